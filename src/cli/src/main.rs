@@ -1,0 +1,3 @@
+//! The `lop2` command.
+
+fn main() {}

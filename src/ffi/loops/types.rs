@@ -1,0 +1,153 @@
+//! What `op_par_loop` and the code from `lop2 translate` hand to the library.
+
+use std::ffi::{c_char, c_int, c_void};
+
+/// The version of the structures below. Translated code passes the one that it was written for.
+pub const LOP2_LOOP_ABI: c_int = 1;
+
+/// Loops run on one CPU thread.
+pub const LOP2_TARGET_SEQ: c_int = 0;
+/// Loops run on CPU threads.
+pub const LOP2_TARGET_OPENMP: c_int = 1;
+/// Loops run on an NVIDIA GPU.
+pub const LOP2_TARGET_CUDA: c_int = 2;
+/// Loops run on an AMD GPU.
+pub const LOP2_TARGET_HIP: c_int = 3;
+
+/// A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
+pub const LOP2_UNKNOWN: c_int = -1;
+
+/// Where one argument's values are while a body runs. Bodies read it through `lop2/layout.h`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_binding {
+    /// Row 0 of a dat, or this thread's copy of a global or an info. NULL for an index or an inactive argument.
+    pub data: *mut c_char,
+    /// Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive.
+    pub map: *const c_int,
+    /// The distance between two elements' map entries.
+    pub map_dim: c_int,
+    /// The distance between two rows. 0 for a global, an info or an inactive argument.
+    pub row_bytes: c_int,
+    /// The values in a row.
+    pub dim: c_int,
+    /// The slots of a vector argument, else 0.
+    pub slots: c_int,
+    /// `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`.
+    pub kind: c_int,
+}
+
+/// Runs a kernel on the elements `begin..end`, with one binding for each of the call's arguments.
+///
+/// Reductions continue from the values that their bindings hold. Threads run bodies at the same time, on ranges whose
+/// writes never meet.
+pub type lop2_body =
+    Option<unsafe extern "C" fn(closure: *const c_void, args: *const lop2_binding, begin: c_int, end: c_int)>;
+
+/// What translated bodies assume about one argument. A call that differs runs untranslated.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_arg_spec {
+    /// `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`, or unknown.
+    pub kind: c_int,
+    /// The access mode; for an info, the position of the argument that it follows. Or unknown.
+    pub access: c_int,
+    /// The values in a row, or unknown.
+    pub dim: c_int,
+    /// The size of one value.
+    pub value_bytes: c_int,
+    /// The kernel's type for one value, as OP2 spells it ("double", "ll"), or NULL for the program's own type.
+    pub value_type: *const c_char,
+    /// 1 if the argument goes through a map, 0 if not, or unknown.
+    pub indirect: c_int,
+    /// The slots of a vector argument, else 0. Or unknown.
+    pub slots: c_int,
+    /// 1 if the bodies expect that the argument may be inactive.
+    pub optional: c_int,
+    /// The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
+    pub same_entry_as: c_int,
+    /// The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
+    pub same_dat_as: c_int,
+}
+
+/// A variable of the program that a kernel reads. The library copies it to the GPU whenever it has changed.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_constant {
+    /// Where the host keeps it.
+    pub address: *const c_void,
+    /// Its size.
+    pub bytes: usize,
+    /// Its alignment.
+    pub align: usize,
+}
+
+/// One kernel with one pattern of arguments, as translated. Everything it points to lives as long as the program.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_loop_spec {
+    /// The kernel's address, by which calls find this. NULL for a lambda, which they find by `file` and `line`.
+    pub kernel: *const c_void,
+    /// The kernel's name, for messages.
+    pub name: *const c_char,
+    /// The file of the `op_par_loop` call. Calls match on its last component.
+    pub file: *const c_char,
+    /// The line of the loop's name in that call.
+    pub line: c_int,
+    /// The length of `args`.
+    pub nargs: c_int,
+    /// What the bodies assume.
+    pub args: *const lop2_arg_spec,
+    /// Runs one element at a time, on the data in place. NULL means the call's own body.
+    pub scalar: lop2_body,
+    /// Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
+    /// through a map other than by `OP_INC`, or is written and also stands in another argument, unless all are
+    /// indirect `OP_INC`.
+    pub lanes: lop2_body,
+    /// 1 if the kernel has effects beyond its arguments, and must run on one thread.
+    pub serial: c_int,
+    /// Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
+    /// `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
+    /// `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order.
+    pub device_source: *const c_char,
+    /// Why there is no `device_source`.
+    pub host_reason: *const c_char,
+    /// The length of `constants`.
+    pub nconstants: c_int,
+    /// The variables that `device_source` reads.
+    pub constants: *const lop2_constant,
+}
+
+/// One `op_par_loop` call, less its set and arguments.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_call {
+    /// The kernel's address, or NULL for a lambda.
+    pub kernel: *const c_void,
+    /// The loop's name.
+    pub name: *const c_char,
+    /// The file of the call.
+    pub file: *const c_char,
+    /// The line of the call.
+    pub line: c_int,
+    /// Runs the kernel with any arguments.
+    pub body: lop2_body,
+    /// The first parameter of whichever body runs: the address of the function pointer or of the lambda.
+    pub closure: *const c_void,
+    /// For each argument, the size of one value as the kernel takes it, or 0 for `void`.
+    pub value_bytes: *const c_int,
+    /// For each argument, 1 if the kernel takes an array of pointers, else 0.
+    pub takes_vector: *const c_int,
+}
+
+/// How to reduce one value of the program's own type. An operation that the type lacks is NULL.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_type_ops {
+    /// Writes the value that sums start from.
+    pub zero: Option<unsafe extern "C" fn(value: *mut c_void)>,
+    /// Adds `term` to `sum`.
+    pub add: Option<unsafe extern "C" fn(sum: *mut c_void, term: *const c_void)>,
+    /// Whether `a` is below `b`.
+    pub less: Option<unsafe extern "C" fn(a: *const c_void, b: *const c_void) -> bool>,
+}

@@ -1,0 +1,1 @@
+//! OP2, the unstructured-mesh library, rebuilt in Rust.

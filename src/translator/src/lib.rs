@@ -1,0 +1,1 @@
+//! Turns unmodified OP2 source into fast loops for lop2.

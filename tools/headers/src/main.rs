@@ -1,0 +1,3 @@
+//! Writes the generated C headers.
+
+fn main() {}
