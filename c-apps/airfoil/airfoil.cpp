@@ -1,0 +1,201 @@
+// Airfoil, OP2's standard benchmark: the 2-D Euler equations around a NACA 0012 wing section.
+// It uses only the plain OP2 API. With -DUSE_MPI each rank declares its own rows of the mesh.
+#include <stdlib.h>
+
+#include "op_seq.h"
+#include <op_profile.h>
+
+#include "../common/ranks.h"
+#include "kernels.h"
+#include "options.h"
+
+double gam, cfl, eps, qinf[4];
+
+struct Problem {
+  int total_cells;
+  op_set nodes, cells, edges, bedges;
+  op_map cell_nodes, edge_nodes, edge_cells, bedge_nodes, bedge_cell;
+  op_dat x, bedge_kind, q, qold, res, adt;
+};
+
+// The squared changes of q in one update.
+struct Change {
+  double sum;
+  double largest;
+  int largest_cell; // under MPI, as its rank numbers it
+};
+
+static double now() {
+  double cpu, wall;
+  op_timers(&cpu, &wall);
+  return wall;
+}
+
+static void declare_constants() {
+  // The benchmark's check values come from these single-precision numbers.
+  gam = 1.4f;
+  cfl = 0.9f;
+  eps = 0.05f;
+  const double mach = 0.4f, rho = 1.0, p = 1.0;
+
+  const double u = mach * sqrt(gam * p / rho);
+  qinf[0] = rho;
+  qinf[1] = rho * u;
+  qinf[2] = 0.0;
+  qinf[3] = p / (gam - 1.0) + 0.5 * rho * u * u;
+
+  op_decl_const(1, "double", &gam);
+  op_decl_const(1, "double", &cfl);
+  op_decl_const(1, "double", &eps);
+  op_decl_const(4, "double", qinf);
+}
+
+// OP2 copies what is declared, so each array is freed as soon as it has been, to keep the peak low.
+template <class T> static void release(std::vector<T> &values) { std::vector<T>().swap(values); }
+
+static op_map declare_map(op_set from, op_set to, int dim, std::vector<int> &entries, const char *name) {
+  op_map map = op_decl_map(from, to, dim, entries.data(), name);
+  release(entries);
+  return map;
+}
+
+static void declare_mesh(Problem &p, MeshPart &mesh) {
+  p.total_cells = mesh.total.cells;
+  p.nodes = op_decl_set(app::my_rows(mesh.total.nodes).count(), "nodes");
+  p.cells = op_decl_set(app::my_rows(mesh.total.cells).count(), "cells");
+  p.edges = op_decl_set(app::my_rows(mesh.total.edges).count(), "edges");
+  p.bedges = op_decl_set(app::my_rows(mesh.total.bedges).count(), "bedges");
+
+  p.cell_nodes = declare_map(p.cells, p.nodes, 4, mesh.cell_nodes, "cell_nodes");
+  p.edge_nodes = declare_map(p.edges, p.nodes, 2, mesh.edge_nodes, "edge_nodes");
+  p.edge_cells = declare_map(p.edges, p.cells, 2, mesh.edge_cells, "edge_cells");
+  p.bedge_nodes = declare_map(p.bedges, p.nodes, 2, mesh.bedge_nodes, "bedge_nodes");
+  p.bedge_cell = declare_map(p.bedges, p.cells, 1, mesh.bedge_cell, "bedge_cell");
+
+  p.bedge_kind = op_decl_dat(p.bedges, 1, "int", mesh.bedge_kind.data(), "bedge_kind");
+  p.x = op_decl_dat(p.nodes, 2, "double", mesh.x.data(), "x");
+  release(mesh.x);
+}
+
+static void declare_flow(Problem &p) {
+  const size_t values = 4 * size_t(app::my_rows(p.total_cells).count());
+  std::vector<double> free_stream;
+  double *zeros = NULL; // from calloc, whose pages take no memory while they are only read
+  app::together([&] {
+    free_stream.resize(values);
+    zeros = static_cast<double *>(calloc(values + 1, sizeof(double)));
+    if (!zeros)
+      throw std::bad_alloc();
+  });
+
+  for (size_t i = 0; i < values; i++)
+    free_stream[i] = qinf[i % 4];
+  p.q = op_decl_dat(p.cells, 4, "double", free_stream.data(), "q");
+  release(free_stream);
+
+  p.qold = op_decl_dat(p.cells, 4, "double", zeros, "qold");
+  p.res = op_decl_dat(p.cells, 4, "double", zeros, "res");
+  p.adt = op_decl_dat(p.cells, 1, "double", zeros, "adt");
+  free(zeros);
+}
+
+// Steps q from qold, by the fluxes of the current q.
+static Change stage(const Problem &p) {
+  op_par_loop(adt_calc, "adt_calc", p.cells,
+              op_arg_dat(p.x, 0, p.cell_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.x, 1, p.cell_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.x, 2, p.cell_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.x, 3, p.cell_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.q, -1, OP_ID, 4, "double", OP_READ),
+              op_arg_dat(p.adt, -1, OP_ID, 1, "double", OP_WRITE));
+
+  op_par_loop(res_calc, "res_calc", p.edges,
+              op_arg_dat(p.x, 0, p.edge_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.x, 1, p.edge_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.q, 0, p.edge_cells, 4, "double", OP_READ),
+              op_arg_dat(p.q, 1, p.edge_cells, 4, "double", OP_READ),
+              op_arg_dat(p.adt, 0, p.edge_cells, 1, "double", OP_READ),
+              op_arg_dat(p.adt, 1, p.edge_cells, 1, "double", OP_READ),
+              op_arg_dat(p.res, 0, p.edge_cells, 4, "double", OP_INC),
+              op_arg_dat(p.res, 1, p.edge_cells, 4, "double", OP_INC));
+
+  op_par_loop(bres_calc, "bres_calc", p.bedges,
+              op_arg_dat(p.x, 0, p.bedge_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.x, 1, p.bedge_nodes, 2, "double", OP_READ),
+              op_arg_dat(p.q, 0, p.bedge_cell, 4, "double", OP_READ),
+              op_arg_dat(p.adt, 0, p.bedge_cell, 1, "double", OP_READ),
+              op_arg_dat(p.res, 0, p.bedge_cell, 4, "double", OP_INC),
+              op_arg_dat(p.bedge_kind, -1, OP_ID, 1, "int", OP_READ));
+
+  Change change = {0.0, 0.0, 0};
+  op_par_loop(update, "update", p.cells,
+              op_arg_dat(p.qold, -1, OP_ID, 4, "double", OP_READ),
+              op_arg_dat(p.q, -1, OP_ID, 4, "double", OP_WRITE),
+              op_arg_dat(p.res, -1, OP_ID, 4, "double", OP_RW),
+              op_arg_dat(p.adt, -1, OP_ID, 1, "double", OP_READ),
+              op_arg_gbl(&change.sum, 1, "double", OP_INC),
+              op_arg_gbl(&change.largest, 1, "double", OP_MAX),
+              op_arg_idx(-1, OP_ID),
+              op_arg_info(&change.largest_cell, 1, "int", 5));
+  return change;
+}
+
+// Returns the root-mean-square change of q in the last update.
+static double march(const Problem &p, int iterations) {
+  const int report_every = 100;
+  double rms = 0.0;
+  for (int done = 0; done < iterations;) {
+    op_par_loop(save_soln, "save_soln", p.cells,
+                op_arg_dat(p.q, -1, OP_ID, 4, "double", OP_READ),
+                op_arg_dat(p.qold, -1, OP_ID, 4, "double", OP_WRITE));
+    stage(p);
+    const Change change = stage(p);
+    rms = sqrt(change.sum / p.total_cells);
+
+    if (++done % report_every != 0 && done != iterations)
+      continue;
+    app::together([&] {
+      if (!isfinite(rms))
+        throw app::Error("the flow is not finite by iteration " + std::to_string(done) +
+                         "; look for collapsed cells or misdirected edges in the mesh");
+    });
+    op_printf("iteration %5d: rms %.5e, largest change %.5e in cell %d\n", done, rms, sqrt(change.largest),
+              change.largest_cell);
+    fflush(stdout);
+  }
+  return rms;
+}
+
+int main(int argc, char **argv) {
+  app::start("airfoil", &argc, &argv);
+  const Options options = parse_options(argc, argv);
+  if (!options.write_mesh_file.empty()) {
+    write_mesh(options.grid, options.write_mesh_file);
+    app::stop(EXIT_SUCCESS);
+  }
+
+  op_init(argc, argv, 1);
+  const double started = now();
+  MeshPart mesh = options.mesh_file.empty() ? make_mesh(options.grid) : read_mesh(options.mesh_file);
+  op_printf("mesh: %d nodes, %d cells, %d edges, %d boundary edges\n", mesh.total.nodes, mesh.total.cells,
+            mesh.total.edges, mesh.total.bedges);
+  fflush(stdout);
+
+  Problem p;
+  declare_constants();
+  declare_mesh(p, mesh);
+  declare_flow(p);
+  op_partition("PARMETIS", "KWAY", p.cells, p.edge_cells, NULL);
+
+  op_profile_start("airfoil");
+  const double set_up = now();
+  const double rms = march(p, options.iterations);
+  const double solved = now();
+  op_profile_end();
+
+  if (!options.out_file.empty())
+    op_print_dat_to_binfile(p.q, options.out_file.c_str());
+  op_timing_output();
+  op_printf("setup_seconds %.6f\nrms %.16e\nsolve_seconds %.6f\n", set_up - started, rms, solved - set_up);
+  op_exit();
+}

@@ -1,0 +1,54 @@
+#include "options.h"
+
+#include <climits>
+
+#include "../common/flags.h"
+#include "../common/ranks.h"
+
+namespace {
+
+void parse_grid(const std::string &text, Grid &grid) {
+  const std::size_t cross = text.find('x');
+  if (cross == std::string::npos)
+    throw app::Error("\"" + text + "\" is not of the form IxJ, such as 100x150");
+  grid.along = app::positive_int(text.substr(0, cross));
+  grid.outward = app::positive_int(text.substr(cross + 1));
+  if (2 * (3.0 * grid.along + 1) * (grid.outward + 1.0) > INT_MAX)
+    throw app::Error(text + " has too many edges for 32-bit indices");
+}
+
+} // namespace
+
+Options parse_options(int argc, char **argv) {
+  Options options;
+  bool sized = false;
+  using Value = const std::string &;
+  app::parse_flags(
+      argc, argv, "Solves the 2-D Euler equations around a wing section.",
+      {
+          {"--mesh", "FILE", "read this mesh, instead of making one", [&](Value v) { options.mesh_file = v; }},
+          {"--iters", "N", "iterations (default 1000)", [&](Value v) { options.iterations = app::positive_int(v); }},
+          {"--out", "FILE", "write q in the mesh's order: int32 cells, int32 4, then 4 doubles a cell",
+           [&](Value v) { options.out_file = v; }},
+          {"--grid", "IxJ", "make a mesh of 3*I*J cells (default 100x150; 400x600 is the standard one)",
+           [&](Value v) {
+             parse_grid(v, options.grid);
+             sized = true;
+           }},
+          {"--shuffle", nullptr, "number that mesh at random", [&](Value) { options.grid.shuffled = true; }},
+          {"--write-mesh", "FILE", "write that mesh, instead of solving", [&](Value v) { options.write_mesh_file = v; }},
+      });
+
+  app::together([&] {
+    const bool writes_mesh = !options.write_mesh_file.empty();
+    if (!options.mesh_file.empty() && (sized || options.grid.shuffled || writes_mesh))
+      throw app::Error("--mesh cannot go with --grid, --shuffle or --write-mesh, which are for airfoil's own mesh");
+    if (writes_mesh && !options.out_file.empty())
+      throw app::Error("--out cannot go with --write-mesh, which does not solve");
+    if (app::same_file(options.mesh_file, options.out_file))
+      throw app::Error("--out " + options.out_file + " would overwrite the mesh");
+  });
+  if (!options.out_file.empty())
+    app::require_writable(options.out_file);
+  return options;
+}

@@ -1,0 +1,17 @@
+// What the command line asks of airfoil.
+#pragma once
+
+#include <string>
+
+#include "mesh.h"
+
+struct Options {
+  std::string mesh_file; // empty: make `grid`
+  Grid grid;
+  int iterations = 1000;
+  std::string out_file;
+  std::string write_mesh_file;
+};
+
+// Stops the program on a mistake. Collective.
+Options parse_options(int argc, char **argv);
