@@ -1,0 +1,48 @@
+# The one entry point to build, test and install lop2. `make help` lists the targets and settings.
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+
+include mk/config.mk
+include mk/library.mk
+include mk/programs.mk
+include mk/apps.mk
+include mk/checks.mk
+include mk/bench.mk
+include mk/install.mk
+
+.PHONY: all clean deps help FORCE
+all: prefix
+
+deps:
+	mk/deps.sh
+
+clean:
+	rm -rf $(BUILD) target
+
+define HELP
+Targets
+  make                  the library and the lop2 command, in $(BUILD)/, laid out as an installed prefix
+  make deps             install what the CPU and MPI variants need (Debian and Ubuntu; uses sudo)
+  make run              solve a small airfoil
+  make airfoil_V        $(BUILD)/bin/airfoil_V, and likewise heat_V, for V in
+                        $(SERIAL_VARIANTS), each also with the prefix mpi_
+  make test             the Rust tests, then the C and C++ programs on every back end
+  make test-long        the same, with the slow cases
+  make lint             formatting, clippy, the generated headers, ruff and mypy
+  make bench            each loop against the memory floor, and against the executables in PEER_BIN
+  make test-gpu-bundle  $(BUNDLE).tar.gz: the tests and benchmark, for a machine without cargo
+  make install          into PREFIX, under DESTDIR if that is set; make uninstall undoes it
+  make dist             $(DIST), the source package
+  make clean
+
+Settings, with their present values
+  PREFIX=$(PREFIX)
+  BUILD=$(BUILD)
+  MPI=$(if $(HAVE_MPI),yes,no)  (MPICC=$(MPICC) and MPICXX=$(MPICXX) choose which)
+  CXX=$(CXX)  CXXFLAGS=$(CXXFLAGS)  ARCH_FLAGS=$(ARCH_FLAGS)
+  TEST_ARGS and BENCH_ARGS go to ffi-tests/run.py and bench/run.py, which have --help
+endef
+
+help:
+	@: $(info $(HELP))

@@ -1,0 +1,28 @@
+# Each folder c-apps/NAME with a NAME.cpp is an application. That file has the loops, and is translated.
+# Any other .cpp file there, and c-apps/common, is ordinary C++ that all variants share.
+APPS := $(foreach name,$(notdir $(wildcard c-apps/*)),$(if $(wildcard c-apps/$(name)/$(name).cpp),$(name)))
+
+# $(call support_objects,APP,VARIANT). Only ranks.cpp depends on MPI.
+support_sources = $(filter-out c-apps/$(1)/$(1).cpp,$(wildcard c-apps/$(1)/*.cpp))
+support_objects = $(if $(call support_sources,$(1)),$(OBJ)/$(if $(call is_mpi,$(2)),mpi_)seq/c-apps/common/ranks.o \
+  $(patsubst %.cpp,$(OBJ)/seq/%.o,$(call support_sources,$(1)) $(filter-out %/ranks.cpp,$(wildcard c-apps/common/*.cpp))))
+
+# They link as users' programs do, by upstream's names, so each executable stands alone.
+define app_rules
+.PHONY: $(1)_$(2)
+$(1)_$(2): $(BUILD)/bin/$(1)_$(2)
+$(BUILD)/bin/$(1)_$(2): $(call lacks,$(2)) $(OBJ)/$(2)/c-apps/$(1)/$(1).o $(call support_objects,$(1),$(2)) $(STATIC_LIB) $(LINK_NAMES)
+	@mkdir -p $$(@D)
+	$(call cxx,$(2)) $$(LDFLAGS) -Wl,--gc-sections $$(filter $(OBJ)/%.o,$$^) -L$(BUILD)/lib -lop2_$(call backend,$(2)) -o $$@
+endef
+$(foreach app,$(APPS),$(foreach variant,$(VARIANTS),$(eval $(call app_rules,$(app),$(variant)))))
+
+RUN_VARIANT := $(if $(HAVE_LIBCLANG),openmp,seq)
+
+.PHONY: run
+run:
+	@$(MAKE) $(PARALLEL) airfoil_$(RUN_VARIANT)
+ifeq ($(HAVE_LIBCLANG),)
+	@echo "libclang is missing, so airfoil runs untranslated, on one core. 'make deps' installs it."
+endif
+	$(BUILD)/bin/airfoil_$(RUN_VARIANT)

@@ -1,0 +1,21 @@
+# The benchmark, and the bundle that takes it and the tests to another machine.
+BUNDLE := $(BUILD)/lop2-gpu-bundle
+BUNDLE_ARCH_FLAGS ?= $(if $(filter x86_64,$(shell uname -m)),-march=x86-64-v3)
+
+.PHONY: bench test-gpu-bundle
+bench:
+	$(call require,$(PYTHON))
+	$(PYTHON) bench/run.py --build $(BUILD) $(if $(PEER_BIN),--peers $(call quote,$(PEER_BIN))) $(BENCH_ARGS)
+
+$(BUILD)/bin/memory_floor: bench/memory_floor.cpp $(COMPILER)
+	@mkdir -p $(@D)
+	$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $< -pthread -ldl -o $@
+
+# It has a build folder of its own, as its flags are for another processor.
+PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)'
+
+test-gpu-bundle: test-tools
+	$(MAKE) $(PORTABLE) prefix
+	$(MAKE) $(PORTABLE) $$($(PYTHON) ffi-tests/run.py --build $(BUILD)/portable --list-needs) \
+	  $$($(PYTHON) bench/run.py --build $(BUILD)/portable --list-needs)
+	packaging/make-bundle.sh $(BUILD)/portable $(BUNDLE) $(if $(PEER_BIN),$(call quote,$(PEER_BIN)))

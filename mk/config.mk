@@ -1,0 +1,69 @@
+# Settings, and what this machine has.
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+SONAME := liblop2.so.0
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CARGO ?= $(firstword $(shell command -v cargo) $(wildcard $(HOME)/.cargo/bin/cargo) cargo)
+CARGO_FLAGS ?=
+PYTHON ?= python3
+OBJCOPY ?= objcopy
+NM ?= nm
+MPICC ?= mpicc
+MPICXX ?= $(subst mpicc,mpicxx,$(MPICC))
+ARCH_FLAGS ?= -march=native
+CFLAGS ?= -O3
+CXXFLAGS ?= -O3
+# CI adds -Werror.
+WARNINGS ?= -Wall -Wextra
+JOBS ?= $(shell nproc)
+
+# $(call quote,TEXT): TEXT as one word of a shell command.
+quote = '$(subst ','\'',$(1))'
+# $(call found,COMMAND): not empty if COMMAND can be run.
+found = $(shell command -v $(firstword $(1)))
+# $(call require,COMMAND): a recipe line that stops, with the remedy, if COMMAND is missing.
+require = @command -v $(firstword $(1)) >/dev/null || { echo "$(firstword $(1)) is missing: run 'make deps'" >&2; exit 1; }
+# $(call record,TEXT): a recipe line that puts TEXT in the target, and leaves its date alone if it is there already.
+record = @mkdir -p $(@D); text=$(call quote,$(1)); [ "$$(cat $@ 2>/dev/null)" = "$$text" ] || printf '%s\n' "$$text" >$@
+# For a make within make: use every core, unless the user has chosen with -j.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+# The translator loads libclang, and the MPI bindings are generated with it.
+LIBCLANG_DIRS := $(or $(LIBCLANG_PATH),$(subst :, ,$(LD_LIBRARY_PATH)) $(shell llvm-config --libdir 2>/dev/null) \
+  /usr/lib/llvm-*/lib /usr/lib/*-linux-gnu /usr/lib64 /usr/lib /usr/local/lib)
+HAVE_LIBCLANG := $(firstword $(wildcard $(filter %.so,$(LIBCLANG_DIRS)) \
+  $(foreach dir,$(LIBCLANG_DIRS),$(dir)/libclang.so* $(dir)/libclang-[0-9]*.so*)))
+
+# MPI=auto uses MPI if it is there, MPI=yes insists, and MPI=no leaves it out.
+MPI ?= auto
+ifeq ($(filter auto yes no,$(MPI)),)
+  $(error MPI is "$(MPI)", but must be auto, yes or no; MPICC chooses which MPI)
+endif
+MPI_HEADER := $(if $(filter no,$(MPI)),,$(shell $(MPICC) -M -include mpi.h -x c /dev/null 2>/dev/null \
+  | tr ' ' '\n' | grep -m1 '/mpi\.h$$'))
+ifeq ($(MPI),no)
+  WHY_NO_MPI := MPI=no was given
+else ifeq ($(and $(MPI_HEADER),$(call found,$(MPICXX))),)
+  WHY_NO_MPI := $(MPICC), $(MPICXX) or mpi.h is missing: run 'make deps'
+else ifeq ($(HAVE_LIBCLANG),)
+  WHY_NO_MPI := libclang, which generates the MPI bindings, is missing: run 'make deps'
+else
+  HAVE_MPI := true
+  MPI_SHOW := $(shell $(MPICC) -show)
+  MPI_INC := $(patsubst %/mpi.h,%,$(MPI_HEADER))
+  MPI_LIBS := $(filter -L% -l%,$(MPI_SHOW))
+  export MPICC
+endif
+ifeq ($(MPI)$(HAVE_MPI),yes)
+  $(error MPI=yes, but $(WHY_NO_MPI))
+endif
+
+FEATURES := $(if $(HAVE_MPI),mpi)
+# What a static link of liblop2.a needs.
+NATIVE_LIBS := $(MPI_LIBS) -lm -ldl -lpthread
+
+# Cargo does not notice a change of MPI, so each has a target directory.
+FLAVOUR := $(if $(HAVE_MPI),mpi-$(firstword $(shell echo $(call quote,$(realpath $(MPI_HEADER))) | cksum)),serial)
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)/$(FLAVOUR)
+CARGO_OPTIONS = --locked --target-dir $(TARGET_DIR) $(CARGO_FLAGS)

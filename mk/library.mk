@@ -1,0 +1,113 @@
+# Lays out $(BUILD) as an installed prefix: bin, include, lib and share.
+ARTEFACTS := $(TARGET_DIR)/release
+OBJ := $(BUILD)/obj
+SHARE := $(BUILD)/share/lop2
+
+# Upstream's library names. Each is a linker script that adds an object announcing its back end to liblop2.a.
+BACKENDS := seq openmp cuda hip $(if $(HAVE_MPI),mpi mpi_cuda mpi_hip)
+# nvcc refuses a linker script named .a. One named .so links statically all the same.
+link_name = $(BUILD)/lib/libop2_$(1).$(if $(filter %cuda %hip,$(1)),so,a)
+
+LOP2 := $(BUILD)/bin/lop2
+HEADERS := $(addprefix $(BUILD)/,$(shell find include -type f))
+SHARED_LIB := $(addprefix $(BUILD)/lib/,liblop2.so.$(VERSION) $(SONAME) liblop2.so)
+STATIC_LIB := $(BUILD)/lib/liblop2.a
+LINK_NAMES := $(foreach backend,$(BACKENDS),$(call link_name,$(backend)) $(call link_name,for_$(backend)) \
+  $(BUILD)/lib/lop2_use_$(backend).o) $(BUILD)/lib/libop2_hdf5.a $(BUILD)/lib/libop2_for_hdf5.a
+PKG_CONFIG_FILE := $(BUILD)/lib/pkgconfig/lop2.pc
+CMAKE_PACKAGE := $(addprefix $(BUILD)/lib/cmake/lop2/,lop2-config.cmake lop2-config-version.cmake lop2-targets.cmake)
+MAKE_PACKAGE := $(addprefix $(SHARE)/makefiles/,config.mk $(notdir $(wildcard packaging/makefiles/*.mk)))
+# What old Makefiles expect under OP2_INSTALL_PATH, with and without the c/ of early releases.
+OP2_FOLDER := $(addprefix $(SHARE)/op2/,include lib c/include c/lib)
+
+PREFIX_FILES := $(LOP2) $(HEADERS) $(SHARED_LIB) $(STATIC_LIB) $(LINK_NAMES) $(PKG_CONFIG_FILE) $(CMAKE_PACKAGE) \
+  $(MAKE_PACKAGE) $(OP2_FOLDER) $(BUILD)/share/doc/lop2/LICENSE
+
+.PHONY: prefix cargo-build
+prefix: $(PREFIX_FILES)
+
+# `sudo make install` may have no cargo, and then installs what is built.
+cargo-build:
+ifneq ($(and $(wildcard $(ARTEFACTS)/lop2),$(if $(shell $(CARGO) --version 2>/dev/null),,missing)),)
+	@echo "cargo is missing: using the library as it was last built"
+else
+	$(call require,$(CARGO))
+	$(CARGO) build --release -p lop2 -p lop2-cli --features '$(FEATURES)' $(CARGO_OPTIONS)
+endif
+
+# Cargo always runs, and keeps the date of what it does not rebuild, so nothing is relinked needlessly.
+$(addprefix $(ARTEFACTS)/,lop2 liblop2.so liblop2.a): cargo-build
+	@:
+
+CONFIGURED := $(OBJ)/configured
+$(CONFIGURED): FORCE
+	$(call record,$(VERSION) $(abspath $(BUILD) $(ARTEFACTS)) $(NATIVE_LIBS) $(FEATURES) $(if $(HAVE_MPI),$(MPICXX)))
+
+$(LOP2): $(ARTEFACTS)/lop2 $(CONFIGURED)
+	@install -D $< $@
+
+$(BUILD)/lib/liblop2.so.$(VERSION): $(ARTEFACTS)/liblop2.so $(CONFIGURED)
+	@install -D $< $@
+
+$(BUILD)/lib/$(SONAME) $(BUILD)/lib/liblop2.so: | $(BUILD)/lib/liblop2.so.$(VERSION)
+	@ln -sf liblop2.so.$(VERSION) $@
+
+$(STATIC_LIB): $(ARTEFACTS)/liblop2.a $(ARTEFACTS)/liblop2.so packaging/seal-archive.sh $(CONFIGURED)
+	@mkdir -p $(@D)
+	LD='$(LD)' AR='$(AR)' NM='$(NM)' OBJCOPY='$(OBJCOPY)' packaging/seal-archive.sh $(wordlist 1,2,$^) $@
+
+$(HEADERS): $(BUILD)/%: %
+	@install -D -m 644 $< $@
+
+$(BUILD)/share/doc/lop2/LICENSE: LICENSE
+	@install -D -m 644 $< $@
+
+announced = LOP2_LINKED$(if $(filter mpi%,$(1)),|LOP2_USES_MPI)$(if \
+  $(filter %cuda,$(1)),|LOP2_USES_CUDA)$(if $(filter %hip,$(1)),|LOP2_USES_HIP)
+
+$(BUILD)/lib/lop2_use_%.o: packaging/announce.c $(HEADERS)
+	@mkdir -p $(@D)
+	@$(CC) -O2 -fPIC $(WARNINGS) -I$(BUILD)/include '-DBACKEND=$(call announced,$*)' -c $< -o $@
+
+# A script cannot hold -L, so it names by path the libraries that are found that way.
+native_path = $(or $(firstword $(wildcard $(patsubst -L%,%/lib$(1:-l%=%).so,$(filter -L%,$(NATIVE_LIBS))))),$(1))
+# With libstdc++, a C or Fortran compiler can link a C++ program.
+NATIVE_INPUTS = $(foreach lib,$(filter -l%,$(NATIVE_LIBS)),$(call native_path,$(lib))) -lstdc++
+
+define link_name_rules
+$(call link_name,$(1)): FORCE
+	$$(call record,INPUT(lop2_use_$(1).o liblop2.a AS_NEEDED($$(NATIVE_INPUTS))))
+$(call link_name,for_$(1)): FORCE
+	$$(call record,INPUT($(notdir $(call link_name,$(1)))))
+endef
+$(foreach backend,$(BACKENDS),$(eval $(call link_name_rules,$(backend))))
+
+# Empty archives: the back end's name brings everything.
+$(BUILD)/lib/libop2_hdf5.a $(BUILD)/lib/libop2_for_hdf5.a: FORCE
+	$(call record,!<arch>)
+
+# $(call fill_in,PREFIX): a filter that completes a template of packaging/.
+sed_text = $(subst |,\|,$(subst &,\&,$(subst \,\\,$(1))))
+substitution = -e $(call quote,s|@$(1)@|$(call sed_text,$(strip $(2)))|g)
+SPACE := $() $()
+fill_in = sed $(call substitution,PREFIX,$(subst $(SPACE),\$(SPACE),$(1))) \
+  $(foreach name,VERSION SONAME NATIVE_LIBS HAVE_MPI MPI_INC,$(call substitution,$(name),$($(name)))) \
+  $(foreach name,MPICC MPICXX,$(call substitution,$(name),$(if $(HAVE_MPI),$(call found,$($(name))))))
+
+$(PKG_CONFIG_FILE): packaging/lop2.pc.in $(CONFIGURED)
+	@mkdir -p $(@D); $(call fill_in,$(abspath $(BUILD))) $< >$@
+
+$(BUILD)/lib/cmake/lop2/%: packaging/cmake/%.in $(CONFIGURED)
+	@mkdir -p $(@D); $(call fill_in) $< >$@
+
+$(BUILD)/lib/cmake/lop2/%: packaging/cmake/%
+	@install -D -m 644 $< $@
+
+$(SHARE)/makefiles/%: packaging/makefiles/%.in $(CONFIGURED)
+	@mkdir -p $(@D); $(call fill_in) $< >$@
+
+$(SHARE)/makefiles/%: packaging/makefiles/%
+	@install -D -m 644 $< $@
+
+$(OP2_FOLDER): | $(HEADERS) $(BUILD)/lib/libop2_hdf5.a
+	@mkdir -p $(@D); ln -sfnr $(BUILD)/$(@F) $@

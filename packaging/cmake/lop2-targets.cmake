@@ -1,0 +1,126 @@
+# lop2's imported targets, and lop2_translate.
+cmake_policy(VERSION 3.20...3.25)
+
+if(NOT TARGET lop2::lop2)
+  add_library(lop2::lop2 SHARED IMPORTED)
+  set_target_properties(lop2::lop2 PROPERTIES
+    IMPORTED_LOCATION "${lop2_PREFIX}/lib/${lop2_SONAME}"
+    IMPORTED_SONAME "${lop2_SONAME}"
+    INTERFACE_INCLUDE_DIRECTORIES "${lop2_PREFIX}/include")
+  if(CMAKE_CXX_COMPILER_LOADED)
+    set_target_properties(lop2::lop2 PROPERTIES INTERFACE_COMPILE_FEATURES cxx_std_17)
+  endif()
+
+  add_executable(lop2::cli IMPORTED)
+  set_target_properties(lop2::cli PROPERTIES IMPORTED_LOCATION "${lop2_PREFIX}/bin/lop2")
+endif()
+
+# A program must use the MPI that the library was built with.
+if(lop2_MPICXX AND NOT TARGET lop2::mpi)
+  if(CMAKE_CXX_COMPILER_LOADED)
+    set(lop2_language CXX)
+    set(MPI_CXX_COMPILER "${lop2_MPICXX}" CACHE FILEPATH "MPI compiler for C++")
+  else()
+    set(lop2_language C)
+    set(MPI_C_COMPILER "${lop2_MPICC}" CACHE FILEPATH "MPI compiler for C")
+  endif()
+  find_package(MPI QUIET COMPONENTS ${lop2_language})
+  if(TARGET MPI::MPI_${lop2_language})
+    add_library(lop2::mpi INTERFACE IMPORTED)
+    set_target_properties(lop2::mpi PROPERTIES
+      INTERFACE_LINK_LIBRARIES "lop2::lop2;MPI::MPI_${lop2_language}"
+      INTERFACE_COMPILE_DEFINITIONS USE_MPI)
+  endif()
+  unset(lop2_language)
+endif()
+
+# lop2_translate(<target> [BACKEND seq|openmp|cuda|hip] [MPI] [SOURCES <file>...] [FLAGS <flag>...])
+#
+# Compiles the target's C++ sources, or just SOURCES, through `lop2 translate` with FLAGS, and links it with
+# lop2. BACKEND is openmp unless given. Call it once the target has its sources, in the folder that made it.
+function(lop2_translate target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "MPI" "BACKEND" "SOURCES;FLAGS")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "lop2_translate: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT arg_BACKEND)
+    set(arg_BACKEND openmp)
+  elseif(NOT arg_BACKEND MATCHES "^(seq|openmp|cuda|hip)$")
+    message(FATAL_ERROR "lop2_translate: BACKEND is \"${arg_BACKEND}\", but must be seq, openmp, cuda or hip")
+  endif()
+  if(arg_MPI AND NOT TARGET lop2::mpi)
+    message(FATAL_ERROR "lop2_translate: ${target} asks for MPI, but lop2 was built without it, or it was not found")
+  endif()
+
+  # The property, unlike the command, goes with either form of the project's own target_link_libraries.
+  set(library "$<IF:$<BOOL:${arg_MPI}>,lop2::mpi,lop2::lop2>")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES "${library}")
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "${library}")
+
+  set(chosen "")
+  foreach(source IN LISTS arg_SOURCES)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    list(APPEND chosen "${source}")
+  endforeach()
+
+  get_target_property(sources ${target} SOURCES)
+  set(compiled "")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
+    if(path IN_LIST chosen OR (NOT arg_SOURCES AND path MATCHES "\\.(cpp|cc|cxx|C)$"))
+      _lop2_translate_source(${target} "${path}" ${arg_BACKEND} "${arg_FLAGS}" source)
+      list(REMOVE_ITEM chosen "${path}")
+    endif()
+    list(APPEND compiled "${source}")
+  endforeach()
+  if(chosen)
+    message(FATAL_ERROR "lop2_translate: these are not sources of ${target}: ${chosen}")
+  endif()
+  set_property(TARGET ${target} PROPERTY SOURCES "${compiled}")
+endfunction()
+
+# Adds the command that translates one source with the target's flags, and sets `result` to its output.
+function(_lop2_translate_source target source backend flags result)
+  # Sources in different folders may share a name.
+  string(SHA1 hash "${source}")
+  string(SUBSTRING ${hash} 0 8 hash)
+  cmake_path(GET source FILENAME name)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/lop2/${target}/${hash}")
+
+  set(includes "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
+  set(definitions "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
+  set(standard "$<TARGET_PROPERTY:${target},CXX_STANDARD>")
+  set(parse_flag "^-(D|U|I|std=).")
+  set(options "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,${parse_flag}>")
+  set(features "$<TARGET_PROPERTY:${target},COMPILE_FEATURES>")
+  separate_arguments(common UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
+  list(FILTER common INCLUDE REGEX "${parse_flag}")
+  foreach(config IN LISTS CMAKE_CONFIGURATION_TYPES CMAKE_BUILD_TYPE)
+    string(TOUPPER "${config}" upper)
+    separate_arguments(of_config UNIX_COMMAND "${CMAKE_CXX_FLAGS_${upper}}")
+    list(FILTER of_config INCLUDE REGEX "${parse_flag}")
+    list(TRANSFORM of_config REPLACE ".+" "$<$<CONFIG:${config}>:\\0>")
+    list(APPEND common ${of_config})
+  endforeach()
+  get_source_file_property(own_definitions "${source}" COMPILE_DEFINITIONS)
+  if(own_definitions)
+    set_source_files_properties("${folder}/${name}" PROPERTIES COMPILE_DEFINITIONS "${own_definitions}")
+    list(TRANSFORM own_definitions PREPEND -D)
+    list(APPEND common ${own_definitions})
+  endif()
+
+  add_custom_command(
+    OUTPUT "${folder}/${name}"
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+    COMMAND lop2::cli translate --target ${backend} -o "${folder}" --depfile "${folder}/${name}.d" ${flags} "${source}" --
+      "$<$<OR:$<IN_LIST:cxx_std_20,${features}>,$<IN_LIST:${standard},20$<SEMICOLON>23$<SEMICOLON>26>>:-std=c++20>"
+      "${common}" "${options}"
+      "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>"
+      "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${folder}/${name}"
+    DEPENDS "${source}" lop2::cli
+    DEPFILE "${folder}/${name}.d"
+    COMMENT "Translating ${name} for ${backend}"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  set(${result} "${folder}/${name}" PARENT_SCOPE)
+endfunction()
