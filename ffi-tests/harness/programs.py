@@ -1,0 +1,50 @@
+"""Cases for the programs in ffi-tests/."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from .build import ROOT, Build
+from .cases import Case, Context, Skip
+from .setups import Setup, setups
+
+SKIP_STATUS = 77
+
+
+def program_case(
+    name: str,
+    program: str,
+    setup: Setup,
+    arguments: Sequence[object] = (),
+    *,
+    words: Sequence[str] = (),
+    status: int = 0,
+    error: Sequence[str] = (),
+    once: bool = True,
+    env: Mapping[str, str | None] | None = None,
+    long: bool = False,
+) -> Case:
+    """Expects `status` and `words`; or, given `error`, a failure with those words on a line (just one, if `once`)."""
+
+    def body(context: Context) -> None:
+        result = context.launch(setup.program(program), *arguments, env=env)
+        if result.status == SKIP_STATUS:
+            raise Skip((result.stdout.strip() or "the program gave no reason").splitlines()[-1])
+        if error:
+            result.expect_error(*error, once=once)
+        else:
+            result.expect(*words, status=status)
+
+    return setup.case(name, body, [setup.program(program)], long)
+
+
+def program_cases(build: Build) -> Iterator[Case]:
+    folder = ROOT / "ffi-tests"
+    for source in sorted([*folder.glob("*.cpp"), *folder.glob("*.c")]):
+        limits = re.findall(r"^(?://|/\*) *test-on: *([\w -]*\w)", source.read_text(), re.MULTILINE)
+        tags = [limit for limit in limits if limit not in ("none", "long")]
+        usual = setups(build, *tags) if tags or not limits else []
+        for setup in setups(build, "untranslated" if source.suffix == ".c" else ""):
+            if setup in usual or "long" in limits:
+                yield program_case(source.stem, source.stem, setup, long=setup not in usual)

@@ -1,0 +1,135 @@
+"""Airfoil reads meshes as users save them, and answers each mistake with one clear error."""
+
+import re
+from functools import partial
+
+from harness import require, setups
+
+# The 2x2 grid: a line of counts, then 21 nodes, 12 cells, 18 edges and 12 boundary edges.
+GRID = ("--grid", "2x2")
+FIRST_NODE, FIRST_CELL, FIRST_EDGE, LAST_LINE = 2, 23, 35, 64
+
+
+def with_line(number, text):
+    def edit(mesh):
+        lines = mesh.splitlines()
+        lines[number - 1] = text
+        return "\n".join(lines) + "\n"
+
+    return edit
+
+
+SPELLINGS = {
+    "crlf": lambda mesh: mesh.replace("\n", "\r\n"),
+    "cr": lambda mesh: mesh.replace("\n", "\r"),
+    "tabs": lambda mesh: mesh.replace(" ", "\t"),
+    "padding": lambda mesh: "  " + mesh.replace(" ", " \t ").replace("\n", " \n  "),
+    "blank-lines": lambda mesh: "\n" + mesh.replace("\n", "\n\n \t\r\n"),
+    "no-last-newline": lambda mesh: mesh.rstrip(),
+    "byte-order-mark": lambda mesh: "\ufeff" + mesh,
+    "comments": lambda mesh: "# a wing\n" + mesh + "# the end",
+    "exponents": lambda mesh: re.sub(r"\S+", lambda number: f"{float(number[0]):+.18e}", mesh),
+    "fortran-exponents": lambda mesh: re.sub(r"\.\d+", r"\g<0>D+00", mesh),
+    # Enough padding that line ends fall on every side of the reader's buffer boundaries.
+    "many-buffers": lambda mesh: mesh.replace("\n", "\r\n" + " \r\n" * 9001),
+}
+
+BAD_MESHES = {
+    "empty": (lambda mesh: "", ["mesh.dat", "empty"]),
+    "cut-between-rows": (lambda mesh: "\n".join(mesh.splitlines()[:40]), ["cut short", "6 of the 18 edges"]),
+    "cut-within-a-row": (lambda mesh: mesh[:-3], [f"mesh.dat:{LAST_LINE}", "expected 4 numbers"]),
+    "extra-rows": (lambda mesh: mesh + "0 1 2 2\n", [f"mesh.dat:{LAST_LINE + 1}", "more rows"]),
+    "huge-counts": (lambda mesh: "2000000000 2000000000 2000000000 0\n0 0\n", ["1 of the 2000000000 nodes"]),
+    "overflowing-count": (with_line(1, "21 99999999999999999999 18 12"), ["99999999999999999999", "out of range"]),
+    "negative-count": (with_line(1, "21 12 -18 12"), ["mesh.dat:1", "edge count -18"]),
+    "node-too-high": (with_line(FIRST_CELL + 11, "0 1 21 2"), [f"mesh.dat:{FIRST_CELL + 11}", "node 21", "0 to 20"]),
+    "negative-cell": (with_line(FIRST_EDGE, "0 1 -1 2"), [f"mesh.dat:{FIRST_EDGE}", "cell -1", "0 to 11"]),
+    "fractional-index": (with_line(FIRST_EDGE, "0 1.5 1 2"), ['"1.5"', "whole number"]),
+    "unknown-kind": (with_line(LAST_LINE, "0 7 0 3"), [f"mesh.dat:{LAST_LINE}", "boundary kind 3"]),
+    "decimal-comma": (with_line(FIRST_NODE, "9,0 0,0"), [f"mesh.dat:{FIRST_NODE}", '"9,0"']),
+    "not-a-number": (with_line(FIRST_NODE, "nan 0"), ['"nan"', "finite"]),
+    "not-text": (lambda mesh: "\x00\x1b" * 50, ["mesh.dat:1", '"???']),
+    "one-endless-line": (lambda mesh: "1 " * 200_000, ["mesh.dat:1", "longer than"]),
+    "collapsed-cell": (with_line(FIRST_CELL, "0 0 0 0"), ["not finite by iteration 3"]),
+}
+
+BAD_FLAGS = {
+    "missing-mesh": (["--mesh", "nowhere.dat"], ["nowhere.dat", "No such file"]),
+    "mesh-is-a-folder": (["--mesh", "."], ["cannot read .", "directory"]),
+    "unknown": (["--iterations", "5"], ['"--iterations"', "--help"]),
+    "no-value": (["--mesh", "--iters", "5"], ["--mesh needs a value"]),
+    "needless-value": (["--shuffle=no"], ["--shuffle takes no value"]),
+    "iters-not-a-number": (["--iters", "1e3"], ["--iters", '"1e3"']),
+    "iters-negative": (["--iters", "-5"], ["--iters", '"-5"']),
+    "grid-misspelt": (["--grid", "100"], ["--grid", "IxJ"]),
+    "grid-too-large": (["--grid", "90000x90000"], ["90000x90000", "32-bit"]),
+    "grid-and-mesh": (["--mesh", "a.dat", "--shuffle"], ["--mesh cannot go with"]),
+    "out-has-no-folder": (["--iters", "2000000000", "--out", "no/q.bin"], ["no/q.bin", "No such file"]),
+    "out-is-a-folder": (["--iters", "2000000000", "--out", "."], ["cannot write .", "directory"]),
+    "disk-full": (["--write-mesh", "/dev/full"], ["/dev/full", "No space"]),
+    "aliased-arrays": (["OP_NO_REALLOC"], ["OP_NO_REALLOC"]),
+}
+
+
+def clean_mesh(context):
+    """Its text, and the line that airfoil ends with for it."""
+
+    def make(folder):
+        airfoil = context.build.folder / "bin/airfoil_seq"
+        context.run(airfoil, *GRID, "--write-mesh", folder / "mesh.dat").expect()
+        solved = context.run(airfoil, *GRID, "--iters", 3).expect()
+        return (folder / "mesh.dat").read_text(), re.search(r"iteration +3: rms [^,]*", solved.stdout)[0]
+
+    return context.once("airfoil-clean-mesh", make)
+
+
+def solve_edited(airfoil, edit, context, *flags):
+    (context.folder / "mesh.dat").write_bytes(edit(clean_mesh(context)[0]).encode())
+    return context.launch(airfoil, "--mesh", "mesh.dat", "--iters", 3, *flags, timeout=30)
+
+
+def reads(edit, airfoil, context):
+    solve_edited(airfoil, edit, context).expect(clean_mesh(context)[1])
+
+
+def refuses_mesh(edit, words, airfoil, context):
+    (context.folder / "q.bin").write_text("an earlier result")
+    result = solve_edited(airfoil, edit, context, "--out", "q.bin").expect_error("airfoil: ", *words)
+    result.expect_error("airfoil: ")
+    require((context.folder / "q.bin").read_text() == "an earlier result", "the failed run changed --out")
+
+
+def refuses_flags(flags, words, airfoil, context):
+    context.launch(airfoil, *flags, timeout=30).expect_error("airfoil: ", *words)
+    require(not list(context.folder.iterdir()), "the failed run left a file")
+
+
+def keeps_the_mesh(airfoil, context):
+    solve_edited(airfoil, str, context, "--out", "./mesh.dat").expect_error("would overwrite the mesh")
+    require((context.folder / "mesh.dat").read_text() == clean_mesh(context)[0], "the mesh was changed")
+
+
+def explains_itself(airfoil, context):
+    result = context.launch(airfoil, "--help").expect("--mesh FILE", "--iters N", "--out FILE")
+    result.require(result.stdout.count("usage:") == 1, "expected the help once")
+
+
+def needs_a_gpu(airfoil, context):
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "LOP2_TARGET": None, "LOP2_DEVICE": None}
+    context.launch(airfoil, *GRID, "--iters", 1, env=hidden, timeout=60).expect_error("lop2:", "GPU")
+
+
+def cases(build):
+    checks = {
+        **{f"reads/{name}": partial(reads, edit) for name, edit in SPELLINGS.items()},
+        **{f"refuses/{name}": partial(refuses_mesh, *bad) for name, bad in BAD_MESHES.items()},
+        **{f"refuses/{name}": partial(refuses_flags, *bad) for name, bad in BAD_FLAGS.items()},
+        "refuses/out-is-the-mesh": keeps_the_mesh,
+        "help": explains_itself,
+    }
+    for setup in setups(build, "untranslated serial", "untranslated np3"):
+        airfoil = setup.app("airfoil")
+        for name, check in checks.items():
+            yield setup.case(f"airfoil/{name}", partial(check, airfoil), [airfoil, "bin/airfoil_seq"])
+    for setup in setups(build, "emulated-aos serial", "emulated-aos np3"):
+        yield setup.case("airfoil/refuses/no-gpu", partial(needs_a_gpu, setup.app("airfoil")), [setup.app("airfoil")])
