@@ -20,10 +20,23 @@ For anything else, `setup.case(name, body, needs)` or `Case(name, body)` takes a
 runs commands and fails by raising an exception.
 """
 
+from . import process
 from .build import ROOT, Build
 from .cases import Case, Context, Skip, require
 from .process import Result
 from .programs import program_case
 from .setups import Setup, setups
 
-__all__ = ["ROOT", "Build", "Case", "Context", "Result", "Setup", "Skip", "program_case", "require", "setups"]
+__all__ = [
+    "ROOT",
+    "Build",
+    "Case",
+    "Context",
+    "Result",
+    "Setup",
+    "Skip",
+    "process",
+    "program_case",
+    "require",
+    "setups",
+]

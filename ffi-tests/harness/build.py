@@ -25,7 +25,7 @@ class Build:
         self.in_checkout = (ROOT / "Makefile").exists()
         self._can_make = make and self.in_checkout
         # Make compares names, not files, so this is spelled as its own BUILD is.
-        self._name = str(self.folder.relative_to(ROOT) if self.folder.is_relative_to(ROOT) else self.folder)
+        self.name = str(self.folder.relative_to(ROOT) if self.folder.is_relative_to(ROOT) else self.folder)
         self._run_make(["prefix"], CORES)
         config = self.folder / "share/lop2/makefiles/config.mk"
         if not config.exists():
@@ -34,7 +34,7 @@ class Build:
 
     def targets(self, files: Iterable[str]) -> list[str]:
         """The make targets for files named within the build folder."""
-        return sorted({f"{self._name}/{file}" for file in files if self.config["HAVE_MPI"] or "_mpi_" not in file})
+        return sorted({f"{self.name}/{file}" for file in files if self.config["HAVE_MPI"] or "_mpi_" not in file})
 
     def make(self, files: Iterable[str], jobs: int = CORES) -> None:
         self._run_make(self.targets(files), jobs)
@@ -44,7 +44,7 @@ class Build:
             return
         # An outer make's settings carry over, but its job server does not.
         flags = re.sub(r"(^| )(-j\d*|--jobserver-\S+)(?= |$)", "", os.environ.get("MAKEFLAGS", ""))
-        command = ["make", "-s", f"-j{jobs}", f"BUILD={self._name}", *targets]
+        command = ["make", "-s", f"-j{jobs}", f"BUILD={self.name}", *targets]
         if subprocess.run(command, cwd=ROOT, env={**os.environ, "MAKEFLAGS": flags}, check=False).returncode:
             sys.exit("the build failed")
 
