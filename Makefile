@@ -46,3 +46,7 @@ endef
 
 help:
 	@: $(info $(HELP))
+
+# For scripts: `make -s print-NAME` prints a variable.
+print-%:
+	@echo $(call quote,$($*))
