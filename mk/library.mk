@@ -32,6 +32,7 @@ ifneq ($(and $(wildcard $(ARTEFACTS)/lop2),$(if $(shell $(CARGO) --version 2>/de
 	@echo "cargo is missing: using the library as it was last built"
 else
 	$(call require,$(CARGO))
+	$(call require,$(CC))
 	$(CARGO) build --release -p lop2 -p lop2-cli --features '$(FEATURES)' $(CARGO_OPTIONS)
 endif
 

@@ -86,41 +86,53 @@ function(_lop2_translate_source target source backend flags result)
   string(SUBSTRING ${hash} 0 8 hash)
   cmake_path(GET source FILENAME name)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/lop2/${target}/${hash}")
+  set(output "${folder}/${name}")
+  _lop2_compiler_flags(${target} compiler_flags)
 
-  set(includes "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
-  set(definitions "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
-  set(standard "$<TARGET_PROPERTY:${target},CXX_STANDARD>")
-  set(parse_flag "^-(D|U|I|std=).")
-  set(options "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,${parse_flag}>")
-  set(features "$<TARGET_PROPERTY:${target},COMPILE_FEATURES>")
-  separate_arguments(common UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
-  list(FILTER common INCLUDE REGEX "${parse_flag}")
+  # The output stands in for the source, so it takes the source's own settings.
+  foreach(property_and_prefix COMPILE_DEFINITIONS=-D INCLUDE_DIRECTORIES=-I COMPILE_OPTIONS=)
+    string(REGEX MATCH "(.*)=(.*)" matched ${property_and_prefix})
+    get_source_file_property(values "${source}" ${CMAKE_MATCH_1})
+    if(values)
+      set_property(SOURCE "${output}" PROPERTY ${CMAKE_MATCH_1} "${values}")
+      list(TRANSFORM values PREPEND "${CMAKE_MATCH_2}")
+      list(APPEND compiler_flags ${values})
+    endif()
+  endforeach()
+
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND lop2::cli translate --target ${backend} -o "${folder}" --depfile "${output}.d" ${flags} "${source}"
+      -- "${compiler_flags}"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${output}"
+    DEPENDS "${source}" lop2::cli
+    DEPFILE "${output}.d"
+    COMMENT "Translating ${name} for ${backend}"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  set(${result} "${output}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the flags that the target is compiled with, as generator expressions.
+function(_lop2_compiler_flags target result)
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
   foreach(config IN LISTS CMAKE_CONFIGURATION_TYPES CMAKE_BUILD_TYPE)
     string(TOUPPER "${config}" upper)
     separate_arguments(of_config UNIX_COMMAND "${CMAKE_CXX_FLAGS_${upper}}")
-    list(FILTER of_config INCLUDE REGEX "${parse_flag}")
+    list(TRANSFORM of_config REPLACE "," "$<COMMA>")
     list(TRANSFORM of_config REPLACE ".+" "$<$<CONFIG:${config}>:\\0>")
-    list(APPEND common ${of_config})
+    list(APPEND flags ${of_config})
   endforeach()
-  get_source_file_property(own_definitions "${source}" COMPILE_DEFINITIONS)
-  if(own_definitions)
-    set_source_files_properties("${folder}/${name}" PROPERTIES COMPILE_DEFINITIONS "${own_definitions}")
-    list(TRANSFORM own_definitions PREPEND -D)
-    list(APPEND common ${own_definitions})
-  endif()
 
-  add_custom_command(
-    OUTPUT "${folder}/${name}"
-    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
-    COMMAND lop2::cli translate --target ${backend} -o "${folder}" --depfile "${folder}/${name}.d" ${flags} "${source}" --
-      "$<$<OR:$<IN_LIST:cxx_std_20,${features}>,$<IN_LIST:${standard},20$<SEMICOLON>23$<SEMICOLON>26>>:-std=c++20>"
-      "${common}" "${options}"
-      "$<$<BOOL:${includes}>:-I$<JOIN:${includes},;-I>>"
-      "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
-    COMMAND "${CMAKE_COMMAND}" -E touch "${folder}/${name}"
-    DEPENDS "${source}" lop2::cli
-    DEPFILE "${folder}/${name}.d"
-    COMMENT "Translating ${name} for ${backend}"
-    COMMAND_EXPAND_LISTS VERBATIM)
-  set(${result} "${folder}/${name}" PARENT_SCOPE)
+  foreach(property COMPILE_DEFINITIONS COMPILE_FEATURES COMPILE_OPTIONS CXX_STANDARD INCLUDE_DIRECTORIES)
+    set(${property} "$<TARGET_PROPERTY:${target},${property}>")
+  endforeach()
+  foreach(year 20 23)
+    list(APPEND flags
+      "$<$<OR:$<IN_LIST:cxx_std_${year},${COMPILE_FEATURES}>,$<STREQUAL:${CXX_STANDARD},${year}>>:-std=c++${year}>")
+  endforeach()
+  list(APPEND flags
+    "${COMPILE_OPTIONS}"
+    "$<$<BOOL:${COMPILE_DEFINITIONS}>:-D$<JOIN:${COMPILE_DEFINITIONS},$<SEMICOLON>-D>>"
+    "$<$<BOOL:${INCLUDE_DIRECTORIES}>:-I$<JOIN:${INCLUDE_DIRECTORIES},$<SEMICOLON>-I>>")
+  set(${result} "${flags}" PARENT_SCOPE)
 endfunction()

@@ -36,11 +36,6 @@ lop2_library = $(if $(call lop2_is_mpi,$(1)),MPI$(if $(filter %cuda,$(1)),_CUDA)
 # $(call lop2_stem,VARIANT,SOURCE): where that source's files go. Sources in different folders may share a name.
 lop2_stem = generated/$(APP_NAME)/$(1)/$(subst ../,__/,$(patsubst /%,%,$(2:./%=%)))
 
-# The compiler's flags that change what the translator sees. An option and its value may be two words.
-lop2_joined = $(subst $() -I , -I,$(subst $() -D , -D,$(subst $() -U , -U,$(subst $() -isystem , -isystem,$(subst \
-  $() -iquote , -iquote,$(subst $() -include , -include,$() $(strip $(1))))))))
-lop2_parse_flags = $(filter -I% -D% -U% -isystem% -iquote% -include% -std=%,$(call lop2_joined,$(1)))
-
 # $(1) variant, $(2) source, $(3) its stem. The last -std wins, so CXXFLAGS from the command line may omit it.
 define lop2_source_rules
 $(3).o: $(if $(call lop2_target,$(1)),$(3),$(2)) | $(call lop2_needs,$(1))
@@ -50,7 +45,7 @@ ifneq ($(call lop2_target,$(1)),)
 $(3): $(2) $(LOP2_PREFIX)/bin/lop2 | $(call lop2_needs,$(1))
 	@mkdir -p $$(@D)
 	$$(TRANSLATOR) --target $(call lop2_target,$(1)) -o $$(@D) --depfile $$@.deps $(lop2_translator_flags) $$< -- \
-	  $$(call lop2_parse_flags,$$(CPPFLAGS) $$(CXXFLAGS) $(APP_INC) $$(OP2_INC)) \
+	  -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $(call lop2_openmp,$(1)) $(APP_INC) $$(OP2_INC) \
 	  $(if $(call lop2_is_mpi,$(1)),-DUSE_MPI) $$(addprefix -I,$$(MPI_INC))
 	@touch $$@
 endif
