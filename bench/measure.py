@@ -113,7 +113,9 @@ class Bench:
         return runs
 
     def peer(self, program: Path, variant: Variant, solver: Solver, mesh: Mesh, iterations: int) -> Run:
-        plain = PLAIN_MESH_FILE.encode() in program.read_bytes()
+        # Read in pieces, as a child's peak memory starts from this process's.
+        with program.open("rb") as file:
+            plain = any(PLAIN_MESH_FILE.encode() in piece for piece in file)
         trials = [
             self._plain_airfoil(program, variant, mesh)
             if plain

@@ -15,7 +15,7 @@ RMS_45K = 5.1029673364e-05
 # Of that mesh's file, as the benchmark's own generator writes it.
 MESH_45K_SHA256 = "0c4165988d6c89a934f29e83e1400d1ff73fb5d3fc144a704b44e59861db89c9"
 SMALL_MESH = ("--grid", "7x9", "--shuffle")
-# Three cells and three edges, so some of five ranks own nothing.
+# Three cells, so some of five ranks own nothing. The wing is flat: the fluxes cancel if each is counted once.
 TINY_MESH = ("--grid", "1x1")
 
 
@@ -54,14 +54,15 @@ def writes_the_reference_flow(setup, mesh, context):
 
     mesh_file, expected, expected_flow = context.once(f"airfoil-{mesh[1]}", reference)
     result = solve(context, setup, "--mesh", mesh_file, "--iters=5", "--out", "q.bin")
-    result.require(math.isclose(final_rms(result), final_rms(expected), rel_tol=1e-10), f"expected\n{expected}")
+    close = math.isclose(final_rms(result), final_rms(expected), rel_tol=1e-10, abs_tol=1e-15)
+    result.require(close, f"expected\n{expected}")
     flow = read_flow(context.folder / "q.bin")
     require(len(flow) == len(expected_flow), f"--out has {len(flow)} values, not {len(expected_flow)}")
     wrong = [i for i, value in enumerate(flow) if not abs(value - expected_flow[i]) < 1e-12]
     require(not wrong, f"{len(wrong)} values of --out differ from the reference, from {wrong[:1]}")
-    require(len(set(flow)) > len(flow) // 4, "the flow is too uniform to show its order")
-    largest = re.search(r"largest change \S+", expected.stdout)[0]
-    result.expect(largest)
+    if mesh != TINY_MESH:
+        require(len(set(flow)) > len(flow) // 4, "the flow is too uniform to show its order")
+        result.expect(re.search(r"largest change \S+", expected.stdout)[0])
 
 
 def finds_the_cell_of_the_largest_change(setup, context):

@@ -5,9 +5,9 @@ from functools import partial
 
 from harness import require, setups
 
-# The 2x2 grid: a line of counts, then 21 nodes, 12 cells, 18 edges and 12 boundary edges.
-GRID = ("--grid", "2x2")
-FIRST_NODE, FIRST_CELL, FIRST_EDGE, LAST_LINE = 2, 23, 35, 64
+# The 3x2 grid: a line of counts, then 30 nodes, 18 cells, 28 edges and 16 boundary edges.
+GRID = ("--grid", "3x2")
+FIRST_NODE, FIRST_CELL, FIRST_EDGE, LAST_LINE = 2, 32, 50, 93
 
 
 def with_line(number, text):
@@ -36,14 +36,14 @@ SPELLINGS = {
 
 BAD_MESHES = {
     "empty": (lambda mesh: "", ["mesh.dat", "empty"]),
-    "cut-between-rows": (lambda mesh: "\n".join(mesh.splitlines()[:40]), ["cut short", "6 of the 18 edges"]),
+    "cut-between-rows": (lambda mesh: "\n".join(mesh.splitlines()[:55]), ["cut short", "6 of the 28 edges"]),
     "cut-within-a-row": (lambda mesh: mesh[:-3], [f"mesh.dat:{LAST_LINE}", "expected 4 numbers"]),
     "extra-rows": (lambda mesh: mesh + "0 1 2 2\n", [f"mesh.dat:{LAST_LINE + 1}", "more rows"]),
     "huge-counts": (lambda mesh: "2000000000 2000000000 2000000000 0\n0 0\n", ["1 of the 2000000000 nodes"]),
-    "overflowing-count": (with_line(1, "21 99999999999999999999 18 12"), ["99999999999999999999", "out of range"]),
-    "negative-count": (with_line(1, "21 12 -18 12"), ["mesh.dat:1", "edge count -18"]),
-    "node-too-high": (with_line(FIRST_CELL + 11, "0 1 21 2"), [f"mesh.dat:{FIRST_CELL + 11}", "node 21", "0 to 20"]),
-    "negative-cell": (with_line(FIRST_EDGE, "0 1 -1 2"), [f"mesh.dat:{FIRST_EDGE}", "cell -1", "0 to 11"]),
+    "overflowing-count": (with_line(1, "30 99999999999999999999 28 16"), ["99999999999999999999", "out of range"]),
+    "negative-count": (with_line(1, "30 18 -28 16"), ["mesh.dat:1", "edge count -28"]),
+    "node-too-high": (with_line(FIRST_EDGE - 1, "0 1 30 2"), [f"mesh.dat:{FIRST_EDGE - 1}", "node 30", "0 to 29"]),
+    "negative-cell": (with_line(FIRST_EDGE, "0 1 -1 2"), [f"mesh.dat:{FIRST_EDGE}", "cell -1", "0 to 17"]),
     "fractional-index": (with_line(FIRST_EDGE, "0 1.5 1 2"), ['"1.5"', "whole number"]),
     "unknown-kind": (with_line(LAST_LINE, "0 7 0 3"), [f"mesh.dat:{LAST_LINE}", "boundary kind 3"]),
     "decimal-comma": (with_line(FIRST_NODE, "9,0 0,0"), [f"mesh.dat:{FIRST_NODE}", '"9,0"']),
