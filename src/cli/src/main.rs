@@ -1,3 +1,32 @@
 //! The `lop2` command.
 
-fn main() {}
+mod translate;
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Tools for lop2, the OP2 library for unstructured-mesh solvers.
+#[derive(Parser)]
+#[command(name = "lop2", version, after_help = "Example:\n  lop2 translate -o generated airfoil.cpp")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Translate(translate::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome: Result<(), Box<dyn Error>> = match Cli::parse().command {
+        Command::Translate(arguments) => translate::run(arguments),
+    };
+    if let Err(error) = &outcome {
+        eprintln!("lop2: error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

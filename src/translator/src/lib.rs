@@ -1,1 +1,81 @@
 //! Turns unmodified OP2 source into fast loops for lop2.
+//!
+//! A front end (`cpp`) finds the loops of a file and describes them (`description`, `tree`). `lanes` works out how to
+//! run a kernel in SIMD lanes, and `emit` spells the result as C++ that includes the original file.
+
+mod cpp;
+mod description;
+mod emit;
+mod error;
+mod files;
+mod lanes;
+mod number;
+mod tree;
+
+use std::path::PathBuf;
+
+pub use error::Error;
+
+/// Where translated loops run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Target {
+    /// One CPU thread.
+    Seq,
+    /// CPU threads.
+    #[default]
+    OpenMp,
+    /// An NVIDIA GPU.
+    Cuda,
+    /// An AMD GPU.
+    Hip,
+}
+
+/// What to translate, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The source files.
+    pub files: Vec<PathBuf>,
+    /// The folder that gets one file for each, of the same name.
+    pub output: PathBuf,
+    /// Where the loops will run.
+    pub target: Target,
+    /// The flags that the files are compiled with. Those that don't affect parsing are ignored.
+    pub flags: Vec<String>,
+    /// A `compile_commands.json`, or its folder, with further flags for each file.
+    pub compile_commands: Option<PathBuf>,
+    /// Whether the GPU keeps every dat as a structure of arrays.
+    pub force_soa: bool,
+    /// Whether to use SIMD lanes even where they are unlikely to pay.
+    pub force_lanes: bool,
+    /// Where to write make rules that name the files which each output depends on.
+    pub depfile: Option<PathBuf>,
+}
+
+/// What became of one `op_par_loop` call.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The call's file, line and kernel.
+    pub call: String,
+    /// How it runs on a CPU, and why.
+    pub cpu: String,
+    /// Why it cannot run on a GPU, if so.
+    pub host_reason: Option<String>,
+}
+
+/// Translates `options.files`. Nothing is written unless all of them translate.
+pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
+    let jobs = files::pair_with_outputs(options)?;
+    let sources: Vec<PathBuf> = jobs.iter().map(|job| job.source.clone()).collect();
+    let units = cpp::describe_all(&sources, options)?;
+    files::refuse_to_overwrite_inputs(&jobs, &units, options)?;
+    let mut reports = Vec::new();
+    for (job, unit) in jobs.iter().zip(&units) {
+        let translation = emit::translation(&job.source, unit, options);
+        files::write(&job.output, &translation.text)?;
+        reports.extend(translation.reports);
+    }
+    if let Some(depfile) = &options.depfile {
+        files::write(depfile, &files::make_rules(&jobs, &units))?;
+    }
+    Ok(reports)
+}

@@ -1,0 +1,105 @@
+//! `lop2 translate`.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use lop2_translator::{Options, Report, Target};
+
+const EXAMPLE: &str = "\
+Example:
+  lop2 translate --target openmp -o generated -DNDEBUG airfoil.cpp
+  g++ -O3 -march=native -DNDEBUG generated/airfoil.cpp $(pkg-config --cflags --libs lop2) -o airfoil";
+
+/// Turn unmodified OP2 source into fast loops
+///
+/// Each FILE gives a file of the same name in the output folder. Compile that instead of FILE, with the same flags.
+#[derive(Args)]
+#[command(after_help = EXAMPLE)]
+pub struct Arguments {
+    /// C++ source files
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Where the loops run
+    #[arg(short, long, value_enum, default_value = "openmp")]
+    target: TargetName,
+    /// The output folder
+    #[arg(short, long, value_name = "DIR", default_value = "generated")]
+    output: PathBuf,
+    /// Look for headers in DIR
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<String>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// Undefine a macro, after all -D
+    #[arg(short = 'U', value_name = "NAME")]
+    undefine: Vec<String>,
+    /// Take each file's flags from compile_commands.json in DIR
+    #[arg(short = 'p', long, value_name = "DIR")]
+    compile_commands: Option<PathBuf>,
+    /// Keep every dat on the GPU as a structure of arrays
+    #[arg(long = "force_soa", alias = "force-soa")]
+    force_soa: bool,
+    /// Say how each loop will run, and why
+    #[arg(long)]
+    explain: bool,
+    /// Write make rules that name the headers which each output depends on
+    #[arg(long, value_name = "FILE")]
+    depfile: Option<PathBuf>,
+    /// The compiler's flags; those that don't affect parsing are ignored
+    #[arg(last = true, value_name = "COMPILER FLAGS")]
+    flags: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum TargetName {
+    Seq,
+    Openmp,
+    Cuda,
+    Hip,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
+    let prefixed = [("-I", arguments.include), ("-D", arguments.define), ("-U", arguments.undefine)];
+    let flags = prefixed.into_iter().flat_map(|(flag, values)| values.into_iter().map(move |it| format!("{flag}{it}")));
+    let options = Options {
+        files: arguments.files,
+        output: arguments.output,
+        target: match arguments.target {
+            TargetName::Seq => Target::Seq,
+            TargetName::Openmp => Target::OpenMp,
+            TargetName::Cuda => Target::Cuda,
+            TargetName::Hip => Target::Hip,
+        },
+        flags: flags.chain(arguments.flags).collect(),
+        compile_commands: arguments.compile_commands,
+        force_soa: arguments.force_soa,
+        force_lanes: false,
+        depfile: arguments.depfile,
+    };
+    let reports = lop2_translator::translate(&options)?;
+    if arguments.explain {
+        // A reader that has seen enough, such as `head`, is no failure.
+        explain(&reports)
+            .or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })?;
+    } else if matches!(options.target, Target::Cuda | Target::Hip) {
+        for Report { call, host_reason, .. } in &reports {
+            host_reason.iter().for_each(|reason| eprintln!("lop2: note: {call} will run on the host: {reason}"));
+        }
+    }
+    Ok(())
+}
+
+fn explain(reports: &[Report]) -> io::Result<()> {
+    let mut output = io::stdout().lock();
+    if reports.is_empty() {
+        writeln!(output, "no op_par_loop calls")?;
+    }
+    for Report { call, cpu, host_reason } in reports {
+        let gpu = host_reason.as_ref().map_or("on the device".into(), |reason| format!("on the host: {reason}"));
+        writeln!(output, "{call}\n  CPU: {cpu}\n  GPU: {gpu}")?;
+    }
+    Ok(())
+}

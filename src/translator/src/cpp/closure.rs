@@ -1,0 +1,326 @@
+//! Everything that a kernel needs: helpers, types, constants and parts of the standard library.
+
+use std::collections::{BTreeSet, HashSet};
+
+use clang::{Entity, EntityKind, Type, TypeKind};
+
+use super::{calls, cursor, effects, library, names, types};
+use crate::description::{HostName, Param};
+
+/// Library functions with hidden state.
+const STATEFUL: [&str; 7] = ["rand", "srand", "random", "drand48", "lrand48", "mrand48", "strtok"];
+
+#[derive(Debug)]
+pub struct Closure<'tu> {
+    pub kernel: Entity<'tu>,
+    /// For messages.
+    pub name: String,
+    /// For a lambda, the name that its copy gets.
+    pub host_name: HostName,
+    pub params: Vec<Param>,
+    pub needs: Needs<'tu>,
+    /// Why it must run on one thread, if so.
+    pub serial: Option<String>,
+    /// Why it cannot stand alone, if so.
+    pub obstacle: Option<String>,
+    /// Why it cannot run on a GPU even so.
+    pub host_reason: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Needs<'tu> {
+    /// The first declaration of each of the user's entities.
+    pub entities: HashSet<Entity<'tu>>,
+    /// The names of those, for `using` declarations.
+    pub names: HashSet<String>,
+    /// Variables whose values are known only at run time.
+    pub variables: Vec<(Entity<'tu>, HostName)>,
+    /// Declarations from the function around a lambda.
+    pub borrowed: Vec<Entity<'tu>>,
+    pub library: BTreeSet<library::Item>,
+}
+
+impl<'tu> Closure<'tu> {
+    /// `serial_number` sets lambdas apart. It fails if generated code cannot call the kernel.
+    pub fn of(kernel: Entity<'tu>, serial_number: usize) -> Result<Self, String> {
+        let params = names::params(kernel)?;
+        let (name, host_name) = if calls::is_lambda(kernel) {
+            let path: String = namespaces(kernel).iter().filter_map(Entity::get_name).map(|name| name + "::").collect();
+            let qualified = format!("{path}lop2_lambda{serial_number}::kernel");
+            ("lambda".into(), HostName { qualified, private: false })
+        } else {
+            let name = names::of(kernel).ok_or("its kernel has no name outside the function that runs it")?;
+            (name.qualified.clone(), name)
+        };
+        let (needs, serial, obstacle, host_reason) = Default::default();
+        let closure = Self { kernel, name, host_name, params, needs, serial, obstacle, host_reason };
+        let mut walk = Walk { closure, seen: HashSet::new(), types: HashSet::new(), pending: Vec::new() };
+        walk.from_kernel();
+        Ok(walk.closure)
+    }
+}
+
+/// The namespaces around an entity, outermost first.
+pub fn namespaces(entity: Entity) -> Vec<Entity> {
+    let mut all: Vec<Entity> = cursor::scopes(entity).filter(|it| it.get_kind() == EntityKind::Namespace).collect();
+    all.reverse();
+    all
+}
+
+/// Whether the text of a constant's definition gives its value with nothing run.
+pub fn is_compile_time(variable: Entity) -> bool {
+    let Some(definition) = [variable.get_definition(), Some(variable.get_canonical_entity())]
+        .into_iter()
+        .flatten()
+        .find(|declaration| cursor::initialiser(*declaration).is_some())
+    else {
+        return false;
+    };
+    let Some(ty) = cursor::type_of(definition).filter(|ty| types::is_const(*ty)) else { return false };
+    if types::scalar(ty).is_some() {
+        return types::constant_value(definition).is_some();
+    }
+    let mut is_literal = !types::holds_pointers(ty);
+    let is_constexpr =
+        || definition.get_pretty_printer().print().split('=').next().is_some_and(|it| it.contains("constexpr "));
+    let mut runs_code = false;
+    cursor::for_each_descendant(definition, |part| match (part.get_kind(), part.get_reference()) {
+        (EntityKind::CallExpr, _) => runs_code = true,
+        (EntityKind::DeclRefExpr, Some(other)) if other.get_kind() == EntityKind::VarDecl => {
+            is_literal &= other != definition && is_compile_time(other);
+        }
+        _ => {}
+    });
+    is_literal && (!runs_code || is_constexpr())
+}
+
+struct Walk<'tu> {
+    closure: Closure<'tu>,
+    seen: HashSet<Entity<'tu>>,
+    /// The records whose fields are needed.
+    types: HashSet<Entity<'tu>>,
+    /// Declarations whose text is yet to be searched.
+    pending: Vec<Entity<'tu>>,
+}
+
+impl<'tu> Walk<'tu> {
+    fn from_kernel(&mut self) {
+        let kernel = self.closure.kernel;
+        if calls::is_lambda(kernel) {
+            namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));
+            self.pending.push(kernel);
+        } else {
+            self.need(kernel);
+        }
+        while let Some(declaration) = self.pending.pop() {
+            let is_pattern = std::iter::once(declaration)
+                .chain(cursor::scopes(declaration))
+                .any(|it| cursor::is_template(it.get_kind()));
+            self.search(&mut vec![declaration], is_pattern);
+        }
+    }
+
+    fn obstruct(&mut self, reason: String) {
+        self.closure.obstacle.get_or_insert(reason);
+    }
+
+    fn serialise(&mut self, reason: String) {
+        self.closure.serial.get_or_insert(reason.clone());
+        self.closure.obstacle = Some(reason);
+    }
+
+    /// A template's own text lacks implicit casts and resolved calls, so effects are judged on its instances.
+    fn search(&mut self, path: &mut Vec<Entity<'tu>>, is_pattern: bool) {
+        use EntityKind::*;
+        let here = path[path.len() - 1];
+        let kind = here.get_kind();
+        if !is_pattern && (here.is_expression() || matches!(kind, VarDecl | ParmDecl | FieldDecl | BaseSpecifier)) {
+            cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
+        }
+        match (kind, here.get_reference()) {
+            (ThrowExpr | TryStmt | NewExpr | DeleteExpr | TypeidExpr | DynamicCastExpr | AsmStmt, _) => {
+                self.closure.host_reason.get_or_insert("it uses exceptions, the heap, RTTI or assembly".into());
+            }
+            (OverloadedDeclRef, _) => {
+                let candidates = here.get_overloaded_declarations().unwrap_or_default();
+                let from_library = candidates.into_iter().filter(|it| !cursor::is_users(it));
+                self.closure.needs.library.extend(from_library.filter_map(library::item));
+            }
+            (DeclRefExpr | MemberRefExpr, Some(variable)) if cursor::is_static(variable) => {
+                if !is_pattern && effects::may_write(path) {
+                    self.serialise(format!("it may write the variable `{}`", cursor::name(variable)));
+                }
+                self.need(variable);
+            }
+            (
+                DeclRefExpr | MemberRefExpr | CallExpr | TypeRef | TemplateRef | NamespaceRef | MemberRef,
+                Some(target),
+            ) => {
+                self.need(target);
+            }
+            _ => {}
+        }
+        for child in here.get_children() {
+            path.push(child);
+            self.search(path, is_pattern || cursor::is_template(child.get_kind()));
+            path.pop();
+        }
+    }
+
+    fn need(&mut self, entity: Entity<'tu>) {
+        if !entity.is_declaration() || !self.seen.insert(entity.get_canonical_entity()) {
+            return;
+        }
+        let kind = entity.get_kind();
+        let definition = entity.get_definition();
+        let is_builtin = cursor::is_function(kind) && definition.is_none() && library::item(entity).is_some();
+        if is_builtin || !cursor::is_users(&definition.unwrap_or(entity)) && kind != EntityKind::Namespace {
+            return self.need_from_library(entity);
+        }
+        if cursor::is_local(entity) {
+            return self.need_local(definition.unwrap_or(entity));
+        }
+        self.closure.needs.entities.insert(entity.get_canonical_entity());
+        self.closure.needs.names.insert(cursor::name(entity));
+        cursor::scopes(entity).take(1).chain(entity.get_template()).for_each(|outer| self.need(outer));
+        match kind {
+            EntityKind::Namespace | EntityKind::LinkageSpec | EntityKind::UnexposedDecl => {}
+            EntityKind::VarDecl => self.need_variable(entity),
+            _ if cursor::is_record(kind) => {
+                // A class that only holds a kernel may have members that no GPU could have.
+                cursor::type_of(entity)
+                    .filter(|ty| !types::holds_pointers(*ty))
+                    .into_iter()
+                    .for_each(|ty| self.need_type(ty));
+            }
+            _ if cursor::is_function(kind) && definition.is_none() && !entity.is_defaulted() => {
+                let subject = if entity == self.closure.kernel { "its kernel is" } else { "it calls" };
+                self.obstruct(format!("{subject} `{}`, whose body is not in this file", cursor::name(entity)));
+            }
+            _ => self.pending.extend(definition.into_iter().chain([entity.get_canonical_entity()]).collect::<Vec<_>>()),
+        }
+        self.pending.dedup();
+        if entity.is_virtual_method() {
+            self.obstruct(format!("it calls the virtual function `{}`", cursor::name(entity)));
+        }
+    }
+
+    /// A function's own declarations come with its text. Those around a lambda do not.
+    fn need_local(&mut self, entity: Entity<'tu>) {
+        let kernel = self.closure.kernel;
+        let is_around = |function| calls::is_lambda(kernel) && cursor::scopes(kernel).any(|scope| scope == function);
+        let is_written_in_lambda = cursor::span(kernel).contains(&cursor::span(entity).start);
+        if entity.get_kind() == EntityKind::EnumConstantDecl {
+            cursor::scopes(entity).take(1).for_each(|enumeration| self.need(enumeration));
+        } else if entity.get_semantic_parent().is_some_and(is_around) && !is_written_in_lambda {
+            if entity.get_kind() == EntityKind::VarDecl && !is_compile_time(entity) {
+                self.obstruct(format!("it reads `{}`, which has no name outside its function", cursor::name(entity)));
+            }
+            self.closure.needs.borrowed.push(entity);
+            self.pending.push(entity);
+        } else if cursor::is_static(entity) && !is_compile_time(entity) {
+            self.obstruct(format!("it has the static variable `{}`", cursor::name(entity)));
+        } else if cursor::is_function(entity.get_kind()) && entity.get_template().is_some() {
+            self.pending.push(entity);
+        }
+    }
+
+    fn need_variable(&mut self, variable: Entity<'tu>) {
+        let name = cursor::name(variable);
+        let declaration = variable.get_definition().unwrap_or(variable);
+        let Some(ty) = cursor::type_of(declaration) else { return };
+        self.need_type(ty);
+        if is_compile_time(variable) {
+            // A number is printed as its value, whatever it was computed from.
+            if types::scalar(ty).is_none() {
+                self.pending.extend([declaration, variable.get_canonical_entity()]);
+            }
+            return;
+        }
+        match names::of(variable) {
+            _ if types::holds_pointers(ty) => self.obstruct(format!("it reads `{name}`, which holds a pointer")),
+            _ if variable.get_tls_kind().is_some() => self.obstruct(format!("it reads the thread-local `{name}`")),
+            Some(host_name) if ty.get_sizeof().is_ok() => self.closure.needs.variables.push((declaration, host_name)),
+            _ => self.obstruct(format!("it reads `{name}`, whose size is not known in this file")),
+        }
+    }
+
+    fn need_type(&mut self, ty: Type<'tu>) {
+        let inner = types::innermost(ty);
+        if matches!(inner.get_kind(), TypeKind::LongDouble | TypeKind::Float128 | TypeKind::Int128) {
+            self.obstruct(format!("it uses `{}`", inner.get_display_name()));
+        }
+        if ty.get_kind() == TypeKind::VariableArray {
+            self.obstruct("it has an array whose size is known only at run time".into());
+        }
+        let Some(declaration) = inner.get_declaration() else { return };
+        if !self.types.insert(declaration) {
+            return;
+        }
+        self.need(declaration);
+        inner
+            .get_template_argument_types()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|argument| self.need_type(argument));
+        if types::is_record(inner) && cursor::is_users(&declaration) && !cursor::is_local(declaration) {
+            inner.get_fields().into_iter().flatten().for_each(|field| self.need(field));
+            declaration.get_children().into_iter().for_each(|member| self.need_implicit(member));
+            self.need_reduction_operators(declaration);
+        }
+    }
+
+    /// The members that are used without being named.
+    fn need_implicit(&mut self, member: Entity<'tu>) {
+        match member.get_kind() {
+            EntityKind::BaseSpecifier => {
+                self.closure.needs.entities.insert(member);
+                self.pending.push(member);
+            }
+            EntityKind::Destructor => self.need(member),
+            EntityKind::Constructor if member.is_default_constructor() || member.is_copy_constructor() => {
+                self.need(member)
+            }
+            _ => {}
+        }
+    }
+
+    /// The GPU reduces an argument of the program's own type with the operators declared in or beside that type.
+    fn need_reduction_operators(&mut self, record: Entity<'tu>) {
+        let is_this =
+            |it: Entity| cursor::type_of(it).and_then(|ty| types::innermost(ty).get_declaration()) == Some(record);
+        let is_reducible = |parameter: Entity| {
+            is_this(parameter)
+                && !cursor::type_of(parameter).and_then(|ty| ty.get_pointee_type()).is_some_and(types::is_const)
+        };
+        if !cursor::parameters(self.closure.kernel).into_iter().any(is_reducible) {
+            return;
+        }
+        let members = record.get_children().into_iter().flat_map(|member| match member.get_kind() {
+            EntityKind::FriendDecl => member.get_children(),
+            _ => vec![member],
+        });
+        let beside = record.get_semantic_parent().map(|scope| scope.get_children()).unwrap_or_default();
+        for function in members.chain(beside).filter(|it| cursor::is_function(it.get_kind())) {
+            let operands = cursor::parameters(function);
+            let is_operator =
+                matches!(cursor::name(function).as_str(), "operator+=" | "operator+" | "operator<" | "operator>");
+            if is_operator && !operands.is_empty() && operands.into_iter().all(is_this) {
+                self.need(function);
+            }
+        }
+    }
+
+    fn need_from_library(&mut self, entity: Entity<'tu>) {
+        let name = cursor::name(entity);
+        if let Some(item) = library::item(entity) {
+            self.closure.needs.names.insert(name);
+            self.closure.needs.library.insert(item);
+        } else if STATEFUL.contains(&name.as_str()) {
+            self.serialise(format!("it calls `{name}`, which has hidden state"));
+        } else {
+            self.obstruct(format!("it uses `{name}` from a system header"));
+        }
+    }
+}

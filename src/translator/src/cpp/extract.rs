@@ -1,0 +1,203 @@
+//! Parsing the kernels' closures on their own, and making GPU source from them.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use clang::diagnostic::Diagnostic;
+use clang::{Entity, EntityKind, Index};
+
+use super::closure::Closure;
+use super::lower::Lowering;
+use super::outline::{self, Outline};
+use super::{calls, cursor, flags, library, names, session};
+use crate::Error;
+use crate::description::{Callee, DeviceSource, HostName, LambdaCopy};
+use crate::emit::spell;
+use crate::tree::Program;
+
+pub struct Extract {
+    /// One for each closure.
+    pub kernels: Vec<Extracted>,
+    pub program: Program,
+}
+
+pub struct Extracted {
+    pub callee: Callee,
+    pub device: Result<DeviceSource, String>,
+    pub body: Result<usize, String>,
+}
+
+/// The text of all of a file's kernels.
+struct Text {
+    whole: String,
+    /// Where each piece of the outline is.
+    pieces: Vec<Range<usize>>,
+    /// Where each closure's entry point is.
+    entries: Vec<Range<usize>>,
+}
+
+/// A use of a variable whose value is known only at run time.
+struct Use {
+    span: Range<usize>,
+    variable: String,
+}
+
+pub fn extract<'tu>(
+    index: &Index,
+    top_level: &[Entity<'tu>],
+    closures: &[Closure<'tu>],
+    flags: &[String],
+) -> Result<Extract, Error> {
+    let candidates: Vec<&Closure> = closures.iter().filter(|closure| closure.obstacle.is_none()).collect();
+    let outline = Outline::new(top_level, &candidates);
+    let text = Text::new(&outline, closures);
+    let parsed = session::parse_text(index, &text.whole, &flags::for_extract(flags))?;
+    let errors = session::errors(&parsed);
+    let (uses, entries) = survey(parsed.get_entity());
+    let variables = candidates.iter().flat_map(|closure| &closure.needs.variables).map(|(_, name)| name.clone());
+    let mut lowering = Lowering::new(&text.whole, variables.collect());
+
+    let mut extract_one = |(closure, entry): (&Closure<'tu>, &Range<usize>)| {
+        let pieces = outline.pieces_of(closure);
+        let spans: Vec<_> = pieces.iter().map(|piece| &text.pieces[*piece]).chain([entry]).collect();
+        let failure = closure.obstacle.clone().or_else(|| first_error(&errors, &spans, &text));
+        let function = entries.iter().find(|function| entry.contains(&cursor::span(**function).start));
+        let checked = failure.map_or_else(|| function.ok_or_else(|| "it does not compile on its own".to_owned()), Err);
+        let device = checked.clone().and_then(|_| match &closure.host_reason {
+            Some(reason) => Err(reason.clone()),
+            None => Ok(device_source(closure, &outline, &pieces, &text, &uses)),
+        });
+        Extracted { callee: callee(closure, checked.is_ok()), device, body: checked.map(|it| lowering.function(*it)) }
+    };
+    let kernels = closures.iter().zip(&text.entries).map(&mut extract_one).collect();
+    Ok(Extract { kernels, program: lowering.finish() })
+}
+
+impl Text {
+    fn new(outline: &Outline, closures: &[Closure]) -> Self {
+        let library: BTreeSet<_> = closures.iter().flat_map(|closure| closure.needs.library.clone()).collect();
+        let mut whole = library::c_declarations() + &library::prelude(&library);
+        let mut append = |text: &str| {
+            let start = whole.len();
+            whole += text;
+            whole.push('\n');
+            start..whole.len()
+        };
+        let pieces = outline.pieces.iter().map(|piece| append(&piece.text)).collect();
+        let entry = |(number, closure): (usize, &Closure)| match closure.obstacle {
+            None => append(&entry_point(closure, &format!("lop2_entry{number}"))),
+            Some(_) => 0..0,
+        };
+        let entries = closures.iter().enumerate().map(entry).collect();
+        Self { whole: whole + "}}\n", pieces, entries }
+    }
+}
+
+/// A function with the kernel's parameters that calls it, which settles overloads and instantiates templates.
+fn entry_point(closure: &Closure, name: &str) -> String {
+    let params = closure.params.iter().enumerate();
+    format!(
+        "inline void {name}({}) {{ ::lop2_device::user::{}({}); }}",
+        spell::list(params.clone().map(|(position, param)| format!("{} lop2_arg{position}", param.pointer_type))),
+        closure.host_name.qualified,
+        spell::list(params.map(|(position, _)| format!("lop2_arg{position}")))
+    )
+}
+
+/// Finds the uses of static variables and the entry points.
+fn survey(root: Entity) -> (Vec<Use>, Vec<Entity>) {
+    let (mut uses, mut entries) = (Vec::new(), Vec::new());
+    cursor::for_each_descendant(root, |entity| match entity.get_kind() {
+        EntityKind::FunctionDecl if cursor::name(entity).starts_with("lop2_entry") => entries.push(entity),
+        EntityKind::DeclRefExpr | EntityKind::MemberRefExpr => {
+            let variable = entity.get_reference().filter(|it| cursor::is_static(*it)).and_then(original_name);
+            uses.extend(variable.map(|variable| Use { span: cursor::span(entity), variable }));
+        }
+        _ => {}
+    });
+    uses.sort_by_key(|it| it.span.start);
+    uses.dedup_by_key(|it| it.span.start);
+    (uses, entries)
+}
+
+/// The qualified name in the user's file of a variable of the extract.
+pub fn original_name(variable: Entity) -> Option<String> {
+    Some(names::of(variable)?.qualified.replace("lop2_device::user::", ""))
+}
+
+/// The first error in `spans`, or else in text that belongs to no kernel in particular.
+fn first_error(errors: &[Diagnostic], spans: &[&Range<usize>], text: &Text) -> Option<String> {
+    let offset = |diagnostic: &Diagnostic| diagnostic.get_location().get_file_location().offset as usize;
+    let concerns_kernel = |error: &&Diagnostic| {
+        let is_owned = |offset: &usize| text.pieces.iter().chain(&text.entries).any(|span| span.contains(offset));
+        let notes = error.get_children();
+        let first_owned = std::iter::once(*error).chain(&notes).map(offset).find(is_owned);
+        first_owned.is_none_or(|offset| spans.iter().any(|span| span.contains(&offset)))
+    };
+    errors.iter().find(concerns_kernel).map(|error| format!("it does not compile on its own: {}", error.get_text()))
+}
+
+fn callee(closure: &Closure, compiles: bool) -> Callee {
+    if !calls::is_lambda(closure.kernel) {
+        return Callee::Function(closure.host_name.clone());
+    }
+    let is_reachable = compiles && closure.needs.variables.iter().all(|(_, name)| !name.private);
+    let copy = || LambdaCopy { definition: outline::lambda_copy(closure), name: closure.host_name.qualified.clone() };
+    Callee::Lambda(is_reachable.then(copy))
+}
+
+fn device_source(closure: &Closure, outline: &Outline, pieces: &[usize], text: &Text, uses: &[Use]) -> DeviceSource {
+    let constants: Vec<HostName> = closure.needs.variables.iter().map(|(_, name)| name.clone()).collect();
+    let mut source = constants_struct(closure) + &library::prelude(&closure.needs.library);
+    for &piece in pieces.iter().filter(|piece| !outline.pieces[**piece].text.is_empty()) {
+        if let Some(location) = &outline.pieces[piece].location {
+            source += &format!("#line {} {}\n", location.line.max(1), spell::string(&location.file));
+        }
+        source += &redirect_variables(&text.whole, &text.pieces[piece], uses, &constants);
+    }
+    source += "#line 1 \"lop2 entry point\"\n";
+    source += &entry_point(closure, "lop2_entry");
+    let params = || closure.params.iter().enumerate();
+    for (position, param) in params() {
+        source += &format!("\nusing lop2_value{position} = {};", param.value_type);
+    }
+    // The library's wrapper need not know which of the kernel's pointers are const.
+    source += &format!(
+        "\ninline void lop2_call({}) {{ lop2_entry({}); }}\n}}}}\n",
+        spell::list(params().map(|(position, _)| format!("const void *lop2_arg{position}"))),
+        spell::list(params().map(|(position, param)| format!("({})lop2_arg{position}", param.pointer_type)))
+    );
+    for (position, _) in params() {
+        source += &format!("using lop2_arg{position}_t = lop2_device::user::lop2_value{position};\n");
+    }
+    source += "template <class... A> inline void lop2_kernel(A... args) { lop2_device::user::lop2_call(args...); }\n";
+    DeviceSource { text: source, constants }
+}
+
+/// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.
+fn constants_struct(closure: &Closure) -> String {
+    let field = |(position, (variable, name)): (usize, &(Entity, HostName))| {
+        let ty = cursor::type_of(*variable)?;
+        let (align, bytes) = (ty.get_alignof().ok()?, ty.get_sizeof().ok()?);
+        Some(format!("  alignas({align}) char c{position}[{bytes}]; // {}\n", name.qualified))
+    };
+    let fields: String = closure.needs.variables.iter().enumerate().filter_map(field).collect();
+    if fields.is_empty() {
+        return fields;
+    }
+    format!("struct lop2_constants_t {{\n{fields}}};\nLOP2_CONSTANT lop2_constants_t lop2_constants;\n")
+}
+
+/// The text of `span`, reading `constants` from `lop2_constants`.
+fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: &[HostName]) -> String {
+    let mut result = String::new();
+    let mut copied = span.start;
+    for it in uses.iter().filter(|it| span.contains(&it.span.start)) {
+        if let Some(field) = constants.iter().position(|constant| constant.qualified == it.variable) {
+            result += &text[copied..it.span.start];
+            result += &format!("lop2_view<decltype({})>(lop2_constants.c{field})", &text[it.span.clone()]);
+            copied = it.span.end;
+        }
+    }
+    result + &text[copied..span.end]
+}

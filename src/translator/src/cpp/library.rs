@@ -1,0 +1,136 @@
+//! Stand-ins for the parts of the standard library that kernels use, as run-time compilers have no headers.
+
+use std::collections::BTreeSet;
+
+use clang::{Entity, EntityKind};
+
+use super::{cursor, types};
+
+/// Sections, each after a line `//@ name`.
+const SHIMS: &str = include_str!("shims.h");
+
+/// The functions of `<math.h>` whose operands and result have one type, with the number of operands.
+#[rustfmt::skip]
+const MATH: [(&str, usize); 41] = [
+    ("sqrt", 1), ("cbrt", 1), ("fabs", 1), ("exp", 1), ("exp2", 1), ("expm1", 1), ("log", 1), ("log2", 1), ("log10", 1),
+    ("log1p", 1), ("sin", 1), ("cos", 1), ("tan", 1), ("asin", 1), ("acos", 1), ("atan", 1), ("sinh", 1), ("cosh", 1),
+    ("tanh", 1), ("asinh", 1), ("acosh", 1), ("atanh", 1), ("erf", 1), ("erfc", 1), ("tgamma", 1), ("lgamma", 1),
+    ("floor", 1), ("ceil", 1), ("trunc", 1), ("round", 1), ("rint", 1), ("nearbyint", 1), ("pow", 2), ("atan2", 2),
+    ("hypot", 2), ("fmod", 2), ("fmin", 2), ("fmax", 2), ("fdim", 2), ("copysign", 2), ("fma", 3),
+];
+
+/// Functions that every compiler has built in.
+const BUILTINS: [&str; 7] = [
+    "__builtin_huge_val",
+    "__builtin_huge_valf",
+    "__builtin_inf",
+    "__builtin_inff",
+    "__builtin_nan",
+    "__builtin_nanf",
+    "__builtin_expect",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Item {
+    /// A name for an arithmetic type, and that type.
+    Alias(String, String),
+    /// A function of `MATH`, as the user calls it: `sqrt` or `sqrtf`.
+    Math(String),
+    /// A section of `SHIMS`.
+    Shim {
+        name: String,
+        is_global: bool,
+    },
+    Builtin,
+}
+
+/// The entry of `MATH` that a C function is, and whether it is the one for floats.
+pub fn math(name: &str) -> Option<(&'static str, usize, bool)> {
+    let find = |name: &str| MATH.iter().find(|(known, _)| *known == name).copied();
+    let for_doubles = find(name).map(|(name, operands)| (name, operands, false));
+    for_doubles.or_else(|| find(name.strip_suffix('f')?).map(|(name, operands)| (name, operands, true)))
+}
+
+fn shim(name: &str) -> Option<&'static str> {
+    SHIMS.split("//@ ").find_map(|section| section.strip_prefix(name)?.strip_prefix('\n'))
+}
+
+/// What stands in for a declaration of the system's.
+pub fn item(entity: Entity) -> Option<Item> {
+    let class = cursor::scopes(entity)
+        .filter(|it| cursor::is_record(it.get_kind()) || cursor::is_template(it.get_kind()))
+        .last();
+    let name = cursor::name(class.unwrap_or(entity));
+    if class.is_none() && matches!(entity.get_kind(), EntityKind::TypedefDecl | EntityKind::TypeAliasDecl) {
+        let ty = cursor::type_of(entity).filter(|ty| types::op2_name(*ty).is_some());
+        if let Some(ty) = ty {
+            return Some(Item::Alias(name, ty.get_display_name()));
+        }
+    }
+    let outermost = cursor::scopes(entity).filter(|scope| scope.get_kind() == EntityKind::Namespace).last();
+    if outermost.is_some_and(|namespace| !matches!(cursor::name(namespace).as_str(), "std" | "__gnu_cxx")) {
+        return None;
+    }
+    // <math.h> and <stdlib.h> bring these overloads of `std` into the global namespace.
+    let is_global = outermost.is_none() || matches!(name.as_str(), "abs" | "isnan" | "isinf" | "isfinite" | "signbit");
+    if math(&name).is_some() {
+        Some(Item::Math(name))
+    } else if shim(&name).is_some() {
+        Some(Item::Shim { name, is_global })
+    } else {
+        BUILTINS.contains(&name.as_str()).then_some(Item::Builtin)
+    }
+}
+
+/// What the second parse is told of the C library. GPU compilers know all of it.
+pub fn c_declarations() -> String {
+    let declare = |(name, operands): &(&str, usize)| {
+        let [doubles, floats] = ["double", "float"].map(|ty| vec![ty; *operands].join(", "));
+        format!("double {name}({doubles}); float {name}f({floats});\n")
+    };
+    format!("extern \"C\" {{\n{}}}\n", MATH.iter().map(declare).collect::<String>())
+}
+
+/// Defines `items` in a namespace `std`, and opens the namespace `user` with those that are also global.
+pub fn prelude(items: &BTreeSet<Item>) -> String {
+    let mut definitions = Vec::new();
+    let mut globals = BTreeSet::new();
+    for item in items {
+        let (definition, name, is_global) = match item {
+            Item::Alias(name, ty) => (format!("typedef {ty} {name};\n"), name, true),
+            Item::Math(name) => (math_overloads(name), name, true),
+            Item::Shim { name, is_global } => (shim(name).unwrap_or_default().to_owned(), name, *is_global),
+            Item::Builtin => continue,
+        };
+        if !definitions.contains(&definition) {
+            definitions.push(definition);
+        }
+        globals.extend(is_global.then(|| format!("using std::{name};\n")));
+    }
+    format!(
+        "{}namespace lop2_device {{\nnamespace std {{\n{}}}\nnamespace user {{\nnamespace std = lop2_device::std;\n{}",
+        shim("always").unwrap_or_default(),
+        definitions.concat(),
+        globals.into_iter().collect::<String>()
+    )
+}
+
+/// As in `<cmath>`: floats stay floats, and any other mixture of numbers becomes doubles.
+fn math_overloads(name: &str) -> String {
+    let Some((for_doubles, operands, is_for_floats)) = math(name) else { return String::new() };
+    let list = |spell: &dyn Fn(char) -> String| ('a'..).take(operands).map(spell).collect::<Vec<_>>().join(", ");
+    let for_floats = format!(
+        "inline float {name}({}) {{ return ::{for_doubles}f({}); }}\n",
+        list(&|x| format!("float {x}")),
+        list(&|x| x.into())
+    );
+    if is_for_floats {
+        return for_floats;
+    }
+    format!(
+        "{for_floats}template <{}> inline auto {name}({}) -> decltype(::{name}({converted})) {{ return ::{name}({converted}); }}\n",
+        list(&|x| format!("class {}", x.to_ascii_uppercase())),
+        list(&|x| format!("{} {x}", x.to_ascii_uppercase())),
+        converted = list(&|x| format!("double({x})")),
+    )
+}

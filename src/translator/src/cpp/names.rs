@@ -1,0 +1,94 @@
+//! Naming the user's functions, variables and types from the end of their file.
+
+use clang::{Accessibility, Entity, EntityKind, PrintingPolicyFlag, Type, TypeKind};
+
+use super::{cursor, types};
+use crate::description::{HostName, Param};
+
+const ANONYMOUS: &str = "(anonymous namespace)::";
+
+/// The name has no leading `::`.
+pub fn of(entity: Entity) -> Option<HostName> {
+    if cursor::is_local(entity) {
+        return None;
+    }
+    let mut qualified = cursor::name(entity) + &template_arguments(entity)?;
+    for scope in cursor::scopes(entity) {
+        if cursor::is_record(scope.get_kind()) {
+            qualified = format!("{}::{qualified}", spell(cursor::type_of(scope)?)?);
+            break;
+        }
+        if let (EntityKind::Namespace, Some(name)) = (scope.get_kind(), scope.get_name()) {
+            qualified = format!("{name}::{qualified}");
+        }
+    }
+    Some(HostName { qualified, private: is_hidden(entity) })
+}
+
+fn is_hidden(entity: Entity) -> bool {
+    let is_member_hidden =
+        |it: Entity| matches!(it.get_accessibility(), Some(Accessibility::Private | Accessibility::Protected));
+    is_member_hidden(entity) || cursor::scopes(entity).any(is_member_hidden)
+}
+
+/// `<double, 3>` for an instance of a function template, and nothing for other functions.
+fn template_arguments(function: Entity) -> Option<String> {
+    if function.get_template_kind().is_some()
+        || function.get_template().is_none_or(|pattern| pattern.get_kind() != EntityKind::FunctionTemplate)
+    {
+        return Some(String::new());
+    }
+    let printed = function.get_pretty_printer().set_flag(PrintingPolicyFlag::UseTerseOutput, true).print();
+    let printed = printed.replace(ANONYMOUS, "");
+    let name = cursor::name(function);
+    let arguments = &printed[printed.find(&format!("{name}<"))? + name.len()..];
+    let arguments = &arguments[..=arguments.find(">(")?];
+    let mut is_nameable = !arguments.contains('(');
+    for argument in function.get_template_arguments().unwrap_or_default() {
+        if let clang::TemplateArgument::Type(ty) = argument {
+            is_nameable &= spell(ty.get_canonical_type()).is_some();
+        }
+    }
+    is_nameable.then(|| arguments.to_owned())
+}
+
+/// A canonical type, unless it has no name outside its function or class.
+pub fn spell(ty: Type) -> Option<String> {
+    let inner = types::innermost(ty);
+    if inner.get_declaration().is_some_and(|declaration| cursor::is_local(declaration) || is_hidden(declaration)) {
+        return None;
+    }
+    let arguments = inner.get_template_argument_types().unwrap_or_default();
+    let spelled = ty.get_display_name().replace(ANONYMOUS, "");
+    let is_nameable =
+        !spelled.contains('(') && arguments.into_iter().flatten().all(|argument| spell(argument).is_some());
+    is_nameable.then_some(spelled)
+}
+
+pub fn params(kernel: Entity) -> Result<Vec<Param>, String> {
+    let declared = cursor::parameters(kernel.get_definition().unwrap_or(kernel));
+    // The function's type has arrays already turned into pointers.
+    let adjusted = cursor::type_of(kernel).and_then(|ty| ty.get_argument_types()).unwrap_or_default();
+    let describe = |(declaration, ty): (Entity, Type)| {
+        param(cursor::name(declaration), ty)
+            .ok_or_else(|| format!("its kernel takes a `{}`, which generated code cannot pass", ty.get_display_name()))
+    };
+    std::iter::zip(declared, adjusted).map(describe).collect()
+}
+
+fn param(name: String, ty: Type) -> Option<Param> {
+    let target = ty.get_pointee_type().filter(|_| types::is_pointer(ty))?;
+    let value = target.get_pointee_type().unwrap_or(target);
+    if types::is_pointer(value) || value.get_kind() == TypeKind::Void || value.get_sizeof().is_err() {
+        return None;
+    }
+    let value_type = spell(value)?;
+    Some(Param {
+        name,
+        pointer_type: spell(ty)?,
+        value_type: value_type.trim_start_matches("const ").to_owned(),
+        op2_type: types::op2_name(value),
+        numbers: types::numbers(value),
+        is_vector: types::is_pointer(target),
+    })
+}

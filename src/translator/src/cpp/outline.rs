@@ -1,0 +1,296 @@
+//! The declarations that kernels need, printed without macros, in the order and the scopes of the source.
+
+use std::collections::HashSet;
+
+use clang::{Entity, EntityKind, PrintingPolicyFlag};
+
+use super::closure::{self, Closure, Needs};
+use super::{calls, cursor, types};
+use crate::description::Location;
+use crate::emit::spell;
+
+/// When a piece belongs to a kernel's text.
+#[derive(Clone)]
+enum Condition<'tu> {
+    Always,
+    Entity(Entity<'tu>),
+    Name(String),
+    Kernel(Entity<'tu>),
+}
+
+impl<'tu> Condition<'tu> {
+    fn holds(&self, closure: &Closure<'tu>) -> bool {
+        match self {
+            Self::Always => true,
+            Self::Entity(entity) => closure.needs.entities.contains(entity),
+            Self::Name(name) => closure.needs.names.contains(name),
+            Self::Kernel(kernel) => closure.kernel == *kernel,
+        }
+    }
+}
+
+/// A declaration, or the start or the end of a scope.
+pub struct Piece<'tu> {
+    pub text: String,
+    pub location: Option<Location>,
+    condition: Condition<'tu>,
+    /// The start of the scope around it.
+    scope: Option<usize>,
+}
+
+pub struct Outline<'a, 'tu> {
+    pub pieces: Vec<Piece<'tu>>,
+    closures: &'a [&'a Closure<'tu>],
+    scope: Option<usize>,
+}
+
+impl<'a, 'tu> Outline<'a, 'tu> {
+    pub fn new(top_level: &[Entity<'tu>], closures: &'a [&'a Closure<'tu>]) -> Self {
+        let mut outline = Self { pieces: Vec::new(), closures, scope: None };
+        outline.declarations(top_level);
+        for closure in closures.iter().filter(|closure| calls::is_lambda(closure.kernel)) {
+            let location = cursor::location(closure.kernel);
+            outline.add(Condition::Kernel(closure.kernel), Some(location), || reroot(&lambda_copy(closure)));
+        }
+        outline
+    }
+
+    /// The positions of the pieces that a kernel needs.
+    pub fn pieces_of(&self, closure: &Closure<'tu>) -> Vec<usize> {
+        let mut chosen: Vec<usize> = Vec::new();
+        for (position, piece) in self.pieces.iter().enumerate() {
+            if piece.scope.is_none_or(|scope| chosen.binary_search(&scope).is_ok()) && piece.condition.holds(closure) {
+                chosen.push(position);
+            }
+        }
+        chosen
+    }
+
+    /// Says whether any kernel needs the piece.
+    fn add(&mut self, condition: Condition<'tu>, location: Option<Location>, text: impl FnOnce() -> String) -> bool {
+        let is_needed = self.closures.iter().any(|closure| condition.holds(closure));
+        if is_needed {
+            self.pieces.push(Piece { text: text(), location, condition, scope: self.scope });
+        }
+        is_needed
+    }
+
+    fn add_scope(&mut self, entity: Entity<'tu>, start: impl FnOnce() -> String, end: &str) {
+        if self.add(Condition::Entity(entity.get_canonical_entity()), None, start) {
+            let outer = self.scope.replace(self.pieces.len() - 1);
+            if entity.get_kind() != EntityKind::Namespace {
+                self.start_of_record(entity);
+            }
+            self.declarations(&entity.get_children());
+            self.add(Condition::Always, None, || end.into());
+            self.scope = outer;
+        }
+    }
+
+    fn declarations(&mut self, entities: &[Entity<'tu>]) {
+        // A struct that is defined within a typedef or a variable is also a child of its scope.
+        let mut seen = HashSet::new();
+        for entity in entities.iter().filter(|entity| entity.is_declaration() && seen.insert(**entity)) {
+            self.declaration(*entity);
+        }
+    }
+
+    fn declaration(&mut self, entity: Entity<'tu>) {
+        use EntityKind::*;
+        let itself = Condition::Entity(entity.get_canonical_entity());
+        let pattern = entity.get_template().map(|pattern| Condition::Entity(pattern.get_canonical_entity()));
+        let condition = match entity.get_kind() {
+            Namespace => return self.add_scope(entity, || open_namespace(entity), "}"),
+            LinkageSpec => return self.declarations(&entity.get_children()),
+            UnexposedDecl if entity.get_name().is_none() => return self.declarations(&entity.get_children()),
+            // A variable template, which its uses do not lead back to.
+            UnexposedDecl | UsingDeclaration => Condition::Name(cursor::name(entity)),
+            StructDecl | ClassDecl | UnionDecl if pattern.is_none() && entity.is_definition() => {
+                return self.record(entity);
+            }
+            StructDecl | ClassDecl | UnionDecl | ClassTemplatePartialSpecialization => pattern.unwrap_or(itself),
+            UsingDirective => match entity.get_children().last().and_then(Entity::get_reference) {
+                Some(namespace) if cursor::name(namespace) == "std" => Condition::Always,
+                Some(namespace) => Condition::Entity(namespace.get_canonical_entity()),
+                None => return,
+            },
+            FriendDecl => match entity.get_children().into_iter().find(Entity::is_declaration) {
+                Some(friend) => Condition::Entity(friend.get_canonical_entity()),
+                None => return,
+            },
+            _ => itself,
+        };
+        self.add(condition, Some(cursor::location(entity)), || reroot(&print(entity)));
+    }
+
+    /// Only the members that are needed, and all public.
+    fn record(&mut self, record: Entity<'tu>) {
+        let start = || {
+            let keyword = if record.get_kind() == EntityKind::UnionDecl { "union" } else { "struct" };
+            let align =
+                cursor::type_of(record).and_then(|ty| ty.get_alignof().ok()).filter(|_| record.has_attributes());
+            format!(
+                "{keyword} {}{}",
+                align.map(|bytes| format!("alignas({bytes}) ")).unwrap_or_default(),
+                type_name(record)
+            )
+        };
+        self.add_scope(record, start, "};");
+        // Packing does not show in printed text, so a different size must be an error.
+        let ty = cursor::type_of(record);
+        let first_field = ty.and_then(|ty| ty.get_fields()?.first().copied());
+        let name = type_name(record);
+        if let (Some(field), Some(Ok(bytes)), false) = (first_field, ty.map(|ty| ty.get_sizeof()), name.is_empty()) {
+            let check = || format!("static_assert(sizeof({name}) == {bytes}, \"the layout of {name} is unusual\");");
+            self.add(Condition::Entity(field), None, check);
+        }
+    }
+
+    fn start_of_record(&mut self, record: Entity<'tu>) {
+        let bases = record.get_children().into_iter().filter(|child| child.get_kind() == EntityKind::BaseSpecifier);
+        for (position, base) in bases.enumerate() {
+            let separator = if position == 0 { ":" } else { "," };
+            self.add(Condition::Entity(base), None, || format!("{separator} {}", canonical_type(base)));
+        }
+        self.add(Condition::Always, None, || "{".into());
+    }
+}
+
+fn open_namespace(namespace: Entity) -> String {
+    format!("{}namespace {} {{", if namespace.is_inline_namespace() { "inline " } else { "" }, cursor::name(namespace))
+}
+
+fn canonical_type(entity: Entity) -> String {
+    cursor::type_of(entity).map(|ty| ty.get_display_name().replace("(anonymous namespace)::", "")).unwrap_or_default()
+}
+
+/// A struct's or an enum's name, which may come from a typedef.
+fn type_name(entity: Entity) -> String {
+    let spelled = canonical_type(entity);
+    if spelled.contains('(') { String::new() } else { spelled.rsplit("::").next().unwrap_or_default().to_owned() }
+}
+
+fn print(entity: Entity) -> String {
+    let kind = entity.get_kind();
+    if kind == EntityKind::VarDecl {
+        return variable(entity);
+    }
+    let mut text = printed(entity);
+    if kind == EntityKind::EnumDecl && text.starts_with("enum {") {
+        text = text.replacen("enum ", &format!("enum {} ", type_name(entity)), 1);
+    }
+    let has_body = cursor::body(entity).is_some();
+    text.trim_start_matches("extern \"C\" ").trim_end().to_owned() + if has_body { "" } else { ";" }
+}
+
+/// Clang's text, with what it drops put back and what it garbles taken out.
+fn printed(entity: Entity) -> String {
+    let printer = entity.get_pretty_printer();
+    let text = printer.set_flag(PrintingPolicyFlag::PrintConstantsAsWritten, false).print();
+    let mut is_constexpr = Vec::new();
+    cursor::for_each_descendant(entity, |statement| {
+        if statement.get_kind() == EntityKind::IfStmt {
+            is_constexpr.push(is_if_constexpr(statement));
+        }
+    });
+    let mut is_constexpr = is_constexpr.into_iter();
+    let mend = |line: &str| {
+        let code = line.trim_start().trim_start_matches("} ").trim_start_matches("else ");
+        let is_if = code.starts_with("if (") || code.starts_with("if constexpr");
+        let line = if is_if && is_constexpr.next() == Some(true) {
+            line.replacen("if (", "if constexpr (", 1)
+        } else {
+            line.into()
+        };
+        line.replace("(anonymous namespace)::", "").replace("*restrict", "*__restrict__") + "\n"
+    };
+    text.lines().filter(|line| !line.trim_start().starts_with("#pragma")).map(mend).collect()
+}
+
+fn is_if_constexpr(statement: Entity) -> bool {
+    let start = statement.get_range().map(|range| range.get_start());
+    let condition = statement.get_child(0).and_then(|it| it.get_range()).map(|range| range.get_start());
+    let head = start.zip(condition).map(|(start, end)| clang::source::SourceRange::new(start, end).tokenize());
+    head.is_some_and(|tokens| tokens.get(1).is_some_and(|token| token.get_spelling() == "constexpr"))
+}
+
+/// A constant is defined where its value is given. Any other variable is only declared.
+fn variable(variable: Entity) -> String {
+    let name = cursor::name(variable);
+    let is_member = |scope: Option<Entity>| scope.is_some_and(|scope| cursor::is_record(scope.get_kind()));
+    let in_class = is_member(variable.get_lexical_parent());
+    if is_member(variable.get_semantic_parent()) && !in_class {
+        return String::new();
+    }
+    let declaration = variable.get_definition().unwrap_or(variable);
+    let ty = canonical_type(declaration);
+    let (base, bounds) = ty.split_at(ty.find('[').unwrap_or(ty.len()));
+    if !closure::is_compile_time(variable) {
+        return format!("{} {base} {name}{bounds};", if in_class { "static" } else { "extern" });
+    }
+    let source = if cursor::initialiser(variable).is_some() { variable } else { declaration };
+    if variable != variable.get_canonical_entity() {
+        return String::new();
+    }
+    let value = match types::constant_value(source) {
+        Some(number) if base.contains('(') => {
+            return format!("static constexpr int {name} = {};", spell::number(number));
+        }
+        Some(number) => format!(" = ({base}){}", spell::number(number)),
+        None => {
+            let whole = printed(source);
+            let printer = source.get_pretty_printer();
+            let head = printer.set_flag(PrintingPolicyFlag::SuppressInitializers, true).print();
+            whole.get(head.replace("(anonymous namespace)::", "").len()..).unwrap_or_default().trim_end().to_owned()
+        }
+    };
+    format!("static constexpr {base} {name}{bounds}{value};")
+}
+
+/// A function with a lambda's body, in the lambda's namespace, after what it borrows from the function around it.
+pub fn lambda_copy(closure: &Closure) -> String {
+    let Needs { borrowed, .. } = &closure.needs;
+    let mut borrowed = borrowed.clone();
+    borrowed.sort_by_key(|entity| cursor::span(*entity).start);
+    let parameters: Vec<String> =
+        cursor::parameters(closure.kernel).into_iter().map(|it| printed(it).trim().into()).collect();
+    let operator = printed(closure.kernel);
+    let body = &operator[operator.find("{\n").unwrap_or_default()..];
+    let namespaces = closure::namespaces(closure.kernel);
+    let own_namespace = closure.host_name.qualified.rsplit("::").nth(1).unwrap_or_default();
+    format!(
+        "{}namespace {own_namespace} {{\n{}static inline void kernel({}) {body}{}",
+        namespaces.iter().map(|namespace| open_namespace(*namespace) + " ").collect::<String>(),
+        borrowed.into_iter().map(|entity| print(entity) + "\n").collect::<String>(),
+        parameters.join(", "),
+        "}".repeat(namespaces.len() + 1)
+    )
+}
+
+/// Points names that start with `::` at the namespace that stands for the global one.
+fn reroot(text: &str) -> String {
+    let mut result = String::new();
+    let mut quote = None;
+    let mut is_escaped = false;
+    for (position, character) in text.char_indices() {
+        let continues_name = result.ends_with(|last: char| last.is_alphanumeric() || "_>:)".contains(last));
+        match quote {
+            Some(open) if character == open && !is_escaped => quote = None,
+            None if character == '"' || character == '\'' => quote = Some(character),
+            None if text[position..].starts_with("::") && !continues_name => result += " ::lop2_device::user",
+            _ => {}
+        }
+        is_escaped = character == '\\' && !is_escaped;
+        result.push(character);
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_global_qualifiers_are_rerooted() {
+        let text = r#"a::b + T<int>::c > ::d + f("\" ::e")"#;
+        assert_eq!(super::reroot(text), r#"a::b + T<int>::c >  ::lop2_device::user::d + f("\" ::e")"#);
+    }
+}

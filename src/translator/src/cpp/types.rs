@@ -1,0 +1,143 @@
+//! C++ types as numbers, pointers and aggregates of them. All types here are canonical.
+
+use clang::{Entity, EntityKind, EvaluationResult, Type, TypeKind};
+
+use super::cursor;
+use crate::number::{Number, Scalar};
+use crate::tree::Kind;
+
+pub fn scalar(ty: Type) -> Option<Scalar> {
+    use TypeKind::*;
+    let bytes = || ty.get_sizeof().ok()?.try_into().ok();
+    match ty.get_kind() {
+        Bool => Some(Scalar::Bool),
+        CharS | SChar | Short | Int | Long | LongLong => bytes().map(Scalar::Signed),
+        CharU | UChar | UShort | UInt | ULong | ULongLong => bytes().map(Scalar::Unsigned),
+        Float => Some(Scalar::Float),
+        Double => Some(Scalar::Double),
+        Enum => scalar(ty.get_declaration()?.get_enum_underlying_type()?.get_canonical_type()),
+        _ => None,
+    }
+}
+
+pub fn op2_name(ty: Type) -> Option<&'static str> {
+    use TypeKind::*;
+    Some(match ty.get_kind() {
+        Bool => "bool",
+        CharS | CharU | SChar => "char",
+        UChar => "uchar",
+        Short => "short",
+        UShort => "ushort",
+        Int => "int",
+        UInt => "uint",
+        Long => "long",
+        ULong => "ulong",
+        LongLong => "ll",
+        ULongLong => "ull",
+        Float => "float",
+        Double => "double",
+        _ => return None,
+    })
+}
+
+pub fn is_reference(ty: Type) -> bool {
+    matches!(ty.get_kind(), TypeKind::LValueReference | TypeKind::RValueReference)
+}
+
+pub fn is_pointer(ty: Type) -> bool {
+    ty.get_kind() == TypeKind::Pointer
+}
+
+pub fn is_array(ty: Type) -> bool {
+    matches!(ty.get_kind(), TypeKind::ConstantArray | TypeKind::IncompleteArray | TypeKind::VariableArray)
+}
+
+pub fn is_record(ty: Type) -> bool {
+    ty.get_kind() == TypeKind::Record
+}
+
+/// How it is loaded, unless it is an aggregate.
+pub fn kind(ty: Type) -> Option<Kind> {
+    let is_address = is_pointer(ty) || is_reference(ty) || ty.get_kind() == TypeKind::Nullptr;
+    if is_address { Some(Kind::Pointer) } else { scalar(ty).map(Kind::Number) }
+}
+
+/// What is left without any pointers, references and array bounds.
+pub fn innermost(ty: Type) -> Type {
+    ty.get_pointee_type().or_else(|| ty.get_element_type()).map_or(ty, innermost)
+}
+
+pub fn is_const(ty: Type) -> bool {
+    ty.is_const_qualified() || ty.get_element_type().is_some_and(is_const)
+}
+
+/// The fields of a struct, with their offsets, if it is no more than those.
+pub fn fields<'tu>(ty: Type<'tu>) -> Option<Vec<(usize, Entity<'tu>)>> {
+    let declaration = ty.get_declaration()?;
+    let written = declaration.get_template().filter(|_| declaration.get_children().is_empty()).unwrap_or(declaration);
+    let is_more = |member: &Entity| {
+        member.get_kind() == EntityKind::BaseSpecifier
+            || member.is_virtual_method()
+            || (member.get_kind() == EntityKind::Destructor && !member.is_defaulted())
+    };
+    if declaration.get_kind() == EntityKind::UnionDecl || written.get_children().iter().any(is_more) {
+        return None;
+    }
+    let placed =
+        |field: Entity<'tu>| Some((field.get_offset_of_field().ok().filter(|_| !field.is_bit_field())? / 8, field));
+    ty.get_fields()?.into_iter().map(placed).collect()
+}
+
+/// The direct parts of an array or a struct, with their offsets.
+pub fn parts<'tu>(ty: Type<'tu>) -> Option<Vec<(usize, Type<'tu>)>> {
+    if is_record(ty) {
+        return fields(ty)?.into_iter().map(|(offset, field)| Some((offset, cursor::type_of(field)?))).collect();
+    }
+    let element = ty.get_element_type().filter(|_| is_array(ty))?;
+    let bytes = element.get_sizeof().ok()?;
+    Some((0..ty.get_size()?).map(|index| (index * bytes, element)).collect())
+}
+
+/// Every number and pointer in a value, with its offset.
+pub fn leaves(ty: Type) -> Option<Vec<(usize, Kind)>> {
+    if let Some(kind) = kind(ty) {
+        return Some(vec![(0, kind)]);
+    }
+    let mut all = Vec::new();
+    for (start, part) in parts(ty)? {
+        all.extend(leaves(part)?.into_iter().map(|(offset, kind)| (start + offset, kind)));
+    }
+    Some(all)
+}
+
+/// A value as so many numbers of one type, with no padding.
+pub fn numbers(ty: Type) -> Option<(Scalar, usize)> {
+    let leaves = leaves(ty)?;
+    let Kind::Number(scalar) = leaves.first()?.1 else { return None };
+    let is_uniform = leaves.iter().all(|(_, kind)| *kind == Kind::Number(scalar));
+    (is_uniform && ty.get_sizeof() == Ok(leaves.len() * scalar.bytes())).then_some((scalar, leaves.len()))
+}
+
+/// Whether a copy of its bytes would hold addresses that mean nothing on a GPU.
+pub fn holds_pointers(ty: Type) -> bool {
+    if !is_record(ty) {
+        return ty.get_pointee_type().is_some() || ty.get_element_type().is_some_and(holds_pointers);
+    }
+    let members = ty.get_declaration().map(|declaration| declaration.get_children()).unwrap_or_default();
+    let bases = members.iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier).copied();
+    let is_container = ty.get_declaration().is_some_and(|it| !cursor::is_users(&it) && cursor::name(it) != "array");
+    is_container
+        || members.iter().any(Entity::is_virtual_method)
+        || bases.chain(ty.get_fields().unwrap_or_default()).filter_map(cursor::type_of).any(holds_pointers)
+}
+
+/// The value of an expression or a variable, if clang can work it out.
+pub fn constant_value(entity: Entity) -> Option<Number> {
+    let scalar = scalar(cursor::type_of(entity)?)?;
+    match entity.evaluate()? {
+        EvaluationResult::SignedInteger(value) => Some(Number::integer(scalar, value.into())),
+        EvaluationResult::UnsignedInteger(value) => Some(Number::integer(scalar, value.into())),
+        EvaluationResult::Float(value) => Some(Number::real(scalar, value)),
+        _ => None,
+    }
+}

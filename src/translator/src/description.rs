@@ -1,0 +1,145 @@
+//! What a front end finds in a source file.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::number::Scalar;
+use crate::tree::Program;
+
+/// One source file, with all that it includes.
+#[derive(Debug, Default)]
+pub struct Unit {
+    pub kernels: Vec<Kernel>,
+    pub loops: Vec<Loop>,
+    /// Calls that stay as they are, and why.
+    pub untranslated: Vec<(Location, String)>,
+    /// The kernels' bodies.
+    pub program: Program,
+    /// The source and its headers, less the system's.
+    pub dependencies: BTreeSet<PathBuf>,
+    /// The macros that the source leaves defined.
+    pub macros: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Debug)]
+pub struct Kernel {
+    /// For messages.
+    pub name: String,
+    pub callee: Callee,
+    pub params: Vec<Param>,
+    /// Why it must run on one thread, if so.
+    pub serial: Option<String>,
+    pub device: Result<DeviceSource, String>,
+    /// Its function in `Unit::program`, or why it has none.
+    pub body: Result<usize, String>,
+}
+
+/// How generated code calls a kernel.
+#[derive(Debug)]
+pub enum Callee {
+    Function(HostName),
+    /// A lambda has no name, so generated code defines a function with its body, where that compiles.
+    Lambda(Option<LambdaCopy>),
+}
+
+#[derive(Debug)]
+pub struct LambdaCopy {
+    pub definition: String,
+    pub name: String,
+}
+
+/// How code at the end of the source names a function or a variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostName {
+    pub qualified: String,
+    /// Whether access control hides it there.
+    pub private: bool,
+}
+
+/// A kernel's parameter: a pointer to values, or to pointers to values.
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub name: String,
+    /// The parameter's type, in C++.
+    pub pointer_type: String,
+    /// The type of one value, in C++.
+    pub value_type: String,
+    /// OP2's word for that type, unless it is the program's own.
+    pub op2_type: Option<&'static str>,
+    /// One value as so many numbers of one type, if it is that.
+    pub numbers: Option<(Scalar, usize)>,
+    pub is_vector: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeviceSource {
+    pub text: String,
+    /// The variables that `text` reads through `lop2_constants`.
+    pub constants: Vec<HostName>,
+}
+
+/// One `op_par_loop` call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loop {
+    /// An index into `Unit::kernels`.
+    pub kernel: usize,
+    pub location: Location,
+    pub args: Vec<Arg>,
+}
+
+/// What is known of an argument before the program runs. The library checks all of it against the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arg {
+    pub role: Option<Role>,
+    pub dim: Option<usize>,
+    pub indirect: Option<bool>,
+    /// The slots of a vector argument, else 0.
+    pub slots: Option<usize>,
+    pub optional: bool,
+    pub same_entry_as: usize,
+    pub same_dat_as: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Dat(Option<Access>),
+    Global(Option<Access>),
+    Index,
+    /// The payload of the minimum or maximum at this position.
+    Info(Option<usize>),
+}
+
+/// OP2's access modes, with their values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    ReadWrite,
+    Inc,
+    Min,
+    Max,
+    Work,
+}
+
+impl Access {
+    pub fn from_code(code: usize) -> Option<Self> {
+        [Self::Read, Self::Write, Self::ReadWrite, Self::Inc, Self::Min, Self::Max, Self::Work].get(code).copied()
+    }
+
+    pub fn name(self) -> &'static str {
+        ["OP_READ", "OP_WRITE", "OP_RW", "OP_INC", "OP_MIN", "OP_MAX", "OP_WORK"][self as usize]
+    }
+}

@@ -1,0 +1,266 @@
+//! Spelling a file's loops as C++, against `lop2/loop_abi.h` and `lop2/lanes.h`.
+
+mod lanes;
+mod scalar;
+pub mod spell;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::description::{Arg, Callee, HostName, Kernel, Loop, Param, Role, Unit};
+use crate::lanes::{self as analysis, Plan};
+use crate::{Options, Report, Target};
+
+/// How every translation starts.
+pub const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
+
+pub struct Translation {
+    pub text: String,
+    pub reports: Vec<Report>,
+}
+
+pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation {
+    let mut file = File { unit, names: Names::default(), code: String::new(), specs: Vec::new() };
+    let mut reports = Vec::new();
+    for (number, kernel) in unit.kernels.iter().enumerate() {
+        file.kernel(number, kernel, options, &mut reports);
+    }
+    reports.extend(unit.untranslated.iter().map(|(location, reason)| {
+        (
+            location,
+            Report {
+                call: location.to_string(),
+                cpu: format!("untranslated: {reason}"),
+                host_reason: Some(reason.clone()),
+            },
+        )
+    }));
+    reports.sort_by_key(|(location, _)| (&location.file, location.line));
+    Translation { text: file.finish(source, options), reports: reports.into_iter().map(|(_, report)| report).collect() }
+}
+
+/// The addresses of the user's functions and variables.
+#[derive(Default)]
+pub struct Names {
+    /// Declarations that reach private members.
+    declarations: Vec<String>,
+}
+
+impl Names {
+    /// `cast` picks one of several overloads.
+    fn address(&mut self, name: &HostName, cast: Option<&str>) -> String {
+        let plain = format!("&::{}", name.qualified);
+        let address = cast.map_or(plain.clone(), |ty| format!("static_cast<{ty}>({plain})"));
+        if !name.private {
+            return address;
+        }
+        let number = self.declarations.iter().position(|known| *known == address).unwrap_or_else(|| {
+            self.declarations.push(address);
+            self.declarations.len() - 1
+        });
+        format!("lop2_reach(lop2_private{number}())")
+    }
+
+    /// Access control does not apply within an explicit instantiation.
+    fn finish(self) -> String {
+        let declare = |(number, address): (usize, String)| {
+            format!(
+                "struct lop2_private{number} {{}};\nconstexpr auto lop2_reach(lop2_private{number});\n\
+                 template <auto P> struct lop2_opener{number} {{ friend constexpr auto lop2_reach(lop2_private{number}) {{ return P; }} }};\n\
+                 template struct lop2_opener{number}<{address}>;\n"
+            )
+        };
+        self.declarations.into_iter().enumerate().map(declare).collect()
+    }
+}
+
+struct File<'a> {
+    unit: &'a Unit,
+    names: Names,
+    code: String,
+    specs: Vec<String>,
+}
+
+impl<'a> File<'a> {
+    fn kernel(
+        &mut self,
+        number: usize,
+        kernel: &Kernel,
+        options: &Options,
+        reports: &mut Vec<(&'a crate::description::Location, Report)>,
+    ) {
+        let namespace = format!("lop2_kernel{number}");
+        let declarations = self.kernel_declarations(kernel);
+        self.code += &format!("\n// {}\nnamespace {namespace} {{\n{declarations}", kernel.name);
+        let mut patterns: Vec<(&[Arg], Bodies)> = Vec::new();
+        for par_loop in self.unit.loops.iter().filter(|it| it.kernel == number) {
+            let known = patterns.iter().position(|(args, _)| *args == par_loop.args);
+            let pattern = known.unwrap_or(patterns.len());
+            if known.is_none() {
+                patterns.push((&par_loop.args, self.pattern(pattern, kernel, &par_loop.args, options)));
+            }
+            let bodies = &patterns[pattern].1;
+            if known.is_none() || matches!(kernel.callee, Callee::Lambda(_)) {
+                self.specs.push(spec(&namespace, pattern, kernel, par_loop, bodies));
+            }
+            let call = format!("{}: {}", par_loop.location, kernel.name);
+            let host_reason = kernel.device.as_ref().err().cloned();
+            reports.push((&par_loop.location, Report { call, cpu: bodies.explanation.clone(), host_reason }));
+        }
+        self.code += &format!("}} // namespace {namespace}\n");
+    }
+
+    fn kernel_declarations(&mut self, kernel: &Kernel) -> String {
+        let mut text = String::new();
+        for (position, Param { pointer_type, value_type, .. }) in kernel.params.iter().enumerate() {
+            text += &format!("using param{position} = {pointer_type}; using value{position} = {value_type};\n");
+        }
+        let pointer_type = format!("void (*)({})", spell::list(kernel.params.iter().map(|it| it.pointer_type.clone())));
+        let address = match &kernel.callee {
+            Callee::Function(name) => Some(self.names.address(name, Some(&pointer_type))),
+            Callee::Lambda(copy) => copy.as_ref().map(|copy| format!("&::{}", copy.name)),
+        };
+        text.extend(address.map(|address| format!("[[maybe_unused]] constexpr auto kernel = {address};\n")));
+        let Ok(device) = &kernel.device else { return text };
+        let lines: String =
+            device.text.split_inclusive('\n').map(|line| format!("\n  {}", spell::string(line))).collect();
+        text += &format!("const char device_source[] ={lines};\n");
+        if !device.constants.is_empty() {
+            let constants =
+                device.constants.iter().map(|name| format!("lop2::constant({})", self.names.address(name, None)));
+            text += &format!("const lop2_constant constants[] = {{{}}};\n", spell::list(constants));
+        }
+        text
+    }
+
+    fn pattern(&mut self, number: usize, kernel: &Kernel, args: &[Arg], options: &Options) -> Bodies {
+        self.code += &format!("\nnamespace pattern{number} {{\n");
+        if !args.is_empty() {
+            let specs: String = args.iter().zip(&kernel.params).enumerate().map(arg_spec).collect();
+            self.code += &format!("const lop2_arg_spec arg_specs[] = {{\n{specs}}};\n");
+        }
+        let has_scalar = scalar::is_possible(args) && !matches!(kernel.callee, Callee::Lambda(None));
+        if has_scalar {
+            self.code += &format!("\n{}", scalar::body(args));
+        }
+        let plan: Result<Plan, String> = match &kernel.body {
+            Ok(_) if !has_scalar => Err("too little is known of its arguments or its lambda".into()),
+            Ok(entry) => analysis::plan(&self.unit.program, *entry, &kernel.params, args, options.force_lanes),
+            Err(reason) => Err(reason.clone()),
+        };
+        if let Ok(plan) = &plan {
+            self.code += &lanes::body(plan, &self.unit.program, &mut self.names);
+        }
+        self.code += &format!("}} // namespace pattern{number}\n");
+        let explanation = match &plan {
+            Ok(Plan { detour: Some(reason), .. }) => format!("SIMD lanes, but scalar for elements where {reason}"),
+            Ok(_) => "SIMD lanes".into(),
+            Err(reason) if kernel.serial.is_some() => format!("scalar, on one thread: {reason}"),
+            Err(reason) => format!("scalar: {reason}"),
+        };
+        Bodies { has_scalar, has_lanes: plan.is_ok(), explanation }
+    }
+
+    fn finish(self, source: &Path, options: &Options) -> String {
+        let lambdas = self.unit.kernels.iter().filter_map(|kernel| match &kernel.callee {
+            Callee::Lambda(Some(copy)) => Some(format!("{}\n", copy.definition)),
+            _ => None,
+        });
+        let generated = format!(
+            "{}\nnamespace {{\n{}{}\n{}}} // namespace\n",
+            lambdas.collect::<String>(),
+            self.names.finish(),
+            self.code,
+            registration(&self.specs, options)
+        );
+        let is_code = |line: &&str| !line.trim_start().starts_with(['"', '/']);
+        let words =
+            generated.lines().filter(is_code).flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let is_in_the_way = |word: &&str| self.unit.macros.contains(*word) && !word.starts_with("LOP2_");
+        let undefine: BTreeSet<String> = words.filter(is_in_the_way).map(|word| format!("#undef {word}\n")).collect();
+        format!(
+            "{BANNER}#include <lop2/lanes.h>\n\nLOP2_BEFORE_SOURCE\n#include \"{}\"\nLOP2_AFTER_SOURCE\n{}{generated}",
+            source.display(),
+            undefine.into_iter().collect::<String>()
+        )
+    }
+}
+
+/// What was emitted for one pattern of arguments.
+struct Bodies {
+    has_scalar: bool,
+    has_lanes: bool,
+    explanation: String,
+}
+
+fn arg_spec((position, (arg, param)): (usize, (&Arg, &Param))) -> String {
+    let known = |value: Option<usize>| value.map_or("LOP2_UNKNOWN".into(), |value| value.to_string());
+    let (kind, access, comment) = match arg.role {
+        Some(Role::Global(access)) => (Some(0), access.map(|it| it as usize), "global"),
+        Some(Role::Dat(access)) => (Some(1), access.map(|it| it as usize), "dat"),
+        Some(Role::Index) => (Some(2), None, "index"),
+        Some(Role::Info(followed)) => (Some(3), followed, "info"),
+        None => (None, None, "unknown"),
+    };
+    let fields = [
+        known(kind),
+        known(access),
+        known(arg.dim),
+        format!("sizeof(value{position})"),
+        param.op2_type.map_or("nullptr".into(), spell::string),
+        known(arg.indirect.map(usize::from)),
+        known(arg.slots),
+        usize::from(arg.optional).to_string(),
+        arg.same_entry_as.to_string(),
+        arg.same_dat_as.to_string(),
+    ];
+    format!("  {{{}}}, // {comment} {}\n", spell::list(fields), param.name)
+}
+
+fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodies: &Bodies) -> String {
+    let either = |has: bool, name: &str| if has { format!("{namespace}::{name}") } else { "nullptr".into() };
+    let constants = kernel.device.as_ref().map_or(0, |device| device.constants.len());
+    let fields = [
+        match kernel.callee {
+            Callee::Function(_) => format!("reinterpret_cast<const void *>({namespace}::kernel)"),
+            Callee::Lambda(_) => "nullptr".into(),
+        },
+        spell::string(&kernel.name),
+        spell::string(&par_loop.location.file),
+        par_loop.location.line.to_string(),
+        par_loop.args.len().to_string(),
+        either(!par_loop.args.is_empty(), &format!("pattern{pattern}::arg_specs")),
+        either(bodies.has_scalar, &format!("pattern{pattern}::scalar")),
+        either(bodies.has_lanes, &format!("pattern{pattern}::lanes")),
+        usize::from(kernel.serial.is_some()).to_string(),
+        either(kernel.device.is_ok(), "device_source"),
+        kernel.device.as_ref().err().map_or("nullptr".into(), |reason| spell::string(reason)),
+        constants.to_string(),
+        either(constants > 0, "constants"),
+    ];
+    format!(
+        "    {{{},\n     {},\n     {}}},\n",
+        fields[..5].join(", "),
+        fields[5..8].join(", "),
+        fields[8..].join(", ")
+    )
+}
+
+/// Priority 102 is before the program's own static initialisers, which may run loops.
+fn registration(specs: &[String], options: &Options) -> String {
+    let target = match options.target {
+        Target::Seq => "LOP2_TARGET_SEQ",
+        Target::OpenMp => "LOP2_TARGET_OPENMP",
+        Target::Cuda => "LOP2_TARGET_CUDA",
+        Target::Hip => "LOP2_TARGET_HIP",
+    };
+    let mut text = String::from("__attribute__((constructor(102))) void lop2_register_this_file() {\n");
+    if options.force_soa {
+        text += "  lop2_announce(LOP2_USES_SOA);\n";
+    }
+    if !specs.is_empty() {
+        text += &format!("  static const lop2_loop_spec loops[] = {{\n{}  }};\n", specs.concat());
+    }
+    let loops = if specs.is_empty() { "nullptr" } else { "loops" };
+    text + &format!("  lop2_register_loops(LOP2_LOOP_ABI, {target}, {loops}, {});\n}}\n", specs.len())
+}

@@ -1,0 +1,62 @@
+//! The body that calls the user's kernel on one element at a time.
+
+use super::spell;
+use crate::description::{Arg, Role};
+
+/// Whether enough is known of the arguments to do better than the untranslated loop.
+pub fn is_possible(args: &[Arg]) -> bool {
+    args.iter().all(|arg| arg.role.is_some() && arg.slots.is_some())
+}
+
+pub fn body(args: &[Arg]) -> String {
+    let mut setup = String::new();
+    let mut each = String::new();
+    let mut pointers = Vec::new();
+    for (position, arg) in args.iter().enumerate() {
+        let is_own_entry = arg.indirect == Some(true) && arg.same_entry_as == position;
+        if arg.role != Some(Role::Index) || is_own_entry {
+            setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
+        }
+        pointers.push(pointer(position, arg, &mut each));
+    }
+    format!(
+        "void scalar(const void *, [[maybe_unused]] const lop2_binding *args, int begin, int end) {{\n\
+         {setup}  for (int n = begin; n < end; n++) {{\n{each}    kernel({});\n  }}\n}}\n",
+        pointers.join(",\n           ")
+    )
+}
+
+/// The expression to pass to the kernel. What it needs first goes into `each`.
+fn pointer(position: usize, arg: &Arg, each: &mut String) -> String {
+    let binding = format!("a{position}");
+    let row = |index: &str| {
+        let address = match arg.dim {
+            Some(dim) => format!("lop2::row<value{position}, {dim}>({binding}, {index})"),
+            None => format!("reinterpret_cast<value{position} *>(lop2::row({binding}, {index}))"),
+        };
+        if arg.optional { format!("{binding}.data ? {address} : nullptr") } else { address }
+    };
+    if let Some(slots @ 1..) = arg.slots {
+        let rows = spell::list((0..slots).map(|slot| row(&format!("lop2::entry({binding}, n, {slot})"))));
+        *each += &format!("    lop2::pointee<param{position}> rows{position}[] = {{{rows}}};\n");
+        return format!("rows{position}");
+    }
+    let index = match arg.indirect {
+        Some(true) if arg.optional => format!("lop2::entry({binding}, n)"),
+        Some(true) => {
+            if arg.same_entry_as == position {
+                *each += &format!("    const int entry{position} = lop2::entry({binding}, n);\n");
+            }
+            format!("entry{}", arg.same_entry_as)
+        }
+        _ => "n".into(),
+    };
+    match arg.role {
+        Some(Role::Dat(_)) => row(&index),
+        Some(Role::Index) => {
+            *each += &format!("    int index{position} = {index};\n");
+            format!("reinterpret_cast<param{position}>(&index{position})")
+        }
+        _ => format!("reinterpret_cast<param{position}>({binding}.data)"),
+    }
+}

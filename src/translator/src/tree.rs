@@ -1,0 +1,137 @@
+//! Kernels in a small language of numbers and pointers, with every load, store and conversion spelled out.
+//!
+//! A reference is a pointer here. Arrays and structs are only ever handled through their addresses.
+
+use crate::description::HostName;
+use crate::number::{Number, Operator, Scalar};
+
+#[derive(Debug, Default)]
+pub struct Program {
+    pub functions: Vec<Function>,
+    pub globals: Vec<Global>,
+}
+
+#[derive(Debug, Default)]
+pub struct Function {
+    /// The first of these are the parameters, each one number or pointer.
+    pub locals: Vec<Local>,
+    pub body: Vec<Statement>,
+}
+
+#[derive(Debug)]
+pub struct Local {
+    pub name: String,
+    pub bytes: usize,
+}
+
+/// A variable that kernels only read.
+#[derive(Debug)]
+pub struct Global {
+    pub name: HostName,
+    pub bytes: usize,
+    /// For a constant, a function that stores its value at the address that it is given.
+    pub initialiser: Option<usize>,
+}
+
+/// What a load yields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Number(Scalar),
+    Pointer,
+}
+
+#[derive(Clone, Debug)]
+pub enum Expr {
+    Number(Number),
+    Null,
+    /// The address of one of the function's locals.
+    Local(usize),
+    /// The address of one of the program's globals.
+    Global(usize),
+    Load(Kind, Box<Expr>),
+    /// Evaluates `value`, then `address`, and yields the address.
+    Store {
+        address: Box<Expr>,
+        value: Box<Expr>,
+    },
+    /// The address `index` times `bytes` beyond `base`.
+    Offset {
+        base: Box<Expr>,
+        index: Box<Expr>,
+        bytes: i64,
+    },
+    Negate(Box<Expr>),
+    /// Both operands have one type. Pointers may be compared.
+    Binary(Operator, Box<Expr>, Box<Expr>),
+    /// A pointer converts to `Bool`.
+    Convert(Scalar, Box<Expr>),
+    /// A function of `<math.h>`, named as for doubles, whose operands and result have one type.
+    Math(&'static str, Vec<Expr>),
+    /// Evaluates only the side that the condition picks.
+    Choose(Box<Expr>, Box<Expr>, Box<Expr>),
+    /// Evaluates each in turn, and yields the last.
+    Sequence(Vec<Expr>),
+    Call(usize, Vec<Expr>),
+    /// Something that this language lacks, and why. It matters only if it is reached.
+    Unsupported(String),
+}
+
+impl Expr {
+    pub fn integer(value: i128) -> Self {
+        Self::Number(Number::integer(Scalar::INT, value))
+    }
+
+    pub fn load(self, kind: Kind) -> Self {
+        Self::Load(kind, self.into())
+    }
+
+    pub fn store(self, value: Self) -> Self {
+        Self::Store { address: self.into(), value: value.into() }
+    }
+
+    pub fn offset(self, index: Self, bytes: i64) -> Self {
+        Self::Offset { base: self.into(), index: index.into(), bytes }
+    }
+
+    pub fn field(self, offset: usize) -> Self {
+        self.offset(Self::integer(1), offset as i64)
+    }
+
+    pub fn binary(self, operator: Operator, other: Self) -> Self {
+        Self::Binary(operator, self.into(), other.into())
+    }
+
+    pub fn convert(self, to: Scalar) -> Self {
+        Self::Convert(to, self.into())
+    }
+
+    pub fn choose(self, then: Self, otherwise: Self) -> Self {
+        Self::Choose(self.into(), then.into(), otherwise.into())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Evaluate(Expr),
+    If(Expr, Vec<Statement>, Vec<Statement>),
+    Loop(Loop),
+    /// Enters at the first case with a label equal to the value, else at the default, and falls through.
+    Switch(Expr, Vec<Case>),
+    Break,
+    Continue,
+    Return(Option<Expr>),
+}
+
+/// Runs `body` and then `step` until one of them breaks. `Continue` goes on to `step`.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub body: Vec<Statement>,
+    pub step: Vec<Statement>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// `None` for the default.
+    pub label: Option<Number>,
+    pub body: Vec<Statement>,
+}
