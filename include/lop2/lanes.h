@@ -1,25 +1,238 @@
-// What code from `lop2 translate` builds on.
+// What code from `lop2 translate` builds on: running a kernel on several elements at once, one in each SIMD lane.
 #ifndef LOP2_LANES_H
 #define LOP2_LANES_H
 
-#include "layout.h"
+#include "lanes_vector.h"
 
-// The user's file is compiled as a header, in which GCC distrusts types from unnamed namespaces.
+// The user's file is compiled as a header, which compilers hold to stricter rules. Generated code repeats the
+// kernels' arithmetic, and with it what the user has already been warned of.
 #ifdef __clang__
 #define LOP2_BEFORE_SOURCE _Pragma("clang diagnostic ignored \"-Wheader-hygiene\"")
-#define LOP2_AFTER_SOURCE
+#define LOP2_AFTER_SOURCE _Pragma("clang diagnostic ignored \"-Weverything\"")
 #else
 #define LOP2_BEFORE_SOURCE _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"")
-#define LOP2_AFTER_SOURCE _Pragma("GCC diagnostic ignored \"-Wnon-template-friend\"")
+#define LOP2_AFTER_SOURCE                                                                                              \
+  _Pragma("GCC diagnostic ignored \"-Wnon-template-friend\"") _Pragma("GCC diagnostic ignored \"-Wtype-limits\"")      \
+  _Pragma("GCC diagnostic ignored \"-Wtautological-compare\"") _Pragma("GCC diagnostic ignored \"-Wshadow\"")
 #endif
 
 namespace lop2 {
 
-template <class T> T pointee_of(T *);
-template <class Pointer> using pointee = decltype(pointee_of(Pointer()));
+template <class Pointer> using pointee = decltype(value_of(*Pointer()));
 
 template <class T> constexpr lop2_constant constant(const volatile T *variable) {
   return {const_cast<const T *>(variable), sizeof(T), alignof(T)};
+}
+
+// A global argument that may be inactive, and then reads as zeros.
+struct optional {
+  const char *data;
+};
+
+// The number so many bytes into a constant or a global argument.
+template <class T> LOP2_INLINE T read(const volatile void *table, int offset) {
+  return load_word<T>(static_cast<const char *>(const_cast<const void *>(table)) + offset);
+}
+template <class T> LOP2_INLINE T read(optional table, int offset) {
+  return table.data ? read<T>(table.data, offset) : T();
+}
+
+// Which row each lane has, for the batch that starts at element `first`.
+struct direct {
+  int first;
+  LOP2_INLINE int operator[](int lane) const { return first + lane; }
+};
+struct mapped {
+  const lop2_binding &arg;
+  int first, slot;
+  LOP2_INLINE int operator[](int lane) const { return entry(arg, first + lane, slot); }
+};
+
+// Operations on as many lanes as fit a register, when the widest number has `Bytes`.
+template <int Bytes> struct lanes {
+  static constexpr int width = LOP2_VECTOR_BYTES / Bytes;
+  using every_lane = up_to<width>;
+  using integer = typename integer_types<Bytes>::type;
+  template <class T> using of = vector<T, width>;
+  template <class T, int Dim> using rows = batch<T, Dim, width>;
+  // All bits set in the lanes where something holds.
+  using truths = of<integer>;
+
+  // Subtracting zero keeps the sign of a zero.
+  template <class T> static LOP2_INLINE of<T> all(T value) { return value - of<T>{}; }
+  template <class T, class V> static LOP2_INLINE of<T> convert(V a) { return __builtin_convertvector(a, of<T>); }
+
+  static LOP2_INLINE truths mask(bool holds) { return all<integer>(-integer(holds)); }
+  template <class V> static LOP2_INLINE truths mask(V comparison) { return convert<integer>(comparison); }
+  template <class V> static LOP2_INLINE V select(truths test, V a, V b) {
+    return __builtin_convertvector(test, bits_of<V>) ? a : b;
+  }
+
+  template <class V> static LOP2_INLINE bool any(V test) {
+    if constexpr (sizeof(V) > 16) return any(half<0>(test) | half<1>(test));
+    else return vector<long long, 2>(test)[0] | vector<long long, 2>(test)[1];
+  }
+
+  // The instruction is spelled out because compilers keep `sqrt` scalar for the sake of errno.
+  template <class V> static LOP2_INLINE V sqrt(V a) {
+    constexpr bool is_double = sizeof(number_of<V>) == 8;
+#if defined(__AVX__)
+    if constexpr (sizeof(V) >= 16) {
+      if constexpr (is_double) __asm__("vsqrtpd %0, %0" : "+v"(a));
+      else __asm__("vsqrtps %0, %0" : "+v"(a));
+      return a;
+    }
+#elif defined(__SSE2__)
+    if constexpr (sizeof(V) == 16) {
+      if constexpr (is_double) __asm__("sqrtpd %0, %0" : "+x"(a));
+      else __asm__("sqrtps %0, %0" : "+x"(a));
+      return a;
+    }
+#endif
+    LOP2_UNROLL for (int lane = 0; lane < width; lane++) {
+      a[lane] = is_double ? number_of<V>(__builtin_sqrt(a[lane])) : __builtin_sqrtf(float(a[lane]));
+    }
+    return a;
+  }
+
+  template <class V> static LOP2_INLINE bits_of<V> sign_bits() { return bits_of<V>(-V{}); }
+  template <class V> static LOP2_INLINE V fabs(V a) { return V(bits_of<V>(a) & ~sign_bits<V>()); }
+  template <class V> static LOP2_INLINE V copysign(V a, V b) {
+    return V(bits_of<V>(fabs(a)) | (bits_of<V>(b) & sign_bits<V>()));
+  }
+  template <class V> static LOP2_INLINE V fmin(V a, V b) { return (a < b) | (b != b) ? a : b; }
+  template <class V> static LOP2_INLINE V fmax(V a, V b) { return (a > b) | (b != b) ? a : b; }
+
+  // Calls a scalar function in the lanes of `test`.
+  template <class F, class V, class... More> static LOP2_INLINE V each(F function, truths test, V a, More... more) {
+    for (int lane = 0; lane < width; lane++) {
+      if (test[lane]) a[lane] = function(a[lane], more[lane]...);
+    }
+    return a;
+  }
+
+  template <class T, class Table> static LOP2_INLINE of<T> read(Table table, of<int> offsets) {
+    return collect<T>([&](int lane) { return lop2::read<T>(table, offsets[lane]); }, every_lane());
+  }
+
+  static LOP2_INLINE of<int> indices(direct elements) {
+    return elements.first + collect<int>([](int lane) { return lane; }, every_lane());
+  }
+  static LOP2_INLINE of<int> indices(mapped entries) {
+    return collect<int>([&](int lane) { return entries[lane]; }, every_lane());
+  }
+
+  template <class T, int Dim> static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, direct elements) {
+    if constexpr (Dim == 1) return {{load_vector<width>(row<T, 1>(arg, elements.first))}};
+    else return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, elements.first, lane); });
+  }
+  template <class T, int Dim> static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, mapped entries) {
+    return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, entries[lane]); });
+  }
+
+  template <class T, int Dim> static LOP2_INLINE void store(const lop2_binding &arg, int first, rows<T, Dim> values) {
+    if constexpr (Dim == 1) return store_vector(row<T, 1>(arg, first), values[0]);
+    values.cut();
+    store_lanes(arg, first, values, every_lane());
+  }
+
+  // What a batch adds to one indirect argument.
+  template <class T, int Dim, bool Optional> struct increments {
+    const lop2_binding &arg;
+    mapped entries;
+    rows<T, Dim> values;
+
+    LOP2_INLINE increments(const lop2_binding &to, mapped at, const rows<T, Dim> &terms)
+        : arg(to), entries(at), values(terms) {
+      values.cut();
+    }
+
+    template <int Lane> LOP2_INLINE void add() const {
+      if (!Optional || arg.data) values.template put<Lane, true>(row<T, Dim>(arg, entries[Lane]));
+    }
+  };
+
+  // Adds in the order of the elements, as lanes may share a row.
+  template <int Lane = 0, class... Each> static LOP2_INLINE void scatter(const Each &...each_argument) {
+    (each_argument.template add<Lane>(), ...);
+    if constexpr (Lane + 1 < width) scatter<Lane + 1>(each_argument...);
+  }
+
+  template <class T, int Dim> static LOP2_INLINE rows<T, Dim> zeros() {
+    rows<T, Dim> totals;
+    LOP2_UNROLL for (int number = 0; number < Dim; number++) totals.numbers[number] = -of<T>{};
+    return totals;
+  }
+
+  template <class T, int Dim> static LOP2_INLINE rows<T, Dim> copies(const lop2_binding &arg) {
+    rows<T, Dim> totals;
+    LOP2_UNROLL for (int number = 0; number < Dim; number++) {
+      totals.numbers[number] = all<T>(arg.data ? row<T, Dim>(arg, 0)[number] : T());
+    }
+    return totals;
+  }
+
+  template <class T, int Dim> static LOP2_INLINE void sum_into(const lop2_binding &arg, rows<T, Dim> totals) {
+    fold(arg, totals, [](T sum, T term, int) { return T(sum + term); });
+  }
+
+  template <bool IsMaximum, class T, int Dim>
+  static LOP2_INLINE void extreme_into(const lop2_binding &arg, rows<T, Dim> totals) {
+    fold(arg, totals, [](T best, T other, int) { return (IsMaximum ? other > best : other < best) ? other : best; });
+  }
+
+  template <class T, int Dim> static LOP2_INLINE void take_lane(const lop2_binding &arg, rows<T, Dim> totals, int lane) {
+    fold(arg, totals, [lane](T kept, T other, int at) { return at == lane ? other : kept; });
+  }
+
+  // The lane that found the extreme first, given the batch in which each lane's last changed.
+  template <bool IsMaximum, class V> static int winner(V extremes, truths since) {
+    int best = 0;
+    for (int lane = 1; lane < width; lane++) {
+      const bool is_better = IsMaximum ? extremes[lane] > extremes[best] : extremes[lane] < extremes[best];
+      if (is_better || (extremes[lane] == extremes[best] && since[lane] < since[best])) best = lane;
+    }
+    return best;
+  }
+
+private:
+  template <class T, class F, int... Lane> static LOP2_INLINE of<T> collect(F in_lane, sequence<Lane...>) {
+    return of<T>{in_lane(Lane)...};
+  }
+
+  template <class T, int Dim, class F> static LOP2_INLINE rows<T, Dim> gather(F row_of) {
+    T *starts[width];
+    LOP2_UNROLL for (int lane = 0; lane < width; lane++) starts[lane] = row_of(lane);
+    rows<T, Dim> values;
+    values.load(starts);
+    return values;
+  }
+
+  template <class T, int Dim, int... Lane>
+  static LOP2_INLINE void store_lanes(const lop2_binding &arg, int first, const rows<T, Dim> &values, sequence<Lane...>) {
+    (values.template put<Lane, false>(row<T, Dim>(arg, first, Lane)), ...);
+  }
+
+  template <class T, int Dim, class F> static void fold(const lop2_binding &arg, rows<T, Dim> totals, F combine) {
+    for (int number = 0; arg.data && number < Dim; number++) {
+      T &result = row<T, Dim>(arg, 0)[number];
+      for (int lane = 0; lane < width; lane++) result = combine(result, totals[number][lane], lane);
+    }
+  }
+};
+
+// Runs whole batches in lanes, and the rest one element at a time. While detours follow one another, they lengthen.
+template <int Width, int Batches(const lop2_binding *, int, int), lop2_body Scalar>
+void in_lanes(const void *closure, const lop2_binding *args, int begin, int end) {
+  for (int detour = Width; begin < end;) {
+    const int reached = end - begin < Width ? begin : Batches(args, begin, end);
+    detour = reached - begin > Width ? Width : detour < 4096 ? 2 * detour : detour;
+    begin = end - reached < detour ? end : reached + detour;
+    // The two bodies may see the same data as different types.
+    __asm__("" ::: "memory");
+    Scalar(closure, args, reached, begin);
+    __asm__("" ::: "memory");
+  }
 }
 
 } // namespace lop2

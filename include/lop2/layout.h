@@ -26,6 +26,11 @@ template <class T, int Dim> LOP2_INLINE T *row(const lop2_binding &arg, int inde
   return reinterpret_cast<T *>(arg.data) + static_cast<ptrdiff_t>(index) * Dim;
 }
 
+// The row `later` rows after that one, which compilers reach with a constant displacement.
+template <class T, int Dim> LOP2_INLINE T *row(const lop2_binding &arg, int index, int later) {
+  return row<T, Dim>(arg, index) + later * Dim;
+}
+
 } // namespace lop2
 
 #endif

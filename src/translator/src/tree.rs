@@ -81,6 +81,18 @@ impl Expr {
         Self::Number(Number::integer(Scalar::INT, value))
     }
 
+    /// Whether evaluating it changes nothing.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Self::Number(_) | Self::Null | Self::Local(_) | Self::Global(_) => true,
+            Self::Load(_, a) | Self::Negate(a) | Self::Convert(_, a) => a.is_pure(),
+            Self::Offset { base: a, index: b, .. } | Self::Binary(_, a, b) => a.is_pure() && b.is_pure(),
+            Self::Choose(test, a, b) => test.is_pure() && a.is_pure() && b.is_pure(),
+            Self::Math(_, parts) | Self::Sequence(parts) => parts.iter().all(Self::is_pure),
+            Self::Store { .. } | Self::Call(..) | Self::Unsupported(_) => false,
+        }
+    }
+
     pub fn load(self, kind: Kind) -> Self {
         Self::Load(kind, self.into())
     }

@@ -75,8 +75,9 @@ impl<'tu> Context<'tu> {
         let (a, b) = (self.origin(a), self.origin(b));
         let (parts_of_a, parts_of_b) = (cursor::operands(a), cursor::operands(b));
         use EntityKind::*;
+        let is_accessor = a.get_reference().is_some_and(|callee| callee.get_kind() == Method);
         a == b
-            || matches!(a.get_kind(), DeclRefExpr | MemberRefExpr | ArraySubscriptExpr | CallExpr | ThisExpr)
+            || (is_accessor || matches!(a.get_kind(), DeclRefExpr | MemberRefExpr | ArraySubscriptExpr | ThisExpr))
                 && (a.get_kind(), a.get_reference(), parts_of_a.len())
                     == (b.get_kind(), b.get_reference(), parts_of_b.len())
                 && std::iter::zip(parts_of_a, parts_of_b).all(|(a, b)| self.same(a, b))

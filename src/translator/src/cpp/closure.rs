@@ -67,6 +67,24 @@ pub fn namespaces(entity: Entity) -> Vec<Entity> {
     all
 }
 
+/// The `using` statements of the function around a lambda that are in force there.
+fn usings_around(lambda: Entity) -> Vec<Entity> {
+    let start = cursor::span(lambda).start;
+    let mut usings = Vec::new();
+    let mut block = cursor::scopes(lambda).filter(|scope| cursor::is_function(scope.get_kind())).last();
+    while let Some(children) = block.map(|it| it.get_children()) {
+        let earlier =
+            children.iter().filter(|it| it.get_kind() == EntityKind::DeclStmt && cursor::span(**it).end <= start);
+        usings.extend(
+            earlier
+                .flat_map(Entity::get_children)
+                .filter(|it| matches!(it.get_kind(), EntityKind::UsingDirective | EntityKind::UsingDeclaration)),
+        );
+        block = children.into_iter().find(|child| cursor::span(*child).contains(&start));
+    }
+    usings
+}
+
 /// Whether the text of a constant's definition gives its value with nothing run.
 pub fn is_compile_time(variable: Entity) -> bool {
     let Some(definition) = [variable.get_definition(), Some(variable.get_canonical_entity())]
@@ -109,6 +127,8 @@ impl<'tu> Walk<'tu> {
         if calls::is_lambda(kernel) {
             namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));
             self.pending.push(kernel);
+            self.closure.needs.borrowed = usings_around(kernel);
+            self.pending.extend(&self.closure.needs.borrowed);
         } else {
             self.need(kernel);
         }
@@ -143,8 +163,12 @@ impl<'tu> Walk<'tu> {
             }
             (OverloadedDeclRef, _) => {
                 let candidates = here.get_overloaded_declarations().unwrap_or_default();
-                let from_library = candidates.into_iter().filter(|it| !cursor::is_users(it));
-                self.closure.needs.library.extend(from_library.filter_map(library::item));
+                let (users, from_library): (Vec<_>, Vec<_>) = candidates.into_iter().partition(cursor::is_users);
+                self.closure.needs.library.extend(from_library.into_iter().filter_map(library::item));
+                // A `using` declaration must name something, even if nothing uses it.
+                if path[path.len() - 2].get_kind() == UsingDeclaration {
+                    users.into_iter().for_each(|target| self.need(target));
+                }
             }
             (DeclRefExpr | MemberRefExpr, Some(variable)) if cursor::is_static(variable) => {
                 if !is_pattern && effects::may_write(path) {
@@ -180,11 +204,18 @@ impl<'tu> Walk<'tu> {
         if cursor::is_local(entity) {
             return self.need_local(definition.unwrap_or(entity));
         }
+        let kernel = self.closure.kernel;
+        let is_around_lambda =
+            |scope: Entity| cursor::is_record(scope.get_kind()) && cursor::scopes(kernel).any(|it| it == scope);
+        if calls::is_lambda(kernel) && entity.get_semantic_parent().is_some_and(is_around_lambda) {
+            self.obstruct(format!("it is a lambda that uses the member `{}`", cursor::name(entity)));
+        }
         self.closure.needs.entities.insert(entity.get_canonical_entity());
         self.closure.needs.names.insert(cursor::name(entity));
         cursor::scopes(entity).take(1).chain(entity.get_template()).for_each(|outer| self.need(outer));
         match kind {
-            EntityKind::Namespace | EntityKind::LinkageSpec | EntityKind::UnexposedDecl => {}
+            EntityKind::Namespace | EntityKind::LinkageSpec => {}
+            EntityKind::UnexposedDecl if entity.get_name().is_none() => {}
             EntityKind::VarDecl => self.need_variable(entity),
             _ if cursor::is_record(kind) => {
                 // A class that only holds a kernel may have members that no GPU could have.

@@ -58,11 +58,12 @@ fn escapes(path: &[Entity], handle: Handle, aliases: usize) -> bool {
     let [.., parent, here] = *path else { return true };
     let above = &path[..path.len() - 1];
     let Some(ty) = cursor::type_of(here) else { return true };
-    let storage = if handle == Handle::Pointer { ty.get_pointee_type().unwrap_or(ty) } else { ty };
+    let storage =
+        if handle == Handle::Pointer { ty.get_pointee_type().or(ty.get_element_type()).unwrap_or(ty) } else { ty };
     if types::is_const(storage) && !types::holds_pointers(storage) {
         return false;
     }
-    let yields_pointer = cursor::type_of(parent).is_some_and(types::is_pointer);
+    let yields_pointer = cursor::type_of(parent).is_some_and(|ty| types::is_pointer(ty) || types::is_array(ty));
     let go_on = |handle| escapes(above, handle, aliases);
     match (parent.get_kind(), handle) {
         (ParenExpr | ConditionalOperator, _) => go_on(handle),

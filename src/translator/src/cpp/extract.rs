@@ -54,8 +54,7 @@ pub fn extract<'tu>(
     let parsed = session::parse_text(index, &text.whole, &flags::for_extract(flags))?;
     let errors = session::errors(&parsed);
     let (uses, entries) = survey(parsed.get_entity());
-    let variables = candidates.iter().flat_map(|closure| &closure.needs.variables).map(|(_, name)| name.clone());
-    let mut lowering = Lowering::new(&text.whole, variables.collect());
+    let mut lowering = Lowering::new(&text.whole);
 
     let mut extract_one = |(closure, entry): (&Closure<'tu>, &Range<usize>)| {
         let pieces = outline.pieces_of(closure);

@@ -179,8 +179,25 @@ fn print(entity: Entity) -> String {
     if kind == EntityKind::EnumDecl && text.starts_with("enum {") {
         text = text.replacen("enum ", &format!("enum {} ", type_name(entity)), 1);
     }
-    let has_body = cursor::body(entity).is_some();
+    if kind == EntityKind::UnexposedDecl {
+        return variable_template(entity, text);
+    }
+    let has_body = cursor::body(entity).is_some() && !entity.is_defaulted();
     text.trim_start_matches("extern \"C\" ").trim_end().to_owned() + if has_body { "" } else { ";" }
+}
+
+/// Instances and specialisations print as plain variables, so only a constant template with none of the latter serves.
+fn variable_template(entity: Entity, text: String) -> String {
+    let tokens = entity.get_range().map(|range| range.tokenize()).unwrap_or_default();
+    let is_specialised =
+        tokens.windows(2).any(|it| it[0].get_spelling() == cursor::name(entity) && it[1].get_spelling() == "<");
+    if is_specialised || !text.contains("constexpr ") {
+        format!("static_assert(false, \"{} is a specialised or changing variable template\");", cursor::name(entity))
+    } else if text.starts_with("template <") {
+        text + ";"
+    } else {
+        String::new()
+    }
 }
 
 /// Clang's text, with what it drops put back and what it garbles taken out.
@@ -236,7 +253,7 @@ fn variable(variable: Entity) -> String {
         Some(number) if base.contains('(') => {
             return format!("static constexpr int {name} = {};", spell::number(number));
         }
-        Some(number) => format!(" = ({base}){}", spell::number(number)),
+        Some(number) => format!(" = ({}){}", base.trim_start_matches("const "), spell::number(number)),
         None => {
             let whole = printed(source);
             let printer = source.get_pretty_printer();

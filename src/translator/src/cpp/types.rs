@@ -78,7 +78,11 @@ pub fn fields<'tu>(ty: Type<'tu>) -> Option<Vec<(usize, Entity<'tu>)>> {
     let is_more = |member: &Entity| {
         member.get_kind() == EntityKind::BaseSpecifier
             || member.is_virtual_method()
-            || (member.get_kind() == EntityKind::Destructor && !member.is_defaulted())
+            || !member.is_defaulted()
+                && (member.get_kind() == EntityKind::Destructor
+                    || member.is_copy_constructor()
+                    || member.is_move_constructor()
+                    || cursor::name(*member) == "operator=")
     };
     if declaration.get_kind() == EntityKind::UnionDecl || written.get_children().iter().any(is_more) {
         return None;

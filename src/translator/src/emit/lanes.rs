@@ -1,4 +1,131 @@
-//! The body that runs elements in SIMD lanes.
-pub fn body(_: &crate::lanes::Plan, _: &crate::tree::Program, _: &mut super::Names) -> String {
-    String::new()
+//! The body that runs elements in SIMD lanes: its loop, and the loads, stores and reductions around the kernel.
+
+use std::collections::BTreeSet;
+
+use super::values::Writer;
+use super::{Names, spell};
+use crate::lanes::code::Op;
+use crate::lanes::{Operand, Plan, Treatment};
+use crate::tree::Program;
+
+/// `batches` stops at the last whole batch or at a detour, and `lop2::in_lanes` has `scalar` run on from there.
+pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
+    let mut writer = Writer::new(plan, program, names);
+    let invariants = writer.invariants();
+    let mut batch = writer.statements();
+    batch += &results(plan, &mut writer);
+    let has_detour = plan.live().any(|value| matches!(plan.code.nodes[value].op, Op::Detour(_)));
+    let (start, finish) = reductions(plan);
+    format!(
+        "\nusing L = lop2::lanes<{}>;\n\
+         int batches([[maybe_unused]] const lop2_binding *args, int n, int end) {{\n\
+         {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}  }}\n{}{finish}  return n;\n}}\n\
+         constexpr lop2_body lanes = lop2::in_lanes<L::width, batches, scalar>;\n",
+        plan.lane_bytes(),
+        bindings(plan),
+        if has_detour { "detour:\n" } else { "" },
+    )
+}
+
+/// Copies the bindings, which stores could otherwise be taken to change, and checks the dims that were inferred.
+fn bindings(plan: &Plan) -> String {
+    let mut text = String::new();
+    for (position, Operand { arg, treatment, dim, .. }) in plan.operands.iter().enumerate() {
+        text += &format!("  [[maybe_unused]] const lop2_binding a{position} = args[{position}];\n");
+        if arg.dim.is_none() && *treatment != Treatment::Index {
+            let is_unfit = if *treatment == Treatment::Table { "<" } else { "!=" };
+            text += &format!("  if (a{position}.data && a{position}.dim {is_unfit} {dim}) return n;\n");
+        }
+    }
+    text
+}
+
+/// The template arguments that describe a row.
+pub fn row_type(operand: &Operand) -> String {
+    format!("{}, {}", spell::scalar(operand.stored_as()), operand.row_length())
+}
+
+/// The object that tells each lane its row.
+pub fn rows_of(operand: &Operand, slot: usize) -> String {
+    match operand.arg.indirect {
+        Some(true) => format!("lop2::mapped{{a{}, n, {slot}}}", operand.arg.same_entry_as),
+        _ => "lop2::direct{n}".into(),
+    }
+}
+
+fn is_reduced(operand: &Operand) -> bool {
+    matches!(operand.treatment, Treatment::Sum | Treatment::Minimum | Treatment::Maximum | Treatment::Payload(_))
+}
+
+/// The reductions that the kernel contributes to.
+fn reduced(plan: &Plan) -> BTreeSet<usize> {
+    plan.outputs.keys().map(|port| port.arg).filter(|arg| is_reduced(&plan.operands[*arg])).collect()
+}
+
+/// The minima and maxima that have payloads.
+fn followed(plan: &Plan) -> BTreeSet<usize> {
+    let follows = |arg: usize| if let Treatment::Payload(it) = plan.operands[arg].treatment { Some(it) } else { None };
+    reduced(plan).into_iter().filter_map(follows).collect()
+}
+
+/// The code before the loop, and after it.
+fn reductions(plan: &Plan) -> (String, String) {
+    let (mut start, mut winners, mut finish) = (String::new(), String::new(), String::new());
+    for arg in reduced(plan).union(&followed(plan)).copied() {
+        let operand = &plan.operands[arg];
+        let (row, total) = (row_type(operand), Writer::row_name(operand, arg, 0));
+        let (first, last) = match operand.treatment {
+            Treatment::Sum => (format!("zeros<{row}>()"), format!("sum_into(a{arg}, {total})")),
+            Treatment::Payload(of) => {
+                (format!("copies<{row}>(a{arg})"), format!("take_lane(a{arg}, {total}, winner{of})"))
+            }
+            extreme => {
+                let is_maximum = extreme == Treatment::Maximum;
+                if followed(plan).contains(&arg) {
+                    start += &format!("  auto since{arg} = L::all<L::integer>(-1);\n");
+                    winners += &format!("  const int winner{arg} = L::winner<{is_maximum}>({total}[0], since{arg});\n");
+                }
+                (format!("copies<{row}>(a{arg})"), format!("extreme_into<{is_maximum}>(a{arg}, {total})"))
+            }
+        };
+        start += &format!("  auto {total} = L::{first};\n");
+        finish += &format!("  L::{last};\n");
+    }
+    (start, winners + &finish)
+}
+
+/// Nothing is stored until all is computed, so that a detour finds the batch untouched.
+fn results(plan: &Plan, writer: &mut Writer) -> String {
+    let mut text: String = plan.outputs.values().map(|value| writer.loads_for(*value)).collect();
+    let mut increments = Vec::new();
+    let rows: BTreeSet<(usize, usize)> = plan.outputs.keys().map(|port| (port.arg, port.slot)).collect();
+    for (arg, slot) in rows {
+        let operand = &plan.operands[arg];
+        let in_row = plan.outputs.iter().filter(|(port, _)| (port.arg, port.slot) == (arg, slot));
+        let values: Vec<String> = in_row.map(|(_, value)| writer.vector(*value)).collect();
+        let (row, list) = (row_type(operand), values.join(", "));
+        match operand.treatment {
+            Treatment::Update => {
+                let test = if operand.arg.optional { format!("if (a{arg}.data) ") } else { String::new() };
+                text += &format!("    {test}L::store<{row}>(a{arg}, n, {{{{{list}}}}});\n");
+            }
+            Treatment::Scatter => {
+                let (optional, rows) = (operand.arg.optional, rows_of(operand, slot));
+                increments.push(format!("L::increments<{row}, {optional}>(a{arg}, {rows}, {{{{{list}}}}})"));
+            }
+            _ => {
+                let total = Writer::row_name(operand, arg, 0);
+                if followed(plan).contains(&arg) {
+                    text += &format!(
+                        "    since{arg} = L::select(L::mask({total}[0] != {list}), L::all<L::integer>(n), since{arg});\n"
+                    );
+                }
+                text += &format!("    {total} = {{{{{list}}}}};\n");
+            }
+        }
+    }
+    if !increments.is_empty() {
+        text += &format!("    L::scatter({});\n", increments.join(",\n               "));
+    }
+    text
 }

@@ -3,6 +3,7 @@
 mod lanes;
 mod scalar;
 pub mod spell;
+mod values;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,9 +1,237 @@
-//! Running a kernel in SIMD lanes.
-use crate::description::{Arg, Param};
+//! Running a kernel on several elements at once, one in each SIMD lane.
+//!
+//! The kernel is traced into straight-line code (`trace`) from the numbers in its arguments' rows to their new values.
+//! That code then shows whether lanes give the same answer (`reductions`) and whether they pay (`facts`).
+
+pub mod code;
+mod control;
+pub mod facts;
+mod memory;
+mod reductions;
+mod trace;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::description::{Access, Arg, Param, Role};
+use crate::number::Scalar;
 use crate::tree::Program;
+use code::{Code, Op, Port, Table, Value};
+use facts::Facts;
+use memory::{Item, Storage};
+use trace::{Stop, Tracer};
+
+/// The room that a row gets while its dim is being inferred.
+const MAX_INFERRED_DIM: usize = 64;
+/// Longer rows and kernels take long to compile, and don't fit the registers anyway.
+const MAX_ROW: usize = 128;
+const MAX_NODES: usize = 8000;
+
+/// How to run one kernel, with one pattern of arguments, in lanes.
+#[derive(Debug)]
 pub struct Plan {
+    pub code: Code,
+    pub facts: Facts,
+    pub operands: Vec<Operand>,
+    /// The new value of each number in each row that the kernel changes.
+    pub outputs: BTreeMap<Port, Value>,
+    /// Why some elements may run one at a time.
     pub detour: Option<String>,
 }
-pub fn plan(_: &Program, _: usize, _: &[Param], _: &[Arg], _: bool) -> Result<Plan, String> {
-    Err("SIMD lanes are not built yet".into())
+
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub arg: Arg,
+    pub name: String,
+    pub treatment: Treatment,
+    pub scalar: Scalar,
+    /// The numbers in one value.
+    pub per_value: usize,
+    /// The values in a row. If `arg` does not know, this is what the kernel suggests, and is checked at run time.
+    pub dim: usize,
+}
+
+impl Operand {
+    pub fn row_length(&self) -> usize {
+        self.dim * self.per_value
+    }
+
+    pub fn stored_as(&self) -> Scalar {
+        memory::stored_as(self.scalar)
+    }
+}
+
+/// What lanes do with an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    Read,
+    /// A direct row, which is loaded, changed and stored.
+    Update,
+    /// Increments start from zero, and are added to their rows in the order of the elements.
+    Scatter,
+    /// A global that is only read.
+    Table,
+    Index,
+    Sum,
+    Minimum,
+    Maximum,
+    /// Goes with the minimum or maximum at this position.
+    Payload(usize),
+}
+
+/// Fails with the reason why the kernel is better or only right run scalar.
+pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg], force: bool) -> Result<Plan, String> {
+    let mut operands = std::iter::zip(params, args).enumerate().map(operand).collect::<Result<Vec<_>, _>>()?;
+    check_sharing(&operands)?;
+    let mut tracer = traced(program, entry, &operands)?;
+    if operands.iter().any(|operand| operand.arg.dim.is_none() && operand.treatment != Treatment::Index) {
+        for (operand, bytes) in operands.iter_mut().zip(&tracer.extents).filter(|(it, _)| it.arg.dim.is_none()) {
+            operand.dim = bytes.div_ceil(operand.per_value * operand.scalar.bytes()).max(1);
+        }
+        tracer = traced(program, entry, &operands)?;
+    }
+    let outputs = outputs(&mut tracer, &operands)?;
+    let Tracer { code, detour_reason, .. } = tracer;
+    reductions::check(&code, &operands, &outputs)?;
+    let facts = Facts::of(&code, &outputs.values().copied().collect::<Vec<_>>());
+    let plan = Plan { code, facts, operands, outputs, detour: detour_reason };
+    if plan.live().count() > MAX_NODES {
+        return Err("it is too long".into());
+    }
+    if force || plan.pays() { Ok(plan) } else { Err("it moves more data than it computes".into()) }
+}
+
+fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand, String> {
+    let name = if param.name.is_empty() { format!("argument {position}") } else { param.name.clone() };
+    let (scalar, per_value) = param.numbers.ok_or_else(|| format!("`{name}` is a struct of mixed types"))?;
+    let treatment = match (arg.role, arg.indirect) {
+        (Some(Role::Dat(Some(Access::Read))), _) => Treatment::Read,
+        (Some(Role::Dat(Some(Access::Write | Access::ReadWrite | Access::Inc))), Some(false)) => Treatment::Update,
+        (Some(Role::Dat(Some(Access::Inc))), _) => Treatment::Scatter,
+        (Some(Role::Global(Some(Access::Read))), _) => Treatment::Table,
+        (Some(Role::Global(Some(Access::Inc | Access::Min | Access::Max))), _) if param.op2_type.is_none() => {
+            return Err(format!("it reduces `{name}`, which has the program's own type"));
+        }
+        (Some(Role::Global(Some(Access::Inc))), _) => Treatment::Sum,
+        (Some(Role::Global(Some(Access::Min))), _) => Treatment::Minimum,
+        (Some(Role::Global(Some(Access::Max))), _) => Treatment::Maximum,
+        (Some(Role::Index), _) if param.numbers == Some((Scalar::INT, 1)) && !param.is_vector => Treatment::Index,
+        (Some(Role::Info(Some(followed))), _) => Treatment::Payload(followed),
+        (Some(Role::Dat(Some(access))), _) => return Err(format!("`{name}` is {} through a map", access.name())),
+        (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access.name())),
+        _ => return Err(format!("the use of `{name}` is known only at run time")),
+    };
+    let operand = Operand { arg: *arg, name, treatment, scalar, per_value, dim: arg.dim.unwrap_or(MAX_INFERRED_DIM) };
+    if treatment != Treatment::Table && arg.dim.is_some() && operand.row_length() > MAX_ROW {
+        return Err(format!("the rows of `{}` are too long", operand.name));
+    }
+    Ok(operand)
+}
+
+/// Lanes work on copies of rows. The library makes the same check on the real dats.
+fn check_sharing(operands: &[Operand]) -> Result<(), String> {
+    for (position, this) in operands.iter().enumerate() {
+        let first = &operands[this.arg.same_dat_as];
+        let is_harmless = this.treatment == first.treatment && this.treatment != Treatment::Update;
+        if this.arg.same_dat_as != position && !is_harmless && !this.arg.optional && !first.arg.optional {
+            return Err(format!("`{}` and `{}` are one dat, which it writes", first.name, this.name));
+        }
+        if let Treatment::Payload(followed) = this.treatment {
+            let is_plain = |it: &Operand| {
+                matches!(it.treatment, Treatment::Minimum | Treatment::Maximum)
+                    && it.arg.dim == Some(1)
+                    && !it.arg.optional
+            };
+            if !operands.get(followed).is_some_and(is_plain) {
+                return Err(format!("`{}` follows something other than one minimum or maximum", this.name));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn traced<'a>(program: &'a Program, entry: usize, operands: &[Operand]) -> Result<Tracer<'a>, String> {
+    let mut tracer = Tracer::new(program, operands.len());
+    let pointers = operands.iter().enumerate().map(|(arg, operand)| pointer(&mut tracer, arg, operand)).collect();
+    match tracer.call(entry, pointers) {
+        Ok(_) => Ok(tracer),
+        Err(Stop::Failed(reason)) => Err(reason),
+        Err(Stop::Left) => Err(tracer.detour_reason.unwrap_or_else(|| "it goes beyond the end of an array".into())),
+    }
+}
+
+/// What the kernel gets for one argument.
+fn pointer(tracer: &mut Tracer, arg: usize, operand: &Operand) -> Item {
+    let local = |tracer: &mut Tracer, items: Vec<Item>, each: usize| {
+        let (object, address) =
+            (tracer.objects.len(), tracer.allocate(Storage::Local, items.len() * each, &operand.name));
+        tracer.path.cells.extend(items.into_iter().enumerate().map(|(index, item)| ((object, index * each), item)));
+        address
+    };
+    let mut row = |storage| {
+        let address = tracer.allocate(storage, operand.row_length() * operand.scalar.bytes(), &operand.name);
+        let is_active = if operand.arg.optional { Op::IsActive(arg) } else { return address };
+        Item::Either(tracer.code.add(is_active, Scalar::Bool), [address, Item::Null].into())
+    };
+    let in_slot = |slot| Storage::Row { arg, slot, scalar: operand.scalar };
+    match (operand.treatment, operand.arg.slots) {
+        (Treatment::Table, _) => row(Storage::Table(Table::Arg(arg))),
+        (Treatment::Index, _) => {
+            let index = tracer.code.add(Op::Index(arg), Scalar::INT);
+            local(tracer, vec![Item::Number(index)], Scalar::INT.bytes())
+        }
+        (_, Some(slots @ 1..)) => {
+            let rows = (0..slots).map(|slot| row(in_slot(slot))).collect();
+            local(tracer, rows, size_of::<usize>())
+        }
+        _ => row(in_slot(0)),
+    }
+}
+
+fn outputs(tracer: &mut Tracer, operands: &[Operand]) -> Result<BTreeMap<Port, Value>, String> {
+    let mut outputs = BTreeMap::new();
+    for object in 0..tracer.objects.len() {
+        let Storage::Row { arg, slot, scalar } = tracer.objects[object].storage else { continue };
+        let operand = &operands[arg];
+        if tracer.path.cells.range((object, 0)..(object + 1, 0)).next().is_none() {
+            continue;
+        }
+        if operand.treatment == Treatment::Read {
+            return Err(format!("it writes `{}`, which the loop only reads", operand.name));
+        }
+        for component in 0..operand.row_length() {
+            let cell = (object, component * scalar.bytes());
+            let current = tracer.path.cells.get(&cell).cloned();
+            let Some(Item::Number(value)) = tracer.content(cell, current.as_ref()) else {
+                return Err(format!("it writes `{}` as another type", operand.name));
+            };
+            outputs.insert(Port { arg, slot, component }, tracer.code.convert(value, operand.stored_as()));
+        }
+    }
+    Ok(outputs)
+}
+
+impl Plan {
+    pub fn live(&self) -> impl Iterator<Item = Value> + '_ {
+        (0..self.code.nodes.len()).filter(|value| self.facts.uses[*value] > 0)
+    }
+
+    /// The size of the widest number that differs between lanes, which sets how many lanes fit a register.
+    pub fn lane_bytes(&self) -> usize {
+        let computed = self.live().filter(|value| self.facts.varying[*value]).chain(self.outputs.values().copied());
+        computed.map(|value| self.code.scalar(value).bytes()).fold(4, usize::max)
+    }
+
+    /// Whether the arithmetic that lanes share outweighs shuffling rows into and out of them.
+    fn pays(&self) -> bool {
+        let is_shared = |value: &Value| !matches!(self.code.nodes[*value].op, Op::Call(..) | Op::Lookup(..));
+        let work: usize = self.live().filter(is_shared).map(|value| self.facts.cost(&self.code, value)).sum();
+        let input = |value: Value| if let Op::Input(port) = self.code.nodes[value].op { Some(port) } else { None };
+        let ports: BTreeSet<Port> = self.live().filter_map(input).chain(self.outputs.keys().copied()).collect();
+        let in_quarters = |port: &Port| match &self.operands[port.arg] {
+            Operand { arg: Arg { indirect: Some(true), .. }, .. } => 4,
+            direct @ Operand { treatment: Treatment::Read | Treatment::Update, .. } if direct.row_length() > 1 => 2,
+            _ => 0,
+        };
+        4 * work > ports.iter().map(in_quarters).sum()
+    }
 }

@@ -1,13 +1,155 @@
 //! Turning the extract's functions into trees.
-pub struct Lowering;
-impl Lowering {
-    pub fn new(_: &str, _: Vec<crate::description::HostName>) -> Self {
-        Self
+//!
+//! The extract has no macros, so an operator is simply the text between its operands. What cannot be lowered becomes
+//! `Expr::Unsupported`, which matters only if a kernel reaches it.
+
+mod expr;
+mod init;
+mod shape;
+mod stmt;
+
+use std::collections::HashMap;
+
+use clang::{Entity, EntityKind, Type};
+
+use super::{cursor, extract, types};
+use crate::description::HostName;
+use crate::tree::{Expr, Function, Global, Kind, Local, Program, Statement};
+
+/// Larger tables are read from memory even where the index is constant.
+const MAX_FOLDED_BYTES: usize = 4096;
+
+/// The reason reads "it ...".
+type Lowered<T = Expr> = Result<T, String>;
+
+pub struct Lowering<'a, 'tu> {
+    text: &'a str,
+    program: Program,
+    functions: HashMap<Entity<'tu>, usize>,
+    globals: HashMap<Entity<'tu>, usize>,
+    frame: Frame<'tu>,
+}
+
+/// The function that is being lowered.
+#[derive(Default)]
+struct Frame<'tu> {
+    locals: Vec<Local>,
+    /// The address of each variable.
+    addresses: HashMap<Entity<'tu>, Expr>,
+    this: Option<Expr>,
+    result_type: Option<Type<'tu>>,
+    /// Where the caller wants a struct returned.
+    result_address: Option<Expr>,
+}
+
+impl<'a, 'tu> Lowering<'a, 'tu> {
+    pub fn new(text: &'a str) -> Self {
+        let (program, functions, globals, frame) = Default::default();
+        Self { text, program, functions, globals, frame }
     }
-    pub fn function(&mut self, _: clang::Entity) -> usize {
-        0
+
+    pub fn finish(self) -> Program {
+        self.program
     }
-    pub fn finish(self) -> crate::tree::Program {
-        Default::default()
+
+    /// The lowered function takes the address for a struct result, then `this`, then the declared parameters.
+    pub fn function(&mut self, definition: Entity<'tu>) -> usize {
+        if let Some(known) = self.functions.get(&definition) {
+            return *known;
+        }
+        self.functions.insert(definition, self.program.functions.len());
+        self.new_function(|lowering| {
+            lowering.declare_parameters(definition);
+            let mut body = Vec::new();
+            if definition.get_kind() == EntityKind::Constructor {
+                body.push(Statement::Evaluate(lowering.member_initialisers(definition)?));
+            }
+            body.extend(lowering.statement(cursor::body(definition).ok_or("it has a function without a plain body")?));
+            Ok(body)
+        })
     }
+
+    fn new_function(&mut self, body: impl FnOnce(&mut Self) -> Lowered<Vec<Statement>>) -> usize {
+        let number = self.program.functions.len();
+        self.program.functions.push(Function::default());
+        let caller = std::mem::take(&mut self.frame);
+        let body = body(self).unwrap_or_else(unsupported);
+        self.program.functions[number] = Function { locals: std::mem::replace(&mut self.frame, caller).locals, body };
+        number
+    }
+
+    fn declare_parameters(&mut self, function: Entity<'tu>) {
+        self.frame.result_type = shape::result_type(function);
+        if self.frame.result_type.is_some_and(types::is_record) {
+            self.frame.result_address = Some(self.hidden_local().load(Kind::Pointer));
+        }
+        if function.get_kind() != EntityKind::FunctionDecl && !function.is_static_method() {
+            self.frame.this = Some(self.hidden_local().load(Kind::Pointer));
+        }
+        for parameter in cursor::parameters(function) {
+            let local = self.local(cursor::name(parameter), size_of::<usize>());
+            let is_by_address = cursor::type_of(parameter).is_some_and(shape::is_passed_by_address);
+            self.frame.addresses.insert(parameter, if is_by_address { local.load(Kind::Pointer) } else { local });
+        }
+    }
+
+    fn local(&mut self, name: String, bytes: usize) -> Expr {
+        self.frame.locals.push(Local { name, bytes });
+        Expr::Local(self.frame.locals.len() - 1)
+    }
+
+    /// Room for one number or pointer.
+    fn hidden_local(&mut self) -> Expr {
+        self.local(String::new(), size_of::<usize>())
+    }
+
+    /// Returns the address of the variable's own storage, which for a reference holds a pointer.
+    fn declare(&mut self, variable: Entity<'tu>) -> Lowered<(Expr, Type<'tu>)> {
+        let ty = shape::type_of(variable)?;
+        let is_reference = types::is_reference(ty);
+        let local =
+            self.local(cursor::name(variable), if is_reference { size_of::<usize>() } else { shape::bytes(ty)? });
+        let address = if is_reference { local.clone().load(Kind::Pointer) } else { local.clone() };
+        self.frame.addresses.insert(variable, address);
+        Ok((local, ty))
+    }
+
+    fn address_of_variable(&mut self, variable: Entity<'tu>) -> Lowered {
+        if let Some(address) = self.frame.addresses.get(&variable) {
+            return Ok(address.clone());
+        }
+        let variable = variable.get_definition().unwrap_or(variable);
+        if let Some(known) = self.globals.get(&variable) {
+            return Ok(Expr::Global(*known));
+        }
+        let qualified = extract::original_name(variable).filter(|_| cursor::is_static(variable));
+        let qualified = qualified.ok_or_else(|| format!("it captures `{}`", cursor::name(variable)))?;
+        // The extract makes every member public, so any of them may really be private.
+        let private = cursor::scopes(variable).any(|scope| cursor::is_record(scope.get_kind()));
+        let ty = shape::type_of(variable)?;
+        let bytes = shape::bytes(ty)?;
+        let value = cursor::initialiser(variable).filter(|_| types::is_const(ty) && bytes <= MAX_FOLDED_BYTES);
+        let initialiser = value.map(|value| {
+            self.new_function(|lowering| {
+                let address = lowering.hidden_local().load(Kind::Pointer);
+                Ok(vec![Statement::Evaluate(lowering.initialise(address, ty, value)?)])
+            })
+        });
+        self.globals.insert(variable, self.program.globals.len());
+        self.program.globals.push(Global { name: HostName { qualified, private }, bytes, initialiser });
+        Ok(Expr::Global(self.program.globals.len() - 1))
+    }
+
+    fn source(&self, range: std::ops::Range<usize>) -> &'a str {
+        self.text.get(range).unwrap_or_default().trim()
+    }
+
+    fn cannot<T>(&self, entity: Entity) -> Lowered<T> {
+        let first_line = self.source(cursor::span(entity)).lines().next().unwrap_or_default();
+        Err(format!("it has `{}`", first_line.chars().take(60).collect::<String>()))
+    }
+}
+
+fn unsupported(reason: String) -> Vec<Statement> {
+    vec![Statement::Evaluate(Expr::Unsupported(reason))]
 }

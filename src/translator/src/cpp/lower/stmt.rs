@@ -1,0 +1,155 @@
+//! Statements.
+
+use clang::{Entity, EntityKind};
+
+use super::shape::{self, Shape};
+use super::{Lowered, Lowering, init, unsupported};
+use crate::cpp::{cursor, types};
+use crate::number::{Operator, Scalar};
+use crate::tree::{Case, Expr, Kind, Loop, Statement};
+
+impl<'tu> Lowering<'_, 'tu> {
+    pub(super) fn statement(&mut self, statement: Entity<'tu>) -> Vec<Statement> {
+        self.try_statement(statement).unwrap_or_else(unsupported)
+    }
+
+    fn try_statement(&mut self, statement: Entity<'tu>) -> Lowered<Vec<Statement>> {
+        use EntityKind::*;
+        let children = statement.get_children();
+        let single = match (statement.get_kind(), children.as_slice()) {
+            _ if statement.is_expression() => Statement::Evaluate(self.effect(statement)),
+            (CompoundStmt | DeclStmt | NullStmt, _) => {
+                return Ok(children.into_iter().flat_map(|child| self.statement(child)).collect());
+            }
+            // A statement with an attribute.
+            (UnexposedStmt, &[inner]) => return Ok(self.statement(inner)),
+            (VarDecl, _) => Statement::Evaluate(self.variable(statement)?),
+            (TypedefDecl | TypeAliasDecl | StructDecl | ClassDecl | EnumDecl | StaticAssert, _)
+            | (UsingDeclaration | UsingDirective | NamespaceAlias, _) => return Ok(Vec::new()),
+            (IfStmt, &[test, then, ref otherwise @ ..]) if self.is_whole_head(statement, test) => {
+                let otherwise = otherwise.iter().flat_map(|it| self.statement(*it)).collect();
+                Statement::If(self.condition(test)?, self.statement(then), otherwise)
+            }
+            (WhileStmt, &[test, body]) => {
+                let body = [vec![self.break_unless(test)?], self.statement(body)].concat();
+                Statement::Loop(Loop { body, step: Vec::new() })
+            }
+            (DoStmt, &[body, test]) => {
+                Statement::Loop(Loop { body: self.statement(body), step: vec![self.break_unless(test)?] })
+            }
+            (ForStmt, &[ref head @ .., body]) => return self.for_loop(statement, head, body),
+            (ForRangeStmt, &[variable, range, body]) => return self.range_loop(variable, range, body),
+            (SwitchStmt, &[test, body]) if self.is_whole_head(statement, test) => self.switch(test, body)?,
+            (BreakStmt, _) => Statement::Break,
+            (ContinueStmt, _) => Statement::Continue,
+            (ReturnStmt, &[]) => Statement::Return(None),
+            (ReturnStmt, &[value]) => Statement::Return(Some(self.result(value)?)),
+            _ => return self.cannot(statement),
+        };
+        Ok(vec![single])
+    }
+
+    /// Whether `test` is all that stands in the statement's parentheses.
+    fn is_whole_head(&self, statement: Entity, test: Entity) -> bool {
+        let (start, span) = (cursor::span(statement).start, cursor::span(test));
+        test.is_expression()
+            && matches!(self.source(start..span.start), "if (" | "if constexpr (" | "switch (")
+            && self.source(span.end..span.end + 1) == ")"
+    }
+
+    fn variable(&mut self, variable: Entity<'tu>) -> Lowered {
+        let (address, ty) = self.declare(variable)?;
+        if types::is_record(ty) && types::leaves(ty).is_none() {
+            return Err(shape::unsupported_type(ty));
+        }
+        cursor::initialiser(variable).map_or(Ok(Expr::Null), |value| self.initialise(address, ty, value))
+    }
+
+    fn result(&mut self, value: Entity<'tu>) -> Lowered {
+        let ty = self.frame.result_type.ok_or("it returns from a function without a type")?;
+        match self.frame.result_address.clone() {
+            Some(address) => Ok(Expr::Sequence(vec![self.initialise(address, ty, value)?, Expr::Null])),
+            None if types::is_reference(ty) => self.place(value),
+            None => self.value_as(value, Shape::of_type(ty)?),
+        }
+    }
+
+    fn break_unless(&mut self, test: Entity<'tu>) -> Lowered<Statement> {
+        Ok(Statement::If(self.condition(test)?, Vec::new(), vec![Statement::Break]))
+    }
+
+    /// libclang leaves out the parts that are missing, so the text around each tells which it is.
+    fn for_loop(&mut self, whole: Entity<'tu>, head: &[Entity<'tu>], body: Entity<'tu>) -> Lowered<Vec<Statement>> {
+        let (mut setup, mut test, mut step) = (Vec::new(), Vec::new(), Vec::new());
+        for &part in head {
+            let span = cursor::span(part);
+            if self.source(cursor::span(whole).start..span.start) == "for (" {
+                setup = self.statement(part);
+            } else if !part.is_expression() {
+                return self.cannot(whole);
+            } else if self.source(span.end..span.end + 1) == ";" {
+                test.push(self.break_unless(part)?);
+            } else {
+                step = self.statement(part);
+            }
+        }
+        setup.push(Statement::Loop(Loop { body: [test, self.statement(body)].concat(), step }));
+        Ok(setup)
+    }
+
+    /// Over an array, or a `std::array`.
+    fn range_loop(&mut self, variable: Entity<'tu>, range: Entity<'tu>, body: Entity<'tu>) -> Lowered<Vec<Statement>> {
+        let mut array = shape::type_of(range)?;
+        if array.get_display_name().trim_start_matches("const ").starts_with("lop2_device::std::array<") {
+            array = types::parts(array).and_then(|parts| parts.first().copied()).map_or(array, |(_, values)| values);
+        }
+        let (Some(element), Some(length)) = (array.get_element_type(), array.get_size()) else {
+            return Err(shape::unsupported_type(array));
+        };
+        let (first, counter) = (self.hidden_local(), self.hidden_local());
+        let index = counter.clone().load(Kind::Number(Scalar::INT));
+        let current = first.clone().load(Kind::Pointer).offset(index.clone(), shape::bytes(element)? as i64);
+        let (address, ty) = self.declare(variable)?;
+        let binding = match (Shape::of_type(ty.get_pointee_type().unwrap_or(ty))?, Shape::of_type(element)?) {
+            (wanted, given) if wanted.matches(given) && types::is_reference(ty) => address.store(current),
+            (wanted, given) if wanted.matches(given) => init::copy(&address, &current, element)?,
+            _ => return self.cannot(variable),
+        };
+        let is_done = index.clone().binary(Operator::Equal, Expr::integer(length as i128));
+        let head = vec![Statement::If(is_done, vec![Statement::Break], Vec::new()), Statement::Evaluate(binding)];
+        let step = vec![Statement::Evaluate(counter.clone().store(index.binary(Operator::Add, Expr::integer(1))))];
+        let setup = Expr::Sequence(vec![first.store(self.place(range)?), counter.store(Expr::integer(0))]);
+        Ok(vec![
+            Statement::Evaluate(setup),
+            Statement::Loop(Loop { body: [head, self.statement(body)].concat(), step }),
+        ])
+    }
+
+    fn switch(&mut self, test: Entity<'tu>, body: Entity<'tu>) -> Lowered<Statement> {
+        let is_label = |it: Entity| matches!(it.get_kind(), EntityKind::CaseStmt | EntityKind::DefaultStmt);
+        let mut cases: Vec<Case> = Vec::new();
+        for mut statement in body.get_children() {
+            while is_label(statement) {
+                let label = match statement.get_children()[..] {
+                    [inner] => (None, inner),
+                    [label, inner] => (Some(types::constant_value(label).ok_or("it has an unusual `case`")?), inner),
+                    _ => return self.cannot(statement),
+                };
+                cases.push(Case { label: label.0, body: Vec::new() });
+                statement = label.1;
+            }
+            let lowered = self.statement(statement);
+            cases.last_mut().ok_or("it has a statement before the first `case`")?.body.extend(lowered);
+        }
+        if cases.len() != labels_within(body) {
+            return Err("it has a `case` inside another statement".into());
+        }
+        Ok(Statement::Switch(self.value(test)?, cases))
+    }
+}
+
+fn labels_within(statement: Entity) -> usize {
+    let own = usize::from(matches!(statement.get_kind(), EntityKind::CaseStmt | EntityKind::DefaultStmt));
+    let children = statement.get_children().into_iter().filter(|child| child.get_kind() != EntityKind::SwitchStmt);
+    own + children.map(labels_within).sum::<usize>()
+}

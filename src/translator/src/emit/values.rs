@@ -1,0 +1,344 @@
+//! A traced kernel as C++ statements over vectors.
+
+use std::collections::BTreeSet;
+
+use super::lanes::{row_type, rows_of};
+use super::{Names, spell};
+use crate::lanes::code::{Op, Port, Table, Value};
+use crate::lanes::{Operand, Plan, Treatment};
+use crate::number::{Number, Operator, Scalar};
+use crate::tree::Program;
+
+/// An expression with more operations than this gets a line of its own.
+const MAX_INLINE: usize = 8;
+
+pub struct Writer<'a> {
+    plan: &'a Plan,
+    program: &'a Program,
+    names: &'a mut Names,
+    /// Whether each value is written where it is used, rather than named.
+    is_inline: Vec<bool>,
+    /// For a value that outlives its guard, the outermost guard that it outlives.
+    declared_before: Vec<Option<Value>>,
+    loaded: BTreeSet<(usize, usize)>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(plan: &'a Plan, program: &'a Program, names: &'a mut Names) -> Self {
+        let (is_inline, declared_before) = placement(plan);
+        Self { plan, program, names, is_inline, declared_before, loaded: BTreeSet::new() }
+    }
+
+    pub fn row_name(operand: &Operand, arg: usize, slot: usize) -> String {
+        let slot = if operand.arg.slots == Some(0) { String::new() } else { format!("s{slot}") };
+        format!("{}_a{arg}{slot}", identifier(&operand.name))
+    }
+
+    fn name(&self, value: Value) -> String {
+        format!("{}_{value}", identifier(self.plan.code.nodes[value].name.as_deref().unwrap_or_default()))
+    }
+
+    fn is_named(&self, value: Value) -> bool {
+        !self.is_inline[value]
+    }
+
+    /// What is computed once, before the loop.
+    pub fn invariants(&mut self) -> String {
+        let values: Vec<Value> =
+            self.plan.live().filter(|it| self.plan.facts.invariant[*it] && self.is_named(*it)).collect();
+        values.into_iter().map(|value| format!("  {}\n", self.definition(value))).collect()
+    }
+
+    /// What is computed for each batch. A row is loaded just before the first statement that needs it.
+    pub fn statements(&mut self) -> String {
+        let (mut text, mut statement, mut depth) = (String::new(), String::new(), 0);
+        let plan = self.plan;
+        for value in plan.live().filter(|value| !plan.facts.invariant[*value]) {
+            if self.is_inline[value] {
+                continue;
+            }
+            for operand in plan.facts.operands(&plan.code, value) {
+                text += &self.loads_for(operand);
+            }
+            let op = &plan.code.nodes[value].op;
+            let lines = self.lines(value);
+            let is_end = matches!(op, Op::EndGuard | Op::While(_));
+            for (position, line) in lines.iter().enumerate() {
+                depth -= usize::from(is_end && position + 1 == lines.len());
+                statement += &format!("{}{line}\n", "  ".repeat(depth + 2));
+            }
+            depth += usize::from(matches!(op, Op::Guard(_) | Op::Repeat));
+            if depth == 0 {
+                text += &std::mem::take(&mut statement);
+            }
+        }
+        text
+    }
+
+    /// Loads the rows that writing `value` would mention, unless that has been done.
+    pub fn loads_for(&mut self, value: Value) -> String {
+        let plan = self.plan;
+        match plan.code.nodes[value].op {
+            Op::Input(Port { arg, slot, .. }) => {
+                let operand = &plan.operands[arg];
+                if !matches!(operand.treatment, Treatment::Read | Treatment::Update) || !self.loaded.insert((arg, slot))
+                {
+                    return String::new();
+                }
+                let row = row_type(operand);
+                let mut load = format!("L::load<{row}>(a{arg}, {})", rows_of(operand, slot));
+                if operand.arg.optional {
+                    load = format!("a{arg}.data ? {load} : L::zeros<{row}>()");
+                }
+                format!("    const auto {} = {load};\n", Self::row_name(operand, arg, slot))
+            }
+            _ if self.is_named(value) => String::new(),
+            _ => plan.facts.operands(&plan.code, value).into_iter().map(|operand| self.loads_for(operand)).collect(),
+        }
+    }
+
+    fn lines(&mut self, value: Value) -> Vec<String> {
+        let plan = self.plan;
+        match plan.code.nodes[value].op {
+            Op::Guard(mask) => {
+                let outliving = plan.live().filter(|it| self.declared_before[*it] == Some(value));
+                let mut lines: Vec<_> =
+                    outliving.map(|it| format!("{} {}{{}};", self.type_of(it), self.name(it))).collect();
+                lines.push(format!("if ({}) {{", self.any(mask)));
+                lines
+            }
+            Op::EndGuard => vec!["}".into()],
+            Op::Repeat => vec!["for (bool again = true; again;) {".into()],
+            Op::While(mask) => self.end_of_round(value, mask),
+            Op::Detour(mask) => vec![format!("if ({}) goto detour;", self.any(mask))],
+            _ => vec![self.definition(value)],
+        }
+    }
+
+    /// All next values are computed before any is assigned, as one may be another's current value.
+    fn end_of_round(&mut self, end: Value, mask: Value) -> Vec<String> {
+        let mut lines = vec![format!("again = {};", self.any(mask))];
+        let mut assignments = Vec::new();
+        for (variable, next) in carried_by(self.plan, end) {
+            let name = self.name(variable);
+            lines.push(format!("const auto next_{name} = {};", self.like(variable, next)));
+            assignments.push(format!("{name} = next_{name};"));
+        }
+        [lines, assignments, vec!["}".into()]].concat()
+    }
+
+    fn definition(&mut self, value: Value) -> String {
+        let (name, expression) = (self.name(value), self.expression(value));
+        match self.plan.code.nodes[value].op {
+            _ if self.declared_before[value].is_some() => format!("{name} = {expression};"),
+            Op::Carried(..) => format!("{} {name} = {expression};", self.type_of(value)),
+            _ => format!("const {} {name} = {expression};", self.type_of(value)),
+        }
+    }
+
+    fn type_of(&self, value: Value) -> String {
+        match (self.plan.facts.varying[value], self.plan.code.scalar(value)) {
+            (true, Scalar::Bool) => "L::truths".into(),
+            (true, scalar) => format!("L::of<{}>", spell::scalar(scalar)),
+            (false, scalar) => spell::scalar(scalar).into(),
+        }
+    }
+
+    fn any(&mut self, mask: Value) -> String {
+        if self.plan.facts.varying[mask] { format!("L::any({})", self.bare(mask)) } else { self.operand(mask) }
+    }
+
+    /// A value where no operator can take part of it.
+    fn bare(&mut self, value: Value) -> String {
+        if self.is_inline[value] { self.expression(value) } else { self.name(value) }
+    }
+
+    fn operand(&mut self, value: Value) -> String {
+        let is_compound =
+            matches!(self.plan.code.nodes[value].op, Op::Binary(..) | Op::Select(..) | Op::Negate(_) | Op::Not(_));
+        let text = self.bare(value);
+        if is_compound && self.is_inline[value] { format!("({text})") } else { text }
+    }
+
+    /// A value in every lane.
+    pub fn vector(&mut self, value: Value) -> String {
+        match (self.plan.facts.varying[value], self.plan.code.scalar(value)) {
+            (true, _) => self.operand(value),
+            (false, Scalar::Bool) => format!("L::mask({})", self.bare(value)),
+            (false, scalar) => format!("L::all<{}>({})", spell::scalar(scalar), self.bare(value)),
+        }
+    }
+
+    /// `value` as a vector if `model` is one.
+    fn like(&mut self, model: Value, value: Value) -> String {
+        if self.plan.facts.varying[model] { self.vector(value) } else { self.operand(value) }
+    }
+
+    fn expression(&mut self, value: Value) -> String {
+        let plan = self.plan;
+        let (node, is_varying) = (&plan.code.nodes[value], plan.facts.varying[value]);
+        let ty = spell::scalar(node.scalar);
+        match node.op {
+            Op::Number(number) => spell::number(number),
+            Op::Input(port) => self.input(port),
+            Op::Index(arg) => format!("L::indices({})", rows_of(&plan.operands[arg], 0)),
+            Op::IsActive(arg) => format!("(a{arg}.data != nullptr)"),
+            Op::Read(table, offset) => format!("lop2::read<{ty}>({}, {offset})", self.table(table)),
+            Op::Lookup(table, offset) => {
+                format!(
+                    "{}::read<{ty}>({}, {})",
+                    if is_varying { "L" } else { "lop2" },
+                    self.table(table),
+                    self.bare(offset)
+                )
+            }
+            Op::Negate(a) => format!("-{}", self.operand(a)),
+            Op::Not(a) => format!("{}{}", if is_varying { "~" } else { "!" }, self.operand(a)),
+            Op::Binary(operator, a, b) => self.binary(value, operator, a, b),
+            Op::Convert(a) => {
+                format!("{}<{ty}>({})", if is_varying { "L::convert" } else { "static_cast" }, self.bare(a))
+            }
+            Op::Select(test, a, b) if plan.facts.varying[test] => {
+                format!("L::select({}, {}, {})", self.bare(test), self.vector(a), self.vector(b))
+            }
+            Op::Select(test, a, b) => {
+                format!("{} ? {} : {}", self.operand(test), self.like(value, a), self.like(value, b))
+            }
+            Op::Math(function, ref operands) | Op::Call(function, ref operands, _) => {
+                self.math(value, function, operands)
+            }
+            Op::Carried(first, _) => self.like(value, first),
+            Op::Guard(_) | Op::EndGuard | Op::Repeat | Op::While(_) | Op::Detour(_) => String::new(),
+        }
+    }
+
+    fn input(&self, Port { arg, slot, component }: Port) -> String {
+        let operand = &self.plan.operands[arg];
+        if operand.treatment != Treatment::Scatter {
+            return format!("{}[{component}]", Self::row_name(operand, arg, slot));
+        }
+        // Only the negative zero changes nothing that it is added to, which lets compilers drop the addition.
+        let zero = Number::real(operand.stored_as(), -0.0);
+        format!("L::all<{}>({})", spell::scalar(zero.scalar), spell::number(zero))
+    }
+
+    fn table(&mut self, table: Table) -> String {
+        match table {
+            Table::Arg(arg) if self.plan.operands[arg].arg.optional => format!("lop2::optional{{a{arg}.data}}"),
+            Table::Arg(arg) => format!("a{arg}.data"),
+            Table::Global(global) => self.names.address(&self.program.globals[global].name, None),
+        }
+    }
+
+    fn binary(&mut self, value: Value, operator: Operator, a: Value, b: Value) -> String {
+        let (is_varying, symbol) = (self.plan.facts.varying[value], operator.symbol());
+        match self.plan.code.scalar(a) {
+            Scalar::Bool if is_varying => format!("{} {symbol} {}", self.vector(a), self.vector(b)),
+            Scalar::Bool => format!("{} {symbol}{symbol} {}", self.operand(a), self.operand(b)),
+            _ if is_varying && operator.compares() => {
+                format!("L::mask({} {symbol} {})", self.operand(a), self.operand(b))
+            }
+            _ => format!("{} {symbol} {}", self.operand(a), self.operand(b)),
+        }
+    }
+
+    fn math(&mut self, value: Value, function: &str, operands: &[Value]) -> String {
+        let node = &self.plan.code.nodes[value];
+        let builtin = format!("__builtin_{function}{}", if node.scalar == Scalar::Float { "f" } else { "" });
+        let list = spell::list(operands.iter().map(|operand| self.like(value, *operand)));
+        match node.op {
+            _ if !self.plan.facts.varying[value] => format!("{builtin}({list})"),
+            Op::Call(_, _, mask) => {
+                format!("L::each([](auto... x) {{ return {builtin}(x...); }}, {}, {list})", self.vector(mask))
+            }
+            _ => format!("L::{function}({list})"),
+        }
+    }
+}
+
+fn identifier(name: &str) -> &str {
+    let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') && !name.starts_with("lop2");
+    Some(name.trim_matches('_')).filter(|it| is_plain && it.starts_with(char::is_alphabetic)).unwrap_or("v")
+}
+
+/// The live variables of the loop that ends at `end`, with their next values.
+fn carried_by(plan: &Plan, end: Value) -> Vec<(Value, Value)> {
+    let mut depth = 0;
+    let mut before_loop = (0..=end).rev().skip_while(|value| {
+        depth += i32::from(matches!(plan.code.nodes[*value].op, Op::While(_)));
+        depth -= i32::from(plan.code.nodes[*value].op == Op::Repeat);
+        depth > 0
+    });
+    before_loop.next();
+    let in_head = before_loop.take_while(|value| !plan.code.nodes[*value].op.is_control());
+    let carried =
+        in_head.filter(|value| plan.facts.uses[*value] > 0).filter_map(|value| match plan.code.nodes[value].op {
+            Op::Carried(_, next) => Some((value, next)),
+            _ => None,
+        });
+    carried.collect()
+}
+
+/// Decides `Writer::is_inline` and `Writer::declared_before`.
+fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
+    let length = plan.code.nodes.len();
+    // A value's last user, where `length` stands for the stores after the kernel.
+    let mut last_use = vec![0; length];
+    for value in plan.live() {
+        let mut note = |operand: Value, user: Value| last_use[operand] = last_use[operand].max(user);
+        match plan.code.nodes[value].op {
+            Op::Carried(first, _) => note(first, value),
+            _ => plan.facts.operands(&plan.code, value).into_iter().for_each(|operand| note(operand, value)),
+        }
+        if let Op::While(_) = plan.code.nodes[value].op {
+            carried_by(plan, value)
+                .into_iter()
+                .for_each(|(variable, next)| [variable, next].into_iter().for_each(|it| note(it, value)));
+        }
+    }
+    plan.outputs.values().for_each(|value| last_use[*value] = length);
+
+    let boundaries: Vec<Value> = plan.live().filter(|value| plan.code.nodes[*value].op.is_control()).collect();
+    let mut sizes = vec![0; length];
+    let mut is_inline = vec![false; length];
+    for value in plan.live() {
+        let (node, user) = (&plan.code.nodes[value], last_use[value]);
+        let next_boundary = boundaries.get(boundaries.partition_point(|it| *it < value)).copied().unwrap_or(length - 1);
+        let is_used_nearby = if plan.facts.invariant[value] {
+            plan.facts.invariant.get(user) == Some(&true)
+        } else {
+            user <= next_boundary
+        };
+        let size = 1 + plan.facts.operands(&plan.code, value).iter().map(|operand| sizes[*operand]).sum::<usize>();
+        is_inline[value] = match node.op {
+            Op::Read(..) => false,
+            Op::Carried(..) => false,
+            ref op if op.is_leaf() => true,
+            ref op => {
+                !op.is_control()
+                    && node.name.is_none()
+                    && plan.facts.uses[value] == 1
+                    && is_used_nearby
+                    && size <= MAX_INLINE
+            }
+        };
+        sizes[value] = if is_inline[value] && !node.op.is_leaf() { size } else { 0 };
+    }
+    let declared_before = outlived_guards(plan, &last_use, &is_inline);
+    (is_inline, declared_before)
+}
+
+fn outlived_guards(plan: &Plan, last_use: &[Value], is_inline: &[bool]) -> Vec<Option<Value>> {
+    let mut outlived = vec![None; last_use.len()];
+    let mut open = Vec::new();
+    for end in plan.live() {
+        let op = &plan.code.nodes[end].op;
+        if let Op::Guard(_) = op {
+            open.push(end);
+        } else if let Some(start) = open.pop_if(|_| *op == Op::EndGuard) {
+            let escapes = |it: &Value| last_use[*it] > end && !is_inline[*it] && !plan.facts.invariant[*it];
+            (start..end).filter(escapes).for_each(|value| outlived[value] = Some(start));
+        }
+    }
+    outlived
+}

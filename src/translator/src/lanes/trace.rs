@@ -1,0 +1,223 @@
+//! Running a kernel on symbols instead of numbers, which leaves straight-line code.
+//!
+//! Helpers are inlined, short loops unrolled and pointers resolved on the way, so no memory is left but the
+//! arguments' rows. Where lanes may part, both sides are traced and their variables merged (`control`).
+
+use std::collections::HashMap;
+
+use super::code::{Code, Op, Table, Value};
+use super::control::{Exit, Jump};
+use super::memory::{self, Cell, Cells, Item, Object, Storage};
+use crate::number::{Number, Operator, Scalar};
+use crate::tree::{Expr, Program};
+
+const MAX_CALL_DEPTH: usize = 48;
+/// Bounds the time that tracing takes.
+const MAX_STEPS: usize = 400_000;
+
+pub enum Stop {
+    /// No lane goes on from here: all have jumped or taken a detour.
+    Left,
+    Failed(String),
+}
+
+impl Stop {
+    pub fn failed(reason: impl Into<String>) -> Self {
+        Self::Failed(reason.into())
+    }
+
+    pub fn lost_pointer() -> Self {
+        Self::failed("it moves a pointer in a way that is known only at run time")
+    }
+}
+
+pub type Flow<T> = Result<T, Stop>;
+
+/// The lanes that have come one way, and their variables.
+#[derive(Clone)]
+pub struct Path {
+    /// Among the lanes of `Tracer::outer_mask`.
+    pub mask: Value,
+    pub cells: Cells,
+}
+
+pub struct Tracer<'a> {
+    pub program: &'a Program,
+    pub code: Code,
+    pub objects: Vec<Object>,
+    pub path: Path,
+    /// The lanes that entered the innermost loop that is not unrolled.
+    pub outer_mask: Value,
+    /// Paths that wait for the end of a loop, a switch or a function.
+    pub exits: Vec<Exit>,
+    /// The known contents of the program's constants.
+    pub constants: HashMap<Cell, Number>,
+    /// How many bytes of each argument's row the kernel touches.
+    pub extents: Vec<usize>,
+    /// Why some elements may have to run one at a time.
+    pub detour_reason: Option<String>,
+    /// For each call in progress, the object for its result. Those of its locals follow.
+    frames: Vec<usize>,
+    initialised: Vec<bool>,
+    steps: usize,
+}
+
+impl<'a> Tracer<'a> {
+    /// The program's globals are the first objects.
+    pub fn new(program: &'a Program, args: usize) -> Self {
+        let mut code = Code::default();
+        let all = code.truth(true);
+        let table = |(number, global): (usize, &crate::tree::Global)| Object {
+            storage: Storage::Table(Table::Global(number)),
+            bytes: global.bytes,
+            name: global.name.qualified.clone(),
+        };
+        Self {
+            program,
+            code,
+            objects: program.globals.iter().enumerate().map(table).collect(),
+            path: Path { mask: all, cells: Cells::new() },
+            outer_mask: all,
+            exits: Vec::new(),
+            constants: HashMap::new(),
+            extents: vec![0; args],
+            detour_reason: None,
+            frames: Vec::new(),
+            initialised: vec![false; program.globals.len()],
+            steps: 0,
+        }
+    }
+
+    /// The lanes that are running.
+    pub fn mask(&mut self) -> Value {
+        self.code.and(self.outer_mask, self.path.mask)
+    }
+
+    /// Hands any batch of elements that gets here to the scalar body.
+    pub fn detour(&mut self, reason: &str) -> Stop {
+        self.detour_reason.get_or_insert_with(|| reason.into());
+        self.leave(reason)
+    }
+
+    /// An index beyond an array is the usual end of an unrolled loop whose bound is not constant.
+    pub fn overrun(&mut self, name: &str) -> Stop {
+        self.leave(&format!("it goes beyond the end of `{name}`"))
+    }
+
+    fn leave(&mut self, reason: &str) -> Stop {
+        let mask = self.mask();
+        if self.code.known_truth(mask) == Some(true) {
+            return Stop::failed(reason);
+        }
+        self.code.push(Op::Detour(mask), Scalar::Bool);
+        Stop::Left
+    }
+
+    pub fn spend(&mut self, steps: usize) -> Flow<()> {
+        self.steps += steps;
+        if self.steps > MAX_STEPS { Err(Stop::failed("it is too long")) } else { Ok(()) }
+    }
+
+    pub fn call(&mut self, function: usize, arguments: Vec<Item>) -> Flow<Item> {
+        if self.frames.len() == MAX_CALL_DEPTH {
+            return Err(Stop::failed("it is recursive"));
+        }
+        let function = &self.program.functions[function];
+        let frame = self.objects.len();
+        self.allocate(Storage::Local, size_of::<usize>(), "");
+        for local in &function.locals {
+            self.allocate(Storage::Local, local.bytes, &local.name);
+        }
+        self.path.cells.extend(arguments.into_iter().enumerate().map(|(position, it)| ((frame + 1 + position, 0), it)));
+        self.frames.push(frame);
+        let outcome = self.until(Jump::Return, |tracer| tracer.block(&function.body));
+        self.frames.pop();
+        outcome?;
+        let mut locals = self.path.cells.split_off(&(frame, 0));
+        Ok(locals.remove(&(frame, 0)).unwrap_or(Item::Null))
+    }
+
+    pub fn set_result(&mut self, item: Item) {
+        self.path.cells.extend(self.frames.last().map(|frame| ((*frame, 0), item)));
+    }
+
+    pub fn number(&mut self, expression: &Expr) -> Flow<Value> {
+        match self.evaluate(expression)? {
+            Item::Number(value) => Ok(value),
+            _ => Err(Stop::failed("it uses a value that was never set")),
+        }
+    }
+
+    pub fn evaluate(&mut self, expression: &Expr) -> Flow<Item> {
+        self.spend(1)?;
+        match expression {
+            Expr::Number(number) => Ok(Item::Number(self.code.number(*number))),
+            Expr::Null => Ok(Item::Null),
+            Expr::Local(local) => Ok(memory::start_of(self.frames.last().map_or(0, |frame| frame + 1 + local))),
+            Expr::Global(global) => Ok(self.global(*global)),
+            Expr::Load(kind, address) => self.evaluate(address).and_then(|address| self.load(&address, *kind)),
+            Expr::Store { address, value } => {
+                let (value, address) = (self.evaluate(value)?, self.evaluate(address)?);
+                self.store(&address, &value).map(|()| address)
+            }
+            Expr::Offset { base, index, bytes } => {
+                let (base, index) = (self.evaluate(base)?, self.number(index)?);
+                Ok(self.offset(base, index, *bytes))
+            }
+            Expr::Negate(a) => self.number(a).map(|a| Item::Number(self.code.negate(a))),
+            Expr::Binary(operator, a, b) => match (self.evaluate(a)?, self.evaluate(b)?) {
+                (Item::Number(a), Item::Number(b)) => Ok(Item::Number(self.arithmetic(*operator, a, b))),
+                (a, b) => self.compare_pointers(*operator, &a, &b).map(Item::Number),
+            },
+            Expr::Convert(to, a) => match self.evaluate(a)? {
+                Item::Number(a) => Ok(Item::Number(self.code.convert(a, *to))),
+                pointer => self.compare_pointers(Operator::NotEqual, &pointer, &Item::Null).map(Item::Number),
+            },
+            Expr::Math(function, operands) => {
+                let operands = operands.iter().map(|it| self.number(it)).collect::<Flow<_>>()?;
+                let mask = self.mask();
+                Ok(Item::Number(self.code.math(function, operands, mask)))
+            }
+            Expr::Choose(test, then, otherwise) => {
+                let test = self.number(test)?;
+                self.branch(test, |tracer, side| tracer.evaluate(if side { then } else { otherwise }))
+            }
+            Expr::Sequence(steps) => steps.iter().try_fold(Item::Null, |_, step| self.evaluate(step)),
+            Expr::Call(function, arguments) => {
+                let arguments = arguments.iter().map(|it| self.evaluate(it)).collect::<Flow<_>>()?;
+                self.call(*function, arguments)
+            }
+            Expr::Unsupported(reason) => Err(self.detour(reason)),
+        }
+    }
+
+    /// Integer division can trap, so lanes that are not running divide by one.
+    fn arithmetic(&mut self, operator: Operator, a: Value, mut b: Value) -> Value {
+        let scalar = self.code.scalar(b);
+        let is_safe = scalar.is_floating() || self.code.constant(b).is_some_and(|number| number.as_integer() > 0);
+        if matches!(operator, Operator::Divide | Operator::Remainder) && !is_safe {
+            let (mask, one) = (self.mask(), self.code.integer(scalar, 1));
+            b = self.code.select(mask, b, one);
+        }
+        self.code.binary(operator, a, b)
+    }
+
+    /// Works out a constant's contents on first use, so that tables of indices and weights fold away.
+    fn global(&mut self, global: usize) -> Item {
+        let definition = &self.program.globals[global];
+        if let (Some(initialiser), false) =
+            (definition.initialiser, std::mem::replace(&mut self.initialised[global], true))
+        {
+            let mut scratch = Tracer::new(self.program, 0);
+            scratch.initialised[global] = true;
+            let copy = scratch.allocate(Storage::Local, definition.bytes, "");
+            if scratch.call(initialiser, vec![copy]).is_ok() {
+                for ((_, offset), item) in scratch.path.cells {
+                    let number = if let Item::Number(value) = item { scratch.code.constant(value) } else { None };
+                    self.constants.extend(number.map(|number| ((global, offset), number)));
+                }
+            }
+        }
+        memory::start_of(global)
+    }
+}

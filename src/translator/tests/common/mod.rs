@@ -1,0 +1,37 @@
+//! Translating, building and running programs against the stand-in `op_seq.h`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use lop2_translator::Options;
+
+pub fn folder(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
+pub fn options(source: &Path, output: &Path) -> Options {
+    let flags = ["tests/harness", "../../include"].map(|name| format!("-I{}", folder(name).display())).to_vec();
+    Options { files: vec![source.into()], output: output.into(), flags, ..Options::default() }
+}
+
+/// The harness compares every translated path of every loop with the plain kernel.
+#[allow(dead_code, reason = "not every test program runs kernels")]
+pub fn check_program(source: &Path, compiler_flags: &[&str]) {
+    let work = tempfile::tempdir().unwrap();
+    let options = Options { force_lanes: true, ..options(source, work.path()) };
+    let reports = lop2_translator::translate(&options).unwrap();
+    let run = |command: &mut Command| {
+        let output = command.current_dir(work.path()).output().unwrap();
+        assert!(output.status.success(), "{}: {}{reports:#?}", output.status, String::from_utf8_lossy(&output.stderr));
+    };
+    let compiler = || {
+        let mut command = Command::new("g++");
+        command
+            .args(["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-ffp-contract=off"])
+            .args(&options.flags);
+        command
+    };
+    run(compiler().arg("-c").arg(folder("tests/harness/harness.cpp")));
+    run(compiler().args(compiler_flags).arg(source.file_name().unwrap()).args(["harness.o", "-ldl", "-o", "program"]));
+    run(&mut Command::new(work.path().join("program")));
+}

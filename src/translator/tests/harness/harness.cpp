@@ -1,0 +1,222 @@
+// See op_seq.h.
+#include <dlfcn.h>
+#include <string.h>
+
+#include <string>
+#include <vector>
+
+#include "op_seq.h"
+
+using std::string;
+using std::to_string;
+using Bytes = std::vector<char>;
+
+struct test_map {
+  std::vector<int> entries;
+};
+struct test_dat {
+  Bytes values;
+  int row_bytes;
+};
+
+namespace {
+
+const int map_dim = 4;
+const lop2_loop_spec *specs;
+int spec_count;
+
+int random_below(int limit) {
+  static unsigned long long state = 1;
+  state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+  return int(state >> 33) % limit;
+}
+
+[[noreturn]] void fail(test_name name, const string &message) {
+  fprintf(stderr, "the loop at line %d: %s\n", name.line, message.c_str());
+  exit(1);
+}
+
+int size_of(const string &type) {
+  return type == "bool" || type == "char" ? 1 : type == "short" ? 2 : type == "double" || type == "long" ? 8 : 4;
+}
+
+op_arg global(int kind, void *data, int dim, const char *type, int access) {
+  return {{static_cast<char *>(data), nullptr, 0, 0, dim, 0, kind}, access, type, data ? size_t(dim) * size_of(type) : 0};
+}
+
+void run_plainly(test_kernel kernel, const void *closure, const op_arg *args, int count) {
+  for (int n = 0; n < edges; n++) {
+    void *pointers[64], *rows[64][map_dim];
+    int indices[64];
+    for (int i = 0; i < count; i++) {
+      const lop2_binding &arg = args[i].binding;
+      indices[i] = arg.map ? lop2::entry(arg, n) : n;
+      for (int slot = 0; slot < arg.slots; slot++) rows[i][slot] = arg.map ? lop2::row(arg, lop2::entry(arg, n, slot)) : nullptr;
+      pointers[i] = arg.kind == OP_ARG_IDX ? (void *)&indices[i] : arg.slots ? (void *)rows[i] : lop2::row(arg, indices[i]);
+    }
+    kernel(closure, pointers);
+  }
+}
+
+std::vector<Bytes> snapshot(const op_arg *args, int count) {
+  std::vector<Bytes> all;
+  for (int i = 0; i < count; i++) all.emplace_back(args[i].binding.data, args[i].binding.data + args[i].bytes);
+  return all;
+}
+
+template <class T> bool are_close(const Bytes &a, const Bytes &b, double tolerance) {
+  const T *x = reinterpret_cast<const T *>(a.data()), *y = reinterpret_cast<const T *>(b.data());
+  for (size_t i = 0; i < a.size() / sizeof(T); i++) {
+    if (x[i] != y[i] && !(isnan(x[i]) && isnan(y[i])) && !(fabs(x[i] - y[i]) <= tolerance * (10 + fabs(x[i])))) return false;
+  }
+  return true;
+}
+
+// Only sums may differ, by the rounding of another order.
+bool agree(const op_arg &arg, const Bytes &a, const Bytes &b) {
+  const bool is_sum = arg.access == OP_INC && arg.binding.kind != OP_ARG_INFO;
+  if (string(arg.type) == "double") return are_close<double>(a, b, is_sum ? 1e-12 : 0);
+  if (string(arg.type) == "float") return are_close<float>(a, b, is_sum ? 1e-4 : 0);
+  return a == b;
+}
+
+// Each source gets namespaces of its own, so that one run of the compiler serves all.
+string device_entry(int number) {
+  const lop2_loop_spec &spec = specs[number];
+  const string k = "k" + to_string(number);
+  string text = "#undef lop2_device\n#define lop2_device device_" + k + "\nnamespace " + k + " { namespace lop2_device {} }\n" +
+                "namespace lop2_device = " + k + "::lop2_device;\nnamespace " + k + " {\n" + spec.device_source;
+  for (int i = 0; i < spec.nargs; i++) {
+    text += "static_assert(sizeof(lop2_arg" + to_string(i) + "_t) == " + to_string(spec.args[i].value_bytes) + ");\n";
+  }
+  text += "extern \"C\" void " + k + "_run(const void *, void **p) { lop2_kernel(";
+  for (int i = 0; i < spec.nargs; i++) text += (i ? ", p[" : "p[") + to_string(i) + "]";
+  return text + "); }\nextern \"C\" void *" + k + "_constants() { return " + (spec.nconstants ? "&lop2_constants" : "0") + "; }\n}\n";
+}
+
+void *device_symbol(const lop2_loop_spec &spec, const char *suffix) {
+  static void *library = [] {
+    FILE *file = fopen("device.cpp", "w");
+    fputs("#include <math.h>\n#include <stdio.h>\n#define LOP2_CONSTANT\n", file);
+    for (int i = 0; i < spec_count; i++) fputs(specs[i].device_source ? device_entry(i).c_str() : "", file);
+    fclose(file);
+    if (system("g++ -std=c++17 -w -shared -fPIC device.cpp -o device.so")) exit(1);
+    return dlopen("./device.so", RTLD_NOW);
+  }();
+  if (!library) fail("", dlerror());
+  return dlsym(library, ("k" + to_string(&spec - specs) + suffix).c_str());
+}
+
+test_kernel device_kernel(const lop2_loop_spec &spec) {
+  char *constants = reinterpret_cast<char *(*)()>(device_symbol(spec, "_constants"))();
+  size_t offset = 0;
+  for (const lop2_constant *it = spec.constants; it != spec.constants + spec.nconstants; offset += it++->bytes) {
+    offset = (offset + it->align - 1) / it->align * it->align;
+    memcpy(constants + offset, it->address, it->bytes);
+  }
+  return reinterpret_cast<test_kernel>(device_symbol(spec, "_run"));
+}
+
+bool matches(const lop2_loop_spec &spec, const op_arg *args) {
+  const auto fits = [](int expected, int actual) { return expected == LOP2_UNKNOWN || expected == actual; };
+  for (int i = 0; i < spec.nargs; i++) {
+    const lop2_arg_spec &expected = spec.args[i];
+    const lop2_binding &arg = args[i].binding;
+    if (!arg.data && arg.kind != OP_ARG_IDX) {
+      if (!expected.optional) return false;
+    } else if (!fits(expected.kind, arg.kind) || !fits(expected.access, args[i].access) || !fits(expected.dim, arg.dim) ||
+               !fits(expected.indirect, arg.map != nullptr) || !fits(expected.slots, arg.slots) ||
+               args[expected.same_entry_as].binding.map != arg.map) {
+      return false;
+    }
+  }
+  return true;
+}
+
+const lop2_loop_spec *find_spec(const void *address, test_name name, const op_arg *args) {
+  for (const lop2_loop_spec *spec = specs; spec != specs + spec_count; spec++) {
+    if (spec->kernel == address && (address || spec->line == name.line) && matches(*spec, args)) return spec;
+  }
+  return nullptr;
+}
+
+string summary(const lop2_loop_spec *spec) {
+  if (!spec) return "untranslated";
+  return string(spec->lanes ? "lanes" : spec->scalar ? "scalar" : "generic") +
+         (spec->serial ? " serial" : spec->device_source ? "" : " host");
+}
+
+} // namespace
+
+op_map ends = [] {
+  op_map map = new test_map;
+  for (int i = 0; i < edges * map_dim; i++) map->entries.push_back(random_below(nodes));
+  return map;
+}();
+
+op_dat dat(op_set set, int dim, const char *type) {
+  op_dat made = new test_dat{Bytes(set * dim * size_of(type)), dim * size_of(type)};
+  for (int i = 0; i < set * dim; i++) {
+    const double real = (random_below(3999) - 1999.5) / 1000;
+    const long integer = string(type) == "bool" ? random_below(2) : random_below(17) - 4;
+    if (string(type) == "double") reinterpret_cast<double *>(made->values.data())[i] = real;
+    else if (string(type) == "float") reinterpret_cast<float *>(made->values.data())[i] = float(real);
+    else memcpy(&made->values[i * size_of(type)], &integer, size_of(type));
+  }
+  return made;
+}
+
+op_arg op_opt_arg_dat(int active, op_dat dat, int slot, op_map map, int dim, const char *type, int access) {
+  const int slots = slot < -1 ? -slot : 0;
+  if (!active) return {{nullptr, nullptr, 0, 0, dim, slots, OP_ARG_DAT}, access, type, 0};
+  const int *entries = map ? &map->entries[slots ? 0 : slot] : nullptr;
+  return {{dat->values.data(), entries, map_dim, dat->row_bytes, dim, slots, OP_ARG_DAT}, access, type, dat->values.size()};
+}
+
+op_arg op_arg_dat(op_dat dat, int slot, op_map map, int dim, const char *type, int access) {
+  return op_opt_arg_dat(1, dat, slot, map, dim, type, access);
+}
+
+op_arg op_opt_arg_gbl(int active, void *data, int dim, const char *type, int access) {
+  return global(OP_ARG_GBL, active ? data : nullptr, dim, type, access);
+}
+
+op_arg op_arg_gbl(void *data, int dim, const char *type, int access) { return global(OP_ARG_GBL, data, dim, type, access); }
+
+op_arg op_arg_info(void *data, int dim, const char *type, int followed) {
+  return global(OP_ARG_INFO, data, dim, type, followed);
+}
+
+op_arg op_arg_idx(int slot, op_map map) {
+  return {{nullptr, map ? &map->entries[slot] : nullptr, map_dim, 0, 1, 0, OP_ARG_IDX}, OP_READ, "int", 0};
+}
+
+extern "C" void lop2_register_loops(int, int, const lop2_loop_spec *loops, int count) {
+  specs = loops;
+  spec_count = count;
+}
+
+void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {
+  const lop2_loop_spec *spec = find_spec(address, name, args);
+  if (*name.text && summary(spec) != name.text) fail(name, "is " + summary(spec) + ", not " + name.text);
+  if (!spec || spec->serial) return;
+  const std::vector<Bytes> before = snapshot(args, count);
+  run_plainly(plain, closure, args, count);
+  const std::vector<Bytes> expected = snapshot(args, count);
+  const auto check = [&](const string &path, auto run) {
+    for (int i = 0; i < count; i++) std::copy(before[i].begin(), before[i].end(), args[i].binding.data);
+    run();
+    const std::vector<Bytes> actual = snapshot(args, count);
+    for (int i = 0; i < count; i++) {
+      if (!agree(args[i], expected[i], actual[i])) fail(name, path + " gets argument " + to_string(i) + " wrong");
+    }
+  };
+  std::vector<lop2_binding> bindings;
+  for (int i = 0; i < count; i++) bindings.push_back(args[i].binding);
+  const auto in_ranges = [&](lop2_body body) {
+    for (const auto &[begin, end] : {std::pair(0, 3), {3, 3}, {3, 70}, {70, int(edges)}}) body(closure, bindings.data(), begin, end);
+  };
+  if (spec->scalar) check("the scalar body", [&] { in_ranges(spec->scalar); });
+  if (spec->lanes) check("the lanes body", [&] { in_ranges(spec->lanes); });
+  if (spec->device_source) check("the GPU source", [&] { run_plainly(device_kernel(*spec), nullptr, args, count); });
+}

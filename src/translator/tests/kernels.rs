@@ -1,0 +1,32 @@
+//! Kernels for each construct, run on every translated path.
+
+mod common;
+
+fn check(name: &str, flags: &[&str]) {
+    common::check_program(&common::folder("tests/kernels").join(name), flags);
+}
+
+#[test]
+fn arguments_at_this_machines_width() {
+    check("arguments.cpp", &["-O2", "-march=native"]);
+}
+
+#[test]
+fn arguments_at_the_portable_width() {
+    check("arguments.cpp", &["-O0"]);
+}
+
+#[test]
+fn control_at_this_machines_width() {
+    check("control.cpp", &["-O2", "-march=native"]);
+}
+
+#[test]
+fn control_at_half_width() {
+    check("control.cpp", &["-O1", "-march=native", "-DLOP2_VECTOR_BYTES=(__BIGGEST_ALIGNMENT__ > 16 ? 32 : 16)"]);
+}
+
+#[test]
+fn language() {
+    check("language.cpp", &["-O1", "-march=native"]);
+}
