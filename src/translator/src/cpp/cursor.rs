@@ -80,10 +80,9 @@ pub fn is_static(variable: Entity) -> bool {
 /// The expression that initialises a variable or a field. Other children give an array's bounds, or a `decltype`.
 pub fn initialiser(variable: Entity) -> Option<Entity> {
     let last = *operands(variable).last()?;
-    let is_bound = variable.get_type()?.get_element_type().is_some() && type_of(last)?.get_element_type().is_none();
-    let is_construction = last.get_kind() == EntityKind::CallExpr;
-    let follows_name = span(last).end >= span(variable).end;
-    ((!is_bound || is_construction) && follows_name).then_some(last)
+    let is_bound = type_of(variable)?.get_element_type().is_some() && type_of(last)?.get_element_type().is_none();
+    let follows_name = span(last).end > variable.get_location()?.get_expansion_location().offset as usize;
+    (!is_bound && follows_name).then_some(last)
 }
 
 /// The parameters of a function's definition.
