@@ -1,1 +1,21 @@
 //! OP2, the unstructured-mesh library, rebuilt in Rust.
+//!
+//! The interface that programs may rely on is the C one, in `include/`. The Rust modules are public for the `lop2`
+//! command and the tests. Each uses only those before it in the list of `docs/design.md`.
+
+pub mod base;
+pub mod comm;
+pub mod device;
+pub mod ffi;
+pub mod forest;
+pub mod halo;
+pub mod io;
+pub mod mesh;
+pub mod partition;
+pub mod pattern;
+pub mod plan;
+pub mod profile;
+pub mod runtime;
+pub mod sys;
+#[cfg(test)]
+mod testing;

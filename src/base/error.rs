@@ -1,0 +1,66 @@
+//! The one error type. OP2's calls have no error channel, so an error is a sentence for the user and an exit status.
+
+use std::any::Any;
+use std::fmt;
+
+/// The result of anything that bad input or the machine can stop.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, naming the object and the value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    message: String,
+    status: u8,
+}
+
+impl Error {
+    /// An error that ends the program with status 1.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), status: 1 }
+    }
+
+    /// Sets the exit status, where upstream's is part of its interface.
+    pub fn with_status(self, status: u8) -> Self {
+        Self { status, ..self }
+    }
+
+    /// Says where the error arose.
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// Reports a caught panic, which is always our fault.
+    pub fn from_panic(panic: &(dyn Any + Send)) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        Self::new(format!("a bug in lop2, please report it: {}", text.unwrap_or("a panic without a message")))
+    }
+
+    /// The status that the program ends with.
+    pub fn status(&self) -> u8 {
+        self.status
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Returns a formatted [`Error`].
+macro_rules! bail {
+    ($($message:tt)*) => { return Err($crate::base::Error::new(format!($($message)*))) };
+}
+
+/// Returns a formatted [`Error`] unless a condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)*) => {
+        if !$condition {
+            $crate::base::bail!($($message)*);
+        }
+    };
+}
+
+pub(crate) use {bail, ensure};

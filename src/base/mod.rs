@@ -1,0 +1,14 @@
+//! The words that every other module uses: typed indices, access modes, value types, options and errors.
+
+mod access;
+mod error;
+mod ids;
+mod options;
+mod value;
+
+pub use access::Access;
+pub use error::{Error, Result};
+pub(crate) use error::{bail, ensure};
+pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
+pub use options::{Options, Target, ThreadBinding};
+pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};

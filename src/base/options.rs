@@ -1,0 +1,237 @@
+//! Settings from the command line and the environment.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::{Error, Result, bail};
+
+/// Where translated loops run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// On one CPU thread.
+    Sequential,
+    /// On CPU threads.
+    Threads,
+    /// On an NVIDIA GPU.
+    Cuda,
+    /// On an AMD GPU.
+    Hip,
+}
+
+impl Target {
+    /// Whether the target is a GPU.
+    pub fn is_device(self) -> bool {
+        matches!(self, Self::Cuda | Self::Hip)
+    }
+}
+
+/// What `OMP_PROC_BIND` asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ThreadBinding {
+    /// The system moves threads as it likes.
+    #[default]
+    Free,
+    /// Threads sit on consecutive CPUs.
+    Close,
+    /// Threads sit as far apart as they can.
+    Spread,
+    /// Threads sit on the first thread's CPU.
+    Primary,
+}
+
+/// Every setting. `docs/settings.md` describes them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    /// `OP_BLOCK_SIZE=`: the threads in a block of upstream's generated GPU code.
+    pub block_size: u32,
+    /// `OP_PART_SIZE=`: the elements in a block of an `op_plan`, or 0 to have it chosen.
+    pub part_size: u32,
+    /// `OP_CACHE_LINE_SIZE=`: for an `op_plan`'s traffic estimate.
+    pub cache_line_size: u32,
+    /// `OP_TEST_FREQ=`: the core elements between two polls of a halo exchange.
+    pub test_frequency: u32,
+    /// `OP_MAPS_BASE_INDEX=`: the number that maps give a set's first element.
+    pub map_base: u32,
+    /// `OP_CUDA_REDUCTIONS_MIB=`: the memory for reductions in upstream's generated GPU code; negative for no limit.
+    pub reductions_mib: i32,
+    /// `OP_HYBRID_BALANCE`: a GPU rank's load relative to a CPU rank's.
+    pub hybrid_balance: Option<f64>,
+    /// `OP_AUTO_SOA`: every dat is SoA on a GPU.
+    pub auto_soa: bool,
+    /// `OP_PARTIAL_EXCHANGE`: maps that reach little of a halo exchange only that part.
+    pub partial_exchange: bool,
+    /// `OP_NO_REALLOC`: dats use the program's arrays in place.
+    pub no_realloc: bool,
+    /// `-gpudirect`: MPI gets device buffers.
+    pub gpu_direct: bool,
+    /// `op_disable_mpi_reductions`: each rank keeps its own result.
+    pub skip_rank_reductions: bool,
+    /// `OP_PROFILE_LEVEL`: how much `op_profile_*` records.
+    pub profile_level: u8,
+    /// `OP_PROFILE_JSON_OUTPUT`: a file that `op_profile_output` also writes.
+    pub profile_json: Option<PathBuf>,
+    /// `OMP_NUM_THREADS`.
+    pub threads: Option<usize>,
+    /// `OMP_PROC_BIND`.
+    pub binding: ThreadBinding,
+    /// `LOP2_TARGET`: overrides the target that loops were translated for.
+    pub target: Option<Target>,
+    /// `LOP2_DEVICE=emulated`: the host stands in for the GPU.
+    pub emulate_device: bool,
+    /// `LOP2_CACHE_DIR`, or the user's cache: where compiled GPU kernels are kept.
+    pub cache_dir: Option<PathBuf>,
+    /// `LOP2_LENIENT`: a mismatch that upstream tolerates is a warning.
+    pub lenient: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            block_size: 64,
+            part_size: 0,
+            cache_line_size: 128,
+            test_frequency: 1 << 30,
+            map_base: 0,
+            reductions_mib: 5,
+            hybrid_balance: None,
+            auto_soa: false,
+            partial_exchange: false,
+            no_realloc: false,
+            gpu_direct: false,
+            skip_rank_reductions: false,
+            profile_level: 1,
+            profile_json: None,
+            threads: None,
+            binding: ThreadBinding::Free,
+            target: None,
+            emulate_device: false,
+            cache_dir: None,
+            lenient: false,
+        }
+    }
+}
+
+impl Options {
+    /// Reads the environment through `lookup`.
+    pub fn from_environment(lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let given = |name: &str| lookup(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        // OpenMP's variables are lists with one item for each level of nesting.
+        let outermost = |name: &str| Some(given(name)?.split(',').next()?.trim().to_ascii_lowercase());
+        let user_cache = given("XDG_CACHE_HOME").or_else(|| Some(given("HOME")? + "/.cache"));
+        Ok(Self {
+            auto_soa: lookup("OP_AUTO_SOA").is_some(),
+            hybrid_balance: given("OP_HYBRID_BALANCE").map(|value| balance(&value)).transpose()?,
+            profile_level: given("OP_PROFILE_LEVEL")
+                .map_or(Ok(1), |value| number("OP_PROFILE_LEVEL", &value, "0 to 3", |level| *level <= 3))?,
+            profile_json: given("OP_PROFILE_JSON_OUTPUT").map(PathBuf::from),
+            threads: outermost("OMP_NUM_THREADS")
+                .map(|value| number("OMP_NUM_THREADS", &value, "1 to 4096", |n| (1..=4096).contains(n)))
+                .transpose()?,
+            binding: choose("OMP_PROC_BIND", outermost("OMP_PROC_BIND"), BINDINGS)?.unwrap_or_default(),
+            target: choose("LOP2_TARGET", given("LOP2_TARGET"), TARGETS)?,
+            emulate_device: choose("LOP2_DEVICE", given("LOP2_DEVICE"), &[("emulated", true), ("gpu", false)])?
+                .unwrap_or(false),
+            cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
+            lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
+            ..Self::default()
+        })
+    }
+
+    /// Applies one command-line argument. As upstream, a setting counts wherever in the argument it stands.
+    pub fn apply_argument(&mut self, argument: &str) -> Result<()> {
+        let value_of = |name: &str| {
+            let rest = argument.split_once(&format!("{name}="))?.1;
+            Some(rest.split([' ', ',', ';']).next().unwrap_or(rest))
+        };
+        let counts: [(&str, &mut u32, u32, u32); 5] = [
+            ("OP_BLOCK_SIZE", &mut self.block_size, 1, 1024),
+            ("OP_PART_SIZE", &mut self.part_size, 0, i32::MAX as u32),
+            ("OP_CACHE_LINE_SIZE", &mut self.cache_line_size, 1, i32::MAX as u32),
+            ("OP_TEST_FREQ", &mut self.test_frequency, 1, i32::MAX as u32),
+            ("OP_MAPS_BASE_INDEX", &mut self.map_base, 0, 1),
+        ];
+        for (name, setting, least, most) in counts {
+            if let Some(value) = value_of(name) {
+                *setting = number(name, value, &format!("{least} to {most}"), |n| (least..=most).contains(n))?;
+            }
+        }
+        if let Some(value) = value_of("OP_CUDA_REDUCTIONS_MIB") {
+            self.reductions_mib = number("OP_CUDA_REDUCTIONS_MIB", value, "a whole number", |_| true)?;
+        }
+        if let Some(value) = value_of("OP_HYBRID_BALANCE") {
+            self.hybrid_balance = Some(balance(value)?);
+        }
+        self.auto_soa |= argument.contains("OP_AUTO_SOA");
+        self.partial_exchange |= argument.contains("OP_PARTIAL_EXCHANGE");
+        self.no_realloc |= argument.contains("OP_NO_REALLOC");
+        self.gpu_direct |= argument.contains("-gpudirect");
+        Ok(())
+    }
+}
+
+const SWITCH: &[(&str, bool)] = &[("0", false), ("1", true)];
+
+const TARGETS: &[(&str, Target)] = &[
+    ("seq", Target::Sequential),
+    ("cpu", Target::Threads),
+    ("openmp", Target::Threads),
+    ("cuda", Target::Cuda),
+    ("hip", Target::Hip),
+];
+
+const BINDINGS: &[(&str, ThreadBinding)] = &[
+    ("false", ThreadBinding::Free),
+    ("true", ThreadBinding::Close),
+    ("close", ThreadBinding::Close),
+    ("spread", ThreadBinding::Spread),
+    ("primary", ThreadBinding::Primary),
+    ("master", ThreadBinding::Primary),
+];
+
+fn balance(text: &str) -> Result<f64> {
+    number("OP_HYBRID_BALANCE", text, "a number above 0", |x: &f64| x.is_finite() && *x > 0.0)
+}
+
+fn number<T: FromStr>(name: &str, text: &str, expected: &str, allowed: impl Fn(&T) -> bool) -> Result<T> {
+    text.parse().ok().filter(allowed).ok_or_else(|| Error::new(format!("{name} is {text:?}, but must be {expected}")))
+}
+
+fn choose<T: Copy>(name: &str, text: Option<String>, choices: &[(&str, T)]) -> Result<Option<T>> {
+    let Some(text) = text else { return Ok(None) };
+    if let Some(&(_, choice)) = choices.iter().find(|(word, _)| *word == text) {
+        return Ok(Some(choice));
+    }
+    let words: Vec<&str> = choices.iter().map(|&(word, _)| word).collect();
+    bail!("{name} is {text:?}, but must be one of {}", words.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(variable: &str, value: &str) -> Result<Options> {
+        Options::from_environment(|name| (name == variable).then(|| value.to_owned()))
+    }
+
+    #[test]
+    fn openmp_lists_give_their_outermost_level() {
+        assert_eq!(with("OMP_NUM_THREADS", " 4,2").unwrap().threads, Some(4));
+        assert_eq!(with("OMP_PROC_BIND", "SPREAD,close").unwrap().binding, ThreadBinding::Spread);
+        assert_eq!(with("OMP_NUM_THREADS", "").unwrap().threads, None);
+    }
+
+    #[test]
+    fn a_bad_value_is_quoted() {
+        let error = with("LOP2_TARGET", "gpu").unwrap_err().to_string();
+        assert_eq!(error, "LOP2_TARGET is \"gpu\", but must be one of seq, cpu, openmp, cuda, hip");
+        let error = Options::default().apply_argument("OP_TEST_FREQ=0").unwrap_err().to_string();
+        assert!(error.starts_with("OP_TEST_FREQ is \"0\""), "{error}");
+    }
+
+    #[test]
+    fn arguments_match_anywhere() {
+        let mut options = Options::default();
+        options.apply_argument("--OP_PART_SIZE=128 OP_NO_REALLOC   ").unwrap();
+        assert_eq!((options.part_size, options.no_realloc, options.block_size), (128, true, 64));
+    }
+}

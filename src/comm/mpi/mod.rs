@@ -1,0 +1,283 @@
+//! Ranks as MPI processes.
+//!
+//! MPI's default error handler ends the job, so no return code is checked here.
+
+mod life_cycle;
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::mem::zeroed;
+
+use mpi_sys as mpi;
+pub use mpi_sys::MPI_Comm;
+
+use super::{Combine, Comm, Mailbag, Transfer};
+use crate::base::Rank;
+pub use life_cycle::{Session, Verdict, from_fortran, is_finalized, library_version, world};
+
+/// MPI counts in `int`, so a longer message goes in pieces of this size.
+const PIECE: usize = 1 << 30;
+
+const SWAP_TAG: c_int = 1;
+const TRANSFER_TAG: c_int = 2;
+/// A rank can be one discovery ahead of another, so they take turns at this tag and the next.
+const DISCOVER_TAG: c_int = 3;
+
+/// Our own duplicate of a communicator, so that our messages never meet the program's.
+pub struct MpiComm {
+    raw: MPI_Comm,
+    rank: Rank,
+    size: usize,
+    fold: mpi::MPI_Op,
+    discoveries: Cell<c_int>,
+}
+
+thread_local! {
+    /// The `Combine` of the reduction in progress: MPI's callback has no parameter for it.
+    static COMBINE: Cell<*const c_void> = const { Cell::new(std::ptr::null()) };
+}
+
+/// MPI's reduction callback, for one value of a contiguous type: `higher` becomes `lower` combined with `higher`.
+unsafe extern "C" fn fold(lower: *mut c_void, higher: *mut c_void, count: *mut c_int, kind: *mut mpi::MPI_Datatype) {
+    // SAFETY: MPI calls this only inside `all_reduce`, which has set `COMBINE`, with buffers of `count` whole values.
+    unsafe {
+        let combine = *COMBINE.get().cast::<Combine<'_>>();
+        let mut bytes = 0;
+        mpi::MPI_Type_size(*kind, &mut bytes);
+        if *count > 0 {
+            let mut result = std::slice::from_raw_parts(lower.cast::<u8>(), bytes as usize).to_vec();
+            let higher = std::slice::from_raw_parts_mut(higher.cast::<u8>(), bytes as usize);
+            combine(&mut result, higher);
+            higher.copy_from_slice(&result);
+        }
+    }
+}
+
+impl MpiComm {
+    /// Collective. Duplicates `parent`.
+    ///
+    /// # Safety
+    /// MPI is running, and `parent` is a communicator that this process belongs to.
+    pub unsafe fn duplicate(parent: MPI_Comm) -> Self {
+        // SAFETY: the caller vouches for `parent`; each handle is plain data that MPI fills in.
+        unsafe {
+            let (mut raw, mut op) = (zeroed(), zeroed());
+            mpi::MPI_Comm_dup(parent, &mut raw);
+            mpi::MPI_Op_create(Some(fold), 0, &mut op);
+            let (rank, size) = position(raw);
+            Self { raw, rank: Rank(rank as u32), size: size as usize, fold: op, discoveries: Cell::new(0) }
+        }
+    }
+
+    /// Starts sends and receives.
+    ///
+    /// # Safety
+    /// The buffers stay valid, and otherwise unused, until the requests have completed.
+    unsafe fn post(
+        &self,
+        tag: c_int,
+        sends: impl Iterator<Item = (Rank, *const [u8])>,
+        receives: impl Iterator<Item = (Rank, *mut [u8])>,
+    ) -> Vec<mpi::MPI_Request> {
+        let pieces = |len: usize| (0..len).step_by(PIECE).map(move |at| (at, PIECE.min(len - at) as c_int));
+        let mut requests = Vec::new();
+        // SAFETY: each piece lies within its buffer, which the caller keeps alive.
+        unsafe {
+            for (from, room) in receives {
+                for (at, len) in pieces(room.len()) {
+                    let (start, mut request) = (room.cast::<c_void>().byte_add(at), zeroed());
+                    mpi::MPI_Irecv(start, len, mpi::RSMPI_UINT8_T, from.0 as c_int, tag, self.raw, &mut request);
+                    requests.push(request);
+                }
+            }
+            for (to, message) in sends {
+                for (at, len) in pieces(message.len()) {
+                    let (start, mut request) = (message.cast::<c_void>().byte_add(at), zeroed());
+                    mpi::MPI_Isend(start, len, mpi::RSMPI_UINT8_T, to.0 as c_int, tag, self.raw, &mut request);
+                    requests.push(request);
+                }
+            }
+        }
+        requests
+    }
+}
+
+impl Comm for MpiComm {
+    fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
+        let sends = sends.iter().map(|&(to, message)| (to, std::ptr::from_ref(message)));
+        let receives = receives.iter_mut().map(|(from, room)| (*from, std::ptr::from_mut::<[u8]>(room)));
+        // SAFETY: the buffers are borrowed until the wait has returned.
+        wait_for(&mut unsafe { self.post(SWAP_TAG, sends, receives) });
+    }
+
+    fn start(&self, outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
+        let sends = outgoing.parcels.iter().map(|(to, part)| (*to, &raw const outgoing.bytes[part.clone()]));
+        let (room, capacity) = (incoming.bytes.as_mut_ptr(), incoming.bytes.len());
+        let receives = incoming.parcels.iter().map(|(from, part)| {
+            assert!(part.end <= capacity);
+            (*from, std::ptr::slice_from_raw_parts_mut(room.wrapping_add(part.start), part.len()))
+        });
+        // SAFETY: the transfer owns the bags' heap buffers, and waits for the requests before it gives them up.
+        let requests = unsafe { self.post(TRANSFER_TAG, sends, receives) };
+        Box::new(MpiTransfer { requests, outgoing, incoming })
+    }
+
+    /// The non-blocking consensus of Hoefler, Siebert and Lumsdaine: its cost follows the neighbours, not the ranks.
+    fn discover(&self, notes: &[(Rank, u64)]) -> Vec<(Rank, u64)> {
+        let tag = DISCOVER_TAG + self.discoveries.replace(1 - self.discoveries.get());
+        let mut received = Vec::new();
+        // SAFETY: `notes` outlives the sends, which complete before the barrier starts; the rest are local variables.
+        unsafe {
+            let send = |(to, note): &(Rank, u64)| {
+                let (note, mut request) = (std::ptr::from_ref(note).cast(), zeroed());
+                mpi::MPI_Issend(note, 1, mpi::RSMPI_UINT64_T, to.0 as c_int, tag, self.raw, &mut request);
+                request
+            };
+            let mut requests: Vec<_> = notes.iter().map(send).collect();
+            let mut in_barrier = false;
+            loop {
+                let (mut arrived, mut status) = (0, zeroed::<mpi::MPI_Status>());
+                mpi::MPI_Iprobe(mpi::RSMPI_ANY_SOURCE, tag, self.raw, &mut arrived, &mut status);
+                if arrived != 0 {
+                    let (from, mut note) = (status.MPI_SOURCE, 0u64);
+                    mpi::MPI_Recv((&raw mut note).cast(), 1, mpi::RSMPI_UINT64_T, from, tag, self.raw, &mut status);
+                    received.push((Rank(from as u32), note));
+                } else if have_completed(&mut requests) {
+                    if std::mem::replace(&mut in_barrier, true) {
+                        break;
+                    }
+                    requests = vec![zeroed()];
+                    mpi::MPI_Ibarrier(self.raw, &mut requests[0]);
+                }
+            }
+        }
+        received.sort_unstable();
+        received
+    }
+
+    fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
+        if self.size == 1 || value.is_empty() {
+            return;
+        }
+        let bytes = c_int::try_from(value.len()).expect("a reduction holds less than 2 GiB");
+        COMBINE.set((&raw const combine).cast());
+        // SAFETY: the datatype covers exactly `value`, and `combine` outlives the call.
+        unsafe {
+            let mut kind = zeroed();
+            mpi::MPI_Type_contiguous(bytes, mpi::RSMPI_UINT8_T, &mut kind);
+            mpi::MPI_Type_commit(&mut kind);
+            mpi::MPI_Allreduce(mpi::RSMPI_IN_PLACE, value.as_mut_ptr().cast(), 1, kind, self.fold, self.raw);
+            mpi::MPI_Type_free(&mut kind);
+        }
+    }
+
+    fn all_gather(&self, value: &[u8]) -> Vec<u8> {
+        // SAFETY: the communicator is ours.
+        unsafe { gather_over(self.raw, value).1 }
+    }
+
+    fn broadcast(&self, root: Rank, value: &mut [u8]) {
+        for piece in value.chunks_mut(PIECE) {
+            let (start, len) = (piece.as_mut_ptr().cast(), piece.len() as c_int);
+            // SAFETY: the piece is valid for its length.
+            unsafe { mpi::MPI_Bcast(start, len, mpi::RSMPI_UINT8_T, root.0 as c_int, self.raw) };
+        }
+    }
+
+    fn node_gather(&self, value: &[u8]) -> (usize, Vec<u8>) {
+        // SAFETY: the node's communicator is made from ours, and freed after its last use.
+        unsafe {
+            let mut node = zeroed();
+            mpi::MPI_Comm_split_type(self.raw, mpi::RSMPI_COMM_TYPE_SHARED, 0, mpi::RSMPI_INFO_NULL, &mut node);
+            let gathered = gather_over(node, value);
+            mpi::MPI_Comm_free(&mut node);
+            gathered
+        }
+    }
+}
+
+impl Drop for MpiComm {
+    fn drop(&mut self) {
+        // A program may finalise MPI before `op_exit`.
+        if !is_finalized() {
+            // SAFETY: both handles are ours, and MPI is still running.
+            unsafe {
+                mpi::MPI_Op_free(&mut self.fold);
+                mpi::MPI_Comm_free(&mut self.raw);
+            }
+        }
+    }
+}
+
+/// This process's rank in a communicator, and its size.
+///
+/// # Safety
+/// `comm` is a communicator that this process belongs to.
+unsafe fn position(comm: MPI_Comm) -> (c_int, c_int) {
+    let (mut rank, mut size) = (0, 0);
+    // SAFETY: the caller vouches for `comm`.
+    unsafe {
+        mpi::MPI_Comm_rank(comm, &mut rank);
+        mpi::MPI_Comm_size(comm, &mut size);
+    }
+    (rank, size)
+}
+
+/// # Safety
+/// `comm` is a communicator that this process belongs to.
+unsafe fn gather_over(comm: MPI_Comm, value: &[u8]) -> (usize, Vec<u8>) {
+    let len = c_int::try_from(value.len()).expect("only small values are gathered by all");
+    // SAFETY: the caller vouches for `comm`, and `all` has room for a value from each of its ranks.
+    unsafe {
+        let (rank, size) = position(comm);
+        let (mut all, byte) = (value.repeat(size as usize), mpi::RSMPI_UINT8_T);
+        mpi::MPI_Allgather(value.as_ptr().cast(), len, byte, all.as_mut_ptr().cast(), len, byte, comm);
+        (rank as usize, all)
+    }
+}
+
+fn wait_for(requests: &mut Vec<mpi::MPI_Request>) {
+    if !requests.is_empty() && !is_finalized() {
+        // SAFETY: the requests are live or null, and MPI is running.
+        unsafe { mpi::MPI_Waitall(requests.len() as c_int, requests.as_mut_ptr(), mpi::RSMPI_STATUSES_IGNORE) };
+    }
+    requests.clear();
+}
+
+fn have_completed(requests: &mut [mpi::MPI_Request]) -> bool {
+    let mut done = 0;
+    // SAFETY: the requests are live or null.
+    unsafe { mpi::MPI_Testall(requests.len() as c_int, requests.as_mut_ptr(), &mut done, mpi::RSMPI_STATUSES_IGNORE) };
+    done != 0
+}
+
+struct MpiTransfer {
+    requests: Vec<mpi::MPI_Request>,
+    outgoing: Mailbag,
+    incoming: Mailbag,
+}
+
+impl Transfer for MpiTransfer {
+    fn poll(&mut self) {
+        have_completed(&mut self.requests);
+    }
+
+    fn finish(mut self: Box<Self>) -> (Mailbag, Mailbag) {
+        wait_for(&mut self.requests);
+        (std::mem::take(&mut self.outgoing), std::mem::take(&mut self.incoming))
+    }
+}
+
+impl Drop for MpiTransfer {
+    fn drop(&mut self) {
+        wait_for(&mut self.requests);
+    }
+}

@@ -1,0 +1,179 @@
+//! Ranks as threads of one process. A lone one is the communicator of a serial program.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::{Combine, Comm, Mailbag, Transfer};
+use crate::base::Rank;
+
+/// A rank that has waited this long is in a deadlock.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Messages on different channels may overtake one another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Channel {
+    Swap,
+    Transfer,
+    Collective,
+}
+
+#[derive(Default)]
+struct Inbox {
+    queues: FxHashMap<(Rank, Channel), VecDeque<Vec<u8>>>,
+    notes: Vec<(Rank, u64)>,
+    /// Set when another rank has panicked, so that this one need not wait out its patience.
+    abandoned: bool,
+}
+
+/// One of several ranks in this process.
+#[derive(Clone)]
+pub struct ThreadComm {
+    rank: Rank,
+    inboxes: Arc<[(Mutex<Inbox>, Condvar)]>,
+}
+
+impl ThreadComm {
+    /// The only rank of its job.
+    pub fn alone() -> Self {
+        Self { rank: Rank::ROOT, inboxes: Arc::new([Default::default()]) }
+    }
+
+    /// Runs `program` on `ranks` threads, and returns their results in rank order.
+    pub fn run<T: Send>(ranks: usize, program: impl Fn(Box<dyn Comm>) -> T + Sync) -> Vec<T> {
+        let inboxes: Arc<[_]> = (0..ranks).map(|_| Default::default()).collect();
+        std::thread::scope(|scope| {
+            let start = |rank| {
+                let (comm, program) = (Self { rank: Rank(rank), inboxes: Arc::clone(&inboxes) }, &program);
+                scope.spawn(move || {
+                    let _wake_others = AbandonOnPanic(comm.clone());
+                    program(Box::new(comm))
+                })
+            };
+            let threads: Vec<_> = (0..ranks as u32).map(start).collect();
+            threads.into_iter().map(|t| t.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        })
+    }
+
+    fn inbox(&self, rank: Rank) -> MutexGuard<'_, Inbox> {
+        self.inboxes[rank.index()].0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn send(&self, to: Rank, channel: Channel, message: &[u8]) {
+        self.inbox(to).queues.entry((self.rank, channel)).or_default().push_back(message.to_vec());
+        self.inboxes[to.index()].1.notify_one();
+    }
+
+    fn receive(&self, from: Rank, channel: Channel) -> Vec<u8> {
+        let mut inbox = self.inbox(self.rank);
+        loop {
+            if let Some(message) = inbox.queues.get_mut(&(from, channel)).and_then(VecDeque::pop_front) {
+                return message;
+            }
+            assert!(!inbox.abandoned, "another rank panicked");
+            let woken = self.inboxes[self.rank.index()].1.wait_timeout(inbox, PATIENCE);
+            let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
+            assert!(!wait.timed_out(), "deadlock: {:?} waits for {from:?}", self.rank);
+            inbox = guard;
+        }
+    }
+
+    fn others(&self) -> impl Iterator<Item = Rank> {
+        (0..self.size() as u32).map(Rank).filter(|&rank| rank != self.rank)
+    }
+}
+
+struct AbandonOnPanic(ThreadComm);
+
+impl Drop for AbandonOnPanic {
+    fn drop(&mut self) {
+        for rank in self.0.others().filter(|_| std::thread::panicking()) {
+            self.0.inbox(rank).abandoned = true;
+            self.0.inboxes[rank.index()].1.notify_one();
+        }
+    }
+}
+
+impl Comm for ThreadComm {
+    fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.inboxes.len()
+    }
+
+    fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
+        sends.iter().for_each(|&(to, message)| self.send(to, Channel::Swap, message));
+        receives.iter_mut().for_each(|(from, room)| room.copy_from_slice(&self.receive(*from, Channel::Swap)));
+    }
+
+    fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer> {
+        for (to, part) in &outgoing.parcels {
+            self.send(*to, Channel::Transfer, &outgoing.bytes[part.clone()]);
+        }
+        Box::new(ThreadTransfer { comm: self.clone(), outgoing, incoming })
+    }
+
+    fn discover(&self, notes: &[(Rank, u64)]) -> Vec<(Rank, u64)> {
+        notes.iter().for_each(|&(to, note)| self.inbox(to).notes.push((self.rank, note)));
+        <dyn Comm>::barrier(self);
+        let mut received = std::mem::take(&mut self.inbox(self.rank).notes);
+        <dyn Comm>::barrier(self);
+        received.sort_unstable();
+        received
+    }
+
+    fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
+        if self.rank == Rank::ROOT {
+            self.others().for_each(|from| combine(value, &self.receive(from, Channel::Collective)));
+        } else {
+            self.send(Rank::ROOT, Channel::Collective, value);
+        }
+        self.broadcast(Rank::ROOT, value);
+    }
+
+    fn all_gather(&self, value: &[u8]) -> Vec<u8> {
+        let mut all = value.to_vec();
+        if self.rank == Rank::ROOT {
+            self.others().for_each(|from| all.extend(self.receive(from, Channel::Collective)));
+        } else {
+            self.send(Rank::ROOT, Channel::Collective, value);
+            all = value.repeat(self.size());
+        }
+        self.broadcast(Rank::ROOT, &mut all);
+        all
+    }
+
+    fn broadcast(&self, root: Rank, value: &mut [u8]) {
+        if self.rank == root {
+            self.others().for_each(|to| self.send(to, Channel::Collective, value));
+        } else {
+            value.copy_from_slice(&self.receive(root, Channel::Collective));
+        }
+    }
+
+    fn node_gather(&self, value: &[u8]) -> (usize, Vec<u8>) {
+        (self.rank.index(), self.all_gather(value))
+    }
+}
+
+/// Takes its messages only when it finishes, so transfers must finish in the order that they started.
+struct ThreadTransfer {
+    comm: ThreadComm,
+    outgoing: Mailbag,
+    incoming: Mailbag,
+}
+
+impl Transfer for ThreadTransfer {
+    fn poll(&mut self) {}
+
+    fn finish(mut self: Box<Self>) -> (Mailbag, Mailbag) {
+        for (from, part) in &self.incoming.parcels {
+            self.incoming.bytes[part.clone()].copy_from_slice(&self.comm.receive(*from, Channel::Transfer));
+        }
+        (self.outgoing, self.incoming)
+    }
+}

@@ -1,0 +1,160 @@
+//! The host as a stand-in for a GPU, for testing without one.
+//!
+//! It runs the very source that a GPU would, built by the host's C++ compiler, with a fibre for each thread of a block.
+//! Its memory is apart from the dats' and starts as garbage, so a missing copy shows.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_uint, c_void};
+use std::io::Write;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Instant;
+
+use libloading::Library;
+
+use super::{Buffer, Compiler, Device, Event, Grid, Kernel, Memory, check_bounds};
+use crate::base::{Error, Result, ensure};
+use crate::sys::HostBuffer;
+
+const DIALECT: &str = include_str!("source/emulated.h");
+const OPTIONS: [&str; 6] = ["-std=c++17", "-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
+
+/// The stand-in.
+#[derive(Default)]
+pub struct Emulated {
+    events: RefCell<Vec<Cell<Instant>>>,
+}
+
+impl Device for Emulated {
+    fn name(&self) -> &str {
+        "an emulated GPU"
+    }
+
+    fn compiler(&self) -> Result<Arc<dyn Compiler>> {
+        let command = std::env::var("CXX").unwrap_or_else(|_| "c++".to_owned());
+        Ok(Arc::new(HostCompiler { identity: format!("{command} {OPTIONS:?}\n{DIALECT}"), command }))
+    }
+
+    fn allocate(&self, bytes: usize, _: Memory) -> Result<Box<dyn Buffer>> {
+        let mut memory = HostBuffer::zeroed(bytes)?;
+        memory.values_mut().fill(0xFDu8);
+        Ok(Box::new(EmulatedBuffer(RefCell::new(memory))))
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Box<dyn Kernel>> {
+        // A file of its own gives each kernel variables of its own, even when ranks are threads.
+        let mut file = tempfile::NamedTempFile::new().map_err(failure)?;
+        file.write_all(image).map_err(failure)?;
+        // SAFETY: the library is one that `HostCompiler` built, and has no initialisers of note.
+        let library = unsafe { Library::new(file.path().as_os_str()) }.map_err(failure)?;
+        // SAFETY: `emulated.h` defines the function with this signature; the kernel keeps the library loaded.
+        let run = *unsafe { library.get("lop2_emulate") }.map_err(failure)?;
+        Ok(Box::new(EmulatedKernel { library, run }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn new_event(&self) -> Result<Event> {
+        let mut events = self.events.borrow_mut();
+        events.push(Cell::new(Instant::now()));
+        Ok(Event(events.len() - 1))
+    }
+
+    fn record(&self, event: Event) -> Result<()> {
+        self.events.borrow()[event.0].set(Instant::now());
+        Ok(())
+    }
+
+    fn wait(&self, _: Event) -> Result<()> {
+        Ok(())
+    }
+
+    fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
+        let events = self.events.borrow();
+        Ok((events[end.0].get() - events[start.0].get()).as_secs_f64())
+    }
+}
+
+fn failure(error: impl std::fmt::Display) -> Error {
+    Error::new(format!("the emulated GPU failed: {error}"))
+}
+
+struct HostCompiler {
+    command: String,
+    identity: String,
+}
+
+impl Compiler for HostCompiler {
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        let folder = tempfile::tempdir().map_err(failure)?;
+        let (input, output) = (folder.path().join("kernel.cpp"), folder.path().join("kernel.so"));
+        std::fs::write(&input, [DIALECT, source].concat()).map_err(failure)?;
+        let mut words = self.command.split_whitespace();
+        let run = Command::new(words.next().unwrap_or("c++")).args(words).args(OPTIONS).arg(&input).arg("-o").arg(&output).output();
+        let run = run.map_err(|error| failure(format_args!("cannot run {:?}: {error}", self.command)))?;
+        ensure!(run.status.success(), "the emulated GPU's compiler failed:\n{}", String::from_utf8_lossy(&run.stderr));
+        std::fs::read(output).map_err(failure)
+    }
+}
+
+struct EmulatedBuffer(RefCell<HostBuffer>);
+
+impl Buffer for EmulatedBuffer {
+    fn address(&self) -> u64 {
+        self.0.borrow().as_ptr().expose_provenance() as u64
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.borrow().values::<u8>().len()
+    }
+
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        check_bounds(self, offset, bytes.len());
+        self.0.borrow_mut().values_mut()[offset..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        check_bounds(self, offset, bytes.len());
+        bytes.copy_from_slice(&self.0.borrow().values()[offset..][..bytes.len()]);
+        Ok(())
+    }
+
+    fn clear(&self) -> Result<()> {
+        self.0.borrow_mut().values_mut().fill(0u8);
+        Ok(())
+    }
+}
+
+struct EmulatedKernel {
+    library: Library,
+    run: unsafe extern "C" fn(blocks: c_uint, threads: c_uint, parameter: *const u8),
+}
+
+impl Kernel for EmulatedKernel {
+    fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
+        // SAFETY: `source` makes both the kernel's one parameter and these bytes.
+        unsafe { (self.run)(grid.blocks as c_uint, grid.block_threads as c_uint, parameter.as_ptr()) };
+        Ok(())
+    }
+
+    fn set_constants(&self, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the symbol is a variable, and `source` asserts that it has room for these bytes.
+        unsafe {
+            let constants = self.library.get::<*mut c_void>("lop2_constants").map_err(failure)?;
+            constants.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
+        Ok(())
+    }
+
+    fn resident_blocks(&self, _: usize) -> Result<usize> {
+        // Few enough that small tests make threads take several elements.
+        Ok(3)
+    }
+}

@@ -1,0 +1,119 @@
+//! GPUs, and a stand-in for one on the host. Kernels are compiled at run time, so no toolkit is needed to build.
+//!
+//! All work goes to one queue, which on a GPU is the default stream that the program's own CUDA code also uses.
+
+mod builder;
+mod cache;
+mod emulated;
+mod gpu;
+pub mod source;
+
+use std::sync::Arc;
+
+use crate::base::Result;
+pub use builder::Builder;
+pub use emulated::Emulated;
+pub use gpu::{CUDA, Gpu, RuntimeCompiler, Vendor};
+
+/// Where a buffer lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// On the device. Copies take their place in the queue, and the host's side of them is done when they return.
+    Device,
+    /// On the host, where kernels reach it too. Copies happen at once, whatever is queued.
+    Mapped,
+}
+
+/// Memory that kernels can use. It is freed when dropped.
+pub trait Buffer {
+    /// The address that kernels use.
+    fn address(&self) -> u64;
+    /// The size.
+    fn bytes(&self) -> usize;
+    /// Copies from the host.
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()>;
+    /// Copies to the host.
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
+    /// Fills the buffer with zeros.
+    fn clear(&self) -> Result<()>;
+}
+
+/// The threads of one launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    /// The number of blocks.
+    pub blocks: usize,
+    /// The threads in each.
+    pub block_threads: usize,
+}
+
+/// A loaded program, whose entry point is `lop2_main` and takes one struct.
+pub trait Kernel {
+    /// Queues a launch.
+    fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()>;
+    /// Queues an update of the program's `lop2_constants`.
+    fn set_constants(&self, bytes: &[u8]) -> Result<()>;
+    /// How many blocks of this size the whole device runs at once.
+    fn resident_blocks(&self, block_threads: usize) -> Result<usize>;
+}
+
+/// A place in the queue.
+#[derive(Clone, Copy, Debug)]
+pub struct Event(usize);
+
+/// Turns source into what [`Device::load`] takes. It works on any thread.
+pub trait Compiler: Send + Sync {
+    /// Everything but the source that decides the result.
+    fn identity(&self) -> &str;
+    /// Compiles; an error holds the compiler's log.
+    fn compile(&self, source: &str) -> Result<Vec<u8>>;
+}
+
+/// One rank's device.
+pub trait Device {
+    /// The device's name.
+    fn name(&self) -> &str;
+    /// Its compiler. Programs that bring compiled kernels never need it.
+    fn compiler(&self) -> Result<Arc<dyn Compiler>>;
+    /// Memory with unspecified contents.
+    fn allocate(&self, bytes: usize, memory: Memory) -> Result<Box<dyn Buffer>>;
+    /// Loads a compiled program.
+    fn load(&self, image: &[u8]) -> Result<Box<dyn Kernel>>;
+    /// Waits for everything queued.
+    fn synchronize(&self) -> Result<()>;
+    /// Makes an event, which lasts as long as the device.
+    fn new_event(&self) -> Result<Event>;
+    /// Moves an event to the end of the queue.
+    fn record(&self, event: Event) -> Result<()>;
+    /// Waits until the queue has passed an event.
+    fn wait(&self, event: Event) -> Result<()>;
+    /// The time between two events that the queue has passed.
+    fn seconds_between(&self, start: Event, end: Event) -> Result<f64>;
+}
+
+impl dyn Device + '_ {
+    /// A device buffer that holds `bytes`.
+    pub fn upload(&self, bytes: &[u8]) -> Result<Box<dyn Buffer>> {
+        let buffer = self.allocate(bytes.len(), Memory::Device)?;
+        buffer.write(0, bytes)?;
+        Ok(buffer)
+    }
+
+    /// The buffer in `slot`, after replacing it if it is missing or smaller than `bytes`.
+    pub fn reserve<'a>(&self, slot: &'a mut Option<Box<dyn Buffer>>, bytes: usize, memory: Memory) -> Result<&'a dyn Buffer> {
+        if slot.as_ref().is_some_and(|buffer| buffer.bytes() < bytes) {
+            // Queued kernels may still be using it.
+            self.synchronize()?;
+            *slot = None;
+        }
+        Ok(match slot {
+            Some(buffer) => &**buffer,
+            None => &**slot.insert(self.allocate(bytes, memory)?),
+        })
+    }
+}
+
+/// Panics unless `len` bytes at `offset` lie within `buffer`.
+fn check_bounds(buffer: &dyn Buffer, offset: usize, len: usize) {
+    assert!(offset.checked_add(len).is_some_and(|end| end <= buffer.bytes()), "a copy overruns a device buffer");
+}

@@ -1,0 +1,103 @@
+// What loop.cuh needs, for the emulated GPU. Blocks run in turn, and a block's threads are fibres that give way only
+// at barriers. They resume in descending order, so code that lacks a barrier or relies on ascending order goes wrong.
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+#define __device__
+#define __host__
+#define __constant__
+#define __shared__ static
+#define __noinline__
+
+#define LOP2_ENTRY(threads, Parameter)                                                    \
+  static void lop2_main(const Parameter p);                                               \
+  extern "C" void lop2_emulate(unsigned blocks, unsigned block_threads, const void *raw) { \
+    static Parameter parameter;                                                           \
+    memcpy(static_cast<void *>(&parameter), raw, sizeof parameter);                       \
+    lop2::emulate(blocks, block_threads, [] { lop2_main(parameter); });                   \
+  }                                                                                       \
+  static void lop2_main(const Parameter p)
+
+static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
+
+namespace lop2 {
+namespace {
+
+constexpr unsigned WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 256 << 10;
+
+struct Barrier { unsigned waiting, round; };
+
+ucontext_t scheduler, fibres[MAX_THREADS];
+bool finished[MAX_THREADS];
+Barrier block_barrier, warp_barriers[MAX_THREADS / WARP];
+int offered[MAX_THREADS];
+void (*kernel)();
+unsigned long progress;
+
+void meet(Barrier &barrier, unsigned threads) {
+  const unsigned round = barrier.round;
+  ++progress;
+  if (++barrier.waiting == threads) barrier = {0, round + 1};
+  while (barrier.round == round) swapcontext(&fibres[threadIdx.x], &scheduler);
+}
+
+void sync_warp() { meet(warp_barriers[threadIdx.x / WARP], WARP); }
+
+int shuffle(int word, unsigned lane) {
+  offered[threadIdx.x] = word;
+  sync_warp();
+  word = offered[threadIdx.x / WARP * WARP + lane % WARP];
+  sync_warp();
+  return word;
+}
+
+void run_thread() {
+  kernel();
+  finished[threadIdx.x] = true;
+  ++progress;
+}
+
+void run_block(char *stacks) {
+  for (unsigned thread = 0; thread < blockDim.x; ++thread) {
+    getcontext(&fibres[thread]);
+    fibres[thread].uc_stack.ss_sp = stacks + thread * STACK_BYTES;
+    fibres[thread].uc_stack.ss_size = STACK_BYTES;
+    fibres[thread].uc_link = &scheduler;
+    makecontext(&fibres[thread], run_thread, 0);
+    finished[thread] = false;
+  }
+  for (bool running = true; running;) {
+    const unsigned long before = progress;
+    running = false;
+    for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;) {
+      if (!finished[threadIdx.x]) swapcontext(&scheduler, &fibres[threadIdx.x]);
+      running |= !finished[threadIdx.x];
+    }
+    if (running && progress == before) {
+      fputs("lop2: a bug in lop2, please report it: device threads wait at different barriers\n", stderr);
+      abort();
+    }
+  }
+}
+
+void emulate(unsigned blocks, unsigned threads, void (*body)()) {
+  char *stacks = static_cast<char *>(malloc(size_t{threads} * STACK_BYTES));
+  kernel = body, gridDim.x = blocks, blockDim.x = threads;
+  for (blockIdx.x = blocks; blockIdx.x-- > 0;) run_block(stacks);
+  free(stacks);
+}
+
+} // namespace
+} // namespace lop2
+
+static void __syncthreads() { lop2::meet(lop2::block_barrier, blockDim.x); }
+static void __threadfence() {}
+
+template <class T> static T atomicAdd(T *sum, T term) {
+  const T before = *sum;
+  *sum += term;
+  return before;
+}

@@ -1,0 +1,155 @@
+//! The layout of a loop kernel's parameter, which the emitted source and the host must agree on.
+//!
+//! It is a [`Launch`], the address of each map column, a [`Table`] for each dat argument, and then the globals' values
+//! or their address.
+
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
+
+use super::{BLOCK_THREADS, emit};
+use crate::base::Access;
+use crate::pattern::{Field, Kind, Pattern, Record};
+
+/// Globals up to these sizes travel in the parameter. A thread copies those, so a long one is better read in place.
+pub(super) const LARGEST_COPIED_GLOBAL: usize = 64;
+const LARGEST_INLINE_VALUES: usize = 1024;
+/// The alignment of the parameter's last part, and of each item in it.
+pub(super) const VALUES_ALIGNMENT: usize = 16;
+const WARPS_AT_MOST: usize = BLOCK_THREADS / 32;
+
+/// What becomes of a launch's reductions: `Outcome` in `loop.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// They are dropped.
+    Discard,
+    /// They become the total.
+    Start,
+    /// They are folded into the total.
+    Continue,
+}
+
+/// `Launch` in `loop.cuh`, which describes the fields.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[allow(missing_docs)]
+pub struct Launch {
+    pub begin: u32,
+    pub end: u32,
+    pub workers: u32,
+    pub outcome: u32,
+    pub order: u64,
+    pub finished: u64,
+    pub scratch: u64,
+    pub result: u64,
+}
+
+/// `Table` in `layout.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Table {
+    /// The dat's address.
+    pub address: u64,
+    /// From its layout.
+    pub soa_stride: u64,
+}
+
+/// The device's form of a loop with one pattern.
+#[derive(Debug)]
+pub struct LoopProgram {
+    pub(super) pattern: Pattern,
+    /// Whether launches go by colour.
+    pub coloured: bool,
+    /// The host's record. The device's has its folded fields, and then each leader's winning elements.
+    pub record: Record,
+    pub(super) record_bytes: usize,
+    /// The globals outside the record, each with its offset among the values, which start with the record.
+    pub(super) inputs: Vec<(usize, usize)>,
+    pub(super) values_bytes: usize,
+}
+
+impl LoopProgram {
+    /// Lays a loop out.
+    pub fn new(pattern: &Pattern) -> Self {
+        let record = Record::of(pattern);
+        let mut program = Self {
+            pattern: pattern.clone(),
+            coloured: pattern.needs_colours(),
+            record,
+            record_bytes: 0,
+            inputs: Vec::new(),
+            values_bytes: 0,
+        };
+        let winners = size_of::<i32>() * program.leaders().map(|leader| leader.dim).sum::<usize>();
+        let fields = program.record.folded_bytes().next_multiple_of(size_of::<i32>());
+        program.record_bytes = (fields + winners).next_multiple_of(program.record_alignment());
+        let mut end = program.record_bytes;
+        for (position, arg) in pattern.0.iter().enumerate() {
+            if matches!(arg.kind, Kind::Global | Kind::Info(_)) && program.record.folded().all(|field| field.position != position) {
+                let offset = end.next_multiple_of(VALUES_ALIGNMENT);
+                program.inputs.push((position, offset));
+                end = offset + arg.row_bytes();
+            }
+        }
+        program.values_bytes = end.max(1).next_multiple_of(VALUES_ALIGNMENT);
+        program
+    }
+
+    /// The whole source, around the translator's `kernel_source`, whose constants take `constants_bytes`.
+    pub fn source(&self, kernel_source: &str, constants_bytes: usize) -> String {
+        emit::program(self, kernel_source, constants_bytes)
+    }
+
+    /// Whether the loop has a result for the host.
+    pub fn reduces(&self) -> bool {
+        self.record_bytes > 0
+    }
+
+    /// The size of the result.
+    pub fn result_bytes(&self) -> usize {
+        self.record_bytes
+    }
+
+    /// The room that a launch of `blocks` needs for its reductions.
+    pub fn scratch_bytes(&self, blocks: usize) -> usize {
+        (1 + blocks * (1 + WARPS_AT_MOST)) * self.record_bytes
+    }
+
+    /// The minima and maxima that infos follow.
+    pub(super) fn leaders(&self) -> impl Iterator<Item = &Field> {
+        self.record.folded().filter(|field| self.record.followers(field).next().is_some())
+    }
+
+    pub(super) fn record_alignment(&self) -> usize {
+        self.record.folded().map(Field::alignment).fold(size_of::<i32>(), usize::max)
+    }
+
+    /// Whether the globals' values are in the parameter, rather than behind an address.
+    pub fn has_inline_values(&self) -> bool {
+        let read_in_place = |&(position, _): &(usize, usize)| self.is_read_in_place(position);
+        self.values_bytes <= LARGEST_INLINE_VALUES && !self.inputs.iter().any(read_in_place)
+    }
+
+    pub(super) fn is_read_in_place(&self, position: usize) -> bool {
+        self.pattern.0[position].access == Access::Read && self.pattern.0[position].row_bytes() > LARGEST_COPIED_GLOBAL
+    }
+
+    /// The globals' values: the record that threads start from, and what `input` writes for each other position.
+    pub fn values(&self, start: &[u8], input: impl Fn(usize, &mut [u8])) -> Vec<u8> {
+        // All ones is the winning element -1: none yet.
+        let mut values = vec![0xFF; self.values_bytes];
+        let folded = self.record.folded_bytes();
+        values[..folded].copy_from_slice(&start[..folded]);
+        for &(position, offset) in &self.inputs {
+            input(position, &mut values[offset..][..self.pattern.0[position].row_bytes()]);
+        }
+        values
+    }
+
+    /// The parameter, less the [`Launch`] at its start. `values` is the values if they are inline, else their address.
+    pub fn parameter(&self, columns: &[u64], tables: &[Table], values: &[u8]) -> Vec<u8> {
+        let mut parameter = [bytes_of(&Launch::default()), cast_slice(columns), cast_slice(tables)].concat();
+        parameter.resize(parameter.len().next_multiple_of(VALUES_ALIGNMENT), 0);
+        parameter.extend(values);
+        parameter.resize(parameter.len().next_multiple_of(VALUES_ALIGNMENT), 0);
+        parameter
+    }
+}

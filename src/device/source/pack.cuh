@@ -1,0 +1,38 @@
+// Moves halo rows between tables and a bag of messages, in which rows are AoS. pack.rs writes the parameter.
+namespace lop2 {
+
+struct Segment {
+  char *table;
+  const int *rows;
+  char *bag;
+  long long soa_stride;
+  unsigned count, dim, value_bytes, unused;
+};
+
+struct Segments {
+  unsigned count, blocks_each, into_tables, unused;
+  Segment at[SEGMENTS];
+};
+
+// Threads take consecutive words of the bag, which is across the bus.
+template <class Word> __device__ inline void move(const Segment &segment, bool into_table, unsigned first, unsigned step) {
+  const unsigned words = segment.value_bytes / sizeof(Word);
+  Word *table = reinterpret_cast<Word *>(segment.table), *bag = reinterpret_cast<Word *>(segment.bag);
+  for (long long at = first; at / words < position(segment.count, 0, segment.dim, 0); at += step) {
+    const long long value = at / words;
+    const int row = segment.rows[value / segment.dim];
+    Word &stored = table[position(row, value % segment.dim, segment.dim, segment.soa_stride) * words + at % words];
+    if (into_table) stored = bag[at];
+    else bag[at] = stored;
+  }
+}
+
+} // namespace lop2
+
+LOP2_ENTRY(THREADS, lop2::Segments) {
+  const lop2::Segment segment = p.at[blockIdx.x / p.blocks_each];
+  const unsigned first = blockIdx.x % p.blocks_each * THREADS + threadIdx.x, step = p.blocks_each * THREADS;
+  if (segment.value_bytes % 8 == 0) lop2::move<long long>(segment, p.into_tables, first, step);
+  else if (segment.value_bytes % 4 == 0) lop2::move<int>(segment, p.into_tables, first, step);
+  else lop2::move<char>(segment, p.into_tables, first, step);
+}

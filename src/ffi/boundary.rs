@@ -1,0 +1,125 @@
+//! The one way into the library, and the one way out on an error.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::library::Library;
+use super::ranks;
+use crate::base::{Error, Result, ensure};
+use crate::mesh::layout;
+
+static LIBRARY: Mutex<Option<Box<Library>>> = Mutex::new(None);
+
+thread_local! {
+    /// Whether this thread holds the library, or is running a kernel for one that does.
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Locks a global. A panic ends the process, so none is ever seen poisoned for long.
+pub fn lock<T>(global: &Mutex<T>) -> MutexGuard<'_, T> {
+    global.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs the body of the C function `call`. An error or a panic stops all ranks.
+pub fn boundary<T>(call: &str, body: impl FnOnce() -> Result<T>) -> T {
+    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
+    outcome.unwrap_or_else(|error| ranks::stop(&error.within(call)))
+}
+
+/// Runs `work` as part of the library, where a call back into it would wait for ever.
+pub fn inside<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            INSIDE.set(self.0);
+        }
+    }
+    let _restore = Restore(INSIDE.replace(true));
+    work()
+}
+
+/// Runs a call that may come before `op_init` or after `op_exit`.
+pub fn with_slot<T>(call: &str, body: impl FnOnce(&mut Option<Box<Library>>) -> Result<T>) -> T {
+    boundary(call, || {
+        ensure!(!INSIDE.get(), "a kernel may not call this");
+        inside(|| body(&mut lock(&LIBRARY)))
+    })
+}
+
+/// Runs a call that needs `op_init` first.
+pub fn with_library<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
+    with_slot(call, |slot| {
+        let library = slot.as_mut().ok_or_else(|| Error::new("called before op_init or after op_exit"))?;
+        library.call(body)
+    })
+}
+
+/// Runs a call that has nothing to do before `op_init` or after `op_exit`.
+pub fn if_running<T: Default>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
+    with_slot(call, |slot| slot.as_mut().map_or_else(|| Ok(T::default()), |library| library.call(body)))
+}
+
+/// Stops background threads before the process exits. `exit` ends the calling thread's variables before it runs any
+/// library's handlers, so this is early enough even when the program exits without `op_exit`.
+pub fn stop_background_work_at_exit() {
+    struct Guard;
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            if let Ok(mut slot) = LIBRARY.try_lock() {
+                slot.iter_mut().for_each(|library| library.runtime.stop_background_work());
+            }
+        }
+    }
+    thread_local!(static GUARD: Guard = const { Guard });
+    _ = GUARD.try_with(|_| {});
+}
+
+/// A C string's text; NULL is empty.
+///
+/// # Safety
+/// `string` is NULL, or ends in NUL and outlives `'a`.
+pub unsafe fn text<'a>(string: *const c_char) -> Cow<'a, str> {
+    // SAFETY: the caller vouches for the string.
+    if string.is_null() { Cow::Borrowed("") } else { unsafe { CStr::from_ptr(string) }.to_string_lossy() }
+}
+
+/// A C string as a file's name.
+///
+/// # Safety
+/// As for [`text`].
+pub unsafe fn path<'a>(string: *const c_char) -> Result<&'a std::path::Path> {
+    use std::os::unix::ffi::OsStrExt;
+    ensure!(!string.is_null(), "the file's name is NULL");
+    // SAFETY: the caller vouches for the string.
+    Ok(std::ffi::OsStr::from_bytes(unsafe { CStr::from_ptr(string) }.to_bytes()).as_ref())
+}
+
+/// A C array of `rows` rows of `width` items, which may be NULL if there are none.
+///
+/// # Safety
+/// `start` is NULL, or valid for that many items for `'a`.
+pub unsafe fn array<'a, T>(start: *const T, rows: usize, width: usize, what: &str) -> Result<&'a [T]> {
+    let len = layout::extent(rows, width);
+    ensure!(len == 0 || !start.is_null(), "{what} is NULL");
+    // SAFETY: the caller vouches for the array.
+    Ok(if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } })
+}
+
+/// Room for `len` bytes of output, which may be NULL if that is none.
+///
+/// # Safety
+/// `start` is NULL, or valid for writing that many bytes for `'a`.
+pub unsafe fn output<'a>(start: *mut c_char, len: usize) -> Result<&'a mut [u8]> {
+    ensure!(len == 0 || !start.is_null(), "the array to fill is NULL");
+    // SAFETY: the caller vouches for the array.
+    Ok(if len == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(start.cast(), len) } })
+}
+
+/// A count that must be at least `least`.
+pub fn at_least(least: usize, value: c_int, what: &str) -> Result<usize> {
+    let count = usize::try_from(value).ok().filter(|&count| count >= least);
+    count.ok_or_else(|| Error::new(format!("{what} is {value}, but must be at least {least}")))
+}

@@ -1,0 +1,128 @@
+//! Making a loop's arguments, and running the loop. A mistake in an argument is reported then, with the loop's name.
+
+use std::ffi::{c_char, c_int};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use super::super::boundary::{array, at_least, text, with_library};
+use super::super::library::Library;
+use super::super::loops::types::{lop2_call, lop2_type_ops};
+use super::super::loops::{run, user_type::UserType};
+use super::types::*;
+use crate::base::{Result, TypeName};
+use crate::mesh::layout;
+
+const BLANK: op_arg = op_arg {
+    index: -1,
+    dat: null_mut(),
+    map: null_mut(),
+    dim: 1,
+    idx: -1,
+    size: -1,
+    data: null_mut(),
+    data_d: null_mut(),
+    map_data: null_mut(),
+    map_data_d: null_mut(),
+    r#type: null(),
+    acc: OP_READ,
+    argtype: OP_ARG_DAT,
+    sent: 0,
+    opt: 1,
+};
+
+/// Fills in the addresses of an argument's dat and map. Generated code launches from those, so halos must exist by now.
+fn with_addresses(library: &mut Library, mut arg: op_arg) -> Result<op_arg> {
+    library.ensure_halos()?;
+    if library.has_dat(arg.dat) {
+        // SAFETY: the handle is live.
+        (arg.size, arg.data, arg.data_d) = unsafe { ((*arg.dat).size, (*arg.dat).data, (*arg.dat).data_d) };
+    }
+    if !arg.map.is_null() && library.map(arg.map).is_ok() {
+        // SAFETY: the handle is live.
+        (arg.map_data, arg.map_data_d) = unsafe { ((*arg.map).map, (*arg.map).map_d) };
+    }
+    Ok(arg)
+}
+
+/// A dat as an argument: its own row (`idx` -1, `OP_ID`), the row in slot `idx` of `map`, or those in the first `-idx`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_arg_dat(dat: op_dat, idx: c_int, map: op_map, dim: c_int, r#type: *const c_char, acc: op_access) -> op_arg {
+    // SAFETY: the program passes a string.
+    unsafe { op_opt_arg_dat(1, dat, idx, map, dim, r#type, acc) }
+}
+
+/// `op_arg_dat`, but inactive if `opt` is 0. Then `dat` and `map` may be NULL, and the kernel must not use its pointer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_opt_arg_dat(
+    opt: c_int,
+    dat: op_dat,
+    idx: c_int,
+    map: op_map,
+    dim: c_int,
+    r#type: *const c_char,
+    acc: op_access,
+) -> op_arg {
+    with_library("op_arg_dat", |library| {
+        // SAFETY: the program passes a string.
+        let r#type = unsafe { library.type_name(r#type) };
+        with_addresses(library, op_arg { dat, map, dim, idx, r#type, acc, opt: (opt != 0).into(), ..BLANK })
+    })
+}
+
+/// The element's local number (`idx` -1, `OP_ID`), or its local entry in slot `idx` of `map`, as an `int`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_arg_idx(idx: c_int, map: op_map) -> op_arg {
+    let arg = op_arg { map, idx, size: size_of::<c_int>() as c_int, r#type: c"int".as_ptr(), argtype: OP_ARG_IDX, ..BLANK };
+    with_library("op_arg_idx", |library| with_addresses(library, arg))
+}
+
+/// `dim` values of `size` bytes at `data`, as an argument. NULL makes it inactive.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_arg_gbl_char(data: *mut c_char, dim: c_int, r#type: *const c_char, size: c_int, acc: op_access) -> op_arg {
+    // SAFETY: the program passes a string.
+    unsafe { op_opt_arg_gbl_char(1, data, dim, r#type, size, acc) }
+}
+
+/// `op_arg_gbl_char`, but inactive if `opt` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_opt_arg_gbl_char(opt: c_int, data: *mut c_char, dim: c_int, r#type: *const c_char, size: c_int, acc: op_access) -> op_arg {
+    // SAFETY: the program passes a string.
+    let r#type = with_library("op_arg_gbl", |library| Ok(unsafe { library.type_name(r#type) }));
+    let size = c_int::try_from(layout::extent(dim.max(0) as usize, size.max(0) as usize)).unwrap_or(-1);
+    op_arg { data, dim, size, r#type, acc, argtype: OP_ARG_GBL, opt: (opt != 0 && !data.is_null()).into(), ..BLANK }
+}
+
+/// Values that the kernel writes along with the `OP_MIN` or `OP_MAX` argument at position `ref`, counted from 0. After
+/// the loop they are those of the winning element, on every rank.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_arg_info_char(data: *mut c_char, dim: c_int, r#type: *const c_char, size: c_int, r#ref: c_int) -> op_arg {
+    // SAFETY: the program passes a string.
+    op_arg { argtype: OP_ARG_INFO, ..unsafe { op_arg_gbl_char(data, dim, r#type, size, r#ref) } }
+}
+
+/// For the C++ layer: says how to reduce values of the program's own type. Only the first call for a type counts.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_declare_type(r#type: *const c_char, size: c_int, ops: lop2_type_ops) {
+    with_library("op_arg_gbl", |library| {
+        // SAFETY: the C++ layer passes a string.
+        let (spelling, size) = (unsafe { text(r#type) }, at_least(1, size, "the size of a value")?);
+        let name = TypeName::parse(&spelling).name;
+        if !library.user_types.iter().any(|(known, bytes, _)| known == name && *bytes == size) {
+            library.user_types.push((name.to_owned(), size, Arc::new(UserType(ops))));
+        }
+        Ok(())
+    });
+}
+
+/// For `op_seq.h`. Collective. Runs a loop, in its translated form if it has one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, nargs: c_int, args: *const op_arg) {
+    with_library("op_par_loop", |library| {
+        // SAFETY: `op_seq.h` passes a call and that many arguments, whose globals outlive it.
+        unsafe {
+            let (call, args) = (&*call, array(args, at_least(0, nargs, "nargs")?, 1, "args")?);
+            let name = text(call.name);
+            run::run(library, call, &name, set, args).map_err(|error| error.within(format_args!("loop {name:?}")))
+        }
+    });
+}

@@ -1,0 +1,203 @@
+//! Sets, maps, dats and constants, and spreading them over the ranks.
+
+use std::ffi::{c_char, c_int};
+use std::ptr::{NonNull, null_mut};
+
+use super::super::boundary::{array, at_least, boundary, if_running, text, with_library};
+use super::super::library::Library;
+use super::globals::OP_maps_base_index;
+use super::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
+use crate::base::{Error, Result, SetId, TypeName, ensure};
+use crate::mesh::Shape;
+use crate::mesh::layout::Rows;
+use crate::partition::Request;
+use crate::runtime::Contents;
+use crate::sys::HostBuffer;
+
+fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
+    move |error| error.within(format_args!("{kind} {name:?}"))
+}
+
+/// Declares a set. Under MPI, each rank declares its own block of `size` elements, and blocks follow in rank order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_set {
+    with_library("op_decl_set", |library| {
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        let size = at_least(0, size, "its size").map_err(about("set", &name))?;
+        let set = library.runtime.declare_set(&name, size);
+        Ok(library.show_set(set))
+    })
+}
+
+/// # Safety
+/// `entries` has `dim` entries for each element that this rank declared of `from`, and `name` is a string.
+unsafe fn declare_map<T>(call: &str, (from, to): (op_set, op_set), dim: c_int, entries: *const T, name: *const c_char) -> op_map
+where
+    T: Copy + Into<i64> + Sync,
+{
+    with_library(call, |library| {
+        // SAFETY: the caller vouches for the string.
+        let name = unsafe { text(name) };
+        let checked = || {
+            let (sets, dim) = ((library.set(from)?, library.set(to)?), at_least(1, dim, "its dim")?);
+            // SAFETY: the caller vouches for the table.
+            let table = unsafe { array(entries, library.runtime.mesh()[sets.0].declared, dim, "its table") }?;
+            Ok((sets, Rows::new(table, dim)))
+        };
+        let (sets, table) = checked().map_err(about("map", &name))?;
+        // SAFETY: the library is locked.
+        library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+        library.touch_all_dats();
+        let map = library.runtime.declare_map(&name, sets, table)?;
+        Ok(library.show_map(map))
+    })
+}
+
+/// Declares a map from a copy of `imap`, which has `dim` entries for each element of `from`. Under MPI they are global.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_decl_map(from: op_set, to: op_set, dim: c_int, imap: *mut idx_l_t, name: *const c_char) -> op_map {
+    // SAFETY: the program passes such a table, and a string.
+    unsafe { declare_map("op_decl_map", (from, to), dim, imap, name) }
+}
+
+/// `op_decl_map`, with 64-bit entries.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_decl_map_long(from: op_set, to: op_set, dim: c_int, imap: *mut idx_g_t, name: *const c_char) -> op_map {
+    // SAFETY: the program passes such a table, and a string.
+    unsafe { declare_map("op_decl_map_long", (from, to), dim, imap, name) }
+}
+
+fn describe(library: &Library, set: op_set, dim: c_int, type_text: &str, size: c_int) -> Result<(SetId, Shape)> {
+    let shape = library.runtime.shape(at_least(1, dim, "its dim")?, at_least(1, size, "the size of its values")?, type_text)?;
+    Ok((library.set(set)?, shape))
+}
+
+/// Declares a dat from a copy of `data`, which has `dim` values of `size` bytes for each element; NULL gives zeros.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_decl_dat_char(
+    set: op_set,
+    dim: c_int,
+    r#type: *const c_char,
+    size: c_int,
+    data: *mut c_char,
+    name: *const c_char,
+) -> op_dat {
+    with_library("op_decl_dat", |library| {
+        // SAFETY: the program passes strings.
+        let (name, type_text) = unsafe { (text(name), text(r#type)) };
+        let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
+        let contents = match NonNull::new(data.cast::<u8>()) {
+            None => Contents::Zeros,
+            // SAFETY: the program passes that many rows, and under `OP_NO_REALLOC` keeps them until `op_exit`.
+            Some(start) => unsafe {
+                let rows = array(start.as_ptr(), library.runtime.rows_to_declare(set), shape.row_bytes(), "the data")?;
+                if library.runtime.options.no_realloc { Contents::InPlace(HostBuffer::lent(start, rows.len())) } else { Contents::Copy(rows) }
+            },
+        };
+        let dat = library.runtime.declare_dat(&name, set, shape, contents)?;
+        Ok(library.show_dat(dat, &type_text, data.cast()))
+    })
+}
+
+/// Declares a dat of zeros, for `op_free_dat_temp_char` to free. It may be declared at any time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_decl_dat_temp_char(set: op_set, dim: c_int, r#type: *const c_char, size: c_int, name: *const c_char) -> op_dat {
+    with_library("op_decl_dat_temp", |library| {
+        // SAFETY: the program passes strings.
+        let (name, type_text) = unsafe { (text(name), text(r#type)) };
+        let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
+        let dat = library.runtime.declare_temporary(&name, set, shape)?;
+        Ok(library.show_dat(dat, &type_text, null_mut()))
+    })
+}
+
+/// Frees a dat, and returns 1; or -1 if there is no such dat.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
+    let freed = if_running("op_free_dat_temp", |library| if library.has_dat(dat) { library.free_dat(dat).map(|()| true) } else { Ok(false) });
+    if freed { 1 } else { -1 }
+}
+
+fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> {
+    let (set, id) = (library.set(set)?, library.named_dat(shown)?);
+    let overlay = library.runtime.declare_overlay(set, id)?;
+    // SAFETY: the handle is live, so its type is a string.
+    Ok(library.show_dat(overlay, &unsafe { text((*shown).r#type) }, null_mut()))
+}
+
+/// Declares a dat on `set` that shares the first rows of `dat`, on the host and on a GPU.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_decl_dat_overlay(set: op_set, dat: op_dat) -> op_dat {
+    with_library("op_decl_dat_overlay", |library| overlay(library, set, dat))
+}
+
+/// `op_decl_dat_overlay`, of the dat that was declared with the array `dat`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_decl_dat_overlay_ptr(set: op_set, dat: *mut c_char) -> op_dat {
+    with_library("op_decl_dat_overlay_ptr", |library| {
+        let shown = library.dat_declared_with(dat.cast()).ok_or_else(|| Error::new(format!("no dat was declared with the array {dat:p}")))?;
+        overlay(library, set, shown)
+    })
+}
+
+/// Does nothing: loops read constants where the program keeps them. Upstream's generated GPU code brings its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_decl_const_char(_dim: c_int, _type: *const c_char, _size: c_int, _data: *mut c_char, _name: *const c_char) {}
+
+/// For the C++ layer: stops unless the type string `given`, for the object `name`, is a spelling of `actual`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_check_type(call: *const c_char, name: *const c_char, given: *const c_char, actual: *const c_char) {
+    // SAFETY: the C++ layer passes strings or NULL.
+    let [call, name, given, actual] = [call, name, given, actual].map(|string| unsafe { text(string) });
+    boundary(&call, || {
+        let object = if name.is_empty() { "the variable".to_owned() } else { format!("the array of {name:?}") };
+        let holds = if actual.is_empty() { "another type".to_owned() } else { actual.to_string() };
+        ensure!(TypeName::parse(&given).name == actual, "the type is given as {given:?}, but {object} holds {holds}");
+        Ok(())
+    });
+}
+
+/// Collective. Spreads the mesh over the ranks and builds halos. Graph methods split the target set of `prime_map`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_partition(lib_name: *const c_char, lib_routine: *const c_char, prime_set: op_set, prime_map: op_map, data: op_dat) {
+    with_library("op_partition", |library| {
+        // SAFETY: the program passes strings or NULL.
+        let (name, routine) = unsafe { (text(lib_name), text(lib_routine)) };
+        let request = Request {
+            library: &name,
+            routine: &routine,
+            set: (!prime_set.is_null()).then(|| library.set(prime_set)).transpose()?,
+            map: (!prime_map.is_null()).then(|| library.map(prime_map)).transpose()?,
+            dat: (!data.is_null()).then(|| library.dat(data)).transpose()?,
+        };
+        library.touch_all_dats();
+        library.runtime.partition(&request)
+    });
+}
+
+/// Collective. The size of a set over all ranks.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
+    with_library("op_get_size", |library| Ok(library.runtime.comm().sum(library.runtime.mesh()[library.set(set)?].declared) as idx_g_t))
+}
+
+/// Collective. How many elements of a set the lower ranks own.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
+    with_library("op_get_global_set_offset", |library| {
+        let owned = library.runtime.mesh()[library.set(set)?].sizes.owned;
+        Ok(crate::forest::Blocks::new(library.runtime.comm(), owned).mine().start as idx_g_t)
+    })
+}
+
+/// How many elements this rank owns of the first set with this name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_size_of_set(name: *const c_char) -> c_int {
+    with_library("op_size_of_set", |library| {
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        let set = library.runtime.mesh().sets.iter().find(|set| set.name == name);
+        set.map(|set| set.sizes.owned as c_int).ok_or_else(|| Error::new(format!("there is no set {name:?}")))
+    })
+}

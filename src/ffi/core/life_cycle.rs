@@ -1,0 +1,145 @@
+//! Starting and ending, and what a program may ask about its job.
+
+use std::ffi::{c_char, c_int};
+
+use super::super::boundary::{array, at_least, boundary, if_running, stop_background_work_at_exit, text, with_library, with_slot};
+use super::super::library::Library;
+use super::super::loops::{announced, registry};
+use super::super::ranks::{self, Job};
+use super::globals::*;
+use crate::base::{Options, Rank, Result, ensure};
+use crate::runtime::Runtime;
+use crate::sys::console;
+
+/// How a program starts the library.
+pub(in crate::ffi) struct Start {
+    pub arguments: (c_int, *mut *mut c_char),
+    pub diagnostics: c_int,
+    pub soa: bool,
+    /// `None` leaves it to what the program has announced.
+    pub job: Option<Job>,
+}
+
+/// # Safety
+/// The arguments are `main`'s, or none.
+pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
+    with_slot(call, |slot| {
+        ensure!(slot.is_none(), "the library is already running; call op_exit first");
+        let announced = announced();
+        let comm = ranks::join(start.job.unwrap_or_else(|| announced.job()))?;
+        // SAFETY: the caller vouches for the arguments.
+        let mut options = comm.agree(unsafe { read_options(start.arguments) })?;
+        options.auto_soa |= start.soa || announced.soa;
+        let target = announced.target(registry::most_demanding_target(), options.target);
+        let library = slot.insert(Box::new(Library::new(Runtime::new(comm, options, target)?)));
+        // SAFETY: the library is locked.
+        unsafe { OP_diags = start.diagnostics };
+        publish_options(&library.runtime);
+        stop_background_work_at_exit();
+        registry::prepare_kernels(&mut library.runtime)
+    });
+}
+
+/// # Safety
+/// The arguments are `main`'s, or none.
+unsafe fn read_options((count, arguments): (c_int, *mut *mut c_char)) -> Result<Options> {
+    let mut options = Options::from_environment(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))?;
+    // SAFETY: the caller vouches for the arguments, and the library is locked.
+    unsafe {
+        options.map_base = OP_maps_base_index.clamp(0, 1) as u32;
+        let count = if arguments.is_null() { 0 } else { at_least(0, count, "argc")? };
+        array(arguments, count, 1, "argv")?.iter().skip(1).try_for_each(|&argument| options.apply_argument(&text(argument)))?;
+    }
+    Ok(options)
+}
+
+/// Copies the settings to the variables that C reads.
+pub(in crate::ffi) fn publish_options(runtime: &Runtime) {
+    let options = &runtime.options;
+    // SAFETY: whoever has the runtime has locked the library.
+    unsafe {
+        [OP_part_size, OP_block_size, OP_cache_line_size, OP_mpi_test_frequency, OP_maps_base_index] =
+            [options.part_size, options.block_size, options.cache_line_size, options.test_frequency, options.map_base].map(|value| value as c_int);
+        [OP_auto_soa, OP_gpu_direct, OP_hybrid_gpu] = [options.auto_soa, options.gpu_direct, runtime.device().is_some()].map(c_int::from);
+    }
+}
+
+/// Collective. Starts the library, and MPI or a GPU if the program is built for them. Settings are read from `argv`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_init(argc: c_int, argv: *mut *mut c_char, diags: c_int) {
+    // SAFETY: the program passes `main`'s arguments.
+    unsafe { start("op_init", Start { arguments: (argc, argv), diagnostics: diags, soa: false, job: None }) };
+}
+
+/// `op_init`, with every dat SoA on a GPU if `soa` is not 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_init_soa(argc: c_int, argv: *mut *mut c_char, diags: c_int, soa: c_int) {
+    // SAFETY: the program passes `main`'s arguments.
+    unsafe { start("op_init_soa", Start { arguments: (argc, argv), diagnostics: diags, soa: soa != 0, job: None }) };
+}
+
+/// Collective. Frees everything and ends MPI. If the program started MPI, that waits until the program ends it or exits.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_exit() {
+    with_slot("op_exit", |slot| {
+        if let Some(library) = slot.take() {
+            library.runtime.synchronize()?;
+            drop(library);
+            ranks::leave();
+        }
+        Ok(())
+    });
+}
+
+/// 1 on rank 0, and in a program without MPI.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_is_root() -> c_int {
+    (ranks::rank() == Rank::ROOT).into()
+}
+
+/// Stores this process's rank.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_rank(rank: *mut c_int) {
+    boundary("op_rank", || {
+        ensure!(!rank.is_null(), "the pointer is NULL");
+        // SAFETY: the program passes an `int`.
+        unsafe { rank.write(ranks::rank().0 as c_int) };
+        Ok(())
+    });
+}
+
+/// Prints a line on rank 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_print(line: *const c_char) {
+    if op_is_root() != 0 {
+        // SAFETY: the program passes a string.
+        console::print(&format!("{}\n", unsafe { text(line) }));
+    }
+}
+
+/// Above diagnostics level 1, lists rank 0's sets, maps and dats.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_diagnostic_output() {
+    with_library("op_diagnostic_output", |library| {
+        // SAFETY: the library is locked.
+        if unsafe { OP_diags } > 1 && op_is_root() != 0 {
+            console::print(&library.runtime.mesh().summary());
+        }
+        Ok(())
+    });
+}
+
+/// While `disable` is true, each rank keeps its own results of reductions.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_disable_mpi_reductions(disable: bool) {
+    with_library("op_disable_mpi_reductions", |library| {
+        library.runtime.options.skip_rank_reductions = disable;
+        Ok(())
+    });
+}
+
+/// Waits until the GPU, if there is one, has done all that is queued.
+#[unsafe(no_mangle)]
+pub extern "C" fn deviceSync() {
+    if_running("deviceSync", |library| library.runtime.synchronize());
+}

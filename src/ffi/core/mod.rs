@@ -1,0 +1,11 @@
+//! `op_lib_core.h`.
+
+pub mod arguments;
+pub mod declarations;
+pub mod globals;
+pub mod life_cycle;
+pub mod memory;
+pub mod protocol;
+pub mod results;
+pub mod timing;
+pub mod types;

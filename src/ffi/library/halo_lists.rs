@@ -1,0 +1,67 @@
+//! The four arrays of halo lists, as C sees them.
+
+use std::ffi::c_int;
+use std::ptr::null_mut;
+
+use super::super::core::types::op_set;
+use super::super::mpi::{OP_export_exec_list, OP_export_nonexec_list, OP_import_exec_list, OP_import_nonexec_list, halo_list, halo_list_core};
+use super::views::Pinned;
+use crate::base::SetId;
+use crate::forest::Links;
+use crate::runtime::Runtime;
+
+#[derive(Default)]
+pub struct HaloLists {
+    /// Each list's view, and the arrays that it points at.
+    lists: Vec<(Pinned<halo_list_core>, [Vec<c_int>; 4])>,
+    arrays: [Vec<halo_list>; 4],
+}
+
+impl HaloLists {
+    pub fn publish(&mut self, runtime: &Runtime, sets: &[op_set]) {
+        self.lists.clear();
+        self.arrays = Default::default();
+        for (halo, &set) in (0..).map_while(|set| sets.get(set).and_then(|_| runtime.halo(SetId(set)))).zip(sets) {
+            let kinds = [&halo.export_exec, &halo.export_nonexec, &halo.import_exec, &halo.import_nonexec];
+            for (links, array) in kinds.into_iter().zip(&mut self.arrays) {
+                let list = view_of(set, links);
+                array.push(list.0.as_ptr());
+                self.lists.push(list);
+            }
+        }
+        show(self.arrays.each_mut().map(|array| if array.is_empty() { null_mut() } else { array.as_mut_ptr() }));
+    }
+}
+
+impl Drop for HaloLists {
+    fn drop(&mut self) {
+        show([null_mut(); 4]);
+    }
+}
+
+fn show(arrays: [*mut halo_list; 4]) {
+    // SAFETY: the library is locked.
+    unsafe { [OP_export_exec_list, OP_export_nonexec_list, OP_import_exec_list, OP_import_nonexec_list] = arrays };
+}
+
+fn view_of(set: op_set, links: &Links) -> (Pinned<halo_list_core>, [Vec<c_int>; 4]) {
+    let [mut ranks, mut starts, mut sizes, mut rows]: [Vec<c_int>; 4] = Default::default();
+    for (rank, link) in links {
+        ranks.push(rank.0 as c_int);
+        starts.push(rows.len() as c_int);
+        sizes.push(link.len() as c_int);
+        rows.extend(link.iter().map(|row| row.0 as c_int));
+    }
+    // SAFETY: the structure has only numbers and pointers.
+    let mut view = unsafe { Pinned::zeroed() };
+    *view.get() = halo_list_core {
+        set,
+        size: rows.len() as c_int,
+        ranks: ranks.as_mut_ptr(),
+        ranks_size: ranks.len() as c_int,
+        disps: starts.as_mut_ptr(),
+        sizes: sizes.as_mut_ptr(),
+        list: rows.as_mut_ptr(),
+    };
+    (view, [ranks, starts, sizes, rows])
+}

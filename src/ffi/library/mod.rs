@@ -1,0 +1,91 @@
+//! The runtime, and all that C holds pointers into.
+
+mod dats;
+mod halo_lists;
+mod kernel_table;
+mod views;
+
+use std::ffi::{CStr, CString, c_char};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::base::{Result, TypeName, UserArithmetic};
+use crate::runtime::Runtime;
+
+/// Everything between `op_init` and `op_exit`.
+pub struct Library {
+    sets: Vec<views::SetView>,
+    maps: Vec<views::MapView>,
+    handles: views::Handles,
+    dats: dats::Dats,
+    halo_lists: halo_lists::HaloLists,
+    /// The epoch of the runtime that the views show.
+    published: u64,
+    /// For each type string that has been passed, its C spelling.
+    type_names: FxHashMap<CString, CString>,
+    /// The arithmetic of the program's own types, by C spelling and size.
+    pub user_types: Vec<(String, usize, Arc<dyn UserArithmetic>)>,
+    pub kernel_table: kernel_table::KernelTable,
+    pub runtime: Runtime,
+}
+
+// SAFETY: every pointer and `Rc` inside is reached only through the library's one lock.
+unsafe impl Send for Library {}
+
+impl Library {
+    pub fn new(runtime: Runtime) -> Self {
+        Self {
+            sets: Vec::new(),
+            maps: Vec::new(),
+            handles: Default::default(),
+            dats: dats::Dats::new(),
+            halo_lists: Default::default(),
+            published: runtime.epoch(),
+            type_names: Default::default(),
+            user_types: Vec::new(),
+            kernel_table: Default::default(),
+            runtime,
+        }
+    }
+
+    /// Runs a call's body, and then shows C what it has changed.
+    pub fn call<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let result = body(self)?;
+        self.publish();
+        Ok(result)
+    }
+
+    /// Brings the views up to date.
+    pub fn publish(&mut self) {
+        if std::mem::replace(&mut self.published, self.runtime.epoch()) != self.published {
+            self.publish_sets_and_maps();
+            self.publish_all_dats();
+        }
+        self.publish_touched_dats();
+    }
+
+    /// Collective if halos do not exist yet, which it builds.
+    pub fn ensure_halos(&mut self) -> Result<()> {
+        if !self.runtime.has_halos() {
+            self.touch_all_dats();
+            self.runtime.ensure_halos()?;
+            self.publish();
+        }
+        Ok(())
+    }
+
+    /// The C spelling of a type string, at an address that lasts until `op_exit`.
+    ///
+    /// # Safety
+    /// `given` is NULL or ends in NUL.
+    pub unsafe fn type_name(&mut self, given: *const c_char) -> *const c_char {
+        // SAFETY: the caller vouches for the string.
+        let given = if given.is_null() { c"" } else { unsafe { CStr::from_ptr(given) } };
+        if let Some(known) = self.type_names.get(given) {
+            return known.as_ptr();
+        }
+        let spelling = CString::new(TypeName::parse(&given.to_string_lossy()).name).unwrap_or_default();
+        self.type_names.entry(given.to_owned()).or_insert(spelling).as_ptr()
+    }
+}

@@ -1,0 +1,93 @@
+//! `lop2/loop_abi.h`: how a program says which back end it is for, and hands over its translated loops.
+
+pub(super) mod registry;
+pub(super) mod run;
+pub mod types;
+pub(super) mod user_type;
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use super::boundary::{array, at_least, boundary};
+use super::ranks::Job;
+use crate::base::{Target, bail, ensure};
+use types::*;
+
+/// The announcement comes from the library's link name, which alone decides about MPI.
+pub const LOP2_LINKED: c_int = 1;
+/// The program runs on MPI ranks.
+pub const LOP2_USES_MPI: c_int = 2;
+/// The program needs an NVIDIA GPU.
+pub const LOP2_USES_CUDA: c_int = 4;
+/// The program needs an AMD GPU.
+pub const LOP2_USES_HIP: c_int = 8;
+/// Every dat is SoA on a GPU.
+pub const LOP2_USES_SOA: c_int = 16;
+
+static BY_LINK_NAME: AtomicI32 = AtomicI32::new(0);
+static BY_SOURCE: AtomicI32 = AtomicI32::new(0);
+
+/// Says, before `op_init`, what the program needs. Link names, headers and generated code call it from constructors.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_announce(needs: c_int) {
+    if needs & LOP2_LINKED != 0 { &BY_LINK_NAME } else { &BY_SOURCE }.fetch_or(needs, Relaxed);
+}
+
+/// Hands over loops that were translated for `target`. `abi` is the `LOP2_LOOP_ABI` that they were written for.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *const lop2_loop_spec, count: c_int) {
+    boundary("lop2_register_loops", || {
+        ensure!(abi == LOP2_LOOP_ABI, "this program was translated by a later lop2 (interface {abi}); link it with that one");
+        let target = match target {
+            LOP2_TARGET_SEQ => Target::Sequential,
+            LOP2_TARGET_OPENMP => Target::Threads,
+            LOP2_TARGET_CUDA => Target::Cuda,
+            LOP2_TARGET_HIP => Target::Hip,
+            other => bail!("{other} is not a target"),
+        };
+        // SAFETY: translated code passes that many loops, which last as long as the program.
+        unsafe { array(loops, at_least(0, count, "count")?, 1, "loops")?.iter().try_for_each(|spec| registry::register(spec, target)) }
+    });
+}
+
+/// What the program has announced.
+pub(super) struct Announced {
+    mpi: bool,
+    linked: bool,
+    device: Option<Target>,
+    pub soa: bool,
+}
+
+pub(super) fn announced() -> Announced {
+    let (link, source) = (BY_LINK_NAME.load(Relaxed), BY_SOURCE.load(Relaxed));
+    let devices = [(LOP2_USES_CUDA, Target::Cuda), (LOP2_USES_HIP, Target::Hip)];
+    Announced {
+        mpi: (if link != 0 { link } else { source }) & LOP2_USES_MPI != 0,
+        linked: link != 0,
+        device: devices.into_iter().find(|(flag, _)| (link | source) & flag != 0).map(|(_, target)| target),
+        soa: (link | source) & LOP2_USES_SOA != 0,
+    }
+}
+
+impl Announced {
+    pub fn job(&self) -> Job {
+        if self.mpi {
+            return Job::World;
+        }
+        let launcher = |name| std::env::var(name).ok()?.parse::<u32>().ok();
+        let launched = [("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"), ("PMI_SIZE", "PMI_RANK")];
+        if !self.linked && launched.iter().any(|&(size, rank)| launcher(size) > Some(1) && launcher(rank) == Some(0)) {
+            crate::sys::console::notice("each rank runs this program alone: for MPI, compile with -DUSE_MPI or link with -lop2_mpi");
+        }
+        Job::Alone
+    }
+
+    /// The most demanding target of the program, given that of its `translated` loops and the user's `choice` for those.
+    pub fn target(&self, translated: Option<Target>, choice: Option<Target>) -> Target {
+        match (translated, choice) {
+            (Some(_), Some(choice)) => choice,
+            (Some(target), None) if target.is_device() => target,
+            _ => self.device.or(translated).unwrap_or(Target::Sequential),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The translated loops of the program and its libraries. Calls find theirs by kernel, and by how their arguments look.
+
+use std::ffi::{c_int, c_void};
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::super::boundary::{array, at_least, lock, text};
+use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
+use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_constant, lop2_loop_spec};
+use crate::base::{Access, Result, Scalar, Target};
+use crate::pattern::{Expectation, Kind, Pattern};
+use crate::runtime::{DeviceCode, Runtime};
+
+/// What identifies a kernel: its address, or for a lambda, which has none, the line of its loop.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Address(usize),
+    Line(c_int),
+}
+
+impl Key {
+    fn new(kernel: *const c_void, line: c_int) -> Self {
+        if kernel.is_null() { Self::Line(line) } else { Self::Address(kernel.addr()) }
+    }
+}
+
+static LOOPS: Mutex<FxHashMap<Key, Vec<Arc<Translated>>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// A `lop2_loop_spec`, decoded.
+pub struct Translated {
+    pub target: Target,
+    pub place: String,
+    file_name: String,
+    expected: Vec<Expectation>,
+    pub scalar: lop2_body,
+    pub lanes: lop2_body,
+    pub serial: bool,
+    /// The source, or why there is none.
+    pub device_source: Result<&'static str, String>,
+    constants: &'static [lop2_constant],
+}
+
+// SAFETY: the constants' addresses are only read through, while the library is locked.
+unsafe impl Send for Translated {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Translated {}
+
+impl Translated {
+    /// The kernel for a device, with the present values of its constants.
+    pub fn device_code(&self) -> Option<DeviceCode<'_>> {
+        let source = *self.device_source.as_ref().ok()?;
+        let mut constants = Vec::new();
+        for constant in self.constants {
+            constants.resize(constants.len().next_multiple_of(constant.align.max(1)), 0);
+            // SAFETY: translated code gives each variable's own address and size.
+            constants.extend(unsafe { std::slice::from_raw_parts(constant.address.cast::<u8>(), constant.bytes) });
+        }
+        Some(DeviceCode { id: std::ptr::from_ref(self).addr(), source, constants })
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// # Safety
+/// `spec` is as `lop2_loop_spec` describes it.
+pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
+    // SAFETY: the caller vouches for the strings and arrays, which last as long as the program.
+    let translated = unsafe {
+        let source = (!spec.device_source.is_null()).then(|| std::ffi::CStr::from_ptr(spec.device_source).to_str().ok());
+        let args = array(spec.args, at_least(0, spec.nargs, "nargs")?, 1, "args")?;
+        Translated {
+            target,
+            place: format!("{}:{}: kernel {:?}", text(spec.file), spec.line, text(spec.name)),
+            file_name: file_name(&text(spec.file)).to_owned(),
+            expected: args.iter().map(|arg| expectation(arg, &text(arg.value_type))).collect(),
+            scalar: spec.scalar,
+            lanes: spec.lanes,
+            serial: spec.serial != 0,
+            device_source: source.flatten().ok_or_else(|| text(spec.host_reason).into_owned()),
+            constants: array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?,
+        }
+    };
+    lock(&LOOPS).entry(Key::new(spec.kernel, spec.line)).or_default().push(Arc::new(translated));
+    Ok(())
+}
+
+fn expectation(arg: &lop2_arg_spec, value_type: &str) -> Expectation {
+    let known = |value: c_int| usize::try_from(value).ok();
+    let value_bytes = known(arg.value_bytes).unwrap_or(0);
+    Expectation {
+        kind: match arg.kind {
+            OP_ARG_DAT => Some(Kind::Dat),
+            OP_ARG_GBL => Some(Kind::Global),
+            OP_ARG_IDX => Some(Kind::Index),
+            OP_ARG_INFO => known(arg.access).map(Kind::Info),
+            _ => None,
+        },
+        access: Access::from_code(arg.access),
+        dim: known(arg.dim),
+        value_bytes,
+        scalar: Scalar::identify(value_type, value_bytes),
+        indirect: known(arg.indirect).map(|indirect| indirect != 0),
+        slots: known(arg.slots),
+        optional: arg.optional != 0,
+        same_entry_as: arg.same_entry_as as usize,
+        same_dat_as: arg.same_dat_as as usize,
+    }
+}
+
+/// The translation that fits a call, preferring one with SIMD lanes.
+///
+/// # Safety
+/// The call's file is a string or NULL.
+pub unsafe fn find(call: &lop2_call, pattern: &Pattern) -> Option<Arc<Translated>> {
+    // SAFETY: the caller vouches for the string.
+    let in_this_file = |translated: &Translated| translated.file_name == file_name(&unsafe { text(call.file) });
+    let loops = lock(&LOOPS);
+    let fits = |translated: &&Arc<Translated>| Expectation::admit(&translated.expected, pattern) && (!call.kernel.is_null() || in_this_file(translated));
+    let mut fitting = loops.get(&Key::new(call.kernel, call.line))?.iter().filter(fits);
+    if call.kernel.is_null() {
+        // Two lambdas with one file name and line cannot be told apart, so neither is trusted.
+        return fitting.next().filter(|_| fitting.next().is_none()).cloned();
+    }
+    fitting.min_by_key(|translated| translated.lanes.is_none()).cloned()
+}
+
+/// The target that needs most of the machine, if any loop is translated.
+pub fn most_demanding_target() -> Option<Target> {
+    lock(&LOOPS).values().flatten().map(|translated| translated.target).max_by_key(|&target| target as u8)
+}
+
+/// Starts compiling the device kernels whose arguments are known already.
+pub fn prepare_kernels(runtime: &mut Runtime) -> Result<()> {
+    let (loops, options) = (lock(&LOOPS), &runtime.options);
+    let for_device = loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
+    let predicted = for_device.filter_map(|translated| Some((translated.device_code()?, Expectation::predict(&translated.expected, options.auto_soa)?)));
+    runtime.prepare_kernels(&predicted.filter(|(_, pattern)| !pattern.is_sequential()).collect::<Vec<_>>())
+}

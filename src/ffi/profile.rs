@@ -1,0 +1,84 @@
+//! `op_profile.h`. Without `op_profile_start`, these calls do nothing.
+
+use std::ffi::c_char;
+
+use super::boundary::{if_running, path, text};
+use super::core::timing::write_from_root;
+use super::library::Library;
+use crate::base::Result;
+use crate::sys::console;
+
+/// Starts timing a tree of sections with this name. `OP_PROFILE_LEVEL` says how much is recorded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_profile_start(name: *const c_char) {
+    if_running("op_profile_start", |library| {
+        let runtime = &mut library.runtime;
+        // SAFETY: the program passes a string.
+        runtime.synchronize().map(|()| runtime.sections.start(&unsafe { text(name) }, runtime.options.profile_level))
+    });
+}
+
+/// Enters a section, within the one that is open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_profile_enter(name: *const c_char) {
+    if_running("op_profile_enter", |library| {
+        if library.runtime.sections.times_sections() {
+            library.runtime.synchronize()?;
+        }
+        // SAFETY: the program passes a string.
+        library.runtime.sections.enter(&unsafe { text(name) });
+        Ok(())
+    });
+}
+
+/// Enters a section for a kernel, named `name/target/variant`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_profile_enter_kernel(name: *const c_char, target: *const c_char, variant: *const c_char) {
+    if_running("op_profile_enter_kernel", |library| {
+        // SAFETY: the program passes strings.
+        let [name, target, variant] = [name, target, variant].map(|string| unsafe { text(string) });
+        library.runtime.enter_kernel_section(&name, &target, &variant)
+    });
+}
+
+/// Leaves the open section, and enters another beside it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_profile_next(name: *const c_char) {
+    op_profile_exit();
+    // SAFETY: the program passes a string.
+    unsafe { op_profile_enter(name) };
+}
+
+/// Leaves the open section.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_profile_exit() {
+    if_running("op_profile_exit", |library| library.runtime.leave_section());
+}
+
+/// Leaves all sections, and stops timing.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_profile_end() {
+    if_running("op_profile_end", |library| library.runtime.synchronize().map(|()| library.runtime.sections.end()));
+}
+
+fn write_json(library: &Library, path: &std::path::Path) -> Result<()> {
+    let json = library.runtime.sections.json(library.runtime.comm());
+    let timed = library.runtime.comm().sum(json.is_some().into()) > 0;
+    if timed { write_from_root(library, path, &json.unwrap_or_default()) } else { Ok(()) }
+}
+
+/// Collective. Prints the tree, merged over the ranks, and writes it to `OP_PROFILE_JSON_OUTPUT` if that is set.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_profile_output() {
+    if_running("op_profile_output", |library| {
+        library.runtime.sections.table(library.runtime.comm()).inspect(|table| console::print(table));
+        library.runtime.options.profile_json.as_ref().map_or(Ok(()), |path| write_json(library, path))
+    });
+}
+
+/// Collective. Writes the tree, merged over the ranks, as JSON.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_profile_output_json(filename: *const c_char) {
+    // SAFETY: the program passes a string.
+    if_running("op_profile_output_json", |library| write_json(library, unsafe { path(filename) }?));
+}

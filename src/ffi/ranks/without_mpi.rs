@@ -1,0 +1,17 @@
+//! The job, in a library built without MPI.
+
+use std::ffi::c_int;
+
+use crate::base::{Error, Result, bail};
+use crate::comm::Comm;
+use crate::sys::console;
+
+pub fn join(_: Option<[c_int; 2]>) -> Result<Box<dyn Comm>> {
+    bail!("this program uses MPI, but liblop2 was built without it; run `make deps`, and build lop2 again")
+}
+
+pub fn leave() {}
+
+pub fn stop(error: &Error) {
+    console::notice(error);
+}

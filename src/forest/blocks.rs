@@ -1,0 +1,58 @@
+//! A global numbering in which each rank has one contiguous block, in rank order.
+
+use std::ops::Range;
+
+use crate::base::{Global, Local, Rank};
+use crate::comm::Comm;
+
+/// Where each rank's block starts. This is the only way between global rows and ranks' own.
+#[derive(Clone, Debug)]
+pub struct Blocks {
+    starts: Vec<u64>,
+    mine: Range<u64>,
+}
+
+impl Blocks {
+    /// Collective. The numbering in which this rank has `len` rows.
+    pub fn new(comm: &dyn Comm, len: usize) -> Self {
+        let lengths: Vec<u64> = bytemuck::pod_collect_to_vec(&comm.all_gather(&(len as u64).to_ne_bytes()));
+        let ends = lengths.iter().scan(0, |end, len| {
+            *end += len;
+            Some(*end)
+        });
+        let starts: Vec<u64> = std::iter::once(0).chain(ends).collect();
+        Self { mine: starts[comm.rank().index()]..starts[comm.rank().index() + 1], starts }
+    }
+
+    /// The rows on all ranks.
+    pub fn total(&self) -> u64 {
+        self.starts[self.starts.len() - 1]
+    }
+
+    /// A rank's block.
+    pub fn of(&self, rank: Rank) -> Range<u64> {
+        self.starts[rank.index()]..self.starts[rank.index() + 1]
+    }
+
+    /// This rank's block.
+    pub fn mine(&self) -> Range<u64> {
+        self.mine.clone()
+    }
+
+    /// The global number of one of this rank's rows.
+    pub fn global(&self, row: usize) -> Global {
+        Global(self.mine.start + row as u64)
+    }
+
+    /// Where this rank has a row, if it does.
+    pub fn local(&self, row: Global) -> Option<Local> {
+        self.mine.contains(&row.0).then(|| Local((row.0 - self.mine.start) as u32))
+    }
+
+    /// The rank that has a row, and where.
+    pub fn locate(&self, row: Global) -> (Rank, Local) {
+        debug_assert!(row.0 < self.total());
+        let rank = self.starts.partition_point(|&start| start <= row.0) - 1;
+        (Rank(rank as u32), Local((row.0 - self.starts[rank]) as u32))
+    }
+}

@@ -1,0 +1,186 @@
+//! Halos: which of other ranks' elements this one needs, and the local numbering that holds them.
+//!
+//! Owners compute. An element that reaches another rank's elements also runs there, in that rank's exec halo. Whatever
+//! else owned and exec elements reach is the non-exec halo.
+
+use rustc_hash::FxHashMap;
+
+use crate::base::{Global, Local, MapId, Result, SetId};
+use crate::comm::{Comm, by_rank};
+use crate::forest::{Blocks, Forest, Links};
+use crate::mesh::layout::{self, Rows, RowsMut};
+use crate::mesh::{Entries, Mesh, Sizes, Storage};
+use crate::sys::HostBuffer;
+
+/// One set's halo on this rank.
+#[derive(Debug, Default)]
+pub struct Halo {
+    /// Owned rows are its roots, and halo rows its leaves, both by their local numbers.
+    pub forest: Forest,
+    /// Owned rows that run on other ranks too.
+    pub export_exec: Links,
+    /// Owned rows that other ranks only read.
+    pub export_nonexec: Links,
+    /// The exec halo, by each owner's numbers from before it put its core first.
+    pub import_exec: Links,
+    /// The non-exec halo, likewise.
+    pub import_nonexec: Links,
+}
+
+/// Collective. Takes a mesh whose maps are global, adds halos, puts core elements first and makes the maps local.
+pub fn create(comm: &dyn Comm, mesh: &mut Mesh) -> Result<Vec<Halo>> {
+    let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
+    let exec: Vec<Exec> = mesh.set_ids().map(|set| Exec::find(comm, mesh, &blocks, set)).collect();
+    let exec_rows: Vec<Vec<Global>> = mesh.maps.iter().map(|map| exec[map.from.0].forest.pulled(comm, map.global())).collect();
+    let number = |set: SetId| Numbering::new(&blocks[set.0], &exec[set.0], nonexec(mesh, set, &blocks[set.0], &exec, &exec_rows));
+    let numberings: Vec<Numbering> = mesh.set_ids().map(number).collect();
+    let resized = mesh.sets.iter_mut().zip(&numberings).try_for_each(|(set, numbering)| set.resize(numbering.sizes));
+    comm.agree(resized)?;
+    for (map, exec_rows) in mesh.map_ids().zip(exec_rows) {
+        localise(mesh, map, &exec_rows, &numberings)?;
+    }
+    let finish = |(set, (exec, numbering)): (SetId, (Exec, Numbering))| {
+        let halo = connect(comm, exec, &numbering);
+        move_rows(comm, mesh, set, &numbering, &halo.forest)?;
+        Ok(halo)
+    };
+    (0..).map(SetId).zip(exec.into_iter().zip(numberings)).map(finish).collect()
+}
+
+/// Collective. Drops the halos and makes the maps global again. Owned rows stay where they are.
+pub fn dissolve(comm: &dyn Comm, mesh: &mut Mesh, halos: Vec<Halo>) {
+    for (set, halo) in mesh.set_ids().zip(halos) {
+        let sizes = mesh[set].sizes;
+        let owned: Vec<Global> = Blocks::new(comm, sizes.owned).mine().map(Global).collect();
+        let mut numbers = owned.clone();
+        numbers.resize(sizes.total(), Global(0));
+        halo.forest.pull(comm, Rows::new(&owned, 1), RowsMut::new(&mut numbers, 1));
+        for map in mesh.maps.iter_mut().filter(|map| map.to == set) {
+            let entries = map.local().slice(0..mesh.sets[map.from.0].sizes.owned).values();
+            map.entries = Entries::Global(entries.iter().map(|entry| numbers[entry.index()]).collect());
+        }
+        mesh[set].sizes = Sizes::whole(sizes.owned);
+    }
+}
+
+/// The elements of a set that run on more than one rank.
+struct Exec {
+    /// From exported rows to the exec halo, counted from 0.
+    forest: Forest,
+    /// The exec halo, in ascending order.
+    imported: Vec<Global>,
+}
+
+impl Exec {
+    fn find(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], set: SetId) -> Self {
+        let mut exports = Vec::new();
+        for map in mesh.maps.iter().filter(|map| map.from == set) {
+            let targets = &blocks[map.to.0];
+            for (row, entries) in map.global().iter().enumerate() {
+                let foreign = entries.iter().filter(|&&entry| targets.local(entry).is_none());
+                exports.extend(foreign.map(|&entry| (targets.locate(entry).0, Local::new(row))));
+            }
+        }
+        exports.sort_unstable();
+        exports.dedup();
+        let forest = Forest::from_roots(comm, by_rank(exports));
+        let global = |rows: &[Local]| rows.iter().map(|row| blocks[set.0].global(row.index())).collect::<Vec<_>>();
+        let numbers: Vec<_> = forest.roots.iter().map(|(rank, rows)| (*rank, global(rows))).collect();
+        Self { forest, imported: comm.exchange(&numbers).into_iter().flat_map(|(_, rows)| rows).collect() }
+    }
+}
+
+/// What runnable rows reach in `set` that is neither owned nor in its exec halo, in ascending order.
+fn nonexec(mesh: &Mesh, set: SetId, blocks: &Blocks, exec: &[Exec], exec_rows: &[Vec<Global>]) -> Vec<Global> {
+    let maps = mesh.maps.iter().zip(exec_rows).filter(|(map, _)| map.to == set);
+    let reached = maps.flat_map(|(map, exec_rows)| map.global().values().iter().chain(exec_rows));
+    let mut foreign: Vec<Global> = reached.copied().filter(|&row| blocks.local(row).is_none()).collect();
+    foreign.sort_unstable();
+    foreign.dedup();
+    foreign.retain(|row| exec[set.0].imported.binary_search(row).is_err());
+    foreign
+}
+
+/// A set's local numbering.
+struct Numbering {
+    blocks: Blocks,
+    sizes: Sizes,
+    /// For each owned row, where it was before.
+    previous: Vec<Local>,
+    /// The inverse of `previous`.
+    place: Vec<Local>,
+    /// The exec halo, then the non-exec halo.
+    ghosts: Vec<Global>,
+    ghost_places: FxHashMap<Global, Local>,
+}
+
+impl Numbering {
+    fn new(blocks: &Blocks, exec: &Exec, nonexec: Vec<Global>) -> Self {
+        let owned = blocks.mine().count();
+        let mut exported = vec![false; owned];
+        exec.forest.roots.iter().flat_map(|(_, rows)| rows).for_each(|row| exported[row.index()] = true);
+        let mut previous = Vec::with_capacity(owned);
+        previous.extend((0..owned).filter(|&row| !exported[row]).map(Local::new));
+        let sizes = Sizes { core: previous.len(), owned, exec: exec.imported.len(), nonexec: nonexec.len() };
+        previous.extend((0..owned).filter(|&row| exported[row]).map(Local::new));
+        let ghosts = [exec.imported.as_slice(), &nonexec].concat();
+        let ghost_places = ghosts.iter().copied().zip((owned as u32..).map(Local)).collect();
+        Self { blocks: blocks.clone(), sizes, place: layout::inverse(&previous), previous, ghosts, ghost_places }
+    }
+
+    fn local(&self, row: Global) -> Local {
+        self.blocks.local(row).map_or_else(|| self.ghost_places[&row], |row| self.place[row.index()])
+    }
+}
+
+fn localise(mesh: &mut Mesh, map: MapId, exec_rows: &[Global], numberings: &[Numbering]) -> Result<()> {
+    let map = &mut mesh[map];
+    let (from, to, global) = (&numberings[map.from.0], &numberings[map.to.0], map.global());
+    let mut table = map.allocate(from.sizes.runnable())?;
+    let rows = from.previous.iter().map(|row| global.row(row.index())).chain(Rows::new(exec_rows, map.dim).iter());
+    for (room, row) in table.values_mut::<Local>().chunks_exact_mut(map.dim).zip(rows) {
+        room.iter_mut().zip(row).for_each(|(local, &entry)| *local = to.local(entry));
+    }
+    map.entries = Entries::Local(table);
+    Ok(())
+}
+
+fn connect(comm: &dyn Comm, exec: Exec, numbering: &Numbering) -> Halo {
+    let roots_of = |ghosts: &[Global]| by_rank(ghosts.iter().map(|&row| numbering.blocks.locate(row)));
+    let (exec_ghosts, nonexec_ghosts) = numbering.ghosts.split_at(numbering.sizes.exec);
+    let mut forest = Forest::of_rows(comm, &numbering.blocks, numbering.ghosts.iter().copied());
+    forest.renumber_roots(|row| numbering.place[row.index()]);
+    forest.renumber_leaves(|ghost| Local::new(numbering.sizes.owned + ghost.index()));
+    // Each neighbour asked for its exec halo first.
+    let (mut export_exec, mut export_nonexec) = (Links::new(), Links::new());
+    for (rank, rows) in &forest.roots {
+        let running = exec.forest.roots.binary_search_by_key(rank, |(rank, _)| *rank);
+        let (running, read) = rows.split_at(running.map_or(0, |link| exec.forest.roots[link].1.len()));
+        export_exec.extend((!running.is_empty()).then(|| (*rank, running.to_vec())));
+        export_nonexec.extend((!read.is_empty()).then(|| (*rank, read.to_vec())));
+    }
+    Halo { forest, export_exec, export_nonexec, import_exec: roots_of(exec_ghosts), import_nonexec: roots_of(nonexec_ghosts) }
+}
+
+/// Puts a set's dats in their local order, with their halos filled.
+fn move_rows(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, numbering: &Numbering, halo: &Forest) -> Result<()> {
+    let Numbering { sizes, previous, blocks, .. } = numbering;
+    if sizes.core < sizes.owned {
+        let origin = mesh[set].origin.take();
+        let origin_of = |row: &Local| origin.as_ref().map_or(blocks.global(row.index()), |origin| origin[row.index()]);
+        mesh[set].origin = Some(previous.iter().map(origin_of).collect());
+    }
+    let mut ghosts = halo.clone();
+    ghosts.renumber_leaves(|row| Local::new(row.index() - sizes.owned));
+    for dat in mesh.stored_on(set) {
+        if *sizes != Sizes::whole(sizes.owned) {
+            let mut buffer: HostBuffer = mesh[dat].allocate(sizes.total())?;
+            Rows::new(mesh.buffer(dat).values::<u8>(), mesh[dat].shape.row_bytes()).gather(previous, buffer.values_mut());
+            mesh[dat].storage = Storage::Buffer(buffer);
+        }
+        let (owned, halo_rows) = mesh.rows_mut(dat).split_at(sizes.owned);
+        ghosts.pull(comm, owned.as_rows(), halo_rows);
+        mesh[dat].stale_halo = false;
+    }
+    Ok(())
+}

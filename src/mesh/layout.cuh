@@ -1,0 +1,49 @@
+// Where device code finds an element's values: the device's side of layout.rs.
+namespace lop2 {
+
+// The widest access, up to 16 bytes, that every row of this size is aligned for.
+__host__ __device__ constexpr unsigned row_alignment(unsigned long long bytes) {
+  return bytes % 16 == 0 ? 16 : static_cast<unsigned>(bytes & (~bytes + 1));
+}
+
+// A row in registers. Its alignment lets an AoS row move in few, wide accesses.
+template <class T, int Dim> struct alignas(T) alignas(row_alignment(sizeof(T) * Dim)) Row {
+  T values[Dim];
+};
+
+// The position of one value in a table. An `soa_stride` of 0 stands for AoS.
+__device__ inline long long position(int row, int component, int dim, long long soa_stride) {
+  return soa_stride ? component * soa_stride + row : static_cast<long long>(row) * dim + component;
+}
+
+template <class T, int Dim, bool Soa> struct Table {
+  T *data;
+  long long soa_stride;
+
+  __device__ T *at(int row, int component = 0) const {
+    return data + (Soa ? component * soa_stride + row : static_cast<long long>(row) * Dim + component);
+  }
+
+  __device__ Row<T, Dim> load(int row) const {
+    if constexpr (Soa) {
+      Row<T, Dim> copy;
+      for (int component = 0; component < Dim; ++component) copy.values[component] = *at(row, component);
+      return copy;
+    } else {
+      return *reinterpret_cast<const Row<T, Dim> *>(at(row));
+    }
+  }
+
+  __device__ void store(int row, const Row<T, Dim> &copy) const {
+    if constexpr (Soa) {
+      for (int component = 0; component < Dim; ++component) *at(row, component) = copy.values[component];
+    } else {
+      *reinterpret_cast<Row<T, Dim> *>(at(row)) = copy;
+    }
+  }
+};
+
+// Neighbouring threads take neighbouring elements.
+__device__ inline unsigned thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+} // namespace lop2

@@ -1,0 +1,319 @@
+//! Iteration order follows storage, and this module decides both.
+//!
+//! - On the host, a table is rows of values, one after another (AoS), and loops walk the rows in ascending order.
+//! - Each thread has one contiguous share of the rows, which it touches first and keeps from loop to loop.
+//! - On a device, neighbouring threads take neighbouring rows. Dats are AoS or SoA, and maps are SoA.
+//!
+//! Nothing else multiplies by a width or a stride: `tests/layout_guard.rs` fails if it does. The kernels' side of these
+//! rules is `include/lop2/layout.h` on the host and `layout.cuh` on a device.
+
+use std::ops::Range;
+
+use crate::base::Local;
+
+/// The same rules, for device code.
+pub const DEVICE_SOURCE: &str = include_str!("layout.cuh");
+
+/// SoA components start on a multiple of this many rows, as upstream's generated code expects.
+const SOA_PADDING: usize = 32;
+/// Threads' shares start on a multiple of this many rows, so that they share no cache line and fill SIMD lanes.
+const SHARE_GRAIN: usize = 64;
+
+/// The length of `rows` rows of `width` items. It saturates, so that an absurd size fails to allocate.
+pub fn extent(rows: usize, width: usize) -> usize {
+    rows.saturating_mul(width)
+}
+
+/// Where `rows` lie in a table of `width` items a row.
+pub fn span(rows: Range<usize>, width: usize) -> Range<usize> {
+    rows.start * width..rows.end * width
+}
+
+/// The part of `rows` that belongs to one of `threads`.
+pub fn share(rows: &Range<usize>, thread: usize, threads: usize) -> Range<usize> {
+    let boundary = |t: usize| rows.start + (rows.len() * t / threads).next_multiple_of(SHARE_GRAIN).min(rows.len());
+    boundary(thread)..boundary(thread + 1)
+}
+
+/// The one of `threads` whose share of `rows` rows holds `row`. Rows beyond them count as the last thread's.
+pub fn owner(row: usize, rows: usize, threads: usize) -> usize {
+    // Shares start at or after their even boundary, so the owner is not after the even guess.
+    let guess = (((row + 1) * threads) / rows.max(1)).min(threads - 1);
+    (0..=guess).rev().find(|&thread| share(&(0..rows), thread, threads).start <= row).unwrap_or(0)
+}
+
+/// Cuts `rows` into consecutive blocks of at most `len`.
+pub fn blocks(rows: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    rows.clone().step_by(len).map(move |start| start..rows.end.min(start + len))
+}
+
+/// The inverse of a permutation of rows.
+pub fn inverse(order: &[Local]) -> Vec<Local> {
+    let mut places = vec![Local(0); order.len()];
+    order.iter().enumerate().for_each(|(place, row)| places[row.index()] = Local::new(place));
+    places
+}
+
+/// A host table, for reading.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows<'a, T> {
+    values: &'a [T],
+    width: usize,
+}
+
+impl<'a, T: Copy> Rows<'a, T> {
+    /// Sees `values` as rows of `width`.
+    pub fn new(values: &'a [T], width: usize) -> Self {
+        debug_assert!(values.len().is_multiple_of(width));
+        Self { values, width }
+    }
+
+    /// The number of rows.
+    pub fn count(self) -> usize {
+        self.values.len() / self.width
+    }
+
+    /// The items in a row.
+    pub fn width(self) -> usize {
+        self.width
+    }
+
+    /// All items, row after row.
+    pub fn values(self) -> &'a [T] {
+        self.values
+    }
+
+    /// One row.
+    pub fn row(self, index: usize) -> &'a [T] {
+        &self.values[index * self.width..][..self.width]
+    }
+
+    /// Some of the rows.
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        Self { values: &self.values[span(rows, self.width)], ..self }
+    }
+
+    /// The rows, in storage order.
+    pub fn iter(self) -> std::slice::ChunksExact<'a, T> {
+        self.values.chunks_exact(self.width)
+    }
+
+    /// Copies the listed rows, one after another, into `packed`.
+    pub fn gather(self, rows: &[Local], packed: &mut [T]) {
+        with_known_width(self.width, |width| {
+            for (row, room) in rows.iter().zip(packed.chunks_exact_mut(width)) {
+                room.copy_from_slice(&self.values[row.index() * width..][..width]);
+            }
+        });
+    }
+}
+
+/// A host table, for writing.
+#[derive(Debug)]
+pub struct RowsMut<'a, T> {
+    values: &'a mut [T],
+    width: usize,
+}
+
+impl<'a, T: Copy> RowsMut<'a, T> {
+    /// Sees `values` as rows of `width`.
+    pub fn new(values: &'a mut [T], width: usize) -> Self {
+        debug_assert!(values.len().is_multiple_of(width));
+        Self { values, width }
+    }
+
+    /// The same table, for reading.
+    pub fn as_rows(&self) -> Rows<'_, T> {
+        Rows::new(self.values, self.width)
+    }
+
+    /// All items, row after row.
+    pub fn into_values(self) -> &'a mut [T] {
+        self.values
+    }
+
+    /// One row.
+    pub fn row(&mut self, index: usize) -> &mut [T] {
+        &mut self.values[index * self.width..][..self.width]
+    }
+
+    /// The rows before `index`, and the rest.
+    pub fn split_at(self, index: usize) -> (Self, Self) {
+        let (front, back) = self.values.split_at_mut(index * self.width);
+        (Self::new(front, self.width), Self::new(back, self.width))
+    }
+
+    /// The threads' shares of the rows, each with its place in the table.
+    pub fn into_shares(self, threads: usize) -> Vec<(Range<usize>, Self)> {
+        let all = 0..self.as_rows().count();
+        let mut rest = self;
+        let mut shares = Vec::with_capacity(threads);
+        for rows in (0..threads).map(|thread| share(&all, thread, threads)) {
+            let front;
+            (front, rest) = rest.split_at(rows.len());
+            shares.push((rows, front));
+        }
+        shares
+    }
+
+    /// Copies consecutive rows of `packed` to the listed rows.
+    pub fn scatter(&mut self, rows: &[Local], packed: &[T]) {
+        with_known_width(self.width, |width| {
+            for (row, source) in rows.iter().zip(packed.chunks_exact(width)) {
+                self.values[row.index() * width..][..width].copy_from_slice(source);
+            }
+        });
+    }
+
+    /// Copies each of `source`'s rows `from` to the matching row of `to`.
+    pub fn copy_rows(&mut self, to: &[Local], source: Rows<'_, T>, from: &[Local]) {
+        with_known_width(self.width, |width| {
+            for (to, from) in to.iter().zip(from) {
+                self.values[to.index() * width..][..width].copy_from_slice(&source.values[from.index() * width..][..width]);
+            }
+        });
+    }
+}
+
+/// Compiles `copy` apart for common widths, where a row then moves in a few instructions rather than by a call.
+#[inline(always)]
+fn with_known_width(width: usize, mut copy: impl FnMut(usize)) {
+    match width {
+        1 => copy(1),
+        2 => copy(2),
+        4 => copy(4),
+        8 => copy(8),
+        16 => copy(16),
+        24 => copy(24),
+        32 => copy(32),
+        _ => copy(width),
+    }
+}
+
+/// How a table lies in device memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeviceLayout {
+    rows: usize,
+    dim: usize,
+    value_bytes: usize,
+    soa: bool,
+}
+
+impl DeviceLayout {
+    /// Whether a dat of `dim` values a row is SoA, given that its type or the run asks for that.
+    pub fn is_soa(dim: usize, asked: bool) -> bool {
+        asked && dim > 1
+    }
+
+    /// The layout of a dat.
+    pub fn of_dat(rows: usize, dim: usize, value_bytes: usize, soa_asked: bool) -> Self {
+        Self { rows, dim, value_bytes, soa: Self::is_soa(dim, soa_asked) }
+    }
+
+    /// The layout of a map. Threads read one slot of consecutive rows together, so it is always SoA.
+    pub fn of_map(rows: usize, dim: usize) -> Self {
+        Self { rows, dim, value_bytes: size_of::<Local>(), soa: true }
+    }
+
+    /// The distance, in values, between two components of a row; 0 stands for AoS.
+    pub fn soa_stride(self) -> usize {
+        if self.soa { self.rows.next_multiple_of(SOA_PADDING) } else { 0 }
+    }
+
+    /// The size of the table.
+    pub fn bytes(self) -> usize {
+        extent(self.rows.next_multiple_of(SOA_PADDING), self.dim * self.value_bytes)
+    }
+
+    /// The offset, in bytes, of one component of an SoA table.
+    pub fn component_offset(self, component: usize) -> usize {
+        component * self.soa_stride() * self.value_bytes
+    }
+
+    /// Hands `write` the device's form of a host table, in pieces, each with its offset in bytes.
+    pub fn to_device<E>(self, host: &[u8], mut write: impl FnMut(usize, &[u8]) -> Result<(), E>) -> Result<(), E> {
+        if !self.soa || self.dim == 1 {
+            return write(0, host);
+        }
+        self.for_each_strip(|offset, values, strip| {
+            Rows::new(&host[values.start..], self.value_bytes).gather(&values.picks, strip);
+            write(offset, strip)
+        })
+    }
+
+    /// Fills a host table from pieces of the device's form, which `read` fetches by their offset in bytes.
+    pub fn to_host<E>(self, host: &mut [u8], mut read: impl FnMut(usize, &mut [u8]) -> Result<(), E>) -> Result<(), E> {
+        if !self.soa || self.dim == 1 {
+            return read(0, host);
+        }
+        self.for_each_strip(|offset, values, strip| {
+            read(offset, strip)?;
+            RowsMut::new(&mut host[values.start..], self.value_bytes).scatter(&values.picks, strip);
+            Ok(())
+        })
+    }
+
+    /// Visits an SoA table in strips of one component, small enough that their host rows stay in the cache.
+    fn for_each_strip<E>(self, mut visit: impl FnMut(usize, &Strip, &mut [u8]) -> Result<(), E>) -> Result<(), E> {
+        let strip_rows = ((4 << 20) / (self.dim * self.value_bytes)).clamp(1, self.rows.max(1));
+        let mut values = Strip { start: 0, picks: (0..strip_rows).map(|row| Local::new(row * self.dim)).collect() };
+        let mut strip = vec![0; strip_rows * self.value_bytes];
+        for rows in blocks(0..self.rows, strip_rows) {
+            for component in 0..self.dim {
+                values.start = (rows.start * self.dim + component) * self.value_bytes;
+                let offset = self.component_offset(component) + rows.start * self.value_bytes;
+                visit(offset, &values, &mut strip[..rows.len() * self.value_bytes])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The host's values of one strip: those at `picks`, counted from the byte `start`.
+struct Strip {
+    start: usize,
+    picks: Vec<Local>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_cover_the_rows_in_order() {
+        for (rows, threads) in [(0..0, 2), (5..6, 3), (7..1000, 3), (0..4096, 5)] {
+            let covered: Vec<usize> = (0..threads).flat_map(|thread| share(&rows, thread, threads)).collect();
+            assert_eq!(covered, rows.collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_rows_owner_has_it_in_its_share() {
+        for (rows, threads) in [(1, 3), (130, 7), (1000, 3)] {
+            assert!((0..rows).all(|row| share(&(0..rows), owner(row, rows, threads), threads).contains(&row)));
+            assert_eq!(owner(rows + 5, rows, threads), threads - 1);
+        }
+    }
+
+    #[test]
+    fn soa_matches_what_generated_code_expects_and_comes_back() {
+        let (rows, dim) = (400_001, 3);
+        let host: Vec<u32> = (0..1_200_003).collect();
+        let layout = DeviceLayout::of_dat(rows, dim, 4, true);
+        let mut device = vec![0u32; layout.bytes() / 4];
+        let write = |at: usize, piece: &[u8]| {
+            bytemuck::cast_slice_mut(&mut device)[at..][..piece.len()].copy_from_slice(piece);
+            Ok::<(), ()>(())
+        };
+        layout.to_device(bytemuck::cast_slice(&host), write).unwrap();
+        assert_eq!((device[1], device[400_032], device[2 * 400_032 + 400_000]), (3, 1, 1_200_002));
+
+        let mut back = vec![0u32; host.len()];
+        let read = |at: usize, piece: &mut [u8]| {
+            piece.copy_from_slice(&bytemuck::cast_slice(&device)[at..][..piece.len()]);
+            Ok::<(), ()>(())
+        };
+        layout.to_host(bytemuck::cast_slice_mut(&mut back), read).unwrap();
+        assert!(back == host);
+    }
+}

@@ -1,0 +1,290 @@
+//! Sets, maps and dats, as one rank holds them. This module knows no MPI and no GPU.
+
+pub mod layout;
+
+use std::ops::{Index, IndexMut, Range};
+
+use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, ensure};
+use crate::sys::HostBuffer;
+use layout::{Rows, RowsMut};
+
+/// How many rows of a set a rank has. In storage order they are core, other owned, exec halo and non-exec halo.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sizes {
+    /// Owned elements that reach only owned ones, through every map.
+    pub core: usize,
+    /// All owned elements.
+    pub owned: usize,
+    /// Other ranks' elements that reach owned ones, and so run here too.
+    pub exec: usize,
+    /// Other ranks' elements that are only read.
+    pub nonexec: usize,
+}
+
+impl Sizes {
+    /// The sizes of a set without halos.
+    pub fn whole(owned: usize) -> Self {
+        Self { core: owned, owned, exec: 0, nonexec: 0 }
+    }
+
+    /// The rows that a loop may run on, which are those that maps have.
+    pub fn runnable(self) -> usize {
+        self.owned + self.exec
+    }
+
+    /// The rows that dats have.
+    pub fn total(self) -> usize {
+        self.runnable() + self.nonexec
+    }
+}
+
+/// A set of mesh elements.
+#[derive(Debug)]
+pub struct Set {
+    /// Its name, which need not be unique.
+    pub name: String,
+    /// How many elements this rank declared.
+    pub declared: usize,
+    /// How many it has now.
+    pub sizes: Sizes,
+    /// Each owned row's place in the declared order; `None` while the rows are those declared.
+    pub origin: Option<Vec<Global>>,
+}
+
+impl Set {
+    /// Takes new sizes, if C can still count them.
+    pub fn resize(&mut self, sizes: Sizes) -> Result<()> {
+        let (name, total, limit) = (&self.name, sizes.total(), Local::LIMIT);
+        ensure!(total <= limit, "set {name:?} would have {total} elements on one rank, but the limit is {limit}");
+        self.sizes = sizes;
+        Ok(())
+    }
+}
+
+/// A map's table.
+pub enum Entries {
+    /// For owned rows, before halos exist. Ranks number their owned rows one after another.
+    Global(Vec<Global>),
+    /// For runnable rows, as [`Local`] values.
+    Local(HostBuffer),
+}
+
+/// Connects each element of one set to a fixed number of elements of another.
+pub struct Map {
+    /// Its name, which need not be unique.
+    pub name: String,
+    /// The set that it has a row for.
+    pub from: SetId,
+    /// The set that its entries are in.
+    pub to: SetId,
+    /// The entries in a row.
+    pub dim: usize,
+    /// The table.
+    pub entries: Entries,
+}
+
+impl Map {
+    /// A buffer for `rows` local rows of this map.
+    pub fn allocate(&self, rows: usize) -> Result<HostBuffer> {
+        let bytes = layout::extent(layout::extent(rows, self.dim), size_of::<Local>());
+        HostBuffer::zeroed(bytes).map_err(|error| error.within(format_args!("map {:?}", self.name)))
+    }
+
+    /// The table, once it is local.
+    pub fn local(&self) -> Rows<'_, Local> {
+        let Entries::Local(table) = &self.entries else { panic!("map {:?} is not local yet", self.name) };
+        Rows::new(table.values(), self.dim)
+    }
+
+    /// The table, while it is global.
+    pub fn global(&self) -> Rows<'_, Global> {
+        let Entries::Global(table) = &self.entries else { panic!("map {:?} is no longer global", self.name) };
+        Rows::new(table, self.dim)
+    }
+}
+
+/// What a dat holds for each element.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// The values in a row.
+    pub dim: usize,
+    /// The size of a value.
+    pub value_bytes: usize,
+    /// The values' type, as [`crate::base::TypeName`] spells it.
+    pub type_name: String,
+    /// Whether the declaration asked for SoA on a device.
+    pub soa: bool,
+}
+
+impl Shape {
+    /// The size of a row.
+    pub fn row_bytes(&self) -> usize {
+        layout::extent(self.dim, self.value_bytes)
+    }
+}
+
+/// Where a dat's values are.
+pub enum Storage {
+    /// In a buffer of its own, with a row for each local element.
+    Buffer(HostBuffer),
+    /// In the first rows of another dat's buffer.
+    Overlay(DatId),
+}
+
+/// Values on a set.
+pub struct Dat {
+    /// Its name, which need not be unique.
+    pub name: String,
+    /// The set that it has a row for.
+    pub set: SetId,
+    /// What a row holds.
+    pub shape: Shape,
+    /// Where the rows are.
+    pub storage: Storage,
+    /// Whether the program may free it.
+    pub temporary: bool,
+    /// Whether owners may have changed rows that other ranks hold as halos.
+    pub stale_halo: bool,
+}
+
+impl Dat {
+    /// A buffer of zeros for `rows` rows of this dat.
+    pub fn allocate(&self, rows: usize) -> Result<HostBuffer> {
+        HostBuffer::zeroed(layout::extent(rows, self.shape.row_bytes())).map_err(|error| self.blame(error))
+    }
+
+    /// Names this dat in an error.
+    pub fn blame(&self, error: Error) -> Error {
+        error.within(format_args!("dat {:?}", self.name))
+    }
+}
+
+/// Everything that the program has declared.
+#[derive(Default)]
+pub struct Mesh {
+    /// The sets, by id.
+    pub sets: Vec<Set>,
+    /// The maps, by id.
+    pub maps: Vec<Map>,
+    dats: Vec<Option<Dat>>,
+}
+
+impl Mesh {
+    /// Adds a set, of which this rank declares `len` elements.
+    pub fn add_set(&mut self, name: &str, len: usize) -> SetId {
+        self.sets.push(Set { name: name.to_owned(), declared: len, sizes: Sizes::whole(len), origin: None });
+        SetId(self.sets.len() - 1)
+    }
+
+    /// Adds a map.
+    pub fn add_map(&mut self, map: Map) -> MapId {
+        self.maps.push(map);
+        MapId(self.maps.len() - 1)
+    }
+
+    /// Adds a dat, in the place of a freed one if there is any.
+    pub fn add_dat(&mut self, dat: Dat) -> DatId {
+        let place = self.dats.iter().position(Option::is_none).unwrap_or_else(|| {
+            self.dats.push(None);
+            self.dats.len() - 1
+        });
+        self.dats[place] = Some(dat);
+        DatId(place)
+    }
+
+    /// Frees a dat.
+    pub fn remove_dat(&mut self, dat: DatId) {
+        self.dats[dat.0] = None;
+    }
+
+    /// The sets' ids.
+    pub fn set_ids(&self) -> impl Iterator<Item = SetId> + use<> {
+        (0..self.sets.len()).map(SetId)
+    }
+
+    /// The maps' ids.
+    pub fn map_ids(&self) -> impl Iterator<Item = MapId> + use<> {
+        (0..self.maps.len()).map(MapId)
+    }
+
+    /// The dats.
+    pub fn dats(&self) -> impl Iterator<Item = (DatId, &Dat)> {
+        self.dats.iter().enumerate().filter_map(|(id, dat)| Some((DatId(id), dat.as_ref()?)))
+    }
+
+    /// The dats on a set that have buffers of their own.
+    pub fn stored_on(&self, set: SetId) -> Vec<DatId> {
+        let stored = |dat: &Dat| dat.set == set && matches!(dat.storage, Storage::Buffer(_));
+        self.dats().filter(|(_, dat)| stored(dat)).map(|(id, _)| id).collect()
+    }
+
+    /// The dat whose buffer holds `dat`'s values.
+    pub fn holder(&self, dat: DatId) -> DatId {
+        match self[dat].storage {
+            Storage::Buffer(_) => dat,
+            Storage::Overlay(holder) => holder,
+        }
+    }
+
+    /// The buffer that holds a dat's values.
+    pub fn buffer(&self, dat: DatId) -> &HostBuffer {
+        match &self[dat].storage {
+            Storage::Buffer(buffer) => buffer,
+            Storage::Overlay(holder) => self.buffer(*holder),
+        }
+    }
+
+    /// A dat's local rows, as bytes.
+    pub fn rows(&self, dat: DatId) -> Rows<'_, u8> {
+        let (bytes, width) = self.bytes_of(dat);
+        Rows::new(&self.buffer(dat).values()[bytes], width)
+    }
+
+    /// A dat's owned rows, as bytes.
+    pub fn owned_rows(&self, dat: DatId) -> Rows<'_, u8> {
+        self.rows(dat).slice(0..self[self[dat].set].sizes.owned)
+    }
+
+    /// A dat's local rows, for writing.
+    pub fn rows_mut(&mut self, dat: DatId) -> RowsMut<'_, u8> {
+        let ((bytes, width), holder) = (self.bytes_of(dat), self.holder(dat));
+        let Storage::Buffer(buffer) = &mut self[holder].storage else { unreachable!("overlays name their holder") };
+        RowsMut::new(&mut buffer.values_mut()[bytes], width)
+    }
+
+    /// A line for each set, map and dat.
+    pub fn summary(&self) -> String {
+        let sets = self.sets.iter().map(|set| format!("set {}: {} elements\n", set.name, set.sizes.owned));
+        let maps = self.maps.iter().map(|map| format!("map {}: {} to {} {}\n", map.name, self[map.from].name, map.dim, self[map.to].name));
+        let dat = |(_, Dat { name, set, shape, .. }): (_, &Dat)| format!("dat {name}: {} {} on {}\n", shape.dim, shape.type_name, self[*set].name);
+        sets.chain(maps).chain(self.dats().map(dat)).collect()
+    }
+
+    fn bytes_of(&self, dat: DatId) -> (Range<usize>, usize) {
+        let width = self[dat].shape.row_bytes();
+        (layout::span(0..self[self[dat].set].sizes.total(), width), width)
+    }
+}
+
+macro_rules! index_by {
+    ($id:ty => $output:ty, |$mesh:ident, $index:ident| $get:expr, $get_mut:expr) => {
+        impl Index<$id> for Mesh {
+            type Output = $output;
+            fn index(&self, $index: $id) -> &$output {
+                let $mesh = self;
+                $get
+            }
+        }
+
+        impl IndexMut<$id> for Mesh {
+            fn index_mut(&mut self, $index: $id) -> &mut $output {
+                let $mesh = self;
+                $get_mut
+            }
+        }
+    };
+}
+
+index_by!(SetId => Set, |mesh, id| &mesh.sets[id.0], &mut mesh.sets[id.0]);
+index_by!(MapId => Map, |mesh, id| &mesh.maps[id.0], &mut mesh.maps[id.0]);
+index_by!(DatId => Dat, |mesh, id| mesh.dats[id.0].as_ref().expect("a live dat"), mesh.dats[id.0].as_mut().expect("a live dat"));

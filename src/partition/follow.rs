@@ -1,0 +1,71 @@
+//! Gives the other sets owners: each element goes where most of the elements that it touches have gone.
+
+use super::Owners;
+use crate::base::{Rank, SetId};
+use crate::comm::{Comm, by_rank};
+use crate::forest::{Blocks, Ghosts};
+use crate::mesh::{Map, Mesh};
+
+/// Collective. Spreads the primary set's `parts` along maps, in either direction, as far as they reach.
+pub fn spread(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], primary: SetId, parts: Vec<Rank>) -> Owners {
+    let mut owners: Owners = vec![None; mesh.sets.len()];
+    owners[primary.0] = Some(parts);
+    loop {
+        let settled = |set: SetId| owners[set.0].as_deref();
+        // A map from an unsettled set says something about every element of it, and one into it maybe not.
+        let outward = mesh.maps.iter().filter(|map| settled(map.from).is_none()).filter_map(|map| Some((map, settled(map.to)?)));
+        let inward = mesh.maps.iter().filter(|map| settled(map.to).is_none()).filter_map(|map| Some((map, settled(map.from)?)));
+        let entries = |(map, _): &(&Map, &[Rank])| u128::from(blocks[map.from.0].total()) * map.dim as u128;
+        let (set, parts) = if let Some((map, targets)) = outward.max_by_key(|(map, _)| (map.to == primary, map.dim)) {
+            (map.from, follow_targets(comm, map, &blocks[map.to.0], targets))
+        } else if let Some((map, sources)) = inward.max_by_key(entries) {
+            (map.to, follow_sources(comm, map, &blocks[map.to.0], sources))
+        } else {
+            return owners;
+        };
+        owners[set.0] = Some(parts);
+    }
+}
+
+fn follow_targets(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) -> Vec<Rank> {
+    let ghosts = Ghosts::new(comm, targets, map.global().values().iter().copied());
+    let parts = ghosts.extended(comm, parts.to_vec());
+    let mut votes = Vec::with_capacity(map.dim);
+    let elect = |row: &[_]| {
+        votes.clear();
+        votes.extend(row.iter().map(|&entry| parts[ghosts.number(entry).index()]));
+        commonest(&mut votes).unwrap_or(comm.rank())
+    };
+    map.global().iter().map(elect).collect()
+}
+
+/// An element that nothing reaches stays where it is.
+fn follow_sources(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) -> Vec<Rank> {
+    let ballots = || map.global().iter().zip(parts).flat_map(|(row, &part)| row.iter().map(move |&entry| (entry, part)));
+    let by_post = ballots().filter(|&(entry, _)| targets.local(entry).is_none()).map(|(entry, part)| {
+        let (rank, row) = targets.locate(entry);
+        (rank, [row.0, part.0])
+    });
+    let by_post = comm.exchange(&by_rank(by_post));
+    let all = || {
+        let posted = by_post.iter().flat_map(|(_, list)| list).map(|&[row, part]| (row as usize, Rank(part)));
+        ballots().filter_map(|(entry, part)| Some((targets.local(entry)?.index(), part))).chain(posted)
+    };
+
+    // Nearly all elements hear of one part only, so only the others' votes are kept and counted.
+    let mut first: Vec<Option<Rank>> = vec![None; targets.mine().count()];
+    let mut contested = vec![false; first.len()];
+    all().for_each(|(row, part)| contested[row] |= *first[row].get_or_insert(part) != part);
+    let mut owners: Vec<Rank> = first.into_iter().map(|part| part.unwrap_or(comm.rank())).collect();
+    let mut votes: Vec<(usize, Rank)> = all().filter(|&(row, _)| contested[row]).collect();
+    votes.sort_unstable();
+    for election in votes.chunk_by_mut(|a, b| a.0 == b.0) {
+        commonest(election).into_iter().for_each(|(row, part)| owners[row] = part);
+    }
+    owners
+}
+
+fn commonest<T: Copy + Ord>(votes: &mut [T]) -> Option<T> {
+    votes.sort_unstable();
+    votes.chunk_by(|a, b| a == b).max_by_key(|same| same.len()).map(|same| same[0])
+}

@@ -1,0 +1,73 @@
+//! Moves elements, with their map rows and dats, to new owners.
+
+use super::Owners;
+use crate::base::{Global, Local, Rank, Result, SetId};
+use crate::comm::{Comm, by_rank};
+use crate::forest::{Blocks, Forest, Ghosts};
+use crate::mesh::layout::{self, Rows, RowsMut};
+use crate::mesh::{Entries, Mesh, Sizes, Storage};
+
+/// Collective. Moves a mesh whose maps are global. On each rank, rows end up in their declared order.
+pub fn migrate(comm: &dyn Comm, mesh: &mut Mesh, owners: Owners) -> Result<()> {
+    mesh.set_ids().zip(owners).try_for_each(|(set, owners)| owners.map_or(Ok(()), |owners| move_set(comm, mesh, set, owners)))
+}
+
+/// Collective. Moves every element back to the rank and row where it was declared.
+pub fn return_home(comm: &dyn Comm, mesh: &mut Mesh) -> Result<()> {
+    for set in mesh.set_ids() {
+        let declared = Blocks::new(comm, mesh[set].declared);
+        let homes = origins(&declared, mesh, set).into_iter().map(|row| declared.locate(row).0).collect();
+        move_set(comm, mesh, set, homes)?;
+        mesh[set].origin = None;
+    }
+    Ok(())
+}
+
+fn origins(declared: &Blocks, mesh: &mut Mesh, set: SetId) -> Vec<Global> {
+    mesh[set].origin.clone().unwrap_or_else(|| declared.mine().map(Global).collect())
+}
+
+fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> Result<()> {
+    let before = Blocks::new(comm, owners.len());
+    let mut forest = Forest::from_roots(comm, by_rank(owners.into_iter().zip((0..).map(Local))));
+    let owned = forest.leaf_count();
+    comm.agree(mesh[set].resize(Sizes::whole(owned)))?;
+
+    let declared = Blocks::new(comm, mesh[set].declared);
+    let mut origin = forest.pulled(comm, Rows::new(&origins(&declared, mesh, set), 1));
+    if !origin.is_sorted() {
+        let mut order: Vec<Local> = (0..owned).map(Local::new).collect();
+        order.sort_by_key(|row| origin[row.index()]);
+        let places = layout::inverse(&order);
+        forest.renumber_leaves(|row| places[row.index()]);
+        origin.sort();
+    }
+    mesh[set].origin = Some(origin);
+
+    renumber_entries(comm, mesh, set, &before, &forest);
+    for map in mesh.maps.iter_mut().filter(|map| map.from == set) {
+        map.entries = Entries::Global(forest.pulled(comm, map.global()));
+    }
+    for dat in mesh.stored_on(set) {
+        let (mut moved, width) = (mesh[dat].allocate(owned)?, mesh[dat].shape.row_bytes());
+        forest.pull(comm, Rows::new(mesh.buffer(dat).values::<u8>(), width), RowsMut::new(moved.values_mut(), width));
+        mesh[dat].storage = Storage::Buffer(moved);
+    }
+    Ok(())
+}
+
+/// Points the maps into `set` at the places where `forest` is taking its rows.
+fn renumber_entries(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, before: &Blocks, forest: &Forest) {
+    let arrivals: Vec<Global> = Blocks::new(comm, forest.leaf_count()).mine().map(Global).collect();
+    let mut numbers = vec![Global(0); before.mine().count()];
+    forest.push(comm, Rows::new(&arrivals, 1), RowsMut::new(&mut numbers, 1));
+    drop(arrivals);
+    let entries = mesh.maps.iter().filter(|map| map.to == set).flat_map(|map| map.global().values());
+    let ghosts = Ghosts::new(comm, before, entries.copied());
+    ghosts.update(comm, &mut numbers);
+    for map in mesh.maps.iter_mut().filter(|map| map.to == set) {
+        if let Entries::Global(entries) = &mut map.entries {
+            entries.iter_mut().for_each(|entry| *entry = numbers[ghosts.number(*entry).index()]);
+        }
+    }
+}

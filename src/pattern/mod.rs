@@ -1,0 +1,155 @@
+//! The description of a loop: what its arguments look like, without the data behind them.
+//!
+//! Every choice of how to run a loop is a pure function of this, so none needs a mesh, a compiler or a GPU to be tested.
+
+mod expectation;
+mod record;
+
+use crate::base::Access;
+pub use expectation::Expectation;
+pub use record::{Field, Record, Rule};
+
+/// What an argument is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// A dat's row.
+    Dat,
+    /// The program's own variable.
+    Global,
+    /// The element's number, or a map entry.
+    Index,
+    /// A payload that stays with the winner of the minimum or maximum at this position.
+    Info(usize),
+    /// An optional argument that is switched off.
+    Inactive,
+}
+
+/// One argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ArgPattern {
+    /// What it is.
+    pub kind: Kind,
+    /// How the kernel uses it.
+    pub access: Access,
+    /// The values in a row.
+    pub dim: usize,
+    /// The size of a value.
+    pub value_bytes: usize,
+    /// Whether it goes through a map.
+    pub indirect: bool,
+    /// The slots of a vector argument, else 0.
+    pub slots: usize,
+    /// The first argument with the same map and slots, which may be this one.
+    pub same_entry_as: usize,
+    /// The first argument on the same storage, which may be this one.
+    pub same_dat_as: usize,
+    /// Whether the dat is SoA on a device.
+    pub soa: bool,
+    /// Whether a device can add the dat's values atomically.
+    pub atomic: bool,
+}
+
+impl ArgPattern {
+    /// A direct, read-only argument of one `int`, that shares nothing with others.
+    pub fn new(kind: Kind, position: usize) -> Self {
+        Self {
+            kind,
+            access: Access::Read,
+            dim: 1,
+            value_bytes: size_of::<i32>(),
+            indirect: false,
+            slots: 0,
+            same_entry_as: position,
+            same_dat_as: position,
+            soa: false,
+            atomic: false,
+        }
+    }
+
+    /// The rows that the kernel gets.
+    pub fn rows(&self) -> usize {
+        self.slots.max(1)
+    }
+
+    /// The size of a row.
+    pub fn row_bytes(&self) -> usize {
+        crate::mesh::layout::extent(self.dim, self.value_bytes)
+    }
+
+    fn is_indirect_increment(&self) -> bool {
+        self.indirect && self.access == Access::Increment
+    }
+}
+
+/// All arguments of a loop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Pattern(pub Vec<ArgPattern>);
+
+impl Pattern {
+    /// The dat arguments, with their positions.
+    pub fn dats(&self) -> impl Iterator<Item = (usize, &ArgPattern)> + Clone {
+        self.0.iter().enumerate().filter(|(_, arg)| arg.kind == Kind::Dat)
+    }
+
+    /// The dat arguments on the same storage as the one at `position`, including it.
+    pub fn sharing(&self, position: usize) -> impl Iterator<Item = &ArgPattern> + Clone {
+        self.dats().map(|(_, arg)| arg).filter(move |arg| arg.same_dat_as == self.0[position].same_dat_as)
+    }
+
+    /// Whether the loop changes the dat at `position`, through any argument.
+    pub fn is_written(&self, position: usize) -> bool {
+        self.sharing(position).any(|arg| arg.access.writes())
+    }
+
+    /// Whether one element may touch a row of the dat at `position` that another writes.
+    pub fn is_contested(&self, position: usize) -> bool {
+        self.is_written(position) && self.sharing(position).any(|arg| arg.indirect)
+    }
+
+    /// Whether one element may get a written row of the dat at `position` twice.
+    pub fn is_aliased(&self, position: usize) -> bool {
+        self.is_written(position) && self.sharing(position).map(ArgPattern::rows).sum::<usize>() > 1
+    }
+
+    /// Whether elements can run side by side on copies of their rows, with increments added afterwards.
+    pub fn allows_lanes(&self) -> bool {
+        let hazardous = |position| self.is_contested(position) || self.is_aliased(position);
+        self.dats().all(|(position, arg)| !hazardous(position) || arg.is_indirect_increment())
+    }
+
+    /// Whether a device must colour the elements, because atomics cannot keep them apart.
+    pub fn needs_colours(&self) -> bool {
+        self.dats().any(|(position, arg)| self.is_contested(position) && !(arg.is_indirect_increment() && arg.atomic))
+    }
+
+    /// Whether each element sees what the one before left in a global, so that they must run in turn.
+    pub fn is_sequential(&self) -> bool {
+        self.0.iter().any(|arg| arg.kind == Kind::Global && arg.access == Access::ReadWrite)
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// Doubles with four values a row; each item is a dat's number, whether it is indirect, and the access.
+    pub fn of_dats(args: &[(usize, bool, Access)]) -> Pattern {
+        let pattern = |(position, &(dat, indirect, access)): (usize, &(usize, bool, Access))| {
+            let same_dat_as = args.iter().position(|arg| arg.0 == dat).unwrap();
+            ArgPattern { access, indirect, same_dat_as, dim: 4, value_bytes: 8, atomic: true, ..ArgPattern::new(Kind::Dat, position) }
+        };
+        Pattern(args.iter().enumerate().map(pattern).collect())
+    }
+
+    #[test]
+    fn hazards_follow_from_the_arguments() {
+        use Access::*;
+        let verdict = |args: &[_]| (of_dats(args).allows_lanes(), of_dats(args).needs_colours());
+        assert_eq!(verdict(&[(0, true, Read), (0, true, Read), (1, false, Write)]), (true, false));
+        assert_eq!(verdict(&[(0, true, Increment), (0, true, Increment)]), (true, false));
+        assert_eq!(verdict(&[(0, false, Read), (0, false, Write)]), (false, false));
+        assert_eq!(verdict(&[(0, true, Write)]), (false, true));
+        assert_eq!(verdict(&[(0, true, Increment), (0, true, Read)]), (false, true));
+        assert_eq!(verdict(&[(0, true, Increment), (0, false, Increment)]), (false, true));
+    }
+}

@@ -1,0 +1,117 @@
+//! A loop's writable globals, packed together. Each thread, device thread and rank has such a record to fold.
+
+use std::ops::Range;
+
+use super::{ArgPattern, Kind, Pattern};
+use crate::base::Access;
+use crate::mesh::layout;
+
+/// How two records' values of a field become one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// They add up.
+    Sum,
+    /// The smaller stays.
+    Min,
+    /// The larger stays.
+    Max,
+    /// One that was written stays.
+    Written,
+    /// That of the winner of the minimum or maximum at this position stays.
+    Follows(usize),
+    /// They do not: the field is scratch space.
+    Private,
+}
+
+/// One global in a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// The argument's position.
+    pub position: usize,
+    /// How it is folded.
+    pub rule: Rule,
+    /// Its place in the record.
+    pub bytes: Range<usize>,
+    /// Its number of values.
+    pub dim: usize,
+    /// The size of a value.
+    pub value_bytes: usize,
+}
+
+impl Field {
+    /// The place of some of its values in the record.
+    pub fn values(&self, components: Range<usize>) -> Range<usize> {
+        let bytes = layout::span(components, self.value_bytes);
+        self.bytes.start + bytes.start..self.bytes.start + bytes.end
+    }
+
+    /// The alignment that it gets: the most that a type of this size can need.
+    pub fn alignment(&self) -> usize {
+        1 << self.value_bytes.trailing_zeros().min(4)
+    }
+
+    /// The values of this info that go with one component of `leader`. An info with a part for each component is
+    /// split, and any other goes whole with the first.
+    pub fn payload_of(&self, leader: &Field, component: usize) -> Range<usize> {
+        match component {
+            _ if self.dim.is_multiple_of(leader.dim) => layout::span(component..component + 1, self.dim / leader.dim),
+            0 => 0..self.dim,
+            _ => 0..0,
+        }
+    }
+}
+
+/// The layout of a record. Private fields come last.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    /// The fields, in storage order.
+    pub fields: Vec<Field>,
+}
+
+impl Record {
+    /// The record for a loop.
+    pub fn of(pattern: &Pattern) -> Self {
+        let rule = |arg: &ArgPattern| match (arg.kind, arg.access) {
+            (Kind::Info(leader), _) if pattern.0[leader].kind == Kind::Global => Some(Rule::Follows(leader)),
+            (Kind::Global, Access::Increment) => Some(Rule::Sum),
+            (Kind::Global, Access::Min) => Some(Rule::Min),
+            (Kind::Global, Access::Max) => Some(Rule::Max),
+            (Kind::Global, Access::Write) => Some(Rule::Written),
+            (Kind::Global, Access::Work | Access::ReadWrite) | (Kind::Info(_), _) => Some(Rule::Private),
+            _ => None,
+        };
+        let field = |(position, arg): (usize, &ArgPattern)| {
+            Some(Field { position, rule: rule(arg)?, bytes: 0..arg.row_bytes(), dim: arg.dim, value_bytes: arg.value_bytes })
+        };
+        let mut fields: Vec<Field> = pattern.0.iter().enumerate().filter_map(field).collect();
+        fields.sort_by_key(|field| field.rule == Rule::Private);
+        let mut end = 0usize;
+        for field in &mut fields {
+            let start = end.next_multiple_of(field.alignment());
+            end = start + field.bytes.len();
+            field.bytes = start..end;
+        }
+        Self { fields }
+    }
+
+    /// The fields that are folded.
+    pub fn folded(&self) -> impl Iterator<Item = &Field> + Clone {
+        self.fields.iter().filter(|field| field.rule != Rule::Private)
+    }
+
+    /// The infos that follow a field.
+    pub fn followers(&self, leader: &Field) -> impl Iterator<Item = &Field> + Clone {
+        let rule = Rule::Follows(leader.position);
+        self.fields.iter().filter(move |field| field.rule == rule)
+    }
+
+    /// The size of the folded fields.
+    pub fn folded_bytes(&self) -> usize {
+        self.folded().last().map_or(0, |field| field.bytes.end)
+    }
+
+    /// The size of all fields.
+    pub fn bytes(&self) -> usize {
+        self.fields.last().map_or(0, |field| field.bytes.end)
+    }
+}

@@ -1,0 +1,75 @@
+//! Which rows an element touches that others may be writing.
+
+use std::ops::Range;
+
+use crate::base::{Local, MapId, SetId};
+use crate::mesh::Mesh;
+use crate::mesh::layout::Rows;
+
+/// One way from an element to a contested row. Dats are left out, so that loops on different dats share a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Column {
+    /// The set that the row is in.
+    pub set: SetId,
+    /// The map and slot that lead there; `None` for the element's own row.
+    pub via: Option<(MapId, usize)>,
+}
+
+struct Route<'a> {
+    entries: Option<(Rows<'a, Local>, usize)>,
+    /// The number of the set's row 0 among all targets.
+    first: usize,
+    owned: usize,
+}
+
+/// Two elements conflict if they touch the same target. Targets number the rows of all contested sets together.
+pub struct Conflicts<'a> {
+    routes: Vec<Route<'a>>,
+    targets: usize,
+}
+
+impl<'a> Conflicts<'a> {
+    /// The conflicts that `columns` make.
+    pub fn new(mesh: &'a Mesh, columns: &[Column]) -> Self {
+        let mut firsts = vec![None; mesh.sets.len()];
+        let mut targets = 0;
+        let route = |column: &Column| {
+            let sizes = mesh[column.set].sizes;
+            let first = *firsts[column.set.0].get_or_insert_with(|| {
+                targets += sizes.total();
+                targets - sizes.total()
+            });
+            Route { entries: column.via.map(|(map, slot)| (mesh[map].local(), slot)), first, owned: sizes.owned }
+        };
+        Self { routes: columns.iter().map(route).collect(), targets }
+    }
+
+    /// Whether all elements are independent.
+    pub fn is_empty(&self) -> bool {
+        self.routes.is_empty()
+    }
+
+    /// The number of targets.
+    pub fn targets(&self) -> usize {
+        self.targets
+    }
+
+    /// The targets that `elements` touch, with repeats.
+    pub fn touched(&self, elements: Range<usize>) -> impl Iterator<Item = usize> + Clone {
+        self.routes.iter().flat_map(move |route| route.rows(elements.clone()).map(|row| route.first + row))
+    }
+
+    /// For each column, the span of the rows that `elements` touch, and how many rows of that set are owned.
+    pub fn spans(&self, elements: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
+        self.routes.iter().map(move |route| {
+            let (first, last) = route.rows(elements.clone()).fold((usize::MAX, 0), |(a, b), row| (a.min(row), b.max(row)));
+            (first..last + 1, route.owned)
+        })
+    }
+}
+
+impl Route<'_> {
+    fn rows(&self, elements: Range<usize>) -> impl Iterator<Item = usize> + Clone {
+        elements.map(|element| self.entries.map_or(element, |(entries, slot)| entries.row(element)[slot].index()))
+    }
+}

@@ -1,0 +1,7 @@
+//! Where the time goes: a table by loop, and the tree of sections that programs mark.
+
+mod loops;
+mod sections;
+
+pub use loops::{LoopId, LoopTimes, Timing, timing_csv, timing_table};
+pub use sections::Sections;

@@ -1,0 +1,213 @@
+//! The tree of timed sections behind `op_profile_*`. Until it is started, and after it has ended, it ignores every call.
+
+use std::fmt::Write;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use crate::comm::Comm;
+
+/// The levels of `OP_PROFILE_LEVEL` from which each kind of node is recorded.
+const SECTIONS: u8 = 1;
+const KERNELS: u8 = 2;
+const KERNEL_PHASES: u8 = 3;
+
+/// Nanoseconds. The fields are in the order of upstream's JSON.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Clock {
+    max: u64,
+    min: u64,
+    n: u64,
+    total: u64,
+}
+
+impl Clock {
+    fn add(&mut self, other: Self) {
+        if other.n > 0 {
+            let min = if self.n == 0 { other.min } else { self.min.min(other.min) };
+            *self = Self { max: self.max.max(other.max), min, n: self.n + other.n, total: self.total + other.total };
+        }
+    }
+
+    fn add_since(&mut self, start: Instant) {
+        let time = start.elapsed().as_nanos() as u64;
+        self.add(Self { max: time, min: time, n: 1, total: time });
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Node {
+    children: Vec<Node>,
+    clock: Clock,
+    name: String,
+    num_ranks: u64,
+    /// 0 for a section, 1 for a kernel.
+    r#type: u8,
+}
+
+impl Node {
+    fn child(&mut self, name: &str, kernel: bool) -> usize {
+        self.children.iter().position(|child| child.name == name).unwrap_or_else(|| {
+            self.children.push(Self { name: name.to_owned(), num_ranks: 1, r#type: kernel.into(), ..Self::default() });
+            self.children.len() - 1
+        })
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.clock.add(other.clock);
+        self.num_ranks += other.num_ranks;
+        for theirs in other.children {
+            match self.children.iter_mut().find(|mine| mine.name == theirs.name) {
+                Some(mine) => mine.merge(theirs),
+                None => self.children.push(theirs),
+            }
+        }
+    }
+
+    fn print(&self, depth: usize, whole: f64, text: &mut String) {
+        let (Clock { max, min, n, total }, ranks) = (self.clock, self.num_ranks.max(1));
+        let seconds = total as f64 / 1e9 / ranks as f64;
+        let milliseconds = [total as f64 / n.max(1) as f64, min as f64, max as f64].map(|time| format!("{:11.3}", time / 1e6));
+        let (share, indent) = (100.0 * seconds / whole.max(1e-9), "  ".repeat(depth));
+        _ = writeln!(text, "{seconds:11.4} {share:5.1}% {:9} {}  {indent}{}", n / ranks, milliseconds.join(" "), self.name);
+        self.children.iter().for_each(|child| child.print(depth + 1, whole, text));
+    }
+}
+
+/// A section that has been entered.
+struct Open {
+    /// Its place among its parent's children, and when it began; `None` if the level leaves it out.
+    timed: Option<(usize, Instant)>,
+    in_kernel: bool,
+}
+
+/// One rank's tree.
+#[derive(Default)]
+pub struct Sections {
+    level: u8,
+    root: Node,
+    started: Option<Instant>,
+    open: Vec<Open>,
+}
+
+impl Sections {
+    /// Starts timing at a level of `OP_PROFILE_LEVEL`. A later start under the same name adds to the same tree.
+    pub fn start(&mut self, name: &str, level: u8) {
+        self.end();
+        if self.root.name != name || self.root.num_ranks == 0 {
+            self.root = Node { name: name.to_owned(), num_ranks: u64::from(level >= SECTIONS), ..Node::default() };
+        }
+        (self.level, self.started) = (level, (level >= SECTIONS).then(Instant::now));
+    }
+
+    /// Whether a section entered or left now would be timed.
+    pub fn times_sections(&self) -> bool {
+        self.started.is_some() && (self.level >= KERNEL_PHASES || !self.open.last().is_some_and(|open| open.in_kernel))
+    }
+
+    /// Whether kernels are timed.
+    pub fn times_kernels(&self) -> bool {
+        self.started.is_some() && self.level >= KERNELS
+    }
+
+    /// Whether the innermost section is timed.
+    pub fn is_timing(&self) -> bool {
+        self.open.last().is_some_and(|open| open.timed.is_some())
+    }
+
+    /// Enters a section.
+    pub fn enter(&mut self, name: &str) {
+        let in_kernel = self.open.last().is_some_and(|open| open.in_kernel);
+        self.push(self.times_sections().then_some(name), false, in_kernel);
+    }
+
+    /// Enters a kernel, named `name/target/variant`.
+    pub fn enter_kernel(&mut self, name: &str, target: &str, variant: &str) {
+        let name = self.times_kernels().then(|| [name, target, variant].join("/"));
+        self.push(name.as_deref(), true, true);
+    }
+
+    fn push(&mut self, timed_name: Option<&str>, kernel: bool, in_kernel: bool) {
+        if self.started.is_some() {
+            let timed = timed_name.map(|name| (self.innermost().child(name, kernel), Instant::now()));
+            self.open.push(Open { timed, in_kernel });
+        }
+    }
+
+    /// Leaves the innermost section, if there is one.
+    pub fn exit(&mut self) {
+        if let Some((child, start)) = self.open.pop().and_then(|open| open.timed) {
+            self.innermost().children[child].clock.add_since(start);
+        }
+    }
+
+    /// Leaves all sections, and stops timing.
+    pub fn end(&mut self) {
+        (0..self.open.len()).for_each(|_| self.exit());
+        self.started.take().into_iter().for_each(|start| self.root.clock.add_since(start));
+    }
+
+    fn innermost(&mut self) -> &mut Node {
+        self.open.iter().filter_map(|open| open.timed).fold(&mut self.root, |node, (child, _)| &mut node.children[child])
+    }
+
+    /// Collective. All ranks' trees as one, on the root, if anything was timed.
+    fn merged(&self, comm: &dyn Comm) -> Option<Node> {
+        let mut mine = self.root.clone();
+        self.started.into_iter().for_each(|start| mine.clock.add_since(start));
+        let trees = comm.gather(&serde_json::to_vec(&mine).unwrap_or_default());
+        let trees = trees.iter().filter_map(|(_, text)| serde_json::from_slice::<Node>(text).ok());
+        trees.filter(|tree| tree.num_ranks > 0).reduce(|mut all, tree| {
+            all.merge(tree);
+            all
+        })
+    }
+
+    /// Collective. The tree as a table, on the root. Times and calls are means over the ranks.
+    pub fn table(&self, comm: &dyn Comm) -> Option<String> {
+        let tree = self.merged(comm)?;
+        let mut text = "\n    seconds  share     calls     mean ms      min ms      max ms  section\n".to_owned();
+        tree.print(0, tree.clock.total as f64 / 1e9 / tree.num_ranks as f64, &mut text);
+        Some(text)
+    }
+
+    /// Collective. The tree in upstream's JSON, on the root.
+    pub fn json(&self, comm: &dyn Comm) -> Option<String> {
+        serde_json::to_string(&self.merged(comm)?).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::ThreadComm;
+
+    fn outline(node: &Node) -> String {
+        let children: Vec<String> = node.children.iter().map(outline).collect();
+        format!("{}x{}[{}]", node.name, node.clock.n, children.join(" "))
+    }
+
+    fn profile(level: u8) -> Option<String> {
+        let trees = ThreadComm::run(2, |comm| {
+            let mut sections = Sections::default();
+            sections.enter("before the start");
+            sections.exit();
+            sections.start("app", level);
+            sections.enter("solve");
+            sections.enter_kernel("flux", "cpu", "Direct");
+            sections.enter("wait");
+            (0..5).for_each(|_| sections.exit());
+            sections.end();
+            sections.merged(&*comm)
+        });
+        trees[0].as_ref().map(outline)
+    }
+
+    #[test]
+    fn each_level_adds_a_kind_of_node() {
+        assert_eq!(profile(0), None);
+        assert_eq!(profile(1).unwrap(), "appx2[solvex2[]]");
+        assert_eq!(profile(2).unwrap(), "appx2[solvex2[flux/cpu/Directx2[]]]");
+        assert_eq!(profile(3).unwrap(), "appx2[solvex2[flux/cpu/Directx2[waitx2[]]]]");
+    }
+}

@@ -1,0 +1,120 @@
+//! The device's copies of dats and maps. They are made as soon as the host's tables are in their local form.
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Accelerator;
+use crate::base::{DatId, MapId, Result};
+use crate::device::source::Table;
+use crate::device::{Buffer, Memory};
+use crate::mesh::Mesh;
+use crate::mesh::layout::DeviceLayout;
+use crate::sys::Pool;
+
+/// Freed buffers that are kept for the next temporary dats, since allocating on a device is slow and waits for it.
+const MOST_SPARES: usize = 16;
+/// A map's fingerprint is the sum of those of its pieces of this size, which threads can take apart.
+const FINGERPRINT_PIECE: usize = 1 << 20;
+
+struct Mirror {
+    buffer: Box<dyn Buffer>,
+    layout: DeviceLayout,
+}
+
+impl Mirror {
+    fn upload(&self, host: &[u8]) -> Result<()> {
+        self.layout.to_device(host, |offset, piece| self.buffer.write(offset, piece))
+    }
+}
+
+#[derive(Default)]
+pub struct Mirrors {
+    dats: FxHashMap<DatId, Mirror>,
+    maps: FxHashMap<MapId, Mirror>,
+    /// What was uploaded of each map that no loop has used yet.
+    unsettled: FxHashMap<MapId, u64>,
+    spares: Vec<Box<dyn Buffer>>,
+}
+
+impl Accelerator {
+    fn new_mirror(&mut self, layout: DeviceLayout) -> Result<Mirror> {
+        let spares = &mut self.mirrors.spares;
+        let buffer = match spares.iter().position(|spare| spare.bytes() == layout.bytes()) {
+            Some(fitting) => spares.swap_remove(fitting),
+            None => self.device.allocate(layout.bytes(), Memory::Device).or_else(|_| {
+                spares.clear();
+                self.device.allocate(layout.bytes(), Memory::Device)
+            })?,
+        };
+        Ok(Mirror { buffer, layout })
+    }
+
+    pub fn mirror_mesh(&mut self, mesh: &Mesh) -> Result<()> {
+        mesh.map_ids().try_for_each(|map| self.mirror_map(mesh, map))?;
+        mesh.set_ids().flat_map(|set| mesh.stored_on(set)).try_for_each(|dat| self.mirror_dat(mesh, dat, false))
+    }
+
+    pub fn mirror_dat(&mut self, mesh: &Mesh, dat: DatId, is_zero: bool) -> Result<()> {
+        let (rows, shape) = (mesh.rows(dat), &mesh[dat].shape);
+        let layout = DeviceLayout::of_dat(rows.count(), shape.dim, shape.value_bytes, shape.soa);
+        let mirror = self.new_mirror(layout).map_err(|error| mesh[dat].blame(error))?;
+        if is_zero { mirror.buffer.clear() } else { mirror.upload(rows.values()) }?;
+        self.mirrors.dats.insert(dat, mirror);
+        Ok(())
+    }
+
+    pub fn mirror_map(&mut self, mesh: &Mesh, map: MapId) -> Result<()> {
+        let (rows, name) = (mesh[map].local(), &mesh[map].name);
+        let mirror = self.new_mirror(DeviceLayout::of_map(rows.count(), rows.width()));
+        let (mirror, bytes) = (mirror.map_err(|error| error.within(format_args!("map {name:?}")))?, bytemuck::cast_slice(rows.values()));
+        mirror.upload(bytes)?;
+        self.mirrors.maps.insert(map, mirror);
+        self.mirrors.unsettled.insert(map, fingerprint(bytes, 0, 1));
+        Ok(())
+    }
+
+    /// Before a map's first use, uploads it again if the program has changed it.
+    pub fn settle_map(&mut self, mesh: &Mesh, map: MapId, pool: &Pool) -> Result<()> {
+        let Some(uploaded) = self.mirrors.unsettled.remove(&map) else { return Ok(()) };
+        let (bytes, threads) = (bytemuck::cast_slice(mesh[map].local().values()), pool.threads());
+        let mut parts = vec![0; threads];
+        pool.distribute(parts.iter_mut().enumerate(), |(thread, part)| *part = fingerprint(bytes, thread, threads));
+        if parts.into_iter().fold(0, u64::wrapping_add) == uploaded { Ok(()) } else { self.mirrors.maps[&map].upload(bytes) }
+    }
+
+    pub fn forget_dat(&mut self, dat: DatId) {
+        if let Some(mirror) = self.mirrors.dats.remove(&dat) {
+            if self.mirrors.spares.len() == MOST_SPARES {
+                self.mirrors.spares.remove(0);
+            }
+            self.mirrors.spares.push(mirror.buffer);
+        }
+    }
+
+    pub fn upload(&self, dat: DatId, host: &[u8]) -> Result<()> {
+        self.mirrors.dats[&dat].upload(host)
+    }
+
+    pub fn download(&self, dat: DatId, host: &mut [u8]) -> Result<()> {
+        let Mirror { buffer, layout } = &self.mirrors.dats[&dat];
+        layout.to_host(host, |offset, piece| buffer.read(offset, piece))
+    }
+
+    /// Where kernels find a dat that has a buffer of its own.
+    pub fn table(&self, dat: DatId) -> Option<Table> {
+        let Mirror { buffer, layout } = self.mirrors.dats.get(&dat)?;
+        Some(Table { address: buffer.address(), soa_stride: layout.soa_stride() as u64 })
+    }
+
+    /// The address of one slot's entries.
+    pub fn column(&self, map: MapId, slot: usize) -> Option<u64> {
+        let Mirror { buffer, layout } = self.mirrors.maps.get(&map)?;
+        Some(buffer.address() + layout.component_offset(slot) as u64)
+    }
+}
+
+/// One thread's part of a table's fingerprint.
+fn fingerprint(bytes: &[u8], thread: usize, threads: usize) -> u64 {
+    let pieces = bytes.chunks(FINGERPRINT_PIECE).zip((1u64..).step_by(2)).skip(thread).step_by(threads);
+    pieces.map(|(piece, weight)| xxh3_64(piece).wrapping_mul(weight)).fold(0, u64::wrapping_add)
+}

@@ -1,0 +1,94 @@
+//! Everything that a rank keeps on or for its device.
+
+mod clock;
+mod halos;
+mod launch;
+mod mirrors;
+
+use std::path::PathBuf;
+
+use crate::base::{Options, Result};
+use crate::device::source::{LoopProgram, pack_source};
+use crate::device::{Builder, Device, Kernel};
+use crate::pattern::Pattern;
+use crate::profile::LoopTimes;
+
+/// A translated kernel, as a device needs it.
+#[derive(Clone, Debug)]
+pub struct DeviceCode<'a> {
+    /// Tells kernels apart.
+    pub id: usize,
+    /// The translator's source for it.
+    pub source: &'a str,
+    /// The present contents of its `lop2_constants`.
+    pub constants: Vec<u8>,
+}
+
+/// A device and its state.
+pub struct Accelerator {
+    /// Made when it is first needed: programs that bring compiled kernels run without a compiler.
+    builder: Option<Builder>,
+    cache_folder: Option<PathBuf>,
+    mirrors: mirrors::Mirrors,
+    halos: halos::Packer,
+    loops: launch::Loops,
+    clock: clock::Clock,
+    device: Box<dyn Device>,
+}
+
+impl Accelerator {
+    pub fn new(device: Box<dyn Device>, options: &Options) -> Self {
+        Self {
+            builder: None,
+            cache_folder: options.cache_dir.clone(),
+            mirrors: Default::default(),
+            halos: Default::default(),
+            loops: Default::default(),
+            clock: Default::default(),
+            device,
+        }
+    }
+
+    pub fn device(&self) -> &dyn Device {
+        &*self.device
+    }
+
+    fn builder(&mut self) -> Result<&mut Builder> {
+        let builder = match self.builder.take() {
+            Some(builder) => builder,
+            None => Builder::new(self.device.compiler()?, self.cache_folder.as_deref()),
+        };
+        Ok(self.builder.insert(builder))
+    }
+
+    fn load(&mut self, source: &str) -> Result<Box<dyn Kernel>> {
+        let image = self.builder()?.build(source)?;
+        self.device.load(&image)
+    }
+
+    /// Starts compiling, on up to `threads` threads.
+    pub fn prepare(&mut self, kernels: &[(DeviceCode<'_>, Pattern)], with_halos: bool, threads: usize) -> Result<()> {
+        let source = |(code, pattern): &(DeviceCode<'_>, Pattern)| LoopProgram::new(pattern).source(code.source, code.constants.len());
+        let sources: Vec<String> = kernels.iter().map(source).chain(with_halos.then(pack_source)).collect();
+        if !sources.is_empty() {
+            self.builder()?.prepare(sources, threads);
+        }
+        Ok(())
+    }
+
+    pub fn stop_compiling(&mut self) {
+        self.builder.iter_mut().for_each(Builder::stop);
+    }
+
+    /// Drops all that depends on the mesh's numbering.
+    pub fn forget_mesh(&mut self) {
+        self.mirrors = Default::default();
+        self.halos.forget_lists();
+        self.loops.forget_plans();
+    }
+
+    /// Adds to `times` what the device's clock has measured since the last call.
+    pub fn settle_times(&mut self, times: &mut LoopTimes) -> Result<()> {
+        self.clock.settle(&*self.device, times)
+    }
+}

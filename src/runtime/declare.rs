@@ -1,0 +1,194 @@
+//! Declaring sets, maps and dats.
+
+use std::ops::Range;
+
+use super::{Fresh, Runtime};
+use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, ensure};
+use crate::forest::Blocks;
+use crate::mesh::layout::{Rows, RowsMut};
+use crate::mesh::{Dat, Entries, Map, Mesh, Shape, Storage};
+use crate::sys::HostBuffer;
+
+/// Smaller tables are not worth waking the threads for.
+const FILLED_BY_THREADS_FROM: usize = 1 << 18;
+
+/// What a new dat holds.
+pub enum Contents<'a> {
+    /// Zeros.
+    Zeros,
+    /// A copy of these rows: as many as [`Runtime::rows_to_declare`] says.
+    Copy(&'a [u8]),
+    /// The same rows, which the dat keeps using in place for as long as they need not move.
+    InPlace(HostBuffer),
+}
+
+impl Runtime {
+    /// Declares a set, of which this rank holds `len` elements.
+    pub fn declare_set(&mut self, name: &str, len: usize) -> SetId {
+        self.distribution.add_set();
+        self.mesh.add_set(name, len)
+    }
+
+    /// Declares a map, from a row of global entries for each element that this rank declared.
+    pub fn declare_map<T>(&mut self, name: &str, (from, to): (SetId, SetId), entries: Rows<'_, T>) -> Result<MapId>
+    where
+        T: Copy + Into<i64> + Sync,
+    {
+        self.reopen().map_err(|error| error.within(format_args!("map {name:?}")))?;
+        let base = i64::from(self.options.map_base);
+        let global = |&entry: &T| Global(entry.into().wrapping_sub(base) as u64);
+        let mut map = Map { name: name.to_owned(), from, to, dim: entries.width(), entries: Entries::Global(Vec::new()) };
+        if self.comm.size() > 1 {
+            // The entries are checked when the ranks have told one another their sizes.
+            map.entries = Entries::Global(entries.values().iter().map(global).collect());
+            return Ok(self.mesh.add_map(map));
+        }
+        check_entries(&self.mesh, &map, entries.values().iter().map(global), 0, self.mesh[to].declared as u64, base)?;
+        let mut table = map.allocate(entries.count())?;
+        self.fill(RowsMut::new(table.values_mut(), map.dim), |rows, room: &mut [Local]| {
+            room.iter_mut().zip(entries.slice(rows).values()).for_each(|(local, entry)| *local = Local(global(entry).0 as u32));
+        });
+        map.entries = Entries::Local(table);
+        let map = self.mesh.add_map(map);
+        self.accelerator.iter_mut().try_for_each(|accelerator| accelerator.mirror_map(&self.mesh, map))?;
+        Ok(map)
+    }
+
+    /// Collective. Checks every global map against the size of its target set.
+    pub(super) fn check_global_maps(&self) -> Result<()> {
+        let blocks: Vec<Blocks> = self.mesh.sets.iter().map(|set| Blocks::new(self.comm(), set.sizes.owned)).collect();
+        self.comm.agree(self.mesh.maps.iter().try_for_each(|map| {
+            let (first_row, targets) = (blocks[map.from.0].mine().start, blocks[map.to.0].total());
+            check_entries(&self.mesh, map, map.global().values().iter().copied(), first_row, targets, self.options.map_base.into())
+        }))
+    }
+
+    /// The shape of a dat with `dim` values of `value_bytes` each, whose type the program calls `type_text`.
+    pub fn shape(&self, dim: usize, value_bytes: usize, type_text: &str) -> Result<Shape> {
+        let TypeName { name, soa } = TypeName::parse(type_text);
+        let shape = Shape { dim, value_bytes, type_name: name.to_owned(), soa: soa || self.options.auto_soa };
+        ensure!(i32::try_from(shape.row_bytes()).is_ok(), "{dim} values of {value_bytes} bytes are more than the 2 GiB that an element may have");
+        Ok(shape)
+    }
+
+    /// How many rows a dat declared now on `set` brings: those that this rank owns.
+    pub fn rows_to_declare(&self, set: SetId) -> usize {
+        self.mesh[set].sizes.owned
+    }
+
+    /// Declares a dat. Its rows are in declared order, unless elements have changed ranks: then they are in local order.
+    pub fn declare_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
+        let stale_halo = !matches!(contents, Contents::Zeros);
+        let empty = Storage::Buffer(HostBuffer::zeroed(0)?);
+        let mut dat = Dat { name: name.to_owned(), set, shape, storage: empty, temporary: false, stale_halo };
+        let as_declared = self.mesh[set].origin.is_none() && self.mesh[set].sizes.total() == self.mesh[set].declared;
+        dat.storage = Storage::Buffer(match contents {
+            Contents::Zeros => dat.allocate(self.mesh[set].sizes.total())?,
+            Contents::InPlace(buffer) if as_declared => buffer,
+            Contents::InPlace(buffer) => self.copy_of(&dat, buffer.values())?,
+            Contents::Copy(rows) => self.copy_of(&dat, rows)?,
+        });
+        self.add_dat(dat)
+    }
+
+    fn copy_of(&self, dat: &Dat, values: &[u8]) -> Result<HostBuffer> {
+        let (set, source) = (&self.mesh[dat.set], Rows::new(values, dat.shape.row_bytes()));
+        let mut buffer = dat.allocate(set.sizes.total())?;
+        let (owned, _) = RowsMut::new(buffer.values_mut(), source.width()).split_at(set.sizes.owned);
+        match set.origin.as_ref().filter(|_| !self.distribution.has_migrated()) {
+            None => self.fill(owned, |rows, room| room.copy_from_slice(source.slice(rows).values())),
+            Some(origin) => {
+                let first = origin.iter().min().map_or(0, |first| first.0);
+                let order: Vec<Local> = origin.iter().map(|row| Local((row.0 - first) as u32)).collect();
+                self.fill(owned, |rows, room| source.gather(&order[rows], room));
+            }
+        }
+        Ok(buffer)
+    }
+
+    /// Declares a dat of zeros that the program may free.
+    pub fn declare_temporary(&mut self, name: &str, set: SetId, shape: Shape) -> Result<DatId> {
+        let twin = |dat: &Dat| dat.name == name && dat.set == set && dat.shape == shape;
+        if self.mesh.dats().any(|(_, dat)| twin(dat)) {
+            let set = &self.mesh[set].name;
+            return Err(Error::new(format!("dat {name:?} already exists on set {set:?}, with the same dim and type")).with_status(2));
+        }
+        let dat = self.declare_dat(name, set, shape, Contents::Zeros)?;
+        self.mesh[dat].temporary = true;
+        Ok(dat)
+    }
+
+    /// Declares a dat on `set` that shows the first rows of `shown`.
+    pub fn declare_overlay(&mut self, set: SetId, shown: DatId) -> Result<DatId> {
+        let (holder, Dat { name, shape, stale_halo, .. }) = (self.mesh.holder(shown), &self.mesh[shown]);
+        let overlay = Dat {
+            name: format!("{name}_overlay"),
+            set,
+            shape: shape.clone(),
+            storage: Storage::Overlay(holder),
+            temporary: false,
+            stale_halo: *stale_halo,
+        };
+        check_overlay(&self.mesh, &overlay)?;
+        self.add_dat(overlay)
+    }
+
+    fn add_dat(&mut self, dat: Dat) -> Result<DatId> {
+        let is_zero = !dat.stale_halo;
+        let dat = self.mesh.add_dat(dat);
+        self.fresh.resize(self.fresh.len().max(dat.0 + 1), Fresh::Both);
+        self.fresh[dat.0] = Fresh::Both;
+        if let Some(accelerator) = self.accelerator.as_mut().filter(|_| self.distribution.halos().is_some() && self.mesh.holder(dat) == dat) {
+            accelerator.mirror_dat(&self.mesh, dat, is_zero)?;
+        }
+        Ok(dat)
+    }
+
+    /// Frees a dat.
+    pub fn free_dat(&mut self, dat: DatId) -> Result<()> {
+        let shown = self.mesh.dats().any(|(other, _)| other != dat && self.mesh.holder(other) == dat);
+        ensure!(!shown, "dat {:?} cannot be freed while an overlay shows it", self.mesh[dat].name);
+        self.finish_exchanges()?;
+        self.accelerator.iter_mut().for_each(|accelerator| accelerator.forget_dat(dat));
+        self.mesh.remove_dat(dat);
+        Ok(())
+    }
+
+    /// Gives a dat the name that the program has written into its handle.
+    pub fn rename(&mut self, dat: DatId, name: &str) {
+        name.clone_into(&mut self.mesh[dat].name);
+    }
+
+    /// Fills a new table. Each thread writes the share that it will work on, which puts that in its own NUMA node.
+    fn fill<T: Copy + Send>(&self, table: RowsMut<'_, T>, write: impl Fn(Range<usize>, &mut [T]) + Sync) {
+        if self.threaded && size_of_val(table.as_rows().values()) >= FILLED_BY_THREADS_FROM {
+            self.pool.distribute(table.into_shares(self.pool.threads()), |(rows, share)| write(rows, share.into_values()));
+        } else {
+            write(0..table.as_rows().count(), table.into_values());
+        }
+    }
+}
+
+/// Checks that an overlay has no more rows than the dat that it shows.
+pub(super) fn check_overlay(mesh: &Mesh, overlay: &Dat) -> Result<()> {
+    let Storage::Overlay(holder) = overlay.storage else { return Ok(()) };
+    let (set, shown) = (&mesh[overlay.set], &mesh[holder]);
+    let (rows, available) = (set.sizes.total(), mesh[shown.set].sizes.total());
+    ensure!(rows <= available, "set {:?} has {rows} elements here, but the dat {:?} that it overlays has {available}", set.name, shown.name);
+    Ok(())
+}
+
+/// Checks 0-based entries, of which the first is in the global row `first_row`, against a set of `targets` elements.
+fn check_entries(mesh: &Mesh, map: &Map, entries: impl Iterator<Item = Global> + Clone, first_row: u64, targets: u64, base: i64) -> Result<()> {
+    let Some((at, entry)) = entries.clone().enumerate().find(|(_, entry)| entry.0 >= targets) else { return Ok(()) };
+    let (row, value) = ((first_row + (at / map.dim) as u64) as i64 + base, (entry.0 as i64).wrapping_add(base));
+    let all_within = |shift: u64| entries.clone().all(|entry| entry.0.wrapping_add(shift) < targets);
+    let hint = match base {
+        0 if all_within(u64::MAX) => "; the map looks 1-based (OP_MAPS_BASE_INDEX=1 accepts that)",
+        1 if all_within(1) => ", numbered from 1; the map looks 0-based",
+        1 => ", numbered from 1",
+        _ => "",
+    };
+    let set = &mesh[map.to].name;
+    Err(Error::new(format!("map {:?} row {row} points to {value}, but set {set:?} has {targets} elements{hint}", map.name)))
+}

@@ -1,0 +1,108 @@
+//! The mesh's way from declared blocks, through partitioning, to halos; and back, if the program declares more.
+
+use super::declare::check_overlay;
+use super::{Place, Runtime};
+use crate::base::{DatId, Result, SetId, ensure};
+use crate::halo::{self, Halo};
+use crate::partition::{self, Request};
+
+/// How the mesh lies on the ranks.
+pub struct Distribution {
+    /// Each set's halo; `None` while maps are global. One rank has empty halos from the start.
+    halos: Option<Vec<Halo>>,
+    /// Whether a partitioner has moved elements to other ranks.
+    migrated: bool,
+    /// Counts the times that rows have moved, so that whoever holds their addresses can tell.
+    epoch: u64,
+}
+
+impl Distribution {
+    pub fn new(ranks: usize) -> Self {
+        Self { halos: (ranks == 1).then(Vec::new), migrated: false, epoch: 0 }
+    }
+
+    pub fn halos(&self) -> Option<&[Halo]> {
+        self.halos.as_deref()
+    }
+
+    pub fn has_migrated(&self) -> bool {
+        self.migrated
+    }
+
+    pub fn add_set(&mut self) {
+        self.halos.iter_mut().for_each(|halos| halos.push(Halo::default()));
+    }
+}
+
+impl Runtime {
+    /// A set's halo, once halos exist.
+    pub fn halo(&self, set: SetId) -> Option<&Halo> {
+        Some(&self.distribution.halos()?[set.0])
+    }
+
+    /// Whether halos exist, and maps are local.
+    pub fn has_halos(&self) -> bool {
+        self.distribution.halos.is_some()
+    }
+
+    /// Changes whenever sizes, tables or their addresses do.
+    pub fn epoch(&self) -> u64 {
+        self.distribution.epoch
+    }
+
+    /// Collective. Partitions the mesh, and builds halos. One rank has nothing to do.
+    pub fn partition(&mut self, request: &Request<'_>) -> Result<()> {
+        if self.comm.size() == 1 {
+            return Ok(());
+        }
+        self.dissolve_halos()?;
+        self.check_global_maps()?;
+        self.distribution.migrated |= partition::partition(&*self.comm, &mut self.mesh, request)?;
+        self.build_halos()
+    }
+
+    /// Builds halos round the elements where they are, unless there are halos. Collective when it does.
+    pub fn ensure_halos(&mut self) -> Result<()> {
+        if self.has_halos() {
+            return Ok(());
+        }
+        self.check_global_maps()?;
+        self.build_halos()
+    }
+
+    /// Returns to the declared blocks, so that another map can be declared. Collective if halos exist.
+    pub(super) fn reopen(&mut self) -> Result<()> {
+        if self.comm.size() == 1 || !self.has_halos() {
+            return Ok(());
+        }
+        ensure!(!self.distribution.migrated, "op_partition has already moved the mesh; declare all maps before it");
+        self.dissolve_halos()?;
+        partition::return_home(&*self.comm, &mut self.mesh)
+    }
+
+    fn build_halos(&mut self) -> Result<()> {
+        self.distribution.halos = Some(halo::create(&*self.comm, &mut self.mesh)?);
+        self.comm.agree(self.mesh.dats().try_for_each(|(_, dat)| check_overlay(&self.mesh, dat)))?;
+        self.rows_have_moved()
+    }
+
+    fn dissolve_halos(&mut self) -> Result<()> {
+        self.finish_exchanges()?;
+        let dats: Vec<DatId> = self.mesh.dats().map(|(id, _)| id).collect();
+        dats.into_iter().try_for_each(|dat| self.make_current(dat, Place::Host))?;
+        if let Some(halos) = self.distribution.halos.take() {
+            halo::dissolve(&*self.comm, &mut self.mesh, halos);
+        }
+        self.rows_have_moved()
+    }
+
+    /// Drops all that depends on the numbering, and gives the device the new tables. The host's must be current.
+    fn rows_have_moved(&mut self) -> Result<()> {
+        self.distribution.epoch += 1;
+        self.host.forget_plans();
+        self.fresh.fill(super::Fresh::Both);
+        let Some(accelerator) = &mut self.accelerator else { return Ok(()) };
+        accelerator.forget_mesh();
+        if self.distribution.halos.is_some() { accelerator.mirror_mesh(&self.mesh) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,86 @@
+//! Results, in the order that the program declared them.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::{Place, Runtime};
+use crate::base::{DatId, Local, Result, SetId, ensure};
+use crate::forest::{Blocks, Forest};
+use crate::io::{self, DumpFormat};
+use crate::mesh::layout::{self, Rows, RowsMut};
+
+impl Runtime {
+    /// Collective. The numbering that the program declared a set in.
+    pub fn declared_blocks(&self, set: SetId) -> Blocks {
+        Blocks::new(self.comm(), self.mesh[set].declared)
+    }
+
+    /// The size of the rows that this rank declared of a dat.
+    pub fn declared_bytes(&self, dat: DatId) -> usize {
+        layout::extent(self.mesh[self.mesh[dat].set].declared, self.mesh[dat].shape.row_bytes())
+    }
+
+    /// Collective. Copies the rows that this rank declared into `out`.
+    pub fn fetch(&mut self, dat: DatId, out: &mut [u8]) -> Result<()> {
+        let blocks = self.declared_blocks(self.mesh[dat].set);
+        self.fetch_part(dat, &blocks, 0..blocks.total(), out)
+    }
+
+    /// Collective. Checks a range of a dat's declared global rows, and returns its size.
+    pub fn range_bytes(&self, dat: DatId, first: i64, last: i64) -> Result<usize> {
+        let (name, total) = (&self.mesh[dat].name, self.declared_blocks(self.mesh[dat].set).total());
+        let within = first >= 0 && first <= last + 1 && last < total as i64;
+        ensure!(within, "dat {name:?} has {total} elements, so it has no range {first} to {last}");
+        Ok(layout::extent((last + 1 - first) as usize, self.mesh[dat].shape.row_bytes()))
+    }
+
+    /// Collective. Copies a range of the declared global rows into `out`, on every rank.
+    pub fn fetch_range(&mut self, dat: DatId, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
+        let (blocks, width) = (self.declared_blocks(self.mesh[dat].set), self.mesh[dat].shape.row_bytes());
+        let part_of = |block: Range<u64>| {
+            let [start, end] = [block.start, block.end].map(|row| (row.clamp(rows.start, rows.end) - rows.start) as usize);
+            layout::span(start..end, width)
+        };
+        self.fetch_part(dat, &blocks, rows.clone(), &mut out[part_of(blocks.mine())])?;
+        for rank in self.comm.ranks().filter(|&rank| !part_of(blocks.of(rank)).is_empty()) {
+            self.comm.broadcast(rank, &mut out[part_of(blocks.of(rank))]);
+        }
+        Ok(())
+    }
+
+    /// Collective. Gives each rank those of `rows` that it declared.
+    fn fetch_part(&mut self, dat: DatId, blocks: &Blocks, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
+        self.make_current(dat, Place::Host)?;
+        let (owned, origin) = (self.mesh.owned_rows(dat), &self.mesh[self.mesh[dat].set].origin);
+        // A rank's part starts where its block or the range does, whichever is later.
+        let skipped = |block: Range<u64>| rows.start.clamp(block.start, block.end) - block.start;
+        if self.comm.sum(usize::from(origin.is_some())) == 0 {
+            out.copy_from_slice(&owned.slice(skipped(blocks.mine()) as usize..owned.count()).values()[..out.len()]);
+            return Ok(());
+        }
+        let origins = (0..owned.count()).map(|row| (Local::new(row), origin.as_ref().map_or(blocks.global(row), |origin| origin[row])));
+        let leaves = origins.filter(|(_, origin)| rows.contains(&origin.0)).map(|(row, origin)| {
+            let (rank, home) = blocks.locate(origin);
+            (row, (rank, Local(home.0 - skipped(blocks.of(rank)) as u32)))
+        });
+        Forest::new(self.comm(), leaves).push(self.comm(), owned, RowsMut::new(out, owned.width()));
+        Ok(())
+    }
+
+    /// Collective. Calls `visit` with the rows that this rank declared, which are copied only if any have moved.
+    pub fn with_declared_rows<T>(&mut self, dat: DatId, visit: impl FnOnce(&Self, Rows<'_, u8>) -> Result<T>) -> Result<T> {
+        let set = self.mesh[dat].set;
+        if self.comm.sum(usize::from(self.mesh[set].origin.is_some())) == 0 {
+            self.make_current(dat, Place::Host)?;
+            return visit(self, self.mesh.owned_rows(dat));
+        }
+        let mut copy = self.mesh[dat].allocate(self.mesh[set].declared)?;
+        self.fetch(dat, copy.values_mut())?;
+        visit(self, Rows::new(copy.values(), self.mesh[dat].shape.row_bytes()))
+    }
+
+    /// Collective. Writes a dat to a file.
+    pub fn dump(&mut self, dat: DatId, path: &Path, format: DumpFormat) -> Result<()> {
+        self.with_declared_rows(dat, |runtime, rows| io::dump(runtime.comm(), path, format, &runtime.mesh[dat], rows))
+    }
+}

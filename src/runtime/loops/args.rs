@@ -1,0 +1,253 @@
+//! A loop's arguments, and what follows from them.
+
+use std::cell::Cell;
+
+use super::super::Runtime;
+use crate::base::{Access, Arithmetic, DatId, MapId, Result, Scalar, SetId, bail, ensure};
+use crate::mesh::Mesh;
+use crate::mesh::layout::{self, DeviceLayout};
+use crate::pattern::{ArgPattern, Kind, Pattern};
+use crate::plan::{Column, Reach};
+
+/// The way through a map.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Via {
+    /// The map.
+    pub map: MapId,
+    /// The slot; 0 for a vector argument.
+    pub slot: usize,
+    /// How many slots a vector argument takes, else 0.
+    pub slots: usize,
+}
+
+impl Via {
+    /// The slots that it reads.
+    pub fn slots(self) -> std::ops::Range<usize> {
+        self.slot..self.slot + self.slots.max(1)
+    }
+}
+
+/// A dat as an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DatArg {
+    /// The dat.
+    pub dat: DatId,
+    /// The way to its rows; `None` for the element's own.
+    pub via: Option<Via>,
+    /// How the kernel uses it.
+    pub access: Access,
+}
+
+/// The program's own variable as an argument.
+#[derive(Clone, Debug)]
+pub struct GlobalArg<'a> {
+    /// The variable. Another argument may name it too.
+    pub bytes: &'a [Cell<u8>],
+    /// Its number of values.
+    pub dim: usize,
+    /// How to reduce its values, if that is known.
+    pub arithmetic: Option<Arithmetic>,
+}
+
+impl GlobalArg<'_> {
+    /// Copies the variable out.
+    pub fn load(&self, into: &mut [u8]) {
+        into.iter_mut().zip(self.bytes).for_each(|(byte, cell)| *byte = cell.get());
+    }
+
+    /// Sets the variable.
+    pub fn store(&self, from: &[u8]) {
+        self.bytes.iter().zip(from).for_each(|(cell, &byte)| cell.set(byte));
+    }
+}
+
+/// An argument.
+#[derive(Clone, Debug)]
+pub enum Arg<'a> {
+    /// A dat.
+    Dat(DatArg),
+    /// The element's number, or its map entry.
+    Index(Option<Via>),
+    /// A global.
+    Global(GlobalArg<'a>, Access),
+    /// A payload that follows the minimum or maximum at this position.
+    Info(GlobalArg<'a>, usize),
+    /// Switched off; a vector argument still has its number of slots.
+    Inactive(usize),
+}
+
+impl<'a> Arg<'a> {
+    /// The dat, if it is one.
+    pub fn dat(&self) -> Option<DatArg> {
+        if let Self::Dat(arg) = self { Some(*arg) } else { None }
+    }
+
+    /// The variable, if it is a global or an info.
+    pub fn global(&self) -> Option<&GlobalArg<'a>> {
+        if let Self::Global(global, _) | Self::Info(global, _) = self { Some(global) } else { None }
+    }
+
+    /// Its way through a map.
+    pub fn via(&self) -> Option<Via> {
+        match self {
+            Self::Dat(arg) => arg.via,
+            Self::Index(via) => *via,
+            _ => None,
+        }
+    }
+}
+
+/// One call of a loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Loop<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// The set that it runs over.
+    pub set: SetId,
+    /// Its arguments, which have passed [`Runtime::check_arg`].
+    pub args: &'a [Arg<'a>],
+}
+
+impl Loop<'_> {
+    /// Its dats.
+    pub fn dats(&self) -> impl Iterator<Item = DatArg> + Clone {
+        self.args.iter().filter_map(Arg::dat)
+    }
+
+    /// How much of the set it runs on.
+    pub fn reach(&self) -> Reach {
+        let mut indirect = self.dats().filter(|arg| arg.via.is_some()).peekable();
+        match indirect.peek() {
+            None => Reach::Direct,
+            Some(_) if indirect.any(|arg| arg.access.writes()) => Reach::Exec,
+            Some(_) => Reach::Owned,
+        }
+    }
+
+    /// The dats whose halos it reads.
+    pub fn halo_reads(&self) -> Vec<DatId> {
+        let runs_exec = self.reach() == Reach::Exec;
+        self.dats().filter(|arg| arg.access.reads() && (arg.via.is_some() || runs_exec)).map(|arg| arg.dat).collect()
+    }
+
+    /// The ways from its elements to rows that others may write.
+    pub fn contested_columns(&self, mesh: &Mesh, pattern: &Pattern) -> Vec<Column> {
+        let mut columns = Vec::new();
+        let contested = self.args.iter().enumerate().filter_map(|(at, arg)| arg.dat().filter(|_| pattern.is_contested(at)));
+        for arg in contested {
+            // An overlay's rows are its holder's.
+            let set = mesh[mesh.holder(arg.dat)].set;
+            match arg.via {
+                Some(via) => columns.extend(via.slots().map(|slot| Column { set, via: Some((via.map, slot)) })),
+                None => columns.push(Column { set, via: None }),
+            }
+        }
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    /// The bytes that it must move: each map column and each dat once, or twice if that is both read and written.
+    pub fn traffic(&self, mesh: &Mesh, pattern: &Pattern) -> usize {
+        let elements = mesh[self.set].sizes.owned;
+        let bytes = |(position, (arg, shape)): (usize, (&Arg<'_>, &ArgPattern))| {
+            let entries = if shape.indirect && shape.same_entry_as == position { elements * shape.rows() } else { 0 };
+            let values = arg.dat().filter(|_| shape.same_dat_as == position).map_or(0, |arg| {
+                let touched = elements * pattern.sharing(position).map(ArgPattern::rows).sum::<usize>();
+                let read = pattern.sharing(position).any(|arg| arg.access != Access::Write);
+                let passes = usize::from(read) + usize::from(pattern.is_written(position));
+                passes * layout::extent(touched.min(mesh[mesh[arg.dat].set].sizes.owned), shape.row_bytes())
+            });
+            entries * size_of::<i32>() + values
+        };
+        self.args.iter().zip(&pattern.0).enumerate().map(bytes).sum()
+    }
+}
+
+impl Runtime {
+    /// Checks that an argument of a loop over `set` stays within its memory and can be computed with.
+    pub fn check_arg(&mut self, set: SetId, arg: &Arg<'_>, all: &[Arg<'_>]) -> Result<()> {
+        let mesh = &self.mesh;
+        if let Some(via) = arg.via() {
+            let (map, last) = (&mesh[via.map], via.slots().end - 1);
+            let (name, from, over) = (&map.name, &mesh[map.from].name, &mesh[set].name);
+            ensure!(map.from == set, "map {name:?} is from set {from:?}, but the loop is over {over:?}");
+            ensure!(last < map.dim, "map {name:?} has {} entries a row, so it has no index {last}", map.dim);
+        }
+        match arg {
+            Arg::Dat(arg) => self.check_dat(set, *arg),
+            Arg::Global(..) => check_reduction(arg),
+            Arg::Info(_, leader) => match all.get(*leader) {
+                Some(Arg::Global(_, Access::Min | Access::Max) | Arg::Inactive(_)) => Ok(()),
+                _ => bail!("op_arg_info follows argument {leader}, which is not an OP_MIN or OP_MAX global"),
+            },
+            Arg::Index(_) | Arg::Inactive(_) => Ok(()),
+        }
+    }
+
+    fn check_dat(&mut self, set: SetId, arg: DatArg) -> Result<()> {
+        let (mesh, dat) = (&self.mesh, &self.mesh[arg.dat]);
+        let for_globals = matches!(arg.access, Access::Min | Access::Max | Access::Work);
+        ensure!(!for_globals, "dat {:?} is passed as {}, which is only for globals", dat.name, arg.access);
+        let reached = arg.via.map_or(set, |via| mesh[via.map].to);
+        if reached == dat.set {
+            return Ok(());
+        }
+        let route = arg.via.map_or("the loop is over".to_owned(), |via| format!("map {:?} leads to", mesh[via.map].name));
+        let mistake = format!("dat {:?} is on set {:?}, but {route} {:?}", dat.name, mesh[dat.set].name, mesh[reached].name);
+        ensure!(self.comm.size() == 1 && mesh[reached].sizes.total() <= mesh[dat.set].sizes.total(), "{mistake}");
+        self.tolerate(mistake)
+    }
+
+    /// The pattern of a loop's arguments.
+    pub fn pattern(&self, args: &[Arg<'_>]) -> Pattern {
+        let describe = |(position, arg): (usize, &Arg<'_>)| {
+            let first = |same: &dyn Fn(&Arg<'_>) -> bool| args[..position].iter().position(same).unwrap_or(position);
+            let route = |kind| match arg.via() {
+                Some(via) => {
+                    let same_entry_as = first(&|other| other.via() == Some(via));
+                    ArgPattern { indirect: true, slots: via.slots, same_entry_as, ..ArgPattern::new(kind, position) }
+                }
+                None => ArgPattern::new(kind, position),
+            };
+            let variable = |kind, access, global: &GlobalArg<'_>| ArgPattern {
+                access,
+                dim: global.dim,
+                value_bytes: global.bytes.len() / global.dim,
+                ..route(kind)
+            };
+            match arg {
+                Arg::Dat(DatArg { dat, access, .. }) => {
+                    let (shape, holder) = (&self.mesh[*dat].shape, self.mesh.holder(*dat));
+                    let on_device = self.accelerator.is_some();
+                    ArgPattern {
+                        access: *access,
+                        dim: shape.dim,
+                        value_bytes: shape.value_bytes,
+                        same_dat_as: first(&|other| other.dat().is_some_and(|other| self.mesh.holder(other.dat) == holder)),
+                        soa: on_device && DeviceLayout::is_soa(shape.dim, shape.soa),
+                        atomic: on_device && Scalar::identify(&shape.type_name, shape.value_bytes).is_some_and(Scalar::is_atomic),
+                        ..route(Kind::Dat)
+                    }
+                }
+                Arg::Index(_) => route(Kind::Index),
+                Arg::Global(global, access) => variable(Kind::Global, *access, global),
+                Arg::Info(global, leader) => variable(Kind::Info(*leader), Access::Write, global),
+                Arg::Inactive(slots) => ArgPattern { slots: *slots, ..route(Kind::Inactive) },
+            }
+        };
+        Pattern(args.iter().enumerate().map(describe).collect())
+    }
+}
+
+/// Checks that a global's type has the operator that its access mode needs.
+pub fn check_reduction(arg: &Arg<'_>) -> Result<()> {
+    let Arg::Global(global, access) = arg else { return Ok(()) };
+    let (possible, operator) = match access {
+        Access::Increment => (global.arithmetic.as_ref().is_some_and(Arithmetic::can_add), "+="),
+        Access::Min | Access::Max => (global.arithmetic.as_ref().is_some_and(Arithmetic::can_compare), "<"),
+        _ => return Ok(()),
+    };
+    ensure!(possible, "a global is passed as {access}, but no operator {operator} is known for its type");
+    Ok(())
+}

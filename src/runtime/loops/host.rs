@@ -1,0 +1,147 @@
+//! Runs a loop on the CPU.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::super::Runtime;
+use super::args::{Arg, Loop};
+use super::{Reducer, Stopwatch};
+use crate::base::{Result, SetId};
+use crate::mesh::Mesh;
+use crate::pattern::{Pattern, Record};
+use crate::plan::{Column, Conflicts, Reach, Section, ThreadPlan};
+use crate::sys::{HostBuffer, Pool};
+
+/// Where a kernel finds one argument: `lop2_binding`, which describes the fields, with addresses for its pointers.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Binding {
+    pub data: usize,
+    pub map: usize,
+    pub map_dim: i32,
+    pub row_bytes: i32,
+    pub dim: i32,
+    pub slots: i32,
+    pub kind: i32,
+}
+
+/// Runs a kernel on a range of elements.
+pub type Body<'a> = &'a (dyn Fn(&[Binding], Range<usize>) + Sync);
+
+/// What host loops keep from call to call.
+#[derive(Default)]
+pub struct HostState {
+    plans: FxHashMap<(SetId, Reach, Vec<Column>), Rc<[ThreadPlan; 3]>>,
+    /// Each thread's record.
+    records: Vec<HostBuffer>,
+}
+
+impl HostState {
+    pub fn forget_plans(&mut self) {
+        self.plans.clear();
+    }
+
+    fn plans(&mut self, mesh: &Mesh, call: &Loop<'_>, pattern: &Pattern, threads: usize, watch: &mut Stopwatch) -> Rc<[ThreadPlan; 3]> {
+        let entry = self.plans.entry((call.set, call.reach(), call.contested_columns(mesh, pattern)));
+        Rc::clone(entry.or_insert_with_key(|(set, reach, columns)| {
+            let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, columns));
+            let plans = Section::ALL.map(|section| ThreadPlan::new(section.elements(mesh[*set].sizes, *reach), &conflicts, threads));
+            watch.planning += start.elapsed();
+            Rc::new(plans)
+        }))
+    }
+
+    /// Gives each of `threads` a record that holds `start`, and returns `shared` pointed at each one's.
+    fn private_bindings(&mut self, shared: &[Binding], record: &Record, start: &[u8], threads: usize) -> Result<Vec<Vec<Binding>>> {
+        if self.records.len() < threads || self.records[0].values::<u8>().len() < start.len() {
+            self.records = (0..threads.max(self.records.len())).map(|_| HostBuffer::zeroed(start.len())).collect::<Result<_>>()?;
+        }
+        let bind = |buffer: &mut HostBuffer| {
+            buffer.values_mut()[..start.len()].copy_from_slice(start);
+            let mut bindings = shared.to_vec();
+            record.fields.iter().for_each(|field| bindings[field.position].data = buffer.as_ptr().expose_provenance() + field.bytes.start);
+            bindings
+        };
+        Ok(self.records[..threads].iter_mut().map(bind).collect())
+    }
+}
+
+impl Runtime {
+    /// Runs the elements in order, on the program's own globals.
+    pub(super) fn run_in_order(&mut self, call: &Loop<'_>, reducer: &Reducer<'_>, body: Body<'_>, watch: &mut Stopwatch) -> Result<()> {
+        let (sizes, reach) = (self.mesh[call.set].sizes, call.reach());
+        let mut bindings = bind(&self.mesh, call.args);
+        for section in Section::ALL {
+            let elements = section.elements(sizes, reach);
+            match section {
+                Section::Boundary => self.await_halos(watch)?,
+                Section::Exec if !elements.is_empty() => {
+                    bindings = self.host.private_bindings(&bindings, reducer.record, &reducer.start(), 1)?.concat();
+                }
+                _ => {}
+            }
+            if !elements.is_empty() {
+                body(&bindings, elements);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the elements on all threads, each with its own record.
+    pub(super) fn run_on_threads(
+        &mut self,
+        call: &Loop<'_>,
+        pattern: &Pattern,
+        reducer: &Reducer<'_>,
+        body: Body<'_>,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
+        let (threads, start) = (self.pool.threads(), reducer.start());
+        let [core, boundary, exec] = &*self.host.plans(&self.mesh, call, pattern, threads, watch);
+        let bindings = self.host.private_bindings(&bind(&self.mesh, call.args), reducer.record, &start, threads)?;
+        execute(&self.pool, core, &bindings, body);
+        self.await_halos(watch)?;
+        execute(&self.pool, boundary, &bindings, body);
+        if reducer.record.folded_bytes() > 0 {
+            self.host.records[..threads].iter().for_each(|record| reducer.commit(record.values(), &start));
+        }
+        execute(&self.pool, exec, &bindings, body);
+        Ok(())
+    }
+}
+
+fn execute(pool: &Pool, plan: &ThreadPlan, bindings: &[Vec<Binding>], body: Body<'_>) {
+    for phase in &plan.phases {
+        let share = |thread: usize| phase.0.get(thread).into_iter().flatten().for_each(|run| body(&bindings[thread], run.clone()));
+        if phase.is_serial() { share(0) } else { pool.run(&share) }
+    }
+}
+
+fn bind(mesh: &Mesh, args: &[Arg<'_>]) -> Vec<Binding> {
+    // The values of `OP_ARG_*`.
+    let [global, dat, index, info] = [0, 1, 2, 3];
+    let bind = |arg: &Arg<'_>| {
+        let routed = arg.via().map_or_else(Binding::default, |via| {
+            let (table, slots) = (mesh[via.map].local(), via.slots as i32);
+            let map = table.values().as_ptr().wrapping_add(via.slot).expose_provenance();
+            Binding { map, map_dim: table.width() as i32, slots, ..Binding::default() }
+        });
+        match arg {
+            Arg::Dat(arg) => {
+                let (data, shape) = (mesh.buffer(arg.dat).as_ptr().expose_provenance(), &mesh[arg.dat].shape);
+                Binding { data, row_bytes: shape.row_bytes() as i32, dim: shape.dim as i32, kind: dat, ..routed }
+            }
+            Arg::Global(variable, _) | Arg::Info(variable, _) => {
+                let kind = if matches!(arg, Arg::Info(..)) { info } else { global };
+                Binding { data: variable.bytes.as_ptr().expose_provenance(), dim: variable.dim as i32, kind, ..routed }
+            }
+            Arg::Index(_) => Binding { dim: 1, kind: index, ..routed },
+            Arg::Inactive(slots) => Binding { slots: *slots as i32, kind: dat, ..routed },
+        }
+    };
+    args.iter().map(bind).collect()
+}

@@ -1,0 +1,164 @@
+//! The life of a loop: bring its data, start its halo exchange, run it section by section, reduce, and mark what changed.
+//!
+//! Programs that run their own loops, as upstream's generated code does, call the same steps one by one.
+
+mod args;
+mod host;
+mod reduce;
+
+use std::time::{Duration, Instant};
+
+use super::{DeviceCode, Place, Runtime};
+use crate::base::{DatId, Result};
+use crate::pattern::{Pattern, Record};
+use crate::plan::{Reach, Section};
+use crate::profile::LoopId;
+pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
+pub use host::{Binding, Body, HostState};
+pub use reduce::Reducer;
+
+/// The ways that a loop's kernel can run.
+pub struct Kernel<'a> {
+    /// Runs it on the CPU.
+    pub body: Body<'a>,
+    /// Whether several threads may run `body` at once.
+    pub threaded: bool,
+    /// Its form for the device, if it should run there.
+    pub device: Option<DeviceCode<'a>>,
+}
+
+/// The parts of a call's time that are not its elements'.
+#[derive(Default)]
+pub struct Stopwatch {
+    pub planning: Duration,
+    pub waiting: Duration,
+}
+
+impl Runtime {
+    /// Collective. Runs a loop, whose arguments have `pattern`.
+    pub fn run_loop(&mut self, call: &Loop<'_>, pattern: &Pattern, kernel: &Kernel<'_>) -> Result<()> {
+        let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
+        let device = kernel.device.as_ref().filter(|_| self.accelerator.is_some() && !pattern.is_sequential());
+        let place = if device.is_some() { Place::Device } else { Place::Host };
+        let variant = if call.reach() == Reach::Direct { "Direct" } else { "Indirect" };
+        self.enter_kernel_section(call.name, if device.is_some() { "gpu" } else { "cpu" }, variant)?;
+        self.begin(call, place, Some(id))?;
+
+        let record = Record::of(pattern);
+        let reducer = Reducer { record: &record, args: call.args };
+        match device {
+            Some(code) => self.run_on_device(call, pattern, &reducer, code, id, &mut watch),
+            None if kernel.threaded && self.pool.threads() > 1 && !pattern.is_sequential() => {
+                self.run_on_threads(call, pattern, &reducer, kernel.body, &mut watch)
+            }
+            None => self.run_in_order(call, &reducer, kernel.body, &mut watch),
+        }?;
+        if self.comm.size() > 1 && record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
+            let start = Instant::now();
+            reducer.across_ranks(self.comm());
+            watch.waiting += start.elapsed();
+        }
+        self.end_loop(call.dats(), place);
+
+        let (bytes, row) = (call.traffic(&self.mesh, pattern) as f64, self.times.row(id));
+        row.count += 1;
+        // The host does not wait for a device, whose own clock times those loops.
+        row.seconds[0] += if place == Place::Host { start.elapsed() } else { watch.planning }.as_secs_f64();
+        row.plan_seconds += watch.planning.as_secs_f64();
+        row.mpi_seconds += watch.waiting.as_secs_f64();
+        (row.bytes, row.line_bytes) = (row.bytes + bytes, row.line_bytes + bytes);
+        self.leave_section()
+    }
+
+    fn run_on_device(
+        &mut self,
+        call: &Loop<'_>,
+        pattern: &Pattern,
+        reducer: &Reducer<'_>,
+        code: &DeviceCode<'_>,
+        id: LoopId,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
+        let start = reducer.start();
+        let mut run = accelerator(&mut self.accelerator).start_loop(&self.mesh, call, pattern, code, &start, id, watch)?;
+        for section in Section::ALL {
+            if section == Section::Boundary {
+                self.await_halos(watch)?;
+            }
+            accelerator(&mut self.accelerator).launch(&mut run, section)?;
+        }
+        let total = accelerator(&mut self.accelerator).finish_loop(run)?;
+        total.inspect(|total| reducer.commit(total, &start));
+        Ok(())
+    }
+
+    fn await_halos(&mut self, watch: &mut Stopwatch) -> Result<()> {
+        if self.is_exchanging() {
+            let start = Instant::now();
+            self.finish_exchanges()?;
+            watch.waiting += start.elapsed();
+        }
+        Ok(())
+    }
+
+    /// Enters a kernel's section. If that is timed, it leaves out what was queued on the device before.
+    pub fn enter_kernel_section(&mut self, name: &str, target: &str, variant: &str) -> Result<()> {
+        if self.sections.times_kernels() {
+            self.synchronize()?;
+        }
+        self.sections.enter_kernel(name, target, variant);
+        Ok(())
+    }
+
+    /// Leaves the innermost section. If that is timed, it includes what it has queued on the device.
+    pub fn leave_section(&mut self) -> Result<()> {
+        if self.sections.is_timing() {
+            self.synchronize()?;
+        }
+        self.sections.exit();
+        Ok(())
+    }
+
+    /// Collective. Brings a loop's data to `place` and starts its halo exchange, for a program that runs the elements
+    /// itself. Returns how many those are.
+    pub fn begin_loop(&mut self, call: &Loop<'_>, place: Place) -> Result<usize> {
+        let account = (!call.name.is_empty()).then(|| self.times.id(call.name));
+        self.begin(call, place, account)?;
+        Ok(Section::Exec.elements(self.mesh[call.set].sizes, call.reach()).end)
+    }
+
+    fn begin(&mut self, call: &Loop<'_>, place: Place, account: Option<LoopId>) -> Result<()> {
+        self.ensure_halos()?;
+        call.dats().try_for_each(|arg| self.make_current(arg.dat, place))?;
+        if place == Place::Device {
+            call.args.iter().filter_map(Arg::via).try_for_each(|via| self.settle_map(via.map))?;
+        }
+        self.begin_exchange(&call.halo_reads(), place, account).map(drop)
+    }
+
+    /// Collective. Starts refreshing one dat's halo if that is stale, and returns whether it was.
+    pub fn refresh_halo(&mut self, dat: DatId, place: Place) -> Result<bool> {
+        self.ensure_halos()?;
+        let stale = self.mesh[dat].stale_halo;
+        self.make_current(dat, place)?;
+        self.begin_exchange(&[dat], place, None).map(|_| stale)
+    }
+
+    /// Collective. Folds the globals among `args` over the ranks.
+    pub fn reduce_across_ranks(&self, args: &[Arg<'_>]) -> Result<()> {
+        args.iter().try_for_each(args::check_reduction)?;
+        if self.comm.size() > 1 && !self.options.skip_rank_reductions {
+            Reducer { record: &Record::of(&self.pattern(args)), args }.across_ranks(self.comm());
+        }
+        Ok(())
+    }
+
+    /// Records what a loop in `place` has written.
+    pub fn end_loop(&mut self, dats: impl Iterator<Item = DatArg>, place: Place) {
+        dats.filter(|arg| arg.access.writes()).for_each(|arg| self.mark_written(arg.dat, place));
+    }
+}
+
+fn accelerator(slot: &mut Option<super::Accelerator>) -> &mut super::Accelerator {
+    slot.as_mut().expect("only a rank with a device runs loops there")
+}

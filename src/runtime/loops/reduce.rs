@@ -1,0 +1,81 @@
+//! Folds threads', devices' and ranks' records of a loop's globals into the program's variables.
+
+use super::args::{Arg, GlobalArg};
+use crate::base::Arithmetic;
+use crate::comm::Comm;
+use crate::pattern::{Field, Record, Rule};
+
+/// A loop's record, with the variables behind it.
+pub struct Reducer<'a> {
+    pub record: &'a Record,
+    pub args: &'a [Arg<'a>],
+}
+
+impl Reducer<'_> {
+    fn global(&self, field: &Field) -> &GlobalArg<'_> {
+        self.args[field.position].global().expect("fields are globals")
+    }
+
+    fn arithmetic(&self, field: &Field) -> &Arithmetic {
+        self.global(field).arithmetic.as_ref().expect("reductions were checked")
+    }
+
+    fn load<'f>(&self, fields: impl Iterator<Item = &'f Field>, record: &mut [u8]) {
+        fields.for_each(|field| self.global(field).load(&mut record[field.bytes.clone()]));
+    }
+
+    /// The record that each thread starts from: the variables, with sums at zero.
+    pub fn start(&self) -> Vec<u8> {
+        let mut start = vec![0; self.record.bytes()];
+        self.load(self.record.fields.iter(), &mut start);
+        for field in self.record.folded().filter(|field| field.rule == Rule::Sum) {
+            start[field.bytes.clone()].chunks_exact_mut(field.value_bytes).for_each(|value| self.arithmetic(field).zero(value));
+        }
+        start
+    }
+
+    /// Folds a record that began as `start` into the variables. It goes field by field, as two may be one variable.
+    pub fn commit(&self, partial: &[u8], start: &[u8]) {
+        let mut current = vec![0; self.record.folded_bytes()];
+        for field in self.record.folded().filter(|field| !matches!(field.rule, Rule::Follows(_))) {
+            let group = || std::iter::once(field).chain(self.record.followers(field));
+            self.load(group(), &mut current);
+            self.fold(field, &mut current, partial, start);
+            group().for_each(|field| self.global(field).store(&current[field.bytes.clone()]));
+        }
+    }
+
+    /// Collective. Folds the variables over all ranks, in one message. Of written values, the highest rank's that is not
+    /// zero stays, as upstream.
+    pub fn across_ranks(&self, comm: &dyn Comm) {
+        let zeros = vec![0; self.record.folded_bytes()];
+        let mut values = zeros.clone();
+        self.load(self.record.folded(), &mut values);
+        comm.all_reduce(&mut values, &|lower, higher| self.record.folded().for_each(|field| self.fold(field, lower, higher, &zeros)));
+        self.record.folded().for_each(|field| self.global(field).store(&values[field.bytes.clone()]));
+    }
+
+    /// Folds one field, and the infos that follow it. A tie leaves `into` as it is.
+    fn fold(&self, field: &Field, into: &mut [u8], from: &[u8], unwritten: &[u8]) {
+        for component in 0..field.dim {
+            let value = field.values(component..component + 1);
+            let (mine, theirs) = (&mut into[value.clone()], &from[value.clone()]);
+            let replaced = match field.rule {
+                Rule::Min => self.arithmetic(field).less(theirs, mine),
+                Rule::Max => self.arithmetic(field).less(mine, theirs),
+                Rule::Written => theirs != &unwritten[value],
+                Rule::Sum => {
+                    self.arithmetic(field).add(mine, theirs);
+                    false
+                }
+                Rule::Follows(_) | Rule::Private => return,
+            };
+            if replaced {
+                mine.copy_from_slice(theirs);
+                for payload in self.record.followers(field).map(|info| info.values(info.payload_of(field, component))) {
+                    into[payload.clone()].copy_from_slice(&from[payload]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! One rank's whole state, from `op_init` to `op_exit`. It owns every loop: it picks the schedule, exchanges halos,
+//! tracks where data is current, and launches.
+
+mod accelerator;
+mod declare;
+mod distribute;
+mod exchange;
+mod fetch;
+mod loops;
+mod residency;
+mod team;
+#[cfg(test)]
+mod tests;
+
+use rustc_hash::FxHashSet;
+
+use crate::base::{Error, Options, Result, Target};
+use crate::comm::Comm;
+use crate::device::{CUDA, Device, Emulated, Gpu};
+use crate::mesh::Mesh;
+use crate::profile::{LoopTimes, Sections, Timing};
+use crate::sys::{Pool, console};
+use accelerator::Accelerator;
+pub use accelerator::DeviceCode;
+pub use declare::Contents;
+use distribute::Distribution;
+use exchange::Exchanges;
+use loops::HostState;
+pub use loops::{Arg, Binding, DatArg, GlobalArg, Kernel, Loop, Via};
+pub use residency::{Fresh, Place};
+
+/// One rank's state.
+pub struct Runtime {
+    /// The settings in force.
+    pub options: Options,
+    /// The sections that the program is timing.
+    pub sections: Sections,
+    mesh: Mesh,
+    distribution: Distribution,
+    exchanges: Exchanges,
+    /// For each dat with a buffer of its own, by id, where its current values are.
+    fresh: Vec<Fresh>,
+    accelerator: Option<Accelerator>,
+    host: HostState,
+    pool: Pool,
+    /// Whether loops will run on threads, so that those should be the first to touch their shares.
+    threaded: bool,
+    times: LoopTimes,
+    noticed: FxHashSet<String>,
+    /// Last, since messages under way must end before it does.
+    comm: Box<dyn Comm>,
+}
+
+impl Runtime {
+    /// Collective. Starts a rank of a program whose most demanding loops are for `target`.
+    pub fn new(comm: Box<dyn Comm>, options: Options, target: Target) -> Result<Self> {
+        let (turn, team) = team::negotiate(&*comm, &options);
+        let device = if target.is_device() { Some(comm.agree(open_device(target, turn, &options))?) } else { None };
+        Ok(Self {
+            accelerator: device.map(|device| Accelerator::new(device, &options)),
+            distribution: Distribution::new(comm.size()),
+            pool: Pool::new(team),
+            threaded: target != Target::Sequential,
+            options,
+            comm,
+            sections: Sections::default(),
+            mesh: Mesh::default(),
+            exchanges: Exchanges::default(),
+            fresh: Vec::new(),
+            host: HostState::default(),
+            times: LoopTimes::default(),
+            noticed: FxHashSet::default(),
+        })
+    }
+
+    /// The job's ranks.
+    pub fn comm(&self) -> &dyn Comm {
+        &*self.comm
+    }
+
+    /// What has been declared.
+    pub fn mesh(&self) -> &Mesh {
+        &self.mesh
+    }
+
+    /// This rank's device, if the program uses one.
+    pub fn device(&self) -> Option<&dyn Device> {
+        self.accelerator.as_ref().map(Accelerator::device)
+    }
+
+    /// The threads that CPU loops use.
+    pub fn threads(&self) -> usize {
+        self.pool.threads()
+    }
+
+    /// Waits until the device has done all that is queued.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device().map_or(Ok(()), Device::synchronize)
+    }
+
+    /// Starts compiling kernels that the program will probably run.
+    pub fn prepare_kernels(&mut self, kernels: &[(DeviceCode<'_>, crate::pattern::Pattern)]) -> Result<()> {
+        let (threads, with_halos) = (self.pool.threads(), self.comm.size() > 1);
+        self.accelerator.as_mut().map_or(Ok(()), |accelerator| accelerator.prepare(kernels, with_halos, threads))
+    }
+
+    /// Ends work in the background, as the process must before it exits.
+    pub fn stop_background_work(&mut self) {
+        self.accelerator.iter_mut().for_each(Accelerator::stop_compiling);
+    }
+
+    /// The totals of the loops that the runtime has run, or has exchanged halos for.
+    pub fn timings(&mut self) -> Result<Vec<Timing>> {
+        if let Some(accelerator) = &mut self.accelerator {
+            accelerator.settle_times(&mut self.times)?;
+        }
+        Ok(self.times.rows().to_vec())
+    }
+
+    /// Prints a message from the root, once however often it arises.
+    pub fn notice(&mut self, message: String) {
+        if self.comm.is_root() && !self.noticed.contains(&message) {
+            console::notice(&message);
+            self.noticed.insert(message);
+        }
+    }
+
+    /// Stops at a mistake that upstream lets pass and that endangers no memory, unless `LOP2_LENIENT` is set.
+    pub fn tolerate(&mut self, mistake: String) -> Result<()> {
+        if !self.options.lenient {
+            return Err(Error::new(mistake + " (LOP2_LENIENT=1 makes this a warning)"));
+        }
+        self.notice(format!("warning: {mistake}"));
+        Ok(())
+    }
+}
+
+fn open_device(target: Target, turn: usize, options: &Options) -> Result<Box<dyn Device>> {
+    let advice = |error: Error| Error::new(format!("{error}. This program was built for a GPU; LOP2_TARGET=cpu runs translated loops on the CPU"));
+    match target {
+        _ if options.emulate_device => Ok(Box::new(Emulated::default())),
+        Target::Hip => Err(Error::new("this release of lop2 has no HIP back end")),
+        _ => Ok(Box::new(Gpu::open(&CUDA, turn).map_err(advice)?)),
+    }
+}

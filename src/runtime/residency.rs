@@ -1,0 +1,87 @@
+//! Where each dat's current values are, and whether its halo is.
+
+use super::Runtime;
+use crate::base::{DatId, MapId, Result, bail};
+
+/// Where a loop runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// On the CPU.
+    Host,
+    /// On this rank's device.
+    Device,
+}
+
+/// Which copies of a dat are current.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fresh {
+    /// Both.
+    Both,
+    /// Only the one in this place.
+    Only(Place),
+}
+
+impl Runtime {
+    /// Which copies of a dat are current. An overlay shares this with the dat that it shows.
+    pub fn fresh(&self, dat: DatId) -> Fresh {
+        self.fresh[self.mesh.holder(dat).0]
+    }
+
+    /// Records which copies of a dat are current.
+    pub fn set_fresh(&mut self, dat: DatId, fresh: Fresh) {
+        self.fresh[self.mesh.holder(dat).0] = fresh;
+    }
+
+    /// Records whether a dat's halo must be exchanged before it is read.
+    pub fn set_stale_halo(&mut self, dat: DatId, stale: bool) {
+        self.mesh[dat].stale_halo = stale;
+    }
+
+    /// Records that a dat's owned rows have changed in `place`.
+    pub fn mark_written(&mut self, dat: DatId, place: Place) {
+        self.set_stale_halo(dat, true);
+        self.set_fresh(dat, Fresh::Only(place));
+    }
+
+    /// Brings a dat's current values to `place`.
+    pub fn make_current(&mut self, dat: DatId, place: Place) -> Result<()> {
+        if place == Place::Device && self.accelerator.is_none() {
+            bail!("dat {:?} is wanted on a GPU, but the program did not start one; link with -lop2_cuda or -lop2_mpi_cuda", self.mesh[dat].name);
+        }
+        if [Fresh::Both, Fresh::Only(place)].contains(&self.fresh(dat)) || !self.has_halos() {
+            return Ok(());
+        }
+        // A halo under way is bound for the copy that is current now.
+        self.finish_exchanges()?;
+        if let Some(accelerator) = &self.accelerator {
+            let holder = self.mesh.holder(dat);
+            match place {
+                Place::Host => accelerator.download(holder, self.mesh.rows_mut(holder).into_values()),
+                Place::Device => accelerator.upload(holder, self.mesh.rows(holder).values()),
+            }?;
+        }
+        self.set_fresh(dat, Fresh::Both);
+        Ok(())
+    }
+
+    /// Brings dats' current values to the device, if there is one.
+    pub fn upload(&mut self, dats: &[DatId]) -> Result<()> {
+        let wanted = if self.accelerator.is_some() { dats } else { &[] };
+        wanted.iter().try_for_each(|&dat| self.make_current(dat, Place::Device))
+    }
+
+    /// A dat's address on the device, if it has one.
+    pub fn device_address(&self, dat: DatId) -> Option<u64> {
+        Some(self.accelerator.as_ref()?.table(self.mesh.holder(dat))?.address)
+    }
+
+    /// A map's address on the device, if it has one.
+    pub fn map_device_address(&self, map: MapId) -> Option<u64> {
+        self.accelerator.as_ref()?.column(map, 0)
+    }
+
+    /// Makes sure that the device has a map as it is now: programs may permute one until a loop first uses it.
+    pub fn settle_map(&mut self, map: MapId) -> Result<()> {
+        self.accelerator.as_mut().map_or(Ok(()), |accelerator| accelerator.settle_map(&self.mesh, map, &self.pool))
+    }
+}

@@ -1,0 +1,25 @@
+//! Printing. It goes through C's streams, so that our lines stay in order with the program's.
+
+use std::fmt::Display;
+
+unsafe extern "C" {
+    static mut stdout: *mut libc::FILE;
+    static mut stderr: *mut libc::FILE;
+}
+
+/// Writes to standard output.
+pub fn print(text: &str) {
+    // SAFETY: the text is valid for its length, and `stdout` is C's own stream.
+    unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) };
+}
+
+/// Writes one line of ours to standard error, after all that the program has printed.
+pub fn notice(message: impl Display) {
+    let line = format!("lop2: {message}\n");
+    // SAFETY: the line is valid for its length, and the streams are C's own.
+    unsafe {
+        libc::fflush(stdout);
+        libc::fwrite(line.as_ptr().cast(), 1, line.len(), stderr);
+        libc::fflush(stderr);
+    }
+}

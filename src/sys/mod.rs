@@ -1,0 +1,11 @@
+//! Small safe adapters over the operating system.
+
+pub mod affinity;
+mod buffer;
+pub mod console;
+pub mod files;
+pub mod metis;
+mod pool;
+
+pub use buffer::HostBuffer;
+pub use pool::{Pool, Team};

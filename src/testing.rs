@@ -1,0 +1,23 @@
+//! What several modules' tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::mesh::{Entries, Map, Mesh};
+use crate::plan::Column;
+
+/// The same cases in every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(2), failure_persistence: None, max_shrink_iters: 32, ..Config::default() }
+}
+
+/// A mesh of edges between nodes, and the columns of a loop that writes to both ends.
+pub fn edges_mesh(nodes: usize, edges: &[[u32; 2]]) -> (Mesh, Vec<Column>) {
+    let mut mesh = Mesh::default();
+    let (from, to) = (mesh.add_set("edges", edges.len()), mesh.add_set("nodes", nodes));
+    let mut map = Map { name: "ends".into(), from, to, dim: 2, entries: Entries::Global(Vec::new()) };
+    let mut table = map.allocate(edges.len()).unwrap();
+    table.values_mut().copy_from_slice(edges);
+    map.entries = Entries::Local(table);
+    let map = mesh.add_map(map);
+    (mesh, (0..2).map(|slot| Column { set: to, via: Some((map, slot)) }).collect())
+}
