@@ -66,4 +66,4 @@ NATIVE_LIBS := $(MPI_LIBS) -lm -ldl -lpthread
 # Cargo does not notice a change of MPI, so each has a target directory.
 FLAVOUR := $(if $(HAVE_MPI),mpi-$(firstword $(shell echo $(call quote,$(realpath $(MPI_HEADER))) | cksum)),serial)
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)/$(FLAVOUR)
-CARGO_OPTIONS = --locked --target-dir $(TARGET_DIR) $(CARGO_FLAGS)
+CARGO_OPTIONS = --target-dir $(TARGET_DIR) $(CARGO_FLAGS)
