@@ -50,7 +50,8 @@ pub struct Builder {
 impl Builder {
     /// Keeps its results in `cache_folder`, if there is one.
     pub fn new(compiler: Arc<dyn Compiler>, cache_folder: Option<&Path>) -> Self {
-        let shared = Shared { compiler, disk: DiskCache::new(cache_folder), images: Mutex::default(), queue: Mutex::default() };
+        let shared =
+            Shared { compiler, disk: DiskCache::new(cache_folder), images: Mutex::default(), queue: Mutex::default() };
         Self { shared: Arc::new(shared), workers: Vec::new() }
     }
 

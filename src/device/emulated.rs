@@ -96,7 +96,13 @@ impl Compiler for HostCompiler {
         let (input, output) = (folder.path().join("kernel.cpp"), folder.path().join("kernel.so"));
         std::fs::write(&input, [DIALECT, source].concat()).map_err(failure)?;
         let mut words = self.command.split_whitespace();
-        let run = Command::new(words.next().unwrap_or("c++")).args(words).args(OPTIONS).arg(&input).arg("-o").arg(&output).output();
+        let run = Command::new(words.next().unwrap_or("c++"))
+            .args(words)
+            .args(OPTIONS)
+            .arg(&input)
+            .arg("-o")
+            .arg(&output)
+            .output();
         let run = run.map_err(|error| failure(format_args!("cannot run {:?}: {error}", self.command)))?;
         ensure!(run.status.success(), "the emulated GPU's compiler failed:\n{}", String::from_utf8_lossy(&run.stderr));
         std::fs::read(output).map_err(failure)

@@ -100,7 +100,12 @@ impl dyn Device + '_ {
     }
 
     /// The buffer in `slot`, after replacing it if it is missing or smaller than `bytes`.
-    pub fn reserve<'a>(&self, slot: &'a mut Option<Box<dyn Buffer>>, bytes: usize, memory: Memory) -> Result<&'a dyn Buffer> {
+    pub fn reserve<'a>(
+        &self,
+        slot: &'a mut Option<Box<dyn Buffer>>,
+        bytes: usize,
+        memory: Memory,
+    ) -> Result<&'a dyn Buffer> {
         if slot.as_ref().is_some_and(|buffer| buffer.bytes() < bytes) {
             // Queued kernels may still be using it.
             self.synchronize()?;

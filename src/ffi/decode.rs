@@ -27,10 +27,19 @@ impl Library {
     pub unsafe fn decode_dats(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg<'static>>> {
         let concerns_us = |arg: &op_arg| [OP_ARG_DAT, OP_ARG_IDX].contains(&arg.argtype);
         // SAFETY: the caller vouches for the arguments, and no global is decoded.
-        self.checked(set, args, |library, arg| if concerns_us(arg) { unsafe { library.decode(arg) } } else { Ok(Arg::Inactive(0)) })
+        self.checked(
+            set,
+            args,
+            |library, arg| if concerns_us(arg) { unsafe { library.decode(arg) } } else { Ok(Arg::Inactive(0)) },
+        )
     }
 
-    fn checked<'a>(&mut self, set: SetId, args: &[op_arg], decode: impl Fn(&mut Self, &op_arg) -> Result<Arg<'a>>) -> Result<Vec<Arg<'a>>> {
+    fn checked<'a>(
+        &mut self,
+        set: SetId,
+        args: &[op_arg],
+        decode: impl Fn(&mut Self, &op_arg) -> Result<Arg<'a>>,
+    ) -> Result<Vec<Arg<'a>>> {
         let at = |position: usize| move |error: Error| error.within(format_args!("argument {position}"));
         let mut decoded = Vec::with_capacity(args.len());
         for (position, arg) in args.iter().enumerate() {
@@ -56,7 +65,9 @@ impl Library {
                 OP_ARG_DAT => self.decode_dat(arg).map(Arg::Dat),
                 OP_ARG_IDX => self.via(arg).map(Arg::Index),
                 OP_ARG_GBL => Ok(Arg::Global(self.decode_global(arg)?, access(arg)?)),
-                OP_ARG_INFO => Ok(Arg::Info(self.decode_global(arg)?, at_least(0, arg.acc, "the position that the info follows")?)),
+                OP_ARG_INFO => {
+                    Ok(Arg::Info(self.decode_global(arg)?, at_least(0, arg.acc, "the position that the info follows")?))
+                }
                 other => bail!("it was not made by op_arg_dat or its kin: its argtype is {other}"),
             }
         }
@@ -93,7 +104,8 @@ impl Library {
             ensure!((1..dim).contains(&(arg.dim as usize)), "{mistake}");
             self.runtime.tolerate(mistake)?;
         } else if given_type != *declared_type && TypeName::parse(&given_type).name != declared_type {
-            self.runtime.tolerate(format!("dat {name:?} has type {declared_type:?}, but is passed as {given_type:?}"))?;
+            self.runtime
+                .tolerate(format!("dat {name:?} has type {declared_type:?}, but is passed as {given_type:?}"))?;
         }
         let via = self.via(arg).map_err(|error| self.runtime.mesh()[id].blame(error))?;
         Ok(DatArg { via, ..decoded })
@@ -105,11 +117,16 @@ impl Library {
         let dim = at_least(1, arg.dim, "a global's dim")?;
         let value_bytes = at_least(dim, arg.size, "a global's size")? / dim;
         // SAFETY: the caller vouches for both; a `Cell<u8>` is a byte that others may change.
-        let (name, bytes) = unsafe { (text(arg.r#type), array(arg.data.cast::<Cell<u8>>(), dim, value_bytes, "the global")?) };
+        let (name, bytes) =
+            unsafe { (text(arg.r#type), array(arg.data.cast::<Cell<u8>>(), dim, value_bytes, "the global")?) };
         let name = TypeName::parse(&name).name;
         let declared = self.user_types.iter().find(|(known, size, _)| known == name && *size == value_bytes);
         let declared = declared.map(|(.., arithmetic)| Arithmetic::User(Arc::clone(arithmetic)));
-        Ok(GlobalArg { bytes, dim, arithmetic: declared.or_else(|| Scalar::identify(name, value_bytes).map(Arithmetic::Scalar)) })
+        Ok(GlobalArg {
+            bytes,
+            dim,
+            arithmetic: declared.or_else(|| Scalar::identify(name, value_bytes).map(Arithmetic::Scalar)),
+        })
     }
 }
 

@@ -55,7 +55,14 @@ pub unsafe extern "C" fn op_mpi_init(argc: c_int, argv: *mut *mut c_char, diags:
 
 /// `op_mpi_init`, with every dat SoA on a GPU if `soa` is not 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_mpi_init_soa(argc: c_int, argv: *mut *mut c_char, diags: c_int, global: c_int, local: c_int, soa: c_int) {
+pub unsafe extern "C" fn op_mpi_init_soa(
+    argc: c_int,
+    argv: *mut *mut c_char,
+    diags: c_int,
+    global: c_int,
+    local: c_int,
+    soa: c_int,
+) {
     let job = Some(Job::Part { global, local });
     // SAFETY: the program passes `main`'s arguments.
     unsafe { start("op_mpi_init", Start { arguments: (argc, argv), diagnostics: diags, soa: soa != 0, job }) };
@@ -120,11 +127,23 @@ pub extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
         let (size, original_set) = (mesh[mesh[id].set].declared as c_int, library.set_handle(mesh[id].set));
         // SAFETY: the handles are live, and each new block has the size of what is written to it.
         unsafe {
-            let [copy, set, data] = [size_of::<op_dat_core>(), size_of::<op_set_core>(), bytes.max(1)].map(|bytes| libc::calloc(bytes, 1));
+            let [copy, set, data] =
+                [size_of::<op_dat_core>(), size_of::<op_set_core>(), bytes.max(1)].map(|bytes| libc::calloc(bytes, 1));
             ensure!(![copy, set, data].contains(&null_mut()), "out of host memory for {bytes} bytes");
             library.runtime.fetch(id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
-            set.cast::<op_set_core>().write(op_set_core { size, core_size: size, exec_size: 0, nonexec_size: 0, ..original_set.read() });
-            copy.cast::<op_dat_core>().write(op_dat_core { set: set.cast(), data: data.cast(), data_d: null_mut(), ..dat.read() });
+            set.cast::<op_set_core>().write(op_set_core {
+                size,
+                core_size: size,
+                exec_size: 0,
+                nonexec_size: 0,
+                ..original_set.read()
+            });
+            copy.cast::<op_dat_core>().write(op_dat_core {
+                set: set.cast(),
+                data: data.cast(),
+                data_d: null_mut(),
+                ..dat.read()
+            });
             Ok(copy.cast())
         }
     })

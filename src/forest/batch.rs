@@ -43,7 +43,10 @@ impl Batch {
 fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, bag: &mut Mailbag) -> Vec<Segment> {
     let mut pieces: Vec<(Rank, usize, usize, usize)> = Vec::new();
     for (table, (links, width)) in tables.enumerate() {
-        let sized = links.iter().enumerate().map(|(link, (rank, rows))| (*rank, table, link, layout::extent(rows.len(), width)));
+        let sized = links
+            .iter()
+            .enumerate()
+            .map(|(link, (rank, rows))| (*rank, table, link, layout::extent(rows.len(), width)));
         pieces.extend(sized);
     }
     pieces.sort_unstable();

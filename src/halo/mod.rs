@@ -31,8 +31,11 @@ pub struct Halo {
 pub fn create(comm: &dyn Comm, mesh: &mut Mesh) -> Result<Vec<Halo>> {
     let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
     let exec: Vec<Exec> = mesh.set_ids().map(|set| Exec::find(comm, mesh, &blocks, set)).collect();
-    let exec_rows: Vec<Vec<Global>> = mesh.maps.iter().map(|map| exec[map.from.0].forest.pulled(comm, map.global())).collect();
-    let number = |set: SetId| Numbering::new(&blocks[set.0], &exec[set.0], nonexec(mesh, set, &blocks[set.0], &exec, &exec_rows));
+    let exec_rows: Vec<Vec<Global>> =
+        mesh.maps.iter().map(|map| exec[map.from.0].forest.pulled(comm, map.global())).collect();
+    let number = |set: SetId| {
+        Numbering::new(&blocks[set.0], &exec[set.0], nonexec(mesh, set, &blocks[set.0], &exec, &exec_rows))
+    };
     let numberings: Vec<Numbering> = mesh.set_ids().map(number).collect();
     let resized = mesh.sets.iter_mut().zip(&numberings).try_for_each(|(set, numbering)| set.resize(numbering.sizes));
     comm.agree(resized)?;
@@ -159,7 +162,13 @@ fn connect(comm: &dyn Comm, exec: Exec, numbering: &Numbering) -> Halo {
         export_exec.extend((!running.is_empty()).then(|| (*rank, running.to_vec())));
         export_nonexec.extend((!read.is_empty()).then(|| (*rank, read.to_vec())));
     }
-    Halo { forest, export_exec, export_nonexec, import_exec: roots_of(exec_ghosts), import_nonexec: roots_of(nonexec_ghosts) }
+    Halo {
+        forest,
+        export_exec,
+        export_nonexec,
+        import_exec: roots_of(exec_ghosts),
+        import_nonexec: roots_of(nonexec_ghosts),
+    }
 }
 
 /// Puts a set's dats in their local order, with their halos filled.
@@ -175,7 +184,8 @@ fn move_rows(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, numbering: &Numbering
     for dat in mesh.stored_on(set) {
         if *sizes != Sizes::whole(sizes.owned) {
             let mut buffer: HostBuffer = mesh[dat].allocate(sizes.total())?;
-            Rows::new(mesh.buffer(dat).values::<u8>(), mesh[dat].shape.row_bytes()).gather(previous, buffer.values_mut());
+            Rows::new(mesh.buffer(dat).values::<u8>(), mesh[dat].shape.row_bytes())
+                .gather(previous, buffer.values_mut());
             mesh[dat].storage = Storage::Buffer(buffer);
         }
         let (owned, halo_rows) = mesh.rows_mut(dat).split_at(sizes.owned);

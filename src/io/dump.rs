@@ -29,7 +29,8 @@ pub fn dump(comm: &dyn Comm, path: &Path, format: DumpFormat, dat: &Dat, declare
         comm.swap(&[(Rank::ROOT, declared.values())], &mut []);
         return comm.agree(Ok(()));
     }
-    let mut file = NewFile::create(path).and_then(|mut file| encoding.header(&mut file, blocks.total(), shape).map(|()| file));
+    let mut file =
+        NewFile::create(path).and_then(|mut file| encoding.header(&mut file, blocks.total(), shape).map(|()| file));
     let mut received = Vec::new();
     // After a failure the rows are still taken, so that no rank is left waiting.
     for rank in comm.ranks() {
@@ -133,7 +134,8 @@ mod tests {
     fn doubles_look_as_in_c() {
         let mut line = Vec::new();
         [1.5, -0.0, 2e-7, -3e123, f64::INFINITY].into_iter().for_each(|value| write_double(&mut line, value).unwrap());
-        let expected = " +1.500000000000000E+00 -0.000000000000000E+00 +2.000000000000000E-07 -3.000000000000000E+123 +INF";
+        let expected =
+            " +1.500000000000000E+00 -0.000000000000000E+00 +2.000000000000000E-07 -3.000000000000000E+123 +INF";
         assert_eq!(String::from_utf8(line).unwrap(), expected);
     }
 }

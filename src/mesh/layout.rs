@@ -169,7 +169,8 @@ impl<'a, T: Copy> RowsMut<'a, T> {
     pub fn copy_rows(&mut self, to: &[Local], source: Rows<'_, T>, from: &[Local]) {
         with_known_width(self.width, |width| {
             for (to, from) in to.iter().zip(from) {
-                self.values[to.index() * width..][..width].copy_from_slice(&source.values[from.index() * width..][..width]);
+                self.values[to.index() * width..][..width]
+                    .copy_from_slice(&source.values[from.index() * width..][..width]);
             }
         });
     }

@@ -255,8 +255,13 @@ impl Mesh {
     /// A line for each set, map and dat.
     pub fn summary(&self) -> String {
         let sets = self.sets.iter().map(|set| format!("set {}: {} elements\n", set.name, set.sizes.owned));
-        let maps = self.maps.iter().map(|map| format!("map {}: {} to {} {}\n", map.name, self[map.from].name, map.dim, self[map.to].name));
-        let dat = |(_, Dat { name, set, shape, .. }): (_, &Dat)| format!("dat {name}: {} {} on {}\n", shape.dim, shape.type_name, self[*set].name);
+        let maps = self
+            .maps
+            .iter()
+            .map(|map| format!("map {}: {} to {} {}\n", map.name, self[map.from].name, map.dim, self[map.to].name));
+        let dat = |(_, Dat { name, set, shape, .. }): (_, &Dat)| {
+            format!("dat {name}: {} {} on {}\n", shape.dim, shape.type_name, self[*set].name)
+        };
         sets.chain(maps).chain(self.dats().map(dat)).collect()
     }
 

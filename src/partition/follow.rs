@@ -13,8 +13,10 @@ pub fn spread(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], primary: SetId, p
     loop {
         let settled = |set: SetId| owners[set.0].as_deref();
         // A map from an unsettled set says something about every element of it, and one into it maybe not.
-        let outward = mesh.maps.iter().filter(|map| settled(map.from).is_none()).filter_map(|map| Some((map, settled(map.to)?)));
-        let inward = mesh.maps.iter().filter(|map| settled(map.to).is_none()).filter_map(|map| Some((map, settled(map.from)?)));
+        let outward =
+            mesh.maps.iter().filter(|map| settled(map.from).is_none()).filter_map(|map| Some((map, settled(map.to)?)));
+        let inward =
+            mesh.maps.iter().filter(|map| settled(map.to).is_none()).filter_map(|map| Some((map, settled(map.from)?)));
         let entries = |(map, _): &(&Map, &[Rank])| u128::from(blocks[map.from.0].total()) * map.dim as u128;
         let (set, parts) = if let Some((map, targets)) = outward.max_by_key(|(map, _)| (map.to == primary, map.dim)) {
             (map.from, follow_targets(comm, map, &blocks[map.to.0], targets))
@@ -41,7 +43,8 @@ fn follow_targets(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) 
 
 /// An element that nothing reaches stays where it is.
 fn follow_sources(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) -> Vec<Rank> {
-    let ballots = || map.global().iter().zip(parts).flat_map(|(row, &part)| row.iter().map(move |&entry| (entry, part)));
+    let ballots =
+        || map.global().iter().zip(parts).flat_map(|(row, &part)| row.iter().map(move |&entry| (entry, part)));
     let by_post = ballots().filter(|&(entry, _)| targets.local(entry).is_none()).map(|(entry, part)| {
         let (rank, row) = targets.locate(entry);
         (rank, [row.0, part.0])

@@ -9,7 +9,9 @@ use crate::mesh::{Entries, Mesh, Sizes, Storage};
 
 /// Collective. Moves a mesh whose maps are global. On each rank, rows end up in their declared order.
 pub fn migrate(comm: &dyn Comm, mesh: &mut Mesh, owners: Owners) -> Result<()> {
-    mesh.set_ids().zip(owners).try_for_each(|(set, owners)| owners.map_or(Ok(()), |owners| move_set(comm, mesh, set, owners)))
+    mesh.set_ids()
+        .zip(owners)
+        .try_for_each(|(set, owners)| owners.map_or(Ok(()), |owners| move_set(comm, mesh, set, owners)))
 }
 
 /// Collective. Moves every element back to the rank and row where it was declared.

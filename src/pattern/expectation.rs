@@ -32,7 +32,8 @@ pub struct Expectation {
 impl Expectation {
     /// Whether code that expects `expected` is right for a call.
     pub fn admit(expected: &[Self], pattern: &Pattern) -> bool {
-        expected.len() == pattern.0.len() && expected.iter().zip(&pattern.0).all(|(expected, arg)| expected.admits(arg, pattern))
+        expected.len() == pattern.0.len()
+            && expected.iter().zip(&pattern.0).all(|(expected, arg)| expected.admits(arg, pattern))
     }
 
     fn admits(&self, arg: &ArgPattern, pattern: &Pattern) -> bool {
@@ -48,7 +49,11 @@ impl Expectation {
                     && self.value_bytes == arg.value_bytes
                     && (kind == Kind::Index || agrees(self.dim, arg.dim))
                     && (!matches!(kind, Kind::Dat | Kind::Global) || agrees(self.access, arg.access))
-                    && (!arg.indirect || pattern.0.get(self.same_entry_as).is_some_and(|first| first.same_entry_as == arg.same_entry_as))
+                    && (!arg.indirect
+                        || pattern
+                            .0
+                            .get(self.same_entry_as)
+                            .is_some_and(|first| first.same_entry_as == arg.same_entry_as))
             }
         }
     }
@@ -107,8 +112,12 @@ mod tests {
         call.0[1].same_entry_as = 0;
         assert!(Expectation::admit(&expected, &call));
         assert_eq!(Expectation::predict(&expected, false).as_ref(), Some(&call));
-        let changes: [fn(&mut ArgPattern); 4] =
-            [|arg| arg.dim = 3, |arg| arg.access = Access::Write, |arg| arg.value_bytes = 4, |arg| arg.kind = Kind::Inactive];
+        let changes: [fn(&mut ArgPattern); 4] = [
+            |arg| arg.dim = 3,
+            |arg| arg.access = Access::Write,
+            |arg| arg.value_bytes = 4,
+            |arg| arg.kind = Kind::Inactive,
+        ];
         for change in changes {
             let mut call = call.clone();
             change(&mut call.0[1]);

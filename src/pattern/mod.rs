@@ -136,7 +136,15 @@ pub mod tests {
     pub fn of_dats(args: &[(usize, bool, Access)]) -> Pattern {
         let pattern = |(position, &(dat, indirect, access)): (usize, &(usize, bool, Access))| {
             let same_dat_as = args.iter().position(|arg| arg.0 == dat).unwrap();
-            ArgPattern { access, indirect, same_dat_as, dim: 4, value_bytes: 8, atomic: true, ..ArgPattern::new(Kind::Dat, position) }
+            ArgPattern {
+                access,
+                indirect,
+                same_dat_as,
+                dim: 4,
+                value_bytes: 8,
+                atomic: true,
+                ..ArgPattern::new(Kind::Dat, position)
+            }
         };
         Pattern(args.iter().enumerate().map(pattern).collect())
     }

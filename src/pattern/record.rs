@@ -81,7 +81,13 @@ impl Record {
             _ => None,
         };
         let field = |(position, arg): (usize, &ArgPattern)| {
-            Some(Field { position, rule: rule(arg)?, bytes: 0..arg.row_bytes(), dim: arg.dim, value_bytes: arg.value_bytes })
+            Some(Field {
+                position,
+                rule: rule(arg)?,
+                bytes: 0..arg.row_bytes(),
+                dim: arg.dim,
+                value_bytes: arg.value_bytes,
+            })
         };
         let mut fields: Vec<Field> = pattern.0.iter().enumerate().filter_map(field).collect();
         fields.sort_by_key(|field| field.rule == Rule::Private);

@@ -62,7 +62,8 @@ impl<'a> Conflicts<'a> {
     /// For each column, the span of the rows that `elements` touch, and how many rows of that set are owned.
     pub fn spans(&self, elements: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
         self.routes.iter().map(move |route| {
-            let (first, last) = route.rows(elements.clone()).fold((usize::MAX, 0), |(a, b), row| (a.min(row), b.max(row)));
+            let (first, last) =
+                route.rows(elements.clone()).fold((usize::MAX, 0), |(a, b), row| (a.min(row), b.max(row)));
             (first..last + 1, route.owned)
         })
     }

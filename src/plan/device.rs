@@ -31,10 +31,14 @@ impl DevicePlan {
     /// Schedules `elements`.
     pub fn new(elements: Range<usize>, conflicts: &Conflicts<'_>) -> Self {
         let first = elements.start;
-        let colours = colour(elements.len(), conflicts.targets(), |item| conflicts.touched(first + item..first + item + 1));
+        let colours =
+            colour(elements.len(), conflicts.targets(), |item| conflicts.touched(first + item..first + item + 1));
         let mut plan = Self::default();
         for group in by_colour(&colours) {
-            let wave = Wave { positions: plan.order.len()..plan.order.len() + group.len(), serial: group.len() < WORTH_A_LAUNCH };
+            let wave = Wave {
+                positions: plan.order.len()..plan.order.len() + group.len(),
+                serial: group.len() < WORTH_A_LAUNCH,
+            };
             plan.order.extend(group.into_iter().map(|item| Local::new(first + item as usize)));
             match plan.waves.last_mut() {
                 Some(last) if last.serial && wave.serial => last.positions.end = wave.positions.end,

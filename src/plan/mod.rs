@@ -25,7 +25,7 @@ pub enum Section {
 }
 
 /// How much of a set a loop runs on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reach {
     /// Owned elements, through no map.
     Direct,

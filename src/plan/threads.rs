@@ -74,7 +74,9 @@ impl ThreadPlan {
     fn push(&mut self, phase: Phase) {
         match self.phases.last_mut() {
             _ if phase.0.iter().all(Vec::is_empty) => {}
-            Some(last) if last.is_serial() && phase.is_serial() => phase.0.concat().into_iter().for_each(|run| last.add(0, run)),
+            Some(last) if last.is_serial() && phase.is_serial() => {
+                phase.0.concat().into_iter().for_each(|run| last.add(0, run))
+            }
             _ => self.phases.push(phase),
         }
     }
@@ -82,7 +84,9 @@ impl ThreadPlan {
 
 /// The thread whose shares hold every contested row of a block. Halo rows count as the last thread's.
 fn sole_owner(conflicts: &Conflicts<'_>, block: Range<usize>, threads: usize) -> Option<usize> {
-    let mut owners = conflicts.spans(block).flat_map(|(rows, owned)| [rows.start, rows.end - 1].map(|row| layout::owner(row, owned, threads)));
+    let mut owners = conflicts
+        .spans(block)
+        .flat_map(|(rows, owned)| [rows.start, rows.end - 1].map(|row| layout::owner(row, owned, threads)));
     let first = owners.next()?;
     owners.all(|owner| owner == first).then_some(first)
 }
@@ -94,7 +98,10 @@ fn colours(runs: &[Range<usize>], conflicts: &Conflicts<'_>, threads: usize) -> 
     for len in BLOCK_LENGTHS {
         let blocks: Vec<_> = runs.iter().flat_map(|run| layout::blocks(run.clone(), len)).collect();
         let colours = colour(blocks.len(), conflicts.targets(), |block| conflicts.touched(blocks[block].clone()));
-        groups = by_colour(&colours).iter().map(|group| group.iter().map(|&b| blocks[b as usize].clone()).collect()).collect();
+        groups = by_colour(&colours)
+            .iter()
+            .map(|group| group.iter().map(|&b| blocks[b as usize].clone()).collect())
+            .collect();
         if blocks.len() >= 2 * threads * groups.len() || elements < WORTH_SHARING * threads * 4 {
             break;
         }

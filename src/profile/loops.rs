@@ -98,15 +98,23 @@ pub fn timing_table(comm: &dyn Comm, rows: &[Timing]) -> String {
     if merged.rows.iter().any(|row| row.count > 0) {
         text += "\n  count     seconds  mpi_seconds  plan_seconds        GB/s  name\n";
     }
-    for Timing { name, count, seconds, mpi_seconds, plan_seconds, bytes, .. } in merged.rows.iter().filter(|row| row.count > 0) {
+    for Timing { name, count, seconds, mpi_seconds, plan_seconds, bytes, .. } in
+        merged.rows.iter().filter(|row| row.count > 0)
+    {
         let working = seconds[0] - plan_seconds;
         let bandwidth = if working > 0.0 { bytes / working / 1e9 } else { 0.0 };
-        _ = writeln!(text, "{count:7} {:11.6} {mpi_seconds:12.6} {plan_seconds:13.6} {bandwidth:11.2}  {name}", seconds[0]);
+        _ = writeln!(
+            text,
+            "{count:7} {:11.6} {mpi_seconds:12.6} {plan_seconds:13.6} {bandwidth:11.2}  {name}",
+            seconds[0]
+        );
     }
     if merged.rows.iter().any(|row| !row.halos.is_empty()) {
         text += "\nHalo traffic, over all ranks:\n";
     }
-    for (name, (dat, messages, bytes)) in merged.rows.iter().flat_map(|row| row.halos.iter().map(|halo| (&row.name, halo))) {
+    for (name, (dat, messages, bytes)) in
+        merged.rows.iter().flat_map(|row| row.halos.iter().map(|halo| (&row.name, halo)))
+    {
         _ = writeln!(text, "  {name}: {dat}: {messages} messages, {bytes} bytes");
     }
     text
@@ -114,7 +122,8 @@ pub fn timing_table(comm: &dyn Comm, rows: &[Timing]) -> String {
 
 /// Collective. Upstream's CSV, on the root: a line for each loop, rank and timer.
 pub fn timing_csv(comm: &dyn Comm, rows: &[Timing]) -> String {
-    let mut text = "rank,thread,nranks,nthreads,count,total time,plan time,mpi time,GB used,GB total,kernel name\n".to_owned();
+    let mut text =
+        "rank,thread,nranks,nthreads,count,total time,plan time,mpi time,GB used,GB total,kernel name\n".to_owned();
     for (Rank(rank), rows) in gather(comm, rows) {
         for row in rows.iter().filter(|row| row.count > 0) {
             for (thread, seconds) in row.seconds.iter().enumerate() {
@@ -131,7 +140,11 @@ pub fn timing_csv(comm: &dyn Comm, rows: &[Timing]) -> String {
 /// A name as a CSV cell that a spreadsheet shows as text.
 fn csv_text(name: &str) -> String {
     let guard = if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-    if name.contains([',', '"', '\n', '\r']) { format!("\"{guard}{}\"", name.replace('"', "\"\"")) } else { format!("{guard}{name}") }
+    if name.contains([',', '"', '\n', '\r']) {
+        format!("\"{guard}{}\"", name.replace('"', "\"\""))
+    } else {
+        format!("{guard}{name}")
+    }
 }
 
 #[cfg(test)]

@@ -67,9 +67,16 @@ impl Node {
     fn print(&self, depth: usize, whole: f64, text: &mut String) {
         let (Clock { max, min, n, total }, ranks) = (self.clock, self.num_ranks.max(1));
         let seconds = total as f64 / 1e9 / ranks as f64;
-        let milliseconds = [total as f64 / n.max(1) as f64, min as f64, max as f64].map(|time| format!("{:11.3}", time / 1e6));
+        let milliseconds =
+            [total as f64 / n.max(1) as f64, min as f64, max as f64].map(|time| format!("{:11.3}", time / 1e6));
         let (share, indent) = (100.0 * seconds / whole.max(1e-9), "  ".repeat(depth));
-        _ = writeln!(text, "{seconds:11.4} {share:5.1}% {:9} {}  {indent}{}", n / ranks, milliseconds.join(" "), self.name);
+        _ = writeln!(
+            text,
+            "{seconds:11.4} {share:5.1}% {:9} {}  {indent}{}",
+            n / ranks,
+            milliseconds.join(" "),
+            self.name
+        );
         self.children.iter().for_each(|child| child.print(depth + 1, whole, text));
     }
 }
@@ -148,7 +155,10 @@ impl Sections {
     }
 
     fn innermost(&mut self) -> &mut Node {
-        self.open.iter().filter_map(|open| open.timed).fold(&mut self.root, |node, (child, _)| &mut node.children[child])
+        self.open
+            .iter()
+            .filter_map(|open| open.timed)
+            .fold(&mut self.root, |node, (child, _)| &mut node.children[child])
     }
 
     /// Collective. All ranks' trees as one, on the root, if anything was timed.

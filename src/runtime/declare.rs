@@ -37,7 +37,8 @@ impl Runtime {
         self.reopen().map_err(|error| error.within(format_args!("map {name:?}")))?;
         let base = i64::from(self.options.map_base);
         let global = |&entry: &T| Global(entry.into().wrapping_sub(base) as u64);
-        let mut map = Map { name: name.to_owned(), from, to, dim: entries.width(), entries: Entries::Global(Vec::new()) };
+        let mut map =
+            Map { name: name.to_owned(), from, to, dim: entries.width(), entries: Entries::Global(Vec::new()) };
         if self.comm.size() > 1 {
             // The entries are checked when the ranks have told one another their sizes.
             map.entries = Entries::Global(entries.values().iter().map(global).collect());
@@ -46,7 +47,9 @@ impl Runtime {
         check_entries(&self.mesh, &map, entries.values().iter().map(global), 0, self.mesh[to].declared as u64, base)?;
         let mut table = map.allocate(entries.count())?;
         self.fill(RowsMut::new(table.values_mut(), map.dim), |rows, room: &mut [Local]| {
-            room.iter_mut().zip(entries.slice(rows).values()).for_each(|(local, entry)| *local = Local(global(entry).0 as u32));
+            room.iter_mut()
+                .zip(entries.slice(rows).values())
+                .for_each(|(local, entry)| *local = Local(global(entry).0 as u32));
         });
         map.entries = Entries::Local(table);
         let map = self.mesh.add_map(map);
@@ -59,7 +62,14 @@ impl Runtime {
         let blocks: Vec<Blocks> = self.mesh.sets.iter().map(|set| Blocks::new(self.comm(), set.sizes.owned)).collect();
         self.comm.agree(self.mesh.maps.iter().try_for_each(|map| {
             let (first_row, targets) = (blocks[map.from.0].mine().start, blocks[map.to.0].total());
-            check_entries(&self.mesh, map, map.global().values().iter().copied(), first_row, targets, self.options.map_base.into())
+            check_entries(
+                &self.mesh,
+                map,
+                map.global().values().iter().copied(),
+                first_row,
+                targets,
+                self.options.map_base.into(),
+            )
         }))
     }
 
@@ -67,7 +77,10 @@ impl Runtime {
     pub fn shape(&self, dim: usize, value_bytes: usize, type_text: &str) -> Result<Shape> {
         let TypeName { name, soa } = TypeName::parse(type_text);
         let shape = Shape { dim, value_bytes, type_name: name.to_owned(), soa: soa || self.options.auto_soa };
-        ensure!(i32::try_from(shape.row_bytes()).is_ok(), "{dim} values of {value_bytes} bytes are more than the 2 GiB that an element may have");
+        ensure!(
+            i32::try_from(shape.row_bytes()).is_ok(),
+            "{dim} values of {value_bytes} bytes are more than the 2 GiB that an element may have"
+        );
         Ok(shape)
     }
 
@@ -111,7 +124,8 @@ impl Runtime {
         let twin = |dat: &Dat| dat.name == name && dat.set == set && dat.shape == shape;
         if self.mesh.dats().any(|(_, dat)| twin(dat)) {
             let set = &self.mesh[set].name;
-            return Err(Error::new(format!("dat {name:?} already exists on set {set:?}, with the same dim and type")).with_status(2));
+            return Err(Error::new(format!("dat {name:?} already exists on set {set:?}, with the same dim and type"))
+                .with_status(2));
         }
         let dat = self.declare_dat(name, set, shape, Contents::Zeros)?;
         self.mesh[dat].temporary = true;
@@ -138,7 +152,9 @@ impl Runtime {
         let dat = self.mesh.add_dat(dat);
         self.fresh.resize(self.fresh.len().max(dat.0 + 1), Fresh::Both);
         self.fresh[dat.0] = Fresh::Both;
-        if let Some(accelerator) = self.accelerator.as_mut().filter(|_| self.distribution.halos().is_some() && self.mesh.holder(dat) == dat) {
+        if let Some(accelerator) =
+            self.accelerator.as_mut().filter(|_| self.distribution.halos().is_some() && self.mesh.holder(dat) == dat)
+        {
             accelerator.mirror_dat(&self.mesh, dat, is_zero)?;
         }
         Ok(dat)
@@ -162,7 +178,8 @@ impl Runtime {
     /// Fills a new table. Each thread writes the share that it will work on, which puts that in its own NUMA node.
     fn fill<T: Copy + Send>(&self, table: RowsMut<'_, T>, write: impl Fn(Range<usize>, &mut [T]) + Sync) {
         if self.threaded && size_of_val(table.as_rows().values()) >= FILLED_BY_THREADS_FROM {
-            self.pool.distribute(table.into_shares(self.pool.threads()), |(rows, share)| write(rows, share.into_values()));
+            self.pool
+                .distribute(table.into_shares(self.pool.threads()), |(rows, share)| write(rows, share.into_values()));
         } else {
             write(0..table.as_rows().count(), table.into_values());
         }
@@ -174,12 +191,24 @@ pub(super) fn check_overlay(mesh: &Mesh, overlay: &Dat) -> Result<()> {
     let Storage::Overlay(holder) = overlay.storage else { return Ok(()) };
     let (set, shown) = (&mesh[overlay.set], &mesh[holder]);
     let (rows, available) = (set.sizes.total(), mesh[shown.set].sizes.total());
-    ensure!(rows <= available, "set {:?} has {rows} elements here, but the dat {:?} that it overlays has {available}", set.name, shown.name);
+    ensure!(
+        rows <= available,
+        "set {:?} has {rows} elements here, but the dat {:?} that it overlays has {available}",
+        set.name,
+        shown.name
+    );
     Ok(())
 }
 
 /// Checks 0-based entries, of which the first is in the global row `first_row`, against a set of `targets` elements.
-fn check_entries(mesh: &Mesh, map: &Map, entries: impl Iterator<Item = Global> + Clone, first_row: u64, targets: u64, base: i64) -> Result<()> {
+fn check_entries(
+    mesh: &Mesh,
+    map: &Map,
+    entries: impl Iterator<Item = Global> + Clone,
+    first_row: u64,
+    targets: u64,
+    base: i64,
+) -> Result<()> {
     let Some((at, entry)) = entries.clone().enumerate().find(|(_, entry)| entry.0 >= targets) else { return Ok(()) };
     let (row, value) = ((first_row + (at / map.dim) as u64) as i64 + base, (entry.0 as i64).wrapping_add(base));
     let all_within = |shift: u64| entries.clone().all(|entry| entry.0.wrapping_add(shift) < targets);
@@ -190,5 +219,8 @@ fn check_entries(mesh: &Mesh, map: &Map, entries: impl Iterator<Item = Global> +
         _ => "",
     };
     let set = &mesh[map.to].name;
-    Err(Error::new(format!("map {:?} row {row} points to {value}, but set {set:?} has {targets} elements{hint}", map.name)))
+    Err(Error::new(format!(
+        "map {:?} row {row} points to {value}, but set {set:?} has {targets} elements{hint}",
+        map.name
+    )))
 }

@@ -47,11 +47,15 @@ impl Runtime {
         stale.iter().for_each(|&dat| self.set_fresh(dat, Fresh::Only(place)));
 
         let (mesh, halos) = (&self.mesh, self.distribution.halos().unwrap_or_default());
-        let tables: Vec<(&Forest, usize)> = stale.iter().map(|&dat| (&halos[mesh[dat].set.0].forest, mesh[dat].shape.row_bytes())).collect();
+        let tables: Vec<(&Forest, usize)> =
+            stale.iter().map(|&dat| (&halos[mesh[dat].set.0].forest, mesh[dat].shape.row_bytes())).collect();
         let (mut outgoing, mut incoming) = std::mem::take(&mut self.exchanges.spare);
         let batch = Batch::arrange(&tables, &mut outgoing, &mut incoming);
         if let Some(row) = account.map(|id| self.times.row(id)) {
-            batch.outgoing.iter().for_each(|segment| row.add_halo(&mesh[stale[segment.table]].name, 1, segment.bytes.len() as u64));
+            batch
+                .outgoing
+                .iter()
+                .for_each(|segment| row.add_halo(&mesh[stale[segment.table]].name, 1, segment.bytes.len() as u64));
         }
         let stage = match self.accelerator.as_mut().filter(|_| place == Place::Device) {
             Some(accelerator) => {

@@ -38,7 +38,8 @@ impl Runtime {
     pub fn fetch_range(&mut self, dat: DatId, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
         let (blocks, width) = (self.declared_blocks(self.mesh[dat].set), self.mesh[dat].shape.row_bytes());
         let part_of = |block: Range<u64>| {
-            let [start, end] = [block.start, block.end].map(|row| (row.clamp(rows.start, rows.end) - rows.start) as usize);
+            let [start, end] =
+                [block.start, block.end].map(|row| (row.clamp(rows.start, rows.end) - rows.start) as usize);
             layout::span(start..end, width)
         };
         self.fetch_part(dat, &blocks, rows.clone(), &mut out[part_of(blocks.mine())])?;
@@ -58,7 +59,8 @@ impl Runtime {
             out.copy_from_slice(&owned.slice(skipped(blocks.mine()) as usize..owned.count()).values()[..out.len()]);
             return Ok(());
         }
-        let origins = (0..owned.count()).map(|row| (Local::new(row), origin.as_ref().map_or(blocks.global(row), |origin| origin[row])));
+        let origins = (0..owned.count())
+            .map(|row| (Local::new(row), origin.as_ref().map_or(blocks.global(row), |origin| origin[row])));
         let leaves = origins.filter(|(_, origin)| rows.contains(&origin.0)).map(|(row, origin)| {
             let (rank, home) = blocks.locate(origin);
             (row, (rank, Local(home.0 - skipped(blocks.of(rank)) as u32)))
@@ -68,7 +70,11 @@ impl Runtime {
     }
 
     /// Collective. Calls `visit` with the rows that this rank declared, which are copied only if any have moved.
-    pub fn with_declared_rows<T>(&mut self, dat: DatId, visit: impl FnOnce(&Self, Rows<'_, u8>) -> Result<T>) -> Result<T> {
+    pub fn with_declared_rows<T>(
+        &mut self,
+        dat: DatId,
+        visit: impl FnOnce(&Self, Rows<'_, u8>) -> Result<T>,
+    ) -> Result<T> {
         let set = self.mesh[dat].set;
         if self.comm.sum(usize::from(self.mesh[set].origin.is_some())) == 0 {
             self.make_current(dat, Place::Host)?;

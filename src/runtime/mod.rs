@@ -136,7 +136,11 @@ impl Runtime {
 }
 
 fn open_device(target: Target, turn: usize, options: &Options) -> Result<Box<dyn Device>> {
-    let advice = |error: Error| Error::new(format!("{error}. This program was built for a GPU; LOP2_TARGET=cpu runs translated loops on the CPU"));
+    let advice = |error: Error| {
+        Error::new(format!(
+            "{error}. This program was built for a GPU; LOP2_TARGET=cpu runs translated loops on the CPU"
+        ))
+    };
     match target {
         _ if options.emulate_device => Ok(Box::new(Emulated::default())),
         Target::Hip => Err(Error::new("this release of lop2 has no HIP back end")),

@@ -46,7 +46,10 @@ impl Runtime {
     /// Brings a dat's current values to `place`.
     pub fn make_current(&mut self, dat: DatId, place: Place) -> Result<()> {
         if place == Place::Device && self.accelerator.is_none() {
-            bail!("dat {:?} is wanted on a GPU, but the program did not start one; link with -lop2_cuda or -lop2_mpi_cuda", self.mesh[dat].name);
+            bail!(
+                "dat {:?} is wanted on a GPU, but the program did not start one; link with -lop2_cuda or -lop2_mpi_cuda",
+                self.mesh[dat].name
+            );
         }
         if [Fresh::Both, Fresh::Only(place)].contains(&self.fresh(dat)) || !self.has_halos() {
             return Ok(());

@@ -18,7 +18,8 @@ pub fn negotiate(comm: &dyn Comm, options: &Options) -> (usize, Team) {
 /// The team of the `me`th rank of a machine, given the CPUs that each may use and the number that all are paid for.
 fn choose(allowed: &[Vec<usize>], me: usize, quota: Option<usize>, options: &Options) -> Team {
     let cpus = &allowed[me];
-    let sharers: Vec<usize> = (0..allowed.len()).filter(|&rank| allowed[rank].iter().any(|cpu| cpus.contains(cpu))).collect();
+    let sharers: Vec<usize> =
+        (0..allowed.len()).filter(|&rank| allowed[rank].iter().any(|cpu| cpus.contains(cpu))).collect();
     let place = sharers.iter().position(|&rank| rank == me).unwrap_or(0);
     let first = place * cpus.len() / sharers.len();
     let fair = (cpus.len() / sharers.len()).min(quota.map_or(usize::MAX, |quota| quota / allowed.len()));
@@ -30,7 +31,10 @@ fn choose(allowed: &[Vec<usize>], me: usize, quota: Option<usize>, options: &Opt
         ThreadBinding::Close | ThreadBinding::Spread => vec![mine[thread * mine.len() / threads]],
         ThreadBinding::Primary => vec![mine[0]],
     };
-    Team { places: (0..threads).map(place_of).collect(), crowded: threads > fair || options.binding == ThreadBinding::Primary }
+    Team {
+        places: (0..threads).map(place_of).collect(),
+        crowded: threads > fair || options.binding == ThreadBinding::Primary,
+    }
 }
 
 #[cfg(test)]
@@ -44,7 +48,10 @@ mod tests {
     #[test]
     fn ranks_that_share_cpus_split_them() {
         let shared = vec![(0..8).collect(); 2];
-        assert_eq!(team(&shared, 1, None, ThreadBinding::Close), Team { places: vec![vec![4], vec![5], vec![6], vec![7]], crowded: false });
+        assert_eq!(
+            team(&shared, 1, None, ThreadBinding::Close),
+            Team { places: vec![vec![4], vec![5], vec![6], vec![7]], crowded: false }
+        );
         assert_eq!(team(&shared, 0, Some(2), ThreadBinding::Spread).places, [[0], [2]]);
         assert_eq!(team(&[vec![0, 1], vec![2, 3]], 1, None, ThreadBinding::Free).places, [[2, 3], [2, 3]]);
     }
@@ -57,7 +64,10 @@ mod tests {
 
     #[test]
     fn the_users_count_wins_and_a_quota_limits_ours() {
-        assert_eq!(team(&[vec![3]], 0, Some(2), ThreadBinding::Close), Team { places: vec![vec![3]; 2], crowded: true });
+        assert_eq!(
+            team(&[vec![3]], 0, Some(2), ThreadBinding::Close),
+            Team { places: vec![vec![3]; 2], crowded: true }
+        );
         assert_eq!(choose(&[(0..64).collect()], 0, Some(2), &Options::default()).places.len(), 2);
     }
 }

@@ -20,7 +20,11 @@ pub fn thread_cpus() -> Vec<usize> {
         libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut mask);
         (0..MAX_CPUS).filter(|&cpu| libc::CPU_ISSET(cpu, &mask)).collect()
     };
-    if cpus.is_empty() { (0..std::thread::available_parallelism().map_or(1, usize::from).min(MAX_CPUS)).collect() } else { cpus }
+    if cpus.is_empty() {
+        (0..std::thread::available_parallelism().map_or(1, usize::from).min(MAX_CPUS)).collect()
+    } else {
+        cpus
+    }
 }
 
 /// Confines the calling thread to `cpus`. A refusal only costs speed, so it is ignored.

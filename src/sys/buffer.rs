@@ -120,6 +120,9 @@ mod tests {
 
     #[test]
     fn an_impossible_size_is_an_error() {
-        assert_eq!(HostBuffer::zeroed(1 << 60).err().unwrap().to_string(), format!("out of host memory for {} bytes", 1u64 << 60));
+        assert_eq!(
+            HostBuffer::zeroed(1 << 60).err().unwrap().to_string(),
+            format!("out of host memory for {} bytes", 1u64 << 60)
+        );
     }
 }

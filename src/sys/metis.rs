@@ -20,7 +20,9 @@ pub struct CompactGraph {
 pub fn partition(mut graph: CompactGraph, shares: &[f64]) -> Result<Vec<Rank>> {
     let count = graph.vertex_weights.len();
     assert!(graph.starts.len() == count + 1 && graph.starts.is_sorted() && graph.starts[0] == 0);
-    assert!(graph.starts[count] as usize == graph.neighbours.len() && graph.neighbours.len() == graph.edge_weights.len());
+    assert!(
+        graph.starts[count] as usize == graph.neighbours.len() && graph.neighbours.len() == graph.edge_weights.len()
+    );
     assert!(graph.neighbours.iter().all(|&vertex| (vertex as usize) < count));
     let total: f64 = shares.iter().sum();
     let mut fractions: Vec<f32> = shares.iter().map(|share| (share / total) as f32).collect();
@@ -45,6 +47,9 @@ pub fn partition(mut graph: CompactGraph, shares: &[f64]) -> Result<Vec<Rank>> {
             parts.as_mut_ptr(),
         )
     };
-    ensure!(status == metis_sys::rstatus_et_METIS_OK, "METIS failed with status {status} on a graph of {count} vertices");
+    ensure!(
+        status == metis_sys::rstatus_et_METIS_OK,
+        "METIS failed with status {status} on a graph of {count} vertices"
+    );
     Ok(parts.into_iter().map(|part| Rank(part as u32)).collect())
 }

@@ -192,7 +192,8 @@ mod tests {
         let cpus = affinity::thread_cpus();
         let places = vec![vec![cpus[cpus.len() - 1]], vec![cpus[0]]];
         let mut seen = vec![Vec::new(); 2];
-        Pool::new(Team { places: places.clone(), crowded: false }).distribute(&mut seen, |cpus| *cpus = affinity::thread_cpus());
+        Pool::new(Team { places: places.clone(), crowded: false })
+            .distribute(&mut seen, |cpus| *cpus = affinity::thread_cpus());
         assert_eq!(seen, places);
         assert_eq!(affinity::thread_cpus(), cpus, "the caller is set free again");
     }

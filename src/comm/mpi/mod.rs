@@ -168,13 +168,14 @@ impl Comm for MpiComm {
             return;
         }
         let bytes = c_int::try_from(value.len()).expect("a reduction holds less than 2 GiB");
+        let mine = value.to_vec();
         COMBINE.set((&raw const combine).cast());
         // SAFETY: the datatype covers exactly `value`, and `combine` outlives the call.
         unsafe {
             let mut kind = zeroed();
             mpi::MPI_Type_contiguous(bytes, mpi::RSMPI_UINT8_T, &mut kind);
             mpi::MPI_Type_commit(&mut kind);
-            mpi::MPI_Allreduce(mpi::RSMPI_IN_PLACE, value.as_mut_ptr().cast(), 1, kind, self.fold, self.raw);
+            mpi::MPI_Allreduce(mine.as_ptr().cast(), value.as_mut_ptr().cast(), 1, kind, self.fold, self.raw);
             mpi::MPI_Type_free(&mut kind);
         }
     }

@@ -20,7 +20,11 @@ impl RuntimeCompiler {
     /// Loads the compiler, for an architecture such as `sm_90`.
     pub fn new(vendor: &'static Vendor, architecture: &str) -> Result<Self> {
         let Some(library) = driver::open(vendor.compiler_libraries, &vendor.toolkit_folders()) else {
-            bail!("cannot load {}, which compiles GPU kernels: {}", vendor.compiler_libraries[0], vendor.compiler_advice);
+            bail!(
+                "cannot load {}, which compiles GPU kernels: {}",
+                vendor.compiler_libraries[0],
+                vendor.compiler_advice
+            );
         };
         let rtc = Rtc::find(library, vendor)?;
         let (mut major, mut minor) = (0, 0);
@@ -48,7 +52,11 @@ impl Compiler for RuntimeCompiler {
             let status = (rtc.create)(&mut program, text.as_ptr(), c"lop2.cu".as_ptr(), 0, null(), null());
             ensure!(status == 0, "the GPU compiler did not start (error {status})");
             let status = (rtc.compile)(program, options.len() as c_int, options.as_ptr());
-            let output = if status == 0 { fetch(program, rtc.image_size, rtc.image) } else { fetch(program, rtc.log_size, rtc.log) };
+            let output = if status == 0 {
+                fetch(program, rtc.image_size, rtc.image)
+            } else {
+                fetch(program, rtc.log_size, rtc.log)
+            };
             (rtc.destroy)(&mut program);
             let log = || String::from_utf8_lossy(&output).trim_end_matches(['\0', '\n']).to_owned();
             ensure!(status == 0 && !output.is_empty(), "the GPU compiler failed (error {status}):\n{}", log());

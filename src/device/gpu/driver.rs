@@ -102,6 +102,10 @@ impl Driver {
 pub fn open(names: &[&str], folders: &[PathBuf]) -> Option<&'static Library> {
     let in_folders = folders.iter().flat_map(|folder| names.iter().map(move |name| folder.join(name)));
     // SAFETY: these are the vendors' own libraries, whose initialisers are fit to run.
-    let library = names.iter().map(PathBuf::from).chain(in_folders).find_map(|path| unsafe { Library::new(path.as_os_str()) }.ok())?;
+    let library = names
+        .iter()
+        .map(PathBuf::from)
+        .chain(in_folders)
+        .find_map(|path| unsafe { Library::new(path.as_os_str()) }.ok())?;
     Some(Box::leak(Box::new(library)))
 }

@@ -168,7 +168,8 @@ impl Device for Gpu {
 
     fn record(&self, event: Event) -> Result<()> {
         // SAFETY: events live as long as the device.
-        self.context.call("a GPU kernel failed", |driver| unsafe { (driver.record_event)(self.event(event), DEFAULT_STREAM) })
+        self.context
+            .call("a GPU kernel failed", |driver| unsafe { (driver.record_event)(self.event(event), DEFAULT_STREAM) })
     }
 
     fn wait(&self, event: Event) -> Result<()> {
@@ -179,7 +180,8 @@ impl Device for Gpu {
     fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
         let (start, end, mut milliseconds) = (self.event(start), self.event(end), 0.0);
         // SAFETY: events live as long as the device, and the call writes one float.
-        self.context.call("timing a GPU kernel", |driver| unsafe { (driver.elapsed)(&mut milliseconds, start, end) })?;
+        self.context
+            .call("timing a GPU kernel", |driver| unsafe { (driver.elapsed)(&mut milliseconds, start, end) })?;
         Ok(f64::from(milliseconds) / 1e3)
     }
 }
@@ -215,7 +217,9 @@ impl Buffer for GpuBuffer {
         if self.host.is_null() {
             let to = self.address + offset as u64;
             // SAFETY: both ranges are in bounds.
-            return self.context.call("copying to the GPU", |driver| unsafe { (driver.upload)(to, bytes.as_ptr(), bytes.len()) });
+            return self
+                .context
+                .call("copying to the GPU", |driver| unsafe { (driver.upload)(to, bytes.as_ptr(), bytes.len()) });
         }
         // SAFETY: both ranges are in bounds, and no slice of the buffer exists to overlap.
         unsafe { self.host.add(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
@@ -244,7 +248,9 @@ impl Buffer for GpuBuffer {
 impl Drop for GpuBuffer {
     fn drop(&mut self) {
         // SAFETY: the allocation is ours; the driver waits for kernels that use it, and ignores a null one.
-        let free = |driver: &Driver| unsafe { if self.host.is_null() { (driver.free)(self.address) } else { (driver.free_host)(self.host) } };
+        let free = |driver: &Driver| unsafe {
+            if self.host.is_null() { (driver.free)(self.address) } else { (driver.free_host)(self.host) }
+        };
         _ = self.context.call("", free);
     }
 }
@@ -262,7 +268,19 @@ impl Kernel for GpuKernel {
         let (threads, mut parameters) = (grid.block_threads as c_uint, [parameter.as_ptr()]);
         // SAFETY: `source` makes both the kernel's one parameter and these bytes, which the driver copies.
         self.context.call("launching a GPU kernel", |driver| unsafe {
-            (driver.launch)(self.function, blocks, 1, 1, threads, 1, 1, 0, DEFAULT_STREAM, parameters.as_mut_ptr(), null_mut())
+            (driver.launch)(
+                self.function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                0,
+                DEFAULT_STREAM,
+                parameters.as_mut_ptr(),
+                null_mut(),
+            )
         })
     }
 

@@ -78,7 +78,8 @@ fn fold(program: &LoopProgram, field: &Field) -> Option<String> {
 
 /// The map columns that the loop reads, as the position and slot of the first argument to use each.
 fn columns(program: &LoopProgram) -> impl Iterator<Item = (usize, usize)> {
-    let firsts = program.pattern.0.iter().enumerate().filter(|(position, arg)| arg.indirect && arg.same_entry_as == *position);
+    let firsts =
+        program.pattern.0.iter().enumerate().filter(|(position, arg)| arg.indirect && arg.same_entry_as == *position);
     firsts.flat_map(|(position, arg)| (0..arg.rows()).map(move |slot| (position, slot)))
 }
 
@@ -86,13 +87,20 @@ fn parameter(program: &LoopProgram) -> Vec<String> {
     let aligned = format!("alignas({VALUES_ALIGNMENT})");
     let mut lines = vec![format!("struct {aligned} Values {{")];
     lines.extend(program.reduces().then(|| "  Record start;".to_owned()));
-    let input = |&(position, _): &(usize, usize)| format!("  {aligned} {} a{position};", row_type(position, &program.pattern.0[position]));
+    let input = |&(position, _): &(usize, usize)| {
+        format!("  {aligned} {} a{position};", row_type(position, &program.pattern.0[position]))
+    };
     lines.extend(program.inputs.iter().map(input));
     lines.push(format!("}};\nstatic_assert(sizeof(Values) == {});", program.values_bytes));
     lines.push("struct Parameter {\n  Launch launch;".to_owned());
     lines.extend(columns(program).map(|(position, slot)| format!("  const int *column{position}_{slot};")));
-    lines.extend(program.pattern.dats().map(|(at, arg)| format!("  Table<lop2_arg{at}_t, {}, {}> table{at};", arg.dim, arg.soa)));
-    lines.push(format!("  {aligned} {};\n}};", if program.has_inline_values() { "Values values" } else { "Values *values" }));
+    lines.extend(
+        program.pattern.dats().map(|(at, arg)| format!("  Table<lop2_arg{at}_t, {}, {}> table{at};", arg.dim, arg.soa)),
+    );
+    lines.push(format!(
+        "  {aligned} {};\n}};",
+        if program.has_inline_values() { "Values values" } else { "Values *values" }
+    ));
     lines
 }
 
@@ -119,7 +127,8 @@ fn run(program: &LoopProgram) -> Vec<String> {
         body.declare.push(format!("int entry{position}_{slot} = -1;"));
         body.load.push(format!("entry{position}_{slot} = p.column{position}_{slot}[n];"));
     }
-    let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| argument(program, position, &mut body)).collect();
+    let arguments: Vec<String> =
+        (0..program.pattern.0.len()).map(|position| argument(program, position, &mut body)).collect();
     for Field { position, dim, rule, .. } in program.leaders() {
         let improved = beats(*rule, &format!("mine.a{position}[c]"), &format!("before.a{position}[c]"));
         body.store.push(format!("for (int c = 0; c < {dim}; ++c) if ({improved}) mine.winner{position}[c] = n;"));
@@ -127,17 +136,22 @@ fn run(program: &LoopProgram) -> Vec<String> {
     body.load.extend(program.leaders().next().map(|_| "const Record before = mine;".to_owned()));
     body.load.push(format!("lop2_kernel({});", arguments.join(", ")));
 
-    let indented = |depth: usize, lines: Vec<String>| lines.into_iter().map(move |line| format!("{}{line}", "  ".repeat(depth)));
+    let indented =
+        |depth: usize, lines: Vec<String>| lines.into_iter().map(move |line| format!("{}{line}", "  ".repeat(depth)));
     let mut lines = vec!["__device__ inline void run(const Parameter &p) {".to_owned()];
     lines.extend(indented(1, body.start));
     // Only reductions and serial launches give a thread several elements; a loop costs the others registers.
     lines.push(if program.reduces() || program.coloured {
-        "  for (unsigned at = p.launch.begin + thread_number(); at - lane() < p.launch.end; at += p.launch.workers) {".to_owned()
+        "  for (unsigned at = p.launch.begin + thread_number(); at - lane() < p.launch.end; at += p.launch.workers) {"
+            .to_owned()
     } else {
         "  {\n    const unsigned at = p.launch.begin + thread_number();".to_owned()
     });
     lines.extend(indented(2, body.declare));
-    lines.push(format!("    if (at < p.launch.end{}) {{", if program.coloured { " && thread_number() < p.launch.workers" } else { "" }));
+    lines.push(format!(
+        "    if (at < p.launch.end{}) {{",
+        if program.coloured { " && thread_number() < p.launch.workers" } else { "" }
+    ));
     lines.extend(indented(3, body.load).chain(indented(3, body.store)));
     lines.push("    }".to_owned());
     lines.extend(indented(2, body.add));
@@ -198,8 +212,12 @@ fn dat_row(program: &LoopProgram, position: usize, slot: usize, body: &mut Body)
     }
     // Arguments that name one row must share one copy of it: the first.
     let rows = pattern.dats().filter(|(_, other)| other.same_dat_as == arg.same_dat_as);
-    let earlier = rows.flat_map(|(at, other)| (0..other.rows()).map(move |slot| (at, slot, other))).take_while(|&(at, s, _)| (at, s) < (position, slot));
-    let choices: String = earlier.map(|(at, slot, other)| format!("{row} == {} ? (void *)&a{at}_{slot} : ", row_of(other, slot))).collect();
+    let earlier = rows
+        .flat_map(|(at, other)| (0..other.rows()).map(move |slot| (at, slot, other)))
+        .take_while(|&(at, s, _)| (at, s) < (position, slot));
+    let choices: String = earlier
+        .map(|(at, slot, other)| format!("{row} == {} ? (void *)&a{at}_{slot} : ", row_of(other, slot)))
+        .collect();
     body.load.push(format!("auto *shared_{copy} = static_cast<decltype({copy}) *>({choices}(void *)&{copy});"));
     body.store.push(format!("if (shared_{copy} == &{copy}) {table}.store({row}, {copy});"));
     format!("shared_{copy}->values")

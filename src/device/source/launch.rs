@@ -83,7 +83,9 @@ impl LoopProgram {
         program.record_bytes = (fields + winners).next_multiple_of(program.record_alignment());
         let mut end = program.record_bytes;
         for (position, arg) in pattern.0.iter().enumerate() {
-            if matches!(arg.kind, Kind::Global | Kind::Info(_)) && program.record.folded().all(|field| field.position != position) {
+            if matches!(arg.kind, Kind::Global | Kind::Info(_))
+                && program.record.folded().all(|field| field.position != position)
+            {
                 let offset = end.next_multiple_of(VALUES_ALIGNMENT);
                 program.inputs.push((position, offset));
                 end = offset + arg.row_bytes();

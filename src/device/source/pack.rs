@@ -46,6 +46,9 @@ pub fn pack_launches(segments: &[PackSegment], into_tables: bool) -> impl Iterat
         let mut all = [PackSegment::default(); SEGMENTS];
         all[..group.len()].copy_from_slice(group);
         let header = [group.len() as u32, blocks_each as u32, u32::from(into_tables), 0];
-        (Grid { blocks: blocks_each * group.len(), block_threads: BLOCK_THREADS }, [bytes_of(&header), bytes_of(&all)].concat())
+        (
+            Grid { blocks: blocks_each * group.len(), block_threads: BLOCK_THREADS },
+            [bytes_of(&header), bytes_of(&all)].concat(),
+        )
     })
 }

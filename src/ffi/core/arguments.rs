@@ -46,7 +46,14 @@ fn with_addresses(library: &mut Library, mut arg: op_arg) -> Result<op_arg> {
 
 /// A dat as an argument: its own row (`idx` -1, `OP_ID`), the row in slot `idx` of `map`, or those in the first `-idx`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_arg_dat(dat: op_dat, idx: c_int, map: op_map, dim: c_int, r#type: *const c_char, acc: op_access) -> op_arg {
+pub unsafe extern "C" fn op_arg_dat(
+    dat: op_dat,
+    idx: c_int,
+    map: op_map,
+    dim: c_int,
+    r#type: *const c_char,
+    acc: op_access,
+) -> op_arg {
     // SAFETY: the program passes a string.
     unsafe { op_opt_arg_dat(1, dat, idx, map, dim, r#type, acc) }
 }
@@ -72,20 +79,34 @@ pub unsafe extern "C" fn op_opt_arg_dat(
 /// The element's local number (`idx` -1, `OP_ID`), or its local entry in slot `idx` of `map`, as an `int`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx(idx: c_int, map: op_map) -> op_arg {
-    let arg = op_arg { map, idx, size: size_of::<c_int>() as c_int, r#type: c"int".as_ptr(), argtype: OP_ARG_IDX, ..BLANK };
+    let arg =
+        op_arg { map, idx, size: size_of::<c_int>() as c_int, r#type: c"int".as_ptr(), argtype: OP_ARG_IDX, ..BLANK };
     with_library("op_arg_idx", |library| with_addresses(library, arg))
 }
 
 /// `dim` values of `size` bytes at `data`, as an argument. NULL makes it inactive.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_arg_gbl_char(data: *mut c_char, dim: c_int, r#type: *const c_char, size: c_int, acc: op_access) -> op_arg {
+pub unsafe extern "C" fn op_arg_gbl_char(
+    data: *mut c_char,
+    dim: c_int,
+    r#type: *const c_char,
+    size: c_int,
+    acc: op_access,
+) -> op_arg {
     // SAFETY: the program passes a string.
     unsafe { op_opt_arg_gbl_char(1, data, dim, r#type, size, acc) }
 }
 
 /// `op_arg_gbl_char`, but inactive if `opt` is 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_opt_arg_gbl_char(opt: c_int, data: *mut c_char, dim: c_int, r#type: *const c_char, size: c_int, acc: op_access) -> op_arg {
+pub unsafe extern "C" fn op_opt_arg_gbl_char(
+    opt: c_int,
+    data: *mut c_char,
+    dim: c_int,
+    r#type: *const c_char,
+    size: c_int,
+    acc: op_access,
+) -> op_arg {
     // SAFETY: the program passes a string.
     let r#type = with_library("op_arg_gbl", |library| Ok(unsafe { library.type_name(r#type) }));
     let size = c_int::try_from(layout::extent(dim.max(0) as usize, size.max(0) as usize)).unwrap_or(-1);
@@ -95,7 +116,13 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(opt: c_int, data: *mut c_char, dim:
 /// Values that the kernel writes along with the `OP_MIN` or `OP_MAX` argument at position `ref`, counted from 0. After
 /// the loop they are those of the winning element, on every rank.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_arg_info_char(data: *mut c_char, dim: c_int, r#type: *const c_char, size: c_int, r#ref: c_int) -> op_arg {
+pub unsafe extern "C" fn op_arg_info_char(
+    data: *mut c_char,
+    dim: c_int,
+    r#type: *const c_char,
+    size: c_int,
+    r#ref: c_int,
+) -> op_arg {
     // SAFETY: the program passes a string.
     op_arg { argtype: OP_ARG_INFO, ..unsafe { op_arg_gbl_char(data, dim, r#type, size, r#ref) } }
 }

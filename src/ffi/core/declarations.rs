@@ -32,7 +32,13 @@ pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_s
 
 /// # Safety
 /// `entries` has `dim` entries for each element that this rank declared of `from`, and `name` is a string.
-unsafe fn declare_map<T>(call: &str, (from, to): (op_set, op_set), dim: c_int, entries: *const T, name: *const c_char) -> op_map
+unsafe fn declare_map<T>(
+    call: &str,
+    (from, to): (op_set, op_set),
+    dim: c_int,
+    entries: *const T,
+    name: *const c_char,
+) -> op_map
 where
     T: Copy + Into<i64> + Sync,
 {
@@ -56,20 +62,33 @@ where
 
 /// Declares a map from a copy of `imap`, which has `dim` entries for each element of `from`. Under MPI they are global.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_map(from: op_set, to: op_set, dim: c_int, imap: *mut idx_l_t, name: *const c_char) -> op_map {
+pub unsafe extern "C" fn op_decl_map(
+    from: op_set,
+    to: op_set,
+    dim: c_int,
+    imap: *mut idx_l_t,
+    name: *const c_char,
+) -> op_map {
     // SAFETY: the program passes such a table, and a string.
     unsafe { declare_map("op_decl_map", (from, to), dim, imap, name) }
 }
 
 /// `op_decl_map`, with 64-bit entries.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_map_long(from: op_set, to: op_set, dim: c_int, imap: *mut idx_g_t, name: *const c_char) -> op_map {
+pub unsafe extern "C" fn op_decl_map_long(
+    from: op_set,
+    to: op_set,
+    dim: c_int,
+    imap: *mut idx_g_t,
+    name: *const c_char,
+) -> op_map {
     // SAFETY: the program passes such a table, and a string.
     unsafe { declare_map("op_decl_map_long", (from, to), dim, imap, name) }
 }
 
 fn describe(library: &Library, set: op_set, dim: c_int, type_text: &str, size: c_int) -> Result<(SetId, Shape)> {
-    let shape = library.runtime.shape(at_least(1, dim, "its dim")?, at_least(1, size, "the size of its values")?, type_text)?;
+    let shape =
+        library.runtime.shape(at_least(1, dim, "its dim")?, at_least(1, size, "the size of its values")?, type_text)?;
     Ok((library.set(set)?, shape))
 }
 
@@ -92,7 +111,11 @@ pub unsafe extern "C" fn op_decl_dat_char(
             // SAFETY: the program passes that many rows, and under `OP_NO_REALLOC` keeps them until `op_exit`.
             Some(start) => unsafe {
                 let rows = array(start.as_ptr(), library.runtime.rows_to_declare(set), shape.row_bytes(), "the data")?;
-                if library.runtime.options.no_realloc { Contents::InPlace(HostBuffer::lent(start, rows.len())) } else { Contents::Copy(rows) }
+                if library.runtime.options.no_realloc {
+                    Contents::InPlace(HostBuffer::lent(start, rows.len()))
+                } else {
+                    Contents::Copy(rows)
+                }
             },
         };
         let dat = library.runtime.declare_dat(&name, set, shape, contents)?;
@@ -102,7 +125,13 @@ pub unsafe extern "C" fn op_decl_dat_char(
 
 /// Declares a dat of zeros, for `op_free_dat_temp_char` to free. It may be declared at any time.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_dat_temp_char(set: op_set, dim: c_int, r#type: *const c_char, size: c_int, name: *const c_char) -> op_dat {
+pub unsafe extern "C" fn op_decl_dat_temp_char(
+    set: op_set,
+    dim: c_int,
+    r#type: *const c_char,
+    size: c_int,
+    name: *const c_char,
+) -> op_dat {
     with_library("op_decl_dat_temp", |library| {
         // SAFETY: the program passes strings.
         let (name, type_text) = unsafe { (text(name), text(r#type)) };
@@ -115,7 +144,9 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(set: op_set, dim: c_int, r#type: 
 /// Frees a dat, and returns 1; or -1 if there is no such dat.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
-    let freed = if_running("op_free_dat_temp", |library| if library.has_dat(dat) { library.free_dat(dat).map(|()| true) } else { Ok(false) });
+    let freed = if_running("op_free_dat_temp", |library| {
+        if library.has_dat(dat) { library.free_dat(dat).map(|()| true) } else { Ok(false) }
+    });
     if freed { 1 } else { -1 }
 }
 
@@ -136,18 +167,32 @@ pub extern "C" fn op_decl_dat_overlay(set: op_set, dat: op_dat) -> op_dat {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_decl_dat_overlay_ptr(set: op_set, dat: *mut c_char) -> op_dat {
     with_library("op_decl_dat_overlay_ptr", |library| {
-        let shown = library.dat_declared_with(dat.cast()).ok_or_else(|| Error::new(format!("no dat was declared with the array {dat:p}")))?;
+        let shown = library
+            .dat_declared_with(dat.cast())
+            .ok_or_else(|| Error::new(format!("no dat was declared with the array {dat:p}")))?;
         overlay(library, set, shown)
     })
 }
 
 /// Does nothing: loops read constants where the program keeps them. Upstream's generated GPU code brings its own.
 #[unsafe(no_mangle)]
-pub extern "C" fn op_decl_const_char(_dim: c_int, _type: *const c_char, _size: c_int, _data: *mut c_char, _name: *const c_char) {}
+pub extern "C" fn op_decl_const_char(
+    _dim: c_int,
+    _type: *const c_char,
+    _size: c_int,
+    _data: *mut c_char,
+    _name: *const c_char,
+) {
+}
 
 /// For the C++ layer: stops unless the type string `given`, for the object `name`, is a spelling of `actual`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_check_type(call: *const c_char, name: *const c_char, given: *const c_char, actual: *const c_char) {
+pub unsafe extern "C" fn lop2_check_type(
+    call: *const c_char,
+    name: *const c_char,
+    given: *const c_char,
+    actual: *const c_char,
+) {
     // SAFETY: the C++ layer passes strings or NULL.
     let [call, name, given, actual] = [call, name, given, actual].map(|string| unsafe { text(string) });
     boundary(&call, || {
@@ -160,7 +205,13 @@ pub unsafe extern "C" fn lop2_check_type(call: *const c_char, name: *const c_cha
 
 /// Collective. Spreads the mesh over the ranks and builds halos. Graph methods split the target set of `prime_map`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_partition(lib_name: *const c_char, lib_routine: *const c_char, prime_set: op_set, prime_map: op_map, data: op_dat) {
+pub unsafe extern "C" fn op_partition(
+    lib_name: *const c_char,
+    lib_routine: *const c_char,
+    prime_set: op_set,
+    prime_map: op_map,
+    data: op_dat,
+) {
     with_library("op_partition", |library| {
         // SAFETY: the program passes strings or NULL.
         let (name, routine) = unsafe { (text(lib_name), text(lib_routine)) };
@@ -179,7 +230,9 @@ pub unsafe extern "C" fn op_partition(lib_name: *const c_char, lib_routine: *con
 /// Collective. The size of a set over all ranks.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
-    with_library("op_get_size", |library| Ok(library.runtime.comm().sum(library.runtime.mesh()[library.set(set)?].declared) as idx_g_t))
+    with_library("op_get_size", |library| {
+        Ok(library.runtime.comm().sum(library.runtime.mesh()[library.set(set)?].declared) as idx_g_t)
+    })
 }
 
 /// Collective. How many elements of a set the lower ranks own.

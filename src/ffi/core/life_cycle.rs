@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{array, at_least, boundary, if_running, stop_background_work_at_exit, text, with_library, with_slot};
+use super::super::boundary::{
+    array, at_least, boundary, if_running, stop_background_work_at_exit, text, with_library, with_slot,
+};
 use super::super::library::Library;
 use super::super::loops::{announced, registry};
 use super::super::ranks::{self, Job};
@@ -48,7 +50,10 @@ unsafe fn read_options((count, arguments): (c_int, *mut *mut c_char)) -> Result<
     unsafe {
         options.map_base = OP_maps_base_index.clamp(0, 1) as u32;
         let count = if arguments.is_null() { 0 } else { at_least(0, count, "argc")? };
-        array(arguments, count, 1, "argv")?.iter().skip(1).try_for_each(|&argument| options.apply_argument(&text(argument)))?;
+        array(arguments, count, 1, "argv")?
+            .iter()
+            .skip(1)
+            .try_for_each(|&argument| options.apply_argument(&text(argument)))?;
     }
     Ok(options)
 }
@@ -59,8 +64,10 @@ pub(in crate::ffi) fn publish_options(runtime: &Runtime) {
     // SAFETY: whoever has the runtime has locked the library.
     unsafe {
         [OP_part_size, OP_block_size, OP_cache_line_size, OP_mpi_test_frequency, OP_maps_base_index] =
-            [options.part_size, options.block_size, options.cache_line_size, options.test_frequency, options.map_base].map(|value| value as c_int);
-        [OP_auto_soa, OP_gpu_direct, OP_hybrid_gpu] = [options.auto_soa, options.gpu_direct, runtime.device().is_some()].map(c_int::from);
+            [options.part_size, options.block_size, options.cache_line_size, options.test_frequency, options.map_base]
+                .map(|value| value as c_int);
+        [OP_auto_soa, OP_gpu_direct, OP_hybrid_gpu] =
+            [options.auto_soa, options.gpu_direct, runtime.device().is_some()].map(c_int::from);
     }
 }
 

@@ -43,15 +43,20 @@ fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Re
 unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device: c_int) -> c_int {
     with_library(call, |library| {
         // SAFETY: the caller vouches for the arguments, and generated code names its row of the timing table.
-        let (args, name) = unsafe { (arguments(nargs, args)?, library.kernel_table.current().map(|row| text(row.name)).unwrap_or_default()) };
+        let (args, name) = unsafe {
+            (arguments(nargs, args)?, library.kernel_table.current().map(|row| text(row.name)).unwrap_or_default())
+        };
         let in_loop = |error: Error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) };
         let (set, place) = (library.set(set).map_err(in_loop)?, place_of(device)?);
         library.ensure_halos()?;
         // SAFETY: as above.
         let decoded = unsafe { library.decode_dats(set, args) }.map_err(in_loop)?;
         let call = Loop { name: &name, set, args: &decoded };
-        let stale: Vec<_> = call.halo_reads().into_iter().filter(|&dat| library.runtime.mesh()[dat].stale_halo).collect();
-        for (arg, _) in args.iter_mut().zip(&decoded).filter(|(_, arg)| arg.dat().is_some_and(|arg| stale.contains(&arg.dat))) {
+        let stale: Vec<_> =
+            call.halo_reads().into_iter().filter(|&dat| library.runtime.mesh()[dat].stale_halo).collect();
+        for (arg, _) in
+            args.iter_mut().zip(&decoded).filter(|(_, arg)| arg.dat().is_some_and(|arg| stale.contains(&arg.dat)))
+        {
             arg.sent = 1;
         }
         communicating(library, |library| library.runtime.begin_loop(&call, place)).map(|elements| elements as c_int)
@@ -75,7 +80,12 @@ pub unsafe extern "C" fn op_mpi_halo_exchanges_cuda(set: op_set, nargs: c_int, a
 
 /// `op_mpi_halo_exchanges`, for the host (`device` 1) or the GPU (2).
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_mpi_halo_exchanges_grouped(set: op_set, nargs: c_int, args: *mut op_arg, device: c_int) -> c_int {
+pub unsafe extern "C" fn op_mpi_halo_exchanges_grouped(
+    set: op_set,
+    nargs: c_int,
+    args: *mut op_arg,
+    device: c_int,
+) -> c_int {
     // SAFETY: the program passes that many arguments.
     unsafe { begin("op_mpi_halo_exchanges_grouped", set, nargs, args, device) }
 }
@@ -85,7 +95,10 @@ pub unsafe extern "C" fn op_mpi_halo_exchanges_grouped(set: op_set, nargs: c_int
 pub unsafe extern "C" fn op_mpi_wait_all(nargs: c_int, args: *mut op_arg) {
     with_library("op_mpi_wait_all", |library| {
         // SAFETY: the program passes that many arguments.
-        unsafe { arguments(nargs, args) }?.iter_mut().filter(|arg| arg.argtype == OP_ARG_DAT && arg.sent == 1).for_each(|arg| arg.sent = 2);
+        unsafe { arguments(nargs, args) }?
+            .iter_mut()
+            .filter(|arg| arg.argtype == OP_ARG_DAT && arg.sent == 1)
+            .for_each(|arg| arg.sent = 2);
         communicating(library, |library| library.runtime.finish_exchanges())
     });
 }
@@ -193,9 +206,12 @@ pub unsafe extern "C" fn op_arg_check(set: op_set, m: c_int, arg: op_arg, ninds:
         unsafe {
             let mut check = || {
                 let (set, decoded) = (library.set(set)?, library.decode(&arg)?);
-                decoded.dat().map_or(Ok(false), |dat| library.runtime.check_arg(set, &decoded, &[]).map(|()| dat.via.is_some()))
+                decoded
+                    .dat()
+                    .map_or(Ok(false), |dat| library.runtime.check_arg(set, &decoded, &[]).map(|()| dat.via.is_some()))
             };
-            let indirect = check().map_err(|error| error.within(format_args!("loop {:?}: argument {m}", text(name))))?;
+            let indirect =
+                check().map_err(|error| error.within(format_args!("loop {:?}: argument {m}", text(name))))?;
             ninds.as_mut().into_iter().for_each(|count| *count += c_int::from(indirect));
         }
         Ok(())

@@ -12,7 +12,8 @@ pub unsafe extern "C" fn op_fetch_data_char(dat: op_dat, usr_ptr: *mut c_char) {
     with_library("op_fetch_data", |library| {
         let dat = library.named_dat(dat)?;
         // SAFETY: the program passes room for what it declared.
-        let out = unsafe { output(usr_ptr, library.runtime.declared_bytes(dat)) }.map_err(|error| library.runtime.mesh()[dat].blame(error))?;
+        let out = unsafe { output(usr_ptr, library.runtime.declared_bytes(dat)) }
+            .map_err(|error| library.runtime.mesh()[dat].blame(error))?;
         if out.as_ptr() != library.runtime.mesh().buffer(dat).as_ptr() {
             return library.runtime.fetch(dat, out);
         }

@@ -42,7 +42,9 @@ pub extern "C" fn op_timing_realloc(kernel: c_int) {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
     with_library("op_timing_realloc", |library| {
-        library.kernel_table.reserve(at_least(0, kernel, "the kernel's number")?, at_least(1, num_timers, "the number of timers")?);
+        library
+            .kernel_table
+            .reserve(at_least(0, kernel, "the kernel's number")?, at_least(1, num_timers, "the number of timers")?);
         Ok(())
     });
 }

@@ -79,7 +79,8 @@ impl DatView {
 
     fn publish(&mut self, runtime: &Runtime) {
         let (view, mesh) = (self.view.get(), runtime.mesh());
-        (view.data, view.data_d) = (mesh.buffer(self.id).as_ptr().cast(), device_pointer(runtime.device_address(self.id)));
+        (view.data, view.data_d) =
+            (mesh.buffer(self.id).as_ptr().cast(), device_pointer(runtime.device_address(self.id)));
         view.user_managed = (mesh.buffer(self.id).is_lent() || mesh.holder(self.id) != self.id).into();
         self.publish_flags(runtime);
     }
@@ -110,7 +111,9 @@ impl Drop for Dats {
 /// The library is locked.
 unsafe fn empty_the_list() {
     // SAFETY: the caller holds the lock.
-    unsafe { (OP_dat_index, OP_dat_list.tqh_first, OP_dat_list.tqh_last) = (0, null_mut(), &raw mut OP_dat_list.tqh_first) };
+    unsafe {
+        (OP_dat_index, OP_dat_list.tqh_first, OP_dat_list.tqh_last) = (0, null_mut(), &raw mut OP_dat_list.tqh_first)
+    };
 }
 
 impl Library {
@@ -123,7 +126,10 @@ impl Library {
     pub fn dat(&mut self, handle: op_dat) -> Result<DatId> {
         let Some(dat) = self.dats.live.get_mut(&handle) else {
             let freed = self.dats.freed.iter().find(|(dat, _)| dat.view.as_ptr() == handle);
-            return Err(freed.map_or_else(|| unknown_handle("dat", handle), |(_, name)| Error::new(format!("dat {name:?} has been freed"))));
+            return Err(freed.map_or_else(
+                || unknown_handle("dat", handle),
+                |(_, name)| Error::new(format!("dat {name:?} has been freed")),
+            ));
         };
         dat.absorb(&mut self.runtime);
         self.dats.touched.push(handle);
@@ -156,7 +162,8 @@ impl Library {
         unsafe {
             (fields.index, OP_dat_index) = (OP_dat_index, OP_dat_index.saturating_add(1));
             let entry = entry.as_ptr();
-            ((*entry).dat, (*entry).orig_ptr, (*entry).entries.tqe_prev) = (handle, declared_with, OP_dat_list.tqh_last);
+            ((*entry).dat, (*entry).orig_ptr, (*entry).entries.tqe_prev) =
+                (handle, declared_with, OP_dat_list.tqh_last);
             *OP_dat_list.tqh_last = entry;
             OP_dat_list.tqh_last = &raw mut (*entry).entries.tqe_next;
         }

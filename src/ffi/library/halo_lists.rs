@@ -4,7 +4,9 @@ use std::ffi::c_int;
 use std::ptr::null_mut;
 
 use super::super::core::types::op_set;
-use super::super::mpi::{OP_export_exec_list, OP_export_nonexec_list, OP_import_exec_list, OP_import_nonexec_list, halo_list, halo_list_core};
+use super::super::mpi::{
+    OP_export_exec_list, OP_export_nonexec_list, OP_import_exec_list, OP_import_nonexec_list, halo_list, halo_list_core,
+};
 use super::views::Pinned;
 use crate::base::SetId;
 use crate::forest::Links;

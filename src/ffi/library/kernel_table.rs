@@ -22,7 +22,8 @@ impl KernelTable {
     pub fn reserve(&mut self, index: usize, timers: usize) {
         if index >= self.rows.len() {
             // SAFETY: the structure has only numbers and pointers.
-            self.rows.resize_with(index + 1, || op_kernel { name: c"unused".as_ptr(), ..unsafe { std::mem::zeroed() } });
+            self.rows
+                .resize_with(index + 1, || op_kernel { name: c"unused".as_ptr(), ..unsafe { std::mem::zeroed() } });
             self.thread_times.resize(index + 1, Vec::new());
             // SAFETY: the library is locked.
             unsafe { (OP_kern_max, OP_kernels) = (self.rows.len() as c_int, self.rows.as_mut_ptr()) };

@@ -77,7 +77,11 @@ impl Drop for Handles {
 
 /// The error for a handle that is not one of ours. It is never followed, since it may point anywhere.
 pub fn unknown_handle<T>(kind: &str, handle: *mut T) -> Error {
-    Error::new(if handle.is_null() { format!("the {kind} is NULL") } else { format!("{handle:p} is not a declared {kind}") })
+    Error::new(if handle.is_null() {
+        format!("the {kind} is NULL")
+    } else {
+        format!("{handle:p} is not a declared {kind}")
+    })
 }
 
 impl Library {
@@ -122,7 +126,8 @@ impl Library {
         let mesh = self.runtime.mesh();
         for (SetView { view, .. }, set) in self.sets.iter_mut().zip(&mesh.sets) {
             let (view, sizes) = (view.get(), set.sizes);
-            [view.core_size, view.size, view.exec_size, view.nonexec_size] = [sizes.core, sizes.owned, sizes.exec, sizes.nonexec].map(|size| size as c_int);
+            [view.core_size, view.size, view.exec_size, view.nonexec_size] =
+                [sizes.core, sizes.owned, sizes.exec, sizes.nonexec].map(|size| size as c_int);
         }
         for (MapView { view, .. }, map) in self.maps.iter_mut().zip(mesh.map_ids()) {
             let view = view.get();

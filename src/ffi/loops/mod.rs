@@ -37,7 +37,10 @@ pub extern "C" fn lop2_announce(needs: c_int) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *const lop2_loop_spec, count: c_int) {
     boundary("lop2_register_loops", || {
-        ensure!(abi == LOP2_LOOP_ABI, "this program was translated by a later lop2 (interface {abi}); link it with that one");
+        ensure!(
+            abi == LOP2_LOOP_ABI,
+            "this program was translated by a later lop2 (interface {abi}); link it with that one"
+        );
         let target = match target {
             LOP2_TARGET_SEQ => Target::Sequential,
             LOP2_TARGET_OPENMP => Target::Threads,
@@ -46,7 +49,11 @@ pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *
             other => bail!("{other} is not a target"),
         };
         // SAFETY: translated code passes that many loops, which last as long as the program.
-        unsafe { array(loops, at_least(0, count, "count")?, 1, "loops")?.iter().try_for_each(|spec| registry::register(spec, target)) }
+        unsafe {
+            array(loops, at_least(0, count, "count")?, 1, "loops")?
+                .iter()
+                .try_for_each(|spec| registry::register(spec, target))
+        }
     });
 }
 
@@ -77,7 +84,9 @@ impl Announced {
         let launcher = |name| std::env::var(name).ok()?.parse::<u32>().ok();
         let launched = [("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"), ("PMI_SIZE", "PMI_RANK")];
         if !self.linked && launched.iter().any(|&(size, rank)| launcher(size) > Some(1) && launcher(rank) == Some(0)) {
-            crate::sys::console::notice("each rank runs this program alone: for MPI, compile with -DUSE_MPI or link with -lop2_mpi");
+            crate::sys::console::notice(
+                "each rank runs this program alone: for MPI, compile with -DUSE_MPI or link with -lop2_mpi",
+            );
         }
         Job::Alone
     }

@@ -69,7 +69,8 @@ fn file_name(path: &str) -> &str {
 pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
     // SAFETY: the caller vouches for the strings and arrays, which last as long as the program.
     let translated = unsafe {
-        let source = (!spec.device_source.is_null()).then(|| std::ffi::CStr::from_ptr(spec.device_source).to_str().ok());
+        let source =
+            (!spec.device_source.is_null()).then(|| std::ffi::CStr::from_ptr(spec.device_source).to_str().ok());
         let args = array(spec.args, at_least(0, spec.nargs, "nargs")?, 1, "args")?;
         Translated {
             target,
@@ -118,7 +119,9 @@ pub unsafe fn find(call: &lop2_call, pattern: &Pattern) -> Option<Arc<Translated
     // SAFETY: the caller vouches for the string.
     let in_this_file = |translated: &Translated| translated.file_name == file_name(&unsafe { text(call.file) });
     let loops = lock(&LOOPS);
-    let fits = |translated: &&Arc<Translated>| Expectation::admit(&translated.expected, pattern) && (!call.kernel.is_null() || in_this_file(translated));
+    let fits = |translated: &&Arc<Translated>| {
+        Expectation::admit(&translated.expected, pattern) && (!call.kernel.is_null() || in_this_file(translated))
+    };
     let mut fitting = loops.get(&Key::new(call.kernel, call.line))?.iter().filter(fits);
     if call.kernel.is_null() {
         // Two lambdas with one file name and line cannot be told apart, so neither is trusted.
@@ -135,7 +138,10 @@ pub fn most_demanding_target() -> Option<Target> {
 /// Starts compiling the device kernels whose arguments are known already.
 pub fn prepare_kernels(runtime: &mut Runtime) -> Result<()> {
     let (loops, options) = (lock(&LOOPS), &runtime.options);
-    let for_device = loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
-    let predicted = for_device.filter_map(|translated| Some((translated.device_code()?, Expectation::predict(&translated.expected, options.auto_soa)?)));
+    let for_device =
+        loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
+    let predicted = for_device.filter_map(|translated| {
+        Some((translated.device_code()?, Expectation::predict(&translated.expected, options.auto_soa)?))
+    });
     runtime.prepare_kernels(&predicted.filter(|(_, pattern)| !pattern.is_sequential()).collect::<Vec<_>>())
 }

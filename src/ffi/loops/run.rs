@@ -31,23 +31,32 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     library.ensure_halos()?;
     // SAFETY: the caller vouches for the arguments, and for one item of each of the call's arrays for each.
     let (args, value_bytes, takes_vector) = unsafe {
-        let [value_bytes, takes_vector] = [call.value_bytes, call.takes_vector].map(|items| array(items, args.len(), 1, "a parameter list"));
+        let [value_bytes, takes_vector] =
+            [call.value_bytes, call.takes_vector].map(|items| array(items, args.len(), 1, "a parameter list"));
         (library.decode_loop(set, args)?, value_bytes?, takes_vector?)
     };
     let runtime = &mut library.runtime;
     let pattern = runtime.pattern(&args);
     for (position, shape) in pattern.0.iter().enumerate() {
         let checked = check_parameter(shape, value_bytes[position] as usize, takes_vector[position] != 0);
-        checked.map_err(|error| blame(runtime.mesh(), &args[position], error).within(format_args!("argument {position}")))?;
+        checked.map_err(|error| {
+            blame(runtime.mesh(), &args[position], error).within(format_args!("argument {position}"))
+        })?;
     }
 
     // SAFETY: the caller vouches for the call.
     let translated = unsafe { registry::find(call, &pattern) };
     let translated = translated.as_deref();
-    let target = translated.map_or(Target::Sequential, |translated| runtime.options.target.unwrap_or(translated.target));
+    let target =
+        translated.map_or(Target::Sequential, |translated| runtime.options.target.unwrap_or(translated.target));
     if let Some(Translated { place, device_source, .. }) = translated.filter(|_| target.is_device()) {
         let sequential = pattern.is_sequential().then_some("it has an OP_RW global, so its elements run in turn");
-        device_source.as_ref().err().map(String::as_str).or(sequential).inspect(|why| runtime.notice(format!("{place} runs on the CPU: {why}")));
+        device_source
+            .as_ref()
+            .err()
+            .map(String::as_str)
+            .or(sequential)
+            .inspect(|why| runtime.notice(format!("{place} runs on the CPU: {why}")));
     }
     let (body, closure) = (best_body(translated, &pattern).or(call.body), call.closure.expose_provenance());
     let body = body.ok_or_else(|| Error::new("the call has no body"))?;

@@ -51,7 +51,8 @@ struct Clustering<'a> {
 /// Collective. The graph of clusters, which weigh about `heaviest` at most.
 pub fn contract(comm: &dyn Comm, graph: &Graph, heaviest: u64) -> (Graph, Clusters) {
     let names = vec![UNATTACHED; graph.vertices().len()];
-    let mut clustering = Clustering { graph, rank: comm.rank(), heaviest, names, weights: Vec::new(), lent: FxHashMap::default() };
+    let mut clustering =
+        Clustering { graph, rank: comm.rank(), heaviest, names, weights: Vec::new(), lent: FxHashMap::default() };
     clustering.found_clusters();
     graph.ghosts.update(comm, &mut clustering.names);
     clustering.attach_the_rest();
@@ -59,7 +60,10 @@ pub fn contract(comm: &dyn Comm, graph: &Graph, heaviest: u64) -> (Graph, Cluste
 
     let Clustering { names, mut weights, lent, .. } = clustering;
     let loans = by_rank(lent.into_iter().map(|(name, weight)| (name.rank, [u64::from(name.number.0), weight])));
-    comm.exchange(&loans).iter().flat_map(|(_, loans)| loans).for_each(|&[number, weight]| weights[number as usize] += weight);
+    comm.exchange(&loans)
+        .iter()
+        .flat_map(|(_, loans)| loans)
+        .for_each(|&[number, weight]| weights[number as usize] += weight);
     let blocks = Blocks::new(comm, weights.len());
     let global = |name: Name| Global(blocks.of(name.rank).start + u64::from(name.number.0));
     let numbers: Vec<Global> = names.into_iter().map(global).collect();
@@ -84,7 +88,8 @@ impl Clustering<'_> {
             free.clear();
             free.extend(graph.neighbours(vertex).iter().filter(is_free).filter(fits));
             let only_foreign = graph.neighbours(vertex).first().is_some_and(|first| graph.is_ghost(first.vertex));
-            let coin = || scramble(graph.blocks.global(vertex).0 ^ graph.blocks.total().rotate_left(32)).is_multiple_of(2);
+            let coin =
+                || scramble(graph.blocks.global(vertex).0 ^ graph.blocks.total().rotate_left(32)).is_multiple_of(2);
             if !free.is_empty() || (only_foreign && coin()) {
                 let cluster = self.found(vertex);
                 free.sort_by_key(|neighbour| Reverse(neighbour.weight));
@@ -120,7 +125,11 @@ impl Clustering<'_> {
     }
 
     fn weight_of(&self, cluster: Name) -> u64 {
-        if cluster.rank == self.rank { self.weights[cluster.number.index()] } else { self.lent.get(&cluster).copied().unwrap_or(0) }
+        if cluster.rank == self.rank {
+            self.weights[cluster.number.index()]
+        } else {
+            self.lent.get(&cluster).copied().unwrap_or(0)
+        }
     }
 
     fn join(&mut self, vertex: usize, cluster: Name) -> bool {

@@ -22,7 +22,8 @@ pub fn partition(comm: &dyn Comm, graph: Graph, shares: &[f64]) -> Result<Vec<Ra
 
 fn through_levels(comm: &dyn Comm, graph: Graph, shares: &[f64], gathered: u64) -> Result<Vec<Rank>> {
     let total_weight = comm.reduce(graph.weights.iter().sum::<u64>(), |a, b| a + b);
-    let targets: Vec<f64> = shares.iter().map(|share| share / shares.iter().sum::<f64>() * total_weight as f64).collect();
+    let targets: Vec<f64> =
+        shares.iter().map(|share| share / shares.iter().sum::<f64>() * total_weight as f64).collect();
     // Heavier clusters could not be balanced; with this limit, coarsening cannot stall above `gathered` vertices.
     let heaviest = (8 * total_weight).div_ceil(gathered);
     let (mut coarsest, mut finer) = (graph, Vec::new());
@@ -53,7 +54,9 @@ mod tests {
     impl Arcs for Vec<(u64, u64)> {
         fn for_each(&self, mut visit: impl FnMut(Arc)) {
             for &(a, b) in self {
-                [(a, b), (b, a)].into_iter().for_each(|(a, b)| visit(Arc { from: Global(a), to: Global(b), weight: 1 }));
+                [(a, b), (b, a)]
+                    .into_iter()
+                    .for_each(|(a, b)| visit(Arc { from: Global(a), to: Global(b), weight: 1 }));
             }
         }
     }

@@ -13,7 +13,13 @@ pub fn smooth(comm: &dyn Comm, graph: &Graph, parts: Vec<Rank>, targets: &[f64])
     let mut loads = vec![0; targets.len()];
     graph.vertices().for_each(|vertex| loads[parts[vertex].index()] += graph.weights[vertex] as i64);
     comm.reduce_each(&mut loads, |a, b| a + b);
-    let mut state = State { graph, parts: graph.ghosts.extended(comm, parts), watched: Vec::new(), is_watched: Vec::new(), ties: Vec::new() };
+    let mut state = State {
+        graph,
+        parts: graph.ghosts.extended(comm, parts),
+        watched: Vec::new(),
+        is_watched: Vec::new(),
+        ties: Vec::new(),
+    };
     state.watch_boundary();
     for round in 0..ROUNDS {
         // Moves go only to higher parts or only to lower ones, so that neighbours on two ranks cannot trade places.
@@ -42,7 +48,12 @@ struct State<'a> {
 impl State<'_> {
     fn watch_boundary(&mut self) {
         let (graph, parts) = (self.graph, &self.parts);
-        let exposed = |vertex: usize| graph.neighbours(vertex).iter().any(|n| graph.is_ghost(n.vertex) || parts[n.vertex.index()] != parts[vertex]);
+        let exposed = |vertex: usize| {
+            graph
+                .neighbours(vertex)
+                .iter()
+                .any(|n| graph.is_ghost(n.vertex) || parts[n.vertex.index()] != parts[vertex])
+        };
         self.is_watched = graph.vertices().map(exposed).collect();
         self.watched = graph.vertices().filter(|&vertex| self.is_watched[vertex]).collect();
     }
@@ -85,7 +96,8 @@ impl State<'_> {
         for at in 0..self.watched.len() {
             let (vertex, graph) = (self.watched[at], self.graph);
             let weight = graph.weights[vertex];
-            let Some(part) = self.better_part(vertex, upward).filter(|part| allowances[part.index()] >= weight as f64) else {
+            let Some(part) = self.better_part(vertex, upward).filter(|part| allowances[part.index()] >= weight as f64)
+            else {
                 continue;
             };
             allowances[part.index()] -= weight as f64;

@@ -10,7 +10,8 @@ const FEWEST_VERTICES_PER_PART: usize = 8;
 
 /// Collective. The part of each owned vertex; part `p` should weigh `targets[p]`.
 pub fn partition(comm: &dyn Comm, graph: &Graph, targets: &[f64]) -> Result<Vec<Rank>> {
-    let vertices: Vec<[u64; 2]> = graph.vertices().map(|v| [graph.weights[v], graph.neighbours(v).len() as u64]).collect();
+    let vertices: Vec<[u64; 2]> =
+        graph.vertices().map(|v| [graph.weights[v], graph.neighbours(v).len() as u64]).collect();
     let arcs: Vec<[u32; 2]> = graph.arcs().map(|(_, n)| [graph.global(n.vertex).0 as u32, n.weight]).collect();
     let vertices: Vec<[u64; 2]> = comm.gather(&vertices).into_iter().flat_map(|(_, list)| list).collect();
     let arcs: Vec<[u32; 2]> = comm.gather(&arcs).into_iter().flat_map(|(_, list)| list).collect();

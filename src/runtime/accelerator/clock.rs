@@ -40,7 +40,10 @@ impl Clock {
     pub fn start(&mut self, device: &dyn Device, id: LoopId) -> Result<Option<Event>> {
         if !self.0.contains_key(&id) {
             let events = [device.new_event()?, device.new_event()?];
-            self.0.insert(id, Samples { events, calls: 0, unread: false, timed_calls: 0, timed_seconds: 0.0, reported_seconds: 0.0 });
+            self.0.insert(
+                id,
+                Samples { events, calls: 0, unread: false, timed_calls: 0, timed_seconds: 0.0, reported_seconds: 0.0 },
+            );
         }
         let samples = self.0.get_mut(&id).expect("just inserted");
         samples.calls += 1;

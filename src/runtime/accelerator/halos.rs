@@ -49,7 +49,14 @@ impl Packer {
 
 impl Accelerator {
     /// Queues the packing of a bag of `bytes`.
-    pub fn pack(&mut self, mesh: &Mesh, halos: &[Halo], dats: &[DatId], segments: &[Segment], bytes: usize) -> Result<()> {
+    pub fn pack(
+        &mut self,
+        mesh: &Mesh,
+        halos: &[Halo],
+        dats: &[DatId],
+        segments: &[Segment],
+        bytes: usize,
+    ) -> Result<()> {
         let staging = &mut self.halos.staging[Direction::Out as usize];
         let bag = self.device.reserve(&mut staging.buffer, bytes, Memory::Mapped)?.address();
         self.move_rows(mesh, halos, dats, segments, bag, Direction::Out)
@@ -63,7 +70,14 @@ impl Accelerator {
     }
 
     /// Queues the unpacking of a bag.
-    pub fn unpack(&mut self, mesh: &Mesh, halos: &[Halo], dats: &[DatId], segments: &[Segment], bag: &[u8]) -> Result<()> {
+    pub fn unpack(
+        &mut self,
+        mesh: &Mesh,
+        halos: &[Halo],
+        dats: &[DatId],
+        segments: &[Segment],
+        bag: &[u8],
+    ) -> Result<()> {
         let staging = &mut self.halos.staging[Direction::In as usize];
         staging.wait(&*self.device)?;
         let buffer = self.device.reserve(&mut staging.buffer, bag.len(), Memory::Mapped)?;
@@ -72,10 +86,19 @@ impl Accelerator {
         self.move_rows(mesh, halos, dats, segments, bag, Direction::In)
     }
 
-    fn move_rows(&mut self, mesh: &Mesh, halos: &[Halo], dats: &[DatId], segments: &[Segment], bag: u64, direction: Direction) -> Result<()> {
+    fn move_rows(
+        &mut self,
+        mesh: &Mesh,
+        halos: &[Halo],
+        dats: &[DatId],
+        segments: &[Segment],
+        bag: u64,
+        direction: Direction,
+    ) -> Result<()> {
         let mut described = Vec::with_capacity(segments.len());
         for segment in segments {
-            let (dat, table) = (&mesh[dats[segment.table]], self.table(mesh.holder(dats[segment.table])).expect("dats are mirrored"));
+            let (dat, table) =
+                (&mesh[dats[segment.table]], self.table(mesh.holder(dats[segment.table])).expect("dats are mirrored"));
             let forest = &halos[dat.set.0].forest;
             let rows = &if direction == Direction::Out { &forest.roots } else { &forest.leaves }[segment.link].1;
             let list = match self.halos.lists.entry((dat.set, direction, segment.link)) {
@@ -95,7 +118,8 @@ impl Accelerator {
         }
         let kernel = self.halos.kernel.take().map_or_else(|| self.load(&pack_source()), Ok)?;
         let kernel = self.halos.kernel.insert(kernel);
-        pack_launches(&described, direction == Direction::In).try_for_each(|(grid, parameter)| kernel.launch(grid, &parameter))?;
+        pack_launches(&described, direction == Direction::In)
+            .try_for_each(|(grid, parameter)| kernel.launch(grid, &parameter))?;
         let used = &mut self.halos.staging[direction as usize].used;
         let event = used.map_or_else(|| self.device.new_event(), Ok)?;
         self.device.record(*used.insert(event))

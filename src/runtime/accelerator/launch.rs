@@ -111,14 +111,21 @@ impl Accelerator {
         Ok(loaded)
     }
 
-    fn colourings(&mut self, mesh: &Mesh, call: &Loop<'_>, pattern: &Pattern, watch: &mut Stopwatch) -> Result<Rc<[Colouring]>> {
+    fn colourings(
+        &mut self,
+        mesh: &Mesh,
+        call: &Loop<'_>,
+        pattern: &Pattern,
+        watch: &mut Stopwatch,
+    ) -> Result<Rc<[Colouring]>> {
         let key = (call.set, call.reach(), call.contested_columns(mesh, pattern));
         if let Some(colourings) = self.loops.plans.get(&key) {
             return Ok(Rc::clone(colourings));
         }
         let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, &key.2));
         let colour = |section: Section| {
-            let DevicePlan { order, waves } = DevicePlan::new(section.elements(mesh[call.set].sizes, key.1), &conflicts);
+            let DevicePlan { order, waves } =
+                DevicePlan::new(section.elements(mesh[call.set].sizes, key.1), &conflicts);
             Ok(Colouring { order: self.device.upload(bytemuck::cast_slice(&order))?, waves })
         };
         let colourings: Rc<[Colouring]> = Section::ALL.into_iter().map(colour).collect::<Result<_>>()?;
@@ -141,12 +148,24 @@ impl Accelerator {
         })
     }
 
-    fn parameter(&mut self, mesh: &Mesh, call: &Loop<'_>, pattern: &Pattern, program: &LoopProgram, start: &[u8]) -> Result<Vec<u8>> {
-        let firsts = call.args.iter().enumerate().filter(|&(position, _)| pattern.0[position].same_entry_as == position);
-        let slots = firsts.filter_map(|(_, arg)| arg.via()).flat_map(|via| via.slots().map(move |slot| (via.map, slot)));
+    fn parameter(
+        &mut self,
+        mesh: &Mesh,
+        call: &Loop<'_>,
+        pattern: &Pattern,
+        program: &LoopProgram,
+        start: &[u8],
+    ) -> Result<Vec<u8>> {
+        let firsts =
+            call.args.iter().enumerate().filter(|&(position, _)| pattern.0[position].same_entry_as == position);
+        let slots =
+            firsts.filter_map(|(_, arg)| arg.via()).flat_map(|via| via.slots().map(move |slot| (via.map, slot)));
         let columns: Vec<u64> = slots.map(|(map, slot)| self.column(map, slot).expect("maps are mirrored")).collect();
-        let tables: Vec<_> = call.dats().map(|arg| self.table(mesh.holder(arg.dat)).expect("dats are mirrored")).collect();
-        let values = program.values(start, |position, room| call.args[position].global().into_iter().for_each(|global| global.load(room)));
+        let tables: Vec<_> =
+            call.dats().map(|arg| self.table(mesh.holder(arg.dat)).expect("dats are mirrored")).collect();
+        let values = program.values(start, |position, room| {
+            call.args[position].global().into_iter().for_each(|global| global.load(room))
+        });
         if program.has_inline_values() {
             return Ok(program.parameter(&columns, &tables, &values));
         }
@@ -190,7 +209,13 @@ impl Run {
             _ => Outcome::Start,
         };
         let workers = if serial { 1 } else { blocks * BLOCK_THREADS } as u32;
-        let launch = Launch { begin: positions.start as u32, end: positions.end as u32, workers, outcome: outcome as u32, ..self.launch };
+        let launch = Launch {
+            begin: positions.start as u32,
+            end: positions.end as u32,
+            workers,
+            outcome: outcome as u32,
+            ..self.launch
+        };
         self.parameter[..size_of::<Launch>()].copy_from_slice(bytemuck::bytes_of(&launch));
         self.loaded.kernel.launch(Grid { blocks, block_threads: BLOCK_THREADS }, &self.parameter)
     }

@@ -66,7 +66,8 @@ impl Accelerator {
     pub fn mirror_map(&mut self, mesh: &Mesh, map: MapId) -> Result<()> {
         let (rows, name) = (mesh[map].local(), &mesh[map].name);
         let mirror = self.new_mirror(DeviceLayout::of_map(rows.count(), rows.width()));
-        let (mirror, bytes) = (mirror.map_err(|error| error.within(format_args!("map {name:?}")))?, bytemuck::cast_slice(rows.values()));
+        let (mirror, bytes) =
+            (mirror.map_err(|error| error.within(format_args!("map {name:?}")))?, bytemuck::cast_slice(rows.values()));
         mirror.upload(bytes)?;
         self.mirrors.maps.insert(map, mirror);
         self.mirrors.unsettled.insert(map, fingerprint(bytes, 0, 1));
@@ -79,7 +80,11 @@ impl Accelerator {
         let (bytes, threads) = (bytemuck::cast_slice(mesh[map].local().values()), pool.threads());
         let mut parts = vec![0; threads];
         pool.distribute(parts.iter_mut().enumerate(), |(thread, part)| *part = fingerprint(bytes, thread, threads));
-        if parts.into_iter().fold(0, u64::wrapping_add) == uploaded { Ok(()) } else { self.mirrors.maps[&map].upload(bytes) }
+        if parts.into_iter().fold(0, u64::wrapping_add) == uploaded {
+            Ok(())
+        } else {
+            self.mirrors.maps[&map].upload(bytes)
+        }
     }
 
     pub fn forget_dat(&mut self, dat: DatId) {

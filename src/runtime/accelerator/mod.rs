@@ -68,7 +68,9 @@ impl Accelerator {
 
     /// Starts compiling, on up to `threads` threads.
     pub fn prepare(&mut self, kernels: &[(DeviceCode<'_>, Pattern)], with_halos: bool, threads: usize) -> Result<()> {
-        let source = |(code, pattern): &(DeviceCode<'_>, Pattern)| LoopProgram::new(pattern).source(code.source, code.constants.len());
+        let source = |(code, pattern): &(DeviceCode<'_>, Pattern)| {
+            LoopProgram::new(pattern).source(code.source, code.constants.len())
+        };
         let sources: Vec<String> = kernels.iter().map(source).chain(with_halos.then(pack_source)).collect();
         if !sources.is_empty() {
             self.builder()?.prepare(sources, threads);

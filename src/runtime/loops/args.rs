@@ -116,12 +116,12 @@ impl Loop<'_> {
 
     /// How much of the set it runs on.
     pub fn reach(&self) -> Reach {
-        let mut indirect = self.dats().filter(|arg| arg.via.is_some()).peekable();
-        match indirect.peek() {
+        let reach = |arg: DatArg| match arg.via {
             None => Reach::Direct,
-            Some(_) if indirect.any(|arg| arg.access.writes()) => Reach::Exec,
+            Some(_) if arg.access.writes() => Reach::Exec,
             Some(_) => Reach::Owned,
-        }
+        };
+        self.dats().map(reach).max().unwrap_or(Reach::Direct)
     }
 
     /// The dats whose halos it reads.
@@ -133,7 +133,8 @@ impl Loop<'_> {
     /// The ways from its elements to rows that others may write.
     pub fn contested_columns(&self, mesh: &Mesh, pattern: &Pattern) -> Vec<Column> {
         let mut columns = Vec::new();
-        let contested = self.args.iter().enumerate().filter_map(|(at, arg)| arg.dat().filter(|_| pattern.is_contested(at)));
+        let contested =
+            self.args.iter().enumerate().filter_map(|(at, arg)| arg.dat().filter(|_| pattern.is_contested(at)));
         for arg in contested {
             // An overlay's rows are its holder's.
             let set = mesh[mesh.holder(arg.dat)].set;
@@ -193,8 +194,10 @@ impl Runtime {
         if reached == dat.set {
             return Ok(());
         }
-        let route = arg.via.map_or("the loop is over".to_owned(), |via| format!("map {:?} leads to", mesh[via.map].name));
-        let mistake = format!("dat {:?} is on set {:?}, but {route} {:?}", dat.name, mesh[dat.set].name, mesh[reached].name);
+        let route =
+            arg.via.map_or("the loop is over".to_owned(), |via| format!("map {:?} leads to", mesh[via.map].name));
+        let mistake =
+            format!("dat {:?} is on set {:?}, but {route} {:?}", dat.name, mesh[dat.set].name, mesh[reached].name);
         ensure!(self.comm.size() == 1 && mesh[reached].sizes.total() <= mesh[dat.set].sizes.total(), "{mistake}");
         self.tolerate(mistake)
     }
@@ -224,9 +227,12 @@ impl Runtime {
                         access: *access,
                         dim: shape.dim,
                         value_bytes: shape.value_bytes,
-                        same_dat_as: first(&|other| other.dat().is_some_and(|other| self.mesh.holder(other.dat) == holder)),
+                        same_dat_as: first(&|other| {
+                            other.dat().is_some_and(|other| self.mesh.holder(other.dat) == holder)
+                        }),
                         soa: on_device && DeviceLayout::is_soa(shape.dim, shape.soa),
-                        atomic: on_device && Scalar::identify(&shape.type_name, shape.value_bytes).is_some_and(Scalar::is_atomic),
+                        atomic: on_device
+                            && Scalar::identify(&shape.type_name, shape.value_bytes).is_some_and(Scalar::is_atomic),
                         ..route(Kind::Dat)
                     }
                 }

@@ -45,25 +45,42 @@ impl HostState {
         self.plans.clear();
     }
 
-    fn plans(&mut self, mesh: &Mesh, call: &Loop<'_>, pattern: &Pattern, threads: usize, watch: &mut Stopwatch) -> Rc<[ThreadPlan; 3]> {
+    fn plans(
+        &mut self,
+        mesh: &Mesh,
+        call: &Loop<'_>,
+        pattern: &Pattern,
+        threads: usize,
+        watch: &mut Stopwatch,
+    ) -> Rc<[ThreadPlan; 3]> {
         let entry = self.plans.entry((call.set, call.reach(), call.contested_columns(mesh, pattern)));
         Rc::clone(entry.or_insert_with_key(|(set, reach, columns)| {
             let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, columns));
-            let plans = Section::ALL.map(|section| ThreadPlan::new(section.elements(mesh[*set].sizes, *reach), &conflicts, threads));
+            let plans = Section::ALL
+                .map(|section| ThreadPlan::new(section.elements(mesh[*set].sizes, *reach), &conflicts, threads));
             watch.planning += start.elapsed();
             Rc::new(plans)
         }))
     }
 
     /// Gives each of `threads` a record that holds `start`, and returns `shared` pointed at each one's.
-    fn private_bindings(&mut self, shared: &[Binding], record: &Record, start: &[u8], threads: usize) -> Result<Vec<Vec<Binding>>> {
+    fn private_bindings(
+        &mut self,
+        shared: &[Binding],
+        record: &Record,
+        start: &[u8],
+        threads: usize,
+    ) -> Result<Vec<Vec<Binding>>> {
         if self.records.len() < threads || self.records[0].values::<u8>().len() < start.len() {
-            self.records = (0..threads.max(self.records.len())).map(|_| HostBuffer::zeroed(start.len())).collect::<Result<_>>()?;
+            self.records =
+                (0..threads.max(self.records.len())).map(|_| HostBuffer::zeroed(start.len())).collect::<Result<_>>()?;
         }
         let bind = |buffer: &mut HostBuffer| {
             buffer.values_mut()[..start.len()].copy_from_slice(start);
             let mut bindings = shared.to_vec();
-            record.fields.iter().for_each(|field| bindings[field.position].data = buffer.as_ptr().expose_provenance() + field.bytes.start);
+            record.fields.iter().for_each(|field| {
+                bindings[field.position].data = buffer.as_ptr().expose_provenance() + field.bytes.start
+            });
             bindings
         };
         Ok(self.records[..threads].iter_mut().map(bind).collect())
@@ -72,7 +89,13 @@ impl HostState {
 
 impl Runtime {
     /// Runs the elements in order, on the program's own globals.
-    pub(super) fn run_in_order(&mut self, call: &Loop<'_>, reducer: &Reducer<'_>, body: Body<'_>, watch: &mut Stopwatch) -> Result<()> {
+    pub(super) fn run_in_order(
+        &mut self,
+        call: &Loop<'_>,
+        reducer: &Reducer<'_>,
+        body: Body<'_>,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
         let (sizes, reach) = (self.mesh[call.set].sizes, call.reach());
         let mut bindings = bind(&self.mesh, call.args);
         for section in Section::ALL {
@@ -116,7 +139,9 @@ impl Runtime {
 
 fn execute(pool: &Pool, plan: &ThreadPlan, bindings: &[Vec<Binding>], body: Body<'_>) {
     for phase in &plan.phases {
-        let share = |thread: usize| phase.0.get(thread).into_iter().flatten().for_each(|run| body(&bindings[thread], run.clone()));
+        let share = |thread: usize| {
+            phase.0.get(thread).into_iter().flatten().for_each(|run| body(&bindings[thread], run.clone()))
+        };
         if phase.is_serial() { share(0) } else { pool.run(&share) }
     }
 }

@@ -80,7 +80,8 @@ impl Runtime {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let start = reducer.start();
-        let mut run = accelerator(&mut self.accelerator).start_loop(&self.mesh, call, pattern, code, &start, id, watch)?;
+        let mut run =
+            accelerator(&mut self.accelerator).start_loop(&self.mesh, call, pattern, code, &start, id, watch)?;
         for section in Section::ALL {
             if section == Section::Boundary {
                 self.await_halos(watch)?;

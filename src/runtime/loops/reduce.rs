@@ -29,7 +29,9 @@ impl Reducer<'_> {
         let mut start = vec![0; self.record.bytes()];
         self.load(self.record.fields.iter(), &mut start);
         for field in self.record.folded().filter(|field| field.rule == Rule::Sum) {
-            start[field.bytes.clone()].chunks_exact_mut(field.value_bytes).for_each(|value| self.arithmetic(field).zero(value));
+            start[field.bytes.clone()]
+                .chunks_exact_mut(field.value_bytes)
+                .for_each(|value| self.arithmetic(field).zero(value));
         }
         start
     }
@@ -51,7 +53,9 @@ impl Reducer<'_> {
         let zeros = vec![0; self.record.folded_bytes()];
         let mut values = zeros.clone();
         self.load(self.record.folded(), &mut values);
-        comm.all_reduce(&mut values, &|lower, higher| self.record.folded().for_each(|field| self.fold(field, lower, higher, &zeros)));
+        comm.all_reduce(&mut values, &|lower, higher| {
+            self.record.folded().for_each(|field| self.fold(field, lower, higher, &zeros))
+        });
         self.record.folded().for_each(|field| self.global(field).store(&values[field.bytes.clone()]));
     }
 

@@ -18,9 +18,19 @@ struct Header {
 }
 
 const HEADERS: &[Header] = &[
-    Header { name: "op_lib_core.h", module: "core/mod.rs", includes: &["lop2/prelude.h", "lop2/loop_abi.h"], extra_types: &["op_dat_entry"] },
+    Header {
+        name: "op_lib_core.h",
+        module: "core/mod.rs",
+        includes: &["lop2/prelude.h", "lop2/loop_abi.h"],
+        extra_types: &["op_dat_entry"],
+    },
     Header { name: "op_profile.h", module: "profile.rs", includes: &[], extra_types: &[] },
-    Header { name: "lop2/loop_abi.h", module: "loops/mod.rs", includes: &[], extra_types: &["lop2_call", "lop2_type_ops"] },
+    Header {
+        name: "lop2/loop_abi.h",
+        module: "loops/mod.rs",
+        includes: &[],
+        extra_types: &["lop2_call", "lop2_type_ops"],
+    },
     Header { name: "lop2/mpi_abi.h", module: "mpi.rs", includes: &["../op_lib_core.h"], extra_types: &[] },
 ];
 
@@ -33,14 +43,19 @@ fn generate(root: &Path, header: &Header) -> Result<Vec<u8>, Box<dyn Error>> {
     config.usize_is_size_t = true;
     config.no_includes = true;
     config.line_length = 120;
-    config.header = Some(format!("// Generated from src/ffi/{} by `cargo run -p lop2-headers`. Do not edit.", header.module));
+    config.header =
+        Some(format!("// Generated from src/ffi/{} by `cargo run -p lop2-headers`. Do not edit.", header.module));
     let stem = header.name.trim_start_matches("lop2/").replace(['.', '/'], "_");
     config.include_guard = Some(format!("LOP2_{}", stem.to_uppercase()));
     config.sys_includes = vec!["stdbool.h".into(), "stddef.h".into()];
     config.includes = header.includes.iter().map(ToString::to_string).collect();
     config.export.include = header.extra_types.iter().map(ToString::to_string).collect();
     let mut text = Vec::new();
-    cbindgen::Builder::new().with_config(config).with_src(root.join("src/ffi").join(header.module)).generate()?.write(&mut text);
+    cbindgen::Builder::new()
+        .with_config(config)
+        .with_src(root.join("src/ffi").join(header.module))
+        .generate()?
+        .write(&mut text);
     Ok(text)
 }
 

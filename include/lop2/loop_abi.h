@@ -1,0 +1,178 @@
+// Generated from src/ffi/loops/mod.rs by `cargo run -p lop2-headers`. Do not edit.
+
+#ifndef LOP2_LOOP_ABI_H
+#define LOP2_LOOP_ABI_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// The announcement comes from the library's link name, which alone decides about MPI.
+#define LOP2_LINKED 1
+
+// The program runs on MPI ranks.
+#define LOP2_USES_MPI 2
+
+// The program needs an NVIDIA GPU.
+#define LOP2_USES_CUDA 4
+
+// The program needs an AMD GPU.
+#define LOP2_USES_HIP 8
+
+// Every dat is SoA on a GPU.
+#define LOP2_USES_SOA 16
+
+// The version of the structures below. Translated code passes the one that it was written for.
+#define LOP2_LOOP_ABI 1
+
+// Loops run on one CPU thread.
+#define LOP2_TARGET_SEQ 0
+
+// Loops run on CPU threads.
+#define LOP2_TARGET_OPENMP 1
+
+// Loops run on an NVIDIA GPU.
+#define LOP2_TARGET_CUDA 2
+
+// Loops run on an AMD GPU.
+#define LOP2_TARGET_HIP 3
+
+// A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
+#define LOP2_UNKNOWN -1
+
+// What translated bodies assume about one argument. A call that differs runs untranslated.
+typedef struct lop2_arg_spec {
+  // `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`, or unknown.
+  int kind;
+  // The access mode; for an info, the position of the argument that it follows. Or unknown.
+  int access;
+  // The values in a row, or unknown.
+  int dim;
+  // The size of one value.
+  int value_bytes;
+  // The kernel's type for one value, as OP2 spells it ("double", "ll"), or NULL for the program's own type.
+  const char *value_type;
+  // 1 if the argument goes through a map, 0 if not, or unknown.
+  int indirect;
+  // The slots of a vector argument, else 0. Or unknown.
+  int slots;
+  // 1 if the bodies expect that the argument may be inactive.
+  int optional;
+  // The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
+  int same_entry_as;
+  // The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
+  int same_dat_as;
+} lop2_arg_spec;
+
+// Where one argument's values are while a body runs. Bodies read it through `lop2/layout.h`.
+typedef struct lop2_binding {
+  // Row 0 of a dat, or this thread's copy of a global or an info. NULL for an index or an inactive argument.
+  char *data;
+  // Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive.
+  const int *map;
+  // The distance between two elements' map entries.
+  int map_dim;
+  // The distance between two rows. 0 for a global, an info or an inactive argument.
+  int row_bytes;
+  // The values in a row.
+  int dim;
+  // The slots of a vector argument, else 0.
+  int slots;
+  // `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`.
+  int kind;
+} lop2_binding;
+
+// Runs a kernel on the elements `begin..end`, with one binding for each of the call's arguments.
+//
+// Reductions continue from the values that their bindings hold. Threads run bodies at the same time, on ranges whose
+// writes never meet.
+typedef void (*lop2_body)(const void *closure, const struct lop2_binding *args, int begin, int end);
+
+// A variable of the program that a kernel reads. The library copies it to the GPU whenever it has changed.
+typedef struct lop2_constant {
+  // Where the host keeps it.
+  const void *address;
+  // Its size.
+  size_t bytes;
+  // Its alignment.
+  size_t align;
+} lop2_constant;
+
+// One kernel with one pattern of arguments, as translated. Everything it points to lives as long as the program.
+typedef struct lop2_loop_spec {
+  // The kernel's address, by which calls find this. NULL for a lambda, which they find by `file` and `line`.
+  const void *kernel;
+  // The kernel's name, for messages.
+  const char *name;
+  // The file of the `op_par_loop` call. Calls match on its last component.
+  const char *file;
+  // The line of the loop's name in that call.
+  int line;
+  // The length of `args`.
+  int nargs;
+  // What the bodies assume.
+  const struct lop2_arg_spec *args;
+  // Runs one element at a time, on the data in place. NULL means the call's own body.
+  lop2_body scalar;
+  // Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
+  // through a map other than by `OP_INC`, or is written and also stands in another argument, unless all are
+  // indirect `OP_INC`.
+  lop2_body lanes;
+  // 1 if the kernel has effects beyond its arguments, and must run on one thread.
+  int serial;
+  // Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
+  // `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
+  // `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order.
+  const char *device_source;
+  // Why there is no `device_source`.
+  const char *host_reason;
+  // The length of `constants`.
+  int nconstants;
+  // The variables that `device_source` reads.
+  const struct lop2_constant *constants;
+} lop2_loop_spec;
+
+// One `op_par_loop` call, less its set and arguments.
+typedef struct lop2_call {
+  // The kernel's address, or NULL for a lambda.
+  const void *kernel;
+  // The loop's name.
+  const char *name;
+  // The file of the call.
+  const char *file;
+  // The line of the call.
+  int line;
+  // Runs the kernel with any arguments.
+  lop2_body body;
+  // The first parameter of whichever body runs: the address of the function pointer or of the lambda.
+  const void *closure;
+  // For each argument, the size of one value as the kernel takes it, or 0 for `void`.
+  const int *value_bytes;
+  // For each argument, 1 if the kernel takes an array of pointers, else 0.
+  const int *takes_vector;
+} lop2_call;
+
+// How to reduce one value of the program's own type. An operation that the type lacks is NULL.
+typedef struct lop2_type_ops {
+  // Writes the value that sums start from.
+  void (*zero)(void *value);
+  // Adds `term` to `sum`.
+  void (*add)(void *sum, const void *term);
+  // Whether `a` is below `b`.
+  bool (*less)(const void *a, const void *b);
+} lop2_type_ops;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Says, before `op_init`, what the program needs. Link names, headers and generated code call it from constructors.
+void lop2_announce(int needs);
+
+// Hands over loops that were translated for `target`. `abi` is the `LOP2_LOOP_ABI` that they were written for.
+void lop2_register_loops(int abi, int target, const struct lop2_loop_spec *loops, int count);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* LOP2_LOOP_ABI_H */
