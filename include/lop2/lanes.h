@@ -24,6 +24,13 @@ template <class T> constexpr lop2_constant constant(const volatile T *variable) 
   return {const_cast<const T *>(variable), sizeof(T), alignof(T)};
 }
 
+// A reduction's values, while a scalar body runs.
+template <class T, int Dim> struct local_copy {
+  T values[Dim];
+  LOP2_INLINE explicit local_copy(const lop2_binding &arg) { __builtin_memcpy(values, arg.data, sizeof values); }
+  LOP2_INLINE void put_back(const lop2_binding &arg) const { __builtin_memcpy(arg.data, values, sizeof values); }
+};
+
 // A global argument that may be inactive, and then reads as zeros.
 struct optional {
   const char *data;
@@ -42,10 +49,10 @@ struct direct {
   int first;
   LOP2_INLINE int operator[](int lane) const { return first + lane; }
 };
-struct mapped {
+template <int MapDim> struct mapped {
   const lop2_binding &arg;
   int first, slot;
-  LOP2_INLINE int operator[](int lane) const { return entry(arg, first + lane, slot); }
+  LOP2_INLINE int operator[](int lane) const { return entry<MapDim>(arg, first, slot, lane); }
 };
 
 // Operations on as many lanes as fit a register, when the widest number has `Bytes`.
@@ -118,39 +125,45 @@ template <int Bytes> struct lanes {
   static LOP2_INLINE of<int> indices(direct elements) {
     return elements.first + collect<int>([](int lane) { return lane; }, every_lane());
   }
-  static LOP2_INLINE of<int> indices(mapped entries) {
+  template <int MapDim> static LOP2_INLINE of<int> indices(mapped<MapDim> entries) {
     return collect<int>([&](int lane) { return entries[lane]; }, every_lane());
   }
 
   template <class T, int Dim> static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, direct elements) {
     if constexpr (Dim == 1) return {{load_vector<width>(row<T, 1>(arg, elements.first))}};
-    else return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, elements.first, lane); });
+    prefetch_rows<T, Dim, width>(arg, elements.first);
+    return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, elements.first, lane); });
   }
-  template <class T, int Dim> static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, mapped entries) {
+  template <class T, int Dim, int MapDim>
+  static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, mapped<MapDim> entries) {
     return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, entries[lane]); });
   }
 
   template <class T, int Dim> static LOP2_INLINE void store(const lop2_binding &arg, int first, rows<T, Dim> values) {
     if constexpr (Dim == 1) return store_vector(row<T, 1>(arg, first), values[0]);
+    prefetch_rows<T, Dim, width>(arg, first);
     values.cut();
     store_lanes(arg, first, values, every_lane());
   }
 
   // What a batch adds to one indirect argument.
-  template <class T, int Dim, bool Optional> struct increments {
+  template <class T, int Dim, bool Optional, int MapDim> struct increments {
     const lop2_binding &arg;
-    mapped entries;
+    mapped<MapDim> entries;
     rows<T, Dim> values;
-
-    LOP2_INLINE increments(const lop2_binding &to, mapped at, const rows<T, Dim> &terms)
-        : arg(to), entries(at), values(terms) {
-      values.cut();
-    }
 
     template <int Lane> LOP2_INLINE void add() const {
       if (!Optional || arg.data) values.template put<Lane, true>(row<T, Dim>(arg, entries[Lane]));
     }
   };
+
+  template <class T, int Dim, bool Optional, int MapDim>
+  static LOP2_INLINE auto adding(const lop2_binding &arg, mapped<MapDim> entries, rows<T, Dim> values) {
+    values.cut();
+    // Reading the map again is cheaper than keeping its entries, which this stops compilers from doing.
+    __asm__ volatile("" ::: "memory");
+    return increments<T, Dim, Optional, MapDim>{arg, entries, values};
+  }
 
   // Adds in the order of the elements, as lanes may share a row.
   template <int Lane = 0, class... Each> static LOP2_INLINE void scatter(const Each &...each_argument) {
@@ -221,18 +234,33 @@ private:
   }
 };
 
+using batches_body = int(const lop2_binding *args, int begin, int end);
+
+// Code is much faster for knowing the dims of its maps. Where the translator guessed wrong, it runs on copies.
+template <batches_body Batches, int... MapDim, int... Arg>
+int with_map_dims(const lop2_binding *args, int begin, int end, sequence<Arg...>) {
+  constexpr int chunk = 128;
+  if (!(map_copy<MapDim, chunk>::is_needed(args[Arg]) || ...)) return Batches(args, begin, end);
+  for (;;) {
+    const int stop = end - begin < chunk ? end : begin + chunk;
+    begin = [&](auto &&...copies) {
+      const lop2_binding copied[] = {copies.of(args[Arg], begin, stop)...};
+      return Batches(copied, begin, stop);
+    }(map_copy<MapDim, chunk>()...);
+    if (begin < stop || stop == end) return begin;
+  }
+}
+
 // Runs whole batches in lanes, and the rest one element at a time. While detours follow one another, they lengthen.
-template <int Width, int Batches(const lop2_binding *, int, int), lop2_body Scalar>
+template <int Width, batches_body Batches, lop2_body Scalar, int... MapDim>
 void in_lanes(const void *closure, const lop2_binding *args, int begin, int end) {
-  for (int detour = Width; begin < end;) {
-    const int reached = end - begin < Width ? begin : Batches(args, begin, end);
+  for (int detour = Width; end - begin >= Width;) {
+    const int reached = with_map_dims<Batches, MapDim...>(args, begin, end, up_to<sizeof...(MapDim)>());
     detour = reached - begin > Width ? Width : detour < 4096 ? 2 * detour : detour;
     begin = end - reached < detour ? end : reached + detour;
-    // The two bodies may see the same data as different types.
-    __asm__("" ::: "memory");
     Scalar(closure, args, reached, begin);
-    __asm__("" ::: "memory");
   }
+  Scalar(closure, args, begin, end);
 }
 
 } // namespace lop2

@@ -106,10 +106,35 @@ template <int P, class T, int... I> LOP2_INLINE auto load_words(T *const *rows, 
   else return vector<T, 2 * sizeof...(I)>(vector<double, sizeof...(I)>{load_word<double>(rows[I * P] + at)...});
 }
 
+#ifdef __AVX2__
+constexpr bool has_insert = true;
+#else
+constexpr bool has_insert = false;
+#endif
+
+// Inserting from memory is one instruction, where GCC spends three on a load and a shuffle.
+template <int N, int P, class T> LOP2_INLINE vector<T, N> insert_pieces(T *const *rows, int at) {
+  using piece = const typename vector_types<T, P>::unaligned;
+  piece &second = *reinterpret_cast<piece *>(rows[P] + at);
+  const vector<T, P> first = load_vector<P>(rows[0] + at);
+  vector<T, N> all;
+  if constexpr (sizeof all == 32) {
+    __asm__("vinsertf128 $1, %2, %t1, %0" : "=x"(all) : "x"(first), "m"(second));
+  } else if constexpr (N == 2 * P) {
+    __asm__("vinsertf64x4 $1, %2, %g1, %0" : "=v"(all) : "v"(first), "m"(second));
+  } else {
+    __asm__("vinsertf32x4 $1, %2, %g1, %0" : "=v"(all) : "v"(first), "m"(second));
+    __asm__("vinsertf32x4 $2, %1, %0, %0" : "+v"(all) : "m"(*reinterpret_cast<piece *>(rows[2 * P] + at)));
+    __asm__("vinsertf32x4 $3, %1, %0, %0" : "+v"(all) : "m"(*reinterpret_cast<piece *>(rows[3 * P] + at)));
+  }
+  return all;
+}
+
 // A vector of N numbers: P from each of the rows 0, P, 2P, ..., starting at number `at`.
 template <int N, int P, class T> LOP2_INLINE vector<T, N> load_pieces(T *const *rows, int at) {
   if constexpr (N == P) return load_vector<P>(rows[0] + at);
   else if constexpr (P * sizeof(T) <= 8) return load_words<P>(rows, at, up_to<N / P>());
+  else if constexpr (has_insert) return insert_pieces<N, P>(rows, at);
   else return joined(load_pieces<N / 2, P>(rows, at), load_pieces<N / 2, P>(rows + N / 2, at), up_to<N>());
 }
 

@@ -16,6 +16,32 @@ LOP2_INLINE int entry(const lop2_binding &arg, int element, int slot = 0) {
   return arg.map[static_cast<ptrdiff_t>(element) * arg.map_dim + slot];
 }
 
+// The same for a map whose dim is known, `later` elements on.
+template <int MapDim> LOP2_INLINE int entry(const lop2_binding &arg, int element, int slot, int later) {
+  return (arg.map + static_cast<ptrdiff_t>(element) * MapDim + slot)[later * MapDim];
+}
+
+// Room for the map entries of `Count` elements, laid out as if the map had `MapDim`.
+template <int MapDim, int Count> class map_copy {
+  int entries[MapDim * Count + 1];
+
+public:
+  map_copy() {}
+
+  static bool is_needed(const lop2_binding &arg) { return MapDim && arg.map && arg.map_dim != MapDim; }
+
+  // A binding that has the same entries as `arg` for the elements `begin..end`.
+  lop2_binding of(lop2_binding arg, int begin, int end) {
+    if (!is_needed(arg)) return arg;
+    for (int slot = 0; slot == 0 || slot < arg.slots; slot++) {
+      for (int n = begin; n < end; n++) entries[(n - begin) * MapDim + slot] = entry(arg, n, slot);
+    }
+    arg.map = reinterpret_cast<const int *>(reinterpret_cast<size_t>(entries) - sizeof(int) * begin * MapDim);
+    arg.map_dim = MapDim;
+    return arg;
+  }
+};
+
 // A row whose size is known only at run time.
 LOP2_INLINE char *row(const lop2_binding &arg, int index) {
   return arg.data + static_cast<ptrdiff_t>(index) * arg.row_bytes;
@@ -29,6 +55,14 @@ template <class T, int Dim> LOP2_INLINE T *row(const lop2_binding &arg, int inde
 // The row `later` rows after that one, which compilers reach with a constant displacement.
 template <class T, int Dim> LOP2_INLINE T *row(const lop2_binding &arg, int index, int later) {
   return row<T, Dim>(arg, index) + later * Dim;
+}
+
+// Asks for the `Count` rows that a pass in order reaches a little after row `index`. Lanes read a batch's rows across
+// one another, which the processor's own prefetcher does not see as one stream.
+template <class T, int Dim, int Count> LOP2_INLINE void prefetch_rows(const lop2_binding &arg, int index) {
+  constexpr size_t line = 64, bytes = sizeof(T) * Dim * Count, ahead = bytes > 1024 ? 4 * bytes : 4096;
+  const size_t first = reinterpret_cast<size_t>(row<T, Dim>(arg, index)) + ahead;
+  for (size_t offset = 0; offset < bytes; offset += line) __builtin_prefetch(reinterpret_cast<const void *>(first + offset));
 }
 
 } // namespace lop2

@@ -109,6 +109,8 @@ pub struct Arg {
     /// The slots of a vector argument, else 0.
     pub slots: Option<usize>,
     pub optional: bool,
+    /// The likely dim of its map. Nothing checks this, so code must work with any other.
+    pub likely_map_dim: usize,
     pub same_entry_as: usize,
     pub same_dat_as: usize,
 }

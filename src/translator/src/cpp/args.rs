@@ -88,6 +88,7 @@ impl<'tu> Context<'tu> {
 struct Written<'tu> {
     arg: Arg,
     dat: Option<Entity<'tu>>,
+    /// The map and the slot.
     entry: Option<[Entity<'tu>; 2]>,
 }
 
@@ -95,10 +96,14 @@ pub fn describe<'tu>(expressions: &[Entity<'tu>], context: &Context<'tu>) -> Vec
     let all: Vec<Written> = expressions.iter().map(|expression| read(*expression, context, WRAPPERS)).collect();
     let relate = |(position, this): (usize, &Written<'tu>)| {
         let same_dat = |other: &Written<'tu>| this.dat.zip(other.dat).is_some_and(|(a, b)| context.same(a, b));
-        let same_entry = |other: &Written<'tu>| {
-            this.entry.zip(other.entry).is_some_and(|(a, b)| context.same(a[0], b[0]) && context.same(a[1], b[1]))
+        let same_part = |other: &Written<'tu>, part: usize| {
+            this.entry.zip(other.entry).is_some_and(|(a, b)| context.same(a[part], b[part]))
         };
+        let is_plain = |it: &Written| !it.arg.optional && it.arg.slots.is_none_or(|slots| slots == 0);
+        let same_entry = |other: &Written<'tu>| is_plain(this) && is_plain(other) && same_part(other, 0) && same_part(other, 1);
+        let on_same_map = all.iter().filter(|other| same_part(other, 0));
         Arg {
+            likely_map_dim: on_same_map.map(|other| other.arg.likely_map_dim).fold(this.arg.likely_map_dim, usize::max),
             same_dat_as: all[..position].iter().position(same_dat).unwrap_or(position),
             same_entry_as: all[..position].iter().position(same_entry).unwrap_or(position),
             ..this.arg
@@ -111,7 +116,7 @@ pub fn describe<'tu>(expressions: &[Entity<'tu>], context: &Context<'tu>) -> Vec
 const WRAPPERS: usize = 3;
 
 const UNKNOWN: Arg =
-    Arg { role: None, dim: None, indirect: None, slots: None, optional: true, same_entry_as: 0, same_dat_as: 0 };
+    Arg { role: None, dim: None, indirect: None, slots: None, optional: true, likely_map_dim: 0, same_entry_as: 0, same_dat_as: 0 };
 
 fn read<'tu>(expression: Entity<'tu>, context: &Context<'tu>, depth: usize) -> Written<'tu> {
     let unknown = Written { arg: UNKNOWN, dat: None, entry: None };
@@ -155,8 +160,15 @@ fn through<'tu>(map: Entity<'tu>, slot: Entity<'tu>, arg: Arg, context: &Context
         return Written { arg, dat: None, entry: None };
     }
     let slots = index.and_then(|index| usize::try_from(-index.min(0)).ok());
-    let entry = (!arg.optional && slots.is_none_or(|slots| slots == 0)).then_some([map, slot]);
-    Written { arg: Arg { indirect: Some(true), slots, ..arg }, dat: None, entry }
+    let reached = context.count(slot).map(|slot| slot + 1).or(slots).unwrap_or(1);
+    let likely_map_dim = declared_dim(map, context).unwrap_or(0).max(reached);
+    Written { arg: Arg { indirect: Some(true), slots, likely_map_dim, ..arg }, dat: None, entry: Some([map, slot]) }
+}
+
+fn declared_dim<'tu>(map: Entity<'tu>, context: &Context<'tu>) -> Option<usize> {
+    let declaration = context.origin(map);
+    let dim = *declaration.get_arguments()?.get(2)?;
+    context.count(dim).filter(|_| cursor::name(declaration).starts_with("op_decl_map"))
 }
 
 pub fn is_complete(arg: &Arg) -> bool {

@@ -8,6 +8,9 @@ use crate::lanes::code::Op;
 use crate::lanes::{Operand, Plan, Treatment};
 use crate::tree::Program;
 
+/// Wider maps are better copied than read in place.
+const MAX_MAP_DIM: usize = 32;
+
 /// `batches` stops at the last whole batch or at a detour, and `lop2::in_lanes` has `scalar` run on from there.
 pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     let mut writer = Writer::new(plan, program, names);
@@ -16,11 +19,13 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     batch += &results(plan, &mut writer);
     let has_detour = plan.live().any(|value| matches!(plan.code.nodes[value].op, Op::Detour(_)));
     let (start, finish) = reductions(plan);
+    let own_map_dim = |(position, it): (usize, &Operand)| if it.arg.same_entry_as == position { map_dim(it) } else { 0 };
+    let map_dims = spell::list(plan.operands.iter().enumerate().map(own_map_dim).map(|dim| dim.to_string()));
     format!(
         "\nusing L = lop2::lanes<{}>;\n\
-         int batches([[maybe_unused]] const lop2_binding *args, int n, int end) {{\n\
+         __attribute__((noinline)) int batches([[maybe_unused]] const lop2_binding *args, int n, int end) {{\n\
          {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}  }}\n{}{finish}  return n;\n}}\n\
-         constexpr lop2_body lanes = lop2::in_lanes<L::width, batches, scalar>;\n",
+         constexpr lop2_body lanes = lop2::in_lanes<L::width, batches, scalar, {map_dims}>;\n",
         plan.lane_bytes(),
         bindings(plan),
         if has_detour { "detour:\n" } else { "" },
@@ -45,10 +50,15 @@ pub fn row_type(operand: &Operand) -> String {
     format!("{}, {}", spell::scalar(operand.stored_as()), operand.row_length())
 }
 
+/// The dim that `batches` takes an argument's map to have.
+fn map_dim(operand: &Operand) -> usize {
+    operand.arg.likely_map_dim.min(MAX_MAP_DIM).max(operand.arg.slots.unwrap_or(0))
+}
+
 /// The object that tells each lane its row.
 pub fn rows_of(operand: &Operand, slot: usize) -> String {
     match operand.arg.indirect {
-        Some(true) => format!("lop2::mapped{{a{}, n, {slot}}}", operand.arg.same_entry_as),
+        Some(true) => format!("lop2::mapped<{}>{{a{}, n, {slot}}}", map_dim(operand), operand.arg.same_entry_as),
         _ => "lop2::direct{n}".into(),
     }
 }
@@ -111,7 +121,7 @@ fn results(plan: &Plan, writer: &mut Writer) -> String {
             }
             Treatment::Scatter => {
                 let (optional, rows) = (operand.arg.optional, rows_of(operand, slot));
-                increments.push(format!("L::increments<{row}, {optional}>(a{arg}, {rows}, {{{{{list}}}}})"));
+                increments.push(format!("L::adding<{row}, {optional}>(a{arg}, {rows}, {{{{{list}}}}})"));
             }
             _ => {
                 let total = Writer::row_name(operand, arg, 0);

@@ -142,7 +142,7 @@ impl<'a> File<'a> {
         }
         let has_scalar = scalar::is_possible(args) && !matches!(kernel.callee, Callee::Lambda(None));
         if has_scalar {
-            self.code += &format!("\n{}", scalar::body(args));
+            self.code += &format!("\n{}", scalar::body(args, &kernel.params));
         }
         let plan: Result<Plan, String> = match &kernel.body {
             Ok(_) if !has_scalar => Err("too little is known of its arguments or its lambda".into()),

@@ -1,15 +1,19 @@
 //! The body that calls the user's kernel on one element at a time.
 
 use super::spell;
-use crate::description::{Arg, Role};
+use crate::description::{Access, Arg, Param, Role};
 
 /// Whether enough is known of the arguments to do better than the untranslated loop.
 pub fn is_possible(args: &[Arg]) -> bool {
     args.iter().all(|arg| arg.role.is_some() && arg.slots.is_some())
 }
 
-pub fn body(args: &[Arg]) -> String {
+/// Longer globals stay in memory.
+const MAX_COPIED_DIM: usize = 16;
+
+pub fn body(args: &[Arg], params: &[Param]) -> String {
     let mut setup = String::new();
+    let mut finish = String::new();
     let mut each = String::new();
     let mut pointers = Vec::new();
     for (position, arg) in args.iter().enumerate() {
@@ -17,13 +21,25 @@ pub fn body(args: &[Arg]) -> String {
         if arg.role != Some(Role::Index) || is_own_entry {
             setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
         }
-        pointers.push(pointer(position, arg, &mut each));
+        match arg.dim.filter(|dim| *dim <= MAX_COPIED_DIM && is_reduction(arg) && params[position].op2_type.is_some()) {
+            // No store to a dat can change a local copy, so compilers keep it in registers.
+            Some(dim) => {
+                setup += &format!("  lop2::local_copy<value{position}, {dim}> total{position}(a{position});\n");
+                finish += &format!("  total{position}.put_back(a{position});\n");
+                pointers.push(format!("total{position}.values"));
+            }
+            None => pointers.push(pointer(position, arg, &mut each)),
+        }
     }
     format!(
-        "void scalar(const void *, [[maybe_unused]] const lop2_binding *args, int begin, int end) {{\n\
-         {setup}  for (int n = begin; n < end; n++) {{\n{each}    kernel({});\n  }}\n}}\n",
+        "__attribute__((noinline)) void scalar(const void *, [[maybe_unused]] const lop2_binding *args, int begin, int end) {{\n\
+         {setup}  for (int n = begin; n < end; n++) {{\n{each}    kernel({});\n  }}\n{finish}}}\n",
         pointers.join(",\n           ")
     )
+}
+
+fn is_reduction(arg: &Arg) -> bool {
+    !arg.optional && matches!(arg.role, Some(Role::Global(Some(Access::Inc | Access::Min | Access::Max)) | Role::Info(_)))
 }
 
 /// The expression to pass to the kernel. What it needs first goes into `each`.
