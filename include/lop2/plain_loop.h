@@ -59,20 +59,24 @@ private:
   std::vector<int> indices;
 };
 
+// std::integer_sequence, which programs that build as C++11 lack.
+template <int... I> struct Positions {};
+template <int N, int... I> struct CountTo : CountTo<N - 1, N - 1, I...> {};
+template <int... I> struct CountTo<0, I...> { typedef Positions<I...> type; };
+
 template <class Kernel, class... T> struct PlainLoop {
   LOP2_INLINE static void sweep(const Kernel &kernel, int begin, int end, Cursor<T>... cursors) {
     for (int element = begin; element < end; ++element) kernel(cursors.at(element)...);
   }
 
-  // Braces evaluate their items in order, so each cursor takes the next binding.
-  struct InOrder {
-    InOrder(const Kernel &kernel, int begin, int end, Cursor<T> &&...cursors) { sweep(kernel, begin, end, std::move(cursors)...); }
-  };
+  template <int... I> static void start(const Kernel &kernel, const lop2_binding *args, int begin, int end, Positions<I...>) {
+    static_cast<void>(args);
+    sweep(kernel, begin, end, Cursor<T>(args[I])...);
+  }
 
   // An exception cannot pass through the library.
   static void body(const void *closure, const lop2_binding *args, int begin, int end) noexcept {
-    InOrder{*static_cast<const Kernel *>(closure), begin, end, Cursor<T>(*args++)...};
-    static_cast<void>(args);
+    start(*static_cast<const Kernel *>(closure), args, begin, end, typename CountTo<sizeof...(T)>::type());
   }
 };
 
