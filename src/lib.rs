@@ -15,6 +15,7 @@ pub mod partition;
 pub mod pattern;
 pub mod plan;
 pub mod profile;
+pub mod renumber;
 pub mod runtime;
 pub mod sys;
 #[cfg(test)]

@@ -80,6 +80,8 @@ pub struct Options {
     pub emulate_device: bool,
     /// `LOP2_CACHE_DIR`, or the user's cache: where compiled GPU kernels are kept.
     pub cache_dir: Option<PathBuf>,
+    /// `LOP2_RENUMBER`: the mesh is renumbered for locality before the first loop.
+    pub renumber: bool,
     /// `LOP2_LENIENT`: a mismatch that upstream tolerates is a warning.
     pub lenient: bool,
 }
@@ -106,6 +108,7 @@ impl Default for Options {
             target: None,
             emulate_device: false,
             cache_dir: None,
+            renumber: false,
             lenient: false,
         }
     }
@@ -132,6 +135,7 @@ impl Options {
             emulate_device: choose("LOP2_DEVICE", given("LOP2_DEVICE"), &[("emulated", true), ("gpu", false)])?
                 .unwrap_or(false),
             cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
+            renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?.unwrap_or(false),
             lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
             ..Self::default()
         })

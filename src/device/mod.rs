@@ -10,7 +10,7 @@ pub mod source;
 
 use std::sync::Arc;
 
-use crate::base::Result;
+use crate::base::{Error, Options, Result, Target};
 pub use builder::Builder;
 pub use emulated::Emulated;
 pub use gpu::{CUDA, Gpu, RuntimeCompiler, Vendor};
@@ -115,6 +115,20 @@ impl dyn Device + '_ {
             Some(buffer) => &**buffer,
             None => &**slot.insert(self.allocate(bytes, memory)?),
         })
+    }
+}
+
+/// Opens the device for the `turn`th rank of a machine.
+pub fn open(target: Target, turn: usize, options: &Options) -> Result<Box<dyn Device>> {
+    let advice = |error: Error| {
+        Error::new(format!(
+            "{error}. This program was built for a GPU; LOP2_TARGET=cpu runs translated loops on the CPU"
+        ))
+    };
+    match target {
+        _ if options.emulate_device => Ok(Box::new(Emulated::default())),
+        Target::Hip => Err(Error::new("this release of lop2 has no HIP back end")),
+        _ => Ok(Box::new(Gpu::open(&CUDA, turn).map_err(advice)?)),
     }
 }
 

@@ -8,9 +8,14 @@
 mod boundary;
 pub mod core;
 mod decode;
+pub mod device;
+pub mod hdf5;
 mod library;
 pub mod loops;
 pub mod mpi;
+pub mod partition;
+pub mod plans;
 mod printf;
 pub mod profile;
 mod ranks;
+pub mod support;

@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 
 use crate::base::{Error, Options, Result, Target};
 use crate::comm::Comm;
-use crate::device::{CUDA, Device, Emulated, Gpu};
+use crate::device::{self, Device};
 use crate::mesh::Mesh;
 use crate::profile::{LoopTimes, Sections, Timing};
 use crate::sys::{Pool, console};
@@ -55,7 +55,7 @@ impl Runtime {
     /// Collective. Starts a rank of a program whose most demanding loops are for `target`.
     pub fn new(comm: Box<dyn Comm>, options: Options, target: Target) -> Result<Self> {
         let (turn, team) = team::negotiate(&*comm, &options);
-        let device = if target.is_device() { Some(comm.agree(open_device(target, turn, &options))?) } else { None };
+        let device = if target.is_device() { Some(comm.agree(device::open(target, turn, &options))?) } else { None };
         Ok(Self {
             accelerator: device.map(|device| Accelerator::new(device, &options)),
             distribution: Distribution::new(comm.size()),
@@ -86,6 +86,12 @@ impl Runtime {
     /// This rank's device, if the program uses one.
     pub fn device(&self) -> Option<&dyn Device> {
         self.accelerator.as_ref().map(Accelerator::device)
+    }
+
+    /// Collective. Each rank's share of the mesh, relative to the others'.
+    pub fn shares(&self) -> Vec<f64> {
+        let mine = self.options.hybrid_balance.filter(|_| self.accelerator.is_some()).unwrap_or(1.0);
+        bytemuck::pod_collect_to_vec(&self.comm.all_gather(&mine.to_ne_bytes()))
     }
 
     /// The threads that CPU loops use.
@@ -132,18 +138,5 @@ impl Runtime {
         }
         self.notice(format!("warning: {mistake}"));
         Ok(())
-    }
-}
-
-fn open_device(target: Target, turn: usize, options: &Options) -> Result<Box<dyn Device>> {
-    let advice = |error: Error| {
-        Error::new(format!(
-            "{error}. This program was built for a GPU; LOP2_TARGET=cpu runs translated loops on the CPU"
-        ))
-    };
-    match target {
-        _ if options.emulate_device => Ok(Box::new(Emulated::default())),
-        Target::Hip => Err(Error::new("this release of lop2 has no HIP back end")),
-        _ => Ok(Box::new(Gpu::open(&CUDA, turn).map_err(advice)?)),
     }
 }

@@ -193,6 +193,14 @@ impl Library {
         Ok(())
     }
 
+    /// The dats that exist, in the order of declaration.
+    pub fn dat_handles(&mut self) -> Vec<op_dat> {
+        let mut handles: Vec<_> =
+            self.dats.live.values_mut().map(|dat| (dat.view.get().index, dat.view.as_ptr())).collect();
+        handles.sort_unstable();
+        handles.into_iter().map(|(_, handle)| handle).collect()
+    }
+
     /// The first dat that was declared with this array, or whose data it is.
     pub fn dat_declared_with(&mut self, array: *mut c_void) -> Option<op_dat> {
         let matches = |dat: &mut DatView| {

@@ -3,7 +3,7 @@
 mod dats;
 mod halo_lists;
 mod kernel_table;
-mod views;
+pub mod views;
 
 use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
@@ -27,6 +27,8 @@ pub struct Library {
     /// The arithmetic of the program's own types, by C spelling and size.
     pub user_types: Vec<(String, usize, Arc<dyn UserArithmetic>)>,
     pub kernel_table: kernel_table::KernelTable,
+    pub plans: super::plans::Plans,
+    pub device_scratch: super::device::DeviceScratch,
     pub runtime: Runtime,
 }
 
@@ -45,6 +47,8 @@ impl Library {
             type_names: Default::default(),
             user_types: Vec::new(),
             kernel_table: Default::default(),
+            plans: Default::default(),
+            device_scratch: Default::default(),
             runtime,
         }
     }

@@ -1,0 +1,1 @@
+//! Orders elements so that neighbours are close in memory: a graph in, a permutation out.
