@@ -16,6 +16,13 @@
   _Pragma("GCC diagnostic ignored \"-Wtautological-compare\"") _Pragma("GCC diagnostic ignored \"-Wshadow\"")
 #endif
 
+// The line that __builtin_LINE() gives the name of a loop that is written over several.
+#ifdef __clang__
+#define LOP2_LINE(of_call, of_name) of_name
+#else
+#define LOP2_LINE(of_call, of_name) of_call
+#endif
+
 namespace lop2 {
 
 template <class Pointer> using pointee = decltype(value_of(*Pointer()));

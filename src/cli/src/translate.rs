@@ -77,6 +77,7 @@ pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
         compile_commands: arguments.compile_commands,
         force_soa: arguments.force_soa,
         force_lanes: false,
+        retranslate: arguments.explain,
         depfile: arguments.depfile,
     };
     let reports = lop2_translator::translate(&options)?;

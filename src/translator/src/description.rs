@@ -18,6 +18,8 @@ pub struct Unit {
     pub program: Program,
     /// The source and its headers, less the system's.
     pub dependencies: BTreeSet<PathBuf>,
+    /// Whether some of its kernels' bodies are in other source files.
+    pub depends_on_others: bool,
     /// The macros that the source leaves defined.
     pub macros: BTreeSet<String>,
 }
@@ -97,6 +99,8 @@ pub struct Loop {
     /// An index into `Unit::kernels`.
     pub kernel: usize,
     pub location: Location,
+    /// The line of the loop's name, which Clang takes for that of the call.
+    pub name_line: u32,
     pub args: Vec<Arg>,
 }
 

@@ -6,7 +6,6 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
-use crate::description::Unit;
 use crate::{Error, Options, emit};
 
 /// One source file and its translation.
@@ -60,7 +59,7 @@ fn same_file(a: &Path, b: &Path) -> bool {
 }
 
 /// An output may replace only an empty file or an earlier translation, so a slip in `-o` costs nobody their source.
-pub fn refuse_to_overwrite_inputs(jobs: &[Job], units: &[Unit], options: &Options) -> Result<(), Error> {
+pub fn refuse_to_overwrite(jobs: &[Job]) -> Result<(), Error> {
     for Job { output, .. } in jobs {
         let has_content = output.metadata().is_ok_and(|file| file.len() > 0);
         if has_content && !is_translation(output).unwrap_or(false) {
@@ -70,12 +69,7 @@ pub fn refuse_to_overwrite_inputs(jobs: &[Job], units: &[Unit], options: &Option
             )));
         }
     }
-    let Some(depfile) = &options.depfile else { return Ok(()) };
-    let mut taken = units.iter().flat_map(|unit| &unit.dependencies).chain(jobs.iter().map(|job| &job.output));
-    match taken.find(|file| *file == depfile || same_file(file, depfile)) {
-        Some(file) => Err(Error::new(format!("--depfile would overwrite {}", file.display()))),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// Replaces a file in one step, so that an interrupted run leaves the old one.
@@ -91,18 +85,22 @@ pub fn write(file: &Path, text: &str) -> Result<(), Error> {
 }
 
 /// Each header also gets an empty rule, so that make goes on when one is deleted.
-pub fn make_rules(jobs: &[Job], units: &[Unit]) -> String {
+pub fn make_rules(depfile: &Path, jobs: &[Job], dependencies: &[BTreeSet<PathBuf>]) -> Result<String, Error> {
+    let mut taken = dependencies.iter().flatten().chain(jobs.iter().map(|job| &job.output));
+    if let Some(file) = taken.find(|file| *file == depfile || same_file(file, depfile)) {
+        return Err(Error::new(format!("--depfile would overwrite {}", file.display())));
+    }
     let mut rules = String::new();
     let mut headers = BTreeSet::new();
-    for (job, unit) in jobs.iter().zip(units) {
+    for (job, files) in jobs.iter().zip(dependencies) {
         rules += &format!("{}:", make_word(&job.output));
-        for file in &unit.dependencies {
+        for file in files {
             rules += &format!(" \\\n  {}", make_word(file));
         }
         rules.push('\n');
-        headers.extend(unit.dependencies.iter().filter(|file| **file != job.source));
+        headers.extend(files.iter().filter(|file| **file != job.source));
     }
-    headers.into_iter().fold(rules, |rules, header| rules + &make_word(header) + ":\n")
+    Ok(headers.into_iter().fold(rules, |rules, header| rules + &make_word(header) + ":\n"))
 }
 
 fn make_word(path: &Path) -> String {

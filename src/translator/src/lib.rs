@@ -10,6 +10,7 @@ mod error;
 mod files;
 mod lanes;
 mod number;
+mod stamp;
 mod tree;
 
 use std::path::PathBuf;
@@ -47,6 +48,8 @@ pub struct Options {
     pub force_soa: bool,
     /// Whether to use SIMD lanes even where they are unlikely to pay.
     pub force_lanes: bool,
+    /// Whether to translate, and so report on, files that have not changed.
+    pub retranslate: bool,
     /// Where to write make rules that name the files which each output depends on.
     pub depfile: Option<PathBuf>,
 }
@@ -62,20 +65,27 @@ pub struct Report {
     pub host_reason: Option<String>,
 }
 
-/// Translates `options.files`. Nothing is written unless all of them translate.
+/// Translates those of `options.files` that have changed. Nothing is written unless all of them translate.
 pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
     let jobs = files::pair_with_outputs(options)?;
+    files::refuse_to_overwrite(&jobs)?;
+    let kept: Vec<_> = jobs.iter().map(|job| stamp::dependencies_if_current(job, options)).collect();
+    let stale: Vec<bool> = kept.iter().map(Option::is_none).collect();
     let sources: Vec<PathBuf> = jobs.iter().map(|job| job.source.clone()).collect();
-    let units = cpp::describe_all(&sources, options)?;
-    files::refuse_to_overwrite_inputs(&jobs, &units, options)?;
+    let units = cpp::describe_all(&sources, &stale, options)?;
+    let dependencies: Vec<_> = std::iter::zip(&units, kept)
+        .map(|(unit, kept)| unit.as_ref().map(|unit| unit.dependencies.clone()).or(kept).unwrap_or_default())
+        .collect();
+    let rules = options.depfile.as_ref().map(|depfile| files::make_rules(depfile, &jobs, &dependencies)).transpose()?;
+
     let mut reports = Vec::new();
-    for (job, unit) in jobs.iter().zip(&units) {
+    for (job, unit) in jobs.iter().zip(&units).filter_map(|(job, unit)| Some((job, unit.as_ref()?))) {
         let translation = emit::translation(&job.source, unit, options);
-        files::write(&job.output, &translation.text)?;
+        files::write(&job.output, &(translation.text + &stamp::text(job, unit, options)))?;
         reports.extend(translation.reports);
     }
-    if let Some(depfile) = &options.depfile {
-        files::write(depfile, &files::make_rules(&jobs, &units))?;
+    if let Some((depfile, rules)) = options.depfile.as_ref().zip(rules) {
+        files::write(depfile, &rules)?;
     }
     Ok(reports)
 }

@@ -100,7 +100,8 @@ pub fn describe<'tu>(expressions: &[Entity<'tu>], context: &Context<'tu>) -> Vec
             this.entry.zip(other.entry).is_some_and(|(a, b)| context.same(a[part], b[part]))
         };
         let is_plain = |it: &Written| !it.arg.optional && it.arg.slots.is_none_or(|slots| slots == 0);
-        let same_entry = |other: &Written<'tu>| is_plain(this) && is_plain(other) && same_part(other, 0) && same_part(other, 1);
+        let same_entry =
+            |other: &Written<'tu>| is_plain(this) && is_plain(other) && same_part(other, 0) && same_part(other, 1);
         let on_same_map = all.iter().filter(|other| same_part(other, 0));
         Arg {
             likely_map_dim: on_same_map.map(|other| other.arg.likely_map_dim).fold(this.arg.likely_map_dim, usize::max),
@@ -115,8 +116,16 @@ pub fn describe<'tu>(expressions: &[Entity<'tu>], context: &Context<'tu>) -> Vec
 /// How many of the user's own functions an `op_arg` is followed through.
 const WRAPPERS: usize = 3;
 
-const UNKNOWN: Arg =
-    Arg { role: None, dim: None, indirect: None, slots: None, optional: true, likely_map_dim: 0, same_entry_as: 0, same_dat_as: 0 };
+const UNKNOWN: Arg = Arg {
+    role: None,
+    dim: None,
+    indirect: None,
+    slots: None,
+    optional: true,
+    likely_map_dim: 0,
+    same_entry_as: 0,
+    same_dat_as: 0,
+};
 
 fn read<'tu>(expression: Entity<'tu>, context: &Context<'tu>, depth: usize) -> Written<'tu> {
     let unknown = Written { arg: UNKNOWN, dat: None, entry: None };

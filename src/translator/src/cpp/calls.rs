@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, Usr};
 
 use super::args::{self, Context};
 use super::{cursor, types};
-use crate::description::{Arg, Location};
+use crate::description::{Arg, Location, Loop};
 
 /// How many wrapping functions a kernel or a dim is followed out of.
 const WRAPPER_DEPTH: usize = 4;
 
 pub struct Call<'tu> {
     pub location: Location,
+    pub name_line: u32,
     /// A function, or a lambda's call operator; or why it is not known.
     pub kernel: Result<Entity<'tu>, String>,
     pub args: Vec<Arg>,
@@ -35,7 +36,8 @@ struct Search<'tu> {
     instances: Vec<Entity<'tu>>,
 }
 
-pub fn find<'tu>(top_level: &[Entity<'tu>]) -> Vec<Call<'tu>> {
+/// The file's own loops, and those of `offered` whose kernels it defines.
+pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Usr, Loop)]) -> Vec<Call<'tu>> {
     let mut search = Search::default();
     top_level.iter().for_each(|entity| search.declaration(*entity));
     while let Some(instance) = search.instances.pop() {
@@ -46,6 +48,13 @@ pub fn find<'tu>(top_level: &[Entity<'tu>]) -> Vec<Call<'tu>> {
         search.describe(site.call, site.within, &Context::default(), WRAPPER_DEPTH, &mut calls);
     }
     drop_ambiguous_lambdas(&mut calls);
+    let functions = search.searched.iter().filter(|it| !offered.is_empty() && it.is_definition());
+    let defined: HashMap<Usr, Entity> =
+        functions.filter_map(|it| Some((it.get_usr()?, it.get_canonical_entity()))).collect();
+    calls.extend(offered.iter().filter_map(|(symbol, Loop { location, name_line, args, .. })| {
+        let kernel = Ok(*defined.get(symbol)?);
+        Some(Call { location: location.clone(), name_line: *name_line, kernel, args: args.clone() })
+    }));
     calls
 }
 
@@ -94,7 +103,8 @@ impl<'tu> Search<'tu> {
         let operands = call.get_arguments().unwrap_or_default();
         let [kernel, name, _set, arguments @ ..] = operands.as_slice() else { return };
         let described = Call {
-            location: cursor::location(*name),
+            location: cursor::location(call),
+            name_line: cursor::location(*name).line,
             kernel: kernel_of(*kernel, context),
             args: args::describe(arguments, context),
         };
@@ -142,14 +152,17 @@ pub fn is_lambda(kernel: Entity) -> bool {
 /// The library knows a lambda only by its call's file name and line, so no other loop may share those. A call in a
 /// header might get another lambda from another source file.
 fn drop_ambiguous_lambdas(calls: &mut [Call]) {
-    let place = |call: &Call| (call.location.file.rsplit('/').next().map(String::from), call.location.line);
+    let share_a_line = |a: &Call, b: &Call| {
+        a.location.file.rsplit('/').next() == b.location.file.rsplit('/').next()
+            && (a.location.line == b.location.line || a.name_line == b.name_line)
+    };
     let is_ambiguous = |call: &Call| {
         let Some(lambda) = call.kernel.clone().ok().filter(|kernel| is_lambda(*kernel)) else { return false };
         let is_shared_template =
             !lambda.is_in_main_file() && cursor::scopes(lambda).any(|it| it.get_template().is_some());
         is_shared_template
             || cursor::location(lambda).file != call.location.file
-            || calls.iter().any(|other| place(other) == place(call) && other.kernel != call.kernel)
+            || calls.iter().any(|other| share_a_line(other, call) && other.kernel != call.kernel)
     };
     let ambiguous: Vec<bool> = calls.iter().map(is_ambiguous).collect();
     for (call, _) in calls.iter_mut().zip(ambiguous).filter(|(_, is_ambiguous)| *is_ambiguous) {

@@ -55,7 +55,7 @@ impl<'tu> Closure<'tu> {
         let (needs, serial, obstacle, host_reason) = Default::default();
         let closure = Self { kernel, name, host_name, params, needs, serial, obstacle, host_reason };
         let mut walk = Walk { closure, seen: HashSet::new(), types: HashSet::new(), pending: Vec::new() };
-        walk.from_kernel();
+        walk.run();
         Ok(walk.closure)
     }
 }
@@ -122,7 +122,7 @@ struct Walk<'tu> {
 }
 
 impl<'tu> Walk<'tu> {
-    fn from_kernel(&mut self) {
+    fn run(&mut self) {
         let kernel = self.closure.kernel;
         if calls::is_lambda(kernel) {
             namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));

@@ -11,20 +11,14 @@ use super::lower::Lowering;
 use super::outline::{self, Outline};
 use super::{calls, cursor, flags, library, names, session};
 use crate::Error;
-use crate::description::{Callee, DeviceSource, HostName, LambdaCopy};
+use crate::description::{Callee, DeviceSource, HostName, Kernel, LambdaCopy};
 use crate::emit::spell;
 use crate::tree::Program;
 
 pub struct Extract {
     /// One for each closure.
-    pub kernels: Vec<Extracted>,
+    pub kernels: Vec<Kernel>,
     pub program: Program,
-}
-
-pub struct Extracted {
-    pub callee: Callee,
-    pub device: Result<DeviceSource, String>,
-    pub body: Result<usize, String>,
 }
 
 /// The text of all of a file's kernels.
@@ -66,7 +60,14 @@ pub fn extract<'tu>(
             Some(reason) => Err(reason.clone()),
             None => Ok(device_source(closure, &outline, &pieces, &text, &uses)),
         });
-        Extracted { callee: callee(closure, checked.is_ok()), device, body: checked.map(|it| lowering.function(*it)) }
+        Kernel {
+            name: closure.name.clone(),
+            params: closure.params.clone(),
+            serial: closure.serial.clone(),
+            callee: callee(closure, checked.is_ok()),
+            device,
+            body: checked.map(|it| lowering.function(*it)),
+        }
     };
     let kernels = closures.iter().zip(&text.entries).map(&mut extract_one).collect();
     Ok(Extract { kernels, program: lowering.finish() })

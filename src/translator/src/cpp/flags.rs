@@ -35,12 +35,16 @@ pub fn for_extract(flags: &[String]) -> Vec<String> {
     ["-xc++", "-Wno-everything", "-ferror-limit=0", "-undef"].into_iter().chain(shared).map(String::from).collect()
 }
 
+/// `path` is the file or its folder.
+pub fn database_file(path: &Path) -> PathBuf {
+    let path = Path::new(".").join(path);
+    if path.ends_with("compile_commands.json") { path } else { path.join("compile_commands.json") }
+}
+
 fn open_database(path: &Path) -> Result<CompilationDatabase, Error> {
-    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-    let folder = Path::new(".").join(folder);
-    let file = folder.join("compile_commands.json");
+    let file = database_file(path);
     file.metadata().map_err(|cause| Error::io("read", &file, &cause))?;
-    CompilationDatabase::from_directory(&folder)
+    CompilationDatabase::from_directory(file.parent().unwrap_or(path))
         .map_err(|()| Error::new(format!("{} is not a compilation database", file.display())))
 }
 

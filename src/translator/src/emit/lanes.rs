@@ -19,7 +19,8 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     batch += &results(plan, &mut writer);
     let has_detour = plan.live().any(|value| matches!(plan.code.nodes[value].op, Op::Detour(_)));
     let (start, finish) = reductions(plan);
-    let own_map_dim = |(position, it): (usize, &Operand)| if it.arg.same_entry_as == position { map_dim(it) } else { 0 };
+    let own_map_dim =
+        |(position, it): (usize, &Operand)| if it.arg.same_entry_as == position { map_dim(it) } else { 0 };
     let map_dims = spell::list(plan.operands.iter().enumerate().map(own_map_dim).map(|dim| dim.to_string()));
     format!(
         "\nusing L = lop2::lanes<{}>;\n\

@@ -8,7 +8,7 @@ mod values;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::description::{Arg, Callee, HostName, Kernel, Loop, Param, Role, Unit};
+use crate::description::{Arg, Callee, HostName, Kernel, Location, Loop, Param, Role, Unit};
 use crate::lanes::{self as analysis, Plan};
 use crate::{Options, Report, Target};
 
@@ -23,7 +23,8 @@ pub struct Translation {
 pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation {
     let mut file = File { unit, names: Names::default(), code: String::new(), specs: Vec::new() };
     let mut reports = Vec::new();
-    for (number, kernel) in unit.kernels.iter().enumerate() {
+    let has_loops = |(number, _): &(usize, &Kernel)| unit.loops.iter().any(|par_loop| par_loop.kernel == *number);
+    for (number, kernel) in unit.kernels.iter().enumerate().filter(has_loops) {
         file.kernel(number, kernel, options, &mut reports);
     }
     reports.extend(unit.untranslated.iter().map(|(location, reason)| {
@@ -83,13 +84,7 @@ struct File<'a> {
 }
 
 impl<'a> File<'a> {
-    fn kernel(
-        &mut self,
-        number: usize,
-        kernel: &Kernel,
-        options: &Options,
-        reports: &mut Vec<(&'a crate::description::Location, Report)>,
-    ) {
+    fn kernel(&mut self, number: usize, kernel: &Kernel, options: &Options, reports: &mut Vec<(&'a Location, Report)>) {
         let namespace = format!("lop2_kernel{number}");
         let declarations = self.kernel_declarations(kernel);
         self.code += &format!("\n// {}\nnamespace {namespace} {{\n{declarations}", kernel.name);
@@ -228,7 +223,10 @@ fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodie
         },
         spell::string(&kernel.name),
         spell::string(&par_loop.location.file),
-        par_loop.location.line.to_string(),
+        match (par_loop.location.line, par_loop.name_line) {
+            (call, name) if call == name => call.to_string(),
+            (call, name) => format!("LOP2_LINE({call}, {name})"),
+        },
         par_loop.args.len().to_string(),
         either(!par_loop.args.is_empty(), &format!("pattern{pattern}::arg_specs")),
         either(bodies.has_scalar, &format!("pattern{pattern}::scalar")),

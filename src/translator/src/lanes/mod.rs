@@ -25,6 +25,8 @@ const MAX_INFERRED_DIM: usize = 64;
 /// Longer rows and kernels take long to compile, and don't fit the registers anyway.
 const MAX_ROW: usize = 128;
 const MAX_NODES: usize = 8000;
+/// Lanes were measured to win even where they shuffle this many numbers for each operation that they share.
+const SHUFFLES_PER_OPERATION: usize = 4;
 
 /// How to run one kernel, with one pattern of arguments, in lanes.
 #[derive(Debug)]
@@ -227,11 +229,11 @@ impl Plan {
         let work: usize = self.live().filter(is_shared).map(|value| self.facts.cost(&self.code, value)).sum();
         let input = |value: Value| if let Op::Input(port) = self.code.nodes[value].op { Some(port) } else { None };
         let ports: BTreeSet<Port> = self.live().filter_map(input).chain(self.outputs.keys().copied()).collect();
-        let in_quarters = |port: &Port| match &self.operands[port.arg] {
-            Operand { arg: Arg { indirect: Some(true), .. }, .. } => 4,
-            direct @ Operand { treatment: Treatment::Read | Treatment::Update, .. } if direct.row_length() > 1 => 2,
-            _ => 0,
+        let is_shuffled = |port: &&Port| {
+            let operand = &self.operands[port.arg];
+            let is_row = matches!(operand.treatment, Treatment::Read | Treatment::Update | Treatment::Scatter);
+            is_row && (operand.arg.indirect == Some(true) || operand.row_length() > 1)
         };
-        4 * work > ports.iter().map(in_quarters).sum()
+        SHUFFLES_PER_OPERATION * work > ports.iter().filter(is_shuffled).count()
     }
 }

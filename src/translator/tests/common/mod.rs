@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lop2_translator::Options;
+use lop2_translator::{Options, Report};
 
 pub fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
@@ -16,13 +16,19 @@ pub fn options(source: &Path, output: &Path) -> Options {
 
 /// The harness compares every translated path of every loop with the plain kernel.
 #[allow(dead_code, reason = "not every test program runs kernels")]
-pub fn check_program(source: &Path, compiler_flags: &[&str]) {
+pub fn check_program(source: &Path, compiler_flags: &[&str]) -> Vec<Report> {
     let work = tempfile::tempdir().unwrap();
     let options = Options { force_lanes: true, ..options(source, work.path()) };
     let reports = lop2_translator::translate(&options).unwrap();
     let run = |command: &mut Command| {
         let output = command.current_dir(work.path()).output().unwrap();
-        assert!(output.status.success(), "{}: {}{reports:#?}", output.status, String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}: {}\n{}{reports:#?}",
+            source.display(),
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+        );
     };
     let compiler = || {
         let mut command = Command::new("g++");
@@ -34,4 +40,5 @@ pub fn check_program(source: &Path, compiler_flags: &[&str]) {
     run(compiler().arg("-c").arg(folder("tests/harness/harness.cpp")));
     run(compiler().args(compiler_flags).arg(source.file_name().unwrap()).args(["harness.o", "-ldl", "-o", "program"]));
     run(&mut Command::new(work.path().join("program")));
+    reports
 }

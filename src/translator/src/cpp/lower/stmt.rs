@@ -30,6 +30,12 @@ impl<'tu> Lowering<'_, 'tu> {
                 let otherwise = otherwise.iter().flat_map(|it| self.statement(*it)).collect();
                 Statement::If(self.condition(test)?, self.statement(then), otherwise)
             }
+            (IfStmt, &[setup, test, then, ref otherwise @ ..]) if self.is_setup(statement, setup, test) => {
+                let mut lowered = self.statement(setup);
+                let otherwise = otherwise.iter().flat_map(|it| self.statement(*it)).collect();
+                lowered.push(Statement::If(self.condition(test)?, self.statement(then), otherwise));
+                return Ok(lowered);
+            }
             (WhileStmt, &[test, body]) => {
                 let body = [vec![self.break_unless(test)?], self.statement(body)].concat();
                 Statement::Loop(Loop { body, step: Vec::new() })
@@ -55,6 +61,15 @@ impl<'tu> Lowering<'_, 'tu> {
         test.is_expression()
             && matches!(self.source(start..span.start), "if (" | "if constexpr (" | "switch (")
             && self.source(span.end..span.end + 1) == ")"
+    }
+
+    /// Whether an `if` has the form `if (declaration; test)`.
+    fn is_setup(&self, statement: Entity, setup: Entity, test: Entity) -> bool {
+        let (start, end) = (cursor::span(statement).start, cursor::span(test).end);
+        setup.get_kind() == EntityKind::DeclStmt
+            && test.is_expression()
+            && self.source(start..cursor::span(setup).start) == "if ("
+            && self.source(end..end + 1) == ")"
     }
 
     fn variable(&mut self, variable: Entity<'tu>) -> Lowered {

@@ -1,0 +1,140 @@
+//! Inputs, outputs and errors.
+
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lop2_translator::{Options, translate};
+use tempfile::TempDir;
+
+const KERNEL: &str = "void twice(double *x) { *x *= FACTOR; }\n";
+const LOOP: &str = "void run() { op_par_loop(twice, \"\", edges, DIRECT(1, double, OP_RW)); }\n";
+
+struct Project(TempDir);
+
+impl Project {
+    fn new() -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
+        project.write("the kernel.h", KERNEL);
+        project.write("main.cpp", &format!("#include \"op_seq.h\"\n#include \"the kernel.h\"\n{LOOP}"));
+        project
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn options(&self, files: &[&str]) -> Options {
+        let mut options = common::options(Path::new(""), &self.path("out"));
+        options.files = files.iter().map(|name| self.path(name)).collect();
+        options.flags.push("-DFACTOR=2".into());
+        options
+    }
+}
+
+fn error(options: &Options) -> String {
+    translate(options).unwrap_err().to_string()
+}
+
+#[test]
+fn an_error_names_its_line_and_nothing_is_written() {
+    let project = Project::new();
+    project.write("syntax.cpp", "int a;\nint b = ;\n");
+    project.write("missing.cpp", "#include \"nowhere.h\"\n");
+    assert!(error(&project.options(&["main.cpp", "syntax.cpp"])).contains("syntax.cpp:2:9: expected expression"));
+    assert!(error(&project.options(&["missing.cpp"])).contains("missing.cpp:1:10: 'nowhere.h' file not found"));
+    assert!(error(&project.options(&["absent.cpp"])).contains("absent.cpp: No such file"));
+    assert!(!project.path("out").exists());
+}
+
+#[test]
+fn sources_are_never_overwritten() {
+    let project = Project::new();
+    let original = project.read("main.cpp");
+    assert!(
+        error(&Options { output: project.path("."), ..project.options(&["main.cpp"]) }).contains("not a translation")
+    );
+    let depfile = Some(project.path("the kernel.h"));
+    assert!(error(&Options { depfile, ..project.options(&["main.cpp"]) }).contains("would overwrite"));
+    assert_eq!((project.read("main.cpp"), project.read("the kernel.h")), (original, KERNEL.into()));
+}
+
+#[test]
+fn two_sources_with_one_name_are_refused() {
+    let project = Project::new();
+    project.write("other/main.cpp", "");
+    assert!(error(&project.options(&["main.cpp", "other/main.cpp"])).contains("would both become"));
+    assert_eq!(translate(&project.options(&["main.cpp", "other/../main.cpp"])).unwrap().len(), 1);
+}
+
+#[test]
+fn a_translation_is_not_translated_again() {
+    let project = Project::new();
+    translate(&project.options(&["main.cpp"])).unwrap();
+    assert!(error(&project.options(&["out/main.cpp"])).contains("already a translation"));
+}
+
+#[test]
+fn only_what_changed_is_translated_and_the_rules_stay_whole() {
+    let project = Project::new();
+    let mut options = Options { depfile: Some(project.path("rules.d")), ..project.options(&["main.cpp"]) };
+    let translated = |options: &Options| translate(options).unwrap().len();
+    assert_eq!(translated(&options), 1);
+    let rules = project.read("rules.d");
+    assert!(rules.contains("out/main.cpp:") && rules.contains("the\\ kernel.h:\n") && !rules.contains("stdio.h"));
+    assert_eq!((translated(&options), project.read("rules.d")), (0, rules));
+
+    project.write("the kernel.h", &KERNEL.replace("*=", "+="));
+    assert_eq!(translated(&options), 1);
+    options.force_soa = true;
+    assert_eq!(translated(&options), 1);
+    assert!(project.read("out/main.cpp").contains("lop2_announce(LOP2_USES_SOA)"));
+}
+
+#[test]
+fn flags_come_from_compile_commands() {
+    let project = Project::new();
+    let folder = project.0.path().display();
+    let entry =
+        format!(r#"[{{"directory": "{folder}", "file": "main.cpp", "command": "g++ -DFACTOR=7.5 -c main.cpp"}}]"#);
+    project.write("compile_commands.json", &entry);
+    let plain = common::options(&project.path("main.cpp"), &project.path("out"));
+    assert!(error(&plain).contains("FACTOR"));
+    translate(&Options { compile_commands: Some(project.path("")), ..plain }).unwrap();
+    assert!(project.read("out/main.cpp").contains("* 7.5"));
+}
+
+#[test]
+fn a_loop_is_translated_in_the_file_that_defines_its_kernel() {
+    let project = Project::new();
+    project.write("caller.cpp", &format!("#include \"op_seq.h\"\nvoid twice(double *);\n{LOOP}"));
+    project.write("kernels.cpp", KERNEL);
+    let alone = translate(&project.options(&["caller.cpp"])).unwrap();
+    assert!(alone[0].host_reason.as_ref().unwrap().contains("body is not in this file"));
+
+    let together = translate(&project.options(&["caller.cpp", "kernels.cpp"])).unwrap();
+    assert_eq!((together.len(), together[0].cpu.as_str(), &together[0].host_reason), (1, "SIMD lanes", &None));
+    assert!(
+        project.read("out/kernels.cpp").contains("loops, 1)") && project.read("out/caller.cpp").contains("nullptr, 0)")
+    );
+}
+
+#[test]
+fn a_kernel_that_only_moves_data_runs_scalar() {
+    let project = Project::new();
+    project.write("the kernel.h", "void twice(double *x) { *x = 0; }");
+    assert_eq!(
+        translate(&project.options(&["main.cpp"])).unwrap()[0].cpu,
+        "scalar: it moves more data than it computes"
+    );
+}

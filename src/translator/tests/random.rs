@@ -1,0 +1,182 @@
+//! Seeded random kernels, compared with their translations.
+
+mod common;
+
+use std::fmt::Write;
+
+const KERNELS: usize = 12;
+
+struct Generator {
+    state: u64,
+    /// The counters of the loops around the present statement.
+    counters: Vec<String>,
+}
+
+impl Generator {
+    fn below(&mut self, limit: usize) -> usize {
+        self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.state >> 33) as usize % limit
+    }
+
+    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+        choices[self.below(choices.len())]
+    }
+
+    fn index(&mut self) -> String {
+        if self.below(4) == 0 { format!("({}) & 3", self.integer(1)) } else { self.below(4).to_string() }
+    }
+
+    /// Small enough that nothing overflows.
+    fn integer(&mut self, depth: usize) -> String {
+        let counter = self.below(self.counters.len() + 1);
+        match self.below(if depth == 0 { 3 } else { 9 }) {
+            0 => self.counters.get(counter).cloned().unwrap_or_else(|| self.below(5).to_string()),
+            1 | 2 => self.pick(&["k[0]", "k[1]", "m", "int(s)", "order", "*element"]).into(),
+            3 | 4 => format!(
+                "({} {} {})",
+                self.integer(depth - 1),
+                self.pick(&["+", "-", "&", "^"]),
+                self.integer(depth - 1)
+            ),
+            5 => {
+                let divisor = self.integer(depth - 1);
+                format!("({divisor} ? {} {} {divisor} : 7)", self.integer(depth - 1), self.pick(&["/", "%"]))
+            }
+            6 => format!("int(std::clamp<double>({}, -50, 50))", self.real(depth - 1)),
+            7 => format!("int({})", self.test(depth - 1)),
+            _ => format!("({} * 3 % 11)", self.integer(depth - 1)),
+        }
+    }
+
+    /// Always finite.
+    fn real(&mut self, depth: usize) -> String {
+        match self.below(if depth == 0 { 4 } else { 14 }) {
+            0 => self.pick(&["a", "b", "f", "0.3", "1.7f", "gain", "p.u", "p.v", "*w"]).into(),
+            1..4 => format!("{}[{}]", self.pick(&["x", "y", "t", "table", "g"]), self.index()),
+            4..7 => format!("({} {} {})", self.real(depth - 1), self.pick(&["+", "-", "*"]), self.real(depth - 1)),
+            7 => format!("({} / (2 + fabs({})))", self.real(depth - 1), self.real(depth - 1)),
+            8 => format!("({} ? {} : {})", self.test(depth - 1), self.real(depth - 1), self.real(depth - 1)),
+            9 => format!("{}(fabs({}))", self.pick(&["sqrt", "std::tanh", "-std::floor"]), self.real(depth - 1)),
+            10 => format!(
+                "{}({}, {})",
+                self.pick(&["fmin", "std::max<double>", "minmod"]),
+                self.real(depth - 1),
+                self.real(depth - 1)
+            ),
+            11 => format!("({} + {})", self.real(depth - 1), self.integer(depth - 1)),
+            12 => format!("halved({})", self.real(depth - 1)),
+            _ => format!("float({})", self.real(depth - 1)),
+        }
+    }
+
+    fn test(&mut self, depth: usize) -> String {
+        let comparison = self.pick(&["<", ">", "<=", "!=", "=="]);
+        match self.below(if depth == 0 { 3 } else { 6 }) {
+            0 => format!("{} {} {}", self.real(depth), self.pick(&["<", ">="]), self.real(0)),
+            1 => format!("{} {comparison} {}", self.integer(depth), self.integer(0)),
+            2 => self.pick(&["flag", "order > 1", "order > 5", "x[0] > 0"]).into(),
+            3 => format!("!({})", self.test(depth - 1)),
+            _ => format!("(({}) {} ({}))", self.test(depth - 1), self.pick(&["&&", "||"]), self.test(depth - 1)),
+        }
+    }
+
+    fn block(&mut self, depth: usize, length: usize) -> String {
+        format!("{{\n{}}}\n", (0..length).map(|_| self.statement(depth)).collect::<String>())
+    }
+
+    fn statement(&mut self, depth: usize) -> String {
+        match self.below(if depth == 0 { 9 } else { 15 }) {
+            0 | 1 => format!("{} = tamed({});\n", self.pick(&["a", "b", "f", "p.u", "p.v"]), self.real(2)),
+            2 | 3 => format!(
+                "{}[{}] {} tamed({});\n",
+                self.pick(&["y", "t"]),
+                self.index(),
+                self.pick(&["=", "+="]),
+                self.real(2)
+            ),
+            4 => format!(
+                "{} {} tamed({});\n",
+                self.pick(&["r[0]", "r[2]", "*sum"]),
+                self.pick(&["+=", "-="]),
+                self.real(1)
+            ),
+            5 => format!("{} = {} % 100;\n", self.pick(&["m", "s"]), self.integer(2)),
+            6 => match self.below(4) {
+                0 => format!("flag = {};\n", self.test(1)),
+                1 => format!("p = turned(p, tamed({}));\n", self.real(1)),
+                2 => "{ const double *q = a > b ? x : t; b = q[1]; }\n".into(),
+                _ => format!("if (const double c = {}; c > *most) *most = c, *where = *element;\n", self.real(1)),
+            },
+            7 | 8 => {
+                let jumps: &[&str] =
+                    if self.counters.is_empty() { &["return"] } else { &["break", "continue", "return"] };
+                format!("if (({}) && ({})) {};\n", self.test(1), self.test(0), self.pick(jumps))
+            }
+            9..12 => format!("if ({}) {}else {}", self.test(2), self.block(depth - 1, 3), self.block(depth - 1, 1)),
+            12 => {
+                let [first, second, other] = [(); 3].map(|()| self.block(depth - 1, 1));
+                format!("switch ({}) {{\ncase 1: {first}default: {other}break;\ncase 3: {second}}}\n", self.integer(1))
+            }
+            _ => {
+                let counter = format!("i{}", self.counters.len());
+                let bound = self.pick(&["2", "3", "order", "k[0]"]);
+                self.counters.push(counter.clone());
+                let body = self.block(depth - 1, 3);
+                self.counters.pop();
+                format!("for (int {counter} = 0; {counter} < {bound}; {counter}++) {body}")
+            }
+        }
+    }
+}
+
+const PRELUDE: &str = r#"
+#include <algorithm>
+#include <cmath>
+#include "op_seq.h"
+int order = 3;
+double gain = 0.7, table[4] = {1, -2, 0.5, 3};
+struct Pair { double u; float v; };
+double tamed(double a) { return a / (1 + fabs(a) / 4); }
+double minmod(double a, const double &b) { if (a * b <= 0) return 0; return fabs(a) < fabs(b) ? a : b; }
+double halved(double a) { while (fabs(a) > 1) { a /= 2; if (a > 100) return 1; } return a; }
+Pair turned(Pair p, double by) { p.u = tamed(p.u + by); return {p.v, float(p.u)}; }
+#define KERNEL(name) void name(const double *x, const float *w, const int *k, const double *g, const int *element, \
+                               double *y, double *r, double *sum, double *most, int *where)
+#define LOCALS double a = x[0], b = 1, t[4] = {x[1], 2}; float f = *w; int m = k[1]; short s = 2; bool flag = false; Pair p{}
+#define RUN(name) most = -9, op_par_loop(name, "", edges, MAPPED(0, 4, double, OP_READ), DIRECT(1, float, OP_READ), \
+  DIRECT(2, int, OP_READ), op_arg_gbl(table, 4, "double", OP_READ), op_arg_idx(-1, OP_ID), DIRECT(4, double, OP_RW), \
+  MAPPED(1, 3, double, OP_INC), op_arg_gbl(&sum, 1, "double", OP_INC), op_arg_gbl(&most, 1, "double", OP_MAX), \
+  op_arg_info(&where, 1, "int", 8))
+"#;
+
+fn check(seed: u64) {
+    let mut generator = Generator { state: seed, counters: Vec::new() };
+    let mut source = String::from(PRELUDE);
+    let mut main = String::from("int main() {\ndouble sum = 0, most;\nint where = 0;\n");
+    for number in 0..KERNELS {
+        writeln!(
+            source,
+            "KERNEL(k{number}) {{\nLOCALS;\n{}y[0] += a + b + f + m + s + p.v;\n}}",
+            generator.block(2, 6)
+        )
+        .unwrap();
+        writeln!(main, "RUN(k{number});").unwrap();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join(format!("seed{seed}.cpp"));
+    std::fs::write(&file, source + &main + "}\n").unwrap();
+    let reports = common::check_program(&file, &["-O1", "-march=native", "-w"]);
+    let in_lanes = reports.iter().filter(|report| report.cpu == "SIMD lanes").count();
+    assert!(in_lanes >= KERNELS * 2 / 3, "{reports:#?}");
+}
+
+#[test]
+fn random_kernels_agree_with_their_translations() {
+    check(1);
+}
+
+#[test]
+#[ignore = "slow; make test-long runs it"]
+fn many_random_kernels_agree_with_their_translations() {
+    (2..22).for_each(check);
+}
