@@ -25,9 +25,9 @@ def final_rms(result):
     return float(last_lines[1])
 
 
-def solve(context, setup, *arguments, timeout=300):
+def solve(context, setup, *arguments, **env):
     # The variant itself must choose its target.
-    return context.launch(setup.app("airfoil"), *arguments, env={"LOP2_TARGET": None}, timeout=timeout)
+    return context.launch(setup.app("airfoil"), *arguments, env={"LOP2_TARGET": None, **env}, timeout=300)
 
 
 def read_flow(path):
@@ -38,7 +38,8 @@ def read_flow(path):
 
 
 def gives_known_rms(setup, flags, context):
-    result = solve(context, setup, *flags)
+    # With the library's own choice of threads: more than there are cores would make these long runs crawl.
+    result = solve(context, setup, *flags, OMP_NUM_THREADS=None)
     result.require(math.isclose(final_rms(result), RMS_45K, rel_tol=1e-8), f"expected rms {RMS_45K}")
     result.require(len(re.findall(r"^iteration ", result.stdout, re.MULTILINE)) == 10, "expected 10 progress lines")
 
