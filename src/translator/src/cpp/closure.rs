@@ -204,6 +204,9 @@ impl<'tu> Walk<'tu> {
         if cursor::is_local(entity) {
             return self.need_local(definition.unwrap_or(entity));
         }
+        if kind != EntityKind::Namespace && namespaces(entity).first().is_some_and(|it| cursor::name(*it) == "std") {
+            self.obstruct(format!("it uses the program's own `{}` in the namespace std", cursor::name(entity)));
+        }
         let kernel = self.closure.kernel;
         let is_around_lambda =
             |scope: Entity| cursor::is_record(scope.get_kind()) && cursor::scopes(kernel).any(|it| it == scope);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use clang::diagnostic::Diagnostic;
-use clang::{Entity, EntityKind, Index};
+use clang::{Entity, EntityKind, Index, StorageClass};
 
 use super::closure::Closure;
 use super::lower::Lowering;
@@ -30,10 +30,19 @@ struct Text {
     entries: Vec<Range<usize>>,
 }
 
-/// A use of a variable whose value is known only at run time.
+/// A place where the text mentions a static variable. The GPU source has no such variables, only their types.
 struct Use {
     span: Range<usize>,
-    variable: String,
+    form: Form,
+}
+
+enum Form {
+    /// The word `extern`, which becomes `typedef`.
+    Declaration,
+    /// The name of a variable that is so declared.
+    Extern(String),
+    /// A static member, which stays declared.
+    Member(String),
 }
 
 pub fn extract<'tu>(
@@ -106,12 +115,18 @@ fn entry_point(closure: &Closure, name: &str) -> String {
 
 /// Finds the uses of static variables and the entry points.
 fn survey(root: Entity) -> (Vec<Use>, Vec<Entity>) {
+    let is_extern = |variable: Entity| variable.get_storage_class() == Some(StorageClass::Extern);
     let (mut uses, mut entries) = (Vec::new(), Vec::new());
     cursor::for_each_descendant(root, |entity| match entity.get_kind() {
         EntityKind::FunctionDecl if cursor::name(entity).starts_with("lop2_entry") => entries.push(entity),
         EntityKind::DeclRefExpr | EntityKind::MemberRefExpr => {
-            let variable = entity.get_reference().filter(|it| cursor::is_static(*it)).and_then(original_name);
-            uses.extend(variable.map(|variable| Use { span: cursor::span(entity), variable }));
+            let Some(variable) = entity.get_reference().filter(|it| cursor::is_static(*it)) else { return };
+            let form = if is_extern(variable) { Form::Extern } else { Form::Member };
+            uses.extend(original_name(variable).map(|name| Use { span: cursor::span(entity), form: form(name) }));
+        }
+        EntityKind::VarDecl if is_extern(entity) => {
+            let start = cursor::span(entity).start;
+            uses.push(Use { span: start..start + "extern".len(), form: Form::Declaration });
         }
         _ => {}
     });
@@ -171,7 +186,7 @@ fn device_source(closure: &Closure, outline: &Outline, pieces: &[usize], text: &
         source += &format!("using lop2_arg{position}_t = lop2_device::user::lop2_value{position};\n");
     }
     source += "template <class... A> inline void lop2_kernel(A... args) { lop2_device::user::lop2_call(args...); }\n";
-    DeviceSource { text: source, constants }
+    DeviceSource { text: library::with_builtins(source), constants }
 }
 
 /// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.
@@ -193,9 +208,18 @@ fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: 
     let mut result = String::new();
     let mut copied = span.start;
     for it in uses.iter().filter(|it| span.contains(&it.span.start)) {
-        if let Some(field) = constants.iter().position(|constant| constant.qualified == it.variable) {
-            result += &text[copied..it.span.start];
-            result += &format!("lop2_view<decltype({})>(lop2_constants.c{field})", &text[it.span.clone()]);
+        let written = &text[it.span.clone()];
+        let view = |variable: &str, ty: &str| {
+            let field = constants.iter().position(|constant| constant.qualified == variable)?;
+            Some(format!("lop2_view<{ty}>(lop2_constants.c{field})"))
+        };
+        let replacement = match &it.form {
+            Form::Declaration => Some("typedef".into()),
+            Form::Extern(variable) => view(variable, written),
+            Form::Member(variable) => view(variable, &format!("decltype({written})")),
+        };
+        if let Some(replacement) = replacement {
+            result = result + &text[copied..it.span.start] + &replacement;
             copied = it.span.end;
         }
     }

@@ -19,7 +19,7 @@ const MATH: [(&str, usize); 41] = [
     ("hypot", 2), ("fmod", 2), ("fmin", 2), ("fmax", 2), ("fdim", 2), ("copysign", 2), ("fma", 3),
 ];
 
-/// Functions that every compiler has built in.
+/// Functions that compilers have built in, or that `with_builtins` supplies.
 const BUILTINS: [&str; 7] = [
     "__builtin_huge_val",
     "__builtin_huge_valf",
@@ -113,6 +113,11 @@ pub fn prelude(items: &BTreeSet<Item>) -> String {
         definitions.concat(),
         globals.into_iter().collect::<String>()
     )
+}
+
+/// Adds the built-in functions that NVRTC lacks, if a source may use one.
+pub fn with_builtins(source: String) -> String {
+    if source.contains("__builtin_") { shim("builtins").unwrap_or_default().to_owned() + &source } else { source }
 }
 
 /// As in `<cmath>`: floats stay floats, and any other mixture of numbers becomes doubles.

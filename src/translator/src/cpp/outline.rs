@@ -100,6 +100,7 @@ impl<'a, 'tu> Outline<'a, 'tu> {
         let itself = Condition::Entity(entity.get_canonical_entity());
         let pattern = entity.get_template().map(|pattern| Condition::Entity(pattern.get_canonical_entity()));
         let condition = match entity.get_kind() {
+            Namespace if cursor::name(entity) == "std" => return,
             Namespace => return self.add_scope(entity, || open_namespace(entity), "}"),
             LinkageSpec => return self.declarations(&entity.get_children()),
             UnexposedDecl if entity.get_name().is_none() => return self.declarations(&entity.get_children()),
@@ -219,7 +220,8 @@ fn printed(entity: Entity) -> String {
         } else {
             line.into()
         };
-        line.replace("(anonymous namespace)::", "").replace("*restrict", "*__restrict__") + "\n"
+        line.replace("(anonymous namespace)::", "").replace("__extension__ ", "").replace("*restrict", "*__restrict__")
+            + "\n"
     };
     text.lines().filter(|line| !line.trim_start().starts_with("#pragma")).map(mend).collect()
 }

@@ -1,10 +1,19 @@
 // Stand-ins for the standard library in GPU source. library.rs picks the sections that a kernel uses, and puts all but
-// the first in a namespace of its own named `std`.
+// the first two in a namespace of its own named `std`.
 //@ always
 #if !defined(__CUDACC_RTC__) && !defined(__HIPCC_RTC__)
 extern "C" int printf(const char *, ...);
 #endif
 template <class T> inline T &lop2_view(void *bytes) { return *static_cast<T *>(bytes); }
+//@ builtins
+#ifdef __CUDACC_RTC__
+#define __builtin_huge_val() __builtin_bit_cast(double, 0x7ff0000000000000ULL)
+#define __builtin_huge_valf() __builtin_bit_cast(float, 0x7f800000U)
+#define __builtin_inf() __builtin_huge_val()
+#define __builtin_inff() __builtin_huge_valf()
+#define __builtin_nan(payload) __builtin_bit_cast(double, 0x7ff8000000000000ULL)
+#define __builtin_nanf(payload) __builtin_bit_cast(float, 0x7fc00000U)
+#endif
 //@ printf
 using ::printf;
 //@ __assert_fail

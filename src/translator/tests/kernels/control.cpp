@@ -7,6 +7,8 @@
 
 #include "op_seq.h"
 
+namespace std {}
+
 int mode = 2, rounds = 11, zero = 0;
 double table[40];
 

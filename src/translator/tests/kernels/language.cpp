@@ -116,6 +116,11 @@ void clear(double values[2]) { values[1] = 0; }
 double elsewhere(double);
 
 void reads_by_pointer(const double *x, double *y) { *y = *x + first(state); }
+void declares_inside(const double *x, double *y) {
+  extern double later;
+  if (const double product = *x * later; product > 0) *y = product;
+}
+double later = 4;
 void writes_global(const double *x, double *) { state[0] += *x; }
 void writes_by_pointer(const double *, double *) { clear(state); }
 void writes_through_global(const double *x, double *) { indirect[1] = *x; }
@@ -156,6 +161,7 @@ int main() {
   op_par_loop(rand() % 2 ? puns : precise, "", edges, ARGS);
 
   op_par_loop(reads_by_pointer, "lanes", edges, ARGS);
+  op_par_loop(declares_inside, "lanes", edges, ARGS);
   op_par_loop(writes_global, "scalar serial", edges, ARGS);
   op_par_loop(writes_by_pointer, "scalar serial", edges, ARGS);
   op_par_loop(writes_through_global, "scalar serial", edges, ARGS);
