@@ -8,12 +8,16 @@ support_objects = $(if $(call support_sources,$(1)),$(OBJ)/$(if $(call is_mpi,$(
   $(patsubst %.cpp,$(OBJ)/seq/%.o,$(call support_sources,$(1)) $(filter-out %/ranks.cpp,$(wildcard c-apps/common/*.cpp))))
 
 # They link as users' programs do, by upstream's names, so each executable stands alone.
+# The GPU bundle sets SHARE_LIBRARY, to hold one copy of the library.
+app_libraries = $(if $(SHARE_LIBRARY),$(BUILD)/lib/lop2_use_$(1).o $(LINK_SHARED),-L$(BUILD)/lib -lop2_$(1))
+
 define app_rules
 .PHONY: $(1)_$(2)
 $(1)_$(2): $(BUILD)/bin/$(1)_$(2)
-$(BUILD)/bin/$(1)_$(2): $(call lacks,$(2)) $(OBJ)/$(2)/c-apps/$(1)/$(1).o $(call support_objects,$(1),$(2)) $(STATIC_LIB) $(LINK_NAMES)
+$(BUILD)/bin/$(1)_$(2): $(call lacks,$(2)) $(OBJ)/$(2)/c-apps/$(1)/$(1).o $(call support_objects,$(1),$(2)) \
+  $(STATIC_LIB) $(LINK_NAMES) | $(SHARED_LIB)
 	@mkdir -p $$(@D)
-	$(call cxx,$(2)) $$(LDFLAGS) -Wl,--gc-sections $$(filter $(OBJ)/%.o,$$^) -L$(BUILD)/lib -lop2_$(call backend,$(2)) -o $$@
+	$(call cxx,$(2)) $$(LDFLAGS) -Wl,--gc-sections $$(filter $(OBJ)/%.o,$$^) $$(call app_libraries,$(call backend,$(2))) -o $$@
 endef
 $(foreach app,$(APPS),$(foreach variant,$(VARIANTS),$(eval $(call app_rules,$(app),$(variant)))))
 

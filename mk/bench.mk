@@ -12,10 +12,10 @@ $(BUILD)/bin/memory_floor: bench/memory_floor.cpp $(COMPILER)
 	$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $< -pthread -ldl -o $@
 
 # It has a build folder of its own, as its flags are for another processor.
-PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)'
+PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)' SHARE_LIBRARY=yes
 
 test-gpu-bundle: test-tools
 	$(MAKE) $(PORTABLE) prefix
-	$(MAKE) $(PORTABLE) $$($(PYTHON) ffi-tests/run.py --build $(BUILD)/portable --list-needs) \
+	$(MAKE) -s $(PORTABLE) $$($(PYTHON) ffi-tests/run.py --build $(BUILD)/portable --list-needs) \
 	  $$($(PYTHON) bench/run.py --build $(BUILD)/portable --list-needs)
 	packaging/make-bundle.sh $(BUILD)/portable $(BUNDLE) $(if $(PEER_BIN),$(call quote,$(PEER_BIN)))

@@ -21,13 +21,13 @@ test-long: test-tools
 	$(RUN_TESTS) --long $(TEST_ARGS)
 
 # The runner asks for the programs that its cases need, as $(BUILD)/test/NAME_VARIANT. They link the shared
-# library, so a change to it relinks none. A lower level of optimisation halves the time to compile them.
+# library, so a change to it relinks none. Less optimisation compiles them sooner.
 TEST_OPTIMISATION ?= -O1
 define test_program_rules
 $(OBJ)/$(1)/ffi-tests/%.o: private ALL_CXXFLAGS += $(TEST_OPTIMISATION)
 $(BUILD)/test/%_$(1): $(OBJ)/$(1)/ffi-tests/%.o | $(SHARED_LIB)
 	@mkdir -p $$(@D)
-	$(call cxx,$(1)) $$(LDFLAGS) $$< -L$(BUILD)/lib '-Wl,-rpath,$$$$ORIGIN/../lib' -llop2 -o $$@
+	$(call cxx,$(1)) $$(LDFLAGS) $$< $$(LINK_SHARED) -o $$@
 endef
 $(foreach variant,$(VARIANTS),$(eval $(call test_program_rules,$(variant))))
 

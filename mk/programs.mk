@@ -13,6 +13,8 @@ preprocessor_flags = $(CPPFLAGS) -I$(BUILD)/include$(if $(call is_mpi,$(1)), -DU
 
 ALL_CFLAGS = -std=c11 $(CFLAGS) $(ARCH_FLAGS) $(WARNINGS)
 ALL_CXXFLAGS = -std=c++17 $(CXXFLAGS) $(ARCH_FLAGS) $(WARNINGS)
+# By a path that moves with the build folder, and that LD_LIBRARY_PATH cannot override.
+LINK_SHARED = -L$(BUILD)/lib '-Wl,--disable-new-dtags,-rpath,$$ORIGIN/../lib' -llop2
 
 # Objects are rebuilt when the compiler or its flags change.
 COMPILER := $(OBJ)/compiler
