@@ -8,6 +8,21 @@
 #include "lop2/prelude.h"
 #include "lop2/loop_abi.h"
 
+// A plan that stages nothing in a GPU's shared memory.
+#define OP_STAGE_NONE 0
+
+// A plan that stages the dats that are incremented through maps.
+#define OP_STAGE_INC 1
+
+// A plan that stages all indirect dats.
+#define OP_STAGE_ALL 2
+
+// `OP_STAGE_ALL`, with each block's elements sorted by colour.
+#define OP_STAGE_PERMUTE 3
+
+// A plan without blocks, which sorts the whole set by colour.
+#define OP_COLOR2 4
+
 // The kernel only reads the argument.
 #define OP_READ 0
 
@@ -439,6 +454,9 @@ void op_upload_dat(op_dat dat);
 
 // Brings every dat's current values to the GPU, if there is one.
 void op_upload_all(void);
+
+// Collective. Waits until every rank has got here.
+void op_mpi_barrier(void);
 
 // Collective. Copies the elements that this rank declared to `usr_ptr`, wherever they are now.
 void op_fetch_data_char(op_dat dat, char *usr_ptr);

@@ -3,6 +3,7 @@
 mod colour;
 mod conflicts;
 mod device;
+pub mod staged;
 mod threads;
 
 use std::ops::Range;

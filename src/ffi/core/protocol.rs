@@ -9,6 +9,17 @@ use super::types::{OP_ARG_DAT, OP_ARG_GBL, op_arg, op_dat, op_set};
 use crate::base::{Error, Result, bail};
 use crate::runtime::{Loop, Place};
 
+/// A plan that stages nothing in a GPU's shared memory.
+pub const OP_STAGE_NONE: c_int = 0;
+/// A plan that stages the dats that are incremented through maps.
+pub const OP_STAGE_INC: c_int = 1;
+/// A plan that stages all indirect dats.
+pub const OP_STAGE_ALL: c_int = 2;
+/// `OP_STAGE_ALL`, with each block's elements sorted by colour.
+pub const OP_STAGE_PERMUTE: c_int = 3;
+/// A plan without blocks, which sorts the whole set by colour.
+pub const OP_COLOR2: c_int = 4;
+
 /// # Safety
 /// `args` is an array of `nargs`.
 unsafe fn arguments<'a>(nargs: c_int, args: *mut op_arg) -> Result<&'a mut [op_arg]> {
@@ -244,5 +255,14 @@ pub extern "C" fn op_upload_all() {
         library.touch_all_dats();
         let dats: Vec<_> = library.runtime.mesh().dats().map(|(dat, _)| dat).collect();
         library.runtime.upload(&dats)
+    });
+}
+
+/// Collective. Waits until every rank has got here.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_mpi_barrier() {
+    with_library("op_mpi_barrier", |library| {
+        library.runtime.comm().barrier();
+        Ok(())
     });
 }
