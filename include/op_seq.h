@@ -2,10 +2,12 @@
 #ifndef LOP2_OP_SEQ_H
 #define LOP2_OP_SEQ_H
 
+#include "lop2/hand_loop.h"
 #include "lop2/plain_loop.h"
 #include "op_lib_cpp.h"
 
 // Kernels always see whole rows, whatever the layout.
+__attribute__((unused)) static int op2_stride = 1;
 #define OP2_STRIDE(array, index) array[index]
 
 // Runs `kernel` for every element of `set`, with one op_arg for each of its parameters. Collective under MPI.

@@ -23,7 +23,9 @@ extern "C++" {
 #endif
 
 // Generated code may assume this of every dat and map.
+#ifndef OP2_ALIGNMENT
 #define OP2_ALIGNMENT 64
+#endif
 
 // These three are their own type strings.
 #if defined __cplusplus || !defined __USE_MISC
@@ -44,6 +46,11 @@ typedef unsigned long long ull;
 #endif
 #define ROUND_UP(bytes) (((bytes) + 15) / 16 * 16)
 #define ROUND_UP_64(bytes) (((bytes) + 63) / 64 * 64)
+
+#ifdef __cplusplus
+// Upstream's generated GPU code pads its strides with this.
+extern "C++" constexpr size_t round32(size_t count) { return (count + 31) / 32 * 32; }
+#endif
 
 // Tells the library, before main, what this source file needs.
 #define LOP2_ANNOUNCE(name, needs) \

@@ -1,1 +1,134 @@
-//! `lop2/support_abi.h`: small calls that programs and generated code expect.
+//! `lop2/support_abi.h`: calls that upstream exports, but declares only for Fortran. C programs declare them for
+//! themselves, each in its own way, so no other header includes this one.
+
+use std::ffi::{c_int, c_ulong};
+
+use super::boundary::{at_least, boundary, with_library};
+use super::core::globals::OP_mpi_test_frequency;
+use super::core::life_cycle::op_rank;
+use super::core::protocol::{op_download_dat, op_mpi_barrier, op_upload_dat};
+use super::core::types::{idx_l_t, op_dat, op_map, op_set};
+use crate::base::Error;
+use crate::mesh::Sizes;
+
+/// Declared in `op_util.h`.
+///
+/// cbindgen:ignore
+#[unsafe(no_mangle)]
+pub extern "C" fn compute_local_size(global_size: c_int, mpi_comm_size: c_int, mpi_rank: c_int) -> c_int {
+    boundary("compute_local_size", || {
+        at_least(1, mpi_comm_size, "the number of ranks")?;
+        Ok(global_size / mpi_comm_size + c_int::from(mpi_rank < global_size % mpi_comm_size))
+    })
+}
+
+fn local_size(call: &str, set: op_set, pick: fn(Sizes) -> usize) -> idx_l_t {
+    with_library(call, |library| Ok(pick(library.runtime.mesh()[library.set(set)?].sizes) as idx_l_t))
+}
+
+/// A set's core elements.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_size_local_core(set: op_set) -> idx_l_t {
+    local_size("op_get_size_local_core", set, |sizes| sizes.core)
+}
+
+/// A set's owned elements.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_size_local(set: op_set) -> idx_l_t {
+    local_size("op_get_size_local", set, |sizes| sizes.owned)
+}
+
+/// A set's owned elements and its exec halo.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_size_local_exec(set: op_set) -> idx_l_t {
+    local_size("op_get_size_local_exec", set, Sizes::runnable)
+}
+
+/// A set's owned elements and both halos.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_size_local_full(set: op_set) -> idx_l_t {
+    local_size("op_get_size_local_full", set, Sizes::total)
+}
+
+/// The address of an `idx_g_t` for each owned element: its place in the declared order. 0 while none has moved.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_g_index(set: op_set) -> c_ulong {
+    with_library("op_get_g_index", |library| {
+        let origin = library.runtime.mesh()[library.set(set)?].origin.as_ref();
+        Ok(origin.map_or(0, |origin| origin.as_ptr().expose_provenance() as c_ulong))
+    })
+}
+
+/// The address of `dat->data`, after `op_download_dat`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_data_ptr(dat: op_dat) -> c_ulong {
+    op_download_dat(dat);
+    with_library("op_get_data_ptr", |library| {
+        library.dat(dat).map(|dat| library.runtime.mesh().buffer(dat).as_ptr().expose_provenance() as c_ulong)
+    })
+}
+
+/// `op_get_data_ptr`, of the dat that was declared with the array at `address`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_data_ptr2(address: c_ulong) -> c_ulong {
+    op_get_data_ptr(with_library("op_get_data_ptr2", |library| {
+        let dat = library.dat_declared_with(std::ptr::without_provenance_mut(address as usize));
+        dat.ok_or_else(|| Error::new(format!("no dat was declared with the array {address:#x}")))
+    }))
+}
+
+/// The address of `map->map`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_get_map_ptr(map: op_map) -> c_ulong {
+    // SAFETY: the handle is followed only once it is known to be live.
+    with_library("op_get_map_ptr", |library| library.map(map).map(|_| unsafe { (*map).map }.expose_provenance() as _))
+}
+
+/// The same as `op_download_dat`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_get_dat(dat: op_dat) {
+    op_download_dat(dat);
+}
+
+/// The same as `op_upload_dat`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_put_dat(dat: op_dat) {
+    op_upload_dat(dat);
+}
+
+/// The same as `op_mpi_barrier`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_barrier() {
+    op_mpi_barrier();
+}
+
+/// The same as `op_rank`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_mpi_rank(rank: *mut c_int) {
+    // SAFETY: the program passes an `int`.
+    unsafe { op_rank(rank) };
+}
+
+/// The number of ranks.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_mpi_size() -> c_int {
+    with_library("op_mpi_size", |library| Ok(library.runtime.comm().size() as c_int))
+}
+
+/// `OP_TEST_FREQ`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_mpi_get_test_frequency() -> c_int {
+    // SAFETY: the library is locked.
+    with_library("op_mpi_get_test_frequency", |_| Ok(unsafe { OP_mpi_test_frequency }))
+}
+
+/// Frees what `op_mpi_get_data` returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_mpi_free_data(copy: op_dat) {
+    // SAFETY: the program passes NULL or such a copy, whose three blocks are from `calloc`.
+    unsafe {
+        if let Some(dat) = copy.as_ref() {
+            [dat.data.cast(), dat.set.cast(), copy.cast()].into_iter().for_each(|block| libc::free(block));
+        }
+    }
+}
