@@ -428,8 +428,12 @@ void op_mpi_set_dirtybit(int nargs, struct op_arg *args);
 // `op_mpi_set_dirtybit`, for a GPU loop.
 void op_mpi_set_dirtybit_cuda(int nargs, struct op_arg *args);
 
-// Collective. Reduces a global over the ranks, in place; any other argument is left alone.
+// Collective. Reduces a global over the ranks, in place; any other argument is left alone. A minimum or maximum of the
+// loop that has just run takes its infos along.
 void lop2_reduce(struct op_arg *arg);
+
+// Collective. `lop2_reduce` for all of a loop's arguments, in one message.
+void op_mpi_reduce_combined(struct op_arg *args, int nargs);
 
 // `lop2_reduce`; the second parameter is ignored.
 void op_mpi_reduce_double(struct op_arg *arg, double *_data);
@@ -470,7 +474,7 @@ void op_print_dat_to_txtfile(op_dat dat, const char *file_name);
 // Collective. Writes a dat in binary: rows and dim as 32-bit integers, then the rows.
 void op_print_dat_to_binfile(op_dat dat, const char *file_name);
 
-// Stores this process's CPU seconds in `cpu`, and the wall clock's in `et`.
+// Stores this process's CPU seconds in `cpu`, to a millisecond, and the wall clock's in `et`.
 void op_timers_core(double *cpu, double *et);
 
 // Collective. `op_timers_core`, once every rank and its GPU have got here.
@@ -481,6 +485,12 @@ void op_timing_realloc(int kernel);
 
 // Makes sure that `OP_kernels[kernel]` exists, with `num_timers` times.
 void op_timing_realloc_manytime(int kernel, int num_timers);
+
+// Adds a call of `time` seconds to the timing table. Returns the loop's `op_mpi_kernel`, which lasts until `op_exit`.
+void *op_mpi_perf_time(const char *name, double time);
+
+// Counts the halos that were sent for `args` as traffic of the loop `k_i`, which is from `op_mpi_perf_time`.
+void op_mpi_perf_comms(void *k_i, int nargs, struct op_arg *args);
 
 // Collective. Prints each loop's calls, time and bandwidth, and under MPI each dat's halo traffic.
 void op_timing_output(void);

@@ -34,6 +34,13 @@ typedef unsigned int uint;
 typedef long long ll;
 typedef unsigned long long ull;
 
+// For programs that summarise the timing table themselves. The library has no use for it.
+typedef struct {
+  const char *name;
+  int count;
+  float plan_time, mpi_time, mpi_time_std, time, time_std, transfer, transfer2;
+} op_kernel_timing_summary;
+
 // The map of a direct argument. Upstream's translator knows it by this name.
 #define OP_ID (op_map) NULL
 #define OP_GBL (op_map) NULL

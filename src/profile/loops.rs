@@ -74,6 +74,18 @@ impl LoopTimes {
     pub fn rows(&self) -> &[Timing] {
         &self.rows
     }
+
+    /// Adds a row's traffic to its namesake's, and joins their calls and times with `join`.
+    fn absorb(&mut self, row: &Timing, join: fn(f64, f64) -> f64) {
+        let id = self.id(&row.name);
+        let total = self.row(id);
+        total.count = join(total.count as f64, row.count as f64) as u64;
+        total.seconds[0] = join(total.seconds[0], row.slowest_thread());
+        total.mpi_seconds = join(total.mpi_seconds, row.mpi_seconds);
+        total.plan_seconds = join(total.plan_seconds, row.plan_seconds);
+        total.bytes += row.bytes;
+        row.halos.iter().for_each(|(dat, messages, bytes)| total.add_halo(dat, *messages, *bytes));
+    }
 }
 
 fn gather(comm: &dyn Comm, rows: &[Timing]) -> Vec<(Rank, Vec<Timing>)> {
@@ -83,17 +95,10 @@ fn gather(comm: &dyn Comm, rows: &[Timing]) -> Vec<(Rank, Vec<Timing>)> {
 
 /// Collective. The table, on the root. A loop's times are its slowest rank's, and its bytes are all ranks'.
 pub fn timing_table(comm: &dyn Comm, rows: &[Timing]) -> String {
-    let mut merged = LoopTimes::default();
-    for row in gather(comm, rows).into_iter().flat_map(|(_, rows)| rows) {
-        let id = merged.id(&row.name);
-        let total = merged.row(id);
-        total.count = total.count.max(row.count);
-        total.seconds[0] = total.seconds[0].max(row.slowest_thread());
-        total.mpi_seconds = total.mpi_seconds.max(row.mpi_seconds);
-        total.plan_seconds = total.plan_seconds.max(row.plan_seconds);
-        total.bytes += row.bytes;
-        row.halos.iter().for_each(|(dat, messages, bytes)| total.add_halo(dat, *messages, *bytes));
-    }
+    let (mut mine, mut merged) = (LoopTimes::default(), LoopTimes::default());
+    // Generated code has a row for each place that calls a loop.
+    rows.iter().for_each(|row| mine.absorb(row, |a, b| a + b));
+    gather(comm, &mine.rows).iter().flat_map(|(_, rows)| rows).for_each(|row| merged.absorb(row, f64::max));
     let mut text = String::new();
     if merged.rows.iter().any(|row| row.count > 0) {
         text += "\n  count     seconds  mpi_seconds  plan_seconds        GB/s  name\n";
@@ -162,6 +167,13 @@ mod tests {
         let words: Vec<&str> = tables[0].lines().last().unwrap().split_whitespace().collect();
         assert_eq!(words, ["2", "2.000000", "0.000000", "0.000000", "4.00", "flux"]);
         assert_eq!(tables[1], "");
+    }
+
+    #[test]
+    fn one_ranks_rows_of_one_name_add_up() {
+        let table = timing_table(&ThreadComm::alone(), &[row("flux", 1.0), row("flux", 3.0)]);
+        let words: Vec<&str> = table.lines().last().unwrap().split_whitespace().collect();
+        assert_eq!(words, ["4", "4.000000", "0.000000", "0.000000", "2.00", "flux"]);
     }
 
     #[test]

@@ -107,8 +107,12 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(
     size: c_int,
     acc: op_access,
 ) -> op_arg {
-    // SAFETY: the program passes a string.
-    let r#type = with_library("op_arg_gbl", |library| Ok(unsafe { library.type_name(r#type) }));
+    let r#type = with_library("op_arg_gbl", |library| {
+        // The last loop is over, and its variables may be gone.
+        library.kernel_table.infos.clear();
+        // SAFETY: the program passes a string.
+        Ok(unsafe { library.type_name(r#type) })
+    });
     let size = c_int::try_from(layout::extent(dim.max(0) as usize, size.max(0) as usize)).unwrap_or(-1);
     op_arg { data, dim, size, r#type, acc, argtype: OP_ARG_GBL, opt: (opt != 0 && !data.is_null()).into(), ..BLANK }
 }

@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use super::super::boundary::{array, at_least, text, with_library};
 use super::super::library::Library;
-use super::types::{OP_ARG_DAT, OP_ARG_GBL, op_arg, op_dat, op_set};
+use super::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_MAX, OP_MIN, OP_READ, OP_WORK, op_arg, op_dat, op_set};
 use crate::base::{Error, Result, bail};
+use crate::mesh::Mesh;
 use crate::runtime::{Loop, Place};
 
 /// A plan that stages nothing in a GPU's shared memory.
@@ -53,25 +54,38 @@ fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Re
 /// `args` is an array of `nargs` arguments.
 unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device: c_int) -> c_int {
     with_library(call, |library| {
-        // SAFETY: the caller vouches for the arguments, and generated code names its row of the timing table.
-        let (args, name) = unsafe {
-            (arguments(nargs, args)?, library.kernel_table.current().map(|row| text(row.name)).unwrap_or_default())
-        };
+        let name = library.kernel_table.running_name().into_owned();
         let in_loop = |error: Error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) };
+        // SAFETY: the caller vouches for the arguments.
+        let args = unsafe { arguments(nargs, args) }?;
         let (set, place) = (library.set(set).map_err(in_loop)?, place_of(device)?);
         library.ensure_halos()?;
         // SAFETY: as above.
         let decoded = unsafe { library.decode_dats(set, args) }.map_err(in_loop)?;
         let call = Loop { name: &name, set, args: &decoded };
-        let stale: Vec<_> =
-            call.halo_reads().into_iter().filter(|&dat| library.runtime.mesh()[dat].stale_halo).collect();
-        for (arg, _) in
-            args.iter_mut().zip(&decoded).filter(|(_, arg)| arg.dat().is_some_and(|arg| stale.contains(&arg.dat)))
-        {
-            arg.sent = 1;
+        if library.runtime.comm().size() > 1 {
+            mark_sent(library.runtime.mesh(), &call, args);
+            library.kernel_table.infos = infos_with_leaders(args);
         }
         communicating(library, |library| library.runtime.begin_loop(&call, place)).map(|elements| elements as c_int)
     })
+}
+
+/// Marks the arguments whose halos are about to travel.
+fn mark_sent(mesh: &Mesh, call: &Loop<'_>, args: &mut [op_arg]) {
+    let reads = call.halo_reads();
+    for (arg, decoded) in args.iter_mut().zip(call.args) {
+        arg.sent = decoded.dat().is_some_and(|arg| mesh[arg.dat].stale_halo && reads.contains(&arg.dat)).into();
+    }
+}
+
+/// Each active info, after the minimum or maximum that it follows. Generated code that expands vector arguments leaves
+/// the infos' positions as they were, so where one misses, a loop's only minimum or maximum is meant.
+fn infos_with_leaders(args: &[op_arg]) -> Vec<[op_arg; 2]> {
+    let leads = |arg: &&op_arg| arg.argtype == OP_ARG_GBL && [OP_MIN, OP_MAX].contains(&arg.acc);
+    let only_leader = || args.iter().find(leads).filter(|_| args.iter().filter(leads).count() == 1);
+    let pair = |info: &op_arg| Some([*args.get(info.acc as usize).filter(leads).or_else(only_leader)?, *info]);
+    args.iter().filter(|arg| arg.argtype == OP_ARG_INFO && arg.opt != 0).filter_map(pair).collect()
 }
 
 /// Collective. Starts the halo exchanges of a host loop, and brings its dats from the GPU. Returns the number of
@@ -147,6 +161,7 @@ unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
         // SAFETY: the caller vouches for the arguments.
         let dats = library.dats_of(unsafe { arguments(nargs, args) }?)?;
         library.runtime.end_loop(dats.into_iter(), place);
+        library.kernel_table.end_loop();
         Ok(())
     });
 }
@@ -165,20 +180,47 @@ pub unsafe extern "C" fn op_mpi_set_dirtybit_cuda(nargs: c_int, args: *mut op_ar
     unsafe { end("op_mpi_set_dirtybit_cuda", nargs, args, Place::Device) };
 }
 
-/// Collective. Reduces a global over the ranks, in place; any other argument is left alone.
+/// # Safety
+/// `args` is an array of `nargs` arguments, whose globals outlive the call, as do those of the loop that has just run.
+unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
+    with_library(call, |library| {
+        // SAFETY: the caller vouches for the arguments.
+        let args = unsafe { arguments(nargs, args) }?;
+        if library.runtime.comm().size() == 1 {
+            return Ok(());
+        }
+        let (given, mut globals) = (infos_with_leaders(args), Vec::new());
+        let is_result =
+            |arg: &&op_arg| arg.argtype == OP_ARG_GBL && arg.opt != 0 && ![OP_READ, OP_WORK].contains(&arg.acc);
+        for global in args.iter().filter(is_result) {
+            let follows = |[leader, _]: &[op_arg; 2]| (leader.data, leader.acc) == (global.data, global.acc);
+            let remembered: Vec<_> = library.kernel_table.infos.extract_if(.., |pair| follows(pair)).collect();
+            let (infos, acc) = (if given.is_empty() { &remembered } else { &given }, globals.len() as c_int);
+            globals.push(*global);
+            globals.extend(infos.iter().filter(|pair| follows(pair)).map(|[_, info]| op_arg { acc, ..*info }));
+        }
+        if globals.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the globals.
+        let decoded = globals.iter().map(|arg| unsafe { library.decode(arg) }).collect::<Result<Vec<_>>>()?;
+        communicating(library, |library| library.runtime.reduce_across_ranks(&decoded))
+    });
+}
+
+/// Collective. Reduces a global over the ranks, in place; any other argument is left alone. A minimum or maximum of the
+/// loop that has just run takes its infos along.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_reduce(arg: *mut op_arg) {
-    with_library("op_mpi_reduce", |library| {
-        // SAFETY: the program passes an argument, whose global outlives the call.
-        unsafe {
-            let arg = arguments(1, arg)?[0];
-            if arg.argtype != OP_ARG_GBL || library.runtime.comm().size() == 1 {
-                return Ok(());
-            }
-            let args = [library.decode(&arg)?];
-            communicating(library, |library| library.runtime.reduce_across_ranks(&args))
-        }
-    });
+    // SAFETY: the program passes an argument.
+    unsafe { reduce("op_mpi_reduce", arg, 1) };
+}
+
+/// Collective. `lop2_reduce` for all of a loop's arguments, in one message.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_mpi_reduce_combined(args: *mut op_arg, nargs: c_int) {
+    // SAFETY: the program passes that many arguments.
+    unsafe { reduce("op_mpi_reduce_combined", args, nargs) };
 }
 
 /// `lop2_reduce`; the second parameter is ignored.

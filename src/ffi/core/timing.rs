@@ -1,27 +1,43 @@
 //! Clocks, and the timing table.
 
-use std::ffi::{c_char, c_int};
+use std::cell::Cell;
+use std::ffi::{c_char, c_int, c_void};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::super::boundary::{at_least, if_running, path, with_library};
+use super::super::boundary::{array, at_least, if_running, path, text, with_library};
 use super::super::library::Library;
+use super::types::{OP_ARG_DAT, op_arg};
 use crate::base::Result;
 use crate::comm::Comm;
+use crate::mesh::layout;
 use crate::profile::{Timing, timing_csv, timing_table};
 use crate::sys::{console, files};
 
-/// Stores this process's CPU seconds in `cpu`, and the wall clock's in `et`.
+/// Stores this process's CPU seconds in `cpu`, to a millisecond, and the wall clock's in `et`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_timers_core(cpu: *mut f64, et: *mut f64) {
-    let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-    let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call fills `used`, and the program passes doubles or NULL.
+    let wall = read_clock(libc::CLOCK_REALTIME);
+    // SAFETY: the program passes doubles or NULL.
     unsafe {
-        libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut used);
-        cpu.as_mut().into_iter().for_each(|cpu| *cpu = used.tv_sec as f64 + used.tv_nsec as f64 / 1e9);
+        cpu.as_mut().into_iter().for_each(|cpu| *cpu = cpu_seconds(wall));
         et.as_mut().into_iter().for_each(|et| *et = wall);
     }
+}
+
+fn read_clock(clock: libc::clockid_t) -> f64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call fills `now`.
+    unsafe { libc::clock_gettime(clock, &mut now) };
+    now.tv_sec as f64 + now.tv_nsec as f64 * 1e-9
+}
+
+/// Reading this clock takes a system call, and generated code asks twice in every loop, so a recent reading serves.
+fn cpu_seconds(wall: f64) -> f64 {
+    thread_local!(static LAST: Cell<(f64, f64)> = const { Cell::new((0.0, 0.0)) });
+    if (wall - LAST.get().0).abs() >= 1e-3 {
+        LAST.set((wall, read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)));
+    }
+    LAST.get().1
 }
 
 /// Collective. `op_timers_core`, once every rank and its GPU have got here.
@@ -49,9 +65,39 @@ pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
     });
 }
 
+/// Adds a call of `time` seconds to the timing table. Returns the loop's `op_mpi_kernel`, which lasts until `op_exit`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mut c_void {
+    // SAFETY: the program passes a string.
+    with_library("op_mpi_perf_time", |library| {
+        Ok(library.kernel_table.hand_timed.add_call(&unsafe { text(name) }, time))
+    })
+}
+
+/// Counts the halos that were sent for `args` as traffic of the loop `k_i`, which is from `op_mpi_perf_time`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args: *mut op_arg) {
+    with_library("op_mpi_perf_comms", |library| {
+        // SAFETY: the program passes that many arguments.
+        let args = unsafe { array(args, at_least(0, nargs, "nargs")?, 1, "args") }?;
+        let sent = args.iter().filter(|arg| arg.argtype == OP_ARG_DAT && arg.opt != 0 && arg.sent != 0);
+        let mut handles: Vec<_> = sent.map(|arg| arg.dat).collect();
+        handles.sort_unstable();
+        handles.dedup();
+        for handle in handles {
+            let dat = library.named_dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
+            let links = library.runtime.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
+            let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());
+            // SAFETY: the handle is live.
+            library.kernel_table.hand_timed.find(k_i)?.add_halo(&dat.name, unsafe { &*handle }, links.len(), bytes);
+        }
+        Ok(())
+    });
+}
+
 /// Collective. The text that `format` makes of our loops' times and those of generated code.
 fn report(library: &mut Library, format: fn(&dyn Comm, &[Timing]) -> String) -> Result<String> {
-    let rows: Vec<Timing> = library.runtime.timings()?.into_iter().chain(library.kernel_table.timings()).collect();
+    let rows = library.kernel_table.complete(library.runtime.timings()?);
     Ok(format(library.runtime.comm(), &rows))
 }
 
