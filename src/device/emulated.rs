@@ -2,9 +2,11 @@
 //!
 //! It runs the very source that a GPU would, built by the host's C++ compiler, with a fibre for each thread of a block.
 //! Its memory is apart from the dats' and starts as garbage, so a missing copy shows.
+//!
+//! For tests, `LOP2_TEST_ARCHITECTURES=sm_90,gfx90a` passes every kernel through those GPUs' compilers as well.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_uint, c_void};
+use std::ffi::{CStr, c_uint, c_void};
 use std::io::Write;
 use std::process::Command;
 use std::sync::Arc;
@@ -12,11 +14,11 @@ use std::time::Instant;
 
 use libloading::Library;
 
-use super::{Buffer, Compiler, Device, Event, Grid, Kernel, Memory, check_bounds};
+use super::{Buffer, CUDA, Compiler, Device, Event, Grid, HIP, Kernel, Memory, RuntimeCompiler, check_bounds};
 use crate::base::{Error, Result, ensure};
 use crate::sys::HostBuffer;
 
-const DIALECT: &str = include_str!("source/emulated.h");
+const DIALECT: &str = concat!(include_str!("source/emulated.h"), include_str!("emulated_entry.h"));
 const OPTIONS: [&str; 6] = ["-std=c++17", "-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
 
 /// The stand-in.
@@ -32,7 +34,11 @@ impl Device for Emulated {
 
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
         let command = std::env::var("CXX").unwrap_or_else(|_| "c++".to_owned());
-        Ok(Arc::new(HostCompiler { identity: format!("{command} {OPTIONS:?}\n{DIALECT}"), command }))
+        let architectures = std::env::var("LOP2_TEST_ARCHITECTURES").unwrap_or_default();
+        let open = |name: &str| RuntimeCompiler::new(if name.starts_with("gfx") { &HIP } else { &CUDA }, name);
+        let others: Vec<_> = architectures.split_terminator(',').map(open).collect::<Result<_>>()?;
+        let also: String = others.iter().map(Compiler::identity).collect();
+        Ok(Arc::new(HostCompiler { identity: format!("{command} {OPTIONS:?}\n{DIALECT}{also}"), command, others }))
     }
 
     fn allocate(&self, bytes: usize, _: Memory) -> Result<Box<dyn Buffer>> {
@@ -41,7 +47,7 @@ impl Device for Emulated {
         Ok(Box::new(EmulatedBuffer(RefCell::new(memory))))
     }
 
-    fn load(&self, image: &[u8]) -> Result<Box<dyn Kernel>> {
+    fn load_entry(&self, image: &[u8], _: &CStr) -> Result<Box<dyn Kernel>> {
         // A file of its own gives each kernel variables of its own, even when ranks are threads.
         let mut file = tempfile::NamedTempFile::new().map_err(failure)?;
         file.write_all(image).map_err(failure)?;
@@ -84,6 +90,8 @@ fn failure(error: impl std::fmt::Display) -> Error {
 struct HostCompiler {
     command: String,
     identity: String,
+    /// They must accept each kernel too.
+    others: Vec<RuntimeCompiler>,
 }
 
 impl Compiler for HostCompiler {
@@ -92,6 +100,7 @@ impl Compiler for HostCompiler {
     }
 
     fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        self.others.iter().try_for_each(|other| other.compile(source).map(drop))?;
         let folder = tempfile::tempdir().map_err(failure)?;
         let (input, output) = (folder.path().join("kernel.cpp"), folder.path().join("kernel.so"));
         std::fs::write(&input, [DIALECT, source].concat()).map_err(failure)?;
@@ -147,6 +156,12 @@ impl Kernel for EmulatedKernel {
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
         // SAFETY: `source` makes both the kernel's one parameter and these bytes.
         unsafe { (self.run)(grid.blocks as c_uint, grid.block_threads as c_uint, parameter.as_ptr()) };
+        Ok(())
+    }
+
+    unsafe fn launch_with(&self, grid: Grid, arguments: *mut *mut c_void) -> Result<()> {
+        // SAFETY: the caller vouches for the arguments, which `emulated_entry.h` unpacks.
+        unsafe { (self.run)(grid.blocks as c_uint, grid.block_threads as c_uint, arguments.cast()) };
         Ok(())
     }
 

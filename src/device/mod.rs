@@ -8,12 +8,13 @@ mod emulated;
 mod gpu;
 pub mod source;
 
+use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
 use crate::base::{Error, Options, Result, Target};
 pub use builder::Builder;
 pub use emulated::Emulated;
-pub use gpu::{CUDA, Gpu, RuntimeCompiler, Vendor};
+pub use gpu::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
 
 /// Where a buffer lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,10 @@ pub trait Buffer {
     fn bytes(&self) -> usize;
     /// Copies from the host.
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()>;
+    /// The same without waiting for the queue, where the device allows that. `bytes` must not be page-locked.
+    fn queue_write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.write(offset, bytes)
+    }
     /// Copies to the host.
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
     /// Fills the buffer with zeros.
@@ -47,10 +52,15 @@ pub struct Grid {
     pub block_threads: usize,
 }
 
-/// A loaded program, whose entry point is `lop2_main` and takes one struct.
+/// A loaded program.
 pub trait Kernel {
-    /// Queues a launch.
+    /// Queues a launch of `lop2_main`, which takes one struct.
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()>;
+    /// Queues a launch of an entry point of another name.
+    ///
+    /// # Safety
+    /// `arguments` is an array of the addresses of its arguments.
+    unsafe fn launch_with(&self, grid: Grid, arguments: *mut *mut c_void) -> Result<()>;
     /// Queues an update of the program's `lop2_constants`.
     fn set_constants(&self, bytes: &[u8]) -> Result<()>;
     /// How many blocks of this size the whole device runs at once.
@@ -77,8 +87,12 @@ pub trait Device {
     fn compiler(&self) -> Result<Arc<dyn Compiler>>;
     /// Memory with unspecified contents.
     fn allocate(&self, bytes: usize, memory: Memory) -> Result<Box<dyn Buffer>>;
-    /// Loads a compiled program.
-    fn load(&self, image: &[u8]) -> Result<Box<dyn Kernel>>;
+    /// Loads a compiled program, whose entry point is `lop2_main`.
+    fn load(&self, image: &[u8]) -> Result<Box<dyn Kernel>> {
+        self.load_entry(image, c"lop2_main")
+    }
+    /// Loads a compiled program, with the name of its entry point.
+    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Kernel>>;
     /// Waits for everything queued.
     fn synchronize(&self) -> Result<()>;
     /// Makes an event, which lasts as long as the device.
@@ -127,7 +141,7 @@ pub fn open(target: Target, turn: usize, options: &Options) -> Result<Box<dyn De
     };
     match target {
         _ if options.emulate_device => Ok(Box::new(Emulated::default())),
-        Target::Hip => Err(Error::new("this release of lop2 has no HIP back end")),
+        Target::Hip => Ok(Box::new(Gpu::open(&HIP, turn).map_err(advice)?)),
         _ => Ok(Box::new(Gpu::open(&CUDA, turn).map_err(advice)?)),
     }
 }

@@ -14,6 +14,7 @@ pub struct RuntimeCompiler {
     dialect: &'static str,
     options: Vec<CString>,
     identity: String,
+    version: String,
 }
 
 impl RuntimeCompiler {
@@ -30,11 +31,20 @@ impl RuntimeCompiler {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the call writes two integers.
         unsafe { (rtc.version)(&mut major, &mut minor) };
+        if let Some(companion) = vendor.compiler_companion {
+            // If it is missing, the compiler's log says so.
+            driver::open(&[&format!("{companion}.{major}.{minor}")], &vendor.toolkit_folders());
+        }
         let target = format!("--gpu-architecture={architecture}");
         let options: Vec<&str> = vendor.compiler_options.iter().copied().chain([target.as_str()]).collect();
         let identity = format!("{} {major}.{minor} {}\n{}", vendor.name, options.join(" "), vendor.dialect);
         let options = options.into_iter().filter_map(|option| CString::new(option).ok()).collect();
-        Ok(Self { rtc, dialect: vendor.dialect, options, identity })
+        Ok(Self { rtc, dialect: vendor.dialect, options, identity, version: format!("{major}.{minor}") })
+    }
+
+    /// The compiler's version.
+    pub fn version(&self) -> &str {
+        &self.version
     }
 }
 

@@ -5,7 +5,7 @@ mod driver;
 mod vendor;
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_int, c_uint};
+use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,11 +14,10 @@ use super::{Buffer, Compiler, Device, Event, Grid, Kernel, Memory, check_bounds}
 use crate::base::{Error, Result, bail, ensure};
 pub use compiler::RuntimeCompiler;
 use driver::{Driver, Handle, Status};
-pub use vendor::{CUDA, Vendor};
+pub use vendor::{CUDA, HIP, Vendor};
 
 const DEFAULT_STREAM: Handle = null_mut();
 const MAP_TO_DEVICE: c_uint = 2;
-const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
 
 /// The device's primary context, which the program's own runtime calls share. Buffers and kernels keep it alive.
 struct Context {
@@ -92,7 +91,7 @@ impl Gpu {
 
 /// Loads and starts the driver, and returns it with its devices, of which there is at least one.
 fn start_driver(vendor: &'static Vendor) -> Result<(Driver, Vec<c_int>)> {
-    let Some(library) = driver::open(vendor.driver_libraries, &[]) else {
+    let Some(library) = driver::open(vendor.driver_libraries, &vendor.toolkit_folders()) else {
         bail!("no GPU found: the {} driver ({}) is not installed", vendor.name, vendor.driver_libraries[0]);
     };
     let (driver, mut count) = (Driver::find(library, vendor)?, 0);
@@ -120,8 +119,8 @@ impl Device for Gpu {
     }
 
     fn compiler(&self) -> Result<Arc<dyn Compiler>> {
-        let [major, minor] = COMPUTE_CAPABILITY.map(|attribute| self.context.attribute(attribute));
-        Ok(Arc::new(RuntimeCompiler::new(self.vendor, &format!("sm_{}{}", major?, minor?))?))
+        let architecture = (self.vendor.architecture)(&self.context.driver, self.context.device)?;
+        Ok(Arc::new(RuntimeCompiler::new(self.vendor, &architecture)?))
     }
 
     fn allocate(&self, bytes: usize, memory: Memory) -> Result<Box<dyn Buffer>> {
@@ -140,14 +139,14 @@ impl Device for Gpu {
         Ok(Box::new(buffer))
     }
 
-    fn load(&self, image: &[u8]) -> Result<Box<dyn Kernel>> {
+    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Kernel>> {
         let multiprocessors = self.context.attribute(self.vendor.multiprocessors_attribute)? as usize;
         let (context, mut module) = (Rc::clone(&self.context), null_mut());
         // SAFETY: the image is whole: it comes from the compiler, or passed the cache's checksum.
         context.call("loading a GPU kernel", |driver| unsafe { (driver.load_module)(&mut module, image.as_ptr()) })?;
         let mut kernel = GpuKernel { context, module, function: null_mut(), multiprocessors };
         // SAFETY: the module is loaded, and the name is terminated.
-        let find = |driver: &Driver| unsafe { (driver.function)(&mut kernel.function, module, c"lop2_main".as_ptr()) };
+        let find = |driver: &Driver| unsafe { (driver.function)(&mut kernel.function, module, entry.as_ptr()) };
         self.context.call("loading a GPU kernel", find)?;
         Ok(Box::new(kernel))
     }
@@ -226,6 +225,17 @@ impl Buffer for GpuBuffer {
         Ok(())
     }
 
+    fn queue_write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        if !self.host.is_null() {
+            return self.write(offset, bytes);
+        }
+        check_bounds(self, offset, bytes.len());
+        let to = self.address + offset as u64;
+        // SAFETY: both ranges are in bounds, and the driver has taken pageable memory's contents when it returns.
+        let queue = |driver: &Driver| unsafe { (driver.queue_upload)(to, bytes.as_ptr(), bytes.len(), DEFAULT_STREAM) };
+        self.context.call("copying to the GPU", queue)
+    }
+
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
         check_bounds(self, offset, bytes.len());
         let (to, len) = (bytes.as_mut_ptr(), bytes.len());
@@ -264,23 +274,16 @@ struct GpuKernel {
 
 impl Kernel for GpuKernel {
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
+        // SAFETY: `source` makes both the kernel's one parameter and these bytes, which the driver only reads.
+        unsafe { self.launch_with(grid, [parameter.as_ptr().cast_mut().cast()].as_mut_ptr()) }
+    }
+
+    unsafe fn launch_with(&self, grid: Grid, arguments: *mut *mut c_void) -> Result<()> {
         let blocks = c_uint::try_from(grid.blocks).map_err(|_| Error::new("a GPU launch has too many blocks"))?;
-        let (threads, mut parameters) = (grid.block_threads as c_uint, [parameter.as_ptr()]);
-        // SAFETY: `source` makes both the kernel's one parameter and these bytes, which the driver copies.
+        let threads = grid.block_threads as c_uint;
+        // SAFETY: the caller vouches for the arguments, which the driver copies.
         self.context.call("launching a GPU kernel", |driver| unsafe {
-            (driver.launch)(
-                self.function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                0,
-                DEFAULT_STREAM,
-                parameters.as_mut_ptr(),
-                null_mut(),
-            )
+            (driver.launch)(self.function, blocks, 1, 1, threads, 1, 1, 0, DEFAULT_STREAM, arguments, null_mut())
         })
     }
 

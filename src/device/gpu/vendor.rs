@@ -3,6 +3,9 @@
 use std::ffi::c_int;
 use std::path::PathBuf;
 
+use super::driver::Driver;
+use crate::base::Result;
+
 /// A vendor's software.
 #[derive(Debug)]
 pub struct Vendor {
@@ -12,6 +15,8 @@ pub struct Vendor {
     pub(super) column: usize,
     pub(super) driver_libraries: &'static [&'static str],
     pub(super) compiler_libraries: &'static [&'static str],
+    /// A library that the compiler opens by this name and its version, but does not look for beside itself.
+    pub(super) compiler_companion: Option<&'static str>,
     /// What to tell a user who lacks the compiler.
     pub(super) compiler_advice: &'static str,
     /// Variables that may name the toolkit's folder, and where it is otherwise.
@@ -21,6 +26,8 @@ pub struct Vendor {
     /// What `loop.cuh` needs from a vendor.
     pub(super) dialect: &'static str,
     pub(super) multiprocessors_attribute: c_int,
+    /// A device's architecture, as the compiler names it.
+    pub(super) architecture: fn(&Driver, c_int) -> Result<String>,
 }
 
 /// NVIDIA's.
@@ -29,12 +36,31 @@ pub const CUDA: Vendor = Vendor {
     column: 0,
     driver_libraries: &["libcuda.so.1"],
     compiler_libraries: &["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"],
+    compiler_companion: Some("libnvrtc-builtins.so"),
     compiler_advice: "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, and set CUDA_HOME or LD_LIBRARY_PATH",
     toolkit_variables: &["CUDA_HOME", "CUDA_PATH", "CUDA_INSTALL_PATH"],
     toolkit_default: "/usr/local/cuda",
     compiler_options: &["--std=c++17", "--device-as-default-execution-space", "--disable-warnings"],
     dialect: include_str!("../source/cuda.cuh"),
     multiprocessors_attribute: 16,
+    architecture: Driver::compute_capability,
+};
+
+/// AMD's. Early releases of HIP 5 have the compiler in the driver's library.
+pub const HIP: Vendor = Vendor {
+    name: "HIP",
+    column: 1,
+    driver_libraries: &["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"],
+    compiler_libraries: &["libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"],
+    compiler_companion: None,
+    compiler_advice: "install ROCm, and set ROCM_PATH or LD_LIBRARY_PATH",
+    toolkit_variables: &["ROCM_PATH", "HIP_PATH", "HIP_INSTALL_PATH"],
+    toolkit_default: "/opt/rocm",
+    // Hardware atomics are safe on device memory, and kernels add to no other.
+    compiler_options: &["-std=c++17", "-O3", "-munsafe-fp-atomics", "-w"],
+    dialect: include_str!("../source/hip.cuh"),
+    multiprocessors_attribute: 63,
+    architecture: Driver::gfx_name,
 };
 
 impl Vendor {
