@@ -349,6 +349,10 @@ void lop2_check_type(const char *call, const char *name, const char *given, cons
 // Collective. Spreads the mesh over the ranks and builds halos. Graph methods split the target set of `prime_map`.
 void op_partition(const char *lib_name, const char *lib_routine, op_set prime_set, op_map prime_map, op_dat data);
 
+// Collective. Reorders each rank's elements of all sets so that neighbours are close in memory, starting with the target
+// set of `base`, which may be NULL. Fetches and files keep the declared order.
+void op_renumber(op_map base);
+
 // Collective. The size of a set over all ranks.
 idx_g_t op_get_size(op_set set);
 

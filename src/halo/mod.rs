@@ -27,6 +27,15 @@ pub struct Halo {
     pub import_nonexec: Links,
 }
 
+impl Halo {
+    /// Gives each owned row the new number that `renumber` says. Other ranks need not know.
+    pub fn renumber_owned(&mut self, renumber: impl Fn(Local) -> Local) {
+        self.forest.renumber_roots(&renumber);
+        let exports = self.export_exec.iter_mut().chain(&mut self.export_nonexec);
+        exports.flat_map(|(_, rows)| rows).for_each(|row| *row = renumber(*row));
+    }
+}
+
 /// Collective. Takes a mesh whose maps are global, adds halos, puts core elements first and makes the maps local.
 pub fn create(comm: &dyn Comm, mesh: &mut Mesh) -> Result<Vec<Halo>> {
     let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();

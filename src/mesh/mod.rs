@@ -1,11 +1,13 @@
 //! Sets, maps and dats, as one rank holds them. This module knows no MPI and no GPU.
 
+mod fill;
 pub mod layout;
 
 use std::ops::{Index, IndexMut, Range};
 
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, ensure};
 use crate::sys::HostBuffer;
+pub use fill::fill;
 use layout::{Rows, RowsMut};
 
 /// How many rows of a set a rank has. In storage order they are core, other owned, exec halo and non-exec halo.

@@ -1,1 +1,109 @@
-//! Orders elements so that neighbours are close in memory: a graph in, a permutation out.
+//! Orders each rank's elements so that neighbours are close in memory.
+//!
+//! A front sweeps across one set, and the other sets follow that one along the maps. So the same stretch of every set
+//! lies in the same part of the mesh, which keeps threads apart, and consecutive elements reach consecutive rows.
+
+mod apply;
+mod follow;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+
+use crate::base::{Local, MapId, SetId};
+use crate::mesh::layout;
+use crate::mesh::{Map, Mesh, Storage};
+pub use apply::apply;
+
+/// For each set, the owned row that each place is to take; `None` if the set stays as it is.
+pub type Orders = Vec<Option<Vec<Local>>>;
+
+/// A set that is this many times smaller than another says too little about where that one's elements lie.
+const COARSEST_GUIDE: usize = 16;
+
+/// Orders for a mesh whose maps are local. The sweep goes over the target set of `base`, if that map connects it.
+pub fn for_locality(mesh: &Mesh, base: Option<MapId>) -> Orders {
+    let mut orders: Orders = vec![None; mesh.sets.len()];
+    // When each set got its order.
+    let mut turns = vec![None; mesh.sets.len()];
+    for turn in 0.. {
+        let Some(step) = next_step(mesh, base, &turns) else { break };
+        let order_of = |set: SetId| orders[set.0].as_deref().expect("only an ordered set is followed");
+        let (set, order) = match step {
+            Step::Sweep(map) => (map.to, sweep::order(map.local(), map.from == map.to, mesh[map.to].sizes.owned)),
+            Step::FollowTargets(map) => {
+                let rows = map.local().slice(0..mesh[map.from].sizes.owned);
+                (map.from, follow::by_first_target(rows, &layout::inverse(order_of(map.to))))
+            }
+            Step::FollowSources(map) => {
+                (map.to, follow::by_first_touch(map.local(), order_of(map.from), mesh[map.to].sizes.owned))
+            }
+        };
+        (orders[set.0], turns[set.0]) = (Some(order), Some(turn));
+    }
+    let finish = |(set, order): (SetId, Option<Vec<Local>>)| {
+        order.filter(|_| !shares_rows(mesh, set)).map(|order| core_first(order, mesh[set].sizes.core))
+    };
+    mesh.set_ids().zip(orders).map(finish).collect()
+}
+
+/// Orders that give `sets` back the one that they had before any renumbering.
+pub fn undoing(mesh: &Mesh, sets: &[SetId]) -> Orders {
+    let undo = |set: SetId| {
+        let origin = mesh[set].origin.as_ref().filter(|_| sets.contains(&set))?;
+        let mut order: Vec<Local> = (0..origin.len()).map(Local::new).collect();
+        order.sort_unstable_by_key(|row| origin[row.index()]);
+        Some(core_first(order, mesh[set].sizes.core))
+    };
+    mesh.set_ids().map(undo).collect()
+}
+
+/// Whether an overlay ties the rows of a set to another set's, one by one. Such a set keeps its order.
+pub fn shares_rows(mesh: &Mesh, set: SetId) -> bool {
+    mesh.dats().any(|(_, dat)| match dat.storage {
+        Storage::Overlay(holder) => (dat.set == set) != (mesh[holder].set == set),
+        Storage::Buffer(_) => false,
+    })
+}
+
+fn core_first(mut order: Vec<Local>, core: usize) -> Vec<Local> {
+    let others: Vec<Local> = order.extract_if(.., |row| row.index() >= core).collect();
+    order.extend(others);
+    order
+}
+
+/// A way to order one more set.
+enum Step<'a> {
+    /// The map's target set, by its own connections.
+    Sweep(&'a Map),
+    /// The set that the map is from, after its target set.
+    FollowTargets(&'a Map),
+    /// The map's target set, after the set that it is from.
+    FollowSources(&'a Map),
+}
+
+/// A set follows another if that places nearly all its elements. Failing that it is swept, or follows a poor guide.
+fn next_step<'a>(mesh: &'a Mesh, base: Option<MapId>, turns: &[Option<usize>]) -> Option<Step<'a>> {
+    let owned = |set: SetId| mesh[set].sizes.owned;
+    let ordered = |set: SetId| turns[set.0].is_some();
+    let entries = |map: &Map| map.local().values().len();
+    let is_fine = |map: &Map| owned(map.to) >= owned(map.from) / COARSEST_GUIDE;
+    let covers = |map: &Map| entries(map) >= owned(map.to);
+
+    let outward = |good: bool| {
+        let maps = mesh.maps.iter().filter(|map| !ordered(map.from) && ordered(map.to) && is_fine(map) == good);
+        maps.min_by_key(|map| (turns[map.to.0], Reverse(map.dim))).map(Step::FollowTargets)
+    };
+    let inward = |good: bool| {
+        let maps = mesh.maps.iter().filter(|map| ordered(map.from) && !ordered(map.to) && covers(map) == good);
+        maps.min_by_key(|map| (turns[map.from.0], Reverse(entries(map)))).map(Step::FollowSources)
+    };
+    let sweep = |good: bool| {
+        let connects = |map: &Map| map.dim > 1 && covers(map);
+        let maps = mesh.map_ids().filter(|&map| !ordered(mesh[map].to) && connects(&mesh[map]) == good);
+        let best = maps.max_by_key(|&map| (Some(map) == base, owned(mesh[map].to), Reverse(mesh[map].dim)));
+        best.map(|map| Step::Sweep(&mesh[map]))
+    };
+    [true, false].into_iter().find_map(|good| outward(good).or_else(|| inward(good)).or_else(|| sweep(good)))
+}

@@ -5,12 +5,9 @@ use std::ops::Range;
 use super::{Fresh, Runtime};
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, ensure};
 use crate::forest::Blocks;
-use crate::mesh::layout::{Rows, RowsMut};
-use crate::mesh::{Dat, Entries, Map, Mesh, Shape, Storage};
+use crate::mesh::layout::{self, Rows, RowsMut};
+use crate::mesh::{Dat, Entries, Map, Mesh, Shape, Storage, fill};
 use crate::sys::HostBuffer;
-
-/// Smaller tables are not worth waking the threads for.
-const FILLED_BY_THREADS_FROM: usize = 1 << 18;
 
 /// What a new dat holds.
 pub enum Contents<'a> {
@@ -46,11 +43,18 @@ impl Runtime {
         }
         check_entries(&self.mesh, &map, entries.values().iter().map(global), 0, self.mesh[to].declared as u64, base)?;
         let mut table = map.allocate(entries.count())?;
-        self.fill(RowsMut::new(table.values_mut(), map.dim), |rows, room: &mut [Local]| {
-            room.iter_mut()
-                .zip(entries.slice(rows).values())
-                .for_each(|(local, entry)| *local = Local(global(entry).0 as u32));
+        let (order, places) = (self.declared_order(from), self.declared_order(to).map(|order| layout::inverse(&order)));
+        let local =
+            |entry: &T| places.as_ref().map_or(Local(global(entry).0 as u32), |at| at[global(entry).0 as usize]);
+        let translate = |room: &mut [Local], given: &[T]| room.iter_mut().zip(given).for_each(|(a, b)| *a = local(b));
+        self.fill(RowsMut::new(table.values_mut(), map.dim), |rows, room| match &order {
+            None => translate(room, entries.slice(rows).values()),
+            Some(order) => (room.chunks_exact_mut(entries.width()).zip(&order[rows]))
+                .for_each(|(room, row)| translate(room, entries.row(row.index()))),
         });
+        if order.is_none() || places.is_none() {
+            self.distribution.note_unordered_set();
+        }
         map.entries = Entries::Local(table);
         let map = self.mesh.add_map(map);
         self.accelerator.iter_mut().try_for_each(|accelerator| accelerator.mirror_map(&self.mesh, map))?;
@@ -108,15 +112,18 @@ impl Runtime {
         let (set, source) = (&self.mesh[dat.set], Rows::new(values, dat.shape.row_bytes()));
         let mut buffer = dat.allocate(set.sizes.total())?;
         let (owned, _) = RowsMut::new(buffer.values_mut(), source.width()).split_at(set.sizes.owned);
-        match set.origin.as_ref().filter(|_| !self.distribution.has_migrated()) {
+        match self.declared_order(dat.set) {
             None => self.fill(owned, |rows, room| room.copy_from_slice(source.slice(rows).values())),
-            Some(origin) => {
-                let first = origin.iter().min().map_or(0, |first| first.0);
-                let order: Vec<Local> = origin.iter().map(|row| Local((row.0 - first) as u32)).collect();
-                self.fill(owned, |rows, room| source.gather(&order[rows], room));
-            }
+            Some(order) => self.fill(owned, |rows, room| source.gather(&order[rows], room)),
         }
         Ok(buffer)
+    }
+
+    /// Each owned row's place in this rank's declared block, if rows have moved, but only within their ranks.
+    fn declared_order(&self, set: SetId) -> Option<Vec<Local>> {
+        let origin = self.mesh[set].origin.as_ref().filter(|_| !self.distribution.has_migrated())?;
+        let first = origin.iter().min().map_or(0, |first| first.0);
+        Some(origin.iter().map(|row| Local((row.0 - first) as u32)).collect())
     }
 
     /// Declares a dat of zeros that the program may free.
@@ -144,6 +151,7 @@ impl Runtime {
             stale_halo: *stale_halo,
         };
         check_overlay(&self.mesh, &overlay)?;
+        self.line_up([set, self.mesh[holder].set])?;
         self.add_dat(overlay)
     }
 
@@ -175,14 +183,9 @@ impl Runtime {
         name.clone_into(&mut self.mesh[dat].name);
     }
 
-    /// Fills a new table. Each thread writes the share that it will work on, which puts that in its own NUMA node.
+    /// Fills a new table, on the threads that will use it.
     fn fill<T: Copy + Send>(&self, table: RowsMut<'_, T>, write: impl Fn(Range<usize>, &mut [T]) + Sync) {
-        if self.threaded && size_of_val(table.as_rows().values()) >= FILLED_BY_THREADS_FROM {
-            self.pool
-                .distribute(table.into_shares(self.pool.threads()), |(rows, share)| write(rows, share.into_values()));
-        } else {
-            write(0..table.as_rows().count(), table.into_values());
-        }
+        fill(self.threaded.then_some(&self.pool), table, write);
     }
 }
 

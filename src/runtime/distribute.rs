@@ -1,10 +1,13 @@
 //! The mesh's way from declared blocks, through partitioning, to halos; and back, if the program declares more.
 
+mod renumbering;
+
 use super::declare::check_overlay;
 use super::{Place, Runtime};
 use crate::base::{DatId, Result, SetId, ensure};
 use crate::halo::{self, Halo};
 use crate::partition::{self, Request};
+use renumbering::Renumbering;
 
 /// How the mesh lies on the ranks.
 pub struct Distribution {
@@ -14,11 +17,12 @@ pub struct Distribution {
     migrated: bool,
     /// Counts the times that rows have moved, so that whoever holds their addresses can tell.
     epoch: u64,
+    renumbering: Renumbering,
 }
 
 impl Distribution {
     pub fn new(ranks: usize) -> Self {
-        Self { halos: (ranks == 1).then(Vec::new), migrated: false, epoch: 0 }
+        Self { halos: (ranks == 1).then(Vec::new), migrated: false, epoch: 0, renumbering: Renumbering::default() }
     }
 
     pub fn halos(&self) -> Option<&[Halo]> {
@@ -50,10 +54,11 @@ impl Runtime {
         self.distribution.epoch
     }
 
-    /// Collective. Partitions the mesh, and builds halos. One rank has nothing to do.
+    /// Collective. Partitions the mesh, and builds halos. One rank has nothing to do but renumber, if that is due.
     pub fn partition(&mut self, request: &Request<'_>) -> Result<()> {
+        self.distribution.renumbering.suggest(request.map);
         if self.comm.size() == 1 {
-            return Ok(());
+            return self.ensure_halos();
         }
         self.dissolve_halos()?;
         self.check_global_maps()?;
@@ -61,13 +66,27 @@ impl Runtime {
         self.build_halos()
     }
 
-    /// Builds halos round the elements where they are, unless there are halos. Collective when it does.
+    /// Whether halos exist, and no renumbering is due.
+    pub fn is_ready_for_loops(&self) -> bool {
+        self.has_halos() && !self.renumbering_is_due()
+    }
+
+    /// Builds halos round the elements where they are, unless there are halos, and does any renumbering that is due.
+    /// Collective when it does either.
     pub fn ensure_halos(&mut self) -> Result<()> {
-        if self.has_halos() {
+        if self.is_ready_for_loops() {
             return Ok(());
         }
-        self.check_global_maps()?;
-        self.build_halos()
+        if !self.has_halos() {
+            self.check_global_maps()?;
+            return self.build_halos();
+        }
+        if self.may_renumber() {
+            self.bring_all_to_host()?;
+            self.renumber_rows()?;
+            self.rows_have_moved()?;
+        }
+        Ok(())
     }
 
     /// Returns to the declared blocks, so that another map can be declared. Collective if halos exist.
@@ -83,13 +102,20 @@ impl Runtime {
     fn build_halos(&mut self) -> Result<()> {
         self.distribution.halos = Some(halo::create(&*self.comm, &mut self.mesh)?);
         self.comm.agree(self.mesh.dats().try_for_each(|(_, dat)| check_overlay(&self.mesh, dat)))?;
+        if self.wants_renumbering() && self.may_renumber() {
+            self.renumber_rows()?;
+        }
         self.rows_have_moved()
     }
 
-    fn dissolve_halos(&mut self) -> Result<()> {
+    fn bring_all_to_host(&mut self) -> Result<()> {
         self.finish_exchanges()?;
         let dats: Vec<DatId> = self.mesh.dats().map(|(id, _)| id).collect();
-        dats.into_iter().try_for_each(|dat| self.make_current(dat, Place::Host))?;
+        dats.into_iter().try_for_each(|dat| self.make_current(dat, Place::Host))
+    }
+
+    fn dissolve_halos(&mut self) -> Result<()> {
+        self.bring_all_to_host()?;
         if let Some(halos) = self.distribution.halos.take() {
             halo::dissolve(&*self.comm, &mut self.mesh, halos);
         }

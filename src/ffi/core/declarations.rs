@@ -152,6 +152,7 @@ pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
 
 fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> {
     let (set, id) = (library.set(set)?, library.named_dat(shown)?);
+    library.touch_all_dats();
     let overlay = library.runtime.declare_overlay(set, id)?;
     // SAFETY: the handle is live, so its type is a string.
     Ok(library.show_dat(overlay, &unsafe { text((*shown).r#type) }, null_mut()))
@@ -224,6 +225,17 @@ pub unsafe extern "C" fn op_partition(
         };
         library.touch_all_dats();
         library.runtime.partition(&request)
+    });
+}
+
+/// Collective. Reorders each rank's elements of all sets so that neighbours are close in memory, starting with the target
+/// set of `base`, which may be NULL. Fetches and files keep the declared order.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_renumber(base: op_map) {
+    with_library("op_renumber", |library| {
+        let base = (!base.is_null()).then(|| library.map(base)).transpose()?;
+        library.touch_all_dats();
+        library.runtime.renumber(base)
     });
 }
 

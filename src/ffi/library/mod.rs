@@ -69,9 +69,9 @@ impl Library {
         self.publish_touched_dats();
     }
 
-    /// Collective if halos do not exist yet, which it builds.
+    /// Builds halos and renumbers, where either is still to do. Collective then.
     pub fn ensure_halos(&mut self) -> Result<()> {
-        if !self.runtime.has_halos() {
+        if !self.runtime.is_ready_for_loops() {
             self.touch_all_dats();
             self.runtime.ensure_halos()?;
             self.publish();
