@@ -43,7 +43,9 @@ template <class T, int Dim, bool Soa> struct Table {
   }
 };
 
-// Neighbouring threads take neighbouring elements.
-__device__ inline unsigned thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
+// Neighbouring threads take neighbouring elements. Blocks may go through storage from either end.
+__device__ inline unsigned thread_number(bool backwards = false) {
+  return (backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x + threadIdx.x;
+}
 
 } // namespace lop2

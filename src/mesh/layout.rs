@@ -2,7 +2,8 @@
 //!
 //! - On the host, a table is rows of values, one after another (AoS), and loops walk the rows in ascending order.
 //! - Each thread has one contiguous share of the rows, which it touches first and keeps from loop to loop.
-//! - On a device, neighbouring threads take neighbouring rows. Dats are AoS or SoA, and maps are SoA.
+//! - On a device, neighbouring threads take neighbouring rows, and launches take turns at the two ends of storage.
+//!   Dats are AoS or SoA, and maps are SoA.
 //!
 //! Nothing else multiplies by a width or a stride: `tests/layout_guard.rs` fails if it does. The kernels' side of these
 //! rules is `include/lop2/layout.h` on the host and `layout.cuh` on a device.
@@ -45,6 +46,26 @@ pub fn owner(row: usize, rows: usize, threads: usize) -> usize {
 /// Cuts `rows` into consecutive blocks of at most `len`.
 pub fn blocks(rows: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> + Clone {
     rows.clone().step_by(len).map(move |start| start..rows.end.min(start + len))
+}
+
+/// The end of storage that a device's launches start from. One that starts where the last long one ended finds those
+/// rows in the cache still.
+#[derive(Debug, Default)]
+pub struct Sweep {
+    went_backwards: bool,
+}
+
+impl Sweep {
+    /// A launch of fewer elements leaves most of the cache as it was.
+    const LONG: usize = 1 << 16;
+
+    /// Whether the next launch goes backwards, which it does only if it `may`.
+    pub fn turn(&mut self, elements: usize, may: bool) -> bool {
+        if elements >= Self::LONG {
+            self.went_backwards = may && !self.went_backwards;
+        }
+        elements >= Self::LONG && self.went_backwards
+    }
 }
 
 /// The inverse of a permutation of rows.

@@ -4,10 +4,12 @@ use super::BLOCK_THREADS;
 use super::launch::{LoopProgram, VALUES_ALIGNMENT};
 use crate::base::Access;
 use crate::mesh::layout;
-use crate::pattern::{ArgPattern, Field, Kind, Rule};
+use crate::pattern::{ArgPattern, Field, Kind, Pattern, Rule};
 
 /// A longer AoS row would not stay in registers, so the kernel gets it in place.
 const LARGEST_COPIED_ROW: usize = 256;
+/// Longer rows would take so much shared memory that fewer threads ran.
+const LARGEST_STAGED_ROW: usize = 128;
 /// Constant memory holds 64 KiB.
 const LARGEST_CONSTANTS: usize = 60 << 10;
 
@@ -15,7 +17,7 @@ pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usiz
     let space = if constants_bytes <= LARGEST_CONSTANTS { "__constant__" } else { "__device__" };
     let mut lines = vec![
         layout::DEVICE_SOURCE.to_owned(),
-        include_str!("loop.cuh").to_owned(),
+        format!("#define LOP2_LARGEST_STAGED {LARGEST_STAGED_ROW}\n{}", include_str!("loop.cuh")),
         format!("#define LOP2_CONSTANT {space}\n{kernel_source}"),
         "#line 1 \"lop2-loop.cu\"".to_owned(),
     ];
@@ -115,7 +117,19 @@ struct Body {
     load: Vec<String>,
     store: Vec<String>,
     /// After that, on all threads of a warp.
-    add: Vec<String>,
+    together: Vec<String>,
+    /// The shared memory that each thread needs for that.
+    stage_bytes: usize,
+}
+
+impl Body {
+    /// Adds a statement that may pass a row of `arg`, and one value of padding, through the stage.
+    fn stage(&mut self, arg: &ArgPattern, statement: String) {
+        if !arg.soa && arg.dim > 1 && arg.row_bytes() <= LARGEST_STAGED_ROW {
+            self.stage_bytes = self.stage_bytes.max(arg.row_bytes() + arg.value_bytes);
+        }
+        self.together.push(statement);
+    }
 }
 
 fn run(program: &LoopProgram) -> Vec<String> {
@@ -139,13 +153,15 @@ fn run(program: &LoopProgram) -> Vec<String> {
     let indented =
         |depth: usize, lines: Vec<String>| lines.into_iter().map(move |line| format!("{}{line}", "  ".repeat(depth)));
     let mut lines = vec!["__device__ inline void run(const Parameter &p) {".to_owned()];
+    lines.push(format!("  alignas(16) __shared__ char stages[THREADS / WARP][WARP * {}];", body.stage_bytes.max(1)));
+    lines.push("  char *stage = stages[threadIdx.x / WARP];".to_owned());
     lines.extend(indented(1, body.start));
     // Only reductions and serial launches give a thread several elements; a loop costs the others registers.
-    lines.push(if program.reduces() || program.coloured {
+    lines.push(if !program.is_flat() {
         "  for (unsigned at = p.launch.begin + thread_number(); at - lane() < p.launch.end; at += p.launch.workers) {"
             .to_owned()
     } else {
-        "  {\n    const unsigned at = p.launch.begin + thread_number();".to_owned()
+        "  {\n    const unsigned at = p.launch.begin + thread_number(p.launch.backwards);".to_owned()
     });
     lines.extend(indented(2, body.declare));
     lines.push(format!(
@@ -154,7 +170,7 @@ fn run(program: &LoopProgram) -> Vec<String> {
     ));
     lines.extend(indented(3, body.load).chain(indented(3, body.store)));
     lines.push("    }".to_owned());
-    lines.extend(indented(2, body.add));
+    lines.extend(indented(2, body.together));
     lines.push("  }".to_owned());
     lines.extend(program.reduces().then(|| "  finish<THREADS>(p.launch, mine, values.start);".to_owned()));
     lines.push("}".to_owned());
@@ -198,27 +214,36 @@ fn dat_row(program: &LoopProgram, position: usize, slot: usize, body: &mut Body)
     let (table, row, copy) = (format!("p.table{position}"), row_of(arg, slot), format!("a{position}_{slot}"));
     if arg.indirect && arg.access == Access::Increment && !program.coloured {
         body.declare.push(format!("{} {copy} = {{}};", row_type(position, arg)));
-        body.add.push(format!("add_row<THREADS>({table}, {row}, {copy});"));
+        body.stage(arg, format!("add_rows({table}, {row}, {copy}, stage);"));
         return format!("{copy}.values");
     }
     if !arg.soa && (pattern.is_aliased(position) || arg.row_bytes() > LARGEST_COPIED_ROW) {
         return format!("{table}.at({row})");
     }
     // A written row is loaded too, since the kernel may leave part of it; the compiler drops loads that it overwrites.
+    if arg.access.writes() && !pattern.is_aliased(position) && !program.coloured {
+        body.declare.push(format!("{} {copy};", row_type(position, arg)));
+        body.load.push(format!("{copy} = {table}.load(n);"));
+        body.stage(arg, format!("store_rows({table}, at, p.launch.end, {copy}, stage);"));
+        return format!("{copy}.values");
+    }
     body.load.push(format!("auto {copy} = {table}.load({row});"));
     if !pattern.is_aliased(position) {
         body.store.extend(arg.access.writes().then(|| format!("{table}.store({row}, {copy});")));
         return format!("{copy}.values");
     }
     // Arguments that name one row must share one copy of it: the first.
-    let rows = pattern.dats().filter(|(_, other)| other.same_dat_as == arg.same_dat_as);
-    let earlier = rows
-        .flat_map(|(at, other)| (0..other.rows()).map(move |slot| (at, slot, other)))
-        .take_while(|&(at, s, _)| (at, s) < (position, slot));
+    let earlier = rows_of_dat(pattern, position).take_while(|&(at, other_slot, _)| (at, other_slot) < (position, slot));
     let choices: String = earlier
         .map(|(at, slot, other)| format!("{row} == {} ? (void *)&a{at}_{slot} : ", row_of(other, slot)))
         .collect();
     body.load.push(format!("auto *shared_{copy} = static_cast<decltype({copy}) *>({choices}(void *)&{copy});"));
     body.store.push(format!("if (shared_{copy} == &{copy}) {table}.store({row}, {copy});"));
     format!("shared_{copy}->values")
+}
+
+/// Every row that the kernel gets of the dat at `position`: by position, slot and argument.
+fn rows_of_dat(pattern: &Pattern, position: usize) -> impl Iterator<Item = (usize, usize, &ArgPattern)> {
+    let args = pattern.dats().filter(move |(_, arg)| arg.same_dat_as == pattern.0[position].same_dat_as);
+    args.flat_map(|(at, arg)| (0..arg.rows()).map(move |slot| (at, slot, arg)))
 }

@@ -35,7 +35,8 @@ pub struct Launch {
     pub begin: u32,
     pub end: u32,
     pub workers: u32,
-    pub outcome: u32,
+    pub outcome: u16,
+    pub backwards: u16,
     pub order: u64,
     pub finished: u64,
     pub scratch: u64,
@@ -103,6 +104,11 @@ impl LoopProgram {
     /// Whether the loop has a result for the host.
     pub fn reduces(&self) -> bool {
         self.record_bytes > 0
+    }
+
+    /// Whether each thread takes one element, so that blocks may run in any order.
+    pub fn is_flat(&self) -> bool {
+        !self.reduces() && !self.coloured
     }
 
     /// The size of the result.

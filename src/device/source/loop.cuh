@@ -1,11 +1,12 @@
-// What every generated loop kernel is made of: increments and reductions.
+// What every generated loop kernel is made of: increments, stores and reductions.
 namespace lop2 {
 
 // The start of every loop kernel's parameter. launch.rs writes it.
 struct Launch {
   unsigned begin, end;  // the elements, or positions in `order`
   unsigned workers;     // the threads that take elements
-  unsigned outcome;     // what becomes of the reductions
+  unsigned short outcome;    // what becomes of the reductions
+  unsigned short backwards;  // whether blocks start from the end
   const int *order;     // for a coloured loop, its elements by colour
   unsigned *finished;   // counts blocks, and is zero between launches
   char *scratch;        // room for the total, a record for each block, and one for each warp
@@ -15,6 +16,9 @@ struct Launch {
 enum Outcome : unsigned { DISCARD, START, CONTINUE };
 
 __device__ inline unsigned lane() { return threadIdx.x % WARP; }
+
+// Rows up to this size pass through a stage in shared memory on their way out. emit.rs gives each warp room for that.
+constexpr unsigned LARGEST_STAGED = LOP2_LARGEST_STAGED;
 
 // A vector argument. It converts to whichever pointer to pointers the kernel takes.
 template <class T, int Slots> struct Pointers {
@@ -33,28 +37,55 @@ __device__ inline void atomic_add(long *sum, long term) { atomic_add_64(sum, ter
 __device__ inline void atomic_add(long long *sum, long long term) { atomic_add_64(sum, term); }
 __device__ inline void atomic_add(unsigned long *sum, unsigned long term) { atomic_add_64(sum, term); }
 
-// Rows up to this size pass through shared memory on their way to being added.
-constexpr unsigned LARGEST_STAGED_ROW = 128;
-
 // Adds each thread's increment to its row. A whole warp must call it; a thread with nothing to add passes row -1.
 //
-// The memory system handles the atomics of one instruction that fall in one 32-byte sector together. So a warp turns its
-// AoS rows round in shared memory, and neighbouring lanes add neighbouring values of one row.
-template <unsigned Threads, class T, int Dim, bool Soa>
-__device__ inline void add_row(const Table<T, Dim, Soa> &table, int row, const Row<T, Dim> &increment) {
-  if constexpr (Soa || Dim == 1 || sizeof increment > LARGEST_STAGED_ROW) {
+// Atomics are limited by the number of 32-byte sectors that each instruction touches. So a warp turns its AoS rows round,
+// and neighbouring lanes add neighbouring values of one row.
+template <class T, int Dim, bool Soa>
+__device__ inline void add_rows(const Table<T, Dim, Soa> &table, int row, const Row<T, Dim> &increment, char *stage) {
+  if constexpr (Soa || Dim == 1 || sizeof increment > LARGEST_STAGED) {
     for (int component = 0; component < Dim && row >= 0; ++component)
       atomic_add(table.at(row, component), increment.values[component]);
   } else {
-    __shared__ T staged[Threads / WARP][WARP][Dim | 1];  // an odd length spreads rows over the banks
-    auto &rows = staged[threadIdx.x / WARP];
-    for (int component = 0; component < Dim; ++component) rows[lane()][component] = increment.values[component];
+    auto *staged = reinterpret_cast<T(*)[Dim | 1]>(stage);  // an odd length spreads rows over the banks
+    for (int component = 0; component < Dim; ++component) staged[lane()][component] = increment.values[component];
     sync_warp();
 #pragma unroll
     for (unsigned round = 0; round < Dim; ++round) {
       const unsigned value = round * WARP + lane(), source = value / Dim, component = value % Dim;
       const int target = shuffle(row, source);
-      if (target >= 0) atomic_add(table.at(target, component), rows[source][component]);
+      if (target >= 0) atomic_add(table.at(target, component), staged[source][component]);
+    }
+    sync_warp();
+  }
+}
+
+// ---- Stores
+
+template <unsigned Bytes> struct alignas(Bytes) Piece { int words[Bytes / sizeof(int)]; };
+template <> struct Piece<2> { short word; };
+template <> struct Piece<1> { char word; };
+
+// Stores each thread's own row, unless that is `end` or beyond. A whole warp must call it.
+//
+// A thread that stores a long AoS row by itself writes half a sector at a time, which costs the cache twice the work. So
+// a warp turns its rows round, and neighbouring lanes store neighbouring pieces.
+template <class T, int Dim, bool Soa>
+__device__ inline void store_rows(const Table<T, Dim, Soa> &table, unsigned row, unsigned end, const Row<T, Dim> &copy,
+                                  char *stage) {
+  using Part = Piece<row_alignment(sizeof copy)>;
+  constexpr unsigned PARTS = sizeof copy / sizeof(Part);
+  if constexpr (Soa || Dim == 1 || PARTS == 1 || sizeof copy > LARGEST_STAGED) {
+    if (row < end) table.store(row, copy);
+  } else {
+    const Part *staged = reinterpret_cast<Part *>(stage);
+    reinterpret_cast<Row<T, Dim> *>(stage)[lane()] = copy;
+    sync_warp();
+    const unsigned first = row - lane();
+#pragma unroll
+    for (unsigned round = 0; round < PARTS; ++round) {
+      const unsigned part = round * WARP + lane();
+      if (first + part / PARTS < end) reinterpret_cast<Part *>(table.at(first))[part] = staged[part];
     }
     sync_warp();
   }

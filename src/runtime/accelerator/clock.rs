@@ -15,8 +15,8 @@ struct Samples {
     calls: u64,
     /// Whether the events hold a call that has not been counted yet.
     unread: bool,
-    timed_calls: u64,
-    timed_seconds: f64,
+    /// The calls that were timed, and their seconds: the first ones, which run cold, and the later ones.
+    timed: [(u64, f64); 2],
     /// What has been added to the timing table so far.
     reported_seconds: f64,
 }
@@ -25,8 +25,9 @@ impl Samples {
     fn read(&mut self, device: &dyn Device) -> Result<()> {
         if std::mem::take(&mut self.unread) {
             device.wait(self.events[1])?;
-            self.timed_seconds += device.seconds_between(self.events[0], self.events[1])?;
-            self.timed_calls += 1;
+            let (calls, seconds) = &mut self.timed[usize::from(self.timed[0].0 == ALWAYS_TIMED)];
+            *seconds += device.seconds_between(self.events[0], self.events[1])?;
+            *calls += 1;
         }
         Ok(())
     }
@@ -42,7 +43,7 @@ impl Clock {
             let events = [device.new_event()?, device.new_event()?];
             self.0.insert(
                 id,
-                Samples { events, calls: 0, unread: false, timed_calls: 0, timed_seconds: 0.0, reported_seconds: 0.0 },
+                Samples { events, calls: 0, unread: false, timed: Default::default(), reported_seconds: 0.0 },
             );
         }
         let samples = self.0.get_mut(&id).expect("just inserted");
@@ -56,11 +57,13 @@ impl Clock {
         Ok(Some(samples.events[1]))
     }
 
-    /// Brings `times` up to date: each loop's calls, at the mean of those timed.
+    /// Brings `times` up to date: a call that was not timed counts as the mean of those that were.
     pub fn settle(&mut self, device: &dyn Device, times: &mut LoopTimes) -> Result<()> {
         for (&id, samples) in &mut self.0 {
             samples.read(device)?;
-            let seconds = samples.timed_seconds / samples.timed_calls as f64 * samples.calls as f64;
+            let [first, later] = samples.timed;
+            let typical = if later.0 > 0 { later } else { first };
+            let seconds = first.1 + typical.1 / typical.0 as f64 * (samples.calls - first.0) as f64;
             times.row(id).seconds[0] += seconds - std::mem::replace(&mut samples.reported_seconds, seconds);
         }
         Ok(())

@@ -12,6 +12,7 @@ use super::{Accelerator, DeviceCode};
 use crate::base::{Result, SetId};
 use crate::device::source::{BLOCK_THREADS, Launch, LoopProgram, Outcome};
 use crate::device::{Buffer, Event, Grid, Kernel, Memory};
+use crate::mesh::layout::Sweep;
 use crate::mesh::{Mesh, Sizes};
 use crate::pattern::Pattern;
 use crate::plan::{Column, Conflicts, DevicePlan, Reach, Section, Wave};
@@ -40,6 +41,7 @@ struct Colouring {
 pub struct Loops {
     kernels: FxHashMap<usize, FxHashMap<Pattern, Rc<Loaded>>>,
     plans: FxHashMap<(SetId, Reach, Vec<Column>), Rc<[Colouring]>>,
+    sweep: Sweep,
     values: Option<Box<dyn Buffer>>,
     finished: Option<Box<dyn Buffer>>,
     scratch: Option<Box<dyn Buffer>>,
@@ -175,9 +177,13 @@ impl Accelerator {
     }
 
     /// Queues one section.
-    pub fn launch(&self, run: &mut Run, section: Section) -> Result<()> {
+    pub fn launch(&mut self, run: &mut Run, section: Section) -> Result<()> {
         match run.colourings.clone() {
-            None => run.launch(section, section.elements(run.sizes, run.reach), false),
+            None => {
+                let elements = section.elements(run.sizes, run.reach);
+                run.launch.backwards = self.loops.sweep.turn(elements.len(), run.loaded.program.is_flat()).into();
+                run.launch(section, elements, false)
+            }
             Some(colourings) => {
                 let Colouring { order, waves } = &colourings[section as usize];
                 run.launch.order = order.address();
@@ -213,7 +219,7 @@ impl Run {
             begin: positions.start as u32,
             end: positions.end as u32,
             workers,
-            outcome: outcome as u32,
+            outcome: outcome as u16,
             ..self.launch
         };
         self.parameter[..size_of::<Launch>()].copy_from_slice(bytemuck::bytes_of(&launch));
