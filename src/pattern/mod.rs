@@ -41,7 +41,7 @@ pub struct ArgPattern {
     pub slots: usize,
     /// The first argument with the same map and slots, which may be this one.
     pub same_entry_as: usize,
-    /// The first argument on the same storage, which may be this one.
+    /// The first argument on the same storage, which may be this one. Globals that are only read share none.
     pub same_dat_as: usize,
     /// Whether the dat is SoA on a device.
     pub soa: bool,
@@ -114,7 +114,9 @@ impl Pattern {
     /// Whether elements can run side by side on copies of their rows, with increments added afterwards.
     pub fn allows_lanes(&self) -> bool {
         let hazardous = |position| self.is_contested(position) || self.is_aliased(position);
+        let mut globals = self.0.iter().enumerate().filter(|(_, arg)| arg.kind != Kind::Dat);
         self.dats().all(|(position, arg)| !hazardous(position) || arg.is_indirect_increment())
+            && globals.all(|(position, arg)| arg.same_dat_as == position)
     }
 
     /// Whether a device must colour the elements, because atomics cannot keep them apart.

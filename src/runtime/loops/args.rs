@@ -55,6 +55,11 @@ impl GlobalArg<'_> {
         into.iter_mut().zip(self.bytes).for_each(|(byte, cell)| *byte = cell.get());
     }
 
+    fn overlaps(&self, other: &GlobalArg<'_>) -> bool {
+        let (mine, theirs) = (self.bytes.as_ptr_range(), other.bytes.as_ptr_range());
+        mine.start < theirs.end && theirs.start < mine.end
+    }
+
     /// Sets the variable.
     pub fn store(&self, from: &[u8]) {
         self.bytes.iter().zip(from).for_each(|(cell, &byte)| cell.set(byte));
@@ -217,6 +222,10 @@ impl Runtime {
                 access,
                 dim: global.dim,
                 value_bytes: global.bytes.len() / global.dim,
+                same_dat_as: first(&|other| {
+                    let both_read = access == Access::Read && matches!(other, Arg::Global(_, Access::Read));
+                    !both_read && other.global().is_some_and(|other| other.overlaps(global))
+                }),
                 ..route(kind)
             };
             match arg {
