@@ -67,7 +67,9 @@ def compiler_cases(build):
             long = architecture not in FOR_EVERY_KERNEL and "emulated-soa" in setup.tags
             yield setup.case(f"gpu-compilers/{architecture}/airfoil", body, [probe, airfoil], long)
     for case in program_cases(build):
-        for architecture in FOR_EVERY_KERNEL if case.name.endswith(("emulated-aos/serial", "emulated-soa/serial")) else ():
+        for architecture in (
+            FOR_EVERY_KERNEL if case.name.endswith(("emulated-aos/serial", "emulated-soa/serial")) else ()
+        ):
             body = partial(compiles_program, architecture, case)
             long = case.long or "emulated-soa" in case.name
             name = f"gpu-compilers/{architecture}/{case.name}"

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::Path;
 use std::process::ExitCode;
 
-use cbindgen::{Config, DocumentationStyle, Language, Style};
+use cbindgen::{Config, DocumentationStyle, ExportConfig, Language, Style};
 
 /// A module of `src/ffi`, its header, and what that includes.
 type Header = (&'static str, &'static str, &'static [&'static str]);
@@ -25,20 +25,22 @@ const HEADERS: &[Header] = &[
 const EXTRA_TYPES: [&str; 3] = ["op_dat_entry", "lop2_call", "lop2_type_ops"];
 
 fn generate(root: &Path, &(module, name, includes): &Header) -> Result<Vec<u8>, Box<dyn Error>> {
-    let mut config = Config::default();
-    config.language = Language::C;
-    config.style = Style::Both;
-    config.documentation_style = DocumentationStyle::C99;
-    config.cpp_compat = true;
-    config.usize_is_size_t = true;
-    config.no_includes = true;
-    config.line_length = 120;
-    config.header = Some(format!("// Generated from src/ffi/{} by `cargo run -p lop2-headers`. Do not edit.", module));
-    let stem = name.trim_start_matches("lop2/").replace(['.', '/'], "_");
-    config.include_guard = Some(format!("LOP2_{}", stem.to_uppercase()));
-    config.sys_includes = vec!["stdbool.h".into(), "stddef.h".into()];
-    config.includes = includes.iter().map(ToString::to_string).collect();
-    config.export.include = EXTRA_TYPES.iter().map(ToString::to_string).collect();
+    let stem = name.trim_start_matches("lop2/").replace('.', "_");
+    let config = Config {
+        language: Language::C,
+        style: Style::Both,
+        documentation_style: DocumentationStyle::C99,
+        cpp_compat: true,
+        usize_is_size_t: true,
+        no_includes: true,
+        line_length: 120,
+        header: Some(format!("// Generated from src/ffi/{module} by `cargo run -p lop2-headers`. Do not edit.")),
+        include_guard: Some(format!("LOP2_{}", stem.to_uppercase())),
+        sys_includes: vec!["stdbool.h".into(), "stddef.h".into()],
+        includes: includes.iter().map(ToString::to_string).collect(),
+        export: ExportConfig { include: EXTRA_TYPES.map(String::from).into(), ..ExportConfig::default() },
+        ..Config::default()
+    };
     let mut text = Vec::new();
     cbindgen::Builder::new()
         .with_config(config)
