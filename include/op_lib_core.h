@@ -362,6 +362,12 @@ idx_g_t op_get_global_set_offset(op_set set);
 // How many elements this rank owns of the first set with this name.
 int op_size_of_set(const char *name);
 
+// Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
+bool op_check_whitelist(const char *name);
+
+// Says that a loop falls back, which `OP_FALLBACK_MODE` makes `silent`, a warning (the default) or an `error`.
+void op_check_fallback_mode(const char *name);
+
 // Collective. Starts the library, and MPI or a GPU if the program is built for them. Settings are read from `argv`.
 void op_init(int argc, char **argv, int diags);
 

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include "lop2/standard_headers.h"
 
 #ifdef __cplusplus
 extern "C" {

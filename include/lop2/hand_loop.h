@@ -9,15 +9,19 @@ namespace lop2 {
 
 alignas(OP2_ALIGNMENT) static char blank_bytes[512 + sizeof(int)];
 
-// The row of a dat that `element` reaches through `slot`, or its own.
-inline char *row_of(const op_arg &arg, int element, int slot) {
+inline lop2_binding binding_of(const op_arg &arg) {
   lop2_binding binding = lop2_binding();
   binding.data = arg.data;
   binding.row_bytes = arg.size;
-  if (!arg.map || slot < 0) return row(binding, element);
-  binding.map = arg.map->map;
-  binding.map_dim = arg.map->dim;
-  return row(binding, entry(binding, element, slot));
+  binding.map = arg.map && arg.idx != -1 ? arg.map->map : nullptr;
+  binding.map_dim = binding.map ? arg.map->dim : 0;
+  return binding;
+}
+
+// The row of a dat that `element` reaches through `slot`, or its own.
+inline char *row_of(const op_arg &arg, int element, int slot) {
+  const lop2_binding binding = binding_of(arg);
+  return row(binding, binding.map ? entry(binding, element, slot) : element);
 }
 
 } // namespace lop2
@@ -35,10 +39,7 @@ static inline void op_arg_set(int n, const op_arg &arg, char **p_arg, int halo) 
   } else if (arg.argtype != OP_ARG_IDX) {
     *p_arg = halo && (arg.argtype == OP_ARG_INFO || arg.acc != OP_READ) ? blank_args : arg.data;
   } else if (arg.map && arg.idx >= 0) {
-    lop2_binding table = lop2_binding();
-    table.data = reinterpret_cast<char *>(arg.map->map + arg.idx);
-    table.row_bytes = sizeof(int) * arg.map->dim;
-    *p_arg = lop2::row(table, n);
+    *p_arg = reinterpret_cast<char *>(const_cast<int *>(&lop2::entry(lop2::binding_of(arg), n, arg.idx)));
   } else {
     *p_arg = static_cast<char *>(memcpy(blank_args + blank_args_size - sizeof n, &n, sizeof n));
   }

@@ -12,7 +12,7 @@
 namespace lop2 {
 
 // The row that `element` reaches through an argument's map.
-LOP2_INLINE int entry(const lop2_binding &arg, int element, int slot = 0) {
+LOP2_INLINE const int &entry(const lop2_binding &arg, int element, int slot = 0) {
   return arg.map[static_cast<ptrdiff_t>(element) * arg.map_dim + slot];
 }
 

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod declarations;
+pub mod fallback;
 pub mod globals;
 pub mod life_cycle;
 pub mod memory;

@@ -27,6 +27,7 @@ pub struct Library {
     /// The arithmetic of the program's own types, by C spelling and size.
     pub user_types: Vec<(String, usize, Arc<dyn UserArithmetic>)>,
     pub kernel_table: kernel_table::KernelTable,
+    pub fallback: super::core::fallback::Fallback,
     pub plans: super::plans::Plans,
     pub device_scratch: super::device::DeviceScratch,
     pub runtime: Runtime,
@@ -47,6 +48,7 @@ impl Library {
             type_names: Default::default(),
             user_types: Vec::new(),
             kernel_table: Default::default(),
+            fallback: Default::default(),
             plans: Default::default(),
             device_scratch: Default::default(),
             runtime,
