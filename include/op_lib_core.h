@@ -392,6 +392,9 @@ void op_diagnostic_output(void);
 // While `disable` is true, each rank keeps its own results of reductions.
 void op_disable_mpi_reductions(bool disable);
 
+// While `disable` is true, loops from `lop2 translate` run on the CPU. Their dats follow them.
+void op_disable_device_execution(bool disable);
+
 // Waits until the GPU, if there is one, has done all that is queued.
 void deviceSync(void);
 

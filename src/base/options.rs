@@ -66,6 +66,8 @@ pub struct Options {
     pub gpu_direct: bool,
     /// `op_disable_mpi_reductions`: each rank keeps its own result.
     pub skip_rank_reductions: bool,
+    /// `op_disable_device_execution`: translated loops run on the CPU for now.
+    pub device_disabled: bool,
     /// `OP_PROFILE_LEVEL`: how much `op_profile_*` records.
     pub profile_level: u8,
     /// `OP_PROFILE_JSON_OUTPUT`: a file that `op_profile_output` also writes.
@@ -101,6 +103,7 @@ impl Default for Options {
             no_realloc: false,
             gpu_direct: false,
             skip_rank_reductions: false,
+            device_disabled: false,
             profile_level: 1,
             profile_json: None,
             threads: None,

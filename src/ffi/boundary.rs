@@ -70,6 +70,7 @@ pub fn stop_background_work_at_exit() {
         fn drop(&mut self) {
             if let Ok(mut slot) = LIBRARY.try_lock() {
                 slot.iter_mut().for_each(|library| library.runtime.stop_background_work());
+                slot.iter_mut().for_each(|library| library.device_scratch.stop_background_work());
             }
         }
     }

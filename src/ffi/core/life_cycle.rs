@@ -38,6 +38,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
         stop_background_work_at_exit();
+        library.device_scratch.start(&library.runtime);
         registry::prepare_kernels(&mut library.runtime)
     });
 }
@@ -141,6 +142,15 @@ pub extern "C" fn op_diagnostic_output() {
 pub extern "C" fn op_disable_mpi_reductions(disable: bool) {
     with_library("op_disable_mpi_reductions", |library| {
         library.runtime.options.skip_rank_reductions = disable;
+        Ok(())
+    });
+}
+
+/// While `disable` is true, loops from `lop2 translate` run on the CPU. Their dats follow them.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_disable_device_execution(disable: bool) {
+    with_library("op_disable_device_execution", |library| {
+        library.runtime.options.device_disabled = disable;
         Ok(())
     });
 }

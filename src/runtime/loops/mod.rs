@@ -38,7 +38,8 @@ impl Runtime {
     /// Collective. Runs a loop, whose arguments have `pattern`.
     pub fn run_loop(&mut self, call: &Loop<'_>, pattern: &Pattern, kernel: &Kernel<'_>) -> Result<()> {
         let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
-        let device = kernel.device.as_ref().filter(|_| self.accelerator.is_some() && !pattern.is_sequential());
+        let has_device = self.accelerator.is_some() && !self.options.device_disabled;
+        let device = kernel.device.as_ref().filter(|_| has_device && !pattern.is_sequential());
         let place = if device.is_some() { Place::Device } else { Place::Host };
         let variant = if call.reach() == Reach::Direct { "Direct" } else { "Indirect" };
         self.enter_kernel_section(call.name, if device.is_some() { "gpu" } else { "cpu" }, variant)?;
