@@ -51,6 +51,11 @@ pub trait Comm {
     fn broadcast(&self, root: Rank, value: &mut [u8]);
     /// Collective. This rank's position among those on its machine, and all their values, which have one size.
     fn node_gather(&self, value: &[u8]) -> (usize, Vec<u8>);
+    /// The communicator, for libraries that call MPI themselves; `None` if the ranks are not MPI's.
+    #[cfg(feature = "mpi")]
+    fn raw(&self) -> Option<mpi::MPI_Comm> {
+        None
+    }
 }
 
 impl dyn Comm + '_ {

@@ -184,7 +184,7 @@ impl Runtime {
     }
 
     /// Fills a new table, on the threads that will use it.
-    fn fill<T: Copy + Send>(&self, table: RowsMut<'_, T>, write: impl Fn(Range<usize>, &mut [T]) + Sync) {
+    pub(super) fn fill<T: Copy + Send>(&self, table: RowsMut<'_, T>, write: impl Fn(Range<usize>, &mut [T]) + Sync) {
         fill(self.threaded.then_some(&self.pool), table, write);
     }
 }
@@ -204,7 +204,7 @@ pub(super) fn check_overlay(mesh: &Mesh, overlay: &Dat) -> Result<()> {
 }
 
 /// Checks 0-based entries, of which the first is in the global row `first_row`, against a set of `targets` elements.
-fn check_entries(
+pub(super) fn check_entries(
     mesh: &Mesh,
     map: &Map,
     entries: impl Iterator<Item = Global> + Clone,

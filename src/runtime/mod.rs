@@ -6,6 +6,7 @@ mod declare;
 mod distribute;
 mod exchange;
 mod fetch;
+mod hdf5;
 mod loops;
 mod residency;
 mod team;

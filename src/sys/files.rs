@@ -32,6 +32,11 @@ impl NewFile {
         Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), draft: Some((draft, target)) })
     }
 
+    /// Where the file is until it is finished, for writers that open it by name. A device or a pipe has no draft.
+    pub fn draft(&self) -> Option<&Path> {
+        self.draft.as_ref().map(|(draft, _)| &**draft)
+    }
+
     /// Gives the file its name.
     pub fn finish(mut self) -> io::Result<()> {
         self.writer.flush()?;

@@ -103,6 +103,10 @@ impl MpiComm {
 }
 
 impl Comm for MpiComm {
+    fn raw(&self) -> Option<MPI_Comm> {
+        Some(self.raw)
+    }
+
     fn rank(&self) -> Rank {
         self.rank
     }

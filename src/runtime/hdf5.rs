@@ -1,0 +1,1 @@
+//! Declaring from HDF5 files, and writing to them.
