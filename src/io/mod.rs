@@ -1,5 +1,7 @@
 //! Dats in files, in declared order, by one path for any number of ranks.
 
 mod dump;
+pub mod hdf5;
 
 pub use dump::{DumpFormat, dump};
+pub use hdf5::version as hdf5_version;

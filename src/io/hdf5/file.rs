@@ -1,0 +1,170 @@
+//! An open HDF5 file.
+
+use std::ffi::{CString, c_int, c_uint};
+use std::io::ErrorKind;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{fs, io, mem};
+
+use super::dataset::{Dataset, native_type, space};
+use super::library::{DEFAULT, Hdf5, Object, hid_t};
+use super::values::Kind;
+use crate::base::{Error, Result, bail, ensure};
+use crate::comm::Comm;
+
+/// Open MPI 4 copies a file's name, with a suffix, into 256 bytes.
+const LONGEST_MPI_PATH: usize = 200;
+/// More than HDF5 needs for a file's or a dataset's own records.
+const RECORDS: u64 = 16 << 10;
+
+/// What a file is opened for, as HDF5's flags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Read = 0,
+    Write = 1,
+}
+
+/// An open file. Its datasets must be dropped before it.
+pub struct File<'h> {
+    file: Object<'h>,
+    /// The properties of its transfers, if those are collective.
+    collective: Option<Object<'h>>,
+}
+
+impl<'h> File<'h> {
+    /// Makes `path` an HDF5 file that holds nothing.
+    pub fn create(hdf5: &'h Hdf5, path: &Path) -> Result<()> {
+        const TRUNCATE: c_uint = 2;
+        reserve(path, 0)?;
+        let name = c_string(path.as_os_str().as_bytes())?;
+        // SAFETY: the name is a string.
+        let file = hdf5.own(unsafe { (hdf5.api.H5Fcreate)(name.as_ptr(), TRUNCATE, DEFAULT, DEFAULT) })?;
+        File { file, collective: None }.close()
+    }
+
+    /// Opens a file on this rank alone.
+    pub fn open(hdf5: &'h Hdf5, path: &Path, mode: Mode) -> Result<Self> {
+        check_access(path, mode)?;
+        Ok(Self { file: open_with(hdf5, path, mode, DEFAULT)?, collective: None })
+    }
+
+    /// Collective. Opens a file for collective transfers; `None` if this HDF5, or MPI with this file, cannot do them.
+    pub fn open_together(hdf5: &'h Hdf5, comm: &dyn Comm, path: &Path, mode: Mode) -> Result<Option<Self>> {
+        let on_all_ranks = |holds: bool| comm.sum(usize::from(!holds)) == 0;
+        if !on_all_ranks(comm.size() > 1 && hdf5.is_parallel() && path.as_os_str().len() <= LONGEST_MPI_PATH) {
+            return Ok(None);
+        }
+        comm.agree(check_access(path, mode))?;
+        let properties = hdf5.collective_properties(comm);
+        let (true, Some([access, transfer])) = (on_all_ranks(properties.is_some()), properties) else {
+            return Ok(None);
+        };
+        let file = open_with(hdf5, path, mode, access.id).ok();
+        if on_all_ranks(file.is_some()) {
+            return Ok(file.map(|file| Self { file, collective: Some(transfer) }));
+        }
+        // Closing is collective, so it would wait for the ranks that have failed.
+        mem::forget(file);
+        Ok(None)
+    }
+
+    /// The dataset at a path within the file, if anything is there.
+    pub fn dataset(&self, name: &str) -> Result<Option<Dataset<'_>>> {
+        let Object { hdf5, id } = self.file;
+        ensure!(!name.is_empty(), "the dataset's name is empty");
+        // HDF5 takes a missing group for an error, so each is asked for in turn.
+        let groups = name.match_indices('/').map(|(end, _)| &name[..end]);
+        for link in groups.filter(|group| !matches!(group.rsplit('/').next(), Some("" | "."))).chain([name]) {
+            // SAFETY: the name is a string.
+            if hdf5.check(unsafe { (hdf5.api.H5Lexists)(id, c_string(link)?.as_ptr(), DEFAULT) })? == 0 {
+                return Ok(None);
+            }
+        }
+        // SAFETY: the name is a string.
+        let dataset = hdf5.own(unsafe { (hdf5.api.H5Dopen2)(id, c_string(name)?.as_ptr(), DEFAULT) })?;
+        Ok(Some(Dataset::new(dataset, self.collective.as_ref())))
+    }
+
+    /// The dataset at a path, which the root has seen there.
+    pub fn known_dataset(&self, name: &str) -> Result<Dataset<'_>> {
+        self.dataset(name)?.ok_or_else(|| Error::new("the file has changed, or is not the same on all ranks"))
+    }
+
+    /// Adds a dataset, with the groups on its path, and sets its room aside so that writing rows changes no record.
+    pub fn add_dataset(&self, name: &str, kind: Kind, shape: &[u64]) -> Result<Dataset<'_>> {
+        const ALLOCATE_EARLY: c_int = 1;
+        const FILL_NEVER: c_int = 1;
+        let Object { hdf5, id } = self.file;
+        let (api, name, values, space) = (&hdf5.api, c_string(name)?, native_type(hdf5, kind)?, space(hdf5, shape)?);
+        let link = hdf5.properties(hdf5.ids.H5P_CLS_LINK_CREATE_ID_g)?;
+        let storage = hdf5.properties(hdf5.ids.H5P_CLS_DATASET_CREATE_ID_g)?;
+        // SAFETY: the name is a string, and HDF5 checks the identifiers.
+        let dataset = unsafe {
+            hdf5.check((api.H5Pset_create_intermediate_group)(link.id, 1))?;
+            hdf5.check((api.H5Pset_alloc_time)(storage.id, ALLOCATE_EARLY))?;
+            hdf5.check((api.H5Pset_fill_time)(storage.id, FILL_NEVER))?;
+            hdf5.own((api.H5Dcreate2)(id, name.as_ptr(), values.id, space.id, link.id, storage.id, DEFAULT))?
+        };
+        Ok(Dataset::new(dataset, None))
+    }
+
+    /// Closes a file that has been written, which is when HDF5 does the last of that.
+    pub fn close(self) -> Result<()> {
+        const THIS_FILE: c_int = 0;
+        let Object { hdf5, id } = self.file;
+        mem::forget(self.file);
+        // SAFETY: the identifier is ours, and is not used again. Closing does not flush a file that the program has
+        // open too, so that comes first; under MPI it would wait for the disk.
+        unsafe {
+            let flushed =
+                if self.collective.is_none() { hdf5.check((hdf5.api.H5Fflush)(id, THIS_FILE)) } else { Ok(0) };
+            flushed.and(hdf5.check((hdf5.api.H5Fclose)(id))).map(drop)
+        }
+    }
+}
+
+/// Makes sure that a file can grow by a dataset of `bytes`. A write that fails half-way may ruin what the file held.
+pub fn reserve(path: &Path, bytes: u64) -> Result<()> {
+    let file = fs::OpenOptions::new().write(true).open(path).map_err(system_error)?;
+    let (len, wanted) = (file.metadata().map_err(system_error)?.len(), bytes.saturating_add(RECORDS));
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the limit is valid for writing.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    let allowed = limit.rlim_cur;
+    ensure!(len.saturating_add(wanted) <= allowed, "the file would pass the {allowed} bytes that `ulimit -f` allows");
+    // SAFETY: the descriptor is open.
+    let failed =
+        unsafe { libc::fallocate(file.as_raw_fd(), libc::FALLOC_FL_KEEP_SIZE, len as i64, wanted as i64) } != 0;
+    let error = io::Error::last_os_error();
+    // Some file systems cannot reserve at all, which is no reason to stop.
+    if failed && matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge) {
+        // This gives back the part that was reserved.
+        _ = file.set_len(len);
+        bail!("there is no room for {bytes} more bytes: {error}");
+    }
+    Ok(())
+}
+
+/// The system says more clearly than HDF5 why a file cannot be opened.
+fn check_access(path: &Path, mode: Mode) -> Result<()> {
+    let found = fs::metadata(path).map_err(system_error)?;
+    ensure!(found.is_file(), "that is not a regular file");
+    ensure!(found.len() > 0, "the file is empty");
+    fs::OpenOptions::new().read(true).write(mode == Mode::Write).open(path).map(drop).map_err(system_error)
+}
+
+fn open_with<'h>(hdf5: &'h Hdf5, path: &Path, mode: Mode, access: hid_t) -> Result<Object<'h>> {
+    let name = c_string(path.as_os_str().as_bytes())?;
+    // SAFETY: the name is a string, and HDF5 checks the identifier.
+    let file = hdf5.own(unsafe { (hdf5.api.H5Fopen)(name.as_ptr(), mode as c_uint, access) });
+    file.map_err(|error| error.within("cannot open the file"))
+}
+
+fn system_error(error: io::Error) -> Error {
+    Error::new(if error.kind() == ErrorKind::NotFound { "the file does not exist".into() } else { error.to_string() })
+}
+
+fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::new("the name has a NUL in it"))
+}

@@ -1,0 +1,185 @@
+//! The HDF5 library, which is found at run time and left as it was found.
+//!
+//! A process must not mix two HDF5 libraries: their functions have the same names, but each knows only its own
+//! identifiers. Linking ours would risk that whenever a program links another, as `-lop2_seq -lhdf5` does. So a
+//! program that has an HDF5 lends it to us, and ours is loaded only into one that has none.
+
+mod api;
+#[cfg_attr(feature = "hdf5", path = "with_hdf5.rs")]
+#[cfg_attr(not(feature = "hdf5"), path = "without_hdf5.rs")]
+mod search;
+
+use std::ffi::{CStr, c_int, c_uint, c_void};
+use std::ptr::null_mut;
+
+use libloading::os::unix::Library;
+
+use crate::base::{Error, Result, ensure};
+pub use api::*;
+
+/// Identifiers have had 64 bits since this version.
+const OLDEST: [c_uint; 3] = [1, 10, 0];
+
+/// The library for the length of one call of ours, during which it prints no errors.
+pub struct Hdf5 {
+    pub api: Api,
+    pub ids: Predefined,
+    pub version: [c_uint; 3],
+    /// `H5Pset_fapl_mpio` and `H5Pset_dxpl_mpio`, if the library is parallel.
+    parallel: Option<[*mut c_void; 2]>,
+    /// The program's error handler and its data, with the function that puts them back.
+    handler: (*mut c_void, *mut c_void, Option<SetOldHandler>),
+}
+
+impl Hdf5 {
+    /// Finds the library, and starts it unless the program has.
+    pub fn load() -> Result<Self> {
+        let library = search::find()?;
+        // SAFETY: the library is HDF5, whose functions have these types once its version has passed. It stays loaded.
+        unsafe {
+            let (api, mut version) = (Api::load(&library)?, [0; 3]);
+            let [major, minor, release] = &mut version;
+            ensure!((api.H5get_libversion)(major, minor, release) >= 0 && (api.H5open)() >= 0, "HDF5 cannot start");
+            ensure!(version >= OLDEST, "HDF5 is at version {}.{}, but 1.10 or later is needed", version[0], version[1]);
+            let ids = Predefined::load(&library)?;
+            let handler = silence(&library, &api)?;
+            Ok(Self { api, ids, version, parallel: parallel_calls(&library), handler })
+        }
+    }
+
+    /// Whether the library can do I/O through MPI.
+    pub fn is_parallel(&self) -> bool {
+        self.parallel.is_some()
+    }
+
+    /// Turns the negative result of the latest call into HDF5's own words for what failed.
+    pub fn check<T: Copy + Into<i64>>(&self, result: T) -> Result<T> {
+        unsafe extern "C" fn keep_first(_: c_uint, entry: *const ErrorEntry, kept: *mut c_void) -> c_int {
+            // SAFETY: HDF5 passes an entry, whose description is NULL or a string, and the `String` from below.
+            unsafe {
+                let (kept, description) = (&mut *kept.cast::<String>(), (*entry).description);
+                if kept.is_empty() && !description.is_null() {
+                    *kept = CStr::from_ptr(description).to_string_lossy().into_owned();
+                }
+            }
+            0
+        }
+        if result.into() >= 0 {
+            return Ok(result);
+        }
+        let mut cause = String::new();
+        // SAFETY: the callback gets the `String` that it expects.
+        unsafe { (self.api.H5Ewalk2)(DEFAULT, INNERMOST_FIRST, keep_first, (&raw mut cause).cast()) };
+        Err(Error::new(explain(&cause)))
+    }
+
+    /// Takes charge of the identifier that the latest call has returned.
+    pub fn own(&self, id: hid_t) -> Result<Object<'_>> {
+        self.check(id).map(|id| Object { hdf5: self, id })
+    }
+
+    /// A new property list of a predefined class.
+    pub fn properties(&self, class: hid_t) -> Result<Object<'_>> {
+        // SAFETY: HDF5 checks the identifier.
+        self.own(unsafe { (self.api.H5Pcreate)(class) })
+    }
+
+    /// The properties that open a file on all of `comm` and transfer collectively, if the library and the ranks can.
+    #[cfg(feature = "mpi")]
+    pub fn collective_properties(&self, comm: &dyn crate::comm::Comm) -> Option<[Object<'_>; 2]> {
+        type UseMpi = unsafe extern "C" fn(hid_t, mpi_sys::MPI_Comm, mpi_sys::MPI_Info) -> c_int;
+        type SetMode = unsafe extern "C" fn(hid_t, c_int) -> c_int;
+        const COLLECTIVE: c_int = 1;
+        let ([use_mpi, set_mode], ranks) = (self.parallel?, comm.raw()?);
+        let [access, transfer] = [self.ids.H5P_CLS_FILE_ACCESS_ID_g, self.ids.H5P_CLS_DATASET_XFER_ID_g]
+            .map(|class| self.properties(class).ok());
+        let (access, transfer) = (access?, transfer?);
+        // SAFETY: the two functions have these types, given that HDF5 was built for the MPI that is running.
+        let accepted = unsafe {
+            std::mem::transmute::<*mut c_void, UseMpi>(use_mpi)(access.id, ranks, mpi_sys::RSMPI_INFO_NULL) >= 0
+                && std::mem::transmute::<*mut c_void, SetMode>(set_mode)(transfer.id, COLLECTIVE) >= 0
+        };
+        accepted.then_some([access, transfer])
+    }
+
+    /// Without MPI, nothing is collective.
+    #[cfg(not(feature = "mpi"))]
+    pub fn collective_properties(&self, _: &dyn crate::comm::Comm) -> Option<[Object<'_>; 2]> {
+        None
+    }
+}
+
+impl Drop for Hdf5 {
+    fn drop(&mut self) {
+        let (handler, data, set_old) = self.handler;
+        // SAFETY: the handler goes back through the interface that it came from.
+        unsafe {
+            (self.api.H5Eclear2)(DEFAULT);
+            match set_old {
+                Some(set_old) => set_old(handler, data),
+                None => (self.api.H5Eset_auto2)(DEFAULT, handler, data),
+            };
+        }
+    }
+}
+
+/// Anything that HDF5 has an identifier for. Dropping it closes it.
+pub struct Object<'h> {
+    pub hdf5: &'h Hdf5,
+    pub id: hid_t,
+}
+
+impl Drop for Object<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the reference is ours.
+        unsafe { (self.hdf5.api.H5Idec_ref)(self.id) };
+    }
+}
+
+/// Turns off the printing of errors, and returns what was there.
+///
+/// # Safety
+/// `api` is `library`'s, and that has started.
+unsafe fn silence(library: &Library, api: &Api) -> Result<(*mut c_void, *mut c_void, Option<SetOldHandler>)> {
+    let (mut handler, mut data, mut is_current, mut set_old) = (null_mut(), null_mut(), 1, None);
+    // SAFETY: the caller vouches for the library. One that holds a handler of the old kind has the old calls.
+    unsafe {
+        (api.H5Eauto_is_v2)(DEFAULT, &mut is_current);
+        if is_current == 0 {
+            set_old = Some(symbol::<SetOldHandler>(library, "H5Eset_auto1")?);
+            symbol::<GetOldHandler>(library, "H5Eget_auto1")?(&mut handler, &mut data);
+        } else {
+            (api.H5Eget_auto2)(DEFAULT, &mut handler, &mut data);
+        }
+        (api.H5Eset_auto2)(DEFAULT, null_mut(), null_mut());
+    }
+    Ok((handler, data, set_old))
+}
+
+/// The MPI calls, unless they are missing or belong to another HDF5 than the rest does.
+fn parallel_calls(library: &Library) -> Option<[*mut c_void; 2]> {
+    let home = |address: *mut c_void| {
+        // SAFETY: the structure has only pointers, and `dladdr` accepts any address.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(address, &mut found);
+            found.dli_fbase
+        }
+    };
+    let calls = [address(library, "H5Pset_fapl_mpio")?, address(library, "H5Pset_dxpl_mpio")?];
+    (home(calls[0]) == home(address(library, "H5Idec_ref")?)).then_some(calls)
+}
+
+/// Shortens HDF5's description of an error to what a user needs.
+fn explain(cause: &str) -> String {
+    let system = cause.split_once("error message = '").and_then(|(_, rest)| rest.split('\'').next());
+    match cause {
+        "" => "HDF5 has failed, and gives no reason".to_owned(),
+        _ if cause.starts_with("truncated file") => format!("the file is cut short ({cause})"),
+        _ if cause.contains("signature not found") => "the file is not an HDF5 file".to_owned(),
+        _ if cause.contains("unable to lock") => {
+            "another program has the file open, or it cannot be locked (HDF5_USE_FILE_LOCKING=FALSE skips that)".into()
+        }
+        _ => system.map_or_else(|| format!("HDF5 reports: {}", cause.replace('\n', " ")), str::to_owned),
+    }
+}

@@ -1,0 +1,48 @@
+//! Tables in HDF5 files, of which each rank reads or writes one block of rows. `docs/hdf5.md` describes the format.
+//!
+//! The root alone inspects and creates datasets, and tells the others the outcome. So whatever is wrong with a file
+//! shows before any rank enters a collective call of HDF5's, where it could be left waiting.
+
+mod dataset;
+mod file;
+mod library;
+mod pieces;
+mod read;
+mod values;
+mod write;
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::base::{Error, Rank, Result};
+use crate::comm::Comm;
+use library::Hdf5;
+pub use read::Source;
+pub use values::Kind;
+pub use write::{Role, Table, Writer};
+
+/// Upstream's exit status for a file that it cannot use.
+const STATUS: u8 = 2;
+
+/// The version of the HDF5 library that calls would use, and whether that is parallel; `None` if there is none.
+pub fn version() -> Option<String> {
+    let hdf5 = Hdf5::load().ok()?;
+    let [major, minor, release] = hdf5.version;
+    Some(format!("{major}.{minor}.{release}, {}", if hdf5.is_parallel() { "parallel" } else { "serial" }))
+}
+
+/// Names a dataset and its file in an error.
+pub fn blame(path: &Path, name: &str, error: Error) -> Error {
+    error.within(format_args!("dataset {name:?} of {path:?}")).with_status(STATUS)
+}
+
+/// Collective. Does `work` on the root, and gives all ranks its outcome.
+fn on_root<T: Serialize + DeserializeOwned>(comm: &dyn Comm, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let encode = |outcome: T| serde_json::to_vec(&outcome).expect("outcomes are plain data");
+    let mut text = comm.agree(if comm.is_root() { work().map(encode) } else { Ok(Vec::new()) })?;
+    text.resize(comm.sum(text.len()) as usize, 0);
+    comm.broadcast(Rank::ROOT, &mut text);
+    Ok(serde_json::from_slice(&text).expect("the root has encoded this type"))
+}
