@@ -4,6 +4,7 @@
 
 #include "op_gpu_shims.h"
 #include "op_lib_c.h"
+#include "op_profile.h"
 #include "op_rt_support.h"
 
 #define OP_WARPSIZE 32

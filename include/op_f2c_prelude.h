@@ -4,11 +4,14 @@
 #define LOP2_OP_F2C_PRELUDE_H
 
 #if !defined __CUDACC_RTC__ && !defined __HIPCC_RTC__
-#include <math.h>
-#include <stdlib.h>
 #ifdef __HIPCC__
 #include <hip/hip_runtime.h>
 #endif
+#include "op_lib_core.h"
+
+namespace op::f2c {
+using ::round32;
+}
 #endif
 
 #ifndef DEVICE
@@ -26,9 +29,6 @@ namespace op::f2c {
 
 using int64_t = long long;
 using IndexType = int;
-
-// The padded length of a device map's column, or of an SoA dat's.
-DEVICE constexpr int round32(int count) { return (count + 31) & ~31; }
 
 // Fortran's STOP.
 DEVICE inline void trap() {
