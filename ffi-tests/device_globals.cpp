@@ -8,10 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "extern/incbin.h"
 #include "lop2/device_abi.h"
 #include "op_lib_cpp.h"
 
 LOP2_ANNOUNCE(cuda, LOP2_USES_CUDA)
+INCTXT(prelude, "op_f2c_prelude.h");
 
 #define EXPECT(holds) ((holds) ? void() : (printf("line %d: expected %s\n", __LINE__, #holds), exit(1)))
 
@@ -114,7 +116,12 @@ const char SOURCE[] = R"(
 extern "C" __global__ void scale(double *out, const int count) {
   const double *address = &factor;
   const int n = threadIdx.x + blockIdx.x * blockDim.x;
-  if (n < count) out[n] = *address * (offsets[n % 2] + MAX(op2_scale_gbl_stride_d, 1) * flag);
+  if (n >= count) return;
+  const f2c::Span<double, 1> all{f2c::Ptr{out}, f2c::Extent{1, count}};
+  const f2c::Span<const int, 1> offset{f2c::Ptr{offsets}, f2c::Extent{0, 1}};
+  all.slice(f2c::Extent{n + 1, n + 1}) = f2c::pow(f2c::sqrt(f2c::abs(*address)), 0);
+  if (f2c::nint(all(n + 1)) != 1) f2c::trap();
+  all(n + 1) = *address * (offset(f2c::mod(n, 2)) + MAX(op2_scale_gbl_stride_d, 1) * flag);
 })";
 
 // Prints how many launches ran a kernel that was compiled for the values.
@@ -126,7 +133,7 @@ void specialised(bool broken) {
                                            {"offsets", "int", offsets, sizeof offsets, 2},
                                            {"op2_scale_gbl_stride_d", "int", &stride, sizeof stride, 0},
                                            {"flag", "bool", &flag, sizeof flag, 0}};
-  const lop2_jit_kernel kernel = {"scale", {nullptr, broken ? "not C++" : nullptr}, SOURCE, parameters, 4};
+  const lop2_jit_kernel kernel = {"scale", {prelude_data, broken ? "not C++" : nullptr}, SOURCE, parameters, 4};
   prepareDeviceGbls(nullptr, 0, 64);
   reallocConstArrays(count * sizeof(double));
   double *out = reinterpret_cast<double *>(OP_consts_d);

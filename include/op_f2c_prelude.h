@@ -1,9 +1,9 @@
 // Fortran's arrays and intrinsics, for the C++ that upstream's translator makes of kernels. Generated code also hands
-// this file's text to a run-time compiler, which can include nothing.
+// this file's text to the library, which compiles it with LOP2_JIT defined and nothing to include.
 #ifndef LOP2_OP_F2C_PRELUDE_H
 #define LOP2_OP_F2C_PRELUDE_H
 
-#if !defined __CUDACC_RTC__ && !defined __HIPCC_RTC__
+#ifndef LOP2_JIT
 #ifdef __HIPCC__
 #include <hip/hip_runtime.h>
 #endif

@@ -11,6 +11,7 @@ const MOST_BYTES: usize = 64 << 10;
 
 /// What kernels get from the headers that only their precompiled form sees.
 const NAMES: &str = "\
+#define LOP2_JIT
 namespace op::f2c {}
 namespace f2c = op::f2c;
 typedef unsigned int uint;
