@@ -138,3 +138,14 @@ fn a_kernel_that_only_moves_data_runs_scalar() {
         "scalar: it moves more data than it computes"
     );
 }
+
+#[test]
+fn a_kernel_that_would_pick_another_overload_is_left_alone() {
+    let project = Project::new();
+    let kernel = "extern \"C\" int abs(int) noexcept;\nvoid twice(double *x) { *x += abs(*x); }\n";
+    project.write("main.cpp", &format!("{kernel}#include \"op_seq.h\"\n{LOOP}"));
+    assert_eq!(
+        translate(&project.options(&["main.cpp"])).unwrap()[0].cpu,
+        "scalar: it means something else on its own"
+    );
+}

@@ -30,3 +30,8 @@ fn control_at_half_width() {
 fn language() {
     check("language.cpp", &["-O1", "-march=native"]);
 }
+
+#[test]
+fn corners() {
+    check("corners.cpp", &["-O0", "-std=c++20", "-Wno-parentheses", "-Wno-missing-field-initializers"]);
+}

@@ -31,7 +31,7 @@ pub struct Closure<'tu> {
 pub struct Needs<'tu> {
     /// The first declaration of each of the user's entities.
     pub entities: HashSet<Entity<'tu>>,
-    /// The names of those, for `using` declarations.
+    /// The names of those.
     pub names: HashSet<String>,
     /// Variables whose values are known only at run time.
     pub variables: Vec<(Entity<'tu>, HostName)>,
@@ -349,7 +349,6 @@ impl<'tu> Walk<'tu> {
     fn need_from_library(&mut self, entity: Entity<'tu>) {
         let name = cursor::name(entity);
         if let Some(item) = library::item(entity) {
-            self.closure.needs.names.insert(name);
             self.closure.needs.library.insert(item);
         } else if STATEFUL.contains(&name.as_str()) {
             self.serialise(format!("it calls `{name}`, which has hidden state"));

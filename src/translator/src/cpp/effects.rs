@@ -23,7 +23,7 @@ pub fn never_changes(variable: Entity) -> bool {
     if types::is_const(ty) || variable.get_kind() == EntityKind::ParmDecl && types::is_reference(ty) {
         return true;
     }
-    let is_read = |path: &[Entity]| matches!(path, [.., parent, _] if parent.get_kind() == EntityKind::UnexposedExpr);
+    let is_read = |path: &[Entity]| matches!(path, [.., parent, _] if matches!(parent.get_kind(), EntityKind::UnexposedExpr | EntityKind::LambdaExpr));
     cursor::is_local(variable) && !any_use(variable, &mut |path| !is_read(path))
 }
 
@@ -67,7 +67,7 @@ fn escapes(path: &[Entity], handle: Handle, aliases: usize) -> bool {
     let go_on = |handle| escapes(above, handle, aliases);
     match (parent.get_kind(), handle) {
         (ParenExpr | ConditionalOperator, _) => go_on(handle),
-        (UnaryExpr, _) => false,
+        (UnaryExpr | LambdaExpr, _) => false,
         (UnexposedExpr, Handle::Place) if types::is_record(ty) => go_on(Handle::Place),
         (UnexposedExpr, _) => yields_pointer && go_on(Handle::Pointer),
         (ArraySubscriptExpr | MemberRefExpr, _) if !is_method_name(parent) => go_on(Handle::Place),

@@ -9,7 +9,7 @@ use clang::{Entity, EntityKind, Index, StorageClass};
 use super::closure::Closure;
 use super::lower::Lowering;
 use super::outline::{self, Outline};
-use super::{calls, cursor, flags, library, names, session};
+use super::{calls, cursor, flags, library, likeness, names, session};
 use crate::Error;
 use crate::description::{Callee, DeviceSource, HostName, Kernel, LambdaCopy};
 use crate::emit::spell;
@@ -64,7 +64,9 @@ pub fn extract<'tu>(
         let spans: Vec<_> = pieces.iter().map(|piece| &text.pieces[*piece]).chain([entry]).collect();
         let failure = closure.obstacle.clone().or_else(|| first_error(&errors, &spans, &text));
         let function = entries.iter().find(|function| entry.contains(&cursor::span(**function).start));
-        let checked = failure.map_or_else(|| function.ok_or_else(|| "it does not compile on its own".to_owned()), Err);
+        let faithful = || function.filter(|function| likeness::is_faithful(closure.kernel, **function));
+        let checked =
+            failure.map_or_else(|| faithful().ok_or_else(|| "it means something else on its own".to_owned()), Err);
         let device = checked.clone().and_then(|_| match &closure.host_reason {
             Some(reason) => Err(reason.clone()),
             None => Ok(device_source(closure, &outline, &pieces, &text, &uses)),
@@ -78,8 +80,34 @@ pub fn extract<'tu>(
             body: checked.map(|it| lowering.function(*it)),
         }
     };
-    let kernels = closures.iter().zip(&text.entries).map(&mut extract_one).collect();
+    let mut kernels: Vec<Kernel> = closures.iter().zip(&text.entries).map(&mut extract_one).collect();
+    check_device_sources(index, &mut kernels, flags)?;
     Ok(Extract { kernels, program: lowering.finish() })
+}
+
+/// One kernel's text may have leant on another's, so each finished source is parsed too, in a namespace of its own.
+fn check_device_sources(index: &Index, kernels: &mut [Kernel], flags: &[String]) -> Result<(), Error> {
+    let mut all = library::c_declarations() + "extern \"C\" int printf(const char *, ...);\n#define LOP2_CONSTANT\n";
+    let mut spans = Vec::new();
+    for (number, kernel) in kernels.iter().enumerate() {
+        let (start, source) = (all.len(), kernel.device.as_ref().map_or("", |device| &device.text));
+        all += &format!(
+            "#undef lop2_device\n#define lop2_device lop2_device{number}\n\
+             namespace lop2_apart{number} {{ namespace lop2_device {{}} }}\n\
+             namespace lop2_device = lop2_apart{number}::lop2_device;\nnamespace lop2_apart{number} {{\n{source}}}\n"
+        );
+        spans.push(start..all.len());
+    }
+    let parsed = session::parse_text(index, &all, &flags::for_extract(flags))?;
+    for error in session::errors(&parsed) {
+        let offset = error.get_location().get_expansion_location().offset as usize;
+        for (kernel, _) in
+            kernels.iter_mut().zip(&spans).filter(|(it, span)| it.device.is_ok() && span.contains(&offset))
+        {
+            kernel.device = Err(format!("it does not compile on its own: {}", error.get_text()));
+        }
+    }
+    Ok(())
 }
 
 impl Text {

@@ -12,9 +12,11 @@ mod effects;
 mod extract;
 mod flags;
 mod library;
+mod likeness;
 mod lower;
 mod names;
 mod outline;
+mod printer;
 mod session;
 mod types;
 

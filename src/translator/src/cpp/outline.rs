@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use clang::{Entity, EntityKind, PrintingPolicyFlag};
 
 use super::closure::{self, Closure, Needs};
-use super::{calls, cursor, types};
+use super::printer::{printed, reroot};
+use super::{calls, cursor, library, types};
 use crate::description::Location;
 use crate::emit::spell;
 
@@ -15,6 +16,8 @@ enum Condition<'tu> {
     Always,
     Entity(Entity<'tu>),
     Name(String),
+    /// Entities of the user's or of the library's.
+    AnyOf(Vec<(Entity<'tu>, Option<library::Item>)>),
     Kernel(Entity<'tu>),
 }
 
@@ -24,6 +27,10 @@ impl<'tu> Condition<'tu> {
             Self::Always => true,
             Self::Entity(entity) => closure.needs.entities.contains(entity),
             Self::Name(name) => closure.needs.names.contains(name),
+            Self::AnyOf(targets) => targets.iter().any(|(entity, item)| {
+                closure.needs.entities.contains(entity)
+                    || item.as_ref().is_some_and(|it| closure.needs.library.contains(it))
+            }),
             Self::Kernel(kernel) => closure.kernel == *kernel,
         }
     }
@@ -105,7 +112,12 @@ impl<'a, 'tu> Outline<'a, 'tu> {
             LinkageSpec => return self.declarations(&entity.get_children()),
             UnexposedDecl if entity.get_name().is_none() => return self.declarations(&entity.get_children()),
             // A variable template, which its uses do not lead back to.
-            UnexposedDecl | UsingDeclaration => Condition::Name(cursor::name(entity)),
+            UnexposedDecl => Condition::Name(cursor::name(entity)),
+            UsingDeclaration => {
+                let targets =
+                    entity.get_children().into_iter().filter_map(|it| it.get_overloaded_declarations()).flatten();
+                Condition::AnyOf(targets.map(|target| (target.get_canonical_entity(), library::item(target))).collect())
+            }
             StructDecl | ClassDecl | UnionDecl if pattern.is_none() && entity.is_definition() => {
                 return self.record(entity);
             }
@@ -201,38 +213,6 @@ fn variable_template(entity: Entity, text: String) -> String {
     }
 }
 
-/// Clang's text, with what it drops put back and what it garbles taken out.
-fn printed(entity: Entity) -> String {
-    let printer = entity.get_pretty_printer();
-    let text = printer.set_flag(PrintingPolicyFlag::PrintConstantsAsWritten, false).print();
-    let mut is_constexpr = Vec::new();
-    cursor::for_each_descendant(entity, |statement| {
-        if statement.get_kind() == EntityKind::IfStmt {
-            is_constexpr.push(is_if_constexpr(statement));
-        }
-    });
-    let mut is_constexpr = is_constexpr.into_iter();
-    let mend = |line: &str| {
-        let code = line.trim_start().trim_start_matches("} ").trim_start_matches("else ");
-        let is_if = code.starts_with("if (") || code.starts_with("if constexpr");
-        let line = if is_if && is_constexpr.next() == Some(true) {
-            line.replacen("if (", "if constexpr (", 1)
-        } else {
-            line.into()
-        };
-        line.replace("(anonymous namespace)::", "").replace("__extension__ ", "").replace("*restrict", "*__restrict__")
-            + "\n"
-    };
-    text.lines().filter(|line| !line.trim_start().starts_with("#pragma")).map(mend).collect()
-}
-
-fn is_if_constexpr(statement: Entity) -> bool {
-    let start = statement.get_range().map(|range| range.get_start());
-    let condition = statement.get_child(0).and_then(|it| it.get_range()).map(|range| range.get_start());
-    let head = start.zip(condition).map(|(start, end)| clang::source::SourceRange::new(start, end).tokenize());
-    head.is_some_and(|tokens| tokens.get(1).is_some_and(|token| token.get_spelling() == "constexpr"))
-}
-
 /// A constant is defined where its value is given. Any other variable is only declared.
 fn variable(variable: Entity) -> String {
     let name = cursor::name(variable);
@@ -284,32 +264,4 @@ pub fn lambda_copy(closure: &Closure) -> String {
         parameters.join(", "),
         "}".repeat(namespaces.len() + 1)
     )
-}
-
-/// Points names that start with `::` at the namespace that stands for the global one.
-fn reroot(text: &str) -> String {
-    let mut result = String::new();
-    let mut quote = None;
-    let mut is_escaped = false;
-    for (position, character) in text.char_indices() {
-        let continues_name = result.ends_with(|last: char| last.is_alphanumeric() || "_>:)".contains(last));
-        match quote {
-            Some(open) if character == open && !is_escaped => quote = None,
-            None if character == '"' || character == '\'' => quote = Some(character),
-            None if text[position..].starts_with("::") && !continues_name => result += " ::lop2_device::user",
-            _ => {}
-        }
-        is_escaped = character == '\\' && !is_escaped;
-        result.push(character);
-    }
-    result
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_global_qualifiers_are_rerooted() {
-        let text = r#"a::b + T<int>::c > ::d + f("\" ::e")"#;
-        assert_eq!(super::reroot(text), r#"a::b + T<int>::c >  ::lop2_device::user::d + f("\" ::e")"#);
-    }
 }

@@ -208,7 +208,7 @@ void check_loop(const void *address, test_name name, test_kernel plain, const vo
     run();
     const std::vector<Bytes> actual = snapshot(args, count);
     for (int i = 0; i < count; i++) {
-      if (!agree(args[i], expected[i], actual[i])) fail(name, path + " gets argument " + to_string(i) + " wrong");
+      if (!agree(args[i], expected[i], actual[i])) fail(name, path + " of " + spec->name + " gets argument " + to_string(i) + " wrong");
     }
   };
   std::vector<lop2_binding> bindings;

@@ -138,7 +138,17 @@ void puns(const double *x, double *y) {
 void inner_lambda(const double *x, double *y) {
   const double scale = x[3];
   const auto add = [&, scale](int i) { y[i] += scale * x[i]; };
-  add(0), add(2);
+  const auto twice = [=](int i) { add(i), add(i + 1); };
+  double total = 0;
+  auto gather = [&total, x](auto weight) { return total += weight * x[0]; };
+  add(0), twice(2), gather(2), y[1] = gather(0.5);
+}
+
+void stale_capture(const double *x, double *y) {
+  double scale = x[0];
+  const auto scaled = [=] { return scale * 2; };
+  scale = x[1];
+  *y = scaled();
 }
 
 int main() {
@@ -170,7 +180,8 @@ int main() {
   op_par_loop(calls_library, "scalar host", edges, ARGS);
   op_par_loop(precise, "scalar host", edges, ARGS);
   op_par_loop(puns, "scalar", edges, ARGS);
-  op_par_loop(inner_lambda, "scalar", edges, ARGS);
+  op_par_loop(inner_lambda, "lanes", edges, ARGS);
+  op_par_loop(stale_capture, "scalar", edges, ARGS);
 }
 
 // Generated code must not be hurt by these.

@@ -3,7 +3,7 @@
 use clang::{Entity, EntityKind};
 
 use super::shape::{self, Shape};
-use super::{Lowered, Lowering};
+use super::{Lowered, Lowering, lambda};
 use crate::cpp::{cursor, library, types};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Expr, Kind};
@@ -263,12 +263,19 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
             values.push(self.object(object)?);
         }
         let parameters = cursor::type_of(definition).and_then(|ty| ty.get_argument_types()).unwrap_or_default();
-        for (argument, ty) in std::iter::zip(arguments, parameters) {
+        for ((argument, ty), declared) in std::iter::zip(arguments, parameters).zip(cursor::parameters(callee)) {
+            let is_omitted = argument.get_kind() == EntityKind::UnexposedExpr && argument.get_children().is_empty();
+            let argument = cursor::initialiser(declared).filter(|_| is_omitted).unwrap_or(argument);
             values.push(match Shape::of_type(ty)? {
                 _ if types::is_reference(ty) => self.place(argument)?,
                 Shape::Aggregate(_) => self.temporary(argument)?,
                 shape => self.value_as(argument, shape)?,
             });
+        }
+        if lambda::is_call_operator(definition) {
+            for variable in lambda::captures(definition) {
+                values.push(self.address_of_variable(variable)?);
+            }
         }
         Ok(Expr::Call(self.function(definition), values))
     }

@@ -56,6 +56,7 @@ impl<'tu> Lowering<'_, 'tu> {
                 let [then, otherwise] = [then?, otherwise?].map(|stores| Expr::Sequence(vec![stores, Expr::Null]));
                 Ok(self.condition(test)?.choose(then, otherwise))
             }
+            (_, LambdaExpr, _) => self.lambda(value),
             (_, CallExpr, _) => self.construct(address, ty, value),
             _ => self.cannot(value),
         }

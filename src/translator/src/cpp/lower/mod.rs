@@ -5,6 +5,7 @@
 
 mod expr;
 mod init;
+mod lambda;
 mod shape;
 mod stmt;
 
@@ -52,7 +53,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         self.program
     }
 
-    /// The lowered function takes the address for a struct result, then `this`, then the declared parameters.
+    /// The lowered function takes the address for a struct result, then `this`, then the declared parameters, and for
+    /// a lambda the addresses of its captures.
     pub fn function(&mut self, definition: Entity<'tu>) -> usize {
         if let Some(known) = self.functions.get(&definition) {
             return *known;
@@ -90,6 +92,14 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
             let local = self.local(cursor::name(parameter), size_of::<usize>());
             let is_by_address = cursor::type_of(parameter).is_some_and(shape::is_passed_by_address);
             self.frame.addresses.insert(parameter, if is_by_address { local.load(Kind::Pointer) } else { local });
+        }
+        if lambda::is_call_operator(function) {
+            // Within a lambda, `this` is that of the function around it.
+            self.frame.this = None;
+            for variable in lambda::captures(function) {
+                let address = self.hidden_local().load(Kind::Pointer);
+                self.frame.addresses.insert(variable, address);
+            }
         }
     }
 

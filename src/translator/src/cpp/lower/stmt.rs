@@ -1,6 +1,6 @@
 //! Statements.
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, StorageClass};
 
 use super::shape::{self, Shape};
 use super::{Lowered, Lowering, init, unsupported};
@@ -23,6 +23,7 @@ impl<'tu> Lowering<'_, 'tu> {
             }
             // A statement with an attribute.
             (UnexposedStmt, &[inner]) => return Ok(self.statement(inner)),
+            (VarDecl, _) if statement.get_storage_class() == Some(StorageClass::Extern) => return Ok(Vec::new()),
             (VarDecl, _) => Statement::Evaluate(self.variable(statement)?),
             (TypedefDecl | TypeAliasDecl | StructDecl | ClassDecl | EnumDecl | StaticAssert, _)
             | (UsingDeclaration | UsingDirective | NamespaceAlias, _) => return Ok(Vec::new()),

@@ -1,0 +1,50 @@
+//! Checking that a kernel means the same in the extract as in the source.
+//!
+//! Clang's printer is not made for round trips, and a stand-in may be another overload than the library's function.
+//! Either would show as a difference in the statements, the literals or the types that operations yield.
+
+use std::collections::HashSet;
+
+use clang::{Entity, EntityKind};
+
+use super::{closure, cursor, types};
+use crate::number::{Number, Scalar};
+
+type Feature = (EntityKind, Option<Scalar>, Option<Number>);
+
+/// `entry` is the function of the extract that calls the copy of `kernel`.
+pub fn is_faithful(kernel: Entity, entry: Entity) -> bool {
+    let is_copied =
+        |function: &Entity| closure::namespaces(*function).get(1).is_some_and(|it| cursor::name(*it) == "user");
+    let copy = cursor::body(entry).and_then(|body| body.get_child(0)?.get_reference());
+    copy.is_some_and(|copy| features(kernel, cursor::is_users) == features(copy, is_copied))
+}
+
+/// Of a function, and of all the user's functions that it leads to.
+fn features<'tu>(kernel: Entity<'tu>, is_users: impl Fn(&Entity<'tu>) -> bool) -> Vec<Feature> {
+    use EntityKind::*;
+    let mut features = Vec::new();
+    let mut pending: Vec<Entity> = kernel.get_definition().into_iter().collect();
+    let mut seen: HashSet<Entity> = pending.iter().copied().collect();
+    while let Some(function) = pending.pop() {
+        let Some(body) = cursor::body(function) else { continue };
+        cursor::for_each_descendant(body, |part| {
+            let kind = part.get_kind();
+            let scalar = || cursor::type_of(part).and_then(types::scalar);
+            match kind {
+                FloatingLiteral => features.push((kind, None, types::constant_value(part))),
+                BinaryOperator | CompoundAssignOperator | ConditionalOperator => features.push((kind, scalar(), None)),
+                IfStmt | ForStmt | WhileStmt | DoStmt | CaseStmt | ReturnStmt => features.push((kind, None, None)),
+                CallExpr => {
+                    features.extend(scalar().map(|scalar| (kind, Some(scalar), None)));
+                    let callee = part.get_reference().and_then(|callee| callee.get_definition());
+                    pending.extend(
+                        callee.filter(|it| cursor::is_function(it.get_kind()) && is_users(it) && seen.insert(*it)),
+                    );
+                }
+                _ => {}
+            }
+        });
+    }
+    features
+}

@@ -1,0 +1,96 @@
+//! Clang's text for a declaration, with what it drops put back and what it garbles mended.
+
+use std::collections::VecDeque;
+
+use clang::source::SourceRange;
+use clang::{Entity, EntityKind, PrintingPolicyFlag};
+
+use super::cursor;
+
+/// What the printer writes, and what compiles.
+const CORRECTIONS: [(&str, &str); 5] = [
+    ("(anonymous namespace)::", ""),
+    ("__extension__ ", ""),
+    ("*restrict", "*__restrict__"),
+    ("unsigned int(", "unsigned("),
+    ("unsigned int{", "unsigned{"),
+];
+
+pub fn printed(entity: Entity) -> String {
+    let printer = entity.get_pretty_printer();
+    let text = printer.set_flag(PrintingPolicyFlag::PrintConstantsAsWritten, false).print();
+    let mut dropped = Dropped::from(entity);
+    let mend = |line: &str| {
+        CORRECTIONS.iter().fold(dropped.restore(line), |line, (garbled, sound)| line.replace(garbled, sound)) + "\n"
+    };
+    text.lines().filter(|line| !line.trim_start().starts_with("#pragma")).map(mend).collect()
+}
+
+/// What some versions of the printer leave out, in the order of the text.
+#[derive(Default)]
+struct Dropped {
+    /// For each `if`.
+    is_constexpr: VecDeque<bool>,
+    /// For each structured binding, `[a, b]`.
+    names: VecDeque<String>,
+}
+
+impl Dropped {
+    fn from(entity: Entity) -> Self {
+        let mut dropped = Self::default();
+        cursor::for_each_descendant(entity, |part| match part.get_kind() {
+            EntityKind::IfStmt => dropped.is_constexpr.push_back(is_if_constexpr(part)),
+            EntityKind::UnexposedDecl => dropped.names.extend(part.get_name().filter(|name| name.starts_with('['))),
+            _ => {}
+        });
+        dropped
+    }
+
+    fn restore(&mut self, line: &str) -> String {
+        let code = line.trim_start().trim_start_matches("} ").trim_start_matches("else ");
+        let is_if = code.starts_with("if (") || code.starts_with("if constexpr");
+        if is_if && self.is_constexpr.pop_front() == Some(true) {
+            return line.replacen("if (", "if constexpr (", 1);
+        }
+        let is_nameless = |head: &str| head.trim_end_matches([' ', '&']).ends_with("auto");
+        match line.split_once(" = ").filter(|(head, _)| is_nameless(head)) {
+            Some((head, value)) => format!("{head} {} = {value}", self.names.pop_front().unwrap_or_default()),
+            None => line.into(),
+        }
+    }
+}
+
+fn is_if_constexpr(statement: Entity) -> bool {
+    let start = statement.get_range().map(|range| range.get_start());
+    let condition = statement.get_child(0).and_then(|it| it.get_range()).map(|range| range.get_start());
+    let head = start.zip(condition).map(|(start, end)| SourceRange::new(start, end).tokenize());
+    head.is_some_and(|tokens| tokens.get(1).is_some_and(|token| token.get_spelling() == "constexpr"))
+}
+
+/// Points names that start with `::` at the namespace that stands for the global one.
+pub fn reroot(text: &str) -> String {
+    let mut result = String::new();
+    let mut quote = None;
+    let mut is_escaped = false;
+    for (position, character) in text.char_indices() {
+        let continues_name = result.ends_with(|last: char| last.is_alphanumeric() || "_>:)".contains(last));
+        match quote {
+            Some(open) if character == open && !is_escaped => quote = None,
+            None if character == '"' || character == '\'' => quote = Some(character),
+            None if text[position..].starts_with("::") && !continues_name => result += " ::lop2_device::user",
+            _ => {}
+        }
+        is_escaped = character == '\\' && !is_escaped;
+        result.push(character);
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_global_qualifiers_are_rerooted() {
+        let text = r#"a::b + T<int>::c > ::d + f("\" ::e")"#;
+        assert_eq!(super::reroot(text), r#"a::b + T<int>::c >  ::lop2_device::user::d + f("\" ::e")"#);
+    }
+}
