@@ -201,7 +201,8 @@ template <int Bytes> struct lanes {
     fold(arg, totals, [](T best, T other, int) { return (IsMaximum ? other > best : other < best) ? other : best; });
   }
 
-  template <class T, int Dim> static LOP2_INLINE void take_lane(const lop2_binding &arg, rows<T, Dim> totals, int lane) {
+  template <class T, int Dim>
+  static LOP2_INLINE void take_lane(const lop2_binding &arg, rows<T, Dim> totals, int lane) {
     fold(arg, totals, [lane](T kept, T other, int at) { return at == lane ? other : kept; });
   }
 
@@ -229,7 +230,8 @@ private:
   }
 
   template <class T, int Dim, int... Lane>
-  static LOP2_INLINE void store_lanes(const lop2_binding &arg, int first, const rows<T, Dim> &values, sequence<Lane...>) {
+  static LOP2_INLINE void store_lanes(const lop2_binding &arg, int first, const rows<T, Dim> &values,
+                                      sequence<Lane...>) {
     (values.template put<Lane, false>(row<T, Dim>(arg, first, Lane)), ...);
   }
 

@@ -56,7 +56,9 @@ template <int... I, class V> LOP2_INLINE vector<number_of<V>, sizeof...(I)> shuf
 }
 
 template <class V, int... I> LOP2_INLINE auto joined(V a, V b, sequence<I...>) { return shuffle<I...>(a, b); }
-template <int First, class V, int... I> LOP2_INLINE auto part(V a, sequence<I...>) { return shuffle<First + I...>(a, a); }
+template <int First, class V, int... I> LOP2_INLINE auto part(V a, sequence<I...>) {
+  return shuffle<First + I...>(a, a);
+}
 template <int Half, class V> LOP2_INLINE auto half(V a) {
   return part<Half * length_of<V> / 2>(a, up_to<length_of<V> / 2>());
 }

@@ -62,7 +62,7 @@ template <class T, int Dim> LOP2_INLINE T *row(const lop2_binding &arg, int inde
 template <class T, int Dim, int Count> LOP2_INLINE void prefetch_rows(const lop2_binding &arg, int index) {
   constexpr size_t line = 64, bytes = sizeof(T) * Dim * Count, ahead = bytes > 1024 ? 4 * bytes : 4096;
   const size_t first = reinterpret_cast<size_t>(row<T, Dim>(arg, index)) + ahead;
-  for (size_t offset = 0; offset < bytes; offset += line) __builtin_prefetch(reinterpret_cast<const void *>(first + offset));
+  for (size_t at = 0; at < bytes; at += line) __builtin_prefetch(reinterpret_cast<const void *>(first + at));
 }
 
 } // namespace lop2

@@ -23,7 +23,8 @@ pub fn never_changes(variable: Entity) -> bool {
     if types::is_const(ty) || variable.get_kind() == EntityKind::ParmDecl && types::is_reference(ty) {
         return true;
     }
-    let is_read = |path: &[Entity]| matches!(path, [.., parent, _] if matches!(parent.get_kind(), EntityKind::UnexposedExpr | EntityKind::LambdaExpr));
+    let reads = |parent: &Entity| matches!(parent.get_kind(), EntityKind::UnexposedExpr | EntityKind::LambdaExpr);
+    let is_read = |path: &[Entity]| matches!(path, [.., parent, _] if reads(parent));
     cursor::is_local(variable) && !any_use(variable, &mut |path| !is_read(path))
 }
 

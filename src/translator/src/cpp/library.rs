@@ -133,7 +133,8 @@ fn math_overloads(name: &str) -> String {
         return for_floats;
     }
     format!(
-        "{for_floats}template <{}> inline auto {name}({}) -> decltype(::{name}({converted})) {{ return ::{name}({converted}); }}\n",
+        "{for_floats}template <{}> inline auto {name}({}) -> decltype(::{name}({converted})) \
+         {{ return ::{name}({converted}); }}\n",
         list(&|x| format!("class {}", x.to_ascii_uppercase())),
         list(&|x| format!("{} {x}", x.to_ascii_uppercase())),
         converted = list(&|x| format!("double({x})")),

@@ -51,7 +51,7 @@ struct Described {
 
 /// Describes the sources that are `stale`, and any other that defines one of their kernels.
 ///
-/// The library finds a loop by its kernel's address, so a loop can be translated in the file that has the kernel's body.
+/// The library finds a loop by its kernel's address, so it can be translated in the file that has that kernel.
 pub fn describe_all(sources: &[PathBuf], stale: &[bool], options: &Options) -> Result<Vec<Option<Unit>>, Error> {
     if !stale.contains(&true) {
         return Ok(stale.iter().map(|_| None).collect());

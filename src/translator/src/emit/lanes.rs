@@ -128,7 +128,8 @@ fn results(plan: &Plan, writer: &mut Writer) -> String {
                 let total = Writer::row_name(operand, arg, 0);
                 if followed(plan).contains(&arg) {
                     text += &format!(
-                        "    since{arg} = L::select(L::mask({total}[0] != {list}), L::all<L::integer>(n), since{arg});\n"
+                        "    since{arg} = L::select(L::mask({total}[0] != {list}), \
+                         L::all<L::integer>(n), since{arg});\n"
                     );
                 }
                 text += &format!("    {total} = {{{{{list}}}}};\n");

@@ -68,7 +68,8 @@ impl Names {
         let declare = |(number, address): (usize, String)| {
             format!(
                 "struct lop2_private{number} {{}};\nconstexpr auto lop2_reach(lop2_private{number});\n\
-                 template <auto P> struct lop2_opener{number} {{ friend constexpr auto lop2_reach(lop2_private{number}) {{ return P; }} }};\n\
+                 template <auto P> struct lop2_opener{number} {{ \
+                 friend constexpr auto lop2_reach(lop2_private{number}) {{ return P; }} }};\n\
                  template struct lop2_opener{number}<{address}>;\n"
             )
         };

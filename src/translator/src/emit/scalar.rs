@@ -32,7 +32,8 @@ pub fn body(args: &[Arg], params: &[Param]) -> String {
         }
     }
     format!(
-        "__attribute__((noinline)) void scalar(const void *, [[maybe_unused]] const lop2_binding *args, int begin, int end) {{\n\
+        "__attribute__((noinline)) void scalar(const void *, [[maybe_unused]] const lop2_binding *args, \
+         int begin, int end) {{\n\
          {setup}  for (int n = begin; n < end; n++) {{\n{each}    kernel({});\n  }}\n{finish}}}\n",
         pointers.join(",\n           ")
     )
