@@ -25,7 +25,7 @@ void spread(const int *weight, const double *x1, const double *x2, double *y1, d
 
 // It leaves part of a written row alone.
 void sample(const double *y1, const double *y2, double *flux) {
-  if (y1[0] > y2[1]) flux[1] = y1[2] + y2[0];
+  if (y1[0] + 9 > y2[1]) flux[1] = y1[2] + y2[0];
 }
 
 // The two rows are one for an edge from a node to itself.
@@ -84,10 +84,11 @@ struct Fixture : whole::Grid {
   Set empty{0, "empty"}, unreached{7, "unreached"}, pair{2, "pair"};
   Map next{nodes, nodes, 1, "next", [](int node, int) { return (node + 45) % (side * side); }};
   Map first_edge{nodes, edges, 1, "first_edge", [](int node, int) { return 2 * node + 1; }};
-  Map corners{pair, nodes, 2, "corners", [](int row, int slot) { return row * 1900 + slot; }};
+  Map corners{pair, nodes, 2, "corners", [](int row, int slot) { return row * 300 + slot * 1500; }};
   Map nowhere{empty, nodes, 2, "nowhere", [](int, int) { return 0; }};
   Dat<double> x{nodes, 3, "double", "x"}, y{nodes, 3, "double", "y"}, wide{nodes, 40, "double", "wide"};
   Dat<double> flux{edges, 2, "double:soa", "flux"}, alone{unreached, 3, "double", "alone"};
+  Dat<double> probe{pair, 2, "double", "probe"};
   Dat<float> count{nodes, 1, "float", "count"};
   Dat<int> weight{edges, 1, "int", "weight"}, marks{nodes, 2, "int", "marks"};
   Dat<ll> big{nodes, 2, "ll", "big"};
@@ -189,6 +190,17 @@ void cyclic_maps(Fixture &f) {
   f.count.check();
 }
 
+// Under OP_PARTIAL_EXCHANGE, the first loop gets only a part of the halo, and the second needs the rest.
+void through_a_small_map(Fixture &f) {
+  direct(f);
+  op_par_loop(sample, "sample", f.pair.handle, op_arg_dat(f.y.handle, 0, f.corners.handle, 3, "double", OP_READ),
+              op_arg_dat(f.y.handle, 1, f.corners.handle, 3, "double", OP_READ),
+              op_arg_dat(f.probe.handle, -1, OP_ID, 2, "double", OP_WRITE));
+  for (int p = 0; p < f.pair.size; ++p) sample(f.y[f.corners(p, 0)], f.y[f.corners(p, 1)], f.probe[p]);
+  f.probe.check();
+  cyclic_maps(f);
+}
+
 // Indices are local, so they are checked against the handles.
 void indices_into_a_temporary_dat(Fixture &f) {
   op_dat numbers = op_decl_dat_temp(f.edges.handle, 2, "double", static_cast<double *>(NULL), "numbers");
@@ -277,7 +289,7 @@ int main(int argc, char **argv) {
   op_decl_const(2, "double", offset);
   f.on_each_partition([&] {
     for (auto test : {direct, increments, coloured, vector_arguments, optional_arguments, one_dat_in_two_arguments, cyclic_maps,
-                      indices_into_a_temporary_dat, long_rows_and_scratch_space, dims_known_at_run_time, many_arguments, by_hand,
+                      through_a_small_map,                       indices_into_a_temporary_dat, long_rows_and_scratch_space, dims_known_at_run_time, many_arguments, by_hand,
                       written_in_place, written_in_place, ranges})
       test(f);
     CHECK(op_get_size(f.nodes.handle) == f.nodes.size && op_get_size(f.empty.handle) == 0);

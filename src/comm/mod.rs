@@ -8,19 +8,27 @@ use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use crate::base::{Error, Rank, Result};
+use crate::base::{Error, Rank, Result, Target};
 pub use threads::ThreadComm;
 
 /// Folds the second value, from higher ranks, into the first.
 pub type Combine<'a> = &'a dyn Fn(&mut [u8], &[u8]);
 
 /// Messages to or from several ranks, in one buffer.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Mailbag {
     /// All the messages.
     pub bytes: Vec<u8>,
     /// Each message's rank and its part of `bytes`.
     pub parcels: Vec<(Rank, Range<usize>)>,
+    /// Where the messages are instead, for a communicator that takes device memory.
+    pub on_device: Option<Box<dyn DeviceMemory>>,
+}
+
+/// A device's buffer, which lasts as long as this value.
+pub trait DeviceMemory {
+    /// Its address and size.
+    fn span(&self) -> (u64, usize);
 }
 
 /// Messages under way. It owns their buffers, since it outlives the call that started it.
@@ -41,6 +49,10 @@ pub trait Comm {
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]);
     /// Starts sending and receiving messages of known sizes.
     fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer>;
+    /// Whether bags may be in the memory of a `target` device.
+    fn takes_device_memory(&self, _target: Target) -> bool {
+        false
+    }
     /// Collective. Tells each listed rank a number, and returns what others told this one, by ascending rank.
     fn discover(&self, notes: &[(Rank, u64)]) -> Vec<(Rank, u64)>;
     /// Collective. Folds every rank's value in rank order, and leaves the result with all.

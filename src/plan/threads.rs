@@ -9,10 +9,13 @@ use super::colour::{by_colour, colour};
 use super::conflicts::Conflicts;
 use crate::mesh::layout;
 
-/// The elements in a block. If that leaves too few blocks of a colour to feed the threads, the smaller size is taken.
+/// The elements in a block. Long blocks of a scattered mesh need hundreds of colours; then short ones are taken.
 const BLOCK_LENGTHS: [usize; 2] = [128, 16];
 /// Fewer elements than this take less time than waking the other threads.
 const WORTH_SHARING: usize = 512;
+
+/// With this many elements for each thread in each colour, the threads' meetings cost little.
+const WORTH_A_COLOUR: usize = 4096;
 
 /// Work that threads do side by side: for each, its runs of elements. Threads with none may be left out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -102,7 +105,7 @@ fn colours(runs: &[Range<usize>], conflicts: &Conflicts<'_>, threads: usize) -> 
             .iter()
             .map(|group| group.iter().map(|&b| blocks[b as usize].clone()).collect())
             .collect();
-        if blocks.len() >= 2 * threads * groups.len() || elements < WORTH_SHARING * threads * 4 {
+        if elements >= WORTH_A_COLOUR * threads * groups.len() || elements < WORTH_A_COLOUR * threads {
             break;
         }
     }

@@ -6,6 +6,7 @@ mod declare;
 mod distribute;
 mod exchange;
 mod fetch;
+mod hardware;
 mod hdf5;
 mod loops;
 mod residency;
@@ -17,7 +18,7 @@ use rustc_hash::FxHashSet;
 
 use crate::base::{Error, Options, Result, Target};
 use crate::comm::Comm;
-use crate::device::{self, Device};
+use crate::device::Device;
 use crate::mesh::Mesh;
 use crate::profile::{LoopTimes, Sections, Timing};
 use crate::sys::{Pool, console};
@@ -26,6 +27,7 @@ pub use accelerator::DeviceCode;
 pub use declare::Contents;
 use distribute::Distribution;
 use exchange::Exchanges;
+pub use exchange::HaloRead;
 use loops::HostState;
 pub use loops::{Arg, Binding, DatArg, GlobalArg, Kernel, Loop, Via};
 pub use residency::{Fresh, Place};
@@ -56,9 +58,8 @@ impl Runtime {
     /// Collective. Starts a rank of a program whose most demanding loops are for `target`.
     pub fn new(comm: Box<dyn Comm>, options: Options, target: Target) -> Result<Self> {
         let (turn, team) = team::negotiate(&*comm, &options);
-        let device = if target.is_device() { Some(comm.agree(device::open(target, turn, &options))?) } else { None };
         Ok(Self {
-            accelerator: device.map(|device| Accelerator::new(device, &options)),
+            accelerator: hardware::accelerator(&*comm, &options, target, turn)?,
             distribution: Distribution::new(comm.size()),
             pool: Pool::new(team),
             threaded: target != Target::Sequential,

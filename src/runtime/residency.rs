@@ -47,7 +47,7 @@ impl Runtime {
     pub fn make_current(&mut self, dat: DatId, place: Place) -> Result<()> {
         if place == Place::Device && self.accelerator.is_none() {
             bail!(
-                "dat {:?} is wanted on a GPU, but the program did not start one; link with -lop2_cuda or -lop2_mpi_cuda",
+                "dat {:?} is wanted on a GPU, but this rank has none; link with -lop2_cuda or -lop2_mpi_cuda, and keep hybrid jobs to loops from `lop2 translate`",
                 self.mesh[dat].name
             );
         }

@@ -158,3 +158,28 @@ fn a_halo_travels_only_when_it_is_stale_and_plans_are_kept() {
     });
     assert_eq!(rows[1], [("values".to_owned(), 1, 8)]);
 }
+
+#[test]
+fn a_map_that_reaches_little_of_a_halo_exchanges_only_that() {
+    // Each of rank 0's hundred nodes is in rank 1's halo.
+    let graph =
+        Graph { nodes: 200, edges: (0..100).map(|node| [node, node + 100]).collect(), cuts: vec![0.0, 0.5, 1.0] };
+    let bytes_sent = |partial_exchange| {
+        let sent = ThreadComm::run(2, |comm| {
+            let few: &[i32] = if comm.is_root() { &[] } else { &[3, 150, 7, 150] };
+            let mut mesh = graph.declare(comm, 1);
+            mesh.runtime.options.partial_exchange = partial_exchange;
+            mesh.edges = mesh.runtime.declare_set("few", few.len() / 2);
+            mesh.ends = mesh.runtime.declare_map("few", (mesh.edges, mesh.nodes), Rows::new(few, 2)).unwrap();
+            let [from, to] = [(); 2].map(|()| mesh.dat(&[0; 200]));
+            mesh.partition("");
+            mesh.runtime.mesh.rows_mut(from).row(7).copy_from_slice(&5u64.to_ne_bytes());
+            mesh.runtime.mark_written(from, Place::Host);
+            assert_eq!(mesh.pass_on(from, to), 5);
+            assert_eq!(mesh.runtime.mesh[from].stale_halo, partial_exchange);
+            mesh.runtime.timings().unwrap()[0].halos[0].2
+        });
+        sent[0]
+    };
+    assert_eq!((bytes_sent(true), bytes_sent(false)), (2 * 8, 100 * 8));
+}

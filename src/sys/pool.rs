@@ -83,11 +83,16 @@ impl Pool {
 
     /// Runs `task(t)` on every thread `t`, and returns when all have finished.
     pub fn run(&self, task: Task<'_>) {
+        self.run_beside(task, || task(0));
+    }
+
+    /// The same, with `own_share` in the place of `task(0)`. That stays on the calling thread, so it may use anything.
+    pub fn run_beside(&self, task: Task<'_>, own_share: impl FnOnce()) {
         let workers = self.workers.get_or_init(|| self.start());
         // SAFETY: workers use the task only until they count themselves finished, which this call waits for even if
         // its own share panics.
         self.announce(workers, Some(unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(task) }));
-        let own_share = catch_unwind(AssertUnwindSafe(|| task(0)));
+        let own_share = catch_unwind(AssertUnwindSafe(own_share));
         let progress = &self.shared.progress;
         wait_until(self.shared.spins, || progress.unfinished.load(Acquire) == 0, thread::yield_now);
         own_share.unwrap_or_else(|panic| resume_unwind(panic));

@@ -5,14 +5,15 @@
 mod life_cycle;
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::zeroed;
 
 use mpi_sys as mpi;
 pub use mpi_sys::MPI_Comm;
 
 use super::{Combine, Comm, Mailbag, Transfer};
-use crate::base::Rank;
+use crate::base::{Rank, Target};
+use crate::sys::affinity::loaded_function;
 pub use life_cycle::{Session, Verdict, from_fortran, is_finalized, library_version, world};
 
 /// MPI counts in `int`, so a longer message goes in pieces of this size.
@@ -122,16 +123,24 @@ impl Comm for MpiComm {
         wait_for(&mut unsafe { self.post(SWAP_TAG, sends, receives) });
     }
 
-    fn start(&self, outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
-        let sends = outgoing.parcels.iter().map(|(to, part)| (*to, &raw const outgoing.bytes[part.clone()]));
-        let (room, capacity) = (incoming.bytes.as_mut_ptr(), incoming.bytes.len());
-        let receives = incoming.parcels.iter().map(|(from, part)| {
-            assert!(part.end <= capacity);
-            (*from, std::ptr::slice_from_raw_parts_mut(room.wrapping_add(part.start), part.len()))
-        });
-        // SAFETY: the transfer owns the bags' heap buffers, and waits for the requests before it gives them up.
-        let requests = unsafe { self.post(TRANSFER_TAG, sends, receives) };
+    fn start(&self, mut outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
+        let sends = messages(&mut outgoing).map(|(to, message)| (to, message.cast_const()));
+        // SAFETY: the transfer owns the bags' buffers, and waits for the requests before it gives them up.
+        let requests = unsafe { self.post(TRANSFER_TAG, sends, messages(&mut incoming)) };
         Box::new(MpiTransfer { requests, outgoing, incoming })
+    }
+
+    fn takes_device_memory(&self, target: Target) -> bool {
+        // Open MPI and MPICH can be asked, each under its own name. Cray's MPICH and MVAPICH are told by a variable.
+        let queries: &[&CStr] = match target {
+            Target::Hip => &[c"MPIX_Query_rocm_support", c"MPIX_Query_hip_support"],
+            _ => &[c"MPIX_Query_cuda_support"],
+        };
+        // SAFETY: each of these functions takes nothing and returns an `int`.
+        let ask = |query| unsafe { std::mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(query)() } == 1;
+        let is_set = |variable| std::env::var_os(variable).is_some_and(|value| value == "1");
+        queries.iter().filter_map(|name| loaded_function(name)).any(ask)
+            || ["MPICH_GPU_SUPPORT_ENABLED", "MV2_USE_CUDA", "MV2_USE_ROCM"].into_iter().any(is_set)
     }
 
     /// The non-blocking consensus of Hoefler, Siebert and Lumsdaine: its cost follows the neighbours, not the ranks.
@@ -247,6 +256,18 @@ unsafe fn gather_over(comm: MPI_Comm, value: &[u8]) -> (usize, Vec<u8>) {
         mpi::MPI_Allgather(value.as_ptr().cast(), len, byte, all.as_mut_ptr().cast(), len, byte, comm);
         (rank as usize, all)
     }
+}
+
+/// Where each of a bag's messages is, on the host or on a device.
+fn messages(bag: &mut Mailbag) -> impl Iterator<Item = (Rank, *mut [u8])> {
+    let (start, room) = match bag.on_device.as_ref().map(|memory| memory.span()) {
+        Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes),
+        None => (bag.bytes.as_mut_ptr(), bag.bytes.len()),
+    };
+    bag.parcels.iter().map(move |(rank, part)| {
+        assert!(part.end <= room);
+        (*rank, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
+    })
 }
 
 fn wait_for(requests: &mut Vec<mpi::MPI_Request>) {

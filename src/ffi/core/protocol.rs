@@ -75,7 +75,10 @@ unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device
 fn mark_sent(mesh: &Mesh, call: &Loop<'_>, args: &mut [op_arg]) {
     let reads = call.halo_reads();
     for (arg, decoded) in args.iter_mut().zip(call.args) {
-        arg.sent = decoded.dat().is_some_and(|arg| mesh[arg.dat].stale_halo && reads.contains(&arg.dat)).into();
+        arg.sent = decoded
+            .dat()
+            .is_some_and(|arg| mesh[arg.dat].stale_halo && reads.iter().any(|read| read.dat == arg.dat))
+            .into();
     }
 }
 

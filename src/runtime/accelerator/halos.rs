@@ -1,16 +1,28 @@
-//! Packs and unpacks halos on the device. The kernel reaches straight into host memory, which spares a copy and a queue.
+//! Packs and unpacks halos on the device. The kernel reaches straight into host memory, which spares a copy and a queue;
+//! or, if MPI takes device memory, into bags that stay on the device.
 
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::super::exchange::Route;
 use super::Accelerator;
-use crate::base::{DatId, Result, SetId};
+use crate::base::{DatId, Local, Result};
+use crate::comm::{DeviceMemory, Mailbag};
 use crate::device::source::{PackSegment, pack_launches, pack_source};
 use crate::device::{Buffer, Device, Event, Kernel, Memory};
-use crate::forest::Segment;
-use crate::halo::Halo;
 use crate::mesh::Mesh;
+
+/// One dat's rows for one neighbour, and their place in a bag.
+pub struct Parcel<'a> {
+    pub dat: DatId,
+    /// These two say which list `rows` is.
+    pub route: Route,
+    pub link: usize,
+    pub rows: &'a [Local],
+    pub bytes: Range<usize>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Direction {
@@ -22,7 +34,7 @@ enum Direction {
 #[derive(Default)]
 struct Staging {
     buffer: Option<Box<dyn Buffer>>,
-    /// Follows the last kernel that used it.
+    /// Follows the last kernel that worked in this direction.
     used: Option<Event>,
 }
 
@@ -32,11 +44,18 @@ impl Staging {
     }
 }
 
+impl DeviceMemory for Box<dyn Buffer> {
+    fn span(&self) -> (u64, usize) {
+        (self.address(), self.bytes())
+    }
+}
+
 #[derive(Default)]
 pub struct Packer {
+    /// Whether MPI is handed device memory.
+    direct: bool,
     kernel: Option<Box<dyn Kernel>>,
-    /// The rows of each link of each halo.
-    lists: FxHashMap<(SetId, Direction, usize), Box<dyn Buffer>>,
+    lists: FxHashMap<(Route, Direction, usize), Box<dyn Buffer>>,
     /// By direction.
     staging: [Staging; 2],
 }
@@ -48,80 +67,85 @@ impl Packer {
 }
 
 impl Accelerator {
-    /// Queues the packing of a bag of `bytes`.
+    /// Keeps bags on the device from now on.
+    pub fn send_from_device(&mut self) {
+        self.halos.direct = true;
+    }
+
+    /// Queues the packing of `outgoing`, and gives both bags the device memory that they need.
     pub fn pack(
         &mut self,
         mesh: &Mesh,
-        halos: &[Halo],
-        dats: &[DatId],
-        segments: &[Segment],
-        bytes: usize,
+        parcels: &[Parcel<'_>],
+        outgoing: &mut Mailbag,
+        incoming: &mut Mailbag,
     ) -> Result<()> {
-        let staging = &mut self.halos.staging[Direction::Out as usize];
-        let bag = self.device.reserve(&mut staging.buffer, bytes, Memory::Mapped)?.address();
-        self.move_rows(mesh, halos, dats, segments, bag, Direction::Out)
+        let bag = if self.halos.direct {
+            self.keep_on_device(incoming)?;
+            self.keep_on_device(outgoing)?
+        } else {
+            let staging = &mut self.halos.staging[Direction::Out as usize];
+            self.device.reserve(&mut staging.buffer, outgoing.bytes.len(), Memory::Mapped)?.address()
+        };
+        self.move_rows(mesh, parcels, bag, Direction::Out)
     }
 
-    /// Waits for the packing, and copies the bag out.
-    pub fn collect_packed(&self, bag: &mut [u8]) -> Result<()> {
+    fn keep_on_device(&self, bag: &mut Mailbag) -> Result<u64> {
+        let memory = match bag.on_device.take().filter(|memory| memory.span().1 >= bag.bytes.len()) {
+            Some(memory) => memory,
+            None => Box::new(self.device.allocate(bag.bytes.len(), Memory::Device)?),
+        };
+        Ok(bag.on_device.insert(memory).span().0)
+    }
+
+    /// Waits until `outgoing` can be sent. Earlier unpacking is over by then too, so its bag may be filled again.
+    pub fn collect_packed(&self, outgoing: &mut Mailbag) -> Result<()> {
         let staging = &self.halos.staging[Direction::Out as usize];
         staging.wait(&*self.device)?;
-        staging.buffer.as_ref().map_or(Ok(()), |buffer| buffer.read(0, bag))
+        staging.buffer.as_ref().map_or(Ok(()), |buffer| buffer.read(0, &mut outgoing.bytes))
     }
 
-    /// Queues the unpacking of a bag.
-    pub fn unpack(
-        &mut self,
-        mesh: &Mesh,
-        halos: &[Halo],
-        dats: &[DatId],
-        segments: &[Segment],
-        bag: &[u8],
-    ) -> Result<()> {
-        let staging = &mut self.halos.staging[Direction::In as usize];
-        staging.wait(&*self.device)?;
-        let buffer = self.device.reserve(&mut staging.buffer, bag.len(), Memory::Mapped)?;
-        buffer.write(0, bag)?;
-        let bag = buffer.address();
-        self.move_rows(mesh, halos, dats, segments, bag, Direction::In)
+    /// Queues the unpacking of `incoming`.
+    pub fn unpack(&mut self, mesh: &Mesh, parcels: &[Parcel<'_>], incoming: &Mailbag) -> Result<()> {
+        let bag = match &incoming.on_device {
+            Some(memory) => memory.span().0,
+            None => {
+                let staging = &mut self.halos.staging[Direction::In as usize];
+                staging.wait(&*self.device)?;
+                let buffer = self.device.reserve(&mut staging.buffer, incoming.bytes.len(), Memory::Mapped)?;
+                buffer.write(0, &incoming.bytes).map(|()| buffer.address())?
+            }
+        };
+        self.move_rows(mesh, parcels, bag, Direction::In)
     }
 
-    fn move_rows(
-        &mut self,
-        mesh: &Mesh,
-        halos: &[Halo],
-        dats: &[DatId],
-        segments: &[Segment],
-        bag: u64,
-        direction: Direction,
-    ) -> Result<()> {
-        let mut described = Vec::with_capacity(segments.len());
-        for segment in segments {
-            let (dat, table) =
-                (&mesh[dats[segment.table]], self.table(mesh.holder(dats[segment.table])).expect("dats are mirrored"));
-            let forest = &halos[dat.set.0].forest;
-            let rows = &if direction == Direction::Out { &forest.roots } else { &forest.leaves }[segment.link].1;
-            let list = match self.halos.lists.entry((dat.set, direction, segment.link)) {
-                Entry::Occupied(list) => list.into_mut(),
-                Entry::Vacant(slot) => slot.insert(self.device.upload(bytemuck::cast_slice(rows))?),
-            };
-            described.push(PackSegment {
-                table: table.address,
-                rows: list.address(),
-                bag: bag + segment.bytes.start as u64,
-                soa_stride: table.soa_stride,
-                count: rows.len() as u32,
-                dim: dat.shape.dim as u32,
-                value_bytes: dat.shape.value_bytes as u32,
-                unused: 0,
-            });
-        }
+    fn move_rows(&mut self, mesh: &Mesh, parcels: &[Parcel<'_>], bag: u64, direction: Direction) -> Result<()> {
+        let segments =
+            parcels.iter().map(|parcel| self.segment(mesh, parcel, bag, direction)).collect::<Result<Vec<_>>>()?;
         let kernel = self.halos.kernel.take().map_or_else(|| self.load(&pack_source()), Ok)?;
         let kernel = self.halos.kernel.insert(kernel);
-        pack_launches(&described, direction == Direction::In)
+        pack_launches(&segments, direction == Direction::In)
             .try_for_each(|(grid, parameter)| kernel.launch(grid, &parameter))?;
         let used = &mut self.halos.staging[direction as usize].used;
         let event = used.map_or_else(|| self.device.new_event(), Ok)?;
         self.device.record(*used.insert(event))
+    }
+
+    fn segment(&mut self, mesh: &Mesh, parcel: &Parcel<'_>, bag: u64, direction: Direction) -> Result<PackSegment> {
+        let (shape, table) = (&mesh[parcel.dat].shape, self.table(mesh.holder(parcel.dat)).expect("dats are mirrored"));
+        let list = match self.halos.lists.entry((parcel.route, direction, parcel.link)) {
+            Entry::Occupied(list) => list.into_mut(),
+            Entry::Vacant(slot) => slot.insert(self.device.upload(bytemuck::cast_slice(parcel.rows))?),
+        };
+        Ok(PackSegment {
+            table: table.address,
+            rows: list.address(),
+            bag: bag + parcel.bytes.start as u64,
+            soa_stride: table.soa_stride,
+            count: parcel.rows.len() as u32,
+            dim: shape.dim as u32,
+            value_bytes: shape.value_bytes as u32,
+            unused: 0,
+        })
     }
 }

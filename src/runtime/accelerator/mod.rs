@@ -12,6 +12,7 @@ use crate::device::source::{LoopProgram, pack_source};
 use crate::device::{Builder, Device, Kernel};
 use crate::pattern::Pattern;
 use crate::profile::LoopTimes;
+pub use halos::Parcel;
 
 /// A translated kernel, as a device needs it.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::super::Runtime;
+use super::super::{HaloRead, Runtime};
 use crate::base::{Access, Arithmetic, DatId, MapId, Result, Scalar, SetId, bail, ensure};
 use crate::mesh::Mesh;
 use crate::mesh::layout::{self, DeviceLayout};
@@ -129,10 +129,11 @@ impl Loop<'_> {
         self.dats().map(reach).max().unwrap_or(Reach::Direct)
     }
 
-    /// The dats whose halos it reads.
-    pub fn halo_reads(&self) -> Vec<DatId> {
+    /// The halos that it reads.
+    pub fn halo_reads(&self) -> Vec<HaloRead> {
         let runs_exec = self.reach() == Reach::Exec;
-        self.dats().filter(|arg| arg.access.reads() && (arg.via.is_some() || runs_exec)).map(|arg| arg.dat).collect()
+        let reads = self.dats().filter(|arg| arg.access.reads() && (arg.via.is_some() || runs_exec));
+        reads.map(|arg| HaloRead { dat: arg.dat, map: arg.via.map(|via| via.map) }).collect()
     }
 
     /// The ways from its elements to rows that others may write.

@@ -7,13 +7,14 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 use super::super::Runtime;
+use super::super::exchange::Exchanges;
 use super::args::{Arg, Loop};
 use super::{Reducer, Stopwatch};
 use crate::base::{Result, SetId};
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, layout};
 use crate::pattern::{Pattern, Record};
 use crate::plan::{Column, Conflicts, Reach, Section, ThreadPlan};
-use crate::sys::{HostBuffer, Pool};
+use crate::sys::HostBuffer;
 
 /// Where a kernel finds one argument: `lop2_binding`, which describes the fields, with addresses for its pointers.
 #[repr(C)]
@@ -107,9 +108,7 @@ impl Runtime {
                 }
                 _ => {}
             }
-            if !elements.is_empty() {
-                body(&bindings, elements);
-            }
+            run_polling(&mut self.exchanges, self.options.test_frequency, elements, |run| body(&bindings, run));
         }
         Ok(())
     }
@@ -126,23 +125,38 @@ impl Runtime {
         let (threads, start) = (self.pool.threads(), reducer.start());
         let [core, boundary, exec] = &*self.host.plans(&self.mesh, call, pattern, threads, watch);
         let bindings = self.host.private_bindings(&bind(&self.mesh, call.args), reducer.record, &start, threads)?;
-        execute(&self.pool, core, &bindings, body);
+        self.execute(core, &bindings, body);
         self.await_halos(watch)?;
-        execute(&self.pool, boundary, &bindings, body);
+        self.execute(boundary, &bindings, body);
         if reducer.record.folded_bytes() > 0 {
             self.host.records[..threads].iter().for_each(|record| reducer.commit(record.values(), &start));
         }
-        execute(&self.pool, exec, &bindings, body);
+        self.execute(exec, &bindings, body);
         Ok(())
+    }
+
+    fn execute(&mut self, plan: &ThreadPlan, bindings: &[Vec<Binding>], body: Body<'_>) {
+        let (exchanges, period) = (&mut self.exchanges, self.options.test_frequency);
+        for phase in &plan.phases {
+            let runs = |thread: usize| phase.0.get(thread).into_iter().flatten().cloned();
+            // Only the calling thread may use MPI.
+            let mut own_share =
+                || runs(0).for_each(|run| run_polling(exchanges, period, run, |run| body(&bindings[0], run)));
+            if phase.is_serial() {
+                own_share();
+            } else {
+                self.pool.run_beside(&|thread| runs(thread).for_each(|run| body(&bindings[thread], run)), own_share);
+            }
+        }
     }
 }
 
-fn execute(pool: &Pool, plan: &ThreadPlan, bindings: &[Vec<Binding>], body: Body<'_>) {
-    for phase in &plan.phases {
-        let share = |thread: usize| {
-            phase.0.get(thread).into_iter().flatten().for_each(|run| body(&bindings[thread], run.clone()))
-        };
-        if phase.is_serial() { share(0) } else { pool.run(&share) }
+/// Runs `elements`, and lets halo messages advance after each `period` of them: many MPIs move them only when called.
+fn run_polling(exchanges: &mut Exchanges, period: u32, elements: Range<usize>, run: impl Fn(Range<usize>)) {
+    let period = if exchanges.are_pending() { period as usize } else { elements.len().max(1) };
+    for block in layout::blocks(elements, period) {
+        run(block);
+        exchanges.poll();
     }
 }
 

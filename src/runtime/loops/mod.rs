@@ -8,7 +8,7 @@ mod reduce;
 
 use std::time::{Duration, Instant};
 
-use super::{DeviceCode, Place, Runtime};
+use super::{DeviceCode, HaloRead, Place, Runtime};
 use crate::base::{DatId, Result};
 use crate::pattern::{Pattern, Record};
 use crate::plan::{Reach, Section};
@@ -95,7 +95,7 @@ impl Runtime {
     }
 
     fn await_halos(&mut self, watch: &mut Stopwatch) -> Result<()> {
-        if self.is_exchanging() {
+        if self.exchanges.are_pending() {
             let start = Instant::now();
             self.finish_exchanges()?;
             watch.waiting += start.elapsed();
@@ -135,7 +135,7 @@ impl Runtime {
         if place == Place::Device {
             call.args.iter().filter_map(Arg::via).try_for_each(|via| self.settle_map(via.map))?;
         }
-        self.begin_exchange(&call.halo_reads(), place, account).map(drop)
+        self.begin_exchange(&call.halo_reads(), place, account)
     }
 
     /// Collective. Starts refreshing one dat's halo if that is stale, and returns whether it was.
@@ -143,7 +143,7 @@ impl Runtime {
         self.ensure_halos()?;
         let stale = self.mesh[dat].stale_halo;
         self.make_current(dat, place)?;
-        self.begin_exchange(&[dat], place, None).map(|_| stale)
+        self.begin_exchange(&[HaloRead { dat, map: None }], place, None).map(|()| stale)
     }
 
     /// Collective. Folds the globals among `args` over the ranks.
