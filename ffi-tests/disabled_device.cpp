@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
   for (bool disabled : {false, true, false}) {
     op_disable_device_execution(disabled);
     op_par_loop(count_up, "count_up", set, op_arg_dat(dat, -1, OP_ID, 1, "int", OP_RW));
-    right &= dat->dirty_hd == (disabled ? 1 : 2);
+    right &= dat->dirty_hd == (disabled ? 1 : 2) && op_check_whitelist("count_up") == !disabled;
   }
   op_fetch_data(dat, counts);
   op_exit();

@@ -28,9 +28,13 @@ fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
 }
 
 /// Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
+/// None may under `op_disable_device_execution`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
     with_library("op_check_whitelist", |library| {
+        if library.runtime.options.device_disabled {
+            return Ok(false);
+        }
         let patterns = match &mut library.fallback.whitelist {
             Some(patterns) => patterns,
             unread => unread.insert(read_whitelist(&mut library.runtime)?),
@@ -48,6 +52,7 @@ pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
         // SAFETY: the program passes a string.
         let (name, mode) = (unsafe { text(name) }, std::env::var_os("OP_FALLBACK_MODE").unwrap_or_default());
         match &*mode.to_string_lossy() {
+            _ if library.runtime.options.device_disabled => {}
             "silent" => {}
             "" | "warn" | "warning" => library.runtime.notice(format!("warning: using fallback kernel for {name}")),
             "error" => bail!("no device kernel for {name}, and OP_FALLBACK_MODE is error"),

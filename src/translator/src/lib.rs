@@ -15,6 +15,7 @@ mod tree;
 
 use std::path::PathBuf;
 
+pub use cpp::parser_version;
 pub use error::Error;
 
 /// Where translated loops run.

@@ -32,6 +32,7 @@ use closure::Closure;
 use extract::Extract;
 pub use flags::database_file;
 use session::Session;
+pub use session::parser_version;
 
 /// A loop whose kernel is only declared in its file.
 struct Stray {

@@ -25,6 +25,11 @@ pub struct Session {
 // its threads. libclang may be used from several threads if each has its own index.
 unsafe impl Sync for Session {}
 
+/// The version of libclang, or what to install.
+pub fn parser_version() -> Result<String, Error> {
+    Session::open().map(|_loaded| clang::get_version())
+}
+
 impl Session {
     pub fn open() -> Result<Self, Error> {
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
