@@ -15,8 +15,12 @@ use crate::mesh::layout;
 const MOST_AXES: usize = 32;
 /// `H5T_OPAQUE`.
 const OPAQUE: c_int = 5;
-/// How many times its file's size a compressed or unwritten dataset may be. Deflate reaches about a thousand.
-const MOST_EXPANSION: u64 = 4096;
+/// How many times their stored size compressed values may be. Deflate reaches about a thousand.
+const MOST_COMPRESSION: u64 = 4096;
+/// Values that were never written take no room. A mesh's file may imply this many times its size in them.
+const MOST_UNWRITTEN: u64 = 64;
+/// Any file may imply as much as one of this size.
+const SMALL_FILE: u64 = 1 << 18;
 
 /// What a dataset says of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -95,7 +99,8 @@ impl<'f> Dataset<'f> {
         let most_bytes = if is_external {
             i64::MAX as u64
         } else if storage == CHUNKED || unwritten {
-            file_bytes.saturating_mul(MOST_EXPANSION)
+            let implied = file_bytes.max(SMALL_FILE).saturating_mul(MOST_UNWRITTEN);
+            stored.min(file_bytes).saturating_mul(MOST_COMPRESSION).saturating_add(implied)
         } else if contiguous {
             stored.min(file_bytes.saturating_sub(offset))
         } else {

@@ -54,12 +54,12 @@ impl Hdf5 {
 
     /// Turns the negative result of the latest call into HDF5's own words for what failed.
     pub fn check<T: Copy + Into<i64>>(&self, result: T) -> Result<T> {
-        unsafe extern "C" fn keep_first(_: c_uint, entry: *const ErrorEntry, kept: *mut c_void) -> c_int {
-            // SAFETY: HDF5 passes an entry, whose description is NULL or a string, and the `String` from below.
+        unsafe extern "C" fn keep(_: c_uint, entry: *const ErrorEntry, kept: *mut c_void) -> c_int {
+            // SAFETY: HDF5 passes an entry, whose description is NULL or a string, and the list from below.
             unsafe {
-                let (kept, description) = (&mut *kept.cast::<String>(), (*entry).description);
-                if kept.is_empty() && !description.is_null() {
-                    *kept = CStr::from_ptr(description).to_string_lossy().into_owned();
+                let (kept, description) = (&mut *kept.cast::<Vec<String>>(), (*entry).description);
+                if !description.is_null() {
+                    kept.push(CStr::from_ptr(description).to_string_lossy().into_owned());
                 }
             }
             0
@@ -67,10 +67,12 @@ impl Hdf5 {
         if result.into() >= 0 {
             return Ok(result);
         }
-        let mut cause = String::new();
-        // SAFETY: the callback gets the `String` that it expects.
-        unsafe { (self.api.H5Ewalk2)(DEFAULT, INNERMOST_FIRST, keep_first, (&raw mut cause).cast()) };
-        Err(Error::new(explain(&cause)))
+        let mut causes: Vec<String> = Vec::new();
+        // SAFETY: the callback gets the list that it expects.
+        unsafe { (self.api.H5Ewalk2)(DEFAULT, INNERMOST_FIRST, keep, (&raw mut causes).cast()) };
+        // A missing filter says more than the failed search for its plug-in.
+        let cause = causes.iter().find(|cause| cause.starts_with("required filter")).or(causes.first());
+        Err(Error::new(explain(cause.map_or("", String::as_str))))
     }
 
     /// Takes charge of the identifier that the latest call has returned.
