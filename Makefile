@@ -40,6 +40,7 @@ Settings, with their present values
   PREFIX=$(PREFIX)
   BUILD=$(BUILD)
   MPI=$(if $(HAVE_MPI),yes,no)  (MPICC=$(MPICC) and MPICXX=$(MPICXX) choose which)
+  HDF5=$(if $(HAVE_HDF5),yes  ($(LOP2_DEFAULT_HDF5); HDF5_DIR chooses another),no)
   CXX=$(CXX)  CXXFLAGS=$(CXXFLAGS)  ARCH_FLAGS=$(ARCH_FLAGS)
   TEST_ARGS and BENCH_ARGS go to ffi-tests/run.py and bench/run.py, which have --help
 endef

@@ -11,8 +11,8 @@ $(BUILD)/bin/memory_floor: bench/memory_floor.cpp $(COMPILER)
 	@mkdir -p $(@D)
 	$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $< -pthread -ldl -o $@
 
-# It has a build folder of its own, as its flags are for another processor.
-PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)' SHARE_LIBRARY=yes
+# It has a build folder of its own, as its flags are for another processor. That machine has another HDF5, too.
+PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable HDF5=no ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)' SHARE_LIBRARY=yes
 
 test-gpu-bundle: test-tools
 	$(MAKE) $(PORTABLE) prefix

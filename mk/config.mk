@@ -59,7 +59,28 @@ ifeq ($(MPI)$(HAVE_MPI),yes)
   $(error MPI=yes, but $(WHY_NO_MPI))
 endif
 
-FEATURES := $(if $(HAVE_MPI),mpi)
+# HDF5 likewise. The library is loaded at run time, so no link line names it. A parallel one must match the MPI.
+HDF5 ?= auto
+ifeq ($(filter auto yes no,$(HDF5)),)
+  $(error HDF5 is "$(HDF5)", but must be auto, yes or no; HDF5_DIR chooses which HDF5)
+endif
+ifneq ($(HDF5),no)
+  # Make before 4.4 does not pass its command line's settings to $(shell).
+  FIND_HDF5 := $(foreach name,DIR INSTALL_PATH SEQ_INSTALL_PATH PAR_INSTALL_PATH,HDF5_$(name)=$(call quote,$(HDF5_$(name)))) \
+    mk/find-hdf5.sh
+  MPI_LIBRARY := $(if $(HAVE_MPI),$(firstword $(wildcard $(foreach lib,$(patsubst -l%,lib%.so,$(filter -lmpi%,$(MPI_LIBS))),\
+    $(patsubst -L%,%/$(lib),$(filter -L%,$(MPI_LIBS))) $(shell $(MPICC) -print-file-name=$(lib))))))
+  # Each is a library, and then the flags for a program's own HDF5 code.
+  HDF5_SERIAL := $(shell $(FIND_HDF5))
+  HDF5_PARALLEL := $(if $(MPI_LIBRARY),$(shell $(FIND_HDF5) $(MPI_LIBRARY)))
+endif
+export LOP2_DEFAULT_HDF5 := $(firstword $(HDF5_PARALLEL) $(HDF5_SERIAL))
+HAVE_HDF5 := $(if $(LOP2_DEFAULT_HDF5),true)
+ifeq ($(HDF5)$(HAVE_HDF5),yes)
+  $(error HDF5=yes, but no shared HDF5 was found that is serial or for this MPI: run 'make deps', or set HDF5_DIR)
+endif
+
+FEATURES := $(strip $(if $(HAVE_MPI),mpi) $(if $(HAVE_HDF5),hdf5))
 # What a static link of liblop2.a needs.
 NATIVE_LIBS := $(MPI_LIBS) -lm -ldl -lpthread
 

@@ -14,7 +14,7 @@ install: prefix
 	  else install -m 644 $(BUILD)/$$file "$$to/$$file"; fi; \
 	done
 	@$(call fill_in,$(ABSOLUTE_PREFIX)) packaging/lop2.pc.in >$(DESTINATION)/lib/pkgconfig/lop2.pc
-	@echo "Installed lop2 $(VERSION), $(if $(HAVE_MPI),with,without) MPI, in" $(DESTINATION)
+	@echo "Installed lop2 $(VERSION), $(if $(HAVE_MPI),with,without) MPI and $(if $(HAVE_HDF5),with,without) HDF5, in" $(DESTINATION)
 
 uninstall:
 	cd $(DESTINATION) && rm -f $(INSTALLED) && \

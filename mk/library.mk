@@ -42,7 +42,7 @@ $(addprefix $(ARTEFACTS)/,lop2 liblop2.so liblop2.a): cargo-build
 
 CONFIGURED := $(OBJ)/configured
 $(CONFIGURED): FORCE
-	$(call record,$(VERSION) $(abspath $(BUILD) $(ARTEFACTS)) $(NATIVE_LIBS) $(FEATURES) $(if $(HAVE_MPI),$(MPICXX)))
+	$(call record,$(VERSION) $(abspath $(BUILD) $(ARTEFACTS)) $(NATIVE_LIBS) $(FEATURES) $(HDF5_SERIAL) $(HDF5_PARALLEL) $(if $(HAVE_MPI),$(MPICXX)))
 
 $(LOP2): $(ARTEFACTS)/lop2 $(CONFIGURED)
 	@install -D $< $@
@@ -92,7 +92,8 @@ sed_text = $(subst |,\|,$(subst &,\&,$(subst \,\\,$(1))))
 substitution = -e $(call quote,s|@$(1)@|$(call sed_text,$(strip $(2)))|g)
 SPACE := $() $()
 fill_in = sed $(call substitution,PREFIX,$(subst $(SPACE),\$(SPACE),$(1))) \
-  $(foreach name,VERSION SONAME NATIVE_LIBS HAVE_MPI MPI_INC,$(call substitution,$(name),$($(name)))) \
+  $(foreach name,VERSION SONAME NATIVE_LIBS HAVE_MPI MPI_INC HAVE_HDF5 HDF5_SERIAL HDF5_PARALLEL LOP2_DEFAULT_HDF5,\
+    $(call substitution,$(name),$($(name)))) \
   $(foreach name,MPICC MPICXX,$(call substitution,$(name),$(if $(HAVE_MPI),$(call found,$($(name))))))
 
 $(PKG_CONFIG_FILE): packaging/lop2.pc.in $(CONFIGURED)

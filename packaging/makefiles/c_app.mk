@@ -4,7 +4,7 @@
 #   APP_INC                       -I and -D flags, for the translator and the compiler (default -I.)
 #   APP_EXTRA_TRANSLATOR_FLAGS    more flags for `lop2 translate`
 #   VARIANT_FILTER, VARIANT_FILTER_OUT   patterns of the variants that `all` builds, and does not
-#   OP2_LIBS_WITH_HDF5            true if the program calls OP2's HDF5 routines
+#   OP2_LIBS_WITH_HDF5            true if the program calls OP2's HDF5 routines, or HDF5 itself
 #
 # APP_INC and the two filters go back to their defaults after each include.
 ifeq ($(and $(APP_NAME),$(APP_SRC)),)
@@ -28,6 +28,7 @@ lop2-without-mpi:
 lop2_is_mpi = $(filter mpi_%,$(1))
 lop2_needs = $(if $(call lop2_is_mpi,$(1)),$(if $(HAVE_MPI_C),,lop2-without-mpi))
 lop2_cxx = $(if $(call lop2_is_mpi,$(1)),$$(MPICXX) -DUSE_MPI,$$(CXX))
+lop2_includes = $(APP_INC) $$(OP2_INC)$(if $(filter true,$(OP2_LIBS_WITH_HDF5)), $$(HDF5_$(if $(call lop2_is_mpi,$(1)),PAR,SEQ)_INC))
 lop2_openmp = $(if $(filter %openmp,$(1)),$$(OMP_CXXFLAGS))
 # The translator's target for a variant: nothing for seq, which runs untranslated.
 lop2_target = $(subst genseq,seq,$(filter-out seq,$(1:mpi_%=%)))
@@ -40,12 +41,12 @@ lop2_stem = generated/$(APP_NAME)/$(1)/$(subst ../,__/,$(patsubst /%,%,$(2:./%=%
 define lop2_source_rules
 $(3).o: $(if $(call lop2_target,$(1)),$(3),$(2)) | $(call lop2_needs,$(1))
 	@mkdir -p $$(@D)
-	$(call lop2_cxx,$(1)) -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $(call lop2_openmp,$(1)) $(APP_INC) $$(OP2_INC) -MMD -MP -c $$< -o $$@
+	$(call lop2_cxx,$(1)) -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $(call lop2_openmp,$(1)) $(call lop2_includes,$(1)) -MMD -MP -c $$< -o $$@
 ifneq ($(call lop2_target,$(1)),)
 $(3): $(2) $(LOP2_PREFIX)/bin/lop2 | $(call lop2_needs,$(1))
 	@mkdir -p $$(@D)
 	$$(TRANSLATOR) --target $(call lop2_target,$(1)) -o $$(@D) --depfile $$@.deps $(lop2_translator_flags) $$< -- \
-	  -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $(call lop2_openmp,$(1)) $(APP_INC) $$(OP2_INC) \
+	  -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $(call lop2_openmp,$(1)) $(call lop2_includes,$(1)) \
 	  $(if $(call lop2_is_mpi,$(1)),-DUSE_MPI) $$(addprefix -I,$$(MPI_INC))
 	@touch $$@
 endif

@@ -45,7 +45,16 @@ HAVE_MPI_C := $(LOP2_HAVE_MPI)
 HAVE_HDF5_SEQ := $(LOP2_HAVE_HDF5)
 HAVE_HDF5_PAR := $(and $(LOP2_HAVE_MPI),$(LOP2_HAVE_HDF5))
 
+# For a program's own HDF5 code. lop2's needs no flag.
+lop2_hdf5_seq := $(or $(LOP2_HDF5_SERIAL),$(LOP2_HDF5_PARALLEL))
+lop2_hdf5_par := $(or $(LOP2_HDF5_PARALLEL),$(LOP2_HDF5_SERIAL))
+HDF5_SEQ_INC ?= $(filter -I% -D%,$(lop2_hdf5_seq))
+HDF5_PAR_INC ?= $(filter -I% -D%,$(lop2_hdf5_par))
+HDF5_SEQ_LIB ?= $(filter -L% -l% -W%,$(lop2_hdf5_seq))
+HDF5_PAR_LIB ?= $(filter -L% -l% -W%,$(lop2_hdf5_par))
+
 # OP2_LIB_SEQ, OP2_LIB_MPI_CUDA and so on. Each link name brings whatever else the library needs.
 UPPERCASE = $(shell echo '$(1)' | tr a-z A-Z)
 $(foreach name,seq openmp cuda hip mpi mpi_cuda mpi_hip,\
-  $(eval OP2_LIB_$(call UPPERCASE,$(name)) = $$(OP2_LIB) -lop2_$(name) $$(OP2_LIB_EXTRA$(if $(filter mpi%,$(name)),_MPI))))
+  $(eval OP2_LIB_$(call UPPERCASE,$(name)) = $$(OP2_LIB) -lop2_$(name) $$(OP2_LIB_EXTRA$(if $(filter mpi%,$(name)),_MPI)) \
+    $$(if $$(filter true,$$(OP2_LIBS_WITH_HDF5)),$$(HDF5_$(if $(filter mpi%,$(name)),PAR,SEQ)_LIB))))
