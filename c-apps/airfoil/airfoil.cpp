@@ -11,8 +11,11 @@
 
 double gam, cfl, eps, qinf[4];
 
+// The benchmark's check values come from single-precision numbers, here and in declare_constants.
+static const double free_stream_mach = 0.4f;
+
 struct Problem {
-  int total_cells;
+  long long total_cells;
   op_set nodes, cells, edges, bedges;
   op_map cell_nodes, edge_nodes, edge_cells, bedge_nodes, bedge_cell;
   op_dat x, bedge_kind, q, qold, res, adt;
@@ -32,13 +35,12 @@ static double now() {
 }
 
 static void declare_constants() {
-  // The benchmark's check values come from these single-precision numbers.
   gam = 1.4f;
   cfl = 0.9f;
   eps = 0.05f;
-  const double mach = 0.4f, rho = 1.0, p = 1.0;
+  const double rho = 1.0, p = 1.0;
 
-  const double u = mach * sqrt(gam * p / rho);
+  const double u = free_stream_mach * sqrt(gam * p / rho);
   qinf[0] = rho;
   qinf[1] = rho * u;
   qinf[2] = 0.0;
@@ -59,26 +61,67 @@ static op_map declare_map(op_set from, op_set to, int dim, std::vector<int> &ent
   return map;
 }
 
-static void declare_mesh(Problem &p, MeshPart &mesh) {
-  p.total_cells = mesh.total.cells;
+// Maps and dats are named as in upstream's HDF5 meshes.
+static void declare_mesh(Problem &p, MeshPart mesh) {
   p.nodes = op_decl_set(app::my_rows(mesh.total.nodes).count(), "nodes");
   p.cells = op_decl_set(app::my_rows(mesh.total.cells).count(), "cells");
   p.edges = op_decl_set(app::my_rows(mesh.total.edges).count(), "edges");
   p.bedges = op_decl_set(app::my_rows(mesh.total.bedges).count(), "bedges");
 
-  p.cell_nodes = declare_map(p.cells, p.nodes, 4, mesh.cell_nodes, "cell_nodes");
-  p.edge_nodes = declare_map(p.edges, p.nodes, 2, mesh.edge_nodes, "edge_nodes");
-  p.edge_cells = declare_map(p.edges, p.cells, 2, mesh.edge_cells, "edge_cells");
-  p.bedge_nodes = declare_map(p.bedges, p.nodes, 2, mesh.bedge_nodes, "bedge_nodes");
-  p.bedge_cell = declare_map(p.bedges, p.cells, 1, mesh.bedge_cell, "bedge_cell");
+  p.cell_nodes = declare_map(p.cells, p.nodes, 4, mesh.cell_nodes, "pcell");
+  p.edge_nodes = declare_map(p.edges, p.nodes, 2, mesh.edge_nodes, "pedge");
+  p.edge_cells = declare_map(p.edges, p.cells, 2, mesh.edge_cells, "pecell");
+  p.bedge_nodes = declare_map(p.bedges, p.nodes, 2, mesh.bedge_nodes, "pbedge");
+  p.bedge_cell = declare_map(p.bedges, p.cells, 1, mesh.bedge_cell, "pbecell");
 
-  p.bedge_kind = op_decl_dat(p.bedges, 1, "int", mesh.bedge_kind.data(), "bedge_kind");
-  p.x = op_decl_dat(p.nodes, 2, "double", mesh.x.data(), "x");
+  p.bedge_kind = op_decl_dat(p.bedges, 1, "int", mesh.bedge_kind.data(), "p_bound");
+  p.x = op_decl_dat(p.nodes, 2, "double", mesh.x.data(), "p_x");
   release(mesh.x);
 }
 
+static void read_hdf5_mesh(Problem &p, const char *file) {
+  const auto required = [file](auto handle, const char *name) {
+    app::together([&] {
+      if (!handle)
+        throw app::Error(std::string(file) + " is not an airfoil mesh: it has no dataset \"" + name + "\"");
+    });
+    return handle;
+  };
+  const auto map = [&](op_set from, op_set to, int dim, const char *name) {
+    return required(op_decl_map_hdf5(from, to, dim, file, name), name);
+  };
+  p.nodes = op_decl_set_hdf5(file, "nodes");
+  p.cells = op_decl_set_hdf5(file, "cells");
+  p.edges = op_decl_set_hdf5(file, "edges");
+  p.bedges = op_decl_set_hdf5(file, "bedges");
+
+  p.cell_nodes = map(p.cells, p.nodes, 4, "pcell");
+  p.edge_nodes = map(p.edges, p.nodes, 2, "pedge");
+  p.edge_cells = map(p.edges, p.cells, 2, "pecell");
+  p.bedge_nodes = map(p.bedges, p.nodes, 2, "pbedge");
+  p.bedge_cell = map(p.bedges, p.cells, 1, "pbecell");
+
+  p.bedge_kind = required(op_decl_dat_hdf5(p.bedges, 1, "int", file, "p_bound"), "p_bound");
+  p.x = required(op_decl_dat_hdf5(p.nodes, 2, "double", file, "p_x"), "p_x");
+}
+
+// With the initial flow and these constants, upstream's airfoil_hdf5 can run on the file too.
+static void write_hdf5_mesh(const char *file) {
+  const auto constant = [file](const char *name, std::vector<double> values) {
+    op_write_const_hdf5(name, int(values.size()), "double", reinterpret_cast<char *>(values.data()), file);
+  };
+  op_dump_to_hdf5(file);
+  constant("gam", {gam});
+  constant("gm1", {gam - 1.0});
+  constant("cfl", {cfl});
+  constant("eps", {eps});
+  constant("mach", {free_stream_mach});
+  constant("alpha", {0.0});
+  constant("qinf", {qinf, qinf + 4});
+}
+
 static void declare_flow(Problem &p) {
-  const size_t values = 4 * size_t(app::my_rows(p.total_cells).count());
+  const size_t values = 4 * size_t(p.cells->size);
   std::vector<double> free_stream;
   double *zeros = NULL; // from calloc, whose pages take no memory while they are only read
   app::together([&] {
@@ -90,12 +133,12 @@ static void declare_flow(Problem &p) {
 
   for (size_t i = 0; i < values; i++)
     free_stream[i] = qinf[i % 4];
-  p.q = op_decl_dat(p.cells, 4, "double", free_stream.data(), "q");
+  p.q = op_decl_dat(p.cells, 4, "double", free_stream.data(), "p_q");
   release(free_stream);
 
-  p.qold = op_decl_dat(p.cells, 4, "double", zeros, "qold");
-  p.res = op_decl_dat(p.cells, 4, "double", zeros, "res");
-  p.adt = op_decl_dat(p.cells, 1, "double", zeros, "adt");
+  p.qold = op_decl_dat(p.cells, 4, "double", zeros, "p_qold");
+  p.res = op_decl_dat(p.cells, 4, "double", zeros, "p_res");
+  p.adt = op_decl_dat(p.cells, 1, "double", zeros, "p_adt");
   free(zeros);
 }
 
@@ -169,22 +212,31 @@ static double march(const Problem &p, int iterations) {
 int main(int argc, char **argv) {
   app::start("airfoil", &argc, &argv);
   const Options options = parse_options(argc, argv);
-  if (!options.write_mesh_file.empty()) {
+  if (!options.write_mesh_file.empty() && !is_hdf5(options.write_mesh_file)) {
     write_mesh(options.grid, options.write_mesh_file);
     app::stop(EXIT_SUCCESS);
   }
 
   op_init(argc, argv, 1);
   const double started = now();
-  MeshPart mesh = options.mesh_file.empty() ? make_mesh(options.grid) : read_mesh(options.mesh_file);
-  op_printf("mesh: %d nodes, %d cells, %d edges, %d boundary edges\n", mesh.total.nodes, mesh.total.cells,
-            mesh.total.edges, mesh.total.bedges);
+  Problem p;
+  if (is_hdf5(options.mesh_file))
+    read_hdf5_mesh(p, options.mesh_file.c_str());
+  else
+    declare_mesh(p, options.mesh_file.empty() ? make_mesh(options.grid) : read_mesh(options.mesh_file));
+  const auto total = [](op_set set) { return static_cast<long long>(op_get_size(set)); };
+  p.total_cells = total(p.cells);
+  const long long nodes = total(p.nodes), edges = total(p.edges), bedges = total(p.bedges);
+  op_printf("mesh: %lld nodes, %lld cells, %lld edges, %lld boundary edges\n", nodes, p.total_cells, edges, bedges);
   fflush(stdout);
 
-  Problem p;
   declare_constants();
-  declare_mesh(p, mesh);
   declare_flow(p);
+  if (!options.write_mesh_file.empty()) {
+    write_hdf5_mesh(options.write_mesh_file.c_str());
+    op_exit();
+    return EXIT_SUCCESS;
+  }
   op_partition("PARMETIS", "KWAY", p.cells, p.edge_cells, NULL);
 
   op_profile_start("airfoil");

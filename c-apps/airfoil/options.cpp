@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include <climits>
+#include <filesystem>
 
 #include "../common/flags.h"
 #include "../common/ranks.h"
@@ -19,6 +20,11 @@ void parse_grid(const std::string &text, Grid &grid) {
 
 } // namespace
 
+bool is_hdf5(const std::string &path) {
+  const std::filesystem::path extension = std::filesystem::path(path).extension();
+  return extension == ".h5" || extension == ".hdf5";
+}
+
 Options parse_options(int argc, char **argv) {
   Options options;
   bool sized = false;
@@ -26,7 +32,8 @@ Options parse_options(int argc, char **argv) {
   app::parse_flags(
       argc, argv, "Solves the 2-D Euler equations around a wing section.",
       {
-          {"--mesh", "FILE", "read this mesh, instead of making one", [&](Value v) { options.mesh_file = v; }},
+          {"--mesh", "FILE", "read this mesh, text or .h5, instead of making one",
+           [&](Value v) { options.mesh_file = v; }},
           {"--iters", "N", "iterations (default 1000)", [&](Value v) { options.iterations = app::positive_int(v); }},
           {"--out", "FILE", "write q in the mesh's order: int32 cells, int32 4, then 4 doubles a cell",
            [&](Value v) { options.out_file = v; }},
@@ -36,7 +43,8 @@ Options parse_options(int argc, char **argv) {
              sized = true;
            }},
           {"--shuffle", nullptr, "number that mesh at random", [&](Value) { options.grid.shuffled = true; }},
-          {"--write-mesh", "FILE", "write that mesh, instead of solving", [&](Value v) { options.write_mesh_file = v; }},
+          {"--write-mesh", "FILE", "write that mesh, as text or .h5, instead of solving",
+           [&](Value v) { options.write_mesh_file = v; }},
       });
 
   app::together([&] {

@@ -13,5 +13,8 @@ struct Options {
   std::string write_mesh_file;
 };
 
+// Whether a mesh file's name asks for HDF5 rather than text.
+bool is_hdf5(const std::string &path);
+
 // Stops the program on a mistake. Collective.
 Options parse_options(int argc, char **argv);
