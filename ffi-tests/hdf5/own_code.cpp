@@ -1,0 +1,47 @@
+// A program that uses HDF5 itself, between OP2's calls, finds the library as it left it.
+#include <hdf5.h>
+
+#include "op_lib_cpp.h"
+
+#include "ring.h"
+
+#if defined(H5_HAVE_PARALLEL) || defined(USE_MPI)
+#include <mpi.h>
+#endif
+
+static herr_t count_error(hid_t, void *count) { return ++*static_cast<int *>(count), 0; }
+
+static void check_x(const char *name) {
+  std::vector<double> x(2 * ring::nodes);
+  const hid_t file = H5Fopen(name, H5F_ACC_RDONLY, H5P_DEFAULT), dataset = H5Dopen2(file, "x", H5P_DEFAULT);
+  CHECK(H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, x.data()) >= 0);
+  CHECK(x == ring::table<double>(0, ring::nodes, 2, ring::x));
+  CHECK(H5Dclose(dataset) >= 0 && H5Fclose(file) >= 0);
+}
+
+int main(int argc, char **argv) {
+  op_init(argc, argv, 1);
+  const char *mesh = argv[1];
+  int errors = 0;
+  H5Eset_auto2(H5E_DEFAULT, count_error, &errors);
+  const hid_t held = H5Fopen(mesh, H5F_ACC_RDONLY, H5P_DEFAULT);
+
+  op_set nodes = op_decl_set_hdf5(mesh, "nodes");
+  op_dat x = op_decl_dat_hdf5(nodes, 2, "double", mesh, "x");
+  CHECK(!op_decl_dat_hdf5(nodes, 2, "double", mesh, "absent/x"));
+  op_dump_to_hdf5("first.h5");
+  check_x("first.h5");
+
+  CHECK(errors == 0 && H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL) == 1);
+  CHECK(H5Dopen2(held, "absent", H5P_DEFAULT) < 0 && errors == 1);
+  CHECK(H5Fclose(held) >= 0 && H5close() >= 0);
+
+  op_fetch_data_hdf5_file(x, "second.h5");
+#if defined(H5_HAVE_PARALLEL) && !defined(USE_MPI)
+  int started = 0;
+  MPI_Initialized(&started);
+  CHECK(!started);
+#endif
+  op_exit();
+  check_x("second.h5");
+}
