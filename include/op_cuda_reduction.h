@@ -36,8 +36,8 @@ template <op_access Access, class T> __device__ inline void op_reduction(volatil
   using namespace lop2::block;
   static_assert(Access == OP_INC || Access == OP_MIN || Access == OP_MAX, "this access mode is not a reduction");
   alignas(T) __shared__ char of_warp[MOST_WARPS][sizeof(T)];
-  const int width = LOP2_VENDOR(32, warpSize), threads = blockDim.x, warps = (threads + width - 1) / width;
-  const int warp = threadIdx.x / width, lane = threadIdx.x % width, present = MIN(width, threads - warp * width);
+  const int warp_size = LOP2_VENDOR(32, warpSize), threads = blockDim.x, warps = (threads + warp_size - 1) / warp_size;
+  const int warp = threadIdx.x / warp_size, lane = threadIdx.x % warp_size, present = MIN(warp_size, threads - warp * warp_size);
   value = fold_lanes<Access>(value, lane, present, present);
   if (lane == 0) *reinterpret_cast<T *>(of_warp[warp]) = value;
   __syncthreads();

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 /// The module, and its sides for host and device kernels.
 const DECIDERS: [&str; 3] = ["src/mesh/layout.rs", "src/mesh/layout.cuh", "include/lop2/layout.h"];
 
+/// Products that count values, and never become an address.
+const COUNTS: [&str; 2] = ["self.dim * self.per_value", ".total()) * map.dim as u128"];
+
 /// Whether a name stands for the length of a row, or the distance between rows or components.
 fn is_a_stride(name: &str) -> bool {
     let name = name.to_lowercase();
@@ -21,6 +24,9 @@ fn names_in_operand(text: impl Iterator<Item = char>) -> Vec<String> {
 
 fn decides_layout(line: &str) -> bool {
     let code = line.split("//").next().unwrap_or_default();
+    if COUNTS.iter().any(|count| code.contains(count)) {
+        return false;
+    }
     let multiplies = code.match_indices(" * ").chain(code.match_indices(" *= ")).any(|(at, operator)| {
         let before = names_in_operand(code[..at].chars().rev()).into_iter().map(|name| name.chars().rev().collect());
         before.chain(names_in_operand(code[at + operator.len()..].chars())).any(|name: String| is_a_stride(&name))

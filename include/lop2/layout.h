@@ -9,6 +9,9 @@
 
 #define LOP2_INLINE inline __attribute__((always_inline))
 
+// Upstream's generated GPU code pads its strides with this.
+constexpr size_t round32(size_t count) { return (count + 31) / 32 * 32; }
+
 namespace lop2 {
 
 // The row that `element` reaches through an argument's map.

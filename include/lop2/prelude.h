@@ -19,6 +19,8 @@ extern "C++" {
 #include <iostream>
 #include <limits>
 #include <stdexcept>
+
+#include "layout.h"
 }
 #endif
 
@@ -53,11 +55,6 @@ typedef struct {
 #endif
 #define ROUND_UP(bytes) (((bytes) + 15) / 16 * 16)
 #define ROUND_UP_64(bytes) (((bytes) + 63) / 64 * 64)
-
-#ifdef __cplusplus
-// Upstream's generated GPU code pads its strides with this.
-extern "C++" constexpr size_t round32(size_t count) { return (count + 31) / 32 * 32; }
-#endif
 
 // Tells the library, before main, what this source file needs.
 #define LOP2_ANNOUNCE(name, needs) \

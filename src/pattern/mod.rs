@@ -131,7 +131,7 @@ impl Pattern {
 }
 
 #[cfg(test)]
-pub mod tests {
+mod tests {
     use super::*;
 
     /// Doubles with four values a row; each item is a dat's number, whether it is indirect, and the access.

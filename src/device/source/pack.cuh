@@ -21,7 +21,8 @@ template <class Word> __device__ inline void move(const Segment &segment, bool i
   for (long long at = first; at / words < position(segment.count, 0, segment.dim, 0); at += step) {
     const long long value = at / words;
     const int row = segment.rows[value / segment.dim];
-    Word &stored = table[position(row, value % segment.dim, segment.dim, segment.soa_stride) * words + at % words];
+    const long long place = position(row, value % segment.dim, segment.dim, segment.soa_stride);
+    Word &stored = table[place * words + at % words];
     if (into_table) stored = bag[at];
     else bag[at] = stored;
   }
