@@ -119,6 +119,17 @@ impl dyn Comm + '_ {
         received
     }
 
+    /// Collective. As `exchange`, for lists by ascending rank. This rank's own is not copied.
+    pub fn deliver<T: Pod>(&self, mut lists: Vec<(Rank, Vec<T>)>) -> Vec<(Rank, Vec<T>)> {
+        let place = |lists: &[(Rank, Vec<T>)]| lists.binary_search_by_key(&self.rank(), |(rank, _)| *rank);
+        let own = place(&lists).ok().map(|at| lists.remove(at));
+        let mut received = self.exchange(&lists);
+        if let (Some(own), Err(at)) = (own, place(&received)) {
+            received.insert(at, own);
+        }
+        received
+    }
+
     /// Collective. The ranks' lists that are not empty, on the root; nothing elsewhere.
     pub fn gather<T: Pod>(&self, list: &[T]) -> Vec<(Rank, Vec<T>)> {
         self.exchange(&[(Rank::ROOT, list)])
@@ -142,19 +153,46 @@ impl dyn Comm + '_ {
 
 /// Sorts items into one list for each rank that has any, by ascending rank. Each list keeps its items' order.
 pub fn by_rank<T>(items: impl IntoIterator<Item = (Rank, T)>) -> Vec<(Rank, Vec<T>)> {
-    let mut lists: Vec<(Rank, Vec<T>)> = Vec::new();
-    let mut last = 0;
-    for (rank, item) in items {
-        // Neighbouring items mostly go to the same rank.
-        if lists.get(last).is_none_or(|(previous, _)| *previous != rank) {
-            last = lists.binary_search_by_key(&rank, |(rank, _)| *rank).unwrap_or_else(|place| {
-                lists.insert(place, (rank, Vec::new()));
-                place
-            });
-        }
-        lists[last].1.push(item);
+    let mut sorter = Sorter::default();
+    items.into_iter().for_each(|(rank, item)| sorter.push(rank, item));
+    sorter.finish()
+}
+
+/// [`by_rank`], for items that come one at a time.
+pub struct Sorter<T> {
+    lists: Vec<(Rank, Vec<T>)>,
+    /// By rank, where its list is; beyond the lists if it has none.
+    places: Vec<u32>,
+}
+
+impl<T> Default for Sorter<T> {
+    fn default() -> Self {
+        Self { lists: Vec::new(), places: Vec::new() }
     }
-    lists
+}
+
+impl<T> Sorter<T> {
+    /// Adds an item to a rank's list.
+    #[inline]
+    pub fn push(&mut self, rank: Rank, item: T) {
+        match self.places.get(rank.index()).and_then(|&place| self.lists.get_mut(place as usize)) {
+            Some((_, list)) => list.push(item),
+            None => self.start_list(rank, item),
+        }
+    }
+
+    #[cold]
+    fn start_list(&mut self, rank: Rank, item: T) {
+        self.places.resize(self.places.len().max(rank.index() + 1), u32::MAX);
+        self.places[rank.index()] = self.lists.len() as u32;
+        self.lists.push((rank, vec![item]));
+    }
+
+    /// The lists, by ascending rank.
+    pub fn finish(mut self) -> Vec<(Rank, Vec<T>)> {
+        self.lists.sort_unstable_by_key(|(rank, _)| *rank);
+        self.lists
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! A global numbering in which each rank has one contiguous block, in rank order.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::base::{Global, Local, Rank};
 use crate::comm::Comm;
@@ -8,7 +9,7 @@ use crate::comm::Comm;
 /// Where each rank's block starts. This is the only way between global rows and ranks' own.
 #[derive(Clone, Debug)]
 pub struct Blocks {
-    starts: Vec<u64>,
+    starts: Arc<[u64]>,
     mine: Range<u64>,
 }
 
@@ -20,7 +21,7 @@ impl Blocks {
             *end += len;
             Some(*end)
         });
-        let starts: Vec<u64> = std::iter::once(0).chain(ends).collect();
+        let starts: Arc<[u64]> = std::iter::once(0).chain(ends).collect();
         Self { mine: starts[comm.rank().index()]..starts[comm.rank().index() + 1], starts }
     }
 
@@ -39,6 +40,11 @@ impl Blocks {
         self.mine.clone()
     }
 
+    /// The length of this rank's block.
+    pub fn owned(&self) -> usize {
+        (self.mine.end - self.mine.start) as usize
+    }
+
     /// The global number of one of this rank's rows.
     pub fn global(&self, row: usize) -> Global {
         Global(self.mine.start + row as u64)
@@ -46,7 +52,8 @@ impl Blocks {
 
     /// Where this rank has a row, if it does.
     pub fn local(&self, row: Global) -> Option<Local> {
-        self.mine.contains(&row.0).then(|| Local((row.0 - self.mine.start) as u32))
+        let place = row.0.wrapping_sub(self.mine.start);
+        (place < self.owned() as u64).then_some(Local(place as u32))
     }
 
     /// The rank that has a row, and where.

@@ -1,9 +1,8 @@
 //! Looking up values for global rows, wherever they are.
 
 use bytemuck::Pod;
-use rustc_hash::FxHashMap;
 
-use super::{Blocks, Forest};
+use super::{Blocks, Forest, RowSet};
 use crate::base::{Global, Local};
 use crate::comm::Comm;
 use crate::mesh::layout::Rows;
@@ -11,8 +10,7 @@ use crate::mesh::layout::Rows;
 /// Other ranks' rows that this one refers to. They are numbered after its own, in ascending order.
 pub struct Ghosts {
     blocks: Blocks,
-    rows: Vec<Global>,
-    numbers: FxHashMap<Global, Local>,
+    rows: RowSet,
     forest: Forest,
 }
 
@@ -20,24 +18,20 @@ impl Ghosts {
     /// Collective. The ghosts among `references`, which may repeat.
     pub fn new(comm: &dyn Comm, blocks: &Blocks, references: impl IntoIterator<Item = Global>) -> Self {
         let foreign = references.into_iter().filter(|&row| blocks.local(row).is_none());
-        let mut numbers: FxHashMap<Global, Local> = FxHashMap::default();
-        foreign.for_each(|row| _ = numbers.insert(row, Local(0)));
-        let mut rows: Vec<Global> = numbers.keys().copied().collect();
-        rows.sort_unstable();
-        let owned = blocks.mine().count();
-        numbers.extend(rows.iter().enumerate().map(|(ghost, &row)| (row, Local::new(owned + ghost))));
-        let forest = Forest::of_rows(comm, blocks, rows.iter().copied());
-        Self { blocks: blocks.clone(), rows, numbers, forest }
+        let rows = RowSet::new(blocks.total(), foreign);
+        let forest = Forest::of_rows(comm, blocks, rows.rows().iter().copied());
+        Self { blocks: blocks.clone(), rows, forest }
     }
 
     /// The ghosts' global rows.
     pub fn rows(&self) -> &[Global] {
-        &self.rows
+        self.rows.rows()
     }
 
     /// The number of an owned row or a ghost.
+    #[inline]
     pub fn number(&self, row: Global) -> Local {
-        self.blocks.local(row).unwrap_or_else(|| self.numbers[&row])
+        self.blocks.local(row).unwrap_or_else(|| Local::new(self.blocks.owned() + self.rows.place(row)))
     }
 
     /// Collective. Gives `values`, which has one for each owned row, the ghosts' current values after those.

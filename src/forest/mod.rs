@@ -5,15 +5,17 @@
 mod batch;
 mod blocks;
 mod ghosts;
+mod row_set;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::base::{Global, Local, Rank};
-use crate::comm::{Comm, by_rank};
+use crate::comm::{Comm, Sorter};
 use crate::mesh::layout::{self, Rows, RowsMut};
 pub use batch::{Batch, Segment};
 pub use blocks::Blocks;
 pub use ghosts::Ghosts;
+pub use row_set::RowSet;
 
 /// For each neighbour, by ascending rank, the rows that this rank shares with it, in the order that they travel.
 pub type Links = Vec<(Rank, Vec<Local>)>;
@@ -30,13 +32,12 @@ pub struct Forest {
 impl Forest {
     /// Collective. Each item is a leaf, and the rank and row of its root.
     pub fn new(comm: &dyn Comm, leaves: impl IntoIterator<Item = (Local, (Rank, Local))>) -> Self {
-        let pairs = by_rank(leaves.into_iter().map(|(leaf, (rank, root))| (rank, (leaf, root))));
-        let split = |(rank, pairs): (Rank, Vec<(Local, Local)>)| {
-            let (leaves, roots): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-            ((rank, leaves), (rank, roots))
-        };
-        let (leaves, wanted): (Links, Links) = pairs.into_iter().map(split).unzip();
-        Self { roots: comm.exchange(&wanted), leaves }
+        let (mut mine, mut wanted) = (Sorter::default(), Sorter::default());
+        leaves.into_iter().for_each(|(leaf, (rank, root))| {
+            mine.push(rank, leaf);
+            wanted.push(rank, root);
+        });
+        Self { roots: comm.deliver(wanted.finish()), leaves: mine.finish() }
     }
 
     /// Collective. Leaf `i` copies the `i`th of `rows`, which `blocks` numbers.

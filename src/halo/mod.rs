@@ -3,11 +3,9 @@
 //! Owners compute. An element that reaches another rank's elements also runs there, in that rank's exec halo. Whatever
 //! else owned and exec elements reach is the non-exec halo.
 
-use rustc_hash::FxHashMap;
-
 use crate::base::{Global, Local, MapId, Result, SetId};
-use crate::comm::{Comm, by_rank};
-use crate::forest::{Blocks, Forest, Links};
+use crate::comm::{Comm, Sorter, by_rank};
+use crate::forest::{Blocks, Forest, Links, RowSet};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Sizes, Storage};
 use crate::sys::HostBuffer;
@@ -43,7 +41,7 @@ pub fn create(comm: &dyn Comm, mesh: &mut Mesh) -> Result<Vec<Halo>> {
     let exec_rows: Vec<Vec<Global>> =
         mesh.maps.iter().map(|map| exec[map.from.0].forest.pulled(comm, map.global())).collect();
     let number = |set: SetId| {
-        Numbering::new(&blocks[set.0], &exec[set.0], nonexec(mesh, set, &blocks[set.0], &exec, &exec_rows))
+        Numbering::new(&blocks[set.0], &exec[set.0], foreign(mesh, set, &blocks[set.0], &exec[set.0], &exec_rows))
     };
     let numberings: Vec<Numbering> = mesh.set_ids().map(number).collect();
     let resized = mesh.sets.iter_mut().zip(&numberings).try_for_each(|(set, numbering)| set.resize(numbering.sizes));
@@ -85,32 +83,32 @@ struct Exec {
 
 impl Exec {
     fn find(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], set: SetId) -> Self {
-        let mut exports = Vec::new();
+        let mut exports = Sorter::default();
         for map in mesh.maps.iter().filter(|map| map.from == set) {
             let targets = &blocks[map.to.0];
             for (row, entries) in map.global().iter().enumerate() {
                 let foreign = entries.iter().filter(|&&entry| targets.local(entry).is_none());
-                exports.extend(foreign.map(|&entry| (targets.locate(entry).0, Local::new(row))));
+                foreign.for_each(|&entry| exports.push(targets.locate(entry).0, Local::new(row)));
             }
         }
-        exports.sort_unstable();
-        exports.dedup();
-        let forest = Forest::from_roots(comm, by_rank(exports));
+        let mut exports = exports.finish();
+        for (_, rows) in &mut exports {
+            // Each map's rows ascend already, and this sort merges such runs.
+            rows.sort();
+            rows.dedup();
+        }
+        let forest = Forest::from_roots(comm, exports);
         let global = |rows: &[Local]| rows.iter().map(|row| blocks[set.0].global(row.index())).collect::<Vec<_>>();
         let numbers: Vec<_> = forest.roots.iter().map(|(rank, rows)| (*rank, global(rows))).collect();
         Self { forest, imported: comm.exchange(&numbers).into_iter().flat_map(|(_, rows)| rows).collect() }
     }
 }
 
-/// What runnable rows reach in `set` that is neither owned nor in its exec halo, in ascending order.
-fn nonexec(mesh: &Mesh, set: SetId, blocks: &Blocks, exec: &[Exec], exec_rows: &[Vec<Global>]) -> Vec<Global> {
+/// A set's whole halo: the exec halo, and all that runnable rows reach on other ranks.
+fn foreign(mesh: &Mesh, set: SetId, blocks: &Blocks, exec: &Exec, exec_rows: &[Vec<Global>]) -> RowSet {
     let maps = mesh.maps.iter().zip(exec_rows).filter(|(map, _)| map.to == set);
     let reached = maps.flat_map(|(map, exec_rows)| map.global().values().iter().chain(exec_rows));
-    let mut foreign: Vec<Global> = reached.copied().filter(|&row| blocks.local(row).is_none()).collect();
-    foreign.sort_unstable();
-    foreign.dedup();
-    foreign.retain(|row| exec[set.0].imported.binary_search(row).is_err());
-    foreign
+    RowSet::new(blocks.total(), reached.chain(&exec.imported).copied().filter(|&row| blocks.local(row).is_none()))
 }
 
 /// A set's local numbering.
@@ -123,12 +121,17 @@ struct Numbering {
     place: Vec<Local>,
     /// The exec halo, then the non-exec halo.
     ghosts: Vec<Global>,
-    ghost_places: FxHashMap<Global, Local>,
+    /// The same rows, and the place of each.
+    foreign: RowSet,
+    foreign_places: Vec<Local>,
 }
 
 impl Numbering {
-    fn new(blocks: &Blocks, exec: &Exec, nonexec: Vec<Global>) -> Self {
-        let owned = blocks.mine().count();
+    fn new(blocks: &Blocks, exec: &Exec, foreign: RowSet) -> Self {
+        let owned = blocks.owned();
+        let mut running = exec.imported.iter().peekable();
+        let nonexec: Vec<Global> =
+            foreign.rows().iter().copied().filter(|row| running.next_if_eq(&row).is_none()).collect();
         let mut exported = vec![false; owned];
         exec.forest.roots.iter().flat_map(|(_, rows)| rows).for_each(|row| exported[row.index()] = true);
         let mut previous = Vec::with_capacity(owned);
@@ -136,12 +139,23 @@ impl Numbering {
         let sizes = Sizes { core: previous.len(), owned, exec: exec.imported.len(), nonexec: nonexec.len() };
         previous.extend((0..owned).filter(|&row| exported[row]).map(Local::new));
         let ghosts = [exec.imported.as_slice(), &nonexec].concat();
-        let ghost_places = ghosts.iter().copied().zip((owned as u32..).map(Local)).collect();
-        Self { blocks: blocks.clone(), sizes, place: layout::inverse(&previous), previous, ghosts, ghost_places }
+        let mut foreign_places = vec![Local(0); ghosts.len()];
+        ghosts.iter().zip(owned as u32..).for_each(|(&row, place)| foreign_places[foreign.place(row)] = Local(place));
+        Self {
+            blocks: blocks.clone(),
+            sizes,
+            place: layout::inverse(&previous),
+            previous,
+            ghosts,
+            foreign,
+            foreign_places,
+        }
     }
 
     fn local(&self, row: Global) -> Local {
-        self.blocks.local(row).map_or_else(|| self.ghost_places[&row], |row| self.place[row.index()])
+        self.blocks
+            .local(row)
+            .map_or_else(|| self.foreign_places[self.foreign.place(row)], |row| self.place[row.index()])
     }
 }
 

@@ -1,16 +1,29 @@
 //! Gives the other sets owners: each element goes where most of the elements that it touches have gone.
 
-use super::Owners;
-use crate::base::{Rank, SetId};
+use super::graph::Graph;
+use super::{Owners, uncut};
+use crate::base::{Global, MapId, Rank, SetId};
 use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Ghosts};
 use crate::mesh::{Map, Mesh};
 
 /// Collective. Spreads the primary set's `parts` along maps, in either direction, as far as they reach.
-pub fn spread(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], primary: SetId, parts: Vec<Rank>) -> Owners {
+pub fn spread(
+    comm: &dyn Comm,
+    mesh: &Mesh,
+    blocks: &[Blocks],
+    forced: &[MapId],
+    primary: SetId,
+    parts: Vec<Rank>,
+) -> Owners {
     let mut owners: Owners = vec![None; mesh.sets.len()];
-    owners[primary.0] = Some(parts);
+    let (mut set, mut parts) = (primary, parts);
     loop {
+        let forced: Vec<&Map> = forced.iter().map(|&map| &mesh[map]).filter(|map| map.to == set).collect();
+        if !forced.is_empty() {
+            uncut::unite(comm, &Graph::of_maps(comm, &forced, &blocks[set.0]), &mut parts);
+        }
+        owners[set.0] = Some(parts);
         let settled = |set: SetId| owners[set.0].as_deref();
         // A map from an unsettled set says something about every element of it, and one into it maybe not.
         let outward =
@@ -18,14 +31,13 @@ pub fn spread(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], primary: SetId, p
         let inward =
             mesh.maps.iter().filter(|map| settled(map.to).is_none()).filter_map(|map| Some((map, settled(map.from)?)));
         let entries = |(map, _): &(&Map, &[Rank])| u128::from(blocks[map.from.0].total()) * map.dim as u128;
-        let (set, parts) = if let Some((map, targets)) = outward.max_by_key(|(map, _)| (map.to == primary, map.dim)) {
+        (set, parts) = if let Some((map, targets)) = outward.max_by_key(|(map, _)| (map.to == primary, map.dim)) {
             (map.from, follow_targets(comm, map, &blocks[map.to.0], targets))
         } else if let Some((map, sources)) = inward.max_by_key(entries) {
             (map.to, follow_sources(comm, map, &blocks[map.to.0], sources))
         } else {
             return owners;
         };
-        owners[set.0] = Some(parts);
     }
 }
 
@@ -34,9 +46,14 @@ fn follow_targets(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) 
     let parts = ghosts.extended(comm, parts.to_vec());
     let mut votes = Vec::with_capacity(map.dim);
     let elect = |row: &[_]| {
+        let part_of = |&entry: &Global| parts[ghosts.number(entry).index()];
+        let first = part_of(&row[0]);
+        if row[1..].iter().all(|entry| part_of(entry) == first) {
+            return first;
+        }
         votes.clear();
-        votes.extend(row.iter().map(|&entry| parts[ghosts.number(entry).index()]));
-        commonest(&mut votes).unwrap_or(comm.rank())
+        votes.extend(row.iter().map(part_of));
+        commonest(&mut votes).unwrap_or(first)
     };
     map.global().iter().map(elect).collect()
 }
@@ -49,7 +66,7 @@ fn follow_sources(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) 
         let (rank, row) = targets.locate(entry);
         (rank, [row.0, part.0])
     });
-    let by_post = comm.exchange(&by_rank(by_post));
+    let by_post = comm.deliver(by_rank(by_post));
     let all = || {
         let posted = by_post.iter().flat_map(|(_, list)| list).map(|&[row, part]| (row as usize, Rank(part)));
         ballots().filter_map(|(entry, part)| Some((targets.local(entry)?.index(), part))).chain(posted)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use crate::base::{Global, Local};
-use crate::comm::{Comm, by_rank};
+use crate::comm::{Comm, Sorter};
 use crate::forest::{Blocks, Ghosts};
 use crate::mesh::Map;
 
@@ -13,12 +13,20 @@ use crate::mesh::Map;
 const LARGEST_CLIQUE: usize = 8;
 
 /// One direction of an edge.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug)]
 pub struct Arc {
     pub from: Global,
     pub to: Global,
-    pub weight: u64,
+    pub weight: u32,
+}
+
+/// An arc on the rank that has its start.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct HomeArc {
+    to: Global,
+    from: Local,
+    weight: u32,
 }
 
 /// One end of an edge, seen from the other.
@@ -44,42 +52,46 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Collective. The graph on a map's target set in which the entries of a row are neighbours.
-    pub fn of_map(comm: &dyn Comm, map: &Map, blocks: &[Blocks]) -> Self {
-        let blocks = blocks[map.to.0].clone();
-        Self::new(comm, blocks.clone(), vec![1; blocks.mine().count()], &MapArcs { map, blocks: &blocks })
+    /// Collective. The graph on the maps' target set, which `blocks` numbers, in which a row's entries are neighbours.
+    pub fn of_maps(comm: &dyn Comm, maps: &[&Map], blocks: &Blocks) -> Self {
+        Self::new(comm, blocks.clone(), vec![1; blocks.owned()], &MapArcs { maps, blocks })
     }
 
     /// Collective. Any rank may list any arc, and both directions must be listed. Repeats add up; loops are dropped.
     pub fn new(comm: &dyn Comm, blocks: Blocks, weights: Vec<u64>, arcs: &impl Arcs) -> Self {
         let mut starts = vec![0; weights.len() + 1];
-        let (mut elsewhere, mut foreign) = (Vec::new(), Vec::new());
-        let mut count = |arc: Arc, from: Local| {
+        let (mut elsewhere, mut foreign) = (Sorter::default(), Vec::new());
+        let mut count = |from: Local, to: Global| {
             starts[from.index()] += 1;
-            foreign.extend(blocks.local(arc.to).is_none().then_some(arc.to));
+            if blocks.local(to).is_none() {
+                foreign.push(to);
+            }
         };
-        arcs.for_each(|arc| match blocks.local(arc.from) {
-            _ if arc.from == arc.to => {}
-            Some(from) => count(arc, from),
-            None => elsewhere.push(arc),
+        arcs.for_each(|Arc { from, to, weight }| match blocks.local(from) {
+            _ if from == to => {}
+            Some(from) => count(from, to),
+            None => {
+                let (rank, from) = blocks.locate(from);
+                elsewhere.push(rank, HomeArc { to, from, weight });
+            }
         });
-        let received = comm.exchange(&by_rank(elsewhere.into_iter().map(|arc| (blocks.locate(arc.from).0, arc))));
-        let received = || received.iter().flat_map(|(_, arcs)| arcs).copied();
-        received().for_each(|arc| count(arc, blocks.locate(arc.from).1));
+        let received = comm.deliver(elsewhere.finish());
+        received.iter().flat_map(|(_, arcs)| arcs).for_each(|arc| count(arc.from, arc.to));
         let ghosts = Ghosts::new(comm, &blocks, foreign);
 
         // Each vertex's list is filled from its end, which leaves `starts` at its beginning.
         (1..starts.len()).for_each(|vertex| starts[vertex] += starts[vertex - 1]);
         let mut neighbours = vec![Neighbour::default(); starts[weights.len()]];
-        let mut place = |arc: Arc| {
-            if let Some(from) = blocks.local(arc.from).filter(|_| arc.from != arc.to) {
-                starts[from.index()] -= 1;
-                let weight = arc.weight.try_into().unwrap_or(u32::MAX);
-                neighbours[starts[from.index()]] = Neighbour { vertex: ghosts.number(arc.to), weight };
-            }
+        let mut place = |HomeArc { to, from, weight }| {
+            starts[from.index()] -= 1;
+            neighbours[starts[from.index()]] = Neighbour { vertex: ghosts.number(to), weight };
         };
-        arcs.for_each(&mut place);
-        received().for_each(place);
+        arcs.for_each(|Arc { from, to, weight }| {
+            if let Some(from) = blocks.local(from).filter(|_| from != to) {
+                place(HomeArc { to, from, weight });
+            }
+        });
+        received.into_iter().flat_map(|(_, arcs)| arcs).for_each(place);
         let mut graph = Self { blocks, ghosts, weights, starts, neighbours };
         graph.merge_repeats();
         graph
@@ -127,14 +139,41 @@ impl Graph {
         ghost.map_or_else(|| self.blocks.global(vertex.index()), |ghost| self.ghosts.rows()[ghost])
     }
 
+    /// Where each owned vertex's neighbours start in [`Self::all_neighbours`], and where the last one's end.
+    pub fn starts(&self) -> &[usize] {
+        &self.starts
+    }
+
+    pub fn all_neighbours(&self) -> &[Neighbour] {
+        &self.neighbours
+    }
+
+    /// The arcs, between the vertices that `numbers` gives for owned ones and ghosts.
+    pub fn renamed<'a>(&'a self, numbers: &'a [Global]) -> impl Arcs {
+        Renamed { graph: self, numbers }
+    }
+
     /// Both directions of every edge that starts on this rank.
     pub fn arcs(&self) -> impl Iterator<Item = (usize, Neighbour)> {
         self.vertices().flat_map(|vertex| self.neighbours(vertex).iter().map(move |&neighbour| (vertex, neighbour)))
     }
 }
 
+struct Renamed<'a> {
+    graph: &'a Graph,
+    numbers: &'a [Global],
+}
+
+impl Arcs for Renamed<'_> {
+    fn for_each(&self, mut visit: impl FnMut(Arc)) {
+        self.graph.arcs().for_each(|(vertex, Neighbour { vertex: other, weight })| {
+            visit(Arc { from: self.numbers[vertex], to: self.numbers[other.index()], weight });
+        });
+    }
+}
+
 struct MapArcs<'a> {
-    map: &'a Map,
+    maps: &'a [&'a Map],
     blocks: &'a Blocks,
 }
 
@@ -144,12 +183,15 @@ impl Arcs for MapArcs<'_> {
             visit(Arc { from: a, to: b, weight: 1 });
             visit(Arc { from: b, to: a, weight: 1 });
         };
-        for (row, entries) in self.map.global().iter().enumerate() {
-            if self.map.from == self.map.to {
-                entries.iter().for_each(|&entry| join(self.blocks.global(row), entry));
-            } else {
-                let centres = if entries.len() <= LARGEST_CLIQUE { entries.len() } else { 1 };
-                (0..centres).for_each(|slot| entries[slot + 1..].iter().for_each(|&other| join(entries[slot], other)));
+        for map in self.maps {
+            for (row, entries) in map.global().iter().enumerate() {
+                if map.from == map.to {
+                    entries.iter().for_each(|&entry| join(self.blocks.global(row), entry));
+                } else {
+                    let centres = if entries.len() <= LARGEST_CLIQUE { entries.len() } else { 1 };
+                    (0..centres)
+                        .for_each(|slot| entries[slot + 1..].iter().for_each(|&other| join(entries[slot], other)));
+                }
             }
         }
     }

@@ -1,15 +1,22 @@
 //! Chooses an owner for every element, and moves the mesh there. Maps are global throughout.
 
+mod choose;
 mod follow;
 mod graph;
+mod inertial;
+mod libraries;
 mod migrate;
 mod multilevel;
+mod points;
+mod shares;
+mod uncut;
 
 use crate::base::{DatId, MapId, Rank, Result, SetId};
 use crate::comm::Comm;
 use crate::forest::Blocks;
 use crate::mesh::Mesh;
-use graph::Graph;
+use choose::Chooser;
+pub use libraries::{LibraryStatus, libraries};
 pub use migrate::{migrate, return_home};
 
 /// The arguments of `op_partition`.
@@ -25,29 +32,31 @@ pub struct Request<'a> {
     pub map: Option<MapId>,
     /// Coordinates, or an owner for each element.
     pub dat: Option<DatId>,
+    /// The maps marked `force_part`: all entries of a row go to one rank.
+    pub uncut: &'a [MapId],
 }
 
 /// For each set, the new owner of each owned row; `None` if the set stays where it is.
 pub type Owners = Vec<Option<Vec<Rank>>>;
 
-/// Collective. Splits the primary set as `request` says, and moves every set that maps connect with it. Returns
-/// whether it did, rather than keep the blocks that there are.
-pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>) -> Result<bool> {
-    let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
-    let (primary, parts) = match (request.library, request.set, request.map) {
-        ("RANDOM", Some(set), _) => (set, at_random(&blocks[set.0], comm.size())),
-        ("PARMETIS" | "PTSCOTCH" | "KAHIP" | "INERTIAL", _, Some(map)) => {
-            let graph = Graph::of_map(comm, &mesh[map], &blocks);
-            (mesh[map].to, multilevel::partition(comm, graph, &vec![1.0; comm.size()])?)
-        }
-        _ => return Ok(false),
-    };
-    let owners = follow::spread(comm, mesh, &blocks, primary, parts);
-    migrate(comm, mesh, owners).map(|()| true)
+/// What partitioning has done.
+pub struct Outcome {
+    /// Whether it has moved elements, rather than keep the blocks that there were.
+    pub moved: bool,
+    /// Where it has done other than it was asked, for the user.
+    pub notices: Vec<String>,
 }
 
-fn at_random(blocks: &Blocks, ranks: usize) -> Vec<Rank> {
-    blocks.mine().map(|row| Rank((scramble(row) % ranks as u64) as u32)).collect()
+/// Collective. Splits the primary set as `request` says, in proportion to the ranks' `shares`, and moves every set that
+/// maps connect with it.
+pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares: &[f64]) -> Result<Outcome> {
+    let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
+    let mut notices = Vec::new();
+    let choice = Chooser { comm, mesh, blocks: &blocks, shares, request, notices: &mut notices }.choose()?;
+    let Some((primary, parts)) = choice else { return Ok(Outcome { moved: false, notices }) };
+    let owners = follow::spread(comm, mesh, &blocks, request.uncut, primary, parts);
+    migrate(comm, mesh, owners)?;
+    Ok(Outcome { moved: true, notices })
 }
 
 /// A fixed pseudo-random function, so that a partition is the same in every run.

@@ -62,7 +62,10 @@ impl Runtime {
         }
         self.dissolve_halos()?;
         self.check_global_maps()?;
-        self.distribution.migrated |= partition::partition(&*self.comm, &mut self.mesh, request)?;
+        let shares = self.shares();
+        let outcome = partition::partition(&*self.comm, &mut self.mesh, request, &shares)?;
+        outcome.notices.into_iter().for_each(|notice| self.notice(notice));
+        self.distribution.migrated |= outcome.moved;
         self.build_halos()
     }
 

@@ -5,6 +5,7 @@ mod buffer;
 pub mod console;
 pub mod files;
 pub mod metis;
+pub mod partitioners;
 mod pool;
 
 pub use buffer::HostBuffer;

@@ -221,7 +221,8 @@ pub unsafe extern "C" fn op_partition(
             routine: &routine,
             set: (!prime_set.is_null()).then(|| library.set(prime_set)).transpose()?,
             map: (!prime_map.is_null()).then(|| library.map(prime_map)).transpose()?,
-            dat: (!data.is_null()).then(|| library.dat(data)).transpose()?,
+            dat: (!data.is_null()).then(|| library.named_dat(data)).transpose()?,
+            uncut: &library.uncut_maps(),
         };
         library.touch_all_dats();
         library.runtime.partition(&request)

@@ -97,6 +97,11 @@ impl Library {
         self.handles.sets[set.0]
     }
 
+    /// The maps in which the program has set `force_part`.
+    pub fn uncut_maps(&mut self) -> Vec<MapId> {
+        self.runtime.mesh().map_ids().filter(|map| self.maps[map.0].view.get().force_part).collect()
+    }
+
     /// Makes the view of the set that was declared last.
     pub fn show_set(&mut self, set: SetId) -> op_set {
         // SAFETY: the structure has only numbers and pointers.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
-use super::super::graph::{Arc, Arcs, Graph, Neighbour};
+use super::super::graph::{Graph, Neighbour};
 use super::super::scramble;
 use crate::base::{Global, Local, Rank};
 use crate::comm::{Comm, by_rank};
@@ -70,7 +70,8 @@ pub fn contract(comm: &dyn Comm, graph: &Graph, heaviest: u64) -> (Graph, Cluste
     let owned = &numbers[graph.vertices()];
     let coarse = Ghosts::new(comm, &blocks, owned.iter().copied());
     let of_vertex = owned.iter().map(|&cluster| coarse.number(cluster)).collect();
-    (Graph::new(comm, blocks, weights, &CoarseArcs { graph, numbers: &numbers }), Clusters { coarse, of_vertex })
+    let contracted = Graph::new(comm, blocks, weights, &graph.renamed(&numbers));
+    (contracted, Clusters { coarse, of_vertex })
 }
 
 impl Clustering<'_> {
@@ -144,19 +145,5 @@ impl Clustering<'_> {
         }
         self.names[vertex] = cluster;
         true
-    }
-}
-
-struct CoarseArcs<'a> {
-    graph: &'a Graph,
-    numbers: &'a [Global],
-}
-
-impl Arcs for CoarseArcs<'_> {
-    fn for_each(&self, mut visit: impl FnMut(Arc)) {
-        self.graph.arcs().for_each(|(vertex, neighbour)| {
-            let (from, to) = (self.numbers[vertex], self.numbers[neighbour.vertex.index()]);
-            visit(Arc { from, to, weight: neighbour.weight.into() });
-        });
     }
 }

@@ -1,0 +1,150 @@
+//! Reads `op_partition`'s arguments, and splits the primary set by the method that they name.
+
+use super::graph::Graph;
+use super::libraries::{self, Library};
+use super::points::Points;
+use super::shares::Dealer;
+use super::{Request, inertial, multilevel, scramble};
+use crate::base::{DatId, MapId, Rank, Result, Scalar, SetId, bail, ensure};
+use crate::comm::Comm;
+use crate::forest::Blocks;
+use crate::mesh::Mesh;
+use crate::sys::partitioners::are_equal;
+
+const KEEPS_BLOCKS: &str = "ranks keep the elements that they have";
+
+/// The primary set, and the new owner of each of its owned rows; `None` if all stays where it is.
+pub type Choice = Option<(SetId, Vec<Rank>)>;
+
+/// All that the methods work with. Each of them is collective.
+pub struct Chooser<'a> {
+    pub comm: &'a dyn Comm,
+    pub mesh: &'a Mesh,
+    pub blocks: &'a [Blocks],
+    pub shares: &'a [f64],
+    pub request: &'a Request<'a>,
+    pub notices: &'a mut Vec<String>,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn choose(&mut self) -> Result<Choice> {
+        let Request { library: name, routine, set, map, dat, .. } = *self.request;
+        let library = Library::ALL.into_iter().find(|library| library.name() == name);
+        match (name, library, routine) {
+            ("" | "BLOCK", ..) => Ok(None),
+            ("RANDOM", ..) => self.given(set, "a set", |this, set| Ok(Some((set, this.at_random(set))))),
+            ("EXTERNAL", ..) => self.given(dat, "a dat of ranks", Self::as_listed),
+            ("INERTIAL", ..) => self.given(dat, "a dat of coordinates", |this, dat| this.by_points(dat, false)),
+            ("PARMETIS", _, "GEOM") => self.given(dat, "a dat of coordinates", |this, dat| this.by_points(dat, true)),
+            (_, Some(library), "KWAY") | (_, Some(library @ Library::Parmetis), "GEOMKWAY") => {
+                self.given(map, "a map", |this, map| this.by_graph(library, map))
+            }
+            (_, Some(library), _) => {
+                let known = if library == Library::Parmetis { "KWAY, GEOM and GEOMKWAY" } else { "KWAY" };
+                self.give_up(format!("{name} has no routine {routine:?}, only {known}"))
+            }
+            (_, None, _) => self.give_up(format!(
+                "there is no partitioner {name:?}, only PARMETIS, PTSCOTCH, KAHIP, INERTIAL, EXTERNAL, RANDOM and BLOCK"
+            )),
+        }
+    }
+
+    fn given<T>(
+        &mut self,
+        argument: Option<T>,
+        what: &str,
+        method: impl FnOnce(&mut Self, T) -> Result<Choice>,
+    ) -> Result<Choice> {
+        match argument {
+            Some(argument) => method(self, argument),
+            None => self.give_up(format!("{} needs {what}, but was given NULL", self.request.library)),
+        }
+    }
+
+    fn give_up(&mut self, reason: String) -> Result<Choice> {
+        self.notices.push(format!("warning: op_partition: {reason}; {KEEPS_BLOCKS}"));
+        Ok(None)
+    }
+
+    /// Says why a library gave no answer, unless that is only because there is too little to split.
+    fn or_notice(&mut self, answer: Result<Option<Vec<Rank>>>) -> Option<Vec<Rank>> {
+        let name = self.request.library;
+        let notice = |error| format!("op_partition uses the built-in partitioner instead of {name}: {error}");
+        answer.map_err(|error| self.notices.push(notice(error))).ok().flatten()
+    }
+
+    fn at_random(&self, set: SetId) -> Vec<Rank> {
+        let dealer = Dealer::new(self.shares);
+        self.blocks[set.0].mine().map(|row| dealer.rank_at(scramble(row) as f64 / u64::MAX as f64)).collect()
+    }
+
+    fn as_listed(&mut self, dat: DatId) -> Result<Choice> {
+        let (mesh, ranks) = (self.mesh, self.comm.size());
+        let (name, set, shape) = (&mesh[dat].name, mesh[dat].set, &mesh[dat].shape);
+        if let Some(asked) = self.request.set.filter(|&asked| asked != set) {
+            bail!("dat {name:?} is on set {:?}, so it cannot split set {:?}", mesh[set].name, mesh[asked].name);
+        }
+        let read: fn(&[u8]) -> i64 = match Scalar::identify(&shape.type_name, shape.value_bytes) {
+            Some(Scalar::I32 | Scalar::U32) if shape.dim == 1 => |row| bytemuck::pod_read_unaligned::<i32>(row).into(),
+            Some(Scalar::I64 | Scalar::U64) if shape.dim == 1 => bytemuck::pod_read_unaligned,
+            _ => return self.give_up(self.misfit(dat, "one int")),
+        };
+        let owner = |(row, bytes)| {
+            let (rank, row) = (read(bytes), self.declared_row(set, row));
+            ensure!(
+                (0..ranks as i64).contains(&rank),
+                "dat {name:?} gives element {row} to rank {rank}, but there are {ranks} ranks"
+            );
+            Ok(Rank(rank as u32))
+        };
+        let owners = self.comm.agree(mesh.owned_rows(dat).iter().enumerate().map(owner).collect())?;
+        Ok(Some((set, owners)))
+    }
+
+    fn by_points(&mut self, dat: DatId, with_parmetis: bool) -> Result<Choice> {
+        let Some(points) = self.points(dat)? else {
+            return self.give_up(self.misfit(dat, "one to three floats or doubles"));
+        };
+        // ParMETIS takes no weights for this.
+        let answer = (with_parmetis && are_equal(self.shares))
+            .then(|| self.or_notice(libraries::split_points(self.comm, &points, self.shares)));
+        let set = self.mesh[dat].set;
+        let built_in = || inertial::partition(self.comm, &points, &self.blocks[set.0], self.shares);
+        Ok(Some((set, answer.flatten().unwrap_or_else(built_in))))
+    }
+
+    fn by_graph(&mut self, library: Library, map: MapId) -> Result<Choice> {
+        let (comm, blocks, shares, map) = (self.comm, self.blocks, self.shares, &self.mesh[map]);
+        // GEOMKWAY only starts from coordinates, so it can do without.
+        let dat = self.request.dat.filter(|&dat| self.request.routine == "GEOMKWAY" && self.mesh[dat].set == map.to);
+        let points = dat.map(|dat| self.points(dat)).transpose()?.flatten();
+        let graph = || Graph::of_maps(comm, &[map], &blocks[map.to.0]);
+        let answer = self.or_notice(library.split_graph(comm, graph, points.as_ref(), shares));
+        Ok(Some((map.to, answer.map_or_else(|| multilevel::partition(comm, graph(), shares), Ok)?)))
+    }
+
+    fn points(&self, dat: DatId) -> Result<Option<Points<'a>>> {
+        let Some(points) = Points::of(self.mesh, dat) else { return Ok(None) };
+        let check = |row| {
+            let (point, name) = (points.get(row), &self.mesh[dat].name);
+            ensure!(
+                point.iter().all(|value| value.is_finite()),
+                "dat {name:?} puts element {} at {:?}, but coordinates must be finite",
+                self.declared_row(self.mesh[dat].set, row),
+                &point[..points.dim()]
+            );
+            Ok(())
+        };
+        self.comm.agree((0..points.count()).try_for_each(check))?;
+        Ok(Some(points))
+    }
+
+    fn declared_row(&self, set: SetId, row: usize) -> u64 {
+        self.mesh[set].origin.as_ref().map_or(self.blocks[set.0].global(row), |origin| origin[row]).0
+    }
+
+    fn misfit(&self, dat: DatId, needed: &str) -> String {
+        let (method, name, shape) = (self.request.library, &self.mesh[dat].name, &self.mesh[dat].shape);
+        format!("{method} needs {needed} for each element, but dat {name:?} has {} of {:?}", shape.dim, shape.type_name)
+    }
+}
