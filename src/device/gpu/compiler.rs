@@ -2,50 +2,55 @@
 
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
+use std::sync::Mutex;
 
 use super::Vendor;
 use super::driver::{self, Handle, Rtc, Status};
 use crate::base::{Error, Result, bail, ensure};
 use crate::device::Compiler;
 
+/// For compilers that take one thread at a time. Like their libraries, it is the whole process's.
+static TURN: Mutex<()> = Mutex::new(());
+
 /// Compiles for one architecture. It needs no GPU.
 pub struct RuntimeCompiler {
     rtc: Rtc,
-    dialect: &'static str,
+    vendor: &'static Vendor,
     options: Vec<CString>,
     identity: String,
-    version: String,
 }
 
 impl RuntimeCompiler {
     /// Loads the compiler, for an architecture such as `sm_90`.
     pub fn new(vendor: &'static Vendor, architecture: &str) -> Result<Self> {
-        let Some(library) = driver::open(vendor.compiler_libraries, &vendor.toolkit_folders()) else {
-            bail!(
-                "cannot load {}, which compiles GPU kernels: {}",
-                vendor.compiler_libraries[0],
-                vendor.compiler_advice
-            );
-        };
-        let rtc = Rtc::find(library, vendor)?;
-        let (mut major, mut minor) = (0, 0);
-        // SAFETY: the call writes two integers.
-        unsafe { (rtc.version)(&mut major, &mut minor) };
-        if let Some(companion) = vendor.compiler_companion {
-            // If it is missing, the compiler's log says so.
-            driver::open(&[&format!("{companion}.{major}.{minor}")], &vendor.toolkit_folders());
-        }
+        let (rtc, version) = load(vendor)?;
         let target = format!("--gpu-architecture={architecture}");
         let options: Vec<&str> = vendor.compiler_options.iter().copied().chain([target.as_str()]).collect();
-        let identity = format!("{} {major}.{minor} {}\n{}", vendor.name, options.join(" "), vendor.dialect);
+        let identity = format!("{} {version} {}\n{}", vendor.name, options.join(" "), vendor.dialect);
         let options = options.into_iter().filter_map(|option| CString::new(option).ok()).collect();
-        Ok(Self { rtc, dialect: vendor.dialect, options, identity, version: format!("{major}.{minor}") })
+        Ok(Self { rtc, vendor, options, identity })
     }
 
-    /// The compiler's version.
-    pub fn version(&self) -> &str {
-        &self.version
+    /// The version of a vendor's compiler, or what to install.
+    pub fn version(vendor: &'static Vendor) -> Result<String> {
+        load(vendor).map(|(_, version)| version)
     }
+}
+
+/// The compiler's functions and its version.
+fn load(vendor: &'static Vendor) -> Result<(Rtc, String)> {
+    let Some(library) = driver::open(vendor.compiler_libraries, &vendor.toolkit_folders()) else {
+        bail!("cannot load {}, which compiles GPU kernels: {}", vendor.compiler_libraries[0], vendor.compiler_advice);
+    };
+    let rtc = Rtc::find(library, vendor)?;
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the call writes two integers.
+    unsafe { (rtc.version)(&mut major, &mut minor) };
+    if let Some(companion) = vendor.compiler_companion {
+        // If it is missing, the compiler's log says so.
+        driver::open(&[&format!("{companion}.{major}.{minor}")], &vendor.toolkit_folders());
+    }
+    Ok((rtc, format!("{major}.{minor}")))
 }
 
 impl Compiler for RuntimeCompiler {
@@ -54,9 +59,11 @@ impl Compiler for RuntimeCompiler {
     }
 
     fn compile(&self, source: &str) -> Result<Vec<u8>> {
-        let text = CString::new([self.dialect, source].concat()).map_err(|_| Error::new("a kernel holds a NUL"))?;
+        let text =
+            CString::new([self.vendor.dialect, source].concat()).map_err(|_| Error::new("a kernel holds a NUL"))?;
         let options: Vec<*const c_char> = self.options.iter().map(|option| option.as_ptr()).collect();
         let (rtc, mut program) = (&self.rtc, null_mut());
+        let _turn = (!self.vendor.compiles_in_parallel).then(|| TURN.lock());
         // SAFETY: the strings outlive the program, which is destroyed after its last use.
         unsafe {
             let status = (rtc.create)(&mut program, text.as_ptr(), c"lop2.cu".as_ptr(), 0, null(), null());

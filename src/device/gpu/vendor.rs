@@ -23,6 +23,8 @@ pub struct Vendor {
     toolkit_variables: &'static [&'static str],
     toolkit_default: &'static str,
     pub(super) compiler_options: &'static [&'static str],
+    /// Whether several threads may compile at once. hiprtc 5 crashes if they do.
+    pub(super) compiles_in_parallel: bool,
     /// What `loop.cuh` needs from a vendor.
     pub(super) dialect: &'static str,
     pub(super) multiprocessors_attribute: c_int,
@@ -41,6 +43,7 @@ pub const CUDA: Vendor = Vendor {
     toolkit_variables: &["CUDA_HOME", "CUDA_PATH", "CUDA_INSTALL_PATH"],
     toolkit_default: "/usr/local/cuda",
     compiler_options: &["--std=c++17", "--device-as-default-execution-space", "--disable-warnings"],
+    compiles_in_parallel: true,
     dialect: include_str!("../source/cuda.cuh"),
     multiprocessors_attribute: 16,
     architecture: Driver::compute_capability,
@@ -58,6 +61,7 @@ pub const HIP: Vendor = Vendor {
     toolkit_default: "/opt/rocm",
     // Hardware atomics are safe on device memory, and kernels add to no other.
     compiler_options: &["-std=c++17", "-O3", "-munsafe-fp-atomics", "-w"],
+    compiles_in_parallel: false,
     dialect: include_str!("../source/hip.cuh"),
     multiprocessors_attribute: 63,
     architecture: Driver::gfx_name,
