@@ -1,5 +1,6 @@
 //! The `lop2` command.
 
+mod info;
 mod translate;
 
 use std::error::Error;
@@ -18,11 +19,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Translate(translate::Arguments),
+    /// Show what this copy of lop2 can use on this machine, and what to install for the rest
+    Info,
 }
 
 fn main() -> ExitCode {
     let outcome: Result<(), Box<dyn Error>> = match Cli::parse().command {
         Command::Translate(arguments) => translate::run(arguments),
+        Command::Info => info::run(),
     };
     if let Err(error) = &outcome {
         eprintln!("lop2: error: {error}");
