@@ -9,6 +9,22 @@
 #include <mpi.h>
 #endif
 
+#if defined(H5_HAVE_PARALLEL) && defined(USE_MPI)
+// MPI's profiling interface shows whether transfers are collective.
+static int collective_reads = 0, collective_writes = 0;
+
+int MPI_File_read_at_all(MPI_File file, MPI_Offset at, void *data, int count, MPI_Datatype type, MPI_Status *status) {
+  collective_reads++;
+  return PMPI_File_read_at_all(file, at, data, count, type, status);
+}
+
+int MPI_File_write_at_all(MPI_File file, MPI_Offset at, const void *data, int count, MPI_Datatype type,
+                          MPI_Status *status) {
+  collective_writes++;
+  return PMPI_File_write_at_all(file, at, data, count, type, status);
+}
+#endif
+
 static herr_t count_error(hid_t, void *count) { return ++*static_cast<int *>(count), 0; }
 
 static void check_x(const char *name) {
@@ -37,7 +53,9 @@ int main(int argc, char **argv) {
   CHECK(H5Fclose(held) >= 0 && H5close() >= 0);
 
   op_fetch_data_hdf5_file(x, "second.h5");
-#if defined(H5_HAVE_PARALLEL) && !defined(USE_MPI)
+#if defined(H5_HAVE_PARALLEL) && defined(USE_MPI)
+  CHECK(collective_reads > 0 && collective_writes > 0);
+#elif defined(H5_HAVE_PARALLEL)
   int started = 0;
   MPI_Initialized(&started);
   CHECK(!started);

@@ -141,7 +141,7 @@ pub fn reserve(path: &Path, bytes: u64) -> Result<()> {
     if failed && matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge) {
         // This gives back the part that was reserved.
         _ = file.set_len(len);
-        bail!("there is no room for {bytes} more bytes: {error}");
+        bail!("there is no room for {wanted} more bytes: {error}");
     }
     Ok(())
 }

@@ -64,6 +64,7 @@ macro_rules! functions {
 macro_rules! identifiers {
     ($($name:ident)*) => {
         /// The identifiers of predefined types and classes. They last only until the program calls `H5close`.
+        #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only MPI needs file access properties"))]
         pub struct Predefined {
             $(pub $name: hid_t,)*
         }

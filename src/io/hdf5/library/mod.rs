@@ -180,7 +180,7 @@ fn explain(cause: &str) -> String {
         _ if cause.starts_with("truncated file") => format!("the file is cut short ({cause})"),
         _ if cause.contains("signature not found") => "the file is not an HDF5 file".to_owned(),
         _ if cause.contains("unable to lock") => {
-            "another program has the file open, or it cannot be locked (HDF5_USE_FILE_LOCKING=FALSE skips that)".into()
+            "the file is open elsewhere, or cannot be locked (HDF5_USE_FILE_LOCKING=FALSE skips that)".into()
         }
         _ => system.map_or_else(|| format!("HDF5 reports: {}", cause.replace('\n', " ")), str::to_owned),
     }
