@@ -363,6 +363,7 @@ idx_g_t op_get_global_set_offset(op_set set);
 int op_size_of_set(const char *name);
 
 // Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
+// None may under `op_disable_device_execution`, and then falling back is silent.
 // None may under `op_disable_device_execution`.
 bool op_check_whitelist(const char *name);
 

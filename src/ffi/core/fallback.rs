@@ -28,6 +28,7 @@ fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
 }
 
 /// Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
+/// None may under `op_disable_device_execution`, and then falling back is silent.
 /// None may under `op_disable_device_execution`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
@@ -41,7 +42,8 @@ pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
         };
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        Ok(patterns.is_empty() || patterns.iter().any(|pattern| pattern.find(&name).is_some()))
+        let listed = patterns.is_empty() || patterns.iter().any(|pattern| pattern.find(&name).is_some());
+        Ok(listed && !library.runtime.options.device_disabled)
     })
 }
 
@@ -52,6 +54,7 @@ pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
         // SAFETY: the program passes a string.
         let (name, mode) = (unsafe { text(name) }, std::env::var_os("OP_FALLBACK_MODE").unwrap_or_default());
         match &*mode.to_string_lossy() {
+            _ if library.runtime.options.device_disabled => {}
             _ if library.runtime.options.device_disabled => {}
             "silent" => {}
             "" | "warn" | "warning" => library.runtime.notice(format!("warning: using fallback kernel for {name}")),

@@ -162,8 +162,12 @@ pub extern "C" fn op_mpi_test_all_grouped(nargs: c_int, args: *mut op_arg) {
 unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
     with_library(call, |library| {
         // SAFETY: the caller vouches for the arguments.
-        let dats = library.dats_of(unsafe { arguments(nargs, args) }?)?;
-        library.runtime.end_loop(dats.into_iter(), place);
+        for arg in unsafe { arguments(nargs, args) }?.iter().filter(|arg| arg.acc != OP_READ) {
+            if arg.argtype == OP_ARG_DAT && arg.opt != 0 {
+                let dat = library.dat(arg.dat)?;
+                library.runtime.mark_written(dat, place);
+            }
+        }
         library.kernel_table.end_loop();
         Ok(())
     });
