@@ -11,6 +11,12 @@ $(BUILD)/bin/memory_floor: bench/memory_floor.cpp $(COMPILER)
 	@mkdir -p $(@D)
 	$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $< -pthread -ldl -o $@
 
+# It exports its stand-in for ParMETIS's entry point, which times that library.
+$(BUILD)/bin/setup_mpi_seq: $(addprefix $(OBJ)/,mpi_seq/bench/setup.o mpi_seq/c-apps/common/ranks.o seq/c-apps/airfoil/make_mesh.o) \
+  | $(SHARED_LIB)
+	@mkdir -p $(@D)
+	$(MPICXX) $(LDFLAGS) -rdynamic $^ -L$(BUILD)/lib '-Wl,-rpath,$$ORIGIN/../lib' -llop2 -ldl -o $@
+
 # It has a build folder of its own, as its flags are for another processor. That machine has another HDF5, too.
 PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable HDF5=no ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)' SHARE_LIBRARY=yes
 
