@@ -120,7 +120,7 @@ pub unsafe extern "C" fn op_wait_all_cuda(arg: *mut op_arg) {
 /// Collective. A plain copy of the elements that this rank declared, not for use in loops. The caller frees the result's
 /// `data`, its `set` and then the result, with `free`.
 #[unsafe(no_mangle)]
-pub extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
+pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
     with_library("op_mpi_get_data", |library| {
         let id = library.named_dat(dat)?;
         let (bytes, mesh) = (library.runtime.declared_bytes(id), library.runtime.mesh());

@@ -68,8 +68,8 @@ pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
 /// Adds a call of `time` seconds to the timing table. Returns the loop's `op_mpi_kernel`, which lasts until `op_exit`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mut c_void {
-    // SAFETY: the program passes a string.
     with_library("op_mpi_perf_time", |library| {
+        // SAFETY: the program passes a string.
         Ok(library.kernel_table.hand_timed.add_call(&unsafe { text(name) }, time))
     })
 }

@@ -73,11 +73,9 @@ impl KernelTable {
     /// Adds these loops to the runtime's `rows`, which have their halo traffic.
     pub fn complete(&mut self, mut rows: Vec<Timing>) -> Vec<Timing> {
         for (index, kernel) in self.rows.iter().enumerate().filter(|(_, kernel)| kernel.count > 0) {
-            let stand_in = stand_in_name(index);
             // SAFETY: as in `running_name`.
-            rows.iter_mut()
-                .filter(|row| row.name == stand_in)
-                .for_each(|row| row.name = unsafe { text(kernel.name) }.into());
+            let (stand_in, name) = (stand_in_name(index), unsafe { text(kernel.name) });
+            rows.iter_mut().filter(|row| row.name == stand_in).for_each(|row| row.name = name.to_string());
         }
         rows.extend(self.timings());
         // A loop may be timed in both ways.
