@@ -162,6 +162,16 @@ void exchange_by_hand() {
       CHECK(x[nodes->size + at] == imports->ranks[from] * 10000 + imports->list[at]);
 }
 
+// With one GPU and OP_HYBRID_BALANCE=4, the first rank takes that GPU and four shares of the mesh.
+void hybrid() {
+  Problem p;
+  p.partition();
+  p.check();
+  const bool first = whole::rank() == 0;
+  const double shares = double(p.nodes.handle->size) / p.nodes.size * (3 + whole::ranks());
+  CHECK(OP_hybrid_gpu == first && (p.y.handle->data_d != NULL) == first && fabs(shares - (first ? 4 : 1)) < 0.15);
+}
+
 bool manages_mpi(const std::string &habit, int argc, char **argv) {
   if (habit != "finalize-before" && habit != "finalize-after" && habit != "never-finalize" && habit != "split") return false;
   MPI_Init(&argc, &argv);
@@ -200,6 +210,7 @@ int main(int argc, char **argv) {
   else if (habit == "dump") dump();
 #ifdef USE_MPI
   else if (habit == "exchange-by-hand") exchange_by_hand();
+  else if (habit == "hybrid") hybrid();
 #endif
   else CHECK(!"the habit is known");
   op_exit();

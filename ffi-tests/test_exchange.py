@@ -2,25 +2,19 @@
 
 import re
 
-from harness import program_case, require, setups
+from harness import program_case, setups
 
 OPTIONS = ("OP_PARTIAL_EXCHANGE", "OP_TEST_FREQ=100", "-gpudirect")
+HYBRID = {"OP_HYBRID_BALANCE": "4", "CUDA_VISIBLE_DEVICES": "0"}
 
 
 def hybrid_airfoil(setup):
-    """Rank 0 takes the one device, and a share of the mesh to match."""
-
     def body(context):
         small = ("--grid", "10x12", "--iters", 5) if "emulated" in setup.tags else ()
         serial = context.run(context.build.folder / "bin/airfoil_genseq", *small).expect()
-        profile = context.folder / "profile.json"
-        env = {"OP_HYBRID_BALANCE": "4", "OP_PROFILE_LEVEL": "2", "OP_PROFILE_JSON_OUTPUT": str(profile)}
-        hybrid = context.launch(setup.app("airfoil"), *small, env={**env, "CUDA_VISIBLE_DEVICES": "0"}).expect()
+        hybrid = context.launch(setup.app("airfoil"), *small, env=HYBRID).expect()
         expected, rms = (float(re.findall(r"^rms (\S+)", run.stdout, re.MULTILINE)[0]) for run in (serial, hybrid))
         hybrid.require(abs(rms / expected - 1) < 1e-8, f"expected rms {expected}")
-        for place, ranks in (("gpu", 1), ("cpu", 2)):
-            node = f'"name":"update/{place}/Direct","num_ranks":{ranks}'
-            require(node in profile.read_text(), f"expected {ranks} rank(s) on the {place}")
 
     return setup.case("exchange/hybrid-airfoil", body, [setup.app("airfoil"), "bin/airfoil_genseq"])
 
@@ -31,5 +25,6 @@ def cases(build):
         yield program_case("exchange/options", "loops", setup, OPTIONS, long=setup not in usual)
     for setup in setups(build, "emulated-aos np3", "gpu-aos np3"):
         for program in ("loops", "reductions"):
-            yield program_case(f"exchange/hybrid-{program}", program, setup, env={"OP_HYBRID_BALANCE": "2.5"})
+            yield program_case(f"exchange/hybrid-{program}", program, setup, env=HYBRID)
+        yield program_case("exchange/hybrid-shares", "habits", setup, ["hybrid"], env=HYBRID)
         yield hybrid_airfoil(setup)

@@ -12,6 +12,7 @@ cp -R "$build/bin" "$build/include" "$bundle/build"
 if [ -d "$build/test" ]; then cp -R "$build/test" "$bundle/build"; fi
 cp -R "$build/share/lop2/makefiles" "$bundle/build/share/lop2"
 cp -L "$build"/lib/liblop2.so.? "$bundle/build/lib"
+ln -s "$(basename "$build"/lib/liblop2.so.?)" "$bundle/build/lib/liblop2.so"
 find "$bundle/build" -type f -perm -u+x -exec strip {} +
 if [ -n "$peers" ]; then cp -RL "$peers" "$bundle/peers"; fi
 

@@ -114,9 +114,12 @@ impl Pattern {
     /// Whether elements can run side by side on copies of their rows, with increments added afterwards.
     pub fn allows_lanes(&self) -> bool {
         let hazardous = |position| self.is_contested(position) || self.is_aliased(position);
-        let mut globals = self.0.iter().enumerate().filter(|(_, arg)| arg.kind != Kind::Dat);
         self.dats().all(|(position, arg)| !hazardous(position) || arg.is_indirect_increment())
-            && globals.all(|(position, arg)| arg.same_dat_as == position)
+    }
+
+    /// Whether a variable that the loop writes stands in two arguments, so that copies of it would part ways.
+    pub fn has_aliased_globals(&self) -> bool {
+        self.0.iter().enumerate().any(|(position, arg)| arg.kind != Kind::Dat && arg.same_dat_as != position)
     }
 
     /// Whether a device must colour the elements, because atomics cannot keep them apart.

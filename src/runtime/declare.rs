@@ -95,6 +95,11 @@ impl Runtime {
 
     /// Declares a dat. Its rows are in declared order, unless elements have changed ranks: then they are in local order.
     pub fn declare_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
+        let contents = match contents {
+            // Loops on a device may never need the host's copy, and zeros that are not written take no memory.
+            Contents::Copy(rows) if self.accelerator.is_some() && self.comm.size() == 1 && is_zero(rows) => Contents::Zeros,
+            other => other,
+        };
         let stale_halo = !matches!(contents, Contents::Zeros);
         let empty = Storage::Buffer(HostBuffer::zeroed(0)?);
         let mut dat = Dat { name: name.to_owned(), set, shape, storage: empty, temporary: false, stale_halo };
@@ -187,6 +192,10 @@ impl Runtime {
     pub(super) fn fill<T: Copy + Send>(&self, table: RowsMut<'_, T>, write: impl Fn(Range<usize>, &mut [T]) + Sync) {
         fill(self.threaded.then_some(&self.pool), table, write);
     }
+}
+
+fn is_zero(bytes: &[u8]) -> bool {
+    bytes.chunks(4096).all(|page| page.iter().fold(0, |bits, byte| bits | byte) == 0)
 }
 
 /// Checks that an overlay has no more rows than the dat that it shows.

@@ -75,7 +75,8 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
 }
 
 fn best_body(translated: Option<&Translated>, pattern: &Pattern) -> lop2_body {
-    let translated = translated?;
+    // Translated bodies keep globals in registers.
+    let translated = translated.filter(|_| !pattern.has_aliased_globals())?;
     translated.lanes.filter(|_| pattern.allows_lanes() && !pattern.is_sequential()).or(translated.scalar)
 }
 
