@@ -97,7 +97,9 @@ impl Runtime {
     pub fn declare_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
         let contents = match contents {
             // Loops on a device may never need the host's copy, and zeros that are not written take no memory.
-            Contents::Copy(rows) if self.accelerator.is_some() && self.comm.size() == 1 && is_zero(rows) => Contents::Zeros,
+            Contents::Copy(rows) if self.accelerator.is_some() && self.comm.size() == 1 && is_zero(rows) => {
+                Contents::Zeros
+            }
             other => other,
         };
         let stale_halo = !matches!(contents, Contents::Zeros);
