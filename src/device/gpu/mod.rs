@@ -179,8 +179,8 @@ impl Device for Gpu {
     fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
         let (start, end, mut milliseconds) = (self.event(start), self.event(end), 0.0);
         // SAFETY: events live as long as the device, and the call writes one float.
-        self.context
-            .call("timing a GPU kernel", |driver| unsafe { (driver.elapsed)(&mut milliseconds, start, end) })?;
+        let ask = |driver: &Driver| unsafe { (driver.elapsed)(&mut milliseconds, start, end) };
+        self.context.call("timing a GPU kernel", ask)?;
         Ok(f64::from(milliseconds) / 1e3)
     }
 }

@@ -135,8 +135,8 @@ pub extern "C" fn mvReductArraysToHost(reduct_bytes: c_int) {
 /// `args` is an array of `nargs` arguments, whose globals outlive `'a`.
 unsafe fn globals_of<'a>(library: &mut Library, args: *const op_arg, nargs: c_int) -> Result<Vec<Arg<'a>>> {
     let decode = |(position, arg): (usize, &op_arg)| match arg.argtype {
-        // SAFETY: the caller vouches for the arguments.
         OP_ARG_GBL | OP_ARG_INFO => {
+            // SAFETY: the caller vouches for the arguments.
             unsafe { library.decode(arg) }.map_err(|e| e.within(format_args!("argument {position}")))
         }
         _ => Ok(Arg::Inactive(0)),
