@@ -25,13 +25,12 @@ impl Library {
     /// # Safety
     /// As for `decode_loop`.
     pub unsafe fn decode_dats(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg<'static>>> {
-        let concerns_us = |arg: &op_arg| [OP_ARG_DAT, OP_ARG_IDX].contains(&arg.argtype);
-        // SAFETY: the caller vouches for the arguments, and no global is decoded.
-        self.checked(
-            set,
-            args,
-            |library, arg| if concerns_us(arg) { unsafe { library.decode(arg) } } else { Ok(Arg::Inactive(0)) },
-        )
+        let decode = |library: &mut Self, arg: &op_arg| match arg.argtype {
+            // SAFETY: the caller vouches for the argument, which is no global.
+            OP_ARG_DAT | OP_ARG_IDX => unsafe { library.decode(arg) },
+            _ => Ok(Arg::Inactive(0)),
+        };
+        self.checked(set, args, decode)
     }
 
     fn checked<'a>(

@@ -1,5 +1,7 @@
 //! Times loops on the device. Events around every launch would slow short loops, so only some calls are timed.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use crate::base::Result;
@@ -39,14 +41,19 @@ pub struct Clock(FxHashMap<LoopId, Samples>);
 impl Clock {
     /// Notes a call. If it is to be timed, returns the event to record after its last launch.
     pub fn start(&mut self, device: &dyn Device, id: LoopId) -> Result<Option<Event>> {
-        if !self.0.contains_key(&id) {
-            let events = [device.new_event()?, device.new_event()?];
-            self.0.insert(
-                id,
-                Samples { events, calls: 0, unread: false, timed: Default::default(), reported_seconds: 0.0 },
-            );
-        }
-        let samples = self.0.get_mut(&id).expect("just inserted");
+        let samples = match self.0.entry(id) {
+            Entry::Occupied(samples) => samples.into_mut(),
+            Entry::Vacant(slot) => {
+                let events = [device.new_event()?, device.new_event()?];
+                slot.insert(Samples {
+                    events,
+                    calls: 0,
+                    unread: false,
+                    timed: Default::default(),
+                    reported_seconds: 0.0,
+                })
+            }
+        };
         samples.calls += 1;
         if samples.calls > ALWAYS_TIMED && !samples.calls.is_multiple_of(SAMPLING_PERIOD) {
             return Ok(None);
