@@ -67,7 +67,8 @@ impl Declared {
     }
 
     fn partition(&mut self, library: &str) {
-        let request = Request { library, routine: "KWAY", set: Some(self.nodes), map: Some(self.ends), dat: None };
+        let request =
+            Request { library, routine: "KWAY", set: Some(self.nodes), map: Some(self.ends), ..Request::default() };
         self.runtime.partition(&request).unwrap();
     }
 
