@@ -1,7 +1,7 @@
 # Tests and lints.
 RUN_TESTS = $(PYTHON) ffi-tests/run.py --build $(BUILD)
 
-.PHONY: test test-long test-rust lint test-tools
+.PHONY: test test-long test-mpich test-rust lint test-tools
 test-tools:
 	$(call require,$(CARGO))
 	$(call require,$(CXX))
@@ -19,6 +19,13 @@ test: test-rust
 test-long: test-tools
 	$(CARGO) test --workspace --features '$(FEATURES)' $(CARGO_OPTIONS) -- --include-ignored
 	$(RUN_TESTS) --long $(TEST_ARGS)
+	$(MAKE) test-mpich
+
+# The cases that run on ranks, with a second MPI. The installation's cases use the default one.
+MPICH_CC ?= mpicc.mpich
+test-mpich: test-tools
+	@command -v $(MPICH_CC) >/dev/null || { echo "$(MPICH_CC) is missing: run 'mk/deps.sh libmpich-dev mpich'" >&2; exit 1; }
+	MAKEFLAGS='MPICC=$(MPICH_CC)' $(PYTHON) ffi-tests/run.py --build $(BUILD)/mpich $(or $(TEST_ARGS),'/np[0-9]')
 
 # The runner asks for the programs that its cases need, as $(BUILD)/test/NAME_VARIANT. They link the shared
 # library, so a change to it relinks none. Less optimisation compiles them sooner.

@@ -31,6 +31,8 @@ pub struct MpiComm {
     size: usize,
     fold: mpi::MPI_Op,
     discoveries: Cell<c_int>,
+    /// Whether any machine has more ranks than CPUs.
+    crowded: bool,
 }
 
 thread_local! {
@@ -66,7 +68,11 @@ impl MpiComm {
             mpi::MPI_Comm_dup(parent, &mut raw);
             mpi::MPI_Op_create(Some(fold), 0, &mut op);
             let (rank, size) = position(raw);
-            Self { raw, rank: Rank(rank as u32), size: size as usize, fold: op, discoveries: Cell::new(0) }
+            let crowded =
+                on_node(raw, |node| position(node).1) as libc::c_long > libc::sysconf(libc::_SC_NPROCESSORS_ONLN);
+            // All ranks must agree, since a blocking collective does not match a non-blocking one.
+            let crowded = gather_over(raw, &[crowded.into()]).1.contains(&1);
+            Self { raw, rank: Rank(rank as u32), size: size as usize, fold: op, discoveries: Cell::new(0), crowded }
         }
     }
 
@@ -120,14 +126,14 @@ impl Comm for MpiComm {
         let sends = sends.iter().map(|&(to, message)| (to, std::ptr::from_ref(message)));
         let receives = receives.iter_mut().map(|(from, room)| (*from, std::ptr::from_mut::<[u8]>(room)));
         // SAFETY: the buffers are borrowed until the wait has returned.
-        wait_for(&mut unsafe { self.post(SWAP_TAG, sends, receives) });
+        wait_for(&mut unsafe { self.post(SWAP_TAG, sends, receives) }, self.crowded);
     }
 
     fn start(&self, mut outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
         let sends = messages(&mut outgoing).map(|(to, message)| (to, message.cast_const()));
         // SAFETY: the transfer owns the bags' buffers, and waits for the requests before it gives them up.
         let requests = unsafe { self.post(TRANSFER_TAG, sends, messages(&mut incoming)) };
-        Box::new(MpiTransfer { requests, outgoing, incoming })
+        Box::new(MpiTransfer { requests, outgoing, incoming, crowded: self.crowded })
     }
 
     fn takes_device_memory(&self, target: Target) -> bool {
@@ -169,6 +175,8 @@ impl Comm for MpiComm {
                     }
                     requests = vec![zeroed()];
                     mpi::MPI_Ibarrier(self.raw, &mut requests[0]);
+                } else if self.crowded {
+                    std::thread::yield_now();
                 }
             }
         }
@@ -188,7 +196,14 @@ impl Comm for MpiComm {
             let mut kind = zeroed();
             mpi::MPI_Type_contiguous(bytes, mpi::RSMPI_UINT8_T, &mut kind);
             mpi::MPI_Type_commit(&mut kind);
-            mpi::MPI_Allreduce(mine.as_ptr().cast(), value.as_mut_ptr().cast(), 1, kind, self.fold, self.raw);
+            let (mine, result) = (mine.as_ptr().cast(), value.as_mut_ptr().cast());
+            if self.crowded {
+                let mut request = vec![zeroed()];
+                mpi::MPI_Iallreduce(mine, result, 1, kind, self.fold, self.raw, &mut request[0]);
+                wait_for(&mut request, true);
+            } else {
+                mpi::MPI_Allreduce(mine, result, 1, kind, self.fold, self.raw);
+            }
             mpi::MPI_Type_free(&mut kind);
         }
     }
@@ -207,14 +222,23 @@ impl Comm for MpiComm {
     }
 
     fn node_gather(&self, value: &[u8]) -> (usize, Vec<u8>) {
-        // SAFETY: the node's communicator is made from ours, and freed after its last use.
-        unsafe {
-            let mut node = zeroed();
-            mpi::MPI_Comm_split_type(self.raw, mpi::RSMPI_COMM_TYPE_SHARED, 0, mpi::RSMPI_INFO_NULL, &mut node);
-            let gathered = gather_over(node, value);
-            mpi::MPI_Comm_free(&mut node);
-            gathered
-        }
+        // SAFETY: both communicators are ours.
+        unsafe { on_node(self.raw, |node| gather_over(node, value)) }
+    }
+}
+
+/// Collective. Calls `work` with the ranks of `comm` that share this one's machine.
+///
+/// # Safety
+/// `comm` is a communicator that this process belongs to.
+unsafe fn on_node<T>(comm: MPI_Comm, work: impl FnOnce(MPI_Comm) -> T) -> T {
+    // SAFETY: the caller vouches for `comm`, and the new communicator is freed after its last use.
+    unsafe {
+        let mut node = zeroed();
+        mpi::MPI_Comm_split_type(comm, mpi::RSMPI_COMM_TYPE_SHARED, 0, mpi::RSMPI_INFO_NULL, &mut node);
+        let result = work(node);
+        mpi::MPI_Comm_free(&mut node);
+        result
     }
 }
 
@@ -270,8 +294,12 @@ fn messages(bag: &mut Mailbag) -> impl Iterator<Item = (Rank, *mut [u8])> {
     })
 }
 
-fn wait_for(requests: &mut Vec<mpi::MPI_Request>) {
+/// Some MPIs spin while they wait, which on a `crowded` machine keeps the CPU from the very rank that they wait for.
+fn wait_for(requests: &mut Vec<mpi::MPI_Request>, crowded: bool) {
     if !requests.is_empty() && !is_finalized() {
+        while crowded && !have_completed(requests) {
+            std::thread::yield_now();
+        }
         // SAFETY: the requests are live or null, and MPI is running.
         unsafe { mpi::MPI_Waitall(requests.len() as c_int, requests.as_mut_ptr(), mpi::RSMPI_STATUSES_IGNORE) };
     }
@@ -289,6 +317,7 @@ struct MpiTransfer {
     requests: Vec<mpi::MPI_Request>,
     outgoing: Mailbag,
     incoming: Mailbag,
+    crowded: bool,
 }
 
 impl Transfer for MpiTransfer {
@@ -297,13 +326,13 @@ impl Transfer for MpiTransfer {
     }
 
     fn finish(mut self: Box<Self>) -> (Mailbag, Mailbag) {
-        wait_for(&mut self.requests);
+        wait_for(&mut self.requests, self.crowded);
         (std::mem::take(&mut self.outgoing), std::mem::take(&mut self.incoming))
     }
 }
 
 impl Drop for MpiTransfer {
     fn drop(&mut self) {
-        wait_for(&mut self.requests);
+        wait_for(&mut self.requests, self.crowded);
     }
 }
