@@ -110,8 +110,13 @@ int main(int argc, char **argv) {
   Ints my_numbers = my_rows(numbers), my_sums = my_rows(sums), ends = my_rows(grid.ends, 2), posts = my_rows(grid.posts, 2);
   op_set nodes = op_decl_set(my_numbers.size(), "nodes"), edges = op_decl_set(ends.size() / 2, "edges");
   op_map edge_nodes = op_decl_map(edges, nodes, 2, ends.data(), "edge_nodes");
-  if (has("forced"))
-    op_decl_map(op_decl_set(posts.size() / 2, "posts"), nodes, 2, posts.data(), "post_nodes")->force_part = true;
+  if (has("forced")) {
+    op_map post_nodes = op_decl_map(op_decl_set(posts.size() / 2, "posts"), nodes, 2, posts.data(), "post_nodes");
+    if (has("by-array"))
+      op_force_part(posts.data());
+    else
+      post_nodes->force_part = true;
+  }
   op_dat number = op_decl_dat(nodes, 1, "int", my_numbers.data(), "number");
   op_dat sum = op_decl_dat(nodes, 1, "int", my_sums.data(), "sum");
   op_dat guide = declare_guide(grid, nodes, external);

@@ -30,7 +30,7 @@ OUR_OWN = [
     ("INERTIAL any", 5, "balanced tiny"),
     ("INERTIAL any", 3, "forced"),
     ("RANDOM any", 3, "balanced lopsided"),
-    ("RANDOM any", 5, "forced"),
+    ("RANDOM any", 5, "forced by-array"),
     ("EXTERNAL any", 3, "lopsided"),
     ("EXTERNAL any", 2, "by-call"),
     ("BLOCK any", 2, "blocks"),

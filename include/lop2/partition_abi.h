@@ -14,6 +14,9 @@ extern "C" {
 // Collective. `op_partition("EXTERNAL", ...)`: `partvec` has, as one `int`, the rank for each element of `primary_set`.
 void op_partition_external(op_set primary_set, op_dat partvec);
 
+// Has `op_partition` keep each row's entries on one rank, for the map that was declared with the array `map`.
+void op_force_part(idx_l_t *map);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

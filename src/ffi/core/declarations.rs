@@ -56,7 +56,9 @@ where
         library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
         library.touch_all_dats();
         let map = library.runtime.declare_map(&name, sets, table)?;
-        Ok(library.show_map(map))
+        let handle = library.show_map(map);
+        library.remember_table(map, entries.addr());
+        Ok(handle)
     })
 }
 

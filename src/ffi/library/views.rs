@@ -48,6 +48,8 @@ pub struct SetView {
 
 pub struct MapView {
     view: Pinned<op_map_core>,
+    /// The address of the program's table, by which Fortran names a map.
+    declared_with: Option<usize>,
     _name: CString,
 }
 
@@ -97,6 +99,19 @@ impl Library {
         self.handles.sets[set.0]
     }
 
+    /// Records the address of the table that a map was declared with.
+    pub fn remember_table(&mut self, map: MapId, table: usize) {
+        self.maps[map.0].declared_with = Some(table);
+    }
+
+    /// Sets `force_part` in the last map that was declared with the table at this address.
+    pub fn force_part(&mut self, table: usize) -> Result<()> {
+        let map = self.maps.iter_mut().rfind(|map| map.declared_with == Some(table));
+        let map = map.ok_or_else(|| Error::new(format!("no map was declared with the array {table:#x}")))?;
+        map.view.get().force_part = true;
+        Ok(())
+    }
+
     /// The maps in which the program has set `force_part`.
     pub fn uncut_maps(&mut self) -> Vec<MapId> {
         self.runtime.mesh().map_ids().filter(|map| self.maps[map.0].view.get().force_part).collect()
@@ -122,7 +137,7 @@ impl Library {
         (fields.index, fields.dim, fields.name) = (id.0 as c_int, map.dim as c_int, name.as_ptr());
         (fields.from, fields.to) = (self.set_handle(map.from), self.set_handle(map.to));
         self.handles.maps.push(view.as_ptr());
-        self.maps.push(MapView { view, _name: name });
+        self.maps.push(MapView { view, declared_with: None, _name: name });
         self.publish_sets_and_maps();
         self.handles.maps[id.0]
     }
