@@ -76,14 +76,14 @@ class Bench:
         self.scratch = scratch
         self.repeats = repeats
 
-    def _run(self, command: Sequence[object], variant: Variant, cwd: Path, **settings: str) -> Result:
+    def run(self, command: Sequence[object], variant: Variant, cwd: Path, **settings: str) -> Result:
         env = {**process.MPIRUN_PERMISSIONS, "OMP_PROC_BIND": "true", **os.environ, **settings}
         env["OMP_NUM_THREADS"] = str(variant.threads)
         launcher = [*self.build.mpirun, "-n", variant.ranks] if variant.ranks else []
         return process.run([*launcher, *command], env, cwd, TIMEOUT_SECONDS).expect()
 
     def _tool(self, name: str, *arguments: object) -> Result:
-        return self._run([self.build.folder / "bin" / name, *arguments], Variant("seq", 1, 0), self.scratch)
+        return self.run([self.build.folder / "bin" / name, *arguments], Variant("seq", 1, 0), self.scratch)
 
     def bandwidth(self, variant: Variant) -> float:
         """Bytes a second, on the cores or the GPU that the variant uses."""
@@ -93,7 +93,7 @@ class Bench:
     def solve(
         self, label: str, program: Path, variant: Variant, solver: Solver, mesh: Mesh, iterations: int, **env: str
     ) -> Run:
-        result = self._run([program, *mesh.flags, "--iters", iterations], variant, self.scratch, **env)
+        result = self.run([program, *mesh.flags, "--iters", iterations], variant, self.scratch, **env)
         seconds, answer, setup = (
             last_number(result, rf"^{word} (\S+)$") for word in ("solve_seconds", solver.answer, "setup_seconds")
         )
@@ -101,9 +101,14 @@ class Bench:
         return Run(label, iterations, seconds, answer, solver.tolerance, result.peak_bytes, setup, loops)
 
     def ours(self, variant: Variant, solver: Solver, mesh: Mesh, iterations: int) -> list[Run]:
-        """On a GPU there is a run for each layout, after a short one that fills the kernel cache."""
+        """On a GPU there is a run for each layout, after a short one that fills the kernel cache.
+
+        A shuffled mesh is also run with renumbering.
+        """
         program = self.build.folder / f"bin/{solver.name}_{variant.name}"
         layouts = {"lop2": {}, "lop2, SoA": {"OP_AUTO_SOA": "1"}} if variant.memory == "gpu" else {"lop2": {}}
+        if mesh.name.endswith("-shuffled") and variant.name != "seq":
+            layouts |= {f"{label}, renumbered": {**env, "LOP2_RENUMBER": "1"} for label, env in layouts.items()}
         runs = []
         for label, env in layouts.items():
             if variant.memory == "gpu":
@@ -131,7 +136,7 @@ class Bench:
             self._tool("airfoil_seq", *mesh.flags, "--write-mesh", folder / PLAIN_MESH_FILE)
         profile = folder / "profile.json"
         profile.unlink(missing_ok=True)
-        result = self._run([program], variant, folder, OP_PROFILE_JSON_OUTPUT=str(profile))
+        result = self.run([program], variant, folder, OP_PROFILE_JSON_OUTPUT=str(profile))
         if profile.exists():
             seconds = json.loads(profile.read_text())["clock"]["max"] * 1e-9
         else:  # releases before op_profile

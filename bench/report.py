@@ -90,3 +90,13 @@ def print_summary(comparisons: Sequence[Comparison]) -> None:
         )
     print("Summary")
     print_table(["case", "variant", "fastest peer", "seconds", "x floor", "speed-up", "x peer's memory"], rows, names=3)
+
+
+def print_shuffled_ratios(comparisons: Sequence[Comparison]) -> None:
+    """For each shuffled mesh that has run beside its ordered twin."""
+    best = {(each.solver.name, each.variant, each.mesh.name): each.best for each in comparisons}
+    for (solver, variant, mesh), run in best.items():
+        if mesh.endswith("-shuffled") and (ordered := best.get((solver, variant, mesh.removesuffix("-shuffled")))):
+            print(
+                f"{solver} on {mesh} ({variant}; {run.label}): {run.pace / ordered.pace:.2f}x the ordered mesh's time"
+            )

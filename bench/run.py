@@ -15,7 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "ffi-tests"))
 from harness import ROOT, Build, process
 from harness.build import CORES
 from measure import Bench, Run, Variant, find_peers
-from report import Comparison, print_comparison, print_summary
+from report import Comparison, print_comparison, print_shuffled_ratios, print_summary
+from set_up import MESHES, PROGRAM, USUAL_MESHES, find_set_up_peers, run_set_up
 from solvers import SOLVERS, Mesh, Solver
 
 VARIANTS = [prefix + name for prefix in ("", "mpi_") for name in ("seq", "genseq", "openmp", "cuda")]
@@ -29,13 +30,18 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def has_peers(folder: Path) -> bool:
+    return folder.is_dir() and any([*(find_peers(folder, solver) for solver in SOLVERS), find_set_up_peers(folder)])
+
+
 def parse_arguments() -> argparse.Namespace:
     meshes = list(dict.fromkeys(mesh.name for solver in SOLVERS for mesh in solver.meshes))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help="has executables named SOLVER_VARIANT[suffix]")
-    parser.add_argument("--only", choices=["cpu", "gpu"])
+    parser.add_argument("--only", choices=["cpu", "gpu", "setup"])
     parser.add_argument("--solvers", nargs="+", choices=[solver.name for solver in SOLVERS])
     parser.add_argument("--meshes", nargs="+", choices=meshes)
+    parser.add_argument("--setup-meshes", nargs="+", choices=[mesh.name for mesh in MESHES])
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help=f"default: {' '.join(DEFAULT_VARIANTS)}")
     parser.add_argument("--short", action="store_true", help=f"one mesh, and {SHORT_CPU_ITERATIONS} iterations on CPUs")
     parser.add_argument("--iters", type=positive, metavar="N", help="instead of the solver's usual iterations")
@@ -47,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--no-build", action="store_true", help="use the programs as they are")
     parser.add_argument("--list-needs", action="store_true", help="print the make targets that it needs")
     options = parser.parse_args()
-    if options.peers and not (options.peers.is_dir() and any(find_peers(options.peers, each) for each in SOLVERS)):
+    if options.peers and not has_peers(options.peers):
         parser.error(f"{options.peers} is not a folder with an executable such as {SOLVERS[0].name}_openmp")
     return options
 
@@ -74,6 +80,17 @@ def chosen_meshes(solver: Solver, variant: Variant, options: argparse.Namespace)
         return [mesh for mesh in solver.meshes if mesh.name in options.meshes]
     usual = [mesh for mesh in solver.meshes if variant.memory in mesh.default_on]
     return usual[:1] if options.short else usual
+
+
+def chosen_set_up_meshes(build: Build, options: argparse.Namespace) -> list[str]:
+    """Set-up is left out of a run that asks for certain solvers, meshes or variants."""
+    asked = options.only == "setup" or options.setup_meshes
+    if not asked and (options.only or options.solvers or options.meshes or options.variants):
+        return []
+    if build.why_no_mpi:
+        print(f"Skipping set-up, because {build.why_no_mpi}.\n")
+        return []
+    return list(options.setup_meshes or (USUAL_MESHES[:1] if options.short else USUAL_MESHES))
 
 
 def needs(solvers: Sequence[Solver], variants: Sequence[str]) -> list[str]:
@@ -135,18 +152,24 @@ def main() -> int:
     build = Build(options.build, make=not (options.no_build or options.list_needs))
     solvers = [solver for solver in SOLVERS if solver.name in (options.solvers or [solver.name])]
     if options.list_needs:
-        print(*build.targets(needs(solvers, VARIANTS)))
+        print(*build.targets([*needs(solvers, VARIANTS), PROGRAM]))
         return 0
     variants = list(chosen_variants(build, options))
     plan = [(s, mesh, v) for s in solvers for v in variants for mesh in chosen_meshes(s, v, options)]
-    if not plan:
+    set_up_meshes = chosen_set_up_meshes(build, options)
+    if not plan and not set_up_meshes:
         sys.exit("there is nothing to run")
-    build.make(needs(solvers, [variant.name for variant in variants]))
+    build.make(needs(solvers, [variant.name for variant in variants]) if plan else [])
+    build.make([PROGRAM] if set_up_meshes else [])
 
     with tempfile.TemporaryDirectory(prefix="lop2-bench-") as scratch:
         session = Session(Bench(build, Path(scratch), options.repeat), options)
         try:
-            print_summary([session.compare(*case) for case in plan])
+            run_set_up(session.bench, set_up_meshes, find_set_up_peers(options.peers))
+            if plan:
+                comparisons = [session.compare(*case) for case in plan]
+                print_summary(comparisons)
+                print_shuffled_ratios(comparisons)
         except AssertionError as error:
             session.problems.append(str(error))
         finally:

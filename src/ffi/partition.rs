@@ -6,7 +6,7 @@ use super::core::types::{idx_l_t, op_dat, op_set};
 
 /// Collective. `op_partition("EXTERNAL", ...)`: `partvec` has, as one `int`, the rank for each element of `primary_set`.
 #[unsafe(no_mangle)]
-pub extern "C" fn op_partition_external(primary_set: op_set, partvec: op_dat) {
+pub unsafe extern "C" fn op_partition_external(primary_set: op_set, partvec: op_dat) {
     // SAFETY: the names are strings, and handles are checked before they are followed.
     unsafe { op_partition(c"EXTERNAL".as_ptr(), c"".as_ptr(), primary_set, std::ptr::null_mut(), partvec) };
 }
