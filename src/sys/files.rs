@@ -1,8 +1,8 @@
 //! Writing a file so that a failure leaves the previous one whole.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
@@ -25,10 +25,7 @@ impl NewFile {
         }
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |file| file.permissions());
-        let draft = tempfile::Builder::new().prefix(".lop2-").permissions(permissions).tempfile_in(folder);
-        // The draft's random name would only confuse the message.
-        let (file, draft) = draft.map_err(|error| io::Error::from(error.kind()))?.into_parts();
+        let (file, draft) = create_draft(folder, existing.map_or(0o666, |file| file.permissions().mode()))?;
         Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), draft: Some((draft, target)) })
     }
 
@@ -41,6 +38,18 @@ impl NewFile {
     pub fn finish(mut self) -> io::Result<()> {
         self.writer.flush()?;
         self.draft.map_or(Ok(()), |(draft, target)| Ok(draft.persist(target)?))
+    }
+}
+
+/// `tempfile`'s random names would make Rust allocate a handle for the main thread, which Valgrind reports as lost.
+fn create_draft(folder: &Path, mode: u32) -> io::Result<(File, TempPath)> {
+    let mut attempt = 0u64;
+    loop {
+        let path = folder.join(format!(".lop2-{}-{attempt}", std::process::id()));
+        match File::options().write(true).create_new(true).mode(mode).open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+            file => return Ok((file?, TempPath::try_from_path(path)?)),
+        }
     }
 }
 
