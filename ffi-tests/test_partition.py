@@ -65,6 +65,11 @@ def keeps_its_metis_private(context):
     require("metis" not in symbols.lower() and " gk_" not in symbols, "liblop2.so shares symbols with METIS")
 
 
+def moves_a_huge_dat(setup, context):
+    """It needs about 9 GB of memory."""
+    context.launch(setup.program("huge_dat"), timeout=900).expect()
+
+
 def cases(build):
     on = {setup.ranks: setup for setup in setups(build, "untranslated mpi")}
     for method, ranks, traits in WITH_LIBRARIES:
@@ -85,4 +90,4 @@ def cases(build):
     yield program_case("partition/bad-rank", "partition", on[3], bad_rank, error=['"owners"', "77", "rank 41"])
     yield program_case("partition/bad-point", "partition", on[3], bad_point, error=['"x"', "77", "NaN"])
     yield Case("partition/private-metis", keeps_its_metis_private)
-    yield program_case("partition/huge-dat", "huge_dat", on[2], long=True)
+    yield on[2].case("partition/huge-dat", partial(moves_a_huge_dat, on[2]), [on[2].program("huge_dat")], long=True)

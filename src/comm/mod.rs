@@ -9,6 +9,7 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::base::{Error, Rank, Result, Target};
+use crate::sys::huge;
 pub use threads::ThreadComm;
 
 /// Folds the second value, from higher ranks, into the first.
@@ -111,7 +112,7 @@ impl dyn Comm + '_ {
     pub fn exchange<T: Pod>(&self, lists: &[(Rank, impl AsRef<[T]>)]) -> Vec<(Rank, Vec<T>)> {
         let lists = || lists.iter().map(|(rank, list)| (*rank, list.as_ref())).filter(|(_, list)| !list.is_empty());
         let lengths: Vec<_> = lists().map(|(rank, list)| (rank, list.len() as u64)).collect();
-        let make_room = |(rank, len)| (rank, bytemuck::zeroed_vec(len as usize));
+        let make_room = |(rank, len)| (rank, huge::zeros(len as usize));
         let mut received: Vec<(Rank, Vec<T>)> = self.discover(&lengths).into_iter().map(make_room).collect();
         let sends: Vec<_> = lists().map(|(rank, list)| (rank, cast_slice(list))).collect();
         let mut receives: Vec<_> = received.iter_mut().map(|(rank, list)| (*rank, cast_slice_mut(list))).collect();

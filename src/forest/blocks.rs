@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::base::{Global, Local, Rank};
 use crate::comm::Comm;
+use crate::sys::huge;
 
 /// Where each rank's block starts. This is the only way between global rows and ranks' own.
 #[derive(Clone, Debug)]
@@ -48,6 +49,11 @@ impl Blocks {
     /// The global number of one of this rank's rows.
     pub fn global(&self, row: usize) -> Global {
         Global(self.mine.start + row as u64)
+    }
+
+    /// The global numbers of all of this rank's rows.
+    pub fn globals(&self) -> Vec<Global> {
+        huge::collect((0..self.owned()).map(|row| self.global(row)))
     }
 
     /// Where this rank has a row, if it does.

@@ -12,6 +12,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use crate::base::{Global, Local, Rank};
 use crate::comm::{Comm, Sorter};
 use crate::mesh::layout::{self, Rows, RowsMut};
+use crate::sys::huge;
 pub use batch::{Batch, Segment};
 pub use blocks::Blocks;
 pub use ghosts::Ghosts;
@@ -79,7 +80,7 @@ impl Forest {
 
     /// Collective. Copies roots to a new table of leaves, which must be numbered from 0 without gaps.
     pub fn pulled<T: Pod>(&self, comm: &dyn Comm, roots: Rows<'_, T>) -> Vec<T> {
-        let mut leaves = bytemuck::zeroed_vec(layout::extent(self.leaf_count(), roots.width()));
+        let mut leaves = huge::zeros(layout::extent(self.leaf_count(), roots.width()));
         self.pull(comm, roots, RowsMut::new(&mut leaves, roots.width()));
         leaves
     }
@@ -93,7 +94,7 @@ impl Forest {
 fn copy<T: Pod>(comm: &dyn Comm, (from, source): (&Links, Rows<'_, T>), (to, mut target): (&Links, RowsMut<'_, T>)) {
     let me = comm.rank();
     let remote = |(rank, _): &&(Rank, Vec<Local>)| *rank != me;
-    let room_for = |rows: &[Local]| bytemuck::zeroed_vec::<T>(layout::extent(rows.len(), source.width()));
+    let room_for = |rows: &[Local]| huge::zeros::<T>(layout::extent(rows.len(), source.width()));
     let pack = |(rank, rows): &(Rank, Vec<Local>)| {
         let mut message = room_for(rows);
         source.gather(rows, &mut message);

@@ -8,7 +8,7 @@ use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::{Blocks, Forest, Links, RowSet};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Sizes, Storage};
-use crate::sys::HostBuffer;
+use crate::sys::{HostBuffer, huge};
 
 /// One set's halo on this rank.
 #[derive(Debug, Default)]
@@ -200,7 +200,7 @@ fn move_rows(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, numbering: &Numbering
     if sizes.core < sizes.owned {
         let origin = mesh[set].origin.take();
         let origin_of = |row: &Local| origin.as_ref().map_or(blocks.global(row.index()), |origin| origin[row.index()]);
-        mesh[set].origin = Some(previous.iter().map(origin_of).collect());
+        mesh[set].origin = Some(huge::collect(previous.iter().map(origin_of)));
     }
     let mut ghosts = halo.clone();
     ghosts.renumber_leaves(|row| Local::new(row.index() - sizes.owned));

@@ -8,6 +8,7 @@ use crate::base::{Global, Local};
 use crate::comm::{Comm, Sorter};
 use crate::forest::{Blocks, Ghosts};
 use crate::mesh::Map;
+use crate::sys::huge;
 
 /// A map's rows up to this length become cliques. Longer ones become stars, whose size is not quadratic.
 const LARGEST_CLIQUE: usize = 8;
@@ -30,7 +31,7 @@ struct HomeArc {
 }
 
 /// One end of an edge, seen from the other.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Zeroable)]
 pub struct Neighbour {
     /// An owned vertex or a ghost.
     pub vertex: Local,
@@ -59,7 +60,7 @@ impl Graph {
 
     /// Collective. Any rank may list any arc, and both directions must be listed. Repeats add up; loops are dropped.
     pub fn new(comm: &dyn Comm, blocks: Blocks, weights: Vec<u64>, arcs: &impl Arcs) -> Self {
-        let mut starts = vec![0; weights.len() + 1];
+        let mut starts = huge::zeros::<usize>(weights.len() + 1);
         let (mut elsewhere, mut foreign) = (Sorter::default(), Vec::new());
         let mut count = |from: Local, to: Global| {
             starts[from.index()] += 1;
@@ -81,7 +82,7 @@ impl Graph {
 
         // Each vertex's list is filled from its end, which leaves `starts` at its beginning.
         (1..starts.len()).for_each(|vertex| starts[vertex] += starts[vertex - 1]);
-        let mut neighbours = vec![Neighbour::default(); starts[weights.len()]];
+        let mut neighbours = huge::zeros::<Neighbour>(starts[weights.len()]);
         let mut place = |HomeArc { to, from, weight }| {
             starts[from.index()] -= 1;
             neighbours[starts[from.index()]] = Neighbour { vertex: ghosts.number(to), weight };

@@ -9,6 +9,7 @@ use super::points::Points;
 use crate::base::Rank;
 use crate::comm::Comm;
 use crate::forest::Blocks;
+use crate::sys::huge;
 
 /// The search for a cut learns this many of its bits from each reduction.
 const DIGIT_BITS: u32 = 4;
@@ -33,7 +34,7 @@ pub fn partition(comm: &dyn Comm, points: &Points<'_>, blocks: &Blocks, shares: 
             let along = dot(minus(points.get(row), centres[group as usize]), axes[group as usize]);
             sort_key(along, blocks.global(row).0, blocks.total())
         };
-        let keys: Vec<u64> = group_of.iter().enumerate().map(key).collect();
+        let keys: Vec<u64> = huge::collect(group_of.iter().enumerate().map(key));
 
         let halves = |ranks: &Range<usize>| {
             [ranks.start..ranks.start.midpoint(ranks.end), ranks.start.midpoint(ranks.end)..ranks.end]

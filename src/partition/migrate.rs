@@ -6,6 +6,7 @@ use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Forest, Ghosts};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Sizes, Storage};
+use crate::sys::huge;
 
 /// Collective. Moves a mesh whose maps are global. On each rank, rows end up in their declared order.
 pub fn migrate(comm: &dyn Comm, mesh: &mut Mesh, owners: Owners) -> Result<()> {
@@ -26,7 +27,7 @@ pub fn return_home(comm: &dyn Comm, mesh: &mut Mesh) -> Result<()> {
 }
 
 fn origins(declared: &Blocks, mesh: &mut Mesh, set: SetId) -> Vec<Global> {
-    mesh[set].origin.clone().unwrap_or_else(|| declared.mine().map(Global).collect())
+    mesh[set].origin.clone().unwrap_or_else(|| declared.globals())
 }
 
 fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> Result<()> {
@@ -60,8 +61,8 @@ fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> 
 
 /// Points the maps into `set` at the places where `forest` is taking its rows.
 fn renumber_entries(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, before: &Blocks, forest: &Forest) {
-    let arrivals: Vec<Global> = Blocks::new(comm, forest.leaf_count()).mine().map(Global).collect();
-    let mut numbers = vec![Global(0); before.mine().count()];
+    let arrivals = Blocks::new(comm, forest.leaf_count()).globals();
+    let mut numbers = huge::zeros::<Global>(before.owned());
     forest.push(comm, Rows::new(&arrivals, 1), RowsMut::new(&mut numbers, 1));
     drop(arrivals);
     let entries = mesh.maps.iter().filter(|map| map.to == set).flat_map(|map| map.global().values());

@@ -2,6 +2,7 @@
 
 use crate::base::Local;
 use crate::mesh::layout::Rows;
+use crate::sys::huge;
 
 /// Rows are gathered this many at a time, so that their cache misses overlap.
 const BATCH: usize = 512;
@@ -13,10 +14,10 @@ pub fn by_first_target(rows: Rows<'_, Local>, places: &[Local]) -> Vec<Local> {
     let first = |row| places_of(row).min().unwrap_or(beyond).index();
 
     // A counting sort. Each bucket is filled from its end, which leaves `starts` at its beginning.
-    let mut starts = vec![0u32; places.len() + 2];
+    let mut starts = huge::zeros::<u32>(places.len() + 2);
     (0..rows.count()).for_each(|row| starts[first(row)] += 1);
     (1..starts.len()).for_each(|bucket| starts[bucket] += starts[bucket - 1]);
-    let mut sorted = vec![[Local(0); 2]; rows.count()];
+    let mut sorted = huge::zeros::<[Local; 2]>(rows.count());
     for row in 0..rows.count() {
         let start = &mut starts[first(row)];
         *start -= 1;
@@ -25,7 +26,7 @@ pub fn by_first_target(rows: Rows<'_, Local>, places: &[Local]) -> Vec<Local> {
     for bucket in starts.windows(2) {
         sorted[bucket[0] as usize..bucket[1] as usize].sort_unstable();
     }
-    sorted.iter().map(|&[_, row]| row).collect()
+    huge::collect(sorted.iter().map(|&[_, row]| row))
 }
 
 /// Orders the `len` owned targets as the owned rows, taken in `order`, first reach them, and then the exec halo's.

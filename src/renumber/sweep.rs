@@ -2,6 +2,7 @@
 
 use crate::base::Local;
 use crate::mesh::layout::Rows;
+use crate::sys::huge;
 
 const UNPLACED: u32 = u32::MAX;
 
@@ -27,11 +28,11 @@ struct Adjacency {
 
 impl Adjacency {
     fn new(rows: Rows<'_, Local>, self_map: bool, len: usize) -> Self {
-        let mut starts = vec![0; len + 1];
+        let mut starts = huge::zeros::<usize>(len + 1);
         for_each_edge(rows, self_map, len, |ends| ends.iter().for_each(|end| starts[end.index()] += 1));
         // Each vertex's list is filled from its end, which leaves `starts` at its beginning.
         (1..=len).for_each(|vertex| starts[vertex] += starts[vertex - 1]);
-        let mut neighbours = vec![Local(0); starts[len]];
+        let mut neighbours = huge::zeros::<Local>(starts[len]);
         for_each_edge(rows, self_map, len, |[a, b]| {
             for (from, to) in [(a, b), (b, a)] {
                 starts[from.index()] -= 1;

@@ -7,7 +7,7 @@ use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, e
 use crate::forest::Blocks;
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Dat, Entries, Map, Mesh, Shape, Storage, fill};
-use crate::sys::HostBuffer;
+use crate::sys::{HostBuffer, huge};
 
 /// What a new dat holds.
 pub enum Contents<'a> {
@@ -38,7 +38,7 @@ impl Runtime {
             Map { name: name.to_owned(), from, to, dim: entries.width(), entries: Entries::Global(Vec::new()) };
         if self.comm.size() > 1 {
             // The entries are checked when the ranks have told one another their sizes.
-            map.entries = Entries::Global(entries.values().iter().map(global).collect());
+            map.entries = Entries::Global(huge::collect(entries.values().iter().map(global)));
             return Ok(self.mesh.add_map(map));
         }
         check_entries(&self.mesh, &map, entries.values().iter().map(global), 0, self.mesh[to].declared as u64, base)?;
