@@ -25,7 +25,7 @@ Targets
   make                  the library and the lop2 command, in $(BUILD)/, laid out as an installed prefix
   make deps             install what the CPU and MPI variants need (Debian and Ubuntu; uses sudo)
   make run              solve a small airfoil
-  make airfoil_V        $(BUILD)/bin/airfoil_V, and likewise heat_V, for V in
+  make airfoil_V        $(BUILD)/bin/airfoil_V, and likewise euler_V, shallow_V, poisson_V and heat_V, for V in
                         $(SERIAL_VARIANTS), each also with the prefix mpi_
   make test             the Rust tests, then the C and C++ programs on every back end
   make test-long        the same, with the slow cases, and then make test-mpich: the MPI cases with MPICH

@@ -2,10 +2,12 @@
 # Any other .cpp file there, and c-apps/common, is ordinary C++ that all variants share.
 APPS := $(foreach name,$(notdir $(wildcard c-apps/*)),$(if $(wildcard c-apps/$(name)/$(name).cpp),$(name)))
 
+USERS_OF_COMMON := $(basename $(notdir $(shell grep -l '"../common/' $(foreach app,$(APPS),c-apps/$(app)/$(app).cpp))))
+
 # $(call support_objects,APP,VARIANT). Only ranks.cpp depends on MPI.
-support_sources = $(filter-out c-apps/$(1)/$(1).cpp,$(wildcard c-apps/$(1)/*.cpp))
-support_objects = $(if $(call support_sources,$(1)),$(OBJ)/$(if $(call is_mpi,$(2)),mpi_)seq/c-apps/common/ranks.o \
-  $(patsubst %.cpp,$(OBJ)/seq/%.o,$(call support_sources,$(1)) $(filter-out %/ranks.cpp,$(wildcard c-apps/common/*.cpp))))
+support_sources = $(filter-out %/$(1).cpp %/ranks.cpp,$(wildcard c-apps/$(1)/*.cpp c-apps/common/*.cpp))
+support_objects = $(if $(filter $(1),$(USERS_OF_COMMON)),$(OBJ)/$(if $(call is_mpi,$(2)),mpi_)seq/c-apps/common/ranks.o \
+  $(patsubst %.cpp,$(OBJ)/seq/%.o,$(call support_sources,$(1))))
 
 # They link as users' programs do, by upstream's names, so each executable stands alone.
 # The GPU bundle sets SHARE_LIBRARY, to hold one copy of the library.

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "op_seq.h"
-#include <op_profile.h>
 
 #include "../common/ranks.h"
 #include "kernels.h"
@@ -27,12 +26,6 @@ struct Change {
   double largest;
   int largest_cell; // under MPI, as its rank numbers it
 };
-
-static double now() {
-  double cpu, wall;
-  op_timers(&cpu, &wall);
-  return wall;
-}
 
 static void declare_constants() {
   gam = 1.4f;
@@ -184,10 +177,10 @@ static Change stage(const Problem &p) {
 }
 
 // Returns the root-mean-square change of q in the last update.
-static double march(const Problem &p, int iterations) {
+static double march(const Problem &p, app::Run &run) {
   const int report_every = 100;
   double rms = 0.0;
-  for (int done = 0; done < iterations;) {
+  while (run.next()) {
     op_par_loop(save_soln, "save_soln", p.cells,
                 op_arg_dat(p.q, -1, OP_ID, 4, "double", OP_READ),
                 op_arg_dat(p.qold, -1, OP_ID, 4, "double", OP_WRITE));
@@ -195,14 +188,11 @@ static double march(const Problem &p, int iterations) {
     const Change change = stage(p);
     rms = sqrt(change.sum / p.total_cells);
 
-    if (++done % report_every != 0 && done != iterations)
+    if (!run.is_due(report_every))
       continue;
-    app::together([&] {
-      if (!isfinite(rms))
-        throw app::Error("the flow is not finite by iteration " + std::to_string(done) +
-                         "; look for collapsed cells or misdirected edges in the mesh");
-    });
-    op_printf("iteration %5d: rms %.5e, largest change %.5e in cell %d\n", done, rms, sqrt(change.largest),
+    app::require(isfinite(rms), "the flow is not finite by iteration " + std::to_string(run.iteration()) +
+                                    "; look for collapsed cells or misdirected edges in the mesh");
+    op_printf("iteration %5d: rms %.5e, largest change %.5e in cell %d\n", run.iteration(), rms, sqrt(change.largest),
               change.largest_cell);
     fflush(stdout);
   }
@@ -218,7 +208,7 @@ int main(int argc, char **argv) {
   }
 
   op_init(argc, argv, 1);
-  const double started = now();
+  app::Run run("airfoil", options.schedule);
   Problem p;
   if (is_hdf5(options.mesh_file))
     read_hdf5_mesh(p, options.mesh_file.c_str());
@@ -239,15 +229,9 @@ int main(int argc, char **argv) {
   }
   op_partition("PARMETIS", "KWAY", p.cells, p.edge_cells, NULL);
 
-  op_profile_start("airfoil");
-  const double set_up = now();
-  const double rms = march(p, options.iterations);
-  const double solved = now();
-  op_profile_end();
-
+  const double rms = march(p, run);
   if (!options.out_file.empty())
     op_print_dat_to_binfile(p.q, options.out_file.c_str());
-  op_timing_output();
-  op_printf("setup_seconds %.6f\nrms %.16e\nsolve_seconds %.6f\n", set_up - started, rms, solved - set_up);
+  run.finish("rms", rms);
   op_exit();
 }

@@ -29,12 +29,11 @@ Options parse_options(int argc, char **argv) {
   Options options;
   bool sized = false;
   using Value = const std::string &;
-  app::parse_flags(
-      argc, argv, "Solves the 2-D Euler equations around a wing section.",
+  options.schedule = app::parse_schedule(
+      argc, argv, "Solves the 2-D Euler equations around a wing section.", 1000,
       {
           {"--mesh", "FILE", "read this mesh, text or .h5, instead of making one",
            [&](Value v) { options.mesh_file = v; }},
-          {"--iters", "N", "iterations (default 1000)", [&](Value v) { options.iterations = app::positive_int(v); }},
           {"--out", "FILE", "write q in the mesh's order: int32 cells, int32 4, then 4 doubles a cell",
            [&](Value v) { options.out_file = v; }},
           {"--grid", "IxJ", "make a mesh of 3*I*J cells (default 100x150; 400x600 is the standard one)",

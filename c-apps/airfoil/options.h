@@ -3,12 +3,13 @@
 
 #include <string>
 
+#include "../common/run.h"
 #include "mesh.h"
 
 struct Options {
   std::string mesh_file; // empty: make `grid`
   Grid grid;
-  int iterations = 1000;
+  app::Schedule schedule{};
   std::string out_file;
   std::string write_mesh_file;
 };

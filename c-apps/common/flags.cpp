@@ -85,11 +85,14 @@ void parse_flags(int argc, char **argv, const char *summary, const std::vector<F
   });
 }
 
-int positive_int(std::string_view text) {
+int positive_int(std::string_view text) { return int_between(text, 1, INT_MAX); }
+
+int int_between(std::string_view text, int least, int most) {
   int value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || value < 1)
-    throw Error("\"" + std::string(text) + "\" is not a whole number from 1 to " + std::to_string(INT_MAX));
+  if (error != std::errc{} || end != text.data() + text.size() || value < least || value > most)
+    throw Error("\"" + std::string(text) + "\" is not a whole number from " + std::to_string(least) + " to " +
+                std::to_string(most));
   return value;
 }
 

@@ -21,6 +21,9 @@ void parse_flags(int argc, char **argv, const char *summary, const std::vector<F
 // The value of `text`, which must be a whole number of 1 or more.
 int positive_int(std::string_view text);
 
+// The same, from `least` to `most`.
+int int_between(std::string_view text, int least, int most);
+
 // Stops, before any work is spent, if the root could not write `path`. Leaves the file as it is. Collective.
 void require_writable(const std::string &path);
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "noise.h"
+
 namespace app {
 
 // A Feistel network permutes the numbers of 2 * half_bits bits. Repeating it until the result is below
@@ -23,12 +25,6 @@ public:
 
 private:
   static constexpr int rounds = 4;
-
-  static std::uint64_t mix(std::uint64_t bits) {
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31);
-  }
 
   int walk(int index, int first_round, int step) const {
     if (half_bits_ == 0)

@@ -1,0 +1,88 @@
+"""The benchmark's other solvers converge to the right solutions, and give the same answers on every variant."""
+
+import math
+import re
+from functools import partial
+
+from harness import Case, require, setups
+
+# A small run of each, the lines that must agree, and how nearly. Each set is long enough for threads to share it.
+SMALL = {
+    "euler": (("--size", 9, "--iters", 3), ("rms", "inflow", "outflow", "drag"), 1e-9),
+    "shallow": (("--size", 31, "--iters", 30), ("travel", "time", "error"), 1e-4),
+    "poisson": (("--size", 31, "--iters", 20), ("work", "error"), 1e-6),
+}
+# One executable of each is enough for a quick run, beside the untranslated one that it is compared with.
+QUICK = {"threads/np1", "threads/np2", "threads/np3", "threads/np5"}
+
+
+def printed(result, word):
+    found = re.search(rf"^{word} (\S+)$", result.expect().stdout, re.MULTILINE)
+    result.require(found, f"expected a line with {word}")
+    return float(found[1])
+
+
+def reference(context, solver, *flags):
+    return context.run(context.build.folder / f"bin/{solver}_seq", *flags)
+
+
+def agrees_with_the_plain_run(solver, setup, context):
+    flags, words, tolerance = SMALL[solver]
+    expected = context.once(solver, lambda _: reference(context, solver, *flags))
+    for order in ((), ("--shuffle",)):
+        result = context.launch(setup.app(solver), *flags, *order, env={"LOP2_TARGET": None}, timeout=300)
+        result.require(re.search(rf"\n{words[0]} \S+\nsolve_seconds \S+\n\Z", result.stdout), "wrong last lines")
+        for word in words:
+            is_close = math.isclose(printed(result, word), printed(expected, word), rel_tol=tolerance)
+            result.require(is_close, f"expected the {word} of\n{expected}")
+
+
+def poisson_is_of_second_order(context):
+    coarse, fine = (printed(reference(context, "poisson", "--size", size), "error") for size in (31, 61))
+    require(fine < 6e-4 and 3 < coarse / fine < 5, f"the error fell from {coarse} to {fine}")
+
+
+def shallow_follows_thacker(context):
+    coarse, fine = (reference(context, "shallow", "--size", n + 1, "--iters", 3 * n) for n in (40, 80))
+    require(printed(fine, "error") < min(0.02, 0.7 * printed(coarse, "error")), f"{coarse}\n{fine}")
+    angle = math.sqrt(2 * 9.81 * 0.1) * printed(fine, "time")
+    chord = 2 * 0.3 * math.sin(angle / 2)
+    fine.require(angle > 0.5 and math.isclose(printed(fine, "travel"), chord, rel_tol=0.03), f"expected {chord}")
+
+
+def euler_converges_sooner_by_multigrid(context):
+    def solve(levels, iterations):
+        return reference(context, "euler", "--size", 9, "--levels", levels, "--iters", iterations)
+
+    steady, multigrid = solve(1, 600), solve(3, 150)
+    multigrid.require(printed(multigrid, "rms") < 1e-2 * printed(solve(1, 150), "rms"), "coarse levels did not help")
+    for result in (steady, multigrid):
+        result.require(math.isclose(printed(result, "inflow"), printed(result, "outflow"), rel_tol=1e-6), "it leaks")
+    multigrid.require(math.isclose(printed(multigrid, "drag"), printed(steady, "drag"), rel_tol=1e-4), f"not\n{steady}")
+    # The bump blocks little of the unit cross-section.
+    steady.require(math.isclose(printed(steady, "inflow"), 0.5 * math.sqrt(1.4), rel_tol=0.01), "wrong mass flow")
+
+
+def euler_loses_its_drag(context):
+    """Subsonic flow without viscosity has none."""
+    coarse, fine = (printed(reference(context, "euler", "--size", n, "--iters", 60), "drag") for n in (28, 56))
+    require(0 < fine < 0.8 * coarse, f"the drag went from {coarse} to {fine}")
+
+
+def refuses_bad_flags(context):
+    reference(context, "euler", "--size", 2).expect_error("--size", '"2"', "from 3 to")
+    reference(context, "shallow", "--size", 100000).expect_error("--size", '"100000"')
+    reference(context, "poisson", "--iters", 5, "--warm-up", 5).expect_error("--warm-up 5", "5 iterations")
+
+
+def cases(build):
+    for solver in SMALL:
+        for setup in setups(build):
+            is_quick = setup.name in QUICK or ("gpu" in setup.tags and not setup.ranks)
+            body = partial(agrees_with_the_plain_run, solver, setup)
+            yield setup.case(f"{solver}/small", body, [setup.app(solver), f"bin/{solver}_seq"], long=not is_quick)
+    yield Case("poisson/order", poisson_is_of_second_order, ["bin/poisson_seq"])
+    yield Case("shallow/thacker", shallow_follows_thacker, ["bin/shallow_seq"])
+    yield Case("euler/multigrid", euler_converges_sooner_by_multigrid, ["bin/euler_seq"])
+    yield Case("euler/drag", euler_loses_its_drag, ["bin/euler_seq"], long=True)
+    yield Case("solvers/flags", refuses_bad_flags, [f"bin/{solver}_seq" for solver in SMALL])
