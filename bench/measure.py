@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import Build, Result, process
+from paused import Paused
 from solvers import Mesh, Solver
 
 TIMEOUT_SECONDS = 3600
-# What upstream's own airfoil is fixed to.
-PLAIN_MESH_FILE, PLAIN_ITERATIONS, PLAIN_TOLERANCE = "new_grid.dat", 1000, 1e-5
-PEER_VARIANT = r"(?:par_)?(mpi_)?(?:c_)?(genseq|seq|openmp|cuda|hip)"
+PEER_VARIANT = r"(mpi_)?(?:c_)?(genseq|seq|openmp|cuda|hip)"
+# Plans are built in the first iteration. Upstream specialises a GPU kernel at its ninth call.
+WARM_UP = {"cpu": 1, "gpu": 10}
 
 
 @dataclass(frozen=True)
@@ -29,28 +30,44 @@ class Variant:
         return "gpu" if self.name.endswith(("cuda", "hip")) else "cpu"
 
     def __str__(self) -> str:
-        counts = {"rank": self.ranks, "thread": self.threads if self.name.endswith("openmp") else 0}
-        return ", ".join([self.name, *(f"{n} {unit}{'s' * (n > 1)}" for unit, n in counts.items() if n)])
+        """What it runs on."""
+        if self.memory == "gpu":
+            return f"{self.ranks} GPU ranks" if self.ranks else "GPU"
+        counts = {"rank": self.ranks, "thread": 0 if self.ranks and self.threads == 1 else self.threads}
+        words = [f"{n} {unit}{'s' * (n > 1)}" for unit, n in counts.items() if n]
+        return ", ".join(words + ["untranslated"] * (self.name.removeprefix("mpi_") == "seq"))
+
+
+@dataclass(frozen=True)
+class Job:
+    """One way to run one executable."""
+
+    label: str
+    program: Path
+    variant: Variant
+    solver: Solver = field(compare=False)
+    mesh: Mesh = field(hash=False)
+    iterations: int
+    switches: tuple[str, ...] = ()  # environment variables to set to 1
+    times_loops: bool = False
+
+    @property
+    def warm_up(self) -> int:
+        return min(WARM_UP[self.variant.memory], self.iterations - 1)
 
 
 @dataclass(frozen=True)
 class Run:
     label: str
-    iterations: int
-    seconds: float
+    pace: float  # seconds for an iteration
     answer: float
-    tolerance: float  # that the printed digits of the answer allow
     peak_bytes: int
-    setup_seconds: float | None = None
-    loop_seconds: Mapping[str, float] = field(default_factory=dict)
-
-    @property
-    def pace(self) -> float:
-        return self.seconds / self.iterations
+    setup_seconds: float
+    loop_paces: Mapping[str, float]
 
 
 def find_peers(folder: Path, solver: Solver) -> dict[Path, str]:
-    """Each executable named SOLVER_VARIANT[suffix], with the variant of ours that it stands against."""
+    """Each executable named SOLVER_VARIANT[suffix], with our name for that variant."""
     named = ((path, re.match(f"{solver.name}_{PEER_VARIANT}", path.name)) for path in sorted(folder.iterdir()))
     return {
         path: (name[1] or "") + name[2] for path, name in named if name and path.is_file() and os.access(path, os.X_OK)
@@ -63,11 +80,14 @@ def last_number(result: Result, pattern: str) -> float:
     return float(found[-1])
 
 
-def loop_seconds(printed: str) -> dict[str, float]:
-    """From the table of op_timing_output."""
-    table = printed.partition("\n  count")[2]
-    rows = re.findall(r"^ *\d+ +([\d.]+)(?: +[\d.]+){3} +(\S+) *$", table, re.MULTILINE)
-    return {name: float(seconds) for seconds, name in rows}
+def loop_seconds(profile: Path) -> dict[str, float]:
+    """Of the timed iterations, on the mean rank. Upstream calls a loop FILE_NUMBER_KERNEL/TARGET/KIND."""
+    (timed,) = (section for section in json.loads(profile.read_text())["children"] if section["name"] == "timed")
+    seconds: dict[str, float] = {}
+    for loop in timed["children"]:
+        name = re.sub(r"^\w+?_\d+_|/.*", "", loop["name"])
+        seconds[name] = seconds.get(name, 0) + loop["clock"]["total"] * 1e-9 / max(loop["num_ranks"], 1)
+    return seconds
 
 
 class Bench:
@@ -75,71 +95,73 @@ class Bench:
         self.build = build
         self.scratch = scratch
         self.repeats = repeats
+        self.problems: list[str] = []
+        self._bandwidths: dict[tuple[object, ...], float] = {}
+
+    def _environment(self, variant: Variant, settings: Mapping[str, str]) -> dict[str, str]:
+        # Solvers that set up side by side must not all be bound to the first core.
+        usual = {"OMP_PROC_BIND": "true"} if variant.memory == "cpu" else {"OP_JIT_SEQ_COMPILE": "1"}
+        threads = {"OMP_NUM_THREADS": str(variant.threads)}
+        return {**process.MPIRUN_PERMISSIONS, **usual, **os.environ, **settings, **threads}
+
+    def _launcher(self, variant: Variant) -> list[object]:
+        return [*self.build.mpirun, "-n", variant.ranks] if variant.ranks else []
 
     def run(self, command: Sequence[object], variant: Variant, cwd: Path, **settings: str) -> Result:
-        env = {**process.MPIRUN_PERMISSIONS, "OMP_PROC_BIND": "true", **os.environ, **settings}
-        env["OMP_NUM_THREADS"] = str(variant.threads)
-        launcher = [*self.build.mpirun, "-n", variant.ranks] if variant.ranks else []
-        return process.run([*launcher, *command], env, cwd, TIMEOUT_SECONDS).expect()
-
-    def _tool(self, name: str, *arguments: object) -> Result:
-        return self.run([self.build.folder / "bin" / name, *arguments], Variant("seq", 1, 0), self.scratch)
+        env = self._environment(variant, settings)
+        return process.run([*self._launcher(variant), *command], env, cwd, TIMEOUT_SECONDS).expect()
 
     def bandwidth(self, variant: Variant) -> float:
         """Bytes a second, on the cores or the GPU that the variant uses."""
-        cores = [variant.threads * max(variant.ranks, 1)] if variant.memory == "cpu" else []
-        return float(self._tool("memory_floor", variant.memory, *cores).stdout)
+        where = ("cpu", variant.threads * max(variant.ranks, 1)) if variant.memory == "cpu" else ("gpu",)
+        if where not in self._bandwidths:
+            result = self.run([self.build.folder / "bin/memory_floor", *where], Variant("seq", 1, 0), self.scratch)
+            self._bandwidths[where] = float(result.stdout)
+        return self._bandwidths[where]
 
-    def solve(
-        self, label: str, program: Path, variant: Variant, solver: Solver, mesh: Mesh, iterations: int, **env: str
-    ) -> Run:
-        result = self.run([program, *mesh.flags, "--iters", iterations], variant, self.scratch, **env)
-        seconds, answer, setup = (
-            last_number(result, rf"^{word} (\S+)$") for word in ("solve_seconds", solver.answer, "setup_seconds")
-        )
-        loops = loop_seconds(result.stdout)
-        return Run(label, iterations, seconds, answer, solver.tolerance, result.peak_bytes, setup, loops)
+    def fastest(self, jobs: Sequence[Job], repeats: int) -> dict[Job, Run]:
+        """Each job's best run. The jobs take turns, so a slow spell hurts all alike. One that fails is left out."""
+        best: dict[Job, Run] = {}
+        pending = list(dict.fromkeys(jobs))
+        for _ in range(repeats):
+            for job, result in self._results(list(pending)):
+                try:
+                    run = self._read(job, result)
+                    best[job] = min(run, best.get(job, run), key=lambda run: run.pace)
+                except AssertionError as error:
+                    self.problems.append(f"{job.label} did not run {job.solver.name} {job.mesh.name}: {error}")
+                    pending.remove(job)
+        return best
 
-    def ours(self, variant: Variant, solver: Solver, mesh: Mesh, iterations: int) -> list[Run]:
-        """On a GPU there is a run for each layout, after a short one that fills the kernel cache.
+    def _profile(self, job: Job) -> Path:
+        return self.scratch / f"profile-{id(job)}.json"
 
-        A shuffled mesh is also run with renumbering.
-        """
-        program = self.build.folder / f"bin/{solver.name}_{variant.name}"
-        layouts = {"lop2": {}, "lop2, SoA": {"OP_AUTO_SOA": "1"}} if variant.memory == "gpu" else {"lop2": {}}
-        if mesh.name.endswith("-shuffled") and variant.name != "seq":
-            layouts |= {f"{label}, renumbered": {**env, "LOP2_RENUMBER": "1"} for label, env in layouts.items()}
-        runs = []
-        for label, env in layouts.items():
-            if variant.memory == "gpu":
-                self.solve(label, program, variant, solver, solver.meshes[0], 1, **env)
-            trials = [self.solve(label, program, variant, solver, mesh, iterations, **env) for _ in range(self.repeats)]
-            runs.append(min(trials, key=lambda run: run.seconds))
-        return runs
+    def _invocation(self, job: Job) -> tuple[list[object], dict[str, str]]:
+        command = [*self._launcher(job.variant), job.program, *job.mesh.flags, "--iters", job.iterations]
+        settings = dict.fromkeys(job.switches, "1")
+        if job.times_loops:
+            settings |= {"OP_PROFILE_LEVEL": "2", "OP_PROFILE_JSON_OUTPUT": str(self._profile(job))}
+        return command + ["--warm-up", job.warm_up] * (job.warm_up > 0), self._environment(job.variant, settings)
 
-    def peer(self, program: Path, variant: Variant, solver: Solver, mesh: Mesh, iterations: int) -> Run:
-        # Read in pieces, as a child's peak memory starts from this process's.
-        with program.open("rb") as file:
-            plain = any(PLAIN_MESH_FILE.encode() in piece for piece in file)
-        trials = [
-            self._plain_airfoil(program, variant, mesh)
-            if plain
-            else self.solve(program.name, program, variant, solver, mesh, iterations)
-            for _ in range(self.repeats)
-        ]
-        return min(trials, key=lambda run: run.seconds)
+    def _results(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Result]]:
+        """A GPU solves in a fraction of the time that set-up takes, so those jobs all set up at once."""
+        on_gpu = [job for job in jobs if job.variant.memory == "gpu" and not job.variant.ranks]
+        for job in (job for job in jobs if job not in on_gpu):
+            yield job, process.run(*self._invocation(job), self.scratch, TIMEOUT_SECONDS)
+        waiting = {job: Paused(*self._invocation(job), self.scratch) for job in on_gpu}
+        for solver in waiting.values():
+            solver.await_set_up()
+        for job, solver in waiting.items():
+            yield job, solver.finish()
 
-    def _plain_airfoil(self, program: Path, variant: Variant, mesh: Mesh) -> Run:
-        folder = self.scratch / mesh.name
-        if not folder.exists():
-            folder.mkdir()
-            self._tool("airfoil_seq", *mesh.flags, "--write-mesh", folder / PLAIN_MESH_FILE)
-        profile = folder / "profile.json"
+    def _read(self, job: Job, result: Result) -> Run:
+        words = ("solve_seconds", job.solver.answer, "setup_seconds")
+        seconds, answer, setup = (last_number(result.expect(), rf"^{word} (\S+)$") for word in words)
+        # A solver may converge before its last iteration.
+        timed = last_number(result, r"^timed_iterations (\d+)$")
+        result.require(timed > 0, "it ended within the warm-up")
+        profile = self._profile(job)
+        loops = loop_seconds(profile) if profile.exists() else {}
         profile.unlink(missing_ok=True)
-        result = self.run([program], variant, folder, OP_PROFILE_JSON_OUTPUT=str(profile))
-        if profile.exists():
-            seconds = json.loads(profile.read_text())["clock"]["max"] * 1e-9
-        else:  # releases before op_profile
-            seconds = last_number(result, r"^Max total runtime = (\S+)")
-        rms = last_number(result, rf"^ *{PLAIN_ITERATIONS} +([^\s,]+)")
-        return Run(program.name, PLAIN_ITERATIONS, seconds, rms, PLAIN_TOLERANCE, result.peak_bytes)
+        paces = {name: seconds / timed for name, seconds in loops.items()}
+        return Run(job.label, seconds / timed, answer, result.peak_bytes, setup, paces)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from measure import Run, Variant
+from results import ROW_HEADER, VERDICT_HEADER, Row, row_cells, verdicts
 from solvers import Mesh, Solver
 
 
@@ -20,12 +21,26 @@ class Comparison:
     ours: Sequence[Run]
     peers: Sequence[Run]
 
+    def __str__(self) -> str:
+        return f"{self.solver.name} {self.mesh.name}, {self.variant}"
+
     @property
     def best(self) -> Run:
         return min(self.ours, key=lambda run: run.pace)
 
+    def floor_pace(self, bytes_for_an_element: float) -> float:
+        return bytes_for_an_element * self.mesh.elements / self.bandwidth
+
     def floor_ratio(self, run: Run) -> float:
-        return run.pace * self.bandwidth / (sum(self.solver.loop_bytes.values()) * self.mesh.elements)
+        return run.pace / self.floor_pace(sum(self.solver.loop_bytes.values()))
+
+    def row(self, machine: str) -> Row:
+        best, rival = self.best, min(self.peers, key=lambda run: run.pace, default=None)
+        case = (self.solver.name, self.mesh.name, str(self.variant), machine)
+        figures = (best.pace * 1e3, self.floor_ratio(best), best.peak_bytes / 2**20)
+        if rival:
+            return Row(*case, *figures, rival.label, rival.pace * 1e3, rival.peak_bytes / 2**20)
+        return Row(*case, *figures)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> None:
@@ -39,64 +54,40 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int
     print(flush=True)
 
 
-def print_loops(comparison: Comparison, run: Run) -> None:
+def print_loops(comparison: Comparison) -> None:
+    runs = [run for run in (*comparison.ours, *comparison.peers) if run.loop_paces]
     rows = []
-    for name, seconds in run.loop_seconds.items():
-        moved = comparison.solver.loop_bytes.get(name, 0) * comparison.mesh.elements * run.iterations
-        speed = moved / seconds if seconds else 0
-        rates = [f"{speed / 1e9:.1f}", f"{comparison.bandwidth / speed:.2f}"] if speed else ["", ""]
-        rows.append([name, f"{seconds:.3f}", *rates])
-    print_table([f"loop ({run.label})", "seconds", "GB/s", "x floor"], rows)
+    for name in dict.fromkeys(name for run in runs for name in run.loop_paces):
+        paces = [comparison.floor_pace(comparison.solver.loop_bytes.get(name, 0))]
+        paces += [run.loop_paces.get(name, 0) for run in runs]
+        rows.append([name, *(f"{pace * 1e6:.1f}" if pace else "" for pace in paces)])
+    print(f"{comparison}: microseconds in each loop, for an iteration")
+    print_table(["loop", "floor", *(run.label for run in runs)], rows)
 
 
 def print_comparison(comparison: Comparison) -> None:
-    best = comparison.best
-    print(
-        f"{comparison.solver.name} {comparison.mesh.name}, {comparison.variant}: {best.iterations} iterations;"
-        f" a copy streams {comparison.bandwidth / 1e9:.1f} GB/s"
-    )
-    for run in comparison.ours:
-        print_loops(comparison, run)
+    print(f"{comparison}: a copy streams {comparison.bandwidth / 1e9:.1f} GB/s")
     rows = [
         [
-            run.label + (f" (scaled from {run.iterations})" if run.iterations != best.iterations else ""),
-            f"{run.pace * best.iterations:.3f}",
+            run.label,
+            f"{run.pace * 1e3:.4f}",
             f"{comparison.floor_ratio(run):.2f}",
-            f"{run.pace / best.pace:.2f}",
-            "" if run.setup_seconds is None else f"{run.setup_seconds:.2f}",
-            f"{run.peak_bytes / 2**20:.0f}",
+            f"{run.pace / comparison.best.pace:.2f}",
+            f"{run.setup_seconds:.2f}",
+            f"{run.peak_bytes / 2**20:.1f}",
             f"{run.answer:.10e}",
         ]
         for run in (*comparison.ours, *comparison.peers)
     ]
-    print_table(["program", "seconds", "x floor", "x lop2", "set-up s", "peak MiB", comparison.solver.answer], rows)
+    print_table(["program", "ms", "x floor", "x lop2", "set-up s", "peak MiB", comparison.solver.answer], rows)
 
 
-def print_summary(comparisons: Sequence[Comparison]) -> None:
-    rows = []
-    for comparison in comparisons:
-        best = comparison.best
-        rival = min(comparison.peers, key=lambda run: run.pace, default=None)
-        rows.append(
-            [
-                f"{comparison.solver.name} {comparison.mesh.name}",
-                str(comparison.variant),
-                rival.label if rival else "",
-                f"{best.seconds:.3f}",
-                f"{comparison.floor_ratio(best):.2f}",
-                f"{rival.pace / best.pace:.2f}" if rival else "",
-                f"{best.peak_bytes / rival.peak_bytes:.2f}" if rival else "",
-            ]
-        )
-    print("Summary")
-    print_table(["case", "variant", "fastest peer", "seconds", "x floor", "speed-up", "x peer's memory"], rows, names=3)
-
-
-def print_shuffled_ratios(comparisons: Sequence[Comparison]) -> None:
-    """For each shuffled mesh that has run beside its ordered twin."""
-    best = {(each.solver.name, each.variant, each.mesh.name): each.best for each in comparisons}
-    for (solver, variant, mesh), run in best.items():
-        if mesh.endswith("-shuffled") and (ordered := best.get((solver, variant, mesh.removesuffix("-shuffled")))):
-            print(
-                f"{solver} on {mesh} ({variant}; {run.label}): {run.pace / ordered.pace:.2f}x the ordered mesh's time"
-            )
+def print_summary(rows: Sequence[Row]) -> None:
+    print("Summary, in milliseconds for an iteration")
+    print_table(ROW_HEADER, [row_cells(row) for row in rows], names=4)
+    if judged := [verdict.cells for verdict in verdicts(rows)]:
+        print_table(VERDICT_HEADER, judged, names=2)
+    times = {(row.solver, row.on, row.mesh): row.milliseconds for row in rows}
+    for (solver, on, mesh), time in times.items():
+        if mesh.endswith("-shuffled") and (ordered := times.get((solver, on, mesh.removesuffix("-shuffled")))):
+            print(f"{solver} on {mesh} ({on}): {time / ordered:.2f}x the ordered mesh's time")

@@ -1,10 +1,9 @@
 #!/usr/bin/env python3
-"""Times each loop of the solvers against the memory floor, and each solver against peers. See docs/benchmark.md."""
+"""Times the solvers and their loops against peers and the memory floor. See docs/benchmark.md."""
 
 from __future__ import annotations
 
 import argparse
-import math
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,16 +11,17 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "ffi-tests"))
 
+import results
+from cases import Case, Session
 from harness import ROOT, Build, process
 from harness.build import CORES
-from measure import Bench, Run, Variant, find_peers
-from report import Comparison, print_comparison, print_shuffled_ratios, print_summary
+from measure import Bench, Variant, find_peers
+from report import print_comparison, print_loops, print_summary
 from set_up import MESHES, PROGRAM, USUAL_MESHES, find_set_up_peers, run_set_up
 from solvers import SOLVERS, Mesh, Solver
 
 VARIANTS = [prefix + name for prefix in ("", "mpi_") for name in ("seq", "genseq", "openmp", "cuda")]
 DEFAULT_VARIANTS = ["genseq", "openmp", "mpi_genseq", "cuda"]
-SHORT_CPU_ITERATIONS = 100
 
 
 def positive(text: str) -> int:
@@ -43,8 +43,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--meshes", nargs="+", choices=meshes)
     parser.add_argument("--setup-meshes", nargs="+", choices=[mesh.name for mesh in MESHES])
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help=f"default: {' '.join(DEFAULT_VARIANTS)}")
-    parser.add_argument("--short", action="store_true", help=f"one mesh, and {SHORT_CPU_ITERATIONS} iterations on CPUs")
-    parser.add_argument("--iters", type=positive, metavar="N", help="instead of the solver's usual iterations")
+    parser.add_argument("--short", action="store_true", help="only the first mesh of each solver")
+    parser.add_argument("--no-loops", action="store_true", help="skip the further runs that time each loop")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write the summary there, for bench/publish.py")
+    parser.add_argument("--iters", type=positive, metavar="N", help="instead of each mesh's usual iterations")
     parser.add_argument("--repeat", type=positive, default=1, metavar="N", help="keep the fastest of N runs")
     parser.add_argument(
         "--cores", type=positive, default=CORES, metavar="N", help="for threads and ranks (default: all)"
@@ -55,6 +57,8 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     if options.peers and not has_peers(options.peers):
         parser.error(f"{options.peers} is not a folder with an executable such as {SOLVERS[0].name}_openmp")
+    if options.save and (options.save.is_dir() or not options.save.parent.is_dir()):
+        parser.error(f"cannot write {options.save}")
     return options
 
 
@@ -97,54 +101,23 @@ def needs(solvers: Sequence[Solver], variants: Sequence[str]) -> list[str]:
     return ["bin/memory_floor", *(f"bin/{solver.name}_{name}" for solver in solvers for name in ("seq", *variants))]
 
 
-class Session:
-    def __init__(self, bench: Bench, options: argparse.Namespace) -> None:
-        self.bench = bench
-        self.options = options
-        self.problems: list[str] = []
-        self._untranslated: dict[tuple[str, str, int], Run] = {}
-
-    def compare(self, solver: Solver, mesh: Mesh, variant: Variant) -> Comparison:
-        short = self.options.short and variant.memory == "cpu"
-        iterations = self.options.iters or (SHORT_CPU_ITERATIONS if short else solver.iterations)
-        bandwidth = self.bench.bandwidth(variant)
-        ours = self.bench.ours(variant, solver, mesh, iterations)
-        peers = []
-        for program, against in find_peers(self.options.peers.resolve(), solver).items() if self.options.peers else ():
-            if against == variant.name:
-                try:
-                    peers.append(self.bench.peer(program, variant, solver, mesh, iterations))
-                except (AssertionError, OSError) as error:
-                    self.problems.append(f"peer {program.name} did not run on {mesh.name}: {error}")
-        comparison = Comparison(solver, mesh, variant, bandwidth, ours, peers)
+def run_solvers(session: Session, cases: Sequence[Case], options: argparse.Namespace) -> None:
+    comparisons = session.compare(cases)
+    for comparison in comparisons:
         print_comparison(comparison)
-        self.check(comparison)
-        return comparison
-
-    def expected(self, comparison: Comparison, iterations: int) -> tuple[float, float, str] | None:
-        """The right answer, its tolerance and its source; None where only a peer's odd count would need it."""
-        solver, mesh = comparison.solver, comparison.mesh
-        if mesh.known_answer is not None and iterations == solver.iterations:
-            return mesh.known_answer, solver.tolerance, "the known value"
-        if iterations != comparison.best.iterations:
-            return None
-        for peer in comparison.peers:
-            if peer.iterations == iterations and peer.tolerance <= solver.tolerance:
-                return peer.answer, peer.tolerance, peer.label
-        key = (solver.name, mesh.name, iterations)
-        if key not in self._untranslated:
-            (self._untranslated[key],) = self.bench.ours(with_cores("seq", 1), solver, mesh, iterations)
-        return self._untranslated[key].answer, solver.tolerance, "the untranslated program"
-
-    def check(self, comparison: Comparison) -> None:
-        for run in (*comparison.ours, *comparison.peers):
-            if expected := self.expected(comparison, run.iterations):
-                answer, tolerance, source = expected
-                if not math.isclose(run.answer, answer, rel_tol=max(tolerance, run.tolerance)):
-                    case = f"{run.label} ({comparison.variant}) on {comparison.mesh.name}"
-                    self.problems.append(f"wrong answer: {case} gave {run.answer!r}, and {source} is {answer!r}")
-                elif run is comparison.best:
-                    print(f"  The answer agrees with {source}.\n", flush=True)
+    machines = {variant: session.machine(variant) for variant in {case.variant for case in cases}}
+    rows = [comparison.row(machines[comparison.variant]) for comparison in comparisons]
+    print_summary(rows)
+    if options.save:
+        results.save(rows, options.save)
+    for comparison in comparisons:
+        session.check(comparison)
+    if not session.bench.problems:
+        print("All answers agree.\n", flush=True)
+    if not options.no_loops:
+        largest = {(case.solver.name, case.variant): case for case in cases}
+        for comparison in session.time_loops(list(largest.values())):
+            print_loops(comparison)
 
 
 def main() -> int:
@@ -152,31 +125,29 @@ def main() -> int:
     build = Build(options.build, make=not (options.no_build or options.list_needs))
     solvers = [solver for solver in SOLVERS if solver.name in (options.solvers or [solver.name])]
     if options.list_needs:
-        print(*build.targets([*needs(solvers, VARIANTS), PROGRAM]))
+        print(*build.targets([*needs(solvers, options.variants or DEFAULT_VARIANTS), PROGRAM]))
         return 0
     variants = list(chosen_variants(build, options))
-    plan = [(s, mesh, v) for s in solvers for v in variants for mesh in chosen_meshes(s, v, options)]
+    cases = [Case(s, mesh, v) for s in solvers for v in variants for mesh in chosen_meshes(s, v, options)]
     set_up_meshes = chosen_set_up_meshes(build, options)
-    if not plan and not set_up_meshes:
+    if not cases and not set_up_meshes:
         sys.exit("there is nothing to run")
-    build.make(needs(solvers, [variant.name for variant in variants]) if plan else [])
+    build.make(needs(solvers, [variant.name for variant in variants]) if cases else [])
     build.make([PROGRAM] if set_up_meshes else [])
 
     with tempfile.TemporaryDirectory(prefix="lop2-bench-") as scratch:
-        session = Session(Bench(build, Path(scratch), options.repeat), options)
+        bench = Bench(build, Path(scratch), options.repeat)
         try:
-            run_set_up(session.bench, set_up_meshes, find_set_up_peers(options.peers))
-            if plan:
-                comparisons = [session.compare(*case) for case in plan]
-                print_summary(comparisons)
-                print_shuffled_ratios(comparisons)
-        except AssertionError as error:
-            session.problems.append(str(error))
+            run_set_up(bench, set_up_meshes, find_set_up_peers(options.peers))
+            if cases:
+                run_solvers(Session(bench, options.peers, options.iters), cases, options)
+        except (AssertionError, OSError) as error:
+            bench.problems.append(str(error))
         finally:
             process.stop_all()
-    for problem in session.problems:
+    for problem in bench.problems:
         print(problem, file=sys.stderr)
-    return 1 if session.problems else 0
+    return 1 if bench.problems else 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The solvers that the benchmark runs. Each is c-apps/NAME, takes --iters, and ends as airfoil does."""
+"""The solvers that the benchmark runs. Each takes the flags of c-apps/common/run.h, and ends as it says."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Mesh:
-    name: str
+    name: str  # its count of cells, or of nodes
     flags: Sequence[str]
     elements: int
-    default_on: Sequence[str]  # "cpu", "gpu", both or neither
-    known_answer: float | None = None  # after the solver's usual iterations
+    iterations: Mapping[str, int]  # on a "cpu" and on a "gpu"
+    default_on: Sequence[str]  # both, either or neither
+    known_answers: Mapping[int, float]  # after so many iterations
 
 
 @dataclass(frozen=True)
@@ -20,32 +21,48 @@ class Solver:
     name: str
     answer: str  # the word before the checked number, on its last lines
     tolerance: float  # relative
-    iterations: int
     meshes: Sequence[Mesh]  # smallest first
     # For each element and iteration, if a call of the loop moved each of its arrays once.
-    loop_bytes: Mapping[str, int]
+    loop_bytes: Mapping[str, float]
 
 
-def airfoil_mesh(name: str, along: int, outward: int, default_on: str, rms: float | None = None) -> Mesh:
-    flags = ["--grid", f"{along}x{outward}", *(["--shuffle"] if name.endswith("-shuffled") else [])]
-    return Mesh(name, flags, 3 * along * outward, default_on.split(), rms)
+# A mesh's name, size, iterations on a CPU and on a GPU, and where it runs by default.
+Row = tuple[str, int, int, int, str]
 
 
-RMS_45K, RMS_720K, RMS_2880K = 5.1029673364e-05, 1.060114637578e-04, 1.2157079074978e-04
+def both_orders(row: Row, flags: Sequence[str], elements: int, known: Mapping[int, float]) -> list[Mesh]:
+    name, _, on_cpu, on_gpu, default_on = row
+    iterations = {"cpu": on_cpu, "gpu": on_gpu}
+    return [
+        Mesh(name, flags, elements, iterations, default_on.split(), known),
+        Mesh(f"{name}-shuffled", [*flags, "--shuffle"], elements, iterations, [], known),
+    ]
+
+
+def airfoil_meshes(*rows: Row) -> list[Mesh]:
+    known = {100: {1000: 5.1029673364e-05}, 400: {1000: 1.060114637578e-04}, 800: {1000: 1.2157079074978e-04}}
+    return [
+        mesh
+        for row in rows
+        for along, outward in [(row[1], row[1] * 3 // 2)]
+        for mesh in both_orders(row, ["--grid", f"{along}x{outward}"], 3 * along * outward, known.get(along, {}))
+    ]
+
+
+def lattices(dimensions: int, *rows: Row) -> list[Mesh]:
+    return [mesh for row in rows for mesh in both_orders(row, ["--size", str(row[1])], row[1] ** dimensions, {})]
+
 
 AIRFOIL = Solver(
     name="airfoil",
     answer="rms",
     tolerance=1e-8,
-    iterations=1000,
-    meshes=[
-        airfoil_mesh("45k", 100, 150, "", RMS_45K),
-        airfoil_mesh("180k", 200, 300, "cpu"),
-        airfoil_mesh("720k", 400, 600, "cpu gpu", RMS_720K),
-        airfoil_mesh("720k-shuffled", 400, 600, "", RMS_720K),
-        airfoil_mesh("2880k", 800, 1200, "gpu", RMS_2880K),
-        airfoil_mesh("2880k-shuffled", 800, 1200, "", RMS_2880K),
-    ],
+    meshes=airfoil_meshes(
+        ("45k", 100, 1000, 1000, "gpu"),
+        ("180k", 200, 150, 1000, "cpu"),
+        ("720k", 400, 40, 1000, "cpu"),
+        ("2880k", 800, 12, 300, "gpu"),
+    ),
     # A cell has one node and two edges. q, qold and res take 32 bytes, x 16, adt 8, and a map entry 4.
     loop_bytes={
         "save_soln": 32 + 32,
@@ -55,4 +72,72 @@ AIRFOIL = Solver(
     },
 )
 
-SOLVERS = [AIRFOIL]
+# The nodes of each of the four levels, for one of the finest.
+LEVELS = [8**-level for level in range(4)]
+ALL_LEVELS, FINER_LEVELS, COARSER_LEVELS = sum(LEVELS), sum(LEVELS[:-1]), sum(LEVELS[1:])
+
+EULER = Solver(
+    name="euler",
+    answer="rms",
+    tolerance=1e-8,
+    meshes=lattices(
+        3,
+        ("45k", 36, 40, 60, "cpu gpu"),
+        ("180k", 56, 12, 60, "cpu"),
+        ("720k", 90, 5, 60, ""),
+        ("3M", 144, 3, 25, "gpu"),
+    ),
+    # A node has seven edges, each with two map entries and an area of 24 bytes. A state takes 40 bytes, and a rate 8.
+    loop_bytes={
+        "begin_step": ALL_LEVELS * (40 + 40 + 8),
+        "edge_rate": ALL_LEVELS * (7 * 32 + 40 + 2 * 8),
+        "edge_flux": (3 * ALL_LEVELS + FINER_LEVELS + COARSER_LEVELS) * (7 * 32 + 40 + 2 * 40),
+        "stage": 3 * ALL_LEVELS * (40 + 40 + 8 + 2 * 40 + 40),
+        "clear_coarse": COARSER_LEVELS * (40 + 40),
+        "restrict_down": FINER_LEVELS * (4 + 40 + 40 + 2 * 40) + COARSER_LEVELS * (8 + 2 * 40 + 2 * 40),
+        "set_forcing": COARSER_LEVELS * (40 + 2 * 40 + 2 * 40 + 40),
+        "prolong_up": FINER_LEVELS * (4 + 2 * 40) + COARSER_LEVELS * (40 + 40),
+        "sum_changes": 40 + 40,
+    },
+)
+
+SHALLOW = Solver(
+    name="shallow",
+    answer="travel",
+    tolerance=1e-4,
+    meshes=lattices(
+        2,
+        ("45k", 151, 1000, 1000, "gpu"),
+        ("180k", 301, 300, 1000, "cpu"),
+        ("720k", 601, 80, 1000, "cpu"),
+        ("3M", 1226, 20, 1000, "gpu"),
+    ),
+    # A node has two cells and three edges. A state and a side take 12 bytes; a bed, an area and a rate take 4.
+    loop_bytes={
+        "edge_flux": 3 * (2 * 4 + 12) + 2 * (12 + 4 + 2 * 12 + 2 * 4),
+        "limit_step": 2 * (4 + 4),
+        "advance": 2 * (4 + 2 * 12 + 2 * 12 + 4),
+    },
+)
+
+POISSON = Solver(
+    name="poisson",
+    answer="work",
+    tolerance=1e-8,
+    meshes=lattices(
+        2,
+        ("45k", 213, 800, 800, "gpu"),
+        ("180k", 425, 500, 800, "cpu"),
+        ("720k", 849, 120, 800, "cpu"),
+        ("3M", 1733, 30, 600, "gpu"),
+    ),
+    # A node has two cells, each with three map entries and a matrix of 48 bytes. All else takes 8.
+    loop_bytes={
+        "multiply": 2 * (3 * 4 + 48) + 8 + 2 * 8,
+        "curvature": 8 + 8,
+        "descend": 8 + 8 + 3 * 2 * 8,
+        "turn": 8 + 8 + 2 * 8,
+    },
+)
+
+SOLVERS = [AIRFOIL, EULER, SHALLOW, POISSON]

@@ -16,14 +16,31 @@ def bench(context, *options):
 
 def reports_loops_and_peers(context):
     (context.folder / "airfoil_genseq_twin").symlink_to(context.build.folder / "bin/airfoil_seq")
-    result = bench(context, "--peers", context.folder).expect("agrees with airfoil_genseq_twin")
+    result = bench(context, "--peers", context.folder, "--save", "rows.json").expect("All answers agree", "at least 2")
     for row in ("save_soln", "adt_calc", "res_calc", "update", "lop2", "airfoil_genseq_twin"):
         result.require(re.search(rf"^  {row}( +\d+\.\d+){{3}}", result.stdout, re.MULTILINE), f"no figures for {row}")
 
 
+def sets_up_side_by_side(context):
+    """As on a GPU, but with a CPU program."""
+    script = f"""
+import sys
+from pathlib import Path
+sys.path[:0] = [{str(ROOT / "bench")!r}, {str(ROOT / "ffi-tests")!r}]
+from measure import Bench, Job, Variant
+from solvers import AIRFOIL
+program = Path({str(context.build.folder / "bin/airfoil_genseq")!r})
+jobs = [Job(f"run {{n}}", program, Variant("cuda", 1, 0), AIRFOIL, AIRFOIL.meshes[0], n) for n in (11, 12)]
+jobs.append(Job("a failure", Path("false"), Variant("cuda", 1, 0), AIRFOIL, AIRFOIL.meshes[0], 11))
+bench = Bench(None, Path.cwd(), 1)
+print(len({{run.answer for run in bench.fastest(jobs, 2).values()}}), "answers", *bench.problems)
+"""
+    context.run(sys.executable, "-c", script).expect("2 answers a failure did not run")
+
+
 def refuses_a_wrong_answer(context):
     peer = context.folder / "airfoil_genseq"
-    peer.write_text("#!/bin/sh\nprintf 'setup_seconds 1\\nrms 0.5\\nsolve_seconds 1\\n'\n")
+    peer.write_text("#!/bin/sh\nprintf 'timed_iterations 1\\nsetup_seconds 1\\nrms 0.5\\nsolve_seconds 1\\n'\n")
     peer.chmod(0o755)
     bench(context, "--peers", context.folder).expect_error("wrong answer", "0.5")
 
@@ -31,3 +48,4 @@ def refuses_a_wrong_answer(context):
 def cases(build):
     yield Case("bench/report", reports_loops_and_peers, NEEDS)
     yield Case("bench/wrong-answer", refuses_a_wrong_answer, NEEDS)
+    yield Case("bench/side-by-side", sets_up_side_by_side, NEEDS)

@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -85,6 +86,7 @@ void Run::finish(const char *answer_name, double answer) {
     op_profile_output();
   else
     op_timing_output();
+  op_printf("timed_iterations %d\n", std::max(iteration_ - schedule_.warm_up, 0));
   op_printf("setup_seconds %.6f\n%s %.16e\nsolve_seconds %.6f\n", setup_seconds_, answer_name, answer, solve_seconds_);
 }
 

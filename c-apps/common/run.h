@@ -32,7 +32,7 @@ public:
   // Whether this iteration is a multiple of `period`, or the last.
   bool is_due(int period) const { return iteration_ % period == 0 || iteration_ == schedule_.iterations; }
 
-  // Prints the loops' times, and then setup_seconds, the answer and solve_seconds.
+  // Prints the loops' times, and then timed_iterations, setup_seconds, the answer and solve_seconds.
   void finish(const char *answer_name, double answer);
 
 private:
