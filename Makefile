@@ -6,6 +6,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 include mk/config.mk
 include mk/library.mk
 include mk/programs.mk
+include mk/fortran.mk
 include mk/apps.mk
 include mk/checks.mk
 include mk/bench.mk
@@ -41,6 +42,7 @@ Settings, with their present values
   BUILD=$(BUILD)
   MPI=$(if $(HAVE_MPI),yes,no)  (MPICC=$(MPICC) and MPICXX=$(MPICXX) choose which)
   HDF5=$(if $(HAVE_HDF5),yes  ($(LOP2_DEFAULT_HDF5); HDF5_DIR chooses another),no)
+  FORTRAN=$(if $(HAVE_FORTRAN),yes,no)  (FC=$(FC)  MPIFC=$(MPIFC)  FFLAGS=$(FFLAGS))
   CXX=$(CXX)  CXXFLAGS=$(CXXFLAGS)  ARCH_FLAGS=$(ARCH_FLAGS)
   TEST_ARGS and BENCH_ARGS go to ffi-tests/run.py and bench/run.py, which have --help
 endef

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Runs lop2's C and C++ tests, and builds just the programs that the chosen cases need.
+"""Runs lop2's C, C++ and Fortran tests, and builds just the programs that the chosen cases need.
 
-Each ffi-tests/*.cpp or *.c is a program that passes by exiting with 0. It runs on every back end, without MPI
-and on 1, 2, 3 and 5 ranks. Each ffi-tests/test_*.py adds the cases that its `cases(build)` yields.
+Each ffi-tests/*.cpp, *.c or fortran/* is a program that passes by exiting with 0. It runs on every back end, without
+MPI and on 1, 2, 3 and 5 ranks. Each ffi-tests/test_*.py adds the cases that its `cases(build)` yields.
 ffi-tests/harness/__init__.py says how to write both.
 """
 

@@ -38,6 +38,23 @@ $(BUILD)/test/%_$(1): $(OBJ)/$(1)/ffi-tests/%.o | $(SHARED_LIB)
 endef
 $(foreach variant,$(VARIANTS),$(eval $(call test_program_rules,$(variant))))
 
+# ffi-tests/fortran/NAME is a Fortran source, or a folder of them that may have C files too. The program is
+# $(BUILD)/test/fortran_NAME_VARIANT. The shared module comes first, then the sources by name, and main.* last.
+FORTRAN_TESTS := $(wildcard ffi-tests/fortran/*)
+in_module_order = ffi-tests/support/checks.f90 $(filter-out $(2)/main.%,$(sort $(1))) $(filter $(2)/main.%,$(1))
+# $(1) program, $(2) variant, $(3) its file or folder, $(4) all its files.
+define fortran_test_rules
+$(call fortran_rules,$(1),$(2),$(call in_module_order,$(filter $(FORTRAN_PATTERNS),$(4)),$(3)),$(4))
+$(call fortran_object,$(1),$(2)): private ALL_FFLAGS += $(TEST_OPTIMISATION) -Wno-compare-reals -Wno-function-elimination
+$(call fortran_object,$(1),$(2)): private ALL_CXXFLAGS += $(TEST_OPTIMISATION)
+$(BUILD)/test/$(1)_$(2): $(call fortran_object,$(1),$(2)) $(patsubst %.c,$(OBJ)/seq/%.o,$(filter %.c,$(4))) \
+  $(BUILD)/lib/lop2_use_$(call backend,$(2)).o $(FORTRAN_LIB) | $(SHARED_LIB)
+	@mkdir -p $$(@D)
+	$(call fc,$(2)) $$(LDFLAGS) -Wl,--gc-sections,--as-needed $$^ $$(LINK_SHARED) -lstdc++ -o $$@
+endef
+$(foreach test,$(FORTRAN_TESTS),$(foreach variant,seq genseq mpi_seq mpi_genseq,$(eval \
+  $(call fortran_test_rules,fortran_$(basename $(notdir $(test))),$(variant),$(test),$(or $(wildcard $(test)/*),$(test))))))
+
 RUFF ?= ruff
 MYPY ?= mypy
 
@@ -52,3 +69,4 @@ lint:
 	$(RUFF) format --check
 	$(MYPY) ffi-tests
 	$(MYPY) bench
+	$(MYPY) fortran-bindings

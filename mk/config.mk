@@ -80,6 +80,29 @@ ifeq ($(HDF5)$(HAVE_HDF5),yes)
   $(error HDF5=yes, but no shared HDF5 was found that is serial or for this MPI: run 'make deps', or set HDF5_DIR)
 endif
 
+# Fortran likewise. Its modules are generated with Python. Make's own default compiler is f77.
+ifeq ($(origin FC),default)
+  FC := gfortran
+endif
+MPIFC ?= $(subst mpicc,mpif90,$(MPICC))
+FFLAGS ?= -O3
+FORTRAN ?= auto
+ifeq ($(filter auto yes no,$(FORTRAN)),)
+  $(error FORTRAN is "$(FORTRAN)", but must be auto, yes or no; FC chooses which gfortran)
+endif
+ifeq ($(FORTRAN),no)
+  WHY_NO_FORTRAN := FORTRAN=no was given
+else ifeq ($(and $(call found,$(FC)),$(call found,$(PYTHON))),)
+  WHY_NO_FORTRAN := $(FC) or $(PYTHON) is missing: run 'make deps'
+else ifeq ($(findstring GNU Fortran,$(shell $(FC) --version 2>/dev/null)),)
+  WHY_NO_FORTRAN := $(FC) is not gfortran; docs/fortran.md says how to use another compiler
+else
+  HAVE_FORTRAN := true
+endif
+ifeq ($(FORTRAN)$(HAVE_FORTRAN),yes)
+  $(error FORTRAN=yes, but $(WHY_NO_FORTRAN))
+endif
+
 FEATURES := $(strip $(if $(HAVE_MPI),mpi) $(if $(HAVE_HDF5),hdf5))
 # What a static link of liblop2.a needs.
 NATIVE_LIBS := $(MPI_LIBS) -lm -ldl -lpthread

@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-packages="build-essential pkg-config cmake git python3 libclang-dev libopenmpi-dev openmpi-bin libhdf5-dev libhdf5-openmpi-dev $*"
+packages="build-essential gfortran pkg-config cmake git python3 libclang-dev libopenmpi-dev openmpi-bin libhdf5-dev libhdf5-openmpi-dev $*"
 
 install_packages() {
     if ! command -v apt-get >/dev/null; then

@@ -20,8 +20,19 @@ MAKE_PACKAGE := $(addprefix $(SHARE)/makefiles/,config.mk $(notdir $(wildcard pa
 # What old Makefiles expect under OP2_INSTALL_PATH, with and without the c/ of early releases.
 OP2_FOLDER := $(addprefix $(SHARE)/op2/,include lib c/include c/lib)
 
+# mk/fortran.mk makes these. The modules' sources are for other compilers too, and need no gfortran.
+FORTRAN_MODULES := $(basename $(basename $(notdir $(wildcard fortran-bindings/*.f90.in))))
+MODULE_SOURCES := $(FORTRAN_MODULES:%=$(SHARE)/fortran/%.f90)
+FORTRAN_LIB := $(BUILD)/lib/liblop2_fortran.a
+OP2_FORTRAN_FOLDER := $(addprefix $(SHARE)/op2/,mod fortran/mod/gnu fortran/include fortran/lib)
+FORTRAN_FILES := $(if $(call found,$(PYTHON)),$(MODULE_SOURCES)) \
+  $(if $(HAVE_FORTRAN),$(FORTRAN_MODULES:%=$(BUILD)/include/%.mod) $(FORTRAN_LIB) $(OP2_FORTRAN_FOLDER))
+# gfortran looks for modules only where -I says, and pkg-config would drop -I/usr/include.
+FORTRAN_INCLUDE := $(if $(HAVE_FORTRAN),-I$${op2_install_path}/mod)
+FORTRAN_LIBS := $(if $(HAVE_FORTRAN),-llop2_fortran)
+
 PREFIX_FILES := $(LOP2) $(HEADERS) $(SHARED_LIB) $(STATIC_LIB) $(LINK_NAMES) $(PKG_CONFIG_FILE) $(CMAKE_PACKAGE) \
-  $(MAKE_PACKAGE) $(OP2_FOLDER) $(BUILD)/share/doc/lop2/LICENSE
+  $(MAKE_PACKAGE) $(OP2_FOLDER) $(FORTRAN_FILES) $(BUILD)/share/doc/lop2/LICENSE
 
 .PHONY: prefix cargo-build
 prefix: $(PREFIX_FILES)
@@ -42,7 +53,8 @@ $(addprefix $(ARTEFACTS)/,lop2 liblop2.so liblop2.a): cargo-build
 
 CONFIGURED := $(OBJ)/configured
 $(CONFIGURED): FORCE
-	$(call record,$(VERSION) $(abspath $(BUILD) $(ARTEFACTS)) $(NATIVE_LIBS) $(FEATURES) $(HDF5_SERIAL) $(HDF5_PARALLEL) $(if $(HAVE_MPI),$(MPICXX)))
+	$(call record,$(VERSION) $(abspath $(BUILD) $(ARTEFACTS)) $(NATIVE_LIBS) $(FEATURES) $(HDF5_SERIAL) $(HDF5_PARALLEL) \
+	  $(if $(HAVE_MPI),$(MPICXX)) $(if $(HAVE_FORTRAN),$(FC) $(MPIFC)))
 
 $(LOP2): $(ARTEFACTS)/lop2 $(CONFIGURED)
 	@install -D $< $@
@@ -79,7 +91,7 @@ define link_name_rules
 $(call link_name,$(1)): FORCE
 	$$(call record,INPUT(lop2_use_$(1).o liblop2.a AS_NEEDED($$(NATIVE_INPUTS))))
 $(call link_name,for_$(1)): FORCE
-	$$(call record,INPUT($(notdir $(call link_name,$(1)))))
+	$$(call record,INPUT($(if $(HAVE_FORTRAN),$(notdir $(FORTRAN_LIB)) )$(notdir $(call link_name,$(1)))))
 endef
 $(foreach backend,$(BACKENDS),$(eval $(call link_name_rules,$(backend))))
 
@@ -92,9 +104,11 @@ sed_text = $(subst |,\|,$(subst &,\&,$(subst \,\\,$(1))))
 substitution = -e $(call quote,s|@$(1)@|$(call sed_text,$(strip $(2)))|g)
 SPACE := $() $()
 fill_in = sed $(call substitution,PREFIX,$(subst $(SPACE),\$(SPACE),$(1))) \
-  $(foreach name,VERSION SONAME NATIVE_LIBS HAVE_MPI MPI_INC HAVE_HDF5 HDF5_SERIAL HDF5_PARALLEL LOP2_DEFAULT_HDF5,\
+  $(foreach name,VERSION SONAME NATIVE_LIBS HAVE_MPI MPI_INC HAVE_HDF5 HDF5_SERIAL HDF5_PARALLEL LOP2_DEFAULT_HDF5 \
+    HAVE_FORTRAN FORTRAN_INCLUDE FORTRAN_LIBS,\
     $(call substitution,$(name),$($(name)))) \
-  $(foreach name,MPICC MPICXX,$(call substitution,$(name),$(if $(HAVE_MPI),$(call found,$($(name))))))
+  $(foreach name,MPICC MPICXX,$(call substitution,$(name),$(if $(HAVE_MPI),$(call found,$($(name)))))) \
+  $(foreach name,FC MPIFC,$(call substitution,$(name),$(if $(HAVE_FORTRAN),$(call found,$($(name))))))
 
 $(PKG_CONFIG_FILE): packaging/lop2.pc.in $(CONFIGURED)
 	@mkdir -p $(@D); $(call fill_in,$(abspath $(BUILD))) $< >$@
@@ -113,3 +127,6 @@ $(SHARE)/makefiles/%: packaging/makefiles/%
 
 $(OP2_FOLDER): | $(HEADERS) $(BUILD)/lib/libop2_hdf5.a
 	@mkdir -p $(@D); ln -sfnr $(BUILD)/$(@F) $@
+
+$(OP2_FORTRAN_FOLDER): | $(HEADERS) $(BUILD)/lib/libop2_hdf5.a
+	@mkdir -p $(@D); ln -sfnr $(BUILD)/$(if $(filter lib,$(@F)),lib,include) $@

@@ -10,6 +10,10 @@ The tags are a back end (untranslated, seq, threads, emulated-aos, emulated-soa,
 host or device, emulated or gpu, serial or mpi, and np1, np2, np3 or np5. Several such comments add up.
 `test-on: none` leaves the program to a module, and `test-on: long` adds every other setup in a long run.
 
+A Fortran program is ffi-tests/fortran/NAME.F90 (or .f90, .F, .f), or a folder NAME of such files and of C files.
+A folder's sources are compiled in the order of their names, with main.* last. All may use the module `checks` of
+ffi-tests/support. The comment is `! test-on:`, the cases are fortran/NAME, and program_case calls it fortran_NAME.
+
 A module, ffi-tests/test_NAME.py, has a function `cases(build)` that yields each Case:
 
     def cases(build):

@@ -34,7 +34,8 @@ class Build:
 
     def targets(self, files: Iterable[str]) -> list[str]:
         """The make targets for files named within the build folder."""
-        return sorted({f"{self.name}/{file}" for file in files if self.config["HAVE_MPI"] or "_mpi_" not in file})
+        possible = (file for file in files if self.config["HAVE_MPI"] or "_mpi_" not in file)
+        return sorted({f"{self.name}/{file}" for file in possible if not self.why_not_built(file)})
 
     def make(self, files: Iterable[str], jobs: int = CORES) -> None:
         self._run_make(self.targets(files), jobs)
@@ -61,6 +62,10 @@ class Build:
         if not self.config["HAVE_MPI"]:
             return "lop2 was built without MPI"
         return None if self.mpirun else "mpirun is missing"
+
+    def why_not_built(self, file: str) -> str | None:
+        """Why make cannot build a file of the build folder, if the reason is Fortran."""
+        return "lop2 was built without Fortran" if "fortran" in file and not self.config["HAVE_FORTRAN"] else None
 
     @cached_property
     def why_no_gpu(self) -> str | None:

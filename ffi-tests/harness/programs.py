@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from .build import ROOT, Build
 from .cases import Case, Context, Skip
@@ -39,12 +40,21 @@ def program_case(
     return setup.case(name, body, [setup.program(program)], long)
 
 
-def program_cases(build: Build) -> Iterator[Case]:
+def programs() -> Iterator[tuple[str, str, list[Path]]]:
+    """Each program's name in its cases and in its executables, and its files."""
     folder = ROOT / "ffi-tests"
     for source in sorted([*folder.glob("*.cpp"), *folder.glob("*.c")]):
-        limits = re.findall(r"^(?://|/\*) *test-on: *([\w -]*\w)", source.read_text(), re.MULTILINE)
+        yield source.stem, source.stem, [source]
+    for entry in sorted(folder.glob("fortran/*")):
+        yield f"fortran/{entry.stem}", f"fortran_{entry.stem}", sorted(entry.iterdir()) if entry.is_dir() else [entry]
+
+
+def program_cases(build: Build) -> Iterator[Case]:
+    for name, program, files in programs():
+        text = "\n".join(file.read_text() for file in files)
+        limits = re.findall(r"^(?://|/\*|!) *test-on: *([\w -]*\w)", text, re.MULTILINE)
         tags = [limit for limit in limits if limit not in ("none", "long")]
         usual = setups(build, *tags) if tags or not limits else []
-        for setup in setups(build, "untranslated" if source.suffix == ".c" else ""):
+        for setup in setups(build, "untranslated" if all(file.suffix == ".c" for file in files) else ""):
             if setup in usual or "long" in limits:
-                yield program_case(source.stem, source.stem, setup, long=setup not in usual)
+                yield program_case(name, program, setup, long=setup not in usual)

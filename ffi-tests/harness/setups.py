@@ -54,7 +54,7 @@ class Setup:
         return 1 if self.backend.name != "threads" else 2 if self.ranks > 1 else 3
 
     def app(self, name: str) -> str:
-        """The executable of an application in c-apps/."""
+        """The executable of an application in c-apps/, or one such as airfoil_fortran."""
         return f"bin/{name}_{'mpi_' if self.ranks else ''}{self.backend.variant}"
 
     def program(self, name: str) -> str:
@@ -64,11 +64,16 @@ class Setup:
     def case(self, name: str, body: Callable[[Context], object], needs: Sequence[str], long: bool = False) -> Case:
         """A case whose Context.launch runs programs in this setup."""
         gpu = "gpu" in self.tags
+        obstacles = [
+            self.build.why_no_gpu if gpu else None,
+            self.build.why_no_mpi if self.ranks else None,
+            *map(self.build.why_not_built, needs),
+        ]
         return Case(
             f"{name}/{self.name}",
             body,
             needs,
-            skip=(self.build.why_no_gpu if gpu else None) or (self.build.why_no_mpi if self.ranks else None),
+            skip=next(filter(None, obstacles), None),
             long=long,
             gpu=gpu,
             cores=max(self.ranks, 1) * self.threads,

@@ -9,6 +9,7 @@ mod boundary;
 pub mod core;
 mod decode;
 pub mod device;
+mod fortran;
 pub mod hdf5;
 mod library;
 pub mod loops;

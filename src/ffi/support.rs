@@ -8,7 +8,6 @@ use super::core::globals::OP_mpi_test_frequency;
 use super::core::life_cycle::op_rank;
 use super::core::protocol::{op_download_dat, op_mpi_barrier, op_upload_dat};
 use super::core::types::{idx_l_t, op_dat, op_map, op_set};
-use crate::base::Error;
 use crate::mesh::Sizes;
 
 /// Declared in `op_util.h`.
@@ -72,8 +71,7 @@ pub extern "C" fn op_get_data_ptr(dat: op_dat) -> c_ulong {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_data_ptr2(address: c_ulong) -> c_ulong {
     op_get_data_ptr(with_library("op_get_data_ptr2", |library| {
-        let dat = library.dat_declared_with(std::ptr::without_provenance_mut(address as usize));
-        dat.ok_or_else(|| Error::new(format!("no dat was declared with the array {address:#x}")))
+        library.dat_of_array(std::ptr::without_provenance_mut(address as usize))
     }))
 }
 

@@ -170,9 +170,7 @@ pub extern "C" fn op_decl_dat_overlay(set: op_set, dat: op_dat) -> op_dat {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_decl_dat_overlay_ptr(set: op_set, dat: *mut c_char) -> op_dat {
     with_library("op_decl_dat_overlay_ptr", |library| {
-        let shown = library
-            .dat_declared_with(dat.cast())
-            .ok_or_else(|| Error::new(format!("no dat was declared with the array {dat:p}")))?;
+        let shown = library.dat_of_array(dat.cast())?;
         overlay(library, set, shown)
     })
 }

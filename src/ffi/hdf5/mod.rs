@@ -175,8 +175,7 @@ pub unsafe extern "C" fn op_fetch_data_hdf5_file_path(dat: op_dat, file_name: *c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_hdf5_file_ptr(data: *mut c_char, file_name: *const c_char) {
     with_library("op_fetch_data_hdf5_file_ptr", |library| {
-        let dat = library.dat_declared_with(data.cast());
-        let dat = dat.ok_or_else(|| Error::new(format!("no dat was declared with the array {data:p}")))?;
+        let dat = library.dat_of_array(data.cast())?;
         // SAFETY: the program passes a string.
         unsafe { write_dat(library, dat, file_name, None) }
     });

@@ -201,13 +201,20 @@ impl Library {
         handles.into_iter().map(|(_, handle)| handle).collect()
     }
 
-    /// The first dat that was declared with this array, or whose data it is.
-    pub fn dat_declared_with(&mut self, array: *mut c_void) -> Option<op_dat> {
+    /// The first dat that was declared with this array, or else the first whose data it is.
+    pub fn dat_of_array(&mut self, array: *mut c_void) -> Result<op_dat> {
         let matches = |dat: &mut DatView| {
-            let found = dat.entry.get().orig_ptr == array || dat.view.get().data.cast() == array;
-            found.then(|| (dat.view.get().index, dat.view.as_ptr()))
+            let declared = dat.entry.get().orig_ptr == array;
+            (declared || dat.view.get().data.cast() == array)
+                .then(|| (!declared, dat.view.get().index, dat.view.as_ptr()))
         };
-        self.dats.live.values_mut().filter_map(matches).min().map(|(_, handle)| handle)
+        let found = self.dats.live.values_mut().filter_map(matches).min().map(|(.., handle)| handle);
+        found.ok_or_else(|| Error::new(format!("no dat was declared with the array {array:p}")))
+    }
+
+    /// Takes `array` for the one that a dat was declared with.
+    pub fn rekey_dat(&mut self, handle: op_dat, array: *mut c_void) {
+        self.dats.live.get_mut(&handle).into_iter().for_each(|dat| dat.entry.get().orig_ptr = array);
     }
 
     pub(super) fn publish_all_dats(&mut self) {

@@ -30,6 +30,7 @@ pub struct Library {
     pub fallback: super::core::fallback::Fallback,
     pub plans: super::plans::Plans,
     pub device_scratch: super::device::DeviceScratch,
+    pub fortran: super::fortran::FortranState,
     pub runtime: Runtime,
 }
 
@@ -51,6 +52,7 @@ impl Library {
             fallback: Default::default(),
             plans: Default::default(),
             device_scratch: Default::default(),
+            fortran: Default::default(),
             runtime,
         }
     }

@@ -104,6 +104,12 @@ impl Library {
         self.maps[map.0].declared_with = Some(table);
     }
 
+    /// The first map that was declared with the table at this address.
+    pub fn map_declared_with(&self, table: usize) -> Result<op_map> {
+        let map = self.maps.iter().find(|map| map.declared_with == Some(table)).map(|map| map.view.as_ptr());
+        map.ok_or_else(|| Error::new(format!("no map was declared with the array {table:#x}")))
+    }
+
     /// Sets `force_part` in the last map that was declared with the table at this address.
     pub fn force_part(&mut self, table: usize) -> Result<()> {
         let map = self.maps.iter_mut().rfind(|map| map.declared_with == Some(table));

@@ -3,7 +3,7 @@
 mod hand_timed;
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
 
 use super::super::boundary::text;
@@ -19,6 +19,8 @@ pub struct KernelTable {
     rows: Vec<op_kernel>,
     /// What each row's `times` points at.
     thread_times: Vec<Vec<f64>>,
+    /// The names of rows that Fortran fills in, whose own strings do not last.
+    names: Vec<CString>,
     /// The row that generated code asked for last, which is that of the loop it is running.
     current: Option<usize>,
     /// The running loop's name, if it has given one to the profiler.
@@ -44,6 +46,18 @@ impl KernelTable {
             (self.rows[index].times, self.rows[index].ntimes) = (times.as_mut_ptr(), timers as c_int);
         }
         self.current = Some(index);
+    }
+
+    /// The row `index`, which gets a copy of `name` if it has none yet. Its loop is over.
+    pub fn named_row(&mut self, index: usize, name: &str) -> &mut op_kernel {
+        self.reserve(index, 1);
+        self.current = None;
+        if self.rows[index].name == UNUSED.as_ptr() {
+            let name = CString::new(name).unwrap_or_default();
+            self.rows[index].name = name.as_ptr();
+            self.names.push(name);
+        }
+        &mut self.rows[index]
     }
 
     /// The row of the generated loop that is running, if any has.

@@ -1,0 +1,76 @@
+  pure integer(c_int) function c_flag(condition)
+    logical, intent(in) :: condition
+    c_flag = merge(1, 0, condition)
+  end function
+
+  ! Stops unless the dat exists and has this dim.
+  subroutine op_arg_dat_python_check(dat, dim)
+    type(op_dat), intent(in) :: dat
+    integer(c_int), intent(in) :: dim
+    call lop2_fortran_check_dim(dat%dataCptr, dim)
+  end subroutine
+
+#:for name, dummy, declared, opt in (("op_arg", "", "", "1"), ("op_opt_arg", "opt, ", "logical, intent(in) :: opt; ", "c_flag(opt)"))
+  type(op_arg) function ${name}_dat_python(${dummy}dat, idx, map, dim, type, access) result(arg)
+    ${declared}integer(c_int), intent(in) :: idx, dim, access
+    type(op_dat), intent(in) :: dat
+    type(op_map), intent(in) :: map
+    character(kind=c_char, len=*), intent(in) :: type
+    arg = lop2_fortran_arg_dat(${opt}, dat%dataCptr, idx, map%mapCptr, dim, c_string(type), access - 1)
+  end function
+
+  type(op_arg) function ${name}_dat_python_op_id(${dummy}dat, idx, map, dim, type, access) result(arg)
+    ${declared}integer(c_int), intent(in) :: idx, dim, access
+    type(op_dat), intent(in) :: dat
+    integer(4), intent(in), target :: map(*)
+    character(kind=c_char, len=*), intent(in) :: type
+    arg = lop2_fortran_arg_dat(${opt}, dat%dataCptr, idx, lop2_fortran_map_of(idx, c_loc(map)), dim, &
+                               c_string(type), access - 1)
+  end function
+
+  ! These variables have no intent, since the loop changes them after the function has returned.
+#:for kind, rank, map_rank in ARRAYS_WITH_MAPS
+  type(op_arg) function ${name}_dat_${kind.name}_${rank}_${map_rank}(${dummy}data, idx, map, dim, type, access) result(arg)
+    ${declared}integer(c_int), intent(in) :: idx, dim, access
+    ${kind.type}, target :: data${rank.shape}
+    integer(4), intent(in), target :: map${map_rank.shape}
+    character(kind=c_char, len=*), intent(in) :: type
+    arg = op_arg_dat_ptr_c(${opt}, c_loc(data), idx - 1, c_loc(map), dim, c_string(type), access - 1)
+  end function
+
+#:endfor
+#:for kind, rank in VARIABLES
+  type(op_arg) function ${name}_gbl_${kind.name}_${rank}(${dummy}data, dim, type, access) result(arg)
+    ${declared}integer(c_int), intent(in) :: dim, access
+    ${kind.type}, target :: data${rank.shape}
+    character(kind=c_char, len=*), intent(in) :: type
+    call lop2_fortran_check_type('${name}_gbl'//c_null_char, c_string(type), '${kind.type}'//c_null_char)
+    arg = op_arg_gbl_ptr_c(${opt}, c_loc(data), dim, '${kind.c_type}'//c_null_char, ${kind.bytes}, access - 1)
+  end function
+
+#:endfor
+#:endfor
+#:for kind, rank in VARIABLES
+  type(op_arg) function op_arg_info_${kind.name}_${rank}(data, dim, type, ref) result(arg)
+    ${kind.type}, target :: data${rank.shape}
+    integer(c_int), intent(in) :: dim, ref
+    character(kind=c_char, len=*), intent(in) :: type
+    call lop2_fortran_check_type('op_arg_info'//c_null_char, c_string(type), '${kind.type}'//c_null_char)
+    arg = op_arg_info_c(c_loc(data), dim, '${kind.c_type}'//c_null_char, ${kind.bytes}, ref - 1)
+  end function
+
+#:endfor
+  type(op_arg) function op_arg_idx_struct(idx, map) result(arg)
+    integer(c_int), intent(in) :: idx
+    type(op_map), intent(in) :: map
+    arg = lop2_fortran_arg_idx(idx, map%mapCptr)
+  end function
+
+#:for name, shape in (("op_arg_idx_ptr", "(*)"), ("op_arg_idx_ptr_m2", "(:, :)"))
+  type(op_arg) function ${name}(idx, map) result(arg)
+    integer(c_int), intent(in) :: idx
+    integer(4), intent(in), target :: map${shape}
+    arg = op_arg_idx_ptr_c(idx - 1, c_loc(map))
+  end function
+
+#:endfor

@@ -1,0 +1,119 @@
+#!/usr/bin/env python3
+"""usage: expand.py TEMPLATE OUTPUT
+
+Writes a Fortran module from its template, in which:
+
+    #:for NAMES in EXPRESSION    repeats the lines up to its #:endfor
+    #:include FILE               stands for a file, named from this script's folder
+    ${EXPRESSION}                stands for its value
+
+Expressions are Python's, over the names in TABLES and those of the enclosing loops.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Kind:
+    type: str  # as Fortran declares it
+    name: str  # as in the names of specifics
+    short: str  # as in the names of op_reset_data_ptr's
+    c_type: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Rank:
+    number: int
+
+    def __str__(self) -> str:
+        return str(self.number)
+
+    @property
+    def shape(self) -> str:
+        """Assumed size takes any array of rank 1, another of assumed size included."""
+        return ("", "(*)")[self.number] if self.number < 2 else f"({', '.join(':' * self.number)})"
+
+    @property
+    def packed(self) -> str:
+        """The attribute that has the compiler copy a section with gaps."""
+        return ", contiguous" if self.number > 1 else ""
+
+    @property
+    def suffix(self) -> str:
+        return f"_{self.number}" if self.number > 1 else ""
+
+
+KINDS = (
+    Kind("integer(4)", "integer_4", "i4", "int", 4),
+    Kind("integer(8)", "integer_8", "i8", "ll", 8),
+    Kind("real(4)", "real_4", "r4", "float", 4),
+    Kind("real(8)", "real_8", "r8", "double", 8),
+    Kind("logical", "logical", "l", "bool", 4),
+)
+RANKS = [Rank(number) for number in range(6)]
+
+
+def arguments(count: int) -> str:
+    """`arg1, arg2, ...`, on lines that Fortran allows."""
+    return " &\n        ".join(textwrap.wrap(", ".join(f"arg{position + 1}" for position in range(count)), 70))
+
+
+TABLES = {
+    "VARIABLES": list(product(KINDS, RANKS)),
+    "ARRAYS": list(product(KINDS, RANKS[1:])),
+    "ARRAYS_WITH_MAPS": list(product(KINDS, RANKS[1:], RANKS[1:3])),
+    "ARGUMENT_COUNTS": range(1, 44),
+    # Each function of a set, and the kind of its result.
+    "SET_QUERIES": [
+        *((f"op_get_{name}", "c_long_long") for name in ("size", "global_set_offset", "g_index")),
+        *((f"op_get_size_local{part}", "c_int") for part in ("", "_core", "_exec", "_full")),
+    ],
+    "arguments": arguments,
+}
+
+
+def loop_body(lines: Iterator[str]) -> list[str]:
+    body: list[str] = []
+    depth = 1
+    for line in lines:
+        depth += line.startswith("#:for ") - (line == "#:endfor")
+        if depth == 0:
+            return body
+        body.append(line)
+    raise ValueError("a #:for has no #:endfor")
+
+
+def expand(template: Sequence[str], names: dict[str, object]) -> Iterator[str]:
+    lines = iter(template)
+    for line in lines:
+        if loop := re.fullmatch(r"#:for (.+?) in (.+)", line):
+            targets, body = loop[1].split(", "), loop_body(lines)
+            for item in eval(loop[2], dict(names)):
+                yield from expand(body, {**names, **dict(zip(targets, item if len(targets) > 1 else [item]))})
+        elif line.startswith("#:include "):
+            yield from expand((FOLDER / line.split()[1]).read_text().splitlines(), names)
+        else:
+            yield re.sub(r"\$\{(.+?)\}", lambda found: str(eval(found[1], dict(names))), line)
+
+
+def main() -> None:
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    template, output = map(Path, sys.argv[1:])
+    heading = f"! Generated from lop2's fortran-bindings/{template.name}. Do not edit."
+    output.write_text("\n".join([heading, *expand(template.read_text().splitlines(), dict(TABLES)), ""]))
+
+
+if __name__ == "__main__":
+    main()

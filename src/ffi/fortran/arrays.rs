@@ -1,0 +1,71 @@
+//! The pointer-style API, which names a dat or a map by the array that it was declared with.
+
+use std::ffi::{c_char, c_int, c_ulong, c_void};
+use std::ptr::null_mut;
+
+use super::super::boundary::with_library;
+use super::super::core::declarations::{op_partition, op_renumber};
+use super::super::core::results::op_print_dat_to_txtfile;
+use super::super::core::types::op_set;
+use crate::base::bail;
+
+/// Has another address name a dat, and returns it: the dat's index (`mode` 1), or that of its present rows (2).
+#[unsafe(no_mangle)]
+pub extern "C" fn op_reset_data_ptr(data: *mut c_void, mode: c_int) -> c_ulong {
+    with_library("op_reset_data_ptr", |library| {
+        let dat = library.dat_of_array(data)?;
+        // SAFETY: the handle is live.
+        let (index, rows) = unsafe { ((*dat).index, (*dat).data) };
+        let key = match mode {
+            1 => std::ptr::without_provenance_mut(index as usize),
+            2 => rows.cast(),
+            _ => bail!("the mode is {mode}, but must be 1 or 2"),
+        };
+        library.rekey_dat(dat, key);
+        Ok(key.expose_provenance() as c_ulong)
+    })
+}
+
+/// Has the address of a map's present entries name it, and returns that.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_reset_map_ptr(table: *const c_int) -> c_ulong {
+    with_library("op_reset_map_ptr", |library| {
+        let map = library.map_declared_with(table.addr())?;
+        // SAFETY: the handle is live.
+        let (local, global) = unsafe { ((*map).map, (*map).map_gbl) };
+        let key = if local.is_null() { global.expose_provenance() } else { local.expose_provenance() };
+        library.remember_table(library.map(map)?, key);
+        Ok(key as c_ulong)
+    })
+}
+
+/// Collective. `op_partition`. Programs pass any array for what the method does not need, so an unknown one is none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_partition_ptr(
+    lib_name: *const c_char,
+    lib_routine: *const c_char,
+    prime_set: op_set,
+    table: *const c_int,
+    coords: *mut c_void,
+) {
+    let (map, dat) = with_library("op_partition", |library| {
+        let map = library.map_declared_with(table.addr()).unwrap_or(null_mut());
+        Ok((map, library.dat_of_array(coords).unwrap_or(null_mut())))
+    });
+    // SAFETY: the module passes strings.
+    unsafe { op_partition(lib_name, lib_routine, prime_set, map, dat) };
+}
+
+/// Collective. `op_renumber`.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_renumber_ptr(table: *const c_int) {
+    op_renumber(with_library("op_renumber", |library| library.map_declared_with(table.addr())));
+}
+
+/// Collective. `op_print_dat_to_txtfile`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_print_dat_to_txtfile2(data: *mut c_void, file_name: *const c_char) {
+    let dat = with_library("op_print_dat_to_txtfile2", |library| library.dat_of_array(data));
+    // SAFETY: the module passes a string.
+    unsafe { op_print_dat_to_txtfile(dat, file_name) };
+}

@@ -1,0 +1,72 @@
+//! Runs a Fortran kernel as its compiler made it: element by element, with every argument by reference.
+
+use std::ffi::{c_int, c_void};
+
+use super::super::core::types::OP_ARG_IDX;
+use super::super::loops::types::{lop2_binding, lop2_body};
+use crate::mesh::layout;
+
+/// A kernel, whatever it takes.
+pub type Kernel = unsafe extern "C" fn();
+
+/// The most arguments that [`body`] has a body for.
+pub const MOST_ARGUMENTS: usize = 64;
+
+/// Hands `call` the references for each element in turn. An index counts from 1, and an inactive argument is NULL.
+///
+/// # Safety
+/// There are `N` bindings, whose maps have rows for the elements.
+#[inline(always)]
+unsafe fn sweep<const N: usize>(
+    args: *const lop2_binding,
+    elements: std::ops::Range<c_int>,
+    call: impl Fn([*mut c_void; N]),
+) {
+    // SAFETY: the caller vouches for the bindings.
+    let args = unsafe { &*args.cast::<[lop2_binding; N]>() };
+    let mut indices = [0; N];
+    for element in elements {
+        let mut references = [std::ptr::null_mut(); N];
+        for ((arg, index), reference) in args.iter().zip(&mut indices).zip(&mut references) {
+            let entry = arg.map.wrapping_add(layout::extent(element as usize, arg.map_dim as usize));
+            // SAFETY: the caller vouches for the map.
+            let row = if arg.map.is_null() { element } else { unsafe { *entry } };
+            *reference = if arg.kind == OP_ARG_IDX {
+                *index = row + 1;
+                std::ptr::from_mut(index).cast()
+            } else {
+                arg.data.wrapping_add(layout::extent(row as usize, arg.row_bytes as usize)).cast()
+            };
+        }
+        call(references);
+    }
+}
+
+/// Makes a body for each count. Every step brings a new `reference`, which hygiene keeps apart from the earlier ones.
+macro_rules! bodies {
+    ([$($made:tt)*] [$($reference:ident)*]) => { [$($made)*] };
+    ([$($made:tt)*] [$($reference:ident)*] $count:literal $($later:literal)*) => {
+        bodies!([$($made)* bodies!(@body $count $($reference)*),] [$($reference)* reference] $($later)*)
+    };
+    (@body $count:literal $($reference:ident)*) => {{
+        unsafe extern "C" fn body(kernel: *const c_void, args: *const lop2_binding, begin: c_int, end: c_int) {
+            type Typed = unsafe extern "C" fn($($reference: *mut c_void),*);
+            // SAFETY: the closure is the kernel's address, and the kernel takes a reference for each binding.
+            unsafe {
+                let kernel = *kernel.cast::<Typed>();
+                sweep::<$count>(args, begin..end, |[$($reference),*]| kernel($($reference),*));
+            }
+        }
+        Some(body)
+    }};
+}
+
+static BODIES: [lop2_body; MOST_ARGUMENTS + 1] = bodies!([] []
+    0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38
+    39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64
+);
+
+/// The body for a kernel with `count` arguments. Its closure points at the [`Kernel`].
+pub fn body(count: usize) -> lop2_body {
+    *BODIES.get(count)?
+}

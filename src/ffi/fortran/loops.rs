@@ -1,0 +1,83 @@
+//! `op_par_loop_N`.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null;
+
+use super::super::boundary::{array, at_least, text, with_library};
+use super::super::core::types::{op_arg, op_set};
+use super::super::library::Library;
+use super::super::loops::{run, types::lop2_call};
+use super::kernel::{self, Kernel, MOST_ARGUMENTS};
+use crate::base::{Error, Result, ensure};
+
+/// For each argument: the size of the kernel's values is not known, and no kernel takes an array of pointers.
+static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
+
+/// A name for a loop that brings none. It is the same on all ranks, which an address would not be.
+fn stand_in_name(library: &mut Library, kernel: Kernel, set: op_set) -> Result<String> {
+    let numbers = &mut library.fortran.kernel_numbers;
+    let next = numbers.len() + 1;
+    let number = *numbers.entry(kernel as usize).or_insert(next);
+    Ok(format!("kernel {number} on {}", library.runtime.mesh()[library.set(set)?].name))
+}
+
+/// The call that `site` describes, or an untranslated one, with a body that runs `*kernel`.
+fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_call {
+    let value_bytes = site.map(|site| site.value_bytes).filter(|sizes| !sizes.is_null());
+    lop2_call {
+        kernel: site.map_or(*kernel as *const c_void, |site| site.kernel),
+        name: site.map_or(null(), |site| site.name),
+        file: site.map_or(null(), |site| site.file),
+        line: site.map_or(0, |site| site.line),
+        body: kernel::body(count),
+        closure: std::ptr::from_ref(kernel).cast(),
+        value_bytes: value_bytes.unwrap_or(ZEROS.as_ptr()),
+        takes_vector: ZEROS.as_ptr(),
+    }
+}
+
+/// Collective. Runs a loop. `site`, which may be NULL, has the key of a translated loop, a name, a place, and the sizes
+/// of the kernel's values. Where no translated loop fits, `kernel` runs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_fortran_par_loop(
+    site: *const lop2_call,
+    kernel: Option<Kernel>,
+    set: op_set,
+    nargs: c_int,
+    args: *const op_arg,
+) {
+    with_library("op_par_loop", |library| {
+        let kernel = kernel.ok_or_else(|| Error::new("the kernel is NULL"))?;
+        // SAFETY: the module passes a site or NULL, and that many arguments, whose globals outlive the call.
+        unsafe {
+            let (site, args) = (site.as_ref(), array(args, at_least(0, nargs, "nargs")?, 1, "args")?);
+            let name = match site {
+                Some(site) => text(site.name),
+                None => stand_in_name(library, kernel, set)?.into(),
+            };
+            ensure!(args.len() <= MOST_ARGUMENTS, "loop {name:?} has {nargs} arguments; the most is {MOST_ARGUMENTS}");
+            run::run(library, &complete(site, &kernel, args.len()), &name, set, args)
+                .map_err(|error| error.within(format_args!("loop {name:?}")))
+        }
+    });
+}
+
+/// Defines `op_par_loop_N` for each count. Every step brings a new `arg`, which hygiene keeps apart from the others.
+macro_rules! par_loops {
+    ([$($arg:ident)*]) => {};
+    ([$($arg:ident)*] $count:literal $($later:literal)*) => {
+        const _: () = {
+            #[unsafe(export_name = concat!("op_par_loop_", $count))]
+            unsafe extern "C" fn par_loop(kernel: Option<Kernel>, set: op_set, $($arg: *const op_arg),*) {
+                // SAFETY: the module passes each argument by reference.
+                unsafe { lop2_fortran_par_loop(null(), kernel, set, $count, [$(*$arg),*].as_ptr()) }
+            }
+        };
+        par_loops!([$($arg)* arg] $($later)*);
+    };
+}
+
+par_loops!([arg]
+    1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39
+    40 41 42 43
+);

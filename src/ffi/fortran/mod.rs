@@ -1,0 +1,26 @@
+//! What the modules of `fortran-bindings/` call, beyond the C interface. No header declares these.
+//!
+//! The calls with upstream's names count from 0, as C does. Those named `lop2_fortran_*` take Fortran's own numbers.
+
+mod arguments;
+mod arrays;
+mod declarations;
+mod generated;
+mod kernel;
+mod kinds;
+mod loops;
+
+use std::ffi::c_int;
+
+use rustc_hash::FxHashMap;
+
+use crate::base::SetId;
+
+/// What only Fortran programs need the library to remember.
+#[derive(Default)]
+pub struct FortranState {
+    /// The sets of `op_register_set`.
+    registered_sets: FxHashMap<c_int, SetId>,
+    /// Untranslated loops bring no name, so each kernel gets a number at its first call.
+    kernel_numbers: FxHashMap<usize, usize>,
+}
