@@ -80,7 +80,7 @@ $(foreach variant,$(ALL_VARIANTS),$(eval $(call lop2_program_rules,$(variant),$(
 
 BUILDABLE_VARIANTS := $(filter-out $(VARIANT_FILTER_OUT) $(if $(HAVE_MPI_C),,mpi_%) \
   $(if $(filter true,$(HAVE_CUDA)),,%cuda) $(if $(filter true,$(HAVE_HIP)),,%hip),$(filter $(VARIANT_FILTER),$(ALL_VARIANTS)))
-ifeq ($(OP2_LIBS_WITH_HDF5)$(HAVE_HDF5_SEQ),true)
+ifeq ($(OP2_LIBS_WITH_HDF5):$(HAVE_HDF5_SEQ),true:)
   $(warning $(APP_NAME) needs HDF5, but the lop2 in $(LOP2_PREFIX) was built without it)
   BUILDABLE_VARIANTS :=
 endif
