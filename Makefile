@@ -28,7 +28,8 @@ Targets
   make run              solve a small airfoil
   make airfoil_V        $(BUILD)/bin/airfoil_V, and likewise euler_V, shallow_V, poisson_V and heat_V, for V in
                         $(SERIAL_VARIANTS), each also with the prefix mpi_
-  make test             the Rust tests, then the C and C++ programs on every back end
+  make airfoil_fortran_V  the same airfoil in Fortran
+  make test             the Rust tests, then the C, C++ and Fortran programs on every back end
   make test-long        the same, with the slow cases, and then make test-mpich: the MPI cases with MPICH
   make lint             formatting, clippy, the generated headers, ruff and mypy
   make bench            each loop against the memory floor, and against the executables in PEER_BIN

@@ -23,6 +23,23 @@ $(BUILD)/bin/$(1)_$(2): $(call lacks,$(2)) $(OBJ)/$(2)/c-apps/$(1)/$(1).o $(call
 endef
 $(foreach app,$(APPS),$(foreach variant,$(VARIANTS),$(eval $(call app_rules,$(app),$(variant)))))
 
+# The Fortran airfoil has the C++ one's command line and meshes.
+FORTRAN_AIRFOIL := $(addprefix fortran-apps/airfoil/airfoil,_constants.F90 _kernels.F90 _io.F90 .F90)
+fortran_libraries = $(if $(SHARE_LIBRARY),$(FORTRAN_LIB) $(call app_libraries,$(1)) -lstdc++,-L$(BUILD)/lib -lop2_for_$(1))
+
+define fortran_airfoil_rules
+$(call fortran_rules,airfoil_fortran,$(1),$(FORTRAN_AIRFOIL))
+.PHONY: airfoil_fortran_$(1)
+airfoil_fortran_$(1): $(BUILD)/bin/airfoil_fortran_$(1)
+$(BUILD)/bin/airfoil_fortran_$(1): $(call lacks,$(1)) $(call fortran_object,airfoil_fortran,$(1)) \
+  $(OBJ)/seq/fortran-apps/airfoil/io.o $(call support_objects,airfoil,$(1)) $(FORTRAN_LIB) $(STATIC_LIB) $(LINK_NAMES) \
+  | $(SHARED_LIB)
+	@mkdir -p $$(@D)
+	$(call fc,$(1)) $$(LDFLAGS) -Wl,--gc-sections,--as-needed $$(filter $(OBJ)/%.o,$$^) \
+	  $$(call fortran_libraries,$(call backend,$(1))) -o $$@
+endef
+$(foreach variant,$(VARIANTS),$(eval $(call fortran_airfoil_rules,$(variant))))
+
 RUN_VARIANT := $(if $(HAVE_LIBCLANG),openmp,seq)
 
 .PHONY: run
