@@ -104,7 +104,7 @@ EULER = Solver(
 SHALLOW = Solver(
     name="shallow",
     answer="travel",
-    tolerance=1e-4,
+    tolerance=1e-5,
     meshes=lattices(
         2,
         ("45k", 151, 1000, 1000, "gpu"),
@@ -123,7 +123,7 @@ SHALLOW = Solver(
 POISSON = Solver(
     name="poisson",
     answer="work",
-    tolerance=1e-8,
+    tolerance=1e-6,  # conjugate gradients amplify rounding
     meshes=lattices(
         2,
         ("45k", 213, 800, 800, "gpu"),

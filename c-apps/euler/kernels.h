@@ -7,6 +7,17 @@
 extern double gam;     // the ratio of specific heats
 extern double qinf[5]; // the free stream
 
+// Kernels copy their rows before they hand them on, as upstream's translator cannot follow more than that under SoA.
+inline void read_state(const double *row, double *state) {
+  for (int n = 0; n < 5; n++)
+    state[n] = row[n];
+}
+
+inline void read_area(const double *row, double share, double *area) {
+  for (int axis = 0; axis < 3; axis++)
+    area[axis] = share * row[axis];
+}
+
 inline double dot_product(const double *a, const double *b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
 
 inline double pressure(const double *q, double per_rho) {
@@ -41,8 +52,7 @@ inline void rusanov_flux(const double *q1, const double *q2, const double *area,
 }
 
 // The flux out of one corner of a face: pressure alone at a wall (kind 0), and the free stream beyond the ends.
-inline void corner_flux(const double *q, const double *face_area, int kind, double *flux) {
-  const double area[3] = {face_area[0] / 3.0, face_area[1] / 3.0, face_area[2] / 3.0};
+inline void corner_flux(const double *q, const double *area, int kind, double *flux) {
   if (kind == 0) {
     const double p = pressure(q, 1.0 / q[0]);
     flux[0] = 0.0;
@@ -91,21 +101,33 @@ inline void begin_step(const double *q, double *qold, double *rate) {
 
 // The sum of these rates is a node's volume over its time step.
 inline void edge_rate(const double *area, const double *q1, const double *q2, double *rate1, double *rate2) {
-  const double rate = 0.5 * (wave_rate(q1, area) + wave_rate(q2, area));
+  double a[3], left[5], right[5];
+  read_area(area, 1.0, a);
+  read_state(q1, left);
+  read_state(q2, right);
+  const double rate = 0.5 * (wave_rate(left, a) + wave_rate(right, a));
   *rate1 += rate;
   *rate2 += rate;
 }
 
 inline void face_rate(const double *area, const double *q1, const double *q2, const double *q3, double *rate1,
                       double *rate2, double *rate3) {
-  *rate1 += wave_rate(q1, area) / 3.0;
-  *rate2 += wave_rate(q2, area) / 3.0;
-  *rate3 += wave_rate(q3, area) / 3.0;
+  double a[3], q[3][5];
+  read_area(area, 1.0 / 3.0, a);
+  read_state(q1, q[0]);
+  read_state(q2, q[1]);
+  read_state(q3, q[2]);
+  *rate1 += wave_rate(q[0], a);
+  *rate2 += wave_rate(q[1], a);
+  *rate3 += wave_rate(q[2], a);
 }
 
 inline void edge_flux(const double *area, const double *q1, const double *q2, double *res1, double *res2) {
-  double flux[5];
-  rusanov_flux(q1, q2, area, flux);
+  double a[3], left[5], right[5], flux[5];
+  read_area(area, 1.0, a);
+  read_state(q1, left);
+  read_state(q2, right);
+  rusanov_flux(left, right, a, flux);
   for (int n = 0; n < 5; n++) {
     res1[n] += flux[n];
     res2[n] -= flux[n];
@@ -114,13 +136,18 @@ inline void edge_flux(const double *area, const double *q1, const double *q2, do
 
 inline void face_flux(const double *area, const int *kind, const double *q1, const double *q2, const double *q3,
                       double *res1, double *res2, double *res3) {
-  const double *q[3] = {q1, q2, q3};
-  double *res[3] = {res1, res2, res3};
-  for (int corner = 0; corner < 3; corner++) {
-    double flux[5];
-    corner_flux(q[corner], area, *kind, flux);
-    for (int n = 0; n < 5; n++)
-      res[corner][n] += flux[n];
+  double a[3], q[3][5];
+  read_area(area, 1.0 / 3.0, a);
+  read_state(q1, q[0]);
+  read_state(q2, q[1]);
+  read_state(q3, q[2]);
+  double flux[3][5];
+  for (int corner = 0; corner < 3; corner++)
+    corner_flux(q[corner], a, *kind, flux[corner]);
+  for (int n = 0; n < 5; n++) {
+    res1[n] += flux[0][n];
+    res2[n] += flux[1][n];
+    res3[n] += flux[2][n];
   }
 }
 
@@ -177,10 +204,14 @@ inline void prolong_up(const double *coarse_q, const double *coarse_qstart, doub
 // Sums the mass that enters, the mass that leaves, and the force of the flow on the walls along the channel.
 inline void face_totals(const double *area, const int *kind, const double *q1, const double *q2, const double *q3,
                         double *totals) {
-  const double *q[3] = {q1, q2, q3};
+  double a[3], q[3][5];
+  read_area(area, 1.0 / 3.0, a);
+  read_state(q1, q[0]);
+  read_state(q2, q[1]);
+  read_state(q3, q[2]);
   for (int corner = 0; corner < 3; corner++) {
     double flux[5];
-    corner_flux(q[corner], area, *kind, flux);
+    corner_flux(q[corner], a, *kind, flux);
     if (*kind < 0)
       totals[0] -= flux[0];
     else if (*kind > 0)

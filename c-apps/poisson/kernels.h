@@ -13,7 +13,7 @@ inline double source(double x, double y) {
 // A triangle's stiffness matrix, as its upper half by rows, and its shares of the diagonal and of the load.
 inline void assemble(const double *x1, const double *x2, const double *x3, double *stiffness, double *diagonal1,
                      double *diagonal2, double *diagonal3, double *load1, double *load2, double *load3) {
-  const double *x[3] = {x1, x2, x3};
+  const double x[3][2] = {{x1[0], x1[1]}, {x2[0], x2[1]}, {x3[0], x3[1]}};
   double side[3][2]; // opposite each corner
   for (int i = 0; i < 3; i++) {
     side[i][0] = x[(i + 2) % 3][0] - x[(i + 1) % 3][0];
