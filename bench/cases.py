@@ -37,7 +37,8 @@ class Session:
         self.bench = bench
         self._peers = peers.resolve() if peers else None
         self._chosen_iterations = iterations
-        self._untranslated: dict[Job, Run] = {}
+        # For a solver, a mesh and a count of iterations: a run that is not of our translation.
+        self._references: dict[tuple[str, str, int], Run] = {}
 
     def _iterations(self, mesh: Mesh, variant: Variant) -> int:
         return self._chosen_iterations or mesh.iterations[variant.memory]
@@ -85,16 +86,19 @@ class Session:
 
     def _expected(self, comparison: Comparison) -> tuple[float, str] | None:
         """The right answer and its source; None if a program has failed, and that is all there is to tell."""
-        solver, mesh = comparison.solver, comparison.mesh
+        solver, mesh = comparison.solver.port_of or comparison.solver, comparison.mesh
         iterations = self._iterations(mesh, comparison.variant)
         if iterations in mesh.known_answers:
             return mesh.known_answers[iterations], "the known value"
+        key = (solver.name, mesh.name, iterations)
         if comparison.peers:
-            return comparison.peers[0].answer, comparison.peers[0].label
-        job = replace(next(self._our_jobs(Case(solver, mesh, UNTRANSLATED))), iterations=iterations)
-        if job not in self._untranslated and not self.bench.problems:
-            self._untranslated |= self.bench.fastest([job], 1)
-        return (self._untranslated[job].answer, "the untranslated program") if job in self._untranslated else None
+            self._references.setdefault(key, comparison.peers[0])
+        if key not in self._references and not self.bench.problems:
+            (job,) = self._our_jobs(Case(solver, mesh, UNTRANSLATED))
+            job = replace(job, label="the untranslated program", iterations=iterations)
+            self._references |= {key: run for run in self.bench.fastest([job], 1).values()}
+        reference = self._references.get(key)
+        return (reference.answer, reference.label) if reference else None
 
     def check(self, comparison: Comparison) -> None:
         if expected := self._expected(comparison):

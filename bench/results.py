@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-LEAD_SOLVER = "airfoil"
+LEAD_SOLVER, FORTRAN_SOLVER = "airfoil", "airfoil_fortran"
 SMALLEST_MESH = "45k"
 
 
@@ -87,13 +87,24 @@ def gpu_verdicts(rows: Sequence[Row]) -> Iterator[Verdict]:
     yield from slowest(f"GPU, {SMALLEST_MESH}: least speed-up", 2, [row for row in rows if row not in large])
 
 
+def fortran_verdicts(rows: Sequence[Row]) -> Iterator[Verdict]:
+    in_cpp = {(row.mesh, row.on): row.milliseconds for row in rows if row.solver == LEAD_SOLVER}
+    in_fortran = [row for row in rows if row.solver == FORTRAN_SOLVER]
+    if ratios := [row.milliseconds / in_cpp[row.mesh, row.on] for row in in_fortran if (row.mesh, row.on) in in_cpp]:
+        case = f"{FORTRAN_SOLVER}, {'GPU' if rows[0].is_on_gpu else 'CPU'}: most time, over that of C++"
+        yield Verdict(case, 1.15, max(ratios), is_ceiling=True)
+    on_threads = [row for row in in_fortran if row.peer and row.on.endswith(" threads")]
+    yield from slowest(f"{FORTRAN_SOLVER}, threads: least speed-up", 1.5, on_threads)
+
+
 def verdicts(rows: Sequence[Row]) -> Iterator[Verdict]:
-    """Targets are for translated solvers on ordered meshes, against a peer."""
-    rows = [row for row in rows if row.peer and "shuffled" not in row.mesh and "untranslated" not in row.on]
+    """Targets are for translated solvers on ordered meshes."""
+    rows = [row for row in rows if "shuffled" not in row.mesh and "untranslated" not in row.on]
     for processor, judge in (("CPU", cpu_verdicts), ("GPU", gpu_verdicts)):
-        if own := [row for row in rows if row.is_on_gpu == (processor == "GPU")]:
-            yield from judge(own)
-            memory = max(row.peak_mib / row.peer_peak_mib for row in own)
+        own = [row for row in rows if row.is_on_gpu == (processor == "GPU")]
+        yield from judge([row for row in own if row.peer and row.solver != FORTRAN_SOLVER])
+        yield from fortran_verdicts(own)
+        if memory := max((row.peak_mib / row.peer_peak_mib for row in own if row.peer), default=0):
             yield Verdict(f"{processor}: most host memory, over the peer's", 1, memory, is_ceiling=True)
 
 

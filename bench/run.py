@@ -18,7 +18,7 @@ from harness.build import CORES
 from measure import Bench, Variant, find_peers
 from report import print_comparison, print_loops, print_summary
 from set_up import MESHES, PROGRAM, USUAL_MESHES, find_set_up_peers, run_set_up
-from solvers import SOLVERS, Mesh, Solver
+from solvers import AIRFOIL_FORTRAN, SOLVERS, Mesh, Solver
 
 VARIANTS = [prefix + name for prefix in ("", "mpi_") for name in ("seq", "genseq", "openmp", "cuda")]
 DEFAULT_VARIANTS = ["genseq", "openmp", "mpi_genseq", "cuda"]
@@ -66,6 +66,19 @@ def with_cores(name: str, cores: int) -> Variant:
     """Ranks take all the cores, unless they have threads or a GPU: then there are two."""
     ranks = 0 if not name.startswith("mpi_") else cores if name.endswith("seq") else 2
     return Variant(name, max(cores // max(ranks, 1), 1) if name.endswith("openmp") else 1, ranks)
+
+
+def chosen_solvers(build: Build, options: argparse.Namespace) -> Iterator[Solver]:
+    for solver in (solver for solver in SOLVERS if solver.name in (options.solvers or [solver.name])):
+        if solver is not AIRFOIL_FORTRAN or (build.config["HAVE_FORTRAN"] and translates_fortran(build)):
+            yield solver
+        else:
+            print(f"Skipping {solver.name}, because this lop2 was built without Fortran.\n", file=sys.stderr)
+
+
+def translates_fortran(build: Build) -> bool:
+    built = any(build.folder.glob("bin/airfoil_fortran_cuda"))
+    return built or (ROOT / "src/translator/src/fortran").exists()
 
 
 def chosen_variants(build: Build, options: argparse.Namespace) -> Iterator[Variant]:
@@ -123,7 +136,7 @@ def run_solvers(session: Session, cases: Sequence[Case], options: argparse.Names
 def main() -> int:
     options = parse_arguments()
     build = Build(options.build, make=not (options.no_build or options.list_needs))
-    solvers = [solver for solver in SOLVERS if solver.name in (options.solvers or [solver.name])]
+    solvers = list(chosen_solvers(build, options))
     if options.list_needs:
         print(*build.targets([*needs(solvers, options.variants or DEFAULT_VARIANTS), PROGRAM]))
         return 0

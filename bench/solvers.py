@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Solver:
     meshes: Sequence[Mesh]  # smallest first
     # For each element and iteration, if a call of the loop moved each of its arrays once.
     loop_bytes: Mapping[str, float]
+    port_of: Solver | None = None  # which has the same answers
 
 
 # A mesh's name, size, iterations on a CPU and on a GPU, and where it runs by default.
@@ -140,4 +141,6 @@ POISSON = Solver(
     },
 )
 
-SOLVERS = [AIRFOIL, EULER, SHALLOW, POISSON]
+AIRFOIL_FORTRAN = replace(AIRFOIL, name="airfoil_fortran", port_of=AIRFOIL)
+
+SOLVERS = [AIRFOIL, AIRFOIL_FORTRAN, EULER, SHALLOW, POISSON]

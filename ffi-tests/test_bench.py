@@ -1,9 +1,11 @@
 """The benchmark reports each loop and peer, and refuses a wrong answer. No time is checked."""
 
+import json
 import re
 import sys
+from xml.etree import ElementTree
 
-from harness import ROOT, Case
+from harness import ROOT, Case, require
 
 NEEDS = ["bin/memory_floor", "bin/airfoil_seq", "bin/airfoil_genseq"]
 
@@ -21,10 +23,30 @@ def reports_loops_and_peers(context):
         result.require(re.search(rf"^  {row}( +\d+\.\d+){{3}}", result.stdout, re.MULTILINE), f"no figures for {row}")
 
 
+def publishes_results(context):
+    def publish(on, machine, milliseconds):
+        row = {"solver": "airfoil", "mesh": "720k", "on": on, "machine": machine, "milliseconds": milliseconds}
+        row |= {"floor_ratio": 1.0, "peak_mib": 9.0, "peer": "up", "peer_milliseconds": 6.0, "peer_peak_mib": 9.0}
+        (context.folder / "run.json").write_text(json.dumps([row]))
+        context.run(sys.executable, ROOT / "bench/publish.py", "run.json", "--docs", context.folder).expect()
+
+    page = context.folder / "benchmark.md"
+    page.write_text("Above\n<!-- bench/publish.py writes from here -->\n<!-- to here -->\nBelow\n")
+    publish("GPU", "Old", 1.0)
+    publish("1 thread", "A <CPU>", 2.0)
+    publish("GPU", "New", 6.0)
+    text = page.read_text()
+    wanted = ("Above", "Below", "On New", "| at least 2 | 3.00 | met |", "| at least 1.2 | 1.00 | missed |")
+    require(all(words in text for words in wanted) and "Old" not in text, text)
+    labels = list(ElementTree.parse(context.folder / "benchmark.svg").getroot().itertext())
+    require({"1 thread, A <CPU>", "3.0x", "1.0x"} <= set(labels), f"the plot says {labels}")
+
+
 def sets_up_side_by_side(context):
     """As on a GPU, but with a CPU program."""
     script = f"""
 import sys
+from xml.etree import ElementTree
 from pathlib import Path
 sys.path[:0] = [{str(ROOT / "bench")!r}, {str(ROOT / "ffi-tests")!r}]
 from measure import Bench, Job, Variant
@@ -48,4 +70,5 @@ def refuses_a_wrong_answer(context):
 def cases(build):
     yield Case("bench/report", reports_loops_and_peers, NEEDS)
     yield Case("bench/wrong-answer", refuses_a_wrong_answer, NEEDS)
+    yield Case("bench/publish", publishes_results, [])
     yield Case("bench/side-by-side", sets_up_side_by_side, NEEDS)
