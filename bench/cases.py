@@ -96,7 +96,8 @@ class Session:
         if key not in self._references and not self.bench.problems:
             (job,) = self._our_jobs(Case(solver, mesh, UNTRANSLATED))
             job = replace(job, label="the untranslated program", iterations=iterations)
-            self._references |= {key: run for run in self.bench.fastest([job], 1).values()}
+            if run := self.bench.fastest([job], 1).get(job):
+                self._references[key] = run
         reference = self._references.get(key)
         return (reference.answer, reference.label) if reference else None
 
