@@ -25,6 +25,12 @@ pub fn extent(rows: usize, width: usize) -> usize {
     rows.saturating_mul(width)
 }
 
+/// Where row `index` starts in a table that exists, for a loop that cannot afford [`extent`]'s care.
+#[inline(always)]
+pub fn row_start(index: usize, width: usize) -> usize {
+    index.wrapping_mul(width)
+}
+
 /// Where `rows` lie in a table of `width` items a row.
 pub fn span(rows: Range<usize>, width: usize) -> Range<usize> {
     rows.start * width..rows.end * width

@@ -52,11 +52,13 @@ pub unsafe extern "C" fn lop2_fortran_check_array(call: *const c_char, dat: op_d
     let [call, holds] = [call, holds].map(|string| unsafe { text(string) });
     with_library(&call, |library| {
         let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
-        if kind_of(dat).zip(Spelling::parse(&holds)).is_none_or(|(kind, holds)| kind.agrees_with(holds)) {
-            return Ok(());
+        match kind_of(dat).zip(Spelling::parse(&holds)) {
+            Some((kind, of_array)) if !kind.agrees_with(of_array) => {
+                let mistake = format!("dat {:?} holds {kind}, but the array holds {holds}", dat.name);
+                library.runtime.tolerate(mistake)
+            }
+            _ => Ok(()),
         }
-        let mistake = format!("dat {:?} has type {:?}, but the array holds {holds}", dat.name, dat.shape.type_name);
-        library.runtime.tolerate(mistake)
     });
 }
 
@@ -82,17 +84,21 @@ fn slot(library: &Library, idx: c_int, map: op_map) -> Result<c_int> {
     Ok(idx - 1)
 }
 
-/// The dat's own type string if `given` is a spelling of it, so that the loop's check finds them alike.
+/// Checks a type string of Fortran's against a dat, and returns the dat's own. Any other is left for the loop to check.
 ///
 /// # Safety
 /// `given` is a string.
-unsafe fn respell(library: &mut Library, dat: op_dat, given: *const c_char) -> Result<*const c_char> {
-    let held = library.dat(dat).map(|dat| kind_of(&library.runtime.mesh()[dat]))?;
-    // SAFETY: the caller vouches for the string, and the handle is live.
-    unsafe {
-        let agree = Spelling::parse(&text(given)).zip(held).is_some_and(|(given, held)| given.agrees_with(held));
-        Ok(if agree { (*dat).r#type } else { given })
+unsafe fn respell(library: &mut Library, handle: op_dat, given: *const c_char) -> Result<*const c_char> {
+    let dat = library.dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
+    // SAFETY: the caller vouches for the string.
+    let spelled = unsafe { text(given) };
+    let Some((kind, stated)) = kind_of(dat).zip(Spelling::parse(&spelled)) else { return Ok(given) };
+    if !kind.agrees_with(stated) {
+        let mistake = format!("dat {:?} holds {kind}, but is passed as {spelled:?}", dat.name);
+        library.runtime.tolerate(mistake)?;
     }
+    // SAFETY: the handle is live.
+    Ok(unsafe { (*handle).r#type })
 }
 
 /// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings.

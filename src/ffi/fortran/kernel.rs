@@ -23,19 +23,19 @@ unsafe fn sweep<const N: usize>(
     call: impl Fn([*mut c_void; N]),
 ) {
     // SAFETY: the caller vouches for the bindings.
-    let args = unsafe { &*args.cast::<[lop2_binding; N]>() };
+    let args = unsafe { *args.cast::<[lop2_binding; N]>() };
     let mut indices = [0; N];
     for element in elements {
         let mut references = [std::ptr::null_mut(); N];
         for ((arg, index), reference) in args.iter().zip(&mut indices).zip(&mut references) {
-            let entry = arg.map.wrapping_add(layout::extent(element as usize, arg.map_dim as usize));
+            let entry = arg.map.wrapping_add(layout::row_start(element as usize, arg.map_dim as usize));
             // SAFETY: the caller vouches for the map.
             let row = if arg.map.is_null() { element } else { unsafe { *entry } };
             *reference = if arg.kind == OP_ARG_IDX {
                 *index = row + 1;
                 std::ptr::from_mut(index).cast()
             } else {
-                arg.data.wrapping_add(layout::extent(row as usize, arg.row_bytes as usize)).cast()
+                arg.data.wrapping_add(layout::row_start(row as usize, arg.row_bytes as usize)).cast()
             };
         }
         call(references);

@@ -1,6 +1,7 @@
 //! Fortran's type strings, such as `real(8)`, `REAL*4` or `i4`.
 
 use std::ffi::CStr;
+use std::fmt;
 
 use crate::base::{Result, UserArithmetic};
 use crate::runtime::Runtime;
@@ -67,6 +68,17 @@ impl Spelling {
             _ => return None,
         };
         Some((name, self.bytes?))
+    }
+}
+
+impl fmt::Display for Spelling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.class {
+            Class::Real => "real",
+            Class::Integer => "integer",
+            Class::Logical => "logical",
+        })?;
+        self.bytes.map_or(Ok(()), |bytes| write!(f, "({bytes})"))
     }
 }
 

@@ -36,6 +36,12 @@ fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_cal
     }
 }
 
+/// The checks that all languages share count arguments as C does, which a Fortran programmer needs to be told.
+fn in_loop(name: &str, error: Error) -> Error {
+    let numbering = if error.to_string().starts_with("argument ") { ", counting from 0" } else { "" };
+    error.within(format_args!("loop {name:?}{numbering}"))
+}
+
 /// Collective. Runs a loop. `site`, which may be NULL, has the key of a translated loop, a name, a place, and the sizes
 /// of the kernel's values. Where no translated loop fits, `kernel` runs.
 #[unsafe(no_mangle)]
@@ -57,7 +63,7 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
             };
             ensure!(args.len() <= MOST_ARGUMENTS, "loop {name:?} has {nargs} arguments; the most is {MOST_ARGUMENTS}");
             run::run(library, &complete(site, &kernel, args.len()), &name, set, args)
-                .map_err(|error| error.within(format_args!("loop {name:?}")))
+                .map_err(|error| in_loop(&name, error))
         }
     });
 }
