@@ -24,10 +24,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome: Result<(), Box<dyn Error>> = match Cli::parse().command {
-        Command::Translate(arguments) => translate::run(arguments),
-        Command::Info => info::run(),
-    };
+    let outcome: Result<(), Box<dyn Error>> =
+        match Cli::parse_from(std::env::args_os().map(translate::with_two_dashes)).command {
+            Command::Translate(arguments) => translate::run(arguments),
+            Command::Info => info::run(),
+        };
     if let Err(error) = &outcome {
         eprintln!("lop2: error: {error}");
         return ExitCode::FAILURE;

@@ -1,10 +1,11 @@
 //! `lop2 translate`.
 
 use std::error::Error;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgAction, Args, ValueEnum};
 use lop2_translator::{Options, Report, Target};
 
 const EXAMPLE: &str = "\
@@ -15,10 +16,11 @@ Example:
 /// Turn unmodified OP2 source into fast loops
 ///
 /// Each FILE gives a file of the same name in the output folder. Compile that instead of FILE, with the same flags.
+/// A Fortran FILE also gives NAME_loops.cpp, to compile as C++ and link with it.
 #[derive(Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Arguments {
-    /// C++ source files
+    /// C++ source files, or all of a Fortran program's
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Where the loops run
@@ -39,6 +41,9 @@ pub struct Arguments {
     /// Take each file's flags from compile_commands.json in DIR
     #[arg(short = 'p', long, value_name = "DIR")]
     compile_commands: Option<PathBuf>,
+    /// Read a Fortran module of constants, if it is not among the files
+    #[arg(long, value_name = "FILE")]
+    consts_module: Option<PathBuf>,
     /// Keep every dat on the GPU as a structure of arrays
     #[arg(long = "force_soa", alias = "force-soa")]
     force_soa: bool,
@@ -51,6 +56,19 @@ pub struct Arguments {
     /// The compiler's flags; those that don't affect parsing are ignored
     #[arg(last = true, value_name = "COMPILER FLAGS")]
     flags: Vec<String>,
+    #[command(flatten)]
+    _unneeded: Unneeded,
+}
+
+/// The flags of upstream's translator that ours has no need of. Makefiles pass them all the same.
+#[derive(Args)]
+struct Unneeded {
+    #[arg(short, long, hide = true, action = ArgAction::Count)]
+    verbose: u8,
+    #[arg(short, long, hide = true, aliases = ["multiprocess_parse", "regex-program-translator"], action = ArgAction::Count)]
+    dump: u8,
+    #[arg(short, long, hide = true, aliases = ["extra-consts-list", "user-consts-module"])]
+    config: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -59,6 +77,15 @@ enum TargetName {
     Openmp,
     Cuda,
     Hip,
+}
+
+/// Upstream's translator has two long flags with one dash.
+pub fn with_two_dashes(argument: OsString) -> OsString {
+    match argument.to_str() {
+        Some("-soa") => "--force_soa".into(),
+        Some("-mp") => "--multiprocess_parse".into(),
+        _ => argument,
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
@@ -75,6 +102,7 @@ pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
         },
         flags: flags.chain(arguments.flags).collect(),
         compile_commands: arguments.compile_commands,
+        consts_module: arguments.consts_module,
         force_soa: arguments.force_soa,
         force_lanes: false,
         retranslate: arguments.explain,

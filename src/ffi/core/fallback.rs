@@ -14,6 +14,28 @@ pub(in crate::ffi) struct Fallback {
     whitelist: Option<Vec<Regex>>,
 }
 
+impl Fallback {
+    /// Whether the whole of `name` matches a line of the file `OP_WHITELIST`, or there is none.
+    pub fn allows(&mut self, runtime: &mut Runtime, name: &str) -> Result<bool> {
+        let patterns = match &mut self.whitelist {
+            Some(patterns) => patterns,
+            unread => unread.insert(read_whitelist(runtime)?),
+        };
+        Ok(patterns.is_empty() || patterns.iter().any(|pattern| pattern.find(name).is_some()))
+    }
+
+    /// Does what `OP_FALLBACK_MODE` says: nothing, give the `warning` (the default), or stop with the `error`.
+    pub fn report(runtime: &mut Runtime, warning: &str, error: &str) -> Result<()> {
+        match &*std::env::var_os("OP_FALLBACK_MODE").unwrap_or_default().to_string_lossy() {
+            "silent" => {}
+            "" | "warn" | "warning" => runtime.notice(format!("warning: {warning}")),
+            "error" => bail!("{error}, and OP_FALLBACK_MODE is error"),
+            other => bail!("OP_FALLBACK_MODE is {other:?}, but must be silent, warn, warning or error"),
+        }
+        Ok(())
+    }
+}
+
 fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
     let Some(path) = std::env::var_os("OP_WHITELIST").filter(|path| !path.is_empty()) else { return Ok(Vec::new()) };
     let lines = std::fs::read_to_string(&path).unwrap_or_else(|error| {
@@ -29,21 +51,12 @@ fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
 
 /// Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
 /// None may under `op_disable_device_execution`, and then falling back is silent.
-/// None may under `op_disable_device_execution`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
     with_library("op_check_whitelist", |library| {
-        if library.runtime.options.device_disabled {
-            return Ok(false);
-        }
-        let patterns = match &mut library.fallback.whitelist {
-            Some(patterns) => patterns,
-            unread => unread.insert(read_whitelist(&mut library.runtime)?),
-        };
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        let listed = patterns.is_empty() || patterns.iter().any(|pattern| pattern.find(&name).is_some());
-        Ok(listed && !library.runtime.options.device_disabled)
+        Ok(!library.runtime.options.device_disabled && library.fallback.allows(&mut library.runtime, &name)?)
     })
 }
 
@@ -51,16 +64,12 @@ pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
     with_library("op_check_fallback_mode", |library| {
-        // SAFETY: the program passes a string.
-        let (name, mode) = (unsafe { text(name) }, std::env::var_os("OP_FALLBACK_MODE").unwrap_or_default());
-        match &*mode.to_string_lossy() {
-            _ if library.runtime.options.device_disabled => {}
-            _ if library.runtime.options.device_disabled => {}
-            "silent" => {}
-            "" | "warn" | "warning" => library.runtime.notice(format!("warning: using fallback kernel for {name}")),
-            "error" => bail!("no device kernel for {name}, and OP_FALLBACK_MODE is error"),
-            other => bail!("OP_FALLBACK_MODE is {other:?}, but must be silent, warn, warning or error"),
+        if library.runtime.options.device_disabled {
+            return Ok(());
         }
-        Ok(())
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        let (warning, error) = (format!("using fallback kernel for {name}"), format!("no device kernel for {name}"));
+        Fallback::report(&mut library.runtime, &warning, &error)
     });
 }

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod arrays;
+mod converted;
 mod declarations;
 mod generated;
 mod kernel;

@@ -6,7 +6,10 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
-use crate::{Error, Options, emit};
+use crate::{Error, Options};
+
+/// What every translation starts with, after its language's mark for a comment.
+const SIGNATURE: &[u8] = b" Made by `lop2 translate`.";
 
 /// One source file and its translation.
 pub struct Job {
@@ -50,11 +53,11 @@ fn checked_source(file: &Path) -> Result<PathBuf, Error> {
 
 fn is_translation(file: &Path) -> std::io::Result<bool> {
     let mut start = Vec::new();
-    fs::File::open(file)?.take(emit::BANNER.len() as u64).read_to_end(&mut start)?;
-    Ok(start == emit::BANNER.as_bytes())
+    fs::File::open(file)?.take(SIGNATURE.len() as u64 + 2).read_to_end(&mut start)?;
+    Ok(start.strip_prefix(b"//").or(start.strip_prefix(b"!")).is_some_and(|rest| rest.starts_with(SIGNATURE)))
 }
 
-fn same_file(a: &Path, b: &Path) -> bool {
+pub fn same_file(a: &Path, b: &Path) -> bool {
     matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }
 
@@ -73,12 +76,12 @@ pub fn refuse_to_overwrite(jobs: &[Job]) -> Result<(), Error> {
 }
 
 /// Replaces a file in one step, so that an interrupted run leaves the old one.
-pub fn write(file: &Path, text: &str) -> Result<(), Error> {
+pub fn write(file: &Path, text: &impl AsRef<[u8]>) -> Result<(), Error> {
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let replace = || {
         fs::create_dir_all(folder)?;
         let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        draft.write_all(text.as_bytes())?;
+        draft.write_all(text.as_ref())?;
         draft.persist(file).map(drop).map_err(|failure| failure.error)
     };
     replace().map_err(|cause| Error::io("write", file, &cause))

@@ -1,6 +1,6 @@
 //! Turns unmodified OP2 source into fast loops for lop2.
 //!
-//! A front end (`cpp`) finds the loops of a file and describes them (`description`, `tree`). `lanes` works out how to
+//! A front end (`cpp`, `fortran`) finds the loops of a file and describes them (`description`, `tree`). `lanes` works out how to
 //! run a kernel in SIMD lanes, and `emit` spells the result as C++ that includes the original file.
 
 mod cpp;
@@ -8,6 +8,7 @@ mod description;
 mod emit;
 mod error;
 mod files;
+mod fortran;
 mod lanes;
 mod number;
 mod stamp;
@@ -45,6 +46,8 @@ pub struct Options {
     pub flags: Vec<String>,
     /// A `compile_commands.json`, or its folder, with further flags for each file.
     pub compile_commands: Option<PathBuf>,
+    /// A Fortran module of constants that kernels use. It is read even if it is not among `files`.
+    pub consts_module: Option<PathBuf>,
     /// Whether the GPU keeps every dat as a structure of arrays.
     pub force_soa: bool,
     /// Whether to use SIMD lanes even where they are unlikely to pay.
@@ -68,6 +71,9 @@ pub struct Report {
 
 /// Translates those of `options.files` that have changed. Nothing is written unless all of them translate.
 pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
+    if options.files.iter().any(|file| fortran::is_fortran(file)) {
+        return fortran::translate(options);
+    }
     let jobs = files::pair_with_outputs(options)?;
     files::refuse_to_overwrite(&jobs)?;
     let kept: Vec<_> = jobs.iter().map(|job| stamp::dependencies_if_current(job, options)).collect();

@@ -12,8 +12,7 @@ use crate::description::{Arg, Callee, HostName, Kernel, Location, Loop, Param, R
 use crate::lanes::{self as analysis, Plan};
 use crate::{Options, Report, Target};
 
-/// How every translation starts.
-pub const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
+const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
 
 pub struct Translation {
     pub text: String,
@@ -21,6 +20,14 @@ pub struct Translation {
 }
 
 pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation {
+    let source = source.display();
+    let start =
+        format!("{BANNER}#include <lop2/lanes.h>\n\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n");
+    after(&start, unit, options)
+}
+
+/// A unit's loops, after the text that defines its kernels.
+pub fn after(start: &str, unit: &Unit, options: &Options) -> Translation {
     let mut file = File { unit, names: Names::default(), code: String::new(), specs: Vec::new() };
     let mut reports = Vec::new();
     let has_loops = |(number, _): &(usize, &Kernel)| unit.loops.iter().any(|par_loop| par_loop.kernel == *number);
@@ -38,7 +45,7 @@ pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation
         )
     }));
     reports.sort_by_key(|(location, _)| (&location.file, location.line));
-    Translation { text: file.finish(source, options), reports: reports.into_iter().map(|(_, report)| report).collect() }
+    Translation { text: file.finish(start, options), reports: reports.into_iter().map(|(_, report)| report).collect() }
 }
 
 /// The addresses of the user's functions and variables.
@@ -158,7 +165,7 @@ impl<'a> File<'a> {
         Bodies { has_scalar, has_lanes: plan.is_ok(), explanation }
     }
 
-    fn finish(self, source: &Path, options: &Options) -> String {
+    fn finish(self, start: &str, options: &Options) -> String {
         let lambdas = self.unit.kernels.iter().filter_map(|kernel| match &kernel.callee {
             Callee::Lambda(Some(copy)) => Some(format!("{}\n", copy.definition)),
             _ => None,
@@ -175,11 +182,7 @@ impl<'a> File<'a> {
             generated.lines().filter(is_code).flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
         let is_in_the_way = |word: &&str| self.unit.macros.contains(*word) && !word.starts_with("LOP2_");
         let undefine: BTreeSet<String> = words.filter(is_in_the_way).map(|word| format!("#undef {word}\n")).collect();
-        format!(
-            "{BANNER}#include <lop2/lanes.h>\n\nLOP2_BEFORE_SOURCE\n#include \"{}\"\nLOP2_AFTER_SOURCE\n{}{generated}",
-            source.display(),
-            undefine.into_iter().collect::<String>()
-        )
+        format!("{start}{}{generated}", undefine.into_iter().collect::<String>())
     }
 }
 

@@ -1,0 +1,169 @@
+//! Converting one file's loops, and describing them as the C++ front end does its own.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::dialect::Dialect;
+use super::flat::{Original, Routine, Variable};
+use super::lower::{Kernel as Lowered, Lowerer};
+use super::names::{Meaning, Names};
+use super::syntax::{Expr, ScopeId, ScopeKind, Site};
+use super::{loops, to_cpp, to_tree};
+use crate::Error;
+use crate::description::{Arg, Callee, DeviceSource, HostName, Kernel, Loop, Param, Unit};
+use crate::emit::spell;
+use crate::number::Scalar;
+
+/// How the present value of one of the program's variables gets to its copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// The call passes it: it belongs to the kernel's host.
+    Passed,
+    /// A procedure that we add to this module fetches it.
+    Within(ScopeId),
+    /// A procedure that we add to the end of the call's file fetches it.
+    Outside,
+}
+
+/// One call, converted or not.
+pub struct Call<'a> {
+    pub site: &'a Site,
+    pub kernel_name: String,
+    pub outcome: Result<Converted, String>,
+}
+
+pub struct Converted {
+    /// An index into `Conversion::routines` and into the unit's kernels.
+    pub kernel: usize,
+    pub copies: Vec<(Rc<Variable>, Route)>,
+}
+
+#[derive(Default)]
+pub struct Conversion<'a> {
+    pub calls: Vec<Call<'a>>,
+    pub routines: Vec<Routine>,
+    pub unit: Unit,
+    /// What each routine was made from, and whether it has external procedures.
+    origins: Vec<((ScopeId, Vec<Arg>), bool)>,
+}
+
+pub struct Context<'a> {
+    pub names: &'a Names<'a>,
+    pub dialect: &'a Dialect<'a>,
+    /// The files that are read, but not written out.
+    pub unwritten: BTreeSet<usize>,
+}
+
+pub fn namespace(kernel: usize) -> String {
+    format!("lop2_fortran{kernel}")
+}
+
+impl<'a> Conversion<'a> {
+    pub fn of_file(context: &Context<'a>, file: usize) -> Result<Self, Error> {
+        let (mut conversion, names) = (Self::default(), context.names);
+        for site in names.program.sites.iter().filter(|site| names.scope(site.scope).file == file) {
+            let blame = |mistake| Error::new(format!("{}: op_par_loop_{}: {mistake}", site.location, site.count));
+            let given = site.arguments.len().saturating_sub(2);
+            if given != site.count || given == 0 {
+                return Err(blame(format!("it has {given} arguments after the kernel and the set")));
+            }
+            let kernel_name =
+                if let Expr::Name(name) = &site.arguments[0].value { name.clone() } else { "kernel".into() };
+            let mut mistake = None;
+            let outcome = conversion.convert(context, site, &kernel_name, &mut mistake);
+            if let Some(mistake) = mistake {
+                return Err(blame(format!("kernel `{kernel_name}`: {mistake}")));
+            }
+            conversion.calls.push(Call { site, kernel_name, outcome });
+        }
+        Ok(conversion)
+    }
+
+    fn convert(
+        &mut self,
+        context: &Context<'a>,
+        site: &'a Site,
+        name: &str,
+        mistake: &mut Option<String>,
+    ) -> Result<Converted, String> {
+        let (names, kinds) = (context.names, context.dialect.kinds());
+        let here = |reason| format!("{}: {reason}", site.location);
+        context.dialect.unfollowed_flag().map_or(Ok(()), |flag| Err(here(format!("it is compiled with {flag}"))))?;
+        let procedure = match site.arguments[0].value {
+            Expr::Name(_) => Lowerer::new(names, kinds, site.scope).procedure(name).map_err(here)?,
+            _ => return Err(here("the kernel is known only when the program runs".into())),
+        };
+        let written = loops::arguments(names, kinds, site)?;
+        let args: Vec<Arg> = written.iter().map(|written| written.arg).collect();
+        let origin = (procedure, args.clone());
+        let kernel = match self.origins.iter().position(|(known, _)| *known == origin) {
+            Some(kernel) => kernel,
+            None => self.add(name, origin, Lowerer::new(names, kinds, procedure).kernel(procedure, &args)?),
+        };
+        *mistake = loops::check_kinds(&self.routines[kernel], &written).err();
+        let copies = self.routines[kernel].variables().into_iter().filter_map(|variable| {
+            let route = route(context, site, variable.original()?, self.origins[kernel].1);
+            Some(route.map(|route| (variable, route)).map_err(here))
+        });
+        let copies = copies.collect::<Result<_, _>>()?;
+        self.unit.loops.push(Loop { kernel, location: site.location.clone(), name_line: site.location.line, args });
+        Ok(Converted { kernel, copies })
+    }
+
+    fn add(&mut self, name: &str, origin: (ScopeId, Vec<Arg>), Lowered { routine, has_externals }: Lowered) -> usize {
+        let namespace = namespace(self.routines.len());
+        let copies = routine.variables().into_iter().filter(|variable| variable.original().is_some());
+        let constants = copies.map(|copy| to_tree::host_name(&namespace, &copy)).collect();
+        self.unit.kernels.push(Kernel {
+            name: name.into(),
+            callee: Callee::Function(HostName { qualified: format!("{namespace}::kernel"), private: false }),
+            params: routine.arguments.iter().map(|argument| param(&routine, argument)).collect(),
+            serial: None,
+            device: Ok(DeviceSource { text: to_cpp::device(&routine), constants }),
+            body: Ok(to_tree::add(&mut self.unit.program, &routine, &namespace)),
+        });
+        self.origins.push((origin, has_externals));
+        self.routines.push(routine);
+        self.routines.len() - 1
+    }
+}
+
+fn param(routine: &Routine, argument: &Variable) -> Param {
+    let op2_type = match argument.scalar {
+        Scalar::Signed(1) => "signed char",
+        Scalar::Signed(8) => "ll",
+        other => spell::scalar(other),
+    };
+    Param {
+        name: argument.name.clone(),
+        pointer_type: to_cpp::pointer_type(routine, argument),
+        value_type: spell::scalar(argument.scalar).into(),
+        op2_type: Some(op2_type),
+        numbers: Some((argument.scalar, 1)),
+        is_vector: false,
+    }
+}
+
+/// A module is left unchanged where it can be, as other libraries may be built with it.
+fn route(context: &Context, site: &Site, original: &Original, has_externals: bool) -> Result<Route, String> {
+    let (names, name) = (context.names, &original.name);
+    let owner = names.scope(original.owner);
+    if original.common.is_some() {
+        return Ok(Route::Outside);
+    }
+    if owner.kind != ScopeKind::Module {
+        let is_in_sight = matches!(names.find(site.scope, name), Meaning::Declared(it) if it.owner == original.owner);
+        return is_in_sight
+            .then_some(Route::Passed)
+            .ok_or_else(|| format!("the kernel's `{name}` is hidden at the call"));
+    }
+    let (is_exported, is_written) =
+        (owner.exports(name) && !owner.name.starts_with(':'), !context.unwritten.contains(&owner.file));
+    // With an external procedure between them, the module may be compiled after the call's file.
+    match (is_exported, is_written) {
+        (true, false) => Ok(Route::Outside),
+        (true, true) if !has_externals && original.path.is_empty() => Ok(Route::Outside),
+        (_, true) => Ok(Route::Within(original.owner)),
+        (false, false) => Err(format!("`{name}` is private to `{}`, whose file is not translated", owner.name)),
+    }
+}

@@ -1,0 +1,230 @@
+//! Loops over arrays: assignment, temporaries and constructors.
+
+use super::super::flat::{Home, Op, Step, Value};
+use super::super::syntax::{Counter, Expr, Type};
+use super::object::{Array, Axis, Object, View, packed, positions, size};
+use super::variable::Class;
+use super::{Lowered, Lowerer, index};
+use crate::number::{Operator, Scalar};
+
+fn from_one(shape: &[Value]) -> Vec<Axis> {
+    packed(shape.iter().map(|extent| (Value::int(1), Some(extent.clone()))), Value::int(1))
+}
+
+/// The shape of an elemental operation's result. Any operand's constant extent stands for all.
+pub fn common_shape<'v>(shapes: impl IntoIterator<Item = &'v [Value]>) -> Lowered<Vec<Value>> {
+    let mut shapes = shapes.into_iter().filter(|shape| !shape.is_empty());
+    let first = shapes.next().unwrap_or_default().to_vec();
+    shapes.try_fold(first, |mut common, shape| {
+        let differ = |(a, b): (&Value, &Value)| a.integer().zip(b.integer()).is_some_and(|(a, b)| a != b);
+        if shape.len() != common.len() || common.iter().zip(shape).any(differ) {
+            return Err("it combines arrays of different shapes".into());
+        }
+        common
+            .iter_mut()
+            .zip(shape)
+            .filter(|(_, other)| other.integer().is_some())
+            .for_each(|(it, other)| *it = other.clone());
+        Ok(common)
+    })
+}
+
+impl Lowerer<'_> {
+    /// Emits loops that run `body` at each position, in the order of storage.
+    pub fn for_each(&mut self, shape: &[Value], body: impl FnOnce(&mut Self, &[Value]) -> Lowered<()>) -> Lowered<()> {
+        let extents: Vec<Value> = shape.iter().map(|extent| self.snapshot(extent.clone())).collect();
+        let counters: Vec<_> = shape.iter().map(|_| self.variable("at", Scalar::INT, Some(1), Home::Local)).collect();
+        let positions: Vec<Value> = counters.iter().map(|counter| Value::load(counter, Value::int(0))).collect();
+        let mut steps = self.steps_of(|it| body(it, &positions))?;
+        for ((counter, position), extent) in counters.iter().zip(positions).zip(extents) {
+            let set = |value| Step::Assign { variable: counter.clone(), index: Value::int(0), value };
+            steps.push(set(index::plus(&position, &Value::int(1))));
+            steps = vec![set(Value::int(0)), Step::While(self.label(), position.binary(Operator::Less, extent), steps)];
+        }
+        self.steps.extend(steps);
+        Ok(())
+    }
+
+    /// A new array, with what `element` yields at each position. It is a table if all of those are constants.
+    pub fn tabulate(
+        &mut self,
+        shape: &[Value],
+        mut element: impl FnMut(&mut Self, &[Value]) -> Lowered<Value>,
+    ) -> Lowered<Array> {
+        if shape.is_empty() {
+            return element(self, &[]).map(|value| self.snapshot(value).into());
+        }
+        let length = size(shape).ok_or("it needs a temporary array whose size is known only when the program runs")?;
+        self.spend(length)?;
+        let mut numbers = Vec::new();
+        for place in 0..length {
+            let (steps, value) = self.apart(|it| element(it, &positions(shape, place)))?;
+            let Some(number) = value.number().filter(|_| steps.is_empty()) else { break };
+            numbers.push(number);
+        }
+        if let Some(first) = numbers.first().filter(|_| numbers.len() == length) {
+            return self.table("table", first.scalar, numbers, from_one(shape)).array();
+        }
+        let mut result = None;
+        self.for_each(shape, |it, positions| {
+            let value = element(it, positions)?;
+            let view = result.insert(it.scratch(value.scalar, shape, length));
+            it.store(&view.element().at(positions), value)
+        })?;
+        result.ok_or("it has an empty array")?.array()
+    }
+
+    fn scratch(&mut self, scalar: Scalar, shape: &[Value], length: usize) -> View {
+        View::whole(self.variable("array", scalar, Some(length), Home::Local), scalar, from_one(shape))
+    }
+
+    /// A copy of an array's present values that can be passed by reference, and changed.
+    pub fn stored(&mut self, array: &Array) -> Lowered<View> {
+        let length = size(&array.shape).ok_or("it passes an array whose size is known only when the program runs")?;
+        let view = self.scratch(array.scalar(), &array.shape, length);
+        self.assign_elements(&view.array()?, &array.element, None).map(|()| view)
+    }
+
+    /// Like `stored`, but for reading only, so constants stay constants.
+    pub fn frozen(&mut self, array: &Array) -> Lowered<Object> {
+        let copy = self.tabulate(&array.shape, |_, positions| Ok(array.element.at(positions)))?;
+        Ok(match &copy.element.op {
+            Op::Load(variable) => Object::Stored(View::whole(variable.clone(), copy.scalar(), from_one(&copy.shape))),
+            _ => Object::Computed(copy),
+        })
+    }
+
+    /// An array of these elements, of rank one unless it is given a shape.
+    pub fn gather(&mut self, scalar: Scalar, elements: Vec<Value>, shape: Option<Vec<Value>>) -> Lowered<Array> {
+        let shape = shape.unwrap_or_else(|| vec![Value::int(elements.len() as i128)]);
+        let elements: Vec<Value> = elements.into_iter().map(|element| element.convert(scalar)).collect();
+        if let Some(numbers) = elements.iter().map(Value::number).collect() {
+            return self.table("table", scalar, numbers, from_one(&shape)).array();
+        }
+        let view = self.scratch(scalar, &shape, elements.len());
+        for (place, value) in elements.into_iter().enumerate() {
+            self.steps.push(Step::Assign { variable: view.variable.clone(), index: Value::int(place as i128), value });
+        }
+        view.array()
+    }
+
+    pub fn constructor(&mut self, ty: Option<&Type>, items: &[Expr]) -> Lowered<Array> {
+        let mut elements = Vec::new();
+        self.append_items(items, &mut elements)?;
+        let scalar = match ty.map(|ty| self.class(ty)).transpose()? {
+            Some(Class::Number(scalar, _)) => scalar,
+            _ => elements.first().map_or(Scalar::INT, |first| first.scalar),
+        };
+        self.gather(scalar, elements, None)
+    }
+
+    fn append_items(&mut self, items: &[Expr], elements: &mut Vec<Value>) -> Lowered<()> {
+        for item in items {
+            let Expr::ImpliedDo(inner, counter) = item else {
+                let array = self.array(item)?;
+                self.spend(size(&array.shape).unwrap_or(0))?;
+                elements.extend(
+                    array.elements().ok_or("it builds an array whose size is known only when the program runs")?,
+                );
+                continue;
+            };
+            let Counter { name, first, last, step } = &**counter;
+            let step = step.as_ref().map_or(Ok(1), |step| self.integer(step))?;
+            let (first, last) = (self.integer(first)?, self.integer(last)?);
+            for round in 0..(last - first + step).checked_div(step).unwrap_or(0) {
+                self.overrides.push((self.scope, name.clone(), Value::int(first + round * step).into()));
+                let appended = self.append_items(inner, elements);
+                self.overrides.pop();
+                appended?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn assign(&mut self, target: &Object, value: &Object) -> Lowered<()> {
+        if let (Object::Record(target), Object::Record(value)) = (target, value) {
+            // Copying first keeps `a = pair(a%y, a%x)` right.
+            let Object::Record(value) = self.frozen_record(value) else { return Ok(()) };
+            let mut fields = target.fields.iter().zip(&value.fields);
+            return match target.ty == value.ty && !self.redefines_assignment() {
+                true => fields.try_for_each(|((_, target), (_, value))| self.assign(target, value)),
+                false => Err("it has a defined assignment".into()),
+            };
+        }
+        let (target, mut value) = (target.array()?, value.array()?);
+        if (target.scalar() == Scalar::Bool) != (value.scalar() == Scalar::Bool)
+            || target.shape.len() < value.shape.len()
+        {
+            return Err("it assigns a value of another type or rank".into());
+        }
+        let target = Array { shape: common_shape([&target.shape[..], &value.shape])?, ..target };
+        if value.shape.is_empty() && !target.shape.is_empty() {
+            value.element = self.snapshot(value.element);
+        }
+        let mask = self.mask.as_ref().map(|mask| mask.element.clone());
+        let Some(room) = overlap(&target, &value.element)? else {
+            return self.assign_elements(&target, &value.element, mask);
+        };
+        let shape: Vec<Value> = target.shape.iter().map(|extent| self.snapshot(extent.clone())).collect();
+        let copy = self.scratch(value.scalar(), &shape, room).array()?;
+        self.assign_elements(&copy, &value.element, mask.clone())?;
+        self.assign_elements(&target, &copy.element, mask)
+    }
+
+    fn redefines_assignment(&self) -> bool {
+        matches!(self.names.find(self.scope, "assignment(=)"), super::super::names::Meaning::Declared(_))
+    }
+
+    pub fn frozen_record(&mut self, record: &super::object::Record) -> Object {
+        record.map(record.rank, |field| match field {
+            Object::Record(inner) => Ok(self.frozen_record(inner)),
+            _ => self.frozen(&field.array()?),
+        })
+    }
+
+    fn assign_elements(&mut self, target: &Array, element: &Value, mask: Option<Value>) -> Lowered<()> {
+        self.for_each(&target.shape, |it, positions| {
+            let steps = it.steps_of(|it| it.store(&target.element.at(positions), element.at(positions)))?;
+            match mask {
+                Some(mask) => it.steps.push(Step::If(mask.at(positions), steps, Vec::new())),
+                None => it.steps.extend(steps),
+            }
+            Ok(())
+        })
+    }
+
+    /// Assigns to what `target` loads.
+    pub fn store(&mut self, target: &Value, value: Value) -> Lowered<()> {
+        let load = stored_part(target);
+        match &load.op {
+            Op::Load(variable) if matches!(variable.home, Home::Argument(_) | Home::Local) => {
+                let (index, value) = (index::sum(&[(&load.operands[0], 1)]), value.convert(target.scalar));
+                self.steps.push(Step::Assign {
+                    variable: variable.clone(),
+                    index,
+                    value: value.convert(variable.scalar),
+                });
+                Ok(())
+            }
+            Op::Load(variable) => Err(format!("it changes `{}`, which outlives the call", variable.name)),
+            _ => Err("it changes a variable that has an initial value, and so outlives the call".into()),
+        }
+    }
+}
+
+/// A logical is converted as it is loaded.
+fn stored_part(element: &Value) -> &Value {
+    if element.op == Op::Convert { &element.operands[0] } else { element }
+}
+
+/// How long a copy must be, if assigning `element` one position at a time would read what has just been written.
+fn overlap(target: &Array, element: &Value) -> Lowered<Option<usize>> {
+    let load = stored_part(&target.element);
+    let Op::Load(variable) = &load.op else { return Ok(None) };
+    let reads_another = &mut |part: &Value| part.loads(variable) && part != load;
+    if target.shape.is_empty() || !(element.any(reads_another) || load.any(reads_another)) {
+        return Ok(None);
+    }
+    let room = size(&target.shape).or(variable.length).filter(|_| !load.any(reads_another));
+    room.map(Some).ok_or_else(|| format!("it assigns a part of `{}` of unknown size to another", variable.name))
+}

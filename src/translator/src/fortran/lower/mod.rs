@@ -1,0 +1,195 @@
+//! Lowering a kernel, with all that it calls, to a flat routine.
+//!
+//! Each call is inlined, with its dummy arguments standing for the actual ones. So sizes, optional arguments and
+//! generics are settled here, and no procedure is ever active twice. Whatever is not understood stops the conversion,
+//! and the kernel then runs as Fortran.
+
+mod array;
+mod call;
+mod elemental;
+mod expression;
+mod index;
+mod inquiry;
+mod object;
+mod statement;
+mod transformational;
+mod variable;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::dialect::Kinds;
+use super::flat::{Home, Label, Op, Routine, Step, Value, Variable};
+use super::names::Names;
+use super::syntax::{Expr, ScopeId};
+use crate::description::{Arg, Location, Role};
+use crate::number::{Operator, Scalar};
+use object::{Array, Object, View, packed};
+use statement::Target;
+
+/// Bounds the time and the code that inlining takes.
+const MAX_WORK: usize = 2_000_000;
+
+/// Fails with what stands in the way.
+type Lowered<T> = Result<T, String>;
+
+pub struct Kernel {
+    pub routine: Routine,
+    /// Whether it is or calls an external procedure, whose modules its caller may not have.
+    pub has_externals: bool,
+}
+
+pub struct Lowerer<'a> {
+    names: &'a Names<'a>,
+    kinds: Kinds,
+    scope: ScopeId,
+    location: Location,
+    /// The procedures and constructs that are being lowered.
+    active: Vec<ScopeId>,
+    objects: HashMap<(ScopeId, String), Object>,
+    /// The actual arguments of dummies that are yet to be bound to them.
+    actuals: HashMap<(ScopeId, String), Object>,
+    /// Names that mean something else within one expression: the counter of an implied `do`, say.
+    overrides: Vec<(ScopeId, String, Object)>,
+    /// What a jump may reach, outermost first.
+    targets: Vec<(Target, Label)>,
+    /// The elements that assignments apply to, within a `where`.
+    mask: Option<Array>,
+    tables: Vec<Rc<Variable>>,
+    steps: Vec<Step>,
+    /// Numbers variables and labels.
+    made: usize,
+    work: usize,
+    has_externals: bool,
+}
+
+impl<'a> Lowerer<'a> {
+    pub fn new(names: &'a Names<'a>, kinds: Kinds, scope: ScopeId) -> Self {
+        Self {
+            names,
+            kinds,
+            scope,
+            location: names.scope(scope).location.clone(),
+            active: Vec::new(),
+            objects: HashMap::new(),
+            actuals: HashMap::new(),
+            overrides: Vec::new(),
+            targets: Vec::new(),
+            mask: None,
+            tables: Vec::new(),
+            steps: Vec::new(),
+            made: 0,
+            work: 0,
+            has_externals: false,
+        }
+    }
+
+    /// The value of a constant integer expression.
+    pub fn constant(&mut self, expression: &Expr) -> Option<i128> {
+        self.value(expression).ok()?.integer()
+    }
+
+    /// The procedure that a name stands for.
+    pub fn procedure(&mut self, name: &str) -> Lowered<ScopeId> {
+        match self.named(name)? {
+            Object::Procedure(procedure) => Ok(procedure),
+            _ => Err(format!("`{name}` is not one procedure")),
+        }
+    }
+
+    /// Fails with the place and the reason.
+    pub fn kernel(mut self, procedure: ScopeId, args: &[Arg]) -> Result<Kernel, String> {
+        self.location = self.names.scope(procedure).location.clone();
+        match self.arguments_and_body(procedure, args) {
+            Ok(arguments) => {
+                Ok(Kernel { routine: Routine { arguments, body: self.steps }, has_externals: self.has_externals })
+            }
+            Err(reason) => Err(format!("{}: {reason}", self.location)),
+        }
+    }
+
+    fn arguments_and_body(&mut self, procedure: ScopeId, args: &[Arg]) -> Lowered<Vec<Rc<Variable>>> {
+        let scope = self.names.scope(procedure);
+        if scope.members.len() != args.len() || scope.result.is_some() {
+            return Err(format!("it is no subroutine of {} arguments", args.len()));
+        }
+        let (mut arguments, mut actuals) = (Vec::new(), Vec::new());
+        for (position, (name, arg)) in scope.members.iter().zip(args).enumerate() {
+            let (scalar, stored, rank) = self.within(procedure, |it| it.kernel_parameter(name))?;
+            let length = if arg.role == Some(Role::Index) { Some(1) } else { arg.dim };
+            let variable = self.variable(name, stored, length, Home::Argument(position));
+            let row = (Value::int(1), length.map(|length| Value::int(length as i128)));
+            let mut view = View::whole(variable.clone(), scalar, packed((rank > 0).then_some(row), Value::int(1)));
+            if arg.role == Some(Role::Index) {
+                view.variable = self.variable(name, stored, length, Home::Local);
+                let from_one = Value::load(&variable, Value::int(0)).binary(Operator::Add, Value::int(1));
+                self.set(&view.variable, from_one);
+            }
+            arguments.push(variable);
+            actuals.push(Object::Stored(view));
+        }
+        self.inline(procedure, actuals).map(|_| arguments)
+    }
+
+    /// Runs `lower` with names meaning what they do in `scope`.
+    fn within<T>(&mut self, scope: ScopeId, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let result = lower(self);
+        self.scope = outer;
+        result
+    }
+
+    fn spend(&mut self, work: usize) -> Lowered<()> {
+        self.work = self.work.saturating_add(work);
+        if self.work > MAX_WORK { Err("it is too long, with its helpers inlined".into()) } else { Ok(()) }
+    }
+
+    fn label(&mut self) -> Label {
+        self.made += 1;
+        self.made
+    }
+
+    fn variable(&mut self, name: &str, scalar: Scalar, length: Option<usize>, home: Home) -> Rc<Variable> {
+        Variable { id: self.label(), name: name.into(), scalar, length, home }.into()
+    }
+
+    fn set(&mut self, variable: &Rc<Variable>, value: Value) {
+        let value = value.convert(variable.scalar);
+        self.steps.push(Step::Assign { variable: variable.clone(), index: Value::int(0), value });
+    }
+
+    /// A new scalar that starts as `value`, and the load of it.
+    fn temporary(&mut self, name: &str, value: Value) -> (Rc<Variable>, Value) {
+        let variable = self.variable(name, value.scalar, Some(1), Home::Local);
+        self.set(&variable, value);
+        (variable.clone(), Value::load(&variable, Value::int(0)))
+    }
+
+    /// The value as it is now, whatever is assigned later.
+    fn snapshot(&mut self, value: Value) -> Value {
+        if value.number().is_some() { value } else { self.temporary("value", value).1 }
+    }
+
+    /// Lets `build` use a value several times, yet computes it once. Unlike `snapshot`, this works in an element.
+    fn share(&mut self, value: Value, build: impl FnOnce(&mut Self, Value) -> Value) -> Value {
+        let has_let = value.any(&mut |part| matches!(part.op, Op::Let(_)));
+        if matches!(value.op, Op::Number(_) | Op::Load(_)) && !has_let {
+            return build(self, value);
+        }
+        let variable = self.variable("shared", value.scalar, Some(1), Home::Local);
+        let body = build(self, Value::load(&variable, Value::int(0)));
+        Value::new(body.scalar, Op::Let(variable), vec![value, body])
+    }
+
+    /// The steps that `lower` adds, kept apart.
+    fn apart<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<(Vec<Step>, T)> {
+        let outer = std::mem::take(&mut self.steps);
+        let result = lower(self);
+        let steps = std::mem::replace(&mut self.steps, outer);
+        Ok((steps, result?))
+    }
+
+    fn steps_of(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<()>) -> Lowered<Vec<Step>> {
+        self.apart(lower).map(|(steps, ())| steps)
+    }
+}

@@ -1,0 +1,213 @@
+//! Statements and control flow.
+
+use super::super::flat::{Step, Value};
+use super::super::names::{Declared, Meaning};
+use super::super::syntax::{Action, Argument, Control, Counter, Expr, Mark, ScopeId, Statement, Symbol};
+use super::object::{Array, Object};
+use super::{Lowered, Lowerer};
+use crate::number::{Operator, Scalar};
+
+/// Where a jump goes.
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    /// Without a name, the innermost loop's.
+    Exit(Option<String>),
+    Cycle(Option<String>),
+    Label(u32),
+    Return,
+}
+
+impl Lowerer<'_> {
+    pub fn statements(&mut self, statements: &[Statement]) -> Lowered<()> {
+        statements.iter().try_for_each(|statement| {
+            self.location = statement.location.clone();
+            self.action(&statement.action)
+        })
+    }
+
+    fn action(&mut self, action: &Action) -> Lowered<()> {
+        match action {
+            Action::Nothing => Ok(()),
+            Action::Assign(target, value) => self.assignment(target, value),
+            Action::Call(Expr::Name(name), arguments) => self.function(name, arguments).map(drop),
+            Action::Call(..) => Err("it calls a procedure that is bound to a type".into()),
+            Action::If(test, then, otherwise) => {
+                let test = self.test(test)?;
+                self.branch(test, |it| it.statements(then), |it| it.statements(otherwise))
+            }
+            Action::Where(mask, then, otherwise) => self.masked(mask, then, otherwise),
+            Action::Do(name, control, body) => self.do_loop(name, control, body),
+            Action::Select(value, cases) => {
+                let value = self.value(value).map(|value| self.snapshot(value))?;
+                let default = cases.iter().find(|(values, _)| values.is_empty()).map_or(&[][..], |(_, body)| body);
+                self.select(&value, cases, default)
+            }
+            Action::Leavable(mark, body) => {
+                let target = match mark {
+                    Mark::Name(name) => Target::Exit(Some(name.clone())),
+                    Mark::Label(label) => Target::Label(*label),
+                };
+                self.leavable(vec![target], |it| it.statements(body))
+            }
+            Action::Repeatable(label, body) => self.repeatable(*label, body),
+            Action::Scoped(scope, aliases, body) => self.scoped(*scope, aliases, body),
+            Action::Exit(name) => self.jump(&Target::Exit(name.clone())),
+            Action::Cycle(name) => self.jump(&Target::Cycle(name.clone())),
+            Action::GoTo(label) => self.jump(&Target::Label(*label)),
+            Action::Return => self.jump(&Target::Return),
+            Action::Unsupported(what) => Err(format!("it has {what}")),
+        }
+    }
+
+    fn assignment(&mut self, target: &Expr, value: &Expr) -> Lowered<()> {
+        if let Some((name, parameters)) = self.formula_heading(target) {
+            self.objects.insert(self.formula_key(name), Object::Formula(parameters, value.clone()));
+            return Ok(());
+        }
+        let (value, target) = (self.evaluate(value)?, self.evaluate(target)?);
+        self.assign(&target, &value)
+    }
+
+    /// What looks like an element of something that is no array defines a statement function.
+    fn formula_heading<'e>(&mut self, target: &'e Expr) -> Option<(&'e str, Vec<String>)> {
+        let Expr::Apply(whole, arguments) = target else { return None };
+        let Expr::Name(name) = &**whole else { return None };
+        let is_own = |declared: &Declared| declared.owner == self.names.unit_of(self.scope);
+        let is_scalar = match self.names.find(self.scope, name) {
+            Meaning::Declared(it @ Declared { symbol: Symbol::Data(data), .. }) => {
+                data.bounds.is_empty() && is_own(&it)
+            }
+            other => matches!(other, Meaning::Undeclared(None)),
+        };
+        let parameter =
+            |argument: &Argument| if let Expr::Name(name) = &argument.value { Some(name.clone()) } else { None };
+        Some((name.as_str(), arguments.iter().map(parameter).collect::<Option<_>>()?)).filter(|_| is_scalar)
+    }
+
+    /// A side that a constant rules out is not lowered: it may use an absent argument.
+    fn branch(
+        &mut self,
+        test: Value,
+        then: impl FnOnce(&mut Self) -> Lowered<()>,
+        otherwise: impl FnOnce(&mut Self) -> Lowered<()>,
+    ) -> Lowered<()> {
+        match test.integer() {
+            Some(0) => otherwise(self),
+            Some(_) => then(self),
+            None => {
+                let step = Step::If(test, self.steps_of(then)?, self.steps_of(otherwise)?);
+                self.steps.push(step);
+                Ok(())
+            }
+        }
+    }
+
+    fn select(&mut self, value: &Value, cases: &[(Vec<Expr>, Vec<Statement>)], default: &[Statement]) -> Lowered<()> {
+        let Some(((values, body), others)) = cases.split_first() else { return self.statements(default) };
+        let mut test = Value::truth(false);
+        for case in values {
+            let mut compared = |operator, other: Option<&Expr>| {
+                other.map_or(Ok(Value::truth(true)), |other| {
+                    self.value(other).map(|it| value.clone().binary(operator, it))
+                })
+            };
+            test = test.or(match case {
+                Expr::Range(ends) => compared(Operator::GreaterEqual, ends[0].as_ref())?
+                    .and(compared(Operator::LessEqual, ends[1].as_ref())?),
+                single => compared(Operator::Equal, Some(single))?,
+            });
+        }
+        self.branch(test, |it| it.statements(body), |it| it.select(value, others, default))
+    }
+
+    fn masked(&mut self, mask: &Expr, then: &[Statement], otherwise: &[Statement]) -> Lowered<()> {
+        let outer = self.mask.clone();
+        let within_outer = |test: Value| outer.as_ref().map_or(test.clone(), |outer| outer.element.clone().and(test));
+        let mask = self.logical(mask)?;
+        let mask = self.frozen(&mask.with(within_outer(mask.element.clone())))?.array()?;
+        for (test, body) in [(mask.element.clone(), then), (within_outer(mask.element.clone().not()), otherwise)] {
+            self.mask = Some(Array { shape: mask.shape.clone(), element: test });
+            self.statements(body)?;
+        }
+        self.mask = outer;
+        Ok(())
+    }
+
+    fn scoped(&mut self, scope: ScopeId, aliases: &[(String, Expr)], body: &[Statement]) -> Lowered<()> {
+        for (name, selector) in aliases {
+            let object = self.evaluate(selector).and_then(|object| self.pinned(object))?;
+            self.objects.insert((scope, name.clone()), object);
+        }
+        self.entered(scope, |it| it.statements(body))
+    }
+
+    fn jump(&mut self, target: &Target) -> Lowered<()> {
+        let (_, label) = self.targets.iter().rfind(|(known, _)| known == target).ok_or("it jumps into a construct")?;
+        self.steps.push(Step::Leave(*label));
+        Ok(())
+    }
+
+    /// The steps of `body`, in which `targets` mean the end of what will get the label that this yields.
+    fn labelled(
+        &mut self,
+        targets: Vec<Target>,
+        body: impl FnOnce(&mut Self, usize) -> Lowered<()>,
+    ) -> Lowered<(usize, Vec<Step>)> {
+        let (label, outer) = (self.label(), self.targets.len());
+        self.targets.extend(targets.into_iter().map(|target| (target, label)));
+        let steps = self.steps_of(|it| body(it, label))?;
+        self.targets.truncate(outer);
+        Ok((label, steps))
+    }
+
+    pub fn leavable(&mut self, targets: Vec<Target>, body: impl FnOnce(&mut Self) -> Lowered<()>) -> Lowered<()> {
+        let (label, mut steps) = self.labelled(targets, |it, _| body(it))?;
+        steps.pop_if(|last| matches!(last, Step::Leave(left) if *left == label));
+        self.steps.extend(if Step::leaves(&steps, label) { vec![Step::Block(label, steps)] } else { steps });
+        Ok(())
+    }
+
+    fn repeatable(&mut self, start: u32, body: &[Statement]) -> Lowered<()> {
+        let (label, steps) = self.labelled(Vec::new(), |it, whole| {
+            it.leavable(vec![Target::Label(start)], |it| {
+                it.statements(body).map(|()| it.steps.push(Step::Leave(whole)))
+            })
+        })?;
+        self.steps.push(Step::While(label, Value::truth(true), steps));
+        Ok(())
+    }
+
+    fn do_loop(&mut self, name: &Option<String>, control: &Control, body: &[Statement]) -> Lowered<()> {
+        let both = |target: fn(Option<String>) -> Target| vec![target(None), target(name.clone())];
+        let (before_test, (test, advance)) = match control {
+            Control::While(test) => self.apart(|it| Ok((it.test(test)?, Vec::new())))?,
+            Control::Count(counter) => (Vec::new(), self.counter(counter)?),
+        };
+        // A test that calls a function takes steps, which must be within the loop.
+        let outer_test = if before_test.is_empty() { test.clone() } else { Value::truth(true) };
+        let (label, steps) = self.labelled(both(Target::Exit), |it, label| {
+            if !before_test.is_empty() {
+                it.steps.extend(before_test);
+                it.steps.push(Step::If(test.not(), vec![Step::Leave(label)], Vec::new()));
+            }
+            it.leavable(both(Target::Cycle), |it| it.statements(body)).map(|()| it.steps.extend(advance))
+        })?;
+        self.steps.push(Step::While(label, outer_test, steps));
+        Ok(())
+    }
+
+    /// Starts a counter, and yields the test for another round and the steps that advance it.
+    fn counter(&mut self, Counter { name, first, last, step }: &Counter) -> Lowered<(Value, Vec<Step>)> {
+        let counter = self.value(&Expr::Name(name.clone()))?;
+        if !matches!(counter.scalar, Scalar::Signed(_)) {
+            return Err(format!("`{name}` counts a loop, but is no integer"));
+        }
+        let mut limit = |expression| self.value(expression).map(|value| self.snapshot(value.convert(counter.scalar)));
+        let (last, step) = (limit(last)?, step.as_ref().map_or(Ok(Value::whole(counter.scalar, 1)), limit)?);
+        self.value(first).and_then(|first| self.store(&counter, first))?;
+        let [below, above] =
+            [Operator::LessEqual, Operator::GreaterEqual].map(|it| counter.clone().binary(it, last.clone()));
+        let test = step.clone().binary(Operator::Greater, Value::int(0)).choose(below, above);
+        Ok((test, self.steps_of(|it| it.store(&counter, counter.clone().binary(Operator::Add, step)))?))
+    }
+}

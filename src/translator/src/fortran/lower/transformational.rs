@@ -1,0 +1,233 @@
+//! The intrinsics that reduce or rearrange arrays.
+
+use super::super::flat::{Step, Value};
+use super::super::syntax::{Argument, Expr, in_order};
+use super::array::common_shape;
+use super::inquiry::huge;
+use super::object::{Array, size};
+use super::variable::integer_of;
+use super::{Lowered, Lowerer, index};
+use crate::number::Operator::{self, *};
+use crate::number::Scalar;
+
+/// A reduction of up to this many elements is one expression.
+const MAX_UNROLLED: usize = 16;
+
+#[derive(Clone, Copy)]
+enum Reduction {
+    Arithmetic(Operator),
+    /// The elements that compare thus with all the others.
+    Extreme(Operator),
+    Any,
+    All,
+}
+
+/// The arguments that were given, in the order of the intrinsic's parameters.
+struct Given<'e>(Vec<Option<&'e Expr>>);
+
+impl<'e> Given<'e> {
+    fn needed(&self, position: usize) -> Lowered<&'e Expr> {
+        self.0[position].ok_or("it leaves out an argument of an intrinsic".into())
+    }
+}
+
+impl Reduction {
+    fn identity(self, scalar: Scalar) -> Value {
+        match self {
+            Self::Arithmetic(operator) => Value::whole(scalar, (operator == Multiply).into()),
+            Self::Extreme(Less) => huge(scalar).into(),
+            Self::Extreme(_) if scalar.is_floating() => huge(scalar).negate().into(),
+            Self::Extreme(_) => Value::whole(scalar, -huge(scalar).as_integer() - 1),
+            Self::Any | Self::All => Value::truth(matches!(self, Self::All)),
+        }
+    }
+}
+
+impl Lowerer<'_> {
+    pub fn transformational(&mut self, name: &str, arguments: &[Argument]) -> Option<Lowered<Array>> {
+        type Lower<'a> = fn(&mut Lowerer<'a>, &str, &Given) -> Lowered<Array>;
+        let (parameters, lower): (&[&str], Lower) = match name {
+            "sum" | "product" | "maxval" | "minval" | "maxloc" | "minloc" => {
+                (&["array", "dim", "mask"], Self::reduction)
+            }
+            "any" | "all" | "count" => (&["mask", "dim"], Self::reduction),
+            "norm2" => (&["x", "dim"], Self::reduction),
+            "dot_product" => (&["vector_a", "vector_b"], Self::product),
+            "matmul" => (&["matrix_a", "matrix_b"], Self::product),
+            "transpose" => (&["matrix"], Self::transpose),
+            "reshape" => (&["source", "shape"], Self::reshape),
+            "spread" => (&["source", "dim", "ncopies"], Self::spread),
+            "cshift" => (&["array", "shift", "dim"], Self::rotate),
+            _ => return None,
+        };
+        let given = in_order(arguments, parameters)
+            .ok_or_else(|| format!("it gives `{name}` an argument that is not converted"));
+        Some(given.and_then(|given| lower(self, name, &Given(given))))
+    }
+
+    fn dimension(&mut self, given: &Expr, rank: usize) -> Lowered<usize> {
+        let dimension = usize::try_from(self.integer(given)? - 1).ok().filter(|dimension| *dimension < rank);
+        dimension.ok_or("it names a dimension that is not there".into())
+    }
+
+    fn reduction(&mut self, name: &str, given: &Given) -> Lowered<Array> {
+        let array = self.array(given.needed(0)?)?;
+        let (mut dimension, mut mask) = (given.0[1], given.0.get(2).copied().flatten());
+        if let Some(second) = dimension
+            && self.apart(|it| it.evaluate(second)?.scalar())?.1 == Scalar::Bool
+        {
+            mask = dimension.take();
+        }
+        let dimension = dimension.map(|it| self.dimension(it, array.shape.len())).transpose()?;
+        let mask = mask.map_or(Ok(Value::truth(true)), |mask| self.logical(mask).map(|it| it.element))?;
+        let element = array.element.clone();
+        let (reduction, element) = match name {
+            "maxloc" | "minloc" => return self.location(name, &array, &mask, dimension.is_some()),
+            "sum" => (Reduction::Arithmetic(Add), element),
+            "product" => (Reduction::Arithmetic(Multiply), element),
+            "maxval" => (Reduction::Extreme(Greater), element),
+            "minval" => (Reduction::Extreme(Less), element),
+            "any" => (Reduction::Any, element),
+            "all" => (Reduction::All, element),
+            "count" => (Reduction::Arithmetic(Add), element.convert(integer_of(self.kinds.integer)?)),
+            _ => return self.along(&array, dimension, Self::norm),
+        };
+        let identity = reduction.identity(element.scalar);
+        self.along(&array.with(mask.choose(element, identity)), dimension, |it, line| it.reduce(line, reduction))
+    }
+
+    /// Reduces each line along a dimension, or without one, the whole array.
+    fn along(
+        &mut self,
+        array: &Array,
+        dimension: Option<usize>,
+        reduce: impl Fn(&mut Self, &Array) -> Lowered<Value>,
+    ) -> Lowered<Array> {
+        let Some(dimension) = dimension else { return reduce(self, array).map(|value| self.snapshot(value).into()) };
+        let mut others = array.shape.clone();
+        let line = vec![others.remove(dimension)];
+        self.tabulate(&others, |it, positions| {
+            let mut positions = positions.to_vec();
+            positions.insert(dimension, Value::position(0));
+            reduce(it, &Array { shape: line.clone(), element: array.element.at(&positions) })
+        })
+    }
+
+    fn reduce(&mut self, array: &Array, reduction: Reduction) -> Lowered<Value> {
+        let identity = reduction.identity(array.scalar());
+        let combine = |it: &mut Self, total: Value, next: Value| match reduction {
+            Reduction::Arithmetic(operator) => total.binary(operator, next),
+            Reduction::Extreme(beats) => it.extreme(beats, total, next),
+            Reduction::Any => total.or(next),
+            Reduction::All => total.and(next),
+        };
+        let length = size(&array.shape).unwrap_or(usize::MAX);
+        // Elements that share a variable must not meet in one expression.
+        let is_short =
+            length <= MAX_UNROLLED && !array.element.any(&mut |it| matches!(it.op, super::super::flat::Op::Let(_)));
+        let is_constant = || array.elements().is_some_and(|mut all| all.all(|element| element.number().is_some()));
+        if is_short || is_constant() {
+            return Ok(array.elements().into_iter().flatten().reduce(|a, b| combine(self, a, b)).unwrap_or(identity));
+        }
+        let (variable, total) = self.temporary("total", identity);
+        self.for_each(&array.shape, |it, positions| {
+            let next = combine(it, total.clone(), array.element.at(positions));
+            it.set(&variable, next);
+            Ok(())
+        })?;
+        Ok(total)
+    }
+
+    /// Scaled by the largest element where the squares would overflow or vanish.
+    fn norm(&mut self, array: &Array) -> Lowered<Value> {
+        let (scalar, sizes) = (array.scalar(), array.with(Value::math("fabs", vec![array.element.clone()])));
+        let largest = self.reduce(&sizes, Reduction::Extreme(Greater)).map(|it| self.snapshot(it))?;
+        let limit = Value::whole(scalar, 1 << if scalar == Scalar::Float { 30 } else { 100 });
+        let is_tiny = largest.clone().binary(Multiply, limit.clone()).binary(Less, Value::int(1));
+        let is_extreme =
+            largest.clone().binary(Greater, limit).or(is_tiny.and(largest.clone().binary(Greater, Value::int(0))));
+        let scale = self.snapshot(is_extreme.choose(largest, Value::whole(scalar, 1)));
+        let square =
+            self.share(array.element.clone().binary(Divide, scale.clone()), |_, it| it.clone().binary(Multiply, it));
+        let sum = self.reduce(&array.with(square), Reduction::Arithmetic(Add))?;
+        Ok(scale.binary(Multiply, Value::math("sqrt", vec![sum])))
+    }
+
+    /// Where the first of the greatest or least elements is, or zeros if there is none.
+    fn location(&mut self, name: &str, array: &Array, mask: &Value, is_scalar: bool) -> Lowered<Array> {
+        if is_scalar && array.shape.len() > 1 {
+            return Err(format!("it applies `{name}` along one dimension of several"));
+        }
+        let integer = integer_of(self.kinds.integer)?;
+        let (best, so_far) = self.temporary("best", Value::whole(array.scalar(), 0));
+        let places: Vec<_> = array.shape.iter().map(|_| self.temporary("place", Value::whole(integer, 0))).collect();
+        let is_first = places.first().ok_or("it looks for a place in a scalar")?.1.clone().binary(Equal, Value::int(0));
+        self.for_each(&array.shape, |it, positions| {
+            let element = array.element.at(positions);
+            let wins = element.clone().binary(if name == "maxloc" { Greater } else { Less }, so_far);
+            let steps = it.steps_of(|it| {
+                it.set(&best, element);
+                places
+                    .iter()
+                    .zip(positions)
+                    .for_each(|((place, _), at)| it.set(place, index::plus(at, &Value::int(1))));
+                Ok(())
+            })?;
+            it.steps.push(Step::If(mask.at(positions).and(is_first.or(wins)), steps, Vec::new()));
+            Ok(())
+        })?;
+        let mut places: Vec<Value> = places.into_iter().map(|(_, load)| load).collect();
+        if is_scalar { Ok(places.remove(0).into()) } else { self.gather(integer, places, None) }
+    }
+
+    /// Contracts the last dimension of one array with the first of another.
+    fn product(&mut self, _: &str, given: &Given) -> Lowered<Array> {
+        let (a, b) = (self.array(given.needed(0)?)?, self.array(given.needed(1)?)?);
+        let (Some((inner_a, rows)), Some((inner_b, columns))) = (a.shape.split_last(), b.shape.split_first()) else {
+            return Err("it has a product of scalars".into());
+        };
+        let inner = common_shape([inner_a, inner_b].map(std::slice::from_ref))?;
+        self.tabulate(&[rows, columns].concat(), |it, positions| {
+            let ((row, column), along) = (positions.split_at(rows.len()), &[Value::position(0)][..]);
+            let (a, b) = (a.element.at(&[row, along].concat()), b.element.at(&[along, column].concat()));
+            let (element, reduction) = match a.scalar {
+                Scalar::Bool => (a.and(b), Reduction::Any),
+                _ => (a.binary(Multiply, b), Reduction::Arithmetic(Add)),
+            };
+            it.reduce(&Array { shape: inner.clone(), element }, reduction)
+        })
+    }
+
+    fn transpose(&mut self, _: &str, given: &Given) -> Lowered<Array> {
+        let Array { mut shape, element } = self.array(given.needed(0)?)?;
+        shape.reverse();
+        Ok(Array { shape, element: element.at(&[1, 0].map(Value::position)) })
+    }
+
+    fn reshape(&mut self, _: &str, given: &Given) -> Lowered<Array> {
+        let (source, shape) = (self.array(given.needed(0)?)?, self.array(given.needed(1)?)?);
+        let shape: Vec<Value> = shape.elements().into_iter().flatten().map(|it| it.convert(Scalar::INT)).collect();
+        let length = size(&shape).filter(|length| !shape.is_empty() && Some(*length) <= size(&source.shape));
+        let length = length.ok_or("it reshapes an array whose size is known only when the program runs")?;
+        self.spend(length)?;
+        self.gather(source.scalar(), source.elements().into_iter().flatten().take(length).collect(), Some(shape))
+    }
+
+    fn spread(&mut self, _: &str, given: &Given) -> Lowered<Array> {
+        let Array { mut shape, element } = self.array(given.needed(0)?)?;
+        let dimension = self.dimension(given.needed(1)?, shape.len() + 1)?;
+        shape.insert(dimension, index::count(&Value::int(1), &self.index(given.needed(2)?)?, &Value::int(1)));
+        let others: Vec<Value> = (0..shape.len()).filter(|it| *it != dimension).map(Value::position).collect();
+        Ok(Array { shape, element: element.at(&others) })
+    }
+
+    fn rotate(&mut self, _: &str, given: &Given) -> Lowered<Array> {
+        let (array, shift) = (self.array(given.needed(0)?)?, self.index(given.needed(1)?)?);
+        let dimension = given.0[2].map_or(Ok(0), |it| self.dimension(it, array.shape.len()))?;
+        let extent = self.snapshot(array.shape.get(dimension).ok_or("it shifts a scalar")?.clone());
+        let forwards = self.snapshot(shift.binary(Remainder, extent.clone()).binary(Add, extent.clone()));
+        let mut positions: Vec<Value> = (0..array.shape.len()).map(Value::position).collect();
+        positions[dimension] = Value::position(dimension).binary(Add, forwards).binary(Remainder, extent);
+        Ok(array.with(array.element.at(&positions)))
+    }
+}

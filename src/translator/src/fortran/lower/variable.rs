@@ -1,0 +1,376 @@
+//! What a declaration makes of a name: a constant, a local, a dummy argument, or a copy of the program's variable.
+
+use super::super::flat::{Home, Original, Value};
+use super::super::names::{Declared, Meaning};
+use super::super::syntax::{Action, Data, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
+use super::object::{Array, Axis, Object, Record, View, packed, size};
+use super::{Lowered, Lowerer, index};
+use crate::number::Scalar;
+
+/// A longer array is no constant for a GPU, nor a local for its threads.
+const MAX_LENGTH: usize = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Class {
+    /// As it is computed, and as it is stored.
+    Number(Scalar, Scalar),
+    Record(ScopeId),
+}
+
+/// Each dimension's lower bound, and its extent if the declaration gives one.
+pub type Bounds = Vec<(Value, Option<Value>)>;
+
+impl<'a> Lowerer<'a> {
+    pub fn named(&mut self, name: &str) -> Lowered<Object> {
+        let scope = self.scope;
+        if let Some((.., object)) = self.overrides.iter().rfind(|(within, known, _)| *within == scope && known == name)
+        {
+            return Ok(object.clone());
+        }
+        let object = match self.names.find(scope, name) {
+            Meaning::Integer(value) => Value::int(value).into(),
+            Meaning::Declared(declared) => self.declared(declared),
+            Meaning::Undeclared(Some(unseen)) => return Err(format!("`{name}` may come from {unseen}")),
+            Meaning::Undeclared(None) => self.undeclared(name),
+        };
+        if let Object::Unusable(reason) = object { Err(reason) } else { Ok(object) }
+    }
+
+    pub fn declared(&mut self, Declared { owner, name, symbol }: Declared<'a>) -> Object {
+        match symbol {
+            Symbol::Procedure(procedure) => Object::Procedure(*procedure),
+            Symbol::Data(data) => self.made_once(owner, name, |it| it.make(name, data)),
+            Symbol::Generic(_) | Symbol::Type(_) => Object::Unusable(format!("it uses `{name}` as a value")),
+        }
+    }
+
+    fn made_once(&mut self, owner: ScopeId, name: &str, make: impl FnOnce(&mut Self) -> Lowered<Object>) -> Object {
+        let key = (owner, name.to_owned());
+        if !self.objects.contains_key(&key) {
+            self.objects.insert(key.clone(), Object::Unusable(format!("`{name}` is defined by itself")));
+            let made = match &self.names.scope(owner).unread {
+                Some(location) => Err(format!("the translator cannot read the declaration at {location}")),
+                None => self.within(owner, make),
+            };
+            self.objects.insert(key.clone(), made.unwrap_or_else(Object::Unusable));
+        }
+        self.objects[&key].clone()
+    }
+
+    fn undeclared(&mut self, name: &str) -> Object {
+        let (names, unit) = (self.names, self.names.unit_of(self.scope));
+        let host = names.scope(unit).host.filter(|host| names.scope(*host).kind != ScopeKind::Module);
+        self.made_once(unit, name, |it| match host {
+            _ if !it.active.contains(&unit) => Err(format!("`{name}` is not declared")),
+            Some(host) if it.within(host, |it| it.implicit_type(name)).is_ok() => {
+                Err(format!("`{name}` is not declared, so it may be its host's"))
+            }
+            _ => it.make(name, &Data::default()),
+        })
+    }
+
+    /// This runs in the scope that declares the name.
+    fn make(&mut self, name: &str, data: &Data) -> Lowered<Object> {
+        let scope = self.names.scope(self.scope);
+        if let Some(obstacle) = data.obstacle {
+            return Err(format!("`{name}` {obstacle}"));
+        }
+        if let Some(actual) = self.actuals.remove(&(self.scope, name.into())) {
+            return self.associate(name, data, actual);
+        }
+        let is_dummy = scope.members.iter().any(|member| member == name);
+        let has_value = data.initial.is_some() || !data.listed.is_empty();
+        match data {
+            Data { is_external: true, .. } if is_dummy => Err(format!("`{name}` is known only when the program runs")),
+            Data { is_external: true, .. } => self.external(name).map(Object::Procedure),
+            Data { is_parameter: true, .. } => self.fixed(name, data),
+            _ if data.is_optional => Err(format!("`{name}` is an optional argument of the kernel's host")),
+            _ if data.common_block.is_some() || !self.active.contains(&self.scope) => self.copy(name, data),
+            _ if has_value && !self.may_change(name) => self.fixed(name, data),
+            _ if has_value || data.is_saved || (scope.saves_all && scope.result.as_deref() != Some(name)) => {
+                Err(format!("`{name}` is saved from one call to the next"))
+            }
+            _ => {
+                let (class, bounds) = (self.class_of(name, data)?, self.bounds(&data.bounds)?);
+                let local = self.local(name, class, &bounds)?;
+                self.give_defaults(&local).map(|()| local)
+            }
+        }
+    }
+
+    /// Whether any caller may change a local. Inlining shows only the branches that the kernel's own calls take.
+    fn may_change(&self, name: &str) -> bool {
+        let scopes = self.names.program.scopes.iter().enumerate();
+        let mut in_reach = scopes.filter(|(id, scope)| *id == self.scope || scope.host == Some(self.scope));
+        in_reach.any(|(_, scope)| may_change(&scope.body, name, false))
+    }
+
+    pub fn external(&self, name: &str) -> Lowered<ScopeId> {
+        let missing = || {
+            format!("`{}` is not one of the procedures in the files, nor an intrinsic that is converted", name.trim())
+        };
+        self.names.external(name).ok_or_else(missing)
+    }
+
+    fn implicit_type(&self, name: &str) -> Lowered<Type> {
+        let letter = name.as_bytes()[0];
+        let rule = self.names.outwards(self.scope).find_map(|scope| self.names.scope(scope).implicit.get(&letter));
+        let usual = if matches!(letter, b'i'..=b'n') { Type::Integer(None) } else { Type::Real(None) };
+        rule.cloned().unwrap_or(Some(usual)).ok_or_else(|| format!("`{name}` is not declared"))
+    }
+
+    pub fn class_of(&mut self, name: &str, data: &Data) -> Lowered<Class> {
+        match data.ty.clone().map_or_else(|| self.implicit_type(name), Ok)? {
+            Type::Unsupported(what) => Err(format!("`{name}` has {what}")),
+            ty => self.class(&ty),
+        }
+    }
+
+    pub fn class(&mut self, ty: &Type) -> Lowered<Class> {
+        let (kinds, same) = (self.kinds, |scalar| Class::Number(scalar, scalar));
+        let mut bytes = |kind: &Option<Expr>, usual| kind.as_ref().map_or(Ok(usual), |kind| self.integer(kind));
+        match ty {
+            Type::Integer(kind) => integer_of(bytes(kind, kinds.integer)?).map(same),
+            Type::Real(kind) => real_of(bytes(kind, kinds.real)?).map(same),
+            Type::Double => real_of(kinds.double).map(same),
+            Type::Logical(kind) => Ok(Class::Number(Scalar::Bool, integer_of(bytes(kind, kinds.integer)?)?)),
+            Type::Unsupported(what) => Err(format!("it uses {what}")),
+            Type::Derived(name) => match self.names.find(self.scope, name) {
+                Meaning::Declared(Declared { symbol: Symbol::Type(id), .. }) => match self.names.scope(*id) {
+                    ty if ty.unread.is_none() && ty.unseen.is_none() => Ok(Class::Record(*id)),
+                    _ => Err(format!("the type `{name}` extends another, or has procedures")),
+                },
+                _ => Err(format!("the type `{name}` is not among the files")),
+            },
+        }
+    }
+
+    /// How a kernel's dummy argument is computed and stored, and its rank.
+    pub fn kernel_parameter(&mut self, name: &str) -> Lowered<(Scalar, Scalar, usize)> {
+        let Some(Symbol::Data(data)) = self.names.scope(self.scope).symbols.get(name) else {
+            return Err(format!("`{name}` is no variable"));
+        };
+        match self.class_of(name, data)? {
+            Class::Number(scalar, stored) if !data.is_value => Ok((scalar, stored, data.bounds.len())),
+            _ => Err(format!("its argument `{name}` has a derived type or is a `value`")),
+        }
+    }
+
+    pub fn bounds(&mut self, declared: &[Expr]) -> Lowered<Bounds> {
+        let bound = |declared: &Expr| {
+            let (lower, upper) = match declared {
+                Expr::Range(parts) => (parts[0].as_ref(), parts[1].as_ref()),
+                upper => (None, Some(upper)),
+            };
+            let lower = lower.map_or(Ok(Value::int(1)), |lower| self.index(lower))?;
+            let upper = upper.filter(|upper| **upper != Expr::Star).map(|upper| self.index(upper)).transpose()?;
+            let extent = upper.map(|upper| self.snapshot(index::count(&lower, &upper, &Value::int(1))));
+            Ok((self.snapshot(lower), extent))
+        };
+        declared.iter().map(bound).collect()
+    }
+
+    /// Makes a record's components, with `field` running in the type's scope.
+    fn record(
+        &mut self,
+        ty: ScopeId,
+        outer: &Bounds,
+        mut field: impl FnMut(&mut Self, &str, Class, &Bounds) -> Lowered<Object>,
+    ) -> Object {
+        let mut component = |it: &mut Self, name: &str, data: &Data| {
+            data.obstacle.map_or(Ok(()), |obstacle| Err(format!("the component `{name}` {obstacle}")))?;
+            it.spend(100)?;
+            let (class, own) = (it.class_of(name, data)?, it.bounds(&data.bounds)?);
+            field(it, name, class, &[own, outer.clone()].concat())
+        };
+        let fields = self.components(ty).map(|(name, data)| {
+            (name.into(), self.within(ty, |it| component(it, name, data)).unwrap_or_else(Object::Unusable))
+        });
+        Object::Record(Record { ty, rank: outer.len(), fields: fields.collect() })
+    }
+
+    pub fn components(&self, ty: ScopeId) -> impl Iterator<Item = (&'a str, &'a Data)> + use<'a> {
+        let scope = self.names.scope(ty);
+        scope.members.iter().filter_map(|name| match scope.symbols.get(name) {
+            Some(Symbol::Data(data)) => Some((name.as_str(), &**data)),
+            _ => None,
+        })
+    }
+
+    pub fn local(&mut self, name: &str, class: Class, bounds: &Bounds) -> Lowered<Object> {
+        match class {
+            Class::Record(ty) => Ok(self.record(ty, bounds, Self::local)),
+            Class::Number(scalar, _) => {
+                let length = length(&constant_shape(name, bounds)?);
+                let variable = self.variable(name, scalar, Some(length), Home::Local);
+                Ok(Object::Stored(View::whole(variable, scalar, packed(bounds.clone(), Value::int(1)))))
+            }
+        }
+    }
+
+    /// Gives a record's components the values that its type has for them.
+    pub fn give_defaults(&mut self, object: &Object) -> Lowered<()> {
+        let Object::Record(record) = object else { return Ok(()) };
+        for ((_, field), (_, data)) in record.fields.iter().zip(self.components(record.ty)) {
+            match &data.initial {
+                _ if matches!(field, Object::Unusable(_)) => {}
+                Some(initial) => {
+                    let value = self.within(record.ty, |it| it.evaluate(initial))?;
+                    self.assign(field, &value)?;
+                }
+                None => self.give_defaults(field)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A parameter, or a local that starts with a value.
+    fn fixed(&mut self, name: &str, data: &Data) -> Lowered<Object> {
+        let (class, mut bounds) = (self.class_of(name, data)?, self.bounds(&data.bounds)?);
+        let (_, value) = self.apart(|it| match &data.initial {
+            Some(initial) => it.evaluate(initial),
+            None => it.listed(&data.listed).map(Object::Computed),
+        })?;
+        let not_constant = || format!("the value of `{name}` cannot be worked out");
+        let Class::Number(scalar, _) = class else {
+            return Some(value).filter(|it| bounds.is_empty() && is_constant(it)).ok_or_else(not_constant);
+        };
+        let array = value.array()?;
+        bounds.iter_mut().zip(&array.shape).for_each(|((_, extent), given)| _ = extent.get_or_insert(given.clone()));
+        let length = length(&constant_shape(name, &bounds)?);
+        let elements = array.elements().ok_or_else(not_constant)?.map(|element| element.convert(scalar).number());
+        let mut numbers: Vec<_> = elements.collect::<Option<_>>().ok_or_else(not_constant)?;
+        if array.shape.is_empty() {
+            numbers = numbers.repeat(length);
+        }
+        match numbers[..] {
+            _ if numbers.len() != length => Err(not_constant()),
+            [number] if bounds.is_empty() => Ok(Value::from(number).into()),
+            _ => Ok(Object::Stored(self.table(name, scalar, numbers, packed(bounds, Value::int(1))))),
+        }
+    }
+
+    fn listed(&mut self, values: &[(Option<Expr>, Expr)]) -> Lowered<Array> {
+        let mut elements = Vec::new();
+        for (count, value) in values {
+            let count = count.as_ref().map_or(Ok(1), |count| self.integer(count))?.clamp(0, MAX_LENGTH as i128);
+            elements.extend(std::iter::repeat_n(self.value(value)?, count as usize));
+        }
+        let scalar = elements.iter().map(|it| it.scalar).reduce(super::super::flat::wider).unwrap_or(Scalar::INT);
+        self.gather(scalar, elements, None)
+    }
+
+    fn copy(&mut self, name: &str, data: &Data) -> Lowered<Object> {
+        let (class, bounds) = self.apart(|it| Ok((it.class_of(name, data)?, it.bounds(&data.bounds)?)))?.1;
+        let common = data.common_block.as_ref().map(|block| self.common_block(block)).transpose()?;
+        let (owner, name, path) = (self.scope, name.into(), String::new());
+        self.copy_part(Original { owner, name, path, is_logical: false, shape: Vec::new(), common }, class, &bounds)
+    }
+
+    fn copy_part(&mut self, original: Original, class: Class, bounds: &Bounds) -> Lowered<Object> {
+        let name = format!("{}{}", original.name, original.path);
+        match class {
+            Class::Number(scalar, _) => {
+                let (shape, is_logical) = (constant_shape(&name, bounds)?, scalar == Scalar::Bool);
+                let (length, stored) = (length(&shape), if is_logical { Scalar::INT } else { scalar });
+                let variable =
+                    self.variable(&name, stored, Some(length), Home::Copy(Original { shape, is_logical, ..original }));
+                Ok(Object::Stored(View::whole(variable, scalar, packed(bounds.clone(), Value::int(1)))))
+            }
+            Class::Record(ty) => Ok(self.record(ty, bounds, |it, field, class, all: &Bounds| {
+                let scope = it.names.scope(ty);
+                let is_hidden =
+                    !scope.exports(field) && !it.names.outwards(original.owner).any(|id| Some(id) == scope.host);
+                if is_hidden || (!bounds.is_empty() && all.len() > bounds.len()) {
+                    return Err(format!("`{name}%{field}` is private, or an array within an array"));
+                }
+                it.copy_part(Original { path: format!("{}%{field}", original.path), ..original.clone() }, class, all)
+            })),
+        }
+    }
+
+    fn common_block(&mut self, block: &str) -> Lowered<(String, Vec<(String, String)>)> {
+        let scope = self.names.scope(self.scope);
+        let member = |name: &String| {
+            let Some(Symbol::Data(data)) = scope.symbols.get(name) else {
+                return Err(format!("`{name}` is no variable"));
+            };
+            let Class::Number(scalar, stored) = self.class_of(name, data)? else {
+                return Err(format!("`{name}` is a derived type in a common block"));
+            };
+            let shape = constant_shape(name, &self.bounds(&data.bounds)?)?;
+            let word = if scalar == Scalar::Bool {
+                "logical"
+            } else if scalar.is_floating() {
+                "real"
+            } else {
+                "integer"
+            };
+            Ok((name.clone(), format!("{word}({})::{name}{}", stored.bytes(), super::super::glue::dimensions(&shape))))
+        };
+        Ok((block.into(), scope.common_blocks[block].iter().map(member).collect::<Lowered<_>>()?))
+    }
+
+    /// The numbers as a constant array. Equal tables are kept once.
+    pub fn table(&mut self, name: &str, scalar: Scalar, numbers: Vec<crate::number::Number>, axes: Vec<Axis>) -> View {
+        let known = self
+            .tables
+            .iter()
+            .find(|it| it.scalar == scalar && matches!(&it.home, Home::Table(known) if *known == numbers));
+        let variable = known.cloned().unwrap_or_else(|| {
+            let variable = self.variable(name, scalar, Some(numbers.len()), Home::Table(numbers));
+            self.tables.push(variable.clone());
+            variable
+        });
+        View::whole(variable, scalar, axes)
+    }
+}
+
+fn may_change(statements: &[Statement], name: &str, is_in_branch: bool) -> bool {
+    statements.iter().any(|Statement { action, .. }| match action {
+        Action::Assign(target, _) => target.variable() == Some(name),
+        Action::Call(_, arguments) => is_in_branch && arguments.iter().any(|it| it.value.variable() == Some(name)),
+        Action::Unsupported(_) => true,
+        _ => {
+            let is_in_branch = is_in_branch || matches!(action, Action::If(..) | Action::Select(..));
+            action.bodies().into_iter().any(|body| may_change(body, name, is_in_branch))
+        }
+    })
+}
+
+fn is_constant(object: &Object) -> bool {
+    match object {
+        Object::Record(record) => record.fields.iter().all(|(_, field)| is_constant(field)),
+        Object::Stored(view) => matches!(view.variable.home, Home::Table(_)),
+        _ => object.array().is_ok_and(|array| array.element.number().is_some()),
+    }
+}
+
+fn length(shape: &[usize]) -> usize {
+    shape.iter().product()
+}
+
+fn constant_shape(name: &str, bounds: &Bounds) -> Lowered<Vec<usize>> {
+    let shape: Option<Vec<Value>> = bounds.iter().map(|(_, extent)| extent.clone()).collect();
+    match shape.as_deref().and_then(size) {
+        Some(0..=MAX_LENGTH) => Ok(shape.iter().flatten().filter_map(|it| it.integer()?.try_into().ok()).collect()),
+        Some(length) => Err(format!("`{name}` has {length} elements, which is more than {MAX_LENGTH}")),
+        None => Err(format!("the size of `{name}` is known only when the program runs")),
+    }
+}
+
+pub fn integer_of(kind: i128) -> Lowered<Scalar> {
+    if matches!(kind, 1 | 2 | 4 | 8) {
+        Ok(Scalar::Signed(kind as u8))
+    } else {
+        Err(format!("it uses `integer({kind})`"))
+    }
+}
+
+pub fn real_of(kind: i128) -> Lowered<Scalar> {
+    match kind {
+        4 => Ok(Scalar::Float),
+        8 => Ok(Scalar::Double),
+        _ => Err(format!("it uses `real({kind})`")),
+    }
+}

@@ -1,0 +1,269 @@
+//! A program as it is written. What no kernel can use is kept only as the words that name it in a message.
+
+use std::collections::BTreeMap;
+
+use crate::description::Location;
+use crate::number::Operator;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    Number(Literal),
+    Logical(bool),
+    Text(String),
+    Name(String),
+    /// A call, an element or a section.
+    Apply(Box<Expr>, Vec<Argument>),
+    Component(Box<Expr>, String),
+    Negate(Box<Expr>),
+    Not(Box<Expr>),
+    Binary(Infix, Box<Expr>, Box<Expr>),
+    Parenthesised(Box<Expr>),
+    Constructor(Option<Box<Type>>, Vec<Expr>),
+    ImpliedDo(Vec<Expr>, Box<Counter>),
+    /// The first, the last and the step.
+    Range(Box<[Option<Expr>; 3]>),
+    Star,
+    Unsupported(&'static str),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Literal {
+    /// With `e` before any exponent.
+    pub digits: String,
+    pub ty: Box<Type>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Infix {
+    /// Arithmetic or a comparison.
+    Plain(Operator),
+    Power,
+    And,
+    Or,
+    Equivalent,
+    Different,
+    Concatenate,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Argument {
+    pub keyword: Option<String>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Counter {
+    pub name: String,
+    pub first: Expr,
+    pub last: Expr,
+    pub step: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    /// Each with its kind, if it names one.
+    Integer(Option<Expr>),
+    Real(Option<Expr>),
+    Logical(Option<Expr>),
+    Double,
+    Derived(String),
+    Unsupported(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub location: Location,
+    pub label: Option<u32>,
+    pub action: Action,
+}
+
+/// A name by which `exit`, `cycle` or `go to` reach a construct.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Name(String),
+    Label(u32),
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Nothing,
+    Assign(Expr, Expr),
+    Call(Expr, Vec<Argument>),
+    If(Expr, Vec<Statement>, Vec<Statement>),
+    Where(Expr, Vec<Statement>, Vec<Statement>),
+    Do(Option<String>, Control, Vec<Statement>),
+    /// The default case has no values.
+    Select(Expr, Vec<(Vec<Expr>, Vec<Statement>)>),
+    /// Statements that a jump to this mark leaves.
+    Leavable(Mark, Vec<Statement>),
+    /// Statements that a jump to this label starts again.
+    Repeatable(u32, Vec<Statement>),
+    /// A `block`, or an `associate` with what its names stand for.
+    Scoped(ScopeId, Vec<(String, Expr)>, Vec<Statement>),
+    Exit(Option<String>),
+    Cycle(Option<String>),
+    GoTo(u32),
+    Return,
+    Unsupported(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Control {
+    Count(Counter),
+    While(Expr),
+}
+
+/// An index into `Program::scopes`.
+pub type ScopeId = usize;
+
+/// All the files that are translated together.
+#[derive(Debug, Default)]
+pub struct Program {
+    pub scopes: Vec<Scope>,
+    pub sites: Vec<Site>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ScopeKind {
+    #[default]
+    Main,
+    Module,
+    Procedure,
+    Construct,
+    /// A derived type, whose symbols are its components.
+    Type,
+}
+
+#[derive(Debug, Default)]
+pub struct Scope {
+    pub kind: ScopeKind,
+    pub name: String,
+    pub host: Option<ScopeId>,
+    pub file: usize,
+    pub location: Location,
+    pub symbols: BTreeMap<String, Symbol>,
+    pub uses: Vec<Use>,
+    /// The type for each first letter that this scope has a rule for; `None` under `implicit none`.
+    pub implicit: BTreeMap<u8, Option<Type>>,
+    pub is_private_by_default: bool,
+    pub is_public: BTreeMap<String, bool>,
+    /// A procedure's arguments, or a type's components, in order.
+    pub members: Vec<String>,
+    pub result: Option<String>,
+    pub is_elemental: bool,
+    pub saves_all: bool,
+    pub common_blocks: BTreeMap<String, Vec<String>>,
+    /// Why names that it does not declare may be declared after all.
+    pub unseen: Option<String>,
+    /// A declaration that we could not read, which might change any other.
+    pub unread: Option<Location>,
+    pub body: Vec<Statement>,
+    /// These count the file's sentences.
+    pub first_inner: usize,
+    pub contains: Option<usize>,
+    pub end: usize,
+}
+
+#[derive(Debug)]
+pub struct Use {
+    pub module: String,
+    pub only: bool,
+    /// Each local name, with its name in the module.
+    pub names: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+pub enum Symbol {
+    Data(Box<Data>),
+    Procedure(ScopeId),
+    Generic(Vec<String>),
+    Type(ScopeId),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Data {
+    pub ty: Option<Type>,
+    /// For each dimension an upper bound, `*`, or a range.
+    pub bounds: Vec<Expr>,
+    pub initial: Option<Expr>,
+    /// The values that a `data` statement gives it, each with a count.
+    pub listed: Vec<(Option<Expr>, Expr)>,
+    pub is_parameter: bool,
+    pub is_saved: bool,
+    pub is_value: bool,
+    pub is_out: bool,
+    pub is_optional: bool,
+    pub is_external: bool,
+    pub common_block: Option<String>,
+    /// What keeps it out of kernels, to follow its name in a message.
+    pub obstacle: Option<&'static str>,
+}
+
+/// One `call op_par_loop_N`.
+#[derive(Debug, Default)]
+pub struct Site {
+    pub scope: ScopeId,
+    pub location: Location,
+    /// The N of its name.
+    pub count: usize,
+    pub arguments: Vec<Argument>,
+    pub sentence: usize,
+    /// Where in the sentence the routine's name starts.
+    pub name_start: usize,
+    /// Where each argument starts.
+    pub argument_starts: Vec<usize>,
+}
+
+impl Expr {
+    /// The name that a designator starts with.
+    pub fn variable(&self) -> Option<&str> {
+        match self {
+            Self::Name(name) => Some(name),
+            Self::Apply(whole, _) | Self::Component(whole, _) => whole.variable(),
+            _ => None,
+        }
+    }
+
+    pub fn apply(name: String, operands: impl IntoIterator<Item = Self>) -> Self {
+        let arguments = operands.into_iter().map(|value| Argument { keyword: None, value });
+        Self::Apply(Self::Name(name).into(), arguments.collect())
+    }
+}
+
+/// Puts a call's arguments in the order of the parameters' `names`.
+pub fn in_order<'a>(arguments: &'a [Argument], names: &[impl AsRef<str>]) -> Option<Vec<Option<&'a Expr>>> {
+    let mut ordered = vec![None; names.len()];
+    for (position, Argument { keyword, value }) in arguments.iter().enumerate() {
+        let named = |keyword: &String| names.iter().position(|name| name.as_ref() == keyword);
+        *ordered.get_mut(keyword.as_ref().map_or(Some(position), named)?)? = Some(value);
+    }
+    Some(ordered)
+}
+
+impl Action {
+    /// The lists of statements directly within it.
+    pub fn bodies(&self) -> Vec<&[Statement]> {
+        match self {
+            Self::If(_, a, b) | Self::Where(_, a, b) => vec![a, b],
+            Self::Do(.., body) | Self::Leavable(_, body) | Self::Repeatable(_, body) | Self::Scoped(.., body) => {
+                vec![body]
+            }
+            Self::Select(_, cases) => cases.iter().map(|(_, body)| &body[..]).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Scope {
+    /// The entry for a variable, which several statements may each say something of.
+    pub fn data(&mut self, name: &str) -> Option<&mut Data> {
+        match self.symbols.entry(name.into()).or_insert_with(|| Symbol::Data(Box::default())) {
+            Symbol::Data(data) => Some(data),
+            _ => None,
+        }
+    }
+
+    pub fn exports(&self, name: &str) -> bool {
+        self.is_public.get(name).copied().unwrap_or(!self.is_private_by_default)
+    }
+}

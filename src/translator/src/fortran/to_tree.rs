@@ -1,0 +1,140 @@
+//! A flat routine in the language that the lanes analysis reads.
+
+use std::collections::HashMap;
+
+use super::flat::{Home, Label, Op, Routine, Step, Value, Variable};
+use crate::description::HostName;
+use crate::number::{Number, Scalar};
+use crate::tree::{Expr, Function, Global, Kind, Local, Loop, Program, Statement};
+
+pub fn host_name(namespace: &str, variable: &Variable) -> HostName {
+    HostName { qualified: format!("{namespace}::{}", variable.identifier()), private: false }
+}
+
+/// Adds the routine as a function, and yields its index. `to_cpp::host` defines its globals, in `namespace`.
+pub fn add(program: &mut Program, routine: &Routine, namespace: &str) -> usize {
+    let pointer = |argument: &Variable| Local { name: argument.name.clone(), bytes: size_of::<usize>() };
+    let locals = routine.arguments.iter().map(|argument| pointer(argument)).collect();
+    let mut builder = Builder { locals, addresses: HashMap::new(), enclosing: Vec::new() };
+    for variable in routine.variables() {
+        let bytes = variable.length.unwrap_or(0) * variable.scalar.bytes();
+        let mut global = |initialiser: Option<Function>| {
+            let initialiser = initialiser.map(|function| {
+                program.functions.push(function);
+                program.functions.len() - 1
+            });
+            program.globals.push(Global { name: host_name(namespace, &variable), bytes, initialiser });
+            Expr::Global(program.globals.len() - 1)
+        };
+        let address = match &variable.home {
+            Home::Argument(position) => Expr::Local(*position).load(Kind::Pointer),
+            Home::Local => builder.local(&variable.name, bytes),
+            Home::Copy(_) => global(None),
+            Home::Table(numbers) => global(Some(initialiser(numbers))),
+        };
+        builder.addresses.insert(variable.id, address);
+    }
+    let body = builder.steps(&routine.body);
+    program.functions.push(Function { locals: builder.locals, body });
+    program.functions.len() - 1
+}
+
+fn initialiser(numbers: &[Number]) -> Function {
+    let store = |(index, number): (usize, &Number)| {
+        let address = Expr::Local(0).load(Kind::Pointer).field(index * number.scalar.bytes());
+        Statement::Evaluate(address.store(Expr::Number(*number)))
+    };
+    let table = Local { name: String::new(), bytes: size_of::<usize>() };
+    Function { locals: vec![table], body: numbers.iter().enumerate().map(store).collect() }
+}
+
+struct Builder {
+    locals: Vec<Local>,
+    addresses: HashMap<usize, Expr>,
+    enclosing: Vec<Enclosing>,
+}
+
+/// A loop or a block. `Break` leaves only the innermost, so a longer jump sets a flag that each on the way tests.
+struct Enclosing {
+    label: Label,
+    /// Whether a longer jump is on its way through this one, or to its end.
+    flag: Option<Expr>,
+}
+
+impl Builder {
+    fn local(&mut self, name: &str, bytes: usize) -> Expr {
+        self.locals.push(Local { name: name.into(), bytes });
+        Expr::Local(self.locals.len() - 1)
+    }
+
+    fn steps(&mut self, steps: &[Step]) -> Vec<Statement> {
+        steps.iter().flat_map(|step| self.step(step)).collect()
+    }
+
+    fn step(&mut self, step: &Step) -> Vec<Statement> {
+        match step {
+            Step::Assign { variable, index, value } => {
+                vec![Statement::Evaluate(self.address(variable, index).store(self.value(value)))]
+            }
+            Step::If(test, a, b) => vec![Statement::If(self.value(test), self.steps(a), self.steps(b))],
+            Step::While(label, test, body) => {
+                let stop = Statement::If(self.value(test), Vec::new(), vec![Statement::Break]);
+                self.repeated(*label, Some(stop), body)
+            }
+            Step::Block(label, body) => self.repeated(*label, None, body),
+            Step::Leave(label) => self.leave(*label),
+        }
+    }
+
+    /// Without a statement that may `stop` it, the loop runs once.
+    fn repeated(&mut self, label: Label, stop: Option<Statement>, steps: &[Step]) -> Vec<Statement> {
+        self.enclosing.push(Enclosing { label, flag: None });
+        let last = stop.is_none().then_some(Statement::Break);
+        let body = stop.into_iter().chain(self.steps(steps)).chain(last).collect();
+        let own_flag = self.enclosing.pop().and_then(|it| it.flag);
+        let mut statements: Vec<Statement> = own_flag.map(|flag| set(flag, false)).into_iter().collect();
+        statements.push(Statement::Loop(Loop { body, step: Vec::new() }));
+        let goes_further = self.enclosing.iter().any(|outer| Step::leaves(steps, outer.label));
+        let outer_flag = self.enclosing.last().and_then(|outer| outer.flag.clone()).filter(|_| goes_further);
+        let is_set = outer_flag.map(|flag| flag.load(Kind::Number(Scalar::Bool)));
+        statements.extend(is_set.map(|test| Statement::If(test, vec![Statement::Break], Vec::new())));
+        statements
+    }
+
+    fn leave(&mut self, label: Label) -> Vec<Statement> {
+        let target = self.enclosing.iter().rposition(|it| it.label == label).unwrap_or(0);
+        let mut statements = Vec::new();
+        for level in target..self.enclosing.len().saturating_sub(1) {
+            let flag = self.enclosing[level].flag.clone().unwrap_or_else(|| self.local("leaving", 1));
+            self.enclosing[level].flag = Some(flag.clone());
+            statements.push(set(flag, true));
+        }
+        statements.push(Statement::Break);
+        statements
+    }
+
+    fn address(&self, variable: &Variable, index: &Value) -> Expr {
+        self.addresses[&variable.id].clone().offset(self.value(index), variable.scalar.bytes() as i64)
+    }
+
+    fn value(&self, value: &Value) -> Expr {
+        let operand = |position: usize| self.value(&value.operands[position]);
+        match &value.op {
+            Op::Number(number) => Expr::Number(*number),
+            Op::Load(variable) => self.address(variable, &value.operands[0]).load(Kind::Number(variable.scalar)),
+            Op::Position(_) => unreachable!("only an array's element has positions"),
+            Op::Negate => Expr::Negate(operand(0).into()),
+            Op::Binary(operator) => operand(0).binary(*operator, operand(1)),
+            Op::Convert => operand(0).convert(value.scalar),
+            Op::Math(function) => Expr::Math(function, (0..value.operands.len()).map(operand).collect()),
+            Op::Choose => operand(0).choose(operand(1), operand(2)),
+            Op::Let(variable) => {
+                Expr::Sequence(vec![self.addresses[&variable.id].clone().store(operand(0)), operand(1)])
+            }
+        }
+    }
+}
+
+fn set(flag: Expr, truth: bool) -> Statement {
+    Statement::Evaluate(flag.store(Expr::Number(Number::truth(truth))))
+}
