@@ -10,5 +10,5 @@ pub use access::Access;
 pub use error::{Error, Result};
 pub(crate) use error::{bail, ensure};
 pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
-pub use options::{Options, Target, ThreadBinding};
+pub use options::{Increments, Options, Target, ThreadBinding};
 pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};

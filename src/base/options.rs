@@ -39,6 +39,16 @@ pub enum ThreadBinding {
     Primary,
 }
 
+/// What `LOP2_GPU_INC` asks for: how a GPU keeps increments through a map apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Increments {
+    /// By atomics.
+    #[default]
+    Atomic,
+    /// By colouring blocks, and the threads within each.
+    Colour,
+}
+
 /// Every setting. `docs/settings.md` describes them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
@@ -80,6 +90,8 @@ pub struct Options {
     pub target: Option<Target>,
     /// `LOP2_DEVICE=emulated`: the host stands in for the GPU.
     pub emulate_device: bool,
+    /// `LOP2_GPU_INC`.
+    pub gpu_increments: Increments,
     /// `LOP2_CACHE_DIR`, or the user's cache: where compiled GPU kernels are kept.
     pub cache_dir: Option<PathBuf>,
     /// `LOP2_RENUMBER`: the mesh is renumbered for locality before the first loop.
@@ -110,6 +122,7 @@ impl Default for Options {
             binding: ThreadBinding::Free,
             target: None,
             emulate_device: false,
+            gpu_increments: Increments::Atomic,
             cache_dir: None,
             renumber: false,
             lenient: false,
@@ -137,6 +150,7 @@ impl Options {
             target: choose("LOP2_TARGET", given("LOP2_TARGET"), TARGETS)?,
             emulate_device: choose("LOP2_DEVICE", given("LOP2_DEVICE"), &[("emulated", true), ("gpu", false)])?
                 .unwrap_or(false),
+            gpu_increments: choose("LOP2_GPU_INC", given("LOP2_GPU_INC"), INCREMENTS)?.unwrap_or_default(),
             cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
             renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?.unwrap_or(false),
             lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
@@ -185,6 +199,9 @@ const TARGETS: &[(&str, Target)] = &[
     ("cuda", Target::Cuda),
     ("hip", Target::Hip),
 ];
+
+const INCREMENTS: &[(&str, Increments)] =
+    &[("atomic", Increments::Atomic), ("colour", Increments::Colour), ("color", Increments::Colour)];
 
 const BINDINGS: &[(&str, ThreadBinding)] = &[
     ("false", ThreadBinding::Free),

@@ -56,6 +56,10 @@ pub struct Grid {
 pub trait Kernel {
     /// Queues a launch of `lop2_main`, which takes one struct.
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()>;
+    /// The same for a kernel that calls `take_turn` first, and so may start while the one before it still runs.
+    fn launch_early(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
+        self.launch(grid, parameter)
+    }
     /// Queues a launch of an entry point of another name.
     ///
     /// # Safety

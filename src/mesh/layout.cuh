@@ -43,9 +43,10 @@ template <class T, int Dim, bool Soa> struct Table {
   }
 };
 
-// Neighbouring threads take neighbouring elements. Blocks may go through storage from either end.
-__device__ inline unsigned thread_number(bool backwards = false) {
-  return (backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x + threadIdx.x;
+// A thread's first position. Neighbouring threads take neighbouring elements, and a block takes `batch` for each of its
+// threads. Blocks may go through storage from either end.
+__device__ inline unsigned thread_number(bool backwards = false, unsigned batch = 1) {
+  return (backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x * batch + threadIdx.x;
 }
 
 } // namespace lop2

@@ -106,6 +106,11 @@ impl Pattern {
         self.is_written(position) && self.sharing(position).any(|arg| arg.indirect)
     }
 
+    /// Whether that holds of any dat.
+    pub fn has_contested_dats(&self) -> bool {
+        self.dats().any(|(position, _)| self.is_contested(position))
+    }
+
     /// Whether one element may get a written row of the dat at `position` twice.
     pub fn is_aliased(&self, position: usize) -> bool {
         self.is_written(position) && self.sharing(position).map(ArgPattern::rows).sum::<usize>() > 1

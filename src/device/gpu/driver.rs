@@ -19,6 +19,36 @@ const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
 /// HIP's properties start with a name of this size.
 const DEVICE_NAME_BYTES: usize = 256;
 
+/// The first NVIDIA architecture on which one kernel can start during another.
+const OVERLAPS_FROM: c_int = 9;
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig<'a> {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: Handle,
+    pub attributes: &'a LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
+/// `CUlaunchAttribute`, with a value that is an `int`.
+#[repr(C, align(8))]
+pub struct LaunchAttribute {
+    id: c_int,
+    padding: c_int,
+    value: c_int,
+    rest: [c_int; 15],
+}
+
+/// Turns `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION` on.
+pub const START_EARLY: LaunchAttribute = LaunchAttribute { id: 6, padding: 0, value: 1, rest: [0; _] };
+
+/// `cuLaunchKernelEx`.
+pub type LaunchWithAttributes =
+    unsafe extern "C" fn(&LaunchConfig<'_>, Handle, *mut *mut c_void, *mut Handle) -> Status;
+
 macro_rules! function_table {
     ($table:ident { $($field:ident [$($symbol:literal),+] ($($parameter:ty),*);)* }) => {
         pub struct $table {
@@ -110,6 +140,17 @@ impl Driver {
                 Err(_) => text = function::<Hip>(self.library, "hipGetErrorString").ok()?(status),
             }
             (!text.is_null()).then(|| CStr::from_ptr(text))
+        }
+    }
+
+    /// The call that takes [`START_EARLY`], if the driver has it and the device can do that.
+    pub fn early_launch(&self, device: c_int) -> Option<LaunchWithAttributes> {
+        let mut major = 0;
+        // SAFETY: that is the signature in NVIDIA's header, and the query writes one integer.
+        unsafe {
+            let launch = function(self.library, "cuLaunchKernelEx").ok()?;
+            (self.attribute)(&mut major, COMPUTE_CAPABILITY[0], device);
+            (major >= OVERLAPS_FROM).then_some(launch)
         }
     }
 

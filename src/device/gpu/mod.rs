@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::{Buffer, Compiler, Device, Event, Grid, Kernel, Memory, check_bounds};
 use crate::base::{Error, Result, bail, ensure};
 pub use compiler::RuntimeCompiler;
-use driver::{Driver, Handle, Status};
+use driver::{Driver, Handle, LaunchConfig, LaunchWithAttributes, START_EARLY, Status};
 pub use vendor::{CUDA, HIP, Vendor};
 
 const DEFAULT_STREAM: Handle = null_mut();
@@ -24,6 +24,7 @@ struct Context {
     driver: Driver,
     device: c_int,
     handle: Handle,
+    early_launch: Option<LaunchWithAttributes>,
 }
 
 impl Context {
@@ -75,7 +76,9 @@ impl Gpu {
             // SAFETY: the call writes one handle.
             status = unsafe { (driver.retain_context)(&mut handle, device) };
             if status == 0 {
-                let (name, context) = (name_of(&driver, device), Rc::new(Context { driver, device, handle }));
+                let (name, early_launch) = (name_of(&driver, device), driver.early_launch(device));
+                let early_launch = early_launch.filter(|_| super::source::tuning("early") == Some(1));
+                let context = Rc::new(Context { driver, device, handle, early_launch });
                 let gpu = Self { vendor, context, name, events: RefCell::default() };
                 return gpu.synchronize().map(|()| gpu);
             }
@@ -272,15 +275,36 @@ struct GpuKernel {
     multiprocessors: usize,
 }
 
+fn dimensions(grid: Grid) -> Result<[c_uint; 2]> {
+    let blocks = c_uint::try_from(grid.blocks).map_err(|_| Error::new("a GPU launch has too many blocks"))?;
+    Ok([blocks, grid.block_threads as c_uint])
+}
+
 impl Kernel for GpuKernel {
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
         // SAFETY: `source` makes both the kernel's one parameter and these bytes, which the driver only reads.
         unsafe { self.launch_with(grid, [parameter.as_ptr().cast_mut().cast()].as_mut_ptr()) }
     }
 
+    fn launch_early(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
+        let Some(launch) = self.context.early_launch else { return self.launch(grid, parameter) };
+        let [blocks, threads] = dimensions(grid)?;
+        let config = LaunchConfig {
+            grid: [blocks, 1, 1],
+            block: [threads, 1, 1],
+            shared_bytes: 0,
+            stream: DEFAULT_STREAM,
+            attributes: &START_EARLY,
+            attribute_count: 1,
+        };
+        let mut arguments = [parameter.as_ptr().cast_mut().cast()];
+        // SAFETY: as for `launch`.
+        let launch = |_: &Driver| unsafe { launch(&config, self.function, arguments.as_mut_ptr(), null_mut()) };
+        self.context.call("launching a GPU kernel", launch)
+    }
+
     unsafe fn launch_with(&self, grid: Grid, arguments: *mut *mut c_void) -> Result<()> {
-        let blocks = c_uint::try_from(grid.blocks).map_err(|_| Error::new("a GPU launch has too many blocks"))?;
-        let threads = grid.block_threads as c_uint;
+        let [blocks, threads] = dimensions(grid)?;
         // SAFETY: the caller vouches for the arguments, which the driver copies.
         self.context.call("launching a GPU kernel", |driver| unsafe {
             (driver.launch)(self.function, blocks, 1, 1, threads, 1, 1, 0, DEFAULT_STREAM, arguments, null_mut())
@@ -289,10 +313,11 @@ impl Kernel for GpuKernel {
 
     fn set_constants(&self, bytes: &[u8]) -> Result<()> {
         let (mut address, mut size, name) = (0, 0, c"lop2_constants".as_ptr());
-        // SAFETY: the driver reports the variable's size, and the copy stays within it.
+        // SAFETY: the driver reports the variable's size, and the copy stays within it. It has taken pageable
+        // memory's contents when it returns.
         self.context.call("copying constants to the GPU", |driver| unsafe {
             match (driver.variable)(&mut address, &mut size, self.module, name) {
-                0 => (driver.upload)(address, bytes.as_ptr(), bytes.len().min(size)),
+                0 => (driver.queue_upload)(address, bytes.as_ptr(), bytes.len().min(size), DEFAULT_STREAM),
                 failure => failure,
             }
         })

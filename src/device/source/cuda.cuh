@@ -6,4 +6,17 @@ namespace lop2 {
 constexpr unsigned WARP = 32;
 __device__ inline int shuffle(int word, unsigned lane) { return __shfl_sync(~0u, word, lane); }
 __device__ inline void sync_warp() { __syncwarp(); }
+
+using Lanes = unsigned;
+__device__ inline Lanes ballot(bool vote) { return __ballot_sync(~0u, vote); }
+__device__ inline unsigned count(Lanes lanes) { return __popc(lanes); }
+__device__ inline unsigned lowest(Lanes lanes) { return __ffs(lanes) - 1; }
+
+// From sm_90 a kernel may start while the one before it still runs. This waits for that one, and lets the next start.
+__device__ inline void take_turn() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
 } // namespace lop2

@@ -9,6 +9,7 @@
 #define __device__
 #define __host__
 #define __constant__
+// A function that has this must be static itself, or the loader gives all kernels one copy of the variable.
 #define __shared__ static
 #define __noinline__
 
@@ -33,7 +34,7 @@ struct Barrier { unsigned waiting, round; };
 ucontext_t scheduler, fibres[MAX_THREADS];
 bool finished[MAX_THREADS];
 Barrier block_barrier, warp_barriers[MAX_THREADS / WARP];
-int offered[MAX_THREADS];
+int offered[2][MAX_THREADS];
 void (*kernel)();
 unsigned long progress;
 
@@ -46,12 +47,26 @@ void meet(Barrier &barrier, unsigned threads) {
 
 void sync_warp() { meet(warp_barriers[threadIdx.x / WARP], WARP); }
 
-int shuffle(int word, unsigned lane) {
-  offered[threadIdx.x] = word;
+// The words that a warp's lanes offer. No lane gets two barriers ahead of another, so two arrays are enough.
+const int *exchange(int word) {
+  int *words = offered[warp_barriers[threadIdx.x / WARP].round % 2];
+  words[threadIdx.x] = word;
   sync_warp();
-  word = offered[threadIdx.x / WARP * WARP + lane % WARP];
-  sync_warp();
-  return word;
+  return words + threadIdx.x / WARP * WARP;
+}
+
+int shuffle(int word, unsigned lane) { return exchange(word)[lane % WARP]; }
+
+using Lanes = unsigned;
+unsigned count(Lanes lanes) { return __builtin_popcount(lanes); }
+unsigned lowest(Lanes lanes) { return __builtin_ctz(lanes); }
+void take_turn() {}
+
+Lanes ballot(bool vote) {
+  const int *votes = exchange(vote);
+  Lanes lanes = 0;
+  for (unsigned lane = 0; lane < WARP; ++lane) lanes |= Lanes(votes[lane]) << lane;
+  return lanes;
 }
 
 void run_thread() {

@@ -14,6 +14,12 @@ constexpr unsigned WARP = 32;
 
 __device__ inline int shuffle(int word, unsigned lane) { return __shfl(word, lane % WARP, WARP); }
 
+using Lanes = unsigned long long;
+__device__ inline Lanes ballot(bool vote) { return __ballot(vote); }
+__device__ inline unsigned count(Lanes lanes) { return __builtin_popcountll(lanes); }
+__device__ inline unsigned lowest(Lanes lanes) { return __builtin_ctzll(lanes); }
+__device__ inline void take_turn() {}
+
 // A wavefront runs in step, so only its accesses to memory need ordering.
 __device__ inline void sync_warp() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");

@@ -5,8 +5,8 @@
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 
-use super::{BLOCK_THREADS, emit};
-use crate::base::Access;
+use super::{BLOCK_THREADS, Schedule, Shape, emit};
+use crate::base::{Access, Increments};
 use crate::pattern::{Field, Kind, Pattern, Record};
 
 /// Globals up to these sizes travel in the parameter. A thread copies those, so a long one is better read in place.
@@ -14,7 +14,7 @@ pub(super) const LARGEST_COPIED_GLOBAL: usize = 64;
 const LARGEST_INLINE_VALUES: usize = 1024;
 /// The alignment of the parameter's last part, and of each item in it.
 pub(super) const VALUES_ALIGNMENT: usize = 16;
-const WARPS_AT_MOST: usize = BLOCK_THREADS / 32;
+const SMALLEST_WARP: usize = 32;
 
 /// What becomes of a launch's reductions: `Outcome` in `loop.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,13 +34,30 @@ pub enum Outcome {
 pub struct Launch {
     pub begin: u32,
     pub end: u32,
-    pub workers: u32,
+    pub step: u32,
+    pub ticket: u32,
     pub outcome: u16,
     pub backwards: u16,
-    pub order: u64,
+    pub batch: u16,
+    pub merges: u16,
+    pub plan: u64,
     pub finished: u64,
     pub scratch: u64,
     pub result: u64,
+}
+
+/// `Tile` in `loop.cuh`: a block's elements, under two-level colouring.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Tile {
+    /// The first element.
+    pub begin: u32,
+    /// The one after the last.
+    pub end: u32,
+    /// How many colours they have.
+    pub colours: u32,
+    /// The colour of each.
+    pub colour: [u8; BLOCK_THREADS],
 }
 
 /// `Table` in `layout.cuh`.
@@ -57,8 +74,8 @@ pub struct Table {
 #[derive(Debug)]
 pub struct LoopProgram {
     pub(super) pattern: Pattern,
-    /// Whether launches go by colour.
-    pub coloured: bool,
+    /// The form of its launches.
+    pub shape: Shape,
     /// The host's record. The device's has its folded fields, and then each leader's winning elements.
     pub record: Record,
     pub(super) record_bytes: usize,
@@ -69,11 +86,11 @@ pub struct LoopProgram {
 
 impl LoopProgram {
     /// Lays a loop out.
-    pub fn new(pattern: &Pattern) -> Self {
+    pub fn new(pattern: &Pattern, increments: Increments) -> Self {
         let record = Record::of(pattern);
         let mut program = Self {
             pattern: pattern.clone(),
-            coloured: pattern.needs_colours(),
+            shape: Shape::of(pattern, increments, record.folded_bytes() > 0),
             record,
             record_bytes: 0,
             inputs: Vec::new(),
@@ -106,19 +123,24 @@ impl LoopProgram {
         self.record_bytes > 0
     }
 
-    /// Whether each thread takes one element, so that blocks may run in any order.
-    pub fn is_flat(&self) -> bool {
-        !self.reduces() && !self.coloured
+    /// Whether it adds to rows atomically.
+    pub fn has_atomics(&self) -> bool {
+        self.shape.schedule == Schedule::Free && self.pattern.has_contested_dats()
     }
 
-    /// The size of the result.
-    pub fn result_bytes(&self) -> usize {
-        self.record_bytes
+    /// Whether each thread takes one batch, so that blocks may run in any order.
+    pub fn is_flat(&self) -> bool {
+        !self.reduces() && self.shape.schedule == Schedule::Free
+    }
+
+    /// The 32-bit words of the result.
+    pub fn result_words(&self) -> usize {
+        self.record_bytes / size_of::<u32>()
     }
 
     /// The room that a launch of `blocks` needs for its reductions.
     pub fn scratch_bytes(&self, blocks: usize) -> usize {
-        (1 + blocks * (1 + WARPS_AT_MOST)) * self.record_bytes
+        (1 + blocks * (1 + self.shape.threads / SMALLEST_WARP)) * self.record_bytes
     }
 
     /// The minima and maxima that infos follow.

@@ -3,22 +3,42 @@ namespace lop2 {
 
 // The start of every loop kernel's parameter. launch.rs writes it.
 struct Launch {
-  unsigned begin, end;  // the elements, or positions in `order`
-  unsigned workers;     // the threads that take elements
-  unsigned short outcome;    // what becomes of the reductions
-  unsigned short backwards;  // whether blocks start from the end
-  const int *order;     // for a coloured loop, its elements by colour
-  unsigned *finished;   // counts blocks, and is zero between launches
-  char *scratch;        // room for the total, a record for each block, and one for each warp
-  char *result;         // host memory for the total
+  unsigned begin, end;      // the elements, or positions in `plan`
+  unsigned step;            // the positions that the grid takes at once
+  unsigned ticket;          // marks this launch's total
+  unsigned short outcome;   // what becomes of the reductions
+  unsigned short backwards; // whether blocks start from the end
+  unsigned short batch;     // how many elements a thread takes at once
+  unsigned short merges;    // whether a warp sums its increments to one row before it adds them
+  const void *plan;         // for a coloured loop, its elements or its Tiles, by colour
+  unsigned *finished;       // counts blocks, and is zero between launches
+  char *scratch;            // room for the total, a record for each block, and one for each warp
+  unsigned long long *result; // host memory for the total
+};
+
+// A block's elements, under two-level colouring.
+struct Tile {
+  unsigned begin, end, colours;
+  unsigned char colour[THREADS];
 };
 
 enum Outcome : unsigned { DISCARD, START, CONTINUE };
 
 __device__ inline unsigned lane() { return threadIdx.x % WARP; }
 
-// Rows up to this size pass through a stage in shared memory on their way out. emit.rs gives each warp room for that.
-constexpr unsigned LARGEST_STAGED = LOP2_LARGEST_STAGED;
+// The position of a thread's kth element. Those beyond the launch's batch lie beyond its end.
+__device__ inline unsigned in_batch(const Launch &launch, unsigned first, unsigned k) {
+  return k < launch.batch ? first + k * THREADS : launch.end + lane();
+}
+
+// A thread with no element loads the last one's rows, as a branch would keep a batch's loads apart.
+__device__ inline int clamped(unsigned at, unsigned end) { return at < end ? at : end - 1; }
+
+__host__ __device__ constexpr unsigned larger(unsigned a, unsigned b) { return a < b ? b : a; }
+
+// Rows up to this size pass through a stage in shared memory on their way out. Longer ones would take so much
+// of it that fewer threads ran.
+constexpr unsigned LARGEST_STAGED = 128;
 
 // A vector argument. It converts to whichever pointer to pointers the kernel takes.
 template <class T, int Slots> struct Pointers {
@@ -37,27 +57,98 @@ __device__ inline void atomic_add(long *sum, long term) { atomic_add_64(sum, ter
 __device__ inline void atomic_add(long long *sum, long long term) { atomic_add_64(sum, term); }
 __device__ inline void atomic_add(unsigned long *sum, unsigned long term) { atomic_add_64(sum, term); }
 
-// Adds each thread's increment to its row. A whole warp must call it; a thread with nothing to add passes row -1.
-//
+// A row, and the lanes that add to it.
+struct alignas(8) Target {
+  Lanes lanes;
+  int row;
+};
+
+// A warp's increments in shared memory.
+template <class T, int Dim> struct Increments {
+  Target targets[WARP];
+  T of_lane[WARP][Dim | 1]; // an odd length spreads rows over the banks
+
+  __device__ void put(const Row<T, Dim> &increment) {
+    for (int component = 0; component < Dim; ++component) of_lane[lane()][component] = increment.values[component];
+  }
+
+  __device__ T sum(Lanes lanes, unsigned component) const {
+    T sum = of_lane[lowest(lanes)][component];
+    while (lanes &= lanes - 1) sum += of_lane[lowest(lanes)][component];
+    return sum;
+  }
+};
+
+template <class T, int Dim>
+constexpr unsigned STAGE_TO_ADD = sizeof(Row<T, Dim>) <= LARGEST_STAGED ? sizeof(Increments<T, Dim>) : 0;
+
+// Lanes with the same row as this one, and all of them unless another row has the same low bits. Each lane is in one group.
+__device__ inline Lanes lanes_with(int row) {
+  Lanes alike = ballot(true);
+#pragma unroll
+  for (unsigned bit = 1; bit < 256; bit *= 2) {
+    const Lanes set = ballot(row & bit);
+    alike &= row & bit ? set : ~set;
+  }
+  const bool matches = shuffle(row, lowest(alike)) == row;
+  const Lanes matching = ballot(matches);
+  return matches ? alike & matching : Lanes(1) << lane();
+}
+
+// Where many neighbouring elements share a row, as edges of tetrahedra do, this leaves far fewer atomics.
+template <class T, int Dim, bool Soa>
+__device__ inline void add_merged(const Table<T, Dim, Soa> &table, int row, Increments<T, Dim> &staged) {
+  const Lanes mine = lanes_with(row);
+  const bool leads = row >= 0 && lowest(mine) == lane();
+  const Lanes leaders = ballot(leads);
+  if (leads) staged.targets[count(leaders & ((Lanes(1) << lane()) - 1))] = {mine, row};
+  sync_warp();
+  const auto add = [&](const Target target, unsigned component) {
+    atomic_add(table.at(target.row, component), staged.sum(target.lanes, component));
+  };
+  if constexpr (Soa) {
+    for (unsigned component = 0; component < Dim && lane() < count(leaders); ++component) add(staged.targets[lane()], component);
+  } else {
+#pragma unroll 1
+    for (unsigned value = lane(); value / Dim < count(leaders); value += WARP) add(staged.targets[value / Dim], value % Dim);
+  }
+}
+
 // Atomics are limited by the number of 32-byte sectors that each instruction touches. So a warp turns its AoS rows round,
 // and neighbouring lanes add neighbouring values of one row.
 template <class T, int Dim, bool Soa>
-__device__ inline void add_rows(const Table<T, Dim, Soa> &table, int row, const Row<T, Dim> &increment, char *stage) {
-  if constexpr (Soa || Dim == 1 || sizeof increment > LARGEST_STAGED) {
-    for (int component = 0; component < Dim && row >= 0; ++component)
-      atomic_add(table.at(row, component), increment.values[component]);
-  } else {
-    auto *staged = reinterpret_cast<T(*)[Dim | 1]>(stage);  // an odd length spreads rows over the banks
-    for (int component = 0; component < Dim; ++component) staged[lane()][component] = increment.values[component];
-    sync_warp();
+__device__ inline void add_turned(const Table<T, Dim, Soa> &table, int row, const Increments<T, Dim> &staged) {
+  sync_warp();
 #pragma unroll
-    for (unsigned round = 0; round < Dim; ++round) {
-      const unsigned value = round * WARP + lane(), source = value / Dim, component = value % Dim;
-      const int target = shuffle(row, source);
-      if (target >= 0) atomic_add(table.at(target, component), staged[source][component]);
-    }
-    sync_warp();
+  for (unsigned round = 0; round < Dim; ++round) {
+    const unsigned value = round * WARP + lane(), source = value / Dim, component = value % Dim;
+    const int target = shuffle(row, source);
+    if (target >= 0) atomic_add(table.at(target, component), staged.of_lane[source][component]);
   }
+}
+
+// Adds each thread's increment to its row. A whole warp must call it; a thread with nothing to add passes row -1.
+template <class T, int Dim, bool Soa>
+__device__ inline void add_rows(const Table<T, Dim, Soa> &table, int row, const Row<T, Dim> &increment, char *stage,
+                                bool merges) {
+  if constexpr (STAGE_TO_ADD<T, Dim> > 0) {
+    if (merges || (!Soa && Dim > 1)) {
+      auto &staged = *reinterpret_cast<Increments<T, Dim> *>(stage);
+      staged.put(increment);
+      merges ? add_merged(table, row, staged) : add_turned(table, row, staged);
+      return sync_warp();
+    }
+  }
+  for (int component = 0; component < Dim && row >= 0; ++component)
+    atomic_add(table.at(row, component), increment.values[component]);
+}
+
+// The same for a thread whose colour gives it the row to itself.
+template <class T, int Dim, bool Soa>
+__device__ inline void add_alone(const Table<T, Dim, Soa> &table, int row, const Row<T, Dim> &increment) {
+  Row<T, Dim> sum = table.load(row);
+  for (int component = 0; component < Dim; ++component) sum.values[component] += increment.values[component];
+  table.store(row, sum);
 }
 
 // ---- Stores
@@ -65,6 +156,9 @@ __device__ inline void add_rows(const Table<T, Dim, Soa> &table, int row, const 
 template <unsigned Bytes> struct alignas(Bytes) Piece { int words[Bytes / sizeof(int)]; };
 template <> struct Piece<2> { short word; };
 template <> struct Piece<1> { char word; };
+
+template <class T, int Dim, bool Soa, unsigned Bytes = sizeof(Row<T, Dim>)>
+constexpr unsigned STAGE_TO_STORE = Soa || Dim == 1 || Bytes == row_alignment(Bytes) || Bytes > LARGEST_STAGED ? 0 : WARP * Bytes;
 
 // Stores each thread's own row, unless that is `end` or beyond. A whole warp must call it.
 //
@@ -75,7 +169,7 @@ __device__ inline void store_rows(const Table<T, Dim, Soa> &table, unsigned row,
                                   char *stage) {
   using Part = Piece<row_alignment(sizeof copy)>;
   constexpr unsigned PARTS = sizeof copy / sizeof(Part);
-  if constexpr (Soa || Dim == 1 || PARTS == 1 || sizeof copy > LARGEST_STAGED) {
+  if constexpr (STAGE_TO_STORE<T, Dim, Soa> == 0) {
     if (row < end) table.store(row, copy);
   } else {
     const Part *staged = reinterpret_cast<Part *>(stage);
@@ -135,9 +229,9 @@ template <class Record> __device__ inline Record load_shared_with_others(const R
 }
 
 // Folds a block's records into its first thread's. `spill` is for records too large for shared memory.
-template <unsigned Threads, class Record>
-__device__ inline void fold_block(Record &mine, const Record &start, Record *spill) {
-  constexpr unsigned WARPS = Threads / WARP;
+template <class Record>
+__device__ static inline void fold_block(Record &mine, const Record &start, Record *spill) {
+  constexpr unsigned WARPS = THREADS / WARP;
   constexpr bool small = sizeof(Record) <= 512;
   alignas(16) __shared__ char shared[small ? WARPS * sizeof(Record) : 1];
   Record *of_warp = small ? reinterpret_cast<Record *>(shared) : spill;
@@ -148,14 +242,22 @@ __device__ inline void fold_block(Record &mine, const Record &start, Record *spi
     for (unsigned warp = 1; warp < WARPS; ++warp) mine.fold(of_warp[warp], start);
 }
 
+// Each word of the total travels with the ticket, so that the host can use it at once, and no fence is needed.
+template <class Record> __device__ inline void publish(const Launch &launch, const Record &total) {
+  Words<Record> words;
+  memcpy(&words, &total, sizeof words);
+  volatile unsigned long long *result = launch.result;
+  for (const unsigned word : words.at) *result++ = static_cast<unsigned long long>(launch.ticket) << 32 | word;
+}
+
 // Folds all threads' records. The block that finishes last does the rest, and writes the total where the host reads it.
-template <unsigned Threads, class Record>
-__device__ inline void finish(const Launch &launch, Record mine, const Record &start) {
+template <class Record>
+__device__ static inline void finish(const Launch &launch, Record mine, const Record &start) {
   if (launch.outcome == DISCARD) return;
   Record *total = reinterpret_cast<Record *>(launch.scratch), *of_block = total + 1;
-  Record *spill = of_block + gridDim.x + blockIdx.x * (Threads / WARP);
+  Record *spill = of_block + gridDim.x + blockIdx.x * (THREADS / WARP);
   __shared__ bool last;
-  fold_block<Threads>(mine, start, spill);
+  fold_block(mine, start, spill);
   if (threadIdx.x == 0) {
     of_block[blockIdx.x] = mine;
     __threadfence();
@@ -165,11 +267,12 @@ __device__ inline void finish(const Launch &launch, Record mine, const Record &s
   if (!last) return;
   __threadfence();
   mine = threadIdx.x == 0 && launch.outcome == CONTINUE ? *total : start;
-  for (unsigned block = threadIdx.x; block < gridDim.x; block += Threads)
+  for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
     mine.fold(load_shared_with_others(of_block + block), start);
-  fold_block<Threads>(mine, start, spill);
+  fold_block(mine, start, spill);
   if (threadIdx.x == 0) {
-    *total = *reinterpret_cast<Record *>(launch.result) = mine;
+    publish(launch, mine);
+    *total = mine;
     *launch.finished = 0;
   }
 }

@@ -4,9 +4,12 @@
 mod emit;
 mod launch;
 mod pack;
+mod shape;
+mod walk;
 
-pub use launch::{Launch, LoopProgram, Outcome, Table};
+pub use launch::{Launch, LoopProgram, Outcome, Table, Tile};
 pub use pack::{PackSegment, pack_launches, pack_source};
+pub use shape::{Schedule, Shape, tuning};
 
-/// The threads in a block.
+/// The threads in most blocks.
 pub const BLOCK_THREADS: usize = 128;

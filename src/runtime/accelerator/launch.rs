@@ -5,13 +5,16 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
+use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
 use super::super::loops::{Loop, Stopwatch};
+use super::total::Total;
+use super::trial::Trial;
 use super::{Accelerator, DeviceCode};
 use crate::base::{Result, SetId};
-use crate::device::source::{BLOCK_THREADS, Launch, LoopProgram, Outcome};
-use crate::device::{Buffer, Event, Grid, Kernel, Memory};
+use crate::device::source::{Launch, LoopProgram, Outcome, Schedule};
+use crate::device::{Buffer, Device, Event, Grid, Kernel, Memory};
 use crate::mesh::layout::Sweep;
 use crate::mesh::{Mesh, Sizes};
 use crate::pattern::Pattern;
@@ -25,27 +28,37 @@ const SCRATCH_BUDGET: usize = 64 << 20;
 struct Loaded {
     program: LoopProgram,
     kernel: Box<dyn Kernel>,
+    /// The blocks that the device runs at once.
+    resident_blocks: usize,
     /// The most blocks in a launch. A reduction takes as many as run at once, so that few records need folding.
     most_blocks: usize,
     constants: RefCell<Vec<u8>>,
+    trials: RefCell<FxHashMap<SetId, Trial>>,
+    merges: Option<usize>,
 }
 
-/// One section's elements by colour, on the device, and its launches.
+/// One section's elements or tiles by colour, on the device, and its launches.
 struct Colouring {
     order: Box<dyn Buffer>,
     waves: Vec<Wave>,
+}
+
+impl Colouring {
+    fn upload(device: &dyn Device, DevicePlan { order, waves }: DevicePlan<impl Pod>) -> Result<Self> {
+        Ok(Self { order: device.upload(bytemuck::cast_slice(&order))?, waves })
+    }
 }
 
 /// What device loops keep from call to call.
 #[derive(Default)]
 pub struct Loops {
     kernels: FxHashMap<usize, FxHashMap<Pattern, Rc<Loaded>>>,
-    plans: FxHashMap<(SetId, Reach, Vec<Column>), Rc<[Colouring]>>,
+    plans: FxHashMap<(SetId, Reach, Vec<Column>, Schedule), Rc<[Colouring]>>,
     sweep: Sweep,
     values: Option<Box<dyn Buffer>>,
     finished: Option<Box<dyn Buffer>>,
     scratch: Option<Box<dyn Buffer>>,
-    result: Option<Box<dyn Buffer>>,
+    total: Total,
 }
 
 impl Loops {
@@ -58,12 +71,12 @@ impl Loops {
 pub struct Run {
     loaded: Rc<Loaded>,
     colourings: Option<Rc<[Colouring]>>,
+    set: SetId,
     sizes: Sizes,
     reach: Reach,
-    /// The part of each launch's description that they all share.
+    /// The description of the last launch, or what all will share.
     launch: Launch,
     parameter: Vec<u8>,
-    has_total: bool,
     timed_until: Option<Event>,
 }
 
@@ -86,12 +99,15 @@ impl Accelerator {
             loaded.constants.replace(code.constants.clone());
         }
         Ok(Run {
-            colourings: if loaded.program.coloured { Some(self.colourings(mesh, call, pattern, watch)?) } else { None },
+            colourings: match loaded.program.shape.schedule {
+                Schedule::Free => None,
+                schedule => Some(self.colourings(mesh, call, pattern, schedule, watch)?),
+            },
+            set: call.set,
             sizes: mesh[call.set].sizes,
             reach: call.reach(),
             launch: self.room_for_reductions(&loaded)?,
             parameter: self.parameter(mesh, call, pattern, &loaded.program, start)?,
-            has_total: false,
             timed_until: self.clock.start(&*self.device, id)?,
             loaded,
         })
@@ -101,13 +117,16 @@ impl Accelerator {
         if let Some(loaded) = self.loops.kernels.get(&code.id).and_then(|kernels| kernels.get(pattern)) {
             return Ok(Rc::clone(loaded));
         }
-        let (start, program) = (Instant::now(), LoopProgram::new(pattern));
+        let (start, program) = (Instant::now(), LoopProgram::new(pattern, self.increments));
         let kernel = self.load(&program.source(code.source, code.constants.len()))?;
+        let resident_blocks = kernel.resident_blocks(program.shape.threads)?;
         let most_blocks = match program.reduces() {
-            true => kernel.resident_blocks(BLOCK_THREADS)?.min(SCRATCH_BUDGET / program.scratch_bytes(1)).max(1),
+            true => resident_blocks.min(SCRATCH_BUDGET / program.scratch_bytes(1)).max(1),
             false => usize::MAX,
         };
-        let loaded = Rc::new(Loaded { program, kernel, most_blocks, constants: RefCell::default() });
+        let (constants, trials) = Default::default();
+        let merges = crate::device::source::tuning("merges");
+        let loaded = Rc::new(Loaded { program, kernel, resident_blocks, most_blocks, constants, trials, merges });
         self.loops.kernels.entry(code.id).or_default().insert(pattern.clone(), Rc::clone(&loaded));
         watch.planning += start.elapsed();
         Ok(loaded)
@@ -118,17 +137,20 @@ impl Accelerator {
         mesh: &Mesh,
         call: &Loop<'_>,
         pattern: &Pattern,
+        schedule: Schedule,
         watch: &mut Stopwatch,
     ) -> Result<Rc<[Colouring]>> {
-        let key = (call.set, call.reach(), call.contested_columns(mesh, pattern));
+        let key = (call.set, call.reach(), call.contested_columns(mesh, pattern), schedule);
         if let Some(colourings) = self.loops.plans.get(&key) {
             return Ok(Rc::clone(colourings));
         }
         let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, &key.2));
         let colour = |section: Section| {
-            let DevicePlan { order, waves } =
-                DevicePlan::new(section.elements(mesh[call.set].sizes, key.1), &conflicts);
-            Ok(Colouring { order: self.device.upload(bytemuck::cast_slice(&order))?, waves })
+            let elements = section.elements(mesh[call.set].sizes, key.1);
+            match schedule {
+                Schedule::BlockColours => Colouring::upload(&*self.device, DevicePlan::of_tiles(elements, &conflicts)),
+                _ => Colouring::upload(&*self.device, DevicePlan::of_elements(elements, &conflicts)),
+            }
         };
         let colourings: Rc<[Colouring]> = Section::ALL.into_iter().map(colour).collect::<Result<_>>()?;
         self.loops.plans.insert(key, Rc::clone(&colourings));
@@ -140,12 +162,12 @@ impl Accelerator {
         if !program.reduces() {
             return Ok(Launch::default());
         }
-        let (device, Loops { finished, scratch, result, .. }) = (&*self.device, &mut self.loops);
+        let (device, Loops { finished, scratch, total, .. }) = (&*self.device, &mut self.loops);
         let counter = finished.take().map_or_else(|| device.upload(&0u32.to_ne_bytes()), Ok)?;
         Ok(Launch {
             finished: finished.insert(counter).address(),
             scratch: device.reserve(scratch, program.scratch_bytes(*most_blocks), Memory::Device)?.address(),
-            result: device.reserve(result, program.result_bytes(), Memory::Mapped)?.address(),
+            result: total.clear(device, program.result_words())?,
             ..Launch::default()
         })
     }
@@ -172,33 +194,32 @@ impl Accelerator {
             return Ok(program.parameter(&columns, &tables, &values));
         }
         let buffer = self.device.reserve(&mut self.loops.values, values.len(), Memory::Device)?;
-        buffer.write(0, &values)?;
+        buffer.queue_write(0, &values)?;
         Ok(program.parameter(&columns, &tables, &buffer.address().to_ne_bytes()))
     }
 
     /// Queues one section.
     pub fn launch(&mut self, run: &mut Run, section: Section) -> Result<()> {
-        match run.colourings.clone() {
-            None => {
-                let elements = section.elements(run.sizes, run.reach);
-                run.launch.backwards = self.loops.sweep.turn(elements.len(), run.loaded.program.is_flat()).into();
-                run.launch(section, elements, false)
-            }
-            Some(colourings) => {
-                let Colouring { order, waves } = &colourings[section as usize];
-                run.launch.order = order.address();
-                waves.iter().try_for_each(|wave| run.launch(section, wave.positions.clone(), wave.serial))
-            }
+        if let Some(colourings) = run.colourings.clone() {
+            let Colouring { order, waves } = &colourings[section as usize];
+            run.launch.plan = order.address();
+            return waves.iter().try_for_each(|wave| run.launch(section, wave.positions.clone(), wave.serial));
         }
+        let (elements, loaded) = (section.elements(run.sizes, run.reach), Rc::clone(&run.loaded));
+        run.launch.backwards = self.loops.sweep.turn(elements.len(), loaded.program.is_flat()).into();
+        if section != Section::Core || elements.is_empty() || !loaded.program.has_atomics() {
+            return run.launch(section, elements, false);
+        }
+        loaded.trials.borrow_mut().entry(run.set).or_default().run(&*self.device, |merges| {
+            run.launch.merges = loaded.merges.map_or(merges, |forced| forced == 1).into();
+            run.launch(section, elements, false)
+        })
     }
 
     /// Ends a call. If it has reduced anything, waits for the total and returns it.
-    pub fn finish_loop(&self, run: Run) -> Result<Option<Vec<u8>>> {
+    pub fn finish_loop(&mut self, run: Run) -> Result<Option<Vec<u8>>> {
         run.timed_until.map_or(Ok(()), |event| self.device.record(event))?;
-        let Some(result) = self.loops.result.as_ref().filter(|_| run.has_total) else { return Ok(None) };
-        self.device.synchronize()?;
-        let mut total = vec![0; run.loaded.program.result_bytes()];
-        result.read(0, &mut total).map(|()| Some(total))
+        (run.launch.ticket > 0).then(|| self.loops.total.collect(&*self.device, run.launch.ticket)).transpose()
     }
 }
 
@@ -207,22 +228,26 @@ impl Run {
         if positions.is_empty() {
             return Ok(());
         }
-        let blocks = if serial { 1 } else { positions.len().div_ceil(BLOCK_THREADS).min(self.loaded.most_blocks) };
-        let outcome = match section {
-            _ if !self.loaded.program.reduces() => Outcome::Discard,
-            Section::Exec => Outcome::Discard,
-            _ if std::mem::replace(&mut self.has_total, true) => Outcome::Continue,
-            _ => Outcome::Start,
+        let Loaded { program, kernel, resident_blocks, most_blocks, .. } = &*self.loaded;
+        let batch = program.shape.batch_for(positions.len(), *resident_blocks);
+        let is_one_each = serial || program.shape.schedule == Schedule::BlockColours;
+        let of_a_block = if is_one_each { 1 } else { batch * program.shape.threads };
+        let blocks = if serial { 1 } else { positions.len().div_ceil(of_a_block).min(*most_blocks) };
+        let outcome = match self.launch.ticket {
+            _ if !program.reduces() || section == Section::Exec => Outcome::Discard,
+            0 => Outcome::Start,
+            _ => Outcome::Continue,
         };
-        let workers = if serial { 1 } else { blocks * BLOCK_THREADS } as u32;
-        let launch = Launch {
+        self.launch = Launch {
             begin: positions.start as u32,
             end: positions.end as u32,
-            workers,
+            step: (blocks * of_a_block) as u32,
+            ticket: self.launch.ticket + u32::from(outcome != Outcome::Discard),
             outcome: outcome as u16,
+            batch: batch as u16,
             ..self.launch
         };
-        self.parameter[..size_of::<Launch>()].copy_from_slice(bytemuck::bytes_of(&launch));
-        self.loaded.kernel.launch(Grid { blocks, block_threads: BLOCK_THREADS }, &self.parameter)
+        self.parameter[..size_of::<Launch>()].copy_from_slice(bytemuck::bytes_of(&self.launch));
+        kernel.launch_early(Grid { blocks, block_threads: program.shape.threads }, &self.parameter)
     }
 }

@@ -4,10 +4,12 @@ mod clock;
 mod halos;
 mod launch;
 mod mirrors;
+mod total;
+mod trial;
 
 use std::path::PathBuf;
 
-use crate::base::{Options, Result};
+use crate::base::{Increments, Options, Result};
 use crate::device::source::{LoopProgram, pack_source};
 use crate::device::{Builder, Device, Kernel};
 use crate::pattern::Pattern;
@@ -30,6 +32,7 @@ pub struct Accelerator {
     /// Made when it is first needed: programs that bring compiled kernels run without a compiler.
     builder: Option<Builder>,
     cache_folder: Option<PathBuf>,
+    increments: Increments,
     mirrors: mirrors::Mirrors,
     halos: halos::Packer,
     loops: launch::Loops,
@@ -42,6 +45,7 @@ impl Accelerator {
         Self {
             builder: None,
             cache_folder: options.cache_dir.clone(),
+            increments: options.gpu_increments,
             mirrors: Default::default(),
             halos: Default::default(),
             loops: Default::default(),
@@ -70,7 +74,7 @@ impl Accelerator {
     /// Starts compiling, on up to `threads` threads.
     pub fn prepare(&mut self, kernels: &[(DeviceCode<'_>, Pattern)], with_halos: bool, threads: usize) -> Result<()> {
         let source = |(code, pattern): &(DeviceCode<'_>, Pattern)| {
-            LoopProgram::new(pattern).source(code.source, code.constants.len())
+            LoopProgram::new(pattern, self.increments).source(code.source, code.constants.len())
         };
         let sources: Vec<String> = kernels.iter().map(source).chain(with_halos.then(pack_source)).collect();
         if !sources.is_empty() {

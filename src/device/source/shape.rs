@@ -1,0 +1,109 @@
+//! How a loop's elements are dealt to a device's threads. It follows from the loop's pattern alone.
+
+use super::BLOCK_THREADS;
+use crate::base::Increments;
+use crate::mesh::layout;
+use crate::pattern::Pattern;
+
+/// A thread must have about this many bytes on their way to keep the memory busy.
+const BATCH_BYTES: usize = 96;
+const LARGEST_BATCH: usize = 4;
+
+/// A setting of `LOP2_TEST_TUNING`, such as `batch=2`.
+pub fn tuning(name: &str) -> Option<usize> {
+    let settings = std::env::var("LOP2_TEST_TUNING").ok()?;
+    settings.split(',').find_map(|setting| setting.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
+}
+
+/// What keeps elements that write to one row apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Schedule {
+    /// Atomics, if anything must. One launch runs them all.
+    Free,
+    /// A launch for each colour of blocks, whose threads then add their increments one colour at a time.
+    BlockColours,
+    /// A launch for each colour of elements.
+    ElementColours,
+}
+
+/// The form of a loop's launches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// How conflicts are avoided.
+    pub schedule: Schedule,
+    /// The threads in a block.
+    pub threads: usize,
+    /// The most elements that a thread takes at once.
+    pub batch: usize,
+}
+
+impl Shape {
+    pub(super) fn of(pattern: &Pattern, increments: Increments, reduces: bool) -> Self {
+        let schedule = match increments {
+            _ if pattern.needs_colours() => Schedule::ElementColours,
+            Increments::Colour if pattern.has_contested_dats() => Schedule::BlockColours,
+            _ => Schedule::Free,
+        };
+        if schedule != Schedule::Free {
+            return Self { schedule, threads: BLOCK_THREADS, batch: 1 };
+        }
+        let batch = (tuning("bytes").unwrap_or(BATCH_BYTES) / bytes_of_an_element(pattern).max(1))
+            .clamp(1, tuning("batch").unwrap_or(LARGEST_BATCH));
+        // So many small blocks would run at once that folding their records took as long as the loop.
+        let threads = match reduces && batch > 1 {
+            true => tuning("light").unwrap_or(2 * BLOCK_THREADS),
+            false => tuning("threads").unwrap_or(BLOCK_THREADS),
+        };
+        Self { schedule, threads, batch }
+    }
+
+    /// The batch for a launch of `elements`: none so large that part of the device, which runs `resident` blocks at once,
+    /// would stand idle.
+    pub fn batch_for(&self, elements: usize, resident: usize) -> usize {
+        elements.div_ceil(resident * self.threads).clamp(1, self.batch)
+    }
+}
+
+/// The size of an element's rows and map entries.
+fn bytes_of_an_element(pattern: &Pattern) -> usize {
+    let rows = pattern.dats().map(|(_, arg)| layout::extent(arg.rows(), arg.row_bytes()));
+    let firsts = pattern.0.iter().enumerate().filter(|(position, arg)| arg.indirect && arg.same_entry_as == *position);
+    rows.chain(firsts.map(|(_, arg)| arg.rows() * size_of::<i32>())).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Access::{self, *};
+    use crate::pattern::{ArgPattern, Kind};
+
+    /// Doubles; each item is a dim, whether the argument is indirect, and the access.
+    fn pattern(args: &[(usize, bool, Access)]) -> Pattern {
+        let arg = |(position, &(dim, indirect, access)): (usize, &(usize, bool, Access))| ArgPattern {
+            dim,
+            indirect,
+            access,
+            value_bytes: 8,
+            atomic: true,
+            ..ArgPattern::new(Kind::Dat, position)
+        };
+        Pattern(args.iter().enumerate().map(arg).collect())
+    }
+
+    #[test]
+    fn the_setting_colours_only_loops_that_would_use_atomics() {
+        let schedules = |args: &[_]| {
+            [Increments::Atomic, Increments::Colour].map(|setting| Shape::of(&pattern(args), setting, false).schedule)
+        };
+        assert_eq!(schedules(&[(3, true, Increment)]), [Schedule::Free, Schedule::BlockColours]);
+        assert_eq!(schedules(&[(3, true, Read), (3, false, Increment)]), [Schedule::Free; 2]);
+        assert_eq!(schedules(&[(3, true, Increment), (1, true, ReadWrite)]), [Schedule::ElementColours; 2]);
+    }
+
+    #[test]
+    fn short_rows_go_in_batches_once_the_device_is_full() {
+        let light = Shape::of(&pattern(&[(1, false, Read); 2]), Increments::Atomic, false);
+        assert_eq!([1, 1280, 1281, 1 << 20].map(|elements| light.batch_for(elements, 10)), [1, 1, 2, LARGEST_BATCH]);
+        assert_eq!(Shape::of(&pattern(&[(5, true, Read); 2]), Increments::Atomic, false).batch, 1);
+    }
+}

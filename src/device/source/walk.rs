@@ -1,0 +1,222 @@
+//! Writes `run`, in which a device thread finds its elements, loads their rows, calls the kernel, and stores the results.
+
+use super::emit::{beats, columns, row_type};
+use super::launch::LoopProgram;
+use super::shape::Schedule;
+use crate::base::Access;
+use crate::pattern::{ArgPattern, Field, Kind, Pattern};
+
+/// A longer AoS row would not stay in registers, so the kernel gets it in place.
+const LARGEST_COPIED_ROW: usize = 256;
+
+/// The statements of `run`, by where they stand.
+struct Body<'a> {
+    program: &'a LoopProgram,
+    /// Once for each thread.
+    start: Vec<String>,
+    /// For a batch of elements, so that all their loads are under way together.
+    fetch: Vec<String>,
+    /// For the batch's element `k`, on all threads of a warp.
+    declare: Vec<String>,
+    /// Before and after the kernel, on threads that have an element.
+    before: Vec<String>,
+    after: Vec<String>,
+    /// After that, on all threads of a warp.
+    together: Vec<String>,
+    /// On the threads of one colour at a time.
+    by_colour: Vec<String>,
+    /// The sizes of what a warp passes through shared memory.
+    stages: Vec<String>,
+}
+
+pub fn run(program: &LoopProgram) -> Vec<String> {
+    let body = Body::of(program);
+    let stage_bytes = body.stages.iter().fold("16".to_owned(), |most, bytes| format!("larger({most}, {bytes})"));
+    let mut each = body.declare;
+    each.extend(block(&format!("if ({})", has_element(program)), [body.before, body.after].concat()));
+    each.extend(body.together);
+    if !body.by_colour.is_empty() {
+        let mut turn = block("if (at[k] < end && tile.colour[threadIdx.x] == colour)", body.by_colour);
+        turn.push("__syncthreads();".to_owned());
+        each.extend(block("for (unsigned colour = 0; colour < tile.colours; ++colour)", turn));
+    }
+    let (head, bounds) = passes(program);
+    let mut pass = [vec![bounds.to_owned()], body.fetch, vec!["#pragma unroll".to_owned()]].concat();
+    pass.extend(block(&format!("for (unsigned k = 0; k < {}; ++k)", program.shape.batch), each));
+
+    let mut lines = vec![
+        format!("alignas(16) __shared__ char stages[THREADS / WARP][{stage_bytes}];"),
+        "char *stage = stages[threadIdx.x / WARP];".to_owned(),
+        "take_turn();".to_owned(),
+    ];
+    lines.extend(body.start);
+    lines.extend(block(&head, pass));
+    lines.extend(program.reduces().then(|| "finish(p.launch, mine, values.start);".to_owned()));
+    block("__device__ static inline void run(const Parameter &p)", lines)
+}
+
+fn block(head: &str, lines: Vec<String>) -> Vec<String> {
+    let inside = lines.into_iter().map(|line| format!("  {line}"));
+    [format!("{head} {{")].into_iter().chain(inside).chain(["}".to_owned()]).collect()
+}
+
+/// What gives a thread its batches, and the statement that completes the bounds `first` and `end` of each.
+fn passes(program: &LoopProgram) -> (String, &'static str) {
+    let batch = if program.shape.batch > 1 { "p.launch.batch" } else { "1" };
+    let first = format!("unsigned first = p.launch.begin + thread_number(p.launch.backwards, {batch})");
+    let to_the_end = "const unsigned end = p.launch.end;";
+    match program.shape.schedule {
+        Schedule::BlockColours => (
+            "for (unsigned place = p.launch.begin + blockIdx.x; place < p.launch.end; place += gridDim.x)".to_owned(),
+            "const Tile &tile = static_cast<const Tile *>(p.launch.plan)[place]; \
+             const unsigned first = tile.begin + threadIdx.x, end = tile.end;",
+        ),
+        // A loop would cost these registers.
+        _ if program.is_flat() => (format!("if (const {first}; first - lane() < p.launch.end)"), to_the_end),
+        _ => (format!("for ({first}; first - lane() < p.launch.end; first += p.launch.step)"), to_the_end),
+    }
+}
+
+fn has_element(program: &LoopProgram) -> &'static str {
+    match program.shape.schedule {
+        // One thread runs a serial wave.
+        Schedule::ElementColours => "at[k] < end && thread_number() < p.launch.step",
+        _ => "at[k] < end",
+    }
+}
+
+/// The array of the rows that one of an argument's slots names.
+fn rows_of(arg: &ArgPattern, slot: usize) -> String {
+    if arg.indirect { format!("entry{}_{slot}", arg.same_entry_as) } else { "n".to_owned() }
+}
+
+impl<'a> Body<'a> {
+    fn of(program: &'a LoopProgram) -> Self {
+        let [start, fetch, declare, before, after, together, by_colour, stages] = Default::default();
+        let mut body = Self { program, start, fetch, declare, before, after, together, by_colour, stages };
+        let values = if program.has_inline_values() { "p.values" } else { "*p.values" };
+        body.start.push(format!("const Values &values = {values};"));
+        body.start.extend(program.reduces().then(|| "Record mine = values.start;".to_owned()));
+        body.find_rows();
+        let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
+        for Field { position, dim, rule, .. } in program.leaders() {
+            let improved = beats(*rule, &format!("mine.a{position}[c]"), &format!("before.a{position}[c]"));
+            body.after
+                .push(format!("for (int c = 0; c < {dim}; ++c) if ({improved}) mine.winner{position}[c] = n[k];"));
+        }
+        body.before.extend(program.leaders().next().map(|_| "const Record before = mine;".to_owned()));
+        body.before.push(format!("lop2_kernel({});", arguments.join(", ")));
+        body
+    }
+
+    /// Declares an array with an item for each element of the batch.
+    fn fetch(&mut self, declarator: &str, item: impl Fn(usize) -> String) {
+        let items: Vec<String> = (0..self.program.shape.batch).map(item).collect();
+        self.fetch.push(format!("{declarator}[] = {{{}}};", items.join(", ")));
+    }
+
+    fn find_rows(&mut self) {
+        self.fetch("const unsigned at", |k| {
+            if k == 0 { "first".into() } else { format!("in_batch(p.launch, first, {k})") }
+        });
+        let is_listed = self.program.shape.schedule == Schedule::ElementColours;
+        self.fetch("const int n", |k| match is_listed {
+            true => format!("static_cast<const int *>(p.launch.plan)[clamped(at[{k}], end)]"),
+            false => format!("clamped(at[{k}], end)"),
+        });
+        for (position, slot) in columns(self.program) {
+            self.fetch(&format!("const int entry{position}_{slot}"), |k| format!("p.column{position}_{slot}[n[{k}]]"));
+        }
+    }
+
+    /// Adds what an argument needs, and returns what the kernel gets for it.
+    fn argument(&mut self, position: usize) -> String {
+        let arg = &self.program.pattern.0[position];
+        let pointer = |slot: usize| match arg.kind {
+            Kind::Inactive => "nullptr".to_owned(),
+            Kind::Dat => self.dat_row(position, slot),
+            Kind::Global | Kind::Info(_) => self.global(position),
+            Kind::Index => {
+                self.before.push(format!("lop2_arg{position}_t a{position}_{slot} = {}[k];", rows_of(arg, slot)));
+                format!("&a{position}_{slot}")
+            }
+        };
+        let pointers = (0..arg.rows()).map(pointer).collect::<Vec<_>>().join(", ");
+        match arg.slots {
+            0 => pointers,
+            slots => format!("Pointers<lop2_arg{position}_t, {slots}>{{{{{pointers}}}}}"),
+        }
+    }
+
+    fn global(&mut self, position: usize) -> String {
+        if self.program.record.folded().any(|field| field.position == position) {
+            format!("mine.a{position}")
+        } else if self.program.is_read_in_place(position) {
+            format!("p.values->a{position}.values")
+        } else {
+            self.start.push(format!("auto a{position} = values.a{position};"));
+            format!("a{position}.values")
+        }
+    }
+
+    fn dat_row(&mut self, position: usize, slot: usize) -> String {
+        let (pattern, schedule) = (&self.program.pattern, self.program.shape.schedule);
+        let arg = &pattern.0[position];
+        let (table, rows, copy) = (format!("p.table{position}"), rows_of(arg, slot), format!("a{position}_{slot}"));
+        let is_alone = schedule == Schedule::ElementColours;
+        if arg.indirect && arg.access == Access::Increment && !is_alone {
+            self.declare.push(format!("{} {copy} = {{}};", row_type(position, arg)));
+            if schedule == Schedule::BlockColours {
+                self.by_colour.push(format!("add_alone({table}, {rows}[k], {copy});"));
+            } else {
+                self.stages.push(format!("STAGE_TO_ADD<lop2_arg{position}_t, {}>", arg.dim));
+                self.together
+                    .push(format!("add_rows({table}, at[k] < end ? {rows}[k] : -1, {copy}, stage, p.launch.merges);"));
+            }
+            return format!("{copy}.values");
+        }
+        if !arg.soa && (pattern.is_aliased(position) || arg.row_bytes() > LARGEST_COPIED_ROW) {
+            return format!("{table}.at({rows}[k])");
+        }
+        // A written row is loaded too, since the kernel may leave part of it; the compiler drops loads that it overwrites.
+        let loaded = if self.program.shape.batch > 1 {
+            let declarator = format!("{} loaded{position}_{slot}", row_type(position, arg));
+            self.fetch(&declarator, |k| format!("{table}.load({rows}[{k}])"));
+            format!("loaded{position}_{slot}[k]")
+        } else {
+            format!("{table}.load({rows}[k])")
+        };
+        if arg.access.writes() && !pattern.is_aliased(position) && !is_alone {
+            self.declare.push(format!("{} {copy};", row_type(position, arg)));
+            self.before.push(format!("{copy} = {loaded};"));
+            self.stages.push(format!("STAGE_TO_STORE<lop2_arg{position}_t, {}, {}>", arg.dim, arg.soa));
+            self.together.push(format!("store_rows({table}, at[k], end, {copy}, stage);"));
+            return format!("{copy}.values");
+        }
+        self.before.push(format!("auto {copy} = {loaded};"));
+        if pattern.is_aliased(position) {
+            return self.shared_copy(position, slot);
+        }
+        self.after.extend(arg.access.writes().then(|| format!("{table}.store({rows}[k], {copy});")));
+        format!("{copy}.values")
+    }
+
+    /// Arguments that name one row must share one copy of it: the first.
+    fn shared_copy(&mut self, position: usize, slot: usize) -> String {
+        let pattern = &self.program.pattern;
+        let (rows, copy) = (rows_of(&pattern.0[position], slot), format!("a{position}_{slot}"));
+        let choices: String = rows_of_dat(pattern, position)
+            .take_while(|&(at, other_slot, _)| (at, other_slot) < (position, slot))
+            .map(|(at, slot, other)| format!("{rows}[k] == {}[k] ? (void *)&a{at}_{slot} : ", rows_of(other, slot)))
+            .collect();
+        self.before.push(format!("auto *shared_{copy} = static_cast<decltype({copy}) *>({choices}(void *)&{copy});"));
+        self.after.push(format!("if (shared_{copy} == &{copy}) p.table{position}.store({rows}[k], {copy});"));
+        format!("shared_{copy}->values")
+    }
+}
+
+/// Every row that the kernel gets of the dat at `position`: by position, slot and argument.
+fn rows_of_dat(pattern: &Pattern, position: usize) -> impl Iterator<Item = (usize, usize, &ArgPattern)> {
+    let args = pattern.dats().filter(move |(_, arg)| arg.same_dat_as == pattern.0[position].same_dat_as);
+    args.flat_map(|(at, arg)| (0..arg.rows()).map(move |slot| (at, slot, arg)))
+}
