@@ -48,14 +48,14 @@ template <class T, int Slots> struct Pointers {
 
 // ---- Increments
 
-template <class T> __device__ inline void atomic_add(T *sum, T term) { atomicAdd(sum, term); }
-
-template <class T> __device__ inline void atomic_add_64(T *sum, T term) {
-  atomicAdd(reinterpret_cast<unsigned long long *>(sum), static_cast<unsigned long long>(term));
+// Kernels that return early, or add to part of a row, leave many zeros. Those need not touch memory.
+template <class T> __device__ inline void atomic_add(T *sum, T term) {
+  if (term == T()) return;
+  if constexpr (sizeof term == sizeof(long long) && T(0.5) == T())
+    atomicAdd(reinterpret_cast<unsigned long long *>(sum), static_cast<unsigned long long>(term));
+  else
+    atomicAdd(sum, term);
 }
-__device__ inline void atomic_add(long *sum, long term) { atomic_add_64(sum, term); }
-__device__ inline void atomic_add(long long *sum, long long term) { atomic_add_64(sum, term); }
-__device__ inline void atomic_add(unsigned long *sum, unsigned long term) { atomic_add_64(sum, term); }
 
 // A row, and the lanes that add to it.
 struct alignas(8) Target {
@@ -97,8 +97,7 @@ __device__ inline Lanes lanes_with(int row) {
 
 // Where many neighbouring elements share a row, as edges of tetrahedra do, this leaves far fewer atomics.
 template <class T, int Dim, bool Soa>
-__device__ inline void add_merged(const Table<T, Dim, Soa> &table, int row, Increments<T, Dim> &staged) {
-  const Lanes mine = lanes_with(row);
+__device__ inline void add_merged(const Table<T, Dim, Soa> &table, int row, Lanes mine, Increments<T, Dim> &staged) {
   const bool leads = row >= 0 && lowest(mine) == lane();
   const Lanes leaders = ballot(leads);
   if (leads) staged.targets[count(leaders & ((Lanes(1) << lane()) - 1))] = {mine, row};
@@ -128,14 +127,15 @@ __device__ inline void add_turned(const Table<T, Dim, Soa> &table, int row, cons
 }
 
 // Adds each thread's increment to its row. A whole warp must call it; a thread with nothing to add passes row -1.
+// `alike` is `lanes_with(row)` if `merges`.
 template <class T, int Dim, bool Soa>
 __device__ inline void add_rows(const Table<T, Dim, Soa> &table, int row, const Row<T, Dim> &increment, char *stage,
-                                bool merges) {
+                                bool merges, Lanes alike) {
   if constexpr (STAGE_TO_ADD<T, Dim> > 0) {
     if (merges || (!Soa && Dim > 1)) {
       auto &staged = *reinterpret_cast<Increments<T, Dim> *>(stage);
       staged.put(increment);
-      merges ? add_merged(table, row, staged) : add_turned(table, row, staged);
+      merges ? add_merged(table, row, alike, staged) : add_turned(table, row, staged);
       return sync_warp();
     }
   }

@@ -169,9 +169,7 @@ impl<'a> Body<'a> {
             if schedule == Schedule::BlockColours {
                 self.by_colour.push(format!("add_alone({table}, {rows}[k], {copy});"));
             } else {
-                self.stages.push(format!("STAGE_TO_ADD<lop2_arg{position}_t, {}>", arg.dim));
-                self.together
-                    .push(format!("add_rows({table}, at[k] < end ? {rows}[k] : -1, {copy}, stage, p.launch.merges);"));
+                self.add_atomically(position, slot);
             }
             return format!("{copy}.values");
         }
@@ -199,6 +197,20 @@ impl<'a> Body<'a> {
         }
         self.after.extend(arg.access.writes().then(|| format!("{table}.store({rows}[k], {copy});")));
         format!("{copy}.values")
+    }
+
+    fn add_atomically(&mut self, position: usize, slot: usize) {
+        let arg = &self.program.pattern.0[position];
+        let rows = rows_of(arg, slot);
+        let row = format!("at[k] < end ? {rows}[k] : -1");
+        let alike = format!("const Lanes with_{rows} = p.launch.merges ? lanes_with({row}) : 0;");
+        if !self.together.contains(&alike) {
+            self.together.push(alike);
+        }
+        self.stages.push(format!("STAGE_TO_ADD<lop2_arg{position}_t, {}>", arg.dim));
+        self.together.push(format!(
+            "add_rows(p.table{position}, {row}, a{position}_{slot}, stage, p.launch.merges, with_{rows});"
+        ));
     }
 
     /// Arguments that name one row must share one copy of it: the first.

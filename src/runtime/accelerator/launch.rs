@@ -1,6 +1,7 @@
 //! Launches a loop's kernel, section by section. The host waits only when the loop has a result for it.
 
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
@@ -210,7 +211,12 @@ impl Accelerator {
         if section != Section::Core || elements.is_empty() || !loaded.program.has_atomics() {
             return run.launch(section, elements, false);
         }
-        loaded.trials.borrow_mut().entry(run.set).or_default().run(&*self.device, |merges| {
+        let mut trials = loaded.trials.borrow_mut();
+        let trial = match trials.entry(run.set) {
+            Entry::Occupied(trial) => trial.into_mut(),
+            Entry::Vacant(slot) => slot.insert(Trial::new(&*self.device)?),
+        };
+        trial.run(&*self.device, |merges| {
             run.launch.merges = loaded.merges.map_or(merges, |forced| forced == 1).into();
             run.launch(section, elements, false)
         })

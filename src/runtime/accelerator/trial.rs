@@ -3,45 +3,44 @@
 use crate::base::Result;
 use crate::device::{Device, Event};
 
-/// A loop's first launches take the two ways in turn.
-const LAUNCHES: usize = 6;
+/// The launches at which a trial starts. The later ones mend a first that shared the GPU with other work.
+const STARTS: [u64; 3] = [0, 24, 400];
+/// The launches in a trial, which take the two ways in turn.
+const LENGTH: u64 = 4;
 /// Merging must win by more than the clock's noise.
 const MARGIN: f64 = 0.97;
 
 /// The times of one kernel on one set.
-#[derive(Default)]
 pub struct Trial {
-    events: Option<[Event; 2]>,
-    /// Of each launch that is over.
-    seconds: Vec<f64>,
+    launches: u64,
+    events: [Event; 2],
+    /// Whether the launch between the events merged, if it has not been counted yet.
+    unread: Option<bool>,
+    /// The shortest time without merging, and with.
+    best: [f64; 2],
 }
 
 impl Trial {
+    pub fn new(device: &dyn Device) -> Result<Self> {
+        let events = [device.new_event()?, device.new_event()?];
+        Ok(Self { launches: 0, events, unread: None, best: [f64::INFINITY; 2] })
+    }
+
     /// Calls `launch`, with whether it should merge.
     pub fn run(&mut self, device: &dyn Device, launch: impl FnOnce(bool) -> Result<()>) -> Result<()> {
-        if let Some([start, end]) = self.events.filter(|_| !self.is_over()) {
+        let ([start, end], number) = (self.events, self.launches);
+        self.launches += 1;
+        if let Some(merged) = self.unread.take() {
             device.wait(end)?;
-            self.seconds.push(device.seconds_between(start, end)?);
+            let best = &mut self.best[usize::from(merged)];
+            *best = best.min(device.seconds_between(start, end)?);
         }
-        if self.is_over() {
-            return launch(self.merges());
+        if !STARTS.iter().any(|&first| (first..first + LENGTH).contains(&number)) {
+            return launch(self.best[1] < MARGIN * self.best[0]);
         }
-        let [start, end] = match self.events {
-            Some(events) => events,
-            None => *self.events.insert([device.new_event()?, device.new_event()?]),
-        };
         device.record(start)?;
-        launch(self.merges())?;
+        launch(*self.unread.insert(number.is_multiple_of(2)))?;
         device.record(end)
-    }
-
-    fn is_over(&self) -> bool {
-        self.seconds.len() == LAUNCHES
-    }
-
-    fn merges(&self) -> bool {
-        let best = |first: usize| self.seconds[first..].iter().step_by(2).copied().fold(f64::INFINITY, f64::min);
-        if self.is_over() { best(0) < MARGIN * best(1) } else { self.seconds.len().is_multiple_of(2) }
     }
 }
 
@@ -51,23 +50,20 @@ mod tests {
     use crate::device::Emulated;
 
     #[test]
-    fn both_ways_are_tried_and_then_one_is_kept() {
-        let (device, mut trial, mut ways) = (Emulated::default(), Trial::default(), Vec::new());
-        for _ in 0..LAUNCHES + 3 {
-            let note = |merges| {
-                ways.push(merges);
-                Ok(())
-            };
-            trial.run(&device, note).unwrap();
+    fn both_ways_are_tried_and_the_faster_is_kept() {
+        // No launch beats a time below zero.
+        for (best, winner) in [([-1.0, 9.0], false), ([9.0, -1.0], true)] {
+            let device = Emulated::default();
+            let (mut trial, mut ways) = (Trial { best, ..Trial::new(&device).unwrap() }, Vec::new());
+            for _ in 0..7 {
+                let note = |merges| {
+                    ways.push(merges);
+                    Ok(())
+                };
+                trial.run(&device, note).unwrap();
+            }
+            assert_eq!(ways, [true, false, true, false, winner, winner, winner]);
+            assert!(trial.best.iter().all(|&seconds| seconds < 9.0), "both ways have been timed");
         }
-        assert_eq!(ways[..LAUNCHES], [true, false, true, false, true, false]);
-        assert_eq!(ways[LAUNCHES..], [trial.merges(); 3]);
-    }
-
-    #[test]
-    fn the_best_launch_of_each_way_decides() {
-        let merges = |seconds: [f64; LAUNCHES]| Trial { events: None, seconds: seconds.to_vec() }.merges();
-        assert!(merges([90.0, 2.0, 1.0, 2.0, 3.0, 2.0]));
-        assert!(!merges([1.0, 90.0, 1.0, 1.01, 1.0, 5.0]));
     }
 }

@@ -3,7 +3,7 @@
 //! libclang 14 does not say which operator a cursor is, so this goes by types and implicit casts: a value that is only
 //! read always passes through a cast first.
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, TypeKind};
 
 use super::{cursor, types};
 
@@ -82,7 +82,17 @@ fn escapes(path: &[Entity], handle: Handle, aliases: usize) -> bool {
         }
         (CallExpr, _) => is_passed_on(path, here, aliases),
         (VarDecl, _) => is_written_through(parent, aliases),
-        (kind, _) if cursor::is_cast(kind) => go_on(handle),
+        // libclang shows a list as written, without the casts that load its values.
+        (InitListExpr, _) => {
+            let outermost = above.iter().rev().take_while(|it| it.get_kind() == InitListExpr).last();
+            outermost.and_then(|list| cursor::type_of(*list)).is_none_or(types::holds_pointers)
+        }
+        (ForRangeStmt, Handle::Place) => parent.get_child(0).is_none_or(|item| {
+            cursor::type_of(item).is_none_or(types::holds_pointers) && is_written_through(item, aliases)
+        }),
+        (kind, _) if cursor::is_cast(kind) => {
+            cursor::type_of(parent).is_none_or(|ty| ty.get_kind() != TypeKind::Void) && go_on(handle)
+        }
         _ => true,
     }
 }

@@ -1,4 +1,5 @@
 // Ordinary C++: namespaces, templates, structs, constants, lambdas and macros.
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <type_traits>
@@ -116,6 +117,15 @@ void clear(double values[2]) { values[1] = 0; }
 double elsewhere(double);
 
 void reads_by_pointer(const double *x, double *y) { *y = *x + first(state); }
+void reads_in_lists(const double *x, double *y) {
+  const double both[][2] = {{state[0], *x}, {state[1]}};
+  (void)state;
+  for (const double each : state) y[1] += each;
+  for (auto &each : state) y[2] *= each;
+  *y = both[0][0] * both[1][0] + std::max({*x, state[1]});
+}
+void writes_in_a_range(const double *x, double *) { for (auto &each : state) each += *x; }
+void writes_from_a_list(const double *x, double *) { double *const both[] = {state, state + 1}; *both[1] = *x; }
 void declares_inside(const double *x, double *y) {
   extern double later;
   if (const double product = *x * later; product > 0) *y = product;
@@ -171,6 +181,9 @@ int main() {
   op_par_loop(rand() % 2 ? puns : precise, "", edges, ARGS);
 
   op_par_loop(reads_by_pointer, "lanes", edges, ARGS);
+  op_par_loop(reads_in_lists, "lanes", edges, ARGS);
+  op_par_loop(writes_in_a_range, "scalar serial", edges, ARGS);
+  op_par_loop(writes_from_a_list, "scalar serial", edges, ARGS);
   op_par_loop(declares_inside, "lanes", edges, ARGS);
   op_par_loop(writes_global, "scalar serial", edges, ARGS);
   op_par_loop(writes_by_pointer, "scalar serial", edges, ARGS);
