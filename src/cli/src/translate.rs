@@ -65,7 +65,8 @@ pub struct Arguments {
 struct Unneeded {
     #[arg(short, long, hide = true, action = ArgAction::Count)]
     verbose: u8,
-    #[arg(short, long, hide = true, aliases = ["multiprocess_parse", "regex-program-translator"], action = ArgAction::Count)]
+    #[arg(short, long, hide = true, action = ArgAction::Count)]
+    #[arg(aliases = ["multiprocess_parse", "regex-program-translator"])]
     dump: u8,
     #[arg(short, long, hide = true, aliases = ["extra-consts-list", "user-consts-module"])]
     config: Vec<String>,

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::syntax::ScopeId;
+use crate::emit::spell;
 use crate::number::{Number, Operator, Scalar};
 
 #[derive(Debug)]
@@ -193,6 +194,11 @@ impl Value {
         test(self) || self.operands.iter().any(|operand| operand.any(test))
     }
 
+    /// If so, it must not stand twice in one expression.
+    pub fn has_let(&self) -> bool {
+        self.any(&mut |part| matches!(part.op, Op::Let(_)))
+    }
+
     pub fn loads(&self, variable: &Variable) -> bool {
         matches!(&self.op, Op::Load(loaded) if **loaded == *variable)
     }
@@ -221,6 +227,11 @@ impl Value {
         // Not every GPU compiler can spell the numbers that are not finite.
         constant.filter(|number| number.as_real().is_finite()).map_or(self, Self::from)
     }
+}
+
+/// What follows an array's name in its declaration.
+pub fn dimensions(shape: &[usize]) -> String {
+    if shape.is_empty() { String::new() } else { format!("({})", spell::list(shape.iter().map(usize::to_string))) }
 }
 
 pub fn wider(a: Scalar, b: Scalar) -> Scalar {

@@ -6,7 +6,7 @@
 
 use super::convert::{Call, Conversion, Converted, Route, namespace};
 use super::dialect::Kinds;
-use super::flat::{Original, Variable};
+use super::flat::{Original, Variable, dimensions};
 use super::names::Names;
 use super::to_cpp;
 use crate::emit::spell;
@@ -17,10 +17,6 @@ pub struct Glue<'a> {
     pub tag: String,
     pub file_stem: String,
     pub conversion: &'a Conversion<'a>,
-}
-
-pub fn dimensions(shape: &[usize]) -> String {
-    if shape.is_empty() { String::new() } else { format!("({})", spell::list(shape.iter().map(usize::to_string))) }
 }
 
 fn copies<'c>(call: &'c Call) -> impl Iterator<Item = (&'c Variable, &'c Original, Route)> {

@@ -4,7 +4,7 @@ use super::dialect::Kinds;
 use super::flat::Routine;
 use super::lower::Lowerer;
 use super::names::Names;
-use super::syntax::{Action, Expr, Site, Statement, in_order};
+use super::syntax::{Action, Argument, Expr, Site, Statement, in_order};
 use crate::description::{Access, Arg, Role};
 use crate::number::Scalar;
 
@@ -22,7 +22,7 @@ pub struct Written<'a> {
 pub fn arguments<'a>(names: &'a Names<'a>, kinds: Kinds, site: &'a Site) -> Result<Vec<Written<'a>>, String> {
     let mut lowerer = Lowerer::new(names, kinds, site.scope);
     let body = &names.scope(names.unit_of(site.scope)).body;
-    let read = |(position, argument): (usize, &'a super::syntax::Argument)| {
+    let read = |(position, argument): (usize, &'a Argument)| {
         let assigned = || last_assigned(body, &argument.value, site.location.line);
         let written = read(&mut lowerer, &argument.value).or_else(|| read(&mut lowerer, assigned()?));
         written.ok_or_else(|| {

@@ -92,8 +92,7 @@ pub enum Action {
     If(Expr, Vec<Statement>, Vec<Statement>),
     Where(Expr, Vec<Statement>, Vec<Statement>),
     Do(Option<String>, Control, Vec<Statement>),
-    /// The default case has no values.
-    Select(Expr, Vec<(Vec<Expr>, Vec<Statement>)>),
+    Select(Expr, Vec<Case>),
     /// Statements that a jump to this mark leaves.
     Leavable(Mark, Vec<Statement>),
     /// Statements that a jump to this label starts again.
@@ -106,6 +105,9 @@ pub enum Action {
     Return,
     Unsupported(String),
 }
+
+/// The values that pick it, of which the default has none, and its statements.
+pub type Case = (Vec<Expr>, Vec<Statement>);
 
 #[derive(Clone, Debug)]
 pub enum Control {

@@ -1,10 +1,11 @@
 //! Loops over arrays: assignment, temporaries and constructors.
 
-use super::super::flat::{Home, Op, Step, Value};
-use super::super::syntax::{Counter, Expr, Type};
-use super::object::{Array, Axis, Object, View, packed, positions, size};
+use super::object::{Array, Axis, Object, Record, View, packed, positions, size};
 use super::variable::Class;
 use super::{Lowered, Lowerer, index};
+use crate::fortran::flat::{Home, Op, Step, Value};
+use crate::fortran::names::Meaning;
+use crate::fortran::syntax::{Counter, Expr, Type};
 use crate::number::{Operator, Scalar};
 
 fn from_one(shape: &[Value]) -> Vec<Axis> {
@@ -172,10 +173,10 @@ impl Lowerer<'_> {
     }
 
     fn redefines_assignment(&self) -> bool {
-        matches!(self.names.find(self.scope, "assignment(=)"), super::super::names::Meaning::Declared(_))
+        matches!(self.names.find(self.scope, "assignment(=)"), Meaning::Declared(_))
     }
 
-    pub fn frozen_record(&mut self, record: &super::object::Record) -> Object {
+    pub fn frozen_record(&mut self, record: &Record) -> Object {
         record.map(record.rank, |field| match field {
             Object::Record(inner) => Ok(self.frozen_record(inner)),
             _ => self.frozen(&field.array()?),

@@ -1,13 +1,13 @@
 //! Calls, which are inlined.
 
-use super::super::flat::Value;
-use super::super::names::{Declared, Meaning};
-use super::super::syntax::{Argument, Data, Expr, ScopeId, Symbol, in_order};
 use super::array::common_shape;
-use super::object::{Axis, Object, Record, Subscript, View, packed};
+use super::object::{Array, Axis, Object, Record, Subscript, View, packed};
 use super::statement::Target;
 use super::variable::Class;
 use super::{Lowered, Lowerer, index};
+use crate::fortran::flat::Value;
+use crate::fortran::names::{Declared, Meaning};
+use crate::fortran::syntax::{Argument, Data, Expr, ScopeId, Symbol, in_order};
 
 /// Each actual argument, with its keyword.
 type Actuals<'e> = Vec<(Option<&'e str>, Object)>;
@@ -98,7 +98,7 @@ impl<'a> Lowerer<'a> {
             };
             let (element, shape) =
                 (value.array()?.element.convert(scalar), bounds.iter().filter_map(|it| it.1.clone()));
-            let mut field = self.frozen(&super::object::Array { shape: shape.collect(), element })?;
+            let mut field = self.frozen(&Array { shape: shape.collect(), element })?;
             if let Object::Stored(view) = &mut field {
                 view.axes = packed(bounds, Value::int(1));
             }

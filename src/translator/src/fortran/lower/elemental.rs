@@ -1,11 +1,11 @@
 //! The intrinsics that work on each element, with Fortran's rules for signs and rounding.
 
-use super::super::flat::{Value, wider};
-use super::super::syntax::{Argument, in_order};
 use super::array::common_shape;
 use super::object::Array;
 use super::variable::{integer_of, real_of};
 use super::{Lowered, Lowerer};
+use crate::fortran::flat::{Value, wider};
+use crate::fortran::syntax::{Argument, in_order};
 use crate::number::Operator::{self, *};
 use crate::number::Scalar;
 

@@ -1,12 +1,12 @@
 //! Expressions: literals, designators and operators.
 
-use super::super::flat::{Step, Value};
-use super::super::names::{Declared, Meaning};
-use super::super::syntax::{Argument, Expr, Infix, Literal, Symbol};
 use super::array::common_shape;
 use super::object::{Array, Object, Subscript, View};
 use super::variable::Class;
 use super::{Lowered, Lowerer, index};
+use crate::fortran::flat::{Step, Value, wider};
+use crate::fortran::names::{Declared, Meaning};
+use crate::fortran::syntax::{Argument, Expr, Infix, Literal, Symbol};
 use crate::number::{Number, Operator, Scalar};
 
 impl Lowerer<'_> {
@@ -159,7 +159,7 @@ impl Lowerer<'_> {
 
     /// By squaring. A negative exponent gives the reciprocal, which for integers is a quotient too.
     fn constant_power(&mut self, base: Value, exponent: i128, exponent_type: Scalar) -> Value {
-        let scalar = super::super::flat::wider(base.scalar, exponent_type);
+        let scalar = wider(base.scalar, exponent_type);
         let (base, one) = (base.convert(scalar), Value::whole(scalar, 1));
         match exponent {
             ..0 => reciprocal(self, base, |it, base| it.constant_power(base, -exponent, exponent_type)),
@@ -177,7 +177,7 @@ impl Lowerer<'_> {
         if let Some(constant) = exponent.integer() {
             return Ok(self.constant_power(base, constant, exponent.scalar));
         }
-        let scalar = super::super::flat::wider(base.scalar, exponent.scalar);
+        let scalar = wider(base.scalar, exponent.scalar);
         let (base, exponent) = (self.snapshot(base.convert(scalar)), self.snapshot(exponent));
         let [zero, two] = [0, 2].map(|it| Value::whole(exponent.scalar, it));
         let (result, so_far) = self.temporary("power", Value::whole(scalar, 1));

@@ -1,6 +1,6 @@
 //! Arithmetic on indices, which collects like terms, so that `a(i:i+2)` is seen to have three elements.
 
-use super::super::flat::{Op, Value};
+use crate::fortran::flat::{Op, Value};
 use crate::number::{Operator, Scalar};
 
 /// The sum of each value times its factor.

@@ -1,11 +1,11 @@
 //! The intrinsics that ask about a type or an array, and not about a value.
 
-use super::super::flat::Value;
-use super::super::names::{Declared, Meaning};
-use super::super::syntax::{Argument, Expr, Symbol, in_order};
 use super::object::{Array, Axis, Object};
 use super::variable::{Class, integer_of};
 use super::{Lowered, Lowerer, index};
+use crate::fortran::flat::Value;
+use crate::fortran::names::{Declared, Meaning};
+use crate::fortran::syntax::{Argument, Expr, Symbol, in_order};
 use crate::number::{Number, Operator, Scalar};
 
 /// Each kind, with its decimal precision and its decimal range.

@@ -172,8 +172,7 @@ impl<'a> Lowerer<'a> {
 
     /// Lets `build` use a value several times, yet computes it once. Unlike `snapshot`, this works in an element.
     fn share(&mut self, value: Value, build: impl FnOnce(&mut Self, Value) -> Value) -> Value {
-        let has_let = value.any(&mut |part| matches!(part.op, Op::Let(_)));
-        if matches!(value.op, Op::Number(_) | Op::Load(_)) && !has_let {
+        if matches!(value.op, Op::Number(_) | Op::Load(_)) && !value.has_let() {
             return build(self, value);
         }
         let variable = self.variable("shared", value.scalar, Some(1), Home::Local);

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::super::flat::{Value, Variable};
-use super::super::syntax::{Expr, ScopeId};
 use super::{Lowered, index};
+use crate::fortran::flat::{Value, Variable};
+use crate::fortran::syntax::{Expr, ScopeId};
 use crate::number::Scalar;
 
 #[derive(Clone, Debug)]

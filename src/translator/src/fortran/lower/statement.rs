@@ -1,10 +1,10 @@
 //! Statements and control flow.
 
-use super::super::flat::{Step, Value};
-use super::super::names::{Declared, Meaning};
-use super::super::syntax::{Action, Argument, Control, Counter, Expr, Mark, ScopeId, Statement, Symbol};
 use super::object::{Array, Object};
 use super::{Lowered, Lowerer};
+use crate::fortran::flat::{Step, Value};
+use crate::fortran::names::{Declared, Meaning};
+use crate::fortran::syntax::{Action, Argument, Case, Control, Counter, Expr, Mark, ScopeId, Statement, Symbol};
 use crate::number::{Operator, Scalar};
 
 /// Where a jump goes.
@@ -102,7 +102,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn select(&mut self, value: &Value, cases: &[(Vec<Expr>, Vec<Statement>)], default: &[Statement]) -> Lowered<()> {
+    fn select(&mut self, value: &Value, cases: &[Case], default: &[Statement]) -> Lowered<()> {
         let Some(((values, body), others)) = cases.split_first() else { return self.statements(default) };
         let mut test = Value::truth(false);
         for case in values {

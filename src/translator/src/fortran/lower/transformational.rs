@@ -1,12 +1,12 @@
 //! The intrinsics that reduce or rearrange arrays.
 
-use super::super::flat::{Step, Value};
-use super::super::syntax::{Argument, Expr, in_order};
 use super::array::common_shape;
 use super::inquiry::huge;
 use super::object::{Array, size};
 use super::variable::integer_of;
 use super::{Lowered, Lowerer, index};
+use crate::fortran::flat::{Step, Value};
+use crate::fortran::syntax::{Argument, Expr, in_order};
 use crate::number::Operator::{self, *};
 use crate::number::Scalar;
 
@@ -123,8 +123,7 @@ impl Lowerer<'_> {
         };
         let length = size(&array.shape).unwrap_or(usize::MAX);
         // Elements that share a variable must not meet in one expression.
-        let is_short =
-            length <= MAX_UNROLLED && !array.element.any(&mut |it| matches!(it.op, super::super::flat::Op::Let(_)));
+        let is_short = length <= MAX_UNROLLED && !array.element.has_let();
         let is_constant = || array.elements().is_some_and(|mut all| all.all(|element| element.number().is_some()));
         if is_short || is_constant() {
             return Ok(array.elements().into_iter().flatten().reduce(|a, b| combine(self, a, b)).unwrap_or(identity));

@@ -1,11 +1,11 @@
 //! What a declaration makes of a name: a constant, a local, a dummy argument, or a copy of the program's variable.
 
-use super::super::flat::{Home, Original, Value};
-use super::super::names::{Declared, Meaning};
-use super::super::syntax::{Action, Data, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
 use super::object::{Array, Axis, Object, Record, View, packed, size};
 use super::{Lowered, Lowerer, index};
-use crate::number::Scalar;
+use crate::fortran::flat::{Home, Original, Value, dimensions, wider};
+use crate::fortran::names::{Declared, Meaning};
+use crate::fortran::syntax::{Action, Data, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
+use crate::number::{Number, Scalar};
 
 /// A longer array is no constant for a GPU, nor a local for its threads.
 const MAX_LENGTH: usize = 1 << 16;
@@ -256,7 +256,7 @@ impl<'a> Lowerer<'a> {
             let count = count.as_ref().map_or(Ok(1), |count| self.integer(count))?.clamp(0, MAX_LENGTH as i128);
             elements.extend(std::iter::repeat_n(self.value(value)?, count as usize));
         }
-        let scalar = elements.iter().map(|it| it.scalar).reduce(super::super::flat::wider).unwrap_or(Scalar::INT);
+        let scalar = elements.iter().map(|it| it.scalar).reduce(wider).unwrap_or(Scalar::INT);
         self.gather(scalar, elements, None)
     }
 
@@ -306,13 +306,13 @@ impl<'a> Lowerer<'a> {
             } else {
                 "integer"
             };
-            Ok((name.clone(), format!("{word}({})::{name}{}", stored.bytes(), super::super::glue::dimensions(&shape))))
+            Ok((name.clone(), format!("{word}({})::{name}{}", stored.bytes(), dimensions(&shape))))
         };
         Ok((block.into(), scope.common_blocks[block].iter().map(member).collect::<Lowered<_>>()?))
     }
 
     /// The numbers as a constant array. Equal tables are kept once.
-    pub fn table(&mut self, name: &str, scalar: Scalar, numbers: Vec<crate::number::Number>, axes: Vec<Axis>) -> View {
+    pub fn table(&mut self, name: &str, scalar: Scalar, numbers: Vec<Number>, axes: Vec<Axis>) -> View {
         let known = self
             .tables
             .iter()

@@ -1,6 +1,6 @@
 //! Reading a sentence a character at a time. Fixed form has no blanks to end a word, so there are no tokens.
 
-use super::super::sentences::is_word;
+use crate::fortran::sentences::is_word;
 
 /// Fails with what was expected.
 pub type Parsed<T> = Result<T, String>;

@@ -1,7 +1,7 @@
 //! The statements that say what a scope's names mean, each of which is one sentence.
 
-use super::super::syntax::{Data, Expr, Scope, ScopeKind, Type, Use};
 use super::cursor::{Cursor, Parsed};
+use crate::fortran::syntax::{Data, Expr, Scope, ScopeKind, Type, Use};
 
 const ATTRIBUTES: [&str; 19] = [
     "dimension",

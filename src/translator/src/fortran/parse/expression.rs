@@ -1,8 +1,8 @@
 //! Expressions and types.
 
-use super::super::sentences::is_word;
-use super::super::syntax::{Argument, Counter, Expr, Infix, Literal, Type};
 use super::cursor::{Cursor, Parsed};
+use crate::fortran::sentences::is_word;
+use crate::fortran::syntax::{Argument, Counter, Expr, Infix, Literal, Type};
 use crate::number::Operator::*;
 
 const MAX_DEPTH: usize = 256;

@@ -1,6 +1,6 @@
 //! Turning labels into constructs that `go to` leaves or repeats, so that later steps see only nested statements.
 
-use super::super::syntax::{Action, Mark, Statement};
+use crate::fortran::syntax::{Action, Mark, Statement};
 
 fn jumps_to(statement: &Statement, label: u32) -> bool {
     matches!(statement.action, Action::GoTo(target) if target == label)

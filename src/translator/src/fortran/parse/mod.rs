@@ -10,8 +10,8 @@ mod sentence;
 
 use super::sentences::Sentence;
 use super::source::Source;
-use super::syntax::{Action, Control, Counter, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId};
-use super::syntax::{ScopeKind, Statement, Symbol, Type};
+use super::syntax::{Action, Case, Control, Counter, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId};
+use super::syntax::{ScopeKind, Site, Statement, Symbol, Type};
 use crate::description::Location;
 use crate::number::Operator;
 use cursor::{Cursor, Parsed};
@@ -184,7 +184,7 @@ impl<'a> Parser<'a> {
         match piece {
             Ok(piece) => {
                 let sentence = self.next - 1;
-                self.program.sites.extend(site.map(|site| super::syntax::Site { scope, location, sentence, ..site }));
+                self.program.sites.extend(site.map(|site| Site { scope, location, sentence, ..site }));
                 piece
             }
             Err(message) => {
@@ -292,7 +292,7 @@ impl<'a> Parser<'a> {
         Ok(if is_where { Action::Where(test, then, otherwise) } else { Action::If(test, then, otherwise) })
     }
 
-    fn cases(&mut self, scope: ScopeId, word: &str, at: &Location) -> Result<Vec<(Vec<Expr>, Vec<Statement>)>, Fault> {
+    fn cases(&mut self, scope: ScopeId, word: &str, at: &Location) -> Result<Vec<Case>, Fault> {
         let (mut cases, mut closing) = (Vec::new(), self.block(scope, None)?.1);
         while let Closing::Case(values) = closing {
             let (body, next) = self.block(scope, None)?;

@@ -1,8 +1,8 @@
 //! What one sentence is: an action, or the start, a turn or the end of something longer.
 
-use super::super::syntax::{Action, Argument, Control, Counter, Data, Expr, Scope, ScopeKind, Site, Symbol, Type};
 use super::cursor::{Cursor, Parsed};
 use super::declaration;
+use crate::fortran::syntax::{Action, Argument, Control, Counter, Data, Expr, Scope, ScopeKind, Site, Symbol, Type};
 
 const ENDINGS: [&str; 18] = [
     "if",
