@@ -38,7 +38,8 @@ program fallback
 
   call op_init(0)
   call my_block(total, first, last)
-  x = [(i, i = first, last)]
+  allocate(x(first:last))
+  x(:) = [(i, i = first, last)]
   call op_decl_set(size(x), rows, 'rows')
   call op_decl_dat(rows, 1, 'real(8)', x, x_dat, 'x')
   do i = 1, 2

@@ -1,7 +1,7 @@
 //! Loops over arrays: assignment, temporaries and constructors.
 
 use super::object::{Array, Axis, Object, Record, View, packed, positions, size};
-use super::variable::Class;
+use super::variable::{Class, MAX_LENGTH};
 use super::{Lowered, Lowerer, index};
 use crate::fortran::flat::{Home, Op, Step, Value};
 use crate::fortran::names::Meaning;
@@ -55,10 +55,11 @@ impl Lowerer<'_> {
         if shape.is_empty() {
             return element(self, &[]).map(|value| self.snapshot(value).into());
         }
-        let length = size(shape).ok_or("it needs a temporary array whose size is known only when the program runs")?;
+        let (shape, length) = self.reserve(shape)?;
+        let shape = &shape;
         self.spend(length)?;
         let mut numbers = Vec::new();
-        for place in 0..length {
+        for place in 0..size(shape).unwrap_or(0) {
             let (steps, value) = self.apart(|it| element(it, &positions(shape, place)))?;
             let Some(number) = value.number().filter(|_| steps.is_empty()) else { break };
             numbers.push(number);
@@ -75,14 +76,38 @@ impl Lowerer<'_> {
         result.ok_or("it has an empty array")?.array()
     }
 
+    /// Notes the most that an extent can be, which is the length of what it is cut from.
+    pub fn limit(&mut self, extent: &Value, most: Option<usize>) {
+        if extent.number().is_none() {
+            self.limits.push((extent.clone(), most.unwrap_or(usize::MAX)));
+        }
+    }
+
+    /// A temporary's shape as it is now, and the most elements that it can have.
+    fn reserve(&mut self, shape: &[Value]) -> Lowered<(Vec<Value>, usize)> {
+        let (mut present, mut room) = (Vec::new(), 1_usize);
+        for extent in shape {
+            let limits = self.limits.iter().filter(|(known, _)| known == extent).map(|(_, most)| *most);
+            let most = size(std::slice::from_ref(extent)).or(limits.max());
+            let extent = self.snapshot(extent.clone());
+            self.limit(&extent, most);
+            present.push(extent);
+            room = room.saturating_mul(most.unwrap_or(usize::MAX));
+        }
+        match room {
+            0..=MAX_LENGTH => Ok((present, room)),
+            _ => Err("it needs a temporary array that may be of any size".into()),
+        }
+    }
+
     fn scratch(&mut self, scalar: Scalar, shape: &[Value], length: usize) -> View {
         View::whole(self.variable("array", scalar, Some(length), Home::Local), scalar, from_one(shape))
     }
 
     /// A copy of an array's present values that can be passed by reference, and changed.
     pub fn stored(&mut self, array: &Array) -> Lowered<View> {
-        let length = size(&array.shape).ok_or("it passes an array whose size is known only when the program runs")?;
-        let view = self.scratch(array.scalar(), &array.shape, length);
+        let (shape, room) = self.reserve(&array.shape)?;
+        let view = self.scratch(array.scalar(), &shape, room);
         self.assign_elements(&view.array()?, &array.element, None).map(|()| view)
     }
 
@@ -163,10 +188,10 @@ impl Lowerer<'_> {
             value.element = self.snapshot(value.element);
         }
         let mask = self.mask.as_ref().map(|mask| mask.element.clone());
-        let Some(room) = overlap(&target, &value.element)? else {
+        if !overlaps(&target, &value.element)? {
             return self.assign_elements(&target, &value.element, mask);
-        };
-        let shape: Vec<Value> = target.shape.iter().map(|extent| self.snapshot(extent.clone())).collect();
+        }
+        let (shape, room) = self.reserve(&target.shape)?;
         let copy = self.scratch(value.scalar(), &shape, room).array()?;
         self.assign_elements(&copy, &value.element, mask.clone())?;
         self.assign_elements(&target, &copy.element, mask)
@@ -218,14 +243,13 @@ fn stored_part(element: &Value) -> &Value {
     if element.op == Op::Convert { &element.operands[0] } else { element }
 }
 
-/// How long a copy must be, if assigning `element` one position at a time would read what has just been written.
-fn overlap(target: &Array, element: &Value) -> Lowered<Option<usize>> {
+/// Whether assigning `element` one position at a time may read what has just been written.
+fn overlaps(target: &Array, element: &Value) -> Lowered<bool> {
     let load = stored_part(&target.element);
-    let Op::Load(variable) = &load.op else { return Ok(None) };
+    let (Op::Load(variable), false) = (&load.op, target.shape.is_empty()) else { return Ok(false) };
     let reads_another = &mut |part: &Value| part.loads(variable) && part != load;
-    if target.shape.is_empty() || !(element.any(reads_another) || load.any(reads_another)) {
-        return Ok(None);
+    if load.any(reads_another) {
+        return Err(format!("it assigns to a part of `{0}` that `{0}` itself picks", variable.name));
     }
-    let room = size(&target.shape).or(variable.length).filter(|_| !load.any(reads_another));
-    room.map(Some).ok_or_else(|| format!("it assigns a part of `{}` of unknown size to another", variable.name))
+    Ok(element.any(reads_another))
 }

@@ -12,6 +12,14 @@ use crate::number::{Number, Operator, Scalar};
 impl Lowerer<'_> {
     pub fn evaluate(&mut self, expression: &Expr) -> Lowered<Object> {
         self.spend(1)?;
+        let object = self.meaning(expression)?;
+        if let Object::Stored(view) = &object {
+            view.axes.iter().flat_map(|axis| &axis.extent).for_each(|extent| self.limit(extent, view.variable.length));
+        }
+        Ok(object)
+    }
+
+    fn meaning(&mut self, expression: &Expr) -> Lowered<Object> {
         let array = match expression {
             Expr::Name(name) => return self.named(name),
             Expr::Apply(whole, arguments) => return self.apply(whole, arguments),

@@ -56,6 +56,8 @@ pub struct Lowerer<'a> {
     /// The elements that assignments apply to, within a `where`.
     mask: Option<Array>,
     tables: Vec<Rc<Variable>>,
+    /// Extents that are not constant, each with a bound. One may stand several times.
+    limits: Vec<(Value, usize)>,
     steps: Vec<Step>,
     /// Numbers variables and labels.
     made: usize,
@@ -77,6 +79,7 @@ impl<'a> Lowerer<'a> {
             targets: Vec::new(),
             mask: None,
             tables: Vec::new(),
+            limits: Vec::new(),
             steps: Vec::new(),
             made: 0,
             work: 0,

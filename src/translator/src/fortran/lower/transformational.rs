@@ -216,6 +216,7 @@ impl Lowerer<'_> {
         let Array { mut shape, element } = self.array(given.needed(0)?)?;
         let dimension = self.dimension(given.needed(1)?, shape.len() + 1)?;
         shape.insert(dimension, index::count(&Value::int(1), &self.index(given.needed(2)?)?, &Value::int(1)));
+        self.limit(&shape[dimension], None);
         let others: Vec<Value> = (0..shape.len()).filter(|it| *it != dimension).map(Value::position).collect();
         Ok(Array { shape, element: element.at(&others) })
     }

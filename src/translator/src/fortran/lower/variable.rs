@@ -8,7 +8,7 @@ use crate::fortran::syntax::{Action, Data, Expr, ScopeId, ScopeKind, Statement, 
 use crate::number::{Number, Scalar};
 
 /// A longer array is no constant for a GPU, nor a local for its threads.
-const MAX_LENGTH: usize = 1 << 16;
+pub const MAX_LENGTH: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Class {
