@@ -30,6 +30,9 @@ static void arrays() {
   const f2c::Span<double, 1> c{f2c::Ptr{copy}, f2c::Extent{-1, 1}};
   c = b;
   EXPECT(copy[2] == 8 && &c(-1) == copy);
+
+  const f2c::Ptr<double> from_a_scalar = copy[1];
+  EXPECT(from_a_scalar.data == copy + 1 && second(copy[1]) == 8);
 }
 
 static void intrinsics() {

@@ -48,6 +48,9 @@ template <class T> struct Ptr {
 
   DEVICE constexpr Ptr(T *first, IndexType distance = 1) : data(first), stride(distance) {}
   template <class U> DEVICE constexpr Ptr(const Ptr<U> &other) : data(other.data), stride(other.stride) {}
+  // Generated code passes an argument of dim 1 as a scalar, even to a kernel that declares an array.
+  template <class U, class = decltype(static_cast<T *>(static_cast<U *>(nullptr)))>
+  DEVICE constexpr Ptr(U &only) : data(&only), stride(1) {}
 };
 
 // The bounds of a dimension, both included.

@@ -11,29 +11,13 @@ ifeq ($(and $(APP_NAME),$(APP_SRC)),)
   $(error set APP_NAME and APP_SRC before including c_app.mk)
 endif
 
-ifndef lop2_program_rules
-TRANSLATOR ?= $(LOP2_PREFIX)/bin/lop2 translate
 BASE_VARIANTS := seq genseq openmp cuda hip c_cuda c_hip
-ALL_VARIANTS := $(BASE_VARIANTS) $(addprefix mpi_,$(BASE_VARIANTS))
+include $(MAKEFILES_DIR)/variants.mk
 
-.PHONY: all clean generate lop2-clean lop2-without-mpi
-clean: lop2-clean
-lop2-clean:
-	$(RM) $(lop2_programs)
-	$(RM) -r $(lop2_folders)
-	@rmdir generated 2>/dev/null || true
-lop2-without-mpi:
-	$(error the lop2 in $(LOP2_PREFIX) was built without MPI)
-
-lop2_is_mpi = $(filter mpi_%,$(1))
-lop2_needs = $(if $(call lop2_is_mpi,$(1)),$(if $(HAVE_MPI_C),,lop2-without-mpi))
+ifndef lop2_program_rules
 lop2_cxx = $(if $(call lop2_is_mpi,$(1)),$$(MPICXX) -DUSE_MPI,$$(CXX))
 lop2_includes = $(APP_INC) $$(OP2_INC)$(if $(filter true,$(OP2_LIBS_WITH_HDF5)), $$(HDF5_$(if $(call lop2_is_mpi,$(1)),PAR,SEQ)_INC))
 lop2_openmp = $(if $(filter %openmp,$(1)),$$(OMP_CXXFLAGS))
-# The translator's target for a variant: nothing for seq, which runs untranslated.
-lop2_target = $(subst genseq,seq,$(filter-out seq,$(1:mpi_%=%)))
-lop2_library = $(if $(call lop2_is_mpi,$(1)),MPI$(if $(filter %cuda,$(1)),_CUDA)$(if $(filter %hip,$(1)),_HIP),$(if \
-  $(filter cuda,$(1)),CUDA,$(if $(filter hip,$(1)),HIP,$(if $(filter openmp,$(1)),OPENMP,SEQ))))
 # $(call lop2_stem,VARIANT,SOURCE): where that source's files go. Sources in different folders may share a name.
 lop2_stem = generated/$(APP_NAME)/$(1)/$(subst ../,__/,$(patsubst /%,%,$(2:./%=%)))
 
@@ -64,31 +48,12 @@ endef
 endif
 
 APP_INC ?= -I.
-VARIANT_FILTER ?= %
 
-lop2_binaries := $(filter %.o %.a %.so,$(APP_SRC))
-lop2_sources := $(filter-out $(lop2_binaries),$(APP_SRC))
-lop2_translator_flags := $(APP_EXTRA_TRANSLATOR_FLAGS)
-lop2_programs := $(lop2_programs) $(addprefix $(APP_NAME)_,$(ALL_VARIANTS))
-lop2_folders := $(lop2_folders) generated/$(APP_NAME)
-
-# c_cuda and c_hip are other names for cuda and hip.
-lop2_distinct = $(sort $(subst c_,,$(1)))
 $(foreach variant,$(call lop2_distinct,$(ALL_VARIANTS)),$(foreach source,$(lop2_sources),\
   $(eval $(call lop2_source_rules,$(variant),$(source),$(call lop2_stem,$(variant),$(source))))))
 $(foreach variant,$(ALL_VARIANTS),$(eval $(call lop2_program_rules,$(variant),$(call lop2_distinct,$(variant)))))
 
-BUILDABLE_VARIANTS := $(filter-out $(VARIANT_FILTER_OUT) $(if $(HAVE_MPI_C),,mpi_%) \
-  $(if $(filter true,$(HAVE_CUDA)),,%cuda) $(if $(filter true,$(HAVE_HIP)),,%hip),$(filter $(VARIANT_FILTER),$(ALL_VARIANTS)))
-ifeq ($(OP2_LIBS_WITH_HDF5):$(HAVE_HDF5_SEQ),true:)
-  $(warning $(APP_NAME) needs HDF5, but the lop2 in $(LOP2_PREFIX) was built without it)
-  BUILDABLE_VARIANTS :=
-endif
-
-all: $(addprefix $(APP_NAME)_,$(BUILDABLE_VARIANTS))
 generate: $(foreach variant,$(filter-out seq mpi_seq,$(call lop2_distinct,$(BUILDABLE_VARIANTS))),\
   $(foreach source,$(lop2_sources),$(call lop2_stem,$(variant),$(source))))
 
 APP_INC := -I.
-VARIANT_FILTER := %
-VARIANT_FILTER_OUT :=
