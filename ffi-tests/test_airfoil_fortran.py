@@ -43,7 +43,7 @@ def refuses_a_missing_mesh(setup, context):
 
 
 def cases(build):
-    for setup in setups(build, "untranslated"):
+    for setup in setups(build):
         case = partial(setup.case, needs=[setup.app("airfoil_fortran"), REFERENCE])
         unusual = not setup.tags.intersection(USUAL)
         if "emulated" not in setup.tags:

@@ -1,5 +1,4 @@
 ! Loops over a ring, by handles and by arrays, against plain loops over the whole ring.
-! test-on: untranslated
 module api_kernels
   implicit none
   real(8) :: gain

@@ -1,5 +1,4 @@
 ! What upstream's Fortran layer gets wrong. Maps count from 0 here, and from 1 in api.F90.
-! test-on: untranslated
 module upstream_bugs_kernels
   implicit none
 
