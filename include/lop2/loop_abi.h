@@ -99,7 +99,7 @@ typedef struct lop2_constant {
 
 // One kernel with one pattern of arguments, as translated. Everything it points to lives as long as the program.
 typedef struct lop2_loop_spec {
-  // The kernel's address, by which calls find this. NULL for a lambda, which they find by `file` and `line`.
+  // The kernel's address, by which calls find this. NULL for a lambda, which they find by `unit`, `file` and `line`.
   const void *kernel;
   // The kernel's name, for messages.
   const char *name;
@@ -129,6 +129,8 @@ typedef struct lop2_loop_spec {
   int nconstants;
   // The variables that `device_source` reads.
   const struct lop2_constant *constants;
+  // For a lambda, the `lop2::this_unit` of its source file.
+  const void *unit;
 } lop2_loop_spec;
 
 // One `op_par_loop` call, less its set and arguments.
@@ -149,6 +151,8 @@ typedef struct lop2_call {
   const int *value_bytes;
   // For each argument, 1 if the kernel takes an array of pointers, else 0.
   const int *takes_vector;
+  // For a lambda, the `lop2::this_unit` of its source file.
+  const void *unit;
 } lop2_call;
 
 // How to reduce one value of the program's own type. An operation that the type lacks is NULL.
@@ -170,6 +174,9 @@ void lop2_announce(int needs);
 
 // Hands over loops that were translated for `target`. `abi` is the `LOP2_LOOP_ABI` that they were written for.
 void lop2_register_loops(int abi, int target, const struct lop2_loop_spec *loops, int count);
+
+// Stops a program whose translation is out of date, with this message.
+void lop2_refuse(const char *message);
 
 #ifdef __cplusplus
 }  // extern "C"

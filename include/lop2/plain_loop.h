@@ -7,6 +7,7 @@
 
 #include "../op_lib_core.h"
 #include "layout.h"
+#include "unit.h"
 
 namespace lop2 {
 
@@ -14,7 +15,9 @@ namespace lop2 {
 struct loop_name {
   const char *text, *file;
   int line;
-  loop_name(const char *name, const char *in = __builtin_FILE(), int at = __builtin_LINE()) : text(name), file(in), line(at) {}
+  const void *unit;
+  loop_name(const char *name, const char *in = __builtin_FILE(), int at = __builtin_LINE(), const void *of = &this_unit)
+      : text(name), file(in), line(at), unit(of) {}
 };
 
 // What a kernel's parameters point at.
@@ -88,7 +91,7 @@ void run(const void *address, const Kernel &kernel, Parameters<T...>, loop_name 
   static const int takes_vector[] = {std::is_pointer<T>::value..., 0};
   const op_arg list[] = {args..., op_arg()};
   const lop2_body body = PlainLoop<Kernel, typename std::remove_cv<T>::type...>::body;
-  const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes_vector};
+  const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes_vector, name.unit};
   lop2_par_loop(&call, set, sizeof...(Args), list);
 }
 

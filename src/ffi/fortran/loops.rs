@@ -33,6 +33,7 @@ fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_cal
         closure: std::ptr::from_ref(kernel).cast(),
         value_bytes: value_bytes.unwrap_or(ZEROS.as_ptr()),
         takes_vector: ZEROS.as_ptr(),
+        unit: null(),
     }
 }
 

@@ -5,10 +5,10 @@ pub(super) mod run;
 pub mod types;
 pub(super) mod user_type;
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use super::boundary::{array, at_least, boundary};
+use super::boundary::{array, at_least, boundary, text};
 use super::ranks::Job;
 use crate::base::{Target, bail, ensure};
 use types::*;
@@ -55,6 +55,13 @@ pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *
                 .try_for_each(|spec| registry::register(spec, target))
         }
     });
+}
+
+/// Stops a program whose translation is out of date, with this message.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_refuse(message: *const c_char) {
+    // SAFETY: translated code passes a string.
+    boundary("before main", || bail!("{}", unsafe { text(message) }))
 }
 
 /// What the program has announced.

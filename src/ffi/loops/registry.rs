@@ -12,16 +12,16 @@ use crate::base::{Access, Result, Scalar, Target};
 use crate::pattern::{Expectation, Kind, Pattern};
 use crate::runtime::{DeviceCode, Runtime};
 
-/// What identifies a kernel: its address, or for a lambda, which has none, the line of its loop.
+/// What identifies a kernel: its address, or for a lambda, which has none, its source file and the line of its loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
     Address(usize),
-    Line(c_int),
+    Line { unit: usize, line: c_int },
 }
 
 impl Key {
-    fn new(kernel: *const c_void, line: c_int) -> Self {
-        if kernel.is_null() { Self::Line(line) } else { Self::Address(kernel.addr()) }
+    fn new(kernel: *const c_void, unit: *const c_void, line: c_int) -> Self {
+        if kernel.is_null() { Self::Line { unit: unit.addr(), line } } else { Self::Address(kernel.addr()) }
     }
 }
 
@@ -84,7 +84,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             constants: array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?,
         }
     };
-    lock(&LOOPS).entry(Key::new(spec.kernel, spec.line)).or_default().push(Arc::new(translated));
+    lock(&LOOPS).entry(Key::new(spec.kernel, spec.unit, spec.line)).or_default().push(Arc::new(translated));
     Ok(())
 }
 
@@ -122,11 +122,7 @@ pub unsafe fn find(call: &lop2_call, pattern: &Pattern) -> Option<Arc<Translated
     let fits = |translated: &&Arc<Translated>| {
         Expectation::admit(&translated.expected, pattern) && (!call.kernel.is_null() || in_this_file(translated))
     };
-    let mut fitting = loops.get(&Key::new(call.kernel, call.line))?.iter().filter(fits);
-    if call.kernel.is_null() {
-        // Two lambdas with one file name and line cannot be told apart, so neither is trusted.
-        return fitting.next().filter(|_| fitting.next().is_none()).cloned();
-    }
+    let fitting = loops.get(&Key::new(call.kernel, call.unit, call.line))?.iter().filter(fits);
     fitting.min_by_key(|translated| translated.lanes.is_none()).cloned()
 }
 

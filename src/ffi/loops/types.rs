@@ -86,7 +86,7 @@ pub struct lop2_constant {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct lop2_loop_spec {
-    /// The kernel's address, by which calls find this. NULL for a lambda, which they find by `file` and `line`.
+    /// The kernel's address, by which calls find this. NULL for a lambda, which they find by `unit`, `file` and `line`.
     pub kernel: *const c_void,
     /// The kernel's name, for messages.
     pub name: *const c_char,
@@ -116,6 +116,8 @@ pub struct lop2_loop_spec {
     pub nconstants: c_int,
     /// The variables that `device_source` reads.
     pub constants: *const lop2_constant,
+    /// For a lambda, the `lop2::this_unit` of its source file.
+    pub unit: *const c_void,
 }
 
 /// One `op_par_loop` call, less its set and arguments.
@@ -138,6 +140,8 @@ pub struct lop2_call {
     pub value_bytes: *const c_int,
     /// For each argument, 1 if the kernel takes an array of pointers, else 0.
     pub takes_vector: *const c_int,
+    /// For a lambda, the `lop2::this_unit` of its source file.
+    pub unit: *const c_void,
 }
 
 /// How to reduce one value of the program's own type. An operation that the type lacks is NULL.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::number::Scalar;
@@ -22,6 +23,26 @@ pub struct Unit {
     pub depends_on_others: bool,
     /// The macros that the source leaves defined.
     pub macros: BTreeSet<String>,
+    pub basis: Basis,
+}
+
+/// What the copies of a unit's kernels were made from. They are right only while it stays the same.
+#[derive(Debug, Default)]
+pub struct Basis {
+    /// The macros that a command line could change them by, with any value that the translator's gave.
+    pub macros: Vec<(String, Option<String>)>,
+    pub excerpts: Vec<Excerpt>,
+}
+
+/// Some lines of a file.
+#[derive(Debug)]
+pub struct Excerpt {
+    /// An absolute path, which can stand in an `#include`.
+    pub file: String,
+    pub file_bytes: usize,
+    pub ranges: Vec<Range<usize>>,
+    /// Of the bytes in those ranges.
+    pub fingerprint: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -4,12 +4,21 @@ mod common;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use lop2_translator::{Options, translate};
 use tempfile::TempDir;
 
 const KERNEL: &str = "void twice(double *x) { *x *= FACTOR; }\n";
 const LOOP: &str = "void run() { op_par_loop(twice, \"\", edges, DIRECT(1, double, OP_RW)); }\n";
+
+const STUBS: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+#include <lop2/loop_abi.h>
+void lop2_register_loops(int, int, const lop2_loop_spec *, int) {}
+void lop2_refuse(const char *message) { fputs(message, stderr), exit(1); }
+int main() {}
+"#;
 
 struct Project(TempDir);
 
@@ -39,6 +48,15 @@ impl Project {
         options.files = files.iter().map(|name| self.path(name)).collect();
         options.flags.push("-DFACTOR=2".into());
         options
+    }
+
+    /// Builds the translation of `main.cpp` and starts it. Returns the first complaint.
+    fn run(&self, flags: &str) -> Result<(), String> {
+        self.write("stubs.cpp", STUBS);
+        let includes = self.options(&[]).flags[..2].join(" ");
+        let script = format!("g++ -std=c++17 -Wall -Werror {includes} {flags} out/main.cpp stubs.cpp && ./a.out");
+        let output = Command::new("sh").args(["-c", &script]).current_dir(&self.0).output().unwrap();
+        if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
     }
 }
 
@@ -148,4 +166,39 @@ fn a_kernel_that_would_pick_another_overload_is_left_alone() {
         translate(&project.options(&["main.cpp"])).unwrap()[0].cpu,
         "scalar: it means something else on its own"
     );
+}
+
+/// A kernel whose meaning hangs on macros and constants in other places. Its loop is never run, so it needs no library.
+fn configurable_project() -> Project {
+    let project = Project::new();
+    let settings =
+        "#ifndef ORDER\n#define ORDER 2\n#endif\n#ifdef SINGLE\n#define HALF 0.5f\n#else\n#define HALF 0.5\n#endif\n";
+    project.write("settings.h", &format!("{settings}constexpr int base = ORDER;\nconstexpr int order = base + 1;\n"));
+    project.write("the kernel.h", "#include \"settings.h\"\nvoid twice(double *x) { *x *= FACTOR * HALF + order; }\n");
+    let unrelated = "#ifdef USE_MPI\nint ranks;\n#endif\n";
+    project.write("main.cpp", &format!("#include \"op_seq.h\"\n#include \"the kernel.h\"\n{unrelated}inline {LOOP}"));
+    translate(&project.options(&["main.cpp"])).unwrap();
+    project
+}
+
+#[test]
+fn flags_that_would_change_a_kernel_stop_the_compiler() {
+    let project = configurable_project();
+    assert_eq!(project.run("-DFACTOR=2 -DUSE_MPI -DNDEBUG -O1 -flto"), Ok(()));
+    let complaint = project.run("-DFACTOR=3 -DSINGLE -DORDER=4").unwrap_err();
+    for words in ["FACTOR was 2 for the translator", "SINGLE is defined, but was not", "ORDER is defined, but was not"]
+    {
+        assert!(complaint.contains(words), "{complaint}");
+    }
+}
+
+#[test]
+fn a_header_that_has_changed_stops_the_build_or_the_program() {
+    let project = configurable_project();
+    let settings = project.read("settings.h");
+    for (old, new) in [("HALF 0.5\n", "HALF 0.6\n"), ("base + 1", "base")] {
+        project.write("settings.h", &settings.replace(old, new));
+        let complaint = project.run("-DFACTOR=2").unwrap_err();
+        assert!(complaint.contains("settings.h has changed since it was translated"), "{complaint}");
+    }
 }

@@ -149,20 +149,30 @@ pub fn is_lambda(kernel: Entity) -> bool {
     cursor::name(kernel) == "operator()"
 }
 
-/// The library knows a lambda only by its call's file name and line, so no other loop may share those. A call in a
-/// header might get another lambda from another source file.
+/// Among a source's lambdas, the library knows one only by its call's file name and line, and by the sizes of its
+/// values. So no other loop may share all of those.
 fn drop_ambiguous_lambdas(calls: &mut [Call]) {
     let share_a_line = |a: &Call, b: &Call| {
-        a.location.file.rsplit('/').next() == b.location.file.rsplit('/').next()
-            && (a.location.line == b.location.line || a.name_line == b.name_line)
+        (a.location.line == b.location.line || a.name_line == b.name_line)
+            && a.location.file.rsplit('/').next() == b.location.file.rsplit('/').next()
+    };
+    let sizes = |kernel: Entity| -> Option<Vec<usize>> {
+        let parameters = cursor::type_of(kernel)?.get_argument_types()?;
+        parameters.into_iter().map(|ty| types::innermost(ty).get_sizeof().ok()).collect()
     };
     let is_ambiguous = |call: &Call| {
         let Some(lambda) = call.kernel.clone().ok().filter(|kernel| is_lambda(*kernel)) else { return false };
-        let is_shared_template =
-            !lambda.is_in_main_file() && cursor::scopes(lambda).any(|it| it.get_template().is_some());
-        is_shared_template
-            || cursor::location(lambda).file != call.location.file
-            || calls.iter().any(|other| share_a_line(other, call) && other.kernel != call.kernel)
+        let can_be_told_from = |other: &Call| match other.kernel {
+            Ok(kernel) if kernel == lambda || !is_lambda(kernel) => true,
+            _ if other.args.len() != call.args.len() => true,
+            Ok(kernel) => sizes(lambda).zip(sizes(kernel)).is_some_and(|(mine, theirs)| {
+                let is_always_given =
+                    |at: usize| [call, other].iter().all(|it| it.args.get(at).is_some_and(|arg| !arg.optional));
+                std::iter::zip(mine, theirs).enumerate().any(|(at, (a, b))| a != b && is_always_given(at))
+            }),
+            Err(_) => false,
+        };
+        calls.iter().any(|other| share_a_line(other, call) && !can_be_told_from(other))
     };
     let ambiguous: Vec<bool> = calls.iter().map(is_ambiguous).collect();
     for (call, _) in calls.iter_mut().zip(ambiguous).filter(|(_, is_ambiguous)| *is_ambiguous) {

@@ -1,5 +1,6 @@
 //! The flags that libclang parses a file with.
 
+use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,6 +34,21 @@ pub fn for_each(sources: &[PathBuf], options: &Options) -> Result<Vec<Vec<String
 pub fn for_extract(flags: &[String]) -> Vec<String> {
     let shared = flags.iter().filter(|flag| flag.starts_with("-std=") || flag.starts_with("-f")).map(String::as_str);
     ["-xc++", "-Wno-everything", "-ferror-limit=0", "-undef"].into_iter().chain(shared).map(String::from).collect()
+}
+
+/// The macros that the flags of [`for_each`] define, with their values. One with parameters counts as its own name.
+pub fn macros(flags: &[String]) -> HashMap<&str, String> {
+    let mut macros = HashMap::new();
+    for pair in flags.windows(2) {
+        let (head, value) = pair[1].split_once('=').unwrap_or((&pair[1], "1"));
+        let (name, value) = head.split_once('(').map_or((head, value), |(name, _)| (name, name));
+        match pair[0].as_str() {
+            "-D" => macros.insert(name, value.to_owned()),
+            "-U" => macros.remove(name),
+            _ => None,
+        };
+    }
+    macros
 }
 
 /// `path` is the file or its folder.

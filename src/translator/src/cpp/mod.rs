@@ -5,9 +5,11 @@
 //! parse proves that the text is self-contained, and yields the GPU source and the kernels' trees (`lower`).
 
 mod args;
+mod basis;
 mod calls;
 mod closure;
 mod cursor;
+mod directives;
 mod effects;
 mod extract;
 mod flags;
@@ -87,7 +89,8 @@ pub fn describe_all(sources: &[PathBuf], stale: &[bool], options: &Options) -> R
 /// `offered` are other files' loops, to take on if their kernels are defined here.
 fn describe(index: &Index, source: &Path, flags: &[String], offered: &[(Usr, Loop)]) -> Result<Described, Error> {
     let parsed = session::parse(index, source, flags)?;
-    let top_level: Vec<Entity> = parsed.get_entity().get_children().into_iter().filter(cursor::is_users).collect();
+    let everything = parsed.get_entity().get_children();
+    let top_level: Vec<Entity> = everything.iter().copied().filter(cursor::is_users).collect();
     let mut unit = Unit::default();
     unit.dependencies.insert(source.to_owned());
     note_preprocessing(&top_level, &mut unit);
@@ -100,6 +103,7 @@ fn describe(index: &Index, source: &Path, flags: &[String], offered: &[(Usr, Loo
     unit.depends_on_others = !strays.is_empty();
     let defined = closures.iter().filter_map(|closure| closure.kernel.get_definition()?.get_usr()).collect();
     let Extract { kernels, program } = extract::extract(index, &top_level, &closures, flags)?;
+    unit.basis = basis::of(&everything, &unit.dependencies, &closures, flags);
     (unit.kernels, unit.program) = (kernels, program);
     Ok(Described { unit, strays, defined })
 }

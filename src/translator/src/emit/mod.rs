@@ -1,5 +1,6 @@
 //! Spelling a file's loops as C++, against `lop2/loop_abi.h` and `lop2/lanes.h`.
 
+mod guard;
 mod lanes;
 mod scalar;
 pub mod spell;
@@ -20,9 +21,11 @@ pub struct Translation {
 }
 
 pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation {
-    let source = source.display();
-    let start =
-        format!("{BANNER}#include <lop2/lanes.h>\n\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n");
+    let (source, macros, texts) = (source.display(), guard::macros(&unit.basis), guard::texts(&unit.basis));
+    let start = format!(
+        "{BANNER}#include <lop2/lanes.h>\n#include <lop2/unit.h>\n\n\
+         {macros}{texts}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n"
+    );
     after(&start, unit, options)
 }
 
@@ -240,6 +243,7 @@ fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodie
         kernel.device.as_ref().err().map_or("nullptr".into(), |reason| spell::string(reason)),
         constants.to_string(),
         either(constants > 0, "constants"),
+        if matches!(kernel.callee, Callee::Lambda(_)) { "&lop2::this_unit" } else { "nullptr" }.into(),
     ];
     format!(
         "    {{{},\n     {},\n     {}}},\n",

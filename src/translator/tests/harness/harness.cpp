@@ -196,6 +196,8 @@ extern "C" void lop2_register_loops(int, int, const lop2_loop_spec *loops, int c
   spec_count = count;
 }
 
+extern "C" void lop2_refuse(const char *message) { fail("", message); }
+
 void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {
   const lop2_loop_spec *spec = find_spec(address, name, args);
   if (*name.text && summary(spec) != name.text) fail(name, "is " + summary(spec) + ", not " + name.text);
