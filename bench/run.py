@@ -70,15 +70,10 @@ def with_cores(name: str, cores: int) -> Variant:
 
 def chosen_solvers(build: Build, options: argparse.Namespace) -> Iterator[Solver]:
     for solver in (solver for solver in SOLVERS if solver.name in (options.solvers or [solver.name])):
-        if solver is not AIRFOIL_FORTRAN or (build.config["HAVE_FORTRAN"] and translates_fortran(build)):
+        if solver is not AIRFOIL_FORTRAN or build.config["HAVE_FORTRAN"]:
             yield solver
         else:
             print(f"Skipping {solver.name}, because this lop2 was built without Fortran.\n", file=sys.stderr)
-
-
-def translates_fortran(build: Build) -> bool:
-    built = any(build.folder.glob("bin/airfoil_fortran_cuda"))
-    return built or (ROOT / "src/translator/src/fortran").exists()
 
 
 def chosen_variants(build: Build, options: argparse.Namespace) -> Iterator[Variant]:
