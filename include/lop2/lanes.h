@@ -137,44 +137,62 @@ template <int Bytes> struct lanes {
   }
 
   template <class T, int Dim> static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, direct elements) {
-    if constexpr (Dim == 1) return {{load_vector<width>(row<T, 1>(arg, elements.first))}};
-    prefetch_rows<T, Dim, width>(arg, elements.first);
-    return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, elements.first, lane); });
+    if constexpr (Dim > 1) prefetch_rows<T, Dim, width>(arg, elements.first);
+    if constexpr (rows<T, Dim>::is_woven) {
+      rows<T, Dim> values;
+      values.load_woven(row<T, Dim>(arg, elements.first));
+      return values;
+    } else {
+      return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, elements.first, lane); });
+    }
   }
   template <class T, int Dim, int MapDim>
   static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, mapped<MapDim> entries) {
     return gather<T, Dim>([&](int lane) { return row<T, Dim>(arg, entries[lane]); });
   }
 
-  template <class T, int Dim> static LOP2_INLINE void store(const lop2_binding &arg, int first, rows<T, Dim> values) {
-    if constexpr (Dim == 1) return store_vector(row<T, 1>(arg, first), values[0]);
-    prefetch_rows<T, Dim, width>(arg, first);
-    values.cut();
-    store_lanes(arg, first, values, every_lane());
+  template <class T, int Dim>
+  static LOP2_INLINE void store(const lop2_binding &arg, direct elements, rows<T, Dim> values) {
+    if constexpr (Dim > 1) prefetch_rows<T, Dim, width>(arg, elements.first);
+    if constexpr (rows<T, Dim>::is_woven) {
+      values.store_woven(row<T, Dim>(arg, elements.first));
+    } else {
+      values.cut();
+      store_lanes(arg, elements.first, values, every_lane());
+    }
+  }
+  template <class T, int Dim, int MapDim>
+  static LOP2_INLINE void store(const lop2_binding &arg, mapped<MapDim> entries, rows<T, Dim> values) {
+    scatter(change<replacing, T, Dim, false>(arg, entries, values));
   }
 
-  // What a batch adds to one indirect argument.
-  template <class T, int Dim, bool Optional, int MapDim> struct increments {
+  // Whether two lanes have one row.
+  template <int MapDim> static LOP2_INLINE bool repeats(mapped<MapDim> entries) {
+    return any(equal_to_later(indices(entries), up_to<width / 2>()));
+  }
+
+  // What a batch does to the rows of one indirect argument.
+  template <effect Effect, class T, int Dim, bool Optional, int MapDim> struct changes {
     const lop2_binding &arg;
     mapped<MapDim> entries;
     rows<T, Dim> values;
 
-    template <int Lane> LOP2_INLINE void add() const {
-      if (!Optional || arg.data) values.template put<Lane, true>(row<T, Dim>(arg, entries[Lane]));
+    template <int Lane> LOP2_INLINE void make() const {
+      if (!Optional || arg.data) values.template put<Lane, Effect>(row<T, Dim>(arg, entries[Lane]));
     }
   };
 
-  template <class T, int Dim, bool Optional, int MapDim>
-  static LOP2_INLINE auto adding(const lop2_binding &arg, mapped<MapDim> entries, rows<T, Dim> values) {
+  template <effect Effect, class T, int Dim, bool Optional, int MapDim>
+  static LOP2_INLINE auto change(const lop2_binding &arg, mapped<MapDim> entries, rows<T, Dim> values) {
     values.cut();
     // Reading the map again is cheaper than keeping its entries, which this stops compilers from doing.
     __asm__ volatile("" ::: "memory");
-    return increments<T, Dim, Optional, MapDim>{arg, entries, values};
+    return changes<Effect, T, Dim, Optional, MapDim>{arg, entries, values};
   }
 
-  // Adds in the order of the elements, as lanes may share a row.
+  // In the order of the elements, as lanes may share a row.
   template <int Lane = 0, class... Each> static LOP2_INLINE void scatter(const Each &...each_argument) {
-    (each_argument.template add<Lane>(), ...);
+    (each_argument.template make<Lane>(), ...);
     if constexpr (Lane + 1 < width) scatter<Lane + 1>(each_argument...);
   }
 
@@ -221,6 +239,13 @@ private:
     return of<T>{in_lane(Lane)...};
   }
 
+  template <int By, int... Lane> static LOP2_INLINE of<int> rotated(of<int> a, sequence<Lane...>) {
+    return shuffle<(Lane + By) % width...>(a, a);
+  }
+  template <int... Gap> static LOP2_INLINE truths equal_to_later(of<int> a, sequence<Gap...>) {
+    return mask(((a == rotated<Gap + 1>(a, every_lane())) | ...));
+  }
+
   template <class T, int Dim, class F> static LOP2_INLINE rows<T, Dim> gather(F row_of) {
     T *starts[width];
     LOP2_UNROLL for (int lane = 0; lane < width; lane++) starts[lane] = row_of(lane);
@@ -232,7 +257,7 @@ private:
   template <class T, int Dim, int... Lane>
   static LOP2_INLINE void store_lanes(const lop2_binding &arg, int first, const rows<T, Dim> &values,
                                       sequence<Lane...>) {
-    (values.template put<Lane, false>(row<T, Dim>(arg, first, Lane)), ...);
+    (values.template put<Lane, replacing>(row<T, Dim>(arg, first, Lane)), ...);
   }
 
   template <class T, int Dim, class F> static void fold(const lop2_binding &arg, rows<T, Dim> totals, F combine) {

@@ -82,6 +82,83 @@ template <int P, int Block = 1, class V> LOP2_INLINE void transpose(V *vectors) 
   }
 }
 
+// Between whole rows that lie one after another in `Dim` vectors, and one vector for each of their numbers.
+template <int Dim, class V> struct weave {
+  static constexpr int n = length_of<V>;
+  using every_lane = up_to<n>;
+
+  // An even count is halved by parting the even positions from the odd ones.
+  static LOP2_INLINE void undo(V *vectors) {
+    if constexpr (Dim % 2) {
+      undo_odd(vectors, up_to<Dim>());
+    } else {
+      V halves[2][Dim / 2];
+      LOP2_UNROLL for (int j = 0; j < Dim; j++) {
+        halves[j % 2][j / 2] = every_other(vectors[j & ~1], vectors[j | 1], j % 2, every_lane());
+      }
+      LOP2_UNROLL for (V *one : halves) weave<Dim / 2, V>::undo(one);
+      LOP2_UNROLL for (int j = 0; j < Dim; j++) vectors[j] = halves[j % 2][j / 2];
+    }
+  }
+
+  static LOP2_INLINE void apply(V *vectors) {
+    if constexpr (Dim % 2) {
+      apply_odd(vectors, up_to<Dim>());
+    } else {
+      V halves[2][Dim / 2];
+      LOP2_UNROLL for (int j = 0; j < Dim; j++) halves[j % 2][j / 2] = vectors[j];
+      LOP2_UNROLL for (V *one : halves) weave<Dim / 2, V>::apply(one);
+      LOP2_UNROLL for (int j = 0; j < Dim; j++) {
+        vectors[j] = alternating(halves[0][j / 2], halves[1][j / 2], j % 2, every_lane());
+      }
+    }
+  }
+
+private:
+  template <int... I> static LOP2_INLINE V every_other(V a, V b, bool odd, sequence<I...>) {
+    return odd ? shuffle<2 * I + 1 ...>(a, b) : shuffle<2 * I...>(a, b);
+  }
+  template <int... I> static LOP2_INLINE V alternating(V a, V b, bool upper, sequence<I...>) {
+    return upper ? shuffle<I % 2 * n + I / 2 + n / 2 ...>(a, b) : shuffle<I % 2 * n + I / 2 ...>(a, b);
+  }
+
+  // With an odd count, each lane has a given number of some row in just one of the vectors. So blends, which are
+  // cheap, bring all of those together, and one permutation puts them in order.
+  static constexpr int number_at(int vector, int lane) { return (vector * n + lane) % Dim; }
+  static constexpr int row_with(int number, int lane) {
+    int row = 0;
+    while (place_in_rows(row, Dim, number) % n != lane) row++;
+    return row;
+  }
+
+  template <int Number, int... From, int... I>
+  static LOP2_INLINE V number(const V *vectors, sequence<From...>, sequence<I...> lanes) {
+    V mixed = vectors[0];
+    ((mixed = blend<From, Number>(mixed, vectors[From], lanes)), ...);
+    return shuffle<place_in_rows(I, Dim, Number) % n...>(mixed, mixed);
+  }
+  template <int Vector, int... Number> static LOP2_INLINE V woven(const V *mixed, sequence<Number...>) {
+    V rows = mixed[0];
+    ((rows = blend<Vector, Number>(rows, mixed[Number], every_lane())), ...);
+    return rows;
+  }
+  template <int Vector, int Number, int... I> static LOP2_INLINE V blend(V kept, V taken, sequence<I...>) {
+    return shuffle<(number_at(Vector, I) == Number ? n + I : I)...>(kept, taken);
+  }
+  template <int Number, int... I> static LOP2_INLINE V mix(V ordered, sequence<I...>) {
+    return shuffle<row_with(Number, I)...>(ordered, ordered);
+  }
+
+  template <int... J> static LOP2_INLINE void undo_odd(V *vectors, sequence<J...> all) {
+    const V numbers[] = {number<J>(vectors, all, every_lane())...};
+    ((vectors[J] = numbers[J]), ...);
+  }
+  template <int... J> static LOP2_INLINE void apply_odd(V *vectors, sequence<J...> all) {
+    const V mixed[] = {mix<J>(vectors[J], every_lane())...};
+    ((vectors[J] = woven<J>(mixed, all)), ...);
+  }
+};
+
 // The most numbers, a power of two, to move at once from the `left` that a row has left.
 template <class T> constexpr int piece_length(int left, int lanes, int most_bytes) {
   int length = 1;
@@ -140,12 +217,18 @@ template <int N, int P, class T> LOP2_INLINE vector<T, N> load_pieces(T *const *
   else return joined(load_pieces<N / 2, P>(rows, at), load_pieces<N / 2, P>(rows + N / 2, at), up_to<N>());
 }
 
-// Stores piece number `Piece` of a vector, or adds it to what is there.
-template <int P, int Piece, bool Add, class V> LOP2_INLINE void put_piece(number_of<V> *to, V pieces) {
+// What is done to a row with a value.
+enum effect { replacing, adding, subtracting };
+
+template <effect Effect, class V> LOP2_INLINE V after(V before, V value) {
+  return Effect == adding ? V(before + value) : Effect == subtracting ? V(before - value) : value;
+}
+
+template <int P, int Piece, effect Effect, class V> LOP2_INLINE void put_piece(number_of<V> *to, V pieces) {
   constexpr int in_half = length_of<V> / 2 / P;
-  if constexpr (P == 1) *to = Add ? *to + pieces[Piece] : pieces[Piece];
-  else if constexpr (in_half == 0) store_vector(to, Add ? load_vector<P>(to) + pieces : pieces);
-  else put_piece<P, Piece % in_half, Add>(to, half<Piece / in_half>(pieces));
+  if constexpr (P == 1) *to = after<Effect, number_of<V>>(*to, pieces[Piece]);
+  else if constexpr (in_half == 0) store_vector(to, after<Effect>(load_vector<P>(to), pieces));
+  else put_piece<P, Piece % in_half, Effect>(to, half<Piece / in_half>(pieces));
 }
 
 // The rows of N elements, as one vector for each of their Dim numbers.
@@ -156,7 +239,27 @@ template <class T, int Dim, int N> struct batch {
   static constexpr int load_bytes = LOP2_VECTOR_BYTES == 64 ? 32 : 16;
   static constexpr int store_bytes = 32;
 
+  // Whether rows that follow one another take fewer instructions as whole vectors than in pieces. Only AVX-512
+  // permutes two vectors at once.
+  static constexpr int odd_factor = Dim / (Dim & -Dim);
+#ifndef ODD
+#define ODD 2 * N + 1
+#endif
+  static constexpr bool is_woven =
+      Dim == 1 || (sizeof(T) >= 4 && odd_factor * odd_factor <= ODD &&
+                   (Dim == odd_factor || (LOP2_VECTOR_BYTES == 64 && Dim < N)));
+
   LOP2_INLINE const vector<T, N> &operator[](int number) const { return numbers[number]; }
+
+  LOP2_INLINE void load_woven(const T *first) {
+    LOP2_UNROLL for (int j = 0; j < Dim; j++) numbers[j] = load_vector<N>(first + j * N);
+    weave<Dim, vector<T, N>>::undo(numbers);
+  }
+
+  LOP2_INLINE void store_woven(T *first) {
+    weave<Dim, vector<T, N>>::apply(numbers);
+    LOP2_UNROLL for (int j = 0; j < Dim; j++) store_vector(first + j * N, numbers[j]);
+  }
 
   template <int At = 0> LOP2_INLINE void load(T *const *rows) {
     if constexpr (At < Dim) {
@@ -176,11 +279,11 @@ template <class T, int Dim, int N> struct batch {
     }
   }
 
-  template <int Lane, bool Add, int At = 0> LOP2_INLINE void put(T *row) const {
+  template <int Lane, effect Effect, int At = 0> LOP2_INLINE void put(T *row) const {
     if constexpr (At < Dim) {
       constexpr int p = piece_length<T>(Dim - At, N, store_bytes);
-      put_piece<p, Lane / p, Add>(row + At, numbers[At + Lane % p]);
-      put<Lane, Add, At + p>(row);
+      put_piece<p, Lane / p, Effect>(row + At, numbers[At + Lane % p]);
+      put<Lane, Effect, At + p>(row);
     }
   }
 };

@@ -60,6 +60,9 @@ template <class T, int Dim> LOP2_INLINE T *row(const lop2_binding &arg, int inde
   return row<T, Dim>(arg, index) + later * Dim;
 }
 
+// Where a row's number is, among rows that follow one another.
+constexpr int place_in_rows(int index, int dim, int number) { return index * dim + number; }
+
 // Asks for the `Count` rows that a pass in order reaches a little after row `index`. Lanes read a batch's rows across
 // one another, which the processor's own prefetcher does not see as one stream.
 template <class T, int Dim, int Count> LOP2_INLINE void prefetch_rows(const lop2_binding &arg, int index) {

@@ -114,8 +114,7 @@ typedef struct lop2_loop_spec {
   // Runs one element at a time, on the data in place. NULL means the call's own body.
   lop2_body scalar;
   // Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
-  // through a map other than by `OP_INC`, or is written and also stands in another argument, unless all are
-  // indirect `OP_INC`.
+  // and stands in several arguments or slots, unless all are indirect `OP_INC`.
   lop2_body lanes;
   // 1 if the kernel has effects beyond its arguments, and must run on one thread.
   int serial;

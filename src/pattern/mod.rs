@@ -116,10 +116,10 @@ impl Pattern {
         self.is_written(position) && self.sharing(position).map(ArgPattern::rows).sum::<usize>() > 1
     }
 
-    /// Whether elements can run side by side on copies of their rows, with increments added afterwards.
+    /// Whether elements can run side by side on copies of their rows, with increments added afterwards. Where a dat is
+    /// stored through a map, the lanes themselves check that they do not meet.
     pub fn allows_lanes(&self) -> bool {
-        let hazardous = |position| self.is_contested(position) || self.is_aliased(position);
-        self.dats().all(|(position, arg)| !hazardous(position) || arg.is_indirect_increment())
+        self.dats().all(|(position, arg)| !self.is_aliased(position) || arg.is_indirect_increment())
     }
 
     /// Whether a variable that the loop writes stands in two arguments, so that copies of it would part ways.
@@ -166,7 +166,8 @@ mod tests {
         assert_eq!(verdict(&[(0, true, Read), (0, true, Read), (1, false, Write)]), (true, false));
         assert_eq!(verdict(&[(0, true, Increment), (0, true, Increment)]), (true, false));
         assert_eq!(verdict(&[(0, false, Read), (0, false, Write)]), (false, false));
-        assert_eq!(verdict(&[(0, true, Write)]), (false, true));
+        assert_eq!(verdict(&[(0, true, Write)]), (true, true));
+        assert_eq!(verdict(&[(0, true, ReadWrite), (0, true, ReadWrite)]), (false, true));
         assert_eq!(verdict(&[(0, true, Increment), (0, true, Read)]), (false, true));
         assert_eq!(verdict(&[(0, true, Increment), (0, false, Increment)]), (false, true));
     }

@@ -101,8 +101,7 @@ pub struct lop2_loop_spec {
     /// Runs one element at a time, on the data in place. NULL means the call's own body.
     pub scalar: lop2_body,
     /// Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
-    /// through a map other than by `OP_INC`, or is written and also stands in another argument, unless all are
-    /// indirect `OP_INC`.
+    /// and stands in several arguments or slots, unless all are indirect `OP_INC`.
     pub lanes: lop2_body,
     /// 1 if the kernel has effects beyond its arguments, and must run on one thread.
     pub serial: c_int,

@@ -15,9 +15,10 @@ const MAX_MAP_DIM: usize = 32;
 pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     let mut writer = Writer::new(plan, program, names);
     let invariants = writer.invariants();
-    let mut batch = writer.statements();
+    let mut batch = conflict_checks(plan);
+    let has_detour = !batch.is_empty() || plan.live().any(|value| matches!(plan.code.nodes[value].op, Op::Detour(_)));
+    batch += &writer.statements();
     batch += &results(plan, &mut writer);
-    let has_detour = plan.live().any(|value| matches!(plan.code.nodes[value].op, Op::Detour(_)));
     let (start, finish) = reductions(plan);
     let own_map_dim =
         |(position, it): (usize, &Operand)| if it.arg.same_entry_as == position { map_dim(it) } else { 0 };
@@ -44,6 +45,15 @@ fn bindings(plan: &Plan) -> String {
         }
     }
     text
+}
+
+fn conflict_checks(plan: &Plan) -> String {
+    let check = |arg: usize| {
+        let operand = &plan.operands[arg];
+        let is_active = if operand.arg.optional { format!("a{arg}.data && ") } else { String::new() };
+        format!("    if ({is_active}L::repeats({})) goto detour;\n", rows_of(operand, 0))
+    };
+    plan.rereads().map(check).collect()
 }
 
 /// The template arguments that describe a row.
@@ -113,16 +123,17 @@ fn results(plan: &Plan, writer: &mut Writer) -> String {
     for (arg, slot) in rows {
         let operand = &plan.operands[arg];
         let in_row = plan.outputs.iter().filter(|(port, _)| (port.arg, port.slot) == (arg, slot));
-        let values: Vec<String> = in_row.map(|(_, value)| writer.vector(*value)).collect();
-        let (row, list) = (row_type(operand), values.join(", "));
+        let list = spell::list(in_row.map(|(_, value)| writer.vector(*value)));
+        let (row, rows) = (row_type(operand), rows_of(operand, slot));
         match operand.treatment {
             Treatment::Update => {
                 let test = if operand.arg.optional { format!("if (a{arg}.data) ") } else { String::new() };
-                text += &format!("    {test}L::store<{row}>(a{arg}, n, {{{{{list}}}}});\n");
+                text += &format!("    {test}L::store<{row}>(a{arg}, {rows}, {{{{{list}}}}});\n");
             }
             Treatment::Scatter => {
-                let (optional, rows) = (operand.arg.optional, rows_of(operand, slot));
-                increments.push(format!("L::adding<{row}, {optional}>(a{arg}, {rows}, {{{{{list}}}}})"));
+                let optional = operand.arg.optional;
+                let effect = if plan.subtractions.contains(&(arg, slot)) { "subtracting" } else { "adding" };
+                increments.push(format!("L::change<lop2::{effect}, {row}, {optional}>(a{arg}, {rows}, {{{{{list}}}}})"));
             }
             _ => {
                 let total = Writer::row_name(operand, arg, 0);

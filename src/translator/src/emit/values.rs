@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::lanes::{row_type, rows_of};
 use super::{Names, spell};
 use crate::lanes::code::{Op, Port, Table, Value};
-use crate::lanes::{Operand, Plan, Treatment};
+use crate::lanes::{Activity, Operand, Plan, Treatment};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::Program;
 
@@ -53,6 +53,8 @@ impl<'a> Writer<'a> {
     pub fn statements(&mut self) -> String {
         let (mut text, mut statement, mut depth) = (String::new(), String::new(), 0);
         let plan = self.plan;
+        let last_detour = plan.live().filter(|value| matches!(plan.code.nodes[*value].op, Op::Detour(_))).last();
+        let mut activity = plan.activity.filter(|it| plan.facts.varying[it.test]);
         for value in plan.live().filter(|value| !plan.facts.invariant[*value]) {
             if self.is_inline[value] {
                 continue;
@@ -70,9 +72,15 @@ impl<'a> Writer<'a> {
             depth += usize::from(matches!(op, Op::Guard(_) | Op::Repeat));
             if depth == 0 {
                 text += &std::mem::take(&mut statement);
+                text.extend(activity.take_if(|it| value >= it.test && Some(value) >= last_detour).map(|it| self.skip(it)));
             }
         }
         text
+    }
+
+    /// Leaves a batch in which no lane changes anything.
+    fn skip(&self, Activity { test, when }: Activity) -> String {
+        format!("    if (!L::any({}{})) continue;\n", if when { "" } else { "~" }, self.name(test))
     }
 
     /// Loads the rows that writing `value` would mention, unless that has been done.
@@ -296,7 +304,8 @@ fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
                 .for_each(|(variable, next)| [variable, next].into_iter().for_each(|it| note(it, value)));
         }
     }
-    plan.outputs.values().for_each(|value| last_use[*value] = length);
+    let needed_last = plan.outputs.values().copied().chain(plan.activity.map(|it| it.test));
+    needed_last.for_each(|value| last_use[value] = length);
 
     let boundaries: Vec<Value> = plan.live().filter(|value| plan.code.nodes[*value].op.is_control()).collect();
     let mut sizes = vec![0; length];

@@ -38,8 +38,16 @@ fn survives<T>(outcome: Flow<T>) -> Flow<Option<T>> {
 }
 
 impl Tracer<'_> {
+    /// What follows a jump that only some lanes take is skipped if all of them do.
     pub fn block(&mut self, statements: &[Statement]) -> Flow<()> {
-        statements.iter().try_for_each(|statement| self.statement(statement))
+        let waiting = self.exits.len();
+        for (position, statement) in statements.iter().enumerate() {
+            if self.exits.len() > waiting {
+                return self.guarded(|tracer| tracer.block(&statements[position..]))?.ok_or(Stop::Left);
+            }
+            self.statement(statement)?;
+        }
+        Ok(())
     }
 
     fn statement(&mut self, statement: &Statement) -> Flow<()> {

@@ -7,6 +7,7 @@ pub mod code;
 mod control;
 pub mod facts;
 mod memory;
+mod outputs;
 mod reductions;
 mod trace;
 
@@ -18,6 +19,7 @@ use crate::tree::Program;
 use code::{Code, Op, Port, Table, Value};
 use facts::Facts;
 use memory::{Item, Storage};
+pub use outputs::Activity;
 use trace::{Stop, Tracer};
 
 /// The room that a row gets while its dim is being inferred.
@@ -27,6 +29,8 @@ const MAX_ROW: usize = 128;
 const MAX_NODES: usize = 8000;
 /// Lanes were measured to win even where they shuffle this many numbers for each operation that they share.
 const SHUFFLES_PER_OPERATION: usize = 4;
+/// What it costs to store through a map, and to check first that no two lanes meet there, in shuffles.
+const MAPPED_UPDATE_COST: usize = 48;
 
 /// How to run one kernel, with one pattern of arguments, in lanes.
 #[derive(Debug)]
@@ -36,6 +40,9 @@ pub struct Plan {
     pub operands: Vec<Operand>,
     /// The new value of each number in each row that the kernel changes.
     pub outputs: BTreeMap<Port, Value>,
+    /// The rows, by argument and slot, whose outputs are to be subtracted instead of added.
+    pub subtractions: BTreeSet<(usize, usize)>,
+    pub activity: Option<Activity>,
     /// Why some elements may run one at a time.
     pub detour: Option<String>,
 }
@@ -66,7 +73,7 @@ impl Operand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Treatment {
     Read,
-    /// A direct row, which is loaded, changed and stored.
+    /// A row that is loaded, changed and stored. Through a map, a batch that would load one twice takes a detour.
     Update,
     /// Increments start from zero, and are added to their rows in the order of the elements.
     Scatter,
@@ -91,11 +98,13 @@ pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg], for
         }
         tracer = traced(program, entry, &operands)?;
     }
-    let outputs = outputs(&mut tracer, &operands)?;
+    let mut outputs = outputs(&mut tracer, &operands)?;
     let Tracer { code, detour_reason, .. } = tracer;
     reductions::check(&code, &operands, &outputs)?;
-    let facts = Facts::of(&code, &outputs.values().copied().collect::<Vec<_>>());
-    let plan = Plan { code, facts, operands, outputs, detour: detour_reason };
+    let activity = outputs::activity(&code, &operands, &outputs);
+    let subtractions = outputs::take_subtractions(&code, &operands, &mut outputs);
+    let facts = Facts::of(&code, &outputs.values().copied().chain(activity.map(|it| it.test)).collect::<Vec<_>>());
+    let plan = Plan { code, facts, operands, outputs, subtractions, activity, detour: detour_reason };
     if plan.live().count() > MAX_NODES {
         return Err("it is too long".into());
     }
@@ -109,6 +118,9 @@ fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand,
         (Some(Role::Dat(Some(Access::Read))), _) => Treatment::Read,
         (Some(Role::Dat(Some(Access::Write | Access::ReadWrite | Access::Inc))), Some(false)) => Treatment::Update,
         (Some(Role::Dat(Some(Access::Inc))), _) => Treatment::Scatter,
+        (Some(Role::Dat(Some(Access::Write | Access::ReadWrite))), Some(true)) if arg.slots == Some(0) => {
+            Treatment::Update
+        }
         (Some(Role::Global(Some(Access::Read))), _) => Treatment::Table,
         (Some(Role::Global(Some(Access::Inc | Access::Min | Access::Max))), _) if param.op2_type.is_none() => {
             return Err(format!("it reduces `{name}`, which has the program's own type"));
@@ -118,7 +130,7 @@ fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand,
         (Some(Role::Global(Some(Access::Max))), _) => Treatment::Maximum,
         (Some(Role::Index), _) if param.numbers == Some((Scalar::INT, 1)) && !param.is_vector => Treatment::Index,
         (Some(Role::Info(Some(followed))), _) => Treatment::Payload(followed),
-        (Some(Role::Dat(Some(access))), _) => return Err(format!("`{name}` is {} through a map", access.name())),
+        (Some(Role::Dat(Some(access))), _) => return Err(format!("`{name}` may be several rows with {}", access.name())),
         (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access.name())),
         _ => return Err(format!("the use of `{name}` is known only at run time")),
     };
@@ -223,6 +235,18 @@ impl Plan {
         computed.map(|value| self.code.scalar(value).bytes()).fold(4, usize::max)
     }
 
+    /// The arguments whose rows are stored through a map.
+    fn mapped_updates(&self) -> BTreeSet<usize> {
+        let is_mapped = |it: &Operand| it.treatment == Treatment::Update && it.arg.indirect == Some(true);
+        self.outputs.keys().map(|port| port.arg).filter(|arg| is_mapped(&self.operands[*arg])).collect()
+    }
+
+    /// Those of them that are loaded too, so that an element must see what an earlier one stored.
+    pub fn rereads(&self) -> impl Iterator<Item = usize> + '_ {
+        let is_input = |value: Value, arg| matches!(self.code.nodes[value].op, Op::Input(port) if port.arg == arg);
+        self.mapped_updates().into_iter().filter(move |arg| self.live().any(|value| is_input(value, *arg)))
+    }
+
     /// Whether the arithmetic that lanes share outweighs shuffling rows into and out of them.
     fn pays(&self) -> bool {
         let is_shared = |value: &Value| !matches!(self.code.nodes[*value].op, Op::Call(..) | Op::Lookup(..));
@@ -234,6 +258,6 @@ impl Plan {
             let is_row = matches!(operand.treatment, Treatment::Read | Treatment::Update | Treatment::Scatter);
             is_row && (operand.arg.indirect == Some(true) || operand.row_length() > 1)
         };
-        SHUFFLES_PER_OPERATION * work > ports.iter().filter(is_shuffled).count()
+        SHUFFLES_PER_OPERATION * work > ports.iter().filter(is_shuffled).count() + MAPPED_UPDATE_COST * self.mapped_updates().len()
     }
 }

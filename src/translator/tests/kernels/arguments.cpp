@@ -64,6 +64,27 @@ void locate_last(const int *k, const int *element, int *most, int *where) {
 void scale_sum(const double *x, double *sum) { *sum = *sum * 0.5 + *x; }
 void running_total(double *x, double *sum) { *x = *sum += *x; }
 void set(const double *x, double *y) { *y = *x; }
+void relax(const double *x, double *y, float *z) { y[0] = 0.5 * y[0] + *x * y[1], *z = 1 - *z * float(y[0]); }
+void halve_if_given(double *x) {
+  if (x) *x = *x / 2 + 1;
+}
+
+// Most batches have nothing to do.
+void seldom(const int *k, float *x, double *y, int *count) {
+  if (*k != 7) return;
+  x[1] *= x[0], y[0] += x[2], y[1] -= x[1], ++*count;
+}
+
+void seldom_after_all(const int *k, double *x) {
+  if (*k == 7) x[0] = 3;
+  if (*k == 8) x[1] = atof("1.5");
+}
+
+void transfer(const double *x, double *gains, double *loses, double *both) {
+  for (int i = 0; i < 2; i++) gains[i] += x[i] * x[0], loses[i] -= x[i] * x[0];
+  both[0] -= x[0], both[1] += x[1];
+}
+
 void combine(const double *x, double *y) { y[0] += x[0] * x[2]; }
 void weigh(const double *weights, const int *k, double *x) { *x = weights[1] * (*k >= 0 && *k < 5 ? weights[*k] : *x); }
 
@@ -85,6 +106,7 @@ template <class Kernel> void wrapped(Kernel kernel, int dim) {
 int main(int argc, char **) {
   rows_of<double, 1>("double"), rows_of<double, 2>("double"), rows_of<double, 4>("double"), rows_of<double, 7>("double");
   rows_of<float, 1>("float"), rows_of<float, 3>("float"), rows_of<float, 13>("float");
+  rows_of<double, 3>("double"), rows_of<double, 6>("double"), rows_of<float, 5>("float"), rows_of<float, 12>("float");
   rows_of<int, 2>("int"), rows_of<short, 2>("short");
   op_par_loop(mixed, "lanes", edges, MAPPED(0, 3, float, OP_READ), DIRECT(4, int, OP_READ), DIRECT(1, bool, OP_READ),
               MAPPED(0, 1, long, OP_READ), DIRECT(2, double, OP_WRITE), DIRECT(1, bool, OP_WRITE), MAPPED(1, 2, float, OP_INC));
@@ -110,12 +132,24 @@ int main(int argc, char **) {
   op_par_loop(weigh, "lanes", edges, op_arg_gbl(weights, 5, "double", OP_READ), DIRECT(1, int, OP_READ), DIRECT(1, double, OP_RW));
   op_par_loop(each_value, "lanes", edges, op_arg_gbl(&three, 1, "int", OP_READ), DIRECT(3, double, OP_READ), DIRECT(5, double, OP_WRITE));
 
+  // Through `ends`, elements of a batch may or may not have one row.
+  op_par_loop(set, "lanes", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_WRITE));
+  op_par_loop(set, "lanes", edges, DIRECT(1, double, OP_READ), MAPPED(1, 3, double, OP_WRITE));
+  op_par_loop(relax, "lanes", edges, DIRECT(1, double, OP_READ), MAPPED(2, 2, double, OP_RW), MAPPED(1, 1, float, OP_RW));
+  for (int on = 0; on < 2; on++) {
+    op_par_loop(halve_if_given, "lanes", edges, op_opt_arg_dat(on, dat(nodes, 1, "double"), 0, ends, 1, "double", OP_RW));
+  }
+  op_par_loop(seldom, "lanes", edges, DIRECT(1, int, OP_READ), DIRECT(3, float, OP_RW), MAPPED(0, 2, double, OP_INC),
+              op_arg_gbl(&count, 1, "int", OP_INC));
+  op_par_loop(seldom_after_all, "lanes", edges, DIRECT(1, int, OP_READ), DIRECT(2, double, OP_RW));
+  op_par_loop(transfer, "lanes", edges, DIRECT(2, double, OP_READ), MAPPED(0, 2, double, OP_INC), MAPPED(1, 2, double, OP_INC),
+              MAPPED(2, 2, double, OP_INC));
+
   // These depend on the order of the elements.
   op_par_loop(locate_last, "scalar", edges, DIRECT(1, int, OP_READ), op_arg_idx(-1, OP_ID),
               op_arg_gbl(&largest, 1, "int", OP_MAX), op_arg_info(where, 1, "int", 2));
   op_par_loop(scale_sum, "scalar", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_INC));
   op_par_loop(running_total, "scalar", edges, DIRECT(1, double, OP_RW), op_arg_gbl(&total, 1, "double", OP_INC));
-  op_par_loop(set, "scalar", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_WRITE));
   op_par_loop(set, "scalar", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_INC));
 
   // A dim that is known only at run time may or may not be the one that the kernel suggests.
