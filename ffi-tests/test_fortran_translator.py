@@ -56,7 +56,9 @@ class RandomKernel:
         name, lower, upper = self.choose([("x", 1, 6), ("y", 1, 24), ("y", 1, 6), ("w", -2, 5)])
         step = self.choose([1, 1, -1, 2])
         span = max(length - 1, 0) * abs(step)
-        low = self.choose([lower, upper - span, f"{lower} + modulo(k({self.choose('12')}), {upper - lower - span + 1})"])
+        low = self.choose(
+            [lower, upper - span, f"{lower} + modulo(k({self.choose('12')}), {upper - lower - span + 1})"]
+        )
         ends = [f"{low}", f"{low} + {span}"]
         return f"{name}({':'.join(ends[:: 1 if step > 0 else -1])}:{step})" if length else f"{name}({low})"
 
@@ -101,7 +103,14 @@ class RandomKernel:
         ]
         nested = [
             lambda: [f"if ({self.test(1, 0)}) then", *inner(), "else", *inner(), "end if"],
-            lambda: [f"select case ({self.integer(1)})", "case (:0)", *inner(), "case (2, 4:6)", *inner(), "end select"],
+            lambda: [
+                f"select case ({self.integer(1)})",
+                "case (:0)",
+                *inner(),
+                "case (2, 4:6)",
+                *inner(),
+                "end select",
+            ],
             lambda: [f"if ({self.test(0, 0)} .and. k(1) > 4) go to 9"],
             lambda: self.loop(depth - 1),
             lambda: self.loop(depth - 1),

@@ -85,13 +85,13 @@ def copy_consumer(context):
     shutil.copy(HEAT, context.folder)
 
 
-def follows_a_kernel_edit(context, program, rebuild):
+def follows_a_kernel_edit(context, program, rebuild, kernel="add_scaled.h", edit=("+=", "-=")):
     result = run(context, context.folder / program).expect("scaled sum 30")
     built = (context.folder / program).stat().st_mtime_ns
     rebuild()
     result.require((context.folder / program).stat().st_mtime_ns == built, "it was rebuilt with nothing changed")
-    kernel = context.folder / "kernels/add_scaled.h"
-    kernel.write_text(kernel.read_text().replace("+=", "-="))
+    source = context.folder / "kernels" / kernel
+    source.write_text(source.read_text().replace(*edit))
     rebuild()
     run(context, context.folder / program).expect("scaled sum -30")
 

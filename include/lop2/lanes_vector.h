@@ -242,11 +242,8 @@ template <class T, int Dim, int N> struct batch {
   // Whether rows that follow one another take fewer instructions as whole vectors than in pieces. Only AVX-512
   // permutes two vectors at once.
   static constexpr int odd_factor = Dim / (Dim & -Dim);
-#ifndef ODD
-#define ODD 2 * N + 1
-#endif
   static constexpr bool is_woven =
-      Dim == 1 || (sizeof(T) >= 4 && odd_factor * odd_factor <= ODD &&
+      Dim == 1 || (sizeof(T) >= 4 && odd_factor * odd_factor <= 2 * N + 1 &&
                    (Dim == odd_factor || (LOP2_VECTOR_BYTES == 64 && Dim < N)));
 
   LOP2_INLINE const vector<T, N> &operator[](int number) const { return numbers[number]; }

@@ -133,7 +133,8 @@ fn results(plan: &Plan, writer: &mut Writer) -> String {
             Treatment::Scatter => {
                 let optional = operand.arg.optional;
                 let effect = if plan.subtractions.contains(&(arg, slot)) { "subtracting" } else { "adding" };
-                increments.push(format!("L::change<lop2::{effect}, {row}, {optional}>(a{arg}, {rows}, {{{{{list}}}}})"));
+                increments
+                    .push(format!("L::change<lop2::{effect}, {row}, {optional}>(a{arg}, {rows}, {{{{{list}}}}})"));
             }
             _ => {
                 let total = Writer::row_name(operand, arg, 0);

@@ -72,7 +72,9 @@ impl<'a> Writer<'a> {
             depth += usize::from(matches!(op, Op::Guard(_) | Op::Repeat));
             if depth == 0 {
                 text += &std::mem::take(&mut statement);
-                text.extend(activity.take_if(|it| value >= it.test && Some(value) >= last_detour).map(|it| self.skip(it)));
+                text.extend(
+                    activity.take_if(|it| value >= it.test && Some(value) >= last_detour).map(|it| self.skip(it)),
+                );
             }
         }
         text

@@ -130,7 +130,9 @@ fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand,
         (Some(Role::Global(Some(Access::Max))), _) => Treatment::Maximum,
         (Some(Role::Index), _) if param.numbers == Some((Scalar::INT, 1)) && !param.is_vector => Treatment::Index,
         (Some(Role::Info(Some(followed))), _) => Treatment::Payload(followed),
-        (Some(Role::Dat(Some(access))), _) => return Err(format!("`{name}` may be several rows with {}", access.name())),
+        (Some(Role::Dat(Some(access))), _) => {
+            return Err(format!("`{name}` may be several rows with {}", access.name()));
+        }
         (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access.name())),
         _ => return Err(format!("the use of `{name}` is known only at run time")),
     };
@@ -258,6 +260,7 @@ impl Plan {
             let is_row = matches!(operand.treatment, Treatment::Read | Treatment::Update | Treatment::Scatter);
             is_row && (operand.arg.indirect == Some(true) || operand.row_length() > 1)
         };
-        SHUFFLES_PER_OPERATION * work > ports.iter().filter(is_shuffled).count() + MAPPED_UPDATE_COST * self.mapped_updates().len()
+        SHUFFLES_PER_OPERATION * work
+            > ports.iter().filter(is_shuffled).count() + MAPPED_UPDATE_COST * self.mapped_updates().len()
     }
 }

@@ -1,0 +1,4 @@
+module constants
+  implicit none
+  integer(4) :: factor = FACTOR
+end module

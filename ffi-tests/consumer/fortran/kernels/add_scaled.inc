@@ -1,0 +1,1 @@
+total = total + factor * value
