@@ -19,6 +19,7 @@ from measure import Bench, Variant, find_peers
 from report import print_comparison, print_loops, print_summary
 from set_up import MESHES, PROGRAM, USUAL_MESHES, find_set_up_peers, run_set_up
 from solvers import AIRFOIL_FORTRAN, SOLVERS, Mesh, Solver
+from translation import USUAL_LOOPS, find_translation_peers, run_translation
 
 VARIANTS = [prefix + name for prefix in ("", "mpi_") for name in ("seq", "genseq", "openmp", "cuda")]
 DEFAULT_VARIANTS = ["genseq", "openmp", "mpi_genseq", "cuda"]
@@ -31,18 +32,21 @@ def positive(text: str) -> int:
 
 
 def has_peers(folder: Path) -> bool:
-    return folder.is_dir() and any([*(find_peers(folder, solver) for solver in SOLVERS), find_set_up_peers(folder)])
+    if not folder.is_dir():
+        return False
+    return any([*(find_peers(folder, it) for it in SOLVERS), find_set_up_peers(folder), find_translation_peers(folder)])
 
 
 def parse_arguments() -> argparse.Namespace:
     meshes = list(dict.fromkeys(mesh.name for solver in SOLVERS for mesh in solver.meshes))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help="has executables named SOLVER_VARIANT[suffix]")
-    parser.add_argument("--only", choices=["cpu", "gpu", "setup"])
+    parser.add_argument("--only", choices=["cpu", "gpu", "setup", "translation"])
     parser.add_argument("--solvers", nargs="+", choices=[solver.name for solver in SOLVERS])
     parser.add_argument("--meshes", nargs="+", choices=meshes)
     parser.add_argument("--setup-meshes", nargs="+", choices=[mesh.name for mesh in MESHES])
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help=f"default: {' '.join(DEFAULT_VARIANTS)}")
+    parser.add_argument("--translate-loops", type=positive, metavar="N", help=f"default: {USUAL_LOOPS}")
     parser.add_argument("--short", action="store_true", help="only the first mesh of each solver")
     parser.add_argument("--no-loops", action="store_true", help="skip the further runs that time each loop")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the summary there, for bench/publish.py")
@@ -94,10 +98,18 @@ def chosen_meshes(solver: Solver, variant: Variant, options: argparse.Namespace)
     return usual[:1] if options.short else usual
 
 
+def is_narrowed(options: argparse.Namespace) -> bool:
+    """Such a run leaves out set-up and translation, unless it asks for them."""
+    return bool(options.only or options.solvers or options.meshes or options.variants)
+
+
+def loops_to_translate(options: argparse.Namespace) -> int:
+    is_wanted = options.only == "translation" or not (is_narrowed(options) or options.short)
+    return int(options.translate_loops or USUAL_LOOPS * is_wanted)
+
+
 def chosen_set_up_meshes(build: Build, options: argparse.Namespace) -> list[str]:
-    """Set-up is left out of a run that asks for certain solvers, meshes or variants."""
-    asked = options.only == "setup" or options.setup_meshes
-    if not asked and (options.only or options.solvers or options.meshes or options.variants):
+    if is_narrowed(options) and not (options.only == "setup" or options.setup_meshes):
         return []
     if build.why_no_mpi:
         print(f"Skipping set-up, because {build.why_no_mpi}.\n")
@@ -138,7 +150,8 @@ def main() -> int:
     variants = list(chosen_variants(build, options))
     cases = [Case(s, mesh, v) for s in solvers for v in variants for mesh in chosen_meshes(s, v, options)]
     set_up_meshes = chosen_set_up_meshes(build, options)
-    if not cases and not set_up_meshes:
+    loops = loops_to_translate(options)
+    if not (cases or set_up_meshes or loops):
         sys.exit("there is nothing to run")
     build.make(needs(solvers, [variant.name for variant in variants]) if cases else [])
     build.make([PROGRAM] if set_up_meshes else [])
@@ -147,6 +160,8 @@ def main() -> int:
         bench = Bench(build, Path(scratch), options.repeat)
         try:
             run_set_up(bench, set_up_meshes, find_set_up_peers(options.peers))
+            if loops:
+                run_translation(bench, loops, find_translation_peers(options.peers))
             if cases:
                 run_solvers(Session(bench, options.peers, options.iters), cases, options)
         except (AssertionError, OSError) as error:

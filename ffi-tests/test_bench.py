@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from xml.etree import ElementTree
 
@@ -46,7 +47,6 @@ def sets_up_side_by_side(context):
     """As on a GPU, but with a CPU program."""
     script = f"""
 import sys
-from xml.etree import ElementTree
 from pathlib import Path
 sys.path[:0] = [{str(ROOT / "bench")!r}, {str(ROOT / "ffi-tests")!r}]
 from measure import Bench, Job, Variant
@@ -67,7 +67,14 @@ def refuses_a_wrong_answer(context):
     bench(context, "--peers", context.folder).expect_error("wrong answer", "0.5")
 
 
+def times_translators(context):
+    (context.folder / "translate_nothing").symlink_to(shutil.which("true"))
+    result = bench(context, "--only", "translation", "--translate-loops", 19, "--peers", context.folder)
+    result.expect("19 loops in 2 files", "translate_nothing", "gives the untranslated program's answer")
+
+
 def cases(build):
+    yield Case("bench/translation", times_translators, cores=2)
     yield Case("bench/report", reports_loops_and_peers, NEEDS)
     yield Case("bench/wrong-answer", refuses_a_wrong_answer, NEEDS)
     yield Case("bench/publish", publishes_results, [])

@@ -11,10 +11,10 @@ TRANSLATED = ("increase", "flow_step", "flow_update", "heat_step", "heat_update"
 
 def link_and_run(context):
     prefix = context.build.folder
-    compiler = [os.environ.get("CXX", "c++"), "-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{prefix}/include"]
+    compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-Wall", "-Wextra", "-Werror", f"-I{prefix}/include"]
     for library in ("flow", "heat"):
         source = SOURCES / library / "solver.cpp"
-        context.run(prefix / "bin/lop2", "translate", "-t", "cuda", "-o", library, source).expect()
+        context.run(prefix / "bin/lop2", "translate", "-t", "cuda", "-o", library, source, "--", "-std=c++20").expect()
     context.run(*compiler, "-c", "flow/solver.cpp", "-o", "flow.o").expect()
     context.run(*compiler, "-shared", "-fPIC", "heat/solver.cpp", "-o", "libheat.so").expect()
     libraries = ["-L.", "-lheat", f"-L{prefix}/lib", "-llop2", f"-Wl,-rpath,{prefix}/lib:{context.folder}"]

@@ -364,7 +364,6 @@ int op_size_of_set(const char *name);
 
 // Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
 // None may under `op_disable_device_execution`, and then falling back is silent.
-// None may under `op_disable_device_execution`.
 bool op_check_whitelist(const char *name);
 
 // Says that a loop falls back, which `OP_FALLBACK_MODE` makes `silent`, a warning (the default) or an `error`.

@@ -1,4 +1,5 @@
 ! The kernels of a cell-centred finite-volume method. The state q is (rho, rho u, rho v, E).
+! They take arguments apart value by value, since upstream runs a kernel with array expressions on one thread.
 module airfoil_kernels
   use airfoil_constants
   implicit none
@@ -23,7 +24,10 @@ contains
   subroutine save_soln(q, qold)
     real(8), intent(in) :: q(4)
     real(8), intent(out) :: qold(4)
-    qold = q
+    integer(4) :: n
+    do n = 1, 4
+      qold(n) = q(n)
+    end do
   end subroutine
 
   ! A cell's area over its time step.
@@ -44,7 +48,8 @@ contains
   subroutine res_calc(x1, x2, q1, q2, adt1, adt2, res1, res2)
     real(8), intent(in) :: x1(2), x2(2), q1(4), q2(4), adt1, adt2
     real(8), intent(inout) :: res1(4), res2(4)
-    real(8) :: dx, dy, per_rho1, per_rho2, p1, p2, flow1, flow2, damping, both(4), flux(4)
+    real(8) :: dx, dy, per_rho1, per_rho2, p1, p2, flow1, flow2, damping, both(4), flux
+    integer(4) :: n
 
     dx = x1(1) - x2(1)
     dy = x1(2) - x2(2)
@@ -62,9 +67,11 @@ contains
     both(3) = flow1 * q1(3) + flow2 * q2(3) - (p1 + p2) * dx
     both(4) = flow1 * (q1(4) + p1) + flow2 * (q2(4) + p2)
     damping = 0.5d0 * eps * (adt1 + adt2)
-    flux = 0.5d0 * both + damping * (q1 - q2)
-    res1 = res1 + flux
-    res2 = res2 - flux
+    do n = 1, 4
+      flux = 0.5d0 * both(n) + damping * (q1(n) - q2(n))
+      res1(n) = res1(n) + flux
+      res2(n) = res2(n) - flux
+    end do
   end subroutine
 
   ! The flux across a boundary edge: pressure alone at a wall (kind 1), and the free stream beyond any other.
@@ -73,6 +80,7 @@ contains
     real(8), intent(inout) :: res(4)
     integer(4), intent(in) :: edge_kind
     real(8) :: dx, dy, per_rho, per_rho_inf, p, p_inf, flow, flow_inf, both(4)
+    integer(4) :: n
 
     dx = x1(1) - x2(1)
     dy = x1(2) - x2(2)
@@ -92,7 +100,9 @@ contains
       both(2) = flow * q(2) + flow_inf * qinf(2) + (p + p_inf) * dy
       both(3) = flow * q(3) + flow_inf * qinf(3) - (p + p_inf) * dx
       both(4) = flow * (q(4) + p) + flow_inf * (qinf(4) + p_inf)
-      res = res + (0.5d0 * both + eps * adt * (q - qinf))
+      do n = 1, 4
+        res(n) = res(n) + (0.5d0 * both(n) + eps * adt * (q(n) - qinf(n)))
+      end do
     end if
   end subroutine
 

@@ -19,7 +19,7 @@ use crate::base::{Error, Result, ensure};
 use crate::sys::HostBuffer;
 
 const DIALECT: &str = concat!(include_str!("source/emulated.h"), include_str!("emulated_entry.h"));
-const OPTIONS: [&str; 6] = ["-std=c++17", "-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
+const OPTIONS: [&str; 5] = ["-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
 
 /// The stand-in.
 #[derive(Default)]
@@ -107,6 +107,7 @@ impl Compiler for HostCompiler {
         let mut words = self.command.split_whitespace();
         let run = Command::new(words.next().unwrap_or("c++"))
             .args(words)
+            .arg(super::standard_of(source))
             .args(OPTIONS)
             .arg(&input)
             .arg("-o")

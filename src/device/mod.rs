@@ -83,6 +83,11 @@ pub trait Compiler: Send + Sync {
     fn compile(&self, source: &str) -> Result<Vec<u8>>;
 }
 
+/// The option, for any of the compilers, that chooses the C++ which a source asks for.
+fn standard_of(source: &str) -> &'static str {
+    if source.lines().any(|line| line == "#define LOP2_CXX20") { "-std=c++20" } else { "-std=c++17" }
+}
+
 /// One rank's device.
 pub trait Device {
     /// The device's name.

@@ -1,8 +1,12 @@
+#include <concepts>
+
 #define STEP 10
 #include "../field.h"
 
 static double rate = 3;
-static void update(double *x) { *x *= rate; }
+// The GPU compiler must be told that this is C++20.
+static auto scaled(std::floating_point auto x) { return x * rate; }
+static void update(double *x) { *x = scaled(*x); }
 
 void run_flow(op_dat x) {
   increase(x);

@@ -42,7 +42,7 @@ pub const CUDA: Vendor = Vendor {
     compiler_advice: "install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, and set CUDA_HOME or LD_LIBRARY_PATH",
     toolkit_variables: &["CUDA_HOME", "CUDA_PATH", "CUDA_INSTALL_PATH"],
     toolkit_default: "/usr/local/cuda",
-    compiler_options: &["--std=c++17", "--device-as-default-execution-space", "--disable-warnings"],
+    compiler_options: &["--device-as-default-execution-space", "--disable-warnings"],
     compiles_in_parallel: true,
     dialect: include_str!("../source/cuda.cuh"),
     multiprocessors_attribute: 16,
@@ -60,7 +60,7 @@ pub const HIP: Vendor = Vendor {
     toolkit_variables: &["ROCM_PATH", "HIP_PATH", "HIP_INSTALL_PATH"],
     toolkit_default: "/opt/rocm",
     // Hardware atomics are safe on device memory, and kernels add to no other.
-    compiler_options: &["-std=c++17", "-O3", "-munsafe-fp-atomics", "-w"],
+    compiler_options: &["-O3", "-munsafe-fp-atomics", "-w"],
     compiles_in_parallel: false,
     dialect: include_str!("../source/hip.cuh"),
     multiprocessors_attribute: 63,

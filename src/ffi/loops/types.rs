@@ -107,7 +107,8 @@ pub struct lop2_loop_spec {
     pub serial: c_int,
     /// Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
     /// `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
-    /// `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order.
+    /// `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order. It is
+    /// C++17, unless it has the line `#define LOP2_CXX20`.
     pub device_source: *const c_char,
     /// Why there is no `device_source`.
     pub host_reason: *const c_char,

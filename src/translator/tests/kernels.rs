@@ -32,6 +32,14 @@ fn language() {
 }
 
 #[test]
+fn library() {
+    check(
+        "library.cpp",
+        &["-O1", "-std=c++20", "-march=native", "-fno-strict-aliasing", "-Wno-missing-field-initializers"],
+    );
+}
+
+#[test]
 fn corners() {
     check("corners.cpp", &["-O0", "-std=c++20", "-Wno-parentheses", "-Wno-missing-field-initializers"]);
 }

@@ -31,7 +31,7 @@ impl Generator {
         let counter = self.below(self.counters.len() + 1);
         match self.below(if depth == 0 { 3 } else { 9 }) {
             0 => self.counters.get(counter).cloned().unwrap_or_else(|| self.below(5).to_string()),
-            1 | 2 => self.pick(&["k[0]", "k[1]", "m", "int(s)", "order", "*element"]).into(),
+            1 | 2 => self.pick(&["k[0]", "k[1]", "m", "int(s)", "order", "*element", "int(Side::right)"]).into(),
             3 | 4 => format!(
                 "({} {} {})",
                 self.integer(depth - 1),
@@ -51,7 +51,7 @@ impl Generator {
     /// Always finite.
     fn real(&mut self, depth: usize) -> String {
         match self.below(if depth == 0 { 4 } else { 14 }) {
-            0 => self.pick(&["a", "b", "f", "0.3", "1.7f", "gain", "p.u", "p.v", "*w"]).into(),
+            0 => self.pick(&["a", "b", "f", "0.3", "1.7f", "gain", "p.u", "p.v", "*w", "gas::ratio", "alias"]).into(),
             1..4 => format!("{}[{}]", self.pick(&["x", "y", "t", "table", "g"]), self.index()),
             4..7 => format!("({} {} {})", self.real(depth - 1), self.pick(&["+", "-", "*"]), self.real(depth - 1)),
             7 => format!("({} / (2 + fabs({})))", self.real(depth - 1), self.real(depth - 1)),
@@ -64,7 +64,11 @@ impl Generator {
                 self.real(depth - 1)
             ),
             11 => format!("({} + {})", self.real(depth - 1), self.integer(depth - 1)),
-            12 => format!("halved({})", self.real(depth - 1)),
+            12 => format!(
+                "{}({})",
+                self.pick(&["halved", "gas::eased", "gas::power<2>", "looked_up"]),
+                self.real(depth - 1)
+            ),
             _ => format!("float({})", self.real(depth - 1)),
         }
     }
@@ -86,7 +90,7 @@ impl Generator {
 
     fn statement(&mut self, depth: usize) -> String {
         match self.below(if depth == 0 { 9 } else { 15 }) {
-            0 | 1 => format!("{} = tamed({});\n", self.pick(&["a", "b", "f", "p.u", "p.v"]), self.real(2)),
+            0 | 1 => format!("{} = tamed({});\n", self.pick(&["a", "b", "f", "p.u", "p.v", "alias"]), self.real(2)),
             2 | 3 => format!(
                 "{}[{}] {} tamed({});\n",
                 self.pick(&["y", "t"]),
@@ -140,9 +144,21 @@ double tamed(double a) { return a / (1 + fabs(a) / 4); }
 double minmod(double a, const double &b) { if (a * b <= 0) return 0; return fabs(a) < fabs(b) ? a : b; }
 double halved(double a) { while (fabs(a) > 1) { a /= 2; if (a > 100) return 1; } return a; }
 Pair turned(Pair p, double by) { p.u = tamed(p.u + by); return {p.v, float(p.u)}; }
-#define KERNEL(name) void name(const double *x, const float *w, const int *k, const double *g, const int *element, \
-                               double *y, double *r, double *sum, double *most, int *where)
-#define LOCALS double a = x[0], b = 1, t[4] = {x[1], 2}; float f = *w; int m = k[1]; short s = 2; bool flag = false; Pair p{}
+enum class Side { left, right = 2 };
+namespace gas {
+using real = double;
+constexpr real ratio = 7.0 / 5;
+inline real eased(real a) { return tamed(a) * ratio; }
+inline float eased(float a) { return a / 2; }
+template <int N, class T> T power(T a) { if constexpr (N == 0) return 1; else return T(tamed(a)) * power<N - 1>(a); }
+}
+#define ENTRIES 2000
+double curve[ENTRIES] = {1, 2, 3};
+double looked_up(double a) { return curve[int(fabs(tamed(a))) * (ENTRIES / 1000)]; }
+#define PARAMETERS(real) (const real *x, const float *w, const int *k, const double *g, const int *element, \
+                          real *y, double *r, double *sum, double *most, int *where)
+#define LOCALS double a = x[0], b = 1, t[4] = {x[1], 2}; float f = *w; int m = k[1]; short s = 2; bool flag = false; Pair p{}; \
+  gas::real &alias = t[2]
 #define RUN(name) most = -9, op_par_loop(name, "", edges, MAPPED(0, 4, double, OP_READ), DIRECT(1, float, OP_READ), \
   DIRECT(2, int, OP_READ), op_arg_gbl(table, 4, "double", OP_READ), op_arg_idx(-1, OP_ID), DIRECT(4, double, OP_RW), \
   MAPPED(1, 3, double, OP_INC), op_arg_gbl(&sum, 1, "double", OP_INC), op_arg_gbl(&most, 1, "double", OP_MAX), \
@@ -154,13 +170,15 @@ fn check(seed: u64) {
     let mut source = String::from(PRELUDE);
     let mut main = String::from("int main() {\ndouble sum = 0, most;\nint where = 0;\n");
     for number in 0..KERNELS {
-        writeln!(
-            source,
-            "KERNEL(k{number}) {{\nLOCALS;\n{}y[0] += a + b + f + m + s + p.v;\n}}",
-            generator.block(2, 6)
-        )
-        .unwrap();
-        writeln!(main, "RUN(k{number});").unwrap();
+        let body = format!("{{\nLOCALS;\n{}y[0] += a + b + f + m + s + p.v;\n}}", generator.block(2, 6));
+        let (definition, kernel) = match generator.below(4) {
+            0 => (format!("void k{number} PARAMETERS(double) {body}"), format!("k{number}")),
+            1 => (format!("namespace gas {{ void k{number} PARAMETERS(real) {body} }}"), format!("gas::k{number}")),
+            2 => (format!("template <class T> void k{number} PARAMETERS(T) {body}"), format!("k{number}<double>")),
+            _ => (format!("const auto k{number} = [] PARAMETERS(double) {body};"), format!("k{number}")),
+        };
+        writeln!(source, "{definition}").unwrap();
+        writeln!(main, "RUN({kernel});").unwrap();
     }
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(format!("seed{seed}.cpp"));

@@ -119,6 +119,17 @@ fn is_passed_on(path: &[Entity], operand: Entity, aliases: usize) -> bool {
     if callee.is_copy_constructor() {
         return false;
     }
+    let takes_no_function =
+        |it: &Entity| cursor::type_of(*it).is_some_and(|ty| types::scalar(types::innermost(ty)).is_some());
+    if !cursor::is_users(&callee) && arguments.iter().all(takes_no_function) {
+        match (cursor::name(callee).as_str(), position) {
+            ("accumulate" | "inner_product" | "distance", _) | ("copy", 0 | 1) | ("copy_n", 0) => return false,
+            ("lower_bound" | "upper_bound" | "min_element" | "max_element" | "begin" | "end" | "data", _) => {
+                return escapes(&path[..path.len() - 1], Handle::Pointer, aliases);
+            }
+            _ => {}
+        }
+    }
     let parameter = callee.get_definition().and_then(|function| cursor::parameters(function).get(position).copied());
     parameter.is_none_or(|parameter| is_written_through(parameter, aliases))
 }

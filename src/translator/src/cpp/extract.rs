@@ -51,25 +51,31 @@ pub fn extract<'tu>(
     closures: &[Closure<'tu>],
     flags: &[String],
 ) -> Result<Extract, Error> {
-    let candidates: Vec<&Closure> = closures.iter().filter(|closure| closure.obstacle.is_none()).collect();
-    let outline = Outline::new(top_level, &candidates);
-    let text = Text::new(&outline, closures);
-    let parsed = session::parse_text(index, &text.whole, &flags::for_extract(flags))?;
+    let mut obstacles: Vec<Option<String>> = closures.iter().map(|closure| closure.obstacle.clone()).collect();
+    let (outline, text, parsed) = loop {
+        let candidates = std::iter::zip(closures, &obstacles).filter(|(_, it)| it.is_none()).map(|(it, _)| it);
+        let outline = Outline::new(top_level, candidates.collect());
+        let text = Text::new(&outline, closures, &obstacles);
+        let parsed = session::parse_text(index, &text.whole, &flags::for_extract(flags))?;
+        if !drop_culprits(&session::errors(&parsed), &outline, &text, closures, &mut obstacles) {
+            break (outline, text, parsed);
+        }
+    };
     let errors = session::errors(&parsed);
     let (uses, entries) = survey(parsed.get_entity());
     let mut lowering = Lowering::new(&text.whole);
 
-    let mut extract_one = |(closure, entry): (&Closure<'tu>, &Range<usize>)| {
+    let mut extract_one = |((closure, entry), obstacle): ((&Closure<'tu>, &Range<usize>), Option<String>)| {
         let pieces = outline.pieces_of(closure);
         let spans: Vec<_> = pieces.iter().map(|piece| &text.pieces[*piece]).chain([entry]).collect();
-        let failure = closure.obstacle.clone().or_else(|| first_error(&errors, &spans, &text));
+        let failure = obstacle.or_else(|| first_error(&errors, &spans, &text));
         let function = entries.iter().find(|function| entry.contains(&cursor::span(**function).start));
         let faithful = || function.filter(|function| likeness::is_faithful(closure.kernel, **function));
         let checked =
             failure.map_or_else(|| faithful().ok_or_else(|| "it means something else on its own".to_owned()), Err);
         let device = checked.clone().and_then(|_| match &closure.host_reason {
             Some(reason) => Err(reason.clone()),
-            None => Ok(device_source(closure, &outline, &pieces, &text, &uses)),
+            None => Ok(device_source(closure, &outline, &pieces, &text, &uses, flags::is_cxx20(flags))),
         });
         Kernel {
             name: closure.name.clone(),
@@ -80,7 +86,7 @@ pub fn extract<'tu>(
             body: checked.map(|it| lowering.function(*it)),
         }
     };
-    let mut kernels: Vec<Kernel> = closures.iter().zip(&text.entries).map(&mut extract_one).collect();
+    let mut kernels: Vec<Kernel> = closures.iter().zip(&text.entries).zip(obstacles).map(&mut extract_one).collect();
     check_device_sources(index, &mut kernels, flags)?;
     Ok(Extract { kernels, program: lowering.finish() })
 }
@@ -111,8 +117,8 @@ fn check_device_sources(index: &Index, kernels: &mut [Kernel], flags: &[String])
 }
 
 impl Text {
-    fn new(outline: &Outline, closures: &[Closure]) -> Self {
-        let library: BTreeSet<_> = closures.iter().flat_map(|closure| closure.needs.library.clone()).collect();
+    fn new(outline: &Outline, closures: &[Closure], obstacles: &[Option<String>]) -> Self {
+        let library: BTreeSet<_> = outline.closures.iter().flat_map(|closure| closure.needs.library.clone()).collect();
         let mut whole = library::c_declarations() + &library::prelude(&library);
         let mut append = |text: &str| {
             let start = whole.len();
@@ -121,12 +127,19 @@ impl Text {
             start..whole.len()
         };
         let pieces = outline.pieces.iter().map(|piece| append(&piece.text)).collect();
-        let entry = |(number, closure): (usize, &Closure)| match closure.obstacle {
+        let entry = |(number, closure): (usize, &Closure)| match obstacles[number] {
             None => append(&entry_point(closure, &format!("lop2_entry{number}"))),
             Some(_) => 0..0,
         };
         let entries = closures.iter().enumerate().map(entry).collect();
         Self { whole: whole + "}}\n", pieces, entries }
+    }
+
+    /// Where an error, or else one of its notes, is in text that belongs to some kernels.
+    fn place_of(&self, error: &Diagnostic) -> Option<usize> {
+        let offset = |diagnostic: &Diagnostic| diagnostic.get_location().get_file_location().offset as usize;
+        let is_owned = |offset: &usize| self.pieces.iter().chain(&self.entries).any(|span| span.contains(offset));
+        std::iter::once(error).chain(&error.get_children()).map(offset).find(is_owned)
     }
 }
 
@@ -168,16 +181,37 @@ pub fn original_name(variable: Entity) -> Option<String> {
     Some(names::of(variable)?.qualified.replace("lop2_device::user::", ""))
 }
 
+fn complaint(error: &Diagnostic) -> String {
+    format!("it does not compile on its own: {}", error.get_text())
+}
+
 /// The first error in `spans`, or else in text that belongs to no kernel in particular.
 fn first_error(errors: &[Diagnostic], spans: &[&Range<usize>], text: &Text) -> Option<String> {
-    let offset = |diagnostic: &Diagnostic| diagnostic.get_location().get_file_location().offset as usize;
-    let concerns_kernel = |error: &&Diagnostic| {
-        let is_owned = |offset: &usize| text.pieces.iter().chain(&text.entries).any(|span| span.contains(offset));
-        let notes = error.get_children();
-        let first_owned = std::iter::once(*error).chain(&notes).map(offset).find(is_owned);
-        first_owned.is_none_or(|offset| spans.iter().any(|span| span.contains(&offset)))
+    let concerns_kernel =
+        |error: &&Diagnostic| text.place_of(error).is_none_or(|offset| spans.iter().any(|span| span.contains(&offset)));
+    errors.iter().find(concerns_kernel).map(complaint)
+}
+
+/// An error that belongs to no kernel would count against all. It may only follow from one that does, so this sets
+/// aside the kernels of the first of those. It says whether there were any.
+fn drop_culprits<'tu>(
+    errors: &[Diagnostic],
+    outline: &Outline<'_, 'tu>,
+    text: &Text,
+    closures: &[Closure<'tu>],
+    obstacles: &mut [Option<String>],
+) -> bool {
+    let first_owned = errors.iter().find_map(|error| Some((error, text.place_of(error)?)));
+    let Some((error, offset)) = first_owned.filter(|_| errors.iter().any(|it| text.place_of(it).is_none())) else {
+        return false;
     };
-    errors.iter().find(concerns_kernel).map(|error| format!("it does not compile on its own: {}", error.get_text()))
+    let mut found = false;
+    for ((closure, entry), obstacle) in closures.iter().zip(&text.entries).zip(obstacles).filter(|it| it.1.is_none()) {
+        if entry.contains(&offset) || outline.pieces_of(closure).iter().any(|it| text.pieces[*it].contains(&offset)) {
+            (*obstacle, found) = (Some(complaint(error)), true);
+        }
+    }
+    found
 }
 
 fn callee(closure: &Closure, compiles: bool) -> Callee {
@@ -189,7 +223,14 @@ fn callee(closure: &Closure, compiles: bool) -> Callee {
     Callee::Lambda(is_reachable.then(copy))
 }
 
-fn device_source(closure: &Closure, outline: &Outline, pieces: &[usize], text: &Text, uses: &[Use]) -> DeviceSource {
+fn device_source(
+    closure: &Closure,
+    outline: &Outline,
+    pieces: &[usize],
+    text: &Text,
+    uses: &[Use],
+    is_cxx20: bool,
+) -> DeviceSource {
     let constants: Vec<HostName> = closure.needs.variables.iter().map(|(_, name)| name.clone()).collect();
     let mut source = constants_struct(closure) + &library::prelude(&closure.needs.library);
     for &piece in pieces.iter().filter(|piece| !outline.pieces[**piece].text.is_empty()) {
@@ -214,7 +255,7 @@ fn device_source(closure: &Closure, outline: &Outline, pieces: &[usize], text: &
         source += &format!("using lop2_arg{position}_t = lop2_device::user::lop2_value{position};\n");
     }
     source += "template <class... A> inline void lop2_kernel(A... args) { lop2_device::user::lop2_call(args...); }\n";
-    DeviceSource { text: library::with_builtins(source), constants }
+    DeviceSource { text: library::with_builtins(&source, is_cxx20), constants }
 }
 
 /// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.

@@ -36,6 +36,11 @@ pub fn for_extract(flags: &[String]) -> Vec<String> {
     ["-xc++", "-Wno-everything", "-ferror-limit=0", "-undef"].into_iter().chain(shared).map(String::from).collect()
 }
 
+/// Whether the last `-std` is later than C++17.
+pub fn is_cxx20(flags: &[String]) -> bool {
+    flags.iter().rfind(|flag| flag.starts_with("-std=")).is_some_and(|flag| flag.contains("++2"))
+}
+
 /// The macros that the flags of [`for_each`] define, with their values. One with parameters counts as its own name.
 pub fn macros(flags: &[String]) -> HashMap<&str, String> {
     let mut macros = HashMap::new();

@@ -6,17 +6,24 @@ use clang::{Entity, EntityKind};
 
 use super::{cursor, types};
 
-/// Sections, each after a line `//@ name`.
-const SHIMS: &str = include_str!("shims.h");
+/// Sections, each after a line `//@ names : needs`.
+const SHIMS: [&str; 5] = [
+    include_str!("shims/base.h"),
+    include_str!("shims/numbers.h"),
+    include_str!("shims/algorithms.h"),
+    include_str!("shims/containers.h"),
+    include_str!("shims/traits.h"),
+];
 
 /// The functions of `<math.h>` whose operands and result have one type, with the number of operands.
 #[rustfmt::skip]
-const MATH: [(&str, usize); 41] = [
+const MATH: [(&str, usize); 44] = [
     ("sqrt", 1), ("cbrt", 1), ("fabs", 1), ("exp", 1), ("exp2", 1), ("expm1", 1), ("log", 1), ("log2", 1), ("log10", 1),
     ("log1p", 1), ("sin", 1), ("cos", 1), ("tan", 1), ("asin", 1), ("acos", 1), ("atan", 1), ("sinh", 1), ("cosh", 1),
     ("tanh", 1), ("asinh", 1), ("acosh", 1), ("atanh", 1), ("erf", 1), ("erfc", 1), ("tgamma", 1), ("lgamma", 1),
     ("floor", 1), ("ceil", 1), ("trunc", 1), ("round", 1), ("rint", 1), ("nearbyint", 1), ("pow", 2), ("atan2", 2),
     ("hypot", 2), ("fmod", 2), ("fmin", 2), ("fmax", 2), ("fdim", 2), ("copysign", 2), ("fma", 3),
+    ("remainder", 2), ("nextafter", 2), ("logb", 1),
 ];
 
 /// Functions that compilers have built in, or that `with_builtins` supplies.
@@ -29,6 +36,13 @@ const BUILTINS: [&str; 7] = [
     "__builtin_nanf",
     "__builtin_expect",
 ];
+
+/// <math.h> and <stdlib.h> bring these overloads of `std` into the global namespace.
+const ALSO_GLOBAL: [&str; 11] =
+    ["abs", "isnan", "isinf", "isfinite", "isnormal", "signbit", "frexp", "ldexp", "scalbn", "modf", "lround"];
+
+/// The line by which GPU source asks for C++20, as `lop2_loop_spec` says.
+const CXX20: &str = "#define LOP2_CXX20\n";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Item {
@@ -51,8 +65,31 @@ pub fn math(name: &str) -> Option<(&'static str, usize, bool)> {
     for_doubles.or_else(|| find(name.strip_suffix('f')?).map(|(name, operands)| (name, operands, true)))
 }
 
+/// The text of the section that defines a name, and the names that it needs.
+fn section(name: &str) -> Option<(&'static str, &'static str)> {
+    SHIMS.iter().flat_map(|file| file.split("//@ ").skip(1)).find_map(|section| {
+        let (head, text) = section.split_once('\n')?;
+        let (names, needs) = head.split_once(" : ").unwrap_or((head, ""));
+        names.split(' ').any(|it| it == name).then_some((text, needs))
+    })
+}
+
 fn shim(name: &str) -> Option<&'static str> {
-    SHIMS.split("//@ ").find_map(|section| section.strip_prefix(name)?.strip_prefix('\n'))
+    section(name).map(|(text, _)| text)
+}
+
+/// Adds a section after those that it needs, unless it is there.
+fn define(name: &str, definitions: &mut Vec<String>) {
+    let Some((text, needs)) = section(name) else { return };
+    needs.split_whitespace().for_each(|need| define(need, definitions));
+    if !definitions.iter().any(|it| it == text) {
+        definitions.push(text.into());
+    }
+}
+
+/// Whether a library type's stand-in is laid out as the real one, and holds only what its arguments do.
+pub fn is_plain_container(name: &str) -> bool {
+    matches!(name, "array" | "pair" | "complex")
 }
 
 /// What stands in for a declaration of the system's.
@@ -71,8 +108,18 @@ pub fn item(entity: Entity) -> Option<Item> {
     if outermost.is_some_and(|namespace| !matches!(cursor::name(namespace).as_str(), "std" | "__gnu_cxx")) {
         return None;
     }
-    // <math.h> and <stdlib.h> bring these overloads of `std` into the global namespace.
-    let is_global = outermost.is_none() || matches!(name.as_str(), "abs" | "isnan" | "isinf" | "isfinite" | "signbit");
+    let is_complex = |it: Entity| {
+        let declaration = cursor::type_of(it).and_then(|ty| types::innermost(ty).get_declaration());
+        declaration.is_some_and(|it| cursor::name(it) == "complex")
+    };
+    let is_in = |namespace: &str| cursor::scopes(entity).any(|scope| cursor::name(scope) == namespace);
+    if is_in("numbers") || class.is_none() && cursor::parameters(entity).into_iter().any(is_complex) {
+        return Some(Item::Shim {
+            name: if is_in("numbers") { "numbers" } else { "complex" }.into(),
+            is_global: false,
+        });
+    }
+    let is_global = outermost.is_none() || ALSO_GLOBAL.contains(&name.as_str());
     if math(&name).is_some() {
         Some(Item::Math(name))
     } else if shim(&name).is_some() {
@@ -88,7 +135,9 @@ pub fn c_declarations() -> String {
         let [doubles, floats] = ["double", "float"].map(|ty| vec![ty; *operands].join(", "));
         format!("double {name}({doubles}); float {name}f({floats});\n")
     };
-    format!("extern \"C\" {{\n{}}}\n", MATH.iter().map(declare).collect::<String>())
+    let others = "double frexp(double, int *), ldexp(double, int); float frexpf(float, int *), ldexpf(float, int);\n\
+                  int ilogb(double);\n";
+    format!("extern \"C\" {{\n{}{others}}}\n", MATH.iter().map(declare).collect::<String>())
 }
 
 /// Defines `items` in a namespace `std`, and opens the namespace `user` with those that are also global.
@@ -97,13 +146,14 @@ pub fn prelude(items: &BTreeSet<Item>) -> String {
     let mut globals = BTreeSet::new();
     for item in items {
         let (definition, name, is_global) = match item {
-            Item::Alias(name, ty) => (format!("typedef {ty} {name};\n"), name, true),
-            Item::Math(name) => (math_overloads(name), name, true),
-            Item::Shim { name, is_global } => (shim(name).unwrap_or_default().to_owned(), name, *is_global),
+            Item::Alias(name, ty) => (Some(format!("typedef {ty} {name};\n")), name, true),
+            Item::Math(name) => (Some(math_overloads(name)), name, true),
+            Item::Shim { name, is_global } => (None, name, *is_global),
             Item::Builtin => continue,
         };
-        if !definitions.contains(&definition) {
-            definitions.push(definition);
+        match definition {
+            Some(text) => definitions.push(text),
+            None => define(name, &mut definitions),
         }
         globals.extend(is_global.then(|| format!("using std::{name};\n")));
     }
@@ -115,9 +165,10 @@ pub fn prelude(items: &BTreeSet<Item>) -> String {
     )
 }
 
-/// Adds the built-in functions that NVRTC lacks, if a source may use one.
-pub fn with_builtins(source: String) -> String {
-    if source.contains("__builtin_") { shim("builtins").unwrap_or_default().to_owned() + &source } else { source }
+/// Adds the built-in functions that NVRTC lacks, if a source may use one, and asks for the program's standard.
+pub fn with_builtins(source: &str, is_cxx20: bool) -> String {
+    let builtins = shim("builtins").filter(|_| source.contains("__builtin_"));
+    [if is_cxx20 { CXX20 } else { "" }, builtins.unwrap_or_default(), source].concat()
 }
 
 /// As in `<cmath>`: floats stay floats, and any other mixture of numbers becomes doubles.
@@ -132,9 +183,10 @@ fn math_overloads(name: &str) -> String {
     if is_for_floats {
         return for_floats;
     }
+    let of_three = shim(&format!("{name}_of_three")).unwrap_or_default();
     format!(
         "{for_floats}template <{}> inline auto {name}({}) -> decltype(::{name}({converted})) \
-         {{ return ::{name}({converted}); }}\n",
+         {{ return ::{name}({converted}); }}\n{of_three}",
         list(&|x| format!("class {}", x.to_ascii_uppercase())),
         list(&|x| format!("{} {x}", x.to_ascii_uppercase())),
         converted = list(&|x| format!("double({x})")),

@@ -47,13 +47,13 @@ pub struct Piece<'tu> {
 
 pub struct Outline<'a, 'tu> {
     pub pieces: Vec<Piece<'tu>>,
-    closures: &'a [&'a Closure<'tu>],
+    pub closures: Vec<&'a Closure<'tu>>,
     scope: Option<usize>,
 }
 
 impl<'a, 'tu> Outline<'a, 'tu> {
-    pub fn new(top_level: &[Entity<'tu>], closures: &'a [&'a Closure<'tu>]) -> Self {
-        let mut outline = Self { pieces: Vec::new(), closures, scope: None };
+    pub fn new(top_level: &[Entity<'tu>], closures: Vec<&'a Closure<'tu>>) -> Self {
+        let mut outline = Self { pieces: Vec::new(), closures: closures.clone(), scope: None };
         outline.declarations(top_level);
         for closure in closures.iter().filter(|closure| calls::is_lambda(closure.kernel)) {
             let location = cursor::location(closure.kernel);
@@ -202,6 +202,9 @@ fn print(entity: Entity) -> String {
 /// Instances and specialisations print as plain variables, so only a constant template with none of the latter serves.
 fn variable_template(entity: Entity, text: String) -> String {
     let tokens = entity.get_range().map(|range| range.tokenize()).unwrap_or_default();
+    if tokens.iter().any(|token| token.get_spelling() == "concept") {
+        return text.trim_end().trim_end_matches(';').to_owned() + ";";
+    }
     let is_specialised =
         tokens.windows(2).any(|it| it[0].get_spelling() == cursor::name(entity) && it[1].get_spelling() == "<");
     if is_specialised || !text.contains("constexpr ") {

@@ -19,6 +19,7 @@ const CORRECTIONS: [(&str, &str); 5] = [
 pub fn printed(entity: Entity) -> String {
     let printer = entity.get_pretty_printer();
     let text = printer.set_flag(PrintingPolicyFlag::PrintConstantsAsWritten, false).print();
+    let text = with_plain_constructors(text, entity);
     let mut dropped = Dropped::from(entity);
     let mend = |line: &str| {
         CORRECTIONS.iter().fold(dropped.restore(line), |line, (garbled, sound)| line.replace(garbled, sound)) + "\n"
@@ -26,13 +27,28 @@ pub fn printed(entity: Entity) -> String {
     text.lines().filter(|line| !line.trim_start().starts_with("#pragma")).map(mend).collect()
 }
 
+/// The printer writes a class template's constructor as `Name<T>(`, which C++20 forbids.
+fn with_plain_constructors(mut text: String, entity: Entity) -> String {
+    cursor::for_each_descendant(entity, |member| {
+        let is_special = matches!(member.get_kind(), EntityKind::Constructor | EntityKind::Destructor)
+            || member.get_template_kind() == Some(EntityKind::Constructor);
+        let full = if is_special { cursor::name(member) } else { String::new() };
+        if let Some((name, _)) = full.split_once('<') {
+            text = text.replace(&format!(" {full}("), &format!(" {name}("));
+        }
+    });
+    text
+}
+
 /// What some versions of the printer leave out, in the order of the text.
 #[derive(Default)]
 struct Dropped {
     /// For each `if`.
     is_constexpr: VecDeque<bool>,
-    /// For each structured binding, `[a, b]`.
-    names: VecDeque<String>,
+    /// For each structured binding, `[a, b]`, and whether it takes a `std::array` apart.
+    names: VecDeque<(String, bool)>,
+    /// Each `using enum` statement.
+    enums: VecDeque<String>,
 }
 
 impl Dropped {
@@ -40,7 +56,16 @@ impl Dropped {
         let mut dropped = Self::default();
         cursor::for_each_descendant(entity, |part| match part.get_kind() {
             EntityKind::IfStmt => dropped.is_constexpr.push_back(is_if_constexpr(part)),
-            EntityKind::UnexposedDecl => dropped.names.extend(part.get_name().filter(|name| name.starts_with('['))),
+            EntityKind::UnexposedDecl => {
+                let class = cursor::type_of(part).and_then(|ty| ty.get_pointee_type().unwrap_or(ty).get_declaration());
+                let is_array = class.is_some_and(|it| !cursor::is_users(&it) && cursor::name(it) == "array");
+                dropped.names.extend(part.get_name().filter(|name| name.starts_with('[')).map(|it| (it, is_array)));
+            }
+            EntityKind::DeclStmt if part.get_child(0).is_some_and(|it| it.get_kind() == EntityKind::EnumDecl) => {
+                let tokens = part.get_range().map(|range| range.tokenize()).unwrap_or_default();
+                let words: Vec<String> = tokens.iter().map(|token| token.get_spelling()).collect();
+                dropped.enums.extend(Some(words.join(" ").replace(" :: ", "::")).filter(|it| it.starts_with("using")));
+            }
             _ => {}
         });
         dropped
@@ -52,9 +77,20 @@ impl Dropped {
         if is_if && self.is_constexpr.pop_front() == Some(true) {
             return line.replacen("if (", "if constexpr (", 1);
         }
+        if code.starts_with("using enum ") {
+            return self.enums.pop_front().unwrap_or_else(|| line.into());
+        }
+        // A function with `auto` parameters is printed as if it were a specialisation.
+        if code.starts_with("template <> ") && code.split_once('(').is_some_and(|(_, rest)| rest.contains("auto")) {
+            return line.replacen("template <> ", "", 1);
+        }
         let is_nameless = |head: &str| head.trim_end_matches([' ', '&']).ends_with("auto");
         match line.split_once(" = ").filter(|(head, _)| is_nameless(head)) {
-            Some((head, value)) => format!("{head} {} = {value}", self.names.pop_front().unwrap_or_default()),
+            // The stand-in for `std::array` is a struct around a plain one.
+            Some((head, value)) => match (self.names.pop_front().unwrap_or_default(), value.strip_suffix(';')) {
+                ((names, true), Some(value)) => format!("{head} {names} = ({value}).values;"),
+                ((names, _), _) => format!("{head} {names} = {value}"),
+            },
             None => line.into(),
         }
     }

@@ -2,7 +2,7 @@
 
 use clang::{Entity, EntityKind, EvaluationResult, Type, TypeKind};
 
-use super::cursor;
+use super::{cursor, library};
 use crate::number::{Number, Scalar};
 use crate::tree::Kind;
 
@@ -129,7 +129,9 @@ pub fn holds_pointers(ty: Type) -> bool {
     }
     let members = ty.get_declaration().map(|declaration| declaration.get_children()).unwrap_or_default();
     let bases = members.iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier).copied();
-    let is_container = ty.get_declaration().is_some_and(|it| !cursor::is_users(&it) && cursor::name(it) != "array");
+    let is_container = ty
+        .get_declaration()
+        .is_some_and(|it| !cursor::is_users(&it) && !library::is_plain_container(&cursor::name(it)));
     is_container
         || members.iter().any(Entity::is_virtual_method)
         || bases.chain(ty.get_fields().unwrap_or_default()).filter_map(cursor::type_of).any(holds_pointers)

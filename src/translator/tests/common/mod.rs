@@ -18,7 +18,8 @@ pub fn options(source: &Path, output: &Path) -> Options {
 #[allow(dead_code, reason = "not every test program runs kernels")]
 pub fn check_program(source: &Path, compiler_flags: &[&str]) -> Vec<Report> {
     let work = tempfile::tempdir().unwrap();
-    let options = Options { force_lanes: true, ..options(source, work.path()) };
+    let mut options = Options { force_lanes: true, ..options(source, work.path()) };
+    options.flags.extend(compiler_flags.iter().filter(|flag| flag.starts_with("-std=")).map(ToString::to_string));
     let reports = lop2_translator::translate(&options).unwrap();
     let run = |command: &mut Command| {
         let output = command.current_dir(work.path()).output().unwrap();

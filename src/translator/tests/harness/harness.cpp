@@ -100,7 +100,8 @@ void *device_symbol(const lop2_loop_spec &spec, const char *suffix) {
     fputs("#include <math.h>\n#include <stdio.h>\n#define LOP2_CONSTANT\n", file);
     for (int i = 0; i < spec_count; i++) fputs(specs[i].device_source ? device_entry(i).c_str() : "", file);
     fclose(file);
-    if (system("g++ -std=c++17 -w -shared -fPIC device.cpp -o device.so")) exit(1);
+    const std::string standard = __cplusplus > 201703 ? "-std=c++20" : "-std=c++17";
+    if (system(("g++ -w -shared -fPIC device.cpp -o device.so " + standard).c_str())) exit(1);
     return dlopen("./device.so", RTLD_NOW);
   }();
   if (!library) fail("", dlerror());

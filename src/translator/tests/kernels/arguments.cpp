@@ -77,7 +77,7 @@ void seldom(const int *k, float *x, double *y, int *count) {
 
 void seldom_after_all(const int *k, double *x) {
   if (*k == 7) x[0] = 3;
-  if (*k == 8) x[1] = atof("1.5");
+  if (*k == 8) x[1] = printf("%s", "") + 1.5;
 }
 
 void transfer(const double *x, double *gains, double *loses, double *both) {

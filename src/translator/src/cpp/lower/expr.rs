@@ -100,7 +100,9 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         let kind = expression.get_kind();
         match (kind, cursor::operands(expression).as_slice()) {
             (DeclRefExpr | MemberRefExpr, _) => {
-                expression.get_reference().is_some_and(|it| matches!(it.get_kind(), VarDecl | ParmDecl | FieldDecl))
+                // A structured binding's name is unexposed.
+                let is_object = |it: Entity| matches!(it.get_kind(), VarDecl | ParmDecl | FieldDecl | UnexposedDecl);
+                expression.get_reference().is_some_and(is_object)
             }
             (ArraySubscriptExpr | CompoundAssignOperator, _) => true,
             (ParenExpr, &[operand]) => self.is_lvalue(operand),

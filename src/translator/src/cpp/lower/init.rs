@@ -39,7 +39,11 @@ impl<'tu> Lowering<'_, 'tu> {
                 self.initialise(address, ty, only)
             }
             _ if types::is_reference(ty) => Ok(address.store(self.place(value)?)),
-            (_, InitListExpr, _) => self.fill(address, ty, &mut operands.into()),
+            (_, InitListExpr, _) => {
+                let mut values = operands.into();
+                let stores = self.fill(address, ty, &mut values)?;
+                if values.is_empty() { Ok(stores) } else { self.cannot(value) }
+            }
             (Shape::Number(_) | Shape::Pointer(_), ..) => Ok(address.store(self.value_as(value, shape)?)),
             _ if !is_this_type(value) => self.cannot(value),
             _ if self.is_lvalue(value) => {
@@ -50,6 +54,10 @@ impl<'tu> Lowering<'_, 'tu> {
                 Ok(Expr::Sequence(steps))
             }
             (_, UnexposedExpr | ParenExpr | CompoundLiteralExpr, &[inner]) => self.initialise(address, ty, inner),
+            // A structured binding copies an array.
+            (_, UnexposedExpr, &[source, _]) if types::is_array(ty) && is_this_type(source) => {
+                self.initialise(address, ty, source)
+            }
             (_, _, &[.., inner]) if cursor::is_cast(kind) => self.initialise(address, ty, inner),
             (_, ConditionalOperator, &[test, then, otherwise]) => {
                 let [then, otherwise] = [then, otherwise].map(|side| self.initialise(address.clone(), ty, side));
@@ -84,6 +92,16 @@ impl<'tu> Lowering<'_, 'tu> {
         let mut stores = Vec::new();
         for (offset, part, field) in members(ty)? {
             let target = address.clone().field(offset);
+            // `.name = value` is for one field, and those that it skips get default values.
+            if let Some((designated, value)) = values.front().and_then(|it| designation(*it)) {
+                stores.push(match field {
+                    Some(field) if field == designated => {
+                        values.pop_front().map_or(Ok(Expr::Null), |_| self.initialise(target, part, value))?
+                    }
+                    _ => self.default_member(&address, target, part, field)?,
+                });
+                continue;
+            }
             let is_whole = |value: &mut Entity<'tu>| {
                 value.get_kind() == EntityKind::InitListExpr
                     || matches!((Shape::of(*value), Shape::of_type(part)), (Ok(a), Ok(b)) if a.matches(b))
@@ -142,6 +160,14 @@ impl<'tu> Lowering<'_, 'tu> {
             None => self.default_member(&this, this.clone().field(offset), ty, field),
         };
         Ok(Expr::Sequence(members(record)?.into_iter().map(store).collect::<Lowered<_>>()?))
+    }
+}
+
+/// The field and the value of `.name = value`.
+fn designation(initialiser: Entity) -> Option<(Entity, Entity)> {
+    match initialiser.get_children()[..] {
+        [name, value] if name.get_kind() == EntityKind::MemberRef => Some((name.get_reference()?, value)),
+        _ => None,
     }
 }
 

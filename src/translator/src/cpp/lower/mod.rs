@@ -37,6 +37,8 @@ struct Frame<'tu> {
     locals: Vec<Local>,
     /// The address of each variable.
     addresses: HashMap<Entity<'tu>, Expr>,
+    /// The names of structured bindings, each with the text that declares it and its address.
+    bindings: Vec<(String, std::ops::Range<usize>, Expr)>,
     this: Option<Expr>,
     result_type: Option<Type<'tu>>,
     /// Where the caller wants a struct returned.
@@ -126,6 +128,10 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
 
     fn address_of_variable(&mut self, variable: Entity<'tu>) -> Lowered {
         if let Some(address) = self.frame.addresses.get(&variable) {
+            return Ok(address.clone());
+        }
+        let (name, start) = (cursor::name(variable), cursor::span(variable).start);
+        if let Some((.., address)) = self.frame.bindings.iter().find(|(it, at, _)| *it == name && at.contains(&start)) {
             return Ok(address.clone());
         }
         let variable = variable.get_definition().unwrap_or(variable);

@@ -25,6 +25,9 @@ impl<'tu> Lowering<'_, 'tu> {
             (UnexposedStmt, &[inner]) => return Ok(self.statement(inner)),
             (VarDecl, _) if statement.get_storage_class() == Some(StorageClass::Extern) => return Ok(Vec::new()),
             (VarDecl, _) => Statement::Evaluate(self.variable(statement)?),
+            (UnexposedDecl, _) if cursor::name(statement).starts_with('[') => {
+                Statement::Evaluate(self.binding(statement)?)
+            }
             (TypedefDecl | TypeAliasDecl | StructDecl | ClassDecl | EnumDecl | StaticAssert, _)
             | (UsingDeclaration | UsingDirective | NamespaceAlias, _) => return Ok(Vec::new()),
             (IfStmt, &[test, then, ref otherwise @ ..]) if self.is_whole_head(statement, test) => {
@@ -79,6 +82,21 @@ impl<'tu> Lowering<'_, 'tu> {
             return Err(shape::unsupported_type(ty));
         }
         cursor::initialiser(variable).map_or(Ok(Expr::Null), |value| self.initialise(address, ty, value))
+    }
+
+    /// `auto [a, b] = value`: a variable without a name, and names for its parts.
+    fn binding(&mut self, whole: Entity<'tu>) -> Lowered {
+        let (address, ty) = self.declare(whole)?;
+        let (Some(value), object) = (cursor::operands(whole).pop(), self.address_of_variable(whole)?) else {
+            return self.cannot(whole);
+        };
+        let parts = types::parts(ty.get_pointee_type().unwrap_or(ty)).ok_or_else(|| shape::unsupported_type(ty))?;
+        for (name, (offset, part)) in cursor::name(whole).trim_matches(['[', ']']).split(", ").zip(parts) {
+            let field = object.clone().field(offset);
+            let place = if types::is_reference(part) { field.load(Kind::Pointer) } else { field };
+            self.frame.bindings.push((name.into(), cursor::span(whole), place));
+        }
+        self.initialise(address, ty, value)
     }
 
     fn result(&mut self, value: Entity<'tu>) -> Lowered {

@@ -1,0 +1,85 @@
+// Of <array>, <span>, <utility>, <tuple> and <iterator>.
+//@ array __array_traits
+template <class T, unsigned long N> struct array {
+  typedef T value_type;
+  T values[N];
+  constexpr T &operator[](unsigned long i) { return values[i]; }
+  constexpr const T &operator[](unsigned long i) const { return values[i]; }
+  constexpr T &at(unsigned long i) { return values[i]; }
+  constexpr const T &at(unsigned long i) const { return values[i]; }
+  constexpr T &front() { return values[0]; }
+  constexpr const T &front() const { return values[0]; }
+  constexpr T &back() { return values[N - 1]; }
+  constexpr const T &back() const { return values[N - 1]; }
+  constexpr T *data() { return values; }
+  constexpr const T *data() const { return values; }
+  constexpr T *begin() { return values; }
+  constexpr const T *begin() const { return values; }
+  constexpr T *end() { return values + N; }
+  constexpr const T *end() const { return values + N; }
+  constexpr unsigned long size() const { return N; }
+  constexpr void fill(const T &value) {
+    for (unsigned long i = 0; i < N; i++) values[i] = value;
+  }
+};
+//@ span __normal_iterator __extent_storage dynamic_extent : array
+constexpr unsigned long dynamic_extent = ~0ul;
+template <class T, unsigned long N = dynamic_extent> struct span {
+  T *first;
+  unsigned long count;
+  constexpr span(T *start, unsigned long length) : first(start), count(length) {}
+  template <unsigned long M> constexpr span(T (&all)[M]) : first(all), count(M) {}
+  template <class All> constexpr span(All &&all, decltype(all.size()) = 0) : first(all.data()), count(all.size()) {}
+  constexpr T &operator[](unsigned long i) const { return first[i]; }
+  constexpr T *data() const { return first; }
+  constexpr T *begin() const { return first; }
+  constexpr T *end() const { return first + count; }
+  constexpr unsigned long size() const { return count; }
+};
+//@ size ssize begin end data
+template <class T, unsigned long N> constexpr unsigned long size(const T (&)[N]) { return N; }
+template <class T, unsigned long N> constexpr T *begin(T (&all)[N]) { return all; }
+template <class T, unsigned long N> constexpr T *end(T (&all)[N]) { return all + N; }
+template <class T, unsigned long N> constexpr T *data(T (&all)[N]) { return all; }
+template <class All> constexpr auto size(const All &all) -> decltype(all.size()) { return all.size(); }
+template <class All> constexpr auto begin(All &all) -> decltype(all.begin()) { return all.begin(); }
+template <class All> constexpr auto end(All &all) -> decltype(all.end()) { return all.end(); }
+template <class All> constexpr auto data(All &all) -> decltype(all.data()) { return all.data(); }
+template <class All> constexpr long ssize(const All &all) { return long(size(all)); }
+//@ pair make_pair __pair_base
+template <class A, class B> struct pair {
+  A first;
+  B second;
+  constexpr pair(const A &a = A(), const B &b = B()) : first(a), second(b) {}
+  template <class C, class D> constexpr pair(const pair<C, D> &other) : first(other.first), second(other.second) {}
+};
+template <class A, class B> constexpr pair<A, B> make_pair(A a, B b) { return pair<A, B>(a, b); }
+//@ tuple make_tuple tuple_element
+template <class... T> struct tuple;
+template <class A, class B> struct tuple<A, B> { A first; B second; };
+template <class A, class B, class C> struct tuple<A, B, C> { A first; B second; C third; };
+template <class A, class B, class C, class D> struct tuple<A, B, C, D> { A first; B second; C third; D fourth; };
+template <class... T> constexpr tuple<T...> make_tuple(T... values) { return {values...}; }
+//@ get : array
+template <unsigned long I, class T, unsigned long N> constexpr T &get(array<T, N> &all) { return all[I]; }
+template <unsigned long I, class T, unsigned long N> constexpr const T &get(const array<T, N> &all) { return all[I]; }
+template <unsigned long I, class All> constexpr auto &get(All &&all) {
+  if constexpr (I == 0) return all.first;
+  else if constexpr (I == 1) return all.second;
+  else if constexpr (I == 2) return all.third;
+  else return all.fourth;
+}
+//@ move forward exchange : remove_reference
+template <class T> constexpr remove_reference_t<T> &&move(T &&value) { return static_cast<remove_reference_t<T> &&>(value); }
+template <class T> constexpr T &&forward(remove_reference_t<T> &value) { return static_cast<T &&>(value); }
+template <class T, class U> constexpr T exchange(T &variable, const U &value) {
+  const T old = variable;
+  variable = value;
+  return old;
+}
+//@ bit_cast : memcpy
+template <class To, class From> inline To bit_cast(const From &from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
