@@ -7,7 +7,7 @@ use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, e
 use crate::forest::Blocks;
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Dat, Entries, Map, Mesh, Shape, Storage, fill};
-use crate::sys::{HostBuffer, huge};
+use crate::sys::{HostBuffer, heap, huge};
 
 /// What a new dat holds.
 pub enum Contents<'a> {
@@ -32,6 +32,7 @@ impl Runtime {
         T: Copy + Into<i64> + Sync,
     {
         self.reopen().map_err(|error| error.within(format_args!("map {name:?}")))?;
+        heap::make_room_for(size_of_val(entries.values()));
         let base = i64::from(self.options.map_base);
         let global = |&entry: &T| Global(entry.into().wrapping_sub(base) as u64);
         let mut map =
@@ -95,11 +96,12 @@ impl Runtime {
 
     /// Declares a dat. Its rows are in declared order, unless elements have changed ranks: then they are in local order.
     pub fn declare_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
+        if let Contents::Copy(rows) = contents {
+            heap::make_room_for(rows.len());
+        }
         let contents = match contents {
-            // Loops on a device may never need the host's copy, and zeros that are not written take no memory.
-            Contents::Copy(rows) if self.accelerator.is_some() && self.comm.size() == 1 && is_zero(rows) => {
-                Contents::Zeros
-            }
+            // Zeros take no memory until they are written, and by then the program has often freed its own array.
+            Contents::Copy(rows) if self.comm.size() == 1 && is_zero(rows) => Contents::Zeros,
             other => other,
         };
         let stale_halo = !matches!(contents, Contents::Zeros);

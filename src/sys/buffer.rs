@@ -10,7 +10,7 @@ use crate::base::{Error, Result};
 /// The strictest alignment that any generated code assumes.
 const ALIGNMENT: usize = 128;
 /// From this size on, memory comes straight from the system, untouched, so that its first writer decides its NUMA node.
-const MAPPED_FROM: usize = 1 << 20;
+pub(super) const MAPPED_FROM: usize = 1 << 20;
 /// Arrays that start at the same place in a huge page fight over cache sets, so each starts a few of these steps in.
 const STAGGER: usize = 4096 + 3 * ALIGNMENT;
 

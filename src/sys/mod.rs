@@ -4,6 +4,7 @@ pub mod affinity;
 mod buffer;
 pub mod console;
 pub mod files;
+pub mod heap;
 pub mod huge;
 pub mod metis;
 pub mod partitioners;
