@@ -83,7 +83,7 @@ EULER = Solver(
     tolerance=1e-8,
     meshes=lattices(
         3,
-        ("45k", 36, 40, 60, "cpu gpu"),
+        ("45k", 36, 40, 200, "cpu gpu"),
         ("180k", 56, 12, 60, "cpu"),
         ("720k", 90, 5, 60, ""),
         ("3M", 144, 3, 25, "gpu"),
@@ -124,7 +124,7 @@ SHALLOW = Solver(
 POISSON = Solver(
     name="poisson",
     answer="work",
-    tolerance=1e-6,  # conjugate gradients amplify rounding
+    tolerance=1e-4,  # conjugate gradients amplify rounding: on 3M nodes, upstream's two layouts differ by 2e-5
     meshes=lattices(
         2,
         ("45k", 213, 800, 800, "gpu"),

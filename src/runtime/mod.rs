@@ -29,7 +29,7 @@ use distribute::Distribution;
 use exchange::Exchanges;
 pub use exchange::HaloRead;
 use loops::HostState;
-pub use loops::{Arg, Binding, DatArg, GlobalArg, Kernel, Loop, Via};
+pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Kernel, Loop, Via};
 pub use residency::{Fresh, Place};
 
 /// One rank's state.

@@ -103,9 +103,9 @@ impl Declared {
                 }
             }
         };
-        let pattern = self.runtime.pattern(&args);
         let call = Loop { name: "pass_on", set: self.edges, args: &args };
-        self.runtime.run_loop(&call, &pattern, &Kernel { body: &body, threaded: true, device: None }).unwrap();
+        let analysis = self.runtime.analyse(&call);
+        self.runtime.run_loop(&call, &analysis, &Kernel { body: &body, threaded: true, device: None }).unwrap();
         u64::from_ne_bytes(sum)
     }
 }

@@ -18,7 +18,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Translate(translate::Arguments),
+    Translate(Box<translate::Arguments>),
     /// Show what this copy of lop2 can use on this machine, and what to install for the rest
     Info,
 }
@@ -26,7 +26,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome: Result<(), Box<dyn Error>> =
         match Cli::parse_from(std::env::args_os().map(translate::with_two_dashes)).command {
-            Command::Translate(arguments) => translate::run(arguments),
+            Command::Translate(arguments) => translate::run(*arguments),
             Command::Info => info::run(),
         };
     if let Err(error) = &outcome {

@@ -3,7 +3,7 @@
 //! It is a [`Launch`], the address of each map column, a [`Table`] for each dat argument, and then the globals' values
 //! or their address.
 
-use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
+use bytemuck::{Pod, Zeroable, bytes_of};
 
 use super::{BLOCK_THREADS, Schedule, Shape, emit};
 use crate::base::{Access, Increments};
@@ -76,6 +76,8 @@ pub struct LoopProgram {
     pub(super) pattern: Pattern,
     /// The form of its launches.
     pub shape: Shape,
+    /// Whether it adds to rows atomically.
+    pub has_atomics: bool,
     /// The host's record. The device's has its folded fields, and then each leader's winning elements.
     pub record: Record,
     pub(super) record_bytes: usize,
@@ -88,9 +90,11 @@ impl LoopProgram {
     /// Lays a loop out.
     pub fn new(pattern: &Pattern, increments: Increments) -> Self {
         let record = Record::of(pattern);
+        let shape = Shape::of(pattern, increments, record.folded_bytes() > 0);
         let mut program = Self {
             pattern: pattern.clone(),
-            shape: Shape::of(pattern, increments, record.folded_bytes() > 0),
+            shape,
+            has_atomics: shape.schedule == Schedule::Free && pattern.has_contested_dats(),
             record,
             record_bytes: 0,
             inputs: Vec::new(),
@@ -121,11 +125,6 @@ impl LoopProgram {
     /// Whether the loop has a result for the host.
     pub fn reduces(&self) -> bool {
         self.record_bytes > 0
-    }
-
-    /// Whether it adds to rows atomically.
-    pub fn has_atomics(&self) -> bool {
-        self.shape.schedule == Schedule::Free && self.pattern.has_contested_dats()
     }
 
     /// Whether each thread takes one batch, so that blocks may run in any order.
@@ -174,10 +173,19 @@ impl LoopProgram {
         values
     }
 
-    /// The parameter, less the [`Launch`] at its start. `values` is the values if they are inline, else their address.
-    pub fn parameter(&self, columns: &[u64], tables: &[Table], values: &[u8]) -> Vec<u8> {
-        let mut parameter = [bytes_of(&Launch::default()), cast_slice(columns), cast_slice(tables)].concat();
+    /// The parameter up to its values, with room for the [`Launch`] at its start.
+    pub fn begin_parameter(&self, columns: impl Iterator<Item = u64>, tables: impl Iterator<Item = Table>) -> Vec<u8> {
+        let usual = size_of::<Launch>() + self.pattern.0.len() * size_of::<(u64, Table)>() + LARGEST_COPIED_GLOBAL;
+        let mut parameter = Vec::with_capacity(usual);
+        parameter.extend(bytes_of(&Launch::default()));
+        columns.for_each(|column| parameter.extend(bytes_of(&column)));
+        tables.for_each(|table| parameter.extend(bytes_of(&table)));
         parameter.resize(parameter.len().next_multiple_of(VALUES_ALIGNMENT), 0);
+        parameter
+    }
+
+    /// The whole parameter. `values` is the values if they are inline, else their address.
+    pub fn end_parameter(mut parameter: Vec<u8>, values: &[u8]) -> Vec<u8> {
         parameter.extend(values);
         parameter.resize(parameter.len().next_multiple_of(VALUES_ALIGNMENT), 0);
         parameter

@@ -30,7 +30,13 @@ struct Body<'a> {
 }
 
 pub fn run(program: &LoopProgram) -> Vec<String> {
-    let body = Body::of(program);
+    let mut body = Body::of(program);
+    // Maps never change under a kernel, so it can read its entries while the one before it still runs.
+    let is_late = program.is_flat() && super::tuning("late") == Some(1);
+    if is_late {
+        let rows = body.fetch.iter().take_while(|line| line.starts_with("const ")).count();
+        body.fetch.insert(rows, "take_turn();".to_owned());
+    }
     let stage_bytes = body.stages.iter().fold("16".to_owned(), |most, bytes| format!("larger({most}, {bytes})"));
     let mut each = body.declare;
     each.extend(block(&format!("if ({})", has_element(program)), [body.before, body.after].concat()));
@@ -47,8 +53,8 @@ pub fn run(program: &LoopProgram) -> Vec<String> {
     let mut lines = vec![
         format!("alignas(16) __shared__ char stages[THREADS / WARP][{stage_bytes}];"),
         "char *stage = stages[threadIdx.x / WARP];".to_owned(),
-        "take_turn();".to_owned(),
     ];
+    lines.extend((!is_late).then(|| "take_turn();".to_owned()));
     lines.extend(body.start);
     lines.extend(block(&head, pass));
     lines.extend(program.reduces().then(|| "finish(p.launch, mine, values.start);".to_owned()));

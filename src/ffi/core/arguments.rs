@@ -12,7 +12,7 @@ use super::types::*;
 use crate::base::{Result, TypeName};
 use crate::mesh::layout;
 
-const BLANK: op_arg = op_arg {
+pub(in crate::ffi) const BLANK: op_arg = op_arg {
     index: -1,
     dat: null_mut(),
     map: null_mut(),
@@ -31,7 +31,7 @@ const BLANK: op_arg = op_arg {
 };
 
 /// Fills in the addresses of an argument's dat and map. Generated code launches from those, so halos must exist by now.
-fn with_addresses(library: &mut Library, mut arg: op_arg) -> Result<op_arg> {
+pub(in crate::ffi) fn with_addresses(library: &mut Library, mut arg: op_arg) -> Result<op_arg> {
     library.ensure_halos()?;
     if library.has_dat(arg.dat) {
         // SAFETY: the handle is live.

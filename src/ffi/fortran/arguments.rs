@@ -1,11 +1,13 @@
 //! Making a loop's arguments.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use super::super::boundary::{text, with_library};
-use super::super::core::arguments::{op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char};
+use super::super::core::arguments::{
+    BLANK, op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char, with_addresses,
+};
 use super::super::core::types::{op_access, op_arg, op_dat, op_map};
 use super::super::library::Library;
 use super::kinds::{self, Logical, Spelling};
@@ -19,6 +21,10 @@ const DIRECT: c_int = -1;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_check_type(call: *const c_char, given: *const c_char, holds: *const c_char) {
     // SAFETY: the module passes strings.
+    if !given.is_null() && unsafe { CStr::from_ptr(given) == CStr::from_ptr(holds) } {
+        return;
+    }
+    // SAFETY: as above.
     let [call, given, holds] = [call, given, holds].map(|string| unsafe { text(string) });
     with_library(&call, |library| kinds::check(&mut library.runtime, "the variable", &given, &holds));
 }
@@ -84,21 +90,29 @@ fn slot(library: &Library, idx: c_int, map: op_map) -> Result<c_int> {
     Ok(idx - 1)
 }
 
-/// Checks a type string of Fortran's against a dat, and returns the dat's own. Any other is left for the loop to check.
+/// Checks a type string of Fortran's against a dat, and returns C's for the dat. Any other is left for the loop to check.
 ///
 /// # Safety
 /// `given` is a string.
 unsafe fn respell(library: &mut Library, handle: op_dat, given: *const c_char) -> Result<*const c_char> {
-    let dat = library.dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
     // SAFETY: the caller vouches for the string.
+    let in_c = unsafe { library.type_name(given) };
+    let dat = library.dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
+    // SAFETY: the library keeps the string.
+    let plain = (unsafe { CStr::from_ptr(in_c) }.to_bytes(), dat.shape.value_bytes);
+    // Most calls spell the type in one of the usual ways, and need no parsing.
+    if plain.0 == dat.shape.type_name.as_bytes() && matches!(plain, (b"double", 8) | (b"float" | b"int" | b"bool", 4)) {
+        return Ok(in_c);
+    }
+    // SAFETY: as above.
     let spelled = unsafe { text(given) };
-    let Some((kind, stated)) = kind_of(dat).zip(Spelling::parse(&spelled)) else { return Ok(given) };
+    let Some((kind, stated)) = kind_of(dat).zip(Spelling::parse(&spelled)) else { return Ok(in_c) };
     if !kind.agrees_with(stated) {
         let mistake = format!("dat {:?} holds {kind}, but is passed as {spelled:?}", dat.name);
         library.runtime.tolerate(mistake)?;
     }
     // SAFETY: the handle is live.
-    Ok(unsafe { (*handle).r#type })
+    Ok(unsafe { library.type_name((*handle).r#type) })
 }
 
 /// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings.
@@ -119,9 +133,10 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
             let (idx, map) = if idx > 0 { (idx - 1, map) } else { (DIRECT, null_mut()) };
             return op_opt_arg_dat(0, null_mut(), idx, map, dim, r#type, acc);
         }
-        let (idx, r#type) =
-            with_library("op_arg_dat", |library| Ok((slot(library, idx, map)?, respell(library, dat, r#type)?)));
-        op_opt_arg_dat(1, dat, idx, map, dim, r#type, acc)
+        with_library("op_arg_dat", |library| {
+            let (idx, r#type) = (slot(library, idx, map)?, respell(library, dat, r#type)?);
+            with_addresses(library, op_arg { dat, map, dim, idx, r#type, acc, ..BLANK })
+        })
     }
 }
 

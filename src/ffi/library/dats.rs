@@ -178,6 +178,7 @@ impl Library {
         let id = self.named_dat(handle)?;
         let name = self.runtime.mesh()[id].name.clone();
         self.runtime.free_dat(id)?;
+        self.known_calls.forget_dat(handle);
         let mut dat = self.dats.live.remove(&handle).expect("the handle was just found");
         (dat.view.get().data, dat.view.get().data_d) = (null_mut(), null_mut());
         let (next, previous) = (dat.entry.get().entries.tqe_next, dat.entry.get().entries.tqe_prev);
@@ -222,7 +223,7 @@ impl Library {
     }
 
     pub(super) fn publish_touched_dats(&mut self) {
-        for handle in self.dats.touched.drain(..) {
+        while let Some(handle) = self.dats.touched.pop() {
             self.dats.live.get_mut(&handle).into_iter().for_each(|dat| dat.publish_flags(&self.runtime));
         }
     }

@@ -26,6 +26,7 @@ pub struct Library {
     type_names: FxHashMap<CString, CString>,
     /// The arithmetic of the program's own types, by C spelling and size.
     pub user_types: Vec<(String, usize, Arc<dyn UserArithmetic>)>,
+    pub known_calls: super::loops::known::KnownCalls,
     pub kernel_table: kernel_table::KernelTable,
     pub fallback: super::core::fallback::Fallback,
     pub plans: super::plans::Plans,
@@ -48,6 +49,7 @@ impl Library {
             published: runtime.epoch(),
             type_names: Default::default(),
             user_types: Vec::new(),
+            known_calls: Default::default(),
             kernel_table: Default::default(),
             fallback: Default::default(),
             plans: Default::default(),
@@ -67,6 +69,7 @@ impl Library {
     /// Brings the views up to date.
     pub fn publish(&mut self) {
         if std::mem::replace(&mut self.published, self.runtime.epoch()) != self.published {
+            self.known_calls.forget_all();
             self.publish_sets_and_maps();
             self.publish_all_dats();
         }

@@ -5,14 +5,15 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use super::super::boundary::{array, inside};
-use super::super::core::types::{op_arg, op_set};
+use super::super::core::types::{op_arg, op_dat, op_set};
 use super::super::library::Library;
+use super::known::KnownCall;
 use super::registry::{self, Translated};
 use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result, Target, ensure};
 use crate::mesh::Mesh;
 use crate::pattern::{ArgPattern, Kind, Pattern};
-use crate::runtime::{Arg, Binding, Kernel, Loop};
+use crate::runtime::{Arg, Binding, Kernel, Loop, Runtime};
 
 const _: () = assert!(
     size_of::<Binding>() == size_of::<lop2_binding>()
@@ -27,16 +28,62 @@ const _: () = assert!(
 /// # Safety
 /// The call and its arguments come from `op_seq.h`.
 pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_set, args: &[op_arg]) -> Result<()> {
-    let set = library.set(set)?;
     library.ensure_halos()?;
+    let known = match library.known_calls.find(call, set, args) {
+        Some(known) => known,
+        // SAFETY: the caller vouches for the call.
+        None => unsafe { check(library, call, set, args) }.map(|known| library.known_calls.keep(known))?,
+    };
+    // This takes in the flags that the program has set.
+    known.dats.iter().try_for_each(|dat| library.dat(*dat).map(drop))?;
+    let with_variable = |(arg, given): (&Arg<'static>, &op_arg)| {
+        // SAFETY: a global's address and size have been checked, and the caller vouches that it outlives the call.
+        arg.with_variable(|| unsafe { std::slice::from_raw_parts(given.data.cast(), variable_bytes(given)) })
+    };
+    let args: Vec<Arg<'_>> = known.args.iter().zip(args).map(with_variable).collect();
+
+    let (body, closure) = (known.body.or(call.body), call.closure.expose_provenance());
+    let body = body.ok_or_else(|| Error::new("the call has no body"))?;
+    let body = |bindings: &[Binding], elements: Range<usize>| {
+        let closure = std::ptr::with_exposed_provenance::<c_void>(closure);
+        // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the
+        // kernel's parameters and the mesh. The runtime keeps threads' writes apart.
+        inside(|| unsafe { body(closure, bindings.as_ptr().cast(), elements.start as c_int, elements.end as c_int) });
+    };
+    let translated = known.translated.as_deref();
+    let target = target_of(translated, &library.runtime);
+    let kernel = Kernel {
+        body: &body,
+        threaded: target != Target::Sequential && translated.is_some_and(|translated| !translated.serial),
+        device: translated.filter(|_| target.is_device()).and_then(Translated::device_code),
+    };
+    library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)
+}
+
+/// Of a global that has been decoded: whole values only.
+fn variable_bytes(arg: &op_arg) -> usize {
+    (arg.size - arg.size % arg.dim) as usize
+}
+
+fn target_of(translated: Option<&Translated>, runtime: &Runtime) -> Target {
+    translated.map_or(Target::Sequential, |translated| runtime.options.target.unwrap_or(translated.target))
+}
+
+/// Checks a call that has not been seen before, and finds its translation.
+///
+/// # Safety
+/// As for [`run`].
+unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[op_arg]) -> Result<KnownCall> {
+    let set = library.set(set)?;
     // SAFETY: the caller vouches for the arguments, and for one item of each of the call's arrays for each.
     let (args, value_bytes, takes_vector) = unsafe {
         let [value_bytes, takes_vector] =
-            [call.value_bytes, call.takes_vector].map(|items| array(items, args.len(), 1, "a parameter list"));
-        (library.decode_loop(set, args)?, value_bytes?, takes_vector?)
+            [call.value_bytes, call.takes_vector].map(|items| array(items, given.len(), 1, "a parameter list"));
+        (library.decode_loop(set, given)?, value_bytes?, takes_vector?)
     };
     let runtime = &mut library.runtime;
-    let pattern = runtime.pattern(&args);
+    let analysis = runtime.analyse(&Loop { name: "", set, args: &args });
+    let pattern = &analysis.pattern;
     for (position, shape) in pattern.0.iter().enumerate() {
         let checked = check_parameter(shape, value_bytes[position] as usize, takes_vector[position] != 0);
         checked.map_err(|error| {
@@ -45,33 +92,19 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     }
 
     // SAFETY: the caller vouches for the call.
-    let translated = unsafe { registry::find(call, &pattern) };
-    let translated = translated.as_deref();
-    let target =
-        translated.map_or(Target::Sequential, |translated| runtime.options.target.unwrap_or(translated.target));
-    if let Some(Translated { place, device_source, .. }) = translated.filter(|_| target.is_device()) {
+    let translated = unsafe { registry::find(call, pattern) };
+    let for_device = translated.as_deref().filter(|it| target_of(Some(it), runtime).is_device());
+    if let Some(Translated { place, device_source, .. }) = for_device {
         let sequential = pattern.is_sequential().then_some("it has an OP_RW global, so its elements run in turn");
-        device_source
-            .as_ref()
-            .err()
-            .map(String::as_str)
-            .or(sequential)
-            .inspect(|why| runtime.notice(format!("{place} runs on the CPU: {why}")));
+        let why_not = device_source.as_ref().err().map(String::as_str).or(sequential);
+        why_not.inspect(|why| runtime.notice(format!("{place} runs on the CPU: {why}")));
     }
-    let (body, closure) = (best_body(translated, &pattern).or(call.body), call.closure.expose_provenance());
-    let body = body.ok_or_else(|| Error::new("the call has no body"))?;
-    let body = |bindings: &[Binding], elements: Range<usize>| {
-        let closure = std::ptr::with_exposed_provenance::<c_void>(closure);
-        // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the
-        // kernel's parameters and the mesh. The runtime keeps threads' writes apart.
-        inside(|| unsafe { body(closure, bindings.as_ptr().cast(), elements.start as c_int, elements.end as c_int) });
-    };
-    let kernel = Kernel {
-        body: &body,
-        threaded: target != Target::Sequential && translated.is_some_and(|translated| !translated.serial),
-        device: translated.filter(|_| target.is_device()).and_then(Translated::device_code),
-    };
-    runtime.run_loop(&Loop { name, set, args: &args }, &pattern, &kernel)
+    let mut dats: Vec<op_dat> =
+        args.iter().zip(given).filter_map(|(arg, given)| arg.dat().map(|_| given.dat)).collect();
+    dats.sort_unstable();
+    dats.dedup();
+    let args = args.iter().map(|arg| arg.with_variable(|| &[])).collect();
+    Ok(KnownCall { set, args, dats, body: best_body(translated.as_deref(), pattern), translated, analysis })
 }
 
 fn best_body(translated: Option<&Translated>, pattern: &Pattern) -> lop2_body {

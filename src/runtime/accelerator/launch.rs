@@ -9,7 +9,7 @@ use std::time::Instant;
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use super::super::loops::{Loop, Stopwatch};
+use super::super::loops::{Analysis, Loop, Stopwatch};
 use super::total::Total;
 use super::trial::Trial;
 use super::{Accelerator, DeviceCode};
@@ -50,11 +50,13 @@ impl Colouring {
     }
 }
 
+type PlanKey = (SetId, Reach, Vec<Column>, Schedule);
+
 /// What device loops keep from call to call.
 #[derive(Default)]
 pub struct Loops {
     kernels: FxHashMap<usize, FxHashMap<Pattern, Rc<Loaded>>>,
-    plans: FxHashMap<(SetId, Reach, Vec<Column>, Schedule), Rc<[Colouring]>>,
+    plans: FxHashMap<PlanKey, Rc<[Colouring]>>,
     sweep: Sweep,
     values: Option<Box<dyn Buffer>>,
     finished: Option<Box<dyn Buffer>>,
@@ -88,12 +90,13 @@ impl Accelerator {
         &mut self,
         mesh: &Mesh,
         call: &Loop<'_>,
-        pattern: &Pattern,
+        analysis: &Analysis,
         code: &DeviceCode<'_>,
         start: &[u8],
         id: LoopId,
         watch: &mut Stopwatch,
     ) -> Result<Run> {
+        let pattern = &analysis.pattern;
         let loaded = self.loaded(code, pattern, watch)?;
         if *loaded.constants.borrow() != code.constants {
             loaded.kernel.set_constants(&code.constants)?;
@@ -102,11 +105,11 @@ impl Accelerator {
         Ok(Run {
             colourings: match loaded.program.shape.schedule {
                 Schedule::Free => None,
-                schedule => Some(self.colourings(mesh, call, pattern, schedule, watch)?),
+                schedule => Some(self.colourings(mesh, call, analysis, schedule, watch)?),
             },
             set: call.set,
             sizes: mesh[call.set].sizes,
-            reach: call.reach(),
+            reach: analysis.reach,
             launch: self.room_for_reductions(&loaded)?,
             parameter: self.parameter(mesh, call, pattern, &loaded.program, start)?,
             timed_until: self.clock.start(&*self.device, id)?,
@@ -137,11 +140,11 @@ impl Accelerator {
         &mut self,
         mesh: &Mesh,
         call: &Loop<'_>,
-        pattern: &Pattern,
+        analysis: &Analysis,
         schedule: Schedule,
         watch: &mut Stopwatch,
     ) -> Result<Rc<[Colouring]>> {
-        let key = (call.set, call.reach(), call.contested_columns(mesh, pattern), schedule);
+        let key = (call.set, analysis.reach, analysis.contested_columns.clone(), schedule);
         if let Some(colourings) = self.loops.plans.get(&key) {
             return Ok(Rc::clone(colourings));
         }
@@ -185,18 +188,18 @@ impl Accelerator {
             call.args.iter().enumerate().filter(|&(position, _)| pattern.0[position].same_entry_as == position);
         let slots =
             firsts.filter_map(|(_, arg)| arg.via()).flat_map(|via| via.slots().map(move |slot| (via.map, slot)));
-        let columns: Vec<u64> = slots.map(|(map, slot)| self.column(map, slot).expect("maps are mirrored")).collect();
-        let tables: Vec<_> =
-            call.dats().map(|arg| self.table(mesh.holder(arg.dat)).expect("dats are mirrored")).collect();
+        let columns = slots.map(|(map, slot)| self.column(map, slot).expect("maps are mirrored"));
+        let tables = call.dats().map(|arg| self.table(mesh.holder(arg.dat)).expect("dats are mirrored"));
+        let parameter = program.begin_parameter(columns, tables);
         let values = program.values(start, |position, room| {
             call.args[position].global().into_iter().for_each(|global| global.load(room))
         });
         if program.has_inline_values() {
-            return Ok(program.parameter(&columns, &tables, &values));
+            return Ok(LoopProgram::end_parameter(parameter, &values));
         }
         let buffer = self.device.reserve(&mut self.loops.values, values.len(), Memory::Device)?;
         buffer.queue_write(0, &values)?;
-        Ok(program.parameter(&columns, &tables, &buffer.address().to_ne_bytes()))
+        Ok(LoopProgram::end_parameter(parameter, &buffer.address().to_ne_bytes()))
     }
 
     /// Queues one section.
@@ -207,8 +210,11 @@ impl Accelerator {
             return waves.iter().try_for_each(|wave| run.launch(section, wave.positions.clone(), wave.serial));
         }
         let (elements, loaded) = (section.elements(run.sizes, run.reach), Rc::clone(&run.loaded));
+        if elements.is_empty() {
+            return Ok(());
+        }
         run.launch.backwards = self.loops.sweep.turn(elements.len(), loaded.program.is_flat()).into();
-        if section != Section::Core || elements.is_empty() || !loaded.program.has_atomics() {
+        if section != Section::Core || !loaded.program.has_atomics {
             return run.launch(section, elements, false);
         }
         let mut trials = loaded.trials.borrow_mut();

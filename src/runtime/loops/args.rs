@@ -92,6 +92,19 @@ impl<'a> Arg<'a> {
         if let Self::Global(global, _) | Self::Info(global, _) = self { Some(global) } else { None }
     }
 
+    /// The same argument, with `variable` for its own if it is a global or an info.
+    pub fn with_variable<'b>(&self, variable: impl FnOnce() -> &'b [Cell<u8>]) -> Arg<'b> {
+        let like =
+            |old: &GlobalArg<'_>| GlobalArg { bytes: variable(), dim: old.dim, arithmetic: old.arithmetic.clone() };
+        match *self {
+            Self::Dat(arg) => Arg::Dat(arg),
+            Self::Index(via) => Arg::Index(via),
+            Self::Global(ref global, access) => Arg::Global(like(global), access),
+            Self::Info(ref global, leader) => Arg::Info(like(global), leader),
+            Self::Inactive(slots) => Arg::Inactive(slots),
+        }
+    }
+
     /// Its way through a map.
     pub fn via(&self) -> Option<Via> {
         match self {

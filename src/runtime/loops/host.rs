@@ -9,10 +9,10 @@ use rustc_hash::FxHashMap;
 use super::super::Runtime;
 use super::super::exchange::Exchanges;
 use super::args::{Arg, Loop};
-use super::{Reducer, Stopwatch};
+use super::{Analysis, Reducer, Stopwatch};
 use crate::base::{Result, SetId};
 use crate::mesh::{Mesh, layout};
-use crate::pattern::{Pattern, Record};
+use crate::pattern::Record;
 use crate::plan::{Column, Conflicts, Reach, Section, ThreadPlan};
 use crate::sys::HostBuffer;
 
@@ -50,11 +50,11 @@ impl HostState {
         &mut self,
         mesh: &Mesh,
         call: &Loop<'_>,
-        pattern: &Pattern,
+        analysis: &Analysis,
         threads: usize,
         watch: &mut Stopwatch,
     ) -> Rc<[ThreadPlan; 3]> {
-        let entry = self.plans.entry((call.set, call.reach(), call.contested_columns(mesh, pattern)));
+        let entry = self.plans.entry((call.set, analysis.reach, analysis.contested_columns.clone()));
         Rc::clone(entry.or_insert_with_key(|(set, reach, columns)| {
             let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, columns));
             let plans = Section::ALL
@@ -117,13 +117,13 @@ impl Runtime {
     pub(super) fn run_on_threads(
         &mut self,
         call: &Loop<'_>,
-        pattern: &Pattern,
+        analysis: &Analysis,
         reducer: &Reducer<'_>,
         body: Body<'_>,
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let (threads, start) = (self.pool.threads(), reducer.start());
-        let [core, boundary, exec] = &*self.host.plans(&self.mesh, call, pattern, threads, watch);
+        let [core, boundary, exec] = &*self.host.plans(&self.mesh, call, analysis, threads, watch);
         let bindings = self.host.private_bindings(&bind(&self.mesh, call.args), reducer.record, &start, threads)?;
         self.execute(core, &bindings, body);
         self.await_halos(watch)?;

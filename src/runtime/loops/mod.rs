@@ -2,6 +2,7 @@
 //!
 //! Programs that run their own loops, as upstream's generated code does, call the same steps one by one.
 
+mod analysis;
 mod args;
 mod host;
 mod reduce;
@@ -10,9 +11,10 @@ use std::time::{Duration, Instant};
 
 use super::{DeviceCode, HaloRead, Place, Runtime};
 use crate::base::{DatId, Result};
-use crate::pattern::{Pattern, Record};
+use crate::pattern::Record;
 use crate::plan::{Reach, Section};
 use crate::profile::LoopId;
+pub use analysis::Analysis;
 pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
 pub use host::{Binding, Body, HostState};
 pub use reduce::Reducer;
@@ -35,22 +37,22 @@ pub struct Stopwatch {
 }
 
 impl Runtime {
-    /// Collective. Runs a loop, whose arguments have `pattern`.
-    pub fn run_loop(&mut self, call: &Loop<'_>, pattern: &Pattern, kernel: &Kernel<'_>) -> Result<()> {
+    /// Collective. Runs a loop, whose set and arguments have this `analysis`.
+    pub fn run_loop(&mut self, call: &Loop<'_>, analysis: &Analysis, kernel: &Kernel<'_>) -> Result<()> {
+        let Analysis { pattern, record, reach, halo_reads, traffic, .. } = analysis;
         let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
         let has_device = self.accelerator.is_some() && !self.options.device_disabled;
         let device = kernel.device.as_ref().filter(|_| has_device && !pattern.is_sequential());
         let place = if device.is_some() { Place::Device } else { Place::Host };
-        let variant = if call.reach() == Reach::Direct { "Direct" } else { "Indirect" };
+        let variant = if *reach == Reach::Direct { "Direct" } else { "Indirect" };
         self.enter_kernel_section(call.name, if device.is_some() { "gpu" } else { "cpu" }, variant)?;
-        self.begin(call, place, Some(id))?;
+        self.begin(call, halo_reads, place, Some(id))?;
 
-        let record = Record::of(pattern);
-        let reducer = Reducer { record: &record, args: call.args };
+        let reducer = Reducer { record, args: call.args };
         match device {
-            Some(code) => self.run_on_device(call, pattern, &reducer, code, id, &mut watch),
+            Some(code) => self.run_on_device(call, analysis, &reducer, code, id, &mut watch),
             None if kernel.threaded && self.pool.threads() > 1 && !pattern.is_sequential() => {
-                self.run_on_threads(call, pattern, &reducer, kernel.body, &mut watch)
+                self.run_on_threads(call, analysis, &reducer, kernel.body, &mut watch)
             }
             None => self.run_in_order(call, &reducer, kernel.body, &mut watch),
         }?;
@@ -61,7 +63,7 @@ impl Runtime {
         }
         self.end_loop(call.dats(), place);
 
-        let (bytes, row) = (call.traffic(&self.mesh, pattern) as f64, self.times.row(id));
+        let (bytes, row) = (*traffic as f64, self.times.row(id));
         row.count += 1;
         // The host does not wait for a device, whose own clock times those loops.
         row.seconds[0] += if place == Place::Host { start.elapsed() } else { watch.planning }.as_secs_f64();
@@ -74,7 +76,7 @@ impl Runtime {
     fn run_on_device(
         &mut self,
         call: &Loop<'_>,
-        pattern: &Pattern,
+        analysis: &Analysis,
         reducer: &Reducer<'_>,
         code: &DeviceCode<'_>,
         id: LoopId,
@@ -82,7 +84,7 @@ impl Runtime {
     ) -> Result<()> {
         let start = reducer.start();
         let mut run =
-            accelerator(&mut self.accelerator).start_loop(&self.mesh, call, pattern, code, &start, id, watch)?;
+            accelerator(&mut self.accelerator).start_loop(&self.mesh, call, analysis, code, &start, id, watch)?;
         for section in Section::ALL {
             if section == Section::Boundary {
                 self.await_halos(watch)?;
@@ -125,17 +127,17 @@ impl Runtime {
     /// itself. Returns how many those are.
     pub fn begin_loop(&mut self, call: &Loop<'_>, place: Place) -> Result<usize> {
         let account = (!call.name.is_empty()).then(|| self.times.id(call.name));
-        self.begin(call, place, account)?;
+        self.begin(call, &call.halo_reads(), place, account)?;
         Ok(Section::Exec.elements(self.mesh[call.set].sizes, call.reach()).end)
     }
 
-    fn begin(&mut self, call: &Loop<'_>, place: Place, account: Option<LoopId>) -> Result<()> {
+    fn begin(&mut self, call: &Loop<'_>, reads: &[HaloRead], place: Place, account: Option<LoopId>) -> Result<()> {
         self.ensure_halos()?;
         call.dats().try_for_each(|arg| self.make_current(arg.dat, place))?;
         if place == Place::Device {
             call.args.iter().filter_map(Arg::via).try_for_each(|via| self.settle_map(via.map))?;
         }
-        self.begin_exchange(&call.halo_reads(), place, account)
+        self.begin_exchange(reads, place, account)
     }
 
     /// Collective. Starts refreshing one dat's halo if that is stale, and returns whether it was.

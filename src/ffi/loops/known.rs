@@ -1,0 +1,71 @@
+//! The calls that have been checked already. A short loop would otherwise spend longer on its arguments than on a GPU.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::super::core::types::{op_arg, op_dat, op_set};
+use super::registry::Translated;
+use super::types::{lop2_body, lop2_call};
+use crate::base::SetId;
+use crate::runtime::{Analysis, Arg};
+
+/// A program that passes ever new variables starts afresh after this many.
+const MOST_CALLS: usize = 1 << 13;
+
+/// A call that has passed its checks, and how to run it.
+pub struct KnownCall {
+    pub set: SetId,
+    /// Globals have no bytes here, as their variables need last only for one call.
+    pub args: Vec<Arg<'static>>,
+    /// The handles of the active dats, each once.
+    pub dats: Vec<op_dat>,
+    pub analysis: Analysis,
+    pub translated: Option<Arc<Translated>>,
+    /// The translated body that is right for these arguments.
+    pub body: lop2_body,
+}
+
+#[derive(Default)]
+pub struct KnownCalls {
+    calls: FxHashMap<Box<[usize]>, Rc<KnownCall>>,
+    /// Of the last call that was looked for.
+    key: Vec<usize>,
+}
+
+impl KnownCalls {
+    /// The earlier call with this site, set and arguments.
+    pub fn find(&mut self, call: &lop2_call, set: op_set, args: &[op_arg]) -> Option<Rc<KnownCall>> {
+        let lop2_call { kernel, unit, file, line, value_bytes, takes_vector, .. } = *call;
+        self.key.clear();
+        self.key.extend([kernel.addr(), unit.addr(), file.addr(), line as usize, set.addr()]);
+        self.key.extend([value_bytes.addr(), takes_vector.addr()]);
+        args.iter().for_each(|arg| self.key.extend(identity(arg)));
+        self.calls.get(&self.key[..]).cloned()
+    }
+
+    /// Keeps the call that `find` has just missed.
+    pub fn keep(&mut self, call: KnownCall) -> Rc<KnownCall> {
+        if self.calls.len() == MOST_CALLS {
+            self.forget_all();
+        }
+        Rc::clone(self.calls.entry(self.key[..].into()).or_insert(Rc::new(call)))
+    }
+
+    pub fn forget_all(&mut self) {
+        self.calls.clear();
+    }
+
+    /// A later dat may get the same handle.
+    pub fn forget_dat(&mut self, dat: op_dat) {
+        self.calls.retain(|_, call| !call.dats.contains(&dat));
+    }
+}
+
+/// The library owns the type strings, so equal addresses mean equal text.
+fn identity(arg: &op_arg) -> [usize; 10] {
+    let [dim, idx, size, access, kind, opt] =
+        [arg.dim, arg.idx, arg.size, arg.acc, arg.argtype, arg.opt].map(|it| it as usize);
+    [arg.dat.addr(), arg.map.addr(), arg.data.addr(), arg.r#type.addr(), dim, idx, size, access, kind, opt]
+}

@@ -1,0 +1,33 @@
+//! What follows from a loop's set and arguments, and so is worked out once for all calls that repeat them.
+
+use super::super::{HaloRead, Runtime};
+use super::Loop;
+use crate::pattern::{Pattern, Record};
+use crate::plan::{Column, Reach};
+
+/// It holds until the runtime's epoch changes, or one of the dats is freed.
+#[derive(Debug)]
+pub struct Analysis {
+    /// The pattern of the arguments.
+    pub pattern: Pattern,
+    pub(in crate::runtime) record: Record,
+    pub(in crate::runtime) reach: Reach,
+    pub(in crate::runtime) contested_columns: Vec<Column>,
+    pub(super) halo_reads: Vec<HaloRead>,
+    pub(super) traffic: usize,
+}
+
+impl Runtime {
+    /// Analyses a call for [`Runtime::run_loop`].
+    pub fn analyse(&self, call: &Loop<'_>) -> Analysis {
+        let pattern = self.pattern(call.args);
+        Analysis {
+            record: Record::of(&pattern),
+            reach: call.reach(),
+            contested_columns: call.contested_columns(&self.mesh, &pattern),
+            halo_reads: call.halo_reads(),
+            traffic: call.traffic(&self.mesh, &pattern),
+            pattern,
+        }
+    }
+}
