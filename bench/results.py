@@ -82,9 +82,12 @@ def cpu_verdicts(rows: Sequence[Row]) -> Iterator[Verdict]:
 def gpu_verdicts(rows: Sequence[Row]) -> Iterator[Verdict]:
     large = [row for row in rows if row.mesh != SMALLEST_MESH]
     yield from slowest("GPU, large meshes: least speed-up", 1.2, large)
-    if lead := [row.floor_ratio for row in large if row.solver == LEAD_SOLVER]:
-        yield Verdict(f"GPU, large {LEAD_SOLVER}: time over the memory floor", 1.5, max(lead), is_ceiling=True)
-    yield from slowest(f"GPU, {SMALLEST_MESH}: least speed-up", 2, [row for row in rows if row not in large])
+    if ratios := [row.floor_ratio for row in large if row.solver == LEAD_SOLVER]:
+        yield Verdict(f"GPU, large {LEAD_SOLVER}: time over the memory floor", 1.5, max(ratios), is_ceiling=True)
+    small = [row for row in rows if row not in large]
+    lead = [row for row in small if row.solver == LEAD_SOLVER]
+    yield from slowest(f"GPU, {LEAD_SOLVER} {SMALLEST_MESH}: speed-up", 2, lead)
+    yield from slowest(f"GPU, the others {SMALLEST_MESH}: least speed-up", 2, [row for row in small if row not in lead])
 
 
 def fortran_verdicts(rows: Sequence[Row]) -> Iterator[Verdict]:

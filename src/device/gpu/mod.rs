@@ -77,7 +77,6 @@ impl Gpu {
             status = unsafe { (driver.retain_context)(&mut handle, device) };
             if status == 0 {
                 let (name, early_launch) = (name_of(&driver, device), driver.early_launch(device));
-                let early_launch = early_launch.filter(|_| super::source::tuning("early") == Some(1));
                 let context = Rc::new(Context { driver, device, handle, early_launch });
                 let gpu = Self { vendor, context, name, events: RefCell::default() };
                 return gpu.synchronize().map(|()| gpu);

@@ -24,9 +24,6 @@ pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usiz
     lines.extend(record(program));
     lines.extend(parameter(program));
     lines.extend(walk::run(program));
-    lines.extend(super::tuning("blocks").map(|blocks| {
-        format!("#undef LOP2_ENTRY\n#define LOP2_ENTRY(t, P) extern \"C\" __global__ void __launch_bounds__(t, {blocks}) lop2_main(const P p)")
-    }));
     lines.push("} // namespace lop2\nLOP2_ENTRY(lop2::THREADS, lop2::Parameter) { lop2::run(p); }\n".to_owned());
     lines.join("\n")
 }

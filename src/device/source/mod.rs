@@ -9,7 +9,7 @@ mod walk;
 
 pub use launch::{Launch, LoopProgram, Outcome, Table, Tile};
 pub use pack::{PackSegment, pack_launches, pack_source};
-pub use shape::{Schedule, Shape, tuning};
+pub use shape::{Schedule, Shape};
 
 /// The threads in most blocks.
 pub const BLOCK_THREADS: usize = 128;

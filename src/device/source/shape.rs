@@ -9,12 +9,6 @@ use crate::pattern::Pattern;
 const BATCH_BYTES: usize = 96;
 const LARGEST_BATCH: usize = 4;
 
-/// A setting of `LOP2_TEST_TUNING`, such as `batch=2`.
-pub fn tuning(name: &str) -> Option<usize> {
-    let settings = std::env::var("LOP2_TEST_TUNING").ok()?;
-    settings.split(',').find_map(|setting| setting.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
-}
-
 /// What keeps elements that write to one row apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Schedule {
@@ -47,13 +41,9 @@ impl Shape {
         if schedule != Schedule::Free {
             return Self { schedule, threads: BLOCK_THREADS, batch: 1 };
         }
-        let batch = (tuning("bytes").unwrap_or(BATCH_BYTES) / bytes_of_an_element(pattern).max(1))
-            .clamp(1, tuning("batch").unwrap_or(LARGEST_BATCH));
+        let batch = (BATCH_BYTES / bytes_of_an_element(pattern).max(1)).clamp(1, LARGEST_BATCH);
         // So many small blocks would run at once that folding their records took as long as the loop.
-        let threads = match reduces && batch > 1 {
-            true => tuning("light").unwrap_or(2 * BLOCK_THREADS),
-            false => tuning("threads").unwrap_or(BLOCK_THREADS),
-        };
+        let threads = if reduces && batch > 1 { 2 * BLOCK_THREADS } else { BLOCK_THREADS };
         Self { schedule, threads, batch }
     }
 

@@ -30,13 +30,7 @@ struct Body<'a> {
 }
 
 pub fn run(program: &LoopProgram) -> Vec<String> {
-    let mut body = Body::of(program);
-    // Maps never change under a kernel, so it can read its entries while the one before it still runs.
-    let is_late = program.is_flat() && super::tuning("late") == Some(1);
-    if is_late {
-        let rows = body.fetch.iter().take_while(|line| line.starts_with("const ")).count();
-        body.fetch.insert(rows, "take_turn();".to_owned());
-    }
+    let body = Body::of(program);
     let stage_bytes = body.stages.iter().fold("16".to_owned(), |most, bytes| format!("larger({most}, {bytes})"));
     let mut each = body.declare;
     each.extend(block(&format!("if ({})", has_element(program)), [body.before, body.after].concat()));
@@ -54,7 +48,6 @@ pub fn run(program: &LoopProgram) -> Vec<String> {
         format!("alignas(16) __shared__ char stages[THREADS / WARP][{stage_bytes}];"),
         "char *stage = stages[threadIdx.x / WARP];".to_owned(),
     ];
-    lines.extend((!is_late).then(|| "take_turn();".to_owned()));
     lines.extend(body.start);
     lines.extend(block(&head, pass));
     lines.extend(program.reduces().then(|| "finish(p.launch, mine, values.start);".to_owned()));
@@ -104,6 +97,8 @@ impl<'a> Body<'a> {
         body.start.push(format!("const Values &values = {values};"));
         body.start.extend(program.reduces().then(|| "Record mine = values.start;".to_owned()));
         body.find_rows();
+        // No kernel changes a map, so one that takes a single batch reads its entries while the one before still runs.
+        if program.is_flat() { &mut body.fetch } else { &mut body.start }.push("take_turn();".to_owned());
         let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
         for Field { position, dim, rule, .. } in program.leaders() {
             let improved = beats(*rule, &format!("mine.a{position}[c]"), &format!("before.a{position}[c]"));

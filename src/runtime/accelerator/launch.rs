@@ -35,7 +35,6 @@ struct Loaded {
     most_blocks: usize,
     constants: RefCell<Vec<u8>>,
     trials: RefCell<FxHashMap<SetId, Trial>>,
-    merges: Option<usize>,
 }
 
 /// One section's elements or tiles by colour, on the device, and its launches.
@@ -129,8 +128,7 @@ impl Accelerator {
             false => usize::MAX,
         };
         let (constants, trials) = Default::default();
-        let merges = crate::device::source::tuning("merges");
-        let loaded = Rc::new(Loaded { program, kernel, resident_blocks, most_blocks, constants, trials, merges });
+        let loaded = Rc::new(Loaded { program, kernel, resident_blocks, most_blocks, constants, trials });
         self.loops.kernels.entry(code.id).or_default().insert(pattern.clone(), Rc::clone(&loaded));
         watch.planning += start.elapsed();
         Ok(loaded)
@@ -223,7 +221,7 @@ impl Accelerator {
             Entry::Vacant(slot) => slot.insert(Trial::new(&*self.device)?),
         };
         trial.run(&*self.device, |merges| {
-            run.launch.merges = loaded.merges.map_or(merges, |forced| forced == 1).into();
+            run.launch.merges = merges.into();
             run.launch(section, elements, false)
         })
     }

@@ -16,7 +16,6 @@ const PATIENCE: Duration = Duration::from_millis(2);
 pub struct Total {
     buffer: Option<Box<dyn Buffer>>,
     marked: Vec<u64>,
-    waits: Option<bool>,
 }
 
 impl Total {
@@ -31,9 +30,6 @@ impl Total {
     /// Waits for the total of the launch with this ticket.
     pub fn collect(&mut self, device: &dyn Device, ticket: u32) -> Result<Vec<u8>> {
         let start = Instant::now();
-        if *self.waits.get_or_insert_with(|| crate::device::source::tuning("poll") == Some(0)) {
-            device.synchronize()?;
-        }
         while !self.has_arrived(ticket)? {
             if start.elapsed() > PATIENCE {
                 device.synchronize()?;
