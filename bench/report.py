@@ -58,11 +58,13 @@ def print_loops(comparison: Comparison) -> None:
     runs = [run for run in (*comparison.ours, *comparison.peers) if run.loop_paces]
     rows = []
     for name in dict.fromkeys(name for run in runs for name in run.loop_paces):
-        paces = [comparison.floor_pace(comparison.solver.loop_bytes.get(name, 0))]
-        paces += [run.loop_paces.get(name, 0) for run in runs]
-        rows.append([name, *(f"{pace * 1e6:.1f}" if pace else "" for pace in paces)])
+        floor = comparison.floor_pace(comparison.solver.loop_bytes.get(name, 0))
+        paces = [floor, *(run.loop_paces.get(name, 0) for run in runs)]
+        ours = comparison.best.loop_paces.get(name, 0)
+        figures = [*(pace * 1e6 for pace in paces), comparison.bandwidth / 1e9 * floor / ours if ours else 0]
+        rows.append([name, *(f"{figure:.1f}" if figure else "" for figure in figures)])
     print(f"{comparison}: microseconds in each loop, for an iteration")
-    print_table(["loop", "floor", *(run.label for run in runs)], rows)
+    print_table(["loop", "floor", *(run.label for run in runs), "lop2's GB/s"], rows)
 
 
 def print_comparison(comparison: Comparison) -> None:

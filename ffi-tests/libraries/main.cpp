@@ -2,6 +2,8 @@
 #define STEP 3000
 #include "field.h"
 
+#include <op_profile.h>
+
 int main(int argc, char **argv) {
   op_init(argc, argv, 1);
   std::vector<double> x(100, 2);
