@@ -89,7 +89,8 @@ def write_program(folder: Path, loops: int) -> list[Path]:
     for part in parts:
         kernels, calls = zip(*map(kernel_and_call, range(loops)[part * LOOPS_IN_A_FILE :][:LOOPS_IN_A_FILE]))
         (folder / f"kernels{part}.h").write_text("".join(kernels))
-        text = f'#include "common.h"\n#include "kernels{part}.h"\nvoid part{part}(double *sum) {{\n{"".join(calls)}}}\n'
+        text = "".join(f'#include "{name}.h"\n' for name in ("op_seq", "common", f"kernels{part}"))
+        text += f"void part{part}(double *sum) {{\n{''.join(calls)}}}\n"
         if part == 0:
             text += "".join(f"void part{it}(double *);\n" for it in parts)
             text += MAIN % "".join(f"  part{it}(&sum);\n" for it in parts)
