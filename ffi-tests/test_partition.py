@@ -49,7 +49,9 @@ def partitions(setup, arguments, says, env, context):
     """It passes its own checks, and prints one line with `says`, or none."""
     result = context.launch(setup.program("partition"), *arguments, env=env).expect()
     lines = result.output.splitlines()
-    if not says and len(lines) == 1 and FALLBACK in lines[0] and "_INSTALL_PATH" in lines[0]:
+    # The library is missing, or is for another MPI.
+    is_unusable = any(FALLBACK in line and ("_INSTALL_PATH" in line or "is built for" in line) for line in lines)
+    if not says and len(lines) == 1 and is_unusable:
         raise Skip(lines[0].partition(f"{arguments[0]}: ")[2])
     result.require(len(lines) == bool(says) and says in result.output, f"expected {says or 'silence'}")
 
