@@ -1,13 +1,13 @@
 ! Airfoil, OP2's standard benchmark: the 2-D Euler equations around a NACA 0012 wing section.
 ! It uses only the plain OP2 API. Under MPI each rank declares its own rows of the mesh.
 program airfoil
+  use airfoil_io
+  use airfoil_kernels, only: adt_calc, bres_calc, res_calc, save_soln, update
+  use airfoil_constants, only: cfl, eps, gam, qinf
   use op2_fortran_declarations
   use op2_fortran_hdf5_declarations
   use op2_fortran_reference
   use op2_fortran_rt_support
-  use airfoil_constants
-  use airfoil_io
-  use airfoil_kernels
   implicit none
 
   type(options_type) :: options
