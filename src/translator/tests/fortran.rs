@@ -69,6 +69,8 @@ fn a_mistake_has_a_file_and_a_line_and_leaves_no_output() {
         ),
         (program("").replace("op_par_loop_1", "op_par_loop_2"), "p.f90:13: op_par_loop_2: it has 1 arguments"),
         (program("include 'p.f90'"), "includes itself"),
+        // Left to recover from this error, gfortran 12 never ends.
+        ("interface a\nend interfac\ninterface operator(.b.)\nmodule procedure c\n".into(), "p.f90:2: syntax error"),
     ];
     for (text, words) in cases {
         let (outcome, folder) = translate(&text);

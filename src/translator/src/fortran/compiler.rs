@@ -32,15 +32,21 @@ pub fn preprocess(file: &Path, dialect: &Dialect) -> Result<Vec<u8>, Error> {
     Ok(output.stdout)
 }
 
+fn is_gfortran(dialect: &Dialect) -> bool {
+    command(dialect).arg("--version").output().is_ok_and(|output| output.stdout.starts_with(b"GNU Fortran"))
+}
+
 /// Whether the compiler finds no fault in the last of `files`, given the modules of those before it.
 pub fn accepts(files: &[&Path], dialect: &Dialect) -> bool {
     let Ok(modules) = tempfile::tempdir() else { return false };
     let own_headers = env::current_exe().ok().and_then(|program| Some(program.parent()?.join("../include")));
+    // gfortran can loop for ever as it recovers from an error, and the first one settles the question.
+    let stop_early = is_gfortran(dialect).then_some("-fmax-errors=1");
     let compiles = |file: &&Path| {
         let mut command = command(dialect);
         command.args(dialect.preprocesses(file).then_some("-cpp")).args(["-fsyntax-only", "-J"]).arg(modules.path());
         command.args(own_headers.iter().flat_map(|folder| [Path::new("-I"), folder]));
-        command.arg(operand(file)).output().is_ok_and(|output| output.status.success())
+        command.args(stop_early).arg(operand(file)).output().is_ok_and(|output| output.status.success())
     };
     files.iter().map(compiles).fold(false, |_, last| last)
 }
