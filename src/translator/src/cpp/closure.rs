@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
+use super::constraints::Constraints;
 use super::{calls, cursor, effects, library, names, types};
 use crate::description::{HostName, Param};
 
@@ -42,7 +43,7 @@ pub struct Needs<'tu> {
 
 impl<'tu> Closure<'tu> {
     /// `serial_number` sets lambdas apart. It fails if generated code cannot call the kernel.
-    pub fn of(kernel: Entity<'tu>, serial_number: usize) -> Result<Self, String> {
+    pub fn of(kernel: Entity<'tu>, serial_number: usize, constraints: &Constraints<'tu>) -> Result<Self, String> {
         let params = names::params(kernel)?;
         let (name, host_name) = if calls::is_lambda(kernel) {
             let path: String = namespaces(kernel).iter().filter_map(Entity::get_name).map(|name| name + "::").collect();
@@ -55,7 +56,7 @@ impl<'tu> Closure<'tu> {
         let (needs, serial, obstacle, host_reason) = Default::default();
         let closure = Self { kernel, name, host_name, params, needs, serial, obstacle, host_reason };
         let mut walk = Walk { closure, seen: HashSet::new(), types: HashSet::new(), pending: Vec::new() };
-        walk.run();
+        walk.run(constraints);
         Ok(walk.closure)
     }
 }
@@ -122,7 +123,7 @@ struct Walk<'tu> {
 }
 
 impl<'tu> Walk<'tu> {
-    fn run(&mut self) {
+    fn run(&mut self, constraints: &Constraints<'tu>) {
         let kernel = self.closure.kernel;
         if calls::is_lambda(kernel) {
             namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));
@@ -137,6 +138,9 @@ impl<'tu> Walk<'tu> {
                 .chain(cursor::scopes(declaration))
                 .any(|it| cursor::is_template(it.get_kind()));
             self.search(&mut vec![declaration], is_pattern);
+            let (users, from_library) = constraints.named_by(declaration);
+            users.into_iter().for_each(|named| self.need(named));
+            self.closure.needs.library.extend(from_library);
         }
     }
 

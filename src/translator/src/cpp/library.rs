@@ -12,8 +12,9 @@ const SHIMS: [&str; 5] = [
     include_str!("shims/numbers.h"),
     include_str!("shims/algorithms.h"),
     include_str!("shims/containers.h"),
-    include_str!("shims/traits.h"),
+    TRAITS,
 ];
+const TRAITS: &str = include_str!("shims/traits.h");
 
 /// The functions of `<math.h>` whose operands and result have one type, with the number of operands.
 #[rustfmt::skip]
@@ -127,6 +128,11 @@ pub fn item(entity: Entity) -> Option<Item> {
     } else {
         BUILTINS.contains(&name.as_str()).then_some(Item::Builtin)
     }
+}
+
+/// What stands in for `std::NAME`, if that is a type trait or a concept.
+pub fn trait_or_concept(name: &str) -> Option<Item> {
+    shim(name).filter(|text| TRAITS.contains(text)).map(|_| Item::Shim { name: name.into(), is_global: false })
 }
 
 /// What the second parse is told of the C library. GPU compilers know all of it.

@@ -8,6 +8,7 @@ mod args;
 mod basis;
 mod calls;
 mod closure;
+mod constraints;
 mod cursor;
 mod directives;
 mod effects;
@@ -31,6 +32,7 @@ use crate::description::{Loop, Unit};
 use crate::{Error, Options};
 use calls::Call;
 use closure::Closure;
+use constraints::Constraints;
 use extract::Extract;
 pub use flags::database_file;
 use session::Session;
@@ -94,7 +96,8 @@ fn describe(index: &Index, source: &Path, flags: &[String], offered: &[(Usr, Loo
     let mut unit = Unit::default();
     unit.dependencies.insert(source.to_owned());
     note_preprocessing(&top_level, &mut unit);
-    let closures = sort_calls(calls::find(&top_level, offered), &mut unit);
+    let constraints = Constraints::new(&top_level, flags::is_cxx20(flags));
+    let closures = sort_calls(calls::find(&top_level, offered), &constraints, &mut unit);
     let stray = |(position, par_loop): (usize, &Loop)| {
         let kernel = Some(closures[par_loop.kernel].kernel).filter(|kernel| kernel.get_definition().is_none())?;
         Some(Stray { symbol: kernel.get_usr()?, position })
@@ -109,12 +112,12 @@ fn describe(index: &Index, source: &Path, flags: &[String], offered: &[(Usr, Loo
 }
 
 /// Adds each call to `unit`, as a loop or as untranslated, and returns the loops' kernels.
-fn sort_calls<'tu>(calls: Vec<Call<'tu>>, unit: &mut Unit) -> Vec<Closure<'tu>> {
+fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: &mut Unit) -> Vec<Closure<'tu>> {
     let mut closures: Vec<Closure> = Vec::new();
     for Call { location, name_line, kernel, args } in calls {
         let known = kernel.and_then(|kernel| match closures.iter().position(|closure| closure.kernel == kernel) {
             Some(known) => Ok(known),
-            None => Closure::of(kernel, closures.len()).map(|closure| {
+            None => Closure::of(kernel, closures.len(), constraints).map(|closure| {
                 closures.push(closure);
                 closures.len() - 1
             }),

@@ -1,0 +1,52 @@
+//! What C++20 constraints name. libclang 14 has no cursors for a concept's uses or its body, so this goes by spelling.
+
+use std::collections::HashMap;
+
+use clang::{Entity, EntityKind, PrintingPolicyFlag};
+
+use super::{cursor, library};
+
+/// The program's concepts and templates of types and variables, by name. It has none before C++20.
+pub struct Constraints<'tu>(Option<HashMap<String, Vec<Entity<'tu>>>>);
+
+impl<'tu> Constraints<'tu> {
+    pub fn new(top_level: &[Entity<'tu>], is_cxx20: bool) -> Self {
+        Self(is_cxx20.then(|| {
+            let mut by_name: HashMap<String, Vec<Entity>> = HashMap::new();
+            let mut pending = top_level.to_vec();
+            while let Some(entity) = pending.pop() {
+                match entity.get_kind() {
+                    EntityKind::Namespace if cursor::name(entity) != "std" => pending.extend(entity.get_children()),
+                    EntityKind::FunctionTemplate => {}
+                    _ if may_be_constrained(entity) => by_name.entry(cursor::name(entity)).or_default().push(entity),
+                    _ => {}
+                }
+            }
+            by_name
+        }))
+    }
+
+    /// The program's declarations and the library's items that the head of a template or a concept may name.
+    pub fn named_by(&self, declaration: Entity<'tu>) -> (Vec<Entity<'tu>>, Vec<library::Item>) {
+        let Some(by_name) = self.0.as_ref().filter(|_| may_be_constrained(declaration)) else {
+            return Default::default();
+        };
+        let head = declaration.get_pretty_printer().set_flag(PrintingPolicyFlag::UseTerseOutput, true).print();
+        let (mut users, mut from_library) = (Vec::new(), Vec::new());
+        for path in head.split(|it: char| !it.is_alphanumeric() && !matches!(it, '_' | ':')) {
+            let mut parts = path.split("::").filter(|part| !part.is_empty()).peekable();
+            if parts.next_if_eq(&"std").is_some() {
+                from_library.extend(parts.next().and_then(library::trait_or_concept));
+            } else {
+                users.extend(parts.filter_map(|part| by_name.get(part)).flatten());
+            }
+        }
+        (users, from_library)
+    }
+}
+
+/// libclang 14 does not expose concepts or variable templates.
+fn may_be_constrained(entity: Entity) -> bool {
+    cursor::is_template(entity.get_kind())
+        || entity.get_kind() == EntityKind::UnexposedDecl && entity.get_name().is_some()
+}
