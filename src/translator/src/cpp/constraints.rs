@@ -32,16 +32,9 @@ impl<'tu> Constraints<'tu> {
             return Default::default();
         };
         let head = declaration.get_pretty_printer().set_flag(PrintingPolicyFlag::UseTerseOutput, true).print();
-        let (mut users, mut from_library) = (Vec::new(), Vec::new());
-        for path in head.split(|it: char| !it.is_alphanumeric() && !matches!(it, '_' | ':')) {
-            let mut parts = path.split("::").filter(|part| !part.is_empty()).peekable();
-            if parts.next_if_eq(&"std").is_some() {
-                from_library.extend(parts.next().and_then(library::trait_or_concept));
-            } else {
-                users.extend(parts.filter_map(|part| by_name.get(part)).flatten());
-            }
-        }
-        (users, from_library)
+        let words = || head.split(|it: char| !it.is_alphanumeric() && it != '_');
+        let users = words().filter_map(|word| by_name.get(word)).flatten().copied().collect();
+        (users, words().filter_map(library::trait_or_concept).collect())
     }
 }
 

@@ -54,6 +54,8 @@ inline auto dbl(Addable auto v) { return v + v; }
 template <class T, std::enable_if_t<std::is_floating_point<T>::value, int> = 0> T sf(T v) { return v * 3; }
 inline std::array<double, 2> nrm(const double *x) { return {x[1], -x[0]}; }
 KERNEL(own_concepts) { y[0] = half(x[0]) + half(7) + dbl(x[1]); }
+namespace bare { using namespace std; template <floating_point T> T next(T v) { return v + 1; } }
+KERNEL(unqualified_concepts) { y[0] = bare::next(x[0]); }
 KERNEL(sfinae) { y[0] = sf(x[0]) * x[1]; }
 KERNEL(array_bindings) { const auto [p, q] = nrm(x); y[0] = p * x[2] + q; }
 KERNEL(bounds) { y[0] = std::upper_bound(tab, tab + NTAB, 100 * std::fabs(x[0])) - tab; }
@@ -110,7 +112,7 @@ int main() {
   CHECK(sizes, "lanes"), CHECK(moves, "lanes"), CHECK(complex_numbers, "lanes"), CHECK(tables, "lanes");
   CHECK(includes, "lanes"), CHECK(asserts, "lanes"), CHECK(matrix, "lanes"), CHECK(newton, "lanes");
   CHECK(nested_arrays, "lanes"), CHECK(functors, "lanes"), CHECK(traits, "lanes"), CHECK(skipped_fields, "lanes");
-  CHECK(bound_references, "lanes");
+  CHECK(bound_references, "lanes"), CHECK(unqualified_concepts, "lanes");
   CHECK(bounds, "scalar"), CHECK(inherits, "scalar"), CHECK(folds, "scalar"), CHECK(callbacks, "scalar");
   CHECK(mantissas, "scalar"), CHECK(roundings, "scalar"), CHECK(bits, "scalar"), CHECK(casts, "scalar");
   CHECK(array_bindings, "scalar");
