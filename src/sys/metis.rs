@@ -1,8 +1,28 @@
 //! Serial METIS, which is compiled into the library.
 
+use std::ffi::{c_char, c_uint};
 use std::ptr::null_mut;
+use std::sync::{Mutex, PoisonError};
 
 use crate::base::{Rank, Result, ensure};
+
+unsafe extern "C" {
+    fn initstate(seed: c_uint, state: *mut c_char, bytes: usize) -> *mut c_char;
+    fn setstate(state: *mut c_char) -> *mut c_char;
+}
+
+/// METIS seeds and draws from the C library's one `rand`. This gives it a sequence of its own, so that its result does
+/// not depend on other threads' calls, and the program's sequence goes on undisturbed.
+fn with_own_rand<T>(work: impl FnOnce() -> T) -> T {
+    static STATE: Mutex<[i32; 32]> = Mutex::new([0; 32]);
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: the state has that size, lasts for ever, and is the C library's alone while the lock is held.
+    let programs = unsafe { initstate(1, state.as_mut_ptr().cast(), size_of_val(&*state)) };
+    let result = work();
+    // SAFETY: this is the state that was in use before.
+    unsafe { setstate(programs) };
+    result
+}
 
 /// An undirected graph in compressed rows, with both directions of each edge.
 pub struct CompactGraph {
@@ -30,7 +50,7 @@ pub fn partition(mut graph: CompactGraph, shares: &[f64]) -> Result<Vec<Rank>> {
     // Bisection cuts less for a few parts, and the k-way method is quicker for many.
     let method = if shares.len() <= 8 { metis_sys::METIS_PartGraphRecursive } else { metis_sys::METIS_PartGraphKway };
     // SAFETY: the assertions above show that every array has the length that METIS reads or writes.
-    let status = unsafe {
+    let status = with_own_rand(|| unsafe {
         method(
             &mut (count as i32),
             &mut 1,
@@ -46,10 +66,33 @@ pub fn partition(mut graph: CompactGraph, shares: &[f64]) -> Result<Vec<Rank>> {
             &mut 0,
             parts.as_mut_ptr(),
         )
-    };
+    });
     ensure!(
         status == metis_sys::rstatus_et_METIS_OK,
         "METIS failed with status {status} on a graph of {count} vertices"
     );
     Ok(parts.into_iter().map(|part| Rank(part as u32)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A ring with chords, whose best cut is far from unique.
+    fn tangle(count: i32) -> CompactGraph {
+        let neighbours = (0..count).flat_map(|vertex| [1, -1, 37, -37].map(|step| (vertex + step).rem_euclid(count)));
+        CompactGraph {
+            starts: (0..=count).map(|vertex| 4 * vertex).collect(),
+            neighbours: neighbours.collect(),
+            vertex_weights: vec![1; count as usize],
+            edge_weights: vec![1; 4 * count as usize],
+        }
+    }
+
+    #[test]
+    fn threads_that_partition_at_once_get_the_same_parts() {
+        let split = || partition(tangle(20_000), &[1.0; 4]).unwrap();
+        let all = std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(split)).map(|it| it.join().unwrap()));
+        assert!(all.iter().all(|parts| *parts == all[0]));
+    }
 }
