@@ -98,6 +98,10 @@ pub struct Options {
     pub renumber: bool,
     /// `LOP2_LENIENT`: a mismatch that upstream tolerates is a warning.
     pub lenient: bool,
+    /// `LOP2_CHECK`: each kernel is watched for bugs as it runs.
+    pub check: bool,
+    /// `LOP2_REPRODUCIBLE`: results do not depend on ranks, threads or numbering.
+    pub reproducible: bool,
 }
 
 impl Default for Options {
@@ -126,6 +130,8 @@ impl Default for Options {
             cache_dir: None,
             renumber: false,
             lenient: false,
+            check: false,
+            reproducible: false,
         }
     }
 }
@@ -154,6 +160,8 @@ impl Options {
             cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
             renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?.unwrap_or(false),
             lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
+            check: choose("LOP2_CHECK", given("LOP2_CHECK"), SWITCH)?.unwrap_or(false),
+            reproducible: choose("LOP2_REPRODUCIBLE", given("LOP2_REPRODUCIBLE"), SWITCH)?.unwrap_or(false),
             ..Self::default()
         })
     }
