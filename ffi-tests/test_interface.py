@@ -7,7 +7,7 @@ from functools import partial
 
 from harness import ROOT, Case, Skip, require
 
-C_HEADERS = "op_lib_core op_lib_c op_rt_support op_openmp_rt_support op_hdf5 op_profile op_util lop2/support_abi"
+C_HEADERS = "op_lib_core op_lib_c op_rt_support op_openmp_rt_support op_hdf5 op_profile op_util lop2 lop2/support_abi"
 MPI_HEADERS = "op_lib_mpi op_mpi_core"
 CXX_HEADERS = "op_lib_cpp op_seq"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-fsyntax-only", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]
@@ -36,6 +36,7 @@ DECLARED = {
     "op_profile": """
         op_profile_end op_profile_enter op_profile_enter_kernel op_profile_exit op_profile_next op_profile_output
         op_profile_output_json op_profile_start""",
+    "lop2": "lop2_checkpoint_exists lop2_checkpoint_load lop2_checkpoint_save",
     "op_util": "compute_local_size",
     "lop2/support_abi": """
         op_barrier op_get_dat op_get_data_ptr op_get_data_ptr2 op_get_g_index op_get_map_ptr op_get_size_local

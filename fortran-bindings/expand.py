@@ -42,7 +42,12 @@ class Rank:
     @property
     def shape(self) -> str:
         """Assumed size takes any array of rank 1, another of assumed size included."""
-        return ("", "(*)")[self.number] if self.number < 2 else f"({', '.join(':' * self.number)})"
+        return "(*)" if self.number == 1 else self.deferred
+
+    @property
+    def deferred(self) -> str:
+        """The shape of a pointer."""
+        return f"({', '.join(':' * self.number)})" if self.number else ""
 
     @property
     def packed(self) -> str:

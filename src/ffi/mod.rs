@@ -6,6 +6,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the module's comment states what all calls require")]
 
 mod boundary;
+pub mod checkpoint;
 pub mod core;
 mod decode;
 pub mod device;

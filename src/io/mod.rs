@@ -1,5 +1,6 @@
 //! Dats in files, in declared order, by one path for any number of ranks.
 
+pub mod checkpoint;
 mod dump;
 pub mod hdf5;
 

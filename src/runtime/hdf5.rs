@@ -203,7 +203,7 @@ impl Runtime {
     }
 
     /// Collective. A map's owned rows, with each entry as its target's place in the declared order.
-    fn declared_entries<T: Pod>(&self, map: MapId, narrow: fn(Global) -> T) -> Result<Vec<T>> {
+    pub(super) fn declared_entries<T: Pod>(&self, map: MapId, narrow: fn(Global) -> T) -> Result<Vec<T>> {
         let map = &self.mesh[map];
         let mut numbers: Vec<T> = self.origins(map.to).into_iter().map(narrow).collect();
         let Some(halo) = self.halo(map.to) else {
@@ -223,7 +223,7 @@ impl Runtime {
     }
 
     /// Collective. Each owned row's place in the declared order.
-    fn origins(&self, set: SetId) -> Vec<Global> {
+    pub(super) fn origins(&self, set: SetId) -> Vec<Global> {
         let declared = self.declared_blocks(set);
         self.mesh[set].origin.clone().unwrap_or_else(|| declared.mine().map(Global).collect())
     }

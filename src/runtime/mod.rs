@@ -2,6 +2,7 @@
 //! tracks where data is current, and launches.
 
 mod accelerator;
+mod checkpoint;
 mod declare;
 mod distribute;
 mod exchange;
@@ -24,6 +25,7 @@ use crate::profile::{LoopTimes, Sections, Timing};
 use crate::sys::{Pool, console};
 use accelerator::Accelerator;
 pub use accelerator::DeviceCode;
+pub use checkpoint::{State, Variable};
 pub use declare::Contents;
 use distribute::Distribution;
 use exchange::Exchanges;

@@ -25,6 +25,15 @@ pub enum Mode {
     Write = 1,
 }
 
+/// The oldest format of HDF5's that a new file uses, as `H5F_libver_t`. What is added later follows it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Upstream's, which any HDF5 reads.
+    Earliest = 0,
+    /// That of HDF5 1.8, whose records have checksums. HDF5 refuses a damaged one, instead of following it.
+    Checksummed = 1,
+}
+
 /// An open file. Its datasets must be dropped before it.
 pub struct File<'h> {
     file: Object<'h>,
@@ -34,12 +43,16 @@ pub struct File<'h> {
 
 impl<'h> File<'h> {
     /// Makes `path` an HDF5 file that holds nothing.
-    pub fn create(hdf5: &'h Hdf5, path: &Path) -> Result<()> {
+    pub fn create(hdf5: &'h Hdf5, path: &Path, format: Format) -> Result<()> {
         const TRUNCATE: c_uint = 2;
         reserve(path, 0)?;
         let name = c_string(path.as_os_str().as_bytes())?;
-        // SAFETY: the name is a string.
-        let file = hdf5.own(unsafe { (hdf5.api.H5Fcreate)(name.as_ptr(), TRUNCATE, DEFAULT, DEFAULT) })?;
+        let access = hdf5.properties(hdf5.ids.H5P_CLS_FILE_ACCESS_ID_g)?;
+        // SAFETY: the name is a string, and HDF5 checks the identifier.
+        let file = unsafe {
+            hdf5.check((hdf5.api.H5Pset_libver_bounds)(access.id, format as c_int, Format::Checksummed as c_int))?;
+            hdf5.own((hdf5.api.H5Fcreate)(name.as_ptr(), TRUNCATE, DEFAULT, access.id))?
+        };
         File { file, collective: None }.close()
     }
 

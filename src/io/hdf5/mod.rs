@@ -18,13 +18,14 @@ use serde::de::DeserializeOwned;
 
 use crate::base::{Error, Rank, Result};
 use crate::comm::Comm;
+use file::{File, Mode};
 use library::Hdf5;
 pub use read::Source;
 pub use values::Kind;
 pub use write::{Role, Table, Writer};
 
 /// Upstream's exit status for a file that it cannot use.
-const STATUS: u8 = 2;
+pub(super) const STATUS: u8 = 2;
 
 /// The version of the HDF5 library that calls would use, and whether that is parallel; `None` if there is none.
 pub fn version() -> Option<String> {
@@ -33,13 +34,24 @@ pub fn version() -> Option<String> {
     Some(format!("{major}.{minor}.{release}, {}", if hdf5.is_parallel() { "parallel" } else { "serial" }))
 }
 
+/// Collective. Fails unless every rank has an HDF5 library.
+pub(super) fn require(comm: &dyn Comm) -> Result<()> {
+    comm.agree(Hdf5::load()).map(drop)
+}
+
+/// Collective. Fails unless the root can open `path` as an HDF5 file.
+pub(super) fn check_file(comm: &dyn Comm, path: &Path) -> Result<()> {
+    let hdf5 = comm.agree(Hdf5::load())?;
+    on_root(comm, || File::open(&hdf5, path, Mode::Read).map(drop))
+}
+
 /// Names a dataset and its file in an error.
 pub fn blame(path: &Path, name: &str, error: Error) -> Error {
     error.within(format_args!("dataset {name:?} of {path:?}")).with_status(STATUS)
 }
 
 /// Collective. Does `work` on the root, and gives all ranks its outcome.
-fn on_root<T: Serialize + DeserializeOwned>(comm: &dyn Comm, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(super) fn on_root<T: Serialize + DeserializeOwned>(comm: &dyn Comm, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let encode = |outcome: T| serde_json::to_vec(&outcome).expect("outcomes are plain data");
     let mut text = comm.agree(if comm.is_root() { work().map(encode) } else { Ok(Vec::new()) })?;
     text.resize(comm.sum(text.len()) as usize, 0);

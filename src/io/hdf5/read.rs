@@ -55,9 +55,14 @@ impl<'a> Source<'a> {
         self.header.unwritten && self.header.values() > 0
     }
 
+    /// Whether it has `rows` rows of `dim` values.
+    pub fn is_table(&self, rows: u64, dim: usize) -> bool {
+        self.header.is_table(rows, dim)
+    }
+
     /// Checks that it has a row of `dim` values for each of the `rows` elements of `set`.
     pub fn expect_table(&self, set: &str, rows: u64, dim: usize) -> Result<()> {
-        self.expect(self.header.is_table(rows, dim), &format!("dim {dim} on set {set:?} needs ({rows}, {dim})"))
+        self.expect(self.is_table(rows, dim), &format!("dim {dim} on set {set:?} needs ({rows}, {dim})"))
     }
 
     fn expect(&self, fits: bool, need: &str) -> Result<()> {

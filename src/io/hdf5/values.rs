@@ -56,7 +56,7 @@ impl Kind {
     }
 
     /// What a file holds this kind as.
-    pub(super) fn stored(self) -> Self {
+    pub fn stored(self) -> Self {
         if self == Self::Bool { Self::Unsigned(1) } else { self }
     }
 

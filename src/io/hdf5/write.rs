@@ -1,11 +1,12 @@
 //! Writing datasets.
 
 use std::ffi::OsString;
+use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::dataset::{Dataset, narrowest};
-use super::file::{File, Mode, reserve};
+use super::file::{File, Format, Mode, reserve};
 use super::library::Hdf5;
 use super::pieces::Pieces;
 use super::values::Kind;
@@ -14,7 +15,7 @@ use crate::base::{Error, Rank, Result, ensure};
 use crate::comm::Comm;
 use crate::forest::Blocks;
 use crate::mesh::layout::{self, Rows};
-use crate::sys::files::{NewFile, cannot_write};
+use crate::sys::files::{self, NewFile, SizeLimitAsError, cannot_write};
 
 /// The width of a map's `type` attribute.
 const MAP_TYPE_BYTES: usize = 10;
@@ -22,8 +23,8 @@ const MAP_TYPE_BYTES: usize = 10;
 /// What a dataset stands for, which decides its axes and attributes.
 #[derive(Clone, Copy, Debug)]
 pub enum Role<'a> {
-    /// A set's size.
-    Set,
+    /// A list without attributes, such as a set's size.
+    Plain,
     /// A map.
     Map,
     /// A dat, with the type string that it was declared with.
@@ -51,13 +52,13 @@ impl Table<'_> {
     }
 
     fn shape(&self, rows: u64) -> Vec<u64> {
-        if matches!(self.role, Role::Set | Role::Constant(_)) { vec![rows] } else { vec![rows, self.dim() as u64] }
+        if matches!(self.role, Role::Plain | Role::Constant(_)) { vec![rows] } else { vec![rows, self.dim() as u64] }
     }
 
     fn describe(&self, dataset: &Dataset<'_>, rows: u64) -> Result<()> {
         let map_type = if self.kind.bytes() == size_of::<i32>() { "int" } else { "long long" };
         let (size, dim, type_text, width) = match self.role {
-            Role::Set => return Ok(()),
+            Role::Plain => return Ok(()),
             Role::Map => (Some(rows), self.dim() as u64, map_type, MAP_TYPE_BYTES),
             Role::Dat(type_text) => (Some(self.rows.width() as u64), self.dim() as u64, type_text, 0),
             Role::Constant(type_text) => (None, rows, self.c_type().unwrap_or(type_text), type_text.len()),
@@ -97,20 +98,27 @@ pub struct Writer<'a> {
     place: PathBuf,
     /// On the root, the draft of a new file.
     draft: Option<NewFile>,
+    _size_limit: SizeLimitAsError,
 }
 
 impl<'a> Writer<'a> {
     /// Collective. Starts a file that will replace `path`.
     pub fn replacing(comm: &dyn Comm, path: &'a Path) -> Result<Self> {
-        Self::start(comm, path, || true)
+        Self::start(comm, path, Format::Earliest, || true)
+    }
+
+    /// Collective. The same, for a file in which HDF5 notices damage to its own records.
+    pub fn replacing_with_checksums(comm: &dyn Comm, path: &'a Path) -> Result<Self> {
+        Self::start(comm, path, Format::Checksummed, || true)
     }
 
     /// Collective. Adds to the file at `path`, or starts one if there is none.
     pub fn adding_to(comm: &dyn Comm, path: &'a Path) -> Result<Self> {
-        Self::start(comm, path, || !path.metadata().is_ok_and(|file| file.len() > 0))
+        Self::start(comm, path, Format::Earliest, || !path.metadata().is_ok_and(|file| file.len() > 0))
     }
 
-    fn start(comm: &dyn Comm, path: &'a Path, is_new: impl FnOnce() -> bool) -> Result<Self> {
+    fn start(comm: &dyn Comm, path: &'a Path, format: Format, is_new: impl FnOnce() -> bool) -> Result<Self> {
+        let _size_limit = SizeLimitAsError::new();
         let failed = |error: Error| error.within(format_args!("cannot write {path:?}"));
         let (hdf5, mut draft) = (comm.agree(Hdf5::load()).map_err(|error| failed(error).with_status(STATUS))?, None);
         let place = on_root::<OsString>(comm, || {
@@ -119,10 +127,10 @@ impl<'a> Writer<'a> {
                 return Ok(path.into());
             }
             let file = draft.insert(NewFile::create(path).map_err(|error| cannot_write(path, &error))?);
-            let place = file.draft().unwrap_or(path);
-            File::create(&hdf5, place).map(|()| place.into()).map_err(failed)
+            let place = file.draft().ok_or_else(|| failed(Error::new("HDF5 cannot write to a stream")))?;
+            File::create(&hdf5, place, format).map(|()| place.into()).map_err(failed)
         });
-        Ok(Self { place: place.map_err(|error| error.with_status(STATUS))?.into(), hdf5, path, draft })
+        Ok(Self { place: place.map_err(|error| error.with_status(STATUS))?.into(), hdf5, path, draft, _size_limit })
     }
 
     /// Collective. Writes a dataset, or overwrites one of the same shape and kind.
@@ -148,13 +156,17 @@ impl<'a> Writer<'a> {
     /// Collective. Writes a set's size.
     pub fn write_set(&self, comm: &dyn Comm, name: &str, size: u64) -> Result<()> {
         let (kind, bytes) = narrowest(size);
-        self.write_all(comm, name, Role::Set, kind, &bytes)
+        self.write_all(comm, name, Role::Plain, kind, &bytes)
     }
 
     /// Collective. Gives a new file its name.
     pub fn finish(self, comm: &dyn Comm) -> Result<()> {
-        let named = self.draft.map_or(Ok(()), NewFile::finish);
-        comm.agree(named.map_err(|error| cannot_write(self.path, &error).with_status(STATUS)))
+        let failed = |error| cannot_write(self.path, &error).with_status(STATUS);
+        // The root cannot flush what other machines still hold of its draft.
+        let is_anothers_draft = self.draft.is_none() && self.place != self.path;
+        let sync = || files::sync(&fs::File::options().write(true).open(&self.place)?);
+        comm.agree(if is_anothers_draft { sync().map_err(failed) } else { Ok(()) })?;
+        comm.agree(self.draft.map_or(Ok(()), NewFile::finish).map_err(failed))
     }
 
     /// Makes or checks the dataset, and writes it if all its rows are the root's. If rows remain to be written, it

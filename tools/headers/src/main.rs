@@ -13,6 +13,7 @@ const HEADERS: &[Header] = &[
     ("core/mod.rs", "op_lib_core.h", &["lop2/prelude.h", "lop2/loop_abi.h"]),
     ("hdf5/mod.rs", "op_hdf5.h", &["op_lib_core.h"]),
     ("profile.rs", "op_profile.h", &["lop2/standard_headers.h"]),
+    ("checkpoint.rs", "lop2/checkpoint_abi.h", &["../op_lib_core.h"]),
     ("device/mod.rs", "lop2/device_abi.h", &["../op_lib_core.h"]),
     ("loops/mod.rs", "lop2/loop_abi.h", &[]),
     ("mpi.rs", "lop2/mpi_abi.h", &["../op_lib_core.h"]),

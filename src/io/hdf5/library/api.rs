@@ -64,7 +64,6 @@ macro_rules! functions {
 macro_rules! identifiers {
     ($($name:ident)*) => {
         /// The identifiers of predefined types and classes. They last only until the program calls `H5close`.
-        #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only MPI needs file access properties"))]
         pub struct Predefined {
             $(pub $name: hid_t,)*
         }
@@ -113,6 +112,7 @@ functions! {
     H5Pset_alloc_time(hid_t, c_int) -> c_int;
     H5Pset_create_intermediate_group(hid_t, c_uint) -> c_int;
     H5Pset_fill_time(hid_t, c_int) -> c_int;
+    H5Pset_libver_bounds(hid_t, c_int, c_int) -> c_int;
     H5Pset_type_conv_cb(hid_t, ConversionHandler, *mut c_void) -> c_int;
     H5Screate_simple(c_int, *const u64, *const u64) -> hid_t;
     H5Sget_simple_extent_dims(hid_t, *mut u64, *mut u64) -> c_int;

@@ -178,6 +178,7 @@ fn explain(cause: &str) -> String {
     match cause {
         "" => "HDF5 has failed, and gives no reason".to_owned(),
         _ if cause.starts_with("truncated file") => format!("the file is cut short ({cause})"),
+        _ if cause.contains("checksum") => format!("the file is damaged ({cause})"),
         _ if cause.contains("signature not found") => "the file is not an HDF5 file".to_owned(),
         _ if cause.contains("unable to lock") => {
             "the file is open elsewhere, or cannot be locked (HDF5_USE_FILE_LOCKING=FALSE skips that)".into()

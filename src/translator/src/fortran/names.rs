@@ -5,8 +5,19 @@ use std::collections::HashMap;
 use super::syntax::{Program, Scope, ScopeId, ScopeKind, Symbol};
 
 /// Modules that come with a compiler or a library, and so hold nothing of the program's own.
-const LIBRARY_MODULES: [&str; 10] =
-    ["iso_", "ieee_", "op2_fortran_", "cudaconfigurationparams", "cudafor", "omp_lib", "mpi", "hdf5", "h5", "netcdf"];
+const LIBRARY_MODULES: [&str; 11] = [
+    "iso_",
+    "ieee_",
+    "op2_fortran_",
+    "lop2",
+    "cudaconfigurationparams",
+    "cudafor",
+    "omp_lib",
+    "mpi",
+    "hdf5",
+    "h5",
+    "netcdf",
+];
 
 const C_KINDS: [(&str, i128); 16] = [
     ("c_bool", 1),

@@ -1,0 +1,55 @@
+// What lop2 adds to OP2, for C and C++. The C calls are in the headers that this includes.
+#ifndef LOP2_H
+#define LOP2_H
+
+#include "lop2/checkpoint_abi.h"
+
+#ifdef __cplusplus
+extern "C++" {
+
+#include <type_traits>
+#include <vector>
+
+#include "lop2/types.h"
+
+namespace lop2 {
+
+// A scalar for a checkpoint: the `dim` values at `data`.
+template <class T> lop2_scalar scalar(const char *name, T *data, int dim) {
+  static_assert(std::is_trivially_copyable<T>::value && !std::is_pointer<T>::value,
+                "pass a variable or an array of plain values, or else a pointer and a count");
+  const char *type = type_name(data);
+  if (!type) type = !std::is_integral<T>::value ? "bytes" : std::is_signed<T>::value ? "int" : "uint";
+  return {name, dim, type, int(sizeof(T)), data};
+}
+
+// The same for a variable, or a whole array.
+template <class T> lop2_scalar scalar(const char *name, T &variable) {
+  using Value = typename std::remove_all_extents<T>::type;
+  return scalar(name, reinterpret_cast<Value *>(&variable), int(sizeof(T) / (sizeof(Value))));
+}
+
+// The dats that exist now.
+inline std::vector<op_dat> all_dats() {
+  std::vector<op_dat> dats;
+  for (op_dat_entry *entry = OP_dat_list.tqh_first; entry; entry = entry->entries.tqe_next) dats.push_back(entry->dat);
+  return dats;
+}
+
+} // namespace lop2
+
+// Collective. For example, lop2_checkpoint_save("run.h5", {q, k}, {lop2::scalar("step", step)}).
+inline void lop2_checkpoint_save(const char *file, const std::vector<op_dat> &dats = lop2::all_dats(),
+                                 const std::vector<lop2_scalar> &scalars = {}) {
+  lop2_checkpoint_save(file, int(dats.size()), dats.data(), int(scalars.size()), scalars.data());
+}
+
+// Collective. It takes the same arguments.
+inline void lop2_checkpoint_load(const char *file, const std::vector<op_dat> &dats = lop2::all_dats(),
+                                 const std::vector<lop2_scalar> &scalars = {}) {
+  lop2_checkpoint_load(file, int(dats.size()), dats.data(), int(scalars.size()), scalars.data());
+}
+}
+#endif
+
+#endif
