@@ -67,6 +67,9 @@ BAD_FLAGS = {
     "out-has-no-folder": (["--iters", "2000000000", "--out", "no/q.bin"], ["no/q.bin", "No such file"]),
     "out-is-a-folder": (["--iters", "2000000000", "--out", "."], ["cannot write .", "directory"]),
     "disk-full": (["--write-mesh", "/dev/full"], ["/dev/full", "No space"]),
+    "restart-from-nothing": (["--restart"], ["--restart needs --checkpoint"]),
+    "checkpoint-has-no-folder": (["--checkpoint", "no/state.h5"], ["no/state.h5", "No such file"]),
+    "out-is-the-checkpoint": (["--checkpoint", "a.h5", "--out", "./a.h5"], ["would overwrite the checkpoint"]),
     "aliased-arrays": (["OP_NO_REALLOC"], ["OP_NO_REALLOC"]),
 }
 

@@ -12,8 +12,8 @@ $(BUILD)/bin/memory_floor: bench/memory_floor.cpp $(COMPILER)
 	$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $< -pthread -ldl -o $@
 
 # It exports its stand-in for ParMETIS's entry point, which times that library.
-$(BUILD)/bin/setup_mpi_seq: $(addprefix $(OBJ)/,mpi_seq/bench/setup.o mpi_seq/c-apps/common/ranks.o seq/c-apps/airfoil/make_mesh.o) \
-  | $(SHARED_LIB)
+$(BUILD)/bin/setup_mpi_seq: $(addprefix $(OBJ)/,mpi_seq/bench/setup.o mpi_seq/c-apps/common/ranks.o seq/c-apps/airfoil/make_mesh.o \
+  seq/c-apps/airfoil/replace_file.o) | $(SHARED_LIB)
 	@mkdir -p $(@D)
 	$(MPICXX) $(LDFLAGS) -rdynamic $^ -L$(BUILD)/lib '-Wl,-rpath,$$ORIGIN/../lib' -llop2 -ldl -o $@
 

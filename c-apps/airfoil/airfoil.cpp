@@ -1,10 +1,11 @@
 // Airfoil, OP2's standard benchmark: the 2-D Euler equations around a NACA 0012 wing section.
-// It uses only the plain OP2 API. With -DUSE_MPI each rank declares its own rows of the mesh.
+// But for checkpoints.cpp, it uses only the plain OP2 API. With -DUSE_MPI each rank declares its own rows of the mesh.
 #include <stdlib.h>
 
 #include "op_seq.h"
 
 #include "../common/ranks.h"
+#include "checkpoints.h"
 #include "kernels.h"
 #include "options.h"
 
@@ -177,9 +178,9 @@ static Change stage(const Problem &p) {
 }
 
 // Returns the root-mean-square change of q in the last update.
-static double march(const Problem &p, app::Run &run) {
+static double march(const Problem &p, app::Run &run, const Checkpoints &checkpoints) {
   const int report_every = 100;
-  double rms = 0.0;
+  double rms = checkpoints.restore(run);
   while (run.next()) {
     op_par_loop(save_soln, "save_soln", p.cells,
                 op_arg_dat(p.q, -1, OP_ID, 4, "double", OP_READ),
@@ -187,6 +188,7 @@ static double march(const Problem &p, app::Run &run) {
     stage(p);
     const Change change = stage(p);
     rms = sqrt(change.sum / p.total_cells);
+    checkpoints.save_if_due(run, rms);
 
     if (!run.is_due(report_every))
       continue;
@@ -227,9 +229,10 @@ int main(int argc, char **argv) {
     op_exit();
     return EXIT_SUCCESS;
   }
+  const Checkpoints checkpoints(options.checkpoints, p.q, p.x, p.bedge_kind);
   op_partition("PARMETIS", "KWAY", p.cells, p.edge_cells, NULL);
 
-  const double rms = march(p, run);
+  const double rms = march(p, run, checkpoints);
   if (!options.out_file.empty())
     op_print_dat_to_binfile(p.q, options.out_file.c_str());
   run.finish("rms", rms);

@@ -1,16 +1,15 @@
 // The NACA 0012 C-mesh. A rectangle of the complex plane, whose floor is the square root of the wing's
 // outline, is squared. Each row is a function of its index, so a rank makes only its own.
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <complex>
 #include <cstdio>
-#include <cstring>
 
 #include "../common/ranks.h"
 #include "../common/shuffle.h"
 #include "mesh.h"
+#include "replace_file.h"
 #include "spline.h"
 
 namespace {
@@ -169,15 +168,7 @@ MeshPart make_mesh(const Grid &grid) {
 
 void write_mesh(const Grid &grid, const std::string &path) {
   app::together([&] {
-    if (!app::is_root())
-      return;
-    std::FILE *file = std::fopen(path.c_str(), "w");
-    if (file) {
-      write_rows(file, CMesh(grid));
-      const bool written = !std::ferror(file);
-      if (std::fclose(file) == 0 && written)
-        return;
-    }
-    throw app::Error("cannot write " + path + ": " + std::strerror(errno));
+    if (app::is_root())
+      replace_file(path, [&](std::FILE *file) { write_rows(file, CMesh(grid)); });
   });
 }

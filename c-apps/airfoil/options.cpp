@@ -18,6 +18,29 @@ void parse_grid(const std::string &text, Grid &grid) {
     throw app::Error(text + " has too many edges for 32-bit indices");
 }
 
+// Neither need exist yet.
+bool same_place(const std::string &a, const std::string &b) {
+  std::error_code ignored;
+  const auto place = [&](const std::string &path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  return app::same_file(a, b) || (!place(a).empty() && place(a) == place(b));
+}
+
+void check_checkpoint_flags(const Options &options, bool has_period) {
+  const std::string &file = options.checkpoints.file;
+  if (file.empty() && (has_period || options.checkpoints.restart))
+    throw app::Error(std::string(has_period ? "--every" : "--restart") + " needs --checkpoint FILE");
+  if (file.empty())
+    return;
+  if (!options.write_mesh_file.empty())
+    throw app::Error("--checkpoint cannot go with --write-mesh, which does not solve");
+  if (app::same_file(options.mesh_file, file))
+    throw app::Error("--checkpoint " + file + " would overwrite the mesh");
+  if (!options.out_file.empty() && same_place(options.out_file, file))
+    throw app::Error("--out " + options.out_file + " would overwrite the checkpoint");
+}
+
 } // namespace
 
 bool is_hdf5(const std::string &path) {
@@ -27,7 +50,7 @@ bool is_hdf5(const std::string &path) {
 
 Options parse_options(int argc, char **argv) {
   Options options;
-  bool sized = false;
+  bool sized = false, has_period = false;
   using Value = const std::string &;
   options.schedule = app::parse_schedule(
       argc, argv, "Solves the 2-D Euler equations around a wing section.", 1000,
@@ -44,6 +67,15 @@ Options parse_options(int argc, char **argv) {
           {"--shuffle", nullptr, "number that mesh at random", [&](Value) { options.grid.shuffled = true; }},
           {"--write-mesh", "FILE", "write that mesh, as text or .h5, instead of solving",
            [&](Value v) { options.write_mesh_file = v; }},
+          {"--checkpoint", "FILE", "save the flow in this HDF5 file, now and then and at the end",
+           [&](Value v) { options.checkpoints.file = v; }},
+          {"--every", "N", "iterations between checkpoints (default 100)",
+           [&](Value v) {
+             options.checkpoints.every = app::positive_int(v);
+             has_period = true;
+           }},
+          {"--restart", nullptr, "go on from the checkpoint, or start afresh if there is none yet",
+           [&](Value) { options.checkpoints.restart = true; }},
       });
 
   app::together([&] {
@@ -54,8 +86,10 @@ Options parse_options(int argc, char **argv) {
       throw app::Error("--out cannot go with --write-mesh, which does not solve");
     if (app::same_file(options.mesh_file, options.out_file))
       throw app::Error("--out " + options.out_file + " would overwrite the mesh");
+    check_checkpoint_flags(options, has_period);
   });
-  if (!options.out_file.empty())
-    app::require_writable(options.out_file);
+  for (const std::string &file : {options.out_file, options.checkpoints.file})
+    if (!file.empty())
+      app::require_writable(file);
   return options;
 }

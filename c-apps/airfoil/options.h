@@ -6,12 +6,19 @@
 #include "../common/run.h"
 #include "mesh.h"
 
+struct CheckpointOptions {
+  std::string file; // empty: none are kept
+  int every = 100;
+  bool restart = false;
+};
+
 struct Options {
   std::string mesh_file; // empty: make `grid`
   Grid grid;
   app::Schedule schedule{};
   std::string out_file;
   std::string write_mesh_file;
+  CheckpointOptions checkpoints;
 };
 
 // Whether a mesh file's name asks for HDF5 rather than text.

@@ -62,12 +62,11 @@ int write_error(const std::string &path) {
       return EISDIR;
     return access(path.c_str(), W_OK) == 0 ? 0 : errno;
   }
-  std::FILE *trial = std::fopen(path.c_str(), "wx");
-  if (!trial)
-    return errno == EEXIST ? 0 : errno; // EEXIST: a link to a file that is yet to be made
-  std::fclose(trial);
-  std::remove(path.c_str());
-  return 0;
+  if (errno != ENOENT)
+    return errno;
+  // A trial file would outlast a kill, and pass for a damaged result.
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  return access(folder.c_str(), W_OK | X_OK) == 0 ? 0 : errno;
 }
 
 } // namespace

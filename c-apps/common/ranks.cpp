@@ -55,6 +55,13 @@ Rows my_rows(int total) {
   return {first_of(rank), first_of(rank + 1)};
 }
 
+std::uint64_t sum_over_ranks(std::uint64_t value) {
+#ifdef USE_MPI
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+#endif
+  return value;
+}
+
 void together(const std::function<void()> &step) {
   std::string message;
   try {

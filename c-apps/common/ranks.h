@@ -1,6 +1,7 @@
 // What the applications need from MPI. Without -DUSE_MPI there is one rank.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <stdexcept>
 
@@ -29,6 +30,9 @@ int rank_count();
 
 // This rank's contiguous share of a table, which is how OP2 wants a set declared.
 Rows my_rows(int total);
+
+// The sum wraps round. Collective.
+std::uint64_t sum_over_ranks(std::uint64_t value);
 
 // Runs `step` on every rank. If it throws on any, the lowest of those prints its message and all stop.
 void together(const std::function<void()> &step);

@@ -48,13 +48,13 @@ Schedule parse_schedule(int argc, char **argv, const char *summary, int usual_it
 Run::Run(const char *name, Schedule schedule) : schedule_(schedule), made_at_(now()) { op_profile_start(name); }
 
 bool Run::next() {
+  if (iteration_ == resumed_after_)
+    setup_seconds_ = now() - made_at_;
   if (iteration_ == schedule_.iterations) {
     stop();
     return false;
   }
-  if (iteration_ == 0)
-    setup_seconds_ = now() - made_at_;
-  if (iteration_ == schedule_.warm_up)
+  if (iteration_ - resumed_after_ == schedule_.warm_up)
     start_clock();
   iteration_++;
   return true;
@@ -86,7 +86,7 @@ void Run::finish(const char *answer_name, double answer) {
     op_profile_output();
   else
     op_timing_output();
-  op_printf("timed_iterations %d\n", std::max(iteration_ - schedule_.warm_up, 0));
+  op_printf("timed_iterations %d\n", std::max(iteration_ - resumed_after_ - schedule_.warm_up, 0));
   op_printf("setup_seconds %.6f\n%s %.16e\nsolve_seconds %.6f\n", setup_seconds_, answer_name, answer, solve_seconds_);
 }
 

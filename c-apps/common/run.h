@@ -22,6 +22,8 @@ class Run {
 public:
   Run(const char *name, Schedule schedule);
 
+  // Takes so many iterations as done by an earlier run. Call it before `next`.
+  void resume_after(int iteration) { iteration_ = resumed_after_ = iteration; }
   // Begins the next iteration, or returns false if all are done.
   bool next();
   // Ends the iterations early.
@@ -29,6 +31,7 @@ public:
 
   // How many iterations have begun.
   int iteration() const { return iteration_; }
+  int last_iteration() const { return schedule_.iterations; }
   // Whether this iteration is a multiple of `period`, or the last.
   bool is_due(int period) const { return iteration_ % period == 0 || iteration_ == schedule_.iterations; }
 
@@ -39,7 +42,7 @@ private:
   void start_clock();
 
   Schedule schedule_;
-  int iteration_ = 0;
+  int iteration_ = 0, resumed_after_ = 0;
   bool is_timing_ = false;
   double made_at_, started_at_ = 0.0;
   double setup_seconds_ = 0.0, solve_seconds_ = 0.0;

@@ -88,6 +88,7 @@ class Context:
         env: Mapping[str, str | None] | None = None,
         cwd: Path | None = None,
         timeout: float = 180,
+        kill_when: process.Condition | None = None,
     ) -> Result:
         """Runs a command, under mpirun if `ranks` is given. None in `env` unsets a variable."""
         settings = {
@@ -99,7 +100,7 @@ class Context:
         }
         launcher = [*self.build.mpirun, "-n", ranks] if ranks else []
         environment = {name: value for name, value in settings.items() if value is not None}
-        self.log.append(process.run([*launcher, *command], environment, cwd or self.folder, timeout))
+        self.log.append(process.run([*launcher, *command], environment, cwd or self.folder, timeout, kill_when))
         return self.log[-1]
 
     def launch(

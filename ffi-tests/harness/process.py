@@ -12,6 +12,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 # Lets Open MPI 4 and 5 run as root, as they do in containers, and with more ranks than cores.
 MPIRUN_PERMISSIONS = {
@@ -22,6 +23,8 @@ MPIRUN_PERMISSIONS = {
 }
 GRACE_SECONDS = 3
 CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT}
+
+Condition = Callable[[], bool]
 
 _running: set[int] = set()
 
@@ -72,8 +75,31 @@ def stop_all() -> None:
         _signal_group(leader, signal.SIGTERM)
 
 
-def run(command: Sequence[object], env: Mapping[str, str], cwd: Path, timeout: float) -> Result:
-    """Raises AssertionError if the command is still running after `timeout` seconds."""
+def _living_members(session: int) -> list[int]:
+    """mpirun gives each rank a process group of its own, but they stay in its session."""
+    members = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getsid(int(folder.name)) == session and ") Z " not in (folder / "stat").read_text():
+                members.append(int(folder.name))
+    return members
+
+
+def _kill_job(leader: int, is_due: Condition, ended: threading.Event) -> None:
+    """Kills all of a command's processes, as a batch system does, and waits until they are gone."""
+    while not is_due():
+        if ended.wait(0.0005):
+            return
+    while members := _living_members(leader):
+        for member in members:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(member, signal.SIGKILL)
+
+
+def run(
+    command: Sequence[object], env: Mapping[str, str], cwd: Path, timeout: float, kill_when: Condition | None = None
+) -> Result:
+    """Raises AssertionError if the command is still running after `timeout` seconds. Kills it once `kill_when` holds."""
     words = [str(word) for word in command]
     ended, overran = threading.Event(), threading.Event()
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
@@ -91,8 +117,13 @@ def run(command: Sequence[object], env: Mapping[str, str], cwd: Path, timeout: f
 
         _running.add(child.pid)
         threading.Thread(target=watch, daemon=True).start()
+        killer = threading.Thread(target=_kill_job, args=(child.pid, kill_when, ended), daemon=True)
+        if kill_when:
+            killer.start()
         _, wait_status, usage = os.wait4(child.pid, 0)
         ended.set()
+        if kill_when:
+            killer.join()
         _running.discard(child.pid)
         child.returncode = os.waitstatus_to_exitcode(wait_status)
         stdout.seek(0)

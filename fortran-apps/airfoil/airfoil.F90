@@ -33,6 +33,7 @@ program airfoil
   if (len(options%hdf5_to_write) > 0) then
     call op_dump_to_hdf5(options%hdf5_to_write)
   else
+    call plan_checkpoints(q%dataCptr, x%dataCptr, bedge_kind%dataCptr)
     call op_partition("PARMETIS", "KWAY", cells, edge_cells, no_coordinates)
     call march()
     if (len(options%out_file) > 0) call op_print_dat_to_binfile(q, options%out_file)
@@ -175,6 +176,7 @@ contains
     real(8) :: total, largest
     integer(4) :: largest_cell
 
+    rms = restore()
     do while (next_iteration())
       call op_par_loop_2(save_soln, cells, &
                          op_arg_dat(q, -1, OP_ID, 4, "real(8)", OP_READ), &
@@ -182,6 +184,7 @@ contains
       call stage(total, largest, largest_cell)
       call stage(total, largest, largest_cell)
       rms = sqrt(total / total_cells)
+      call save_if_due(rms)
       call report(rms, sqrt(largest), largest_cell - 1)
     end do
   end subroutine

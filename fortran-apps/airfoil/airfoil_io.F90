@@ -1,9 +1,10 @@
-! The command line, the mesh, the clock and the output, which come from the C++ airfoil through io.cpp.
+! The command line, the mesh, the clock, checkpoints and the output, which come from the C++ airfoil through io.cpp.
 module airfoil_io
   use, intrinsic :: iso_c_binding
   implicit none
   private
   public :: options_type, mesh_type, read_options, load_mesh, free_mesh, require, start_clock, next_iteration, report, finish
+  public :: plan_checkpoints, restore, save_if_due
 
   ! A file's name is empty if none was given.
   type :: options_type
@@ -54,6 +55,22 @@ module airfoil_io
     end subroutine
 
     subroutine start_clock() bind(c, name='airfoil_start_clock')
+    end subroutine
+
+    ! Comes before op_partition, with the dats' C handles.
+    subroutine plan_checkpoints(q, x, bedge_kind) bind(c, name='airfoil_plan_checkpoints')
+      import
+      type(c_ptr), value :: q, x, bedge_kind
+    end subroutine
+
+    ! With --restart, takes q and the count of iterations to the checkpoint's, and gives the rms of that.
+    real(c_double) function restore() bind(c, name='airfoil_restore')
+      import
+    end function
+
+    subroutine save_if_due(rms) bind(c, name='airfoil_save_if_due')
+      import
+      real(c_double), value :: rms
     end subroutine
 
     ! Begins the next iteration, or is false if all are done.

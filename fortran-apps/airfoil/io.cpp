@@ -1,4 +1,5 @@
-// Gives the Fortran airfoil the command line, meshes, clock and output of the C++ one. airfoil_io.F90 is the other side.
+// Gives the Fortran airfoil the command line, meshes, clock, checkpoints and output of the C++ one.
+// airfoil_io.F90 is the other side.
 #include <cmath>
 #include <cstdio>
 #include <cstring>
@@ -8,6 +9,7 @@
 
 #include <op_lib_cpp.h>
 
+#include "../../c-apps/airfoil/checkpoints.h"
 #include "../../c-apps/airfoil/options.h"
 #include "../../c-apps/common/ranks.h"
 
@@ -16,6 +18,7 @@ namespace {
 Options options;
 MeshPart mesh;
 std::optional<app::Run> run;
+std::optional<Checkpoints> checkpoints;
 
 struct Text {
   const char *start;
@@ -69,7 +72,15 @@ void airfoil_require(bool holds, const char *problem) { app::require(holds, prob
 
 void airfoil_start_clock() { run.emplace("airfoil", options.schedule); }
 
+void airfoil_plan_checkpoints(op_dat q, op_dat x, op_dat bedge_kind) {
+  checkpoints.emplace(options.checkpoints, q, x, bedge_kind);
+}
+
+double airfoil_restore() { return checkpoints->restore(*run); }
+
 bool airfoil_next_iteration() { return run->next(); }
+
+void airfoil_save_if_due(double rms) { checkpoints->save_if_due(*run, rms); }
 
 void airfoil_report(double rms, double largest_change, int cell) {
   const int report_every = 100;

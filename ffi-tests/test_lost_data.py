@@ -1,0 +1,150 @@
+"""A full disk or a kill leaves the previous file whole, and a failed write is an error."""
+
+from __future__ import annotations
+
+import random
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from harness import Build, Case, Context, Setup, Skip, process, require, setups
+from test_checkpoints import GRID, needing_hdf5, outcome
+
+KINDS = ("text", "binary", "csv", "json", "hdf5", "checkpoint")
+IN_HDF5 = ("hdf5", "checkpoint")
+KILLED = -signal.SIGKILL
+PREVIOUS = b"an earlier result"
+# It limits the files that the command writes. Its output goes through a pipe, which has no size.
+WITH_A_SIZE_LIMIT = """
+import resource, subprocess, sys
+limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
+result = subprocess.run(sys.argv[1:], preexec_fn=limit, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+print(result.stdout.decode())
+sys.exit(result.returncode if result.returncode >= 0 else 0)
+"""
+# The disk exists only for this shell. $1 is how many KiB are free, and what the disk holds at the end goes to `after`.
+ON_A_SMALL_DISK = """
+mount -t tmpfs -o size=$(($1 + 4))k none disk && cp file disk/ && shift || exit 77
+"$@"; status=$?
+cp -a disk after; exit $status
+"""
+
+
+def drafts(folder: Path) -> list[str]:
+    return [path.name for path in folder.iterdir() if path.name.startswith(".")]
+
+
+def require_only_the_previous(folder: Path, name: str = "file") -> None:
+    require((folder / name).read_bytes() == PREVIOUS, "the previous file has changed")
+    require(not drafts(folder), f"{drafts(folder)} were left behind")
+
+
+def meets_the_size_limit(program: str, arguments: Sequence[str], context: Context) -> None:
+    (context.folder / "file").write_bytes(PREVIOUS)
+    result = context.run(sys.executable, "-c", WITH_A_SIZE_LIMIT, context.build.folder / program, *arguments, "file")
+    result.expect_error("cannot write", "file")
+    require_only_the_previous(context.folder)
+
+
+def meets_a_full_disk(setup: Setup, kind: str, free_kib: int, context: Context) -> None:
+    if not shutil.which("unshare") or context.run("unshare", "-rm", "true").status:
+        raise Skip("this user cannot make a mount namespace")
+    (context.folder / "file").write_bytes(PREVIOUS)
+    (context.folder / "disk").mkdir()
+    launcher = [*context.build.mpirun, "-n", setup.ranks] if setup.ranks else []
+    command = [*launcher, context.build.folder / setup.program("writes"), kind, "disk/file"]
+    result = context.run("unshare", "-rm", "sh", "-c", ON_A_SMALL_DISK, "sh", free_kib, *command)
+    if result.status == 77:
+        raise Skip("this user cannot mount a tmpfs")
+    result.expect_error("disk/file", "No space")
+    require_only_the_previous(context.folder / "after")
+
+
+def writes_to_standard_output(program: str, context: Context) -> None:
+    """Here that is a file, which must be neither replaced nor emptied."""
+    lines = context.launch(program, "text", "/dev/stdout").expect().stdout.splitlines()
+    require((lines[:2], lines[602:]) == (["before", "600 40"], ["after"]), f"the output is {lines[:2]} ... {lines[-1:]}")
+
+
+def damaged_kernels_are_rebuilt(airfoil: str, context: Context) -> None:
+    cache = context.folder / "cache"
+    solve = partial(context.launch, airfoil, *GRID, "--iters", 2, "--out", "q.bin", env={"LOP2_CACHE_DIR": str(cache)})
+    expected = outcome(solve(), context.folder / "q.bin")
+    entries = sorted(cache.glob("*.kernel"))
+    require(len(entries) >= 5, f"the cache has only {entries}")
+    require(all(path.stat().st_mode & 0o077 == 0 for path in [cache, *entries]), "the cache is open to others")
+    damaged = {path: path.read_bytes()[: 1000 * number] for number, path in enumerate(entries)}
+    for path, contents in damaged.items():
+        path.write_bytes(contents)
+    require(outcome(solve(), context.folder / "q.bin") == expected, "the damaged cache has changed the result")
+    # Kernels that are compiled ahead in case they are needed may still be under way at the end.
+    rebuilt = [path for path, contents in damaged.items() if len(path.read_bytes()) > len(contents)]
+    require(len(rebuilt) >= 5, f"only {rebuilt} were rebuilt")
+
+
+def is_replaced(file: Path) -> process.Condition:
+    """Whether the file has been written since this call."""
+
+    def version() -> tuple[int, int] | None:
+        return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
+
+    before = version()
+    return lambda: version() != before
+
+
+class Pause:
+    """Says when to kill: `seconds` after `has_begun` first holds."""
+
+    def __init__(self, has_begun: process.Condition, seconds: float) -> None:
+        self._has_begun, self._seconds = has_begun, seconds
+
+    def __call__(self) -> bool:
+        if not self._has_begun():
+            return False
+        time.sleep(self._seconds)
+        return True
+
+
+def is_killed_while_writing(program: str, kind: str, context: Context) -> None:
+    file, chance, hits = context.folder / "file", random.Random(7), 0
+    context.launch(program, kind, file.name).expect()
+    size = file.stat().st_size
+    for _ in range(30):
+        moment = Pause(is_replaced(file), chance.uniform(0, 0.05))
+        context.run(context.build.folder / program, kind, file.name, "forever", kill_when=moment).expect(status=KILLED)
+        require(file.stat().st_size == size, f"the file has {file.stat().st_size} bytes, not {size}")
+        require(len(drafts(context.folder)) <= 2, f"{drafts(context.folder)} have piled up")
+        hits += bool(drafts(context.folder))
+    require(hits, "no kill came during a write")
+    context.launch(program, kind, file.name).expect()
+    require(not drafts(context.folder), f"{drafts(context.folder)} were left behind")
+
+
+def kind_cases(build: Build, kind: str) -> Iterator[Case]:
+    alone, on_three = setups(build, "untranslated serial", "untranslated np3")
+    program = alone.program("writes")
+    yield alone.case(f"lost-data/size-limit/{kind}", partial(meets_the_size_limit, program, [kind]), [program])
+    if kind in ("csv", "json"):
+        yield alone.case(f"lost-data/full-disk/{kind}", partial(meets_a_full_disk, alone, kind, 0), [program])
+        return
+    for setup in (alone, on_three):
+        body, needs = partial(meets_a_full_disk, setup, kind, 100), [setup.program("writes")]
+        yield setup.case(f"lost-data/full-disk/{kind}", body, needs, long=setup is on_three)
+    yield alone.case(f"lost-data/kills/{kind}", partial(is_killed_while_writing, program, kind), [program], long=True)
+
+
+def cases(build: Build) -> Iterator[Case]:
+    for kind in KINDS:
+        yield from (needing_hdf5(case, build) if kind in IN_HDF5 else case for case in kind_cases(build, kind))
+    alone, emulated = setups(build, "untranslated serial", "emulated-aos serial")
+    writes, airfoil = alone.program("writes"), alone.app("airfoil")
+    yield alone.case("lost-data/standard-output", partial(writes_to_standard_output, writes), [writes])
+    for flags in (["--iters=1", "--out"], ["--write-mesh"]):
+        body = partial(meets_the_size_limit, airfoil, [*GRID, *flags])
+        yield alone.case(f"lost-data/size-limit/airfoil{flags[-1][1:]}", body, [airfoil])
+    on_device = emulated.app("airfoil")
+    yield emulated.case("lost-data/kernel-cache", partial(damaged_kernels_are_rebuilt, on_device), [on_device], True)
