@@ -12,7 +12,7 @@ from typing import Callable
 from harness import ROOT, Build, Case, Context, Result, Setup, require, setups
 
 SOURCES = ROOT / "ffi-tests/hdf5"
-FROM_OTHER_TOOLS = ("bare", "h5py", "matlab", "big-endian", "narrow", "wide", "compressed")
+FROM_OTHER_TOOLS = ("bare", "h5py", "matlab", "big-endian", "narrow", "wide", "compressed", "external", "virtual")
 # For each faulty file, the dataset that the message names and what it says.
 FAULTS = {
     "absent": ("nodes", "does not exist"),
@@ -30,6 +30,8 @@ FAULTS = {
     "fraction": ("tag", "row 39 has 2.5"),
     "text": ("x", "text"),
     "hollow": ("x", "claims more than the file holds"),
+    "hollow-external": ("x", "claims more than the file holds"),
+    "hollow-virtual": ("x", "claims more than the file holds"),
 }
 # These show on one rank, or after the ranks have exchanged something.
 FAULTS_ON_RANKS = ("absent", "cut-short", "damaged", "few-rows", "stray-entry", "wide-entry")
@@ -95,7 +97,7 @@ def reads_other_tools_files(hdf5: Hdf5, setup: Setup, context: Context) -> None:
 
 def refuses(fault: str, hdf5: Hdf5, setup: Setup, context: Context) -> None:
     file, (dataset, words) = other_files(context, hdf5) / f"{fault}.h5", FAULTS[fault]
-    result = launch(context, setup, "table" if fault == "hollow" else "read", file)
+    result = launch(context, setup, "table" if "hollow" in fault else "read", file)
     expect_refusal(result, f'dataset "{dataset}" of "{file}"', words)
 
 

@@ -1,4 +1,5 @@
 // Saves the mesh of ring.h as other tools would, and with mistakes, using HDF5 alone.
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
@@ -12,6 +13,8 @@ struct Dataset {
   hid_t type;
   std::vector<double> values; // none: leave it unwritten
   bool compressed = false;
+  const char *raw_file = nullptr;    // an external dataset's
+  const char *source_file = nullptr; // a virtual dataset's, which has one of the same name
 };
 using Mesh = std::map<std::string, Dataset>;
 
@@ -26,6 +29,10 @@ static void add(hid_t file, const std::string &name, const Dataset &dataset) {
     H5Pset_deflate(storage, 6);
     H5Pset_fletcher32(storage);
   }
+  if (dataset.raw_file)
+    H5Pset_external(storage, dataset.raw_file, 0, H5F_UNLIMITED);
+  if (dataset.source_file)
+    H5Pset_virtual(storage, space, dataset.source_file, name.c_str(), space);
   const hid_t id = H5Dcreate2(file, name.c_str(), dataset.type, space, H5P_DEFAULT, storage, H5P_DEFAULT);
   CHECK(id >= 0);
   if (!dataset.values.empty())
@@ -103,4 +110,10 @@ int main() {
   });
   save("text", [](Mesh &mesh) { mesh["x"] = {{ring::nodes, 2}, H5T_C_S1, {}}; });
   save("hollow", [](Mesh &mesh) { mesh["x"] = {{2000000000, 2}, H5T_NATIVE_DOUBLE, {}, true}; });
+  const std::string raw = std::filesystem::absolute("x.raw");
+  save("external", [&](Mesh &mesh) { mesh["x"].raw_file = raw.c_str(); });
+  save("virtual", [](Mesh &mesh) { mesh["x"] = {{ring::nodes, 2}, H5T_NATIVE_DOUBLE, {}, false, nullptr, "bare.h5"}; });
+  save("hollow-external", [&](Mesh &mesh) { mesh["x"] = {{2000000000, 2}, H5T_NATIVE_DOUBLE, {}, false, raw.c_str()}; });
+  save("hollow-virtual",
+       [](Mesh &mesh) { mesh["x"] = {{2000000000, 2}, H5T_NATIVE_DOUBLE, {}, false, nullptr, "bare.h5"}; });
 }

@@ -1,11 +1,12 @@
 //! An open dataset, seen as a table.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use serde::{Deserialize, Serialize};
 
+use super::elsewhere;
 use super::library::{DEFAULT, Hdf5, Object, hid_t};
 use super::values::Kind;
 use crate::base::{Result, bail, ensure};
@@ -21,6 +22,8 @@ const MOST_COMPRESSION: u64 = 4096;
 const MOST_UNWRITTEN: u64 = 64;
 /// Any file may imply as much as one of this size.
 const SMALL_FILE: u64 = 1 << 18;
+/// What files that we cannot find may hold: as much as any file.
+const UNKNOWN: u64 = i64::MAX as u64;
 
 /// What a dataset says of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,21 +89,27 @@ impl<'f> Dataset<'f> {
         const VIRTUAL: c_int = 3;
         let Object { hdf5, id } = self.dataset;
         let (api, mut file_bytes) = (&hdf5.api, 0);
+        // SAFETY: HDF5 checks the identifier.
+        let (properties, file) =
+            unsafe { (hdf5.own((api.H5Dget_create_plist)(id))?, hdf5.own((api.H5Iget_file_id)(id))?) };
         // SAFETY: HDF5 checks the identifiers, and the size is valid for writing.
-        let (storage, is_external, stored, offset) = unsafe {
-            let (properties, file) = (hdf5.own((api.H5Dget_create_plist)(id))?, hdf5.own((api.H5Iget_file_id)(id))?);
+        let (storage, raw_files, stored, offset) = unsafe {
             hdf5.check((api.H5Fget_filesize)(file.id, &mut file_bytes))?;
             let storage = hdf5.check((api.H5Pget_layout)(properties.id))?;
-            let is_external = storage == VIRTUAL || hdf5.check((api.H5Pget_external_count)(properties.id))? > 0;
-            (storage, is_external, (api.H5Dget_storage_size)(id), (api.H5Dget_offset)(id))
+            let raw_files = hdf5.check((api.H5Pget_external_count)(properties.id))?;
+            (storage, raw_files, (api.H5Dget_storage_size)(id), (api.H5Dget_offset)(id))
         };
-        let contiguous = storage == CONTIGUOUS && !is_external && stored > 0;
-        let unwritten = stored == 0 && !is_external;
-        let most_bytes = if is_external {
-            i64::MAX as u64
+        let is_elsewhere = storage == VIRTUAL || raw_files > 0;
+        let contiguous = storage == CONTIGUOUS && !is_elsewhere && stored > 0;
+        let unwritten = stored == 0 && !is_elsewhere;
+        let implied = file_bytes.max(SMALL_FILE).saturating_mul(MOST_UNWRITTEN);
+        let unpacked = |bytes: u64| bytes.saturating_mul(MOST_COMPRESSION).saturating_add(implied);
+        let most_bytes = if storage == VIRTUAL {
+            elsewhere::virtual_bytes(&properties, &file)?.map_or(UNKNOWN, |bytes| unpacked(bytes).min(UNKNOWN))
+        } else if is_elsewhere {
+            elsewhere::external_bytes(&properties, raw_files as c_uint)?.unwrap_or(UNKNOWN)
         } else if storage == CHUNKED || unwritten {
-            let implied = file_bytes.max(SMALL_FILE).saturating_mul(MOST_UNWRITTEN);
-            stored.min(file_bytes).saturating_mul(MOST_COMPRESSION).saturating_add(implied)
+            unpacked(stored.min(file_bytes))
         } else if contiguous {
             stored.min(file_bytes.saturating_sub(offset))
         } else {

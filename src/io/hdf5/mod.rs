@@ -4,6 +4,7 @@
 //! shows before any rank enters a collective call of HDF5's, where it could be left waiting.
 
 mod dataset;
+mod elsewhere;
 mod file;
 mod library;
 mod pieces;

@@ -102,13 +102,17 @@ functions! {
     H5Fcreate(*const c_char, c_uint, hid_t, hid_t) -> hid_t;
     H5Fflush(hid_t, c_int) -> c_int;
     H5Fget_filesize(hid_t, *mut u64) -> c_int;
+    H5Fget_name(hid_t, *mut c_char, usize) -> isize;
     H5Fopen(*const c_char, c_uint, hid_t) -> hid_t;
     H5Idec_ref(hid_t) -> c_int;
     H5Iget_file_id(hid_t) -> hid_t;
     H5Lexists(hid_t, *const c_char, hid_t) -> c_int;
     H5Pcreate(hid_t) -> hid_t;
+    H5Pget_external(hid_t, c_uint, usize, *mut c_char, *mut i64, *mut u64) -> c_int;
     H5Pget_external_count(hid_t) -> c_int;
     H5Pget_layout(hid_t) -> c_int;
+    H5Pget_virtual_count(hid_t, *mut usize) -> c_int;
+    H5Pget_virtual_filename(hid_t, usize, *mut c_char, usize) -> isize;
     H5Pset_alloc_time(hid_t, c_int) -> c_int;
     H5Pset_create_intermediate_group(hid_t, c_uint) -> c_int;
     H5Pset_fill_time(hid_t, c_int) -> c_int;
