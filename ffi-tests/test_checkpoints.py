@@ -99,7 +99,8 @@ def survives_any_flipped_bit(context: Context) -> None:
     run(context, 0, "save", "state.h5").expect()
     file, refused = context.folder / "state.h5", 0
     whole = file.read_bytes()
-    places = range(0, len(whole), 5)
+    # Most of so small a file is padding.
+    places = [at for at in range(0, len(whole), 7) if any(whole[at : at + 8])]
     for at in places:
         file.write_bytes(flipped(whole, at, at % 8))
         result = run(context, 0, "load", file.name)
@@ -108,7 +109,7 @@ def survives_any_flipped_bit(context: Context) -> None:
             expect_refusal(result, '"state.h5"')
             result.require(len(result.output.splitlines()) == 1, f"expected only one line, for byte {at}")
             refused += 1
-    require(refused > len(places) // 3, f"only {refused} of {len(places)} flips were noticed")
+    require(refused > 0.9 * len(places), f"only {refused} of {len(places)} flips were noticed")
 
 
 def says_that_hdf5_is_missing(context: Context) -> None:

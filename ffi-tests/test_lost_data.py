@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import re
 import shutil
 import signal
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from harness import Build, Case, Context, Setup, Skip, process, require, setups
+from harness import Build, Case, Context, Result, Setup, Skip, process, require, setups
 from test_checkpoints import GRID, needing_hdf5, outcome
 
 KINDS = ("text", "binary", "csv", "json", "hdf5", "checkpoint")
@@ -67,7 +68,9 @@ def meets_a_full_disk(setup: Setup, kind: str, free_kib: int, context: Context) 
 def writes_to_standard_output(program: str, context: Context) -> None:
     """Here that is a file, which must be neither replaced nor emptied."""
     lines = context.launch(program, "text", "/dev/stdout").expect().stdout.splitlines()
-    require((lines[:2], lines[602:]) == (["before", "600 40"], ["after"]), f"the output is {lines[:2]} ... {lines[-1:]}")
+    require(
+        (lines[:2], lines[602:]) == (["before", "600 40"], ["after"]), f"the output is {lines[:2]} ... {lines[-1:]}"
+    )
 
 
 def damaged_kernels_are_rebuilt(airfoil: str, context: Context) -> None:
@@ -124,6 +127,40 @@ def is_killed_while_writing(program: str, kind: str, context: Context) -> None:
     require(not drafts(context.folder), f"{drafts(context.folder)} were left behind")
 
 
+def restarts_end_with_the_same_bits(jobs: Sequence[Setup], context: Context) -> None:
+    """Fifty jobs that would never end are killed. Each goes on from the checkpoint, on another rank count."""
+    folder, chance, flags = context.folder, random.Random(7), ("--grid", "12x16", "--shuffle", "--out", "q.bin")
+    restart, checkpoint = ("--checkpoint", "state.h5", "--every", 7, "--restart"), folder / "state.h5"
+
+    def solve(job: Setup, iterations: int, *more: object, kill_when: process.Condition | None = None) -> Result:
+        # A killed Open MPI leaves its own files behind.
+        env = {"TMPDIR": str(folder), "OMPI_MCA_btl_vader_backing_directory": str(folder)}
+        env |= {"LOP2_REPRODUCIBLE": "1", "OMP_NUM_THREADS": str(job.threads)}
+        command = [context.build.folder / job.app("airfoil"), *flags, "--iters", iterations, *more]
+        return context.run(*command, ranks=job.ranks, env=env, kill_when=kill_when)
+
+    job, moved_on, during_a_save = jobs[0], 0, 0
+    for kill in range(50):
+        job = chance.choice([other for other in jobs if max(other.ranks, 1) != max(job.ranks, 1)])
+        has_saved = is_replaced(checkpoint)
+        # Every fifth is killed while it starts, loads or takes its first steps.
+        moment = Pause(has_saved, chance.uniform(0, 0.1)) if kill % 5 else Pause(lambda: True, chance.uniform(0, 0.5))
+        solve(job, 2_000_000_000, *restart, kill_when=moment).expect(status=KILLED)
+        require(len(drafts(folder)) <= 2, f"{drafts(folder)} have piled up")
+        moved_on += has_saved()
+        during_a_save += has_saved() and bool(drafts(folder))
+    require(moved_on >= 40 and during_a_save >= 5, f"{moved_on} jobs moved on; {during_a_save} died during a save")
+
+    refusal = solve(jobs[0], 1, *restart).expect_error("from iteration")
+    reached = int(re.findall(r"from iteration (\d+)", refusal.output)[0])
+    require(reached >= 7 * moved_on, f"{moved_on} jobs have only got to iteration {reached}")
+    last = solve(jobs[-1], reached + 10, *restart).expect(f"after iteration {reached}")
+    restarted = outcome(last, folder / "q.bin")
+    require(not drafts(folder), f"{drafts(folder)} were left behind")
+    uninterrupted = solve(jobs[0], reached + 10)
+    last.require(outcome(uninterrupted, folder / "q.bin") == restarted, f"expected the bits of\n{uninterrupted}")
+
+
 def kind_cases(build: Build, kind: str) -> Iterator[Case]:
     alone, on_three = setups(build, "untranslated serial", "untranslated np3")
     program = alone.program("writes")
@@ -146,5 +183,8 @@ def cases(build: Build) -> Iterator[Case]:
     for flags in (["--iters=1", "--out"], ["--write-mesh"]):
         body = partial(meets_the_size_limit, airfoil, [*GRID, *flags])
         yield alone.case(f"lost-data/size-limit/airfoil{flags[-1][1:]}", body, [airfoil])
+    jobs = setups(build, "seq serial", "seq np3", "seq np5", "threads serial", "threads np2")
+    body, needs = partial(restarts_end_with_the_same_bits, jobs), [job.app("airfoil") for job in jobs]
+    yield needing_hdf5(setups(build, "seq np5")[0].case("lost-data/fifty-kills", body, needs, long=True), build)
     on_device = emulated.app("airfoil")
     yield emulated.case("lost-data/kernel-cache", partial(damaged_kernels_are_rebuilt, on_device), [on_device], True)

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,31 +76,44 @@ def stop_all() -> None:
         _signal_group(leader, signal.SIGTERM)
 
 
-def _living_members(session: int) -> list[int]:
-    """mpirun gives each rank a process group of its own, but they stay in its session."""
-    members = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if os.getsid(int(folder.name)) == session and ") Z " not in (folder / "stat").read_text():
-                members.append(int(folder.name))
-    return members
+def _parents() -> dict[int, int]:
+    """Each living process, and its parent."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, ValueError):
+            state, parent, *_ = stat.read_text().rpartition(")")[2].split()
+            if state != "Z":
+                parents[int(stat.parent.name)] = int(parent)
+    return parents
+
+
+def _signal_each(processes: set[int], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process, number)
 
 
 def _kill_job(leader: int, is_due: Condition, ended: threading.Event) -> None:
-    """Kills all of a command's processes, as a batch system does, and waits until they are gone."""
+    """Kills a command and its descendants, as a batch system does, and waits until they are gone."""
     while not is_due():
         if ended.wait(0.0005):
             return
-    while members := _living_members(leader):
-        for member in members:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(member, signal.SIGKILL)
+    # Ranks leave mpirun's group, and some its session. All are stopped first, so that none forks or sees another die.
+    job: set[int] = set()
+    found = set() if ended.is_set() else {leader}
+    while found:
+        _signal_each(found, signal.SIGSTOP)
+        job |= found
+        found = {child for child, parent in _parents().items() if parent in job} - job
+    _signal_each(job, signal.SIGKILL)
+    while job & _parents().keys():
+        time.sleep(0.001)
 
 
 def run(
     command: Sequence[object], env: Mapping[str, str], cwd: Path, timeout: float, kill_when: Condition | None = None
 ) -> Result:
-    """Raises AssertionError if the command is still running after `timeout` seconds. Kills it once `kill_when` holds."""
+    """Kills the command once `kill_when` holds. Raises AssertionError if it is running after `timeout` seconds."""
     words = [str(word) for word in command]
     ended, overran = threading.Event(), threading.Event()
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:

@@ -96,8 +96,8 @@ impl<'a> Checkpoint<'a> {
             return refuse(&format!("its format is version {version}, but this lop2 reads only version {VERSION}"));
         }
         let damaged = "its index is damaged";
-        let (source, expected) =
-            (find(INDEX_DATASET, damaged)?, find(INDEX_CHECKSUM_DATASET, damaged).and_then(number)?);
+        let expected = find(INDEX_CHECKSUM_DATASET, damaged).and_then(number)?;
+        let source = find(INDEX_DATASET, damaged)?;
         if source.rows() > MOST_INDEX_BYTES {
             return refuse(damaged);
         }

@@ -9,6 +9,7 @@ mod api;
 #[cfg_attr(not(feature = "hdf5"), path = "without_hdf5.rs")]
 mod search;
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 
@@ -29,6 +30,8 @@ pub struct Hdf5 {
     parallel: Option<[*mut c_void; 2]>,
     /// The program's error handler and its data, with the function that puts them back.
     handler: (*mut c_void, *mut c_void, Option<SetOldHandler>),
+    /// Whether a call has failed on a damaged record.
+    has_met_damage: Cell<bool>,
 }
 
 impl Hdf5 {
@@ -43,7 +46,14 @@ impl Hdf5 {
             ensure!(version >= OLDEST, "HDF5 is at version {}.{}, but 1.10 or later is needed", version[0], version[1]);
             let ids = Predefined::load(&library)?;
             let handler = silence(&library, &api)?;
-            Ok(Self { api, ids, version, parallel: parallel_calls(&library), handler })
+            Ok(Self {
+                api,
+                ids,
+                version,
+                parallel: parallel_calls(&library),
+                handler,
+                has_met_damage: Cell::new(false),
+            })
         }
     }
 
@@ -70,6 +80,9 @@ impl Hdf5 {
         let mut causes: Vec<String> = Vec::new();
         // SAFETY: the callback gets the list that it expects.
         unsafe { (self.api.H5Ewalk2)(DEFAULT, INNERMOST_FIRST, keep, (&raw mut causes).cast()) };
+        if causes.iter().any(|cause| cause.contains("metadata checksum")) {
+            self.has_met_damage.set(true);
+        }
         // A missing filter says more than the failed search for its plug-in.
         let cause = causes.iter().find(|cause| cause.starts_with("required filter")).or(causes.first());
         Err(Error::new(explain(cause.map_or("", String::as_str))))
@@ -113,6 +126,10 @@ impl Hdf5 {
 
 impl Drop for Hdf5 {
     fn drop(&mut self) {
+        // The program is about to stop. HDF5 leaks a damaged record, and with a handler would print a dump at exit.
+        if self.has_met_damage.get() {
+            return;
+        }
         let (handler, data, set_old) = self.handler;
         // SAFETY: the handler goes back through the interface that it came from.
         unsafe {
