@@ -54,6 +54,10 @@ class Rank:
         """The attribute that has the compiler copy a section with gaps."""
         return ", contiguous" if self.number > 1 else ""
 
+    def size(self, array: str, unit: int = 1) -> str:
+        """An expression for `unit` times the size of an array, or for -1 if that is assumed."""
+        return f"{unit} * size({array}, kind=c_int64_t)" if self.number > 1 else "-1_c_int64_t"
+
     @property
     def suffix(self) -> str:
         return f"_{self.number}" if self.number > 1 else ""

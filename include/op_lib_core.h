@@ -331,7 +331,7 @@ op_dat op_decl_dat_char(op_set set, int dim, const char *type, int size, char *d
 // Declares a dat of zeros, for `op_free_dat_temp_char` to free. It may be declared at any time.
 op_dat op_decl_dat_temp_char(op_set set, int dim, const char *type, int size, const char *name);
 
-// Frees a dat, and returns 1; or -1 if there is no such dat.
+// Frees a dat, and returns 1; or warns, and returns -1, if there is no such dat.
 int op_free_dat_temp_char(op_dat dat);
 
 // Declares a dat on `set` that shares the first rows of `dat`, on the host and on a GPU.
@@ -340,11 +340,8 @@ op_dat op_decl_dat_overlay(op_set set, op_dat dat);
 // `op_decl_dat_overlay`, of the dat that was declared with the array `dat`.
 op_dat op_decl_dat_overlay_ptr(op_set set, char *dat);
 
-// Does nothing: loops read constants where the program keeps them. Upstream's generated GPU code brings its own.
-void op_decl_const_char(int _dim, const char *_type, int _size, char *_data, const char *_name);
-
-// For the C++ layer: stops unless the type string `given`, for the object `name`, is a spelling of `actual`.
-void lop2_check_type(const char *call, const char *name, const char *given, const char *actual);
+// Only checks a constant: loops read it where the program keeps it. Upstream's generated GPU code brings its own.
+void op_decl_const_char(int dim, const char *_type, int _size, char *data, const char *name);
 
 // Collective. Spreads the mesh over the ranks and builds halos. Graph methods split the target set of `prime_map`.
 void op_partition(const char *lib_name, const char *lib_routine, op_set prime_set, op_map prime_map, op_dat data);
@@ -514,6 +511,18 @@ void op_timing_output_2_file(const char *file_name);
 
 // Collective. Writes the timing table as CSV, with a line for each loop and rank.
 void op_timings_to_csv(const char *file_name);
+
+// For the C++ layer: stops unless the type string `given`, for the object `name`, is a spelling of `actual`.
+void lop2_check_type(const char *call, const char *name, const char *given, const char *actual);
+
+// For the C++ layer: the same for a global or an info, whose loop then reports the mistake.
+void lop2_check_global(struct op_arg *arg, const char *given, const char *actual);
+
+// For the C++ layer: checks a constant's dim and address. `name` may be NULL.
+void lop2_check_const(const char *name, int dim, const void *data);
+
+// For the C++ layer: checks that a dat can be fetched into numbers of `size` bytes, which are `real` or whole.
+void lop2_check_fetch(const char *call, op_dat dat, size_t size, bool real);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -10,11 +10,10 @@
 #endif
 
 // Not 0 if `type` is the wrong type string for `data`. Programs may overload it for their own types, which otherwise
-// take any string.
+// take any string but that of a type with another size, or of another kind of number.
 template <class T> int type_error(const T *data, const char *type) {
   const char *name = lop2::type_name(data);
-  const size_t length = name ? strlen(name) : 0;
-  return name && !(type && strncmp(type, name, length) == 0 && (!type[length] || strcmp(type + length, ":soa") == 0));
+  return name ? !lop2::spells(type, name) : lop2::misnames<T, double, float, int, uint, ll, ull, bool>(type);
 }
 
 #ifdef OP_USER_DATATYPES
@@ -38,6 +37,17 @@ template <class T> void check_type(const char *call, const char *name, const T *
   if (type_error(data, type)) lop2_check_type(call, name, type, type_name(data));
 }
 
+// The type string that a global is reduced by. If `type` is wrong, the loop will say so, perhaps only in a warning.
+template <class T> const char *true_type(const T *data, const char *type) {
+  return !type_error(data, type) ? type : type_name(data) ? type_name(data) : "mistyped";
+}
+
+// Only an array of numbers is checked: bytes and structures can take any dat.
+template <class T> typename std::enable_if<std::is_arithmetic<T>::value>::type check_fetch(const char *call, op_dat dat, T *) {
+  if (sizeof(T) > 1 || std::is_same<T, bool>::value) lop2_check_fetch(call, dat, sizeof(T), std::is_floating_point<T>::value);
+}
+template <class T> typename std::enable_if<!std::is_arithmetic<T>::value>::type check_fetch(const char *, op_dat, T *) {}
+
 } // namespace lop2
 
 template <class T> op_dat op_decl_dat(op_set set, int dim, const char *type, T *data, const char *name) {
@@ -46,25 +56,32 @@ template <class T> op_dat op_decl_dat(op_set set, int dim, const char *type, T *
 }
 
 // Only the type of `data` counts: the dat starts as zeros.
-template <class T> op_dat op_decl_dat_temp(op_set set, int dim, const char *type, T *, const char *name) {
+template <class T> op_dat op_decl_dat_temp(op_set set, int dim, const char *type, T *data, const char *name) {
+  lop2::check_type("op_decl_dat_temp", name, data, type);
   return op_decl_dat_temp_char(set, dim, type, sizeof(T), name);
 }
 
 inline int op_free_dat_temp(op_dat dat) { return op_free_dat_temp_char(dat); }
 
-// Kernels read a constant where the program keeps it, so declaring one only checks its type.
-template <class T> void op_decl_const(int, const char *type, T *data) { lop2::check_type("op_decl_const", nullptr, data, type); }
+// Kernels read a constant where the program keeps it, so declaring one only checks it.
+template <class T> void op_decl_const(int dim, const char *type, T *data) {
+  lop2::check_type("op_decl_const", nullptr, data, type);
+  lop2_check_const(nullptr, dim, data);
+}
 
 // What upstream's translators turn op_decl_const into.
 template <class T> void op_decl_const2(const char *name, int dim, const char *type, T *data) {
   lop2::check_type("op_decl_const", name, data, type);
+  lop2_check_const(name, dim, data);
   op_decl_const_char(dim, type, sizeof(T), lop2::bytes(data), name);
 }
 
 template <class T> op_arg op_opt_arg_gbl(int opt, T *data, int dim, const char *type, op_access acc) {
-  lop2::check_type("op_arg_gbl", nullptr, data, type);
-  if (acc != OP_READ) lop2::declare_type(data, type);
-  return op_opt_arg_gbl_char(opt, lop2::bytes(data), dim, type, sizeof(T), acc);
+  const char *held = lop2::true_type(data, type);
+  if (acc != OP_READ) lop2::declare_type(data, held);
+  op_arg arg = op_opt_arg_gbl_char(opt, lop2::bytes(data), dim, held, sizeof(T), acc);
+  if (held != type) lop2_check_global(&arg, type, lop2::type_name(data));
+  return arg;
 }
 
 template <class T> op_arg op_arg_gbl(T *data, int dim, const char *type, op_access acc) {
@@ -72,13 +89,19 @@ template <class T> op_arg op_arg_gbl(T *data, int dim, const char *type, op_acce
 }
 
 template <class T> op_arg op_arg_info(T *data, int dim, const char *type, int ref) {
-  lop2::check_type("op_arg_info", nullptr, data, type);
-  return op_arg_info_char(lop2::bytes(data), dim, type, sizeof(T), ref);
+  op_arg arg = op_opt_arg_gbl(1, data, dim, type, OP_READ);
+  arg.argtype = OP_ARG_INFO;
+  arg.acc = ref;
+  return arg;
 }
 
-template <class T> void op_fetch_data(op_dat dat, T *usr_ptr) { op_fetch_data_char(dat, lop2::bytes(usr_ptr)); }
+template <class T> void op_fetch_data(op_dat dat, T *usr_ptr) {
+  lop2::check_fetch("op_fetch_data", dat, usr_ptr);
+  op_fetch_data_char(dat, lop2::bytes(usr_ptr));
+}
 
 template <class T> void op_fetch_data_idx(op_dat dat, T *usr_ptr, int low, int high) {
+  lop2::check_fetch("op_fetch_data_idx", dat, usr_ptr);
   op_fetch_data_idx_char(dat, lop2::bytes(usr_ptr), low, high);
 }
 

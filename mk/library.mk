@@ -44,7 +44,7 @@ ifneq ($(and $(wildcard $(ARTEFACTS)/lop2),$(if $(shell $(CARGO) --version 2>/de
 else
 	$(call require,$(CARGO))
 	$(call require,$(CC))
-	$(CARGO) build --release -p lop2 -p lop2-cli --features '$(FEATURES)' $(CARGO_OPTIONS)
+	$(CARGO) build --release -p lop2 -p lop2-cli --features 'lop2/allocator $(FEATURES)' $(CARGO_OPTIONS)
 endif
 
 # Cargo always runs, and keeps the date of what it does not rebuild, so nothing is relinked needlessly.

@@ -44,8 +44,8 @@
     ${declared}integer(c_int), intent(in) :: dim, access
     ${kind.type}, target :: data${rank.shape}
     character(kind=c_char, len=*), intent(in) :: type
-    call lop2_fortran_check_type('${name}_gbl'//c_null_char, c_string(type), '${kind.type}'//c_null_char)
     arg = op_arg_gbl_ptr_c(${opt}, c_loc(data), dim, '${kind.c_type}'//c_null_char, ${kind.bytes}, access - 1)
+    call lop2_fortran_check_global(arg, c_string(type), '${kind.type}'//c_null_char)
   end function
 
 #:endfor
@@ -55,8 +55,8 @@
     ${kind.type}, target :: data${rank.shape}
     integer(c_int), intent(in) :: dim, ref
     character(kind=c_char, len=*), intent(in) :: type
-    call lop2_fortran_check_type('op_arg_info'//c_null_char, c_string(type), '${kind.type}'//c_null_char)
     arg = op_arg_info_c(c_loc(data), dim, '${kind.c_type}'//c_null_char, ${kind.bytes}, ref - 1)
+    call lop2_fortran_check_global(arg, c_string(type), '${kind.type}'//c_null_char)
   end function
 
 #:endfor

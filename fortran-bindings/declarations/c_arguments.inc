@@ -1,6 +1,7 @@
-    subroutine lop2_fortran_check_type(call, type, holds) bind(c)
+    subroutine lop2_fortran_check_global(arg, type, holds) bind(c)
       import
-      character(kind=c_char), intent(in) :: call(*), type(*), holds(*)
+      type(op_arg), intent(inout) :: arg
+      character(kind=c_char), intent(in) :: type(*), holds(*)
     end subroutine
 
 #:for name in ("int", "float", "double", "bool")

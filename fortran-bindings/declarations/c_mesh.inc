@@ -60,6 +60,14 @@
       logical(c_bool), value :: temporary
     end function
 
+    subroutine lop2_fortran_check_size(set, dim, values, name) bind(c)
+      import
+      type(c_ptr), value :: set
+      integer(c_int), value :: dim
+      integer(c_int64_t), value :: values
+      character(kind=c_char), intent(in) :: name(*)
+    end subroutine
+
     type(c_ptr) function op_decl_dat_c(set, datdim, type, datsize, dat, name) bind(c, name='op_decl_dat_char')
       import
       type(c_ptr), value :: set, dat

@@ -92,3 +92,16 @@
       character(kind=c_char), intent(in) :: call(*), holds(*)
       type(c_ptr), value :: dat
     end subroutine
+
+    subroutine lop2_fortran_fetch(dat, data, bytes) bind(c)
+      import
+      type(c_ptr), value :: dat, data
+      integer(c_int64_t), value :: bytes
+    end subroutine
+
+    subroutine lop2_fortran_fetch_idx(dat, data, bytes, low, high) bind(c)
+      import
+      type(c_ptr), value :: dat, data
+      integer(c_int64_t), value :: bytes
+      integer(c_int), value :: low, high
+    end subroutine

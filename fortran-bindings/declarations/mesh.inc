@@ -93,6 +93,9 @@
     ${kind.type}, target${rank.packed} :: data${rank.shape}
     type(op_dat) :: dat
     character(kind=c_char, len=*), intent(in), optional :: name
+#:for values in [rank.size("data")] if temporary == "false" and rank.number > 1 else []
+    call lop2_fortran_check_size(set%setCptr, dim, ${values}, name_or('unnamed', name))
+#:endfor
     dat = dat_of(lop2_fortran_decl_dat(set%setCptr, dim, c_string(type), '${kind.type}'//c_null_char, c_loc(data), &
                                        name_or('unnamed', name), .${temporary}._c_bool))
   end subroutine

@@ -3,7 +3,7 @@
     type(op_dat), intent(in) :: dat
     ${kind.type}, target${rank.packed} :: data${rank.shape}
     call lop2_fortran_check_array('op_fetch_data'//c_null_char, dat%dataCptr, '${kind.type}'//c_null_char)
-    call op_fetch_data_c(dat%dataPtr, c_loc(data))
+    call lop2_fortran_fetch(dat%dataCptr, c_loc(data), ${rank.size("data", kind.bytes)})
   end subroutine
 
   subroutine op_fetch_data_idx_${kind.name}${rank.suffix}(dat, data, low, high)
@@ -11,7 +11,7 @@
     ${kind.type}, target${rank.packed} :: data${rank.shape}
     integer(c_int), value :: low, high
     call lop2_fortran_check_array('op_fetch_data_idx'//c_null_char, dat%dataCptr, '${kind.type}'//c_null_char)
-    call op_fetch_data_idx_c(dat%dataPtr, c_loc(data), low - 1, high - 1)
+    call lop2_fortran_fetch_idx(dat%dataCptr, c_loc(data), ${rank.size("data", kind.bytes)}, low, high)
   end subroutine
 
   subroutine op_print_dat_to_txtfile2_${kind.name}${rank.suffix}(dat, fileName)

@@ -19,6 +19,20 @@ inline const char *type_name(const ll *) { return "ll"; }
 inline const char *type_name(const ull *) { return "ull"; }
 inline const char *type_name(const bool *) { return "bool"; }
 
+// Whether the type string `type` is `name`, with or without ":soa".
+inline bool spells(const char *type, const char *name) {
+  const size_t length = strlen(name);
+  return type && strncmp(type, name, length) == 0 && (!type[length] || strcmp(type + length, ":soa") == 0);
+}
+
+// Whether `type` is the string of one of the types `Named` that cannot stand for a T.
+template <class T> bool misnames(const char *) { return false; }
+template <class T, class Named, class... Others> bool misnames(const char *type) {
+  const bool other_kind = std::is_arithmetic<T>::value && std::is_floating_point<T>::value != std::is_floating_point<Named>::value;
+  const bool differs = sizeof(T) != sizeof(Named) || other_kind;
+  return (differs && spells(type, type_name(static_cast<const Named *>(nullptr)))) || misnames<T, Others...>(type);
+}
+
 // The library keeps values at any alignment.
 template <class T> struct Unaligned {
   alignas(T) unsigned char bytes[sizeof(T)];

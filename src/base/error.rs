@@ -29,8 +29,16 @@ impl Error {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 
-    /// Reports a caught panic, which is always our fault.
+    /// Unwinds to the C boundary, from a call that has no way to return an error.
+    pub fn raise(self) -> ! {
+        std::panic::resume_unwind(Box::new(self))
+    }
+
+    /// Reports an error that was raised, or a caught panic, which is always our fault.
     pub fn from_panic(panic: &(dyn Any + Send)) -> Self {
+        if let Some(raised) = panic.downcast_ref::<Self>() {
+            return raised.clone();
+        }
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         Self::new(format!("a bug in lop2, please report it: {}", text.unwrap_or("a panic without a message")))
     }

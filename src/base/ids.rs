@@ -29,7 +29,7 @@ impl Rank {
 
 impl Local {
     /// The most rows that a set may have on one rank, halos included: C counts them in an `int`.
-    pub const LIMIT: usize = i32::MAX as usize;
+    pub const LIMIT: usize = super::limits::ELEMENTS;
 
     /// The row at a position. Sets are checked against [`Self::LIMIT`] whenever they grow.
     pub fn new(index: usize) -> Self {

@@ -1,8 +1,9 @@
-//! The words that every other module uses: typed indices, access modes, value types, options and errors.
+//! The words that every other module uses: typed indices, access modes, value types, options, limits and errors.
 
 mod access;
 mod error;
 mod ids;
+pub mod limits;
 mod options;
 mod value;
 

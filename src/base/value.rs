@@ -66,6 +66,31 @@ impl Scalar {
         [1, 2, 4, 8].iter().position(|&width| width == bytes).and_then(|k| widths[k])
     }
 
+    /// The scalar that a decoded type name stands for in C, if it is one of OP2's own.
+    pub fn named(name: &str) -> Option<Self> {
+        let bytes = match name {
+            "double" | "ll" | "ull" => 8,
+            "float" | "int" | "uint" => 4,
+            _ => 1,
+        };
+        Self::identify(name, bytes).filter(|_| bytes > 1 || name == "bool")
+    }
+
+    /// The size of a value.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F64 | Self::I64 | Self::U64 => 8,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::I16 | Self::U16 => 2,
+            Self::I8 | Self::U8 | Self::Bool => 1,
+        }
+    }
+
+    /// Whether it is a floating-point type.
+    pub fn is_real(self) -> bool {
+        matches!(self, Self::F64 | Self::F32)
+    }
+
     /// Whether GPUs can add this type atomically.
     pub fn is_atomic(self) -> bool {
         matches!(self, Self::F64 | Self::F32 | Self::I32 | Self::I64 | Self::U32 | Self::U64)

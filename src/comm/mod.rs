@@ -4,9 +4,11 @@
 pub mod mpi;
 mod threads;
 
+use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use rustc_hash::FxBuildHasher;
 
 use crate::base::{Error, Rank, Result, Target};
 use crate::sys::huge;
@@ -22,6 +24,8 @@ pub struct Mailbag {
     pub bytes: Vec<u8>,
     /// Each message's rank and its part of `bytes`.
     pub parcels: Vec<(Rank, Range<usize>)>,
+    /// For each message, a fingerprint of its layout. Sender and receiver must give it the same.
+    pub labels: Vec<u64>,
     /// Where the messages are instead, for a communicator that takes device memory.
     pub on_device: Option<Box<dyn DeviceMemory>>,
 }
@@ -36,8 +40,17 @@ pub trait DeviceMemory {
 pub trait Transfer {
     /// Lets the messages advance, without waiting.
     fn poll(&mut self);
-    /// Waits for the messages, and returns the outgoing and the incoming bag.
-    fn finish(self: Box<Self>) -> (Mailbag, Mailbag);
+    /// Waits for the messages, and returns the outgoing and the incoming bag. It fails if any has another label.
+    fn finish(self: Box<Self>) -> Result<(Mailbag, Mailbag)>;
+}
+
+/// A hash that is the same on every rank, since it has no random seed.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+fn unexpected_message(from: Rank) -> Error {
+    Error::new(format!("rank {} has sent something else", from.0))
 }
 
 /// A group of ranks. Messages between two of them arrive in the order that they were sent, and may be of any size.
@@ -46,6 +59,10 @@ pub trait Comm {
     fn rank(&self) -> Rank;
     /// The number of ranks.
     fn size(&self) -> usize;
+    /// Whether the program has ended MPI, so that nothing more can be sent.
+    fn has_ended(&self) -> bool {
+        false
+    }
     /// Sends and receives messages of known sizes, and waits for them.
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]);
     /// Starts sending and receiving messages of known sizes.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Combine, Comm, Mailbag, Transfer};
-use crate::base::Rank;
+use super::{Combine, Comm, Mailbag, Transfer, unexpected_message};
+use crate::base::{Rank, Result};
 
 /// A rank that has waited this long is in a deadlock.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -111,8 +111,8 @@ impl Comm for ThreadComm {
     }
 
     fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer> {
-        for (to, part) in &outgoing.parcels {
-            self.send(*to, Channel::Transfer, &outgoing.bytes[part.clone()]);
+        for ((to, part), label) in outgoing.parcels.iter().zip(&outgoing.labels) {
+            self.send(*to, Channel::Transfer, &[&label.to_ne_bytes(), &outgoing.bytes[part.clone()]].concat());
         }
         Box::new(ThreadTransfer { comm: self.clone(), outgoing, incoming })
     }
@@ -170,10 +170,12 @@ struct ThreadTransfer {
 impl Transfer for ThreadTransfer {
     fn poll(&mut self) {}
 
-    fn finish(mut self: Box<Self>) -> (Mailbag, Mailbag) {
-        for (from, part) in &self.incoming.parcels {
-            self.incoming.bytes[part.clone()].copy_from_slice(&self.comm.receive(*from, Channel::Transfer));
+    fn finish(mut self: Box<Self>) -> Result<(Mailbag, Mailbag)> {
+        for ((from, part), label) in self.incoming.parcels.iter().zip(&self.incoming.labels) {
+            let message = self.comm.receive(*from, Channel::Transfer);
+            let contents = message.strip_prefix(&label.to_ne_bytes());
+            self.incoming.bytes[part.clone()].copy_from_slice(contents.ok_or_else(|| unexpected_message(*from))?);
         }
-        (self.outgoing, self.incoming)
+        Ok((self.outgoing, self.incoming))
     }
 }

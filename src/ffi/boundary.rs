@@ -4,14 +4,18 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::core::types::{op_arg, op_dat};
 use super::library::Library;
 use super::ranks;
-use crate::base::{Error, Result, ensure};
+use crate::base::{DatId, Error, Result, ensure, limits};
 use crate::mesh::layout;
 
 static LIBRARY: Mutex<Option<Box<Library>>> = Mutex::new(None);
+/// The address of the `&str` that names the call which holds the library.
+static RUNNING_CALL: AtomicPtr<&str> = AtomicPtr::new(std::ptr::null_mut());
 
 thread_local! {
     /// Whether this thread holds the library, or is running a kernel for one that does.
@@ -45,21 +49,51 @@ pub fn inside<T>(work: impl FnOnce() -> T) -> T {
 pub fn with_slot<T>(call: &str, body: impl FnOnce(&mut Option<Box<Library>>) -> Result<T>) -> T {
     boundary(call, || {
         ensure!(!INSIDE.get(), "a kernel may not call this");
-        inside(|| body(&mut lock(&LIBRARY)))
+        let mut slot = lock(&LIBRARY);
+        RUNNING_CALL.store((&raw const call).cast_mut().cast(), Relaxed);
+        inside(|| body(&mut slot))
     })
+}
+
+/// Names the call that this thread is working for, in an error that cannot be returned to it.
+pub fn within_running_call(error: Error) -> Error {
+    // SAFETY: a thread is inside only while the call that stored the address is running.
+    let call = INSIDE.get().then(|| unsafe { RUNNING_CALL.load(Relaxed).as_ref() }).flatten();
+    call.into_iter().fold(error, Error::within)
 }
 
 /// Runs a call that needs `op_init` first.
 pub fn with_library<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
     with_slot(call, |slot| {
         let library = slot.as_mut().ok_or_else(|| Error::new("called before op_init or after op_exit"))?;
-        library.call(body)
+        library.call(call, body)
     })
+}
+
+/// Runs a collective call, once all ranks are known to be in it, with the same declarations.
+pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
+    with_library(call, |library| library.runtime.meet(call).and_then(|()| body(library)))
+}
+
+/// The same for a call to which all ranks must give the same dat.
+pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Library, DatId) -> Result<T>) -> T {
+    with_library(call, |library| {
+        let dat = library.named_dat(dat)?;
+        library.runtime.meet_about(call, dat).and_then(|()| body(library, dat))
+    })
+}
+
+/// Stops at a mistake that upstream lets pass, or only warns of it under `LOP2_LENIENT`.
+pub fn tolerate(call: &str, mistake: String) {
+    with_slot(call, |slot| match slot {
+        Some(library) => library.call(call, |library| library.runtime.tolerate(mistake)),
+        None => Err(Error::new(mistake)),
+    });
 }
 
 /// Runs a call that has nothing to do before `op_init` or after `op_exit`.
 pub fn if_running<T: Default>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
-    with_slot(call, |slot| slot.as_mut().map_or_else(|| Ok(T::default()), |library| library.call(body)))
+    with_slot(call, |slot| slot.as_mut().map_or_else(|| Ok(T::default()), |library| library.call(call, body)))
 }
 
 /// Stops background threads before the process exits. `exit` ends the calling thread's variables before it runs any
@@ -87,6 +121,16 @@ pub unsafe fn text<'a>(string: *const c_char) -> Cow<'a, str> {
     if string.is_null() { Cow::Borrowed("") } else { unsafe { CStr::from_ptr(string) }.to_string_lossy() }
 }
 
+/// A C string as the name of a new object.
+///
+/// # Safety
+/// As for [`text`].
+pub unsafe fn name<'a>(string: *const c_char) -> Result<Cow<'a, str>> {
+    // SAFETY: the caller vouches for the string.
+    let name = unsafe { text(string) };
+    limits::check_name("the name", &name).map(|()| name)
+}
+
 /// A C string as a file's name.
 ///
 /// # Safety
@@ -109,6 +153,16 @@ pub unsafe fn array<'a, T>(start: *const T, rows: usize, width: usize, what: &st
     Ok(if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } })
 }
 
+/// A loop's arguments.
+///
+/// # Safety
+/// `args` is NULL, or an array of `nargs` for `'a`.
+pub unsafe fn arguments<'a>(args: *const op_arg, nargs: c_int) -> Result<&'a [op_arg]> {
+    let count = between(0, limits::ARGUMENTS, nargs, "the number of arguments")?;
+    // SAFETY: the caller vouches for the array.
+    unsafe { array(args, count, 1, "the array of arguments") }
+}
+
 /// Room for `len` bytes of output, which may be NULL if that is none.
 ///
 /// # Safety
@@ -123,4 +177,9 @@ pub unsafe fn output<'a>(start: *mut c_char, len: usize) -> Result<&'a mut [u8]>
 pub fn at_least(least: usize, value: c_int, what: &str) -> Result<usize> {
     let count = usize::try_from(value).ok().filter(|&count| count >= least);
     count.ok_or_else(|| Error::new(format!("{what} is {value}, but must be at least {least}")))
+}
+
+/// A count that must be at least `least`, and at most `limit`.
+pub fn between(least: usize, limit: usize, value: c_int, what: &str) -> Result<usize> {
+    limits::at_most(limit, at_least(least, value, what)?, what)
 }

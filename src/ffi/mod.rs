@@ -12,6 +12,7 @@ mod decode;
 pub mod device;
 mod fortran;
 pub mod hdf5;
+mod heap;
 mod library;
 pub mod loops;
 pub mod mpi;

@@ -3,13 +3,14 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
-use super::boundary::with_library;
+use super::boundary::{with_library, with_shared_dat};
 use super::core::life_cycle::{Start, start};
 use super::core::protocol::op_mpi_wait_all;
 use super::core::types::{idx_l_t, op_arg, op_dat, op_dat_core, op_set, op_set_core};
 use super::ranks::Job;
-use crate::base::{Error, ensure};
+use crate::base::Error;
 use crate::runtime::Place;
+use crate::sys::heap;
 
 /// The elements of one set that this rank shares with others, in one direction.
 #[repr(C)]
@@ -121,15 +122,16 @@ pub unsafe extern "C" fn op_wait_all_cuda(arg: *mut op_arg) {
 /// `data`, its `set` and then the result, with `free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
-    with_library("op_mpi_get_data", |library| {
-        let id = library.named_dat(dat)?;
+    with_shared_dat("op_mpi_get_data", dat, |library, id| {
         let (bytes, mesh) = (library.runtime.declared_bytes(id), library.runtime.mesh());
         let (size, original_set) = (mesh[mesh[id].set].declared as c_int, library.set_handle(mesh[id].set));
         // SAFETY: the handles are live, and each new block has the size of what is written to it.
         unsafe {
             let [copy, set, data] =
                 [size_of::<op_dat_core>(), size_of::<op_set_core>(), bytes.max(1)].map(|bytes| libc::calloc(bytes, 1));
-            ensure!(![copy, set, data].contains(&null_mut()), "out of host memory for {bytes} bytes");
+            if [copy, set, data].contains(&null_mut()) {
+                return Err(mesh[id].blame(heap::out_of_memory(bytes)));
+            }
             library.runtime.fetch(id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
             set.cast::<op_set_core>().write(op_set_core {
                 size,

@@ -72,6 +72,7 @@ fn write_json(library: &Library, path: &std::path::Path) -> Result<()> {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_profile_output() {
     if_running("op_profile_output", |library| {
+        library.runtime.meet("op_profile_output")?;
         library.runtime.sections.table(library.runtime.comm()).inspect(|table| console::print(table));
         library.runtime.options.profile_json.as_ref().map_or(Ok(()), |path| write_json(library, path))
     });
@@ -80,6 +81,9 @@ pub extern "C" fn op_profile_output() {
 /// Collective. Writes the tree, merged over the ranks, as JSON.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_profile_output_json(filename: *const c_char) {
-    // SAFETY: the program passes a string.
-    if_running("op_profile_output_json", |library| write_json(library, unsafe { path(filename) }?));
+    if_running("op_profile_output_json", |library| {
+        library.runtime.meet("op_profile_output_json")?;
+        // SAFETY: the program passes a string.
+        write_json(library, unsafe { path(filename) }?)
+    });
 }

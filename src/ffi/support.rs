@@ -3,11 +3,12 @@
 
 use std::ffi::{c_int, c_ulong};
 
-use super::boundary::{at_least, boundary, with_library};
+use super::boundary::{at_least, boundary, if_running, with_library};
 use super::core::globals::OP_mpi_test_frequency;
 use super::core::life_cycle::op_rank;
 use super::core::protocol::{op_download_dat, op_mpi_barrier, op_upload_dat};
 use super::core::types::{idx_l_t, op_dat, op_map, op_set};
+use crate::base::bail;
 use crate::mesh::Sizes;
 
 /// Declared in `op_util.h`.
@@ -16,7 +17,9 @@ use crate::mesh::Sizes;
 #[unsafe(no_mangle)]
 pub extern "C" fn compute_local_size(global_size: c_int, mpi_comm_size: c_int, mpi_rank: c_int) -> c_int {
     boundary("compute_local_size", || {
+        at_least(0, global_size, "the size")?;
         at_least(1, mpi_comm_size, "the number of ranks")?;
+        at_least(0, mpi_rank, "the rank")?;
         Ok(global_size / mpi_comm_size + c_int::from(mpi_rank < global_size % mpi_comm_size))
     })
 }
@@ -123,6 +126,10 @@ pub extern "C" fn op_mpi_get_test_frequency() -> c_int {
 /// Frees what `op_mpi_get_data` returned.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_free_data(copy: op_dat) {
+    if_running("op_mpi_free_data", |library| match library.dat_name(copy) {
+        Some(name) => bail!("dat {name:?} is the library's own, and not a copy from op_mpi_get_data"),
+        None => Ok(()),
+    });
     // SAFETY: the program passes NULL or such a copy, whose three blocks are from `calloc`.
     unsafe {
         if let Some(dat) = copy.as_ref() {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Forest, Links};
 use crate::base::Rank;
-use crate::comm::Mailbag;
+use crate::comm::{Mailbag, fingerprint};
 use crate::mesh::layout;
 
 /// Segments start on a multiple of this, so that a device can move them in whole words.
@@ -51,14 +51,19 @@ fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, bag: &mut Mailb
     }
     pieces.sort_unstable();
     bag.parcels.clear();
+    bag.labels.clear();
     let mut end = 0usize;
     let place = |(rank, table, link, len)| {
         let start = end.next_multiple_of(SEGMENT_ALIGNMENT);
         end = start + len;
         match bag.parcels.last_mut() {
             Some((last, parcel)) if *last == rank => parcel.end = end,
-            _ => bag.parcels.push((rank, start..end)),
+            _ => {
+                bag.parcels.push((rank, start..end));
+                bag.labels.push(0);
+            }
         }
+        bag.labels.last_mut().into_iter().for_each(|label| *label = fingerprint((*label, len)));
         Segment { table, link, bytes: start..end }
     };
     let segments = pieces.into_iter().map(place).collect();

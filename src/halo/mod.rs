@@ -8,7 +8,7 @@ use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::{Blocks, Forest, Links, RowSet};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Sizes, Storage};
-use crate::sys::{HostBuffer, huge};
+use crate::sys::{HostBuffer, heap, huge};
 
 /// One set's halo on this rank.
 #[derive(Debug, Default)]
@@ -211,8 +211,9 @@ fn move_rows(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, numbering: &Numbering
                 .gather(previous, buffer.values_mut());
             mesh[dat].storage = Storage::Buffer(buffer);
         }
+        let name = mesh[dat].name.clone();
         let (owned, halo_rows) = mesh.rows_mut(dat).split_at(sizes.owned);
-        ghosts.pull(comm, owned.as_rows(), halo_rows);
+        heap::for_object("dat", &name, || ghosts.pull(comm, owned.as_rows(), halo_rows));
         mesh[dat].stale_halo = false;
     }
     Ok(())

@@ -6,7 +6,7 @@ use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Forest, Ghosts};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Sizes, Storage};
-use crate::sys::huge;
+use crate::sys::{heap, huge};
 
 /// Collective. Moves a mesh whose maps are global. On each rank, rows end up in their declared order.
 pub fn migrate(comm: &dyn Comm, mesh: &mut Mesh, owners: Owners) -> Result<()> {
@@ -49,11 +49,12 @@ fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> 
 
     renumber_entries(comm, mesh, set, &before, &forest);
     for map in mesh.maps.iter_mut().filter(|map| map.from == set) {
-        map.entries = Entries::Global(forest.pulled(comm, map.global()));
+        map.entries = Entries::Global(heap::for_object("map", &map.name, || forest.pulled(comm, map.global())));
     }
     for dat in mesh.stored_on(set) {
         let (mut moved, width) = (mesh[dat].allocate(owned)?, mesh[dat].shape.row_bytes());
-        forest.pull(comm, Rows::new(mesh.buffer(dat).values::<u8>(), width), RowsMut::new(moved.values_mut(), width));
+        let (rows, room) = (Rows::new(mesh.buffer(dat).values::<u8>(), width), RowsMut::new(moved.values_mut(), width));
+        heap::for_object("dat", &mesh[dat].name, || forest.pull(comm, rows, room));
         mesh[dat].storage = Storage::Buffer(moved);
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::base::Rank;
+use crate::base::{Rank, limits};
 use crate::comm::Comm;
 
 /// One loop's totals on one rank.
@@ -32,6 +32,7 @@ pub struct Timing {
 impl Timing {
     /// Counts a halo exchange.
     pub fn add_halo(&mut self, dat: &str, messages: u64, bytes: u64) {
+        let dat = limits::filed_under(dat, self.halos.iter().map(|(name, ..)| name.as_str()), limits::TIMED_DATS);
         match self.halos.iter_mut().find(|(name, ..)| name == dat) {
             Some(totals) => (totals.1, totals.2) = (totals.1 + messages, totals.2 + bytes),
             None => self.halos.push((dat.to_owned(), messages, bytes)),
@@ -58,6 +59,9 @@ impl LoopTimes {
     /// The row for a name.
     pub fn id(&mut self, name: &str) -> LoopId {
         self.ids.get(name).copied().unwrap_or_else(|| {
+            if self.rows.len() >= limits::TIMED_NAMES && name != limits::OTHERS {
+                return self.id(limits::OTHERS);
+            }
             let id = LoopId(self.rows.len());
             self.rows.push(Timing { name: name.to_owned(), seconds: vec![0.0], ..Timing::default() });
             self.ids.insert(name.to_owned(), id);

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::limits;
 use crate::comm::Comm;
 
 /// The levels of `OP_PROFILE_LEVEL` from which each kind of node is recorded.
@@ -47,6 +48,8 @@ struct Node {
 
 impl Node {
     fn child(&mut self, name: &str, kernel: bool) -> usize {
+        let name =
+            limits::filed_under(name, self.children.iter().map(|child| child.name.as_str()), limits::TIMED_NAMES);
         self.children.iter().position(|child| child.name == name).unwrap_or_else(|| {
             self.children.push(Self { name: name.to_owned(), num_ranks: 1, r#type: kernel.into(), ..Self::default() });
             self.children.len() - 1

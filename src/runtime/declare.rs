@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Fresh, Runtime};
-use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, ensure};
+use super::{Fresh, Runtime, Statement};
+use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, ensure, limits};
 use crate::forest::Blocks;
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Dat, Entries, Map, Mesh, Shape, Storage, fill};
@@ -23,7 +23,9 @@ impl Runtime {
     /// Declares a set, of which this rank holds `len` elements.
     pub fn declare_set(&mut self, name: &str, len: usize) -> SetId {
         self.distribution.add_set();
-        self.mesh.add_set(name, len)
+        let set = self.mesh.add_set(name, len);
+        self.note_declaration(|mesh| Statement::of_set(mesh, set));
+        set
     }
 
     /// Declares a map, from a row of global entries for each element that this rank declared.
@@ -39,8 +41,10 @@ impl Runtime {
             Map { name: name.to_owned(), from, to, dim: entries.width(), entries: Entries::Global(Vec::new()) };
         if self.comm.size() > 1 {
             // The entries are checked when the ranks have told one another their sizes.
-            map.entries = Entries::Global(huge::collect(entries.values().iter().map(global)));
-            return Ok(self.mesh.add_map(map));
+            let table = heap::for_object("map", name, || huge::collect(entries.values().iter().map(global)));
+            let map = self.mesh.add_map(Map { entries: Entries::Global(table), ..map });
+            self.note_declaration(|mesh| Statement::of_map(mesh, map));
+            return Ok(map);
         }
         check_entries(&self.mesh, &map, entries.values().iter().map(global), 0, self.mesh[to].declared as u64, base)?;
         let mut table = map.allocate(entries.count())?;
@@ -65,27 +69,22 @@ impl Runtime {
     /// Collective. Checks every global map against the size of its target set.
     pub(super) fn check_global_maps(&self) -> Result<()> {
         let blocks: Vec<Blocks> = self.mesh.sets.iter().map(|set| Blocks::new(self.comm(), set.sizes.owned)).collect();
-        self.comm.agree(self.mesh.maps.iter().try_for_each(|map| {
+        let check = |map: &Map| {
             let (first_row, targets) = (blocks[map.from.0].mine().start, blocks[map.to.0].total());
-            check_entries(
-                &self.mesh,
-                map,
-                map.global().values().iter().copied(),
-                first_row,
-                targets,
-                self.options.map_base.into(),
-            )
-        }))
+            let entries = map.global().values().iter().copied();
+            check_entries(&self.mesh, map, entries, first_row, targets, self.options.map_base.into())
+        };
+        let checked = self.comm.agree(self.mesh.maps.iter().try_for_each(check));
+        checked.map_err(|error| error.within("checking what op_decl_map was given"))
     }
 
     /// The shape of a dat with `dim` values of `value_bytes` each, whose type the program calls `type_text`.
     pub fn shape(&self, dim: usize, value_bytes: usize, type_text: &str) -> Result<Shape> {
+        limits::check_name("its type", type_text)?;
+        limits::at_most(limits::DIM, dim, "its dim")?;
         let TypeName { name, soa } = TypeName::parse(type_text);
         let shape = Shape { dim, value_bytes, type_name: name.to_owned(), soa: soa || self.options.auto_soa };
-        ensure!(
-            i32::try_from(shape.row_bytes()).is_ok(),
-            "{dim} values of {value_bytes} bytes are more than the 2 GiB that an element may have"
-        );
+        limits::at_most(limits::ROW_BYTES, shape.row_bytes(), "the size of its rows in bytes")?;
         Ok(shape)
     }
 
@@ -167,6 +166,7 @@ impl Runtime {
     fn add_dat(&mut self, dat: Dat) -> Result<DatId> {
         let is_zero = !dat.stale_halo;
         let dat = self.mesh.add_dat(dat);
+        self.note_declaration(|mesh| Statement::of_dat(mesh, dat));
         self.fresh.resize(self.fresh.len().max(dat.0 + 1), Fresh::Both);
         self.fresh[dat.0] = Fresh::Both;
         if let Some(accelerator) =

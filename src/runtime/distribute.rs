@@ -3,7 +3,7 @@
 mod renumbering;
 
 use super::declare::check_overlay;
-use super::{Place, Runtime};
+use super::{Place, Runtime, Statement};
 use crate::base::{DatId, Result, SetId, ensure};
 use crate::halo::{self, Halo};
 use crate::partition::{self, Request};
@@ -60,6 +60,7 @@ impl Runtime {
         if self.comm.size() == 1 {
             return self.ensure_halos();
         }
+        self.meet_to_move("op_partition", Statement::of_request(&self.mesh, request))?;
         self.dissolve_halos()?;
         self.check_global_maps()?;
         let shares = self.shares();
@@ -80,6 +81,7 @@ impl Runtime {
         if self.is_ready_for_loops() {
             return Ok(());
         }
+        self.meet_to_move("the call that builds halos", Statement::default())?;
         if !self.has_halos() {
             self.check_global_maps()?;
             return self.build_halos();
@@ -98,6 +100,7 @@ impl Runtime {
             return Ok(());
         }
         ensure!(!self.distribution.migrated, "op_partition has already moved the mesh; declare all maps before it");
+        self.meet_to_move("op_decl_map", Statement::default())?;
         self.dissolve_halos()?;
         partition::return_home(&*self.comm, &mut self.mesh)
     }

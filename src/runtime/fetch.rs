@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::{Place, Runtime};
-use crate::base::{DatId, Local, Result, SetId, ensure};
+use crate::base::{DatId, Global, Local, Result, SetId, ensure};
 use crate::forest::{Blocks, Forest};
 use crate::io::{self, DumpFormat};
 use crate::mesh::layout::{self, Rows, RowsMut};
+use crate::sys::heap;
 
 impl Runtime {
     /// Collective. The numbering that the program declared a set in.
@@ -26,17 +27,30 @@ impl Runtime {
         self.fetch_part(dat, &blocks, 0..blocks.total(), out)
     }
 
-    /// Collective. Checks a range of a dat's declared global rows, and returns its size.
-    pub fn range_bytes(&self, dat: DatId, first: i64, last: i64) -> Result<usize> {
+    /// Collective. Checks an inclusive range of a dat's declared global rows, numbered from `base`, and numbers it from 0.
+    pub fn range(&self, dat: DatId, first: i64, last: i64, base: i64) -> Result<Range<u64>> {
         let (name, total) = (&self.mesh[dat].name, self.declared_blocks(self.mesh[dat].set).total());
-        let within = first >= 0 && first <= last + 1 && last < total as i64;
-        ensure!(within, "dat {name:?} has {total} elements, so it has no range {first} to {last}");
-        Ok(layout::extent((last + 1 - first) as usize, self.mesh[dat].shape.row_bytes()))
+        let within = first >= base && first <= last + 1 && last - base < total as i64;
+        ensure!(
+            within,
+            "dat {name:?} has {total} elements, numbered from {base}, so it has no range {first} to {last}"
+        );
+        Ok((first - base) as u64..(last + 1 - base) as u64)
     }
 
-    /// Collective. Copies a range of the declared global rows into `out`, on every rank.
+    /// Collective. Copies a range of the declared global rows into `out`. Each rank may ask for its own.
     pub fn fetch_range(&mut self, dat: DatId, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
         let (blocks, width) = (self.declared_blocks(self.mesh[dat].set), self.mesh[dat].shape.row_bytes());
+        let mut bounds = [[rows.start; 2], [rows.end; 2]];
+        self.comm.reduce_each(&mut bounds, |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+        if bounds.iter().any(|[least, greatest]| least != greatest) {
+            return self.with_declared_rows(dat, |runtime, declared| {
+                let forest = Forest::of_rows(runtime.comm(), &blocks, rows.map(Global));
+                let pull = || forest.pull(runtime.comm(), declared, RowsMut::new(out, width));
+                heap::for_object("dat", &runtime.mesh[dat].name, pull);
+                Ok(())
+            });
+        }
         let part_of = |block: Range<u64>| {
             let [start, end] =
                 [block.start, block.end].map(|row| (row.clamp(rows.start, rows.end) - rows.start) as usize);
@@ -65,7 +79,8 @@ impl Runtime {
             let (rank, home) = blocks.locate(origin);
             (row, (rank, Local(home.0 - skipped(blocks.of(rank)) as u32)))
         });
-        Forest::new(self.comm(), leaves).push(self.comm(), owned, RowsMut::new(out, owned.width()));
+        let push = || Forest::new(self.comm(), leaves).push(self.comm(), owned, RowsMut::new(out, owned.width()));
+        heap::for_object("dat", &self.mesh[dat].name, push);
         Ok(())
     }
 
@@ -87,6 +102,9 @@ impl Runtime {
 
     /// Collective. Writes a dat to a file.
     pub fn dump(&mut self, dat: DatId, path: &Path, format: DumpFormat) -> Result<()> {
-        self.with_declared_rows(dat, |runtime, rows| io::dump(runtime.comm(), path, format, &runtime.mesh[dat], rows))
+        self.with_declared_rows(dat, |runtime, rows| {
+            let dat = &runtime.mesh[dat];
+            heap::for_object("dat", &dat.name, || io::dump(runtime.comm(), path, format, dat, rows))
+        })
     }
 }

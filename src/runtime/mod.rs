@@ -10,19 +10,19 @@ mod fetch;
 mod hardware;
 mod hdf5;
 mod loops;
+mod notices;
 mod residency;
+mod roll_call;
 mod team;
 #[cfg(test)]
 mod tests;
 
-use rustc_hash::FxHashSet;
-
-use crate::base::{Error, Options, Result, Target};
+use crate::base::{Options, Result, Target};
 use crate::comm::Comm;
 use crate::device::Device;
 use crate::mesh::Mesh;
 use crate::profile::{LoopTimes, Sections, Timing};
-use crate::sys::{Pool, console};
+use crate::sys::Pool;
 use accelerator::Accelerator;
 pub use accelerator::DeviceCode;
 pub use checkpoint::{State, Variable};
@@ -33,6 +33,7 @@ pub use exchange::HaloRead;
 use loops::HostState;
 pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Kernel, Loop, Via};
 pub use residency::{Fresh, Place};
+pub use roll_call::Statement;
 
 /// One rank's state.
 pub struct Runtime {
@@ -51,7 +52,8 @@ pub struct Runtime {
     /// Whether loops will run on threads, so that those should be the first to touch their shares.
     threaded: bool,
     times: LoopTimes,
-    noticed: FxHashSet<String>,
+    notices: notices::Notices,
+    ledger: roll_call::Ledger,
     /// Last, since messages under way must end before it does.
     comm: Box<dyn Comm>,
 }
@@ -73,7 +75,8 @@ impl Runtime {
             fresh: Vec::new(),
             host: HostState::default(),
             times: LoopTimes::default(),
-            noticed: FxHashSet::default(),
+            notices: Default::default(),
+            ledger: Default::default(),
         })
     }
 
@@ -125,22 +128,5 @@ impl Runtime {
             accelerator.settle_times(&mut self.times)?;
         }
         Ok(self.times.rows().to_vec())
-    }
-
-    /// Prints a message from the root, once however often it arises.
-    pub fn notice(&mut self, message: String) {
-        if self.comm.is_root() && !self.noticed.contains(&message) {
-            console::notice(&message);
-            self.noticed.insert(message);
-        }
-    }
-
-    /// Stops at a mistake that upstream lets pass and that endangers no memory, unless `LOP2_LENIENT` is set.
-    pub fn tolerate(&mut self, mistake: String) -> Result<()> {
-        if !self.options.lenient {
-            return Err(Error::new(mistake + " (LOP2_LENIENT=1 makes this a warning)"));
-        }
-        self.notice(format!("warning: {mistake}"));
-        Ok(())
     }
 }

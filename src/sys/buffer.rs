@@ -5,7 +5,8 @@ use std::ptr::NonNull;
 
 use bytemuck::Pod;
 
-use crate::base::{Error, Result};
+use super::heap;
+use crate::base::Result;
 
 /// The strictest alignment that any generated code assumes.
 const ALIGNMENT: usize = 128;
@@ -36,7 +37,7 @@ impl HostBuffer {
     /// Allocates `len` zero bytes.
     pub fn zeroed(len: usize) -> Result<Self> {
         let buffer = if len < MAPPED_FROM { Self::on_heap(len) } else { Self::mapped(len) };
-        buffer.ok_or_else(|| Error::new(format!("out of host memory for {len} bytes")))
+        buffer.ok_or_else(|| heap::out_of_memory(len))
     }
 
     /// Uses the program's array in place, and never frees it.
@@ -51,7 +52,7 @@ impl HostBuffer {
         // Whole cache lines, so that no two buffers share one.
         let layout = Layout::from_size_align(len.max(1), ALIGNMENT).ok()?.pad_to_align();
         // SAFETY: the layout's size is not zero.
-        let start = NonNull::new(unsafe { alloc_zeroed(layout) })?;
+        let start = NonNull::new(heap::fallibly(|| unsafe { alloc_zeroed(layout) }))?;
         Some(Self { start, len, origin: Origin::Heap(layout) })
     }
 

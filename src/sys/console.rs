@@ -15,11 +15,15 @@ pub fn print(text: &str) {
 
 /// Writes one line of ours to standard error, after all that the program has printed.
 pub fn notice(message: impl Display) {
-    let line = format!("lop2: {message}\n");
-    // SAFETY: the line is valid for its length, and the streams are C's own.
+    complain(&format!("lop2: {message}\n"));
+}
+
+/// Writes to standard error, after all that the program has printed. It allocates nothing.
+pub fn complain(text: &str) {
+    // SAFETY: the text is valid for its length, and the streams are C's own.
     unsafe {
         libc::fflush(stdout);
-        libc::fwrite(line.as_ptr().cast(), 1, line.len(), stderr);
+        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stderr);
         libc::fflush(stderr);
     }
 }

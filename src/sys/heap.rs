@@ -1,4 +1,52 @@
-//! The C heap, which the program shares with us.
+//! The C heap, which the program shares with us, and what is said when it runs out.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use crate::base::Error;
+
+thread_local! {
+    /// What this thread is allocating for, within [`for_object`].
+    static OBJECT: Cell<Option<NonNull<str>>> = const { Cell::new(None) };
+    static MAY_REFUSE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, whose tables have the size of the `kind` of object called `name`, so that a shortage names that.
+pub fn for_object<T>(kind: &str, name: &str, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<NonNull<str>>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            OBJECT.set(self.0);
+        }
+    }
+    let object = format!("{kind} {name:?}");
+    let _restore = Restore(OBJECT.replace(Some(object.as_str().into())));
+    work()
+}
+
+/// The error for `bytes` that cannot be had.
+pub fn out_of_memory(bytes: usize) -> Error {
+    Error::new(format!("out of host memory for {bytes} bytes"))
+}
+
+/// The same, with the object that this thread is allocating for.
+pub fn shortage(bytes: usize) -> Error {
+    // SAFETY: `for_object` withdraws its text before it drops it.
+    OBJECT.get().into_iter().fold(out_of_memory(bytes), |error, object| error.within(unsafe { object.as_ref() }))
+}
+
+/// Runs an allocation whose caller reports a refusal. Any other that is refused stops the program.
+pub fn fallibly<T>(allocate: impl FnOnce() -> T) -> T {
+    let before = MAY_REFUSE.replace(true);
+    let outcome = allocate();
+    MAY_REFUSE.set(before);
+    outcome
+}
+
+/// Whether this thread is within [`fallibly`].
+pub fn may_refuse() -> bool {
+    MAY_REFUSE.get()
+}
 
 /// Before a large array is made, gives the system back the pages of what has been freed. Such an array is not on the
 /// heap, so it would otherwise stand beside the holes that the program's own set-up leaves there.

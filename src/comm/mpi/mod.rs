@@ -1,8 +1,10 @@
 //! Ranks as MPI processes.
 //!
-//! MPI's default error handler ends the job, so no return code is checked here.
+//! MPI's default error handler ends the job, so return codes are checked only where ranks that are out of step meet:
+//! in halo exchanges and reductions.
 
 mod life_cycle;
+mod transfer;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
@@ -12,21 +14,23 @@ use mpi_sys as mpi;
 pub use mpi_sys::MPI_Comm;
 
 use super::{Combine, Comm, Mailbag, Transfer};
-use crate::base::{Rank, Target};
+use crate::base::{Rank, Result, Target};
 use crate::sys::affinity::loaded_function;
 pub use life_cycle::{Session, Verdict, from_fortran, is_finalized, library_version, world};
+use transfer::{MpiTransfer, Requests, check, tag_of};
 
 /// MPI counts in `int`, so a longer message goes in pieces of this size.
 const PIECE: usize = 1 << 30;
 
 const SWAP_TAG: c_int = 1;
-const TRANSFER_TAG: c_int = 2;
 /// A rank can be one discovery ahead of another, so they take turns at this tag and the next.
-const DISCOVER_TAG: c_int = 3;
+const DISCOVER_TAG: c_int = 2;
 
 /// Our own duplicate of a communicator, so that our messages never meet the program's.
 pub struct MpiComm {
     raw: MPI_Comm,
+    /// A second duplicate, for transfers and reductions, whose errors MPI returns to us.
+    checked: MPI_Comm,
     rank: Rank,
     size: usize,
     fold: mpi::MPI_Op,
@@ -64,49 +68,56 @@ impl MpiComm {
     pub unsafe fn duplicate(parent: MPI_Comm) -> Self {
         // SAFETY: the caller vouches for `parent`; each handle is plain data that MPI fills in.
         unsafe {
-            let (mut raw, mut op) = (zeroed(), zeroed());
+            let (mut raw, mut checked, mut op) = (zeroed(), zeroed(), zeroed());
             mpi::MPI_Comm_dup(parent, &mut raw);
+            mpi::MPI_Comm_dup(parent, &mut checked);
+            mpi::MPI_Comm_set_errhandler(checked, mpi::RSMPI_ERRORS_RETURN);
             mpi::MPI_Op_create(Some(fold), 0, &mut op);
             let (rank, size) = position(raw);
             let crowded =
                 on_node(raw, |node| position(node).1) as libc::c_long > libc::sysconf(libc::_SC_NPROCESSORS_ONLN);
             // All ranks must agree, since a blocking collective does not match a non-blocking one.
             let crowded = gather_over(raw, &[crowded.into()]).1.contains(&1);
-            Self { raw, rank: Rank(rank as u32), size: size as usize, fold: op, discoveries: Cell::new(0), crowded }
+            let (rank, size) = (Rank(rank as u32), size as usize);
+            Self { raw, checked, rank, size, fold: op, discoveries: Cell::new(0), crowded }
         }
     }
+}
 
-    /// Starts sends and receives.
-    ///
-    /// # Safety
-    /// The buffers stay valid, and otherwise unused, until the requests have completed.
-    unsafe fn post(
-        &self,
-        tag: c_int,
-        sends: impl Iterator<Item = (Rank, *const [u8])>,
-        receives: impl Iterator<Item = (Rank, *mut [u8])>,
-    ) -> Vec<mpi::MPI_Request> {
-        let pieces = |len: usize| (0..len).step_by(PIECE).map(move |at| (at, PIECE.min(len - at) as c_int));
-        let mut requests = Vec::new();
-        // SAFETY: each piece lies within its buffer, which the caller keeps alive.
-        unsafe {
-            for (from, room) in receives {
-                for (at, len) in pieces(room.len()) {
-                    let (start, mut request) = (room.cast::<c_void>().byte_add(at), zeroed());
-                    mpi::MPI_Irecv(start, len, mpi::RSMPI_UINT8_T, from.0 as c_int, tag, self.raw, &mut request);
-                    requests.push(request);
-                }
-            }
-            for (to, message) in sends {
-                for (at, len) in pieces(message.len()) {
-                    let (start, mut request) = (message.cast::<c_void>().byte_add(at), zeroed());
-                    mpi::MPI_Isend(start, len, mpi::RSMPI_UINT8_T, to.0 as c_int, tag, self.raw, &mut request);
-                    requests.push(request);
-                }
+/// Starts receives and then sends, each with its rank and tag.
+///
+/// # Safety
+/// The communicator is ours. The buffers stay valid, and otherwise unused, until the requests have completed.
+unsafe fn post(
+    comm: MPI_Comm,
+    sends: impl Iterator<Item = (Rank, c_int, *const [u8])>,
+    receives: impl Iterator<Item = (Rank, c_int, *mut [u8])>,
+) -> Requests {
+    let pieces = |len: usize| (0..len).step_by(PIECE).map(move |at| (at, PIECE.min(len - at) as c_int));
+    let mut requests = Vec::new();
+    // SAFETY: each piece lies within its buffer, which the caller keeps alive.
+    unsafe {
+        let byte = mpi::RSMPI_UINT8_T;
+        for (from, tag, room) in receives {
+            for (at, len) in pieces(room.len()) {
+                let (start, mut request) = (room.cast::<c_void>().byte_add(at), zeroed());
+                or_raise(check(mpi::MPI_Irecv(start, len, byte, from.0 as c_int, tag, comm, &mut request)));
+                requests.push(request);
             }
         }
-        requests
+        for (to, tag, message) in sends {
+            for (at, len) in pieces(message.len()) {
+                let (start, mut request) = (message.cast::<c_void>().byte_add(at), zeroed());
+                or_raise(check(mpi::MPI_Isend(start, len, byte, to.0 as c_int, tag, comm, &mut request)));
+                requests.push(request);
+            }
+        }
     }
+    Requests::new(requests)
+}
+
+fn or_raise(outcome: Result<()>) {
+    outcome.unwrap_or_else(|error| error.within("the ranks are in different loops or calls").raise());
 }
 
 impl Comm for MpiComm {
@@ -122,17 +133,23 @@ impl Comm for MpiComm {
         self.size
     }
 
+    fn has_ended(&self) -> bool {
+        is_finalized()
+    }
+
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
-        let sends = sends.iter().map(|&(to, message)| (to, std::ptr::from_ref(message)));
-        let receives = receives.iter_mut().map(|(from, room)| (*from, std::ptr::from_mut::<[u8]>(room)));
+        let sends = sends.iter().map(|&(to, message)| (to, SWAP_TAG, std::ptr::from_ref(message)));
+        let receives = receives.iter_mut().map(|(from, room)| (*from, SWAP_TAG, std::ptr::from_mut::<[u8]>(room)));
         // SAFETY: the buffers are borrowed until the wait has returned.
-        wait_for(&mut unsafe { self.post(SWAP_TAG, sends, receives) }, self.crowded);
+        or_raise(unsafe { post(self.raw, sends, receives) }.wait(self.crowded));
     }
 
     fn start(&self, mut outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
-        let sends = messages(&mut outgoing).map(|(to, message)| (to, message.cast_const()));
+        let sends = messages(&mut outgoing).map(|(to, label, message)| (to, tag_of(label), message.cast_const()));
+        // SAFETY: a constant.
+        let receives = messages(&mut incoming).map(|(from, _, room)| (from, unsafe { mpi::RSMPI_ANY_TAG }, room));
         // SAFETY: the transfer owns the bags' buffers, and waits for the requests before it gives them up.
-        let requests = unsafe { self.post(TRANSFER_TAG, sends, messages(&mut incoming)) };
+        let requests = unsafe { post(self.checked, sends, receives) };
         Box::new(MpiTransfer { requests, outgoing, incoming, crowded: self.crowded })
     }
 
@@ -198,11 +215,11 @@ impl Comm for MpiComm {
             mpi::MPI_Type_commit(&mut kind);
             let (mine, result) = (mine.as_ptr().cast(), value.as_mut_ptr().cast());
             if self.crowded {
-                let mut request = vec![zeroed()];
-                mpi::MPI_Iallreduce(mine, result, 1, kind, self.fold, self.raw, &mut request[0]);
-                wait_for(&mut request, true);
+                let mut request = zeroed();
+                or_raise(check(mpi::MPI_Iallreduce(mine, result, 1, kind, self.fold, self.checked, &mut request)));
+                or_raise(Requests::new(vec![request]).wait(true));
             } else {
-                mpi::MPI_Allreduce(mine, result, 1, kind, self.fold, self.raw);
+                or_raise(check(mpi::MPI_Allreduce(mine, result, 1, kind, self.fold, self.checked)));
             }
             mpi::MPI_Type_free(&mut kind);
         }
@@ -246,9 +263,10 @@ impl Drop for MpiComm {
     fn drop(&mut self) {
         // A program may finalise MPI before `op_exit`.
         if !is_finalized() {
-            // SAFETY: both handles are ours, and MPI is still running.
+            // SAFETY: the handles are ours, and MPI is still running.
             unsafe {
                 mpi::MPI_Op_free(&mut self.fold);
+                mpi::MPI_Comm_free(&mut self.checked);
                 mpi::MPI_Comm_free(&mut self.raw);
             }
         }
@@ -282,28 +300,17 @@ unsafe fn gather_over(comm: MPI_Comm, value: &[u8]) -> (usize, Vec<u8>) {
     }
 }
 
-/// Where each of a bag's messages is, on the host or on a device.
-fn messages(bag: &mut Mailbag) -> impl Iterator<Item = (Rank, *mut [u8])> {
+/// Each of a bag's messages: its rank, its label, and where it is, on the host or on a device.
+fn messages(bag: &mut Mailbag) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
     let (start, room) = match bag.on_device.as_ref().map(|memory| memory.span()) {
         Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes),
         None => (bag.bytes.as_mut_ptr(), bag.bytes.len()),
     };
-    bag.parcels.iter().map(move |(rank, part)| {
+    assert_eq!(bag.parcels.len(), bag.labels.len());
+    bag.parcels.iter().zip(&bag.labels).map(move |((rank, part), &label)| {
         assert!(part.end <= room);
-        (*rank, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
+        (*rank, label, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
     })
-}
-
-/// Some MPIs spin while they wait, which on a `crowded` machine keeps the CPU from the very rank that they wait for.
-fn wait_for(requests: &mut Vec<mpi::MPI_Request>, crowded: bool) {
-    if !requests.is_empty() && !is_finalized() {
-        while crowded && !have_completed(requests) {
-            std::thread::yield_now();
-        }
-        // SAFETY: the requests are live or null, and MPI is running.
-        unsafe { mpi::MPI_Waitall(requests.len() as c_int, requests.as_mut_ptr(), mpi::RSMPI_STATUSES_IGNORE) };
-    }
-    requests.clear();
 }
 
 fn have_completed(requests: &mut [mpi::MPI_Request]) -> bool {
@@ -311,28 +318,4 @@ fn have_completed(requests: &mut [mpi::MPI_Request]) -> bool {
     // SAFETY: the requests are live or null.
     unsafe { mpi::MPI_Testall(requests.len() as c_int, requests.as_mut_ptr(), &mut done, mpi::RSMPI_STATUSES_IGNORE) };
     done != 0
-}
-
-struct MpiTransfer {
-    requests: Vec<mpi::MPI_Request>,
-    outgoing: Mailbag,
-    incoming: Mailbag,
-    crowded: bool,
-}
-
-impl Transfer for MpiTransfer {
-    fn poll(&mut self) {
-        have_completed(&mut self.requests);
-    }
-
-    fn finish(mut self: Box<Self>) -> (Mailbag, Mailbag) {
-        wait_for(&mut self.requests, self.crowded);
-        (std::mem::take(&mut self.outgoing), std::mem::take(&mut self.incoming))
-    }
-}
-
-impl Drop for MpiTransfer {
-    fn drop(&mut self) {
-        wait_for(&mut self.requests, self.crowded);
-    }
 }

@@ -4,12 +4,13 @@ use std::ffi::{c_char, c_int};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use super::super::boundary::{array, at_least, text, with_library};
+use super::super::boundary::{arguments, at_least, text, with_library};
 use super::super::library::Library;
+use super::super::library::flaws::Flaw;
 use super::super::loops::types::{lop2_call, lop2_type_ops};
 use super::super::loops::{run, user_type::UserType};
 use super::types::*;
-use crate::base::{Result, TypeName};
+use crate::base::{Result, TypeName, limits};
 use crate::mesh::layout;
 
 pub(in crate::ffi) const BLANK: op_arg = op_arg {
@@ -107,14 +108,24 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(
     size: c_int,
     acc: op_access,
 ) -> op_arg {
-    let r#type = with_library("op_arg_gbl", |library| {
+    with_library("op_arg_gbl", |library| {
         // The last loop is over, and its variables may be gone.
         library.kernel_table.infos.clear();
         // SAFETY: the program passes a string.
-        Ok(unsafe { library.type_name(r#type) })
-    });
-    let size = c_int::try_from(layout::extent(dim.max(0) as usize, size.max(0) as usize)).unwrap_or(-1);
-    op_arg { data, dim, size, r#type, acc, argtype: OP_ARG_GBL, opt: (opt != 0 && !data.is_null()).into(), ..BLANK }
+        let (r#type, opt) = (unsafe { library.type_name(r#type) }, (opt != 0 && !data.is_null()).into());
+        let mut arg = op_arg { data, dim, r#type, acc, argtype: OP_ARG_GBL, opt, ..BLANK };
+        match global_bytes(dim, size) {
+            Ok(bytes) => arg.size = bytes as c_int,
+            // SAFETY: the library keeps the type string.
+            Err(error) => unsafe { library.flaws.mark(&mut arg, Flaw::fatal(error)) },
+        }
+        Ok(arg)
+    })
+}
+
+fn global_bytes(dim: c_int, size: c_int) -> Result<usize> {
+    let bytes = layout::extent(dim.max(0) as usize, at_least(1, size, "the size of the global's values")?);
+    limits::at_most(limits::ROW_BYTES, bytes, "the global's size in bytes")
 }
 
 /// Values that the kernel writes along with the `OP_MIN` or `OP_MAX` argument at position `ref`, counted from 0. After
@@ -151,9 +162,8 @@ pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, narg
     with_library("op_par_loop", |library| {
         // SAFETY: `op_seq.h` passes a call and that many arguments, whose globals outlive it.
         unsafe {
-            let (call, args) = (&*call, array(args, at_least(0, nargs, "nargs")?, 1, "args")?);
-            let name = text(call.name);
-            run::run(library, call, &name, set, args).map_err(|error| error.within(format_args!("loop {name:?}")))
+            let (call, name) = (&*call, text((*call).name));
+            library.in_loop(&name, |library| run::run(library, call, &name, set, arguments(args, nargs)?))
         }
     });
 }

@@ -3,11 +3,12 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::{NonNull, null_mut};
 
-use super::super::boundary::{array, at_least, boundary, if_running, text, with_library};
+use super::super::boundary::{self, array, at_least, between, collectively, if_running, text, with_library};
 use super::super::library::Library;
 use super::globals::OP_maps_base_index;
+use super::type_checks::lop2_check_const;
 use super::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
-use crate::base::{Error, Result, SetId, TypeName, ensure};
+use crate::base::{Error, Result, SetId, limits};
 use crate::mesh::Shape;
 use crate::mesh::layout::Rows;
 use crate::partition::Request;
@@ -23,7 +24,7 @@ fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
 pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_set {
     with_library("op_decl_set", |library| {
         // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = unsafe { boundary::name(name) }?;
         let size = at_least(0, size, "its size").map_err(about("set", &name))?;
         let set = library.runtime.declare_set(&name, size);
         Ok(library.show_set(set))
@@ -44,9 +45,9 @@ where
 {
     with_library(call, |library| {
         // SAFETY: the caller vouches for the string.
-        let name = unsafe { text(name) };
+        let name = unsafe { boundary::name(name) }?;
         let checked = || {
-            let (sets, dim) = ((library.set(from)?, library.set(to)?), at_least(1, dim, "its dim")?);
+            let (sets, dim) = ((library.set(from)?, library.set(to)?), between(1, limits::DIM, dim, "its dim")?);
             // SAFETY: the caller vouches for the table.
             let table = unsafe { array(entries, library.runtime.mesh()[sets.0].declared, dim, "its table") }?;
             Ok((sets, Rows::new(table, dim)))
@@ -106,7 +107,7 @@ pub unsafe extern "C" fn op_decl_dat_char(
 ) -> op_dat {
     with_library("op_decl_dat", |library| {
         // SAFETY: the program passes strings.
-        let (name, type_text) = unsafe { (text(name), text(r#type)) };
+        let (name, type_text) = unsafe { (boundary::name(name)?, text(r#type)) };
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
         let contents = match NonNull::new(data.cast::<u8>()) {
             None => Contents::Zeros,
@@ -121,6 +122,10 @@ pub unsafe extern "C" fn op_decl_dat_char(
             },
         };
         let dat = library.runtime.declare_dat(&name, set, shape, contents)?;
+        if library.runtime.comm().size() > 1 {
+            // A rank without elements may pass NULL, and must still exchange halos when the others do.
+            library.runtime.set_stale_halo(dat, true);
+        }
         Ok(library.show_dat(dat, &type_text, data.cast()))
     })
 }
@@ -136,18 +141,22 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(
 ) -> op_dat {
     with_library("op_decl_dat_temp", |library| {
         // SAFETY: the program passes strings.
-        let (name, type_text) = unsafe { (text(name), text(r#type)) };
+        let (name, type_text) = unsafe { (boundary::name(name)?, text(r#type)) };
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
         let dat = library.runtime.declare_temporary(&name, set, shape)?;
         Ok(library.show_dat(dat, &type_text, null_mut()))
     })
 }
 
-/// Frees a dat, and returns 1; or -1 if there is no such dat.
+/// Frees a dat, and returns 1; or warns, and returns -1, if there is no such dat.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
-    let freed = if_running("op_free_dat_temp", |library| {
-        if library.has_dat(dat) { library.free_dat(dat).map(|()| true) } else { Ok(false) }
+    let freed = if_running("op_free_dat_temp", |library| match library.dat(dat) {
+        Ok(_) => library.free_dat(dat).map(|()| true),
+        Err(error) => {
+            library.runtime.warn(&format!("op_free_dat_temp: {error}"));
+            Ok(false)
+        }
     });
     if freed { 1 } else { -1 }
 }
@@ -175,33 +184,17 @@ pub extern "C" fn op_decl_dat_overlay_ptr(set: op_set, dat: *mut c_char) -> op_d
     })
 }
 
-/// Does nothing: loops read constants where the program keeps them. Upstream's generated GPU code brings its own.
+/// Only checks a constant: loops read it where the program keeps it. Upstream's generated GPU code brings its own.
 #[unsafe(no_mangle)]
-pub extern "C" fn op_decl_const_char(
-    _dim: c_int,
+pub unsafe extern "C" fn op_decl_const_char(
+    dim: c_int,
     _type: *const c_char,
     _size: c_int,
-    _data: *mut c_char,
-    _name: *const c_char,
-) {
-}
-
-/// For the C++ layer: stops unless the type string `given`, for the object `name`, is a spelling of `actual`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_check_type(
-    call: *const c_char,
+    data: *mut c_char,
     name: *const c_char,
-    given: *const c_char,
-    actual: *const c_char,
 ) {
-    // SAFETY: the C++ layer passes strings or NULL.
-    let [call, name, given, actual] = [call, name, given, actual].map(|string| unsafe { text(string) });
-    boundary(&call, || {
-        let object = if name.is_empty() { "the variable".to_owned() } else { format!("the array of {name:?}") };
-        let holds = if actual.is_empty() { "another type".to_owned() } else { actual.to_string() };
-        ensure!(TypeName::parse(&given).name == actual, "the type is given as {given:?}, but {object} holds {holds}");
-        Ok(())
-    });
+    // SAFETY: the program passes a string.
+    unsafe { lop2_check_const(name, dim, data.cast()) };
 }
 
 /// Collective. Spreads the mesh over the ranks and builds halos. Graph methods split the target set of `prime_map`.
@@ -233,7 +226,7 @@ pub unsafe extern "C" fn op_partition(
 /// set of `base`, which may be NULL. Fetches and files keep the declared order.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_renumber(base: op_map) {
-    with_library("op_renumber", |library| {
+    collectively("op_renumber", |library| {
         let base = (!base.is_null()).then(|| library.map(base)).transpose()?;
         library.touch_all_dats();
         library.runtime.renumber(base)
@@ -244,7 +237,7 @@ pub extern "C" fn op_renumber(base: op_map) {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
     with_library("op_get_size", |library| {
-        Ok(library.runtime.comm().sum(library.runtime.mesh()[library.set(set)?].declared) as idx_g_t)
+        Ok(library.runtime.sum_in("op_get_size", library.runtime.mesh()[library.set(set)?].declared)? as idx_g_t)
     })
 }
 
@@ -253,6 +246,7 @@ pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
 pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
     with_library("op_get_global_set_offset", |library| {
         let owned = library.runtime.mesh()[library.set(set)?].sizes.owned;
+        library.runtime.sum_in("op_get_global_set_offset", 0)?;
         Ok(crate::forest::Blocks::new(library.runtime.comm(), owned).mine().start as idx_g_t)
     })
 }

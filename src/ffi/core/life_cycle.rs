@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_int};
 use super::super::boundary::{
     array, at_least, boundary, if_running, stop_background_work_at_exit, text, with_library, with_slot,
 };
+use super::super::heap;
 use super::super::library::Library;
 use super::super::loops::{announced, registry};
 use super::super::ranks::{self, Job};
@@ -27,6 +28,7 @@ pub(in crate::ffi) struct Start {
 pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
     with_slot(call, |slot| {
         ensure!(slot.is_none(), "the library is already running; call op_exit first");
+        heap::hold_spare(true);
         let announced = announced();
         let comm = ranks::join(start.job.unwrap_or_else(|| announced.job()))?;
         // SAFETY: the caller vouches for the arguments.
@@ -90,9 +92,11 @@ pub unsafe extern "C" fn op_init_soa(argc: c_int, argv: *mut *mut c_char, diags:
 #[unsafe(no_mangle)]
 pub extern "C" fn op_exit() {
     with_slot("op_exit", |slot| {
-        if let Some(library) = slot.take() {
+        if let Some(library) = slot {
+            library.runtime.meet_to_end()?;
             library.runtime.synchronize()?;
-            drop(library);
+            *slot = None;
+            heap::hold_spare(false);
             ranks::leave();
         }
         Ok(())

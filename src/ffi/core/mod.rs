@@ -9,4 +9,5 @@ pub mod memory;
 pub mod protocol;
 pub mod results;
 pub mod timing;
+pub mod type_checks;
 pub mod types;

@@ -3,10 +3,10 @@
 use std::ffi::{c_char, c_int};
 use std::time::Instant;
 
-use super::super::boundary::{array, at_least, text, with_library};
+use super::super::boundary::{self, at_least, text, with_library};
 use super::super::library::Library;
 use super::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_MAX, OP_MIN, OP_READ, OP_WORK, op_arg, op_dat, op_set};
-use crate::base::{Error, Result, bail};
+use crate::base::{Result, bail};
 use crate::mesh::Mesh;
 use crate::runtime::{Loop, Place};
 
@@ -26,7 +26,7 @@ pub const OP_COLOR2: c_int = 4;
 unsafe fn arguments<'a>(nargs: c_int, args: *mut op_arg) -> Result<&'a mut [op_arg]> {
     // SAFETY: the caller vouches for the array, which is not NULL if it has items.
     unsafe {
-        let len = array(args, at_least(0, nargs, "nargs")?, 1, "args")?.len();
+        let len = boundary::arguments(args, nargs)?.len();
         Ok(if len == 0 { &mut [] } else { std::slice::from_raw_parts_mut(args, len) })
     }
 }
@@ -55,19 +55,20 @@ fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Re
 unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device: c_int) -> c_int {
     with_library(call, |library| {
         let name = library.kernel_table.running_name().into_owned();
-        let in_loop = |error: Error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) };
-        // SAFETY: the caller vouches for the arguments.
-        let args = unsafe { arguments(nargs, args) }?;
-        let (set, place) = (library.set(set).map_err(in_loop)?, place_of(device)?);
-        library.ensure_halos()?;
-        // SAFETY: as above.
-        let decoded = unsafe { library.decode_dats(set, args) }.map_err(in_loop)?;
-        let call = Loop { name: &name, set, args: &decoded };
-        if library.runtime.comm().size() > 1 {
-            mark_sent(library.runtime.mesh(), &call, args);
-            library.kernel_table.infos = infos_with_leaders(args);
-        }
-        communicating(library, |library| library.runtime.begin_loop(&call, place)).map(|elements| elements as c_int)
+        library.in_loop(&name, |library| {
+            // SAFETY: the caller vouches for the arguments.
+            let args = unsafe { arguments(nargs, args) }?;
+            let (set, place) = (library.set(set)?, place_of(device)?);
+            library.ensure_halos()?;
+            // SAFETY: as above.
+            let decoded = unsafe { library.decode_dats(set, args) }?;
+            let call = Loop { name: &name, set, args: &decoded };
+            if library.runtime.comm().size() > 1 {
+                mark_sent(library.runtime.mesh(), &call, args);
+                library.kernel_table.infos = infos_with_leaders(args);
+            }
+            communicating(library, |library| library.runtime.begin_loop(&call, place)).map(|count| count as c_int)
+        })
     })
 }
 
@@ -264,14 +265,9 @@ pub unsafe extern "C" fn op_arg_check(set: op_set, m: c_int, arg: op_arg, ninds:
     with_library("op_arg_check", |library| {
         // SAFETY: the program passes an argument, an `int` or NULL, and a string.
         unsafe {
-            let mut check = || {
-                let (set, decoded) = (library.set(set)?, library.decode(&arg)?);
-                decoded
-                    .dat()
-                    .map_or(Ok(false), |dat| library.runtime.check_arg(set, &decoded, &[]).map(|()| dat.via.is_some()))
-            };
-            let indirect =
-                check().map_err(|error| error.within(format_args!("loop {:?}: argument {m}", text(name))))?;
+            let indirect = library.in_loop(&text(name), |library| {
+                library.check_one(library.set(set)?, at_least(0, m, "the argument's position")?, &arg)
+            })?;
             ninds.as_mut().into_iter().for_each(|count| *count += c_int::from(indirect));
         }
         Ok(())
@@ -310,8 +306,5 @@ pub extern "C" fn op_upload_all() {
 /// Collective. Waits until every rank has got here.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_mpi_barrier() {
-    with_library("op_mpi_barrier", |library| {
-        library.runtime.comm().barrier();
-        Ok(())
-    });
+    with_library("op_mpi_barrier", |library| library.runtime.sum_in("op_mpi_barrier", 0));
 }

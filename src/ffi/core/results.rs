@@ -2,46 +2,93 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{output, path, with_library};
+use super::super::boundary::{output, path, with_shared_dat};
+use super::super::library::Library;
 use super::types::op_dat;
+use crate::base::{DatId, Result, ensure};
 use crate::io::DumpFormat;
+use crate::mesh::layout;
 
 /// Collective. Copies the elements that this rank declared to `usr_ptr`, wherever they are now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_char(dat: op_dat, usr_ptr: *mut c_char) {
-    with_library("op_fetch_data", |library| {
-        let dat = library.named_dat(dat)?;
-        // SAFETY: the program passes room for what it declared.
-        let out = unsafe { output(usr_ptr, library.runtime.declared_bytes(dat)) }
-            .map_err(|error| library.runtime.mesh()[dat].blame(error))?;
-        if out.as_ptr() != library.runtime.mesh().buffer(dat).as_ptr() {
-            return library.runtime.fetch(dat, out);
-        }
-        // Under `OP_NO_REALLOC`, programs fetch a dat into itself.
-        let mut copy = vec![0; out.len()];
-        library.runtime.fetch(dat, &mut copy)?;
-        // SAFETY: as above; the dat is no longer borrowed.
-        unsafe { output(usr_ptr, copy.len()) }.map(|out| out.copy_from_slice(&copy))
-    });
+    // SAFETY: the program passes room for what it declared.
+    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, Room::unknown(usr_ptr)) });
 }
 
 /// Collective. Copies the global elements `low` to `high`, inclusive, to `usr_ptr` on every rank.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_idx_char(dat: op_dat, usr_ptr: *mut c_char, low: c_int, high: c_int) {
-    with_library("op_fetch_data_idx", |library| {
-        let dat = library.named_dat(dat)?;
-        let bytes = library.runtime.range_bytes(dat, low.into(), high.into())?;
-        // SAFETY: the program passes room for the range.
-        let out = unsafe { output(usr_ptr, bytes) }.map_err(|error| library.runtime.mesh()[dat].blame(error))?;
-        library.runtime.fetch_range(dat, low as u64..(i64::from(high) + 1) as u64, out)
+    // SAFETY: the program passes room for the range.
+    with_shared_dat("op_fetch_data_idx", dat, |library, dat| unsafe {
+        fetch_range(library, dat, [low, high, 0], Room::unknown(usr_ptr))
     });
+}
+
+/// An array of the program's to fetch into.
+#[derive(Clone, Copy)]
+pub(in crate::ffi) struct Room {
+    pub start: *mut c_char,
+    pub bytes: usize,
+}
+
+impl Room {
+    fn unknown(start: *mut c_char) -> Self {
+        Self { start, bytes: usize::MAX }
+    }
+
+    /// Its first `bytes`, for the values of `dat`.
+    ///
+    /// # Safety
+    /// The array has its size, or else `bytes`, for `'a`.
+    unsafe fn take<'a>(self, library: &Library, dat: DatId, bytes: usize) -> Result<&'a mut [u8]> {
+        let checked = || {
+            ensure!(bytes <= self.bytes, "{bytes} bytes are to be fetched, but the array has {}", self.bytes);
+            // SAFETY: the caller vouches for the array.
+            unsafe { output(self.start, bytes) }
+        };
+        checked().map_err(|error| library.runtime.mesh()[dat].blame(error))
+    }
+}
+
+/// # Safety
+/// `room` has its size, or else that of the rows that this rank declared.
+pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, room: Room) -> Result<()> {
+    let (bytes, mesh) = (library.runtime.declared_bytes(dat), library.runtime.mesh());
+    // Under `OP_NO_REALLOC`, programs fetch a dat into itself.
+    let into_itself = room.start.cast() == mesh.buffer(dat).as_ptr();
+    let mut copy = into_itself.then(|| mesh[dat].allocate(mesh[mesh[dat].set].declared)).transpose()?;
+    copy.iter_mut().try_for_each(|copy| library.runtime.fetch(dat, copy.values_mut()))?;
+    // SAFETY: the caller vouches for the array. If that is the dat's own, the dat is no longer borrowed.
+    let out = unsafe { room.take(library, dat, bytes) }?;
+    match copy {
+        Some(copy) => out.copy_from_slice(copy.values()),
+        None => library.runtime.fetch(dat, out)?,
+    }
+    Ok(())
+}
+
+/// Fetches the elements `low` to `high`, which are numbered from `base`.
+///
+/// # Safety
+/// `room` has its size, or else that of the range.
+pub(in crate::ffi) unsafe fn fetch_range(
+    library: &mut Library,
+    dat: DatId,
+    [low, high, base]: [c_int; 3],
+    room: Room,
+) -> Result<()> {
+    let rows = library.runtime.range(dat, low.into(), high.into(), base.into())?;
+    let bytes = layout::extent((rows.end - rows.start) as usize, library.runtime.mesh()[dat].shape.row_bytes());
+    // SAFETY: the caller vouches for the array.
+    let out = unsafe { room.take(library, dat, bytes) }?;
+    library.runtime.fetch_range(dat, rows, out)
 }
 
 /// # Safety
 /// `file_name` is a string or NULL.
 unsafe fn dump(call: &str, dat: op_dat, file_name: *const c_char, format: DumpFormat) {
-    with_library(call, |library| {
-        let dat = library.named_dat(dat)?;
+    with_shared_dat(call, dat, |library, dat| {
         // SAFETY: the caller vouches for the string.
         library.runtime.dump(dat, unsafe { path(file_name) }?, format)
     });

@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::path::Path;
 
-use super::super::boundary::{array, at_least, if_running, path, text, with_library};
+use super::super::boundary::{arguments, between, collectively, if_running, path, text, with_library};
 use super::super::library::Library;
 use super::types::{OP_ARG_DAT, op_arg};
-use crate::base::Result;
+use crate::base::{Result, limits};
 use crate::comm::Comm;
 use crate::mesh::layout;
 use crate::profile::{Timing, timing_csv, timing_table};
@@ -43,7 +43,9 @@ fn cpu_seconds(wall: f64) -> f64 {
 /// Collective. `op_timers_core`, once every rank and its GPU have got here.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
-    if_running("op_timers", |library| library.runtime.synchronize().map(|()| library.runtime.comm().barrier()));
+    if_running("op_timers", |library| {
+        library.runtime.synchronize().and_then(|()| library.runtime.sum_in("op_timers", 0))
+    });
     // SAFETY: the program passes doubles or NULL.
     unsafe { op_timers_core(cpu, et) };
 }
@@ -58,9 +60,8 @@ pub extern "C" fn op_timing_realloc(kernel: c_int) {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
     with_library("op_timing_realloc", |library| {
-        library
-            .kernel_table
-            .reserve(at_least(0, kernel, "the kernel's number")?, at_least(1, num_timers, "the number of timers")?);
+        let kernel = between(0, limits::KERNELS, kernel, "the kernel's number")?;
+        library.kernel_table.reserve(kernel, between(1, limits::KERNELS, num_timers, "the number of timers")?);
         Ok(())
     });
 }
@@ -79,7 +80,7 @@ pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mu
 pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args: *mut op_arg) {
     with_library("op_mpi_perf_comms", |library| {
         // SAFETY: the program passes that many arguments.
-        let args = unsafe { array(args, at_least(0, nargs, "nargs")?, 1, "args") }?;
+        let args = unsafe { arguments(args, nargs) }?;
         let sent = args.iter().filter(|arg| arg.argtype == OP_ARG_DAT && arg.opt != 0 && arg.sent != 0);
         let mut handles: Vec<_> = sent.map(|arg| arg.dat).collect();
         handles.sort_unstable();
@@ -110,13 +111,13 @@ pub(in crate::ffi) fn write_from_root(library: &Library, path: &Path, text: &str
 /// Collective. Prints each loop's calls, time and bandwidth, and under MPI each dat's halo traffic.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_timing_output() {
-    with_library("op_timing_output", |library| report(library, timing_table).map(|table| console::print(&table)));
+    collectively("op_timing_output", |library| report(library, timing_table).map(|table| console::print(&table)));
 }
 
 /// # Safety
 /// `file_name` is a string or NULL.
 unsafe fn write_report(call: &str, file_name: *const c_char, format: fn(&dyn Comm, &[Timing]) -> String) {
-    with_library(call, |library| {
+    collectively(call, |library| {
         let text = report(library, format)?;
         // SAFETY: the caller vouches for the string.
         write_from_root(library, unsafe { path(file_name) }?, &text)

@@ -11,7 +11,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::boundary::{array, at_least, boundary, text, with_library};
+use super::boundary::{arguments, array, at_least, boundary, text, with_library};
 use super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_INC, op_arg};
 use super::library::Library;
 use crate::base::{Error, Result, bail};
@@ -142,7 +142,7 @@ unsafe fn globals_of<'a>(library: &mut Library, args: *const op_arg, nargs: c_in
         _ => Ok(Arg::Inactive(0)),
     };
     // SAFETY: as above.
-    unsafe { array(args, at_least(0, nargs, "nargs")?, 1, "args") }?.iter().enumerate().map(decode).collect()
+    unsafe { arguments(args, nargs) }?.iter().enumerate().map(decode).collect()
 }
 
 /// Says whether the loops that follow add to their `OP_INC` globals atomically, and so need only one copy of each.
@@ -166,7 +166,7 @@ pub unsafe extern "C" fn getBlockLimit(
     let limit = |library: &mut Library| {
         let increments = |arg: &op_arg| arg.opt != 0 && arg.argtype == OP_ARG_DAT && arg.idx != -1 && arg.acc == OP_INC;
         // SAFETY: the program passes that many arguments.
-        let (globals, all) = unsafe { (globals_of(library, args, nargs)?, array(args, nargs as usize, 1, "args")?) };
+        let (globals, all) = unsafe { (globals_of(library, args, nargs)?, arguments(args, nargs)?) };
         let block = Copies::new(&globals, at_least(1, block_size, "block_size")?, library.device_scratch.atomic_sums)?;
         let budget =
             usize::try_from(library.runtime.options.reductions_mib).ok().filter(|_| !all.iter().any(increments));

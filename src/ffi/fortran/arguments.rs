@@ -10,9 +10,9 @@ use super::super::core::arguments::{
 };
 use super::super::core::types::{op_access, op_arg, op_dat, op_map};
 use super::super::library::Library;
+use super::super::library::flaws::{Flaw, Severity};
 use super::kinds::{self, Logical, Spelling};
 use crate::base::{Result, ensure};
-use crate::mesh::Dat;
 
 /// The index of a direct argument, in both languages.
 const DIRECT: c_int = -1;
@@ -46,26 +46,39 @@ type_checks! {
     op_check_fortran_type_bool c"logical"
 }
 
-/// What a dat holds, if that is one of Fortran's types.
-fn kind_of(dat: &Dat) -> Option<Spelling> {
-    Spelling::parse(&dat.shape.type_name).map(|kind| Spelling { bytes: Some(dat.shape.value_bytes), ..kind })
+/// Calling values that are of one `kind` by another's name, if `given` does. A Fortran kernel's own kinds are not known,
+/// so it may well take the wider ones that the string promises.
+fn mistyped(object: &str, kind: Spelling, given: &str) -> Option<Flaw> {
+    let stated = Spelling::parse(given).filter(|stated| !stated.agrees_with(kind))?;
+    let severity = if stated.is_wider_than(kind) { Severity::Fatal } else { Severity::Harmless };
+    Some(Flaw { severity, mistake: format!("{object} holds {kind}, but is passed as {given:?}") })
 }
 
-/// Stops unless an array that `holds` a type such as `real(8)` can take a dat's values.
+/// Leaves a flaw, if there is one, for the argument's loop to report.
+///
+/// # Safety
+/// The argument has just been made.
+unsafe fn flawed(mut arg: op_arg, flaw: Option<Flaw>) -> op_arg {
+    if let Some(flaw) = flaw {
+        with_library("op_arg_dat", |library| {
+            // SAFETY: a new argument has a type string.
+            unsafe { library.flaws.mark(&mut arg, flaw) };
+            Ok(())
+        });
+    }
+    arg
+}
+
+/// Has a global's loop report it if the type string `given` contradicts the type that its variable `holds`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_fortran_check_array(call: *const c_char, dat: op_dat, holds: *const c_char) {
-    // SAFETY: the module passes strings.
-    let [call, holds] = [call, holds].map(|string| unsafe { text(string) });
-    with_library(&call, |library| {
-        let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
-        match kind_of(dat).zip(Spelling::parse(&holds)) {
-            Some((kind, of_array)) if !kind.agrees_with(of_array) => {
-                let mistake = format!("dat {:?} holds {kind}, but the array holds {holds}", dat.name);
-                library.runtime.tolerate(mistake)
-            }
-            _ => Ok(()),
+pub unsafe extern "C" fn lop2_fortran_check_global(arg: *mut op_arg, given: *const c_char, holds: *const c_char) {
+    // SAFETY: the module passes strings, and an argument that it has just made.
+    unsafe {
+        if CStr::from_ptr(given) != CStr::from_ptr(holds) {
+            let flaw = Spelling::parse(&text(holds)).and_then(|kind| mistyped("the global", kind, &text(given)));
+            *arg = flawed(*arg, flaw);
         }
-    });
+    }
 }
 
 /// Stops unless a dat has this dim.
@@ -80,39 +93,35 @@ pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
 }
 
 /// C's index for Fortran's `idx` into `map`. It is checked here, where the message can count from 1.
-fn slot(library: &Library, idx: c_int, map: op_map) -> Result<c_int> {
-    if map.is_null() {
-        return Ok(idx);
+fn slot(library: &Library, idx: c_int, map: op_map) -> (c_int, Option<Flaw>) {
+    // A direct argument has no map, and the loop reports one that was never declared.
+    let Some(id) = (!map.is_null()).then(|| library.map(map).ok()).flatten() else { return (idx, None) };
+    let dim = library.runtime.mesh()[id].dim;
+    if (1..=dim as c_int).contains(&idx) {
+        return (idx - 1, None);
     }
-    let map = &library.runtime.mesh()[library.map(map)?];
-    let (name, dim) = (&map.name, map.dim);
-    ensure!((1..=dim as c_int).contains(&idx), "the index into map {name:?} is {idx}, but must be 1 to {dim}");
-    Ok(idx - 1)
+    (0, Some(Flaw::fatal(format_args!("its index into the map is {idx}, but must be 1 to {dim}"))))
 }
 
 /// Checks a type string of Fortran's against a dat, and returns C's for the dat. Any other is left for the loop to check.
 ///
 /// # Safety
 /// `given` is a string.
-unsafe fn respell(library: &mut Library, handle: op_dat, given: *const c_char) -> Result<*const c_char> {
+unsafe fn respell(library: &mut Library, handle: op_dat, given: *const c_char) -> (*const c_char, Option<Flaw>) {
     // SAFETY: the caller vouches for the string.
     let in_c = unsafe { library.type_name(given) };
-    let dat = library.dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
+    let Ok(dat) = library.dat(handle).map(|dat| &library.runtime.mesh()[dat]) else { return (in_c, None) };
     // SAFETY: the library keeps the string.
     let plain = (unsafe { CStr::from_ptr(in_c) }.to_bytes(), dat.shape.value_bytes);
     // Most calls spell the type in one of the usual ways, and need no parsing.
     if plain.0 == dat.shape.type_name.as_bytes() && matches!(plain, (b"double", 8) | (b"float" | b"int" | b"bool", 4)) {
-        return Ok(in_c);
+        return (in_c, None);
     }
     // SAFETY: as above.
     let spelled = unsafe { text(given) };
-    let Some((kind, stated)) = kind_of(dat).zip(Spelling::parse(&spelled)) else { return Ok(in_c) };
-    if !kind.agrees_with(stated) {
-        let mistake = format!("dat {:?} holds {kind}, but is passed as {spelled:?}", dat.name);
-        library.runtime.tolerate(mistake)?;
-    }
+    let Some(kind) = Spelling::of(dat).filter(|_| Spelling::parse(&spelled).is_some()) else { return (in_c, None) };
     // SAFETY: the handle is live.
-    Ok(unsafe { library.type_name((*handle).r#type) })
+    (unsafe { library.type_name((*handle).r#type) }, mistyped("the dat", kind, &spelled))
 }
 
 /// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings.
@@ -133,17 +142,20 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
             let (idx, map) = if idx > 0 { (idx - 1, map) } else { (DIRECT, null_mut()) };
             return op_opt_arg_dat(0, null_mut(), idx, map, dim, r#type, acc);
         }
-        with_library("op_arg_dat", |library| {
-            let (idx, r#type) = (slot(library, idx, map)?, respell(library, dat, r#type)?);
-            with_addresses(library, op_arg { dat, map, dim, idx, r#type, acc, ..BLANK })
-        })
+        let (arg, flaw) = with_library("op_arg_dat", |library| {
+            let ((idx, bad_index), (r#type, bad_type)) = (slot(library, idx, map), respell(library, dat, r#type));
+            Ok((with_addresses(library, op_arg { dat, map, dim, idx, r#type, acc, ..BLANK })?, bad_index.or(bad_type)))
+        });
+        flawed(arg, flaw)
     }
 }
 
 /// `op_arg_idx`, with an index that counts from 1 if there is a map.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_fortran_arg_idx(idx: c_int, map: op_map) -> op_arg {
-    op_arg_idx(with_library("op_arg_idx", |library| slot(library, idx, map)), map)
+    let (idx, flaw) = with_library("op_arg_idx", |library| Ok(slot(library, idx, map)));
+    // SAFETY: the argument is new.
+    unsafe { flawed(op_arg_idx(idx, map), flaw) }
 }
 
 /// Fortran's index and the map, for a call that has the index less 1 and the map's array. That is `OP_ID` if it is direct.
@@ -154,10 +166,17 @@ fn route(library: &Library, idx: c_int, table: *const c_int) -> Result<(c_int, o
     }
 }
 
-/// The map that was declared with this array. NULL for an `idx` below 1, with which the array is `OP_ID`.
+/// What was found, or else `missing` and the flaw of that.
+fn found_or<T>(missing: T, found: Result<T>) -> (T, Option<Flaw>) {
+    found.map_or_else(|error| (missing, Some(Flaw::fatal(error))), |found| (found, None))
+}
+
+/// The map that was declared with this array. NULL for an `idx` below 1, with which the array is `OP_ID`. An unknown array
+/// stands for itself, so that the loop reports it as no map.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_fortran_map_of(idx: c_int, table: *const c_int) -> op_map {
-    if idx < 1 { null_mut() } else { with_library("op_arg_dat", |library| library.map_declared_with(table.addr())) }
+    let find = |library: &mut Library| Ok(library.map_declared_with(table.addr()).unwrap_or(table.cast_mut().cast()));
+    if idx < 1 { null_mut() } else { with_library("op_arg_dat", find) }
 }
 
 /// `op_opt_arg_dat`, of the dat and the map that were declared with these arrays.
@@ -171,22 +190,23 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
     r#type: *const c_char,
     acc: op_access,
 ) -> op_arg {
-    let (dat, (idx, map)) = with_library("op_arg_dat", |library| {
-        let route = route(library, idx, table);
-        if opt == 0 {
-            return Ok((null_mut(), route.unwrap_or((DIRECT, null_mut()))));
-        }
-        Ok((library.dat_of_array(data.cast())?, route?))
+    let ((dat, no_dat), ((idx, map), no_map)) = with_library("op_arg_dat", |library| {
+        let dat = if opt == 0 { Ok(null_mut()) } else { library.dat_of_array(data.cast()) };
+        Ok((found_or(null_mut(), dat), found_or((DIRECT, null_mut()), route(library, idx, table))))
     });
-    // SAFETY: the module passes a string.
-    unsafe { lop2_fortran_arg_dat(opt, dat, idx, map, dim, r#type, acc) }
+    // SAFETY: the module passes a string, and the argument is new.
+    unsafe {
+        flawed(lop2_fortran_arg_dat(opt, dat, idx, map, dim, r#type, acc), no_dat.or(no_map).filter(|_| opt != 0))
+    }
 }
 
 /// `op_arg_idx`, of the map that was declared with this array.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx_ptr(idx: c_int, table: *const c_int) -> op_arg {
-    let (idx, map) = with_library("op_arg_idx", |library| route(library, idx, table));
-    lop2_fortran_arg_idx(idx, map)
+    let (route, no_map) =
+        with_library("op_arg_idx", |library| Ok(found_or((DIRECT, null_mut()), route(library, idx, table))));
+    // SAFETY: the argument is new.
+    unsafe { flawed(lop2_fortran_arg_idx(route.0, route.1), no_map) }
 }
 
 /// `op_opt_arg_gbl_char`, which also knows how to reduce a `logical`.

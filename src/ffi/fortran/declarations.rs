@@ -12,6 +12,8 @@ use super::super::hdf5::op_decl_dat_hdf5;
 use super::kinds::{self, Class, Spelling};
 use crate::base::{Error, Result, ensure};
 use crate::io::hdf5::Kind;
+use crate::mesh::layout;
+use crate::sys::heap;
 
 /// Sets the number that maps give a set's first element.
 #[unsafe(no_mangle)]
@@ -86,6 +88,22 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat(
     }
 }
 
+/// Stops unless an array of so many `values` has `dim` for each element of the set that the dat `name` is declared on.
+/// What else may be wrong is left for the declaration. An array of assumed size has -1 values.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values: i64, name: *const c_char) {
+    with_library("op_decl_dat", |library| {
+        let (Ok(set), Ok(dim), Ok(values @ 1..)) = (library.set(set), dim.try_into(), usize::try_from(values)) else {
+            return Ok(());
+        };
+        // SAFETY: the module passes a string.
+        let (rows, name) = (library.runtime.rows_to_declare(set), unsafe { text(name) });
+        let enough = values >= layout::extent(rows, dim);
+        ensure!(enough, "dat {name:?} has dim {dim} on {rows} elements, but its array has only {values} values");
+        Ok(())
+    });
+}
+
 /// `op_decl_dat_hdf5`, with any of Fortran's type strings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_decl_dat_hdf5(
@@ -139,8 +157,9 @@ pub extern "C" fn op_get_set(idx: c_int) -> op_set {
 pub unsafe extern "C" fn op_malloc2(address: *mut *mut c_void, bytes: *const c_int) {
     // SAFETY: the module passes both variables.
     boundary("op_memalloc", || unsafe {
-        address.write(op_malloc(at_least(0, *bytes, "the number of bytes")?));
-        Ok(())
+        let bytes = at_least(0, *bytes, "the number of bytes")?;
+        address.write(op_malloc(bytes));
+        if bytes > 0 && address.read().is_null() { Err(heap::out_of_memory(bytes)) } else { Ok(()) }
     });
 }
 

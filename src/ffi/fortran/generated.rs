@@ -2,11 +2,12 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{array, at_least, boundary, text, with_library};
+use super::super::boundary::{arguments, between, boundary, text, with_library};
 use super::super::core::types::{OP_ARG_GBL, OP_INC, OP_MAX, OP_MIN, op_arg, op_set};
 use super::super::device::prepareDeviceGbls;
 use super::super::plans::op_plan_get_stage;
 use super::super::plans::types::op_plan;
+use crate::base::{Error, limits};
 use crate::mesh::layout;
 
 /// The same as `op_plan_get_stage`.
@@ -30,7 +31,7 @@ pub unsafe extern "C" fn FortranPlanCaller(
 pub unsafe extern "C" fn getMapDimFromOpArg(arg: *const op_arg) -> c_int {
     with_library("getMapDimFromOpArg", |library| {
         // SAFETY: the program passes an argument.
-        let map = library.map(unsafe { (*arg).map });
+        let map = library.map(unsafe { arg.as_ref() }.ok_or_else(|| Error::new("the argument is NULL"))?.map);
         Ok(map.map_or(0, |map| library.runtime.mesh()[map].dim as c_int))
     })
 }
@@ -53,7 +54,8 @@ pub unsafe extern "C" fn setKernelTime(
 ) {
     with_library("setKernelTime", |library| {
         // SAFETY: the program passes a string.
-        let row = library.kernel_table.named_row(at_least(0, id, "the kernel's number")?, &unsafe { text(name) });
+        let name = unsafe { text(name) };
+        let row = library.kernel_table.named_row(between(0, limits::KERNELS, id, "the kernel's number")?, &name);
         row.count += count;
         row.time += seconds;
         row.transfer += transfer;
@@ -67,7 +69,7 @@ pub unsafe extern "C" fn setKernelTime(
 pub unsafe extern "C" fn reductionSize(args: *const op_arg, nargs: c_int) -> c_int {
     boundary("reductionSize", || {
         // SAFETY: the program passes that many arguments.
-        let args = unsafe { array(args, at_least(0, nargs, "nargs")?, 1, "args") }?;
+        let args = unsafe { arguments(args, nargs) }?;
         let reductions = args.iter().filter(|arg| arg.argtype == OP_ARG_GBL && arg.dim > 0 && arg.size > 0);
         let reductions = reductions.filter(|arg| [OP_INC, OP_MIN, OP_MAX].contains(&arg.acc));
         let bytes = reductions.map(|arg| layout::extent(arg.dim.min(8) as usize, (arg.size / arg.dim) as usize));

@@ -4,13 +4,14 @@ use std::ffi::{c_int, c_void};
 
 use super::super::core::types::OP_ARG_IDX;
 use super::super::loops::types::{lop2_binding, lop2_body};
+use crate::base::limits;
 use crate::mesh::layout;
 
 /// A kernel, whatever it takes.
 pub type Kernel = unsafe extern "C" fn();
 
 /// The most arguments that [`body`] has a body for.
-pub const MOST_ARGUMENTS: usize = 64;
+pub const MOST_ARGUMENTS: usize = limits::FORTRAN_ARGUMENTS;
 
 /// Hands `call` the references for each element in turn. An index counts from 1, and an inactive argument is NULL.
 ///

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::fmt;
 
 use crate::base::{Result, UserArithmetic};
+use crate::mesh::Dat;
 use crate::runtime::Runtime;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +51,16 @@ impl Spelling {
             };
             Some(Self { class, bytes })
         })
+    }
+
+    /// What a dat holds, if that is one of Fortran's types.
+    pub fn of(dat: &Dat) -> Option<Self> {
+        Self::parse(&dat.shape.type_name).map(|kind| Self { bytes: Some(dat.shape.value_bytes), ..kind })
+    }
+
+    /// Whether its values are known to be larger than the other's.
+    pub fn is_wider_than(self, other: Self) -> bool {
+        self.bytes.zip(other.bytes).is_some_and(|(mine, theirs)| mine > theirs)
     }
 
     /// Whether both may describe one value.

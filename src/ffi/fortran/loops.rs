@@ -3,22 +3,23 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null;
 
-use super::super::boundary::{array, at_least, text, with_library};
+use super::super::boundary::{arguments, text, with_library};
 use super::super::core::types::{op_arg, op_set};
 use super::super::library::Library;
 use super::super::loops::{run, types::lop2_call};
 use super::kernel::{self, Kernel, MOST_ARGUMENTS};
-use crate::base::{Error, Result, ensure};
+use crate::base::{Error, limits};
 
 /// For each argument: the size of the kernel's values is not known, and no kernel takes an array of pointers.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
 
 /// A name for a loop that brings none. It is the same on all ranks, which an address would not be.
-fn stand_in_name(library: &mut Library, kernel: Kernel, set: op_set) -> Result<String> {
+fn stand_in_name(library: &mut Library, kernel: Kernel, set: op_set) -> String {
     let numbers = &mut library.fortran.kernel_numbers;
     let next = numbers.len() + 1;
     let number = *numbers.entry(kernel as usize).or_insert(next);
-    Ok(format!("kernel {number} on {}", library.runtime.mesh()[library.set(set)?].name))
+    let set = library.set(set).map_or("no set", |set| &library.runtime.mesh()[set].name);
+    format!("kernel {number} on {set}")
 }
 
 /// The call that `site` describes, or an untranslated one, with a body that runs `*kernel`.
@@ -38,9 +39,8 @@ fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_cal
 }
 
 /// The checks that all languages share count arguments as C does, which a Fortran programmer needs to be told.
-fn in_loop(name: &str, error: Error) -> Error {
-    let numbering = if error.to_string().starts_with("argument ") { ", counting from 0" } else { "" };
-    error.within(format_args!("loop {name:?}{numbering}"))
+fn with_numbering(error: Error) -> Error {
+    if error.to_string().starts_with("argument ") { error.within("counting from 0") } else { error }
 }
 
 /// Collective. Runs a loop. `site`, which may be NULL, has the key of a translated loop, a name, a place, and the sizes
@@ -57,14 +57,16 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
         let kernel = kernel.ok_or_else(|| Error::new("the kernel is NULL"))?;
         // SAFETY: the module passes a site or NULL, and that many arguments, whose globals outlive the call.
         unsafe {
-            let (site, args) = (site.as_ref(), array(args, at_least(0, nargs, "nargs")?, 1, "args")?);
+            let site = site.as_ref();
             let name = match site {
                 Some(site) => text(site.name),
-                None => stand_in_name(library, kernel, set)?.into(),
+                None => stand_in_name(library, kernel, set).into(),
             };
-            ensure!(args.len() <= MOST_ARGUMENTS, "loop {name:?} has {nargs} arguments; the most is {MOST_ARGUMENTS}");
-            run::run(library, &complete(site, &kernel, args.len()), &name, set, args)
-                .map_err(|error| in_loop(&name, error))
+            library.in_loop(&name, |library| {
+                let args = arguments(args, nargs)?;
+                limits::at_most(MOST_ARGUMENTS, args.len(), "the number of arguments")?;
+                run::run(library, &complete(site, &kernel, args.len()), &name, set, args).map_err(with_numbering)
+            })
         }
     });
 }

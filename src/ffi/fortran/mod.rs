@@ -10,6 +10,7 @@ mod generated;
 mod kernel;
 mod kinds;
 mod loops;
+mod results;
 
 use std::ffi::c_int;
 

@@ -1,6 +1,7 @@
 //! Dats as C sees them. Programs write to these views too, so a call takes in what they have changed in the dats that
 //! it touches, and writes those back when it ends.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
@@ -10,15 +11,14 @@ use rustc_hash::FxHashMap;
 use super::super::boundary::text;
 use super::super::core::globals::{OP_dat_index, OP_dat_list};
 use super::super::core::types::{op_dat, op_dat_core, op_dat_entry_core};
+use super::super::heap;
 use super::Library;
 use super::views::{Pinned, c_string, device_pointer, unknown_handle};
-use crate::base::{DatId, Error, Result};
+use crate::base::{DatId, Error, Result, limits};
 use crate::runtime::{Fresh, Place, Runtime};
 
 /// Programs write new names into the old ones.
 const NAME_ROOM: usize = 64;
-/// Freed dats keep their addresses for a while, so that a stale handle can be named.
-const REMEMBERED: usize = 64;
 
 struct DatView {
     id: DatId,
@@ -38,7 +38,9 @@ impl Name {
         // SAFETY: the block is zeroed, and longer than what is copied into it.
         unsafe {
             let room = libc::calloc(NAME_ROOM.max(text.len() + 1), 1).cast::<u8>();
-            assert!(!room.is_null(), "out of memory");
+            if room.is_null() {
+                heap::run_out(NAME_ROOM.max(text.len() + 1));
+            }
             room.copy_from_nonoverlapping(text.as_ptr(), text.len());
             Self(room.cast())
         }
@@ -89,6 +91,7 @@ impl DatView {
 pub struct Dats {
     live: FxHashMap<op_dat, DatView>,
     touched: Vec<op_dat>,
+    /// The latest freed dats and their names. They keep their addresses, so that no new dat can have a stale handle.
     freed: VecDeque<(DatView, String)>,
 }
 
@@ -136,7 +139,13 @@ impl Library {
         Ok(dat.id)
     }
 
-    /// The same, with the name that the program has given it too.
+    /// The present name of a dat, if it exists.
+    pub fn dat_name(&self, handle: op_dat) -> Option<Cow<'_, str>> {
+        // SAFETY: the handle is live, and programs keep a string or NULL in its name.
+        self.has_dat(handle).then(|| unsafe { text((*handle).name) })
+    }
+
+    /// The same as `dat`, with the name that the program has given it too.
     pub fn named_dat(&mut self, handle: op_dat) -> Result<DatId> {
         let dat = self.dat(handle)?;
         // SAFETY: the handle is live, and programs keep a string or NULL in its name.
@@ -187,7 +196,7 @@ impl Library {
             *previous = next;
             if next.is_null() { OP_dat_list.tqh_last = previous } else { (*next).entries.tqe_prev = previous }
         }
-        if self.dats.freed.len() == REMEMBERED {
+        if self.dats.freed.len() == limits::FREED_DATS {
             self.dats.freed.pop_front();
         }
         self.dats.freed.push_back((dat, name));

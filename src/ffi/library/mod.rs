@@ -1,6 +1,7 @@
 //! The runtime, and all that C holds pointers into.
 
 mod dats;
+pub mod flaws;
 mod halo_lists;
 mod kernel_table;
 pub mod views;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::base::{Result, TypeName, UserArithmetic};
+use crate::base::{Result, TypeName, UserArithmetic, limits};
 use crate::runtime::Runtime;
 
 /// Everything between `op_init` and `op_exit`.
@@ -26,6 +27,9 @@ pub struct Library {
     type_names: FxHashMap<CString, CString>,
     /// The arithmetic of the program's own types, by C spelling and size.
     pub user_types: Vec<(String, usize, Arc<dyn UserArithmetic>)>,
+    pub flaws: flaws::Flaws,
+    /// The name of the loop whose arguments are being checked, for warnings.
+    pub loop_name: String,
     pub known_calls: super::loops::known::KnownCalls,
     pub kernel_table: kernel_table::KernelTable,
     pub fallback: super::core::fallback::Fallback,
@@ -49,6 +53,8 @@ impl Library {
             published: runtime.epoch(),
             type_names: Default::default(),
             user_types: Vec::new(),
+            flaws: Default::default(),
+            loop_name: String::new(),
             known_calls: Default::default(),
             kernel_table: Default::default(),
             fallback: Default::default(),
@@ -59,11 +65,21 @@ impl Library {
         }
     }
 
-    /// Runs a call's body, and then shows C what it has changed.
-    pub fn call<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    /// Runs the body of the call `name`, and then shows C what it has changed.
+    pub fn call<T>(&mut self, name: &str, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let result = body(self)?;
+        if self.runtime.has_tolerated() {
+            self.runtime.warn_of_tolerated(name);
+        }
         self.publish();
         Ok(result)
+    }
+
+    /// Runs a step of the loop `name`, which is empty if it is not known, and names it in errors and warnings.
+    pub fn in_loop<T>(&mut self, name: &str, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        limits::check_name("the loop's name", name)?;
+        name.clone_into(&mut self.loop_name);
+        step(self).map_err(|error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) })
     }
 
     /// Brings the views up to date.

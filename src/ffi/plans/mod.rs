@@ -42,11 +42,10 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
         let upload = upload != 0 && library.runtime.device().is_some();
         // SAFETY: the program passes a string, and that many arguments and numbers.
         let (name, lists) = unsafe { (text(name), request::lists(nargs, args, inds)) };
-        lists
-            .and_then(|(args, inds)| {
-                library.plan(&Call { name: &name, set, part_size, args, ninds, inds, staging, upload })
-            })
-            .map_err(|error| error.within(format_args!("loop {name:?}")))
+        library.in_loop(&name, |library| {
+            let (args, inds) = lists?;
+            library.plan(&Call { name: &name, set, part_size, args, ninds, inds, staging, upload })
+        })
     })
 }
 

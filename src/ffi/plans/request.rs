@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::super::boundary::{array, at_least};
+use super::super::boundary::{arguments, array, at_least};
 use super::super::core::globals::OP_cache_line_size;
 use super::super::core::protocol::{OP_COLOR2, OP_STAGE_ALL, OP_STAGE_INC, OP_STAGE_NONE, OP_STAGE_PERMUTE};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_READ, OP_WORK, op_arg, op_set};
@@ -27,9 +27,8 @@ pub struct Call<'a> {
 /// # Safety
 /// Both arrays have `nargs` items for `'a`, and the arguments come from the `op_arg_*` calls.
 pub unsafe fn lists<'a>(nargs: c_int, args: *const op_arg, inds: *const c_int) -> Result<(&'a [op_arg], &'a [c_int])> {
-    let len = at_least(0, nargs, "nargs")?;
     // SAFETY: the caller vouches for the arrays.
-    unsafe { Ok((array(args, len, 1, "args")?, array(inds, len, 1, "inds")?)) }
+    unsafe { Ok((arguments(args, nargs)?, array(inds, nargs as usize, 1, "inds")?)) }
 }
 
 impl Call<'_> {

@@ -6,10 +6,15 @@ mod job;
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::base::{Error, Rank, Result};
 use crate::comm::{Comm, ThreadComm};
+use crate::sys::console;
 pub use job::leave;
+
+/// How long a process that cannot reach rank 0 leaves it to report the same error.
+const HOLD_BACK: Duration = Duration::from_secs(5);
 
 /// Kept apart from the library, since kernels may print and programs print after `op_exit`.
 static RANK: AtomicU32 = AtomicU32::new(0);
@@ -39,6 +44,17 @@ pub fn join(job: Job) -> Result<Box<dyn Comm>> {
 /// This process's rank.
 pub fn rank() -> Rank {
     Rank(RANK.load(Relaxed))
+}
+
+/// Prints an error without MPI's help, as before `op_init` and after `op_exit`. If a launcher has started several
+/// processes, the later ones hold back: it ends them when the first one exits, and so the message comes once.
+fn report_alone(error: &Error) {
+    let launched_as =
+        ["OMPI_COMM_WORLD_RANK", "PMI_RANK"].iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
+    if launched_as.is_some_and(|rank: u32| rank > 0) {
+        std::thread::sleep(HOLD_BACK);
+    }
+    console::notice(error);
 }
 
 /// Prints one message for the whole job, and ends every rank with the error's status.

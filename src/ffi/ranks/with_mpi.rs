@@ -40,7 +40,7 @@ pub fn leave() {
 }
 
 pub fn stop(error: &Error) {
-    let Some(session) = lock(&SESSION).take() else { return console::notice(error) };
+    let Some(session) = lock(&SESSION).take() else { return super::report_alone(error) };
     session.stop(error.status(), |verdict| match verdict {
         Verdict::Everywhere => console::notice(error),
         Verdict::Here(rank) => console::notice(format_args!("rank {}: {error}", rank.0)),

@@ -4,7 +4,6 @@ use std::ffi::c_int;
 
 use crate::base::{Error, Result, bail};
 use crate::comm::Comm;
-use crate::sys::console;
 
 pub fn join(_: Option<[c_int; 2]>) -> Result<Box<dyn Comm>> {
     bail!("this program uses MPI, but liblop2 was built without it; run `make deps`, and build lop2 again")
@@ -13,5 +12,5 @@ pub fn join(_: Option<[c_int; 2]>) -> Result<Box<dyn Comm>> {
 pub fn leave() {}
 
 pub fn stop(error: &Error) {
-    console::notice(error);
+    super::report_alone(error);
 }

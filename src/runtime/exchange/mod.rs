@@ -5,8 +5,8 @@ mod routes;
 use std::collections::VecDeque;
 
 use super::accelerator::Parcel;
-use super::{Fresh, Place, Runtime};
-use crate::base::{DatId, MapId, Result};
+use super::{Fresh, Place, Runtime, Statement};
+use crate::base::{DatId, Error, MapId, Result};
 use crate::comm::{Mailbag, Transfer};
 use crate::forest::{Batch, Forest, Links, Segment};
 use crate::halo::Halo;
@@ -156,7 +156,7 @@ impl Runtime {
         self.send_packed()?;
         while let Some(Exchange { tables, batch, place, stage }) = self.exchanges.pending.pop_front() {
             let Stage::Travelling(transfer) = stage else { unreachable!("everything packed has been sent") };
-            let (outgoing, incoming) = transfer.finish();
+            let (outgoing, incoming) = transfer.finish().map_err(|error| self.out_of_step(&tables, error))?;
             let routes = (&self.exchanges.routes, self.distribution.halos().unwrap_or_default());
             let parcels = parcels(routes, &tables, &batch.incoming, |forest| &forest.leaves);
             match self.accelerator.as_mut().filter(|_| place == Place::Device) {
@@ -170,5 +170,13 @@ impl Runtime {
             self.exchanges.spare = (outgoing, incoming);
         }
         Ok(())
+    }
+
+    fn out_of_step(&self, tables: &[(DatId, Route)], error: Error) -> Error {
+        let dats: Vec<_> =
+            tables.iter().map(|&(dat, _)| Statement::of_dat(&self.mesh, dat).text().to_owned()).collect();
+        let (me, dats) = (self.comm.rank().0, dats.join(" and "));
+        let cause = "the ranks have declared different things, or are in different loops or calls";
+        Error::new(format!("{cause}: rank {me} expects the halo of {dats}, but {error}"))
     }
 }

@@ -185,14 +185,15 @@ impl Loop<'_> {
 }
 
 impl Runtime {
-    /// Checks that an argument of a loop over `set` stays within its memory and can be computed with.
+    /// Checks that an argument of a loop over `set` stays within its memory and can be computed with. The caller's
+    /// message names its dat and its map.
     pub fn check_arg(&mut self, set: SetId, arg: &Arg<'_>, all: &[Arg<'_>]) -> Result<()> {
         let mesh = &self.mesh;
         if let Some(via) = arg.via() {
             let (map, last) = (&mesh[via.map], via.slots().end - 1);
-            let (name, from, over) = (&map.name, &mesh[map.from].name, &mesh[set].name);
-            ensure!(map.from == set, "map {name:?} is from set {from:?}, but the loop is over {over:?}");
-            ensure!(last < map.dim, "map {name:?} has {} entries a row, so it has no index {last}", map.dim);
+            let (from, over) = (&mesh[map.from].name, &mesh[set].name);
+            ensure!(map.from == set, "the map is from set {from:?}, but the loop is over {over:?}");
+            ensure!(last < map.dim, "the map has dim {}, so it has no index {last}", map.dim);
         }
         match arg {
             Arg::Dat(arg) => self.check_dat(set, *arg),
@@ -208,15 +209,13 @@ impl Runtime {
     fn check_dat(&mut self, set: SetId, arg: DatArg) -> Result<()> {
         let (mesh, dat) = (&self.mesh, &self.mesh[arg.dat]);
         let for_globals = matches!(arg.access, Access::Min | Access::Max | Access::Work);
-        ensure!(!for_globals, "dat {:?} is passed as {}, which is only for globals", dat.name, arg.access);
+        ensure!(!for_globals, "the dat is passed as {}, which is only for globals", arg.access);
         let reached = arg.via.map_or(set, |via| mesh[via.map].to);
         if reached == dat.set {
             return Ok(());
         }
-        let route =
-            arg.via.map_or("the loop is over".to_owned(), |via| format!("map {:?} leads to", mesh[via.map].name));
-        let mistake =
-            format!("dat {:?} is on set {:?}, but {route} {:?}", dat.name, mesh[dat.set].name, mesh[reached].name);
+        let route = if arg.via.is_some() { "the map leads to" } else { "the loop is over" };
+        let mistake = format!("the dat is on set {:?}, but {route} {:?}", mesh[dat.set].name, mesh[reached].name);
         ensure!(self.comm.size() == 1 && mesh[reached].sizes.total() <= mesh[dat.set].sizes.total(), "{mistake}");
         self.tolerate(mistake)
     }

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 
 use super::super::super::core::types::{idx_g_t, op_dat_core};
 use super::super::views::Pinned;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, limits};
 use crate::profile::Timing;
 
 type ShortName = [c_char; 20];
@@ -44,6 +44,7 @@ pub struct HandTimed(Vec<HandLoop>);
 impl HandTimed {
     /// Counts a call, and returns the loop's handle.
     pub fn add_call(&mut self, name: &str, seconds: f64) -> *mut c_void {
+        let name = limits::filed_under(name, self.0.iter().map(|known| known.name.as_str()), limits::TIMED_NAMES);
         let place = self.0.iter().position(|known| known.name == name).unwrap_or_else(|| {
             // SAFETY: the structure has only numbers and pointers.
             let mut view = unsafe { Pinned::<op_mpi_kernel>::zeroed() };
@@ -78,6 +79,7 @@ impl HandTimed {
 impl HandLoop {
     /// Counts a halo exchange. Temporary dats that follow one another under one name share their totals.
     pub fn add_halo(&mut self, name: &str, dat: &op_dat_core, messages: usize, bytes: usize) {
+        let name = limits::filed_under(name, self.dats.iter().map(|(known, _)| known.as_str()), limits::TIMED_DATS);
         let place = self.dats.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
             // SAFETY: the structure has only numbers.
             self.dats.push((name.to_owned(), unsafe { Pinned::zeroed() }));

@@ -1,0 +1,85 @@
+//! What the C++ layer asks when a type string, a dat or a dim does not fit the pointer beside it.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use super::super::boundary::{at_least, boundary, text, tolerate, with_library};
+use super::super::decode::severity_of_type;
+use super::super::library::flaws::Flaw;
+use super::types::{op_arg, op_dat};
+use crate::base::{Error, Result, Scalar, TypeName, ensure};
+
+/// The mistake, unless `given` is a spelling of `actual`, which is empty for a type without a fixed string.
+fn mistyped(object: &str, given: &str, actual: &str) -> Option<String> {
+    let holds = if actual.is_empty() { "another type" } else { actual };
+    let differs = actual.is_empty() || TypeName::parse(given).name != actual;
+    differs.then(|| format!("the type is given as {given:?}, but {object} holds {holds}"))
+}
+
+fn array_of(name: &str) -> String {
+    if name.is_empty() { "the variable".to_owned() } else { format!("the array of {name:?}") }
+}
+
+/// For the C++ layer: stops unless the type string `given`, for the object `name`, is a spelling of `actual`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_check_type(
+    call: *const c_char,
+    name: *const c_char,
+    given: *const c_char,
+    actual: *const c_char,
+) {
+    // SAFETY: the C++ layer passes strings or NULL.
+    let [call, name, given, actual] = [call, name, given, actual].map(|string| unsafe { text(string) });
+    let Some(mistake) = mistyped(&array_of(&name), &given, &actual) else { return };
+    // Upstream ignores a temporary dat's pointer but for its size, and stops at the others.
+    if call == "op_decl_dat_temp" { tolerate(&call, mistake) } else { boundary(&call, || Err(Error::new(mistake))) }
+}
+
+/// For the C++ layer: the same for a global or an info, whose loop then reports the mistake.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: *const c_char, actual: *const c_char) {
+    // SAFETY: the C++ layer passes strings or NULL, and an argument that it has just made.
+    let ([given, actual], arg) = unsafe { ([given, actual].map(|string| text(string)), &mut *arg) };
+    let Some(mistake) = mistyped("the global", &given, &actual) else { return };
+    let severity = severity_of_type(&given, arg.size.checked_div(arg.dim).unwrap_or(0) as usize);
+    with_library("op_arg_gbl", |library| {
+        // SAFETY: the library keeps the type string.
+        unsafe { library.flaws.mark(arg, Flaw { severity, mistake }) };
+        Ok(())
+    });
+}
+
+/// For the C++ layer: checks a constant's dim and address. `name` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_check_const(name: *const c_char, dim: c_int, data: *const c_void) {
+    let check = || -> Result<()> {
+        at_least(1, dim, "its dim")?;
+        ensure!(!data.is_null(), "its data is NULL");
+        Ok(())
+    };
+    if let Err(error) = check() {
+        // SAFETY: the caller passes a string or NULL.
+        let name = unsafe { text(name) };
+        let object = if name.is_empty() { "a constant".to_owned() } else { format!("constant {name:?}") };
+        tolerate("op_decl_const", error.within(object).to_string());
+    }
+}
+
+/// For the C++ layer: checks that a dat can be fetched into numbers of `size` bytes, which are `real` or whole.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_check_fetch(call: *const c_char, dat: op_dat, size: usize, real: bool) {
+    let words = |bytes: usize, real: bool| match (bytes, real) {
+        (8, true) => "double".to_owned(),
+        (4, true) => "float".to_owned(),
+        _ => format!("{bytes}-byte {}", if real { "real" } else { "int" }),
+    };
+    // SAFETY: the C++ layer passes a string.
+    with_library(&unsafe { text(call) }, |library| {
+        let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
+        let held = Scalar::identify(&dat.shape.type_name, dat.shape.value_bytes);
+        let Some(held) = held.filter(|held| (held.bytes(), held.is_real()) != (size, real)) else { return Ok(()) };
+        let (values, room) = (words(held.bytes(), held.is_real()), words(size, real));
+        let mistake = format!("dat {:?} holds {values}, but the array holds {room}", dat.name);
+        ensure!(size >= held.bytes(), "{mistake}");
+        library.runtime.tolerate(mistake)
+    });
+}

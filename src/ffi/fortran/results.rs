@@ -1,0 +1,48 @@
+//! Fetching into an array whose kind is known, and often its size.
+
+use std::ffi::{c_char, c_int};
+
+use super::super::boundary::{text, with_library, with_shared_dat};
+use super::super::core::results::{Room, fetch, fetch_range};
+use super::super::core::types::op_dat;
+use super::kinds::Spelling;
+use crate::base::ensure;
+
+/// Stops unless an array that `holds` a type such as `real(8)` can take a dat's values.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_fortran_check_array(call: *const c_char, dat: op_dat, holds: *const c_char) {
+    // SAFETY: the module passes strings.
+    let [call, holds] = [call, holds].map(|string| unsafe { text(string) });
+    with_library(&call, |library| {
+        let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
+        match Spelling::of(dat).zip(Spelling::parse(&holds)) {
+            Some((kind, of_array)) if !kind.agrees_with(of_array) => {
+                let mistake = format!("dat {:?} holds {kind}, but the array holds {holds}", dat.name);
+                ensure!(!kind.is_wider_than(of_array), "{mistake}");
+                library.runtime.tolerate(mistake)
+            }
+            _ => Ok(()),
+        }
+    });
+}
+
+/// An array of assumed size has -1 for its bytes.
+fn room(start: *mut c_char, bytes: i64) -> Room {
+    Room { start, bytes: bytes.try_into().unwrap_or(usize::MAX) }
+}
+
+/// Collective. `op_fetch_data`, into an array of so many `bytes`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_fortran_fetch(dat: op_dat, data: *mut c_char, bytes: i64) {
+    // SAFETY: the module passes such an array.
+    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, room(data, bytes)) });
+}
+
+/// Collective. `op_fetch_data_idx`, into an array of so many `bytes`. The range counts from 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_fortran_fetch_idx(dat: op_dat, data: *mut c_char, bytes: i64, low: c_int, high: c_int) {
+    // SAFETY: the module passes such an array.
+    with_shared_dat("op_fetch_data_idx", dat, |library, dat| unsafe {
+        fetch_range(library, dat, [low, high, 1], room(data, bytes))
+    });
+}
