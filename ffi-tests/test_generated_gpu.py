@@ -66,12 +66,17 @@ def compiler_cases(build):
             body = partial(compiles_helpers, architecture, airfoil)
             long = architecture not in FOR_EVERY_KERNEL and "emulated-soa" in setup.tags
             yield setup.case(f"gpu-compilers/{architecture}/airfoil", body, [probe, airfoil], long)
-    for case in program_cases(build):
+    reproducible = [
+        program_case("reproducible", "reproducible", setup, ["once"], env={"LOP2_REPRODUCIBLE": "1"})
+        for setup in setups(build, "emulated serial")
+    ]
+    for case in [*program_cases(build), *reproducible]:
         for architecture in (
             FOR_EVERY_KERNEL if case.name.endswith(("emulated-aos/serial", "emulated-soa/serial")) else ()
         ):
             body = partial(compiles_program, architecture, case)
-            long = case.long or "emulated-soa" in case.name
+            is_slow = architecture == "gfx90a" and case.name.startswith(("reductions/", "reproducible/"))
+            long = case.long or "emulated-soa" in case.name or is_slow
             name = f"gpu-compilers/{architecture}/{case.name}"
             yield Case(name, body, [probe, *case.needs], long=long, env=dict(case.env))
 

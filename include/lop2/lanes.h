@@ -129,8 +129,13 @@ template <int Bytes> struct lanes {
     return collect<T>([&](int lane) { return lop2::read<T>(table, offsets[lane]); }, every_lane());
   }
 
-  static LOP2_INLINE of<int> indices(direct elements) {
+  // A padded batch lists its elements.
+  static LOP2_INLINE of<int> indices(const lop2_binding &arg, direct elements) {
+    if (__builtin_expect(arg.map != nullptr, false)) return indices(mapped<1>{arg, elements.first, 0});
     return elements.first + collect<int>([](int lane) { return lane; }, every_lane());
+  }
+  template <int MapDim> static LOP2_INLINE of<int> indices(const lop2_binding &, mapped<MapDim> entries) {
+    return indices(entries);
   }
   template <int MapDim> static LOP2_INLINE of<int> indices(mapped<MapDim> entries) {
     return collect<int>([&](int lane) { return entries[lane]; }, every_lane());
@@ -202,12 +207,18 @@ template <int Bytes> struct lanes {
     return totals;
   }
 
-  template <class T, int Dim> static LOP2_INLINE rows<T, Dim> copies(const lop2_binding &arg) {
+  template <class T, int Dim> static LOP2_INLINE rows<T, Dim> copies(const lop2_binding &arg, int element) {
     rows<T, Dim> totals;
-    LOP2_UNROLL for (int number = 0; number < Dim; number++) {
-      totals.numbers[number] = all<T>(arg.data ? row<T, Dim>(arg, 0)[number] : T());
-    }
+    const T *values = reinterpret_cast<const T *>(row(arg, element));
+    LOP2_UNROLL for (int number = 0; number < Dim; number++) totals.numbers[number] = all<T>(arg.data ? values[number] : T());
     return totals;
+  }
+
+  // Stores each lane's total in its element's own row, and starts again.
+  template <class T, int Dim>
+  static LOP2_INLINE void set_apart(const lop2_binding &arg, int first, rows<T, Dim> &totals, rows<T, Dim> start) {
+    if (arg.data) store<T, Dim>(arg, direct{first}, totals);
+    totals = start;
   }
 
   template <class T, int Dim> static LOP2_INLINE void sum_into(const lop2_binding &arg, rows<T, Dim> totals) {

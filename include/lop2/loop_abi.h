@@ -39,6 +39,12 @@
 // A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
 #define LOP2_UNKNOWN -1
 
+// `lanes` runs a range of whole batches without falling back to `scalar`, if every `lanes_dim` holds.
+#define LOP2_STEADY_LANES 1
+
+// `scalar` has no product that a compiler could fuse with an addition, and no reduction.
+#define LOP2_STEADY_SCALAR 2
+
 // What translated bodies assume about one argument. A call that differs runs untranslated.
 typedef struct lop2_arg_spec {
   // `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`, or unknown.
@@ -57,21 +63,26 @@ typedef struct lop2_arg_spec {
   int slots;
   // 1 if the bodies expect that the argument may be inactive.
   int optional;
-  // The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
+  // The first argument with the same map and slot, which may be this one. Bodies may reuse its index, unless either
+  // may be `OP_INC`.
   int same_entry_as;
   // The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
   int same_dat_as;
+  // If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
+  int lanes_dim;
 } lop2_arg_spec;
 
 // Where one argument's values are while a body runs. Bodies read it through `lop2/layout.h`.
 typedef struct lop2_binding {
   // Row 0 of a dat, or this thread's copy of a global or an info. NULL for an index or an inactive argument.
   char *data;
-  // Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive.
+  // Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive. A
+  // reproducible loop gives `OP_INC` arguments maps of their own, and may give steady lanes one for a direct index.
   const int *map;
   // The distance between two elements' map entries.
   int map_dim;
-  // The distance between two rows. 0 for a global, an info or an inactive argument.
+  // The distance between two rows. 0 for a global, an info or an inactive argument; but a reproducible loop gives
+  // a steady body, or a call's own, a row of each reduction for each element.
   int row_bytes;
   // The values in a row.
   int dim;
@@ -131,6 +142,8 @@ typedef struct lop2_loop_spec {
   const struct lop2_constant *constants;
   // For a lambda, the `lop2::this_unit` of its source file.
   const void *unit;
+  // Which bodies are steady, and so give every element the same arithmetic: `LOP2_STEADY_*`.
+  int steady;
 } lop2_loop_spec;
 
 // One `op_par_loop` call, less its set and arguments.

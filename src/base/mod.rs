@@ -5,6 +5,7 @@ mod error;
 mod ids;
 pub mod limits;
 mod options;
+mod sum;
 mod value;
 
 pub use access::Access;
@@ -12,4 +13,5 @@ pub use error::{Error, Result};
 pub(crate) use error::{bail, ensure};
 pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
 pub use options::{Increments, Options, Target, ThreadBinding};
+pub use sum::{DeviceSum, Sum};
 pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};

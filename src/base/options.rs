@@ -47,6 +47,9 @@ pub enum Increments {
     Atomic,
     /// By colouring blocks, and the threads within each.
     Colour,
+    /// By staging them, and adding them in the declared order. `LOP2_REPRODUCIBLE` asks for this, and with it for
+    /// reductions that do not depend on order.
+    InOrder,
 }
 
 /// Every setting. `docs/settings.md` describes them.

@@ -107,7 +107,7 @@ impl Compiler for HostCompiler {
         let mut words = self.command.split_whitespace();
         let run = Command::new(words.next().unwrap_or("c++"))
             .args(words)
-            .arg(super::standard_of(source))
+            .args(super::options_of(source, "-ffp-contract=off"))
             .args(OPTIONS)
             .arg(&input)
             .arg("-o")

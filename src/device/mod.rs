@@ -83,9 +83,14 @@ pub trait Compiler: Send + Sync {
     fn compile(&self, source: &str) -> Result<Vec<u8>>;
 }
 
-/// The option, for any of the compilers, that chooses the C++ which a source asks for.
-fn standard_of(source: &str) -> &'static str {
-    if source.lines().any(|line| line == "#define LOP2_CXX20") { "-std=c++20" } else { "-std=c++17" }
+/// The line by which a source asks that every multiplication be rounded, and none fused with an addition.
+const UNFUSED: &str = "#define LOP2_UNFUSED";
+
+/// The options that a source asks for, given a compiler's own for `UNFUSED`.
+fn options_of(source: &str, unfused: &'static str) -> impl Iterator<Item = &'static str> + use<> {
+    let has = |wanted: &str| source.lines().any(|line| line == wanted);
+    let standard = if has("#define LOP2_CXX20") { "-std=c++20" } else { "-std=c++17" };
+    std::iter::once(standard).chain(has(UNFUSED).then_some(unfused))
 }
 
 /// One rank's device.

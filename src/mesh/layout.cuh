@@ -16,6 +16,11 @@ __device__ inline long long position(int row, int component, int dim, long long 
   return soa_stride ? component * soa_stride + row : static_cast<long long>(row) * dim + component;
 }
 
+// The same in an AoS table that may have more rows than an int counts.
+template <int Dim> __device__ inline unsigned long long in_rows(unsigned long long row, unsigned component) {
+  return row * Dim + component;
+}
+
 template <class T, int Dim, bool Soa> struct Table {
   T *data;
   long long soa_stride;
@@ -23,6 +28,9 @@ template <class T, int Dim, bool Soa> struct Table {
   __device__ T *at(int row, int component = 0) const {
     return data + (Soa ? component * soa_stride + row : static_cast<long long>(row) * Dim + component);
   }
+
+  // Staged increments are AoS tables, one after another for each slot. `soa_stride` is the rows in one.
+  __device__ Table part(int slot) const { return {data + slot * soa_stride * Dim, 0}; }
 
   __device__ Row<T, Dim> load(int row) const {
     if constexpr (Soa) {
@@ -47,6 +55,11 @@ template <class T, int Dim, bool Soa> struct Table {
 // threads. Blocks may go through storage from either end.
 __device__ inline unsigned thread_number(bool backwards = false, unsigned batch = 1) {
   return (backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x * batch + threadIdx.x;
+}
+
+// The same for a launch that may have more threads than an unsigned counts.
+__device__ inline unsigned long long long_thread_number(bool backwards) {
+  return static_cast<unsigned long long>(backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
 } // namespace lop2

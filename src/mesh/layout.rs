@@ -31,7 +31,13 @@ pub fn row_start(index: usize, width: usize) -> usize {
     index.wrapping_mul(width)
 }
 
+/// The rows that a table of `rows` has room for on a device, where tables and their parts start on whole cache lines.
+pub fn padded(rows: usize) -> usize {
+    rows.next_multiple_of(SOA_PADDING)
+}
+
 /// Where `rows` lie in a table of `width` items a row.
+#[inline]
 pub fn span(rows: Range<usize>, width: usize) -> Range<usize> {
     rows.start * width..rows.end * width
 }
@@ -218,6 +224,19 @@ fn with_known_width(width: usize, mut copy: impl FnMut(usize)) {
     }
 }
 
+/// Compiles `work` apart for the common counts of values in a row.
+#[inline(always)]
+pub fn with_known_dim(dim: usize, mut work: impl FnMut(usize)) {
+    match dim {
+        1 => work(1),
+        2 => work(2),
+        3 => work(3),
+        4 => work(4),
+        5 => work(5),
+        _ => work(dim),
+    }
+}
+
 /// How a table lies in device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeviceLayout {
@@ -245,12 +264,12 @@ impl DeviceLayout {
 
     /// The distance, in values, between two components of a row; 0 stands for AoS.
     pub fn soa_stride(self) -> usize {
-        if self.soa { self.rows.next_multiple_of(SOA_PADDING) } else { 0 }
+        if self.soa { padded(self.rows) } else { 0 }
     }
 
     /// The size of the table.
     pub fn bytes(self) -> usize {
-        extent(self.rows.next_multiple_of(SOA_PADDING), self.dim * self.value_bytes)
+        extent(padded(self.rows), self.dim * self.value_bytes)
     }
 
     /// The offset, in bytes, of one component of an SoA table.

@@ -66,15 +66,20 @@ impl Expectation {
             let same_entry_as = if indirect { expected.same_entry_as } else { position };
             let index = ArgPattern { indirect, slots, same_entry_as, ..ArgPattern::new(kind, position) };
             let values = || Some(ArgPattern { dim: expected.dim?, value_bytes: expected.value_bytes, ..index });
+            let floating = expected.scalar.is_some_and(Scalar::is_real);
             Some(match kind {
                 Kind::Index | Kind::Inactive => index,
                 Kind::Info(_) => ArgPattern { access: Access::Write, ..values()? },
-                Kind::Global => ArgPattern { access: expected.access?, ..values()? },
+                Kind::Global => {
+                    let access = expected.access?;
+                    ArgPattern { access, floating: floating && access == Access::Increment, ..values()? }
+                }
                 Kind::Dat => ArgPattern {
                     access: expected.access?,
                     same_dat_as: expected.same_dat_as,
                     soa: DeviceLayout::is_soa(expected.dim?, auto_soa),
                     atomic: expected.scalar.is_some_and(Scalar::is_atomic),
+                    floating,
                     ..values()?
                 },
             })

@@ -45,8 +45,10 @@ pub struct ArgPattern {
     pub same_dat_as: usize,
     /// Whether the dat is SoA on a device.
     pub soa: bool,
-    /// Whether a device can add the dat's values atomically.
+    /// Whether the dat's values are numbers that a device can add atomically.
     pub atomic: bool,
+    /// Whether the values of the dat, or of an `OP_INC` global, are `float` or `double`.
+    pub floating: bool,
 }
 
 impl ArgPattern {
@@ -63,6 +65,7 @@ impl ArgPattern {
             same_dat_as: position,
             soa: false,
             atomic: false,
+            floating: false,
         }
     }
 
@@ -127,7 +130,7 @@ impl Pattern {
         self.0.iter().enumerate().any(|(position, arg)| arg.kind != Kind::Dat && arg.same_dat_as != position)
     }
 
-    /// Whether a device must colour the elements, because atomics cannot keep them apart.
+    /// Whether it does more to contested rows than add numbers, so that atomics cannot keep its elements apart.
     pub fn needs_colours(&self) -> bool {
         self.dats().any(|(position, arg)| self.is_contested(position) && !(arg.is_indirect_increment() && arg.atomic))
     }
@@ -153,6 +156,7 @@ mod tests {
                 dim: 4,
                 value_bytes: 8,
                 atomic: true,
+                floating: true,
                 ..ArgPattern::new(Kind::Dat, position)
             }
         };

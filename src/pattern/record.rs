@@ -36,9 +36,19 @@ pub struct Field {
     pub dim: usize,
     /// The size of a value.
     pub value_bytes: usize,
+    /// Whether it is a sum of `float` or `double`.
+    pub floating: bool,
+    /// Whether an earlier field that is folded is the same variable.
+    pub repeats_a_variable: bool,
 }
 
 impl Field {
+    /// A field at the start of a record.
+    pub fn new(position: usize, rule: Rule, dim: usize, value_bytes: usize) -> Self {
+        let bytes = 0..layout::extent(dim, value_bytes);
+        Self { position, rule, bytes, dim, value_bytes, floating: false, repeats_a_variable: false }
+    }
+
     /// The place of some of its values in the record.
     pub fn values(&self, components: Range<usize>) -> Range<usize> {
         let bytes = layout::span(components, self.value_bytes);
@@ -82,11 +92,11 @@ impl Record {
         };
         let field = |(position, arg): (usize, &ArgPattern)| {
             Some(Field {
-                position,
-                rule: rule(arg)?,
-                bytes: 0..arg.row_bytes(),
-                dim: arg.dim,
-                value_bytes: arg.value_bytes,
+                floating: arg.floating,
+                repeats_a_variable: pattern.0[..position].iter().any(|earlier| {
+                    earlier.same_dat_as == arg.same_dat_as && rule(earlier).is_some_and(|rule| rule != Rule::Private)
+                }),
+                ..Field::new(position, rule(arg)?, arg.dim, arg.value_bytes)
             })
         };
         let mut fields: Vec<Field> = pattern.0.iter().enumerate().filter_map(field).collect();
@@ -103,6 +113,16 @@ impl Record {
     /// The fields that are folded.
     pub fn folded(&self) -> impl Iterator<Item = &Field> + Clone {
         self.fields.iter().filter(|field| field.rule != Rule::Private)
+    }
+
+    /// The fields whose every value is some one element's: minima, maxima and written ones.
+    pub fn chosen(&self) -> impl Iterator<Item = &Field> + Clone {
+        self.fields.iter().filter(|field| matches!(field.rule, Rule::Min | Rule::Max | Rule::Written))
+    }
+
+    /// The sums of `float` or `double`.
+    pub fn floating_sums(&self) -> impl Iterator<Item = &Field> + Clone {
+        self.fields.iter().filter(|field| field.floating)
     }
 
     /// The infos that follow a field.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::base::{Local, MapId, SetId};
-use crate::mesh::Mesh;
 use crate::mesh::layout::Rows;
+use crate::mesh::{Mesh, Sizes};
 
 /// One way from an element to a contested row. Dats are left out, so that loops on different dats share a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +25,8 @@ struct Route<'a> {
 /// Two elements conflict if they touch the same target. Targets number the rows of all contested sets together.
 pub struct Conflicts<'a> {
     routes: Vec<Route<'a>>,
+    /// Each contested set, with its sizes and the number of its row 0.
+    sets: Vec<(SetId, Sizes, usize)>,
     targets: usize,
 }
 
@@ -41,7 +43,9 @@ impl<'a> Conflicts<'a> {
             });
             Route { entries: column.via.map(|(map, slot)| (mesh[map].local(), slot)), first, owned: sizes.owned }
         };
-        Self { routes: columns.iter().map(route).collect(), targets }
+        let routes = columns.iter().map(route).collect();
+        let sets = mesh.set_ids().filter_map(|set| Some((set, mesh[set].sizes, firsts[set.0]?))).collect();
+        Self { routes, sets, targets }
     }
 
     /// Whether all elements are independent.
@@ -52,6 +56,16 @@ impl<'a> Conflicts<'a> {
     /// The number of targets.
     pub fn targets(&self) -> usize {
         self.targets
+    }
+
+    /// Each contested set, with the targets that are its rows.
+    pub fn sets(&self) -> impl Iterator<Item = (SetId, Range<usize>)> {
+        self.sets.iter().map(|&(set, sizes, first)| (set, first..first + sizes.total()))
+    }
+
+    /// The targets that other ranks own.
+    pub fn halo_targets(&self) -> impl Iterator<Item = usize> {
+        self.sets.iter().flat_map(|&(_, sizes, first)| first + sizes.owned..first + sizes.total())
     }
 
     /// The targets that `elements` touch, with repeats.

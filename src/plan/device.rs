@@ -20,6 +20,13 @@ pub struct Wave {
     pub serial: bool,
 }
 
+impl Wave {
+    /// The launch for one colour.
+    pub fn of(positions: Range<usize>) -> Self {
+        Self { serial: positions.len() < WORTH_A_LAUNCH, positions }
+    }
+}
+
 /// The launches of one section of a loop.
 #[derive(Debug)]
 pub struct DevicePlan<Item> {
@@ -33,10 +40,7 @@ impl<Item> DevicePlan<Item> {
     fn new(colours: &[u32], mut item: impl FnMut(usize) -> Item) -> Self {
         let mut plan = Self { order: Vec::with_capacity(colours.len()), waves: Vec::new() };
         for group in by_colour(colours) {
-            let wave = Wave {
-                positions: plan.order.len()..plan.order.len() + group.len(),
-                serial: group.len() < WORTH_A_LAUNCH,
-            };
+            let wave = Wave::of(plan.order.len()..plan.order.len() + group.len());
             plan.order.extend(group.into_iter().map(|number| item(number as usize)));
             match plan.waves.last_mut() {
                 Some(last) if last.serial && wave.serial => last.positions.end = wave.positions.end,

@@ -2,7 +2,11 @@
 
 mod colour;
 mod conflicts;
+mod deferral;
 mod device;
+mod levels;
+mod pieces;
+mod queues;
 pub mod staged;
 mod threads;
 
@@ -11,8 +15,12 @@ use std::ops::Range;
 use crate::mesh::Sizes;
 pub use colour::colour;
 pub use conflicts::{Column, Conflicts};
+pub use deferral::{Deferral, Handling, Move};
 pub use device::{DevicePlan, Wave};
-pub use threads::{Phase, ThreadPlan};
+pub use levels::{LevelPlan, Stage, key, levels};
+pub use pieces::{LANES, PIECE, Pieces, Round};
+pub use queues::{Increment, Queues};
+pub use threads::{Phase, ThreadPlan, WORTH_SHARING};
 
 /// The three parts of a loop, which run one after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,7 +12,7 @@ use crate::mesh::layout;
 /// The elements in a block. Long blocks of a scattered mesh need hundreds of colours; then short ones are taken.
 const BLOCK_LENGTHS: [usize; 2] = [128, 16];
 /// Fewer elements than this take less time than waking the other threads.
-const WORTH_SHARING: usize = 512;
+pub const WORTH_SHARING: usize = 512;
 
 /// With this many elements for each thread in each colour, the threads' meetings cost little.
 const WORTH_A_COLOUR: usize = 4096;

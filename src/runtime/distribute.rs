@@ -132,6 +132,7 @@ impl Runtime {
     fn rows_have_moved(&mut self) -> Result<()> {
         self.distribution.epoch += 1;
         self.host.forget_plans();
+        self.reproducible = Default::default();
         self.fresh.fill(super::Fresh::Both);
         let Some(accelerator) = &mut self.accelerator else { return Ok(()) };
         accelerator.forget_mesh();

@@ -30,8 +30,8 @@ pub use declare::Contents;
 use distribute::Distribution;
 use exchange::Exchanges;
 pub use exchange::HaloRead;
-use loops::HostState;
-pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Kernel, Loop, Via};
+pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Grain, Kernel, Loop, Via};
+use loops::{HostState, ReproducibleState};
 pub use residency::{Fresh, Place};
 pub use roll_call::Statement;
 
@@ -48,6 +48,7 @@ pub struct Runtime {
     fresh: Vec<Fresh>,
     accelerator: Option<Accelerator>,
     host: HostState,
+    reproducible: ReproducibleState,
     pool: Pool,
     /// Whether loops will run on threads, so that those should be the first to touch their shares.
     threaded: bool,
@@ -74,6 +75,7 @@ impl Runtime {
             exchanges: Exchanges::default(),
             fresh: Vec::new(),
             host: HostState::default(),
+            reproducible: ReproducibleState::default(),
             times: LoopTimes::default(),
             notices: Default::default(),
             ledger: Default::default(),

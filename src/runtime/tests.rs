@@ -105,7 +105,9 @@ impl Declared {
         };
         let call = Loop { name: "pass_on", set: self.edges, args: &args };
         let analysis = self.runtime.analyse(&call);
-        self.runtime.run_loop(&call, &analysis, &Kernel { body: &body, threaded: true, device: None }).unwrap();
+        self.runtime
+            .run_loop(&call, &analysis, &Kernel { body: &body, threaded: true, grain: Grain::Ranges, device: None })
+            .unwrap();
         u64::from_ne_bytes(sum)
     }
 }

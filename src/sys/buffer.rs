@@ -76,6 +76,11 @@ impl HostBuffer {
         matches!(self.origin, Origin::Lent)
     }
 
+    /// The size.
+    pub fn bytes(&self) -> usize {
+        self.len
+    }
+
     /// The address that C reads and writes through.
     pub fn as_ptr(&self) -> *mut u8 {
         self.start.as_ptr()

@@ -9,6 +9,10 @@ pub mod huge;
 pub mod metis;
 pub mod partitioners;
 mod pool;
+mod shared;
+mod vectors;
 
 pub use buffer::HostBuffer;
 pub use pool::{Pool, Team};
+pub use shared::Word;
+pub use vectors::with_wide_vectors;

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use super::Vendor;
 use super::driver::{self, Handle, Rtc, Status};
 use crate::base::{Error, Result, bail, ensure};
-use crate::device::{Compiler, standard_of};
+use crate::device::{Compiler, options_of};
 
 /// For compilers that take one thread at a time. Like their libraries, it is the whole process's.
 static TURN: Mutex<()> = Mutex::new(());
@@ -61,8 +61,9 @@ impl Compiler for RuntimeCompiler {
     fn compile(&self, source: &str) -> Result<Vec<u8>> {
         let text =
             CString::new([self.vendor.dialect, source].concat()).map_err(|_| Error::new("a kernel holds a NUL"))?;
-        let standard = CString::new(standard_of(source)).unwrap_or_default();
-        let options: Vec<*const c_char> = self.options.iter().chain([&standard]).map(|it| it.as_ptr()).collect();
+        let asked: Vec<CString> =
+            options_of(source, self.vendor.unfused).filter_map(|it| CString::new(it).ok()).collect();
+        let options: Vec<*const c_char> = self.options.iter().chain(&asked).map(|it| it.as_ptr()).collect();
         let (rtc, mut program) = (&self.rtc, null_mut());
         let _turn = (!self.vendor.compiles_in_parallel).then(|| TURN.lock());
         // SAFETY: the strings outlive the program, which is destroyed after its last use.

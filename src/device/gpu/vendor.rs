@@ -23,6 +23,8 @@ pub struct Vendor {
     toolkit_variables: &'static [&'static str],
     toolkit_default: &'static str,
     pub(super) compiler_options: &'static [&'static str],
+    /// The option that keeps multiplications and additions apart.
+    pub(super) unfused: &'static str,
     /// Whether several threads may compile at once. hiprtc 5 crashes if they do.
     pub(super) compiles_in_parallel: bool,
     /// What `loop.cuh` needs from a vendor.
@@ -43,6 +45,7 @@ pub const CUDA: Vendor = Vendor {
     toolkit_variables: &["CUDA_HOME", "CUDA_PATH", "CUDA_INSTALL_PATH"],
     toolkit_default: "/usr/local/cuda",
     compiler_options: &["--device-as-default-execution-space", "--disable-warnings"],
+    unfused: "--fmad=false",
     compiles_in_parallel: true,
     dialect: include_str!("../source/cuda.cuh"),
     multiprocessors_attribute: 16,
@@ -61,6 +64,7 @@ pub const HIP: Vendor = Vendor {
     toolkit_default: "/opt/rocm",
     // Hardware atomics are safe on device memory, and kernels add to no other.
     compiler_options: &["-O3", "-munsafe-fp-atomics", "-w"],
+    unfused: "-ffp-contract=off",
     compiles_in_parallel: false,
     dialect: include_str!("../source/hip.cuh"),
     multiprocessors_attribute: 63,

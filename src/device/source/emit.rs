@@ -2,6 +2,7 @@
 
 use super::launch::{LoopProgram, VALUES_ALIGNMENT};
 use super::walk;
+use crate::device::UNFUSED;
 use crate::mesh::layout;
 use crate::pattern::{ArgPattern, Field, Rule};
 
@@ -14,6 +15,7 @@ pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usiz
         layout::DEVICE_SOURCE.to_owned(),
         format!("namespace lop2 {{ constexpr unsigned THREADS = {}; }}", program.shape.threads),
         include_str!("loop.cuh").to_owned(),
+        if program.is_in_order { format!("{UNFUSED}\n{}", include_str!("sum.cuh")) } else { String::new() },
         format!("#define LOP2_CONSTANT {space}\n{kernel_source}"),
         "#line 1 \"lop2-loop.cu\"".to_owned(),
     ];
@@ -41,7 +43,16 @@ fn record(program: &LoopProgram) -> Vec<String> {
         lines.push(format!("  alignas({}) lop2_arg{1}_t a{1}[{2}];", field.alignment(), field.position, field.dim));
     }
     lines.extend(program.leaders().map(|leader| format!("  int winner{}[{}];", leader.position, leader.dim)));
-    lines.push("  __device__ void fold(const Record &other, const Record &start) {".to_owned());
+    lines.extend(program.sums_in_digits().map(|sum| format!("  Sum sum{}[{}];", sum.position, sum.dim)));
+    if program.is_in_order {
+        lines.push(
+            "  __device__ void take(const Record &other, int element, const Record &start, const Launch &launch) {"
+                .into(),
+        );
+        lines.extend(program.record.folded().filter_map(|field| take(program, field)));
+        lines.push("  }".to_owned());
+    }
+    lines.push("  __device__ void fold(const Record &other, const Record &start, const Launch &launch) {".to_owned());
     lines.extend(program.record.folded().filter_map(|field| fold(program, field)));
     lines.push(format!("  }}\n}};\nstatic_assert(sizeof(Record) == {});", program.record_bytes));
     lines
@@ -56,6 +67,10 @@ fn fold(program: &LoopProgram, field: &Field) -> Option<String> {
     let at = field.position;
     let (mine, theirs) = (format!("a{at}[c]"), format!("other.a{at}[c]"));
     let step = match field.rule {
+        Rule::Sum if program.is_in_order && field.floating => format!("sum{at}[c].merge(other.sum{at}[c]);"),
+        Rule::Min | Rule::Max | Rule::Written if program.is_in_order => {
+            choose(program, field, &format!("other.winner{at}[c]"))
+        }
         Rule::Sum => format!("accumulate({mine}, {theirs});"),
         Rule::Written => format!("if (!same_bits({theirs}, start.a{at}[c])) {mine} = {theirs};"),
         Rule::Min | Rule::Max if program.record.followers(field).next().is_none() => {
@@ -64,14 +79,54 @@ fn fold(program: &LoopProgram, field: &Field) -> Option<String> {
         Rule::Min | Rule::Max => {
             // A tie goes to the lower element, as in a sequential loop.
             let tie = format!("!({}) && other.winner{at}[c] < winner{at}[c]", beats(field.rule, &mine, &theirs));
-            let take = |info: &Field| format!(" take_payload<{}>(a{1}, other.a{1}, c);", field.dim, info.position);
-            let payloads: String = program.record.followers(field).map(take).collect();
             let wins = beats(field.rule, &theirs, &mine);
-            format!("if ({wins} || ({tie})) {{ {mine} = {theirs}; winner{at}[c] = other.winner{at}[c];{payloads} }}")
+            format!("if ({wins} || ({tie})) {}", replace(program, field, &format!("other.winner{at}[c]")))
         }
         Rule::Follows(_) | Rule::Private => return None,
     };
-    Some(format!("    for (int c = 0; c < {}; ++c) {step}", field.dim))
+    Some(for_each_component(field, &step))
+}
+
+fn for_each_component(field: &Field, step: &str) -> String {
+    format!("    for (int c = 0; c < {}; ++c) {step}", field.dim)
+}
+
+/// For a reproducible loop: folds in what one element has made of the starting record.
+fn take(program: &LoopProgram, field: &Field) -> Option<String> {
+    let at = field.position;
+    let (term, start) = (format!("other.a{at}[c]"), format!("start.a{at}[c]"));
+    let step = match field.rule {
+        Rule::Sum if field.floating => format!("sum{at}[c].add({term});"),
+        Rule::Written => format!("if (!same_bits({term}, {start})) {}", choose(program, field, "element")),
+        Rule::Min | Rule::Max => {
+            format!("if ({}) {}", beats(field.rule, &term, &start), choose(program, field, "element"))
+        }
+        _ => return fold(program, field),
+    };
+    Some(for_each_component(field, &step))
+}
+
+/// Keeps the better of this record's value and the other's, which is from `winner`. A tie goes to the element that was
+/// declared first, and of written values the last stays.
+fn choose(program: &LoopProgram, field: &Field, winner: &str) -> String {
+    let at = field.position;
+    let (mine, theirs) = (format!("a{at}[c]"), format!("other.a{at}[c]"));
+    let test = match field.rule {
+        Rule::Written => format!("precedes(launch, winner{at}[c], {winner})"),
+        rule => format!(
+            "{} || (!({}) && precedes(launch, {winner}, winner{at}[c]))",
+            beats(rule, &theirs, &mine),
+            beats(rule, &mine, &theirs)
+        ),
+    };
+    format!("if ({test}) {}", replace(program, field, winner))
+}
+
+/// Takes the other record's value, which is from `winner`, and the infos that go with it.
+fn replace(program: &LoopProgram, field: &Field, winner: &str) -> String {
+    let payload = |info: &Field| format!(" take_payload<{}>(a{1}, other.a{1}, c);", field.dim, info.position);
+    let payloads: String = program.record.followers(field).map(payload).collect();
+    format!("{{ a{0}[c] = other.a{0}[c]; winner{0}[c] = {winner};{payloads} }}", field.position)
 }
 
 /// The map columns that the loop reads, as the position and slot of the first argument to use each.
@@ -92,9 +147,9 @@ fn parameter(program: &LoopProgram) -> Vec<String> {
     lines.push(format!("}};\nstatic_assert(sizeof(Values) == {});", program.values_bytes));
     lines.push("struct Parameter {\n  Launch launch;".to_owned());
     lines.extend(columns(program).map(|(position, slot)| format!("  const int *column{position}_{slot};")));
-    lines.extend(
-        program.pattern.dats().map(|(at, arg)| format!("  Table<lop2_arg{at}_t, {}, {}> table{at};", arg.dim, arg.soa)),
-    );
+    lines.extend(program.pattern.dats().map(|(at, arg)| {
+        format!("  Table<lop2_arg{at}_t, {}, {}> table{at};", arg.dim, arg.soa && !program.stages(at))
+    }));
     lines.push(format!(
         "  {aligned} {};\n}};",
         if program.has_inline_values() { "Values values" } else { "Values *values" }

@@ -3,10 +3,12 @@
 //! It is a [`Launch`], the address of each map column, a [`Table`] for each dat argument, and then the globals' values
 //! or their address.
 
-use bytemuck::{Pod, Zeroable, bytes_of};
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
 use super::{BLOCK_THREADS, Schedule, Shape, emit};
-use crate::base::{Access, Increments};
+use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::pattern::{Field, Kind, Pattern, Record};
 
 /// Globals up to these sizes travel in the parameter. A thread copies those, so a long one is better read in place.
@@ -44,6 +46,7 @@ pub struct Launch {
     pub finished: u64,
     pub scratch: u64,
     pub result: u64,
+    pub declared: u64,
 }
 
 /// `Tile` in `loop.cuh`: a block's elements, under two-level colouring.
@@ -70,6 +73,17 @@ pub struct Table {
     pub soa_stride: u64,
 }
 
+/// The total of a reproducible loop.
+#[derive(Debug)]
+pub struct OrderedTotal {
+    /// The folded fields of the host's record.
+    pub values: Vec<u8>,
+    /// For each component of each chosen field, the element that its value is from, or -1.
+    pub winners: Vec<i32>,
+    /// For each component of each floating-point sum.
+    pub sums: Vec<Sum>,
+}
+
 /// The device's form of a loop with one pattern.
 #[derive(Debug)]
 pub struct LoopProgram {
@@ -78,8 +92,13 @@ pub struct LoopProgram {
     pub shape: Shape,
     /// Whether it adds to rows atomically.
     pub has_atomics: bool,
-    /// The host's record. The device's has its folded fields, and then each leader's winning elements.
+    /// Whether it is reproducible: it stages its increments, and its reductions do not depend on order.
+    pub is_in_order: bool,
+    /// The host's record. The device's has its folded fields, each leader's winning elements, and then the digits of
+    /// reproducible sums.
     pub record: Record,
+    winners: Range<usize>,
+    sums: Range<usize>,
     pub(super) record_bytes: usize,
     /// The globals outside the record, each with its offset among the values, which start with the record.
     pub(super) inputs: Vec<(usize, usize)>,
@@ -91,18 +110,28 @@ impl LoopProgram {
     pub fn new(pattern: &Pattern, increments: Increments) -> Self {
         let record = Record::of(pattern);
         let shape = Shape::of(pattern, increments, record.folded_bytes() > 0);
+        let is_in_order = increments == Increments::InOrder;
         let mut program = Self {
             pattern: pattern.clone(),
             shape,
-            has_atomics: shape.schedule == Schedule::Free && pattern.has_contested_dats(),
+            has_atomics: shape.schedule == Schedule::Free && pattern.has_contested_dats() && !is_in_order,
+            is_in_order,
             record,
+            winners: 0..0,
+            sums: 0..0,
             record_bytes: 0,
             inputs: Vec::new(),
             values_bytes: 0,
         };
-        let winners = size_of::<i32>() * program.leaders().map(|leader| leader.dim).sum::<usize>();
-        let fields = program.record.folded_bytes().next_multiple_of(size_of::<i32>());
-        program.record_bytes = (fields + winners).next_multiple_of(program.record_alignment());
+        let after = |end: usize, (size, alignment), count: usize| {
+            let start = if count > 0 { end.next_multiple_of(alignment) } else { end };
+            start..start + count * size
+        };
+        let winners = program.leaders().map(|leader| leader.dim).sum();
+        program.winners = after(program.record.folded_bytes(), (size_of::<i32>(), align_of::<i32>()), winners);
+        let sums = program.sums_in_digits().map(|sum| sum.dim).sum();
+        program.sums = after(program.winners.end, (size_of::<DeviceSum>(), align_of::<DeviceSum>()), sums);
+        program.record_bytes = program.sums.end.next_multiple_of(program.record_alignment());
         let mut end = program.record_bytes;
         for (position, arg) in pattern.0.iter().enumerate() {
             if matches!(arg.kind, Kind::Global | Kind::Info(_))
@@ -142,13 +171,33 @@ impl LoopProgram {
         (1 + blocks * (1 + self.shape.threads / SMALLEST_WARP)) * self.record_bytes
     }
 
-    /// The minima and maxima that infos follow.
+    /// The fields whose values remember their elements: those that infos follow, or all that a tie could change.
     pub(super) fn leaders(&self) -> impl Iterator<Item = &Field> {
-        self.record.folded().filter(|field| self.record.followers(field).next().is_some())
+        self.record.chosen().filter(|field| self.is_in_order || self.record.followers(field).next().is_some())
+    }
+
+    pub(super) fn sums_in_digits(&self) -> impl Iterator<Item = &Field> {
+        self.record.floating_sums().filter(|_| self.is_in_order)
+    }
+
+    /// Whether the argument at `position` is an increment that is staged.
+    pub(super) fn stages(&self, position: usize) -> bool {
+        self.is_in_order && self.shape.schedule == Schedule::Free && self.pattern.is_contested(position)
+    }
+
+    /// Takes a reproducible loop's result apart.
+    pub fn decode(&self, total: &[u8]) -> OrderedTotal {
+        let sums: Vec<DeviceSum> = pod_collect_to_vec(&total[self.sums.clone()]);
+        OrderedTotal {
+            values: total[..self.record.folded_bytes()].to_vec(),
+            winners: pod_collect_to_vec(&total[self.winners.clone()]),
+            sums: sums.into_iter().map(Sum::from).collect(),
+        }
     }
 
     pub(super) fn record_alignment(&self) -> usize {
-        self.record.folded().map(Field::alignment).fold(size_of::<i32>(), usize::max)
+        let least = if self.sums.is_empty() { align_of::<i32>() } else { align_of::<DeviceSum>() };
+        self.record.folded().map(Field::alignment).fold(least, usize::max)
     }
 
     /// Whether the globals' values are in the parameter, rather than behind an address.
@@ -167,6 +216,7 @@ impl LoopProgram {
         let mut values = vec![0xFF; self.values_bytes];
         let folded = self.record.folded_bytes();
         values[..folded].copy_from_slice(&start[..folded]);
+        values[self.sums.clone()].fill(0);
         for &(position, offset) in &self.inputs {
             input(position, &mut values[offset..][..self.pattern.0[position].row_bytes()]);
         }

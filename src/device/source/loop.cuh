@@ -14,6 +14,7 @@ struct Launch {
   unsigned *finished;       // counts blocks, and is zero between launches
   char *scratch;            // room for the total, a record for each block, and one for each warp
   unsigned long long *result; // host memory for the total
+  const unsigned long long *declared; // for a reproducible loop, the elements' declared numbers, unless those are their own
 };
 
 // A block's elements, under two-level colouring.
@@ -185,7 +186,7 @@ __device__ inline void store_rows(const Table<T, Dim, Soa> &table, unsigned row,
   }
 }
 
-// ---- Reductions. A Record holds one thread's globals, and has `fold(other, start)`.
+// ---- Reductions. A Record holds one thread's globals, and has `fold(other, start, launch)`.
 
 // The program's own type may have either operator.
 template <class T> __device__ inline auto add_with(T &sum, const T &term, int) -> decltype(void(sum += term)) { sum += term; }
@@ -230,16 +231,16 @@ template <class Record> __device__ inline Record load_shared_with_others(const R
 
 // Folds a block's records into its first thread's. `spill` is for records too large for shared memory.
 template <class Record>
-__device__ static inline void fold_block(Record &mine, const Record &start, Record *spill) {
+__device__ static inline void fold_block(const Launch &launch, Record &mine, const Record &start, Record *spill) {
   constexpr unsigned WARPS = THREADS / WARP;
   constexpr bool small = sizeof(Record) <= 512;
   alignas(16) __shared__ char shared[small ? WARPS * sizeof(Record) : 1];
   Record *of_warp = small ? reinterpret_cast<Record *>(shared) : spill;
-  for (unsigned distance = 1; distance < WARP; distance *= 2) mine.fold(from_lane(mine, lane() + distance), start);
+  for (unsigned distance = 1; distance < WARP; distance *= 2) mine.fold(from_lane(mine, lane() + distance), start, launch);
   if (lane() == 0) of_warp[threadIdx.x / WARP] = mine;
   __syncthreads();
   if (threadIdx.x == 0)
-    for (unsigned warp = 1; warp < WARPS; ++warp) mine.fold(of_warp[warp], start);
+    for (unsigned warp = 1; warp < WARPS; ++warp) mine.fold(of_warp[warp], start, launch);
 }
 
 // Each word of the total travels with the ticket, so that the host can use it at once, and no fence is needed.
@@ -257,7 +258,7 @@ __device__ static inline void finish(const Launch &launch, Record mine, const Re
   Record *total = reinterpret_cast<Record *>(launch.scratch), *of_block = total + 1;
   Record *spill = of_block + gridDim.x + blockIdx.x * (THREADS / WARP);
   __shared__ bool last;
-  fold_block(mine, start, spill);
+  fold_block(launch, mine, start, spill);
   if (threadIdx.x == 0) {
     of_block[blockIdx.x] = mine;
     __threadfence();
@@ -268,8 +269,8 @@ __device__ static inline void finish(const Launch &launch, Record mine, const Re
   __threadfence();
   mine = threadIdx.x == 0 && launch.outcome == CONTINUE ? *total : start;
   for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
-    mine.fold(load_shared_with_others(of_block + block), start);
-  fold_block(mine, start, spill);
+    mine.fold(load_shared_with_others(of_block + block), start, launch);
+  fold_block(launch, mine, start, spill);
   if (threadIdx.x == 0) {
     publish(launch, mine);
     *total = mine;

@@ -2,12 +2,14 @@
 //! loop's pattern is generated.
 
 mod emit;
+mod gather;
 mod launch;
 mod pack;
 mod shape;
 mod walk;
 
-pub use launch::{Launch, LoopProgram, Outcome, Table, Tile};
+pub use gather::{Gather, GatherProgram};
+pub use launch::{Launch, LoopProgram, OrderedTotal, Outcome, Table, Tile};
 pub use pack::{PackSegment, pack_launches, pack_source};
 pub use shape::{Schedule, Shape};
 

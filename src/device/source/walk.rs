@@ -100,14 +100,23 @@ impl<'a> Body<'a> {
         // No kernel changes a map, so one that takes a single batch reads its entries while the one before still runs.
         if program.is_flat() { &mut body.fetch } else { &mut body.start }.push("take_turn();".to_owned());
         let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
-        for Field { position, dim, rule, .. } in program.leaders() {
-            let improved = beats(*rule, &format!("mine.a{position}[c]"), &format!("before.a{position}[c]"));
-            body.after
-                .push(format!("for (int c = 0; c < {dim}; ++c) if ({improved}) mine.winner{position}[c] = n[k];"));
-        }
-        body.before.extend(program.leaders().next().map(|_| "const Record before = mine;".to_owned()));
+        body.reduce();
         body.before.push(format!("lop2_kernel({});", arguments.join(", ")));
         body
+    }
+
+    /// In a reproducible loop each element has a record of its own. Otherwise it goes on with its thread's.
+    fn reduce(&mut self) {
+        if self.program.is_in_order && self.program.reduces() {
+            self.before.push("Record own = values.start;".to_owned());
+            return self.after.push("mine.take(own, n[k], values.start, p.launch);".to_owned());
+        }
+        for Field { position, dim, rule, .. } in self.program.leaders() {
+            let improved = beats(*rule, &format!("mine.a{position}[c]"), &format!("before.a{position}[c]"));
+            self.after
+                .push(format!("for (int c = 0; c < {dim}; ++c) if ({improved}) mine.winner{position}[c] = n[k];"));
+        }
+        self.before.extend(self.program.leaders().next().map(|_| "const Record before = mine;".to_owned()));
     }
 
     /// Declares an array with an item for each element of the batch.
@@ -151,7 +160,7 @@ impl<'a> Body<'a> {
 
     fn global(&mut self, position: usize) -> String {
         if self.program.record.folded().any(|field| field.position == position) {
-            format!("mine.a{position}")
+            format!("{}.a{position}", if self.program.is_in_order { "own" } else { "mine" })
         } else if self.program.is_read_in_place(position) {
             format!("p.values->a{position}.values")
         } else {
@@ -165,6 +174,12 @@ impl<'a> Body<'a> {
         let arg = &pattern.0[position];
         let (table, rows, copy) = (format!("p.table{position}"), rows_of(arg, slot), format!("a{position}_{slot}"));
         let is_alone = schedule == Schedule::ElementColours;
+        if self.program.stages(position) {
+            self.declare.push(format!("auto {copy} = no_increment<lop2_arg{position}_t, {}>();", arg.dim));
+            self.stages.push(format!("STAGE_TO_STORE<lop2_arg{position}_t, {}, false>", arg.dim));
+            self.together.push(format!("store_rows({table}.part({slot}), at[k], end, {copy}, stage);"));
+            return format!("{copy}.values");
+        }
         if arg.indirect && arg.access == Access::Increment && !is_alone {
             self.declare.push(format!("{} {copy} = {{}};", row_type(position, arg)));
             if schedule == Schedule::BlockColours {

@@ -62,7 +62,7 @@ impl<'a> Copies<'a> {
                 _ => (&mut private, Rule::Private),
             };
             let (dim, value_bytes) = (variable.dim, variable.bytes.len() / variable.dim);
-            list.push(Placed { field: Field { position, rule, bytes: 0..0, dim, value_bytes }, variable });
+            list.push(Placed { field: Field::new(position, rule, dim, value_bytes), variable });
         }
         let shared = place(shared.into_iter(), 1, 0);
         Ok(Self { private: place(private.into_iter(), threads, end_of(&shared)), shared, threads })

@@ -9,7 +9,7 @@ use super::super::core::types::{op_arg, op_dat, op_set};
 use super::registry::Translated;
 use super::types::{lop2_body, lop2_call};
 use crate::base::SetId;
-use crate::runtime::{Analysis, Arg};
+use crate::runtime::{Analysis, Arg, Grain};
 
 /// A program that passes ever new variables starts afresh after this many.
 const MOST_CALLS: usize = 1 << 13;
@@ -25,6 +25,7 @@ pub struct KnownCall {
     pub translated: Option<Arc<Translated>>,
     /// The translated body that is right for these arguments.
     pub body: lop2_body,
+    pub grain: Grain,
 }
 
 #[derive(Default)]

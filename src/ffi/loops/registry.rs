@@ -7,10 +7,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
-use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_constant, lop2_loop_spec};
+use super::types::{
+    LOP2_STEADY_LANES, LOP2_STEADY_SCALAR, lop2_arg_spec, lop2_body, lop2_call, lop2_constant, lop2_loop_spec,
+};
 use crate::base::{Access, Result, Scalar, Target};
-use crate::pattern::{Expectation, Kind, Pattern};
-use crate::runtime::{DeviceCode, Runtime};
+use crate::pattern::{ArgPattern, Expectation, Kind, Pattern};
+use crate::runtime::{DeviceCode, Grain, Runtime};
 
 /// What identifies a kernel: its address, or for a lambda, which has none, its source file and the line of its loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,6 +37,8 @@ pub struct Translated {
     expected: Vec<Expectation>,
     pub scalar: lop2_body,
     pub lanes: lop2_body,
+    steady: c_int,
+    lanes_dims: Vec<usize>,
     pub serial: bool,
     /// The source, or why there is none.
     pub device_source: Result<&'static str, String>,
@@ -47,6 +51,26 @@ unsafe impl Send for Translated {}
 unsafe impl Sync for Translated {}
 
 impl Translated {
+    /// The fastest body that is right for a call.
+    pub fn fastest_body(&self, pattern: &Pattern) -> lop2_body {
+        self.lanes.filter(|_| pattern.allows_lanes() && !pattern.is_sequential()).or(self.scalar)
+    }
+
+    /// The body for a reproducible call, and how to call it.
+    pub fn steady_body(&self, pattern: &Pattern) -> Option<(lop2_body, Grain)> {
+        let fits = |(arg, &dim): (&ArgPattern, &usize)| match (arg.kind, arg.access) {
+            (Kind::Inactive, _) => true,
+            (Kind::Global, Access::Read) => arg.dim >= dim,
+            _ => dim == 0 || arg.dim == dim,
+        };
+        let keeps_to_lanes = self.steady & LOP2_STEADY_LANES != 0 && pattern.0.iter().zip(&self.lanes_dims).all(fits);
+        if keeps_to_lanes && pattern.allows_lanes() && !pattern.is_sequential() && !pattern.needs_colours() {
+            return Some((self.lanes, Grain::Lanes));
+        }
+        let grain = if self.steady & LOP2_STEADY_SCALAR != 0 { Grain::Ranges } else { Grain::Elements };
+        self.scalar.map(|scalar| (Some(scalar), grain))
+    }
+
     /// The kernel for a device, with the present values of its constants.
     pub fn device_code(&self) -> Option<DeviceCode<'_>> {
         let source = *self.device_source.as_ref().ok()?;
@@ -79,6 +103,8 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             expected: args.iter().map(|arg| expectation(arg, &text(arg.value_type))).collect(),
             scalar: spec.scalar,
             lanes: spec.lanes,
+            steady: spec.steady,
+            lanes_dims: args.iter().map(|arg| arg.lanes_dim as usize).collect(),
             serial: spec.serial != 0,
             device_source: source.flatten().ok_or_else(|| text(spec.host_reason).into_owned()),
             constants: array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?,

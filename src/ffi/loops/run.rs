@@ -13,7 +13,7 @@ use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result, Target, ensure};
 use crate::mesh::Mesh;
 use crate::pattern::{ArgPattern, Kind, Pattern};
-use crate::runtime::{Arg, Binding, Kernel, Loop, Runtime};
+use crate::runtime::{Arg, Binding, Grain, Kernel, Loop, Runtime};
 
 const _: () = assert!(
     size_of::<Binding>() == size_of::<lop2_binding>()
@@ -55,6 +55,7 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     let kernel = Kernel {
         body: &body,
         threaded: target != Target::Sequential && translated.is_some_and(|translated| !translated.serial),
+        grain: known.grain,
         device: translated.filter(|_| target.is_device()).and_then(Translated::device_code),
     };
     library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)
@@ -95,8 +96,8 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
     let translated = unsafe { registry::find(call, pattern) };
     let for_device = translated.as_deref().filter(|it| target_of(Some(it), runtime).is_device());
     if let Some(Translated { place, device_source, .. }) = for_device {
-        let sequential = pattern.is_sequential().then_some("it has an OP_RW global, so its elements run in turn");
-        let why_not = device_source.as_ref().err().map(String::as_str).or(sequential);
+        let for_its_arguments = runtime.why_on_host(&Loop { name: "", set, args: &args }, pattern);
+        let why_not = device_source.as_ref().err().map(String::as_str).or(for_its_arguments);
         why_not.inspect(|why| runtime.notice(format!("{place} runs on the CPU: {why}")));
     }
     let mut dats: Vec<op_dat> =
@@ -104,13 +105,19 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
     dats.sort_unstable();
     dats.dedup();
     let args = args.iter().map(|arg| arg.with_variable(|| &[])).collect();
-    Ok(KnownCall { set, args, dats, body: best_body(translated.as_deref(), pattern), translated, analysis })
+    let (body, grain) = best_body(call, translated.as_deref(), pattern, runtime.options.reproducible);
+    Ok(KnownCall { set, args, dats, body, grain, translated, analysis })
 }
 
-fn best_body(translated: Option<&Translated>, pattern: &Pattern) -> lop2_body {
+/// `None` stands for the call's own.
+fn best_body(call: &lop2_call, translated: Option<&Translated>, pattern: &Pattern, steady: bool) -> (lop2_body, Grain) {
+    // The call's own body reaches a function through a pointer, but a lambda may be compiled into its loop.
+    let own = if call.kernel.is_null() { Grain::Elements } else { Grain::Ranges };
     // Translated bodies keep globals in registers.
-    let translated = translated.filter(|_| !pattern.has_aliased_globals())?;
-    translated.lanes.filter(|_| pattern.allows_lanes() && !pattern.is_sequential()).or(translated.scalar)
+    match translated.filter(|_| !pattern.has_aliased_globals()) {
+        Some(translated) if steady => translated.steady_body(pattern).unwrap_or((None, own)),
+        translated => (translated.and_then(|translated| translated.fastest_body(pattern)), own),
+    }
 }
 
 /// Checks that the kernel's parameter stays within what the argument gives it.

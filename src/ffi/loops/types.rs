@@ -17,17 +17,24 @@ pub const LOP2_TARGET_HIP: c_int = 3;
 /// A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
 pub const LOP2_UNKNOWN: c_int = -1;
 
+/// `lanes` runs a range of whole batches without falling back to `scalar`, if every `lanes_dim` holds.
+pub const LOP2_STEADY_LANES: c_int = 1;
+/// `scalar` has no product that a compiler could fuse with an addition, and no reduction.
+pub const LOP2_STEADY_SCALAR: c_int = 2;
+
 /// Where one argument's values are while a body runs. Bodies read it through `lop2/layout.h`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct lop2_binding {
     /// Row 0 of a dat, or this thread's copy of a global or an info. NULL for an index or an inactive argument.
     pub data: *mut c_char,
-    /// Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive.
+    /// Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive. A
+    /// reproducible loop gives `OP_INC` arguments maps of their own, and may give steady lanes one for a direct index.
     pub map: *const c_int,
     /// The distance between two elements' map entries.
     pub map_dim: c_int,
-    /// The distance between two rows. 0 for a global, an info or an inactive argument.
+    /// The distance between two rows. 0 for a global, an info or an inactive argument; but a reproducible loop gives
+    /// a steady body, or a call's own, a row of each reduction for each element.
     pub row_bytes: c_int,
     /// The values in a row.
     pub dim: c_int,
@@ -64,10 +71,13 @@ pub struct lop2_arg_spec {
     pub slots: c_int,
     /// 1 if the bodies expect that the argument may be inactive.
     pub optional: c_int,
-    /// The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
+    /// The first argument with the same map and slot, which may be this one. Bodies may reuse its index, unless either
+    /// may be `OP_INC`.
     pub same_entry_as: c_int,
     /// The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
     pub same_dat_as: c_int,
+    /// If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
+    pub lanes_dim: c_int,
 }
 
 /// A variable of the program that a kernel reads. The library copies it to the GPU whenever it has changed.
@@ -118,6 +128,8 @@ pub struct lop2_loop_spec {
     pub constants: *const lop2_constant,
     /// For a lambda, the `lop2::this_unit` of its source file.
     pub unit: *const c_void,
+    /// Which bodies are steady, and so give every element the same arithmetic: `LOP2_STEADY_*`.
+    pub steady: c_int,
 }
 
 /// One `op_par_loop` call, less its set and arguments.

@@ -56,7 +56,7 @@ type PlanKey = (SetId, Reach, Vec<Column>, Schedule);
 pub struct Loops {
     kernels: FxHashMap<usize, FxHashMap<Pattern, Rc<Loaded>>>,
     plans: FxHashMap<PlanKey, Rc<[Colouring]>>,
-    sweep: Sweep,
+    pub sweep: Sweep,
     values: Option<Box<dyn Buffer>>,
     finished: Option<Box<dyn Buffer>>,
     scratch: Option<Box<dyn Buffer>>,
@@ -73,11 +73,11 @@ impl Loops {
 pub struct Run {
     loaded: Rc<Loaded>,
     colourings: Option<Rc<[Colouring]>>,
-    set: SetId,
+    pub(super) set: SetId,
     sizes: Sizes,
     reach: Reach,
     /// The description of the last launch, or what all will share.
-    launch: Launch,
+    pub(super) launch: Launch,
     parameter: Vec<u8>,
     timed_until: Option<Event>,
 }
@@ -104,13 +104,14 @@ impl Accelerator {
         Ok(Run {
             colourings: match loaded.program.shape.schedule {
                 Schedule::Free => None,
+                _ if loaded.program.is_in_order => None,
                 schedule => Some(self.colourings(mesh, call, analysis, schedule, watch)?),
             },
             set: call.set,
             sizes: mesh[call.set].sizes,
             reach: analysis.reach,
             launch: self.room_for_reductions(&loaded)?,
-            parameter: self.parameter(mesh, call, pattern, &loaded.program, start)?,
+            parameter: self.parameter(mesh, call, analysis, &loaded.program, start)?,
             timed_until: self.clock.start(&*self.device, id)?,
             loaded,
         })
@@ -178,16 +179,20 @@ impl Accelerator {
         &mut self,
         mesh: &Mesh,
         call: &Loop<'_>,
-        pattern: &Pattern,
+        Analysis { pattern, streams, .. }: &Analysis,
         program: &LoopProgram,
         start: &[u8],
     ) -> Result<Vec<u8>> {
+        let staged = if streams.is_empty() { Vec::new() } else { self.stage(mesh, call.set, streams)? };
         let firsts =
             call.args.iter().enumerate().filter(|&(position, _)| pattern.0[position].same_entry_as == position);
         let slots =
             firsts.filter_map(|(_, arg)| arg.via()).flat_map(|via| via.slots().map(move |slot| (via.map, slot)));
         let columns = slots.map(|(map, slot)| self.column(map, slot).expect("maps are mirrored"));
-        let tables = call.dats().map(|arg| self.table(mesh.holder(arg.dat)).expect("dats are mirrored"));
+        let tables = pattern.dats().zip(call.dats()).map(|((position, _), arg)| {
+            let staged = staged.iter().find(|(at, _)| *at == position).map(|&(_, table)| table);
+            staged.or_else(|| self.table(mesh.holder(arg.dat))).expect("dats are mirrored")
+        });
         let parameter = program.begin_parameter(columns, tables);
         let values = program.values(start, |position, room| {
             call.args[position].global().into_iter().for_each(|global| global.load(room))
@@ -227,14 +232,19 @@ impl Accelerator {
     }
 
     /// Ends a call. If it has reduced anything, waits for the total and returns it.
-    pub fn finish_loop(&mut self, run: Run) -> Result<Option<Vec<u8>>> {
+    pub fn finish_loop(&mut self, run: &Run) -> Result<Option<Vec<u8>>> {
         run.timed_until.map_or(Ok(()), |event| self.device.record(event))?;
         (run.launch.ticket > 0).then(|| self.loops.total.collect(&*self.device, run.launch.ticket)).transpose()
     }
 }
 
 impl Run {
-    fn launch(&mut self, section: Section, positions: Range<usize>, serial: bool) -> Result<()> {
+    pub(super) fn program(&self) -> &LoopProgram {
+        &self.loaded.program
+    }
+
+    /// Queues some elements, or some positions of the plan. One thread runs them in turn if they are `serial`.
+    pub fn launch(&mut self, section: Section, positions: Range<usize>, serial: bool) -> Result<()> {
         if positions.is_empty() {
             return Ok(());
         }

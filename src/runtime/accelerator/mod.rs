@@ -2,6 +2,7 @@
 
 mod clock;
 mod halos;
+mod in_order;
 mod launch;
 mod mirrors;
 mod total;
@@ -36,6 +37,7 @@ pub struct Accelerator {
     mirrors: mirrors::Mirrors,
     halos: halos::Packer,
     loops: launch::Loops,
+    in_order: in_order::InOrder,
     clock: clock::Clock,
     device: Box<dyn Device>,
 }
@@ -45,10 +47,11 @@ impl Accelerator {
         Self {
             builder: None,
             cache_folder: options.cache_dir.clone(),
-            increments: options.gpu_increments,
+            increments: if options.reproducible { Increments::InOrder } else { options.gpu_increments },
             mirrors: Default::default(),
             halos: Default::default(),
             loops: Default::default(),
+            in_order: Default::default(),
             clock: Default::default(),
             device,
         }
@@ -92,6 +95,7 @@ impl Accelerator {
         self.mirrors = Default::default();
         self.halos.forget_lists();
         self.loops.forget_plans();
+        self.in_order.forget_plans();
     }
 
     /// Adds to `times` what the device's clock has measured since the last call.

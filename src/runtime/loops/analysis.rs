@@ -1,7 +1,7 @@
 //! What follows from a loop's set and arguments, and so is worked out once for all calls that repeat them.
 
 use super::super::{HaloRead, Runtime};
-use super::Loop;
+use super::{Loop, Stream};
 use crate::pattern::{Pattern, Record};
 use crate::plan::{Column, Reach};
 
@@ -13,6 +13,8 @@ pub struct Analysis {
     pub(in crate::runtime) record: Record,
     pub(in crate::runtime) reach: Reach,
     pub(in crate::runtime) contested_columns: Vec<Column>,
+    /// Its increments through maps, if they are added in the declared order.
+    pub(in crate::runtime) streams: Vec<Stream>,
     pub(super) halo_reads: Vec<HaloRead>,
     pub(super) traffic: usize,
 }
@@ -25,6 +27,10 @@ impl Runtime {
             record: Record::of(&pattern),
             reach: call.reach(),
             contested_columns: call.contested_columns(&self.mesh, &pattern),
+            streams: match self.options.reproducible && !pattern.needs_colours() && !pattern.is_sequential() {
+                true => Stream::all_of(call, &self.mesh, &pattern),
+                false => Vec::new(),
+            },
             halo_reads: call.halo_reads(),
             traffic: call.traffic(&self.mesh, &pattern),
             pattern,

@@ -235,6 +235,8 @@ impl Runtime {
                 access,
                 dim: global.dim,
                 value_bytes: global.bytes.len() / global.dim,
+                floating: access == Access::Increment
+                    && matches!(global.arithmetic, Some(Arithmetic::Scalar(scalar)) if scalar.is_real()),
                 same_dat_as: first(&|other| {
                     let both_read = access == Access::Read && matches!(other, Arg::Global(_, Access::Read));
                     !both_read && other.global().is_some_and(|other| other.overlaps(global))
@@ -244,7 +246,7 @@ impl Runtime {
             match arg {
                 Arg::Dat(DatArg { dat, access, .. }) => {
                     let (shape, holder) = (&self.mesh[*dat].shape, self.mesh.holder(*dat));
-                    let on_device = self.accelerator.is_some();
+                    let scalar = Scalar::identify(&shape.type_name, shape.value_bytes);
                     ArgPattern {
                         access: *access,
                         dim: shape.dim,
@@ -252,9 +254,9 @@ impl Runtime {
                         same_dat_as: first(&|other| {
                             other.dat().is_some_and(|other| self.mesh.holder(other.dat) == holder)
                         }),
-                        soa: on_device && DeviceLayout::is_soa(shape.dim, shape.soa),
-                        atomic: on_device
-                            && Scalar::identify(&shape.type_name, shape.value_bytes).is_some_and(Scalar::is_atomic),
+                        soa: self.accelerator.is_some() && DeviceLayout::is_soa(shape.dim, shape.soa),
+                        atomic: scalar.is_some_and(Scalar::is_atomic),
+                        floating: scalar.is_some_and(Scalar::is_real),
                         ..route(Kind::Dat)
                     }
                 }

@@ -160,7 +160,8 @@ fn run_polling(exchanges: &mut Exchanges, period: u32, elements: Range<usize>, r
     }
 }
 
-fn bind(mesh: &Mesh, args: &[Arg<'_>]) -> Vec<Binding> {
+/// The bindings to the dats and variables themselves.
+pub(super) fn bind(mesh: &Mesh, args: &[Arg<'_>]) -> Vec<Binding> {
     // The values of `OP_ARG_*`.
     let [global, dat, index, info] = [0, 1, 2, 3];
     let bind = |arg: &Arg<'_>| {

@@ -6,18 +6,22 @@ mod analysis;
 mod args;
 mod host;
 mod reduce;
+mod reproducible;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 
 use super::{DeviceCode, HaloRead, Place, Runtime};
 use crate::base::{DatId, Result};
-use crate::pattern::Record;
+use crate::pattern::{Pattern, Record};
 use crate::plan::{Reach, Section};
 use crate::profile::LoopId;
 pub use analysis::Analysis;
 pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
 pub use host::{Binding, Body, HostState};
 pub use reduce::Reducer;
+pub use reproducible::{Declared, Grain, LevelsKey, State as ReproducibleState, Stream};
 
 /// The ways that a loop's kernel can run.
 pub struct Kernel<'a> {
@@ -25,6 +29,8 @@ pub struct Kernel<'a> {
     pub body: Body<'a>,
     /// Whether several threads may run `body` at once.
     pub threaded: bool,
+    /// How a reproducible loop must call `body`.
+    pub grain: Grain,
     /// Its form for the device, if it should run there.
     pub device: Option<DeviceCode<'a>>,
 }
@@ -39,28 +45,17 @@ pub struct Stopwatch {
 impl Runtime {
     /// Collective. Runs a loop, whose set and arguments have this `analysis`.
     pub fn run_loop(&mut self, call: &Loop<'_>, analysis: &Analysis, kernel: &Kernel<'_>) -> Result<()> {
-        let Analysis { pattern, record, reach, halo_reads, traffic, .. } = analysis;
+        let Analysis { pattern, reach, halo_reads, traffic, .. } = analysis;
         let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
         let has_device = self.accelerator.is_some() && !self.options.device_disabled;
-        let device = kernel.device.as_ref().filter(|_| has_device && !pattern.is_sequential());
+        let device = kernel.device.as_ref().filter(|_| has_device && self.why_on_host(call, pattern).is_none());
         let place = if device.is_some() { Place::Device } else { Place::Host };
         let variant = if *reach == Reach::Direct { "Direct" } else { "Indirect" };
         self.enter_kernel_section(call.name, if device.is_some() { "gpu" } else { "cpu" }, variant)?;
         self.begin(call, halo_reads, place, Some(id))?;
 
-        let reducer = Reducer { record, args: call.args };
-        match device {
-            Some(code) => self.run_on_device(call, analysis, &reducer, code, id, &mut watch),
-            None if kernel.threaded && self.pool.threads() > 1 && !pattern.is_sequential() => {
-                self.run_on_threads(call, analysis, &reducer, kernel.body, &mut watch)
-            }
-            None => self.run_in_order(call, &reducer, kernel.body, &mut watch),
-        }?;
-        if self.comm.size() > 1 && record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
-            let start = Instant::now();
-            reducer.across_ranks(self.comm());
-            watch.waiting += start.elapsed();
-        }
+        let run = if self.options.reproducible { Self::run_reproducibly } else { Self::run_in_any_order };
+        run(self, call, analysis, kernel, device.map(|code| (code, id)), &mut watch)?;
         self.end_loop(call.dats(), place);
 
         let (bytes, row) = (*traffic as f64, self.times.row(id));
@@ -71,6 +66,40 @@ impl Runtime {
         row.mpi_seconds += watch.waiting.as_secs_f64();
         (row.bytes, row.line_bytes) = (row.bytes + bytes, row.line_bytes + bytes);
         self.leave_section()
+    }
+
+    /// Why a loop cannot run on a device, whatever its kernel.
+    pub fn why_on_host(&self, call: &Loop<'_>, pattern: &Pattern) -> Option<&'static str> {
+        if pattern.is_sequential() {
+            return Some("it has an OP_RW global, so its elements run in turn");
+        }
+        (self.options.reproducible && call.sums_an_own_type())
+            .then_some("LOP2_REPRODUCIBLE is set, and it has a sum of the program's own type")
+    }
+
+    /// Collective. Runs a loop whose data is in place and whose halo exchange has begun, and folds its globals.
+    fn run_in_any_order(
+        &mut self,
+        call: &Loop<'_>,
+        analysis: &Analysis,
+        kernel: &Kernel<'_>,
+        device: Option<(&DeviceCode<'_>, LoopId)>,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
+        let reducer = Reducer { record: &analysis.record, args: call.args };
+        match device {
+            Some((code, id)) => self.run_on_device(call, analysis, &reducer, code, id, watch),
+            None if kernel.threaded && self.pool.threads() > 1 && !analysis.pattern.is_sequential() => {
+                self.run_on_threads(call, analysis, &reducer, kernel.body, watch)
+            }
+            None => self.run_in_order(call, &reducer, kernel.body, watch),
+        }?;
+        if self.comm.size() > 1 && analysis.record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
+            let start = Instant::now();
+            reducer.across_ranks(self.comm());
+            watch.waiting += start.elapsed();
+        }
+        Ok(())
     }
 
     fn run_on_device(
@@ -91,7 +120,7 @@ impl Runtime {
             }
             accelerator(&mut self.accelerator).launch(&mut run, section)?;
         }
-        let total = accelerator(&mut self.accelerator).finish_loop(run)?;
+        let total = accelerator(&mut self.accelerator).finish_loop(&run)?;
         total.inspect(|total| reducer.commit(total, &start));
         Ok(())
     }
@@ -126,9 +155,24 @@ impl Runtime {
     /// Collective. Brings a loop's data to `place` and starts its halo exchange, for a program that runs the elements
     /// itself. Returns how many those are.
     pub fn begin_loop(&mut self, call: &Loop<'_>, place: Place) -> Result<usize> {
+        self.notice_modes_that_miss_it();
         let account = (!call.name.is_empty()).then(|| self.times.id(call.name));
         self.begin(call, &call.halo_reads(), place, account)?;
         Ok(Section::Exec.elements(self.mesh[call.set].sizes, call.reach()).end)
+    }
+
+    /// Says once that the modes in force do not reach loops that the program runs itself.
+    fn notice_modes_that_miss_it(&mut self) {
+        let modes = match (self.options.check, self.options.reproducible) {
+            (false, false) => return,
+            (true, false) => "LOP2_CHECK does",
+            (false, true) => "LOP2_REPRODUCIBLE does",
+            (true, true) => "LOP2_CHECK and LOP2_REPRODUCIBLE do",
+        };
+        self.notice(format!(
+            "{modes} not cover loops that the program runs itself, as the code from upstream's translators does; \
+             build it untranslated or with `lop2 translate`"
+        ));
     }
 
     fn begin(&mut self, call: &Loop<'_>, reads: &[HaloRead], place: Place, account: Option<LoopId>) -> Result<()> {

@@ -20,7 +20,8 @@ impl Reducer<'_> {
         self.global(field).arithmetic.as_ref().expect("reductions were checked")
     }
 
-    fn load<'f>(&self, fields: impl Iterator<Item = &'f Field>, record: &mut [u8]) {
+    /// Copies the variables of some fields into a record.
+    pub fn load<'f>(&self, fields: impl Iterator<Item = &'f Field>, record: &mut [u8]) {
         fields.for_each(|field| self.global(field).load(&mut record[field.bytes.clone()]));
     }
 
@@ -36,10 +37,22 @@ impl Reducer<'_> {
         start
     }
 
-    /// Folds a record that began as `start` into the variables. It goes field by field, as two may be one variable.
+    /// Folds a record that began as `start` into the variables.
     pub fn commit(&self, partial: &[u8], start: &[u8]) {
+        self.commit_fields(self.record.folded(), partial, start);
+    }
+
+    /// Sets the variables to a record that has taken in what they held.
+    pub fn replace(&self, total: &[u8], start: &[u8]) {
+        let firsts = self.record.folded().filter(|field| !field.repeats_a_variable);
+        firsts.for_each(|field| self.global(field).store(&total[field.bytes.clone()]));
+        self.commit_fields(self.record.folded().filter(|field| field.repeats_a_variable), total, start);
+    }
+
+    /// It goes field by field, as two may be one variable.
+    fn commit_fields<'f>(&self, fields: impl Iterator<Item = &'f Field>, partial: &[u8], start: &[u8]) {
         let mut current = vec![0; self.record.folded_bytes()];
-        for field in self.record.folded().filter(|field| !matches!(field.rule, Rule::Follows(_))) {
+        for field in fields.filter(|field| !matches!(field.rule, Rule::Follows(_))) {
             let group = || std::iter::once(field).chain(self.record.followers(field));
             self.load(group(), &mut current);
             self.fold(field, &mut current, partial, start);

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::values::Writer;
 use super::{Names, spell};
-use crate::lanes::code::Op;
 use crate::lanes::{Operand, Plan, Treatment};
 use crate::tree::Program;
 
@@ -16,31 +15,32 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     let mut writer = Writer::new(plan, program, names);
     let invariants = writer.invariants();
     let mut batch = conflict_checks(plan);
-    let has_detour = !batch.is_empty() || plan.live().any(|value| matches!(plan.code.nodes[value].op, Op::Detour(_)));
     batch += &writer.statements();
     batch += &results(plan, &mut writer);
-    let (start, finish) = reductions(plan);
-    let own_map_dim =
-        |(position, it): (usize, &Operand)| if it.arg.same_entry_as == position { map_dim(it) } else { 0 };
+    let Reductions { start, apart, finish } = reductions(plan);
+    let own_map_dim = |(position, it): (usize, &Operand)| match it.arg.indirect {
+        Some(true) if it.entry_from == position => map_dim(it),
+        _ => 0,
+    };
     let map_dims = spell::list(plan.operands.iter().enumerate().map(own_map_dim).map(|dim| dim.to_string()));
     format!(
         "\nusing L = lop2::lanes<{}>;\n\
          __attribute__((noinline)) int batches([[maybe_unused]] const lop2_binding *args, int n, int end) {{\n\
-         {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}  }}\n{}{finish}  return n;\n}}\n\
+         {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}{apart}  }}\n{}{finish}  return n;\n}}\n\
          constexpr lop2_body lanes = lop2::in_lanes<L::width, batches, scalar, {map_dims}>;\n",
         plan.lane_bytes(),
         bindings(plan),
-        if has_detour { "detour:\n" } else { "" },
+        if plan.has_detour() { "detour:\n" } else { "" },
     )
 }
 
 /// Copies the bindings, which stores could otherwise be taken to change, and checks the dims that were inferred.
 fn bindings(plan: &Plan) -> String {
     let mut text = String::new();
-    for (position, Operand { arg, treatment, dim, .. }) in plan.operands.iter().enumerate() {
+    for (position, operand) in plan.operands.iter().enumerate() {
         text += &format!("  [[maybe_unused]] const lop2_binding a{position} = args[{position}];\n");
-        if arg.dim.is_none() && *treatment != Treatment::Index {
-            let is_unfit = if *treatment == Treatment::Table { "<" } else { "!=" };
+        if let Some(dim) = operand.inferred_dim() {
+            let is_unfit = if operand.treatment == Treatment::Table { "<" } else { "!=" };
             text += &format!("  if (a{position}.data && a{position}.dim {is_unfit} {dim}) return n;\n");
         }
     }
@@ -69,18 +69,14 @@ fn map_dim(operand: &Operand) -> usize {
 /// The object that tells each lane its row.
 pub fn rows_of(operand: &Operand, slot: usize) -> String {
     match operand.arg.indirect {
-        Some(true) => format!("lop2::mapped<{}>{{a{}, n, {slot}}}", map_dim(operand), operand.arg.same_entry_as),
+        Some(true) => format!("lop2::mapped<{}>{{a{}, n, {slot}}}", map_dim(operand), operand.entry_from),
         _ => "lop2::direct{n}".into(),
     }
 }
 
-fn is_reduced(operand: &Operand) -> bool {
-    matches!(operand.treatment, Treatment::Sum | Treatment::Minimum | Treatment::Maximum | Treatment::Payload(_))
-}
-
 /// The reductions that the kernel contributes to.
 fn reduced(plan: &Plan) -> BTreeSet<usize> {
-    plan.outputs.keys().map(|port| port.arg).filter(|arg| is_reduced(&plan.operands[*arg])).collect()
+    plan.outputs.keys().map(|port| port.arg).filter(|arg| plan.operands[*arg].is_reduced()).collect()
 }
 
 /// The minima and maxima that have payloads.
@@ -89,16 +85,27 @@ fn followed(plan: &Plan) -> BTreeSet<usize> {
     reduced(plan).into_iter().filter_map(follows).collect()
 }
 
-/// The code before the loop, and after it.
-fn reductions(plan: &Plan) -> (String, String) {
-    let (mut start, mut winners, mut finish) = (String::new(), String::new(), String::new());
+/// The code round the running totals.
+#[derive(Default)]
+struct Reductions {
+    /// Before the loop.
+    start: String,
+    /// After each batch. A reproducible loop keeps the elements' terms apart, and so starts each batch afresh.
+    apart: String,
+    /// After the loop.
+    finish: String,
+}
+
+fn reductions(plan: &Plan) -> Reductions {
+    let (Reductions { mut start, mut apart, mut finish }, mut winners) = (Reductions::default(), String::new());
+    let mut is_apart = Vec::new();
     for arg in reduced(plan).union(&followed(plan)).copied() {
         let operand = &plan.operands[arg];
         let (row, total) = (row_type(operand), Writer::row_name(operand, arg, 0));
         let (first, last) = match operand.treatment {
             Treatment::Sum => (format!("zeros<{row}>()"), format!("sum_into(a{arg}, {total})")),
             Treatment::Payload(of) => {
-                (format!("copies<{row}>(a{arg})"), format!("take_lane(a{arg}, {total}, winner{of})"))
+                (format!("copies<{row}>(a{arg}, n)"), format!("take_lane(a{arg}, {total}, winner{of})"))
             }
             extreme => {
                 let is_maximum = extreme == Treatment::Maximum;
@@ -106,13 +113,22 @@ fn reductions(plan: &Plan) -> (String, String) {
                     start += &format!("  auto since{arg} = L::all<L::integer>(-1);\n");
                     winners += &format!("  const int winner{arg} = L::winner<{is_maximum}>({total}[0], since{arg});\n");
                 }
-                (format!("copies<{row}>(a{arg})"), format!("extreme_into<{is_maximum}>(a{arg}, {total})"))
+                (format!("copies<{row}>(a{arg}, n)"), format!("extreme_into<{is_maximum}>(a{arg}, {total})"))
             }
         };
         start += &format!("  auto {total} = L::{first};\n");
+        apart += &format!("      L::set_apart<{row}>(a{arg}, n, {total}, L::{first});\n");
         finish += &format!("  L::{last};\n");
+        is_apart.push(format!("a{arg}.row_bytes"));
     }
-    (start, winners + &finish)
+    if start.is_empty() {
+        return Reductions::default();
+    }
+    Reductions {
+        start: format!("  const bool is_apart = {};\n{start}", is_apart.join(" || ")),
+        apart: format!("    if (__builtin_expect(is_apart, false)) {{\n{apart}    }}\n"),
+        finish: format!("  if (is_apart) return n;\n{winners}{finish}"),
+    }
 }
 
 /// Nothing is stored until all is computed, so that a detour finds the batch untouched.

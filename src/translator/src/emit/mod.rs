@@ -142,19 +142,27 @@ impl<'a> File<'a> {
 
     fn pattern(&mut self, number: usize, kernel: &Kernel, args: &[Arg], options: &Options) -> Bodies {
         self.code += &format!("\nnamespace pattern{number} {{\n");
+        let has_scalar = scalar::is_possible(args) && !matches!(kernel.callee, Callee::Lambda(None));
+        let traced: Result<Plan, String> = match &kernel.body {
+            Ok(_) if !has_scalar => Err("too little is known of its arguments or its lambda".into()),
+            Ok(entry) => analysis::plan(&self.unit.program, *entry, &kernel.params, args),
+            Err(reason) => Err(reason.clone()),
+        };
+        let is_steady_scalar = traced.as_ref().is_ok_and(Plan::only_moves_and_adds);
+        let plan = traced.and_then(|plan| match options.force_lanes || plan.pays() {
+            true => Ok(plan),
+            false => Err("it moves more data than it computes".into()),
+        });
         if !args.is_empty() {
-            let specs: String = args.iter().zip(&kernel.params).enumerate().map(arg_spec).collect();
+            let lanes_dim =
+                |position: usize| plan.as_ref().ok().and_then(|plan| plan.operands[position].inferred_dim());
+            let spec = |(position, (arg, param))| arg_spec(position, arg, param, lanes_dim(position));
+            let specs: String = args.iter().zip(&kernel.params).enumerate().map(spec).collect();
             self.code += &format!("const lop2_arg_spec arg_specs[] = {{\n{specs}}};\n");
         }
-        let has_scalar = scalar::is_possible(args) && !matches!(kernel.callee, Callee::Lambda(None));
         if has_scalar {
             self.code += &format!("\n{}", scalar::body(args, &kernel.params));
         }
-        let plan: Result<Plan, String> = match &kernel.body {
-            Ok(_) if !has_scalar => Err("too little is known of its arguments or its lambda".into()),
-            Ok(entry) => analysis::plan(&self.unit.program, *entry, &kernel.params, args, options.force_lanes),
-            Err(reason) => Err(reason.clone()),
-        };
         if let Ok(plan) = &plan {
             self.code += &lanes::body(plan, &self.unit.program, &mut self.names);
         }
@@ -165,7 +173,13 @@ impl<'a> File<'a> {
             Err(reason) if kernel.serial.is_some() => format!("scalar, on one thread: {reason}"),
             Err(reason) => format!("scalar: {reason}"),
         };
-        Bodies { has_scalar, has_lanes: plan.is_ok(), explanation }
+        let steady = match (plan.as_ref().is_ok_and(|plan| !plan.has_detour()), is_steady_scalar) {
+            (true, true) => "LOP2_STEADY_LANES | LOP2_STEADY_SCALAR",
+            (true, false) => "LOP2_STEADY_LANES",
+            (false, true) => "LOP2_STEADY_SCALAR",
+            (false, false) => "0",
+        };
+        Bodies { has_scalar, has_lanes: plan.is_ok(), steady, explanation }
     }
 
     fn finish(self, start: &str, options: &Options) -> String {
@@ -193,10 +207,11 @@ impl<'a> File<'a> {
 struct Bodies {
     has_scalar: bool,
     has_lanes: bool,
+    steady: &'static str,
     explanation: String,
 }
 
-fn arg_spec((position, (arg, param)): (usize, (&Arg, &Param))) -> String {
+fn arg_spec(position: usize, arg: &Arg, param: &Param, lanes_dim: Option<usize>) -> String {
     let known = |value: Option<usize>| value.map_or("LOP2_UNKNOWN".into(), |value| value.to_string());
     let (kind, access, comment) = match arg.role {
         Some(Role::Global(access)) => (Some(0), access.map(|it| it as usize), "global"),
@@ -216,6 +231,7 @@ fn arg_spec((position, (arg, param)): (usize, (&Arg, &Param))) -> String {
         usize::from(arg.optional).to_string(),
         arg.same_entry_as.to_string(),
         arg.same_dat_as.to_string(),
+        lanes_dim.unwrap_or(0).to_string(),
     ];
     format!("  {{{}}}, // {comment} {}\n", spell::list(fields), param.name)
 }
@@ -244,6 +260,7 @@ fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodie
         constants.to_string(),
         either(constants > 0, "constants"),
         if matches!(kernel.callee, Callee::Lambda(_)) { "&lop2::this_unit" } else { "nullptr" }.into(),
+        bodies.steady.into(),
     ];
     format!(
         "    {{{},\n     {},\n     {}}},\n",

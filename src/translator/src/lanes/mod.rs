@@ -13,8 +13,8 @@ mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::description::{Access, Arg, Param, Role};
-use crate::number::Scalar;
+use crate::description::{Access, Arg, Param, Role, entry_from};
+use crate::number::{Operator, Scalar};
 use crate::tree::Program;
 use code::{Code, Op, Port, Table, Value};
 use facts::Facts;
@@ -53,6 +53,8 @@ pub struct Operand {
     pub name: String,
     pub treatment: Treatment,
     pub scalar: Scalar,
+    /// The argument whose binding has this one's map entry.
+    pub entry_from: usize,
     /// The numbers in one value.
     pub per_value: usize,
     /// The values in a row. If `arg` does not know, this is what the kernel suggests, and is checked at run time.
@@ -62,6 +64,15 @@ pub struct Operand {
 impl Operand {
     pub fn row_length(&self) -> usize {
         self.dim * self.per_value
+    }
+
+    pub fn is_reduced(&self) -> bool {
+        matches!(self.treatment, Treatment::Sum | Treatment::Minimum | Treatment::Maximum | Treatment::Payload(_))
+    }
+
+    /// The dim that lanes need, where that is not known before the loop runs.
+    pub fn inferred_dim(&self) -> Option<usize> {
+        (self.arg.dim.is_none() && self.treatment != Treatment::Index).then_some(self.dim)
     }
 
     pub fn stored_as(&self) -> Scalar {
@@ -87,12 +98,13 @@ pub enum Treatment {
     Payload(usize),
 }
 
-/// Fails with the reason why the kernel is better or only right run scalar.
-pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg], force: bool) -> Result<Plan, String> {
-    let mut operands = std::iter::zip(params, args).enumerate().map(operand).collect::<Result<Vec<_>, _>>()?;
+/// Fails with the reason why the kernel cannot run in lanes.
+pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg]) -> Result<Plan, String> {
+    let operands = (0..args.len()).map(|position| operand(position, &params[position], args));
+    let mut operands = operands.collect::<Result<Vec<_>, _>>()?;
     check_sharing(&operands)?;
     let mut tracer = traced(program, entry, &operands)?;
-    if operands.iter().any(|operand| operand.arg.dim.is_none() && operand.treatment != Treatment::Index) {
+    if operands.iter().any(|operand| operand.inferred_dim().is_some()) {
         for (operand, bytes) in operands.iter_mut().zip(&tracer.extents).filter(|(it, _)| it.arg.dim.is_none()) {
             operand.dim = bytes.div_ceil(operand.per_value * operand.scalar.bytes()).max(1);
         }
@@ -105,13 +117,11 @@ pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg], for
     let subtractions = outputs::take_subtractions(&code, &operands, &mut outputs);
     let facts = Facts::of(&code, &outputs.values().copied().chain(activity.map(|it| it.test)).collect::<Vec<_>>());
     let plan = Plan { code, facts, operands, outputs, subtractions, activity, detour: detour_reason };
-    if plan.live().count() > MAX_NODES {
-        return Err("it is too long".into());
-    }
-    if force || plan.pays() { Ok(plan) } else { Err("it moves more data than it computes".into()) }
+    if plan.live().count() > MAX_NODES { Err("it is too long".into()) } else { Ok(plan) }
 }
 
-fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand, String> {
+fn operand(position: usize, param: &Param, args: &[Arg]) -> Result<Operand, String> {
+    let (arg, entry_from) = (&args[position], entry_from(args, position));
     let name = if param.name.is_empty() { format!("argument {position}") } else { param.name.clone() };
     let (scalar, per_value) = param.numbers.ok_or_else(|| format!("`{name}` is a struct of mixed types"))?;
     let treatment = match (arg.role, arg.indirect) {
@@ -136,7 +146,8 @@ fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand,
         (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access.name())),
         _ => return Err(format!("the use of `{name}` is known only at run time")),
     };
-    let operand = Operand { arg: *arg, name, treatment, scalar, per_value, dim: arg.dim.unwrap_or(MAX_INFERRED_DIM) };
+    let operand =
+        Operand { arg: *arg, name, treatment, scalar, entry_from, per_value, dim: arg.dim.unwrap_or(MAX_INFERRED_DIM) };
     if treatment != Treatment::Table && arg.dim.is_some() && operand.row_length() > MAX_ROW {
         return Err(format!("the rows of `{}` are too long", operand.name));
     }
@@ -237,6 +248,21 @@ impl Plan {
         computed.map(|value| self.code.scalar(value).bytes()).fold(4, usize::max)
     }
 
+    /// Whether a batch may have to run one element at a time.
+    pub fn has_detour(&self) -> bool {
+        self.rereads().next().is_some() || self.live().any(|value| matches!(self.code.nodes[value].op, Op::Detour(_)))
+    }
+
+    /// Whether the kernel is known to have no reduction, and no product that could be fused with an addition.
+    pub fn only_moves_and_adds(&self) -> bool {
+        let may_fuse = |value: Value| match self.code.nodes[value].op {
+            Op::Binary(Operator::Multiply | Operator::Divide, ..) => self.code.scalar(value).is_floating(),
+            Op::Call(..) | Op::Detour(_) => true,
+            _ => false,
+        };
+        !self.operands.iter().any(Operand::is_reduced) && !self.live().any(may_fuse)
+    }
+
     /// The arguments whose rows are stored through a map.
     fn mapped_updates(&self) -> BTreeSet<usize> {
         let is_mapped = |it: &Operand| it.treatment == Treatment::Update && it.arg.indirect == Some(true);
@@ -250,7 +276,7 @@ impl Plan {
     }
 
     /// Whether the arithmetic that lanes share outweighs shuffling rows into and out of them.
-    fn pays(&self) -> bool {
+    pub fn pays(&self) -> bool {
         let is_shared = |value: &Value| !matches!(self.code.nodes[*value].op, Op::Call(..) | Op::Lookup(..));
         let work: usize = self.live().filter(is_shared).map(|value| self.facts.cost(&self.code, value)).sum();
         let input = |value: Value| if let Op::Input(port) = self.code.nodes[value].op { Some(port) } else { None };

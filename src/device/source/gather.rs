@@ -1,0 +1,61 @@
+//! The kernel that adds a reproducible loop's staged increments to their rows.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Table;
+use crate::device::Grid;
+use crate::mesh::layout;
+
+const THREADS: usize = 256;
+/// The increments that a thread has on their way at once.
+const AT_ONCE: usize = 4;
+
+/// `Gather` in `gather.cuh`, which describes the fields.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[allow(missing_docs)]
+pub struct Gather {
+    pub table: Table,
+    pub staged: u64,
+    pub rows: u64,
+    pub starts: u64,
+    pub sources: u64,
+    pub count: u32,
+    pub backwards: u32,
+}
+
+/// The kernel for one kind of row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GatherProgram {
+    /// The values in a row.
+    pub dim: usize,
+    /// The size of a value: 4 or 8.
+    pub value_bytes: usize,
+    /// Whether values are floating point, and not integers.
+    pub floating: bool,
+    /// Whether the dat is SoA.
+    pub soa: bool,
+}
+
+impl GatherProgram {
+    /// Its source.
+    pub fn source(self) -> String {
+        let Self { dim, soa, .. } = self;
+        let value = match (self.floating, self.value_bytes) {
+            (true, 4) => "float",
+            (true, _) => "double",
+            (false, 4) => "unsigned",
+            (false, _) => "unsigned long long",
+        };
+        let sizes = format!(
+            "using Value = {value};\nconstexpr bool SOA = {soa};\n\
+             constexpr unsigned THREADS = {THREADS}, AT_ONCE = {AT_ONCE}, DIM = {dim};\n"
+        );
+        [&sizes, layout::DEVICE_SOURCE, include_str!("gather.cuh")].concat()
+    }
+
+    /// The threads for `queues` rows.
+    pub fn grid(self, queues: usize) -> Grid {
+        Grid { blocks: layout::extent(queues, self.dim).div_ceil(THREADS), block_threads: THREADS }
+    }
+}
