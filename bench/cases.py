@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from measure import Bench, Job, Run, Variant, find_peers
+from measure import REPRODUCIBLE, Bench, Job, Run, Variant, find_peers
 from report import Comparison
 from solvers import Mesh, Solver
 
@@ -44,13 +44,16 @@ class Session:
         return self._chosen_iterations or mesh.iterations[variant.memory]
 
     def _our_jobs(self, case: Case) -> Iterator[Job]:
-        """On a GPU there is one for each layout. A shuffled mesh is also run with renumbering."""
+        """On a GPU there is one for each layout. A shuffled mesh is also run with renumbering, and each
+        translated way in reproducible mode."""
         solver, mesh, variant = case.solver, case.mesh, case.variant
         ways: dict[str, tuple[str, ...]] = {"lop2": ()}
         if variant.memory == "gpu":
             ways["lop2, SoA"] = ("OP_AUTO_SOA",)
         if mesh.name.endswith("-shuffled") and variant.name != "seq":
             ways |= {f"{label}, renumbered": (*switches, "LOP2_RENUMBER") for label, switches in ways.items()}
+        if variant.name.removeprefix("mpi_") != "seq":
+            ways |= {f"{label}, reproducible": (*switches, REPRODUCIBLE) for label, switches in ways.items()}
         program = self.bench.build.folder / f"bin/{solver.name}_{variant.name}"
         for label, switches in ways.items():
             yield Job(label, program, variant, solver, mesh, self._iterations(mesh, variant), switches)

@@ -17,6 +17,7 @@ TIMEOUT_SECONDS = 3600
 PEER_VARIANT = r"(mpi_)?(?:c_)?(genseq|seq|openmp|cuda|hip)"
 # Plans are built in the first iteration. Upstream specialises a GPU kernel at its ninth call.
 WARM_UP = {"cpu": 1, "gpu": 10}
+REPRODUCIBLE = "LOP2_REPRODUCIBLE"
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Run:
     peak_bytes: int
     setup_seconds: float
     loop_paces: Mapping[str, float]
+    is_reproducible: bool = False
 
 
 def find_peers(folder: Path, solver: Solver) -> dict[Path, str]:
@@ -164,4 +166,4 @@ class Bench:
         loops = loop_seconds(profile) if profile.exists() else {}
         profile.unlink(missing_ok=True)
         paces = {name: seconds / timed for name, seconds in loops.items()}
-        return Run(job.label, seconds / timed, answer, result.peak_bytes, setup, paces)
+        return Run(job.label, seconds / timed, answer, result.peak_bytes, setup, paces, REPRODUCIBLE in job.switches)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from measure import Run, Variant
 from results import ROW_HEADER, VERDICT_HEADER, Row, row_cells, verdicts
@@ -26,7 +26,12 @@ class Comparison:
 
     @property
     def best(self) -> Run:
-        return min(self.ours, key=lambda run: run.pace)
+        return min(self.ours, key=lambda run: (run.is_reproducible, run.pace))
+
+    @property
+    def reproducible_cost(self) -> float:
+        """The best time in that mode, over the best without it; 0 if it was not run."""
+        return min((run.pace for run in self.ours if run.is_reproducible), default=0) / self.best.pace
 
     def floor_pace(self, bytes_for_an_element: float) -> float:
         return bytes_for_an_element * self.mesh.elements / self.bandwidth
@@ -38,9 +43,12 @@ class Comparison:
         best, rival = self.best, min(self.peers, key=lambda run: run.pace, default=None)
         case = (self.solver.name, self.mesh.name, str(self.variant), machine)
         figures = (best.pace * 1e3, self.floor_ratio(best), best.peak_bytes / 2**20)
+        row = Row(*case, *figures, reproducible_cost=self.reproducible_cost)
         if rival:
-            return Row(*case, *figures, rival.label, rival.pace * 1e3, rival.peak_bytes / 2**20)
-        return Row(*case, *figures)
+            return replace(
+                row, peer=rival.label, peer_milliseconds=rival.pace * 1e3, peer_peak_mib=rival.peak_bytes / 2**20
+            )
+        return row
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> None:
@@ -89,6 +97,11 @@ def print_summary(rows: Sequence[Row]) -> None:
     print_table(ROW_HEADER, [row_cells(row) for row in rows], names=4)
     if judged := [verdict.cells for verdict in verdicts(rows)]:
         print_table(VERDICT_HEADER, judged, names=2)
+    if costs := [
+        [row.solver, row.mesh, row.on, f"{row.reproducible_cost:.2f}"] for row in rows if row.reproducible_cost
+    ]:
+        print("LOP2_REPRODUCIBLE=1: the time, over that without it")
+        print_table(["Solver", "Mesh", "On", "Cost"], costs, names=3)
     times = {(row.solver, row.on, row.mesh): row.milliseconds for row in rows}
     for (solver, on, mesh), time in times.items():
         if mesh.endswith("-shuffled") and (ordered := times.get((solver, on, mesh.removesuffix("-shuffled")))):

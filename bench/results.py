@@ -25,6 +25,8 @@ class Row:
     peer: str = ""
     peer_milliseconds: float = 0.0
     peer_peak_mib: float = 0.0
+    # The time with LOP2_REPRODUCIBLE=1, over that without; 0 if it was not run.
+    reproducible_cost: float = 0.0
 
     @property
     def speed_up(self) -> float:
@@ -109,6 +111,9 @@ def verdicts(rows: Sequence[Row]) -> Iterator[Verdict]:
         yield from fortran_verdicts(own)
         if memory := max((row.peak_mib / row.peer_peak_mib for row in own if row.peer), default=0):
             yield Verdict(f"{processor}: most host memory, over the peer's", 1, memory, is_ceiling=True)
+        if cost := max((row.reproducible_cost for row in own), default=0):
+            ceiling = 2 if processor == "GPU" else 1.5
+            yield Verdict(f"{processor}: most cost of reproducible mode", ceiling, cost, is_ceiling=True)
 
 
 ROW_HEADER = ["Solver", "Mesh", "On", "Fastest peer", "Its ms", "lop2's ms", "Speed-up", "x floor", "MiB", "Peer's MiB"]
