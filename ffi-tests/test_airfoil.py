@@ -14,6 +14,11 @@ REFERENCE = "bin/airfoil_seq"
 RMS_45K = 5.1029673364e-05
 # Of that mesh's file, as the benchmark's own generator writes it.
 MESH_45K_SHA256 = "0c4165988d6c89a934f29e83e1400d1ff73fb5d3fc144a704b44e59861db89c9"
+# Their flags, and the setups that a quick run has time for. The short runs cover all.
+FULL_RUNS = {
+    "45k": ((), {"untranslated/np2", "seq/serial", "threads/serial", "threads/np3", "threads/np5"}),
+    "45k-shuffled": (("--shuffle",), {"seq/np2", "threads/np2"}),
+}
 SMALL_MESH = ("--grid", "7x9", "--shuffle")
 # Three cells, so some of five ranks own nothing. The wing is flat: the fluxes cancel if each is counted once.
 TINY_MESH = ("--grid", "1x1")
@@ -107,8 +112,9 @@ def cases(build):
     for setup in setups(build):
         needs = [setup.app("airfoil")]
         if "emulated" not in setup.tags:
-            yield setup.case("airfoil/45k", partial(gives_known_rms, setup, ()), needs)
-            yield setup.case("airfoil/45k-shuffled", partial(gives_known_rms, setup, ("--shuffle",)), needs)
+            for name, (flags, quick) in FULL_RUNS.items():
+                long = setup.name not in quick and "gpu" not in setup.tags
+                yield setup.case(f"airfoil/{name}", partial(gives_known_rms, setup, flags), needs, long)
         yield setup.case("airfoil/out", partial(writes_the_reference_flow, setup, SMALL_MESH), [*needs, REFERENCE])
         if setup.ranks in (0, 5):
             yield setup.case("airfoil/tiny", partial(writes_the_reference_flow, setup, TINY_MESH), [*needs, REFERENCE])

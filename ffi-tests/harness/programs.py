@@ -11,6 +11,8 @@ from .cases import Case, Context, Skip
 from .setups import Setup, setups
 
 SKIP_STATUS = 77
+# The emulated device is slow, so in a quick run its two layouts share the rank counts between them.
+SLOW = {"emulated-aos/np1", "emulated-aos/np3", "emulated-soa/np2", "emulated-soa/np5"}
 
 
 def program_case(
@@ -57,4 +59,4 @@ def program_cases(build: Build) -> Iterator[Case]:
         usual = setups(build, *tags) if tags or not limits else []
         for setup in setups(build, "untranslated" if all(file.suffix == ".c" for file in files) else ""):
             if setup in usual or "long" in limits:
-                yield program_case(name, program, setup, long=setup not in usual)
+                yield program_case(name, program, setup, long=setup not in usual or setup.name in SLOW)
