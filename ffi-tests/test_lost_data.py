@@ -10,10 +10,12 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count, product
 from pathlib import Path
 
 from harness import Build, Case, Context, Result, Setup, Skip, process, require, setups
 from test_checkpoints import GRID, needing_hdf5, outcome
+from test_hdf5 import Hdf5
 
 KINDS = ("text", "binary", "csv", "json", "hdf5", "checkpoint")
 IN_HDF5 = ("hdf5", "checkpoint")
@@ -63,6 +65,26 @@ def meets_a_full_disk(setup: Setup, kind: str, free_kib: int, context: Context) 
         raise Skip("this user cannot mount a tmpfs")
     result.expect_error("disk/file", "No space")
     require_only_the_previous(context.folder / "after")
+
+
+def meets_a_failing_disk(program: str, kind: str, hdf5: Hdf5 | None, context: Context) -> None:
+    """Each write or sync fails in turn: once, or from then on. HDF5 keeps many back until it closes."""
+    if not shutil.which("strace") or context.run("strace", "true").status:
+        raise Skip("strace is missing, or may not trace here")
+    file, command = context.folder / "file", [context.build.folder / program, kind, "file"]
+    for call, lasting in product(("pwrite64", "fsync"), ("", "+")):
+        for turn in count(1):
+            file.write_bytes(PREVIOUS)
+            failing = ["strace", "-o", "/dev/null", "-e", f"inject={call}:error=EIO:when={turn}{lasting}"]
+            result = context.run(*failing, *command, env={"LOP2_HDF5_LIBRARY": hdf5.library if hdf5 else None})
+            if not result.status:
+                break
+            result.expect_error("file", "Input/output error")
+            require_only_the_previous(context.folder)
+        # The first run to succeed must be the first whose calls all did. Only the folder's sync comes later.
+        context.run("strace", "-o", "calls", "-e", f"trace={call}", *command).expect()
+        calls = (context.folder / "calls").read_text().count(f"{call}(") - (call == "fsync")
+        result.require(turn > calls, f"{call} {turn} of {calls} has failed unnoticed")
 
 
 def writes_to_standard_output(program: str, context: Context) -> None:
@@ -171,6 +193,10 @@ def kind_cases(build: Build, kind: str) -> Iterator[Case]:
     for setup in (alone, on_three):
         body, needs = partial(meets_a_full_disk, setup, kind, 100), [setup.program("writes")]
         yield setup.case(f"lost-data/full-disk/{kind}", body, needs, long=setup is on_three)
+    # The two kinds of HDF5 shut down differently after a failure.
+    hdf5 = Hdf5.of(build, "SERIAL" if kind == "hdf5" else "PARALLEL")
+    body = partial(meets_a_failing_disk, program, kind, hdf5)
+    yield alone.case(f"lost-data/failing-disk/{kind}", body, [program], long=True)
     yield alone.case(f"lost-data/kills/{kind}", partial(is_killed_while_writing, program, kind), [program], long=True)
 
 

@@ -190,7 +190,9 @@ impl<'f> Dataset<'f> {
         // SAFETY: `select` has checked that the selection is the size of `bytes`.
         let written =
             unsafe { (hdf5.api.H5Dwrite)(id, values.id, in_memory.id, in_file.id, transfer, bytes.as_ptr().cast()) };
-        hdf5.check(written).map(drop).map_err(|error| error.within("cannot write its values"))
+        // HDF5 keeps small writes until the dataset is dropped, when nobody could hear of a failure.
+        let flush = |_| if self.collective.is_none() { self.dataset.flush() } else { Ok(()) };
+        hdf5.check(written).and_then(flush).map_err(|error| error.within("cannot write its values"))
     }
 
     /// The type in memory, and the selections in memory and in the file, for rows that take `bytes` in memory.

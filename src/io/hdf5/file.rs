@@ -124,16 +124,12 @@ impl<'h> File<'h> {
 
     /// Closes a file that has been written, which is when HDF5 does the last of that.
     pub fn close(self) -> Result<()> {
-        const THIS_FILE: c_int = 0;
         let Object { hdf5, id } = self.file;
+        // Closing does not flush a file that the program has open too. Under MPI, flushing would wait for the disk.
+        let flushed = if self.collective.is_none() { self.file.flush() } else { Ok(()) };
         mem::forget(self.file);
-        // SAFETY: the identifier is ours, and is not used again. Closing does not flush a file that the program has
-        // open too, so that comes first; under MPI it would wait for the disk.
-        unsafe {
-            let flushed =
-                if self.collective.is_none() { hdf5.check((hdf5.api.H5Fflush)(id, THIS_FILE)) } else { Ok(0) };
-            flushed.and(hdf5.check((hdf5.api.H5Fclose)(id))).map(drop)
-        }
+        // SAFETY: the identifier is ours, and is not used again.
+        flushed.and(hdf5.check_close(unsafe { (hdf5.api.H5Fclose)(id) }))
     }
 }
 

@@ -32,6 +32,10 @@ pub struct Hdf5 {
     handler: (*mut c_void, *mut c_void, Option<SetOldHandler>),
     /// Whether a call has failed on a damaged record.
     has_met_damage: Cell<bool>,
+    /// Whether closing something has failed.
+    has_failed_to_close: Cell<bool>,
+    /// HDF5's own note that it has started, if it exports that.
+    is_started: Option<*mut c_void>,
 }
 
 impl Hdf5 {
@@ -46,14 +50,9 @@ impl Hdf5 {
             ensure!(version >= OLDEST, "HDF5 is at version {}.{}, but 1.10 or later is needed", version[0], version[1]);
             let ids = Predefined::load(&library)?;
             let handler = silence(&library, &api)?;
-            Ok(Self {
-                api,
-                ids,
-                version,
-                parallel: parallel_calls(&library),
-                handler,
-                has_met_damage: Cell::new(false),
-            })
+            let (parallel, is_started) = (parallel_calls(&library), address(&library, "H5_libinit_g"));
+            let (has_met_damage, has_failed_to_close) = Default::default();
+            Ok(Self { api, ids, version, parallel, handler, has_met_damage, has_failed_to_close, is_started })
         }
     }
 
@@ -86,6 +85,11 @@ impl Hdf5 {
         // A missing filter says more than the failed search for its plug-in.
         let cause = causes.iter().find(|cause| cause.starts_with("required filter")).or(causes.first());
         Err(Error::new(explain(cause.map_or("", String::as_str))))
+    }
+
+    /// The same, for a call that closes something.
+    pub fn check_close(&self, result: c_int) -> Result<()> {
+        self.check(result).map(drop).inspect_err(|_| self.has_failed_to_close.set(true))
     }
 
     /// Takes charge of the identifier that the latest call has returned.
@@ -126,7 +130,12 @@ impl Hdf5 {
 
 impl Drop for Hdf5 {
     fn drop(&mut self) {
-        // The program is about to stop. HDF5 leaks a damaged record, and with a handler would print a dump at exit.
+        // After either kind of trouble, the error stops the program.
+        if self.has_failed_to_close.get() {
+            // SAFETY: the variable is the library's, and we make no more calls.
+            return unsafe { prevent_shutdown(self.is_started) };
+        }
+        // HDF5 leaks a damaged record, and with a handler would print a dump at exit.
         if self.has_met_damage.get() {
             return;
         }
@@ -148,10 +157,41 @@ pub struct Object<'h> {
     pub id: hid_t,
 }
 
+impl Object<'_> {
+    /// Writes out what HDF5 still holds of the file that this is, or is in.
+    pub fn flush(&self) -> Result<()> {
+        const THIS_FILE: c_int = 0;
+        // SAFETY: HDF5 checks the identifier.
+        self.hdf5.check(unsafe { (self.hdf5.api.H5Fflush)(self.id, THIS_FILE) }).map(drop)
+    }
+}
+
 impl Drop for Object<'_> {
     fn drop(&mut self) {
         // SAFETY: the reference is ours.
-        unsafe { (self.hdf5.api.H5Idec_ref)(self.id) };
+        _ = self.hdf5.check_close(unsafe { (self.hdf5.api.H5Idec_ref)(self.id) });
+    }
+}
+
+/// HDF5 frees what it fails to close but keeps its identifier, and would crash on that when it shuts down: at exit, or
+/// with MPI. It skips that if it seems not to have started. Otherwise the process must be gone before HDF5's turn.
+///
+/// # Safety
+/// `is_started` is `H5_libinit_g`, and the process is about to exit.
+unsafe fn prevent_shutdown(is_started: Option<*mut c_void>) {
+    extern "C" fn leave_at_once() {
+        // SAFETY: the calls have no preconditions.
+        unsafe {
+            libc::fflush(null_mut());
+            libc::_exit(super::STATUS.into());
+        }
+    }
+    // SAFETY: the variable is a C `bool`, or an integer that is 0 or 1.
+    unsafe {
+        match is_started {
+            Some(is_started) => is_started.cast::<u8>().write(0),
+            None => _ = libc::atexit(leave_at_once),
+        }
     }
 }
 
