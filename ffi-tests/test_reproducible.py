@@ -20,7 +20,7 @@ CPU_RUNS = [("genseq", 0, 1), ("openmp", 0, 2), ("openmp", 0, 3), ("mpi_genseq",
 QUICK_RUNS = [("mpi_openmp", 1, 1), ("mpi_openmp", 1, 3), ("mpi_openmp", 3, 2)]
 GPU_RUNS = [("cuda", 0, 1), ("cuda", 0, 1), ("mpi_cuda", 3, 1)]
 # These print times, or a rank's own number for an element.
-VARYING = re.compile(r"^\w*_seconds .*\n| in cell \d+", re.MULTILINE)
+VARYING = re.compile(r"^(\w*_seconds| ) .*\n| in cell \d+", re.MULTILINE)
 
 
 def digest(result):
