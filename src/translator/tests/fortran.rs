@@ -99,6 +99,25 @@ fn other_encodings_and_line_ends_are_read_and_kept() {
     assert!(output.windows(7).any(|window| window == b"! caf\xe9\n"));
 }
 
+/// Each of these took exponential or cubic time, or ran out of stack.
+#[test]
+#[ignore = "it takes seconds, and gfortran judges what is not read"]
+fn long_chains_and_deep_nests_end() {
+    let labels = |form: fn(usize) -> String| (1..3000).map(form).collect::<String>();
+    let bodies = [
+        format!("x = {}1{}", "[real(".repeat(60), ")]".repeat(60)),
+        labels(|label| format!("{label} continue\n")) + &labels(|label| format!("if (n > 0) go to {}\n", 3000 - label)),
+        format!("n = 1{}", "+1".repeat(19_000)),
+        format!("n = 1{}", "+1".repeat(3_000_000)),
+        format!("if (n > 0) then\n{}end if", "else if (n > 0) then\n".repeat(9000)),
+        format!("if (n > 0) then\n{}end if x y", "else if (n > 0) then\n".repeat(1_000_000)),
+    ];
+    for body in bodies {
+        let outcome = translate(&program(&body)).0.map(|reports| reports.len()).map_err(|error| error.to_string());
+        assert!(outcome.as_ref().map_or_else(|message| message.contains("p.f90:"), |count| *count == 1), "{outcome:?}");
+    }
+}
+
 /// Whatever is wrong with a program, the outcome is a translation or an error.
 #[test]
 #[ignore = "fuzzing is for make test-long"]

@@ -11,11 +11,13 @@ pub struct Cursor<'a> {
     pub position: usize,
     /// How many expressions enclose this place.
     pub depth: usize,
+    /// How many operators and subscripts have been read, each of which may make a tree deeper.
+    pub links: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, position: 0, depth: 0 }
+        Self { text, position: 0, depth: 0, links: 0 }
     }
 
     pub fn rest(&self) -> &'a str {

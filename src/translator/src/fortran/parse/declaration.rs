@@ -243,9 +243,9 @@ fn data_statement(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<()> {
         let (targets, values) = (cursor.list(Cursor::primary)?, listed_values(cursor)?);
         let is_one_each = targets.len() == values.len() && values.iter().all(|(count, _)| count.is_none());
         for (position, target) in targets.iter().enumerate() {
-            let listed = if is_one_each { values[position..=position].to_vec() } else { values.clone() };
             match target {
                 Expr::Name(name) if is_one_each || targets.len() == 1 => {
+                    let listed = if is_one_each { values[position..=position].to_vec() } else { values.clone() };
                     merge(scope, name, Data { listed, ..Data::default() });
                 }
                 _ => rule_out(scope, target, "gets its value from part of a `data` statement"),

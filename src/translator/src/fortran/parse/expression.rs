@@ -6,6 +6,8 @@ use crate::fortran::syntax::{Argument, Counter, Expr, Infix, Literal, Type};
 use crate::number::Operator::*;
 
 const MAX_DEPTH: usize = 256;
+/// Later steps recurse through a chain such as `a + b + c`.
+const MAX_LINKS: usize = 20_000;
 
 /// How tightly operators bind.
 const DEFINED: u8 = 0;
@@ -65,9 +67,15 @@ impl Cursor<'_> {
                     None => break,
                 },
             };
+            self.count_link()?;
         }
         self.depth -= 1;
         Ok(left)
+    }
+
+    fn count_link(&mut self) -> Parsed<()> {
+        self.links += 1;
+        if self.links > MAX_LINKS { self.expected("a shorter statement") } else { Ok(()) }
     }
 
     /// Compilers also allow a sign after an operator, as in `a * -b`.
@@ -97,7 +105,7 @@ impl Cursor<'_> {
             return Ok(Expr::Logical(truth));
         }
         if let Some(closer) = [("(/", "/)"), ("[", "]")].iter().find(|(opener, _)| self.eat(opener)).map(|it| it.1) {
-            let ty = self.attempt(|cursor| cursor.type_spec().ok()?.filter(|_| cursor.eat("::")));
+            let ty = self.leading_type()?;
             let items = if self.at(closer) { Vec::new() } else { self.list(Self::expression)? };
             return self.expect(closer).map(|()| Expr::Constructor(ty.map(Box::new), items));
         }
@@ -114,6 +122,18 @@ impl Cursor<'_> {
             Some('a'..='z' | '%') => self.designator(),
             _ => self.expected("an expression"),
         }
+    }
+
+    /// The `real(8) ::` that may start a list. Trying to read a type and starting again would double the work for each
+    /// list that encloses this one.
+    pub fn leading_type(&mut self) -> Parsed<Option<Type>> {
+        let mut ahead = *self;
+        ahead.take_while(|it| is_word(it) || matches!(it, ' ' | '*'));
+        if ahead.skip_group().is_err() || !ahead.at("::") {
+            return Ok(None);
+        }
+        let ty = self.type_spec()?;
+        self.expect("::").map(|()| ty)
     }
 
     fn parenthesised(&mut self) -> Parsed<Expr> {
@@ -185,6 +205,7 @@ impl Cursor<'_> {
             } else {
                 return Ok(whole);
             };
+            self.count_link()?;
         }
     }
 

@@ -1,42 +1,57 @@
 //! Turning labels into constructs that `go to` leaves or repeats, so that later steps see only nested statements.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use crate::fortran::syntax::{Action, Mark, Statement};
 
-fn jumps_to(statement: &Statement, label: u32) -> bool {
-    matches!(statement.action, Action::GoTo(target) if target == label)
-        || statement.action.bodies().into_iter().flatten().any(|inner| jumps_to(inner, label))
+/// For each label, the part of a list from the first statement that jumps to it to the last.
+type Jumps = HashMap<u32, Range<usize>>;
+
+fn note_jumps(statement: &Statement, position: usize, jumps: &mut Jumps) {
+    if let Action::GoTo(label) = statement.action {
+        jumps.entry(label).or_insert(position..position).end = position + 1;
+    }
+    statement.action.bodies().into_iter().flatten().for_each(|inner| note_jumps(inner, position, jumps));
 }
 
 /// A jump into the middle of what another repeats is left without a construct, so it is not converted.
-pub fn structure(mut list: Vec<Statement>) -> Vec<Statement> {
-    let mut done: Vec<Statement> = Vec::new();
-    while let Some(position) = list.iter().position(|statement| statement.label.is_some()) {
-        done.extend(list.drain(..position));
-        let location = list[0].location.clone();
+pub fn structure(list: Vec<Statement>) -> Vec<Statement> {
+    if list.iter().all(|statement| statement.label.is_none()) {
+        return list;
+    }
+    let mut jumps = Jumps::new();
+    list.iter().enumerate().for_each(|(position, statement)| note_jumps(statement, position, &mut jumps));
+    let jumps: Vec<_> = list.iter().map(|statement| jumps.get(&statement.label?).cloned()).collect();
+
+    let (mut done, mut rest) = (Vec::new(), list.into_iter());
+    while let Some(mut statement) = rest.next() {
+        let position = jumps.len() - rest.len() - 1;
+        let Some((label, from)) = statement.label.take().zip(jumps[position].as_ref()) else {
+            done.push(statement);
+            continue;
+        };
+        let location = statement.location.clone();
         let unlabelled = |action| Statement { location: location.clone(), label: None, action };
-        let repeated = repeated_length(&list);
-        let Some(label) = list[0].label.take() else { continue };
-        if done.iter().any(|statement| jumps_to(statement, label)) {
+        if from.start < position {
             done = vec![unlabelled(Action::Leavable(Mark::Label(label), done))];
         }
-        if repeated > 0 {
-            done.push(unlabelled(Action::Repeatable(label, structure(list.drain(..repeated).collect()))));
+        if from.end > position {
+            let others = rest.by_ref().take(end_of_repeat(&jumps, position) - position - 1);
+            statement =
+                unlabelled(Action::Repeatable(label, structure([statement].into_iter().chain(others).collect())));
         }
+        done.push(statement);
     }
-    done.extend(list);
     done
 }
 
-/// How many statements lie between the first and the last jump back to it, or to a label on the way.
-fn repeated_length(list: &[Statement]) -> usize {
-    let reach = |start: usize| {
-        let label = list[start].label?;
-        Some(start + 1 + list[start..].iter().rposition(|statement| jumps_to(statement, label))?)
-    };
-    let (mut length, mut next) = (reach(0).unwrap_or(0), 1);
-    while next < length {
-        length = length.max(reach(next).unwrap_or(0));
+/// The position after the last jump back to the statement at `start`, or to a label on the way.
+fn end_of_repeat(jumps: &[Option<Range<usize>>], start: usize) -> usize {
+    let (mut next, mut end) = (start, start + 1);
+    while next < end {
+        end = jumps[next].as_ref().map_or(end, |from| from.end.max(end));
         next += 1;
     }
-    length
+    end
 }

@@ -18,6 +18,8 @@ use cursor::{Cursor, Parsed};
 use sentence::{Closing, Opening, Piece};
 
 const MAX_NESTING: usize = 1000;
+/// Each label, `else if` and counter of a `do concurrent` may nest what follows it, and later steps recurse through that.
+const MAX_LINKS: usize = 10_000;
 
 /// Something that is not Fortran as we know it.
 #[derive(Debug)]
@@ -36,7 +38,7 @@ pub struct Faults {
 /// Adds a file's scopes and loops to `program`.
 pub fn file(program: &mut Program, file: usize, source: &Source, sentences: &[Sentence]) -> Faults {
     let before = (program.scopes.len(), program.sites.len());
-    let mut parser = Parser { program, file, source, sentences, next: 0, first_fault: None, depth: 0 };
+    let mut parser = Parser { program, file, source, sentences, next: 0, first_fault: None, depth: 0, links: 0 };
     let mut lost = None;
     while parser.next < sentences.len() && lost.is_none() {
         lost = parser.unit(None).err();
@@ -58,6 +60,8 @@ struct Parser<'a> {
     next: usize,
     first_fault: Option<Fault>,
     depth: usize,
+    /// In this program unit or procedure.
+    links: usize,
 }
 
 type Block = (Vec<Statement>, Closing);
@@ -110,7 +114,9 @@ impl<'a> Parser<'a> {
             scope => scope.unwrap_or_default(),
         };
         let id = self.add_scope(scope, host);
+        let outer_links = self.links;
         let (body, mut closing) = self.block(id, None)?;
+        self.links = outer_links;
         self.program.scopes[id].body = body;
         if let Closing::Contains = closing {
             self.program.scopes[id].contains = Some(self.next - 1);
@@ -144,11 +150,20 @@ impl<'a> Parser<'a> {
         read(self).inspect(|_| self.depth -= 1)
     }
 
+    fn count_links(&mut self, count: usize) -> Result<(), Fault> {
+        self.links += count;
+        if self.links > MAX_LINKS {
+            return Err(self.fault(format!("one procedure has over {MAX_LINKS} labels and branches")));
+        }
+        Ok(())
+    }
+
     /// Reads up to and including the sentence that closes a list of statements, or that has the label `last`.
     fn block(&mut self, scope: ScopeId, last: Option<u32>) -> Result<Block, Fault> {
         let mut list = Vec::new();
         let closing = loop {
             let Some(Sentence { label, .. }) = self.sentences.get(self.next) else { break Closing::EndOfFile };
+            self.count_links(usize::from(label.is_some()))?;
             let location = self.location(self.next);
             let statement = |label, action| Statement { location: location.clone(), label, action };
             let action = match self.piece(scope, list.is_empty()) {
@@ -267,6 +282,7 @@ impl<'a> Parser<'a> {
         (counters, mask): (Vec<Counter>, Option<Expr>),
         at: &Location,
     ) -> Result<Action, Fault> {
+        self.count_links(counters.len())?;
         let inner = self.inner_scope(scope, counters.iter().map(|counter| &counter.name), Some(Type::Integer(None)));
         let mut body = self.loop_body(inner, last, at)?;
         if let Some(mask) = mask {
@@ -284,6 +300,7 @@ impl<'a> Parser<'a> {
         let turn = self.location(self.next.saturating_sub(1));
         let otherwise = match (closing, is_where) {
             (Closing::Else(Some(test)), false) | (Closing::ElseWhere(Some(test)), true) => {
+                self.count_links(1)?;
                 alone(self.branches(scope, test, is_where, at)?, &turn)
             }
             (Closing::Else(None), false) | (Closing::ElseWhere(None), true) => self.body(scope, word, at)?,

@@ -243,7 +243,7 @@ fn do_statement(cursor: &mut Cursor) -> Parsed<Opening> {
     }
     let (mut counters, mut mask) = (Vec::new(), None);
     cursor.expect("(")?;
-    cursor.attempt(|cursor| cursor.type_spec().ok()?.filter(|_| cursor.eat("::")));
+    cursor.leading_type()?;
     for Argument { keyword, value } in cursor.list(Cursor::argument)? {
         match (keyword, value) {
             (Some(name), Expr::Range(parts)) => {
