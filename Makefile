@@ -9,6 +9,7 @@ include mk/programs.mk
 include mk/fortran.mk
 include mk/apps.mk
 include mk/checks.mk
+include mk/fuzz.mk
 include mk/bench.mk
 include mk/install.mk
 
@@ -30,7 +31,8 @@ Targets
                         $(SERIAL_VARIANTS), each also with the prefix mpi_
   make airfoil_fortran_V  the same airfoil in Fortran
   make test             the Rust tests, then the C, C++ and Fortran programs on every back end
-  make test-long        the same, with the slow cases, and then make test-mpich: the MPI cases with MPICH
+  make test-long        the same, with the slow cases, a brief make fuzz, and make test-mpich: the MPI cases with MPICH
+  make fuzz             fuzz each parser for FUZZ_SECONDS=$(FUZZ_SECONDS)
   make lint             formatting, clippy, the generated headers, ruff and mypy
   make bench            each loop against the memory floor, and against the executables in PEER_BIN
   make test-gpu-bundle  $(BUNDLE).tar.gz: the tests and benchmark, for a machine without cargo

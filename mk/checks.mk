@@ -19,6 +19,7 @@ test: test-rust
 test-long: test-tools
 	$(CARGO) test --workspace --features '$(FEATURES)' $(CARGO_OPTIONS) -- --include-ignored
 	$(RUN_TESTS) --long $(TEST_ARGS)
+	$(MAKE) fuzz FUZZ_SECONDS=20
 	$(MAKE) test-mpich
 
 # The cases that run on ranks, with a second MPI. The installation's cases use the default one.

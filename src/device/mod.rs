@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 use crate::base::{Error, Options, Result, Target};
 pub use builder::Builder;
+#[cfg(fuzzing)]
+pub use cache::DiskCache;
 pub use emulated::Emulated;
 pub use gpu::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
 

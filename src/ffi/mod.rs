@@ -22,3 +22,6 @@ mod printf;
 pub mod profile;
 mod ranks;
 pub mod support;
+
+#[cfg(fuzzing)]
+pub use fortran::kinds::Spelling;

@@ -42,9 +42,14 @@ fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
         runtime.notice(format!("warning: OP_WHITELIST: cannot read {path:?}, so all kernels are allowed: {error}"));
         String::new()
     });
+    whitelist_patterns(&lines).map_err(|error| error.within(format_args!("OP_WHITELIST: {path:?}")))
+}
+
+/// For each line, the pattern that matches the whole of a name.
+pub fn whitelist_patterns(lines: &str) -> Result<Vec<Regex>> {
     let pattern = |(line, number): (&str, usize)| {
         let whole = Regex::new(line).and_then(|_| Regex::new(&format!("^(?:{line})$")));
-        whole.map_err(|error| Error::new(format!("OP_WHITELIST: line {number} of {path:?}, {line:?}: {error}")))
+        whole.map_err(|error| Error::new(format!("line {number}, {line:?}: {error}")))
     };
     lines.lines().zip(1..).map(pattern).collect()
 }

@@ -8,7 +8,7 @@ mod converted;
 mod declarations;
 mod generated;
 mod kernel;
-mod kinds;
+pub(super) mod kinds;
 mod loops;
 mod results;
 

@@ -9,6 +9,8 @@ mod emit;
 mod error;
 mod files;
 mod fortran;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod lanes;
 mod number;
 mod stamp;

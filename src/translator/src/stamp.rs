@@ -25,14 +25,19 @@ pub fn text(job: &Job, unit: &Unit, options: &Options) -> String {
 /// What an output was made from, if none of that has changed. One that make would call old is not kept either.
 pub fn dependencies_if_current(job: &Job, options: &Options) -> Option<BTreeSet<PathBuf>> {
     let text = fs::read_to_string(&job.output).ok().filter(|_| !options.retranslate)?;
-    let mut lines = text.lines().rev();
-    let stamp = lines.next()?.strip_prefix(STAMP)?;
-    let files: BTreeSet<PathBuf> = lines.map_while(|line| line.strip_prefix(FROM)).map(PathBuf::from).collect();
+    let (stamp, files) = recorded(&text)?;
     let modified = |file: &Path| file.metadata().and_then(|metadata| metadata.modified()).ok();
     let made = modified(&job.output)?;
     let is_newest =
         files.iter().chain(&env::current_exe().ok()).all(|file| modified(file).is_some_and(|it| it <= made));
     (is_newest && stamp == digest(job, &files, options)).then_some(files)
+}
+
+/// The stamp at the end of a translation, and the files that it covers.
+pub fn recorded(text: &str) -> Option<(&str, BTreeSet<PathBuf>)> {
+    let mut lines = text.lines().rev();
+    let stamp = lines.next()?.strip_prefix(STAMP)?;
+    Some((stamp, lines.map_while(|line| line.strip_prefix(FROM)).map(PathBuf::from).collect()))
 }
 
 fn digest(job: &Job, files: &BTreeSet<PathBuf>, options: &Options) -> String {

@@ -78,7 +78,7 @@ fn recorded_flags(database: &CompilationDatabase, source: &Path) -> Result<Vec<S
 }
 
 /// Keeps the flags that change what a file means, as libclang rejects many of other compilers'.
-fn for_parsing(flags: &[String], folder: &Path) -> Vec<String> {
+pub fn for_parsing(flags: &[String], folder: &Path) -> Vec<String> {
     let mut kept = Vec::new();
     let mut words = flags.iter();
     while let Some(flag) = words.next() {

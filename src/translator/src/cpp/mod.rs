@@ -14,6 +14,8 @@ mod directives;
 mod effects;
 mod extract;
 mod flags;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod library;
 mod likeness;
 mod lower;

@@ -9,6 +9,8 @@ mod compiler;
 mod convert;
 mod dialect;
 mod flat;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod glue;
 mod loops;
 mod lower;
@@ -56,11 +58,7 @@ pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
     let jobs = files::pair_with_outputs(options)?;
     let cpp_jobs = cpp_jobs(&jobs)?;
     files::refuse_to_overwrite(&jobs).and_then(|()| files::refuse_to_overwrite(&cpp_jobs))?;
-    let translation = thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || translation(&jobs, options));
-        let worker = worker.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })?;
+    let translation = on_large_stack(|| translation(&jobs, options))?;
     // A kernel may be in any of the files, so each output depends on them all.
     let all_jobs: Vec<Job> = jobs.into_iter().chain(cpp_jobs).collect();
     let dependencies = vec![translation.dependencies; all_jobs.len()];
@@ -73,6 +71,14 @@ pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
     }
     options.depfile.as_ref().zip(rules).map_or(Ok(()), |(depfile, rules)| files::write(depfile, &rules))?;
     Ok(translation.reports)
+}
+
+fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let worker = worker.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 fn stem(file: &Path) -> String {
@@ -118,8 +124,18 @@ fn translation(jobs: &[Job], options: &Options) -> Result<Translation, Error> {
     let mut program = Program::default();
     let files =
         (0..paths.len()).map(|file| read(&mut program, &paths, file, &dialect)).collect::<Result<Vec<_>, _>>()?;
+    translation_of(jobs, &paths, &files, &program, options)
+}
 
-    let names = Names::new(&program);
+/// Any `files` beyond the `jobs` are only read.
+fn translation_of(
+    jobs: &[Job],
+    paths: &[&Path],
+    files: &[File],
+    program: &Program,
+    options: &Options,
+) -> Result<Translation, Error> {
+    let (names, dialect) = (Names::new(program), Dialect { flags: &options.flags });
     let context = Context { names: &names, dialect: &dialect, unwritten: (jobs.len()..files.len()).collect() };
     let mut edits: Vec<Edits> = jobs.iter().map(|_| Edits::default()).collect();
     let mut translation = Translation::default();

@@ -1,8 +1,8 @@
 //! A file's lines, as the compiler sees them: preprocessed, and with `include` lines replaced.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::compiler;
 use super::dialect::{Dialect, Form};
@@ -25,6 +25,24 @@ pub struct Source {
     pub dependencies: BTreeSet<PathBuf>,
 }
 
+/// Where included files come from.
+pub trait Files {
+    fn has(&self, file: &Path) -> bool;
+    fn read(&self, file: &Path) -> io::Result<Vec<u8>>;
+}
+
+struct Disk;
+
+impl Files for Disk {
+    fn has(&self, file: &Path) -> bool {
+        file.is_file()
+    }
+
+    fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
+        fs::read(file)
+    }
+}
+
 pub fn widen(bytes: &[u8]) -> String {
     bytes.iter().copied().map(char::from).collect()
 }
@@ -40,20 +58,32 @@ impl Source {
         if dialect.preprocesses(file) || has_directives {
             bytes = compiler::preprocess(file, dialect)?;
         }
+        Self::of_text(file, &bytes, dialect, &Disk)
+    }
+
+    /// `bytes` are those of `file`, preprocessed.
+    pub fn of_text(file: &Path, bytes: &[u8], dialect: &Dialect, files: &dyn Files) -> Result<Self, Error> {
         let mut source = Self { lines: Vec::new(), form: dialect.form(file), dependencies: BTreeSet::new() };
         let folders: Vec<PathBuf> =
             file.parent().map(PathBuf::from).into_iter().chain(dialect.include_folders()).collect();
-        source.append(file, &bytes, &folders, 0)?;
+        source.append(file, bytes, &folders, files, 0)?;
         Ok(source)
     }
 
-    fn append(&mut self, file: &Path, bytes: &[u8], folders: &[PathBuf], depth: usize) -> Result<(), Error> {
+    fn append(
+        &mut self,
+        file: &Path,
+        bytes: &[u8],
+        folders: &[PathBuf],
+        files: &dyn Files,
+        depth: usize,
+    ) -> Result<(), Error> {
         self.dependencies.insert(file.into());
         let mut next = Location { file: file.to_string_lossy().into(), line: 1 };
         for text in widen(bytes).lines() {
             let text = text.trim_start_matches("\u{ef}\u{bb}\u{bf}").trim_end_matches(['\r', '\u{1a}']);
             if let Some(marked) = line_marker(text) {
-                self.dependencies.extend(Some(PathBuf::from(&marked.file)).filter(|file| file.is_file()));
+                self.dependencies.extend(Some(PathBuf::from(&marked.file)).filter(|file| files.has(file)));
                 next = marked;
                 continue;
             }
@@ -62,15 +92,15 @@ impl Source {
             let beside = Path::new(&location.file).parent().map(PathBuf::from);
             let found = included_name(text, self.form).and_then(|name| {
                 let candidates = folders.iter().take(1).chain(&beside).chain(folders);
-                candidates.map(|folder| folder.join(&name)).chain([name.clone()]).find(|path| path.is_file())
+                candidates.map(|folder| folder.join(&name)).chain([name.clone()]).find(|path| files.has(path))
             });
             match found {
                 Some(path) if depth == MAX_INCLUDE_DEPTH => {
                     return Err(Error::new(format!("{location}: {} includes itself", path.display())));
                 }
                 Some(path) => {
-                    let bytes = fs::read(&path).map_err(|cause| Error::io("read", &path, &cause))?;
-                    self.append(&path, &bytes, folders, depth + 1)?;
+                    let bytes = files.read(&path).map_err(|cause| Error::io("read", &path, &cause))?;
+                    self.append(&path, &bytes, folders, files, depth + 1)?;
                 }
                 None => self.lines.push(Line { text: without_c_comment(text, self.form), location }),
             }

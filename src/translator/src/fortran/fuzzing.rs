@@ -1,0 +1,43 @@
+//! The whole front end on text in memory.
+
+use std::io;
+use std::path::Path;
+
+use super::dialect::Dialect;
+use super::source::{Files, Source};
+use super::syntax::Program;
+use super::{File, on_large_stack, parse, sentences, translation_of};
+use crate::files::Job;
+use crate::{Error, Options, Report};
+
+/// The text of every file whose name ends in `.inc`. There are no others.
+struct Included<'a>(&'a [u8]);
+
+impl Files for Included<'_> {
+    fn has(&self, file: &Path) -> bool {
+        file.extension().is_some_and(|it| it == "inc")
+    }
+
+    fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
+        Ok(self.0.into())
+    }
+}
+
+/// Translates a preprocessed file, as if its compiler accepted it. A first line that starts with `!` has the flags, and
+/// what follows a zero byte is the included file.
+pub fn translate_fortran(input: &[u8]) -> Result<Vec<Report>, Error> {
+    let mut parts = input.splitn(2, |byte| *byte == 0);
+    let [text, included] = [(); 2].map(|()| parts.next().unwrap_or_default());
+    let flags = String::from_utf8_lossy(text.strip_prefix(b"!").unwrap_or_default());
+    let flags: Vec<String> = flags.lines().take(1).flat_map(str::split_whitespace).map(String::from).collect();
+    let (path, dialect) = (Path::new("main.f90"), Dialect { flags: &flags });
+    on_large_stack(|| {
+        let source = Source::of_text(path, text, &dialect, &Included(included))?;
+        let (sentences, mut program) = (sentences::split(&source, &dialect), Program::default());
+        let faults = parse::file(&mut program, 0, &source, &sentences);
+        let file = File { source, sentences, lost: faults.first.filter(|_| faults.is_lost).map(|it| it.message) };
+        let job = Job { source: path.into(), output: path.into() };
+        Ok(translation_of(&[job], &[path], &[file], &program, &Options { flags: flags.clone(), ..Options::default() })?
+            .reports)
+    })
+}
