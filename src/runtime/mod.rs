@@ -49,6 +49,7 @@ pub struct Runtime {
     accelerator: Option<Accelerator>,
     host: HostState,
     reproducible: ReproducibleState,
+    checks: loops::Checks,
     pool: Pool,
     /// Whether loops will run on threads, so that those should be the first to touch their shares.
     threaded: bool,
@@ -61,7 +62,9 @@ pub struct Runtime {
 
 impl Runtime {
     /// Collective. Starts a rank of a program whose most demanding loops are for `target`.
-    pub fn new(comm: Box<dyn Comm>, options: Options, target: Target) -> Result<Self> {
+    pub fn new(comm: Box<dyn Comm>, mut options: Options, target: Target) -> Result<Self> {
+        // Checks are collective, and a launcher may pass the variable to one machine's ranks only.
+        options.check = comm.sum(options.check.into()) > 0;
         let (turn, team) = team::negotiate(&*comm, &options);
         Ok(Self {
             accelerator: hardware::accelerator(&*comm, &options, target, turn)?,
@@ -76,6 +79,7 @@ impl Runtime {
             fresh: Vec::new(),
             host: HostState::default(),
             reproducible: ReproducibleState::default(),
+            checks: Default::default(),
             times: LoopTimes::default(),
             notices: Default::default(),
             ledger: Default::default(),

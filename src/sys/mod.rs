@@ -3,12 +3,14 @@
 pub mod affinity;
 mod buffer;
 pub mod console;
+pub mod fences;
 pub mod files;
 pub mod heap;
 pub mod huge;
 pub mod metis;
 pub mod partitioners;
 mod pool;
+pub mod rehearsal;
 mod shared;
 mod vectors;
 

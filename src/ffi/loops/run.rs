@@ -42,14 +42,14 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     };
     let args: Vec<Arg<'_>> = known.args.iter().zip(args).map(with_variable).collect();
 
-    let (body, closure) = (known.body.or(call.body), call.closure.expose_provenance());
-    let body = body.ok_or_else(|| Error::new("the call has no body"))?;
-    let body = |bindings: &[Binding], elements: Range<usize>| {
-        let closure = std::ptr::with_exposed_provenance::<c_void>(closure);
-        // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the
-        // kernel's parameters and the mesh. The runtime keeps threads' writes apart.
-        inside(|| unsafe { body(closure, bindings.as_ptr().cast(), elements.start as c_int, elements.end as c_int) });
-    };
+    if library.runtime.options.check {
+        // SAFETY: the call's own body takes any arguments that fit its kernel, and it has a size for each.
+        let (plain, sizes) = unsafe { (callable(call.body, call)?, array(call.value_bytes, args.len(), 1, "sizes")?) };
+        library.runtime.check_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &plain, sizes)?;
+    }
+    // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the kernel's
+    // parameters and the mesh. The runtime keeps threads' writes apart.
+    let body = unsafe { callable(known.body.or(call.body), call) }?;
     let translated = known.translated.as_deref();
     let target = target_of(translated, &library.runtime);
     let kernel = Kernel {
@@ -59,6 +59,17 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         device: translated.filter(|_| target.is_device()).and_then(Translated::device_code),
     };
     library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)
+}
+
+/// # Safety
+/// `body` is one for `call`, and the result gets only bindings that it admits.
+unsafe fn callable(body: lop2_body, call: &lop2_call) -> Result<impl Fn(&[Binding], Range<usize>) + Sync + use<>> {
+    let (body, closure) = (body.ok_or_else(|| Error::new("the call has no body"))?, call.closure.expose_provenance());
+    Ok(move |bindings: &[Binding], elements: Range<usize>| {
+        let closure = std::ptr::with_exposed_provenance::<c_void>(closure);
+        // SAFETY: the caller vouches for the body and the bindings.
+        inside(|| unsafe { body(closure, bindings.as_ptr().cast(), elements.start as c_int, elements.end as c_int) });
+    })
 }
 
 /// Of a global that has been decoded: whole values only.

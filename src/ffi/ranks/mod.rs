@@ -59,6 +59,7 @@ fn report_alone(error: &Error) {
 
 /// Prints one message for the whole job, and ends every rank with the error's status.
 pub fn stop(error: &Error) -> ! {
+    crate::sys::rehearsal::leave_if_copy();
     static STOPPING: AtomicBool = AtomicBool::new(false);
     thread_local!(static STOPPING_HERE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     if STOPPING_HERE.replace(true) {

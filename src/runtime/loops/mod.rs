@@ -4,6 +4,7 @@
 
 mod analysis;
 mod args;
+mod check;
 mod host;
 mod reduce;
 mod reproducible;
@@ -19,6 +20,7 @@ use crate::plan::{Reach, Section};
 use crate::profile::LoopId;
 pub use analysis::Analysis;
 pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
+pub use check::Checks;
 pub use host::{Binding, Body, HostState};
 pub use reduce::Reducer;
 pub use reproducible::{Declared, Grain, LevelsKey, State as ReproducibleState, Stream};

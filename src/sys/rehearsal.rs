@@ -1,0 +1,207 @@
+//! Runs the program's code in a forked copy of the process. What it prints, counts or overwrites there is lost with the
+//! copy, and if it crashes or never returns, the program lives to say so.
+
+use std::ffi::{c_int, c_void};
+use std::fs::{self, File};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsRawFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
+
+use super::fences::mapped;
+
+/// How long one call of the program's code may take.
+pub const PATIENCE_SECONDS: usize = 5;
+
+const FAULTS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
+
+/// Set only in a copy, for its signal handler.
+static BOARD: AtomicPtr<Board> = AtomicPtr::new(null_mut());
+
+/// Three numbers of the caller's, which say what a call is for.
+pub type Label = [usize; 3];
+
+/// What the copy tells its parent as it goes.
+pub struct Board {
+    /// Odd during a call.
+    beat: AtomicUsize,
+    label: [AtomicUsize; 3],
+    signal: AtomicI32,
+    address: AtomicUsize,
+}
+
+impl Board {
+    /// Runs `call`, which is the program's code and may end in any way.
+    pub fn watch(&self, label: Label, call: impl FnOnce()) {
+        self.label.iter().zip(label).for_each(|(posted, number)| posted.store(number, Relaxed));
+        let beat = self.beat.load(Relaxed);
+        self.beat.store(beat + 1, Relaxed);
+        call();
+        self.beat.store(beat + 2, Relaxed);
+    }
+}
+
+/// How a call failed to return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    /// It touched memory at this address that it may not.
+    Touched(usize),
+    /// It raised this other signal.
+    Signal(c_int),
+    /// It ended the process.
+    Quit,
+    /// It took longer than [`PATIENCE_SECONDS`].
+    Stalled,
+    /// It did return, and the copy died later.
+    Between,
+}
+
+/// How a rehearsal ended.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// With the work's result.
+    Finished(Vec<u8>),
+    /// In or after the call with this label.
+    Cut(Label, Mishap),
+}
+
+/// Runs `work` in a copy of this process, and waits for it.
+pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
+    let (shared, (reader, writer)) = (Shared::new()?, io::pipe()?);
+    // SAFETY: the copy has only this thread, and takes no lock of another's but the allocator's, which `fork` resets. If
+    // the program's code does, it stalls.
+    let copy = match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => perform(shared.board(), writer, work),
+        copy => copy,
+    };
+    drop(writer);
+    let (board, report) = (shared.board(), listen(shared.board(), reader));
+    // SAFETY: the copy is our child. It has not been reaped if it is still in a call or has the pipe open.
+    unsafe {
+        if !matches!(report, Ok(Some(_))) {
+            libc::kill(copy, libc::SIGKILL);
+        }
+        while libc::waitpid(copy, null_mut(), 0) < 0 && was_interrupted() {}
+    }
+    let mishap = match (report?, board.signal.load(Relaxed)) {
+        (Some(report), _) if !report.is_empty() => return Ok(Ending::Finished(report)),
+        (None, _) => Mishap::Stalled,
+        _ if board.beat.load(Relaxed).is_multiple_of(2) => Mishap::Between,
+        (_, libc::SIGSEGV | libc::SIGBUS) => Mishap::Touched(board.address.load(Relaxed)),
+        (_, 0 | libc::SIGABRT) => Mishap::Quit,
+        (_, signal) => Mishap::Signal(signal),
+    };
+    Ok(Ending::Cut(board.label.each_ref().map(|number| number.load(Relaxed)), mishap))
+}
+
+/// Ends this process at once if it is a copy, which must not act for the program.
+pub fn leave_if_copy() {
+    if !BOARD.load(Relaxed).is_null() {
+        leave();
+    }
+}
+
+fn was_interrupted() -> bool {
+    io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+}
+
+/// All that the copy writes, or `None` if it stalls.
+fn listen(board: &Board, mut pipe: PipeReader) -> io::Result<Option<Vec<u8>>> {
+    let (mut beat, mut seconds) = (0, 0);
+    while seconds < PATIENCE_SECONDS {
+        let mut wanted = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: there is one structure, as said.
+        match unsafe { libc::poll(&mut wanted, 1, 1000) } {
+            -1 if was_interrupted() => {}
+            -1 => return Err(io::Error::last_os_error()),
+            0 => {
+                let before = std::mem::replace(&mut beat, board.beat.load(Relaxed));
+                seconds = if beat == before && beat % 2 == 1 { seconds + 1 } else { 0 };
+            }
+            _ => {
+                let mut report = Vec::new();
+                return pipe.read_to_end(&mut report).map(|_| Some(report));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The life of the copy.
+fn perform(board: &Board, mut pipe: PipeWriter, work: impl FnOnce(&Board) -> Vec<u8>) -> ! {
+    BOARD.store(std::ptr::from_ref(board).cast_mut(), Relaxed);
+    take_over_endings();
+    if silence_files(pipe.as_raw_fd()).is_ok() {
+        _ = catch_unwind(AssertUnwindSafe(|| pipe.write_all(&work(board))));
+    }
+    leave()
+}
+
+extern "C" fn leave() -> ! {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::_exit(0) }
+}
+
+/// However the copy ends, it runs none of the program's handlers, leaves no core, and does not outlive its parent.
+fn take_over_endings() {
+    extern "C" fn on_exit() {
+        leave()
+    }
+    extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+        // SAFETY: the board was set before this handler, and the system passes the signal's details.
+        let (board, address) = unsafe { (&*BOARD.load(Relaxed), (*info).si_addr()) };
+        board.address.store(address.addr(), Relaxed);
+        board.signal.store(signal, Relaxed);
+        leave()
+    }
+    // SAFETY: zeros are valid for both structures, and the handlers only store and exit.
+    unsafe {
+        let (mut action, mut blocked): (libc::sigaction, libc::sigset_t) = std::mem::zeroed();
+        action.sa_sigaction = on_fault as *const () as libc::sighandler_t;
+        action.sa_flags = libc::SA_SIGINFO;
+        libc::sigfillset(&mut blocked);
+        for signal in FAULTS.into_iter().chain([libc::SIGABRT]) {
+            libc::sigaction(signal, &action, null_mut());
+            libc::sigdelset(&mut blocked, signal);
+        }
+        libc::sigprocmask(libc::SIG_SETMASK, &blocked, null_mut());
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        libc::atexit(on_exit);
+    }
+}
+
+/// Points every descriptor but `kept` at /dev/null.
+fn silence_files(kept: c_int) -> io::Result<()> {
+    let nowhere = File::options().read(true).write(true).open("/dev/null")?;
+    let numbers = fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    for descriptor in numbers.filter(|number| *number != kept).collect::<Vec<c_int>>() {
+        // SAFETY: the descriptor stays open for its owner.
+        unsafe { libc::dup2(nowhere.as_raw_fd(), descriptor) };
+    }
+    Ok(())
+}
+
+/// A board that both processes see.
+struct Shared(*mut u8);
+
+impl Shared {
+    fn new() -> io::Result<Self> {
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
+        mapped(unsafe { libc::mmap(null_mut(), size_of::<Board>(), protection, flags, -1, 0) }).map(Self)
+    }
+
+    fn board(&self) -> &Board {
+        // SAFETY: the mapping is aligned and large enough, and zeros are valid atomics.
+        unsafe { &*self.0.cast() }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // SAFETY: mapped in `new` with this size.
+        unsafe { libc::munmap(self.0.cast(), size_of::<Board>()) };
+    }
+}
