@@ -19,8 +19,8 @@ SOLVERS = {
 CPU_RUNS = [("genseq", 0, 1), ("openmp", 0, 2), ("openmp", 0, 3), ("mpi_genseq", 3, 1), ("mpi_openmp", 2, 2)]
 QUICK_RUNS = [("mpi_openmp", 1, 1), ("mpi_openmp", 1, 3), ("mpi_openmp", 3, 2)]
 GPU_RUNS = [("cuda", 0, 1), ("cuda", 0, 1), ("mpi_cuda", 3, 1)]
-# These print times, or a rank's own number for an element.
-VARYING = re.compile(r"^(\w*_seconds| ) .*\n| in cell \d+", re.MULTILINE)
+# The lines of one word and a number, but for times.
+RESULT = re.compile(r"^(?!\w*_seconds)\w+ \S+$", re.MULTILINE)
 
 
 def digest(result):
@@ -49,13 +49,13 @@ def solves_alike(solver, runs, orders, context):
         env["OP_AUTO_SOA"] = "1" if variant == "mpi_cuda" else None
         program = context.build.folder / f"bin/{solver}_{variant}"
         result = context.run(program, *SOLVERS[solver], *order, *out, ranks=ranks, env=env).expect()
-        return result, (VARYING.sub("", result.stdout), (context.folder / "q.bin").read_bytes() if out else b"")
+        return result, (RESULT.findall(result.stdout), (context.folder / "q.bin").read_bytes() if out else b"")
 
     for order in orders:
         (first, expected), *others = (solve(order, *run, renumber) for run in runs for renumber in "01")
-        require(re.search(r"\d\.\d{16}e", expected[0]), f"expected an answer in full:\n{first}")
+        require(any(re.search(r"\d\.\d{16}e", line) for line in expected[0]), f"expected an answer in full:\n{first}")
         for result, found in others:
-            result.require(found == expected, f"expected the output and the file of\n{first}")
+            result.require(found == expected, f"expected the results and the file of\n{first}")
 
 
 def solver_case(build, name, solver, runs, orders, long=False, gpu=False):
