@@ -91,6 +91,7 @@ static void load(const char *file) {
   const lop2_scalar scalars[] = {
       {differs("twice") ? "step" : "times/last", 3 - differs("scalar-dim"), "double", sizeof(double), times},
       {differs("scalar") ? "stage" : "step", 1, "int", sizeof(int), differs("null") && op_is_root() ? NULL : &step}};
+  if (differs("absent-rank") && !op_is_root()) op_exit();
   // The second "q" of the fine level, alone.
   lop2_checkpoint_load(file, differs("list") && !op_is_root() ? 0 : 1, &dats[2].handle, 0, NULL);
   expect_saved_values(2, dats[2]);

@@ -138,10 +138,13 @@ def outcome(result: Result, out: Path) -> tuple[list[str], bytes]:
 
 
 def airfoil_restarts(airfoil: str, context: Context) -> None:
+    # Otherwise a device changes the order of its sums from launch to launch.
+    reproducible = "1" if airfoil.endswith("cuda") else None
+
     def solve(iterations: int, *flags: object) -> Result:
         (context.folder / "q.bin").unlink(missing_ok=True)
         flags = (*GRID, "--iters", iterations, "--out", "q.bin", *flags)
-        return context.launch(airfoil, *flags, env={"LOP2_TARGET": None})
+        return context.launch(airfoil, *flags, env={"LOP2_TARGET": None, "LOP2_REPRODUCIBLE": reproducible})
 
     restart = ("--checkpoint", "state.h5", "--every", 2, "--restart")
     expected = outcome(solve(6), context.folder / "q.bin")
@@ -180,6 +183,7 @@ def file_cases(setup: Setup) -> Iterator[Case]:
     }
     if setup.ranks:
         checks["list"] = partial(names_a_mistake, "list", ["rank 1 passes other dats"])
+        checks["absent-rank"] = partial(names_a_mistake, "absent-rank", ["op_exit"])
     else:
         checks["absent"] = refuses_a_missing_file
     for name, check in checks.items():
@@ -208,10 +212,9 @@ def cases_with_hdf5(build: Build) -> Iterator[Case]:
         program = setup.program("fortran_checkpoint")
         needs = [program, "test/fortran_checkpoint_seq"]
         yield setup.case("checkpoints/fortran", partial(fortran_loads_what_it_saved, program), needs, setup is on_three)
-    # A GPU's atomics add in another order in each run.
-    for setup in setups(build, "host serial", "host np2", "emulated serial", "emulated np2"):
-        for app in ("airfoil", "airfoil_fortran"):
-            long = setup not in setups(build, "untranslated serial", "threads np2" if app == "airfoil" else "gpu")
+    for app, quick in (("airfoil", ["threads np2", "gpu serial"]), ("airfoil_fortran", [])):
+        for setup in setups(build, "serial", "np2"):
+            long = setup not in setups(build, "untranslated serial", *quick)
             yield setup.case(f"checkpoints/{app}", partial(airfoil_restarts, setup.app(app)), [setup.app(app)], long)
     airfoil = alone.app("airfoil")
     yield alone.case("checkpoints/airfoil-refuses", partial(airfoil_refuses, airfoil), [airfoil])

@@ -75,6 +75,11 @@ pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>)
     with_library(call, |library| library.runtime.meet(call).and_then(|()| body(library)))
 }
 
+/// The same for a call that goes through all sets, maps and dats, which must match one for one.
+pub fn with_whole_mesh<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
+    with_library(call, |library| library.runtime.meet_to_move(call, Default::default()).and_then(|()| body(library)))
+}
+
 /// The same for a call to which all ranks must give the same dat.
 pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Library, DatId) -> Result<T>) -> T {
     with_library(call, |library| {

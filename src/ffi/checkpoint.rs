@@ -3,11 +3,12 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::path::Path;
 
-use super::boundary::{array, at_least, output, path, text, with_library};
+use super::boundary::{self, array, at_least, between, collectively, output, path, text, with_whole_mesh};
 use super::core::types::op_dat;
 use super::library::Library;
-use crate::base::{Error, Result, TypeName, ensure};
+use crate::base::{Error, Result, TypeName, ensure, limits};
 use crate::io::checkpoint;
+use crate::mesh::layout;
 use crate::runtime::{State, Variable};
 
 /// In the place of a count of dats, this stands for all that exist.
@@ -34,11 +35,12 @@ impl lop2_scalar {
     unsafe fn copy(&self, position: usize) -> Result<Variable> {
         ensure!(!self.name.is_null(), "the name of scalar {position} is NULL");
         // SAFETY: the caller vouches for the strings.
-        let (name, type_text) = unsafe { (text(self.name), text(self.r#type)) };
+        let (name, type_text) = unsafe { (boundary::name(self.name)?, text(self.r#type)) };
         let copy = || {
             ensure!(!self.r#type.is_null(), "its type is NULL");
-            let (dim, size) = (at_least(1, self.dim, "its dim")?, at_least(1, self.size, "its size")?);
-            ensure!(self.dim.checked_mul(self.size).is_some(), "{dim} values of {size} bytes are 2 GiB or more");
+            let (dim, size) = (between(1, limits::DIM, self.dim, "its dim")?, at_least(1, self.size, "its size")?);
+            limits::check_name("its type", &type_text)?;
+            limits::at_most(limits::ROW_BYTES, layout::extent(dim, size), "its size in bytes")?;
             // SAFETY: the caller vouches for the values.
             let bytes = unsafe { array(self.data.cast::<u8>(), dim, size, "its data") }?;
             Ok(Variable::new(&name, dim, TypeName::parse(&type_text).name, bytes.to_vec()))
@@ -83,7 +85,7 @@ pub unsafe extern "C" fn lop2_checkpoint_save(
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
-    with_library("lop2_checkpoint_save", |library| {
+    with_whole_mesh("lop2_checkpoint_save", |library| {
         // SAFETY: the program passes a string, and arrays of these lengths.
         let decoded = unsafe { decode(library, file, (ndats, dats), (nscalars, scalars)) };
         let (file, _, state) = library.runtime.comm().agree(decoded)?;
@@ -101,7 +103,7 @@ pub unsafe extern "C" fn lop2_checkpoint_load(
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
-    with_library("lop2_checkpoint_load", |library| {
+    with_whole_mesh("lop2_checkpoint_load", |library| {
         // SAFETY: the program passes a string, and arrays of these lengths.
         let decoded = unsafe { decode(library, file, (ndats, dats), (nscalars, scalars)) };
         let (file, scalars, mut state) = library.runtime.comm().agree(decoded)?;
@@ -118,7 +120,7 @@ pub unsafe extern "C" fn lop2_checkpoint_load(
 /// the program, as saving and loading would.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_checkpoint_exists(file: *const c_char) -> bool {
-    with_library("lop2_checkpoint_exists", |library| {
+    collectively("lop2_checkpoint_exists", |library| {
         let comm = library.runtime.comm();
         // SAFETY: the program passes a string.
         checkpoint::exists(comm, comm.agree(unsafe { path(file) })?)

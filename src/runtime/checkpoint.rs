@@ -11,6 +11,7 @@ use crate::forest::{Blocks, Forest};
 use crate::io::checkpoint::{self, Checkpoint, Item, Label, MapRecord, MeshRecord, NewCheckpoint, SetRecord};
 use crate::mesh::layout::{self, Rows};
 use crate::mesh::{Map, Mesh};
+use crate::sys::heap;
 
 /// A variable of the program's, which has one value for all ranks.
 pub struct Variable {
@@ -100,7 +101,10 @@ impl Runtime {
         let mut declared = self.comm.agree(self.mesh[dat].allocate(blocks.owned()))?;
         file.read(self.comm(), item, &blocks, declared.values_mut())?;
         let (owned, _) = self.mesh.rows_mut(dat).split_at(origins.len());
-        Forest::of_rows(&*self.comm, &blocks, origins).pull(&*self.comm, Rows::new(declared.values(), width), owned);
+        let (comm, declared) = (&*self.comm, Rows::new(declared.values(), width));
+        heap::for_object("dat", &item.label.name, || {
+            Forest::of_rows(comm, &blocks, origins).pull(comm, declared, owned)
+        });
         let views: Vec<DatId> = self.mesh.dats().map(|(id, _)| id).filter(|&id| self.mesh.holder(id) == dat).collect();
         views.into_iter().for_each(|view| self.mark_written(view, Place::Host));
         // Programs hand `data_d` to libraries, without a loop that would bring the values there.

@@ -3,11 +3,13 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
-use super::boundary::{array, at_least, output, path, text, with_library};
+use super::boundary::{
+    self, array, between, collectively, output, path, text, with_library, with_shared_dat, with_whole_mesh,
+};
 use super::core::globals::{OP_map_list, OP_maps_base_index};
 use super::core::types::{op_dat, op_map, op_set};
 use super::library::Library;
-use crate::base::{Error, Result, TypeName};
+use crate::base::{Error, Result, TypeName, limits};
 use crate::io::hdf5::Kind;
 
 fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
@@ -17,9 +19,9 @@ fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
 /// Collective. Declares a set whose size, over all ranks, is the one value of the dataset `name`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_char) -> op_set {
-    with_library("op_decl_set_hdf5", |library| {
+    collectively("op_decl_set_hdf5", |library| {
         // SAFETY: the program passes strings.
-        let (file, name) = unsafe { (path(file)?, text(name)) };
+        let (file, name) = unsafe { (path(file)?, boundary::name(name)?) };
         let set = library.runtime.read_set(file, &name, None)?;
         Ok(library.show_set(set))
     })
@@ -32,9 +34,9 @@ pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
     name: *const c_char,
     set_dataset_name: *const c_char,
 ) -> op_set {
-    with_library("op_decl_set_hdf5_infer_size", |library| {
+    collectively("op_decl_set_hdf5_infer_size", |library| {
         // SAFETY: the program passes strings.
-        let (file, name, table) = unsafe { (path(file)?, text(name), text(set_dataset_name)) };
+        let (file, name, table) = unsafe { (path(file)?, boundary::name(name)?, text(set_dataset_name)) };
         let set = library.runtime.read_set(file, &name, Some(&table))?;
         Ok(library.show_set(set))
     })
@@ -49,10 +51,10 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
     file: *const c_char,
     name: *const c_char,
 ) -> op_map {
-    with_library("op_decl_map_hdf5", |library| {
+    collectively("op_decl_map_hdf5", |library| {
         // SAFETY: the program passes strings.
-        let (file, name) = unsafe { (path(file)?, text(name)) };
-        let checked = || Ok(((library.set(from)?, library.set(to)?), at_least(1, dim, "its dim")?));
+        let (file, name) = unsafe { (path(file)?, boundary::name(name)?) };
+        let checked = || Ok(((library.set(from)?, library.set(to)?), between(1, limits::DIM, dim, "its dim")?));
         let (sets, dim) = checked().map_err(about("map", &name))?;
         // SAFETY: the library is locked.
         library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
@@ -71,10 +73,10 @@ pub unsafe extern "C" fn op_decl_dat_hdf5(
     file: *const c_char,
     name: *const c_char,
 ) -> op_dat {
-    with_library("op_decl_dat_hdf5", |library| {
+    collectively("op_decl_dat_hdf5", |library| {
         // SAFETY: the program passes strings.
-        let (file, name, type_text) = unsafe { (path(file)?, text(name), text(r#type)) };
-        let checked = || Ok((library.set(set)?, at_least(1, dim, "its dim")?));
+        let (file, name, type_text) = unsafe { (path(file)?, boundary::name(name)?, text(r#type)) };
+        let checked = || Ok((library.set(set)?, between(1, limits::DIM, dim, "its dim")?));
         let (set, dim) = checked().map_err(about("dat", &name))?;
         let dat = library.runtime.read_dat(file, &name, set, dim, &type_text)?;
         Ok(dat.map_or(null_mut(), |dat| library.show_dat(dat, &type_text, null_mut())))
@@ -86,7 +88,7 @@ fn describe_constant(library: &Library, dim: c_int, type_text: &str) -> Result<(
     let declared = || library.user_types.iter().find(|(known, ..)| known == TypeName::parse(type_text).name);
     let kind = Kind::named(type_text).or_else(|| declared().map(|&(_, bytes, _)| Kind::Opaque(bytes)));
     let kind = kind.ok_or_else(|| Error::new(format!("the size of its type {type_text:?} is not known")))?;
-    Ok((at_least(1, dim, "its dim")?, kind))
+    Ok((between(1, limits::DIM, dim, "its dim")?, kind))
 }
 
 /// Collective. Reads `dim` values into `const_data` on every rank. If the file lacks them, it only says so.
@@ -98,9 +100,9 @@ pub unsafe extern "C" fn op_get_const_hdf5(
     const_data: *mut c_char,
     file_name: *const c_char,
 ) {
-    with_library("op_get_const_hdf5", |library| {
+    collectively("op_get_const_hdf5", |library| {
         // SAFETY: the program passes strings.
-        let (file, name, type_text) = unsafe { (path(file_name)?, text(name), text(r#type)) };
+        let (file, name, type_text) = unsafe { (path(file_name)?, boundary::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
         let Some(values) = library.runtime.read_constant(file, &name, dim, kind)? else { return Ok(()) };
         // SAFETY: the program passes room for `dim` values of the type.
@@ -118,9 +120,9 @@ pub unsafe extern "C" fn op_write_const_hdf5(
     const_data: *mut c_char,
     file_name: *const c_char,
 ) {
-    with_library("op_write_const_hdf5", |library| {
+    collectively("op_write_const_hdf5", |library| {
         // SAFETY: the program passes strings.
-        let (file, name, type_text) = unsafe { (path(file_name)?, text(name), text(r#type)) };
+        let (file, name, type_text) = unsafe { (path(file_name)?, boundary::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
         // SAFETY: the program passes `dim` values of the type.
         let values =
@@ -132,7 +134,7 @@ pub unsafe extern "C" fn op_write_const_hdf5(
 /// Collective. Writes all sets, maps and dats to a new file, which replaces any old one when it is complete.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
-    with_library("op_dump_to_hdf5", |library| {
+    with_whole_mesh("op_dump_to_hdf5", |library| {
         let mesh = library.runtime.mesh();
         // SAFETY: the handles are live, and programs keep strings in their names and types, and pass one.
         unsafe {
@@ -147,36 +149,35 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
 }
 
 /// # Safety
-/// `file_name` is a string or NULL.
-unsafe fn write_dat(library: &mut Library, dat: op_dat, file_name: *const c_char, name: Option<&str>) -> Result<()> {
-    let id = library.named_dat(dat)?;
-    // SAFETY: the handle is live, so its type is a string; the caller vouches for the file's name.
-    let (type_text, file) = unsafe { (text((*dat).r#type), path(file_name)?) };
-    library.runtime.write_dat(id, &type_text, file, name)
+/// `file_name` and `name` are strings or NULL.
+unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Option<*const c_char>) {
+    with_shared_dat(call, dat, |library, id| {
+        // SAFETY: the handle is live, so its type is a string; the caller vouches for the names.
+        let (type_text, file, name) =
+            unsafe { (text((*dat).r#type), path(file_name)?, name.map(|name| boundary::name(name)).transpose()?) };
+        library.runtime.write_dat(id, &type_text, file, name.as_deref())
+    });
 }
 
 /// Collective. Adds a dat to a file under its name, or overwrites a dataset of that name, shape and type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_hdf5_file(dat: op_dat, file_name: *const c_char) {
     // SAFETY: the program passes a string.
-    with_library("op_fetch_data_hdf5_file", |library| unsafe { write_dat(library, dat, file_name, None) });
+    unsafe { write_dat("op_fetch_data_hdf5_file", dat, file_name, None) };
 }
 
 /// `op_fetch_data_hdf5_file`, to the dataset `path_name`. Groups on that path are made as needed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_hdf5_file_path(dat: op_dat, file_name: *const c_char, path_name: *const c_char) {
-    with_library("op_fetch_data_hdf5_file_path", |library| {
-        // SAFETY: the program passes strings.
-        unsafe { write_dat(library, dat, file_name, Some(&text(path_name))) }
-    });
+    // SAFETY: the program passes strings.
+    unsafe { write_dat("op_fetch_data_hdf5_file_path", dat, file_name, Some(path_name)) };
 }
 
 /// `op_fetch_data_hdf5_file`, of the dat that was declared with the array `data`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_hdf5_file_ptr(data: *mut c_char, file_name: *const c_char) {
-    with_library("op_fetch_data_hdf5_file_ptr", |library| {
-        let dat = library.dat_of_array(data.cast())?;
-        // SAFETY: the program passes a string.
-        unsafe { write_dat(library, dat, file_name, None) }
-    });
+    const CALL: &str = "op_fetch_data_hdf5_file_ptr";
+    let dat = with_library(CALL, |library| library.dat_of_array(data.cast()));
+    // SAFETY: the program passes a string.
+    unsafe { write_dat(CALL, dat, file_name, None) };
 }
