@@ -108,10 +108,10 @@ def odd_kernels_pass(setup: Setup, context: Context) -> None:
 
 def lenient_warns(setup: Setup, context: Context) -> None:
     launch = partial(context.launch, setup.program("kernel_bugs"), env={**CHECKED, "LOP2_LENIENT": "1"})
-    for bug, loop in ("last_wins", "mark_pair"), ("make_infinity", "flux"):
+    for bug, loop in ("last_wins", "mark_pair"), ("make_infinity", "flux"), ("assign_inc", "flux"):
         result = launch(bug)
         result.require(warnings(result) == [loop], "expected one warning")
-    launch("assign_inc").expect_error(CULPRIT, "OP_INC")
+    launch("read_past").expect_error(CULPRIT, "past its end")
 
 
 def kernel_that_exits_is_heard(setup: Setup, context: Context) -> None:

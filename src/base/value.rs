@@ -103,6 +103,10 @@ pub trait UserArithmetic: Debug + Send + Sync {
     fn can_add(&self) -> bool;
     /// Whether `less` is there.
     fn can_compare(&self) -> bool;
+    /// Whether it is a truth value, which is false if all its bytes are zero.
+    fn is_logical(&self) -> bool {
+        false
+    }
     /// Writes the value that sums start from.
     fn zero(&self, value: &mut [u8]);
     /// Adds `term` to `sum`.

@@ -69,8 +69,8 @@ pub enum Ending {
 /// Runs `work` in a copy of this process, and waits for it.
 pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
     let (shared, (reader, writer)) = (Shared::new()?, io::pipe()?);
-    // SAFETY: the copy has only this thread, and takes no lock of another's but the allocator's, which `fork` resets. If
-    // the program's code does, it stalls.
+    // SAFETY: the copy has only this thread, and takes no lock of another's but the allocator's, which `fork` resets.
+    // If the program's code does, it stalls.
     let copy = match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
         0 => perform(shared.board(), writer, work),

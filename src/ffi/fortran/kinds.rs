@@ -134,6 +134,10 @@ impl UserArithmetic for Logical {
         true
     }
 
+    fn is_logical(&self) -> bool {
+        true
+    }
+
     fn zero(&self, value: &mut [u8]) {
         value.fill(0);
     }

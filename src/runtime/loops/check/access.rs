@@ -75,17 +75,19 @@ impl<'a> Prober<'a> {
             }
             (Breach::Own(index), Access::Increment) => {
                 format!(
-                    "it is passed as {access}, but the kernel reads or assigns its value {index}, and does not only add to it"
+                    "it is passed as {access}, but the kernel reads or assigns its value {index}, and does not only \
+                     add to it"
                 )
             }
             (Breach::Own(index), _) => {
                 let better = if access == Access::Min { "smaller" } else { "larger" };
                 format!(
-                    "it is passed as {access}, but the kernel assigns its value {index}, and does not keep the {better} one"
+                    "it is passed as {access}, but the kernel assigns its value {index}, and does not keep the \
+                     {better} one"
                 )
             }
         };
-        Some(stage.scene.finding(Topic::Access, stage.element, Some(position), what))
+        Some(stage.scene.finding(Topic::Misuse, stage.element, Some(position), what))
     }
 
     fn breach(&mut self, stage: &mut Stage<'_>, after: &[u8], poisoned: Poisoned) -> Option<Breach> {
@@ -140,7 +142,7 @@ impl<'a> Prober<'a> {
         values.position(is_broken).map(Breach::Own)
     }
 
-    /// Whether a sum's result follows a change in its start that is far below `error`. If so, rounding did not cause that.
+    /// Whether a sum's result follows a change in its start that is far below `error`, which rounding would hide.
     fn resolves(
         &self,
         stage: &mut Stage<'_>,

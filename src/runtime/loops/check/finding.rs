@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 /// What a finding is about, which decides whether it stops the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Topic {
-    /// The kernel breaks what the loop's arguments promise.
-    Access,
+    /// The kernel touches memory that it may not, or crashes.
+    Memory,
+    /// The kernel does not keep to OP_WRITE, OP_INC, OP_MIN or OP_MAX.
+    Misuse,
     /// The loop makes a NaN or an infinity.
     NonFinite,
     /// The result depends on the order of elements.
@@ -20,13 +22,13 @@ pub enum Topic {
 }
 
 impl Topic {
-    /// Programs may mean to store an infinity, or not care which element's write stays.
+    /// Programs may mean to store an infinity, not care whose write stays, or run only where a misuse is harmless.
     pub fn can_be_meant(self) -> bool {
-        matches!(self, Self::NonFinite | Self::Order)
+        matches!(self, Self::Misuse | Self::NonFinite | Self::Order)
     }
 
     pub fn is_fatal(self, lenient: bool) -> bool {
-        self == Self::Access || (self.can_be_meant() && !lenient)
+        self == Self::Memory || (self.can_be_meant() && !lenient)
     }
 }
 

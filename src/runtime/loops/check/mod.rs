@@ -1,8 +1,8 @@
 //! `LOP2_CHECK`: rehearses a loop in search of bugs in its kernel, before the loop runs as it otherwise would.
 //!
-//! The kernel is a black box in any language. It is called for each element (`rehearse`) on copies of its rows (`scene`,
-//! `stage`), between pages that fault. Then it is called with other values where those must not matter (`access`,
-//! `value`), and the whole loop is run in other orders (`order`).
+//! The kernel is a black box in any language. It is called for each element (`rehearse`) on copies of its rows
+//! (`scene`, `stage`), between pages that fault. Then it is called with other values where those must not matter
+//! (`access`, `value`), and the whole loop is run in other orders (`order`).
 
 mod access;
 mod finding;
@@ -16,9 +16,8 @@ mod value;
 use rustc_hash::FxHashSet;
 
 use super::super::{Place, Runtime};
-use super::{Analysis, Body, Loop};
-use crate::base::{Error, Global, Result, SetId, limits};
-use crate::mesh::layout::{Rows, RowsMut};
+use super::{Analysis, Body, Declared, Loop};
+use crate::base::{Error, Result, SetId, limits};
 use crate::plan::Section;
 use finding::{Finding, Topic};
 use rehearse::Brief;
@@ -54,7 +53,7 @@ impl Runtime {
             written.map(|arg| self.mesh[self.mesh.holder(arg.dat)].set).chain([call.set]).collect();
         sets.sort_unstable();
         sets.dedup();
-        let declared = sets.into_iter().map(|set| (set, self.declared_indices(set))).collect();
+        let declared = sets.into_iter().map(|set| (set, Declared::of(self, set))).collect();
         let count = Section::Exec.elements(self.mesh[call.set].sizes, analysis.reach).end;
         let findings = if count == 0 || self.checks.given_up.contains(call.name) {
             Ok(Vec::new())
@@ -64,18 +63,6 @@ impl Runtime {
         };
         let findings = self.comm().agree(findings.map_err(|error| error.within("LOP2_CHECK")))?;
         self.report(call, &findings)
-    }
-
-    /// Collective. Each local row's place in the declared order, halos included.
-    fn declared_indices(&self, set: SetId) -> Vec<Global> {
-        let blocks = self.declared_blocks(set);
-        let owned = self.mesh[set].origin.clone().unwrap_or_else(|| blocks.globals());
-        let mut all = owned.clone();
-        all.resize(self.mesh[set].sizes.total(), Global(0));
-        if let Some(halo) = self.halo(set) {
-            halo.forest.pull(self.comm(), Rows::new(&owned, 1), RowsMut::new(&mut all, 1));
-        }
-        all
     }
 
     /// Collective. Fails with the first bug on any rank. Failing that, gives each kind of warning once for each loop.

@@ -67,7 +67,8 @@ fn check(stage: &mut Stage<'_>, board: &Board, brief: Brief, depth: Depth) -> Ve
         let mut accused = None;
         if depth == Depth::Full || is_suspect {
             stage.call_as_is(board, Side::Front, &mut unused);
-            if !has(&findings, Topic::Unrepeatable) && (is_suspect || !prober.acquits(stage, &after)) {
+            let is_settled = has(&findings, Topic::Unrepeatable) || has(&findings, Topic::Misuse);
+            if !is_settled && (is_suspect || !prober.acquits(stage, &after)) {
                 accused = prober.accuse(stage, &after);
             }
         }
@@ -104,7 +105,7 @@ fn explain(stage: &mut Stage<'_>, cue: Cue, mishap: Mishap) -> Finding {
         Mishap::Quit => "ends the program".into(),
         Mishap::Stalled => format!("does not return within {PATIENCE_SECONDS} s"),
     };
-    let bug = |position, what: String| scene.finding(Topic::Access, cue.element, position, what);
+    let bug = |position, what: String| scene.finding(Topic::Memory, cue.element, position, what);
     if let Poisoned::Only(position) = cue.poisoned
         && let Some(slot) = scene.slots.iter().find(|slot| slot.position == position)
     {

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::super::{Arg, Loop};
+use super::super::{Arg, Declared, Loop};
 use super::finding::{Finding, Topic};
 use super::value::ValueType;
-use crate::base::{Access, Global, Local, SetId};
+use crate::base::{Access, Local, SetId};
 use crate::mesh::Mesh;
 use crate::mesh::layout::Rows;
 
@@ -44,8 +44,8 @@ pub struct Scene<'a> {
     pub slots: Vec<Slot<'a>>,
     /// The elements that run on this rank, in the declared order.
     pub elements: Vec<usize>,
-    /// For the loop's set and the sets that it writes, each local row's declared index.
-    declared: FxHashMap<SetId, Vec<Global>>,
+    /// For the loop's set and the sets that it writes.
+    declared: FxHashMap<SetId, Declared>,
 }
 
 impl<'a> Scene<'a> {
@@ -55,10 +55,9 @@ impl<'a> Scene<'a> {
         call: &'a Loop<'a>,
         taken_bytes: &[i32],
         count: usize,
-        declared: FxHashMap<SetId, Vec<Global>>,
+        declared: FxHashMap<SetId, Declared>,
     ) -> Self {
-        let (mut elements, indices): (Vec<usize>, _) = ((0..count).collect(), &declared[&call.set]);
-        elements.sort_unstable_by_key(|&element| indices[element]);
+        let elements = declared[&call.set].order().into_iter().map(Local::index).filter(|&it| it < count).collect();
         let mut scene = Self { mesh, call, tables: Vec::new(), slots: Vec::new(), elements, declared };
         (0..call.args.len()).for_each(|position| scene.add_argument(position, taken_bytes[position] as usize));
         let mut end = 0;
@@ -134,7 +133,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn declared(&self, set: SetId, row: usize) -> u64 {
-        self.declared[&set][row].0
+        self.declared[&set].number(row)
     }
 
     /// Such as `argument 2: dat "q"`, with this between the two.

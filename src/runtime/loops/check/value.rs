@@ -67,6 +67,7 @@ impl ValueType {
             }
             Some(Arithmetic::Scalar(U8 | U16 | U32 | U64)) => Class::Integer { least: 0, most: count() - 1 },
             Some(Arithmetic::Scalar(Bool)) => Class::Flag,
+            Some(Arithmetic::User(user)) if user.is_logical() => Class::Flag,
             Some(user) => Class::Reducible(user),
             None => Class::Opaque,
         };
