@@ -64,9 +64,9 @@ int main(int argc, char **argv) {
   op_init(argc, argv, 0);
   declare();
   if (!mistake::has("unpartitioned") && !is("skipped-partition")) op_partition(is("partitioner") ? "BLOCK" : "RANDOM", "", is("partition-set") ? edges : nodes, NULL, NULL);
-  if (is("late-map")) op_decl_map(op_decl_set(0, "none"), nodes, 1, NULL, "late");
   if (is("early-exit")) return op_exit(), 0;
   exchange(x);
+  if (is("late-map")) op_decl_map(op_decl_set(0, "none"), nodes, 1, NULL, "late");
   use_temporary_dats();
   if (is("lone-size")) op_get_size(nodes);
   fetch();

@@ -62,7 +62,7 @@ CALLS = {
     "freed-download": stops("op_download_dat", '"scratch" has been freed'),
     "not-a-copy": stops("op_mpi_free_data", '"x"', "not a copy"),
     "kernel-type": stops('loop "other"', '"narrow"', "4 bytes", "values of 8"),
-    "not-a-vector": stops('loop "other"', '"x"', "one pointer"),
+    "not-a-vector": stops('loop "other"', 'dat "x", through map "ends"', "one pointer"),
     "info": stops(GATHER, "op_arg_info follows argument 0"),
     "call-from-kernel": stops("op_diagnostic_output", "kernel"),
     "plan-slot": stops("op_plan_get", 'loop "planned"', '"x"', '"ends"', "no index 7"),

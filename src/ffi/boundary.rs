@@ -29,8 +29,12 @@ pub fn lock<T>(global: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Runs the body of the C function `call`. An error or a panic stops all ranks.
 pub fn boundary<T>(call: &str, body: impl FnOnce() -> Result<T>) -> T {
-    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
-    outcome.unwrap_or_else(|error| ranks::stop(&error.within(call)))
+    caught(body).unwrap_or_else(|error| ranks::stop(&error.within(call)))
+}
+
+/// Runs `body`, and returns a panic or a raised error as any other.
+pub fn caught<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }
 
 /// Runs `work` as part of the library, where a call back into it would wait for ever.

@@ -7,7 +7,7 @@ use crate::base::{Global, Local, MapId, Result, SetId};
 use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::{Blocks, Forest, Links, RowSet};
 use crate::mesh::layout::{self, Rows, RowsMut};
-use crate::mesh::{Entries, Mesh, Sizes, Storage};
+use crate::mesh::{Entries, Map, Mesh, Sizes, Storage};
 use crate::sys::{HostBuffer, heap, huge};
 
 /// One set's halo on this rank.
@@ -38,8 +38,8 @@ impl Halo {
 pub fn create(comm: &dyn Comm, mesh: &mut Mesh) -> Result<Vec<Halo>> {
     let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
     let exec: Vec<Exec> = mesh.set_ids().map(|set| Exec::find(comm, mesh, &blocks, set)).collect();
-    let exec_rows: Vec<Vec<Global>> =
-        mesh.maps.iter().map(|map| exec[map.from.0].forest.pulled(comm, map.global())).collect();
+    let pull = |map: &Map| heap::for_object("map", &map.name, || exec[map.from.0].forest.pulled(comm, map.global()));
+    let exec_rows: Vec<Vec<Global>> = mesh.maps.iter().map(pull).collect();
     let number = |set: SetId| {
         Numbering::new(&blocks[set.0], &exec[set.0], foreign(mesh, set, &blocks[set.0], &exec[set.0], &exec_rows))
     };

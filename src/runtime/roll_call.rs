@@ -22,32 +22,33 @@ const NAMED_DECLARATIONS: usize = 1024;
 pub struct Statement {
     /// The fingerprint of what decides the size and order of messages. Ranks that differ in it cannot go on.
     layout: u64,
-    /// The fingerprint of the rest, such as names.
+    /// The fingerprint of what is meant, names included.
     identity: u64,
     /// How an error puts it.
     text: String,
 }
 
 impl Statement {
-    fn new(layout: impl Hash, text: String) -> Self {
-        Self { layout: fingerprint(layout), identity: fingerprint(&text), text }
+    fn new(layout: impl Hash, names: impl Hash, text: String) -> Self {
+        let layout = fingerprint(layout);
+        Self { layout, identity: fingerprint((layout, names)), text }
     }
 
     pub(super) fn of_set(mesh: &Mesh, set: SetId) -> Self {
-        Self::new("set", format!("set {:?}", mesh[set].name))
+        Self::new("set", &mesh[set].name, format!("set {:?}", mesh[set].name))
     }
 
     pub(super) fn of_map(mesh: &Mesh, map: MapId) -> Self {
         let Map { name, from, to, dim, .. } = &mesh[map];
         let text = format!("map {name:?} (dim {dim}, from {:?} to {:?})", mesh[*from].name, mesh[*to].name);
-        Self::new(("map", from, to, dim), text)
+        Self::new(("map", from, to, dim), name, text)
     }
 
     pub(super) fn of_dat(mesh: &Mesh, dat: DatId) -> Self {
         let Dat { name, set, shape, .. } = &mesh[dat];
         let (dim, type_name, bytes) = (shape.dim, &shape.type_name, shape.value_bytes);
         let text = format!("dat {name:?} (dim {dim} of {bytes}-byte {type_name:?}, on {:?})", mesh[*set].name);
-        Self::new(("dat", set, dim, bytes, mesh.holder(dat) == dat), text)
+        Self::new(("dat", set, dim, bytes, mesh.holder(dat) == dat), (name, type_name), text)
     }
 
     /// The arguments of `op_partition`.
@@ -57,8 +58,8 @@ impl Statement {
         let names = names.map(|name| name.map_or("NULL".to_owned(), |name| format!("{name:?}"))).join(", ");
         let forced: String = uncut.iter().map(|&map| format!(" with force_part in {:?}", mesh[map].name)).collect();
         let values = dat.map(|dat| (Self::of_dat(mesh, dat).layout, &mesh[dat].shape.type_name));
-        let layout = fingerprint((library, routine, set, map, values, uncut));
-        Self { layout, identity: fingerprint(dat), text: format!("({library:?}, {routine:?}, {names}){forced}") }
+        let text = format!("({library:?}, {routine:?}, {names}){forced}");
+        Self::new((library, routine, set, map, values, uncut), dat, text)
     }
 
     pub(super) fn text(&self) -> &str {
@@ -204,7 +205,7 @@ impl Runtime {
 
     fn compare_calls(&self, call: &str) -> Result<()> {
         let problem = "the ranks are in different collective calls";
-        self.compare(&[Statement::new(call, format!("reached {call}"))], problem, |it| it.layout)
+        self.compare(&[Statement::new(call, (), format!("reached {call}"))], problem, |it| it.layout)
     }
 
     /// Collective. Fails on all ranks unless every rank's statements have the same `key`s as the root's.

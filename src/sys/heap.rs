@@ -6,21 +6,20 @@ use std::ptr::NonNull;
 use crate::base::Error;
 
 thread_local! {
-    /// What this thread is allocating for, within [`for_object`].
-    static OBJECT: Cell<Option<NonNull<str>>> = const { Cell::new(None) };
+    /// The kind and the name of what this thread is allocating for, within [`for_object`].
+    static OBJECT: Cell<Option<[NonNull<str>; 2]>> = const { Cell::new(None) };
     static MAY_REFUSE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs `work`, whose tables have the size of the `kind` of object called `name`, so that a shortage names that.
 pub fn for_object<T>(kind: &str, name: &str, work: impl FnOnce() -> T) -> T {
-    struct Restore(Option<NonNull<str>>);
+    struct Restore(Option<[NonNull<str>; 2]>);
     impl Drop for Restore {
         fn drop(&mut self) {
             OBJECT.set(self.0);
         }
     }
-    let object = format!("{kind} {name:?}");
-    let _restore = Restore(OBJECT.replace(Some(object.as_str().into())));
+    let _restore = Restore(OBJECT.replace(Some([kind.into(), name.into()])));
     work()
 }
 
@@ -31,8 +30,9 @@ pub fn out_of_memory(bytes: usize) -> Error {
 
 /// The same, with the object that this thread is allocating for.
 pub fn shortage(bytes: usize) -> Error {
-    // SAFETY: `for_object` withdraws its text before it drops it.
-    OBJECT.get().into_iter().fold(out_of_memory(bytes), |error, object| error.within(unsafe { object.as_ref() }))
+    // SAFETY: `for_object` withdraws the strings before its borrow of them ends.
+    let object = OBJECT.get().map(|object| object.map(|text| unsafe { text.as_ref() }));
+    object.into_iter().fold(out_of_memory(bytes), |error, [kind, name]| error.within(format_args!("{kind} {name:?}")))
 }
 
 /// Runs an allocation whose caller reports a refusal. Any other that is refused stops the program.

@@ -29,8 +29,9 @@ const DISCOVER_TAG: c_int = 2;
 /// Our own duplicate of a communicator, so that our messages never meet the program's.
 pub struct MpiComm {
     raw: MPI_Comm,
-    /// A second duplicate, for transfers and reductions, whose errors MPI returns to us.
-    checked: MPI_Comm,
+    /// Two more duplicates, whose errors MPI returns to us.
+    transfers: MPI_Comm,
+    reductions: MPI_Comm,
     rank: Rank,
     size: usize,
     fold: mpi::MPI_Op,
@@ -68,19 +69,50 @@ impl MpiComm {
     pub unsafe fn duplicate(parent: MPI_Comm) -> Self {
         // SAFETY: the caller vouches for `parent`; each handle is plain data that MPI fills in.
         unsafe {
-            let (mut raw, mut checked, mut op) = (zeroed(), zeroed(), zeroed());
-            mpi::MPI_Comm_dup(parent, &mut raw);
-            mpi::MPI_Comm_dup(parent, &mut checked);
-            mpi::MPI_Comm_set_errhandler(checked, mpi::RSMPI_ERRORS_RETURN);
+            let duplicate = || {
+                let mut comm = zeroed();
+                mpi::MPI_Comm_dup(parent, &mut comm);
+                comm
+            };
+            let (raw, transfers, reductions, mut op) = (duplicate(), duplicate(), duplicate(), zeroed());
+            for comm in [transfers, reductions] {
+                mpi::MPI_Comm_set_errhandler(comm, mpi::RSMPI_ERRORS_RETURN);
+            }
             mpi::MPI_Op_create(Some(fold), 0, &mut op);
             let (rank, size) = position(raw);
             let crowded =
                 on_node(raw, |node| position(node).1) as libc::c_long > libc::sysconf(libc::_SC_NPROCESSORS_ONLN);
-            // All ranks must agree, since a blocking collective does not match a non-blocking one.
+            // All ranks must agree, since it decides how they reduce.
             let crowded = gather_over(raw, &[crowded.into()]).1.contains(&1);
             let (rank, size) = (Rank(rank as u32), size as usize);
-            Self { raw, checked, rank, size, fold: op, discoveries: Cell::new(0), crowded }
+            Self { raw, transfers, reductions, rank, size, fold: op, discoveries: Cell::new(0), crowded }
         }
+    }
+
+    /// `all_reduce` for a crowded machine, up a binomial tree and down again, yielding the CPU while it waits.
+    /// `MPI_Iallreduce` would do, but Open MPI's aborts the job by itself when the ranks' sizes differ.
+    fn reduce_over_a_tree(&self, value: &mut [u8], combine: Combine<'_>) {
+        let swap = |send: Option<(usize, &[u8])>, receive: Option<(usize, &mut [u8])>| {
+            let send = send.map(|(to, message)| (Rank(to as u32), 0, std::ptr::from_ref(message)));
+            let receive = receive.map(|(from, room)| (Rank(from as u32), 0, std::ptr::from_mut(room)));
+            // SAFETY: the communicator is ours, and the buffers are borrowed until the wait has returned.
+            or_raise(unsafe { post(self.reductions, send.into_iter(), receive.into_iter()) }.wait(true));
+        };
+        let me = self.rank.index();
+        // A rank speaks for as many ranks as its lowest bit counts.
+        let span = if me == 0 { self.size } else { 1 << me.trailing_zeros() };
+        let steps = std::iter::successors(Some(1), |step| Some(2 * step)).take_while(|&step| step < span);
+        let children: Vec<usize> = steps.map(|step| me + step).filter(|&child| child < self.size).collect();
+        let mut theirs = value.to_vec();
+        for &child in &children {
+            swap(None, Some((child, &mut theirs)));
+            combine(value, &theirs);
+        }
+        if me > 0 {
+            swap(Some((me - span, value)), None);
+            swap(None, Some((me - span, value)));
+        }
+        children.iter().rev().for_each(|&child| swap(Some((child, value)), None));
     }
 }
 
@@ -149,7 +181,7 @@ impl Comm for MpiComm {
         // SAFETY: a constant.
         let receives = messages(&mut incoming).map(|(from, _, room)| (from, unsafe { mpi::RSMPI_ANY_TAG }, room));
         // SAFETY: the transfer owns the bags' buffers, and waits for the requests before it gives them up.
-        let requests = unsafe { post(self.checked, sends, receives) };
+        let requests = unsafe { post(self.transfers, sends, receives) };
         Box::new(MpiTransfer { requests, outgoing, incoming, crowded: self.crowded })
     }
 
@@ -205,6 +237,9 @@ impl Comm for MpiComm {
         if self.size == 1 || value.is_empty() {
             return;
         }
+        if self.crowded {
+            return self.reduce_over_a_tree(value, combine);
+        }
         let bytes = c_int::try_from(value.len()).expect("a reduction holds less than 2 GiB");
         let mine = value.to_vec();
         COMBINE.set((&raw const combine).cast());
@@ -214,13 +249,7 @@ impl Comm for MpiComm {
             mpi::MPI_Type_contiguous(bytes, mpi::RSMPI_UINT8_T, &mut kind);
             mpi::MPI_Type_commit(&mut kind);
             let (mine, result) = (mine.as_ptr().cast(), value.as_mut_ptr().cast());
-            if self.crowded {
-                let mut request = zeroed();
-                or_raise(check(mpi::MPI_Iallreduce(mine, result, 1, kind, self.fold, self.checked, &mut request)));
-                or_raise(Requests::new(vec![request]).wait(true));
-            } else {
-                or_raise(check(mpi::MPI_Allreduce(mine, result, 1, kind, self.fold, self.checked)));
-            }
+            or_raise(check(mpi::MPI_Allreduce(mine, result, 1, kind, self.fold, self.reductions)));
             mpi::MPI_Type_free(&mut kind);
         }
     }
@@ -266,8 +295,9 @@ impl Drop for MpiComm {
             // SAFETY: the handles are ours, and MPI is still running.
             unsafe {
                 mpi::MPI_Op_free(&mut self.fold);
-                mpi::MPI_Comm_free(&mut self.checked);
-                mpi::MPI_Comm_free(&mut self.raw);
+                for comm in [&mut self.reductions, &mut self.transfers, &mut self.raw] {
+                    mpi::MPI_Comm_free(comm);
+                }
             }
         }
     }

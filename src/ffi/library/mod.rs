@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::boundary::caught;
 use crate::base::{Result, TypeName, UserArithmetic, limits};
 use crate::runtime::Runtime;
 
@@ -79,7 +80,8 @@ impl Library {
     pub fn in_loop<T>(&mut self, name: &str, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         limits::check_name("the loop's name", name)?;
         name.clone_into(&mut self.loop_name);
-        step(self).map_err(|error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) })
+        caught(|| step(self))
+            .map_err(|error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) })
     }
 
     /// Brings the views up to date.

@@ -11,7 +11,6 @@ use super::known::KnownCall;
 use super::registry::{self, Translated};
 use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result, Target, ensure};
-use crate::mesh::Mesh;
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::runtime::{Arg, Binding, Grain, Kernel, Loop, Runtime};
 
@@ -93,15 +92,13 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
             [call.value_bytes, call.takes_vector].map(|items| array(items, given.len(), 1, "a parameter list"));
         (library.decode_loop(set, given)?, value_bytes?, takes_vector?)
     };
-    let runtime = &mut library.runtime;
-    let analysis = runtime.analyse(&Loop { name: "", set, args: &args });
+    let analysis = library.runtime.analyse(&Loop { name: "", set, args: &args });
     let pattern = &analysis.pattern;
     for (position, shape) in pattern.0.iter().enumerate() {
         let checked = check_parameter(shape, value_bytes[position] as usize, takes_vector[position] != 0);
-        checked.map_err(|error| {
-            blame(runtime.mesh(), &args[position], error).within(format_args!("argument {position}"))
-        })?;
+        library.at_argument(position, &given[position], |_| checked)?;
     }
+    let runtime = &mut library.runtime;
 
     // SAFETY: the caller vouches for the call.
     let translated = unsafe { registry::find(call, pattern) };
@@ -142,11 +139,4 @@ fn check_parameter(arg: &ArgPattern, value_bytes: usize, takes_vector: bool) -> 
     let fits = value_bytes <= arg.value_bytes || (value_bytes == arg.row_bytes() && value_bytes > size_of::<f64>());
     ensure!(fits, "its values have {} bytes, but the kernel takes values of {value_bytes}", arg.value_bytes);
     Ok(())
-}
-
-fn blame(mesh: &Mesh, arg: &Arg<'_>, error: Error) -> Error {
-    match arg.dat() {
-        Some(arg) => mesh[arg.dat].blame(error),
-        None => error,
-    }
 }

@@ -11,6 +11,7 @@ use crate::comm::{Mailbag, Transfer};
 use crate::forest::{Batch, Forest, Links, Segment};
 use crate::halo::Halo;
 use crate::profile::LoopId;
+use crate::sys::heap;
 pub use routes::Route;
 use routes::Routes;
 
@@ -90,7 +91,9 @@ impl Runtime {
         let Exchanges { pending, spare, routes } = &mut self.exchanges;
         let sized = |&(dat, route): &(DatId, Route)| (routes.forest(route, halos), mesh[dat].shape.row_bytes());
         let (mut outgoing, mut incoming) = std::mem::take(spare);
-        let batch = Batch::arrange(&tables.iter().map(sized).collect::<Vec<_>>(), &mut outgoing, &mut incoming);
+        let arrange = || Batch::arrange(&tables.iter().map(sized).collect::<Vec<_>>(), &mut outgoing, &mut incoming);
+        let widest = tables.iter().map(|&(dat, _)| &mesh[dat]).max_by_key(|dat| dat.shape.row_bytes());
+        let batch = heap::for_object("dat", widest.map_or("", |dat| &dat.name), arrange);
         let parcels = parcels((routes, halos), &tables, &batch.outgoing, |forest| &forest.roots);
         if let Some(row) = account.map(|id| self.times.row(id)) {
             parcels.iter().for_each(|parcel| row.add_halo(&mesh[parcel.dat].name, 1, parcel.bytes.len() as u64));
