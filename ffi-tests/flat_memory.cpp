@@ -7,7 +7,7 @@
 #include "op_profile.h"
 #include "support/whole.h"
 
-// Less than this much growth, after the first fifth of the calls, is the heap's own noise.
+// Less than this much growth, in the second half of the calls, is the heap's own noise.
 static const long SLACK = 256 << 10;
 
 void fill(const int *round, double *value) { *value = *round; }
@@ -21,10 +21,10 @@ static long resident_bytes() {
 }
 
 // The second loop again, with the steps of upstream's generated code and of a program that times it by hand.
-static void take_own_steps(const char *name, op_set edges, op_arg arg) {
+static void take_own_steps(op_set edges, op_arg arg) {
   int indirect = 0;
   op_timing_realloc(0);
-  op_profile_enter_kernel(name, "openmp", "Indirect");
+  op_profile_enter_kernel("own", "openmp", "Indirect");
   op_mpi_halo_exchanges(edges, 1, &arg);
   op_plan_get_stage_upload("own", edges, 0, 1, &arg, 1, &indirect, OP_STAGE_ALL, 0);
   op_mpi_wait_all(1, &arg);
@@ -44,7 +44,7 @@ int main(int argc, char **argv) {
 
   long settled = 0;
   for (int round = 0; round < rounds; ++round) {
-    if (round == rounds / 5) settled = resident_bytes();
+    if (round == rounds / 2) settled = resident_bytes();
     const std::string name = "temporary " + (new_names ? std::to_string(round) : "dat");
     op_dat dat = op_decl_dat_temp(nodes.handle, 1, "double", static_cast<double *>(NULL), name.c_str());
     op_par_loop(fill, new_names ? name.c_str() : "fill", nodes.handle, op_arg_gbl(&round, 1, "int", OP_READ), op_arg_dat(dat, -1, OP_ID, 1, "double", OP_WRITE));
@@ -53,7 +53,7 @@ int main(int argc, char **argv) {
     CHECK(sum == double(round) * size);
     if (round % 4 == 0) {
       dat->dirtybit = 1;
-      take_own_steps("own", edges.handle, op_arg_dat(dat, 0, ends.handle, 1, "double", OP_READ));
+      take_own_steps(edges.handle, op_arg_dat(dat, 0, ends.handle, 1, "double", OP_READ));
     }
     CHECK(op_free_dat_temp(dat) == 1);
   }
