@@ -134,7 +134,7 @@ static void take_steps_by_hand() {
 }
 
 static void fetch() {
-  if (is("range")) op_fetch_data_idx(x, values, 2, 99);
+  op_fetch_data_idx(x, values, 2, is("range") ? 99 : 3);
   if (is("negative-range")) op_fetch_data_idx(x, values, -1, 1);
   if (is("backward-range")) op_fetch_data_idx(x, values, 3, 1);
   if (is("narrow-range")) op_fetch_data_idx(x, singles, 0, 1);
