@@ -13,11 +13,12 @@ static const long SLACK = 256 << 10;
 void fill(const int *round, double *value) { *value = *round; }
 void add_up(const double *value, double *sum) { *sum += *value; }
 
+// Without the pages of files, which the system drops and reads again as it likes.
 static long resident_bytes() {
-  long pages = 0, resident = 0;
-  std::ifstream("/proc/self/statm") >> pages >> resident;
+  long pages = 0, resident = 0, of_files = 0;
+  std::ifstream("/proc/self/statm") >> pages >> resident >> of_files;
   CHECK(resident > 0);
-  return resident * getpagesize();
+  return (resident - of_files) * getpagesize();
 }
 
 // The second loop again, with the steps of upstream's generated code and of a program that times it by hand.
