@@ -29,6 +29,8 @@ use statement::Target;
 
 /// Bounds the time and the code that inlining takes.
 const MAX_WORK: usize = 2_000_000;
+/// Each `else if` counts. Later steps take time and text that grow faster than this.
+const MAX_DEPTH: usize = 500;
 
 /// Fails with what stands in the way.
 type Lowered<T> = Result<T, String>;
@@ -62,6 +64,8 @@ pub struct Lowerer<'a> {
     /// Numbers variables and labels.
     made: usize,
     work: usize,
+    /// How many lists of statements enclose this place.
+    depth: usize,
     has_externals: bool,
 }
 
@@ -83,6 +87,7 @@ impl<'a> Lowerer<'a> {
             steps: Vec::new(),
             made: 0,
             work: 0,
+            depth: 0,
             has_externals: false,
         }
     }

@@ -19,10 +19,16 @@ pub enum Target {
 
 impl Lowerer<'_> {
     pub fn statements(&mut self, statements: &[Statement]) -> Lowered<()> {
-        statements.iter().try_for_each(|statement| {
+        if self.depth == super::MAX_DEPTH {
+            return Err("its constructs are nested too deeply".into());
+        }
+        self.depth += 1;
+        let outcome = statements.iter().try_for_each(|statement| {
             self.location = statement.location.clone();
             self.action(&statement.action)
-        })
+        });
+        self.depth -= 1;
+        outcome
     }
 
     fn action(&mut self, action: &Action) -> Lowered<()> {
