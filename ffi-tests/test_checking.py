@@ -123,7 +123,7 @@ def runs_as_usual(program: str, arguments: Sequence[object], context: Context) -
     """The lines of numbers that are not times agree to the last digit."""
 
     def answers(result: Result) -> list[str]:
-        result.require("LOP2_CHECK" not in result.expect().stderr, "expected no warning")
+        result.require(not warnings(result), "expected no warning")
         lines = re.findall(r"^(?:[a-z ]+|iteration .*|step .*) [-+.\de]+$", result.stdout, re.MULTILINE)
         return [line for line in lines if "seconds" not in line]
 
@@ -133,7 +133,7 @@ def runs_as_usual(program: str, arguments: Sequence[object], context: Context) -
 
 def runs_clean(program: str, arguments: Sequence[object], context: Context) -> None:
     result = context.launch(program, *arguments, env=CHECKED, timeout=600).expect()
-    result.require("LOP2_CHECK" not in result.stderr, "expected no warning")
+    result.require(not warnings(result), "expected no warning")
 
 
 def correct_cases(setup: Setup) -> Iterator[Case]:
