@@ -84,5 +84,8 @@ def cases(build):
         both = [(), ("--shuffle",)]
         if solver != "airfoil_fortran":
             yield solver_case(build, "quick", solver, QUICK_RUNS, [("--shuffle",)])
+        if solver == "shallow":
+            # Bindings are reckoned back from an element's number, which shows a stray access only when that is large.
+            yield solver_case(build, "large", solver, QUICK_RUNS[:1], [("--size", 301, "--iters", 2)])
         yield solver_case(build, "cpu", solver, CPU_RUNS, both, long=True)
         yield solver_case(build, "gpu", solver, GPU_RUNS, both, gpu=True)

@@ -297,15 +297,16 @@ int with_map_dims(const lop2_binding *args, int begin, int end, sequence<Arg...>
 }
 
 // Runs whole batches in lanes, and the rest one element at a time. While detours follow one another, they lengthen.
+// `Scalar` never gets an empty range: it would still touch the globals, which a reproducible loop binds only for lanes.
 template <int Width, batches_body Batches, lop2_body Scalar, int... MapDim>
 void in_lanes(const void *closure, const lop2_binding *args, int begin, int end) {
   for (int detour = Width; end - begin >= Width;) {
     const int reached = with_map_dims<Batches, MapDim...>(args, begin, end, up_to<sizeof...(MapDim)>());
     detour = reached - begin > Width ? Width : detour < 4096 ? 2 * detour : detour;
     begin = end - reached < detour ? end : reached + detour;
-    Scalar(closure, args, reached, begin);
+    if (reached < begin) Scalar(closure, args, reached, begin);
   }
-  Scalar(closure, args, begin, end);
+  if (begin < end) Scalar(closure, args, begin, end);
 }
 
 } // namespace lop2

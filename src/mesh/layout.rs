@@ -224,19 +224,6 @@ fn with_known_width(width: usize, mut copy: impl FnMut(usize)) {
     }
 }
 
-/// Compiles `work` apart for the common counts of values in a row.
-#[inline(always)]
-pub fn with_known_dim(dim: usize, mut work: impl FnMut(usize)) {
-    match dim {
-        1 => work(1),
-        2 => work(2),
-        3 => work(3),
-        4 => work(4),
-        5 => work(5),
-        _ => work(dim),
-    }
-}
-
 /// How a table lies in device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeviceLayout {

@@ -1,144 +1,163 @@
 //! How CPU threads keep to [`Queues`] while they run elements in storage order.
 //!
 //! A piece whose increments all come in turn adds them in place: on an ordered mesh, nearly every piece does. Any other
-//! leaves them in its thread's tray. From there, those whose turn has come are added, and the rest are parked until the
-//! increments before them have arrived. Whichever thread brings the last of those has the row to itself then, and adds
-//! the parked ones too. So no element runs twice, and the only long-lived copies are those along the front of the work.
+//! gets a map that sends each increment to a blank row of the park. It stays there until those before it have arrived.
+//! Whichever thread brings the last of them has the dat's row to itself then, adds them all, and blanks their rows of
+//! the park. So no element runs twice, and the park holds only the front of the work.
 
 use std::ops::Range;
 
-use super::pieces::{LANES, PIECE, Pieces};
+use super::pieces::{LANES, Pieces};
 use super::queues::{Increment, Queues};
+use crate::base::{Local, Result};
+use crate::sys::HostBuffer;
 
-/// A row that is added or copied to another.
+/// A thread takes this many new rows of the park at once, so that threads share few cache lines.
+const NEW_ROWS: u32 = 64;
+
+/// A row of the park that is added to one of the dat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Move {
-    /// A row of the tray, or counting on from its end, of the park.
-    pub from: u32,
-    /// For an addition a row of the dat, and otherwise one of the park.
-    pub to: u32,
+pub struct Addition {
+    /// In the park.
+    pub from: Local,
+    /// In the dat.
+    pub to: Local,
 }
 
 /// What becomes of one piece's increments.
 #[derive(Clone, Debug, Default)]
 pub struct Handling {
-    /// Whether the kernel adds them to the dat itself.
-    pub in_place: bool,
+    entries: Range<usize>,
+    /// Where the entries of the lanes that pad a short piece start.
+    padding: usize,
     additions: Range<usize>,
-    parkings: Range<usize>,
 }
 
 impl Handling {
     /// Whether the piece only has to run, as in an ordinary loop.
     pub fn is_plain(&self) -> bool {
-        self.in_place && self.additions.is_empty()
+        self.entries.is_empty() && self.additions.is_empty()
     }
 }
 
 /// The plan for the increments of one dat.
-#[derive(Debug, Default)]
 pub struct Deferral {
     /// For each piece.
     pub handlings: Vec<Handling>,
-    /// The rows of a tray: [`PIECE`] for each column in turn.
-    pub tray_rows: usize,
     /// The rows of the park, which all threads share.
     pub park_rows: usize,
-    moves: Vec<Move>,
+    entries: HostBuffer,
+    additions: Vec<Addition>,
 }
 
 impl Deferral {
-    /// Plays the loop through. With `may_add_in_place`, the body adds just what it would have left in a tray.
-    pub fn new(pieces: &Pieces, queues: &Queues<'_>, columns: usize, may_add_in_place: bool) -> Self {
-        let handlings = vec![Handling::default(); pieces.elements.len()];
+    /// Plays the loop through. With `may_add_in_place`, the body adds just what it would have left in a blank row.
+    pub fn new(pieces: &Pieces, queues: &Queues<'_>, may_add_in_place: bool) -> Result<Self> {
         let mut rehearsal = Rehearsal {
-            plan: Self { handlings, tray_rows: columns * PIECE, ..Self::default() },
             queues,
+            may_add_in_place,
             heads: queues.starts[..queues.rows()].to_vec(),
-            arrived: vec![NOT_YET; queues.total()],
-            increments: Vec::new(),
+            parked: vec![NOT_YET; queues.total()],
+            park_rows: 0,
+            entries: Vec::new(),
+            additions: Vec::new(),
         };
-        let threads = pieces.rounds.iter().map(|round| round.shares.len()).max().unwrap_or(0);
-        // A park row is reused by the thread that has emptied it, so no two threads meet on one within a round.
-        let mut vacant = vec![Vec::new(); threads];
+        let (mut handlings, mut increments) = (vec![Handling::default(); pieces.elements.len()], Vec::new());
+        // A row of the park is reused by the thread that has blanked it, so no two threads meet on one within a round.
+        let mut vacant = vec![Vec::new(); pieces.rounds.iter().map(|round| round.shares.len()).max().unwrap_or(0)];
         for round in &pieces.rounds {
             for (share, vacant) in round.shares.iter().zip(&mut vacant) {
                 for piece in share.clone() {
-                    let elements = pieces.elements[piece].clone();
-                    let may_add_in_place = may_add_in_place && elements.len() >= LANES;
-                    rehearsal.plan.handlings[piece] = rehearsal.run(elements, may_add_in_place, vacant);
+                    increments.clear();
+                    queues.increments(pieces.elements[piece].clone()).for_each(|increment| increments.push(increment));
+                    handlings[piece] = rehearsal.run(&increments, vacant);
                 }
             }
         }
-        rehearsal.plan
+        let mut entries = HostBuffer::far_from_null(size_of_val(&rehearsal.entries[..]))?;
+        entries.values_mut().copy_from_slice(&rehearsal.entries);
+        Ok(Self { handlings, park_rows: rehearsal.park_rows as usize, entries, additions: rehearsal.additions })
+    }
+
+    /// A piece's map into the park, with an entry for each column and at least [`LANES`] rows; empty if it adds in place.
+    pub fn map(&self, handling: &Handling) -> &[Local] {
+        &self.entries.values()[handling.entries.clone()]
     }
 
     /// What to add to the dat after a piece, in order.
-    pub fn additions(&self, handling: &Handling) -> &[Move] {
-        &self.moves[handling.additions.clone()]
+    pub fn additions(&self, handling: &Handling) -> &[Addition] {
+        &self.additions[handling.additions.clone()]
     }
 
-    /// What to copy to the park after that.
-    pub fn parkings(&self, handling: &Handling) -> &[Move] {
-        &self.moves[handling.parkings.clone()]
+    /// The rows of the park that only need blanking after a piece.
+    pub fn padding(&self, handling: &Handling) -> &[Local] {
+        &self.entries.values()[handling.padding..handling.entries.end]
     }
 }
 
-const NOT_YET: u32 = u32::MAX;
+const NOT_YET: Local = Local(u32::MAX);
 
 struct Rehearsal<'a> {
-    plan: Deferral,
     queues: &'a Queues<'a>,
+    may_add_in_place: bool,
     /// For each row, the place whose turn it is.
     heads: Vec<u32>,
-    /// For each place, where its increment waits.
-    arrived: Vec<u32>,
-    /// The present piece's.
-    increments: Vec<Increment>,
+    /// For each place, the row of the park where its increment waits.
+    parked: Vec<Local>,
+    park_rows: u32,
+    entries: Vec<Local>,
+    additions: Vec<Addition>,
 }
 
 impl Rehearsal<'_> {
-    fn run(&mut self, elements: Range<usize>, may_add_in_place: bool, vacant: &mut Vec<u32>) -> Handling {
-        let mut increments = std::mem::take(&mut self.increments);
-        increments.clear();
-        self.queues.increments(elements.clone()).for_each(|increment| increments.push(increment));
-        let in_tray = |increment: &Increment| (increment.column * PIECE + increment.element - elements.start) as u32;
-        let in_place = may_add_in_place && self.take_in_turn(&increments);
-        if !in_place {
-            increments.iter().for_each(|increment| self.arrived[increment.place as usize] = in_tray(increment));
+    fn run(&mut self, increments: &[Increment], vacant: &mut Vec<Local>) -> Handling {
+        let (first_entry, first_addition) = (self.entries.len(), self.additions.len());
+        let least = LANES * self.queues.columns();
+        if !(self.may_add_in_place && increments.len() >= least && self.take_in_turn(increments)) {
+            (0..increments.len().max(least)).for_each(|_| self.take_vacant(vacant));
         }
-        let first = self.plan.moves.len();
-        increments.iter().for_each(|increment| self.add_arrived(increment.row, vacant));
-        let additions = first..self.plan.moves.len();
-        for increment in increments.iter().filter(|increment| increment.place >= self.heads[increment.row]) {
-            let to = vacant.pop().unwrap_or_else(|| {
-                self.plan.park_rows += 1;
-                self.plan.park_rows as u32 - 1
-            });
-            self.plan.moves.push(Move { from: in_tray(increment), to });
-            self.arrived[increment.place as usize] = self.plan.tray_rows as u32 + to;
+        for (increment, &from) in increments.iter().zip(&self.entries[first_entry..]) {
+            match increment.place {
+                Some(place) => self.parked[place as usize] = from,
+                None => self.additions.push(Addition { from, to: Local::new(increment.row) }),
+            }
         }
-        self.increments = increments;
-        Handling { in_place, parkings: additions.end..self.plan.moves.len(), additions }
+        increments.iter().filter(|it| it.place.is_some()).for_each(|increment| self.add_those_due(increment.row));
+        let handling = Handling {
+            entries: first_entry..self.entries.len(),
+            padding: self.entries.len().min(first_entry + increments.len()),
+            additions: first_addition..self.additions.len(),
+        };
+        vacant.extend(self.additions[first_addition..].iter().map(|addition| addition.from));
+        vacant.extend(&self.entries[handling.padding..]);
+        handling
+    }
+
+    fn take_vacant(&mut self, vacant: &mut Vec<Local>) {
+        if vacant.is_empty() {
+            vacant.extend((self.park_rows..self.park_rows + NEW_ROWS).rev().map(Local));
+            self.park_rows += NEW_ROWS;
+        }
+        self.entries.extend(vacant.pop());
     }
 
     /// Moves the queues on past `increments`, if each comes at its turn.
     fn take_in_turn(&mut self, increments: &[Increment]) -> bool {
-        for (taken, increment) in increments.iter().enumerate() {
-            if self.heads[increment.row] != increment.place {
-                increments[..taken].iter().for_each(|increment| self.heads[increment.row] -= 1);
+        let queued = || increments.iter().filter_map(|increment| Some((increment.row, increment.place?)));
+        for (taken, (row, place)) in queued().enumerate() {
+            if self.heads[row] != place {
+                queued().take(taken).for_each(|(row, _)| self.heads[row] -= 1);
                 return false;
             }
-            self.heads[increment.row] += 1;
+            self.heads[row] += 1;
         }
         true
     }
 
-    fn add_arrived(&mut self, row: usize, vacant: &mut Vec<u32>) {
-        let queue = &self.arrived[self.heads[row] as usize..self.queues.starts[row + 1] as usize];
+    fn add_those_due(&mut self, row: usize) {
+        let queue = &self.parked[self.heads[row] as usize..self.queues.starts[row + 1] as usize];
         for &from in queue.iter().take_while(|&&from| from != NOT_YET) {
-            self.plan.moves.push(Move { from, to: row as u32 });
-            vacant.extend(from.checked_sub(self.plan.tray_rows as u32));
+            self.additions.push(Addition { from, to: Local::new(row) });
             self.heads[row] += 1;
         }
     }
@@ -148,7 +167,6 @@ impl Rehearsal<'_> {
 mod tests {
     use super::super::{Conflicts, ThreadPlan};
     use super::*;
-    use crate::base::Local;
     use crate::testing::edges_mesh;
 
     /// The edges of a grid of 200 by 200, declared row by row, and stored row by row or column by column.
@@ -163,7 +181,7 @@ mod tests {
         let (mesh, columns) = edges_mesh(201 * 201, &stored.iter().map(|it| declared[it.index()]).collect::<Vec<_>>());
         let core = ThreadPlan::new(0..stored.len(), &Conflicts::new(&mesh, &columns), threads);
         let queues = Queues::new(&mesh, &columns, &crate::mesh::layout::inverse(&stored)).unwrap();
-        Deferral::new(&Pieces::new(&[core, ThreadPlan::default(), ThreadPlan::default()]), &queues, 2, true)
+        Deferral::new(&Pieces::new(&[core, ThreadPlan::default(), ThreadPlan::default()]), &queues, true).unwrap()
     }
 
     #[test]

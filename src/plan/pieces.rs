@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Section, ThreadPlan};
 use crate::mesh::layout;
 
-/// The most elements in a piece. Their increments stay in the first-level cache.
+/// The most elements in a piece. What it parks stays in the first-level cache.
 pub const PIECE: usize = 128;
 /// Any body's count of SIMD lanes divides this. A piece's length is a multiple of it, or less than it.
 pub const LANES: usize = 16;

@@ -25,10 +25,10 @@ pub struct Increment {
     pub element: usize,
     /// The column's position in the list.
     pub column: usize,
-    /// The owned row that it reaches.
+    /// The row that it reaches.
     pub row: usize,
-    /// Its place in the queues.
-    pub place: u32,
+    /// Its place in the queues, unless that is a halo row.
+    pub place: Option<u32>,
 }
 
 impl<'a> Queues<'a> {
@@ -65,22 +65,25 @@ impl<'a> Queues<'a> {
         self.starts[self.rows()] as usize
     }
 
+    /// The increments of one element.
+    pub fn columns(&self) -> usize {
+        self.columns.len()
+    }
+
     /// The number of queues.
     pub fn rows(&self) -> usize {
         self.starts.len() - 1
     }
 
-    /// What `elements` bring to owned rows, in the order that a plain loop would.
+    /// What `elements` bring, in the order that a plain loop would.
     pub fn increments(&self, elements: Range<usize>) -> impl Iterator<Item = Increment> {
         let of_element = move |element: usize| {
             let places = Rows::new(&self.places, self.columns.len()).row(element);
-            self.columns.iter().zip(places).enumerate().map(move |(column, ((entries, slot), &place))| Increment {
-                element,
-                column,
-                row: entries.row(element)[*slot].index(),
-                place,
+            self.columns.iter().zip(places).enumerate().map(move |(column, ((entries, slot), &place))| {
+                let row = entries.row(element)[*slot].index();
+                Increment { element, column, row, place: (row < self.rows()).then_some(place) }
             })
         };
-        elements.flat_map(of_element).filter(|increment| increment.row < self.rows())
+        elements.flat_map(of_element)
     }
 }

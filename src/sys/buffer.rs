@@ -40,6 +40,11 @@ impl HostBuffer {
         buffer.ok_or_else(|| heap::out_of_memory(len))
     }
 
+    /// The same, high in the address space: no address that is reckoned back from it by whole rows is NULL.
+    pub fn far_from_null(len: usize) -> Result<Self> {
+        Self::mapped(len).ok_or_else(|| heap::out_of_memory(len))
+    }
+
     /// Uses the program's array in place, and never frees it.
     ///
     /// # Safety

@@ -16,5 +16,5 @@ mod vectors;
 
 pub use buffer::HostBuffer;
 pub use pool::{Pool, Team};
-pub use shared::Word;
+pub use shared::Shared;
 pub use vectors::with_wide_vectors;

@@ -1,48 +1,34 @@
-//! A host buffer as several threads and their kernels see it during a loop. A plan keeps their writes apart.
+//! A host buffer as the threads of a running loop have it, beside their kernels.
 
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::cell::Cell;
+
+use bytemuck::Pod;
 
 use super::HostBuffer;
 
-/// A word that any thread may read and write, at the cost of an ordinary access.
-///
-/// # Safety
-/// The type is an atomic integer.
-pub unsafe trait Word: Sync + Sized {
-    /// What it holds.
-    type Bits: Copy;
-    /// Reads it.
-    fn get(&self) -> Self::Bits;
-    /// Writes it.
-    fn set(&self, bits: Self::Bits);
-}
+/// A buffer that several threads read and write, each in places of its own.
+#[derive(Clone, Copy)]
+pub struct Shared<'a>(&'a HostBuffer);
 
-macro_rules! word {
-    ($($atomic:ty: $bits:ty),*) => {$(
-        // SAFETY: it is one.
-        unsafe impl Word for $atomic {
-            type Bits = $bits;
-            #[inline(always)]
-            fn get(&self) -> $bits {
-                self.load(Relaxed)
-            }
-            #[inline(always)]
-            fn set(&self, bits: $bits) {
-                self.store(bits, Relaxed);
-            }
-        }
-    )*};
-}
+impl<'a> Shared<'a> {
+    /// # Safety
+    /// While this or a copy is in use, no thread touches bytes that another may be writing, and nothing that it writes is
+    /// read through [`HostBuffer::values`].
+    pub unsafe fn new(buffer: &'a HostBuffer) -> Self {
+        Self(buffer)
+    }
 
-word!(AtomicU8: u8, AtomicU32: u32, AtomicU64: u64);
+    /// The address of the first byte, for a kernel.
+    pub fn address(self) -> usize {
+        self.0.as_ptr().expose_provenance()
+    }
 
-impl HostBuffer {
-    /// The contents, as the kernels of a running loop have them through [`HostBuffer::as_ptr`]. Like those, it must not
-    /// be written while a slice from [`HostBuffer::values`] is in use.
-    pub fn shared<W: Word>(&self) -> &[W] {
-        let start = self.as_ptr().cast::<W>();
+    /// The contents, for the calling thread.
+    #[inline]
+    pub fn cells<T: Pod>(self) -> &'a [Cell<T>] {
+        let start = self.0.as_ptr().cast::<Cell<T>>();
         assert!(start.is_aligned(), "an array is not aligned for its values");
-        // SAFETY: the bytes are allocated, initialised and aligned, and any bits are an atomic integer.
-        unsafe { std::slice::from_raw_parts(start, self.bytes() / size_of::<W>()) }
+        // SAFETY: the bytes are allocated, initialised and aligned, and `new`'s caller keeps threads apart.
+        unsafe { std::slice::from_raw_parts(start, self.0.bytes() / size_of::<T>()) }
     }
 }

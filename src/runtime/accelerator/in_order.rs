@@ -14,7 +14,7 @@ use crate::base::{Local, Result, SetId};
 use crate::device::source::{Gather, GatherProgram, OrderedTotal, Table};
 use crate::device::{Buffer, Device, Kernel, Memory};
 use crate::mesh::{Mesh, layout};
-use crate::plan::{Column, Queues};
+use crate::plan::{Column, Increment, Queues};
 
 /// [`Queues`], on the device.
 struct Lists {
@@ -28,9 +28,10 @@ struct Lists {
 impl Lists {
     fn upload(device: &dyn Device, queues: &Queues<'_>, elements: usize) -> Result<Self> {
         let mut sources = vec![0u32; queues.total()];
-        queues.increments(0..elements).for_each(|increment| {
-            sources[increment.place as usize] =
-                (increment.column * layout::padded(elements) + increment.element) as u32;
+        queues.increments(0..elements).for_each(|Increment { element, column, place, .. }| {
+            if let Some(place) = place {
+                sources[place as usize] = (column * layout::padded(elements) + element) as u32;
+            }
         });
         let reached = (0..queues.rows()).filter(|&row| queues.starts[row] < queues.starts[row + 1]);
         let rows = Some(reached.map(Local::new).collect::<Vec<_>>()).filter(|rows| 2 * rows.len() < queues.rows());

@@ -1,5 +1,6 @@
 //! Runs a reproducible loop on the CPU.
 
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -9,17 +10,18 @@ use rustc_hash::FxHashMap;
 use super::super::super::Runtime;
 use super::super::{Analysis, Kernel, Loop, Reducer, Stopwatch};
 use super::declared::Declared;
-use super::streams::Flow;
+use super::room::Arguments;
+use super::streams::{Flow, Stream};
 use super::tally::{Rules, Tally};
 use super::tree::Nodes;
-use super::worker::{Arguments, Job, Layout, Worker, tray_map};
+use super::worker::{Job, Worker};
 use super::{Grain, Outcome, Place};
-use crate::base::{Local, Result, SetId};
+use crate::base::{Error, Result, SetId};
 use crate::mesh::{Mesh, layout};
 use crate::plan::{
     Column, Conflicts, Deferral, LevelPlan, Pieces, Queues, Reach, Section, Stage, ThreadPlan, WORTH_SHARING,
 };
-use crate::sys::{HostBuffer, Pool};
+use crate::sys::{HostBuffer, Pool, Shared};
 
 /// A set, how much of it runs, its contested columns, and the number of threads.
 type PiecesKey = (SetId, Reach, Vec<Column>, usize);
@@ -33,21 +35,15 @@ pub struct HostState {
     schedules: FxHashMap<PiecesKey, Schedule>,
     /// By thread.
     rooms: Vec<HostBuffer>,
-    /// By stream.
-    parks: Vec<HostBuffer>,
-    tray_maps: Vec<Vec<Local>>,
+    /// They are blank between calls.
+    parks: FxHashMap<ParkKey, HostBuffer>,
 }
 
-/// Sees that there are buffers of at least these sizes.
-fn reserve(buffers: &mut Vec<HostBuffer>, sizes: impl Iterator<Item = usize>) -> Result<()> {
-    for (at, bytes) in sizes.enumerate() {
-        match buffers.get_mut(at) {
-            Some(buffer) if buffer.bytes() < bytes => *buffer = HostBuffer::zeroed(bytes)?,
-            Some(_) => {}
-            None => buffers.push(HostBuffer::zeroed(bytes)?),
-        }
-    }
-    Ok(())
+/// A stream's number in its loop, and what a blank value is for it: its size, and whether it is floating point.
+type ParkKey = (usize, usize, bool);
+
+fn park_key(number: usize, stream: &Stream) -> ParkKey {
+    (number, stream.value_bytes, stream.floating)
 }
 
 /// One call, as its threads run it.
@@ -73,21 +69,20 @@ impl HostState {
         // A scalar kernel would add to a row step by step, or fuse a product with the addition.
         let in_place = run.kernel.grain == Grain::Lanes;
         let mut plans = Vec::new();
-        for stream in &analysis.streams {
-            let key = (stream.columns.clone(), in_place);
-            if !deferrals.contains_key(&key) {
-                let queues = Queues::new(mesh, &stream.columns, &run.declared.order())?;
-                deferrals.insert(key.clone(), Rc::new(Deferral::new(pieces, &queues, stream.columns.len(), in_place)));
+        for (number, stream) in analysis.streams.iter().enumerate() {
+            let blame = |error: Error| mesh[stream.dat].blame(error.within("ordering its increments"));
+            let plan = match deferrals.entry((stream.columns.clone(), in_place)) {
+                Entry::Occupied(plan) => plan.into_mut(),
+                Entry::Vacant(slot) => {
+                    let queues = Queues::new(mesh, &stream.columns, &run.declared.order())?;
+                    slot.insert(Rc::new(Deferral::new(pieces, &queues, in_place).map_err(blame)?))
+                }
+            };
+            let key = park_key(number, stream);
+            if self.parks.get(&key).is_none_or(|park| park.bytes() < stream.bytes(plan.park_rows)) {
+                self.parks.insert(key, stream.blank_park(plan.park_rows).map_err(blame)?);
             }
-            plans.push(Rc::clone(&deferrals[&key]));
-        }
-        let parks = analysis.streams.iter().zip(&plans).map(|(stream, plan)| stream.bytes(plan.park_rows));
-        reserve(&mut self.parks, parks)?;
-        for dim in analysis.contested_columns.iter().filter_map(|column| Some(mesh[column.via?.0].dim)) {
-            self.tray_maps.resize(self.tray_maps.len().max(dim + 1), Vec::new());
-            if self.tray_maps[dim].is_empty() {
-                self.tray_maps[dim] = tray_map(dim);
-            }
+            plans.push(Rc::clone(plan));
         }
         Ok((Rc::clone(pieces), plans))
     }
@@ -103,23 +98,25 @@ impl HostState {
     ) -> Result<()> {
         let HostRun { call, analysis: Analysis { pattern, streams, record, .. }, kernel, rules, declared, threads } =
             *run;
-        let layout = Layout::new(mesh, call, pattern, rules, streams);
-        reserve(&mut self.rooms, std::iter::repeat_n(layout.bytes, threads))?;
-        let flow = |((stream, plan), park)| {
-            let (stream, plan): (&super::Stream, &Rc<Deferral>) = (stream, plan);
-            Flow { stream, plan, rows: mesh.buffer(stream.dat), park }
+        // SAFETY: workers touch only their own elements' rows, which the plans keep apart as they do the kernels'.
+        let share = |buffer| unsafe { Shared::new(buffer) };
+        let flow = |number: usize| {
+            let (stream, plan) = (&streams[number], &*plans[number]);
+            Flow {
+                stream,
+                plan,
+                rows: share(mesh.buffer(stream.dat)),
+                park: share(&self.parks[&park_key(number, stream)]),
+            }
         };
-        let job = Job {
-            mesh,
-            rules,
-            declared,
-            layout: &layout,
-            flows: streams.iter().zip(plans).zip(&self.parks).map(flow).collect(),
-            body: kernel.body,
-            grain: kernel.grain,
-            tray_maps: &self.tray_maps,
-            arguments: Arguments::new(mesh, call, pattern),
-        };
+        let (arguments, flows) =
+            (Arguments::new(mesh, call, (pattern, record), share), (0..plans.len()).map(flow).collect());
+        if self.rooms.len() < threads || self.rooms[0].bytes() < arguments.bytes {
+            let rooms = (0..threads.max(self.rooms.len()))
+                .map(|_| HostBuffer::far_from_null(arguments.bytes.next_power_of_two()));
+            self.rooms = rooms.collect::<Result<_>>()?;
+        }
+        let job = Job { rules, declared, arguments, flows, body: kernel.body, grain: kernel.grain };
         let empty = Tally::new(&Reducer { record, args: call.args }, rules.start);
         let worker = |room| Mutex::new(Worker::new(&job, room, empty.clone()));
         let team = Team(self.rooms[..threads].iter_mut().map(worker).collect());

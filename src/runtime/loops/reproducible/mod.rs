@@ -4,6 +4,7 @@
 mod declared;
 mod device;
 mod host;
+mod room;
 mod streams;
 mod tally;
 mod tree;

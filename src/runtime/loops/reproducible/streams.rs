@@ -1,13 +1,13 @@
 //! The increments that reach one dat through maps, and how the CPU adds them up by a [`Deferral`].
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use bytemuck::Pod;
 
 use super::super::{DatArg, Loop};
-use crate::base::DatId;
+use crate::base::{DatId, Local, Result};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Pattern;
-use crate::plan::{Column, Deferral, Handling};
-use crate::sys::{HostBuffer, Word};
+use crate::plan::{Addition, Column, Deferral, Handling};
+use crate::sys::{HostBuffer, Shared, with_wide_vectors};
 
 /// The arguments that increment one dat through maps.
 #[derive(Clone, Debug)]
@@ -46,13 +46,15 @@ impl Stream {
         layout::extent(layout::extent(rows, self.dim), self.value_bytes)
     }
 
-    /// Fills a tray with the value that changes nothing it is added to: for floating point, the negative zero.
-    pub fn clear(&self, tray: &mut [u8]) {
+    /// A park of `rows` rows. A blank one changes nothing that it is added to: for floating point, it is negative zeros.
+    pub fn blank_park(&self, rows: usize) -> Result<HostBuffer> {
+        let mut park = HostBuffer::zeroed(self.bytes(rows))?;
         match (self.floating, self.value_bytes) {
-            (true, 4) => bytemuck::cast_slice_mut(tray).fill(-0.0f32),
-            (true, _) => bytemuck::cast_slice_mut(tray).fill(-0.0f64),
-            (false, _) => tray.fill(0),
+            (true, 4) => park.values_mut().fill(-0.0f32),
+            (true, _) => park.values_mut().fill(-0.0f64),
+            (false, _) => {}
         }
+        Ok(park)
     }
 }
 
@@ -60,47 +62,50 @@ impl Stream {
 pub struct Flow<'a> {
     pub stream: &'a Stream,
     pub plan: &'a Deferral,
-    pub rows: &'a HostBuffer,
-    pub park: &'a HostBuffer,
+    pub rows: Shared<'a>,
+    pub park: Shared<'a>,
 }
 
 impl Flow<'_> {
-    /// Does what is due after a piece. Its tray starts `offset` bytes into `room`.
-    pub fn settle(&self, handling: &Handling, room: &HostBuffer, offset: usize) {
-        let tray = offset / self.stream.value_bytes;
+    /// Does what is due after a piece.
+    pub fn settle(&self, handling: &Handling) {
         match (self.stream.floating, self.stream.value_bytes) {
-            (true, 4) => self.settle_as::<AtomicU32>(handling, &room.shared()[tray..], |a, b| {
-                (f32::from_bits(a) + f32::from_bits(b)).to_bits()
-            }),
-            (true, _) => self.settle_as::<AtomicU64>(handling, &room.shared()[tray..], |a, b| {
-                (f64::from_bits(a) + f64::from_bits(b)).to_bits()
-            }),
-            (false, 4) => self.settle_as::<AtomicU32>(handling, &room.shared()[tray..], u32::wrapping_add),
-            (false, _) => self.settle_as::<AtomicU64>(handling, &room.shared()[tray..], u64::wrapping_add),
+            (true, 4) => self.settle_as(handling, -0.0f32, |a, b| a + b),
+            (true, _) => self.settle_as(handling, -0.0f64, |a, b| a + b),
+            (false, 4) => self.settle_as(handling, 0, u32::wrapping_add),
+            (false, _) => self.settle_as(handling, 0, u64::wrapping_add),
         }
     }
 
-    fn settle_as<W: Word>(&self, handling: &Handling, tray: &[W], plus: impl Fn(W::Bits, W::Bits) -> W::Bits) {
-        let (rows, park, tray_rows) = (self.rows.shared::<W>(), self.park.shared::<W>(), self.plan.tray_rows);
-        layout::with_known_dim(
-            self.stream.dim,
+    fn settle_as<T: Pod>(&self, handling: &Handling, blank: T, plus: impl Fn(T, T) -> T) {
+        let (additions, dim) = (self.plan.additions(handling), self.stream.dim);
+        let row = |row: Local| layout::span(row.index()..row.index() + 1, dim);
+        let (rows, park) = (self.rows.cells::<T>(), self.park.cells::<T>());
+        match dim {
+            1 => self.add_whole_rows::<T, 1>(additions, blank, plus),
+            2 => self.add_whole_rows::<T, 2>(additions, blank, plus),
+            3 => self.add_whole_rows::<T, 3>(additions, blank, plus),
+            4 => self.add_whole_rows::<T, 4>(additions, blank, plus),
+            5 => self.add_whole_rows::<T, 5>(additions, blank, plus),
+            6 => self.add_whole_rows::<T, 6>(additions, blank, plus),
+            _ => additions.iter().flat_map(|it| rows[row(it.to)].iter().zip(&park[row(it.from)])).for_each(
+                |(sum, term)| {
+                    sum.set(plus(sum.get(), term.replace(blank)));
+                },
+            ),
+        }
+        self.plan.padding(handling).iter().flat_map(|&spoilt| &park[row(spoilt)]).for_each(|value| value.set(blank));
+    }
+
+    fn add_whole_rows<T: Pod, const DIM: usize>(&self, additions: &[Addition], blank: T, plus: impl Fn(T, T) -> T) {
+        let (rows, park) = (self.rows.cells::<[T; DIM]>(), self.park.cells::<[T; DIM]>());
+        with_wide_vectors(
             #[inline(always)]
-            |dim| {
-                let row = |index: usize| layout::span(index..index + 1, dim);
-                for step in self.plan.additions(handling) {
-                    let from = step.from as usize;
-                    // No pattern foretells which it is, so this must not become a branch.
-                    let (source, from) = std::hint::select_unpredictable(
-                        from < tray_rows,
-                        (tray, from),
-                        (park, from.wrapping_sub(tray_rows)),
-                    );
-                    let pairs = rows[row(step.to as usize)].iter().zip(&source[row(from)]);
-                    pairs.for_each(|(sum, term)| sum.set(plus(sum.get(), term.get())));
-                }
-                for step in self.plan.parkings(handling) {
-                    let pairs = park[row(step.to as usize)].iter().zip(&tray[row(step.from as usize)]);
-                    pairs.for_each(|(to, from)| to.set(from.get()));
+            move || {
+                for &Addition { from, to } in additions {
+                    let (row, terms) = (&rows[to.index()], park[from.index()].replace([blank; DIM]));
+                    let sums = row.get();
+                    row.set(std::array::from_fn(|component| plus(sums[component], terms[component])));
                 }
             },
         );
