@@ -122,7 +122,7 @@ impl Rehearsal<'_> {
                 None => self.additions.push(Addition { from, to: Local::new(increment.row) }),
             }
         }
-        increments.iter().filter(|it| it.place.is_some()).for_each(|increment| self.add_those_due(increment.row));
+        self.add_those_due(increments.iter().filter(|it| it.place.is_some()).map(|increment| increment.row).collect());
         let handling = Handling {
             entries: first_entry..self.entries.len(),
             padding: self.entries.len().min(first_entry + increments.len()),
@@ -154,11 +154,22 @@ impl Rehearsal<'_> {
         true
     }
 
-    fn add_those_due(&mut self, row: usize) {
-        let queue = &self.parked[self.heads[row] as usize..self.queues.starts[row + 1] as usize];
-        for &from in queue.iter().take_while(|&&from| from != NOT_YET) {
-            self.additions.push(Addition { from, to: Local::new(row) });
-            self.heads[row] += 1;
+    /// The rows take turns, since an addition that follows one to the same row has to wait for it.
+    fn add_those_due(&mut self, mut rows: Vec<usize>) {
+        let due = |heads: &[u32], row: usize| {
+            let queue = &self.parked[heads[row] as usize..self.queues.starts[row + 1] as usize];
+            queue.first().copied().filter(|&from| from != NOT_YET)
+        };
+        rows.retain(|&row| due(&self.heads, row).is_some());
+        rows.sort_unstable();
+        rows.dedup();
+        while !rows.is_empty() {
+            rows.retain(|&row| {
+                let Some(from) = due(&self.heads, row) else { return false };
+                self.additions.push(Addition { from, to: Local::new(row) });
+                self.heads[row] += 1;
+                true
+            });
         }
     }
 }
