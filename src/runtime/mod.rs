@@ -63,8 +63,9 @@ pub struct Runtime {
 impl Runtime {
     /// Collective. Starts a rank of a program whose most demanding loops are for `target`.
     pub fn new(comm: Box<dyn Comm>, mut options: Options, target: Target) -> Result<Self> {
-        // Checks are collective, and a launcher may pass the variable to one machine's ranks only.
-        options.check = comm.sum(options.check.into()) > 0;
+        // Both modes are collective, and a launcher may pass a variable to one machine's ranks only.
+        let modes = comm.reduce([options.check, options.reproducible].map(u8::from), |a, b| [a[0] | b[0], a[1] | b[1]]);
+        [options.check, options.reproducible] = modes.map(|mode| mode != 0);
         let (turn, team) = team::negotiate(&*comm, &options);
         Ok(Self {
             accelerator: hardware::accelerator(&*comm, &options, target, turn)?,
