@@ -129,16 +129,15 @@ template <int Bytes> struct lanes {
     return collect<T>([&](int lane) { return lop2::read<T>(table, offsets[lane]); }, every_lane());
   }
 
-  // A padded batch lists its elements.
-  static LOP2_INLINE of<int> indices(const lop2_binding &arg, direct elements) {
-    if (__builtin_expect(arg.map != nullptr, false)) return indices(mapped<1>{arg, elements.first, 0});
+  static LOP2_INLINE of<int> indices(direct elements) {
     return elements.first + collect<int>([](int lane) { return lane; }, every_lane());
-  }
-  template <int MapDim> static LOP2_INLINE of<int> indices(const lop2_binding &, mapped<MapDim> entries) {
-    return indices(entries);
   }
   template <int MapDim> static LOP2_INLINE of<int> indices(mapped<MapDim> entries) {
     return collect<int>([&](int lane) { return entries[lane]; }, every_lane());
+  }
+  // In a reproducible loop, a padded batch lists its elements.
+  static LOP2_INLINE of<int> own_indices(const lop2_binding &arg, int first) {
+    return arg.map ? indices(mapped<1>{arg, first, 0}) : indices(direct{first});
   }
 
   template <class T, int Dim> static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, direct elements) {
@@ -209,16 +208,10 @@ template <int Bytes> struct lanes {
 
   template <class T, int Dim> static LOP2_INLINE rows<T, Dim> copies(const lop2_binding &arg, int element) {
     rows<T, Dim> totals;
-    const T *values = reinterpret_cast<const T *>(row(arg, element));
-    LOP2_UNROLL for (int number = 0; number < Dim; number++) totals.numbers[number] = all<T>(arg.data ? values[number] : T());
+    LOP2_UNROLL for (int number = 0; number < Dim; number++) {
+      totals.numbers[number] = all<T>(arg.data ? row<T, Dim>(arg, element)[number] : T());
+    }
     return totals;
-  }
-
-  // Stores each lane's total in its element's own row, and starts again.
-  template <class T, int Dim>
-  static LOP2_INLINE void set_apart(const lop2_binding &arg, int first, rows<T, Dim> &totals, rows<T, Dim> start) {
-    if (arg.data) store<T, Dim>(arg, direct{first}, totals);
-    totals = start;
   }
 
   template <class T, int Dim> static LOP2_INLINE void sum_into(const lop2_binding &arg, rows<T, Dim> totals) {
@@ -297,16 +290,21 @@ int with_map_dims(const lop2_binding *args, int begin, int end, sequence<Arg...>
 }
 
 // Runs whole batches in lanes, and the rest one element at a time. While detours follow one another, they lengthen.
-// `Scalar` never gets an empty range: it would still touch the globals, which a reproducible loop binds only for lanes.
 template <int Width, batches_body Batches, lop2_body Scalar, int... MapDim>
 void in_lanes(const void *closure, const lop2_binding *args, int begin, int end) {
   for (int detour = Width; end - begin >= Width;) {
     const int reached = with_map_dims<Batches, MapDim...>(args, begin, end, up_to<sizeof...(MapDim)>());
     detour = reached - begin > Width ? Width : detour < 4096 ? 2 * detour : detour;
     begin = end - reached < detour ? end : reached + detour;
-    if (reached < begin) Scalar(closure, args, reached, begin);
+    Scalar(closure, args, reached, begin);
   }
-  if (begin < end) Scalar(closure, args, begin, end);
+  Scalar(closure, args, begin, end);
+}
+
+// The body for a reproducible loop, which never leaves the lanes.
+template <batches_body Batches, int... MapDim>
+void in_whole_batches(const void *, const lop2_binding *args, int begin, int end) {
+  with_map_dims<Batches, MapDim...>(args, begin, end, up_to<sizeof...(MapDim)>());
 }
 
 } // namespace lop2

@@ -39,12 +39,6 @@
 // A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
 #define LOP2_UNKNOWN -1
 
-// `lanes` runs a range of whole batches without falling back to `scalar`, if every `lanes_dim` holds.
-#define LOP2_STEADY_LANES 1
-
-// `scalar` has no product that a compiler could fuse with an addition, and no reduction.
-#define LOP2_STEADY_SCALAR 2
-
 // What translated bodies assume about one argument. A call that differs runs untranslated.
 typedef struct lop2_arg_spec {
   // `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`, or unknown.
@@ -63,8 +57,7 @@ typedef struct lop2_arg_spec {
   int slots;
   // 1 if the bodies expect that the argument may be inactive.
   int optional;
-  // The first argument with the same map and slot, which may be this one. Bodies may reuse its index, unless either
-  // may be `OP_INC`.
+  // The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
   int same_entry_as;
   // The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
   int same_dat_as;
@@ -142,8 +135,11 @@ typedef struct lop2_loop_spec {
   const struct lop2_constant *constants;
   // For a lambda, the `lop2::this_unit` of its source file.
   const void *unit;
-  // Which bodies are steady, and so give every element the same arithmetic: `LOP2_STEADY_*`.
-  int steady;
+  // For reproducible loops: a body that gives every element the same arithmetic. NULL means the call's own body. It
+  // finds each `OP_INC` argument's rows through that one's own map, and a row of each reduction for each element.
+  lop2_body steady;
+  // 1 if `steady` runs in lanes. It then needs what `lanes` does, whole batches, and every `lanes_dim` to hold.
+  int steady_in_lanes;
 } lop2_loop_spec;
 
 // One `op_par_loop` call, less its set and arguments.

@@ -53,24 +53,14 @@ pub struct Deferral {
 impl Deferral {
     /// Plays the loop through. With `may_add_in_place`, the body adds just what it would have left in a blank row.
     pub fn new(pieces: &Pieces, queues: &Queues<'_>, may_add_in_place: bool) -> Result<Self> {
-        let mut rehearsal = Rehearsal {
-            queues,
-            may_add_in_place,
-            heads: queues.starts[..queues.rows()].to_vec(),
-            parked: vec![NOT_YET; queues.total()],
-            park_rows: 0,
-            entries: Vec::new(),
-            additions: Vec::new(),
-        };
-        let (mut handlings, mut increments) = (vec![Handling::default(); pieces.elements.len()], Vec::new());
+        let mut rehearsal = Rehearsal::new(queues, may_add_in_place);
+        let mut handlings = vec![Handling::default(); pieces.elements.len()];
         // A row of the park is reused by the thread that has blanked it, so no two threads meet on one within a round.
         let mut vacant = vec![Vec::new(); pieces.rounds.iter().map(|round| round.shares.len()).max().unwrap_or(0)];
         for round in &pieces.rounds {
             for (share, vacant) in round.shares.iter().zip(&mut vacant) {
                 for piece in share.clone() {
-                    increments.clear();
-                    queues.increments(pieces.elements[piece].clone()).for_each(|increment| increments.push(increment));
-                    handlings[piece] = rehearsal.run(&increments, vacant);
+                    handlings[piece] = rehearsal.run(pieces.elements[piece].clone(), vacant);
                 }
             }
         }
@@ -97,7 +87,8 @@ impl Deferral {
 
 const NOT_YET: Local = Local(u32::MAX);
 
-struct Rehearsal<'a> {
+/// A loop's increments, part of the way through it.
+pub struct Rehearsal<'a> {
     queues: &'a Queues<'a>,
     may_add_in_place: bool,
     /// For each row, the place whose turn it is.
@@ -107,10 +98,37 @@ struct Rehearsal<'a> {
     park_rows: u32,
     entries: Vec<Local>,
     additions: Vec<Addition>,
+    /// The present piece's.
+    increments: Vec<Increment>,
 }
 
-impl Rehearsal<'_> {
-    fn run(&mut self, increments: &[Increment], vacant: &mut Vec<Local>) -> Handling {
+impl<'a> Rehearsal<'a> {
+    /// The start of the loop.
+    pub fn new(queues: &'a Queues<'a>, may_add_in_place: bool) -> Self {
+        let (heads, parked) = (queues.starts[..queues.rows()].to_vec(), vec![NOT_YET; queues.total()]);
+        let (park_rows, entries, additions, increments) = Default::default();
+        Self { queues, may_add_in_place, heads, parked, park_rows, entries, additions, increments }
+    }
+
+    /// Runs the next elements, only to learn whether they are [plain](Handling::is_plain). That does not depend on how
+    /// the earlier ones were grouped.
+    pub fn is_plain(&mut self, elements: Range<usize>) -> bool {
+        self.park_rows = 0;
+        self.entries.clear();
+        self.additions.clear();
+        self.run(elements, &mut Vec::new()).is_plain()
+    }
+
+    fn run(&mut self, elements: Range<usize>, vacant: &mut Vec<Local>) -> Handling {
+        let mut increments = std::mem::take(&mut self.increments);
+        increments.clear();
+        self.queues.increments(elements).for_each(|increment| increments.push(increment));
+        let handling = self.take(&increments, vacant);
+        self.increments = increments;
+        handling
+    }
+
+    fn take(&mut self, increments: &[Increment], vacant: &mut Vec<Local>) -> Handling {
         let (first_entry, first_addition) = (self.entries.len(), self.additions.len());
         let least = LANES * self.queues.columns();
         if !(self.may_add_in_place && increments.len() >= least && self.take_in_turn(increments)) {
@@ -192,14 +210,17 @@ mod tests {
         let (mesh, columns) = edges_mesh(201 * 201, &stored.iter().map(|it| declared[it.index()]).collect::<Vec<_>>());
         let core = ThreadPlan::new(0..stored.len(), &Conflicts::new(&mesh, &columns), threads);
         let queues = Queues::new(&mesh, &columns, &crate::mesh::layout::inverse(&stored)).unwrap();
-        Deferral::new(&Pieces::new(&[core, ThreadPlan::default(), ThreadPlan::default()]), &queues, true).unwrap()
+        let mut rehearsal = Rehearsal::new(&queues, true);
+        let pieces =
+            Pieces::new(&[core, ThreadPlan::default(), ThreadPlan::default()], |batch| rehearsal.is_plain(batch));
+        Deferral::new(&pieces, &queues, true).unwrap()
     }
 
     #[test]
     fn an_ordered_mesh_runs_in_place_but_for_the_threads_borders() {
         assert!(plan_of_grid(1, false).handlings.iter().all(Handling::is_plain));
         let shared = plan_of_grid(2, false);
-        assert!((1..20).contains(&shared.handlings.iter().filter(|handling| !handling.is_plain()).count()));
+        assert!((1..30).contains(&shared.handlings.iter().filter(|handling| !handling.is_plain()).count()));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use std::ops::Range;
 use crate::mesh::Sizes;
 pub use colour::colour;
 pub use conflicts::{Column, Conflicts};
-pub use deferral::{Addition, Deferral, Handling};
+pub use deferral::{Addition, Deferral, Handling, Rehearsal};
 pub use device::{DevicePlan, Wave};
 pub use levels::{LevelPlan, Stage, key, levels};
 pub use pieces::{LANES, PIECE, Pieces, Round};

@@ -7,9 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
-use super::types::{
-    LOP2_STEADY_LANES, LOP2_STEADY_SCALAR, lop2_arg_spec, lop2_body, lop2_call, lop2_constant, lop2_loop_spec,
-};
+use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_constant, lop2_loop_spec};
 use crate::base::{Access, Result, Scalar, Target};
 use crate::pattern::{ArgPattern, Expectation, Kind, Pattern};
 use crate::runtime::{DeviceCode, Grain, Runtime};
@@ -37,7 +35,8 @@ pub struct Translated {
     expected: Vec<Expectation>,
     pub scalar: lop2_body,
     pub lanes: lop2_body,
-    steady: c_int,
+    steady: lop2_body,
+    steady_in_lanes: bool,
     lanes_dims: Vec<usize>,
     pub serial: bool,
     /// The source, or why there is none.
@@ -56,19 +55,18 @@ impl Translated {
         self.lanes.filter(|_| pattern.allows_lanes() && !pattern.is_sequential()).or(self.scalar)
     }
 
-    /// The body for a reproducible call, and how to call it.
+    /// The body for a reproducible call, and how to call it; or `None` for the call's own.
     pub fn steady_body(&self, pattern: &Pattern) -> Option<(lop2_body, Grain)> {
         let fits = |(arg, &dim): (&ArgPattern, &usize)| match (arg.kind, arg.access) {
             (Kind::Inactive, _) => true,
             (Kind::Global, Access::Read) => arg.dim >= dim,
             _ => dim == 0 || arg.dim == dim,
         };
-        let keeps_to_lanes = self.steady & LOP2_STEADY_LANES != 0 && pattern.0.iter().zip(&self.lanes_dims).all(fits);
-        if keeps_to_lanes && pattern.allows_lanes() && !pattern.is_sequential() && !pattern.needs_colours() {
-            return Some((self.lanes, Grain::Lanes));
+        if !self.steady_in_lanes {
+            return self.steady.map(|body| (Some(body), Grain::Ranges));
         }
-        let grain = if self.steady & LOP2_STEADY_SCALAR != 0 { Grain::Ranges } else { Grain::Elements };
-        self.scalar.map(|scalar| (Some(scalar), grain))
+        let only_adds = pattern.allows_lanes() && !pattern.is_sequential() && !pattern.needs_colours();
+        (only_adds && pattern.0.iter().zip(&self.lanes_dims).all(fits)).then_some((self.steady, Grain::Lanes))
     }
 
     /// The kernel for a device, with the present values of its constants.
@@ -104,6 +102,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             scalar: spec.scalar,
             lanes: spec.lanes,
             steady: spec.steady,
+            steady_in_lanes: spec.steady_in_lanes != 0,
             lanes_dims: args.iter().map(|arg| arg.lanes_dim as usize).collect(),
             serial: spec.serial != 0,
             device_source: source.flatten().ok_or_else(|| text(spec.host_reason).into_owned()),

@@ -17,11 +17,6 @@ pub const LOP2_TARGET_HIP: c_int = 3;
 /// A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
 pub const LOP2_UNKNOWN: c_int = -1;
 
-/// `lanes` runs a range of whole batches without falling back to `scalar`, if every `lanes_dim` holds.
-pub const LOP2_STEADY_LANES: c_int = 1;
-/// `scalar` has no product that a compiler could fuse with an addition, and no reduction.
-pub const LOP2_STEADY_SCALAR: c_int = 2;
-
 /// Where one argument's values are while a body runs. Bodies read it through `lop2/layout.h`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -71,8 +66,7 @@ pub struct lop2_arg_spec {
     pub slots: c_int,
     /// 1 if the bodies expect that the argument may be inactive.
     pub optional: c_int,
-    /// The first argument with the same map and slot, which may be this one. Bodies may reuse its index, unless either
-    /// may be `OP_INC`.
+    /// The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
     pub same_entry_as: c_int,
     /// The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
     pub same_dat_as: c_int,
@@ -128,8 +122,11 @@ pub struct lop2_loop_spec {
     pub constants: *const lop2_constant,
     /// For a lambda, the `lop2::this_unit` of its source file.
     pub unit: *const c_void,
-    /// Which bodies are steady, and so give every element the same arithmetic: `LOP2_STEADY_*`.
-    pub steady: c_int,
+    /// For reproducible loops: a body that gives every element the same arithmetic. NULL means the call's own body. It
+    /// finds each `OP_INC` argument's rows through that one's own map, and a row of each reduction for each element.
+    pub steady: lop2_body,
+    /// 1 if `steady` runs in lanes. It then needs what `lanes` does, whole batches, and every `lanes_dim` to hold.
+    pub steady_in_lanes: c_int,
 }
 
 /// One `op_par_loop` call, less its set and arguments.

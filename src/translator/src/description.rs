@@ -170,12 +170,3 @@ impl Access {
         ["OP_READ", "OP_WRITE", "OP_RW", "OP_INC", "OP_MIN", "OP_MAX", "OP_WORK"][self as usize]
     }
 }
-
-/// The argument whose binding a body reads for the map entry of the one at `position`. Arguments with one map and slot
-/// share that, but for increments, which a reproducible loop sends elsewhere.
-pub fn entry_from(args: &[Arg], position: usize) -> usize {
-    let may_increment = |arg: &Arg| matches!(arg.role, None | Some(Role::Dat(None | Some(Access::Inc))));
-    let shares = |other: &Arg| other.same_entry_as == args[position].same_entry_as && !other.optional;
-    let first = args[..position].iter().position(|other| shares(other) && !may_increment(other));
-    first.filter(|_| !may_increment(&args[position])).unwrap_or(position)
-}

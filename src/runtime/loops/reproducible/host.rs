@@ -16,23 +16,54 @@ use super::tally::{Rules, Tally};
 use super::tree::Nodes;
 use super::worker::{Job, Worker};
 use super::{Grain, Outcome, Place};
-use crate::base::{Error, Result, SetId};
+use crate::base::{Result, SetId};
 use crate::mesh::{Mesh, layout};
 use crate::plan::{
-    Column, Conflicts, Deferral, LevelPlan, Pieces, Queues, Reach, Section, Stage, ThreadPlan, WORTH_SHARING,
+    Column, Conflicts, Deferral, LevelPlan, Pieces, Queues, Reach, Rehearsal, Section, Stage, ThreadPlan, WORTH_SHARING,
 };
 use crate::sys::{HostBuffer, Pool, Shared};
 
-/// A set, how much of it runs, its contested columns, and the number of threads.
-type PiecesKey = (SetId, Reach, Vec<Column>, usize);
+/// All that tells one loop's schedule from another's.
+#[derive(PartialEq, Eq, Hash)]
+struct ScheduleKey {
+    set: SetId,
+    reach: Reach,
+    /// Each stream's.
+    columns: Vec<Vec<Column>>,
+    threads: usize,
+    /// A scalar kernel may not: it would add to a row step by step, or fuse a product with the addition.
+    may_add_in_place: bool,
+}
 
-/// One schedule, and the plans for streams that follow it: by their columns, and whether they may add in place.
-type Schedule = (Rc<Pieces>, FxHashMap<(Vec<Column>, bool), Rc<Deferral>>);
+/// A loop's pieces, and a plan for each of its streams.
+struct Schedule {
+    pieces: Pieces,
+    deferrals: Vec<Deferral>,
+}
+
+impl Schedule {
+    fn new(mesh: &Mesh, run: &HostRun<'_>, key: &ScheduleKey) -> Result<Self> {
+        let conflicts = Conflicts::new(mesh, &run.analysis.contested_columns);
+        let plan = |section: Section| {
+            ThreadPlan::new(section.elements(mesh[key.set].sizes, key.reach), &conflicts, key.threads)
+        };
+        let order = if key.columns.is_empty() { Vec::new() } else { run.declared.order() };
+        let queues: Vec<_> =
+            key.columns.iter().map(|columns| Queues::new(mesh, columns, &order)).collect::<Result<_>>()?;
+        let mut rehearsals: Vec<_> = queues.iter().map(|queues| Rehearsal::new(queues, key.may_add_in_place)).collect();
+        let pieces = Pieces::new(&Section::ALL.map(plan), |batch| {
+            rehearsals.iter_mut().fold(true, |plain, rehearsal| rehearsal.is_plain(batch.clone()) & plain)
+        });
+        drop(rehearsals);
+        let deferrals = queues.iter().map(|queues| Deferral::new(&pieces, queues, key.may_add_in_place));
+        Ok(Self { deferrals: deferrals.collect::<Result<_>>()?, pieces })
+    }
+}
 
 /// What reproducible host loops keep from call to call.
 #[derive(Default)]
 pub struct HostState {
-    schedules: FxHashMap<PiecesKey, Schedule>,
+    schedules: FxHashMap<ScheduleKey, Rc<Schedule>>,
     /// By thread.
     rooms: Vec<HostBuffer>,
     /// They are blank between calls.
@@ -57,34 +88,32 @@ pub struct HostRun<'a> {
 }
 
 impl HostState {
-    fn schedule(&mut self, mesh: &Mesh, run: &HostRun<'_>) -> Result<(Rc<Pieces>, Vec<Rc<Deferral>>)> {
-        let HostRun { call, analysis, threads, .. } = *run;
-        let key = (call.set, analysis.reach, analysis.contested_columns.clone(), threads);
-        let (pieces, deferrals) = self.schedules.entry(key).or_insert_with_key(|(set, reach, columns, _)| {
-            let conflicts = Conflicts::new(mesh, columns);
-            let plan =
-                |section: Section| ThreadPlan::new(section.elements(mesh[*set].sizes, *reach), &conflicts, threads);
-            (Rc::new(Pieces::new(&Section::ALL.map(plan))), FxHashMap::default())
-        });
-        // A scalar kernel would add to a row step by step, or fuse a product with the addition.
-        let in_place = run.kernel.grain == Grain::Lanes;
-        let mut plans = Vec::new();
-        for (number, stream) in analysis.streams.iter().enumerate() {
-            let blame = |error: Error| mesh[stream.dat].blame(error.within("ordering its increments"));
-            let plan = match deferrals.entry((stream.columns.clone(), in_place)) {
-                Entry::Occupied(plan) => plan.into_mut(),
-                Entry::Vacant(slot) => {
-                    let queues = Queues::new(mesh, &stream.columns, &run.declared.order())?;
-                    slot.insert(Rc::new(Deferral::new(pieces, &queues, in_place).map_err(blame)?))
-                }
-            };
+    fn schedule(&mut self, mesh: &Mesh, run: &HostRun<'_>) -> Result<Rc<Schedule>> {
+        let HostRun { call, analysis: Analysis { reach, streams, .. }, kernel, threads, .. } = *run;
+        let columns = streams.iter().map(|stream| stream.columns.clone()).collect();
+        let key = ScheduleKey {
+            set: call.set,
+            reach: *reach,
+            columns,
+            threads,
+            may_add_in_place: kernel.grain == Grain::Lanes,
+        };
+        let schedule = match self.schedules.entry(key) {
+            Entry::Occupied(schedule) => schedule.into_mut(),
+            Entry::Vacant(slot) => {
+                let schedule = Schedule::new(mesh, run, slot.key())?;
+                slot.insert(Rc::new(schedule))
+            }
+        };
+        for (number, (stream, plan)) in streams.iter().zip(&schedule.deferrals).enumerate() {
             let key = park_key(number, stream);
             if self.parks.get(&key).is_none_or(|park| park.bytes() < stream.bytes(plan.park_rows)) {
-                self.parks.insert(key, stream.blank_park(plan.park_rows).map_err(blame)?);
+                let park = stream.blank_park(plan.park_rows);
+                self.parks
+                    .insert(key, park.map_err(|error| mesh[stream.dat].blame(error.within("parking its increments")))?);
             }
-            plans.push(Rc::clone(plan));
         }
-        Ok((Rc::clone(pieces), plans))
+        Ok(Rc::clone(schedule))
     }
 
     /// Has `work` done by a worker for each thread, and adds their terms to `outcome`.
@@ -92,7 +121,7 @@ impl HostState {
         &mut self,
         mesh: &Mesh,
         run: &HostRun<'_>,
-        plans: &[Rc<Deferral>],
+        plans: &[Deferral],
         outcome: &mut Outcome,
         work: impl FnOnce(&Team<'_>),
     ) -> Result<()> {
@@ -101,7 +130,7 @@ impl HostState {
         // SAFETY: workers touch only their own elements' rows, which the plans keep apart as they do the kernels'.
         let share = |buffer| unsafe { Shared::new(buffer) };
         let flow = |number: usize| {
-            let (stream, plan) = (&streams[number], &*plans[number]);
+            let (stream, plan) = (&streams[number], &plans[number]);
             Flow {
                 stream,
                 plan,
@@ -154,7 +183,7 @@ impl Runtime {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let start = Instant::now();
-        let (pieces, plans) = self.reproducible.host.schedule(&self.mesh, run)?;
+        let Schedule { pieces, deferrals } = &*self.reproducible.host.schedule(&self.mesh, run)?;
         watch.planning += start.elapsed();
         let (core, later) = pieces.rounds.split_at(pieces.rounds.partition_point(|it| it.section == Section::Core));
         for (rounds, needs_halos) in [(core, false), (later, true)] {
@@ -164,8 +193,7 @@ impl Runtime {
             if rounds.is_empty() {
                 continue;
             }
-            let pieces = &*pieces;
-            self.reproducible.host.with_workers(&self.mesh, run, &plans, outcome, |team| {
+            self.reproducible.host.with_workers(&self.mesh, run, deferrals, outcome, |team| {
                 for round in rounds {
                     let threads = round.shares.iter().rposition(|share| !share.is_empty()).map_or(0, |last| last + 1);
                     team.run(&self.pool, threads, |thread, worker| {

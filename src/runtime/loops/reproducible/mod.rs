@@ -35,7 +35,7 @@ pub enum Grain {
     Lanes,
     /// On any range.
     Ranges,
-    /// On one element at a time. Only such a body need not take a row of its globals for each element.
+    /// On one element at a time.
     Elements,
 }
 

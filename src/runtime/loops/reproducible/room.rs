@@ -57,7 +57,7 @@ impl<'a> Arguments<'a> {
             _ => Route::None,
         };
         let routes: Vec<_> = call.args.iter().zip(&pattern.0).map(route).collect();
-        let longest = TERMS_BYTES.checked_div(record.folded_bytes()).map_or(usize::MAX, |most| most.max(PIECE));
+        let longest = (TERMS_BYTES / record.folded_bytes().max(1)).max(1).next_multiple_of(PIECE);
         let mut bytes = 0;
         let place = |(position, (route, shape)): (usize, (&Route<'_>, &ArgPattern))| {
             let (rows, width) = match (route, record.fields.iter().find(|field| field.position == position)) {

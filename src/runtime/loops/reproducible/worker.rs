@@ -59,28 +59,15 @@ impl<'a> Worker<'a> {
     }
 
     /// Runs some pieces. Their terms count if they are `owned`.
-    pub fn run_pieces(&mut self, pieces: &Pieces, mut share: Range<usize>, owned: bool) {
-        let Job { flows, arguments, .. } = self.job;
-        let is_plain = |piece: usize| {
-            pieces.elements[piece].len() >= LANES && flows.iter().all(|flow| flow.plan.handlings[piece].is_plain())
-        };
-        while let Some(piece) = share.next() {
-            let mut elements = pieces.elements[piece].clone();
-            let joins = |next: usize, elements: &Range<usize>| {
-                let more = &pieces.elements[next];
-                more.start == elements.end && more.end - elements.start <= arguments.longest && is_plain(next)
-            };
-            if is_plain(piece) {
-                while !share.is_empty() && joins(share.start, &elements) {
-                    elements.end = pieces.elements[share.start].end;
-                    share.start += 1;
-                }
+    pub fn run_pieces(&mut self, pieces: &Pieces, share: Range<usize>, owned: bool) {
+        for piece in share {
+            for elements in layout::blocks(pieces.elements[piece].clone(), self.job.arguments.longest) {
+                self.run_piece(elements, piece, owned);
             }
-            self.run_piece(elements, piece, owned);
         }
     }
 
-    /// Runs the elements of one piece, or of several plain ones from that on.
+    /// Runs a piece, or part of a plain one.
     fn run_piece(&mut self, elements: Range<usize>, piece: usize, owned: bool) {
         let job = self.job;
         let is_padded = job.grain == Grain::Lanes && elements.len() < LANES;

@@ -11,23 +11,29 @@ use crate::tree::Program;
 const MAX_MAP_DIM: usize = 32;
 
 /// `batches` stops at the last whole batch or at a detour, and `lop2::in_lanes` has `scalar` run on from there.
+/// A steady body gets only whole batches.
 pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     let mut writer = Writer::new(plan, program, names);
     let invariants = writer.invariants();
     let mut batch = conflict_checks(plan);
     batch += &writer.statements();
     batch += &results(plan, &mut writer);
-    let Reductions { start, apart, finish } = reductions(plan);
+    let (mut start, mut finish) = reductions(plan);
+    let mut runner = "in_lanes<L::width, batches, scalar";
+    if plan.is_steady {
+        batch = format!("{}{batch}{}", std::mem::take(&mut start), terms(plan));
+        (finish, runner) = (String::new(), "in_whole_batches<batches");
+    }
     let own_map_dim = |(position, it): (usize, &Operand)| match it.arg.indirect {
-        Some(true) if it.entry_from == position => map_dim(it),
+        Some(true) if it.arg.same_entry_as == position => map_dim(it),
         _ => 0,
     };
     let map_dims = spell::list(plan.operands.iter().enumerate().map(own_map_dim).map(|dim| dim.to_string()));
     format!(
         "\nusing L = lop2::lanes<{}>;\n\
          __attribute__((noinline)) int batches([[maybe_unused]] const lop2_binding *args, int n, int end) {{\n\
-         {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}{apart}  }}\n{}{finish}  return n;\n}}\n\
-         constexpr lop2_body lanes = lop2::in_lanes<L::width, batches, scalar, {map_dims}>;\n",
+         {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}  }}\n{}{finish}  return n;\n}}\n\
+         constexpr lop2_body lanes = lop2::{runner}, {map_dims}>;\n",
         plan.lane_bytes(),
         bindings(plan),
         if plan.has_detour() { "detour:\n" } else { "" },
@@ -69,7 +75,7 @@ fn map_dim(operand: &Operand) -> usize {
 /// The object that tells each lane its row.
 pub fn rows_of(operand: &Operand, slot: usize) -> String {
     match operand.arg.indirect {
-        Some(true) => format!("lop2::mapped<{}>{{a{}, n, {slot}}}", map_dim(operand), operand.entry_from),
+        Some(true) => format!("lop2::mapped<{}>{{a{}, n, {slot}}}", map_dim(operand), operand.arg.same_entry_as),
         _ => "lop2::direct{n}".into(),
     }
 }
@@ -80,55 +86,48 @@ fn reduced(plan: &Plan) -> BTreeSet<usize> {
 }
 
 /// The minima and maxima that have payloads.
-fn followed(plan: &Plan) -> BTreeSet<usize> {
+fn leaders(plan: &Plan) -> BTreeSet<usize> {
     let follows = |arg: usize| if let Treatment::Payload(it) = plan.operands[arg].treatment { Some(it) } else { None };
     reduced(plan).into_iter().filter_map(follows).collect()
 }
 
-/// The code round the running totals.
-#[derive(Default)]
-struct Reductions {
-    /// Before the loop.
-    start: String,
-    /// After each batch. A reproducible loop keeps the elements' terms apart, and so starts each batch afresh.
-    apart: String,
-    /// After the loop.
-    finish: String,
+/// The minima and maxima whose payloads lanes must pick. For a steady body, the library does.
+fn followed(plan: &Plan) -> BTreeSet<usize> {
+    if plan.is_steady { BTreeSet::new() } else { leaders(plan) }
 }
 
-fn reductions(plan: &Plan) -> Reductions {
-    let (Reductions { mut start, mut apart, mut finish }, mut winners) = (Reductions::default(), String::new());
-    let mut is_apart = Vec::new();
-    for arg in reduced(plan).union(&followed(plan)).copied() {
+/// The code before the loop, and after it.
+fn reductions(plan: &Plan) -> (String, String) {
+    let (mut start, mut winners, mut finish) = (String::new(), String::new(), String::new());
+    for arg in reduced(plan).union(&leaders(plan)).copied() {
         let operand = &plan.operands[arg];
         let (row, total) = (row_type(operand), Writer::row_name(operand, arg, 0));
+        let copies = format!("copies<{row}>(a{arg}, {})", if plan.is_steady { "n" } else { "0" });
         let (first, last) = match operand.treatment {
             Treatment::Sum => (format!("zeros<{row}>()"), format!("sum_into(a{arg}, {total})")),
-            Treatment::Payload(of) => {
-                (format!("copies<{row}>(a{arg}, n)"), format!("take_lane(a{arg}, {total}, winner{of})"))
-            }
+            Treatment::Payload(of) => (copies, format!("take_lane(a{arg}, {total}, winner{of})")),
             extreme => {
                 let is_maximum = extreme == Treatment::Maximum;
                 if followed(plan).contains(&arg) {
                     start += &format!("  auto since{arg} = L::all<L::integer>(-1);\n");
                     winners += &format!("  const int winner{arg} = L::winner<{is_maximum}>({total}[0], since{arg});\n");
                 }
-                (format!("copies<{row}>(a{arg}, n)"), format!("extreme_into<{is_maximum}>(a{arg}, {total})"))
+                (copies, format!("extreme_into<{is_maximum}>(a{arg}, {total})"))
             }
         };
         start += &format!("  auto {total} = L::{first};\n");
-        apart += &format!("      L::set_apart<{row}>(a{arg}, n, {total}, L::{first});\n");
         finish += &format!("  L::{last};\n");
-        is_apart.push(format!("a{arg}.row_bytes"));
     }
-    if start.is_empty() {
-        return Reductions::default();
-    }
-    Reductions {
-        start: format!("  const bool is_apart = {};\n{start}", is_apart.join(" || ")),
-        apart: format!("    if (__builtin_expect(is_apart, false)) {{\n{apart}    }}\n"),
-        finish: format!("  if (is_apart) return n;\n{winners}{finish}"),
-    }
+    (start, winners + &finish)
+}
+
+/// A steady body starts its reductions afresh in each batch, and leaves each element's term in a row of its own.
+fn terms(plan: &Plan) -> String {
+    let store = |arg: usize| {
+        let (row, total) = (row_type(&plan.operands[arg]), Writer::row_name(&plan.operands[arg], arg, 0));
+        format!("    if (a{arg}.data) L::store<{row}>(a{arg}, lop2::direct{{n}}, {total});\n")
+    };
+    reduced(plan).into_iter().map(store).collect()
 }
 
 /// Nothing is stored until all is computed, so that a detour finds the batch untouched.

@@ -166,20 +166,29 @@ impl<'a> File<'a> {
         if let Ok(plan) = &plan {
             self.code += &lanes::body(plan, &self.unit.program, &mut self.names);
         }
-        self.code += &format!("}} // namespace pattern{number}\n");
         let explanation = match &plan {
             Ok(Plan { detour: Some(reason), .. }) => format!("SIMD lanes, but scalar for elements where {reason}"),
             Ok(_) => "SIMD lanes".into(),
             Err(reason) if kernel.serial.is_some() => format!("scalar, on one thread: {reason}"),
             Err(reason) => format!("scalar: {reason}"),
         };
-        let steady = match (plan.as_ref().is_ok_and(|plan| !plan.has_detour()), is_steady_scalar) {
-            (true, true) => "LOP2_STEADY_LANES | LOP2_STEADY_SCALAR",
-            (true, false) => "LOP2_STEADY_LANES",
-            (false, true) => "LOP2_STEADY_SCALAR",
-            (false, false) => "0",
+        let has_lanes = plan.is_ok();
+        let (steady, steady_in_lanes) = match plan {
+            Ok(plan) if !plan.has_detour() => (Some(self.steady_lanes(plan)), true),
+            _ => (is_steady_scalar.then_some("scalar"), false),
         };
-        Bodies { has_scalar, has_lanes: plan.is_ok(), steady, explanation }
+        self.code += &format!("}} // namespace pattern{number}\n");
+        Bodies { has_scalar, has_lanes, steady, steady_in_lanes, explanation }
+    }
+
+    /// The name of the lanes for reproducible loops. Tests for those in the ordinary body would slow it by some per cent.
+    fn steady_lanes(&mut self, plan: Plan) -> &'static str {
+        if !plan.is_rebound() {
+            return "lanes";
+        }
+        let body = lanes::body(&plan.steady(), &self.unit.program, &mut self.names);
+        self.code += &format!("\nnamespace steady {{{body}}} // namespace steady\n");
+        "steady::lanes"
     }
 
     fn finish(self, start: &str, options: &Options) -> String {
@@ -207,7 +216,9 @@ impl<'a> File<'a> {
 struct Bodies {
     has_scalar: bool,
     has_lanes: bool,
-    steady: &'static str,
+    /// The body for reproducible loops.
+    steady: Option<&'static str>,
+    steady_in_lanes: bool,
     explanation: String,
 }
 
@@ -260,7 +271,8 @@ fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodie
         constants.to_string(),
         either(constants > 0, "constants"),
         if matches!(kernel.callee, Callee::Lambda(_)) { "&lop2::this_unit" } else { "nullptr" }.into(),
-        bodies.steady.into(),
+        either(bodies.steady.is_some(), &format!("pattern{pattern}::{}", bodies.steady.unwrap_or_default())),
+        usize::from(bodies.steady_in_lanes).to_string(),
     ];
     format!(
         "    {{{},\n     {},\n     {}}},\n",

@@ -1,7 +1,7 @@
 //! The body that calls the user's kernel on one element at a time.
 
 use super::spell;
-use crate::description::{Access, Arg, Param, Role, entry_from};
+use crate::description::{Access, Arg, Param, Role};
 
 /// Whether enough is known of the arguments to do better than the untranslated loop.
 pub fn is_possible(args: &[Arg]) -> bool {
@@ -17,8 +17,7 @@ pub fn body(args: &[Arg], params: &[Param]) -> String {
     let mut each = String::new();
     let mut pointers = Vec::new();
     for (position, arg) in args.iter().enumerate() {
-        let entry_from = entry_from(args, position);
-        let is_own_entry = arg.indirect == Some(true) && entry_from == position;
+        let is_own_entry = arg.indirect == Some(true) && arg.same_entry_as == position;
         if arg.role != Some(Role::Index) || is_own_entry {
             setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
         }
@@ -29,7 +28,7 @@ pub fn body(args: &[Arg], params: &[Param]) -> String {
                 finish += &format!("  total{position}.put_back(a{position});\n");
                 pointers.push(format!("total{position}.values"));
             }
-            None => pointers.push(pointer(position, arg, entry_from, &mut each)),
+            None => pointers.push(pointer(position, arg, &mut each)),
         }
     }
     format!(
@@ -46,7 +45,7 @@ fn is_reduction(arg: &Arg) -> bool {
 }
 
 /// The expression to pass to the kernel. What it needs first goes into `each`.
-fn pointer(position: usize, arg: &Arg, entry_from: usize, each: &mut String) -> String {
+fn pointer(position: usize, arg: &Arg, each: &mut String) -> String {
     let binding = format!("a{position}");
     let row = |index: &str| {
         let address = match arg.dim {
@@ -63,10 +62,10 @@ fn pointer(position: usize, arg: &Arg, entry_from: usize, each: &mut String) -> 
     let index = match arg.indirect {
         Some(true) if arg.optional => format!("lop2::entry({binding}, n)"),
         Some(true) => {
-            if entry_from == position {
+            if arg.same_entry_as == position {
                 *each += &format!("    const int entry{position} = lop2::entry({binding}, n);\n");
             }
-            format!("entry{entry_from}")
+            format!("entry{}", arg.same_entry_as)
         }
         _ => "n".into(),
     };

@@ -13,7 +13,7 @@ mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::description::{Access, Arg, Param, Role, entry_from};
+use crate::description::{Access, Arg, Param, Role};
 use crate::number::{Operator, Scalar};
 use crate::tree::Program;
 use code::{Code, Op, Port, Table, Value};
@@ -45,6 +45,8 @@ pub struct Plan {
     pub activity: Option<Activity>,
     /// Why some elements may run one at a time.
     pub detour: Option<String>,
+    /// Whether it is for reproducible loops, which bind some arguments differently.
+    pub is_steady: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -53,8 +55,6 @@ pub struct Operand {
     pub name: String,
     pub treatment: Treatment,
     pub scalar: Scalar,
-    /// The argument whose binding has this one's map entry.
-    pub entry_from: usize,
     /// The numbers in one value.
     pub per_value: usize,
     /// The values in a row. If `arg` does not know, this is what the kernel suggests, and is checked at run time.
@@ -100,8 +100,7 @@ pub enum Treatment {
 
 /// Fails with the reason why the kernel cannot run in lanes.
 pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg]) -> Result<Plan, String> {
-    let operands = (0..args.len()).map(|position| operand(position, &params[position], args));
-    let mut operands = operands.collect::<Result<Vec<_>, _>>()?;
+    let mut operands = std::iter::zip(params, args).enumerate().map(operand).collect::<Result<Vec<_>, _>>()?;
     check_sharing(&operands)?;
     let mut tracer = traced(program, entry, &operands)?;
     if operands.iter().any(|operand| operand.inferred_dim().is_some()) {
@@ -116,12 +115,11 @@ pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg]) -> 
     let activity = outputs::activity(&code, &operands, &outputs);
     let subtractions = outputs::take_subtractions(&code, &operands, &mut outputs);
     let facts = Facts::of(&code, &outputs.values().copied().chain(activity.map(|it| it.test)).collect::<Vec<_>>());
-    let plan = Plan { code, facts, operands, outputs, subtractions, activity, detour: detour_reason };
+    let plan = Plan { code, facts, operands, outputs, subtractions, activity, detour: detour_reason, is_steady: false };
     if plan.live().count() > MAX_NODES { Err("it is too long".into()) } else { Ok(plan) }
 }
 
-fn operand(position: usize, param: &Param, args: &[Arg]) -> Result<Operand, String> {
-    let (arg, entry_from) = (&args[position], entry_from(args, position));
+fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand, String> {
     let name = if param.name.is_empty() { format!("argument {position}") } else { param.name.clone() };
     let (scalar, per_value) = param.numbers.ok_or_else(|| format!("`{name}` is a struct of mixed types"))?;
     let treatment = match (arg.role, arg.indirect) {
@@ -146,8 +144,7 @@ fn operand(position: usize, param: &Param, args: &[Arg]) -> Result<Operand, Stri
         (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access.name())),
         _ => return Err(format!("the use of `{name}` is known only at run time")),
     };
-    let operand =
-        Operand { arg: *arg, name, treatment, scalar, entry_from, per_value, dim: arg.dim.unwrap_or(MAX_INFERRED_DIM) };
+    let operand = Operand { arg: *arg, name, treatment, scalar, per_value, dim: arg.dim.unwrap_or(MAX_INFERRED_DIM) };
     if treatment != Treatment::Table && arg.dim.is_some() && operand.row_length() > MAX_ROW {
         return Err(format!("the rows of `{}` are too long", operand.name));
     }
@@ -253,14 +250,34 @@ impl Plan {
         self.rereads().next().is_some() || self.live().any(|value| matches!(self.code.nodes[value].op, Op::Detour(_)))
     }
 
-    /// Whether the kernel is known to have no reduction, and no product that could be fused with an addition.
+    /// Whether a reproducible loop binds any argument differently from an ordinary one.
+    pub fn is_rebound(&self) -> bool {
+        let is_own_index = |it: &Operand| it.treatment == Treatment::Index && it.arg.indirect != Some(true);
+        self.operands.iter().any(|it| it.is_reduced() || it.treatment == Treatment::Scatter || is_own_index(it))
+    }
+
+    /// The plan for reproducible loops. They send increments through maps of their own, so those share no entry.
+    pub fn steady(mut self) -> Self {
+        let shared: Vec<_> = self
+            .operands
+            .iter()
+            .map(|it| (it.treatment != Treatment::Scatter).then_some(it.arg.same_entry_as))
+            .collect();
+        for (position, operand) in self.operands.iter_mut().enumerate() {
+            let first = shared.iter().position(|other| other.is_some() && *other == shared[position]);
+            operand.arg.same_entry_as = first.unwrap_or(position);
+        }
+        Self { is_steady: true, ..self }
+    }
+
+    /// Whether the kernel is known to write only its rows in place, with no product that could be fused with an addition.
     pub fn only_moves_and_adds(&self) -> bool {
         let may_fuse = |value: Value| match self.code.nodes[value].op {
             Op::Binary(Operator::Multiply | Operator::Divide, ..) => self.code.scalar(value).is_floating(),
             Op::Call(..) | Op::Detour(_) => true,
             _ => false,
         };
-        !self.operands.iter().any(Operand::is_reduced) && !self.live().any(may_fuse)
+        !self.is_rebound() && !self.live().any(may_fuse)
     }
 
     /// The arguments whose rows are stored through a map.
