@@ -20,7 +20,8 @@ def bench(context, *options):
 def reports_loops_and_peers(context):
     (context.folder / "airfoil_genseq_twin").symlink_to(context.build.folder / "bin/airfoil_seq")
     result = bench(context, "--peers", context.folder, "--save", "rows.json").expect("All answers agree", "at least 2")
-    for row in ("save_soln", "adt_calc", "res_calc", "update", "lop2", "airfoil_genseq_twin"):
+    result.expect("most cost of reproducible mode")
+    for row in ("save_soln", "adt_calc", "res_calc", "update", "lop2", "lop2, reproducible", "airfoil_genseq_twin"):
         result.require(re.search(rf"^  {row}( +\d+\.\d+){{3}}", result.stdout, re.MULTILINE), f"no figures for {row}")
 
 
@@ -64,7 +65,7 @@ def refuses_a_wrong_answer(context):
     peer = context.folder / "airfoil_genseq"
     peer.write_text("#!/bin/sh\nprintf 'timed_iterations 1\\nsetup_seconds 1\\nrms 0.5\\nsolve_seconds 1\\n'\n")
     peer.chmod(0o755)
-    bench(context, "--peers", context.folder).expect_error("wrong answer", "0.5")
+    bench(context, "--peers", context.folder).expect_error("wrong answer: lop2 on", "0.5")
 
 
 def times_translators(context):
