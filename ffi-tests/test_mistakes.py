@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from harness import Build, Case, Context, Setup, Skip, setups
@@ -266,6 +266,10 @@ def run(program: str, arguments: Sequence[str], mistake: Mistake | None, lenient
     result.require(all(word in messages[0] for word in words), f"expected {words} in the message")
 
 
+# docs/mistakes.md says what becomes of these.
+BEYOND_MPICH = {"wider-temporary", "narrower-temporary", "skipped-fetch", "skipped-reduction"}
+
+
 @dataclass(frozen=True)
 class Table:
     """The cases of one program in one setup."""
@@ -278,7 +282,10 @@ class Table:
         program, title = self.setup.program(self.program), "-".join([name, *flags, *["lenient"] * lenient])
         title = f"{self.prefix}/{title.replace('-alone', '') if self.program == 'rank_mistakes' else title}"
         quick = self.setup.name == "untranslated/serial" or f"{title}/{self.setup.name}" in QUICK
-        return self.setup.case(title, partial(run, program, [name, *flags], mistake, lenient), [program], not quick)
+        case = self.setup.case(title, partial(run, program, [name, *flags], mistake, lenient), [program], not quick)
+        if name in BEYOND_MPICH and "mpich" in self.setup.build.config["MPI_INC"]:
+            return replace(case, skip="MPICH does not let lop2 see a message that is too long")
+        return case
 
     def cases(self, mistakes: dict[str, Mistake], *flags: str) -> Iterator[Case]:
         """Without MPI, LOP2_LENIENT is also shown to spare no other mistake."""

@@ -74,7 +74,8 @@ def cases(build):
         yield setup.case("reproducible/off", partial(needs_the_mode, setup), [setup.program("reproducible")])
     # Every kind of argument and reduction still gives the plain loops' answers.
     for setup in setups(build, "threads np3", "untranslated serial", "seq serial", "emulated-soa np2", "gpu np2"):
-        for program in ("loops", "reductions"):
+        # The emulated device takes many minutes to fold the digits of a histogram.
+        for program in ("loops",) if "emulated" in setup.tags else ("loops", "reductions"):
             long = setup.name != "threads/np3" and "gpu" not in setup.tags
             yield program_case(f"reproducible/{program}", program, setup, env=ON, long=long)
     for setup in setups(build, "untranslated np2"):
