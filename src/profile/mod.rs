@@ -1,5 +1,6 @@
 //! Where the time goes: a table by loop, and the tree of sections that programs mark.
 
+pub mod format;
 mod loops;
 mod sections;
 
