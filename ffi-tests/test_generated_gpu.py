@@ -13,6 +13,7 @@ AT_ONCE = {"OP_JIT_SEQ_COMPILE": "1", "OP_JIT_DEBUG": "1"}
 ARCHITECTURES = {"sm_90": "libnvrtc", "gfx90a": "libhiprtc", "gfx1030": "libhiprtc"}
 # Wavefronts of 32 matter only to our own helpers, which any kernel has.
 FOR_EVERY_KERNEL = ("sm_90", "gfx90a")
+SLOW_TO_COMPILE = {"sm_90": ("reproducible/",), "gfx90a": ("reductions/", "reproducible/", "loops/", "fortran")}
 
 
 def library_cases(build):
@@ -75,7 +76,7 @@ def compiler_cases(build):
             FOR_EVERY_KERNEL if case.name.endswith(("emulated-aos/serial", "emulated-soa/serial")) else ()
         ):
             body = partial(compiles_program, architecture, case)
-            is_slow = architecture == "gfx90a" and case.name.startswith(("reductions/", "reproducible/"))
+            is_slow = case.name.startswith(SLOW_TO_COMPILE[architecture])
             long = case.long or "emulated-soa" in case.name or is_slow
             name = f"gpu-compilers/{architecture}/{case.name}"
             yield Case(name, body, [probe, *case.needs], long=long, env=dict(case.env))

@@ -1,5 +1,6 @@
 """A program builds and runs outside the checkout, against a lop2 installed from each kind of source."""
 
+import re
 import shlex
 import shutil
 from functools import partial
@@ -12,13 +13,13 @@ HEAT_ANSWER = "step 2000: total heat 100.000, hottest node 2.500"
 BUILD_SECONDS = 1500
 # An outer make exports the settings on its command line.
 FRESH = dict.fromkeys(["BUILD", "PREFIX", "DESTDIR", "MPI", "CARGO_TARGET_DIR"])
-# These copies of lop2 show that the sources are whole, and need not be fast.
-QUICK_CARGO = " ".join(
-    [
-        "--config profile.release.lto=false",
-        *(f"--config profile.release.package.{name}.opt-level=0" for name in ("lop2", "lop2-cli", "lop2-translator")),
-    ]
-)
+
+
+def quick_cargo():
+    """These copies of lop2 show that the sources are whole, and need not be fast."""
+    ours = re.findall(r'^name = "(lop2.*)"', (ROOT / "Cargo.lock").read_text(), re.MULTILINE)
+    settings = ["lto=false", *(f"package.{name}.opt-level=0" for name in ours)]
+    return "CARGO_FLAGS=" + " ".join(f"--config profile.release.{setting}" for setting in settings)
 
 
 def run(context, *command, env=(), **options):
@@ -42,29 +43,40 @@ def install_from(context, source, prefix, *settings):
         )
     )
     shutil.copytree(ROOT / ours, source / theirs, symlinks=True)
-    run(context, "make", "-j2", "install", f"PREFIX={prefix}", f"CARGO_FLAGS={QUICK_CARGO}", *settings, cwd=source)
+    run(context, "make", "-j2", "install", f"PREFIX={prefix}", quick_cargo(), *settings, cwd=source)
+
+
+def from_checkout(context):
+    def install(folder):
+        make_in_checkout(context, "install", f"PREFIX={folder}/prefix")
+        return folder / "prefix"
+
+    return context.once("from-checkout", install)
 
 
 def from_dist(context):
+    """As on a machine with no MPI. The sources move, so that the installation cannot lean on them."""
+
     def install(folder):
         make_in_checkout(context, "dist", f"DIST={folder}/lop2.tar.gz")
         run(context, "tar", "-xmf", "lop2.tar.gz", cwd=folder)
         source = folder / f"lop2-{context.build.config['VERSION']}"
-        install_from(context, source, folder / "prefix", *([] if context.build.config["HAVE_MPI"] else ["MPI=no"]))
-        shutil.rmtree(source)
+        install_from(context, source, folder / "prefix", "MPICC=no-such-mpicc")
+        source.rename(folder / "source")
         return folder / "prefix"
 
     return context.once("from-dist", install)
 
 
 def from_clone(context):
-    """As on a machine with no MPI. The sources stay, for `make run`."""
     if not (ROOT / ".git").exists():
         raise Skip("the sources are not a git checkout")
 
     def install(folder):
-        run(context, "git", "clone", "--depth=1", ROOT.as_uri(), folder / "source")
-        install_from(context, folder / "source", folder / "prefix", "MPICC=no-such-mpicc")
+        source = folder / "source"
+        run(context, "git", "clone", "--depth=1", ROOT.as_uri(), source)
+        install_from(context, source, folder / "prefix", *([] if context.build.config["HAVE_MPI"] else ["MPI=no"]))
+        shutil.rmtree(source)
         return folder / "prefix"
 
     return context.once("from-clone", install)
@@ -147,9 +159,10 @@ def through_makefiles(origin, context):
     require(left == {"heat_by_hand"}, f"make clean left or removed {left}")
 
 
-def runs_without_mpi_or_libclang(context):
-    source = from_clone(context).parent / "source"
-    bare = ["MPICC=no-such-mpicc", f"LIBCLANG_PATH={context.folder}", f"CARGO_FLAGS={QUICK_CARGO}"]
+def works_without_mpi_or_libclang(context):
+    through_pkg_config(from_dist, context)
+    source = from_dist(context).parent / "source"
+    bare = ["MPICC=no-such-mpicc", f"LIBCLANG_PATH={context.folder}", quick_cargo()]
     run(context, "make", "run", *bare, cwd=source).expect("libclang is missing", "iteration   100", "rms 5.10296733")
     context.run("make", "airfoil_mpi_seq", *bare, cwd=source, env=FRESH).expect_error("needs MPI", "make deps")
 
@@ -200,16 +213,21 @@ def every_link_name_links(context):
 
 
 def cases(build):
-    def case(name, body, *tools, cores=1):
+    def case(name, body, *tools, long=False):
         missing = [f"{tool} is missing" for tool in tools if not shutil.which(tool)]
         why = missing if build.in_checkout else ["there are no sources to install from"]
-        return Case(f"install/{name}", body, skip=next(iter(why), None), cores=cores)
+        return Case(f"install/{name}", body, skip=next(iter(why), None), long=long)
 
     yield case("destdir", stages_and_uninstalls, "pkg-config")
     yield case("symbols", archive_exports_what_the_shared_library_does)
     yield case("link-names", every_link_name_links)
-    for name, origin, tools in (("dist", from_dist, []), ("clone", from_clone, ["git"])):
-        yield case(f"{name}/pkg-config", partial(through_pkg_config, origin), "pkg-config", *tools, cores=2)
-        yield case(f"{name}/cmake", partial(through_cmake, origin), "cmake", *tools)
-        yield case(f"{name}/makefiles", partial(through_makefiles, origin), *tools)
-    yield case("clone/make-run", runs_without_mpi_or_libclang, "git")
+    for name, origin, tools in (
+        ("checkout", from_checkout, []),
+        ("dist", from_dist, []),
+        ("clone", from_clone, ["git"]),
+    ):
+        long = name != "checkout"
+        yield case(f"{name}/cmake", partial(through_cmake, origin), "cmake", *tools, long=long)
+        yield case(f"{name}/makefiles", partial(through_makefiles, origin), *tools, long=long)
+        yield case(f"{name}/pkg-config", partial(through_pkg_config, origin), "pkg-config", *tools, long=long)
+    yield case("dist/without-mpi", works_without_mpi_or_libclang, "pkg-config")

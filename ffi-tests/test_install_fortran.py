@@ -1,11 +1,11 @@
-"""A Fortran program builds and runs outside the checkout, against a lop2 installed from the source package."""
+"""A Fortran program builds and runs outside the checkout, against an installed lop2."""
 
 import shlex
 import shutil
 from functools import partial
 
 from harness import Case, require
-from test_install import CONSUMER, follows_a_kernel_edit, from_dist, has_mpi, run
+from test_install import CONSUMER, follows_a_kernel_edit, from_checkout, has_mpi, run
 
 SOURCES = ["constants.F90", "kernels.f90", "main.F90"]
 FLAGS = ["-Ikernels", "-DFACTOR=3"]
@@ -13,7 +13,7 @@ FLAGS = ["-Ikernels", "-DFACTOR=3"]
 
 def set_up(context):
     shutil.copytree(CONSUMER / "fortran", context.folder, dirs_exist_ok=True)
-    return from_dist(context)
+    return from_checkout(context)
 
 
 def sums(context, program, ranks=0):
