@@ -174,6 +174,8 @@ def stages_and_uninstalls(context):
     promised = (
         "bin/lop2 include/op_seq.h lib/liblop2.so lib/liblop2.a lib/libop2_seq.a lib/cmake/lop2/lop2-config.cmake"
         " share/lop2/makefiles/common.mk share/lop2/makefiles/c_app.mk share/lop2/op2/lib/libop2_hdf5.a"
+        " share/bash-completion/completions/lop2 share/zsh/site-functions/_lop2"
+        " share/fish/vendor_completions.d/lop2.fish"
     )
     for name in promised.split():
         require((prefix / name).is_file() and (prefix / name).resolve().is_relative_to(prefix), f"{name} is missing")

@@ -31,8 +31,11 @@ FORTRAN_FILES := $(if $(call found,$(PYTHON)),$(MODULE_SOURCES)) \
 FORTRAN_INCLUDE := $(if $(HAVE_FORTRAN),-I$${op2_install_path}/mod)
 FORTRAN_LIBS := $(if $(HAVE_FORTRAN),-llop2_fortran)
 
+COMPLETIONS := $(addprefix $(BUILD)/share/,bash-completion/completions/lop2 zsh/site-functions/_lop2 \
+  fish/vendor_completions.d/lop2.fish)
+
 PREFIX_FILES := $(LOP2) $(HEADERS) $(SHARED_LIB) $(STATIC_LIB) $(LINK_NAMES) $(PKG_CONFIG_FILE) $(CMAKE_PACKAGE) \
-  $(MAKE_PACKAGE) $(OP2_FOLDER) $(FORTRAN_FILES) $(BUILD)/share/doc/lop2/LICENSE
+  $(MAKE_PACKAGE) $(OP2_FOLDER) $(FORTRAN_FILES) $(COMPLETIONS) $(BUILD)/share/doc/lop2/LICENSE
 
 .PHONY: prefix cargo-build
 prefix: $(PREFIX_FILES)
@@ -74,6 +77,10 @@ $(HEADERS): $(BUILD)/%: %
 
 $(BUILD)/share/doc/lop2/LICENSE: LICENSE
 	@install -D -m 644 $< $@
+
+# The first word of each path under share/ is its shell.
+$(COMPLETIONS): $(BUILD)/share/%: $(LOP2)
+	@mkdir -p $(@D); $(LOP2) completions $(firstword $(subst -, ,$(subst /, ,$*))) >$@
 
 announced = LOP2_LINKED$(if $(filter mpi%,$(1)),|LOP2_USES_MPI)$(if \
   $(filter %cuda,$(1)),|LOP2_USES_CUDA)$(if $(filter %hip,$(1)),|LOP2_USES_HIP)
