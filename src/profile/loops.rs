@@ -147,7 +147,7 @@ pub fn timing_csv(comm: &dyn Comm, rows: &[Timing]) -> String {
 }
 
 /// A name as a CSV cell that a spreadsheet shows as text.
-fn csv_text(name: &str) -> String {
+pub fn csv_text(name: &str) -> String {
     let guard = if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
     if name.contains([',', '"', '\n', '\r']) {
         format!("\"{guard}{}\"", name.replace('"', "\"\""))

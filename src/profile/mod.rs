@@ -4,5 +4,5 @@ pub mod format;
 mod loops;
 mod sections;
 
-pub use loops::{LoopId, LoopTimes, Timing, timing_csv, timing_table};
+pub use loops::{LoopId, LoopTimes, Timing, csv_text, timing_csv, timing_table};
 pub use sections::Sections;

@@ -3,6 +3,7 @@
 mod completions;
 mod info;
 mod output;
+mod report;
 mod translate;
 
 use std::error::Error;
@@ -13,6 +14,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 const EXAMPLE: &str = "\
 Example:
   lop2 translate -o generated airfoil.cpp
+  lop2 report profile.json -o profile.html
 
 `lop2 COMMAND --help` has an example of each command.";
 
@@ -27,6 +29,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Translate(Box<translate::Arguments>),
+    Report(report::Arguments),
     /// Show what this copy of lop2 can use on this machine, and what to install for the rest
     #[command(after_help = "Example:\n  lop2 info")]
     Info,
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
     let outcome: Result<(), Box<dyn Error>> =
         match Cli::parse_from(std::env::args_os().map(translate::with_two_dashes)).command {
             Command::Translate(arguments) => translate::run(*arguments),
+            Command::Report(arguments) => report::run(arguments),
             Command::Info => info::run(),
             Command::Completions(arguments) => completions::run(&arguments, Cli::command()),
         };

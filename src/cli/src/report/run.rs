@@ -1,0 +1,373 @@
+//! The figures of one profile.
+
+use std::collections::{BTreeMap, HashMap};
+
+use lop2::profile::format::{Activity, ActivityKind, Code, Kernel, Processor, Profile, RankProfile, Record};
+
+use super::figure::{listed, plural};
+
+/// `None` where there is nothing to divide by.
+pub fn ratio(part: f64, whole: f64) -> Option<f64> {
+    Some(part / whole).filter(|ratio| ratio.is_finite())
+}
+
+/// The greatest of figures that are not negative.
+pub fn most(figures: impl IntoIterator<Item = f64>) -> f64 {
+    figures.into_iter().fold(0.0, f64::max)
+}
+
+/// Sums over records.
+#[derive(Clone, Default)]
+pub struct Totals<'a> {
+    pub count: f64,
+    pub seconds: f64,
+    pub wait_seconds: f64,
+    pub elements: f64,
+    pub bytes: f64,
+    pub halo_bytes: f64,
+    pub counters: BTreeMap<&'a str, Counted>,
+}
+
+/// A counter's sum, and the launches and elements that it covers.
+#[derive(Clone, Copy, Default)]
+pub struct Counted {
+    pub sum: f64,
+    pub launches: f64,
+    pub elements: f64,
+}
+
+impl Counted {
+    /// The mean of a rate, and the sum of anything else.
+    pub fn value(self, is_rate: bool) -> f64 {
+        if is_rate { self.sum / self.launches } else { self.sum }
+    }
+}
+
+impl<'a> Totals<'a> {
+    fn add(&mut self, record: &'a Record) {
+        self.count += record.count as f64;
+        self.seconds += record.seconds;
+        self.wait_seconds += record.wait_seconds.min(record.seconds);
+        self.elements += record.elements as f64;
+        self.bytes += record.bytes as f64;
+        self.halo_bytes += record.halo_bytes as f64;
+        for (name, value) in &record.counters {
+            let counted = self.counters.entry(name).or_default();
+            counted.sum += value;
+            counted.launches += record.count as f64;
+            counted.elements += record.elements as f64;
+        }
+    }
+
+    /// The time that was not spent waiting for other ranks.
+    pub fn busy(&self) -> f64 {
+        self.seconds - self.wait_seconds
+    }
+}
+
+/// Some records' sums, for each rank that has any and for all.
+#[derive(Default)]
+pub struct Work<'a> {
+    pub ranks: BTreeMap<u32, Totals<'a>>,
+    pub all: Totals<'a>,
+    /// The slowest rank's.
+    pub seconds: f64,
+    /// The most of any rank.
+    pub calls: f64,
+}
+
+impl<'a> Work<'a> {
+    pub fn of(records: impl IntoIterator<Item = &'a Record>) -> Self {
+        let mut work = Self::default();
+        for record in records {
+            work.ranks.entry(record.rank).or_default().add(record);
+            work.all.add(record);
+        }
+        work.seconds = most(work.ranks.values().map(|rank| rank.seconds));
+        work.calls = most(work.ranks.values().map(|rank| rank.count));
+        work
+    }
+
+    pub fn seconds_per_call(&self) -> Option<f64> {
+        ratio(self.seconds, self.calls)
+    }
+
+    /// All ranks' bytes, in the slowest one's time.
+    pub fn bandwidth(&self) -> Option<f64> {
+        ratio(self.all.bytes, self.seconds).filter(|_| self.all.bytes > 0.0)
+    }
+
+    pub fn wait_share(&self) -> Option<f64> {
+        ratio(self.all.wait_seconds, self.all.seconds)
+    }
+
+    pub fn mean_busy(&self) -> f64 {
+        ratio(self.all.busy(), self.ranks.len() as f64).unwrap_or(0.0)
+    }
+
+    /// The rank that computes for longest, and that time.
+    pub fn busiest(&self) -> (u32, f64) {
+        let busy_times = self.ranks.iter().map(|(&rank, totals)| (rank, totals.busy()));
+        busy_times.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
+    }
+
+    /// How much longer the busiest rank computes than the mean one.
+    pub fn excess(&self) -> f64 {
+        (self.busiest().1 - self.mean_busy()).max(0.0)
+    }
+
+    /// That excess, as a share of the mean.
+    pub fn imbalance(&self) -> Option<f64> {
+        ratio(self.excess(), self.mean_busy())
+    }
+}
+
+/// One loop's figures.
+pub struct Loop<'a> {
+    /// Its name, and whatever tells it from its namesakes.
+    pub title: String,
+    pub kernel: &'a Kernel,
+    pub work: Work<'a>,
+    /// Of all loops' time.
+    pub share: f64,
+    /// The bandwidth of a plain copy, on all the ranks that ran it.
+    pub floor: Option<f64>,
+}
+
+impl Loop<'_> {
+    pub fn of_floor(&self) -> Option<f64> {
+        ratio(self.work.bandwidth()?, self.floor?)
+    }
+}
+
+/// The library's work of one kind on one object.
+pub struct Chore<'a> {
+    pub title: String,
+    pub activity: &'a Activity,
+    pub work: Work<'a>,
+}
+
+/// A profile, and what follows from it.
+pub struct Run<'a> {
+    pub label: String,
+    pub profile: &'a Profile,
+    pub ranks: BTreeMap<u32, &'a RankProfile>,
+    /// From `op_init` to the end of the last rank.
+    pub seconds: f64,
+    /// The slowest first.
+    pub loops: Vec<Loop<'a>>,
+    /// The slowest first.
+    pub chores: Vec<Chore<'a>>,
+    pub in_loops: Work<'a>,
+}
+
+/// Where the mean rank's seconds went.
+pub struct Breakdown {
+    pub computing: f64,
+    pub waiting: f64,
+    pub library: f64,
+    pub elsewhere: f64,
+}
+
+impl Breakdown {
+    pub fn total(&self) -> f64 {
+        self.computing + self.waiting + self.library + self.elsewhere
+    }
+
+    pub fn parts(&self) -> [(&'static str, f64); 4] {
+        let &Self { computing, waiting, library, elsewhere } = self;
+        [("loops", computing), ("waiting", waiting), ("set-up and copies", library), ("outside loops", elsewhere)]
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn new((label, profile): (String, &'a Profile)) -> Self {
+        let ranks = profile.ranks.iter().map(|rank| (rank.rank, rank)).collect();
+        let chore = |activity: &'a Activity| {
+            let title = format!("{} {}", kind_name(activity.kind), activity.name).trim_end().to_owned();
+            Chore { title, activity, work: Work::of(&activity.records) }
+        };
+        let mut chores: Vec<Chore> = profile.activities.iter().map(chore).collect();
+        chores.sort_by(|a, b| b.work.seconds.total_cmp(&a.work.seconds));
+        Self {
+            label,
+            profile,
+            seconds: most(profile.ranks.iter().map(|rank| rank.seconds)),
+            loops: loops(profile, &ranks),
+            ranks,
+            chores,
+            in_loops: Work::of(profile.kernels.iter().flat_map(|kernel| &kernel.launches)),
+        }
+    }
+
+    pub fn has_several_ranks(&self) -> bool {
+        self.ranks.len() > 1
+    }
+
+    /// The loops' share of the floor, weighted by their times.
+    pub fn of_floor(&self) -> Option<f64> {
+        let measured = self.loops.iter().filter_map(|it| Some((it.of_floor()? * it.share, it.share)));
+        let (sum, weight) = measured.fold((0.0, 0.0), |(sum, weight), it| (sum + it.0, weight + it.1));
+        ratio(sum, weight)
+    }
+
+    pub fn breakdown(&self) -> Breakdown {
+        let mean = |seconds: f64| seconds / self.ranks.len() as f64;
+        let library = self.chores.iter().fold(0.0, |sum, chore| sum + chore.work.all.seconds);
+        let all: f64 = self.ranks.values().map(|rank| rank.seconds).sum();
+        Breakdown {
+            computing: mean(self.in_loops.all.busy()),
+            waiting: mean(self.in_loops.all.wait_seconds),
+            library: mean(library),
+            elsewhere: mean(all - self.in_loops.all.seconds - library).max(0.0),
+        }
+    }
+
+    /// Such as "openmp, 2 ranks of 8 threads, on AMD EPYC".
+    pub fn machine(&self) -> String {
+        let ranks = || self.ranks.values();
+        let mut text = format!("{}, {}", self.profile.back_end, plural(self.ranks.len(), "rank"));
+        if self.loops.iter().any(|it| it.kernel.processor == Processor::Cpu) {
+            text += &format!(" of {}", plural(ranks().map(|rank| rank.threads as usize).fold(1, usize::max), "thread"));
+        }
+        let models = ranks().map(|rank| rank.gpu.as_ref().unwrap_or(&rank.cpu)).filter(|model| !model.is_empty());
+        match listed(models) {
+            models if models.is_empty() => text,
+            models => format!("{text}, on {models}"),
+        }
+    }
+
+    /// What a reader must know to trust the figures.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.profile.notes.clone();
+        if self.profile.merged && !notes.iter().any(|note| note.contains("merged")) {
+            notes.push("Consecutive launches were merged, to keep memory bounded. Totals are exact.".into());
+        }
+        if self.is_replayed() {
+            notes.push("Launches were replayed to collect counters. The replays count as time outside loops.".into());
+        }
+        if self.loops.is_empty() {
+            notes.push("The program ran no loop.".into());
+        }
+        notes
+    }
+
+    pub fn is_replayed(&self) -> bool {
+        self.loops.iter().any(|it| it.kernel.passes > 1)
+    }
+
+    /// Why some counters have no figures.
+    pub fn missing_counters(&self) -> Vec<String> {
+        let mut refused: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+        for counter in &self.profile.counters {
+            if let Some(reason) = &counter.unavailable {
+                refused.entry((processor_name(counter.processor), reason)).or_default().push(&counter.name);
+            }
+        }
+        let mut skipped: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+        for it in &self.loops {
+            for (counter, reason) in &it.kernel.uncounted {
+                skipped.entry((counter, reason)).or_default().push(&it.title);
+            }
+        }
+        let refused = refused.iter().map(|((at, why), names)| format!("{} on the {at}: {why}", names.join(", ")));
+        refused
+            .chain(skipped.iter().map(|((name, why), loops)| format!("{name} for {}: {why}", listed(loops))))
+            .collect()
+    }
+}
+
+fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<Loop<'a>> {
+    let kernels = || profile.kernels.iter().filter(|kernel| !kernel.launches.is_empty());
+    let mut namesakes: HashMap<&str, Vec<&Kernel>> = HashMap::new();
+    kernels().for_each(|kernel| namesakes.entry(&kernel.name).or_default().push(kernel));
+    let figures = |kernel: &'a Kernel| {
+        let work = Work::of(&kernel.launches);
+        let floor = work.ranks.keys().map(|rank| floor_of(ranks[rank], kernel.processor)).sum();
+        Loop { title: title(kernel, &namesakes[&*kernel.name]), kernel, work, share: 0.0, floor }
+    };
+    let mut loops: Vec<Loop> = kernels().map(figures).collect();
+    let seconds = loops.iter().map(|it| it.work.seconds).sum();
+    loops.iter_mut().for_each(|it| it.share = ratio(it.work.seconds, seconds).unwrap_or(0.0));
+    loops.sort_by(|a, b| b.work.seconds.total_cmp(&a.work.seconds));
+    loops
+}
+
+fn title(kernel: &Kernel, namesakes: &[&Kernel]) -> String {
+    let traits: [fn(&Kernel) -> &str; 3] = [|it| &it.set, |it| processor_name(it.processor), |it| code_name(it.code)];
+    let telling = traits.into_iter().filter(|of| namesakes.iter().any(|other| of(other) != of(kernel)));
+    match telling.map(|of| of(kernel)).collect::<Vec<_>>().as_slice() {
+        [] => kernel.name.clone(),
+        traits => format!("{} ({})", kernel.name, traits.join(", ")),
+    }
+}
+
+/// In bytes a second.
+pub fn floor_of(rank: &RankProfile, processor: Processor) -> Option<f64> {
+    let floor = match processor {
+        Processor::Cpu => rank.cpu_floor,
+        Processor::Gpu => rank.gpu_floor,
+    };
+    floor.map(|floor| floor.bytes_per_second)
+}
+
+pub fn processor_name(processor: Processor) -> &'static str {
+    match processor {
+        Processor::Cpu => "CPU",
+        Processor::Gpu => "GPU",
+    }
+}
+
+pub fn code_name(code: Code) -> &'static str {
+    match code {
+        Code::Untranslated => "untranslated",
+        Code::Upstream => "upstream",
+        Code::Translated => "translated",
+        Code::Library => "library",
+    }
+}
+
+pub fn kind_name(kind: ActivityKind) -> &'static str {
+    match kind {
+        ActivityKind::Plan => "plan",
+        ActivityKind::Compile => "compile",
+        ActivityKind::Partition => "partition",
+        ActivityKind::Halos => "build halos",
+        ActivityKind::Renumber => "renumber",
+        ActivityKind::CopyToGpu => "copy to GPU",
+        ActivityKind::CopyFromGpu => "copy from GPU",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::samples::{healthy, run};
+
+    #[test]
+    fn a_loop_has_its_slowest_ranks_time_and_all_ranks_bytes() {
+        let mut profile = healthy();
+        let [first, second] = &mut profile.kernels[0].launches[..] else { unreachable!() };
+        (first.wait_seconds, second.seconds) = (4.0, 8.0);
+        let run = run(&profile);
+        let flux = &run.loops[0];
+        assert_eq!((flux.work.seconds, flux.work.calls, flux.share), (8.0, 1000.0, 0.8));
+        assert_eq!((flux.work.bandwidth(), flux.floor, flux.of_floor()), (Some(7.5e9), Some(20e9), Some(0.375)));
+        assert_eq!((flux.work.busiest(), flux.work.imbalance()), ((1, 8.0), Some(0.6)));
+        assert_eq!(run.breakdown().parts().map(|(_, seconds)| seconds), [7.0, 2.0, 0.25, 0.75]);
+    }
+
+    #[test]
+    fn a_floor_that_one_rank_lacks_is_not_estimated() {
+        let mut profile = healthy();
+        profile.ranks[1].cpu_floor = None;
+        assert_eq!((run(&profile).loops[0].of_floor(), run(&profile).of_floor()), (None, None));
+    }
+
+    #[test]
+    fn namesakes_are_told_apart_by_what_differs() {
+        let mut profile = healthy();
+        profile.kernels[1].name = "flux".into();
+        let titles: Vec<String> = run(&profile).loops.into_iter().map(|it| it.title).collect();
+        assert_eq!(titles, ["flux (edges)", "flux (cells)"]);
+    }
+}
