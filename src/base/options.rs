@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use super::{Error, Result, bail};
+use super::{Error, Result, bail, ensure};
 
 /// Where translated loops run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +85,10 @@ pub struct Options {
     pub profile_level: u8,
     /// `OP_PROFILE_JSON_OUTPUT`: a file that `op_profile_output` also writes.
     pub profile_json: Option<PathBuf>,
+    /// `LOP2_PROFILE`: where the record of each launch goes.
+    pub profile: Option<PathBuf>,
+    /// `LOP2_PROFILE_METRICS`: the counters for it.
+    pub profile_metrics: Vec<String>,
     /// `OMP_NUM_THREADS`.
     pub threads: Option<usize>,
     /// `OMP_PROC_BIND`.
@@ -125,6 +129,8 @@ impl Default for Options {
             device_disabled: false,
             profile_level: 1,
             profile_json: None,
+            profile: None,
+            profile_metrics: Vec::new(),
             threads: None,
             binding: ThreadBinding::Free,
             target: None,
@@ -152,6 +158,8 @@ impl Options {
             profile_level: given("OP_PROFILE_LEVEL")
                 .map_or(Ok(1), |value| number("OP_PROFILE_LEVEL", &value, "0 to 3", |level| *level <= 3))?,
             profile_json: given("OP_PROFILE_JSON_OUTPUT").map(PathBuf::from),
+            profile: given("LOP2_PROFILE").map(PathBuf::from),
+            profile_metrics: metrics(&given("LOP2_PROFILE_METRICS").unwrap_or_default())?,
             threads: outermost("OMP_NUM_THREADS")
                 .map(|value| number("OMP_NUM_THREADS", &value, "1 to 4096", |n| (1..=4096).contains(n)))
                 .transpose()?,
@@ -223,6 +231,22 @@ const BINDINGS: &[(&str, ThreadBinding)] = &[
     ("master", ThreadBinding::Primary),
 ];
 
+/// Splits a list at commas and spaces, but not between the slashes of an event such as `cpu/event=0xc0,umask=1/`.
+fn metrics(text: &str) -> Result<Vec<String>> {
+    let (mut names, mut in_event) = (vec![String::new()], false);
+    for letter in text.chars() {
+        in_event ^= letter == '/';
+        match names.last_mut().filter(|_| !letter.is_whitespace() && (in_event || letter != ',')) {
+            Some(name) => name.push(letter),
+            None if in_event => {}
+            None => names.push(String::new()),
+        }
+    }
+    ensure!(!in_event, "LOP2_PROFILE_METRICS is {text:?}, in which an event lacks its closing slash");
+    names.retain(|name| !name.is_empty());
+    Ok(names)
+}
+
 fn balance(text: &str) -> Result<f64> {
     number("OP_HYBRID_BALANCE", text, "a number above 0", |x: &f64| x.is_finite() && *x > 0.0)
 }
@@ -261,6 +285,13 @@ mod tests {
         assert_eq!(error, "LOP2_TARGET is \"gpu\", but must be one of seq, cpu, openmp, cuda, hip");
         let error = Options::default().apply_argument("OP_TEST_FREQ=0").unwrap_err().to_string();
         assert!(error.starts_with("OP_TEST_FREQ is \"0\""), "{error}");
+    }
+
+    #[test]
+    fn metrics_are_split_outside_events() {
+        let names = with("LOP2_PROFILE_METRICS", "cycles, cpu/event=1, edge/ stalls,,").unwrap().profile_metrics;
+        assert_eq!(names, ["cycles", "cpu/event=1,edge/", "stalls"]);
+        assert!(with("LOP2_PROFILE_METRICS", "cpu/event=1,cycles").is_err());
     }
 
     #[test]

@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_uint, c_void};
 use std::io::Write;
 use std::process::Command;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,6 +18,7 @@ use libloading::Library;
 use super::{Buffer, CUDA, Compiler, Device, Event, Grid, HIP, Kernel, Memory, RuntimeCompiler, check_bounds};
 use crate::base::{Error, Result, ensure};
 use crate::sys::HostBuffer;
+use crate::sys::counters::{self, Meter, Source, Threads};
 
 const DIALECT: &str = concat!(include_str!("source/emulated.h"), include_str!("emulated_entry.h"));
 const OPTIONS: [&str; 5] = ["-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
@@ -25,6 +27,7 @@ const OPTIONS: [&str; 5] = ["-O1", "-fno-strict-aliasing", "-w", "-shared", "-fP
 #[derive(Default)]
 pub struct Emulated {
     events: RefCell<Vec<Cell<Instant>>>,
+    launched: Launched,
 }
 
 impl Device for Emulated {
@@ -55,7 +58,7 @@ impl Device for Emulated {
         let library = unsafe { Library::new(file.path().as_os_str()) }.map_err(failure)?;
         // SAFETY: `emulated.h` defines the function with this signature; the kernel keeps the library loaded.
         let run = *unsafe { library.get("lop2_emulate") }.map_err(failure)?;
-        Ok(Box::new(EmulatedKernel { library, run }))
+        Ok(Box::new(EmulatedKernel { library, run, launched: self.launched.clone() }))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -80,6 +83,76 @@ impl Device for Emulated {
     fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
         let events = self.events.borrow();
         Ok((events[end.0].get() - events[start.0].get()).as_secs_f64())
+    }
+
+    fn has_clock(&self) -> bool {
+        true
+    }
+
+    fn counters(&self) -> Result<Box<dyn Source>> {
+        Ok(Box::new(self.launched.clone()))
+    }
+}
+
+/// What the stand-in counts. Each takes a pass of its own, so that launches are replayed as on a GPU.
+const COUNTERS: [&str; 3] = ["kernels", "blocks", "threads"];
+
+/// The totals of [`COUNTERS`].
+#[derive(Clone, Default)]
+struct Launched(Rc<Cell<[usize; COUNTERS.len()]>>);
+
+impl Launched {
+    fn add(&self, Grid { blocks, block_threads }: Grid) {
+        self.0.update(|[kernels, all_blocks, threads]| {
+            [kernels + 1, all_blocks + blocks, threads + blocks * block_threads]
+        });
+    }
+}
+
+impl Source for Launched {
+    fn spell(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
+    fn find(&self, name: &str) -> Result<counters::Event> {
+        ensure!(COUNTERS.contains(&name), "the emulated GPU counts only {}", COUNTERS.join(", "));
+        Ok(counters::Event { name: name.to_owned(), is_rate: false })
+    }
+
+    fn own_names(&self) -> Vec<String> {
+        COUNTERS.map(str::to_owned).into()
+    }
+
+    fn meter(&self, events: &[counters::Event]) -> Result<Box<dyn Meter>> {
+        let events = events.iter().filter_map(|event| COUNTERS.iter().position(|known| *known == event.name)).collect();
+        Ok(Box::new(LaunchMeter { launched: self.clone(), events, counts: Vec::new() }))
+    }
+}
+
+struct LaunchMeter {
+    launched: Launched,
+    events: Vec<usize>,
+    /// For each pass that has ended.
+    counts: Vec<Option<f64>>,
+}
+
+impl Meter for LaunchMeter {
+    fn passes(&self) -> usize {
+        self.events.len()
+    }
+
+    fn start(&mut self, _: usize, _: Threads) -> Result<()> {
+        self.launched.0.take();
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.counts.push(Some(self.launched.0.get()[self.events[self.counts.len()]] as f64));
+        Ok(())
+    }
+
+    fn take(&mut self) -> Result<Vec<Option<f64>>> {
+        Ok(std::mem::take(&mut self.counts))
     }
 }
 
@@ -142,6 +215,10 @@ impl Buffer for EmulatedBuffer {
         Ok(())
     }
 
+    fn queue_copy(&self, from: &dyn Buffer) -> Result<()> {
+        from.read(0, &mut self.0.borrow_mut().values_mut()[..from.bytes()])
+    }
+
     fn clear(&self) -> Result<()> {
         self.0.borrow_mut().values_mut().fill(0u8);
         Ok(())
@@ -151,16 +228,19 @@ impl Buffer for EmulatedBuffer {
 struct EmulatedKernel {
     library: Library,
     run: unsafe extern "C" fn(blocks: c_uint, threads: c_uint, parameter: *const u8),
+    launched: Launched,
 }
 
 impl Kernel for EmulatedKernel {
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
+        self.launched.add(grid);
         // SAFETY: `source` makes both the kernel's one parameter and these bytes.
         unsafe { (self.run)(grid.blocks as c_uint, grid.block_threads as c_uint, parameter.as_ptr()) };
         Ok(())
     }
 
     unsafe fn launch_with(&self, grid: Grid, arguments: *mut *mut c_void) -> Result<()> {
+        self.launched.add(grid);
         // SAFETY: the caller vouches for the arguments, which `emulated_entry.h` unpacks.
         unsafe { (self.run)(grid.blocks as c_uint, grid.block_threads as c_uint, arguments.cast()) };
         Ok(())

@@ -12,6 +12,7 @@ use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
 use crate::base::{Error, Options, Result, Target};
+use crate::sys::counters::Source;
 pub use builder::Builder;
 #[cfg(fuzzing)]
 pub use cache::DiskCache;
@@ -41,6 +42,8 @@ pub trait Buffer {
     }
     /// Copies to the host.
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
+    /// Queues a copy of all of another buffer of the same device.
+    fn queue_copy(&self, from: &dyn Buffer) -> Result<()>;
     /// Fills the buffer with zeros.
     fn clear(&self) -> Result<()>;
 }
@@ -119,6 +122,10 @@ pub trait Device {
     fn wait(&self, event: Event) -> Result<()>;
     /// The time between two events that the queue has passed.
     fn seconds_between(&self, start: Event, end: Event) -> Result<f64>;
+    /// Whether its kernels can read a clock of nanoseconds.
+    fn has_clock(&self) -> bool;
+    /// Its counters, or why it has none.
+    fn counters(&self) -> Result<Box<dyn Source>>;
 }
 
 impl dyn Device + '_ {

@@ -10,8 +10,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::core::types::{op_arg, op_dat};
 use super::library::Library;
 use super::ranks;
-use crate::base::{DatId, Error, Result, ensure, limits};
+use crate::base::{DatId, Error, Rank, Result, ensure, limits};
 use crate::mesh::layout;
+use crate::runtime::Runtime;
+use crate::sys::{console, machine};
 
 static LIBRARY: Mutex<Option<Box<Library>>> = Mutex::new(None);
 /// The address of the `&str` that names the call which holds the library.
@@ -105,12 +107,37 @@ pub fn if_running<T: Default>(call: &str, body: impl FnOnce(&mut Library) -> Res
     with_slot(call, |slot| slot.as_mut().map_or_else(|| Ok(T::default()), |library| library.call(call, body)))
 }
 
-/// Stops background threads before the process exits. `exit` ends the calling thread's variables before it runs any
-/// library's handlers, so this is early enough even when the program exits without `op_exit`.
-pub fn stop_background_work_at_exit() {
+/// Writes the profile of a program that ends without `op_exit`, if it `is_due` and no error ends the program.
+fn finish_profile_unasked(together: bool, is_due: fn(&Runtime) -> bool) {
+    if let Ok(mut slot) = LIBRARY.try_lock()
+        && let Some(library) = slot.as_mut().filter(|library| !ranks::is_stopping() && is_due(&library.runtime))
+        && let Err(error) = caught(|| library.finish_profile(together))
+        && ranks::rank() == Rank::ROOT
+    {
+        console::notice(error);
+    }
+}
+
+/// Sees to the profile of several ranks that end MPI before `op_exit`, or never get to either.
+pub fn finish_profile_with_the_job() {
+    extern "C" fn alone() {
+        finish_profile_unasked(false, |_| true);
+    }
+    ranks::before_the_end(|| finish_profile_unasked(true, |_| true));
+    // SAFETY: the handler has no preconditions. It comes after any that the program sets up to call `op_exit`.
+    unsafe { libc::atexit(alone) };
+}
+
+/// Stops background threads and writes the profile before the process exits. `exit` ends the calling thread's variables
+/// before it runs any library's handlers, so this is early enough even when the program exits without `op_exit`.
+pub fn tidy_up_at_exit() {
     struct Guard;
     impl Drop for Guard {
         fn drop(&mut self) {
+            // Any other thread may end while the program goes on.
+            if machine::this_thread() as u32 == std::process::id() {
+                finish_profile_unasked(false, |runtime| runtime.comm().size() == 1);
+            }
             if let Ok(mut slot) = LIBRARY.try_lock() {
                 slot.iter_mut().for_each(|library| library.runtime.stop_background_work());
                 slot.iter_mut().for_each(|library| library.device_scratch.stop_background_work());

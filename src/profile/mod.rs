@@ -1,8 +1,18 @@
-//! Where the time goes: a table by loop, and the tree of sections that programs mark.
+//! Where the time goes: a table by loop, the tree of sections that programs mark, and the record of each launch.
 
+mod counting;
+pub mod floor;
 pub mod format;
+pub mod job;
+mod journal;
+mod locality;
 mod loops;
+mod recorder;
 mod sections;
+mod series;
 
+pub use counting::{Counting, Counts};
+pub use journal::{Journal, Mark};
 pub use loops::{LoopId, LoopTimes, Timing, csv_text, timing_csv, timing_table};
+pub use recorder::{Facts, KernelId, Recorder, Variant};
 pub use sections::Sections;

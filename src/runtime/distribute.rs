@@ -2,11 +2,14 @@
 
 mod renumbering;
 
+use std::time::Instant;
+
 use super::declare::check_overlay;
 use super::{Place, Runtime, Statement};
 use crate::base::{DatId, Result, SetId, ensure};
 use crate::halo::{self, Halo};
 use crate::partition::{self, Request};
+use crate::profile::format::ActivityKind;
 use renumbering::Renumbering;
 
 /// How the mesh lies on the ranks.
@@ -63,8 +66,9 @@ impl Runtime {
         self.meet_to_move("op_partition", Statement::of_request(&self.mesh, request))?;
         self.dissolve_halos()?;
         self.check_global_maps()?;
-        let shares = self.shares();
+        let (start, shares) = (Instant::now(), self.shares());
         let outcome = partition::partition(&*self.comm, &mut self.mesh, request, &shares)?;
+        self.note_activity(ActivityKind::Partition, request.library, start);
         outcome.notices.into_iter().for_each(|notice| self.notice(notice));
         self.distribution.migrated |= outcome.moved;
         self.build_halos()
@@ -106,7 +110,9 @@ impl Runtime {
     }
 
     fn build_halos(&mut self) -> Result<()> {
+        let start = Instant::now();
         self.distribution.halos = Some(halo::create(&*self.comm, &mut self.mesh)?);
+        self.note_activity(ActivityKind::Halos, "", start);
         self.comm.agree(self.mesh.dats().try_for_each(|(_, dat)| check_overlay(&self.mesh, dat)))?;
         if self.wants_renumbering() && self.may_renumber() {
             self.renumber_rows()?;

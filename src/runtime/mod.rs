@@ -11,18 +11,19 @@ mod hardware;
 mod hdf5;
 mod loops;
 mod notices;
+mod profiler;
 mod residency;
 mod roll_call;
 mod team;
 #[cfg(test)]
 mod tests;
 
-use crate::base::{Options, Result, Target};
+use crate::base::{Options, Rank, Result, Target};
 use crate::comm::Comm;
 use crate::device::Device;
 use crate::mesh::Mesh;
 use crate::profile::{LoopTimes, Sections, Timing};
-use crate::sys::Pool;
+use crate::sys::{Pause, Pool};
 use accelerator::Accelerator;
 pub use accelerator::DeviceCode;
 pub use checkpoint::{State, Variable};
@@ -46,6 +47,8 @@ pub struct Runtime {
     exchanges: Exchanges,
     /// For each dat with a buffer of its own, by id, where its current values are.
     fresh: Vec<Fresh>,
+    /// Before the device, whose counters and buffers it holds.
+    profiler: Option<Box<profiler::Profiler>>,
     accelerator: Option<Accelerator>,
     host: HostState,
     reproducible: ReproducibleState,
@@ -63,11 +66,17 @@ pub struct Runtime {
 impl Runtime {
     /// Collective. Starts a rank of a program whose most demanding loops are for `target`.
     pub fn new(comm: Box<dyn Comm>, mut options: Options, target: Target) -> Result<Self> {
-        // Both modes are collective, and a launcher may pass a variable to one machine's ranks only.
-        let modes = comm.reduce([options.check, options.reproducible].map(u8::from), |a, b| [a[0] | b[0], a[1] | b[1]]);
-        [options.check, options.reproducible] = modes.map(|mode| mode != 0);
+        // These modes are collective, and a launcher may pass a variable to one machine's ranks only.
+        const NOBODY: u32 = u32::MAX;
+        let wanted = [options.check, options.reproducible, options.profile.is_some()];
+        let mut askers = wanted.map(|is_wanted| if is_wanted { comm.rank().0 } else { NOBODY });
+        comm.reduce_each(&mut askers, u32::min);
+        let [check, reproducible, profile] = askers.map(|rank| (rank != NOBODY).then_some(Rank(rank)));
+        [options.check, options.reproducible] = [check.is_some(), reproducible.is_some()];
+        profile.map_or(Ok(()), |asker| profiler::share_settings(&*comm, asker, &mut options))?;
         let (turn, team) = team::negotiate(&*comm, &options);
-        Ok(Self {
+        let mut runtime = Self {
+            profiler: None,
             accelerator: hardware::accelerator(&*comm, &options, target, turn)?,
             distribution: Distribution::new(comm.size()),
             pool: Pool::new(team),
@@ -84,7 +93,12 @@ impl Runtime {
             times: LoopTimes::default(),
             notices: Default::default(),
             ledger: Default::default(),
-        })
+        };
+        if runtime.options.profile.is_none() && !runtime.options.profile_metrics.is_empty() {
+            runtime.notice("LOP2_PROFILE_METRICS has no effect without LOP2_PROFILE=FILE".to_owned());
+        }
+        runtime.start_profile(target);
+        Ok(runtime)
     }
 
     /// The job's ranks.
@@ -111,6 +125,11 @@ impl Runtime {
     /// The threads that CPU loops use.
     pub fn threads(&self) -> usize {
         self.pool.threads()
+    }
+
+    /// Keeps what the calling thread does out of a loop's counts, until the result is dropped.
+    pub fn pause_counters(&self) -> Pause {
+        self.pool.pause()
     }
 
     /// Waits until the device has done all that is queued.

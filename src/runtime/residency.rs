@@ -59,8 +59,8 @@ impl Runtime {
         if let Some(accelerator) = &self.accelerator {
             let holder = self.mesh.holder(dat);
             match place {
-                Place::Host => accelerator.download(holder, self.mesh.rows_mut(holder).into_values()),
-                Place::Device => accelerator.upload(holder, self.mesh.rows(holder).values()),
+                Place::Host => accelerator.download(&mut self.mesh, holder),
+                Place::Device => accelerator.upload(&self.mesh, holder),
             }?;
         }
         self.set_fresh(dat, Fresh::Both);

@@ -10,6 +10,7 @@ use crate::base::{Access, Arithmetic, DatId, MapId, Scalar, SetId};
 use crate::comm::ThreadComm;
 use crate::mesh::layout::Rows;
 use crate::partition::Request;
+use crate::profile::format::Code;
 use crate::testing::seeded;
 
 /// Edges between nodes, with the places where each rank's block of them ends.
@@ -106,7 +107,18 @@ impl Declared {
         let call = Loop { name: "pass_on", set: self.edges, args: &args };
         let analysis = self.runtime.analyse(&call);
         self.runtime
-            .run_loop(&call, &analysis, &Kernel { body: &body, threaded: true, grain: Grain::Ranges, device: None })
+            .run_loop(
+                &call,
+                &analysis,
+                &Kernel {
+                    body: &body,
+                    threaded: true,
+                    grain: Grain::Ranges,
+                    device: None,
+                    code: Code::Translated,
+                    has_side_effects: false,
+                },
+            )
             .unwrap();
         u64::from_ne_bytes(sum)
     }

@@ -13,6 +13,14 @@ pub fn print(text: &str) {
     unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) };
 }
 
+/// Writes to standard output, and says whether that has taken it.
+pub fn print_now(text: &[u8]) -> std::io::Result<()> {
+    // SAFETY: the text is valid for its length, and `stdout` is C's own stream.
+    let is_whole =
+        unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) == text.len() && libc::fflush(stdout) == 0 };
+    if is_whole { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}
+
 /// Writes one line of ours to standard error, after all that the program has printed.
 pub fn notice(message: impl Display) {
     complain(&format!("lop2: {message}\n"));

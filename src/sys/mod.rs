@@ -3,10 +3,12 @@
 pub mod affinity;
 mod buffer;
 pub mod console;
+pub mod counters;
 pub mod fences;
 pub mod files;
 pub mod heap;
 pub mod huge;
+pub mod machine;
 pub mod metis;
 pub mod partitioners;
 mod pool;
@@ -15,6 +17,6 @@ mod shared;
 mod vectors;
 
 pub use buffer::HostBuffer;
-pub use pool::{Pool, Team};
+pub use pool::{Gate, Pause, Pool, Team};
 pub use shared::Shared;
 pub use vectors::with_wide_vectors;

@@ -2,7 +2,7 @@
 //!
 //! General pools steal work and wake in microseconds; a loop of a few thousand elements takes no longer than that.
 
-use std::cell::{OnceCell, UnsafeCell};
+use std::cell::{OnceCell, RefCell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -30,6 +30,22 @@ impl Team {
     /// A team that shares the caller's CPUs.
     pub fn unbound(threads: usize) -> Self {
         Self { places: vec![Vec::new(); threads], crowded: true }
+    }
+}
+
+/// Is told when threads work, so that counters leave out their waiting.
+pub trait Gate: Send + Sync {
+    /// Says whether the calling thread works from now on.
+    fn set_working(&self, working: bool);
+}
+
+/// While it lasts, the thread that made it does not count as working.
+#[must_use]
+pub struct Pause(Option<Arc<dyn Gate>>);
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|gate| gate.set_working(true));
     }
 }
 
@@ -63,6 +79,7 @@ pub struct Pool {
     shared: Arc<Shared>,
     workers: OnceCell<Vec<JoinHandle<()>>>,
     callers_cpus: Vec<usize>,
+    gate: RefCell<Option<Arc<dyn Gate>>>,
 }
 
 impl Pool {
@@ -73,12 +90,22 @@ impl Pool {
             progress: Progress { unfinished: AtomicUsize::new(0), panicked: AtomicBool::new(false) },
             spins: if team.crowded { 0 } else { 2000 },
         });
-        Self { team, shared, workers: OnceCell::new(), callers_cpus: affinity::thread_cpus() }
+        Self { team, shared, workers: OnceCell::new(), callers_cpus: affinity::thread_cpus(), gate: RefCell::default() }
     }
 
     /// The number of threads, the caller included.
     pub fn threads(&self) -> usize {
         self.team.places.len()
+    }
+
+    /// Has the workers tell `gate` when they work. The caller counts as working until it pauses, or waits for them.
+    pub fn set_gate(&self, gate: Option<Arc<dyn Gate>>) {
+        self.gate.replace(gate);
+    }
+
+    /// Tells the gate, if there is one, that the caller does no work for a while.
+    pub fn pause(&self) -> Pause {
+        Pause(self.gate.borrow().clone().inspect(|gate| gate.set_working(false)))
     }
 
     /// Runs `task(t)` on every thread `t`, and returns when all have finished.
@@ -88,6 +115,12 @@ impl Pool {
 
     /// The same, with `own_share` in the place of `task(0)`. That stays on the calling thread, so it may use anything.
     pub fn run_beside(&self, task: Task<'_>, own_share: impl FnOnce()) {
+        let Some(gate) = self.gate.borrow().clone() else { return self.fork_and_join(task, own_share) };
+        let _waiting = self.pause();
+        self.fork_and_join(&|thread| working(&*gate, || task(thread)), || working(&*gate, own_share));
+    }
+
+    fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce()) {
         let workers = self.workers.get_or_init(|| self.start());
         // SAFETY: workers use the task only until they count themselves finished, which this call waits for even if
         // its own share panics.
@@ -137,6 +170,12 @@ impl Drop for Pool {
             settle(&self.callers_cpus);
         }
     }
+}
+
+fn working(gate: &dyn Gate, work: impl FnOnce()) {
+    gate.set_working(true);
+    work();
+    gate.set_working(false);
 }
 
 fn settle(place: &[usize]) {

@@ -4,7 +4,8 @@ use std::error::Error;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use lop2::device::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
+use lop2::device::{CUDA, Device, Gpu, HIP, RuntimeCompiler, Vendor};
+use lop2::sys::counters::{PORTABLE, Perf, Source};
 
 const NO_HDF5: &str = "install libhdf5-dev, or libhdf5-openmpi-dev for parallel I/O, and run make again";
 
@@ -33,6 +34,34 @@ fn gpu_rows(vendor: &'static Vendor) -> [Row; 2] {
     ]
 }
 
+/// The names that `LOP2_PROFILE_METRICS` can have counted here. Under them are the portable ones that it cannot, and why.
+fn counter_rows(processor: &str, source: &dyn Source) -> Vec<Row> {
+    let (mut names, mut lacking): (Vec<String>, Vec<(String, Vec<&str>)>) = Default::default();
+    for name in PORTABLE {
+        match source.find(&source.spell(name)).map_err(|error| error.to_string()) {
+            Ok(_) => names.push(name.to_owned()),
+            Err(why) => match lacking.iter_mut().find(|(known, _)| *known == why) {
+                Some((_, alike)) => alike.push(name),
+                None => lacking.push((why, vec![name])),
+            },
+        }
+    }
+    let is_new = |name: &String| !PORTABLE.contains(&name.as_str()) && source.find(name).is_ok();
+    names.extend(source.own_names().into_iter().filter(is_new));
+    let listed = (format!("{processor} counters"), Ok(if names.is_empty() { "none".into() } else { names.join(", ") }));
+    let further = source.further_names().map(|names| format!("also {names}"));
+    let lacking = lacking.iter().map(|(why, names)| format!("unavailable: {}: {why}", names.join(", ")));
+    std::iter::once(listed).chain(further.into_iter().chain(lacking).map(|line| (String::new(), Ok(line)))).collect()
+}
+
+fn gpu_counter_rows() -> Vec<Row> {
+    let gpu = Gpu::open(&CUDA, 0).or_else(|_| Gpu::open(&HIP, 0)).map_err(|_| lop2::base::Error::new("no GPU found"));
+    match gpu.and_then(|gpu| gpu.counters()) {
+        Ok(source) => counter_rows("GPU", &*source),
+        Err(why) => vec![("GPU counters".into(), Err(why.to_string()))],
+    }
+}
+
 /// The variants that can run here.
 fn back_ends(has_mpi: bool, gpus: &[(&'static str, &[Row])]) -> String {
     let usable = gpus.iter().filter(|(_, rows)| rows.iter().all(|(_, found)| found.is_ok())).map(|&(name, _)| name);
@@ -51,6 +80,8 @@ fn rows() -> Vec<Row> {
     ];
     rows.extend(lop2::partition::libraries().into_iter().map(|library| row(library.name, library.found)));
     rows.extend(cuda.into_iter().chain(hip));
+    rows.extend(counter_rows("CPU", &Perf::default()));
+    rows.extend(gpu_counter_rows());
     rows
 }
 

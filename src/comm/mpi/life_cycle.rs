@@ -1,6 +1,6 @@
 //! Starting and ending MPI, and ending a job on an error so that it prints one message and leaves no rank waiting.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
@@ -58,6 +58,33 @@ extern "C" fn finalize() {
     if !is_finalized() {
         // SAFETY: MPI was started, and has not ended.
         unsafe { mpi::MPI_Finalize() };
+    }
+}
+
+/// Has `MPI_Finalize` call `handler` first, while messages can still be sent. MPI must be running.
+pub fn before_finalize(handler: fn()) {
+    unsafe extern "C" fn call(_: MPI_Comm, _: c_int, handler: *mut c_void, _: *mut c_void) -> c_int {
+        // SAFETY: the attribute is the function that was given.
+        unsafe { std::mem::transmute::<*mut c_void, fn()>(handler)() };
+        0
+    }
+    unsafe extern "C" fn not_copied(
+        _: MPI_Comm,
+        _: c_int,
+        _: *mut c_void,
+        _: *mut c_void,
+        _: *mut c_void,
+        is_copied: *mut c_int,
+    ) -> c_int {
+        // SAFETY: MPI passes an `int` to fill in.
+        unsafe { is_copied.write(0) };
+        0
+    }
+    let mut key = 0;
+    // SAFETY: the standard has `MPI_Finalize` begin by deleting the attributes of `MPI_COMM_SELF`.
+    unsafe {
+        mpi::MPI_Comm_create_keyval(Some(not_copied), Some(call), &mut key, null_mut());
+        mpi::MPI_Comm_set_attr(mpi::RSMPI_COMM_SELF, key, handler as *mut c_void);
     }
 }
 

@@ -16,7 +16,7 @@ pub use mpi_sys::MPI_Comm;
 use super::{Combine, Comm, Mailbag, Transfer};
 use crate::base::{Rank, Result, Target};
 use crate::sys::affinity::loaded_function;
-pub use life_cycle::{Session, Verdict, from_fortran, is_finalized, library_version, world};
+pub use life_cycle::{Session, Verdict, before_finalize, from_fortran, is_finalized, library_version, world};
 use transfer::{MpiTransfer, Requests, check, tag_of};
 
 /// MPI counts in `int`, so a longer message goes in pieces of this size.

@@ -85,6 +85,7 @@ function_table!(Driver {
     upload ["cuMemcpyHtoD_v2", "hipMemcpyHtoD"] (u64, *const u8, usize);
     queue_upload ["cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"] (u64, *const u8, usize, Handle);
     download ["cuMemcpyDtoH_v2", "hipMemcpyDtoH"] (*mut u8, u64, usize);
+    queue_copy ["cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync"] (u64, u64, usize, Handle);
     fill ["cuMemsetD8_v2", "hipMemsetD8"] (u64, u8, usize);
     load_module ["cuModuleLoadData", "hipModuleLoadData"] (*mut Handle, *const u8);
     unload_module ["cuModuleUnload", "hipModuleUnload"] (Handle);

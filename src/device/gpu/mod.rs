@@ -1,6 +1,7 @@
 //! A real GPU, through its vendor's driver.
 
 mod compiler;
+mod cupti;
 mod driver;
 mod vendor;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use super::{Buffer, Compiler, Device, Event, Grid, Kernel, Memory, check_bounds};
 use crate::base::{Error, Result, bail, ensure};
+use crate::sys::counters::Source;
 pub use compiler::RuntimeCompiler;
 use driver::{Driver, Handle, LaunchConfig, LaunchWithAttributes, START_EARLY, Status};
 pub use vendor::{CUDA, HIP, Vendor};
@@ -185,6 +187,15 @@ impl Device for Gpu {
         self.context.call("timing a GPU kernel", ask)?;
         Ok(f64::from(milliseconds) / 1e3)
     }
+
+    fn has_clock(&self) -> bool {
+        self.vendor.dialect.contains("#define LOP2_HAS_CLOCK")
+    }
+
+    fn counters(&self) -> Result<Box<dyn Source>> {
+        ensure!(self.vendor.name == CUDA.name, "lop2 reads the counters only of NVIDIA's GPUs");
+        Ok(Box::new(cupti::Counters::open(&self.context)?))
+    }
 }
 
 impl Drop for Gpu {
@@ -249,6 +260,15 @@ impl Buffer for GpuBuffer {
         // SAFETY: both ranges are in bounds, and no slice of the buffer exists to overlap.
         unsafe { self.host.add(offset).copy_to_nonoverlapping(to, len) };
         Ok(())
+    }
+
+    fn queue_copy(&self, from: &dyn Buffer) -> Result<()> {
+        check_bounds(self, 0, from.bytes());
+        // SAFETY: both ranges are in bounds.
+        let queue = |driver: &Driver| unsafe {
+            (driver.queue_copy)(self.address, from.address(), from.bytes(), DEFAULT_STREAM)
+        };
+        self.context.call("copying on the GPU", queue)
     }
 
     fn clear(&self) -> Result<()> {

@@ -19,4 +19,13 @@ __device__ inline void take_turn() {
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
+
+#define LOP2_HAS_CLOCK
+// Blocks start in ascending order, so a launch ends with one of about this many at its end.
+constexpr unsigned LAST_BLOCKS = 256;
+__device__ inline unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
+  return now;
+}
 } // namespace lop2

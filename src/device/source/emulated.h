@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <ucontext.h>
 
 #define __device__
@@ -62,6 +63,14 @@ unsigned count(Lanes lanes) { return __builtin_popcount(lanes); }
 unsigned lowest(Lanes lanes) { return __builtin_ctz(lanes); }
 void take_turn() {}
 
+#define LOP2_HAS_CLOCK
+constexpr unsigned LAST_BLOCKS = ~0u;
+unsigned long long nanoseconds() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
 Lanes ballot(bool vote) {
   const int *votes = exchange(vote);
   Lanes lanes = 0;
@@ -110,6 +119,8 @@ void emulate(unsigned blocks, unsigned threads, void (*body)()) {
 
 static void __syncthreads() { lop2::meet(lop2::block_barrier, blockDim.x); }
 static void __threadfence() {}
+
+template <class T> static void atomicMax(T *most, T value) { *most = *most < value ? value : *most; }
 
 template <class T> static T atomicAdd(T *sum, T term) {
   const T before = *sum;

@@ -47,6 +47,7 @@ pub struct Launch {
     pub scratch: u64,
     pub result: u64,
     pub declared: u64,
+    pub stamps: u64,
 }
 
 /// `Tile` in `loop.cuh`: a block's elements, under two-level colouring.

@@ -15,7 +15,26 @@ struct Launch {
   char *scratch;            // room for the total, a record for each block, and one for each warp
   unsigned long long *result; // host memory for the total
   const unsigned long long *declared; // for a reproducible loop, the elements' declared numbers, unless those are their own
+  unsigned long long *stamps; // for a profile, two words that start at zero; or null
 };
+
+// A profile's launches time themselves. Events between them would keep each from starting during the one before.
+#if defined(LOP2_STAMPED) && defined(LOP2_HAS_CLOCK)
+// The largest complement is that of the earliest time.
+__device__ inline void stamp_start(const Launch &launch) {
+  const bool outermost = blockIdx.x == 0 || blockIdx.x == gridDim.x - 1;
+  if (threadIdx.x == 0 && outermost && launch.stamps) atomicMax(launch.stamps, ~nanoseconds());
+}
+
+// Any block of a reduction may be the one that folds the total.
+__device__ inline void stamp_end(const Launch &launch, bool reduces) {
+  const bool may_be_last = reduces || gridDim.x - blockIdx.x <= LAST_BLOCKS;
+  if (threadIdx.x == 0 && may_be_last && launch.stamps) atomicMax(launch.stamps + 1, nanoseconds());
+}
+#else
+__device__ inline void stamp_start(const Launch &) {}
+__device__ inline void stamp_end(const Launch &, bool) {}
+#endif
 
 // A block's elements, under two-level colouring.
 struct Tile {

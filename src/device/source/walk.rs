@@ -98,7 +98,8 @@ impl<'a> Body<'a> {
         body.start.extend(program.reduces().then(|| "Record mine = values.start;".to_owned()));
         body.find_rows();
         // No kernel changes a map, so one that takes a single batch reads its entries while the one before still runs.
-        if program.is_flat() { &mut body.fetch } else { &mut body.start }.push("take_turn();".to_owned());
+        if program.is_flat() { &mut body.fetch } else { &mut body.start }
+            .push("take_turn(); stamp_start(p.launch);".to_owned());
         let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
         body.reduce();
         body.before.push(format!("lop2_kernel({});", arguments.join(", ")));

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 
 use super::super::boundary::{
-    array, at_least, boundary, if_running, stop_background_work_at_exit, text, with_library, with_slot,
+    array, at_least, boundary, finish_profile_with_the_job, if_running, text, tidy_up_at_exit, with_library, with_slot,
 };
 use super::super::heap;
 use super::super::library::Library;
@@ -39,7 +39,10 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         // SAFETY: the library is locked.
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
-        stop_background_work_at_exit();
+        tidy_up_at_exit();
+        if library.runtime.is_profiling() && library.runtime.comm().size() > 1 {
+            finish_profile_with_the_job();
+        }
         library.device_scratch.start(&library.runtime);
         registry::prepare_kernels(&mut library.runtime)
     });
@@ -95,6 +98,7 @@ pub extern "C" fn op_exit() {
         if let Some(library) = slot {
             library.runtime.meet_to_end()?;
             library.runtime.synchronize()?;
+            library.finish_profile(true)?;
             *slot = None;
             heap::hold_spare(false);
             ranks::leave();

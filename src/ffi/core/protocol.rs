@@ -50,6 +50,17 @@ fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Re
     result
 }
 
+/// The same for a step that waits for other ranks.
+fn waiting(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<()>) -> Result<()> {
+    if library.runtime.comm().size() == 1 || !library.runtime.is_profiling() {
+        return communicating(library, step);
+    }
+    // Waiting for the device to pack is no waiting for other ranks.
+    communicating(library, |library| library.runtime.poll_exchanges())?;
+    let (start, _uncounted) = (Instant::now(), library.runtime.pause_counters());
+    communicating(library, step).map(|()| library.runtime.note_own_wait(start.elapsed()))
+}
+
 /// # Safety
 /// `args` is an array of `nargs` arguments.
 unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device: c_int) -> c_int {
@@ -128,7 +139,7 @@ pub unsafe extern "C" fn op_mpi_wait_all(nargs: c_int, args: *mut op_arg) {
             .iter_mut()
             .filter(|arg| arg.argtype == OP_ARG_DAT && arg.sent == 1)
             .for_each(|arg| arg.sent = 2);
-        communicating(library, |library| library.runtime.finish_exchanges())
+        waiting(library, |library| library.runtime.finish_exchanges())
     });
 }
 
@@ -170,7 +181,7 @@ unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
             }
         }
         library.kernel_table.end_loop();
-        Ok(())
+        library.runtime.end_own_launch()
     });
 }
 
@@ -212,7 +223,7 @@ unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
         }
         // SAFETY: the caller vouches for the globals.
         let decoded = globals.iter().map(|arg| unsafe { library.decode(arg) }).collect::<Result<Vec<_>>>()?;
-        communicating(library, |library| library.runtime.reduce_across_ranks(&decoded))
+        waiting(library, |library| library.runtime.reduce_across_ranks(&decoded))
     });
 }
 

@@ -71,7 +71,9 @@ pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
 pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mut c_void {
     with_library("op_mpi_perf_time", |library| {
         // SAFETY: the program passes a string.
-        Ok(library.kernel_table.hand_timed.add_call(&unsafe { text(name) }, time))
+        let name = unsafe { text(name) };
+        library.runtime.name_own_launch(&name);
+        Ok(library.kernel_table.hand_timed.add_call(&name, time))
     })
 }
 

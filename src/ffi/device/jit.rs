@@ -2,6 +2,7 @@
 //! fails to compile, the program's own runs.
 
 use std::ffi::{CStr, c_int, c_void};
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
@@ -11,6 +12,7 @@ use super::compiling::Promise;
 use super::{DeviceScratch, device_of, lop2_jit_kernel, specialised};
 use crate::base::{Error, Result, bail};
 use crate::device::{Grid, Kernel};
+use crate::profile::format::ActivityKind;
 use crate::runtime::Runtime;
 use crate::sys::console;
 
@@ -152,14 +154,18 @@ impl DeviceScratch {
             let started = source.and_then(|source| self.compiling.start(device, &runtime.options, source));
             history.forms.insert(values, settings.report(name, started.map(Form::Compiling)));
             if settings.at_once {
+                let start = Instant::now();
                 self.compiling.finish();
+                runtime.note_activity(ActivityKind::Compile, &name.to_string_lossy(), start);
             }
         }
         let Some(form) = history.forms.get_mut(&values) else { return Ok(false) };
         if let Form::Compiling(promise) = form
             && let Some(image) = promise.get()
         {
+            let start = Instant::now();
             let loaded = image.as_ref().map_err(Error::clone).and_then(|image| device.load_entry(image, name));
+            runtime.note_activity(ActivityKind::Compile, &name.to_string_lossy(), start);
             *form = settings.report(name, loaded.map(Form::Ready));
         }
         let Form::Ready(compiled) = form else { return Ok(false) };

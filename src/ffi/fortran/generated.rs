@@ -55,6 +55,7 @@ pub unsafe extern "C" fn setKernelTime(
     with_library("setKernelTime", |library| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
+        library.runtime.name_own_launch(&name);
         let row = library.kernel_table.named_row(between(0, limits::KERNELS, id, "the kernel's number")?, &name);
         row.count += count;
         row.time += seconds;

@@ -104,6 +104,14 @@ impl Library {
         Ok(())
     }
 
+    /// Writes the profile, if one is being recorded. It is collective if the ranks are `together`.
+    pub fn finish_profile(&mut self, together: bool) -> Result<()> {
+        if !self.runtime.is_profiling() {
+            return Ok(());
+        }
+        self.runtime.finish_profile(together, &self.kernel_table.true_names())
+    }
+
     /// The C spelling of a type string, at an address that lasts until `op_exit`.
     ///
     /// # Safety

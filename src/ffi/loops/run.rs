@@ -12,6 +12,7 @@ use super::registry::{self, Translated};
 use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Pattern};
+use crate::profile::format::Code;
 use crate::runtime::{Arg, Binding, Grain, Kernel, Loop, Runtime};
 
 const _: () = assert!(
@@ -56,6 +57,8 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         threaded: target != Target::Sequential && translated.is_some_and(|translated| !translated.serial),
         grain: known.grain,
         device: translated.filter(|_| target.is_device()).and_then(Translated::device_code),
+        code: if translated.is_some() { Code::Translated } else { Code::Untranslated },
+        has_side_effects: translated.is_some_and(|translated| translated.serial),
     };
     library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)
 }

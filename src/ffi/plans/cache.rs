@@ -13,6 +13,7 @@ use super::view::PlanView;
 use super::{OP_plan_index, OP_plan_time};
 use crate::base::{Error, Result};
 use crate::plan::staged::StagedPlan;
+use crate::profile::format::ActivityKind;
 use crate::sys::console;
 
 /// The plans that have been handed out.
@@ -40,9 +41,10 @@ impl Library {
         if let Some(view) = self.plans.views.get_mut(&self.plans.key) {
             return Ok(view.hand_out(call.args));
         }
-        let start = Instant::now();
+        let (start, _uncounted) = (Instant::now(), self.runtime.pause_counters());
         let mut view = self.make_plan(call)?;
         let (handle, seconds) = (view.hand_out(call.args), start.elapsed().as_secs_f64());
+        self.runtime.note_activity(ActivityKind::Plan, call.name, start);
         self.plans.views.insert(self.plans.key.clone(), view);
         // SAFETY: the library is locked, and generated code keeps a string or NULL in a row's name.
         unsafe {

@@ -11,13 +11,14 @@ use std::time::Duration;
 use crate::base::{Error, Rank, Result};
 use crate::comm::{Comm, ThreadComm};
 use crate::sys::console;
-pub use job::leave;
+pub use job::{before_the_end, leave};
 
 /// How long a process that cannot reach rank 0 leaves it to report the same error.
 const HOLD_BACK: Duration = Duration::from_secs(5);
 
 /// Kept apart from the library, since kernels may print and programs print after `op_exit`.
 static RANK: AtomicU32 = AtomicU32::new(0);
+static STOPPING: AtomicBool = AtomicBool::new(false);
 
 /// Which ranks run the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +47,11 @@ pub fn rank() -> Rank {
     Rank(RANK.load(Relaxed))
 }
 
+/// Whether an error is ending the process.
+pub fn is_stopping() -> bool {
+    STOPPING.load(Relaxed)
+}
+
 /// Prints an error without MPI's help, as before `op_init` and after `op_exit`. If a launcher has started several
 /// processes, the later ones hold back: it ends them when the first one exits, and so the message comes once.
 fn report_alone(error: &Error) {
@@ -60,7 +66,6 @@ fn report_alone(error: &Error) {
 /// Prints one message for the whole job, and ends every rank with the error's status.
 pub fn stop(error: &Error) -> ! {
     crate::sys::rehearsal::leave_if_copy();
-    static STOPPING: AtomicBool = AtomicBool::new(false);
     thread_local!(static STOPPING_HERE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     if STOPPING_HERE.replace(true) {
         // An exit handler has called us and failed too. The first message stands.

@@ -34,6 +34,11 @@ pub fn join(fortran_handles: Option<[c_int; 2]>) -> Result<Box<dyn Comm>> {
     }
 }
 
+/// Has `handler` run on every rank if the program ends MPI.
+pub fn before_the_end(handler: fn()) {
+    lock(&SESSION).iter().for_each(|_| mpi::before_finalize(handler));
+}
+
 /// Ends MPI, if this is an MPI job.
 pub fn leave() {
     lock(&SESSION).take().into_iter().for_each(Session::end);

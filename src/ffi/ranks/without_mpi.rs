@@ -9,6 +9,8 @@ pub fn join(_: Option<[c_int; 2]>) -> Result<Box<dyn Comm>> {
     bail!("this program uses MPI, but liblop2 was built without it; run `make deps`, and build lop2 again")
 }
 
+pub fn before_the_end(_: fn()) {}
+
 pub fn leave() {}
 
 pub fn stop(error: &Error) {

@@ -3,6 +3,7 @@
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
@@ -13,6 +14,7 @@ use crate::comm::{DeviceMemory, Mailbag};
 use crate::device::source::{PackSegment, pack_launches, pack_source};
 use crate::device::{Buffer, Device, Event, Kernel, Memory};
 use crate::mesh::Mesh;
+use crate::profile::format::ActivityKind;
 
 /// One dat's rows for one neighbour, and their place in a bag.
 pub struct Parcel<'a> {
@@ -122,13 +124,19 @@ impl Accelerator {
     fn move_rows(&mut self, mesh: &Mesh, parcels: &[Parcel<'_>], bag: u64, direction: Direction) -> Result<()> {
         let segments =
             parcels.iter().map(|parcel| self.segment(mesh, parcel, bag, direction)).collect::<Result<Vec<_>>>()?;
-        let kernel = self.halos.kernel.take().map_or_else(|| self.load(&pack_source()), Ok)?;
+        let kernel = self.halos.kernel.take().map_or_else(|| self.load_packer(), Ok)?;
         let kernel = self.halos.kernel.insert(kernel);
         pack_launches(&segments, direction == Direction::In)
             .try_for_each(|(grid, parameter)| kernel.launch(grid, &parameter))?;
         let used = &mut self.halos.staging[direction as usize].used;
         let event = used.map_or_else(|| self.device.new_event(), Ok)?;
         self.device.record(*used.insert(event))
+    }
+
+    fn load_packer(&mut self) -> Result<Box<dyn Kernel>> {
+        let (start, kernel) = (Instant::now(), self.load(&pack_source())?);
+        self.journal.iter().for_each(|it| it.note(ActivityKind::Compile, "halo packing", [start, Instant::now()], 0));
+        Ok(kernel)
     }
 
     fn segment(&mut self, mesh: &Mesh, parcel: &Parcel<'_>, bag: u64, direction: Direction) -> Result<PackSegment> {

@@ -15,6 +15,7 @@ use crate::device::source::{Gather, GatherProgram, OrderedTotal, Table};
 use crate::device::{Buffer, Device, Kernel, Memory};
 use crate::mesh::{Mesh, layout};
 use crate::plan::{Column, Increment, Queues};
+use crate::profile::format::ActivityKind;
 
 /// [`Queues`], on the device.
 struct Lists {
@@ -104,9 +105,7 @@ impl Accelerator {
             let Stream { dim, value_bytes, floating, .. } = *stream;
             let program = GatherProgram { dim, value_bytes, floating, soa: table.soa_stride > 0 };
             if !self.in_order.kernels.contains_key(&program) || !self.in_order.lists.contains_key(&stream.columns) {
-                let start = Instant::now();
-                self.prepare_to_add(mesh, set, stream, program, declared)?;
-                watch.planning += start.elapsed();
+                self.prepare_to_add(mesh, set, stream, program, declared, watch)?;
             }
             let InOrder { kernels, lists, staged, .. } = &self.in_order;
             let Lists { count, rows, starts, sources } = &lists[&stream.columns];
@@ -135,14 +134,17 @@ impl Accelerator {
         stream: &Stream,
         program: GatherProgram,
         declared: &Declared,
+        watch: &mut Stopwatch,
     ) -> Result<()> {
         if !self.in_order.kernels.contains_key(&program) {
-            let kernel = self.load(&program.source())?;
+            let (start, kernel) = (Instant::now(), self.load(&program.source())?);
             self.in_order.kernels.insert(program, kernel);
+            watch.add_chore(ActivityKind::Compile, start);
         }
         if let Entry::Vacant(slot) = self.in_order.lists.entry(stream.columns.clone()) {
-            let queues = Queues::new(mesh, &stream.columns, &declared.order())?;
+            let (start, queues) = (Instant::now(), Queues::new(mesh, &stream.columns, &declared.order())?);
             slot.insert(Lists::upload(&*self.device, &queues, mesh[set].sizes.runnable())?);
+            watch.add_chore(ActivityKind::Plan, start);
         }
         Ok(())
     }

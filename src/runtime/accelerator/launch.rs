@@ -21,6 +21,7 @@ use crate::mesh::{Mesh, Sizes};
 use crate::pattern::Pattern;
 use crate::plan::{Column, Conflicts, DevicePlan, Reach, Section, Wave};
 use crate::profile::LoopId;
+use crate::profile::format::ActivityKind;
 
 /// Reductions of many values get fewer blocks, so that their records stay within this.
 const SCRATCH_BUDGET: usize = 64 << 20;
@@ -110,7 +111,7 @@ impl Accelerator {
             set: call.set,
             sizes: mesh[call.set].sizes,
             reach: analysis.reach,
-            launch: self.room_for_reductions(&loaded)?,
+            launch: Launch { stamps: self.stamps, ..self.room_for_reductions(&loaded)? },
             parameter: self.parameter(mesh, call, analysis, &loaded.program, start)?,
             timed_until: self.clock.start(&*self.device, id)?,
             loaded,
@@ -122,7 +123,7 @@ impl Accelerator {
             return Ok(Rc::clone(loaded));
         }
         let (start, program) = (Instant::now(), LoopProgram::new(pattern, self.increments));
-        let kernel = self.load(&program.source(code.source, code.constants.len()))?;
+        let kernel = self.load(&self.source(&program, code))?;
         let resident_blocks = kernel.resident_blocks(program.shape.threads)?;
         let most_blocks = match program.reduces() {
             true => resident_blocks.min(SCRATCH_BUDGET / program.scratch_bytes(1)).max(1),
@@ -131,7 +132,7 @@ impl Accelerator {
         let (constants, trials) = Default::default();
         let loaded = Rc::new(Loaded { program, kernel, resident_blocks, most_blocks, constants, trials });
         self.loops.kernels.entry(code.id).or_default().insert(pattern.clone(), Rc::clone(&loaded));
-        watch.planning += start.elapsed();
+        watch.add_chore(ActivityKind::Compile, start);
         Ok(loaded)
     }
 
@@ -157,7 +158,7 @@ impl Accelerator {
         };
         let colourings: Rc<[Colouring]> = Section::ALL.into_iter().map(colour).collect::<Result<_>>()?;
         self.loops.plans.insert(key, Rc::clone(&colourings));
-        watch.planning += start.elapsed();
+        watch.add_chore(ActivityKind::Plan, start);
         Ok(colourings)
     }
 

@@ -1,5 +1,7 @@
 //! The device's copies of dats and maps. They are made as soon as the host's tables are in their local form.
 
+use std::time::Instant;
+
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -9,6 +11,7 @@ use crate::device::source::Table;
 use crate::device::{Buffer, Memory};
 use crate::mesh::Mesh;
 use crate::mesh::layout::DeviceLayout;
+use crate::profile::format::ActivityKind;
 use crate::sys::Pool;
 
 /// Freed buffers that are kept for the next temporary dats, since allocating on a device is slow and waits for it.
@@ -21,12 +24,6 @@ struct Mirror {
     layout: DeviceLayout,
 }
 
-impl Mirror {
-    fn upload(&self, host: &[u8]) -> Result<()> {
-        self.layout.to_device(host, |offset, piece| self.buffer.write(offset, piece))
-    }
-}
-
 #[derive(Default)]
 pub struct Mirrors {
     dats: FxHashMap<DatId, Mirror>,
@@ -37,6 +34,23 @@ pub struct Mirrors {
 }
 
 impl Accelerator {
+    /// Copies `bytes` of the dat or map `name`. A profile times that without the kernels that it would wait for.
+    fn copy(&self, kind: ActivityKind, name: &str, bytes: usize, copy: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Some(journal) = &self.journal else { return copy() };
+        let before = journal.mark();
+        self.device.synchronize()?;
+        journal.set_aside_since(before);
+        let start = Instant::now();
+        copy()
+            .and_then(|()| self.device.synchronize())
+            .map(|()| journal.note(kind, name, [start, Instant::now()], bytes))
+    }
+
+    fn fill(&self, Mirror { buffer, layout }: &Mirror, name: &str, host: &[u8]) -> Result<()> {
+        let copy = || layout.to_device(host, |offset, piece| buffer.write(offset, piece));
+        self.copy(ActivityKind::CopyToGpu, name, host.len(), copy)
+    }
+
     fn new_mirror(&mut self, layout: DeviceLayout) -> Result<Mirror> {
         let spares = &mut self.mirrors.spares;
         let buffer = match spares.iter().position(|spare| spare.bytes() == layout.bytes()) {
@@ -58,7 +72,7 @@ impl Accelerator {
         let (rows, shape) = (mesh.rows(dat), &mesh[dat].shape);
         let layout = DeviceLayout::of_dat(rows.count(), shape.dim, shape.value_bytes, shape.soa);
         let mirror = self.new_mirror(layout).map_err(|error| mesh[dat].blame(error))?;
-        if is_zero { mirror.buffer.clear() } else { mirror.upload(rows.values()) }?;
+        if is_zero { mirror.buffer.clear() } else { self.fill(&mirror, &mesh[dat].name, rows.values()) }?;
         self.mirrors.dats.insert(dat, mirror);
         Ok(())
     }
@@ -68,7 +82,7 @@ impl Accelerator {
         let mirror = self.new_mirror(DeviceLayout::of_map(rows.count(), rows.width()));
         let (mirror, bytes) =
             (mirror.map_err(|error| error.within(format_args!("map {name:?}")))?, bytemuck::cast_slice(rows.values()));
-        mirror.upload(bytes)?;
+        self.fill(&mirror, name, bytes)?;
         self.mirrors.maps.insert(map, mirror);
         self.mirrors.unsettled.insert(map, fingerprint(bytes, 0, 1));
         Ok(())
@@ -83,7 +97,7 @@ impl Accelerator {
         if parts.into_iter().fold(0, u64::wrapping_add) == uploaded {
             Ok(())
         } else {
-            self.mirrors.maps[&map].upload(bytes)
+            self.fill(&self.mirrors.maps[&map], &mesh[map].name, bytes)
         }
     }
 
@@ -96,13 +110,27 @@ impl Accelerator {
         }
     }
 
-    pub fn upload(&self, dat: DatId, host: &[u8]) -> Result<()> {
-        self.mirrors.dats[&dat].upload(host)
+    pub fn upload(&self, mesh: &Mesh, dat: DatId) -> Result<()> {
+        self.fill(&self.mirrors.dats[&dat], &mesh[dat].name, mesh.rows(dat).values())
     }
 
-    pub fn download(&self, dat: DatId, host: &mut [u8]) -> Result<()> {
+    pub fn download(&self, mesh: &mut Mesh, dat: DatId) -> Result<()> {
         let Mirror { buffer, layout } = &self.mirrors.dats[&dat];
-        layout.to_host(host, |offset, piece| buffer.read(offset, piece))
+        let (name, host) = (mesh[dat].name.clone(), mesh.rows_mut(dat).into_values());
+        let (bytes, copy) = (host.len(), || layout.to_host(host, |offset, piece| buffer.read(offset, piece)));
+        self.copy(ActivityKind::CopyFromGpu, &name, bytes, copy)
+    }
+
+    /// A copy on the device of a dat that has a buffer of its own.
+    pub fn duplicate(&self, dat: DatId) -> Result<Box<dyn Buffer>> {
+        let original = &*self.mirrors.dats[&dat].buffer;
+        let copy = self.device.allocate(original.bytes(), Memory::Device)?;
+        copy.queue_copy(original).map(|()| copy)
+    }
+
+    /// Puts such a copy back.
+    pub fn overwrite(&self, dat: DatId, copy: &dyn Buffer) -> Result<()> {
+        self.mirrors.dats[&dat].buffer.queue_copy(copy)
     }
 
     /// Where kernels find a dat that has a buffer of its own.

@@ -14,7 +14,7 @@ use crate::base::{Increments, Options, Result};
 use crate::device::source::{LoopProgram, pack_source};
 use crate::device::{Builder, Device, Kernel};
 use crate::pattern::Pattern;
-use crate::profile::LoopTimes;
+use crate::profile::{Journal, LoopTimes};
 pub use halos::Parcel;
 
 /// A translated kernel, as a device needs it.
@@ -39,6 +39,9 @@ pub struct Accelerator {
     loops: launch::Loops,
     in_order: in_order::InOrder,
     clock: clock::Clock,
+    journal: Option<Journal>,
+    /// Where the next loop's kernels leave their times, or 0.
+    stamps: u64,
     device: Box<dyn Device>,
 }
 
@@ -53,12 +56,33 @@ impl Accelerator {
             loops: Default::default(),
             in_order: Default::default(),
             clock: Default::default(),
+            journal: None,
+            stamps: 0,
             device,
         }
     }
 
     pub fn device(&self) -> &dyn Device {
         &*self.device
+    }
+
+    /// Records copies and compilation from now on.
+    pub fn keep_journal(&mut self, journal: Journal) {
+        self.journal = Some(journal);
+    }
+
+    /// Whether loops' kernels are built to time themselves. A reproducible loop has other kernels too.
+    pub fn has_stamps(&self) -> bool {
+        self.journal.is_some() && self.increments != Increments::InOrder && self.device.has_clock()
+    }
+
+    pub fn stamp_at(&mut self, address: u64) {
+        self.stamps = address;
+    }
+
+    fn source(&self, program: &LoopProgram, code: &DeviceCode<'_>) -> String {
+        let switch = if self.has_stamps() { "#define LOP2_STAMPED\n" } else { "" };
+        switch.to_owned() + &program.source(code.source, code.constants.len())
     }
 
     fn builder(&mut self) -> Result<&mut Builder> {
@@ -77,7 +101,7 @@ impl Accelerator {
     /// Starts compiling, on up to `threads` threads.
     pub fn prepare(&mut self, kernels: &[(DeviceCode<'_>, Pattern)], with_halos: bool, threads: usize) -> Result<()> {
         let source = |(code, pattern): &(DeviceCode<'_>, Pattern)| {
-            LoopProgram::new(pattern, self.increments).source(code.source, code.constants.len())
+            self.source(&LoopProgram::new(pattern, self.increments), code)
         };
         let sources: Vec<String> = kernels.iter().map(source).chain(with_halos.then(pack_source)).collect();
         if !sources.is_empty() {

@@ -1,8 +1,11 @@
 //! When rows are renumbered. It takes local maps, so a request waits for halos, and holds for any later ones.
 
+use std::time::Instant;
+
 use super::super::Runtime;
 use super::Distribution;
 use crate::base::{Global, MapId, Result, SetId};
+use crate::profile::format::ActivityKind;
 use crate::renumber::{self, Orders};
 
 #[derive(Default)]
@@ -38,6 +41,10 @@ impl Runtime {
         if self.has_halos() { self.ensure_halos() } else { Ok(()) }
     }
 
+    pub(in crate::runtime) fn has_renumbered(&self) -> bool {
+        self.distribution.renumbering.happened
+    }
+
     pub(super) fn wants_renumbering(&self) -> bool {
         self.options.renumber || self.distribution.renumbering.requested
     }
@@ -60,6 +67,7 @@ impl Runtime {
     /// Collective. Halos must exist, and the host's tables must be current.
     pub(super) fn renumber_rows(&mut self) -> Result<()> {
         self.distribution.renumbering.happened = true;
+        let start = Instant::now();
         let orders = renumber::for_locality(&self.mesh, self.distribution.renumbering.base);
         for (set, order) in self.mesh.set_ids().zip(&orders) {
             let declared = self.declared_blocks(set).mine();
@@ -68,6 +76,7 @@ impl Runtime {
             }
         }
         let moved = self.reorder(orders);
+        self.note_activity(ActivityKind::Renumber, "", start);
         self.comm.agree(moved)
     }
 

@@ -44,6 +44,8 @@ pub struct Exchanges {
     /// The last exchange's bags, whose memory the next one uses.
     spare: (Mailbag, Mailbag),
     routes: Routes,
+    /// The rows that have been sent so far, in bytes.
+    pub bytes_sent: u64,
 }
 
 impl Exchanges {
@@ -88,13 +90,14 @@ impl Runtime {
         tables.iter().for_each(|&(dat, _)| self.set_fresh(dat, Fresh::Only(place)));
 
         let (mesh, halos) = (&self.mesh, self.distribution.halos().unwrap_or_default());
-        let Exchanges { pending, spare, routes } = &mut self.exchanges;
+        let Exchanges { pending, spare, routes, bytes_sent } = &mut self.exchanges;
         let sized = |&(dat, route): &(DatId, Route)| (routes.forest(route, halos), mesh[dat].shape.row_bytes());
         let (mut outgoing, mut incoming) = std::mem::take(spare);
         let arrange = || Batch::arrange(&tables.iter().map(sized).collect::<Vec<_>>(), &mut outgoing, &mut incoming);
         let widest = tables.iter().map(|&(dat, _)| &mesh[dat]).max_by_key(|dat| dat.shape.row_bytes());
         let batch = heap::for_object("dat", widest.map_or("", |dat| &dat.name), arrange);
         let parcels = parcels((routes, halos), &tables, &batch.outgoing, |forest| &forest.roots);
+        *bytes_sent += parcels.iter().map(|parcel| parcel.bytes.len() as u64).sum::<u64>();
         if let Some(row) = account.map(|id| self.times.row(id)) {
             parcels.iter().for_each(|parcel| row.add_halo(&mesh[parcel.dat].name, 1, parcel.bytes.len() as u64));
         }
@@ -138,7 +141,7 @@ impl Runtime {
     }
 
     /// Sends what the device has been packing, which can only be the newest exchange.
-    fn send_packed(&mut self) -> Result<()> {
+    pub(super) fn send_packed(&mut self) -> Result<()> {
         let newest = self.exchanges.pending.back_mut().map(|exchange| &mut exchange.stage);
         if let (Some(stage), Some(accelerator)) = (newest, &self.accelerator)
             && let Stage::Packing(outgoing, incoming) = stage

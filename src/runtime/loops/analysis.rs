@@ -16,7 +16,7 @@ pub struct Analysis {
     /// Its increments through maps, if they are added in the declared order.
     pub(in crate::runtime) streams: Vec<Stream>,
     pub(super) halo_reads: Vec<HaloRead>,
-    pub(super) traffic: usize,
+    pub(in crate::runtime) traffic: usize,
 }
 
 impl Runtime {

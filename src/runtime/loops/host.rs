@@ -14,6 +14,7 @@ use crate::base::{Result, SetId};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Record;
 use crate::plan::{Column, Conflicts, Reach, Section, ThreadPlan};
+use crate::profile::format::ActivityKind;
 use crate::sys::HostBuffer;
 
 /// Where a kernel finds one argument: `lop2_binding`, which describes the fields, with addresses for its pointers.
@@ -59,7 +60,7 @@ impl HostState {
             let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, columns));
             let plans = Section::ALL
                 .map(|section| ThreadPlan::new(section.elements(mesh[*set].sizes, *reach), &conflicts, threads));
-            watch.planning += start.elapsed();
+            watch.add_chore(ActivityKind::Plan, start);
             Rc::new(plans)
         }))
     }
@@ -123,7 +124,9 @@ impl Runtime {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let (threads, start) = (self.pool.threads(), reducer.start());
+        let planning = self.pool.pause();
         let [core, boundary, exec] = &*self.host.plans(&self.mesh, call, analysis, threads, watch);
+        drop(planning);
         let bindings = self.host.private_bindings(&bind(&self.mesh, call.args), reducer.record, &start, threads)?;
         self.execute(core, &bindings, body);
         self.await_halos(watch)?;

@@ -17,7 +17,8 @@ use super::{DeviceCode, HaloRead, Place, Runtime};
 use crate::base::{DatId, Result};
 use crate::pattern::{Pattern, Record};
 use crate::plan::{Reach, Section};
-use crate::profile::LoopId;
+use crate::profile::format::{ActivityKind, Code};
+use crate::profile::{Journal, LoopId};
 pub use analysis::Analysis;
 pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
 pub use check::Checks;
@@ -35,6 +36,10 @@ pub struct Kernel<'a> {
     pub grain: Grain,
     /// Its form for the device, if it should run there.
     pub device: Option<DeviceCode<'a>>,
+    /// Whose code it is, for a profile.
+    pub code: Code,
+    /// Whether it is known that it may change more than its arguments, so that a profile must not replay it.
+    pub has_side_effects: bool,
 }
 
 /// The parts of a call's time that are not its elements'.
@@ -42,6 +47,30 @@ pub struct Kernel<'a> {
 pub struct Stopwatch {
     pub planning: Duration,
     pub waiting: Duration,
+    /// The part of `waiting` that came after the elements.
+    pub reducing: Duration,
+    /// What `planning` is made of.
+    chores: Vec<(ActivityKind, [Instant; 2])>,
+}
+
+impl Stopwatch {
+    /// Counts a plan or a compilation that has just ended.
+    pub fn add_chore(&mut self, kind: ActivityKind, start: Instant) {
+        let end = Instant::now();
+        self.planning += end - start;
+        self.chores.push((kind, [start, end]));
+    }
+
+    /// Counts a reduction over the ranks that has just ended.
+    fn add_reduction(&mut self, start: Instant) {
+        self.reducing = start.elapsed();
+        self.waiting += self.reducing;
+    }
+
+    /// Records the chores as those of the loop `name`.
+    pub fn hand_over_chores(&mut self, journal: &Journal, name: &str) {
+        self.chores.drain(..).for_each(|(kind, span)| journal.note(kind, name, span, 0));
+    }
 }
 
 impl Runtime {
@@ -54,10 +83,17 @@ impl Runtime {
         let place = if device.is_some() { Place::Device } else { Place::Host };
         let variant = if *reach == Reach::Direct { "Direct" } else { "Indirect" };
         self.enter_kernel_section(call.name, if device.is_some() { "gpu" } else { "cpu" }, variant)?;
+        let opening = self.open_launch();
         self.begin(call, halo_reads, place, Some(id))?;
 
         let run = if self.options.reproducible { Self::run_reproducibly } else { Self::run_in_any_order };
-        run(self, call, analysis, kernel, device.map(|code| (code, id)), &mut watch)?;
+        let pass = |runtime: &mut Self, watch: &mut Stopwatch| {
+            run(runtime, call, analysis, kernel, device.map(|code| (code, id)), watch)
+        };
+        match opening {
+            Some(opening) => self.run_recorded((call, analysis, kernel), (opening, place), &pass, &mut watch),
+            None => pass(self, &mut watch),
+        }?;
         self.end_loop(call.dats(), place);
 
         let (bytes, row) = (*traffic as f64, self.times.row(id));
@@ -97,9 +133,9 @@ impl Runtime {
             None => self.run_in_order(call, &reducer, kernel.body, watch),
         }?;
         if self.comm.size() > 1 && analysis.record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
-            let start = Instant::now();
+            let (start, _uncounted) = (Instant::now(), self.pool.pause());
             reducer.across_ranks(self.comm());
-            watch.waiting += start.elapsed();
+            watch.add_reduction(start);
         }
         Ok(())
     }
@@ -127,9 +163,11 @@ impl Runtime {
         Ok(())
     }
 
-    fn await_halos(&mut self, watch: &mut Stopwatch) -> Result<()> {
+    pub(super) fn await_halos(&mut self, watch: &mut Stopwatch) -> Result<()> {
         if self.exchanges.are_pending() {
-            let start = Instant::now();
+            // Waiting for the device to pack is no waiting for other ranks.
+            self.send_packed()?;
+            let (start, _uncounted) = (Instant::now(), self.pool.pause());
             self.finish_exchanges()?;
             watch.waiting += start.elapsed();
         }
@@ -159,7 +197,9 @@ impl Runtime {
     pub fn begin_loop(&mut self, call: &Loop<'_>, place: Place) -> Result<usize> {
         self.notice_modes_that_miss_it();
         let account = (!call.name.is_empty()).then(|| self.times.id(call.name));
+        let opening = self.open_launch();
         self.begin(call, &call.halo_reads(), place, account)?;
+        opening.map_or(Ok(()), |opening| self.begin_own_launch(call, place, opening))?;
         Ok(Section::Exec.elements(self.mesh[call.set].sizes, call.reach()).end)
     }
 

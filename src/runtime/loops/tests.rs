@@ -222,7 +222,20 @@ fn run(runtime: &mut Runtime, set: usize, uses: &[Use], grain: Grain) -> Globals
     runtime.ensure_halos().unwrap();
     let call = Loop { name: "random", set: SetId(set), args: &args };
     let analysis = runtime.analyse(&call);
-    runtime.run_loop(&call, &analysis, &Kernel { body: &body, threaded: true, grain, device: None }).unwrap();
+    runtime
+        .run_loop(
+            &call,
+            &analysis,
+            &Kernel {
+                body: &body,
+                threaded: true,
+                grain,
+                device: None,
+                code: Code::Translated,
+                has_side_effects: false,
+            },
+        )
+        .unwrap();
     globals
 }
 

@@ -84,12 +84,17 @@ impl KernelTable {
         if name == UNUSED.as_ptr() { stand_in_name(index).into() } else { unsafe { text(name) } }
     }
 
+    /// For each loop that has run, the name that may have stood in for its own, and that.
+    pub fn true_names(&self) -> Vec<(String, String)> {
+        let rows = self.rows.iter().enumerate().filter(|(_, row)| row.count > 0);
+        // SAFETY: as in `running_name`.
+        rows.map(|(index, row)| (stand_in_name(index), unsafe { text(row.name) }.into_owned())).collect()
+    }
+
     /// Adds these loops to the runtime's `rows`, which have their halo traffic.
     pub fn complete(&mut self, mut rows: Vec<Timing>) -> Vec<Timing> {
-        for (index, kernel) in self.rows.iter().enumerate().filter(|(_, kernel)| kernel.count > 0) {
-            // SAFETY: as in `running_name`.
-            let (stand_in, name) = (stand_in_name(index), unsafe { text(kernel.name) });
-            rows.iter_mut().filter(|row| row.name == stand_in).for_each(|row| row.name = name.to_string());
+        for (stand_in, name) in self.true_names() {
+            rows.iter_mut().filter(|row| row.name == stand_in).for_each(|row| row.name.clone_from(&name));
         }
         rows.extend(self.timings());
         // A loop may be timed in both ways.

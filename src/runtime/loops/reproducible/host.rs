@@ -21,6 +21,7 @@ use crate::mesh::{Mesh, layout};
 use crate::plan::{
     Column, Conflicts, Deferral, LevelPlan, Pieces, Queues, Reach, Rehearsal, Section, Stage, ThreadPlan, WORTH_SHARING,
 };
+use crate::profile::format::ActivityKind;
 use crate::sys::{HostBuffer, Pool, Shared};
 
 /// All that tells one loop's schedule from another's.
@@ -88,7 +89,7 @@ pub struct HostRun<'a> {
 }
 
 impl HostState {
-    fn schedule(&mut self, mesh: &Mesh, run: &HostRun<'_>) -> Result<Rc<Schedule>> {
+    fn schedule(&mut self, mesh: &Mesh, run: &HostRun<'_>, watch: &mut Stopwatch) -> Result<Rc<Schedule>> {
         let HostRun { call, analysis: Analysis { reach, streams, .. }, kernel, threads, .. } = *run;
         let columns = streams.iter().map(|stream| stream.columns.clone()).collect();
         let key = ScheduleKey {
@@ -101,7 +102,8 @@ impl HostState {
         let schedule = match self.schedules.entry(key) {
             Entry::Occupied(schedule) => schedule.into_mut(),
             Entry::Vacant(slot) => {
-                let schedule = Schedule::new(mesh, run, slot.key())?;
+                let (start, schedule) = (Instant::now(), Schedule::new(mesh, run, slot.key())?);
+                watch.add_chore(ActivityKind::Plan, start);
                 slot.insert(Rc::new(schedule))
             }
         };
@@ -182,9 +184,9 @@ impl Runtime {
         outcome: &mut Outcome,
         watch: &mut Stopwatch,
     ) -> Result<()> {
-        let start = Instant::now();
-        let Schedule { pieces, deferrals } = &*self.reproducible.host.schedule(&self.mesh, run)?;
-        watch.planning += start.elapsed();
+        let planning = self.pool.pause();
+        let Schedule { pieces, deferrals } = &*self.reproducible.host.schedule(&self.mesh, run, watch)?;
+        drop(planning);
         let (core, later) = pieces.rounds.split_at(pieces.rounds.partition_point(|it| it.section == Section::Core));
         for (rounds, needs_halos) in [(core, false), (later, true)] {
             if needs_halos {

@@ -20,6 +20,7 @@ use super::{Analysis, Arg, Kernel, Loop, Reducer, Stopwatch};
 use crate::base::{Access, Arithmetic, Local, Result, SetId};
 use crate::plan::{self, Column, Conflicts, LevelPlan, Reach, Section};
 use crate::profile::LoopId;
+use crate::profile::format::ActivityKind;
 use crate::runtime::DeviceCode;
 pub use declared::Declared;
 use host::HostRun;
@@ -84,11 +85,11 @@ impl Runtime {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let Analysis { pattern, record, .. } = analysis;
-        let planning = Instant::now();
-        let declared = self.declared(call.set);
+        let planning = self.pool.pause();
+        let declared = self.declared(call.set, watch);
         let needs_levels = pattern.needs_colours() || pattern.is_sequential();
-        let levels = needs_levels.then(|| self.levels(call, analysis, &declared)).transpose()?;
-        watch.planning += planning.elapsed();
+        let levels = needs_levels.then(|| self.levels(call, analysis, &declared, watch)).transpose()?;
+        drop(planning);
 
         let reducer = Reducer { record, args: call.args };
         let start = reducer.start();
@@ -102,9 +103,11 @@ impl Runtime {
             (None, None) => self.run_in_pieces(&run, &mut outcome, watch),
         }?;
         if record.folded_bytes() > 0 {
-            let waiting = Instant::now();
+            let (waiting, _uncounted) = (Instant::now(), self.pool.pause());
             reducer.replace(&self.total(&reducer, &rules, &declared, outcome), &start);
-            watch.waiting += if self.comm.size() > 1 { waiting.elapsed() } else { Default::default() };
+            if self.comm.size() > 1 {
+                watch.add_reduction(waiting);
+            }
         }
         Ok(())
     }
@@ -131,9 +134,11 @@ impl Runtime {
     }
 
     /// Collective, the first time for a set.
-    fn declared(&mut self, set: SetId) -> Rc<Declared> {
+    fn declared(&mut self, set: SetId, watch: &mut Stopwatch) -> Rc<Declared> {
         if !self.reproducible.declared.contains_key(&set) {
+            let start = Instant::now();
             self.reproducible.declared.insert(set, Rc::new(Declared::of(self, set)));
+            watch.add_chore(ActivityKind::Plan, start);
         }
         Rc::clone(&self.reproducible.declared[&set])
     }
@@ -144,6 +149,7 @@ impl Runtime {
         call: &Loop<'_>,
         analysis: &Analysis,
         declared: &Declared,
+        watch: &mut Stopwatch,
     ) -> Result<(LevelsKey, Rc<LevelPlan>)> {
         let key = LevelsKey {
             set: call.set,
@@ -153,7 +159,9 @@ impl Runtime {
             is_sequential: analysis.pattern.is_sequential(),
         };
         if !self.reproducible.levels.contains_key(&key) {
+            let start = Instant::now();
             self.reproducible.levels.insert(key.clone(), Rc::new(self.plan_levels(&key, declared)?));
+            watch.add_chore(ActivityKind::Plan, start);
         }
         let plan = Rc::clone(&self.reproducible.levels[&key]);
         Ok((key, plan))

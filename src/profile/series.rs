@@ -1,0 +1,55 @@
+//! The records of one loop or activity, which can be made fewer without changing their sums.
+
+use super::format::Record;
+
+/// Consecutive records. Each but the last stands for `stride` launches.
+#[derive(Debug)]
+pub struct Series {
+    records: Vec<Record>,
+    stride: u64,
+}
+
+impl Default for Series {
+    fn default() -> Self {
+        Self { records: Vec::new(), stride: 1 }
+    }
+}
+
+impl Series {
+    /// Adds a launch, and returns whether that took a new record.
+    pub fn push(&mut self, launch: Record) -> bool {
+        let Some(last) = self.records.last_mut().filter(|last| last.count < self.stride) else {
+            self.records.push(launch);
+            return true;
+        };
+        absorb(last, &launch);
+        false
+    }
+
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Merges the records in pairs.
+    pub fn halve(&mut self) {
+        let records = std::mem::take(&mut self.records);
+        self.stride *= 2;
+        records.into_iter().for_each(|record| _ = self.push(record));
+    }
+
+    pub fn into_records(self) -> Vec<Record> {
+        self.records
+    }
+}
+
+fn absorb(sum: &mut Record, later: &Record) {
+    sum.count += later.count;
+    sum.end = later.end;
+    sum.seconds += later.seconds;
+    sum.wait_seconds += later.wait_seconds;
+    sum.elements += later.elements;
+    sum.bytes += later.bytes;
+    sum.halo_bytes += later.halo_bytes;
+    // The count of only some launches would pass for that of all.
+    sum.counters.retain(|name, count| later.counters.get(name).map(|more| *count += more).is_some());
+}

@@ -1,0 +1,144 @@
+//! Times every launch on the device, and reads the times much later, so that the host need not wait for it.
+//!
+//! Our kernels stamp their own start and end where the device has a clock for that. Other launches get a pair of events,
+//! which cost a few microseconds, and keep a kernel from starting during the one before.
+
+use std::collections::VecDeque;
+
+use super::super::accelerator::Accelerator;
+use crate::base::Result;
+use crate::device::{Buffer, Device, Event, Memory};
+use crate::profile::format::Record;
+use crate::profile::{Journal, KernelId, Mark};
+
+/// The launches whose stamps, or events, may be unread.
+const STAMPED: usize = 2048;
+const BETWEEN_EVENTS: usize = 256;
+
+/// As `stamp_start` and `stamp_end` in `loop.cuh` leave them: the complement of the start, and the end, in nanoseconds.
+type Stamps = [u64; 2];
+
+/// A launch that is being timed.
+pub struct Timer {
+    began: Mark,
+    events: Option<[Event; 2]>,
+}
+
+/// One that has been queued in full.
+pub struct Span {
+    timer: Timer,
+    /// The time that the host spent on plans and compilation meanwhile.
+    aside: f64,
+}
+
+/// A launch whose time is not known yet. Its `seconds` are those that it waited for ranks before and after the device's.
+pub struct Queued {
+    pub span: Span,
+    pub kernel: KernelId,
+    pub record: Record,
+}
+
+impl Timer {
+    pub fn stop(self, accelerator: &mut Accelerator, now: Mark) -> Result<Span> {
+        accelerator.stamp_at(0);
+        self.events.map_or(Ok(()), |[_, end]| accelerator.device().record(end))?;
+        Ok(Span { aside: now.aside_since(self.began), timer: self })
+    }
+}
+
+impl Queued {
+    fn file(self, journal: &Journal, start: f64, on_device: f64) {
+        let Self { kernel, record, .. } = self;
+        let seconds = on_device + record.seconds;
+        // The device works on the core elements while the host waits for halos.
+        let wait_seconds = record.wait_seconds.min(seconds);
+        journal.recorder().add_launch(kernel, Record { start, end: start + seconds, seconds, wait_seconds, ..record });
+    }
+}
+
+/// The launches that have not been filed.
+#[derive(Default)]
+pub struct DeviceTimes {
+    stamps: Option<Box<dyn Buffer>>,
+    stamped: Vec<Queued>,
+    between_events: VecDeque<Queued>,
+    spare_events: Vec<Event>,
+    /// The start of the last launch that was filed from its events.
+    anchor: Option<(Event, f64)>,
+}
+
+impl DeviceTimes {
+    /// Starts timing what is queued next, which `is_ours` if it is a kernel that the accelerator has built.
+    pub fn start(&mut self, accelerator: &mut Accelerator, is_ours: bool, journal: &Journal) -> Result<Timer> {
+        let device = accelerator.device();
+        if is_ours && accelerator.has_stamps() {
+            if self.stamped.len() == STAMPED {
+                self.read_stamps(journal)?;
+            }
+            let stamps = device.reserve(&mut self.stamps, STAMPED * size_of::<Stamps>(), Memory::Device)?;
+            if self.stamped.is_empty() {
+                stamps.clear()?;
+            }
+            accelerator.stamp_at(stamps.address() + (self.stamped.len() * size_of::<Stamps>()) as u64);
+            return Ok(Timer { began: journal.mark(), events: None });
+        }
+        self.read_events(device, journal, BETWEEN_EVENTS)?;
+        let mut event = || self.spare_events.pop().map_or_else(|| device.new_event(), Ok);
+        let (events, began) = ([event()?, event()?], journal.mark());
+        device.record(events[0]).map(|()| Timer { began, events: Some(events) })
+    }
+
+    /// Takes the launch that was started last.
+    pub fn queue(&mut self, launch: Queued) {
+        if launch.span.timer.events.is_some() {
+            self.between_events.push_back(launch)
+        } else {
+            self.stamped.push(launch)
+        }
+    }
+
+    /// Forgets a launch.
+    pub fn abandon(&mut self, timer: &Timer) {
+        self.spare_events.extend(timer.events.into_iter().flatten());
+    }
+
+    /// Waits for all launches, and files them.
+    pub fn settle(&mut self, device: &dyn Device, journal: &Journal) -> Result<()> {
+        self.read_stamps(journal).and_then(|()| self.read_events(device, journal, 0))
+    }
+
+    /// No launch starts before it is queued, and the first of these found the device idle. That sets the device's clock
+    /// against the host's.
+    fn read_stamps(&mut self, journal: &Journal) -> Result<()> {
+        let mut stamps = vec![Stamps::default(); self.stamped.len()];
+        self.stamps.iter().try_for_each(|buffer| buffer.read(0, bytemuck::cast_slice_mut(&mut stamps)))?;
+        let has_run = |stamps: &Stamps| stamps[0] != 0;
+        let first = stamps.iter().find(|it| has_run(it)).map_or(0, |it| !it[0]);
+        let since_first = |stamps: &Stamps| (!stamps[0]).saturating_sub(first) as f64 / 1e9;
+        let queued_at = |Queued { span, .. }: &Queued| span.timer.began.at + span.aside;
+        let leads = self.stamped.iter().zip(&stamps).filter(|(_, it)| has_run(it));
+        let offset = leads.map(|(launch, stamps)| queued_at(launch) - since_first(stamps)).fold(0.0, f64::max);
+        for (launch, stamps) in self.stamped.drain(..).zip(&stamps) {
+            let start = if has_run(stamps) { offset + since_first(stamps) } else { queued_at(&launch) };
+            launch.file(journal, start, stamps[1].saturating_sub(!stamps[0]) as f64 / 1e9);
+        }
+        Ok(())
+    }
+
+    /// Files the oldest launches, until only `left` remain.
+    fn read_events(&mut self, device: &dyn Device, journal: &Journal, left: usize) -> Result<()> {
+        for launch in self.between_events.drain(..self.between_events.len().saturating_sub(left)) {
+            let Span { timer: Timer { began, events: Some([start, end]) }, aside } = launch.span else { continue };
+            device.wait(end)?;
+            let mut at = began.at;
+            if let Some((earlier, its_moment)) = self.anchor {
+                at = at.max(its_moment + device.seconds_between(earlier, start)?);
+                self.spare_events.push(earlier);
+            }
+            self.anchor = Some((start, at));
+            self.spare_events.push(end);
+            launch.file(journal, at + aside, (device.seconds_between(start, end)? - aside).max(0.0));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! `LOP2_PROFILE`: a record of each launch, and of the library's other work. `docs/profiling.md` has the promise.
+
+mod device_times;
+mod finish;
+mod own_loops;
+mod replay;
+
+use std::path::PathBuf;
+use std::time::{Instant, SystemTime};
+
+use super::loops::Stopwatch;
+use super::{Analysis, Arg, Kernel, Loop, Place, Runtime};
+use crate::base::{Options, Rank, Result, Target};
+use crate::comm::Comm;
+use crate::plan::Section;
+use crate::profile::format::{ActivityKind, Processor, Record};
+use crate::profile::{Counting, Counts, Journal, Mark, Recorder, Variant, job};
+use crate::sys::counters::{Perf, Source, Threads};
+use device_times::{DeviceTimes, Queued};
+
+/// The records that a job keeps, as the root must hold them all in the end; and the limits of a rank's share.
+const JOB_RECORDS: usize = 1 << 18;
+const LEAST_RECORDS: usize = 256;
+const MOST_RECORDS: usize = 1 << 15;
+
+/// Runs a loop whose data is in place, and whose halo exchange has begun.
+pub type Pass<'a> = &'a dyn Fn(&mut Runtime, &mut Stopwatch) -> Result<()>;
+
+/// One rank's profile, while it grows.
+pub struct Profiler {
+    journal: Journal,
+    /// Only the root's counts.
+    file: PathBuf,
+    metrics: Vec<String>,
+    /// A child that the program has forked must not write the file.
+    process: u32,
+    started: SystemTime,
+    target: Target,
+    /// The most threads that any of our loops has used.
+    threads: usize,
+    /// By place, from its first loop on.
+    counting: [Option<Counting>; 2],
+    device_times: DeviceTimes,
+    own_loop: Option<own_loops::Launch>,
+    has_unended_loops: bool,
+}
+
+/// How things stood when a loop was called.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    mark: Mark,
+    halo_bytes: u64,
+}
+
+/// Collective. Gives all ranks the settings of the rank `asker`, and the root a file that it can write.
+pub fn share_settings(comm: &dyn Comm, asker: Rank, options: &mut Options) -> Result<()> {
+    let mut text = serde_json::to_vec(&(&options.profile, &options.profile_metrics)).unwrap_or_default();
+    text.resize(comm.reduce(text.len(), usize::max), b' ');
+    comm.broadcast(asker, &mut text);
+    (options.profile, options.profile_metrics) = serde_json::from_slice(&text).unwrap_or_default();
+    let checked = options.profile.as_deref().filter(|_| comm.is_root()).map(job::check_destination).transpose();
+    let absolute = comm.agree(checked).map_err(|error| error.within("LOP2_PROFILE"))?;
+    options.profile = absolute.or(options.profile.take());
+    Ok(())
+}
+
+fn processor(place: Place) -> Processor {
+    if place == Place::Host { Processor::Cpu } else { Processor::Gpu }
+}
+
+impl Runtime {
+    /// Collective. Starts the profile, if one is wanted.
+    pub(super) fn start_profile(&mut self, target: Target) {
+        let Some(file) = self.options.profile.clone() else { return };
+        let metrics = self.options.profile_metrics.clone();
+        // Counts take several times the room of a record.
+        let share = (JOB_RECORDS / self.comm.size()).min(MOST_RECORDS) / if metrics.is_empty() { 1 } else { 4 };
+        self.comm.barrier();
+        let journal = Journal::new(Recorder::new(share.max(LEAST_RECORDS)));
+        self.accelerator.iter_mut().for_each(|accelerator| accelerator.keep_journal(journal.clone()));
+        self.profiler = Some(Box::new(Profiler {
+            journal,
+            file,
+            metrics,
+            process: std::process::id(),
+            started: SystemTime::now(),
+            target,
+            threads: 1,
+            counting: [None, None],
+            device_times: DeviceTimes::default(),
+            own_loop: None,
+            has_unended_loops: false,
+        }));
+    }
+
+    /// Whether a profile is being recorded.
+    pub fn is_profiling(&self) -> bool {
+        self.profiler.is_some()
+    }
+
+    /// Records work for the object `name` that began at `start`, and has just ended.
+    pub fn note_activity(&self, kind: ActivityKind, name: &str, start: Instant) {
+        self.profiler.iter().for_each(|profiler| profiler.journal.note(kind, name, [start, Instant::now()], 0));
+    }
+
+    /// The first step of a loop, if it is to be recorded.
+    pub(super) fn open_launch(&self) -> Option<Opening> {
+        Some(Opening { mark: self.profiler.as_ref()?.journal.mark(), halo_bytes: self.exchanges.bytes_sent })
+    }
+
+    /// Lends the profiler, if there is one, beside the rest of the runtime.
+    fn with_profiler(&mut self, work: impl FnOnce(&mut Self, &mut Profiler) -> Result<()>) -> Result<()> {
+        let Some(mut profiler) = self.profiler.take() else { return Ok(()) };
+        let result = work(self, &mut profiler);
+        self.profiler = Some(profiler);
+        result
+    }
+
+    /// The counters of a place, if any were asked for.
+    fn counting<'a>(&self, profiler: &'a mut Profiler, place: Place) -> Option<&'a mut Counting> {
+        let open = || {
+            let source = match self.device().filter(|_| place == Place::Device) {
+                Some(device) => device.counters(),
+                None => Ok(Box::new(Perf::default()) as Box<dyn Source>),
+            };
+            Counting::new(&profiler.metrics, processor(place), source)
+        };
+        (!profiler.metrics.is_empty()).then(|| profiler.counting[place as usize].get_or_insert_with(open))
+    }
+
+    /// Ends a launch's last pass.
+    fn stop_counting(&self, profiler: &mut Profiler, place: Place) -> Counts {
+        let Some(counting) = self.counting(profiler, place) else { return Counts::default() };
+        self.pool.set_gate(None);
+        counting.stop();
+        counting.take()
+    }
+
+    /// What a launch's record says of its size.
+    fn sized_record(&self, call: &Loop<'_>, bytes: usize, opening: Opening) -> Record {
+        Record {
+            count: 1,
+            elements: Section::Exec.elements(self.mesh[call.set].sizes, call.reach()).end as u64,
+            bytes: bytes as u64,
+            halo_bytes: self.exchanges.bytes_sent - opening.halo_bytes,
+            ..Record::default()
+        }
+    }
+
+    /// Collective. Runs and records one of our loops.
+    pub(super) fn run_recorded(
+        &mut self,
+        (call, analysis, kernel): (&Loop<'_>, &Analysis, &Kernel<'_>),
+        (opening, place): (Opening, Place),
+        run: Pass<'_>,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
+        self.with_profiler(|runtime, profiler| {
+            runtime.file_own_loop(profiler);
+            let journal = profiler.journal.clone();
+            let variant = Variant { set: call.set, processor: processor(place), code: kernel.code };
+            let id =
+                journal.recorder().kernel(call.name, variant, call.args.iter().filter_map(Arg::via).map(|it| it.map));
+            if place == Place::Host && kernel.threaded && !analysis.pattern.is_sequential() {
+                profiler.threads = runtime.pool.threads();
+            }
+            let mut passes = 1;
+            let before = (!profiler.metrics.is_empty()).then(|| journal.mark());
+            if let Some((before, counting)) = before.zip(runtime.counting(profiler, place)) {
+                journal.set_aside_since(before);
+                passes = runtime.rehearse((call, analysis, kernel), place, (&journal, counting), run, watch)?;
+                let before = journal.mark();
+                runtime.pool.set_gate(counting.start(passes - 1, Threads::Gated));
+                journal.set_aside_since(before);
+            }
+
+            let waited_before = watch.waiting;
+            let mut timer = None;
+            if let Some(accelerator) = runtime.accelerator.as_mut().filter(|_| place == Place::Device) {
+                timer = Some(profiler.device_times.start(accelerator, true, &journal)?);
+            }
+            run(runtime, watch)?;
+            watch.hand_over_chores(&journal, call.name);
+            let closing = journal.mark();
+            let span = timer.zip(runtime.accelerator.as_mut()).map(|(timer, device)| timer.stop(device, closing));
+            let span = span.transpose()?;
+
+            let mut record = runtime.sized_record(call, analysis.traffic, opening);
+            if !profiler.metrics.is_empty() {
+                let counts = runtime.stop_counting(profiler, place);
+                let mut recorder = journal.recorder();
+                let facts = recorder.facts(id);
+                facts.passes = facts.passes.max(passes as u32);
+                record.counters = counts.into_values(facts);
+            }
+            record.wait_seconds = watch.waiting.as_secs_f64();
+            match span {
+                Some(span) => {
+                    record.seconds = (waited_before + watch.reducing).as_secs_f64();
+                    profiler.device_times.queue(Queued { span, kernel: id, record });
+                }
+                None => journal.recorder().add_launch(id, timed_on_host(record, opening.mark, closing)),
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Plans, copies and rehearsals come before a launch's elements, so it counts as having begun after them.
+fn timed_on_host(record: Record, opening: Mark, closing: Mark) -> Record {
+    let start = closing.at.min(opening.at + closing.aside_since(opening));
+    let seconds = closing.at - start;
+    Record { start, end: closing.at, seconds, wait_seconds: record.wait_seconds.min(seconds), ..record }
+}

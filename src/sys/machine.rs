@@ -1,0 +1,46 @@
+//! What the system says of this machine and this process.
+
+use std::ffi::c_int;
+use std::fs;
+
+use libc::pid_t;
+
+/// The machine's name.
+pub fn host_name() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+}
+
+/// The processor's model, or else its architecture.
+pub fn cpu_model() -> String {
+    let text = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = text.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    model.map_or(std::env::consts::ARCH, |(_, name)| name.trim()).to_owned()
+}
+
+/// The program and its arguments, which a Fortran program does not pass to `op_init`.
+pub fn command() -> Vec<String> {
+    let text = fs::read("/proc/self/cmdline").unwrap_or_default();
+    String::from_utf8_lossy(&text).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// The system's number for the calling thread.
+pub fn this_thread() -> pid_t {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as pid_t }
+}
+
+/// The system's numbers for this process's threads.
+pub fn threads() -> Vec<pid_t> {
+    let entries = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The threads that the program's own OpenMP regions have had: 1 if it has no OpenMP, or has started none.
+pub fn openmp_threads() -> usize {
+    // SAFETY: that is the function's signature in the OpenMP standard.
+    let most = unsafe {
+        let program = libloading::os::unix::Library::this();
+        program.get::<unsafe extern "C" fn() -> c_int>("omp_get_max_threads").map_or(1, |most| most())
+    };
+    (most as usize).min(threads().len()).max(1)
+}
