@@ -22,7 +22,7 @@ zpty terminal zsh -fi
 zpty -w terminal 'fpath=($PWD $fpath); autoload compinit; compinit -Du; lop2() { print "got=$@[-1]=end"; }'
 zpty -w terminal "$1"$'\t'
 zpty -r terminal seen '*got=[a-z-]*=end*'
-print ${${seen##*got=}%%=end*}
+print -- ${${seen##*got=}%%=end*}
 """
 
 

@@ -37,9 +37,9 @@ def write_awkward(context):
 
 def table(context):
     result = report(context, SAMPLE).expect("LOP2_RENUMBER=1", "no hardware counters", "merged")
-    rows = [line.split() for line in result.stdout.splitlines() if line.endswith(("  flux", "  copy"))]
+    rows = [line.split() for line in result.stdout.splitlines() if line.startswith(("flux ", "copy "))]
     # 79.2 MB in 6.1 ms, against two floors of 20 GB/s.
-    result.require(" ".join(rows[0][:8]) == "3 6.10 ms 91% 2.03 ms 13.0 32%", "expected flux's figures first")
+    result.require(" ".join(rows[0][:9]) == "flux 3 6.10 ms 91% 2.03 ms 13.0 32%", "expected flux's figures first")
     report(context, SAMPLE, "--top", 1).expect("and 1 quicker one")
     report(context, SAMPLE, write_awkward(context)).expect("<b>.json run 2.00", MARKUP)
 

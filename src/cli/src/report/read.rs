@@ -51,7 +51,8 @@ pub fn parse(bytes: &[u8]) -> Result<Profile, String> {
     let damaged = |cause: serde_json::Error| {
         let line = lines_before + cause.line();
         // A number that is cut at its point or exponent is only "invalid".
-        if cause.is_eof() || (cause.is_syntax() && (cause.line(), cause.column()) >= end_of(text)) {
+        let is_at_the_end = || (cause.line(), cause.column()) >= end_of(text) && !text.ends_with(b"}");
+        if cause.is_eof() || (cause.is_syntax() && is_at_the_end()) {
             return format!("is cut short: it ends at line {line}");
         }
         let message = cause.to_string();
@@ -229,6 +230,7 @@ mod tests {
             (r#""seconds":0.0006"#, r#""seconds":-1"#, r#"record 1 of loop "copy" has seconds -1.0"#),
             (r#""end":0.2005"#, r#""end":0.1"#, "starts at 0.2 and ends at 0.1"),
             (r#""locality":0.12"#, r#""locality":12"#, r#"map "pecell" has locality 12.0"#),
+            ("]}]}", "]}],}", "trailing comma"),
             (r#""count":1"#, r#""count":0"#, "has count 0"),
             (r#"{"rank":1,"count""#, r#"{"rank":7,"count""#, "is of rank 7, which is not listed"),
         ] {

@@ -9,6 +9,8 @@ use super::run::{Run, ratio};
 use super::table::{self, Table};
 
 const WIDTH: usize = 100;
+/// A longer name pushes only its own row out of line.
+const WIDEST_NAME: usize = 40;
 /// Each loop has a plan, so these rows are many and dull.
 const MOST_CHORES: usize = 8;
 
@@ -61,7 +63,6 @@ fn write_comparison(runs: &[Run], top: usize, out: &mut dyn Write) -> io::Result
     comparison.verdicts().into_iter().chain(comparison.note()).try_for_each(|sentence| writeln!(out, "{sentence}"))
 }
 
-/// Names come last, so that long or wide ones leave the figures aligned.
 fn write_table(table: &Table, most_rows: usize, out: &mut dyn Write) -> io::Result<()> {
     if table.rows.is_empty() || table.headings.is_empty() {
         return Ok(());
@@ -71,14 +72,16 @@ fn write_table(table: &Table, most_rows: usize, out: &mut dyn Write) -> io::Resu
     lines.extend(shown.iter().map(|(name, figures)| (&**name, figures.iter().map(|it| &it.text).collect())));
     let width = |column: usize| lines.iter().map(|(_, cells)| cells[column].chars().count()).fold(0, usize::max);
     let widths: Vec<usize> = (0..table.headings.len()).map(width).collect();
+    let name_width = lines.iter().map(|(name, _)| name.chars().count().min(WIDEST_NAME)).fold(0, usize::max);
     writeln!(out)?;
     for (name, cells) in &lines {
+        write!(out, "{name:name_width$}")?;
         for (cell, width) in cells.iter().zip(&widths) {
             write!(out, "  {}{cell}", " ".repeat(width - cell.chars().count()))?;
         }
-        writeln!(out, "  {name}")?;
+        writeln!(out)?;
     }
-    if hidden.is_empty() { Ok(()) } else { writeln!(out, "  and {}", plural(hidden.len(), "quicker one")) }
+    if hidden.is_empty() { Ok(()) } else { writeln!(out, "and {}", plural(hidden.len(), "quicker one")) }
 }
 
 fn write_list(heading: &str, items: Vec<String>, out: &mut dyn Write) -> io::Result<()> {

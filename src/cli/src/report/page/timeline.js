@@ -79,7 +79,8 @@ class Timeline {
   show(from, length) {
     this.length = Math.max(length, SHORTEST_VIEW);
     this.from = Math.min(Math.max(from, 0), this.end - this.length);
-    const [first, last] = [this.from, this.from + this.length].map((time) => spell(time, this.length / 100));
+    const to = this.from + this.length;
+    const [first, last] = [this.from, to].map((time) => spell(time, this.length / 100, unitOf(to)));
     this.range.value = `${first} to ${last}`;
     this.tip.hidden = true;
     this.draw();
