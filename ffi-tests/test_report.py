@@ -23,6 +23,7 @@ def write_awkward(context):
     profile.update(command=[MARKUP], notes=[MARKUP], back_end=MARKUP)
     for rank in profile["ranks"]:
         rank.update(host=MARKUP, cpu=MARKUP)
+    profile["counters"][0]["event"] = MARKUP
     profile["counters"][1].update(name=MARKUP, unavailable=MARKUP)
     profile["activities"][0]["name"] = MARKUP
     copy, flux = profile["kernels"]
@@ -41,7 +42,7 @@ def table(context):
     # 79.2 MB in 6.1 ms, against two floors of 20 GB/s.
     result.require(" ".join(rows[0][:9]) == "flux 3 6.10 ms 91% 2.03 ms 13.0 32%", "expected flux's figures first")
     report(context, SAMPLE, "--top", 1).expect("and 1 quicker one")
-    report(context, SAMPLE, write_awkward(context)).expect("<b>.json run 2.00", MARKUP)
+    report(context, SAMPLE, write_awkward(context)).expect("<b>.json run 2.00", "task-clock is </script>")
 
 
 def spreadsheet(context):

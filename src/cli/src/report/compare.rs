@@ -74,6 +74,9 @@ impl<'a> Comparison<'a> {
     pub fn verdicts(&self) -> Vec<String> {
         let first = &self.runs[0].label;
         let verdict = |(index, Run { label, .. }): (usize, &Run)| match self.speed_up(index) {
+            Some(ratio @ ..1.0) => {
+                format!("The loops of {label} take {} as long as those of {first}.", Figure::times(ratio.recip()))
+            }
             Some(ratio) => format!("The loops of {label} run {} as fast as those of {first}.", Figure::times(ratio)),
             None => format!("{label} has no loop in common with {first}."),
         };
@@ -87,10 +90,10 @@ impl<'a> Comparison<'a> {
 
     pub fn times(&self) -> Table {
         let bandwidth = |row: &Row, run: usize| Figure::bandwidth(row.works[run].as_ref().and_then(Work::bandwidth));
-        let mut table = self.empty_table();
-        self.add_columns(&mut table, "per call", 0, |row, run| Figure::time(row.seconds_per_call(run)));
-        self.add_columns(&mut table, "speed-up", 1, |row, run| Figure::times(row.speed_up(run)));
-        self.add_columns(&mut table, "GB/s", 0, bandwidth);
+        let (mut table, all) = (self.empty_table(), 0..self.runs.len());
+        self.add_columns(&mut table, "per call", all.clone(), |row, run| Figure::time(row.seconds_per_call(run)));
+        self.add_columns(&mut table, "speed-up", all.clone().skip(1), |row, run| Figure::times(row.speed_up(run)));
+        self.add_columns(&mut table, "GB/s", all, bandwidth);
         table
     }
 
@@ -98,7 +101,8 @@ impl<'a> Comparison<'a> {
     pub fn counters(&self) -> Table {
         let mut table = self.empty_table();
         for Counter { name, is_rate, .. } in counted(self.runs) {
-            self.add_columns(&mut table, name, 0, |row, run| {
+            let runs = (0..self.runs.len()).filter(|&run| self.runs[run].in_loops.all.counters.contains_key(&**name));
+            self.add_columns(&mut table, name, runs, |row, run| {
                 let counted = row.works[run].as_ref().and_then(|work| work.all.counters.get(&**name));
                 Figure::count(counted.map(|it| it.sum / if *is_rate { it.launches } else { it.elements }))
             });
@@ -114,9 +118,15 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// A column for each run from `first` on.
-    fn add_columns(&self, table: &mut Table, heading: &str, first: usize, figure: impl Fn(&Row, usize) -> Figure) {
-        for run in first..self.runs.len() {
+    /// A column for each of `runs`.
+    fn add_columns(
+        &self,
+        table: &mut Table,
+        heading: &str,
+        runs: impl Iterator<Item = usize>,
+        figure: impl Fn(&Row, usize) -> Figure,
+    ) {
+        for run in runs {
             table.headings.push(format!("{heading} {}", tag(run)));
             table.rows.iter_mut().zip(&self.rows).for_each(|((_, figures), row)| figures.push(figure(row, run)));
         }
@@ -149,6 +159,8 @@ mod tests {
         let flux: Vec<String> = comparison.times().rows[0].1.iter().map(Figure::to_string).collect();
         assert_eq!(flux, ["6.00 ms", "2.00 ms", "3.00×", "10.0", "10.0"]);
         assert_eq!((comparison.speed_up(1), comparison.note()), (Some(2.0), None));
+        assert!(comparison.verdicts()[0].contains("run 2.00× as fast"));
+        assert!(Comparison::new(&[run(&gpu), run(&cpu)]).verdicts()[0].contains("take 2.50× as long"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use lop2::profile::format::{Activity, ActivityKind, Code, Kernel, Processor, Profile, RankProfile, Record};
+use lop2::profile::format::{Activity, ActivityKind, Code, Counter, Kernel, Processor, Profile, RankProfile, Record};
 
 use super::figure::{listed, plural};
 
@@ -176,7 +176,7 @@ impl Breakdown {
 
     pub fn parts(&self) -> [(&'static str, f64); 4] {
         let &Self { computing, waiting, library, elsewhere } = self;
-        [("loops", computing), ("waiting", waiting), ("set-up and copies", library), ("outside loops", elsewhere)]
+        [("computing", computing), ("waiting", waiting), ("set-up and copies", library), ("outside loops", elsewhere)]
     }
 }
 
@@ -254,6 +254,17 @@ impl<'a> Run<'a> {
 
     pub fn is_replayed(&self) -> bool {
         self.loops.iter().any(|it| it.kernel.passes > 1)
+    }
+
+    /// The vendors' names for the counters that have figures.
+    pub fn counted_events(&self) -> Vec<String> {
+        let has_figures = |counter: &Counter| {
+            let mut loops = self.loops.iter().filter(|it| it.kernel.processor == counter.processor);
+            loops.any(|it| it.work.all.counters.contains_key(&*counter.name))
+        };
+        let renamed = self.profile.counters.iter().filter(|it| !it.event.is_empty() && it.event != it.name);
+        let sentence = |it: &Counter| format!("{} is {} on the {}", it.name, it.event, processor_name(it.processor));
+        renamed.filter(|it| has_figures(it)).map(sentence).collect()
     }
 
     /// Why some counters have no figures.

@@ -41,6 +41,7 @@ fn write_run(run: &Run, top: usize, out: &mut dyn Write) -> io::Result<()> {
     write_table(&Table::of_loops(run, &columns), top, out)?;
     write_table(&Table::of_chores(run), MOST_CHORES, out)?;
     write_table(&Table::of_counters(run), top, out)?;
+    write_list("Counters", run.counted_events(), out)?;
     write_list("Unavailable counters", run.missing_counters(), out)?;
     write_list("Notes", run.notes(), out)?;
     let sentences = |Advice { title, finding, remedy }| format!("{title}. {finding} {remedy}");

@@ -121,7 +121,7 @@ fn untranslated(run: &Run) -> Option<Advice> {
     Some(Advice {
         title: "Loops are untranslated",
         finding: format!("{} ran one element at a time, on one thread.", group.names()),
-        remedy: "Build through `lop2 translate`, for SIMD lanes, threads or a GPU. If you do, `--explain` says why a \
+        remedy: "Build through `lop2 translate`, for SIMD lanes, threads or a GPU. If you did, its `--explain` says why a \
                  loop was left out.",
     })
 }
@@ -269,7 +269,7 @@ fn far_from_the_floor(run: &Run) -> Option<Advice> {
     let is_explained = |it: &Loop| is_short(it) || waits_much(&it.work) || poor_map(run, it).is_some();
     let is_far = |it: &Loop| it.of_floor().is_some_and(|share| share < FAR_FROM_FLOOR);
     let is_ours = |it: &Loop| it.kernel.code == Code::Translated && !run.profile.reproducible;
-    let group = Group::of(run, |it| is_ours(it) && is_far(it) && !is_explained(it))?;
+    let group = Group::of(run, |it| it.share >= MATTERS && is_ours(it) && is_far(it) && !is_explained(it))?;
     let remedy = match group.0[0].kernel.processor {
         Processor::Cpu => {
             "Arithmetic or branches probably do. Check that `lop2 translate --explain` finds SIMD lanes, and that you \

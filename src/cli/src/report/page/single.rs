@@ -125,6 +125,7 @@ fn counters(run: &Run, top: usize) -> Markup {
     }
     let body = html! {
         @if has_figures { (table(&figures, top, None)) }
+        ul.hint.events { @for event in run.counted_events() { li { (event) } } }
         (notes(missing.iter().map(|reason| format!("Unavailable: {reason}"))))
     };
     section(

@@ -5,6 +5,8 @@ const LEFT = 58;
 const AXIS_HEIGHT = 22;
 const LANE_GAP = 6;
 const SHORTEST_VIEW = 1000;
+const CROWDED_PIXELS = 4;
+const BLUR_PIXELS = 24;
 const WAITING = "--waiting";
 
 function unitOf(time) {
@@ -21,6 +23,10 @@ function spell(time, step = time / 100, [size, name] = unitOf(time)) {
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
   return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
+}
+
+function during(spans, from, length) {
+  return spans.filter(([, , start, extent]) => start < from + length && start + extent >= from);
 }
 
 class Timeline {
@@ -86,6 +92,22 @@ class Timeline {
     this.draw();
   }
 
+  // Crowded spans would be noise, so they are widened to blend, within their track's first and last moments.
+  spansToShow({ spans }) {
+    const inView = during(spans, this.from, this.length);
+    if (inView.length * CROWDED_PIXELS < this.width) return inView;
+    const least = (BLUR_PIXELS * this.length) / this.width;
+    const [firsts, lasts] = [Infinity, 0].map((time) => this.tracks.map(() => time));
+    for (const [track, , start, extent] of spans) {
+      [firsts[track], lasts[track]] = [Math.min(firsts[track], start), Math.max(lasts[track], start + extent)];
+    }
+    return spans.map(([track, calls, start, extent, ...times]) => {
+      const margin = Math.max(least - extent, 0) / 2;
+      const [left, right] = [Math.max(start - margin, firsts[track]), Math.min(start + extent + margin, lasts[track])];
+      return [track, calls, left, right - left, ...times];
+    });
+  }
+
   // Calls `add(column, track, share)` with each span's share of the columns that it touches. Waiting has no track.
   spread(spans, from, length, columns, add) {
     const scale = columns / length;
@@ -109,11 +131,12 @@ class Timeline {
     this.pen.scale(devicePixelRatio, devicePixelRatio);
     this.pen.font = `12px ${style.fontFamily}`;
     this.pen.textBaseline = "middle";
+    for (const lane of this.lanes) lane.shown = this.spansToShow(lane);
     this.lanes.forEach((lane, index) => this.drawLane(lane, index * (this.laneHeight + LANE_GAP)));
     this.drawAxis(this.canvas.clientHeight - AXIS_HEIGHT);
   }
 
-  drawLane({ rank, spans }, top) {
+  drawLane({ rank, shown }, top) {
     const { pen, laneHeight } = this;
     pen.fillStyle = this.colour("--faint");
     pen.fillText(`rank ${rank}`, 0, top + laneHeight / 2, LEFT - 4);
@@ -124,7 +147,7 @@ class Timeline {
     const colours = [...this.tracks.map(([, colour]) => colour), WAITING];
     const layers = new Map([...new Set(colours)].map((colour) => [colour, new Float32Array(columns)]));
     const totals = new Float32Array(columns);
-    this.spread(spans, this.from, this.length, columns, (column, track, share) => {
+    this.spread(shown, this.from, this.length, columns, (column, track, share) => {
       layers.get(colours.at(track ?? -1))[column] += share;
       totals[column] += share;
     });
@@ -161,7 +184,7 @@ class Timeline {
   // The launch under the pointer, or else the shares of that pixel's time.
   linesAt(spans, x) {
     const [from, length] = [this.timeAt(x), this.length / this.width];
-    const here = spans.filter(([, , start, extent]) => start < from + length && start + extent >= from);
+    const here = during(spans, from, length);
     if (here.length === 1 && here[0][1] === 1) {
       const [track, , , , time, waiting] = here[0];
       return [`${this.tracks[track][0]}: ${spell(time)}`, ...(waiting > 0 ? [`waiting: ${spell(waiting)}`] : [])];
@@ -178,7 +201,7 @@ class Timeline {
     tip.hidden = !lane || x < LEFT;
     if (tip.hidden) return;
     const heading = `rank ${lane.rank} at ${spell(this.timeAt(x), this.length / this.width)}`;
-    tip.textContent = [heading, ...this.linesAt(lane.spans, x)].join("\n");
+    tip.textContent = [heading, ...this.linesAt(lane.shown, x)].join("\n");
     tip.style.left = `${Math.max(0, Math.min(x + 14, canvas.clientWidth - tip.offsetWidth))}px`;
     tip.style.top = `${canvas.offsetTop + y + 16}px`;
   }
