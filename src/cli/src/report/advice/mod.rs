@@ -18,6 +18,8 @@ const FAR_FROM_FLOOR: f64 = 0.35;
 const MUCH_WAITING: f64 = 0.2;
 /// A launch this short is mostly overhead.
 const SHORT_SECONDS: f64 = 15e-6;
+/// So is one with so few elements on a rank.
+const FEW_ELEMENTS: f64 = 2000.0;
 
 pub struct Advice {
     pub title: &'static str,
@@ -28,7 +30,7 @@ pub struct Advice {
 }
 
 /// Faults come first, and then what limits loops that have none.
-const RULES: [fn(&Run) -> Option<Advice>; 14] = [
+const RULES: [fn(&Run) -> Option<Advice>; 15] = [
     poor_locality,
     untranslated,
     left_on_the_host,
@@ -38,6 +40,7 @@ const RULES: [fn(&Run) -> Option<Advice>; 14] = [
     upstream_code,
     reproducible,
     short_launches,
+    small_loops,
     long_compilation,
     long_set_up,
     outside_loops,
@@ -92,6 +95,18 @@ fn poor_map<'a>(run: &Run, it: &Loop<'a>) -> Option<&'a MapUse> {
 
 fn is_short(it: &Loop) -> bool {
     it.work.seconds_per_call().is_some_and(|seconds| seconds < SHORT_SECONDS)
+}
+
+fn elements_on_a_rank(it: &Loop) -> Option<f64> {
+    ratio(it.work.all.elements, it.work.all.count).map(f64::round)
+}
+
+fn is_small(it: &Loop) -> bool {
+    elements_on_a_rank(it).is_some_and(|elements| elements < FEW_ELEMENTS)
+}
+
+fn is_a_short_launch(it: &Loop) -> bool {
+    it.kernel.processor == Processor::Gpu && is_short(it)
 }
 
 fn waits_much(work: &Work) -> bool {
@@ -220,12 +235,25 @@ fn reproducible(run: &Run) -> Option<Advice> {
 }
 
 fn short_launches(run: &Run) -> Option<Advice> {
-    let group = Group::of(run, |it| it.kernel.processor == Processor::Gpu && is_short(it))?;
+    let group = Group::of(run, is_a_short_launch)?;
     let each = group.range(|it| it.work.seconds_per_call(), Figure::time);
     (group.share() >= 0.5).then(|| Advice {
         title: "Launches are too small for a GPU",
         finding: format!("{} took only {each} a launch, much of which is the launch itself.", group.names()),
         remedy: "Give each GPU more elements, or join loops over one set. `LOP2_TARGET=cpu` shows what the CPU would do.",
+    })
+}
+
+fn small_loops(run: &Run) -> Option<Advice> {
+    let group = Group::of(run, |it| is_small(it) && !is_a_short_launch(it))?;
+    let each = group.range(elements_on_a_rank, Figure::whole);
+    (group.share() >= 0.5).then(|| Advice {
+        title: "Loops are too small to reach their speed",
+        finding: format!(
+            "{} had only {each} elements on a rank, so starting them is much of their time.",
+            group.names()
+        ),
+        remedy: "Profile a mesh of the real size. If this is one, use fewer ranks and threads.",
     })
 }
 
@@ -260,13 +288,13 @@ fn outside_loops(run: &Run) -> Option<Advice> {
     let part = part_of_run(run, run.breakdown().elsewhere, 0.5).filter(|_| !run.is_replayed())?;
     Some(Advice {
         title: "Most time is outside loops",
-        finding: format!("The program's own code, its files and its declarations took {part}."),
+        finding: format!("The program's own code, its files and its calls of the library took {part}."),
         remedy: "The timeline shows when. Mark that code with `op_profile_enter`, or look at it with `perf`.",
     })
 }
 
 fn far_from_the_floor(run: &Run) -> Option<Advice> {
-    let is_explained = |it: &Loop| is_short(it) || waits_much(&it.work) || poor_map(run, it).is_some();
+    let is_explained = |it: &Loop| is_short(it) || is_small(it) || waits_much(&it.work) || poor_map(run, it).is_some();
     let is_far = |it: &Loop| it.of_floor().is_some_and(|share| share < FAR_FROM_FLOOR);
     let is_ours = |it: &Loop| it.kernel.code == Code::Translated && !run.profile.reproducible;
     let group = Group::of(run, |it| it.share >= MATTERS && is_ours(it) && is_far(it) && !is_explained(it))?;

@@ -106,10 +106,17 @@ fn reproducible_mode_explains_slow_loops() {
 
 #[test]
 fn short_launches_matter_only_on_a_gpu() {
-    let with = |profile, count| with_flux(profile, |it| it.count = count);
+    let with = |profile, count| with_flux(profile, |it| (it.count, it.elements) = (count, 100_000 * count));
     says_only(&with(healthy_on_gpus(), 1_000_000), &["too small", "6.00 µs"]);
     says_nothing(&with(healthy_on_gpus(), 100_000));
     says_nothing(&with(healthy(), 1_000_000));
+}
+
+#[test]
+fn a_small_mesh_explains_slow_loops() {
+    let with = |each: u64| with_flux(healthy(), |it| (it.elements, it.bytes) = (each * it.count, it.bytes / 5));
+    says_only(&with(300), &["too small to reach", "flux (75%", "only 300 elements"]);
+    says_only(&with(3000), &["does not limit"]);
 }
 
 #[test]
