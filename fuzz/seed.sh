@@ -2,8 +2,9 @@
 # Puts the first inputs of each fuzz target in the folder $1/TARGET: those in fuzz/seeds, and the project's own samples.
 set -eu
 corpus=$1
-mkdir -p "$corpus/fortran" "$corpus/profile"
+mkdir -p "$corpus/fortran" "$corpus/meshes" "$corpus/profile"
 cp -R fuzz/seeds/. "$corpus"
+cp tests/formats/gmsh/*.msh fuzz/seeds/applications/mesh "$corpus/meshes"
 cp tests/formats/profile-1.json "$corpus/profile"
 
 for source in ffi-tests/fortran/*.[fF]90; do

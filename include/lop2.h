@@ -3,6 +3,7 @@
 #define LOP2_H
 
 #include "lop2/checkpoint_abi.h"
+#include "lop2/vtk_abi.h"
 
 #ifdef __cplusplus
 extern "C++" {
@@ -48,6 +49,12 @@ inline void lop2_checkpoint_save(const char *file, const std::vector<op_dat> &da
 inline void lop2_checkpoint_load(const char *file, const std::vector<op_dat> &dats = lop2::all_dats(),
                                  const std::vector<lop2_scalar> &scalars = {}) {
   lop2_checkpoint_load(file, int(dats.size()), dats.data(), int(scalars.size()), scalars.data());
+}
+
+// Collective. For example, lop2_vtk_write("flow.pvd", time, cell_nodes, x, {q, p}).
+inline void lop2_vtk_write(const char *file, double time, op_map cells, op_dat coordinates,
+                           const std::vector<op_dat> &dats = {}, int dimension = 0) {
+  lop2_vtk_write(file, time, cells, coordinates, int(dats.size()), dats.data(), dimension);
 }
 }
 #endif

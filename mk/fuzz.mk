@@ -2,7 +2,7 @@
 # or -timeout-*, and `$(FUZZ)/bin/TARGET FILE` runs it again.
 FUZZ_SECONDS ?= 600
 FUZZ_MEGABYTES ?= 1024
-FUZZ_TARGETS ?= fortran profile short_texts applications
+FUZZ_TARGETS ?= fortran meshes profile short_texts applications
 FUZZ_CXX ?= $(or $(shell command -v clang++),$(lastword $(sort $(wildcard /usr/lib/llvm-*/bin/clang++))),clang++)
 FUZZ = $(BUILD)/fuzz
 
@@ -12,7 +12,7 @@ FUZZ_RUSTFLAGS = --cfg fuzzing -Cpasses=sancov-module \
 # With a target named, build scripts are compiled without those.
 FUZZ_HOST = $(shell $(CARGO) -vV | sed -n 's/^host: //p')
 
-$(FUZZ)/bin/fortran $(FUZZ)/bin/profile $(FUZZ)/bin/short_texts: FORCE
+$(FUZZ)/bin/fortran $(FUZZ)/bin/meshes $(FUZZ)/bin/profile $(FUZZ)/bin/short_texts: FORCE
 	RUSTFLAGS='$(FUZZ_RUSTFLAGS)' $(CARGO) build --manifest-path fuzz/Cargo.toml --target $(FUZZ_HOST) \
 	  --target-dir target/fuzz --bin $(@F)
 	install -D target/fuzz/$(FUZZ_HOST)/debug/$(@F) $@

@@ -22,6 +22,7 @@ mod printf;
 pub mod profile;
 mod ranks;
 pub mod support;
+pub mod vtk;
 
 #[cfg(fuzzing)]
 pub use fortran::kinds::Spelling;

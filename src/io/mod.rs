@@ -3,6 +3,7 @@
 pub mod checkpoint;
 mod dump;
 pub mod hdf5;
+pub mod vtk;
 
 pub use dump::{DumpFormat, dump};
 pub use hdf5::version as hdf5_version;

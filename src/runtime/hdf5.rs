@@ -190,6 +190,13 @@ impl Runtime {
     }
 
     fn add_map_to<T: Pod>(&self, file: &Writer<'_>, map: MapId, name: &str, narrow: fn(Global) -> T) -> Result<()> {
+        let (entries, dim) = (self.declared_table(map, narrow)?, self.mesh[map].dim);
+        let rows = Rows::new(cast_slice(&entries), layout::extent(dim, size_of::<T>()));
+        file.write(self.comm(), &Table { name, role: Role::Map, kind: Kind::Signed(size_of::<T>()), rows })
+    }
+
+    /// Collective. The rows that this rank declared of a map, with the entries that it declared, from 0.
+    pub(super) fn declared_table<T: Pod>(&self, map: MapId, narrow: fn(Global) -> T) -> Result<Vec<T>> {
         let (from, dim) = (self.mesh[map].from, self.mesh[map].dim);
         let mut entries = self.comm.agree(self.declared_entries(map, narrow))?;
         if self.comm.sum(usize::from(self.mesh[from].origin.is_some())) > 0 {
@@ -198,8 +205,7 @@ impl Runtime {
             forest.push(self.comm(), Rows::new(&entries, dim), RowsMut::new(&mut at_home, dim));
             entries = at_home;
         }
-        let rows = Rows::new(cast_slice(&entries), layout::extent(dim, size_of::<T>()));
-        file.write(self.comm(), &Table { name, role: Role::Map, kind: Kind::Signed(size_of::<T>()), rows })
+        Ok(entries)
     }
 
     /// Collective. A map's owned rows, with each entry as its target's place in the declared order.
@@ -239,7 +245,7 @@ fn block_len(size: u64, shares: &[f64], rank: usize) -> u64 {
 }
 
 /// The names, of which any that is empty or repeats an earlier one gets the first suffix `_2`, `_3`, … that is free.
-fn distinct(names: &[String]) -> Vec<String> {
+pub(super) fn distinct(names: &[String]) -> Vec<String> {
     let key = |name: &str| name.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/");
     let given: FxHashSet<String> = names.iter().map(|name| key(name)).collect();
     let mut taken = FxHashSet::from_iter([String::new()]);

@@ -17,6 +17,7 @@ mod roll_call;
 mod team;
 #[cfg(test)]
 mod tests;
+mod vtk;
 
 use crate::base::{Options, Rank, Result, Target};
 use crate::comm::Comm;
@@ -35,6 +36,7 @@ pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Grain, Kernel, Loop, 
 use loops::{HostState, ReproducibleState};
 pub use residency::{Fresh, Place};
 pub use roll_call::Statement;
+pub use vtk::Picture;
 
 /// One rank's state.
 pub struct Runtime {

@@ -2,6 +2,7 @@
 
 mod completions;
 mod info;
+mod mesh;
 mod output;
 mod report;
 mod translate;
@@ -14,6 +15,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 const EXAMPLE: &str = "\
 Example:
   lop2 translate -o generated airfoil.cpp
+  lop2 mesh import wing.msh -o wing.h5
   lop2 report profile.json -o profile.html
 
 `lop2 COMMAND --help` has an example of each command.";
@@ -29,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Translate(Box<translate::Arguments>),
+    Mesh(mesh::Arguments),
     Report(report::Arguments),
     /// Show what this copy of lop2 can use on this machine, and what to install for the rest
     #[command(after_help = "Example:\n  lop2 info")]
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
     let outcome: Result<(), Box<dyn Error>> =
         match Cli::parse_from(std::env::args_os().map(translate::with_two_dashes)).command {
             Command::Translate(arguments) => translate::run(*arguments),
+            Command::Mesh(arguments) => mesh::run(arguments),
             Command::Report(arguments) => report::run(arguments),
             Command::Info => info::run(),
             Command::Completions(arguments) => completions::run(&arguments, Cli::command()),

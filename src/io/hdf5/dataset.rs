@@ -35,6 +35,8 @@ pub struct Header {
     pub contiguous: bool,
     /// Whether no value has been written, so that HDF5 gives the fill value for all.
     pub unwritten: bool,
+    /// Whether the values are those of raw files or of other datasets.
+    pub is_elsewhere: bool,
     /// The most bytes of values that the file can hold for it.
     most_bytes: u64,
 }
@@ -115,7 +117,12 @@ impl<'f> Dataset<'f> {
         } else {
             stored
         };
-        Ok(Header { shape: self.shape()?, kind: self.kind()?, contiguous, unwritten, most_bytes })
+        Ok(Header { shape: self.shape()?, kind: self.kind()?, contiguous, unwritten, is_elsewhere, most_bytes })
+    }
+
+    /// Whether a link has led out of `file` to reach it.
+    pub fn is_outside(&self, file: &Object<'_>) -> Result<bool> {
+        Ok(elsewhere::file_name(&self.dataset)? != elsewhere::file_name(file)?)
     }
 
     fn shape(&self) -> Result<Vec<u64>> {
@@ -219,6 +226,29 @@ impl<'f> Dataset<'f> {
                 hdf5.check(select(in_file.id, REPLACE_SELECTION, start.as_ptr(), null(), count.as_ptr(), null()))?;
             }
             Ok([values, in_memory, in_file])
+        }
+    }
+
+    /// Writes the chunk of a table that starts at `row`, from bytes that are compressed already.
+    pub fn write_chunk(&self, row: u64, compressed: &[u8]) -> Result<()> {
+        let Object { hdf5, id } = self.dataset;
+        let Some(write) = hdf5.chunk_writer() else { bail!("this HDF5 cannot take compressed chunks") };
+        ensure!(self.shape()?.len() == 2, "it is not a table");
+        // SAFETY: the offset has an entry for each axis, and the bytes have the given length.
+        hdf5.check(unsafe { write(id, DEFAULT, 0, [row, 0].as_ptr(), compressed.len(), compressed.as_ptr().cast()) })
+            .map(drop)
+    }
+
+    /// The value of an attribute, if there is one and it is one number.
+    pub fn count(&self, name: &CStr) -> Option<u64> {
+        let (Object { hdf5, id }, mut count) = (&self.dataset, 0u64);
+        // SAFETY: the name is a string, and the attribute is read only if it has the one value that there is room for.
+        unsafe {
+            let attribute = hdf5.own((hdf5.api.H5Aopen)(*id, name.as_ptr(), DEFAULT)).ok()?;
+            let space = hdf5.own((hdf5.api.H5Aget_space)(attribute.id)).ok()?;
+            let is_read = (hdf5.api.H5Sget_simple_extent_npoints)(space.id) == 1
+                && (hdf5.api.H5Aread)(attribute.id, hdf5.ids.H5T_NATIVE_UINT64_g, (&raw mut count).cast()) >= 0;
+            is_read.then_some(count)
         }
     }
 

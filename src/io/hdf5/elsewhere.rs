@@ -27,12 +27,11 @@ pub fn virtual_bytes(properties: &Object<'_>, file: &Object<'_>) -> Result<Optio
     let (Object { hdf5, id }, mut sources) = (properties, 0);
     // SAFETY: the count is valid for writing.
     hdf5.check(unsafe { (hdf5.api.H5Pget_virtual_count)(*id, &mut sources) })?;
-    // SAFETY: the name has room for `len` bytes.
-    let own = read_name(|room, len| hdf5.check(unsafe { (hdf5.api.H5Fget_name)(file.id, room, len) } as i64))?;
+    let own = file_name(file)?;
     let mut total = 0u64;
     for source in 0..sources {
         let name = read_name(|room, len| {
-            // SAFETY: as above.
+            // SAFETY: the name has room for `len` bytes.
             hdf5.check(unsafe { (hdf5.api.H5Pget_virtual_filename)(*id, source, room, len) } as i64)
         })?;
         if name.as_os_str().as_bytes().contains(&b'%') {
@@ -45,6 +44,12 @@ pub fn virtual_bytes(properties: &Object<'_>, file: &Object<'_>) -> Result<Optio
         total = total.saturating_add(places.iter().map(|place| size_of_file(place)).fold(0, u64::max));
     }
     Ok(std::env::var_os("HDF5_VDS_PREFIX").is_none().then_some(total))
+}
+
+/// The name of the file that an object is in.
+pub fn file_name(&Object { hdf5, id }: &Object<'_>) -> Result<PathBuf> {
+    // SAFETY: the name has room for `len` bytes.
+    read_name(|room, len| hdf5.check(unsafe { (hdf5.api.H5Fget_name)(id, room, len) } as i64))
 }
 
 fn read_name<T>(fill: impl FnOnce(*mut c_char, usize) -> Result<T>) -> Result<PathBuf> {

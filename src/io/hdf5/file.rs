@@ -82,6 +82,11 @@ impl<'h> File<'h> {
         Ok(None)
     }
 
+    /// The file, as HDF5 knows it.
+    pub fn object(&self) -> &Object<'h> {
+        &self.file
+    }
+
     /// The dataset at a path within the file, if anything is there.
     pub fn dataset(&self, name: &str) -> Result<Option<Dataset<'_>>> {
         let Object { hdf5, id } = self.file;
@@ -108,15 +113,35 @@ impl<'h> File<'h> {
     pub fn add_dataset(&self, name: &str, kind: Kind, shape: &[u64]) -> Result<Dataset<'_>> {
         const ALLOCATE_EARLY: c_int = 1;
         const FILL_NEVER: c_int = 1;
+        let hdf5 = self.file.hdf5;
+        let storage = hdf5.properties(hdf5.ids.H5P_CLS_DATASET_CREATE_ID_g)?;
+        // SAFETY: HDF5 checks the identifier.
+        unsafe {
+            hdf5.check((hdf5.api.H5Pset_alloc_time)(storage.id, ALLOCATE_EARLY))?;
+            hdf5.check((hdf5.api.H5Pset_fill_time)(storage.id, FILL_NEVER))?;
+        }
+        self.add_stored_as(name, kind, shape, &storage)
+    }
+
+    /// Adds a table whose chunks, of the shape `chunk`, are compressed with zlib.
+    pub fn add_compressed(&self, name: &str, kind: Kind, shape: [u64; 2], chunk: [u64; 2]) -> Result<Dataset<'_>> {
+        let hdf5 = self.file.hdf5;
+        let storage = hdf5.properties(hdf5.ids.H5P_CLS_DATASET_CREATE_ID_g)?;
+        // SAFETY: the array has an entry for each axis, and HDF5 checks the identifier.
+        unsafe {
+            hdf5.check((hdf5.api.H5Pset_chunk)(storage.id, 2, chunk.as_ptr()))?;
+            hdf5.check((hdf5.api.H5Pset_deflate)(storage.id, 1))?;
+        }
+        self.add_stored_as(name, kind, &shape, &storage)
+    }
+
+    fn add_stored_as(&self, name: &str, kind: Kind, shape: &[u64], storage: &Object<'_>) -> Result<Dataset<'_>> {
         let Object { hdf5, id } = self.file;
         let (api, name, values, space) = (&hdf5.api, c_string(name)?, native_type(hdf5, kind)?, space(hdf5, shape)?);
         let link = hdf5.properties(hdf5.ids.H5P_CLS_LINK_CREATE_ID_g)?;
-        let storage = hdf5.properties(hdf5.ids.H5P_CLS_DATASET_CREATE_ID_g)?;
         // SAFETY: the name is a string, and HDF5 checks the identifiers.
         let dataset = unsafe {
             hdf5.check((api.H5Pset_create_intermediate_group)(link.id, 1))?;
-            hdf5.check((api.H5Pset_alloc_time)(storage.id, ALLOCATE_EARLY))?;
-            hdf5.check((api.H5Pset_fill_time)(storage.id, FILL_NEVER))?;
             hdf5.own((api.H5Dcreate2)(id, name.as_ptr(), values.id, space.id, link.id, storage.id, DEFAULT))?
         };
         Ok(Dataset::new(dataset, None))
@@ -174,6 +199,6 @@ fn system_error(error: io::Error) -> Error {
     Error::new(if error.kind() == ErrorKind::NotFound { "the file does not exist".into() } else { error.to_string() })
 }
 
-fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {
+pub fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {
     CString::new(text).map_err(|_| Error::new("the name has a NUL in it"))
 }

@@ -3,6 +3,7 @@
 //! The root alone inspects and creates datasets, and tells the others the outcome. So whatever is wrong with a file
 //! shows before any rank enters a collective call of HDF5's, where it could be left waiting.
 
+mod catalogue;
 mod dataset;
 mod elsewhere;
 mod file;
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 use crate::base::{Error, Rank, Result};
 use crate::comm::Comm;
+pub use catalogue::{Contents, Entry, catalogue};
 use file::{File, Mode};
 use library::Hdf5;
 pub use read::Source;

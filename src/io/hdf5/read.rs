@@ -45,6 +45,11 @@ impl<'a> Source<'a> {
         self.header.rows()
     }
 
+    /// The number of its values.
+    pub fn values(&self) -> u64 {
+        self.header.values()
+    }
+
     /// The kind of value that it holds.
     pub fn kind(&self) -> Kind {
         self.header.kind

@@ -19,6 +19,8 @@ use crate::sys::files::{self, NewFile, SizeLimitAsError, cannot_write};
 
 /// The width of a map's `type` attribute.
 const MAP_TYPE_BYTES: usize = 10;
+/// More than a chunk takes in HDF5's index of them.
+const CHUNK_RECORD_BYTES: usize = 128;
 
 /// What a dataset stands for, which decides its axes and attributes.
 #[derive(Clone, Copy, Debug)]
@@ -117,6 +119,18 @@ impl<'a> Writer<'a> {
         Self::start(comm, path, Format::Earliest, || !path.metadata().is_ok_and(|file| file.len() > 0))
     }
 
+    /// For a lone rank. Writes to the caller's own draft of `path`, which is empty unless it `is_begun`.
+    pub fn in_draft(path: &'a Path, draft: &Path, is_begun: bool) -> Result<Self> {
+        let _size_limit = SizeLimitAsError::new();
+        let start = Hdf5::load().and_then(|hdf5| {
+            if !is_begun {
+                File::create(&hdf5, draft, Format::Earliest)?;
+            }
+            Ok(Self { hdf5, path, place: draft.to_owned(), draft: None, _size_limit })
+        });
+        start.map_err(|error| error.within(format_args!("cannot write {path:?}")))
+    }
+
     fn start(comm: &dyn Comm, path: &'a Path, format: Format, is_new: impl FnOnce() -> bool) -> Result<Self> {
         let _size_limit = SizeLimitAsError::new();
         let failed = |error: Error| error.within(format_args!("cannot write {path:?}"));
@@ -145,6 +159,28 @@ impl<'a> Writer<'a> {
             }
         };
         comm.agree(write()).map_err(|error| blame(self.path, table.name, error))
+    }
+
+    /// Whether this HDF5 can do [`Self::write_repeating`].
+    pub fn can_repeat(&self) -> bool {
+        self.hdf5.chunk_writer().is_some()
+    }
+
+    /// For a lone rank. Adds a dat of `rows` rows that repeat those of `chunk`, whose zlib stream is `compressed`.
+    pub fn write_repeating(&self, chunk: &Table<'_>, compressed: &[u8], rows: u64) -> Result<()> {
+        let (period, dim) = (chunk.rows.count(), chunk.dim() as u64);
+        let write = || {
+            let chunks = rows.div_ceil(period as u64) as usize;
+            reserve(&self.place, layout::extent(chunks, compressed.len() + CHUNK_RECORD_BYTES) as u64)?;
+            let file = File::open(&self.hdf5, &self.place, Mode::Write)?;
+            let written = file.add_compressed(chunk.name, chunk.kind, [rows, dim], [period as u64, dim]);
+            let written = written.and_then(|dataset| {
+                chunk.describe(&dataset, rows)?;
+                (0..rows).step_by(period).try_for_each(|row| dataset.write_chunk(row, compressed))
+            });
+            written.and(file.close())
+        };
+        write().map_err(|error| blame(self.path, chunk.name, error))
     }
 
     /// Collective. Writes a small dataset, from the root's `values`.

@@ -46,13 +46,23 @@ impl Draft {
         &self.path
     }
 
+    /// Whether the target's name is taken.
+    pub fn has_rival(&self) -> bool {
+        self.target.symlink_metadata().is_ok()
+    }
+
     /// Renames the draft to its target.
-    pub fn publish(self) -> io::Result<()> {
+    pub fn rename(&self) -> io::Result<()> {
         // Where locks do not reach all machines, another writer may have taken this draft for a dead one's.
         if !is_at(&self.path, &self.made) {
             return Err(io::Error::other("another process is writing it too, or has removed its draft"));
         }
-        fs::rename(&self.path, &self.target)?;
+        fs::rename(&self.path, &self.target)
+    }
+
+    /// The same, and waits until the disk has the new name.
+    pub fn publish(self) -> io::Result<()> {
+        self.rename()?;
         // If the new name does not reach the disk, a power cut brings back the previous file, which is whole too.
         _ = File::open(folder_of(&self.target)).and_then(|folder| folder.sync_all());
         Ok(())

@@ -70,6 +70,14 @@ impl NewFile {
         sync(self.writer.get_ref())?;
         draft.publish()
     }
+
+    /// The same for a file that can be made again from others. It waits for the disk only if an old file is at stake.
+    pub fn finish_derived(mut self) -> io::Result<()> {
+        match self.draft.take_if(|draft| !draft.has_rival()) {
+            Some(draft) => self.writer.flush().and_then(|()| draft.rename()),
+            None => self.finish(),
+        }
+    }
 }
 
 impl Write for NewFile {

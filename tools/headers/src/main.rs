@@ -20,6 +20,7 @@ const HEADERS: &[Header] = &[
     ("partition.rs", "lop2/partition_abi.h", &["../op_lib_core.h"]),
     ("plans/mod.rs", "lop2/plan_abi.h", &["../op_lib_core.h"]),
     ("support.rs", "lop2/support_abi.h", &["../op_lib_core.h"]),
+    ("vtk.rs", "lop2/vtk_abi.h", &["../op_lib_core.h"]),
 ];
 
 /// Types that no function of their own module mentions.

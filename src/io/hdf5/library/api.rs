@@ -25,6 +25,7 @@ pub struct ErrorEntry {
 
 type VisitError = unsafe extern "C" fn(c_uint, *const ErrorEntry, *mut c_void) -> c_int;
 type ConversionHandler = extern "C" fn(c_int, hid_t, hid_t, *mut c_void, *mut c_void, *mut c_void) -> c_int;
+pub type WriteChunk = unsafe extern "C" fn(hid_t, hid_t, u32, *const u64, usize, *const c_void) -> c_int;
 pub type GetOldHandler = unsafe extern "C" fn(*mut *mut c_void, *mut *mut c_void) -> c_int;
 pub type SetOldHandler = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
 
@@ -83,6 +84,9 @@ functions! {
     H5open() -> c_int;
     H5get_libversion(*mut c_uint, *mut c_uint, *mut c_uint) -> c_int;
     H5Acreate2(hid_t, *const c_char, hid_t, hid_t, hid_t, hid_t) -> hid_t;
+    H5Aget_space(hid_t) -> hid_t;
+    H5Aopen(hid_t, *const c_char, hid_t) -> hid_t;
+    H5Aread(hid_t, hid_t, *mut c_void) -> c_int;
     H5Awrite(hid_t, hid_t, *const c_void) -> c_int;
     H5Dcreate2(hid_t, *const c_char, hid_t, hid_t, hid_t, hid_t, hid_t) -> hid_t;
     H5Dget_create_plist(hid_t) -> hid_t;
@@ -104,9 +108,12 @@ functions! {
     H5Fget_filesize(hid_t, *mut u64) -> c_int;
     H5Fget_name(hid_t, *mut c_char, usize) -> isize;
     H5Fopen(*const c_char, c_uint, hid_t) -> hid_t;
+    H5Gget_info(hid_t, *mut c_void) -> c_int;
+    H5Gopen2(hid_t, *const c_char, hid_t) -> hid_t;
     H5Idec_ref(hid_t) -> c_int;
     H5Iget_file_id(hid_t) -> hid_t;
     H5Lexists(hid_t, *const c_char, hid_t) -> c_int;
+    H5Lget_name_by_idx(hid_t, *const c_char, c_int, c_int, u64, *mut c_char, usize, hid_t) -> isize;
     H5Pcreate(hid_t) -> hid_t;
     H5Pget_external(hid_t, c_uint, usize, *mut c_char, *mut i64, *mut u64) -> c_int;
     H5Pget_external_count(hid_t) -> c_int;
@@ -114,12 +121,15 @@ functions! {
     H5Pget_virtual_count(hid_t, *mut usize) -> c_int;
     H5Pget_virtual_filename(hid_t, usize, *mut c_char, usize) -> isize;
     H5Pset_alloc_time(hid_t, c_int) -> c_int;
+    H5Pset_chunk(hid_t, c_int, *const u64) -> c_int;
     H5Pset_create_intermediate_group(hid_t, c_uint) -> c_int;
+    H5Pset_deflate(hid_t, c_uint) -> c_int;
     H5Pset_fill_time(hid_t, c_int) -> c_int;
     H5Pset_libver_bounds(hid_t, c_int, c_int) -> c_int;
     H5Pset_type_conv_cb(hid_t, ConversionHandler, *mut c_void) -> c_int;
     H5Screate_simple(c_int, *const u64, *const u64) -> hid_t;
     H5Sget_simple_extent_dims(hid_t, *mut u64, *mut u64) -> c_int;
+    H5Sget_simple_extent_npoints(hid_t) -> i64;
     H5Sget_simple_extent_type(hid_t) -> c_int;
     H5Sselect_hyperslab(hid_t, c_int, *const u64, *const u64, *const u64, *const u64) -> c_int;
     H5Sselect_none(hid_t) -> c_int;
@@ -129,6 +139,7 @@ functions! {
     H5Tget_sign(hid_t) -> c_int;
     H5Tget_size(hid_t) -> usize;
     H5Tset_size(hid_t, usize) -> c_int;
+    H5Zfilter_avail(c_int) -> c_int;
 }
 
 identifiers! {

@@ -28,6 +28,8 @@ pub struct Hdf5 {
     pub version: [c_uint; 3],
     /// `H5Pset_fapl_mpio` and `H5Pset_dxpl_mpio`, if the library is parallel.
     parallel: Option<[*mut c_void; 2]>,
+    /// `H5Dwrite_chunk`, which came with 1.10.3.
+    write_chunk: Option<WriteChunk>,
     /// The program's error handler and its data, with the function that puts them back.
     handler: (*mut c_void, *mut c_void, Option<SetOldHandler>),
     /// Whether a call has failed on a damaged record.
@@ -52,13 +54,31 @@ impl Hdf5 {
             let handler = silence(&library, &api)?;
             let (parallel, is_started) = (parallel_calls(&library), address(&library, "H5_libinit_g"));
             let (has_met_damage, has_failed_to_close) = Default::default();
-            Ok(Self { api, ids, version, parallel, handler, has_met_damage, has_failed_to_close, is_started })
+            let write_chunk = symbol(&library, "H5Dwrite_chunk").ok();
+            Ok(Self {
+                api,
+                ids,
+                version,
+                parallel,
+                write_chunk,
+                handler,
+                has_met_damage,
+                has_failed_to_close,
+                is_started,
+            })
         }
     }
 
     /// Whether the library can do I/O through MPI.
     pub fn is_parallel(&self) -> bool {
         self.parallel.is_some()
+    }
+
+    /// The call that writes a compressed chunk, if the library has it and could read zlib's back.
+    pub fn chunk_writer(&self) -> Option<WriteChunk> {
+        const ZLIB: c_int = 1;
+        // SAFETY: the call has no preconditions.
+        self.write_chunk.filter(|_| unsafe { (self.api.H5Zfilter_avail)(ZLIB) } > 0)
     }
 
     /// Turns the negative result of the latest call into HDF5's own words for what failed.

@@ -1,0 +1,41 @@
+//! The C form of `lop2.h`'s VTK output.
+
+use std::ffi::{c_char, c_int};
+use std::path::Path;
+
+use super::boundary::{array, at_least, between, path, with_whole_mesh};
+use super::core::types::{op_dat, op_map};
+use crate::base::Result;
+use crate::runtime::Picture;
+
+/// Collective. Adds a step to the time series of a `.pvd` file, in place of any at `time` or later; or writes one `.vtu`
+/// file. `cells` maps each cell to its nodes, and each dat is on one of those two sets. `dimension` is that of the cells,
+/// or 0 for that of the coordinates: it tells quadrilaterals in space from tetrahedra.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_vtk_write(
+    file: *const c_char,
+    time: f64,
+    cells: op_map,
+    coordinates: op_dat,
+    ndats: c_int,
+    dats: *const op_dat,
+    dimension: c_int,
+) {
+    with_whole_mesh("lop2_vtk_write", |library| {
+        let mut decode = || -> Result<(&Path, Picture)> {
+            let count = at_least(0, ndats, "the count of dats")?;
+            // SAFETY: the program passes a string, and an array of this length.
+            let (file, dats) = unsafe { (path(file)?, array(dats, count, 1, "the list of dats")?) };
+            let picture = Picture {
+                cells: library.map(cells)?,
+                coordinates: library.named_dat(coordinates)?,
+                dimension: Some(between(0, 3, dimension, "the dimension")?).filter(|&given| given > 0),
+                dats: dats.iter().map(|&dat| library.named_dat(dat)).collect::<Result<_>>()?,
+            };
+            Ok((file, picture))
+        };
+        let decoded = decode();
+        let (file, picture) = library.runtime.comm().agree(decoded)?;
+        library.runtime.write_vtk(file, time, &picture)
+    });
+}

@@ -1,0 +1,103 @@
+//! What a file holds, for tools that are not told.
+
+use std::ffi::{CStr, c_int};
+use std::path::Path;
+
+use super::STATUS;
+use super::file::{File, Mode, c_string};
+use super::library::{DEFAULT, Hdf5, Object};
+use super::values::Kind;
+use crate::base::{Result, ensure};
+
+/// Links can make a cycle of groups.
+const DEEPEST: usize = 16;
+const MOST_LINKS: usize = 1 << 16;
+
+/// Something in a file that is not a group.
+pub struct Entry {
+    /// Its path within the file.
+    pub name: String,
+    /// What it holds, or why that is no table of numbers.
+    pub contents: Result<Contents>,
+}
+
+/// What a dataset of numbers says of itself.
+pub struct Contents {
+    /// The length of each axis.
+    pub shape: Vec<u64>,
+    /// The kind of its values.
+    pub kind: Kind,
+    /// Its attribute `size`, which a map or dat has if OP2 wrote it.
+    pub size: Option<u64>,
+    /// Its attribute `dim`, which a constant has too.
+    pub dim: Option<u64>,
+    /// Whether writing to it would change another file or dataset.
+    pub is_elsewhere: bool,
+}
+
+impl Contents {
+    /// The length of its first axis.
+    pub fn rows(&self) -> u64 {
+        self.shape.first().copied().unwrap_or(1)
+    }
+
+    /// The values in a row.
+    pub fn columns(&self) -> u64 {
+        self.shape.iter().skip(1).copied().fold(1, u64::saturating_mul)
+    }
+}
+
+/// All that a file holds, in the order of the names.
+pub fn catalogue(path: &Path) -> Result<Vec<Entry>> {
+    let list = || {
+        let hdf5 = Hdf5::load()?;
+        let file = File::open(&hdf5, path, Mode::Read)?;
+        let (mut entries, mut groups, mut links) = (Vec::new(), vec![String::new()], 0);
+        while let Some(group) = groups.pop() {
+            for name in members(file.object(), &group)? {
+                links += 1;
+                let is_bounded = links <= MOST_LINKS && name.matches('/').count() <= DEEPEST;
+                ensure!(is_bounded, "its groups are too many or too deep, at {name:?}");
+                match open_group(file.object(), &name) {
+                    Ok(_) => groups.push(name + "/"),
+                    Err(_) => entries.push(Entry { contents: contents(&file, &name), name }),
+                }
+            }
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    };
+    list().map_err(|error: crate::base::Error| error.within(format_args!("{path:?}")).with_status(STATUS))
+}
+
+fn contents(file: &File<'_>, name: &str) -> Result<Contents> {
+    let dataset = file.known_dataset(name)?;
+    let header = dataset.header()?.believed()?;
+    let is_elsewhere = header.is_elsewhere || dataset.is_outside(file.object())?;
+    let [size, dim] = [c"size", c"dim"].map(|name| dataset.count(name));
+    Ok(Contents { shape: header.shape, kind: header.kind, size, dim, is_elsewhere })
+}
+
+fn open_group<'h>(file: &Object<'h>, name: &str) -> Result<Object<'h>> {
+    // SAFETY: the name is a string, and HDF5 checks the identifier.
+    file.hdf5.own(unsafe { (file.hdf5.api.H5Gopen2)(file.id, c_string(name)?.as_ptr(), DEFAULT) })
+}
+
+/// The paths of the links in a group, whose own path is empty or ends in `/`.
+fn members(file: &Object<'_>, path: &str) -> Result<Vec<String>> {
+    const BY_NAME: c_int = 0;
+    const RISING: c_int = 0;
+    let (hdf5, group) = (file.hdf5, open_group(file, &format!("/{path}"))?);
+    // `H5G_info_t`, whose second word is the number of links.
+    let mut info = [0u64; 4];
+    // SAFETY: the array is as large as the structure.
+    hdf5.check(unsafe { (hdf5.api.H5Gget_info)(group.id, info.as_mut_ptr().cast()) })?;
+    let member = |at| {
+        let mut name = [0u8; 4096];
+        let (get, room) = (hdf5.api.H5Lget_name_by_idx, name.as_mut_ptr().cast());
+        // SAFETY: the buffer is longer than the given size, so it ends in NUL.
+        hdf5.check(unsafe { get(group.id, c".".as_ptr(), BY_NAME, RISING, at, room, name.len() - 1, DEFAULT) } as i64)?;
+        Ok(format!("{path}{}", CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy()))
+    };
+    (0..info[1].min(MOST_LINKS as u64 + 1)).map(member).collect()
+}

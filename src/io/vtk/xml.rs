@@ -1,0 +1,199 @@
+//! `.vtu` files. The root alone writes, and takes the other ranks' rows a piece at a time.
+//!
+//! Values are in base 64. Raw ones would be a quarter smaller, but are not XML, and some readers stumble over them.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use base64::engine::general_purpose::STANDARD;
+use base64::write::EncoderWriter;
+use bytemuck::cast_slice;
+
+use super::{Array, Cells, Grid};
+use crate::base::{Rank, Result};
+use crate::comm::Comm;
+use crate::forest::Blocks;
+use crate::io::hdf5::Kind;
+use crate::mesh::layout::{self, Rows};
+use crate::sys::files::{NewFile, cannot_write};
+
+const PIECE_BYTES: usize = 4 << 20;
+const BYTE_ORDER: &str = if cfg!(target_endian = "big") { "BigEndian" } else { "LittleEndian" };
+
+/// Collective. The grid has passed its check.
+pub fn write(comm: &dyn Comm, path: &Path, grid: &Grid<'_>, time: Option<f64>, written: &dyn Fn(usize)) -> Result<()> {
+    let failed = |error| cannot_write(path, &error);
+    let file = comm.agree(comm.is_root().then(|| NewFile::create(path)).transpose().map_err(failed))?;
+    let mut document = Document { comm, out: Output { file, failure: None }, written };
+    let [points, cells] = [grid.points.rows.count(), grid.cells.types.len()].map(|count| comm.sum(count));
+
+    document.line(r#"<?xml version="1.0"?>"#);
+    document.line(&format!(
+        r#"<VTKFile type="UnstructuredGrid" version="1.0" byte_order="{BYTE_ORDER}" header_type="UInt64">"#
+    ));
+    document.line("<UnstructuredGrid>");
+    if let Some(time) = time {
+        let array = r#"DataArray type="Float64" Name="TimeValue" NumberOfTuples="1" format="ascii""#;
+        document.line(&format!("<FieldData><{array}>{time:?}</DataArray></FieldData>"));
+    }
+    document.line(&format!(r#"<Piece NumberOfPoints="{points}" NumberOfCells="{cells}">"#));
+    let Array { kind, .. } = grid.points;
+    let in_space = grid.points_in_space();
+    document.section("Points", &[Array { name: "Points", kind, rows: Rows::new(&in_space, 3 * kind.bytes()) }])?;
+    drop(in_space);
+    document.cells(&grid.cells, points)?;
+    document.section("PointData", &grid.point_data)?;
+    document.section("CellData", &grid.cell_data)?;
+    document.line("</Piece>\n</UnstructuredGrid>\n</VTKFile>");
+    comm.agree(document.out.finish().map_err(failed))
+}
+
+/// Text as the value of an attribute. XML has no way to say most control characters.
+pub fn escaped(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '&' => safe += "&amp;",
+            '<' => safe += "&lt;",
+            '>' => safe += "&gt;",
+            '"' => safe += "&quot;",
+            '\t' | '\n' | '\r' => safe += &format!("&#{};", u32::from(character)),
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => safe.push(char::REPLACEMENT_CHARACTER),
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
+/// The root's file. It keeps a failure until the end, so that no rank is left waiting to hand over its rows.
+struct Output {
+    file: Option<NewFile>,
+    failure: Option<io::Error>,
+}
+
+impl Output {
+    fn finish(self) -> io::Result<()> {
+        self.failure.map_or_else(|| self.file.map_or(Ok(()), NewFile::finish), Err)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_all(bytes)) {
+            (self.file, self.failure) = (None, Some(error));
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// All its methods but `line` are collective.
+struct Document<'a> {
+    comm: &'a dyn Comm,
+    out: Output,
+    written: &'a dyn Fn(usize),
+}
+
+impl Document<'_> {
+    fn line(&mut self, text: &str) {
+        _ = writeln!(self.out, "{text}");
+    }
+
+    fn section(&mut self, tag: &str, arrays: &[Array<'_>]) -> Result<()> {
+        self.line(&format!("<{tag}>"));
+        for array in arrays {
+            let (type_name, name) = (array.type_name()?, escaped(array.name));
+            let components = match array.components() {
+                1 => String::new(),
+                count => format!(r#" NumberOfComponents="{count}""#),
+            };
+            self.line(&format!(r#"<DataArray type="{type_name}" Name="{name}"{components} format="binary">"#));
+            self.values(array.rows.values());
+            self.line("\n</DataArray>");
+        }
+        self.line(&format!("</{tag}>"));
+        Ok(())
+    }
+
+    fn cells(&mut self, cells: &Cells, points: u64) -> Result<()> {
+        let entries = Blocks::new(self.comm, cells.nodes.len());
+        let ends = cells.sizes.iter().scan(entries.mine().start, |end, &size| {
+            *end += u64::from(size);
+            Some(*end)
+        });
+        let (node_kind, nodes) = narrowed(cells.nodes.iter().copied(), points);
+        let (end_kind, ends) = narrowed(ends, entries.total());
+        let list = |name, kind: Kind, bytes| Array { name, kind, rows: Rows::new(bytes, kind.bytes()) };
+        let types = list("types", Kind::Unsigned(1), &cells.types[..]);
+        self.section("Cells", &[list("connectivity", node_kind, &nodes), list("offsets", end_kind, &ends), types])
+    }
+
+    /// Writes the length of all ranks' bytes, and then those.
+    fn values(&mut self, mine: &[u8]) {
+        let (comm, blocks) = (self.comm, Blocks::new(self.comm, mine.len()));
+        if !comm.is_root() {
+            // Sending only when asked keeps a crowd of ranks from filling the root's memory with early messages.
+            comm.swap(&[], &mut [(Rank::ROOT, &mut [0])]);
+            return mine.chunks(PIECE_BYTES).for_each(|piece| comm.swap(&[(Rank::ROOT, piece)], &mut []));
+        }
+        let (mut encoder, mut received) = (EncoderWriter::new(&mut self.out, &STANDARD), Vec::new());
+        _ = encoder.write_all(&blocks.total().to_ne_bytes());
+        let mut encode = |piece: &[u8]| {
+            _ = encoder.write_all(piece);
+            (self.written)(piece.len());
+        };
+        mine.chunks(PIECE_BYTES).for_each(&mut encode);
+        for rank in comm.ranks().skip(1) {
+            comm.swap(&[(rank, &[0])], &mut []);
+            for piece in layout::blocks(0..blocks.of(rank).count(), PIECE_BYTES) {
+                received.resize(piece.len(), 0);
+                comm.swap(&[], &mut [(rank, &mut received)]);
+                encode(&received);
+            }
+        }
+        _ = encoder.finish();
+    }
+}
+
+/// Numbers up to `most`, in 32 bits if they fit.
+fn narrowed(numbers: impl Iterator<Item = u64>, most: u64) -> (Kind, Vec<u8>) {
+    if i32::try_from(most).is_ok() {
+        (Kind::Signed(4), cast_slice(&numbers.map(|number| number as u32).collect::<Vec<_>>()).to_vec())
+    } else {
+        (Kind::Signed(8), cast_slice(&numbers.collect::<Vec<_>>()).to_vec())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::ThreadComm;
+
+    /// A strip of seven triangles, of which each rank has some.
+    fn strip_on(ranks: usize) -> String {
+        let x: Vec<f32> = (0..9u8).flat_map(|node| [node, node % 2]).map(f32::from).collect();
+        let map: Vec<u32> = (0..7).flat_map(|cell| [cell, cell + 1, cell + 2]).collect();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("strip.vtu");
+        ThreadComm::run(ranks, |comm| {
+            let rank = comm.rank().index();
+            let mine = |count: usize| count * rank / ranks..count * (rank + 1) / ranks;
+            let points = Array { name: "x", kind: Kind::Float(4), rows: Rows::new(cast_slice(&x), 8).slice(mine(9)) };
+            let flags = Array { name: "<a\"", kind: Kind::Bool, rows: Rows::new(&[1; 7], 1).slice(mine(7)) };
+            let cells = Cells::new(Rows::new(&map, 3).slice(mine(7)), 2).unwrap();
+            let grid = Grid { points, cells, point_data: vec![points], cell_data: vec![flags] };
+            write(&*comm, &path, &grid, Some(0.5), &|_| {}).unwrap();
+        });
+        std::fs::read_to_string(path).unwrap()
+    }
+
+    #[test]
+    fn the_file_is_the_same_on_any_number_of_ranks() {
+        let alone = strip_on(1);
+        assert!(alone.contains("Name=\"&lt;a&quot;\" format=\"binary\">\nBwAAAAAAAAABAQEBAQEB\n"), "{alone}");
+        [2, 3, 11].into_iter().for_each(|ranks| assert_eq!(strip_on(ranks), alone));
+    }
+}

@@ -1,0 +1,105 @@
+//! Opening a mesh of any format, and saving one.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use lop2::base::{Error, Result};
+use lop2::comm::ThreadComm;
+use lop2::io::hdf5::Writer;
+use lop2::sys::files::{NewFile, cannot_write};
+use memmap2::Mmap;
+
+use crate::hdf5::{self, Placement};
+use crate::{Mesh, Progress, airfoil, parse};
+
+const HDF5_SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
+
+/// What the user knows, and a file does not say.
+#[derive(Default)]
+pub struct Hints {
+    /// The physical groups that are walls, by name or number.
+    pub walls: Vec<String>,
+    /// The sets of an HDF5 file's tables.
+    pub placements: Vec<Placement>,
+}
+
+/// Reads a Gmsh, airfoil or HDF5 file. Its contents say which it is.
+pub fn open(path: &Path, hints: &Hints, progress: &Progress) -> Result<Mesh> {
+    let unreadable = |error: io::Error| Error::new(format!("cannot read {path:?}: {error}"));
+    let (mut file, mut piped) = (File::open(path).map_err(unreadable)?, Vec::new());
+    // SAFETY: the bytes are only read, with checked bounds. They are stable unless another process is writing the file.
+    let mapped = unsafe { Mmap::map(&file) }.ok().filter(|mapped| !mapped.is_empty());
+    if mapped.is_none() {
+        file.read_to_end(&mut piped).map_err(unreadable)?;
+    }
+    let bytes = mapped.as_deref().unwrap_or(&piped);
+    // A block of the user's own may come first, whose size is a power of two.
+    let mut starts = [0].into_iter().chain((9..usize::BITS).map(|power| 1 << power)).map_while(|at| bytes.get(at..));
+    if starts.any(|rest| rest.starts_with(HDF5_SIGNATURE)) {
+        if !hints.walls.is_empty() {
+            bail!("--wall is for Gmsh's groups, and {path:?} is an HDF5 file");
+        }
+        return hdf5::read(path, &hints.placements, progress);
+    }
+    let mut mesh = parse(bytes, &hints.walls, progress).map_err(|error| error.within(format_args!("{path:?}")))?;
+    mesh.notices.iter_mut().for_each(|notice| *notice = format!("{path:?}: {notice}"));
+    Ok(mesh)
+}
+
+/// Fails if writing `output` would destroy `input`.
+pub fn keep_apart(input: &Path, output: &Path) -> Result<()> {
+    let identity = |path: &Path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    if identity(input).is_some_and(|input| Some(input) == identity(output)) {
+        bail!("writing {output:?} would overwrite the input, {input:?}");
+    }
+    Ok(())
+}
+
+/// A file that a mesh will replace. It is made before the work, so that a wrong name costs no time.
+pub struct Destination {
+    path: PathBuf,
+    is_text: bool,
+    file: NewFile,
+}
+
+impl Destination {
+    /// A name that ends in `.dat` or `.txt` asks for the airfoil text format, and any other for HDF5.
+    pub fn new(path: &Path) -> Result<Self> {
+        let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        let is_text = match extension.as_deref() {
+            Some("vtu" | "vtk" | "pvd") => bail!("{path:?} is the name of a VTK file, which `lop2 mesh export` writes"),
+            Some("msh" | "geo") => bail!("{path:?} is the name of a Gmsh file, but the output is HDF5: end it in .h5"),
+            other => matches!(other, Some("dat" | "txt")),
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            is_text,
+            file: NewFile::create(path).map_err(|error| cannot_write(path, &error))?,
+        })
+    }
+
+    /// Writes the mesh, and only then gives the file its name.
+    pub fn save(mut self, mesh: &Mesh, progress: &Progress) -> Result<()> {
+        let failed = |error| cannot_write(&self.path, &error);
+        if self.is_text {
+            airfoil::Text::of(mesh)?.write(&mut self.file, progress).map_err(failed)?;
+            return self.file.finish_derived().map_err(failed);
+        }
+        let (comm, is_copy) = (ThreadComm::alone(), mesh.file.is_some());
+        let Some(draft) = self.file.draft() else { bail!("{:?} is not a regular file, which HDF5 needs", self.path) };
+        if let Some(original) = &mesh.file {
+            let copy = || io::copy(&mut File::open(original)?, &mut File::create(draft)?);
+            copy().map_err(failed)?;
+        }
+        let writer = Writer::in_draft(&self.path, draft, is_copy)?;
+        if is_copy {
+            hdf5::overwrite(&writer, &comm, mesh, progress)
+        } else {
+            hdf5::write(&writer, &comm, mesh, progress)
+        }?;
+        drop(writer);
+        self.file.finish_derived().map_err(failed)
+    }
+}

@@ -1,0 +1,135 @@
+//! The nodes of a file, in its order, and the numbers by which its elements know them.
+
+use lop2::base::Result;
+use lop2::sys::huge;
+use rustc_hash::FxHashMap;
+
+use super::pile::Pile;
+use crate::read::Cursor;
+use crate::threads;
+
+/// Numbers up to this many times the count of nodes are looked up in a table, and larger ones by hashing.
+const SPARSEST_TABLE: usize = 4;
+/// How far from a plane, as a part of the mesh's width, rounding may have left the nodes.
+const FLATNESS: f64 = 1e-12;
+
+#[derive(Default)]
+pub struct Nodes {
+    xy: Pile<[f64; 2]>,
+    /// Takes no memory while all are 0.
+    z: Pile<f64>,
+    has_height: bool,
+    /// How many have a number.
+    numbered: usize,
+    expected: usize,
+    /// The first `consecutive` nodes, which are usually all, have the numbers from `first` on.
+    first: u64,
+    consecutive: u64,
+    /// For the others, the row plus 1.
+    table: Vec<u32>,
+    hashed: FxHashMap<u64, u32>,
+}
+
+impl Nodes {
+    /// Makes room for a section's nodes.
+    pub(super) fn expect(&mut self, more: usize, cursor: &Cursor<'_>) -> Result<()> {
+        self.expected = self.numbered + more;
+        if self.expected > i32::MAX as usize {
+            return Err(cursor.error(format_args!("{} nodes are too many for 32-bit indices", self.expected)));
+        }
+        self.xy.expect(more);
+        self.z.expect(more);
+        Ok(())
+    }
+
+    /// Gives the next node its number, and returns false if that is taken.
+    #[inline]
+    #[must_use]
+    pub(super) fn add_number(&mut self, number: u64) -> bool {
+        if self.numbered == 0 {
+            self.first = number;
+        }
+        if self.numbered as u64 == self.consecutive && number.wrapping_sub(self.first) == self.consecutive {
+            self.consecutive += 1;
+        } else if self.row(number).is_some() {
+            return false;
+        } else {
+            self.remember(number);
+        }
+        self.numbered += 1;
+        true
+    }
+
+    fn remember(&mut self, number: u64) {
+        if self.table.is_empty() {
+            self.table = huge::zeros(SPARSEST_TABLE * self.expected);
+        }
+        match self.table.get_mut(number as usize) {
+            Some(slot) => *slot = self.numbered as u32 + 1,
+            None => _ = self.hashed.insert(number, self.numbered as u32),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, number: u64) -> Option<u32> {
+        let offset = number.wrapping_sub(self.first);
+        if offset < self.consecutive {
+            return Some(offset as u32);
+        }
+        self.table.get(number as usize).map_or_else(|| self.hashed.get(&number).copied(), |slot| slot.checked_sub(1))
+    }
+
+    #[inline]
+    pub(super) fn add_point(&mut self, [x, y, z]: [f64; 3]) {
+        self.xy.add(1)[0] = [x, y];
+        let height = &mut self.z.add(1)[0];
+        if z != 0.0 {
+            (*height, self.has_height) = (z, true);
+        }
+    }
+
+    /// Adds points of three little-endian doubles, and returns whether all are finite.
+    #[must_use]
+    pub(super) fn add_points(&mut self, points: &[[[u8; 8]; 3]]) -> bool {
+        let share = threads::share(points.len());
+        let rooms = self.xy.add(points.len()).chunks_mut(share).zip(self.z.add(points.len()).chunks_mut(share));
+        let findings = threads::map(points.chunks(share).zip(rooms), |(points, (planar, heights))| {
+            let (mut are_finite, mut has_height) = (true, false);
+            for ((point, xy), height) in points.iter().zip(planar).zip(heights) {
+                let [x, y, z] = point.map(f64::from_le_bytes);
+                *xy = [x, y];
+                if z != 0.0 {
+                    (*height, has_height) = (z, true);
+                }
+                are_finite &= x.is_finite() & y.is_finite() & z.is_finite();
+            }
+            (are_finite, has_height)
+        });
+        self.has_height |= findings.iter().any(|&(_, has_height)| has_height);
+        findings.iter().all(|&(are_finite, _)| are_finite)
+    }
+
+    pub fn count(&self) -> usize {
+        self.xy.len()
+    }
+
+    /// Whether the nodes at `rows` all have one z.
+    pub fn are_level(&self, rows: &[u32]) -> bool {
+        if !self.has_height {
+            return true;
+        }
+        let spread = |coordinate: &dyn Fn(usize) -> f64| {
+            let from_first = |&row: &u32| (coordinate(row as usize) - coordinate(rows[0] as usize)).abs();
+            rows.iter().map(from_first).fold(0.0, f64::max)
+        };
+        spread(&|row| self.z[row]) <= FLATNESS * spread(&|row| self.xy[row][0]).max(spread(&|row| self.xy[row][1]))
+    }
+
+    /// Two or three coordinates for each node.
+    pub fn into_coordinates(self, space: usize) -> Vec<f64> {
+        if space == 2 {
+            return self.xy.into_vec().into_flattened();
+        }
+        huge::collect(self.xy.iter().zip(self.z.iter()).map(|(&[x, y], &z)| [x, y, z])).into_flattened()
+    }
+}

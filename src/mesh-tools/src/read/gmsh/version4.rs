@@ -1,0 +1,208 @@
+//! The sections of version 4.1, which has a block of nodes and of elements for each entity of the geometry.
+
+use lop2::base::Result;
+use lop2::mesh::layout;
+use rustc_hash::FxHashMap;
+
+use super::elements::unknown_node;
+use super::fields::Fields;
+use super::kinds::Kind;
+use super::{Elements, Nodes, Reader};
+use crate::threads;
+
+const WORD: usize = 8;
+/// Each costs memory for every element of its entity.
+const MOST_GROUPS: usize = 256;
+
+/// The physical groups of each entity, by its dimension and number.
+#[derive(Default)]
+pub struct Entities(FxHashMap<(usize, i32), Vec<i32>>);
+
+impl Entities {
+    pub fn read(&mut self, fields: &mut Fields<'_>, are_partitioned: bool) -> Result<()> {
+        if are_partitioned {
+            size(fields, "the number of partitions")?;
+            for _ in 0..size(fields, "the number of ghost entities")? {
+                integer(fields, "a ghost entity")?;
+                integer(fields, "its partition")?;
+            }
+        }
+        let mut count = || size(fields, "a number of entities");
+        for (dimension, count) in [count()?, count()?, count()?, count()?].into_iter().enumerate() {
+            (0..count).try_for_each(|_| self.read_entity(fields, dimension, are_partitioned))?;
+        }
+        Ok(())
+    }
+
+    fn read_entity(&mut self, fields: &mut Fields<'_>, dimension: usize, is_partitioned: bool) -> Result<()> {
+        let number = integer(fields, "an entity's number")?;
+        // A seam between partitions lists the groups of the entity that it cuts, whose dimension is higher.
+        let mut is_seam = false;
+        if is_partitioned {
+            is_seam = fields.dimension()? != dimension;
+            integer(fields, "an entity's parent")?;
+            list(fields, "an entity's partitions")?;
+        }
+        fields.skip_reals(if dimension == 0 { 3 } else { 6 }, "an entity's bounds")?;
+        let mut groups = list(fields, "an entity's physical groups")?;
+        // A sign says which way round the group holds the entity.
+        groups.iter_mut().for_each(|group| *group = group.saturating_abs());
+        groups.retain(|&group| group != 0 && !is_seam);
+        groups.sort_unstable();
+        groups.dedup();
+        if groups.len() > MOST_GROUPS {
+            let problem = format_args!("entity {number} is in {} groups; the limit is {MOST_GROUPS}", groups.len());
+            return Err(fields.cursor.error(problem));
+        }
+        if dimension > 0 {
+            list(fields, "an entity's boundary")?;
+        }
+        self.0.insert((dimension, number), groups);
+        Ok(())
+    }
+}
+
+fn size(fields: &mut Fields<'_>, what: &str) -> Result<u64> {
+    fields.begin();
+    fields.size(what)
+}
+
+fn integer(fields: &mut Fields<'_>, what: &str) -> Result<i32> {
+    fields.begin();
+    fields.integer(what)
+}
+
+fn list(fields: &mut Fields<'_>, what: &str) -> Result<Vec<i32>> {
+    (0..size(fields, what)?).map(|_| integer(fields, what)).collect()
+}
+
+/// What a section's header promises, and has yet to come.
+struct Promise {
+    what: &'static str,
+    offset: usize,
+    blocks: u64,
+    total: usize,
+    left: usize,
+}
+
+impl Promise {
+    fn read(fields: &mut Fields<'_>, least_fields: usize, what: &'static str) -> Result<Self> {
+        let (offset, blocks) = (fields.begin(), fields.size("the number of blocks")?);
+        let claimed = fields.size(&format!("the number of {what}"))?;
+        let total = fields.believe(claimed, least_fields, what)?;
+        fields.size("the lowest number")?;
+        fields.size("the highest number")?;
+        fields.end("the section's four counts")?;
+        Ok(Self { what, offset, blocks, total, left: total })
+    }
+
+    /// Reads the last field of a block's header.
+    fn next_block(&mut self, fields: &mut Fields<'_>, record_fields: usize) -> Result<usize> {
+        let Self { what, total, left, .. } = *self;
+        let claimed = fields.size("the size of a block")?;
+        if claimed > left as u64 {
+            let problem =
+                format_args!("this block has {claimed} {what}, but only {left} of the section's {total} are left");
+            return Err(fields.cursor.error(problem));
+        }
+        fields.end("a block's header")?;
+        fields.believe(claimed, record_fields, what).inspect(|count| self.left -= count)
+    }
+
+    fn check_kept(&self, fields: &Fields<'_>) -> Result<()> {
+        let (Self { what, total, left, .. }, header) = (self, fields.cursor.moved_to(self.offset));
+        match left {
+            0 => Ok(()),
+            _ => Err(header.error(format_args!("the section promises {total} {what}, but has {}", total - left))),
+        }
+    }
+}
+
+pub fn nodes(Reader { fields, nodes, .. }: &mut Reader<'_>) -> Result<()> {
+    let mut promise = Promise::read(fields, 4, "nodes")?;
+    nodes.expect(promise.total, &fields.cursor)?;
+    for _ in 0..promise.blocks {
+        fields.begin();
+        let (dimension, _entity) = (fields.dimension()?, fields.integer("a block's entity")?);
+        let parameters = if fields.integer("whether a block is parametric")? == 0 { 0 } else { dimension };
+        let count = promise.next_block(fields, 4)?;
+        for _ in 0..count {
+            let (start, number) = (fields.begin(), fields.size("a node's number")?);
+            if !nodes.add_number(number) {
+                return Err(fields.cursor.moved_to(start).error(format_args!("node {number} is listed twice")));
+            }
+        }
+        if fields.has_plain_words() && parameters == 0 {
+            add_binary_points(fields, nodes, count)?;
+            continue;
+        }
+        for node in 0..count {
+            fields.cursor.show_progress(node);
+            fields.begin();
+            nodes.add_point(fields.point()?);
+            fields.skip_reals(parameters, "a node's parameter")?;
+            fields.end("a node's coordinates")?;
+        }
+    }
+    promise.check_kept(fields)
+}
+
+fn add_binary_points(fields: &mut Fields<'_>, nodes: &mut Nodes, count: usize) -> Result<()> {
+    let start = fields.cursor.clone();
+    start.show_progress(0);
+    let words = fields.cursor.take(layout::extent(count, 3 * WORD), "a block's coordinates")?.as_chunks().0;
+    if nodes.add_points(words.as_chunks().0) {
+        return Ok(());
+    }
+    // Reading them one by one finds the culprit.
+    fields.cursor = start;
+    (0..count).try_for_each(|_| fields.point().map(drop))
+}
+
+pub fn elements(Reader { fields, nodes, elements, lacking }: &mut Reader<'_>, entities: &Entities) -> Result<()> {
+    let mut promise = Promise::read(fields, 2, "elements")?;
+    for _ in 0..promise.blocks {
+        let start = fields.begin();
+        let entity = (fields.dimension()?, fields.integer("a block's entity")?);
+        let kind = lacking.kind(fields.integer("a block's type of element")?, start, &fields.cursor)?;
+        let (words, most) = (1 + kind.nodes(), promise.left);
+        let count = promise.next_block(fields, words)?;
+        let Kind::Ours(shape) = kind else {
+            (0..layout::extent(count, words)).try_for_each(|_| size(fields, "a node of an element").map(drop))?;
+            continue;
+        };
+        let elements = &mut elements[shape as usize];
+        let step = fields.binary.map_or(0, |binary| words * if binary.has_short_sizes { WORD / 2 } else { WORD });
+        elements.start_run(fields.begin(), step, most.min(fields.room_for(words)));
+        elements.add_tags(count, entities.0.get(&entity).map_or(&[], Vec::as_slice));
+        if fields.has_plain_words() {
+            add_binary_elements(fields, nodes, elements, count)?;
+            continue;
+        }
+        for element in 0..count {
+            fields.cursor.show_progress(element);
+            size(fields, "an element's number")?;
+            elements.read_nodes(fields, nodes, |fields| fields.size("a node of an element"))?;
+        }
+    }
+    promise.check_kept(fields)
+}
+
+fn add_binary_elements(fields: &mut Fields<'_>, nodes: &Nodes, elements: &mut Elements, count: usize) -> Result<()> {
+    let (corners, start, share) = (elements.shape.corners(), fields.cursor.clone(), threads::share(count));
+    start.show_progress(0);
+    let bytes = fields.cursor.take(layout::extent(count, (1 + corners) * WORD), "a block's elements")?;
+    let records = bytes.as_chunks::<WORD>().0.chunks(layout::extent(share, 1 + corners));
+    let rooms = elements.nodes.add(layout::extent(count, corners)).chunks_mut(layout::extent(share, corners));
+    let convert = |(records, room): (&[[u8; WORD]], &mut [u32])| {
+        for (record, rows) in records.chunks_exact(1 + corners).zip(room.chunks_exact_mut(corners)) {
+            for (word, row) in record[1..].iter().zip(rows) {
+                let number = u64::from_le_bytes(*word);
+                let offset = || start.offset() + (word.as_ptr().addr() - bytes.as_ptr().addr());
+                *row = nodes.row(number).ok_or_else(|| unknown_node(&start.moved_to(offset()), number))?;
+            }
+        }
+        Ok(())
+    };
+    threads::map(records.zip(rooms), convert).into_iter().collect()
+}
