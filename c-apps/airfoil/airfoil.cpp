@@ -1,5 +1,6 @@
 // Airfoil, OP2's standard benchmark: the 2-D Euler equations around a NACA 0012 wing section.
-// But for checkpoints.cpp, it uses only the plain OP2 API. With -DUSE_MPI each rank declares its own rows of the mesh.
+// But for checkpoints.cpp and pictures.cpp, it uses only the plain OP2 API. With -DUSE_MPI each rank declares its own
+// rows of the mesh.
 #include <stdlib.h>
 
 #include "op_seq.h"
@@ -8,6 +9,7 @@
 #include "checkpoints.h"
 #include "kernels.h"
 #include "options.h"
+#include "pictures.h"
 
 double gam, cfl, eps, qinf[4];
 
@@ -178,9 +180,10 @@ static Change stage(const Problem &p) {
 }
 
 // Returns the root-mean-square change of q in the last update.
-static double march(const Problem &p, app::Run &run, const Checkpoints &checkpoints) {
+static double march(const Problem &p, app::Run &run, const Checkpoints &checkpoints, const Pictures &pictures) {
   const int report_every = 100;
   double rms = checkpoints.restore(run);
+  pictures.begin(run);
   while (run.next()) {
     op_par_loop(save_soln, "save_soln", p.cells,
                 op_arg_dat(p.q, -1, OP_ID, 4, "double", OP_READ),
@@ -188,6 +191,7 @@ static double march(const Problem &p, app::Run &run, const Checkpoints &checkpoi
     stage(p);
     const Change change = stage(p);
     rms = sqrt(change.sum / p.total_cells);
+    pictures.write_if_due(run);
     checkpoints.save_if_due(run, rms);
 
     if (!run.is_due(report_every))
@@ -230,9 +234,10 @@ int main(int argc, char **argv) {
     return EXIT_SUCCESS;
   }
   const Checkpoints checkpoints(options.checkpoints, p.q, p.x, p.bedge_kind);
+  const Pictures pictures(options.pictures, p.cell_nodes, p.x, p.q);
   op_partition("PARMETIS", "KWAY", p.cells, p.edge_cells, NULL);
 
-  const double rms = march(p, run, checkpoints);
+  const double rms = march(p, run, checkpoints, pictures);
   if (!options.out_file.empty())
     op_print_dat_to_binfile(p.q, options.out_file.c_str());
   run.finish("rms", rms);

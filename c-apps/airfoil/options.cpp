@@ -41,6 +41,27 @@ void check_checkpoint_flags(const Options &options, bool has_period) {
     throw app::Error("--out " + options.out_file + " would overwrite the checkpoint");
 }
 
+void parse_picture_file(const std::string &file, PictureOptions &pictures) {
+  const std::filesystem::path extension = std::filesystem::path(file).extension();
+  if (extension != ".pvd" && extension != ".vtu")
+    throw app::Error(file + " must end in .pvd, for a series, or in .vtu");
+  pictures.file = file;
+  pictures.is_series = extension == ".pvd";
+}
+
+void check_picture_flags(const Options &options, bool has_period) {
+  const std::string &file = options.pictures.file;
+  if (has_period && !options.pictures.is_series)
+    throw app::Error("--vtk-every needs --vtk FILE.pvd");
+  if (file.empty())
+    return;
+  if (!options.write_mesh_file.empty())
+    throw app::Error("--vtk cannot go with --write-mesh, which does not solve");
+  for (const std::string &other : {options.mesh_file, options.out_file, options.checkpoints.file})
+    if (!other.empty() && same_place(other, file))
+      throw app::Error("--vtk " + file + " would overwrite another of the run's files");
+}
+
 } // namespace
 
 bool is_hdf5(const std::string &path) {
@@ -50,7 +71,7 @@ bool is_hdf5(const std::string &path) {
 
 Options parse_options(int argc, char **argv) {
   Options options;
-  bool sized = false, has_period = false;
+  bool sized = false, has_period = false, has_picture_period = false;
   using Value = const std::string &;
   options.schedule = app::parse_schedule(
       argc, argv, "Solves the 2-D Euler equations around a wing section.", 1000,
@@ -76,6 +97,13 @@ Options parse_options(int argc, char **argv) {
            }},
           {"--restart", nullptr, "go on from the checkpoint, or start afresh if there is none yet",
            [&](Value) { options.checkpoints.restart = true; }},
+          {"--vtk", "FILE", "write q for ParaView: a .pvd series, or the last flow as .vtu",
+           [&](Value v) { parse_picture_file(v, options.pictures); }},
+          {"--vtk-every", "N", "iterations between the steps of that series (default 100)",
+           [&](Value v) {
+             options.pictures.every = app::positive_int(v);
+             has_picture_period = true;
+           }},
       });
 
   app::together([&] {
@@ -87,8 +115,9 @@ Options parse_options(int argc, char **argv) {
     if (app::same_file(options.mesh_file, options.out_file))
       throw app::Error("--out " + options.out_file + " would overwrite the mesh");
     check_checkpoint_flags(options, has_period);
+    check_picture_flags(options, has_picture_period);
   });
-  for (const std::string &file : {options.out_file, options.checkpoints.file})
+  for (const std::string &file : {options.out_file, options.checkpoints.file, options.pictures.file})
     if (!file.empty())
       app::require_writable(file);
   return options;

@@ -12,6 +12,12 @@ struct CheckpointOptions {
   bool restart = false;
 };
 
+struct PictureOptions {
+  std::string file; // empty: none are written
+  bool is_series = false;
+  int every = 100;
+};
+
 struct Options {
   std::string mesh_file; // empty: make `grid`
   Grid grid;
@@ -19,6 +25,7 @@ struct Options {
   std::string out_file;
   std::string write_mesh_file;
   CheckpointOptions checkpoints;
+  PictureOptions pictures;
 };
 
 // Whether a mesh file's name asks for HDF5 rather than text.

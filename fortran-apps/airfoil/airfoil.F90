@@ -34,6 +34,7 @@ program airfoil
     call op_dump_to_hdf5(options%hdf5_to_write)
   else
     call plan_checkpoints(q%dataCptr, x%dataCptr, bedge_kind%dataCptr)
+    call plan_pictures(cell_nodes%mapCptr, x%dataCptr, q%dataCptr)
     call op_partition("PARMETIS", "KWAY", cells, edge_cells, no_coordinates)
     call march()
     if (len(options%out_file) > 0) call op_print_dat_to_binfile(q, options%out_file)

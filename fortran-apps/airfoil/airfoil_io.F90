@@ -4,7 +4,7 @@ module airfoil_io
   implicit none
   private
   public :: options_type, mesh_type, read_options, load_mesh, free_mesh, require, start_clock, next_iteration, report, finish
-  public :: plan_checkpoints, restore, save_if_due
+  public :: plan_checkpoints, plan_pictures, restore, save_if_due
 
   ! A file's name is empty if none was given.
   type :: options_type
@@ -61,6 +61,11 @@ module airfoil_io
     subroutine plan_checkpoints(q, x, bedge_kind) bind(c, name='airfoil_plan_checkpoints')
       import
       type(c_ptr), value :: q, x, bedge_kind
+    end subroutine
+
+    subroutine plan_pictures(cell_nodes, x, q) bind(c, name='airfoil_plan_pictures')
+      import
+      type(c_ptr), value :: cell_nodes, x, q
     end subroutine
 
     ! With --restart, takes q and the count of iterations to the checkpoint's, and gives the rms of that.

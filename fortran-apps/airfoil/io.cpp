@@ -1,4 +1,4 @@
-// Gives the Fortran airfoil the command line, meshes, clock, checkpoints and output of the C++ one.
+// Gives the Fortran airfoil the command line, meshes, clock, checkpoints, pictures and output of the C++ one.
 // airfoil_io.F90 is the other side.
 #include <cmath>
 #include <cstdio>
@@ -11,6 +11,7 @@
 
 #include "../../c-apps/airfoil/checkpoints.h"
 #include "../../c-apps/airfoil/options.h"
+#include "../../c-apps/airfoil/pictures.h"
 #include "../../c-apps/common/ranks.h"
 
 namespace {
@@ -19,6 +20,7 @@ Options options;
 MeshPart mesh;
 std::optional<app::Run> run;
 std::optional<Checkpoints> checkpoints;
+std::optional<Pictures> pictures;
 
 struct Text {
   const char *start;
@@ -76,11 +78,20 @@ void airfoil_plan_checkpoints(op_dat q, op_dat x, op_dat bedge_kind) {
   checkpoints.emplace(options.checkpoints, q, x, bedge_kind);
 }
 
-double airfoil_restore() { return checkpoints->restore(*run); }
+void airfoil_plan_pictures(op_map cell_nodes, op_dat x, op_dat q) { pictures.emplace(options.pictures, cell_nodes, x, q); }
+
+double airfoil_restore() {
+  const double rms = checkpoints->restore(*run);
+  pictures->begin(*run);
+  return rms;
+}
 
 bool airfoil_next_iteration() { return run->next(); }
 
-void airfoil_save_if_due(double rms) { checkpoints->save_if_due(*run, rms); }
+void airfoil_save_if_due(double rms) {
+  pictures->write_if_due(*run);
+  checkpoints->save_if_due(*run, rms);
+}
 
 void airfoil_report(double rms, double largest_change, int cell) {
   const int report_every = 100;
