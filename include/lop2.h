@@ -3,6 +3,7 @@
 #define LOP2_H
 
 #include "lop2/checkpoint_abi.h"
+#include "lop2/operator_abi.h"
 #include "lop2/vtk_abi.h"
 
 #ifdef __cplusplus
@@ -11,6 +12,7 @@ extern "C++" {
 #include <type_traits>
 #include <vector>
 
+#include "lop2/operators.h"
 #include "lop2/types.h"
 
 namespace lop2 {

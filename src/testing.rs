@@ -2,7 +2,7 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::mesh::{Entries, Map, Mesh};
+use crate::mesh::{Entries, Map, Mesh, Role};
 use crate::plan::Column;
 
 /// The same cases in every run.
@@ -14,7 +14,8 @@ pub fn seeded(cases: u32) -> Config {
 pub fn edges_mesh(nodes: usize, edges: &[[u32; 2]]) -> (Mesh, Vec<Column>) {
     let mut mesh = Mesh::default();
     let (from, to) = (mesh.add_set("edges", edges.len()), mesh.add_set("nodes", nodes));
-    let mut map = Map { name: "ends".into(), from, to, dim: 2, entries: Entries::Global(Vec::new()) };
+    let mut map =
+        Map { name: "ends".into(), from, to, dim: 2, entries: Entries::Global(Vec::new()), role: Role::General };
     let mut table = map.allocate(edges.len()).unwrap();
     table.values_mut().copy_from_slice(edges);
     map.entries = Entries::Local(table);

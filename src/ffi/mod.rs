@@ -16,6 +16,7 @@ mod heap;
 mod library;
 pub mod loops;
 pub mod mpi;
+pub mod operators;
 pub mod partition;
 pub mod plans;
 mod printf;

@@ -7,7 +7,7 @@ use crate::base::{Global, Local, MapId, Result, SetId};
 use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::{Blocks, Forest, Links, RowSet};
 use crate::mesh::layout::{self, Rows, RowsMut};
-use crate::mesh::{Entries, Map, Mesh, Sizes, Storage};
+use crate::mesh::{Entries, Map, Mesh, Role, Sizes, Storage};
 use crate::sys::{HostBuffer, heap, huge};
 
 /// One set's halo on this rank.
@@ -79,16 +79,22 @@ struct Exec {
     forest: Forest,
     /// The exec halo, in ascending order.
     imported: Vec<Global>,
+    /// The owned rows that reach other ranks through maps that are only read, and so run here alone.
+    readers: Vec<Local>,
 }
 
 impl Exec {
     fn find(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], set: SetId) -> Self {
-        let mut exports = Sorter::default();
+        let (mut exports, mut readers) = (Sorter::default(), Vec::new());
         for map in mesh.maps.iter().filter(|map| map.from == set) {
             let targets = &blocks[map.to.0];
             for (row, entries) in map.global().iter().enumerate() {
-                let foreign = entries.iter().filter(|&&entry| targets.local(entry).is_none());
-                foreign.for_each(|&entry| exports.push(targets.locate(entry).0, Local::new(row)));
+                let mut foreign = entries.iter().filter(|&&entry| targets.local(entry).is_none());
+                if map.role == Role::ReadOnly {
+                    readers.extend(foreign.next().map(|_| Local::new(row)));
+                } else {
+                    foreign.for_each(|&entry| exports.push(targets.locate(entry).0, Local::new(row)));
+                }
             }
         }
         let mut exports = exports.finish();
@@ -100,7 +106,7 @@ impl Exec {
         let forest = Forest::from_roots(comm, exports);
         let global = |rows: &[Local]| rows.iter().map(|row| blocks[set.0].global(row.index())).collect::<Vec<_>>();
         let numbers: Vec<_> = forest.roots.iter().map(|(rank, rows)| (*rank, global(rows))).collect();
-        Self { forest, imported: comm.exchange(&numbers).into_iter().flat_map(|(_, rows)| rows).collect() }
+        Self { forest, imported: comm.exchange(&numbers).into_iter().flat_map(|(_, rows)| rows).collect(), readers }
     }
 }
 
@@ -132,12 +138,13 @@ impl Numbering {
         let mut running = exec.imported.iter().peekable();
         let nonexec: Vec<Global> =
             foreign.rows().iter().copied().filter(|row| running.next_if_eq(&row).is_none()).collect();
-        let mut exported = vec![false; owned];
-        exec.forest.roots.iter().flat_map(|(_, rows)| rows).for_each(|row| exported[row.index()] = true);
+        let mut is_core = vec![true; owned];
+        let exported = exec.forest.roots.iter().flat_map(|(_, rows)| rows);
+        exported.chain(&exec.readers).for_each(|row| is_core[row.index()] = false);
         let mut previous = Vec::with_capacity(owned);
-        previous.extend((0..owned).filter(|&row| !exported[row]).map(Local::new));
+        previous.extend((0..owned).filter(|&row| is_core[row]).map(Local::new));
         let sizes = Sizes { core: previous.len(), owned, exec: exec.imported.len(), nonexec: nonexec.len() };
-        previous.extend((0..owned).filter(|&row| exported[row]).map(Local::new));
+        previous.extend((0..owned).filter(|&row| !is_core[row]).map(Local::new));
         let ghosts = [exec.imported.as_slice(), &nonexec].concat();
         let mut foreign_places = vec![Local(0); ghosts.len()];
         ghosts.iter().zip(owned as u32..).for_each(|(&row, place)| foreign_places[foreign.place(row)] = Local(place));

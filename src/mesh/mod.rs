@@ -51,6 +51,8 @@ pub struct Set {
     pub sizes: Sizes,
     /// Each owned row's place in the declared order; `None` while the rows are those declared.
     pub origin: Option<Vec<Global>>,
+    /// Whether it is a block's, whose owners and order no partitioner or renumbering may change.
+    pub is_pinned: bool,
 }
 
 impl Set {
@@ -71,6 +73,18 @@ pub enum Entries {
     Local(HostBuffer),
 }
 
+/// What loops may do through a map, and so what halo it needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// Read and write.
+    #[default]
+    General,
+    /// Only read, so an element need not run on the ranks that it reaches.
+    ReadOnly,
+    /// Read and write, but each element reaches only elements of its own rank.
+    OnRank,
+}
+
 /// Connects each element of one set to a fixed number of elements of another.
 pub struct Map {
     /// Its name, which need not be unique.
@@ -83,6 +97,8 @@ pub struct Map {
     pub dim: usize,
     /// The table.
     pub entries: Entries,
+    /// What loops may do through it.
+    pub role: Role,
 }
 
 impl Map {
@@ -174,7 +190,13 @@ pub struct Mesh {
 impl Mesh {
     /// Adds a set, of which this rank declares `len` elements.
     pub fn add_set(&mut self, name: &str, len: usize) -> SetId {
-        self.sets.push(Set { name: name.to_owned(), declared: len, sizes: Sizes::whole(len), origin: None });
+        self.sets.push(Set {
+            name: name.to_owned(),
+            declared: len,
+            sizes: Sizes::whole(len),
+            origin: None,
+            is_pinned: false,
+        });
         SetId(self.sets.len() - 1)
     }
 
@@ -218,6 +240,12 @@ impl Mesh {
     pub fn stored_on(&self, set: SetId) -> Vec<DatId> {
         let stored = |dat: &Dat| dat.set == set && matches!(dat.storage, Storage::Buffer(_));
         self.dats().filter(|(_, dat)| stored(dat)).map(|(id, _)| id).collect()
+    }
+
+    /// Whether a loop may read a halo through a map. One that stays on its rank does only for elements of an exec halo.
+    pub fn reaches_halo(&self, map: MapId) -> bool {
+        let Map { from, role, .. } = self[map];
+        role != Role::OnRank || self.maps.iter().any(|other| other.from == from && other.role == Role::General)
     }
 
     /// The dat whose buffer holds `dat`'s values.

@@ -23,6 +23,9 @@ pub fn spread(
         if !forced.is_empty() {
             uncut::unite(comm, &Graph::of_maps(comm, &forced, &blocks[set.0]), &mut parts);
         }
+        if mesh[set].is_pinned {
+            parts.fill(comm.rank());
+        }
         owners[set.0] = Some(parts);
         let settled = |set: SetId| owners[set.0].as_deref();
         // A map from an unsettled set says something about every element of it, and one into it maybe not.

@@ -54,9 +54,11 @@ pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares
     let mut notices = Vec::new();
     let choice = Chooser { comm, mesh, blocks: &blocks, shares, request, notices: &mut notices }.choose()?;
     let Some((primary, parts)) = choice else { return Ok(Outcome { moved: false, notices }) };
-    let owners = follow::spread(comm, mesh, &blocks, request.uncut, primary, parts);
+    let mut owners = follow::spread(comm, mesh, &blocks, request.uncut, primary, parts);
+    owners.iter_mut().zip(&mesh.sets).filter(|(_, set)| set.is_pinned).for_each(|(owners, _)| *owners = None);
+    let moved = owners.iter().any(Option::is_some);
     migrate(comm, mesh, owners)?;
-    Ok(Outcome { moved: true, notices })
+    Ok(Outcome { moved, notices })
 }
 
 /// A fixed pseudo-random function, so that a partition is the same in every run.

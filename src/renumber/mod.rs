@@ -13,7 +13,7 @@ use std::cmp::Reverse;
 
 use crate::base::{Local, MapId, SetId};
 use crate::mesh::layout;
-use crate::mesh::{Map, Mesh, Storage};
+use crate::mesh::{Map, Mesh, Set, Storage};
 pub use apply::apply;
 
 /// For each set, the owned row that each place is to take; `None` if the set stays as it is.
@@ -24,9 +24,11 @@ const COARSEST_GUIDE: usize = 16;
 
 /// Orders for a mesh whose maps are local. The sweep goes over the target set of `base`, if that map connects it.
 pub fn for_locality(mesh: &Mesh, base: Option<MapId>) -> Orders {
-    let mut orders: Orders = vec![None; mesh.sets.len()];
+    // A block keeps its order, and other sets may follow that.
+    let as_it_is = |set: &Set| set.is_pinned.then(|| (0..set.sizes.owned).map(Local::new).collect());
+    let mut orders: Orders = mesh.sets.iter().map(as_it_is).collect();
     // When each set got its order.
-    let mut turns = vec![None; mesh.sets.len()];
+    let mut turns: Vec<_> = mesh.sets.iter().map(|set| set.is_pinned.then_some(0)).collect();
     for turn in 0.. {
         let Some(step) = next_step(mesh, base, &turns) else { break };
         let order_of = |set: SetId| orders[set.0].as_deref().expect("only an ordered set is followed");
@@ -43,7 +45,9 @@ pub fn for_locality(mesh: &Mesh, base: Option<MapId>) -> Orders {
         (orders[set.0], turns[set.0]) = (Some(order), Some(turn));
     }
     let finish = |(set, order): (SetId, Option<Vec<Local>>)| {
-        order.filter(|_| !shares_rows(mesh, set)).map(|order| core_first(order, mesh[set].sizes.core))
+        order
+            .filter(|_| !mesh[set].is_pinned && !shares_rows(mesh, set))
+            .map(|order| core_first(order, mesh[set].sizes.core))
     };
     mesh.set_ids().zip(orders).map(finish).collect()
 }

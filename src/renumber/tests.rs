@@ -3,7 +3,7 @@ use rustc_hash::FxHashSet;
 use super::*;
 use crate::base::Global;
 use crate::halo::Halo;
-use crate::mesh::Entries;
+use crate::mesh::{Entries, Role};
 
 const COLUMNS: usize = 240;
 const LAYERS: usize = 100;
@@ -28,7 +28,8 @@ fn c_mesh() -> Mesh {
     for (from, to, dim, rows) in
         [(cells, nodes, 4, cell_nodes), (edges, nodes, 2, edge_nodes), (edges, cells, 2, edge_cells)]
     {
-        let mut map = Map { name: String::new(), from, to, dim, entries: Entries::Global(Vec::new()) };
+        let mut map =
+            Map { name: String::new(), from, to, dim, entries: Entries::Global(Vec::new()), role: Role::General };
         let mut table = map.allocate(mesh[from].declared).unwrap();
         table.values_mut().iter_mut().zip(rows).for_each(|(entry, row)| *entry = Local::new(row));
         map.entries = Entries::Local(table);

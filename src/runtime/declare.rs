@@ -6,7 +6,7 @@ use super::{Fresh, Runtime, Statement};
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, ensure, limits};
 use crate::forest::Blocks;
 use crate::mesh::layout::{self, Rows, RowsMut};
-use crate::mesh::{Dat, Entries, Map, Mesh, Shape, Storage, fill};
+use crate::mesh::{Dat, Entries, Map, Mesh, Role, Shape, Storage, fill};
 use crate::sys::{HostBuffer, heap, huge};
 
 /// What a new dat holds.
@@ -37,8 +37,14 @@ impl Runtime {
         heap::make_room_for(size_of_val(entries.values()));
         let base = i64::from(self.options.map_base);
         let global = |&entry: &T| Global(entry.into().wrapping_sub(base) as u64);
-        let mut map =
-            Map { name: name.to_owned(), from, to, dim: entries.width(), entries: Entries::Global(Vec::new()) };
+        let mut map = Map {
+            name: name.to_owned(),
+            from,
+            to,
+            dim: entries.width(),
+            entries: Entries::Global(Vec::new()),
+            role: Role::General,
+        };
         if self.comm.size() > 1 {
             // The entries are checked when the ranks have told one another their sizes.
             let table = heap::for_object("map", name, || huge::collect(entries.values().iter().map(global)));
@@ -94,6 +100,7 @@ impl Runtime {
     }
 
     /// Declares a dat. Its rows are in declared order, unless elements have changed ranks: then they are in local order.
+    /// A block's are always in declared order, and all ranks that own any must bring them if one does.
     pub fn declare_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
         if let Contents::Copy(rows) = contents {
             heap::make_room_for(rows.len());
@@ -120,6 +127,10 @@ impl Runtime {
         let (set, source) = (&self.mesh[dat.set], Rows::new(values, dat.shape.row_bytes()));
         let mut buffer = dat.allocate(set.sizes.total())?;
         let (owned, _) = RowsMut::new(buffer.values_mut(), source.width()).split_at(set.sizes.owned);
+        if let Some(forest) = self.way_to_boxes(dat.set) {
+            forest.pull(self.comm(), source, owned);
+            return Ok(buffer);
+        }
         match self.declared_order(dat.set) {
             None => self.fill(owned, |rows, room| room.copy_from_slice(source.slice(rows).values())),
             Some(order) => self.fill(owned, |rows, room| source.gather(&order[rows], room)),

@@ -66,6 +66,7 @@ impl Runtime {
         self.meet_to_move("op_partition", Statement::of_request(&self.mesh, request))?;
         self.dissolve_halos()?;
         self.check_global_maps()?;
+        self.place_blocks()?;
         let (start, shares) = (Instant::now(), self.shares());
         let outcome = partition::partition(&*self.comm, &mut self.mesh, request, &shares)?;
         self.note_activity(ActivityKind::Partition, request.library, start);
@@ -88,6 +89,7 @@ impl Runtime {
         self.meet_to_move("the call that builds halos", Statement::default())?;
         if !self.has_halos() {
             self.check_global_maps()?;
+            self.place_blocks()?;
             return self.build_halos();
         }
         if self.may_renumber() {

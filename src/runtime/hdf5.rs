@@ -71,7 +71,7 @@ impl Runtime {
         let kind = self.kind_to_read(&source, type_text)?;
         let shape = self.shape(dim, kind.bytes(), type_text).map_err(|error| source.blame(error))?;
         let mut rows = self.read_rows(&source, set, dim, kind)?;
-        if self.distribution.has_migrated() {
+        if self.distribution.has_migrated() && !self.mesh[set].is_pinned {
             let (homes, width) = (self.origins(set), shape.row_bytes());
             let mut owned = self.comm.agree(HostBuffer::zeroed(layout::extent(homes.len(), width)))?;
             let forest = Forest::of_rows(self.comm(), &self.declared_blocks(set), homes);

@@ -2,6 +2,7 @@
 //! tracks where data is current, and launches.
 
 mod accelerator;
+mod blocks;
 mod checkpoint;
 mod declare;
 mod distribute;
@@ -11,6 +12,7 @@ mod hardware;
 mod hdf5;
 mod loops;
 mod notices;
+mod operators;
 mod profiler;
 mod residency;
 mod roll_call;
@@ -34,6 +36,7 @@ use exchange::Exchanges;
 pub use exchange::HaloRead;
 pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Grain, Kernel, Loop, Via};
 use loops::{HostState, ReproducibleState};
+pub use operators::HeldOperator;
 pub use residency::{Fresh, Place};
 pub use roll_call::Statement;
 pub use vtk::Picture;
@@ -45,6 +48,7 @@ pub struct Runtime {
     /// The sections that the program is timing.
     pub sections: Sections,
     mesh: Mesh,
+    grids: blocks::Grids,
     distribution: Distribution,
     exchanges: Exchanges,
     /// For each dat with a buffer of its own, by id, where its current values are.
@@ -87,6 +91,7 @@ impl Runtime {
             comm,
             sections: Sections::default(),
             mesh: Mesh::default(),
+            grids: Default::default(),
             exchanges: Exchanges::default(),
             fresh: Vec::new(),
             host: HostState::default(),

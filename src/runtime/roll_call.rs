@@ -12,6 +12,7 @@ use super::Runtime;
 use crate::base::{DatId, Error, MapId, Rank, Result, SetId};
 use crate::comm::{Mailbag, Transfer, fingerprint};
 use crate::mesh::{Dat, Map, Mesh};
+use crate::operator::Operator;
 use crate::partition::Request;
 
 /// The declarations between two roll calls that can be named. Later ones only change the fingerprint.
@@ -115,6 +116,19 @@ impl Runtime {
     pub fn meet_about(&mut self, call: &str, dat: DatId) -> Result<()> {
         // A program may rename a dat, on each rank in its own way.
         self.meet_with(call, Statement { identity: fingerprint(dat), ..Statement::of_dat(&self.mesh, dat) }, false)
+    }
+
+    /// Collective. The same, and that all ranks declare a block or a stencil with these regions or offsets.
+    pub(super) fn meet_about_grid(&mut self, call: &str, kind: &str, name: &str, layout: impl Hash) -> Result<()> {
+        let text = format!("{kind} {name:?} (whose points have the fingerprint {:016x})", fingerprint(&layout));
+        self.meet_with(call, Statement::new(layout, name, text), false)
+    }
+
+    /// Collective. The same, and that all ranks have given an operator the same pieces.
+    pub fn meet_about_operator(&mut self, call: &str, operator: &Operator) -> Result<()> {
+        let (name, pieces) = (&operator.name, operator.piece_count());
+        let text = format!("operator {name:?} ({pieces} pieces, with the fingerprint {:016x})", fingerprint(operator));
+        self.meet_with(call, Statement::new(operator, name, text), false)
     }
 
     /// Collective. [`Self::meet`], for a call that sends every set, map and dat, which must then match one for one.

@@ -4,12 +4,14 @@
 mod emit;
 mod gather;
 mod launch;
+mod operator;
 mod pack;
 mod shape;
 mod walk;
 
 pub use gather::{Gather, GatherProgram};
 pub use launch::{Launch, LoopProgram, OrderedTotal, Outcome, Table, Tile};
+pub use operator::{OperatorProgram, Phase, plan_image};
 pub use pack::{PackSegment, pack_launches, pack_source};
 pub use shape::{Schedule, Shape};
 

@@ -37,6 +37,7 @@ pub struct Library {
     pub plans: super::plans::Plans,
     pub device_scratch: super::device::DeviceScratch,
     pub fortran: super::fortran::FortranState,
+    pub operators: super::operators::Handles,
     pub runtime: Runtime,
 }
 
@@ -62,6 +63,7 @@ impl Library {
             plans: Default::default(),
             device_scratch: Default::default(),
             fortran: Default::default(),
+            operators: Default::default(),
             runtime,
         }
     }

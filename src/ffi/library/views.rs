@@ -99,6 +99,10 @@ impl Library {
         self.handles.sets[set.0]
     }
 
+    pub fn map_handle(&self, map: MapId) -> op_map {
+        self.handles.maps[map.0]
+    }
+
     /// Records the address of the table that a map was declared with.
     pub fn remember_table(&mut self, map: MapId, table: usize) {
         self.maps[map.0].declared_with = Some(table);

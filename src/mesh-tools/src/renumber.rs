@@ -70,7 +70,14 @@ fn for_the_library(mesh: &Mesh) -> Result<library::Mesh> {
         if mesh.size(to) > entries.max(1 << 20) && mesh.dats.iter().all(|dat| dat.set != to) {
             bail!("set {:?} claims {} elements, far more than the file's tables reach", mesh.name(to), mesh.size(to));
         }
-        let mut map = library::Map { name: name.clone(), from, to, dim, entries: Entries::Global(Vec::new()) };
+        let mut map = library::Map {
+            name: name.clone(),
+            from,
+            to,
+            dim,
+            entries: Entries::Global(Vec::new()),
+            role: Default::default(),
+        };
         let mut table = map.allocate(mesh.size(from))?;
         table.values_mut::<Local>().copy_from_slice(cast_slice(values));
         map.entries = Entries::Local(table);

@@ -27,7 +27,7 @@ pub struct Parcel<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Direction {
+pub enum Direction {
     Out,
     In,
 }
@@ -82,14 +82,18 @@ impl Accelerator {
         outgoing: &mut Mailbag,
         incoming: &mut Mailbag,
     ) -> Result<()> {
-        let bag = if self.halos.direct {
-            self.keep_on_device(incoming)?;
-            self.keep_on_device(outgoing)?
-        } else {
-            let staging = &mut self.halos.staging[Direction::Out as usize];
-            self.device.reserve(&mut staging.buffer, outgoing.bytes.len(), Memory::Mapped)?.address()
-        };
+        let bag = self.outgoing_bag(outgoing, incoming)?;
         self.move_rows(mesh, parcels, bag, Direction::Out)
+    }
+
+    /// Gives both bags the device memory that they need, and returns where kernels are to pack.
+    pub(super) fn outgoing_bag(&mut self, outgoing: &mut Mailbag, incoming: &mut Mailbag) -> Result<u64> {
+        if self.halos.direct {
+            self.keep_on_device(incoming)?;
+            return self.keep_on_device(outgoing);
+        }
+        let staging = &mut self.halos.staging[Direction::Out as usize];
+        Ok(self.device.reserve(&mut staging.buffer, outgoing.bytes.len(), Memory::Mapped)?.address())
     }
 
     fn keep_on_device(&self, bag: &mut Mailbag) -> Result<u64> {
@@ -109,25 +113,43 @@ impl Accelerator {
 
     /// Queues the unpacking of `incoming`.
     pub fn unpack(&mut self, mesh: &Mesh, parcels: &[Parcel<'_>], incoming: &Mailbag) -> Result<()> {
-        let bag = match &incoming.on_device {
-            Some(memory) => memory.span().0,
+        let bag = self.incoming_bag(incoming)?;
+        self.move_rows(mesh, parcels, bag, Direction::In)
+    }
+
+    /// Where kernels find a bag that has arrived.
+    pub(super) fn incoming_bag(&mut self, incoming: &Mailbag) -> Result<u64> {
+        match &incoming.on_device {
+            Some(memory) => Ok(memory.span().0),
             None => {
                 let staging = &mut self.halos.staging[Direction::In as usize];
                 staging.wait(&*self.device)?;
                 let buffer = self.device.reserve(&mut staging.buffer, incoming.bytes.len(), Memory::Mapped)?;
-                buffer.write(0, &incoming.bytes).map(|()| buffer.address())?
+                buffer.write(0, &incoming.bytes).map(|()| buffer.address())
             }
-        };
-        self.move_rows(mesh, parcels, bag, Direction::In)
+        }
     }
 
     fn move_rows(&mut self, mesh: &Mesh, parcels: &[Parcel<'_>], bag: u64, direction: Direction) -> Result<()> {
         let segments =
             parcels.iter().map(|parcel| self.segment(mesh, parcel, bag, direction)).collect::<Result<Vec<_>>>()?;
+        self.move_bag(&segments, direction)
+    }
+
+    /// Queues the copying of rows out of their tables, or into them.
+    pub(super) fn move_segments(&mut self, segments: &[PackSegment], direction: Direction) -> Result<()> {
+        if segments.is_empty() {
+            return Ok(());
+        }
         let kernel = self.halos.kernel.take().map_or_else(|| self.load_packer(), Ok)?;
         let kernel = self.halos.kernel.insert(kernel);
-        pack_launches(&segments, direction == Direction::In)
-            .try_for_each(|(grid, parameter)| kernel.launch(grid, &parameter))?;
+        pack_launches(segments, direction == Direction::In)
+            .try_for_each(|(grid, parameter)| kernel.launch(grid, &parameter))
+    }
+
+    /// The same for all segments of a bag, which the host can then wait for.
+    pub(super) fn move_bag(&mut self, segments: &[PackSegment], direction: Direction) -> Result<()> {
+        self.move_segments(segments, direction)?;
         let used = &mut self.halos.staging[direction as usize].used;
         let event = used.map_or_else(|| self.device.new_event(), Ok)?;
         self.device.record(*used.insert(event))

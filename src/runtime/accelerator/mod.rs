@@ -5,6 +5,7 @@ mod halos;
 mod in_order;
 mod launch;
 mod mirrors;
+mod operators;
 mod total;
 mod trial;
 
@@ -16,6 +17,7 @@ use crate::device::{Builder, Device, Kernel};
 use crate::pattern::Pattern;
 use crate::profile::{Journal, LoopTimes};
 pub use halos::Parcel;
+pub use operators::DeviceOperator;
 
 /// A translated kernel, as a device needs it.
 #[derive(Clone, Debug)]
@@ -38,6 +40,7 @@ pub struct Accelerator {
     halos: halos::Packer,
     loops: launch::Loops,
     in_order: in_order::InOrder,
+    operator_kernels: operators::OperatorKernels,
     clock: clock::Clock,
     journal: Option<Journal>,
     /// Where the next loop's kernels leave their times, or 0.
@@ -55,6 +58,7 @@ impl Accelerator {
             halos: Default::default(),
             loops: Default::default(),
             in_order: Default::default(),
+            operator_kernels: Default::default(),
             clock: Default::default(),
             journal: None,
             stamps: 0,

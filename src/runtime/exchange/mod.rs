@@ -125,7 +125,8 @@ impl Runtime {
             if self.comm.size() == 1 {
                 self.mesh[dat].stale_halo = false;
             }
-            if !self.mesh[dat].stale_halo || tables.iter().any(|&(other, _)| other == dat) {
+            let is_needed = self.mesh[dat].stale_halo && map.is_none_or(|map| self.mesh.reaches_halo(map));
+            if !is_needed || tables.iter().any(|&(other, _)| other == dat) {
                 continue;
             }
             let is_only_way = |map: &MapId| reads.iter().all(|read| read.dat != dat || read.map == Some(*map));

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use super::super::{HaloRead, Runtime};
 use crate::base::{Access, Arithmetic, DatId, MapId, Result, Scalar, SetId, bail, ensure};
-use crate::mesh::Mesh;
 use crate::mesh::layout::{self, DeviceLayout};
+use crate::mesh::{Mesh, Role};
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::plan::{Column, Reach};
 
@@ -210,6 +210,12 @@ impl Runtime {
         let (mesh, dat) = (&self.mesh, &self.mesh[arg.dat]);
         let for_globals = matches!(arg.access, Access::Min | Access::Max | Access::Work);
         ensure!(!for_globals, "the dat is passed as {}, which is only for globals", arg.access);
+        ensure!(
+            !arg.access.writes() || arg.via.is_none_or(|via| mesh[via.map].role != Role::ReadOnly),
+            "the dat is passed as {}, but the stencil was declared with OP_READ; write through the block's centre, or \
+             declare the stencil with OP_RW",
+            arg.access
+        );
         let reached = arg.via.map_or(set, |via| mesh[via.map].to);
         if reached == dat.set {
             return Ok(());

@@ -17,6 +17,7 @@ const HEADERS: &[Header] = &[
     ("device/mod.rs", "lop2/device_abi.h", &["../op_lib_core.h"]),
     ("loops/mod.rs", "lop2/loop_abi.h", &[]),
     ("mpi.rs", "lop2/mpi_abi.h", &["../op_lib_core.h"]),
+    ("operators/mod.rs", "lop2/operator_abi.h", &["../op_lib_core.h"]),
     ("partition.rs", "lop2/partition_abi.h", &["../op_lib_core.h"]),
     ("plans/mod.rs", "lop2/plan_abi.h", &["../op_lib_core.h"]),
     ("support.rs", "lop2/support_abi.h", &["../op_lib_core.h"]),

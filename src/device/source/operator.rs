@@ -1,0 +1,115 @@
+//! The kernel that applies operators, and a plan in the form that it reads.
+
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
+
+use super::{BLOCK_THREADS, Table};
+use crate::device::{Grid, UNFUSED};
+use crate::mesh::layout;
+use crate::operator::{BUNDLE, Body, Group, LEVELS, MOST_INPUTS, Plan, TableId};
+
+/// Most operators have no more inputs than this, and then get by with a short parameter.
+const USUAL_INPUTS: usize = 3;
+
+/// `Part` in `operator.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+struct DevicePart {
+    groups: u64,
+    walks: u64,
+    rows: u64,
+    columns: u64,
+    weights: u64,
+    first_block: u32,
+    row_count: u32,
+    group_count: u32,
+    slots: u32,
+    counts: [u32; LEVELS],
+}
+
+/// The kernel for one kind of y.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OperatorProgram {
+    dim: usize,
+    value_bytes: usize,
+    tables: usize,
+}
+
+impl OperatorProgram {
+    /// The one for a plan, and for floats or doubles of this size.
+    pub fn new(plan: &Plan, value_bytes: usize) -> Self {
+        let inputs = if plan.imports.len() <= USUAL_INPUTS { USUAL_INPUTS } else { MOST_INPUTS };
+        Self { dim: plan.tables[TableId::Y.index()].1, value_bytes, tables: TableId::count(inputs) }
+    }
+
+    /// Its source.
+    pub fn source(self) -> String {
+        let Self { dim, tables, .. } = self;
+        let (value, y, unmixed) =
+            (if self.value_bytes == 4 { "float" } else { "double" }, TableId::Y.index(), Group::UNMIXED);
+        let sizes = format!(
+            "{UNFUSED}\nusing Value = {value};\nconstexpr unsigned THREADS = {BLOCK_THREADS}, DIM = {dim}, TABLES = {tables};\n\
+             constexpr unsigned LEVELS = {LEVELS}, BUNDLE = {BUNDLE}, Y = {y}, UNMIXED = {unmixed}u;\n"
+        );
+        [&sizes, layout::DEVICE_SOURCE, include_str!("operator.cuh")].concat()
+    }
+
+    /// The launch of a phase, unless that is empty. `tables` are by [`TableId`].
+    pub fn launch(self, plan: &Plan, phase: &Phase, tables: &[Table]) -> Option<(Grid, Vec<u8>)> {
+        let mut operands = vec![[0; 3]; self.tables];
+        for ((operand, table), &(_, dim)) in operands.iter_mut().zip(tables).zip(&plan.tables) {
+            *operand = [table.address, table.soa_stride, dim as u64];
+        }
+        let grid = Grid { blocks: phase.blocks, block_threads: BLOCK_THREADS };
+        (phase.blocks > 0).then(|| (grid, [bytes_of(&phase.header), cast_slice(&operands)].concat()))
+    }
+}
+
+/// Where a phase's parts are on the device.
+#[derive(Clone, Copy, Debug)]
+pub struct Phase {
+    /// How `Parts` in `operator.cuh` starts.
+    header: [u64; 3],
+    blocks: usize,
+}
+
+/// A plan's bytes, for the device buffer at `address`, and its two phases there. The size is the same at any address.
+pub fn plan_image(plan: &Plan, address: u64) -> (Vec<u8>, [Phase; 2]) {
+    let mut image = Vec::new();
+    let mut store = |bytes: &[u8]| {
+        // Each array starts a memory sector.
+        image.resize(image.len().div_ceil(32) * 32, 0);
+        image.extend_from_slice(bytes);
+        address + (image.len() - bytes.len()) as u64
+    };
+    let (matrices, dim) = (store(cast_slice(&plan.matrices)), plan.tables[TableId::Y.index()].1);
+    let phases = plan.phases.each_ref().map(|parts| {
+        let (mut described, mut blocks) = (Vec::new(), 0);
+        for part in parts {
+            let common = DevicePart {
+                groups: store(cast_slice(&part.groups)),
+                first_block: blocks as u32,
+                row_count: part.rows() as u32,
+                group_count: part.groups.len() as u32,
+                ..DevicePart::default()
+            };
+            described.push(match &part.body {
+                Body::Nest(nest) => DevicePart {
+                    walks: store(cast_slice(&nest.walks)),
+                    weights: store(cast_slice(&nest.weights)),
+                    counts: nest.counts,
+                    ..common
+                },
+                Body::Bundles(bundles) => DevicePart {
+                    rows: store(cast_slice(&bundles.rows)),
+                    columns: store(cast_slice(&bundles.columns)),
+                    weights: store(cast_slice(&bundles.weights)),
+                    slots: bundles.slots as u32,
+                    ..common
+                },
+            });
+            blocks += layout::extent(part.rows(), dim).div_ceil(BLOCK_THREADS);
+        }
+        Phase { header: [store(cast_slice(&described)), matrices, parts.len() as u64], blocks }
+    });
+    (image, phases)
+}

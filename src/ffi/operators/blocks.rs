@@ -1,0 +1,147 @@
+//! Blocks, and their sets and maps.
+
+use std::ffi::{c_char, c_int};
+use std::ptr::null_mut;
+
+use super::super::boundary::{self, array, between, boundary, with_library};
+use super::super::core::globals::OP_maps_base_index;
+use super::super::core::types::{idx_g_t, op_access, op_dat, op_map, op_set};
+use super::super::library::Library;
+use super::handles;
+use super::regions::point_of;
+use super::types::{lop2_block, lop2_region};
+use crate::base::{Access, Error, Result, bail, ensure, limits};
+use crate::grid::{Point, Region};
+use crate::operator::Selection;
+
+/// Takes in the base that the program numbers elements from.
+pub(super) fn read_map_base(library: &mut Library) {
+    // SAFETY: the library is locked.
+    library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+}
+
+/// # Safety
+/// `table` is NULL, or has `rows` rows of `columns` items for `'a`.
+pub(super) unsafe fn table_of<'a>(
+    table: *const c_int,
+    (rows, columns): (c_int, c_int),
+    wanted_columns: usize,
+    what: &str,
+) -> Result<impl Iterator<Item = &'a [c_int]> + use<'a>> {
+    let rows = between(1, limits::DIM, rows, &format!("the number of rows of {what}"))?;
+    ensure!(columns >= 0, "the rows of {what} differ in length, but each needs {wanted_columns} numbers");
+    ensure!(columns as usize == wanted_columns, "each row of {what} has {columns} numbers, but needs {wanted_columns}");
+    // SAFETY: the caller vouches for the table.
+    Ok(unsafe { array(table, rows, wanted_columns, what) }?.chunks_exact(wanted_columns))
+}
+
+/// # Safety
+/// As for [`table_of`].
+pub(super) unsafe fn offsets_of(table: *const c_int, size: (c_int, c_int), axes: usize) -> Result<Vec<Point>> {
+    // SAFETY: the caller vouches for the table.
+    unsafe { table_of(table, size, axes, "the offsets") }?.map(|row| crate::grid::point(row, axes)).collect()
+}
+
+fn points_of(handle: lop2_region, role: &str) -> Result<Region> {
+    match &*handles::region(handle)? {
+        Selection::Points(region) => Ok(region.clone()),
+        Selection::Elements(_) => bail!("its {role} region is a list of elements, but must be made of boxes"),
+    }
+}
+
+/// Collective. Declares a block, whose ghosts are the points of `full` that are not in `data`. The library cuts it into a
+/// box for each rank; if `like` is not NULL, where it has cut that block.
+///
+/// Points are numbered in row-major order, however many ranks there are. As for any set, a rank declares and fetches the
+/// `set->size` rows from `op_get_global_set_offset` on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_decl_block(
+    data: lop2_region,
+    full: lop2_region,
+    like: lop2_block,
+    name: *const c_char,
+) -> lop2_block {
+    with_library("lop2_decl_block", |library| {
+        // SAFETY: the program passes a string.
+        let name = unsafe { boundary::name(name) }?;
+        read_map_base(library);
+        library.touch_all_dats();
+        let mut declare = || {
+            let like = (!like.is_null()).then(|| handles::block(like)).transpose()?;
+            library.runtime.declare_block(&name, points_of(data, "data")?, points_of(full, "full")?, like.as_deref())
+        };
+        let block = declare().map_err(|error| error.within(format_args!("block {name:?}")))?;
+        library.show_set(block.points.set);
+        library.show_set(block.interior.set);
+        library.show_map(block.centre);
+        Ok(handles::show_block(block))
+    })
+}
+
+/// The set of all of a block's points, for dats that have ghosts.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_block_points(block: lop2_block) -> op_set {
+    with_library("lop2_block_points", |library| Ok(library.set_handle(handles::block(block)?.points.set)))
+}
+
+/// The set of a block's data points, for loops.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_block_interior(block: lop2_block) -> op_set {
+    with_library("lop2_block_interior", |library| Ok(library.set_handle(handles::block(block)?.interior.set)))
+}
+
+/// The map from each data point to itself among all points. Loops may write through it, and it needs no halo.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_block_centre(block: lop2_block) -> op_map {
+    with_library("lop2_block_centre", |library| Ok(library.map_handle(handles::block(block)?.centre)))
+}
+
+/// The declared number, among all of a block's points, of the one with these `ndim` coordinates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_block_element(block: lop2_block, ndim: c_int, point: *const c_int) -> idx_g_t {
+    boundary("lop2_block_element", || {
+        let space = &handles::block(block)?.points;
+        // SAFETY: the program passes that many coordinates.
+        Ok(space.element(space.number_of(&unsafe { point_of(ndim, point, space.axes()) }?)?))
+    })
+}
+
+/// Collective. Declares a map from the data points of `from` to the points of `to` at `count` offsets of `ndim`
+/// coordinates each. With `access` OP_READ loops may only read through it, and its halo is thinner.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_decl_stencil(
+    from: lop2_block,
+    to: lop2_block,
+    count: c_int,
+    ndim: c_int,
+    offsets: *const c_int,
+    access: op_access,
+    name: *const c_char,
+) -> op_map {
+    with_library("lop2_decl_stencil", |library| {
+        // SAFETY: the program passes a string.
+        let name = unsafe { boundary::name(name) }?;
+        library.touch_all_dats();
+        let mut declare = || {
+            let (from, to) = (handles::block(from)?, handles::block(to)?);
+            let access =
+                Access::from_code(access).ok_or_else(|| Error::new(format!("{access} is not an access mode")))?;
+            // SAFETY: the program passes such a table.
+            let offsets = unsafe { offsets_of(offsets, (count, ndim), from.points.axes()) }?;
+            library.runtime.declare_stencil(&name, (&from, &to), &offsets, access)
+        };
+        let map = declare().map_err(|error| error.within(format_args!("stencil {name:?}")))?;
+        Ok(library.show_map(map))
+    })
+}
+
+/// Collective. Declares an "int" dat of coordinates on `set`, which is one of the block's two.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, name: *const c_char) -> op_dat {
+    with_library("lop2_decl_coordinates", |library| {
+        // SAFETY: the program passes a string.
+        let (name, set) = (unsafe { boundary::name(name) }?, library.set(set)?);
+        let dat = library.runtime.declare_coordinates(&name, &*handles::block(block)?, set)?;
+        Ok(library.show_dat(dat, "int", null_mut()))
+    })
+}

@@ -1,0 +1,116 @@
+//! Operators, from their declaration to their end.
+
+use std::ffi::{c_char, c_int};
+
+use super::super::boundary::{self, array, at_least, between, collectively, if_running, with_library};
+use super::super::core::types::{idx_g_t, op_dat, op_map, op_set};
+use super::blocks::read_map_base;
+use super::types::{lop2_costs, lop2_operator};
+use crate::base::{Result, limits};
+use crate::operator::{Field, Operator, multiply_out};
+use crate::runtime::HeldOperator;
+
+/// Collective. Declares an operator that writes float or double dats of `dim` components on `set`. It changes only the
+/// elements that its pieces cover. Its input 0 is y itself, as it was before.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: *const c_char) -> lop2_operator {
+    collectively("lop2_decl_operator", |library| {
+        // SAFETY: the program passes a string.
+        let name = unsafe { boundary::name(name) }?;
+        read_map_base(library);
+        let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "its dim")?)));
+        let given = given.map_err(|error| error.within(format_args!("operator {name:?}")));
+        let (set, dim) = library.runtime.comm().agree(given)?;
+        let y = Field { space: library.runtime.space(set), dim };
+        Ok(library.operators.show(HeldOperator::new(Operator::new(&name, y))))
+    })
+}
+
+/// Collective. Gives an operator one more dat to read, and returns the number of that input: 1, then 2, and so on.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_operator_input(op: lop2_operator, set: op_set, dim: c_int) -> c_int {
+    collectively("lop2_operator_input", |library| {
+        let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "the input's dim")?)));
+        let operator = library.operators.get_mut(op)?.edit();
+        let (set, dim) = library.runtime.comm().agree(given.map_err(|error| operator.blame(error)))?;
+        let input = operator.add_input(Field { space: library.runtime.space(set), dim });
+        input.map(|input| input as c_int).map_err(|error| operator.blame(error))
+    })
+}
+
+/// Collective. Names a stencil that will read y. Each ghost that it reads must then have a piece, and ghosts that no
+/// named stencil reads are neither computed nor sent.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_operator_serves(op: lop2_operator, stencil: op_map) {
+    with_library("lop2_operator_serves", |library| {
+        let stencil = library.map(stencil).and_then(|map| library.runtime.stencil(map));
+        let operator = library.operators.get_mut(op)?.edit();
+        stencil.and_then(|stencil| operator.serve(stencil)).map_err(|error| operator.blame(error))
+    });
+}
+
+/// Collective. The one operator that does what `count` others do in turn, which all have the same y and inputs. It
+/// prunes nothing until it is told what it serves.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_multiply_out(
+    count: c_int,
+    steps: *const lop2_operator,
+    name: *const c_char,
+) -> lop2_operator {
+    collectively("lop2_multiply_out", |library| {
+        // SAFETY: the program passes a string, and that many handles.
+        let (name, steps) = unsafe {
+            (boundary::name(name)?, array(steps, at_least(1, count, "the number of operators")?, 1, "the array")?)
+        };
+        let steps = steps.iter().map(|&step| Ok(library.operators.get(step)?.definition()));
+        let steps: Vec<&Operator> = steps.collect::<Result<_>>()?;
+        steps.iter().try_for_each(|step| library.runtime.meet_about_operator("lop2_multiply_out", step))?;
+        let product = multiply_out(library.runtime.comm(), &name, &steps)?;
+        Ok(library.operators.show(HeldOperator::new(product)))
+    })
+}
+
+/// Collective. Does now what the first application would: resolves the pieces, prunes, and plans the exchange.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_operator_build(op: lop2_operator) -> lop2_costs {
+    with_library("lop2_operator_build", |library| {
+        library.ensure_halos()?;
+        let costs = library.runtime.build_operator(library.operators.get_mut(op)?)?;
+        Ok(lop2_costs {
+            rows: costs.rows as idx_g_t,
+            matrix_free_rows: costs.matrix_free_rows as idx_g_t,
+            pruned_rows: costs.pruned_rows as idx_g_t,
+            terms: costs.terms as idx_g_t,
+            stored_bytes: costs.stored_bytes as idx_g_t,
+            messages: costs.messages as idx_g_t,
+            values_sent: costs.values_sent as idx_g_t,
+        })
+    })
+}
+
+/// Collective. Sets y = A x + b. `inputs` has the dats for inputs 1 to `ninputs`, and `time` goes to the functions of
+/// `lop2_add_values_in_time`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_apply(op: lop2_operator, y: op_dat, ninputs: c_int, inputs: *const op_dat, time: f64) {
+    with_library("lop2_apply", |library| {
+        library.ensure_halos()?;
+        let mut decode = || {
+            // SAFETY: the program passes that many handles.
+            let inputs =
+                unsafe { array(inputs, at_least(0, ninputs, "the number of inputs")?, 1, "the array of inputs") }?;
+            [&y].into_iter().chain(inputs).map(|&dat| library.named_dat(dat)).collect::<Result<Vec<_>>>()
+        };
+        let (dats, operator) = (decode(), library.operators.get_mut(op)?);
+        let dats = dats.map_err(|error| operator.definition().blame(error))?;
+        library.runtime.apply(operator, &dats, time)
+    });
+}
+
+/// Frees an operator. After `op_exit`, or given NULL, it does nothing.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_operator_free(op: lop2_operator) {
+    if_running("lop2_operator_free", |library| {
+        library.operators.free(op);
+        Ok(())
+    });
+}

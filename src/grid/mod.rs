@@ -1,0 +1,40 @@
+//! Block-structured grids: regions of points, and how a block's points become the elements of ordinary sets.
+
+mod block;
+mod cuboid;
+mod cuts;
+mod region;
+mod space;
+mod span;
+
+use crate::base::{Result, ensure};
+pub use block::{Block, Stencil};
+pub use cuboid::Cuboid;
+pub use cuts::Cuts;
+pub use region::Region;
+pub use space::Space;
+pub use span::{Fold, Span};
+
+/// The most axes that a region has.
+pub const AXES: usize = 4;
+
+/// Coordinates, with 0 on the axes that a region lacks.
+pub type Point = [i64; AXES];
+
+/// The point with these coordinates, of which there must be `axes`.
+pub fn point(coordinates: &[i32], axes: usize) -> Result<Point> {
+    let given = coordinates.len();
+    ensure!(given == axes, "a point has {given} coordinates, but needs {axes}");
+    Ok(std::array::from_fn(|axis| coordinates.get(axis).map_or(0, |&coordinate| coordinate.into())))
+}
+
+/// A point, moved by an offset.
+#[inline]
+pub fn moved(point: &Point, offset: &Point) -> Point {
+    std::array::from_fn(|axis| point[axis].saturating_add(offset[axis]))
+}
+
+/// A point as an error shows it.
+pub fn show(point: &Point, axes: usize) -> String {
+    format!("({})", point[..axes].iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,407 @@
+//! An operator as the program states it: a sum of pieces.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Selection;
+use super::formula::{Affine, Formula, check_finite};
+use super::rows::{Matrix, Mix, RowTable, Source, Sum, Terms};
+use super::values::{ValueFunction, Values};
+use crate::base::{Error, Result, bail, ensure, limits};
+use crate::grid::{Fold, Point, Region, Space, Stencil};
+use crate::mesh::layout;
+
+/// The dats that one operator reads, y included. A device's kernel is handed the addresses of all at once.
+pub const MOST_INPUTS: usize = 32;
+
+/// What a dat that an operator reads or writes must be like.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Its set.
+    pub space: Arc<Space>,
+    /// Its components.
+    pub dim: usize,
+}
+
+/// The element that a callback is asked about.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    /// As the program numbers it.
+    pub element: i64,
+    /// The number of its coordinates.
+    pub axes: usize,
+    /// Where it is.
+    pub point: Point,
+}
+
+impl Site {
+    pub(super) fn new(space: &Space, number: u64) -> Self {
+        Self { element: space.element(number), axes: space.axes(), point: space.points.at(number) }
+    }
+}
+
+/// How a row follows from its element.
+pub(super) enum Rule {
+    Zero,
+    Formula(Formula),
+    /// It is the element's own row of the source.
+    Values,
+}
+
+/// Which rows a piece has.
+pub(super) enum Content {
+    /// Points of a block. Each rank works out the rows of its own.
+    Points(Region, Rule),
+    /// The elements that this rank answers for.
+    Elements(Vec<u64>, Rule),
+    /// The same, written out.
+    Rows(RowTable),
+}
+
+pub(super) struct Piece {
+    pub content: Content,
+    /// `None` for a piece that reads several, or none.
+    pub source: Option<Source>,
+    pub scale: f64,
+    pub mix: Option<Matrix>,
+}
+
+/// y = A x + b, on some elements of a set.
+pub struct Operator {
+    /// Its name, which need not be unique.
+    pub name: String,
+    /// The first is y.
+    pub(super) inputs: Vec<Field>,
+    pub(super) pieces: Vec<Piece>,
+    pub(super) values: Vec<Rc<Values>>,
+    /// The pairs of elements that this rank knows to lie at one place; `None` if no rank may know any.
+    pub(super) twins: Option<Vec<[u64; 2]>>,
+    pub(super) served: Vec<Stencil>,
+}
+
+/// Takes the terms of one row from the program.
+pub struct RowWriter<'a> {
+    terms: &'a mut Terms,
+    source: Source,
+    y: &'a Field,
+    x: &'a Field,
+    mix: Mix,
+}
+
+impl RowWriter<'_> {
+    /// The number of coordinates of the points that it reads.
+    pub fn axes(&self) -> usize {
+        self.x.space.axes()
+    }
+
+    /// Adds a multiple of the values at a point.
+    pub fn add(&mut self, point: &Point, weight: f64) -> Result<()> {
+        self.push(self.x.space.number_of(point)?, weight)
+    }
+
+    /// Adds a multiple of an element's values.
+    pub fn add_element(&mut self, element: i64, weight: f64) -> Result<()> {
+        self.push(self.x.space.number_of_element(element, "column")?, weight)
+    }
+
+    fn push(&mut self, column: u64, weight: f64) -> Result<()> {
+        self.terms.push(self.source, self.mix, column, check_finite(weight, "a weight")?);
+        Ok(())
+    }
+
+    /// Has a matrix multiply the sum of the terms that follow.
+    pub fn mix(&mut self, values: &[f64]) -> Result<()> {
+        self.mix = self.terms.mix(Some(&matrix(values, self.y.dim, self.x.dim)?));
+        Ok(())
+    }
+}
+
+fn matrix(values: &[f64], rows: usize, columns: usize) -> Result<Matrix> {
+    let given = values.len();
+    ensure!(
+        given == layout::extent(rows, columns),
+        "the matrix has {given} values, but needs {rows} rows of {columns}"
+    );
+    values.iter().map(|&value| check_finite(value, "a value of the matrix")).collect()
+}
+
+impl Operator {
+    /// An operator without pieces.
+    pub fn new(name: &str, y: Field) -> Self {
+        Self { name: name.to_owned(), inputs: vec![y], pieces: vec![], values: vec![], twins: None, served: vec![] }
+    }
+
+    /// Names the operator in an error.
+    pub fn blame(&self, error: Error) -> Error {
+        error.within(format_args!("operator {:?}", self.name))
+    }
+
+    /// What it writes.
+    pub fn y(&self) -> &Field {
+        &self.inputs[0]
+    }
+
+    /// What it reads, y first.
+    pub fn inputs(&self) -> &[Field] {
+        &self.inputs
+    }
+
+    /// The input that the program has named by its number.
+    pub fn input(&self, input: usize) -> Result<&Field> {
+        let last = self.inputs.len() - 1;
+        self.inputs.get(input).ok_or_else(|| Error::new(format!("it has no input {input}; its last is {last}")))
+    }
+
+    pub(super) fn field_of(&self, source: Source) -> &Field {
+        match source {
+            Source::Input(input) => &self.inputs[usize::from(input)],
+            Source::Values(_) => self.y(),
+        }
+    }
+
+    /// Adds an input, and returns its number.
+    pub fn add_input(&mut self, field: Field) -> Result<usize> {
+        let input = limits::at_most(MOST_INPUTS - 1, self.inputs.len(), "the number of its inputs beside y")?;
+        self.inputs.push(field);
+        Ok(input)
+    }
+
+    /// Notes a stencil that will read y.
+    pub fn serve(&mut self, stencil: &Stencil) -> Result<()> {
+        let (name, y) = (&stencil.name, &self.y().space);
+        ensure!(stencil.to == y.set, "it writes set {:?}, but stencil {name:?} leads to another", y.name);
+        self.served.push(stencil.clone());
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, content: Content, source: Option<Source>) -> usize {
+        self.pieces.push(Piece { content, source, scale: 1.0, mix: None });
+        self.pieces.len() - 1
+    }
+
+    fn numbers(&self, selection: &Selection) -> Result<Vec<u64>> {
+        Ok(selection.share(&self.y().space)?.into_iter().map(|(_, number)| number).collect())
+    }
+
+    fn add_rule(&mut self, selection: &Selection, rule: Rule, source: Option<Source>) -> Result<usize> {
+        // Only a block's rows are sure to stay evenly spaced.
+        let is_block = |field: &Field| field.space.cuts.is_some();
+        let content = match selection {
+            Selection::Points(region) if is_block(self.y()) && source.is_none_or(|it| is_block(self.field_of(it))) => {
+                Selection::check_points(region, &self.y().space)?;
+                Content::Points(region.clone(), rule)
+            }
+            _ => Content::Elements(self.numbers(selection)?, rule),
+        };
+        Ok(self.add(content, source))
+    }
+
+    /// Adds rows without terms.
+    pub fn add_zero(&mut self, selection: &Selection) -> Result<()> {
+        self.add_rule(selection, Rule::Zero, None).map(drop)
+    }
+
+    /// Adds rows that follow a formula. Like the other calls, it returns the piece's number.
+    pub fn add_formula(&mut self, input: usize, selection: &Selection, formula: Formula) -> Result<usize> {
+        let (y, x) = (&self.y().space, &self.input(input)?.space);
+        ensure!(
+            formula.map.is_some() || x.axes() == y.axes(),
+            "set {:?} has {} axes, but set {:?} has {}, so only a map or rows can lead from one to the other",
+            y.name,
+            y.axes(),
+            x.name,
+            x.axes()
+        );
+        self.add_rule(selection, Rule::Formula(formula), Some(Source::Input(input as u8)))
+    }
+
+    /// Adds the rows that `write` gives.
+    pub fn add_rows(
+        &mut self,
+        input: usize,
+        selection: &Selection,
+        mut write: impl FnMut(&Site, &mut RowWriter<'_>) -> Result<()>,
+    ) -> Result<usize> {
+        self.add_written(input, selection, |_, number, row| write(&Site::new(&row.y.space, number), row))
+    }
+
+    /// Adds a matrix of `rows` rows, of which `entries` gives the elements and the weights.
+    pub fn add_matrix<Entries: IntoIterator<Item = (i64, f64)>>(
+        &mut self,
+        input: usize,
+        selection: &Selection,
+        rows: usize,
+        entries: impl Fn(usize) -> Entries,
+    ) -> Result<usize> {
+        check_count(selection, rows, "rows")?;
+        self.add_written(input, selection, |position, _, row| {
+            entries(position).into_iter().try_for_each(|(element, weight)| row.add_element(element, weight))
+        })
+    }
+
+    fn add_written(
+        &mut self,
+        input: usize,
+        selection: &Selection,
+        mut write: impl FnMut(usize, u64, &mut RowWriter<'_>) -> Result<()>,
+    ) -> Result<usize> {
+        let (y, x, source) = (self.y(), self.input(input)?, Source::Input(input as u8));
+        let mut table = RowTable::default();
+        for (position, number) in selection.share(&y.space)? {
+            let written =
+                write(position, number, &mut RowWriter { terms: &mut table.terms, source, y, x, mix: Mix::default() });
+            written.map_err(|error| self.in_row(number, error))?;
+            table.end_row(number);
+        }
+        Ok(self.add(Content::Rows(table), Some(source)))
+    }
+
+    #[cold]
+    pub(super) fn in_row(&self, number: u64, error: Error) -> Error {
+        error.within(format_args!("the row of {}", self.y().space.describe(number)))
+    }
+
+    /// Adds the values that a function gives now.
+    pub fn add_values(&mut self, selection: &Selection, function: &ValueFunction) -> Result<usize> {
+        self.add_supplied(selection, Values::fixed(self.y(), self.numbers(selection)?, function))
+    }
+
+    /// Adds the values that a function gives in each application.
+    pub fn add_values_in_time(&mut self, selection: &Selection, function: Rc<ValueFunction>) -> Result<usize> {
+        self.add_supplied(selection, Values::in_time(self.numbers(selection)?, function))
+    }
+
+    fn add_supplied(&mut self, selection: &Selection, values: Values) -> Result<usize> {
+        let source = self.source_of(&Rc::new(values))?;
+        self.add_rule(selection, Rule::Values, Some(source))
+    }
+
+    /// The source that stands for these values, which the operator takes on if they are new to it.
+    pub(super) fn source_of(&mut self, values: &Rc<Values>) -> Result<Source> {
+        let known = self.values.iter().position(|known| Rc::ptr_eq(known, values));
+        let index =
+            limits::at_most(u16::MAX.into(), known.unwrap_or(self.values.len()), "the number of its functions")?;
+        self.values.extend(known.is_none().then(|| Rc::clone(values)));
+        Ok(Source::Values(index as u16))
+    }
+
+    /// Says that each point lies at the place of its image.
+    pub fn add_average(&mut self, selection: &Selection, map: &Affine) -> Result<()> {
+        self.add_twins(selection, |space, _, number| space.number_of(&map.image(&space.points.at(number))))
+    }
+
+    /// Says that each element lies at the place of its partner.
+    pub fn add_average_with(&mut self, selection: &Selection, partners: &[i64]) -> Result<()> {
+        check_count(selection, partners.len(), "partners")?;
+        self.add_twins(selection, |space, position, _| space.number_of_element(partners[position], "element"))
+    }
+
+    fn add_twins(&mut self, selection: &Selection, twin: impl Fn(&Space, usize, u64) -> Result<u64>) -> Result<()> {
+        let space = &self.inputs[0].space;
+        let twins = self.twins.get_or_insert_default();
+        for (position, number) in selection.share(space)? {
+            let within = |error: Error| error.within(format_args!("the partner of {}", space.describe(number)));
+            twins.push([number, twin(space, position, number).map_err(within)?]);
+        }
+        Ok(())
+    }
+
+    fn piece(&mut self, piece: usize) -> Result<&mut Piece> {
+        self.pieces.get_mut(piece).ok_or_else(|| Error::new(format!("it has no piece {piece}")))
+    }
+
+    /// Multiplies a piece by a factor.
+    pub fn scale(&mut self, piece: usize, factor: f64) -> Result<()> {
+        self.piece(piece)?.scale *= check_finite(factor, "the factor")?;
+        Ok(())
+    }
+
+    /// Sets the matrix for those of a piece's terms that have none of their own.
+    pub fn mix(&mut self, piece: usize, values: &[f64]) -> Result<()> {
+        let Some(source) = self.piece(piece)?.source else { bail!("piece {piece} does not read one input") };
+        self.pieces[piece].mix = Some(matrix(values, self.y().dim, self.field_of(source).dim)?);
+        Ok(())
+    }
+
+    /// Sets how a piece folds one axis of the points that it reads.
+    pub fn fold(&mut self, piece: usize, axis: usize, how: Fold) -> Result<()> {
+        let axes = self.piece(piece)?.source.map_or(0, |source| self.field_of(source).space.axes());
+        let (Content::Points(_, Rule::Formula(formula)) | Content::Elements(_, Rule::Formula(formula))) =
+            &mut self.pieces[piece].content
+        else {
+            bail!("piece {piece} has no folds: only copies, maps and weights do")
+        };
+        ensure!(
+            axis < axes,
+            "piece {piece} reads points with {axes} axes, numbered from 0, so it cannot fold axis {axis}"
+        );
+        formula.folds[axis] = how;
+        Ok(())
+    }
+
+    /// The number of pieces.
+    pub fn piece_count(&self) -> usize {
+        self.pieces.len()
+    }
+
+    /// Checks that a sum in an element's row has as many components as y.
+    #[inline]
+    pub(super) fn check_components(&self, number: u64, sum: &Sum<'_>) -> Result<()> {
+        let (dim, x) = (self.y().dim, self.field_of(sum.source));
+        if sum.mix.is_some() || x.dim == dim {
+            return Ok(());
+        }
+        let mistake = format!(
+            "it reads {} components on set {:?}, but y has {dim}, and no matrix mixes them",
+            x.dim, x.space.name
+        );
+        Err(self.in_row(number, Error::new(mistake)))
+    }
+
+    /// Appends a piece's terms for an element to `row`.
+    #[inline]
+    pub(super) fn follow(
+        &self,
+        piece: &Piece,
+        rule: &Rule,
+        (number, point): (u64, &Point),
+        row: &mut Terms,
+    ) -> Result<()> {
+        let Some(source) = piece.source else { return Ok(()) };
+        let mix = row.mix(piece.mix.as_ref());
+        let mut add = |column, weight: f64| row.push(source, mix, column, weight * piece.scale);
+        match rule {
+            Rule::Zero => {}
+            Rule::Values => add(number, 1.0),
+            Rule::Formula(formula) => {
+                let found = formula.for_each_term(point, &self.field_of(source).space, add);
+                found.map_err(|error| self.in_row(number, error))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_count(selection: &Selection, count: usize, what: &str) -> Result<()> {
+    let size = selection.size();
+    let hint = if matches!(selection, Selection::Elements(_)) { "distinct elements" } else { "points" };
+    ensure!(count as u64 == size, "there are {count} {what}, but the region has {size} {hint}");
+    Ok(())
+}
+
+/// It covers what all ranks must state alike, and not what each answers for.
+impl Hash for Operator {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.inputs.iter().for_each(|input| (input.space.set, input.dim).hash(state));
+        self.served.iter().for_each(|stencil| stencil.reads.hash(state));
+        self.values.iter().for_each(|values| values.changes().hash(state));
+        self.twins.is_some().hash(state);
+        for Piece { content, source, .. } in &self.pieces {
+            (std::mem::discriminant(content), source).hash(state);
+            if let Content::Points(region, _) = content {
+                region.hash(state);
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What rows cannot read where it lies: other ranks' elements, those that the operator overwrites, and functions' values.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::definition::Operator;
+use super::locator::Locator;
+use crate::base::{Local, Rank};
+use crate::comm::Comm;
+use crate::forest::Forest;
+use crate::mesh::layout::{self, Rows, RowsMut};
+
+/// Shorter runs are copied faster row by row.
+const SHORTEST_RUNS: usize = 4;
+
+/// The elements of one source that are to be copied. It is filled first, and given rows afterwards.
+#[derive(Default)]
+pub struct Wanted {
+    rows: FxHashMap<u64, Local>,
+    /// The copies from this row on come in messages.
+    first_sent: usize,
+}
+
+impl Wanted {
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The row of an element's copy, and whether that comes in a message.
+    #[inline]
+    pub fn row(&mut self, number: u64) -> (Local, bool) {
+        let row = *self.rows.entry(number).or_default();
+        (row, row.index() >= self.first_sent)
+    }
+
+    /// Collective. Gives the copies rows from `first` on, and returns the rank and row that each is of. They follow
+    /// their owners' storage, this rank's first, so that both ends of a message move whole runs.
+    fn settle(&mut self, comm: &dyn Comm, owners: &Locator, first: usize) -> Vec<(Rank, Local)> {
+        let places = owners.locate(comm, self.rows.keys().copied());
+        let mut copies: Vec<_> = places.into_iter().zip(self.rows.values_mut()).collect();
+        copies.sort_unstable_by_key(|&(place, _)| (place.0 != comm.rank(), place));
+        copies.iter_mut().zip(first..).for_each(|((_, copy), row)| **copy = Local::new(row));
+        self.first_sent = first + copies.partition_point(|((rank, _), _)| *rank == comm.rank());
+        copies.into_iter().map(|(place, _)| place).collect()
+    }
+}
+
+/// A way to copy some rows of a table, one after another.
+#[derive(Debug)]
+pub struct Picks(Option<Vec<Range<usize>>>);
+
+impl Picks {
+    fn new(rows: &[Local]) -> Self {
+        let runs = rows.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| run[0].index()..run[0].index() + run.len());
+        Self((runs.clone().count() * SHORTEST_RUNS <= rows.len()).then(|| runs.collect()))
+    }
+
+    /// Copies `rows`, which are those that it was made for, into `packed`.
+    pub fn gather(&self, table: Rows<'_, u8>, rows: &[Local], mut packed: &mut [u8]) {
+        let Some(runs) = &self.0 else { return table.gather(rows, packed) };
+        for run in runs.iter().map(|run| table.slice(run.clone()).values()) {
+            packed.split_off_mut(..run.len()).expect("there is room for the rows").copy_from_slice(run);
+        }
+    }
+}
+
+/// How one input's table of copies is filled.
+#[derive(Debug)]
+pub struct Import {
+    /// The rows of that table.
+    pub rows: usize,
+    /// This rank's rows that it starts with.
+    pub saved: Vec<Local>,
+    /// How to copy those.
+    pub saving: Picks,
+    /// Brings the others. Each neighbour's leaves are consecutive.
+    pub forest: Forest,
+    /// How to pack the roots for each neighbour.
+    pub packing: Vec<Picks>,
+}
+
+impl Import {
+    /// Collective.
+    pub(super) fn new(comm: &dyn Comm, wanted: &mut Wanted, owners: &Locator) -> Self {
+        let places = wanted.settle(comm, owners, 0);
+        let (own, sent) = places.split_at(wanted.first_sent);
+        let forest = Forest::new(comm, (own.len()..).map(Local::new).zip(sent.iter().copied()));
+        let saved: Vec<Local> = own.iter().map(|&(_, row)| row).collect();
+        let packing = forest.roots.iter().map(|(_, rows)| Picks::new(rows)).collect();
+        Self { rows: places.len(), saving: Picks::new(&saved), saved, forest, packing }
+    }
+}
+
+/// How one function's rows of the table of values are filled. It is called by the ranks that named its elements, which
+/// may be the only ones that know anything about them.
+#[derive(Debug)]
+pub struct Delivery {
+    function: usize,
+    /// Its rows of the table.
+    pub rows: Range<usize>,
+    /// Which of this rank's elements of the function some rank reads.
+    needed: Vec<Local>,
+    /// From those to the rows.
+    forest: Forest,
+}
+
+impl Delivery {
+    /// Collective.
+    pub(super) fn new(
+        comm: &dyn Comm,
+        operator: &Operator,
+        function: usize,
+        wanted: &mut Wanted,
+        first: usize,
+    ) -> Self {
+        let holders = Locator::new(operator.values[function].numbers.iter().copied(), &operator.y().space.declared);
+        let places = wanted.settle(comm, &holders, first);
+        let mut forest = Forest::new(comm, (0..).map(Local).zip(places.iter().copied()));
+        let mut needed: Vec<Local> = forest.roots.iter().flat_map(|(_, rows)| rows).copied().collect();
+        needed.sort_unstable();
+        needed.dedup();
+        forest.renumber_roots(|root| Local::new(needed.partition_point(|&other| other < root)));
+        Self { function, rows: first..first + places.len(), needed, forest }
+    }
+
+    /// Whether the values may differ from one application to the next.
+    pub fn changes(&self, operator: &Operator) -> bool {
+        operator.values[self.function].changes()
+    }
+
+    /// The values of its rows. Every rank must ask for them.
+    pub fn values(&self, comm: &dyn Comm, operator: &Operator, time: f64) -> Vec<f64> {
+        let (function, y) = (&operator.values[self.function], operator.y());
+        let mut given = vec![0.0; layout::extent(self.needed.len(), y.dim)];
+        let mut rows = RowsMut::new(&mut given, y.dim);
+        self.needed.iter().enumerate().for_each(|(row, index)| function.write(y, index.index(), time, rows.row(row)));
+        self.forest.pulled(comm, rows.as_rows())
+    }
+}

@@ -1,0 +1,99 @@
+//! Finds the rank and the row of an element, given its declared number.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::base::{Global, Local, Rank};
+use crate::comm::{Comm, Sorter};
+use crate::forest::{Blocks, Forest};
+use crate::mesh::layout::Rows;
+
+/// Consecutive numbers in consecutive rows.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+struct Run {
+    number: u64,
+    row: u32,
+    count: u32,
+}
+
+/// Which elements of a set this rank has, and in which rows. A block's take a run for each line.
+#[derive(Debug)]
+pub struct Locator {
+    /// By number.
+    runs: Vec<Run>,
+    rows: usize,
+    homes: Blocks,
+}
+
+impl Locator {
+    /// `numbers` has each row's. `homes` says which rank is asked about each.
+    pub fn new(numbers: impl Iterator<Item = u64>, homes: &Blocks) -> Self {
+        let (mut runs, mut rows): (Vec<Run>, u32) = (Vec::new(), 0);
+        for number in numbers {
+            match runs.last_mut() {
+                Some(run) if run.number + u64::from(run.count) == number => run.count += 1,
+                _ => runs.push(Run { number, row: rows, count: 1 }),
+            }
+            rows += 1;
+        }
+        runs.sort_unstable_by_key(|run| run.number);
+        Self { runs, rows: rows as usize, homes: homes.clone() }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// This rank's row for a number. `hint` speeds up a search near the last one that was made with it.
+    #[inline]
+    pub fn find(&self, number: u64, hint: &mut usize) -> Option<Local> {
+        let in_run = |at: usize| {
+            let run = self.runs.get(at)?;
+            let past = number.wrapping_sub(run.number);
+            (past < run.count.into()).then(|| Local(run.row + past as u32))
+        };
+        in_run(*hint).or_else(|| {
+            *hint = self.runs.partition_point(|run| run.number <= number).saturating_sub(1);
+            in_run(*hint)
+        })
+    }
+
+    /// Collective. Where each of `numbers` is: here if it can be, and otherwise on the lowest rank that has it.
+    pub fn locate(&self, comm: &dyn Comm, numbers: impl Iterator<Item = u64>) -> Vec<(Rank, Local)> {
+        let (mut hint, mut elsewhere, me) = (0, Vec::new(), comm.rank());
+        let look = |(at, number)| {
+            let row = self.find(number, &mut hint);
+            elsewhere.extend(row.is_none().then_some((at, Global(number))));
+            (me, row.unwrap_or_default())
+        };
+        let mut places: Vec<(Rank, Local)> = numbers.enumerate().map(look).collect();
+        if comm.sum(elsewhere.len()) > 0 {
+            let questions = Forest::of_rows(comm, &self.homes, elsewhere.iter().map(|&(_, number)| number));
+            let answers = questions.pulled(comm, Rows::new(&self.directory(comm), 1));
+            elsewhere.iter().zip(answers).for_each(|(&(at, _), [rank, row])| places[at] = (Rank(rank), Local(row)));
+        }
+        places
+    }
+
+    /// Collective. The rank and the row of each number that this rank is home to.
+    fn directory(&self, comm: &dyn Comm) -> Vec<[u32; 2]> {
+        let mut post = Sorter::default();
+        for &(mut run) in &self.runs {
+            while run.count > 0 {
+                let (home, _) = self.homes.locate(Global(run.number));
+                let count = (self.homes.of(home).end - run.number).min(run.count.into()) as u32;
+                post.push(home, Run { count, ..run });
+                run = Run { number: run.number + u64::from(count), row: run.row + count, count: run.count - count };
+            }
+        }
+        let mut directory = vec![[0; 2]; self.homes.owned()];
+        for (Rank(rank), runs) in comm.deliver(post.finish()).into_iter().rev() {
+            for run in runs {
+                let entries = &mut directory[(run.number - self.homes.mine().start) as usize..][..run.count as usize];
+                entries.iter_mut().zip(run.row..).for_each(|(entry, row)| *entry = [rank, row]);
+            }
+        }
+        directory
+    }
+}

@@ -1,0 +1,36 @@
+//! Operators y = A x + b, such as boundary conditions.
+//!
+//! An [`Operator`] is a sum of pieces, stated in declared numbers, so it outlives partitioning and renumbering. A [`Plan`]
+//! is what one rank makes of it for the rows as they lie: it resolves the pieces into disjoint rows (`resolve`), drops
+//! unread ghosts (`prune`), finds what must be fetched (`imports`), and packs the rows into parts: evenly spaced ones
+//! into loop nests (`nest`), and the others into bundles (`sparse`). `host` and a device's kernel run the parts.
+//!
+//! Every kernel adds a row's terms in the order that the pieces state them, in double, and rounds each product. So the
+//! bits of a result do not depend on ranks, threads or devices.
+
+mod definition;
+mod formula;
+pub mod host;
+mod imports;
+mod locator;
+mod nest;
+mod part;
+mod places;
+mod plan;
+mod product;
+mod prune;
+mod resolve;
+mod rows;
+mod selection;
+mod sparse;
+mod values;
+
+pub use definition::{Field, MOST_INPUTS, Operator, RowWriter, Site};
+pub use formula::{Affine, Formula};
+pub use imports::{Delivery, Import, Picks};
+pub use locator::Locator;
+pub use part::{BUNDLE, Body, Bundles, Group, LEVELS, Nest, Part, TableId, Walk};
+pub use plan::{Costs, Plan};
+pub use product::multiply_out;
+pub use selection::{Combination, Selection};
+pub use values::ValueFunction;

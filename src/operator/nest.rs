@@ -1,0 +1,126 @@
+//! Finds the loop nests in a box of rows.
+//!
+//! It looks only at where rows and columns lie in storage. So one method serves every formula, and a nest ends by itself
+//! where a fold turns, where another rank's rows begin, or where a row is pruned.
+
+use super::part::{Body, Group, LEVELS, Nest, Part, Placed, Walk};
+use crate::base::Result;
+use crate::grid::{AXES, Cuboid, Point};
+
+/// How many of the last slab's nests are tried for each of the next. They come in much the same order.
+const TRIED: usize = 16;
+
+#[derive(Clone)]
+struct Growing {
+    groups: Vec<Group>,
+    waits: bool,
+    nest: Nest,
+}
+
+impl Growing {
+    /// Becomes the nest of one row.
+    fn reset(&mut self, row: &Placed) {
+        let rows = [row.row].into_iter().chain(row.terms.iter().map(|&(column, _)| column));
+        self.groups.clone_from(&row.groups);
+        self.waits = row.waits;
+        self.nest.walks.clear();
+        self.nest.walks.extend(rows.map(|row| Walk { start: row.0 as i32, steps: [0; LEVELS] }));
+        self.nest.weights.clear();
+        self.nest.weights.extend(row.terms.iter().map(|&(_, weight)| weight));
+    }
+
+    /// Takes `next` for one more turn of the loop at `level`, if it is that.
+    fn absorb(&mut self, level: usize, next: &Self) -> bool {
+        let (count, ours, theirs) = (self.nest.counts[level], &mut self.nest, &next.nest);
+        let follows = |(a, b): (&Walk, &Walk)| {
+            let expected = i64::from(a.start) + i64::from(count) * i64::from(a.steps[level]);
+            (count == 1 || expected == i64::from(b.start)) && a.steps[..level] == b.steps[..level]
+        };
+        let fits = (self.waits, &self.groups, &ours.counts[..level])
+            == (next.waits, &next.groups, &theirs.counts[..level])
+            && ours.weights.iter().zip(&theirs.weights).all(|(a, b)| a.to_bits() == b.to_bits())
+            && ours.walks.iter().zip(&theirs.walks).all(follows);
+        if fits {
+            if count == 1 {
+                ours.walks.iter_mut().zip(&theirs.walks).for_each(|(a, b)| a.steps[level] = b.start - a.start);
+            }
+            ours.counts[level] += 1;
+        }
+        fits
+    }
+
+    /// Drops the loops of one turn, and joins those that continue one another.
+    fn finish(self) -> Part {
+        let Self { groups, waits, mut nest } = self;
+        let (counts, mut kept) = (std::mem::replace(&mut nest.counts, [1; LEVELS]), 0);
+        for level in (0..LEVELS).filter(|&level| counts[level] > 1) {
+            let continues = |inner: usize, walk: &Walk| {
+                i64::from(walk.steps[inner]) * i64::from(nest.counts[inner]) == i64::from(walk.steps[level])
+            };
+            if kept > 0 && nest.walks.iter().all(|walk| continues(kept - 1, walk)) {
+                nest.counts[kept - 1] *= counts[level];
+            } else {
+                nest.walks.iter_mut().for_each(|walk| walk.steps[kept] = walk.steps[level]);
+                nest.counts[kept] = counts[level];
+                kept += 1;
+            }
+        }
+        nest.walks.iter_mut().for_each(|walk| walk.steps[kept..].fill(0));
+        Part { groups, waits, body: Body::Nest(nest) }
+    }
+}
+
+struct Finder<'a, Place> {
+    cuboid: &'a Cuboid,
+    /// The last axis that has more than one point.
+    line_axis: usize,
+    place: Place,
+    row: Placed,
+    single: Growing,
+}
+
+impl<Place: FnMut(&Point, &mut Placed) -> Result<bool>> Finder<'_, Place> {
+    fn in_line(&mut self, mut point: Point) -> Result<Vec<Growing>> {
+        let (span, mut nests) = (self.cuboid.0[self.line_axis], Vec::<Growing>::new());
+        for index in 0..span.count() {
+            point[self.line_axis] = span.at(index);
+            if (self.place)(&point, &mut self.row)? {
+                self.single.reset(&self.row);
+                if !nests.last_mut().is_some_and(|last| last.absorb(0, &self.single)) {
+                    nests.push(self.single.clone());
+                }
+            }
+        }
+        Ok(nests)
+    }
+
+    /// The nests of the points that agree with `point` before `axis`.
+    fn in_slab(&mut self, mut point: Point, axis: usize) -> Result<Vec<Growing>> {
+        if axis == self.line_axis {
+            return self.in_line(point);
+        }
+        let (span, level) = (self.cuboid.0[axis], self.line_axis - axis);
+        let (mut nests, mut open) = (Vec::<Growing>::new(), std::collections::VecDeque::new());
+        for index in 0..span.count() {
+            point[axis] = span.at(index);
+            let mut candidates = std::mem::take(&mut open);
+            for next in self.in_slab(point, axis + 1)? {
+                let taker = candidates.iter().take(TRIED).position(|&at: &usize| nests[at].absorb(level, &next));
+                open.push_back(taker.and_then(|at| candidates.remove(at)).unwrap_or_else(|| {
+                    nests.push(next);
+                    nests.len() - 1
+                }));
+            }
+        }
+        Ok(nests)
+    }
+}
+
+/// The nests of a box. `place` writes a point's row, or says that it is to be left out.
+pub fn find(cuboid: &Cuboid, place: impl FnMut(&Point, &mut Placed) -> Result<bool>) -> Result<Vec<Part>> {
+    let line_axis = (0..AXES).rfind(|&axis| cuboid.0[axis].count() > 1).unwrap_or(0);
+    let single =
+        Growing { groups: vec![], waits: false, nest: Nest { counts: [1; LEVELS], walks: vec![], weights: vec![] } };
+    let nests = Finder { cuboid, line_axis, place, row: Placed::default(), single }.in_slab(cuboid.at(0), 0)?;
+    Ok(nests.into_iter().map(Growing::finish).collect())
+}

@@ -1,0 +1,167 @@
+//! What kernels run: parts, in each of which all rows have one shape.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::base::Local;
+
+/// The loops of a nest.
+pub const LEVELS: usize = crate::grid::AXES;
+/// The rows whose terms are stored side by side. That fills a CPU's pipelines, and a GPU's memory sectors.
+pub const BUNDLE: usize = 8;
+
+/// One of the tables that kernels read.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+pub struct TableId(u32);
+
+impl TableId {
+    /// What the operator's functions give.
+    pub const VALUES: Self = Self(0);
+    /// The dat that is written.
+    pub const Y: Self = Self::dat(0);
+
+    /// An input's dat.
+    pub const fn dat(input: usize) -> Self {
+        Self(2 * input as u32 + 1)
+    }
+
+    /// Copies of an input's rows: those of other ranks, and those that the operator overwrites.
+    pub const fn copies(input: usize) -> Self {
+        Self(2 * input as u32 + 2)
+    }
+
+    /// The number of tables, given that of inputs.
+    pub const fn count(inputs: usize) -> usize {
+        2 * inputs + 1
+    }
+
+    /// Its position in a list of all.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Consecutive terms that read one table: `Group` in `operator.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+pub struct Group {
+    /// What they read.
+    pub table: TableId,
+    /// How many they are.
+    pub terms: u32,
+    /// Where the matrix that multiplies their sum starts among the plan's, or [`Self::UNMIXED`].
+    pub mix: u32,
+}
+
+impl Group {
+    /// The terms are added to the row as they are.
+    pub const UNMIXED: u32 = u32::MAX;
+
+    /// Whether a matrix multiplies the sum.
+    pub fn is_mixed(&self) -> bool {
+        self.mix != Self::UNMIXED
+    }
+}
+
+/// One row, in terms of this rank's tables.
+#[derive(Debug, Default)]
+pub struct Placed {
+    pub row: Local,
+    pub groups: Vec<Group>,
+    /// Each term's row in its table, and its weight.
+    pub terms: Vec<(Local, f64)>,
+    /// Whether it reads anything that comes in a message.
+    pub waits: bool,
+}
+
+/// The rows of a table that a nest goes through: `Walk` in `operator.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Walk {
+    /// The first.
+    pub start: i32,
+    /// How far each loop moves on, from the innermost.
+    pub steps: [i32; LEVELS],
+}
+
+/// Rows that need no indices: all have the same weights, and they and their columns are evenly spaced.
+#[derive(Clone, Debug)]
+pub struct Nest {
+    /// The length of each loop, from the innermost.
+    pub counts: [u32; LEVELS],
+    /// That of y, and then that of each term.
+    pub walks: Vec<Walk>,
+    /// One for each term.
+    pub weights: Vec<f64>,
+}
+
+/// Rows with stored indices, in bundles of [`BUNDLE`].
+///
+/// A row has a slot for each term. A mixed group has one more before its terms, whose column says where the row's own
+/// matrix starts.
+#[derive(Clone, Debug, Default)]
+pub struct Bundles {
+    /// Ascending.
+    pub rows: Vec<Local>,
+    /// The slots of a row.
+    pub slots: usize,
+    /// By bundle, then by slot.
+    pub columns: Vec<[u32; BUNDLE]>,
+    /// Likewise.
+    pub weights: Vec<[f64; BUNDLE]>,
+}
+
+/// A part's rows.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the types say it")]
+pub enum Body {
+    Nest(Nest),
+    Bundles(Bundles),
+}
+
+/// Rows of one shape.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// The shape.
+    pub groups: Vec<Group>,
+    /// Whether they read anything that comes in a message.
+    pub waits: bool,
+    /// The rows.
+    pub body: Body,
+}
+
+impl Part {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.body {
+            Body::Nest(nest) => nest.counts.iter().map(|&count| count as usize).product(),
+            Body::Bundles(bundles) => bundles.rows.len(),
+        }
+    }
+
+    /// The row of y that it starts with.
+    pub fn first_row(&self) -> usize {
+        match &self.body {
+            Body::Nest(nest) => nest.walks[0].start as usize,
+            Body::Bundles(bundles) => bundles.rows[0].index(),
+        }
+    }
+
+    /// The terms of each row.
+    pub fn terms(&self) -> usize {
+        self.groups.iter().map(|group| group.terms as usize).sum()
+    }
+
+    /// The size of its description.
+    pub fn stored_bytes(&self) -> usize {
+        size_of_val(&self.groups[..])
+            + match &self.body {
+                Body::Nest(Nest { counts, walks, weights }) => {
+                    size_of_val(counts) + size_of_val(&walks[..]) + size_of_val(&weights[..])
+                }
+                Body::Bundles(Bundles { rows, columns, weights, .. }) => {
+                    size_of_val(&rows[..]) + size_of_val(&columns[..]) + size_of_val(&weights[..])
+                }
+            }
+    }
+}

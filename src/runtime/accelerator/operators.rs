@@ -1,0 +1,155 @@
+//! Operators on the device.
+
+use rustc_hash::FxHashMap;
+
+use super::Accelerator;
+use super::halos::Direction;
+use crate::base::{DatId, Local, Result};
+use crate::comm::Mailbag;
+use crate::device::source::{OperatorProgram, PackSegment, Phase, Table, plan_image};
+use crate::device::{Buffer, Event, Kernel, Memory};
+use crate::forest::{Batch, Links};
+use crate::mesh::{Mesh, layout};
+use crate::operator::{Plan, TableId};
+use crate::profile::LoopId;
+
+/// The kernels that have been loaded. All operators with the same kind of y share one.
+pub type OperatorKernels = FxHashMap<OperatorProgram, Box<dyn Kernel>>;
+
+/// A list of rows on the device.
+struct List {
+    buffer: Box<dyn Buffer>,
+    count: usize,
+}
+
+struct DeviceImport {
+    copies: Box<dyn Buffer>,
+    saved: List,
+    /// For each neighbour.
+    roots: Vec<List>,
+    leaves: Vec<List>,
+}
+
+/// What the device keeps of a plan.
+pub struct DeviceOperator {
+    program: OperatorProgram,
+    value_bytes: usize,
+    _parts: Box<dyn Buffer>,
+    phases: [Phase; 2],
+    values: Box<dyn Buffer>,
+    imports: Vec<DeviceImport>,
+}
+
+impl DeviceOperator {
+    pub fn write_values(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() { Ok(()) } else { self.values.queue_write(offset, bytes) }
+    }
+}
+
+/// An application under way.
+pub struct OperatorRun<'a> {
+    plan: &'a Plan,
+    operator: &'a DeviceOperator,
+    /// By [`TableId`].
+    tables: Vec<Table>,
+    timed_until: Option<Event>,
+}
+
+impl OperatorRun<'_> {
+    fn segment(&self, table: TableId, rows: &List, bag: u64) -> PackSegment {
+        let Table { address, soa_stride } = self.tables[table.index()];
+        PackSegment {
+            table: address,
+            rows: rows.buffer.address(),
+            bag,
+            soa_stride,
+            count: rows.count as u32,
+            dim: self.plan.tables[table.index()].1 as u32,
+            value_bytes: self.operator.value_bytes as u32,
+            unused: 0,
+        }
+    }
+}
+
+impl Accelerator {
+    pub fn prepare_operator(&mut self, plan: &Plan, value_bytes: usize) -> Result<DeviceOperator> {
+        let program = OperatorProgram::new(plan, value_bytes);
+        if !self.operator_kernels.contains_key(&program) {
+            let kernel = self.load(&program.source())?;
+            self.operator_kernels.insert(program, kernel);
+        }
+        let device = &*self.device;
+        let parts = device.allocate(plan_image(plan, 0).0.len(), Memory::Device)?;
+        let (image, phases) = plan_image(plan, parts.address());
+        parts.write(0, &image)?;
+
+        let allocate = |table: TableId| {
+            let (rows, dim) = plan.tables[table.index()];
+            device.allocate(layout::extent(layout::extent(rows, dim), value_bytes), Memory::Device)
+        };
+        let list = |rows: &[Local]| Ok(List { buffer: device.upload(bytemuck::cast_slice(rows))?, count: rows.len() });
+        let lists = |links: &Links| links.iter().map(|(_, rows)| list(rows)).collect::<Result<_>>();
+        let imports = plan.imports.iter().enumerate().map(|(input, import)| {
+            let (roots, leaves) = (lists(&import.forest.roots)?, lists(&import.forest.leaves)?);
+            Ok(DeviceImport { copies: allocate(TableId::copies(input))?, saved: list(&import.saved)?, roots, leaves })
+        });
+        let (imports, values) = (imports.collect::<Result<_>>()?, allocate(TableId::VALUES)?);
+        Ok(DeviceOperator { program, value_bytes, _parts: parts, phases, values, imports })
+    }
+
+    pub fn start_operator<'a>(
+        &mut self,
+        mesh: &Mesh,
+        plan: &'a Plan,
+        operator: &'a DeviceOperator,
+        dats: &[DatId],
+        id: LoopId,
+    ) -> Result<OperatorRun<'a>> {
+        let plain = |buffer: &dyn Buffer| Table { address: buffer.address(), soa_stride: 0 };
+        let mut tables = vec![plain(&*operator.values)];
+        for (&dat, import) in dats.iter().zip(&operator.imports) {
+            tables.extend([self.table(mesh.holder(dat)).expect("dats are mirrored"), plain(&*import.copies)]);
+        }
+        Ok(OperatorRun { plan, operator, tables, timed_until: self.clock.start(&*self.device, id)? })
+    }
+
+    /// Queues the packing of the outgoing bag.
+    pub fn pack_imports(&mut self, run: &OperatorRun<'_>, batch: &Batch, bags: &mut (Mailbag, Mailbag)) -> Result<()> {
+        let bag = self.outgoing_bag(&mut bags.0, &mut bags.1)?;
+        let segments = batch.outgoing.iter().map(|it| {
+            let rows = &run.operator.imports[it.table].roots[it.link];
+            run.segment(TableId::dat(it.table), rows, bag + it.bytes.start as u64)
+        });
+        self.move_bag(&segments.collect::<Vec<_>>(), Direction::Out)
+    }
+
+    /// Queues the unpacking of the incoming bag.
+    pub fn unpack_imports(&mut self, run: &OperatorRun<'_>, batch: &Batch, incoming: &Mailbag) -> Result<()> {
+        let bag = self.incoming_bag(incoming)?;
+        let segments = batch.incoming.iter().map(|it| {
+            let rows = &run.operator.imports[it.table].leaves[it.link];
+            run.segment(TableId::copies(it.table), rows, bag + it.bytes.start as u64)
+        });
+        self.move_bag(&segments.collect::<Vec<_>>(), Direction::In)
+    }
+
+    /// Queues the copies of this rank's own rows, and then the rows that need no message.
+    pub fn run_ready_rows(&mut self, run: &OperatorRun<'_>) -> Result<()> {
+        let saving = run.operator.imports.iter().enumerate().filter(|(_, import)| import.saved.count > 0);
+        let segments = saving.map(|(input, it)| run.segment(TableId::dat(input), &it.saved, it.copies.address()));
+        self.move_segments(&segments.collect::<Vec<_>>(), Direction::Out)?;
+        self.launch_phase(run, 0)
+    }
+
+    /// Queues the other rows.
+    pub fn run_waiting_rows(&mut self, run: &OperatorRun<'_>) -> Result<()> {
+        self.launch_phase(run, 1)?;
+        run.timed_until.map_or(Ok(()), |event| self.device.record(event))
+    }
+
+    fn launch_phase(&self, run: &OperatorRun<'_>, phase: usize) -> Result<()> {
+        let DeviceOperator { program, phases, .. } = run.operator;
+        let launch = program.launch(run.plan, &phases[phase], &run.tables);
+        launch.map_or(Ok(()), |(grid, parameter)| self.operator_kernels[program].launch_early(grid, &parameter))
+    }
+}

@@ -1,0 +1,260 @@
+//! Applying operators: start the exchange, run the rows that need no message, wait, and run the others.
+
+mod host;
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::accelerator::DeviceOperator;
+use super::{Fresh, Place, Runtime};
+use crate::base::{DatId, Error, Result, Scalar, bail, ensure};
+use crate::comm::Mailbag;
+use crate::forest::Batch;
+use crate::mesh::layout;
+use crate::operator::{Costs, Locator, Operator, Plan};
+use host::HostTables;
+
+/// An operator, and what this rank has built for it.
+pub struct HeldOperator {
+    definition: Operator,
+    built: Option<Built>,
+}
+
+struct Built {
+    plan: Plan,
+    /// The numbering that the plan is for.
+    epoch: u64,
+    /// The inputs that the plan allows to be y itself.
+    is_y: Vec<bool>,
+    /// For floats and for doubles, on the host and on the device.
+    rooms: [[Option<Room>; 2]; 2],
+}
+
+/// The memory that a plan works with, for one type in one place.
+struct Room {
+    tables: Tables,
+    post: Post,
+    traffic: usize,
+}
+
+enum Tables {
+    Host(HostTables),
+    Device(DeviceOperator),
+}
+
+/// The messages of an application.
+struct Post {
+    batch: Batch,
+    /// The outgoing and the incoming one.
+    bags: (Mailbag, Mailbag),
+}
+
+impl Post {
+    fn is_empty(&self) -> bool {
+        self.batch.outgoing.is_empty() && self.batch.incoming.is_empty()
+    }
+}
+
+/// One application.
+struct Call<'a> {
+    plan: &'a Plan,
+    /// y first.
+    dats: &'a [DatId],
+    value_bytes: usize,
+}
+
+impl HeldOperator {
+    /// An operator that has not been built.
+    pub fn new(definition: Operator) -> Self {
+        Self { definition, built: None }
+    }
+
+    /// Its pieces.
+    pub fn definition(&self) -> &Operator {
+        &self.definition
+    }
+
+    /// The same, to be changed. It will be built again.
+    pub fn edit(&mut self) -> &mut Operator {
+        self.built = None;
+        &mut self.definition
+    }
+}
+
+impl Runtime {
+    /// Collective. Builds an operator, unless that has been done for the rows as they lie now.
+    pub fn build_operator(&mut self, operator: &mut HeldOperator) -> Result<Costs> {
+        self.ensure_halos()?;
+        let (start, inputs) = (Instant::now(), operator.definition.inputs().len());
+        self.ensure_plan(operator, (0..inputs).map(|input| input == 0))
+            .map_err(|error| operator.definition.blame(error))?;
+        let (seconds, id) = (start.elapsed().as_secs_f64(), self.times.id(&operator.definition.name));
+        let row = self.times.row(id);
+        (row.seconds[0], row.plan_seconds) = (row.seconds[0] + seconds, row.plan_seconds + seconds);
+        Ok(operator.built.as_ref().expect("it was just built").plan.costs)
+    }
+
+    fn ensure_plan(&mut self, operator: &mut HeldOperator, is_y: impl Iterator<Item = bool> + Clone) -> Result<()> {
+        let present = operator.built.as_ref().filter(|built| built.epoch == self.epoch());
+        if present.is_some_and(|built| is_y.clone().zip(&built.is_y).all(|(is, may_be)| !is || *may_be)) {
+            return Ok(());
+        }
+        let was_y = |input: usize| present.is_some_and(|built| built.is_y[input]);
+        let is_y: Vec<bool> = is_y.enumerate().map(|(input, is)| is || was_y(input)).collect();
+        let definition = &operator.definition;
+        self.meet_about_operator("the call that builds an operator", definition)?;
+
+        let mut owners: Vec<Rc<Locator>> = Vec::new();
+        for space in definition.inputs().iter().map(|field| &field.space) {
+            let same = definition.inputs().iter().zip(&owners).find(|(field, _)| field.space.set == space.set);
+            owners.push(match (same, &self.mesh[space.set].origin) {
+                (Some((_, known)), _) => Rc::clone(known),
+                (None, Some(origin)) => Rc::new(Locator::new(origin.iter().map(|number| number.0), &space.declared)),
+                (None, None) => Rc::new(Locator::new(space.declared.mine(), &space.declared)),
+            });
+        }
+        let exports = &self.halo(definition.y().space.set).expect("halos exist").forest.roots;
+        let plan = Plan::new(self.comm(), definition, &owners, &is_y, exports)?;
+        operator.built = Some(Built { plan, epoch: self.epoch(), is_y, rooms: Default::default() });
+        Ok(())
+    }
+
+    /// Checks the dats of an application, and returns the size of their values.
+    fn check_operands(&self, operator: &Operator, dats: &[DatId]) -> Result<usize> {
+        let (wanted, given) = (operator.inputs().len() - 1, dats.len() - 1);
+        ensure!(wanted == given, "it has {wanted} inputs beside y, but is given {given}");
+        let y = &self.mesh[dats[0]];
+        for (input, (field, dat)) in operator.inputs().iter().zip(dats.iter().map(|&dat| &self.mesh[dat])).enumerate() {
+            let role = || if input == 0 { "y".to_owned() } else { format!("input {input}") };
+            let (name, shape, set) = (&dat.name, &dat.shape, &self.mesh[dat.set].name);
+            if dat.set != field.space.set {
+                bail!("dat {name:?} is on set {set:?}, but {} must be on set {:?}", role(), field.space.name);
+            }
+            ensure!(
+                shape.dim == field.dim,
+                "dat {name:?} has dim {}, but {} must have dim {}",
+                shape.dim,
+                role(),
+                field.dim
+            );
+            let is_real = Scalar::identify(&shape.type_name, shape.value_bytes).is_some_and(Scalar::is_real);
+            ensure!(is_real, "dat {name:?} has type {:?}, but operators work on floats and doubles", shape.type_name);
+            ensure!(
+                shape.value_bytes == y.shape.value_bytes,
+                "dat {name:?} has type {:?}, but y, dat {:?}, has {:?}",
+                shape.type_name,
+                y.name,
+                y.shape.type_name
+            );
+        }
+        Ok(y.shape.value_bytes)
+    }
+
+    /// Collective. Applies an operator to `dats`, of which the first is y and the others are its further inputs.
+    pub fn apply(&mut self, operator: &mut HeldOperator, dats: &[DatId], time: f64) -> Result<()> {
+        self.apply_checked(operator, dats, time).map_err(|error| operator.definition.blame(error))
+    }
+
+    fn apply_checked(&mut self, operator: &mut HeldOperator, dats: &[DatId], time: f64) -> Result<()> {
+        self.ensure_halos()?;
+        let value_bytes = self.check_operands(&operator.definition, dats)?;
+        if self.options.check {
+            self.meet_about_operator("lop2_apply", &operator.definition)?;
+            dats.iter().try_for_each(|&dat| self.meet_about("lop2_apply", dat))?;
+        }
+        let place =
+            if self.accelerator.is_some() && !self.options.device_disabled { Place::Device } else { Place::Host };
+        let (start, id) = (Instant::now(), self.times.id(&operator.definition.name));
+        self.enter_kernel_section(
+            &operator.definition.name,
+            if place == Place::Device { "gpu" } else { "cpu" },
+            "Operator",
+        )?;
+        self.finish_exchanges()?;
+
+        let is_y: Vec<bool> = dats.iter().map(|&dat| self.mesh.holder(dat) == self.mesh.holder(dats[0])).collect();
+        self.ensure_plan(operator, is_y.into_iter())?;
+        let (definition, Built { plan, rooms, .. }) =
+            (&operator.definition, operator.built.as_mut().expect("it was just built"));
+        let (call, slot) =
+            (Call { plan, dats, value_bytes }, &mut rooms[usize::from(value_bytes == 8)][place as usize]);
+        let is_new = slot.is_none();
+        let room = match slot {
+            Some(room) => room,
+            None => slot.insert(self.make_room(&call, place)?),
+        };
+        let planning = if is_new { start.elapsed() } else { Duration::ZERO };
+
+        dats.iter().try_for_each(|&dat| self.make_current(dat, place))?;
+        for delivery in plan.deliveries.iter().filter(|delivery| is_new || delivery.changes(definition)) {
+            let values = delivery.values(self.comm(), definition, time);
+            let floats: Vec<f32> = values.iter().filter(|_| value_bytes == 4).map(|&value| value as f32).collect();
+            let bytes = if value_bytes == 4 { bytemuck::cast_slice(&floats) } else { bytemuck::cast_slice(&values) };
+            let offset = layout::extent(delivery.rows.start, self.mesh[dats[0]].shape.row_bytes());
+            match &mut room.tables {
+                Tables::Host(tables) => tables.write_values(offset, bytes),
+                Tables::Device(tables) => tables.write_values(offset, bytes)?,
+            }
+        }
+        let waiting = match &mut room.tables {
+            Tables::Host(tables) => self.apply_on_host(&call, tables, &mut room.post)?,
+            Tables::Device(tables) => self.apply_on_device(&call, tables, &mut room.post, id)?,
+        };
+        self.mesh[dats[0]].stale_halo |= plan.changes_halo;
+        self.set_fresh(dats[0], Fresh::Only(place));
+
+        let (bytes, row) = (room.traffic as f64, self.times.row(id));
+        for segment in &room.post.batch.outgoing {
+            row.add_halo(&self.mesh[dats[segment.table]].name, 1, segment.bytes.len() as u64);
+        }
+        row.count += 1;
+        row.seconds[0] += if place == Place::Host { start.elapsed() } else { planning }.as_secs_f64();
+        row.plan_seconds += planning.as_secs_f64();
+        row.mpi_seconds += waiting.as_secs_f64();
+        (row.bytes, row.line_bytes) = (row.bytes + bytes, row.line_bytes + bytes);
+        self.leave_section()
+    }
+
+    fn make_room(&mut self, call: &Call<'_>, place: Place) -> Result<Room> {
+        let forests = call.plan.imports.iter().map(|import| &import.forest);
+        let sized: Vec<_> = forests.zip(call.dats.iter().map(|&dat| self.mesh[dat].shape.row_bytes())).collect();
+        let mut bags = (Mailbag::default(), Mailbag::default());
+        let batch = Batch::arrange(&sized, &mut bags.0, &mut bags.1);
+        let tables = match self.accelerator.as_mut().filter(|_| place == Place::Device) {
+            Some(accelerator) => Tables::Device(accelerator.prepare_operator(call.plan, call.value_bytes)?),
+            None => Tables::Host(HostTables::new(call)?),
+        };
+        Ok(Room { tables, post: Post { batch, bags }, traffic: call.plan.traffic(call.value_bytes) })
+    }
+
+    /// Returns the time spent waiting for messages.
+    fn apply_on_device(
+        &mut self,
+        call: &Call<'_>,
+        tables: &DeviceOperator,
+        post: &mut Post,
+        id: crate::profile::LoopId,
+    ) -> Result<Duration> {
+        let accelerator = self.accelerator.as_mut().expect("only a rank with a device has tables there");
+        let run = accelerator.start_operator(&self.mesh, call.plan, tables, call.dats, id)?;
+        if !post.is_empty() {
+            accelerator.pack_imports(&run, &post.batch, &mut post.bags)?;
+        }
+        accelerator.run_ready_rows(&run)?;
+        let mut waiting = Duration::ZERO;
+        if !post.is_empty() {
+            accelerator.collect_packed(&mut post.bags.0)?;
+            let (start, (outgoing, incoming)) = (Instant::now(), std::mem::take(&mut post.bags));
+            post.bags = self.comm.start(outgoing, incoming).finish().map_err(out_of_step)?;
+            waiting = start.elapsed();
+            accelerator.unpack_imports(&run, &post.batch, &post.bags.1)?;
+        }
+        accelerator.run_waiting_rows(&run).map(|()| waiting)
+    }
+}
+
+fn out_of_step(error: Error) -> Error {
+    error.within("the ranks are in different loops or calls, or pass different dats")
+}
