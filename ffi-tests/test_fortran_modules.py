@@ -105,21 +105,23 @@ def layouts(context):
     types = dict(re.findall(r"type, bind\(c\) :: (\w+)\n(.*?)end type", module_sources(context.build), re.DOTALL))
     # This one is private to its module, and the checkpoint tests use each of its fields.
     del types["c_scalar"]
-    require(set(types) == {"op_set_core", "op_map_core", "op_dat_core", "op_arg", "op_plan"}, f"found {set(types)}")
+    expected = "op_set_core op_map_core op_dat_core op_arg op_plan lop2_range lop2_point lop2_costs"
+    require(set(types) == set(expected.split()), f"found {set(types)}")
     fortran, c = [], []
     for name, body in types.items():
         fortran.append(f"block\ntype({name}) :: s\nprint '(a, 1x, i0)', '{name}', c_sizeof(s)")
         c.append(f'{{ {name} s; printf("{name} %zu\\n", sizeof s);')
-        for field in ", ".join(re.findall(r":: (.*)", body)).split(", "):
+        for field in re.findall(r"(?:::|,) (\w+)", body):
             in_c = C_FIELDS.get(name, {}).get(field, field)
             fortran.append(f"print '(a, 2(1x, i0))', '{field}', loc(s%{field}) - loc(s), c_sizeof(s%{field})")
             c.append(f'printf("{field} %zu %zu\\n", offsetof({name}, {in_c}), sizeof s.{in_c});')
         fortran.append("end block")
         c.append("}")
-    ours = run_fortran(
-        context, "\n".join(["use op2_fortran_declarations", "use op2_fortran_rt_support", *fortran, "end"])
+    uses = ["use op2_fortran_declarations", "use op2_fortran_rt_support", "use lop2_operators"]
+    ours = run_fortran(context, "\n".join([*uses, *fortran, "end"]))
+    (context.folder / "main.c").write_text(
+        "\n".join(["#include <op_lib_c.h>", "#include <lop2.h>", "int main(void) {", *c, "}"])
     )
-    (context.folder / "main.c").write_text("\n".join(["#include <op_lib_c.h>", "int main(void) {", *c, "}"]))
     context.run("cc", f"-I{context.build.folder}/include", "main.c", "-o", "in_c").expect()
     theirs = context.run(context.folder / "in_c").expect()
     differing = [pair for pair in zip(ours.stdout.splitlines(), theirs.stdout.splitlines()) if pair[0] != pair[1]]

@@ -6,14 +6,7 @@
     if (present(name)) name_or = c_string(name)
   end function
 
-#:for object, field in (("set", "set"), ("map", "map"), ("dat", "data"))
-  type(op_${object}) function ${object}_of(address) result(handle)
-    type(c_ptr), intent(in) :: address
-    handle%${field}Cptr = address
-    if (c_associated(address)) call c_f_pointer(address, handle%${field}Ptr)
-  end function
-
-#:endfor
+#:include handle_of.inc
   subroutine op_decl_set(setsize, set, opname)
     integer(c_int), value :: setsize
     type(op_set) :: set
