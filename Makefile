@@ -30,6 +30,7 @@ Targets
   make airfoil_V        $(BUILD)/bin/airfoil_V, and likewise euler_V, shallow_V, poisson_V and heat_V, for V in
                         $(SERIAL_VARIANTS), each also with the prefix mpi_
   make airfoil_fortran_V  the same airfoil in Fortran
+  make cubed_sphere_V   a solver on blocks, with operators for its boundaries; likewise multigrid_V and three_blocks_V
   make test             the Rust tests, then the C, C++ and Fortran programs on every back end
   make test-long        the same, with the slow cases, a brief make fuzz, and make test-mpich: the MPI cases with MPICH
   make fuzz             fuzz each parser for FUZZ_SECONDS=$(FUZZ_SECONDS)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "ffi-tests"))
 
+import boundaries
 import results
 from cases import Case, Session
 from harness import ROOT, Build, process
@@ -41,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     meshes = list(dict.fromkeys(mesh.name for solver in SOLVERS for mesh in solver.meshes))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help="has executables named SOLVER_VARIANT[suffix]")
-    parser.add_argument("--only", choices=["cpu", "gpu", "setup", "translation"])
+    parser.add_argument("--only", choices=["cpu", "gpu", "setup", "translation", "boundaries"])
     parser.add_argument("--solvers", nargs="+", choices=[solver.name for solver in SOLVERS])
     parser.add_argument("--meshes", nargs="+", choices=meshes)
     parser.add_argument("--setup-meshes", nargs="+", choices=[mesh.name for mesh in MESHES])
@@ -73,6 +74,8 @@ def with_cores(name: str, cores: int) -> Variant:
 
 
 def chosen_solvers(build: Build, options: argparse.Namespace) -> Iterator[Solver]:
+    if options.only == "boundaries":
+        return
     for solver in (solver for solver in SOLVERS if solver.name in (options.solvers or [solver.name])):
         if solver is not AIRFOIL_FORTRAN or build.config["HAVE_FORTRAN"]:
             yield solver
@@ -82,7 +85,7 @@ def chosen_solvers(build: Build, options: argparse.Namespace) -> Iterator[Solver
 
 def chosen_variants(build: Build, options: argparse.Namespace) -> Iterator[Variant]:
     for variant in (with_cores(name, options.cores) for name in options.variants or DEFAULT_VARIANTS):
-        if options.only not in (None, variant.memory):
+        if options.only not in (None, "boundaries", variant.memory):
             continue
         why_not = (variant.memory == "gpu" and build.why_no_gpu) or (variant.ranks and build.why_no_mpi)
         if why_not:
@@ -99,7 +102,7 @@ def chosen_meshes(solver: Solver, variant: Variant, options: argparse.Namespace)
 
 
 def is_narrowed(options: argparse.Namespace) -> bool:
-    """Such a run leaves out set-up and translation, unless it asks for them."""
+    """Such a run leaves out set-up, translation and boundaries, unless it asks for them."""
     return bool(options.only or options.solvers or options.meshes or options.variants)
 
 
@@ -145,16 +148,19 @@ def main() -> int:
     build = Build(options.build, make=not (options.no_build or options.list_needs))
     solvers = list(chosen_solvers(build, options))
     if options.list_needs:
-        print(*build.targets([*needs(solvers, options.variants or DEFAULT_VARIANTS), PROGRAM]))
+        names = options.variants or DEFAULT_VARIANTS
+        print(*build.targets([*needs(solvers, names), PROGRAM, *boundaries.needs(names)]))
         return 0
     variants = list(chosen_variants(build, options))
     cases = [Case(s, mesh, v) for s in solvers for v in variants for mesh in chosen_meshes(s, v, options)]
     set_up_meshes = chosen_set_up_meshes(build, options)
     loops = loops_to_translate(options)
-    if not (cases or set_up_meshes or loops):
+    times_boundaries = options.only == "boundaries" or not is_narrowed(options)
+    if not (cases or set_up_meshes or loops or times_boundaries):
         sys.exit("there is nothing to run")
     build.make(needs(solvers, [variant.name for variant in variants]) if cases else [])
     build.make([PROGRAM] if set_up_meshes else [])
+    build.make(boundaries.needs(variant.name for variant in variants) if times_boundaries else [])
 
     with tempfile.TemporaryDirectory(prefix="lop2-bench-") as scratch:
         bench = Bench(build, Path(scratch), options.repeat)
@@ -162,6 +168,8 @@ def main() -> int:
             run_set_up(bench, set_up_meshes, find_set_up_peers(options.peers))
             if loops:
                 run_translation(bench, loops, find_translation_peers(options.peers))
+            if times_boundaries:
+                boundaries.run_boundaries(bench, variants, options.short)
             if cases:
                 run_solvers(Session(bench, options.peers, options.iters), cases, options)
         except (AssertionError, OSError) as error:

@@ -17,6 +17,20 @@ $(BUILD)/bin/setup_mpi_seq: $(addprefix $(OBJ)/,mpi_seq/bench/setup.o mpi_seq/c-
 	@mkdir -p $(@D)
 	$(MPICXX) $(LDFLAGS) -rdynamic $^ -L$(BUILD)/lib '-Wl,-rpath,$$ORIGIN/../lib' -llop2 -ldl -o $@
 
+$(BUILD)/bin/operators_seq: $(OBJ)/seq/bench/operators.o | $(SHARED_LIB)
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $< $(LINK_SHARED) -o $@
+
+# The block-structured solvers' baselines, which do not link lop2.
+$(BUILD)/bin/cubed_sphere_by_hand: $(addprefix $(OBJ)/,mpi_seq/bench/cubed_sphere/by_hand.o mpi_seq/c-apps/common/ranks.o \
+  seq/c-apps/common/flags.o seq/c-apps/cubed_sphere/study.o)
+	@mkdir -p $(@D)
+	$(MPICXX) $(LDFLAGS) $^ -o $@
+
+$(BUILD)/bin/multigrid_by_hand: $(addprefix $(OBJ)/seq/,bench/multigrid_by_hand.o c-apps/common/ranks.o c-apps/common/flags.o)
+	@mkdir -p $(@D)
+	$(CXX) $(LDFLAGS) $^ -o $@
+
 # It has a build folder of its own, as its flags are for another processor. That machine has another HDF5, too.
 PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable HDF5=no ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)' SHARE_LIBRARY=yes
 
