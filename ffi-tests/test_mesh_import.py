@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+import sys
 import time
 from functools import partial
 
@@ -38,7 +39,7 @@ def from_gmsh(kind, flags, context):
     if geometry == "plate":
         require(tables["groups/cells/left_main"] == 20 and tables["groups/faces/far field"] == 1, "expected names")
         require(tables["p_node_tag"].ravel().tolist().count(30) == 1, "expected the corner's tag")
-    mesh(context, "info", "m.h5", "--check").expect(f"{size:.12e}".replace("e+0", "e"), "no faults")
+    mesh(context, "info", "m.h5", "--check").expect(f" {size}, in cells", "no faults")
 
 
 def from_meshio(kind, context):
@@ -118,6 +119,34 @@ def failure_keeps_the_output(context):
     require(sorted(os.listdir(context.folder)) == ["cut.msh", "m.h5", "m.msh"], "expected no draft")
 
 
+def large(context):
+    """Threads share the work, and the initial flow is compressed. Neither changes what a program reads."""
+    context.run(
+        "gmsh",
+        ROOT / "bench/box.geo",
+        "-parse_and_exit",
+        "-setnumber",
+        "n",
+        520,
+        "-setstring",
+        "folder",
+        context.folder,
+    ).expect()
+    source, np = context.folder / "4.1-binary.msh", oracle().np
+    tables = imported(context, source)
+    require(tables["cells"] > 1 << 18 and (tables["p_q"] == tables["qinf"]).all(), "expected a large initial flow")
+    mesh(context, "info", "m.h5", "--check").expect("area 1,")
+    lop2, cpu = context.build.folder / "bin/lop2", min(os.sched_getaffinity(0))
+    context.run("taskset", "-c", cpu, lop2, "mesh", "import", source, "-o", "alone.h5").expect()
+    alone = oracle().tables(context.folder / "alone.h5")
+    require(all(np.array_equal(alone[name], tables[name]) for name in tables), "one thread gives another mesh")
+
+
+def benchmark_runs(context):
+    flags = ["--no-build", "--build", context.build.folder, "--cells", 2000, "--repeat", 1]
+    context.run(sys.executable, ROOT / "bench/mesh_import.py", *flags).expect("x floor", "2.2-text")
+
+
 def shows_progress(context):
     """A slow pipe makes the work long."""
     screen, terminal = pty.openpty()
@@ -150,5 +179,7 @@ def cases(build):
     yield case("walls", walls)
     yield case("airfoil/quadrilaterals", partial(airfoil_runs, 2), needs=[AIRFOIL])
     yield case("airfoil/mixed", partial(airfoil_runs, 1), needs=[AIRFOIL])
+    yield case("large", large, long=True)
+    yield case("benchmark", benchmark_runs, long=True)
     yield case("failure", failure_keeps_the_output, uses_gmsh=False)
     yield case("progress", shows_progress, uses_gmsh=False)

@@ -79,6 +79,13 @@ def renumber_keeps_the_mesh(context):
         require(new["title"] == b"kept" and file["results/heat"].attrs["unit"] == "K", "expected all else to be kept")
 
 
+def info_advises(context):
+    mesh(context, "naca", "--grid", "200x150", "--shuffle", "-o", "m.h5").expect()
+    mesh(context, "info", "m.h5").expect("locality is poor", "renumber")
+    mesh(context, "renumber", "m.h5", "-o", "m.h5").expect()
+    mesh(context, "info", "m.h5").expect("locality is good")
+
+
 def renumber_spares_other_files(context):
     mesh(context, "naca", "--grid", "4x4", "--shuffle", "-o", "a.h5").expect()
     shutil.copy(context.folder / "a.h5", context.folder / "b.h5")
@@ -111,7 +118,7 @@ def info_finds_faults(context):
 
 
 def reads_version_1(context):
-    printed = mesh(context, "info", SAMPLES / "mesh-1.h5", "--check").expect("area 1.100000000000e1").stdout
+    printed = mesh(context, "info", SAMPLES / "mesh-1.h5", "--check").expect("area 11,").stdout
     for row in r"ptriangle_cell +triangles +cells +1", r"p_bedge_tag +block +7 +4", r"p_bound +\(wall\) +1 +4":
         require(re.search(row, printed), f"expected {row} in {printed}")
 
@@ -150,6 +157,7 @@ def cases(build):
         Case("mesh/renumber/same-mesh", renumber_keeps_the_mesh, [AIRFOIL]),
         Case("mesh/renumber/linked", renumber_spares_other_files),
         Case("mesh/info/faults", info_finds_faults),
+        Case("mesh/info/locality", info_advises),
         Case("mesh/info/version-1", reads_version_1),
         Case("mesh/export/meshio", meshio_reads_exports),
         Case("mesh/export/checkpoint", exports_a_checkpoint, [AIRFOIL]),

@@ -233,7 +233,7 @@ impl Export {
         results.iter().chain([&input.input]).try_for_each(|path| tools::keep_apart(path, &output))?;
         let mut mesh = input.open(progress)?;
         mesh.voice_doubts();
-        let names = tools::export(&mut mesh, &View { cells, coordinates, results, dats }, &output, progress)?;
-        Ok(written(mesh, &output, &format!("dats: {names:?}\n")))
+        let contents = tools::export(&mut mesh, &View { cells, coordinates, results, dats }, &output, progress)?;
+        Ok(Outcome { text: format!("{}: {contents}\n", output.display()), notices: mesh.notices, failure: None })
     }
 }

@@ -22,8 +22,8 @@ pub struct View {
     pub dats: Vec<String>,
 }
 
-/// Writes a `.vtu` or a `.vtk` file, and returns the names of the dats in it.
-pub fn export(mesh: &mut Mesh, view: &View, path: &Path, progress: &Progress) -> Result<Vec<String>> {
+/// Writes a `.vtu` or a `.vtk` file, and returns a line that says what is in it.
+pub fn export(mesh: &mut Mesh, view: &View, path: &Path, progress: &Progress) -> Result<String> {
     let is_legacy = match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
         Some("vtu") => false,
         Some("vtk") => true,
@@ -75,11 +75,15 @@ pub fn export(mesh: &mut Mesh, view: &View, path: &Path, progress: &Progress) ->
     } else {
         vtk::write(&ThreadComm::alone(), path, &grid, None, &written)
     }?;
-    let names = grid.point_data.iter().chain(&grid.cell_data).map(|array| array.name.to_owned()).collect();
+    let mut names: Vec<_> =
+        grid.point_data.iter().chain(&grid.cell_data).map(|it| it.name.escape_debug().to_string()).collect();
+    names.extend(names.is_empty().then(|| "no dats".to_owned()));
+    let [nodes, cells] =
+        [node_set, cell_set].map(|set| format!("{} {}", mesh.size(set), mesh.name(set).escape_debug()));
     drop(grid);
     drop((values, points));
     mesh.notices.extend(notices);
-    Ok(names)
+    Ok(format!("{nodes} and {cells}, with {}", names.join(", ")))
 }
 
 fn array<'a>(dat: &'a Dat, values: &'a [u8]) -> Array<'a> {

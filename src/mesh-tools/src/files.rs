@@ -43,7 +43,12 @@ pub fn open(path: &Path, hints: &Hints, progress: &Progress) -> Result<Mesh> {
         }
         return hdf5::read(path, &hints.placements, progress);
     }
+    if path.extension().is_some_and(|extension| extension == "geo") {
+        bail!("{path:?} is a geometry, not a mesh: mesh it first, with `gmsh -2` or `gmsh -3`");
+    }
     let mut mesh = parse(bytes, &hints.walls, progress).map_err(|error| error.within(format_args!("{path:?}")))?;
+    // Unmapping a large file takes a while, and writing leaves a core free.
+    _ = std::thread::Builder::new().spawn(move || drop(mapped));
     mesh.notices.iter_mut().for_each(|notice| *notice = format!("{path:?}: {notice}"));
     Ok(mesh)
 }

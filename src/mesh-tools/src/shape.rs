@@ -24,7 +24,8 @@ impl Shape {
         Self::ALL[2..].iter().copied().find(|shape| (shape.corners(), shape.dimension()) == (corners, dimension))
     }
 
-    pub fn corners(self) -> usize {
+    #[inline]
+    pub const fn corners(self) -> usize {
         [1, 2, 3, 4, 4, 8][self as usize]
     }
 
@@ -57,8 +58,7 @@ impl Shape {
 
     /// The corners of each face, padded likewise. The cell is on the right of an edge, and behind a face that is seen
     /// anticlockwise.
-    #[inline]
-    pub fn sides(self) -> &'static [[u8; 4]] {
+    pub const fn sides(self) -> &'static [[u8; 4]] {
         match self {
             Self::Point | Self::Line => &[],
             Self::Triangle => &[[1, 0, 0, 0], [2, 1, 1, 1], [0, 2, 2, 2]],
@@ -69,6 +69,7 @@ impl Shape {
     }
 
     /// Turns a cell inside out, and keeps its row's padding.
+    #[inline]
     pub fn mirror(self, row: &mut [u32]) {
         match self {
             Self::Hexahedron => [(1, 3), (5, 7)].into_iter().for_each(|(a, b)| row.swap(a, b)),
@@ -78,24 +79,34 @@ impl Shape {
     }
 
     /// A cell's area or volume, which is negative if it is inside out. An area in space has no sign.
-    #[inline]
     pub fn measure(self, row: &[u32], points: Rows<'_, f64>) -> f64 {
-        let origin = point(points, row[0]);
-        let corner = |at: usize| difference(point(points, row[at]), origin);
-        let area = |twice: Vector| 0.5 * if points.width() == 2 { twice[2] } else { dot(twice, twice).sqrt() };
+        match points.width() {
+            2 => self.measure_in::<2>(row, points.values().as_chunks().0),
+            _ => self.measure_in::<3>(row, points.values().as_chunks().0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn measure_in<const SPACE: usize>(self, row: &[u32], points: &[[f64; SPACE]]) -> f64 {
+        let mut corners = [[0.0; 3]; 8];
+        let origin = points[row[0] as usize];
+        for at in 1..self.corners() {
+            let point = &points[row[at] as usize];
+            (0..SPACE).for_each(|axis| corners[at][axis] = point[axis] - origin[axis]);
+        }
+        let area = |twice: Vector| 0.5 * if SPACE == 2 { twice[2] } else { dot(twice, twice).sqrt() };
         match self {
             Self::Point | Self::Line => 0.0,
-            Self::Triangle => area(cross(corner(1), corner(2))),
-            Self::Quadrilateral => area(cross(corner(2), difference(corner(3), corner(1)))),
-            Self::Tetrahedron => dot(cross(corner(1), corner(2)), corner(3)) / 6.0,
+            Self::Triangle => area(cross(corners[1], corners[2])),
+            Self::Quadrilateral => area(cross(corners[2], difference(corners[3], corners[1]))),
+            Self::Tetrahedron => dot(cross(corners[1], corners[2]), corners[3]) / 6.0,
             Self::Hexahedron => {
-                // The divergence theorem, which is exact for faces that are not flat too.
-                let corners: [Vector; 8] = array::from_fn(corner);
-                let flux = |side: &[u8; 4]| {
-                    let [a, b, c, d] = side.map(|at| corners[usize::from(at)]);
-                    dot(array::from_fn(|k| a[k] + b[k] + c[k] + d[k]), cross(difference(c, a), difference(d, b)))
-                };
-                self.sides().iter().map(flux).sum::<f64>() / 24.0
+                // The exact volume of a trilinear cell, whose faces need not be flat.
+                let span = |from: usize, to: usize| difference(corners[to], corners[from]);
+                let triple = |a, b, c| dot(cross(a, b), c);
+                let (a, b, c) = (span(1, 6), span(3, 6), span(4, 6));
+                let (d, e, f) = (corners[7], corners[5], corners[2]);
+                (triple(sum(a, d), b, f) + triple(d, sum(b, e), c) + triple(a, e, sum(c, f))) / 12.0
             }
         }
     }
@@ -128,32 +139,39 @@ pub fn canonical<const N: usize>(face: [u32; N]) -> ([u32; N], bool) {
         let [a, b, c, d] = if c < a { [c, d, a, b] } else { [a, b, c, d] };
         ([a, b.min(d), c, b.max(d)], b > d)
     };
-    (array::from_fn(|corner| ring[corner]), is_reversed)
+    (first(ring), is_reversed)
 }
 
 /// A face, listed the other way round.
 #[inline(always)]
 pub fn reversed<const N: usize>(face: [u32; N]) -> [u32; N] {
-    let order = match N {
-        2 => [1, 0, 0, 0],
-        4 if face[N - 1] != face[N - 2] => [0, 3, 2, 1],
-        _ => [0, 2, 1, 1],
-    };
-    array::from_fn(|corner| face[order[corner]])
+    let at = |corner: usize| face[corner.min(N - 1)];
+    first(match N {
+        2 => [at(1), at(0), at(0), at(0)],
+        4 if at(2) != at(3) => [at(0), at(3), at(2), at(1)],
+        _ => [at(0), at(2), at(1), at(1)],
+    })
 }
 
-/// The first node that a cell names twice.
-#[inline]
-pub fn repeated_node(corners: &[u32]) -> Option<u32> {
-    (1..corners.len()).find(|&at| corners[..at].iter().any(|&node| node == corners[at])).map(|at| corners[at])
+#[inline(always)]
+fn first<const N: usize>(ring: [u32; 4]) -> [u32; N] {
+    *ring.first_chunk().expect("no face has more nodes")
+}
+
+#[inline(always)]
+pub fn has_repeat(corners: &[u32]) -> bool {
+    let mut is_found = false;
+    for (at, node) in corners.iter().enumerate() {
+        corners[..at].iter().for_each(|earlier| is_found |= earlier == node);
+    }
+    is_found
 }
 
 type Vector = [f64; 3];
 
 #[inline(always)]
-fn point(points: Rows<'_, f64>, node: u32) -> Vector {
-    let row = points.row(node as usize);
-    [row[0], row[1], row.get(2).copied().unwrap_or(0.0)]
+fn sum(a: Vector, b: Vector) -> Vector {
+    [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
 }
 
 #[inline(always)]
@@ -169,4 +187,21 @@ fn cross(a: Vector, b: Vector) -> Vector {
 #[inline(always)]
 fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warped_hexahedron_has_the_volume_that_its_faces_enclose() {
+        let bottom = [[0.1, 0.0, 0.2], [1.0, -0.3, 0.0], [1.4, 1.0, 0.3], [0.0, 0.8, -0.1]];
+        let points = [bottom, [[0.0, 0.2, 1.0], [1.1, 0.0, 1.5], [0.9, 1.2, 0.9], [-0.2, 1.0, 1.3]]].concat();
+        let flux = |side: &[u8; 4]| {
+            let [a, b, c, d] = side.map(|at| points[usize::from(at)]);
+            dot(sum(sum(a, b), sum(c, d)), cross(difference(c, a), difference(d, b))) / 24.0
+        };
+        let enclosed: f64 = Shape::Hexahedron.sides().iter().map(flux).sum();
+        assert!((Shape::Hexahedron.measure_in(&[0, 1, 2, 3, 4, 5, 6, 7], &points) - enclosed).abs() < 1e-14);
+    }
 }

@@ -191,6 +191,32 @@ fn walls_are_told_by_name_then_by_number_then_by_holes() {
 }
 
 #[test]
+fn a_grid_in_any_order_has_all_its_faces() {
+    const SIDE: u64 = 30;
+    const NODES: u64 = (SIDE + 1) * (SIDE + 1);
+    // These multipliers are prime to the counts, so they scatter the nodes and the cells.
+    for (node_stride, cell_stride) in [(1, 1), (1, 347), (412, 1), (412, 347)] {
+        let node = |at: u64| at * node_stride % NODES;
+        let nodes =
+            Vec::from_iter((0..NODES).map(node).map(|n| format!("{n} {} {} 0", n % (SIDE + 1), n / (SIDE + 1))));
+        let cell = |at: u64| {
+            let first = at * cell_stride % (SIDE * SIDE);
+            let [a, b, c, d] = [0, 1, SIDE + 2, SIDE + 1].map(|step| first + first / SIDE + step);
+            if at.is_multiple_of(3) {
+                vec![format!("1 2 0 {a} {b} {c}"), format!("1 2 0 {a} {d} {c}")]
+            } else {
+                vec![format!("1 3 0 {d} {c} {b} {a}")]
+            }
+        };
+        let cells = Vec::from_iter((0..SIDE * SIDE).flat_map(cell));
+        let [nodes, cells] = [&nodes, &cells].map(|lines| Vec::from_iter(lines.iter().map(String::as_str)));
+        let mesh = read(listing(&nodes, &cells)).unwrap();
+        assert!(summary(&mesh).ends_with("(600 triangles, 600 quadrilaterals), 2040 edges, 120 bedges"));
+        assert_eq!(faults_of(&mesh), [""; 0]);
+    }
+}
+
+#[test]
 fn renumbering_keeps_a_mixed_mesh_sound() {
     let (mut mesh, progress) = (read(BLOCK_4).unwrap(), Progress::default());
     let geometry = |mesh: &Mesh| describe(mesh, &progress).unwrap().split_once("tags ").unwrap().1.to_owned();

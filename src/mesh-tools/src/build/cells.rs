@@ -1,17 +1,19 @@
 //! The elements of the highest dimension, in one table.
 
 use std::mem::take;
+use std::slice::ChunksExactMut;
 
 use lop2::base::Result;
 use lop2::mesh::layout::{self, Rows};
 use lop2::sys::huge;
 
-use super::faces::MOST_CELLS;
 use crate::read::Cursor;
 use crate::read::gmsh::{Contents, Elements};
-use crate::shape::{Shape, repeated_node};
+use crate::shape::{Shape, has_repeat};
 use crate::{Mesh, Progress, threads};
 
+/// With more, `int` could not always number the interior faces.
+const MOST_CELLS: usize = i32::MAX as usize / 3;
 const PROGRESS_CELLS: usize = 1 << 16;
 
 /// Triangles or tetrahedra, and then quadrilaterals or hexahedra.
@@ -24,7 +26,7 @@ pub struct Cells {
     pub simplices: usize,
 }
 
-fn kinds(dimension: usize) -> [Shape; 2] {
+pub const fn kinds(dimension: usize) -> [Shape; 2] {
     if dimension == 2 { [Shape::Triangle, Shape::Quadrilateral] } else { [Shape::Tetrahedron, Shape::Hexahedron] }
 }
 
@@ -72,30 +74,55 @@ impl Cells {
     /// Turns the cells that are inside out, and returns those without area or volume. Fails at one that is no cell.
     pub fn orient(&mut self, points: Rows<'_, f64>, progress: &Progress) -> Result<Vec<usize>, (usize, &'static str)> {
         progress.begin("turning cells", self.count());
-        let (corners, share, kinds, simplices) =
-            (self.widest.corners(), threads::share(self.count()), self.kinds(), self.simplices);
-        let orient = |(first, rows): (usize, &mut [u32])| {
-            let mut flat = Vec::new();
-            for (cell, row) in (first..).zip(rows.chunks_exact_mut(corners)) {
-                let shape = kinds[usize::from(cell >= simplices)];
-                if repeated_node(&row[..shape.corners()]).is_some() {
-                    return Err((cell, "this cell has the same node twice"));
-                }
-                let measure = shape.measure(row, points);
-                if measure < 0.0 {
-                    shape.mirror(row);
-                } else if measure == 0.0 {
-                    flat.push(cell);
-                }
-                if cell.is_multiple_of(PROGRESS_CELLS) {
-                    progress.advance(PROGRESS_CELLS);
-                }
+        let (corners, kinds, simplices) = (self.widest.corners(), self.kinds(), self.simplices);
+        let (small, large) = self.nodes.split_at_mut(layout::extent(simplices, corners));
+        let mut flat = Vec::new();
+        for (shape, first, rows) in [(kinds[0], 0, small), (kinds[1], simplices, large)] {
+            let orient = match (shape, points.width()) {
+                (Shape::Triangle, 2) => orient::<3, 2, 2>,
+                (Shape::Triangle, _) => orient::<3, 2, 3>,
+                (Shape::Quadrilateral, 2) => orient::<4, 2, 2>,
+                (Shape::Quadrilateral, _) => orient::<4, 2, 3>,
+                (Shape::Tetrahedron, _) => orient::<4, 3, 3>,
+                _ => orient::<8, 3, 3>,
+            };
+            let share = threads::share(rows.len() / corners);
+            let shares = (first..).step_by(share).zip(rows.chunks_mut(layout::extent(share, corners)));
+            let task = |(first, rows): (_, &mut [u32])| {
+                orient(first, rows.chunks_exact_mut(corners), points.values(), progress)
+            };
+            for found in threads::map(shares, task) {
+                flat.extend(found?);
             }
-            Ok(flat)
-        };
-        let shares = (0..).step_by(share).zip(self.nodes.chunks_mut(layout::extent(share, corners)));
-        Ok(threads::map(shares, orient).into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+        }
+        Ok(flat)
     }
+}
+
+/// The same, for one kind of cell.
+fn orient<const CORNERS: usize, const DIMENSION: usize, const SPACE: usize>(
+    first: usize,
+    rows: ChunksExactMut<'_, u32>,
+    x: &[f64],
+    progress: &Progress,
+) -> Result<Vec<usize>, (usize, &'static str)> {
+    let (shape, mut flat) = (const { kinds(DIMENSION)[(CORNERS > DIMENSION + 1) as usize] }, Vec::new());
+    for (cell, row) in (first..).zip(rows) {
+        let row = &mut row[..CORNERS];
+        if has_repeat(row) {
+            return Err((cell, "this cell has the same node twice"));
+        }
+        let measure = shape.measure_in::<SPACE>(row, x.as_chunks().0);
+        if measure < 0.0 {
+            shape.mirror(row);
+        } else if measure == 0.0 {
+            flat.push(cell);
+        }
+        if cell.is_multiple_of(PROGRESS_CELLS) {
+            progress.advance(PROGRESS_CELLS);
+        }
+    }
+    Ok(flat)
 }
 
 /// Gives a mixed mesh a set for each kind of cell, with maps to its nodes and to its rows of `cells`.

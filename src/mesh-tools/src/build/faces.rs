@@ -1,23 +1,29 @@
 //! Finds the faces: each side of a cell either meets one side of another, or is on the boundary.
 //!
-//! Sides are dealt into buckets by their lowest node, and each bucket is matched in a hash table that fits the cache. So
-//! the time is linear whatever the mesh's order, and the faces come out in the order of the nodes, block by block.
+//! A side belongs to the bucket of its lowest node, and each bucket is matched in a hash table that fits the cache. So the
+//! time is linear whatever the mesh's order, and the faces come out in the order of the nodes, bucket by bucket.
 
-use std::array;
 use std::ops::Range;
 
 use lop2::mesh::layout;
 use lop2::sys::huge;
 
-use super::cells::Cells;
+use super::cells::{Cells, kinds};
+use super::matcher::{Crowd, Matcher};
 use crate::mesh::Faces;
-use crate::shape::{Shape, canonical, reversed};
+use crate::shape::Shape;
 use crate::{Progress, threads};
 
-/// A side is known by its cell and, in this many low bits, its number in the cell.
-const SIDE_BITS: u32 = 3;
-pub const MOST_CELLS: usize = 1 << (u32::BITS - SIDE_BITS);
-const SIDES_IN_A_BUCKET: usize = if cfg!(test) { 16 } else { 1 << 13 };
+/// An ordered mesh uses a bucket's table from one end to the other, so it can have larger ones, which cut fewer runs.
+const SIDES_IN_A_BUCKET: [usize; 2] = if cfg!(test) { [16, 64] } else { [1 << 15, 1 << 17] };
+/// A mesh is ordered if most cells start at a node that is this near to the next cell's.
+const NEAR: u32 = if cfg!(test) { 64 } else { 1 << 15 };
+const SAMPLES: usize = 256;
+/// The cells of a bucket are scattered if its runs have fewer of its sides than this.
+const SHORT_RUN_SIDES: usize = 6;
+const BATCH: usize = 256;
+/// Both of a run's buckets look at all its cells, so it must not go on long after it has left one of them.
+const LONGEST_RUN: u32 = 128;
 
 /// Each face is listed as its first cell lists it. That cell has the lower number.
 #[derive(Default)]
@@ -27,9 +33,6 @@ pub struct Derived {
     /// The pairs of cells that list their face the same way.
     pub folds: Vec<[u32; 2]>,
 }
-
-/// Three cells that have one face.
-pub type Crowd = [u32; 3];
 
 pub fn derive(cells: &Cells, nodes: usize, progress: &Progress) -> Result<Derived, Crowd> {
     match cells.widest {
@@ -41,74 +44,188 @@ pub fn derive(cells: &Cells, nodes: usize, progress: &Progress) -> Result<Derive
 }
 
 /// The sides, of `F` nodes, of cells of `C` nodes.
+#[derive(Clone, Copy)]
 struct Sides<'a, const C: usize, const F: usize> {
     cells: &'a [[u32; C]],
     simplices: usize,
-    corners: [&'static [[u8; 4]]; 2],
     buckets: usize,
     /// A node's bucket is its number, shifted by this.
     shift: u32,
 }
 
-/// The sides of one thread's cells, bucket after bucket.
-struct Dealt {
-    sides: Vec<u32>,
-    starts: Vec<usize>,
+/// What one thread's cells have in one bucket.
+#[derive(Clone, Default)]
+struct Bucket {
+    /// Cells that may have a side in it, in rising order.
+    runs: Vec<Range<u32>>,
+    sides: usize,
+}
+
+/// Consecutive cells whose sides are in two buckets, which may be the same. In an ordered mesh, runs are long.
+struct Run {
+    cells: Range<u32>,
+    buckets: [u32; 2],
+    sides: [usize; 2],
+}
+
+impl Run {
+    fn close(self, buckets: &mut [Bucket]) {
+        for (bucket, sides) in self.buckets.into_iter().zip(self.sides).filter(|&(_, sides)| sides > 0) {
+            buckets[bucket as usize].add(self.cells.clone(), sides);
+        }
+    }
+}
+
+impl Bucket {
+    #[inline]
+    fn add(&mut self, cells: Range<u32>, sides: usize) {
+        self.sides += sides;
+        match self.runs.last_mut() {
+            Some(last) if last.end >= cells.start => last.end = cells.end,
+            _ => self.runs.push(cells),
+        }
+    }
 }
 
 impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
+    const KINDS: [Shape; 2] = kinds(if F == 2 { 2 } else { 3 });
+
     fn new(cells: &'a Cells, nodes: usize) -> Self {
-        let wanted = layout::extent(cells.count(), cells.widest.sides().len()).div_ceil(SIDES_IN_A_BUCKET);
-        let shift = nodes.div_ceil(wanted).ilog2();
-        let corners = cells.kinds().map(Shape::sides);
-        Self {
-            cells: cells.nodes.as_chunks().0,
-            simplices: cells.simplices,
-            corners,
-            buckets: (nodes >> shift) + 1,
-            shift,
+        let rows: &[[u32; C]] = cells.nodes.as_chunks().0;
+        let sample = rows.windows(2).step_by(rows.len().div_ceil(SAMPLES));
+        let is_ordered =
+            2 * sample.clone().filter(|pair| pair[0][0].abs_diff(pair[1][0]) < NEAR).count() > sample.count();
+        let sides = layout::extent(rows.len(), cells.widest.sides().len());
+        let shift = nodes.div_ceil(sides.div_ceil(SIDES_IN_A_BUCKET[usize::from(is_ordered)])).ilog2();
+        Self { cells: rows, simplices: cells.simplices, buckets: (nodes >> shift) + 1, shift }
+    }
+
+    /// Visits each side of a cell, with its bucket. It is unrolled, so that the cell's nodes stay in registers.
+    #[inline(always)]
+    fn for_each(self, cell: u32, row: [u32; C], mut visit: impl FnMut([u32; F], u32)) {
+        macro_rules! visit {
+            ($kind:literal: $($side:literal)*) => {$(
+                if let Some(corners) = const { Self::KINDS[$kind].sides() }.get($side) {
+                    let (mut nodes, mut lowest) = ([0; F], u32::MAX);
+                    for (node, &corner) in nodes.iter_mut().zip(corners) {
+                        *node = row[usize::from(corner)];
+                        lowest = lowest.min(*node);
+                    }
+                    visit(nodes, lowest >> self.shift);
+                }
+            )*};
+        }
+        if C < Self::KINDS[1].corners() || (cell as usize) < self.simplices {
+            visit!(0: 0 1 2 3);
+        } else {
+            visit!(1: 0 1 2 3 4 5);
         }
     }
 
-    #[inline(always)]
-    fn corners(&self, cell: usize) -> &'static [[u8; 4]] {
-        self.corners[usize::from(cell >= self.simplices)]
-    }
-
-    #[inline(always)]
-    fn nodes(&self, cell: usize, corners: [u8; 4]) -> [u32; F] {
-        // The remainder only spares a check of the bounds.
-        array::from_fn(|at| self.cells[cell][usize::from(corners[at]) % C])
-    }
-
-    /// Visits each side with its bucket.
-    #[inline(always)]
-    fn for_each(&self, cells: Range<usize>, mut visit: impl FnMut(u32, usize)) {
-        for cell in cells {
-            for (side, &corners) in self.corners(cell).iter().enumerate() {
-                let lowest = self.nodes(cell, corners).into_iter().fold(u32::MAX, u32::min);
-                visit((cell << SIDE_BITS | side) as u32, (lowest >> self.shift) as usize);
+    fn deal(self, cells: Range<usize>) -> Vec<Bucket> {
+        let mut buckets = vec![Bucket::default(); self.buckets];
+        let mut run = Run { cells: 0..0, buckets: [u32::MAX; 2], sides: [0; 2] };
+        for (cell, &row) in (cells.start as u32..).zip(&self.cells[cells]) {
+            let ([low, high], mut sides, mut is_outside) = (run.buckets, run.sides, false);
+            self.for_each(
+                cell,
+                row,
+                #[inline(always)]
+                |_, bucket| {
+                    sides = [sides[0] + usize::from(bucket == low), sides[1] + usize::from(bucket != low)];
+                    is_outside |= (bucket != low) & (bucket != high);
+                },
+            );
+            if !is_outside && cell - run.cells.start < LONGEST_RUN {
+                (run.cells.end, run.sides) = (cell + 1, sides);
+            } else {
+                run.close(&mut buckets);
+                run = self.start_run(cell, &mut buckets);
             }
         }
+        run.close(&mut buckets);
+        buckets
     }
 
-    fn deal(&self, cells: Range<usize>) -> Dealt {
-        let mut starts = vec![0; self.buckets + 1];
-        self.for_each(cells.clone(), |_, bucket| starts[bucket + 1] += 1);
-        (0..self.buckets).for_each(|bucket| starts[bucket + 1] += starts[bucket]);
-        let (mut sides, mut next) = (huge::zeros(starts[self.buckets]), starts.clone());
-        self.for_each(cells, |side, bucket| {
-            sides[next[bucket]] = side;
-            next[bucket] += 1;
-        });
-        Dealt { sides, starts }
+    /// The run has the cell's lowest and highest bucket. Any between them get the cell at once.
+    fn start_run(self, cell: u32, buckets: &mut [Bucket]) -> Run {
+        let (row, mut low, mut high, mut sides) = (self.cells[cell as usize], u32::MAX, 0, [0; 2]);
+        self.for_each(cell, row, |_, bucket| (low, high) = (low.min(bucket), high.max(bucket)));
+        self.for_each(
+            cell,
+            row,
+            #[inline(always)]
+            |_, bucket| {
+                if (bucket == low) | (bucket == high) {
+                    sides[usize::from(bucket != low)] += 1;
+                } else {
+                    buckets[bucket as usize].add(cell..cell + 1, 1);
+                }
+            },
+        );
+        Run { cells: cell..cell + 1, buckets: [low, high], sides }
     }
 
-    fn derive(&self, progress: &Progress) -> Result<Derived, Crowd> {
+    /// A bucket's sides, with their cells. No branch depends on a cell, so the cache misses of scattered ones overlap.
+    fn picked<'r>(
+        self,
+        bucket: usize,
+        count: usize,
+        runs: impl Iterator<Item = &'r Range<u32>>,
+    ) -> Vec<([u32; F], u32)> {
+        let (mut sides, mut len) = (vec![([0; F], 0); count + 1], 0);
+        let cells: Vec<u32> = runs.flat_map(Range::clone).collect();
+        for cells in cells.chunks(BATCH) {
+            let mut rows = [[0; C]; BATCH];
+            rows.iter_mut().zip(cells).for_each(|(row, &cell)| *row = self.cells[cell as usize]);
+            for (&cell, row) in cells.iter().zip(rows) {
+                self.for_each(
+                    cell,
+                    row,
+                    #[inline(always)]
+                    |nodes, its_bucket| {
+                        sides[len] = (nodes, cell);
+                        len += usize::from(its_bucket as usize == bucket);
+                    },
+                );
+            }
+        }
+        sides.truncate(len);
+        sides
+    }
+
+    fn match_bucket(self, bucket: usize, dealt: &[Vec<Bucket>], matcher: &mut Matcher<'_, F>) -> Result<(), Crowd> {
+        let runs = || dealt.iter().flat_map(|buckets| &buckets[bucket].runs);
+        let [sides, run_count] =
+            dealt.iter().fold([0; 2], |[sides, runs], it| [sides + it[bucket].sides, runs + it[bucket].runs.len()]);
+        let mut table = matcher.begin(sides);
+        if sides < SHORT_RUN_SIDES * run_count {
+            self.picked(bucket, sides, runs()).into_iter().for_each(|(nodes, cell)| table.add(nodes, cell));
+            return table.finish();
+        }
+        for run in runs() {
+            for (cell, &row) in run.clone().zip(&self.cells[run.start as usize..]) {
+                self.for_each(
+                    cell,
+                    row,
+                    #[inline(always)]
+                    |nodes, its_bucket| {
+                        if its_bucket as usize == bucket {
+                            table.add(nodes, cell);
+                        }
+                    },
+                );
+            }
+        }
+        table.finish()
+    }
+
+    fn derive(self, progress: &Progress) -> Result<Derived, Crowd> {
         progress.begin("finding faces", self.buckets);
         let shares = layout::blocks(0..self.cells.len(), threads::share(self.cells.len()));
         let dealt = threads::map(shares, |cells| self.deal(cells));
-        let starts: Vec<usize> = (0..=self.buckets).map(|at| dealt.iter().map(|it| it.starts[at]).sum()).collect();
+        let mut starts = vec![0];
+        (0..self.buckets).for_each(|at| starts.push(starts[at] + dealt.iter().map(|it| it[at].sides).sum::<usize>()));
         let total = starts[self.buckets];
 
         // Each thread has buckets with an equal part of the sides, and room for the case that all of those pair up.
@@ -122,119 +239,37 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
             (buckets, Matcher::new(pairs.expect("the parts add up to the whole")))
         });
         let matched = threads::map(tasks, |(buckets, mut matcher)| {
-            for bucket in buckets.clone() {
-                matcher.sides.clear();
-                dealt.iter().for_each(|it| {
-                    self.gather(&it.sides[it.starts[bucket]..it.starts[bucket + 1]], &mut matcher.sides)
-                });
-                matcher.pair_up()?;
+            let first = starts[buckets.start] / 2;
+            for bucket in buckets {
+                self.match_bucket(bucket, &dealt, &mut matcher)?;
                 progress.advance(1);
             }
-            let first = starts[buckets.start] / 2;
             Ok((first..first + matcher.pairs, matcher.boundary, matcher.folds))
         });
 
-        let (mut derived, mut pairs) = (Derived::default(), 0);
+        let (mut derived, mut parts) = (Derived::default(), Vec::new());
         for (rows, boundary, folds) in matched.into_iter().collect::<Result<Vec<_>, Crowd>>()? {
-            if rows.start > pairs {
-                nodes.copy_within(rows.clone(), pairs);
-                cells.copy_within(rows.clone(), pairs);
-            }
-            pairs += rows.len();
+            parts.push(rows);
             derived.boundary.nodes.extend(boundary.nodes);
             derived.boundary.cells.extend(boundary.cells);
             derived.folds.extend(folds);
         }
-        nodes.truncate(pairs);
-        cells.truncate(pairs);
-        Ok(Derived { interior: Faces { nodes: nodes.into_flattened(), cells: cells.into_flattened() }, ..derived })
-    }
-
-    /// This is a loop of its own, so that its cache misses overlap.
-    fn gather(&self, sides: &[u32], gathered: &mut Vec<Side<F>>) {
-        gathered.extend(sides.iter().map(|&side| {
-            let cell = side >> SIDE_BITS;
-            let corners = self.corners(cell as usize)[side as usize % (1 << SIDE_BITS)];
-            let (nodes, is_reversed) = canonical(self.nodes(cell as usize, corners));
-            Side { nodes, cell, is_reversed, partner: None }
-        }));
+        let mut interior = Faces { nodes: nodes.into_flattened(), cells: cells.into_flattened() };
+        threads::map([(&mut interior.nodes, F), (&mut interior.cells, 2)], |(table, len)| {
+            close_gaps(table, len, &parts)
+        });
+        Ok(Derived { interior, ..derived })
     }
 }
 
-#[derive(Clone, Copy)]
-struct Side<const F: usize> {
-    /// In the canonical order.
-    nodes: [u32; F],
-    cell: u32,
-    is_reversed: bool,
-    partner: Option<u32>,
-}
-
-impl<const F: usize> Side<F> {
-    #[inline(always)]
-    fn as_its_cell_lists_it(&self) -> [u32; F] {
-        if self.is_reversed { reversed(self.nodes) } else { self.nodes }
-    }
-
-    #[inline(always)]
-    fn hash(&self) -> u64 {
-        const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
-        self.nodes
-            .iter()
-            .fold(0, |hash: u64, &node| (hash.rotate_left(u32::BITS) ^ u64::from(node)).wrapping_mul(GOLDEN))
-    }
-}
-
-/// One thread's work on its buckets.
-struct Matcher<'a, const F: usize> {
-    /// Those of the present bucket, by cell.
-    sides: Vec<Side<F>>,
-    /// For each face, the place of its first side plus 1.
-    table: Vec<u32>,
-    nodes: &'a mut [[u32; F]],
-    cells: &'a mut [[u32; 2]],
-    pairs: usize,
-    boundary: Faces,
-    folds: Vec<[u32; 2]>,
-}
-
-impl<'a, const F: usize> Matcher<'a, F> {
-    fn new((nodes, cells): (&'a mut [[u32; F]], &'a mut [[u32; 2]])) -> Self {
-        let (sides, table, boundary, folds) = Default::default();
-        Self { sides, table, nodes, cells, pairs: 0, boundary, folds }
-    }
-
-    fn pair_up(&mut self) -> Result<(), Crowd> {
-        let (slots, sides) = ((2 * self.sides.len()).max(2).next_power_of_two(), &mut self.sides[..]);
-        self.table.clear();
-        self.table.resize(slots, 0);
-        let (table, mut pairs) = (&mut self.table[..], self.pairs);
-        for at in 0..sides.len() {
-            let side = sides[at];
-            let mut slot = (side.hash() >> (u64::BITS - slots.ilog2())) as usize;
-            while table[slot] != 0 && sides[table[slot] as usize - 1].nodes != side.nodes {
-                slot = (slot + 1) & (slots - 1);
-            }
-            let Some(first) = table[slot].checked_sub(1) else {
-                table[slot] = at as u32 + 1;
-                continue;
-            };
-            let first = &mut sides[first as usize];
-            if let Some(second) = first.partner.replace(side.cell) {
-                return Err([first.cell, second, side.cell]);
-            }
-            (self.nodes[pairs], self.cells[pairs]) = (first.as_its_cell_lists_it(), [first.cell, side.cell]);
-            pairs += 1;
-            if first.is_reversed == side.is_reversed {
-                self.folds.push([first.cell, side.cell]);
-            }
-            sides[at].partner = Some(first.cell);
+/// Keeps only some parts of a table with rows of `len`.
+fn close_gaps(table: &mut Vec<u32>, len: usize, parts: &[Range<usize>]) {
+    let mut end = 0;
+    for part in parts.iter().map(|rows| layout::span(rows.clone(), len)) {
+        if part.start > end {
+            table.copy_within(part.clone(), end);
         }
-        self.pairs = pairs;
-        for side in sides.iter().filter(|side| side.partner.is_none()) {
-            self.boundary.nodes.extend(side.as_its_cell_lists_it());
-            self.boundary.cells.push(side.cell);
-        }
-        Ok(())
+        end += part.len();
     }
+    table.truncate(end);
 }

@@ -3,6 +3,7 @@
 mod cells;
 mod faces;
 mod joins;
+mod matcher;
 mod tags;
 mod walls;
 

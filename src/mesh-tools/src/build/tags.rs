@@ -1,5 +1,7 @@
 //! Gmsh's physical groups, as a tag on each cell, face, line and node that is in one.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::faces::Derived;
@@ -52,17 +54,20 @@ pub fn named_groups(names: &[PhysicalName], cell_dimension: usize) -> Vec<Group>
 pub fn of_faces(file: &Contents<'_>, widest: Shape, faces: &Derived, notices: &mut Vec<String>) -> FaceTags {
     let key = |nodes: &[u32]| canonical(padded(nodes)).0;
     let patches = || file.elements.iter().filter(|elements| elements.shape.dimension() + 1 == widest.dimension());
-    let mut waiting: FxHashMap<[u32; 4], Vec<i32>> = FxHashMap::default();
+    let (mut waiting, mut further) = (FxHashMap::default(), FxHashMap::<_, Vec<i32>>::default());
     for elements in patches() {
+        waiting.reserve(elements.memberships().count());
         for (element, tag) in elements.memberships() {
-            waiting.entry(key(elements.rows().row(element as usize))).or_default().push(tag);
+            match waiting.entry(key(elements.rows().row(element as usize))) {
+                Entry::Vacant(room) => _ = room.insert(tag),
+                Entry::Occupied(first) => further.entry(*first.key()).or_default().push(tag),
+            }
         }
     }
     let mut tags = FaceTags { interior: Vec::new(), boundary: Vec::new(), further: Vec::new() };
-    for (face, nodes) in faces.boundary.nodes.chunks_exact(widest.side_corners()).enumerate() {
-        let groups = waiting.remove(&key(nodes)).unwrap_or_default();
-        tags.boundary.push(groups.first().copied().unwrap_or(0));
-        tags.further.extend(groups.iter().skip(1).map(|&tag| (face, tag)));
+    for (face, key) in faces.boundary.nodes.chunks_exact(widest.side_corners()).map(key).enumerate() {
+        tags.boundary.push(waiting.remove(&key).unwrap_or(0));
+        tags.further.extend(further.get(&key).into_iter().flatten().map(|&tag| (face, tag)));
     }
     if !waiting.is_empty() {
         // Nearly all faces fail this cheap test.
@@ -70,7 +75,7 @@ pub fn of_faces(file: &Contents<'_>, widest: Shape, faces: &Derived, notices: &m
         waiting.keys().flatten().for_each(|&node| is_wanted[node as usize] = true);
         let tag = |nodes: &[u32]| {
             let may_be = nodes.iter().all(|&node| is_wanted.get(node as usize) == Some(&true));
-            may_be.then(|| waiting.remove(&key(nodes))).flatten().map_or(0, |groups| groups[0])
+            may_be.then(|| waiting.remove(&key(nodes))).flatten().unwrap_or(0)
         };
         tags.interior = faces.interior.nodes.chunks_exact(widest.side_corners()).map(tag).collect();
     }

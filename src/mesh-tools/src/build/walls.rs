@@ -42,9 +42,12 @@ pub fn kinds(
     );
     if plane.is_some() && asked.is_empty() {
         let walls = kinds.iter().zip(&boundary.tags.boundary).filter(|&(&kind, _)| kind == WALL).map(|(_, &tag)| tag);
-        let (count, groups) = (walls.clone().count(), boundary.listed(walls.collect()));
-        let walls =
-            if count == 0 { "no edge is a wall".into() } else { format!("{count} edges, of {groups}, are walls") };
+        let (count, groups) = (walls.clone().count(), BTreeSet::from_iter(walls));
+        let walls = match count {
+            0 => "no edge is a wall".to_owned(),
+            _ if groups.iter().eq(&[0]) => format!("the {count} edges round holes are walls"),
+            _ => format!("{count} edges, of {}, are walls", boundary.listed(groups)),
+        };
         notices.push(format!("for airfoil, {walls}, and the rest of the boundary is far field; --wall GROUP chooses"));
     }
     Ok(kinds)

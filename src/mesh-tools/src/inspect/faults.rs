@@ -4,7 +4,7 @@ use lop2::base::Result;
 
 use super::Geometry;
 use crate::mesh::Map;
-use crate::shape::repeated_node;
+use crate::shape::has_repeat;
 use crate::{Mesh, Progress};
 
 /// A line for each kind of fault that the mesh has, with their count and the first.
@@ -21,8 +21,8 @@ pub fn faults(mesh: &Mesh, progress: &Progress) -> Result<Vec<String>> {
     faults.note("nodes that are in no cell", is_unused);
 
     let measures: Vec<f64> = geometry.measures().collect();
-    let has_repeat = |row: &[u32]| repeated_node(&row[..geometry.widest.in_row(row).corners()]).is_some();
-    faults.note("cells that have a node twice", geometry.cells.rows().iter().map(has_repeat));
+    let is_collapsed = |row: &[u32]| has_repeat(&row[..geometry.widest.in_row(row).corners()]);
+    faults.note("cells that have a node twice", geometry.cells.rows().iter().map(is_collapsed));
     faults.note(&format!("cells that have no {}", geometry.measure_name()), measures.iter().map(|&it| it == 0.0));
     faults.note("cells that are inverted (clockwise or inside out)", measures.iter().map(|&it| it < 0.0));
     progress.advance(1);

@@ -8,6 +8,7 @@ const LINES: usize = 1 << 14;
 const ROWS_IN_A_LINE: u32 = 2;
 /// Lines are counted in words of this many bits.
 const WORD: u32 = u64::BITS;
+const POOR_RELOADS: f64 = 0.2;
 
 pub struct Locality {
     mean_step: f64,
@@ -39,6 +40,17 @@ impl Locality {
     /// How often a line is loaded again, on average.
     pub fn reloads(&self) -> String {
         format!("{:.2}", (self.loads - self.lines) as f64 / self.lines.max(1) as f64)
+    }
+
+    /// What the columns mean, and whether to renumber.
+    pub fn verdict(maps: &[Self]) -> String {
+        let (loads, lines) = maps.iter().fold((0, 0), |(loads, lines), map| (loads + map.loads, lines + map.lines));
+        let is_poor = loads as f64 > (1.0 + POOR_RELOADS) * lines as f64;
+        let verdict = if is_poor { "poor: try `lop2 mesh renumber`" } else { "good, or the mesh is small" };
+        format!(
+            "step: the mean distance from an entry to the next row's. reloads: how often a 1 MiB cache loads a line again.\n\
+             locality is {verdict}\n"
+        )
     }
 
     pub fn comparison(maps: &[Map], before: &[Self], after: &[Self]) -> String {

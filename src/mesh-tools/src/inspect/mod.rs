@@ -79,9 +79,12 @@ pub fn describe(mesh: &Mesh, progress: &Progress) -> Result<String> {
     progress.begin("measuring", mesh.maps.len());
     let mut sets = Table::new(&["set", "size"], 1);
     mesh.sets.iter().for_each(|set| sets.row(&[&set.name, &set.size]));
-    let mut maps = Table::new(&["map", "from", "to", "dim", "locality: step", "reloads"], 3);
-    let measure = |map| (map, Locality::of(map), progress.advance(1));
-    for (map, locality, ()) in threads::map(&mesh.maps, measure) {
+    let mut maps = Table::new(&["map", "from", "to", "dim", "step", "reloads"], 3);
+    let localities = threads::map(&mesh.maps, |map| {
+        progress.advance(1);
+        Locality::of(map)
+    });
+    for (map, locality) in mesh.maps.iter().zip(&localities) {
         maps.row(&[
             &map.name,
             &mesh.name(map.from),
@@ -93,9 +96,10 @@ pub fn describe(mesh: &Mesh, progress: &Progress) -> Result<String> {
     }
     let mut dats = Table::new(&["dat", "set", "values", "dim"], 3);
     mesh.dats.iter().for_each(|dat| dats.row(&[&dat.name, &mesh.name(dat.set), &dat.kind(), &dat.dim]));
-    let tables =
-        [sets, maps, dats, groups(mesh)?].into_iter().filter(|table| !table.is_empty()).map(|table| table.to_string());
-    Ok(tables.chain(Geometry::of(mesh)?.map(|geometry| extent(&geometry))).collect::<Vec<_>>().join("\n"))
+    let maps = format!("{maps}{}", Locality::verdict(&localities));
+    let others = [dats, groups(mesh)?].into_iter().filter(|table| !table.is_empty()).map(|table| table.to_string());
+    let parts = [sets.to_string(), maps].into_iter().chain(others);
+    Ok(parts.chain(Geometry::of(mesh)?.map(|geometry| extent(&geometry))).collect::<Vec<_>>().join("\n"))
 }
 
 fn groups(mesh: &Mesh) -> Result<Table> {
@@ -127,10 +131,16 @@ fn extent(geometry: &Geometry<'_>) -> String {
     let empty = (f64::INFINITY, f64::NEG_INFINITY);
     let axes = ["x", "y", "z"].into_iter().zip(0..geometry.space).map(|(axis, at)| {
         let (low, high) = geometry.points().iter().map(|point| point[at]).fold(empty, bounds);
-        format!("{axis} from {low:.6e} to {high:.6e}\n")
+        format!("{axis} from {} to {}\n", rounded(low, 7), rounded(high, 7))
     });
     let mut total = 0.0;
     let (least, most) = geometry.measures().map(f64::abs).inspect(|measure| total += measure).fold(empty, bounds);
-    let name = geometry.measure_name();
-    axes.chain([format!("{name} {total:.12e}, in cells from {least:.3e} to {most:.3e}\n")]).collect()
+    let (name, total, least, most) = (geometry.measure_name(), rounded(total, 12), rounded(least, 4), rounded(most, 4));
+    axes.chain([format!("{name} {total}, in cells from {least} to {most}\n")]).collect()
+}
+
+/// At most so many significant digits, with an exponent only where that is shorter.
+fn rounded(value: f64, digits: usize) -> String {
+    let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    format!("{value:?}").trim_end_matches(".0").to_owned()
 }

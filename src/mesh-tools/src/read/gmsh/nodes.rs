@@ -60,6 +60,31 @@ impl Nodes {
         true
     }
 
+    /// Numbers the next nodes with little-endian words, if those only carry on the consecutive ones.
+    pub(super) fn add_consecutive(&mut self, words: &[[u8; 8]]) -> bool {
+        let first = words.first().filter(|_| self.numbered == 0).map_or(self.first, |&word| u64::from_le_bytes(word));
+        let misfit = |(&word, row)| u64::from_le_bytes(word) ^ first.wrapping_add(row);
+        let misfits = words.iter().zip(self.consecutive..).map(misfit).fold(0, |all, bits| all | bits);
+        let fits = misfits == 0 && self.numbered as u64 == self.consecutive;
+        if fits {
+            (self.first, self.numbered) = (first, self.numbered + words.len());
+            self.consecutive = self.numbered as u64;
+        }
+        fits
+    }
+
+    /// Fills rows from little-endian records of a number and `N` nodes, if all of those are among the consecutive ones.
+    pub(super) fn consecutive_rows<const N: usize>(&self, records: &[[u8; 8]], rows: &mut [u32]) -> bool {
+        let (first, count, mut fits) = (self.first, self.consecutive, true);
+        for (record, rows) in records.chunks_exact(1 + N).zip(rows.as_chunks_mut::<N>().0) {
+            for (&word, row) in record[1..].iter().zip(rows) {
+                let offset = u64::from_le_bytes(word).wrapping_sub(first);
+                (*row, fits) = (offset as u32, fits & (offset < count));
+            }
+        }
+        fits
+    }
+
     fn remember(&mut self, number: u64) {
         if self.table.is_empty() {
             self.table = huge::zeros(SPARSEST_TABLE * self.expected);
@@ -96,7 +121,8 @@ impl Nodes {
         let findings = threads::map(points.chunks(share).zip(rooms), |(points, (planar, heights))| {
             let (mut are_finite, mut has_height) = (true, false);
             for ((point, xy), height) in points.iter().zip(planar).zip(heights) {
-                let [x, y, z] = point.map(f64::from_le_bytes);
+                let (x, y, z) =
+                    (f64::from_le_bytes(point[0]), f64::from_le_bytes(point[1]), f64::from_le_bytes(point[2]));
                 *xy = [x, y];
                 if z != 0.0 {
                     (*height, has_height) = (z, true);
@@ -130,6 +156,13 @@ impl Nodes {
         if space == 2 {
             return self.xy.into_vec().into_flattened();
         }
-        huge::collect(self.xy.iter().zip(self.z.iter()).map(|(&[x, y], &z)| [x, y, z])).into_flattened()
+        let (mut points, share) = (huge::zeros::<[f64; 3]>(self.count()), threads::share(self.count()));
+        threads::map(
+            points.chunks_mut(share).zip(self.xy.chunks(share).zip(self.z.chunks(share))),
+            |(points, (xy, z))| {
+                points.iter_mut().zip(xy.iter().zip(z)).for_each(|(point, (&[x, y], &z))| *point = [x, y, z]);
+            },
+        );
+        points.into_flattened()
     }
 }

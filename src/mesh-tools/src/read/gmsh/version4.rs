@@ -126,12 +126,7 @@ pub fn nodes(Reader { fields, nodes, .. }: &mut Reader<'_>) -> Result<()> {
         let (dimension, _entity) = (fields.dimension()?, fields.integer("a block's entity")?);
         let parameters = if fields.integer("whether a block is parametric")? == 0 { 0 } else { dimension };
         let count = promise.next_block(fields, 4)?;
-        for _ in 0..count {
-            let (start, number) = (fields.begin(), fields.size("a node's number")?);
-            if !nodes.add_number(number) {
-                return Err(fields.cursor.moved_to(start).error(format_args!("node {number} is listed twice")));
-            }
-        }
+        add_numbers(fields, nodes, count)?;
         if fields.has_plain_words() && parameters == 0 {
             add_binary_points(fields, nodes, count)?;
             continue;
@@ -145,6 +140,20 @@ pub fn nodes(Reader { fields, nodes, .. }: &mut Reader<'_>) -> Result<()> {
         }
     }
     promise.check_kept(fields)
+}
+
+fn add_numbers(fields: &mut Fields<'_>, nodes: &mut Nodes, count: usize) -> Result<()> {
+    let words = fields.cursor.rest().as_chunks().0.get(..count).filter(|_| fields.has_plain_words());
+    if words.is_some_and(|words| nodes.add_consecutive(words)) {
+        return fields.cursor.take(count * WORD, "a block's numbers").map(drop);
+    }
+    for _ in 0..count {
+        let (start, number) = (fields.begin(), fields.size("a node's number")?);
+        if !nodes.add_number(number) {
+            return Err(fields.cursor.moved_to(start).error(format_args!("node {number} is listed twice")));
+        }
+    }
+    Ok(())
 }
 
 fn add_binary_points(fields: &mut Fields<'_>, nodes: &mut Nodes, count: usize) -> Result<()> {
@@ -195,6 +204,15 @@ fn add_binary_elements(fields: &mut Fields<'_>, nodes: &Nodes, elements: &mut El
     let records = bytes.as_chunks::<WORD>().0.chunks(layout::extent(share, 1 + corners));
     let rooms = elements.nodes.add(layout::extent(count, corners)).chunks_mut(layout::extent(share, corners));
     let convert = |(records, room): (&[[u8; WORD]], &mut [u32])| {
+        let is_done = match corners {
+            3 => nodes.consecutive_rows::<3>(records, room),
+            4 => nodes.consecutive_rows::<4>(records, room),
+            8 => nodes.consecutive_rows::<8>(records, room),
+            _ => false,
+        };
+        if is_done {
+            return Ok(());
+        }
         for (record, rows) in records.chunks_exact(1 + corners).zip(room.chunks_exact_mut(corners)) {
             for (word, row) in record[1..].iter().zip(rows) {
                 let number = u64::from_le_bytes(*word);
