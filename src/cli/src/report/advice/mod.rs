@@ -12,7 +12,8 @@ use super::run::{Chore, Loop, Run, Work, ratio};
 const MATTERS: f64 = 0.1;
 /// Nor is set-up that is over this soon.
 const NOTICEABLE_SECONDS: f64 = 0.5;
-const POOR_LOCALITY: f64 = 0.5;
+/// Gmsh's own order gives 0.3 to 0.7, and renumbering it over 0.9.
+const POOR_LOCALITY: f64 = 0.8;
 const NEAR_FLOOR: f64 = 0.75;
 const FAR_FROM_FLOOR: f64 = 0.35;
 const MUCH_WAITING: f64 = 0.2;

@@ -41,7 +41,8 @@ fn healthy_and_empty_runs_get_no_advice() {
 fn poor_locality_asks_for_renumbering_once() {
     let with = |locality| changed(healthy(), |it| it.kernels[0].maps[0].locality = locality);
     says_only(&with(0.1), &["poor locality", "flux (75% of", "pecell, where only 10%", "LOP2_RENUMBER=1"]);
-    says_nothing(&with(0.6));
+    says_only(&with(0.7), &["poor locality"]);
+    says_nothing(&with(0.9));
     says_nothing(&Profile { renumbered: true, ..with(0.1) });
     let boundary = MapUse { name: "pbecell".into(), entries: 1000, locality: 0.0 };
     says_nothing(&changed(healthy(), |it| it.kernels[1].maps.push(boundary)));
