@@ -1,0 +1,99 @@
+//! Counts what each rank sends to fill the ghosts of a cubed sphere, with threads as ranks, and checks the ghosts.
+//!
+//! It prints a line of JSON for each count of ranks. `bench/boundaries.py` makes the table.
+
+use std::f64::consts::FRAC_PI_4;
+
+use lop2::base::{Access, Options, Result, Target};
+use lop2::comm::{Comm, ThreadComm};
+use lop2::grid::{Point, Region};
+use lop2::operator::{Field, Operator, Selection};
+use lop2::runtime::{Contents, HeldOperator, Runtime};
+
+const SIDE: i64 = 90;
+const REACH: i64 = 3;
+const COMPONENTS: usize = 4;
+const DONORS: i64 = 6;
+const RANKS: [usize; 8] = [1, 2, 3, 6, 12, 24, 48, 96];
+
+fn panels(past_j: i64, past_i: i64) -> Result<Region> {
+    Region::of_ranges(&[[0, 6, 1], [-past_j, SIDE + past_j, 1], [-past_i, SIDE + past_i, 1]])
+}
+
+/// The cells that a ghost is interpolated from, as in `c-apps/cubed_sphere`. Corners continue the ghosts past i.
+fn donors([panel, j, i, _]: Point) -> impl Iterator<Item = Point> {
+    let is_past_i = !(0..SIDE).contains(&i);
+    let (across, along) = if is_past_i { (i, j) } else { (j, i) };
+    let next = (panel + if is_past_i { 1 } else { 2 }) % 3 + if across < 0 { 3 } else { 0 };
+    let depth = if across < 0 { -1 - across } else { across - SIDE };
+    let line = if panel < 3 { SIDE - 1 - depth } else { depth };
+    let spacing = 2.0 * FRAC_PI_4 / SIDE as f64;
+    let on_cube = |index: i64| ((index as f64 + 0.5) * spacing - FRAC_PI_4).tan();
+    let at = ((on_cube(along) / on_cube(across).abs()).atan() + FRAC_PI_4) / spacing - 0.5;
+    let first = (at as i64 - 2).clamp(0, SIDE - DONORS);
+    (first..first + DONORS).map(move |at| if is_past_i { [next, line, at, 0] } else { [next, at, line, 0] })
+}
+
+/// Whole numbers, so that sums are exact.
+fn value([panel, j, i, _]: Point) -> f64 {
+    (panel * 1_000_000 + j * 1000 + i) as f64
+}
+
+/// One rank's messages and bytes: for all ghosts, for those that a cross reads, and for the cross's own halo.
+fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 3]> {
+    let mut runtime = Runtime::new(comm, Options::default(), Target::Sequential)?;
+    let (data, full) = (panels(0, 0)?, panels(REACH, REACH)?);
+    let block = runtime.declare_block("sphere", data.clone(), full.clone(), None)?;
+    let offsets: Vec<Point> = (-REACH..=REACH).flat_map(|away| [[0, away, 0, 0], [0, 0, away, 0]]).collect();
+    let cross = runtime.declare_stencil("cross", (&block, &block), &offsets, Access::Read)?;
+    let (space, shape) = (&block.points, runtime.shape(COMPONENTS, size_of::<f64>(), "double")?);
+    let mine: Vec<Point> = space.declared.mine().map(|number| full.at(number)).collect();
+    let start: Vec<_> = mine.iter().map(|&point| [value(point); COMPONENTS]).collect();
+
+    let mut counts = [[0; 2]; 3];
+    for (is_pruned, name) in [(false, "whole"), (true, "pruned")] {
+        let mut operator = Operator::new(name, Field { space: space.clone(), dim: COMPONENTS });
+        let ghosts = Selection::Points(full.difference(&data));
+        operator.add_rows(0, &ghosts, |site, row| donors(site.point).try_for_each(|donor| row.add(&donor, 1.0)))?;
+        let mut filled = full.difference(&data);
+        if is_pruned {
+            operator.serve(runtime.stencil(cross)?)?;
+            filled = panels(REACH, 0)?.union(&panels(0, REACH)?).difference(&data);
+        }
+        let q = runtime.declare_dat("q", space.set, shape.clone(), Contents::Copy(bytemuck::cast_slice(&start)))?;
+        runtime.apply(&mut HeldOperator::new(operator), &[q], 0.0)?;
+
+        let mut found = start.clone();
+        runtime.fetch(q, bytemuck::cast_slice_mut(&mut found))?;
+        for (&point, found) in mine.iter().zip(found) {
+            let expected = if filled.contains(&point) { donors(point).map(value).sum() } else { value(point) };
+            assert_eq!(found, [expected; COMPONENTS], "at {point:?}");
+        }
+        let timings = runtime.timings()?;
+        let sent = timings.iter().filter(|row| row.name == name).flat_map(|row| &row.halos);
+        counts[usize::from(is_pruned)] =
+            sent.fold([0; 2], |sum, (_, messages, bytes)| [sum[0] + messages, sum[1] + bytes]);
+    }
+    let links = runtime.halo(space.set).map_or(&[][..], |halo| &halo.forest.roots);
+    counts[2] = [links.len(), links.iter().map(|(_, rows)| rows.len() * shape.row_bytes()).sum()].map(|it| it as u64);
+    Ok(counts)
+}
+
+fn main() -> Result<()> {
+    for ranks in RANKS {
+        let each = ThreadComm::run(ranks, traffic).into_iter().collect::<Result<Vec<_>>>()?;
+        let summary = |kind: usize| {
+            let [messages, bytes] = [0, 1].map(|what| each.iter().map(move |counts| counts[kind][what]));
+            serde_json::json!({
+                "most_messages": messages.max(),
+                "most_bytes": bytes.clone().max(),
+                "mean_bytes": bytes.sum::<u64>() / ranks as u64,
+            })
+        };
+        println!(
+            "{}",
+            serde_json::json!({ "ranks": ranks, "whole": summary(0), "pruned": summary(1), "halo": summary(2) })
+        );
+    }
+    Ok(())
+}
