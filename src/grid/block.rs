@@ -1,5 +1,6 @@
 //! Blocks, and the stencils between them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Point, Region, Space, moved, show};
@@ -29,6 +30,9 @@ pub struct Stencil {
     pub ghosts: Region,
     /// Those that it reaches.
     pub reads: Region,
+    /// The points that it starts from.
+    from: Region,
+    offsets: Vec<Point>,
 }
 
 impl Stencil {
@@ -52,7 +56,13 @@ impl Stencil {
             }
             reads = reads.union(&reached.difference(&to.interior.points));
         }
-        Ok(Self { name: name.to_owned(), to: target.set, ghosts: target.points.difference(&to.interior.points), reads })
+        let (ghosts, from) = (target.points.difference(&to.interior.points), from.interior.points.clone());
+        Ok(Self { name: name.to_owned(), to: target.set, ghosts, reads, from, offsets: offsets.to_vec() })
+    }
+
+    /// Whether any of these slots leads to a point.
+    pub fn reaches(&self, slots: Range<usize>, point: &Point) -> bool {
+        self.offsets[slots].iter().any(|offset| self.from.contains(&moved(point, &offset.map(|by| -by))))
     }
 
     /// The map's table, for the elements that this rank declares of `from`. `entry` turns a number into one.

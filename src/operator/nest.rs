@@ -38,7 +38,7 @@ impl Growing {
         };
         let fits = (self.waits, &self.groups, &ours.counts[..level])
             == (next.waits, &next.groups, &theirs.counts[..level])
-            && ours.weights.iter().zip(&theirs.weights).all(|(a, b)| a.to_bits() == b.to_bits())
+            && have_same_bits(&ours.weights, &theirs.weights)
             && ours.walks.iter().zip(&theirs.walks).all(follows);
         if fits {
             if count == 1 {
@@ -68,6 +68,46 @@ impl Growing {
         nest.walks.iter_mut().for_each(|walk| walk.steps[kept..].fill(0));
         Part { groups, waits, body: Body::Nest(nest) }
     }
+}
+
+/// Takes `other` into `nest` as the second turn of a new loop, if the two differ only in where they start, and their lines
+/// take turns in storage.
+fn interleave(nest: &mut Nest, other: &Nest) -> bool {
+    let (y, gap) = (nest.walks[0], other.walks[0].start - nest.walks[0].start);
+    let level = (0..LEVELS).find(|&level| nest.counts[level] > 1 && y.steps[level] > gap);
+    let is_twin = nest.counts == other.counts
+        && have_same_bits(&nest.weights, &other.weights)
+        && nest.walks.iter().zip(&other.walks).all(|(a, b)| a.steps == b.steps);
+    let Some(level) = level.filter(|_| is_twin && nest.counts[LEVELS - 1] == 1) else { return false };
+    nest.counts[level..].rotate_right(1);
+    nest.counts[level] = 2;
+    for (walk, second) in nest.walks.iter_mut().zip(&other.walks) {
+        walk.steps[level..].rotate_right(1);
+        walk.steps[level] = second.start - walk.start;
+    }
+    true
+}
+
+/// Joins pairs of nests such as those for the two ends of each line, so that memory is gone through once. The parts are in
+/// storage order.
+pub fn join_twins(parts: Vec<Part>) -> Vec<Part> {
+    let mut joined: Vec<Part> = Vec::with_capacity(parts.len());
+    for part in parts {
+        let takes = |earlier: &mut Part| match (&mut earlier.body, &part.body) {
+            (Body::Nest(nest), Body::Nest(other)) => {
+                (earlier.waits, &earlier.groups) == (part.waits, &part.groups) && interleave(nest, other)
+            }
+            _ => false,
+        };
+        if !joined.iter_mut().rev().take(TRIED).any(takes) {
+            joined.push(part);
+        }
+    }
+    joined
+}
+
+fn have_same_bits(a: &[f64], b: &[f64]) -> bool {
+    bytemuck::cast_slice::<f64, u64>(a) == bytemuck::cast_slice::<f64, u64>(b)
 }
 
 struct Finder<'a, Place> {

@@ -36,6 +36,7 @@ impl TableId {
     }
 
     /// Its position in a list of all.
+    #[inline(always)]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -58,6 +59,7 @@ impl Group {
     pub const UNMIXED: u32 = u32::MAX;
 
     /// Whether a matrix multiplies the sum.
+    #[inline(always)]
     pub fn is_mixed(&self) -> bool {
         self.mix != Self::UNMIXED
     }
@@ -150,6 +152,11 @@ impl Part {
     /// The terms of each row.
     pub fn terms(&self) -> usize {
         self.groups.iter().map(|group| group.terms as usize).sum()
+    }
+
+    /// A measure of its time.
+    pub fn work(&self) -> usize {
+        self.rows() * (self.terms() + 1)
     }
 
     /// The size of its description.

@@ -51,6 +51,8 @@ pub struct Plan {
     pub tables: Vec<(usize, usize)>,
     /// Whether any rank writes a row that is in another's halo.
     pub changes_halo: bool,
+    /// The numbers of this rank's ghosts that are pruned; `None` if no rank has any.
+    pub pruned: Option<Vec<u64>>,
     /// What it costs.
     pub costs: Costs,
 }
@@ -196,8 +198,9 @@ impl Plan {
         }
 
         parts.sort_by_key(Part::first_row);
-        let (waiting, ready) = parts.into_iter().partition(|part| part.waits);
+        let (waiting, ready) = nest::join_twins(parts).into_iter().partition(|part| part.waits);
         let changes_halo = exports.iter().flat_map(|(_, rows)| rows).any(|&row| fates.is_written(row));
+        let pruned = fates.pruned(&rows);
         let mut plan = Self {
             phases: [ready, waiting],
             matrices: placer.matrices,
@@ -205,7 +208,8 @@ impl Plan {
             deliveries,
             tables,
             changes_halo: comm.sum(changes_halo.into()) > 0,
-            costs: Costs { pruned_rows: fates.pruned(), ..Costs::default() },
+            costs: Costs { pruned_rows: pruned.len(), ..Costs::default() },
+            pruned: (comm.sum(pruned.len()) > 0).then_some(pruned),
         };
         plan.count_costs(operator);
         Ok(plan)

@@ -34,7 +34,7 @@ impl Fates {
                 *fate = Fate::Pruned;
             }
         }
-        if comm.sum(fates.pruned()) > 0 {
+        if comm.sum(fates.0.contains(&Fate::Pruned).into()) > 0 {
             fates.keep_what_rows_read(comm, rows, &unread, is_y)?;
         }
         Ok(fates)
@@ -46,9 +46,16 @@ impl Fates {
         self.0.get(row.index()) == Some(&Fate::Written)
     }
 
-    /// The number of rows that pieces cover in vain.
-    pub fn pruned(&self) -> usize {
-        self.0.iter().filter(|&&fate| fate == Fate::Pruned).count()
+    /// The numbers of the elements that pieces cover in vain.
+    pub fn pruned(&self, rows: &Resolved<'_>) -> Vec<u64> {
+        if !self.0.contains(&Fate::Pruned) {
+            return Vec::new();
+        }
+        let pruned = rows.targets().filter(|&(row, _)| self.0[row.index()] == Fate::Pruned);
+        let mut numbers: Vec<u64> = pruned.map(|(_, number)| number).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers
     }
 
     /// Collective. Fails at the first ghost that a stencil reads and no piece covers.

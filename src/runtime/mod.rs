@@ -49,6 +49,7 @@ pub struct Runtime {
     pub sections: Sections,
     mesh: Mesh,
     grids: blocks::Grids,
+    unfilled: operators::Unfilled,
     distribution: Distribution,
     exchanges: Exchanges,
     /// For each dat with a buffer of its own, by id, where its current values are.
@@ -92,6 +93,7 @@ impl Runtime {
             sections: Sections::default(),
             mesh: Mesh::default(),
             grids: Default::default(),
+            unfilled: Default::default(),
             exchanges: Exchanges::default(),
             fresh: Vec::new(),
             host: HostState::default(),

@@ -219,6 +219,7 @@ impl Runtime {
 
     fn begin(&mut self, call: &Loop<'_>, reads: &[HaloRead], place: Place, account: Option<LoopId>) -> Result<()> {
         self.ensure_halos()?;
+        self.check_ghosts_are_filled(call)?;
         call.dats().try_for_each(|arg| self.make_current(arg.dat, place))?;
         if place == Place::Device {
             call.args.iter().filter_map(Arg::via).try_for_each(|via| self.settle_map(via.map))?;

@@ -7,8 +7,8 @@ use super::{Call, Post, out_of_step};
 use crate::base::Result;
 use crate::comm::Transfer;
 use crate::mesh::layout;
-use crate::operator::TableId;
-use crate::operator::host::{Job, Real};
+use crate::operator::host::{Job, Real, Share};
+use crate::operator::{Part, TableId};
 use crate::sys::HostBuffer;
 
 /// An application with less work than this, in terms and rows, is not worth waking the threads for.
@@ -78,11 +78,12 @@ impl Runtime {
     ) {
         let inputs = call.dats.iter().zip(&tables.copies).flat_map(|(&dat, copies)| [self.mesh.buffer(dat), copies]);
         let job = Job::<T>::new(call.plan, [&tables.values].into_iter().chain(inputs));
-        let work = || call.plan.phases[phase].iter().map(|part| part.rows() * (part.terms() + 1)).sum::<usize>();
+        let work = || call.plan.phases[phase].iter().map(Part::work).sum::<usize>();
         let threads =
             if self.threaded && self.pool.threads() > 1 && work() >= THREADED_FROM { self.pool.threads() } else { 1 };
         // SAFETY: each share runs once, and no slice of any table is in use meanwhile.
-        let share = |thread: usize, between: &mut dyn FnMut()| unsafe { job.run(phase, (thread, threads), between) };
+        let share =
+            |thread: usize, between: &mut dyn FnMut()| unsafe { job.run(phase, Share { thread, threads }, between) };
         let mut own_share = || share(0, &mut || transfer.iter_mut().for_each(|transfer| transfer.poll()));
         if threads == 1 { own_share() } else { self.pool.run_beside(&|thread| share(thread, &mut || {}), own_share) }
     }

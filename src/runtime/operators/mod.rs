@@ -3,6 +3,7 @@
 mod host;
 #[cfg(test)]
 mod tests;
+mod unfilled;
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -15,6 +16,8 @@ use crate::forest::Batch;
 use crate::mesh::layout;
 use crate::operator::{Costs, Locator, Operator, Plan};
 use host::HostTables;
+use unfilled::Pruned;
+pub use unfilled::Unfilled;
 
 /// An operator, and what this rank has built for it.
 pub struct HeldOperator {
@@ -24,6 +27,7 @@ pub struct HeldOperator {
 
 struct Built {
     plan: Plan,
+    pruned: Option<Rc<Pruned>>,
     /// The numbering that the plan is for.
     epoch: u64,
     /// The inputs that the plan allows to be y itself.
@@ -116,8 +120,9 @@ impl Runtime {
             });
         }
         let exports = &self.halo(definition.y().space.set).expect("halos exist").forest.roots;
-        let plan = Plan::new(self.comm(), definition, &owners, &is_y, exports)?;
-        operator.built = Some(Built { plan, epoch: self.epoch(), is_y, rooms: Default::default() });
+        let mut plan = Plan::new(self.comm(), definition, &owners, &is_y, exports)?;
+        let pruned = plan.pruned.take().map(|numbers| Pruned::new(&definition.name, numbers));
+        operator.built = Some(Built { plan, pruned, epoch: self.epoch(), is_y, rooms: Default::default() });
         Ok(())
     }
 
@@ -176,7 +181,7 @@ impl Runtime {
 
         let is_y: Vec<bool> = dats.iter().map(|&dat| self.mesh.holder(dat) == self.mesh.holder(dats[0])).collect();
         self.ensure_plan(operator, is_y.into_iter())?;
-        let (definition, Built { plan, rooms, .. }) =
+        let (definition, Built { plan, pruned, rooms, .. }) =
             (&operator.definition, operator.built.as_mut().expect("it was just built"));
         let (call, slot) =
             (Call { plan, dats, value_bytes }, &mut rooms[usize::from(value_bytes == 8)][place as usize]);
@@ -203,6 +208,7 @@ impl Runtime {
             Tables::Device(tables) => self.apply_on_device(&call, tables, &mut room.post, id)?,
         };
         self.mesh[dats[0]].stale_halo |= plan.changes_halo;
+        self.unfilled.note(dats[0], pruned.as_ref());
         self.set_fresh(dats[0], Fresh::Only(place));
 
         let (bytes, row) = (room.traffic as f64, self.times.row(id));
