@@ -1,0 +1,108 @@
+// A block's sets are ordinary sets: `blocks [save FILE | load FILE | pruned]`.
+// test-on: untranslated serial
+// test-on: threads np3
+// test-on: gpu-soa np2
+// test-on: long
+#include "support/whole.h"
+
+#include "lop2.h"
+
+constexpr int ROWS = 9, COLUMNS = 7, WIDTH = COLUMNS + 2, POINTS = (ROWS + 2) * WIDTH;
+using Values = std::vector<double>;
+
+inline void spread(const int *at, double *above, double *left) { *above += at[0], *left += 100 * at[1]; }
+inline void add_corner(const double *corner, double *sum) { *sum += *corner; }
+inline void sample(const double *u, double *probe) { *probe = *u; }
+
+static int number(int j, int i) { return (j + 1) * WIDTH + i + 1; }
+
+// Each rank brings and fetches its slab of the row-major order.
+static op_dat declare(op_set set, Values values, const char *name) {
+  return op_decl_dat(set, 1, "double", values.data() + op_get_global_set_offset(set), name);
+}
+
+static bool holds(op_dat dat, const Values &expected) {
+  Values all(POINTS), slab(dat->set->size);
+  op_fetch_data_idx(dat, all.data(), 0, POINTS - 1);
+  op_fetch_data(dat, slab.data());
+  const auto first = expected.begin() + op_get_global_set_offset(dat->set);
+  return all == expected && std::equal(slab.begin(), slab.end(), first);
+}
+
+static Values wrapped(Values values) {
+  for (int j = -1; j <= ROWS; ++j)
+    for (int i = -1; i <= COLUMNS; ++i) values[number(j, i)] = values[number((j + ROWS) % ROWS, (i + COLUMNS) % COLUMNS)];
+  return values;
+}
+
+// Increments cross between ranks, and reach ghosts.
+static void write_through_stencil(const lop2::Block &block, op_map stencil, op_dat cells, op_dat u, Values &expected) {
+  op_par_loop(spread, "spread", block.interior(), op_arg_dat(cells, -1, OP_ID, 2, "int", OP_READ),
+              op_arg_dat(u, 0, stencil, 1, "double", OP_INC), op_arg_dat(u, 1, stencil, 1, "double", OP_INC));
+  for (int j = 0; j < ROWS; ++j) {
+    for (int i = 0; i < COLUMNS; ++i) {
+      const int at[] = {j, i};
+      spread(at, &expected[number(j + 1, i)], &expected[number(j, i - 1)]);
+    }
+  }
+  CHECK(holds(u, expected));
+}
+
+static void read_pruned_corner(const lop2::Block &block, const lop2::Operator &wrap, op_dat u) {
+  const op_map around = block.stencil({{0, 1}, {1, 1}}, "around");
+  wrap.serves(block.stencil({{0, 1}, {1, 0}}, "cross"));
+  wrap.apply(u);
+  double sum = 0;
+  for (const int slot : {0, 1}) {
+    op_par_loop(add_corner, "add_corner", block.interior(), op_arg_dat(u, slot, around, 1, "double", OP_READ),
+                op_arg_gbl(&sum, 1, "double", OP_INC));
+    op_printf("slot %d is filled\n", slot);
+  }
+}
+
+int main(int argc, char **argv) {
+  op_init(argc, argv, 0);
+  const std::string mode = argc > 1 ? argv[1] : "";
+  const lop2::Block block({{0, ROWS}, {0, COLUMNS}}, {{-1, ROWS + 1}, {-1, COLUMNS + 1}}, "grid");
+  CHECK(block.element({2, -1}) == number(2, -1) && op_get_size(block.interior()) == ROWS * COLUMNS);
+  const op_map stencil = block.stencil({{1, 0}, {0, -1}}, "up_and_left", OP_INC);
+  const op_dat cells = block.coordinates(block.interior(), "cells");
+  Values expected(POINTS);
+  for (int at = 0; at < POINTS; ++at) expected[at] = whole::scramble(at, 1000);
+  const op_dat u = declare(block.points(), expected, "u");
+
+  const lop2::Operator wrap(block.points(), 1, "wrap");
+  wrap.periodic(block.ghosts());
+  if (mode == "pruned") read_pruned_corner(block, wrap, u);
+  if (mode == "load") {
+    lop2_checkpoint_load(argv[2], {u});
+  } else {
+    wrap.apply(u);
+  }
+  CHECK(holds(u, expected = wrapped(expected)));
+  if (mode == "save") lop2_checkpoint_save(argv[2], {u});
+  write_through_stencil(block, stencil, cells, u, expected);
+  CHECK(holds(declare(block.points(), expected, "late"), expected));
+
+  // A mesh may point into a block. It follows the block's ranks and order, which stay as they are.
+  const whole::Set probes(40, "probes");
+  const auto probed = [](int probe, int) { return whole::scramble(probe, POINTS); };
+  std::vector<int> entries;
+  for (int probe = probes.first; probe < probes.first + probes.count; ++probe) entries.push_back(probed(probe, 0));
+  const op_map where = op_decl_map(probes.handle, block.points(), 1, entries.data(), "where");
+  whole::Dat<double> samples(probes, 1, "double", "samples");
+  const int owned = block.points()->size;
+  op_partition("RANDOM", nullptr, block.points(), nullptr, nullptr);
+  op_renumber(where);
+  CHECK(block.points()->size == owned && probes.handle->core_size == probes.handle->size);
+  CHECK(holds(declare(block.points(), expected, "later"), expected));
+
+  write_through_stencil(block, stencil, cells, u, expected);
+  wrap.apply(u);
+  CHECK(holds(u, expected = wrapped(expected)));
+  op_par_loop(sample, "sample", probes.handle, op_arg_dat(u, 0, where, 1, "double", OP_READ),
+              op_arg_dat(samples.handle, -1, OP_ID, 1, "double", OP_WRITE));
+  for (int probe = 0; probe < probes.size; ++probe) *samples[probe] = expected[probed(probe, 0)];
+  samples.check();
+  op_exit();
+}
