@@ -17,9 +17,10 @@ from cases import Case, Session
 from harness import ROOT, Build, process
 from harness.build import CORES
 from measure import Bench, Variant, find_peers
+from overhead import USUAL_MESH, run_overhead
 from report import print_comparison, print_loops, print_summary
 from set_up import MESHES, PROGRAM, USUAL_MESHES, find_set_up_peers, run_set_up
-from solvers import AIRFOIL_FORTRAN, SOLVERS, Mesh, Solver
+from solvers import AIRFOIL, AIRFOIL_FORTRAN, SOLVERS, Mesh, Solver
 from translation import USUAL_LOOPS, find_translation_peers, run_translation
 
 VARIANTS = [prefix + name for prefix in ("", "mpi_") for name in ("seq", "genseq", "openmp", "cuda")]
@@ -42,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     meshes = list(dict.fromkeys(mesh.name for solver in SOLVERS for mesh in solver.meshes))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help="has executables named SOLVER_VARIANT[suffix]")
-    parser.add_argument("--only", choices=["cpu", "gpu", "setup", "translation", "boundaries"])
+    parser.add_argument("--only", choices=["cpu", "gpu", "setup", "translation", "boundaries", "profiler"])
     parser.add_argument("--solvers", nargs="+", choices=[solver.name for solver in SOLVERS])
     parser.add_argument("--meshes", nargs="+", choices=meshes)
     parser.add_argument("--setup-meshes", nargs="+", choices=[mesh.name for mesh in MESHES])
@@ -85,7 +86,7 @@ def chosen_solvers(build: Build, options: argparse.Namespace) -> Iterator[Solver
 
 def chosen_variants(build: Build, options: argparse.Namespace) -> Iterator[Variant]:
     for variant in (with_cores(name, options.cores) for name in options.variants or DEFAULT_VARIANTS):
-        if options.only not in (None, "boundaries", variant.memory):
+        if options.only not in (None, "boundaries", "profiler", variant.memory):
             continue
         why_not = (variant.memory == "gpu" and build.why_no_gpu) or (variant.ranks and build.why_no_mpi)
         if why_not:
@@ -102,7 +103,7 @@ def chosen_meshes(solver: Solver, variant: Variant, options: argparse.Namespace)
 
 
 def is_narrowed(options: argparse.Namespace) -> bool:
-    """Such a run leaves out set-up, translation and boundaries, unless it asks for them."""
+    """Such a run leaves out set-up, translation, boundaries and the profiler, unless it asks for them."""
     return bool(options.only or options.solvers or options.meshes or options.variants)
 
 
@@ -118,6 +119,12 @@ def chosen_set_up_meshes(build: Build, options: argparse.Namespace) -> list[str]
         print(f"Skipping set-up, because {build.why_no_mpi}.\n")
         return []
     return list(options.setup_meshes or (USUAL_MESHES[:1] if options.short else USUAL_MESHES))
+
+
+def profiled_meshes(options: argparse.Namespace) -> list[str]:
+    if options.only == "profiler":
+        return [mesh.name for mesh in AIRFOIL.meshes if mesh.name in (options.meshes or [USUAL_MESH])]
+    return [] if options.short or is_narrowed(options) else [USUAL_MESH]
 
 
 def needs(solvers: Sequence[Solver], variants: Sequence[str]) -> list[str]:
@@ -153,12 +160,15 @@ def main() -> int:
         return 0
     variants = list(chosen_variants(build, options))
     cases = [Case(s, mesh, v) for s in solvers for v in variants for mesh in chosen_meshes(s, v, options)]
+    cases = [] if options.only == "profiler" else cases
+    profiled = profiled_meshes(options) if variants else []
     set_up_meshes = chosen_set_up_meshes(build, options)
     loops = loops_to_translate(options)
     times_boundaries = options.only == "boundaries" or not is_narrowed(options)
-    if not (cases or set_up_meshes or loops or times_boundaries):
+    if not (cases or profiled or set_up_meshes or loops or times_boundaries):
         sys.exit("there is nothing to run")
     build.make(needs(solvers, [variant.name for variant in variants]) if cases else [])
+    build.make(needs([AIRFOIL], [variant.name for variant in variants]) if profiled else [])
     build.make([PROGRAM] if set_up_meshes else [])
     build.make(boundaries.needs(variant.name for variant in variants) if times_boundaries else [])
 
@@ -172,6 +182,8 @@ def main() -> int:
                 boundaries.run_boundaries(bench, variants, options.short)
             if cases:
                 run_solvers(Session(bench, options.peers, options.iters), cases, options)
+            for mesh_name in profiled:
+                run_overhead(bench, variants, mesh_name, options.iters)
         except (AssertionError, OSError) as error:
             bench.problems.append(str(error))
         finally:

@@ -74,7 +74,15 @@ def times_translators(context):
     result.expect("19 loops in 2 files", "translate_nothing", "gives the untranslated program's answer")
 
 
+def times_the_profiler(context):
+    result = bench(context, "--only", "profiler", "--iters", 2).expect("LOP2_PROFILE on airfoil 45k")
+    result.require(
+        re.search(r"^  1 thread( +\d+\.\d+){3} +[-+]\d+\.\d%", result.stdout, re.MULTILINE), "expected a row"
+    )
+
+
 def cases(build):
+    yield Case("bench/profiler", times_the_profiler, NEEDS, long=True)
     yield Case("bench/translation", times_translators, cores=2)
     yield Case("bench/report", reports_loops_and_peers, NEEDS)
     yield Case("bench/wrong-answer", refuses_a_wrong_answer, NEEDS)
