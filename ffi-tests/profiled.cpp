@@ -1,12 +1,14 @@
 // Loops for test_profile.py to record. They check their own results, which replay must leave as they are.
 // test-on: none
 #include "wheel.h"
+#include <lop2.h>
 #include <op_profile.h>
 #include <op_seq.h>
 #ifdef USE_MPI
 #include <mpi.h>
 #endif
 
+#include <algorithm>
 #include <cstring>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -64,6 +66,22 @@ static void solve(Wheel wheel) {
     EXPECT(pulls[n] == STEPS * pull_on(node) + degree_of(node) * STEPS * (STEPS + 1) / 2);
     EXPECT(counts[n] == STEPS * degree_of(node));
   }
+}
+
+// Each node but the last takes the next one's height.
+static void apply_an_operator(Wheel wheel) {
+  const lop2_range range = {0, NODES - 1, 1};
+  const int next = 1;
+  const double weight = 1;
+  lop2_region region = lop2_region_box(1, &range);
+  lop2_operator shift = lop2_decl_operator(wheel.nodes, 1, "shift");
+  lop2_add_weights(shift, 0, region, 1, 1, &next, 1, &weight);
+  lop2_region_free(region);
+  for (int step = 0; step < STEPS; step++) lop2_apply(shift, wheel.height, 0, nullptr, 0);
+  const Block nodes = my_block(NODES);
+  double heights[NODES];
+  op_fetch_data(wheel.height, heights);
+  for (int n = 0; n < nodes.count; n++) EXPECT(heights[n] == height_of(std::min(nodes.first + n + STEPS, NODES - 1)));
 }
 
 static void have_side_effects(Wheel wheel) {
@@ -136,6 +154,7 @@ int main(int argc, char **argv) {
   op_partition("RANDOM", "", wheel.nodes, wheel.ends, nullptr);
   op_barrier();
   if (wants("own-host") || wants("own-device")) run_own_loops(wheel, wants("own-host") ? 1 : 2);
+  else if (wants("operator")) apply_an_operator(wheel);
   else if (wants("long")) run_long();
   else if (wants("side-effects")) have_side_effects(wheel);
   else if (wants("late")) delay_other_ranks(wheel);

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -21,6 +23,9 @@ QUICK = {"untranslated/serial", "untranslated/np2", "threads/serial", "threads/n
 # Counters that take a pass each, and that need no hardware.
 SOFTWARE = {"cpu": ["task-clock", "cpu-clock", "page-faults"], "gpu": ["kernels", "blocks", "threads"]}
 ON_A_GPU = ["instructions", "dram__bytes_read.sum", "cache-misses", "memory-reads", "memory-writes", "stalls"]
+# Only one process can have a GPU's counters.
+GPU_COUNTERS = threading.Lock()
+WITHHELD = "forbids|no perf events|administrators|libcupti|another process"
 
 
 def record(context: Context, program: str, *arguments: object, **env: str) -> Json:
@@ -104,11 +109,10 @@ def counters_for(setup: Setup) -> list[str]:
 
 def record_counters(context: Context, setup: Setup, *arguments: object, **env: str) -> Json:
     settings = {"LOP2_PROFILE_METRICS": ",".join(counters_for(setup)), "LOP2_TEST_REPLAY": "1", **env}
-    profile = record(context, setup.program("profiled"), *arguments, **settings)
+    with GPU_COUNTERS if "gpu" in setup.tags else nullcontext():
+        profile = record(context, setup.program("profiled"), *arguments, **settings)
     for counter in profile["counters"]:
-        if counter["unavailable"] and re.search(
-            "forbids|no perf events|administrators|libcupti", counter["unavailable"]
-        ):
+        if counter["unavailable"] and re.search(WITHHELD, counter["unavailable"]):
             raise Skip(counter["unavailable"])
         expect_equal(counter["unavailable"], None, f"why {counter['name']} is unavailable")
     return profile
@@ -134,6 +138,16 @@ def replays(setup: Setup, mode: str, context: Context) -> None:
         expect_equal(
             {it["counters"]["kernels"] for it in kernels_of(profile)["lift"]["launches"]}, {1}, "lift's kernels"
         )
+
+
+def records_operators(setup: Setup, context: Context) -> None:
+    profile = record_counters(context, setup, "operator")
+    [kernel], sends = profile["kernels"], setup.ranks > 1
+    expect_equal((kernel["name"], kernel["code"], kernel["processor"]), ("shift", "library", processor_of(setup)), "it")
+    figures = (total(kernel, "elements"), total(kernel, "halo_bytes") > 0, kernel["passes"] > 1)
+    expect_equal(figures, (STEPS * (NODES - 1), sends, not sends), "its elements, and whether it sends or is replayed")
+    require(all(it["seconds"] > 0 and it["bytes"] > 0 and it["counters"] for it in kernel["launches"]), f"{kernel}")
+    require(("plan", "shift") in activities_of(profile), "expected its plan")
 
 
 def spares_side_effects(setup: Setup, context: Context) -> None:
@@ -256,8 +270,11 @@ def cases(build: Build) -> Iterator[Case]:
     yield from each("launches", records_each_launch, quick=QUICK)
     yield from each("replay", replays, *counted, more=["0"], quick=QUICK)
     yield from each("replay-reproducible", replays, *counted, more=["1"], quick={"threads/np2"})
+    yield from each("operator", records_operators, alone, "threads np2", "emulated-aos serial", "gpu serial")
     yield from each("side-effects", spares_side_effects, "threads serial")
-    yield from each("own-loops", records_own_loops, alone, pair, "emulated-aos serial", "emulated-aos np2")
+    yield from each(
+        "own-loops", records_own_loops, alone, pair, "emulated-aos serial", "emulated-aos np2", "gpu-aos serial"
+    )
     yield from each("own-loops-one-pass", gives_own_loops_one_pass, alone, "emulated-aos serial")
     yield from each("waiting", shows_waiting, pair)
     yield from each("long-run", merges_a_long_run, alone)

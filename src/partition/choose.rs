@@ -24,6 +24,8 @@ pub struct Chooser<'a> {
     pub shares: &'a [f64],
     pub request: &'a Request<'a>,
     pub notices: &'a mut Vec<String>,
+    /// Whether ours has taken the place of a library's.
+    pub is_built_in: bool,
 }
 
 impl<'a> Chooser<'a> {
@@ -108,6 +110,7 @@ impl<'a> Chooser<'a> {
         // ParMETIS takes no weights for this.
         let answer = (with_parmetis && are_equal(self.shares))
             .then(|| self.or_notice(libraries::split_points(self.comm, &points, self.shares)));
+        self.is_built_in = with_parmetis && !matches!(answer, Some(Some(_)));
         let set = self.mesh[dat].set;
         let built_in = || inertial::partition(self.comm, &points, &self.blocks[set.0], self.shares);
         Ok(Some((set, answer.flatten().unwrap_or_else(built_in))))
@@ -120,6 +123,7 @@ impl<'a> Chooser<'a> {
         let points = dat.map(|dat| self.points(dat)).transpose()?.flatten();
         let graph = || Graph::of_maps(comm, &[map], &blocks[map.to.0]);
         let answer = self.or_notice(library.split_graph(comm, graph, points.as_ref(), shares));
+        self.is_built_in = answer.is_none();
         Ok(Some((map.to, answer.map_or_else(|| multilevel::partition(comm, graph(), shares), Ok)?)))
     }
 

@@ -43,6 +43,8 @@ pub type Owners = Vec<Option<Vec<Rank>>>;
 pub struct Outcome {
     /// Whether it has moved elements, rather than keep the blocks that there were.
     pub moved: bool,
+    /// The partitioner that really ran.
+    pub method: String,
     /// Where it has done other than it was asked, for the user.
     pub notices: Vec<String>,
 }
@@ -52,13 +54,18 @@ pub struct Outcome {
 pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares: &[f64]) -> Result<Outcome> {
     let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
     let mut notices = Vec::new();
-    let choice = Chooser { comm, mesh, blocks: &blocks, shares, request, notices: &mut notices }.choose()?;
-    let Some((primary, parts)) = choice else { return Ok(Outcome { moved: false, notices }) };
+    let mut chooser =
+        Chooser { comm, mesh, blocks: &blocks, shares, request, notices: &mut notices, is_built_in: false };
+    let choice = chooser.choose()?;
+    let method = if chooser.is_built_in { "built in" } else { request.library }.to_owned();
+    let Some((primary, parts)) = choice else {
+        return Ok(Outcome { moved: false, method: "BLOCK".to_owned(), notices });
+    };
     let mut owners = follow::spread(comm, mesh, &blocks, request.uncut, primary, parts);
     owners.iter_mut().zip(&mesh.sets).filter(|(_, set)| set.is_pinned).for_each(|(owners, _)| *owners = None);
     let moved = owners.iter().any(Option::is_some);
     migrate(comm, mesh, owners)?;
-    Ok(Outcome { moved, notices })
+    Ok(Outcome { moved, method, notices })
 }
 
 /// A fixed pseudo-random function, so that a partition is the same in every run.

@@ -2,23 +2,23 @@
 
 use super::format::Record;
 
-/// Consecutive records. Each but the last stands for `stride` launches.
+/// Consecutive records. Each but the last stands for `launches_each` launches.
 #[derive(Debug)]
 pub struct Series {
     records: Vec<Record>,
-    stride: u64,
+    launches_each: u64,
 }
 
 impl Default for Series {
     fn default() -> Self {
-        Self { records: Vec::new(), stride: 1 }
+        Self { records: Vec::new(), launches_each: 1 }
     }
 }
 
 impl Series {
     /// Adds a launch, and returns whether that took a new record.
     pub fn push(&mut self, launch: Record) -> bool {
-        let Some(last) = self.records.last_mut().filter(|last| last.count < self.stride) else {
+        let Some(last) = self.records.last_mut().filter(|last| last.count < self.launches_each) else {
             self.records.push(launch);
             return true;
         };
@@ -33,7 +33,7 @@ impl Series {
     /// Merges the records in pairs.
     pub fn halve(&mut self) {
         let records = std::mem::take(&mut self.records);
-        self.stride *= 2;
+        self.launches_each *= 2;
         records.into_iter().for_each(|record| _ = self.push(record));
     }
 

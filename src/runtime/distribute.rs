@@ -69,7 +69,7 @@ impl Runtime {
         self.place_blocks()?;
         let (start, shares) = (Instant::now(), self.shares());
         let outcome = partition::partition(&*self.comm, &mut self.mesh, request, &shares)?;
-        self.note_activity(ActivityKind::Partition, request.library, start);
+        self.note_activity(ActivityKind::Partition, &outcome.method, start);
         outcome.notices.into_iter().for_each(|notice| self.notice(notice));
         self.distribution.migrated |= outcome.moved;
         self.build_halos()

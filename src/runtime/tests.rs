@@ -15,13 +15,13 @@ use crate::testing::seeded;
 
 /// Edges between nodes, with the places where each rank's block of them ends.
 #[derive(Clone, Debug)]
-struct Graph {
-    nodes: usize,
+pub(super) struct Graph {
+    pub nodes: usize,
     edges: Vec<[i32; 2]>,
     cuts: Vec<f64>,
 }
 
-fn graphs() -> impl Strategy<Value = Graph> {
+pub(super) fn graphs() -> impl Strategy<Value = Graph> {
     let cuts = prop::collection::vec(prop_oneof![Just(0.0), 0.0..1.0], 0..5);
     (prop_oneof![1..8usize, 1000..3000usize], 0..3usize, 1..3000u32, cuts).prop_map(
         |(nodes, degree, reach, mut cuts)| {
@@ -35,8 +35,8 @@ fn graphs() -> impl Strategy<Value = Graph> {
     )
 }
 
-struct Declared {
-    runtime: Runtime,
+pub(super) struct Declared {
+    pub runtime: Runtime,
     nodes: SetId,
     edges: SetId,
     ends: MapId,
@@ -44,11 +44,11 @@ struct Declared {
 }
 
 impl Graph {
-    fn ranks(&self) -> usize {
+    pub fn ranks(&self) -> usize {
         self.cuts.len() - 1
     }
 
-    fn declare(&self, comm: Box<dyn Comm>, threads: usize) -> Declared {
+    pub fn declare(&self, comm: Box<dyn Comm>, threads: usize) -> Declared {
         let me = comm.rank().index();
         let block = |len: usize| (self.cuts[me] * len as f64) as usize..(self.cuts[me + 1] * len as f64) as usize;
         let mut runtime =
@@ -62,25 +62,25 @@ impl Graph {
 }
 
 impl Declared {
-    fn dat(&mut self, values: &[u64]) -> DatId {
+    pub fn dat(&mut self, values: &[u64]) -> DatId {
         let (shape, mine) = (self.runtime.shape(1, 8, "ull").unwrap(), &values[self.my_nodes.clone()]);
         self.runtime.declare_dat("values", self.nodes, shape, Contents::Copy(bytemuck::cast_slice(mine))).unwrap()
     }
 
-    fn partition(&mut self, library: &str) {
+    pub fn partition(&mut self, library: &str) {
         let request =
             Request { library, routine: "KWAY", set: Some(self.nodes), map: Some(self.ends), ..Request::default() };
         self.runtime.partition(&request).unwrap();
     }
 
-    fn fetch(&mut self, dat: DatId) -> Vec<u64> {
+    pub fn fetch(&mut self, dat: DatId) -> Vec<u64> {
         let mut values = vec![0; self.my_nodes.len()];
         self.runtime.fetch(dat, bytemuck::cast_slice_mut(&mut values)).unwrap();
         values
     }
 
     /// Adds each edge's `from` at its start to `to` at its end, and returns the sum of what it added.
-    fn pass_on(&mut self, from: DatId, to: DatId) -> u64 {
+    pub fn pass_on(&mut self, from: DatId, to: DatId) -> u64 {
         let mut sum = [0u8; 8];
         let via = |slot| Some(Via { map: self.ends, slot, slots: 0 });
         let arithmetic = Some(Arithmetic::Scalar(Scalar::U64));

@@ -61,9 +61,9 @@ fn address<T>(items: &[T]) -> usize {
     items.as_ptr().expose_provenance()
 }
 
-/// An image's size and address, which is the order of most calls.
-fn span(image: &mut [u64]) -> [usize; 2] {
-    [size_of_val(image), image.as_mut_ptr().expose_provenance()]
+/// The address of words that a call fills in.
+fn room(words: &mut [u64]) -> usize {
+    words.as_mut_ptr().expose_provenance()
 }
 
 /// The library.
@@ -172,7 +172,7 @@ impl Host {
         unsafe {
             let [_, bytes] = self.0.call("cuptiProfilerHostGetConfigImageSize", [self.1, 0])?;
             let mut image = vec![0; bytes.div_ceil(size_of::<u64>())];
-            let [_, start] = span(&mut image);
+            let start = room(&mut image);
             self.0.call("cuptiProfilerHostGetConfigImage", [self.1, bytes, start])?;
             let [.., passes] = self.0.call("cuptiProfilerHostGetNumOfPasses", [bytes, start, 0])?;
             Ok((image, bytes, passes))
@@ -233,7 +233,7 @@ impl Counters {
             let [_, chip] = cupti.call("cuptiDeviceGetChipName", [context.device as usize, 0])?;
             let [_, bytes, _] = cupti.call("cuptiProfilerGetCounterAvailability", [handle, 0, 0])?;
             let mut availability = vec![0; bytes.div_ceil(size_of::<u64>())];
-            cupti.call("cuptiProfilerGetCounterAvailability", [handle, bytes, span(&mut availability)[1]])?;
+            cupti.call("cuptiProfilerGetCounterAvailability", [handle, bytes, room(&mut availability)])?;
             let [_, profiler] = cupti.call("cuptiRangeProfilerEnable", [handle, 0])?;
             Session { cupti, context: Rc::clone(context), profiler, chip, availability }
         };
@@ -275,15 +275,8 @@ impl Source for Counters {
         let metrics = Names::new(events.iter().flat_map(|event| terms(&event.name)).map(|(_, metric)| metric));
         host.add(&metrics)?;
         let (config, config_bytes, passes) = host.config()?;
-        let ([names, count], [ranges, nodes]) = (metrics.span(), [1, 1]);
-        // SAFETY: the names outlive the call.
-        let [.., data_bytes] = unsafe {
-            session
-                .cupti
-                .call("cuptiRangeProfilerGetCounterDataSize", [session.profiler, names, count, ranges, nodes, 0])
-        }?;
         let placed = |event: &Event| terms(&event.name).map(|(sign, metric)| (sign, metrics.place(metric))).collect();
-        let (events, data) = (events.iter().map(placed).collect(), vec![0; data_bytes.div_ceil(size_of::<u64>())]);
+        let (events, data, data_bytes) = (events.iter().map(placed).collect(), Vec::new(), 0);
         Ok(Box::new(RangeMeter { events, metrics, config, config_bytes, passes, data, data_bytes, host, session }))
     }
 }
@@ -302,6 +295,37 @@ struct RangeMeter {
     session: Rc<Session>,
 }
 
+impl RangeMeter {
+    /// Readies the profiler for a launch. It remembers only the metrics whose room it was last asked for.
+    fn configure(&mut self) -> Result<()> {
+        let Session { cupti, profiler, .. } = *self.session;
+        let ([names, count], [ranges, nodes]) = (self.metrics.span(), [1, 1]);
+        // SAFETY: the names outlive the call.
+        [.., self.data_bytes] =
+            unsafe { cupti.call("cuptiRangeProfilerGetCounterDataSize", [profiler, names, count, ranges, nodes, 0]) }?;
+        self.data.resize(self.data_bytes.div_ceil(size_of::<u64>()), 0);
+        let data = [self.data_bytes, room(&mut self.data)];
+        let config = SetConfig {
+            profiler,
+            config: [self.config_bytes, address(&self.config)],
+            data,
+            range: USER_RANGE,
+            replay: USER_REPLAY,
+            ranges_a_pass: ranges,
+            levels: 1,
+            least_level: 1,
+            padding: 0,
+            pass: 0,
+            target_level: 1,
+        };
+        // SAFETY: the images have these sizes, and stay where they are until the next launch.
+        unsafe {
+            cupti.call("cuptiRangeProfilerCounterDataImageInitialize", [profiler, data[0], data[1]])?;
+            cupti.call_with("cuptiRangeProfilerSetConfig", config, 0).map(drop)
+        }
+    }
+}
+
 impl Meter for RangeMeter {
     fn passes(&self) -> usize {
         self.passes
@@ -309,27 +333,12 @@ impl Meter for RangeMeter {
 
     fn start(&mut self, pass: usize, _: Threads) -> Result<()> {
         let Session { cupti, profiler, .. } = *self.session;
-        let data = [self.data_bytes, span(&mut self.data)[1]];
-        let config = SetConfig {
-            profiler,
-            config: [self.config_bytes, address(&self.config)],
-            data,
-            range: USER_RANGE,
-            replay: USER_REPLAY,
-            ranges_a_pass: 1,
-            levels: 1,
-            least_level: 1,
-            padding: 0,
-            pass: 0,
-            target_level: 1,
-        };
         self.session.enter()?;
-        // SAFETY: the images have these sizes, and stay where they are for as long as the meter lasts.
+        if pass == 0 {
+            self.configure()?;
+        }
+        // SAFETY: the profiler is configured, and the name is a string.
         unsafe {
-            if pass == 0 {
-                cupti.call("cuptiRangeProfilerCounterDataImageInitialize", [profiler, data[0], data[1]])?;
-                cupti.call_with("cuptiRangeProfilerSetConfig", config, 0)?;
-            }
             cupti.call("cuptiRangeProfilerStart", [profiler])?;
             cupti.call("cuptiRangeProfilerPushRange", [profiler, address(b"loop\0")]).map(drop)
         }
@@ -355,7 +364,7 @@ impl Meter for RangeMeter {
             if dropped > 0 || ranges != 1 {
                 return Ok(vec![None; self.events.len()]);
             }
-            let fields = [self.host.1, data, bytes, 0, names, count, span(&mut values)[1]];
+            let fields = [self.host.1, data, bytes, 0, names, count, room(&mut values)];
             cupti.call("cuptiProfilerHostEvaluateToGpuValues", fields)?;
         }
         let sum = |terms: &Vec<(f64, usize)>| terms.iter().map(|&(sign, at)| sign * f64::from_bits(values[at])).sum();

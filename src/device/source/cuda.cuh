@@ -28,4 +28,5 @@ __device__ inline unsigned long long nanoseconds() {
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
   return now;
 }
+__device__ inline unsigned long long start_in_nanoseconds() { return nanoseconds(); }
 } // namespace lop2

@@ -26,8 +26,7 @@ pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usiz
     lines.extend(record(program));
     lines.extend(parameter(program));
     lines.extend(walk::run(program));
-    lines.push("} // namespace lop2\nLOP2_ENTRY(lop2::THREADS, lop2::Parameter) {".to_owned());
-    lines.push(format!("  lop2::run(p);\n  lop2::stamp_end(p.launch, {});\n}}\n", program.reduces()));
+    lines.push("} // namespace lop2\nLOP2_ENTRY(lop2::THREADS, lop2::Parameter) { lop2::run(p); }\n".to_owned());
     lines.join("\n")
 }
 

@@ -70,6 +70,9 @@ unsigned long long nanoseconds() {
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
+// The first block, which asks for this, runs last here.
+unsigned long long launched_at;
+unsigned long long start_in_nanoseconds() { return launched_at; }
 
 Lanes ballot(bool vote) {
   const int *votes = exchange(vote);
@@ -109,7 +112,7 @@ void run_block(char *stacks) {
 
 void emulate(unsigned blocks, unsigned threads, void (*body)()) {
   char *stacks = static_cast<char *>(malloc(size_t{threads} * STACK_BYTES));
-  kernel = body, gridDim.x = blocks, blockDim.x = threads;
+  kernel = body, gridDim.x = blocks, blockDim.x = threads, launched_at = nanoseconds();
   for (blockIdx.x = blocks; blockIdx.x-- > 0;) run_block(stacks);
   free(stacks);
 }

@@ -22,8 +22,14 @@ struct Launch {
 #if defined(LOP2_STAMPED) && defined(LOP2_HAS_CLOCK)
 // The largest complement is that of the earliest time.
 __device__ inline void stamp_start(const Launch &launch) {
-  const bool outermost = blockIdx.x == 0 || blockIdx.x == gridDim.x - 1;
-  if (threadIdx.x == 0 && outermost && launch.stamps) atomicMax(launch.stamps, ~nanoseconds());
+  if (threadIdx.x == 0 && blockIdx.x == 0 && launch.stamps) atomicMax(launch.stamps, ~start_in_nanoseconds());
+}
+
+// For warps without elements. A flat launch has a first block of those, as any test ahead of its loads would slow it.
+__device__ inline void stamp_start_when_idle(const Launch &launch) {
+  if (blockIdx.x != 0) return;
+  take_turn();
+  stamp_start(launch);
 }
 
 // Any block of a reduction may be the one that folds the total.
@@ -33,6 +39,7 @@ __device__ inline void stamp_end(const Launch &launch, bool reduces) {
 }
 #else
 __device__ inline void stamp_start(const Launch &) {}
+__device__ inline void stamp_start_when_idle(const Launch &) {}
 __device__ inline void stamp_end(const Launch &, bool) {}
 #endif
 

@@ -49,8 +49,15 @@ pub fn run(program: &LoopProgram) -> Vec<String> {
         "char *stage = stages[threadIdx.x / WARP];".to_owned(),
     ];
     lines.extend(body.start);
-    lines.extend(block(&head, pass));
-    lines.extend(program.reduces().then(|| "finish(p.launch, mine, values.start);".to_owned()));
+    let stamp_end = format!("stamp_end(p.launch, {});", program.reduces());
+    if program.is_flat() {
+        pass.push(stamp_end);
+        lines.extend([block(&head, pass), vec!["else stamp_start_when_idle(p.launch);".to_owned()]].concat());
+    } else {
+        lines.extend(block(&head, pass));
+        lines.extend(program.reduces().then(|| "finish(p.launch, mine, values.start);".to_owned()));
+        lines.push(stamp_end);
+    }
     block("__device__ static inline void run(const Parameter &p)", lines)
 }
 
@@ -98,8 +105,8 @@ impl<'a> Body<'a> {
         body.start.extend(program.reduces().then(|| "Record mine = values.start;".to_owned()));
         body.find_rows();
         // No kernel changes a map, so one that takes a single batch reads its entries while the one before still runs.
-        if program.is_flat() { &mut body.fetch } else { &mut body.start }
-            .push("take_turn(); stamp_start(p.launch);".to_owned());
+        if program.is_flat() { &mut body.fetch } else { &mut body.start }.push("take_turn();".to_owned());
+        body.start.extend((!program.is_flat()).then(|| "stamp_start(p.launch);".to_owned()));
         let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
         body.reduce();
         body.before.push(format!("lop2_kernel({});", arguments.join(", ")));

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use super::boundary::caught;
 use crate::base::{Result, TypeName, UserArithmetic, limits};
 use crate::runtime::Runtime;
+use crate::sys::console;
 
 /// Everything between `op_init` and `op_exit`.
 pub struct Library {
@@ -108,10 +109,11 @@ impl Library {
 
     /// Writes the profile, if one is being recorded. It is collective if the ranks are `together`.
     pub fn finish_profile(&mut self, together: bool) -> Result<()> {
-        if !self.runtime.is_profiling() {
-            return Ok(());
+        if self.runtime.is_profiling() {
+            let notices = self.runtime.finish_profile(together, &self.kernel_table.true_names())?;
+            notices.into_iter().for_each(console::notice);
         }
-        self.runtime.finish_profile(together, &self.kernel_table.true_names())
+        Ok(())
     }
 
     /// The C spelling of a type string, at an address that lasts until `op_exit`.

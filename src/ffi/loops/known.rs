@@ -26,6 +26,7 @@ pub struct KnownCall {
     /// The translated body that is right for these arguments.
     pub body: lop2_body,
     pub grain: Grain,
+    pub has_side_effects: bool,
 }
 
 #[derive(Default)]

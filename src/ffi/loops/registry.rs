@@ -151,6 +151,11 @@ pub unsafe fn find(call: &lop2_call, pattern: &Pattern) -> Option<Arc<Translated
     fitting.min_by_key(|translated| translated.lanes.is_none()).cloned()
 }
 
+/// Whether no loop is translated.
+pub fn is_empty() -> bool {
+    lock(&LOOPS).is_empty()
+}
+
 /// The target that needs most of the machine, if any loop is translated.
 pub fn most_demanding_target() -> Option<Target> {
     lock(&LOOPS).values().flatten().map(|translated| translated.target).max_by_key(|&target| target as u8)

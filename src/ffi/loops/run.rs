@@ -58,7 +58,7 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         grain: known.grain,
         device: translated.filter(|_| target.is_device()).and_then(Translated::device_code),
         code: if translated.is_some() { Code::Translated } else { Code::Untranslated },
-        has_side_effects: translated.is_some_and(|translated| translated.serial),
+        has_side_effects: known.has_side_effects,
     };
     library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)
 }
@@ -117,7 +117,9 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
     dats.dedup();
     let args = args.iter().map(|arg| arg.with_variable(|| &[])).collect();
     let (body, grain) = best_body(call, translated.as_deref(), pattern, runtime.options.reproducible);
-    Ok(KnownCall { set, args, dats, body, grain, translated, analysis })
+    // Whatever has kept a kernel from being translated with the others may be a side effect.
+    let has_side_effects = translated.as_ref().map_or_else(|| !registry::is_empty(), |translated| translated.serial);
+    Ok(KnownCall { set, args, dats, body, grain, has_side_effects, translated, analysis })
 }
 
 /// `None` stands for the call's own.

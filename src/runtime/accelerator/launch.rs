@@ -254,13 +254,16 @@ impl Run {
         let is_one_each = serial || program.shape.schedule == Schedule::BlockColours;
         let of_a_block = if is_one_each { 1 } else { batch * program.shape.threads };
         let blocks = if serial { 1 } else { positions.len().div_ceil(of_a_block).min(*most_blocks) };
+        // See `stamp_start_when_idle`. Going forwards, that block's elements lie before 0, and so far beyond the end.
+        let idle_blocks = usize::from(self.launch.stamps != 0 && program.is_flat() && positions.start == 0);
+        let before_start = if self.launch.backwards == 0 { idle_blocks * of_a_block } else { 0 };
         let outcome = match self.launch.ticket {
             _ if !program.reduces() || section == Section::Exec => Outcome::Discard,
             0 => Outcome::Start,
             _ => Outcome::Continue,
         };
         self.launch = Launch {
-            begin: positions.start as u32,
+            begin: positions.start.wrapping_sub(before_start) as u32,
             end: positions.end as u32,
             step: (blocks * of_a_block) as u32,
             ticket: self.launch.ticket + u32::from(outcome != Outcome::Discard),
@@ -269,6 +272,7 @@ impl Run {
             ..self.launch
         };
         self.parameter[..size_of::<Launch>()].copy_from_slice(bytemuck::bytes_of(&self.launch));
-        kernel.launch_early(Grid { blocks, block_threads: program.shape.threads }, &self.parameter)
+        kernel
+            .launch_early(Grid { blocks: blocks + idle_blocks, block_threads: program.shape.threads }, &self.parameter)
     }
 }

@@ -38,7 +38,7 @@ pub struct Kernel<'a> {
     pub device: Option<DeviceCode<'a>>,
     /// Whose code it is, for a profile.
     pub code: Code,
-    /// Whether it is known that it may change more than its arguments, so that a profile must not replay it.
+    /// Whether there is a sign that it changes more than its arguments, so that a profile must not replay it.
     pub has_side_effects: bool,
 }
 
@@ -87,11 +87,13 @@ impl Runtime {
         self.begin(call, halo_reads, place, Some(id))?;
 
         let run = if self.options.reproducible { Self::run_reproducibly } else { Self::run_in_any_order };
-        let pass = |runtime: &mut Self, watch: &mut Stopwatch| {
+        let mut pass = |runtime: &mut Self, watch: &mut Stopwatch| {
             run(runtime, call, analysis, kernel, device.map(|code| (code, id)), watch)
         };
         match opening {
-            Some(opening) => self.run_recorded((call, analysis, kernel), (opening, place), &pass, &mut watch),
+            Some(opening) => {
+                self.run_recorded(&self.work_of(call, analysis, kernel, place), opening, &mut pass, &mut watch)
+            }
             None => pass(self, &mut watch),
         }?;
         self.end_loop(call.dats(), place);

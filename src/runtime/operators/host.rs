@@ -56,8 +56,9 @@ impl Runtime {
         run(self, call, tables, 0, &mut transfer);
 
         let Some(transfer) = transfer else { return Ok(Duration::ZERO) };
-        let start = Instant::now();
+        let (start, uncounted) = (Instant::now(), self.pool.pause());
         post.bags = transfer.finish().map_err(out_of_step)?;
+        drop(uncounted);
         let waiting = start.elapsed();
         for segment in &post.batch.incoming {
             let first = imports[segment.table].forest.leaves[segment.link].1[0].index();

@@ -9,12 +9,15 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::accelerator::DeviceOperator;
-use super::{Fresh, Place, Runtime};
-use crate::base::{DatId, Error, Result, Scalar, bail, ensure};
+use super::loops::Stopwatch;
+use super::profiler::Work;
+use super::{Arg, DatArg, Fresh, Loop, Place, Runtime};
+use crate::base::{Access, DatId, Error, Result, Scalar, bail, ensure};
 use crate::comm::Mailbag;
 use crate::forest::Batch;
 use crate::mesh::layout;
 use crate::operator::{Costs, Locator, Operator, Plan};
+use crate::profile::format::{ActivityKind, Code};
 use host::HostTables;
 use unfilled::Pruned;
 pub use unfilled::Unfilled;
@@ -110,6 +113,7 @@ impl Runtime {
         let definition = &operator.definition;
         self.meet_about_operator("the call that builds an operator", definition)?;
 
+        let start = Instant::now();
         let mut owners: Vec<Rc<Locator>> = Vec::new();
         for space in definition.inputs().iter().map(|field| &field.space) {
             let same = definition.inputs().iter().zip(&owners).find(|(field, _)| field.space.set == space.set);
@@ -122,6 +126,7 @@ impl Runtime {
         let exports = &self.halo(definition.y().space.set).expect("halos exist").forest.roots;
         let mut plan = Plan::new(self.comm(), definition, &owners, &is_y, exports)?;
         let pruned = plan.pruned.take().map(|numbers| Pruned::new(&definition.name, numbers));
+        self.note_activity(ActivityKind::Plan, &definition.name, start);
         operator.built = Some(Built { plan, pruned, epoch: self.epoch(), is_y, rooms: Default::default() });
         Ok(())
     }
@@ -188,10 +193,11 @@ impl Runtime {
         let is_new = slot.is_none();
         let room = match slot {
             Some(room) => room,
-            None => slot.insert(self.make_room(&call, place)?),
+            None => slot.insert(self.make_room(&definition.name, &call, place)?),
         };
         let planning = if is_new { start.elapsed() } else { Duration::ZERO };
 
+        let opening = self.open_launch();
         dats.iter().try_for_each(|&dat| self.make_current(dat, place))?;
         for delivery in plan.deliveries.iter().filter(|delivery| is_new || delivery.changes(definition)) {
             let values = delivery.values(self.comm(), definition, time);
@@ -203,10 +209,22 @@ impl Runtime {
                 Tables::Device(tables) => tables.write_values(offset, bytes)?,
             }
         }
-        let waiting = match &mut room.tables {
-            Tables::Host(tables) => self.apply_on_host(&call, tables, &mut room.post)?,
-            Tables::Device(tables) => self.apply_on_device(&call, tables, &mut room.post, id)?,
+        let y = [Arg::Dat(DatArg { dat: dats[0], via: None, access: Access::ReadWrite })];
+        let as_loop = Loop { name: &definition.name, set: definition.y().space.set, args: &y };
+        let (work, mut watch) = (self.work_of_operator(&as_loop, plan, room, place), Stopwatch::default());
+        let mut pass = |runtime: &mut Self, watch: &mut Stopwatch| {
+            watch.waiting += match &mut room.tables {
+                Tables::Host(tables) => runtime.apply_on_host(&call, tables, &mut room.post)?,
+                Tables::Device(tables) => runtime.apply_on_device(&call, tables, &mut room.post, id)?,
+            };
+            runtime.exchanges.bytes_sent +=
+                room.post.batch.outgoing.iter().map(|it| it.bytes.len() as u64).sum::<u64>();
+            Ok(())
         };
+        match opening {
+            Some(opening) => self.run_recorded(&work, opening, &mut pass, &mut watch),
+            None => pass(self, &mut watch),
+        }?;
         self.mesh[dats[0]].stale_halo |= plan.changes_halo;
         self.unfilled.note(dats[0], pruned.as_ref());
         self.set_fresh(dats[0], Fresh::Only(place));
@@ -218,12 +236,28 @@ impl Runtime {
         row.count += 1;
         row.seconds[0] += if place == Place::Host { start.elapsed() } else { planning }.as_secs_f64();
         row.plan_seconds += planning.as_secs_f64();
-        row.mpi_seconds += waiting.as_secs_f64();
+        row.mpi_seconds += watch.waiting.as_secs_f64();
         (row.bytes, row.line_bytes) = (row.bytes + bytes, row.line_bytes + bytes);
         self.leave_section()
     }
 
-    fn make_room(&mut self, call: &Call<'_>, place: Place) -> Result<Room> {
+    /// Describes an application for a profile, to which it is a loop that writes y.
+    fn work_of_operator<'a>(&self, call: &'a Loop<'a>, plan: &Plan, room: &Room, place: Place) -> Work<'a> {
+        Work {
+            call,
+            code: Code::Library,
+            place,
+            elements: plan.costs.rows,
+            bytes: room.traffic,
+            is_threaded: self.threaded,
+            has_stamps: false,
+            has_result: false,
+            why_not_repeatable: (!room.post.is_empty()).then_some("the operator sends messages as it runs"),
+        }
+    }
+
+    fn make_room(&mut self, name: &str, call: &Call<'_>, place: Place) -> Result<Room> {
+        let start = Instant::now();
         let forests = call.plan.imports.iter().map(|import| &import.forest);
         let sized: Vec<_> = forests.zip(call.dats.iter().map(|&dat| self.mesh[dat].shape.row_bytes())).collect();
         let mut bags = (Mailbag::default(), Mailbag::default());
@@ -232,6 +266,11 @@ impl Runtime {
             Some(accelerator) => Tables::Device(accelerator.prepare_operator(call.plan, call.value_bytes)?),
             None => Tables::Host(HostTables::new(call)?),
         };
+        self.note_activity(
+            if place == Place::Device { ActivityKind::Compile } else { ActivityKind::Plan },
+            name,
+            start,
+        );
         Ok(Room { tables, post: Post { batch, bags }, traffic: call.plan.traffic(call.value_bytes) })
     }
 

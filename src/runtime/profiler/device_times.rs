@@ -61,6 +61,8 @@ impl Queued {
 pub struct DeviceTimes {
     stamps: Option<Box<dyn Buffer>>,
     stamped: Vec<Queued>,
+    /// Those whose stamps have been read, with their start and their seconds on the device.
+    read: VecDeque<(Queued, f64, f64)>,
     between_events: VecDeque<Queued>,
     spare_events: Vec<Event>,
     /// The start of the last launch that was filed from its events.
@@ -68,10 +70,10 @@ pub struct DeviceTimes {
 }
 
 impl DeviceTimes {
-    /// Starts timing what is queued next, which `is_ours` if it is a kernel that the accelerator has built.
-    pub fn start(&mut self, accelerator: &mut Accelerator, is_ours: bool, journal: &Journal) -> Result<Timer> {
+    /// Starts timing what is queued next, which `may_stamp` if it is one of our loops.
+    pub fn start(&mut self, accelerator: &mut Accelerator, may_stamp: bool, journal: &Journal) -> Result<Timer> {
         let device = accelerator.device();
-        if is_ours && accelerator.has_stamps() {
+        if may_stamp && accelerator.has_stamps() {
             if self.stamped.len() == STAMPED {
                 self.read_stamps(journal)?;
             }
@@ -104,12 +106,26 @@ impl DeviceTimes {
 
     /// Waits for all launches, and files them.
     pub fn settle(&mut self, device: &dyn Device, journal: &Journal) -> Result<()> {
-        self.read_stamps(journal).and_then(|()| self.read_events(device, journal, 0))
+        self.read_stamps(journal)?;
+        self.file_read(journal, STAMPED);
+        self.read_events(device, journal, 0)
+    }
+
+    /// Files a launch for each that has been queued since the stamps were read. Filing all at once would leave the
+    /// device idle, so this is for when the host is about to wait for it.
+    pub fn catch_up(&mut self, journal: &Journal) {
+        self.file_read(journal, (self.read.len() + self.stamped.len()).saturating_sub(STAMPED));
+    }
+
+    fn file_read(&mut self, journal: &Journal, most: usize) {
+        let oldest = self.read.drain(..most.min(self.read.len()));
+        oldest.for_each(|(launch, start, seconds)| launch.file(journal, start, seconds));
     }
 
     /// No launch starts before it is queued, and the first of these found the device idle. That sets the device's clock
     /// against the host's.
     fn read_stamps(&mut self, journal: &Journal) -> Result<()> {
+        self.file_read(journal, STAMPED);
         let mut stamps = vec![Stamps::default(); self.stamped.len()];
         self.stamps.iter().try_for_each(|buffer| buffer.read(0, bytemuck::cast_slice_mut(&mut stamps)))?;
         let has_run = |stamps: &Stamps| stamps[0] != 0;
@@ -120,7 +136,7 @@ impl DeviceTimes {
         let offset = leads.map(|(launch, stamps)| queued_at(launch) - since_first(stamps)).fold(0.0, f64::max);
         for (launch, stamps) in self.stamped.drain(..).zip(&stamps) {
             let start = if has_run(stamps) { offset + since_first(stamps) } else { queued_at(&launch) };
-            launch.file(journal, start, stamps[1].saturating_sub(!stamps[0]) as f64 / 1e9);
+            self.read.push_back((launch, start, stamps[1].saturating_sub(!stamps[0]) as f64 / 1e9));
         }
         Ok(())
     }

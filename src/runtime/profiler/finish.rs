@@ -10,7 +10,7 @@ use crate::mesh::Entries;
 use crate::profile::floor::{self, Bus};
 use crate::profile::format::{Code, Counter, FORMAT, Kernel, Processor, Profile, RankProfile, VERSION};
 use crate::profile::{Recorder, job};
-use crate::sys::{console, machine};
+use crate::sys::machine;
 
 const UNENDED: &str =
     "Loops that called op_mpi_halo_exchanges but not op_mpi_set_dirtybit have no known end, and are left out.";
@@ -18,15 +18,15 @@ const ONLY_THE_ROOT: &str = "Only rank 0 is in this profile, as the program ende
 
 impl Runtime {
     /// Writes the profile, if one is being recorded, and records no more. It is collective if the ranks are `together`.
-    /// `names` has the true name for each that has stood in for one.
-    pub fn finish_profile(&mut self, together: bool, names: &[(String, String)]) -> Result<()> {
+    /// `names` has the true name for each that has stood in for one. Returns what the user must be told of counters.
+    pub fn finish_profile(&mut self, together: bool, names: &[(String, String)]) -> Result<Vec<String>> {
         let Some(mut profiler) = self.profiler.take().filter(|it| it.process == std::process::id()) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         self.file_own_loop(&mut profiler);
         let is_cut_off = self.comm.size() > 1 && (!together || self.comm.has_ended());
         if is_cut_off && !self.comm.is_root() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         self.device().map_or(Ok(()), |device| profiler.device_times.settle(device, &profiler.journal))?;
         let alone = ThreadComm::alone();
@@ -39,9 +39,8 @@ impl Runtime {
             names.iter().find(|(stand_in, _)| stand_in == name).inspect(|(_, true_name)| name.clone_from(true_name));
         }
         let written = job::join(comm, mine).and_then(|profile| {
-            let Some(profile) = profile else { return Ok(()) };
-            report_unavailable(&profile.counters);
-            job::write(&profile, &file)
+            let Some(profile) = profile else { return Ok(Vec::new()) };
+            job::write(&profile, &file).map(|()| unavailable(&profile.counters))
         });
         comm.agree(written).map_err(|error| error.within("LOP2_PROFILE"))
     }
@@ -100,18 +99,16 @@ impl Runtime {
     }
 }
 
-/// Prints a line for each reason.
-fn report_unavailable(counters: &[Counter]) {
+/// A line for each reason.
+fn unavailable(counters: &[Counter]) -> Vec<String> {
     let mut missing: Vec<_> =
-        counters.iter().filter_map(|it| Some((it.processor, it.unavailable.as_ref()?, it))).collect();
+        counters.iter().filter_map(|it| Some((it.processor, it.unavailable.as_ref()?, &it.name))).collect();
     missing.sort_by_key(|&(processor, why, _)| (processor, why));
-    for alike in missing.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+    let line = |alike: &[(Processor, &String, &String)]| {
         let (processor, why, _) = alike[0];
-        let names: Vec<String> = alike.iter().map(|(.., counter)| format!("{:?}", counter.name)).collect();
+        let names: Vec<String> = alike.iter().map(|(.., name)| format!("{name:?}")).collect();
         let processor = if processor == Processor::Cpu { "CPU" } else { "GPU" };
-        console::notice(format_args!(
-            "LOP2_PROFILE_METRICS: unavailable on the {processor}: {}: {why}",
-            names.join(", ")
-        ));
-    }
+        format!("LOP2_PROFILE_METRICS: unavailable on the {processor}: {}: {why}", names.join(", "))
+    };
+    missing.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).map(line).collect()
 }

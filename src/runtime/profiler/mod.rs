@@ -4,6 +4,8 @@ mod device_times;
 mod finish;
 mod own_loops;
 mod replay;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
@@ -13,7 +15,7 @@ use super::{Analysis, Arg, Kernel, Loop, Place, Runtime};
 use crate::base::{Options, Rank, Result, Target};
 use crate::comm::Comm;
 use crate::plan::Section;
-use crate::profile::format::{ActivityKind, Processor, Record};
+use crate::profile::format::{ActivityKind, Code, Processor, Record};
 use crate::profile::{Counting, Counts, Journal, Mark, Recorder, Variant, job};
 use crate::sys::counters::{Perf, Source, Threads};
 use device_times::{DeviceTimes, Queued};
@@ -23,8 +25,24 @@ const JOB_RECORDS: usize = 1 << 18;
 const LEAST_RECORDS: usize = 256;
 const MOST_RECORDS: usize = 1 << 15;
 
-/// Runs a loop whose data is in place, and whose halo exchange has begun.
-pub type Pass<'a> = &'a dyn Fn(&mut Runtime, &mut Stopwatch) -> Result<()>;
+/// Runs a launch whose data is in place.
+pub type Pass<'a> = &'a mut dyn FnMut(&mut Runtime, &mut Stopwatch) -> Result<()>;
+
+/// A launch of a loop or of an operator.
+pub struct Work<'a> {
+    /// Its arguments have all that it may write.
+    pub call: &'a Loop<'a>,
+    pub code: Code,
+    pub place: Place,
+    pub elements: usize,
+    pub bytes: usize,
+    pub is_threaded: bool,
+    /// Whether its kernels can time themselves, on a device that has a clock for that.
+    pub has_stamps: bool,
+    /// Whether the host waits for a result of it.
+    pub has_result: bool,
+    pub why_not_repeatable: Option<&'static str>,
+}
 
 /// One rank's profile, while it grows.
 pub struct Profiler {
@@ -128,6 +146,24 @@ impl Runtime {
         (!profiler.metrics.is_empty()).then(|| profiler.counting[place as usize].get_or_insert_with(open))
     }
 
+    /// If counters were asked for, runs all passes of a launch but the last, starts that, and returns how many it has.
+    fn start_counting(
+        &mut self,
+        profiler: &mut Profiler,
+        work: &Work<'_>,
+        run: Pass<'_>,
+        watch: &mut Stopwatch,
+    ) -> Result<Option<usize>> {
+        let journal = profiler.journal.clone();
+        let before = (!profiler.metrics.is_empty()).then(|| journal.mark());
+        let Some((before, counting)) = before.zip(self.counting(profiler, work.place)) else { return Ok(None) };
+        journal.set_aside_since(before);
+        let (passes, before) = (self.rehearse(work, &journal, counting, run, watch)?, journal.mark());
+        self.pool.set_gate(counting.start(passes - 1, Threads::Gated));
+        journal.set_aside_since(before);
+        Ok(Some(passes))
+    }
+
     /// Ends a launch's last pass.
     fn stop_counting(&self, profiler: &mut Profiler, place: Place) -> Counts {
         let Some(counting) = self.counting(profiler, place) else { return Counts::default() };
@@ -137,69 +173,82 @@ impl Runtime {
     }
 
     /// What a launch's record says of its size.
-    fn sized_record(&self, call: &Loop<'_>, bytes: usize, opening: Opening) -> Record {
-        Record {
-            count: 1,
-            elements: Section::Exec.elements(self.mesh[call.set].sizes, call.reach()).end as u64,
-            bytes: bytes as u64,
-            halo_bytes: self.exchanges.bytes_sent - opening.halo_bytes,
-            ..Record::default()
+    fn sized_record(&self, elements: usize, bytes: usize, opening: Opening) -> Record {
+        let halo_bytes = self.exchanges.bytes_sent - opening.halo_bytes;
+        Record { count: 1, elements: elements as u64, bytes: bytes as u64, halo_bytes, ..Record::default() }
+    }
+
+    /// Describes a launch of one of our loops.
+    pub(super) fn work_of<'a>(
+        &self,
+        call: &'a Loop<'a>,
+        analysis: &Analysis,
+        kernel: &Kernel<'_>,
+        place: Place,
+    ) -> Work<'a> {
+        let Analysis { pattern, record, reach, traffic, .. } = analysis;
+        let runs_in_levels = self.options.reproducible && (pattern.needs_colours() || pattern.is_sequential());
+        let why_not_repeatable = match runs_in_levels && self.comm.size() > 1 {
+            true => Some("in reproducible mode the loop may exchange halos as it runs"),
+            false => kernel.has_side_effects.then_some("the kernel may change more than its arguments"),
+        };
+        Work {
+            call,
+            code: kernel.code,
+            place,
+            elements: Section::Exec.elements(self.mesh[call.set].sizes, *reach).end,
+            bytes: *traffic,
+            is_threaded: kernel.threaded && !pattern.is_sequential(),
+            has_stamps: true,
+            has_result: record.folded_bytes() > 0,
+            why_not_repeatable,
         }
     }
 
-    /// Collective. Runs and records one of our loops.
+    /// Collective. Runs and records a launch.
     pub(super) fn run_recorded(
         &mut self,
-        (call, analysis, kernel): (&Loop<'_>, &Analysis, &Kernel<'_>),
-        (opening, place): (Opening, Place),
+        work: &Work<'_>,
+        opening: Opening,
         run: Pass<'_>,
         watch: &mut Stopwatch,
     ) -> Result<()> {
         self.with_profiler(|runtime, profiler| {
+            let (&Work { call, code, place, .. }, journal) = (work, profiler.journal.clone());
             runtime.file_own_loop(profiler);
-            let journal = profiler.journal.clone();
-            let variant = Variant { set: call.set, processor: processor(place), code: kernel.code };
-            let id =
-                journal.recorder().kernel(call.name, variant, call.args.iter().filter_map(Arg::via).map(|it| it.map));
-            if place == Place::Host && kernel.threaded && !analysis.pattern.is_sequential() {
+            let variant = Variant { set: call.set, processor: processor(place), code };
+            let maps = call.args.iter().filter_map(Arg::via).map(|via| via.map);
+            let kernel = journal.recorder().kernel(call.name, variant, maps);
+            if place == Place::Host && work.is_threaded {
                 profiler.threads = runtime.pool.threads();
             }
-            let mut passes = 1;
-            let before = (!profiler.metrics.is_empty()).then(|| journal.mark());
-            if let Some((before, counting)) = before.zip(runtime.counting(profiler, place)) {
-                journal.set_aside_since(before);
-                passes = runtime.rehearse((call, analysis, kernel), place, (&journal, counting), run, watch)?;
-                let before = journal.mark();
-                runtime.pool.set_gate(counting.start(passes - 1, Threads::Gated));
-                journal.set_aside_since(before);
-            }
+            let passes = runtime.start_counting(profiler, work, run, watch)?;
 
             let waited_before = watch.waiting;
-            let mut timer = None;
-            if let Some(accelerator) = runtime.accelerator.as_mut().filter(|_| place == Place::Device) {
-                timer = Some(profiler.device_times.start(accelerator, true, &journal)?);
+            if work.has_result {
+                profiler.device_times.catch_up(&journal);
             }
+            let accelerator = runtime.accelerator.as_mut().filter(|_| place == Place::Device);
+            let timer = accelerator.map(|it| profiler.device_times.start(it, work.has_stamps, &journal)).transpose()?;
             run(runtime, watch)?;
             watch.hand_over_chores(&journal, call.name);
             let closing = journal.mark();
             let span = timer.zip(runtime.accelerator.as_mut()).map(|(timer, device)| timer.stop(device, closing));
-            let span = span.transpose()?;
 
-            let mut record = runtime.sized_record(call, analysis.traffic, opening);
-            if !profiler.metrics.is_empty() {
-                let counts = runtime.stop_counting(profiler, place);
-                let mut recorder = journal.recorder();
-                let facts = recorder.facts(id);
+            let mut record = runtime.sized_record(work.elements, work.bytes, opening);
+            record.wait_seconds = watch.waiting.as_secs_f64();
+            if let Some(passes) = passes {
+                let (counts, mut recorder) = (runtime.stop_counting(profiler, place), journal.recorder());
+                let facts = recorder.facts(kernel);
                 facts.passes = facts.passes.max(passes as u32);
                 record.counters = counts.into_values(facts);
             }
-            record.wait_seconds = watch.waiting.as_secs_f64();
-            match span {
+            match span.transpose()? {
                 Some(span) => {
                     record.seconds = (waited_before + watch.reducing).as_secs_f64();
-                    profiler.device_times.queue(Queued { span, kernel: id, record });
+                    profiler.device_times.queue(Queued { span, kernel, record });
                 }
-                None => journal.recorder().add_launch(id, timed_on_host(record, opening.mark, closing)),
+                None => journal.recorder().add_launch(kernel, timed_on_host(record, opening.mark, closing)),
             }
             Ok(())
         })

@@ -7,6 +7,7 @@ use super::super::{Arg, Loop, Place, Runtime};
 use super::device_times::{Queued, Span, Timer};
 use super::{Opening, Profiler, processor, timed_on_host};
 use crate::base::{MapId, Result};
+use crate::plan::Section;
 use crate::profile::format::{Code, Record};
 use crate::profile::{Counts, Mark, Variant};
 use crate::sys::counters::Threads;
@@ -47,7 +48,9 @@ impl Runtime {
             let is_named = !call.name.is_empty();
             let name = if is_named { call.name.to_owned() } else { runtime.describe(call) };
             let maps = call.args.iter().filter_map(Arg::via).map(|via| via.map).collect();
-            let record = runtime.sized_record(call, call.traffic(&runtime.mesh, &runtime.pattern(call.args)), opening);
+            let elements = Section::Exec.elements(runtime.mesh[call.set].sizes, call.reach()).end;
+            let record =
+                runtime.sized_record(elements, call.traffic(&runtime.mesh, &runtime.pattern(call.args)), opening);
             if let Some(counting) = runtime.counting(profiler, place) {
                 counting.limit_to_one_pass(UNREPEATABLE.to_owned());
                 runtime.pool.set_gate(counting.start(0, Threads::All));
@@ -67,7 +70,8 @@ impl Runtime {
     fn describe(&self, call: &Loop<'_>) -> String {
         let mut dats: Vec<&str> = call.dats().map(|arg| self.mesh[arg.dat].name.as_str()).collect();
         dats.dedup();
-        format!("loop on {} ({})", self.mesh[call.set].name, dats.join(", "))
+        let dats = if dats.is_empty() { String::new() } else { format!(" ({})", dats.join(", ")) };
+        format!("loop on {}{dats}", self.mesh[call.set].name)
     }
 
     fn own_launch(&mut self) -> Option<&mut Launch> {

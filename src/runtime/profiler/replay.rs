@@ -1,8 +1,8 @@
 //! Runs a launch more than once, when its counters need that, and undoes all passes but the last.
 
 use super::super::loops::Stopwatch;
-use super::super::{Analysis, Arg, Kernel, Loop, Place, Runtime};
-use super::Pass;
+use super::super::{Arg, Loop, Place, Runtime};
+use super::{Pass, Work};
 use crate::base::{Access, DatId, Result};
 use crate::device::Buffer;
 use crate::profile::{Counting, Journal};
@@ -25,9 +25,9 @@ impl Runtime {
     /// Runs and undoes all passes of a launch but the last, and returns how many it has with that one.
     pub(super) fn rehearse(
         &mut self,
-        (call, analysis, kernel): (&Loop<'_>, &Analysis, &Kernel<'_>),
-        place: Place,
-        (journal, counting): (&Journal, &mut Counting),
+        &Work { call, place, why_not_repeatable, .. }: &Work<'_>,
+        journal: &Journal,
+        counting: &mut Counting,
         run: Pass<'_>,
         watch: &mut Stopwatch,
     ) -> Result<usize> {
@@ -40,8 +40,8 @@ impl Runtime {
             return Ok(1);
         }
         let before = journal.mark();
-        let shadow = match self.why_not_repeatable(analysis, kernel) {
-            Some(why) => Err(why.to_owned()),
+        let shadow = match why_not_repeatable {
+            Some(why) => Err(format!("{why}, so it cannot be replayed")),
             None => self.shadow(call, place).map_err(|error| format!("there is no room for a shadow copy: {error}")),
         };
         let shadow = match shadow {
@@ -68,14 +68,6 @@ impl Runtime {
         drop(shadow);
         journal.set_aside_since(before);
         Ok(passes)
-    }
-
-    fn why_not_repeatable(&self, Analysis { pattern, .. }: &Analysis, kernel: &Kernel<'_>) -> Option<&'static str> {
-        let runs_in_levels = self.options.reproducible && (pattern.needs_colours() || pattern.is_sequential());
-        if runs_in_levels && self.comm.size() > 1 {
-            return Some("in reproducible mode this loop may exchange halos as it runs, so it cannot be replayed");
-        }
-        kernel.has_side_effects.then_some("the kernel may change more than its arguments, so it cannot be replayed")
     }
 
     fn shadow(&self, call: &Loop<'_>, place: Place) -> Result<Shadow> {

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use super::Gate;
 use crate::base::Result;
+#[cfg(fuzzing)]
+pub use events::encode;
 pub use perf::Perf;
 
 /// The names that mean the same on every processor.

@@ -72,14 +72,14 @@ fn open(event: Encoding, thread: pid_t, leader: Option<&File>) -> Result<File> {
 fn explain(error: &io::Error) -> Error {
     Error::new(match error.raw_os_error() {
         Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP) => {
-            "the kernel has no counter for it: the CPU lacks one, or a virtual machine hides it".to_owned()
+            "Linux has no counter for it: the CPU lacks one, or a virtual machine hides it".to_owned()
         }
         Some(libc::EACCES | libc::EPERM) => {
             let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_else(|_| "unknown".into());
             format!("the system or a container forbids counting it (kernel.perf_event_paranoid is {})", level.trim())
         }
-        Some(libc::ENOSYS) => "this kernel has no perf events".to_owned(),
-        _ => format!("the kernel refuses to count it: {error}"),
+        Some(libc::ENOSYS) => "this Linux has no perf events".to_owned(),
+        _ => format!("Linux refuses to count it: {error}"),
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 use libloading::Library;
 
@@ -23,8 +24,11 @@ struct Request<'a> {
 
 type Encode = unsafe extern "C" fn(*const c_char, c_int, c_int, &mut Request<'_>) -> c_int;
 
+/// Like its library, it is the whole process's.
+static ENCODE: LazyLock<Option<Encode>> = LazyLock::new(load);
+
 fn load() -> Option<Encode> {
-    // SAFETY: the signatures are those in `pfmlib.h`, and the library is never unloaded. It may be started many times.
+    // SAFETY: the signatures are those in `pfmlib.h`, and the library is never unloaded.
     unsafe {
         let library = Box::leak(Box::new(Library::new("libpfm.so.4").ok()?));
         let start = library.get::<unsafe extern "C" fn() -> c_int>("pfm_initialize").ok()?;
@@ -33,11 +37,11 @@ fn load() -> Option<Encode> {
 }
 
 pub fn is_installed() -> bool {
-    load().is_some()
+    ENCODE.is_some()
 }
 
 pub fn encode(name: &str) -> Result<Encoding> {
-    let Some(encode) = load() else { bail!("perf has no such event, and the CPU vendor's own names need libpfm4") };
+    let Some(encode) = *ENCODE else { bail!("perf has no such event, and the CPU vendor's own names need libpfm4") };
     let name = CString::new(name).map_err(|_| Error::new("its name holds a NUL"))?;
     let mut attributes = Attributes::default();
     let mut request =
