@@ -86,6 +86,13 @@ def info_advises(context):
     mesh(context, "info", "m.h5").expect("locality is good")
 
 
+def renumber_keeps_a_better_order(context):
+    mesh(context, "naca", "--grid", "1x40", "-o", "m.h5").expect()
+    mesh(context, "renumber", "m.h5", "-o", "n.h5").expect("keeps its order")
+    old, new = tables(context, "m.h5"), tables(context, "n.h5")
+    require(all((old[name] == new[name]).all() for name in new), "expected a copy")
+
+
 def renumber_spares_other_files(context):
     mesh(context, "naca", "--grid", "4x4", "--shuffle", "-o", "a.h5").expect()
     shutil.copy(context.folder / "a.h5", context.folder / "b.h5")
@@ -155,6 +162,7 @@ def cases(build):
         Case("mesh/naca/small", naca_is_airfoils("21x13"), [AIRFOIL]),
         Case("mesh/naca/benchmark", naca_is_airfoils("400x600"), [AIRFOIL], long=True),
         Case("mesh/renumber/same-mesh", renumber_keeps_the_mesh, [AIRFOIL]),
+        Case("mesh/renumber/ordered", renumber_keeps_a_better_order),
         Case("mesh/renumber/linked", renumber_spares_other_files),
         Case("mesh/info/faults", info_finds_faults),
         Case("mesh/info/locality", info_advises),

@@ -29,8 +29,7 @@ pub fn renumber(mesh: &mut Mesh, progress: &Progress) -> Result<String> {
     let maps = reordered_maps(mesh, &orders);
     progress.advance(1);
     let [before, after] = [&mesh.maps, &maps].map(|maps| threads::map(maps, Locality::of));
-    let loads = |maps: &[Locality]| maps.iter().map(|map| map.loads).sum::<usize>();
-    if loads(&after) > loads(&before) {
+    if Locality::is_better(&before, &after) {
         mesh.notices.push("the mesh keeps its order, which is better than the new one".to_owned());
         return Ok(Locality::comparison(&mesh.maps, &before, &before));
     }

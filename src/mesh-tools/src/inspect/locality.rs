@@ -11,9 +11,11 @@ const WORD: u32 = u64::BITS;
 const POOR_RELOADS: f64 = 0.2;
 
 pub struct Locality {
-    mean_step: f64,
+    /// The sum of the distances, and their number.
+    steps: u64,
+    step_count: usize,
     /// How often the model loads a line.
-    pub loads: usize,
+    loads: usize,
     /// How many different lines those are.
     lines: usize,
 }
@@ -29,17 +31,24 @@ impl Locality {
             seen[(line / WORD) as usize] |= 1 << (line % WORD);
         }
         let lines = seen.iter().map(|word| word.count_ones() as usize).sum();
-        Self { mean_step: steps as f64 / next_row.len().max(1) as f64, loads, lines }
+        Self { steps, step_count: next_row.len(), loads, lines }
     }
 
     /// The mean distance from an entry to the one below it.
     pub fn step(&self) -> String {
-        format!("{:.1}", self.mean_step)
+        format!("{:.1}", self.steps as f64 / self.step_count.max(1) as f64)
     }
 
     /// How often a line is loaded again, on average.
     pub fn reloads(&self) -> String {
         format!("{:.2}", (self.loads - self.lines) as f64 / self.lines.max(1) as f64)
+    }
+
+    /// Whether one order of a mesh has no more reloads than another, and shorter steps.
+    pub fn is_better(one: &[Self], other: &[Self]) -> bool {
+        let reloads = |maps: &[Self]| maps.iter().map(|map| map.loads - map.lines).sum::<usize>();
+        let steps = |maps: &[Self]| maps.iter().map(|map| map.steps).sum::<u64>();
+        reloads(one) <= reloads(other) && steps(one) < steps(other)
     }
 
     /// What the columns mean, and whether to renumber.
