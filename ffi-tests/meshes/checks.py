@@ -133,5 +133,7 @@ def write_with_meshio(path: Path, kind: str, version: str, is_binary: bool) -> N
         ::3, {"tetra": [1, 0, 2, 3], "hexahedron": [4, 5, 6, 7, 0, 1, 2, 3]}.get(kind, slice(None, None, -1))
     ]
     tags = {"gmsh:physical": [np.arange(len(cells)) % 2 + 4], "gmsh:geometrical": [np.ones(len(cells), int)]}
-    mesh = meshio.Mesh(points, [(kind, cells)], {"heat": points[:, 0]}, tags if version == "2.2" else None)
+    # With NumPy 2, meshio cannot read back the data that it writes as text.
+    heat = {"heat": points[:, 0]} if is_binary else {}
+    mesh = meshio.Mesh(points, [(kind, cells)], heat, tags if version == "2.2" else None)
     meshio.gmsh.write(path, mesh, version, is_binary)
