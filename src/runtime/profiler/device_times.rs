@@ -36,6 +36,8 @@ pub struct Queued {
     pub span: Span,
     pub kernel: KernelId,
     pub record: Record,
+    /// The part of those that came before.
+    pub waited_before: f64,
 }
 
 impl Timer {
@@ -48,8 +50,8 @@ impl Timer {
 
 impl Queued {
     fn file(self, journal: &Journal, start: f64, on_device: f64) {
-        let Self { kernel, record, .. } = self;
-        let seconds = on_device + record.seconds;
+        let Self { kernel, record, waited_before, .. } = self;
+        let (start, seconds) = ((start - waited_before).max(0.0), on_device + record.seconds);
         // The device works on the core elements while the host waits for halos.
         let wait_seconds = record.wait_seconds.min(seconds);
         journal.recorder().add_launch(kernel, Record { start, end: start + seconds, seconds, wait_seconds, ..record });

@@ -224,7 +224,7 @@ impl Runtime {
             }
             let passes = runtime.start_counting(profiler, work, run, watch)?;
 
-            let waited_before = watch.waiting;
+            let waited_before = watch.waiting.as_secs_f64();
             if work.has_result {
                 profiler.device_times.catch_up(&journal);
             }
@@ -245,8 +245,8 @@ impl Runtime {
             }
             match span.transpose()? {
                 Some(span) => {
-                    record.seconds = (waited_before + watch.reducing).as_secs_f64();
-                    profiler.device_times.queue(Queued { span, kernel, record });
+                    record.seconds = waited_before + watch.reducing.as_secs_f64();
+                    profiler.device_times.queue(Queued { span, kernel, record, waited_before });
                 }
                 None => journal.recorder().add_launch(kernel, timed_on_host(record, opening.mark, closing)),
             }

@@ -127,9 +127,12 @@ impl Runtime {
         record.counters = counts.into_values(recorder.facts(kernel));
         closing.at += late_wait;
         match span {
-            Some(span) => {
-                profiler.device_times.queue(Queued { span, kernel, record: Record { seconds: late_wait, ..record } })
-            }
+            Some(span) => profiler.device_times.queue(Queued {
+                span,
+                kernel,
+                record: Record { seconds: late_wait, ..record },
+                waited_before: 0.0,
+            }),
             None => recorder.add_launch(kernel, timed_on_host(record, opening, closing)),
         }
     }
