@@ -7,7 +7,7 @@
 
 #include <lop2/operators.h>
 
-#include "kernels.h"
+#include "problem.h"
 
 using Offsets = std::vector<std::vector<int>>;
 
@@ -42,7 +42,7 @@ inline lop2::Region colour_points(int size, int step, const std::vector<int> &sh
 // Adds `factor` times the sum of each point's 26 neighbours. Like every piece here, it stores no indices.
 inline void add_neighbours(const lop2::Input &x, const lop2::Region &points, int step, double factor) {
   Offsets others = neighbourhood(step);
-  others.erase(others.begin() + SELF);
+  others.erase(others.begin() + others.size() / 2);
   x.weights(points, others, std::vector<double>(others.size(), factor));
 }
 
@@ -62,9 +62,7 @@ struct Level {
         find_residual(block.points(), 1, (name + "_find_residual").c_str()) {
     const lop2::Input from_x = find_residual.input(block.points(), 1), from_b = find_residual.input(block.points(), 1);
     from_b.copy(block.data());
-    from_x.copy(block.data()).scale(-DIAGONAL);
-    add_neighbours(from_x, block.data(), step, 1.0);
-    find_residual.build();
+    add_matrix(from_x, -1.0);
 
     for (const std::vector<int> &shift : colour_shifts(step)) {
       const lop2::Region points = colour_points(size, step, shift);
@@ -73,9 +71,14 @@ struct Level {
       const lop2::Operator relax(block.points(), 1, (name + "_colour" + std::to_string(colours.size())).c_str());
       relax.input(block.points(), 1).copy(points).scale(1.0 / DIAGONAL);
       add_neighbours(relax, points, step, 1.0 / DIAGONAL);
-      relax.build();
       colours.push_back(relax);
     }
+  }
+
+  // Adds `factor` times A x to the operator that reads x.
+  void add_matrix(const lop2::Input &from_x, double factor) const {
+    from_x.copy(block.data()).scale(factor * DIAGONAL);
+    add_neighbours(from_x, block.data(), step, -factor);
   }
 
 private:
@@ -113,21 +116,26 @@ struct Transfer {
       const Offsets parents = combinations(either_side(shift[0]), either_side(shift[1]), either_side(shift[2]));
       correction.weights(colour_points(size, fine.step, shift), parents, trilinear_weights(parents));
     }
-    restriction.build();
-    prolongation.build();
   }
 };
 
 struct Hierarchy {
   std::vector<Level> levels;       // finest first
   std::vector<Transfer> transfers; // from each but the last
-  op_map stencil;                  // of the finest level
 
   explicit Hierarchy(const Cube &cube) {
     for (int depth = 0; depth < cube.levels; depth++)
       levels.push_back(Level(cube.size, 1 << depth, depth > 0 ? &levels.back() : nullptr));
     for (int depth = 0; depth + 1 < cube.levels; depth++)
       transfers.emplace_back(cube.size, levels[depth], levels[depth + 1]);
-    stencil = levels[0].block.stencil(neighbourhood(1), "stencil");
+
+    // Their first applications would do this, but within the timed iterations.
+    for (const Level &level : levels) {
+      level.find_residual.build();
+      for (const lop2::Operator &colour : level.colours)
+        colour.build();
+    }
+    for (const Transfer &transfer : transfers)
+      transfer.restriction.build(), transfer.prolongation.build();
   }
 };

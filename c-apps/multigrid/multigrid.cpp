@@ -7,17 +7,6 @@
 #include "kernels.h"
 #include "levels.h"
 
-// Sets v = A p, and returns p . v.
-static double apply_matrix(const Hierarchy &hierarchy, op_dat p, op_dat v) {
-  const lop2::Block &block = hierarchy.levels[0].block;
-  double p_dot_v = 0.0;
-  op_par_loop(multiply, "multiply", block.interior(),
-              op_arg_dat(p, -STENCIL, hierarchy.stencil, 1, "double", OP_READ),
-              op_arg_dat(v, 0, block.centre(), 1, "double", OP_WRITE),
-              op_arg_gbl(&p_dot_v, 1, "double", OP_INC));
-  return p_dot_v;
-}
-
 // Symmetric Gauss-Seidel: through the colours, and back.
 static void smooth(const Level &level) {
   for (const lop2::Operator &colour : level.colours)
@@ -46,11 +35,14 @@ struct Search {
   op_set points;
   op_dat r, z;    // the residual, and what the V-cycle makes of it: the finest level's b and x
   op_dat u, p, v; // the solution, the direction of search, and A times that
+  lop2::Operator matrix;
   double r_dot_z = INFINITY; // so that the first direction is z
 
   explicit Search(const Level &finest)
       : points(finest.block.points()), r(finest.b), z(finest.x), u(zeros(points, "u")), p(zeros(points, "p")),
-        v(zeros(points, "v")) {}
+        v(zeros(points, "v")), matrix(points, 1, "matrix") {
+    finest.add_matrix(matrix.input(points, 1), 1.0);
+  }
 };
 
 static double dot(op_set points, op_dat a, op_dat b) {
@@ -73,7 +65,8 @@ static double iterate(const Hierarchy &hierarchy, Search &s) {
               op_arg_dat(s.z, -1, OP_ID, 1, "double", OP_READ),
               op_arg_dat(s.p, -1, OP_ID, 1, "double", OP_RW));
 
-  double alpha = r_dot_z / apply_matrix(hierarchy, s.p, s.v), r_dot_r = 0.0;
+  s.matrix.apply(s.v, {s.p});
+  double alpha = r_dot_z / dot(s.points, s.p, s.v), r_dot_r = 0.0;
   op_par_loop(descend, "descend", s.points,
               op_arg_gbl(&alpha, 1, "double", OP_READ),
               op_arg_dat(s.p, -1, OP_ID, 1, "double", OP_READ),
@@ -97,7 +90,7 @@ static void solve(const Cube &cube, app::Run &run) {
   const Level &finest = hierarchy.levels[0];
   Search s(finest);
   const op_dat exact = declare_exact_solution(finest.block);
-  apply_matrix(hierarchy, exact, s.r);
+  s.matrix.apply(s.r, {exact});
 
   const double first = sqrt(dot(s.points, s.r, s.r));
   double residual = 1.0;
