@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import json
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
 
 import block_solvers
 from cases import UNTRANSLATED
@@ -10,6 +12,8 @@ from measure import Bench, Variant
 from report import print_table
 
 PROGRAM = "bin/operators_seq"
+# Cargo builds it, so the GPU bundle goes without.
+TRAFFIC_PROGRAM = "bin/boundary_traffic"
 LEAST_OVER_CSR, LEAST_OVER_A_LOOP = 2, 1
 TOLERANCE = 1e-12
 
@@ -35,9 +39,10 @@ def microseconds(*seconds: float) -> list[str]:
     return [f"{it * 1e6:.1f}" for it in seconds]
 
 
-def print_least(gains: Iterable[float], target: float) -> None:
-    least = min(gains)
-    print(f"  The least speed-up is {least:.2f} (at least {target}: {'met' if least >= target else 'missed'}).\n")
+def print_verdict(gains: Mapping[str, float], target: float) -> None:
+    missed = [title for title, gain in gains.items() if gain < target]
+    print(f"  The speed-ups' geometric mean is {statistics.geometric_mean(gains.values()):.2f}.", end=" ")
+    print(f"At least {target}: {'missed by ' + '; '.join(missed) if missed else 'met by each'}.\n")
 
 
 def print_structured(lines: Lines, bandwidth: float) -> None:
@@ -48,7 +53,7 @@ def print_structured(lines: Lines, bandwidth: float) -> None:
     ]
     print("Structured pieces against the same operator in CSR, in microseconds on 1 thread")
     print_table(["operator", "rows", "pieces", "lop2's CSR", "plain CSR loop", "speed-up", "x floor"], rows)
-    print_least(gains.values(), LEAST_OVER_CSR)
+    print_verdict(gains, LEAST_OVER_CSR)
 
 
 def print_irregular(lines: Lines, bandwidth: float) -> None:
@@ -59,7 +64,7 @@ def print_irregular(lines: Lines, bandwidth: float) -> None:
     ]
     print("Irregular pieces against a plain CSR loop, in microseconds on 1 thread")
     print_table(["operator", "rows", "lop2", "plain CSR loop", "speed-up", "x floor"], rows)
-    print_least(gains.values(), LEAST_OVER_A_LOOP)
+    print_verdict(gains, LEAST_OVER_A_LOOP)
 
 
 def print_pruning(lines: Lines) -> None:
@@ -71,9 +76,23 @@ def print_pruning(lines: Lines) -> None:
     print_table(["block", "ghosts", "kept", "whole", "pruned", "speed-up"], rows)
 
 
+def print_traffic(bench: Bench) -> None:
+    result = bench.run([bench.build.folder / TRAFFIC_PROGRAM], UNTRANSLATED, bench.scratch)
+    kinds, counts = ("whole", "pruned", "halo"), ("most_messages", "most_bytes", "mean_bytes")
+    rows = [
+        [str(line["ranks"]), *(str(line[kind][count]) for kind in kinds for count in counts)]
+        for line in map(json.loads, result.stdout.splitlines())
+    ]
+    print("What a rank sends for the ghosts of 6x90x90 cells, 3 deep with dim 4, and for the stencil's own halo")
+    print_table(["ranks", *(it for kind in kinds for it in (f"{kind}: messages", "most bytes", "mean"))], rows, names=0)
+
+
 def run_boundaries(bench: Bench, variants: Sequence[Variant], short: bool) -> None:
     lines, bandwidth = measure(bench, 0.01 if short else 0.3 * bench.repeats), bench.bandwidth(UNTRANSLATED)
     print_structured(lines["structured"], bandwidth)
     print_irregular(lines["irregular"], bandwidth)
     print_pruning(lines["pruning"])
+    if bench.build.in_checkout:
+        bench.build.make([TRAFFIC_PROGRAM])
+        print_traffic(bench)
     block_solvers.run_block_solvers(bench, variants, short)

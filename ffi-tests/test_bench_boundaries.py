@@ -6,7 +6,7 @@ import sys
 from harness import ROOT, Case
 
 NEEDS = ["bin/memory_floor", "bin/operators_seq", "bin/cubed_sphere_by_hand", "bin/multigrid_by_hand"]
-NEEDS += ["bin/cubed_sphere_mpi_openmp", "bin/multigrid_mpi_openmp"]
+NEEDS += ["bin/boundary_traffic", "bin/cubed_sphere_mpi_openmp", "bin/multigrid_mpi_openmp"]
 
 
 def bench(context, folder):
@@ -17,8 +17,8 @@ def bench(context, folder):
 def reports_each_part(context):
     result = bench(context, context.build.folder)
     result.expect("Structured pieces", "Irregular pieces", "Pruning", "cubed_sphere: 6x20x20", "multigrid: 15^3")
-    if context.build.in_checkout:
-        result.require(re.search(r"boundary code has .*30%: met", result.stdout), "the boundary code is too long")
+    result.require(re.search(r"^ +96( +[1-9]\d*){9}$", result.stdout, re.MULTILINE), "no traffic for 96 ranks")
+    result.require(re.search(r"boundary code has .*30%: met", result.stdout), "the boundary code is too long")
 
 
 def refuses_a_wrong_answer(context):
@@ -32,5 +32,6 @@ def refuses_a_wrong_answer(context):
 
 
 def cases(build):
-    yield Case("bench/boundaries/report", reports_each_part, NEEDS, build.why_no_mpi, long=True, cores=2)
-    yield Case("bench/boundaries/wrong-answer", refuses_a_wrong_answer, NEEDS, build.why_no_mpi, long=True, cores=2)
+    skip = build.why_no_mpi if build.in_checkout else "this is not a checkout"
+    yield Case("bench/boundaries/report", reports_each_part, NEEDS, skip, long=True, cores=2)
+    yield Case("bench/boundaries/wrong-answer", refuses_a_wrong_answer, NEEDS, skip, long=True, cores=2)
