@@ -59,6 +59,15 @@ impl Locator {
         })
     }
 
+    /// This rank's row for a number, and how many steps of this length keep numbers and rows abreast.
+    pub fn find_with_room(&self, number: u64, step: i64) -> Option<(Local, usize)> {
+        let mut at = 0;
+        let row = self.find(number, &mut at)?;
+        let (before, count) = (number - self.runs[at].number, u64::from(self.runs[at].count));
+        let room = if step < 0 { before } else { count - 1 - before };
+        Some((row, room.checked_div(step.unsigned_abs()).map_or(usize::MAX, |steps| steps as usize)))
+    }
+
     /// Collective. Where each of `numbers` is: here if it can be, and otherwise on the lowest rank that has it.
     pub fn locate(&self, comm: &dyn Comm, numbers: impl Iterator<Item = u64>) -> Vec<(Rank, Local)> {
         let (mut hint, mut elsewhere, me) = (0, Vec::new(), comm.rank());

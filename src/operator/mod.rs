@@ -23,6 +23,7 @@ mod resolve;
 mod rows;
 mod selection;
 mod sparse;
+mod stretch;
 mod values;
 
 pub use definition::{Field, MOST_INPUTS, Operator, RowWriter, Site};

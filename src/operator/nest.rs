@@ -9,6 +9,8 @@ use crate::grid::{AXES, Cuboid, Point};
 
 /// How many of the last slab's nests are tried for each of the next. They come in much the same order.
 const TRIED: usize = 16;
+/// Fewer rows are placed sooner than they are proved alike.
+const SHORTEST_STRETCH: usize = 3;
 
 #[derive(Clone)]
 struct Growing {
@@ -110,25 +112,53 @@ fn have_same_bits(a: &[f64], b: &[f64]) -> bool {
     bytemuck::cast_slice::<f64, u64>(a) == bytemuck::cast_slice::<f64, u64>(b)
 }
 
-struct Finder<'a, Place> {
+/// What is left of a line.
+pub struct Line {
+    /// The point that has just been placed.
+    pub here: Point,
+    pub last: Point,
+    /// The number of points after `here`.
+    pub ahead: usize,
+}
+
+struct Finder<'a, Place, Stretch> {
     cuboid: &'a Cuboid,
     /// The last axis that has more than one point.
     line_axis: usize,
     place: Place,
+    stretch: Stretch,
     row: Placed,
     single: Growing,
 }
 
-impl<Place: FnMut(&Point, &mut Placed) -> Result<bool>> Finder<'_, Place> {
+impl<Place, Stretch> Finder<'_, Place, Stretch>
+where
+    Place: FnMut(&Point, &mut Placed) -> Result<bool>,
+    Stretch: Fn(&Line, &[Group], &Nest) -> Option<usize>,
+{
     fn in_line(&mut self, mut point: Point) -> Result<Vec<Growing>> {
         let (span, mut nests) = (self.cuboid.0[self.line_axis], Vec::<Growing>::new());
-        for index in 0..span.count() {
-            point[self.line_axis] = span.at(index);
-            if (self.place)(&point, &mut self.row)? {
-                self.single.reset(&self.row);
-                if !nests.last_mut().is_some_and(|last| last.absorb(0, &self.single)) {
-                    nests.push(self.single.clone());
-                }
+        let (mut next, mut last) = (0, point);
+        last[self.line_axis] = span.last();
+        while next < span.count() {
+            point[self.line_axis] = span.at(next);
+            next += 1;
+            if !(self.place)(&point, &mut self.row)? {
+                continue;
+            }
+            self.single.reset(&self.row);
+            let Some(Growing { groups, nest, .. }) =
+                nests.last_mut().and_then(|last| last.absorb(0, &self.single).then_some(last))
+            else {
+                nests.push(self.single.clone());
+                continue;
+            };
+            // Its second row has given the nest its steps.
+            let ahead = (span.count() - next) as usize;
+            if nest.counts[0] == 2 && ahead >= SHORTEST_STRETCH {
+                let more = (self.stretch)(&Line { here: point, last, ahead }, groups, nest).unwrap_or(0);
+                nest.counts[0] += more as u32;
+                next += more as i64;
             }
         }
         Ok(nests)
@@ -156,11 +186,17 @@ impl<Place: FnMut(&Point, &mut Placed) -> Result<bool>> Finder<'_, Place> {
     }
 }
 
-/// The nests of a box. `place` writes a point's row, or says that it is to be left out.
-pub fn find(cuboid: &Cuboid, place: impl FnMut(&Point, &mut Placed) -> Result<bool>) -> Result<Vec<Part>> {
+/// The nests of a box. `place` writes a point's row, or says that it is to be left out. `stretch` may know how many
+/// more of a line's rows continue a nest.
+pub fn find(
+    cuboid: &Cuboid,
+    place: impl FnMut(&Point, &mut Placed) -> Result<bool>,
+    stretch: impl Fn(&Line, &[Group], &Nest) -> Option<usize>,
+) -> Result<Vec<Part>> {
     let line_axis = (0..AXES).rfind(|&axis| cuboid.0[axis].count() > 1).unwrap_or(0);
     let single =
         Growing { groups: vec![], waits: false, nest: Nest { counts: [1; LEVELS], walks: vec![], weights: vec![] } };
-    let nests = Finder { cuboid, line_axis, place, row: Placed::default(), single }.in_slab(cuboid.at(0), 0)?;
+    let nests =
+        Finder { cuboid, line_axis, place, stretch, row: Placed::default(), single }.in_slab(cuboid.at(0), 0)?;
     Ok(nests.into_iter().map(Growing::finish).collect())
 }

@@ -30,6 +30,11 @@ impl TableId {
         Self(2 * input as u32 + 2)
     }
 
+    /// Whether it is an input's dat.
+    pub const fn is_dat(self) -> bool {
+        self.0 % 2 == 1
+    }
+
     /// The number of tables, given that of inputs.
     pub const fn count(inputs: usize) -> usize {
         2 * inputs + 1

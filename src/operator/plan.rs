@@ -13,9 +13,11 @@ use super::prune::Fates;
 use super::resolve::Resolved;
 use super::rows::{Matrix, Source, Sum, Terms};
 use super::sparse::Bundler;
+use super::stretch::Surroundings;
 use crate::base::{Local, Rank, Result, limits};
 use crate::comm::Comm;
 use crate::forest::Links;
+use crate::grid::Point;
 use crate::mesh::layout;
 
 /// What one application costs one rank.
@@ -146,14 +148,19 @@ impl Placer<'_> {
             bundler.push(&placed);
         }
         let (mut parts, mut hint) = (bundler.finish(), 0);
+        let Self { owners, is_y, fates, .. } = *self;
+        let surroundings = Surroundings { rows, owners, is_y, fates, is_scattered: &is_scattered };
         for (cell, cuboid) in rows.cells.iter().flat_map(|cell| cell.region.boxes().iter().map(move |it| (cell, it))) {
-            parts.extend(nest::find(cuboid, |point, placed| {
+            let place = |point: &Point, placed: &mut Placed| {
                 let (row, number) = rows.place_of(point, &mut hint);
                 if is_scattered[row.index()] || !self.fates.is_written(row) {
                     return Ok(false);
                 }
                 rows.row_in(cell, (number, point), &mut terms)?;
                 self.place((row, number), &terms, true, placed).map(|()| true)
+            };
+            parts.extend(nest::find(cuboid, place, |line, groups, nest| {
+                surroundings.stretch(cell, line, groups, nest)
             })?);
         }
         Ok(parts)

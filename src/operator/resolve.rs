@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use super::definition::{Content, Operator, Piece, Rule};
 use super::locator::Locator;
 use super::places;
-use super::rows::{RowTable, Terms};
+use super::rows::{RowTable, Source, Terms};
 use crate::base::{Local, Result};
 use crate::comm::Comm;
-use crate::grid::{Point, Region};
+use crate::grid::{AXES, Fold, Point, Region};
 
 /// Points that the same pieces cover, all of them with a rule for a region.
 pub struct Cell {
@@ -128,6 +128,19 @@ impl<'a> Resolved<'a> {
         let mut hint = 0;
         let points = self.cells.iter().flat_map(|cell| cell.region.points());
         points.map(move |point| self.place_of(&point, &mut hint)).chain(self.scattered())
+    }
+
+    /// Whether the numbers of a cell's rows, and of all that they read, are affine in the points' coordinates.
+    pub fn is_affine(&self, cell: &Cell) -> bool {
+        let is_box = |input: usize| self.operator.inputs()[input].space.points.boxes().len() == 1;
+        let is_affine = |piece: &Piece| match (&piece.content, piece.source) {
+            (_, None) => true,
+            (Content::Points(_, Rule::Formula(formula)), Some(Source::Input(input))) => {
+                formula.folds == [Fold::None; AXES] && is_box(input.into())
+            }
+            _ => false,
+        };
+        is_box(0) && cell.pieces.iter().all(|&piece| is_affine(&self.operator.pieces[piece]))
     }
 
     /// Sets `terms` to the row of a cell's point that has no entries.
