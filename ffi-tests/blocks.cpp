@@ -1,6 +1,8 @@
 // A block's sets are ordinary sets: `blocks [save FILE | load FILE | pruned]`.
 // test-on: untranslated serial
 // test-on: threads np3
+// test-on: emulated-aos serial
+// test-on: gpu-aos serial
 // test-on: gpu-soa np2
 // test-on: long
 #include "support/whole.h"
@@ -46,6 +48,31 @@ static void write_through_stencil(const lop2::Block &block, op_map stencil, op_d
     }
   }
   CHECK(holds(u, expected));
+}
+
+// Everywhere, terms are added in double, in the order stated, and each product is rounded first.
+template <class T> static void add_exactly(const lop2::Block &block, const char *type) {
+  constexpr int DIM = 3;
+  const std::vector<double> weights{0.1, 1 / 3.0, -0.7};
+  std::vector<T> values(POINTS * DIM), found(values);
+  for (size_t at = 0; at < values.size(); ++at) values[at] = T(whole::scramble(int(at), 1000) / 7.0);
+  const op_dat y = op_decl_dat(block.points(), DIM, type, values.data() + DIM * op_get_global_set_offset(block.points()), type);
+  const lop2::Operator smooth(block.points(), DIM, "smooth");
+  smooth.weights(block.data(), {{0, 0}, {1, -1}, {-1, 0}}, weights);
+  smooth.values_in_time(block.data(), [](lop2::Point p, double time, double *b) { b[1] = time * p[0]; });
+  smooth.apply(y, {}, 0.5);
+
+  op_fetch_data_idx(y, found.data(), 0, POINTS - 1);
+  for (int at = 0; at < ROWS * COLUMNS * DIM; ++at) {
+    const int j = at / DIM / COLUMNS, i = at / DIM % COLUMNS, c = at % DIM;
+    const int read[] = {number(j, i), number(j + 1, i - 1), number(j - 1, i)};
+    double sum = 0;
+    for (int k = 0; k < 3; ++k) {
+      const volatile double product = weights[k] * values[read[k] * DIM + c];
+      sum += product;
+    }
+    CHECK(found[number(j, i) * DIM + c] == T(sum + (c == 1 ? 0.5 * j : 0)));
+  }
 }
 
 static void read_pruned_corner(const lop2::Block &block, const lop2::Operator &wrap, op_dat u) {
@@ -104,5 +131,7 @@ int main(int argc, char **argv) {
               op_arg_dat(samples.handle, -1, OP_ID, 1, "double", OP_WRITE));
   for (int probe = 0; probe < probes.size; ++probe) *samples[probe] = expected[probed(probe, 0)];
   samples.check();
+  add_exactly<float>(block, "float");
+  add_exactly<double>(block, "double");
   op_exit();
 }
