@@ -35,7 +35,7 @@ struct Built {
     epoch: u64,
     /// The inputs that the plan allows to be y itself.
     is_y: Vec<bool>,
-    /// For floats and for doubles, on the host and on the device.
+    /// For floats and for doubles; then by whether the device is disabled, which, unlike the place, is alike on all ranks.
     rooms: [[Option<Room>; 2]; 2],
 }
 
@@ -188,8 +188,10 @@ impl Runtime {
         self.ensure_plan(operator, is_y.into_iter())?;
         let (definition, Built { plan, pruned, rooms, .. }) =
             (&operator.definition, operator.built.as_mut().expect("it was just built"));
-        let (call, slot) =
-            (Call { plan, dats, value_bytes }, &mut rooms[usize::from(value_bytes == 8)][place as usize]);
+        let (call, slot) = (
+            Call { plan, dats, value_bytes },
+            &mut rooms[usize::from(value_bytes == 8)][usize::from(self.options.device_disabled)],
+        );
         let is_new = slot.is_none();
         let room = match slot {
             Some(room) => room,
