@@ -33,8 +33,8 @@ $(BUILD)/bin/multigrid_by_hand: $(addprefix $(OBJ)/seq/,bench/multigrid_by_hand.
 
 # Its ranks are threads, which only Rust can start. The options are the library's, so that is not built again.
 $(BUILD)/bin/boundary_traffic: FORCE | $(SHARED_LIB)
-	$(CARGO) build --release -p lop2 -p lop2-cli --example boundary_traffic --features 'lop2/allocator $(FEATURES)' $(CARGO_OPTIONS)
-	@install -D $(ARTEFACTS)/examples/boundary_traffic $@
+	$(CARGO) build --release -p lop2 -p lop2-cli -p lop2-traffic --features 'lop2/allocator $(FEATURES)' $(CARGO_OPTIONS)
+	@install -D $(ARTEFACTS)/boundary_traffic $@
 
 # It has a build folder of its own, as its flags are for another processor. That machine has another HDF5, too.
 PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable HDF5=no ARCH_FLAGS='$(BUNDLE_ARCH_FLAGS)' SHARE_LIBRARY=yes

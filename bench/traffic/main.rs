@@ -39,8 +39,8 @@ fn value([panel, j, i, _]: Point) -> f64 {
     (panel * 1_000_000 + j * 1000 + i) as f64
 }
 
-/// One rank's messages and bytes: for all ghosts, for those that a cross reads, and for the cross's own halo.
-fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 3]> {
+/// One rank's messages and bytes: for the ghosts that a cross reads, and for the cross's own halo.
+fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 2]> {
     let mut runtime = Runtime::new(comm, Options::default(), Target::Sequential)?;
     let (data, full) = (panels(0, 0)?, panels(REACH, REACH)?);
     let block = runtime.declare_block("sphere", data.clone(), full.clone(), None)?;
@@ -48,35 +48,28 @@ fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 3]> {
     let cross = runtime.declare_stencil("cross", (&block, &block), &offsets, Access::Read)?;
     let (space, shape) = (&block.points, runtime.shape(COMPONENTS, size_of::<f64>(), "double")?);
     let mine: Vec<Point> = space.declared.mine().map(|number| full.at(number)).collect();
-    let start: Vec<_> = mine.iter().map(|&point| [value(point); COMPONENTS]).collect();
+    let mut values: Vec<_> = mine.iter().map(|&point| [value(point); COMPONENTS]).collect();
 
-    let mut counts = [[0; 2]; 3];
-    for (is_pruned, name) in [(false, "whole"), (true, "pruned")] {
-        let mut operator = Operator::new(name, Field { space: space.clone(), dim: COMPONENTS });
-        let ghosts = Selection::Points(full.difference(&data));
-        operator.add_rows(0, &ghosts, |site, row| donors(site.point).try_for_each(|donor| row.add(&donor, 1.0)))?;
-        let mut filled = full.difference(&data);
-        if is_pruned {
-            operator.serve(runtime.stencil(cross)?)?;
-            filled = panels(REACH, 0)?.union(&panels(0, REACH)?).difference(&data);
-        }
-        let q = runtime.declare_dat("q", space.set, shape.clone(), Contents::Copy(bytemuck::cast_slice(&start)))?;
-        runtime.apply(&mut HeldOperator::new(operator), &[q], 0.0)?;
+    let mut operator = Operator::new("fill", Field { space: space.clone(), dim: COMPONENTS });
+    let ghosts = Selection::Points(full.difference(&data));
+    operator.add_rows(0, &ghosts, |site, row| donors(site.point).try_for_each(|donor| row.add(&donor, 1.0)))?;
+    operator.serve(runtime.stencil(cross)?)?;
+    let q = runtime.declare_dat("q", space.set, shape.clone(), Contents::Copy(bytemuck::cast_slice(&values)))?;
+    runtime.apply(&mut HeldOperator::new(operator), &[q], 0.0)?;
 
-        let mut found = start.clone();
-        runtime.fetch(q, bytemuck::cast_slice_mut(&mut found))?;
-        for (&point, found) in mine.iter().zip(found) {
-            let expected = if filled.contains(&point) { donors(point).map(value).sum() } else { value(point) };
-            assert_eq!(found, [expected; COMPONENTS], "at {point:?}");
-        }
-        let timings = runtime.timings()?;
-        let sent = timings.iter().filter(|row| row.name == name).flat_map(|row| &row.halos);
-        counts[usize::from(is_pruned)] =
-            sent.fold([0; 2], |sum, (_, messages, bytes)| [sum[0] + messages, sum[1] + bytes]);
+    runtime.fetch(q, bytemuck::cast_slice_mut(&mut values))?;
+    let filled = panels(REACH, 0)?.union(&panels(0, REACH)?).difference(&data);
+    for (&point, found) in mine.iter().zip(values) {
+        let expected = if filled.contains(&point) { donors(point).map(value).sum() } else { value(point) };
+        assert_eq!(found, [expected; COMPONENTS], "at {point:?}");
     }
+    let timings = runtime.timings()?;
+    let sent = timings.iter().flat_map(|row| &row.halos);
     let links = runtime.halo(space.set).map_or(&[][..], |halo| &halo.forest.roots);
-    counts[2] = [links.len(), links.iter().map(|(_, rows)| rows.len() * shape.row_bytes()).sum()].map(|it| it as u64);
-    Ok(counts)
+    Ok([
+        sent.fold([0; 2], |sum, (_, messages, bytes)| [sum[0] + messages, sum[1] + bytes]),
+        [links.len(), links.iter().map(|(_, rows)| rows.len() * shape.row_bytes()).sum()].map(|it| it as u64),
+    ])
 }
 
 fn main() -> Result<()> {
@@ -90,10 +83,7 @@ fn main() -> Result<()> {
                 "mean_bytes": bytes.sum::<u64>() / ranks as u64,
             })
         };
-        println!(
-            "{}",
-            serde_json::json!({ "ranks": ranks, "whole": summary(0), "pruned": summary(1), "halo": summary(2) })
-        );
+        println!("{}", serde_json::json!({ "ranks": ranks, "pruned": summary(0), "halo": summary(1) }));
     }
     Ok(())
 }
