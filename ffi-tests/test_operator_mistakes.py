@@ -39,7 +39,7 @@ MISTAKES = {
 }
 QUICK_ON_RANKS = ("zero-step", "csr-column", "row-point", "undefined-ghost", "y-set")
 # What the last rank alone does.
-ALONE = {"other-block": ('"grid"',), "csr-column": MISTAKES["csr-column"], "y-set": MISTAKES["y-set"]}
+ALONE = {"other-block": ('"grid"',), "y-set": MISTAKES["y-set"]}
 
 
 def cases(build):

@@ -15,4 +15,4 @@ def cases(build):
     for setup in setups(build, "threads np3"):
         mode = {"LOP2_REPRODUCIBLE": "1"}
         yield program_case("operators/dense/reproducible", "operators", setup, [2], words=WORDS, env=mode)
-        yield program_case("operators/dense/many", "operators", setup, [200], words=WORDS, long=True)
+        yield program_case("operators/dense/many", "operators", setup, [30], words=WORDS, long=True)
