@@ -78,13 +78,14 @@ def print_pruning(lines: Lines) -> None:
 
 def print_traffic(bench: Bench) -> None:
     result = bench.run([bench.build.folder / TRAFFIC_PROGRAM], UNTRANSLATED, bench.scratch)
-    kinds, counts = ("whole", "pruned", "halo"), ("most_messages", "most_bytes", "mean_bytes")
+    kinds, counts = {"pruned": "ghosts", "halo": "halo"}, ("most_messages", "most_bytes", "mean_bytes")
     rows = [
         [str(line["ranks"]), *(str(line[kind][count]) for kind in kinds for count in counts)]
         for line in map(json.loads, result.stdout.splitlines())
     ]
     print("What a rank sends for the ghosts of 6x90x90 cells, 3 deep with dim 4, and for the stencil's own halo")
-    print_table(["ranks", *(it for kind in kinds for it in (f"{kind}: messages", "most bytes", "mean"))], rows, names=0)
+    header = (it for title in kinds.values() for it in (f"{title}: most messages", "most bytes", "mean bytes"))
+    print_table(["ranks", *header], rows, names=0)
 
 
 def run_boundaries(bench: Bench, variants: Sequence[Variant], short: bool) -> None:

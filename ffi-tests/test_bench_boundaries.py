@@ -17,7 +17,7 @@ def bench(context, folder):
 def reports_each_part(context):
     result = bench(context, context.build.folder)
     result.expect("Structured pieces", "Irregular pieces", "Pruning", "cubed_sphere: 6x20x20", "multigrid: 15^3")
-    result.require(re.search(r"^ +96( +[1-9]\d*){9}$", result.stdout, re.MULTILINE), "no traffic for 96 ranks")
+    result.require(re.search(r"^ +96( +[1-9]\d*){6}$", result.stdout, re.MULTILINE), "no traffic for 96 ranks")
     result.require(re.search(r"boundary code has .*30%: met", result.stdout), "the boundary code is too long")
 
 
