@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use lop2::base::{Options, Scalar, TypeName};
-use lop2::device::DiskCache;
+use lop2::device::{CacheSettings, DiskCache};
 use lop2::ffi::Spelling;
 use lop2::ffi::core::fallback::whitelist_patterns;
 use lop2_translator::fuzzing;
@@ -47,7 +47,8 @@ fn type_string(text: &str) {
 /// Whatever an entry's file holds, the cache gives a new image or the one at the end of that file.
 fn cache_entry(entry: &[u8]) {
     static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().expect("a temporary folder"));
-    let get = || DiskCache::new(Some(FOLDER.path())).get_or_compile(0, || Ok(b"new".into())).expect("an image");
+    let settings = CacheSettings { folder: Some(FOLDER.path().to_owned()), bytes: 1 << 20 };
+    let get = || DiskCache::new(&settings).get_or_compile(0, || Ok(b"new".into())).expect("an image");
     get();
     for file in fs::read_dir(FOLDER.path()).expect("the cache's folder").flatten() {
         fs::write(file.path(), entry).expect("room for an entry");

@@ -81,6 +81,8 @@ pub struct Options {
     pub skip_rank_reductions: bool,
     /// `op_disable_device_execution`: translated loops run on the CPU for now.
     pub device_disabled: bool,
+    /// Whether flush-to-zero was on at `op_init`. Compilers set it for speed, so it then keeps no loop from a GPU.
+    pub started_flushing: bool,
     /// `OP_PROFILE_LEVEL`: how much `op_profile_*` records.
     pub profile_level: u8,
     /// `OP_PROFILE_JSON_OUTPUT`: a file that `op_profile_output` also writes.
@@ -93,6 +95,8 @@ pub struct Options {
     pub threads: Option<usize>,
     /// `OMP_PROC_BIND`.
     pub binding: ThreadBinding,
+    /// `OMP_STACKSIZE`, or `GOMP_STACKSIZE`.
+    pub stack_bytes: Option<usize>,
     /// `LOP2_TARGET`: overrides the target that loops were translated for.
     pub target: Option<Target>,
     /// `LOP2_DEVICE=emulated`: the host stands in for the GPU.
@@ -101,6 +105,8 @@ pub struct Options {
     pub gpu_increments: Increments,
     /// `LOP2_CACHE_DIR`, or the user's cache: where compiled GPU kernels are kept.
     pub cache_dir: Option<PathBuf>,
+    /// `LOP2_CACHE_SIZE`: how much they may take there.
+    pub cache_bytes: usize,
     /// `LOP2_RENUMBER`: the mesh is renumbered for locality before the first loop.
     pub renumber: bool,
     /// `LOP2_LENIENT`: a mismatch that upstream tolerates is a warning.
@@ -127,16 +133,19 @@ impl Default for Options {
             gpu_direct: false,
             skip_rank_reductions: false,
             device_disabled: false,
+            started_flushing: false,
             profile_level: 1,
             profile_json: None,
             profile: None,
             profile_metrics: Vec::new(),
             threads: None,
             binding: ThreadBinding::Free,
+            stack_bytes: None,
             target: None,
             emulate_device: false,
             gpu_increments: Increments::Atomic,
             cache_dir: None,
+            cache_bytes: CACHE_BYTES,
             renumber: false,
             lenient: false,
             check: false,
@@ -152,6 +161,7 @@ impl Options {
         // OpenMP's variables are lists with one item for each level of nesting.
         let outermost = |name: &str| Some(given(name)?.split(',').next()?.trim().to_ascii_lowercase());
         let user_cache = given("XDG_CACHE_HOME").or_else(|| Some(given("HOME")? + "/.cache"));
+        let size = |name: &str| given(name).map(|value| bytes(name, &value));
         Ok(Self {
             auto_soa: lookup("OP_AUTO_SOA").is_some(),
             hybrid_balance: given("OP_HYBRID_BALANCE").map(|value| balance(&value)).transpose()?,
@@ -164,11 +174,13 @@ impl Options {
                 .map(|value| number("OMP_NUM_THREADS", &value, "1 to 4096", |n| (1..=4096).contains(n)))
                 .transpose()?,
             binding: choose("OMP_PROC_BIND", outermost("OMP_PROC_BIND"), BINDINGS)?.unwrap_or_default(),
+            stack_bytes: size("OMP_STACKSIZE").or_else(|| size("GOMP_STACKSIZE")).transpose()?,
             target: choose("LOP2_TARGET", given("LOP2_TARGET"), TARGETS)?,
             emulate_device: choose("LOP2_DEVICE", given("LOP2_DEVICE"), &[("emulated", true), ("gpu", false)])?
                 .unwrap_or(false),
             gpu_increments: choose("LOP2_GPU_INC", given("LOP2_GPU_INC"), INCREMENTS)?.unwrap_or_default(),
             cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
+            cache_bytes: size("LOP2_CACHE_SIZE").unwrap_or(Ok(CACHE_BYTES))?,
             renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?.unwrap_or(false),
             lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
             check: choose("LOP2_CHECK", given("LOP2_CHECK"), SWITCH)?.unwrap_or(false),
@@ -209,6 +221,9 @@ impl Options {
     }
 }
 
+/// Some thousands of kernels, and little enough for a home folder's quota.
+const CACHE_BYTES: usize = 256 << 20;
+
 const SWITCH: &[(&str, bool)] = &[("0", false), ("1", true)];
 
 const TARGETS: &[(&str, Target)] = &[
@@ -247,6 +262,18 @@ fn metrics(text: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// A size as OpenMP spells it: a number, and a unit that is K unless it is given.
+fn bytes(name: &str, text: &str) -> Result<usize> {
+    let upper = text.to_ascii_uppercase();
+    let in_unit = |(letter, unit): (char, usize)| Some((upper.strip_suffix(letter)?, unit));
+    let units = [('B', 1), ('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
+    let (digits, unit) = units.into_iter().find_map(in_unit).unwrap_or((&upper, 1 << 10));
+    let size = digits.trim_end().parse::<usize>().ok().and_then(|count| count.checked_mul(unit));
+    size.filter(|&size| isize::try_from(size).is_ok()).ok_or_else(|| {
+        Error::new(format!("{name} is {text:?}, but must be a whole number and then B, K, M or G, such as 512M"))
+    })
+}
+
 fn balance(text: &str) -> Result<f64> {
     number("OP_HYBRID_BALANCE", text, "a number above 0", |x: &f64| x.is_finite() && *x > 0.0)
 }
@@ -277,6 +304,19 @@ mod tests {
         assert_eq!(with("OMP_NUM_THREADS", " 4,2").unwrap().threads, Some(4));
         assert_eq!(with("OMP_PROC_BIND", "SPREAD,close").unwrap().binding, ThreadBinding::Spread);
         assert_eq!(with("OMP_NUM_THREADS", "").unwrap().threads, None);
+    }
+
+    #[test]
+    fn sizes_are_spelt_as_in_openmp() {
+        let sizes =
+            [("2000500B", 2_000_500), ("3000 k ", 3000 << 10), (" 10 M", 10 << 20), ("1g", 1 << 30), ("20", 20 << 10)];
+        for (text, bytes) in sizes {
+            assert_eq!(with("OMP_STACKSIZE", text).unwrap().stack_bytes, Some(bytes));
+            assert_eq!(with("GOMP_STACKSIZE", text).unwrap().stack_bytes, Some(bytes));
+        }
+        for text in ["M", "-1", "1.5G", "1 0", "10MB", "99999999999999G"] {
+            assert!(with("OMP_STACKSIZE", text).unwrap_err().to_string().contains(text));
+        }
     }
 
     #[test]

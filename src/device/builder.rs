@@ -1,68 +1,91 @@
 //! Compiles kernels ahead of need on background threads, while the program reads its mesh.
 
 use std::collections::VecDeque;
-use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Compiler;
-use super::cache::DiskCache;
+use super::cache::{CacheSettings, DiskCache};
 use crate::base::Result;
+use crate::sys::float::StandardMode;
+use crate::sys::fork::Process;
+use crate::sys::sanitizer::{self, locked};
+use crate::sys::threads::Thread;
 
 /// Compilers recurse deeply on large kernels.
 const STACK_BYTES: usize = 32 << 20;
+/// Beyond this many in memory, finished images are left to the disk.
+const MOST_IMAGES: usize = 1024;
 
 type Image = Arc<OnceLock<Result<Vec<u8>>>>;
+
+/// Starts a thread that compiles.
+pub fn compile_in_background(work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    Thread::start("lop2-compile", STACK_BYTES, || sanitizer::unwatched(work))
+}
 
 struct Shared {
     compiler: Arc<dyn Compiler>,
     disk: DiskCache,
+    /// A forked process must leave the two fields below alone: a thread that it lacks may hold their locks for ever.
+    process: Process,
     images: Mutex<FxHashMap<u128, Image>>,
     queue: Mutex<VecDeque<String>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shared {
     /// Compiles `source`, or waits for the thread that already is.
     fn build(&self, source: &str) -> Result<Vec<u8>> {
+        let _mode = StandardMode::enter();
         let key = xxh3_128([self.compiler.identity(), source].join("\0").as_bytes());
-        let image = Arc::clone(lock(&self.images).entry(key).or_default());
-        image.get_or_init(|| self.disk.get_or_compile(key, || self.compiler.compile(source))).clone()
-    }
-
-    fn next(&self) -> Option<String> {
-        lock(&self.queue).pop_front()
+        let fetch = || self.disk.get_or_compile(key, || self.compiler.compile(source));
+        if !self.process.is_current() {
+            return fetch();
+        }
+        let image = locked(&self.images, |images| {
+            if images.len() >= MOST_IMAGES {
+                images.retain(|&known, image| known == key || image.get().is_none());
+            }
+            Arc::clone(images.entry(key).or_default())
+        });
+        image.get_or_init(fetch).clone()
     }
 }
 
 /// A compiler with a disk cache and background threads.
 pub struct Builder {
     shared: Arc<Shared>,
-    workers: Vec<JoinHandle<()>>,
+    workers: Vec<Thread>,
 }
 
 impl Builder {
-    /// Keeps its results in `cache_folder`, if there is one.
-    pub fn new(compiler: Arc<dyn Compiler>, cache_folder: Option<&Path>) -> Self {
-        let shared =
-            Shared { compiler, disk: DiskCache::new(cache_folder), images: Mutex::default(), queue: Mutex::default() };
+    /// Keeps its results as `cache` says.
+    pub fn new(compiler: Arc<dyn Compiler>, cache: &CacheSettings) -> Self {
+        let shared = Shared {
+            compiler,
+            disk: DiskCache::new(cache),
+            process: Process::current(),
+            images: Mutex::default(),
+            queue: Mutex::default(),
+        };
         Self { shared: Arc::new(shared), workers: Vec::new() }
     }
 
-    /// Starts compiling `sources` on up to `threads` threads. An error waits until its source is asked for.
+    /// Starts compiling `sources` on up to `threads` threads. An error waits until its source is asked for, and so does
+    /// the work of a thread that cannot start.
     pub fn prepare(&mut self, sources: Vec<String>, threads: usize) {
         let threads = threads.min(sources.len());
-        lock(&self.shared.queue).extend(sources);
+        locked(&self.shared.queue, |queue| queue.extend(sources));
         for _ in 0..threads {
             let shared = Arc::clone(&self.shared);
-            let work = move || std::iter::from_fn(|| shared.next()).for_each(|source| _ = shared.build(&source));
-            self.workers.extend(thread::Builder::new().name("lop2-compile".into()).stack_size(STACK_BYTES).spawn(work));
+            self.workers.extend(compile_in_background(move || {
+                while let Some(source) = locked(&shared.queue, VecDeque::pop_front) {
+                    _ = shared.build(&source);
+                }
+            }));
         }
     }
 
@@ -73,8 +96,10 @@ impl Builder {
 
     /// Drops what has not started, and waits for what has. A compiler must not be running when the process exits.
     pub fn stop(&mut self) {
-        lock(&self.shared.queue).clear();
-        self.workers.drain(..).for_each(|worker| _ = worker.join());
+        if self.shared.process.is_current() {
+            locked(&self.shared.queue, VecDeque::clear);
+        }
+        self.workers.clear();
     }
 }
 

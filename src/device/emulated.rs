@@ -7,6 +7,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_uint, c_void};
+use std::fs::File;
 use std::io::Write;
 use std::process::Command;
 use std::rc::Rc;
@@ -19,6 +20,7 @@ use super::{Buffer, CUDA, Compiler, Device, Event, Grid, HIP, Kernel, Memory, Ru
 use crate::base::{Error, Result, ensure};
 use crate::sys::HostBuffer;
 use crate::sys::counters::{self, Meter, Source, Threads};
+use crate::sys::float::StandardMode;
 
 const DIALECT: &str = concat!(include_str!("source/emulated.h"), include_str!("emulated_entry.h"));
 const OPTIONS: [&str; 5] = ["-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
@@ -86,6 +88,10 @@ impl Device for Emulated {
     }
 
     fn has_clock(&self) -> bool {
+        true
+    }
+
+    fn survives_a_fork(&self) -> bool {
         true
     }
 
@@ -177,6 +183,8 @@ impl Compiler for HostCompiler {
         let folder = tempfile::tempdir().map_err(failure)?;
         let (input, output) = (folder.path().join("kernel.cpp"), folder.path().join("kernel.so"));
         std::fs::write(&input, [DIALECT, source].concat()).map_err(failure)?;
+        // A pipe would stay open in a process that the program forks meanwhile.
+        let log = folder.path().join("log");
         let mut words = self.command.split_whitespace();
         let run = Command::new(words.next().unwrap_or("c++"))
             .args(words)
@@ -185,9 +193,11 @@ impl Compiler for HostCompiler {
             .arg(&input)
             .arg("-o")
             .arg(&output)
-            .output();
+            .stderr(File::create(&log).map_err(failure)?)
+            .status();
         let run = run.map_err(|error| failure(format_args!("cannot run {:?}: {error}", self.command)))?;
-        ensure!(run.status.success(), "the emulated GPU's compiler failed:\n{}", String::from_utf8_lossy(&run.stderr));
+        let log = std::fs::read(log).map_err(failure)?;
+        ensure!(run.success(), "the emulated GPU's compiler failed:\n{}", String::from_utf8_lossy(&log));
         std::fs::read(output).map_err(failure)
     }
 }
@@ -234,6 +244,8 @@ struct EmulatedKernel {
 impl Kernel for EmulatedKernel {
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
         self.launched.add(grid);
+        // A GPU knows no other.
+        let _mode = StandardMode::enter();
         // SAFETY: `source` makes both the kernel's one parameter and these bytes.
         unsafe { (self.run)(grid.blocks as c_uint, grid.block_threads as c_uint, parameter.as_ptr()) };
         Ok(())

@@ -13,7 +13,8 @@ use std::sync::Arc;
 
 use crate::base::{Error, Options, Result, Target};
 use crate::sys::counters::Source;
-pub use builder::Builder;
+pub use builder::{Builder, compile_in_background};
+pub use cache::CacheSettings;
 #[cfg(fuzzing)]
 pub use cache::DiskCache;
 pub use emulated::Emulated;
@@ -124,6 +125,8 @@ pub trait Device {
     fn seconds_between(&self, start: Event, end: Event) -> Result<f64>;
     /// Whether its kernels can read a clock of nanoseconds.
     fn has_clock(&self) -> bool;
+    /// Whether a forked process can go on using it.
+    fn survives_a_fork(&self) -> bool;
     /// Its counters, or why it has none.
     fn counters(&self) -> Result<Box<dyn Source>>;
 }

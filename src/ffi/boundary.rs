@@ -13,6 +13,7 @@ use super::ranks;
 use crate::base::{DatId, Error, Rank, Result, ensure, limits};
 use crate::mesh::layout;
 use crate::runtime::Runtime;
+use crate::sys::float::StandardMode;
 use crate::sys::{console, machine};
 
 static LIBRARY: Mutex<Option<Box<Library>>> = Mutex::new(None);
@@ -72,22 +73,26 @@ pub fn within_running_call(error: Error) -> Error {
 pub fn with_library<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
     with_slot(call, |slot| {
         let library = slot.as_mut().ok_or_else(|| Error::new("called before op_init or after op_exit"))?;
+        library.runtime.check_process()?;
         library.call(call, body)
     })
 }
 
 /// Runs a collective call, once all ranks are known to be in it, with the same declarations.
 pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
+    let _mode = StandardMode::enter();
     with_library(call, |library| library.runtime.meet(call).and_then(|()| body(library)))
 }
 
 /// The same for a call that goes through all sets, maps and dats, which must match one for one.
 pub fn with_whole_mesh<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
+    let _mode = StandardMode::enter();
     with_library(call, |library| library.runtime.meet_to_move(call, Default::default()).and_then(|()| body(library)))
 }
 
 /// The same for a call to which all ranks must give the same dat.
 pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Library, DatId) -> Result<T>) -> T {
+    let _mode = StandardMode::enter();
     with_library(call, |library| {
         let dat = library.named_dat(dat)?;
         library.runtime.meet_about(call, dat).and_then(|()| body(library, dat))
@@ -104,13 +109,19 @@ pub fn tolerate(call: &str, mistake: String) {
 
 /// Runs a call that has nothing to do before `op_init` or after `op_exit`.
 pub fn if_running<T: Default>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
-    with_slot(call, |slot| slot.as_mut().map_or_else(|| Ok(T::default()), |library| library.call(call, body)))
+    with_slot(call, |slot| {
+        let Some(library) = slot else { return Ok(T::default()) };
+        library.runtime.check_process()?;
+        library.call(call, body)
+    })
 }
 
 /// Writes the profile of a program that ends without `op_exit`, if it `is_due` and no error ends the program.
 fn finish_profile_unasked(together: bool, is_due: fn(&Runtime) -> bool) {
+    let _mode = StandardMode::enter();
     if let Ok(mut slot) = LIBRARY.try_lock()
         && let Some(library) = slot.as_mut().filter(|library| !ranks::is_stopping() && is_due(&library.runtime))
+        && !library.runtime.is_forked()
         && let Err(error) = caught(|| library.finish_profile(together))
         && ranks::rank() == Rank::ROOT
     {

@@ -7,6 +7,7 @@ use super::core::timing::write_from_root;
 use super::library::Library;
 use crate::base::Result;
 use crate::sys::console;
+use crate::sys::float::StandardMode;
 
 /// Starts timing a tree of sections with this name. `OP_PROFILE_LEVEL` says how much is recorded.
 #[unsafe(no_mangle)]
@@ -71,6 +72,7 @@ fn write_json(library: &Library, path: &std::path::Path) -> Result<()> {
 /// Collective. Prints the tree, merged over the ranks, and writes it to `OP_PROFILE_JSON_OUTPUT` if that is set.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_profile_output() {
+    let _mode = StandardMode::enter();
     if_running("op_profile_output", |library| {
         library.runtime.meet("op_profile_output")?;
         library.runtime.sections.table(library.runtime.comm()).inspect(|table| console::print(table));
@@ -81,6 +83,7 @@ pub extern "C" fn op_profile_output() {
 /// Collective. Writes the tree, merged over the ranks, as JSON.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_profile_output_json(filename: *const c_char) {
+    let _mode = StandardMode::enter();
     if_running("op_profile_output_json", |library| {
         library.runtime.meet("op_profile_output_json")?;
         // SAFETY: the program passes a string.

@@ -13,6 +13,7 @@ mod hdf5;
 mod loops;
 mod notices;
 mod operators;
+mod placement;
 mod profiler;
 mod residency;
 mod roll_call;
@@ -26,6 +27,7 @@ use crate::comm::Comm;
 use crate::device::Device;
 use crate::mesh::Mesh;
 use crate::profile::{LoopTimes, Sections, Timing};
+use crate::sys::fork::Process;
 use crate::sys::{Pause, Pool};
 use accelerator::Accelerator;
 pub use accelerator::DeviceCode;
@@ -61,6 +63,7 @@ pub struct Runtime {
     reproducible: ReproducibleState,
     checks: loops::Checks,
     pool: Pool,
+    process: Process,
     /// Whether loops will run on threads, so that those should be the first to touch their shares.
     threaded: bool,
     times: LoopTimes,
@@ -87,6 +90,7 @@ impl Runtime {
             accelerator: hardware::accelerator(&*comm, &options, target, turn)?,
             distribution: Distribution::new(comm.size()),
             pool: Pool::new(team),
+            process: Process::current(),
             threaded: target != Target::Sequential,
             options,
             comm,
@@ -106,6 +110,7 @@ impl Runtime {
         if runtime.options.profile.is_none() && !runtime.options.profile_metrics.is_empty() {
             runtime.notice("LOP2_PROFILE_METRICS has no effect without LOP2_PROFILE=FILE".to_owned());
         }
+        runtime.notice_flushing();
         runtime.start_profile(target);
         Ok(runtime)
     }

@@ -34,6 +34,7 @@ fn choose(allowed: &[Vec<usize>], me: usize, quota: Option<usize>, options: &Opt
     Team {
         places: (0..threads).map(place_of).collect(),
         crowded: threads > fair || options.binding == ThreadBinding::Primary,
+        stack_bytes: options.stack_bytes,
     }
 }
 
@@ -50,7 +51,7 @@ mod tests {
         let shared = vec![(0..8).collect(); 2];
         assert_eq!(
             team(&shared, 1, None, ThreadBinding::Close),
-            Team { places: vec![vec![4], vec![5], vec![6], vec![7]], crowded: false }
+            Team { places: vec![vec![4], vec![5], vec![6], vec![7]], crowded: false, stack_bytes: None }
         );
         assert_eq!(team(&shared, 0, Some(2), ThreadBinding::Spread).places, [[0], [2]]);
         assert_eq!(team(&[vec![0, 1], vec![2, 3]], 1, None, ThreadBinding::Free).places, [[2, 3], [2, 3]]);
@@ -59,14 +60,14 @@ mod tests {
     #[test]
     fn more_ranks_than_cpus_get_one_thread_each() {
         let team = team(&vec![vec![0, 1]; 5], 4, None, ThreadBinding::Close);
-        assert_eq!(team, Team { places: vec![vec![1]], crowded: true });
+        assert_eq!(team, Team { places: vec![vec![1]], crowded: true, stack_bytes: None });
     }
 
     #[test]
     fn the_users_count_wins_and_a_quota_limits_ours() {
         assert_eq!(
             team(&[vec![3]], 0, Some(2), ThreadBinding::Close),
-            Team { places: vec![vec![3]; 2], crowded: true }
+            Team { places: vec![vec![3]; 2], crowded: true, stack_bytes: None }
         );
         assert_eq!(choose(&[(0..64).collect()], 0, Some(2), &Options::default()).places.len(), 2);
     }

@@ -2,18 +2,19 @@
 //!
 //! General pools steal work and wake in microseconds; a loop of a few thousand elements takes no longer than that.
 
-use std::cell::{OnceCell, RefCell, UnsafeCell};
+use std::cell::{RefCell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use super::affinity;
+use super::fork::Process;
+use super::threads::{self, Thread};
+use super::{affinity, float, sanitizer};
+use crate::base::{Error, Result};
 
-/// Kernels keep large local arrays, and expect the stack of a main thread.
-const STACK_BYTES: usize = 64 << 20;
 /// How long an idle worker stays awake: longer than the gap between two loops, shorter than any output or set-up.
 const STAY_AWAKE: Duration = Duration::from_millis(2);
 
@@ -24,12 +25,14 @@ pub struct Team {
     pub places: Vec<Vec<usize>>,
     /// Whether threads outnumber their CPUs, so that one that waits must make room at once.
     pub crowded: bool,
+    /// The stack that the user has asked for.
+    pub stack_bytes: Option<usize>,
 }
 
 impl Team {
     /// A team that shares the caller's CPUs.
     pub fn unbound(threads: usize) -> Self {
-        Self { places: vec![Vec::new(); threads], crowded: true }
+        Self { places: vec![Vec::new(); threads], crowded: true, stack_bytes: None }
     }
 }
 
@@ -51,17 +54,27 @@ impl Drop for Pause {
 
 type Task<'a> = &'a (dyn Fn(usize) + Sync);
 
+/// A task, with the floating-point environment of the thread that has set it.
+#[derive(Clone, Copy)]
+struct Work {
+    task: Task<'static>,
+    environment: float::Snapshot,
+}
+
 #[repr(align(128))]
 struct Order {
     round: AtomicUsize,
     /// What to run in this round; `None` ends the workers.
-    task: UnsafeCell<Option<Task<'static>>>,
+    work: UnsafeCell<Option<Work>>,
 }
 
+#[derive(Default)]
 #[repr(align(128))]
 struct Progress {
     unfinished: AtomicUsize,
     panicked: AtomicBool,
+    /// The floating-point flags that workers have raised in this round.
+    flags: AtomicI32,
 }
 
 struct Shared {
@@ -70,14 +83,13 @@ struct Shared {
     spins: u32,
 }
 
-// SAFETY: `task` is written only while no worker is in a round, and `round` publishes it.
+// SAFETY: `work` is written only while no worker is in a round, and `round` publishes it.
 unsafe impl Sync for Shared {}
 
 /// The calling thread, as thread 0, and workers that start when they are first needed.
 pub struct Pool {
     team: Team,
-    shared: Arc<Shared>,
-    workers: OnceCell<Vec<JoinHandle<()>>>,
+    crew: RefCell<Option<Crew>>,
     callers_cpus: Vec<usize>,
     gate: RefCell<Option<Arc<dyn Gate>>>,
 }
@@ -85,12 +97,7 @@ pub struct Pool {
 impl Pool {
     /// A pool for `team`. No thread starts yet.
     pub fn new(team: Team) -> Self {
-        let shared = Arc::new(Shared {
-            order: Order { round: AtomicUsize::new(0), task: UnsafeCell::new(None) },
-            progress: Progress { unfinished: AtomicUsize::new(0), panicked: AtomicBool::new(false) },
-            spins: if team.crowded { 0 } else { 2000 },
-        });
-        Self { team, shared, workers: OnceCell::new(), callers_cpus: affinity::thread_cpus(), gate: RefCell::default() }
+        Self { team, crew: RefCell::default(), callers_cpus: affinity::thread_cpus(), gate: RefCell::default() }
     }
 
     /// The number of threads, the caller included.
@@ -108,7 +115,8 @@ impl Pool {
         Pause(self.gate.borrow().clone().inspect(|gate| gate.set_working(false)))
     }
 
-    /// Runs `task(t)` on every thread `t`, and returns when all have finished.
+    /// Runs `task(t)` on every thread `t`, and returns when all have finished. All have the caller's floating-point
+    /// mode, and the caller gets the flags that they raise. If they cannot start, the error is [raised](Error::raise).
     pub fn run(&self, task: Task<'_>) {
         self.run_beside(task, || task(0));
     }
@@ -121,13 +129,22 @@ impl Pool {
     }
 
     fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce()) {
-        let workers = self.workers.get_or_init(|| self.start());
+        let mut slot = self.crew.borrow_mut();
+        let crew = match &mut *slot {
+            Some(crew) if crew.process.is_current() => crew,
+            slot => slot.insert(Crew::start(&self.team).unwrap_or_else(|error| error.raise())),
+        };
         // SAFETY: workers use the task only until they count themselves finished, which this call waits for even if
         // its own share panics.
-        self.announce(workers, Some(unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(task) }));
+        let task = unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(task) };
+        crew.announce(Some(Work { task, environment: float::Snapshot::take() }));
         let own_share = catch_unwind(AssertUnwindSafe(own_share));
-        let progress = &self.shared.progress;
-        wait_until(self.shared.spins, || progress.unfinished.load(Acquire) == 0, thread::yield_now);
+        let progress = &crew.shared.progress;
+        wait_until(crew.shared.spins, || progress.unfinished.load(Acquire) == 0, thread::yield_now);
+        sanitizer::acquire(progress);
+        if progress.flags.load(Relaxed) != 0 {
+            float::set_flags(progress.flags.swap(0, Relaxed));
+        }
         own_share.unwrap_or_else(|panic| resume_unwind(panic));
         assert!(!progress.panicked.swap(false, Relaxed), "a worker thread panicked");
     }
@@ -141,34 +158,64 @@ impl Pool {
             item.into_iter().for_each(&task);
         });
     }
-
-    fn start(&self) -> Vec<JoinHandle<()>> {
-        let spawn = |thread: usize| {
-            let (shared, place) = (Arc::clone(&self.shared), self.team.places[thread].clone());
-            let builder = thread::Builder::new().name(format!("lop2-{thread}")).stack_size(STACK_BYTES);
-            builder.spawn(move || work(&shared, thread, &place)).expect("the system refused to start a thread")
-        };
-        let workers = (1..self.threads()).map(spawn).collect();
-        settle(&self.team.places[0]);
-        workers
-    }
-
-    fn announce(&self, workers: &[JoinHandle<()>], task: Option<Task<'static>>) {
-        // SAFETY: the pool is not `Sync` and the last round has ended, so nothing reads the task.
-        unsafe { *self.shared.order.task.get() = task };
-        self.shared.progress.unfinished.store(workers.len(), Relaxed);
-        self.shared.order.round.fetch_add(1, Release);
-        workers.iter().for_each(|worker| worker.thread().unpark());
-    }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if let Some(workers) = self.workers.take() {
-            self.announce(&workers, None);
-            workers.into_iter().for_each(|worker| _ = worker.join());
+        if self.crew.take().is_some() {
             settle(&self.callers_cpus);
         }
+    }
+}
+
+/// One process's workers. A forked process starts its own.
+struct Crew {
+    shared: Arc<Shared>,
+    workers: Vec<Thread>,
+    process: Process,
+}
+
+impl Crew {
+    fn start(team: &Team) -> Result<Self> {
+        let shared = Arc::new(Shared {
+            order: Order { round: AtomicUsize::new(0), work: UnsafeCell::new(None) },
+            progress: Progress::default(),
+            spins: if team.crowded { 0 } else { 2000 },
+        });
+        let count = team.places.len();
+        let stack_bytes = threads::kernel_stack_bytes(team.stack_bytes, count);
+        let refused = |cause| {
+            let mebibytes = stack_bytes.div_ceil(1 << 20);
+            Error::new(format!(
+                "cannot start {count} threads with stacks of {mebibytes} MiB: {cause}; lower OMP_NUM_THREADS or \
+                 OMP_STACKSIZE, or raise ulimit -u or ulimit -v"
+            ))
+        };
+        let mut crew = Self { shared, workers: Vec::new(), process: Process::current() };
+        for (thread, place) in team.places.iter().cloned().enumerate().skip(1) {
+            let shared = Arc::clone(&crew.shared);
+            let worker = Thread::start(&format!("lop2-{thread}"), stack_bytes, move || serve(&shared, thread, &place));
+            crew.workers.push(worker.map_err(refused)?);
+        }
+        settle(&team.places[0]);
+        Ok(crew)
+    }
+
+    fn announce(&mut self, work: Option<Work>) {
+        let Shared { order, progress, .. } = &*self.shared;
+        // SAFETY: the last round has ended, so nothing reads the work.
+        unsafe { *order.work.get() = work };
+        progress.unfinished.store(self.workers.len(), Relaxed);
+        sanitizer::release(order);
+        order.round.fetch_add(1, Release);
+        self.workers.iter().for_each(Thread::unpark);
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.announce(None);
+        self.workers.clear();
     }
 }
 
@@ -184,7 +231,7 @@ fn settle(place: &[usize]) {
     }
 }
 
-fn work(shared: &Shared, thread: usize, place: &[usize]) {
+fn serve(shared: &Shared, thread: usize, place: &[usize]) {
     settle(place);
     for round in 0.. {
         let mut idle_since = None;
@@ -193,11 +240,18 @@ fn work(shared: &Shared, thread: usize, place: &[usize]) {
             if awake { thread::yield_now() } else { thread::park() }
         };
         wait_until(shared.spins, || shared.order.round.load(Acquire) != round, rest);
-        // SAFETY: the task is not written again until this worker has counted itself finished.
-        let Some(task) = (unsafe { *shared.order.task.get() }) else { return };
+        sanitizer::acquire(&shared.order);
+        // SAFETY: the work is not written again until this worker has counted itself finished.
+        let Some(Work { task, environment }) = (unsafe { *shared.order.work.get() }) else { return };
+        environment.adopt();
         if catch_unwind(AssertUnwindSafe(|| task(thread))).is_err() {
             shared.progress.panicked.store(true, Relaxed);
         }
+        let flags = environment.new_flags();
+        if flags != 0 {
+            shared.progress.flags.fetch_or(flags, Relaxed);
+        }
+        sanitizer::release(&shared.progress);
         shared.progress.unfinished.fetch_sub(1, Release);
     }
 }
@@ -236,7 +290,7 @@ mod tests {
         let cpus = affinity::thread_cpus();
         let places = vec![vec![cpus[cpus.len() - 1]], vec![cpus[0]]];
         let mut seen = vec![Vec::new(); 2];
-        Pool::new(Team { places: places.clone(), crowded: false })
+        Pool::new(Team { places: places.clone(), crowded: false, stack_bytes: None })
             .distribute(&mut seen, |cpus| *cpus = affinity::thread_cpus());
         assert_eq!(seen, places);
         assert_eq!(affinity::thread_cpus(), cpus, "the caller is set free again");

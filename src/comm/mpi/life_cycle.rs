@@ -3,17 +3,22 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use mpi_sys as mpi;
 
 use super::{MPI_Comm, MpiComm, have_completed, position};
 use crate::base::{Rank, Result, ensure};
+use crate::sys::fork::Process;
 
 /// How long a failing rank waits for the others to fail too.
 const GRACE: Duration = Duration::from_secs(2);
 /// How many higher ranks a failing rank asks to keep quiet.
 const HUSHED: c_int = 64;
+
+/// The process that is the rank.
+static MEMBER: OnceLock<Process> = OnceLock::new();
 
 /// `MPI_COMM_WORLD`.
 pub fn world() -> MPI_Comm {
@@ -35,8 +40,11 @@ pub unsafe fn from_fortran(handle: c_int) -> Result<MPI_Comm> {
     }
 }
 
-/// Whether MPI has ended.
+/// Whether MPI has ended. For a process that is forked from a rank, it has.
 pub fn is_finalized() -> bool {
+    if MEMBER.get().is_some_and(|member| !member.is_current()) {
+        return true;
+    }
     let mut finalized = 0;
     // SAFETY: this may be asked at any time.
     unsafe { mpi::MPI_Finalized(&mut finalized) };
@@ -111,6 +119,7 @@ impl Session {
     /// Starts MPI, unless the program has.
     pub fn start() -> Result<Self> {
         ensure!(!is_finalized(), "MPI has already been finalised, and cannot start again");
+        MEMBER.get_or_init(Process::current);
         let mut running = 0;
         // SAFETY: MPI may be asked at any time, and started once; it accepts null for the command line.
         unsafe {

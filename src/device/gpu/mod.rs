@@ -14,6 +14,8 @@ use std::sync::Arc;
 use super::{Buffer, Compiler, Device, Event, Grid, Kernel, Memory, check_bounds};
 use crate::base::{Error, Result, bail, ensure};
 use crate::sys::counters::Source;
+use crate::sys::fork::Process;
+use crate::sys::signals::SignalsBlocked;
 pub use compiler::RuntimeCompiler;
 use driver::{Driver, Handle, LaunchConfig, LaunchWithAttributes, START_EARLY, Status};
 pub use vendor::{CUDA, HIP, Vendor};
@@ -27,11 +29,13 @@ struct Context {
     device: c_int,
     handle: Handle,
     early_launch: Option<LaunchWithAttributes>,
+    process: Process,
 }
 
 impl Context {
     /// Makes a driver call, on whichever thread the program has called us from.
     fn call(&self, doing: &str, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
+        ensure!(self.process.is_current(), "{doing}: a forked process cannot use its parent's GPU");
         // SAFETY: the context is retained.
         unsafe { (self.driver.set_context)(self.handle) };
         self.driver.check(call(&self.driver), doing)
@@ -47,8 +51,10 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: this balances the retain in `Gpu::open`.
-        unsafe { (self.driver.release_context)(self.device) };
+        if self.process.is_current() {
+            // SAFETY: this balances the retain in `Gpu::open`.
+            unsafe { (self.driver.release_context)(self.device) };
+        }
     }
 }
 
@@ -69,6 +75,8 @@ impl Gpu {
 
     /// Opens the GPU for a node's `turn`th rank. Ranks take the GPUs in turn, and share them if there are too few.
     pub fn open(vendor: &'static Vendor, turn: usize) -> Result<Self> {
+        // A context has threads of its own.
+        let _inherited = SignalsBlocked::new();
         let (driver, mut devices) = start_driver(vendor)?;
         let (first, mut status) = (turn % devices.len(), 0);
         devices.rotate_left(first);
@@ -79,7 +87,7 @@ impl Gpu {
             status = unsafe { (driver.retain_context)(&mut handle, device) };
             if status == 0 {
                 let (name, early_launch) = (name_of(&driver, device), driver.early_launch(device));
-                let context = Rc::new(Context { driver, device, handle, early_launch });
+                let context = Rc::new(Context { driver, device, handle, early_launch, process: Process::current() });
                 let gpu = Self { vendor, context, name, events: RefCell::default() };
                 return gpu.synchronize().map(|()| gpu);
             }
@@ -95,6 +103,7 @@ impl Gpu {
 
 /// Loads and starts the driver, and returns it with its devices, of which there is at least one.
 fn start_driver(vendor: &'static Vendor) -> Result<(Driver, Vec<c_int>)> {
+    let _inherited = SignalsBlocked::new();
     let Some(library) = driver::open(vendor.driver_libraries, &vendor.toolkit_folders()) else {
         bail!("no GPU found: the {} driver ({}) is not installed", vendor.name, vendor.driver_libraries[0]);
     };
@@ -144,6 +153,8 @@ impl Device for Gpu {
     }
 
     fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Kernel>> {
+        // HIP starts some of its threads only with its first kernel.
+        let _inherited = SignalsBlocked::new();
         let multiprocessors = self.context.attribute(self.vendor.multiprocessors_attribute)? as usize;
         let (context, mut module) = (Rc::clone(&self.context), null_mut());
         // SAFETY: the image is whole: it comes from the compiler, or passed the cache's checksum.
@@ -192,7 +203,12 @@ impl Device for Gpu {
         self.vendor.dialect.contains("#define LOP2_HAS_CLOCK")
     }
 
+    fn survives_a_fork(&self) -> bool {
+        false
+    }
+
     fn counters(&self) -> Result<Box<dyn Source>> {
+        let _inherited = SignalsBlocked::new();
         ensure!(self.vendor.name == CUDA.name, "lop2 reads the counters only of NVIDIA's GPUs");
         Ok(Box::new(cupti::Counters::open(&self.context)?))
     }

@@ -13,6 +13,7 @@ use super::globals::*;
 use crate::base::{Options, Rank, Result, ensure};
 use crate::runtime::Runtime;
 use crate::sys::console;
+use crate::sys::float::{Mode, StandardMode};
 
 /// How a program starts the library.
 pub(in crate::ffi) struct Start {
@@ -26,6 +27,8 @@ pub(in crate::ffi) struct Start {
 /// # Safety
 /// The arguments are `main`'s, or none.
 pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
+    let started_flushing = Mode::current().flushes_to_zero();
+    let _mode = StandardMode::enter();
     with_slot(call, |slot| {
         ensure!(slot.is_none(), "the library is already running; call op_exit first");
         heap::hold_spare(true);
@@ -34,6 +37,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         // SAFETY: the caller vouches for the arguments.
         let mut options = comm.agree(unsafe { read_options(start.arguments) })?;
         options.auto_soa |= start.soa || announced.soa;
+        options.started_flushing = started_flushing;
         let target = announced.target(registry::most_demanding_target(), options.target);
         let library = slot.insert(Box::new(Library::new(Runtime::new(comm, options, target)?)));
         // SAFETY: the library is locked.
@@ -94,7 +98,10 @@ pub unsafe extern "C" fn op_init_soa(argc: c_int, argv: *mut *mut c_char, diags:
 /// Collective. Frees everything and ends MPI. If the program started MPI, that waits until the program ends it or exits.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_exit() {
+    let _mode = StandardMode::enter();
     with_slot("op_exit", |slot| {
+        // A forked process has nothing of its own to end, and must not end what is its parent's.
+        std::mem::forget(slot.take_if(|library| library.runtime.is_forked()));
         if let Some(library) = slot {
             library.runtime.meet_to_end()?;
             library.runtime.synchronize()?;

@@ -1,13 +1,10 @@
 //! Compiles for generated code, on threads that nothing waits for until it needs their result.
 
 use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
 
 use crate::base::{Error, Options, Result};
-use crate::device::{Builder, Device};
-
-/// Compilers recurse deeply on large kernels.
-const STACK_BYTES: usize = 32 << 20;
+use crate::device::{Builder, CacheSettings, Device, compile_in_background};
+use crate::sys::threads::Thread;
 
 /// Holds a compiled program, once it is ready.
 pub(super) type Promise = Arc<OnceLock<Result<Vec<u8>>>>;
@@ -15,12 +12,12 @@ pub(super) type Promise = Arc<OnceLock<Result<Vec<u8>>>>;
 #[derive(Default)]
 pub(super) struct Compiling {
     builder: Option<Result<Arc<Builder>>>,
-    threads: Vec<JoinHandle<()>>,
+    threads: Vec<Thread>,
 }
 
 impl Compiling {
     fn builder(&mut self, device: &dyn Device, options: &Options) -> Result<Arc<Builder>> {
-        let open = || Ok(Arc::new(Builder::new(device.compiler()?, options.cache_dir.as_deref())));
+        let open = || Ok(Arc::new(Builder::new(device.compiler()?, &CacheSettings::of(options))));
         self.builder.get_or_insert_with(open).clone()
     }
 
@@ -33,25 +30,18 @@ impl Compiling {
     pub fn start(&mut self, device: &dyn Device, options: &Options, source: String) -> Result<Promise> {
         let (builder, promise) = (self.builder(device, options)?, Promise::default());
         let kept = Arc::clone(&promise);
-        let work = move || _ = kept.set(builder.build(&source));
-        let thread = thread::Builder::new().name("lop2-compile".into()).stack_size(STACK_BYTES).spawn(work);
+        let thread = compile_in_background(move || _ = kept.set(builder.build(&source)));
         self.threads.push(thread.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?);
         Ok(promise)
     }
 
     /// How many threads are at work.
     pub fn running(&mut self) -> usize {
-        self.threads.extract_if(.., |thread| thread.is_finished()).for_each(|thread| _ = thread.join());
+        self.threads.retain(|thread| !thread.is_gone());
         self.threads.len()
     }
 
     pub fn finish(&mut self) {
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
-    }
-}
-
-impl Drop for Compiling {
-    fn drop(&mut self) {
-        self.finish();
+        self.threads.clear();
     }
 }

@@ -9,11 +9,9 @@ mod operators;
 mod total;
 mod trial;
 
-use std::path::PathBuf;
-
 use crate::base::{Increments, Options, Result};
 use crate::device::source::{LoopProgram, pack_source};
-use crate::device::{Builder, Device, Kernel};
+use crate::device::{Builder, CacheSettings, Device, Kernel};
 use crate::pattern::Pattern;
 use crate::profile::{Journal, LoopTimes};
 pub use halos::Parcel;
@@ -34,7 +32,7 @@ pub struct DeviceCode<'a> {
 pub struct Accelerator {
     /// Made when it is first needed: programs that bring compiled kernels run without a compiler.
     builder: Option<Builder>,
-    cache_folder: Option<PathBuf>,
+    cache: CacheSettings,
     increments: Increments,
     mirrors: mirrors::Mirrors,
     halos: halos::Packer,
@@ -52,7 +50,7 @@ impl Accelerator {
     pub fn new(device: Box<dyn Device>, options: &Options) -> Self {
         Self {
             builder: None,
-            cache_folder: options.cache_dir.clone(),
+            cache: CacheSettings::of(options),
             increments: if options.reproducible { Increments::InOrder } else { options.gpu_increments },
             mirrors: Default::default(),
             halos: Default::default(),
@@ -92,7 +90,7 @@ impl Accelerator {
     fn builder(&mut self) -> Result<&mut Builder> {
         let builder = match self.builder.take() {
             Some(builder) => builder,
-            None => Builder::new(self.device.compiler()?, self.cache_folder.as_deref()),
+            None => Builder::new(self.device.compiler()?, &self.cache),
         };
         Ok(self.builder.insert(builder))
     }

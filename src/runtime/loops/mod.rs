@@ -78,8 +78,8 @@ impl Runtime {
     pub fn run_loop(&mut self, call: &Loop<'_>, analysis: &Analysis, kernel: &Kernel<'_>) -> Result<()> {
         let Analysis { pattern, reach, halo_reads, traffic, .. } = analysis;
         let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
-        let has_device = self.accelerator.is_some() && !self.options.device_disabled;
-        let device = kernel.device.as_ref().filter(|_| has_device && self.why_on_host(call, pattern).is_none());
+        let device = kernel.device.as_ref().filter(|_| self.why_on_host(call, pattern).is_none());
+        let device = device.filter(|_| self.choose_place() == Place::Device);
         let place = if device.is_some() { Place::Device } else { Place::Host };
         let variant = if *reach == Reach::Direct { "Direct" } else { "Indirect" };
         self.enter_kernel_section(call.name, if device.is_some() { "gpu" } else { "cpu" }, variant)?;

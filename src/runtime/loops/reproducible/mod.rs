@@ -22,6 +22,7 @@ use crate::plan::{self, Column, Conflicts, LevelPlan, Reach, Section};
 use crate::profile::LoopId;
 use crate::profile::format::ActivityKind;
 use crate::runtime::DeviceCode;
+use crate::sys::float::StandardMode;
 pub use declared::Declared;
 use host::HostRun;
 pub use streams::Stream;
@@ -114,6 +115,7 @@ impl Runtime {
 
     /// Collective. The record of a loop's results.
     fn total(&self, reducer: &Reducer<'_>, rules: &Rules<'_>, declared: &Declared, outcome: Outcome) -> Vec<u8> {
+        let _mode = StandardMode::enter();
         let Outcome { mut tally, mut own_terms } = outcome;
         let across_ranks = self.comm.size() > 1 && !self.options.skip_rank_reductions;
         tally.add_variables(rules, reducer);

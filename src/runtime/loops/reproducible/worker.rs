@@ -17,6 +17,7 @@ use crate::mesh::layout::{self, Rows};
 use crate::pattern::{Field, Rule};
 use crate::plan::{LANES, Pieces};
 use crate::sys::HostBuffer;
+use crate::sys::float::StandardMode;
 
 /// All that the threads of one call share.
 pub struct Job<'a> {
@@ -142,6 +143,8 @@ impl<'a> Worker<'a> {
     }
 
     fn add_terms(&mut self, count: usize, element: impl Fn(usize) -> usize) {
+        // A sum's digits are exact only if they are rounded to nearest.
+        let _mode = StandardMode::enter();
         let (Job { rules, arguments, declared, .. }, room) = (self.job, self.room.values::<u8>());
         let terms = |field: &Field| {
             Rows::new(

@@ -1,0 +1,74 @@
+//! The threads that the library starts. They leave signals to the program, and a forked process never waits for them.
+
+use std::io;
+use std::thread::{self, JoinHandle};
+
+use super::float::StandardMode;
+use super::fork::Process;
+use super::signals::SignalsBlocked;
+
+/// Kernels keep large local arrays, so a thread gets this much unless the user asks for less.
+const USUAL_STACK: usize = 64 << 20;
+
+/// A running thread. Dropping it waits for its end.
+pub struct Thread {
+    handle: Option<JoinHandle<()>>,
+    process: Process,
+}
+
+impl Thread {
+    /// Starts `work`, in the standard floating-point mode.
+    pub fn start(name: &str, stack_bytes: usize, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        let _inherited = (SignalsBlocked::new(), StandardMode::enter());
+        let process = Process::current();
+        let handle = thread::Builder::new().name(name.to_owned()).stack_size(stack_bytes).spawn(work)?;
+        Ok(Self { handle: Some(handle), process })
+    }
+
+    /// Wakes it, if it is parked.
+    pub fn unpark(&self) {
+        if let Some(handle) = &self.handle {
+            handle.thread().unpark();
+        }
+    }
+
+    /// Whether it has ended, or is another process's.
+    pub fn is_gone(&self) -> bool {
+        !self.process.is_current() || self.handle.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        match self.handle.take() {
+            Some(handle) if self.process.is_current() => _ = handle.join(),
+            // The C library has freed what stood for the parent's thread, so even detaching it would be wrong.
+            inherited => std::mem::forget(inherited),
+        }
+    }
+}
+
+/// The stack for each of `threads` that run kernels, given what `OMP_STACKSIZE` has `asked` for.
+///
+/// A kernel that fits the main thread's stack must fit theirs, as it may run on either.
+pub fn kernel_stack_bytes(asked: Option<usize>, threads: usize) -> usize {
+    let like_the_main_thread = limit(libc::RLIMIT_STACK).min(room_for_stacks() / threads);
+    asked.unwrap_or(USUAL_STACK).max(like_the_main_thread)
+}
+
+/// What all stacks may reserve when `ulimit -s` sets no useful bound. They could never use more than the machine has.
+fn room_for_stacks() -> usize {
+    // SAFETY: the calls have no preconditions.
+    let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    // Where reserving counts as using, the program needs most of the room, and so do the machine's other ranks.
+    let is_strict = std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|policy| policy.starts_with(b"2"));
+    let of_the_machine = if is_strict { memory / 64 } else { memory };
+    of_the_machine.min(limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA)) / 8)
+}
+
+fn limit(resource: libc::__rlimit_resource_t) -> usize {
+    let mut limits = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call writes one structure.
+    unsafe { libc::getrlimit(resource, &mut limits) };
+    limits.rlim_cur.try_into().unwrap_or(usize::MAX)
+}
