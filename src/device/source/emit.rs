@@ -1,7 +1,7 @@
 //! Writes the device kernel that runs a user's kernel over elements: one thread for an element, on rows in registers.
 
 use super::launch::{LoopProgram, VALUES_ALIGNMENT};
-use super::walk;
+use super::{Workspace, long_record, walk};
 use crate::device::UNFUSED;
 use crate::mesh::layout;
 use crate::pattern::{ArgPattern, Field, Rule};
@@ -16,6 +16,7 @@ pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usiz
         format!("namespace lop2 {{ constexpr unsigned THREADS = {}; }}", program.shape.threads),
         include_str!("loop.cuh").to_owned(),
         if program.is_in_order { format!("{UNFUSED}\n{}", include_str!("sum.cuh")) } else { String::new() },
+        program.workspace.as_ref().map_or_else(String::new, workspace),
         format!("#define LOP2_CONSTANT {space}\n{kernel_source}"),
         "#line 1 \"lop2-loop.cu\"".to_owned(),
     ];
@@ -28,6 +29,12 @@ pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usiz
     lines.extend(walk::run(program));
     lines.push("} // namespace lop2\nLOP2_ENTRY(lop2::THREADS, lop2::Parameter) { lop2::run(p); }\n".to_owned());
     lines.join("\n")
+}
+
+fn workspace(Workspace { workers, bytes, .. }: &Workspace) -> String {
+    let sizes =
+        format!("constexpr unsigned WORKERS = {workers};\nconstexpr unsigned long long WORKSPACE_BYTES = {bytes};");
+    format!("namespace lop2 {{\n{sizes}\n}}\n{}", include_str!("workspace.cuh"))
 }
 
 pub(super) fn row_type(position: usize, arg: &ArgPattern) -> String {
@@ -44,6 +51,14 @@ fn record(program: &LoopProgram) -> Vec<String> {
     }
     lines.extend(program.leaders().map(|leader| format!("  int winner{}[{}];", leader.position, leader.dim)));
     lines.extend(program.sums_in_digits().map(|sum| format!("  Sum sum{}[{}];", sum.position, sum.dim)));
+    lines.extend(if program.has_long_record { long_record::methods(program) } else { methods(program) });
+    lines.push(format!("}};\nstatic_assert(sizeof(Record) == {});", program.record_bytes));
+    lines
+}
+
+/// The methods of a record that one thread holds.
+fn methods(program: &LoopProgram) -> Vec<String> {
+    let mut lines = Vec::new();
     if program.is_in_order {
         lines.push(
             "  __device__ void take(const Record &other, int element, const Record &start, const Launch &launch) {"
@@ -54,7 +69,7 @@ fn record(program: &LoopProgram) -> Vec<String> {
     }
     lines.push("  __device__ void fold(const Record &other, const Record &start, const Launch &launch) {".to_owned());
     lines.extend(program.record.folded().filter_map(|field| fold(program, field)));
-    lines.push(format!("  }}\n}};\nstatic_assert(sizeof(Record) == {});", program.record_bytes));
+    lines.push("  }".to_owned());
     lines
 }
 

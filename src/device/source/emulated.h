@@ -28,7 +28,8 @@ static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 namespace lop2 {
 namespace {
 
-constexpr unsigned WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 256 << 10;
+// A GPU's thread has at most 512 KiB of stack.
+constexpr unsigned WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 512 << 10;
 
 struct Barrier { unsigned waiting, round; };
 

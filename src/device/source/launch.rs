@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
-use super::{BLOCK_THREADS, Schedule, Shape, emit};
+use super::workspace::{LARGEST_SHUFFLED_RECORD, LARGEST_STACK, long_copies};
+use super::{BLOCK_THREADS, Schedule, Shape, Workspace, emit};
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::pattern::{Field, Kind, Pattern, Record};
 
@@ -17,6 +18,8 @@ const LARGEST_INLINE_VALUES: usize = 1024;
 /// The alignment of the parameter's last part, and of each item in it.
 pub(super) const VALUES_ALIGNMENT: usize = 16;
 const SMALLEST_WARP: usize = 32;
+/// Reductions of many values get fewer blocks, so that their records stay within this.
+const SCRATCH_BUDGET: usize = 64 << 20;
 
 /// What becomes of a launch's reductions: `Outcome` in `loop.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +51,7 @@ pub struct Launch {
     pub result: u64,
     pub declared: u64,
     pub stamps: u64,
+    pub workspaces: u64,
 }
 
 /// `Tile` in `loop.cuh`: a block's elements, under two-level colouring.
@@ -101,9 +105,13 @@ pub struct LoopProgram {
     winners: Range<usize>,
     sums: Range<usize>,
     pub(super) record_bytes: usize,
+    /// Whether the record is too long for a thread to hold.
+    pub(super) has_long_record: bool,
     /// The globals outside the record, each with its offset among the values, which start with the record.
     pub(super) inputs: Vec<(usize, usize)>,
     pub(super) values_bytes: usize,
+    /// Where it keeps what is too long for a thread's stack, if anything is.
+    pub workspace: Option<Workspace>,
 }
 
 impl LoopProgram {
@@ -121,18 +129,16 @@ impl LoopProgram {
             winners: 0..0,
             sums: 0..0,
             record_bytes: 0,
+            has_long_record: false,
             inputs: Vec::new(),
             values_bytes: 0,
+            workspace: None,
         };
-        let after = |end: usize, (size, alignment), count: usize| {
-            let start = if count > 0 { end.next_multiple_of(alignment) } else { end };
-            start..start + count * size
-        };
-        let winners = program.leaders().map(|leader| leader.dim).sum();
-        program.winners = after(program.record.folded_bytes(), (size_of::<i32>(), align_of::<i32>()), winners);
-        let sums = program.sums_in_digits().map(|sum| sum.dim).sum();
-        program.sums = after(program.winners.end, (size_of::<DeviceSum>(), align_of::<DeviceSum>()), sums);
-        program.record_bytes = program.sums.end.next_multiple_of(program.record_alignment());
+        program.lay_out_record();
+        if program.record_bytes > LARGEST_SHUFFLED_RECORD {
+            program.has_long_record = true;
+            program.lay_out_record();
+        }
         let mut end = program.record_bytes;
         for (position, arg) in pattern.0.iter().enumerate() {
             if matches!(arg.kind, Kind::Global | Kind::Info(_))
@@ -144,7 +150,23 @@ impl LoopProgram {
             }
         }
         program.values_bytes = end.max(1).next_multiple_of(VALUES_ALIGNMENT);
+        if program.has_long_record || long_copies(&program).map(|(_, bytes)| bytes).sum::<usize>() > LARGEST_STACK {
+            program.shape = shape.for_workers();
+            program.workspace = Some(Workspace::of(&program));
+        }
         program
+    }
+
+    fn lay_out_record(&mut self) {
+        let after = |end: usize, (size, alignment), count: usize| {
+            let start = if count > 0 { end.next_multiple_of(alignment) } else { end };
+            start..start + count * size
+        };
+        let winners = self.leaders().map(|leader| leader.dim).sum();
+        self.winners = after(self.record.folded_bytes(), (size_of::<i32>(), align_of::<i32>()), winners);
+        let sums = self.sums_in_digits().map(|sum| sum.dim).sum();
+        self.sums = after(self.winners.end, (size_of::<DeviceSum>(), align_of::<DeviceSum>()), sums);
+        self.record_bytes = self.sums.end.next_multiple_of(self.record_alignment());
     }
 
     /// The whole source, around the translator's `kernel_source`, whose constants take `constants_bytes`.
@@ -159,7 +181,7 @@ impl LoopProgram {
 
     /// Whether each thread takes one batch, so that blocks may run in any order.
     pub fn is_flat(&self) -> bool {
-        !self.reduces() && self.shape.schedule == Schedule::Free
+        !self.reduces() && self.shape.schedule == Schedule::Free && self.workspace.is_none()
     }
 
     /// The 32-bit words of the result.
@@ -169,12 +191,35 @@ impl LoopProgram {
 
     /// The room that a launch of `blocks` needs for its reductions.
     pub fn scratch_bytes(&self, blocks: usize) -> usize {
-        (1 + blocks * (1 + self.shape.threads / SMALLEST_WARP)) * self.record_bytes
+        let of_warps = if self.has_long_record { 0 } else { self.shape.threads / SMALLEST_WARP };
+        (1 + blocks * (1 + of_warps)) * self.record_bytes
+    }
+
+    /// The most blocks in a launch, on a device that runs `resident` at once. A reduction takes no more than those, so
+    /// that few records need folding.
+    pub fn most_blocks(&self, resident: usize) -> usize {
+        match &self.workspace {
+            Some(workspace) => resident.min(workspace.most_blocks),
+            None if self.reduces() => resident.min(SCRATCH_BUDGET / self.scratch_bytes(1)).max(1),
+            None => usize::MAX,
+        }
+    }
+
+    /// The threads of a block that take elements.
+    pub fn workers(&self) -> usize {
+        self.workspace.as_ref().map_or(self.shape.threads, |workspace| workspace.workers)
     }
 
     /// The fields whose values remember their elements: those that infos follow, or all that a tie could change.
+    /// A long record has one way to fold them all.
     pub(super) fn leaders(&self) -> impl Iterator<Item = &Field> {
-        self.record.chosen().filter(|field| self.is_in_order || self.record.followers(field).next().is_some())
+        let all = self.is_in_order || self.has_long_record;
+        self.record.chosen().filter(move |field| all || self.record.followers(field).next().is_some())
+    }
+
+    /// Whether it matters which element a term is from, and not only which thread.
+    pub(super) fn tells_elements_apart(&self) -> bool {
+        self.is_in_order || self.record.chosen().any(|field| self.record.followers(field).next().is_some())
     }
 
     pub(super) fn sums_in_digits(&self) -> impl Iterator<Item = &Field> {

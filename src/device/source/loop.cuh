@@ -16,6 +16,7 @@ struct Launch {
   unsigned long long *result; // host memory for the total
   const unsigned long long *declared; // for a reproducible loop, the elements' declared numbers, unless those are their own
   unsigned long long *stamps; // for a profile, two words that start at zero; or null
+  char *workspaces;           // for a loop with long rows or a long record: see workspace.cuh
 };
 
 // A profile's launches time themselves. Events between them would keep each from starting during the one before.
@@ -234,6 +235,11 @@ template <class T> __device__ inline bool same_bits(const T &a, const T &b) {
   return same;
 }
 
+// Whether element `a` was declared before `b`. The element -1 stands for the starting value, and is before all.
+__device__ inline bool precedes(const Launch &launch, int a, int b) {
+  return launch.declared && a >= 0 && b >= 0 ? launch.declared[a] < launch.declared[b] : a < b;
+}
+
 template <class Record> struct Words { int at[sizeof(Record) / sizeof(int)]; };
 
 template <class Record> __device__ inline Record from_lane(const Record &mine, unsigned source) {
@@ -270,11 +276,14 @@ __device__ static inline void fold_block(const Launch &launch, Record &mine, con
 }
 
 // Each word of the total travels with the ticket, so that the host can use it at once, and no fence is needed.
+__device__ inline void publish_word(const Launch &launch, unsigned long long place, unsigned word) {
+  static_cast<volatile unsigned long long *>(launch.result)[place] = static_cast<unsigned long long>(launch.ticket) << 32 | word;
+}
+
 template <class Record> __device__ inline void publish(const Launch &launch, const Record &total) {
   Words<Record> words;
   memcpy(&words, &total, sizeof words);
-  volatile unsigned long long *result = launch.result;
-  for (const unsigned word : words.at) *result++ = static_cast<unsigned long long>(launch.ticket) << 32 | word;
+  for (unsigned place = 0; place < sizeof words / sizeof(int); ++place) publish_word(launch, place, words.at[place]);
 }
 
 // Folds all threads' records. The block that finishes last does the rest, and writes the total where the host reads it.

@@ -47,6 +47,12 @@ impl Shape {
         Self { schedule, threads, batch }
     }
 
+    /// The shape of the same loop if it has a workspace, whose blocks are too short for tiles.
+    pub(super) fn for_workers(self) -> Self {
+        let schedule = if self.schedule == Schedule::Free { Schedule::Free } else { Schedule::ElementColours };
+        Self { schedule, threads: BLOCK_THREADS, batch: 1 }
+    }
+
     /// The batch for a launch of `elements`: none so large that part of the device, which runs `resident` blocks at once,
     /// would stand idle.
     pub fn batch_for(&self, elements: usize, resident: usize) -> usize {

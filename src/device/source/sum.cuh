@@ -47,11 +47,6 @@ struct Sum {
   }
 };
 
-// Whether element `a` was declared before `b`. The element -1 stands for the starting value, and is before all.
-__device__ inline bool precedes(const Launch &launch, int a, int b) {
-  return launch.declared && a >= 0 && b >= 0 ? launch.declared[a] < launch.declared[b] : a < b;
-}
-
 // The row that changes nothing it is added to: for floating point, negative zeros.
 template <class T, int Dim> __device__ inline Row<T, Dim> no_increment() {
   Row<T, Dim> row;

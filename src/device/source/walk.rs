@@ -3,11 +3,9 @@
 use super::emit::{beats, columns, row_type};
 use super::launch::LoopProgram;
 use super::shape::Schedule;
+use super::workspace::LARGEST_COPIED_ROW;
 use crate::base::Access;
 use crate::pattern::{ArgPattern, Field, Kind, Pattern};
-
-/// A longer AoS row would not stay in registers, so the kernel gets it in place.
-const LARGEST_COPIED_ROW: usize = 256;
 
 /// The statements of `run`, by where they stand.
 struct Body<'a> {
@@ -25,6 +23,8 @@ struct Body<'a> {
     together: Vec<String>,
     /// On the threads of one colour at a time.
     by_colour: Vec<String>,
+    /// Once for each thread, after its last element.
+    finish: Vec<String>,
     /// The sizes of what a warp passes through shared memory.
     stages: Vec<String>,
 }
@@ -55,7 +55,7 @@ pub fn run(program: &LoopProgram) -> Vec<String> {
         lines.extend([block(&head, pass), vec!["else stamp_start_when_idle(p.launch);".to_owned()]].concat());
     } else {
         lines.extend(block(&head, pass));
-        lines.extend(program.reduces().then(|| "finish(p.launch, mine, values.start);".to_owned()));
+        lines.extend(body.finish);
         lines.push(stamp_end);
     }
     block("__device__ static inline void run(const Parameter &p)", lines)
@@ -72,6 +72,11 @@ fn passes(program: &LoopProgram) -> (String, &'static str) {
     let first = format!("unsigned first = p.launch.begin + thread_number(p.launch.backwards, {batch})");
     let to_the_end = "const unsigned end = p.launch.end;";
     match program.shape.schedule {
+        _ if program.workspace.is_some() => (
+            "for (unsigned begin = p.launch.begin + blockIdx.x * WORKERS; begin < p.launch.end; begin += p.launch.step)"
+                .to_owned(),
+            "const unsigned first = begin + threadIdx.x, end = end_of_pass(p.launch, begin);",
+        ),
         Schedule::BlockColours => (
             "for (unsigned place = p.launch.begin + blockIdx.x; place < p.launch.end; place += gridDim.x)".to_owned(),
             "const Tile &tile = static_cast<const Tile *>(p.launch.plan)[place]; \
@@ -86,7 +91,7 @@ fn passes(program: &LoopProgram) -> (String, &'static str) {
 fn has_element(program: &LoopProgram) -> &'static str {
     match program.shape.schedule {
         // One thread runs a serial wave.
-        Schedule::ElementColours => "at[k] < end && thread_number() < p.launch.step",
+        Schedule::ElementColours if program.workspace.is_none() => "at[k] < end && thread_number() < p.launch.step",
         _ => "at[k] < end",
     }
 }
@@ -98,17 +103,24 @@ fn rows_of(arg: &ArgPattern, slot: usize) -> String {
 
 impl<'a> Body<'a> {
     fn of(program: &'a LoopProgram) -> Self {
-        let [start, fetch, declare, before, after, together, by_colour, stages] = Default::default();
-        let mut body = Self { program, start, fetch, declare, before, after, together, by_colour, stages };
+        let [start, fetch, declare, before, after, together, by_colour, finish, stages] = Default::default();
+        let mut body = Self { program, start, fetch, declare, before, after, together, by_colour, finish, stages };
         let values = if program.has_inline_values() { "p.values" } else { "*p.values" };
         body.start.push(format!("const Values &values = {values};"));
-        body.start.extend(program.reduces().then(|| "Record mine = values.start;".to_owned()));
+        if program.reduces() && !program.has_long_record {
+            body.start.push("Record mine = values.start;".to_owned());
+            body.finish.push("finish(p.launch, mine, values.start);".to_owned());
+        }
         body.find_rows();
         // No kernel changes a map, so one that takes a single batch reads its entries while the one before still runs.
         if program.is_flat() { &mut body.fetch } else { &mut body.start }.push("take_turn();".to_owned());
         body.start.extend((!program.is_flat()).then(|| "stamp_start(p.launch);".to_owned()));
         let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
-        body.reduce();
+        if program.has_long_record {
+            body.reduce_long()
+        } else {
+            body.reduce()
+        }
         body.before.push(format!("lop2_kernel({});", arguments.join(", ")));
         body
     }
@@ -125,6 +137,25 @@ impl<'a> Body<'a> {
                 .push(format!("for (int c = 0; c < {dim}; ++c) if ({improved}) mine.winner{position}[c] = n[k];"));
         }
         self.before.extend(self.program.leaders().next().map(|_| "const Record before = mine;".to_owned()));
+    }
+
+    /// Each worker has terms in its workspace, which the block folds after each element or after all.
+    fn reduce_long(&mut self) {
+        let term_bytes = self.program.record.folded_bytes();
+        self.start.extend([
+            "__shared__ int elements[WORKERS];".to_owned(),
+            "__shared__ bool last;".to_owned(),
+            format!("const LongReduction<Record, {term_bytes}> reduction = {{p.launch, values.start, elements}};"),
+            "reduction.begin();".to_owned(),
+        ]);
+        self.after.push("elements[threadIdx.x] = n[k];".to_owned());
+        if self.program.tells_elements_apart() {
+            self.together.push("reduction.take_terms(end - begin);".to_owned());
+            self.together.push("reduction.restart_terms(end - begin);".to_owned());
+        } else {
+            self.finish.push("reduction.take_terms(WORKERS);".to_owned());
+        }
+        self.finish.push("reduction.finish(last);".to_owned());
     }
 
     /// Declares an array with an item for each element of the batch.
@@ -168,16 +199,56 @@ impl<'a> Body<'a> {
 
     fn global(&mut self, position: usize) -> String {
         if self.program.record.folded().any(|field| field.position == position) {
-            format!("{}.a{position}", if self.program.is_in_order { "own" } else { "mine" })
+            let record = match self.program {
+                LoopProgram { has_long_record: true, .. } => "reduction.terms()",
+                LoopProgram { is_in_order: true, .. } => "own",
+                _ => "mine",
+            };
+            format!("{record}.a{position}")
         } else if self.program.is_read_in_place(position) {
             format!("p.values->a{position}.values")
+        } else if let Some(copy) = self.in_workspace(position, 0) {
+            self.start.push(format!("if (threadIdx.x < WORKERS) copy_long(values.a{position}, {copy});"));
+            format!("{copy}.values")
         } else {
             self.start.push(format!("auto a{position} = values.a{position};"));
             format!("a{position}.values")
         }
     }
 
+    /// Declares the copy of a row, if that is in the workspace, and returns its name.
+    fn in_workspace(&mut self, position: usize, slot: usize) -> Option<String> {
+        let arg = &self.program.pattern.0[position];
+        let offset = self.program.workspace.as_ref()?.offset(position)? + slot * arg.row_bytes();
+        let copy = format!("a{position}_{slot}");
+        self.start.push(format!("auto &{copy} = in_workspace<{}>(p.launch, {offset});", row_type(position, arg)));
+        Some(copy)
+    }
+
+    /// What the kernel gets for a row that would be too long a copy for the stack.
+    fn long_row(&mut self, position: usize, slot: usize) -> Option<String> {
+        let program = self.program;
+        let arg = &program.pattern.0[position];
+        let (table, rows, dim) = (format!("p.table{position}"), rows_of(arg, slot), arg.dim);
+        if program.workspace.is_some() && program.stages(position) && arg.row_bytes() > LARGEST_COPIED_ROW {
+            // As in `no_increment`.
+            return Some(format!(
+                "filled<{dim}, lop2_arg{position}_t>({table}.part({slot}).at(at[k]), -lop2_arg{position}_t())"
+            ));
+        }
+        let copy = self.in_workspace(position, slot)?;
+        if arg.indirect && arg.access == Access::Increment && program.shape.schedule == Schedule::Free {
+            self.after.push(format!("add_long({table}, {rows}[k], {copy});"));
+            return Some(format!("filled<{dim}>({copy}.values, lop2_arg{position}_t())"));
+        }
+        self.before.push(format!("load_long({table}, {rows}[k], {copy});"));
+        Some(self.stored_afterwards(position, slot))
+    }
+
     fn dat_row(&mut self, position: usize, slot: usize) -> String {
+        if let Some(row) = self.long_row(position, slot) {
+            return row;
+        }
         let (pattern, schedule) = (&self.program.pattern, self.program.shape.schedule);
         let arg = &pattern.0[position];
         let (table, rows, copy) = (format!("p.table{position}"), rows_of(arg, slot), format!("a{position}_{slot}"));
@@ -216,10 +287,17 @@ impl<'a> Body<'a> {
             return format!("{copy}.values");
         }
         self.before.push(format!("auto {copy} = {loaded};"));
-        if pattern.is_aliased(position) {
+        self.stored_afterwards(position, slot)
+    }
+
+    /// What the kernel gets for a row that has been copied, and that its thread stores by itself.
+    fn stored_afterwards(&mut self, position: usize, slot: usize) -> String {
+        if self.program.pattern.is_aliased(position) {
             return self.shared_copy(position, slot);
         }
-        self.after.extend(arg.access.writes().then(|| format!("{table}.store({rows}[k], {copy});")));
+        let arg = &self.program.pattern.0[position];
+        let (rows, copy) = (rows_of(arg, slot), format!("a{position}_{slot}"));
+        self.after.extend(arg.access.writes().then(|| format!("p.table{position}.store({rows}[k], {copy});")));
         format!("{copy}.values")
     }
 
@@ -245,7 +323,7 @@ impl<'a> Body<'a> {
             .take_while(|&(at, other_slot, _)| (at, other_slot) < (position, slot))
             .map(|(at, slot, other)| format!("{rows}[k] == {}[k] ? (void *)&a{at}_{slot} : ", rows_of(other, slot)))
             .collect();
-        self.before.push(format!("auto *shared_{copy} = static_cast<decltype({copy}) *>({choices}(void *)&{copy});"));
+        self.before.push(format!("auto *shared_{copy} = static_cast<decltype(&{copy})>({choices}(void *)&{copy});"));
         self.after.push(format!("if (shared_{copy} == &{copy}) p.table{position}.store({rows}[k], {copy});"));
         format!("shared_{copy}->values")
     }

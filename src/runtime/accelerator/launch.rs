@@ -23,8 +23,8 @@ use crate::plan::{Column, Conflicts, DevicePlan, Reach, Section, Wave};
 use crate::profile::LoopId;
 use crate::profile::format::ActivityKind;
 
-/// Reductions of many values get fewer blocks, so that their records stay within this.
-const SCRATCH_BUDGET: usize = 64 << 20;
+/// A program whose calls keep changing their dims or optional arguments starts afresh after this many kernels.
+const MOST_KERNELS: usize = 4096;
 
 /// A kernel, compiled for one pattern.
 struct Loaded {
@@ -32,7 +32,6 @@ struct Loaded {
     kernel: Box<dyn Kernel>,
     /// The blocks that the device runs at once.
     resident_blocks: usize,
-    /// The most blocks in a launch. A reduction takes as many as run at once, so that few records need folding.
     most_blocks: usize,
     constants: RefCell<Vec<u8>>,
     trials: RefCell<FxHashMap<SetId, Trial>>,
@@ -61,12 +60,25 @@ pub struct Loops {
     values: Option<Box<dyn Buffer>>,
     finished: Option<Box<dyn Buffer>>,
     scratch: Option<Box<dyn Buffer>>,
+    workspaces: Option<Box<dyn Buffer>>,
+    /// Those of kernels that have been unloaded, whose events last.
+    spare_trials: Vec<Trial>,
     total: Total,
 }
 
 impl Loops {
     pub fn forget_plans(&mut self) {
         self.plans.clear();
+    }
+
+    fn unload_if_full(&mut self, device: &dyn Device) -> Result<()> {
+        if self.kernels.values().map(FxHashMap::len).sum::<usize>() >= MOST_KERNELS {
+            device.synchronize()?;
+            for loaded in self.kernels.drain().flat_map(|(_, kernels)| kernels.into_values()) {
+                self.spare_trials.extend(loaded.trials.take().into_values());
+            }
+        }
+        Ok(())
     }
 }
 
@@ -111,7 +123,7 @@ impl Accelerator {
             set: call.set,
             sizes: mesh[call.set].sizes,
             reach: analysis.reach,
-            launch: Launch { stamps: self.stamps, ..self.room_for_reductions(&loaded)? },
+            launch: Launch { stamps: self.stamps, ..self.reserve_memory(&loaded, mesh[call.set].sizes)? },
             parameter: self.parameter(mesh, call, analysis, &loaded.program, start)?,
             timed_until: self.clock.start(&*self.device, id)?,
             loaded,
@@ -122,13 +134,11 @@ impl Accelerator {
         if let Some(loaded) = self.loops.kernels.get(&code.id).and_then(|kernels| kernels.get(pattern)) {
             return Ok(Rc::clone(loaded));
         }
+        self.loops.unload_if_full(&*self.device)?;
         let (start, program) = (Instant::now(), LoopProgram::new(pattern, self.increments));
         let kernel = self.load(&self.source(&program, code))?;
         let resident_blocks = kernel.resident_blocks(program.shape.threads)?;
-        let most_blocks = match program.reduces() {
-            true => resident_blocks.min(SCRATCH_BUDGET / program.scratch_bytes(1)).max(1),
-            false => usize::MAX,
-        };
+        let most_blocks = program.most_blocks(resident_blocks);
         let (constants, trials) = Default::default();
         let loaded = Rc::new(Loaded { program, kernel, resident_blocks, most_blocks, constants, trials });
         self.loops.kernels.entry(code.id).or_default().insert(pattern.clone(), Rc::clone(&loaded));
@@ -162,18 +172,23 @@ impl Accelerator {
         Ok(colourings)
     }
 
-    fn room_for_reductions(&mut self, Loaded { program, most_blocks, .. }: &Loaded) -> Result<Launch> {
-        if !program.reduces() {
-            return Ok(Launch::default());
+    /// The addresses of what a call's reductions and long copies need.
+    fn reserve_memory(&mut self, Loaded { program, most_blocks, .. }: &Loaded, sizes: Sizes) -> Result<Launch> {
+        let (device, Loops { finished, scratch, workspaces, total, .. }) = (&*self.device, &mut self.loops);
+        let mut launch = Launch::default();
+        let mut blocks = *most_blocks;
+        if let Some(workspace) = &program.workspace {
+            blocks = blocks.min(sizes.runnable().div_ceil(workspace.workers));
+            let bytes = blocks * workspace.workers * workspace.bytes;
+            launch.workspaces = device.reserve(workspaces, bytes, Memory::Device)?.address();
         }
-        let (device, Loops { finished, scratch, total, .. }) = (&*self.device, &mut self.loops);
-        let counter = finished.take().map_or_else(|| device.upload(&0u32.to_ne_bytes()), Ok)?;
-        Ok(Launch {
-            finished: finished.insert(counter).address(),
-            scratch: device.reserve(scratch, program.scratch_bytes(*most_blocks), Memory::Device)?.address(),
-            result: total.clear(device, program.result_words())?,
-            ..Launch::default()
-        })
+        if program.reduces() {
+            let counter = finished.take().map_or_else(|| device.upload(&0u32.to_ne_bytes()), Ok)?;
+            launch.finished = finished.insert(counter).address();
+            launch.scratch = device.reserve(scratch, program.scratch_bytes(blocks), Memory::Device)?.address();
+            launch.result = total.clear(device, program.result_words())?;
+        }
+        Ok(launch)
     }
 
     fn parameter(
@@ -224,7 +239,10 @@ impl Accelerator {
         let mut trials = loaded.trials.borrow_mut();
         let trial = match trials.entry(run.set) {
             Entry::Occupied(trial) => trial.into_mut(),
-            Entry::Vacant(slot) => slot.insert(Trial::new(&*self.device)?),
+            Entry::Vacant(slot) => slot.insert(match self.loops.spare_trials.pop() {
+                Some(spare) => spare.afresh(),
+                None => Trial::new(&*self.device)?,
+            }),
         };
         trial.run(&*self.device, |merges| {
             run.launch.merges = merges.into();
@@ -252,7 +270,7 @@ impl Run {
         let Loaded { program, kernel, resident_blocks, most_blocks, .. } = &*self.loaded;
         let batch = program.shape.batch_for(positions.len(), *resident_blocks);
         let is_one_each = serial || program.shape.schedule == Schedule::BlockColours;
-        let of_a_block = if is_one_each { 1 } else { batch * program.shape.threads };
+        let of_a_block = if is_one_each { 1 } else { batch * program.workers() };
         let blocks = if serial { 1 } else { positions.len().div_ceil(of_a_block).min(*most_blocks) };
         // See `stamp_start_when_idle`. Going forwards, that block's elements lie before 0, and so far beyond the end.
         let idle_blocks = usize::from(self.launch.stamps != 0 && program.is_flat() && positions.start == 0);

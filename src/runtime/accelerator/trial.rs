@@ -22,8 +22,16 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(device: &dyn Device) -> Result<Self> {
-        let events = [device.new_event()?, device.new_event()?];
-        Ok(Self { launches: 0, events, unread: None, best: [f64::INFINITY; 2] })
+        Ok(Self::with([device.new_event()?, device.new_event()?]))
+    }
+
+    /// A new trial with the same events.
+    pub fn afresh(self) -> Self {
+        Self::with(self.events)
+    }
+
+    fn with(events: [Event; 2]) -> Self {
+        Self { launches: 0, events, unread: None, best: [f64::INFINITY; 2] }
     }
 
     /// Calls `launch`, with whether it should merge.
