@@ -1,13 +1,15 @@
 # Each folder c-apps/NAME with a NAME.cpp is an application. That file has the loops, and is translated.
-# Any other .cpp file there, and c-apps/common, is ordinary C++ that all variants share.
+# Any other .cpp file there, and c-apps/common, has no loops, so the translated variants share one object of it.
 APPS := $(foreach name,$(notdir $(wildcard c-apps/*)),$(if $(wildcard c-apps/$(name)/$(name).cpp),$(name)))
 
 USERS_OF_COMMON := $(basename $(notdir $(shell grep -l '"../common/' $(foreach app,$(APPS),c-apps/$(app)/$(app).cpp))))
 
-# $(call support_objects,APP,VARIANT). Only ranks.cpp depends on MPI.
+# A file that the translator has not read counts as looking at the library's arrays.
+support_variant = $(if $(call translator_target,$(1)),genseq,seq)
+# $(call support_objects,APP,VARIANT). Only ranks.cpp depends on MPI, and it does not include lop2's headers.
 support_sources = $(filter-out %/$(1).cpp %/ranks.cpp,$(wildcard c-apps/$(1)/*.cpp c-apps/common/*.cpp))
 support_objects = $(if $(filter $(1),$(USERS_OF_COMMON)),$(OBJ)/$(if $(call is_mpi,$(2)),mpi_)seq/c-apps/common/ranks.o \
-  $(patsubst %.cpp,$(OBJ)/seq/%.o,$(call support_sources,$(1))))
+  $(patsubst %.cpp,$(OBJ)/$(call support_variant,$(2))/%.o,$(call support_sources,$(1))))
 
 # They link as users' programs do, by upstream's names, so each executable stands alone.
 # The GPU bundle sets SHARE_LIBRARY, to hold one copy of the library.
@@ -32,7 +34,7 @@ $(call fortran_rules,airfoil_fortran,$(1),$(FORTRAN_AIRFOIL))
 .PHONY: airfoil_fortran_$(1)
 airfoil_fortran_$(1): $(BUILD)/bin/airfoil_fortran_$(1)
 $(BUILD)/bin/airfoil_fortran_$(1): $(call lacks,$(1)) $(call fortran_object,airfoil_fortran,$(1)) \
-  $(OBJ)/seq/fortran-apps/airfoil/io.o $(call support_objects,airfoil,$(1)) $(FORTRAN_LIB) $(STATIC_LIB) $(LINK_NAMES) \
+  $(OBJ)/$(call support_variant,$(1))/fortran-apps/airfoil/io.o $(call support_objects,airfoil,$(1)) $(FORTRAN_LIB) $(STATIC_LIB) $(LINK_NAMES) \
   | $(SHARED_LIB)
 	@mkdir -p $$(@D)
 	$(call fc,$(1)) $$(LDFLAGS) -Wl,--gc-sections,--as-needed $$(filter $(OBJ)/%.o,$$^) \

@@ -4,6 +4,10 @@
 
 #include "lanes_vector.h"
 
+#if !defined LOP2_TRANSLATED_FOR || LOP2_TRANSLATED_FOR != LOP2_LOOP_ABI
+#error "lop2: this file was made by another version of lop2: run `lop2 translate` again"
+#endif
+
 // The user's file is compiled as a header, which compilers hold to stricter rules. Generated code repeats the
 // kernels' arithmetic, and with it what the user has already been warned of.
 #ifdef __clang__

@@ -22,7 +22,7 @@
 #define LOP2_USES_SOA 16
 
 // The version of the structures below. Translated code passes the one that it was written for.
-#define LOP2_LOOP_ABI 1
+#define LOP2_LOOP_ABI 2
 
 // Loops run on one CPU thread.
 #define LOP2_TARGET_SEQ 0
@@ -140,7 +140,25 @@ typedef struct lop2_loop_spec {
   lop2_body steady;
   // 1 if `steady` runs in lanes. It then needs what `lanes` does, whole batches, and every `lanes_dim` to hold.
   int steady_in_lanes;
+  // The length of `relies_on`.
+  int nrelies_on;
+  // The pledges of other files, in whose functions the translator has found no state. If the program lacks one, it
+  // has other functions of those names, and the kernel runs on one thread.
+  const unsigned long long *relies_on;
 } lop2_loop_spec;
+
+// What a translated source file does with the library's arrays.
+typedef struct lop2_looks {
+  // 0 if it never reaches a dat's values. 1 if it does, but keeps no pointer from one call of the library to the
+  // next. 2 if it may keep or replace one.
+  int dats;
+  // The same for maps, halo lists and plans.
+  int maps;
+  // 1 if it may change a map's entries.
+  int writes_maps;
+  // The first file and line that look, or NULL.
+  const char *place;
+} lop2_looks;
 
 // One `op_par_loop` call, less its set and arguments.
 typedef struct lop2_call {
@@ -186,6 +204,15 @@ void lop2_register_loops(int abi, int target, const struct lop2_loop_spec *loops
 
 // Stops a program whose translation is out of date, with this message.
 void lop2_refuse(const char *message);
+
+// Says that a source file which includes our headers has not been read by the translator.
+void lop2_announce_unread(const char *file);
+
+// Says what a translated source file does with the library's arrays.
+void lop2_announce_looks(const struct lop2_looks *looks);
+
+// Says that the program has the translated file whose functions some loops rely on, as `lop2_loop_spec` lists them.
+void lop2_pledge(unsigned long long pledge);
 
 #ifdef __cplusplus
 }  // extern "C"

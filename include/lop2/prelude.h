@@ -21,6 +21,7 @@ extern "C++" {
 #include <stdexcept>
 
 #include "layout.h"
+#include "unit.h"
 }
 #endif
 
@@ -63,6 +64,17 @@ typedef struct {
 #ifdef USE_MPI
 LOP2_ANNOUNCE(use_mpi, LOP2_USES_MPI)
 #endif
+
+// A file that the translator has not read may do anything with the library's arrays. The symbol is weak, as a program
+// may include us for our types alone, and not link the library.
+#pragma weak lop2_announce_unread
+__attribute__((constructor(103))) static void lop2_announce_this_file(void) {
+  void (*volatile announce)(const char *) = lop2_announce_unread;
+#ifdef __cplusplus
+  if (lop2::this_unit) return;
+#endif
+  if (announce) announce(__BASE_FILE__);
+}
 
 #ifdef __cplusplus
 extern "C"

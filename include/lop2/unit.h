@@ -8,7 +8,8 @@
 
 namespace lop2 {
 
-// Its address tells this source file's lambdas from those that another has at the same line of a header.
+// Its address tells this source file's lambdas from those that another has at the same line of a header. Its value says
+// whether the file has announced itself as one that the translator has read.
 __attribute__((unused)) static char this_unit;
 
 constexpr bool same_text(const char *a, const char *b) { return *a == *b && (!*a || same_text(a + 1, b + 1)); }

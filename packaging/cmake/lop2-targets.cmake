@@ -77,14 +77,14 @@ function(lop2_translate target)
 
   get_target_property(sources ${target} SOURCES)
   set(compiled "")
+  set(cpp "")
   set(fortran "")
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
     if(path MATCHES "\\.[fF](90|95|03|08)?$" AND (path IN_LIST chosen OR NOT arg_SOURCES))
       list(APPEND fortran "${path}")
     elseif(path IN_LIST chosen OR (NOT arg_SOURCES AND path MATCHES "\\.(cpp|cc|cxx|C)$"))
-      _lop2_translate_source(${target} "${path}" ${arg_BACKEND} "${arg_FLAGS}" output)
-      list(APPEND compiled "${output}")
+      list(APPEND cpp "${path}")
     else()
       list(APPEND compiled "${source}")
     endif()
@@ -92,6 +92,10 @@ function(lop2_translate target)
   endforeach()
   if(chosen)
     message(FATAL_ERROR "lop2_translate: these are not sources of ${target}: ${chosen}")
+  endif()
+  if(cpp)
+    _lop2_translate_cpp(${target} "${cpp}" ${arg_BACKEND} "${arg_FLAGS}" outputs)
+    list(APPEND compiled ${outputs})
   endif()
   if(fortran)
     _lop2_link(${target} "${arg_MPI}" lop2::fortran lop2::fortran_mpi)
@@ -152,37 +156,38 @@ function(_lop2_translate_fortran target sources backend flags result)
   set(${result} "${outputs}" PARENT_SCOPE)
 endfunction()
 
-# Adds the command that translates one source with the target's flags, and sets `result` to its output.
-function(_lop2_translate_source target source backend flags result)
-  # Sources in different folders may share a name.
-  string(SHA1 hash "${source}")
-  string(SUBSTRING ${hash} 0 8 hash)
-  cmake_path(GET source FILENAME name)
-  set(folder "${CMAKE_CURRENT_BINARY_DIR}/lop2/${target}/${hash}")
-  set(output "${folder}/${name}")
+# Adds the one command that translates all of a target's C++, and sets `result` to its outputs. The command leaves alone
+# each output that has not changed, so its own output is a stamp.
+function(_lop2_translate_cpp target sources backend flags result)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/lop2/${target}/cpp")
+  set(stamp "${folder}/translated")
+  set(outputs "")
+  foreach(source IN LISTS sources)
+    list(APPEND outputs "${folder}${source}")
+    # The output stands in for the source, so it takes the source's own settings.
+    foreach(property_and_prefix COMPILE_DEFINITIONS=-D INCLUDE_DIRECTORIES=-I COMPILE_OPTIONS=)
+      string(REGEX MATCH "(.*)=(.*)" matched ${property_and_prefix})
+      get_source_file_property(values "${source}" ${CMAKE_MATCH_1})
+      if(values)
+        set_property(SOURCE "${folder}${source}" PROPERTY ${CMAKE_MATCH_1} "${values}")
+        foreach(value IN LISTS values)
+          list(APPEND flags "--file-flag=${source}=${CMAKE_MATCH_2}${value}")
+        endforeach()
+      endif()
+    endforeach()
+  endforeach()
   _lop2_compiler_flags(${target} CXX compiler_flags)
 
-  # The output stands in for the source, so it takes the source's own settings.
-  foreach(property_and_prefix COMPILE_DEFINITIONS=-D INCLUDE_DIRECTORIES=-I COMPILE_OPTIONS=)
-    string(REGEX MATCH "(.*)=(.*)" matched ${property_and_prefix})
-    get_source_file_property(values "${source}" ${CMAKE_MATCH_1})
-    if(values)
-      set_property(SOURCE "${output}" PROPERTY ${CMAKE_MATCH_1} "${values}")
-      list(TRANSFORM values PREPEND "${CMAKE_MATCH_2}")
-      list(APPEND compiler_flags ${values})
-    endif()
-  endforeach()
-
   add_custom_command(
-    OUTPUT "${output}"
-    COMMAND lop2::cli translate --target ${backend} -o "${folder}" --depfile "${output}.d" ${flags} "${source}"
-      -- "${compiler_flags}"
-    COMMAND "${CMAKE_COMMAND}" -E touch "${output}"
-    DEPENDS "${source}" lop2::cli
-    DEPFILE "${output}.d"
-    COMMENT "Translating ${name} for ${backend}"
+    OUTPUT "${stamp}"
+    BYPRODUCTS ${outputs}
+    COMMAND lop2::cli translate --target ${backend} -o "${folder}" --keep-folders --stamp "${stamp}"
+      --depfile "${stamp}.d" ${flags} ${sources} -- "${compiler_flags}"
+    DEPENDS ${sources} lop2::cli
+    DEPFILE "${stamp}.d"
+    COMMENT "Translating the C++ of ${target} for ${backend}"
     COMMAND_EXPAND_LISTS VERBATIM)
-  set(${result} "${output}" PARENT_SCOPE)
+  set(${result} "${stamp}" ${outputs} PARENT_SCOPE)
 endfunction()
 
 # Sets `result` to the flags that the target's sources in a language are compiled with, as generator expressions.

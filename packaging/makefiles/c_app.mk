@@ -26,16 +26,23 @@ define lop2_source_rules
 $(3).o: $(if $(call lop2_target,$(1)),$(3),$(2)) | $(call lop2_needs,$(1))
 	@mkdir -p $$(@D)
 	$(call lop2_cxx,$(1)) -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $(call lop2_openmp,$(1)) $(call lop2_includes,$(1)) -MMD -MP -c $$< -o $$@
-ifneq ($(call lop2_target,$(1)),)
-$(3): $(2) $(LOP2_PREFIX)/bin/lop2 | $(call lop2_needs,$(1))
-	@mkdir -p $$(@D)
-	$$(TRANSLATOR) --target $(call lop2_target,$(1)) -o $$(@D) --depfile $$@.deps $(lop2_translator_flags) $$< -- \
+-include $(wildcard $(3).d)
+endef
+
+# $(1) variant, $(2) its folder, $(3) the translations. One command has all sources, so that calls are followed between
+# them. It parses only those that have changed, and leaves alone each output that has not.
+define lop2_translation_rules
+$(2)/translated: $(lop2_sources) $(LOP2_PREFIX)/bin/lop2 $(if $(filter-out $(wildcard $(3)),$(3)),lop2-output-missing) \
+  | $(call lop2_needs,$(1))
+	$$(TRANSLATOR) --target $(call lop2_target,$(1)) -o $$(@D) --keep-folders --stamp $$@ --depfile $$@.deps \
+	  $(lop2_translator_flags) $(lop2_sources) -- \
 	  -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $(call lop2_openmp,$(1)) $(call lop2_includes,$(1)) \
 	  $(if $(call lop2_is_mpi,$(1)),-DUSE_MPI) $$(addprefix -I,$$(MPI_INC))
-	@touch $$@
-endif
--include $(wildcard $(3).d $(3).deps)
+$(3): $(2)/translated
+	@:
+-include $(wildcard $(2)/translated.deps)
 endef
+.PHONY: lop2-output-missing
 
 # $(1) variant, $(2) the variant whose objects it links. APP_SRC may also name objects and archives.
 define lop2_program_rules
@@ -51,6 +58,9 @@ APP_INC ?= -I.
 
 $(foreach variant,$(call lop2_distinct,$(ALL_VARIANTS)),$(foreach source,$(lop2_sources),\
   $(eval $(call lop2_source_rules,$(variant),$(source),$(call lop2_stem,$(variant),$(source))))))
+$(foreach variant,$(filter-out seq mpi_seq,$(call lop2_distinct,$(ALL_VARIANTS))),\
+  $(eval $(call lop2_translation_rules,$(variant),generated/$(APP_NAME)/$(variant),$(foreach \
+    source,$(lop2_sources),$(call lop2_stem,$(variant),$(source))))))
 $(foreach variant,$(ALL_VARIANTS),$(eval $(call lop2_program_rules,$(variant),$(call lop2_distinct,$(variant)))))
 
 generate: $(foreach variant,$(filter-out seq mpi_seq,$(call lop2_distinct,$(BUILDABLE_VARIANTS))),\

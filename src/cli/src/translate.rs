@@ -20,7 +20,7 @@ Example:
 #[derive(Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Arguments {
-    /// C++ source files, or all of a Fortran program's
+    /// All of the program's C++ source files, or all of its Fortran ones
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Where the loops run
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// The output folder
     #[arg(short, long, value_name = "DIR", default_value = "generated")]
     output: PathBuf,
+    /// Give each output its source's folders too, so that sources may share a name
+    #[arg(long)]
+    keep_folders: bool,
     /// Look for headers in DIR
     #[arg(short = 'I', value_name = "DIR")]
     include: Vec<String>,
@@ -38,6 +41,9 @@ pub struct Arguments {
     /// Undefine a macro, after all -D
     #[arg(short = 'U', value_name = "NAME")]
     undefine: Vec<String>,
+    /// A flag that only FILE is compiled with
+    #[arg(long, value_name = "FILE=FLAG")]
+    file_flag: Vec<String>,
     /// Take each file's flags from compile_commands.json in DIR
     #[arg(short = 'p', long, value_name = "DIR")]
     compile_commands: Option<PathBuf>,
@@ -53,6 +59,9 @@ pub struct Arguments {
     /// Write make rules that name the headers which each output depends on
     #[arg(long, value_name = "FILE")]
     depfile: Option<PathBuf>,
+    /// Touch FILE at the end, and make it the one target of those rules
+    #[arg(long, value_name = "FILE")]
+    stamp: Option<PathBuf>,
     /// The compiler's flags; those that don't affect parsing are ignored
     #[arg(last = true, value_name = "COMPILER FLAGS")]
     flags: Vec<String>,
@@ -92,9 +101,12 @@ pub fn with_two_dashes(argument: OsString) -> OsString {
 pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let prefixed = [("-I", arguments.include), ("-D", arguments.define), ("-U", arguments.undefine)];
     let flags = prefixed.into_iter().flat_map(|(flag, values)| values.into_iter().map(move |it| format!("{flag}{it}")));
+    let file_flags =
+        arguments.file_flag.iter().map(|it| file_and_flag(it, &arguments.files)).collect::<Result<_, _>>()?;
     let options = Options {
         files: arguments.files,
         output: arguments.output,
+        keep_folders: arguments.keep_folders,
         target: match arguments.target {
             TargetName::Seq => Target::Seq,
             TargetName::Openmp => Target::OpenMp,
@@ -102,24 +114,41 @@ pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
             TargetName::Hip => Target::Hip,
         },
         flags: flags.chain(arguments.flags).collect(),
+        file_flags,
         compile_commands: arguments.compile_commands,
         consts_module: arguments.consts_module,
         force_soa: arguments.force_soa,
         force_lanes: false,
         retranslate: arguments.explain,
         depfile: arguments.depfile,
+        stamp: arguments.stamp,
     };
     let reports = lop2_translator::translate(&options)?;
     if arguments.explain {
         // A reader that has seen enough, such as `head`, is no failure.
         explain(&reports)
             .or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })?;
-    } else if matches!(options.target, Target::Cuda | Target::Hip) {
-        for Report { call, host_reason, .. } in &reports {
-            host_reason.iter().for_each(|reason| eprintln!("lop2: note: {call} will run on the host: {reason}"));
-        }
+    } else {
+        reports.iter().for_each(|report| note_slow_path(report, options.target));
     }
     Ok(())
+}
+
+/// Both a file's name and a flag may have `=` in them.
+fn file_and_flag(text: &str, files: &[PathBuf]) -> Result<(PathBuf, String), String> {
+    let split = |file: &PathBuf| Some((file.clone(), text.strip_prefix(file.to_str()?)?.strip_prefix('=')?.to_owned()));
+    files
+        .iter()
+        .find_map(split)
+        .ok_or_else(|| format!("--file-flag {text:?} does not start with one of the files and `=`"))
+}
+
+fn note_slow_path(Report { call, serial_reason, host_reason, .. }: &Report, target: Target) {
+    match (target, serial_reason, host_reason) {
+        (Target::OpenMp, Some(reason), _) => eprintln!("lop2: note: {call} will run on one thread: {reason}"),
+        (Target::Cuda | Target::Hip, _, Some(reason)) => eprintln!("lop2: note: {call} will run on the host: {reason}"),
+        _ => {}
+    }
 }
 
 fn explain(reports: &[Report]) -> io::Result<()> {
@@ -127,7 +156,7 @@ fn explain(reports: &[Report]) -> io::Result<()> {
     if reports.is_empty() {
         writeln!(output, "no op_par_loop calls")?;
     }
-    for Report { call, cpu, host_reason } in reports {
+    for Report { call, cpu, host_reason, .. } in reports {
         let gpu = host_reason.as_ref().map_or("on the device".into(), |reason| format!("on the host: {reason}"));
         writeln!(output, "{call}\n  CPU: {cpu}\n  GPU: {gpu}")?;
     }

@@ -4,6 +4,7 @@ pub(super) mod known;
 pub(super) mod registry;
 pub(super) mod run;
 pub mod types;
+pub mod units;
 pub(super) mod user_type;
 
 use std::ffi::{c_char, c_int};
@@ -40,7 +41,7 @@ pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *
     boundary("lop2_register_loops", || {
         ensure!(
             abi == LOP2_LOOP_ABI,
-            "this program was translated by a later lop2 (interface {abi}); link it with that one"
+            "this program was translated by another version of lop2 (interface {abi}, not {LOP2_LOOP_ABI}): translate it again"
         );
         let target = match target {
             LOP2_TARGET_SEQ => Target::Sequential,

@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
 use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_constant, lop2_loop_spec};
+use super::units;
 use crate::base::{Access, Result, Scalar, Target};
 use crate::pattern::{ArgPattern, Expectation, Kind, Pattern};
 use crate::runtime::{DeviceCode, Grain, Runtime};
@@ -39,6 +40,7 @@ pub struct Translated {
     steady_in_lanes: bool,
     lanes_dims: Vec<usize>,
     pub serial: bool,
+    relies_on: &'static [u64],
     /// The source, or why there is none.
     pub device_source: Result<&'static str, String>,
     constants: &'static [lop2_constant],
@@ -105,6 +107,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             steady_in_lanes: spec.steady_in_lanes != 0,
             lanes_dims: args.iter().map(|arg| arg.lanes_dim as usize).collect(),
             serial: spec.serial != 0,
+            relies_on: array(spec.relies_on, at_least(0, spec.nrelies_on, "nrelies_on")?, 1, "relies_on")?,
             device_source: source.flatten().ok_or_else(|| text(spec.host_reason).into_owned()),
             constants: array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?,
         }
@@ -140,7 +143,7 @@ fn expectation(arg: &lop2_arg_spec, value_type: &str) -> Expectation {
 ///
 /// # Safety
 /// The call's file is a string or NULL.
-pub unsafe fn find(call: &lop2_call, pattern: &Pattern) -> Option<Arc<Translated>> {
+pub unsafe fn find(call: &lop2_call, pattern: &Pattern, runtime: &mut Runtime) -> Option<Arc<Translated>> {
     // SAFETY: the caller vouches for the string.
     let in_this_file = |translated: &Translated| translated.file_name == file_name(&unsafe { text(call.file) });
     let loops = lock(&LOOPS);
@@ -148,7 +151,16 @@ pub unsafe fn find(call: &lop2_call, pattern: &Pattern) -> Option<Arc<Translated
         Expectation::admit(&translated.expected, pattern) && (!call.kernel.is_null() || in_this_file(translated))
     };
     let fitting = loops.get(&Key::new(call.kernel, call.unit, call.line))?.iter().filter(fits);
-    fitting.min_by_key(|translated| translated.lanes.is_none()).cloned()
+    let best = fitting.min_by_key(|translated| translated.lanes.is_none())?;
+    if !units::are_pledged(best.relies_on) {
+        runtime.notice(format!(
+            "{} runs on one thread: it calls into a file that is not linked as it was translated; translate all the \
+             files in one command, and compile each output",
+            best.place
+        ));
+        return None;
+    }
+    Some(Arc::clone(best))
 }
 
 /// Whether no loop is translated.

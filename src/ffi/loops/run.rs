@@ -104,7 +104,7 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
     let runtime = &mut library.runtime;
 
     // SAFETY: the caller vouches for the call.
-    let translated = unsafe { registry::find(call, pattern) };
+    let translated = unsafe { registry::find(call, pattern, runtime) };
     let for_device = translated.as_deref().filter(|it| target_of(Some(it), runtime).is_device());
     if let Some(Translated { place, device_source, .. }) = for_device {
         let for_its_arguments = runtime.why_on_host(&Loop { name: "", set, args: &args }, pattern);

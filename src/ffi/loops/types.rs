@@ -1,9 +1,9 @@
 //! What `op_par_loop` and the code from `lop2 translate` hand to the library.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_ulonglong, c_void};
 
 /// The version of the structures below. Translated code passes the one that it was written for.
-pub const LOP2_LOOP_ABI: c_int = 1;
+pub const LOP2_LOOP_ABI: c_int = 2;
 
 /// Loops run on one CPU thread.
 pub const LOP2_TARGET_SEQ: c_int = 0;
@@ -127,6 +127,26 @@ pub struct lop2_loop_spec {
     pub steady: lop2_body,
     /// 1 if `steady` runs in lanes. It then needs what `lanes` does, whole batches, and every `lanes_dim` to hold.
     pub steady_in_lanes: c_int,
+    /// The length of `relies_on`.
+    pub nrelies_on: c_int,
+    /// The pledges of other files, in whose functions the translator has found no state. If the program lacks one, it
+    /// has other functions of those names, and the kernel runs on one thread.
+    pub relies_on: *const c_ulonglong,
+}
+
+/// What a translated source file does with the library's arrays.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_looks {
+    /// 0 if it never reaches a dat's values. 1 if it does, but keeps no pointer from one call of the library to the
+    /// next. 2 if it may keep or replace one.
+    pub dats: c_int,
+    /// The same for maps, halo lists and plans.
+    pub maps: c_int,
+    /// 1 if it may change a map's entries.
+    pub writes_maps: c_int,
+    /// The first file and line that look, or NULL.
+    pub place: *const c_char,
 }
 
 /// One `op_par_loop` call, less its set and arguments.

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 use crate::number::Scalar;
+use crate::summary::{Looks, Symbol};
 use crate::tree::Program;
 
 /// One source file, with all that it includes.
@@ -17,24 +19,26 @@ pub struct Unit {
     pub untranslated: Vec<(Location, String)>,
     /// The kernels' bodies.
     pub program: Program,
-    /// The source and its headers, less the system's.
-    pub dependencies: BTreeSet<PathBuf>,
-    /// Whether some of its kernels' bodies are in other source files.
-    pub depends_on_others: bool,
     /// The macros that the source leaves defined.
     pub macros: BTreeSet<String>,
     pub basis: Basis,
+    /// How far it reaches into the library's arrays. `None` leaves the library to assume the worst.
+    pub looks: Option<Looks>,
+    /// What other files' loops know it by, if they rely on its functions.
+    pub pledge: Option<u64>,
 }
 
-/// What the copies of a unit's kernels were made from. They are right only while it stays the same.
+/// What a unit's translation was made from. It is right only while that stays the same.
 #[derive(Debug, Default)]
 pub struct Basis {
     /// The macros that a command line could change them by, with any value that the translator's gave.
     pub macros: Vec<(String, Option<String>)>,
+    /// Likewise, those that could bring in code which looks at the library's arrays.
+    pub macros_of_looks: Vec<(String, Option<String>)>,
     pub excerpts: Vec<Excerpt>,
 }
 
-/// Some lines of a file.
+/// The size of a file, and some of its lines.
 #[derive(Debug)]
 pub struct Excerpt {
     /// An absolute path, which can stand in an `#include`.
@@ -45,7 +49,7 @@ pub struct Excerpt {
     pub fingerprint: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub file: String,
     pub line: u32,
@@ -61,10 +65,13 @@ impl fmt::Display for Location {
 pub struct Kernel {
     /// For messages.
     pub name: String,
+    pub symbol: Symbol,
     pub callee: Callee,
     pub params: Vec<Param>,
     /// Why it must run on one thread, if so.
     pub serial: Option<String>,
+    /// The pledges of the other files whose functions it calls.
+    pub relies_on: Vec<u64>,
     pub device: Result<DeviceSource, String>,
     /// Its function in `Unit::program`, or why it has none.
     pub body: Result<usize, String>,
@@ -115,7 +122,7 @@ pub struct DeviceSource {
 }
 
 /// One `op_par_loop` call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loop {
     /// An index into `Unit::kernels`.
     pub kernel: usize,
@@ -126,7 +133,7 @@ pub struct Loop {
 }
 
 /// What is known of an argument before the program runs. The library checks all of it against the call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Arg {
     pub role: Option<Role>,
     pub dim: Option<usize>,
@@ -140,7 +147,7 @@ pub struct Arg {
     pub same_dat_as: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     Dat(Option<Access>),
     Global(Option<Access>),
@@ -150,7 +157,7 @@ pub enum Role {
 }
 
 /// OP2's access modes, with their values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
     Read,
     Write,

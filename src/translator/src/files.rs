@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::{Error, Options};
 
@@ -16,27 +17,42 @@ pub struct Job {
     /// An absolute path.
     pub source: PathBuf,
     pub output: PathBuf,
+    /// The flags that only this file is compiled with.
+    pub flags: Vec<String>,
 }
 
 pub fn pair_with_outputs(options: &Options) -> Result<Vec<Job>, Error> {
     let mut jobs: Vec<Job> = Vec::new();
     for file in &options.files {
         let source = checked_source(file)?;
-        let output = options.output.join(source.file_name().unwrap_or_default());
+        let name = if options.keep_folders { inside(file) } else { source.file_name().unwrap_or_default().into() };
+        let output = options.output.join(name);
+        let own_flags = options.file_flags.iter().filter(|(named, _)| named == file);
+        let flags = own_flags.map(|(_, flag)| flag.clone()).collect();
         match jobs.iter().find(|job| job.output == output) {
             Some(job) if same_file(&job.source, &source) => {}
             Some(job) => {
                 return Err(Error::new(format!(
-                    "{} and {} would both become {}; translate them into different folders",
+                    "{} and {} would both become {}; add --keep-folders",
                     job.source.display(),
                     source.display(),
                     output.display()
                 )));
             }
-            None => jobs.push(Job { source, output }),
+            None => jobs.push(Job { source, output, flags }),
         }
     }
     Ok(jobs)
+}
+
+/// A path that stays within any folder that it is joined to: `/a/b` becomes `a/b`, and `../b` becomes `__/b`.
+fn inside(file: &Path) -> PathBuf {
+    let parts = file.components().filter_map(|part| match part {
+        Component::Normal(name) => Some(name),
+        Component::ParentDir => Some("__".as_ref()),
+        _ => None,
+    });
+    parts.collect()
 }
 
 fn checked_source(file: &Path) -> Result<PathBuf, Error> {
@@ -62,8 +78,8 @@ pub fn same_file(a: &Path, b: &Path) -> bool {
 }
 
 /// An output may replace only an empty file or an earlier translation, so a slip in `-o` costs nobody their source.
-pub fn refuse_to_overwrite(jobs: &[Job]) -> Result<(), Error> {
-    for Job { output, .. } in jobs {
+pub fn refuse_to_overwrite<'a>(outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
+    for output in outputs {
         let has_content = output.metadata().is_ok_and(|file| file.len() > 0);
         if has_content && !is_translation(output).unwrap_or(false) {
             return Err(Error::new(format!(
@@ -75,35 +91,67 @@ pub fn refuse_to_overwrite(jobs: &[Job]) -> Result<(), Error> {
     Ok(())
 }
 
-/// Replaces a file in one step, so that an interrupted run leaves the old one.
-pub fn write(file: &Path, text: &impl AsRef<[u8]>) -> Result<(), Error> {
+/// Replaces a file in one step, so that an interrupted run leaves the old one. One that is right keeps its date.
+pub fn write_if_changed(file: &Path, text: &[u8]) -> Result<(), Error> {
+    if fs::read(file).is_ok_and(|present| present == text) {
+        return Ok(());
+    }
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let replace = || {
         fs::create_dir_all(folder)?;
         let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        draft.write_all(text.as_ref())?;
+        draft.write_all(text)?;
         draft.persist(file).map(drop).map_err(|failure| failure.error)
     };
     replace().map_err(|cause| Error::io("write", file, &cause))
 }
 
-/// Each header also gets an empty rule, so that make goes on when one is deleted.
-pub fn make_rules(depfile: &Path, jobs: &[Job], dependencies: &[BTreeSet<PathBuf>]) -> Result<String, Error> {
-    let mut taken = dependencies.iter().flatten().chain(jobs.iter().map(|job| &job.output));
-    if let Some(file) = taken.find(|file| *file == depfile || same_file(file, depfile)) {
-        return Err(Error::new(format!("--depfile would overwrite {}", file.display())));
-    }
-    let mut rules = String::new();
-    let mut headers = BTreeSet::new();
-    for (job, files) in jobs.iter().zip(dependencies) {
-        rules += &format!("{}:", make_word(&job.output));
-        for file in files {
-            rules += &format!(" \\\n  {}", make_word(file));
+/// Keeps make from calling an output old when its text is right.
+pub fn touch_if_older(output: &Path, dependencies: &BTreeSet<PathBuf>) -> Result<(), Error> {
+    let modified = |file: &Path| file.metadata().and_then(|metadata| metadata.modified()).ok();
+    let newest = dependencies.iter().filter_map(|file| modified(file)).max();
+    if newest > modified(output) { touch(output) } else { Ok(()) }
+}
+
+/// The text of the depfile. Each header also gets an empty rule, so that make goes on when one is deleted.
+pub fn make_rules(
+    jobs: &[Job],
+    outputs: &[Vec<PathBuf>],
+    dependencies: &[BTreeSet<PathBuf>],
+    options: &Options,
+) -> Result<String, Error> {
+    for (flag, target) in [("--depfile", &options.depfile), ("--stamp", &options.stamp)] {
+        let mut taken = dependencies.iter().flatten().chain(outputs.iter().flatten());
+        if let Some(file) = target.as_ref().and_then(|it| taken.find(|file| *file == it || same_file(file, it))) {
+            return Err(Error::new(format!("{flag} would overwrite {}", file.display())));
         }
-        rules.push('\n');
-        headers.extend(files.iter().filter(|file| **file != job.source));
     }
-    Ok(headers.into_iter().fold(rules, |rules, header| rules + &make_word(header) + ":\n"))
+    let rule = |target: &Path, files: &BTreeSet<PathBuf>| {
+        let files: String = files.iter().map(|file| format!(" \\\n  {}", make_word(file))).collect();
+        format!("{}:{files}\n", make_word(target))
+    };
+    let all: BTreeSet<PathBuf> = dependencies.iter().flatten().cloned().collect();
+    let rules: String = match &options.stamp {
+        Some(stamp) => rule(stamp, &all),
+        None => std::iter::zip(outputs, dependencies)
+            .flat_map(|(outputs, files)| outputs.iter().map(|output| rule(output, files)))
+            .collect(),
+    };
+    let headers = all.iter().filter(|file| jobs.iter().all(|job| job.source != **file));
+    Ok(headers.fold(rules, |rules, header| rules + &make_word(header) + ":\n"))
+}
+
+/// Writes the depfile and then dates the stamp, as far as the options ask for them.
+pub fn finish(rules: &str, options: &Options) -> Result<(), Error> {
+    if let Some(depfile) = &options.depfile {
+        write_if_changed(depfile, rules.as_bytes())?;
+    }
+    options.stamp.as_deref().map_or(Ok(()), touch)
+}
+
+fn touch(file: &Path) -> Result<(), Error> {
+    let opened = fs::File::options().append(true).create(true).open(file);
+    opened.and_then(|it| it.set_modified(SystemTime::now())).map_err(|cause| Error::io("write", file, &cause))
 }
 
 fn make_word(path: &Path) -> String {

@@ -1,8 +1,10 @@
 //! Turns unmodified OP2 source into fast loops for lop2.
 //!
-//! A front end (`cpp`, `fortran`) finds the loops of a file and describes them (`description`, `tree`). `lanes` works out how to
-//! run a kernel in SIMD lanes, and `emit` spells the result as C++ that includes the original file.
+//! A front end (`cpp`, `fortran`) reads each file, summarises it (`summary`) and describes its loops (`description`,
+//! `tree`). `analysis` joins the summaries, `lanes` works out how to run a kernel in SIMD lanes, and `emit` spells the
+//! result as C++. `stages` takes the files through all that.
 
+mod analysis;
 mod cpp;
 mod description;
 mod emit;
@@ -13,7 +15,9 @@ mod fortran;
 pub mod fuzzing;
 mod lanes;
 mod number;
-mod stamp;
+mod record;
+mod stages;
+mod summary;
 mod tree;
 
 use std::path::PathBuf;
@@ -42,10 +46,14 @@ pub struct Options {
     pub files: Vec<PathBuf>,
     /// The folder that gets one file for each, of the same name.
     pub output: PathBuf,
+    /// Whether each output keeps its source's folders, so that sources may share a name.
+    pub keep_folders: bool,
     /// Where the loops will run.
     pub target: Target,
     /// The flags that the files are compiled with. Those that don't affect parsing are ignored.
     pub flags: Vec<String>,
+    /// Further flags, each for one of the files.
+    pub file_flags: Vec<(PathBuf, String)>,
     /// A `compile_commands.json`, or its folder, with further flags for each file.
     pub compile_commands: Option<PathBuf>,
     /// A Fortran module of constants that kernels use. It is read even if it is not among `files`.
@@ -58,6 +66,8 @@ pub struct Options {
     pub retranslate: bool,
     /// Where to write make rules that name the files which each output depends on.
     pub depfile: Option<PathBuf>,
+    /// A file to date when all outputs are up to date. It is then the one target of those rules.
+    pub stamp: Option<PathBuf>,
 }
 
 /// What became of one `op_par_loop` call.
@@ -67,6 +77,8 @@ pub struct Report {
     pub call: String,
     /// How it runs on a CPU, and why.
     pub cpu: String,
+    /// Why it runs on one thread, if so.
+    pub serial_reason: Option<String>,
     /// Why it cannot run on a GPU, if so.
     pub host_reason: Option<String>,
 }
@@ -77,24 +89,5 @@ pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
         return fortran::translate(options);
     }
     let jobs = files::pair_with_outputs(options)?;
-    files::refuse_to_overwrite(&jobs)?;
-    let kept: Vec<_> = jobs.iter().map(|job| stamp::dependencies_if_current(job, options)).collect();
-    let stale: Vec<bool> = kept.iter().map(Option::is_none).collect();
-    let sources: Vec<PathBuf> = jobs.iter().map(|job| job.source.clone()).collect();
-    let units = cpp::describe_all(&sources, &stale, options)?;
-    let dependencies: Vec<_> = std::iter::zip(&units, kept)
-        .map(|(unit, kept)| unit.as_ref().map(|unit| unit.dependencies.clone()).or(kept).unwrap_or_default())
-        .collect();
-    let rules = options.depfile.as_ref().map(|depfile| files::make_rules(depfile, &jobs, &dependencies)).transpose()?;
-
-    let mut reports = Vec::new();
-    for (job, unit) in jobs.iter().zip(&units).filter_map(|(job, unit)| Some((job, unit.as_ref()?))) {
-        let translation = emit::translation(&job.source, unit, options);
-        files::write(&job.output, &(translation.text + &stamp::text(job, unit, options)))?;
-        reports.extend(translation.reports);
-    }
-    if let Some((depfile, rules)) = options.depfile.as_ref().zip(rules) {
-        files::write(depfile, &rules)?;
-    }
-    Ok(reports)
+    stages::run(cpp::Cpp::new(&jobs, options), &jobs, options)
 }

@@ -16,6 +16,8 @@ const STUBS: &str = r#"#include <stdio.h>
 #include <stdlib.h>
 #include <lop2/loop_abi.h>
 void lop2_register_loops(int, int, const lop2_loop_spec *, int) {}
+void lop2_announce_looks(const lop2_looks *) {}
+void lop2_pledge(unsigned long long) {}
 void lop2_refuse(const char *message) { fputs(message, stderr), exit(1); }
 int main() {}
 "#;
@@ -138,13 +140,85 @@ fn a_loop_is_translated_in_the_file_that_defines_its_kernel() {
     project.write("caller.cpp", &format!("#include \"op_seq.h\"\nvoid twice(double *);\n{LOOP}"));
     project.write("kernels.cpp", KERNEL);
     let alone = translate(&project.options(&["caller.cpp"])).unwrap();
-    assert!(alone[0].host_reason.as_ref().unwrap().contains("body is not in this file"));
+    assert!(alone[0].host_reason.as_ref().unwrap().contains("defined in none of the files named"));
 
     let together = translate(&project.options(&["caller.cpp", "kernels.cpp"])).unwrap();
     assert_eq!((together.len(), together[0].cpu.as_str(), &together[0].host_reason), (1, "SIMD lanes", &None));
     assert!(
         project.read("out/kernels.cpp").contains("loops, 1)") && project.read("out/caller.cpp").contains("nullptr, 0)")
     );
+}
+
+/// A kernel with a helper in another file, and a file that has nothing to do with either.
+fn project_with_helper() -> (Project, Options) {
+    let project = Project::new();
+    project.write("the kernel.h", "double factor();\nvoid twice(double *x) { *x *= factor(); }\n");
+    project.write("helper.cpp", "double f = 2;\ndouble factor() { return f +1; }\n");
+    project.write("other.cpp", "int other() { return 1; }\n");
+    let options = project.options(&["main.cpp", "helper.cpp", "other.cpp"]);
+    assert_eq!(translate(&options).unwrap()[0].serial_reason, None);
+    (project, options)
+}
+
+#[test]
+fn a_change_to_a_helper_reaches_its_callers_and_no_other_file() {
+    let (project, options) = project_with_helper();
+    let written = |name: &str| project.path(name).metadata().unwrap().modified().unwrap();
+    let before = written("out/other.cpp.summary");
+    project.write("other.cpp", "int other() { return 2; }\n");
+    assert!(translate(&options).unwrap().is_empty());
+    assert_ne!(written("out/other.cpp.summary"), before);
+
+    let before = written("out/other.cpp.summary");
+    project.write("helper.cpp", "double f = 2;\ndouble factor() { return f++; }\n");
+    assert!(translate(&options).unwrap()[0].serial_reason.as_ref().unwrap().contains("the variable `f`"));
+    assert_eq!(written("out/other.cpp.summary"), before);
+}
+
+#[test]
+fn a_helper_that_has_changed_stops_the_program() {
+    let (project, _) = project_with_helper();
+    project.write("main.cpp", &project.read("main.cpp").replace("void run", "inline void run"));
+    translate(&project.options(&["main.cpp", "helper.cpp"])).unwrap();
+    assert_eq!(project.run("-DFACTOR=2 out/helper.cpp"), Ok(()));
+    project.write("helper.cpp", &project.read("helper.cpp").replace("f +1", "f ++"));
+    assert!(project.run("-DFACTOR=2 out/helper.cpp").unwrap_err().contains("helper.cpp has changed"));
+}
+
+#[test]
+fn a_damaged_or_missing_summary_or_output_is_made_again() {
+    let (project, options) = project_with_helper();
+    let output = project.read("out/main.cpp");
+    project.write("out/main.cpp.summary", "{\"inputs\": 1");
+    assert_eq!(translate(&options).unwrap().len(), 1);
+    fs::remove_file(project.path("out/main.cpp")).unwrap();
+    assert_eq!((translate(&options).unwrap().len(), project.read("out/main.cpp")), (1, output));
+}
+
+#[test]
+fn code_that_only_the_compiler_sees_counts_as_looking() {
+    let project = Project::new();
+    project.write(
+        "main.cpp",
+        "#ifdef DUMP\nchar first(op_dat dat) { return dat->data[0]; }\n#endif\n#ifdef QUIET\n#endif\n",
+    );
+    translate(&project.options(&["main.cpp"])).unwrap();
+    project.write("check.cpp", "#include \"out/main.cpp\"\nstatic_assert(lop2_looks_as_read == AS_READ);\n");
+    for flags in [["-DQUIET", "-DAS_READ=true"], ["-DDUMP", "-DAS_READ=false"]] {
+        let mut compiler = Command::new("g++");
+        compiler.args(["-std=c++17", "-fsyntax-only", "-include", "op_lib_core.h", "check.cpp"]).args(flags);
+        assert!(compiler.args(project.options(&[]).flags).current_dir(&project.0).status().unwrap().success());
+    }
+}
+
+#[test]
+fn sources_may_share_a_name_and_have_flags_of_their_own() {
+    let project = Project::new();
+    project.write("other/main.cpp", "static_assert(OWN == 3);");
+    let mut options = Options { keep_folders: true, ..project.options(&["main.cpp", "other/main.cpp"]) };
+    options.file_flags.push((project.path("other/main.cpp"), "-DOWN=3".into()));
+    translate(&options).unwrap();
+    assert!(options.files.iter().all(|file| options.output.join(file.strip_prefix("/").unwrap()).exists()));
 }
 
 #[test]

@@ -1,54 +1,93 @@
-//! Finding the lines and the macros that the copies of a file's kernels were made from.
+//! Finding the lines and the macros that a file's translation was made from.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, TranslationUnit};
 
 use super::closure::Closure;
 use super::directives::{self, Directives};
+use super::summarise::looks;
 use super::{cursor, flags, types};
 use crate::description::{Basis, Excerpt};
+use crate::summary::Place;
 
-/// Bytes of one of the user's files.
-type Place = (PathBuf, Range<usize>);
+/// The user's text of one source file, and how it was preprocessed.
+pub struct Texts {
+    files: BTreeMap<PathBuf, Directives>,
+    /// Each header, with a directive that includes it.
+    inclusions: Vec<(PathBuf, Place)>,
+    /// What the preprocessor skipped, and might look at the library's arrays.
+    hidden_looks: Vec<Place>,
+    /// The macros of the command line.
+    given: HashMap<String, String>,
+    /// The macros that may be defined before our checks: a precompiled header may bring the system's, and `-include` any.
+    unchecked: HashSet<String>,
+}
 
-/// `everything` is the top level of the file, with the system's declarations and macros.
-pub fn of(everything: &[Entity], dependencies: &BTreeSet<PathBuf>, closures: &[Closure], flags: &[String]) -> Basis {
-    let read = |path: &PathBuf| Some((path.clone(), Directives::new(std::fs::read(path).ok()?)));
-    let files: HashMap<_, _> = dependencies.iter().filter(|path| !is_ours(path)).filter_map(read).collect();
-    let inclusion = |it: &Entity| Some((it.get_file()?.get_path(), place(*it)?));
-    let directives = everything.iter().filter(|it| it.get_kind() == EntityKind::InclusionDirective);
-    let inclusions = directives.filter_map(inclusion).filter(|(_, (file, _))| files.contains_key(file)).collect();
-    let (ranges, words, tested) = Default::default();
-    let mut search = Search { files: &files, inclusions, ranges, words, tested };
-    declarations(closures).into_iter().filter_map(place).for_each(|place| search.text(&place));
+impl Texts {
+    /// `everything` is the top level of the file, with the system's declarations and macros.
+    pub fn new(parsed: &TranslationUnit, everything: &[Entity], paths: &BTreeSet<PathBuf>, flags: &[String]) -> Self {
+        // lop2's own headers may be replaced by a later release's.
+        let read = |path: &PathBuf| Some((path.clone(), Directives::new(std::fs::read(path).ok()?)));
+        let files: BTreeMap<_, _> =
+            paths.iter().filter(|path| !cursor::is_lop2_header(path)).filter_map(read).collect();
+        let of_kind = |kind| everything.iter().filter(move |it| it.get_kind() == kind);
+        let inclusion = |it: &Entity| Some((it.get_file()?.get_path(), cursor::place(*it)?));
+        let inclusions = of_kind(EntityKind::InclusionDirective).filter_map(inclusion);
+        let inclusions = inclusions.filter(|(_, (file, _))| files.contains_key(file)).collect();
 
-    let given = flags::macros(flags);
-    let mut names: BTreeSet<&str> = search.tested;
-    // A precompiled header may define the system's macros before our checks.
-    let of_system =
-        everything.iter().filter(|it| it.get_kind() == EntityKind::MacroDefinition && !cursor::is_users(it));
-    of_system.for_each(|definition| _ = names.remove(cursor::name(*definition).as_str()));
-    if flags.iter().any(|flag| flag == "-include" || flag == "-imacros") {
-        names.retain(|name| files.values().all(|file| !file.definitions.contains_key(*name)));
+        let mut hidden_looks = Vec::new();
+        for (path, file) in &files {
+            for skipped in parsed.get_file(path).map(|it| it.get_skipped_ranges()).unwrap_or_default() {
+                let [start, end] =
+                    [skipped.get_start(), skipped.get_end()].map(|it| it.get_file_location().offset as usize);
+                if file.code.get(start..end).is_none_or(looks::may_look) {
+                    hidden_looks.push((path.clone(), start..end));
+                }
+            }
+        }
+
+        let of_system = of_kind(EntityKind::MacroDefinition).filter(|it| !cursor::is_users(it));
+        let mut unchecked: HashSet<String> = of_system.map(|it| cursor::name(*it)).collect();
+        if flags.iter().any(|flag| flag == "-include" || flag == "-imacros") {
+            unchecked.extend(files.values().flat_map(|file| file.definitions.keys().cloned()));
+        }
+        let given = flags::macros(flags).into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        Self { files, inclusions, hidden_looks, given, unchecked }
     }
-    names.extend(search.words.into_iter().filter(|word| given.contains_key(*word)));
-    let is_users = |name: &&str| !name.starts_with('_') && !matches!(*name, "defined" | "linux" | "unix");
-    Basis {
-        macros: names.into_iter().filter(is_users).map(|name| (name.to_owned(), given.get(name).cloned())).collect(),
-        excerpts: search.ranges.into_iter().filter_map(|(file, ranges)| excerpt(file, &files[file], ranges)).collect(),
+
+    /// The lines of `places`, with all that they depend on, and the size of every file.
+    pub fn basis<'a>(&self, places: impl Iterator<Item = &'a Place>) -> Basis {
+        let mut search = Search::new(self);
+        places.for_each(|place| search.text(place));
+        let mut around_looks = Search::new(self);
+        for (path, range) in &self.hidden_looks {
+            if let Some((path, file)) = self.files.get_key_value(path) {
+                around_looks.conditions(path, file, range);
+            }
+        }
+        let excerpt = |(path, file): (&PathBuf, _)| excerpt(path, file, search.ranges.get(path.as_path()));
+        Basis {
+            macros: self.macros(&search),
+            macros_of_looks: self.macros(&around_looks),
+            excerpts: self.files.iter().filter_map(excerpt).collect(),
+        }
+    }
+
+    fn macros(&self, search: &Search) -> Vec<(String, Option<String>)> {
+        let mut names: BTreeSet<&str> =
+            search.tested.iter().copied().filter(|it| !self.unchecked.contains(*it)).collect();
+        names.extend(search.words.iter().filter(|word| self.given.contains_key(**word)));
+        let is_users = |name: &&str| !name.starts_with('_') && !matches!(*name, "defined" | "linux" | "unix");
+        names.into_iter().filter(is_users).map(|name| (name.to_owned(), self.given.get(name).cloned())).collect()
     }
 }
 
-/// lop2's own headers may be replaced by a later release's.
-fn is_ours(file: &Path) -> bool {
-    file.ancestors().skip(1).take(2).any(|folder| folder.join("lop2/unit.h").exists())
-}
-
-fn place(entity: Entity) -> Option<Place> {
-    Some((entity.get_location()?.get_expansion_location().file?.get_path(), cursor::span(entity)))
+/// The text that the copies of kernels were made from.
+pub fn copied(closures: &[Closure]) -> Vec<Place> {
+    declarations(closures).into_iter().filter_map(cursor::place).collect()
 }
 
 /// What the kernels need, and what the values of their constants were computed from.
@@ -79,9 +118,8 @@ fn declarations<'tu>(closures: &[Closure<'tu>]) -> HashSet<Entity<'tu>> {
 }
 
 struct Search<'a> {
-    files: &'a HashMap<PathBuf, Directives>,
-    /// Each header, with a directive that includes it.
-    inclusions: Vec<(PathBuf, Place)>,
+    files: &'a BTreeMap<PathBuf, Directives>,
+    inclusions: &'a [(PathBuf, Place)],
     /// The starts and ends of the text that matters.
     ranges: BTreeMap<&'a Path, BTreeSet<(usize, usize)>>,
     /// The words in that text.
@@ -91,6 +129,10 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    fn new(Texts { files, inclusions, .. }: &'a Texts) -> Self {
+        Self { files, inclusions, ranges: BTreeMap::new(), words: HashSet::new(), tested: BTreeSet::new() }
+    }
+
     /// Adds text, with the headers and the macros that it uses.
     fn text(&mut self, (path, range): &Place) {
         let Some((path, file)) = self.files.get_key_value(path) else { return };
@@ -140,9 +182,9 @@ impl<'a> Search<'a> {
     }
 }
 
-fn excerpt(path: &Path, file: &Directives, found: BTreeSet<(usize, usize)>) -> Option<Excerpt> {
+fn excerpt(path: &Path, file: &Directives, found: Option<&BTreeSet<(usize, usize)>>) -> Option<Excerpt> {
     let mut ranges: Vec<Range<usize>> = Vec::new();
-    for (start, end) in found.into_iter().filter(|(start, end)| start < end) {
+    for &(start, end) in found.into_iter().flatten().filter(|(start, end)| start < end) {
         match ranges.last_mut() {
             Some(last) if file.text[last.end.min(start)..start].trim_ascii().is_empty() => last.end = last.end.max(end),
             _ => ranges.push(start..end),
@@ -153,5 +195,5 @@ fn excerpt(path: &Path, file: &Directives, found: BTreeSet<(usize, usize)>) -> O
     let fingerprint =
         bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     let name = path::absolute(path).ok()?.to_str().filter(|name| !name.contains(['"', '\n', '\r']))?.to_owned();
-    (!ranges.is_empty()).then_some(Excerpt { file: name, file_bytes: file.text.len(), ranges, fingerprint })
+    Some(Excerpt { file: name, file_bytes: file.text.len(), ranges, fingerprint })
 }

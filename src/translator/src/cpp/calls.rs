@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clang::{Entity, EntityKind, Usr};
+use clang::{Entity, EntityKind};
 
 use super::args::{self, Context};
-use super::{cursor, types};
+use super::{cursor, summarise, types};
 use crate::description::{Arg, Location, Loop};
+use crate::summary::Symbol;
 
 /// How many wrapping functions a kernel or a dim is followed out of.
 const WRAPPER_DEPTH: usize = 4;
@@ -37,7 +38,7 @@ struct Search<'tu> {
 }
 
 /// The file's own loops, and those of `offered` whose kernels it defines.
-pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Usr, Loop)]) -> Vec<Call<'tu>> {
+pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Vec<Call<'tu>> {
     let mut search = Search::default();
     top_level.iter().for_each(|entity| search.declaration(*entity));
     while let Some(instance) = search.instances.pop() {
@@ -49,8 +50,8 @@ pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Usr, Loop)]) -> Vec<Call
     }
     drop_ambiguous_lambdas(&mut calls);
     let functions = search.searched.iter().filter(|it| !offered.is_empty() && it.is_definition());
-    let defined: HashMap<Usr, Entity> =
-        functions.filter_map(|it| Some((it.get_usr()?, it.get_canonical_entity()))).collect();
+    let defined: HashMap<Symbol, Entity> =
+        functions.map(|it| (summarise::symbol(*it), it.get_canonical_entity())).collect();
     calls.extend(offered.iter().filter_map(|(symbol, Loop { location, name_line, args, .. })| {
         let kernel = Ok(*defined.get(symbol)?);
         Some(Call { location: location.clone(), name_line: *name_line, kernel, args: args.clone() })
@@ -141,8 +142,7 @@ fn call_operator<'tu>(class: Option<Entity<'tu>>, origin: Entity<'tu>) -> Result
     if cursor::type_of(class).and_then(|ty| ty.get_fields()).is_some_and(|captures| !captures.is_empty()) {
         return Err("its lambda captures variables".into());
     }
-    let is_operator = |it: &Entity| it.get_kind() == EntityKind::Method && cursor::name(*it) == "operator()";
-    class.get_children().into_iter().find(is_operator).ok_or_else(|| "its lambda has `auto` parameters".into())
+    cursor::call_operator(class).ok_or_else(|| "its lambda has `auto` parameters".into())
 }
 
 pub fn is_lambda(kernel: Entity) -> bool {

@@ -8,8 +8,8 @@ use super::constraints::Constraints;
 use super::{calls, cursor, effects, library, names, types};
 use crate::description::{HostName, Param};
 
-/// Library functions with hidden state.
-const STATEFUL: [&str; 7] = ["rand", "srand", "random", "drand48", "lrand48", "mrand48", "strtok"];
+/// A GPU reserves a kernel's locals for each of some 270,000 threads at once.
+const MAX_LOCAL_BYTES: usize = 64 << 10;
 
 #[derive(Debug)]
 pub struct Closure<'tu> {
@@ -20,8 +20,6 @@ pub struct Closure<'tu> {
     pub host_name: HostName,
     pub params: Vec<Param>,
     pub needs: Needs<'tu>,
-    /// Why it must run on one thread, if so.
-    pub serial: Option<String>,
     /// Why it cannot stand alone, if so.
     pub obstacle: Option<String>,
     /// Why it cannot run on a GPU even so.
@@ -53,11 +51,32 @@ impl<'tu> Closure<'tu> {
             let name = names::of(kernel).ok_or("its kernel has no name outside the function that runs it")?;
             (name.qualified.clone(), name)
         };
-        let (needs, serial, obstacle, host_reason) = Default::default();
-        let closure = Self { kernel, name, host_name, params, needs, serial, obstacle, host_reason };
+        let host_reason = cursor::parameters(kernel).into_iter().find_map(holds_host_pointers);
+        let closure = Self { kernel, name, host_name, params, needs: Needs::default(), obstacle: None, host_reason };
         let mut walk = Walk { closure, seen: HashSet::new(), types: HashSet::new(), pending: Vec::new() };
         walk.run(constraints);
         Ok(walk.closure)
+    }
+}
+
+fn holds_host_pointers(parameter: Entity) -> Option<String> {
+    let value = types::innermost(cursor::type_of(parameter)?);
+    types::holds_pointers(value).then(|| format!("its argument `{}` holds a pointer", cursor::name(parameter)))
+}
+
+/// What a GPU cannot do with a declaration or a call that compiles for it.
+fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
+    let name = cursor::name(entity);
+    match entity.get_kind() {
+        EntityKind::VarDecl if !cursor::is_static(entity) => {
+            let bytes = cursor::type_of(entity).filter(|ty| !types::is_reference(*ty))?.get_sizeof().ok()?;
+            (bytes > MAX_LOCAL_BYTES).then(|| format!("its local `{name}` has {bytes} bytes"))
+        }
+        EntityKind::CallExpr if name == "at" && !cursor::is_users(&entity.get_reference()?) => {
+            let index = entity.get_arguments()?.pop()?;
+            cursor::integer_value(index).is_none().then(|| "it calls `at`, which may throw".into())
+        }
+        _ => None,
     }
 }
 
@@ -148,11 +167,6 @@ impl<'tu> Walk<'tu> {
         self.closure.obstacle.get_or_insert(reason);
     }
 
-    fn serialise(&mut self, reason: String) {
-        self.closure.serial.get_or_insert(reason.clone());
-        self.closure.obstacle = Some(reason);
-    }
-
     /// A template's own text lacks implicit casts and resolved calls, so effects are judged on its instances.
     fn search(&mut self, path: &mut Vec<Entity<'tu>>, is_pattern: bool) {
         use EntityKind::*;
@@ -176,7 +190,7 @@ impl<'tu> Walk<'tu> {
             }
             (DeclRefExpr | MemberRefExpr, Some(variable)) if cursor::is_static(variable) => {
                 if !is_pattern && effects::may_write(path) {
-                    self.serialise(format!("it may write the variable `{}`", cursor::name(variable)));
+                    self.obstruct(format!("it may write the variable `{}`", cursor::name(variable)));
                 }
                 self.need(variable);
             }
@@ -188,9 +202,13 @@ impl<'tu> Walk<'tu> {
             }
             _ => {}
         }
+        if let Some(reason) = too_much_for_a_gpu(here) {
+            self.closure.host_reason.get_or_insert(reason);
+        }
+        let is_generic_lambda = kind == LambdaExpr && cursor::call_operator(here).is_none();
         for child in here.get_children() {
             path.push(child);
-            self.search(path, is_pattern || cursor::is_template(child.get_kind()));
+            self.search(path, is_pattern || is_generic_lambda || cursor::is_template(child.get_kind()));
             path.pop();
         }
     }
@@ -201,7 +219,10 @@ impl<'tu> Walk<'tu> {
         }
         let kind = entity.get_kind();
         let definition = entity.get_definition();
-        let is_builtin = cursor::is_function(kind) && definition.is_none() && library::item(entity).is_some();
+        let is_builtin = cursor::is_function(kind)
+            && definition.is_none()
+            && library::is_provided(entity)
+            && library::item(entity).is_some();
         if is_builtin || !cursor::is_users(&definition.unwrap_or(entity)) && kind != EntityKind::Namespace {
             return self.need_from_library(entity);
         }
@@ -354,8 +375,6 @@ impl<'tu> Walk<'tu> {
         let name = cursor::name(entity);
         if let Some(item) = library::item(entity) {
             self.closure.needs.library.insert(item);
-        } else if STATEFUL.contains(&name.as_str()) {
-            self.serialise(format!("it calls `{name}`, which has hidden state"));
         } else {
             self.obstruct(format!("it uses `{name}` from a system header"));
         }

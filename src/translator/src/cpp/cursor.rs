@@ -1,8 +1,12 @@
 //! Small questions about libclang's cursors.
 
-use clang::{Entity, EntityKind, EntityVisitResult, EvaluationResult, StorageClass, Type};
+use std::collections::HashMap;
+use std::path::Path;
+
+use clang::{Entity, EntityKind, EntityVisitResult, EvaluationResult, StorageClass, Type, TypeKind};
 
 use crate::description::Location;
+use crate::summary::Place;
 
 pub fn name(entity: Entity) -> String {
     entity.get_name().unwrap_or_default()
@@ -10,6 +14,29 @@ pub fn name(entity: Entity) -> String {
 
 pub fn is_users(entity: &Entity) -> bool {
     entity.get_location().is_some_and(|location| !location.is_in_system_header())
+}
+
+pub fn is_lop2_header(file: &Path) -> bool {
+    file.ancestors().skip(1).take(2).any(|folder| folder.join("lop2/unit.h").exists())
+        && file.file_name().is_some_and(|name| {
+            let name = name.to_string_lossy();
+            name.starts_with("op_") || name == "lop2.h" || file.parent().is_some_and(|it| it.ends_with("lop2"))
+        })
+}
+
+pub fn is_lop2s(entity: Entity) -> bool {
+    place(entity).is_some_and(|(file, _)| is_lop2_header(&file))
+}
+
+/// Leaves out what lop2's own headers declare.
+pub fn without_lop2s<'tu>(entities: impl Iterator<Item = Entity<'tu>>) -> Vec<Entity<'tu>> {
+    let mut known = HashMap::new();
+    let mut is_ours = |(file, _): Place| *known.entry(file).or_insert_with_key(|file| is_lop2_header(file));
+    entities.filter(|entity| !place(*entity).is_some_and(&mut is_ours)).collect()
+}
+
+pub fn place(entity: Entity) -> Option<Place> {
+    Some((entity.get_location()?.get_expansion_location().file?.get_path(), span(entity)))
 }
 
 pub fn location(entity: Entity) -> Location {
@@ -90,6 +117,24 @@ pub fn parameters(function: Entity) -> Vec<Entity> {
     function.get_arguments().unwrap_or_default()
 }
 
+/// libclang's name for such a function lacks the parameters, which follow a `#`.
+pub fn has_c_linkage(function: Entity) -> bool {
+    function.get_usr().is_some_and(|usr| usr.0.strip_prefix("c:@F@") == Some(&name(function)))
+}
+
+/// Whether `op_par_loop` could take a function: it returns nothing, and takes only pointers.
+pub fn may_be_kernel(function: Entity) -> bool {
+    let Some(ty) = type_of(function) else { return false };
+    ty.get_result_type().is_some_and(|result| result.get_kind() == TypeKind::Void)
+        && ty.get_argument_types().is_some_and(|all| all.iter().all(|it| it.get_kind() == TypeKind::Pointer))
+}
+
+/// The `operator()` of an expression's class, unless that is a template.
+pub fn call_operator(object: Entity) -> Option<Entity> {
+    let members = type_of(object)?.get_declaration()?.get_children();
+    members.into_iter().find(|it| it.get_kind() == EntityKind::Method && name(*it) == "operator()")
+}
+
 pub fn body(function: Entity) -> Option<Entity> {
     function.get_children().into_iter().rfind(|child| child.get_kind() == EntityKind::CompoundStmt)
 }
@@ -113,4 +158,9 @@ pub fn integer_value(expression: Entity) -> Option<i128> {
         EvaluationResult::UnsignedInteger(value) => Some(value.into()),
         _ => None,
     }
+}
+
+/// The position of an expression among a call's arguments. Those from one macro have one span, but not one range.
+pub fn position_among(arguments: &[Entity], expression: Entity) -> Option<usize> {
+    arguments.iter().position(|argument| argument.get_range() == expression.get_range())
 }

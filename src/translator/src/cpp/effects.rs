@@ -33,8 +33,25 @@ pub fn may_write(path: &[Entity]) -> bool {
     escapes(path, Handle::Place, MAX_ALIASES)
 }
 
+/// The same for a cast or a call, which gives a pointer or a reference.
+pub fn may_write_result(path: &[Entity]) -> bool {
+    let is_pointer = path.last().and_then(|it| cursor::type_of(*it)).is_some_and(types::is_pointer);
+    escapes(path, if is_pointer { Handle::Pointer } else { Handle::Place }, MAX_ALIASES)
+}
+
+/// Whether a function may write through a pointer that it finds in the struct which a parameter points at.
+pub fn writes_through_members(parameter: Entity) -> bool {
+    any_use(parameter, &mut |path| {
+        let is_pointer = |it: &Entity| cursor::type_of(*it).is_some_and(types::points_to_writable);
+        match path.iter().rposition(|it| it.get_kind() == EntityKind::MemberRefExpr && !is_method_name(*it)) {
+            Some(member) => is_pointer(&path[member]) && may_write(&path[..=member]),
+            None => may_write_result(&path[..path.len() - 1]),
+        }
+    })
+}
+
 /// Whether `test` holds for any path from a local variable's function to a use of the variable.
-fn any_use<'tu>(variable: Entity<'tu>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
+pub fn any_use<'tu>(variable: Entity<'tu>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
     fn search<'tu>(
         path: &mut Vec<Entity<'tu>>,
         variable: Entity<'tu>,
@@ -61,7 +78,7 @@ fn escapes(path: &[Entity], handle: Handle, aliases: usize) -> bool {
     let Some(ty) = cursor::type_of(here) else { return true };
     let storage =
         if handle == Handle::Pointer { ty.get_pointee_type().or(ty.get_element_type()).unwrap_or(ty) } else { ty };
-    if types::is_const(storage) && !types::holds_pointers(storage) {
+    if types::is_function(storage) || types::is_const(storage) && !types::holds_pointers(storage) {
         return false;
     }
     let yields_pointer = cursor::type_of(parent).is_some_and(|ty| types::is_pointer(ty) || types::is_array(ty));
@@ -107,16 +124,22 @@ fn is_passed_on(path: &[Entity], operand: Entity, aliases: usize) -> bool {
     let [.., call, _] = *path else { return true };
     let Some(callee) = call.get_reference() else { return true };
     let (_, arguments) = cursor::call_operands(call, callee);
-    let Some(position) = arguments.iter().position(|argument| cursor::span(*argument) == cursor::span(operand)) else {
+    let Some(position) = cursor::position_among(&arguments, operand) else {
         let above = &path[..path.len() - 1];
         return match cursor::name(callee).as_str() {
             _ if callee.is_const_method() => false,
-            "operator[]" | "at" if !cursor::is_users(&callee) => escapes(above, Handle::Place, aliases),
+            // That of a map inserts what it does not find.
+            "operator[]" if callee.get_semantic_parent().is_some_and(|it| cursor::name(it).ends_with("map")) => true,
+            "operator[]" | "at" | "front" | "back" if !cursor::is_users(&callee) => {
+                escapes(above, Handle::Place, aliases)
+            }
             "data" if !cursor::is_users(&callee) => escapes(above, Handle::Pointer, aliases),
             _ => true,
         };
     };
-    if callee.is_copy_constructor() {
+    // What a callee writes of a constant, it writes by a loophole, and the summary has those.
+    let given = cursor::type_of(operand).map(|ty| ty.get_pointee_type().unwrap_or(ty));
+    if callee.is_copy_constructor() || given.is_some_and(|ty| types::is_const(ty) && cursor::is_users(&callee)) {
         return false;
     }
     let takes_no_function =

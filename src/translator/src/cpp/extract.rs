@@ -9,7 +9,7 @@ use clang::{Entity, EntityKind, Index, StorageClass};
 use super::closure::Closure;
 use super::lower::Lowering;
 use super::outline::{self, Outline};
-use super::{calls, cursor, flags, library, likeness, names, session};
+use super::{calls, cursor, flags, library, likeness, names, session, summarise};
 use crate::Error;
 use crate::description::{Callee, DeviceSource, HostName, Kernel, LambdaCopy};
 use crate::emit::spell;
@@ -80,7 +80,9 @@ pub fn extract<'tu>(
         Kernel {
             name: closure.name.clone(),
             params: closure.params.clone(),
-            serial: closure.serial.clone(),
+            symbol: summarise::symbol(closure.kernel),
+            serial: None,
+            relies_on: Vec::new(),
             callee: callee(closure, checked.is_ok()),
             device,
             body: checked.map(|it| lowering.function(*it)),

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use clang::CompilationDatabase;
 
+use crate::files::Job;
 use crate::{Error, Options};
 
 /// Flags whose value is a path, joined to them or in the next word.
@@ -14,20 +15,21 @@ const PATH_FLAGS: [&str; 7] = ["-I", "-isystem", "-iquote", "-idirafter", "-incl
 const MACRO_FLAGS: [&str; 2] = ["-D", "-U"];
 const PLAIN_FLAGS: [&str; 4] = ["-funsigned-char", "-fsigned-char", "-fshort-enums", "-pthread"];
 
-pub fn for_each(sources: &[PathBuf], options: &Options) -> Result<Vec<Vec<String>>, Error> {
+pub fn for_each(jobs: &[Job], options: &Options) -> Result<Vec<Vec<String>>, Error> {
     let database = options.compile_commands.as_deref().map(open_database).transpose()?;
     let found_by_us = default_folders();
-    let flags_of = |source: &PathBuf| {
+    let flags_of = |job: &Job| {
         // Some errors of clang's are warnings to GCC. The user's compiler is the judge of those.
         let mut flags = ["-xc++", "-std=gnu++17", "-Wno-everything"].map(String::from).to_vec();
         if let Some(database) = &database {
-            flags.extend(recorded_flags(database, source)?);
+            flags.extend(recorded_flags(database, &job.source)?);
         }
         flags.extend(for_parsing(&options.flags, Path::new("")));
+        flags.extend(for_parsing(&job.flags, Path::new("")));
         flags.extend(found_by_us.iter().cloned());
         Ok(flags)
     };
-    sources.iter().map(flags_of).collect()
+    jobs.iter().map(flags_of).collect()
 }
 
 /// The flags that the second parse shares with the first.

@@ -93,6 +93,26 @@ pub fn is_plain_container(name: &str) -> bool {
     matches!(name, "array" | "pair" | "complex")
 }
 
+/// The standard containers whose copies share nothing.
+pub const OWNERS: [&str; 9] =
+    ["vector", "array", "valarray", "deque", "list", "map", "unordered_map", "set", "basic_string"];
+
+/// Whether a function without a body is a library's, by its declarations.
+///
+/// One that the program declares for itself is the program's, whatever its name: the linker prefers the program's
+/// definition. But `extern "C"` is how programs name a library's function without its header.
+pub fn is_provided(function: Entity) -> bool {
+    let is_written = cursor::is_users(&function) && !cursor::name(function).starts_with("__builtin_");
+    let is_linkage = |it: Entity| matches!(it.get_kind(), EntityKind::LinkageSpec | EntityKind::UnexposedDecl);
+    let says_extern_c = function.get_lexical_parent().is_some_and(is_linkage) && cursor::has_c_linkage(function);
+    let name = cursor::name(function);
+    let is_known = cursor::is_lop2s(function)
+        || !cursor::is_users(&function.get_canonical_entity())
+        || item(function).is_some()
+        || name.starts_with("cblas_");
+    !is_written || says_extern_c && is_known
+}
+
 /// What stands in for a declaration of the system's.
 pub fn item(entity: Entity) -> Option<Item> {
     let class = cursor::scopes(entity)
@@ -107,6 +127,10 @@ pub fn item(entity: Entity) -> Option<Item> {
     }
     let outermost = cursor::scopes(entity).filter(|scope| scope.get_kind() == EntityKind::Namespace).last();
     if outermost.is_some_and(|namespace| !matches!(cursor::name(namespace).as_str(), "std" | "__gnu_cxx")) {
+        return None;
+    }
+    // Outside those namespaces, only C's own functions are the standard's.
+    if outermost.is_none() && !cursor::has_c_linkage(entity) && !BUILTINS.contains(&name.as_str()) {
         return None;
     }
     let is_complex = |it: Entity| {

@@ -52,6 +52,10 @@ pub fn is_array(ty: Type) -> bool {
     matches!(ty.get_kind(), TypeKind::ConstantArray | TypeKind::IncompleteArray | TypeKind::VariableArray)
 }
 
+pub fn is_function(ty: Type) -> bool {
+    matches!(ty.get_kind(), TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype)
+}
+
 pub fn is_record(ty: Type) -> bool {
     ty.get_kind() == TypeKind::Record
 }
@@ -71,10 +75,14 @@ pub fn is_const(ty: Type) -> bool {
     ty.is_const_qualified() || ty.get_element_type().is_some_and(is_const)
 }
 
+/// A class's members as they are written. libclang shows those of an instance only in its template.
+pub fn members(class: Entity) -> Vec<Entity> {
+    class.get_template().filter(|_| class.get_children().is_empty()).unwrap_or(class).get_children()
+}
+
 /// The fields of a struct, with their offsets, if it is no more than those.
 pub fn fields<'tu>(ty: Type<'tu>) -> Option<Vec<(usize, Entity<'tu>)>> {
     let declaration = ty.get_declaration()?;
-    let written = declaration.get_template().filter(|_| declaration.get_children().is_empty()).unwrap_or(declaration);
     let is_more = |member: &Entity| {
         member.get_kind() == EntityKind::BaseSpecifier
             || member.is_virtual_method()
@@ -84,7 +92,7 @@ pub fn fields<'tu>(ty: Type<'tu>) -> Option<Vec<(usize, Entity<'tu>)>> {
                     || member.is_move_constructor()
                     || cursor::name(*member) == "operator=")
     };
-    if declaration.get_kind() == EntityKind::UnionDecl || written.get_children().iter().any(is_more) {
+    if declaration.get_kind() == EntityKind::UnionDecl || members(declaration).iter().any(is_more) {
         return None;
     }
     let placed =
@@ -135,6 +143,39 @@ pub fn holds_pointers(ty: Type) -> bool {
     is_container
         || members.iter().any(Entity::is_virtual_method)
         || bases.chain(ty.get_fields().unwrap_or_default()).filter_map(cursor::type_of).any(holds_pointers)
+}
+
+/// Whether something can change that a `const` value of this type holds or leads to.
+pub fn hides_state(ty: Type) -> bool {
+    let parts = || ty.get_fields().into_iter().flatten();
+    let has_bases = || ty.get_declaration().is_some_and(|it| members(it).iter().any(is_base_with_fields));
+    holds_pointers(ty)
+        || ty.get_element_type().is_some_and(hides_state)
+        || is_record(ty)
+            && (parts().any(|it| it.is_mutable() || cursor::type_of(it).is_some_and(hides_state)) || has_bases())
+}
+
+fn is_base_with_fields(member: &Entity) -> bool {
+    member.get_kind() == EntityKind::BaseSpecifier
+        && cursor::type_of(*member).is_none_or(|ty| !is_record(ty) || hides_state(ty))
+}
+
+/// Whether a copy of a value would share something with it that the copy could write.
+pub fn points_to_writable(ty: Type) -> bool {
+    if let Some(target) = ty.get_pointee_type() {
+        return !is_function(target) && (!is_const(target) || is_pointer(target) && points_to_writable(target));
+    }
+    let Some(class) = ty.get_declaration().filter(|_| is_record(ty)) else {
+        return ty.get_element_type().is_some_and(points_to_writable);
+    };
+    let arguments = ty.get_template_argument_types().into_iter().flatten().flatten().map(|it| it.get_canonical_type());
+    let name = cursor::name(class);
+    if !cursor::is_users(&class) && (library::OWNERS.contains(&name.as_str()) || name == "allocator") {
+        return arguments.into_iter().any(points_to_writable);
+    }
+    let bases = members(class).into_iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier);
+    let mut parts = bases.chain(ty.get_fields().unwrap_or_default()).filter_map(cursor::type_of);
+    name.ends_with("_ptr") || parts.any(points_to_writable)
 }
 
 /// The value of an expression or a variable, if clang can work it out.

@@ -21,6 +21,19 @@ pub fn macros(basis: &Basis) -> String {
     basis.macros.iter().map(check).collect()
 }
 
+/// Defines `lop2_looks_as_read`: whether the compiler skips all that the translator skipped and that might look.
+pub fn macros_of_looks(basis: &Basis) -> String {
+    let check = |(name, value): &(String, Option<String>)| match value {
+        None => format!("#ifdef {name}\n  && false\n#endif\n"),
+        Some(value) if is_an_argument(value) => {
+            format!("  && lop2::same_text(LOP2_TEXT({name}), LOP2_TEXT({value}))\n")
+        }
+        Some(_) => format!("#ifndef {name}\n  && false\n#endif\n"),
+    };
+    let checks: String = basis.macros_of_looks.iter().map(check).collect();
+    format!("constexpr bool lop2_looks_as_read = true\n{checks};\n")
+}
+
 /// Whether text can stand in a macro's parentheses, and stay there.
 fn is_an_argument(text: &str) -> bool {
     let step = |depth: usize, character| match character {
@@ -47,13 +60,18 @@ fn text((number, Excerpt { file, file_bytes, ranges, fingerprint }): (usize, &Ex
         format!(".pushsection .lop2_sizes, \"e\"\n1: .incbin {path}\n2: .popsection"),
         format!(".if 2b - 1b - {file_bytes}\n.error {}\n.else", message.replace("\\?", "?")),
     ]);
+    let start = format!(
+        "\n#if defined __ELF__ && __has_include(\"{file}\")\n__asm__(\n#ifndef __clang__\n{measure}#else\n  \".if 1\\n\"\n#endif\n"
+    );
+    if ranges.is_empty() {
+        return format!("{start}  \".endif\");\n#endif\n");
+    }
     let mut keep = vec![format!(".ifndef {symbol}\n.pushsection .rodata\n.weak {symbol}\n.hidden {symbol}\n{symbol}:")];
     keep.extend(ranges.iter().map(|range| format!(".incbin {path}, {}, {}", range.start, range.len())));
     keep.push(".popsection\n.endif".into());
     let (keep, bytes): (String, usize) = (assembly(&keep), ranges.iter().map(ExactSizeIterator::len).sum());
     format!(
-        "\n#if defined __ELF__ && __has_include(\"{file}\")\n__asm__(\n#ifndef __clang__\n{measure}#else\n  \".if 1\\n\"\n#endif\n\
-         {keep}  \".endif\");\nextern \"C\" const unsigned char {symbol}[];\n\
+        "{start}{keep}  \".endif\");\nextern \"C\" const unsigned char {symbol}[];\n\
          __attribute__((constructor(102))) static void lop2_check{number}() {{\n  \
          if (lop2::fingerprint({symbol}, {bytes}) != {fingerprint:#x}ull) lop2_refuse({});\n}}\n#endif\n",
         message.replacen("lop2: ", "", 1)

@@ -2,6 +2,7 @@
 
 mod guard;
 mod lanes;
+mod registration;
 mod scalar;
 pub mod spell;
 mod values;
@@ -11,9 +12,12 @@ use std::path::Path;
 
 use crate::description::{Arg, Callee, HostName, Kernel, Location, Loop, Param, Role, Unit};
 use crate::lanes::{self as analysis, Plan};
-use crate::{Options, Report, Target};
+use crate::{Options, Report};
 
 const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
+
+/// What generated code starts with. The headers refuse a version of `LOP2_LOOP_ABI` that is not theirs.
+pub const INCLUDES: &str = "#define LOP2_TRANSLATED_FOR 2\n#include <lop2/translated.h>\n";
 
 pub struct Translation {
     pub text: String,
@@ -21,11 +25,9 @@ pub struct Translation {
 }
 
 pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation {
-    let (source, macros, texts) = (source.display(), guard::macros(&unit.basis), guard::texts(&unit.basis));
-    let start = format!(
-        "{BANNER}#include <lop2/lanes.h>\n#include <lop2/unit.h>\n\n\
-         {macros}{texts}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n"
-    );
+    let source = source.display();
+    let checks = [guard::macros, guard::macros_of_looks, guard::texts].map(|check| check(&unit.basis)).concat();
+    let start = format!("{BANNER}{INCLUDES}\n{checks}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n");
     after(&start, unit, options)
 }
 
@@ -43,6 +45,7 @@ pub fn after(start: &str, unit: &Unit, options: &Options) -> Translation {
             Report {
                 call: location.to_string(),
                 cpu: format!("untranslated: {reason}"),
+                serial_reason: Some(reason.clone()),
                 host_reason: Some(reason.clone()),
             },
         )
@@ -112,7 +115,9 @@ impl<'a> File<'a> {
             }
             let call = format!("{}: {}", par_loop.location, kernel.name);
             let host_reason = kernel.device.as_ref().err().cloned();
-            reports.push((&par_loop.location, Report { call, cpu: bodies.explanation.clone(), host_reason }));
+            let report =
+                Report { call, cpu: bodies.explanation.clone(), serial_reason: kernel.serial.clone(), host_reason };
+            reports.push((&par_loop.location, report));
         }
         self.code += &format!("}} // namespace {namespace}\n");
     }
@@ -128,6 +133,10 @@ impl<'a> File<'a> {
             Callee::Lambda(copy) => copy.as_ref().map(|copy| format!("&::{}", copy.name)),
         };
         text.extend(address.map(|address| format!("[[maybe_unused]] constexpr auto kernel = {address};\n")));
+        if !kernel.relies_on.is_empty() {
+            let pledges = spell::list(kernel.relies_on.iter().map(|pledge| format!("{pledge:#x}ull")));
+            text += &format!("const unsigned long long relies_on[] = {{{pledges}}};\n");
+        }
         let Ok(device) = &kernel.device else { return text };
         let lines: String =
             device.text.split_inclusive('\n').map(|line| format!("\n  {}", spell::string(line))).collect();
@@ -201,7 +210,7 @@ impl<'a> File<'a> {
             lambdas.collect::<String>(),
             self.names.finish(),
             self.code,
-            registration(&self.specs, options)
+            registration::constructor(self.unit, &self.specs, options)
         );
         let is_code = |line: &&str| !line.trim_start().starts_with(['"', '/']);
         let words =
@@ -273,6 +282,8 @@ fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodie
         if matches!(kernel.callee, Callee::Lambda(_)) { "&lop2::this_unit" } else { "nullptr" }.into(),
         either(bodies.steady.is_some(), &format!("pattern{pattern}::{}", bodies.steady.unwrap_or_default())),
         usize::from(bodies.steady_in_lanes).to_string(),
+        kernel.relies_on.len().to_string(),
+        either(!kernel.relies_on.is_empty(), "relies_on"),
     ];
     format!(
         "    {{{},\n     {},\n     {}}},\n",
@@ -280,23 +291,4 @@ fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodie
         fields[5..8].join(", "),
         fields[8..].join(", ")
     )
-}
-
-/// Priority 102 is before the program's own static initialisers, which may run loops.
-fn registration(specs: &[String], options: &Options) -> String {
-    let target = match options.target {
-        Target::Seq => "LOP2_TARGET_SEQ",
-        Target::OpenMp => "LOP2_TARGET_OPENMP",
-        Target::Cuda => "LOP2_TARGET_CUDA",
-        Target::Hip => "LOP2_TARGET_HIP",
-    };
-    let mut text = String::from("__attribute__((constructor(102))) void lop2_register_this_file() {\n");
-    if options.force_soa {
-        text += "  lop2_announce(LOP2_USES_SOA);\n";
-    }
-    if !specs.is_empty() {
-        text += &format!("  static const lop2_loop_spec loops[] = {{\n{}  }};\n", specs.concat());
-    }
-    let loops = if specs.is_empty() { "nullptr" } else { "loops" };
-    text + &format!("  lop2_register_loops(LOP2_LOOP_ABI, {target}, {loops}, {});\n}}\n", specs.len())
 }

@@ -118,7 +118,9 @@ impl<'a> Conversion<'a> {
             name: name.into(),
             callee: Callee::Function(HostName { qualified: format!("{namespace}::kernel"), private: false }),
             params: routine.arguments.iter().map(|argument| param(&routine, argument)).collect(),
+            symbol: namespace.clone(),
             serial: None,
+            relies_on: Vec::new(),
             device: Ok(DeviceSource { text: to_cpp::device(&routine), constants }),
             body: Ok(to_tree::add(&mut self.unit.program, &routine, &namespace)),
         });

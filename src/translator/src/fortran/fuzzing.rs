@@ -36,7 +36,7 @@ pub fn translate_fortran(input: &[u8]) -> Result<Vec<Report>, Error> {
         let (sentences, mut program) = (sentences::split(&source, &dialect), Program::default());
         let faults = parse::file(&mut program, 0, &source, &sentences);
         let file = File { source, sentences, lost: faults.first.filter(|_| faults.is_lost).map(|it| it.message) };
-        let job = Job { source: path.into(), output: path.into() };
+        let job = Job { source: path.into(), output: path.into(), flags: Vec::new() };
         Ok(translation_of(&[job], &[path], &[file], &program, &Options { flags: flags.clone(), ..Options::default() })?
             .reports)
     })

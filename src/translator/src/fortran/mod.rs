@@ -26,7 +26,7 @@ mod to_tree;
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::{fs, thread};
+use std::thread;
 
 pub use dialect::is_fortran;
 
@@ -57,19 +57,15 @@ struct File {
 pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
     let jobs = files::pair_with_outputs(options)?;
     let cpp_jobs = cpp_jobs(&jobs)?;
-    files::refuse_to_overwrite(&jobs).and_then(|()| files::refuse_to_overwrite(&cpp_jobs))?;
+    let outputs: Vec<_> = jobs.iter().zip(&cpp_jobs).map(|(a, b)| vec![a.output.clone(), b.output.clone()]).collect();
+    files::refuse_to_overwrite(outputs.iter().flatten())?;
     let translation = on_large_stack(|| translation(&jobs, options))?;
     // A kernel may be in any of the files, so each output depends on them all.
-    let all_jobs: Vec<Job> = jobs.into_iter().chain(cpp_jobs).collect();
-    let dependencies = vec![translation.dependencies; all_jobs.len()];
-    let rules =
-        options.depfile.as_ref().map(|depfile| files::make_rules(depfile, &all_jobs, &dependencies)).transpose()?;
-    for (Job { output, .. }, text) in all_jobs.iter().zip(translation.fortran.iter().chain(&translation.cpp)) {
-        if fs::read(output).ok().as_ref() != Some(text) {
-            files::write(output, text)?;
-        }
+    let rules = files::make_rules(&jobs, &outputs, &vec![translation.dependencies; jobs.len()], options)?;
+    for (job, text) in jobs.iter().chain(&cpp_jobs).zip(translation.fortran.iter().chain(&translation.cpp)) {
+        files::write_if_changed(&job.output, text)?;
     }
-    options.depfile.as_ref().zip(rules).map_or(Ok(()), |(depfile, rules)| files::write(depfile, &rules))?;
+    files::finish(&rules, options)?;
     Ok(translation.reports)
 }
 
@@ -87,7 +83,7 @@ fn stem(file: &Path) -> String {
 
 fn cpp_jobs(jobs: &[Job]) -> Result<Vec<Job>, Error> {
     let mut all: Vec<Job> = Vec::new();
-    for Job { source, output } in jobs {
+    for Job { source, output, .. } in jobs {
         if !is_fortran(source) {
             return Err(Error::new(format!(
                 "{} is no Fortran file; translate C++ in a call of its own",
@@ -99,7 +95,7 @@ fn cpp_jobs(jobs: &[Job]) -> Result<Vec<Job>, Error> {
             let [a, b, output] = [&other.source, source, &output].map(|file| file.display());
             return Err(Error::new(format!("the loops of {a} and of {b} would both go to {output}; rename one")));
         }
-        all.push(Job { source: source.clone(), output });
+        all.push(Job { source: source.clone(), output, flags: Vec::new() });
     }
     Ok(all)
 }
@@ -153,7 +149,7 @@ fn translation_of(
             edit_calls(&mut edits[number], &glue, &context, &files[number].sentences);
             add_fetchers(&mut edits, number, &glue, &names);
             let loops = emit::after(
-                &format!("{CPP_BANNER}#include <lop2/lanes.h>\n\nLOP2_AFTER_SOURCE\n{}", glue.cpp()),
+                &format!("{CPP_BANNER}{}\nLOP2_AFTER_SOURCE\n{}", emit::INCLUDES, glue.cpp()),
                 &conversion.unit,
                 options,
             );
@@ -224,7 +220,12 @@ fn add_fetchers(edits: &mut [Edits], file: usize, glue: &Glue, names: &Names) {
 }
 
 fn as_fortran(call: String, reason: &str) -> Report {
-    Report { call, cpu: format!("as Fortran, on one thread: {reason}"), host_reason: Some(reason.into()) }
+    Report {
+        call,
+        cpu: format!("as Fortran, on one thread: {reason}"),
+        serial_reason: Some(reason.into()),
+        host_reason: Some(reason.into()),
+    }
 }
 
 /// All of a file's calls, in order, given the reports on those that were converted.

@@ -197,6 +197,8 @@ extern "C" void lop2_register_loops(int, int, const lop2_loop_spec *loops, int c
   spec_count = count;
 }
 
+extern "C" void lop2_announce_looks(const lop2_looks *) {}
+
 extern "C" void lop2_refuse(const char *message) { fail("", message); }
 
 void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {

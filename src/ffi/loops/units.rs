@@ -1,0 +1,98 @@
+//! What the program's source files have announced of themselves. It only grows, as libraries are loaded.
+
+use std::ffi::{c_char, c_int, c_ulonglong};
+use std::sync::Mutex;
+
+use super::super::boundary::{boundary, lock, text};
+use super::types::lop2_looks;
+
+/// How far the program reaches into one kind of array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exposure {
+    /// It leaves them to the library.
+    Never,
+    /// It reads or writes values through the handle, and keeps no pointer from one call of the library to the next.
+    Direct,
+    /// It may keep the pointer, replace it, or hand it to other code.
+    Escapes,
+}
+
+/// The most that any of the program's files does with the library's arrays.
+#[derive(Clone, Debug)]
+pub struct Looks {
+    /// The values of dats.
+    pub dats: Exposure,
+    /// Halo lists and plans count as maps.
+    pub maps: Exposure,
+    /// Whether it may change a map's entries.
+    pub writes_maps: bool,
+    /// The first line that looks, or the first file that the translator has not read.
+    pub place: Option<String>,
+}
+
+impl Looks {
+    fn worst(place: Option<String>) -> Self {
+        Self { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place }
+    }
+}
+
+static LOOKS: Mutex<Option<Looks>> = Mutex::new(None);
+static PLEDGES: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+/// A program of which no file has announced itself was built without our headers, and may do anything.
+pub fn looks() -> Looks {
+    lock(&LOOKS).clone().unwrap_or_else(|| Looks::worst(None))
+}
+
+/// Whether the program has the translated files that made these pledges.
+pub fn are_pledged(pledges: &[u64]) -> bool {
+    let made = lock(&PLEDGES);
+    pledges.iter().all(|pledge| made.contains(pledge))
+}
+
+fn add(file: Looks) {
+    let mut program = lock(&LOOKS);
+    *program = Some(match program.take() {
+        None => file,
+        Some(others) => Looks {
+            dats: others.dats.max(file.dats),
+            maps: others.maps.max(file.maps),
+            writes_maps: others.writes_maps || file.writes_maps,
+            place: others.place.or(file.place),
+        },
+    });
+}
+
+/// Says that a source file which includes our headers has not been read by the translator.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_announce_unread(file: *const c_char) {
+    boundary("before main", || {
+        // SAFETY: our header passes a string.
+        add(Looks::worst(Some(unsafe { text(file) }.into_owned())));
+        Ok(())
+    });
+}
+
+/// Says what a translated source file does with the library's arrays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_announce_looks(looks: *const lop2_looks) {
+    let exposure = |code: c_int| match code {
+        0 => Exposure::Never,
+        1 => Exposure::Direct,
+        _ => Exposure::Escapes,
+    };
+    boundary("before main", || {
+        // SAFETY: translated code passes a struct.
+        let lop2_looks { dats, maps, writes_maps, place } = unsafe { *looks };
+        // SAFETY: its place is a string or NULL.
+        let place = (!place.is_null()).then(|| unsafe { text(place) }.into_owned());
+        add(Looks { dats: exposure(dats), maps: exposure(maps), writes_maps: writes_maps != 0, place });
+        Ok(())
+    });
+}
+
+/// Says that the program has the translated file whose functions some loops rely on, as `lop2_loop_spec` lists them.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_pledge(pledge: c_ulonglong) {
+    lock(&PLEDGES).push(pledge);
+}

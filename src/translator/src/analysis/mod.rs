@@ -1,0 +1,134 @@
+//! The analysis of the whole program, from its files' summaries alone. What it cannot see, it assumes the worst of.
+
+mod program;
+mod state;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::description::{Loop, Unit};
+use crate::summary::{LoopSite, Summary, Symbol};
+use program::{Defined, Program};
+
+/// What the translation of one file must take from the analysis.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    /// On each kernel that is translated in this file.
+    pub kernels: BTreeMap<Symbol, Judgement>,
+    /// Other files' loops whose kernels it defines. The library finds a loop by its kernel's address, so a loop can be
+    /// translated where the kernel's text is.
+    pub adopted: Vec<(Symbol, Loop)>,
+    /// The kernels of its loops that other files have adopted.
+    pub given_away: BTreeSet<Symbol>,
+    /// Its functions that loops on threads rely on. They must be compiled as they were read.
+    pub guarded: BTreeSet<Symbol>,
+    /// What it tells the library, so that other files' loops can check that it is the file that they rely on.
+    pub pledge: Option<u64>,
+    /// The other files that all this rests on.
+    pub consulted: BTreeSet<usize>,
+}
+
+/// How a kernel may run.
+#[derive(Debug, Default, Hash)]
+pub struct Judgement {
+    /// Why it must run in order, on the caller's thread, if so.
+    pub serial: Option<String>,
+    /// Why only the compiler's own code for it is right, and not a copy in lanes or on a GPU, if so.
+    pub no_copies: Option<String>,
+    /// The pledges of the other files whose functions it calls.
+    pub relies_on: Vec<u64>,
+}
+
+/// One verdict for each summary.
+pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
+    let program = Program::new(summaries);
+    let mut verdicts: Vec<Verdict> = summaries.iter().map(|_| Verdict::default()).collect();
+    let kernels = place_loops(&program, &mut verdicts);
+
+    let mut pledged: Vec<BTreeSet<Defined>> = vec![BTreeSet::new(); summaries.len()];
+    let mut judged = Vec::new();
+    for ((file, symbol), name) in kernels {
+        let reach = state::reach(&program, file, symbol, name);
+        let others = |function: &Defined| function.file != file;
+        verdicts[file].consulted.extend(reach.functions.iter().filter(|it| others(it)).map(|it| it.file));
+        let mut relied_on = BTreeSet::new();
+        for function in reach.functions.into_iter().filter(|_| reach.serial.is_none()) {
+            verdicts[function.file].guarded.insert(function.symbol.clone());
+            if others(&function) {
+                pledged[function.file].insert(function);
+                relied_on.insert(function.file);
+            }
+        }
+        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on));
+    }
+    for (verdict, functions) in verdicts.iter_mut().zip(&pledged).filter(|(_, functions)| !functions.is_empty()) {
+        verdict.pledge = Some(pledge(&program, functions));
+    }
+    for (file, symbol, serial, elsewhere, relied_on) in judged {
+        let relies_on = relied_on.into_iter().filter_map(|other| verdicts[other].pledge).collect();
+        let no_copies = serial.clone().or(elsewhere);
+        verdicts[file].kernels.insert(symbol.clone(), Judgement { serial, no_copies, relies_on });
+    }
+    verdicts
+}
+
+/// Gives each loop to the files that define its kernel, if its own does not. Returns the kernels of each file, with
+/// their names.
+fn place_loops<'a>(program: &Program<'a>, verdicts: &mut [Verdict]) -> BTreeMap<(usize, &'a Symbol), &'a str> {
+    let mut kernels = BTreeMap::new();
+    for (file, summary) in program.summaries.iter().enumerate() {
+        for LoopSite { kernel, name, par_loop } in &summary.loops {
+            let mut homes: Vec<usize> = program.definitions(file, kernel).iter().map(|it| it.file).collect();
+            if homes.is_empty() {
+                homes.push(file);
+            }
+            for home in homes {
+                kernels.insert((home, kernel), name.as_str());
+                if home != file {
+                    verdicts[home].adopted.push((kernel.clone(), par_loop.clone()));
+                    verdicts[home].consulted.insert(file);
+                    verdicts[file].given_away.insert(kernel.clone());
+                    verdicts[file].consulted.insert(home);
+                }
+            }
+        }
+    }
+    kernels
+}
+
+/// A digest of all that the analysis took from some functions, having found no state in them.
+fn pledge(program: &Program, functions: &BTreeSet<Defined>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for defined in functions {
+        let function = program.function(*defined);
+        let calls: Vec<_> = function.calls.keys().collect();
+        let loopholes = [&function.lends, &function.writes].map(|findings| findings.keys().collect::<Vec<_>>());
+        (defined.symbol, calls, loopholes).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+impl Verdict {
+    /// Equal digests give equal translations of one file.
+    pub fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let adopted = serde_json::to_string(&self.adopted).unwrap_or_default();
+        (&self.kernels, adopted, &self.given_away, &self.guarded, self.pledge).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    /// Takes from a file's loops all that the rest of the program makes unsafe.
+    pub fn apply(&self, unit: &mut Unit) {
+        unit.loops.retain(|par_loop| !self.given_away.contains(&unit.kernels[par_loop.kernel].symbol));
+        unit.pledge = self.pledge;
+        for kernel in &mut unit.kernels {
+            let Some(Judgement { serial, no_copies, relies_on }) = self.kernels.get(&kernel.symbol) else { continue };
+            kernel.serial = kernel.serial.take().or(serial.clone());
+            kernel.relies_on.clone_from(relies_on);
+            if let Some(reason) = no_copies {
+                kernel.device = Err(reason.clone());
+                kernel.body = Err(reason.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The files of a program, joined by their symbols as a linker would join them.
+
+use std::collections::HashMap;
+
+use crate::summary::{Function, Summary, Symbol};
+
+pub struct Program<'a> {
+    pub summaries: &'a [&'a Summary],
+    exported: HashMap<&'a Symbol, Vec<Defined<'a>>>,
+}
+
+/// A function, and the file that defines it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Defined<'a> {
+    pub file: usize,
+    pub symbol: &'a Symbol,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(summaries: &'a [&'a Summary]) -> Self {
+        let mut exported: HashMap<_, Vec<_>> = HashMap::new();
+        for (file, summary) in summaries.iter().enumerate() {
+            for (symbol, _) in summary.functions.iter().filter(|(_, function)| function.is_exported) {
+                exported.entry(symbol).or_default().push(Defined { file, symbol });
+            }
+        }
+        Self { summaries, exported }
+    }
+
+    /// What a symbol may mean in a file. One command may name the files of several programs, and so there may be
+    /// several definitions.
+    pub fn definitions(&self, file: usize, symbol: &Symbol) -> Vec<Defined<'a>> {
+        match self.summaries[file].functions.get_key_value(symbol) {
+            Some((symbol, _)) => vec![Defined { file, symbol }],
+            None => self.exported.get(symbol).cloned().unwrap_or_default(),
+        }
+    }
+
+    pub fn function(&self, Defined { file, symbol }: Defined) -> &'a Function {
+        &self.summaries[file].functions[symbol]
+    }
+}

@@ -1,0 +1,111 @@
+//! Reading one C++ file: all that is taken from its syntax tree before that is dropped.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use clang::{Entity, EntityKind, Index};
+
+use super::basis::{self, Texts};
+use super::calls::{self, Call};
+use super::closure::Closure;
+use super::constraints::Constraints;
+use super::extract::{self, Extract};
+use super::{args, cursor, flags, session, summarise};
+use crate::Error;
+use crate::analysis::Verdict;
+use crate::description::{Loop, Unit};
+use crate::summary::{LoopSite, Place, Summary, Symbol};
+
+/// A file's loops as they would be if it were the whole program, and had no hidden state.
+pub struct Description {
+    unit: Unit,
+    texts: Texts,
+    /// What the copies of its kernels were made from.
+    copied: Vec<Place>,
+}
+
+impl Description {
+    pub fn into_unit(self, summary: &Summary, verdict: &Verdict) -> Unit {
+        let Self { mut unit, texts, copied } = self;
+        verdict.apply(&mut unit);
+        let guarded = verdict.guarded.iter().flat_map(|symbol| &summary.functions[symbol].text);
+        unit.basis = texts.basis(copied.iter().chain(guarded));
+        unit.looks = Some(summary.looks.clone());
+        unit
+    }
+}
+
+/// `adopted` are other files' loops, whose kernels this one defines.
+pub fn file(
+    index: &Index,
+    source: &Path,
+    flags: &[String],
+    adopted: &[(Symbol, Loop)],
+) -> Result<(Summary, Description), Error> {
+    let parsed = session::parse(index, source, flags)?;
+    let everything = parsed.get_entity().get_children();
+    let top_level: Vec<Entity> = everything.iter().copied().filter(cursor::is_users).collect();
+    let mut unit = Unit { macros: macros(&top_level), ..Unit::default() };
+    let constraints = Constraints::new(&top_level, flags::is_cxx20(flags));
+    let closures = sort_calls(calls::find(&top_level, adopted), &constraints, &mut unit);
+
+    let declarations = cursor::without_lop2s(top_level.iter().copied().filter(Entity::is_declaration));
+    let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).collect();
+    let site = |par_loop: &Loop| LoopSite {
+        kernel: summarise::symbol(kernels[par_loop.kernel]),
+        name: closures[par_loop.kernel].name.clone(),
+        par_loop: par_loop.clone(),
+    };
+    let summary = Summary {
+        functions: summarise::functions(&declarations, &kernels),
+        loops: unit.loops.iter().map(site).collect(),
+        looks: summarise::looks::find(&declarations),
+        dependencies: headers(&top_level).chain([source.to_owned()]).collect(),
+    };
+
+    if !closures.is_empty() {
+        let Extract { kernels, program } = extract::extract(index, &top_level, &closures, flags)?;
+        unit.kernels = kernels;
+        unit.program = program;
+    }
+    let texts = Texts::new(&parsed, &everything, &summary.dependencies, flags);
+    Ok((summary, Description { unit, texts, copied: basis::copied(&closures) }))
+}
+
+/// Adds each call to `unit`, as a loop or as untranslated, and returns the loops' kernels.
+fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: &mut Unit) -> Vec<Closure<'tu>> {
+    let mut closures: Vec<Closure> = Vec::new();
+    for Call { location, name_line, kernel, args } in calls {
+        let known = kernel.and_then(|kernel| match closures.iter().position(|closure| closure.kernel == kernel) {
+            Some(known) => Ok(known),
+            None => Closure::of(kernel, closures.len(), constraints).map(|closure| {
+                closures.push(closure);
+                closures.len() - 1
+            }),
+        });
+        match known {
+            Ok(kernel) if closures[kernel].params.len() == args.len() => {
+                let args = args::fit(args, &closures[kernel].params);
+                unit.loops.push(Loop { kernel, location, name_line, args });
+            }
+            Ok(_) => unit.untranslated.push((location, "its arguments and its kernel's differ in number".into())),
+            Err(reason) => unit.untranslated.push((location, reason)),
+        }
+    }
+    closures
+}
+
+fn macros(top_level: &[Entity]) -> BTreeSet<String> {
+    top_level.iter().filter(|it| it.get_kind() == EntityKind::MacroDefinition).filter_map(Entity::get_name).collect()
+}
+
+/// Less the system's. A header that `-include` names has no directive in the user's text, but its declarations are there.
+fn headers(top_level: &[Entity]) -> impl Iterator<Item = PathBuf> {
+    let file = |entity: &Entity<'_>| match entity.get_kind() {
+        EntityKind::InclusionDirective => {
+            entity.get_file().filter(|file| !file.get_offset_location(0).is_in_system_header()).map(|it| it.get_path())
+        }
+        _ => cursor::place(*entity).map(|(file, _)| file),
+    };
+    top_level.iter().filter_map(file)
+}

@@ -1,0 +1,219 @@
+//! What the statements of one function call, and what state they touch.
+
+use std::collections::{BTreeMap, HashSet};
+
+use clang::{Entity, EntityKind, Type};
+
+use super::{finding, lifetime, loopholes};
+use crate::cpp::{closure, cursor, effects, types};
+use crate::summary::{Finding, Loophole};
+
+/// The fields are those of a summary's `Function`.
+#[derive(Default)]
+pub struct Found<'tu> {
+    /// Each with the expression that leads to it.
+    pub callees: Vec<(Entity<'tu>, Entity<'tu>)>,
+    pub state: Option<Finding>,
+    pub lends: BTreeMap<Loophole, Finding>,
+    pub writes: BTreeMap<Loophole, Finding>,
+}
+
+/// `top_level` is the user's part of the file, where the overriders of virtual functions are.
+pub fn search<'tu>(definition: Entity<'tu>, top_level: &[Entity<'tu>]) -> Found<'tu> {
+    let mut search = Search { top_level, found: Found::default(), followed: HashSet::new() };
+    search.visit(&mut vec![definition]);
+    search.found
+}
+
+struct Search<'a, 'tu> {
+    top_level: &'a [Entity<'tu>],
+    found: Found<'tu>,
+    /// Declarations outside the function whose text counts as part of it.
+    followed: HashSet<Entity<'tu>>,
+}
+
+impl<'tu> Search<'_, 'tu> {
+    /// `path` is a chain of parents and children.
+    fn visit(&mut self, path: &mut Vec<Entity<'tu>>) {
+        use EntityKind::*;
+        let here = path[path.len() - 1];
+        let kind = here.get_kind();
+        match (kind, here.get_reference()) {
+            (UnaryExpr, _) => return,
+            (AsmStmt, _) => self.state("has assembly code".into(), here),
+            (LambdaExpr, _) => self.found.callees.extend(cursor::call_operator(here).map(|operator| (operator, here))),
+            (ForRangeStmt, _) => self.found.callees.extend(lifetime::range_functions(here).map(|it| (it, here))),
+            (DeleteExpr, _) if lifetime::deletes_unknown_class(here) => {
+                self.state("deletes an object of a class that is chosen at run time".into(), here);
+            }
+            (DeclRefExpr | MemberRefExpr, Some(variable)) if cursor::is_static(variable) => {
+                self.static_variable(variable, path);
+            }
+            (VarDecl, _) if cursor::is_static(here) && path.len() > 1 && starts_from_locals(here) => {
+                self.state(format!("sets the static variable `{}` in its first call", cursor::name(here)), here);
+            }
+            (DeclRefExpr | MemberRefExpr | CallExpr, Some(callee)) if cursor::is_function(callee.get_kind()) => {
+                self.function(callee, path);
+            }
+            _ => {}
+        }
+        if matches!(kind, CallExpr | InitListExpr) {
+            self.new_object(here);
+        }
+        if here.is_expression() {
+            self.function_pointer(here);
+            if let Some((loophole, what)) = loopholes::written_by(path) {
+                self.found.writes.entry(loophole).or_insert_with(|| finding(what, here));
+            }
+        }
+        // A lambda's body is a function of its own.
+        let is_part = |child: &Entity| kind != LambdaExpr || !matches!(child.get_kind(), CompoundStmt | ParmDecl);
+        for child in here.get_children().into_iter().filter(is_part) {
+            path.push(child);
+            self.visit(path);
+            path.pop();
+        }
+    }
+
+    fn state(&mut self, what: String, at: Entity) {
+        self.found.state.get_or_insert_with(|| finding(what, at));
+    }
+
+    fn follow(&mut self, declaration: Entity<'tu>) {
+        if self.followed.insert(declaration) {
+            self.visit(&mut vec![declaration]);
+        }
+    }
+
+    fn static_variable(&mut self, variable: Entity<'tu>, path: &[Entity<'tu>]) {
+        let here = path[path.len() - 1];
+        let name = cursor::name(variable);
+        let Some(ty) = cursor::type_of(variable) else { return };
+        if variable.get_tls_kind().is_some() {
+            return self.state(format!("uses the thread-local variable `{name}`"), here);
+        }
+        if effects::may_write(path) {
+            return self.state(format!("may write the variable `{name}`"), here);
+        }
+        let mut lend = |loophole| {
+            self.found.lends.entry(loophole).or_insert_with(|| finding(format!("the variable `{name}`"), here));
+        };
+        if types::hides_state(ty) {
+            lend(Loophole::Member);
+        }
+        if types::hides_state(ty) || !closure::is_compile_time(variable) {
+            lend(Loophole::Cast);
+        }
+    }
+
+    fn function(&mut self, callee: Entity<'tu>, path: &[Entity<'tu>]) {
+        let here = path[path.len() - 1];
+        if callee.is_virtual_method() && callee.get_kind() != EntityKind::Destructor && !is_bound_early(callee, here) {
+            return self.virtual_function(callee, here);
+        }
+        self.found.callees.push((callee, here));
+        if here.get_kind() != EntityKind::CallExpr {
+            return;
+        }
+        let defaults = cursor::parameters(callee.get_canonical_entity()).into_iter();
+        defaults.filter(|it| cursor::initialiser(*it).is_some()).for_each(|parameter| self.follow(parameter));
+    }
+
+    fn new_object(&mut self, expression: Entity<'tu>) {
+        let Some(ty) = cursor::type_of(expression) else { return };
+        let implied = lifetime::implied_by_construction(ty);
+        self.found.callees.extend(implied.functions.into_iter().map(|function| (function, expression)));
+        implied.texts.into_iter().for_each(|text| self.follow(text));
+    }
+
+    /// Only a class of the source file itself can have no subclass in a file that was not read.
+    fn virtual_function(&mut self, method: Entity<'tu>, at: Entity<'tu>) {
+        let name = cursor::name(method);
+        let mut overriders = Vec::new();
+        for declaration in self.top_level {
+            cursor::for_each_descendant(*declaration, |it| {
+                if it.get_kind() == method.get_kind() && cursor::name(it) == name && !it.is_pure_virtual_method() {
+                    overriders.push(it);
+                }
+            });
+        }
+        let is_generic = |it: &Entity| cursor::scopes(*it).any(|scope| cursor::is_template(scope.get_kind()));
+        if !method.get_canonical_entity().is_in_main_file() || overriders.iter().any(is_generic) {
+            return self.state(format!("calls the virtual function `{name}`, which any file may override"), at);
+        }
+        self.found.callees.extend(overriders.into_iter().map(|overrider| (overrider, at)));
+    }
+
+    /// Taking a function's address counts as calling it, so a pointer is safe to call unless it comes from elsewhere.
+    fn function_pointer(&mut self, expression: Entity<'tu>) {
+        use EntityKind::*;
+        let kind = expression.get_kind();
+        let is_function = |it: Entity| cursor::type_of(it).is_some_and(leads_to_function);
+        let is_loaded = match (kind, expression.get_reference()) {
+            (DeclRefExpr, Some(variable)) => cursor::is_static(variable),
+            (MemberRefExpr, Some(member)) => !cursor::is_function(member.get_kind()),
+            (ArraySubscriptExpr, _) => true,
+            _ if kind == UnaryOperator || cursor::is_cast(kind) => {
+                !cursor::operands(expression).into_iter().all(is_function)
+            }
+            _ => false,
+        };
+        if !is_loaded || !is_function(expression) {
+            return;
+        }
+        match holder(expression) {
+            Some(array) if !cursor::is_static(array) && cursor::type_of(array).is_some_and(types::is_array) => {}
+            Some(table) if cursor::is_static(table) && is_constant_table(table) => self.follow(table),
+            _ => self.state("calls a function that is chosen at run time".into(), expression),
+        }
+    }
+}
+
+/// Whether it is a function, or a pointer or a reference to one.
+fn leads_to_function(ty: Type) -> bool {
+    types::is_function(ty.get_pointee_type().unwrap_or(ty))
+}
+
+/// The variable that an expression names, or names a part of.
+fn holder(expression: Entity) -> Option<Entity> {
+    use EntityKind::*;
+    let whole = cursor::operands(expression).first().copied();
+    let is_aggregate = |it: &Entity| cursor::type_of(*it).is_some_and(|ty| types::is_array(ty) || types::is_record(ty));
+    match expression.get_kind() {
+        DeclRefExpr => expression.get_reference().filter(|it| it.get_kind() == VarDecl)?.get_definition(),
+        ParenExpr | UnexposedExpr | MemberRefExpr => holder(whole.filter(is_aggregate)?),
+        ArraySubscriptExpr => holder(whole?),
+        _ => None,
+    }
+}
+
+fn is_constant_table(variable: Entity) -> bool {
+    cursor::type_of(variable).is_some_and(types::is_const) && cursor::initialiser(variable).is_some()
+}
+
+/// Whether a static variable's first value depends on the call that gets there first.
+fn starts_from_locals(variable: Entity) -> bool {
+    let mut found = false;
+    cursor::for_each_descendant(variable, |part| {
+        let is_local =
+            |it: Entity| matches!(it.get_kind(), EntityKind::VarDecl | EntityKind::ParmDecl) && !cursor::is_static(it);
+        found |= part.get_reference().is_some_and(|it| is_local(it) && !closure::is_compile_time(it));
+    });
+    found
+}
+
+/// Whether a use of a virtual function can mean only that one.
+fn is_bound_early(method: Entity, expression: Entity) -> bool {
+    let is_final = |it: Entity| it.get_children().iter().any(|child| child.get_kind() == EntityKind::FinalAttr);
+    let mut object = match expression.get_kind() {
+        EntityKind::CallExpr => cursor::call_operands(expression, method).0,
+        _ => cursor::operands(expression).pop(),
+    };
+    while let Some(cast) = object.filter(|it| it.get_kind() == EntityKind::UnexposedExpr) {
+        object = cursor::operands(cast).pop();
+    }
+    let class = method.get_semantic_parent();
+    let variable = object.filter(|it| it.get_kind() == EntityKind::DeclRefExpr).and_then(|it| it.get_reference());
+    let is_whole_object = variable.and_then(cursor::type_of).is_some_and(|ty| ty.get_declaration() == class);
+    is_whole_object || is_final(method.get_canonical_entity()) || class.is_some_and(is_final)
+}

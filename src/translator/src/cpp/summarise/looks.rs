@@ -1,0 +1,163 @@
+//! Whether a file looks at the library's arrays: the values of dats, the entries of maps, halo lists and plans.
+//!
+//! Code that this file only calls needs no thought. To look, it must include lop2's headers, and then answers for itself.
+
+use std::collections::HashSet;
+
+use clang::{Entity, EntityKind, Type};
+
+use super::kept;
+use crate::cpp::{cursor, directives, effects, types};
+use crate::summary::{Exposure, Looks};
+
+const DAT_FIELDS: [&str; 2] = ["data", "data_d"];
+const MAP_FIELDS: [&str; 5] = ["map", "map_d", "map_gbl", "map_data", "map_data_d"];
+const HANDLES: [&str; 2] = ["op_dat_core", "op_map_core"];
+/// Every field of these gives local numbers away.
+const LOCAL_LISTS: [&str; 3] = ["halo_list_core", "op_plan", "part_core"];
+
+/// The starts of the names of the calls that hand out a dat's array, or that serve loops which are run by hand.
+const DAT_CALLS: [&str; 8] = [
+    "op_get_data_ptr",
+    "op_decl_dat_overlay_ptr",
+    "op_mpi_get_data",
+    "op_arg_set",
+    "op_arg_copy_in",
+    "op_mpi_halo_exchanges",
+    "op_exchange_halo",
+    "op_plan_get",
+];
+const MAP_CALLS: [&str; 6] =
+    ["op_get_map_ptr", "op_get_g_index", "op_arg_set", "op_arg_copy_in", "op_mpi_halo_exchanges", "op_plan_get"];
+
+/// `top_level` is the user's part of the file, without lop2's headers.
+pub fn find(top_level: &[Entity]) -> Looks {
+    let mut search = Search { looks: Looks::default(), pending: top_level.to_vec(), seen: HashSet::new() };
+    search.pending.reverse();
+    while let Some(declaration) = search.pending.pop() {
+        search.visit(&mut vec![declaration]);
+    }
+    search.looks
+}
+
+/// Whether text that the preprocessor skipped might look, if a compiler did not skip it.
+pub fn may_look(code: &str) -> bool {
+    let mut members = code.split("->").skip(1).filter_map(|rest| directives::words(rest).next());
+    let is_telling = |word: &str| {
+        ["include", "op_arg"].contains(&word)
+            || word.starts_with("OP_") && word.ends_with("_list")
+            || DAT_CALLS.iter().chain(&MAP_CALLS).any(|call| word.starts_with(call))
+    };
+    members.any(|member| DAT_FIELDS.contains(&member) || MAP_FIELDS.contains(&member))
+        || directives::words(code).any(is_telling)
+}
+
+struct Search<'tu> {
+    looks: Looks,
+    pending: Vec<Entity<'tu>>,
+    seen: HashSet<Entity<'tu>>,
+}
+
+impl<'tu> Search<'tu> {
+    fn visit(&mut self, path: &mut Vec<Entity<'tu>>) {
+        use EntityKind::*;
+        let here = path[path.len() - 1];
+        match (here.get_kind(), here.get_reference()) {
+            (UnaryExpr, _) => return,
+            (MemberRefExpr | MemberRef | DeclRefExpr, Some(field)) if field.get_kind() == FieldDecl => {
+                self.field(field, path);
+            }
+            (DeclRefExpr | MemberRefExpr | CallExpr, Some(callee)) if cursor::is_function(callee.get_kind()) => {
+                self.function(callee, here);
+            }
+            _ => {}
+        }
+        if let Some(handle) = handle_used_whole(path) {
+            self.note(handle == HANDLES[0], handle == HANDLES[1], Exposure::Escapes, here);
+            self.looks.writes_maps |= handle == HANDLES[1];
+        }
+        for child in here.get_children() {
+            path.push(child);
+            self.visit(path);
+            path.pop();
+        }
+    }
+
+    fn note(&mut self, dats: bool, maps: bool, exposure: Exposure, at: Entity) {
+        if dats {
+            self.looks.dats = self.looks.dats.max(exposure);
+        }
+        if maps {
+            self.looks.maps = self.looks.maps.max(exposure);
+        }
+        if dats || maps {
+            self.looks.place.get_or_insert_with(|| cursor::location(at));
+        }
+    }
+
+    fn field(&mut self, field: Entity, path: &[Entity]) {
+        let here = path[path.len() - 1];
+        let name = cursor::name(field);
+        let owner = field.get_semantic_parent().and_then(cursor::type_of).map(|ty| ty.get_display_name());
+        let owner = owner.unwrap_or_default();
+        if LOCAL_LISTS.contains(&owner.as_str()) {
+            return self.note(false, true, Exposure::Escapes, here);
+        }
+        let is_array =
+            cursor::type_of(field).and_then(|ty| ty.get_pointee_type()).is_some_and(|it| !types::is_record(it));
+        if !is_array || owner != "op_arg" && !HANDLES.contains(&owner.as_str()) {
+            return;
+        }
+        let is_map = MAP_FIELDS.contains(&name.as_str());
+        let is_direct = !name.ends_with("_d") && owner != "op_arg" && !kept::may_keep(path);
+        let exposure = if is_direct { Exposure::Direct } else { Exposure::Escapes };
+        self.note(DAT_FIELDS.contains(&name.as_str()), is_map, exposure, here);
+        self.looks.writes_maps |= is_map && effects::may_write(path);
+    }
+
+    /// libclang leads to the instances of templates, and to functions in the system's folders, only from their uses.
+    fn function(&mut self, function: Entity<'tu>, at: Entity<'tu>) {
+        let name = cursor::name(function);
+        let [dats, maps] = [&DAT_CALLS[..], &MAP_CALLS].map(|calls| calls.iter().any(|call| name.starts_with(call)));
+        self.note(dats, maps, Exposure::Escapes, at);
+        self.looks.writes_maps |= name == "op_get_map_ptr";
+
+        let Some(definition) = function.get_definition().filter(|it| self.seen.insert(*it)) else { return };
+        let is_unvisited = match cursor::is_users(&definition) {
+            true => std::iter::once(definition).chain(cursor::scopes(definition)).any(is_instance),
+            false => !super::standard::has_standard_body(definition) && takes_handles(definition),
+        };
+        if is_unvisited && !cursor::is_lop2s(definition) {
+            self.pending.push(definition);
+        }
+    }
+}
+
+/// The methods of a generic lambda are instances too.
+fn is_instance(declaration: Entity) -> bool {
+    declaration.get_template().is_some()
+}
+
+fn takes_handles(function: Entity) -> bool {
+    let signature = cursor::type_of(function).map(|ty| ty.get_display_name()).unwrap_or_default();
+    function.get_semantic_parent().is_some_and(|scope| cursor::is_record(scope.get_kind()))
+        || HANDLES.iter().chain(&["op_arg"]).any(|handle| signature.contains(handle))
+}
+
+/// The struct, if the expression at the end of `path` copies, swaps or reinterprets all of a dat's or a map's.
+fn handle_used_whole(path: &[Entity]) -> Option<&'static str> {
+    use EntityKind::*;
+    let [.., parent, here] = *path else { return None };
+    let handle = |ty: Type| {
+        let name = ty.get_declaration().filter(|_| types::is_record(ty)).map(cursor::name)?;
+        HANDLES.into_iter().find(|handle| *handle == name)
+    };
+    let ty = cursor::type_of(here).filter(|_| here.is_expression())?;
+    if let Some(handle) = handle(ty) {
+        return (!matches!(parent.get_kind(), ParenExpr | MemberRefExpr | UnexposedExpr)).then_some(handle);
+    }
+    let pointed_at = handle(ty.get_pointee_type()?)?;
+    let is_cast = parent.get_kind() == UnexposedExpr || cursor::is_cast(parent.get_kind());
+    let becomes = cursor::type_of(parent).filter(|_| is_cast)?.get_pointee_type()?;
+    handle(becomes).is_none().then_some(pointed_at)
+}

@@ -1,0 +1,60 @@
+//! What a translation leaves beside its output, so that a file which has not changed needs no parse.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::{env, fs};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Options;
+use crate::files::Job;
+use crate::summary::Summary;
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    /// A digest of the translator, its options, and the text of the summary's dependencies.
+    inputs: u64,
+    /// A digest of the outputs' text.
+    outputs: u64,
+    /// The digest of the verdict that the outputs follow.
+    pub verdict: u64,
+    pub summary: Summary,
+}
+
+impl Record {
+    pub fn path(job: &Job) -> PathBuf {
+        let mut name = job.output.clone().into_os_string();
+        name.push(".summary");
+        name.into()
+    }
+
+    /// `outputs` have been written.
+    pub fn new(job: &Job, outputs: &[PathBuf], verdict: u64, summary: Summary, options: &Options) -> Self {
+        Self { inputs: inputs(job, &summary, options), outputs: texts(outputs), verdict, summary }
+    }
+
+    /// The record of an earlier translation, unless anything that it was made from or led to has changed.
+    pub fn current(job: &Job, outputs: &[PathBuf], options: &Options) -> Option<Self> {
+        let record: Self = serde_json::from_slice(&fs::read(Self::path(job)).ok()?).ok()?;
+        (record.inputs == inputs(job, &record.summary, options) && record.outputs == texts(outputs)).then_some(record)
+    }
+}
+
+fn inputs(job: &Job, summary: &Summary, options: &Options) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let translator = env::current_exe().and_then(|program| program.metadata()?.modified()).ok();
+    let Options { target, flags, consts_module, force_soa, force_lanes, .. } = options;
+    (translator, &job.source, &job.flags, *target as u8, flags, consts_module, force_soa, force_lanes)
+        .hash(&mut hasher);
+    let database = options.compile_commands.as_deref().map(crate::cpp::database_file);
+    texts(summary.dependencies.iter().chain(&database)).hash(&mut hasher);
+    hasher.finish()
+}
+
+fn texts<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for file in files {
+        fs::read(file).ok().hash(&mut hasher);
+    }
+    hasher.finish()
+}

@@ -1,0 +1,118 @@
+//! What one source file says to the analysis of the whole program, in terms that every language has.
+//!
+//! A summary depends on its own file alone, so it can be kept until that file changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::description::{Location, Loop};
+
+/// A function's identity, which is the same in every file. With C linkage it is the linker's name.
+pub type Symbol = String;
+
+/// Bytes of a source file or a header.
+pub type Place = (PathBuf, Range<usize>);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// The functions that the file defines.
+    pub functions: BTreeMap<Symbol, Function>,
+    pub loops: Vec<LoopSite>,
+    pub looks: Looks,
+    /// The source and its headers, less the system's.
+    pub dependencies: BTreeSet<PathBuf>,
+}
+
+/// What a function's own statements do. Those of its callees are in their entries.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Function {
+    /// Whether other files can call it.
+    pub is_exported: bool,
+    /// Its text, which must not change while a loop relies on this entry.
+    pub text: Vec<Place>,
+    /// The functions that it calls, or whose addresses it takes.
+    pub calls: BTreeMap<Symbol, Call>,
+    /// Why its calls must run in order, on the caller's thread, if so.
+    pub state: Option<Finding>,
+    /// Shared objects that it treats as constant, but that some function could write by a loophole.
+    pub lends: BTreeMap<Loophole, Finding>,
+    /// Where it writes by a loophole, to an object that may be shared or local.
+    pub writes: BTreeMap<Loophole, Finding>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// For messages.
+    pub name: String,
+    pub location: Location,
+    pub provider: Provider,
+}
+
+/// Who defines a function, by its declaration, unless one of the program's files does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Provider {
+    /// The program, in a file that was not read.
+    Program,
+    /// A library, which may keep state.
+    Library,
+    /// A library, and threads may call it in any order.
+    StatelessLibrary,
+}
+
+/// A way to write to what is held as constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Loophole {
+    /// A cast that drops `const`, or makes a pointer of a number.
+    Cast,
+    /// A member that is mutable, or that points elsewhere.
+    Member,
+}
+
+/// Something that code does, as a phrase for the user, and where.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Finding {
+    pub what: String,
+    pub location: Location,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} ({})", self.what, self.location)
+    }
+}
+
+/// An `op_par_loop` call whose kernel is known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoopSite {
+    pub kernel: Symbol,
+    /// The kernel's name, for messages.
+    pub name: String,
+    /// The call, for a file that defines the kernel to translate if this one does not.
+    pub par_loop: Loop,
+}
+
+/// How far a file reaches into the library's arrays.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Looks {
+    pub dats: Exposure,
+    /// Halo lists and plans count as maps.
+    pub maps: Exposure,
+    pub writes_maps: bool,
+    /// The first place that looks.
+    pub place: Option<Location>,
+}
+
+/// The values are those of `lop2_unit`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Exposure {
+    #[default]
+    Never,
+    /// It reads or writes values through the handle, and keeps no pointer from one call of the library to the next.
+    Direct,
+    /// It may keep the pointer, replace it, or hand it to other code.
+    Escapes,
+}
