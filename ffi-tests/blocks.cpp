@@ -14,6 +14,7 @@ using Values = std::vector<double>;
 
 inline void spread(const int *at, double *above, double *left) { *above += at[0], *left += 100 * at[1]; }
 inline void add_corner(const double *corner, double *sum) { *sum += *corner; }
+inline void clear(double *u) { *u = 0; }
 inline void sample(const double *u, double *probe) { *probe = *u; }
 
 static int number(int j, int i) { return (j + 1) * WIDTH + i + 1; }
@@ -75,16 +76,45 @@ template <class T> static void add_exactly(const lop2::Block &block, const char 
   }
 }
 
-static void read_pruned_corner(const lop2::Block &block, const lop2::Operator &wrap, op_dat u) {
-  const op_map around = block.stencil({{0, 1}, {1, 1}}, "around");
-  wrap.serves(block.stencil({{0, 1}, {1, 0}}, "cross"));
-  wrap.apply(u);
-  double sum = 0;
-  for (const int slot : {0, 1}) {
-    op_par_loop(add_corner, "add_corner", block.interior(), op_arg_dat(u, slot, around, 1, "double", OP_READ),
-                op_arg_gbl(&sum, 1, "double", OP_INC));
-    op_printf("slot %d is filled\n", slot);
+// Operators and loops find the corners that `fill` has pruned, unless the values that those come from `are_gone`.
+static void read_pruned_corners(const lop2::Block &block, const Values &values, bool are_gone) {
+  const Values filled = wrapped(values);
+  const op_map cross = block.stencil({{0, 1}, {1, 0}}, "cross"), around = block.stencil({{0, 1}, {1, 1}}, "around");
+  const op_dat by_operator = declare(block.points(), values, "by_operator"), by_loop = declare(block.points(), values, "by_loop");
+  for (const op_dat dat : {by_operator, by_loop}) {
+    const lop2::Operator fill(block.points(), 1, "fill");
+    fill.periodic(block.ghosts());
+    fill.serves(cross);
+    fill.apply(dat);
+    CHECK(!holds(dat, filled));
   }
+  if (are_gone) op_par_loop(clear, "clear", block.interior(), op_arg_dat(by_loop, 0, block.centre(), 1, "double", OP_WRITE));
+
+  const op_dat shifted = declare(block.points(), values, "shifted");
+  const lop2::Operator shift(block.points(), 1, "shift");
+  shift.input(block.points(), 1).weights(block.data(), {{1, 1}}, {1});
+  shift.apply(shifted, {by_operator});
+  double sum = 0, expected_sum = 0;
+  op_par_loop(add_corner, "add_corner", block.interior(), op_arg_dat(by_loop, 1, around, 1, "double", OP_READ),
+              op_arg_gbl(&sum, 1, "double", OP_INC));
+  Values expected = values;
+  for (int j = 0; j < ROWS; ++j)
+    for (int i = 0; i < COLUMNS; ++i) expected_sum += expected[number(j, i)] = filled[number(j + 1, i + 1)];
+  CHECK(holds(shifted, expected) && sum == expected_sum);
+}
+
+// The first two rows are one place, which is too large for each of its points to add it up alone.
+static void average_round_pole(const lop2::Block &block, Values values) {
+  const op_dat u = declare(block.points(), values, "polar");
+  const lop2::Operator pole(block.points(), 1, "pole");
+  pole.average({{0, 2}, {-1, COLUMNS}}, {{0, 0, 0}, {0, 0, 0}});
+  pole.apply(u);
+  constexpr int MEMBERS = 2 * (COLUMNS + 1);
+  static_assert(MEMBERS == 16, "the mean is exact");
+  double mean = 0;
+  for (int at = 0; at < MEMBERS; ++at) mean += values[number(at % 2, at / 2 - 1)] / MEMBERS;
+  for (int at = 0; at < MEMBERS; ++at) values[number(at % 2, at / 2 - 1)] = mean;
+  CHECK(holds(u, values) && pole.build().terms <= 2 * MEMBERS);
 }
 
 int main(int argc, char **argv) {
@@ -100,7 +130,8 @@ int main(int argc, char **argv) {
 
   const lop2::Operator wrap(block.points(), 1, "wrap");
   wrap.periodic(block.ghosts());
-  if (mode == "pruned") read_pruned_corner(block, wrap, u);
+  read_pruned_corners(block, expected, mode == "pruned");
+  average_round_pole(block, expected);
   if (mode == "load") {
     lop2_checkpoint_load(argv[2], {u});
   } else {

@@ -38,6 +38,7 @@ static void add_pieces(const lop2::Block &grid, const lop2::Operator &fill, op_s
   if (is("map-outside")) fill.mapped(left, {{0, 1, 9}, {1, 0, 0}});
   if (is("map-shape")) fill.mapped(left, {{0, 1}, {1, 0}});
   if (is("weight-count")) fill.weights(left, {{0, 1}, {0, 2}}, {1});
+  if (is("other-factor")) top.scale(2);
   if (is("mix-size")) top.mix({1, 2, 3});
   if (is("fold-axis")) top.fold(2, LOP2_WRAP);
   if (is("partner-outside")) fill.average_with(Region::list(std::vector<int>{9}), std::vector<int>{48});
@@ -59,6 +60,11 @@ int main(int argc, char **argv) {
   fill.apply(is("y-set") ? x : is("y-dim") ? thin : is("y-type") ? counts : u, {is("input-set") ? u : x});
   if (is("write-through-stencil"))
     op_par_loop(add_to, "add_to", grid.interior(), op_arg_dat(thin, 0, grid.stencil({{1, 0}}, "up"), 1, "double", OP_INC));
+  if (is("product-reads-y")) {
+    const lop2::Operator shift(grid.points(), 1, "shift");
+    shift.input(grid.points(), 1).weights(grid.data(), {{0, 1}}, {1});
+    lop2::Operator::multiplied_out({shift, shift}, "twice").apply(thin, {thin});
+  }
   if (is("freed-operator")) {
     lop2_operator_free(fill.handle());
     fill.apply(u, {x});

@@ -8,7 +8,7 @@ from harness import Build, Case, Context, program_case, setups
 from test_checkpoints import needing_hdf5
 
 SERIAL, ON_RANKS = "test/blocks_seq", "test/blocks_mpi_genseq"
-PRUNED = ('loop "add_corner"', 'stencil "around" reads the ghost (9, 7) of dat "u"', 'operator "wrap" has pruned it')
+PRUNED = ('loop "add_corner"', 'map "around" reads the ghost (9, 7) of dat "by_loop"', '"fill" has pruned it')
 
 
 def changes_ranks(context: Context) -> None:

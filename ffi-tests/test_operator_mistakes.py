@@ -35,11 +35,12 @@ MISTAKES = {
     "y-dim": (FILL, 'dat "thin"', "dim 1"),
     "y-type": (FILL, 'dat "counts"', "int"),
     "write-through-stencil": ('loop "add_to"', '"up"'),
+    "product-reads-y": ('operator "twice"', "input 1 is y itself"),
     "freed-operator": ("lop2_apply", "operator"),
 }
 QUICK_ON_RANKS = ("zero-step", "csr-column", "row-point", "undefined-ghost", "y-set")
 # What the last rank alone does.
-ALONE = {"other-block": ('"grid"',), "y-set": MISTAKES["y-set"]}
+ALONE = {"other-block": ('"grid"',), "other-factor": (FILL, "different"), "y-set": MISTAKES["y-set"]}
 
 
 def cases(build):

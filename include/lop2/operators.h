@@ -3,6 +3,7 @@
 #define LOP2_OPERATORS_H
 
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -127,7 +128,7 @@ public:
     for (const Operator &step : steps) handles.push_back(step.handle());
     Operator product(lop2_multiply_out(int(handles.size()), handles.data(), name));
     for (const Operator &step : steps)
-      for (const auto &function : step.state_->functions) product.state_->functions.push_back(function);
+      product.state_->functions.insert(step.state_->functions.begin(), step.state_->functions.end());
     return product;
   }
 
@@ -150,8 +151,9 @@ public:
     const lop2_value_function call = [](const lop2_point *point, double time, double *y, void *context) noexcept {
       (*static_cast<Write *>(context))(Point(*point), time, y);
     };
-    state_->functions.push_back(std::make_shared<Write>(std::move(write)));
-    return piece(lop2_add_values_in_time(owner_, where.handle(), call, state_->functions.back().get()));
+    const std::shared_ptr<Write> kept = std::make_shared<Write>(std::move(write));
+    state_->functions.insert(kept);
+    return piece(lop2_add_values_in_time(owner_, where.handle(), call, kept.get()));
   }
   // Says that p and map (p, 1) are one place. Each point of a place gets the mean of them all.
   void average(const Region &where, const Integers &map) const {
@@ -180,7 +182,7 @@ private:
     ~State() { lop2_operator_free(handle); }
 
     lop2_operator handle;
-    std::vector<std::shared_ptr<void>> functions;
+    std::set<std::shared_ptr<void>> functions;
   };
 
   explicit Operator(lop2_operator handle) : Input(handle, 0), state_(std::make_shared<State>(handle)) {}

@@ -1,9 +1,8 @@
 //! Blocks, and the stencils between them.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Point, Region, Space, moved, show};
+use super::{Line, Point, Region, Space, moved, show};
 use crate::base::{MapId, Result, SetId, bail, ensure};
 use crate::mesh::layout;
 use crate::sys::huge;
@@ -22,7 +21,9 @@ pub struct Block {
 /// What operators need to know of a map from one block's data points to the points at some offsets from them.
 #[derive(Clone, Debug)]
 pub struct Stencil {
-    /// The map's name.
+    /// The map.
+    pub map: MapId,
+    /// Its name.
     pub name: String,
     /// The set that it leads to.
     pub to: SetId,
@@ -30,14 +31,11 @@ pub struct Stencil {
     pub ghosts: Region,
     /// Those that it reaches.
     pub reads: Region,
-    /// The points that it starts from.
-    from: Region,
-    offsets: Vec<Point>,
 }
 
 impl Stencil {
-    /// Checks that the offsets stay within `to`, and finds the ghosts that they reach.
-    pub fn new(name: &str, (from, to): (&Block, &Block), offsets: &[Point]) -> Result<Self> {
+    /// Checks that the offsets stay within `to`, and returns the ghosts that they reach.
+    pub fn ghosts_reached((from, to): (&Block, &Block), offsets: &[Point]) -> Result<Region> {
         let (axes, target) = (from.points.axes(), &to.points);
         ensure!(
             axes == target.axes(),
@@ -56,34 +54,20 @@ impl Stencil {
             }
             reads = reads.union(&reached.difference(&to.interior.points));
         }
-        let (ghosts, from) = (target.points.difference(&to.interior.points), from.interior.points.clone());
-        Ok(Self { name: name.to_owned(), to: target.set, ghosts, reads, from, offsets: offsets.to_vec() })
-    }
-
-    /// Whether any of these slots leads to a point.
-    pub fn reaches(&self, slots: Range<usize>, point: &Point) -> bool {
-        self.offsets[slots].iter().any(|offset| self.from.contains(&moved(point, &offset.map(|by| -by))))
+        Ok(reads)
     }
 
     /// The map's table, for the elements that this rank declares of `from`. `entry` turns a number into one.
     pub fn table<T: bytemuck::Pod>(from: &Space, to: &Space, offsets: &[Point], entry: impl Fn(u64) -> T) -> Vec<T> {
-        let number = |point: &Point, offset| to.points.number_of(&moved(point, offset)).expect("offsets are checked");
-        // Within one box, an offset is the same distance in storage from wherever it starts.
-        let distances = from.points.first().filter(|_| to.points.boxes().len() == 1).map(|point| {
-            offsets
-                .iter()
-                .map(|offset| number(&point, offset).wrapping_sub(number(&point, &offsets[0])))
-                .collect::<Vec<_>>()
-        });
         let mut table = huge::zeros(layout::extent(from.declared.owned(), offsets.len()));
-        for (row, point) in table.chunks_exact_mut(offsets.len()).zip(from.declared.mine().map(|at| from.points.at(at)))
-        {
-            match &distances {
-                Some(distances) => {
-                    let first = number(&point, &offsets[0]);
-                    row.iter_mut().zip(distances).for_each(|(room, &by)| *room = entry(first.wrapping_add(by)));
+        let mut rows = table.chunks_exact_mut(offsets.len());
+        for line in from.points.lines(from.declared.mine()) {
+            let reached = |offset| to.points.numbers_along(Line { start: moved(&line.start, offset), ..line });
+            let mut columns: Vec<_> = offsets.iter().map(reached).collect();
+            for row in rows.by_ref().take(line.count as usize) {
+                for (room, column) in row.iter_mut().zip(&mut columns) {
+                    *room = entry(column.next().expect("each point has a number"));
                 }
-                None => row.iter_mut().zip(offsets).for_each(|(room, offset)| *room = entry(number(&point, offset))),
             }
         }
         table

@@ -152,7 +152,7 @@ mod tests {
         let (data, full) = ([[0, 6, 1], [0, 24, 1], [0, 24, 1]], [[0, 6, 1], [-2, 26, 1], [-2, 26, 1]]);
         for (ranks, counts) in [(2, [3, 24, 24]), (3, [2, 24, 24]), (24, [1, 12, 12]), (96, [1, 6, 6])] {
             for part in parts(&data, &full, &vec![1.0; ranks]) {
-                assert_eq!([0, 1, 2].map(|axis| part.boxes()[0].0[axis].count()), counts);
+                assert_eq!([0, 1, 2].map(|axis| part.hull().unwrap().0[axis].count()), counts);
             }
         }
     }

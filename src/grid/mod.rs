@@ -3,15 +3,18 @@
 mod block;
 mod cuboid;
 mod cuts;
+mod overlay;
 mod region;
 mod space;
 mod span;
+mod tree;
 
 use crate::base::{Result, ensure};
 pub use block::{Block, Stencil};
-pub use cuboid::Cuboid;
+pub use cuboid::{Cuboid, Line};
 pub use cuts::Cuts;
-pub use region::Region;
+pub use overlay::Overlay;
+pub use region::{Region, check_size};
 pub use space::Space;
 pub use span::{Fold, Span};
 

@@ -1,42 +1,51 @@
 //! Unions of boxes.
 
-use super::{AXES, Cuboid, Point, Span};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::tree::{Merge, Tree};
+use super::{Cuboid, Line, Point, Span};
 use crate::base::{Result, ensure};
 
 /// Keeps sizes and numbers far from overflow.
 const MOST_POINTS: u64 = 1 << 56;
 
-/// Some points. They are numbered in row-major order, whichever boxes make them up.
+/// Some points. They are numbered in row-major order, whichever boxes make them up. A copy costs nothing.
 #[derive(Clone, Debug, Hash)]
 pub struct Region {
     axes: usize,
-    /// Disjoint.
-    boxes: Vec<Cuboid>,
+    /// `None` if there are no points.
+    tree: Option<Arc<Tree>>,
+    /// The box that it is, as most regions are one, and a box needs no search.
+    whole: Option<Cuboid>,
 }
 
 impl Region {
+    fn new(axes: usize, tree: Option<Arc<Tree>>) -> Self {
+        Self { axes, whole: tree.as_deref().and_then(Tree::as_box), tree }
+    }
+
     /// No points.
     pub fn empty(axes: usize) -> Self {
-        Self { axes, boxes: Vec::new() }
+        Self::new(axes, None)
     }
 
     /// The box with a start, a stop and a step on each axis.
     pub fn of_ranges(ranges: &[[i64; 3]]) -> Result<Self> {
-        let mut cuboid = Some(Cuboid([Span::ORIGIN; AXES]));
         for (axis, &[start, stop, step]) in ranges.iter().enumerate() {
             ensure!(
                 step > 0,
                 "the range from {start} to {stop} on axis {axis} has step {step}, but a step must be at least 1"
             );
-            cuboid = cuboid.zip(Span::new(start, stop, step)).map(|(cuboid, span)| cuboid.with(axis, span));
         }
-        Self { axes: ranges.len(), boxes: Vec::from_iter(cuboid) }.checked()
+        let spans: Option<Vec<Span>> = ranges.iter().map(|&[start, stop, step]| Span::new(start, stop, step)).collect();
+        let region = Self::new(ranges.len(), spans.as_deref().map(Tree::of_spans));
+        check_size(region.size())?;
+        Ok(region)
     }
 
-    /// The region, unless it is absurdly large.
-    pub fn checked(self) -> Result<Self> {
-        ensure!(self.size() <= MOST_POINTS, "the region has more than {MOST_POINTS} points");
-        Ok(self)
+    pub(super) fn tree(&self) -> Option<&Tree> {
+        self.tree.as_deref()
     }
 
     /// The number of coordinates of a point.
@@ -44,122 +53,112 @@ impl Region {
         self.axes
     }
 
-    /// The disjoint boxes that make it up.
-    pub fn boxes(&self) -> &[Cuboid] {
-        &self.boxes
+    /// Whether it is known to be one box, in which numbers are affine in the coordinates.
+    pub fn is_box(&self) -> bool {
+        self.whole.is_some()
     }
 
     /// The number of points.
     pub fn size(&self) -> u64 {
-        self.boxes.iter().map(Cuboid::size).fold(0, u64::saturating_add)
-    }
-
-    /// Whether there are no points.
-    pub fn is_empty(&self) -> bool {
-        self.boxes.is_empty()
+        self.tree().map_or(0, Tree::size)
     }
 
     /// The least box that has all points, if there are any.
     pub fn hull(&self) -> Option<Cuboid> {
-        self.boxes.iter().copied().reduce(|a, b| a.hull(&b))
+        self.whole.or_else(|| self.tree()?.boxes().into_iter().map(|(cuboid, _)| cuboid).reduce(|a, b| a.hull(&b)))
     }
 
     /// Whether a point is one of these.
     pub fn contains(&self, point: &Point) -> bool {
-        self.boxes.iter().any(|cuboid| cuboid.index_of(point).is_some())
+        self.number_of(point).is_some()
     }
 
     /// A point's number, if it is one of these.
     #[inline]
     pub fn number_of(&self, point: &Point) -> Option<u64> {
-        match &self.boxes[..] {
-            [only] => only.index_of(point),
-            _ => self.contains(point).then(|| self.count_before(point)),
+        match &self.whole {
+            Some(cuboid) => cuboid.index_of(point),
+            None => self.tree()?.find(point).map(|(number, _)| number),
         }
     }
 
-    fn count_before(&self, point: &Point) -> u64 {
-        self.boxes.iter().map(|cuboid| cuboid.count_before(point)).sum()
+    /// The numbers of a line's points, which must all be among these. The line is along the last axis.
+    pub fn numbers_along(&self, line: Line) -> impl Iterator<Item = u64> {
+        let number = move |index: u64| self.number_of(&line.at(index)).expect("the line is within the region");
+        let first = number(0);
+        let distance = number(line.count - 1) - first;
+        // Numbers rise along the line: evenly in a box, and by one if they have no room for more.
+        let step = (self.is_box() || distance == line.count - 1).then(|| distance / (line.count - 1).max(1));
+        (0..line.count).map(move |index| step.map_or_else(|| number(index), |step| first + index * step))
     }
 
     /// The point with a number, which is less than the size.
     #[inline]
     pub fn at(&self, number: u64) -> Point {
-        match &self.boxes[..] {
-            [only] => only.at(number),
-            _ => self.search(number),
+        match &self.whole {
+            Some(cuboid) => cuboid.at(number),
+            None => self.tree().expect("the region has that point").line_from(number).start,
         }
-    }
-
-    /// Finds, axis by axis, the greatest coordinate that has no more than `number` points before it.
-    fn search(&self, number: u64) -> Point {
-        let ends = |axis: usize| self.boxes.iter().flat_map(move |it| [it.0[axis].first(), it.0[axis].last()]);
-        let mut point: Point = std::array::from_fn(|axis| ends(axis).min().unwrap_or(0));
-        for axis in 0..self.axes {
-            let (mut low, mut high) = (point[axis], ends(axis).max().unwrap_or(0));
-            while low < high {
-                point[axis] = high - (high - low) / 2;
-                if self.count_before(&point) <= number { low = point[axis] } else { high = point[axis] - 1 }
-            }
-            point[axis] = low;
-        }
-        point
     }
 
     /// The point with the number 0.
     pub fn first(&self) -> Option<Point> {
-        self.boxes.iter().map(|cuboid| cuboid.at(0)).min()
+        self.tree().map(|_| self.at(0))
     }
 
-    /// The points, box by box.
+    /// The points with these numbers, in lines along the last axis.
+    pub fn lines(&self, numbers: Range<u64>) -> impl Iterator<Item = Line> {
+        self.tree().into_iter().flat_map(move |tree| tree.lines(numbers.clone()))
+    }
+
+    /// The points, in order.
     pub fn points(&self) -> impl Iterator<Item = Point> {
-        self.boxes.iter().flat_map(|cuboid| cuboid.points())
+        self.lines(0..self.size()).flat_map(Line::points)
     }
 
     /// The same points, moved.
     pub fn moved(&self, offset: &Point) -> Self {
-        let moved = |cuboid: &Cuboid| Cuboid(std::array::from_fn(|axis| cuboid.0[axis].moved(offset[axis])));
-        Self { axes: self.axes, boxes: self.boxes.iter().map(moved).collect() }
+        Self::new(self.axes, self.tree().map(|tree| tree.copy(offset, 0)))
     }
 
     /// The points of either.
     pub fn union(&self, other: &Self) -> Self {
-        self.clone().extended(other.difference(self).boxes)
+        self.merged(other, [true, true], true)
     }
 
     /// The points of both.
     pub fn intersection(&self, other: &Self) -> Self {
-        Self::empty(self.axes).extended(other.boxes.iter().flat_map(|cuboid| self.parts_in(cuboid)))
-    }
-
-    /// The points in a box.
-    pub fn within(&self, window: &Cuboid) -> Self {
-        Self { axes: self.axes, boxes: self.parts_in(window).collect() }
-    }
-
-    fn parts_in(&self, window: &Cuboid) -> impl Iterator<Item = Cuboid> {
-        self.boxes.iter().filter_map(|cuboid| cuboid.intersection(window))
+        self.merged(other, [false, false], true)
     }
 
     /// The points that `other` lacks.
     pub fn difference(&self, other: &Self) -> Self {
-        let cut = |parts: Vec<Cuboid>, hole: &Cuboid| parts.iter().flat_map(|part| part.without(hole)).collect();
-        Self::empty(self.axes).extended(other.boxes.iter().fold(self.boxes.clone(), cut))
+        self.merged(other, [true, false], false)
     }
 
-    /// Adds boxes of new points, and joins neighbours so that they stay few.
-    fn extended(mut self, boxes: impl IntoIterator<Item = Cuboid>) -> Self {
-        for mut new in boxes {
-            while let Some((at, joined)) =
-                self.boxes.iter().enumerate().find_map(|(at, old)| Some((at, old.joined(&new)?)))
-            {
-                self.boxes.swap_remove(at);
-                new = joined;
-            }
-            self.boxes.push(new);
-        }
-        self
+    /// The points in a box.
+    pub fn within(&self, window: &Cuboid) -> Self {
+        self.intersection(&Self::new(self.axes, Some(Tree::of_spans(&window.0[..self.axes]))))
     }
+
+    /// `keeps` says for each region whether the result has the points that it alone has.
+    fn merged(&self, other: &Self, keeps: [bool; 2], keeps_common: bool) -> Self {
+        match (self.tree(), other.tree()) {
+            (Some(ours), Some(theirs)) => {
+                let common = |label, _| keeps_common.then_some(label);
+                Self::new(self.axes, Merge { keeps, common }.of([ours, theirs]))
+            }
+            (Some(_), None) if keeps[0] => self.clone(),
+            (None, Some(_)) if keeps[1] => other.clone(),
+            _ => Self::empty(self.axes),
+        }
+    }
+}
+
+/// Refuses a region that is absurdly large.
+pub fn check_size(points: u64) -> Result<()> {
+    ensure!(points <= MOST_POINTS, "the region has more than {MOST_POINTS} points");
+    Ok(())
 }
 
 #[cfg(test)]
@@ -169,32 +168,70 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::grid::Overlay;
     use crate::testing::seeded;
 
+    type Ranges = [(i64, i64, i64); 3];
+
+    fn ranges() -> impl Strategy<Value = Ranges> {
+        prop::array::uniform3((-7..3i64, -2..9i64, prop_oneof![Just(1), 1..6i64]))
+    }
+
+    fn both_ways(ranges: Ranges) -> (Region, BTreeSet<Point>) {
+        let along = |axis: usize| (ranges[axis].0..ranges[axis].1).step_by(ranges[axis].2 as usize);
+        let points = along(0).flat_map(|k| along(1).flat_map(move |j| along(2).map(move |i| [k, j, i, 0])));
+        (Region::of_ranges(&ranges.map(Into::into)).unwrap(), points.collect())
+    }
+
     proptest! {
-        #![proptest_config(seeded(256))]
+        #![proptest_config(seeded(128))]
 
         #[test]
-        fn regions_behave_as_sets_of_points(
-            steps in prop::collection::vec((0..3, prop::array::uniform2((-9..6i64, -2..14i64, 1..6i64))), 1..6),
-        ) {
-            let (mut region, mut points) = (Region::empty(2), BTreeSet::new());
-            for (operation, [i, j]) in steps {
-                let along = |(start, stop, step): (i64, i64, i64)| (start..stop).step_by(step as usize);
-                let listed: BTreeSet<Point> = along(i).flat_map(|i| along(j).map(move |j| [i, j, 0, 0])).collect();
-                let other = Region::of_ranges(&[i.into(), j.into()]).unwrap();
+        fn regions_behave_as_sets_of_points(steps in prop::collection::vec((0..5, ranges()), 1..8)) {
+            let (mut region, mut points) = (Region::empty(3), BTreeSet::new());
+            for (operation, ranges) in steps {
+                let (other, listed) = both_ways(ranges);
                 (region, points) = match operation {
                     0 if !points.is_empty() => (region.intersection(&other), &points & &listed),
                     1 if !points.is_empty() => (region.difference(&other), &points - &listed),
+                    2 => (other.difference(&region), &listed - &points),
                     _ => (region.union(&other), &points | &listed),
                 };
                 prop_assert_eq!(region.size(), points.len() as u64);
-                prop_assert_eq!(&region.points().collect::<BTreeSet<_>>(), &points);
+                prop_assert!(region.points().eq(points.iter().copied()));
                 for (point, number) in points.iter().zip(0..) {
                     prop_assert_eq!((region.number_of(point), region.at(number)), (Some(number), *point));
                 }
                 prop_assert!(listed.difference(&points).all(|point| region.number_of(point).is_none()));
+                let common = region.intersection(&other);
+                let along_lines = common.lines(0..common.size()).flat_map(|line| region.numbers_along(line));
+                prop_assert!(along_lines.eq(common.points().filter_map(|point| region.number_of(&point))));
             }
+        }
+
+        #[test]
+        fn an_overlay_knows_which_regions_have_each_point(boxes in prop::collection::vec(ranges(), 1..7)) {
+            let (regions, listed): (Vec<_>, Vec<_>) = boxes.into_iter().map(both_ways).unzip();
+            let overlay = Overlay::new(regions.into_iter().enumerate());
+            let mut left: BTreeSet<Point> = listed.iter().flatten().copied().collect();
+            for (cuboid, keys) in overlay.boxes() {
+                for point in cuboid.points() {
+                    let expected: Vec<usize> = (0..listed.len()).filter(|&key| listed[key].contains(&point)).collect();
+                    prop_assert!(left.remove(&point) && keys == expected && overlay.keys_at(&point) == expected);
+                }
+            }
+            prop_assert!(left.is_empty());
+        }
+    }
+
+    #[test]
+    fn a_ring_and_its_inside_are_one_box_again() {
+        for step in [1, 4] {
+            let [inside, full] = [0, step].map(|depth| Region::of_ranges(&[[-depth, 40 + depth, step]; 3]).unwrap());
+            let ring = full.difference(&inside);
+            // The two faces of an axis make one box, with a wide step.
+            assert_eq!(ring.tree().unwrap().boxes().len(), 3);
+            assert!(!ring.is_box() && ring.union(&inside).is_box());
         }
     }
 }

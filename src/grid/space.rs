@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cuboid, Cuts, Point, Region, show};
+use super::{Cuboid, Cuts, Line, Point, Region, show};
 use crate::base::{Error, Result, SetId};
 use crate::forest::Blocks;
 
@@ -42,6 +42,16 @@ impl Space {
     /// The number of coordinates of a point.
     pub fn axes(&self) -> usize {
         self.points.axes()
+    }
+
+    /// The points that this rank has declared, in order.
+    pub fn declared_points(&self) -> impl Iterator<Item = Point> {
+        self.points.lines(self.declared.mine()).flat_map(Line::points)
+    }
+
+    /// The numbers of some of its points, in order.
+    pub fn numbers_of<'a>(&'a self, region: &'a Region) -> impl Iterator<Item = u64> {
+        region.lines(0..region.size()).flat_map(|line| self.points.numbers_along(line))
     }
 
     /// The number of a point, which must be one of these.

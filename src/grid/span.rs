@@ -1,5 +1,7 @@
 //! Evenly spaced coordinates on one axis.
 
+use std::ops::Range;
+
 /// At least one coordinate. The step of a single one is 1, so that equal spans look alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Span {
@@ -49,6 +51,11 @@ impl Span {
         self.count
     }
 
+    /// The distance from one to the next.
+    pub fn step(self) -> i64 {
+        self.step
+    }
+
     /// The coordinate at a position.
     #[inline]
     pub fn at(self, index: i64) -> i64 {
@@ -79,6 +86,7 @@ impl Span {
     }
 
     /// How many of the coordinates are less than this one.
+    #[inline]
     pub fn count_below(self, coordinate: i64) -> i64 {
         if coordinate <= self.start { 0 } else { self.count.min((coordinate - 1 - self.start) / self.step + 1) }
     }
@@ -94,9 +102,17 @@ impl Span {
         [Self::new(self.start, middle, self.step), Self::new(middle, self.last() + 1, self.step)]
     }
 
+    /// The coordinates that lie in a range.
+    pub fn within(self, range: Range<i64>) -> Option<Self> {
+        Self::new(self.at(self.count_below(range.start)), range.end.min(self.last() + 1), self.step)
+    }
+
     /// The coordinates that both have, by the Chinese remainder theorem.
     pub fn intersection(self, other: Self) -> Option<Self> {
         let (low, high) = (self.start.max(other.start), self.last().min(other.last()));
+        if self.step == 1 && other.step == 1 {
+            return Self::new(low, high + 1, 1);
+        }
         let ((divisor, inverse), gap) = (euclid(self.step, other.step), other.start - self.start);
         if low > high || gap % divisor != 0 {
             return None;
@@ -107,8 +123,9 @@ impl Span {
         Self::new(first.try_into().ok()?, high + 1, (own_step * period).try_into().unwrap_or(i64::MAX))
     }
 
-    /// Disjoint spans of the coordinates that are not in `part`, which is some of these.
-    pub fn without(self, part: Self) -> Vec<Self> {
+    /// Disjoint spans of the coordinates that `other` lacks.
+    pub fn without(self, other: Self) -> Vec<Self> {
+        let Some(part) = self.intersection(other) else { return vec![self] };
         let mut rest = vec![Self::new(self.start, part.start, self.step)];
         // What lies between the part's coordinates is either a span for each gap, or one for each place in a gap.
         let (gaps, in_each) = (part.count - 1, part.step / self.step - 1);
@@ -126,6 +143,11 @@ impl Span {
         let spacing = |span: Self| if span.count == 1 { 0 } else { span.step };
         let step = euclid(euclid(spacing(self), spacing(other)).0, (self.start - other.start).abs()).0.max(1);
         Self::new(self.start.min(other.start), self.last().max(other.last()) + 1, step).unwrap_or(self)
+    }
+
+    /// The span that two disjoint ones make up, if they do.
+    pub fn joined(self, other: Self) -> Option<Self> {
+        Some(self.hull(other)).filter(|hull| hull.count == self.count + other.count)
     }
 
     /// Brings a coordinate that lies beyond the ends between them.

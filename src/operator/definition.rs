@@ -1,14 +1,15 @@
 //! An operator as the program states it: a sum of pieces.
 
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Selection;
 use super::formula::{Affine, Formula, check_finite};
-use super::rows::{Matrix, Mix, RowTable, Source, Sum, Terms};
+use super::rows::{Matrix, Mix, RowMap, RowTable, Source, Sum, Terms};
 use super::values::{ValueFunction, Values};
-use crate::base::{Error, Result, bail, ensure, limits};
+use crate::base::{Error, MapId, Result, bail, ensure, limits};
 use crate::grid::{Fold, Point, Region, Space, Stencil};
 use crate::mesh::layout;
 
@@ -42,6 +43,7 @@ impl Site {
 }
 
 /// How a row follows from its element.
+#[derive(Clone, Hash)]
 pub(super) enum Rule {
     Zero,
     Formula(Formula),
@@ -50,6 +52,7 @@ pub(super) enum Rule {
 }
 
 /// Which rows a piece has.
+#[derive(Clone)]
 pub(super) enum Content {
     /// Points of a block. Each rank works out the rows of its own.
     Points(Region, Rule),
@@ -59,6 +62,7 @@ pub(super) enum Content {
     Rows(RowTable),
 }
 
+#[derive(Clone)]
 pub(super) struct Piece {
     pub content: Content,
     /// `None` for a piece that reads several, or none.
@@ -68,6 +72,7 @@ pub(super) struct Piece {
 }
 
 /// y = A x + b, on some elements of a set.
+#[derive(Clone)]
 pub struct Operator {
     /// Its name, which need not be unique.
     pub name: String,
@@ -77,6 +82,12 @@ pub struct Operator {
     pub(super) values: Vec<Rc<Values>>,
     /// The pairs of elements that this rank knows to lie at one place; `None` if no rank may know any.
     pub(super) twins: Option<Vec<[u64; 2]>>,
+    /// The shared sums of a product that this rank keeps.
+    pub(super) shared: RowMap,
+    /// The last generation in their keys, on any rank.
+    pub(super) generations: usize,
+    /// A product's inputs of which a step reads an element that an earlier one writes of y.
+    pub(super) read_late: BTreeSet<usize>,
     pub(super) served: Vec<Stencil>,
 }
 
@@ -129,7 +140,17 @@ fn matrix(values: &[f64], rows: usize, columns: usize) -> Result<Matrix> {
 impl Operator {
     /// An operator without pieces.
     pub fn new(name: &str, y: Field) -> Self {
-        Self { name: name.to_owned(), inputs: vec![y], pieces: vec![], values: vec![], twins: None, served: vec![] }
+        Self {
+            name: name.to_owned(),
+            inputs: vec![y],
+            pieces: vec![],
+            values: vec![],
+            twins: None,
+            shared: RowMap::new(),
+            generations: 0,
+            read_late: BTreeSet::new(),
+            served: vec![],
+        }
     }
 
     /// Names the operator in an error.
@@ -156,7 +177,7 @@ impl Operator {
     pub(super) fn field_of(&self, source: Source) -> &Field {
         match source {
             Source::Input(input) => &self.inputs[usize::from(input)],
-            Source::Values(_) => self.y(),
+            Source::Values(_) | Source::Shared => self.y(),
         }
     }
 
@@ -173,6 +194,25 @@ impl Operator {
         ensure!(stencil.to == y.set, "it writes set {:?}, but stencil {name:?} leads to another", y.name);
         self.served.push(stencil.clone());
         Ok(())
+    }
+
+    /// Whether it has been told of a stencil.
+    pub fn serves(&self, map: MapId) -> bool {
+        self.served.iter().any(|stencil| stencil.map == map)
+    }
+
+    /// Checks that the inputs which are y itself may be.
+    pub(super) fn check_aliases(&self, is_y: &[bool]) -> Result<()> {
+        let Some(input) = self.read_late.iter().find(|&&input| is_y[input]) else { return Ok(()) };
+        bail!(
+            "input {input} is y itself, but this product reads it as if its earlier steps had not changed it; \
+             apply the steps in turn, or have them read y"
+        )
+    }
+
+    /// Whether it has shared sums, or may have once its places are known.
+    pub(super) fn may_share(&self) -> bool {
+        self.twins.is_some() || self.generations > 0
     }
 
     pub(super) fn add(&mut self, content: Content, source: Option<Source>) -> usize {
@@ -273,16 +313,14 @@ impl Operator {
     }
 
     fn add_supplied(&mut self, selection: &Selection, values: Values) -> Result<usize> {
-        let source = self.source_of(&Rc::new(values))?;
+        let source = self.add_function(Rc::new(values))?;
         self.add_rule(selection, Rule::Values, Some(source))
     }
 
-    /// The source that stands for these values, which the operator takes on if they are new to it.
-    pub(super) fn source_of(&mut self, values: &Rc<Values>) -> Result<Source> {
-        let known = self.values.iter().position(|known| Rc::ptr_eq(known, values));
-        let index =
-            limits::at_most(u16::MAX.into(), known.unwrap_or(self.values.len()), "the number of its functions")?;
-        self.values.extend(known.is_none().then(|| Rc::clone(values)));
+    /// Takes on a function's values, and returns the source that stands for them.
+    pub(super) fn add_function(&mut self, values: Rc<Values>) -> Result<Source> {
+        let index = limits::at_most(u16::MAX.into(), self.values.len(), "the number of its functions")?;
+        self.values.push(values);
         Ok(Source::Values(index as u16))
     }
 
@@ -396,11 +434,11 @@ impl Hash for Operator {
         self.inputs.iter().for_each(|input| (input.space.set, input.dim).hash(state));
         self.served.iter().for_each(|stencil| stencil.reads.hash(state));
         self.values.iter().for_each(|values| values.changes().hash(state));
-        self.twins.is_some().hash(state);
-        for Piece { content, source, .. } in &self.pieces {
+        (self.twins.is_some(), self.generations).hash(state);
+        for Piece { content, source, scale, mix } in &self.pieces {
             (std::mem::discriminant(content), source).hash(state);
-            if let Content::Points(region, _) = content {
-                region.hash(state);
+            if let Content::Points(region, rule) = content {
+                (region, rule, scale.to_bits(), mix.as_deref().map(bytemuck::cast_slice::<f64, u64>)).hash(state);
             }
         }
     }

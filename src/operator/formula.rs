@@ -1,5 +1,7 @@
 //! Rows that follow from a point's coordinates.
 
+use std::hash::{Hash, Hasher};
+
 use crate::base::{Result, ensure};
 use crate::grid::{AXES, Fold, Point, Space, moved};
 
@@ -34,6 +36,13 @@ pub struct Formula {
     pub(super) map: Option<Affine>,
     pub(super) folds: [Fold; AXES],
     pub(super) terms: Vec<(Point, f64)>,
+}
+
+impl Hash for Formula {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.map, self.folds).hash(state);
+        self.terms.iter().for_each(|(offset, weight)| (offset, weight.to_bits()).hash(state));
+    }
 }
 
 pub(super) fn check_finite(value: f64, what: &str) -> Result<f64> {

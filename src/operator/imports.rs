@@ -1,5 +1,6 @@
 //! What rows cannot read where it lies: other ranks' elements, those that the operator overwrites, and functions' values.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -23,10 +24,6 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
-    }
-
     /// The row of an element's copy, and whether that comes in a message.
     #[inline]
     pub fn row(&mut self, number: u64) -> (Local, bool) {
@@ -68,7 +65,7 @@ impl Picks {
 /// How one input's table of copies is filled.
 #[derive(Debug)]
 pub struct Import {
-    /// The rows of that table.
+    /// The rows of that table. That of y ends with the shared sums.
     pub rows: usize,
     /// This rank's rows that it starts with.
     pub saved: Vec<Local>,
@@ -103,6 +100,8 @@ pub struct Delivery {
     needed: Vec<Local>,
     /// From those to the rows.
     forest: Forest,
+    /// Values that do not change travel once, so a rank can later fill a table without the others.
+    fixed: Option<Vec<f64>>,
 }
 
 impl Delivery {
@@ -121,16 +120,24 @@ impl Delivery {
         needed.sort_unstable();
         needed.dedup();
         forest.renumber_roots(|root| Local::new(needed.partition_point(|&other| other < root)));
-        Self { function, rows: first..first + places.len(), needed, forest }
+        let mut delivery = Self { function, rows: first..first + places.len(), needed, forest, fixed: None };
+        if !operator.values[function].changes() {
+            delivery.fixed = Some(delivery.fetch(comm, operator, 0.0));
+        }
+        delivery
     }
 
     /// Whether the values may differ from one application to the next.
-    pub fn changes(&self, operator: &Operator) -> bool {
-        operator.values[self.function].changes()
+    pub fn changes(&self) -> bool {
+        self.fixed.is_none()
     }
 
-    /// The values of its rows. Every rank must ask for them.
-    pub fn values(&self, comm: &dyn Comm, operator: &Operator, time: f64) -> Vec<f64> {
+    /// The values of its rows. Collective if they change.
+    pub fn values(&self, comm: &dyn Comm, operator: &Operator, time: f64) -> Cow<'_, [f64]> {
+        self.fixed.as_ref().map_or_else(|| self.fetch(comm, operator, time).into(), Cow::from)
+    }
+
+    fn fetch(&self, comm: &dyn Comm, operator: &Operator, time: f64) -> Vec<f64> {
         let (function, y) = (&operator.values[self.function], operator.y());
         let mut given = vec![0.0; layout::extent(self.needed.len(), y.dim)];
         let mut rows = RowsMut::new(&mut given, y.dim);

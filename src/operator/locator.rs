@@ -3,9 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::base::{Global, Local, Rank};
-use crate::comm::{Comm, Sorter};
-use crate::forest::{Blocks, Forest};
-use crate::mesh::layout::Rows;
+use crate::comm::{Comm, Sorter, by_rank};
+use crate::forest::Blocks;
 
 /// Consecutive numbers in consecutive rows.
 #[repr(C)]
@@ -73,20 +72,44 @@ impl Locator {
         let (mut hint, mut elsewhere, me) = (0, Vec::new(), comm.rank());
         let look = |(at, number)| {
             let row = self.find(number, &mut hint);
-            elsewhere.extend(row.is_none().then_some((at, Global(number))));
+            elsewhere.extend(row.is_none().then_some((at, number)));
             (me, row.unwrap_or_default())
         };
         let mut places: Vec<(Rank, Local)> = numbers.enumerate().map(look).collect();
         if comm.sum(elsewhere.len()) > 0 {
-            let questions = Forest::of_rows(comm, &self.homes, elsewhere.iter().map(|&(_, number)| number));
-            let answers = questions.pulled(comm, Rows::new(&self.directory(comm), 1));
-            elsewhere.iter().zip(answers).for_each(|(&(at, _), [rank, row])| places[at] = (Rank(rank), Local(row)));
+            let questions =
+                by_rank(elsewhere.iter().map(|&(at, number)| (self.homes.locate(Global(number)).0, (at, number))));
+            let numbers = |asked: &[(usize, u64)]| asked.iter().map(|&(_, number)| number).collect();
+            let asked = comm.deliver(questions.iter().map(|(home, asked)| (*home, numbers(asked))).collect());
+            let answers = comm.deliver(self.answer(comm, asked)).into_iter().flat_map(|(_, answers)| answers);
+            for (&(at, _), [rank, row]) in questions.iter().flat_map(|(_, asked)| asked).zip(answers) {
+                places[at] = (Rank(rank), Local(row));
+            }
         }
         places
     }
 
-    /// Collective. The rank and the row of each number that this rank is home to.
-    fn directory(&self, comm: &dyn Comm) -> Vec<[u32; 2]> {
+    /// Collective. The rank and the row of each number that this rank has been asked about, as their home. The cost is
+    /// that of the runs and the questions, however large the set is.
+    fn answer(&self, comm: &dyn Comm, asked: Vec<(Rank, Vec<u64>)>) -> Vec<(Rank, Vec<[u32; 2]>)> {
+        let mut numbers: Vec<u64> = asked.iter().flat_map(|(_, numbers)| numbers).copied().collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let position = |number: u64| numbers.partition_point(|&other| other < number);
+        let mut places = vec![[0; 2]; numbers.len()];
+        for (Rank(rank), runs) in self.send_runs_home(comm).into_iter().rev() {
+            for run in runs {
+                for at in position(run.number)..position(run.number + u64::from(run.count)) {
+                    places[at] = [rank, run.row + (numbers[at] - run.number) as u32];
+                }
+            }
+        }
+        let answers = |numbers: Vec<u64>| numbers.into_iter().map(|number| places[position(number)]).collect();
+        asked.into_iter().map(|(rank, numbers)| (rank, answers(numbers))).collect()
+    }
+
+    /// Collective. Each rank's runs of the numbers that this one is home to.
+    fn send_runs_home(&self, comm: &dyn Comm) -> Vec<(Rank, Vec<Run>)> {
         let mut post = Sorter::default();
         for &(mut run) in &self.runs {
             while run.count > 0 {
@@ -96,13 +119,6 @@ impl Locator {
                 run = Run { number: run.number + u64::from(count), row: run.row + count, count: run.count - count };
             }
         }
-        let mut directory = vec![[0; 2]; self.homes.owned()];
-        for (Rank(rank), runs) in comm.deliver(post.finish()).into_iter().rev() {
-            for run in runs {
-                let entries = &mut directory[(run.number - self.homes.mine().start) as usize..][..run.count as usize];
-                entries.iter_mut().zip(run.row..).for_each(|(entry, row)| *entry = [rank, row]);
-            }
-        }
-        directory
+        comm.deliver(post.finish())
     }
 }

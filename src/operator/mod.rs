@@ -2,8 +2,8 @@
 //!
 //! An [`Operator`] is a sum of pieces, stated in declared numbers, so it outlives partitioning and renumbering. A [`Plan`]
 //! is what one rank makes of it for the rows as they lie: it resolves the pieces into disjoint rows (`resolve`), drops
-//! unread ghosts (`prune`), finds what must be fetched (`imports`), and packs the rows into parts: evenly spaced ones
-//! into loop nests (`nest`), and the others into bundles (`sparse`). `host` and a device's kernel run the parts.
+//! unread ghosts (`prune`), finds what must be fetched (`imports`), and packs the rows into parts (`placer`): evenly
+//! spaced ones into loop nests (`nest`), and the others into bundles (`sparse`). `host` and a device's kernel run the parts.
 //!
 //! Every kernel adds a row's terms in the order that the pieces state them, in double, and rounds each product. So the
 //! bits of a result do not depend on ranks, threads or devices.
@@ -15,13 +15,16 @@ mod imports;
 mod locator;
 mod nest;
 mod part;
+mod placer;
 mod places;
 mod plan;
 mod product;
 mod prune;
+mod recipe;
 mod resolve;
 mod rows;
 mod selection;
+mod shared;
 mod sparse;
 mod stretch;
 mod values;
@@ -31,7 +34,9 @@ pub use formula::{Affine, Formula};
 pub use imports::{Delivery, Import, Picks};
 pub use locator::Locator;
 pub use part::{BUNDLE, Body, Bundles, Group, LEVELS, Nest, Part, TableId, Walk};
-pub use plan::{Costs, Plan};
+pub use plan::{Costs, Phase, Plan};
 pub use product::multiply_out;
+pub use prune::{Pruned, Scope};
+pub use recipe::Recipe;
 pub use selection::{Combination, Selection};
 pub use values::ValueFunction;

@@ -77,7 +77,7 @@ pub struct Placed {
     pub groups: Vec<Group>,
     /// Each term's row in its table, and its weight.
     pub terms: Vec<(Local, f64)>,
-    /// Whether it reads anything that comes in a message.
+    /// Whether it reads anything that comes in a message, or a shared sum.
     pub waits: bool,
 }
 
@@ -100,6 +100,16 @@ pub struct Nest {
     pub walks: Vec<Walk>,
     /// One for each term.
     pub weights: Vec<f64>,
+}
+
+impl Nest {
+    /// Visits the rows of one of its walks.
+    fn follow(&self, walk: &Walk, visit: &mut impl FnMut(Local)) {
+        let turns =
+            |from: i32, level: usize| (0..self.counts[level] as i32).map(move |turn| from + turn * walk.steps[level]);
+        let lines = turns(walk.start, 3).flat_map(|from| turns(from, 2)).flat_map(|from| turns(from, 1));
+        lines.flat_map(|from| turns(from, 0)).for_each(|row| visit(Local(row as u32)));
+    }
 }
 
 /// Rows with stored indices, in bundles of [`BUNDLE`].
@@ -131,7 +141,7 @@ pub enum Body {
 pub struct Part {
     /// The shape.
     pub groups: Vec<Group>,
-    /// Whether they read anything that comes in a message.
+    /// Whether they read anything that comes in a message, or a shared sum.
     pub waits: bool,
     /// The rows.
     pub body: Body,
@@ -151,6 +161,33 @@ impl Part {
         match &self.body {
             Body::Nest(nest) => nest.walks[0].start as usize,
             Body::Bundles(bundles) => bundles.rows[0].index(),
+        }
+    }
+
+    /// Visits the rows that it writes.
+    pub fn for_each_target(&self, visit: &mut impl FnMut(Local)) {
+        match &self.body {
+            Body::Nest(nest) => nest.follow(&nest.walks[0], visit),
+            Body::Bundles(bundles) => bundles.rows.iter().copied().for_each(visit),
+        }
+    }
+
+    /// Visits the row of each term that reads a table.
+    pub fn for_each_column(&self, table: TableId, visit: &mut impl FnMut(Local)) {
+        let mut first = 0;
+        for group in &self.groups {
+            first += usize::from(group.is_mixed() && matches!(self.body, Body::Bundles(_)));
+            let slots = first..first + group.terms as usize;
+            first = slots.end;
+            for slot in slots.filter(|_| group.table == table) {
+                match &self.body {
+                    Body::Nest(nest) => nest.follow(&nest.walks[slot + 1], visit),
+                    Body::Bundles(bundles) => {
+                        let columns = bundles.columns.iter().skip(slot).step_by(bundles.slots).flatten();
+                        columns.take(bundles.rows.len()).for_each(|&column| visit(Local(column)));
+                    }
+                }
+            }
         }
     }
 

@@ -1,44 +1,74 @@
 //! Averaging: finds the elements that lie at one place, from the pairs that are known to.
 
-use std::collections::BTreeMap;
-
-use super::rows::{Mix, RowTable, Source};
+use super::rows::{Mix, RowMap, RowTable, Source, Terms};
 use crate::base::Global;
 use crate::comm::{Comm, by_rank};
 use crate::forest::Blocks;
 
-/// Collective. A row for each element of a pair, on some rank: the mean of all that pairs connect it with.
-pub fn means(comm: &dyn Comm, homes: &Blocks, twins: &[[u64; 2]]) -> RowTable {
-    // Sends each message to the home of the element that it starts with.
-    let post = |messages: &mut dyn Iterator<Item = [u64; 2]>| -> Vec<[u64; 2]> {
-        let addressed = messages.map(|message| (homes.locate(Global(message[0])).0, message));
-        comm.deliver(by_rank(addressed)).into_iter().flat_map(|(_, messages)| messages).collect()
-    };
-    let links = post(&mut twins.iter().flat_map(|&[a, b]| [[a, b], [b, a]]));
-    // A place is named after its least element, which spreads by one link in each round.
-    let mut places: BTreeMap<u64, u64> = links.iter().map(|&[element, _]| (element, element)).collect();
+/// A place with more elements than this has a shared sum. Up to here each row adds them up itself, which saves a phase.
+const MOST_IN_A_ROW: usize = 8;
+
+/// An element, and another at its place.
+type Link = [u64; 2];
+
+/// Collective. Sends each link to the home of its first element, and returns those that arrive, sorted and distinct.
+fn post(comm: &dyn Comm, homes: &Blocks, links: impl Iterator<Item = Link>) -> Vec<Link> {
+    let addressed = links.map(|link| (homes.locate(Global(link[0])).0, link));
+    let mut arrived: Vec<Link> = comm.deliver(by_rank(addressed)).into_iter().flat_map(|(_, links)| links).collect();
+    arrived.sort_unstable();
+    arrived.dedup();
+    arrived
+}
+
+/// Each element of sorted links, with its links.
+fn by_element(links: &[Link]) -> impl Iterator<Item = (u64, &[Link])> {
+    links.chunk_by(|a, b| a[0] == b[0]).map(|links| (links[0][0], links))
+}
+
+/// Collective. Links, both ways round, between the least element of each place and its others.
+///
+/// These are the alternating large-star and small-star steps for connected components, of Kiveris and others. They keep
+/// the places and add no links, and a chain takes a logarithmic number of them.
+fn stars(comm: &dyn Comm, homes: &Blocks, mut pairs: Vec<Link>) -> Vec<Link> {
     loop {
-        let mut changes = 0;
-        for [element, place] in post(&mut links.iter().map(|[element, twin]| [*twin, places[element]])) {
-            if place < places[&element] {
-                places.insert(element, place);
-                changes += 1;
-            }
+        let links = post(comm, homes, pairs.drain(..).filter(|[a, b]| a != b).flat_map(|[a, b]| [[a, b], [b, a]]));
+        let is_settled = by_element(&links).all(|(element, links)| links.len() == 1 || links[0][1] > element);
+        if comm.sum((!is_settled).into()) == 0 {
+            return links;
         }
-        if comm.sum(changes) == 0 {
-            break;
+        // Each element's greater neighbours go to the least that it knows.
+        let moved = by_element(&links).flat_map(|(element, links)| {
+            let least = links[0][1].min(element);
+            links.iter().filter(move |link| link[1] > element).map(move |link| [link[1], least])
+        });
+        // So do its lesser ones, and it follows them.
+        for (element, lesser) in by_element(&post(comm, homes, moved)) {
+            let least = lesser[0][1];
+            pairs.push([element, least]);
+            pairs.extend(lesser[1..].iter().map(|link| [link[1], least]));
         }
     }
+}
 
-    let mut members = post(&mut places.iter().map(|(&element, &place)| [place, element]));
-    members.sort_unstable();
+/// Collective. A row for each element of a pair, on some rank: the mean of all that pairs connect it with. The sums of
+/// large places go into `shared`, under their least elements.
+pub fn means(comm: &dyn Comm, homes: &Blocks, twins: &[Link], shared: &mut RowMap) -> RowTable {
+    let links = stars(comm, homes, twins.to_vec());
+    let own_twins = post(comm, homes, twins.iter().copied().filter(|[a, b]| a == b));
+    let loners = own_twins.iter().filter(|[element, _]| links.binary_search_by_key(element, |link| link[0]).is_err());
+    let centres = by_element(&links).filter(|(element, links)| links[0][1] > *element);
+
     let mut rows = RowTable::default();
-    for place in members.chunk_by(|a, b| a[0] == b[0]) {
-        let weight = 1.0 / place.len() as f64;
-        for &[_, target] in place {
-            place.iter().for_each(|&[_, member]| rows.terms.push(Source::Input(0), Mix::default(), member, weight));
-            rows.end_row(target);
+    for (least, others) in centres.chain(loners.map(|&[element, _]| (element, &[][..]))) {
+        let members = || std::iter::once(least).chain(others.iter().map(|link| link[1]));
+        let count = others.len() + 1;
+        let mut mean = Terms::default();
+        members().for_each(|member| mean.push(Source::Input(0), Mix::default(), member, 1.0 / count as f64));
+        if count > MOST_IN_A_ROW {
+            shared.insert(least, std::mem::take(&mut mean));
+            mean.push(Source::Shared, Mix::default(), least, 1.0);
         }
+        members().for_each(|member| rows.push(member, mean.sums()));
     }
     rows
 }

@@ -1,32 +1,51 @@
 //! Multiplies operators out into one.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::definition::{Content, Operator};
 use super::locator::Locator;
 use super::resolve::Resolved;
-use super::rows::{Matrix, RowTable, Source, Sum, Terms};
-use crate::base::{Local, Result, ensure};
-use crate::comm::{Comm, by_rank};
+use super::rows::{self, Matrix, RowMap, RowTable, Source, Sum, Terms};
+use super::shared;
+use super::values::Values;
+use crate::base::{Local, Result, ensure, limits};
+use crate::comm::Comm;
 use crate::mesh::layout::{self, Rows, RowsMut};
+
+/// The steps so far, as one operator.
+struct Product<'a> {
+    comm: &'a dyn Comm,
+    /// It has all but the rows.
+    operator: Operator,
+    rows: RowMap,
+    /// Rows stay with the ranks that answer for their elements, wherever the dats are.
+    owned: &'a Locator,
+    /// The steps' functions, of which several may have the same.
+    functions: FxHashMap<*const Values, Source>,
+}
 
 /// Collective. The operator that does what `steps` do in turn.
 pub fn multiply_out(comm: &dyn Comm, name: &str, steps: &[&Operator]) -> Result<Operator> {
-    let mut product = Operator::new(name, steps[0].y().clone());
+    let mut operator = Operator::new(name, steps[0].y().clone());
     for step in steps {
-        take_inputs(&mut product, step).map_err(|error| product.blame(error))?;
+        take_inputs(&mut operator, step).map_err(|error| operator.blame(error))?;
     }
-    // Rows stay with the ranks that answer for their elements, wherever the dats are.
     let space = &steps[0].y().space;
-    let owned = Locator::new(space.mine.points().filter_map(|point| space.points.number_of(&point)), &space.declared);
-    let mut rows = RowTable::default();
+    let owned = Locator::new(space.numbers_of(&space.mine), &space.declared);
+    let mut product = Product { comm, operator, rows: RowMap::new(), owned: &owned, functions: FxHashMap::default() };
     for step in steps {
-        let sources = step.values.iter().map(|values| product.source_of(values)).collect::<Result<Vec<_>>>()?;
-        let next = Resolved::new(comm, step, &owned).and_then(|resolved| comm.agree(table_of(&resolved, &sources)));
-        rows = after(comm, &product, &owned, &next.map_err(|error| step.blame(error))?, &rows);
+        product.append(step).map_err(|error| step.blame(error))?;
     }
-    product.add(Content::Rows(rows), None);
-    Ok(product)
+    let mut table = RowTable::default();
+    for (target, row) in product.rows {
+        table.push(target, row.sums());
+    }
+    product.operator.add(Content::Rows(table), None);
+    Ok(product.operator)
 }
 
 /// Checks a step's inputs against those of the steps before, and adds any further ones.
@@ -48,60 +67,119 @@ fn take_inputs(product: &mut Operator, step: &Operator) -> Result<()> {
     Ok(())
 }
 
-/// A step's rows, with `sources` in the place of its own values.
-fn table_of(step: &Resolved<'_>, sources: &[Source]) -> Result<RowTable> {
-    let mut targets: Vec<(Local, u64)> = step.targets().collect();
-    targets.sort_unstable();
-    targets.dedup();
-    let (mut table, mut terms) = (RowTable::default(), Terms::default());
-    for target in targets {
-        step.row(target, &mut terms)?;
-        terms.sums().try_for_each(|sum| step.operator.check_components(target.1, &sum))?;
-        let renamed = terms.sums().map(|sum| match sum.source {
-            Source::Values(values) => Sum { source: sources[usize::from(values)], ..sum },
-            Source::Input(_) => sum,
-        });
-        table.push(target.1, renamed);
+impl Product<'_> {
+    /// Collective. Takes one more step, at a cost that depends only on that step's rows and on those that they read.
+    fn append(&mut self, step: &Operator) -> Result<()> {
+        let sources = step.values.iter().map(|values| self.source_of(values)).collect::<Result<Vec<_>>>()?;
+        let renaming = Renaming { sources, generations: self.operator.generations + 1 };
+        let resolved = Resolved::new(self.comm, step, self.owned)?;
+        let mut rows = self.comm.agree(renaming.rows_of(&resolved))?;
+        if step.may_share() {
+            let last = renaming.generations + step.generations;
+            limits::at_most(shared::MOST_GENERATIONS, last, "the number of a product's steps that average")?;
+            self.operator.generations = last;
+            self.append_sums(&resolved.shared, &renaming);
+        }
+        self.put_in_rows(&mut rows);
+        self.rows.extend(rows);
+        self.operator.read_late.extend(&step.read_late);
+        Ok(())
     }
-    Ok(table)
-}
 
-fn index(table: &RowTable) -> BTreeMap<u64, usize> {
-    table.targets().zip(0..).collect()
-}
+    fn source_of(&mut self, values: &Rc<Values>) -> Result<Source> {
+        Ok(match self.functions.entry(Rc::as_ptr(values)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(slot) => *slot.insert(self.operator.add_function(Rc::clone(values))?),
+        })
+    }
 
-/// Collective. The rows of `next`, with those of `before` put in for what they read of y; and the rows that `next` leaves.
-fn after(comm: &dyn Comm, product: &Operator, owned: &Locator, next: &RowTable, before: &RowTable) -> RowTable {
-    let of_y = next.terms.sums().filter(|sum| sum.source == Source::Input(0));
-    let mut read: Vec<u64> = of_y.flat_map(|sum| sum.terms).map(|term| term.column).collect();
-    read.sort_unstable();
-    read.dedup();
-    let (owners, kept) = (owned.locate(comm, read.iter().copied()).into_iter().map(|(rank, _)| rank), index(before));
-    let requests = comm.deliver(by_rank(owners.zip(read)));
-    let answers =
-        requests.iter().flat_map(|(rank, numbers)| numbers.iter().filter_map(|it| Some((*kept.get(it)?, *rank))));
-    let fetched = before.send(comm, answers);
+    /// Collective. Takes on a step's shared sums. They read no others, so those of earlier steps are written out in them.
+    fn append_sums(&mut self, sums: &RowMap, renaming: &Renaming) {
+        let renamed = sums.iter().map(|(&key, sum)| (shared::renamed(key, renaming.generations), renaming.of(sum)));
+        let mut sums: RowMap = renamed.collect();
+        self.put_in_rows(&mut sums);
+        let keys = sums.values().flat_map(|sum| sum.columns(Source::Shared));
+        let earlier = shared::fetch(self.comm, &self.operator.y().space.declared, &self.operator.shared, keys);
+        self.substitute(&mut sums, Source::Shared, &earlier);
+        self.operator.shared.extend(sums);
+    }
 
-    let (known, replaced, mut rows) = (index(&fetched), index(next), RowTable::default());
-    for (row, target) in next.targets().enumerate() {
-        let mut merged = Merged { product, terms: BTreeMap::new() };
-        for outer in next.row(row) {
-            for term in outer.terms {
-                match known.get(&term.column).filter(|_| outer.source == Source::Input(0)) {
-                    Some(&inner) => {
-                        fetched.row(inner).for_each(|inner| merged.add_product(outer.mix, term.weight, &inner))
-                    }
-                    None => merged.add((outer.source, term.column), term.weight, outer.mix),
-                }
+    /// Collective. Puts the rows so far in for what `next` reads of y.
+    fn put_in_rows(&mut self, next: &mut RowMap) {
+        for input in 1..self.operator.inputs.len() {
+            let is_like_y = self.operator.inputs[input].space.set == self.operator.y().space.set;
+            if is_like_y && self.comm.sum(self.rows_read(next, input).len()) > 0 {
+                self.operator.read_late.insert(input);
             }
         }
-        merged.write(&mut rows.terms);
-        rows.end_row(target);
+        let known = self.rows_read(next, 0);
+        self.substitute(next, Source::Input(0), &known);
     }
-    kept.into_iter()
-        .filter(|(target, _)| !replaced.contains_key(target))
-        .for_each(|(target, row)| rows.push(target, before.row(row)));
-    rows
+
+    /// Collective. The rows so far of the elements that `next` reads of an input on y's set.
+    fn rows_read(&self, next: &RowMap, input: usize) -> RowMap {
+        let mut read: Vec<u64> = next.values().flat_map(|row| row.columns(Source::Input(input as u8))).collect();
+        read.sort_unstable();
+        read.dedup();
+        let owners = self.owned.locate(self.comm, read.iter().copied()).into_iter().map(|(rank, _)| rank);
+        rows::fetch(self.comm, &self.rows, owners.zip(read))
+    }
+
+    /// Replaces each term that reads `source` by the row that is `known` for its column, if one is.
+    fn substitute(&self, rows: &mut RowMap, source: Source, known: &RowMap) {
+        for row in rows.values_mut() {
+            let mut merged = Merged { product: &self.operator, terms: BTreeMap::new() };
+            for outer in row.sums() {
+                for term in outer.terms {
+                    match known.get(&term.column).filter(|_| outer.source == source) {
+                        Some(inner) => {
+                            inner.sums().for_each(|inner| merged.add_product(outer.mix, term.weight, &inner))
+                        }
+                        None => merged.add((outer.source, term.column), term.weight, outer.mix),
+                    }
+                }
+            }
+            row.clear();
+            merged.write(row);
+        }
+    }
+}
+
+/// What a step's functions and shared sums are called in the product.
+struct Renaming {
+    sources: Vec<Source>,
+    generations: usize,
+}
+
+impl Renaming {
+    fn of(&self, row: &Terms) -> Terms {
+        let mut renamed = Terms::default();
+        for sum in row.sums() {
+            let mix = renamed.mix(sum.mix);
+            for term in sum.terms {
+                let (source, column) = match sum.source {
+                    Source::Input(_) => (sum.source, term.column),
+                    Source::Values(values) => (self.sources[usize::from(values)], term.column),
+                    Source::Shared => (sum.source, shared::renamed(term.column, self.generations)),
+                };
+                renamed.push(source, mix, column, term.weight);
+            }
+        }
+        renamed
+    }
+
+    fn rows_of(&self, step: &Resolved<'_>) -> Result<RowMap> {
+        let mut targets: Vec<(Local, u64)> = step.targets().collect();
+        targets.sort_unstable();
+        targets.dedup();
+        let mut terms = Terms::default();
+        let row = |target: (Local, u64)| {
+            step.row(target, &mut terms)?;
+            terms.sums().try_for_each(|sum| step.operator.check_components(target.1, &sum))?;
+            Ok((target.1, self.of(&terms)))
+        };
+        targets.into_iter().map(row).collect()
+    }
 }
 
 /// A row with at most two terms for each column: a plain weight, and a matrix.
@@ -132,7 +210,9 @@ impl Merged<'_> {
 
     fn write(&self, row: &mut Terms) {
         for (&(source, column), (plain, _)) in &self.terms {
-            plain.inspect(|&weight| row.push(source, Default::default(), column, weight));
+            if let Some(weight) = *plain {
+                row.push(source, Default::default(), column, weight);
+            }
         }
         for (&(source, column), (_, matrix)) in self.terms.iter().filter(|(_, (_, matrix))| !matrix.is_empty()) {
             let mix = row.mix(Some(&matrix[..].into()));

@@ -1,15 +1,96 @@
 //! Decides which rows are written: all that pieces cover, but for ghosts that nothing reads.
 
+use bytemuck::Zeroable;
+use rustc_hash::FxHashSet;
+
 use super::resolve::Resolved;
 use super::rows::{Source, Terms};
+use super::shared;
 use crate::base::{Local, Result, bail};
 use crate::comm::{Comm, by_rank};
 use crate::grid::{Region, show};
 
+/// Which of the rows that pieces cover a plan has.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    /// All but the ghosts that nothing is known to read.
+    Pruned,
+    /// All.
+    Whole,
+    /// Those with these numbers, which this rank owns.
+    Only(&'a [u64]),
+}
+
+/// The rows that a plan leaves out, and what it would take to compute them after the others.
+#[derive(Debug)]
+pub struct Pruned {
+    /// This rank's, by ascending number.
+    pub ghosts: Vec<u64>,
+    /// This rank's elements of y that any of them reads, likewise.
+    pub sources: Vec<u64>,
+    /// For each input, whether any of them reads it.
+    pub reads: Vec<bool>,
+    /// Whether they can be computed later: they read no value in time, and no row that the operator covers.
+    pub can_wait: bool,
+}
+
+/// What some rows read.
+struct Reads {
+    /// Elements of y, on the ranks that own them. Some may come twice.
+    of_y: Vec<(Local, u64)>,
+    /// The sources of this rank's rows, and of the shared sums that it keeps.
+    sources: FxHashSet<Source>,
+}
+
+/// Finds what rows read, on whichever rank that is.
+struct Tracer<'a> {
+    comm: &'a dyn Comm,
+    rows: &'a Resolved<'a>,
+    is_y: &'a [bool],
+    /// The shared sums that have been followed.
+    followed: FxHashSet<u64>,
+}
+
+impl Tracer<'_> {
+    /// Collective. What these rows read. Of y it reports only the elements that pass a test.
+    fn trace(&mut self, targets: &[(Local, u64)], is_wanted: impl Fn(u64) -> bool) -> Result<Reads> {
+        let Self { comm, rows, is_y, .. } = *self;
+        let mut sources = FxHashSet::default();
+        let mut numbers = Vec::new();
+        let mut note = |row: &Terms| {
+            for sum in row.sums() {
+                sources.insert(sum.source);
+                if matches!(sum.source, Source::Input(input) if is_y[usize::from(input)]) {
+                    numbers.extend(sum.terms.iter().map(|term| term.column).filter(|&column| is_wanted(column)));
+                }
+            }
+        };
+        let mut terms = Terms::default();
+        let mut keys = FxHashSet::default();
+        comm.agree(targets.iter().try_for_each(|&target| {
+            rows.row(target, &mut terms)?;
+            note(&terms);
+            keys.extend(terms.columns(Source::Shared));
+            Ok(())
+        }))?;
+        let keeper = |key| (shared::keeper(&rows.operator.y().space.declared, key), key);
+        for key in comm.deliver(by_rank(keys.into_iter().map(keeper))).into_iter().flat_map(|(_, keys)| keys) {
+            if self.followed.insert(key) {
+                note(&rows.shared[&key]);
+            }
+        }
+        let places = rows.owned.locate(comm, numbers.iter().copied()).into_iter().zip(numbers);
+        let arrived = comm.deliver(by_rank(places.map(|((rank, row), number)| (rank, [row.0.into(), number]))));
+        let of_y = arrived.into_iter().flat_map(|(_, read)| read).map(|[row, number]| (Local(row as u32), number));
+        Ok(Reads { of_y: of_y.collect(), sources })
+    }
+}
+
 /// What becomes of a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Zeroable)]
 enum Fate {
-    Untouched,
+    Untouched = 0,
     Written,
     Pruned,
 }
@@ -19,25 +100,46 @@ pub struct Fates(Vec<Fate>);
 
 impl Fates {
     /// Collective. `is_y` says which inputs are y itself.
-    pub fn decide(comm: &dyn Comm, rows: &Resolved<'_>, is_y: &[bool]) -> Result<Self> {
-        let mut fates = Self(vec![Fate::Untouched; rows.owned.rows()]);
-        rows.targets().for_each(|(row, _)| fates.0[row.index()] = Fate::Written);
-        let served = &rows.operator.served;
-        let Some(ghosts) = served.first().map(|stencil| stencil.ghosts.clone()) else { return Ok(fates) };
-        fates.check_ghosts(comm, rows)?;
-
-        let unread = served.iter().fold(ghosts, |ghosts, stencil| ghosts.difference(&stencil.reads));
-        let mut hint = 0;
-        for point in unread.intersection(&rows.operator.y().space.mine).points() {
-            let fate = &mut fates.0[rows.place_of(&point, &mut hint).0.index()];
-            if *fate == Fate::Written {
-                *fate = Fate::Pruned;
+    pub fn decide(
+        comm: &dyn Comm,
+        rows: &Resolved<'_>,
+        is_y: &[bool],
+        scope: Scope<'_>,
+    ) -> Result<(Self, Option<Pruned>)> {
+        // Zeros cost nothing until they are written, so a small operator on a large set is cheap.
+        let mut fates = Self(bytemuck::zeroed_vec(rows.owned.rows()));
+        if let Scope::Only(numbers) = scope {
+            for (_, row) in rows.owned.locate(comm, numbers.iter().copied()) {
+                fates.0[row.index()] = Fate::Written;
             }
+            return Ok((fates, None));
         }
-        if comm.sum(fates.0.contains(&Fate::Pruned).into()) > 0 {
-            fates.keep_what_rows_read(comm, rows, &unread, is_y)?;
+        rows.targets().for_each(|(row, _)| fates.0[row.index()] = Fate::Written);
+        fates.check_ghosts(comm, rows)?;
+        let pruned = if matches!(scope, Scope::Pruned) { fates.prune(comm, rows, is_y)? } else { None };
+        Ok((fates, pruned))
+    }
+
+    /// Collective. Drops the ghosts that no stencil reads, if the operator has been told of any.
+    fn prune(&mut self, comm: &dyn Comm, rows: &Resolved<'_>, is_y: &[bool]) -> Result<Option<Pruned>> {
+        let served = &rows.operator.served;
+        let Some(first) = served.first() else { return Ok(None) };
+        let unread = served.iter().fold(first.ghosts.clone(), |ghosts, stencil| ghosts.difference(&stencil.reads));
+        let mine = unread.intersection(&rows.operator.y().space.mine);
+        let mut hint = 0;
+        let places = mine.points().map(|point| rows.place_of(&point, &mut hint));
+        let mut pruned: Vec<(Local, u64)> = places.filter(|&(row, _)| self.is_written(row)).collect();
+        if comm.sum(pruned.len()) == 0 {
+            return Ok(None);
         }
-        Ok(fates)
+        pruned.iter().for_each(|(row, _)| self.0[row.index()] = Fate::Pruned);
+        let tracer = || Tracer { comm, rows, is_y, followed: FxHashSet::default() };
+        self.keep_what_rows_read(tracer(), &unread)?;
+        pruned.retain(|&(row, _)| !self.is_written(row));
+        if comm.sum(pruned.len()) == 0 {
+            return Ok(None);
+        }
+        self.describe(tracer(), &pruned).map(Some)
     }
 
     /// Whether the operator changes a row.
@@ -46,16 +148,27 @@ impl Fates {
         self.0.get(row.index()) == Some(&Fate::Written)
     }
 
-    /// The numbers of the elements that pieces cover in vain.
-    pub fn pruned(&self, rows: &Resolved<'_>) -> Vec<u64> {
-        if !self.0.contains(&Fate::Pruned) {
-            return Vec::new();
-        }
-        let pruned = rows.targets().filter(|&(row, _)| self.0[row.index()] == Fate::Pruned);
-        let mut numbers: Vec<u64> = pruned.map(|(_, number)| number).collect();
-        numbers.sort_unstable();
-        numbers.dedup();
-        numbers
+    /// Collective. Finds what the pruned rows would have read.
+    fn describe(&self, mut tracer: Tracer<'_>, pruned: &[(Local, u64)]) -> Result<Pruned> {
+        let Tracer { comm, rows, .. } = tracer;
+        let Reads { of_y, sources } = tracer.trace(pruned, |_| true)?;
+        let changes =
+            |source: &Source| matches!(*source, Source::Values(at) if rows.operator.values[usize::from(at)].changes());
+        let is_covered = |&(row, _): &(Local, u64)| self.0[row.index()] != Fate::Untouched;
+        let must_not_wait = sources.iter().any(changes) || of_y.iter().any(is_covered);
+        let inputs = 0..rows.operator.inputs().len() as u8;
+        let mut reads: Vec<u8> = inputs.map(|input| sources.contains(&Source::Input(input)).into()).collect();
+        comm.reduce_each(&mut reads, u8::max);
+
+        let mut sources: Vec<u64> = of_y.into_iter().map(|(_, number)| number).collect();
+        sources.sort_unstable();
+        sources.dedup();
+        Ok(Pruned {
+            ghosts: pruned.iter().map(|&(_, number)| number).collect(),
+            sources,
+            reads: reads.into_iter().map(|is_read| is_read != 0).collect(),
+            can_wait: comm.sum(must_not_wait.into()) == 0,
+        })
     }
 
     /// Collective. Fails at the first ghost that a stencil reads and no piece covers.
@@ -80,28 +193,14 @@ impl Fates {
     }
 
     /// Collective. Keeps the ghosts that kept rows read, as the next application will need them.
-    fn keep_what_rows_read(
-        &mut self,
-        comm: &dyn Comm,
-        rows: &Resolved<'_>,
-        unread: &Region,
-        is_y: &[bool],
-    ) -> Result<()> {
-        let (space, mut terms, mut hint) = (&rows.operator.y().space, Terms::default(), 0);
+    fn keep_what_rows_read(&mut self, mut tracer: Tracer<'_>, unread: &Region) -> Result<()> {
+        let Tracer { comm, rows, .. } = tracer;
+        let is_unread = |number: u64| unread.contains(&rows.operator.y().space.points.at(number));
         let mut newly_kept: Vec<(Local, u64)> = rows.targets().filter(|&(row, _)| self.is_written(row)).collect();
         while comm.sum(newly_kept.len()) > 0 {
-            let mut needed = Vec::new();
-            comm.agree(newly_kept.drain(..).try_for_each(|target| {
-                rows.row(target, &mut terms)?;
-                let of_y =
-                    terms.sums().filter(|sum| matches!(sum.source, Source::Input(input) if is_y[usize::from(input)]));
-                let columns = of_y.flat_map(|sum| sum.terms).map(|term| term.column);
-                needed.extend(columns.filter(|&column| unread.contains(&space.points.at(column))));
-                Ok(())
-            }))?;
-            let owners = rows.owned.locate(comm, needed.iter().copied()).into_iter().map(|(rank, _)| rank);
-            for number in comm.deliver(by_rank(owners.zip(needed))).into_iter().flat_map(|(_, numbers)| numbers) {
-                let row = rows.owned.find(number, &mut hint).expect("it was sent to its owner");
+            let needed = tracer.trace(&newly_kept, is_unread)?.of_y;
+            newly_kept.clear();
+            for (row, number) in needed {
                 if self.0[row.index()] == Fate::Pruned {
                     self.0[row.index()] = Fate::Written;
                     newly_kept.push((row, number));

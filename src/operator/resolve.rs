@@ -5,16 +5,10 @@ use std::borrow::Cow;
 use super::definition::{Content, Operator, Piece, Rule};
 use super::locator::Locator;
 use super::places;
-use super::rows::{RowTable, Source, Terms};
+use super::rows::{RowMap, RowTable, Source, Terms};
 use crate::base::{Local, Result};
-use crate::comm::Comm;
-use crate::grid::{AXES, Fold, Point, Region};
-
-/// Points that the same pieces cover, all of them with a rule for a region.
-pub struct Cell {
-    pub region: Region,
-    pieces: Vec<usize>,
-}
+use crate::comm::{Comm, Sorter, by_rank};
+use crate::grid::{AXES, Fold, Overlay, Point};
 
 /// One piece's row for an element, as some rank has written it out.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,30 +23,13 @@ struct Entry {
 pub struct Resolved<'a> {
     pub operator: &'a Operator,
     pub owned: &'a Locator,
-    /// Disjoint. A point that also has entries is not the cell's business.
-    pub cells: Vec<Cell>,
-    /// The pieces with a rule for a region.
-    ruled: Vec<(usize, &'a Region, &'a Rule)>,
+    /// The pieces with a rule for a region. A *cell* is a list of them that cover the same points.
+    pub cells: Overlay,
+    /// The shared sums that this rank keeps.
+    pub shared: RowMap,
     tables: Vec<Cow<'a, RowTable>>,
     /// In order.
     entries: Vec<Entry>,
-}
-
-fn cells(ruled: &[(usize, &Region, &Rule)], mine: &Region) -> Vec<Cell> {
-    let mut cells: Vec<Cell> = Vec::new();
-    for &(piece, region, _) in ruled {
-        let mut rest = region.intersection(mine);
-        for at in 0..cells.len() {
-            let both = cells[at].region.intersection(&rest);
-            if !both.is_empty() {
-                (cells[at].region, rest) = (cells[at].region.difference(&both), rest.difference(&both));
-                cells.push(Cell { region: both, pieces: [&cells[at].pieces[..], &[piece]].concat() });
-            }
-        }
-        cells.push(Cell { region: rest, pieces: vec![piece] });
-        cells.retain(|cell| !cell.region.is_empty());
-    }
-    cells
 }
 
 /// A piece's rows, unless it has a rule for a region, with its factor and its matrix in them.
@@ -81,33 +58,53 @@ impl<'a> Resolved<'a> {
     /// Collective. `owned` has the elements of y that this rank owns.
     pub fn new(comm: &dyn Comm, operator: &'a Operator, owned: &'a Locator) -> Result<Self> {
         let space = &operator.y().space;
-        let rule_of = |(at, piece): (usize, &'a Piece)| match &piece.content {
-            Content::Points(region, rule) => Some((at, region, rule)),
+        let ruled = operator.pieces.iter().enumerate().filter_map(|(at, piece)| match &piece.content {
+            Content::Points(region, _) => Some((at, region.intersection(&space.mine))),
             _ => None,
-        };
-        let ruled: Vec<_> = operator.pieces.iter().enumerate().filter_map(rule_of).collect();
-        let mut this =
-            Self { operator, owned, cells: cells(&ruled, &space.mine), ruled, tables: vec![], entries: vec![] };
+        });
+        let cells = Overlay::new(ruled);
 
+        let mut shared = operator.shared.clone();
         let mut stated: Vec<_> =
             comm.agree(operator.pieces.iter().map(|piece| written_out(operator, piece)).collect())?;
-        stated.push(operator.twins.as_ref().map(|twins| Cow::Owned(places::means(comm, &space.declared, twins))));
-        for (piece, table) in stated.into_iter().enumerate().filter_map(|(piece, table)| Some((piece, table?))) {
-            let owners = owned.locate(comm, table.targets()).into_iter().map(|(rank, _)| rank).enumerate();
-            let arrived = table.send(comm, owners.filter(|&(_, rank)| rank != comm.rank()));
-            [table, Cow::Owned(arrived)].into_iter().for_each(|table| this.enter(piece, table));
+        if let Some(twins) = &operator.twins {
+            stated.push(Some(Cow::Owned(places::means(comm, &space.declared, twins, &mut shared))));
         }
-        // Of the ranks that state an element's row in one piece, its owner counts, or else the lowest.
-        this.entries.sort();
-        this.entries.dedup_by_key(|entry| (entry.row, entry.piece));
+        let stated = stated.into_iter().zip(0..).filter_map(|(table, piece)| Some((piece, table?))).collect();
+        let mut this = Self { operator, owned, cells, shared, tables: Vec::new(), entries: Vec::new() };
+        this.bring_to_owners(comm, stated);
         Ok(this)
     }
 
-    fn enter(&mut self, piece: usize, table: Cow<'a, RowTable>) {
-        let (piece, at, mut hint) = (piece as u32, self.tables.len() as u32, 0);
-        let entry = |(target, index)| Some(Entry { row: self.owned.find(target, &mut hint)?, piece, table: at, index });
-        self.entries.extend(table.targets().zip(0..).filter_map(entry));
-        self.tables.push(table);
+    /// Collective. Enters each row of some pieces' tables where its element is owned. All travel at once.
+    fn bring_to_owners(&mut self, comm: &dyn Comm, stated: Vec<(u32, Cow<'a, RowTable>)>) {
+        let targets = stated.iter().flat_map(|(_, table)| table.targets());
+        let mut owners = self.owned.locate(comm, targets).into_iter();
+        let mut sent_rows = Sorter::default();
+        let mut sent_pieces = Vec::new();
+        for (piece, table) in stated {
+            for (index, (rank, row)) in owners.by_ref().take(table.targets().len()).enumerate() {
+                if rank == comm.rank() {
+                    self.entries.push(Entry { row, piece, table: self.tables.len() as u32, index: index as u32 });
+                } else {
+                    table.encode(index, |word| sent_rows.push(rank, word));
+                    sent_pieces.push((rank, [row.0, piece]));
+                }
+            }
+            self.tables.push(table);
+        }
+        let table = self.tables.len() as u32;
+        self.tables.push(Cow::Owned(RowTable::deliver(comm, sent_rows)));
+        let arrived = comm.deliver(by_rank(sent_pieces)).into_iter().flat_map(|(_, pieces)| pieces);
+        self.entries.extend(arrived.zip(0..).map(|([row, piece], index)| Entry {
+            row: Local(row),
+            piece,
+            table,
+            index,
+        }));
+        // Of the ranks that state an element's row in one piece, its owner counts, or else the lowest.
+        self.entries.sort();
+        self.entries.dedup_by_key(|entry| (entry.row, entry.piece));
     }
 
     /// The row and the number of each element that has entries, in storage order.
@@ -126,31 +123,36 @@ impl<'a> Resolved<'a> {
     /// The row and the number of each element that has a row. Some may come twice.
     pub fn targets(&self) -> impl Iterator<Item = (Local, u64)> {
         let mut hint = 0;
-        let points = self.cells.iter().flat_map(|cell| cell.region.points());
-        points.map(move |point| self.place_of(&point, &mut hint)).chain(self.scattered())
+        self.cells.points().map(move |point| self.place_of(&point, &mut hint)).chain(self.scattered())
     }
 
-    /// Whether the numbers of a cell's rows, and of all that they read, are affine in the points' coordinates.
-    pub fn is_affine(&self, cell: &Cell) -> bool {
-        let is_box = |input: usize| self.operator.inputs()[input].space.points.boxes().len() == 1;
+    /// Whether the numbers of a cell's rows, and of all that they read, are evenly spaced along a line if those of its
+    /// two ends allow that. In a box they always are. In other regions that takes a line that `is_dense`: one whose
+    /// points are neighbours on the last axis, so that nothing can lie between them.
+    pub fn is_affine(&self, cell: &[usize], is_dense: bool) -> bool {
+        let is_box = |input: usize| self.operator.inputs()[input].space.points.is_box();
         let is_affine = |piece: &Piece| match (&piece.content, piece.source) {
             (_, None) => true,
             (Content::Points(_, Rule::Formula(formula)), Some(Source::Input(input))) => {
-                formula.folds == [Fold::None; AXES] && is_box(input.into())
+                formula.folds == [Fold::None; AXES] && (is_box(input.into()) || is_dense && formula.map.is_none())
             }
             _ => false,
         };
-        is_box(0) && cell.pieces.iter().all(|&piece| is_affine(&self.operator.pieces[piece]))
+        (is_box(0) || is_dense) && cell.iter().all(|&piece| is_affine(&self.operator.pieces[piece]))
     }
 
     /// Sets `terms` to the row of a cell's point that has no entries.
     #[inline]
-    pub fn row_in(&self, cell: &Cell, site: (u64, &Point), terms: &mut Terms) -> Result<()> {
+    pub fn row_in(&self, cell: &[usize], site: (u64, &Point), terms: &mut Terms) -> Result<()> {
         terms.clear();
-        cell.pieces.iter().map(|&piece| &self.operator.pieces[piece]).try_for_each(|piece| match &piece.content {
-            Content::Points(_, rule) => self.operator.follow(piece, rule, site, terms),
-            _ => unreachable!("only such pieces make cells"),
-        })
+        cell.iter().try_for_each(|&piece| self.follow(piece, site, terms))
+    }
+
+    #[inline]
+    fn follow(&self, piece: usize, site: (u64, &Point), terms: &mut Terms) -> Result<()> {
+        let piece = &self.operator.pieces[piece];
+        let Content::Points(_, rule) = &piece.content else { unreachable!("only such pieces make cells") };
+        self.operator.follow(piece, rule, site, terms)
     }
 
     /// Sets `terms` to the row of any element that this rank owns.
@@ -163,11 +165,11 @@ impl<'a> Resolved<'a> {
                 self.tables[entry.table as usize].row(entry.index as usize).for_each(|sum| terms.add(&sum, 1.0, None));
             }
         };
-        if !self.ruled.is_empty() {
+        if !self.cells.is_empty() {
             let point = self.operator.y().space.points.at(number);
-            for &(piece, _, rule) in self.ruled.iter().filter(|(_, region, _)| region.contains(&point)) {
+            for &piece in self.cells.keys_at(&point) {
                 add_entries_before(piece, terms);
-                self.operator.follow(&self.operator.pieces[piece], rule, (number, &point), terms)?;
+                self.follow(piece, (number, &point), terms)?;
             }
         }
         add_entries_before(usize::MAX, terms);

@@ -1,10 +1,11 @@
 //! Rows, written out term by term in declared numbers.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
 use crate::base::Rank;
-use crate::comm::{Comm, Sorter};
+use crate::comm::{Comm, Sorter, by_rank};
 
 /// What a term reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,6 +14,8 @@ pub enum Source {
     Input(u8),
     /// What one of its functions gives.
     Values(u16),
+    /// One of its shared sums. The column is the sum's key.
+    Shared,
 }
 
 /// It has a row for each component of y, and in that a value for each component of what is read.
@@ -80,12 +83,42 @@ impl Terms {
         self.sums_in(0..self.len())
     }
 
+    /// The columns of the terms that read one source.
+    pub fn columns(&self, source: Source) -> impl Iterator<Item = u64> {
+        self.terms.iter().filter(move |term| term.source == source).map(|term| term.column)
+    }
+
     fn sums_in(&self, terms: Range<usize>) -> impl Iterator<Item = Sum<'_>> {
         self.terms[terms].chunk_by(|a, b| (a.source, a.mix) == (b.source, b.mix)).map(|terms| {
             let Term { source, mix, .. } = terms[0];
             Sum { source, mix: mix.checked_sub(1).map(|at| &self.matrices[at as usize]), terms }
         })
     }
+}
+
+impl<'a> FromIterator<Sum<'a>> for Terms {
+    fn from_iter<I: IntoIterator<Item = Sum<'a>>>(sums: I) -> Self {
+        let mut terms = Self::default();
+        sums.into_iter().for_each(|sum| terms.add(&sum, 1.0, None));
+        terms
+    }
+}
+
+/// Rows that can be looked up and replaced, by their elements or other keys.
+pub type RowMap = BTreeMap<u64, Terms>;
+
+/// Collective. Asks each of some ranks for its row with a key, and returns those that there are.
+pub fn fetch(comm: &dyn Comm, rows: &RowMap, wanted: impl Iterator<Item = (Rank, u64)>) -> RowMap {
+    let mut answers = RowTable::default();
+    let mut askers = Vec::new();
+    for (rank, keys) in comm.deliver(by_rank(wanted)) {
+        for (&key, row) in keys.iter().filter_map(|key| rows.get_key_value(key)) {
+            answers.push(key, row.sums());
+            askers.push(rank);
+        }
+    }
+    let fetched = answers.send(comm, askers.into_iter().enumerate());
+    fetched.targets().enumerate().map(|(row, key)| (key, fetched.row(row).collect())).collect()
 }
 
 /// Rows for some elements.
@@ -123,17 +156,24 @@ impl RowTable {
     pub fn send(&self, comm: &dyn Comm, rows: impl Iterator<Item = (usize, Rank)>) -> Self {
         let mut post = Sorter::default();
         rows.for_each(|(row, rank)| self.encode(row, |word| post.push(rank, word)));
+        Self::deliver(comm, post)
+    }
+
+    /// Collective. Sends rows that have been encoded, and returns those that arrive, by sender.
+    pub fn deliver(comm: &dyn Comm, post: Sorter<u64>) -> Self {
         let mut arrived = Self::default();
         comm.deliver(post.finish()).into_iter().for_each(|(_, words)| arrived.decode(&words));
         arrived
     }
 
-    fn encode(&self, row: usize, mut write: impl FnMut(u64)) {
+    /// Writes a row as words for a message.
+    pub fn encode(&self, row: usize, mut write: impl FnMut(u64)) {
         [self.target(row), self.row(row).count() as u64].into_iter().for_each(&mut write);
         for Sum { source, mix, terms } in self.row(row) {
             let source = match source {
-                Source::Input(input) => u64::from(input) << 1,
-                Source::Values(values) => u64::from(values) << 1 | 1,
+                Source::Input(input) => u64::from(input) << 2,
+                Source::Values(values) => u64::from(values) << 2 | 1,
+                Source::Shared => 2,
             };
             let matrix = mix.map_or(&[][..], |matrix| matrix);
             [source, matrix.len() as u64, terms.len() as u64].into_iter().for_each(&mut write);
@@ -147,9 +187,10 @@ impl RowTable {
         while let Some(&[target, sums]) = read(2) {
             for _ in 0..sums {
                 let Some(&[source, values, terms]) = read(3) else { unreachable!("rows arrive whole") };
-                let source = match source & 1 {
-                    0 => Source::Input((source >> 1) as u8),
-                    _ => Source::Values((source >> 1) as u16),
+                let source = match source & 3 {
+                    0 => Source::Input((source >> 2) as u8),
+                    1 => Source::Values((source >> 2) as u16),
+                    _ => Source::Shared,
                 };
                 let matrix =
                     read(values).filter(|bits| !bits.is_empty()).map(|bits| Matrix::from(bytemuck::cast_slice(bits)));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::base::{Result, bail, ensure};
-use crate::grid::{Point, Region, Space};
+use crate::grid::{Region, Space};
 
 /// Points, which all ranks name alike, or the elements that this rank lists.
 #[derive(Clone, Debug)]
@@ -50,34 +50,39 @@ impl Selection {
         }
     }
 
-    /// Whether it has a point, or the element that is its first coordinate.
-    pub fn contains(&self, point: &Point) -> bool {
+    /// Nothing, of the same kind.
+    pub(super) fn emptied(&self) -> Self {
         match self {
-            Self::Points(region) => region.contains(point),
-            Self::Elements(elements) => elements.contains(&point[0]),
+            Self::Points(region) => Self::Points(Region::empty(region.axes())),
+            Self::Elements(_) => Self::Elements(Vec::new()),
         }
     }
 
-    /// Combines two of a kind.
-    pub fn combine(&self, other: &Self, how: Combination) -> Result<Self> {
-        Ok(match (self, other) {
+    /// Checks that two are of a kind.
+    pub(super) fn check_combines_with(&self, other: &Self) -> Result<()> {
+        match (self, other) {
             (Self::Points(a), Self::Points(b)) => {
                 ensure!(a.axes() == b.axes(), "one region has {} axes, but the other has {}", a.axes(), b.axes());
-                Self::Points(match how {
-                    Combination::Union => a.union(b).checked()?,
-                    Combination::Intersection => a.intersection(b),
-                    Combination::Difference => a.difference(b),
-                })
             }
-            (Self::Elements(a), Self::Elements(b)) if how == Combination::Union => {
-                Self::list(a.iter().chain(b).copied())
-            }
-            (Self::Elements(a), Self::Elements(b)) => {
+            (Self::Elements(_), Self::Elements(_)) => {}
+            _ => bail!("one region is a list of elements, but the other is made of boxes; both must be of one kind"),
+        }
+        Ok(())
+    }
+
+    /// Combines two of a kind.
+    pub(super) fn combine(&self, other: &Self, how: Combination) -> Self {
+        match (self, other, how) {
+            (Self::Points(a), Self::Points(b), Combination::Union) => Self::Points(a.union(b)),
+            (Self::Points(a), Self::Points(b), Combination::Intersection) => Self::Points(a.intersection(b)),
+            (Self::Points(a), Self::Points(b), Combination::Difference) => Self::Points(a.difference(b)),
+            (Self::Elements(a), Self::Elements(b), Combination::Union) => Self::list(a.iter().chain(b).copied()),
+            (Self::Elements(a), Self::Elements(b), _) => {
                 let (b, keeps_common) = (FxHashSet::from_iter(b), how == Combination::Intersection);
                 Self::Elements(a.iter().copied().filter(|element| b.contains(element) == keeps_common).collect())
             }
-            _ => bail!("one region is a list of elements, but the other is made of boxes; both must be of one kind"),
-        })
+            _ => unreachable!("their kinds have been checked"),
+        }
     }
 
     /// Checks that points are all in `space`.
@@ -93,10 +98,9 @@ impl Selection {
         match self {
             Self::Points(region) => {
                 Self::check_points(region, space)?;
-                let numbers = |point| Some((region.number_of(&point)? as usize, space.points.number_of(&point)?));
-                let mut share: Vec<_> = region.intersection(&space.mine).points().filter_map(numbers).collect();
-                share.sort();
-                Ok(share)
+                let mine = region.intersection(&space.mine);
+                let positions = mine.lines(0..mine.size()).flat_map(|line| region.numbers_along(line));
+                Ok(positions.map(|position| position as usize).zip(space.numbers_of(&mine)).collect())
             }
             Self::Elements(elements) => {
                 let numbers = elements.iter().map(|&element| space.number_of_element(element, "the listed element"));

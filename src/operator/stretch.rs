@@ -6,7 +6,7 @@ use super::locator::Locator;
 use super::nest::Line;
 use super::part::{Group, Nest, Walk};
 use super::prune::Fates;
-use super::resolve::{Cell, Resolved};
+use super::resolve::Resolved;
 use super::rows::{Source, Terms};
 use crate::base::Local;
 
@@ -49,8 +49,10 @@ impl Surroundings<'_> {
     ///
     /// Without folds, the numbers that a cell's rows read are evenly spaced between those at the line's two ends. Then so
     /// are their rows, while each stays in a run; and they are read in place, unless the operator overwrites them.
-    pub fn stretch(&self, cell: &Cell, line: &Line, groups: &[Group], nest: &Nest) -> Option<usize> {
-        (self.rows.is_affine(cell) && groups.iter().all(|group| group.table.is_dat())).then_some(())?;
+    pub fn stretch(&self, cell: &[usize], line: &Line, groups: &[Group], nest: &Nest) -> Option<usize> {
+        let last_axis = self.rows.operator.y().space.axes() - 1;
+        let is_dense = line.last[last_axis] - line.here[last_axis] == line.ahead as i64;
+        (self.rows.is_affine(cell, is_dense) && groups.iter().all(|group| group.table.is_dat())).then_some(())?;
         let [here, last] = [&line.here, &line.last].map(|point| {
             let (number, mut terms) = (self.rows.operator.y().space.points.number_of(point)?, Terms::default());
             self.rows.row_in(cell, (number, point), &mut terms).ok().map(|()| (number, terms))

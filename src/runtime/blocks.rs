@@ -3,6 +3,7 @@
 //! A block is declared as any set is, in slabs of its row-major order, so that fetches, files and maps need to know nothing
 //! about it. Each rank's slab is as long as its box. The rows move to their boxes whenever halos are built.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -14,6 +15,7 @@ use crate::forest::Forest;
 use crate::grid::{Block, Cuts, Point, Region, Space, Stencil, show};
 use crate::mesh::Role;
 use crate::mesh::layout::Rows;
+use crate::operator::Locator;
 use crate::partition;
 use crate::sys::heap;
 
@@ -22,6 +24,8 @@ use crate::sys::heap;
 pub struct Grids {
     spaces: FxHashMap<SetId, Arc<Space>>,
     stencils: FxHashMap<MapId, Stencil>,
+    /// For the sets that operators use, where the elements are, and in which epoch.
+    locators: FxHashMap<SetId, (u64, Rc<Locator>)>,
 }
 
 impl Runtime {
@@ -64,9 +68,7 @@ impl Runtime {
         let centre = self.declare_offsets(&format!("{name}_centre"), (&interior, &points), &[Point::default()])?;
         self.mesh[centre].role = Role::OnRank;
         let block = Block { points, interior, centre };
-        self.grids
-            .stencils
-            .insert(centre, Stencil::new(&self.mesh[centre].name, (&block, &block), &[Point::default()])?);
+        self.note_stencil(centre, &block, Region::empty(axes));
         Ok(Arc::new(block))
     }
 
@@ -84,14 +86,20 @@ impl Runtime {
             name,
             (from.points.set, to.points.set, offsets, access.writes()),
         )?;
-        let stencil = Stencil::new(name, (from, to), offsets)?;
+        let reads = Stencil::ghosts_reached((from, to), offsets)?;
         self.reopen()?;
         let map = self.declare_offsets(name, (&from.interior, &to.points), offsets)?;
         if !access.writes() {
             self.mesh[map].role = Role::ReadOnly;
         }
-        self.grids.stencils.insert(map, stencil);
+        self.note_stencil(map, to, reads);
         Ok(map)
+    }
+
+    fn note_stencil(&mut self, map: MapId, to: &Block, reads: Region) {
+        let name = self.mesh[map].name.clone();
+        let ghosts = to.points.points.difference(&to.interior.points);
+        self.grids.stencils.insert(map, Stencil { map, name, to: to.points.set, ghosts, reads });
     }
 
     fn declare_offsets(&mut self, name: &str, (from, to): (&Space, &Space), offsets: &[Point]) -> Result<MapId> {
@@ -110,8 +118,7 @@ impl Runtime {
         let space = [&block.points, &block.interior].into_iter().find(|space| space.set == set).ok_or_else(|| {
             Error::new(format!("dat {name:?}: set {:?} is not of block {:?}", self.mesh[set].name, block.points.name))
         })?;
-        let coordinates =
-            space.declared.mine().flat_map(|number| space.points.at(number).into_iter().take(space.axes()));
+        let coordinates = space.declared_points().flat_map(|point| point.into_iter().take(space.axes()));
         let values: Vec<i32> = coordinates.map(|coordinate| coordinate as i32).collect();
         let shape = self.shape(space.axes(), size_of::<i32>(), "int")?;
         self.declare_dat(name, set, shape, Contents::Copy(bytemuck::cast_slice(&values)))
@@ -125,6 +132,21 @@ impl Runtime {
         })
     }
 
+    /// The rows of the elements that this rank owns of a set. All operators share them.
+    pub(super) fn locator(&mut self, space: &Space) -> Rc<Locator> {
+        if let Some((epoch, locator)) = self.grids.locators.get(&space.set)
+            && *epoch == self.epoch()
+        {
+            return Rc::clone(locator);
+        }
+        let locator = Rc::new(match &self.mesh[space.set].origin {
+            Some(origin) => Locator::new(origin.iter().map(|number| number.0), &space.declared),
+            None => Locator::new(space.declared.mine(), &space.declared),
+        });
+        self.grids.locators.insert(space.set, (self.epoch(), Rc::clone(&locator)));
+        locator
+    }
+
     /// The stencil that a map is.
     pub fn stencil(&self, map: MapId) -> Result<&Stencil> {
         let name = &self.mesh[map].name;
@@ -136,7 +158,7 @@ impl Runtime {
         let owners = |set: SetId| {
             let space = self.grids.spaces.get(&set).filter(|_| self.mesh[set].origin.is_none())?;
             let cuts = space.cuts.as_ref()?;
-            Some(space.declared.mine().map(|number| cuts.owner(&space.points.at(number))).collect())
+            Some(space.declared_points().map(|point| cuts.owner(&point)).collect())
         };
         let owners = self.mesh.set_ids().map(owners).collect();
         partition::migrate(&*self.comm, &mut self.mesh, owners)
@@ -146,7 +168,7 @@ impl Runtime {
     pub(super) fn way_to_boxes(&self, set: SetId) -> Option<Forest> {
         let (space, origin) = (self.grids.spaces.get(&set)?, self.mesh[set].origin.as_ref()?);
         let (cuts, declared) = (space.cuts.as_ref()?, &space.declared);
-        let owners = declared.mine().map(|number| cuts.owner(&space.points.at(number)));
+        let owners = space.declared_points().map(|point| cuts.owner(&point));
         let mut arrivals: Vec<(Global, Local)> = origin.iter().copied().zip((0..).map(Local)).collect();
         arrivals.sort();
         let leaves = by_rank(arrivals.into_iter().map(|(number, row)| (declared.locate(number).0, row)));

@@ -194,7 +194,7 @@ impl Runtime {
         ensure!(!shown, "dat {:?} cannot be freed while an overlay shows it", self.mesh[dat].name);
         self.finish_exchanges()?;
         self.accelerator.iter_mut().for_each(|accelerator| accelerator.forget_dat(dat));
-        self.unfilled.note(dat, None);
+        self.unfilled.forget(dat);
         self.mesh.remove_dat(dat);
         Ok(())
     }

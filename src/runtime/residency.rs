@@ -40,7 +40,7 @@ impl Runtime {
     /// Records that a dat's owned rows have changed in `place`.
     pub fn mark_written(&mut self, dat: DatId, place: Place) {
         self.set_stale_halo(dat, true);
-        self.unfilled.note(dat, None);
+        self.unfilled.note_write(dat);
         self.set_fresh(dat, Fresh::Only(place));
     }
 

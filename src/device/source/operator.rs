@@ -53,14 +53,18 @@ impl OperatorProgram {
         [&sizes, layout::DEVICE_SOURCE, include_str!("operator.cuh")].concat()
     }
 
-    /// The launch of a phase, unless that is empty. `tables` are by [`TableId`].
-    pub fn launch(self, plan: &Plan, phase: &Phase, tables: &[Table]) -> Option<(Grid, Vec<u8>)> {
+    /// The launch of a phase that writes `target`, unless it is empty. `tables` are by [`TableId`].
+    pub fn launch(self, plan: &Plan, phase: &Phase, tables: &[Table], target: TableId) -> Option<(Grid, Vec<u8>)> {
+        if phase.blocks == 0 {
+            return None;
+        }
         let mut operands = vec![[0; 3]; self.tables];
         for ((operand, table), &(_, dim)) in operands.iter_mut().zip(tables).zip(&plan.tables) {
             *operand = [table.address, table.soa_stride, dim as u64];
         }
+        operands[TableId::Y.index()] = operands[target.index()];
         let grid = Grid { blocks: phase.blocks, block_threads: BLOCK_THREADS };
-        (phase.blocks > 0).then(|| (grid, [bytes_of(&phase.header), cast_slice(&operands)].concat()))
+        Some((grid, [bytes_of(&phase.header), cast_slice(&operands)].concat()))
     }
 }
 
@@ -72,8 +76,8 @@ pub struct Phase {
     blocks: usize,
 }
 
-/// A plan's bytes, for the device buffer at `address`, and its two phases there. The size is the same at any address.
-pub fn plan_image(plan: &Plan, address: u64) -> (Vec<u8>, [Phase; 2]) {
+/// A plan's bytes, for the device buffer at `address`, and its phases there. The size is the same at any address.
+pub fn plan_image(plan: &Plan, address: u64) -> (Vec<u8>, [Phase; 3]) {
     let mut image = Vec::new();
     let mut store = |bytes: &[u8]| {
         // Each array starts a memory sector.

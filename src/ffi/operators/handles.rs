@@ -11,11 +11,11 @@ use super::super::library::views::unknown_handle;
 use super::types::{lop2_block, lop2_operator, lop2_region};
 use crate::base::Result;
 use crate::grid::Block;
-use crate::operator::Selection;
+use crate::operator::{Recipe, Selection};
 use crate::runtime::HeldOperator;
 
 // These two are apart from the library, so that callbacks may ask about them.
-static REGIONS: Mutex<BTreeMap<usize, Arc<Selection>>> = Mutex::new(BTreeMap::new());
+static REGIONS: Mutex<BTreeMap<usize, Arc<Recipe>>> = Mutex::new(BTreeMap::new());
 static BLOCKS: Mutex<BTreeMap<usize, Arc<Block>>> = Mutex::new(BTreeMap::new());
 
 fn new_handle<T>() -> *mut T {
@@ -29,11 +29,15 @@ fn show<H, T>(list: &Mutex<BTreeMap<usize, Arc<T>>>, item: Arc<T>) -> *mut H {
     handle
 }
 
-pub fn show_region(region: Selection) -> lop2_region {
+pub fn show_region(region: Recipe) -> lop2_region {
     show(&REGIONS, Arc::new(region))
 }
 
 pub fn region(handle: lop2_region) -> Result<Arc<Selection>> {
+    Ok(Arc::clone(recipe(handle)?.selection()))
+}
+
+pub fn recipe(handle: lop2_region) -> Result<Arc<Recipe>> {
     lock(&REGIONS).get(&handle.addr()).cloned().ok_or_else(|| unknown_handle("region", handle))
 }
 

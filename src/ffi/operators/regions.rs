@@ -8,7 +8,7 @@ use super::handles::{self, show_region};
 use super::types::{lop2_range, lop2_region};
 use crate::base::{Error, Result};
 use crate::grid::{AXES, Point, Region};
-use crate::operator::{Combination, Selection};
+use crate::operator::{Combination, Recipe, Selection};
 
 /// # Safety
 /// `start` is NULL, or has `count` items for `'a`.
@@ -32,7 +32,7 @@ pub unsafe extern "C" fn lop2_region_box(ndim: c_int, ranges: *const lop2_range)
         // SAFETY: the program passes that many ranges.
         let ranges = unsafe { array(ranges, between(1, AXES, ndim, "the number of axes")?, 1, "the array of ranges") }?;
         let ranges: Vec<_> = ranges.iter().map(|range| [range.start, range.stop, range.step].map(i64::from)).collect();
-        Ok(show_region(Selection::Points(Region::of_ranges(&ranges)?)))
+        Ok(show_region(Recipe::new(Selection::Points(Region::of_ranges(&ranges)?))))
     })
 }
 
@@ -41,12 +41,13 @@ pub unsafe extern "C" fn lop2_region_box(ndim: c_int, ranges: *const lop2_range)
 pub unsafe extern "C" fn lop2_region_list(count: idx_g_t, elements: *const idx_g_t) -> lop2_region {
     boundary("lop2_region_list", || {
         // SAFETY: the program passes that many numbers.
-        Ok(show_region(Selection::list(unsafe { long_array(elements, count, "the list") }?.iter().copied())))
+        let elements = unsafe { long_array(elements, count, "the list") }?;
+        Ok(show_region(Recipe::new(Selection::list(elements.iter().copied()))))
     })
 }
 
 fn combine(call: &str, a: lop2_region, b: lop2_region, how: Combination) -> lop2_region {
-    boundary(call, || Ok(show_region(handles::region(a)?.combine(&*handles::region(b)?, how)?)))
+    boundary(call, || Ok(show_region(handles::recipe(a)?.combine(&*handles::recipe(b)?, how)?)))
 }
 
 /// What is in either region. Both are points with the same axes, or both are lists.
@@ -77,9 +78,9 @@ pub extern "C" fn lop2_region_size(region: lop2_region) -> idx_g_t {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_region_contains(region: lop2_region, ndim: c_int, point: *const c_int) -> bool {
     boundary("lop2_region_contains", || {
-        let region = handles::region(region)?;
+        let region = handles::recipe(region)?;
         // SAFETY: the program passes that many coordinates.
-        Ok(region.contains(&unsafe { point_of(ndim, point, region.axes()) }?))
+        Ok(region.contains(&unsafe { point_of(ndim, point, region.selection().axes()) }?))
     })
 }
 

@@ -12,7 +12,7 @@ mod tiles;
 use std::ops::Range;
 
 use super::part::{Body, TableId};
-use super::plan::Plan;
+use super::plan::{Phase, Plan};
 use crate::mesh::layout;
 use crate::sys::HostBuffer;
 
@@ -60,10 +60,11 @@ impl Share {
     }
 }
 
-/// A plan, with the memory that it works on.
+/// A phase of a plan, with the memory that it works on.
 pub struct Job<'a, T> {
     plan: &'a Plan,
-    /// By [`TableId`].
+    phase: Phase,
+    /// By [`TableId`], with the phase's target in the place of y.
     tables: Vec<*mut T>,
 }
 
@@ -72,14 +73,15 @@ unsafe impl<T> Sync for Job<'_, T> {}
 
 impl<'a, T: Real> Job<'a, T> {
     /// `tables` are by [`TableId`], and must be large enough.
-    pub fn new(plan: &'a Plan, tables: impl Iterator<Item = &'a HostBuffer>) -> Self {
+    pub fn new(plan: &'a Plan, phase: Phase, tables: impl Iterator<Item = &'a HostBuffer>) -> Self {
         let checked = tables.zip(&plan.tables).map(|(table, &(rows, dim))| {
             assert!(table.values::<T>().len() >= layout::extent(rows, dim), "an operator overruns a table");
             table.as_ptr().cast()
         });
-        let tables: Vec<*mut T> = checked.collect();
+        let mut tables: Vec<*mut T> = checked.collect();
         assert_eq!(tables.len(), plan.tables.len());
-        Self { plan, tables }
+        tables[TableId::Y.index()] = tables[phase.target().index()];
+        Self { plan, phase, tables }
     }
 
     #[inline(always)]
@@ -87,13 +89,13 @@ impl<'a, T: Real> Job<'a, T> {
         self.plan.tables[table.index()].1
     }
 
-    /// Runs a share of a phase, and calls `between` after each part.
+    /// Runs a share of the phase, and calls `between` after each part.
     ///
     /// # Safety
     /// While it runs, nothing uses y or writes another table, but the other shares of this phase.
-    pub unsafe fn run(&self, phase: usize, share: Share, between: &mut dyn FnMut()) {
-        let (mut cursors, owned) = (Vec::new(), self.plan.tables[TableId::Y.index()].0);
-        for part in &self.plan.phases[phase] {
+    pub unsafe fn run(&self, share: Share, between: &mut dyn FnMut()) {
+        let (mut cursors, owned) = (Vec::new(), self.plan.tables[self.phase.target().index()].0);
+        for part in self.plan.parts(self.phase) {
             let share = match share.threads {
                 threads if threads == 1 || part.work() >= SHARED_FROM => share,
                 threads if layout::owner(part.first_row(), owned, threads) == share.thread => Share::ALL,

@@ -6,11 +6,11 @@ use super::Accelerator;
 use super::halos::Direction;
 use crate::base::{DatId, Local, Result};
 use crate::comm::Mailbag;
-use crate::device::source::{OperatorProgram, PackSegment, Phase, Table, plan_image};
+use crate::device::source::{self, OperatorProgram, PackSegment, Table, plan_image};
 use crate::device::{Buffer, Event, Kernel, Memory};
 use crate::forest::{Batch, Links};
 use crate::mesh::{Mesh, layout};
-use crate::operator::{Plan, TableId};
+use crate::operator::{Phase, Plan, TableId};
 use crate::profile::LoopId;
 
 /// The kernels that have been loaded. All operators with the same kind of y share one.
@@ -35,7 +35,7 @@ pub struct DeviceOperator {
     program: OperatorProgram,
     value_bytes: usize,
     _parts: Box<dyn Buffer>,
-    phases: [Phase; 2],
+    phases: [source::Phase; 3],
     values: Box<dyn Buffer>,
     imports: Vec<DeviceImport>,
 }
@@ -138,18 +138,19 @@ impl Accelerator {
         let saving = run.operator.imports.iter().enumerate().filter(|(_, import)| import.saved.count > 0);
         let segments = saving.map(|(input, it)| run.segment(TableId::dat(input), &it.saved, it.copies.address()));
         self.move_segments(&segments.collect::<Vec<_>>(), Direction::Out)?;
-        self.launch_phase(run, 0)
+        self.launch_phase(run, Phase::Ready)
     }
 
-    /// Queues the other rows.
+    /// Queues the shared sums, and the other rows.
     pub fn run_waiting_rows(&mut self, run: &OperatorRun<'_>) -> Result<()> {
-        self.launch_phase(run, 1)?;
+        self.launch_phase(run, Phase::Shared)?;
+        self.launch_phase(run, Phase::Waiting)?;
         run.timed_until.map_or(Ok(()), |event| self.device.record(event))
     }
 
-    fn launch_phase(&self, run: &OperatorRun<'_>, phase: usize) -> Result<()> {
+    fn launch_phase(&self, run: &OperatorRun<'_>, phase: Phase) -> Result<()> {
         let DeviceOperator { program, phases, .. } = run.operator;
-        let launch = program.launch(run.plan, &phases[phase], &run.tables);
+        let launch = program.launch(run.plan, &phases[phase as usize], &run.tables, phase.target());
         launch.map_or(Ok(()), |(grid, parameter)| self.operator_kernels[program].launch_early(grid, &parameter))
     }
 }

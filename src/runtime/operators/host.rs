@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::comm::Transfer;
 use crate::mesh::layout;
 use crate::operator::host::{Job, Real, Share};
-use crate::operator::{Part, TableId};
+use crate::operator::{Part, Phase, TableId};
 use crate::sys::HostBuffer;
 
 /// An application with less work than this, in terms and rows, is not worth waking the threads for.
@@ -53,20 +53,32 @@ impl Runtime {
             import.saving.gather(self.mesh.rows(dat), &import.saved, copies.values_mut());
         }
         let run = if call.value_bytes == size_of::<f32>() { Self::run_phase::<f32> } else { Self::run_phase::<f64> };
-        run(self, call, tables, 0, &mut transfer);
+        run(self, call, tables, Phase::Ready, &mut transfer);
 
-        let Some(transfer) = transfer else { return Ok(Duration::ZERO) };
+        let waiting = transfer.map_or(Ok(Duration::ZERO), |it| self.receive_imports(it, call, tables, post))?;
+        run(self, call, tables, Phase::Shared, &mut None);
+        run(self, call, tables, Phase::Waiting, &mut None);
+        Ok(waiting)
+    }
+
+    /// Returns the time spent waiting.
+    fn receive_imports(
+        &self,
+        transfer: Box<dyn Transfer>,
+        call: &Call<'_>,
+        tables: &mut HostTables,
+        post: &mut Post,
+    ) -> Result<Duration> {
         let (start, uncounted) = (Instant::now(), self.pool.pause());
         post.bags = transfer.finish().map_err(out_of_step)?;
         drop(uncounted);
         let waiting = start.elapsed();
         for segment in &post.batch.incoming {
-            let first = imports[segment.table].forest.leaves[segment.link].1[0].index();
+            let first = call.plan.imports[segment.table].forest.leaves[segment.link].1[0].index();
             let offset = layout::extent(first, self.mesh[call.dats[segment.table]].shape.row_bytes());
             let room = &mut tables.copies[segment.table].values_mut()[offset..][..segment.bytes.len()];
             room.copy_from_slice(&post.bags.1.bytes[segment.bytes.clone()]);
         }
-        run(self, call, tables, 1, &mut None);
         Ok(waiting)
     }
 
@@ -74,17 +86,20 @@ impl Runtime {
         &self,
         call: &Call<'_>,
         tables: &HostTables,
-        phase: usize,
+        phase: Phase,
         transfer: &mut Option<Box<dyn Transfer>>,
     ) {
+        let parts = call.plan.parts(phase);
+        if parts.is_empty() {
+            return;
+        }
         let inputs = call.dats.iter().zip(&tables.copies).flat_map(|(&dat, copies)| [self.mesh.buffer(dat), copies]);
-        let job = Job::<T>::new(call.plan, [&tables.values].into_iter().chain(inputs));
-        let work = || call.plan.phases[phase].iter().map(Part::work).sum::<usize>();
+        let job = Job::<T>::new(call.plan, phase, [&tables.values].into_iter().chain(inputs));
+        let work = || parts.iter().map(Part::work).sum::<usize>();
         let threads =
             if self.threaded && self.pool.threads() > 1 && work() >= THREADED_FROM { self.pool.threads() } else { 1 };
         // SAFETY: each share runs once, and no slice of any table is in use meanwhile.
-        let share =
-            |thread: usize, between: &mut dyn FnMut()| unsafe { job.run(phase, Share { thread, threads }, between) };
+        let share = |thread: usize, between: &mut dyn FnMut()| unsafe { job.run(Share { thread, threads }, between) };
         let mut own_share = || share(0, &mut || transfer.iter_mut().for_each(|transfer| transfer.poll()));
         if threads == 1 { own_share() } else { self.pool.run_beside(&|thread| share(thread, &mut || {}), own_share) }
     }

@@ -1,10 +1,12 @@
 //! Applying operators: start the exchange, run the rows that need no message, wait, and run the others.
 
+mod ghosts;
 mod host;
 #[cfg(test)]
 mod tests;
 mod unfilled;
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -16,26 +18,30 @@ use crate::base::{Access, DatId, Error, Result, Scalar, bail, ensure};
 use crate::comm::Mailbag;
 use crate::forest::Batch;
 use crate::mesh::layout;
-use crate::operator::{Costs, Locator, Operator, Plan};
+use crate::operator::{Costs, Operator, Plan, Scope};
 use crate::profile::format::{ActivityKind, Code};
+use ghosts::{Ghosts, Pruning};
 use host::HostTables;
-use unfilled::Pruned;
 pub use unfilled::Unfilled;
 
 /// An operator, and what this rank has built for it.
 pub struct HeldOperator {
-    definition: Operator,
+    definition: Rc<Operator>,
+    /// Whether it may prune: until a call has read a ghost that it pruned.
+    prunes: Rc<Cell<bool>>,
     built: Option<Built>,
 }
 
 struct Built {
     plan: Plan,
-    pruned: Option<Rc<Pruned>>,
+    /// Tells it from all other plans.
+    serial: u64,
+    pruned: Option<Rc<Ghosts>>,
     /// The numbering that the plan is for.
     epoch: u64,
     /// The inputs that the plan allows to be y itself.
     is_y: Vec<bool>,
-    /// For floats and for doubles; then by whether the device is disabled, which, unlike the place, is alike on all ranks.
+    /// For floats and for doubles; then by [`Place`].
     rooms: [[Option<Room>; 2]; 2],
 }
 
@@ -75,7 +81,7 @@ struct Call<'a> {
 impl HeldOperator {
     /// An operator that has not been built.
     pub fn new(definition: Operator) -> Self {
-        Self { definition, built: None }
+        Self { definition: Rc::new(definition), prunes: Rc::new(Cell::new(true)), built: None }
     }
 
     /// Its pieces.
@@ -86,7 +92,7 @@ impl HeldOperator {
     /// The same, to be changed. It will be built again.
     pub fn edit(&mut self) -> &mut Operator {
         self.built = None;
-        &mut self.definition
+        Rc::make_mut(&mut self.definition)
     }
 }
 
@@ -105,30 +111,38 @@ impl Runtime {
 
     fn ensure_plan(&mut self, operator: &mut HeldOperator, is_y: impl Iterator<Item = bool> + Clone) -> Result<()> {
         let present = operator.built.as_ref().filter(|built| built.epoch == self.epoch());
+        let present = present.filter(|built| built.pruned.is_none() || operator.prunes.get());
         if present.is_some_and(|built| is_y.clone().zip(&built.is_y).all(|(is, may_be)| !is || *may_be)) {
             return Ok(());
         }
         let was_y = |input: usize| present.is_some_and(|built| built.is_y[input]);
         let is_y: Vec<bool> = is_y.enumerate().map(|(input, is)| is || was_y(input)).collect();
-        let definition = &operator.definition;
-        self.meet_about_operator("the call that builds an operator", definition)?;
-
-        let start = Instant::now();
-        let mut owners: Vec<Rc<Locator>> = Vec::new();
-        for space in definition.inputs().iter().map(|field| &field.space) {
-            let same = definition.inputs().iter().zip(&owners).find(|(field, _)| field.space.set == space.set);
-            owners.push(match (same, &self.mesh[space.set].origin) {
-                (Some((_, known)), _) => Rc::clone(known),
-                (None, Some(origin)) => Rc::new(Locator::new(origin.iter().map(|number| number.0), &space.declared)),
-                (None, None) => Rc::new(Locator::new(space.declared.mine(), &space.declared)),
-            });
+        let scope = if operator.prunes.get() { Scope::Pruned } else { Scope::Whole };
+        let mut built = self.build(&operator.definition, is_y, scope)?;
+        if let Some(pruned) = built.plan.pruned.take() {
+            let numbers = pruned.ghosts.clone();
+            let pruning =
+                Pruning { definition: Rc::clone(&operator.definition), pruned, is_on: Rc::clone(&operator.prunes) };
+            built.pruned = Some(Ghosts::new(&Rc::new(pruning), numbers));
         }
-        let exports = &self.halo(definition.y().space.set).expect("halos exist").forest.roots;
-        let mut plan = Plan::new(self.comm(), definition, &owners, &is_y, exports)?;
-        let pruned = plan.pruned.take().map(|numbers| Pruned::new(&definition.name, numbers));
-        self.note_activity(ActivityKind::Plan, &definition.name, start);
-        operator.built = Some(Built { plan, pruned, epoch: self.epoch(), is_y, rooms: Default::default() });
+        operator.built = Some(built);
         Ok(())
+    }
+
+    fn build(&mut self, definition: &Operator, is_y: Vec<bool>, scope: Scope<'_>) -> Result<Built> {
+        self.meet_about_operator("the call that builds an operator", definition)?;
+        let start = Instant::now();
+        let owners: Vec<_> = definition.inputs().iter().map(|field| self.locator(&field.space)).collect();
+        let exports = &self.halo(definition.y().space.set).expect("halos exist").forest.roots;
+        let plan = Plan::new(self.comm(), definition, &owners, &is_y, exports, scope)?;
+        self.note_activity(ActivityKind::Plan, &definition.name, start);
+        let serial = self.unfilled.tick();
+        Ok(Built { plan, serial, pruned: None, epoch: self.epoch(), is_y, rooms: Default::default() })
+    }
+
+    /// For each dat of an application, whether it is y.
+    fn which_are_y(&self, dats: &[DatId]) -> Vec<bool> {
+        dats.iter().map(|&dat| self.mesh.holder(dat) == self.mesh.holder(dats[0])).collect()
     }
 
     /// Checks the dats of an application, and returns the size of their values.
@@ -174,8 +188,7 @@ impl Runtime {
             self.meet_about_operator("lop2_apply", &operator.definition)?;
             dats.iter().try_for_each(|&dat| self.meet_about("lop2_apply", dat))?;
         }
-        let place =
-            if self.accelerator.is_some() && !self.options.device_disabled { Place::Device } else { Place::Host };
+        let place = self.choose_place();
         let (start, id) = (Instant::now(), self.times.id(&operator.definition.name));
         self.enter_kernel_section(
             &operator.definition.name,
@@ -184,14 +197,14 @@ impl Runtime {
         )?;
         self.finish_exchanges()?;
 
-        let is_y: Vec<bool> = dats.iter().map(|&dat| self.mesh.holder(dat) == self.mesh.holder(dats[0])).collect();
-        self.ensure_plan(operator, is_y.into_iter())?;
-        let (definition, Built { plan, pruned, rooms, .. }) =
-            (&operator.definition, operator.built.as_mut().expect("it was just built"));
-        let (call, slot) = (
-            Call { plan, dats, value_bytes },
-            &mut rooms[usize::from(value_bytes == 8)][usize::from(self.options.device_disabled)],
-        );
+        self.ensure_plan(operator, self.which_are_y(dats).into_iter())?;
+        let definition = &*operator.definition;
+        let built = operator.built.as_mut().expect("it was just built");
+        self.fill_for_operator(built, &definition.name, dats)?;
+        self.note_application(built, dats)?;
+        let Built { plan, rooms, .. } = built;
+        let call = Call { plan, dats, value_bytes };
+        let slot = &mut rooms[usize::from(value_bytes == 8)][place as usize];
         let is_new = slot.is_none();
         let room = match slot {
             Some(room) => room,
@@ -201,16 +214,7 @@ impl Runtime {
 
         let opening = self.open_launch();
         dats.iter().try_for_each(|&dat| self.make_current(dat, place))?;
-        for delivery in plan.deliveries.iter().filter(|delivery| is_new || delivery.changes(definition)) {
-            let values = delivery.values(self.comm(), definition, time);
-            let floats: Vec<f32> = values.iter().filter(|_| value_bytes == 4).map(|&value| value as f32).collect();
-            let bytes = if value_bytes == 4 { bytemuck::cast_slice(&floats) } else { bytemuck::cast_slice(&values) };
-            let offset = layout::extent(delivery.rows.start, self.mesh[dats[0]].shape.row_bytes());
-            match &mut room.tables {
-                Tables::Host(tables) => tables.write_values(offset, bytes),
-                Tables::Device(tables) => tables.write_values(offset, bytes)?,
-            }
-        }
+        self.deliver_values(definition, &call, &mut room.tables, time, is_new)?;
         let y = [Arg::Dat(DatArg { dat: dats[0], via: None, access: Access::ReadWrite })];
         let as_loop = Loop { name: &definition.name, set: definition.y().space.set, args: &y };
         let (work, mut watch) = (self.work_of_operator(&as_loop, plan, room, place), Stopwatch::default());
@@ -228,7 +232,6 @@ impl Runtime {
             None => pass(self, &mut watch),
         }?;
         self.mesh[dats[0]].stale_halo |= plan.changes_halo;
-        self.unfilled.note(dats[0], pruned.as_ref());
         self.set_fresh(dats[0], Fresh::Only(place));
 
         let (bytes, row) = (room.traffic as f64, self.times.row(id));
@@ -241,6 +244,46 @@ impl Runtime {
         row.mpi_seconds += watch.waiting.as_secs_f64();
         (row.bytes, row.line_bytes) = (row.bytes + bytes, row.line_bytes + bytes);
         self.leave_section()
+    }
+
+    /// Collective. Brings the functions' values to their table: all if that `is_new`, and otherwise those that change.
+    fn deliver_values(
+        &self,
+        definition: &Operator,
+        call: &Call<'_>,
+        tables: &mut Tables,
+        time: f64,
+        is_new: bool,
+    ) -> Result<()> {
+        for delivery in call.plan.deliveries.iter().filter(|delivery| is_new || delivery.changes()) {
+            let values = delivery.values(self.comm(), definition, time);
+            let floats: Vec<f32> = values.iter().filter(|_| call.value_bytes == 4).map(|&value| value as f32).collect();
+            let bytes =
+                if call.value_bytes == 4 { bytemuck::cast_slice(&floats) } else { bytemuck::cast_slice(&values[..]) };
+            let offset = layout::extent(delivery.rows.start, self.mesh[call.dats[0]].shape.row_bytes());
+            match tables {
+                Tables::Host(tables) => tables.write_values(offset, bytes),
+                Tables::Device(tables) => tables.write_values(offset, bytes)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Collective. Computes some rows that an application has pruned. That happens once, so the host does it.
+    fn apply_to_rows(&mut self, definition: &Operator, numbers: &[u64], dats: &[DatId]) -> Result<()> {
+        self.finish_exchanges()?;
+        let built = self.build(definition, self.which_are_y(dats), Scope::Only(numbers))?;
+        self.fill_for_operator(&built, &definition.name, dats)?;
+        self.note_application(&built, dats)?;
+        let call = Call { plan: &built.plan, dats, value_bytes: self.mesh[dats[0]].shape.value_bytes };
+        let Room { mut tables, mut post, .. } = self.make_room(&definition.name, &call, Place::Host)?;
+        dats.iter().try_for_each(|&dat| self.make_current(dat, Place::Host))?;
+        self.deliver_values(definition, &call, &mut tables, 0.0, true)?;
+        let Tables::Host(tables) = &mut tables else { unreachable!("they were made for the host") };
+        self.apply_on_host(&call, tables, &mut post)?;
+        self.mesh[dats[0]].stale_halo |= built.plan.changes_halo;
+        self.set_fresh(dats[0], Fresh::Only(Place::Host));
+        Ok(())
     }
 
     /// Describes an application for a profile, to which it is a loop that writes y.

@@ -1,5 +1,8 @@
 //! Random operators on ranks as threads, against plain loops. `ffi-tests/operators.cpp` does the same through C++.
 
+mod costs;
+mod pruning;
+
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,8 +12,8 @@ use super::super::Contents;
 use super::*;
 use crate::base::{Access, Options, Target};
 use crate::comm::ThreadComm;
-use crate::grid::{Block, Fold, Point, Region, moved};
-use crate::operator::{Field, Formula, Selection, multiply_out};
+use crate::grid::{Block, Fold, Point, Region, Stencil, moved};
+use crate::operator::{Field, Formula, RowWriter, Selection, Site, multiply_out};
 use crate::partition::Request;
 use crate::testing::seeded;
 
