@@ -39,6 +39,7 @@ pub unsafe extern "C" fn op_profile_enter_kernel(name: *const c_char, target: *c
         // SAFETY: the program passes strings.
         let [name, target, variant] = [name, target, variant].map(|string| unsafe { text(string) });
         library.kernel_table.begin_profiled(&name);
+        library.kernel_table.faults.announce(&target);
         library.runtime.enter_kernel_section(&name, &target, &variant)
     });
 }

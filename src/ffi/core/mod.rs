@@ -4,6 +4,7 @@ pub mod arguments;
 pub mod declarations;
 pub mod fallback;
 pub mod globals;
+pub mod known_faults;
 pub mod life_cycle;
 pub mod memory;
 pub mod protocol;

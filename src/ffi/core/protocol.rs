@@ -74,6 +74,9 @@ unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device
             // SAFETY: as above.
             let decoded = unsafe { library.decode_dats(set, args) }?;
             let call = Loop { name: &name, set, args: &decoded };
+            let is_timed = library.kernel_table.current().is_some();
+            // SAFETY: as above.
+            unsafe { library.kernel_table.faults.begin(&mut library.runtime, &call, args, place, is_timed) }?;
             if library.runtime.comm().size() > 1 {
                 mark_sent(library.runtime.mesh(), &call, args);
                 library.kernel_table.infos = infos_with_leaders(args);
@@ -174,11 +177,18 @@ pub extern "C" fn op_mpi_test_all_grouped(nargs: c_int, args: *mut op_arg) {
 unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
     with_library(call, |library| {
         // SAFETY: the caller vouches for the arguments.
-        for arg in unsafe { arguments(nargs, args) }?.iter().filter(|arg| arg.acc != OP_READ) {
+        let args = unsafe { arguments(nargs, args) }?;
+        for arg in args.iter().filter(|arg| arg.acc != OP_READ) {
             if arg.argtype == OP_ARG_DAT && arg.opt != 0 {
                 let dat = library.dat(arg.dat)?;
                 library.runtime.mark_written(dat, place);
             }
+        }
+        // SAFETY: as above.
+        let checked = unsafe { library.kernel_table.faults.end(&mut library.runtime, args) };
+        if checked.is_err() {
+            let name = library.kernel_table.running_name().into_owned();
+            return library.in_loop(&name, |_| checked);
         }
         library.kernel_table.end_loop();
         library.runtime.end_own_launch()

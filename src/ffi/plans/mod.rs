@@ -44,6 +44,7 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
         let (name, lists) = unsafe { (text(name), request::lists(nargs, args, inds)) };
         library.in_loop(&name, |library| {
             let (args, inds) = lists?;
+            let part_size = library.kernel_table.faults.plan(&mut library.runtime, args, part_size)?;
             library.plan(&Call { name: &name, set, part_size, args, ninds, inds, staging, upload })
         })
     })

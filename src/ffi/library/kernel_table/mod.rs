@@ -8,6 +8,7 @@ use std::ptr::null_mut;
 
 use super::super::boundary::text;
 use super::super::core::globals::{OP_kern_max, OP_kernels};
+use super::super::core::known_faults::KnownFaults;
 use super::super::core::types::{op_arg, op_kernel};
 use crate::profile::Timing;
 
@@ -27,6 +28,7 @@ pub struct KernelTable {
     profiled_name: String,
     /// The latest loop's infos that are not yet reduced, each after the minimum or maximum that it follows.
     pub infos: Vec<[op_arg; 2]>,
+    pub(in crate::ffi) faults: KnownFaults,
     pub hand_timed: hand_timed::HandTimed,
 }
 
