@@ -63,7 +63,7 @@ typedef int idx_l_t;
 typedef struct op_set_core {
   // Its place in `OP_set_list`.
   int index;
-  // The owned elements.
+  // The owned elements. A program may lower it for a while, if the set is neither spread over ranks nor renumbered.
   idx_l_t size;
   // Its name.
   const char *name;
@@ -90,7 +90,7 @@ typedef struct op_dat_core {
   int dim;
   // The bytes in a row.
   int size;
-  // The host's rows, halos included.
+  // The host's rows, halos included, which are current on a GPU too. A program may hang another array here.
   char *data;
   // The GPU's copy.
   char *data_d;
@@ -102,11 +102,11 @@ typedef struct op_dat_core {
   char *buffer_d;
   // Unused.
   char *buffer_d_r;
-  // 1 if the halo is out of date. A program that writes to `data` sets it.
+  // 1 if the halo is out of date. On several ranks, a program that writes to `data` sets it.
   int dirtybit;
   // 1 if only the host's copy is current, 2 if only the GPU's, 0 if both are. A program may set it.
   int dirty_hd;
-  // 1 if `data` is not this dat's to free.
+  // 1 if `data` is not this dat's to free. A program may set it.
   int user_managed;
   // Unused.
   void *mpi_buffer;
@@ -129,6 +129,7 @@ typedef struct op_map_core {
   // The entries in a row.
   int dim;
   // Local, 0-based rows for the owned elements and the exec halo. On several ranks, NULL until halos exist.
+  // A program may change the entries, or hang another table here.
   int *map;
   // Global rows for the owned elements, while `map` is NULL.
   idx_g_t *map_gbl;
@@ -136,7 +137,7 @@ typedef struct op_map_core {
   int *map_d;
   // Its name.
   const char *name;
-  // 0: the library owns `map`.
+  // 1 if `map` is not the library's to free. A program may set it.
   int user_managed;
   // Whether `from` must follow this map when the mesh is partitioned.
   bool force_part;
@@ -326,6 +327,7 @@ op_map op_decl_map(op_set from, op_set to, int dim, idx_l_t *imap, const char *n
 op_map op_decl_map_long(op_set from, op_set to, int dim, idx_g_t *imap, const char *name);
 
 // Declares a dat from a copy of `data`, which has `dim` values of `size` bytes for each element; NULL gives zeros.
+// The elements are those that this rank declared, in that order. After `op_partition` the call is collective.
 op_dat op_decl_dat_char(op_set set, int dim, const char *type, int size, char *data, const char *name);
 
 // Declares a dat of zeros, for `op_free_dat_temp_char` to free. It may be declared at any time.

@@ -14,9 +14,9 @@ sed 's/^/--undefined=/' "$work/exported" >"$work/roots"
 "${LD:-ld}" -r --gc-sections --force-group-allocation -d --strip-debug "@$work/roots" "$archive" -o "$work/lop2.o"
 
 # Upstream's generated CUDA code defines op_decl_const_char itself. Programs may define the small helpers too,
-# since upstream's C libraries lack them or keep them apart.
+# since upstream's C libraries lack them or keep them apart, and whatever they may define beside the C library.
 printf '%s\n' op_decl_const_char compute_local_size op_barrier op_mpi_rank op_mpi_size op_mpi_free_data op_get_dat \
-    op_put_dat op_get_g_index >"$work/replaceable"
+    op_put_dat op_get_g_index sigaction signal >"$work/replaceable"
 "${OBJCOPY:-objcopy}" --keep-global-symbols="$work/exported" --weaken-symbols="$work/replaceable" \
     --remove-section=.llvmbc --remove-section=.llvmcmd --remove-section=.llvm_addrsig "$work/lop2.o"
 

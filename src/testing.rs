@@ -16,7 +16,7 @@ pub fn edges_mesh(nodes: usize, edges: &[[u32; 2]]) -> (Mesh, Vec<Column>) {
     let (from, to) = (mesh.add_set("edges", edges.len()), mesh.add_set("nodes", nodes));
     let mut map =
         Map { name: "ends".into(), from, to, dim: 2, entries: Entries::Global(Vec::new()), role: Role::General };
-    let mut table = map.allocate(edges.len()).unwrap();
+    let mut table = mesh.allocate_map(&map, edges.len()).unwrap();
     table.values_mut().copy_from_slice(edges);
     map.entries = Entries::Local(table);
     let map = mesh.add_map(map);

@@ -13,7 +13,7 @@ inline lop2_binding binding_of(const op_arg &arg) {
   lop2_binding binding = lop2_binding();
   binding.data = arg.data;
   binding.row_bytes = arg.size;
-  binding.map = arg.map && arg.idx != -1 ? arg.map->map : nullptr;
+  binding.map = arg.map && arg.idx != -1 ? arg.map_data : nullptr;
   binding.map_dim = binding.map ? arg.map->dim : 0;
   return binding;
 }

@@ -26,7 +26,7 @@ idx_l_t op_get_size_local_full(op_set set);
 // The address of an `idx_g_t` for each owned element: its place in the declared order. 0 while none has moved.
 unsigned long op_get_g_index(op_set set);
 
-// The address of `dat->data`, after `op_download_dat`.
+// The address of `dat->data`. On a GPU, the library keeps that array current from then on.
 unsigned long op_get_data_ptr(op_dat dat);
 
 // `op_get_data_ptr`, of the dat that was declared with the array at `address`.

@@ -87,7 +87,12 @@ pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>)
 /// The same for a call that goes through all sets, maps and dats, which must match one for one.
 pub fn with_whole_mesh<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
     let _mode = StandardMode::enter();
-    with_library(call, |library| library.runtime.meet_to_move(call, Default::default()).and_then(|()| body(library)))
+    with_library(call, |library| {
+        library.absorb_everything()?;
+        library.runtime.meet_to_move(call, Default::default())?;
+        library.compare_edited_maps()?;
+        body(library)
+    })
 }
 
 /// The same for a call to which all ranks must give the same dat.
@@ -95,7 +100,9 @@ pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Librar
     let _mode = StandardMode::enter();
     with_library(call, |library| {
         let dat = library.named_dat(dat)?;
-        library.runtime.meet_about(call, dat).and_then(|()| body(library, dat))
+        library.runtime.meet_about(call, dat)?;
+        library.compare_edited_maps()?;
+        body(library, dat)
     })
 }
 

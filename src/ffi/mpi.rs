@@ -144,7 +144,7 @@ pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
                 set: set.cast(),
                 data: data.cast(),
                 data_d: null_mut(),
-                ..dat.read()
+                ..library.dat_fields(dat)
             });
             Ok(copy.cast())
         }

@@ -61,13 +61,10 @@ pub extern "C" fn op_get_g_index(set: op_set) -> c_ulong {
     })
 }
 
-/// The address of `dat->data`, after `op_download_dat`.
+/// The address of `dat->data`. On a GPU, the library keeps that array current from then on.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_data_ptr(dat: op_dat) -> c_ulong {
-    op_download_dat(dat);
-    with_library("op_get_data_ptr", |library| {
-        library.dat(dat).map(|dat| library.runtime.mesh().buffer(dat).as_ptr().expose_provenance() as c_ulong)
-    })
+    with_library("op_get_data_ptr", |library| Ok(library.lend_dat(dat)?.expose_provenance() as c_ulong))
 }
 
 /// `op_get_data_ptr`, of the dat that was declared with the array at `address`.
@@ -81,8 +78,7 @@ pub extern "C" fn op_get_data_ptr2(address: c_ulong) -> c_ulong {
 /// The address of `map->map`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_get_map_ptr(map: op_map) -> c_ulong {
-    // SAFETY: the handle is followed only once it is known to be live.
-    with_library("op_get_map_ptr", |library| library.map(map).map(|_| unsafe { (*map).map }.expose_provenance() as _))
+    with_library("op_get_map_ptr", |library| Ok(library.lend_map(library.map(map)?).map.expose_provenance() as c_ulong))
 }
 
 /// The same as `op_download_dat`.

@@ -8,7 +8,7 @@ use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::{Blocks, Forest, Links, RowSet};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Map, Mesh, Role, Sizes, Storage};
-use crate::sys::{HostBuffer, heap, huge};
+use crate::sys::{heap, huge};
 
 /// One set's halo on this rank.
 #[derive(Debug, Default)]
@@ -65,7 +65,8 @@ pub fn dissolve(comm: &dyn Comm, mesh: &mut Mesh, halos: Vec<Halo>) {
         let mut numbers = owned.clone();
         numbers.resize(sizes.total(), Global(0));
         halo.forest.pull(comm, Rows::new(&owned, 1), RowsMut::new(&mut numbers, 1));
-        for map in mesh.maps.iter_mut().filter(|map| map.to == set) {
+        for map in &mesh.sets[set.0].maps_to {
+            let map = &mut mesh.maps[map.0];
             let entries = map.local().slice(0..mesh.sets[map.from.0].sizes.owned).values();
             map.entries = Entries::Global(entries.iter().map(|entry| numbers[entry.index()]).collect());
         }
@@ -86,7 +87,7 @@ struct Exec {
 impl Exec {
     fn find(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], set: SetId) -> Self {
         let (mut exports, mut readers) = (Sorter::default(), Vec::new());
-        for map in mesh.maps.iter().filter(|map| map.from == set) {
+        for map in mesh[set].maps_from.iter().map(|&map| &mesh[map]) {
             let targets = &blocks[map.to.0];
             for (row, entries) in map.global().iter().enumerate() {
                 let mut foreign = entries.iter().filter(|&&entry| targets.local(entry).is_none());
@@ -112,7 +113,7 @@ impl Exec {
 
 /// A set's whole halo: the exec halo, and all that runnable rows reach on other ranks.
 fn foreign(mesh: &Mesh, set: SetId, blocks: &Blocks, exec: &Exec, exec_rows: &[Vec<Global>]) -> RowSet {
-    let maps = mesh.maps.iter().zip(exec_rows).filter(|(map, _)| map.to == set);
+    let maps = mesh[set].maps_to.iter().map(|&map| (&mesh[map], &exec_rows[map.0]));
     let reached = maps.flat_map(|(map, exec_rows)| map.global().values().iter().chain(exec_rows));
     RowSet::new(blocks.total(), reached.chain(&exec.imported).copied().filter(|&row| blocks.local(row).is_none()))
 }
@@ -166,15 +167,15 @@ impl Numbering {
     }
 }
 
-fn localise(mesh: &mut Mesh, map: MapId, exec_rows: &[Global], numberings: &[Numbering]) -> Result<()> {
-    let map = &mut mesh[map];
+fn localise(mesh: &mut Mesh, id: MapId, exec_rows: &[Global], numberings: &[Numbering]) -> Result<()> {
+    let map = &mesh[id];
     let (from, to, global) = (&numberings[map.from.0], &numberings[map.to.0], map.global());
-    let mut table = map.allocate(from.sizes.runnable())?;
+    let mut table = mesh.allocate_map(map, from.sizes.runnable())?;
     let rows = from.previous.iter().map(|row| global.row(row.index())).chain(Rows::new(exec_rows, map.dim).iter());
     for (room, row) in table.values_mut::<Local>().chunks_exact_mut(map.dim).zip(rows) {
         room.iter_mut().zip(row).for_each(|(local, &entry)| *local = to.local(entry));
     }
-    map.entries = Entries::Local(table);
+    mesh[id].entries = Entries::Local(table);
     Ok(())
 }
 
@@ -213,7 +214,7 @@ fn move_rows(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, numbering: &Numbering
     ghosts.renumber_leaves(|row| Local::new(row.index() - sizes.owned));
     for dat in mesh.stored_on(set) {
         if *sizes != Sizes::whole(sizes.owned) {
-            let mut buffer: HostBuffer = mesh[dat].allocate(sizes.total())?;
+            let mut buffer = mesh.allocate_dat(&mesh[dat], sizes.total())?;
             Rows::new(mesh.buffer(dat).values::<u8>(), mesh[dat].shape.row_bytes())
                 .gather(previous, buffer.values_mut());
             mesh[dat].storage = Storage::Buffer(buffer);

@@ -3,7 +3,9 @@
 mod fill;
 pub mod layout;
 
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, ensure};
 use crate::sys::HostBuffer;
@@ -53,6 +55,12 @@ pub struct Set {
     pub origin: Option<Vec<Global>>,
     /// Whether it is a block's, whose owners and order no partitioner or renumbering may change.
     pub is_pinned: bool,
+    /// The maps that have a row for each of its elements.
+    pub maps_from: Vec<MapId>,
+    /// The maps whose entries are its elements.
+    pub maps_to: Vec<MapId>,
+    /// The dats on it, by name.
+    dats: BTreeSet<(String, DatId)>,
 }
 
 impl Set {
@@ -102,12 +110,6 @@ pub struct Map {
 }
 
 impl Map {
-    /// A buffer for `rows` local rows of this map.
-    pub fn allocate(&self, rows: usize) -> Result<HostBuffer> {
-        let bytes = layout::extent(layout::extent(rows, self.dim), size_of::<Local>());
-        HostBuffer::zeroed(bytes).map_err(|error| error.within(format_args!("map {:?}", self.name)))
-    }
-
     /// The table, once it is local.
     pub fn local(&self) -> Rows<'_, Local> {
         let Entries::Local(table) = &self.entries else { panic!("map {:?} is not local yet", self.name) };
@@ -166,7 +168,7 @@ pub struct Dat {
 }
 
 impl Dat {
-    /// A buffer of zeros for `rows` rows of this dat.
+    /// A buffer of zeros for a copy of `rows` rows of this dat. Its own comes from [`Mesh::allocate_dat`].
     pub fn allocate(&self, rows: usize) -> Result<HostBuffer> {
         HostBuffer::zeroed(layout::extent(rows, self.shape.row_bytes())).map_err(|error| self.blame(error))
     }
@@ -185,6 +187,11 @@ pub struct Mesh {
     /// The maps, by id.
     pub maps: Vec<Map>,
     dats: Vec<Option<Dat>>,
+    /// The ids of freed dats.
+    vacant: BTreeSet<DatId>,
+    /// Whether the program may free the arrays of dats and maps, so that those must come from `malloc`.
+    pub has_freeable_arrays: bool,
+    freeable_arrays_made: AtomicUsize,
 }
 
 impl Mesh {
@@ -196,29 +203,69 @@ impl Mesh {
             sizes: Sizes::whole(len),
             origin: None,
             is_pinned: false,
+            maps_from: Vec::new(),
+            maps_to: Vec::new(),
+            dats: BTreeSet::new(),
         });
         SetId(self.sets.len() - 1)
     }
 
     /// Adds a map.
     pub fn add_map(&mut self, map: Map) -> MapId {
+        let id = MapId(self.maps.len());
+        self[map.from].maps_from.push(id);
+        self[map.to].maps_to.push(id);
         self.maps.push(map);
-        MapId(self.maps.len() - 1)
+        id
     }
 
     /// Adds a dat, in the place of a freed one if there is any.
     pub fn add_dat(&mut self, dat: Dat) -> DatId {
-        let place = self.dats.iter().position(Option::is_none).unwrap_or_else(|| {
+        let id = self.vacant.pop_first().unwrap_or_else(|| {
             self.dats.push(None);
-            self.dats.len() - 1
+            DatId(self.dats.len() - 1)
         });
-        self.dats[place] = Some(dat);
-        DatId(place)
+        self[dat.set].dats.insert((dat.name.clone(), id));
+        self.dats[id.0] = Some(dat);
+        id
     }
 
-    /// Frees a dat.
-    pub fn remove_dat(&mut self, dat: DatId) {
-        self.dats[dat.0] = None;
+    /// Takes a dat out, with its storage.
+    pub fn remove_dat(&mut self, id: DatId) -> Dat {
+        let dat = self.dats[id.0].take().expect("a live dat");
+        self[dat.set].dats.remove(&(dat.name.clone(), id));
+        self.vacant.insert(id);
+        dat
+    }
+
+    /// Gives a dat another name.
+    pub fn rename_dat(&mut self, dat: DatId, name: &str) {
+        if self[dat].name != name {
+            let before = std::mem::replace(&mut self[dat].name, name.to_owned());
+            let set = self[dat].set;
+            self[set].dats.remove(&(before, dat));
+            self[set].dats.insert((name.to_owned(), dat));
+        }
+    }
+
+    /// Zeros for a dat or a map to keep, and so for the program to see.
+    pub fn new_array(&self, bytes: usize) -> Result<HostBuffer> {
+        if self.has_freeable_arrays {
+            HostBuffer::freeable(bytes, self.freeable_arrays_made.fetch_add(1, Relaxed))
+        } else {
+            HostBuffer::zeroed(bytes)
+        }
+    }
+
+    /// An array for `rows` rows of a dat.
+    pub fn allocate_dat(&self, dat: &Dat, rows: usize) -> Result<HostBuffer> {
+        self.new_array(layout::extent(rows, dat.shape.row_bytes())).map_err(|error| dat.blame(error))
+    }
+
+    /// An array for `rows` local rows of a map.
+    pub fn allocate_map(&self, map: &Map, rows: usize) -> Result<HostBuffer> {
+        let bytes = layout::extent(layout::extent(rows, map.dim), size_of::<Local>());
+        self.new_array(bytes).map_err(|error| error.within(format_args!("map {:?}", map.name)))
     }
 
     /// The sets' ids.
@@ -238,14 +285,22 @@ impl Mesh {
 
     /// The dats on a set that have buffers of their own.
     pub fn stored_on(&self, set: SetId) -> Vec<DatId> {
-        let stored = |dat: &Dat| dat.set == set && matches!(dat.storage, Storage::Buffer(_));
-        self.dats().filter(|(_, dat)| stored(dat)).map(|(id, _)| id).collect()
+        let on_set = self[set].dats.iter().map(|&(_, dat)| dat);
+        let mut stored: Vec<DatId> = on_set.filter(|&dat| self.holder(dat) == dat).collect();
+        stored.sort_unstable();
+        stored
+    }
+
+    /// The dats on a set that have this name.
+    pub fn dats_named(&self, set: SetId, name: &str) -> impl Iterator<Item = &Dat> {
+        let [first, last] = [0, usize::MAX].map(|id| (name.to_owned(), DatId(id)));
+        self[set].dats.range(first..=last).map(|&(_, dat)| &self[dat])
     }
 
     /// Whether a loop may read a halo through a map. One that stays on its rank does only for elements of an exec halo.
     pub fn reaches_halo(&self, map: MapId) -> bool {
         let Map { from, role, .. } = self[map];
-        role != Role::OnRank || self.maps.iter().any(|other| other.from == from && other.role == Role::General)
+        role != Role::OnRank || self[from].maps_from.iter().any(|&other| self[other].role == Role::General)
     }
 
     /// The dat whose buffer holds `dat`'s values.

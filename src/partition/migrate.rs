@@ -48,11 +48,13 @@ fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> 
     mesh[set].origin = Some(origin);
 
     renumber_entries(comm, mesh, set, &before, &forest);
-    for map in mesh.maps.iter_mut().filter(|map| map.from == set) {
+    for map in &mesh.sets[set.0].maps_from {
+        let map = &mut mesh.maps[map.0];
         map.entries = Entries::Global(heap::for_object("map", &map.name, || forest.pulled(comm, map.global())));
     }
     for dat in mesh.stored_on(set) {
-        let (mut moved, width) = (mesh[dat].allocate(owned)?, mesh[dat].shape.row_bytes());
+        let mut moved = mesh.allocate_dat(&mesh[dat], owned)?;
+        let width = mesh[dat].shape.row_bytes();
         let (rows, room) = (Rows::new(mesh.buffer(dat).values::<u8>(), width), RowsMut::new(moved.values_mut(), width));
         heap::for_object("dat", &mesh[dat].name, || forest.pull(comm, rows, room));
         mesh[dat].storage = Storage::Buffer(moved);
@@ -66,11 +68,11 @@ fn renumber_entries(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, before: &Block
     let mut numbers = huge::zeros::<Global>(before.owned());
     forest.push(comm, Rows::new(&arrivals, 1), RowsMut::new(&mut numbers, 1));
     drop(arrivals);
-    let entries = mesh.maps.iter().filter(|map| map.to == set).flat_map(|map| map.global().values());
+    let entries = mesh[set].maps_to.iter().flat_map(|&map| mesh[map].global().values());
     let ghosts = Ghosts::new(comm, before, entries.copied());
     ghosts.update(comm, &mut numbers);
-    for map in mesh.maps.iter_mut().filter(|map| map.to == set) {
-        if let Entries::Global(entries) = &mut map.entries {
+    for map in &mesh.sets[set.0].maps_to {
+        if let Entries::Global(entries) = &mut mesh.maps[map.0].entries {
             entries.iter_mut().for_each(|entry| *entry = numbers[ghosts.number(*entry).index()]);
         }
     }

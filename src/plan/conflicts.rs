@@ -1,5 +1,6 @@
 //! Which rows an element touches that others may be writing.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::base::{Local, MapId, SetId};
@@ -13,6 +14,13 @@ pub struct Column {
     pub set: SetId,
     /// The map and slot that lead there; `None` for the element's own row.
     pub via: Option<(MapId, usize)>,
+}
+
+impl Column {
+    /// Whether any of the columns is one of this map's.
+    pub fn any_through(columns: &[Self], map: MapId) -> bool {
+        columns.iter().any(|column| column.via.is_some_and(|(through, _)| through == map))
+    }
 }
 
 struct Route<'a> {
@@ -33,18 +41,18 @@ pub struct Conflicts<'a> {
 impl<'a> Conflicts<'a> {
     /// The conflicts that `columns` make.
     pub fn new(mesh: &'a Mesh, columns: &[Column]) -> Self {
-        let mut firsts = vec![None; mesh.sets.len()];
+        let mut firsts = BTreeMap::new();
         let mut targets = 0;
         let route = |column: &Column| {
             let sizes = mesh[column.set].sizes;
-            let first = *firsts[column.set.0].get_or_insert_with(|| {
+            let first = *firsts.entry(column.set).or_insert_with(|| {
                 targets += sizes.total();
                 targets - sizes.total()
             });
             Route { entries: column.via.map(|(map, slot)| (mesh[map].local(), slot)), first, owned: sizes.owned }
         };
         let routes = columns.iter().map(route).collect();
-        let sets = mesh.set_ids().filter_map(|set| Some((set, mesh[set].sizes, firsts[set.0]?))).collect();
+        let sets = firsts.into_iter().map(|(set, first)| (set, mesh[set].sizes, first)).collect();
         Self { routes, sets, targets }
     }
 

@@ -1,9 +1,11 @@
 //! Moves rows to their new places. Tables stay at their addresses, and in the NUMA nodes where they are.
 
+use std::collections::BTreeSet;
+
 use bytemuck::Pod;
 
 use super::Orders;
-use crate::base::{Local, Result};
+use crate::base::{Local, MapId, Result};
 use crate::halo::Halo;
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Storage, fill};
@@ -17,7 +19,9 @@ pub fn apply(mesh: &mut Mesh, halos: &mut [Halo], orders: Orders, pool: Option<&
         let places = layout::inverse(&order);
         let place = |row: Local| places.get(row.index()).copied().unwrap_or(row);
         halos[set.0].renumber_owned(place);
-        for map in &mut mesh.maps {
+        let maps: BTreeSet<MapId> = mesh[set].maps_from.iter().chain(&mesh[set].maps_to).copied().collect();
+        for map in maps {
+            let map = &mut mesh[map];
             let Entries::Local(table) = &mut map.entries else { unreachable!("halos exist") };
             if map.from == set {
                 mover.permute(RowsMut::<Local>::new(table.values_mut(), map.dim), &order)?;
@@ -31,7 +35,7 @@ pub fn apply(mesh: &mut Mesh, halos: &mut [Halo], orders: Orders, pool: Option<&
         for dat in mesh.stored_on(set) {
             // The program's own array keeps the declared order.
             if mesh.buffer(dat).is_lent() {
-                let mut copy = mesh[dat].allocate(mesh.rows(dat).count())?;
+                let mut copy = mesh.allocate_dat(&mesh[dat], mesh.rows(dat).count())?;
                 copy.values_mut().copy_from_slice(mesh.rows(dat).values());
                 mesh[dat].storage = Storage::Buffer(copy);
             }

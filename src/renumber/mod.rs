@@ -10,10 +10,11 @@ mod sweep;
 mod tests;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use crate::base::{Local, MapId, SetId};
 use crate::mesh::layout;
-use crate::mesh::{Map, Mesh, Set, Storage};
+use crate::mesh::{Map, Mesh, Set};
 pub use apply::apply;
 
 /// For each set, the owned row that each place is to take; `None` if the set stays as it is.
@@ -29,8 +30,14 @@ pub fn for_locality(mesh: &Mesh, base: Option<MapId>) -> Orders {
     let mut orders: Orders = mesh.sets.iter().map(as_it_is).collect();
     // When each set got its order.
     let mut turns: Vec<_> = mesh.sets.iter().map(|set| set.is_pinned.then_some(0)).collect();
+    // Each step looks at all maps of one part, so a mesh of many separate parts takes no longer than they do.
+    let mut parts = connected_parts(mesh);
     for turn in 0.. {
-        let Some(step) = next_step(mesh, base, &turns) else { break };
+        let Some(maps) = parts.last() else { break };
+        let Some(step) = next_step(mesh, maps, base, &turns) else {
+            parts.pop();
+            continue;
+        };
         let order_of = |set: SetId| orders[set.0].as_deref().expect("only an ordered set is followed");
         let (set, order) = match step {
             Step::Sweep(map) => (map.to, sweep::order(map.local(), map.from == map.to, mesh[map.to].sizes.owned)),
@@ -44,9 +51,10 @@ pub fn for_locality(mesh: &Mesh, base: Option<MapId>) -> Orders {
         };
         (orders[set.0], turns[set.0]) = (Some(order), Some(turn));
     }
+    let tied = tied_sets(mesh);
     let finish = |(set, order): (SetId, Option<Vec<Local>>)| {
         order
-            .filter(|_| !mesh[set].is_pinned && !shares_rows(mesh, set))
+            .filter(|_| !mesh[set].is_pinned && !tied.contains(&set))
             .map(|order| core_first(order, mesh[set].sizes.core))
     };
     mesh.set_ids().zip(orders).map(finish).collect()
@@ -63,12 +71,29 @@ pub fn undoing(mesh: &Mesh, sets: &[SetId]) -> Orders {
     mesh.set_ids().map(undo).collect()
 }
 
-/// Whether an overlay ties the rows of a set to another set's, one by one. Such a set keeps its order.
-pub fn shares_rows(mesh: &Mesh, set: SetId) -> bool {
-    mesh.dats().any(|(_, dat)| match dat.storage {
-        Storage::Overlay(holder) => (dat.set == set) != (mesh[holder].set == set),
-        Storage::Buffer(_) => false,
-    })
+/// The sets whose rows an overlay ties to another set's, one by one. They keep their order.
+pub fn tied_sets(mesh: &Mesh) -> BTreeSet<SetId> {
+    let pairs = mesh.dats().map(|(id, dat)| [dat.set, mesh[mesh.holder(id)].set]);
+    pairs.filter(|[overlay, holder]| overlay != holder).flatten().collect()
+}
+
+/// The maps, in groups that have no set in common.
+fn connected_parts(mesh: &Mesh) -> Vec<Vec<MapId>> {
+    let mut is_reached = vec![false; mesh.sets.len()];
+    let part_of = |first: SetId| {
+        let mut maps = Vec::new();
+        let mut waiting = vec![first];
+        while let Some(set) = waiting.pop() {
+            if !std::mem::replace(&mut is_reached[set.0], true) {
+                maps.extend(&mesh[set].maps_from);
+                waiting.extend(mesh[set].maps_from.iter().map(|&map| mesh[map].to));
+                waiting.extend(mesh[set].maps_to.iter().map(|&map| mesh[map].from));
+            }
+        }
+        maps.sort_unstable();
+        maps
+    };
+    mesh.set_ids().map(part_of).collect()
 }
 
 fn core_first(mut order: Vec<Local>, core: usize) -> Vec<Local> {
@@ -88,7 +113,8 @@ enum Step<'a> {
 }
 
 /// A set follows another if that places nearly all its elements. Failing that it is swept, or follows a poor guide.
-fn next_step<'a>(mesh: &'a Mesh, base: Option<MapId>, turns: &[Option<usize>]) -> Option<Step<'a>> {
+fn next_step<'a>(mesh: &'a Mesh, part: &[MapId], base: Option<MapId>, turns: &[Option<usize>]) -> Option<Step<'a>> {
+    let maps = || part.iter().map(|&map| &mesh[map]);
     let owned = |set: SetId| mesh[set].sizes.owned;
     let ordered = |set: SetId| turns[set.0].is_some();
     let entries = |map: &Map| map.local().values().len();
@@ -96,16 +122,16 @@ fn next_step<'a>(mesh: &'a Mesh, base: Option<MapId>, turns: &[Option<usize>]) -
     let covers = |map: &Map| entries(map) >= owned(map.to);
 
     let outward = |good: bool| {
-        let maps = mesh.maps.iter().filter(|map| !ordered(map.from) && ordered(map.to) && is_fine(map) == good);
+        let maps = maps().filter(|map| !ordered(map.from) && ordered(map.to) && is_fine(map) == good);
         maps.min_by_key(|map| (turns[map.to.0], Reverse(map.dim))).map(Step::FollowTargets)
     };
     let inward = |good: bool| {
-        let maps = mesh.maps.iter().filter(|map| ordered(map.from) && !ordered(map.to) && covers(map) == good);
+        let maps = maps().filter(|map| ordered(map.from) && !ordered(map.to) && covers(map) == good);
         maps.min_by_key(|map| (turns[map.from.0], Reverse(entries(map)))).map(Step::FollowSources)
     };
     let sweep = |good: bool| {
         let connects = |map: &Map| map.dim > 1 && covers(map);
-        let maps = mesh.map_ids().filter(|&map| !ordered(mesh[map].to) && connects(&mesh[map]) == good);
+        let maps = part.iter().copied().filter(|&map| !ordered(mesh[map].to) && connects(&mesh[map]) == good);
         let best = maps.max_by_key(|&map| (Some(map) == base, owned(mesh[map].to), Reverse(mesh[map].dim)));
         best.map(|map| Step::Sweep(&mesh[map]))
     };

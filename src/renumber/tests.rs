@@ -30,7 +30,7 @@ fn c_mesh() -> Mesh {
     {
         let mut map =
             Map { name: String::new(), from, to, dim, entries: Entries::Global(Vec::new()), role: Role::General };
-        let mut table = map.allocate(mesh[from].declared).unwrap();
+        let mut table = mesh.allocate_map(&map, mesh[from].declared).unwrap();
         table.values_mut().iter_mut().zip(rows).for_each(|(entry, row)| *entry = Local::new(row));
         map.entries = Entries::Local(table);
         mesh.add_map(map);

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Fresh, Runtime, Statement};
+use super::{Fresh, Place, Runtime, Statement};
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, ensure, limits};
-use crate::forest::Blocks;
+use crate::forest::{Blocks, Forest};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Dat, Entries, Map, Mesh, Role, Shape, Storage, fill};
 use crate::sys::{HostBuffer, heap, huge};
@@ -13,7 +13,7 @@ use crate::sys::{HostBuffer, heap, huge};
 pub enum Contents<'a> {
     /// Zeros.
     Zeros,
-    /// A copy of these rows: as many as [`Runtime::rows_to_declare`] says.
+    /// A copy of these rows, which are those of the elements that this rank declared.
     Copy(&'a [u8]),
     /// The same rows, which the dat keeps using in place for as long as they need not move.
     InPlace(HostBuffer),
@@ -53,12 +53,13 @@ impl Runtime {
             return Ok(map);
         }
         check_entries(&self.mesh, &map, entries.values().iter().map(global), 0, self.mesh[to].declared as u64, base)?;
-        let mut table = map.allocate(entries.count())?;
+        let mut table = self.mesh.allocate_map(&map, self.mesh[from].sizes.total())?;
         let (order, places) = (self.declared_order(from), self.declared_order(to).map(|order| layout::inverse(&order)));
         let local =
             |entry: &T| places.as_ref().map_or(Local(global(entry).0 as u32), |at| at[global(entry).0 as usize]);
         let translate = |room: &mut [Local], given: &[T]| room.iter_mut().zip(given).for_each(|(a, b)| *a = local(b));
-        self.fill(RowsMut::new(table.values_mut(), map.dim), |rows, room| match &order {
+        let (declared_rows, _) = RowsMut::new(table.values_mut(), map.dim).split_at(entries.count());
+        self.fill(declared_rows, |rows, room| match &order {
             None => translate(room, entries.slice(rows).values()),
             Some(order) => (room.chunks_exact_mut(entries.width()).zip(&order[rows]))
                 .for_each(|(room, row)| translate(room, entries.row(row.index()))),
@@ -94,14 +95,44 @@ impl Runtime {
         Ok(shape)
     }
 
-    /// How many rows a dat declared now on `set` brings: those that this rank owns.
+    /// How many rows a dat on `set` is declared with: those that this rank declared.
     pub fn rows_to_declare(&self, set: SetId) -> usize {
-        self.mesh[set].sizes.owned
+        self.mesh[set].declared
     }
 
-    /// Declares a dat. Its rows are in declared order, unless elements have changed ranks: then they are in local order.
-    /// A block's are always in declared order, and all ranks that own any must bring them if one does.
+    /// Declares a dat, from rows in declared order. Collective once a partitioner has moved the mesh. For a block, all
+    /// ranks that own any rows must bring them if one does.
     pub fn declare_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
+        if !self.distribution.has_migrated() || self.mesh[set].is_pinned {
+            return self.store_dat(name, set, shape, contents);
+        }
+        let dat = self.store_dat(name, set, shape, Contents::Zeros)?;
+        self.meet_about("op_decl_dat", dat)?;
+        // A rank that declared no elements may pass NULL where the others pass values.
+        if self.comm.sum(usize::from(!matches!(contents, Contents::Zeros))) == 0 {
+            return Ok(dat);
+        }
+        let zeros;
+        let declared = match &contents {
+            Contents::Copy(rows) => rows,
+            Contents::InPlace(buffer) => buffer.values(),
+            Contents::Zeros => {
+                zeros = self.mesh[dat].allocate(self.mesh[set].declared)?;
+                zeros.values()
+            }
+        };
+        let forest = Forest::of_rows(self.comm(), &self.declared_blocks(set), self.origins(set));
+        let declared = Rows::new(declared, self.mesh[dat].shape.row_bytes());
+        let owned = self.mesh[set].sizes.owned;
+        let (owned, _) = self.mesh.rows_mut(dat).split_at(owned);
+        heap::for_object("dat", name, || forest.pull(&*self.comm, declared, owned));
+        self.mark_written(dat, Place::Host);
+        self.upload(&[dat])?;
+        Ok(dat)
+    }
+
+    /// Declares a dat whose rows are all on the rank that declared them, unless they are a block's, or zeros.
+    fn store_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
         if let Contents::Copy(rows) = contents {
             heap::make_room_for(rows.len());
         }
@@ -115,7 +146,7 @@ impl Runtime {
         let mut dat = Dat { name: name.to_owned(), set, shape, storage: empty, temporary: false, stale_halo };
         let as_declared = self.mesh[set].origin.is_none() && self.mesh[set].sizes.total() == self.mesh[set].declared;
         dat.storage = Storage::Buffer(match contents {
-            Contents::Zeros => dat.allocate(self.mesh[set].sizes.total())?,
+            Contents::Zeros => self.mesh.allocate_dat(&dat, self.mesh[set].sizes.total())?,
             Contents::InPlace(buffer) if as_declared => buffer,
             Contents::InPlace(buffer) => self.copy_of(&dat, buffer.values())?,
             Contents::Copy(rows) => self.copy_of(&dat, rows)?,
@@ -125,7 +156,7 @@ impl Runtime {
 
     fn copy_of(&self, dat: &Dat, values: &[u8]) -> Result<HostBuffer> {
         let (set, source) = (&self.mesh[dat.set], Rows::new(values, dat.shape.row_bytes()));
-        let mut buffer = dat.allocate(set.sizes.total())?;
+        let mut buffer = self.mesh.allocate_dat(dat, set.sizes.total())?;
         let (owned, _) = RowsMut::new(buffer.values_mut(), source.width()).split_at(set.sizes.owned);
         if let Some(forest) = self.way_to_boxes(dat.set) {
             forest.pull(self.comm(), source, owned);
@@ -147,13 +178,12 @@ impl Runtime {
 
     /// Declares a dat of zeros that the program may free.
     pub fn declare_temporary(&mut self, name: &str, set: SetId, shape: Shape) -> Result<DatId> {
-        let twin = |dat: &Dat| dat.name == name && dat.set == set && dat.shape == shape;
-        if self.mesh.dats().any(|(_, dat)| twin(dat)) {
+        if self.mesh.dats_named(set, name).any(|dat| dat.shape == shape) {
             let set = &self.mesh[set].name;
             return Err(Error::new(format!("dat {name:?} already exists on set {set:?}, with the same dim and type"))
                 .with_status(2));
         }
-        let dat = self.declare_dat(name, set, shape, Contents::Zeros)?;
+        let dat = self.store_dat(name, set, shape, Contents::Zeros)?;
         self.mesh[dat].temporary = true;
         Ok(dat)
     }
@@ -180,6 +210,7 @@ impl Runtime {
         self.note_declaration(|mesh| Statement::of_dat(mesh, dat));
         self.fresh.resize(self.fresh.len().max(dat.0 + 1), Fresh::Both);
         self.fresh[dat.0] = Fresh::Both;
+        self.edits.dats.forget(dat);
         if let Some(accelerator) =
             self.accelerator.as_mut().filter(|_| self.distribution.halos().is_some() && self.mesh.holder(dat) == dat)
         {
@@ -188,20 +219,17 @@ impl Runtime {
         Ok(dat)
     }
 
-    /// Frees a dat.
-    pub fn free_dat(&mut self, dat: DatId) -> Result<()> {
-        let shown = self.mesh.dats().any(|(other, _)| other != dat && self.mesh.holder(other) == dat);
-        ensure!(!shown, "dat {:?} cannot be freed while an overlay shows it", self.mesh[dat].name);
+    /// Frees a dat that no overlay shows, and returns its storage.
+    pub fn free_dat(&mut self, dat: DatId) -> Result<Storage> {
         self.finish_exchanges()?;
         self.accelerator.iter_mut().for_each(|accelerator| accelerator.forget_dat(dat));
         self.unfilled.forget(dat);
-        self.mesh.remove_dat(dat);
-        Ok(())
+        Ok(self.mesh.remove_dat(dat).storage)
     }
 
     /// Gives a dat the name that the program has written into its handle.
     pub fn rename(&mut self, dat: DatId, name: &str) {
-        name.clone_into(&mut self.mesh[dat].name);
+        self.mesh.rename_dat(dat, name);
     }
 
     /// Fills a new table, on the threads that will use it.

@@ -123,6 +123,8 @@ impl Runtime {
     }
 
     fn bring_all_to_host(&mut self) -> Result<()> {
+        self.check_no_set_is_shortened()?;
+        self.own_all_tables()?;
         self.finish_exchanges()?;
         let dats: Vec<DatId> = self.mesh.dats().map(|(id, _)| id).collect();
         dats.into_iter().try_for_each(|dat| self.make_current(dat, Place::Host))
@@ -142,6 +144,7 @@ impl Runtime {
         self.host.forget_plans();
         self.reproducible = Default::default();
         self.fresh.fill(super::Fresh::Both);
+        self.edits.forget_suspects();
         let Some(accelerator) = &mut self.accelerator else { return Ok(()) };
         accelerator.forget_mesh();
         if self.distribution.halos.is_some() { accelerator.mirror_mesh(&self.mesh) } else { Ok(()) }

@@ -70,14 +70,7 @@ impl Runtime {
         let Some(source) = self.find(path, name, "dat")? else { return Ok(None) };
         let kind = self.kind_to_read(&source, type_text)?;
         let shape = self.shape(dim, kind.bytes(), type_text).map_err(|error| source.blame(error))?;
-        let mut rows = self.read_rows(&source, set, dim, kind)?;
-        if self.distribution.has_migrated() && !self.mesh[set].is_pinned {
-            let (homes, width) = (self.origins(set), shape.row_bytes());
-            let mut owned = self.comm.agree(HostBuffer::zeroed(layout::extent(homes.len(), width)))?;
-            let forest = Forest::of_rows(self.comm(), &self.declared_blocks(set), homes);
-            forest.pull::<u8>(self.comm(), Rows::new(rows.values(), width), RowsMut::new(owned.values_mut(), width));
-            rows = owned;
-        }
+        let rows = self.read_rows(&source, set, dim, kind)?;
         self.declare_dat(name, set, shape, Contents::InPlace(rows)).map(Some)
     }
 
@@ -124,7 +117,7 @@ impl Runtime {
     fn read_rows(&self, source: &Source<'_>, set: SetId, dim: usize, kind: Kind) -> Result<HostBuffer> {
         let (blocks, width) = (self.declared_blocks(set), layout::extent(dim, kind.bytes()));
         source.expect_table(&self.mesh[set].name, blocks.total(), dim)?;
-        let room = self.comm.agree(HostBuffer::zeroed(layout::extent(self.mesh[set].declared, width)));
+        let room = self.comm.agree(self.mesh.new_array(layout::extent(self.mesh[set].declared, width)));
         let mut room = room.map_err(|error| source.blame(error))?;
         if self.threaded {
             self.fill(RowsMut::new(room.values_mut::<u8>(), width), |_, share| share.fill(0));

@@ -6,6 +6,7 @@ mod blocks;
 mod checkpoint;
 mod declare;
 mod distribute;
+mod edits;
 mod exchange;
 mod fetch;
 mod hardware;
@@ -34,6 +35,7 @@ pub use accelerator::DeviceCode;
 pub use checkpoint::{State, Variable};
 pub use declare::Contents;
 use distribute::Distribution;
+pub use edits::fingerprint;
 use exchange::Exchanges;
 pub use exchange::HaloRead;
 pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Grain, Kernel, Loop, Via};
@@ -56,6 +58,7 @@ pub struct Runtime {
     exchanges: Exchanges,
     /// For each dat with a buffer of its own, by id, where its current values are.
     fresh: Vec<Fresh>,
+    edits: edits::Edits,
     /// Before the device, whose counters and buffers it holds.
     profiler: Option<Box<profiler::Profiler>>,
     accelerator: Option<Accelerator>,
@@ -100,6 +103,7 @@ impl Runtime {
             unfilled: Default::default(),
             exchanges: Exchanges::default(),
             fresh: Vec::new(),
+            edits: Default::default(),
             host: HostState::default(),
             reproducible: ReproducibleState::default(),
             checks: Default::default(),

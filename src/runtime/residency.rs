@@ -2,6 +2,8 @@
 
 use super::Runtime;
 use crate::base::{DatId, MapId, Result, bail};
+use crate::device::Buffer;
+use crate::mesh::layout::DeviceLayout;
 
 /// Where a loop runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +31,11 @@ impl Runtime {
 
     /// Records which copies of a dat are current.
     pub fn set_fresh(&mut self, dat: DatId, fresh: Fresh) {
-        self.fresh[self.mesh.holder(dat).0] = fresh;
+        let holder = self.mesh.holder(dat);
+        self.fresh[holder.0] = fresh;
+        if fresh != Fresh::Both {
+            self.edits.dats.forget(holder);
+        }
     }
 
     /// Records whether a dat's halo must be exchanged before it is read.
@@ -51,6 +57,9 @@ impl Runtime {
                 "dat {:?} is wanted on a GPU, but this rank has none; link with -lop2_cuda or -lop2_mpi_cuda, and keep hybrid jobs to loops from `lop2 translate`",
                 self.mesh[dat].name
             );
+        }
+        if place == Place::Device {
+            self.find_host_writes(dat);
         }
         if [Fresh::Both, Fresh::Only(place)].contains(&self.fresh(dat)) || !self.has_halos() {
             return Ok(());
@@ -84,8 +93,8 @@ impl Runtime {
         self.accelerator.as_ref()?.column(map, 0)
     }
 
-    /// Makes sure that the device has a map as it is now: programs may permute one until a loop first uses it.
-    pub fn settle_map(&mut self, map: MapId) -> Result<()> {
-        self.accelerator.as_mut().map_or(Ok(()), |accelerator| accelerator.settle_map(&self.mesh, map, &self.pool))
+    /// A dat's copy on the device, if it has one.
+    pub fn device_copy(&self, dat: DatId) -> Option<(&(dyn Buffer + 'static), DeviceLayout)> {
+        self.accelerator.as_ref()?.copy_of(self.mesh.holder(dat))
     }
 }

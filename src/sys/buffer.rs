@@ -1,6 +1,7 @@
 //! Host memory for dats and maps: aligned, zeroed, and at a fixed address that C may hold.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
@@ -17,7 +18,8 @@ const STAGGER: usize = 4096 + 3 * ALIGNMENT;
 
 enum Origin {
     Heap(Layout),
-    Mapped { base: *mut libc::c_void, bytes: usize },
+    Mapped { base: *mut libc::c_void, bytes: usize, room: usize },
+    Malloc,
     Lent,
 }
 
@@ -43,6 +45,26 @@ impl HostBuffer {
     /// The same, high in the address space: no address that is reckoned back from it by whole rows is NULL.
     pub fn far_from_null(len: usize) -> Result<Self> {
         Self::mapped(len).ok_or_else(|| heap::out_of_memory(len))
+    }
+
+    /// Allocates `len` zero bytes that a program may pass to `free` or `realloc`. Such a block cannot be staggered by
+    /// starting further in, so large ones take turns at several alignments, and `turn` counts the calls.
+    pub fn freeable(len: usize, turn: usize) -> Result<Self> {
+        const ALIGNMENTS: usize = 6;
+        let is_large = len >= MAPPED_FROM;
+        let alignment = if is_large { ALIGNMENT << (turn % ALIGNMENTS) } else { ALIGNMENT };
+        let bytes = len.max(1).checked_next_multiple_of(ALIGNMENT).ok_or_else(|| heap::out_of_memory(len))?;
+        let mut block = std::ptr::null_mut();
+        // SAFETY: the call writes one pointer, and leaves it NULL on failure.
+        unsafe { libc::posix_memalign(&mut block, alignment, bytes) };
+        let start = NonNull::new(block.cast::<u8>()).ok_or_else(|| heap::out_of_memory(len))?;
+        // SAFETY: the block has `len` bytes, of which `fresh` is a part.
+        unsafe {
+            let fresh = if is_large { renew_pages(start, len) } else { 0..0 };
+            start.write_bytes(0, fresh.start);
+            start.add(fresh.end).write_bytes(0, len - fresh.end);
+        }
+        Ok(Self { start, len, origin: Origin::Malloc })
     }
 
     /// Uses the program's array in place, and never frees it.
@@ -73,12 +95,37 @@ impl HostBuffer {
         // SAFETY: the range is the mapping just made. The advice only affects speed, so its result is ignored.
         unsafe { libc::madvise(base, bytes, libc::MADV_HUGEPAGE) };
         let start = base.cast::<u8>().wrapping_add((base.addr() >> 21) % STEPS * STAGGER);
-        Some(Self { start: NonNull::new(start)?, len, origin: Origin::Mapped { base, bytes } })
+        Some(Self { start: NonNull::new(start)?, len, origin: Origin::Mapped { base, bytes, room: len } })
     }
 
     /// Whether the memory is the program's.
     pub fn is_lent(&self) -> bool {
         matches!(self.origin, Origin::Lent)
+    }
+
+    /// Whether a program may take the memory, and free it.
+    pub fn may_be_freed(&self) -> bool {
+        matches!(self.origin, Origin::Malloc | Origin::Lent)
+    }
+
+    /// Takes `len` for its size, and returns false if the memory is known to be too short for that.
+    ///
+    /// # Safety
+    /// Memory that is lent has `len` bytes. One from `freeable` is still a block of `malloc`'s, if perhaps another.
+    #[must_use]
+    pub unsafe fn set_len(&mut self, len: usize) -> bool {
+        let fits = len <= self.len
+            || match self.origin {
+                Origin::Heap(layout) => len <= layout.size(),
+                Origin::Mapped { room, .. } => len <= room,
+                // SAFETY: the caller vouches for the block.
+                Origin::Malloc => len <= unsafe { libc::malloc_usable_size(self.as_ptr().cast()) },
+                Origin::Lent => true,
+            };
+        if fits {
+            self.len = len;
+        }
+        fits
     }
 
     /// The size.
@@ -104,13 +151,36 @@ impl HostBuffer {
     }
 }
 
+/// Replaces the whole pages of a block with untouched ones, which are zeros, and returns where in it they are.
+///
+/// # Safety
+/// The block is the caller's, and holds nothing yet.
+unsafe fn renew_pages(start: NonNull<u8>, len: usize) -> Range<usize> {
+    // SAFETY: the call has no preconditions.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let first = start.align_offset(page).min(len);
+    let bytes = (len - first) / page * page;
+    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the pages lie within the block. The advice only affects speed, so its result is ignored.
+    unsafe {
+        let pages = start.add(first).as_ptr().cast();
+        if libc::mmap(pages, bytes, protection, flags | libc::MAP_FIXED, -1, 0) == libc::MAP_FAILED {
+            return 0..0;
+        }
+        libc::madvise(pages, bytes, libc::MADV_HUGEPAGE);
+    }
+    first..first + bytes
+}
+
 impl Drop for HostBuffer {
     fn drop(&mut self) {
         match self.origin {
             // SAFETY: allocated in `on_heap` with this layout.
             Origin::Heap(layout) => unsafe { dealloc(self.as_ptr(), layout) },
             // SAFETY: mapped in `mapped` with this size.
-            Origin::Mapped { base, bytes } => _ = unsafe { libc::munmap(base, bytes) },
+            Origin::Mapped { base, bytes, .. } => _ = unsafe { libc::munmap(base, bytes) },
+            // SAFETY: allocated in `freeable`.
+            Origin::Malloc => unsafe { libc::free(self.as_ptr().cast()) },
             Origin::Lent => {}
         }
     }
@@ -126,6 +196,22 @@ mod tests {
             let buffer = HostBuffer::zeroed(len).unwrap();
             assert_eq!(buffer.as_ptr().addr() % ALIGNMENT, 0);
             assert_eq!(buffer.values::<u8>(), vec![0; len]);
+        }
+    }
+
+    #[test]
+    fn freeable_buffers_are_zero_in_used_memory_and_survive_realloc() {
+        for (turn, len) in [0, 24, 24, MAPPED_FROM + 8, MAPPED_FROM + 8, MAPPED_FROM + 8].into_iter().enumerate() {
+            let mut buffer = HostBuffer::freeable(len, turn).unwrap();
+            assert_eq!(buffer.as_ptr().addr() % ALIGNMENT, 0);
+            assert!(buffer.values::<u8>().iter().all(|&byte| byte == 0));
+            buffer.values_mut().fill(7u8);
+            // SAFETY: the block is from `malloc`, and is not used again.
+            unsafe {
+                let longer = libc::realloc(std::mem::ManuallyDrop::new(buffer).as_ptr().cast(), 2 * len + 1);
+                assert!(std::slice::from_raw_parts(longer.cast::<u8>(), len).iter().all(|&byte| byte == 7));
+                libc::free(longer);
+            }
         }
     }
 

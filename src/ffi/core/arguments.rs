@@ -34,13 +34,11 @@ pub(in crate::ffi) const BLANK: op_arg = op_arg {
 /// Fills in the addresses of an argument's dat and map. Generated code launches from those, so halos must exist by now.
 pub(in crate::ffi) fn with_addresses(library: &mut Library, mut arg: op_arg) -> Result<op_arg> {
     library.ensure_halos()?;
-    if library.has_dat(arg.dat) {
-        // SAFETY: the handle is live.
-        (arg.size, arg.data, arg.data_d) = unsafe { ((*arg.dat).size, (*arg.dat).data, (*arg.dat).data_d) };
+    if let Some(addresses) = library.dat_addresses(arg.dat)? {
+        (arg.size, arg.data, arg.data_d) = addresses;
     }
-    if !arg.map.is_null() && library.map(arg.map).is_ok() {
-        // SAFETY: the handle is live.
-        (arg.map_data, arg.map_data_d) = unsafe { ((*arg.map).map, (*arg.map).map_d) };
+    if let Some(map) = library.find_map(arg.map) {
+        (arg.map_data, arg.map_data_d) = library.map_addresses(map);
     }
     Ok(arg)
 }

@@ -14,6 +14,7 @@ use crate::mesh::layout::Rows;
 use crate::partition::Request;
 use crate::runtime::Contents;
 use crate::sys::HostBuffer;
+use crate::sys::float::StandardMode;
 
 fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
     move |error| error.within(format_args!("{kind} {name:?}"))
@@ -46,8 +47,9 @@ where
     with_library(call, |library| {
         // SAFETY: the caller vouches for the string.
         let name = unsafe { boundary::name(name) }?;
-        let checked = || {
+        let mut checked = || {
             let (sets, dim) = ((library.set(from)?, library.set(to)?), between(1, limits::DIM, dim, "its dim")?);
+            library.absorb_before_new_map(&[sets.0, sets.1])?;
             // SAFETY: the caller vouches for the table.
             let table = unsafe { array(entries, library.runtime.mesh()[sets.0].declared, dim, "its table") }?;
             Ok((sets, Rows::new(table, dim)))
@@ -55,7 +57,6 @@ where
         let (sets, table) = checked().map_err(about("map", &name))?;
         // SAFETY: the library is locked.
         library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
-        library.touch_all_dats();
         let map = library.runtime.declare_map(&name, sets, table)?;
         let handle = library.show_map(map);
         library.remember_table(map, entries.addr());
@@ -89,13 +90,16 @@ pub unsafe extern "C" fn op_decl_map_long(
     unsafe { declare_map("op_decl_map_long", (from, to), dim, imap, name) }
 }
 
-fn describe(library: &Library, set: op_set, dim: c_int, type_text: &str, size: c_int) -> Result<(SetId, Shape)> {
+fn describe(library: &mut Library, set: op_set, dim: c_int, type_text: &str, size: c_int) -> Result<(SetId, Shape)> {
     let shape =
         library.runtime.shape(at_least(1, dim, "its dim")?, at_least(1, size, "the size of its values")?, type_text)?;
-    Ok((library.set(set)?, shape))
+    let set = library.set(set)?;
+    library.absorb_set(set)?;
+    Ok((set, shape))
 }
 
 /// Declares a dat from a copy of `data`, which has `dim` values of `size` bytes for each element; NULL gives zeros.
+/// The elements are those that this rank declared, in that order. After `op_partition` the call is collective.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_decl_dat_char(
     set: op_set,
@@ -151,22 +155,26 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(
 /// Frees a dat, and returns 1; or warns, and returns -1, if there is no such dat.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
-    let freed = if_running("op_free_dat_temp", |library| match library.dat(dat) {
-        Ok(_) => library.free_dat(dat).map(|()| true),
-        Err(error) => {
-            library.runtime.warn(&format!("op_free_dat_temp: {error}"));
-            Ok(false)
+    let freed = if_running("op_free_dat_temp", |library| {
+        if library.has_dat(dat) {
+            return library.free_dat(dat).map(|()| true);
         }
+        let error = library.no_such_dat(dat);
+        library.runtime.warn(&format!("op_free_dat_temp: {error}"));
+        Ok(false)
     });
     if freed { 1 } else { -1 }
 }
 
 fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> {
     let (set, id) = (library.set(set)?, library.named_dat(shown)?);
-    library.touch_all_dats();
+    if library.runtime.has_renumbered() {
+        library.absorb_everything()?;
+    }
     let overlay = library.runtime.declare_overlay(set, id)?;
-    // SAFETY: the handle is live, so its type is a string.
-    Ok(library.show_dat(overlay, &unsafe { text((*shown).r#type) }, null_mut()))
+    // SAFETY: a dat's type is a string.
+    let type_text = unsafe { text(library.dat_fields(shown).r#type) };
+    Ok(library.show_dat(overlay, &type_text, null_mut()))
 }
 
 /// Declares a dat on `set` that shares the first rows of `dat`, on the host and on a GPU.
@@ -206,6 +214,7 @@ pub unsafe extern "C" fn op_partition(
     prime_map: op_map,
     data: op_dat,
 ) {
+    let _mode = StandardMode::enter();
     with_library("op_partition", |library| {
         // SAFETY: the program passes strings or NULL.
         let (name, routine) = unsafe { (text(lib_name), text(lib_routine)) };
@@ -217,7 +226,7 @@ pub unsafe extern "C" fn op_partition(
             dat: (!data.is_null()).then(|| library.named_dat(data)).transpose()?,
             uncut: &library.uncut_maps(),
         };
-        library.touch_all_dats();
+        library.absorb_everything()?;
         library.runtime.partition(&request)
     });
 }
@@ -228,7 +237,7 @@ pub unsafe extern "C" fn op_partition(
 pub extern "C" fn op_renumber(base: op_map) {
     collectively("op_renumber", |library| {
         let base = (!base.is_null()).then(|| library.map(base)).transpose()?;
-        library.touch_all_dats();
+        library.absorb_everything()?;
         library.runtime.renumber(base)
     });
 }
@@ -257,7 +266,6 @@ pub unsafe extern "C" fn op_size_of_set(name: *const c_char) -> c_int {
     with_library("op_size_of_set", |library| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        let set = library.runtime.mesh().sets.iter().find(|set| set.name == name);
-        set.map(|set| set.sizes.owned as c_int).ok_or_else(|| Error::new(format!("there is no set {name:?}")))
+        Ok(library.runtime.mesh()[library.set_named(&name)?].sizes.owned as c_int)
     })
 }

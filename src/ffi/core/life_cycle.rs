@@ -39,7 +39,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         options.auto_soa |= start.soa || announced.soa;
         options.started_flushing = started_flushing;
         let target = announced.target(registry::most_demanding_target(), options.target);
-        let library = slot.insert(Box::new(Library::new(Runtime::new(comm, options, target)?)));
+        let library = slot.insert(Box::new(Library::new(Runtime::new(comm, options, target)?)?));
         // SAFETY: the library is locked.
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
@@ -103,7 +103,9 @@ pub extern "C" fn op_exit() {
         // A forked process has nothing of its own to end, and must not end what is its parent's.
         std::mem::forget(slot.take_if(|library| library.runtime.is_forked()));
         if let Some(library) = slot {
+            library.absorb_all_tables()?;
             library.runtime.meet_to_end()?;
+            library.compare_edited_maps()?;
             library.runtime.synchronize()?;
             library.finish_profile(true)?;
             *slot = None;

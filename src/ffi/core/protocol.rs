@@ -71,6 +71,8 @@ unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device
             let args = unsafe { arguments(nargs, args) }?;
             let (set, place) = (library.set(set)?, place_of(device)?);
             library.ensure_halos()?;
+            library.absorb_set(set)?;
+            library.maps_of(args).into_iter().try_for_each(|map| library.absorb_map(map))?;
             // SAFETY: as above.
             let decoded = unsafe { library.decode_dats(set, args) }?;
             let call = Loop { name: &name, set, args: &decoded };
@@ -318,7 +320,7 @@ pub extern "C" fn op_upload_dat(dat: op_dat) {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_upload_all() {
     with_library("op_upload_all", |library| {
-        library.touch_all_dats();
+        library.absorb_everything()?;
         let dats: Vec<_> = library.runtime.mesh().dats().map(|(dat, _)| dat).collect();
         library.runtime.upload(&dats)
     });

@@ -91,8 +91,8 @@ pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args:
             let dat = library.named_dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
             let links = library.runtime.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
             let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());
-            // SAFETY: the handle is live.
-            library.kernel_table.hand_timed.find(k_i)?.add_halo(&dat.name, unsafe { &*handle }, links.len(), bytes);
+            let fields = library.dat_fields(handle);
+            library.kernel_table.hand_timed.find(k_i)?.add_halo(&dat.name, &fields, links.len(), bytes);
         }
         Ok(())
     });

@@ -40,7 +40,7 @@ pub type op_arg_type = c_int;
 pub struct op_set_core {
     /// Its place in `OP_set_list`.
     pub index: c_int,
-    /// The owned elements.
+    /// The owned elements. A program may lower it for a while, if the set is neither spread over ranks nor renumbered.
     pub size: idx_l_t,
     /// Its name.
     pub name: *const c_char,
@@ -59,6 +59,7 @@ pub type op_set = *mut op_set_core;
 
 /// A map, as this rank has it.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct op_map_core {
     /// Its place in `OP_map_list`.
     pub index: c_int,
@@ -69,6 +70,7 @@ pub struct op_map_core {
     /// The entries in a row.
     pub dim: c_int,
     /// Local, 0-based rows for the owned elements and the exec halo. On several ranks, NULL until halos exist.
+    /// A program may change the entries, or hang another table here.
     pub map: *mut c_int,
     /// Global rows for the owned elements, while `map` is NULL.
     pub map_gbl: *mut idx_g_t,
@@ -76,7 +78,7 @@ pub struct op_map_core {
     pub map_d: *mut c_int,
     /// Its name.
     pub name: *const c_char,
-    /// 0: the library owns `map`.
+    /// 1 if `map` is not the library's to free. A program may set it.
     pub user_managed: c_int,
     /// Whether `from` must follow this map when the mesh is partitioned.
     pub force_part: bool,
@@ -87,6 +89,7 @@ pub type op_map = *mut op_map_core;
 
 /// A dat, as this rank has it.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct op_dat_core {
     /// How many dats were declared before it.
     pub index: c_int,
@@ -96,7 +99,7 @@ pub struct op_dat_core {
     pub dim: c_int,
     /// The bytes in a row.
     pub size: c_int,
-    /// The host's rows, halos included.
+    /// The host's rows, halos included, which are current on a GPU too. A program may hang another array here.
     pub data: *mut c_char,
     /// The GPU's copy.
     pub data_d: *mut c_char,
@@ -108,11 +111,11 @@ pub struct op_dat_core {
     pub buffer_d: *mut c_char,
     /// Unused.
     pub buffer_d_r: *mut c_char,
-    /// 1 if the halo is out of date. A program that writes to `data` sets it.
+    /// 1 if the halo is out of date. On several ranks, a program that writes to `data` sets it.
     pub dirtybit: c_int,
     /// 1 if only the host's copy is current, 2 if only the GPU's, 0 if both are. A program may set it.
     pub dirty_hd: c_int,
-    /// 1 if `data` is not this dat's to free.
+    /// 1 if `data` is not this dat's to free. A program may set it.
     pub user_managed: c_int,
     /// Unused.
     pub mpi_buffer: *mut c_void,

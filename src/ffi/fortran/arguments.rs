@@ -120,8 +120,8 @@ unsafe fn respell(library: &mut Library, handle: op_dat, given: *const c_char) -
     // SAFETY: as above.
     let spelled = unsafe { text(given) };
     let Some(kind) = Spelling::of(dat).filter(|_| Spelling::parse(&spelled).is_some()) else { return (in_c, None) };
-    // SAFETY: the handle is live.
-    (unsafe { library.type_name((*handle).r#type) }, mistyped("the dat", kind, &spelled))
+    // SAFETY: a dat's type is a string.
+    (unsafe { library.type_name(library.dat_fields(handle).r#type) }, mistyped("the dat", kind, &spelled))
 }
 
 /// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings.

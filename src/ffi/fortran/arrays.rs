@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use super::super::boundary::with_library;
 use super::super::core::declarations::{op_partition, op_renumber};
 use super::super::core::results::op_print_dat_to_txtfile;
-use super::super::core::types::op_set;
+use super::super::core::types::{op_map_core, op_set};
 use crate::base::bail;
 
 /// Has another address name a dat, and returns it: the dat's index (`mode` 1), or that of its present rows (2).
@@ -14,11 +14,9 @@ use crate::base::bail;
 pub extern "C" fn op_reset_data_ptr(data: *mut c_void, mode: c_int) -> c_ulong {
     with_library("op_reset_data_ptr", |library| {
         let dat = library.dat_of_array(data)?;
-        // SAFETY: the handle is live.
-        let (index, rows) = unsafe { ((*dat).index, (*dat).data) };
         let key = match mode {
-            1 => std::ptr::without_provenance_mut(index as usize),
-            2 => rows.cast(),
+            1 => std::ptr::without_provenance_mut(library.dat_fields(dat).index as usize),
+            2 => library.lend_dat(dat)?.cast(),
             _ => bail!("the mode is {mode}, but must be 1 or 2"),
         };
         library.rekey_dat(dat, key);
@@ -31,10 +29,9 @@ pub extern "C" fn op_reset_data_ptr(data: *mut c_void, mode: c_int) -> c_ulong {
 pub extern "C" fn op_reset_map_ptr(table: *const c_int) -> c_ulong {
     with_library("op_reset_map_ptr", |library| {
         let map = library.map_declared_with(table.addr())?;
-        // SAFETY: the handle is live.
-        let (local, global) = unsafe { ((*map).map, (*map).map_gbl) };
+        let op_map_core { map: local, map_gbl: global, .. } = library.lend_map(library.map(map)?);
         let key = if local.is_null() { global.expose_provenance() } else { local.expose_provenance() };
-        library.remember_table(library.map(map)?, key);
+        library.rekey_map(table.addr(), key);
         Ok(key as c_ulong)
     })
 }

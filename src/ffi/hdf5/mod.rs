@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use super::boundary::{
     self, array, between, collectively, output, path, text, with_library, with_shared_dat, with_whole_mesh,
 };
-use super::core::globals::{OP_map_list, OP_maps_base_index};
+use super::core::globals::OP_maps_base_index;
 use super::core::types::{op_dat, op_map, op_set};
 use super::library::Library;
 use crate::base::{Error, Result, TypeName, limits};
@@ -58,7 +58,7 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
         let (sets, dim) = checked().map_err(about("map", &name))?;
         // SAFETY: the library is locked.
         library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
-        library.touch_all_dats();
+        library.absorb_before_new_map(&[sets.0, sets.1])?;
         let map = library.runtime.read_map(file, &name, sets, dim)?;
         Ok(map.map_or(null_mut(), |map| library.show_map(map)))
     })
@@ -139,9 +139,10 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
         // SAFETY: the handles are live, and programs keep strings in their names and types, and pass one.
         unsafe {
             let sets: Vec<_> = mesh.set_ids().map(|set| text((*library.set_handle(set)).name).into_owned()).collect();
-            let maps: Vec<_> = mesh.map_ids().map(|map| text((**OP_map_list.add(map.0)).name).into_owned()).collect();
+            let maps: Vec<_> = mesh.map_ids().map(|map| text(library.map_fields(map).name).into_owned()).collect();
             let handles = library.dat_handles().into_iter();
-            let dats = handles.map(|dat| Ok((library.named_dat(dat)?, text((*dat).r#type).into_owned())));
+            let dats =
+                handles.map(|dat| Ok((library.named_dat(dat)?, text(library.dat_fields(dat).r#type).into_owned())));
             let dats = dats.collect::<Result<Vec<_>>>()?;
             library.runtime.write_mesh(path(file_name)?, &sets, &maps, &dats)
         }
@@ -153,8 +154,9 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
 unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Option<*const c_char>) {
     with_shared_dat(call, dat, |library, id| {
         // SAFETY: the handle is live, so its type is a string; the caller vouches for the names.
-        let (type_text, file, name) =
-            unsafe { (text((*dat).r#type), path(file_name)?, name.map(|name| boundary::name(name)).transpose()?) };
+        let (type_text, file, name) = unsafe {
+            (text(library.dat_fields(dat).r#type), path(file_name)?, name.map(|name| boundary::name(name)).transpose()?)
+        };
         library.runtime.write_dat(id, &type_text, file, name.as_deref())
     });
 }

@@ -20,10 +20,15 @@ pub struct HaloLists {
 }
 
 impl HaloLists {
-    pub fn publish(&mut self, runtime: &Runtime, sets: &[op_set]) {
+    pub fn clear(&mut self) {
         self.lists.clear();
         self.arrays = Default::default();
-        for (halo, &set) in (0..).map_while(|set| sets.get(set).and_then(|_| runtime.halo(SetId(set)))).zip(sets) {
+    }
+
+    /// Adds the lists of those `sets` that have none yet, if halos exist.
+    pub fn extend(&mut self, runtime: &Runtime, sets: &[op_set]) {
+        for (id, &set) in sets.iter().enumerate().skip(self.arrays[0].len()) {
+            let Some(halo) = runtime.halo(SetId(id)) else { break };
             let kinds = [&halo.export_exec, &halo.export_nonexec, &halo.import_exec, &halo.import_nonexec];
             for (links, array) in kinds.into_iter().zip(&mut self.arrays) {
                 let list = view_of(set, links);

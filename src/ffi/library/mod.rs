@@ -1,10 +1,19 @@
 //! The runtime, and all that C holds pointers into.
 
+mod arrays;
+mod dat_list;
 mod dats;
+mod detached;
+mod faults;
 pub mod flaws;
+mod guard;
 mod halo_lists;
+mod handle;
 mod kernel_table;
+mod maps;
 pub mod views;
+mod visit;
+pub mod watch;
 
 use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
@@ -12,16 +21,18 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::boundary::caught;
-use crate::base::{Result, TypeName, UserArithmetic, limits};
+use crate::base::{Result, SetId, TypeName, UserArithmetic, limits};
 use crate::runtime::Runtime;
 use crate::sys::console;
 
 /// Everything between `op_init` and `op_exit`.
 pub struct Library {
     sets: Vec<views::SetView>,
-    maps: Vec<views::MapView>,
+    maps: maps::Maps,
     handles: views::Handles,
     dats: dats::Dats,
+    detached: detached::Detached,
+    watch: watch::Watch,
     halo_lists: halo_lists::HaloLists,
     /// The epoch of the runtime that the views show.
     published: u64,
@@ -45,13 +56,21 @@ pub struct Library {
 // SAFETY: every pointer and `Rc` inside is reached only through the library's one lock.
 unsafe impl Send for Library {}
 
+impl Drop for Library {
+    fn drop(&mut self) {
+        self.release_arrays();
+    }
+}
+
 impl Library {
-    pub fn new(runtime: Runtime) -> Self {
-        Self {
+    pub fn new(mut runtime: Runtime) -> Result<Self> {
+        Ok(Self {
             sets: Vec::new(),
-            maps: Vec::new(),
+            maps: Default::default(),
             handles: Default::default(),
-            dats: dats::Dats::new(),
+            dats: Default::default(),
+            detached: Default::default(),
+            watch: watch::Watch::new(&mut runtime, super::loops::units::looks())?,
             halo_lists: Default::default(),
             published: runtime.epoch(),
             type_names: Default::default(),
@@ -66,16 +85,19 @@ impl Library {
             fortran: Default::default(),
             operators: Default::default(),
             runtime,
-        }
+        })
     }
 
     /// Runs the body of the call `name`, and then shows C what it has changed.
     pub fn call<T>(&mut self, name: &str, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if !self.runtime.shortened_sets().is_empty() {
+            self.runtime.shortened_sets().clone().into_iter().try_for_each(|set| self.absorb_set(set))?;
+        }
         let result = body(self)?;
         if self.runtime.has_tolerated() {
             self.runtime.warn_of_tolerated(name);
         }
-        self.publish();
+        self.publish()?;
         Ok(result)
     }
 
@@ -87,22 +109,43 @@ impl Library {
             .map_err(|error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) })
     }
 
-    /// Brings the views up to date.
-    pub fn publish(&mut self) {
-        if std::mem::replace(&mut self.published, self.runtime.epoch()) != self.published {
-            self.known_calls.forget_all();
-            self.publish_sets_and_maps();
-            self.publish_all_dats();
+    /// Takes in all that the program has done to the views, before a call that concerns the whole mesh.
+    pub fn absorb_everything(&mut self) -> Result<()> {
+        self.runtime.mesh().set_ids().try_for_each(|set| self.absorb_set(set))?;
+        self.absorb_all_tables()?;
+        self.absorb_all_dats()
+    }
+
+    /// The same before a map is declared between `sets`. That concerns the whole mesh only if halos must make way.
+    pub fn absorb_before_new_map(&mut self, sets: &[SetId]) -> Result<()> {
+        if self.runtime.comm().size() > 1 && self.runtime.has_halos() {
+            return self.absorb_everything();
         }
-        self.publish_touched_dats();
+        sets.iter().try_for_each(|&set| self.absorb_set(set))
+    }
+
+    /// Brings the views up to date.
+    #[inline]
+    fn publish(&mut self) -> Result<()> {
+        if self.published == self.runtime.epoch() { self.publish_touched_dats() } else { self.publish_everything() }
+    }
+
+    #[cold]
+    fn publish_everything(&mut self) -> Result<()> {
+        self.published = self.runtime.epoch();
+        self.known_calls.forget_all();
+        self.publish_all_sets();
+        self.publish_all_maps();
+        self.publish_all_dats();
+        self.publish_touched_dats()
     }
 
     /// Builds halos and renumbers, where either is still to do. Collective then.
     pub fn ensure_halos(&mut self) -> Result<()> {
         if !self.runtime.is_ready_for_loops() {
-            self.touch_all_dats();
+            self.absorb_everything()?;
             self.runtime.ensure_halos()?;
-            self.publish();
+            self.publish()?;
         }
         Ok(())
     }
@@ -110,6 +153,7 @@ impl Library {
     /// Writes the profile, if one is being recorded. It is collective if the ranks are `together`.
     pub fn finish_profile(&mut self, together: bool) -> Result<()> {
         if self.runtime.is_profiling() {
+            self.absorb_all_tables()?;
             let notices = self.runtime.finish_profile(together, &self.kernel_table.true_names())?;
             notices.into_iter().for_each(console::notice);
         }

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::super::core::types::{op_arg, op_dat, op_set};
+use super::super::core::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use super::registry::Translated;
 use super::types::{lop2_body, lop2_call};
-use crate::base::SetId;
+use crate::base::{MapId, SetId};
 use crate::runtime::{Analysis, Arg, Grain};
 
 /// A program that passes ever new variables starts afresh after this many.
@@ -21,6 +21,8 @@ pub struct KnownCall {
     pub args: Vec<Arg<'static>>,
     /// The handles of the active dats, each once.
     pub dats: Vec<op_dat>,
+    /// The active maps, each once.
+    pub maps: Vec<MapId>,
     pub analysis: Analysis,
     pub translated: Option<Arc<Translated>>,
     /// The translated body that is right for these arguments.
@@ -31,7 +33,11 @@ pub struct KnownCall {
 
 #[derive(Default)]
 pub struct KnownCalls {
-    calls: FxHashMap<Box<[usize]>, Rc<KnownCall>>,
+    calls: FxHashMap<Rc<[usize]>, Rc<KnownCall>>,
+    /// The keys of the calls that have each dat.
+    keys_of: FxHashMap<op_dat, FxHashSet<Rc<[usize]>>>,
+    /// Counts the times that any have been forgotten.
+    pub generation: u64,
     /// Of the last call that was looked for.
     key: Vec<usize>,
 }
@@ -52,16 +58,30 @@ impl KnownCalls {
         if self.calls.len() == MOST_CALLS {
             self.forget_all();
         }
-        Rc::clone(self.calls.entry(self.key[..].into()).or_insert(Rc::new(call)))
+        let key: Rc<[usize]> = self.key[..].into();
+        for &dat in &call.dats {
+            self.keys_of.entry(dat).or_default().insert(Rc::clone(&key));
+        }
+        let call = Rc::new(call);
+        self.calls.insert(key, Rc::clone(&call));
+        call
     }
 
     pub fn forget_all(&mut self) {
         self.calls.clear();
+        self.keys_of.clear();
+        self.generation += 1;
     }
 
-    /// A later dat may get the same handle.
+    /// For a handle that has come to mean something else.
     pub fn forget_dat(&mut self, dat: op_dat) {
-        self.calls.retain(|_, call| !call.dats.contains(&dat));
+        for key in self.keys_of.remove(&dat).unwrap_or_default() {
+            let Some(call) = self.calls.remove(&key) else { continue };
+            for other in &call.dats {
+                self.keys_of.entry(*other).and_modify(|keys| _ = keys.remove(&key));
+            }
+        }
+        self.generation += 1;
     }
 }
 
@@ -69,5 +89,7 @@ impl KnownCalls {
 fn identity(arg: &op_arg) -> [usize; 10] {
     let [dim, idx, size, access, kind, opt] =
         [arg.dim, arg.idx, arg.size, arg.acc, arg.argtype, arg.opt].map(|it| it as usize);
-    [arg.dat.addr(), arg.map.addr(), arg.data.addr(), arg.r#type.addr(), dim, idx, size, access, kind, opt]
+    // A dat stays the same when the program gives it another array.
+    let variable = if arg.argtype == OP_ARG_DAT { 0 } else { arg.data.addr() };
+    [arg.dat.addr(), arg.map.addr(), variable, arg.r#type.addr(), dim, idx, size, access, kind, opt]
 }

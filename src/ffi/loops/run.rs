@@ -30,12 +30,14 @@ const _: () = assert!(
 pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_set, args: &[op_arg]) -> Result<()> {
     library.ensure_halos()?;
     let known = match library.known_calls.find(call, set, args) {
-        Some(known) => known,
-        // SAFETY: the caller vouches for the call.
-        None => unsafe { check(library, call, set, args) }.map(|known| library.known_calls.keep(known))?,
+        Some(known) if absorb(library, &known)? => known,
+        _ => {
+            // SAFETY: the caller vouches for the call.
+            let known = unsafe { check(library, call, set, args) }?;
+            absorb(library, &known)?;
+            library.known_calls.keep(known)
+        }
     };
-    // This takes in the flags that the program has set.
-    known.dats.iter().try_for_each(|dat| library.dat(*dat).map(drop))?;
     let with_variable = |(arg, given): (&Arg<'static>, &op_arg)| {
         // SAFETY: a global's address and size have been checked, and the caller vouches that it outlives the call.
         arg.with_variable(|| unsafe { std::slice::from_raw_parts(given.data.cast(), variable_bytes(given)) })
@@ -61,6 +63,15 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         has_side_effects: known.has_side_effects,
     };
     library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)
+}
+
+/// Takes in what the program has done to a call's handles, and returns whether all that is known of the call still holds.
+fn absorb(library: &mut Library, known: &KnownCall) -> Result<bool> {
+    let generation = library.known_calls.generation;
+    library.absorb_set(known.set)?;
+    known.dats.iter().try_for_each(|&dat| library.dat(dat).map(drop))?;
+    known.maps.iter().try_for_each(|&map| library.absorb_map(map))?;
+    Ok(library.known_calls.generation == generation)
 }
 
 /// # Safety
@@ -89,6 +100,8 @@ fn target_of(translated: Option<&Translated>, runtime: &Runtime) -> Target {
 /// As for [`run`].
 unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[op_arg]) -> Result<KnownCall> {
     let set = library.set(set)?;
+    library.absorb_set(set)?;
+    let maps = library.maps_of(given);
     // SAFETY: the caller vouches for the arguments, and for one item of each of the call's arrays for each.
     let (args, value_bytes, takes_vector) = unsafe {
         let [value_bytes, takes_vector] =
@@ -119,7 +132,7 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
     let (body, grain) = best_body(call, translated.as_deref(), pattern, runtime.options.reproducible);
     // Whatever has kept a kernel from being translated with the others may be a side effect.
     let has_side_effects = translated.as_ref().map_or_else(|| !registry::is_empty(), |translated| translated.serial);
-    Ok(KnownCall { set, args, dats, body, grain, has_side_effects, translated, analysis })
+    Ok(KnownCall { set, args, dats, maps, body, grain, has_side_effects, translated, analysis })
 }
 
 /// `None` stands for the call's own.

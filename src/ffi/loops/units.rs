@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_ulonglong};
 use std::sync::Mutex;
 
 use super::super::boundary::{boundary, lock, text};
+use super::super::library::watch::looks_again;
 use super::types::lop2_looks;
 
 /// How far the program reaches into one kind of array.
@@ -34,6 +35,16 @@ impl Looks {
     fn worst(place: Option<String>) -> Self {
         Self { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place }
     }
+
+    /// What two parts of a program do between them.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            dats: self.dats.max(other.dats),
+            maps: self.maps.max(other.maps),
+            writes_maps: self.writes_maps || other.writes_maps,
+            place: self.place.or(other.place),
+        }
+    }
 }
 
 static LOOKS: Mutex<Option<Looks>> = Mutex::new(None);
@@ -54,13 +65,10 @@ fn add(file: Looks) {
     let mut program = lock(&LOOKS);
     *program = Some(match program.take() {
         None => file,
-        Some(others) => Looks {
-            dats: others.dats.max(file.dats),
-            maps: others.maps.max(file.maps),
-            writes_maps: others.writes_maps || file.writes_maps,
-            place: others.place.or(file.place),
-        },
+        Some(others) => others.and(file),
     });
+    drop(program);
+    looks_again();
 }
 
 /// Says that a source file which includes our headers has not been read by the translator.

@@ -65,7 +65,7 @@ pub unsafe extern "C" fn lop2_decl_block(
         // SAFETY: the program passes a string.
         let name = unsafe { boundary::name(name) }?;
         read_map_base(library);
-        library.touch_all_dats();
+        library.absorb_before_new_map(&[])?;
         let mut declare = || {
             let like = (!like.is_null()).then(|| handles::block(like)).transpose()?;
             library.runtime.declare_block(&name, points_of(data, "data")?, points_of(full, "full")?, like.as_deref())
@@ -121,7 +121,7 @@ pub unsafe extern "C" fn lop2_decl_stencil(
     with_library("lop2_decl_stencil", |library| {
         // SAFETY: the program passes a string.
         let name = unsafe { boundary::name(name) }?;
-        library.touch_all_dats();
+        library.absorb_before_new_map(&[])?;
         let mut declare = || {
             let (from, to) = (handles::block(from)?, handles::block(to)?);
             let access =

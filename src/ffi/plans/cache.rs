@@ -19,7 +19,8 @@ use crate::sys::console;
 /// The plans that have been handed out.
 #[derive(Default)]
 pub struct Plans {
-    views: FxHashMap<Vec<u8>, PlanView>,
+    /// Each with the number of changes that the program had made to its set and maps.
+    views: FxHashMap<Vec<u8>, (PlanView, u64)>,
     /// The epoch of the runtime that they are for.
     epoch: u64,
     /// The latest call's key, whose memory the next one uses.
@@ -37,15 +38,19 @@ impl Library {
     pub(super) fn plan(&mut self, call: &Call<'_>) -> Result<*mut op_plan> {
         self.ensure_halos()?;
         self.forget_stale_plans()?;
+        let changes = self.absorb_changes(call)?;
         call.write_key(&mut self.plans.key);
-        if let Some(view) = self.plans.views.get_mut(&self.plans.key) {
-            return Ok(view.hand_out(call.args));
+        match self.plans.views.get_mut(&self.plans.key) {
+            Some((view, made_after)) if *made_after == changes => return Ok(view.hand_out(call.args)),
+            // Queued kernels may still be reading the one that is about to be replaced.
+            Some(_) => self.runtime.synchronize()?,
+            None => {}
         }
         let (start, _uncounted) = (Instant::now(), self.runtime.pause_counters());
         let mut view = self.make_plan(call)?;
         let (handle, seconds) = (view.hand_out(call.args), start.elapsed().as_secs_f64());
         self.runtime.note_activity(ActivityKind::Plan, call.name, start);
-        self.plans.views.insert(self.plans.key.clone(), view);
+        self.plans.views.insert(self.plans.key.clone(), (view, changes));
         // SAFETY: the library is locked, and generated code keeps a string or NULL in a row's name.
         unsafe {
             (OP_plan_index, OP_plan_time) = (self.plans.views.len() as _, OP_plan_time + seconds);
@@ -54,6 +59,18 @@ impl Library {
             }
         }
         Ok(handle)
+    }
+
+    /// Takes in what the program has done to a call's set and maps, and counts all such changes so far.
+    fn absorb_changes(&mut self, call: &Call<'_>) -> Result<u64> {
+        self.absorb_set(self.set(call.set)?)?;
+        let mut changes = self.runtime.size_changes();
+        for map in self.maps_of(call.args) {
+            self.absorb_map_for(map, true)?;
+            self.runtime.settle_map(map)?;
+            changes += self.runtime.map_changes(map);
+        }
+        Ok(changes)
     }
 
     fn forget_stale_plans(&mut self) -> Result<()> {
@@ -87,7 +104,7 @@ impl Library {
     /// Each of the plan's tables is where the library put it, or is a copy on the host.
     pub(super) unsafe fn check_plan(&mut self, plan: &op_plan) -> Result<()> {
         self.forget_stale_plans()?;
-        let view = self.plans.views.values().find(|view| view.is_original_of(plan));
+        let view = self.plans.views.values().map(|(view, _)| view).find(|view| view.is_original_of(plan));
         let view = view.ok_or_else(|| Error::new("the plan is not from op_plan_get, or the mesh has changed since"))?;
         // SAFETY: the caller vouches for the tables, and the name is the view's.
         let (seen, name) = unsafe { (view.read_back(plan), text(plan.name)) };

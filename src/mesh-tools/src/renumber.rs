@@ -77,7 +77,7 @@ fn for_the_library(mesh: &Mesh) -> Result<library::Mesh> {
             entries: Entries::Global(Vec::new()),
             role: Default::default(),
         };
-        let mut table = map.allocate(mesh.size(from))?;
+        let mut table = copy.allocate_map(&map, mesh.size(from))?;
         table.values_mut::<Local>().copy_from_slice(cast_slice(values));
         map.entries = Entries::Local(table);
         copy.add_map(map);

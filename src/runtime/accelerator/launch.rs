@@ -13,7 +13,7 @@ use super::super::loops::{Analysis, Loop, Stopwatch};
 use super::total::Total;
 use super::trial::Trial;
 use super::{Accelerator, DeviceCode};
-use crate::base::{Result, SetId};
+use crate::base::{MapId, Result, SetId};
 use crate::device::source::{Launch, LoopProgram, Outcome, Schedule};
 use crate::device::{Buffer, Device, Event, Grid, Kernel, Memory};
 use crate::mesh::layout::Sweep;
@@ -69,6 +69,10 @@ pub struct Loops {
 impl Loops {
     pub fn forget_plans(&mut self) {
         self.plans.clear();
+    }
+
+    pub fn forget_plans_through(&mut self, map: MapId) {
+        self.plans.retain(|(_, _, columns, _), _| !Column::any_through(columns, map));
     }
 
     fn unload_if_full(&mut self, device: &dyn Device) -> Result<()> {

@@ -3,7 +3,6 @@
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::Accelerator;
 use crate::base::{DatId, MapId, Result};
@@ -12,12 +11,9 @@ use crate::device::{Buffer, Memory};
 use crate::mesh::Mesh;
 use crate::mesh::layout::DeviceLayout;
 use crate::profile::format::ActivityKind;
-use crate::sys::Pool;
 
 /// Freed buffers that are kept for the next temporary dats, since allocating on a device is slow and waits for it.
 const MOST_SPARES: usize = 16;
-/// A map's fingerprint is the sum of those of its pieces of this size, which threads can take apart.
-const FINGERPRINT_PIECE: usize = 1 << 20;
 
 struct Mirror {
     buffer: Box<dyn Buffer>,
@@ -28,8 +24,6 @@ struct Mirror {
 pub struct Mirrors {
     dats: FxHashMap<DatId, Mirror>,
     maps: FxHashMap<MapId, Mirror>,
-    /// What was uploaded of each map that no loop has used yet.
-    unsettled: FxHashMap<MapId, u64>,
     spares: Vec<Box<dyn Buffer>>,
 }
 
@@ -84,21 +78,26 @@ impl Accelerator {
             (mirror.map_err(|error| error.within(format_args!("map {name:?}")))?, bytemuck::cast_slice(rows.values()));
         self.fill(&mirror, name, bytes)?;
         self.mirrors.maps.insert(map, mirror);
-        self.mirrors.unsettled.insert(map, fingerprint(bytes, 0, 1));
         Ok(())
     }
 
-    /// Before a map's first use, uploads it again if the program has changed it.
-    pub fn settle_map(&mut self, mesh: &Mesh, map: MapId, pool: &Pool) -> Result<()> {
-        let Some(uploaded) = self.mirrors.unsettled.remove(&map) else { return Ok(()) };
-        let (bytes, threads) = (bytemuck::cast_slice(mesh[map].local().values()), pool.threads());
-        let mut parts = vec![0; threads];
-        pool.distribute(parts.iter_mut().enumerate(), |(thread, part)| *part = fingerprint(bytes, thread, threads));
-        if parts.into_iter().fold(0, u64::wrapping_add) == uploaded {
-            Ok(())
-        } else {
-            self.fill(&self.mirrors.maps[&map], &mesh[map].name, bytes)
-        }
+    /// Uploads a map that the program has changed, and drops the plans that were made from it.
+    pub fn update_map(&mut self, mesh: &Mesh, map: MapId) -> Result<()> {
+        self.loops.forget_plans_through(map);
+        self.in_order.forget_plans();
+        self.fill(&self.mirrors.maps[&map], &mesh[map].name, bytemuck::cast_slice(mesh[map].local().values()))
+    }
+
+    /// Gives the first dat of each pair the copy that the second had. Both columns name the same dats, of one layout.
+    pub fn exchange_mirrors(&mut self, moves: &[(DatId, DatId)]) {
+        let take = |&(to, from): &(DatId, DatId)| Some((to, self.mirrors.dats.remove(&from)?));
+        let moved: Vec<_> = moves.iter().filter_map(take).collect();
+        self.mirrors.dats.extend(moved);
+    }
+
+    /// The copy of a dat that has a buffer of its own.
+    pub fn copy_of(&self, dat: DatId) -> Option<(&(dyn Buffer + 'static), DeviceLayout)> {
+        self.mirrors.dats.get(&dat).map(|mirror| (&*mirror.buffer, mirror.layout))
     }
 
     pub fn forget_dat(&mut self, dat: DatId) {
@@ -144,10 +143,4 @@ impl Accelerator {
         let Mirror { buffer, layout } = self.mirrors.maps.get(&map)?;
         Some(buffer.address() + layout.component_offset(slot) as u64)
     }
-}
-
-/// One thread's part of a table's fingerprint.
-fn fingerprint(bytes: &[u8], thread: usize, threads: usize) -> u64 {
-    let pieces = bytes.chunks(FINGERPRINT_PIECE).zip((1u64..).step_by(2)).skip(thread).step_by(threads);
-    pieces.map(|(piece, weight)| xxh3_64(piece).wrapping_mul(weight)).fold(0, u64::wrapping_add)
 }

@@ -120,6 +120,11 @@ impl Accelerator {
     pub fn forget_mesh(&mut self) {
         self.mirrors = Default::default();
         self.halos.forget_lists();
+        self.forget_plans();
+    }
+
+    /// Drops the orders that loops' elements run in.
+    pub fn forget_plans(&mut self) {
         self.loops.forget_plans();
         self.in_order.forget_plans();
     }

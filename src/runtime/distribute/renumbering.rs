@@ -41,7 +41,8 @@ impl Runtime {
         if self.has_halos() { self.ensure_halos() } else { Ok(()) }
     }
 
-    pub(in crate::runtime) fn has_renumbered(&self) -> bool {
+    /// Whether any rows have been renumbered.
+    pub fn has_renumbered(&self) -> bool {
         self.distribution.renumbering.happened
     }
 
@@ -82,8 +83,8 @@ impl Runtime {
 
     /// Undoes the renumbering of two sets whose rows an overlay is about to tie together.
     pub(in crate::runtime) fn line_up(&mut self, sets: [SetId; 2]) -> Result<()> {
-        let lined_up = sets[0] == sets[1] || sets.iter().all(|&set| renumber::shares_rows(&self.mesh, set));
-        if lined_up || !self.distribution.renumbering.happened || !self.has_halos() {
+        let may_differ = sets[0] != sets[1] && self.distribution.renumbering.happened && self.has_halos();
+        if !may_differ || renumber::tied_sets(&self.mesh).is_superset(&sets.into()) {
             return Ok(());
         }
         self.bring_all_to_host()?;

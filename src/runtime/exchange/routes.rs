@@ -35,6 +35,12 @@ impl Routes {
 }
 
 impl Runtime {
+    /// The part of a halo that is exchanged for a map, if that is not the whole.
+    pub(in crate::runtime) fn partial_halo(&self, map: MapId) -> Option<&Forest> {
+        let routes = &self.exchanges.routes;
+        routes.parts.get(&map).filter(|_| routes.epoch == self.epoch())?.as_ref()
+    }
+
     /// The route for a dat that is read only through `map`. Collective the first time.
     pub(super) fn route_through(&mut self, id: MapId) -> Route {
         let epoch = self.epoch();

@@ -10,7 +10,7 @@ use super::super::Runtime;
 use super::super::exchange::Exchanges;
 use super::args::{Arg, Loop};
 use super::{Analysis, Reducer, Stopwatch};
-use crate::base::{Result, SetId};
+use crate::base::{MapId, Result, SetId};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Record;
 use crate::plan::{Column, Conflicts, Reach, Section, ThreadPlan};
@@ -45,6 +45,10 @@ pub struct HostState {
 impl HostState {
     pub fn forget_plans(&mut self) {
         self.plans.clear();
+    }
+
+    pub fn forget_plans_through(&mut self, map: MapId) {
+        self.plans.retain(|(_, _, columns), _| !Column::any_through(columns, map));
     }
 
     fn plans(

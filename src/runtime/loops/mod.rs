@@ -223,10 +223,9 @@ impl Runtime {
         self.ensure_halos()?;
         self.check_ghosts_are_filled(call)?;
         call.dats().try_for_each(|arg| self.make_current(arg.dat, place))?;
-        if place == Place::Device {
-            call.args.iter().filter_map(Arg::via).try_for_each(|via| self.settle_map(via.map))?;
-        }
-        self.begin_exchange(reads, place, account)
+        let core_reads_halos = self.follow_map_edits(call, place)?;
+        self.begin_exchange(reads, place, account)?;
+        if core_reads_halos { self.finish_exchanges() } else { Ok(()) }
     }
 
     /// Collective. Starts refreshing one dat's halo if that is stale, and returns whether it was.

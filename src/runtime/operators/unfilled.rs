@@ -56,6 +56,16 @@ impl Unfilled {
         self.note_write(dat);
     }
 
+    /// Records that two dats have traded their rows. The gaps go along, and are lost.
+    pub fn swap(&mut self, first: DatId, second: DatId) {
+        let taken = [second, first].map(|dat| self.gaps.remove(&dat));
+        for (dat, gaps) in [first, second].into_iter().zip(taken) {
+            for gap in gaps.into_iter().flatten() {
+                self.spread(dat, &gap.ghosts);
+            }
+        }
+    }
+
     /// Records that a dat has been freed.
     pub fn forget(&mut self, dat: DatId) {
         self.gaps.remove(&dat);
@@ -91,6 +101,28 @@ impl Unfilled {
 type Lost = (Rc<Ghosts>, u64);
 
 impl Runtime {
+    /// The other dats that a call may use, to fill the gaps in this one.
+    pub fn sources_of_gaps(&self, dat: DatId) -> Vec<DatId> {
+        let mut sources = Vec::new();
+        if !self.unfilled.gaps.contains_key(&dat) {
+            return sources;
+        }
+        let mut waiting = vec![dat];
+        while let Some(next) = waiting.pop() {
+            for operands in
+                self.unfilled.gaps.get(&next).into_iter().flatten().filter_map(|gap| self.unfilled.operands(gap))
+            {
+                for &operand in operands.iter() {
+                    if operand != dat && !sources.contains(&operand) {
+                        sources.push(operand);
+                        waiting.push(operand);
+                    }
+                }
+            }
+        }
+        sources
+    }
+
     /// Fills the gaps that a loop reads, and follows those that it writes. Collective if any is new to it.
     #[inline]
     pub(in crate::runtime) fn check_ghosts_are_filled(&mut self, call: &Loop<'_>) -> Result<()> {
