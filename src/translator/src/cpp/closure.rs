@@ -223,7 +223,9 @@ impl<'tu> Walk<'tu> {
             && definition.is_none()
             && library::is_provided(entity)
             && library::item(entity).is_some();
-        if is_builtin || !cursor::is_users(&definition.unwrap_or(entity)) && kind != EntityKind::Namespace {
+        let only_holds_names = matches!(kind, EntityKind::Namespace | EntityKind::LinkageSpec)
+            || kind == EntityKind::UnexposedDecl && entity.get_name().is_none();
+        if is_builtin || !cursor::is_users(&definition.unwrap_or(entity)) && !only_holds_names {
             return self.need_from_library(entity);
         }
         if cursor::is_local(entity) {
@@ -242,8 +244,7 @@ impl<'tu> Walk<'tu> {
         self.closure.needs.names.insert(cursor::name(entity));
         cursor::scopes(entity).take(1).chain(entity.get_template()).for_each(|outer| self.need(outer));
         match kind {
-            EntityKind::Namespace | EntityKind::LinkageSpec => {}
-            EntityKind::UnexposedDecl if entity.get_name().is_none() => {}
+            _ if only_holds_names => {}
             EntityKind::VarDecl => self.need_variable(entity),
             _ if cursor::is_record(kind) => {
                 // A class that only holds a kernel may have members that no GPU could have.
