@@ -93,9 +93,13 @@ static void load(const char *file) {
       {differs("scalar") ? "stage" : "step", 1, "int", sizeof(int), differs("null") && op_is_root() ? NULL : &step}};
   if (differs("absent-rank") && !op_is_root()) op_exit();
   // The second "q" of the fine level, alone.
-  lop2_checkpoint_load(file, differs("list") && !op_is_root() ? 0 : 1, &dats[2].handle, 0, NULL);
-  expect_saved_values(2, dats[2]);
-  lop2_checkpoint_load(file, LOP2_ALL_DATS, NULL, 2, scalars);
+  if (differs("alone") || differs("list")) {
+    lop2_checkpoint_load(file, differs("list") && !op_is_root() ? 0 : 1, &dats[2].handle, 0, NULL);
+    expect_saved_values(2, dats[2]);
+  }
+  op_dat handles[DATS];
+  for (int number = 0; number < DATS; number++) handles[number] = dats[number].handle;
+  lop2_checkpoint_load(file, differs("all") ? LOP2_ALL_DATS : DATS, handles, 2, scalars);
   for (int number = 0; number < DATS; number++) expect_saved_values(number, dats[number]);
   EXPECT(step == 42 && memcmp(times, SAVED_TIMES, sizeof times) == 0);
 }

@@ -104,7 +104,6 @@ static op_dat read_mesh(const char *file) {
 
   std::vector<double> qinf(4);
   op_get_const_hdf5("qinf", 4, "double", reinterpret_cast<char *>(qinf.data()), file);
-  op_get_const_hdf5("absent_constant", 4, "double", reinterpret_cast<char *>(qinf.data()), file);
   CHECK(qinf == ring::table<double>(0, 1, 4, ring::qinf));
   CHECK(!op_decl_map_hdf5(edges, nodes, 2, file, "absent_map"));
   CHECK(!op_decl_dat_hdf5(nodes, 2, "double", file, "absent/group/dat"));

@@ -14,6 +14,7 @@ from harness import ROOT, Build, Case, Context, Result, Setup, require, setups
 from test_hdf5 import Hdf5, expect_refusal
 
 KEPT = ROOT / "tests/formats/checkpoint-1.h5"
+KEPT_2 = KEPT.with_name("checkpoint-2.h5")
 SERIAL, ON_RANKS = "test/checkpoint_seq", "test/checkpoint_mpi_seq"
 # How the program that loads differs from the one that saved, and what it is told.
 DIFFERENCES = {
@@ -36,10 +37,10 @@ def flip_within(part: bytes, offset: int = 0) -> Callable[[bytes], bytes]:
     return lambda file: flipped(file, file.index(part) + offset)
 
 
-def as_version_2(file: bytes) -> bytes:
+def as_version_3(file: bytes) -> bytes:
     """The version is the last of the small datasets, which HDF5 lays one after another."""
     at = file.rindex(struct.pack("<Q", 1))
-    return file[:at] + struct.pack("<Q", 2) + file[at + 8 :]
+    return file[:at] + struct.pack("<Q", 3) + file[at + 8 :]
 
 
 # The last row of the first dat, as checkpoint.c fills it.
@@ -49,7 +50,7 @@ DAMAGE: dict[str, tuple[Callable[[bytes], bytes], Sequence[str]]] = {
     "cut-short": (lambda file: file[:-1], ["cut short"]),
     "not-hdf5": (lambda file: b"23 40\n" * 200, ["not an HDF5 file"]),
     "a-mesh": (lambda file: (KEPT.parent / "mesh.h5").read_bytes(), ["not a checkpoint"]),
-    "later-version": (as_version_2, ["version 2", "only version 1"]),
+    "later-version": (as_version_3, ["version 3", "only up to 2"]),
     "value": (flip_within(LAST_ROW, 15), ['dat "q" on set "nodes" is damaged']),
     "scalar-value": (flip_within(struct.pack("<d", 1e300)), ['scalar "times/last" is damaged']),
     "index": (flip_within(b'"size":21', 8), ["index is damaged"]),
@@ -73,6 +74,33 @@ def changes_ranks(saved_on: int, loaded_on: int, context: Context) -> None:
 
 def loads_the_kept_file(difference: str, words: Sequence[str], context: Context) -> None:
     run(context, context.case.ranks, "load", KEPT, difference).expect(*words)
+
+
+def namesakes_need_a_list(context: Context) -> None:
+    """Version 1 does not say how its dats were listed, so it still goes by the order of declaration."""
+    run(context, context.case.ranks, "load", KEPT_2).expect()
+    for way in ("all", "alone"):
+        run(context, context.case.ranks, "load", KEPT, way).expect()
+        expect_refusal(run(context, context.case.ranks, "load", KEPT_2, way), "ambiguous", '2 dats named "q"', "key")
+
+
+def swapped_levels_need_keys(program: str, context: Context) -> None:
+    """The program checks its own result, which is wrong if it has restarted from the older level."""
+    for last in (3, 6, 9):
+        context.launch(program, "keys.h5", last, "keys").expect()
+    for way, cause in (("names", "time levels"), ("namesakes", 'named "u"'), ("all", "time levels")):
+        context.launch(program, f"{way}.h5", 2, way).expect()
+        context.launch(program, f"{way}.h5", 5, way).expect()
+        expect_refusal(context.launch(program, f"{way}.h5", 8, way), "ambiguous", cause, "lop2_checkpoint_load_keyed")
+
+
+def refuses_another_geometry(program: str, context: Context) -> None:
+    """The coordinates are found by their name, or else by their shape. Another fixed dat may differ."""
+    for way, name in (("keys", "p_x"), ("names", "where")):
+        context.launch(program, f"{way}.h5", 2, way).expect()
+        expect_refusal(context.launch(program, f"{way}.h5", 4, way, "moved"), "another mesh", f'dat "{name}"')
+        context.launch(program, f"{way}.h5", 4, way, "drag").expect()
+    context.launch(program, "keys.h5", 6, "keys", "moved", env={"LOP2_LENIENT": "1"}).expect("warning", "coordinates")
 
 
 def refuses_another_program(difference: str, context: Context) -> None:
@@ -176,6 +204,7 @@ def needing_hdf5(case: Case, build: Build) -> Case:
 def file_cases(setup: Setup) -> Iterator[Case]:
     checks: dict[str, Callable[[Context], None]] = {
         "kept-file": partial(loads_the_kept_file, "unpartitioned", []),
+        "namesakes": namesakes_need_a_list,
         "extra-map": partial(loads_the_kept_file, "extra-map", ['without map "coarsen"']),
         **{name: partial(refuses_another_program, name) for name in DIFFERENCES},
         **{name: partial(names_a_mistake, name, words) for name, words in MISTAKES.items()},
@@ -208,6 +237,10 @@ def cases_with_hdf5(build: Build) -> Iterator[Case]:
     for setup in setups(build, "serial", "np3"):
         program, usual = setup.program("checkpoint_loops"), setups(build, "threads np3", "emulated-soa np3", "gpu np3")
         yield setup.case("checkpoints/loops", partial(loops_go_on, program), [program], long=setup not in usual)
+    for setup in setups(build, "untranslated serial", "untranslated np3", "emulated-soa serial"):
+        program = setup.program("time_levels")
+        for name, check in (("time-levels", swapped_levels_need_keys), ("geometry", refuses_another_geometry)):
+            yield setup.case(f"checkpoints/{name}", partial(check, program), [program], long=setup != alone)
     for setup in (alone, on_three):
         program = setup.program("fortran_checkpoint")
         needs = [program, "test/fortran_checkpoint_seq"]

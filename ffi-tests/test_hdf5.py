@@ -20,6 +20,10 @@ FAULTS = {
     "cut-short": ("nodes", "cut short"),
     "damaged": ("x", "cannot read"),
     "no-set": ("edges", "no such dataset"),
+    "no-constant": ("qinf", "no such dataset"),
+    "unwritten-constant": ("qinf", "never written"),
+    "unwritten-set": ("edges", "never written"),
+    "unwritten-map": ("edge_nodes", "never written"),
     "negative-set": ("edges", "-4"),
     "vast-set": ("edges", "1000000000000"),
     "few-rows": ("x", "(22, 2)"),
@@ -34,7 +38,7 @@ FAULTS = {
     "hollow-virtual": ("x", "claims more than the file holds"),
 }
 # These show on one rank, or after the ranks have exchanged something.
-FAULTS_ON_RANKS = ("absent", "cut-short", "damaged", "few-rows", "stray-entry", "wide-entry")
+FAULTS_ON_RANKS = ("absent", "cut-short", "damaged", "few-rows", "stray-entry", "wide-entry", "no-constant")
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def expect_refusal(result: Result, *words: str) -> None:
 def round_trip(setup: Setup, context: Context) -> None:
     launch(context, setup, "write", "declared.h5").expect('"x_2"')
     files = ["declared.h5", "halos.h5", "moved.h5"]
-    launch(context, setup, "read-dump", *files).expect("absent_map", "absent/group/dat", "absent_constant")
+    launch(context, setup, "read-dump", *files).expect("absent_map", "absent/group/dat")
     context.run(context.build.folder / "test/hdf5_seq", "read-dump", *files, env={"LOP2_RENUMBER": "1"}).expect()
     require({path.name for path in context.folder.iterdir()} == {*files, "results.h5"}, "a draft was left behind")
 
@@ -180,7 +184,7 @@ def cases(build: Build) -> Iterator[Case]:
         yield from each_with(usual, f"refuses/{fault}", partial(refuses, fault), *tags)
     yield from each_with(parallel, "own-parallel-code", shares_hdf5_with_the_program, *both)
     yield from each_with(serial, "own-serial-code", shares_hdf5_with_the_program, *both)
-    for case in each_with(serial, "in-turns", lambda _, *rest: round_trip(*rest), "untranslated np5"):
+    for case in each_with(serial, "serial-library", lambda _, *rest: round_trip(*rest), "untranslated np5"):
         yield replace(case, env={**case.env, "LOP2_HDF5_LIBRARY": serial.library if serial else ""})
     for setup in setups(build, *both):
         case = setup.case("hdf5/airfoil", partial(airfoil_reads_what_it_writes, setup), [setup.app("airfoil")])

@@ -32,25 +32,58 @@ template <class T> lop2_scalar scalar(const char *name, T &variable) {
   return scalar(name, reinterpret_cast<Value *>(&variable), int(sizeof(T) / (sizeof(Value))));
 }
 
+// A list that a checkpoint takes as LOP2_ALL_DATS, unless it has been changed.
+struct AllDats : std::vector<op_dat> {};
+
 // The dats that exist now.
-inline std::vector<op_dat> all_dats() {
-  std::vector<op_dat> dats;
+inline AllDats all_dats() {
+  AllDats dats;
   for (op_dat_entry *entry = OP_dat_list.tqh_first; entry; entry = entry->entries.tqe_next) dats.push_back(entry->dat);
   return dats;
 }
 
+namespace detail {
+inline int count_of(const AllDats &dats) { return dats == all_dats() ? LOP2_ALL_DATS : int(dats.size()); }
+template <class Dats> using IfAllDats = typename std::enable_if<std::is_same<Dats, AllDats>::value>::type;
+} // namespace detail
+
 } // namespace lop2
 
 // Collective. For example, lop2_checkpoint_save("run.h5", {q, k}, {lop2::scalar("step", step)}).
-inline void lop2_checkpoint_save(const char *file, const std::vector<op_dat> &dats = lop2::all_dats(),
+inline void lop2_checkpoint_save(const char *file, const std::vector<op_dat> &dats,
                                  const std::vector<lop2_scalar> &scalars = {}) {
   lop2_checkpoint_save(file, int(dats.size()), dats.data(), int(scalars.size()), scalars.data());
 }
 
 // Collective. It takes the same arguments.
-inline void lop2_checkpoint_load(const char *file, const std::vector<op_dat> &dats = lop2::all_dats(),
+inline void lop2_checkpoint_load(const char *file, const std::vector<op_dat> &dats,
                                  const std::vector<lop2_scalar> &scalars = {}) {
   lop2_checkpoint_load(file, int(dats.size()), dats.data(), int(scalars.size()), scalars.data());
+}
+
+// The same two for all dats. They are templates so that a list in braces never matches them.
+template <class Dats = lop2::AllDats, class = lop2::detail::IfAllDats<Dats>>
+void lop2_checkpoint_save(const char *file, const Dats &dats = lop2::all_dats(),
+                          const std::vector<lop2_scalar> &scalars = {}) {
+  lop2_checkpoint_save(file, lop2::detail::count_of(dats), dats.data(), int(scalars.size()), scalars.data());
+}
+
+template <class Dats = lop2::AllDats, class = lop2::detail::IfAllDats<Dats>>
+void lop2_checkpoint_load(const char *file, const Dats &dats = lop2::all_dats(),
+                          const std::vector<lop2_scalar> &scalars = {}) {
+  lop2_checkpoint_load(file, lop2::detail::count_of(dats), dats.data(), int(scalars.size()), scalars.data());
+}
+
+// Collective. For example, lop2_checkpoint_save_keyed("run.h5", {{"now", u}, {"before", old}}).
+inline void lop2_checkpoint_save_keyed(const char *file, const std::vector<lop2_keyed_dat> &dats,
+                                       const std::vector<lop2_scalar> &scalars = {}) {
+  lop2_checkpoint_save_keyed(file, int(dats.size()), dats.data(), int(scalars.size()), scalars.data());
+}
+
+// Collective. It takes the same arguments.
+inline void lop2_checkpoint_load_keyed(const char *file, const std::vector<lop2_keyed_dat> &dats,
+                                       const std::vector<lop2_scalar> &scalars = {}) {
+  lop2_checkpoint_load_keyed(file, int(dats.size()), dats.data(), int(scalars.size()), scalars.data());
 }
 
 // Collective. For example, lop2_vtk_write("flow.pvd", time, cell_nodes, x, {q, p}).

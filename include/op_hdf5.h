@@ -23,7 +23,7 @@ op_map op_decl_map_hdf5(op_set from, op_set to, int dim, const char *file, const
 // Collective. Declares a dat from the dataset `name`. If the file lacks that, it says so and returns NULL.
 op_dat op_decl_dat_hdf5(op_set set, int dim, const char *type, const char *file, const char *name);
 
-// Collective. Reads `dim` values into `const_data` on every rank. If the file lacks them, it only says so.
+// Collective. Reads `dim` values into `const_data` on every rank. A file that lacks them stops the program.
 void op_get_const_hdf5(const char *name, int dim, const char *type, char *const_data, const char *file_name);
 
 // Collective. Adds rank 0's `dim` values to a file, or overwrites a dataset of that name, shape and type.

@@ -94,6 +94,10 @@ int main() {
   });
 
   save("no-set", [](Mesh &mesh) { mesh.erase("edges"); });
+  save("no-constant", [](Mesh &mesh) { mesh.erase("qinf"); });
+  save("unwritten-constant", [](Mesh &mesh) { mesh["qinf"].values = {}; });
+  save("unwritten-set", [](Mesh &mesh) { mesh["edges"].values = {}; });
+  save("unwritten-map", [](Mesh &mesh) { mesh["edge_nodes"].values = {}; });
   save("negative-set", [](Mesh &mesh) { mesh["edges"].values = {-4}; });
   save("vast-set", [](Mesh &mesh) { mesh["edges"] = {{1}, H5T_STD_I64LE, {1e12}}; });
   save("few-rows", [](Mesh &mesh) { mesh["x"].shape = {ring::nodes - 1, 2}; });

@@ -10,18 +10,12 @@
 #endif
 
 #if defined(H5_HAVE_PARALLEL) && defined(USE_MPI)
-// MPI's profiling interface shows whether transfers are collective.
-static int collective_reads = 0, collective_writes = 0;
+// MPI's profiling interface shows whether reads are collective.
+static int collective_reads = 0;
 
 int MPI_File_read_at_all(MPI_File file, MPI_Offset at, void *data, int count, MPI_Datatype type, MPI_Status *status) {
   collective_reads++;
   return PMPI_File_read_at_all(file, at, data, count, type, status);
-}
-
-int MPI_File_write_at_all(MPI_File file, MPI_Offset at, const void *data, int count, MPI_Datatype type,
-                          MPI_Status *status) {
-  collective_writes++;
-  return PMPI_File_write_at_all(file, at, data, count, type, status);
 }
 #endif
 
@@ -33,6 +27,16 @@ static void check_x(const char *name) {
   CHECK(H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, x.data()) >= 0);
   CHECK(x == ring::table<double>(0, ring::nodes, 2, ring::x));
   CHECK(H5Dclose(dataset) >= 0 && H5Fclose(file) >= 0);
+}
+
+// Rank 0 keeps a file open for writing while OP2 adds to it and reads from it.
+static void share_an_open_file(op_dat x) {
+  const hid_t file = op_is_root() ? H5Fcreate("shared.h5", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT) : 0;
+  op_fetch_data_hdf5_file(x, "shared.h5");
+  op_fetch_data_hdf5_file_path(op_decl_dat_hdf5(x->set, 2, "double", "shared.h5", "x"), "second.h5", "x");
+  if (!op_is_root()) return;
+  CHECK(H5Lexists(file, "x", H5P_DEFAULT) > 0 && H5Fclose(file) >= 0);
+  check_x("shared.h5");
 }
 
 int main(int argc, char **argv) {
@@ -53,8 +57,9 @@ int main(int argc, char **argv) {
   CHECK(H5Fclose(held) >= 0 && H5close() >= 0);
 
   op_fetch_data_hdf5_file(x, "second.h5");
+  share_an_open_file(x);
 #if defined(H5_HAVE_PARALLEL) && defined(USE_MPI)
-  CHECK(collective_reads > 0 && collective_writes > 0);
+  CHECK(collective_reads > 0);
 #elif defined(H5_HAVE_PARALLEL)
   int started = 0;
   MPI_Initialized(&started);

@@ -24,6 +24,14 @@ typedef struct lop2_scalar {
   void *data;
 } lop2_scalar;
 
+// A dat, and the key by which a checkpoint knows it in the place of its name.
+typedef struct lop2_keyed_dat {
+  // Any text, which no other dat of the call has on the same set.
+  const char *key;
+  // The dat that has this role now.
+  op_dat dat;
+} lop2_keyed_dat;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -37,12 +45,26 @@ void lop2_checkpoint_save(const char *file,
                           const struct lop2_scalar *scalars);
 
 // Collective. Fills the dats and scalars from a checkpoint, which may have more and be from any number of ranks. A file
-// that is missing, damaged, or for another mesh stops the program.
+// that is missing, damaged, ambiguous, or for another mesh stops the program.
 void lop2_checkpoint_load(const char *file,
                           int ndats,
                           const op_dat *dats,
                           int nscalars,
                           const struct lop2_scalar *scalars);
+
+// `lop2_checkpoint_save`, for a program that swaps the handles of its dats, or gives several of them one name.
+void lop2_checkpoint_save_keyed(const char *file,
+                                int ndats,
+                                const struct lop2_keyed_dat *dats,
+                                int nscalars,
+                                const struct lop2_scalar *scalars);
+
+// `lop2_checkpoint_load`, which fills each dat with what was saved under its key.
+void lop2_checkpoint_load_keyed(const char *file,
+                                int ndats,
+                                const struct lop2_keyed_dat *dats,
+                                int nscalars,
+                                const struct lop2_scalar *scalars);
 
 // Collective. Whether there is a file of this name, sound or not. All ranks get the same answer. Without HDF5 it stops
 // the program, as saving and loading would.

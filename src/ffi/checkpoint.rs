@@ -1,7 +1,6 @@
 //! The C form of `lop2.h`'s checkpoints.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::path::Path;
 
 use super::boundary::{self, array, at_least, between, collectively, output, path, text, with_whole_mesh};
 use super::core::types::op_dat;
@@ -9,7 +8,7 @@ use super::library::Library;
 use crate::base::{Error, Result, TypeName, ensure, limits};
 use crate::io::checkpoint;
 use crate::mesh::layout;
-use crate::runtime::{State, Variable};
+use crate::runtime::{Chosen, State, Variable};
 
 /// In the place of a count of dats, this stands for all that exist.
 pub const LOP2_ALL_DATS: c_int = -1;
@@ -27,6 +26,15 @@ pub struct lop2_scalar {
     pub size: c_int,
     /// Where they are.
     pub data: *mut c_void,
+}
+
+/// A dat, and the key by which a checkpoint knows it in the place of its name.
+#[repr(C)]
+pub struct lop2_keyed_dat {
+    /// Any text, which no other dat of the call has on the same set.
+    pub key: *const c_char,
+    /// The dat that has this role now.
+    pub dat: op_dat,
 }
 
 impl lop2_scalar {
@@ -49,30 +57,82 @@ impl lop2_scalar {
     }
 }
 
-/// Checks the arguments that saving and loading share.
+/// A call's count of dats, and their array.
+#[derive(Clone, Copy)]
+enum Dats {
+    Named(c_int, *const op_dat),
+    Keyed(c_int, *const lop2_keyed_dat),
+}
+
+impl Dats {
+    /// # Safety
+    /// The array has that length, and keys are strings. Any may be NULL.
+    unsafe fn decode(self, library: &mut Library) -> Result<Chosen> {
+        let length = |count| at_least(0, count, "the count of dats");
+        match self {
+            Self::Named(LOP2_ALL_DATS, _) => Ok(Chosen::All),
+            Self::Named(count, dats) => {
+                // SAFETY: the caller vouches for the array.
+                let dats = unsafe { array(dats, length(count)?, 1, "the list of dats") }?;
+                dats.iter().map(|&dat| library.named_dat(dat)).collect::<Result<_>>().map(Chosen::Listed)
+            }
+            Self::Keyed(count, dats) => {
+                // SAFETY: the caller vouches for the array.
+                let dats = unsafe { array(dats, length(count)?, 1, "the list of dats") }?;
+                let decode = |(position, keyed): (usize, &lop2_keyed_dat)| {
+                    ensure!(!keyed.key.is_null(), "the key of dat {position} is NULL");
+                    // SAFETY: the caller vouches for the key.
+                    Ok((unsafe { boundary::name(keyed.key) }?.into_owned(), library.named_dat(keyed.dat)?))
+                };
+                dats.iter().enumerate().map(decode).collect::<Result<_>>().map(Chosen::Keyed)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Save,
+    Load,
+}
+
+/// The body of the C function `call`.
 ///
 /// # Safety
-/// `file` is a string, the arrays have the given lengths, and the scalars are sound. Any may be NULL.
-unsafe fn decode<'a>(
-    library: &mut Library,
+/// `file` is a string, the arrays have the given lengths, and their keys and scalars are sound. Any may be NULL.
+unsafe fn transfer(
+    call: &str,
+    direction: Direction,
     file: *const c_char,
-    (ndats, dats): (c_int, *const op_dat),
-    (nscalars, scalars): (c_int, *const lop2_scalar),
-) -> Result<(&'a Path, &'a [lop2_scalar], State)> {
-    let mut ids = |handles: &[op_dat]| handles.iter().map(|&dat| library.named_dat(dat)).collect::<Result<Vec<_>>>();
-    // SAFETY: the caller vouches for all of these.
-    let (file, listed, scalars, variables) = unsafe {
-        let listed = if ndats == LOP2_ALL_DATS {
-            None
-        } else {
-            Some(ids(array(dats, at_least(0, ndats, "the count of dats")?, 1, "the list of dats")?)?)
+    dats: Dats,
+    nscalars: c_int,
+    scalars: *const lop2_scalar,
+) {
+    with_whole_mesh(call, |library| {
+        let mut decode = || {
+            // SAFETY: the caller vouches for all of these.
+            let (file, chosen, scalars, variables) = unsafe {
+                let chosen = dats.decode(library)?;
+                let scalars = array(scalars, at_least(0, nscalars, "the count of scalars")?, 1, "the list of scalars")?;
+                let variables = scalars.iter().enumerate().map(|(position, scalar)| scalar.copy(position));
+                (path(file)?, chosen, scalars, variables.collect::<Result<_>>()?)
+            };
+            let all: Vec<_> =
+                library.dat_handles().into_iter().map(|dat| library.named_dat(dat)).collect::<Result<_>>()?;
+            Ok((file, scalars, State::new(library.runtime.mesh(), &all, chosen, variables)?))
         };
-        let scalars = array(scalars, at_least(0, nscalars, "the count of scalars")?, 1, "the list of scalars")?;
-        let variables = scalars.iter().enumerate().map(|(position, scalar)| scalar.copy(position));
-        (path(file)?, listed, scalars, variables.collect::<Result<_>>()?)
-    };
-    let all = library.dat_handles().into_iter().map(|dat| library.named_dat(dat)).collect::<Result<Vec<_>>>()?;
-    Ok((file, scalars, State::new(library.runtime.mesh(), &all, listed.as_ref().unwrap_or(&all), variables)?))
+        let decoded = decode();
+        let (file, scalars, mut state) = library.runtime.comm().agree(decoded)?;
+        if direction == Direction::Save {
+            return library.runtime.save_checkpoint(file, state);
+        }
+        library.runtime.load_checkpoint(file, &mut state)?;
+        for (scalar, Variable { bytes, .. }) in scalars.iter().zip(&state.variables) {
+            // SAFETY: these bytes have the size of the program's variable.
+            unsafe { output(scalar.data.cast(), bytes.len()) }?.copy_from_slice(bytes);
+        }
+        Ok(())
+    });
 }
 
 /// Collective. Writes the dats, and rank 0's values of the scalars, to an HDF5 file. That replaces any old one only when
@@ -85,16 +145,13 @@ pub unsafe extern "C" fn lop2_checkpoint_save(
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
-    with_whole_mesh("lop2_checkpoint_save", |library| {
-        // SAFETY: the program passes a string, and arrays of these lengths.
-        let decoded = unsafe { decode(library, file, (ndats, dats), (nscalars, scalars)) };
-        let (file, _, state) = library.runtime.comm().agree(decoded)?;
-        library.runtime.save_checkpoint(file, state)
-    });
+    let dats = Dats::Named(ndats, dats);
+    // SAFETY: the program passes a string, and arrays of these lengths.
+    unsafe { transfer("lop2_checkpoint_save", Direction::Save, file, dats, nscalars, scalars) };
 }
 
 /// Collective. Fills the dats and scalars from a checkpoint, which may have more and be from any number of ranks. A file
-/// that is missing, damaged, or for another mesh stops the program.
+/// that is missing, damaged, ambiguous, or for another mesh stops the program.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_checkpoint_load(
     file: *const c_char,
@@ -103,17 +160,37 @@ pub unsafe extern "C" fn lop2_checkpoint_load(
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
-    with_whole_mesh("lop2_checkpoint_load", |library| {
-        // SAFETY: the program passes a string, and arrays of these lengths.
-        let decoded = unsafe { decode(library, file, (ndats, dats), (nscalars, scalars)) };
-        let (file, scalars, mut state) = library.runtime.comm().agree(decoded)?;
-        library.runtime.load_checkpoint(file, &mut state)?;
-        for (scalar, Variable { bytes, .. }) in scalars.iter().zip(&state.variables) {
-            // SAFETY: these bytes have the size of the program's variable.
-            unsafe { output(scalar.data.cast(), bytes.len()) }?.copy_from_slice(bytes);
-        }
-        Ok(())
-    });
+    let dats = Dats::Named(ndats, dats);
+    // SAFETY: the program passes a string, and arrays of these lengths.
+    unsafe { transfer("lop2_checkpoint_load", Direction::Load, file, dats, nscalars, scalars) };
+}
+
+/// `lop2_checkpoint_save`, for a program that swaps the handles of its dats, or gives several of them one name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_checkpoint_save_keyed(
+    file: *const c_char,
+    ndats: c_int,
+    dats: *const lop2_keyed_dat,
+    nscalars: c_int,
+    scalars: *const lop2_scalar,
+) {
+    let dats = Dats::Keyed(ndats, dats);
+    // SAFETY: the program passes a string, and arrays of these lengths.
+    unsafe { transfer("lop2_checkpoint_save_keyed", Direction::Save, file, dats, nscalars, scalars) };
+}
+
+/// `lop2_checkpoint_load`, which fills each dat with what was saved under its key.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_checkpoint_load_keyed(
+    file: *const c_char,
+    ndats: c_int,
+    dats: *const lop2_keyed_dat,
+    nscalars: c_int,
+    scalars: *const lop2_scalar,
+) {
+    let dats = Dats::Keyed(ndats, dats);
+    // SAFETY: the program passes a string, and arrays of these lengths.
+    unsafe { transfer("lop2_checkpoint_load_keyed", Direction::Load, file, dats, nscalars, scalars) };
 }
 
 /// Collective. Whether there is a file of this name, sound or not. All ranks get the same answer. Without HDF5 it stops

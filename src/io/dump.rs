@@ -5,9 +5,10 @@ use std::path::Path;
 
 use bytemuck::pod_read_unaligned;
 
-use crate::base::{Rank, Result, Scalar, bail, ensure};
+use super::root::{only_on_root, with_roots};
+use super::transfer::{PIECE_BYTES, funnel};
+use crate::base::{Result, Scalar, bail, ensure};
 use crate::comm::Comm;
-use crate::forest::Blocks;
 use crate::mesh::layout::{self, Rows};
 use crate::mesh::{Dat, Shape};
 use crate::sys::files::{NewFile, cannot_write};
@@ -21,29 +22,23 @@ pub enum DumpFormat {
     Binary,
 }
 
-/// Collective. Writes a dat, given each rank's declared rows. The root takes them one rank at a time.
+/// Collective. Writes a dat, given each rank's declared rows.
 pub fn dump(comm: &dyn Comm, path: &Path, format: DumpFormat, dat: &Dat, declared: Rows<'_, u8>) -> Result<()> {
-    let (shape, blocks) = (&dat.shape, Blocks::new(comm, declared.count()));
-    let encoding = Encoding::new(format, shape, blocks.total()).map_err(|error| dat.blame(error))?;
-    if !comm.is_root() {
-        comm.swap(&[(Rank::ROOT, declared.values())], &mut []);
-        return comm.agree(Ok(()));
-    }
-    let mut file =
-        NewFile::create(path).and_then(|mut file| encoding.header(&mut file, blocks.total(), shape).map(|()| file));
-    let mut received = Vec::new();
-    // After a failure the rows are still taken, so that no rank is left waiting.
-    for rank in comm.ranks() {
-        let rows = if rank == Rank::ROOT {
-            declared
-        } else {
-            received.resize(layout::extent(blocks.of(rank).count(), shape.row_bytes()), 0);
-            comm.swap(&[], &mut [(rank, &mut received)]);
-            Rows::new(&received, shape.row_bytes())
-        };
-        file = file.and_then(|mut file| encoding.rows(&mut file, rows, shape).map(|()| file));
-    }
-    comm.agree(file.and_then(NewFile::finish).map_err(|error| cannot_write(path, &error)))
+    let shape = &dat.shape;
+    let total = comm.sum(declared.count());
+    let encoding = Encoding::new(format, shape, total).map_err(|error| dat.blame(error))?;
+    let failed = |error| cannot_write(path, &error);
+    let mut file = only_on_root(comm, || {
+        let mut file = NewFile::create(path).map_err(failed)?;
+        encoding.header(&mut file, total, shape).map_err(failed)?;
+        Ok(file)
+    })?;
+    let width = shape.row_bytes();
+    funnel(comm, declared.values(), layout::extent(PIECE_BYTES.div_ceil(width), width), |_, bytes| {
+        let file = file.as_mut().expect("the root has the file");
+        encoding.rows(file, Rows::new(bytes, width), shape).map_err(failed)
+    })?;
+    with_roots(comm, file, |file| file.finish().map_err(failed)).map(drop)
 }
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,8 @@
 pub mod checkpoint;
 mod dump;
 pub mod hdf5;
+mod root;
+mod transfer;
 pub mod vtk;
 
 pub use dump::{DumpFormat, dump};

@@ -59,6 +59,7 @@ impl Runtime {
 
     /// Collective. Partitions the mesh, and builds halos. One rank has nothing to do but renumber, if that is due.
     pub fn partition(&mut self, request: &Request<'_>) -> Result<()> {
+        self.files.coordinates.extend(request.dat);
         self.distribution.renumbering.suggest(request.map);
         if self.comm.size() == 1 {
             return self.ensure_halos();

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use bytemuck::{Pod, cast_slice};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declare::check_entries;
 use super::{Contents, Runtime};
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId};
 use crate::forest::{Blocks, Forest, Ghosts};
-use crate::io::hdf5::{self, Kind, Role, Source, Table, Writer};
+use crate::io::hdf5::{self, Format, Kind, Role, Source, Table, Writer};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Shape};
 use crate::sys::HostBuffer;
@@ -18,8 +18,10 @@ impl Runtime {
     /// Collective. Declares a set whose size is the value of the dataset `name`, or else the rows of `table`.
     pub fn read_set(&mut self, path: &Path, name: &str, table: Option<&str>) -> Result<SetId> {
         let dataset = table.unwrap_or(name);
-        let missing = || hdf5::blame(path, dataset, Error::new("there is no such dataset"));
-        let source = Source::find(self.comm(), path, dataset)?.ok_or_else(missing)?;
+        let source = Source::find(self.comm(), path, dataset)?.ok_or_else(|| missing(path, dataset))?;
+        if table.is_none() {
+            source.expect_values()?;
+        }
         let size = match table {
             Some(_) => source.rows(),
             None => bytemuck::pod_read_unaligned(&source.read_all(self.comm(), 1, Kind::Unsigned(8))?),
@@ -74,9 +76,12 @@ impl Runtime {
         self.declare_dat(name, set, shape, Contents::InPlace(rows)).map(Some)
     }
 
-    /// Collective. The `dim` values of a constant, if the file has it.
+    /// Collective. The `dim` values of a constant. Only under `LOP2_LENIENT` may the file lack it.
     pub fn read_constant(&mut self, path: &Path, name: &str, dim: usize, kind: Kind) -> Result<Option<Vec<u8>>> {
-        let Some(source) = self.find(path, name, "constant")? else { return Ok(None) };
+        let Some(source) = Source::find(self.comm(), path, name)? else {
+            return self.tolerate_error(missing(path, name)).map(|()| None);
+        };
+        source.expect_values().or_else(|error| self.tolerate_error(error))?;
         let values = source.read_all(self.comm(), dim, kind)?;
         self.notice_conversion(&source, kind);
         Ok(Some(values))
@@ -86,14 +91,14 @@ impl Runtime {
         let source = Source::find(self.comm(), path, name)?;
         match &source {
             None => self.notice(format!("{role} {name:?} not found in {path:?}")),
-            Some(source) if source.is_unwritten() => {
-                self.notice(
-                    source.blame(Error::new("it was never written, so it reads as its fill value")).to_string(),
-                );
-            }
-            Some(_) => {}
+            Some(source) => source.expect_values().or_else(|error| self.tolerate_error(error))?,
         }
         Ok(source)
+    }
+
+    /// [`Self::tolerate`], for an error that has its own exit status.
+    pub(super) fn tolerate_error(&mut self, error: Error) -> Result<()> {
+        self.tolerate(error.to_string()).map_err(|refusal| refusal.with_status(error.status()))
     }
 
     /// Only the file knows the size of a type of the program's own.
@@ -128,17 +133,27 @@ impl Runtime {
     /// Collective. Writes a dat to a file as the dataset `name`, or else under its own name.
     pub fn write_dat(&mut self, dat: DatId, type_text: &str, path: &Path, name: Option<&str>) -> Result<()> {
         let name = name.unwrap_or(&self.mesh[dat].name).to_owned();
-        let file = Writer::adding_to(self.comm(), path).map_err(|error| self.mesh[dat].blame(error))?;
-        self.add_dat_to(&file, dat, type_text, &name)?;
-        file.finish(self.comm())
+        let kind = self.kind_of(dat);
+        let mut idle_readers = std::mem::take(&mut self.files.idle_readers);
+        let added = self.with_declared_rows(dat, |runtime, rows| {
+            let table = Table { name: &name, role: Role::Dat(type_text), kind, rows };
+            hdf5::add(runtime.comm(), path, &table, &mut idle_readers)
+        });
+        self.files.idle_readers = idle_readers;
+        added
     }
 
     /// Collective. Writes the root's values of a constant to a file.
-    pub fn write_constant(&self, path: &Path, name: &str, type_text: &str, kind: Kind, values: &[u8]) -> Result<()> {
-        let file =
-            Writer::adding_to(self.comm(), path).map_err(|error| error.within(format_args!("constant {name:?}")))?;
-        file.write_all(self.comm(), name, Role::Constant(type_text), kind, values)?;
-        file.finish(self.comm())
+    pub fn write_constant(
+        &mut self,
+        path: &Path,
+        name: &str,
+        type_text: &str,
+        kind: Kind,
+        values: &[u8],
+    ) -> Result<()> {
+        let table = Table::of_roots(self.comm(), name, Role::Constant(type_text), kind, values);
+        hdf5::add(&*self.comm, path, &table, &mut self.files.idle_readers)
     }
 
     /// Collective. Replaces a file with all sets and maps, under these names, and these dats with their type strings.
@@ -152,7 +167,8 @@ impl Runtime {
         if !self.has_halos() {
             self.check_global_maps()?;
         }
-        let file = Writer::replacing(self.comm(), path)?;
+        let library = hdf5::load_to_write(self.comm(), path)?;
+        let file = Writer::replacing(self.comm(), &library, path, Format::Earliest)?;
         let dat_names = dats.iter().map(|(dat, _)| &self.mesh[*dat].name);
         let given: Vec<String> = sets.iter().chain(maps).chain(dat_names).cloned().collect();
         let names = distinct(&given);
@@ -171,15 +187,17 @@ impl Runtime {
             }
         }
         for ((dat, type_text), name) in dats.iter().zip(names) {
-            self.add_dat_to(&file, *dat, type_text, name)?;
+            let kind = self.kind_of(*dat);
+            self.with_declared_rows(*dat, |runtime, rows| {
+                file.write(runtime.comm(), &Table { name, role: Role::Dat(type_text), kind, rows })
+            })?;
         }
         file.finish(self.comm())
     }
 
-    fn add_dat_to(&mut self, file: &Writer<'_>, dat: DatId, type_text: &str, name: &str) -> Result<()> {
+    fn kind_of(&self, dat: DatId) -> Kind {
         let Shape { type_name, value_bytes, .. } = &self.mesh[dat].shape;
-        let (kind, role) = (Kind::of(type_name, *value_bytes), Role::Dat(type_text));
-        self.with_declared_rows(dat, |runtime, rows| file.write(runtime.comm(), &Table { name, role, kind, rows }))
+        Kind::of(type_name, *value_bytes)
     }
 
     fn add_map_to<T: Pod>(&self, file: &Writer<'_>, map: MapId, name: &str, narrow: fn(Global) -> T) -> Result<()> {
@@ -228,6 +246,10 @@ impl Runtime {
     }
 }
 
+fn missing(path: &Path, name: &str) -> Error {
+    hdf5::blame(path, name, Error::new("there is no such dataset"))
+}
+
 /// How many of `size` rows go to `rank`, when ranks take consecutive blocks in proportion to `shares`.
 fn block_len(size: u64, shares: &[f64], rank: usize) -> u64 {
     let start = |rank: usize| {
@@ -242,8 +264,10 @@ pub(super) fn distinct(names: &[String]) -> Vec<String> {
     let key = |name: &str| name.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/");
     let given: FxHashSet<String> = names.iter().map(|name| key(name)).collect();
     let mut taken = FxHashSet::from_iter([String::new()]);
+    let mut suffixes = FxHashMap::default();
     let choose = |name: &String| {
-        let suffixed = (2..).map(|number| format!("{name}_{number}")).filter(|other| !given.contains(&key(other)));
+        let numbers = suffixes.entry(key(name)).or_insert(2..);
+        let suffixed = numbers.map(|number| format!("{name}_{number}")).filter(|other| !given.contains(&key(other)));
         std::iter::once(name.clone())
             .chain(suffixed)
             .find(|name| taken.insert(key(name)))

@@ -9,6 +9,7 @@ mod distribute;
 mod edits;
 mod exchange;
 mod fetch;
+mod files;
 mod hardware;
 mod hdf5;
 mod loops;
@@ -32,7 +33,7 @@ use crate::sys::fork::Process;
 use crate::sys::{Pause, Pool};
 use accelerator::Accelerator;
 pub use accelerator::DeviceCode;
-pub use checkpoint::{State, Variable};
+pub use checkpoint::{Chosen, State, Variable};
 pub use declare::Contents;
 use distribute::Distribution;
 pub use edits::fingerprint;
@@ -71,6 +72,7 @@ pub struct Runtime {
     threaded: bool,
     times: LoopTimes,
     notices: notices::Notices,
+    files: files::Files,
     ledger: roll_call::Ledger,
     /// Last, since messages under way must end before it does.
     comm: Box<dyn Comm>,
@@ -109,6 +111,7 @@ impl Runtime {
             checks: Default::default(),
             times: LoopTimes::default(),
             notices: Default::default(),
+            files: Default::default(),
             ledger: Default::default(),
         };
         if runtime.options.profile.is_none() && !runtime.options.profile_metrics.is_empty() {

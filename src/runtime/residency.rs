@@ -45,6 +45,7 @@ impl Runtime {
 
     /// Records that a dat's owned rows have changed in `place`.
     pub fn mark_written(&mut self, dat: DatId, place: Place) {
+        self.files.note_write(self.mesh.holder(dat));
         self.set_stale_halo(dat, true);
         self.unfilled.note_write(dat);
         self.set_fresh(dat, Fresh::Only(place));

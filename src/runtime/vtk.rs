@@ -31,6 +31,7 @@ impl Runtime {
         self.comm.agree(self.check_picture(picture))?;
         let is_series = path.extension().is_some_and(|extension| extension == "pvd");
         self.comm.agree(if self.comm.is_root() { check_destination(path, time) } else { Ok(()) })?;
+        self.files.coordinates.insert(picture.coordinates);
         let cells = self.vtk_cells(picture)?;
         let points = self.declared_copy(picture.coordinates)?;
         let copies = picture.dats.iter().map(|&dat| self.declared_copy(dat)).collect::<Result<Vec<_>>>()?;
@@ -45,11 +46,14 @@ impl Runtime {
         }
         self.comm.agree(grid.check())?;
 
-        let series = (is_series && self.comm.is_root()).then(|| Series::resume(path, time));
-        let series = self.comm.agree(series.transpose())?;
+        let comm = &*self.comm;
+        let mut history = (is_series && comm.is_root()).then(|| self.files.series.remove(path).unwrap_or_default());
+        let series = comm.agree(history.as_mut().map(|history| Series::resume(path, time, history)).transpose())?;
         let file = series.as_ref().map_or_else(|| path.to_owned(), Series::next_file);
-        vtk::write(self.comm(), &file, &grid, Some(time), &|_| {})?;
-        self.comm.agree(series.map_or(Ok(()), |series| series.append(time)))
+        vtk::write(comm, &file, &grid, Some(time), &|_| {})?;
+        comm.agree(series.zip(history.as_mut()).map_or(Ok(()), |(series, history)| series.append(history)))?;
+        self.files.series.extend(history.map(|history| (path.to_owned(), history)));
+        Ok(())
     }
 
     /// Collective.

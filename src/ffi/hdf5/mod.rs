@@ -91,7 +91,7 @@ fn describe_constant(library: &Library, dim: c_int, type_text: &str) -> Result<(
     Ok((between(1, limits::DIM, dim, "its dim")?, kind))
 }
 
-/// Collective. Reads `dim` values into `const_data` on every rank. If the file lacks them, it only says so.
+/// Collective. Reads `dim` values into `const_data` on every rank. A file that lacks them stops the program.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_get_const_hdf5(
     name: *const c_char,

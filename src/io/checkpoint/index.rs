@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Result, bail, ensure};
 use crate::io::hdf5::Kind;
 
 /// Tells an object from the others of its kind, in any run of the program.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Label {
     /// Its name, which need not be unique.
     pub name: String,
@@ -17,9 +18,9 @@ pub struct Label {
 }
 
 impl Label {
-    /// The label of an object that was declared after those with the names `earlier`.
-    pub fn after<'a>(earlier: impl IntoIterator<Item = &'a String>, name: &str) -> Self {
-        Self { name: name.to_owned(), namesakes: earlier.into_iter().filter(|other| *other == name).count() }
+    /// The label of an object whose name no other has.
+    pub fn unique(name: &str) -> Self {
+        Self { name: name.to_owned(), namesakes: 0 }
     }
 }
 
@@ -54,6 +55,16 @@ pub struct MapRecord {
     pub checksum: u64,
 }
 
+/// A dat of coordinates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GeometryRecord {
+    /// Which it is.
+    #[serde(flatten)]
+    pub item: Item,
+    /// The [`super::checksum`] of its rows.
+    pub checksum: u64,
+}
+
 /// The part of a mesh that some dats are on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct MeshRecord {
@@ -61,18 +72,23 @@ pub struct MeshRecord {
     pub sets: Vec<SetRecord>,
     /// The maps among these sets.
     pub maps: Vec<MapRecord>,
+    /// The coordinates on these sets, since version 2.
+    #[serde(default)]
+    pub geometry: Vec<GeometryRecord>,
 }
 
 impl MeshRecord {
     /// Checks that the sets and maps which both have are the same. Returns the maps that only the `program` has.
     pub fn compare<'p>(&self, program: &'p Self) -> Result<Vec<&'p Label>> {
+        let sizes: FxHashMap<_, _> = self.sets.iter().map(|set| (&set.label, set.size)).collect();
         for SetRecord { label, size } in &program.sets {
-            let saved = self.sets.iter().find(|saved| saved.label == *label).map_or(*size, |saved| saved.size);
+            let saved = sizes.get(label).copied().unwrap_or(*size);
             ensure!(saved == *size, "it is for another mesh: set {label} has {saved} elements there, and {size} here");
         }
+        let maps: FxHashMap<_, _> = self.maps.iter().map(|map| ((&map.label, &map.from, &map.to), map)).collect();
         let mut unknown = Vec::new();
         for MapRecord { label, from, to, checksum } in &program.maps {
-            match self.maps.iter().find(|saved| (&saved.label, &saved.from, &saved.to) == (label, from, to)) {
+            match maps.get(&(label, from, to)) {
                 Some(saved) if saved.checksum == *checksum => {}
                 Some(_) => bail!("it is for another mesh: map {label} from set {from} has other entries there"),
                 None => unknown.push(label),
@@ -104,18 +120,19 @@ impl Item {
         Kind::of(&self.type_name, self.value_bytes)
     }
 
-    /// Whether both stand for one dat or scalar, whatever they hold.
-    pub fn is(&self, other: &Self) -> bool {
-        self.label == other.label && self.set == other.set
+    /// What is equal for two items that stand for one dat or scalar, whatever they hold.
+    pub fn identity(&self) -> (&Label, Option<&Label>) {
+        (&self.label, self.set.as_ref())
     }
 
-    /// Spellings of one number type agree. A type of the program's own has only its name and size to go by.
-    fn holds_the_like_of(&self, other: &Self) -> bool {
-        let is_number = !matches!(self.kind(), Kind::Opaque(_));
-        self.dim == other.dim && self.kind() == other.kind() && (is_number || self.type_name == other.type_name)
+    /// What is equal for two items of which one could fill the other. Spellings of one number type agree. A type of the
+    /// program's own has only its name and size to go by.
+    pub fn likeness(&self) -> (Option<&Label>, usize, Kind, &str) {
+        let own_type = if matches!(self.kind(), Kind::Opaque(_)) { &self.type_name } else { "" };
+        (self.set.as_ref(), self.dim, self.kind(), own_type)
     }
 
-    fn contents(&self) -> String {
+    pub(super) fn contents(&self) -> String {
         format!("dim {} and type {:?} of {} bytes", self.dim, self.type_name, self.value_bytes)
     }
 }
@@ -132,41 +149,45 @@ impl fmt::Display for Item {
 /// An item in a file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
+    /// Which it is.
     #[serde(flatten)]
     pub item: Item,
+    /// Where its rows are.
     pub dataset: String,
+    /// The [`super::checksum`] of those.
     pub checksum: u64,
+    /// Since version 2.
+    #[serde(flatten)]
+    pub standing: Standing,
+}
+
+/// How a dat stands among the program's others.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Standing {
+    /// Its place in the order of declaration.
+    pub declared: usize,
+    /// Whether the loops suggest that it has another's role at the moment.
+    pub is_displaced: bool,
+}
+
+/// How a call names its dats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Selection {
+    /// It takes all that exist.
+    All,
+    /// It has a list.
+    Listed,
+    /// It has a list, with a key for each.
+    Keyed,
 }
 
 /// The table of contents.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Index {
     pub mesh: MeshRecord,
+    /// Since version 2, which has the items in the order of the list.
+    pub selection: Option<Selection>,
     pub items: Vec<Entry>,
-}
-
-impl Index {
-    /// The entry that can fill `wanted`.
-    pub fn find(&self, wanted: &Item) -> Result<&Entry> {
-        let Some(entry) = self.items.iter().find(|entry| entry.item.is(wanted)) else { bail!("it has no {wanted}") };
-        let saved = &entry.item;
-        ensure!(
-            saved.holds_the_like_of(wanted),
-            "{wanted} has {} there, but {} here",
-            saved.contents(),
-            wanted.contents()
-        );
-        Ok(entry)
-    }
-
-    /// A free name for an item's dataset. It is as much of the item's own as any HDF5 tool can take.
-    pub fn dataset_for(&self, item: &Item) -> String {
-        const LONGEST: usize = 64;
-        let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
-        let stem: String = item.label.name.chars().take(LONGEST).map(plain).collect();
-        let group = if item.set.is_some() { "dats" } else { "scalars" };
-        let first = (!stem.is_empty()).then(|| format!("{group}/{stem}"));
-        let mut names = first.into_iter().chain((2..).map(|number| format!("{group}/{stem}_{number}")));
-        names.find(|name| self.items.iter().all(|entry| entry.dataset != *name)).expect("numbers do not run out")
-    }
 }

@@ -1,22 +1,25 @@
 //! Checkpoint files: an HDF5 dataset for each dat and scalar, and an index. `docs/checkpoints.md` describes the format.
 
 mod index;
+mod matching;
 
 use std::io::ErrorKind;
 use std::path::Path;
 
 use bytemuck::pod_read_unaligned;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::hdf5::{self, Kind, Role, Source, Table, Writer};
+use super::hdf5::{self, Format, Hdf5, Kind, Role, Source, Table, Writer};
+use super::root::on_root;
 use crate::base::{Error, Result, bail, ensure};
 use crate::comm::Comm;
 use crate::forest::Blocks;
 use crate::mesh::layout::{self, Rows};
-use index::{Entry, Index};
-pub use index::{Item, Label, MapRecord, MeshRecord, SetRecord};
+use index::Index;
+pub use index::{Entry, GeometryRecord, Item, Label, MapRecord, MeshRecord, Selection, SetRecord, Standing};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// The datasets that every checkpoint has. Later versions must keep the first as it is.
 const VERSION_DATASET: &str = "lop2_checkpoint_version";
 const INDEX_DATASET: &str = "index";
@@ -36,10 +39,11 @@ pub fn exists(comm: &dyn Comm, path: &Path) -> Result<bool> {
         Err(error) if error.kind() != ErrorKind::NotFound => bail!("{error}"),
         found => Ok(found.is_ok()),
     };
-    hdf5::require(comm).and_then(|()| hdf5::on_root(comm, look)).map_err(|error| blame(path, error))
+    hdf5::require(comm).and_then(|()| on_root(comm, look)).map_err(|error| blame(path, error))
 }
 
-fn blame(path: &Path, error: Error) -> Error {
+/// Names a checkpoint in an error.
+pub fn blame(path: &Path, error: Error) -> Error {
     error.within(format_args!("checkpoint {path:?}")).with_status(hdf5::STATUS)
 }
 
@@ -47,21 +51,41 @@ fn blame(path: &Path, error: Error) -> Error {
 pub struct NewCheckpoint<'a> {
     file: Writer<'a>,
     index: Index,
+    datasets: FxHashSet<String>,
+    /// For each name that has been wanted, the last suffix that was tried.
+    suffixes: FxHashMap<String, usize>,
 }
 
 impl<'a> NewCheckpoint<'a> {
     /// Collective. Starts a checkpoint of `mesh` that will replace `path`.
-    pub fn create(comm: &dyn Comm, path: &'a Path, mesh: MeshRecord) -> Result<Self> {
-        Ok(Self { file: Writer::replacing_with_checksums(comm, path)?, index: Index { mesh, items: Vec::new() } })
+    pub fn create(comm: &dyn Comm, hdf5: &'a Hdf5, path: &'a Path, mesh: MeshRecord, by: Selection) -> Result<Self> {
+        let file = Writer::replacing(comm, hdf5, path, Format::Checksummed)?;
+        let index = Index { mesh, selection: Some(by), items: Vec::new() };
+        Ok(Self { file, index, datasets: FxHashSet::default(), suffixes: FxHashMap::default() })
     }
 
     /// Collective. Adds an item. This rank's `rows` follow those of the lower ranks.
-    pub fn add(&mut self, comm: &dyn Comm, item: Item, rows: Rows<'_, u8>) -> Result<()> {
-        let (dataset, role) = (self.index.dataset_for(&item), Role::Dat(&item.type_name));
-        self.file.write(comm, &Table { name: &dataset, role, kind: item.kind(), rows })?;
+    pub fn add(&mut self, comm: &dyn Comm, item: Item, standing: Standing, rows: Rows<'_, u8>) -> Result<()> {
+        let dataset = self.new_dataset_name(&item);
+        self.file.write(comm, &Table { name: &dataset, role: Role::Dat(&item.type_name), kind: item.kind(), rows })?;
         let checksum = checksum(comm, Blocks::new(comm, rows.count()).mine(), rows);
-        self.index.items.push(Entry { item, dataset, checksum });
+        self.index.items.push(Entry { item, dataset, checksum, standing });
         Ok(())
+    }
+
+    /// A free name for an item's dataset. It is as much of the item's own as any HDF5 tool can take.
+    fn new_dataset_name(&mut self, item: &Item) -> String {
+        const LONGEST: usize = 64;
+        let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
+        let stem: String = item.label.name.chars().take(LONGEST).map(plain).collect();
+        let wanted = format!("{}/{stem}", if item.set.is_some() { "dats" } else { "scalars" });
+        let suffix = self.suffixes.entry(wanted.clone()).or_insert(1);
+        let mut name = wanted.clone();
+        while name.ends_with('/') || !self.datasets.insert(name.clone()) {
+            *suffix += 1;
+            name = format!("{wanted}_{suffix}");
+        }
+        name
     }
 
     /// Collective. Completes the file, and gives it its name.
@@ -92,8 +116,8 @@ impl<'a> Checkpoint<'a> {
             |source: Source<'_>| Ok(pod_read_unaligned::<u64>(&source.read_all(comm, 1, Kind::Unsigned(8))?));
         hdf5::check_file(comm, path).map_err(|error| blame(path, error))?;
         let version = find(VERSION_DATASET, "it is an HDF5 file, but not a checkpoint").and_then(number)?;
-        if version != VERSION {
-            return refuse(&format!("its format is version {version}, but this lop2 reads only version {VERSION}"));
+        if !(1..=VERSION).contains(&version) {
+            return refuse(&format!("its format is version {version}, but this lop2 reads only up to {VERSION}"));
         }
         let damaged = "its index is damaged";
         let expected = find(INDEX_CHECKSUM_DATASET, damaged).and_then(number)?;
@@ -108,19 +132,25 @@ impl<'a> Checkpoint<'a> {
         }
     }
 
-    /// Checks that the file is for the program's mesh, and has all of `items`. Returns the maps that it knows nothing of.
-    pub fn check<'m>(&self, mesh: &'m MeshRecord, items: &[&Item]) -> Result<Vec<&'m Label>> {
-        let check = || {
-            let unknown = self.index.mesh.compare(mesh)?;
-            items.iter().try_for_each(|item| self.index.find(item).map(drop)).map(|()| unknown)
-        };
-        check().map_err(|error| blame(self.path, error))
+    /// Checks that the file is for the program's sets and maps. Returns the maps that it knows nothing of.
+    pub fn check_mesh<'m>(&self, mesh: &'m MeshRecord) -> Result<Vec<&'m Label>> {
+        self.index.mesh.compare(mesh).map_err(|error| blame(self.path, error))
     }
 
-    /// Collective. Fills `out` with this rank's block of an item's rows.
-    pub fn read(&self, comm: &dyn Comm, item: &Item, blocks: &Blocks, out: &mut [u8]) -> Result<()> {
+    /// The coordinates of the mesh that it was saved on.
+    pub fn geometry(&self) -> &[GeometryRecord] {
+        &self.index.mesh.geometry
+    }
+
+    /// The entry for each of the program's `items`, which are in the order of its list.
+    pub fn entries_for(&self, items: &[&Item], selection: Selection) -> Result<Vec<&Entry>> {
+        self.index.entries_for(items, selection).map_err(|error| blame(self.path, error))
+    }
+
+    /// Collective. Fills `out` with this rank's block of an entry's rows.
+    pub fn read(&self, comm: &dyn Comm, entry: &Entry, blocks: &Blocks, out: &mut [u8]) -> Result<()> {
+        let item = &entry.item;
         let damaged = |how: &str| blame(self.path, Error::new(format!("{item} is damaged: {how}")));
-        let entry = self.index.find(item).map_err(|error| blame(self.path, error))?;
         let source = Source::find(comm, self.path, &entry.dataset)?.ok_or_else(|| damaged("its dataset is missing"))?;
         let (kind, mine) = (item.kind().stored(), blocks.mine());
         if source.kind() != kind || !source.is_table(blocks.total(), item.dim) {

@@ -1,11 +1,13 @@
 //! What a file holds, for tools that are not told.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
+use std::ptr::null_mut;
 
 use super::STATUS;
-use super::file::{File, Mode, c_string};
-use super::library::{DEFAULT, Hdf5, Object};
+use super::file::{File, c_string};
+use super::input::Input;
+use super::library::{DEFAULT, Hdf5, Object, hid_t};
 use super::values::Kind;
 use crate::base::{Result, ensure};
 
@@ -51,7 +53,7 @@ impl Contents {
 pub fn catalogue(path: &Path) -> Result<Vec<Entry>> {
     let list = || {
         let hdf5 = Hdf5::load()?;
-        let file = File::open(&hdf5, path, Mode::Read)?;
+        let file = Input::new(&hdf5, path)?.open(&hdf5, path)?;
         let (mut entries, mut groups, mut links) = (Vec::new(), vec![String::new()], 0);
         while let Some(group) = groups.pop() {
             for name in members(file.object(), &group)? {
@@ -87,17 +89,16 @@ fn open_group<'h>(file: &Object<'h>, name: &str) -> Result<Object<'h>> {
 fn members(file: &Object<'_>, path: &str) -> Result<Vec<String>> {
     const BY_NAME: c_int = 0;
     const RISING: c_int = 0;
-    let (hdf5, group) = (file.hdf5, open_group(file, &format!("/{path}"))?);
-    // `H5G_info_t`, whose second word is the number of links.
-    let mut info = [0u64; 4];
-    // SAFETY: the array is as large as the structure.
-    hdf5.check(unsafe { (hdf5.api.H5Gget_info)(group.id, info.as_mut_ptr().cast()) })?;
-    let member = |at| {
-        let mut name = [0u8; 4096];
-        let (get, room) = (hdf5.api.H5Lget_name_by_idx, name.as_mut_ptr().cast());
-        // SAFETY: the buffer is longer than the given size, so it ends in NUL.
-        hdf5.check(unsafe { get(group.id, c".".as_ptr(), BY_NAME, RISING, at, room, name.len() - 1, DEFAULT) } as i64)?;
-        Ok(format!("{path}{}", CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy()))
-    };
-    (0..info[1].min(MOST_LINKS as u64 + 1)).map(member).collect()
+    unsafe extern "C" fn keep(_: hid_t, name: *const c_char, _: *const c_void, names: *mut c_void) -> c_int {
+        // SAFETY: HDF5 passes a string, and the list from below.
+        let (name, names) = unsafe { (CStr::from_ptr(name), &mut *names.cast::<Vec<String>>()) };
+        names.push(name.to_string_lossy().into_owned());
+        c_int::from(names.len() > MOST_LINKS)
+    }
+    let group = open_group(file, &format!("/{path}"))?;
+    let mut names: Vec<String> = Vec::new();
+    let iterate = file.hdf5.iterate_links;
+    // SAFETY: the callback gets the list that it expects.
+    file.hdf5.check(unsafe { iterate(group.id, BY_NAME, RISING, null_mut(), keep, (&raw mut names).cast()) })?;
+    Ok(names.into_iter().map(|name| format!("{path}{name}")).collect())
 }

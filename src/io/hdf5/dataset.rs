@@ -107,7 +107,10 @@ impl<'f> Dataset<'f> {
         let implied = file_bytes.max(SMALL_FILE).saturating_mul(MOST_UNWRITTEN);
         let unpacked = |bytes: u64| bytes.saturating_mul(MOST_COMPRESSION).saturating_add(implied);
         let most_bytes = if storage == VIRTUAL {
-            elsewhere::virtual_bytes(&properties, &file)?.map_or(UNKNOWN, |bytes| unpacked(bytes).min(UNKNOWN))
+            match elsewhere::virtual_bytes(&properties, &file)? {
+                Some(0) => 0,
+                bytes => bytes.map_or(UNKNOWN, |bytes| unpacked(bytes).min(UNKNOWN)),
+            }
         } else if is_elsewhere {
             elsewhere::external_bytes(&properties, raw_files as c_uint)?.unwrap_or(UNKNOWN)
         } else if storage == CHUNKED || unwritten {
@@ -120,9 +123,22 @@ impl<'f> Dataset<'f> {
         Ok(Header { shape: self.shape()?, kind: self.kind()?, contiguous, unwritten, is_elsewhere, most_bytes })
     }
 
+    /// Where the values of a contiguous dataset start in its file, if they are stored as `kind` is in memory.
+    pub fn plain_offset(&self, kind: Kind) -> Result<Option<u64>> {
+        let Object { hdf5, id } = self.dataset;
+        let stored = self.stored_type()?;
+        let native = native_type(hdf5, kind)?;
+        // SAFETY: HDF5 checks the identifiers.
+        unsafe {
+            let is_plain =
+                matches!(kind, Kind::Opaque(_)) || hdf5.check((hdf5.api.H5Tequal)(stored.id, native.id))? > 0;
+            Ok(is_plain.then(|| (hdf5.api.H5Dget_offset)(id)))
+        }
+    }
+
     /// Whether a link has led out of `file` to reach it.
     pub fn is_outside(&self, file: &Object<'_>) -> Result<bool> {
-        Ok(elsewhere::file_name(&self.dataset)? != elsewhere::file_name(file)?)
+        Ok(self.dataset.file_name()? != file.file_name()?)
     }
 
     fn shape(&self) -> Result<Vec<u64>> {
@@ -193,13 +209,15 @@ impl<'f> Dataset<'f> {
     pub fn write(&self, rows: Range<u64>, kind: Kind, bytes: &[u8]) -> Result<()> {
         let Object { hdf5, id } = self.dataset;
         let [values, in_memory, in_file] = self.select(rows, kind, bytes.len())?;
-        let transfer = self.collective.map_or(DEFAULT, |properties| properties.id);
         // SAFETY: `select` has checked that the selection is the size of `bytes`.
         let written =
-            unsafe { (hdf5.api.H5Dwrite)(id, values.id, in_memory.id, in_file.id, transfer, bytes.as_ptr().cast()) };
-        // HDF5 keeps small writes until the dataset is dropped, when nobody could hear of a failure.
-        let flush = |_| if self.collective.is_none() { self.dataset.flush() } else { Ok(()) };
-        hdf5.check(written).and_then(flush).map_err(|error| error.within("cannot write its values"))
+            unsafe { (hdf5.api.H5Dwrite)(id, values.id, in_memory.id, in_file.id, DEFAULT, bytes.as_ptr().cast()) };
+        hdf5.check(written).map(drop).map_err(|error| error.within("cannot write its values"))
+    }
+
+    /// Writes out the small writes that HDF5 would keep until the dataset is dropped, when nobody could hear of a failure.
+    pub fn flush(&self) -> Result<()> {
+        self.dataset.flush()
     }
 
     /// The type in memory, and the selections in memory and in the file, for rows that take `bytes` in memory.

@@ -1,10 +1,11 @@
-//! Datasets whose values are in other files. HDF5 reads zeros for what those lack, so their sizes must back the shape.
+//! Datasets that are, or whose values are, in other files. HDF5 reads zeros for what those lack, so their sizes must back
+//! the shape.
 
-use std::ffi::{OsStr, c_char, c_uint};
+use std::ffi::{CString, c_uint};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::library::Object;
+use super::library::{DEFAULT, Object, read_name};
 use crate::base::Result;
 
 /// The bytes in the raw files of an external dataset, given its creation properties. `None` if we cannot tell.
@@ -22,13 +23,13 @@ pub fn external_bytes(properties: &Object<'_>, files: c_uint) -> Result<Option<u
     Ok(std::env::var_os("HDF5_EXTFILE_PREFIX").is_none().then_some(total))
 }
 
-/// The bytes in the files that a virtual dataset of `file` draws on. `None` if we cannot tell.
+/// The bytes in the files that a virtual dataset of `file` draws on: 0 if any is missing, and `None` if we cannot tell.
 pub fn virtual_bytes(properties: &Object<'_>, file: &Object<'_>) -> Result<Option<u64>> {
     let (Object { hdf5, id }, mut sources) = (properties, 0);
     // SAFETY: the count is valid for writing.
     hdf5.check(unsafe { (hdf5.api.H5Pget_virtual_count)(*id, &mut sources) })?;
-    let own = file_name(file)?;
-    let mut total = 0u64;
+    let own = file.file_name()?;
+    let mut sizes = Vec::new();
     for source in 0..sources {
         let name = read_name(|room, len| {
             // SAFETY: the name has room for `len` bytes.
@@ -41,21 +42,28 @@ pub fn virtual_bytes(properties: &Object<'_>, file: &Object<'_>) -> Result<Optio
         // HDF5 looks in each of these places. The name "." stands for the file itself.
         let bare = name.file_name().map_or(own.as_path(), Path::new);
         let places = [name.clone(), bare.to_owned(), own.with_file_name(&name), own.with_file_name(bare)];
-        total = total.saturating_add(places.iter().map(|place| size_of_file(place)).fold(0, u64::max));
+        sizes.push(places.iter().map(|place| size_of_file(place)).fold(0, u64::max));
     }
+    let total = if sizes.contains(&0) { 0 } else { sizes.into_iter().fold(0, u64::saturating_add) };
     Ok(std::env::var_os("HDF5_VDS_PREFIX").is_none().then_some(total))
 }
 
-/// The name of the file that an object is in.
-pub fn file_name(&Object { hdf5, id }: &Object<'_>) -> Result<PathBuf> {
+/// If the path `name` leads out of `file` through external links: the file where it ends, and its path within that.
+pub fn end_of_links(file: &Object<'_>, name: &str) -> Option<(PathBuf, String)> {
+    let hdf5 = file.hdf5;
+    let open = |end: usize| {
+        let start = CString::new(&name[..end]).ok()?;
+        // SAFETY: the name is a string, and HDF5 checks the identifier.
+        let object = hdf5.own(unsafe { (hdf5.api.H5Oopen)(file.id, start.as_ptr(), DEFAULT) }).ok()?;
+        Some((object, &name[end..]))
+    };
+    let ends = name.match_indices('/').map(|(end, _)| end).chain([name.len()]);
+    let (deepest, rest) = ends.rev().find_map(open)?;
+    let home = deepest.file_name().ok().filter(|home| file.file_name().is_ok_and(|own| own != *home))?;
     // SAFETY: the name has room for `len` bytes.
-    read_name(|room, len| hdf5.check(unsafe { (hdf5.api.H5Fget_name)(id, room, len) } as i64))
-}
-
-fn read_name<T>(fill: impl FnOnce(*mut c_char, usize) -> Result<T>) -> Result<PathBuf> {
-    let mut room = [0u8; libc::PATH_MAX as usize];
-    fill(room.as_mut_ptr().cast(), room.len())?;
-    Ok(OsStr::from_bytes(room.split(|&byte| byte == 0).next().unwrap_or_default()).into())
+    let path =
+        read_name(|room, len| hdf5.check(unsafe { (hdf5.api.H5Iget_name)(deepest.id, room, len) } as i64)).ok()?;
+    Some((home, format!("{}{rest}", path.to_str()?.trim_end_matches('/'))))
 }
 
 fn size_of_file(path: &Path) -> u64 {

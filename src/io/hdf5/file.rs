@@ -5,13 +5,16 @@ use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::rc::Rc;
 use std::{fs, io, mem};
 
 use super::dataset::{Dataset, native_type, space};
-use super::library::{DEFAULT, Hdf5, Object, hid_t};
+use super::library::{DEFAULT, Hdf5, Medium, Object, hid_t, open_through};
 use super::values::Kind;
 use crate::base::{Error, Result, bail, ensure};
 use crate::comm::Comm;
+use crate::io::transfer::system_error;
+use crate::sys::files::{Overlay, is_same_file};
 
 /// Open MPI 4 copies a file's name, with a suffix, into 256 bytes.
 const LONGEST_MPI_PATH: usize = 200;
@@ -30,7 +33,8 @@ pub enum Mode {
 pub enum Format {
     /// Upstream's, which any HDF5 reads.
     Earliest = 0,
-    /// That of HDF5 1.8, whose records have checksums. HDF5 refuses a damaged one, instead of following it.
+    /// That of HDF5 1.8. Its records have checksums, so HDF5 refuses a damaged one instead of following it, and a name
+    /// is found or added without reading all the others.
     Checksummed = 1,
 }
 
@@ -42,44 +46,84 @@ pub struct File<'h> {
 }
 
 impl<'h> File<'h> {
-    /// Makes `path` an HDF5 file that holds nothing.
-    pub fn create(hdf5: &'h Hdf5, path: &Path, format: Format) -> Result<()> {
-        const TRUNCATE: c_uint = 2;
-        reserve(path, 0)?;
-        let name = c_string(path.as_os_str().as_bytes())?;
-        let access = hdf5.properties(hdf5.ids.H5P_CLS_FILE_ACCESS_ID_g)?;
-        // SAFETY: the name is a string, and HDF5 checks the identifier.
-        let file = unsafe {
-            hdf5.check((hdf5.api.H5Pset_libver_bounds)(access.id, format as c_int, Format::Checksummed as c_int))?;
-            hdf5.own((hdf5.api.H5Fcreate)(name.as_ptr(), TRUNCATE, DEFAULT, access.id))?
-        };
-        File { file, collective: None }.close()
+    /// Makes an HDF5 file that holds nothing in an empty `medium`. Here and below, `path` says where links start from.
+    pub fn create(hdf5: &'h Hdf5, medium: &Rc<Medium>, path: &Path, format: Format) -> Result<Self> {
+        let file = open_through(hdf5, medium, |access| create_with(hdf5, path, format, access))?;
+        Ok(Self { file, collective: None })
     }
 
-    /// Opens a file on this rank alone.
-    pub fn open(hdf5: &'h Hdf5, path: &Path, mode: Mode) -> Result<Self> {
-        check_access(path, mode)?;
-        Ok(Self { file: open_with(hdf5, path, mode, DEFAULT)?, collective: None })
+    /// The bytes of an HDF5 file that holds nothing.
+    pub fn empty_image(hdf5: &'h Hdf5, format: Format) -> Result<Vec<u8>> {
+        let medium = Medium::new(Overlay::in_memory().map_err(system_error)?);
+        Self::create(hdf5, &medium, Path::new("empty"), format)?.close()?;
+        let overlay = medium.overlay.borrow();
+        let mut image = vec![0; overlay.size() as usize];
+        overlay.read(0, &mut image).map_err(system_error)?;
+        Ok(image)
     }
 
-    /// Collective. Opens a file for collective transfers; `None` if this HDF5, or MPI with this file, cannot do them.
-    pub fn open_together(hdf5: &'h Hdf5, comm: &dyn Comm, path: &Path, mode: Mode) -> Result<Option<Self>> {
+    /// Opens a file for writing, on this rank alone.
+    pub fn edit(hdf5: &'h Hdf5, medium: &Rc<Medium>, path: &Path) -> Result<Self> {
+        let file = open_through(hdf5, medium, |access| open_with(hdf5, path, Mode::Write, access.id))?;
+        Ok(Self { file, collective: None })
+    }
+
+    /// Opens a file for reading, on this rank alone.
+    pub fn read(hdf5: &'h Hdf5, handle: fs::File, path: &Path) -> Result<Self> {
+        let medium = Medium::new(Overlay::keeping(handle).map_err(system_error)?);
+        let file = open_through(hdf5, &medium, |access| open_with(hdf5, path, Mode::Read, access.id))?;
+        Ok(Self { file, collective: None })
+    }
+
+    /// Collective. Opens a file for collective reads; `None` if this HDF5, or MPI with this file, cannot do them.
+    pub fn read_together(hdf5: &'h Hdf5, comm: &dyn Comm, path: &Path) -> Option<Self> {
         let on_all_ranks = |holds: bool| comm.sum(usize::from(!holds)) == 0;
-        if !on_all_ranks(comm.size() > 1 && hdf5.is_parallel() && path.as_os_str().len() <= LONGEST_MPI_PATH) {
-            return Ok(None);
+        if !on_all_ranks(hdf5.is_parallel() && path.as_os_str().len() <= LONGEST_MPI_PATH) {
+            return None;
         }
-        comm.agree(check_access(path, mode))?;
         let properties = hdf5.collective_properties(comm);
-        let (true, Some([access, transfer])) = (on_all_ranks(properties.is_some()), properties) else {
-            return Ok(None);
-        };
-        let file = open_with(hdf5, path, mode, access.id).ok();
+        let (true, Some([access, transfer])) = (on_all_ranks(properties.is_some()), properties) else { return None };
+        let file = open_with(hdf5, path, Mode::Read, access.id).ok();
         if on_all_ranks(file.is_some()) {
-            return Ok(file.map(|file| Self { file, collective: Some(transfer) }));
+            return file.map(|file| Self { file, collective: Some(transfer) });
         }
         // Closing is collective, so it would wait for the ranks that have failed.
         mem::forget(file);
-        Ok(None)
+        None
+    }
+
+    /// What the program's own HDF5 code has a file open for, if it has.
+    pub fn mode_in_program(hdf5: &Hdf5, path: &Path) -> Option<Mode> {
+        const ALL_FILES: hid_t = 0x1f;
+        /// An open dataset, group or attribute keeps its file open, even if the program has closed that.
+        const ALL_BUT_TYPES: c_uint = 0x17;
+        let api = &hdf5.api;
+        // SAFETY: the array has room for the count that it is passed with.
+        let objects = unsafe {
+            let mut objects = vec![0; usize::try_from((api.H5Fget_obj_count)(ALL_FILES, ALL_BUT_TYPES)).ok()?];
+            if !objects.is_empty() {
+                (api.H5Fget_obj_ids)(ALL_FILES, ALL_BUT_TYPES, objects.len(), objects.as_mut_ptr());
+            }
+            objects
+        };
+        let wanted = fs::metadata(path).ok()?;
+        let mode_of = |object| {
+            let mut intent = 0;
+            // SAFETY: HDF5 checks the identifiers, and the intent is valid for writing.
+            let file = unsafe {
+                let file = hdf5.own((api.H5Iget_file_id)(object)).ok()?;
+                hdf5.check((api.H5Fget_intent)(file.id, &mut intent)).ok()?;
+                file
+            };
+            let is_wanted = is_same_file(&fs::metadata(file.file_name().ok()?).ok()?, &wanted);
+            is_wanted.then_some(if intent & Mode::Write as c_uint == 0 { Mode::Read } else { Mode::Write })
+        };
+        objects.into_iter().find_map(mode_of)
+    }
+
+    /// Opens a file that the program has open, as HDF5 holds it for the program.
+    pub fn share_with_program(hdf5: &'h Hdf5, path: &Path, mode: Mode) -> Result<Self> {
+        Ok(Self { file: open_with(hdf5, path, mode, DEFAULT)?, collective: None })
     }
 
     /// The file, as HDF5 knows it.
@@ -150,18 +194,17 @@ impl<'h> File<'h> {
     /// Closes a file that has been written, which is when HDF5 does the last of that.
     pub fn close(self) -> Result<()> {
         let Object { hdf5, id } = self.file;
-        // Closing does not flush a file that the program has open too. Under MPI, flushing would wait for the disk.
-        let flushed = if self.collective.is_none() { self.file.flush() } else { Ok(()) };
+        // Closing does not flush a file that the program has open too.
+        let flushed = self.file.flush();
         mem::forget(self.file);
         // SAFETY: the identifier is ours, and is not used again.
         flushed.and(hdf5.check_close(unsafe { (hdf5.api.H5Fclose)(id) }))
     }
 }
 
-/// Makes sure that a file can grow by a dataset of `bytes`. A write that fails half-way may ruin what the file held.
-pub fn reserve(path: &Path, bytes: u64) -> Result<()> {
-    let file = fs::OpenOptions::new().write(true).open(path).map_err(system_error)?;
-    let (len, wanted) = (file.metadata().map_err(system_error)?.len(), bytes.saturating_add(RECORDS));
+/// Makes sure that a file can grow from `len` by a dataset of `bytes`, so that a full disk shows before any work is done.
+pub fn reserve(file: &fs::File, len: u64, bytes: u64) -> Result<()> {
+    let wanted = bytes.saturating_add(RECORDS);
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: the limit is valid for writing.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
@@ -174,18 +217,20 @@ pub fn reserve(path: &Path, bytes: u64) -> Result<()> {
     // Some file systems cannot reserve at all, which is no reason to stop.
     if failed && matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge) {
         // This gives back the part that was reserved.
-        _ = file.set_len(len);
+        _ = file.metadata().and_then(|found| file.set_len(found.len()));
         bail!("there is no room for {wanted} more bytes: {error}");
     }
     Ok(())
 }
 
-/// The system says more clearly than HDF5 why a file cannot be opened.
-fn check_access(path: &Path, mode: Mode) -> Result<()> {
-    let found = fs::metadata(path).map_err(system_error)?;
-    ensure!(found.is_file(), "that is not a regular file");
-    ensure!(found.len() > 0, "the file is empty");
-    fs::OpenOptions::new().read(true).write(mode == Mode::Write).open(path).map(drop).map_err(system_error)
+fn create_with<'h>(hdf5: &'h Hdf5, path: &Path, format: Format, access: &Object<'_>) -> Result<Object<'h>> {
+    const TRUNCATE: c_uint = 2;
+    let name = c_string(path.as_os_str().as_bytes())?;
+    // SAFETY: the name is a string, and HDF5 checks the identifier.
+    unsafe {
+        hdf5.check((hdf5.api.H5Pset_libver_bounds)(access.id, format as c_int, Format::Checksummed as c_int))?;
+        hdf5.own((hdf5.api.H5Fcreate)(name.as_ptr(), TRUNCATE, DEFAULT, access.id))
+    }
 }
 
 fn open_with<'h>(hdf5: &'h Hdf5, path: &Path, mode: Mode, access: hid_t) -> Result<Object<'h>> {
@@ -193,10 +238,6 @@ fn open_with<'h>(hdf5: &'h Hdf5, path: &Path, mode: Mode, access: hid_t) -> Resu
     // SAFETY: the name is a string, and HDF5 checks the identifier.
     let file = hdf5.own(unsafe { (hdf5.api.H5Fopen)(name.as_ptr(), mode as c_uint, access) });
     file.map_err(|error| error.within("cannot open the file"))
-}
-
-fn system_error(error: io::Error) -> Error {
-    Error::new(if error.kind() == ErrorKind::NotFound { "the file does not exist".into() } else { error.to_string() })
 }
 
 pub fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {

@@ -3,14 +3,17 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::dataset::Header;
-use super::file::{File, Mode};
+use super::blame;
+use super::dataset::{Dataset, Header};
+use super::file::File;
+use super::input::Input;
 use super::library::Hdf5;
 use super::pieces::Pieces;
 use super::values::{self, Kind};
-use super::{blame, on_root};
 use crate::base::{Error, Rank, Result, bail, ensure};
 use crate::comm::Comm;
+use crate::io::root::{on_root, with_roots};
+use crate::io::transfer::{PIECE_BYTES, deal, open_on_all};
 use crate::mesh::layout;
 
 /// A dataset that is there to be read. Its methods' errors name it and its file.
@@ -19,6 +22,8 @@ pub struct Source<'a> {
     path: &'a Path,
     name: &'a str,
     header: Header,
+    /// On the root. It keeps writers out until this is dropped.
+    input: Option<Input>,
 }
 
 impl<'a> Source<'a> {
@@ -26,11 +31,12 @@ impl<'a> Source<'a> {
     pub fn find(comm: &dyn Comm, path: &'a Path, name: &'a str) -> Result<Option<Self>> {
         let find = || {
             let hdf5 = comm.agree(Hdf5::load())?;
+            let mut input = None;
             let header = on_root(comm, || {
-                let file = File::open(&hdf5, path, Mode::Read)?;
+                let file = input.insert(Input::new(&hdf5, path)?).open(&hdf5, path)?;
                 file.dataset(name)?.map(|dataset| dataset.header()?.believed()).transpose()
             })?;
-            Ok(header.map(|header| Self { hdf5, path, name, header }))
+            Ok(header.map(|header| Self { hdf5, path, name, header, input }))
         };
         find().map_err(|error| blame(path, name, error))
     }
@@ -55,9 +61,10 @@ impl<'a> Source<'a> {
         self.header.kind
     }
 
-    /// Whether it has a shape, but no values have been written.
-    pub fn is_unwritten(&self) -> bool {
-        self.header.unwritten && self.header.values() > 0
+    /// Fails if it has a shape but no values, so that HDF5 would give its fill value for all.
+    pub fn expect_values(&self) -> Result<()> {
+        let is_unwritten = self.header.unwritten && self.header.values() > 0;
+        if is_unwritten { Err(self.blame(Error::new("its values were never written"))) } else { Ok(()) }
     }
 
     /// Whether it has `rows` rows of `dim` values.
@@ -79,8 +86,8 @@ impl<'a> Source<'a> {
     pub fn read_all(&self, comm: &dyn Comm, count: usize, kind: Kind) -> Result<Vec<u8>> {
         self.expect(self.header.values() == count as u64, &format!("it should have a length of {count}"))?;
         let mut out = vec![0; layout::extent(count, kind.bytes())];
-        let read = if comm.is_root() { self.read_alone(0..self.rows(), kind, &mut out) } else { Ok(()) };
-        comm.agree(read).map_err(|error| self.blame(error))?;
+        let read = |input: &Input| self.read_alone(&input.open(&self.hdf5, self.path)?, 0..self.rows(), kind, &mut out);
+        with_roots(comm, self.input.as_ref(), read).map_err(|error| self.blame(error))?;
         comm.broadcast(Rank::ROOT, &mut out);
         Ok(out)
     }
@@ -88,11 +95,17 @@ impl<'a> Source<'a> {
     /// Collective. Fills `out` with this rank's `rows`, as values of `kind`.
     pub fn read(&self, comm: &dyn Comm, rows: Range<u64>, kind: Kind, out: &mut [u8]) -> Result<()> {
         let read = || {
+            let roots = self.input.as_ref().and_then(Input::handle);
+            let handle = if comm.size() > 1 { open_on_all(comm, roots, self.path, false)? } else { None };
+            let Some(handle) = handle else { return self.read_on_root(comm, rows, kind, out) };
             // HDF5 itself converts rank by rank, and a damaged chunk would fail one rank of a collective transfer.
             let is_plain = self.header.contiguous && self.header.kind == kind;
-            match if is_plain { File::open_together(&self.hdf5, comm, self.path, Mode::Read)? } else { None } {
+            // MPI-IO may need locks.
+            let is_for_mpi = is_plain && on_root(comm, || Ok(self.input.as_ref().is_some_and(Input::is_locked)))?;
+            match if is_for_mpi { File::read_together(&self.hdf5, comm, self.path) } else { None } {
                 Some(file) => self.read_together(comm, &file, rows, out),
-                None => self.read_alone(rows, kind, out),
+                None if rows.is_empty() => Ok(()),
+                None => self.read_alone(&File::read(&self.hdf5, handle, self.path)?, rows, kind, out),
             }
         };
         comm.agree(read()).map_err(|error| self.blame(error))
@@ -109,13 +122,26 @@ impl<'a> Source<'a> {
         pieces.iter(self.row_bytes(kind)).try_for_each(read)
     }
 
+    /// Collective. The root reads for all ranks, as there are no others or they do not see its file.
+    fn read_on_root(&self, comm: &dyn Comm, rows: Range<u64>, kind: Kind, out: &mut [u8]) -> Result<()> {
+        let file = with_roots(comm, self.input.as_ref(), |input| input.open(&self.hdf5, self.path))?;
+        let dataset = with_roots(comm, file.as_ref(), |file| file.known_dataset(self.name))?;
+        let width = self.row_bytes(kind).max(1);
+        let piece = if comm.size() > 1 { layout::extent(PIECE_BYTES.div_ceil(width), width) } else { out.len().max(1) };
+        deal(comm, layout::extent(rows.start as usize, width) as u64, out, piece, |offset, out| {
+            let first = offset / width as u64;
+            let rows = first..first + (out.len() / width) as u64;
+            self.read_rows(dataset.as_ref().expect("the root has the dataset"), rows, kind, out)
+        })
+    }
+
     /// Readers do not disturb one another, so all ranks may do this at once.
-    fn read_alone(&self, rows: Range<u64>, kind: Kind, out: &mut [u8]) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let file = File::open(&self.hdf5, self.path, Mode::Read)?;
-        let (dataset, stored) = (file.known_dataset(self.name)?, self.header.kind);
+    fn read_alone(&self, file: &File<'_>, rows: Range<u64>, kind: Kind, out: &mut [u8]) -> Result<()> {
+        if rows.is_empty() { Ok(()) } else { self.read_rows(&file.known_dataset(self.name)?, rows, kind, out) }
+    }
+
+    fn read_rows(&self, dataset: &Dataset<'_>, rows: Range<u64>, kind: Kind, out: &mut [u8]) -> Result<()> {
+        let stored = self.header.kind;
         if stored == kind {
             return dataset.read(rows, kind, out);
         }

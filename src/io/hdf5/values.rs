@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Scalar, TypeName};
 
 /// A kind of value, with its size in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     /// A floating-point number.
     Float(usize),

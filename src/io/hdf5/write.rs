@@ -1,192 +1,127 @@
-//! Writing datasets.
+//! Writing a new file, which takes its name only when it is complete.
 
 use std::ffi::OsString;
-use std::fs;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use super::dataset::{Dataset, narrowest};
-use super::file::{File, Format, Mode, reserve};
-use super::library::Hdf5;
-use super::pieces::Pieces;
+use super::dataset::narrowest;
+use super::file::{File, Format, reserve};
+use super::library::{Hdf5, Medium};
+use super::table::{Role, Table};
 use super::values::Kind;
-use super::{STATUS, blame, on_root};
-use crate::base::{Error, Rank, Result, ensure};
+use super::{STATUS, blame};
+use crate::base::{Error, Result, ensure};
 use crate::comm::Comm;
-use crate::forest::Blocks;
-use crate::mesh::layout::{self, Rows};
-use crate::sys::files::{self, NewFile, SizeLimitAsError, cannot_write};
+use crate::io::root::{on_root, only_on_root, with_roots};
+use crate::io::transfer::{system_error, write_blocks};
+use crate::sys::files::{self, NewFile, Overlay, SizeLimitAsError, cannot_write};
 
-/// The width of a map's `type` attribute.
-const MAP_TYPE_BYTES: usize = 10;
-/// More than a chunk takes in HDF5's index of them.
-const CHUNK_RECORD_BYTES: usize = 128;
-
-/// What a dataset stands for, which decides its axes and attributes.
-#[derive(Clone, Copy, Debug)]
-pub enum Role<'a> {
-    /// A list without attributes, such as a set's size.
-    Plain,
-    /// A map.
-    Map,
-    /// A dat, with the type string that it was declared with.
-    Dat(&'a str),
-    /// A constant, likewise. Each of its values is a row.
-    Constant(&'a str),
-}
-
-/// A dataset to write.
-#[derive(Clone, Copy, Debug)]
-pub struct Table<'a> {
-    /// Its path within the file.
-    pub name: &'a str,
-    /// What it stands for.
-    pub role: Role<'a>,
-    /// The kind of its values.
-    pub kind: Kind,
-    /// This rank's rows, which follow those of the lower ranks.
-    pub rows: Rows<'a, u8>,
-}
-
-impl Table<'_> {
-    fn dim(&self) -> usize {
-        self.rows.width() / self.kind.bytes()
-    }
-
-    fn shape(&self, rows: u64) -> Vec<u64> {
-        if matches!(self.role, Role::Plain | Role::Constant(_)) { vec![rows] } else { vec![rows, self.dim() as u64] }
-    }
-
-    fn describe(&self, dataset: &Dataset<'_>, rows: u64) -> Result<()> {
-        let map_type = if self.kind.bytes() == size_of::<i32>() { "int" } else { "long long" };
-        let (size, dim, type_text, width) = match self.role {
-            Role::Plain => return Ok(()),
-            Role::Map => (Some(rows), self.dim() as u64, map_type, MAP_TYPE_BYTES),
-            Role::Dat(type_text) => (Some(self.rows.width() as u64), self.dim() as u64, type_text, 0),
-            Role::Constant(type_text) => (None, rows, self.c_type().unwrap_or(type_text), type_text.len()),
-        };
-        size.into_iter().try_for_each(|size| dataset.add_count(c"size", size))?;
-        dataset.add_count(c"dim", dim)?;
-        dataset.add_text(c"type", type_text, width)
-    }
-
-    fn c_type(&self) -> Option<&'static str> {
-        ["double", "float", "int"].into_iter().find(|name| Kind::named(name) == Some(self.kind))
-    }
-
-    /// Writes this rank's rows, which are `block` of the dataset's.
-    fn write_alone(&self, hdf5: &Hdf5, path: &Path, block: Range<u64>) -> Result<()> {
-        let file = File::open(hdf5, path, Mode::Write)?;
-        let written =
-            file.known_dataset(self.name).and_then(|dataset| dataset.write(block, self.kind, self.rows.values()));
-        written.and(file.close())
-    }
-
-    fn write_together(&self, comm: &dyn Comm, file: File<'_>, block: Range<u64>) -> Result<()> {
-        let pieces = Pieces::new(block, self.rows.width()).in_step(comm);
-        let written = comm.agree(file.known_dataset(self.name)).and_then(|dataset| {
-            let write = |(rows, bytes)| comm.agree(dataset.write(rows, self.kind, &self.rows.values()[bytes]));
-            pieces.iter(self.rows.width()).try_for_each(write)
-        });
-        written.and(file.close())
-    }
-}
-
-/// A file that all ranks are writing. A new one takes its name only in [`Writer::finish`].
+/// A file that all ranks are writing.
 pub struct Writer<'a> {
-    hdf5: Hdf5,
     path: &'a Path,
-    /// Where the file is meanwhile.
+    /// Where the file is until it is finished.
     place: PathBuf,
-    /// On the root, the draft of a new file.
-    draft: Option<NewFile>,
+    /// On the root.
+    draft: Option<Draft<'a>>,
     _size_limit: SizeLimitAsError,
+}
+
+/// The file that the root has open.
+struct Draft<'h> {
+    file: File<'h>,
+    medium: Rc<Medium>,
+    new: NewFile,
+}
+
+impl<'h> Draft<'h> {
+    /// Opens the draft of `new`, and gives its path. It becomes an empty HDF5 file unless it has contents already.
+    fn open(hdf5: &'h Hdf5, new: NewFile, format: Format) -> Result<(Self, PathBuf)> {
+        let (handle, place) = new.draft().ok_or_else(|| Error::new("HDF5 cannot write to a stream"))?;
+        let overlay = handle.try_clone().and_then(Overlay::writing_through).map_err(system_error)?;
+        let is_begun = overlay.size() > 0;
+        reserve(handle, overlay.size(), 0)?;
+        let medium = Medium::new(overlay);
+        let file =
+            if is_begun { File::edit(hdf5, &medium, place) } else { File::create(hdf5, &medium, place, format) }?;
+        let place = place.to_owned();
+        Ok((Self { file, medium, new }, place))
+    }
+
+    fn check(&self) -> Result<()> {
+        self.medium.overlay.borrow().check().map_err(system_error)
+    }
+
+    fn close(self) -> Result<NewFile> {
+        self.file.close()?;
+        let overlay = self.medium.overlay.borrow();
+        overlay.check().and_then(|()| overlay.file().set_len(overlay.size())).map_err(system_error)?;
+        Ok(self.new)
+    }
 }
 
 impl<'a> Writer<'a> {
     /// Collective. Starts a file that will replace `path`.
-    pub fn replacing(comm: &dyn Comm, path: &'a Path) -> Result<Self> {
-        Self::start(comm, path, Format::Earliest, || true)
-    }
-
-    /// Collective. The same, for a file in which HDF5 notices damage to its own records.
-    pub fn replacing_with_checksums(comm: &dyn Comm, path: &'a Path) -> Result<Self> {
-        Self::start(comm, path, Format::Checksummed, || true)
-    }
-
-    /// Collective. Adds to the file at `path`, or starts one if there is none.
-    pub fn adding_to(comm: &dyn Comm, path: &'a Path) -> Result<Self> {
-        Self::start(comm, path, Format::Earliest, || !path.metadata().is_ok_and(|file| file.len() > 0))
-    }
-
-    /// For a lone rank. Writes to the caller's own draft of `path`, which is empty unless it `is_begun`.
-    pub fn in_draft(path: &'a Path, draft: &Path, is_begun: bool) -> Result<Self> {
+    pub fn replacing(comm: &dyn Comm, hdf5: &'a Hdf5, path: &'a Path, format: Format) -> Result<Self> {
         let _size_limit = SizeLimitAsError::new();
-        let start = Hdf5::load().and_then(|hdf5| {
-            if !is_begun {
-                File::create(&hdf5, draft, Format::Earliest)?;
-            }
-            Ok(Self { hdf5, path, place: draft.to_owned(), draft: None, _size_limit })
-        });
-        start.map_err(|error| error.within(format_args!("cannot write {path:?}")))
-    }
-
-    fn start(comm: &dyn Comm, path: &'a Path, format: Format, is_new: impl FnOnce() -> bool) -> Result<Self> {
-        let _size_limit = SizeLimitAsError::new();
-        let failed = |error: Error| error.within(format_args!("cannot write {path:?}"));
-        let (hdf5, mut draft) = (comm.agree(Hdf5::load()).map_err(|error| failed(error).with_status(STATUS))?, None);
-        let place = on_root::<OsString>(comm, || {
+        let start = || {
             ensure!(path.metadata().ok().is_none_or(|file| file.is_file()), "{path:?} is not a regular file");
-            if !is_new() {
-                return Ok(path.into());
-            }
-            let file = draft.insert(NewFile::create(path).map_err(|error| cannot_write(path, &error))?);
-            let place = file.draft().ok_or_else(|| failed(Error::new("HDF5 cannot write to a stream")))?;
-            File::create(&hdf5, place, format).map(|()| place.into()).map_err(failed)
-        });
-        Ok(Self { place: place.map_err(|error| error.with_status(STATUS))?.into(), hdf5, path, draft, _size_limit })
+            let new = NewFile::create(path).map_err(|error| cannot_write(path, &error))?;
+            Draft::open(hdf5, new, format).map_err(|error| blame_file(path, error))
+        };
+        let (draft, place) = only_on_root(comm, start).map_err(|error| error.with_status(STATUS))?.unzip();
+        let place = on_root(comm, || Ok(OsString::from(place.unwrap_or_default())))?.into();
+        Ok(Self { path, place, draft, _size_limit })
+    }
+
+    /// For a lone rank. Goes on with the caller's own draft of `path`, which is empty or an HDF5 file.
+    pub fn in_draft(hdf5: &'a Hdf5, path: &'a Path, new: NewFile) -> Result<Self> {
+        let _size_limit = SizeLimitAsError::new();
+        let (draft, place) = Draft::open(hdf5, new, Format::Earliest).map_err(|error| blame_file(path, error))?;
+        Ok(Self { path, place, draft: Some(draft), _size_limit })
     }
 
     /// Collective. Writes a dataset, or overwrites one of the same shape and kind.
     pub fn write(&self, comm: &dyn Comm, table: &Table<'_>) -> Result<()> {
-        let blocks = Blocks::new(comm, table.rows.count());
+        let draft = self.draft.as_ref();
+        let handle = draft.and_then(|draft| Some(draft.new.draft()?.0));
+        let rows = comm.sum(table.rows.count());
         let write = || {
-            let Some(contiguous) = on_root(comm, || self.prepare(table, &blocks))? else { return Ok(()) };
-            match if contiguous { File::open_together(&self.hdf5, comm, &self.place, Mode::Write)? } else { None } {
-                Some(file) => table.write_together(comm, file, blocks.mine()),
-                None if blocks.mine().is_empty() => in_turn(comm, || Ok(())),
-                None => in_turn(comm, || table.write_alone(&self.hdf5, &self.place, blocks.mine())),
+            let offset = on_root(comm, || {
+                let draft = draft.expect("the root has the draft");
+                reserve(draft.medium.overlay.borrow().file(), draft.medium.end.get(), table.bytes(rows))?;
+                table.place(&draft.file, rows)
+            })?;
+            match offset {
+                Some(offset) => write_blocks(comm, handle, &self.place, offset, table.rows.values(), files::sync)?,
+                None => table.write_through(comm, draft.map(|draft| &draft.file))?,
             }
+            with_roots(comm, draft, Draft::check).map(drop)
         };
-        comm.agree(write()).map_err(|error| blame(self.path, table.name, error))
+        write().map_err(|error| blame(self.path, table.name, error))
     }
 
-    /// Whether this HDF5 can do [`Self::write_repeating`].
+    /// For a lone rank. Whether this HDF5 can do [`Self::write_repeating`].
     pub fn can_repeat(&self) -> bool {
-        self.hdf5.chunk_writer().is_some()
+        self.draft.as_ref().is_some_and(|draft| draft.file.object().hdf5.chunk_writer().is_some())
     }
 
     /// For a lone rank. Adds a dat of `rows` rows that repeat those of `chunk`, whose zlib stream is `compressed`.
     pub fn write_repeating(&self, chunk: &Table<'_>, compressed: &[u8], rows: u64) -> Result<()> {
-        let (period, dim) = (chunk.rows.count(), chunk.dim() as u64);
+        let draft = self.draft.as_ref().expect("a lone rank has the draft");
+        let period = chunk.rows.count();
+        let dim = chunk.dim() as u64;
         let write = || {
-            let chunks = rows.div_ceil(period as u64) as usize;
-            reserve(&self.place, layout::extent(chunks, compressed.len() + CHUNK_RECORD_BYTES) as u64)?;
-            let file = File::open(&self.hdf5, &self.place, Mode::Write)?;
-            let written = file.add_compressed(chunk.name, chunk.kind, [rows, dim], [period as u64, dim]);
-            let written = written.and_then(|dataset| {
-                chunk.describe(&dataset, rows)?;
-                (0..rows).step_by(period).try_for_each(|row| dataset.write_chunk(row, compressed))
-            });
-            written.and(file.close())
+            let dataset = draft.file.add_compressed(chunk.name, chunk.kind, [rows, dim], [period as u64, dim])?;
+            chunk.describe(&dataset, rows)?;
+            (0..rows).step_by(period).try_for_each(|row| dataset.write_chunk(row, compressed))?;
+            draft.check()
         };
         write().map_err(|error| blame(self.path, chunk.name, error))
     }
 
     /// Collective. Writes a small dataset, from the root's `values`.
     pub fn write_all(&self, comm: &dyn Comm, name: &str, role: Role<'_>, kind: Kind, values: &[u8]) -> Result<()> {
-        let rows = Rows::new(if comm.is_root() { values } else { &[] }, kind.bytes());
-        self.write(comm, &Table { name, role, kind, rows })
+        self.write(comm, &Table::of_roots(comm, name, role, kind, values))
     }
 
     /// Collective. Writes a set's size.
@@ -195,53 +130,26 @@ impl<'a> Writer<'a> {
         self.write_all(comm, name, Role::Plain, kind, &bytes)
     }
 
-    /// Collective. Gives a new file its name.
+    /// Collective. Gives the file its name.
     pub fn finish(self, comm: &dyn Comm) -> Result<()> {
-        let failed = |error| cannot_write(self.path, &error).with_status(STATUS);
-        // The root cannot flush what other machines still hold of its draft.
-        let is_anothers_draft = self.draft.is_none() && self.place != self.path;
-        let sync = || files::sync(&fs::File::options().write(true).open(&self.place)?);
-        comm.agree(if is_anothers_draft { sync().map_err(failed) } else { Ok(()) })?;
-        comm.agree(self.draft.map_or(Ok(()), NewFile::finish).map_err(failed))
+        let finish = |draft: Draft<'_>| {
+            let new = draft.close().map_err(|error| blame_file(self.path, error))?;
+            new.finish().map_err(|error| cannot_write(self.path, &error).with_status(STATUS))
+        };
+        with_roots(comm, self.draft, finish).map(drop)
     }
 
-    /// Makes or checks the dataset, and writes it if all its rows are the root's. If rows remain to be written, it
-    /// says whether they lie one after another.
-    fn prepare(&self, table: &Table<'_>, blocks: &Blocks) -> Result<Option<bool>> {
-        let (file, rows) = (File::open(&self.hdf5, &self.place, Mode::Write)?, blocks.total());
-        let prepare = || {
-            let dataset = match file.dataset(table.name)? {
-                Some(existing) => existing,
-                None => {
-                    reserve(&self.place, layout::extent(rows as usize, table.rows.width()) as u64)?;
-                    let added = file.add_dataset(table.name, table.kind, &table.shape(rows))?;
-                    table.describe(&added, rows).map(|()| added)?
-                }
-            };
-            let (header, dim, kind) = (dataset.header()?, table.dim(), table.kind.stored());
-            let (shape, held) = (header.shape_text(), header.kind);
-            ensure!(
-                header.is_table(rows, dim) && held == kind,
-                "it is there with shape {shape} and {held}, so it cannot take ({rows}, {dim}) {kind}"
-            );
-            if blocks.mine().end < rows {
-                return Ok(Some(header.contiguous));
-            }
-            dataset.write(0..rows, table.kind, table.rows.values()).map(|()| None)
-        };
-        prepare().and_then(|remaining| file.close().map(|()| remaining))
+    /// For a lone rank. Completes the draft, and leaves it to the caller to give it its name.
+    pub fn into_draft(self) -> Result<NewFile> {
+        self.draft.expect("a lone rank has the draft").close().map_err(|error| blame_file(self.path, error))
     }
 }
 
-/// Collective. Does `work` on one rank after another.
-fn in_turn<T>(comm: &dyn Comm, work: impl FnOnce() -> T) -> T {
-    let me = comm.rank().0;
-    if let Some(previous) = me.checked_sub(1) {
-        comm.swap(&[], &mut [(Rank(previous), &mut [0])]);
-    }
-    let outcome = work();
-    if comm.rank().index() + 1 < comm.size() {
-        comm.swap(&[(Rank(me + 1), &[0])], &mut []);
-    }
-    outcome
+/// Collective. The library, for writing `path`.
+pub fn load_to_write(comm: &dyn Comm, path: &Path) -> Result<Hdf5> {
+    comm.agree(Hdf5::load()).map_err(|error| blame_file(path, error))
+}
+
+fn blame_file(path: &Path, error: Error) -> Error {
+    error.within(format_args!("cannot write {path:?}")).with_status(STATUS)
 }

@@ -1,6 +1,7 @@
 //! Meshes and dats as VTK files, by one path for any number of ranks. `docs/meshes.md` describes them.
 
 mod cells;
+mod index;
 mod legacy;
 mod series;
 mod xml;
@@ -13,7 +14,7 @@ use crate::io::hdf5::Kind;
 use crate::mesh::layout::Rows;
 pub use cells::Cells;
 pub use legacy::write as write_legacy;
-pub use series::Series;
+pub use series::{History, Series};
 
 /// This rank's rows of a table, which follow those of the lower ranks.
 #[derive(Clone, Copy)]

@@ -2,7 +2,8 @@
 //!
 //! Values are in base 64. Raw ones would be a quarter smaller, but are not XML, and some readers stumble over them.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use base64::engine::general_purpose::STANDARD;
@@ -10,15 +11,16 @@ use base64::write::EncoderWriter;
 use bytemuck::cast_slice;
 
 use super::{Array, Cells, Grid};
-use crate::base::{Rank, Result};
+use crate::base::Result;
 use crate::comm::Comm;
 use crate::forest::Blocks;
 use crate::io::hdf5::Kind;
-use crate::mesh::layout::{self, Rows};
+use crate::io::transfer::{PIECE_BYTES, funnel};
+use crate::mesh::layout::Rows;
 use crate::sys::files::{NewFile, cannot_write};
 
-const PIECE_BYTES: usize = 4 << 20;
 const BYTE_ORDER: &str = if cfg!(target_endian = "big") { "BigEndian" } else { "LittleEndian" };
+const TIME_TAGS: &str = r#"<FieldData><DataArray type="Float64" Name="TimeValue" NumberOfTuples="1" format="ascii">"#;
 
 /// Collective. The grid has passed its check.
 pub fn write(comm: &dyn Comm, path: &Path, grid: &Grid<'_>, time: Option<f64>, written: &dyn Fn(usize)) -> Result<()> {
@@ -27,15 +29,7 @@ pub fn write(comm: &dyn Comm, path: &Path, grid: &Grid<'_>, time: Option<f64>, w
     let mut document = Document { comm, out: Output { file, failure: None }, written };
     let [points, cells] = [grid.points.rows.count(), grid.cells.types.len()].map(|count| comm.sum(count));
 
-    document.line(r#"<?xml version="1.0"?>"#);
-    document.line(&format!(
-        r#"<VTKFile type="UnstructuredGrid" version="1.0" byte_order="{BYTE_ORDER}" header_type="UInt64">"#
-    ));
-    document.line("<UnstructuredGrid>");
-    if let Some(time) = time {
-        let array = r#"DataArray type="Float64" Name="TimeValue" NumberOfTuples="1" format="ascii""#;
-        document.line(&format!("<FieldData><{array}>{time:?}</DataArray></FieldData>"));
-    }
+    document.line(&start_of_file(time));
     document.line(&format!(r#"<Piece NumberOfPoints="{points}" NumberOfCells="{cells}">"#));
     let Array { kind, .. } = grid.points;
     let in_space = grid.points_in_space();
@@ -46,6 +40,27 @@ pub fn write(comm: &dyn Comm, path: &Path, grid: &Grid<'_>, time: Option<f64>, w
     document.section("CellData", &grid.cell_data)?;
     document.line("</Piece>\n</UnstructuredGrid>\n</VTKFile>");
     comm.agree(document.out.finish().map_err(failed))
+}
+
+/// The lines before a file's piece.
+pub fn start_of_file(time: Option<f64>) -> String {
+    let mut text = format!(
+        r#"<?xml version="1.0"?>
+<VTKFile type="UnstructuredGrid" version="1.0" byte_order="{BYTE_ORDER}" header_type="UInt64">
+<UnstructuredGrid>"#
+    );
+    if let Some(time) = time {
+        text += &format!("\n{TIME_TAGS}{time:?}</DataArray></FieldData>");
+    }
+    text
+}
+
+/// The time in a file, if it is one that we have written.
+pub fn time_of(path: &Path) -> Option<f64> {
+    const ENOUGH: u64 = 512;
+    let mut start = Vec::new();
+    path.is_file().then(|| File::open(path)?.take(ENOUGH).read_to_end(&mut start))?.ok()?;
+    String::from_utf8_lossy(&start).split_once(TIME_TAGS)?.1.split('<').next()?.parse().ok()
 }
 
 /// Text as the value of an attribute. XML has no way to say most control characters.
@@ -111,7 +126,7 @@ impl Document<'_> {
                 count => format!(r#" NumberOfComponents="{count}""#),
             };
             self.line(&format!(r#"<DataArray type="{type_name}" Name="{name}"{components} format="binary">"#));
-            self.values(array.rows.values());
+            self.values(array.rows.values())?;
             self.line("\n</DataArray>");
         }
         self.line(&format!("</{tag}>"));
@@ -132,29 +147,16 @@ impl Document<'_> {
     }
 
     /// Writes the length of all ranks' bytes, and then those.
-    fn values(&mut self, mine: &[u8]) {
-        let (comm, blocks) = (self.comm, Blocks::new(self.comm, mine.len()));
-        if !comm.is_root() {
-            // Sending only when asked keeps a crowd of ranks from filling the root's memory with early messages.
-            comm.swap(&[], &mut [(Rank::ROOT, &mut [0])]);
-            return mine.chunks(PIECE_BYTES).for_each(|piece| comm.swap(&[(Rank::ROOT, piece)], &mut []));
-        }
-        let (mut encoder, mut received) = (EncoderWriter::new(&mut self.out, &STANDARD), Vec::new());
-        _ = encoder.write_all(&blocks.total().to_ne_bytes());
-        let mut encode = |piece: &[u8]| {
+    fn values(&mut self, mine: &[u8]) -> Result<()> {
+        let mut encoder = EncoderWriter::new(&mut self.out, &STANDARD);
+        _ = encoder.write_all(&self.comm.sum(mine.len()).to_ne_bytes());
+        funnel(self.comm, mine, PIECE_BYTES, |_, piece| {
             _ = encoder.write_all(piece);
             (self.written)(piece.len());
-        };
-        mine.chunks(PIECE_BYTES).for_each(&mut encode);
-        for rank in comm.ranks().skip(1) {
-            comm.swap(&[(rank, &[0])], &mut []);
-            for piece in layout::blocks(0..blocks.of(rank).count(), PIECE_BYTES) {
-                received.resize(piece.len(), 0);
-                comm.swap(&[], &mut [(rank, &mut received)]);
-                encode(&received);
-            }
-        }
+            Ok(())
+        })?;
         _ = encoder.finish();
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use lop2::base::{Error, Result};
 use lop2::comm::ThreadComm;
-use lop2::io::hdf5::Writer;
+use lop2::io::hdf5::{Writer, load_to_write};
 use lop2::sys::files::{NewFile, cannot_write};
 use memmap2::Mmap;
 
@@ -93,18 +93,19 @@ impl Destination {
             return self.file.finish_derived().map_err(failed);
         }
         let (comm, is_copy) = (ThreadComm::alone(), mesh.file.is_some());
-        let Some(draft) = self.file.draft() else { bail!("{:?} is not a regular file, which HDF5 needs", self.path) };
+        let Some((mut draft, _)) = self.file.draft() else {
+            bail!("{:?} is not a regular file, which HDF5 needs", self.path)
+        };
         if let Some(original) = &mesh.file {
-            let copy = || io::copy(&mut File::open(original)?, &mut File::create(draft)?);
-            copy().map_err(failed)?;
+            File::open(original).and_then(|mut original| io::copy(&mut original, &mut draft)).map_err(failed)?;
         }
-        let writer = Writer::in_draft(&self.path, draft, is_copy)?;
+        let library = load_to_write(&comm, &self.path)?;
+        let writer = Writer::in_draft(&library, &self.path, self.file)?;
         if is_copy {
             hdf5::overwrite(&writer, &comm, mesh, progress)
         } else {
             hdf5::write(&writer, &comm, mesh, progress)
         }?;
-        drop(writer);
-        self.file.finish_derived().map_err(failed)
+        writer.into_draft()?.finish_derived().map_err(failed)
     }
 }

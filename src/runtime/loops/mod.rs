@@ -220,6 +220,9 @@ impl Runtime {
     }
 
     fn begin(&mut self, call: &Loop<'_>, reads: &[HaloRead], place: Place, account: Option<LoopId>) -> Result<()> {
+        if let Some(id) = account {
+            self.files.rotations.note(id, call.dats().map(|arg| arg.dat));
+        }
         self.ensure_halos()?;
         self.check_ghosts_are_filled(call)?;
         call.dats().try_for_each(|arg| self.make_current(arg.dat, place))?;

@@ -1,45 +1,44 @@
-//! The hidden file that stands beside another until it is complete.
+//! The hidden temporary file that stands beside another until it is complete.
 //!
-//! A draft's name follows from its target's, so the next writer of that file clears away what a killed one has left. A
-//! lock tells that from a draft in use. It is on a file of its own, since HDF5 and MPI lock the files that they write.
+//! No two drafts have one name: an NFS client remembers for a minute which file a name stood for. So that a killed
+//! writer's draft can be found without listing the folder, each has a claim, `.lop2-0` or the next that is free, whose
+//! text is the draft's name. The next writer of any file in the folder clears away those that were abandoned.
 
-use std::fs::{self, File, Metadata, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
+use std::fs::{self, File, TryLockError};
+use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use xxhash_rust::xxh3::xxh3_64;
+use super::claim::{Claim, Owner, is_idle};
+use super::{PREFIX, folder_of, name_hash, user_id};
 
-use super::folder_of;
-
-/// How many processes may write one file at once.
-const MOST_WRITERS: usize = 1 << 16;
+/// How many drafts of one folder can be found again.
+const MOST_CLAIMS: usize = 1 << 16;
+/// No writer leaves its draft untouched for this long.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// Dropping it removes the draft.
 pub struct Draft {
     path: PathBuf,
     target: PathBuf,
-    made: Metadata,
-    _claim: Claim,
+    /// A file system without symbolic links has none.
+    _claim: Option<Claim>,
 }
 
 impl Draft {
-    /// Creates an empty draft of `target`.
+    /// Creates an empty draft of `target`, open for reading and writing.
     pub fn create(target: &Path, mode: u32) -> io::Result<(File, Self)> {
-        let name = target.file_name().ok_or_else(|| io::Error::other("that is not the name of a file"))?;
-        for slot in 0..MOST_WRITERS {
-            let path = folder_of(target).join(format!(".lop2-{:016x}-{slot}", xxh3_64(name.as_bytes())));
-            let Some(claim) = Claim::take(path.with_extension("lock"))? else { continue };
-            _ = fs::remove_file(&path);
-            let file = match File::options().write(true).create_new(true).mode(mode).open(&path) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
-                file => file?,
-            };
-            let made = file.metadata()?;
-            return Ok((file, Self { path, target: target.to_owned(), made, _claim: claim }));
-        }
-        Err(io::Error::other("too many processes are writing it"))
+        let folder = folder_of(target);
+        let target_hash = name_hash(target)?;
+        let name = draft_name(&target_hash, Owner::this());
+        let _claim = claim_in(folder, &target_hash, &name);
+        let path = folder.join(name);
+        let file = File::options().read(true).write(true).create_new(true).mode(mode).open(&path)?;
+        // This shows other machines that the draft is in use, where locks reach them.
+        _ = file.try_lock();
+        Ok((file, Self { path, target: target.to_owned(), _claim }))
     }
 
     pub fn path(&self) -> &Path {
@@ -53,11 +52,11 @@ impl Draft {
 
     /// Renames the draft to its target.
     pub fn rename(&self) -> io::Result<()> {
-        // Where locks do not reach all machines, another writer may have taken this draft for a dead one's.
-        if !is_at(&self.path, &self.made) {
-            return Err(io::Error::other("another process is writing it too, or has removed its draft"));
-        }
-        fs::rename(&self.path, &self.target)
+        fs::rename(&self.path, &self.target).map_err(|error| match error.kind() {
+            // Where locks do not reach all machines, another writer may have taken this draft for a dead one's.
+            io::ErrorKind::NotFound => io::Error::other("another process has removed its temporary file"),
+            _ => error,
+        })
     }
 
     /// The same, and waits until the disk has the new name.
@@ -71,63 +70,96 @@ impl Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if is_at(&self.path, &self.made) {
-            _ = fs::remove_file(&self.path);
-        }
-    }
-}
-
-/// A locked file, which is removed when this is dropped.
-struct Claim {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl Claim {
-    /// `None` if another process has it, or another user. A file system without locks grants every claim.
-    fn take(path: PathBuf) -> io::Result<Option<Self>> {
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        let lock = match File::options().write(true).create(true).mode(0o600).custom_flags(flags).open(&path) {
-            Err(_) if path.symlink_metadata().is_ok() => return Ok(None),
-            lock => lock?,
-        };
-        // The last holder may have removed the file since we opened it.
-        let is_ours = !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && is_at(&path, &lock.metadata()?);
-        Ok(is_ours.then(|| Self { path, _lock: lock }))
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
         _ = fs::remove_file(&self.path);
     }
 }
 
-fn is_at(path: &Path, file: &Metadata) -> bool {
-    path.symlink_metadata().is_ok_and(|found| (found.dev(), found.ino()) == (file.dev(), file.ino()))
+fn draft_name(target_hash: &str, owner: Owner) -> String {
+    format!("{PREFIX}{target_hash}-{owner}-{:016x}", RandomState::new().hash_one(owner.process))
+}
+
+/// Takes the first claim that is free or abandoned, and clears the abandoned ones that follow it.
+fn claim_in(folder: &Path, target_hash: &str, draft: &str) -> Option<Claim> {
+    let mut taken = None;
+    for number in 0..MOST_CLAIMS {
+        let path = folder.join(format!("{PREFIX}{number}"));
+        match Claim::read(&path) {
+            Some(other) if is_abandoned(&path, &other, target_hash) => {
+                _ = fs::remove_file(folder.join(&other));
+                Claim::remove(&path, other);
+            }
+            None if taken.is_some() => break,
+            _ => {}
+        }
+        if taken.is_none() {
+            taken = Claim::take(&path, draft).ok()?;
+        }
+    }
+    taken
+}
+
+/// Whether `name` is a draft of this user's that nobody is writing any more.
+fn is_abandoned(claim: &Path, name: &str, target_hash: &str) -> bool {
+    let is_own = claim.symlink_metadata().is_ok_and(|found| found.uid() == user_id());
+    let Some(fields) = name.strip_prefix(PREFIX).filter(|_| is_own && !name.contains('/')) else { return false };
+    let [its_target, owner, _] = fields.split('-').collect::<Vec<_>>()[..] else { return false };
+    let Some(owner) = Owner::parse(owner) else { return false };
+    let draft = claim.with_file_name(name);
+    owner.has_ended().unwrap_or_else(|| {
+        // A lock may not reach that machine, so a draft of another file is left until it is old.
+        (its_target == target_hash || is_idle(&draft, LONGEST_PAUSE)) && !is_locked(&draft)
+    })
+}
+
+fn is_locked(path: &Path) -> bool {
+    let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::symlink;
+
     use super::*;
 
-    #[test]
-    fn the_next_writer_clears_what_a_killed_one_has_left() {
-        let folder = tempfile::tempdir().unwrap();
-        let target = folder.path().join("q.bin");
-        let left = Draft::create(&target, 0o600).unwrap().1.path().to_owned();
-        [left.with_extension("lock"), left].iter().for_each(|path| fs::write(path, "half").unwrap());
-        let (_file, draft) = Draft::create(&target, 0o600).unwrap();
-        draft.publish().unwrap();
-        assert_eq!((fs::read(&target).unwrap(), fs::read_dir(folder.path()).unwrap().count()), (Vec::new(), 1));
+    /// Leaves what `owner` would have, if it was killed while it wrote `target`.
+    fn leave(target: &Path, number: usize, owner: Owner) -> PathBuf {
+        let name = draft_name(&name_hash(target).unwrap(), owner);
+        symlink(&name, target.with_file_name(format!("{PREFIX}{number}"))).unwrap();
+        fs::write(target.with_file_name(&name), "half").unwrap();
+        target.with_file_name(name)
     }
 
     #[test]
-    fn a_draft_that_was_taken_over_is_not_published() {
+    fn the_next_writer_clears_what_killed_ones_have_left_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, other] = ["q.bin", "r.bin"].map(|name| folder.path().join(name));
+        let alive = Owner::this();
+        let dead = Owner { started: alive.started + 1, ..alive };
+        let remote = Owner { machine: !alive.machine, ..alive };
+        let writers = [(&other, dead), (&ours, alive), (&ours, remote), (&ours, remote), (&other, remote)];
+        let drafts: Vec<_> = writers.iter().enumerate().map(|(at, (file, owner))| leave(file, at, *owner)).collect();
+        let in_use = File::open(&drafts[3]).unwrap();
+        in_use.lock().unwrap();
+
+        Draft::create(&ours, 0o600).unwrap().1.publish().unwrap();
+        assert_eq!(drafts.iter().map(|draft| draft.exists()).collect::<Vec<_>>(), [false, true, false, true, true]);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1 + 2 * 3);
+    }
+
+    #[test]
+    fn each_draft_has_a_name_of_its_own() {
+        let folder = tempfile::tempdir().unwrap();
+        let name = || Draft::create(&folder.path().join("q.bin"), 0o600).unwrap().1.path().to_owned();
+        assert_ne!(name(), name());
+    }
+
+    #[test]
+    fn a_draft_that_was_removed_is_not_published() {
         let folder = tempfile::tempdir().unwrap();
         let target = folder.path().join("q.bin");
         let (_file, draft) = Draft::create(&target, 0o600).unwrap();
-        fs::remove_file(draft.path()).and_then(|()| fs::write(draft.path(), "another's half")).unwrap();
+        fs::remove_file(draft.path()).unwrap();
         assert!(draft.publish().is_err() && !target.exists());
     }
 }

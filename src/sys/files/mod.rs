@@ -1,22 +1,37 @@
-//! Writing a file so that a failure leaves the previous one whole.
+//! Replacing or changing a file so that a failure leaves what it held whole.
 
+mod claim;
 mod draft;
+mod journal;
+mod lock;
+mod overlay;
+mod signals;
 mod size_limit;
 
 use std::ffi::CString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::fd::{BorrowedFd, RawFd};
+use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+
+use memmap2::{Advice, MmapOptions};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::{Error, Result};
 use draft::Draft;
+pub use journal::Journal;
+pub use lock::{IdleReaders, Turn, WriteLock, lock_to_read};
+pub use overlay::Overlay;
+pub use signals::HeldSignals;
 pub use size_limit::SizeLimitAsError;
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
+/// How the names of our temporary files start.
+const PREFIX: &str = ".lop2-";
 
 /// A file that takes its name only when it is complete.
 pub struct NewFile {
@@ -58,9 +73,9 @@ impl NewFile {
         Self { writer: BufWriter::with_capacity(1 << 16, file), draft, _size_limit: SizeLimitAsError::new() }
     }
 
-    /// Where the file is until it is finished, for writers that open it by name. A device or a pipe has no draft.
-    pub fn draft(&self) -> Option<&Path> {
-        self.draft.as_ref().map(Draft::path)
+    /// The file until it is finished, and its name, for writers that seek. A device or a pipe has no draft.
+    pub fn draft(&self) -> Option<(&File, &Path)> {
+        self.draft.as_ref().map(|draft| (self.writer.get_ref(), draft.path()))
     }
 
     /// Gives the file its name, once the disk has all of it.
@@ -116,6 +131,33 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Stands for a file's name in the names of temporary files, which must not be too long whatever that is.
+fn name_hash(path: &Path) -> io::Result<String> {
+    let name = path.file_name().ok_or_else(|| io::Error::other("that is not the name of a file"))?;
+    Ok(format!("{:016x}", xxh3_64(name.as_bytes())))
+}
+
+/// Whether both are one file of this machine, by any names.
+pub fn is_same_file(first: &Metadata, second: &Metadata) -> bool {
+    (first.dev(), first.ino()) == (second.dev(), second.ino())
+}
+
+/// A file as it is at one moment, in terms that all machines which share it agree on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    inode: u64,
+    len: u64,
+    modified: [i64; 2],
+}
+
+impl Revision {
+    /// That of an open file. NFS asks its server when a file is opened, and may answer from its cache later.
+    pub fn of(file: &File) -> io::Result<Self> {
+        let found = file.metadata()?;
+        Ok(Self { inode: found.ino(), len: found.len(), modified: [found.mtime(), found.mtime_nsec()] })
+    }
+}
+
 /// Writes go on where the program's own have got to. Opening the descriptor by name would empty a log.
 fn share_descriptor(number: RawFd) -> io::Result<File> {
     // SAFETY: NULL stands for all of C's streams, and the system has just listed the descriptor as open.
@@ -143,6 +185,33 @@ fn inherit(new: &File, old: &Metadata) {
 pub fn sync(file: &File) -> io::Result<()> {
     let cannot_sync = |error: &io::Error| matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported);
     file.sync_all().or_else(|error| if cannot_sync(&error) { Ok(()) } else { Err(error) })
+}
+
+/// Hands what this machine has written to a file to the file's server, if it has one, and hears of any failure. That is
+/// all that outliving a kill takes, and unlike [`sync`] it costs nothing on a local disk.
+pub fn flush(file: &File) -> io::Result<()> {
+    let copy = file.try_clone()?.into_raw_fd();
+    // SAFETY: the descriptor is ours, and is not used again.
+    if unsafe { libc::close(copy) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Replaces bytes that a file has, by any means, as undoing a failed change must. A file system that is full or over its
+/// quota may refuse even such a write, and yet let the pages in memory be changed.
+pub fn overwrite(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    let Err(error) = file.write_all_at(bytes, offset) else { return Ok(()) };
+    let mut there = vec![0; bytes.len()];
+    file.read_exact_at(&mut there, offset)?;
+    if there == bytes {
+        return Ok(());
+    }
+    // SAFETY: the file has these bytes, and the caller's lock keeps others from cutting it short.
+    let mapped = unsafe { MmapOptions::new().offset(offset).len(bytes.len()).map_mut(file) };
+    // A page that cannot be written fails here, and not with a signal later.
+    match mapped.and_then(|mapped| mapped.advise(Advice::PopulateWrite).map(|()| mapped)) {
+        Ok(mut mapped) => mapped.copy_from_slice(bytes),
+        Err(_) => return Err(error),
+    }
+    Ok(())
 }
 
 /// Replaces the file at `path` in one step.

@@ -26,6 +26,8 @@ pub struct ErrorEntry {
 type VisitError = unsafe extern "C" fn(c_uint, *const ErrorEntry, *mut c_void) -> c_int;
 type ConversionHandler = extern "C" fn(c_int, hid_t, hid_t, *mut c_void, *mut c_void, *mut c_void) -> c_int;
 pub type WriteChunk = unsafe extern "C" fn(hid_t, hid_t, u32, *const u64, usize, *const c_void) -> c_int;
+type VisitLink = unsafe extern "C" fn(hid_t, *const c_char, *const c_void, *mut c_void) -> c_int;
+pub type IterateLinks = unsafe extern "C" fn(hid_t, c_int, c_int, *mut u64, VisitLink, *mut c_void) -> c_int;
 pub type GetOldHandler = unsafe extern "C" fn(*mut *mut c_void, *mut *mut c_void) -> c_int;
 pub type SetOldHandler = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
 
@@ -102,18 +104,22 @@ functions! {
     H5Eget_auto2(hid_t, *mut *mut c_void, *mut *mut c_void) -> c_int;
     H5Eset_auto2(hid_t, *mut c_void, *mut c_void) -> c_int;
     H5Ewalk2(hid_t, c_int, VisitError, *mut c_void) -> c_int;
+    H5FDregister(*const c_void) -> hid_t;
     H5Fclose(hid_t) -> c_int;
     H5Fcreate(*const c_char, c_uint, hid_t, hid_t) -> hid_t;
     H5Fflush(hid_t, c_int) -> c_int;
     H5Fget_filesize(hid_t, *mut u64) -> c_int;
+    H5Fget_intent(hid_t, *mut c_uint) -> c_int;
     H5Fget_name(hid_t, *mut c_char, usize) -> isize;
+    H5Fget_obj_count(hid_t, c_uint) -> isize;
+    H5Fget_obj_ids(hid_t, c_uint, usize, *mut hid_t) -> isize;
     H5Fopen(*const c_char, c_uint, hid_t) -> hid_t;
-    H5Gget_info(hid_t, *mut c_void) -> c_int;
     H5Gopen2(hid_t, *const c_char, hid_t) -> hid_t;
     H5Idec_ref(hid_t) -> c_int;
     H5Iget_file_id(hid_t) -> hid_t;
+    H5Iget_name(hid_t, *mut c_char, usize) -> isize;
     H5Lexists(hid_t, *const c_char, hid_t) -> c_int;
-    H5Lget_name_by_idx(hid_t, *const c_char, c_int, c_int, u64, *mut c_char, usize, hid_t) -> isize;
+    H5Oopen(hid_t, *const c_char, hid_t) -> hid_t;
     H5Pcreate(hid_t) -> hid_t;
     H5Pget_external(hid_t, c_uint, usize, *mut c_char, *mut i64, *mut u64) -> c_int;
     H5Pget_external_count(hid_t) -> c_int;
@@ -124,6 +130,7 @@ functions! {
     H5Pset_chunk(hid_t, c_int, *const u64) -> c_int;
     H5Pset_create_intermediate_group(hid_t, c_uint) -> c_int;
     H5Pset_deflate(hid_t, c_uint) -> c_int;
+    H5Pset_driver(hid_t, hid_t, *const c_void) -> c_int;
     H5Pset_fill_time(hid_t, c_int) -> c_int;
     H5Pset_libver_bounds(hid_t, c_int, c_int) -> c_int;
     H5Pset_type_conv_cb(hid_t, ConversionHandler, *mut c_void) -> c_int;
@@ -135,6 +142,7 @@ functions! {
     H5Sselect_none(hid_t) -> c_int;
     H5Tcopy(hid_t) -> hid_t;
     H5Tcreate(c_int, usize) -> hid_t;
+    H5Tequal(hid_t, hid_t) -> c_int;
     H5Tget_class(hid_t) -> c_int;
     H5Tget_sign(hid_t) -> c_int;
     H5Tget_size(hid_t) -> usize;

@@ -5,27 +5,33 @@
 //! program that has an HDF5 lends it to us, and ours is loaded only into one that has none.
 
 mod api;
+mod driver;
 #[cfg_attr(feature = "hdf5", path = "with_hdf5.rs")]
 #[cfg_attr(not(feature = "hdf5"), path = "without_hdf5.rs")]
 mod search;
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_int, c_uint, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
 use libloading::os::unix::Library;
 
 use crate::base::{Error, Result, ensure};
 pub use api::*;
+pub use driver::{Medium, open_through};
 
 /// Identifiers have had 64 bits since this version.
 const OLDEST: [c_uint; 3] = [1, 10, 0];
 
 /// The library for the length of one call of ours, during which it prints no errors.
 pub struct Hdf5 {
-    pub api: Api,
-    pub ids: Predefined,
-    pub version: [c_uint; 3],
+    pub(super) api: Api,
+    pub(super) ids: Predefined,
+    pub(super) version: [c_uint; 3],
+    /// `H5Literate`, which has another name since 1.12.
+    pub(super) iterate_links: IterateLinks,
     /// `H5Pset_fapl_mpio` and `H5Pset_dxpl_mpio`, if the library is parallel.
     parallel: Option<[*mut c_void; 2]>,
     /// `H5Dwrite_chunk`, which came with 1.10.3.
@@ -59,6 +65,7 @@ impl Hdf5 {
                 api,
                 ids,
                 version,
+                iterate_links: symbol(&library, "H5Literate2").or_else(|_| symbol(&library, "H5Literate"))?,
                 parallel,
                 write_chunk,
                 handler,
@@ -70,19 +77,19 @@ impl Hdf5 {
     }
 
     /// Whether the library can do I/O through MPI.
-    pub fn is_parallel(&self) -> bool {
+    pub(super) fn is_parallel(&self) -> bool {
         self.parallel.is_some()
     }
 
     /// The call that writes a compressed chunk, if the library has it and could read zlib's back.
-    pub fn chunk_writer(&self) -> Option<WriteChunk> {
+    pub(super) fn chunk_writer(&self) -> Option<WriteChunk> {
         const ZLIB: c_int = 1;
         // SAFETY: the call has no preconditions.
         self.write_chunk.filter(|_| unsafe { (self.api.H5Zfilter_avail)(ZLIB) } > 0)
     }
 
     /// Turns the negative result of the latest call into HDF5's own words for what failed.
-    pub fn check<T: Copy + Into<i64>>(&self, result: T) -> Result<T> {
+    pub(super) fn check<T: Copy + Into<i64>>(&self, result: T) -> Result<T> {
         unsafe extern "C" fn keep(_: c_uint, entry: *const ErrorEntry, kept: *mut c_void) -> c_int {
             // SAFETY: HDF5 passes an entry, whose description is NULL or a string, and the list from below.
             unsafe {
@@ -96,6 +103,9 @@ impl Hdf5 {
         if result.into() >= 0 {
             return Ok(result);
         }
+        if let Some(error) = driver::take_read_error() {
+            return Err(Error::new(error.to_string()));
+        }
         let mut causes: Vec<String> = Vec::new();
         // SAFETY: the callback gets the list that it expects.
         unsafe { (self.api.H5Ewalk2)(DEFAULT, INNERMOST_FIRST, keep, (&raw mut causes).cast()) };
@@ -108,24 +118,24 @@ impl Hdf5 {
     }
 
     /// The same, for a call that closes something.
-    pub fn check_close(&self, result: c_int) -> Result<()> {
+    pub(super) fn check_close(&self, result: c_int) -> Result<()> {
         self.check(result).map(drop).inspect_err(|_| self.has_failed_to_close.set(true))
     }
 
     /// Takes charge of the identifier that the latest call has returned.
-    pub fn own(&self, id: hid_t) -> Result<Object<'_>> {
+    pub(super) fn own(&self, id: hid_t) -> Result<Object<'_>> {
         self.check(id).map(|id| Object { hdf5: self, id })
     }
 
     /// A new property list of a predefined class.
-    pub fn properties(&self, class: hid_t) -> Result<Object<'_>> {
+    pub(super) fn properties(&self, class: hid_t) -> Result<Object<'_>> {
         // SAFETY: HDF5 checks the identifier.
         self.own(unsafe { (self.api.H5Pcreate)(class) })
     }
 
     /// The properties that open a file on all of `comm` and transfer collectively, if the library and the ranks can.
     #[cfg(feature = "mpi")]
-    pub fn collective_properties(&self, comm: &dyn crate::comm::Comm) -> Option<[Object<'_>; 2]> {
+    pub(super) fn collective_properties(&self, comm: &dyn crate::comm::Comm) -> Option<[Object<'_>; 2]> {
         type UseMpi = unsafe extern "C" fn(hid_t, mpi_sys::MPI_Comm, mpi_sys::MPI_Info) -> c_int;
         type SetMode = unsafe extern "C" fn(hid_t, c_int) -> c_int;
         const COLLECTIVE: c_int = 1;
@@ -143,7 +153,7 @@ impl Hdf5 {
 
     /// Without MPI, nothing is collective.
     #[cfg(not(feature = "mpi"))]
-    pub fn collective_properties(&self, _: &dyn crate::comm::Comm) -> Option<[Object<'_>; 2]> {
+    pub(super) fn collective_properties(&self, _: &dyn crate::comm::Comm) -> Option<[Object<'_>; 2]> {
         None
     }
 }
@@ -178,6 +188,12 @@ pub struct Object<'h> {
 }
 
 impl Object<'_> {
+    /// The name of the file that this is, or is in.
+    pub fn file_name(&self) -> Result<PathBuf> {
+        // SAFETY: the name has room for `len` bytes.
+        read_name(|room, len| self.hdf5.check(unsafe { (self.hdf5.api.H5Fget_name)(self.id, room, len) } as i64))
+    }
+
     /// Writes out what HDF5 still holds of the file that this is, or is in.
     pub fn flush(&self) -> Result<()> {
         const THIS_FILE: c_int = 0;
@@ -191,6 +207,13 @@ impl Drop for Object<'_> {
         // SAFETY: the reference is ours.
         _ = self.hdf5.check_close(unsafe { (self.hdf5.api.H5Idec_ref)(self.id) });
     }
+}
+
+/// The name that `fill` writes, given room for it and the size of that.
+pub fn read_name<T>(fill: impl FnOnce(*mut c_char, usize) -> Result<T>) -> Result<PathBuf> {
+    let mut room = [0u8; libc::PATH_MAX as usize];
+    fill(room.as_mut_ptr().cast(), room.len())?;
+    Ok(OsStr::from_bytes(room.split(|&byte| byte == 0).next().unwrap_or_default()).into())
 }
 
 /// HDF5 frees what it fails to close but keeps its identifier, and would crash on that when it shuts down: at exit, or
@@ -257,9 +280,6 @@ fn explain(cause: &str) -> String {
         _ if cause.starts_with("truncated file") => format!("the file is cut short ({cause})"),
         _ if cause.contains("checksum") => format!("the file is damaged ({cause})"),
         _ if cause.contains("signature not found") => "the file is not an HDF5 file".to_owned(),
-        _ if cause.contains("unable to lock") => {
-            "the file is open elsewhere, or cannot be locked (HDF5_USE_FILE_LOCKING=FALSE skips that)".into()
-        }
         _ => system.map_or_else(|| format!("HDF5 reports: {}", cause.replace('\n', " ")), str::to_owned),
     }
 }

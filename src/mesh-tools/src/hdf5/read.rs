@@ -7,6 +7,7 @@ use lop2::base::{Error, Result, SetId};
 use lop2::comm::ThreadComm;
 use lop2::io::hdf5::{Contents, Entry, Kind, Source, blame, catalogue};
 use lop2::sys::huge;
+use rustc_hash::FxHashSet;
 
 use super::place::{self, Placement};
 use super::{DIMENSION_NAME, GROUPS, VERSION, VERSION_NAME};
@@ -19,6 +20,7 @@ const INT: Kind = Kind::Signed(4);
 pub fn values<T: Pod>(path: &Path, name: &str, kind: Kind) -> Result<Vec<T>> {
     let comm = ThreadComm::alone();
     let source = Source::find(&comm, path, name)?.ok_or_else(|| blame(path, name, Error::new("it is not there")))?;
+    source.expect_values()?;
     let mut values = huge::zeros(source.values() as usize * kind.bytes() / size_of::<T>());
     source.read(&comm, 0..source.rows(), kind, cast_slice_mut(&mut values))?;
     Ok(values)
@@ -68,7 +70,8 @@ pub fn read(path: &Path, placements: &[Placement], progress: &Progress) -> Resul
 
 /// Adds the dats of another file, such as a program's results or checkpoint, in place of any with the same names.
 pub fn add_results(mesh: &mut Mesh, path: &Path, sets: [SetId; 2]) -> Result<()> {
-    let (mut is_useful, entries) = (false, catalogue(path)?);
+    let entries = catalogue(path)?;
+    let earlier = mesh.dats.len();
     let folder = if entries.iter().any(|entry| entry.name == "lop2_checkpoint_version") { "dats/" } else { "" };
     for Entry { name: dataset, contents } in entries {
         let Some(name) = dataset.strip_prefix(folder) else { continue };
@@ -80,15 +83,17 @@ pub fn add_results(mesh: &mut Mesh, path: &Path, sets: [SetId; 2]) -> Result<()>
             mesh.size(set) as u64 == table.rows() && usual.as_ref().is_none_or(|usual| usual.set == mesh.name(set))
         };
         if let Some(set) = sets.into_iter().find(is_home).filter(|_| !is_map && table.columns() > 0) {
-            mesh.dats.retain(|dat| dat.name != name);
             mesh.add_dat(name, set, table.columns() as usize, in_file(path, &dataset, &table));
-            is_useful = true;
         }
     }
-    if !is_useful {
+    if mesh.dats.len() == earlier {
         let [first, second] = sets.map(|set| format!("the {} {}", mesh.size(set), mesh.name(set)));
         bail!("{path:?} has no dat with a row for each of {first} or {second}");
     }
+    let added = mesh.dats.split_off(earlier);
+    let names: FxHashSet<&str> = added.iter().map(|dat| dat.name.as_str()).collect();
+    mesh.dats.retain(|dat| !names.contains(dat.name.as_str()));
+    mesh.dats.extend(added);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use lop2::base::{Error, Result};
 use lop2::comm::Comm;
 use lop2::io::hdf5::{Entry, Kind, Role, Table, Writer, blame, catalogue};
 use lop2::mesh::layout::{self, Rows};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{DIMENSION_NAME, GROUPS, VERSION, VERSION_NAME};
 use crate::mesh::{Dat, Map, Values, are_alike};
@@ -58,7 +58,8 @@ pub fn write(file: &Writer<'_>, comm: &dyn Comm, mesh: &Mesh, progress: &Progres
 pub fn overwrite(file: &Writer<'_>, comm: &dyn Comm, mesh: &Mesh, progress: &Progress) -> Result<()> {
     let original = mesh.file.as_deref().expect("the mesh came from a file");
     let entries = catalogue(original)?;
-    let held = |name: &str| match entries.iter().find(|entry| entry.name == name) {
+    let by_name: FxHashMap<&str, &Entry> = entries.iter().map(|entry| (entry.name.as_str(), entry)).collect();
+    let held = |name: &str| match by_name.get(name).copied() {
         Some(Entry { contents: Ok(table), .. }) if table.is_elsewhere => Err(blame(
             original,
             name,
