@@ -13,6 +13,7 @@ REFUSED = [
     ("cuda", "info", ["argument 2", "discard op_arg_info"]),
     ("cuda", "update", ['"step"', '"height"', "color2"]),
     ("c_cuda", "update", ['"step"', '"height"', "color2"]),
+    ("v1.1.0-cuda", "second-slot", ["argument 0", "v1.1.0"]),
 ]
 # The same, with words of the output.
 ACCEPTED = [
@@ -26,6 +27,8 @@ ACCEPTED = [
     ("c_cuda", "info", []),
     ("cuda", "unchanged", []),
     ("cuda", "update-unshared", []),
+    ("legacy-cuda", "second-slot", []),
+    ("v1.1.0-cuda", "sum", []),
     ("cuda-color2", "update", []),
 ]
 

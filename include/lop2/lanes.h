@@ -8,6 +8,12 @@
 #error "lop2: this file was made by another version of lop2: run `lop2 translate` again"
 #endif
 
+// These stand round a scalar body's loop. op_seq.h gives them a meaning: a Fortran kernel cannot throw.
+#ifndef LOP2_TRY
+#define LOP2_TRY
+#define LOP2_CATCH(element)
+#endif
+
 // The user's file is compiled as a header, which compilers hold to stricter rules. Generated code repeats the
 // kernels' arithmetic, and with it what the user has already been warned of.
 #ifdef __clang__
@@ -301,6 +307,7 @@ void in_lanes(const void *closure, const lop2_binding *args, int begin, int end)
     detour = reached - begin > Width ? Width : detour < 4096 ? 2 * detour : detour;
     begin = end - reached < detour ? end : reached + detour;
     Scalar(closure, args, reached, begin);
+    if (begin < end && lop2_has_thrown()) return;
   }
   Scalar(closure, args, begin, end);
 }

@@ -205,6 +205,16 @@ void lop2_register_loops(int abi, int target, const struct lop2_loop_spec *loops
 // Stops a program whose translation is out of date, with this message.
 void lop2_refuse(const char *message);
 
+// For `lop2/exceptions.h`: the kernel has thrown at `element`, and its body is about to return. The library calls
+// `discard`, unless it gives the exception back.
+void lop2_kernel_threw(int element, void *exception, void (*discard)(void *exception));
+
+// For a body that runs another: whether the kernel has thrown in that one.
+bool lop2_has_thrown(void);
+
+// For `op_seq.h`: the exception of the loop that has just ended, or NULL.
+void *lop2_take_exception(void);
+
 // Says that a source file which includes our headers has not been read by the translator.
 void lop2_announce_unread(const char *file);
 

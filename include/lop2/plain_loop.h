@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "../op_lib_core.h"
+#include "exceptions.h"
 #include "layout.h"
 #include "unit.h"
 
@@ -69,7 +70,11 @@ template <int... I> struct CountTo<0, I...> { typedef Positions<I...> type; };
 
 template <class Kernel, class... T> struct PlainLoop {
   LOP2_INLINE static void sweep(const Kernel &kernel, int begin, int end, Cursor<T>... cursors) {
-    for (int element = begin; element < end; ++element) kernel(cursors.at(element)...);
+    int element = begin;
+    LOP2_TRY {
+      for (; element < end; ++element) kernel(cursors.at(element)...);
+    }
+    LOP2_CATCH(element)
   }
 
   template <int... I> static void start(const Kernel &kernel, const lop2_binding *args, int begin, int end, Positions<I...>) {
@@ -77,7 +82,6 @@ template <class Kernel, class... T> struct PlainLoop {
     sweep(kernel, begin, end, Cursor<T>(args[I])...);
   }
 
-  // An exception cannot pass through the library.
   static void body(const void *closure, const lop2_binding *args, int begin, int end) noexcept {
     start(*static_cast<const Kernel *>(closure), args, begin, end, typename CountTo<sizeof...(T)>::type());
   }
@@ -93,6 +97,7 @@ void run(const void *address, const Kernel &kernel, Parameters<T...>, loop_name 
   const lop2_body body = PlainLoop<Kernel, typename std::remove_cv<T>::type...>::body;
   const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes_vector, name.unit};
   lop2_par_loop(&call, set, sizeof...(Args), list);
+  if (void *exception = lop2_take_exception()) throw_again(exception);
 }
 
 } // namespace lop2

@@ -48,9 +48,9 @@ pub fn loaded_function(name: &CStr) -> Option<*mut c_void> {
     Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }).filter(|address| !address.is_null())
 }
 
-/// The threads that the program's next OpenMP region would have: 1 if it has no OpenMP.
-pub fn openmp_max_threads() -> usize {
-    loaded_function(c"omp_get_max_threads").map_or(1, |address| {
+/// The threads that the program's next OpenMP region would have, if its OpenMP runtime can be found.
+pub fn openmp_max_threads() -> Option<usize> {
+    loaded_function(c"omp_get_max_threads").map(|address| {
         // SAFETY: that is the function's signature in the OpenMP standard.
         let most: extern "C" fn() -> c_int = unsafe { transmute(address) };
         most().max(1) as usize

@@ -16,6 +16,9 @@ pub const PATIENCE_SECONDS: usize = 5;
 
 const FAULTS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
 
+/// Stands on the board in place of a signal.
+const EXCEPTION: c_int = -1;
+
 /// Set only in a copy, for its signal handler.
 static BOARD: AtomicPtr<Board> = AtomicPtr::new(null_mut());
 
@@ -51,6 +54,8 @@ pub enum Mishap {
     Signal(c_int),
     /// It ended the process.
     Quit,
+    /// It threw an exception.
+    Threw,
     /// It took longer than [`PATIENCE_SECONDS`].
     Stalled,
     /// It did return, and the copy died later.
@@ -91,6 +96,7 @@ pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
         _ if board.beat.load(Relaxed).is_multiple_of(2) => Mishap::Between,
         (_, libc::SIGSEGV | libc::SIGBUS) => Mishap::Touched(board.address.load(Relaxed)),
         (_, 0 | libc::SIGABRT) => Mishap::Quit,
+        (_, EXCEPTION) => Mishap::Threw,
         (_, signal) => Mishap::Signal(signal),
     };
     Ok(Ending::Cut(board.label.each_ref().map(|number| number.load(Relaxed)), mishap))
@@ -99,6 +105,15 @@ pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
 /// Ends this process at once if it is a copy, which must not act for the program.
 pub fn leave_if_copy() {
     if !BOARD.load(Relaxed).is_null() {
+        leave();
+    }
+}
+
+/// Ends this process at once if it is a copy, in which the program's code has just thrown an exception.
+pub fn leave_if_copy_threw() {
+    // SAFETY: a copy's board lasts as long as the copy.
+    if let Some(board) = unsafe { BOARD.load(Relaxed).as_ref() } {
+        board.signal.store(EXCEPTION, Relaxed);
         leave();
     }
 }

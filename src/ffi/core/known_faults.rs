@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::super::boundary::array;
 use super::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_INC, OP_MAX, OP_MIN, OP_RW, OP_WORK, op_arg};
 use crate::base::{Access, DatId, Local, Result, limits};
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, layout};
 use crate::plan::Section;
 use crate::runtime::{DatArg, Loop, Place, Runtime};
 use crate::sys::affinity;
@@ -38,6 +38,8 @@ enum Template {
     JitCuda,
     /// The legacy translator's, for a CPU. Only its OpenMP code asks for plans.
     Legacy,
+    /// The legacy translator's, for a GPU. It has asked for plans since v1.1.0, and has padded its maps.
+    LegacyGpu,
 }
 
 /// The target that a loop has given to the profiler.
@@ -54,6 +56,8 @@ enum Announced {
 enum Suspicion {
     /// Without a plan, the sum at this position counts the exec halo.
     HaloInSum(usize),
+    /// Without a plan, the argument at this position reads its map at the wrong stride.
+    UnpaddedMap(usize),
     /// Threads share the global at this position, which must keep these bytes.
     SharedGlobal(usize, Vec<u8>),
     /// Without a plan, elements share these rows of a dat, which must keep these bytes.
@@ -107,6 +111,7 @@ impl KnownFaults {
             (Some(Announced::Empty), Place::Device, true) => Template::Cuda,
             (Some(Announced::JitCuda), Place::Device, _) => Template::JitCuda,
             (None, Place::Host, true) => Template::Legacy,
+            (None, Place::Device, true) => Template::LegacyGpu,
             _ => Template::Sound,
         };
         self.running.template = template;
@@ -119,7 +124,7 @@ impl KnownFaults {
                 }
                 check_infos(runtime, args)?;
                 // SAFETY: the caller vouches for the globals.
-                unsafe { self.watch_shared_globals(args) }
+                unsafe { self.watch_shared_globals(runtime, args) }
             }
             Template::Cuda | Template::JitCuda => {
                 if let Some((position, _)) = infos(args).next().filter(|_| template == Template::Cuda) {
@@ -127,6 +132,14 @@ impl KnownFaults {
                     runtime.tolerate(format!("argument {position}: {fault} {ADVICE}"))?;
                 }
                 self.watch_shared_rows(runtime, call)
+            }
+            Template::LegacyGpu => {
+                let rows = runtime.mesh()[call.set].sizes.runnable();
+                let strided = call.args.iter().position(|arg| arg.via().is_some_and(|via| via.slots().end > 1));
+                self.running
+                    .suspicions
+                    .extend(strided.filter(|_| layout::padded(rows) != rows).map(Suspicion::UnpaddedMap));
+                Ok(())
             }
             Template::Legacy if self.legacy_is_openmp => check_lengths(runtime, args),
             Template::Legacy => {
@@ -170,6 +183,10 @@ impl KnownFaults {
                     "argument {position}: the legacy translator's sequential code adds the exec halo's terms to this sum; \
                      {ADVICE}"
                 ),
+                Suspicion::UnpaddedMap(position) if !has_plan => format!(
+                    "argument {position}: GPU code from OP2 v1.1.0 reads this map without its padding; generate it again, \
+                     or {ADVICE}"
+                ),
                 Suspicion::SharedGlobal(position, before) => match globals(args).find(|&(at, _)| at == position) {
                     // SAFETY: the caller vouches for the global.
                     Some((_, arg)) if unsafe { bytes_of(arg) }? != before => format!(
@@ -194,9 +211,9 @@ impl KnownFaults {
 
     /// # Safety
     /// The globals among `args` are alive.
-    unsafe fn watch_shared_globals(&mut self, args: &[op_arg]) -> Result<()> {
+    unsafe fn watch_shared_globals(&mut self, runtime: &Runtime, args: &[op_arg]) -> Result<()> {
         for (position, arg) in globals(args).filter(|(_, arg)| [OP_RW, OP_WORK].contains(&arg.acc)) {
-            if affinity::openmp_max_threads() > 1 {
+            if affinity::openmp_max_threads().or(runtime.options.threads) > Some(1) {
                 // SAFETY: the caller vouches for the global.
                 let before = unsafe { bytes_of(arg) }?.to_vec();
                 self.running.suspicions.push(Suspicion::SharedGlobal(position, before));

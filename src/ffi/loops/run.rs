@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::super::boundary::{array, inside};
 use super::super::core::types::{op_arg, op_dat, op_set};
 use super::super::library::Library;
+use super::exceptions::Catcher;
 use super::known::KnownCall;
 use super::registry::{self, Translated};
 use super::types::{lop2_binding, lop2_body, lop2_call};
@@ -52,6 +53,8 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the kernel's
     // parameters and the mesh. The runtime keeps threads' writes apart.
     let body = unsafe { callable(known.body.or(call.body), call) }?;
+    let catcher = Catcher::new(&library.runtime, known.set);
+    let body = |bindings: &[Binding], elements| catcher.run(elements, |elements| body(bindings, elements));
     let translated = known.translated.as_deref();
     let target = target_of(translated, &library.runtime);
     let kernel = Kernel {
@@ -62,7 +65,9 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         code: if translated.is_some() { Code::Translated } else { Code::Untranslated },
         has_side_effects: known.has_side_effects,
     };
-    library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)
+    library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)?;
+    catcher.finish(&library.runtime);
+    Ok(())
 }
 
 /// Takes in what the program has done to a call's handles, and returns whether all that is known of the call still holds.

@@ -37,7 +37,7 @@ pub fn findings(stage: &mut Stage<'_>, brief: Brief) -> Result<Vec<Finding>> {
     let mut outcome = attempt(stage, brief, Depth::Full)?;
     // The extra calls may be to blame, as when a kernel appends to an array of its own.
     if let Err((cue, mishap)) = outcome
-        && (cue.poisoned, mishap) != (Poisoned::Nothing, Mishap::Stalled)
+        && !matches!((cue.poisoned, mishap), (Poisoned::Nothing, Mishap::Stalled | Mishap::Threw))
     {
         outcome = attempt(stage, brief, Depth::Suspect(cue.element))?;
         if outcome.as_ref().is_ok_and(|findings| !findings.iter().any(|it| it.topic.is_fatal(brief.lenient))) {
@@ -45,7 +45,12 @@ pub fn findings(stage: &mut Stage<'_>, brief: Brief) -> Result<Vec<Finding>> {
             outcome.iter_mut().for_each(|findings| findings.insert(0, Finding::unrepeatable()));
         }
     }
-    Ok(outcome.unwrap_or_else(|(cue, mishap)| vec![explain(stage, cue, mishap)]))
+    Ok(match outcome {
+        Ok(findings) => findings,
+        // That is no bug, and the loop itself will throw too.
+        Err((Cue { poisoned: Poisoned::Nothing, .. }, Mishap::Threw)) => Vec::new(),
+        Err((cue, mishap)) => vec![explain(stage, cue, mishap)],
+    })
 }
 
 fn attempt(stage: &mut Stage<'_>, brief: Brief, depth: Depth) -> Result<Outcome> {
@@ -102,6 +107,7 @@ fn explain(stage: &mut Stage<'_>, cue: Cue, mishap: Mishap) -> Finding {
         }
         Mishap::Touched(address) => format!("crashes at address {address:#x}"),
         Mishap::Signal(signal) => format!("crashes with signal {signal}"),
+        Mishap::Threw => "throws an exception".into(),
         Mishap::Quit => "ends the program".into(),
         Mishap::Stalled => format!("does not return within {PATIENCE_SECONDS} s"),
     };
@@ -113,7 +119,7 @@ fn explain(stage: &mut Stage<'_>, cue: Cue, mishap: Mishap) -> Finding {
     }
     match mishap {
         // The loop itself will do the same, and let the kernel say why.
-        Mishap::Quit | Mishap::Stalled => scene.finding(
+        Mishap::Quit | Mishap::Threw | Mishap::Stalled => scene.finding(
             Topic::Unchecked,
             cue.element,
             None,

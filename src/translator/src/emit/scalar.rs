@@ -34,7 +34,7 @@ pub fn body(args: &[Arg], params: &[Param]) -> String {
     format!(
         "__attribute__((noinline)) void scalar(const void *, [[maybe_unused]] const lop2_binding *args, \
          int begin, int end) {{\n\
-         {setup}  for (int n = begin; n < end; n++) {{\n{each}    kernel({});\n  }}\n{finish}}}\n",
+         {setup}  int n = begin;\n  LOP2_TRY {{ for (; n < end; n++) {{\n{each}    kernel({});\n  }} }} LOP2_CATCH(n)\n{finish}}}\n",
         pointers.join(",\n           ")
     )
 }

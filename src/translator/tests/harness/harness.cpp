@@ -199,6 +199,8 @@ extern "C" void lop2_register_loops(int, int, const lop2_loop_spec *loops, int c
 
 extern "C" void lop2_announce_looks(const lop2_looks *) {}
 
+extern "C" bool lop2_has_thrown() { return false; }
+
 extern "C" void lop2_refuse(const char *message) { fail("", message); }
 
 void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {
