@@ -3,7 +3,7 @@
 import random
 from functools import partial
 
-from harness import Case, program_case, setups
+from harness import Case, fortran, program_case, setups
 
 NEVER_FALL_BACK = {"OP_FALLBACK_MODE": "error"}
 
@@ -167,24 +167,12 @@ if (any(y /= expected)) error stop '{0} differs'
 """
 
 
-def build_and_run(context, files, *flags, given=()):
-    """Translates a program as a user would, and runs it with no fallback."""
-    prefix, fortran = context.build.folder, context.build.config["FC"].split()
-    flags = (f"-I{prefix}/include", *flags)
-    context.run(prefix / "bin/lop2", "translate", *given, *files, "--", *flags).expect()
-    loops = [f"generated/{file.split('.')[0]}_loops.cpp" for file in files]
-    context.run("g++", "-std=c++17", "-O1", "-march=native", "-Wall", "-Werror", flags[0], "-c", *loops).expect()
-    objects = [path.name for path in context.folder.glob("*.o")]
-    translated = [f"generated/{file}" for file in files]
-    context.run(*fortran, *flags, *translated, *objects, f"-L{prefix}/lib", "-lop2_for_openmp").expect()
-    return context.run(context.folder / "a.out", env=NEVER_FALL_BACK).expect()
-
-
 def random_kernels(seeds, context):
     kernels = "".join(RandomKernel(seed).text(f"seed{seed}") for seed in seeds)
     calls = "".join(RANDOM_CALL.format(f"seed{seed}") for seed in seeds)
     (context.folder / "random.f90").write_text(RANDOM_PROGRAM.format(kernels=kernels, calls=calls))
-    build_and_run(context, ["random.f90"], "-ffree-line-length-none")
+    program = fortran.Program(context, ["random.f90"], ["-ffree-line-length-none"])
+    context.run(program.translated(), env=NEVER_FALL_BACK).expect()
 
 
 OLD_PROGRAM = """\
@@ -220,13 +208,13 @@ C        A COMMENT WITHIN THE CALL
 def old_program(context):
     """Loops in fixed form, promoted reals, and constants that are compiled apart."""
     flags = ["-std=legacy", "-fdefault-real-8", "-fdefault-double-8"]
-    fortran = context.build.config["FC"].split()
+    program = fortran.Program(context, ["old.f"], flags)
     (context.folder / "settings.f90").write_text("module settings\nreal :: factor\nend\n")
     (context.folder / "old.f").write_bytes(OLD_PROGRAM.replace("\n", "\r\n").encode())
-    context.run(*fortran, *flags, "-c", "settings.f90").expect()
-    build_and_run(context, ["old.f"], *flags, given=["--consts-module", "settings.f90"])
-    without_promotion = context.run(*fortran, f"-I{context.build.folder}/include", "-c", "generated/old.f")
-    without_promotion.expect_error("needs_the_same_fdefault_flags", once=False)
+    program.fortran("-c", "settings.f90").expect()
+    context.run(program.translated("--consts-module", "settings.f90"), env=NEVER_FALL_BACK).expect()
+    without_promotion = fortran.Program(context, ["old.f"]).compile_fortran()
+    without_promotion.expect_error("translate_again_kinds_differ", once=False)
 
 
 def cases(build):
@@ -236,8 +224,7 @@ def cases(build):
         needs = [setup.program("fortran_fallback")]
         yield setup.case("fortran/fallback", partial(falls_back, setup), needs, long or "soa" in setup.name)
 
-    needs = ["bin/lop2", "lib/libop2_for_openmp.a", "lib/liblop2.a", "lib/liblop2_fortran.a", "lib/lop2_use_openmp.o"]
-    skip = next(filter(None, map(build.why_not_built, ["test/fortran_fallback_genseq", *needs])), None)
+    needs, skip = fortran.NEEDS, fortran.why_not(build)
     yield Case("fortran/old-program", old_program, needs, skip)
     for start in range(0, 60, 6):
         body = partial(random_kernels, range(start, start + 6))

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""usage: expand.py TEMPLATE OUTPUT
+"""usage: expand.py TEMPLATE OUTPUT GFORTRAN_VERSION
 
 Writes a Fortran module from its template, in which:
 
@@ -58,6 +58,10 @@ class Rank:
         """An expression for `unit` times the size of an array, or for -1 if that is assumed."""
         return f"{unit} * size({array}, kind=c_int64_t)" if self.number > 1 else "-1_c_int64_t"
 
+    def first_but(self, axis: int, subscript: str) -> str:
+        """The subscripts of an array's first element, with another along one axis."""
+        return ", ".join(subscript if other + 1 == axis else "1" for other in range(self.number))
+
     @property
     def suffix(self) -> str:
         return f"_{self.number}" if self.number > 1 else ""
@@ -79,6 +83,8 @@ def arguments(count: int) -> str:
 
 
 TABLES = {
+    "KINDS": KINDS,
+    "RANKS": RANKS,
     "VARIABLES": list(product(KINDS, RANKS)),
     "ARRAYS": list(product(KINDS, RANKS[1:])),
     "ARRAYS_WITH_MAPS": list(product(KINDS, RANKS[1:], RANKS[1:3])),
@@ -117,11 +123,14 @@ def expand(template: Sequence[str], names: dict[str, object]) -> Iterator[str]:
 
 
 def main() -> None:
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
-    template, output = map(Path, sys.argv[1:])
+    template, output = map(Path, sys.argv[1:3])
+    # Only for a procedure with C's descriptors does gfortran leave `points(:)%x` in place. It has them from version 12.
+    in_place = " bind(c, name='')" if int(sys.argv[3].split(".")[0]) >= 12 else ""
+    names = {**TABLES, "IN_PLACE": in_place}
     heading = f"! Generated from lop2's fortran-bindings/{template.name}. Do not edit."
-    output.write_text("\n".join([heading, *expand(template.read_text().splitlines(), dict(TABLES)), ""]))
+    output.write_text("\n".join([heading, *expand(template.read_text().splitlines(), names), ""]))
 
 
 if __name__ == "__main__":

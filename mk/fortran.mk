@@ -12,15 +12,18 @@ FORTRAN_COMPILER := $(OBJ)/fortran-compiler
 $(FORTRAN_COMPILER): FORCE $(if $(HAVE_FORTRAN),,without-fortran)
 	$(call record,$(FC) $(shell $(FC) -dumpfullversion) $(FFLAGS) $(ARCH_FLAGS) $(WARNINGS))
 
-$(MODULE_SOURCES): $(SHARE)/fortran/%: fortran-bindings/%.in $(FORTRAN_TEMPLATES)
+$(MODULE_SOURCES): $(SHARE)/fortran/%: fortran-bindings/%.in $(FORTRAN_TEMPLATES) $(FORTRAN_COMPILER)
 	@mkdir -p $(@D)
-	@$(PYTHON) fortran-bindings/expand.py $< $@
+	@$(PYTHON) fortran-bindings/expand.py $< $@ $(shell $(FC) -dumpversion)
+
+# A global may be a default logical in a bind(c) procedure, and gfortran 12 takes that procedure's strings for unset.
+MODULE_WARNINGS := -Wno-c-binding-type -Wno-uninitialized
 
 # They only pass arguments on, so they gain nothing from ARCH_FLAGS or more optimisation. gfortran would keep the date
 # of a module file that has not changed.
 $(FORTRAN_OBJ)/%.o $(BUILD)/include/%.mod: $(SHARE)/fortran/%.f90 $(FORTRAN_COMPILER)
 	@mkdir -p $(FORTRAN_OBJ) $(BUILD)/include
-	$(FC) -O1 -fPIC -ffunction-sections $(WARNINGS) -J$(BUILD)/include -c $< -o $(FORTRAN_OBJ)/$*.o
+	$(FC) -O1 -fPIC -ffunction-sections $(WARNINGS) $(MODULE_WARNINGS) -J$(BUILD)/include -c $< -o $(FORTRAN_OBJ)/$*.o
 	@touch $(BUILD)/include/$*.mod
 
 $(filter-out %/op2_fortran_declarations.o %/op2_fortran_declarations.mod,$(MODULE_OBJECTS) $(MODULE_FILES)): \

@@ -39,26 +39,6 @@
   end function
 
 #:endfor
-#:for kind, rank in VARIABLES
-  type(op_arg) function ${name}_gbl_${kind.name}_${rank}(${dummy}data, dim, type, access) result(arg)
-    ${declared}integer(c_int), intent(in) :: dim, access
-    ${kind.type}, target :: data${rank.shape}
-    character(kind=c_char, len=*), intent(in) :: type
-    arg = op_arg_gbl_ptr_c(${opt}, c_loc(data), dim, '${kind.c_type}'//c_null_char, ${kind.bytes}, access - 1)
-    call lop2_fortran_check_global(arg, c_string(type), '${kind.type}'//c_null_char)
-  end function
-
-#:endfor
-#:endfor
-#:for kind, rank in VARIABLES
-  type(op_arg) function op_arg_info_${kind.name}_${rank}(data, dim, type, ref) result(arg)
-    ${kind.type}, target :: data${rank.shape}
-    integer(c_int), intent(in) :: dim, ref
-    character(kind=c_char, len=*), intent(in) :: type
-    arg = op_arg_info_c(c_loc(data), dim, '${kind.c_type}'//c_null_char, ${kind.bytes}, ref - 1)
-    call lop2_fortran_check_global(arg, c_string(type), '${kind.type}'//c_null_char)
-  end function
-
 #:endfor
   type(op_arg) function op_arg_idx_struct(idx, map) result(arg)
     integer(c_int), intent(in) :: idx

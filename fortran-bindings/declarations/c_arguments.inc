@@ -4,6 +4,14 @@
       character(kind=c_char), intent(in) :: type(*), holds(*)
     end subroutine
 
+    subroutine lop2_fortran_hold_global(arg, axes, extents, second) bind(c)
+      import
+      type(op_arg), intent(inout) :: arg
+      integer(c_int), value :: axes
+      integer(c_int), intent(in) :: extents(*)
+      type(c_ptr), intent(in) :: second(*)
+    end subroutine
+
 #:for name in ("int", "float", "double", "bool")
     subroutine op_check_fortran_type_${name}_c(type) bind(c, name='op_check_fortran_type_${name}')
       import

@@ -1,3 +1,6 @@
+    subroutine lop2_fortran_starts() bind(c)
+    end subroutine
+
     subroutine set_maps_base_c(base) bind(c, name='set_maps_base')
       import
       integer(c_int), value :: base

@@ -31,12 +31,16 @@
 #:endfor
 #:for name in ("op_arg_gbl", "op_opt_arg_gbl", "op_arg_info")
   interface ${name}
-#:for kind, rank in VARIABLES
-    module procedure ${name}_${kind.name}_${rank}
+#:for kind in KINDS
+    module procedure ${name}_${kind.name}
 #:endfor
   end interface
 
 #:endfor
+  interface assignment(=)
+    module procedure store_arg
+  end interface
+
 #:for name in ("op_fetch_data", "op_fetch_data_idx", "op_print_dat_to_txtfile2")
   interface ${name}
 #:for kind, rank in ARRAYS

@@ -13,6 +13,7 @@
       arguments(i) = c_string(arguments(i)(:len(arguments) - 1))
       argv(i) = c_loc(arguments(i))
     end do
+    call lop2_fortran_starts()
     call set_maps_base_c(base_idx)
     if (present(local)) then
       call op_mpi_init_soa_c(last + 1, argv(0), diags, global, local, soa)

@@ -42,9 +42,8 @@ endef
 define lop2_fortran_translation_rules
 $(2)/translated: $(lop2_sources) $(LOP2_PREFIX)/bin/lop2 | $(call lop2_fortran_needs,$(1))
 	@mkdir -p $$(@D)
-	FC='$(call lop2_fc,$(1))' $$(TRANSLATOR) --target $(call lop2_target,$(1)) -o $$(@D) --depfile $$@.all \
+	FC='$(call lop2_fc,$(1))' $$(TRANSLATOR) --target $(call lop2_target,$(1)) -o $$(@D) --stamp $$@ --depfile $$@.deps \
 	  $(lop2_translator_flags) $(lop2_sources) -- $(call lop2_fflags,$(1))
-	@sed '1s|^[^:]*:|$$@:|' $$@.all >$$@.deps; touch $$@
 $(addprefix $(2)/,$(notdir $(lop2_sources))) $(call lop2_loops,$(1)): $(2)/translated
 	@:
 $(addsuffix .o,$(call lop2_loops,$(1))): %.o: %

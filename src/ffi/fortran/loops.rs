@@ -53,6 +53,9 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
     nargs: c_int,
     args: *const op_arg,
 ) {
+    if site.is_null() {
+        super::unread::announce();
+    }
     with_library("op_par_loop", |library| {
         let kernel = kernel.ok_or_else(|| Error::new("the kernel is NULL"))?;
         // SAFETY: the module passes a site or NULL, and that many arguments, whose globals outlive the call.
@@ -65,7 +68,10 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
             library.in_loop(&name, |library| {
                 let args = arguments(args, nargs)?;
                 limits::at_most(MOST_ARGUMENTS, args.len(), "the number of arguments")?;
-                run::run(library, &complete(site, &kernel, args.len()), &name, set, args).map_err(with_numbering)
+                let (packed, copied) = library.fortran.globals.copy_in(args);
+                run::run(library, &complete(site, &kernel, args.len()), &name, set, &packed).map_err(with_numbering)?;
+                library.fortran.globals.copy_out(args, &copied);
+                Ok(())
             })
         }
     });

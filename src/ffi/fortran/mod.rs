@@ -2,15 +2,19 @@
 //!
 //! The calls with upstream's names count from 0, as C does. Those named `lop2_fortran_*` take Fortran's own numbers.
 
+mod addresses;
 mod arguments;
 mod arrays;
 mod converted;
 mod declarations;
+mod flags;
 mod generated;
+mod globals;
 mod kernel;
 pub(super) mod kinds;
 mod loops;
 mod results;
+mod unread;
 
 use std::ffi::c_int;
 
@@ -25,4 +29,5 @@ pub struct FortranState {
     registered_sets: FxHashMap<c_int, SetId>,
     /// Untranslated loops bring no name, so each kernel gets a number at its first call.
     kernel_numbers: FxHashMap<usize, usize>,
+    globals: globals::Globals,
 }

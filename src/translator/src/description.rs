@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
+use std::path::{self, Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,18 @@ pub struct Excerpt {
     pub ranges: Vec<Range<usize>>,
     /// Of the bytes in those ranges.
     pub fingerprint: u64,
+}
+
+impl Excerpt {
+    /// `None` if the file's name cannot stand in an `#include`.
+    pub fn new(path: &Path, text: &[u8], ranges: Vec<Range<usize>>) -> Option<Self> {
+        // FNV-1a, as `lop2/unit.h` has it.
+        let bytes = ranges.iter().flat_map(|range| &text[range.clone()]);
+        let fingerprint = bytes
+            .fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let file = path::absolute(path).ok()?.to_str().filter(|name| !name.contains(['"', '\n', '\r']))?.to_owned();
+        Some(Self { file, file_bytes: text.len(), ranges, fingerprint })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -85,9 +85,9 @@ pub struct Report {
 
 /// Translates those of `options.files` that have changed. Nothing is written unless all of them translate.
 pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
-    if options.files.iter().any(|file| fortran::is_fortran(file)) {
-        return fortran::translate(options);
-    }
     let jobs = files::pair_with_outputs(options)?;
+    if jobs.iter().any(|job| fortran::is_fortran(&job.source)) {
+        return fortran::on_large_stack(|| stages::run(fortran::Fortran::new(&jobs, options)?, &jobs, options));
+    }
     stages::run(cpp::Cpp::new(&jobs, options), &jobs, options)
 }

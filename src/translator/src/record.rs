@@ -46,6 +46,10 @@ fn inputs(job: &Job, summary: &Summary, options: &Options) -> u64 {
     let Options { target, flags, consts_module, force_soa, force_lanes, .. } = options;
     (translator, &job.source, &job.flags, *target as u8, flags, consts_module, force_soa, force_lanes)
         .hash(&mut hasher);
+    if crate::fortran::is_fortran(&job.source) {
+        // The other files, and the compiler, say what its names mean.
+        (&options.files, &options.file_flags, env::var_os("FC")).hash(&mut hasher);
+    }
     let database = options.compile_commands.as_deref().map(crate::cpp::database_file);
     texts(summary.dependencies.iter().chain(&database)).hash(&mut hasher);
     hasher.finish()

@@ -9,17 +9,34 @@ use tempfile::TempDir;
 /// A program whose kernel has `body` from line 8 on.
 fn program(body: &str) -> String {
     format!(
-        "module m\nuse elsewhere, only: unseen\nreal(8), allocatable :: heap(:)\ninteger :: n\ncontains\n\
+        "module m\nuse elsewhere, only: unseen, norm2\nreal(8), allocatable :: heap(:)\ninteger :: n\ncontains\n\
          recursive subroutine kernel(x)\nreal(8) :: x(3)\n{body}\nend subroutine\nend module\n\
          use m\nuse op2_fortran_declarations\n\
          call op_par_loop_1(kernel, cells, op_arg_dat(d, -1, op_id, 3, 'real(8)', op_rw))\nend\n"
     )
 }
 
+fn options(folder: &Path, files: &[&str]) -> Options {
+    let files = files.iter().map(|file| folder.join(file)).collect();
+    Options { files, output: folder.join("out"), ..Options::default() }
+}
+
 fn translate_in(folder: &Path, text: &[u8]) -> Result<Vec<Report>, Error> {
     fs::write(folder.join("p.f90"), text).unwrap();
-    let files = vec![folder.join("p.f90")];
-    lop2_translator::translate(&Options { files, output: folder.join("out"), ..Options::default() })
+    lop2_translator::translate(&options(folder, &["p.f90"]))
+}
+
+/// Why the kernel of `program(body)` is not converted under these flags, or nothing.
+fn obstacle(body: &str, flags: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("p.f90"), program(body)).unwrap();
+    let flags = flags.split_whitespace().map(String::from).collect();
+    let reports = lop2_translator::translate(&Options { flags, ..options(folder.path(), &["p.f90"]) }).unwrap();
+    reports[0].host_reason.clone().unwrap_or_default()
+}
+
+fn loops(folder: &TempDir) -> String {
+    fs::read_to_string(folder.path().join("out/p_loops.cpp")).unwrap()
 }
 
 fn translate(text: &str) -> (Result<Vec<Report>, Error>, TempDir) {
@@ -45,12 +62,130 @@ fn a_kernel_that_is_not_converted_has_a_place_and_a_reason() {
         ("if (x(1) > 0) call kernel(x)", 8, "recursive"),
         ("go to 1\ndo i = 1, 2\n1 x = 0\nend do", 8, "jumps into"),
         ("forall (i = 1:3) x(i) = i", 8, "`forall`"),
+        ("x = norm2(x)", 8, "`norm2` may come from the module `elsewhere`"),
+        ("call random_number(x)", 8, "the intrinsic `random_number`"),
+        ("call sum(x)", 8, "`sum` is not one of the procedures"),
+        ("x = gam", 6, "`gam` is neither declared nor set"),
+        ("procedure(), pointer :: p\ncall p(x)", 9, "`p` is a pointer"),
+        (
+            "interface\nsubroutine kernel2(x) bind(c)\nend\nend interface\ncall kernel2(x)",
+            12,
+            "not Fortran in the files",
+        ),
+        ("x(1) = x(2) + f(x(2))\ncontains\nfunction f(a)\nreal(8) a\na = 1\nf = 1\nend function", 8, "same statement"),
+        ("if (n > 0 .and. f() > 0) n2 = 1\ncontains\nfunction f()\nx = 1\nf = 1\nend function", 8, "may or may not"),
+        (
+            "call s(x, x(2))\ncontains\nsubroutine s(a, b)\nreal(8) a(3), b\na = b\nend subroutine",
+            8,
+            "both `a` and `b`",
+        ),
     ];
     for (body, line, words) in cases {
-        let reports = translate(&program(body)).0.unwrap();
-        let reason = reports[0].host_reason.clone().unwrap_or_default();
+        let reason = obstacle(body, "");
         assert!(reason.contains(&format!("p.f90:{line}: ")) && reason.contains(words), "{body}: {reason}");
     }
+}
+
+#[test]
+fn a_local_that_outlives_the_call_or_starts_as_a_nan_must_be_set_before_it_is_read() {
+    let always_set = [
+        "t = x(1)\nx = t",
+        "if (x(1) > 0) then\nt = 1\nelse\nt = 2\nend if\nx = t",
+        "do i = 1, 3\nw(i) = x(i)\nend do\nx = w(3:1:-1) + w(n)",
+        "do i = 1, n\nt = i\nx = t\nif (t > 2) exit\nend do",
+        "w(1) = 1\ndo i = 2, 3\nw(i) = w(i - 1)\nend do\nx = w",
+    ];
+    let maybe_unset = [
+        "if (x(1) > 0) t = 1\nx = t",
+        "w(:2) = 1\nx = w",
+        "w(n) = 1\nx = w(1)",
+        "do i = 1, n\nt = i\nend do\nx = t",
+        "do i = 1, 3\nif (x(i) > 0) exit\nw(i) = 1\nend do\nx = w",
+        "if (x(1) > 0) go to 1\nt = 1\n1 x = t",
+    ];
+    let ways = [("", "-fno-automatic"), ("", "-fmax-stack-var-size=4"), ("", "-finit-real=snan"), ("save", "")];
+    for (statement, flags) in ways {
+        let obstacle = |body| obstacle(&format!("real(8) :: t, w(3)\n{statement}\n{body}"), flags);
+        for body in always_set {
+            assert_eq!(obstacle(body), "", "{body} with {statement}{flags}");
+        }
+        for body in maybe_unset {
+            assert!(["`t`", "`w`"].iter().any(|name| obstacle(body).contains(name)), "{body} with {statement}{flags}");
+        }
+    }
+    assert_eq!(obstacle("real(8) :: t\nif (x(1) > 0) t = 1\nx = t", ""), "");
+    assert!(obstacle("real(8) :: big(9000)\nx = big(1)\nbig(1) = 2", "").contains("`big` is saved"));
+}
+
+#[test]
+fn a_saved_local_that_another_caller_may_read_is_state() {
+    for rest in ["if (mode == 1) then\nt = a\nelse\na = t\nend if", "if (mode == 1) then\nt = a\nreturn\nend if\na = t"]
+    {
+        let body = format!(
+            "call keep(1, x(1))\ncontains\nsubroutine keep(mode, a)\ninteger mode\nreal(8) a, t\n{rest}\nend subroutine"
+        );
+        assert_eq!(obstacle(&body, ""), "");
+        assert!(obstacle(&body, "-fno-automatic").contains("`t` is saved"));
+    }
+}
+
+#[test]
+fn a_flag_that_is_not_followed_is_named() {
+    assert!(obstacle("x = 1", "-O2 -fcheck=bounds").contains("-fcheck=bounds"));
+}
+
+#[test]
+fn code_grows_with_the_source_and_not_with_the_depth_of_calls() {
+    let level = |n: usize| {
+        let calls = format!("f{0}(a - 1) + f{0}(a + 1) * f{0}(a / 2)", n - 1);
+        [
+            format!("real(8) function f{n}(a)\nreal(8) a\nf{n} = {calls} + x(3)\nend function\n"),
+            format!("f{n}(a) = {calls}\n"),
+        ]
+    };
+    let size = |depth: usize, form: usize| {
+        let levels: String = (1..=depth).map(|n| level(n)[form].clone()).collect();
+        let body = match form {
+            0 => format!(
+                "x(1) = f{depth}(x(2))\ncontains\nreal(8) function f0(a)\nreal(8) a\nf0 = a\nend function\n{levels}"
+            ),
+            _ => format!("f0(a) = a * x(3)\n{levels}x(1) = f{depth}(real(x(2)))"),
+        };
+        let (reports, folder) = translate(&program(&body));
+        assert_eq!(reports.unwrap()[0].host_reason, None);
+        loops(&folder).len()
+    };
+    for form in 0..2 {
+        assert!(size(24, form) < 3 * size(12, form));
+    }
+}
+
+#[test]
+fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
+    let never = [
+        "",
+        "print *, d%dataPtr%dim, c_associated(d%dataCptr), sqrt(2.0), 'f(x)'",
+        "call daxpy(x)\ncall mpi_barrier(x)\ncall own()\ncall cpu_time(t)",
+        "f(t) = 2 * t\nt = f(t)\nallocate(heap(3))\nif (t > 0) write(*, *) heap(1)",
+    ];
+    let may_look = [
+        "call c_f_pointer(d%dataPtr%dat, p)",
+        "print *, op_get_data_ptr(d)",
+        "call in_c(ends%mapCptr)",
+        "type(op_arg) :: arg\ncall c_f_pointer(arg%data, p)",
+        "call unread()",
+        "write(*, *) unread(d)",
+        "external unread\ncall own(unread)",
+        "block\nuse unread\nend block",
+        "select type (it)\ntype is (real)\nt = unread(d)\nend select",
+    ];
+    let announces_never = |main: &str| {
+        let program = program("x = 1").replace("use elsewhere, only: unseen, norm2\n", "");
+        let text = program.replace("call op_par", &format!("{main}\ncall op_par")) + "subroutine own()\nend\n";
+        loops(&translate(&text).1).contains("announce_as_read({0, 0, 0, nullptr})")
+    };
+    assert_eq!(never.iter().find(|main| !announces_never(main)), None);
+    assert_eq!(may_look.iter().find(|main| announces_never(main)), None);
 }
 
 #[test]
@@ -81,13 +216,23 @@ fn a_mistake_has_a_file_and_a_line_and_leaves_no_output() {
 }
 
 #[test]
-fn only_an_output_that_changes_is_written() {
-    let (_, folder) = translate(&program("x = 1"));
+fn files_are_read_again_only_if_one_has_changed_and_only_new_text_is_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    let loops_reported = |files: &[&str]| {
+        let stamp = Some(folder.path().join("stamp"));
+        lop2_translator::translate(&Options { stamp, ..options(folder.path(), files) }).unwrap().len()
+    };
     let modified = |name| fs::metadata(folder.path().join("out").join(name)).unwrap().modified().unwrap();
-    let before = ["p.f90", "p_loops.cpp"].map(modified);
+    write("p.f90", &program("x = 1"));
+    write("q.f90", "subroutine other\nend\n");
+    assert_eq!([loops_reported(&["p.f90", "q.f90"]), loops_reported(&["p.f90", "q.f90"])], [1, 0]);
+    let before = ["q.f90", "p_loops.cpp"].map(modified);
     std::thread::sleep(std::time::Duration::from_millis(20));
-    translate_in(folder.path(), program("x = 1 ! the same kernel").as_bytes()).unwrap();
-    assert!(modified("p.f90") > before[0] && modified("p_loops.cpp") == before[1]);
+    write("q.f90", "subroutine another\nend\n");
+    assert_eq!(loops_reported(&["p.f90", "q.f90"]), 1);
+    assert!(modified("q.f90") > before[0] && modified("p_loops.cpp") == before[1]);
+    assert_eq!(loops_reported(&["p.f90"]), 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use clang::{Entity, EntityKind, TranslationUnit};
 
@@ -190,10 +190,5 @@ fn excerpt(path: &Path, file: &Directives, found: Option<&BTreeSet<(usize, usize
             _ => ranges.push(start..end),
         }
     }
-    // FNV-1a, as `lop2/unit.h` has it.
-    let bytes = ranges.iter().flat_map(|range| &file.text[range.clone()]);
-    let fingerprint =
-        bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    let name = path::absolute(path).ok()?.to_str().filter(|name| !name.contains(['"', '\n', '\r']))?.to_owned();
-    Some(Excerpt { file: name, file_bytes: file.text.len(), ranges, fingerprint })
+    Excerpt::new(path, &file.text, ranges)
 }

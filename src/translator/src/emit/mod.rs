@@ -1,6 +1,6 @@
 //! Spelling a file's loops as C++, against `lop2/loop_abi.h` and `lop2/lanes.h`.
 
-mod guard;
+pub mod guard;
 mod lanes;
 mod registration;
 mod scalar;

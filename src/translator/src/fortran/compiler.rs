@@ -1,11 +1,20 @@
 //! Asking the user's own compiler, `$FC`, to preprocess a file, or to judge one.
 
-use std::env;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use super::dialect::Dialect;
+use super::source::widen;
 use crate::Error;
+
+/// The flags that `$FC` has after the compiler's name.
+pub fn own_flags() -> Vec<String> {
+    let setting = env::var("FC").unwrap_or_default();
+    setting.split_whitespace().filter(|word| word.starts_with('-')).map(String::from).collect()
+}
 
 fn command(dialect: &Dialect) -> Command {
     let setting = env::var("FC").unwrap_or_default();
@@ -30,6 +39,49 @@ pub fn preprocess(file: &Path, dialect: &Dialect) -> Result<Vec<u8>, Error> {
         return Err(Error::new(String::from_utf8_lossy(&output.stderr).trim_end()));
     }
     Ok(output.stdout)
+}
+
+/// The macros that are defined at the start of a file, with their values.
+pub fn initial_macros(dialect: &Dialect) -> Option<BTreeMap<String, String>> {
+    let empty = tempfile::Builder::new().suffix(".F90").tempfile().ok()?;
+    let output = command(dialect).args(["-cpp", "-E", "-dM"]).arg(empty.path()).output().ok()?;
+    let definition = |line: &str| {
+        let rest = line.strip_prefix("#define ")?;
+        let (name, value) = rest.split_at(rest.find([' ', '(']).unwrap_or(rest.len()));
+        Some((name.to_owned(), value.trim().to_owned()))
+    };
+    output.status.success().then(|| widen(&output.stdout).lines().filter_map(definition).collect())
+}
+
+/// The modules that are not among the files, as far as the compiler has their module files.
+pub struct CompiledModules<'a> {
+    dialect: &'a Dialect<'a>,
+    answers: RefCell<HashMap<String, bool>>,
+}
+
+impl<'a> CompiledModules<'a> {
+    pub fn new(dialect: &'a Dialect<'a>) -> Self {
+        Self { dialect, answers: RefCell::default() }
+    }
+
+    /// Whether the module is there, and is known to have no such name.
+    pub fn lacks(&self, module: &str, name: &str) -> bool {
+        self.can_use(format!("{module}, only:")) && !self.can_use(format!("{module}, only: &\n{name}"))
+    }
+
+    fn can_use(&self, what: String) -> bool {
+        let compiles = |what: &String| {
+            let probe = tempfile::Builder::new().suffix(".f90").tempfile().ok()?;
+            fs::write(probe.path(), format!("subroutine lop2_probe\nuse {what}\nend\n")).ok()?;
+            let mut command = command(self.dialect);
+            for folder in self.dialect.module_folders() {
+                command.arg("-I").arg(folder);
+            }
+            let output = command.args(["-fsyntax-only", "-ffree-form"]).arg(probe.path()).output().ok()?;
+            Some(output.status.success())
+        };
+        *self.answers.borrow_mut().entry(what).or_insert_with_key(|what| compiles(what).unwrap_or(false))
+    }
 }
 
 fn is_gfortran(dialect: &Dialect) -> bool {

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::dialect::Dialect;
+use super::flags::{Flags, Rules};
 use super::flat::{Original, Routine, Variable};
-use super::lower::{Kernel as Lowered, Lowerer};
+use super::lower::{Kernel as Lowered, Lowerer, Parameter};
 use super::names::{Meaning, Names};
 use super::syntax::{Expr, ScopeId, ScopeKind, Site};
-use super::{loops, to_cpp, to_tree};
+use super::{File, loops, to_cpp, to_tree};
 use crate::Error;
 use crate::description::{Arg, Callee, DeviceSource, HostName, Kernel, Loop, Param, Unit};
 use crate::emit::spell;
@@ -43,15 +43,37 @@ pub struct Conversion<'a> {
     pub calls: Vec<Call<'a>>,
     pub routines: Vec<Routine>,
     pub unit: Unit,
+    /// The files that the routines were made from, and the constants of modules that they have built in.
+    pub files: BTreeSet<usize>,
+    pub parameters: Vec<Parameter>,
     /// What each routine was made from, and whether it has external procedures.
     origins: Vec<((ScopeId, Vec<Arg>), bool)>,
 }
 
 pub struct Context<'a> {
     pub names: &'a Names<'a>,
-    pub dialect: &'a Dialect<'a>,
-    /// The files that are read, but not written out.
-    pub unwritten: BTreeSet<usize>,
+    pub files: &'a [File],
+    /// One for each file.
+    pub rules: Vec<Rules>,
+    /// How many of the files are written out. The others are only read.
+    written: usize,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(names: &'a Names<'a>, files: &'a [File], written: usize) -> Self {
+        Self { names, files, rules: files.iter().map(|file| Flags(&file.flags).rules()).collect(), written }
+    }
+
+    pub fn is_written(&self, file: usize) -> bool {
+        file < self.written
+    }
+
+    fn check_flags(&self, file: usize) -> Result<(), String> {
+        match Flags(&self.files[file].flags).unfollowed() {
+            Some(flag) => Err(format!("it is compiled with {flag}, which the conversion does not follow")),
+            None => Ok(()),
+        }
+    }
 }
 
 pub fn namespace(kernel: usize) -> String {
@@ -61,7 +83,12 @@ pub fn namespace(kernel: usize) -> String {
 impl<'a> Conversion<'a> {
     pub fn of_file(context: &Context<'a>, file: usize) -> Result<Self, Error> {
         let (mut conversion, names) = (Self::default(), context.names);
-        for site in names.program.sites.iter().filter(|site| names.scope(site.scope).file == file) {
+        let is_the_librarys = |site: &&Site| {
+            !matches!(names.find(site.scope, &format!("op_par_loop_{}", site.count)), Meaning::Declared(_))
+        };
+        for site in
+            names.program.sites.iter().filter(|site| names.scope(site.scope).file == file).filter(is_the_librarys)
+        {
             let blame = |mistake| Error::new(format!("{}: op_par_loop_{}: {mistake}", site.location, site.count));
             let given = site.arguments.len().saturating_sub(2);
             if given != site.count || given == 0 {
@@ -86,22 +113,27 @@ impl<'a> Conversion<'a> {
         name: &str,
         mistake: &mut Option<String>,
     ) -> Result<Converted, String> {
-        let (names, kinds) = (context.names, context.dialect.kinds());
+        let names = context.names;
+        let rules = &context.rules;
         let here = |reason| format!("{}: {reason}", site.location);
-        context.dialect.unfollowed_flag().map_or(Ok(()), |flag| Err(here(format!("it is compiled with {flag}"))))?;
+        context.check_flags(names.scope(site.scope).file).map_err(here)?;
         let procedure = match site.arguments[0].value {
-            Expr::Name(_) => Lowerer::new(names, kinds, site.scope).procedure(name).map_err(here)?,
+            Expr::Name(_) => Lowerer::new(names, rules, site.scope).procedure(name).map_err(here)?,
             _ => return Err(here("the kernel is known only when the program runs".into())),
         };
-        let written = loops::arguments(names, kinds, site)?;
+        let written = loops::arguments(names, rules, site)?;
         let args: Vec<Arg> = written.iter().map(|written| written.arg).collect();
         let origin = (procedure, args.clone());
         let kernel = match self.origins.iter().position(|(known, _)| *known == origin) {
             Some(kernel) => kernel,
-            None => self.add(name, origin, Lowerer::new(names, kinds, procedure).kernel(procedure, &args)?),
+            None => {
+                let lowered = Lowerer::new(names, rules, procedure).kernel(procedure, &args)?;
+                lowered.files.iter().try_for_each(|file| context.check_flags(*file)).map_err(here)?;
+                self.add(name, origin, lowered)
+            }
         };
         *mistake = loops::check_kinds(&self.routines[kernel], &written).err();
-        let copies = self.routines[kernel].variables().into_iter().filter_map(|variable| {
+        let copies = self.routines[kernel].globals().into_iter().filter_map(|variable| {
             let route = route(context, site, variable.original()?, self.origins[kernel].1);
             Some(route.map(|route| (variable, route)).map_err(here))
         });
@@ -110,9 +142,16 @@ impl<'a> Conversion<'a> {
         Ok(Converted { kernel, copies })
     }
 
-    fn add(&mut self, name: &str, origin: (ScopeId, Vec<Arg>), Lowered { routine, has_externals }: Lowered) -> usize {
+    fn add(&mut self, name: &str, origin: (ScopeId, Vec<Arg>), lowered: Lowered) -> usize {
+        let Lowered { routine, has_externals, files, parameters } = lowered;
+        self.files.extend(files);
+        for parameter in parameters {
+            if !self.parameters.contains(&parameter) {
+                self.parameters.push(parameter);
+            }
+        }
         let namespace = namespace(self.routines.len());
-        let copies = routine.variables().into_iter().filter(|variable| variable.original().is_some());
+        let copies = routine.globals().into_iter().filter(|variable| variable.original().is_some());
         let constants = copies.map(|copy| to_tree::host_name(&namespace, &copy)).collect();
         self.unit.kernels.push(Kernel {
             name: name.into(),
@@ -160,7 +199,7 @@ fn route(context: &Context, site: &Site, original: &Original, has_externals: boo
             .ok_or_else(|| format!("the kernel's `{name}` is hidden at the call"));
     }
     let (is_exported, is_written) =
-        (owner.exports(name) && !owner.name.starts_with(':'), !context.unwritten.contains(&owner.file));
+        (owner.exports(name) && !owner.name.starts_with(':'), context.is_written(owner.file));
     // With an external procedure between them, the module may be compiled after the call's file.
     match (is_exported, is_written) {
         (true, false) => Ok(Route::Outside),

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::flags::Flags;
+
 const FIXED_EXTENSIONS: [&str; 4] = ["f", "for", "ftn", "fpp"];
 const FREE_EXTENSIONS: [&str; 5] = ["f90", "f95", "f03", "f08", "f18"];
 
@@ -12,14 +14,6 @@ pub enum Form {
     Fixed {
         width: usize,
     },
-}
-
-/// The sizes, in bytes, of the types that name no kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kinds {
-    pub integer: i128,
-    pub real: i128,
-    pub double: i128,
 }
 
 #[derive(Debug)]
@@ -37,10 +31,6 @@ fn extension(file: &Path) -> &str {
 }
 
 impl Dialect<'_> {
-    fn has(&self, flag: &str) -> bool {
-        self.flags.iter().any(|given| given == flag)
-    }
-
     /// Whether `on` or `off` was given last, if either was.
     fn switch(&self, on: &str, off: &str) -> Option<bool> {
         self.flags.iter().rfind(|flag| *flag == on || *flag == off).map(|flag| flag == on)
@@ -62,32 +52,32 @@ impl Dialect<'_> {
 
     /// Whether lines that start with `!$` are code.
     pub fn has_openmp(&self) -> bool {
-        self.switch("-fopenmp", "-fno-openmp").unwrap_or(false)
+        Flags(self.flags).has("-fopenmp") || Flags(self.flags).has("-fopenmp-simd")
+    }
+
+    /// The columns of a free-form line that count. Without the flag, a line that is too long does not compile.
+    pub fn free_width(&self) -> usize {
+        let given = Flags(self.flags).value("-ffree-line-length-");
+        given.and_then(|width| width.parse().ok()).filter(|width| *width > 0).unwrap_or(usize::MAX)
     }
 
     /// Whether fixed-form lines that start with `D` are code.
     pub fn has_debug_lines(&self) -> bool {
-        self.has("-fd-lines-as-code")
-    }
-
-    pub fn kinds(&self) -> Kinds {
-        let widened = [("-fdefault-real-8", 8), ("-r8", 8), ("-fdefault-real-10", 10), ("-fdefault-real-16", 16)];
-        let real = widened.iter().find(|(flag, _)| self.has(flag)).map_or(4, |(_, bytes)| *bytes);
-        Kinds {
-            integer: if self.has("-fdefault-integer-8") || self.has("-i8") { 8 } else { 4 },
-            real,
-            double: if real == 4 || self.has("-fdefault-double-8") || self.has("-r8") { 8 } else { 16 },
-        }
-    }
-
-    /// A flag that changes the meaning of kernels in a way that the conversion does not follow.
-    pub fn unfollowed_flag(&self) -> Option<&str> {
-        let changes_kinds = ["-freal-4-real-", "-freal-8-real-", "-finteger-4-integer-"];
-        self.flags.iter().map(String::as_str).find(|flag| changes_kinds.iter().any(|start| flag.starts_with(start)))
+        self.switch("-fd-lines-as-code", "-fd-lines-as-comments").unwrap_or(false)
     }
 
     pub fn include_folders(&self) -> Vec<PathBuf> {
         self.with_values(&["-I"]).iter().map(|flag| flag["-I".len()..].into()).collect()
+    }
+
+    /// Where the compiler writes module files, which it also searches.
+    pub fn module_folders(&self) -> Vec<PathBuf> {
+        self.with_values(&["-J"]).iter().map(|flag| flag["-J".len()..].into()).collect()
+    }
+
+    /// What follows each `-D`.
+    pub fn definitions(&self) -> Vec<String> {
+        self.with_values(&["-D"]).iter().map(|flag| flag["-D".len()..].into()).collect()
     }
 
     /// The flags that bear on reading a file, less any that would make the compiler write one.

@@ -1,4 +1,4 @@
-//! A kernel as one flat routine on scalars: helpers are inlined, and array operations have become loops.
+//! A kernel as one flat routine on scalars: helpers are inlined, but for those that are called often, and array operations have become loops.
 //!
 //! Values have no effects, and constants fold as they are built. `to_cpp` and `to_tree` spell a routine out.
 
@@ -11,8 +11,19 @@ use crate::number::{Number, Operator, Scalar};
 
 #[derive(Debug)]
 pub struct Routine {
+    /// It gets the address of each.
     pub arguments: Vec<Rc<Variable>>,
     pub body: Vec<Step>,
+    /// All those that a kernel reaches, each before its callers. A helper itself lists none.
+    pub helpers: Vec<Rc<Helper>>,
+}
+
+#[derive(Debug)]
+pub struct Helper {
+    pub identifier: String,
+    pub routine: Routine,
+    /// For each argument, whether it may change it.
+    pub writes: Vec<bool>,
 }
 
 /// A row of numbers.
@@ -28,7 +39,7 @@ pub struct Variable {
 
 #[derive(Debug)]
 pub enum Home {
-    Argument(usize),
+    Argument,
     Local,
     Table(Vec<Number>),
     /// A copy of one of the program's variables, which is renewed before each loop.
@@ -62,6 +73,8 @@ pub enum Op {
     Load(Rc<Variable>),
     /// In an array's element, the position along this dimension, from 0.
     Position(usize),
+    /// Whether an optional argument has an address.
+    IsGiven(Rc<Variable>),
     Negate,
     Binary(Operator),
     Convert,
@@ -87,6 +100,8 @@ pub enum Step {
     Block(Label, Vec<Step>),
     /// Goes to the end of the enclosing loop or block with this label.
     Leave(Label),
+    /// Passes the address of each variable's element at this index.
+    Call(Rc<Helper>, Vec<(Rc<Variable>, Value)>),
 }
 
 impl PartialEq for Variable {
@@ -203,6 +218,18 @@ impl Value {
         matches!(&self.op, Op::Load(loaded) if **loaded == *variable)
     }
 
+    /// The same, but with sums and products of integers that wrap around, as those of unsigned ones do.
+    pub fn wrapping(&self) -> Self {
+        self.replace(&|part| {
+            let Scalar::Signed(bytes) = part.scalar else { return None };
+            let may_overflow =
+                matches!(part.op, Op::Negate | Op::Binary(Operator::Add | Operator::Subtract | Operator::Multiply));
+            let operands = part.operands.iter().map(|operand| operand.wrapping().convert(Scalar::Unsigned(bytes)));
+            may_overflow
+                .then(|| Self::new(Scalar::Unsigned(bytes), part.op.clone(), operands.collect()).convert(part.scalar))
+        })
+    }
+
     fn folded(mut self) -> Self {
         let numbers: Option<Vec<Number>> = self.operands.iter().map(Self::number).collect();
         let constant = match (&self.op, numbers.as_deref(), self.operands.first().and_then(Self::number)) {
@@ -276,7 +303,7 @@ impl Step {
             match step {
                 Self::If(_, a, b) => [a, b].into_iter().for_each(|body| Self::walk(body, visit)),
                 Self::While(.., body) | Self::Block(_, body) => Self::walk(body, visit),
-                Self::Assign { .. } | Self::Leave(_) => {}
+                Self::Assign { .. } | Self::Leave(_) | Self::Call(..) => {}
             }
         }
     }
@@ -286,39 +313,98 @@ impl Step {
         Self::walk(steps, &mut |step| found |= matches!(step, Self::Leave(left) if *left == label));
         found
     }
-}
 
-impl Routine {
-    /// The variables that it mentions, in the order in which they were made.
-    pub fn variables(&self) -> Vec<Rc<Variable>> {
+    /// The variables that it may assign to, less those of the steps within it.
+    pub fn targets(&self) -> Vec<&Rc<Variable>> {
+        match self {
+            Self::Assign { variable, .. } => vec![variable],
+            Self::Call(helper, addresses) => {
+                addresses.iter().zip(&helper.writes).filter(|(_, writes)| **writes).map(|((it, _), _)| it).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The variables that steps may assign to, by their ids.
+    pub fn written(steps: &[Self]) -> BTreeMap<usize, Rc<Variable>> {
         let mut all = BTreeMap::new();
-        Step::walk(&self.body, &mut |step| {
+        Self::walk(steps, &mut |step| all.extend(step.targets().into_iter().map(|it| (it.id, it.clone()))));
+        all
+    }
+
+    /// The variables that steps mention, by their ids.
+    pub fn variables(steps: &[Self]) -> BTreeMap<usize, Rc<Variable>> {
+        let mut all = BTreeMap::new();
+        let mut add = |variable: &Rc<Variable>| _ = all.insert(variable.id, variable.clone());
+        Self::walk(steps, &mut |step| {
             let values = match step {
-                Step::Assign { variable, index, value } => {
-                    all.insert(variable.id, variable.clone());
+                Self::Assign { variable, index, value } => {
+                    add(variable);
                     vec![index, value]
                 }
-                Step::If(test, ..) | Step::While(_, test, _) => vec![test],
-                Step::Block(..) | Step::Leave(_) => Vec::new(),
+                Self::Call(_, addresses) => {
+                    for (variable, _) in addresses {
+                        add(variable);
+                    }
+                    addresses.iter().map(|(_, index)| index).collect()
+                }
+                Self::If(test, ..) | Self::While(_, test, _) => vec![test],
+                Self::Block(..) | Self::Leave(_) => Vec::new(),
             };
             for value in values {
                 value.any(&mut |part| {
-                    if let Op::Load(variable) | Op::Let(variable) = &part.op {
-                        all.insert(variable.id, variable.clone());
+                    if let Op::Load(variable) | Op::Let(variable) | Op::IsGiven(variable) = &part.op {
+                        add(variable);
                     }
                     false
                 });
             }
         });
-        all.into_values().collect()
+        all
     }
 
-    pub fn writes(&self, written: &Variable) -> bool {
-        let mut found = false;
-        Step::walk(&self.body, &mut |step| {
-            found |= matches!(step, Step::Assign { variable, .. } if **variable == *written)
-        });
-        found
+    /// Has the integers that steps compute wrap around.
+    pub fn wrap(steps: &mut [Self]) {
+        for step in steps {
+            match step {
+                Self::Assign { index, value, .. } => {
+                    *index = index.wrapping();
+                    *value = value.wrapping();
+                }
+                Self::If(test, then, otherwise) => {
+                    *test = test.wrapping();
+                    Self::wrap(then);
+                    Self::wrap(otherwise);
+                }
+                Self::While(_, test, body) => {
+                    *test = test.wrapping();
+                    Self::wrap(body);
+                }
+                Self::Block(_, body) => Self::wrap(body),
+                Self::Call(_, addresses) => addresses.iter_mut().for_each(|(_, index)| *index = index.wrapping()),
+                Self::Leave(_) => {}
+            }
+        }
+    }
+}
+
+impl Routine {
+    /// The variables that it mentions, in the order in which they were made.
+    pub fn variables(&self) -> Vec<Rc<Variable>> {
+        Step::variables(&self.body).into_values().collect()
+    }
+
+    /// The tables and the copies that it or a helper mentions, in that order too.
+    pub fn globals(&self) -> Vec<Rc<Variable>> {
+        let mut all = Step::variables(&self.body);
+        for helper in &self.helpers {
+            all.extend(Step::variables(&helper.routine.body));
+        }
+        all.into_values().filter(|variable| variable.is_global()).collect()
+    }
+
+    pub fn writes(&self, variable: &Variable) -> bool {
+        Step::written(&self.body).contains_key(&variable.id)
     }
 }
 
@@ -327,6 +413,10 @@ impl Variable {
     pub fn identifier(&self) -> String {
         let name: String = self.name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
         format!("{name}_{}", self.id)
+    }
+
+    pub fn is_global(&self) -> bool {
+        matches!(self.home, Home::Table(_) | Home::Copy(_))
     }
 
     pub fn original(&self) -> Option<&Original> {

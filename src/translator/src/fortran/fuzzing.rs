@@ -4,11 +4,13 @@ use std::io;
 use std::path::Path;
 
 use super::dialect::Dialect;
+use super::names::Names;
 use super::source::{Files, Source};
 use super::syntax::Program;
-use super::{File, on_large_stack, parse, sentences, translation_of};
+use super::{File, Fortran, on_large_stack, parse, sentences};
 use crate::files::Job;
-use crate::{Error, Options, Report};
+use crate::stages::FrontEnd;
+use crate::{Error, Options, Report, analysis};
 
 /// The text of every file whose name ends in `.inc`. There are no others.
 struct Included<'a>(&'a [u8]);
@@ -35,9 +37,15 @@ pub fn translate_fortran(input: &[u8]) -> Result<Vec<Report>, Error> {
         let source = Source::of_text(path, text, &dialect, &Included(included))?;
         let (sentences, mut program) = (sentences::split(&source, &dialect), Program::default());
         let faults = parse::file(&mut program, 0, &source, &sentences);
-        let file = File { source, sentences, lost: faults.first.filter(|_| faults.is_lost).map(|it| it.message) };
-        let job = Job { source: path.into(), output: path.into(), flags: Vec::new() };
-        Ok(translation_of(&[job], &[path], &[file], &program, &Options { flags: flags.clone(), ..Options::default() })?
-            .reports)
+        let lost = faults.first.filter(|_| faults.is_lost).map(|it| it.message);
+        let file = File { path: path.into(), flags: flags.clone(), source, sentences, lost };
+        let jobs = [Job { source: path.into(), output: path.into(), flags: Vec::new() }];
+        let options = Options::default();
+        let mut front_end = Fortran::new(&jobs, &options)?;
+        let summaries = front_end.describe(&Names::new(&program, &|_, _| false), &[file])?;
+        let summaries: Vec<_> = summaries.iter().collect();
+        let verdicts = analysis::analyse(&summaries);
+        let emitted = front_end.emit(&summaries, &[verdicts.first()])?;
+        Ok(emitted.into_iter().flatten().flat_map(|file| file.reports).collect())
     })
 }

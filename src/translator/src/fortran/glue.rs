@@ -5,10 +5,10 @@
 //! through small Fortran procedures.
 
 use super::convert::{Call, Conversion, Converted, Route, namespace};
-use super::dialect::Kinds;
+use super::flags::Kinds;
 use super::flat::{Original, Variable, dimensions};
 use super::names::Names;
-use super::to_cpp;
+use super::{stale, to_cpp};
 use crate::emit::spell;
 use crate::number::Scalar;
 
@@ -34,7 +34,7 @@ fn dummy(name: &str, copy: &Variable, original: &Original, intent: &str) -> Stri
     format!("{word}(lop2_{}),intent({intent})::{name}{}", c_kind(copy.scalar), dimensions(&original.shape))
 }
 
-fn c_kind(scalar: Scalar) -> String {
+pub fn c_kind(scalar: Scalar) -> String {
     match scalar {
         Scalar::Float => "c_float".into(),
         Scalar::Double => "c_double".into(),
@@ -42,7 +42,7 @@ fn c_kind(scalar: Scalar) -> String {
     }
 }
 
-fn use_kinds(kinds: impl IntoIterator<Item = String>) -> String {
+pub fn use_kinds(kinds: impl IntoIterator<Item = String>) -> String {
     let kinds: std::collections::BTreeSet<String> = kinds.into_iter().collect();
     format!(
         "use,intrinsic::iso_c_binding,only:{}",
@@ -77,16 +77,18 @@ impl Glue<'_> {
 
     /// The statements of the module that a file's calls use.
     pub fn interfaces(&self, kinds: Kinds) -> Vec<String> {
-        let Kinds { integer, real, double } = kinds;
+        let Kinds { integer, real, double, .. } = kinds;
         let same_kinds = format!("kind(1)=={integer}.and.kind(1.0)=={real}.and.kind(1d0)=={double}");
         let mut statements = vec![
             format!("module {}", self.module()),
             "use op2_fortran_reference,only:lop2_par_loop".into(),
             "implicit none".into(),
-            // This stops the compiler, and shows its name, if the default kinds are not those that were assumed.
-            format!("integer,parameter::lop2_translate_needs_the_same_fdefault_flags=1/merge(1,0,{same_kinds})"),
-            "interface".into(),
+            "public".into(),
         ];
+        if !self.conversion.routines.is_empty() {
+            statements.extend(stale::assertion("kinds_differ", &same_kinds));
+        }
+        statements.push("interface".into());
         for (number, call) in self.conversion.calls.iter().enumerate() {
             let names = spell::list((0..passed(call).count()).map(|position| format!("host{position}")));
             statements.push(format!("function {}({names}) result(site) bind(c)", self.function(number)));
@@ -126,8 +128,7 @@ impl Glue<'_> {
                 to_cpp::host(routine)
             );
         }
-        text +=
-            "} // namespace\n\nextern \"C\" {\nbool lop2_fortran_admit(const char *, const char *, const char *);\n";
+        text += "} // namespace\n\nextern \"C\" {\n";
         self.conversion.calls.iter().enumerate().for_each(|(number, call)| text += &self.cpp_function(number, call));
         text + "} // extern \"C\"\n"
     }
@@ -155,7 +156,7 @@ impl Glue<'_> {
         }
         // Upstream's name for the loop, which `OP_WHITELIST` matches.
         let loop_name = spell::string(&format!("{}_{}_{}", self.file_stem, number + 1, call.kernel_name));
-        let reason = call.outcome.as_ref().err().map_or("nullptr".into(), |reason| spell::string(reason));
+        let reason = call.outcome.as_ref().err().map_or(stale::OBSTACLE.into(), |reason| spell::string(reason));
         let (name, file, line) =
             (spell::string(&call.kernel_name), spell::string(&call.site.location.file), call.site.location.line);
         format!(
@@ -179,6 +180,9 @@ fn fetcher(name: &str, copy: &Variable, original: &Original, route: Route, names
     if let Some((block, members)) = &original.common {
         statements.extend(members.iter().map(|(_, declaration)| declaration.clone()));
         statements.push(format!("common/{block}/{}", spell::list(members.iter().map(|(name, _)| name.clone()))));
+        if names.program.threadprivate_blocks.contains(block) {
+            statements.push(format!("!$omp threadprivate(/{block}/)"));
+        }
     } else if route == Route::Outside {
         statements.push(format!("use {},only:{}", names.scope(original.owner).name, original.name));
     }

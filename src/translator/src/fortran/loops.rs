@@ -1,6 +1,6 @@
 //! What the source says about each `op_par_loop` call: its kernel and its arguments.
 
-use super::dialect::Kinds;
+use super::flags::Rules;
 use super::flat::Routine;
 use super::lower::Lowerer;
 use super::names::Names;
@@ -19,8 +19,8 @@ pub struct Written<'a> {
 }
 
 /// The library checks all that this yields against each call, so it may be a guess.
-pub fn arguments<'a>(names: &'a Names<'a>, kinds: Kinds, site: &'a Site) -> Result<Vec<Written<'a>>, String> {
-    let mut lowerer = Lowerer::new(names, kinds, site.scope);
+pub fn arguments<'a>(names: &'a Names<'a>, rules: &'a [Rules], site: &'a Site) -> Result<Vec<Written<'a>>, String> {
+    let mut lowerer = Lowerer::new(names, rules, site.scope);
     let body = &names.scope(names.unit_of(site.scope)).body;
     let read = |(position, argument): (usize, &'a Argument)| {
         let assigned = || last_assigned(body, &argument.value, site.location.line);

@@ -5,19 +5,9 @@ use std::collections::HashMap;
 use super::syntax::{Program, Scope, ScopeId, ScopeKind, Symbol};
 
 /// Modules that come with a compiler or a library, and so hold nothing of the program's own.
-const LIBRARY_MODULES: [&str; 11] = [
-    "iso_",
-    "ieee_",
-    "op2_fortran_",
-    "lop2",
-    "cudaconfigurationparams",
-    "cudafor",
-    "omp_lib",
-    "mpi",
-    "hdf5",
-    "h5",
-    "netcdf",
-];
+const LIBRARY_MODULES: &str = "iso_c_binding iso_fortran_env ieee_arithmetic ieee_exceptions ieee_features \
+    op2_fortran_declarations op2_fortran_reference op2_fortran_rt_support op2_fortran_hdf5_declarations lop2 \
+    lop2_operators cudaconfigurationparams cudafor omp_lib omp_lib_kinds openacc mpi mpi_f08 hdf5 h5lt netcdf";
 
 const C_KINDS: [(&str, i128); 16] = [
     ("c_bool", 1),
@@ -56,31 +46,66 @@ pub enum Meaning<'a> {
     /// A constant of a library's module.
     Integer(i128),
     /// Nothing that we can see declares it. This says what else may.
-    Undeclared(Option<String>),
+    Undeclared(Option<Unseen>),
 }
+
+#[derive(Debug)]
+pub struct Unseen {
+    pub what: String,
+    /// If so it may declare any name, an intrinsic's too. A library's has only names of its own.
+    pub is_the_programs: bool,
+}
+
+/// Whether a module that is not among the files is known to have no such name.
+pub type Lacks<'a> = &'a dyn Fn(&str, &str) -> bool;
 
 pub struct Names<'a> {
     pub program: &'a Program,
+    lacks: Lacks<'a>,
     /// Modules and external procedures. A name that several have stands for none.
     global: HashMap<(&'a str, bool), Option<ScopeId>>,
 }
 
 /// The state of one lookup.
 #[derive(Default)]
-struct Search {
+struct Search<'a> {
     visited: Vec<(ScopeId, String)>,
-    /// Something unseen that may declare the name, and whether it is the program's own.
-    unseen: Option<(String, bool)>,
+    unseen: Option<Unseen>,
+    /// The program's modules that are not among the files, each with its name for what is sought.
+    absent: Vec<(String, String)>,
+    /// If the search goes on past each generic, those that it has met.
+    generics: Option<Vec<Declared<'a>>>,
+}
+
+impl Search<'_> {
+    fn note(&mut self, what: String, is_the_programs: bool) {
+        if !self.may_be_hidden() {
+            self.unseen = Some(Unseen { what, is_the_programs });
+        }
+    }
+
+    fn may_be_hidden(&self) -> bool {
+        self.unseen.as_ref().is_some_and(|unseen| unseen.is_the_programs)
+    }
 }
 
 impl<'a> Names<'a> {
-    pub fn new(program: &'a Program) -> Self {
+    pub fn new(program: &'a Program, lacks: Lacks<'a>) -> Self {
         let mut global = HashMap::new();
         for (id, scope) in program.scopes.iter().enumerate().filter(|(_, scope)| scope.host.is_none()) {
-            let key = (scope.name.as_str(), scope.kind == ScopeKind::Module);
+            let key = (scope.binding.as_deref().unwrap_or(&scope.name), scope.kind == ScopeKind::Module);
             global.entry(key).and_modify(|known| *known = None).or_insert(Some(id));
         }
-        Self { program, global }
+        Self { program, lacks, global }
+    }
+
+    pub fn is_library(module: &str) -> bool {
+        LIBRARY_MODULES.split(' ').any(|known| known == module)
+    }
+
+    /// Whether a `Scope::unseen` is anything but a library's include file.
+    pub fn is_the_programs(unseen: &str) -> bool {
+        !unseen.contains("mpif") && !unseen.contains("omp_lib")
     }
 
     pub fn scope(&self, id: ScopeId) -> &'a Scope {
@@ -98,58 +123,102 @@ impl<'a> Names<'a> {
         self.outwards(scope).find(|id| self.scope(*id).kind != ScopeKind::Construct).unwrap_or(scope)
     }
 
+    /// The external procedure of this name or `Scope::binding`.
     pub fn external(&self, name: &str) -> Option<ScopeId> {
         self.global.get(&(name.trim_end(), false)).copied()?.filter(|id| self.scope(*id).kind == ScopeKind::Procedure)
     }
 
-    pub fn find(&self, scope: ScopeId, name: &str) -> Meaning<'a> {
-        let mut search = Search::default();
-        for id in self.outwards(scope).filter(|id| self.scope(*id).kind != ScopeKind::Type) {
-            // What an unseen module of the program declares would hide the host's name.
-            let may_be_hidden = search.unseen.as_ref().is_some_and(|(_, is_own)| *is_own);
-            match self.within(id, name, &mut search) {
-                Some(_) if may_be_hidden => break,
-                Some(meaning) => return meaning,
-                None => {}
-            }
-        }
-        Meaning::Undeclared(search.unseen.map(|(what, _)| what))
+    fn module(&self, name: &str) -> Option<ScopeId> {
+        self.global.get(&(name, true)).copied()?
     }
 
-    fn within(&self, id: ScopeId, name: &str, search: &mut Search) -> Option<Meaning<'a>> {
-        let scope = self.scope(id);
-        if let Some((name, symbol)) = scope.symbols.get_key_value(name) {
-            return Some(Meaning::Declared(Declared { owner: id, name, symbol }));
+    pub fn find(&self, scope: ScopeId, name: &str) -> Meaning<'a> {
+        let mut search = Search::default();
+        self.search(scope, name, &mut search).unwrap_or(Meaning::Undeclared(search.unseen))
+    }
+
+    /// Like `find`, but as if the modules that are not among the files were empty.
+    pub fn find_among_files(&self, scope: ScopeId, name: &str) -> Meaning<'a> {
+        let mut search = Search::default();
+        self.outwards(scope).find_map(|id| self.within(id, name, &mut search)).unwrap_or(Meaning::Undeclared(None))
+    }
+
+    /// All the interfaces that make up a generic, innermost first, and whether something unseen may add to them.
+    pub fn generics(&self, scope: ScopeId, name: &str) -> (Vec<Declared<'a>>, bool) {
+        let mut search = Search { generics: Some(Vec::new()), ..Search::default() };
+        self.search(scope, name, &mut search);
+        let may_have_more = search.may_be_hidden();
+        (search.generics.unwrap_or_default(), may_have_more)
+    }
+
+    fn search(&self, scope: ScopeId, name: &str, search: &mut Search<'a>) -> Option<Meaning<'a>> {
+        for id in self.outwards(scope).filter(|id| self.scope(*id).kind != ScopeKind::Type) {
+            if let Some(meaning) = self.within(id, name, search) {
+                return Some(meaning);
+            }
+            // Asking the compiler takes time, so it waits until the answer matters.
+            let absent = std::mem::take(&mut search.absent);
+            if let Some((module, _)) = absent.iter().find(|(module, name)| !(self.lacks)(module, name)) {
+                search.note(format!("the module `{module}`, which is not among the files"), true);
+            }
+            if search.may_be_hidden() {
+                break;
+            }
         }
+        None
+    }
+
+    fn within(&self, id: ScopeId, name: &str, search: &mut Search<'a>) -> Option<Meaning<'a>> {
         if search.visited.iter().any(|(seen, as_name)| *seen == id && as_name == name) {
             return None;
         }
         search.visited.push((id, name.into()));
-        if let Some(what) = &scope.unseen {
-            search.unseen = Some((what.clone(), !what.contains("mpif")));
+        let scope = self.scope(id);
+        if let Some((name, symbol)) = scope.symbols.get_key_value(name) {
+            let declared = Declared { owner: id, name, symbol };
+            match (symbol, &mut search.generics) {
+                (Symbol::Generic(_), Some(generics)) => generics.push(declared),
+                _ => return Some(Meaning::Declared(declared)),
+            }
         }
-        scope.uses.iter().find_map(|used| {
+        if let Some(what) = &scope.unseen {
+            search.note(what.clone(), Self::is_the_programs(what));
+        }
+        let used = scope.uses.iter().find_map(|used| {
             let listed = used.names.iter().find(|(local, _)| local == name).map(|(_, original)| original.as_str());
             let of_this_module = scope.uses.iter().filter(|other| other.module == used.module);
             let is_renamed = of_this_module.flat_map(|it| &it.names).any(|(_, original)| original == name);
             self.exported(&used.module, listed.or((!used.only && !is_renamed).then_some(name))?, search)
-        })
+        });
+        used.or_else(|| self.inherited(scope.parent.as_ref()?, name, search))
     }
 
-    fn exported(&self, module: &str, name: &str, search: &mut Search) -> Option<Meaning<'a>> {
-        if let Some(id) = self.global.get(&(module, true)).copied().flatten() {
+    /// A submodule sees all of its parent's names.
+    fn inherited(&self, parent: &str, name: &str, search: &mut Search<'a>) -> Option<Meaning<'a>> {
+        let Some(id) = self.module(parent) else {
+            search.note(format!("the parent `{parent}`, which is not among the files"), true);
+            return None;
+        };
+        self.within(id, name, search)
+    }
+
+    fn exported(&self, module: &str, name: &str, search: &mut Search<'a>) -> Option<Meaning<'a>> {
+        if let Some(id) = self.module(module) {
             return self.scope(id).exports(name).then(|| self.within(id, name, search))?;
+        }
+        if !Self::is_library(module) {
+            search.absent.push((module.into(), name.into()));
+            return None;
         }
         let constants: &[&[(&str, i128)]] = match module {
             "iso_c_binding" => &[&C_KINDS],
             "iso_fortran_env" => &[&FORTRAN_KINDS],
-            "op2_fortran_declarations" => &[&C_KINDS, &ACCESS_MODES],
+            "op2_fortran_declarations" | "op2_fortran_reference" => &[&C_KINDS, &ACCESS_MODES],
             _ => &[],
         };
-        let is_own = !LIBRARY_MODULES.iter().any(|start| module.starts_with(start));
         // Our own modules' names start with `op_` or `c_`, so they are no bar to implicit typing.
-        if is_own || (search.unseen.is_none() && (constants.is_empty() || name.contains('_'))) {
-            search.unseen = Some((format!("the module `{module}`, which is not among the files"), is_own));
+        if constants.is_empty() || name.contains('_') {
+            search.note(format!("the module `{module}`, which is not among the files"), false);
         }
         constants.iter().copied().flatten().find(|(known, _)| *known == name).map(|(_, value)| Meaning::Integer(*value))
     }

@@ -8,8 +8,8 @@ use std::ops::Range;
 use super::dialect::{Dialect, Form};
 use super::source::Source;
 
-/// The width of the lines that we write.
-const WIDTH: usize = 120;
+/// The width of the lines that we write, which suits any usual limit.
+const WIDTH: usize = 72;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sentence {
@@ -28,7 +28,7 @@ pub fn split(source: &Source, dialect: &Dialect) -> Vec<Sentence> {
     for (number, line) in source.lines.iter().enumerate().filter(|(_, line)| !line.text.starts_with('#')) {
         let text = uncovered(&line.text, source.form, dialect);
         match source.form {
-            Form::Free => joiner.free_line(number, &text),
+            Form::Free => joiner.free_line(number, &text.chars().take(dialect.free_width()).collect::<String>()),
             Form::Fixed { width } => joiner.fixed_line(number, &text, width),
         }
     }
@@ -36,12 +36,30 @@ pub fn split(source: &Source, dialect: &Dialect) -> Vec<Sentence> {
     joiner.sentences
 }
 
-/// Blanks the mark of a line that is code only under a flag, if that flag is given.
-fn uncovered(text: &str, form: Form, dialect: &Dialect) -> String {
+/// What follows OpenMP's `!$`, on a line that starts with it.
+fn after_sentinel(text: &str, form: Form) -> Option<&str> {
     let marks: &[&str] = if form == Form::Free { &["!$"] } else { &["!$", "c$", "C$", "*$"] };
     let start = if form == Form::Free { text.trim_start() } else { text };
-    let conditional = marks.iter().find_map(|mark| start.strip_prefix(mark)).filter(|_| dialect.has_openmp());
-    match conditional.filter(|rest| !rest.starts_with(char::is_alphabetic)) {
+    marks.iter().find_map(|mark| start.strip_prefix(mark))
+}
+
+/// The code of a line that counts only under OpenMP.
+pub fn conditional_code(text: &str, form: Form) -> Option<&str> {
+    let is_mark = |first: char| matches!(first, ' ' | '\t' | '&') || (form != Form::Free && first.is_ascii_digit());
+    after_sentinel(text, form).filter(|rest| rest.starts_with(is_mark))
+}
+
+/// The common blocks that OpenMP directives give each thread a copy of.
+pub fn threadprivate_blocks(source: &Source) -> Vec<String> {
+    let directives = source.lines.iter().filter_map(|line| after_sentinel(&line.text, source.form));
+    let text = directives.collect::<String>().to_ascii_lowercase().replace([' ', '\t', '&'], "");
+    let lists = text.split("threadprivate(").skip(1).filter_map(|rest| rest.split(')').next());
+    lists.flat_map(|list| list.split('/').skip(1).step_by(2)).map(String::from).collect()
+}
+
+/// Blanks the mark of a line that is code only under a flag, if that flag is given.
+fn uncovered(text: &str, form: Form, dialect: &Dialect) -> String {
+    match conditional_code(text, form).filter(|_| dialect.has_openmp()) {
         Some(rest) => format!("  {rest}"),
         None if form != Form::Free && dialect.has_debug_lines() && text.starts_with(['d', 'D']) => {
             format!(" {}", &text[1..])
@@ -163,6 +181,10 @@ fn untabbed(text: &str) -> String {
 
 /// One statement as lines. Both forms let a line end anywhere, but only a full fixed-form line may end in a string.
 pub fn spell(label: Option<u32>, text: &str, form: Form) -> String {
+    // A directive starts in the first column.
+    if text.starts_with(['#', '!']) {
+        return format!("{text}\n");
+    }
     let (room, line_break) = match form {
         Form::Free => (WIDTH - 8, "&\n     &"),
         Form::Fixed { width } => ((if width == usize::MAX { WIDTH } else { width }) - 6, "\n     &"),

@@ -1,6 +1,6 @@
 //! A program as it is written. What no kernel can use is kept only as the words that name it in a message.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::description::Location;
 use crate::number::Operator;
@@ -70,6 +70,8 @@ pub enum Type {
     Unsupported(&'static str),
 }
 
+pub const POLYMORPHIC: &str = "a polymorphic type";
+
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub location: Location,
@@ -123,6 +125,8 @@ pub type ScopeId = usize;
 pub struct Program {
     pub scopes: Vec<Scope>,
     pub sites: Vec<Site>,
+    /// The common blocks of which each OpenMP thread has its own.
+    pub threadprivate_blocks: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -141,6 +145,10 @@ pub struct Scope {
     pub kind: ScopeKind,
     pub name: String,
     pub host: Option<ScopeId>,
+    /// The name of a submodule's parent.
+    pub parent: Option<String>,
+    /// A procedure's name in C, after `c:`, which no Fortran name starts with.
+    pub binding: Option<String>,
     pub file: usize,
     pub location: Location,
     pub symbols: BTreeMap<String, Symbol>,
@@ -153,6 +161,8 @@ pub struct Scope {
     pub members: Vec<String>,
     pub result: Option<String>,
     pub is_elemental: bool,
+    /// Whether it only describes a procedure.
+    pub is_interface: bool,
     pub saves_all: bool,
     pub common_blocks: BTreeMap<String, Vec<String>>,
     /// Why names that it does not declare may be declared after all.
@@ -160,6 +170,8 @@ pub struct Scope {
     /// A declaration that we could not read, which might change any other.
     pub unread: Option<Location>,
     pub body: Vec<Statement>,
+    /// The names in its statements that were not parsed, and whether a parenthesis follows each.
+    pub unparsed_names: BTreeSet<(String, bool)>,
     /// These count the file's sentences.
     pub first_inner: usize,
     pub contains: Option<usize>,
@@ -193,9 +205,12 @@ pub struct Data {
     pub is_parameter: bool,
     pub is_saved: bool,
     pub is_value: bool,
+    pub is_in: bool,
     pub is_out: bool,
     pub is_optional: bool,
     pub is_external: bool,
+    /// The `Scope::binding` of its interface.
+    pub binding: Option<String>,
     pub common_block: Option<String>,
     /// What keeps it out of kernels, to follow its name in a message.
     pub obstacle: Option<&'static str>,
@@ -226,6 +241,38 @@ impl Expr {
         }
     }
 
+    /// Calls `visit` on it, and on all the expressions within it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        let parts: Vec<&Self> = match self {
+            Self::Apply(whole, arguments) => {
+                [&**whole].into_iter().chain(arguments.iter().map(|it| &it.value)).collect()
+            }
+            Self::Component(a, _) | Self::Negate(a) | Self::Not(a) | Self::Parenthesised(a) => vec![a],
+            Self::Binary(_, a, b) => vec![a, b],
+            Self::Constructor(_, items) => items.iter().collect(),
+            Self::ImpliedDo(items, counter) => items.iter().chain(counter.bounds()).collect(),
+            Self::Range(parts) => parts.iter().flatten().collect(),
+            Self::Number(_) | Self::Logical(_) | Self::Text(_) | Self::Name(_) | Self::Star | Self::Unsupported(_) => {
+                Vec::new()
+            }
+        };
+        for part in parts {
+            part.walk(visit);
+        }
+    }
+
+    /// The names of the variables and procedures that it mentions.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        self.walk(&mut |part| {
+            if let Self::Name(name) = part {
+                names.push(name.as_str());
+            }
+        });
+        names
+    }
+
     pub fn apply(name: String, operands: impl IntoIterator<Item = Self>) -> Self {
         let arguments = operands.into_iter().map(|value| Argument { keyword: None, value });
         Self::Apply(Self::Name(name).into(), arguments.collect())
@@ -242,7 +289,42 @@ pub fn in_order<'a>(arguments: &'a [Argument], names: &[impl AsRef<str>]) -> Opt
     Some(ordered)
 }
 
+impl Counter {
+    fn bounds(&self) -> impl Iterator<Item = &Expr> {
+        [&self.first, &self.last].into_iter().chain(&self.step)
+    }
+}
+
+impl Statement {
+    /// Calls `visit` on each of `statements`, and on those within them.
+    pub fn walk<'a>(statements: &'a [Self], visit: &mut impl FnMut(&'a Self)) {
+        for statement in statements {
+            visit(statement);
+            for body in statement.action.bodies() {
+                Self::walk(body, visit);
+            }
+        }
+    }
+}
+
 impl Action {
+    /// Its own expressions, less those of the statements within it.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::Assign(target, value) => vec![target, value],
+            Self::Call(callee, arguments) => [callee].into_iter().chain(arguments.iter().map(|it| &it.value)).collect(),
+            Self::If(test, ..)
+            | Self::Where(test, ..)
+            | Self::Do(_, Control::While(test), _)
+            | Self::Select(test, _) => {
+                vec![test]
+            }
+            Self::Do(_, Control::Count(counter), _) => counter.bounds().collect(),
+            Self::Scoped(_, aliases, _) => aliases.iter().map(|(_, selector)| selector).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The lists of statements directly within it.
     pub fn bodies(&self) -> Vec<&[Statement]> {
         match self {
@@ -256,6 +338,12 @@ impl Action {
     }
 }
 
+impl Data {
+    pub fn may_be_of_any_type(&self) -> bool {
+        self.ty == Some(Type::Unsupported(POLYMORPHIC))
+    }
+}
+
 impl Scope {
     /// The entry for a variable, which several statements may each say something of.
     pub fn data(&mut self, name: &str) -> Option<&mut Data> {
@@ -263,6 +351,12 @@ impl Scope {
             Symbol::Data(data) => Some(data),
             _ => None,
         }
+    }
+
+    /// If `name` is no array, this says whether the scope defines it as a statement function.
+    pub fn assigns_to_element_of(&self, name: &str) -> bool {
+        let is_name = |whole: &Expr| matches!(whole, Expr::Name(assigned) if assigned == name);
+        self.body.iter().any(|it| matches!(&it.action, Action::Assign(Expr::Apply(whole, _), _) if is_name(whole)))
     }
 
     pub fn exports(&self, name: &str) -> bool {

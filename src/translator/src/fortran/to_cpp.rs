@@ -1,5 +1,7 @@
 //! A flat routine as C++, for the host and for a GPU.
 
+use std::rc::Rc;
+
 use super::flat::{Home, Op, Routine, Step, Value, Variable};
 use crate::emit::spell;
 use crate::number::Scalar;
@@ -9,18 +11,18 @@ const MAX_ZEROED: usize = 32;
 
 /// The definitions of `kernel` and of the copies and tables that it reads.
 pub fn host(routine: &Routine) -> String {
-    let variables = routine.variables();
+    let variables = routine.globals();
     let shared = variables.iter().filter_map(|variable| match variable.home {
         Home::Copy(_) => Some(format!("{};\n", declarator(variable))),
         Home::Table(_) => table(variable).map(|definition| definition + "\n"),
-        Home::Argument(_) | Home::Local => None,
+        Home::Argument | Home::Local => None,
     });
-    shared.collect::<String>() + &function(routine, "inline void kernel", Vec::new(), "__builtin_")
+    shared.collect::<String>() + &functions(routine, "kernel", |_| None, "__builtin_")
 }
 
 /// What `lop2_loop_spec` asks of its `device_source`.
 pub fn device(routine: &Routine) -> String {
-    let variables = routine.variables();
+    let variables = routine.globals();
     let copies: Vec<_> = variables.iter().filter(|variable| variable.original().is_some()).collect();
     let mut text = String::new();
     for (position, argument) in routine.arguments.iter().enumerate() {
@@ -30,9 +32,11 @@ pub fn device(routine: &Routine) -> String {
         let fields: String = copies.iter().map(|copy| format!("  {};\n", declarator(copy))).collect();
         text += &format!("struct lop2_constants_t {{\n{fields}}};\nLOP2_CONSTANT lop2_constants_t lop2_constants;\n");
     }
-    let references = copies.iter().map(|copy| format!("const auto &{0} = lop2_constants.{0};", copy.identifier()));
-    let tables = variables.iter().filter_map(|variable| table(variable));
-    text + &function(routine, "inline void lop2_kernel", references.chain(tables).collect(), "")
+    let first_line = |variable: &Variable| match variable.home {
+        Home::Copy(_) => Some(format!("const auto &{0} = lop2_constants.{0};", variable.identifier())),
+        _ => table(variable),
+    };
+    text + &functions(routine, "lop2_kernel", first_line, "")
 }
 
 pub fn pointer_type(routine: &Routine, argument: &Variable) -> String {
@@ -58,26 +62,44 @@ fn table(variable: &Variable) -> Option<String> {
     ))
 }
 
-fn function(routine: &Routine, heading: &str, first_lines: Vec<String>, math_prefix: &'static str) -> String {
-    let parameter = |it: &Variable| format!("[[maybe_unused]] {}{}", pointer_type(routine, it), it.identifier());
-    let parameters = spell::list(routine.arguments.iter().map(|argument| parameter(argument)));
-    let mut writer = Writer { text: format!("{heading}({parameters}) {{\n"), depth: 1, math_prefix };
-    first_lines.iter().for_each(|line| writer.line(line));
-    for local in routine.variables().iter().filter(|variable| matches!(variable.home, Home::Local)) {
-        let zeros = if local.length <= Some(MAX_ZEROED) { " = {}" } else { "" };
-        writer.line(&format!("[[maybe_unused]] {}{zeros};", declarator(local)));
+/// A kernel after its helpers. Each starts with the `first_line` of each variable that it mentions.
+fn functions(
+    kernel: &Routine,
+    name: &str,
+    first_line: impl Fn(&Variable) -> Option<String>,
+    math_prefix: &'static str,
+) -> String {
+    let mut text = String::new();
+    let helpers = kernel.helpers.iter().map(|helper| (&helper.routine, helper.identifier.as_str()));
+    for (routine, name) in helpers.chain([(kernel, name)]) {
+        let parameter = |it: &Variable| format!("[[maybe_unused]] {}{}", pointer_type(routine, it), it.identifier());
+        let parameters = spell::list(routine.arguments.iter().map(|argument| parameter(argument)));
+        let heading = format!("inline void {name}({parameters}) {{\n");
+        let mut writer = Writer { routine, text: heading, depth: 1, math_prefix };
+        for variable in routine.variables().iter().filter(|variable| !routine.arguments.contains(variable)) {
+            if let Some(line) = first_line(variable).or_else(|| local(variable)) {
+                writer.line(&line);
+            }
+        }
+        routine.body.iter().for_each(|step| writer.step(step));
+        text += &(writer.text + "}\n");
     }
-    routine.body.iter().for_each(|step| writer.step(step));
-    writer.text + "}\n"
+    text
 }
 
-struct Writer {
+fn local(variable: &Variable) -> Option<String> {
+    let zeros = if variable.length <= Some(MAX_ZEROED) { " = {}" } else { "" };
+    matches!(variable.home, Home::Local).then(|| format!("[[maybe_unused]] {}{zeros};", declarator(variable)))
+}
+
+struct Writer<'a> {
+    routine: &'a Routine,
     text: String,
     depth: usize,
     math_prefix: &'static str,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn line(&mut self, line: &str) {
         self.text += &format!("{}{line}\n", "  ".repeat(self.depth));
     }
@@ -93,6 +115,14 @@ impl Writer {
         match step {
             Step::Assign { variable, index, value } => {
                 return self.line(&format!("{} = {};", self.element(variable, index), self.value(value)));
+            }
+            Step::Call(helper, addresses) => {
+                let address = |(variable, index): &(Rc<Variable>, Value)| match index.integer() {
+                    // It may be null.
+                    Some(0) if self.is_argument(variable) => variable.identifier(),
+                    _ => format!("&{}", self.element(variable, index)),
+                };
+                return self.line(&format!("{}({});", helper.identifier, spell::list(addresses.iter().map(address))));
             }
             Step::Leave(label) => return self.line(&format!("goto after{label};")),
             Step::If(test, then, otherwise) => {
@@ -112,8 +142,12 @@ impl Writer {
         }
     }
 
+    fn is_argument(&self, variable: &Variable) -> bool {
+        self.routine.arguments.iter().any(|argument| **argument == *variable)
+    }
+
     fn element(&self, variable: &Variable, index: &Value) -> String {
-        if is_plain(variable) {
+        if is_plain(variable) && !self.is_argument(variable) {
             variable.identifier()
         } else {
             format!("{}[{}]", variable.identifier(), self.value(index))
@@ -131,6 +165,7 @@ impl Writer {
             Op::Number(number) => spell::number(*number),
             Op::Load(variable) => self.element(variable, &value.operands[0]),
             Op::Position(_) => unreachable!("only an array's element has positions"),
+            Op::IsGiven(variable) => format!("({} != nullptr)", variable.identifier()),
             Op::Negate => format!("-{}", operand(0)),
             Op::Binary(operator) => format!("{} {} {}", operand(0), operator.symbol(), operand(1)),
             Op::Convert if value.scalar == Scalar::Bool => format!("({} != 0)", operand(0)),

@@ -11,32 +11,48 @@ pub fn host_name(namespace: &str, variable: &Variable) -> HostName {
     HostName { qualified: format!("{namespace}::{}", variable.identifier()), private: false }
 }
 
-/// Adds the routine as a function, and yields its index. `to_cpp::host` defines its globals, in `namespace`.
-pub fn add(program: &mut Program, routine: &Routine, namespace: &str) -> usize {
-    let pointer = |argument: &Variable| Local { name: argument.name.clone(), bytes: size_of::<usize>() };
-    let locals = routine.arguments.iter().map(|argument| pointer(argument)).collect();
-    let mut builder = Builder { locals, addresses: HashMap::new(), enclosing: Vec::new() };
+/// Adds a kernel and its helpers as functions, and yields its index. `to_cpp::host` defines its globals, in `namespace`.
+pub fn add(program: &mut Program, kernel: &Routine, namespace: &str) -> usize {
+    let mut globals = HashMap::new();
+    for variable in kernel.globals() {
+        let initialiser = match &variable.home {
+            Home::Table(numbers) => Some(push(program, initialiser(numbers))),
+            _ => None,
+        };
+        program.globals.push(Global { name: host_name(namespace, &variable), bytes: bytes(&variable), initialiser });
+        globals.insert(variable.id, Expr::Global(program.globals.len() - 1));
+    }
+    let mut helpers = HashMap::new();
+    for helper in &kernel.helpers {
+        let index = push(program, function(&helper.routine, &globals, &helpers));
+        helpers.insert(helper.identifier.as_str(), index);
+    }
+    push(program, function(kernel, &globals, &helpers))
+}
+
+fn push(program: &mut Program, function: Function) -> usize {
+    program.functions.push(function);
+    program.functions.len() - 1
+}
+
+fn bytes(variable: &Variable) -> usize {
+    variable.length.unwrap_or(0) * variable.scalar.bytes()
+}
+
+fn function(routine: &Routine, globals: &HashMap<usize, Expr>, helpers: &HashMap<&str, usize>) -> Function {
+    let mut builder = Builder { locals: Vec::new(), addresses: globals.clone(), helpers, enclosing: Vec::new() };
+    for argument in &routine.arguments {
+        let pointer = builder.local(&argument.name, size_of::<usize>());
+        builder.addresses.insert(argument.id, pointer.load(Kind::Pointer));
+    }
     for variable in routine.variables() {
-        let bytes = variable.length.unwrap_or(0) * variable.scalar.bytes();
-        let mut global = |initialiser: Option<Function>| {
-            let initialiser = initialiser.map(|function| {
-                program.functions.push(function);
-                program.functions.len() - 1
-            });
-            program.globals.push(Global { name: host_name(namespace, &variable), bytes, initialiser });
-            Expr::Global(program.globals.len() - 1)
-        };
-        let address = match &variable.home {
-            Home::Argument(position) => Expr::Local(*position).load(Kind::Pointer),
-            Home::Local => builder.local(&variable.name, bytes),
-            Home::Copy(_) => global(None),
-            Home::Table(numbers) => global(Some(initialiser(numbers))),
-        };
-        builder.addresses.insert(variable.id, address);
+        if !builder.addresses.contains_key(&variable.id) {
+            let address = builder.local(&variable.name, bytes(&variable));
+            builder.addresses.insert(variable.id, address);
+        }
     }
     let body = builder.steps(&routine.body);
-    program.functions.push(Function { locals: builder.locals, body });
-    program.functions.len() - 1
+    Function { locals: builder.locals, body }
 }
 
 fn initialiser(numbers: &[Number]) -> Function {
@@ -48,9 +64,10 @@ fn initialiser(numbers: &[Number]) -> Function {
     Function { locals: vec![table], body: numbers.iter().enumerate().map(store).collect() }
 }
 
-struct Builder {
+struct Builder<'a> {
     locals: Vec<Local>,
     addresses: HashMap<usize, Expr>,
+    helpers: &'a HashMap<&'a str, usize>,
     enclosing: Vec<Enclosing>,
 }
 
@@ -61,7 +78,7 @@ struct Enclosing {
     flag: Option<Expr>,
 }
 
-impl Builder {
+impl Builder<'_> {
     fn local(&mut self, name: &str, bytes: usize) -> Expr {
         self.locals.push(Local { name: name.into(), bytes });
         Expr::Local(self.locals.len() - 1)
@@ -83,6 +100,14 @@ impl Builder {
             }
             Step::Block(label, body) => self.repeated(*label, None, body),
             Step::Leave(label) => self.leave(*label),
+            Step::Call(helper, addresses) => {
+                let arguments = addresses.iter().map(|(variable, index)| match index.integer() {
+                    // It may be null.
+                    Some(0) => self.addresses[&variable.id].clone(),
+                    _ => self.address(variable, index),
+                });
+                vec![Statement::Evaluate(Expr::Call(self.helpers[helper.identifier.as_str()], arguments.collect()))]
+            }
         }
     }
 
@@ -123,6 +148,7 @@ impl Builder {
             Op::Number(number) => Expr::Number(*number),
             Op::Load(variable) => self.address(variable, &value.operands[0]).load(Kind::Number(variable.scalar)),
             Op::Position(_) => unreachable!("only an array's element has positions"),
+            Op::IsGiven(variable) => self.addresses[&variable.id].clone().convert(Scalar::Bool),
             Op::Negate => Expr::Negate(operand(0).into()),
             Op::Binary(operator) => operand(0).binary(*operator, operand(1)),
             Op::Convert => operand(0).convert(value.scalar),

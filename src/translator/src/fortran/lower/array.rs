@@ -76,6 +76,29 @@ impl Lowerer<'_> {
         result.ok_or("it has an empty array")?.array()
     }
 
+    /// Lowers what is evaluated whole, even within a `where`.
+    pub fn unmasked<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let mask = self.mask.take();
+        let result = lower(self);
+        self.mask = mask;
+        result
+    }
+
+    /// One element of an array. Within a `where`, its steps run only if it is selected, as they may trap otherwise.
+    pub fn under_mask(
+        &mut self,
+        positions: &[Value],
+        element: impl FnOnce(&mut Self, &[Value]) -> Lowered<Value>,
+    ) -> Lowered<Value> {
+        let Some(mask) = self.mask.clone() else { return element(self, positions) };
+        let (steps, copy) = self.apart(|it| {
+            let value = element(it, positions)?;
+            Ok(it.snapshot(value))
+        })?;
+        self.steps.push(Step::If(mask.element.at(positions), steps, Vec::new()));
+        Ok(copy)
+    }
+
     /// Notes the most that an extent can be, which is the length of what it is cut from.
     pub fn limit(&mut self, extent: &Value, most: Option<usize>) {
         if extent.number().is_none() {
@@ -136,7 +159,7 @@ impl Lowerer<'_> {
 
     pub fn constructor(&mut self, ty: Option<&Type>, items: &[Expr]) -> Lowered<Array> {
         let mut elements = Vec::new();
-        self.append_items(items, &mut elements)?;
+        self.unmasked(|it| it.append_items(items, &mut elements))?;
         let scalar = match ty.map(|ty| self.class(ty)).transpose()? {
             Some(Class::Number(scalar, _)) => scalar,
             _ => elements.first().map_or(Scalar::INT, |first| first.scalar),
@@ -208,7 +231,7 @@ impl Lowerer<'_> {
         })
     }
 
-    fn assign_elements(&mut self, target: &Array, element: &Value, mask: Option<Value>) -> Lowered<()> {
+    pub fn assign_elements(&mut self, target: &Array, element: &Value, mask: Option<Value>) -> Lowered<()> {
         self.for_each(&target.shape, |it, positions| {
             let steps = it.steps_of(|it| it.store(&target.element.at(positions), element.at(positions)))?;
             match mask {
@@ -223,7 +246,7 @@ impl Lowerer<'_> {
     pub fn store(&mut self, target: &Value, value: Value) -> Lowered<()> {
         let load = stored_part(target);
         match &load.op {
-            Op::Load(variable) if matches!(variable.home, Home::Argument(_) | Home::Local) => {
+            Op::Load(variable) if matches!(variable.home, Home::Argument | Home::Local) => {
                 let (index, value) = (index::sum(&[(&load.operands[0], 1)]), value.convert(target.scalar));
                 self.steps.push(Step::Assign {
                     variable: variable.clone(),

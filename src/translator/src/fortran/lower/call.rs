@@ -10,52 +10,9 @@ use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Argument, Data, Expr, ScopeId, Symbol, in_order};
 
 /// Each actual argument, with its keyword.
-type Actuals<'e> = Vec<(Option<&'e str>, Object)>;
+pub type Actuals<'e> = Vec<(Option<&'e str>, Object)>;
 
 impl<'a> Lowerer<'a> {
-    /// Calls whatever `name` is, and yields a function's result.
-    pub fn function(&mut self, name: &str, arguments: &[Argument]) -> Lowered<Object> {
-        let meaning = self.names.find(self.scope, name);
-        if let Some(Object::Formula(parameters, body)) = self.objects.get(&self.formula_key(name)).cloned() {
-            return self.formula(name, &parameters, &body, arguments);
-        }
-        let procedure = match meaning {
-            Meaning::Declared(Declared { symbol: Symbol::Type(ty), .. }) => return self.structure(*ty, arguments),
-            Meaning::Declared(Declared { symbol: Symbol::Generic(specifics), owner, .. }) => {
-                let actuals = self.actuals(arguments)?;
-                let procedure = self.specific(owner, specifics, &actuals);
-                return self.call(
-                    procedure.ok_or_else(|| format!("it has a call of `{name}` that is not resolved"))?,
-                    actuals,
-                );
-            }
-            Meaning::Declared(declared) if self.is_procedure(declared) => self.procedure(name)?,
-            // It may be an array or a procedure of something unseen, unless it is a well-known intrinsic.
-            Meaning::Undeclared(Some(unseen)) => match self.intrinsic(name, arguments) {
-                Some(result) => return result,
-                None if unseen.contains("mpi") || unseen.contains("op2_") => self.external(name)?,
-                None => return Err(format!("`{name}` may come from {unseen}")),
-            },
-            _ => match self.intrinsic(name, arguments) {
-                Some(result) => return result,
-                None => self.external(name)?,
-            },
-        };
-        let actuals = self.actuals(arguments)?;
-        self.call(procedure, actuals)
-    }
-
-    /// A name that only has a type may yet be an intrinsic or an external function.
-    fn is_procedure(&self, Declared { owner, name, symbol }: Declared) -> bool {
-        let is_dummy = self.names.scope(owner).members.iter().any(|member| member == name);
-        !matches!(symbol, Symbol::Data(data) if !data.is_external && !is_dummy)
-    }
-
-    fn intrinsic(&mut self, name: &str, arguments: &[Argument]) -> Option<Lowered<Object>> {
-        let array = self.elemental(name, arguments).or_else(|| self.inquiry(name, arguments));
-        Some(array.or_else(|| self.transformational(name, arguments))?.map(Object::Computed))
-    }
-
     /// Where the statement function of this name is kept, if there is one.
     pub fn formula_key(&self, name: &str) -> (ScopeId, String) {
         let owner = match self.names.find(self.scope, name) {
@@ -65,22 +22,33 @@ impl<'a> Lowerer<'a> {
         (owner, format!("{name}()"))
     }
 
-    fn formula(&mut self, name: &str, parameters: &[String], body: &Expr, arguments: &[Argument]) -> Lowered<Object> {
-        let (scalar, mut meanings) = (self.named(name)?.scalar()?, Vec::new());
-        for (parameter, argument) in parameters.iter().zip(arguments) {
-            let value = self.value(&argument.value)?;
-            meanings.push((self.scope, parameter.clone(), self.snapshot(value).into()));
-        }
-        // The definition is put away meanwhile, so that one which calls itself is not found.
+    pub fn formula(
+        &mut self,
+        name: &str,
+        parameters: &[String],
+        body: &Expr,
+        arguments: &[Argument],
+    ) -> Lowered<Object> {
+        let scalar = self.named(name)?.scalar()?;
+        let values = arguments.iter().map(|argument| self.value(&argument.value).map(Object::from));
+        let values = values.collect::<Lowered<_>>()?;
         let key = self.formula_key(name);
-        let (outer, definition) = (std::mem::replace(&mut self.overrides, meanings), self.objects.remove(&key));
-        let result = self.value(body);
-        self.overrides = outer;
-        self.objects.extend(definition.map(|definition| (key, definition)));
-        Ok(result?.convert(scalar).into())
+        self.inline_or_call(key.clone(), values, |it, values| {
+            let mut meanings = Vec::new();
+            for (parameter, value) in parameters.iter().zip(values) {
+                meanings.push((key.0, parameter.clone(), it.snapshot(value.array()?.element).into()));
+            }
+            // The definition is put away meanwhile, so that one which calls itself is not found.
+            let definition = it.objects.remove(&key);
+            let outer = std::mem::replace(&mut it.overrides, meanings);
+            let result = it.within(key.0, |it| it.value(body));
+            it.overrides = outer;
+            it.objects.extend(definition.map(|definition| (key.clone(), definition)));
+            Ok(result?.convert(scalar).into())
+        })
     }
 
-    fn structure(&mut self, ty: ScopeId, arguments: &[Argument]) -> Lowered<Object> {
+    pub fn structure(&mut self, ty: ScopeId, arguments: &[Argument]) -> Lowered<Object> {
         let given =
             in_order(arguments, &self.names.scope(ty).members).ok_or("it builds a record of unknown components")?;
         let mut fields = Vec::new();
@@ -107,12 +75,8 @@ impl<'a> Lowerer<'a> {
         Ok(Object::Record(Record { ty, rank: 0, fields }))
     }
 
-    fn actuals<'e>(&mut self, arguments: &'e [Argument]) -> Lowered<Actuals<'e>> {
-        arguments.iter().map(|it| Ok((it.keyword.as_deref(), self.evaluate(&it.value)?))).collect()
-    }
-
     /// The actual argument of each dummy.
-    fn matched(&self, procedure: ScopeId, actuals: &Actuals) -> Option<Vec<Object>> {
+    pub fn matched(&self, procedure: ScopeId, actuals: &Actuals) -> Option<Vec<Object>> {
         let dummies = &self.names.scope(procedure).members;
         let mut matched = vec![Object::Absent; dummies.len()];
         for (position, (keyword, actual)) in actuals.iter().enumerate() {
@@ -122,77 +86,77 @@ impl<'a> Lowerer<'a> {
         Some(matched)
     }
 
-    /// The one procedure of a generic that takes these arguments, an elemental one only if no other does.
-    fn specific(&mut self, owner: ScopeId, specifics: &[String], actuals: &Actuals) -> Option<ScopeId> {
-        let all: Vec<ScopeId> =
-            specifics.iter().filter_map(|name| self.within(owner, |it| it.procedure(name).ok())).collect();
-        let names = self.names;
-        [false, true].into_iter().find_map(|is_elemental| {
-            let of_this_sort = all.iter().copied().filter(|id| names.scope(*id).is_elemental == is_elemental);
-            let fitting: Vec<ScopeId> = of_this_sort.filter(|id| self.takes(*id, actuals)).collect();
-            fitting
-                .first()
-                .map(|first| (fitting.len() == 1 && (all.len() == specifics.len() || !is_elemental)).then_some(*first))
-        })?
-    }
-
-    fn takes(&mut self, procedure: ScopeId, actuals: &Actuals) -> bool {
-        let (scope, Some(matched)) = (self.names.scope(procedure), self.matched(procedure, actuals)) else {
-            return false;
-        };
-        scope.members.iter().zip(matched).all(|(name, actual)| {
-            let Some(Symbol::Data(data)) = scope.symbols.get(name) else { return false };
-            if let Object::Absent = actual {
-                return data.is_optional;
-            }
-            let class = self.within(procedure, |it| it.class_of(name, data));
-            (scope.is_elemental || data.bounds.len() == actual.rank())
-                && class.is_ok_and(|class| has_class(&actual, class))
-        })
-    }
-
-    fn call(&mut self, procedure: ScopeId, actuals: Actuals) -> Lowered<Object> {
+    pub fn call(&mut self, procedure: ScopeId, actuals: Actuals) -> Lowered<Object> {
         let scope = self.names.scope(procedure);
         let actuals =
             self.matched(procedure, &actuals).ok_or_else(|| format!("it gives `{}` too many arguments", scope.name))?;
         if !scope.is_elemental || actuals.iter().all(|actual| actual.rank() == 0) {
-            return self.inline(procedure, actuals);
+            let (steps, result) = self.apart(|it| it.inline(procedure, actuals.clone()))?;
+            self.check_overlaps(procedure, &actuals, &steps)?;
+            self.steps.extend(steps);
+            return Ok(result);
         }
+        let actuals = if scope.result.is_none() { self.evaluated_first(procedure, &actuals)? } else { actuals };
         let arrays =
             actuals.iter().filter(|actual| actual.rank() > 0).map(Object::array).collect::<Lowered<Vec<_>>>()?;
         let shape = common_shape(arrays.iter().map(|array| &array.shape[..]))?;
         let at = |it: &mut Self, positions: &[Value]| {
             it.inline(procedure, actuals.iter().map(|actual| element_of(actual, positions)).collect::<Lowered<_>>()?)
         };
-        match scope.result {
-            Some(_) => {
-                self.tabulate(&shape, |it, positions| Ok(at(it, positions)?.array()?.element)).map(Object::Computed)
-            }
-            None => self.for_each(&shape, |it, positions| at(it, positions).map(drop)).map(|()| Object::Absent),
+        if scope.result.is_none() {
+            return self.for_each(&shape, |it, positions| at(it, positions).map(drop)).map(|()| Object::Absent);
         }
+        let element = |it: &mut Self, positions: &[Value]| Ok(at(it, positions)?.array()?.element);
+        self.tabulate(&shape, |it, positions| it.under_mask(positions, element)).map(Object::Computed)
     }
 
+    /// The arguments of an elemental subroutine, whose call for one element must not change those for the next.
+    fn evaluated_first(&mut self, procedure: ScopeId, actuals: &[Object]) -> Lowered<Vec<Object>> {
+        let scope = self.names.scope(procedure);
+        let variables: Vec<_> = actuals.iter().flat_map(Object::views).map(|view| &view.variable).collect();
+        let is_shared = |view: &&View| variables.iter().filter(|other| ***other == view.variable).count() > 1;
+        let evaluated = |(name, actual): (&String, &Object)| {
+            let is_read = matches!(scope.symbols.get(name), Some(Symbol::Data(data)) if data.is_in || data.is_value);
+            match actual {
+                _ if !is_read || !actual.views().iter().any(is_shared) => self.pinned(actual.clone()),
+                Object::Record(record) => Ok(self.frozen_record(record)),
+                _ => self.frozen(&actual.array()?),
+            }
+        };
+        scope.members.iter().zip(actuals).map(evaluated).collect()
+    }
+
+    /// Inlines a call, unless the procedure has been inlined too often.
     pub fn inline(&mut self, procedure: ScopeId, actuals: Vec<Object>) -> Lowered<Object> {
         let scope = self.names.scope(procedure);
         if self.active.contains(&procedure) {
             return Err(format!("`{}` is recursive", scope.name));
         }
         self.has_externals |= scope.host.is_none();
-        // Choosing among generics and typing the kernel's arguments look at a procedure before it is active.
-        self.objects.retain(|(owner, _), _| *owner != procedure);
-        self.actuals.extend(scope.members.iter().map(|name| (procedure, name.clone())).zip(actuals));
-        let outer = (std::mem::take(&mut self.targets), self.mask.take(), self.location.clone());
-        let result = self.entered(procedure, |it| {
-            it.leavable(vec![Target::Return], |it| it.statements(&scope.body))?;
-            scope.result.as_ref().map_or(Ok(Object::Absent), |result| it.named(result))
-        })?;
-        (self.targets, self.mask, self.location) = outer;
-        Ok(result)
+        self.inline_or_call((procedure, String::new()), actuals, |it, actuals| {
+            // Choosing among generics and typing the kernel's arguments look at a procedure before it is active.
+            it.objects.retain(|(owner, _), _| *owner != procedure);
+            it.actuals.extend(scope.members.iter().map(|name| (procedure, name.clone())).zip(actuals));
+            let location = it.location.clone();
+            let outer = (std::mem::take(&mut it.targets), it.mask.take(), std::mem::take(&mut it.uses));
+            let result = it.entered(procedure, |it| {
+                it.leavable(vec![Target::Return], |it| it.statements(&scope.body))?;
+                scope.result.as_ref().map_or(Ok(Object::Absent), |result| it.named(result))
+            });
+            (it.targets, it.mask, it.uses) = outer;
+            if result.is_ok() {
+                it.location = location;
+            }
+            result
+        })
     }
 
     /// Runs `body` in a scope whose variables have all been made, as their bounds and defaults are set on entry.
     pub fn entered<T>(&mut self, scope: ScopeId, body: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        let entry = self.label();
+        self.helpers.entries.insert(scope, entry);
         self.active.push(scope);
+        let start = self.steps.len();
         let result = self.within(scope, |it| {
             for (name, symbol) in &it.names.scope(scope).symbols {
                 it.spend(1)?;
@@ -200,6 +164,7 @@ impl<'a> Lowerer<'a> {
             }
             body(it)
         });
+        self.steps.splice(start..start, self.belated.remove(&scope).unwrap_or_default());
         self.active.pop();
         self.objects.retain(|(owner, _), _| *owner != scope);
         result
@@ -229,6 +194,10 @@ impl<'a> Lowerer<'a> {
         if !has_class(&actual, class) {
             return Err(format!("`{name}` is given a value of another type or kind"));
         }
+        if data.is_value && data.is_optional && actual.views().iter().any(|it| self.optional.contains(&it.variable.id))
+        {
+            return Err(format!("`{name}` is a `value` that an inactive argument may be passed to"));
+        }
         let actual = match actual {
             Object::Record(record) if data.is_value => {
                 let copy = self.local(name, class, &Vec::new())?;
@@ -248,7 +217,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-fn has_class(actual: &Object, class: Class) -> bool {
+pub fn has_class(actual: &Object, class: Class) -> bool {
     match (actual, class) {
         (Object::Record(record), _) => class == Class::Record(record.ty),
         (_, Class::Number(scalar, _)) => actual.scalar() == Ok(scalar),

@@ -49,7 +49,6 @@ fn generic(name: &str) -> &str {
         "dnint" => "anint",
         "float" | "sngl" => "real",
         "dfloat" => "dble",
-        "ieee_is_nan" => "isnan",
         "and" => "iand",
         "or" => "ior",
         "xor" => "ieor",
@@ -91,7 +90,18 @@ impl Lowerer<'_> {
             let misused = || format!("it gives `{name}` arguments that the translator does not know");
             let kind = given.as_mut().and_then(Vec::pop).flatten().map(|kind| self.integer(kind)).transpose()?;
             let given: Vec<_> = given.take().and_then(|it| it.into_iter().collect()).ok_or_else(misused)?;
-            let arrays = given.into_iter().map(|it| self.array(it)).collect::<Lowered<Vec<_>>>()?;
+            let arrays = match (name, &given[..]) {
+                ("merge", [then, otherwise, mask]) => {
+                    let mask = self.logical(mask)?;
+                    let opposite = mask.with(mask.element.clone().not());
+                    vec![
+                        self.only_if(&mask, |it| it.array(then))?,
+                        self.only_if(&opposite, |it| it.array(otherwise))?,
+                        mask,
+                    ]
+                }
+                _ => given.into_iter().map(|it| self.array(it)).collect::<Lowered<Vec<_>>>()?,
+            };
             let shape = common_shape(arrays.iter().map(|array| &array.shape[..]))?;
             let operands: Vec<Value> = arrays.into_iter().map(|array| array.element).collect();
             let element = match &operands[..] {
@@ -108,11 +118,12 @@ impl Lowerer<'_> {
     fn conversion(&self, name: &str, a: Value, kind: Option<i128>) -> Option<Lowered<Value>> {
         let rounded =
             |function| if a.scalar.is_floating() { Value::math(function, vec![a.clone()]) } else { a.clone() };
-        let (integer, same) = (integer_of(kind.unwrap_or(self.kinds.integer)), kind.map_or(Ok(a.scalar), real_of));
+        let (integer, same) =
+            (integer_of(kind.unwrap_or(self.rules.kinds.integer)), kind.map_or(Ok(a.scalar), real_of));
         let (value, scalar) = match name {
             "logical" => (a.clone(), Ok(Scalar::Bool)),
-            "real" => (a.clone(), real_of(kind.unwrap_or(self.kinds.real))),
-            "dble" => (a.clone(), real_of(self.kinds.double)),
+            "real" => (a.clone(), real_of(kind.unwrap_or(self.rules.kinds.real))),
+            "dble" => (a.clone(), real_of(self.rules.kinds.double)),
             "int" => (a.clone(), integer),
             "nint" => (rounded("round"), integer),
             "floor" => (rounded("floor"), integer),
@@ -124,14 +135,16 @@ impl Lowerer<'_> {
         Some(scalar.map(|scalar| value.convert(scalar)))
     }
 
-    fn share_both(&mut self, a: Value, b: Value, build: impl FnOnce(&mut Self, Value, Value) -> Value) -> Value {
+    pub fn share_both(&mut self, a: Value, b: Value, build: impl FnOnce(&mut Self, Value, Value) -> Value) -> Value {
         let scalar = wider(a.scalar, b.scalar);
         self.share(a.convert(scalar), |it, a| it.share(b.convert(scalar), |it, b| build(it, a, b)))
     }
 
-    /// The greater or the lesser of two values, and the first if they tie.
+    /// The greater or the lesser of two values. Where they tie or one is a NaN, gfortran's optimised code yields the one
+    /// that is constant, or else the second.
     pub fn extreme(&mut self, beats: Operator, a: Value, b: Value) -> Value {
-        self.share_both(a, b, |_, a, b| b.clone().binary(beats, a.clone()).choose(b, a))
+        let (a, b) = if a.number().is_some() { (b, a) } else { (a, b) };
+        self.share_both(a, b, |_, a, b| a.clone().binary(beats, b.clone()).choose(a, b))
     }
 
     fn absolute(&mut self, a: Value) -> Value {
@@ -159,17 +172,26 @@ impl Lowerer<'_> {
             "modulo" => self.share_both(a, b, |it, a, b| {
                 it.share(remainder(a, b.clone()), |_, rest| {
                     let is_opposed = is_negative(&rest).binary(NotEqual, is_negative(&b));
-                    rest.clone().binary(NotEqual, zero).and(is_opposed).choose(rest.clone().binary(Add, b), rest)
+                    let signed_zero =
+                        if is_real { Value::math("copysign", vec![zero.clone(), b.clone()]) } else { zero.clone() };
+                    let shifted = is_opposed.choose(rest.clone().binary(Add, b), rest.clone());
+                    rest.binary(NotEqual, zero).choose(shifted, signed_zero)
                 })
             }),
-            "sign" if is_real => Value::math("copysign", vec![a, b]),
+            "sign" if is_real && self.rules.has_signed_zero => Value::math("copysign", vec![a, b]),
+            "sign" if is_real => {
+                let unsigned_zero = self.share(b, |_, b| b.clone().binary(Equal, zero.clone()).choose(zero, b));
+                Value::math("copysign", vec![a, unsigned_zero])
+            }
             "sign" => {
                 let size = self.absolute(a);
                 self.share(size, |_, size| is_negative(&b).choose(size.clone().negate(), size))
             }
-            "dim" => self.extreme(Greater, zero, a.binary(Subtract, b)),
-            "dprod" => a.convert(real_of(self.kinds.double).ok()?).binary(Multiply, b),
-            "isnan" => self.share(a, |_, a| a.clone().binary(NotEqual, a)),
+            "dim" => self.share(a.binary(Subtract, b), |_, rest| {
+                rest.clone().binary(LessEqual, zero.clone()).choose(zero, rest)
+            }),
+            "dprod" => a.convert(real_of(self.rules.kinds.double).ok()?).binary(Multiply, b),
+            "isnan" => self.share(a, |_, a| is_nan(&a)),
             "atan" if operands.len() == 2 => Value::math("atan2", vec![a, b]),
             _ => Value::math(MATH.iter().find(|(known, _)| *known == name && is_real)?.1, operands.to_vec()),
         })
@@ -217,6 +239,10 @@ impl Lowerer<'_> {
 
 fn bits(scalar: Scalar) -> i128 {
     8 * scalar.bytes() as i128
+}
+
+pub fn is_nan(a: &Value) -> Value {
+    a.clone().binary(NotEqual, a.clone())
 }
 
 fn is_negative(a: &Value) -> Value {

@@ -145,8 +145,13 @@ impl Lowerer<'_> {
 
     fn binary(&mut self, infix: Infix, a: &Expr, b: &Expr) -> Lowered<Array> {
         let is_arithmetic = matches!(infix, Infix::Plain(_) | Infix::Power | Infix::Concatenate);
-        let [a, b] = [a, b].map(|operand| if is_arithmetic { self.numeric(operand) } else { self.logical(operand) });
-        let (a, b) = (a?, b?);
+        let operand = |it: &mut Self, operand| if is_arithmetic { it.numeric(operand) } else { it.logical(operand) };
+        let a = operand(self, a)?;
+        let b = match infix {
+            Infix::And => self.only_if(&a, |it| operand(it, b))?,
+            Infix::Or => self.only_if(&a.with(a.element.clone().not()), |it| operand(it, b))?,
+            _ => operand(self, b)?,
+        };
         let shape = common_shape([&a.shape[..], &b.shape])?;
         let (a, b) = (a.element, b.element);
         let element = match infix {
@@ -159,7 +164,13 @@ impl Lowerer<'_> {
             Infix::Power if b.scalar.is_floating() => Value::math("pow", vec![a, b]),
             Infix::Power => match b.integer() {
                 Some(exponent) => self.constant_power(a, exponent, b.scalar),
-                None => return self.tabulate(&shape, |it, positions| it.power(a.at(positions), b.at(positions))),
+                None => {
+                    let power = |it: &mut Self, positions: &[Value]| it.power(a.at(positions), b.at(positions));
+                    return match shape[..] {
+                        [] => self.tabulate(&shape, power),
+                        _ => self.tabulate(&shape, |it, positions| it.under_mask(positions, power)),
+                    };
+                }
             },
         };
         Ok(Array { shape, element })

@@ -3,7 +3,7 @@
 use super::object::{Array, Axis, Object};
 use super::variable::{Class, integer_of};
 use super::{Lowered, Lowerer, index};
-use crate::fortran::flat::Value;
+use crate::fortran::flat::{Op, Value};
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Argument, Expr, Symbol, in_order};
 use crate::number::{Number, Operator, Scalar};
@@ -29,9 +29,7 @@ impl Lowerer<'_> {
             "kind" | "huge" | "tiny" | "epsilon" | "digits" | "precision" | "range" | "radix" | "bit_size" => first
                 .and_then(|of| self.class_of_expression(of))
                 .and_then(|(scalar, stored)| self.of_type(name, scalar, stored).map(Array::from).ok_or_else(misused)),
-            "present" => {
-                first.and_then(|it| self.evaluate(it)).map(|it| Value::truth(!matches!(it, Object::Absent)).into())
-            }
+            "present" => first.and_then(|it| self.evaluate(it)).map(|dummy| self.is_present(&dummy).into()),
             "selected_real_kind" => given(&["p", "r"]).and_then(|it| self.selected_kind(&REAL_KINDS, it[0], it[1])),
             "selected_int_kind" => given(&["r"]).and_then(|it| self.selected_kind(&INTEGER_KINDS, None, it[0])),
             "size" | "lbound" | "ubound" => {
@@ -40,6 +38,16 @@ impl Lowerer<'_> {
             "shape" => given(&["source", "kind"]).and_then(|it| self.of_array(name, first?, None, it[1])),
             _ => return None,
         })
+    }
+
+    /// The kernel's pointer to an inactive argument is null, which is how gfortran passes one that is absent.
+    fn is_present(&self, dummy: &Object) -> Value {
+        match dummy {
+            Object::Stored(view) if self.optional.contains(&view.variable.id) => {
+                Value::new(Scalar::Bool, Op::IsGiven(view.variable.clone()), Vec::new())
+            }
+            _ => Value::truth(!matches!(dummy, Object::Absent)),
+        }
     }
 
     /// A variable's type is known even where its value is not, as in `real(8), parameter :: big = huge(big)`.
@@ -54,7 +62,7 @@ impl Lowerer<'_> {
             return Ok((scalar, stored));
         }
         let scalar = self.apart(|it| it.evaluate(expression)?.scalar())?.1;
-        Ok((scalar, if scalar == Scalar::Bool { integer_of(self.kinds.integer)? } else { scalar }))
+        Ok((scalar, if scalar == Scalar::Bool { integer_of(self.rules.kinds.integer)? } else { scalar }))
     }
 
     fn of_type(&self, name: &str, scalar: Scalar, stored: Scalar) -> Option<Value> {
@@ -62,7 +70,7 @@ impl Lowerer<'_> {
         let kinds: &[_] = if scalar.is_floating() { &REAL_KINDS } else { &INTEGER_KINDS };
         let (_, precision, range) = *kinds.iter().find(|(kind, ..)| *kind == bytes)?;
         let real = |float: f32, double| Number::real(scalar, if bytes == 4 { float.into() } else { double }).into();
-        let integer = |value| Some(Value::whole(integer_of(self.kinds.integer).ok()?, value));
+        let integer = |value| Some(Value::whole(integer_of(self.rules.kinds.integer).ok()?, value));
         match (name, scalar.is_floating()) {
             ("kind", _) => integer(bytes),
             ("huge", _) => Some(huge(scalar).into()),
@@ -92,7 +100,7 @@ impl Lowerer<'_> {
     }
 
     fn of_array(&mut self, name: &str, array: &Expr, dimension: Option<&Expr>, kind: Option<&Expr>) -> Lowered<Array> {
-        let scalar = integer_of(kind.map_or(Ok(self.kinds.integer), |kind| self.integer(kind))?)?;
+        let scalar = integer_of(kind.map_or(Ok(self.rules.kinds.integer), |kind| self.integer(kind))?)?;
         let axes = axes(&self.evaluate(array)?)?;
         let answer = |it: &mut Self, axis: &Axis| {
             let extent = axis.extent.clone().map(|extent| it.extreme(Operator::Greater, extent, Value::int(0)));

@@ -1,30 +1,38 @@
 //! Lowering a kernel, with all that it calls, to a flat routine.
 //!
-//! Each call is inlined, with its dummy arguments standing for the actual ones. So sizes, optional arguments and
-//! generics are settled here, and no procedure is ever active twice. Whatever is not understood stops the conversion,
-//! and the kernel then runs as Fortran.
+//! A call is inlined, with its dummy arguments standing for the actual ones, until there are too many (`helper`). So
+//! sizes, optional arguments and generics are settled here, and no procedure is ever active twice. Whatever is not
+//! understood stops the conversion, and the kernel then runs as Fortran.
 
 mod array;
 mod call;
+mod callee;
 mod elemental;
 mod expression;
+mod helper;
 mod index;
 mod inquiry;
+mod local;
 mod object;
+mod order;
 mod statement;
 mod transformational;
+mod unset;
 mod variable;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::dialect::Kinds;
+use super::flags::Rules;
 use super::flat::{Home, Label, Op, Routine, Step, Value, Variable};
 use super::names::Names;
 use super::syntax::{Expr, ScopeId};
 use crate::description::{Arg, Location, Role};
-use crate::number::{Operator, Scalar};
+use crate::number::{Number, Operator, Scalar};
+use helper::Helpers;
+use local::Locals;
 use object::{Array, Object, View, packed};
+use order::Uses;
 use statement::Target;
 
 /// Bounds the time and the code that inlining takes.
@@ -39,11 +47,28 @@ pub struct Kernel {
     pub routine: Routine,
     /// Whether it is or calls an external procedure, whose modules its caller may not have.
     pub has_externals: bool,
+    /// The files whose declarations and statements it was made from.
+    pub files: BTreeSet<usize>,
+    pub parameters: Vec<Parameter>,
+}
+
+/// A module's named constant, with the values that a kernel was made for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    pub module: ScopeId,
+    pub name: String,
+    /// As it is stored.
+    pub scalar: Scalar,
+    pub values: Vec<Number>,
+    /// Whether its values are spelled out. Otherwise the compiler may round them differently.
+    pub is_literal: bool,
 }
 
 pub struct Lowerer<'a> {
     names: &'a Names<'a>,
-    kinds: Kinds,
+    /// Those of each file, and of the present scope's.
+    all_rules: &'a [Rules],
+    rules: Rules,
     scope: ScopeId,
     location: Location,
     /// The procedures and constructs that are being lowered.
@@ -66,14 +91,24 @@ pub struct Lowerer<'a> {
     work: usize,
     /// How many lists of statements enclose this place.
     depth: usize,
+    /// The ids of the arguments that may have no address.
+    optional: HashSet<usize>,
+    /// The steps that start undeclared locals, which belong at the start of their procedures.
+    belated: HashMap<ScopeId, Vec<Step>>,
+    helpers: Helpers,
+    locals: Locals,
+    uses: Uses,
     has_externals: bool,
+    files: BTreeSet<usize>,
+    parameters: Vec<Parameter>,
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn new(names: &'a Names<'a>, kinds: Kinds, scope: ScopeId) -> Self {
+    pub fn new(names: &'a Names<'a>, all_rules: &'a [Rules], scope: ScopeId) -> Self {
         Self {
             names,
-            kinds,
+            all_rules,
+            rules: all_rules[names.scope(scope).file],
             scope,
             location: names.scope(scope).location.clone(),
             active: Vec::new(),
@@ -88,7 +123,14 @@ impl<'a> Lowerer<'a> {
             made: 0,
             work: 0,
             depth: 0,
+            optional: HashSet::new(),
+            belated: HashMap::new(),
+            helpers: Helpers::default(),
+            locals: Locals::default(),
+            uses: Uses::default(),
             has_externals: false,
+            files: BTreeSet::new(),
+            parameters: Vec::new(),
         }
     }
 
@@ -108,12 +150,22 @@ impl<'a> Lowerer<'a> {
     /// Fails with the place and the reason.
     pub fn kernel(mut self, procedure: ScopeId, args: &[Arg]) -> Result<Kernel, String> {
         self.location = self.names.scope(procedure).location.clone();
-        match self.arguments_and_body(procedure, args) {
-            Ok(arguments) => {
-                Ok(Kernel { routine: Routine { arguments, body: self.steps }, has_externals: self.has_externals })
-            }
-            Err(reason) => Err(format!("{}: {reason}", self.location)),
+        let routine = self.apart(|it| it.arguments_and_body(procedure, args)).and_then(|(body, arguments)| {
+            let helpers = self.helpers.all.clone();
+            self.finish(Routine { arguments, body, helpers })
+        });
+        let Self { location, has_externals, files, parameters, .. } = self;
+        let routine = routine.map_err(|reason| format!("{location}: {reason}"))?;
+        Ok(Kernel { routine, has_externals, files, parameters })
+    }
+
+    /// What can be done only once a routine is whole.
+    fn finish(&mut self, mut routine: Routine) -> Lowered<Routine> {
+        self.check_locals(&routine)?;
+        if self.files.iter().any(|file| self.all_rules[*file].wraps) {
+            Step::wrap(&mut routine.body);
         }
+        Ok(routine)
     }
 
     fn arguments_and_body(&mut self, procedure: ScopeId, args: &[Arg]) -> Lowered<Vec<Rc<Variable>>> {
@@ -122,10 +174,13 @@ impl<'a> Lowerer<'a> {
             return Err(format!("it is no subroutine of {} arguments", args.len()));
         }
         let (mut arguments, mut actuals) = (Vec::new(), Vec::new());
-        for (position, (name, arg)) in scope.members.iter().zip(args).enumerate() {
+        for (name, arg) in scope.members.iter().zip(args) {
             let (scalar, stored, rank) = self.within(procedure, |it| it.kernel_parameter(name))?;
             let length = if arg.role == Some(Role::Index) { Some(1) } else { arg.dim };
-            let variable = self.variable(name, stored, length, Home::Argument(position));
+            let variable = self.variable(name, stored, length, Home::Argument);
+            if arg.optional {
+                self.optional.insert(variable.id);
+            }
             let row = (Value::int(1), length.map(|length| Value::int(length as i128)));
             let mut view = View::whole(variable.clone(), scalar, packed((rank > 0).then_some(row), Value::int(1)));
             if arg.role == Some(Role::Index) {
@@ -141,9 +196,12 @@ impl<'a> Lowerer<'a> {
 
     /// Runs `lower` with names meaning what they do in `scope`.
     fn within<T>(&mut self, scope: ScopeId, lower: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::replace(&mut self.scope, scope);
+        let file = self.names.scope(scope).file;
+        self.files.insert(file);
+        let outer =
+            (std::mem::replace(&mut self.scope, scope), std::mem::replace(&mut self.rules, self.all_rules[file]));
         let result = lower(self);
-        self.scope = outer;
+        (self.scope, self.rules) = outer;
         result
     }
 

@@ -192,6 +192,24 @@ impl Object {
         }
     }
 
+    /// The numbers that it stands for, component by component.
+    pub fn views(&self) -> Vec<&View> {
+        match self {
+            Self::Stored(view) => vec![view],
+            Self::Record(record) => record.fields.iter().flat_map(|(_, field)| field.views()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The same, with each of `views` changed.
+    pub fn with_views(&self, change: &mut dyn FnMut(&View) -> View) -> Self {
+        match self {
+            Self::Stored(view) => Self::Stored(change(view)),
+            Self::Record(record) => record.map(record.rank, |field| Ok(field.with_views(change))),
+            other => other.clone(),
+        }
+    }
+
     pub fn rank(&self) -> usize {
         match self {
             Self::Stored(view) => view.axes.len(),

@@ -3,6 +3,7 @@
 use super::object::{Array, Object};
 use super::{Lowered, Lowerer};
 use crate::fortran::flat::{Step, Value};
+use crate::fortran::intrinsics::Usage;
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Action, Argument, Case, Control, Counter, Expr, Mark, ScopeId, Statement, Symbol};
 use crate::number::{Operator, Scalar};
@@ -25,7 +26,7 @@ impl Lowerer<'_> {
         self.depth += 1;
         let outcome = statements.iter().try_for_each(|statement| {
             self.location = statement.location.clone();
-            self.action(&statement.action)
+            self.in_any_order(|it| it.action(&statement.action))
         });
         self.depth -= 1;
         outcome
@@ -35,16 +36,20 @@ impl Lowerer<'_> {
         match action {
             Action::Nothing => Ok(()),
             Action::Assign(target, value) => self.assignment(target, value),
-            Action::Call(Expr::Name(name), arguments) => self.function(name, arguments).map(drop),
+            Action::Call(Expr::Name(name), arguments) => self.invoke(name, arguments, Usage::Subroutine).map(drop),
             Action::Call(..) => Err("it calls a procedure that is bound to a type".into()),
-            Action::If(test, then, otherwise) => {
-                let test = self.test(test)?;
+            Action::If(condition, then, otherwise) => {
+                let test = self.test(condition)?;
+                self.note_dropped(condition, &test, if test.integer() == Some(0) { then } else { otherwise });
                 self.branch(test, |it| it.statements(then), |it| it.statements(otherwise))
             }
             Action::Where(mask, then, otherwise) => self.masked(mask, then, otherwise),
             Action::Do(name, control, body) => self.do_loop(name, control, body),
-            Action::Select(value, cases) => {
-                let value = self.value(value).map(|value| self.snapshot(value))?;
+            Action::Select(selector, cases) => {
+                let value = self.value(selector).map(|value| self.snapshot(value))?;
+                for (_, body) in cases {
+                    self.note_dropped(selector, &value, body);
+                }
                 let default = cases.iter().find(|(values, _)| values.is_empty()).map_or(&[][..], |(_, body)| body);
                 self.select(&value, cases, default)
             }
@@ -71,6 +76,7 @@ impl Lowerer<'_> {
             return Ok(());
         }
         let (value, target) = (self.evaluate(value)?, self.evaluate(target)?);
+        self.uses.excuse(&target);
         self.assign(&target, &value)
     }
 

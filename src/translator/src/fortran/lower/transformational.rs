@@ -1,6 +1,7 @@
 //! The intrinsics that reduce or rearrange arrays.
 
 use super::array::common_shape;
+use super::elemental::is_nan;
 use super::inquiry::huge;
 use super::object::{Array, size};
 use super::variable::integer_of;
@@ -41,6 +42,14 @@ impl Reduction {
             Self::Any | Self::All => Value::truth(matches!(self, Self::All)),
         }
     }
+}
+
+/// An array's elements, if they may stand in one expression. Those that share a variable must not meet in one.
+fn unrolled(array: &Array) -> Option<Vec<Value>> {
+    if size(&array.shape)? <= MAX_UNROLLED && !array.element.has_let() {
+        return Some(array.elements()?.collect());
+    }
+    array.elements()?.map(|element| element.number().map(Value::from)).collect()
 }
 
 impl Lowerer<'_> {
@@ -89,28 +98,58 @@ impl Lowerer<'_> {
             "minval" => (Reduction::Extreme(Less), element),
             "any" => (Reduction::Any, element),
             "all" => (Reduction::All, element),
-            "count" => (Reduction::Arithmetic(Add), element.convert(integer_of(self.kinds.integer)?)),
-            _ => return self.along(&array, dimension, Self::norm),
+            "count" => (Reduction::Arithmetic(Add), element.convert(integer_of(self.rules.kinds.integer)?)),
+            _ => return self.along(&array, &mask, dimension, |it, line, _| it.norm(line)),
         };
-        let identity = reduction.identity(element.scalar);
-        self.along(&array.with(mask.choose(element, identity)), dimension, |it, line| it.reduce(line, reduction))
+        self.along(&array.with(element), &mask, dimension, |it, line, mask| match reduction {
+            Reduction::Extreme(beats) if line.scalar().is_floating() => it.extreme_real(line, mask, beats),
+            _ => {
+                let element = mask.clone().choose(line.element.clone(), reduction.identity(line.scalar()));
+                it.reduce(&line.with(element), reduction)
+            }
+        })
     }
 
-    /// Reduces each line along a dimension, or without one, the whole array.
+    /// Reduces each line along a dimension, or without one, the whole array. `reduce` gets the line's mask too.
     fn along(
         &mut self,
         array: &Array,
+        mask: &Value,
         dimension: Option<usize>,
-        reduce: impl Fn(&mut Self, &Array) -> Lowered<Value>,
+        reduce: impl Fn(&mut Self, &Array, &Value) -> Lowered<Value>,
     ) -> Lowered<Array> {
-        let Some(dimension) = dimension else { return reduce(self, array).map(|value| self.snapshot(value).into()) };
+        let Some(dimension) = dimension else { return reduce(self, array, mask).map(|it| self.snapshot(it).into()) };
         let mut others = array.shape.clone();
         let line = vec![others.remove(dimension)];
         self.tabulate(&others, |it, positions| {
             let mut positions = positions.to_vec();
             positions.insert(dimension, Value::position(0));
-            reduce(it, &Array { shape: line.clone(), element: array.element.at(&positions) })
+            reduce(it, &Array { shape: line.clone(), element: array.element.at(&positions) }, &mask.at(&positions))
         })
+    }
+
+    /// The first of the greatest or least of the selected reals. It is a NaN only if all of them are.
+    fn extreme_real(&mut self, array: &Array, mask: &Value, beats: Operator) -> Lowered<Value> {
+        let if_none = Reduction::Extreme(beats).identity(array.scalar());
+        let wins = |next: &Value, best: &Value| next.clone().binary(beats, best.clone()).or(is_nan(best));
+        if let Some(elements) = unrolled(array).filter(|_| mask.integer() == Some(1)) {
+            let better =
+                |best, next| self.share_both(best, next, |_, best, next| wins(&next, &best).choose(next, best));
+            return Ok(elements.into_iter().reduce(better).unwrap_or(if_none));
+        }
+        let (best, so_far) = self.temporary("best", if_none);
+        let (started, has_started) = self.temporary("started", Value::truth(false));
+        self.for_each(&array.shape, |it, positions| {
+            let steps = it.steps_of(|it| {
+                let next = it.snapshot(array.element.at(positions));
+                it.set(&best, has_started.not().or(wins(&next, &so_far)).choose(next, so_far.clone()));
+                it.set(&started, Value::truth(true));
+                Ok(())
+            })?;
+            it.steps.push(Step::If(mask.at(positions), steps, Vec::new()));
+            Ok(())
+        })?;
+        Ok(so_far)
     }
 
     fn reduce(&mut self, array: &Array, reduction: Reduction) -> Lowered<Value> {
@@ -121,12 +160,11 @@ impl Lowerer<'_> {
             Reduction::Any => total.or(next),
             Reduction::All => total.and(next),
         };
-        let length = size(&array.shape).unwrap_or(usize::MAX);
-        // Elements that share a variable must not meet in one expression.
-        let is_short = length <= MAX_UNROLLED && !array.element.has_let();
-        let is_constant = || array.elements().is_some_and(|mut all| all.all(|element| element.number().is_some()));
-        if is_short || is_constant() {
-            return Ok(array.elements().into_iter().flatten().reduce(|a, b| combine(self, a, b)).unwrap_or(identity));
+        if let Some(elements) = unrolled(array) {
+            // A sum starts from zero, so negative zeros add up to a positive one.
+            let has_zero = matches!(reduction, Reduction::Arithmetic(Add)) && array.scalar().is_floating();
+            let terms = has_zero.then(|| identity.clone()).into_iter().chain(elements);
+            return Ok(terms.reduce(|a, b| combine(self, a, b)).unwrap_or(identity));
         }
         let (variable, total) = self.temporary("total", identity);
         self.for_each(&array.shape, |it, positions| {
@@ -142,9 +180,10 @@ impl Lowerer<'_> {
         let (scalar, sizes) = (array.scalar(), array.with(Value::math("fabs", vec![array.element.clone()])));
         let largest = self.reduce(&sizes, Reduction::Extreme(Greater)).map(|it| self.snapshot(it))?;
         let limit = Value::whole(scalar, 1 << if scalar == Scalar::Float { 30 } else { 100 });
-        let is_tiny = largest.clone().binary(Multiply, limit.clone()).binary(Less, Value::int(1));
-        let is_extreme =
-            largest.clone().binary(Greater, limit).or(is_tiny.and(largest.clone().binary(Greater, Value::int(0))));
+        let is_within =
+            |low: Value, high: Value| largest.clone().binary(Greater, low).and(largest.clone().binary(LessEqual, high));
+        let is_tiny = is_within(Value::int(0), Value::int(1).binary(Divide, limit.clone()));
+        let is_extreme = is_tiny.or(is_within(limit, huge(scalar).into()));
         let scale = self.snapshot(is_extreme.choose(largest, Value::whole(scalar, 1)));
         let square =
             self.share(array.element.clone().binary(Divide, scale.clone()), |_, it| it.clone().binary(Multiply, it));
@@ -152,18 +191,21 @@ impl Lowerer<'_> {
         Ok(scale.binary(Multiply, Value::math("sqrt", vec![sum])))
     }
 
-    /// Where the first of the greatest or least elements is, or zeros if there is none.
+    /// Where the first of the greatest or least elements is, or zeros if there is none. Any number beats a NaN.
     fn location(&mut self, name: &str, array: &Array, mask: &Value, is_scalar: bool) -> Lowered<Array> {
         if is_scalar && array.shape.len() > 1 {
             return Err(format!("it applies `{name}` along one dimension of several"));
         }
-        let integer = integer_of(self.kinds.integer)?;
+        let integer = integer_of(self.rules.kinds.integer)?;
         let (best, so_far) = self.temporary("best", Value::whole(array.scalar(), 0));
         let places: Vec<_> = array.shape.iter().map(|_| self.temporary("place", Value::whole(integer, 0))).collect();
         let is_first = places.first().ok_or("it looks for a place in a scalar")?.1.clone().binary(Equal, Value::int(0));
         self.for_each(&array.shape, |it, positions| {
-            let element = array.element.at(positions);
-            let wins = element.clone().binary(if name == "maxloc" { Greater } else { Less }, so_far);
+            let (evaluation, element) = it.apart(|it| Ok(it.snapshot(array.element.at(positions))))?;
+            let mut wins = element.clone().binary(if name == "maxloc" { Greater } else { Less }, so_far.clone());
+            if element.scalar.is_floating() {
+                wins = wins.or(is_nan(&so_far).and(is_nan(&element).not()));
+            }
             let steps = it.steps_of(|it| {
                 it.set(&best, element);
                 places
@@ -172,7 +214,8 @@ impl Lowerer<'_> {
                     .for_each(|((place, _), at)| it.set(place, index::plus(at, &Value::int(1))));
                 Ok(())
             })?;
-            it.steps.push(Step::If(mask.at(positions).and(is_first.or(wins)), steps, Vec::new()));
+            let selected = evaluation.into_iter().chain([Step::If(is_first.or(wins), steps, Vec::new())]);
+            it.steps.push(Step::If(mask.at(positions), selected.collect(), Vec::new()));
             Ok(())
         })?;
         let mut places: Vec<Value> = places.into_iter().map(|(_, load)| load).collect();

@@ -1,10 +1,10 @@
 //! What a declaration makes of a name: a constant, a local, a dummy argument, or a copy of the program's variable.
 
 use super::object::{Array, Axis, Object, Record, View, packed, size};
-use super::{Lowered, Lowerer, index};
+use super::{Lowered, Lowerer, Parameter, index};
 use crate::fortran::flat::{Home, Original, Value, dimensions, wider};
 use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Action, Data, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
+use crate::fortran::syntax::{Action, Control, Data, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
 use crate::number::{Number, Scalar};
 
 /// A longer array is no constant for a GPU, nor a local for its threads.
@@ -30,9 +30,10 @@ impl<'a> Lowerer<'a> {
         let object = match self.names.find(scope, name) {
             Meaning::Integer(value) => Value::int(value).into(),
             Meaning::Declared(declared) => self.declared(declared),
-            Meaning::Undeclared(Some(unseen)) => return Err(format!("`{name}` may come from {unseen}")),
+            Meaning::Undeclared(Some(unseen)) => return Err(format!("`{name}` may come from {}", unseen.what)),
             Meaning::Undeclared(None) => self.undeclared(name),
         };
+        self.mention(&object);
         if let Object::Unusable(reason) = object { Err(reason) } else { Ok(object) }
     }
 
@@ -65,7 +66,12 @@ impl<'a> Lowerer<'a> {
             Some(host) if it.within(host, |it| it.implicit_type(name)).is_ok() => {
                 Err(format!("`{name}` is not declared, so it may be its host's"))
             }
-            _ => it.make(name, &Data::default()),
+            _ => {
+                let (steps, local) = it.apart(|it| it.make(name, &Data::default()))?;
+                it.belated.entry(unit).or_default().extend(steps);
+                it.locals.implicit.extend(local.views().iter().map(|view| (view.variable.id, unit)));
+                Ok(local)
+            }
         })
     }
 
@@ -82,18 +88,18 @@ impl<'a> Lowerer<'a> {
         let has_value = data.initial.is_some() || !data.listed.is_empty();
         match data {
             Data { is_external: true, .. } if is_dummy => Err(format!("`{name}` is known only when the program runs")),
+            Data { is_external: true, binding: Some(binding), .. } => {
+                let missing = || format!("it calls `{}`, which is not Fortran in the files", name.trim());
+                self.names.external(binding).map(Object::Procedure).ok_or_else(missing)
+            }
             Data { is_external: true, .. } => self.external(name).map(Object::Procedure),
             Data { is_parameter: true, .. } => self.fixed(name, data),
             _ if data.is_optional => Err(format!("`{name}` is an optional argument of the kernel's host")),
             _ if data.common_block.is_some() || !self.active.contains(&self.scope) => self.copy(name, data),
             _ if has_value && !self.may_change(name) => self.fixed(name, data),
-            _ if has_value || data.is_saved || (scope.saves_all && scope.result.as_deref() != Some(name)) => {
-                Err(format!("`{name}` is saved from one call to the next"))
-            }
             _ => {
-                let (class, bounds) = (self.class_of(name, data)?, self.bounds(&data.bounds)?);
-                let local = self.local(name, class, &bounds)?;
-                self.give_defaults(&local).map(|()| local)
+                let is_saved_with_all = scope.saves_all && scope.result.as_deref() != Some(name);
+                self.start_local(name, data, has_value || data.is_saved || is_saved_with_all)
             }
         }
     }
@@ -106,9 +112,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn external(&self, name: &str) -> Lowered<ScopeId> {
-        let missing = || {
-            format!("`{}` is not one of the procedures in the files, nor an intrinsic that is converted", name.trim())
-        };
+        let missing = || format!("`{}` is not one of the procedures in the files", name.trim());
         self.names.external(name).ok_or_else(missing)
     }
 
@@ -127,11 +131,14 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn class(&mut self, ty: &Type) -> Lowered<Class> {
-        let (kinds, same) = (self.kinds, |scalar| Class::Number(scalar, scalar));
+        let (kinds, same) = (self.rules.kinds, |scalar| Class::Number(scalar, scalar));
         let mut bytes = |kind: &Option<Expr>, usual| kind.as_ref().map_or(Ok(usual), |kind| self.integer(kind));
         match ty {
             Type::Integer(kind) => integer_of(bytes(kind, kinds.integer)?).map(same),
-            Type::Real(kind) => real_of(bytes(kind, kinds.real)?).map(same),
+            Type::Real(kind) => {
+                let named = bytes(kind, kinds.real)?;
+                real_of(kinds.replaced.filter(|(from, _)| *from == named).map_or(named, |(_, to)| to)).map(same)
+            }
             Type::Double => real_of(kinds.double).map(same),
             Type::Logical(kind) => Ok(Class::Number(Scalar::Bool, integer_of(bytes(kind, kinds.integer)?)?)),
             Type::Unsupported(what) => Err(format!("it uses {what}")),
@@ -232,7 +239,7 @@ impl<'a> Lowerer<'a> {
             None => it.listed(&data.listed).map(Object::Computed),
         })?;
         let not_constant = || format!("the value of `{name}` cannot be worked out");
-        let Class::Number(scalar, _) = class else {
+        let Class::Number(scalar, stored) = class else {
             return Some(value).filter(|it| bounds.is_empty() && is_constant(it)).ok_or_else(not_constant);
         };
         let array = value.array()?;
@@ -242,6 +249,17 @@ impl<'a> Lowerer<'a> {
         let mut numbers: Vec<_> = elements.collect::<Option<_>>().ok_or_else(not_constant)?;
         if array.shape.is_empty() {
             numbers = numbers.repeat(length);
+        }
+        if self.names.scope(self.scope).kind == ScopeKind::Module {
+            let is_literal = data.initial.as_ref().is_some_and(is_literal);
+            let values = numbers.clone();
+            self.parameters.push(Parameter {
+                module: self.scope,
+                name: name.into(),
+                scalar: stored,
+                values,
+                is_literal,
+            });
         }
         match numbers[..] {
             _ if numbers.len() != length => Err(not_constant()),
@@ -331,11 +349,28 @@ fn may_change(statements: &[Statement], name: &str, is_in_branch: bool) -> bool 
         Action::Assign(target, _) => target.variable() == Some(name),
         Action::Call(_, arguments) => is_in_branch && arguments.iter().any(|it| it.value.variable() == Some(name)),
         Action::Unsupported(_) => true,
+        Action::Do(_, Control::Count(counter), _) if counter.name == name => true,
+        Action::Scoped(_, aliases, body)
+            if aliases
+                .iter()
+                .any(|(alias, of)| of.variable() == Some(name) && may_change(body, alias, is_in_branch)) =>
+        {
+            true
+        }
         _ => {
             let is_in_branch = is_in_branch || matches!(action, Action::If(..) | Action::Select(..));
             action.bodies().into_iter().any(|body| may_change(body, name, is_in_branch))
         }
     })
+}
+
+fn is_literal(expression: &Expr) -> bool {
+    match expression {
+        Expr::Number(_) => true,
+        Expr::Negate(inner) => is_literal(inner),
+        Expr::Constructor(_, items) => items.iter().all(is_literal),
+        _ => false,
+    }
 }
 
 fn is_constant(object: &Object) -> bool {

@@ -70,12 +70,17 @@ fn attribute(cursor: &mut Cursor, word: &str, attributes: &mut Attributes) -> Pa
         "save" => data.is_saved = true,
         "value" => data.is_value = true,
         "optional" => data.is_optional = true,
-        "intent" => data.is_out = cursor.skip_group()? == "(out)",
+        "intent" => {
+            let intent = cursor.skip_group()?;
+            data.is_in = intent == "(in)";
+            data.is_out = intent == "(out)";
+        }
         "external" => data.is_external = true,
         "allocatable" => data.obstacle = Some("is allocatable"),
         "pointer" => data.obstacle = Some("is a pointer"),
         "codimension" => data.obstacle = cursor.skip_group().map(|_| Some("is a coarray"))?,
         "public" | "private" => attributes.is_public = Some(word == "public"),
+        "bind" => data.binding = Some(binding(cursor.skip_group()?, "")),
         _ => cursor.skip_group().map(drop)?,
     }
     attributes.declares |= !matches!(word, "public" | "private" | "volatile" | "asynchronous");
@@ -112,6 +117,12 @@ fn attribute_statement(cursor: &mut Cursor, scope: &mut Scope, word: &str) -> Pa
         None => entity(cursor, scope, &attributes),
     };
     cursor.list(item).map(drop)
+}
+
+/// The `Scope::binding` that the likes of `(c,name="flux")` give to `name`.
+pub fn binding(group: &str, name: &str) -> String {
+    let label = group.split_once("name=").map_or(name, |(_, label)| label.trim_matches(['\'', '"', ')', ' ']));
+    format!("c:{label}")
 }
 
 /// A name, or the likes of `operator(+)`.
@@ -155,9 +166,11 @@ fn merge(scope: &mut Scope, name: &str, new: Data) {
     old.is_parameter |= new.is_parameter;
     old.is_saved |= new.is_saved;
     old.is_value |= new.is_value;
+    old.is_in |= new.is_in;
     old.is_out |= new.is_out;
     old.is_optional |= new.is_optional;
     old.is_external |= new.is_external;
+    old.binding = new.binding.or(old.binding.take());
     old.common_block = new.common_block.or(old.common_block.take());
     old.obstacle = new.obstacle.or(old.obstacle);
 }

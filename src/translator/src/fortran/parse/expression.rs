@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use crate::fortran::sentences::is_word;
-use crate::fortran::syntax::{Argument, Counter, Expr, Infix, Literal, Type};
+use crate::fortran::syntax::{Argument, Counter, Expr, Infix, Literal, POLYMORPHIC, Type};
 use crate::number::Operator::*;
 
 const MAX_DEPTH: usize = 256;
@@ -265,7 +265,7 @@ impl Cursor<'_> {
         let inner = self.skip_group()?;
         let name = &inner[1..inner.len() - 1];
         let is_plain = word == "type" && name.chars().all(is_word);
-        Ok(Some(if is_plain { Type::Derived(name.into()) } else { Type::Unsupported("a polymorphic type") }))
+        Ok(Some(if is_plain { Type::Derived(name.into()) } else { Type::Unsupported(POLYMORPHIC) }))
     }
 }
 

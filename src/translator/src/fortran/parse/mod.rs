@@ -8,7 +8,7 @@ mod expression;
 mod jumps;
 mod sentence;
 
-use super::sentences::Sentence;
+use super::sentences::{Sentence, threadprivate_blocks};
 use super::source::Source;
 use super::syntax::{Action, Case, Control, Counter, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId};
 use super::syntax::{ScopeKind, Site, Statement, Symbol, Type};
@@ -45,6 +45,7 @@ pub fn file(program: &mut Program, file: usize, source: &Source, sentences: &[Se
     }
     let is_lost = lost.is_some();
     let first = parser.first_fault.or(lost);
+    program.threadprivate_blocks.extend(threadprivate_blocks(source));
     if is_lost {
         program.scopes.truncate(before.0);
         program.sites.truncate(before.1);
@@ -195,6 +196,12 @@ impl<'a> Parser<'a> {
     fn piece(&mut self, scope: ScopeId, may_declare: bool) -> Piece {
         let (mut cursor, mut site, location) = (self.peek(), None, self.location(self.next));
         let piece = sentence::read(&mut cursor, &mut self.program.scopes[scope], &mut site);
+        if let Err(_)
+        | Ok(Piece::Action(Action::Unsupported(_)) | Piece::Guarded { action: Action::Unsupported(_), .. }) = piece
+        {
+            let names = unparsed_names(self.peek());
+            self.program.scopes[scope].unparsed_names.extend(names);
+        }
         self.next += 1;
         match piece {
             Ok(piece) => {
@@ -243,7 +250,8 @@ impl<'a> Parser<'a> {
                 Action::Scoped(inner, Vec::new(), self.body(inner, "block", at)?)
             }
             Opening::Unsupported(what, word) => {
-                self.cases(scope, word, at).map(|_| Action::Unsupported(format!("a `{what}` construct")))?
+                let statements = self.cases(scope, word, at)?.into_iter().flat_map(|(_, body)| body);
+                Action::If(Expr::Unsupported(what), statements.collect(), Vec::new())
             }
             Opening::Interface(name) => return self.interface(scope, name, at).map(|()| None),
             Opening::Type(name) => return self.type_definition(scope, name, at).map(|()| None),
@@ -310,7 +318,9 @@ impl<'a> Parser<'a> {
     }
 
     fn cases(&mut self, scope: ScopeId, word: &str, at: &Location) -> Result<Vec<Case>, Fault> {
-        let (mut cases, mut closing) = (Vec::new(), self.block(scope, None)?.1);
+        let (first, mut closing) = self.block(scope, None)?;
+        // Only a construct that has no cases has statements here.
+        let mut cases = if first.is_empty() || word == "select" { Vec::new() } else { vec![(Vec::new(), first)] };
         while let Closing::Case(values) = closing {
             let (body, next) = self.block(scope, None)?;
             cases.push((values, body));
@@ -333,8 +343,10 @@ impl<'a> Parser<'a> {
                 continue;
             }
             let described = self.unit(Some(scope))?;
+            self.program.scopes[described].is_interface = true;
             let name = self.program.scopes[described].name.clone();
-            let external = Symbol::Data(Data { is_external: true, ..Data::default() }.into());
+            let binding = self.program.scopes[described].binding.clone();
+            let external = Symbol::Data(Data { is_external: true, binding, ..Data::default() }.into());
             let key = if generic.as_ref() == Some(&name) { specific_name(&name) } else { name.clone() };
             self.program.scopes[scope].symbols.insert(key, external);
             specifics.push(name);
@@ -390,6 +402,23 @@ impl<'a> Parser<'a> {
             }
         }
     }
+}
+
+/// The names that follow a statement's keywords, less components, and whether a parenthesis follows each.
+fn unparsed_names(mut cursor: Cursor) -> Vec<(String, bool)> {
+    let mut names = Vec::new();
+    while !cursor.is_done() {
+        let is_component = cursor.take_while(|it| !it.is_ascii_alphabetic() && it != '\'' && it != '"').ends_with('%');
+        if let Ok(name) = cursor.name() {
+            let is_keyword = name == "if" || sentence::UNSUPPORTED.contains(&name.as_str());
+            if !is_component && !is_keyword {
+                names.push((name, cursor.at("(")));
+            }
+        } else if cursor.string().is_err() {
+            break;
+        }
+    }
+    names
 }
 
 fn alone(action: Action, location: &Location) -> Vec<Statement> {

@@ -26,7 +26,7 @@ const ENDINGS: [&str; 18] = [
 ];
 
 /// Statements that no converted kernel can have.
-const UNSUPPORTED: [&str; 24] = [
+pub const UNSUPPORTED: [&str; 24] = [
     "print",
     "write",
     "read",
@@ -191,16 +191,22 @@ fn opening(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<Option<Opening>> {
     let opening = match trial.any_keyword(&words) {
         Some("if") => Some(Opening::If(condition(&mut trial)?)).filter(|_| trial.eat("then") && trial.is_done()),
         Some("where") => Some(Opening::Where(condition(&mut trial)?)).filter(|_| trial.is_done()),
-        Some("forall") => {
-            trial.skip_group().map(|_| trial.is_done().then_some(Opening::Unsupported("forall", "forall")))?
-        }
+        Some("forall") => trial
+            .skip_group()
+            .map(|_| trial.is_done().then_some(Opening::Unsupported("a `forall` construct", "forall")))?,
         Some("do") => Some(do_statement(&mut trial)?),
         Some("select case") => Some(Opening::Select(condition(&mut trial)?)),
-        Some("select") => trial.skip_rest().map(|()| Some(Opening::Unsupported("select type", "select")))?,
+        Some("select") => {
+            trial.skip_rest().map(|()| Some(Opening::Unsupported("a `select type` construct", "select")))?
+        }
         Some("associate") => Some(Opening::Associate(trial.enclosed(association)?)),
         Some("block") => Some(Opening::Block),
-        Some("critical") => trial.skip_rest().map(|()| Some(Opening::Unsupported("critical", "critical")))?,
-        Some("change team") => trial.skip_rest().map(|()| Some(Opening::Unsupported("change team", "team")))?,
+        Some("critical") => {
+            trial.skip_rest().map(|()| Some(Opening::Unsupported("a `critical` construct", "critical")))?
+        }
+        Some("change team") => {
+            trial.skip_rest().map(|()| Some(Opening::Unsupported("a `change team` construct", "team")))?
+        }
         Some("abstract interface" | "interface") => {
             Some(Opening::Interface(declaration::generic_name(&mut trial).ok()))
         }
@@ -314,10 +320,11 @@ pub fn heading(cursor: &mut Cursor, is_outermost: bool) -> Parsed<Option<Scope>>
         Some("program") => named(ScopeKind::Main, cursor.name()?),
         Some("module") => named(ScopeKind::Module, cursor.name()?),
         Some("submodule") => {
-            let unseen = Some(format!("the parent module {}", cursor.skip_group()?));
-            Some(Scope { kind: ScopeKind::Module, name: format!(":{}", cursor.name()?), unseen, ..Scope::default() })
+            let parents = cursor.skip_group()?.trim_matches(['(', ')']);
+            let parent = Some(parents[parents.find(':').unwrap_or(0)..].into());
+            Some(Scope { kind: ScopeKind::Module, name: format!(":{}", cursor.name()?), parent, ..Scope::default() })
         }
-        Some(_) => named(ScopeKind::Main, cursor.name().unwrap_or_default()),
+        Some(_) => named(ScopeKind::Module, format!(":{}", cursor.name().unwrap_or_default())),
         None => procedure_heading(cursor)?,
     })
 }
@@ -341,8 +348,11 @@ fn procedure_heading(cursor: &mut Cursor) -> Parsed<Option<Scope>> {
     }
     scope.result = (word == "function").then(|| scope.name.clone());
     while let Some(suffix) = cursor.any_keyword(&["result", "bind"]) {
-        let inner = cursor.skip_group()?.trim_matches(['(', ')']);
-        scope.result = if suffix == "result" { Some(inner.into()) } else { scope.result };
+        let group = cursor.skip_group()?;
+        match suffix {
+            "result" => scope.result = Some(group.trim_matches(['(', ')']).into()),
+            _ => scope.binding = Some(declaration::binding(group, &scope.name)),
+        }
     }
     for name in scope.members.iter().chain(&scope.result) {
         let ty = ty.clone().filter(|_| Some(name) == scope.result.as_ref());

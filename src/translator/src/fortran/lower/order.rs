@@ -1,0 +1,131 @@
+//! Code whose meaning depends on choices that Fortran leaves to the compiler.
+//!
+//! That is a function which changes what the rest of its statement uses, and a procedure which changes one of two
+//! arguments that overlap. Only the compiler knows what it made of those, so they are not converted.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::object::{Array, Object, View, positions, size};
+use super::{Lowered, Lowerer};
+use crate::fortran::flat::{Step, Value, Variable};
+use crate::fortran::syntax::{ScopeId, Symbol};
+
+/// What the expressions of one statement do.
+#[derive(Default)]
+pub struct Uses {
+    /// The id of a variable, each time that it is named.
+    mentions: Vec<usize>,
+    /// Each variable that a function changes, and how often that function's arguments name it.
+    changes: Vec<(Rc<Variable>, usize)>,
+}
+
+impl Uses {
+    fn count(&self, start: usize, variable: &Variable) -> usize {
+        self.mentions[start..].iter().filter(|id| **id == variable.id).count()
+    }
+
+    /// An assignment's target gets its value after all else.
+    pub fn excuse(&mut self, target: &Object) {
+        for view in target.views() {
+            if let Some(place) = self.mentions.iter().rposition(|id| *id == view.variable.id) {
+                self.mentions.remove(place);
+            }
+        }
+    }
+}
+
+impl Lowerer<'_> {
+    pub fn mention(&mut self, object: &Object) {
+        for view in object.views() {
+            self.uses.mentions.push(view.variable.id);
+            self.note_use(view.variable.id);
+        }
+    }
+
+    /// Lowers one statement.
+    pub fn in_any_order(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<()>) -> Lowered<()> {
+        let (location, outer) = (self.location.clone(), std::mem::take(&mut self.uses));
+        let outcome = lower(self);
+        let uses = std::mem::replace(&mut self.uses, outer);
+        outcome?;
+        match uses.changes.iter().find(|(variable, own)| uses.count(0, variable) > *own) {
+            Some((variable, _)) => {
+                self.location = location;
+                Err(format!("a function changes `{}`, which the same statement uses", variable.name))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Lowers the call of a function, with its arguments.
+    pub fn noting_changes(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<Object>) -> Lowered<Object> {
+        let last_id = self.made;
+        let first_mention = self.uses.mentions.len();
+        let (steps, result) = self.apart(lower)?;
+        for variable in Step::written(&steps).into_values().filter(|variable| variable.id <= last_id) {
+            let own = self.uses.count(first_mention, &variable);
+            self.uses.changes.push((variable, own));
+        }
+        self.steps.extend(steps);
+        Ok(result)
+    }
+
+    /// Lowers an operand that matters only where `test` holds. The compiler may skip its calls elsewhere, and programs
+    /// that guard a division so rely on it.
+    pub fn only_if(&mut self, test: &Array, lower: impl FnOnce(&mut Self) -> Lowered<Array>) -> Lowered<Array> {
+        let changes = self.uses.changes.len();
+        let (steps, operand) = self.apart(lower)?;
+        if let Some((variable, _)) = self.uses.changes.get(changes) {
+            return Err(format!("a function that changes `{}` may or may not be called", variable.name));
+        }
+        if steps.is_empty() || !test.shape.is_empty() || !operand.shape.is_empty() {
+            self.steps.extend(steps);
+        } else {
+            self.steps.push(Step::If(test.element.clone(), steps, Vec::new()));
+        }
+        Ok(operand)
+    }
+
+    /// Fails if `steps`, which are a call of `procedure`, may change what two of its arguments are seen to share.
+    pub fn check_overlaps(&self, procedure: ScopeId, actuals: &[Object], steps: &[Step]) -> Lowered<()> {
+        let scope = self.names.scope(procedure);
+        let mut passed = Vec::new();
+        for (name, actual) in scope.members.iter().zip(actuals) {
+            if let Some(Symbol::Data(data)) = scope.symbols.get(name)
+                && !data.is_value
+            {
+                passed.extend(actual.views().into_iter().map(|view| (name, data.is_in, view)));
+            }
+        }
+        for (position, (first, first_is_in, a)) in passed.iter().enumerate() {
+            for (second, second_is_in, b) in &passed[..position] {
+                if a.variable == b.variable && !(*first_is_in && *second_is_in) && may_change_both(steps, a, b) {
+                    let (variable, name) = (&a.variable.name, &scope.name);
+                    return Err(format!(
+                        "it passes `{variable}` as both `{second}` and `{first}` to `{name}`, which changes it"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The indices of a view's elements, if they are constant.
+fn places(view: &View) -> Option<BTreeSet<i128>> {
+    let shape = view.array().ok()?.shape;
+    let index = view.index();
+    (0..size(&shape)?).map(|place| index.at(&positions(&shape, place)).integer()).collect()
+}
+
+fn may_change_both(steps: &[Step], a: &View, b: &View) -> bool {
+    let shared = places(a).zip(places(b)).map(|(a, b)| &a & &b).unwrap_or_default();
+    let may_be_shared = |index: &Value| index.integer().is_none_or(|index| shared.contains(&index));
+    let mut found = false;
+    Step::walk(steps, &mut |step| {
+        let is_elsewhere = matches!(step, Step::Assign { index, .. } if !may_be_shared(index));
+        found |= !is_elsewhere && step.targets().contains(&&a.variable);
+    });
+    found && !shared.is_empty()
+}

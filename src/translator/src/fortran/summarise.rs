@@ -1,0 +1,235 @@
+//! What each file says to the analysis of the whole program.
+//!
+//! A converted kernel holds all that it calls, and has been seen to touch no state, so it is a function of its own that
+//! calls nothing. All other Fortran is taken to have state.
+//!
+//! Fortran has no header by which a file that was not read could announce itself. So a program is known not to look at
+//! the library's arrays only if its main program was read, and all the Fortran that this may call.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::File;
+use super::convert::{Context, Conversion};
+use super::flags::is_listed;
+use super::intrinsics::{Usage, is_intrinsic};
+use super::names::{Declared, Meaning, Names};
+use super::syntax::{Action, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
+use crate::description::Location;
+use crate::summary::{Call, Exposure, Finding, Function, Looks, LoopSite, Provider, Summary};
+
+const MAIN: &str = "main";
+
+/// The procedures of the compiler's modules, of lop2, MPI, HDF5 and netCDF.
+const LIBRARY_CALLS: &str = "c_* ieee_* compiler_* omp_* acc_* op_* lop2_* mpi_* h5* nf_* nf90_*";
+/// Those of BLAS and LAPACK that solvers use, after the letter of their type.
+const BLAS_CALLS: &str = "axpy copy dot nrm2 asum scal swap gemv gemm ger symv symm syrk trsv trsm trmm gesv getrf getrs \
+    getri gels geev gesvd gtsv gbsv posv potrf potrs syev geqrf lamch";
+
+/// The calls and types that hand out the library's arrays or its local numbers, or that serve loops run by hand.
+const WAYS_IN: [&str; 12] = [
+    "op_get_dat",
+    "op_put_dat",
+    "op_get_map_ptr",
+    "op_get_g_index",
+    "op_reset_",
+    "op_decl_dat_overlay",
+    "op_mpi_get_data",
+    "op_mpi_halo_exchanges",
+    "op_mpi_probe_halo_index",
+    "fortranplancaller",
+    "op_dat_core",
+    "op_map_core",
+];
+const HANDLE_POINTERS: [&str; 4] = ["%dataptr", "%datacptr", "%mapptr", "%mapcptr"];
+const PLAIN_FIELDS: &str = "index dim size name type set from to";
+
+/// One summary for each file that is translated.
+pub fn all(context: &Context, conversions: &[Conversion]) -> Vec<Summary> {
+    let dependencies = context.files.iter().flat_map(|file| &file.source.dependencies);
+    let dependencies: BTreeSet<_> = dependencies.filter_map(|file| std::path::absolute(file).ok()).collect();
+    let mut summaries: Vec<Summary> = conversions.iter().map(of_loops).collect();
+    let mut sentences = context.files.iter().flat_map(|file| &file.sentences);
+    let has_arg_variables = sentences.any(|sentence| sentence.text.contains("type(op_arg)"));
+    for (number, file) in context.files.iter().enumerate() {
+        // The first summary also answers for a file that is only read.
+        let summary = &mut summaries[if context.is_written(number) { number } else { 0 }];
+        summary.dependencies.clone_from(&dependencies);
+        if let Some(place) = first_look(file, has_arg_variables) {
+            summary.looks = worst(summary.looks.place.take().or(Some(place)));
+        }
+        for (id, scope) in context.names.program.scopes.iter().enumerate().filter(|(_, scope)| scope.file == number) {
+            if !scope.is_interface && scope.kind != ScopeKind::Construct && scope.kind != ScopeKind::Type {
+                summary.functions.insert(symbol(context.names, id), function(context.names, id));
+            }
+        }
+    }
+    summaries
+}
+
+fn of_loops(conversion: &Conversion) -> Summary {
+    let unit = &conversion.unit;
+    let functions = unit.kernels.iter().map(|kernel| (kernel.symbol.clone(), Function::default())).collect();
+    let loops = unit.loops.iter().map(|par_loop| {
+        let kernel = &unit.kernels[par_loop.kernel];
+        LoopSite { kernel: kernel.symbol.clone(), name: kernel.name.clone(), par_loop: par_loop.clone() }
+    });
+    Summary { functions, loops: loops.collect(), ..Summary::default() }
+}
+
+/// The most that the whole program may do with the library's arrays.
+pub fn looks_of_program(summaries: &[&Summary]) -> Looks {
+    if let Some(summary) = summaries.iter().find(|summary| summary.looks != Looks::default()) {
+        return summary.looks.clone();
+    }
+    let is_defined = |symbol: &str| summaries.iter().any(|summary| summary.functions.contains_key(symbol));
+    let mut calls =
+        summaries.iter().flat_map(|summary| summary.functions.values()).flat_map(|function| &function.calls);
+    match calls.find(|(symbol, call)| call.provider == Provider::Program && !is_defined(symbol)) {
+        Some((_, call)) => worst(Some(call.location.clone())),
+        None if is_defined(MAIN) => Looks::default(),
+        None => worst(None),
+    }
+}
+
+fn worst(place: Option<Location>) -> Looks {
+    Looks { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place }
+}
+
+/// This goes by the text, so it also finds what is in statements that were not parsed.
+fn first_look(file: &File, has_arg_variables: bool) -> Option<Location> {
+    let looks = |text: &str| {
+        let of_an_arg = ["%dat", "%map"].iter().any(|field| text.contains(field)) && has_arg_variables;
+        let through_a_handle = HANDLE_POINTERS.iter().flat_map(|it| text.match_indices(it)).any(|(start, pointer)| {
+            let (before, after) = (&text[..start], &text[start + pointer.len()..]);
+            let field = after.strip_prefix('%').and_then(|rest| rest.split(|it: char| !it.is_alphanumeric()).next());
+            let is_tested = before.rsplit_once('(').is_some_and(|(callee, _)| callee.ends_with("associated"));
+            !is_tested && !field.is_some_and(|field| is_listed(PLAIN_FIELDS, field))
+        });
+        of_an_arg || through_a_handle || WAYS_IN.iter().any(|name| text.contains(name))
+    };
+    let sentence = file.sentences.iter().find(|sentence| file.lost.is_some() || looks(&sentence.text))?;
+    Some(file.source.lines[sentence.lines.start].location.clone())
+}
+
+/// The linker's name for an external procedure. Others have the names of their hosts in theirs.
+fn symbol(names: &Names, id: ScopeId) -> String {
+    let scope = names.scope(id);
+    match (scope.kind, scope.host) {
+        (ScopeKind::Main, _) => MAIN.into(),
+        (ScopeKind::Module, _) => module_symbol(&scope.name),
+        (_, Some(host)) if scope.binding.is_none() => format!("{}::{}", symbol(names, host), scope.name),
+        _ => external_symbol(&scope.name, scope.binding.as_deref()),
+    }
+}
+
+fn module_symbol(name: &str) -> String {
+    format!("module {name}")
+}
+
+fn external_symbol(name: &str, binding: Option<&str>) -> String {
+    binding.map_or_else(|| format!("{}_", name.trim_end()), |binding| binding.trim_start_matches("c:").into())
+}
+
+/// A module counts as a function that each of its users calls, as any of its procedures may be bound to a type or an
+/// operator.
+fn function(names: &Names, id: ScopeId) -> Function {
+    let scope = names.scope(id);
+    let mut search = Calls { names, found: BTreeMap::new(), location: &scope.location };
+    search.scope(id);
+    search.statements(id, &scope.body);
+    let state = Finding { what: "runs Fortran that was not converted".into(), location: scope.location.clone() };
+    Function { is_exported: true, calls: search.found, state: Some(state), ..Function::default() }
+}
+
+struct Calls<'a> {
+    names: &'a Names<'a>,
+    found: BTreeMap<String, Call>,
+    location: &'a Location,
+}
+
+impl<'a> Calls<'a> {
+    fn add(&mut self, symbol: String, name: &str, provider: Provider) {
+        self.found.entry(symbol).or_insert_with(|| Call {
+            name: name.into(),
+            location: self.location.clone(),
+            provider,
+        });
+    }
+
+    fn scope(&mut self, id: ScopeId) {
+        let scope = self.names.scope(id);
+        for used in scope.uses.iter().filter(|used| !Names::is_library(&used.module)) {
+            self.add(module_symbol(&used.module), &used.module, Provider::Program);
+        }
+        if let Some(unseen) = scope.unseen.as_ref().filter(|unseen| Names::is_the_programs(unseen)) {
+            self.add(unseen.clone(), unseen, Provider::Program);
+        }
+        for (name, has_arguments) in &scope.unparsed_names {
+            self.name(id, name, has_arguments.then_some(Usage::Function));
+        }
+    }
+
+    fn statements(&mut self, scope: ScopeId, statements: &'a [Statement]) {
+        for Statement { action, location, .. } in statements {
+            self.location = location;
+            if let Action::Call(Expr::Name(name), _) = action {
+                self.name(scope, name, Some(Usage::Subroutine));
+            }
+            for expression in action.expressions() {
+                expression.walk(&mut |part| match part {
+                    Expr::Name(name) => self.name(scope, name, None),
+                    Expr::Apply(whole, _) => {
+                        if let Expr::Name(name) = &**whole {
+                            self.name(scope, name, Some(Usage::Function));
+                        }
+                    }
+                    _ => {}
+                });
+            }
+            let inner = if let Action::Scoped(inner, ..) = action { *inner } else { scope };
+            if inner != scope {
+                self.scope(inner);
+            }
+            for body in action.bodies() {
+                self.statements(inner, body);
+            }
+        }
+    }
+
+    /// A name that is called, or only mentioned.
+    fn name(&mut self, scope: ScopeId, name: &str, usage: Option<Usage>) {
+        let may_be_external = match self.names.find_among_files(scope, name) {
+            Meaning::Declared(Declared { symbol: Symbol::Procedure(procedure), .. }) => {
+                return self.add(symbol(self.names, *procedure), name, Provider::Program);
+            }
+            Meaning::Declared(Declared { symbol: Symbol::Generic(specifics), owner, .. }) => {
+                for specific in specifics.iter().filter(|_| usage.is_some()) {
+                    self.name(owner, specific, None);
+                }
+                false
+            }
+            Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
+                let owner = self.names.scope(owner);
+                let is_variable = owner.members.iter().any(|dummy| dummy == name) || data.obstacle.is_some();
+                if data.is_external && !is_variable {
+                    return self.external(name, data.binding.as_deref());
+                }
+                let has_substrings = matches!(data.ty, Some(Type::Unsupported(_)));
+                !is_variable && !has_substrings && data.bounds.is_empty() && owner.kind != ScopeKind::Construct
+            }
+            Meaning::Declared(_) | Meaning::Integer(_) => false,
+            Meaning::Undeclared(_) => true,
+        };
+        let is_formula = || self.names.outwards(scope).any(|id| self.names.scope(id).assigns_to_element_of(name));
+        if may_be_external && usage.is_some_and(|usage| !is_intrinsic(name, usage)) && !is_formula() {
+            self.external(name, None);
+        }
+    }
+
+    /// C that looks at the library's arrays includes its headers, and so answers for itself.
+    fn external(&mut self, name: &str, binding: Option<&str>) {
+        let is_blas = name.strip_prefix(['s', 'd', 'c', 'z']).is_some_and(|rest| is_listed(BLAS_CALLS, rest));
+        let is_library = binding.is_some() || is_blas || is_listed(LIBRARY_CALLS, name) || name.starts_with('%');
+        self.add(external_symbol(name, binding), name, if is_library { Provider::Library } else { Provider::Program });
+    }
+}
