@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from harness import Build, Case, Context, Setup, Skip, setups
@@ -143,8 +143,7 @@ WIDE_TYPES = {
 NULL_MAP = (GATHER, 'dat "x"', "index is 1", "map is NULL")
 
 DIFFERENT = "the ranks have declared different things"
-OUT_OF_STEP = "are in different loops or calls"
-OTHER_CALL = "the ranks are in different collective calls"
+OUT_OF_STEP = "the ranks are out of step"
 
 # The last rank's declarations are compared at op_partition, or else when the first loop builds halos.
 DECLARATIONS = {
@@ -166,18 +165,18 @@ DECLARATIONS = {
 }
 RANKS = {
     **DECLARATIONS,
-    "wider-temporary": stops('loop "pass_on"', DIFFERENT, 'dat "scratch"'),
-    "narrower-temporary": stops('loop "pass_on"', DIFFERENT, 'dat "scratch"'),
+    "wider-temporary": stops(OUT_OF_STEP, 'dat "scratch" (dim 2', 'dat "scratch" (dim 3'),
+    "narrower-temporary": stops(OUT_OF_STEP, 'dat "scratch" (dim 2', 'dat "scratch" (dim 1'),
     "temporary-name": tolerable(DIFFERENT, 'dat "scratch"', 'dat "other"'),
     "idle-temporary": tolerable(DIFFERENT, 'dat "idle" (dim 1', 'dat "idle" (dim 2'),
     "skipped-temporary": tolerable(DIFFERENT, 'dat "idle"', "nothing more"),
     "extra-temporary": tolerable("op_exit", DIFFERENT, 'dat "last"'),
     "partitioner": stops("op_partition", "different arguments", '"RANDOM"', '"BLOCK"'),
     "partition-set": stops("op_partition", "different arguments", '"nodes"', '"edges"'),
-    "skipped-partition": stops(OTHER_CALL, "op_partition", "builds halos"),
+    "skipped-partition": stops(OUT_OF_STEP, "op_partition", "builds halos"),
     "late-map": stops("op_decl_map", '"late"', "declare all maps before"),
-    "early-exit": stops('loop "pass_on"', OUT_OF_STEP, 'dat "x"'),
-    "lone-size": stops(OTHER_CALL, "op_fetch_data_idx", "op_get_size"),
+    "early-exit": stops(OUT_OF_STEP, 'loop "reset"', "op_exit"),
+    "lone-size": stops(OUT_OF_STEP, "op_fetch_data_idx", "op_get_size"),
     "other-dat": tolerable("op_fetch_data", "different arguments", 'dat "y of rank 0"', 'dat "x"'),
     "skipped-fetch": stops('loop "count"', OUT_OF_STEP),
     "skipped-reduction": stops('loop "count"', OUT_OF_STEP),
@@ -266,10 +265,6 @@ def run(program: str, arguments: Sequence[str], mistake: Mistake | None, lenient
     result.require(all(word in messages[0] for word in words), f"expected {words} in the message")
 
 
-# docs/mistakes.md says what becomes of these.
-BEYOND_MPICH = {"wider-temporary", "narrower-temporary", "skipped-fetch", "skipped-reduction"}
-
-
 @dataclass(frozen=True)
 class Table:
     """The cases of one program in one setup."""
@@ -282,10 +277,7 @@ class Table:
         program, title = self.setup.program(self.program), "-".join([name, *flags, *["lenient"] * lenient])
         title = f"{self.prefix}/{title.replace('-alone', '') if self.program == 'rank_mistakes' else title}"
         quick = self.setup.name == "untranslated/serial" or f"{title}/{self.setup.name}" in QUICK
-        case = self.setup.case(title, partial(run, program, [name, *flags], mistake, lenient), [program], not quick)
-        if name in BEYOND_MPICH and "mpich" in self.setup.build.config["MPI_INC"]:
-            return replace(case, skip="MPICH does not let lop2 see a message that is too long")
-        return case
+        return self.setup.case(title, partial(run, program, [name, *flags], mistake, lenient), [program], not quick)
 
     def cases(self, mistakes: dict[str, Mistake], *flags: str) -> Iterator[Case]:
         """Without MPI, LOP2_LENIENT is also shown to spare no other mistake."""
@@ -320,7 +312,7 @@ def rank_cases(build: Build) -> Iterator[Case]:
         yield from table.cases(RANKS, "alone")
         yield table.case("dat-dim", RANKS["dat-dim"], "alone", lenient=True)
         yield table.case("skipped-dat", RANKS["skipped-dat"], "alone", "unpartitioned")
-        yield table.case("late-map", stops('loop "pass_on"', OUT_OF_STEP), "alone", "unpartitioned")
+        yield table.case("late-map", stops(OUT_OF_STEP, "op_decl_map"), "alone", "unpartitioned")
     for setup in setups(build, "threads np2", "emulated-soa np2", "gpu-aos np2"):
         table = Table("mistakes/ranks", "rank_mistakes", setup)
         yield table.case("none", None, "alone")

@@ -1,11 +1,13 @@
 //! How ranks talk. A serial run is the one-rank case, and tests run ranks as threads.
 
+pub mod in_step;
 #[cfg(feature = "mpi")]
 pub mod mpi;
 mod threads;
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::rc::Rc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rustc_hash::FxBuildHasher;
@@ -26,8 +28,18 @@ pub struct Mailbag {
     pub parcels: Vec<(Rank, Range<usize>)>,
     /// For each message, a fingerprint of its layout. Sender and receiver must give it the same.
     pub labels: Vec<u64>,
+    /// A part of every label, which tells when the messages were sent.
+    pub stamp: u64,
     /// Where the messages are instead, for a communicator that takes device memory.
     pub on_device: Option<Box<dyn DeviceMemory>>,
+}
+
+impl Mailbag {
+    /// Each message's rank, its whole label, and its part of the buffer.
+    fn messages(&self) -> impl Iterator<Item = (Rank, u64, Range<usize>)> {
+        assert_eq!(self.parcels.len(), self.labels.len());
+        self.parcels.iter().zip(&self.labels).map(|((rank, part), label)| (*rank, label ^ self.stamp, part.clone()))
+    }
 }
 
 /// A device's buffer, which lasts as long as this value.
@@ -49,10 +61,6 @@ pub fn fingerprint(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-fn unexpected_message(from: Rank) -> Error {
-    Error::new(format!("rank {} has sent something else", from.0))
-}
-
 /// A group of ranks. Messages between two of them arrive in the order that they were sent, and may be of any size.
 pub trait Comm {
     /// This rank.
@@ -63,6 +71,8 @@ pub trait Comm {
     fn has_ended(&self) -> bool {
         false
     }
+    /// Gives the communicator this rank's steps, to explain a wait that can never end.
+    fn explain_with(&self, _steps: Rc<in_step::Steps>) {}
     /// Sends and receives messages of known sizes, and waits for them.
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]);
     /// Starts sending and receiving messages of known sizes.

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Combine, Comm, Mailbag, Transfer, unexpected_message};
-use crate::base::{Rank, Result};
+use super::in_step::OUT_OF_STEP;
+use super::{Combine, Comm, Mailbag, Transfer};
+use crate::base::{Rank, Result, bail};
 
 /// A rank that has waited this long is in a deadlock.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -111,8 +112,8 @@ impl Comm for ThreadComm {
     }
 
     fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer> {
-        for ((to, part), label) in outgoing.parcels.iter().zip(&outgoing.labels) {
-            self.send(*to, Channel::Transfer, &[&label.to_ne_bytes(), &outgoing.bytes[part.clone()]].concat());
+        for (to, label, part) in outgoing.messages() {
+            self.send(to, Channel::Transfer, &[&label.to_ne_bytes(), &outgoing.bytes[part]].concat());
         }
         Box::new(ThreadTransfer { comm: self.clone(), outgoing, incoming })
     }
@@ -171,10 +172,12 @@ impl Transfer for ThreadTransfer {
     fn poll(&mut self) {}
 
     fn finish(mut self: Box<Self>) -> Result<(Mailbag, Mailbag)> {
-        for ((from, part), label) in self.incoming.parcels.iter().zip(&self.incoming.labels) {
-            let message = self.comm.receive(*from, Channel::Transfer);
-            let contents = message.strip_prefix(&label.to_ne_bytes());
-            self.incoming.bytes[part.clone()].copy_from_slice(contents.ok_or_else(|| unexpected_message(*from))?);
+        for (from, label, part) in self.incoming.messages().collect::<Vec<_>>() {
+            let message = self.comm.receive(from, Channel::Transfer);
+            let Some(contents) = message.strip_prefix(&label.to_ne_bytes()) else {
+                bail!("{OUT_OF_STEP}: rank {} has sent something else", from.0);
+            };
+            self.incoming.bytes[part].copy_from_slice(contents);
         }
         Ok((self.outgoing, self.incoming))
     }

@@ -10,11 +10,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::core::types::{op_arg, op_dat};
 use super::library::Library;
 use super::ranks;
-use crate::base::{DatId, Error, Rank, Result, ensure, limits};
+use crate::base::{DatId, Error, Result, ensure, limits};
 use crate::mesh::layout;
-use crate::runtime::Runtime;
 use crate::sys::float::StandardMode;
-use crate::sys::{console, machine};
 
 static LIBRARY: Mutex<Option<Box<Library>>> = Mutex::new(None);
 /// The address of the `&str` that names the call which holds the library.
@@ -123,47 +121,15 @@ pub fn if_running<T: Default>(call: &str, body: impl FnOnce(&mut Library) -> Res
     })
 }
 
-/// Writes the profile of a program that ends without `op_exit`, if it `is_due` and no error ends the program.
-fn finish_profile_unasked(together: bool, is_due: fn(&Runtime) -> bool) {
-    let _mode = StandardMode::enter();
-    if let Ok(mut slot) = LIBRARY.try_lock()
-        && let Some(library) = slot.as_mut().filter(|library| !ranks::is_stopping() && is_due(&library.runtime))
-        && !library.runtime.is_forked()
-        && let Err(error) = caught(|| library.finish_profile(together))
-        && ranks::rank() == Rank::ROOT
-    {
-        console::notice(error);
-    }
+/// Works on the library as the program ends, if it is running in this process and no call is using it.
+pub fn if_free<T>(work: impl FnOnce(&mut Library) -> T) -> Option<T> {
+    let mut slot = LIBRARY.try_lock().ok()?;
+    slot.as_mut().filter(|library| !library.runtime.is_forked()).map(|library| work(library))
 }
 
-/// Sees to the profile of several ranks that end MPI before `op_exit`, or never get to either.
-pub fn finish_profile_with_the_job() {
-    extern "C" fn alone() {
-        finish_profile_unasked(false, |_| true);
-    }
-    ranks::before_the_end(|| finish_profile_unasked(true, |_| true));
-    // SAFETY: the handler has no preconditions. It comes after any that the program sets up to call `op_exit`.
-    unsafe { libc::atexit(alone) };
-}
-
-/// Stops background threads and writes the profile before the process exits. `exit` ends the calling thread's variables
-/// before it runs any library's handlers, so this is early enough even when the program exits without `op_exit`.
-pub fn tidy_up_at_exit() {
-    struct Guard;
-    impl Drop for Guard {
-        fn drop(&mut self) {
-            // Any other thread may end while the program goes on.
-            if machine::this_thread() as u32 == std::process::id() {
-                finish_profile_unasked(false, |runtime| runtime.comm().size() == 1);
-            }
-            if let Ok(mut slot) = LIBRARY.try_lock() {
-                slot.iter_mut().for_each(|library| library.runtime.stop_background_work());
-                slot.iter_mut().for_each(|library| library.device_scratch.stop_background_work());
-            }
-        }
-    }
-    thread_local!(static GUARD: Guard = const { Guard });
-    _ = GUARD.try_with(|_| {});
+/// Whether this thread is in one of the library's calls, or in a kernel.
+pub fn is_inside() -> bool {
+    INSIDE.get()
 }
 
 /// A C string's text; NULL is empty.

@@ -10,6 +10,7 @@ pub mod checkpoint;
 pub mod core;
 mod decode;
 pub mod device;
+mod ending;
 mod fortran;
 pub mod hdf5;
 mod heap;

@@ -115,6 +115,7 @@ impl Runtime {
     fn build_halos(&mut self) -> Result<()> {
         let start = Instant::now();
         self.distribution.halos = Some(halo::create(&*self.comm, &mut self.mesh)?);
+        self.form_loop_groups();
         self.note_activity(ActivityKind::Halos, "", start);
         self.comm.agree(self.mesh.dats().try_for_each(|(_, dat)| check_overlay(&self.mesh, dat)))?;
         if self.wants_renumbering() && self.may_renumber() {

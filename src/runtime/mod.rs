@@ -19,6 +19,7 @@ mod placement;
 mod profiler;
 mod residency;
 mod roll_call;
+mod steps;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -44,6 +45,7 @@ use loops::{HostState, ReproducibleState};
 pub use operators::HeldOperator;
 pub use residency::{Fresh, Place};
 pub use roll_call::Statement;
+pub use steps::KernelMark;
 pub use vtk::Picture;
 
 /// One rank's state.
@@ -74,7 +76,7 @@ pub struct Runtime {
     notices: notices::Notices,
     files: files::Files,
     ledger: roll_call::Ledger,
-    /// Last, since messages under way must end before it does.
+    pace: Option<steps::Pace>,
     comm: Box<dyn Comm>,
 }
 
@@ -83,11 +85,12 @@ impl Runtime {
     pub fn new(comm: Box<dyn Comm>, mut options: Options, target: Target) -> Result<Self> {
         // These modes are collective, and a launcher may pass a variable to one machine's ranks only.
         const NOBODY: u32 = u32::MAX;
-        let wanted = [options.check, options.reproducible, options.profile.is_some()];
+        let wanted = [options.check, options.reproducible, options.lenient, options.profile.is_some()];
         let mut askers = wanted.map(|is_wanted| if is_wanted { comm.rank().0 } else { NOBODY });
         comm.reduce_each(&mut askers, u32::min);
-        let [check, reproducible, profile] = askers.map(|rank| (rank != NOBODY).then_some(Rank(rank)));
-        [options.check, options.reproducible] = [check.is_some(), reproducible.is_some()];
+        let [check, reproducible, lenient, profile] = askers.map(|rank| (rank != NOBODY).then_some(Rank(rank)));
+        [options.check, options.reproducible, options.lenient] = [check, reproducible, lenient].map(|it| it.is_some());
+        let (comm, pace) = steps::Pace::keep(comm, options.lenient);
         profile.map_or(Ok(()), |asker| profiler::share_settings(&*comm, asker, &mut options))?;
         let (turn, team) = team::negotiate(&*comm, &options);
         let mut runtime = Self {
@@ -113,6 +116,7 @@ impl Runtime {
             notices: Default::default(),
             files: Default::default(),
             ledger: Default::default(),
+            pace,
         };
         if runtime.options.profile.is_none() && !runtime.options.profile_metrics.is_empty() {
             runtime.notice("LOP2_PROFILE_METRICS has no effect without LOP2_PROFILE=FILE".to_owned());

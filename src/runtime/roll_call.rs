@@ -1,8 +1,7 @@
-//! Finds ranks that have declared different things, or are in different calls, before they wait for one another in vain.
+//! Finds ranks that have declared different things, or pass different arguments to a collective call.
 //!
-//! Declarations are not collective, and a loop cannot afford another collective. So each rank only notes what it
-//! declares, and every other collective call starts with a roll call: one small reduction that compares fingerprints.
-//! Only if those differ do the ranks send words. In between, a halo exchange checks its messages' labels.
+//! Declarations are not collective. So each rank only notes what it declares, and every collective call but a loop starts
+//! with one small reduction that compares fingerprints. Only if those differ do the ranks send words.
 
 use std::hash::Hash;
 
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Runtime;
 use crate::base::{DatId, Error, MapId, Rank, Result, SetId};
-use crate::comm::{Mailbag, Transfer, fingerprint};
+use crate::comm::fingerprint;
 use crate::mesh::{Dat, Map, Mesh};
 use crate::operator::Operator;
 use crate::partition::Request;
@@ -99,12 +98,13 @@ impl Runtime {
     }
 
     /// Collective. Checks that all ranks are in `call`, and returns the sum of their counts. It costs what a barrier does.
-    pub fn sum_in(&self, call: &str, count: usize) -> Result<u64> {
-        let (alike, sum) = self.call_roll(fingerprint(call), count);
-        if !alike {
-            self.compare_calls(call)?;
-        }
-        Ok(sum)
+    pub fn sum_in(&mut self, call: &str, count: usize) -> Result<u64> {
+        self.note_call(call, call, None).map(|()| self.comm.sum(count))
+    }
+
+    /// Collective. The same, for a call to which all ranks must give this set.
+    pub fn sum_on_set(&mut self, call: &str, set: SetId, count: usize) -> Result<u64> {
+        self.note_call(call, call, Some(set)).map(|()| self.comm.sum(count))
     }
 
     /// Collective. Checks that all ranks are in `call`, and have declared the same things.
@@ -136,34 +136,45 @@ impl Runtime {
         self.meet_with(call, arguments, true)
     }
 
-    /// Collective. The last checks of a run, unless the program has ended MPI already.
-    pub fn meet_to_end(&mut self) -> Result<()> {
+    /// Collective. The last checks of a run, unless the program has ended MPI already. Each rank may have `reached` another
+    /// way to end. Returns whether all are in `op_exit`: a program that ends otherwise may have given up amid its
+    /// declarations, and is checked no further.
+    pub fn meet_to_end(&mut self, reached: &str) -> Result<bool> {
         if self.comm.size() == 1 || self.comm.has_ended() {
-            return Ok(());
+            return Ok(self.comm.size() == 1 && reached == "op_exit");
         }
-        self.meet("op_exit")?;
-        self.warn_of_tolerated("op_exit");
+        self.note_call("the end", reached, None)?;
+        self.finish_exchanges()?;
+        let is_orderly = self.comm.sum((reached != "op_exit").into()) == 0;
+        if is_orderly {
+            self.compare_declarations(Statement::default(), false)?;
+            self.warn_of_tolerated(reached);
+        }
         self.gather_warnings();
         // No loop has needed these maps, so they are still unchecked.
-        let alike = || self.compare(&self.whole_mesh(), "", |it| it.layout).is_ok();
-        if !self.has_halos() && alike() { self.check_global_maps() } else { Ok(()) }
+        if is_orderly && !self.has_halos() && self.compare(&self.whole_mesh(), "", |it| it.layout).is_ok() {
+            self.check_global_maps()?;
+        }
+        Ok(is_orderly)
     }
 
     fn meet_with(&mut self, call: &str, arguments: Statement, moves_mesh: bool) -> Result<()> {
         if self.comm.size() == 1 {
             return Ok(());
         }
-        // Dropping this on an error would wait for ranks that may never answer.
-        let greeting = std::mem::ManuallyDrop::new(self.greet_neighbours()?);
+        self.note_call(call, call, None)?;
+        self.compare_declarations(arguments, moves_mesh)
+    }
+
+    fn compare_declarations(&mut self, arguments: Statement, moves_mesh: bool) -> Result<()> {
         self.finish_exchanges()?;
         let ledger = std::mem::take(&mut self.ledger);
-        let (alike, _) =
-            self.call_roll(fingerprint((call, ledger.fingerprint, arguments.layout, arguments.identity)), 0);
-        if !alike {
-            self.compare_calls(call)?;
+        let answer = fingerprint((ledger.fingerprint, self.mesh.sets.len(), arguments.layout, arguments.identity));
+        let [lowest, highest] = self.comm.reduce([answer; 2], |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+        let alike = lowest == highest;
+        if alike && self.has_ungrouped_sets() {
+            self.form_loop_groups();
         }
-        let greeted = std::mem::ManuallyDrop::into_inner(greeting).finish();
-        greeted.map_err(|error| error.within("another rank has run a loop that this one has not"))?;
 
         const DECLARED: &str = "the ranks have declared different things";
         const PASSED: &str = "the ranks pass different arguments";
@@ -179,47 +190,11 @@ impl Runtime {
         Ok(())
     }
 
-    /// Sends each neighbour a byte where a halo would go. One that waits for a halo from this rank then fails at once.
-    fn greet_neighbours(&mut self) -> Result<Box<dyn Transfer>> {
-        // What a device has packed goes first.
-        self.poll_exchanges()?;
-        let forests = self.distribution.halos().unwrap_or_default().iter().map(|halo| &halo.forest);
-        let links = forests.flat_map(|forest| forest.roots.iter().chain(&forest.leaves));
-        let mut neighbours: Vec<Rank> = links.map(|(rank, _)| *rank).collect();
-        neighbours.sort_unstable();
-        neighbours.dedup();
-        let bag = || Mailbag {
-            bytes: vec![0; neighbours.len()],
-            parcels: neighbours.iter().enumerate().map(|(at, &rank)| (rank, at..at + 1)).collect(),
-            labels: vec![0; neighbours.len()],
-            on_device: None,
-        };
-        Ok(self.comm.start(bag(), bag()))
-    }
-
-    /// Collective. Whether all ranks give one answer, and the sum of their counts. The message has an odd size, which a
-    /// loop's reduction hardly has, so that MPI notices a rank that is in one of those instead.
-    fn call_roll(&self, answer: u64, count: usize) -> (bool, u64) {
-        let mut message = [&answer.to_ne_bytes()[..], &(count as u64).to_ne_bytes(), &[1]].concat();
-        let count_in = |message: &[u8]| bytemuck::pod_read_unaligned::<u64>(&message[8..16]);
-        self.comm.all_reduce(&mut message, &|mine, theirs| {
-            mine[16] &= theirs[16] & u8::from(mine[..8] == theirs[..8]);
-            let sum = count_in(mine).wrapping_add(count_in(theirs));
-            mine[8..16].copy_from_slice(&sum.to_ne_bytes());
-        });
-        (message[16] == 1, count_in(&message))
-    }
-
     fn whole_mesh(&self) -> Vec<Statement> {
         let mesh = &self.mesh;
         let sets = mesh.set_ids().map(|set| Statement::of_set(mesh, set));
         let maps = mesh.map_ids().map(|map| Statement::of_map(mesh, map));
         sets.chain(maps).chain(mesh.dats().map(|(dat, _)| Statement::of_dat(mesh, dat))).collect()
-    }
-
-    fn compare_calls(&self, call: &str) -> Result<()> {
-        let problem = "the ranks are in different collective calls";
-        self.compare(&[Statement::new(call, (), format!("reached {call}"))], problem, |it| it.layout)
     }
 
     /// Collective. Fails on all ranks unless every rank's statements have the same `key`s as the root's.

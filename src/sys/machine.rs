@@ -1,6 +1,6 @@
 //! What the system says of this machine and this process.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::fs;
 
 use libc::pid_t;
@@ -43,4 +43,24 @@ pub fn openmp_threads() -> usize {
         program.get::<unsafe extern "C" fn() -> c_int>("omp_get_max_threads").map_or(1, |most| most())
     };
     (most as usize).min(threads().len()).max(1)
+}
+
+/// How far into its executable or library some code is, which unlike its address is the same in every process. It is 0 for
+/// code that is in neither, such as a trampoline.
+pub fn offset_of_code(address: usize) -> usize {
+    unsafe extern "C" fn find(object: *mut libc::dl_phdr_info, _: usize, address: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object and its segments, and `address` is the caller's variable.
+        let (object, address) = unsafe { (&*object, &mut *address.cast::<u64>()) };
+        // SAFETY: as above.
+        let segments = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        let offset = address.wrapping_sub(object.dlpi_addr);
+        let holds_it = segments.iter().any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz);
+        if holds_it {
+            *address = offset;
+        }
+        holds_it.into()
+    }
+    let mut address = address as u64;
+    // SAFETY: the callback gets the variable that it expects.
+    if unsafe { libc::dl_iterate_phdr(Some(find), (&raw mut address).cast()) } == 0 { 0 } else { address as usize }
 }

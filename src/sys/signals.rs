@@ -50,3 +50,16 @@ impl Drop for SignalsBlocked {
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, null_mut()) };
     }
 }
+
+/// Whether the caller is probably in the handler of a signal that ends jobs: one is blocked while its handler runs.
+pub fn is_in_a_handler() -> bool {
+    // SAFETY: a set is only bits, and the call changes no mask without a new one.
+    unsafe {
+        let mut blocked = std::mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, null_mut(), &mut blocked);
+        let is_blocked = |signal| libc::sigismember(&blocked, signal) == 1;
+        let signals =
+            [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGSEGV];
+        signals.into_iter().any(is_blocked)
+    }
+}

@@ -1,155 +1,78 @@
 //! Ranks as MPI processes.
 //!
-//! MPI's default error handler ends the job, so return codes are checked only where ranks that are out of step meet:
-//! in halo exchanges and reductions.
+//! All that a loop sends, its reductions too, goes from rank to rank, so that a wait which can never end is noticed. MPI's
+//! own collectives serve only where the ranks have just been found in step. An error of MPI's ends the job.
 
+mod control;
+mod deadlock;
 mod life_cycle;
+mod own_collectives;
+mod traffic;
 mod transfer;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::zeroed;
+use std::rc::Rc;
 
 use mpi_sys as mpi;
 pub use mpi_sys::MPI_Comm;
 
+use super::in_step::Steps;
 use super::{Combine, Comm, Mailbag, Transfer};
-use crate::base::{Rank, Result, Target};
+use crate::base::{Rank, Target};
 use crate::sys::affinity::loaded_function;
+use control::SharedControl;
 pub use life_cycle::{Session, Verdict, before_finalize, from_fortran, is_finalized, library_version, world};
-use transfer::{MpiTransfer, Requests, check, tag_of};
+use traffic::{Channel, Traffic};
+use transfer::{Endpoint, MpiTransfer};
 
 /// MPI counts in `int`, so a longer message goes in pieces of this size.
 const PIECE: usize = 1 << 30;
 
-const SWAP_TAG: c_int = 1;
 /// A rank can be one discovery ahead of another, so they take turns at this tag and the next.
 const DISCOVER_TAG: c_int = 2;
+
+const SWAP_LABEL: u64 = 1;
+const REDUCTION_LABEL: u64 = 2;
 
 /// Our own duplicate of a communicator, so that our messages never meet the program's.
 pub struct MpiComm {
     raw: MPI_Comm,
-    /// Two more duplicates, whose errors MPI returns to us.
-    transfers: MPI_Comm,
-    reductions: MPI_Comm,
+    endpoint: Rc<Endpoint>,
     rank: Rank,
     size: usize,
-    fold: mpi::MPI_Op,
     discoveries: Cell<c_int>,
-    /// Whether any machine has more ranks than CPUs.
-    crowded: bool,
-}
-
-thread_local! {
-    /// The `Combine` of the reduction in progress: MPI's callback has no parameter for it.
-    static COMBINE: Cell<*const c_void> = const { Cell::new(std::ptr::null()) };
-}
-
-/// MPI's reduction callback, for one value of a contiguous type: `higher` becomes `lower` combined with `higher`.
-unsafe extern "C" fn fold(lower: *mut c_void, higher: *mut c_void, count: *mut c_int, kind: *mut mpi::MPI_Datatype) {
-    // SAFETY: MPI calls this only inside `all_reduce`, which has set `COMBINE`, with buffers of `count` whole values.
-    unsafe {
-        let combine = *COMBINE.get().cast::<Combine<'_>>();
-        let mut bytes = 0;
-        mpi::MPI_Type_size(*kind, &mut bytes);
-        if *count > 0 {
-            let mut result = std::slice::from_raw_parts(lower.cast::<u8>(), bytes as usize).to_vec();
-            let higher = std::slice::from_raw_parts_mut(higher.cast::<u8>(), bytes as usize);
-            combine(&mut result, higher);
-            higher.copy_from_slice(&result);
-        }
-    }
 }
 
 impl MpiComm {
-    /// Collective. Duplicates `parent`.
+    /// Collective.
     ///
     /// # Safety
     /// MPI is running, and `parent` is a communicator that this process belongs to.
-    pub unsafe fn duplicate(parent: MPI_Comm) -> Self {
-        // SAFETY: the caller vouches for `parent`; each handle is plain data that MPI fills in.
+    unsafe fn new(parent: MPI_Comm, control: SharedControl) -> Self {
+        // SAFETY: the caller vouches for `parent`.
         unsafe {
-            let duplicate = || {
-                let mut comm = zeroed();
-                mpi::MPI_Comm_dup(parent, &mut comm);
-                comm
-            };
-            let (raw, transfers, reductions, mut op) = (duplicate(), duplicate(), duplicate(), zeroed());
-            for comm in [transfers, reductions] {
-                mpi::MPI_Comm_set_errhandler(comm, mpi::RSMPI_ERRORS_RETURN);
-            }
-            mpi::MPI_Op_create(Some(fold), 0, &mut op);
+            let raw = duplicate(parent);
             let (rank, size) = position(raw);
-            let crowded =
-                on_node(raw, |node| position(node).1) as libc::c_long > libc::sysconf(libc::_SC_NPROCESSORS_ONLN);
-            // All ranks must agree, since it decides how they reduce.
-            let crowded = gather_over(raw, &[crowded.into()]).1.contains(&1);
-            let (rank, size) = (Rank(rank as u32), size as usize);
-            Self { raw, transfers, reductions, rank, size, fold: op, discoveries: Cell::new(0), crowded }
+            let on_this_machine = on_node(raw, |node| position(node).1);
+            let is_crowded = libc::c_long::from(on_this_machine) > libc::sysconf(libc::_SC_NPROCESSORS_ONLN);
+            let traffic = RefCell::new(Traffic::new(parent));
+            let endpoint = Rc::new(Endpoint { traffic, control, steps: OnceCell::new(), is_crowded });
+            Self { raw, endpoint, rank: Rank(rank as u32), size: size as usize, discoveries: Cell::new(0) }
         }
     }
 
-    /// `all_reduce` for a crowded machine, up a binomial tree and down again, yielding the CPU while it waits.
-    /// `MPI_Iallreduce` would do, but Open MPI's aborts the job by itself when the ranks' sizes differ.
-    fn reduce_over_a_tree(&self, value: &mut [u8], combine: Combine<'_>) {
-        let swap = |send: Option<(usize, &[u8])>, receive: Option<(usize, &mut [u8])>| {
-            let send = send.map(|(to, message)| (Rank(to as u32), 0, std::ptr::from_ref(message)));
-            let receive = receive.map(|(from, room)| (Rank(from as u32), 0, std::ptr::from_mut(room)));
-            // SAFETY: the communicator is ours, and the buffers are borrowed until the wait has returned.
-            or_raise(unsafe { post(self.reductions, send.into_iter(), receive.into_iter()) }.wait(true));
-        };
-        let me = self.rank.index();
-        // A rank speaks for as many ranks as its lowest bit counts.
-        let span = if me == 0 { self.size } else { 1 << me.trailing_zeros() };
-        let steps = std::iter::successors(Some(1), |step| Some(2 * step)).take_while(|&step| step < span);
-        let children: Vec<usize> = steps.map(|step| me + step).filter(|&child| child < self.size).collect();
-        let mut theirs = value.to_vec();
-        for &child in &children {
-            swap(None, Some((child, &mut theirs)));
-            combine(value, &theirs);
-        }
-        if me > 0 {
-            swap(Some((me - span, value)), None);
-            swap(None, Some((me - span, value)));
-        }
-        children.iter().rev().for_each(|&child| swap(Some((child, value)), None));
-    }
-}
-
-/// Starts receives and then sends, each with its rank and tag.
-///
-/// # Safety
-/// The communicator is ours. The buffers stay valid, and otherwise unused, until the requests have completed.
-unsafe fn post(
-    comm: MPI_Comm,
-    sends: impl Iterator<Item = (Rank, c_int, *const [u8])>,
-    receives: impl Iterator<Item = (Rank, c_int, *mut [u8])>,
-) -> Requests {
-    let pieces = |len: usize| (0..len).step_by(PIECE).map(move |at| (at, PIECE.min(len - at) as c_int));
-    let mut requests = Vec::new();
-    // SAFETY: each piece lies within its buffer, which the caller keeps alive.
-    unsafe {
-        let byte = mpi::RSMPI_UINT8_T;
-        for (from, tag, room) in receives {
-            for (at, len) in pieces(room.len()) {
-                let (start, mut request) = (room.cast::<c_void>().byte_add(at), zeroed());
-                or_raise(check(mpi::MPI_Irecv(start, len, byte, from.0 as c_int, tag, comm, &mut request)));
-                requests.push(request);
-            }
-        }
-        for (to, tag, message) in sends {
-            for (at, len) in pieces(message.len()) {
-                let (start, mut request) = (message.cast::<c_void>().byte_add(at), zeroed());
-                or_raise(check(mpi::MPI_Isend(start, len, byte, to.0 as c_int, tag, comm, &mut request)));
-                requests.push(request);
-            }
+    fn swap_labelled(&self, label: u64, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
+        let sends = sends.iter().map(|&(to, message)| (to, label, std::ptr::from_ref(message).cast_mut()));
+        let receives = receives.iter_mut().map(|(from, room)| (*from, label, std::ptr::from_mut::<[u8]>(room)));
+        // SAFETY: the buffers are borrowed until the wait has returned. If that fails, the receives are cancelled.
+        let mut requests = unsafe { self.endpoint.post(Channel::Blocking, sends, receives) };
+        if let Err(error) = self.endpoint.wait(&mut requests) {
+            requests.cancel_receives();
+            error.raise();
         }
     }
-    Requests::new(requests)
-}
-
-fn or_raise(outcome: Result<()>) {
-    outcome.unwrap_or_else(|error| error.within("the ranks are in different loops or calls").raise());
 }
 
 impl Comm for MpiComm {
@@ -169,20 +92,16 @@ impl Comm for MpiComm {
         is_finalized()
     }
 
-    fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
-        let sends = sends.iter().map(|&(to, message)| (to, SWAP_TAG, std::ptr::from_ref(message)));
-        let receives = receives.iter_mut().map(|(from, room)| (*from, SWAP_TAG, std::ptr::from_mut::<[u8]>(room)));
-        // SAFETY: the buffers are borrowed until the wait has returned.
-        or_raise(unsafe { post(self.raw, sends, receives) }.wait(self.crowded));
+    fn explain_with(&self, steps: Rc<Steps>) {
+        _ = self.endpoint.steps.set(steps);
     }
 
-    fn start(&self, mut outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
-        let sends = messages(&mut outgoing).map(|(to, label, message)| (to, tag_of(label), message.cast_const()));
-        // SAFETY: a constant.
-        let receives = messages(&mut incoming).map(|(from, _, room)| (from, unsafe { mpi::RSMPI_ANY_TAG }, room));
-        // SAFETY: the transfer owns the bags' buffers, and waits for the requests before it gives them up.
-        let requests = unsafe { post(self.transfers, sends, receives) };
-        Box::new(MpiTransfer { requests, outgoing, incoming, crowded: self.crowded })
+    fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
+        self.swap_labelled(SWAP_LABEL, sends, receives);
+    }
+
+    fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer> {
+        Box::new(MpiTransfer::start(Rc::clone(&self.endpoint), outgoing, incoming))
     }
 
     fn takes_device_memory(&self, target: Target) -> bool {
@@ -224,7 +143,7 @@ impl Comm for MpiComm {
                     }
                     requests = vec![zeroed()];
                     mpi::MPI_Ibarrier(self.raw, &mut requests[0]);
-                } else if self.crowded {
+                } else if self.endpoint.is_crowded {
                     std::thread::yield_now();
                 }
             }
@@ -233,24 +152,38 @@ impl Comm for MpiComm {
         received
     }
 
+    /// Recursive doubling, among a power of two of the ranks. Each of the first few speaks for its lower neighbour too.
     fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
         if self.size == 1 || value.is_empty() {
             return;
         }
-        if self.crowded {
-            return self.reduce_over_a_tree(value, combine);
+        let send = |to: u32, message: &[u8]| self.swap_labelled(REDUCTION_LABEL, &[(Rank(to), message)], &mut []);
+        let receive = |from: u32, room: &mut [u8]| self.swap_labelled(REDUCTION_LABEL, &[], &mut [(Rank(from), room)]);
+        let me = self.rank.0;
+        let rounds = self.size.ilog2();
+        let pairs = self.size as u32 - (1 << rounds);
+        let is_paired = me < 2 * pairs;
+        if is_paired && me.is_multiple_of(2) {
+            send(me + 1, value);
+            return receive(me + 1, value);
         }
-        let bytes = c_int::try_from(value.len()).expect("a reduction holds less than 2 GiB");
-        let mine = value.to_vec();
-        COMBINE.set((&raw const combine).cast());
-        // SAFETY: the datatype covers exactly `value`, and `combine` outlives the call.
-        unsafe {
-            let mut kind = zeroed();
-            mpi::MPI_Type_contiguous(bytes, mpi::RSMPI_UINT8_T, &mut kind);
-            mpi::MPI_Type_commit(&mut kind);
-            let (mine, result) = (mine.as_ptr().cast(), value.as_mut_ptr().cast());
-            or_raise(check(mpi::MPI_Allreduce(mine, result, 1, kind, self.fold, self.reductions)));
-            mpi::MPI_Type_free(&mut kind);
+        let mut theirs = vec![0; value.len()];
+        let put_after = |theirs: &mut [u8], value: &mut [u8]| {
+            combine(theirs, value);
+            value.copy_from_slice(theirs);
+        };
+        if is_paired {
+            receive(me - 1, &mut theirs);
+            put_after(&mut theirs, value);
+        }
+        let seat = if is_paired { me / 2 } else { me - pairs };
+        for other_seat in (0..rounds).map(|round| seat ^ (1 << round)) {
+            let other = Rank(if other_seat < pairs { 2 * other_seat + 1 } else { other_seat + pairs });
+            self.swap_labelled(REDUCTION_LABEL, &[(other, value)], &mut [(other, &mut theirs)]);
+            if other_seat < seat { put_after(&mut theirs, value) } else { combine(value, &theirs) }
+        }
+        if is_paired {
+            send(me - 1, value);
         }
     }
 
@@ -290,16 +223,32 @@ unsafe fn on_node<T>(comm: MPI_Comm, work: impl FnOnce(MPI_Comm) -> T) -> T {
 
 impl Drop for MpiComm {
     fn drop(&mut self) {
-        // A program may finalise MPI before `op_exit`.
-        if !is_finalized() {
-            // SAFETY: the handles are ours, and MPI is still running.
-            unsafe {
-                mpi::MPI_Op_free(&mut self.fold);
-                for comm in [&mut self.reductions, &mut self.transfers, &mut self.raw] {
-                    mpi::MPI_Comm_free(comm);
-                }
-            }
-        }
+        // SAFETY: the communicator is ours, and is not used again.
+        unsafe { free(self.raw) };
+    }
+}
+
+/// Collective. A duplicate of `parent`, whose errors end the job.
+///
+/// # Safety
+/// MPI is running, and `parent` is a communicator that this process belongs to.
+unsafe fn duplicate(parent: MPI_Comm) -> MPI_Comm {
+    // SAFETY: the caller vouches for `parent`, and a handle is plain data that MPI fills in.
+    unsafe {
+        let mut comm = zeroed();
+        mpi::MPI_Comm_dup(parent, &mut comm);
+        mpi::MPI_Comm_set_errhandler(comm, mpi::RSMPI_ERRORS_ARE_FATAL);
+        comm
+    }
+}
+
+/// # Safety
+/// `comm` is from [`duplicate`], and is not used again.
+unsafe fn free(mut comm: MPI_Comm) {
+    // A program may finalise MPI before `op_exit`.
+    if !is_finalized() {
+        // SAFETY: the caller vouches for `comm`, and MPI is running.
+        unsafe { mpi::MPI_Comm_free(&mut comm) };
     }
 }
 
@@ -328,19 +277,6 @@ unsafe fn gather_over(comm: MPI_Comm, value: &[u8]) -> (usize, Vec<u8>) {
         mpi::MPI_Allgather(value.as_ptr().cast(), len, byte, all.as_mut_ptr().cast(), len, byte, comm);
         (rank as usize, all)
     }
-}
-
-/// Each of a bag's messages: its rank, its label, and where it is, on the host or on a device.
-fn messages(bag: &mut Mailbag) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
-    let (start, room) = match bag.on_device.as_ref().map(|memory| memory.span()) {
-        Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes),
-        None => (bag.bytes.as_mut_ptr(), bag.bytes.len()),
-    };
-    assert_eq!(bag.parcels.len(), bag.labels.len());
-    bag.parcels.iter().zip(&bag.labels).map(move |((rank, part), &label)| {
-        assert!(part.end <= room);
-        (*rank, label, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
-    })
 }
 
 fn have_completed(requests: &mut [mpi::MPI_Request]) -> bool {

@@ -1,89 +1,185 @@
-//! Waiting for messages, and checking that they are those that this rank expects.
+//! Posting messages, and waiting for them.
 
-use std::ffi::{CStr, c_int};
+use std::cell::{OnceCell, RefCell};
+use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use mpi_sys as mpi;
 
-use super::{PIECE, is_finalized};
-use crate::base::{Result, bail};
-use crate::comm::{Mailbag, Transfer, unexpected_message};
+use super::control::{SharedControl, lock};
+use super::deadlock::Stall;
+use super::traffic::{Channel, Posting, Side, Traffic};
+use super::{PIECE, have_completed, is_finalized};
+use crate::base::{Rank, Result};
+use crate::comm::in_step::Steps;
+use crate::comm::{Mailbag, Transfer};
 
-const SUCCESS: c_int = 0;
-/// MPI promises only this many tags.
-const TAGS: u64 = 1 << 15;
+/// A wait reads the clock once in this many polls.
+const POLLS: u32 = 256;
+/// A wait that is longer gives its CPU to any other process that wants it.
+const SPIN: Duration = Duration::from_micros(200);
+/// How often a long wait looks for its cause.
+const INQUIRY_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The tag that carries a message's label. Only the label 0 gets the tag 0.
-pub fn tag_of(label: u64) -> c_int {
-    if label == 0 { 0 } else { (label % (TAGS - 1) + 1) as c_int }
-}
-
-/// Fails with MPI's own words, unless `code` says that a call succeeded.
-pub fn check(code: c_int) -> Result<()> {
-    if code == SUCCESS {
-        return Ok(());
-    }
-    // SAFETY: the code is MPI's, and the buffer has the size that MPI needs.
-    let words = unsafe {
-        let (mut class, mut text) = (0, vec![0; mpi::MPI_MAX_ERROR_STRING as usize + 1]);
-        mpi::MPI_Error_class(code, &mut class);
-        mpi::MPI_Error_string(class, text.as_mut_ptr(), &mut 0);
-        CStr::from_ptr(text.as_ptr()).to_string_lossy().into_owned()
-    };
-    bail!("another rank's message does not fit (MPI says {:?})", words.trim())
+/// What all of a communicator's messages share.
+pub struct Endpoint {
+    pub traffic: RefCell<Traffic>,
+    pub control: SharedControl,
+    pub steps: OnceCell<Rc<Steps>>,
+    /// Whether this machine has more ranks than CPUs. A rank that spun would keep the CPU from the one that it waits for.
+    pub is_crowded: bool,
 }
 
 /// Requests under way.
 pub struct Requests {
     handles: Vec<mpi::MPI_Request>,
-    /// How each has ended, once all have.
-    statuses: Vec<mpi::MPI_Status>,
-    outcome: Option<c_int>,
+    postings: Vec<(Rank, Posting)>,
+}
+
+impl Endpoint {
+    /// Starts receives and then sends, each with its rank and label.
+    ///
+    /// # Safety
+    /// The buffers stay valid, and otherwise unused, until the requests have completed.
+    pub unsafe fn post(
+        &self,
+        channel: Channel,
+        sends: impl Iterator<Item = (Rank, u64, *mut [u8])>,
+        receives: impl Iterator<Item = (Rank, u64, *mut [u8])>,
+    ) -> Requests {
+        let mut traffic = self.traffic.borrow_mut();
+        let comm = traffic.comm(channel);
+        let sides = receives.map(|it| (Side::Receive, it)).chain(sends.map(|it| (Side::Send, it)));
+        let count = sides.size_hint().0;
+        let mut requests = Requests { handles: Vec::with_capacity(count), postings: Vec::with_capacity(count) };
+        for (side, (peer, label, buffer)) in sides {
+            for at in (0..buffer.len()).step_by(PIECE) {
+                let len = PIECE.min(buffer.len() - at) as c_int;
+                let (posting, tag) = traffic.post(peer, (channel, side), label, len);
+                // SAFETY: the piece lies within its buffer, which the caller keeps alive.
+                unsafe {
+                    let start = buffer.cast::<c_void>().byte_add(at);
+                    let byte = mpi::RSMPI_UINT8_T;
+                    let mut handle = zeroed();
+                    match side {
+                        Side::Send => mpi::MPI_Isend(start, len, byte, peer.0 as c_int, tag, comm, &mut handle),
+                        Side::Receive => mpi::MPI_Irecv(start, len, byte, peer.0 as c_int, tag, comm, &mut handle),
+                    };
+                    requests.handles.push(handle);
+                }
+                requests.postings.push((peer, posting));
+            }
+        }
+        requests
+    }
+
+    /// Waits for as long as other ranks take, but fails if they can never answer. MPI may then still use the buffers.
+    pub fn wait(&self, requests: &mut Requests) -> Result<()> {
+        if self.polls_in_vain(requests, self.is_crowded) {
+            return self.wait_longer(requests);
+        }
+        Ok(())
+    }
+
+    fn polls_in_vain(&self, requests: &mut Requests, yields: bool) -> bool {
+        for _ in 0..POLLS {
+            if requests.poll() {
+                return false;
+            }
+            if yields {
+                std::thread::yield_now();
+            }
+        }
+        true
+    }
+
+    fn wait_longer(&self, requests: &mut Requests) -> Result<()> {
+        let start = Instant::now();
+        let mut stall = Stall::default();
+        let mut next_inquiry = INQUIRY_INTERVAL;
+        loop {
+            let waited = start.elapsed();
+            if waited >= next_inquiry {
+                next_inquiry = waited + INQUIRY_INTERVAL;
+                let history = || self.steps.get().map(|steps| steps.history()).unwrap_or_default();
+                stall.inquire(&mut lock(&self.control), &self.traffic.borrow(), &requests.pending(), &history)?;
+            }
+            if !self.polls_in_vain(requests, self.is_crowded || waited > SPIN) {
+                return Ok(());
+            }
+        }
+    }
 }
 
 impl Requests {
-    pub fn new(handles: Vec<mpi::MPI_Request>) -> Self {
-        // SAFETY: a status is plain data.
-        Self { statuses: vec![unsafe { zeroed() }; handles.len()], outcome: None, handles }
+    /// Lets them advance, and returns whether all have completed.
+    fn poll(&mut self) -> bool {
+        if !self.handles.is_empty() && have_completed(&mut self.handles) {
+            self.handles.clear();
+        }
+        self.handles.is_empty()
     }
 
-    fn poll(&mut self) {
-        if self.outcome.is_none() {
-            let (count, mut done) = (self.handles.len() as c_int, 0);
-            // SAFETY: the requests are live, and each has a status.
-            let code =
-                unsafe { mpi::MPI_Testall(count, self.handles.as_mut_ptr(), &mut done, self.statuses.as_mut_ptr()) };
-            self.outcome = (done != 0 || code != SUCCESS).then_some(code);
+    /// Keeps MPI from writing to buffers that an error is about to free.
+    pub fn cancel_receives(&mut self) {
+        let postings = self.handles.iter_mut().zip(&self.postings);
+        for (handle, _) in postings.filter(|(_, (_, posting))| posting.side == Side::Receive) {
+            // SAFETY: the request is live or null.
+            unsafe {
+                if *handle != mpi::RSMPI_REQUEST_NULL {
+                    mpi::MPI_Cancel(handle);
+                }
+            }
         }
     }
 
-    /// Some MPIs spin while they wait, which on a `crowded` machine keeps the CPU from the very rank that they wait for.
-    pub fn wait(&mut self, crowded: bool) -> Result<()> {
-        if self.outcome.is_none() && (self.handles.is_empty() || is_finalized()) {
-            self.statuses.clear();
-            return Ok(());
-        }
-        while crowded && self.outcome.is_none() {
-            self.poll();
-            self.outcome.is_none().then(std::thread::yield_now);
-        }
-        let (count, handles) = (self.handles.len() as c_int, self.handles.as_mut_ptr());
-        // SAFETY: the requests are live, each has a status, and MPI is running.
-        let wait = || unsafe { mpi::MPI_Waitall(count, handles, self.statuses.as_mut_ptr()) };
-        let code = *self.outcome.get_or_insert_with(wait);
-        if code != SUCCESS {
-            self.statuses.iter().try_for_each(|status| check(status.MPI_ERROR))?;
-        }
-        check(code)
+    fn pending(&self) -> Vec<(Rank, Posting)> {
+        let is_pending = |handle| {
+            let mut has_completed = 0;
+            // SAFETY: the request is live, and a status is plain data.
+            unsafe { mpi::MPI_Request_get_status(handle, &mut has_completed, &mut zeroed()) };
+            has_completed == 0
+        };
+        let postings = self.handles.iter().zip(&self.postings);
+        postings.filter(|(handle, _)| is_pending(**handle)).map(|(_, posting)| *posting).collect()
     }
 }
 
-/// Its receives take any tag, so that a message with the wrong label arrives and is seen, instead of being waited for.
+/// Messages that travel while elements run.
 pub struct MpiTransfer {
-    pub requests: Requests,
-    pub outgoing: Mailbag,
-    pub incoming: Mailbag,
-    pub crowded: bool,
+    endpoint: Rc<Endpoint>,
+    requests: Requests,
+    /// The outgoing and the incoming one.
+    bags: (Mailbag, Mailbag),
+}
+
+impl MpiTransfer {
+    pub fn start(endpoint: Rc<Endpoint>, mut outgoing: Mailbag, mut incoming: Mailbag) -> Self {
+        // SAFETY: the transfer owns the bags' buffers, and gives them up only when the requests have completed.
+        let requests = unsafe { endpoint.post(Channel::Overlapped, located(&mut outgoing), located(&mut incoming)) };
+        Self { endpoint, requests, bags: (outgoing, incoming) }
+    }
+
+    /// Gives up on the messages. MPI may still be using the bags.
+    fn abandon(&mut self) {
+        self.requests.handles.clear();
+        std::mem::forget(std::mem::take(&mut self.bags));
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // A program may finalise MPI before `op_exit`.
+        if self.requests.handles.is_empty() || is_finalized() {
+            self.requests.handles.clear();
+            return Ok(());
+        }
+        let outcome = self.endpoint.wait(&mut self.requests);
+        if outcome.is_err() {
+            self.abandon();
+        }
+        outcome
+    }
 }
 
 impl Transfer for MpiTransfer {
@@ -92,25 +188,28 @@ impl Transfer for MpiTransfer {
     }
 
     fn finish(mut self: Box<Self>) -> Result<(Mailbag, Mailbag)> {
-        if let Err(error) = self.requests.wait(self.crowded) {
-            // MPI may still be using the bags.
-            std::mem::forget(self);
-            return Err(error);
-        }
-        // The receives come first, one for each piece of each message.
-        let mut statuses = self.requests.statuses.iter();
-        for ((from, part), &label) in self.incoming.parcels.iter().zip(&self.incoming.labels) {
-            if statuses.by_ref().take(part.len().div_ceil(PIECE)).any(|status| status.MPI_TAG != tag_of(label)) {
-                return Err(unexpected_message(*from));
-            }
-        }
-        Ok((std::mem::take(&mut self.outgoing), std::mem::take(&mut self.incoming)))
+        self.wait()?;
+        Ok(std::mem::take(&mut self.bags))
     }
 }
 
 impl Drop for MpiTransfer {
+    /// Only an error drops messages under way, and it must not wait for ranks that may never answer.
     fn drop(&mut self) {
-        // Nobody wants these messages any more.
-        _ = self.requests.wait(self.crowded);
+        if !self.requests.handles.is_empty() {
+            self.abandon();
+        }
     }
+}
+
+/// Each of a bag's messages: its rank, its label, and where it is, on the host or on a device.
+fn located(bag: &mut Mailbag) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
+    let (start, room) = match bag.on_device.as_ref().map(|memory| memory.span()) {
+        Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes),
+        None => (bag.bytes.as_mut_ptr(), bag.bytes.len()),
+    };
+    bag.messages().map(move |(rank, label, part)| {
+        assert!(part.end <= room);
+        (rank, label, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
+    })
 }

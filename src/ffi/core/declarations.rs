@@ -246,7 +246,9 @@ pub extern "C" fn op_renumber(base: op_map) {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
     with_library("op_get_size", |library| {
-        Ok(library.runtime.sum_in("op_get_size", library.runtime.mesh()[library.set(set)?].declared)? as idx_g_t)
+        let set = library.set(set)?;
+        let declared = library.runtime.mesh()[set].declared;
+        Ok(library.runtime.sum_on_set("op_get_size", set, declared)? as idx_g_t)
     })
 }
 
@@ -254,8 +256,9 @@ pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
     with_library("op_get_global_set_offset", |library| {
-        let owned = library.runtime.mesh()[library.set(set)?].sizes.owned;
-        library.runtime.sum_in("op_get_global_set_offset", 0)?;
+        let set = library.set(set)?;
+        let owned = library.runtime.mesh()[set].sizes.owned;
+        library.runtime.sum_on_set("op_get_global_set_offset", set, 0)?;
         Ok(crate::forest::Blocks::new(library.runtime.comm(), owned).mine().start as idx_g_t)
     })
 }

@@ -2,13 +2,11 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{
-    array, at_least, boundary, finish_profile_with_the_job, if_running, text, tidy_up_at_exit, with_library, with_slot,
-};
-use super::super::heap;
+use super::super::boundary::{array, at_least, boundary, if_running, text, with_library, with_slot};
 use super::super::library::Library;
 use super::super::loops::{announced, registry};
 use super::super::ranks::{self, Job};
+use super::super::{ending, heap};
 use super::globals::*;
 use crate::base::{Options, Rank, Result, ensure};
 use crate::runtime::Runtime;
@@ -43,10 +41,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         // SAFETY: the library is locked.
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
-        tidy_up_at_exit();
-        if library.runtime.is_profiling() && library.runtime.comm().size() > 1 {
-            finish_profile_with_the_job();
-        }
+        ending::watch();
         library.device_scratch.start(&library.runtime);
         registry::prepare_kernels(&mut library.runtime)
     });
@@ -104,13 +99,14 @@ pub extern "C" fn op_exit() {
         std::mem::forget(slot.take_if(|library| library.runtime.is_forked()));
         if let Some(library) = slot {
             library.absorb_all_tables()?;
-            library.runtime.meet_to_end()?;
-            library.compare_edited_maps()?;
+            if library.runtime.meet_to_end("op_exit")? {
+                library.compare_edited_maps()?;
+            }
             library.runtime.synchronize()?;
             library.finish_profile(true)?;
             *slot = None;
             heap::hold_spare(false);
-            ranks::leave();
+            ranks::leave()?;
         }
         Ok(())
     });

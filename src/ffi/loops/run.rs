@@ -14,7 +14,7 @@ use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::profile::format::Code;
-use crate::runtime::{Arg, Binding, Grain, Kernel, Loop, Runtime};
+use crate::runtime::{Arg, Binding, Grain, Kernel, KernelMark, Loop, Runtime};
 
 const _: () = assert!(
     size_of::<Binding>() == size_of::<lop2_binding>()
@@ -113,7 +113,10 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
             [call.value_bytes, call.takes_vector].map(|items| array(items, given.len(), 1, "a parameter list"));
         (library.decode_loop(set, given)?, value_bytes?, takes_vector?)
     };
-    let analysis = library.runtime.analyse(&Loop { name: "", set, args: &args });
+    let mut analysis = library.runtime.analyse(&Loop { name: "", set, args: &args });
+    if library.runtime.comm().size() > 1 {
+        analysis.kernel = mark_of(call);
+    }
     let pattern = &analysis.pattern;
     for (position, shape) in pattern.0.iter().enumerate() {
         let checked = check_parameter(shape, value_bytes[position] as usize, takes_vector[position] != 0);
@@ -138,6 +141,12 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
     // Whatever has kept a kernel from being translated with the others may be a side effect.
     let has_side_effects = translated.as_ref().map_or_else(|| !registry::is_empty(), |translated| translated.serial);
     Ok(KnownCall { set, args, dats, maps, body, grain, has_side_effects, translated, analysis })
+}
+
+fn mark_of(call: &lop2_call) -> KernelMark {
+    // A lambda has no address, but a body of its own.
+    let code = if call.kernel.is_null() { call.body.map_or(0, |body| body as usize) } else { call.kernel.addr() };
+    KernelMark { offset: crate::sys::machine::offset_of_code(code) as u64, is_nameless: call.name.is_null() }
 }
 
 /// `None` stands for the call's own.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::base::{Error, Rank, Result};
 use crate::comm::{Comm, ThreadComm};
 use crate::sys::console;
-pub use job::{before_the_end, leave};
+pub use job::{before_finalize, begin_finalizing, desert, end, leave, others_follow, uses_mpi, wait_for_all};
 
 /// How long a process that cannot reach rank 0 leaves it to report the same error.
 const HOLD_BACK: Duration = Duration::from_secs(5);

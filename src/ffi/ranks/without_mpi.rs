@@ -9,9 +9,33 @@ pub fn join(_: Option<[c_int; 2]>) -> Result<Box<dyn Comm>> {
     bail!("this program uses MPI, but liblop2 was built without it; run `make deps`, and build lop2 again")
 }
 
-pub fn before_the_end(_: fn()) {}
+pub fn before_finalize(_: fn()) {}
 
-pub fn leave() {}
+pub fn uses_mpi() -> bool {
+    false
+}
+
+pub fn leave() -> Result<()> {
+    Ok(())
+}
+
+pub fn begin_finalizing() -> bool {
+    false
+}
+
+pub fn wait_for_all(_: &str) -> Result<()> {
+    Ok(())
+}
+
+pub fn others_follow() -> bool {
+    true
+}
+
+pub fn end(_: &str) -> Result<()> {
+    Ok(())
+}
+
+pub fn desert() {}
 
 pub fn stop(error: &Error) {
     super::report_alone(error);

@@ -5,8 +5,8 @@ mod routes;
 use std::collections::VecDeque;
 
 use super::accelerator::Parcel;
-use super::{Fresh, Place, Runtime, Statement};
-use crate::base::{DatId, Error, MapId, Result};
+use super::{Fresh, Place, Runtime};
+use crate::base::{DatId, MapId, Result};
 use crate::comm::{Mailbag, Transfer};
 use crate::forest::{Batch, Forest, Links, Segment};
 use crate::halo::Halo;
@@ -96,6 +96,15 @@ impl Runtime {
         let arrange = || Batch::arrange(&tables.iter().map(sized).collect::<Vec<_>>(), &mut outgoing, &mut incoming);
         let widest = tables.iter().map(|&(dat, _)| &mesh[dat]).max_by_key(|dat| dat.shape.row_bytes());
         let batch = heap::for_object("dat", widest.map_or("", |dat| &dat.name), arrange);
+        if let Some(pace) = &self.pace {
+            let dat_and_start = |segment: &Segment| (tables[segment.table].0, segment.bytes.start);
+            let [sent, expected] = [&batch.outgoing, &batch.incoming].map(|it| it.iter().map(dat_and_start));
+            pace.note_halos(
+                mesh,
+                tables.iter().map(|&(dat, _)| dat),
+                [(&mut outgoing, sent), (&mut incoming, expected)],
+            );
+        }
         let parcels = parcels((routes, halos), &tables, &batch.outgoing, |forest| &forest.roots);
         *bytes_sent += parcels.iter().map(|parcel| parcel.bytes.len() as u64).sum::<u64>();
         if let Some(row) = account.map(|id| self.times.row(id)) {
@@ -163,7 +172,7 @@ impl Runtime {
         self.send_packed()?;
         while let Some(Exchange { tables, batch, place, stage }) = self.exchanges.pending.pop_front() {
             let Stage::Travelling(transfer) = stage else { unreachable!("everything packed has been sent") };
-            let (outgoing, incoming) = transfer.finish().map_err(|error| self.out_of_step(&tables, error))?;
+            let (outgoing, incoming) = transfer.finish()?;
             let routes = (&self.exchanges.routes, self.distribution.halos().unwrap_or_default());
             let parcels = parcels(routes, &tables, &batch.incoming, |forest| &forest.leaves);
             match self.accelerator.as_mut().filter(|_| place == Place::Device) {
@@ -177,13 +186,5 @@ impl Runtime {
             self.exchanges.spare = (outgoing, incoming);
         }
         Ok(())
-    }
-
-    fn out_of_step(&self, tables: &[(DatId, Route)], error: Error) -> Error {
-        let dats: Vec<_> =
-            tables.iter().map(|&(dat, _)| Statement::of_dat(&self.mesh, dat).text().to_owned()).collect();
-        let (me, dats) = (self.comm.rank().0, dats.join(" and "));
-        let cause = "the ranks have declared different things, or are in different loops or calls";
-        Error::new(format!("{cause}: rank {me} expects the halo of {dats}, but {error}"))
     }
 }

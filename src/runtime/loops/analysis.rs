@@ -1,6 +1,6 @@
 //! What follows from a loop's set and arguments, and so is worked out once for all calls that repeat them.
 
-use super::super::{HaloRead, Runtime};
+use super::super::{HaloRead, KernelMark, Runtime};
 use super::{Loop, Stream};
 use crate::pattern::{Pattern, Record};
 use crate::plan::{Column, Reach};
@@ -10,6 +10,8 @@ use crate::plan::{Column, Reach};
 pub struct Analysis {
     /// The pattern of the arguments.
     pub pattern: Pattern,
+    /// For the caller to fill in, so that ranks which run different kernels are found.
+    pub kernel: KernelMark,
     pub(in crate::runtime) record: Record,
     pub(in crate::runtime) reach: Reach,
     pub(in crate::runtime) contested_columns: Vec<Column>,
@@ -24,6 +26,7 @@ impl Runtime {
     pub fn analyse(&self, call: &Loop<'_>) -> Analysis {
         let pattern = self.pattern(call.args);
         Analysis {
+            kernel: KernelMark::default(),
             record: Record::of(&pattern),
             reach: call.reach(),
             contested_columns: call.contested_columns(&self.mesh, &pattern),

@@ -77,6 +77,7 @@ impl Runtime {
     /// Collective. Runs a loop, whose set and arguments have this `analysis`.
     pub fn run_loop(&mut self, call: &Loop<'_>, analysis: &Analysis, kernel: &Kernel<'_>) -> Result<()> {
         let Analysis { pattern, reach, halo_reads, traffic, .. } = analysis;
+        self.note_loop(call, analysis)?;
         let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
         let device = kernel.device.as_ref().filter(|_| self.why_on_host(call, pattern).is_none());
         let device = device.filter(|_| self.choose_place() == Place::Device);
@@ -198,6 +199,7 @@ impl Runtime {
     /// itself. Returns how many those are.
     pub fn begin_loop(&mut self, call: &Loop<'_>, place: Place) -> Result<usize> {
         self.notice_modes_that_miss_it();
+        self.note_own_loop(call)?;
         let account = (!call.name.is_empty()).then(|| self.times.id(call.name));
         let opening = self.open_launch();
         self.begin(call, &call.halo_reads(), place, account)?;
@@ -223,7 +225,6 @@ impl Runtime {
         if let Some(id) = account {
             self.files.rotations.note(id, call.dats().map(|arg| arg.dat));
         }
-        self.ensure_halos()?;
         self.check_ghosts_are_filled(call)?;
         call.dats().try_for_each(|arg| self.make_current(arg.dat, place))?;
         let core_reads_halos = self.follow_map_edits(call, place)?;
@@ -240,9 +241,10 @@ impl Runtime {
     }
 
     /// Collective. Folds the globals among `args` over the ranks.
-    pub fn reduce_across_ranks(&self, args: &[Arg<'_>]) -> Result<()> {
+    pub fn reduce_across_ranks(&mut self, args: &[Arg<'_>]) -> Result<()> {
         args.iter().try_for_each(args::check_reduction)?;
         if self.comm.size() > 1 && !self.options.skip_rank_reductions {
+            self.note_own_reduction(args)?;
             Reducer { record: &Record::of(&self.pattern(args)), args }.across_ranks(self.comm());
         }
         Ok(())

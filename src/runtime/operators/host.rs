@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::super::Runtime;
-use super::{Call, Post, out_of_step};
+use super::{Call, Post};
 use crate::base::Result;
 use crate::comm::Transfer;
 use crate::mesh::layout;
@@ -70,7 +70,7 @@ impl Runtime {
         post: &mut Post,
     ) -> Result<Duration> {
         let (start, uncounted) = (Instant::now(), self.pool.pause());
-        post.bags = transfer.finish().map_err(out_of_step)?;
+        post.bags = transfer.finish()?;
         drop(uncounted);
         let waiting = start.elapsed();
         for segment in &post.batch.incoming {

@@ -14,7 +14,7 @@ use super::accelerator::DeviceOperator;
 use super::loops::Stopwatch;
 use super::profiler::Work;
 use super::{Arg, DatArg, Fresh, Loop, Place, Runtime};
-use crate::base::{Access, DatId, Error, Result, Scalar, bail, ensure};
+use crate::base::{Access, DatId, Result, Scalar, bail, ensure};
 use crate::comm::Mailbag;
 use crate::forest::Batch;
 use crate::mesh::layout;
@@ -184,6 +184,7 @@ impl Runtime {
     fn apply_checked(&mut self, operator: &mut HeldOperator, dats: &[DatId], time: f64) -> Result<()> {
         self.ensure_halos()?;
         let value_bytes = self.check_operands(&operator.definition, dats)?;
+        self.note_operator(&operator.definition.name, dats)?;
         if self.options.check {
             self.meet_about_operator("lop2_apply", &operator.definition)?;
             dats.iter().try_for_each(|&dat| self.meet_about("lop2_apply", dat))?;
@@ -337,14 +338,10 @@ impl Runtime {
         if !post.is_empty() {
             accelerator.collect_packed(&mut post.bags.0)?;
             let (start, (outgoing, incoming)) = (Instant::now(), std::mem::take(&mut post.bags));
-            post.bags = self.comm.start(outgoing, incoming).finish().map_err(out_of_step)?;
+            post.bags = self.comm.start(outgoing, incoming).finish()?;
             waiting = start.elapsed();
             accelerator.unpack_imports(&run, &post.batch, &post.bags.1)?;
         }
         accelerator.run_waiting_rows(&run).map(|()| waiting)
     }
-}
-
-fn out_of_step(error: Error) -> Error {
-    error.within("the ranks are in different loops or calls, or pass different dats")
 }

@@ -43,6 +43,7 @@ impl Runtime {
         body: Body<'_>,
         taken_bytes: &[i32],
     ) -> Result<()> {
+        self.note_loop(call, analysis)?;
         let account = self.times.id(call.name);
         self.begin(call, &analysis.halo_reads, Place::Host, Some(account))?;
         self.finish_exchanges()?;

@@ -1,0 +1,137 @@
+//! Checks that all ranks take the same steps: the same loops and collective calls, in the same order.
+//!
+//! Each rank folds its steps into a running signature, which travels on the messages that are sent anyway. A halo's label
+//! has it, so a halo from another step is never taken. A reduction carries it too, and fails on all ranks if they differ.
+
+mod explain;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+
+use bytemuck::{bytes_of, pod_read_unaligned};
+
+use super::{Combine, Comm, Mailbag, Transfer};
+use crate::base::{Error, Rank, Target};
+use crate::sys::console;
+pub use explain::{History, OUT_OF_STEP, explain};
+use signature::Seal;
+pub use signature::{Identity, Steps, Takers};
+
+/// A communicator that fails, where another would deliver, if the ranks have taken different steps.
+pub struct InStep {
+    inner: Box<dyn Comm>,
+    steps: Rc<Steps>,
+}
+
+impl InStep {
+    /// Checks the messages of `inner` against the `steps` that the caller notes.
+    pub fn new(inner: Box<dyn Comm>, steps: Rc<Steps>) -> Self {
+        inner.explain_with(Rc::clone(&steps));
+        Self { inner, steps }
+    }
+
+    /// Collective. Comes before an operation that has no room for a signature. It costs nothing after a reduction.
+    fn confirm(&self) {
+        if !self.steps.are_confirmed() {
+            <dyn Comm>::barrier(self);
+        }
+    }
+
+    /// Collective. How the ranks' steps differ.
+    fn difference(&self) -> Error {
+        let mine = serde_json::to_vec(&self.steps.history()).unwrap_or_default();
+        let decode = |(rank, text): (Rank, Vec<u8>)| Some((rank, serde_json::from_slice(&text).ok()?));
+        let histories: Vec<(Rank, History)> = self.inner.gather(&mine).into_iter().filter_map(decode).collect();
+        let on_the_root = if self.inner.is_root() { Err(Error::new(explain(&histories))) } else { Ok(()) };
+        self.inner.agree(on_the_root).expect_err("the root has failed")
+    }
+
+    /// Collective. Acts on the outcome of a reduction.
+    fn judge(&self, seal: Seal) {
+        if !seal.messages_agree() {
+            self.difference().raise();
+        }
+        if !seal.loops_agree() && self.steps.compares_loops() {
+            let difference = self.difference();
+            if !self.steps.is_lenient() {
+                Error::new(format!("{difference} (LOP2_LENIENT=1 makes this a warning)")).raise();
+            }
+            if self.inner.is_root() {
+                console::notice(format_args!("warning: {difference}"));
+            }
+            self.steps.stop_comparing_loops();
+        }
+        self.steps.confirm();
+    }
+}
+
+impl Comm for InStep {
+    fn rank(&self) -> Rank {
+        self.inner.rank()
+    }
+
+    fn size(&self) -> usize {
+        self.inner.size()
+    }
+
+    fn has_ended(&self) -> bool {
+        self.inner.has_ended()
+    }
+
+    fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
+        self.inner.swap(sends, receives);
+    }
+
+    fn start(&self, mut outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
+        outgoing.stamp = self.steps.stamp();
+        incoming.stamp = outgoing.stamp;
+        self.inner.start(outgoing, incoming)
+    }
+
+    fn takes_device_memory(&self, target: Target) -> bool {
+        self.inner.takes_device_memory(target)
+    }
+
+    fn discover(&self, notes: &[(Rank, u64)]) -> Vec<(Rank, u64)> {
+        self.confirm();
+        self.inner.discover(notes)
+    }
+
+    fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
+        // The seal comes last, so that the value keeps its alignment.
+        let len = value.len();
+        let mut message = [value, bytes_of(&self.steps.seal())].concat();
+        let seal_of = |message: &[u8]| pod_read_unaligned::<Seal>(&message[message.len() - size_of::<Seal>()..]);
+        self.inner.all_reduce(&mut message, &|lower, higher| {
+            let seal = seal_of(lower).join(seal_of(higher));
+            if seal.is_one_call() {
+                combine(&mut lower[..len], &higher[..len]);
+            }
+            lower[len..].copy_from_slice(bytes_of(&seal));
+        });
+        self.judge(seal_of(&message));
+        value.copy_from_slice(&message[..len]);
+    }
+
+    fn all_gather(&self, value: &[u8]) -> Vec<u8> {
+        self.confirm();
+        self.inner.all_gather(value)
+    }
+
+    fn broadcast(&self, root: Rank, value: &mut [u8]) {
+        self.confirm();
+        self.inner.broadcast(root, value);
+    }
+
+    fn node_gather(&self, value: &[u8]) -> (usize, Vec<u8>) {
+        self.confirm();
+        self.inner.node_gather(value)
+    }
+
+    #[cfg(feature = "mpi")]
+    fn raw(&self) -> Option<super::mpi::MPI_Comm> {
+        self.inner.raw()
+    }
+}

@@ -1,0 +1,329 @@
+//! One rank's running signature, and its latest steps.
+//!
+//! A rank may skip a loop in which it has no element to run. So signatures are not compared for equality, but summed:
+//! among the ranks that must take a step, the lowest counts it negatively for all the others. The sum is zero if they agree.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::hash::Hash;
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::explain::{History, Remembered};
+use crate::base::Rank;
+use crate::comm::{Comm, Mailbag, fingerprint};
+
+/// How many steps an error can look back on.
+const REMEMBERED_STEPS: usize = 256;
+/// How many different steps keep their descriptions.
+const DESCRIPTIONS: usize = 4096;
+
+/// Fingerprints of a step, or of all steps so far.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable, Serialize, Deserialize)]
+pub struct Identity {
+    /// Of what it works on.
+    pub arguments: u64,
+    /// Of its name, which a program may vary by rank.
+    pub name: u64,
+    /// Of its kernel's code, which varies if ranks run different executables.
+    pub code: u64,
+}
+
+impl Identity {
+    fn of_arguments(arguments: u64) -> Self {
+        Self { arguments, name: 0, code: 0 }
+    }
+
+    fn zip(self, other: Self, join: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            arguments: join(self.arguments, other.arguments),
+            name: join(self.name, other.name),
+            code: join(self.code, other.code),
+        }
+    }
+
+    /// Either the name or the code may differ, but with both it is another kernel.
+    pub(super) fn matches(self, other: Self) -> bool {
+        self.arguments == other.arguments && (self.name == other.name || self.code == other.code)
+    }
+}
+
+/// Folds a step into a signature. Sums of the results must not cancel, which those of a multiplicative hash could.
+fn chain(signature: u64, step: u64) -> u64 {
+    let product = u128::from(signature ^ 0x243f_6a88_85a3_08d3) * u128::from(step ^ 0x1319_8a2e_0370_7345);
+    (product >> 64) as u64 ^ product as u64
+}
+
+/// The ranks that must take a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Takers {
+    /// All.
+    All,
+    /// Those of the group with this number, as of the last [`Steps::form_groups`].
+    Group(usize),
+    /// None: it changes nothing that others could see, but through its messages.
+    Any,
+}
+
+/// What a reduction carries beside its value.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct Seal {
+    /// The signature of the collective calls.
+    calls: u64,
+    /// Not zero once two ranks' `calls` have differed.
+    calls_differ: u64,
+    unmatched_halos: u64,
+    loops: Identity,
+}
+
+impl Seal {
+    pub(super) fn join(self, other: Self) -> Self {
+        Self {
+            calls: self.calls,
+            calls_differ: self.calls_differ | other.calls_differ | (self.calls ^ other.calls),
+            unmatched_halos: self.unmatched_halos.wrapping_add(other.unmatched_halos),
+            loops: self.loops.zip(other.loops, u64::wrapping_add),
+        }
+    }
+
+    pub(super) fn is_one_call(self) -> bool {
+        self.calls_differ == 0
+    }
+
+    pub(super) fn messages_agree(self) -> bool {
+        self.is_one_call() && self.unmatched_halos == 0
+    }
+
+    pub(super) fn loops_agree(self) -> bool {
+        self.loops.matches(Identity::default())
+    }
+}
+
+/// The ranks that have elements in some kind of loop.
+#[derive(Clone, Copy)]
+struct Group {
+    has_all_ranks: bool,
+    has_this_rank: bool,
+    /// What this rank's signature counts for in the sum.
+    weight: u64,
+    signature: Identity,
+}
+
+impl Group {
+    fn new(me: Rank, is_member: bool, [members, lowest]: [u32; 2], ranks: usize) -> Self {
+        let weight = if me.0 == lowest { 1u64.wrapping_sub(members.into()) } else { is_member.into() };
+        Self {
+            has_all_ranks: members as usize == ranks,
+            has_this_rank: is_member,
+            weight,
+            signature: Identity::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    position: u64,
+    takers: Takers,
+    identity: Identity,
+    description: u64,
+}
+
+struct State {
+    /// Counts the steps that all ranks must take.
+    position: u64,
+    calls: u64,
+    everyone: Group,
+    groups: Vec<Group>,
+    /// This rank's terms of the sums in a [`Seal`].
+    loops: Identity,
+    unmatched_halos: u64,
+    /// Whether a reduction has found the ranks in step since the latest loop or call began.
+    is_confirmed: bool,
+    compares_loops: bool,
+    /// The steps since the one in which that last happened.
+    recent: VecDeque<Entry>,
+    descriptions: FxHashMap<u64, String>,
+}
+
+impl State {
+    fn count(&mut self, takers: Takers, identity: Identity) {
+        let context = self.everyone.signature;
+        let group = match takers {
+            Takers::All => &mut self.everyone,
+            Takers::Group(number) => &mut self.groups[number],
+            Takers::Any => return,
+        };
+        group.signature = group.signature.zip(context.zip(identity, u64::wrapping_add), chain);
+        self.loops = self.loops.zip(group.signature, |sum, term| sum.wrapping_add(term.wrapping_mul(group.weight)));
+        self.position += u64::from(takers == Takers::All);
+    }
+
+    fn resolve(&self, takers: Takers) -> Takers {
+        let Takers::Group(number) = takers else { return takers };
+        match self.groups.get(number) {
+            Some(group) if group.has_all_ranks => Takers::All,
+            Some(_) => takers,
+            None => Takers::Any,
+        }
+    }
+
+    fn take(&mut self, takers: Takers, identity: Identity, description: u64, describe: impl FnOnce() -> String) {
+        if self.descriptions.len() == DESCRIPTIONS {
+            self.descriptions.retain(|key, _| self.recent.iter().any(|entry| entry.description == *key));
+        }
+        self.descriptions.entry(description).or_insert_with(describe);
+        if self.recent.len() == REMEMBERED_STEPS {
+            self.recent.pop_front();
+        }
+        let takers = self.resolve(takers);
+        self.recent.push_back(Entry { position: self.position, takers, identity, description });
+        self.count(takers, identity);
+        self.is_confirmed = false;
+    }
+}
+
+/// What one rank has done so far. Each step comes with a function that describes it, which is seldom called.
+pub struct Steps {
+    rank: Rank,
+    /// Whether ranks may run different loops, as long as their messages fit.
+    is_lenient: bool,
+    state: RefCell<State>,
+}
+
+impl Steps {
+    /// No steps yet, on this rank of `comm`.
+    pub fn new(comm: &dyn Comm, is_lenient: bool) -> Self {
+        let state = State {
+            position: 0,
+            calls: 0,
+            everyone: Group::new(comm.rank(), true, [comm.size() as u32, 0], comm.size()),
+            groups: Vec::new(),
+            loops: Identity::default(),
+            unmatched_halos: 0,
+            is_confirmed: true,
+            compares_loops: true,
+            recent: VecDeque::new(),
+            descriptions: FxHashMap::default(),
+        };
+        Self { rank: comm.rank(), is_lenient, state: RefCell::new(state) }
+    }
+
+    /// Collective. Forms the groups anew, from whether this rank is in each.
+    pub fn form_groups(&self, comm: &dyn Comm, memberships: &[bool]) {
+        let vote = |&is_member: &bool| if is_member { [1, self.rank.0] } else { [0, u32::MAX] };
+        let mut tallies: Vec<[u32; 2]> = memberships.iter().map(vote).collect();
+        comm.reduce_each(&mut tallies, |a, b| [a[0] + b[0], a[1].min(b[1])]);
+        let group = |(&is_member, tally)| Group::new(self.rank, is_member, tally, comm.size());
+        self.state.borrow_mut().groups = memberships.iter().zip(tallies).map(group).collect();
+    }
+
+    /// How many groups there are.
+    pub fn group_count(&self) -> usize {
+        self.state.borrow().groups.len()
+    }
+
+    /// Notes a collective call. Calls with one `kind` go together, whatever their `names`.
+    pub fn note_call(&self, kind: impl Hash, names: impl Hash, describe: impl FnOnce() -> String) {
+        let kind = fingerprint(kind);
+        let mut state = self.state.borrow_mut();
+        state.calls = chain(state.calls, kind);
+        state.take(Takers::All, Identity::of_arguments(kind), fingerprint((kind, names)), describe);
+    }
+
+    /// Notes a loop, or an application of an operator.
+    pub fn note_loop(&self, takers: Takers, identity: Identity, describe: impl FnOnce() -> String) {
+        self.state.borrow_mut().take(takers, identity, fingerprint(identity), describe);
+    }
+
+    /// Notes that the loop just noted ends in a reduction, of values with this layout.
+    pub fn note_reduction(&self, layout: u64) {
+        let mut state = self.state.borrow_mut();
+        state.calls = chain(state.calls, layout);
+    }
+
+    /// Counts a loop that [`Takers::Any`] could have skipped, now that it has turned out to matter.
+    pub fn count_loop(&self, takers: Takers, identity: Identity) {
+        let mut state = self.state.borrow_mut();
+        let takers = state.resolve(takers);
+        state.count(takers, identity);
+        if let Some(entry) = state.recent.iter_mut().rev().find(|entry| entry.identity == identity) {
+            entry.takers = takers;
+        }
+    }
+
+    /// Notes a halo exchange. A rank cannot miss a message that it does not expect, so the next reduction adds up all that
+    /// were sent, less all that were expected.
+    pub fn note_halos(&self, [outgoing, incoming]: [&Mailbag; 2], dats: u64, describe: impl FnOnce() -> String) {
+        let sum = |bag: &Mailbag, ends: &dyn Fn(Rank) -> [Rank; 2]| {
+            let terms =
+                bag.parcels.iter().zip(&bag.labels).map(|((peer, _), &label)| chain(label, fingerprint(ends(*peer))));
+            terms.fold(0, u64::wrapping_add)
+        };
+        let sent = sum(outgoing, &|to| [self.rank, to]);
+        let expected = sum(incoming, &|from| [from, self.rank]);
+        let mut state = self.state.borrow_mut();
+        state.unmatched_halos = state.unmatched_halos.wrapping_add(sent).wrapping_sub(expected);
+        let was_confirmed = state.is_confirmed;
+        state.take(Takers::Any, Identity::of_arguments(dats), dats, describe);
+        // Ranks without a part in an exchange may not know of it.
+        state.is_confirmed = was_confirmed;
+    }
+
+    /// The latest steps, in words.
+    pub fn history(&self) -> History {
+        let state = self.state.borrow();
+        let remember = |&Entry { position, takers, identity, description }: &Entry| Remembered {
+            position,
+            takers,
+            identity,
+            text: state.descriptions[&description].clone(),
+        };
+        let groups = state.groups.iter().enumerate();
+        History {
+            position: state.position,
+            absences: groups.filter(|(_, group)| !group.has_this_rank).map(|(number, _)| number).collect(),
+            steps: state.recent.iter().map(remember).collect(),
+        }
+    }
+
+    /// Whether ranks may run different loops.
+    pub fn is_lenient(&self) -> bool {
+        self.is_lenient
+    }
+
+    /// What the label of a message that is sent now must have.
+    pub(super) fn stamp(&self) -> u64 {
+        let state = self.state.borrow();
+        if self.is_lenient { state.calls } else { state.calls ^ state.everyone.signature.arguments }
+    }
+
+    pub(super) fn seal(&self) -> Seal {
+        let State { calls, unmatched_halos, loops, .. } = *self.state.borrow();
+        Seal { calls, calls_differ: 0, unmatched_halos, loops }
+    }
+
+    pub(super) fn are_confirmed(&self) -> bool {
+        self.state.borrow().is_confirmed
+    }
+
+    /// Records that all ranks have been found in step. Errors need look back no further than the step that they are in.
+    pub(super) fn confirm(&self) {
+        let mut state = self.state.borrow_mut();
+        let current = state.recent.iter().rposition(|entry| entry.takers == Takers::All);
+        state.recent.drain(..current.unwrap_or(0));
+        state.is_confirmed = true;
+    }
+
+    pub(super) fn compares_loops(&self) -> bool {
+        self.state.borrow().compares_loops
+    }
+
+    pub(super) fn stop_comparing_loops(&self) {
+        self.state.borrow_mut().compares_loops = false;
+    }
+}

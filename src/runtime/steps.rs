@@ -1,0 +1,216 @@
+//! Notes each loop and collective call, so that the communicator can find ranks that are out of step.
+//!
+//! All ranks must run a loop with a reduction. One that writes dats must be run by the ranks that have elements in it.
+//! Any rank may skip one that only reads. Whichever it is, the halos that a rank expects must be those that are sent.
+
+use std::fmt::Write;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use rustc_hash::FxHasher;
+
+use super::{Analysis, Arg, Loop, Runtime, Statement};
+use crate::base::{Access, DatId, Result, SetId};
+use crate::comm::in_step::{Identity, InStep, Steps, Takers};
+use crate::comm::{Comm, Mailbag, fingerprint};
+use crate::mesh::Mesh;
+use crate::plan::{Reach, Section};
+
+/// The reaches that tell a set's groups of ranks apart: a rank that owns nothing may still have an exec halo.
+const REACHES: [Reach; 2] = [Reach::Owned, Reach::Exec];
+
+/// What tells a kernel from others, alike on all ranks that run one executable.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KernelMark {
+    /// Where its code is in its file.
+    pub offset: u64,
+    /// Whether the loop's name is only a number that the library has given it.
+    pub is_nameless: bool,
+}
+
+/// The steps of a rank that has others to keep up with.
+pub struct Pace {
+    steps: Rc<Steps>,
+    /// The loop that the program is running itself, if it writes no dat. It counts if a reduction follows.
+    reading_loop: Option<(Takers, Identity)>,
+}
+
+impl Pace {
+    /// A communicator that checks the steps, if `comm` has several ranks.
+    pub fn keep(comm: Box<dyn Comm>, is_lenient: bool) -> (Box<dyn Comm>, Option<Self>) {
+        if comm.size() == 1 {
+            return (comm, None);
+        }
+        let steps = Rc::new(Steps::new(&*comm, is_lenient));
+        (Box::new(InStep::new(comm, Rc::clone(&steps))), Some(Self { steps, reading_loop: None }))
+    }
+}
+
+impl Runtime {
+    /// Where to note the next step, if there are other ranks.
+    fn next_step(&mut self) -> Result<Option<(&mut Pace, &Mesh)>> {
+        if self.pace.is_some() {
+            // A message is stamped when it is sent, and belongs to the step that has packed it.
+            self.send_packed()?;
+        }
+        Ok(self.pace.as_mut().map(|pace| (pace, &self.mesh)))
+    }
+
+    /// Notes a collective call. Ranks must agree on its `kind`; an error speaks of `call` and its `set`.
+    pub(super) fn note_call(&mut self, kind: &str, call: &str, set: Option<SetId>) -> Result<()> {
+        let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
+        let describe = || set.map_or(call.to_owned(), |set| format!("{call} on set {:?}", mesh[set].name));
+        pace.reading_loop = None;
+        pace.steps.note_call((kind, set), call, describe);
+        Ok(())
+    }
+
+    /// Collective if halos are yet to be built. Notes one of our loops.
+    pub(super) fn note_loop(&mut self, call: &Loop<'_>, analysis: &Analysis) -> Result<()> {
+        self.ensure_halos()?;
+        let reduces = analysis.record.folded_bytes() > 0 && !self.options.skip_rank_reductions;
+        let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
+        let KernelMark { offset, is_nameless } = analysis.kernel;
+        let name = if is_nameless { offset } else { fingerprint(call.name) };
+        let identity = Identity { arguments: arguments_of(call), name, code: offset };
+        let takers = if reduces { Takers::All } else { writers_of(call).unwrap_or(Takers::Any) };
+        pace.reading_loop = None;
+        pace.steps.note_loop(takers, identity, || describe_loop(mesh, call));
+        if reduces {
+            pace.steps.note_reduction(results_of(call.args));
+        }
+        Ok(())
+    }
+
+    /// Collective if halos are yet to be built. Notes a loop that the program runs itself.
+    pub(super) fn note_own_loop(&mut self, call: &Loop<'_>) -> Result<()> {
+        self.ensure_halos()?;
+        let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
+        // Its kernel is unknown, so its name must match, but for any rank's number in it.
+        let mut name = FxHasher::default();
+        call.name.bytes().filter(|byte| !byte.is_ascii_digit()).for_each(|byte| name.write_u8(byte));
+        let identity = Identity { arguments: arguments_of(call), name: name.finish(), code: name.finish() };
+        let writers = writers_of(call);
+        pace.reading_loop = writers.is_none().then(|| (group_of(call), identity));
+        pace.steps.note_loop(writers.unwrap_or(Takers::Any), identity, || describe_loop(mesh, call));
+        Ok(())
+    }
+
+    /// Notes a reduction that the program asks for itself.
+    pub(super) fn note_own_reduction(&mut self, args: &[Arg<'_>]) -> Result<()> {
+        let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
+        if let Some((takers, identity)) = pace.reading_loop.take() {
+            pace.steps.count_loop(takers, identity);
+        }
+        pace.steps.note_call(results_of(args), (), || format!("op_mpi_reduce ({})", describe_args(mesh, args)));
+        Ok(())
+    }
+
+    /// Notes an application of the operator `name`.
+    pub(super) fn note_operator(&mut self, name: &str, dats: &[DatId]) -> Result<()> {
+        let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
+        let identity = Identity { arguments: fingerprint((name, dats)), ..Identity::default() };
+        pace.reading_loop = None;
+        pace.steps.note_loop(Takers::All, identity, || {
+            let dats: Vec<String> = dats.iter().map(|&dat| format!("{:?}", mesh[dat].name)).collect();
+            format!("operator {name:?} ({})", dats.join(", "))
+        });
+        Ok(())
+    }
+
+    /// Collective. Finds, for each set, the ranks that have elements to run. All ranks must have the same sets.
+    pub(super) fn form_loop_groups(&self) {
+        let Some(pace) = &self.pace else { return };
+        let runs_any = |sizes| REACHES.map(|reach| Section::Exec.elements(sizes, reach).end > 0);
+        let memberships: Vec<bool> = self.mesh.sets.iter().flat_map(|set| runs_any(set.sizes)).collect();
+        pace.steps.form_groups(self.comm(), &memberships);
+    }
+
+    /// Whether sets have been declared since [`Self::form_loop_groups`]. Loops on them are not compared meanwhile.
+    pub(super) fn has_ungrouped_sets(&self) -> bool {
+        self.has_halos() && self.pace.iter().any(|pace| pace.steps.group_count() < REACHES.len() * self.mesh.sets.len())
+    }
+}
+
+impl Pace {
+    /// Notes a halo exchange of `dats`. The outgoing and the incoming bag come with each segment's dat and first byte.
+    pub(super) fn note_halos<S>(
+        &self,
+        mesh: &Mesh,
+        dats: impl Iterator<Item = DatId> + Clone,
+        bags: [(&mut Mailbag, S); 2],
+    ) where
+        S: Iterator<Item = (DatId, usize)>,
+    {
+        let [outgoing, incoming] = bags.map(|(bag, segments)| {
+            // Under `LOP2_LENIENT`, a dat's number may differ from rank to rank.
+            for (dat, start) in segments.filter(|_| !self.steps.is_lenient()) {
+                let parcel = bag.parcels.partition_point(|(_, bytes)| bytes.start <= start) - 1;
+                bag.labels[parcel] = fingerprint((bag.labels[parcel], dat));
+            }
+            &*bag
+        });
+        let mut all = FxHasher::default();
+        dats.clone().for_each(|dat| (dat, mesh[dat].shape.row_bytes()).hash(&mut all));
+        self.steps.note_halos([outgoing, incoming], all.finish(), || {
+            let dats: Vec<String> = dats.map(|dat| Statement::of_dat(mesh, dat).text().to_owned()).collect();
+            format!("the halo exchange of {}", dats.join(" and "))
+        });
+    }
+}
+
+fn group_of(call: &Loop<'_>) -> Takers {
+    Takers::Group(REACHES.len() * call.set.0 + usize::from(call.reach() == Reach::Exec))
+}
+
+/// The ranks that must run a loop for the sake of the dats that it writes, if it writes any.
+fn writers_of(call: &Loop<'_>) -> Option<Takers> {
+    call.dats().any(|arg| arg.access.writes()).then(|| group_of(call))
+}
+
+/// A vector argument counts as its slots, as which some generated code passes it.
+fn arguments_of(call: &Loop<'_>) -> u64 {
+    let mut hasher = FxHasher::default();
+    call.set.hash(&mut hasher);
+    for arg in call.dats() {
+        match arg.via {
+            Some(via) => via.slots().for_each(|slot| (arg.dat, arg.access, via.map, slot).hash(&mut hasher)),
+            None => (arg.dat, arg.access).hash(&mut hasher),
+        }
+    }
+    hasher.finish()
+}
+
+/// The layout of the globals that are combined over the ranks.
+fn results_of(args: &[Arg<'_>]) -> u64 {
+    let mut hasher = FxHasher::default();
+    for arg in args {
+        match arg {
+            Arg::Global(_, Access::Read | Access::Work) => {}
+            Arg::Global(global, access) => (access, global.dim, global.bytes.len()).hash(&mut hasher),
+            Arg::Info(global, _) => global.bytes.len().hash(&mut hasher),
+            Arg::Dat(_) | Arg::Index(_) | Arg::Inactive(_) => {}
+        }
+    }
+    hasher.finish()
+}
+
+fn describe_loop(mesh: &Mesh, call: &Loop<'_>) -> String {
+    let name = if call.name.is_empty() { "a loop".to_owned() } else { format!("loop {:?}", call.name) };
+    format!("{name} on set {:?} ({})", mesh[call.set].name, describe_args(mesh, call.args))
+}
+
+fn describe_args(mesh: &Mesh, args: &[Arg<'_>]) -> String {
+    let describe = |arg: &Arg<'_>| match arg {
+        Arg::Dat(arg) => {
+            let mut text = format!("{} {:?}", arg.access, mesh[arg.dat].name);
+            if let Some(via) = arg.via {
+                _ = write!(text, " via {:?}[{}]", mesh[via.map].name, via.slot);
+            }
+            Some(text)
+        }
+        Arg::Global(global, access) => Some(format!("{access} global of {} bytes", global.bytes.len())),
+        Arg::Index(_) | Arg::Info(..) | Arg::Inactive(_) => None,
+    };
+    args.iter().filter_map(describe).collect::<Vec<_>>().join(", ")
+}
