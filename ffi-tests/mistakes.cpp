@@ -165,7 +165,7 @@ int main(int argc, char **argv) {
   declare_sets_and_maps();
   declare_dats();
   if (mistake::words[0] == "entry-never-used") return op_exit(), 0;
-  op_partition("RANDOM", "", nodes, is("partition-garbage") ? garbage<op_map>() : ends, NULL);
+  op_partition(is("partitioner") ? "PARMETS" : is("routine") ? "PTSCOTCH" : "RANDOM", "KWAI", nodes, is("partition-garbage") ? garbage<op_map>() : ends, NULL);
   if (is("late-map")) op_decl_map(edges, nodes, 2, entries, "late");
   for (auto step : {use_temporary_dats, pass_dats, pass_globals, call_kernels, take_steps_by_hand, fetch, write_files}) step();
 

@@ -9,6 +9,7 @@
 #endif
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -147,9 +148,48 @@ static void delay_other_ranks(Wheel wheel) {
   solve(wheel);
 }
 
-int main(int argc, char **argv) {
-  const auto wants = [&](const char *part) { return argc > 1 && !strcmp(argv[1], part); };
+static volatile sig_atomic_t signals_handled = 0;
+static void count_signal(int) { signals_handled = signals_handled + 1; }
+static void leave_at_once(int) { _exit(7); }
+static void leave_in_order(int) { exit(7); }
+
+// The usual way to chain: it passes the signal on if there was a handler before.
+static void (*earlier_handler)(int);
+static void count_and_pass_on(int signal) {
+  count_signal(signal);
+  if (earlier_handler != SIG_DFL) earlier_handler(signal);
+}
+
+void exit_in_kernel(const double *) { exit(5); }
+
+// The signal comes in the midst of a loop.
+[[noreturn]] static void run_until_killed(Wheel wheel) {
+  signal(SIGALRM, [](int) { kill(getpid(), SIGTERM); });
+  ualarm(100000, 0);
+  op_dat value = op_decl_dat_temp_char(wheel.nodes, 1, "double", sizeof(double), "value");
+  for (;;) op_par_loop(keep, "lift", wheel.nodes, op_arg_dat(value, -1, OP_ID, 1, "double", OP_RW));
+}
+
+static void run_a_first_part(int argc, char **argv) {
   op_init(argc, argv, 0);
+  op_set few = op_decl_set(4, "few");
+  op_par_loop(keep, "first part", few, op_arg_dat(op_decl_dat_temp_char(few, 1, "double", 8, "value"), -1, OP_ID, 1, "double", OP_RW));
+  op_exit();
+}
+
+int main(int argc, char **argv) {
+  const auto wants = [&](const char *part) { return std::any_of(argv + 1, argv + argc, [&](char *it) { return !strcmp(it, part); }); };
+#ifdef USE_MPI
+  if (wants("twice")) MPI_Init(&argc, &argv);
+#endif
+  if (wants("twice")) run_a_first_part(argc, argv);
+  if (wants("handler-first")) signal(SIGTERM, leave_at_once);
+  if (wants("handler-that-returns")) signal(SIGTERM, count_signal);
+  if (wants("ignored")) signal(SIGTERM, SIG_IGN);
+  if (wants("sigint")) signal(SIGINT, SIG_DFL);
+  op_init(argc, argv, 0);
+  if (wants("handler-later")) signal(SIGTERM, leave_at_once);
+  if (wants("chained")) earlier_handler = signal(SIGTERM, count_and_pass_on);
   const Wheel wheel = declare_wheel();
   op_partition("RANDOM", "", wheel.nodes, wheel.ends, nullptr);
   op_barrier();
@@ -161,6 +201,17 @@ int main(int argc, char **argv) {
   else solve(wheel);
 
   if (wants("mistake")) op_decl_set(-1, "negative");
+  int rank;
+  op_rank(&rank);
+  const bool is_last = rank == op_mpi_size() - 1;
+  if (wants("lone-mistake") && is_last) op_decl_set(-1, "negative");
+  if (wants("lone-exit") && is_last) exit(3);
+  if (wants("failure")) exit(3);
+  if (wants("kernel-exit")) op_par_loop(exit_in_kernel, "exit", wheel.nodes, op_arg_dat(wheel.height, -1, OP_ID, 1, "double", OP_READ));
+  if (wants("handler-last")) signal(SIGTERM, leave_in_order);
+  if (wants("busy")) run_until_killed(wheel);
+  if (wants("sigterm") || wants("sigint")) op_barrier(), raise(wants("sigint") ? SIGINT : SIGTERM);
+  EXPECT(signals_handled == (wants("handler-that-returns") || wants("chained")));
   if (wants("move")) EXPECT(chdir("..") == 0);
   if (wants("fork")) {
     fflush(stdout);

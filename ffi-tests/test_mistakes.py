@@ -297,6 +297,8 @@ def call_cases(build: Build) -> Iterator[Case]:
         fatal = {name: stops(*words) for name, words in {**WIDE_TYPES, "null-map": NULL_MAP}.items()}
         yield from table.cases({**ARGUMENTS, **fatal}, "own-loops")
         yield table.case("freed-twice", tolerable("op_free_dat_temp", '"scratch" has been freed'), lenient=True)
+        yield table.case("partitioner", tolerable("op_partition", 'no partitioner "PARMETS"'), lenient=True)
+        yield table.case("routine", tolerable("op_partition", 'PTSCOTCH has no routine "KWAI"'), lenient=True)
         if setup.ranks:
             yield table.case("late-map", stops("op_decl_map", '"late"', "declare all maps before"))
             yield from (table.case(name, {**CALLS, **ARGUMENTS}[name], "alone") for name in ALONE)

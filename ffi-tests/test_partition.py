@@ -82,6 +82,9 @@ def cases(build):
         yield case(on[3], "missing", method, f"{GOOD} lopsided", FALLBACK, NO_LIBRARIES)
     for method, traits, says in WARNINGS:
         yield case(on[2], "warning", method, traits, says)
+    yield case(on[1], "warning", "PARMETS KWAY", "blocks", '"PARMETS"')
+    for method in ("PTSCOTCH KWAY", "BLOCK any", " "):
+        yield case(on[1], "alone", method, "blocks null")
 
     (hybrid,) = setups(build, "emulated-aos np3")
     for method in ("PARMETIS KWAY", "PARMETIS GEOM", "PTSCOTCH KWAY", "INERTIAL any", "RANDOM any"):

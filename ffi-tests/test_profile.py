@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from harness import Build, Case, Context, Setup, Skip, program_case, require, setups
+from harness import Build, Case, Context, Result, Setup, Skip, program_case, require, setups
 
 Json = dict[str, Any]
 
@@ -27,10 +28,41 @@ ON_A_GPU = ["instructions", "dram__bytes_read.sum", "cache-misses", "memory-read
 GPU_COUNTERS = threading.Lock()
 WITHHELD = "forbids|no perf events|administrators|libcupti|another process"
 
+# The ways that profiled.cpp ends early: its status on one process, and a word of the profile's note.
+ENDINGS = {
+    "mistake": (1, "op_decl_set"),
+    "twice mistake": (1, "op_decl_set"),
+    "kernel-exit": (5, "exited"),
+    "sigterm": (-signal.SIGTERM, "SIGTERM"),
+    "sigint": (-signal.SIGINT, "SIGINT"),
+    "busy": (-signal.SIGTERM, "SIGTERM"),
+    "handler-first sigterm": (7, "SIGTERM"),
+    "handler-later sigterm": (7, "SIGTERM"),
+    "handler-last sigterm": (7, ""),
+    "handler-that-returns sigterm": (0, ""),
+    "chained sigterm": (0, ""),
+    "ignored sigterm": (0, ""),
+    "failure": (3, ""),
+}
+# Launchers differ in the status that they make of a signal.
+ENDINGS_ON_RANKS = {
+    "mistake": (1, "op_decl_set"),
+    "twice lone-mistake": (1, "op_decl_set"),
+    "lone-exit": (3, "status 3"),
+    "failure": (3, "exited"),
+    "no-exit": (0, ""),
+    "sigterm": (None, "SIGTERM"),
+    "busy": (None, "SIGTERM"),
+    "handler-that-returns sigterm": (0, ""),
+}
+
 
 def record(context: Context, program: str, *arguments: object, **env: str) -> Json:
     """Runs a program, and checks what must hold of any profile."""
-    result = context.launch(program, *arguments, env={"LOP2_PROFILE": FILE, **env}).expect()
+    return written_by(context.launch(program, *arguments, env={"LOP2_PROFILE": FILE, **env}).expect(), context)
+
+
+def written_by(result: Result, context: Context) -> Json:
     profile: Json = json.loads((context.folder / FILE).read_text())
     result.require((profile["format"], profile["version"]) == ("lop2-profile", 1), "expected the format and version")
     lasts = {rank["rank"]: rank["seconds"] for rank in profile["ranks"]}
@@ -222,10 +254,31 @@ def is_written_anyway(setup: Setup, part: str, context: Context) -> None:
     expect_equal((list(kernels_of(profile)), len(profile["ranks"])), (LOOPS, max(setup.ranks, 1)), "loops and ranks")
 
 
-def outlives_a_mistake(setup: Setup, context: Context) -> None:
+def outlives_the_program(setup: Setup, ending: str, context: Context) -> None:
+    status, note = (ENDINGS_ON_RANKS if setup.ranks else ENDINGS)[ending]
     (context.folder / FILE).write_text("earlier")
-    context.launch(setup.program("profiled"), "mistake", env={"LOP2_PROFILE": FILE}).expect_error("op_decl_set")
-    expect_equal([path.read_text() for path in context.folder.iterdir()], ["earlier"], "the folder")
+    result = context.launch(setup.program("profiled"), *ending.split(), env={"LOP2_PROFILE": FILE}, timeout=60)
+    result.require(result.status == status or (status is None and result.status != 0), f"expected status {status}")
+    profile = written_by(result, context)
+    launches = {name: total(kernel, "count") for name, kernel in kernels_of(profile).items()}
+    ranks = max(setup.ranks, 1)
+    expected = {**({"first part": ranks} if "twice" in ending else {}), **dict.fromkeys(LOOPS, STEPS * ranks)}
+    if ending == "busy":
+        require(launches.pop("lift") > expected.pop("lift"), "expected the loops that the signal interrupted")
+    expect_equal((launches, len(profile["ranks"])), (expected, ranks), "launches and ranks")
+    notes = [it for it in profile["notes"] if "merged" not in it]
+    require(any(note in it for it in notes) if note else not notes, f"expected {note!r}, but found {notes}")
+    expect_equal([path.name for path in context.folder.iterdir()], [FILE], "the folder")
+
+
+def holds_every_part(setup: Setup, context: Context) -> None:
+    profile = record(context, setup.program("profiled"), "twice")
+    first, *later = kernels_of(profile).values()
+    expect_equal(list(kernels_of(profile)), ["first part", *LOOPS], "the loops")
+    require(first["launches"][0]["end"] < later[0]["launches"][0]["start"], "expected one clock for both parts")
+    printed = context.launch(setup.program("profiled"), "twice", env={"LOP2_PROFILE": "-"}).expect().stdout
+    (context.folder / "output").write_text(printed)
+    context.run(context.build.folder / "bin/lop2", "report", "output").expect("first part", "lift")
 
 
 def needs_only_one_rank_to_ask(setup: Setup, context: Context) -> None:
@@ -283,7 +336,17 @@ def cases(build: Build) -> Iterator[Case]:
     yield from each("without-op-exit", is_written_anyway, alone, more=["no-exit"])
     yield from each("in-another-folder", is_written_anyway, alone, more=["move"])
     yield from each("after-mpi-finalize", is_written_anyway, pair, more=["finalize"])
-    yield from each("mistake", outlives_a_mistake, alone, pair)
+    yield from each("twice", holds_every_part, alone, pair, "emulated-aos serial", quick={"untranslated/serial"})
+    for ending in ENDINGS:
+        elsewhere = (
+            ("threads serial", "emulated-aos serial", "gpu-aos serial") if ending in ("mistake", "sigterm") else ()
+        )
+        name = f"ending/{ending.replace(' ', '-')}"
+        yield from each(name, outlives_the_program, alone, *elsewhere, more=[ending], quick={"untranslated/serial"})
+    for ending in ENDINGS_ON_RANKS:
+        quick = {"untranslated/np2"} if ending in ("twice lone-mistake", "sigterm") else set()
+        name = f"ending/{ending.replace(' ', '-')}"
+        yield from each(name, outlives_the_program, pair, "untranslated np3", more=[ending], quick=quick)
     yield from each("asked-by-one-rank", needs_only_one_rank_to_ask, pair)
     for setup in setups(build, alone, pair):
         words = ["op_init", "LOP2_PROFILE", "absent/p.json"]

@@ -21,6 +21,9 @@ pub const KERNELS: usize = 1 << 20;
 pub const FREED_DATS: usize = 1024;
 /// The names that a timing table, or one section of a profile, tells apart. Later ones count as [`OTHERS`].
 pub const TIMED_NAMES: usize = 2048;
+/// The sections of a profile that are timed within one another. Deeper ones count as part of the last. Readers of JSON,
+/// ours among them, refuse a tree that is much deeper.
+pub const TIMED_DEPTH: usize = 60;
 /// The dats that one loop's halo traffic tells apart. Later ones count as [`OTHERS`].
 pub const TIMED_DATS: usize = 256;
 /// The name of all that a report has no room for.

@@ -1,12 +1,15 @@
-//! The ways that a program ends without `op_exit`: it calls `MPI_Finalize`, or exits, or returns from `main`.
+//! The ways that a program ends without `op_exit`: it calls `MPI_Finalize`, or exits, or an error or a signal stops it.
 
 use std::ffi::{c_int, c_void};
-use std::sync::Once;
+use std::sync::{Arc, Mutex, Once};
 
-use super::boundary::{boundary, caught, if_free, is_inside};
+use super::boundary::{boundary, caught, if_free, is_inside, lock};
 use super::ranks;
 use crate::base::{Error, Rank};
+use crate::profile::Output;
+use crate::runtime::Runtime;
 use crate::sys::float::StandardMode;
+use crate::sys::termination::{self, Attempt};
 use crate::sys::{console, machine, signals};
 
 unsafe extern "C" {
@@ -19,33 +22,63 @@ unsafe extern "C" {
 #[unsafe(link_section = ".fini_array")]
 static AT_THE_VERY_END: extern "C" fn() = end_mpi;
 
-/// Has the library take part in the program's end. `op_init` calls it.
-pub fn watch() {
+/// The process's latest profile, which can be saved whatever the library is doing, and which the next `op_init` continues.
+static PROFILE: Mutex<Option<Arc<Output>>> = Mutex::new(None);
+
+/// Collective. Has the library take part in the program's end. `op_init` calls it.
+pub fn watch(runtime: &Runtime) {
+    let last = lock(&PROFILE).clone();
+    if let Some(output) = runtime.continue_profile(last.as_deref()) {
+        *lock(&PROFILE) = Some(output);
+        termination::intercept(|signal| rescue(&format!("{signal} came, and this is what had run until then."), false));
+    }
     tidy_up_at_exit();
+    static HANDLERS: Once = Once::new();
+    HANDLERS.call_once(|| {
+        // Nothing else refers to it, and a static link would leave it out.
+        std::hint::black_box(&AT_THE_VERY_END);
+        // SAFETY: the handler has no preconditions.
+        unsafe { on_exit(exiting, std::ptr::null_mut()) };
+    });
+    static IN_MPI: Once = Once::new();
     if ranks::uses_mpi() {
-        static HANDLERS: Once = Once::new();
-        HANDLERS.call_once(|| {
-            // Nothing else refers to it, and a static link would leave it out.
-            std::hint::black_box(&AT_THE_VERY_END);
-            ranks::before_finalize(finalizing);
-            // SAFETY: the handler has no preconditions.
-            unsafe { on_exit(exiting, std::ptr::null_mut()) };
-        });
+        IN_MPI.call_once(|| ranks::before_finalize(finalizing));
     }
 }
 
 /// Collective. What `op_exit` does together with other ranks, for a rank that has `reached` another end. So each rank may
-/// end in its own way. Returns whether the library is running.
-fn wind_up(reached: &str) -> bool {
+/// end in its own way.
+fn wind_up(reached: &str) {
     let _mode = StandardMode::enter();
-    let is_running =
-        boundary(reached, || if_free(|library| library.runtime.meet_to_end(reached)).transpose()).is_some();
+    boundary(reached, || if_free(|library| library.runtime.meet_to_end(reached)).transpose());
     finish_profile();
-    is_running
 }
 
+/// Saves the profile, if one is being recorded, without the other ranks' help. It is the last one if the process is ending.
+fn rescue(note: &str, is_final: bool) -> Attempt {
+    let _mode = StandardMode::enter();
+    let Ok(latest) = PROFILE.try_lock().map(|latest| latest.clone()) else { return Attempt::Blocked };
+    let Some(output) = latest else { return Attempt::Done };
+    // A device that has failed cannot tell its last times, and the others are still worth having.
+    if_free(|library| _ = caught(|| library.runtime.settle_profile(&library.kernel_table.true_names())));
+    caught(|| output.rescue(note, is_final)).unwrap_or_else(|error| {
+        console::notice(error.within("LOP2_PROFILE"));
+        Attempt::Done
+    })
+}
+
+/// Saves the profile of a program that an error is stopping.
+pub fn after_error(error: &Error) {
+    rescue(&format!("An error stopped the program: {error}"), true);
+}
+
+fn rescue_at_exit() {
+    rescue("The program exited without op_exit.", true);
+}
+
+/// Collective.
 fn finish_profile() {
-    let outcome = if_free(|library| caught(|| library.finish_profile(true)));
+    let outcome = if_free(|library| caught(|| library.finish_profile()));
     if let Some(Err(error)) = outcome
         && ranks::rank() == Rank::ROOT
     {
@@ -64,17 +97,23 @@ fn finalizing() {
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
     let status = status as u8;
     if !ranks::uses_mpi() {
-        return;
+        // A thread other than the main one may have called `exit`.
+        return rescue_at_exit();
     }
-    if is_inside() || signals::is_in_a_handler() {
+    let is_running = if_free(|_| ()).is_some();
+    if is_inside() || is_running && signals::is_in_a_handler() {
         // MPI may have been interrupted. The launcher ends a job of which one process exits without it.
-        return ranks::desert();
+        ranks::desert();
+        return rescue_at_exit();
     }
     if status != 0 && !ranks::others_follow() {
         let message = format!("the program has exited with status {status}, while other ranks go on");
         ranks::stop(&Error::new(message).with_status(status));
     }
-    let is_running = if status == 0 { wind_up("the program's exit") } else { if_free(|_| ()).is_some() };
+    if status == 0 {
+        wind_up("the program's exit");
+    }
+    rescue_at_exit();
     if !is_running {
         end_mpi();
     }
@@ -93,8 +132,12 @@ fn tidy_up_at_exit() {
             let _mode = StandardMode::enter();
             // Any other thread may end while the program goes on.
             let is_the_main_thread = machine::this_thread() as u32 == std::process::id();
-            if is_the_main_thread && !ranks::is_stopping() && if_free(|it| it.runtime.comm().size()) == Some(1) {
-                finish_profile();
+            if is_the_main_thread && !ranks::is_stopping() {
+                match if_free(|library| library.runtime.comm().size()) {
+                    Some(1) => finish_profile(),
+                    Some(_) => {}
+                    None => rescue_at_exit(),
+                }
             }
             if_free(|library| {
                 library.runtime.stop_background_work();

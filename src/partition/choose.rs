@@ -28,26 +28,58 @@ pub struct Chooser<'a> {
     pub is_built_in: bool,
 }
 
-impl<'a> Chooser<'a> {
-    pub fn choose(&mut self) -> Result<Choice> {
-        let Request { library: name, routine, set, map, dat, .. } = *self.request;
+enum Method {
+    Block,
+    Random,
+    External,
+    Inertial,
+    Geometric,
+    Graph(Library),
+}
+
+impl Method {
+    /// The method that a request names, or else why there is none.
+    fn of(request: &Request<'_>) -> Result<Self, String> {
+        let Request { library: name, routine, .. } = *request;
         let library = Library::ALL.into_iter().find(|library| library.name() == name);
         match (name, library, routine) {
-            ("" | "BLOCK", ..) => Ok(None),
-            ("RANDOM", ..) => self.given(set, "a set", |this, set| Ok(Some((set, this.at_random(set))))),
-            ("EXTERNAL", ..) => self.given(dat, "a dat of ranks", Self::as_listed),
-            ("INERTIAL", ..) => self.given(dat, "a dat of coordinates", |this, dat| this.by_points(dat, false)),
-            ("PARMETIS", _, "GEOM") => self.given(dat, "a dat of coordinates", |this, dat| this.by_points(dat, true)),
-            (_, Some(library), "KWAY") | (_, Some(library @ Library::Parmetis), "GEOMKWAY") => {
-                self.given(map, "a map", |this, map| this.by_graph(library, map))
-            }
+            ("" | "BLOCK", ..) => Ok(Self::Block),
+            ("RANDOM", ..) => Ok(Self::Random),
+            ("EXTERNAL", ..) => Ok(Self::External),
+            ("INERTIAL", ..) => Ok(Self::Inertial),
+            ("PARMETIS", _, "GEOM") => Ok(Self::Geometric),
+            (_, Some(library), "KWAY") | (_, Some(library @ Library::Parmetis), "GEOMKWAY") => Ok(Self::Graph(library)),
             (_, Some(library), _) => {
                 let known = if library == Library::Parmetis { "KWAY, GEOM and GEOMKWAY" } else { "KWAY" };
-                self.give_up(format!("{name} has no routine {routine:?}, only {known}"))
+                Err(format!("{name} has no routine {routine:?}, only {known}"))
             }
-            (_, None, _) => self.give_up(format!(
+            (_, None, _) => Err(format!(
                 "there is no partitioner {name:?}, only PARMETIS, PTSCOTCH, KAHIP, INERTIAL, EXTERNAL, RANDOM and BLOCK"
             )),
+        }
+    }
+}
+
+impl Request<'_> {
+    /// The warning for a lone process, which has nothing to split, if the request names no method.
+    pub fn warning_alone(&self) -> Option<String> {
+        Method::of(self)
+            .err()
+            .map(|reason| format!("op_partition: {reason}; several ranks would keep what they declare"))
+    }
+}
+
+impl<'a> Chooser<'a> {
+    pub fn choose(&mut self) -> Result<Choice> {
+        let Request { set, map, dat, .. } = *self.request;
+        match Method::of(self.request) {
+            Ok(Method::Block) => Ok(None),
+            Ok(Method::Random) => self.given(set, "a set", |this, set| Ok(Some((set, this.at_random(set))))),
+            Ok(Method::External) => self.given(dat, "a dat of ranks", Self::as_listed),
+            Ok(Method::Inertial) => self.given(dat, "a dat of coordinates", |this, dat| this.by_points(dat, false)),
+            Ok(Method::Geometric) => self.given(dat, "a dat of coordinates", |this, dat| this.by_points(dat, true)),
+            Ok(Method::Graph(library)) => self.given(map, "a map", |this, map| this.by_graph(library, map)),
+            Err(reason) => self.give_up(reason),
         }
     }
 

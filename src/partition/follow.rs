@@ -1,5 +1,7 @@
 //! Gives the other sets owners: each element goes where most of the elements that it touches have gone.
 
+use std::collections::BinaryHeap;
+
 use super::graph::Graph;
 use super::{Owners, uncut};
 use crate::base::{Global, MapId, Rank, SetId};
@@ -17,6 +19,15 @@ pub fn spread(
     parts: Vec<Rank>,
 ) -> Owners {
     let mut owners: Owners = vec![None; mesh.sets.len()];
+    let mut maps_of = vec![Vec::new(); mesh.sets.len()];
+    for (number, map) in mesh.maps.iter().enumerate() {
+        maps_of[map.from.0].push(number);
+        maps_of[map.to.0].push(number);
+    }
+    // The maps into and out of settled sets. One from an unsettled set says something about every element of it, and one
+    // into it maybe not.
+    let mut by_targets = BinaryHeap::new();
+    let mut by_sources = BinaryHeap::new();
     let (mut set, mut parts) = (primary, parts);
     loop {
         let forced: Vec<&Map> = forced.iter().map(|&map| &mesh[map]).filter(|map| map.to == set).collect();
@@ -27,17 +38,22 @@ pub fn spread(
             parts.fill(comm.rank());
         }
         owners[set.0] = Some(parts);
+        for &number in &maps_of[set.0] {
+            let map = &mesh.maps[number];
+            if map.to == set {
+                by_targets.push((set == primary, map.dim, number));
+            } else {
+                by_sources.push((u128::from(blocks[set.0].total()) * map.dim as u128, number));
+            }
+        }
         let settled = |set: SetId| owners[set.0].as_deref();
-        // A map from an unsettled set says something about every element of it, and one into it maybe not.
-        let outward =
-            mesh.maps.iter().filter(|map| settled(map.from).is_none()).filter_map(|map| Some((map, settled(map.to)?)));
-        let inward =
-            mesh.maps.iter().filter(|map| settled(map.to).is_none()).filter_map(|map| Some((map, settled(map.from)?)));
-        let entries = |(map, _): &(&Map, &[Rank])| u128::from(blocks[map.from.0].total()) * map.dim as u128;
-        (set, parts) = if let Some((map, targets)) = outward.max_by_key(|(map, _)| (map.to == primary, map.dim)) {
-            (map.from, follow_targets(comm, map, &blocks[map.to.0], targets))
-        } else if let Some((map, sources)) = inward.max_by_key(entries) {
-            (map.to, follow_sources(comm, map, &blocks[map.to.0], sources))
+        let mut outward = std::iter::from_fn(|| by_targets.pop()).map(|(.., number)| &mesh.maps[number]);
+        let mut inward = std::iter::from_fn(|| by_sources.pop()).map(|(_, number)| &mesh.maps[number]);
+        let known = |set: SetId| settled(set).expect("only maps of settled sets are queued");
+        (set, parts) = if let Some(map) = outward.find(|map| settled(map.from).is_none()) {
+            (map.from, follow_targets(comm, map, &blocks[map.to.0], known(map.to)))
+        } else if let Some(map) = inward.find(|map| settled(map.to).is_none()) {
+            (map.to, follow_sources(comm, map, &blocks[map.to.0], known(map.from)))
         } else {
             return owners;
         };

@@ -1,6 +1,6 @@
 //! The file that `LOP2_PROFILE` writes and `lop2 report` reads. `docs/formats.md` describes it for users.
 //!
-//! Times are seconds, and moments count from when the ranks left `op_init` together. Within a version, fields are only
+//! Times are seconds, and moments count from when the ranks first left `op_init` together. Within a version, fields are only
 //! added, and have defaults.
 
 use std::collections::BTreeMap;
@@ -21,6 +21,9 @@ pub struct Profile {
     pub version: u32,
     /// The version of lop2 that wrote it.
     pub lop2: String,
+    /// Tells this run of the program from others. A later profile with the same one holds all that an earlier one does.
+    #[serde(default)]
+    pub id: String,
     /// The program and its arguments.
     pub command: Vec<String>,
     /// When the job started, in seconds since 1970.
@@ -58,7 +61,7 @@ pub struct RankProfile {
     pub gpu: Option<String>,
     /// The most threads that any of its CPU loops used.
     pub threads: u32,
-    /// From `op_init` to the end of the program.
+    /// From the first `op_init` to the end of the program.
     pub seconds: f64,
     /// `None` if no rank ran a loop on a CPU, or there was no memory to measure it in.
     pub cpu_floor: Option<Floor>,

@@ -4,9 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::format::{Activity, Counter, Kernel, MapUse, Profile, Record};
-use crate::base::{Error, Result};
+use super::format::{Activity, Counter, Kernel, MapUse, Profile, RankProfile, Record};
+use super::series::absorb;
+use crate::base::{Error, Rank, Result};
 use crate::comm::Comm;
 use crate::sys::console;
 use crate::sys::files::{self, NewFile};
@@ -16,27 +19,58 @@ const STANDARD_OUTPUT: &str = "-";
 /// From the least demanding.
 const BACK_ENDS: [&str; 4] = ["seq", "openmp", "cuda", "hip"];
 
-/// Collective. The job's profile, on the root, from each rank's own.
-pub fn join(comm: &dyn Comm, mut mine: Profile) -> Result<Option<Profile>> {
-    records(&mut mine).for_each(|record| record.rank = comm.rank().0);
+/// The records that a job keeps, as the root must hold them all in the end.
+pub const RECORDS: usize = 1 << 18;
+const MERGED: &str = "To keep memory bounded, consecutive launches were merged";
+
+/// Collective. The value that the rank `from` has.
+pub fn share<T: Serialize + DeserializeOwned + Default>(comm: &dyn Comm, from: Rank, value: &T) -> T {
+    let mut text = serde_json::to_vec(value).unwrap_or_default();
+    text.resize(comm.reduce(text.len(), usize::max), b' ');
+    comm.broadcast(from, &mut text);
+    serde_json::from_slice(&text).unwrap_or_default()
+}
+
+/// A rank's own profile, with its number in every record.
+pub(super) fn of_rank(mut profile: Profile, rank: Rank) -> Profile {
+    records(&mut profile).for_each(|record| record.rank = rank.0);
+    profile
+}
+
+/// Collective. Each rank's profile, on the root.
+pub(super) fn gather(comm: &dyn Comm, mine: Profile) -> Result<Vec<Profile>> {
+    let mine = of_rank(mine, comm.rank());
     let text = if comm.is_root() { Ok(Vec::new()) } else { serde_json::to_vec(&mine) };
     let others = comm.gather(&text.map_err(garbled)?);
-    if !comm.is_root() {
-        return Ok(None);
-    }
-    for (_, text) in others {
-        let theirs: Profile = serde_json::from_slice(&text).map_err(garbled)?;
+    let others = others.into_iter().map(|(_, text)| serde_json::from_slice(&text).map_err(garbled));
+    [Ok(mine)].into_iter().chain(others).collect()
+}
+
+/// One profile from those of several ranks, or from those of one `op_init` after another.
+pub(super) fn join(profiles: impl IntoIterator<Item = Profile>) -> Profile {
+    let mut profiles = profiles.into_iter();
+    let mut all = profiles.next().unwrap_or_default();
+    for next in profiles {
         let demand = |name: &String| BACK_ENDS.iter().position(|known| known == name);
-        mine.back_end = std::cmp::max_by_key(mine.back_end, theirs.back_end, demand);
-        mine.renumbered |= theirs.renumbered;
-        mine.notes.extend(theirs.notes);
-        mine.ranks.extend(theirs.ranks);
-        mine.counters.extend(theirs.counters);
-        mine.kernels.extend(theirs.kernels);
-        mine.activities.extend(theirs.activities);
+        all.back_end = std::cmp::max_by_key(all.back_end, next.back_end, demand);
+        all.renumbered |= next.renumbered;
+        all.reproducible |= next.reproducible;
+        all.notes.extend(next.notes);
+        all.ranks.extend(next.ranks);
+        all.counters.extend(next.counters);
+        all.kernels.extend(next.kernels);
+        all.activities.extend(next.activities);
     }
-    tidy(&mut mine);
-    Ok(Some(mine))
+    tidy(&mut all);
+    all
+}
+
+/// Adds a note, if only `present` of the job's ranks have had a part in the profile's end.
+pub(super) fn with_absences(mut profile: Profile, present: usize, ranks: usize) -> Profile {
+    if present < ranks {
+        profile.notes.push(format!("Only {present} of {ranks} ranks could save their latest records."));
+    }
+    profile
 }
 
 fn garbled(error: serde_json::Error) -> Error {
@@ -77,16 +111,44 @@ fn fold_counter(counter: &mut Counter, other: Counter) {
     }
 }
 
+/// The floor that counts is that of the larger mesh.
+fn fold_rank(rank: &mut RankProfile, later: RankProfile) {
+    rank.threads = rank.threads.max(later.threads);
+    rank.seconds = rank.seconds.max(later.seconds);
+    rank.gpu = rank.gpu.take().or(later.gpu);
+    for (floor, later) in [(&mut rank.cpu_floor, later.cpu_floor), (&mut rank.gpu_floor, later.gpu_floor)] {
+        *floor = floor.iter().copied().chain(later).max_by_key(|floor| floor.working_set_bytes);
+    }
+}
+
+/// Merges each rank's records in pairs, as a rank does itself between one `op_init` and its `op_exit`.
+fn halve(list: &mut Vec<Record>) {
+    let pairs = list.chunk_by(|a, b| a.rank == b.rank).flat_map(|of_a_rank| of_a_rank.chunks(2));
+    let merge = |pair: &[Record]| {
+        let mut sum = pair[0].clone();
+        pair[1..].iter().for_each(|later| absorb(&mut sum, later));
+        sum
+    };
+    *list = pairs.map(merge).collect();
+}
+
 fn tidy(profile: &mut Profile) {
-    let Profile { kernels, activities, counters, notes, .. } = profile;
+    let Profile { kernels, activities, counters, notes, ranks, .. } = profile;
+    notes.retain(|note| !note.starts_with(MERGED));
+    unite(ranks, |it| it.rank, fold_rank);
+    ranks.sort_by_key(|it| it.rank);
     unite(kernels, |it| (it.name.clone(), it.set.clone(), it.processor, it.code), fold_kernel);
     unite(activities, |it| (it.kind, it.name.clone()), |it, Activity { records, .. }| it.records.extend(records));
     unite(counters, |it| (it.name.clone(), it.processor), fold_counter);
     unite(notes, String::clone, |_, _| {});
     kernels.iter_mut().for_each(|kernel| unite(&mut kernel.maps, |it| it.name.clone(), fold_map));
     let launches = kernels.iter_mut().map(|kernel| &mut kernel.launches);
-    for list in launches.chain(activities.iter_mut().map(|activity| &mut activity.records)) {
+    let mut lists: Vec<_> = launches.chain(activities.iter_mut().map(|activity| &mut activity.records)).collect();
+    for list in &mut lists {
         list.sort_by(|a, b| a.rank.cmp(&b.rank).then(a.start.total_cmp(&b.start)));
+    }
+    if lists.iter().map(|list| list.len()).sum::<usize>() > 2 * RECORDS {
+        lists.into_iter().for_each(halve);
     }
     // Digits below a nanosecond would only lengthen the file.
     for Record { start, end, seconds, wait_seconds, .. } in records(profile) {
@@ -94,10 +156,19 @@ fn tidy(profile: &mut Profile) {
     }
     if let Some(most) = records(profile).map(|record| record.count).max().filter(|&most| most > 1) {
         profile.merged = true;
-        profile.notes.push(format!(
-            "To keep memory bounded, consecutive launches were merged, up to {most} in a record. Their sums are exact."
-        ));
+        profile.notes.push(format!("{MERGED}, up to {most} in a record. Their sums are exact."));
     }
+}
+
+fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
+/// Whether `path` is no file in a folder, but something like a pipe, which only the root can reach.
+pub(super) fn is_stream(path: &Path) -> bool {
+    path == Path::new(STANDARD_OUTPUT)
+        || is_special(path)
+        || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
 }
 
 /// Checks that a profile can be written to `path`, before the run that it would be lost with. Returns a path that still
@@ -107,13 +178,12 @@ pub fn check_destination(path: &Path) -> Result<std::path::PathBuf> {
         return Ok(path.to_owned());
     }
     // Opening a pipe would tell its reader that all has been written.
-    let is_special = path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
-    let opened = if is_special { Ok(()) } else { NewFile::create(path).map(drop) };
+    let opened = if is_special(path) { Ok(()) } else { NewFile::create(path).map(drop) };
     opened.and_then(|()| std::path::absolute(path)).map_err(|error| files::cannot_write(path, &error))
 }
 
 /// Writes a profile as one line.
-pub fn write(profile: &Profile, path: &Path) -> Result<()> {
+pub(super) fn write(profile: &Profile, path: &Path) -> Result<()> {
     let write_to = |out: &mut dyn Write| -> io::Result<()> {
         serde_json::to_writer(&mut *out, profile)?;
         out.write_all(b"\n")

@@ -11,7 +11,7 @@ use crate::base::{MapId, SetId, limits};
 use crate::mesh::{Entries, Mesh};
 
 /// What tells apart the loops of one name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     /// The set that it runs over.
     pub set: SetId,
@@ -28,6 +28,7 @@ pub struct KernelId(usize);
 /// What is known of a loop beside its launches.
 #[derive(Debug, Default)]
 pub struct Facts {
+    set: String,
     maps: Vec<MapId>,
     /// The most passes that a launch took.
     pub passes: u32,
@@ -35,9 +36,9 @@ pub struct Facts {
     pub uncounted: BTreeMap<String, String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Subject {
-    Loop(Variant, Facts),
+    Loop(Variant),
     Activity(ActivityKind),
 }
 
@@ -45,14 +46,16 @@ enum Subject {
 struct Track {
     name: String,
     subject: Subject,
+    facts: Facts,
     series: Series,
 }
 
-/// A rank's loops and activities, in the order that they first came.
-#[derive(Debug)]
+/// A rank's loops and activities, in the order that they first came. It needs no mesh to describe them.
+#[derive(Debug, Default)]
 pub struct Recorder {
     tracks: Vec<Track>,
-    by_name: FxHashMap<String, Vec<usize>>,
+    by_name: FxHashMap<String, FxHashMap<Subject, usize>>,
+    maps: FxHashMap<MapId, MapUse>,
     /// How many records there are beyond each track's first, and may be.
     records: usize,
     budget: usize,
@@ -61,39 +64,66 @@ pub struct Recorder {
 impl Recorder {
     /// A recorder that keeps a record for each loop and activity, and up to `budget` more.
     pub fn new(budget: usize) -> Self {
-        Self { tracks: Vec::new(), by_name: FxHashMap::default(), records: 0, budget }
+        Self { budget, ..Self::default() }
     }
 
-    fn track(&mut self, name: &str, is_it: &dyn Fn(&Subject) -> bool, new: impl FnOnce() -> Subject) -> usize {
-        let namesakes = self.by_name.get(name).into_iter().flatten();
-        if let Some(track) = namesakes.copied().find(|&track| is_it(&self.tracks[track].subject)) {
+    fn track(&mut self, name: &str, subject: Subject, set: &str) -> usize {
+        if let Some(&track) = self.by_name.get(name).and_then(|namesakes| namesakes.get(&subject)) {
             return track;
         }
         if self.by_name.len() >= limits::TIMED_NAMES && !self.by_name.contains_key(name) && name != limits::OTHERS {
-            return self.track(limits::OTHERS, is_it, new);
+            return self.track(limits::OTHERS, subject, set);
         }
-        self.by_name.entry(name.to_owned()).or_default().push(self.tracks.len());
-        self.tracks.push(Track { name: name.to_owned(), subject: new(), series: Series::default() });
+        self.by_name.entry(name.to_owned()).or_default().insert(subject, self.tracks.len());
+        let facts = Facts { set: set.to_owned(), ..Facts::default() };
+        self.tracks.push(Track { name: name.to_owned(), subject, facts, series: Series::default() });
         self.tracks.len() - 1
     }
 
-    /// The loop with this name and variant, which goes through `maps`, among others.
-    pub fn kernel(&mut self, name: &str, variant: Variant, maps: impl Iterator<Item = MapId>) -> KernelId {
-        let is_it = |subject: &Subject| matches!(subject, Subject::Loop(known, _) if *known == variant);
-        let kernel = KernelId(self.track(name, &is_it, || Subject::Loop(variant, Facts::default())));
+    /// The loop with this name and variant, whose set has the name `set`.
+    pub(super) fn kernel(&mut self, name: &str, variant: Variant, set: &str) -> KernelId {
+        KernelId(self.track(name, Subject::Loop(variant), set))
+    }
+
+    /// Notes that a loop goes through a map, and returns whether that has yet to be sampled.
+    pub(super) fn add_map(&mut self, kernel: KernelId, map: MapId) -> bool {
         let known = &mut self.facts(kernel).maps;
-        for map in maps {
-            if !known.contains(&map) {
-                known.push(map);
+        if known.contains(&map) {
+            return false;
+        }
+        known.push(map);
+        !self.maps.contains_key(&map)
+    }
+
+    /// Describes a map as it is now. A map that is declared after the last loop leaves all without local numbers.
+    pub(super) fn sample_map(&mut self, mesh: &Mesh, id: MapId) {
+        let map = &mesh[id];
+        if matches!(map.entries, Entries::Local(_)) {
+            let rows = map.local().slice(0..mesh[map.from].sizes.owned);
+            let entries = rows.values().len() as u64;
+            self.maps.insert(id, MapUse { name: map.name.clone(), entries, locality: locality(rows) });
+        }
+    }
+
+    /// Describes the maps again, since the mesh may have been renumbered after their first loops.
+    pub fn sample_maps(&mut self, mesh: &Mesh) {
+        for map in Vec::from_iter(self.maps.keys().copied()) {
+            self.sample_map(mesh, map);
+        }
+    }
+
+    /// Gives each loop and activity that has had a stand-in for its name the true one.
+    pub fn rename(&mut self, true_names: &FxHashMap<String, String>) {
+        for track in &mut self.tracks {
+            if let Some(name) = true_names.get(&track.name) {
+                track.name.clone_from(name);
             }
         }
-        kernel
     }
 
     /// What is known of a loop.
     pub fn facts(&mut self, kernel: KernelId) -> &mut Facts {
-        let Subject::Loop(_, facts) = &mut self.tracks[kernel.0].subject else { unreachable!("the id is a loop's") };
-        facts
+        &mut self.tracks[kernel.0].facts
     }
 
     /// Records a loop's latest launch.
@@ -103,46 +133,50 @@ impl Recorder {
 
     /// Records a piece of the library's work.
     pub fn add_activity(&mut self, kind: ActivityKind, name: &str, work: Record) {
-        let is_it = |subject: &Subject| matches!(subject, Subject::Activity(known) if *known == kind);
-        let track = self.track(name, &is_it, || Subject::Activity(kind));
+        let track = self.track(name, Subject::Activity(kind), "");
         self.add(track, work);
     }
 
-    /// When the budget is spent, the longest series gives way. So a loop that seldom runs keeps all its launches.
     fn add(&mut self, track: usize, record: Record) {
         let series = &mut self.tracks[track].series;
         self.records += usize::from(series.push(record) && series.len() > 1);
-        if self.records > self.budget
-            && let Some(longest) = self.tracks.iter_mut().map(|track| &mut track.series).max_by_key(|it| it.len())
-        {
-            self.records -= longest.len() / 2;
-            longest.halve();
+        if self.records > self.budget {
+            self.make_room();
         }
     }
 
-    /// All that was recorded on `mesh`.
-    pub fn finish(self, mesh: &Mesh) -> (Vec<Kernel>, Vec<Activity>) {
-        let (mut kernels, mut activities, mut described) = (Vec::new(), Vec::new(), FxHashMap::default());
-        for Track { name, subject, series } in self.tracks {
-            match subject {
-                Subject::Activity(kind) => activities.push(Activity { kind, name, records: series.into_records() }),
-                Subject::Loop(Variant { set, processor, code }, Facts { maps, passes, uncounted }) => {
-                    let map_use = |map| described.entry(map).or_insert_with(|| describe(mesh, map)).clone();
-                    let (set, maps) = (mesh[set].name.clone(), maps.into_iter().filter_map(map_use).collect());
-                    let (passes, launches) = (passes.max(1), series.into_records());
-                    kernels.push(Kernel { name, set, processor, code, maps, passes, uncounted, launches });
-                }
+    /// The longest series give way, so a loop that seldom runs keeps all its launches. All of them do so at once, or with
+    /// thousands of loops every few launches would have to search for the next.
+    fn make_room(&mut self) {
+        let longest = self.tracks.iter().map(|track| track.series.len()).max().unwrap_or(0);
+        for Track { series, .. } in self.tracks.iter_mut().filter(|track| 4 * track.series.len() > 3 * longest) {
+            self.records -= series.len() / 2;
+            series.halve();
+        }
+    }
+
+    /// All that has been recorded.
+    pub(super) fn snapshot(&self) -> (Vec<Kernel>, Vec<Activity>) {
+        let mut kernels = Vec::new();
+        let mut activities = Vec::new();
+        for Track { name, subject, facts, series } in self.tracks.iter().filter(|track| track.series.len() > 0) {
+            let name = name.clone();
+            match *subject {
+                Subject::Activity(kind) => activities.push(Activity { kind, name, records: series.records().to_vec() }),
+                Subject::Loop(Variant { processor, code, .. }) => kernels.push(Kernel {
+                    name,
+                    set: facts.set.clone(),
+                    processor,
+                    code,
+                    maps: facts.maps.iter().filter_map(|map| self.maps.get(map)).cloned().collect(),
+                    passes: facts.passes.max(1),
+                    uncounted: facts.uncounted.clone(),
+                    launches: series.records().to_vec(),
+                }),
             }
         }
         (kernels, activities)
     }
-}
-
-/// `None` if the program has declared a map since its last loop, which leaves all of them without local numbers.
-fn describe(mesh: &Mesh, map: MapId) -> Option<MapUse> {
-    let map = &mesh[map];
-    let rows = matches!(map.entries, Entries::Local(_)).then(|| map.local().slice(0..mesh[map.from].sizes.owned))?;
-    Some(MapUse { name: map.name.clone(), entries: rows.values().len() as u64, locality: locality(rows) })
 }
 
 #[cfg(test)]
@@ -150,12 +184,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::{edges_mesh, seeded};
+    use crate::testing::seeded;
 
     const ON_EDGES: Variant = Variant { set: SetId(0), processor: Processor::Cpu, code: Code::Translated };
 
     fn launch(recorder: &mut Recorder, name: &str, moment: usize, counters: &[(&str, f64)]) {
-        let kernel = recorder.kernel(name, ON_EDGES, std::iter::empty());
+        let kernel = recorder.kernel(name, ON_EDGES, "edges");
         let counters = counters.iter().map(|&(name, count)| (name.to_owned(), count)).collect();
         let (start, end) = (moment as f64, moment as f64 + 0.5);
         let figures =
@@ -164,7 +198,7 @@ mod tests {
     }
 
     fn kernels(recorder: Recorder) -> Vec<Kernel> {
-        recorder.finish(&edges_mesh(1, &[]).0).0
+        recorder.snapshot().0
     }
 
     proptest! {
@@ -195,6 +229,18 @@ mod tests {
         let mut recorder = Recorder::new(100);
         (0..10_000).for_each(|at| launch(&mut recorder, if at % 1000 == 0 { "rare" } else { "usual" }, at, &[]));
         assert_eq!(kernels(recorder)[0].launches.len(), 10);
+    }
+
+    #[test]
+    fn many_loops_make_room_together() {
+        let mut recorder = Recorder::new(3000);
+        let mut searches = 0;
+        for at in 0..100_000 {
+            let before = recorder.records;
+            launch(&mut recorder, &(at % 1000).to_string(), at, &[]);
+            searches += usize::from(recorder.records < before);
+        }
+        assert!((1..30).contains(&searches), "{searches}");
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Instant;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::base::limits;
@@ -36,6 +37,7 @@ impl Clock {
     }
 }
 
+/// The fields are in the order of upstream's JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Node {
     children: Vec<Node>,
@@ -44,26 +46,36 @@ struct Node {
     num_ranks: u64,
     /// 0 for a section, 1 for a kernel.
     r#type: u8,
+    /// Each child's place.
+    #[serde(skip)]
+    places: FxHashMap<String, usize>,
 }
 
 impl Node {
+    fn adopt(&mut self, child: Self) -> usize {
+        self.places.insert(child.name.clone(), self.children.len());
+        self.children.push(child);
+        self.children.len() - 1
+    }
+
     fn child(&mut self, name: &str, kernel: bool) -> usize {
-        let name =
-            limits::filed_under(name, self.children.iter().map(|child| child.name.as_str()), limits::TIMED_NAMES);
-        self.children.iter().position(|child| child.name == name).unwrap_or_else(|| {
-            self.children.push(Self { name: name.to_owned(), num_ranks: 1, r#type: kernel.into(), ..Self::default() });
-            self.children.len() - 1
-        })
+        match self.places.get(name) {
+            Some(&place) => place,
+            None if self.children.len() >= limits::TIMED_NAMES && name != limits::OTHERS => {
+                self.child(limits::OTHERS, kernel)
+            }
+            None => self.adopt(Self { name: name.to_owned(), num_ranks: 1, r#type: kernel.into(), ..Self::default() }),
+        }
     }
 
     fn merge(&mut self, other: Self) {
         self.clock.add(other.clock);
         self.num_ranks += other.num_ranks;
         for theirs in other.children {
-            match self.children.iter_mut().find(|mine| mine.name == theirs.name) {
-                Some(mine) => mine.merge(theirs),
-                None => self.children.push(theirs),
-            }
+            let place = self.places.get(&theirs.name).copied().unwrap_or_else(|| {
+                self.adopt(Self { name: theirs.name.clone(), r#type: theirs.r#type, ..Self::default() })
+            });
+            self.children[place].merge(theirs);
         }
     }
 
@@ -86,8 +98,8 @@ impl Node {
 
 /// A section that has been entered.
 struct Open {
-    /// Its place among its parent's children, and when it began; `None` if the level leaves it out.
-    timed: Option<(usize, Instant)>,
+    /// When it began; `None` if it is left out.
+    timed: Option<Instant>,
     in_kernel: bool,
 }
 
@@ -98,6 +110,8 @@ pub struct Sections {
     root: Node,
     started: Option<Instant>,
     open: Vec<Open>,
+    /// The place of each open section that is timed, among its parent's children.
+    path: Vec<usize>,
 }
 
 impl Sections {
@@ -139,15 +153,20 @@ impl Sections {
 
     fn push(&mut self, timed_name: Option<&str>, kernel: bool, in_kernel: bool) {
         if self.started.is_some() {
-            let timed = timed_name.map(|name| (self.innermost().child(name, kernel), Instant::now()));
+            let timed = timed_name.filter(|_| self.path.len() < limits::TIMED_DEPTH).map(|name| {
+                let place = self.innermost().child(name, kernel);
+                self.path.push(place);
+                Instant::now()
+            });
             self.open.push(Open { timed, in_kernel });
         }
     }
 
     /// Leaves the innermost section, if there is one.
     pub fn exit(&mut self) {
-        if let Some((child, start)) = self.open.pop().and_then(|open| open.timed) {
-            self.innermost().children[child].clock.add_since(start);
+        if let Some(start) = self.open.pop().and_then(|open| open.timed) {
+            self.innermost().clock.add_since(start);
+            self.path.pop();
         }
     }
 
@@ -158,10 +177,7 @@ impl Sections {
     }
 
     fn innermost(&mut self) -> &mut Node {
-        self.open
-            .iter()
-            .filter_map(|open| open.timed)
-            .fold(&mut self.root, |node, (child, _)| &mut node.children[child])
+        self.path.iter().fold(&mut self.root, |node, &child| &mut node.children[child])
     }
 
     /// Collective. All ranks' trees as one, on the root, if anything was timed.
@@ -170,10 +186,11 @@ impl Sections {
         self.started.into_iter().for_each(|start| mine.clock.add_since(start));
         let trees = comm.gather(&serde_json::to_vec(&mine).unwrap_or_default());
         let trees = trees.iter().filter_map(|(_, text)| serde_json::from_slice::<Node>(text).ok());
-        trees.filter(|tree| tree.num_ranks > 0).reduce(|mut all, tree| {
-            all.merge(tree);
-            all
-        })
+        let mut all: Option<Node> = None;
+        for tree in trees.filter(|tree| tree.num_ranks > 0) {
+            all.get_or_insert_with(|| Node { name: tree.name.clone(), ..Node::default() }).merge(tree);
+        }
+        all
     }
 
     /// Collective. The tree as a table, on the root. Times and calls are means over the ranks.
@@ -214,6 +231,16 @@ mod tests {
             sections.merged(&*comm)
         });
         trees[0].as_ref().map(outline)
+    }
+
+    #[test]
+    fn sections_that_are_never_left_keep_the_tree_shallow() {
+        let mut sections = Sections::default();
+        sections.start("app", SECTIONS);
+        (0..100_000).for_each(|_| sections.enter("step"));
+        sections.end();
+        let table = sections.table(&ThreadComm::alone()).unwrap();
+        assert_eq!(table.matches("step").count(), limits::TIMED_DEPTH);
     }
 
     #[test]

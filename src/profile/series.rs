@@ -37,12 +37,13 @@ impl Series {
         records.into_iter().for_each(|record| _ = self.push(record));
     }
 
-    pub fn into_records(self) -> Vec<Record> {
-        self.records
+    pub fn records(&self) -> &[Record] {
+        &self.records
     }
 }
 
-fn absorb(sum: &mut Record, later: &Record) {
+/// Adds a later record to an earlier one.
+pub fn absorb(sum: &mut Record, later: &Record) {
     sum.count += later.count;
     sum.end = later.end;
     sum.seconds += later.seconds;

@@ -62,6 +62,9 @@ impl Runtime {
         self.files.coordinates.extend(request.dat);
         self.distribution.renumbering.suggest(request.map);
         if self.comm.size() == 1 {
+            if let Some(warning) = request.warning_alone() {
+                self.warn(&warning);
+            }
             return self.ensure_halos();
         }
         self.meet_to_move("op_partition", Statement::of_request(&self.mesh, request))?;

@@ -18,6 +18,7 @@ pub mod rehearsal;
 pub mod sanitizer;
 mod shared;
 pub mod signals;
+pub mod termination;
 pub mod threads;
 mod vectors;
 

@@ -10,8 +10,8 @@ use super::super::{ending, heap};
 use super::globals::*;
 use crate::base::{Options, Rank, Result, ensure};
 use crate::runtime::Runtime;
-use crate::sys::console;
 use crate::sys::float::{Mode, StandardMode};
+use crate::sys::{console, termination};
 
 /// How a program starts the library.
 pub(in crate::ffi) struct Start {
@@ -41,7 +41,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         // SAFETY: the library is locked.
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
-        ending::watch();
+        ending::watch(&library.runtime);
         library.device_scratch.start(&library.runtime);
         registry::prepare_kernels(&mut library.runtime)
     });
@@ -103,7 +103,8 @@ pub extern "C" fn op_exit() {
                 library.compare_edited_maps()?;
             }
             library.runtime.synchronize()?;
-            library.finish_profile(true)?;
+            library.finish_profile()?;
+            termination::release();
             *slot = None;
             heap::hold_spare(false);
             ranks::leave()?;

@@ -150,11 +150,11 @@ impl Library {
         Ok(())
     }
 
-    /// Writes the profile, if one is being recorded. It is collective if the ranks are `together`.
-    pub fn finish_profile(&mut self, together: bool) -> Result<()> {
+    /// Collective. Writes the profile, if one is being recorded.
+    pub fn finish_profile(&mut self) -> Result<()> {
         if self.runtime.is_profiling() {
             self.absorb_all_tables()?;
-            let notices = self.runtime.finish_profile(together, &self.kernel_table.true_names())?;
+            let notices = self.runtime.finish_profile(&self.kernel_table.true_names())?;
             notices.into_iter().for_each(console::notice);
         }
         Ok(())

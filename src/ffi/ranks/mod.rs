@@ -61,6 +61,7 @@ fn report_alone(error: &Error) {
         std::thread::sleep(HOLD_BACK);
     }
     console::notice(error);
+    super::ending::after_error(error);
 }
 
 /// Prints one message for the whole job, and ends every rank with the error's status.

@@ -88,9 +88,12 @@ fn take_session() -> Option<Session> {
 
 pub fn stop(error: &Error) {
     let Some(session) = take_session().filter(Session::reaches_ranks) else { return super::report_alone(error) };
-    session.stop(error.status(), |verdict| match verdict {
-        Verdict::Everywhere => console::notice(error),
-        Verdict::Here(rank) => console::notice(format_args!("rank {}: {error}", rank.0)),
-        Verdict::Elsewhere => {}
+    session.stop(error.status(), |verdict| {
+        match verdict {
+            Verdict::Everywhere => console::notice(error),
+            Verdict::Here(rank) => console::notice(format_args!("rank {}: {error}", rank.0)),
+            Verdict::Elsewhere => {}
+        }
+        super::super::ending::after_error(error);
     });
 }

@@ -1,94 +1,113 @@
-//! Ends the profile: measures the memory floor, and has the root write all ranks' records.
+//! What a profile says beside its records, and its end: the memory floor is measured, and the root writes all ranks' records.
 
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rustc_hash::FxHashMap;
 
 use super::super::Runtime;
 use super::Profiler;
-use crate::base::{Result, Target};
-use crate::comm::{Comm, ThreadComm};
+use crate::base::{Rank, Result, Target};
+use crate::comm::fingerprint;
 use crate::mesh::Entries;
 use crate::profile::floor::{self, Bus};
-use crate::profile::format::{Code, Counter, FORMAT, Kernel, Processor, Profile, RankProfile, VERSION};
-use crate::profile::{Recorder, job};
-use crate::sys::machine;
+use crate::profile::format::{Counter, FORMAT, Processor, Profile, RankProfile, VERSION};
+use crate::profile::{Mark, job};
+use crate::sys::{machine, termination};
 
 const UNENDED: &str =
     "Loops that called op_mpi_halo_exchanges but not op_mpi_set_dirtybit have no known end, and are left out.";
-const ONLY_THE_ROOT: &str = "Only rank 0 is in this profile, as the program ended without op_exit or MPI_Finalize.";
+
+/// A signal may cost a profile the launches on a GPU of this many seconds.
+const UPDATE_INTERVAL: f64 = 0.25;
 
 impl Runtime {
-    /// Writes the profile, if one is being recorded, and records no more. It is collective if the ranks are `together`.
-    /// `names` has the true name for each that has stood in for one. Returns what the user must be told of counters.
-    pub fn finish_profile(&mut self, together: bool, names: &[(String, String)]) -> Result<Vec<String>> {
-        let Some(mut profiler) = self.profiler.take().filter(|it| it.process == std::process::id()) else {
-            return Ok(Vec::new());
+    /// Collective. This rank's profile before anything has run.
+    pub(super) fn profile_head(&self, target: Target) -> Profile {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let host = machine::host_name();
+        let id = format!("{:016x}", fingerprint((now, &host, std::process::id())));
+        let back_end = match target {
+            Target::Sequential => "seq",
+            Target::Threads => "openmp",
+            Target::Cuda => "cuda",
+            Target::Hip => "hip",
         };
-        self.file_own_loop(&mut profiler);
-        let is_cut_off = self.comm.size() > 1 && (!together || self.comm.has_ended());
-        if is_cut_off && !self.comm.is_root() {
-            return Ok(Vec::new());
-        }
-        self.device().map_or(Ok(()), |device| profiler.device_times.settle(device, &profiler.journal))?;
-        let alone = ThreadComm::alone();
-        let comm: &dyn Comm = if is_cut_off { &alone } else { self.comm() };
-        let file = std::mem::take(&mut profiler.file);
-        let mut mine = self.own_profile(comm, *profiler);
-        mine.notes.extend(is_cut_off.then(|| ONLY_THE_ROOT.to_owned()));
-        let kernel_names = mine.kernels.iter_mut().map(|kernel| &mut kernel.name);
-        for name in kernel_names.chain(mine.activities.iter_mut().map(|activity| &mut activity.name)) {
-            names.iter().find(|(stand_in, _)| stand_in == name).inspect(|(_, true_name)| name.clone_from(true_name));
-        }
-        let written = job::join(comm, mine).and_then(|profile| {
-            let Some(profile) = profile else { return Ok(Vec::new()) };
-            job::write(&profile, &file).map(|()| unavailable(&profile.counters))
-        });
-        comm.agree(written).map_err(|error| error.within("LOP2_PROFILE"))
-    }
-
-    /// Collective.
-    fn own_profile(&self, comm: &dyn Comm, profiler: Profiler) -> Profile {
-        let Profiler { journal, counting, started, target, threads, has_unended_loops, .. } = profiler;
-        let seconds = journal.mark().at;
-        // A device that is being counted on would copy more slowly.
-        let counters = counting.into_iter().flatten().flat_map(|counting| counting.counters().to_vec()).collect();
-        let (kernels, activities) = std::mem::replace(&mut *journal.recorder(), Recorder::new(0)).finish(&self.mesh);
-        let ran_on = |processor| kernels.iter().filter(move |kernel: &&Kernel| kernel.processor == processor);
-        let runs_own_loops = ran_on(Processor::Cpu).any(|kernel| kernel.code == Code::Upstream);
-        let threads = threads.max(if runs_own_loops { machine::openmp_threads() } else { 1 });
-        let host = ran_on(Processor::Cpu).next().map(|_| Bus::Host((threads > 1).then_some(&self.pool)));
-        let device = ran_on(Processor::Gpu).next().and(self.device()).map(Bus::Device);
         let rank = RankProfile {
-            rank: comm.rank().0,
-            host: machine::host_name(),
+            rank: self.comm.rank().0,
+            host,
             cpu: machine::cpu_model(),
             gpu: self.device().map(|device| device.name().to_owned()),
-            threads: threads as u32,
-            seconds,
-            cpu_floor: floor::measure(comm, host, self.mesh_bytes()),
-            gpu_floor: floor::measure(comm, device, self.mesh_bytes()),
-        };
-        let back_end = match target {
-            Target::Cuda if device.is_some() => "cuda",
-            Target::Hip if device.is_some() => "hip",
-            _ if threads > 1 || target == Target::Threads => "openmp",
-            _ => "seq",
+            threads: 1,
+            ..RankProfile::default()
         };
         Profile {
             format: FORMAT.to_owned(),
             version: VERSION,
             lop2: env!("CARGO_PKG_VERSION").to_owned(),
+            id: job::share(self.comm(), Rank::ROOT, &id),
             command: machine::command(),
-            started: started.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()),
+            started: now.as_secs(),
             back_end: back_end.to_owned(),
-            renumbered: self.has_renumbered(),
             reproducible: self.options.reproducible,
-            merged: false,
-            notes: Vec::from_iter(has_unended_loops.then(|| UNENDED.to_owned())),
             ranks: vec![rank],
-            counters,
-            kernels,
-            activities,
+            ..Profile::default()
         }
+    }
+
+    /// Now and then between launches, brings up to date what a signal would save.
+    pub(super) fn update_if_due(&self, profiler: &mut Profiler, now: Mark) -> Result<()> {
+        if now.at < profiler.next_update {
+            return Ok(());
+        }
+        profiler.next_update = now.at + UPDATE_INTERVAL;
+        termination::reinstate();
+        self.update(profiler)
+    }
+
+    fn update(&self, profiler: &mut Profiler) -> Result<()> {
+        let own_threads = if profiler.has_own_host_loops { machine::openmp_threads() } else { 1 };
+        profiler.output.amend(|head| {
+            head.ranks[0].threads = profiler.threads.max(own_threads) as u32;
+            head.renumbered = self.has_renumbered();
+            head.counters =
+                profiler.counting.iter().flatten().flat_map(|counting| counting.counters().to_vec()).collect();
+            head.notes = Vec::from_iter(profiler.has_unended_loops.then(|| UNENDED.to_owned()));
+        });
+        self.device().map_or(Ok(()), |device| profiler.device_times.settle(device, &profiler.journal))
+    }
+
+    /// Files all launches that have ended, as the program may be about to. `names` has the true name for each that has stood
+    /// in for one.
+    pub fn settle_profile(&mut self, names: &FxHashMap<String, String>) -> Result<()> {
+        self.with_profiler(|runtime, profiler| {
+            if profiler.own_loop.as_ref().is_some_and(|launch| launch.has_ended()) {
+                runtime.file_own_loop(profiler);
+            }
+            profiler.journal.recorder().rename(names);
+            runtime.update(profiler)
+        })
+    }
+
+    /// Collective. Writes the profile, if one is being recorded, and records no more. Returns what the user must be told of
+    /// counters.
+    pub fn finish_profile(&mut self, names: &FxHashMap<String, String>) -> Result<Vec<String>> {
+        let Some(mut profiler) = self.profiler.take() else { return Ok(Vec::new()) };
+        self.file_own_loop(&mut profiler);
+        self.update(&mut profiler)?;
+        // A device that is being counted on would copy more slowly.
+        profiler.counting = [None, None];
+        let Profiler { journal, output, .. } = *profiler;
+        journal.recorder().rename(names);
+        journal.recorder().sample_maps(&self.mesh);
+        let mut mine = output.snapshot();
+
+        let has_run_on = |processor| mine.kernels.iter().any(|kernel| kernel.processor == processor);
+        let host = has_run_on(Processor::Cpu).then(|| Bus::Host((mine.ranks[0].threads > 1).then_some(&self.pool)));
+        let device = self.device().filter(|_| has_run_on(Processor::Gpu)).map(Bus::Device);
+        mine.ranks[0].cpu_floor = floor::measure(self.comm(), host, self.mesh_bytes());
+        mine.ranks[0].gpu_floor = floor::measure(self.comm(), device, self.mesh_bytes());
+        self.comm.agree(output.write(self.comm(), mine)).map_err(|error| error.within("LOP2_PROFILE"))?;
+        Ok(output.written(|profile| unavailable(&profile.counters)).unwrap_or_default())
     }
 
     fn mesh_bytes(&self) -> usize {

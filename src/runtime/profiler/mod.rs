@@ -7,8 +7,8 @@ mod replay;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
-use std::time::{Instant, SystemTime};
+use std::sync::Arc;
+use std::time::Instant;
 
 use super::loops::Stopwatch;
 use super::{Analysis, Arg, Kernel, Loop, Place, Runtime};
@@ -16,12 +16,11 @@ use crate::base::{Options, Rank, Result, Target};
 use crate::comm::Comm;
 use crate::plan::Section;
 use crate::profile::format::{ActivityKind, Code, Processor, Record};
-use crate::profile::{Counting, Counts, Journal, Mark, Recorder, Variant, job};
+use crate::profile::{Counting, Counts, Journal, Mark, Output, Recorder, Variant, job};
 use crate::sys::counters::{Perf, Source, Threads};
 use device_times::{DeviceTimes, Queued};
 
-/// The records that a job keeps, as the root must hold them all in the end; and the limits of a rank's share.
-const JOB_RECORDS: usize = 1 << 18;
+/// The limits of a rank's share of the job's records.
 const LEAST_RECORDS: usize = 256;
 const MOST_RECORDS: usize = 1 << 15;
 
@@ -47,13 +46,10 @@ pub struct Work<'a> {
 /// One rank's profile, while it grows.
 pub struct Profiler {
     journal: Journal,
-    /// Only the root's counts.
-    file: PathBuf,
+    output: Arc<Output>,
     metrics: Vec<String>,
-    /// A child that the program has forked must not write the file.
-    process: u32,
-    started: SystemTime,
-    target: Target,
+    /// When all that a signal would save is next brought up to date.
+    next_update: f64,
     /// The most threads that any of our loops has used.
     threads: usize,
     /// By place, from its first loop on.
@@ -61,6 +57,7 @@ pub struct Profiler {
     device_times: DeviceTimes,
     own_loop: Option<own_loops::Launch>,
     has_unended_loops: bool,
+    has_own_host_loops: bool,
 }
 
 /// How things stood when a loop was called.
@@ -70,15 +67,15 @@ pub struct Opening {
     halo_bytes: u64,
 }
 
-/// Collective. Gives all ranks the settings of the rank `asker`, and the root a file that it can write.
+/// Collective. Gives all ranks the settings of the rank `asker`, with a file that the root can write.
 pub fn share_settings(comm: &dyn Comm, asker: Rank, options: &mut Options) -> Result<()> {
-    let mut text = serde_json::to_vec(&(&options.profile, &options.profile_metrics)).unwrap_or_default();
-    text.resize(comm.reduce(text.len(), usize::max), b' ');
-    comm.broadcast(asker, &mut text);
-    (options.profile, options.profile_metrics) = serde_json::from_slice(&text).unwrap_or_default();
-    let checked = options.profile.as_deref().filter(|_| comm.is_root()).map(job::check_destination).transpose();
+    let (file, metrics) = job::share(comm, asker, &(options.profile.take(), options.profile_metrics.clone()));
+    let checked = file.as_deref().filter(|_| comm.is_root()).map(job::check_destination).transpose();
     let absolute = comm.agree(checked).map_err(|error| error.within("LOP2_PROFILE"))?;
-    options.profile = absolute.or(options.profile.take());
+    // The name of the root's folder need not be text.
+    let bytes = job::share(comm, Rank::ROOT, &absolute.map(|path| path.into_os_string()));
+    options.profile = bytes.map(Into::into);
+    options.profile_metrics = metrics;
     Ok(())
 }
 
@@ -92,23 +89,32 @@ impl Runtime {
         let Some(file) = self.options.profile.clone() else { return };
         let metrics = self.options.profile_metrics.clone();
         // Counts take several times the room of a record.
-        let share = (JOB_RECORDS / self.comm.size()).min(MOST_RECORDS) / if metrics.is_empty() { 1 } else { 4 };
+        let share = (job::RECORDS / self.comm.size()).min(MOST_RECORDS) / if metrics.is_empty() { 1 } else { 4 };
+        let head = self.profile_head(target);
         self.comm.barrier();
         let journal = Journal::new(Recorder::new(share.max(LEAST_RECORDS)));
+        let output = Arc::new(Output::new(self.comm(), file, &journal, head));
         self.accelerator.iter_mut().for_each(|accelerator| accelerator.keep_journal(journal.clone()));
         self.profiler = Some(Box::new(Profiler {
             journal,
-            file,
+            output,
             metrics,
-            process: std::process::id(),
-            started: SystemTime::now(),
-            target,
+            next_update: 0.0,
             threads: 1,
             counting: [None, None],
             device_times: DeviceTimes::default(),
             own_loop: None,
             has_unended_loops: false,
+            has_own_host_loops: false,
         }));
+    }
+
+    /// Collective. Has the profile, if one is being recorded, go on from that of the `last` run in this process. Returns what
+    /// can save it at any time.
+    pub fn continue_profile(&self, last: Option<&Output>) -> Option<Arc<Output>> {
+        let profiler = self.profiler.as_ref()?;
+        profiler.output.follow(self.comm(), &profiler.journal, last);
+        Some(Arc::clone(&profiler.output))
     }
 
     /// Whether a profile is being recorded.
@@ -218,9 +224,10 @@ impl Runtime {
             runtime.file_own_loop(profiler);
             let variant = Variant { set: call.set, processor: processor(place), code };
             let maps = call.args.iter().filter_map(Arg::via).map(|via| via.map);
-            let kernel = journal.recorder().kernel(call.name, variant, maps);
-            if place == Place::Host && work.is_threaded {
+            let kernel = journal.kernel(&runtime.mesh, call.name, variant, maps);
+            if place == Place::Host && work.is_threaded && profiler.threads != runtime.pool.threads() {
                 profiler.threads = runtime.pool.threads();
+                profiler.next_update = 0.0;
             }
             let passes = runtime.start_counting(profiler, work, run, watch)?;
 
@@ -250,7 +257,7 @@ impl Runtime {
                 }
                 None => journal.recorder().add_launch(kernel, timed_on_host(record, opening.mark, closing)),
             }
-            Ok(())
+            runtime.update_if_due(profiler, closing)
         })
     }
 }

@@ -34,6 +34,12 @@ pub struct Launch {
     stage: Stage,
 }
 
+impl Launch {
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.stage, Stage::Ended(..))
+    }
+}
+
 impl Runtime {
     /// Starts a launch, whose halo exchange has just begun.
     pub(in crate::runtime) fn begin_own_launch(
@@ -45,6 +51,8 @@ impl Runtime {
         self.with_profiler(|runtime, profiler| {
             let (journal, before) = (profiler.journal.clone(), profiler.journal.mark());
             runtime.file_own_loop(profiler);
+            profiler.has_own_host_loops |= place == Place::Host;
+            runtime.update_if_due(profiler, before)?;
             let is_named = !call.name.is_empty();
             let name = if is_named { call.name.to_owned() } else { runtime.describe(call) };
             let maps = call.args.iter().filter_map(Arg::via).map(|via| via.map).collect();
@@ -122,8 +130,8 @@ impl Runtime {
                 return;
             }
         };
+        let kernel = profiler.journal.kernel(&self.mesh, &name, variant, maps.into_iter());
         let mut recorder = profiler.journal.recorder();
-        let kernel = recorder.kernel(&name, variant, maps.into_iter());
         record.counters = counts.into_values(recorder.facts(kernel));
         closing.at += late_wait;
         match span {

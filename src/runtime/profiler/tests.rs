@@ -96,7 +96,7 @@ fn profile(graph: &Graph, threads: usize, starts: usize) -> Profile {
         let counting = Counting::new(&names, Processor::Cpu, Ok(Box::new(fake)));
         mesh.runtime.profiler.as_mut().unwrap().counting[Place::Host as usize] = Some(counting);
         let (mut runtime, results) = solve(graph, mesh);
-        runtime.finish_profile(true, &[]).unwrap();
+        runtime.finish_profile(&Default::default()).unwrap();
         results
     });
     assert_eq!(replayed, plain);

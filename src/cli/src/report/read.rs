@@ -23,6 +23,8 @@ struct Header {
     version: u64,
     #[serde(default)]
     lop2: String,
+    #[serde(default)]
+    id: String,
 }
 
 pub fn read(path: &Path) -> Result<Profile, String> {
@@ -80,8 +82,12 @@ fn locate(bytes: &[u8]) -> Result<(&[u8], usize), &'static str> {
     if bytes.is_empty() {
         return Err("is empty");
     }
-    let Some(start) = find(bytes, &opening()) else { return Ok((bytes, 0)) };
-    if find(&bytes[start + 1..], &opening()).is_some() {
+    let starts: Vec<usize> = memchr::memmem::find_iter(bytes, &opening()).collect();
+    let Some((&start, earlier)) = starts.split_last() else { return Ok((bytes, 0)) };
+    // A program prints its profile at each `op_exit`, and the last has all.
+    let id_at = |start: usize| first_value::<Header>(&bytes[start..]).ok().map(|it| it.id).filter(|id| !id.is_empty());
+    let id = earlier.first().and_then(|_| id_at(start));
+    if !earlier.iter().all(|&other| id.is_some() && id_at(other) == id) {
         return Err("holds several profiles; give each a file of its own");
     }
     Ok((&bytes[start..], bytes[..start].iter().filter(|&&byte| byte == b'\n').count()))

@@ -292,10 +292,11 @@ fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<L
     let kernels = || profile.kernels.iter().filter(|kernel| !kernel.launches.is_empty());
     let mut namesakes: HashMap<&str, Vec<&Kernel>> = HashMap::new();
     kernels().for_each(|kernel| namesakes.entry(&kernel.name).or_default().push(kernel));
+    let telling: HashMap<&str, Vec<Trait>> = namesakes.iter().map(|(name, all)| (*name, telling_traits(all))).collect();
     let figures = |kernel: &'a Kernel| {
         let work = Work::of(&kernel.launches);
         let floor = work.ranks.keys().map(|rank| floor_of(ranks[rank], kernel.processor)).sum();
-        Loop { title: title(kernel, &namesakes[&*kernel.name]), kernel, work, share: 0.0, floor }
+        Loop { title: title(kernel, &telling[&*kernel.name]), kernel, work, share: 0.0, floor }
     };
     let mut loops: Vec<Loop> = kernels().map(figures).collect();
     let seconds = loops.iter().map(|it| it.work.seconds).sum();
@@ -304,10 +305,16 @@ fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<L
     loops
 }
 
-fn title(kernel: &Kernel, namesakes: &[&Kernel]) -> String {
-    let traits: [fn(&Kernel) -> &str; 3] = [|it| &it.set, |it| processor_name(it.processor), |it| code_name(it.code)];
-    let telling = traits.into_iter().filter(|of| namesakes.iter().any(|other| of(other) != of(kernel)));
-    match telling.map(|of| of(kernel)).collect::<Vec<_>>().as_slice() {
+type Trait = fn(&Kernel) -> &str;
+
+/// What differs among loops of one name.
+fn telling_traits(namesakes: &[&Kernel]) -> Vec<Trait> {
+    let traits: [Trait; 3] = [|it| &it.set, |it| processor_name(it.processor), |it| code_name(it.code)];
+    traits.into_iter().filter(|of| namesakes.iter().any(|other| of(other) != of(namesakes[0]))).collect()
+}
+
+fn title(kernel: &Kernel, telling: &[Trait]) -> String {
+    match telling.iter().map(|of| of(kernel)).collect::<Vec<_>>().as_slice() {
         [] => kernel.name.clone(),
         traits => format!("{} ({})", kernel.name, traits.join(", ")),
     }

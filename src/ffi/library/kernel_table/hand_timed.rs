@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use rustc_hash::FxHashMap;
+
 use super::super::super::core::types::{idx_g_t, op_dat_core};
 use super::super::views::Pinned;
 use crate::base::{Error, Result, limits};
@@ -39,31 +41,47 @@ pub struct HandLoop {
 }
 
 #[derive(Default)]
-pub struct HandTimed(Vec<HandLoop>);
+pub struct HandTimed {
+    loops: Vec<HandLoop>,
+    by_name: FxHashMap<String, usize>,
+    by_handle: FxHashMap<*mut c_void, usize>,
+}
 
 impl HandTimed {
+    fn place_of(&mut self, name: &str) -> usize {
+        if let Some(&place) = self.by_name.get(name) {
+            return place;
+        }
+        if self.loops.len() >= limits::TIMED_NAMES && name != limits::OTHERS {
+            return self.place_of(limits::OTHERS);
+        }
+        // SAFETY: the structure has only numbers and pointers.
+        let mut view = unsafe { Pinned::<op_mpi_kernel>::zeroed() };
+        view.get().name = shorten(name);
+        self.by_name.insert(name.to_owned(), self.loops.len());
+        self.by_handle.insert(view.as_ptr().cast(), self.loops.len());
+        self.loops.push(HandLoop { name: name.to_owned(), view, dats: Vec::new(), handles: Vec::new() });
+        self.loops.len() - 1
+    }
+
     /// Counts a call, and returns the loop's handle.
     pub fn add_call(&mut self, name: &str, seconds: f64) -> *mut c_void {
-        let name = limits::filed_under(name, self.0.iter().map(|known| known.name.as_str()), limits::TIMED_NAMES);
-        let place = self.0.iter().position(|known| known.name == name).unwrap_or_else(|| {
-            // SAFETY: the structure has only numbers and pointers.
-            let mut view = unsafe { Pinned::<op_mpi_kernel>::zeroed() };
-            view.get().name = shorten(name);
-            self.0.push(HandLoop { name: name.to_owned(), view, dats: Vec::new(), handles: Vec::new() });
-            self.0.len() - 1
-        });
-        let view = self.0[place].view.get();
-        (view.count, view.time) = (view.count.saturating_add(1), view.time + seconds);
-        self.0[place].view.as_ptr().cast()
+        let place = self.place_of(name);
+        let view = self.loops[place].view.get();
+        view.count = view.count.saturating_add(1);
+        view.time += seconds;
+        self.loops[place].view.as_ptr().cast()
     }
 
     pub fn find(&mut self, handle: *mut c_void) -> Result<&mut HandLoop> {
-        let found = self.0.iter_mut().find(|known| known.view.as_ptr().cast() == handle);
-        found.ok_or_else(|| Error::new(format!("{handle:p} is not from op_mpi_perf_time")))
+        let place = self.by_handle.get(&handle);
+        place
+            .map(|&place| &mut self.loops[place])
+            .ok_or_else(|| Error::new(format!("{handle:p} is not from op_mpi_perf_time")))
     }
 
     pub fn timings(&mut self) -> impl Iterator<Item = Timing> {
-        self.0.iter_mut().map(|HandLoop { name, view, dats, .. }| Timing {
+        self.loops.iter_mut().map(|HandLoop { name, view, dats, .. }| Timing {
             name: name.clone(),
             count: view.get().count as u64,
             seconds: vec![view.get().time],

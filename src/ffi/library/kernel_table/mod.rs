@@ -6,6 +6,8 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::super::boundary::text;
 use super::super::core::globals::{OP_kern_max, OP_kernels};
 use super::super::core::known_faults::KnownFaults;
@@ -87,7 +89,7 @@ impl KernelTable {
     }
 
     /// For each loop that has run, the name that may have stood in for its own, and that.
-    pub fn true_names(&self) -> Vec<(String, String)> {
+    pub fn true_names(&self) -> FxHashMap<String, String> {
         let rows = self.rows.iter().enumerate().filter(|(_, row)| row.count > 0);
         // SAFETY: as in `running_name`.
         rows.map(|(index, row)| (stand_in_name(index), unsafe { text(row.name) }.into_owned())).collect()
@@ -95,17 +97,22 @@ impl KernelTable {
 
     /// Adds these loops to the runtime's `rows`, which have their halo traffic.
     pub fn complete(&mut self, mut rows: Vec<Timing>) -> Vec<Timing> {
-        for (stand_in, name) in self.true_names() {
-            rows.iter_mut().filter(|row| row.name == stand_in).for_each(|row| row.name.clone_from(&name));
+        let true_names = self.true_names();
+        for row in &mut rows {
+            if let Some(name) = true_names.get(&row.name) {
+                row.name.clone_from(name);
+            }
         }
         rows.extend(self.timings());
         // A loop may be timed in both ways.
+        let names_of =
+            |has: fn(&&Timing) -> bool| FxHashSet::from_iter(rows.iter().filter(has).map(|row| row.name.clone()));
+        let timed = names_of(|row| row.count > 0);
+        let traced = names_of(|row| !row.halos.is_empty());
         for mut row in self.hand_timed.timings() {
-            let namesakes = || rows.iter().filter(|other| other.name == row.name);
-            let (timed, traced) =
-                (namesakes().any(|other| other.count > 0), namesakes().any(|other| !other.halos.is_empty()));
-            row.halos.retain(|_| !traced);
-            rows.push(if timed { Timing { name: row.name, halos: row.halos, ..Timing::default() } } else { row });
+            row.halos.retain(|_| !traced.contains(&row.name));
+            let is_timed = timed.contains(&row.name);
+            rows.push(if is_timed { Timing { name: row.name, halos: row.halos, ..Timing::default() } } else { row });
         }
         rows
     }
