@@ -42,6 +42,15 @@ pub struct Function {
     pub lends: BTreeMap<Loophole, Finding>,
     /// Where it writes by a loophole, to an object that may be shared or local.
     pub writes: BTreeMap<Loophole, Finding>,
+    /// A parameter whose values hold pointers. If the function is a loop's kernel, elements may share what those lead to.
+    pub pointers_in_rows: Option<PointersInRows>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PointersInRows {
+    pub parameter: Finding,
+    /// Whether the function may write through them.
+    pub is_written: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::program::{Defined, Program};
-use crate::summary::{Call, Provider, Symbol};
+use crate::summary::{Call, Loophole, Provider, Symbol};
 
 #[derive(Default)]
 pub struct Reach<'a> {
@@ -29,6 +29,12 @@ fn search<'a>(program: &Program<'a>, reach: &mut Reach<'a>) -> Result<(), String
     let mut pending: VecDeque<Defined> = reach.functions.iter().copied().collect();
     let mut lends = BTreeMap::new();
     let mut writes = BTreeMap::new();
+    for rows in pending.iter().filter_map(|kernel| program.function(*kernel).pointers_in_rows.as_ref()) {
+        if rows.is_written {
+            return Err(format!("it may write through a pointer in {}", rows.parameter));
+        }
+        lends.insert(&Loophole::Member, &rows.parameter);
+    }
     while let Some(defined) = pending.pop_front() {
         let function = program.function(defined);
         if let Some(state) = &function.state {

@@ -72,6 +72,10 @@ fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
             let bytes = cursor::type_of(entity).filter(|ty| !types::is_reference(*ty))?.get_sizeof().ok()?;
             (bytes > MAX_LOCAL_BYTES).then(|| format!("its local `{name}` has {bytes} bytes"))
         }
+        EntityKind::UnexposedExpr => {
+            let [address, _, ..] = cursor::operands(entity)[..] else { return None };
+            cursor::type_of(address).is_some_and(types::is_pointer).then(|| "it uses an atomic builtin".into())
+        }
         EntityKind::CallExpr if name == "at" && !cursor::is_users(&entity.get_reference()?) => {
             let index = entity.get_arguments()?.pop()?;
             cursor::integer_value(index).is_none().then(|| "it calls `at`, which may throw".into())

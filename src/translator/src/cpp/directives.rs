@@ -51,6 +51,17 @@ impl Directives {
             ..self.code[end..].find('\n').map_or(self.code.len(), |at| end + at + 1)
     }
 
+    /// The variables that OpenMP gives each thread a copy of.
+    pub fn thread_private(&self) -> impl Iterator<Item = &str> {
+        let lists = self.code.lines().filter_map(|line| line.split_once("threadprivate"));
+        lists.filter(|(before, _)| words(before).eq(["pragma", "omp"])).flat_map(|(_, list)| words(list))
+    }
+
+    /// The bytes of each `#if` up to its `#endif`, with the text of its tests.
+    pub fn groups(&self) -> impl Iterator<Item = (Range<usize>, impl Iterator<Item = &str>)> {
+        self.groups.iter().map(|group| (group.span.clone(), group.tests.iter().map(|test| &self.code[test.clone()])))
+    }
+
     /// The tests of the groups that lie around or within a range.
     pub fn tests_over(&self, range: &Range<usize>) -> impl Iterator<Item = &Range<usize>> {
         let overlaps = |group: &&Group| group.span.start < range.end && range.start < group.span.end;

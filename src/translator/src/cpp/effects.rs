@@ -87,6 +87,8 @@ fn escapes(path: &[Entity], handle: Handle, aliases: usize) -> bool {
         (ParenExpr | ConditionalOperator, _) => go_on(handle),
         (UnaryExpr | LambdaExpr, _) => false,
         (UnexposedExpr, Handle::Place) if types::is_record(ty) => go_on(Handle::Place),
+        // No cast has several operands, but an atomic builtin does.
+        (UnexposedExpr, Handle::Pointer) if cursor::operands(parent).len() > 1 => true,
         (UnexposedExpr, _) => yields_pointer && go_on(Handle::Pointer),
         (ArraySubscriptExpr | MemberRefExpr, _) if !is_method_name(parent) => go_on(Handle::Place),
         (MemberRefExpr, _) => is_passed_on(above, here, aliases),

@@ -10,6 +10,7 @@ use super::calls::{self, Call};
 use super::closure::Closure;
 use super::constraints::Constraints;
 use super::extract::{self, Extract};
+use super::summarise::Source;
 use super::{args, cursor, flags, session, summarise};
 use crate::Error;
 use crate::analysis::Verdict;
@@ -30,7 +31,7 @@ impl Description {
         verdict.apply(&mut unit);
         let guarded = verdict.guarded.iter().flat_map(|symbol| &summary.functions[symbol].text);
         unit.basis = texts.basis(copied.iter().chain(guarded));
-        unit.looks = Some(summary.looks.clone());
+        unit.looks = Some(summary.looks.clone()).filter(|_| !texts.may_look_with_another_compiler());
         unit
     }
 }
@@ -47,7 +48,14 @@ pub fn file(
     let top_level: Vec<Entity> = everything.iter().copied().filter(cursor::is_users).collect();
     let mut unit = Unit { macros: macros(&top_level), ..Unit::default() };
     let constraints = Constraints::new(&top_level, flags::is_cxx20(flags));
-    let closures = sort_calls(calls::find(&top_level, adopted), &constraints, &mut unit);
+    let dependencies = headers(&top_level).chain([source.to_owned()]).collect();
+    let texts = Texts::new(&parsed, &everything, &dependencies, flags);
+    let mut closures = sort_calls(calls::find(&top_level, adopted), &constraints, &mut unit);
+    for closure in &mut closures {
+        if let Some(name) = texts.compilers_macro_in(closure) {
+            closure.obstacle = Some(format!("its text depends on `{name}`, which each compiler sets in its own way"));
+        }
+    }
 
     let declarations = cursor::without_lop2s(top_level.iter().copied().filter(Entity::is_declaration));
     let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).collect();
@@ -57,10 +65,13 @@ pub fn file(
         par_loop: par_loop.clone(),
     };
     let summary = Summary {
-        functions: summarise::functions(&declarations, &kernels),
+        functions: summarise::functions(
+            Source { top_level: &declarations, thread_private: &texts.thread_private() },
+            &kernels,
+        ),
         loops: unit.loops.iter().map(site).collect(),
         looks: summarise::looks::find(&declarations),
-        dependencies: headers(&top_level).chain([source.to_owned()]).collect(),
+        dependencies,
     };
 
     if !closures.is_empty() {
@@ -68,7 +79,6 @@ pub fn file(
         unit.kernels = kernels;
         unit.program = program;
     }
-    let texts = Texts::new(&parsed, &everything, &summary.dependencies, flags);
     Ok((summary, Description { unit, texts, copied: basis::copied(&closures) }))
 }
 

@@ -56,6 +56,11 @@ pub fn is_function(ty: Type) -> bool {
     matches!(ty.get_kind(), TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype)
 }
 
+/// Whether it is the type of a lambda.
+pub fn is_closure(ty: Type) -> bool {
+    is_record(ty) && ty.get_display_name().contains("(lambda at ")
+}
+
 pub fn is_record(ty: Type) -> bool {
     ty.get_kind() == TypeKind::Record
 }

@@ -45,7 +45,23 @@ KERNEL("threads", own_without_declaration, *x = std::erf(*x))
 KERNEL("`erfc`", own_unseen, *x = erfc(*x))
 KERNEL("lanes", redeclared_for_c, *x = tgamma(*x) * *x)
 
+// Text that another compiler reads otherwise.
+#ifdef __clang__
+#define SCALE 2
+#else
+#define SCALE 3
+#endif
+#if __GNUC__ > 4
+#define RESTRICT __restrict__
+#else
+#define RESTRICT
+#endif
+KERNEL("threads", by_compiler, *x /= SCALE)
+KERNEL("lanes", by_hint, double *RESTRICT y = x; *y /= gamma_law)
+
 // The library.
+KERNEL("`count`", atomic_builtin, __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED))
+KERNEL("`count`", sync_builtin, __sync_fetch_and_add(&count, 1))
 std::vector<double> weights(4, 1.0);
 std::map<int, double> memo;
 const std::map<int, double> fixed;
@@ -111,6 +127,8 @@ KERNEL("`owned`", smart_pointer, owned[0] = *x)
 KERNEL("threads", smart_pointer_read, *x = owned[0])
 KERNEL("`rows`", stored_pointer, rows[0][0] = *x)
 KERNEL("lanes", local_view, const Row row{x}; row[0] = gamma_law / row[0])
+void halve(Row *row) { row->values[0] /= gamma_law; }
+KERNEL("lanes", local_view_passed, Row row{x}; halve(&row))
 KERNEL("through a cast", cast_reference, bump(count))
 KERNEL("through a cast", cast_pointer, clear(table))
 KERNEL("threads", cast_to_read, const double *t = table; *x = pure(first((double *)t)))
@@ -125,6 +143,11 @@ inline double with_default(double x = counted(0)) { return x; }
 struct Ticket { bool operator!=(Ticket) const { return false; } void operator++() { count++; } int operator*() const { return 0; } };
 struct Tickets { Ticket begin() const { return {}; } Ticket end() const { return {}; } };
 KERNEL("thread-local variable `step`", per_thread, *x *= step)
+double speed;
+#pragma omp threadprivate(speed)
+KERNEL("thread-local variable `speed`", omp_private, *x *= speed)
+const auto counter = [n = &count](double x) { return x + ++*n; };
+KERNEL("lambda `counter`", capturing, *x = counter(*x))
 KERNEL("`count`", destructor, Guard guard)
 KERNEL("`count`", member_destructor, Holder holder)
 KERNEL("`count`", braced_destructor, Holder holder{})
@@ -141,7 +164,7 @@ void writes_through(const Work *w) { w->values[0]++; }
 void reads_through(const Work *w, double *x) { *x = w->read(); }
 void sums_through(const Work *w, double *x) { *x = w->sum(*x); }
 void with_pointers() {
-  op_par_loop(writes_through, "through a pointer in `w`", edges, op_arg_gbl(&work, 1, "Work", OP_READ));
+  op_par_loop(writes_through, "through a pointer in the argument `w`", edges, op_arg_gbl(&work, 1, "Work", OP_READ));
   op_par_loop(reads_through, "threads", edges, op_arg_gbl(&work, 1, "Work", OP_READ), DIRECT(1, double, OP_RW));
   op_par_loop(sums_through, "the argument `w`", edges, op_arg_gbl(&work, 1, "Work", OP_READ), DIRECT(1, double, OP_RW));
 }

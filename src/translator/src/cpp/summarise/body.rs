@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use clang::{Entity, EntityKind, Type};
 
-use super::{finding, lifetime, loopholes};
+use super::{Source, finding, lifetime, loopholes};
 use crate::cpp::{closure, cursor, effects, types};
 use crate::summary::{Finding, Loophole};
 
@@ -18,15 +18,14 @@ pub struct Found<'tu> {
     pub writes: BTreeMap<Loophole, Finding>,
 }
 
-/// `top_level` is the user's part of the file, where the overriders of virtual functions are.
-pub fn search<'tu>(definition: Entity<'tu>, top_level: &[Entity<'tu>]) -> Found<'tu> {
-    let mut search = Search { top_level, found: Found::default(), followed: HashSet::new() };
+pub fn search<'tu>(definition: Entity<'tu>, source: Source<'_, 'tu>) -> Found<'tu> {
+    let mut search = Search { source, found: Found::default(), followed: HashSet::new() };
     search.visit(&mut vec![definition]);
     search.found
 }
 
 struct Search<'a, 'tu> {
-    top_level: &'a [Entity<'tu>],
+    source: Source<'a, 'tu>,
     found: Found<'tu>,
     /// Declarations outside the function whose text counts as part of it.
     followed: HashSet<Entity<'tu>>,
@@ -89,11 +88,14 @@ impl<'tu> Search<'_, 'tu> {
         let here = path[path.len() - 1];
         let name = cursor::name(variable);
         let Some(ty) = cursor::type_of(variable) else { return };
-        if variable.get_tls_kind().is_some() {
+        if variable.get_tls_kind().is_some() || self.source.thread_private.contains(&name) {
             return self.state(format!("uses the thread-local variable `{name}`"), here);
         }
         if effects::may_write(path) {
             return self.state(format!("may write the variable `{name}`"), here);
+        }
+        if types::is_closure(types::innermost(ty)) && types::points_to_writable(types::innermost(ty)) {
+            return self.state(format!("calls the lambda `{name}`, which may write what it has captured"), here);
         }
         let mut lend = |loophole| {
             self.found.lends.entry(loophole).or_insert_with(|| finding(format!("the variable `{name}`"), here));
@@ -130,7 +132,7 @@ impl<'tu> Search<'_, 'tu> {
     fn virtual_function(&mut self, method: Entity<'tu>, at: Entity<'tu>) {
         let name = cursor::name(method);
         let mut overriders = Vec::new();
-        for declaration in self.top_level {
+        for declaration in self.source.top_level {
             cursor::for_each_descendant(*declaration, |it| {
                 if it.get_kind() == method.get_kind() && cursor::name(it) == name && !it.is_pure_virtual_method() {
                     overriders.push(it);

@@ -12,7 +12,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use clang::{Entity, EntityKind, Linkage};
 
 use super::{cursor, effects, library, types};
-use crate::summary::{Call, Finding, Function, Loophole, Provider, Symbol};
+use crate::summary::{Call, Finding, Function, PointersInRows, Provider, Symbol};
+
+/// What a function's text leaves open, and the rest of its file settles.
+#[derive(Clone, Copy, Default)]
+pub struct Source<'a, 'tu> {
+    /// The user's declarations, without lop2's.
+    pub top_level: &'a [Entity<'tu>],
+    /// The names in `#pragma omp threadprivate`, which libclang passes over.
+    pub thread_private: &'a [String],
+}
 
 /// libclang's name for a function, or with C linkage the linker's.
 pub fn symbol(function: Entity) -> Symbol {
@@ -27,9 +36,9 @@ pub fn symbol(function: Entity) -> Symbol {
 }
 
 /// The functions that a file defines, with all instances of templates that those and its `kernels` lead to.
-pub fn functions<'tu>(top_level: &[Entity<'tu>], kernels: &[Entity<'tu>]) -> BTreeMap<Symbol, Function> {
-    let mut file = File { top_level, ..File::default() };
-    top_level.iter().for_each(|entity| file.find_definitions(*entity));
+pub fn functions<'tu>(source: Source<'_, 'tu>, kernels: &[Entity<'tu>]) -> BTreeMap<Symbol, Function> {
+    let mut file = File { source, ..File::default() };
+    source.top_level.iter().for_each(|entity| file.find_definitions(*entity));
     file.pending.extend(kernels.iter().filter_map(Entity::get_definition));
     let mut done = HashSet::new();
     while let Some(definition) = file.pending.pop() {
@@ -42,7 +51,7 @@ pub fn functions<'tu>(top_level: &[Entity<'tu>], kernels: &[Entity<'tu>]) -> BTr
 
 #[derive(Default)]
 struct File<'a, 'tu> {
-    top_level: &'a [Entity<'tu>],
+    source: Source<'a, 'tu>,
     functions: BTreeMap<Symbol, Function>,
     /// Definitions that are yet to be summarised.
     pending: Vec<Entity<'tu>>,
@@ -53,7 +62,7 @@ struct File<'a, 'tu> {
 }
 
 impl<'tu> File<'_, 'tu> {
-    /// lop2's own headers, and inline functions, matter only as far as something calls them.
+    /// An inline function matters only if something here calls it, or if it is another file's kernel.
     fn find_definitions(&mut self, entity: Entity<'tu>) {
         let kind = entity.get_kind();
         if cursor::is_template(kind) || cursor::scopes(entity).any(|scope| cursor::is_template(scope.get_kind())) {
@@ -63,7 +72,8 @@ impl<'tu> File<'_, 'tu> {
             if !library::is_provided(entity) {
                 self.own.insert(entity.get_canonical_entity());
             }
-            if entity.is_definition() && is_exported(entity) && !entity.is_inline_function() {
+            let may_serve_others = !entity.is_inline_function() || cursor::may_be_kernel(entity);
+            if entity.is_definition() && is_exported(entity) && may_serve_others {
                 self.pending.push(entity);
             }
         } else if entity.is_declaration() && kind != EntityKind::VarDecl {
@@ -78,14 +88,16 @@ impl<'tu> File<'_, 'tu> {
         function.is_exported = is_exported(definition);
         function.text.extend(cursor::place(definition));
 
-        let found = body::search(definition, self.top_level);
+        let found = body::search(definition, self.source);
         function.state = function.state.or(found.state);
         function.lends.extend(found.lends);
         function.writes.extend(found.writes);
         for (callee, at) in found.callees {
             self.add_call(&mut function, callee, at);
         }
-        note_pointers_in_rows(&mut function, definition);
+        if cursor::may_be_kernel(definition) {
+            function.pointers_in_rows = function.pointers_in_rows.or(pointers_in_rows(definition));
+        }
         self.functions.insert(symbol, function);
     }
 
@@ -97,8 +109,8 @@ impl<'tu> File<'_, 'tu> {
         if function.state.is_some() {
             return;
         }
-        let top_level = self.top_level;
-        match self.standard.entry(callee).or_insert_with(|| standard::follow(callee, top_level)).clone() {
+        let source = self.source;
+        match self.standard.entry(callee).or_insert_with(|| standard::follow(callee, source)).clone() {
             Some(reached) => reached.into_iter().for_each(|callee| self.add_plain_call(function, callee, at)),
             None => {
                 let what = format!("calls `{}`, which may have hidden state", standard::name(callee));
@@ -128,25 +140,18 @@ fn is_exported(function: Entity) -> bool {
     function.get_linkage() == Some(Linkage::External)
 }
 
-/// A row or a global argument that holds a pointer leads to memory that elements may share.
-///
-/// This is for the kernels of any file, which are the functions that take only pointers and return nothing.
-fn note_pointers_in_rows(function: &mut Function, definition: Entity) {
-    if !cursor::may_be_kernel(definition) {
-        return;
-    }
-    for parameter in cursor::parameters(definition) {
-        let Some(value) = cursor::type_of(parameter).map(types::innermost) else { continue };
-        if !types::is_record(value) || !types::hides_state(value) {
-            continue;
-        }
-        let name = cursor::name(parameter);
-        function.lends.entry(Loophole::Member).or_insert(finding(format!("the argument `{name}`"), parameter));
-        if effects::writes_through_members(parameter) {
-            let what = format!("may write through a pointer in `{name}`");
-            function.state.get_or_insert(finding(what, parameter));
-        }
-    }
+/// The parameter that it may write through, if any, or else the first whose values hold pointers.
+fn pointers_in_rows(definition: Entity) -> Option<PointersInRows> {
+    let has_pointers = |parameter: &Entity| {
+        cursor::type_of(*parameter)
+            .map(types::innermost)
+            .is_some_and(|it| types::is_record(it) && types::hides_state(it))
+    };
+    let describe = |parameter: Entity| PointersInRows {
+        parameter: finding(format!("the argument `{}`", cursor::name(parameter)), parameter),
+        is_written: effects::writes_through_members(parameter),
+    };
+    cursor::parameters(definition).into_iter().filter(has_pointers).map(describe).min_by_key(|it| !it.is_written)
 }
 
 fn finding(what: String, at: Entity) -> Finding {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use clang::{Entity, EntityKind};
 
-use super::body;
+use super::{Source, body};
 use crate::cpp::cursor;
 use crate::summary::Provider;
 
@@ -69,7 +69,7 @@ fn is_stateless(function: Entity) -> bool {
 }
 
 /// Follows a function through the standard library's text, to the program's callbacks and the system's functions.
-pub fn follow<'tu>(function: Entity<'tu>, top_level: &[Entity<'tu>]) -> Reached<'tu> {
+pub fn follow<'tu>(function: Entity<'tu>, source: Source<'_, 'tu>) -> Reached<'tu> {
     let mut reached = Vec::new();
     let mut seen = HashSet::from([function]);
     let mut pending = vec![function];
@@ -77,7 +77,7 @@ pub fn follow<'tu>(function: Entity<'tu>, top_level: &[Entity<'tu>]) -> Reached<
         if !has_standard_body(function) {
             reached.push(function);
         } else if !is_stateless(function) {
-            let found = body::search(function.get_definition()?, top_level);
+            let found = body::search(function.get_definition()?, source);
             if found.state.is_some() {
                 return None;
             }

@@ -1,5 +1,7 @@
 //! Finding the lines and the macros that a file's translation was made from.
 
+mod portability;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -62,18 +64,40 @@ impl Texts {
     pub fn basis<'a>(&self, places: impl Iterator<Item = &'a Place>) -> Basis {
         let mut search = Search::new(self);
         places.for_each(|place| search.text(place));
-        let mut around_looks = Search::new(self);
-        for (path, range) in &self.hidden_looks {
-            if let Some((path, file)) = self.files.get_key_value(path) {
-                around_looks.conditions(path, file, range);
-            }
-        }
         let excerpt = |(path, file): (&PathBuf, _)| excerpt(path, file, search.ranges.get(path.as_path()));
         Basis {
             macros: self.macros(&search),
-            macros_of_looks: self.macros(&around_looks),
+            macros_of_looks: self.macros(&self.around_hidden_looks()),
             excerpts: self.files.iter().filter_map(excerpt).collect(),
         }
+    }
+
+    fn around_hidden_looks(&self) -> Search<'_> {
+        let mut search = Search::new(self);
+        for (path, range) in &self.hidden_looks {
+            if let Some((path, file)) = self.files.get_key_value(path) {
+                search.conditions(path, file, range);
+            }
+        }
+        search
+    }
+
+    /// Whether another compiler may see code that looks at the library's arrays, where libclang saw none.
+    pub fn may_look_with_another_compiler(&self) -> bool {
+        self.around_hidden_looks().compilers_macro().is_some()
+    }
+
+    /// A macro by which another compiler may read a kernel otherwise than libclang did.
+    pub fn compilers_macro_in(&self, closure: &Closure) -> Option<&str> {
+        let mut tests = self.files.values().flat_map(|file| file.groups().flat_map(|(_, tests)| tests));
+        tests.find_map(portability::compilers_macro)?;
+        let mut search = Search::new(self);
+        copied(std::slice::from_ref(closure)).iter().for_each(|place| search.text(place));
+        search.compilers_macro()
+    }
+
+    pub fn thread_private(&self) -> Vec<String> {
+        self.files.values().flat_map(Directives::thread_private).map(String::from).collect()
     }
 
     fn macros(&self, search: &Search) -> Vec<(String, Option<String>)> {
@@ -131,6 +155,18 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(Texts { files, inclusions, .. }: &'a Texts) -> Self {
         Self { files, inclusions, ranges: BTreeMap::new(), words: HashSet::new(), tested: BTreeSet::new() }
+    }
+
+    /// The first macro of the compiler's own by which the text that was found may compute something else.
+    fn compilers_macro(&self) -> Option<&'a str> {
+        self.ranges.iter().find_map(|(path, found)| {
+            let file = self.files.get(*path)?;
+            let is_found = |span: &Range<usize>| found.iter().any(|(start, end)| (*start..*end).contains(&span.start));
+            let matter = file
+                .groups()
+                .filter(|(span, _)| is_found(span) && !portability::only_advises(&file.code[span.clone()]));
+            matter.flat_map(|(_, tests)| tests).find_map(portability::compilers_macro)
+        })
     }
 
     /// Adds text, with the headers and the macros that it uses.
