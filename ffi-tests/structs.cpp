@@ -280,6 +280,26 @@ void declare_late() {
   }
 }
 
+// There are more maps than can be guarded, and the last is edited.
+void declare_many() {
+  std::vector<op_map> maps;
+  std::vector<op_dat> dats;
+  int entries[] = {0, 1, 2, 3};
+  double values[4] = {};
+  for (int block = 0; block < 9000; ++block) {
+    const op_set nodes = op_decl_set(4, "nodes");
+    maps.push_back(op_decl_map(op_decl_set(2, "edges"), nodes, 2, entries, "ends"));
+    dats.push_back(op_decl_dat(nodes, 1, "double", values, "x"));
+  }
+  for (int round = 0; round < 2; ++round) {
+    op_par_loop(stir, "stir", maps.back()->from, op_arg_dat(dats.back(), 0, maps.back(), 1, "double", OP_RW),
+                op_arg_dat(dats.back(), 1, maps.back(), 1, "double", OP_RW));
+    CHECK(values_of(dats.back())[0] == 1 + 2 * round && values_of(dats.back())[2] == 1);
+    maps.back()->map[2] = 0;
+  }
+  CHECK(OP_map_index == 9000 && OP_map_list[8999] == maps.back() && maps.back()->to == OP_set_list[maps.back()->to->index]);
+}
+
 void on_fault(int, siginfo_t *info, void *) {
   const char text[] = "the program's handler\n";
   _exit(write(1, text, sizeof text - 1) > 0 && info->si_addr == reinterpret_cast<void *>(8) ? 42 : 1);
@@ -340,6 +360,7 @@ int main(int argc, char **argv) {
   else if (deed == "before-partition") replace_before_partition();
   else if (deed == "late-dats") declare_late();
   else if (deed == "on-one-rank") rewire(), shorten_a_set(), read_in_a_kernel();
+  else if (deed == "many") declare_many();
   else if (deed == "other-fields") read_other_fields();
   else if (deed == "crash" || deed == "handled-crash") crash(deed != "crash");
   else if (deed == "map") change_a_map_on_ranks(argv[2]);

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import signal
 from collections.abc import Iterator
 
-from harness import Build, Case, Setup, program_case, setups
+from harness import ROOT, Build, Case, Context, Setup, program_case, setups
 
 CHANGED_MAP = 'the program has changed map "ends"'
 MISTAKES = {
@@ -28,6 +29,16 @@ def case(setup: Setup, deed: str, error: list[str] | None = None, long: bool = F
     )
 
 
+def load_a_plugin(context: Context) -> None:
+    prefix, sources = context.build.folder, ROOT / "ffi-tests/plugin"
+    compiler = [os.environ.get("CXX", "c++"), "-Wall", "-Wextra", "-Werror", f"-I{prefix}/include"]
+    libraries = [f"-L{prefix}/lib", "-llop2", "-ldl", f"-Wl,-rpath,{prefix}/lib"]
+    context.run(prefix / "bin/lop2", "translate", "-t", "cuda", "-o", ".", sources / "main.cpp").expect()
+    context.run(*compiler, "-shared", "-fPIC", sources / "plugin.cpp", *libraries, "-o", "libplugin.so").expect()
+    context.run(*compiler, "main.cpp", *libraries, "-o", "program").expect()
+    context.run("./program", env=context.case.env).expect("from 22 to 22")
+
+
 def cases(build: Build) -> Iterator[Case]:
     usual = setups(build, "untranslated serial", "threads np3", "emulated-soa serial", "emulated-aos np2")
     usual += setups(build, "gpu-aos serial", "gpu-soa np2")
@@ -38,8 +49,11 @@ def cases(build: Build) -> Iterator[Case]:
         yield case(setup, "on-one-rank", long=setup.backend.name in ("seq", "emulated-aos"))
     for setup in setups(build, "emulated-soa serial", "gpu-aos serial"):
         yield case(setup, "other-fields")
+        yield case(setup, "many")
         for deed, status in (("crash", -signal.SIGSEGV), ("handled-crash", 42)):
             yield program_case(f"structs/{deed}", "structs", setup, [deed], words=["arrays are right"], status=status)
+    for setup in setups(build, "emulated-aos serial"):
+        yield setup.case("structs/plugin", load_a_plugin, [])
     for setup in setups(build, "threads np2"):
         for how, error in MAPS_ON_RANKS.items():
             yield case(setup, f"map {how}", error)

@@ -168,7 +168,9 @@ pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
 
 fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> {
     let (set, id) = (library.set(set)?, library.named_dat(shown)?);
-    if library.runtime.has_renumbered() {
+    // Sets that an overlay ties together lose their renumbering.
+    let mesh = library.runtime.mesh();
+    if library.runtime.has_renumbered() && set != mesh[mesh.holder(id)].set {
         library.absorb_everything()?;
     }
     let overlay = library.runtime.declare_overlay(set, id)?;

@@ -363,7 +363,7 @@ impl Library {
         {
             error.raise();
         }
-        let view = Handle::new(fields, self.watch.follows_dats);
+        let view = Handle::new(fields, self.watch.guards_dats);
         let handle = view.as_ptr();
         let dat = DatView {
             handle: view,

@@ -9,8 +9,8 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{SIGSEGV, sighandler_t, siginfo_t};
 
@@ -51,31 +51,31 @@ impl Action {
     }
 }
 
-/// The function of this name that the program would have called without us.
-fn next(name: &CStr, found: &AtomicPtr<c_void>) -> *mut c_void {
-    if found.load(Relaxed).is_null() {
-        // SAFETY: the name is a string.
-        found.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }, Relaxed);
-    }
-    found.load(Relaxed)
+/// The functions that the program would have called without us.
+struct System {
+    sigaction: Sigaction,
+    signal: Signal,
+    sysv_signal: Signal,
 }
 
-fn system_sigaction() -> Sigaction {
-    static FOUND: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+/// They are all looked up at the first call, which is never a handler's, since a call must have installed that.
+fn system() -> &'static System {
+    static SYSTEM: OnceLock<System> = OnceLock::new();
     unsafe extern "C" {
         fn __sigaction(signal: c_int, action: *const libc::sigaction, previous: *mut libc::sigaction) -> c_int;
-    }
-    // SAFETY: that is the function's type. If we were loaded after the C library, there is no next one.
-    unsafe { std::mem::transmute::<*mut c_void, Option<Sigaction>>(next(c"sigaction", &FOUND)) }.unwrap_or(__sigaction)
-}
-
-fn system_signal() -> Signal {
-    static FOUND: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
-    unsafe extern "C" {
         fn bsd_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
+        fn sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
     }
-    // SAFETY: as for `sigaction`.
-    unsafe { std::mem::transmute::<*mut c_void, Option<Signal>>(next(c"signal", &FOUND)) }.unwrap_or(bsd_signal)
+    // SAFETY: these are the functions' types. If we were loaded after the C library, none is next, and it has aliases.
+    SYSTEM.get_or_init(|| unsafe {
+        let next = |name: &CStr| libc::dlsym(libc::RTLD_NEXT, name.as_ptr());
+        let next_signal = |name| std::mem::transmute::<*mut c_void, Option<Signal>>(next(name));
+        System {
+            sigaction: std::mem::transmute::<*mut c_void, Option<Sigaction>>(next(c"sigaction")).unwrap_or(__sigaction),
+            signal: next_signal(c"signal").unwrap_or(bsd_signal),
+            sysv_signal: next_signal(c"__sysv_signal").unwrap_or(sysv_signal),
+        }
+    })
 }
 
 /// Installs our handler with the stack and the mask that the program wants for its own, and returns what it replaces.
@@ -87,7 +87,7 @@ fn install(programs: &libc::sigaction) -> libc::sigaction {
     };
     let mut replaced = ours;
     // SAFETY: both are valid actions, and the handler has the form that the flags say.
-    unsafe { system_sigaction()(SIGSEGV, &ours, &mut replaced) };
+    unsafe { (system().sigaction)(SIGSEGV, &ours, &mut replaced) };
     replaced
 }
 
@@ -131,7 +131,7 @@ extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void
             libc::SIG_IGN if address.is_none() => {}
             libc::SIG_DFL | libc::SIG_IGN => {
                 // A fault comes again when we return, and then ends the process where it happened.
-                system_sigaction()(signal, &std::mem::zeroed(), null_mut());
+                (system().sigaction)(signal, &std::mem::zeroed(), null_mut());
                 if address.is_none() {
                     libc::raise(signal);
                 }
@@ -147,7 +147,7 @@ unsafe extern "C" fn sigaction(signal: c_int, action: *const libc::sigaction, pr
     // SAFETY: the program passes actions or NULL.
     unsafe {
         if signal != SIGSEGV || !IS_CAUGHT.load(Acquire) {
-            return system_sigaction()(signal, action, previous);
+            return (system().sigaction)(signal, action, previous);
         }
         let wanted = action.as_ref().copied();
         let replaced = PROGRAMS_ACTION.with(|kept| {
@@ -162,19 +162,33 @@ unsafe extern "C" fn sigaction(signal: c_int, action: *const libc::sigaction, pr
     0
 }
 
-/// The C library's `signal`.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
-    // SAFETY: the program passes a handler, and zeros are a valid action.
+/// # Safety
+/// `handler` is a function for a signal, `SIG_DFL` or `SIG_IGN`.
+unsafe fn set_handler(signal: c_int, handler: sighandler_t, flags: c_int, systems: Signal) -> sighandler_t {
+    // SAFETY: the caller vouches for the handler, and zeros are a valid action.
     unsafe {
         if signal != SIGSEGV || !IS_CAUGHT.load(Acquire) {
-            return system_signal()(signal, handler);
+            return systems(signal, handler);
         }
         let mut previous: libc::sigaction = std::mem::zeroed();
-        let action = libc::sigaction { sa_sigaction: handler, sa_flags: libc::SA_RESTART, ..previous };
+        let action = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..previous };
         sigaction(signal, &action, &mut previous);
         previous.sa_sigaction
     }
+}
+
+/// The C library's `signal`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    // SAFETY: the program passes a handler.
+    unsafe { set_handler(signal, handler, libc::SA_RESTART, system().signal) }
+}
+
+/// What `signal` means in a program that is compiled as strict ISO C.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    // SAFETY: the program passes a handler.
+    unsafe { set_handler(signal, handler, libc::SA_RESETHAND | libc::SA_NODEFER, system().sysv_signal) }
 }
 
 /// Runs `work` for a fault, on a thread of its own if the handler has only the program's small stack for signals.

@@ -1,5 +1,7 @@
 //! How closely the library must watch the program's use of its arrays, given what the translator has seen.
 
+use std::ffi::CStr;
+
 use super::super::boundary::if_running;
 use super::super::loops::units::{self, Exposure, Looks};
 use super::Library;
@@ -15,6 +17,7 @@ pub struct Watch {
     pub follows_dats: bool,
     /// Whether loops use anything that was made from a map's entries.
     pub follows_maps: bool,
+    pub guards_dats: bool,
     pub guards_maps: bool,
     has_told: bool,
 }
@@ -24,17 +27,24 @@ impl Watch {
         if looks.dats == Exposure::Escapes || looks.maps == Exposure::Escapes {
             runtime.make_arrays_freeable()?;
         }
+        let follows_dats = looks.dats != Exposure::Never && runtime.device().is_some();
         let follows_maps = runtime.derives_from_maps();
-        // SAFETY: the name is a string.
-        let may_run_plans = || unsafe { !libc::dlsym(libc::RTLD_DEFAULT, c"omp_get_max_threads".as_ptr()).is_null() };
         Ok(Self {
-            follows_dats: looks.dats != Exposure::Never && runtime.device().is_some(),
+            follows_dats,
             follows_maps,
-            guards_maps: looks.writes_maps && (follows_maps || may_run_plans()),
+            // UBSan would report each use of a guarded dat's handle, which is not aligned.
+            guards_dats: follows_dats && !is_loaded(c"__ubsan_handle_type_mismatch_v1"),
+            // Upstream's generated OpenMP code asks for a plan in every loop.
+            guards_maps: looks.writes_maps && (follows_maps || is_loaded(c"omp_get_max_threads")),
             has_told: false,
             looks,
         })
     }
+}
+
+fn is_loaded(function: &CStr) -> bool {
+    // SAFETY: the name is a string.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, function.as_ptr()) }.is_null()
 }
 
 impl Library {
