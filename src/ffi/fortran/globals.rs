@@ -43,12 +43,12 @@ pub struct Copied {
     before: Vec<u8>,
 }
 
-/// The offsets of an array's first `count` elements, given each axis's extent and stride. `None` if it has fewer.
+/// The offsets of an array's first `count` elements, given each axis's extent and its step in bytes. `None` if it has fewer.
 fn offsets(axes: &[(usize, isize)], count: usize) -> Option<Vec<isize>> {
     let offset = |mut place: usize| {
         let mut offset = 0;
-        for (extent, stride) in axes {
-            offset += (place % extent) as isize * stride;
+        for (extent, step) in axes {
+            offset += (place % extent) as isize * step;
             place /= extent;
         }
         (place == 0).then_some(offset)
