@@ -39,6 +39,54 @@
 // A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
 #define LOP2_UNKNOWN -1
 
+// It changes none of the values.
+#define LOP2_KEEPS 0
+
+// It adds terms that do not depend on them.
+#define LOP2_ADDS 1
+
+// It takes their minimum with something else.
+#define LOP2_LOWERS 2
+
+// It takes their maximum with something else.
+#define LOP2_RAISES 3
+
+// It only ever stores one number.
+#define LOP2_FLAGS 4
+
+// It stores values that do not depend on them.
+#define LOP2_ASSIGNS 5
+
+// It stores some other function of them, or mixes the ways above.
+#define LOP2_UPDATES 6
+
+// It may do anything, in code that the translator cannot follow.
+#define LOP2_UNSEEN 7
+
+// The kernel takes an array of pointers.
+#define LOP2_TAKES_VECTOR 1
+
+// Its type says that it only reads the values.
+#define LOP2_TAKES_CONST 2
+
+// Its type lets it write them.
+#define LOP2_TAKES_MUTABLE 4
+
+// What a kernel may do with one parameter, on any of its paths. It holds for any call, whatever that declares.
+typedef struct lop2_usage {
+  // From `LOP2_KEEPS` to `LOP2_UNSEEN`.
+  int change;
+  // 0 if it needs the values for no more than that change. 1 if it reads some that it never changes. 2 if other
+  // results depend on those that it changes.
+  int reading;
+  // 1 if each load of a value that it changes follows a store that may have covered it.
+  int assigns_first;
+  // A bit for each parameter that it sets along with a new minimum or maximum of this one.
+  unsigned long long followers;
+  // For `LOP2_FLAGS`, what tells that number from others.
+  unsigned long long flag;
+} lop2_usage;
+
 // What translated bodies assume about one argument. A call that differs runs untranslated.
 typedef struct lop2_arg_spec {
   // `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`, or unknown.
@@ -63,6 +111,8 @@ typedef struct lop2_arg_spec {
   int same_dat_as;
   // If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
   int lanes_dim;
+  // What the kernel does with it. The bodies do just that, whatever `access` says.
+  struct lop2_usage usage;
 } lop2_arg_spec;
 
 // Where one argument's values are while a body runs. Bodies read it through `lop2/layout.h`.
@@ -176,8 +226,8 @@ typedef struct lop2_call {
   const void *closure;
   // For each argument, the size of one value as the kernel takes it, or 0 for `void`.
   const int *value_bytes;
-  // For each argument, 1 if the kernel takes an array of pointers, else 0.
-  const int *takes_vector;
+  // For each argument, those of the `LOP2_TAKES_*` bits that are known to hold.
+  const int *takes;
   // For a lambda, the `lop2::this_unit` of its source file.
   const void *unit;
 } lop2_call;

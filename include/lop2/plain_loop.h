@@ -29,6 +29,10 @@ template <class T> struct ValueBytes : std::integral_constant<int, sizeof(T)> {}
 template <class T> struct ValueBytes<T *> : ValueBytes<typename std::remove_cv<T>::type> {};
 template <> struct ValueBytes<void> : std::integral_constant<int, 0> {};
 
+template <class T> struct Takes : std::integral_constant<int, std::is_const<T>::value ? LOP2_TAKES_CONST : LOP2_TAKES_MUTABLE> {};
+template <class T> struct Takes<T *> : std::integral_constant<int, LOP2_TAKES_VECTOR | Takes<T>::value> {};
+template <class T> struct Takes<T *const> : Takes<T *> {};
+
 // Finds an element's pointer for one parameter. Only an index argument, which holds ints, needs `index`.
 template <class T> LOP2_INLINE void *locate(const lop2_binding &arg, int element, int slot, int &index) {
   const int target = arg.map ? entry(arg, element, slot) : element;
@@ -92,10 +96,10 @@ void run(const void *address, const Kernel &kernel, Parameters<T...>, loop_name 
   static_assert(sizeof...(T) == sizeof...(Args), "op_par_loop needs one op_arg for each parameter of the kernel");
   // Each array has an extra item, since none may be empty.
   static const int value_bytes[] = {ValueBytes<typename std::remove_cv<T>::type>::value..., 0};
-  static const int takes_vector[] = {std::is_pointer<T>::value..., 0};
+  static const int takes[] = {Takes<T>::value..., 0};
   const op_arg list[] = {args..., op_arg()};
   const lop2_body body = PlainLoop<Kernel, typename std::remove_cv<T>::type...>::body;
-  const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes_vector, name.unit};
+  const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes, name.unit};
   lop2_par_loop(&call, set, sizeof...(Args), list);
   if (void *exception = lop2_take_exception()) throw_again(exception);
 }

@@ -128,6 +128,17 @@ impl LevelPlan {
         plan
     }
 
+    /// Runs `elements` one after another. The first `owned` of the set are this rank's.
+    pub fn in_turn(elements: Vec<Local>, owned: usize) -> Self {
+        let section = |element: &Local| if element.index() < owned { Section::Core } else { Section::Exec };
+        let mut plan = Self::default();
+        for (position, element) in elements.iter().enumerate() {
+            let wave = Wave { positions: position..position + 1, serial: true };
+            plan.push(Stage { wave, section: section(element), refreshes: false });
+        }
+        Self { order: elements, ..plan }
+    }
+
     fn push(&mut self, stage: Stage) {
         match self.stages.last_mut() {
             _ if stage.wave.positions.is_empty() && !stage.refreshes => {}

@@ -40,7 +40,9 @@ use distribute::Distribution;
 pub use edits::fingerprint;
 use exchange::Exchanges;
 pub use exchange::HaloRead;
-pub use loops::{Analysis, Arg, Binding, DatArg, GlobalArg, Grain, Kernel, Loop, Via};
+pub use loops::{
+    Analysis, Arg, Binding, Change, DatArg, GlobalArg, Grain, Kernel, Loop, Precaution, Reading, Usage, Via,
+};
 use loops::{HostState, ReproducibleState};
 pub use operators::HeldOperator;
 pub use residency::{Fresh, Place};

@@ -117,6 +117,7 @@ impl Declared {
                     device: None,
                     code: Code::Translated,
                     has_side_effects: false,
+                    in_declared_order: false,
                 },
             )
             .unwrap();

@@ -28,7 +28,10 @@ fn translate(arguments: &[&str], environment: &[(&str, &str)]) -> (bool, String,
 fn explain_gives_each_loops_path() {
     let (succeeded, output, _) = translate(&["--explain", "--", "-O3", "-DFACTOR=2"], &[]);
     assert!(succeeded);
-    assert!(output.contains("solver.cpp:7: twice\n  CPU: SIMD lanes\n  GPU: on the device\n"), "{output}");
+    assert!(
+        output.contains("solver.cpp:7: twice\n  CPU: SIMD lanes\n  GPU: on the device\n  Kernel: updates x\n"),
+        "{output}"
+    );
     assert!(output.contains("GPU: on the host: it calls `outside`"), "{output}");
 }
 

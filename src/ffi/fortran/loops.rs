@@ -10,7 +10,7 @@ use super::super::loops::{run, types::lop2_call};
 use super::kernel::{self, Kernel, MOST_ARGUMENTS};
 use crate::base::{Error, limits};
 
-/// For each argument: the size of the kernel's values is not known, and no kernel takes an array of pointers.
+/// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
 
 /// A name for a loop that brings none. It is the same on all ranks, which an address would not be.
@@ -25,6 +25,7 @@ fn stand_in_name(library: &mut Library, kernel: Kernel, set: op_set) -> String {
 /// The call that `site` describes, or an untranslated one, with a body that runs `*kernel`.
 fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_call {
     let value_bytes = site.map(|site| site.value_bytes).filter(|sizes| !sizes.is_null());
+    let takes = site.map(|site| site.takes).filter(|takes| !takes.is_null());
     lop2_call {
         kernel: site.map_or(*kernel as *const c_void, |site| site.kernel),
         name: site.map_or(null(), |site| site.name),
@@ -33,7 +34,7 @@ fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_cal
         body: kernel::body(count),
         closure: std::ptr::from_ref(kernel).cast(),
         value_bytes: value_bytes.unwrap_or(ZEROS.as_ptr()),
-        takes_vector: ZEROS.as_ptr(),
+        takes: takes.unwrap_or(ZEROS.as_ptr()),
         unit: null(),
     }
 }

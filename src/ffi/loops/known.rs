@@ -9,7 +9,7 @@ use super::super::core::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use super::registry::Translated;
 use super::types::{lop2_body, lop2_call};
 use crate::base::{MapId, SetId};
-use crate::runtime::{Analysis, Arg, Grain};
+use crate::runtime::{Analysis, Arg, Grain, Precaution};
 
 /// A program that passes ever new variables starts afresh after this many.
 const MOST_CALLS: usize = 1 << 13;
@@ -17,7 +17,8 @@ const MOST_CALLS: usize = 1 << 13;
 /// A call that has passed its checks, and how to run it.
 pub struct KnownCall {
     pub set: SetId,
-    /// Globals have no bytes here, as their variables need last only for one call.
+    /// With the modes that the kernel really uses. Globals have no bytes here, as their variables need last
+    /// only for one call.
     pub args: Vec<Arg<'static>>,
     /// The handles of the active dats, each once.
     pub dats: Vec<op_dat>,
@@ -25,9 +26,13 @@ pub struct KnownCall {
     pub maps: Vec<MapId>,
     pub analysis: Analysis,
     pub translated: Option<Arc<Translated>>,
-    /// The translated body that is right for these arguments.
-    pub body: lop2_body,
-    pub grain: Grain,
+    /// The fastest translated body that is right for these arguments.
+    pub fastest: (lop2_body, Grain),
+    /// The same without SIMD lanes, which compute what a branch would skip.
+    pub without_lanes: (lop2_body, Grain),
+    pub precautions: Vec<Precaution>,
+    /// For `LOP2_CHECK`: the arguments with the modes that the call declares.
+    pub declared: Option<(Vec<Arg<'static>>, Analysis)>,
     pub has_side_effects: bool,
 }
 
@@ -45,10 +50,10 @@ pub struct KnownCalls {
 impl KnownCalls {
     /// The earlier call with this site, set and arguments.
     pub fn find(&mut self, call: &lop2_call, set: op_set, args: &[op_arg]) -> Option<Rc<KnownCall>> {
-        let lop2_call { kernel, unit, file, line, value_bytes, takes_vector, .. } = *call;
+        let lop2_call { kernel, unit, file, line, value_bytes, takes, .. } = *call;
         self.key.clear();
         self.key.extend([kernel.addr(), unit.addr(), file.addr(), line as usize, set.addr()]);
-        self.key.extend([value_bytes.addr(), takes_vector.addr()]);
+        self.key.extend([value_bytes.addr(), takes.addr()]);
         args.iter().for_each(|arg| self.key.extend(identity(arg)));
         self.calls.get(&self.key[..]).cloned()
     }

@@ -7,11 +7,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
-use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_constant, lop2_loop_spec};
+use super::types::*;
 use super::units;
 use crate::base::{Access, Result, Scalar, Target};
 use crate::pattern::{ArgPattern, Expectation, Kind, Pattern};
-use crate::runtime::{DeviceCode, Grain, Runtime};
+use crate::runtime::{Change, DeviceCode, Grain, Reading, Runtime, Usage};
 
 /// What identifies a kernel: its address, or for a lambda, which has none, its source file and the line of its loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,6 +34,7 @@ pub struct Translated {
     pub place: String,
     file_name: String,
     expected: Vec<Expectation>,
+    usages: Vec<Usage>,
     pub scalar: lop2_body,
     pub lanes: lop2_body,
     steady: lop2_body,
@@ -53,12 +54,12 @@ unsafe impl Sync for Translated {}
 
 impl Translated {
     /// The fastest body that is right for a call.
-    pub fn fastest_body(&self, pattern: &Pattern) -> lop2_body {
-        self.lanes.filter(|_| pattern.allows_lanes() && !pattern.is_sequential()).or(self.scalar)
+    pub fn fastest_body(&self, pattern: &Pattern, in_lanes: bool) -> lop2_body {
+        self.lanes.filter(|_| in_lanes && pattern.allows_lanes() && !pattern.is_sequential()).or(self.scalar)
     }
 
     /// The body for a reproducible call, and how to call it; or `None` for the call's own.
-    pub fn steady_body(&self, pattern: &Pattern) -> Option<(lop2_body, Grain)> {
+    pub fn steady_body(&self, pattern: &Pattern, in_lanes: bool) -> Option<(lop2_body, Grain)> {
         let fits = |(arg, &dim): (&ArgPattern, &usize)| match (arg.kind, arg.access) {
             (Kind::Inactive, _) => true,
             (Kind::Global, Access::Read) => arg.dim >= dim,
@@ -68,7 +69,8 @@ impl Translated {
             return self.steady.map(|body| (Some(body), Grain::Ranges));
         }
         let only_adds = pattern.allows_lanes() && !pattern.is_sequential() && !pattern.needs_colours();
-        (only_adds && pattern.0.iter().zip(&self.lanes_dims).all(fits)).then_some((self.steady, Grain::Lanes))
+        (in_lanes && only_adds && pattern.0.iter().zip(&self.lanes_dims).all(fits))
+            .then_some((self.steady, Grain::Lanes))
     }
 
     /// The kernel for a device, with the present values of its constants.
@@ -101,6 +103,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             place: format!("{}:{}: kernel {:?}", text(spec.file), spec.line, text(spec.name)),
             file_name: file_name(&text(spec.file)).to_owned(),
             expected: args.iter().map(|arg| expectation(arg, &text(arg.value_type))).collect(),
+            usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
             scalar: spec.scalar,
             lanes: spec.lanes,
             steady: spec.steady,
@@ -137,6 +140,48 @@ fn expectation(arg: &lop2_arg_spec, value_type: &str) -> Expectation {
         same_entry_as: arg.same_entry_as as usize,
         same_dat_as: arg.same_dat_as as usize,
     }
+}
+
+fn usage(usage: &lop2_usage) -> Usage {
+    Usage {
+        change: match usage.change {
+            LOP2_KEEPS => Change::None,
+            LOP2_ADDS => Change::Adds,
+            LOP2_LOWERS => Change::Lowers,
+            LOP2_RAISES => Change::Raises,
+            LOP2_FLAGS => Change::Flags(usage.flag),
+            LOP2_ASSIGNS => Change::Assigns,
+            LOP2_UPDATES => Change::Updates,
+            _ => Change::Unseen,
+        },
+        reading: match usage.reading {
+            0 => Reading::None,
+            1 => Reading::Fixed,
+            _ => Reading::Changing,
+        },
+        assigns_first: usage.assigns_first != 0,
+        followers: usage.followers,
+    }
+}
+
+/// What the translator has found that a call's kernel does with its parameters, even if no translation fits the call.
+///
+/// # Safety
+/// As for [`find`].
+pub unsafe fn usages(call: &lop2_call, value_bytes: &[c_int]) -> Option<Vec<Usage>> {
+    // SAFETY: the caller vouches for the string.
+    let file = unsafe { text(call.file) };
+    // Lambdas on one line differ in the sizes of their values.
+    let is_this_lambda = |translated: &Translated| {
+        let sizes = translated.expected.iter().map(|it| it.value_bytes);
+        translated.file_name == file_name(&file) && sizes.eq(value_bytes.iter().map(|&it| it as usize))
+    };
+    let is_this_kernel = |translated: &&Arc<Translated>| {
+        translated.usages.len() == value_bytes.len() && (!call.kernel.is_null() || is_this_lambda(translated))
+    };
+    let loops = lock(&LOOPS);
+    let translated = loops.get(&Key::new(call.kernel, call.unit, call.line))?.iter().find(is_this_kernel)?;
+    units::are_pledged(translated.relies_on).then(|| translated.usages.clone())
 }
 
 /// The translation that fits a call, preferring one with SIMD lanes.

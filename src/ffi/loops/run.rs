@@ -10,11 +10,12 @@ use super::super::library::Library;
 use super::exceptions::Catcher;
 use super::known::KnownCall;
 use super::registry::{self, Translated};
-use super::types::{lop2_binding, lop2_body, lop2_call};
+use super::types::{LOP2_TAKES_CONST, LOP2_TAKES_MUTABLE, LOP2_TAKES_VECTOR, lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::profile::format::Code;
-use crate::runtime::{Arg, Binding, Grain, Kernel, KernelMark, Loop, Runtime};
+use crate::runtime::{Arg, Binding, Grain, Kernel, KernelMark, Loop, Runtime, Usage};
+use crate::sys::float::Mode;
 
 const _: () = assert!(
     size_of::<Binding>() == size_of::<lop2_binding>()
@@ -34,7 +35,7 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         Some(known) if absorb(library, &known)? => known,
         _ => {
             // SAFETY: the caller vouches for the call.
-            let known = unsafe { check(library, call, set, args) }?;
+            let known = unsafe { check(library, call, name, set, args) }?;
             absorb(library, &known)?;
             library.known_calls.keep(known)
         }
@@ -43,16 +44,19 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         // SAFETY: a global's address and size have been checked, and the caller vouches that it outlives the call.
         arg.with_variable(|| unsafe { std::slice::from_raw_parts(given.data.cast(), variable_bytes(given)) })
     };
-    let args: Vec<Arg<'_>> = known.args.iter().zip(args).map(with_variable).collect();
-
-    if library.runtime.options.check {
+    if let Some((declared, analysis)) = &known.declared {
+        let args: Vec<Arg<'_>> = declared.iter().zip(args).map(with_variable).collect();
         // SAFETY: the call's own body takes any arguments that fit its kernel, and it has a size for each.
         let (plain, sizes) = unsafe { (callable(call.body, call)?, array(call.value_bytes, args.len(), 1, "sizes")?) };
-        library.runtime.check_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &plain, sizes)?;
+        library.runtime.check_loop(&Loop { name, set: known.set, args: &args }, analysis, &plain, sizes)?;
     }
+    let args: Vec<Arg<'_>> = known.args.iter().zip(args).map(with_variable).collect();
+
+    let mode = Mode::current();
+    let (body, grain) = if mode.has_traps() || mode.rounds_directedly() { known.without_lanes } else { known.fastest };
     // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the kernel's
     // parameters and the mesh. The runtime keeps threads' writes apart.
-    let body = unsafe { callable(known.body.or(call.body), call) }?;
+    let body = unsafe { callable(body.or(call.body), call) }?;
     let catcher = Catcher::new(&library.runtime, known.set);
     let body = |bindings: &[Binding], elements| catcher.run(elements, |elements| body(bindings, elements));
     let translated = known.translated.as_deref();
@@ -60,12 +64,17 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     let kernel = Kernel {
         body: &body,
         threaded: target != Target::Sequential && translated.is_some_and(|translated| !translated.serial),
-        grain: known.grain,
+        grain,
         device: translated.filter(|_| target.is_device()).and_then(Translated::device_code),
         code: if translated.is_some() { Code::Translated } else { Code::Untranslated },
         has_side_effects: known.has_side_effects,
+        in_declared_order: false,
     };
-    library.runtime.run_loop(&Loop { name, set: known.set, args: &args }, &known.analysis, &kernel)?;
+    let call = Loop { name, set: known.set, args: &args };
+    match &known.precautions[..] {
+        [] => library.runtime.run_loop(&call, &known.analysis, &kernel),
+        precautions => library.runtime.run_with_precautions(&call, &known.analysis, kernel, precautions),
+    }?;
     catcher.finish(&library.runtime);
     Ok(())
 }
@@ -103,29 +112,47 @@ fn target_of(translated: Option<&Translated>, runtime: &Runtime) -> Target {
 ///
 /// # Safety
 /// As for [`run`].
-unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[op_arg]) -> Result<KnownCall> {
+unsafe fn check(
+    library: &mut Library,
+    call: &lop2_call,
+    name: &str,
+    set: op_set,
+    given: &[op_arg],
+) -> Result<KnownCall> {
     let set = library.set(set)?;
     library.absorb_set(set)?;
     let maps = library.maps_of(given);
     // SAFETY: the caller vouches for the arguments, and for one item of each of the call's arrays for each.
-    let (args, value_bytes, takes_vector) = unsafe {
-        let [value_bytes, takes_vector] =
-            [call.value_bytes, call.takes_vector].map(|items| array(items, given.len(), 1, "a parameter list"));
-        (library.decode_loop(set, given)?, value_bytes?, takes_vector?)
+    let (declared, value_bytes, takes) = unsafe {
+        let [value_bytes, takes] =
+            [call.value_bytes, call.takes].map(|items| array(items, given.len(), 1, "a parameter list"));
+        (library.decode_loop(set, given)?, value_bytes?, takes?)
     };
-    let mut analysis = library.runtime.analyse(&Loop { name: "", set, args: &args });
-    if library.runtime.comm().size() > 1 {
-        analysis.kernel = mark_of(call);
-    }
-    let pattern = &analysis.pattern;
-    for (position, shape) in pattern.0.iter().enumerate() {
-        let checked = check_parameter(shape, value_bytes[position] as usize, takes_vector[position] != 0);
+    let declared_pattern = library.runtime.pattern(&declared);
+    for (position, shape) in declared_pattern.0.iter().enumerate() {
+        let is_vector = takes[position] & LOP2_TAKES_VECTOR != 0;
+        let checked = check_parameter(shape, value_bytes[position] as usize, is_vector);
         library.at_argument(position, &given[position], |_| checked)?;
     }
     let runtime = &mut library.runtime;
 
     // SAFETY: the caller vouches for the call.
-    let translated = unsafe { registry::find(call, pattern, runtime) };
+    let (translated, usages) =
+        unsafe { (registry::find(call, &declared_pattern, runtime), registry::usages(call, value_bytes)) };
+    let mut args = declared.clone();
+    let is_parallel = translated.as_ref().is_some_and(|translated| !translated.serial);
+    let precautions = match usages.or_else(|| takes.iter().map(usage_of_type).collect()) {
+        Some(usages) => runtime.correct_modes(name, &mut args, &usages, is_parallel)?,
+        None => Vec::new(),
+    };
+    let mark = if runtime.comm().size() > 1 { mark_of(call) } else { KernelMark::default() };
+    let analyse = |runtime: &Runtime, args: &[Arg<'_>]| {
+        let mut analysis = runtime.analyse(&Loop { name: "", set, args });
+        analysis.kernel = mark;
+        analysis
+    };
+    let analysis = analyse(runtime, &args);
+    let pattern = &analysis.pattern;
     let for_device = translated.as_deref().filter(|it| target_of(Some(it), runtime).is_device());
     if let Some(Translated { place, device_source, .. }) = for_device {
         let for_its_arguments = runtime.why_on_host(&Loop { name: "", set, args: &args }, pattern);
@@ -136,11 +163,31 @@ unsafe fn check(library: &mut Library, call: &lop2_call, set: op_set, given: &[o
         args.iter().zip(given).filter_map(|(arg, given)| arg.dat().map(|_| given.dat)).collect();
     dats.sort_unstable();
     dats.dedup();
-    let args = args.iter().map(|arg| arg.with_variable(|| &[])).collect();
-    let (body, grain) = best_body(call, translated.as_deref(), pattern, runtime.options.reproducible);
+    let without_variables = |args: &[Arg<'_>]| args.iter().map(|arg| arg.with_variable(|| &[])).collect();
+    let args = without_variables(&args);
+    let declared = runtime.options.check.then(|| (without_variables(&declared), analyse(runtime, &declared)));
+    let [fastest, without_lanes] = [precautions.is_empty(), false]
+        .map(|in_lanes| best_body(call, translated.as_deref(), pattern, runtime.options.reproducible, in_lanes));
     // Whatever has kept a kernel from being translated with the others may be a side effect.
     let has_side_effects = translated.as_ref().map_or_else(|| !registry::is_empty(), |translated| translated.serial);
-    Ok(KnownCall { set, args, dats, maps, body, grain, has_side_effects, translated, analysis })
+    Ok(KnownCall {
+        set,
+        args,
+        dats,
+        maps,
+        fastest,
+        without_lanes,
+        precautions,
+        declared,
+        has_side_effects,
+        translated,
+        analysis,
+    })
+}
+
+/// A Fortran kernel's types are not known.
+fn usage_of_type(takes: &c_int) -> Option<Usage> {
+    (takes & (LOP2_TAKES_CONST | LOP2_TAKES_MUTABLE) != 0).then(|| Usage::of_type(takes & LOP2_TAKES_CONST != 0))
 }
 
 fn mark_of(call: &lop2_call) -> KernelMark {
@@ -150,23 +197,29 @@ fn mark_of(call: &lop2_call) -> KernelMark {
 }
 
 /// `None` stands for the call's own.
-fn best_body(call: &lop2_call, translated: Option<&Translated>, pattern: &Pattern, steady: bool) -> (lop2_body, Grain) {
+fn best_body(
+    call: &lop2_call,
+    translated: Option<&Translated>,
+    pattern: &Pattern,
+    steady: bool,
+    in_lanes: bool,
+) -> (lop2_body, Grain) {
     // The call's own body reaches a function through a pointer, but a lambda may be compiled into its loop.
     let own = if call.kernel.is_null() { Grain::Elements } else { Grain::Ranges };
     // Translated bodies keep globals in registers.
     match translated.filter(|_| !pattern.has_aliased_globals()) {
-        Some(translated) if steady => translated.steady_body(pattern).unwrap_or((None, own)),
-        translated => (translated.and_then(|translated| translated.fastest_body(pattern)), own),
+        Some(translated) if steady => translated.steady_body(pattern, in_lanes).unwrap_or((None, own)),
+        translated => (translated.and_then(|translated| translated.fastest_body(pattern, in_lanes)), own),
     }
 }
 
 /// Checks that the kernel's parameter stays within what the argument gives it.
-fn check_parameter(arg: &ArgPattern, value_bytes: usize, takes_vector: bool) -> Result<()> {
+fn check_parameter(arg: &ArgPattern, value_bytes: usize, takes: bool) -> Result<()> {
     if arg.kind == Kind::Inactive {
         return Ok(());
     }
     let given = if arg.slots > 0 { "an array of pointers" } else { "one pointer" };
-    ensure!(takes_vector == (arg.slots > 0), "it gives the kernel {given}, which is not what the kernel takes");
+    ensure!(takes == (arg.slots > 0), "it gives the kernel {given}, which is not what the kernel takes");
     // A kernel may take a whole row as one structure.
     let fits = value_bytes <= arg.value_bytes || (value_bytes == arg.row_bytes() && value_bytes > size_of::<f64>());
     ensure!(fits, "its values have {} bytes, but the kernel takes values of {value_bytes}", arg.value_bytes);

@@ -46,6 +46,40 @@ pub struct lop2_binding {
 pub type lop2_body =
     Option<unsafe extern "C" fn(closure: *const c_void, args: *const lop2_binding, begin: c_int, end: c_int)>;
 
+/// It changes none of the values.
+pub const LOP2_KEEPS: c_int = 0;
+/// It adds terms that do not depend on them.
+pub const LOP2_ADDS: c_int = 1;
+/// It takes their minimum with something else.
+pub const LOP2_LOWERS: c_int = 2;
+/// It takes their maximum with something else.
+pub const LOP2_RAISES: c_int = 3;
+/// It only ever stores one number.
+pub const LOP2_FLAGS: c_int = 4;
+/// It stores values that do not depend on them.
+pub const LOP2_ASSIGNS: c_int = 5;
+/// It stores some other function of them, or mixes the ways above.
+pub const LOP2_UPDATES: c_int = 6;
+/// It may do anything, in code that the translator cannot follow.
+pub const LOP2_UNSEEN: c_int = 7;
+
+/// What a kernel may do with one parameter, on any of its paths. It holds for any call, whatever that declares.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_usage {
+    /// From `LOP2_KEEPS` to `LOP2_UNSEEN`.
+    pub change: c_int,
+    /// 0 if it needs the values for no more than that change. 1 if it reads some that it never changes. 2 if other
+    /// results depend on those that it changes.
+    pub reading: c_int,
+    /// 1 if each load of a value that it changes follows a store that may have covered it.
+    pub assigns_first: c_int,
+    /// A bit for each parameter that it sets along with a new minimum or maximum of this one.
+    pub followers: c_ulonglong,
+    /// For `LOP2_FLAGS`, what tells that number from others.
+    pub flag: c_ulonglong,
+}
+
 /// What translated bodies assume about one argument. A call that differs runs untranslated.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +106,8 @@ pub struct lop2_arg_spec {
     pub same_dat_as: c_int,
     /// If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
     pub lanes_dim: c_int,
+    /// What the kernel does with it. The bodies do just that, whatever `access` says.
+    pub usage: lop2_usage,
 }
 
 /// A variable of the program that a kernel reads. The library copies it to the GPU whenever it has changed.
@@ -149,6 +185,13 @@ pub struct lop2_looks {
     pub place: *const c_char,
 }
 
+/// The kernel takes an array of pointers.
+pub const LOP2_TAKES_VECTOR: c_int = 1;
+/// Its type says that it only reads the values.
+pub const LOP2_TAKES_CONST: c_int = 2;
+/// Its type lets it write them.
+pub const LOP2_TAKES_MUTABLE: c_int = 4;
+
 /// One `op_par_loop` call, less its set and arguments.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -167,8 +210,8 @@ pub struct lop2_call {
     pub closure: *const c_void,
     /// For each argument, the size of one value as the kernel takes it, or 0 for `void`.
     pub value_bytes: *const c_int,
-    /// For each argument, 1 if the kernel takes an array of pointers, else 0.
-    pub takes_vector: *const c_int,
+    /// For each argument, those of the `LOP2_TAKES_*` bits that are known to hold.
+    pub takes: *const c_int,
     /// For a lambda, the `lop2::this_unit` of its source file.
     pub unit: *const c_void,
 }

@@ -99,7 +99,7 @@ impl Runtime {
         let edits = Suspect { fingerprint, count: count + 1, ..self.examine(map).map_err(blame)? };
         self.edits.maps.suspects.insert(map, edits);
         self.host.forget_plans_through(map);
-        if !self.plans_jointly() {
+        if self.comm.size() == 1 {
             self.reproducible = Default::default();
         }
         self.accelerator.iter_mut().try_for_each(|accelerator| accelerator.update_map(&self.mesh, map))

@@ -92,6 +92,14 @@ impl<'a> Arg<'a> {
         if let Self::Global(global, _) | Self::Info(global, _) = self { Some(global) } else { None }
     }
 
+    /// How it is used, if it is a dat or a global.
+    pub fn access(&self) -> Option<Access> {
+        match self {
+            Self::Dat(DatArg { access, .. }) | Self::Global(_, access) => Some(*access),
+            _ => None,
+        }
+    }
+
     /// The same argument, with `variable` for its own if it is a global or an info.
     pub fn with_variable<'b>(&self, variable: impl FnOnce() -> &'b [Cell<u8>]) -> Arg<'b> {
         let like =
@@ -151,10 +159,13 @@ impl Loop<'_> {
 
     /// The ways from its elements to rows that others may write.
     pub fn contested_columns(&self, mesh: &Mesh, pattern: &Pattern) -> Vec<Column> {
+        self.columns(mesh, |position| pattern.is_contested(position))
+    }
+
+    /// The ways from its elements to the rows of the dats at some positions.
+    pub fn columns(&self, mesh: &Mesh, is_wanted: impl Fn(usize) -> bool) -> Vec<Column> {
         let mut columns = Vec::new();
-        let contested =
-            self.args.iter().enumerate().filter_map(|(at, arg)| arg.dat().filter(|_| pattern.is_contested(at)));
-        for arg in contested {
+        for arg in self.args.iter().enumerate().filter_map(|(at, arg)| arg.dat().filter(|_| is_wanted(at))) {
             // An overlay's rows are its holder's.
             let set = mesh[mesh.holder(arg.dat)].set;
             match arg.via {

@@ -6,10 +6,12 @@ mod analysis;
 mod args;
 mod check;
 mod host;
+mod precautions;
 mod reduce;
 mod reproducible;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use std::time::{Duration, Instant};
 
@@ -23,8 +25,10 @@ pub use analysis::Analysis;
 pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
 pub use check::Checks;
 pub use host::{Binding, Body, HostState};
+pub use precautions::Precaution;
 pub use reduce::Reducer;
 pub use reproducible::{Declared, Grain, LevelsKey, State as ReproducibleState, Stream};
+pub use usage::{Change, Reading, Usage};
 
 /// The ways that a loop's kernel can run.
 pub struct Kernel<'a> {
@@ -40,6 +44,8 @@ pub struct Kernel<'a> {
     pub code: Code,
     /// Whether there is a sign that it changes more than its arguments, so that a profile must not replay it.
     pub has_side_effects: bool,
+    /// Whether its elements must run one after another, in the order that they were declared in.
+    pub in_declared_order: bool,
 }
 
 /// The parts of a call's time that are not its elements'.
@@ -87,7 +93,9 @@ impl Runtime {
         let opening = self.open_launch();
         self.begin(call, halo_reads, place, Some(id))?;
 
-        let run = if self.options.reproducible { Self::run_reproducibly } else { Self::run_in_any_order };
+        let must_be_sorted = kernel.in_declared_order && (self.comm.size() > 1 || self.mesh[call.set].origin.is_some());
+        let run =
+            if self.options.reproducible || must_be_sorted { Self::run_reproducibly } else { Self::run_in_any_order };
         let mut pass = |runtime: &mut Self, watch: &mut Stopwatch| {
             run(runtime, call, analysis, kernel, device.map(|code| (code, id)), watch)
         };
@@ -128,6 +136,7 @@ impl Runtime {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let reducer = Reducer { record: &analysis.record, args: call.args };
+        let before = (self.comm.size() > 1).then(|| reducer.start_if_written()).flatten();
         match device {
             Some((code, id)) => self.run_on_device(call, analysis, &reducer, code, id, watch),
             None if kernel.threaded && self.pool.threads() > 1 && !analysis.pattern.is_sequential() => {
@@ -137,7 +146,7 @@ impl Runtime {
         }?;
         if self.comm.size() > 1 && analysis.record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
             let (start, _uncounted) = (Instant::now(), self.pool.pause());
-            reducer.across_ranks(self.comm());
+            reducer.across_ranks(self.comm(), before.as_deref());
             watch.add_reduction(start);
         }
         Ok(())
@@ -245,7 +254,7 @@ impl Runtime {
         args.iter().try_for_each(args::check_reduction)?;
         if self.comm.size() > 1 && !self.options.skip_rank_reductions {
             self.note_own_reduction(args)?;
-            Reducer { record: &Record::of(&self.pattern(args)), args }.across_ranks(self.comm());
+            Reducer { record: &Record::of(&self.pattern(args)), args }.across_ranks(self.comm(), None);
         }
         Ok(())
     }

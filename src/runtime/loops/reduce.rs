@@ -60,14 +60,26 @@ impl Reducer<'_> {
         }
     }
 
-    /// Collective. Folds the variables over all ranks, in one message. Of written values, the highest rank's that is not
-    /// zero stays, as upstream.
-    pub fn across_ranks(&self, comm: &dyn Comm) {
-        let zeros = vec![0; self.record.folded_bytes()];
+    /// What [`Self::across_ranks`] needs to know of the variables before a loop.
+    pub fn start_if_written(&self) -> Option<Vec<u8>> {
+        self.record.folded().any(|field| field.rule == Rule::Written).then(|| self.start())
+    }
+
+    /// Collective. Folds the variables over all ranks, in one message. Of written values, one that a rank has changed
+    /// since `start` stays. Among equals, that is the highest rank's that is not zero, as upstream.
+    pub fn across_ranks(&self, comm: &dyn Comm, start: Option<&[u8]>) {
+        let bytes = self.record.folded_bytes();
+        let zeros = vec![0; bytes];
         let mut values = zeros.clone();
         self.load(self.record.folded(), &mut values);
+        values.extend(start.map_or(&[][..], |start| &start[..bytes]));
         comm.all_reduce(&mut values, &|lower, higher| {
-            self.record.folded().for_each(|field| self.fold(field, lower, higher, &zeros))
+            for field in self.record.folded() {
+                match field.rule {
+                    Rule::Written if start.is_some() => fold_written(field, lower, higher),
+                    _ => self.fold(field, lower, higher, &zeros),
+                }
+            }
         });
         self.record.folded().for_each(|field| self.global(field).store(&values[field.bytes.clone()]));
     }
@@ -93,6 +105,22 @@ impl Reducer<'_> {
                     into[payload.clone()].copy_from_slice(&from[payload]);
                 }
             }
+        }
+    }
+}
+
+/// Each message is a record, followed by the one that its values began as.
+fn fold_written(field: &Field, into: &mut [u8], from: &[u8]) {
+    for component in 0..field.dim {
+        let value = field.values(component..component + 1);
+        let start = value.start + from.len() / 2..value.end + from.len() / 2;
+        let claim = |message: &[u8]| {
+            let bytes = &message[value.clone()];
+            (*bytes != message[start.clone()], bytes.iter().any(|&byte| byte != 0))
+        };
+        if claim(from) >= claim(into) {
+            into[value.clone()].copy_from_slice(&from[value]);
+            into[start.clone()].copy_from_slice(&from[start]);
         }
     }
 }

@@ -233,6 +233,7 @@ fn run(runtime: &mut Runtime, set: usize, uses: &[Use], grain: Grain) -> Globals
                 device: None,
                 code: Code::Translated,
                 has_side_effects: false,
+                in_declared_order: false,
             },
         )
         .unwrap();

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::number::Scalar;
 use crate::summary::{Looks, Symbol};
 use crate::tree::Program;
+use crate::usage::Usage;
 
 /// One source file, with all that it includes.
 #[derive(Debug, Default)]
@@ -20,6 +21,10 @@ pub struct Unit {
     pub untranslated: Vec<(Location, String)>,
     /// The kernels' bodies.
     pub program: Program,
+    /// Rough forms of those that cannot stand alone.
+    pub sketches: Program,
+    /// Whether the program reads the floating-point flags.
+    pub reads_flags: bool,
     /// The macros that the source leaves defined.
     pub macros: BTreeSet<String>,
     pub basis: Basis,
@@ -88,6 +93,10 @@ pub struct Kernel {
     pub device: Result<DeviceSource, String>,
     /// Its function in `Unit::program`, or why it has none.
     pub body: Result<usize, String>,
+    /// Its function in `Unit::sketches`, if it has one.
+    pub sketch: Option<usize>,
+    /// What it does with each parameter.
+    pub usages: Vec<Usage>,
 }
 
 /// How generated code calls a kernel.

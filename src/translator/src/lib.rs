@@ -19,6 +19,7 @@ mod record;
 mod stages;
 mod summary;
 mod tree;
+mod usage;
 
 use std::path::PathBuf;
 
@@ -81,6 +82,8 @@ pub struct Report {
     pub serial_reason: Option<String>,
     /// Why it cannot run on a GPU, if so.
     pub host_reason: Option<String>,
+    /// What its kernel does with its parameters, if that is known.
+    pub usage: Option<String>,
 }
 
 /// Translates those of `options.files` that have changed. Nothing is written unless all of them translate.

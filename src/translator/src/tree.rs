@@ -46,6 +46,8 @@ pub enum Expr {
     Null,
     /// The address of one of the function's locals.
     Local(usize),
+    /// The address of a function's local, in its innermost call that is in progress. Only sketches have this.
+    Captured(usize, usize),
     /// The address of one of the program's globals.
     Global(usize),
     Load(Kind, Box<Expr>),
@@ -71,7 +73,12 @@ pub enum Expr {
     Choose(Box<Expr>, Box<Expr>, Box<Expr>),
     /// Evaluates each in turn, and yields the last.
     Sequence(Vec<Expr>),
+    /// The same, where compilers differ in the order.
+    Unsequenced(Vec<Expr>),
     Call(usize, Vec<Expr>),
+    /// A call that is not followed: a function's symbol, if that is known, and the operands, each with whether it may
+    /// write through that. Only sketches have this.
+    Foreign(String, Vec<(Expr, bool)>),
     /// Something that this language lacks, and why. It matters only if it is reached.
     Unsupported(String),
 }
@@ -84,12 +91,12 @@ impl Expr {
     /// Whether evaluating it changes nothing.
     pub fn is_pure(&self) -> bool {
         match self {
-            Self::Number(_) | Self::Null | Self::Local(_) | Self::Global(_) => true,
+            Self::Number(_) | Self::Null | Self::Local(_) | Self::Captured(..) | Self::Global(_) => true,
             Self::Load(_, a) | Self::Negate(a) | Self::Convert(_, a) => a.is_pure(),
             Self::Offset { base: a, index: b, .. } | Self::Binary(_, a, b) => a.is_pure() && b.is_pure(),
             Self::Choose(test, a, b) => test.is_pure() && a.is_pure() && b.is_pure(),
-            Self::Math(_, parts) | Self::Sequence(parts) => parts.iter().all(Self::is_pure),
-            Self::Store { .. } | Self::Call(..) | Self::Unsupported(_) => false,
+            Self::Math(_, parts) | Self::Sequence(parts) | Self::Unsequenced(parts) => parts.iter().all(Self::is_pure),
+            Self::Store { .. } | Self::Call(..) | Self::Foreign(..) | Self::Unsupported(_) => false,
         }
     }
 

@@ -18,7 +18,7 @@ fn state_is_seen_wherever_it_is_and_nowhere_else() {
     let loops: Vec<_> = source.lines().enumerate().filter(is_loop).collect();
     assert_eq!(loops.len(), reports.len());
     let mut wrong = Vec::new();
-    for ((number, line), Report { call, cpu, serial_reason, host_reason }) in loops.into_iter().zip(&reports) {
+    for ((number, line), Report { call, cpu, serial_reason, host_reason, .. }) in loops.into_iter().zip(&reports) {
         assert!(call.contains(&format!("state.cpp:{}:", number + 1)), "{call}");
         let is_right = match line.split('"').nth(1).unwrap() {
             "lanes" => cpu == "SIMD lanes" && host_reason.is_none(),

@@ -4,12 +4,16 @@ mod common;
 
 use std::fmt::Write;
 
-const KERNELS: usize = 12;
+const KERNELS: usize = 16;
+/// The first so many keep to what their calls declare.
+const ORDERLY: usize = 10;
 
 struct Generator {
     state: u64,
     /// The counters of the loops around the present statement.
     counters: Vec<String>,
+    /// Whether the present kernel may break the rules.
+    is_unruly: bool,
 }
 
 impl Generator {
@@ -50,7 +54,7 @@ impl Generator {
 
     /// Always finite.
     fn real(&mut self, depth: usize) -> String {
-        match self.below(if depth == 0 { 4 } else { 14 }) {
+        match self.below(if depth == 0 { 4 } else { 15 }) {
             0 => self.pick(&["a", "b", "f", "0.3", "1.7f", "gain", "p.u", "p.v", "*w", "gas::ratio", "alias"]).into(),
             1..4 => format!("{}[{}]", self.pick(&["x", "y", "t", "table", "g"]), self.index()),
             4..7 => format!("({} {} {})", self.real(depth - 1), self.pick(&["+", "-", "*"]), self.real(depth - 1)),
@@ -69,7 +73,37 @@ impl Generator {
                 self.pick(&["halved", "gas::eased", "gas::power<2>", "looked_up"]),
                 self.real(depth - 1)
             ),
+            13 => self.guarded(),
             _ => format!("float({})", self.real(depth - 1)),
+        }
+    }
+
+    /// An operation that fails where its condition does not hold.
+    fn guarded(&mut self) -> String {
+        let (real, integer) = (self.real(0), self.integer(0));
+        match self.below(4) {
+            0 => format!("({integer} ? {real} / {integer} : 0.5)"),
+            1 => format!("({real} > 0.1 ? {}({real}) : 0.5)", self.pick(&["sqrt", "log"])),
+            2 => format!("(fabs({real}) < 1 ? int({real} * 2e9) % 5 : 1)"),
+            _ => format!("(k[0] >= 0 && k[0] < 4 ? g[k[0] * ({integer} != 0)] : 0.5)"),
+        }
+    }
+
+    /// What a kernel should not do, given its call; or what compilers do in different orders.
+    fn misdeed(&mut self) -> String {
+        let target = self.pick(&["r[0]", "r[1]", "*sum", "*most", "*writable"]);
+        let value = format!("tamed({})", self.real(1));
+        match self.below(10) {
+            0 => format!("{target} = {value};\n"),
+            1 => format!("if ({}) {target} = 1;\n", self.test(0)),
+            2 => format!("{target} = 0.5 * {target} + {value};\n"),
+            3 => format!("{target} = std::{}<double>({target}, {value});\n", self.pick(&["min", "max"])),
+            4 => format!("if (fabs({value}) > fabs({target})) {target} = {value};\n"),
+            5 => format!("b = tamed({target});\n"),
+            6 => format!("{target} = {target} + {value};\n"),
+            7 => format!("memset(&{target}, 0, sizeof(double));\n"),
+            8 => "a = minmod(drawn(m), drawn(m) + 1);\n".into(),
+            _ => format!("t[drawn(m) & 3] {} m;\n", self.pick(&["=", "+="])),
         }
     }
 
@@ -89,6 +123,9 @@ impl Generator {
     }
 
     fn statement(&mut self, depth: usize) -> String {
+        if self.is_unruly && self.below(8) == 0 {
+            return self.misdeed();
+        }
         match self.below(if depth == 0 { 9 } else { 15 }) {
             0 | 1 => format!("{} = tamed({});\n", self.pick(&["a", "b", "f", "p.u", "p.v", "alias"]), self.real(2)),
             2 | 3 => format!(
@@ -136,6 +173,8 @@ impl Generator {
 const PRELUDE: &str = r#"
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <vector>
 #include "op_seq.h"
 int order = 3;
 double gain = 0.7, table[4] = {1, -2, 0.5, 3};
@@ -144,6 +183,9 @@ double tamed(double a) { return a / (1 + fabs(a) / 4); }
 double minmod(double a, const double &b) { if (a * b <= 0) return 0; return fabs(a) < fabs(b) ? a : b; }
 double halved(double a) { while (fabs(a) > 1) { a /= 2; if (a > 100) return 1; } return a; }
 Pair turned(Pair p, double by) { p.u = tamed(p.u + by); return {p.v, float(p.u)}; }
+int drawn(int &seed) { return seed = (seed * 7 + 3) % 11; }
+// A kernel that reads this is not copied, and is analysed as it is written.
+std::vector<double> ones(1, 1.0);
 enum class Side { left, right = 2 };
 namespace gas {
 using real = double;
@@ -158,7 +200,7 @@ double looked_up(double a) { return curve[int(fabs(tamed(a))) * (ENTRIES / 1000)
 #define PARAMETERS(real) (const real *x, const float *w, const int *k, const double *g, const int *element, \
                           real *y, double *r, double *sum, double *most, int *where)
 #define LOCALS double a = x[0], b = 1, t[4] = {x[1], 2}; float f = *w; int m = k[1]; short s = 2; bool flag = false; Pair p{}; \
-  gas::real &alias = t[2]
+  gas::real &alias = t[2], *writable = const_cast<double *>(x) + 3
 #define RUN(name) most = -9, op_par_loop(name, "", edges, MAPPED(0, 4, double, OP_READ), DIRECT(1, float, OP_READ), \
   DIRECT(2, int, OP_READ), op_arg_gbl(table, 4, "double", OP_READ), op_arg_idx(-1, OP_ID), DIRECT(4, double, OP_RW), \
   MAPPED(1, 3, double, OP_INC), op_arg_gbl(&sum, 1, "double", OP_INC), op_arg_gbl(&most, 1, "double", OP_MAX), \
@@ -166,11 +208,13 @@ double looked_up(double a) { return curve[int(fabs(tamed(a))) * (ENTRIES / 1000)
 "#;
 
 fn check(seed: u64) {
-    let mut generator = Generator { state: seed, counters: Vec::new() };
+    let mut generator = Generator { state: seed, counters: Vec::new(), is_unruly: false };
     let mut source = String::from(PRELUDE);
     let mut main = String::from("int main() {\ndouble sum = 0, most;\nint where = 0;\n");
     for number in 0..KERNELS {
-        let body = format!("{{\nLOCALS;\n{}y[0] += a + b + f + m + s + p.v;\n}}", generator.block(2, 6));
+        generator.is_unruly = number >= ORDERLY;
+        let start = if generator.is_unruly && number % 2 == 1 { "a *= ones[0];" } else { "" };
+        let body = format!("{{\nLOCALS;{start}\n{}y[0] += a + b + f + m + s + p.v;\n}}", generator.block(2, 6));
         let (definition, kernel) = match generator.below(4) {
             0 => (format!("void k{number} PARAMETERS(double) {body}"), format!("k{number}")),
             1 => (format!("namespace gas {{ void k{number} PARAMETERS(real) {body} }}"), format!("gas::k{number}")),
@@ -185,7 +229,13 @@ fn check(seed: u64) {
     std::fs::write(&file, source + &main + "}\n").unwrap();
     let reports = common::check_program(&file, &["-O1", "-march=native", "-w"]);
     let in_lanes = reports.iter().filter(|report| report.cpu == "SIMD lanes").count();
-    assert!(in_lanes >= KERNELS * 2 / 3, "{reports:#?}");
+    assert!(in_lanes >= ORDERLY * 2 / 3, "{reports:#?}");
+    for usage in reports[..ORDERLY].iter().filter_map(|report| report.usage.as_ref()) {
+        let mut misuses = usage
+            .split("; ")
+            .filter(|it| !["adds", "ignores", "reads and takes"].iter().any(|verb| it.starts_with(verb)));
+        assert!(!misuses.any(|it| it.split([' ', ',']).any(|name| ["r", "sum", "most"].contains(&name))), "{usage}");
+    }
 }
 
 #[test]

@@ -49,6 +49,7 @@ pub struct LevelsKey {
     columns: Vec<Column>,
     refreshes: bool,
     is_sequential: bool,
+    in_declared_order: bool,
 }
 
 /// What reproducible loops keep from call to call. It holds until rows move.
@@ -56,6 +57,8 @@ pub struct LevelsKey {
 pub struct State {
     declared: FxHashMap<SetId, Rc<Declared>>,
     levels: FxHashMap<LevelsKey, Rc<LevelPlan>>,
+    /// Whether two elements of a set meet at a row of these columns, on any rank.
+    meetings: FxHashMap<(SetId, Vec<Column>), bool>,
     host: host::HostState,
 }
 
@@ -88,8 +91,8 @@ impl Runtime {
         let Analysis { pattern, record, .. } = analysis;
         let planning = self.pool.pause();
         let declared = self.declared(call.set, watch);
-        let needs_levels = pattern.needs_colours() || pattern.is_sequential();
-        let levels = needs_levels.then(|| self.levels(call, analysis, &declared, watch)).transpose()?;
+        let needs_levels = pattern.needs_colours() || pattern.is_sequential() || kernel.in_declared_order;
+        let levels = needs_levels.then(|| self.levels(call, analysis, kernel, &declared, watch)).transpose()?;
         drop(planning);
 
         let reducer = Reducer { record, args: call.args };
@@ -150,6 +153,7 @@ impl Runtime {
         &mut self,
         call: &Loop<'_>,
         analysis: &Analysis,
+        kernel: &Kernel<'_>,
         declared: &Declared,
         watch: &mut Stopwatch,
     ) -> Result<(LevelsKey, Rc<LevelPlan>)> {
@@ -159,6 +163,7 @@ impl Runtime {
             columns: analysis.contested_columns.clone(),
             refreshes: self.comm.size() > 1 && needs_current_halos(call, analysis),
             is_sequential: analysis.pattern.is_sequential(),
+            in_declared_order: kernel.in_declared_order,
         };
         if !self.reproducible.levels.contains_key(&key) {
             let start = Instant::now();
@@ -171,16 +176,37 @@ impl Runtime {
 
     fn plan_levels(&self, key: &LevelsKey, declared: &Declared) -> Result<LevelPlan> {
         let (sizes, conflicts) = (self.mesh[key.set].sizes, Conflicts::new(&self.mesh, &key.columns));
+        let mut elements: Vec<Local> = (0..Section::Exec.elements(sizes, key.reach).end).map(Local::new).collect();
+        if key.is_sequential || key.in_declared_order {
+            elements.sort_by_key(|element| declared.number(element.index()));
+        }
+        if key.in_declared_order {
+            return Ok(LevelPlan::in_turn(elements, sizes.owned));
+        }
         let key_of = |element| plan::key(declared.number(element), key.columns.len());
         let keys: Vec<u64> = (0..sizes.runnable()).map(key_of).collect();
         let share =
             |turns: &mut [u64]| conflicts.sets().for_each(|(set, targets)| self.fill_halo(set, &mut turns[targets]));
         let (levels, count) = plan::levels(&conflicts, &keys, key.refreshes.then_some((self.comm(), &share)))?;
-        let mut elements: Vec<Local> = (0..Section::Exec.elements(sizes, key.reach).end).map(Local::new).collect();
-        if key.is_sequential {
-            elements.sort_by_key(|element| declared.number(element.index()));
-        }
         Ok(LevelPlan::new(&elements, sizes.owned, (&levels, count), key.refreshes))
+    }
+
+    /// Collective, the first time for a set and its maps. Whether two elements reach one row of the dat at `position`.
+    pub(super) fn elements_meet(&mut self, call: &Loop<'_>, analysis: &Analysis, position: usize) -> bool {
+        let is_same_dat =
+            |other: usize| analysis.pattern.0[other].same_dat_as == analysis.pattern.0[position].same_dat_as;
+        let key = (call.set, call.columns(&self.mesh, is_same_dat));
+        if let Some(known) = self.reproducible.meetings.get(&key) {
+            return *known;
+        }
+        let conflicts = Conflicts::new(&self.mesh, &key.1);
+        let mut visitors = vec![None; conflicts.targets()];
+        let meet_here = (0..Section::Exec.elements(self.mesh[call.set].sizes, analysis.reach).end).any(|element| {
+            conflicts.touched(element..element + 1).any(|row| *visitors[row].get_or_insert(element) != element)
+        });
+        let meet = self.comm().sum(meet_here.into()) > 0;
+        self.reproducible.meetings.insert(key, meet);
+        meet
     }
 
     /// Collective. Shows other ranks what a level has written.

@@ -8,7 +8,20 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::description::{Loop, Unit};
 use crate::summary::{LoopSite, Summary, Symbol};
+use crate::usage::{self, Helpers, Parameter};
 use program::{Defined, Program};
+
+/// The functions by which a program can read the floating-point flags.
+const FLAG_READERS: [&str; 8] = [
+    "fetestexcept",
+    "fegetexceptflag",
+    "fegetenv",
+    "feholdexcept",
+    "_mm_getcsr",
+    "ia32_stmxcsr",
+    "ieee_get_flag_",
+    "ieee_get_status_",
+];
 
 /// What the translation of one file must take from the analysis.
 #[derive(Debug, Default)]
@@ -26,6 +39,8 @@ pub struct Verdict {
     pub pledge: Option<u64>,
     /// The other files that all this rests on.
     pub consulted: BTreeSet<usize>,
+    /// Whether any file reads the floating-point flags.
+    pub reads_flags: bool,
 }
 
 /// How a kernel may run.
@@ -37,6 +52,8 @@ pub struct Judgement {
     pub no_copies: Option<String>,
     /// The pledges of the other files whose functions it calls.
     pub relies_on: Vec<u64>,
+    /// What those functions do through their parameters.
+    pub helpers: Helpers,
 }
 
 /// One verdict for each summary.
@@ -44,6 +61,7 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
     let program = Program::new(summaries);
     let mut verdicts: Vec<Verdict> = summaries.iter().map(|_| Verdict::default()).collect();
     let kernels = place_loops(&program, &mut verdicts);
+    note_flag_reader(summaries, &mut verdicts);
 
     let mut pledged: Vec<BTreeSet<Defined>> = vec![BTreeSet::new(); summaries.len()];
     let mut judged = Vec::new();
@@ -52,24 +70,38 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
         let others = |function: &Defined| function.file != file;
         verdicts[file].consulted.extend(reach.functions.iter().filter(|it| others(it)).map(|it| it.file));
         let mut relied_on = BTreeSet::new();
+        let mut helpers = Helpers::new();
         for function in reach.functions.into_iter().filter(|_| reach.serial.is_none()) {
             verdicts[function.file].guarded.insert(function.symbol.clone());
             if others(&function) {
                 pledged[function.file].insert(function);
                 relied_on.insert(function.file);
+                helpers.extend(program.effects(file, function.symbol).map(|it| (function.symbol.clone(), it.to_vec())));
             }
         }
-        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on));
+        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on, helpers));
     }
     for (verdict, functions) in verdicts.iter_mut().zip(&pledged).filter(|(_, functions)| !functions.is_empty()) {
         verdict.pledge = Some(pledge(&program, functions));
     }
-    for (file, symbol, serial, elsewhere, relied_on) in judged {
+    for (file, symbol, serial, elsewhere, relied_on, helpers) in judged {
         let relies_on = relied_on.into_iter().filter_map(|other| verdicts[other].pledge).collect();
         let no_copies = serial.clone().or(elsewhere);
-        verdicts[file].kernels.insert(symbol.clone(), Judgement { serial, no_copies, relies_on });
+        verdicts[file].kernels.insert(symbol.clone(), Judgement { serial, no_copies, relies_on, helpers });
     }
     verdicts
+}
+
+fn note_flag_reader(summaries: &[&Summary], verdicts: &mut [Verdict]) {
+    let reads_flags = |summary: &&Summary| {
+        let mut calls = summary.functions.values().flat_map(|function| function.calls.keys());
+        calls.any(|symbol| FLAG_READERS.contains(&symbol.as_str()))
+    };
+    let Some(reader) = summaries.iter().position(reads_flags) else { return };
+    for (file, verdict) in verdicts.iter_mut().enumerate() {
+        verdict.reads_flags = true;
+        verdict.consulted.extend((file != reader).then_some(reader));
+    }
 }
 
 /// Gives each loop to the files that define its kernel, if its own does not. Returns the kernels of each file, with
@@ -103,7 +135,7 @@ fn pledge(program: &Program, functions: &BTreeSet<Defined>) -> u64 {
         let function = program.function(*defined);
         let calls: Vec<_> = function.calls.keys().collect();
         let loopholes = [&function.lends, &function.writes].map(|findings| findings.keys().collect::<Vec<_>>());
-        (defined.symbol, calls, loopholes).hash(&mut hasher);
+        (defined.symbol, calls, loopholes, &function.effects).hash(&mut hasher);
     }
     hasher.finish()
 }
@@ -113,7 +145,7 @@ impl Verdict {
     pub fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         let adopted = serde_json::to_string(&self.adopted).unwrap_or_default();
-        (&self.kernels, adopted, &self.given_away, &self.guarded, self.pledge).hash(&mut hasher);
+        (&self.kernels, adopted, &self.given_away, &self.guarded, self.pledge, self.reads_flags).hash(&mut hasher);
         hasher.finish()
     }
 
@@ -121,10 +153,17 @@ impl Verdict {
     pub fn apply(&self, unit: &mut Unit) {
         unit.loops.retain(|par_loop| !self.given_away.contains(&unit.kernels[par_loop.kernel].symbol));
         unit.pledge = self.pledge;
+        unit.reads_flags |= self.reads_flags;
         for kernel in &mut unit.kernels {
-            let Some(Judgement { serial, no_copies, relies_on }) = self.kernels.get(&kernel.symbol) else { continue };
+            let Some(Judgement { serial, no_copies, relies_on, helpers }) = self.kernels.get(&kernel.symbol) else {
+                continue;
+            };
             kernel.serial = kernel.serial.take().or(serial.clone());
             kernel.relies_on.clone_from(relies_on);
+            if let Some(entry) = kernel.sketch.filter(|_| !helpers.is_empty()) {
+                kernel.usages =
+                    usage::of_function(&unit.sketches, entry, &Parameter::all(&kernel.params), helpers).usages;
+            }
             if let Some(reason) = no_copies {
                 kernel.device = Err(reason.clone());
                 kernel.body = Err(reason.clone());

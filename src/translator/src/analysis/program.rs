@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::summary::{Function, Summary, Symbol};
+use crate::usage::Effect;
 
 pub struct Program<'a> {
     pub summaries: &'a [&'a Summary],
@@ -34,6 +35,13 @@ impl<'a> Program<'a> {
             Some((symbol, _)) => vec![Defined { file, symbol }],
             None => self.exported.get(symbol).cloned().unwrap_or_default(),
         }
+    }
+
+    /// What a function does through its parameters, if all that it may be in a file agree on that.
+    pub fn effects(&self, file: usize, symbol: &Symbol) -> Option<&'a [Effect]> {
+        let mut all = self.definitions(file, symbol).into_iter().map(|it| self.function(it).effects.as_deref());
+        let first = all.next()?;
+        first.filter(|_| all.all(|other| other == first))
     }
 
     pub fn function(&self, Defined { file, symbol }: Defined) -> &'a Function {

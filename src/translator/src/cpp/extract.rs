@@ -9,16 +9,19 @@ use clang::{Entity, EntityKind, Index, StorageClass};
 use super::closure::Closure;
 use super::lower::Lowering;
 use super::outline::{self, Outline};
+use super::sketch::Sketch;
 use super::{calls, cursor, flags, library, likeness, names, session, summarise};
 use crate::Error;
 use crate::description::{Callee, DeviceSource, HostName, Kernel, LambdaCopy};
 use crate::emit::spell;
 use crate::tree::Program;
+use crate::usage;
 
 pub struct Extract {
     /// One for each closure.
     pub kernels: Vec<Kernel>,
     pub program: Program,
+    pub sketches: Program,
 }
 
 /// The text of all of a file's kernels.
@@ -64,6 +67,8 @@ pub fn extract<'tu>(
     let errors = session::errors(&parsed);
     let (uses, entries) = survey(parsed.get_entity());
     let mut lowering = Lowering::new(&text.whole);
+    let mut sketch_of_extract = Sketch::of_text(&text.whole);
+    let mut sketch_of_original = Sketch::default();
 
     let mut extract_one = |((closure, entry), obstacle): ((&Closure<'tu>, &Range<usize>), Option<String>)| {
         let pieces = outline.pieces_of(closure);
@@ -73,7 +78,23 @@ pub fn extract<'tu>(
         let faithful = || function.filter(|function| likeness::is_faithful(closure.kernel, **function));
         let checked =
             failure.map_or_else(|| faithful().ok_or_else(|| "it means something else on its own".to_owned()), Err);
-        let device = checked.clone().and_then(|_| match &closure.host_reason {
+        let body = checked.clone().map(|it| lowering.function(*it));
+        let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(lowering.program(), *entry, &closure.params));
+        let mut sketch = None;
+        let behaviour = match (lowered.filter(|it| it.is_complete), &checked) {
+            (Some(behaviour), _) => behaviour,
+            (None, Ok(function)) => {
+                let entry = sketch_of_extract.entry(**function);
+                usage::of_kernel(&sketch_of_extract.program, entry, &closure.params)
+            }
+            (None, Err(_)) => {
+                let entry = *sketch.insert(sketch_of_original.entry(closure.kernel));
+                usage::of_kernel(&sketch_of_original.program, entry, &closure.params)
+            }
+        };
+        // Only the program's own compiler knows the order that it gives operands.
+        let body = body.and_then(|entry| behaviour.unsequenced.map_or(Ok(entry), Err));
+        let device = body.clone().and_then(|_| match &closure.host_reason {
             Some(reason) => Err(reason.clone()),
             None => Ok(device_source(closure, &outline, &pieces, &text, &uses, flags::is_cxx20(flags))),
         });
@@ -85,12 +106,14 @@ pub fn extract<'tu>(
             relies_on: Vec::new(),
             callee: callee(closure, checked.is_ok()),
             device,
-            body: checked.map(|it| lowering.function(*it)),
+            body,
+            usages: behaviour.usages,
+            sketch,
         }
     };
     let mut kernels: Vec<Kernel> = closures.iter().zip(&text.entries).zip(obstacles).map(&mut extract_one).collect();
     check_device_sources(index, &mut kernels, flags)?;
-    Ok(Extract { kernels, program: lowering.finish() })
+    Ok(Extract { kernels, program: lowering.finish(), sketches: sketch_of_original.program })
 }
 
 /// One kernel's text may have leant on another's, so each finished source is parsed too, in a namespace of its own.

@@ -25,6 +25,7 @@ mod outline;
 mod printer;
 mod read;
 mod session;
+mod sketch;
 mod summarise;
 mod types;
 

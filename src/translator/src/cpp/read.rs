@@ -75,9 +75,10 @@ pub fn file(
     };
 
     if !closures.is_empty() {
-        let Extract { kernels, program } = extract::extract(index, &top_level, &closures, flags)?;
+        let Extract { kernels, program, sketches } = extract::extract(index, &top_level, &closures, flags)?;
         unit.kernels = kernels;
         unit.program = program;
+        unit.sketches = sketches;
     }
     Ok((summary, Description { unit, texts, copied: basis::copied(&closures) }))
 }

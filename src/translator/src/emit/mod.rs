@@ -5,13 +5,15 @@ mod lanes;
 mod registration;
 mod scalar;
 pub mod spell;
+mod usage;
 mod values;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::description::{Arg, Callee, HostName, Kernel, Location, Loop, Param, Role, Unit};
-use crate::lanes::{self as analysis, Plan};
+use crate::lanes::{self as analysis, Plan, Source};
+use crate::usage::{Usage, describe};
 use crate::{Options, Report};
 
 const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
@@ -47,6 +49,7 @@ pub fn after(start: &str, unit: &Unit, options: &Options) -> Translation {
                 cpu: format!("untranslated: {reason}"),
                 serial_reason: Some(reason.clone()),
                 host_reason: Some(reason.clone()),
+                usage: None,
             },
         )
     }));
@@ -115,8 +118,14 @@ impl<'a> File<'a> {
             }
             let call = format!("{}: {}", par_loop.location, kernel.name);
             let host_reason = kernel.device.as_ref().err().cloned();
-            let report =
-                Report { call, cpu: bodies.explanation.clone(), serial_reason: kernel.serial.clone(), host_reason };
+            let usage = Some(describe(&kernel.usages, &kernel.params));
+            let report = Report {
+                call,
+                cpu: bodies.explanation.clone(),
+                serial_reason: kernel.serial.clone(),
+                host_reason,
+                usage,
+            };
             reports.push((&par_loop.location, report));
         }
         self.code += &format!("}} // namespace {namespace}\n");
@@ -154,7 +163,7 @@ impl<'a> File<'a> {
         let has_scalar = scalar::is_possible(args) && !matches!(kernel.callee, Callee::Lambda(None));
         let traced: Result<Plan, String> = match &kernel.body {
             Ok(_) if !has_scalar => Err("too little is known of its arguments or its lambda".into()),
-            Ok(entry) => analysis::plan(&self.unit.program, *entry, &kernel.params, args),
+            Ok(entry) => analysis::plan(Source::new(self.unit, kernel, *entry), args),
             Err(reason) => Err(reason.clone()),
         };
         let is_steady_scalar = traced.as_ref().is_ok_and(Plan::only_moves_and_adds);
@@ -165,7 +174,9 @@ impl<'a> File<'a> {
         if !args.is_empty() {
             let lanes_dim =
                 |position: usize| plan.as_ref().ok().and_then(|plan| plan.operands[position].inferred_dim());
-            let spec = |(position, (arg, param))| arg_spec(position, arg, param, lanes_dim(position));
+            let spec = |(position, (arg, param))| {
+                arg_spec(position, arg, param, &kernel.usages[position], lanes_dim(position))
+            };
             let specs: String = args.iter().zip(&kernel.params).enumerate().map(spec).collect();
             self.code += &format!("const lop2_arg_spec arg_specs[] = {{\n{specs}}};\n");
         }
@@ -231,7 +242,7 @@ struct Bodies {
     explanation: String,
 }
 
-fn arg_spec(position: usize, arg: &Arg, param: &Param, lanes_dim: Option<usize>) -> String {
+fn arg_spec(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes_dim: Option<usize>) -> String {
     let known = |value: Option<usize>| value.map_or("LOP2_UNKNOWN".into(), |value| value.to_string());
     let (kind, access, comment) = match arg.role {
         Some(Role::Global(access)) => (Some(0), access.map(|it| it as usize), "global"),
@@ -252,6 +263,7 @@ fn arg_spec(position: usize, arg: &Arg, param: &Param, lanes_dim: Option<usize>)
         arg.same_entry_as.to_string(),
         arg.same_dat_as.to_string(),
         lanes_dim.unwrap_or(0).to_string(),
+        usage::initialiser(usage),
     ];
     format!("  {{{}}}, // {comment} {}\n", spell::list(fields), param.name)
 }

@@ -153,15 +153,19 @@ impl<'a> Conversion<'a> {
         let namespace = namespace(self.routines.len());
         let copies = routine.globals().into_iter().filter(|variable| variable.original().is_some());
         let constants = copies.map(|copy| to_tree::host_name(&namespace, &copy)).collect();
+        let params: Vec<Param> = routine.arguments.iter().map(|argument| param(&routine, argument)).collect();
+        let entry = to_tree::add(&mut self.unit.program, &routine, &namespace);
         self.unit.kernels.push(Kernel {
             name: name.into(),
             callee: Callee::Function(HostName { qualified: format!("{namespace}::kernel"), private: false }),
-            params: routine.arguments.iter().map(|argument| param(&routine, argument)).collect(),
+            usages: crate::usage::of_kernel(&self.unit.program, entry, &params).usages,
+            params,
             symbol: namespace.clone(),
             serial: None,
             relies_on: Vec::new(),
             device: Ok(DeviceSource { text: to_cpp::device(&routine), constants }),
-            body: Ok(to_tree::add(&mut self.unit.program, &routine, &namespace)),
+            body: Ok(entry),
+            sketch: None,
         });
         self.origins.push((origin, has_externals));
         self.routines.push(routine);

@@ -85,6 +85,8 @@ pub struct Node {
     pub scalar: Scalar,
     /// The first of the kernel's variables to hold it.
     pub name: Option<String>,
+    /// Whether it is sure to be the same in all lanes.
+    pub is_uniform: bool,
 }
 
 #[derive(Debug, Default)]
@@ -109,7 +111,9 @@ impl Code {
 
     /// Appends a node even if there is one like it.
     pub fn push(&mut self, op: Op, scalar: Scalar) -> Value {
-        self.nodes.push(Node { op, scalar, name: None });
+        let is_uniform = !matches!(op, Op::Input(_) | Op::Index(_) | Op::Carried(..))
+            && op.operands().iter().all(|operand| self.nodes[*operand].is_uniform);
+        self.nodes.push(Node { op, scalar, name: None, is_uniform });
         self.nodes.len() - 1
     }
 
@@ -246,10 +250,8 @@ impl Code {
     /// Only the lanes of `mask` need the result.
     pub fn math(&mut self, function: &'static str, operands: Vec<Value>, mask: Value) -> Value {
         let scalar = self.scalar(operands[0]);
-        let is_two = |value: &Value| self.constant(*value).is_some_and(|number| number.as_real() == 2.0);
         match function {
             "sqrt" | "fabs" | "fmin" | "fmax" | "copysign" => self.add(Op::Math(function, operands), scalar),
-            "pow" if operands.last().is_some_and(is_two) => self.binary(Operator::Multiply, operands[0], operands[0]),
             _ => self.add(Op::Call(function, operands, mask), scalar),
         }
     }

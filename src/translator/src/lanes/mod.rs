@@ -6,6 +6,7 @@
 pub mod code;
 mod control;
 pub mod facts;
+mod idle;
 mod memory;
 mod outputs;
 mod reductions;
@@ -13,9 +14,10 @@ mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::description::{Access, Arg, Param, Role};
+use crate::description::{Access, Arg, Kernel, Param, Role, Unit};
 use crate::number::{Operator, Scalar};
 use crate::tree::Program;
+use crate::usage::{Change, Reading, Usage};
 use code::{Code, Op, Port, Table, Value};
 use facts::Facts;
 use memory::{Item, Storage};
@@ -98,16 +100,40 @@ pub enum Treatment {
     Payload(usize),
 }
 
+/// A kernel's function in a program, with what is known of it.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    program: &'a Program,
+    entry: usize,
+    params: &'a [Param],
+    usages: &'a [Usage],
+    keeps_flags: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(unit: &'a Unit, kernel: &'a Kernel, entry: usize) -> Self {
+        Self {
+            program: &unit.program,
+            entry,
+            params: &kernel.params,
+            usages: &kernel.usages,
+            keeps_flags: unit.reads_flags,
+        }
+    }
+}
+
 /// Fails with the reason why the kernel cannot run in lanes.
-pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg]) -> Result<Plan, String> {
-    let mut operands = std::iter::zip(params, args).enumerate().map(operand).collect::<Result<Vec<_>, _>>()?;
+pub fn plan(source: Source, args: &[Arg]) -> Result<Plan, String> {
+    let operand = |(position, (param, usage))| operand(position, param, usage, args);
+    let described = std::iter::zip(source.params, source.usages).enumerate();
+    let mut operands = described.map(operand).collect::<Result<Vec<_>, _>>()?;
     check_sharing(&operands)?;
-    let mut tracer = traced(program, entry, &operands)?;
+    let mut tracer = traced(source, &operands)?;
     if operands.iter().any(|operand| operand.inferred_dim().is_some()) {
         for (operand, bytes) in operands.iter_mut().zip(&tracer.extents).filter(|(it, _)| it.arg.dim.is_none()) {
             operand.dim = bytes.div_ceil(operand.per_value * operand.scalar.bytes()).max(1);
         }
-        tracer = traced(program, entry, &operands)?;
+        tracer = traced(source, &operands)?;
     }
     let mut outputs = outputs(&mut tracer, &operands)?;
     let Tracer { code, detour_reason, .. } = tracer;
@@ -119,10 +145,38 @@ pub fn plan(program: &Program, entry: usize, params: &[Param], args: &[Arg]) -> 
     if plan.live().count() > MAX_NODES { Err("it is too long".into()) } else { Ok(plan) }
 }
 
-fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand, String> {
+/// The role that the kernel really gives an argument. `None` for a global that lanes cannot take apart.
+fn real_role(position: usize, usage: &Usage, args: &[Arg]) -> Option<Role> {
+    let is_payload = |other: &usize| args[*other].role == Some(Role::Info(Some(position)));
+    let is_extreme = usage.reading != Reading::Changing && usage.followers.iter().all(is_payload);
+    Some(match (args[position].role?, usage.change) {
+        (Role::Dat(Some(Access::Inc)), Change::None) if usage.reading != Reading::None => {
+            Role::Dat(Some(Access::ReadWrite))
+        }
+        (Role::Global(Some(Access::Inc)), Change::None) if usage.reading != Reading::None => {
+            Role::Global(Some(Access::Read))
+        }
+        (declared, Change::None) => declared,
+        (Role::Dat(Some(Access::Read | Access::Inc)), _) => {
+            Role::Dat(Some(if usage.only_adds() { Access::Inc } else { Access::ReadWrite }))
+        }
+        (Role::Global(Some(Access::Read | Access::Inc | Access::Min | Access::Max)), change) => {
+            Role::Global(Some(match change {
+                Change::Adds if usage.only_adds() => Access::Inc,
+                Change::Lowers if is_extreme => Access::Min,
+                Change::Raises if is_extreme => Access::Max,
+                _ => return None,
+            }))
+        }
+        (declared, _) => declared,
+    })
+}
+
+fn operand(position: usize, param: &Param, usage: &Usage, args: &[Arg]) -> Result<Operand, String> {
+    let arg = &args[position];
     let name = if param.name.is_empty() { format!("argument {position}") } else { param.name.clone() };
     let (scalar, per_value) = param.numbers.ok_or_else(|| format!("`{name}` is a struct of mixed types"))?;
-    let treatment = match (arg.role, arg.indirect) {
+    let treatment = match (real_role(position, usage, args), arg.indirect) {
         (Some(Role::Dat(Some(Access::Read))), _) => Treatment::Read,
         (Some(Role::Dat(Some(Access::Write | Access::ReadWrite | Access::Inc))), Some(false)) => Treatment::Update,
         (Some(Role::Dat(Some(Access::Inc))), _) => Treatment::Scatter,
@@ -142,6 +196,7 @@ fn operand((position, (param, arg)): (usize, (&Param, &Arg))) -> Result<Operand,
             return Err(format!("`{name}` may be several rows with {}", access.name()));
         }
         (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access.name())),
+        (None, _) if arg.role.is_some() => return Err(format!("`{name}` is not a sum, a minimum or a maximum")),
         _ => return Err(format!("the use of `{name}` is known only at run time")),
     };
     let operand = Operand { arg: *arg, name, treatment, scalar, per_value, dim: arg.dim.unwrap_or(MAX_INFERRED_DIM) };
@@ -173,10 +228,11 @@ fn check_sharing(operands: &[Operand]) -> Result<(), String> {
     Ok(())
 }
 
-fn traced<'a>(program: &'a Program, entry: usize, operands: &[Operand]) -> Result<Tracer<'a>, String> {
-    let mut tracer = Tracer::new(program, operands.len());
+fn traced<'a>(source: Source<'a>, operands: &[Operand]) -> Result<Tracer<'a>, String> {
+    let mut tracer = Tracer::new(source.program, operands.len());
+    tracer.keeps_flags = source.keeps_flags;
     let pointers = operands.iter().enumerate().map(|(arg, operand)| pointer(&mut tracer, arg, operand)).collect();
-    match tracer.call(entry, pointers) {
+    match tracer.call(source.entry, pointers) {
         Ok(_) => Ok(tracer),
         Err(Stop::Failed(reason)) => Err(reason),
         Err(Stop::Left) => Err(tracer.detour_reason.unwrap_or_else(|| "it goes beyond the end of an array".into())),

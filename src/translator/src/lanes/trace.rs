@@ -56,6 +56,8 @@ pub struct Tracer<'a> {
     pub extents: Vec<usize>,
     /// Why some elements may have to run one at a time.
     pub detour_reason: Option<String>,
+    /// Whether the program reads the floating-point flags, so that lanes which are not running must raise none.
+    pub keeps_flags: bool,
     /// For each call in progress, the object for its result. Those of its locals follow.
     frames: Vec<usize>,
     initialised: Vec<bool>,
@@ -82,6 +84,7 @@ impl<'a> Tracer<'a> {
             constants: HashMap::new(),
             extents: vec![0; args],
             detour_reason: None,
+            keeps_flags: false,
             frames: Vec::new(),
             initialised: vec![false; program.globals.len()],
             steps: 0,
@@ -170,36 +173,27 @@ impl<'a> Tracer<'a> {
                 (a, b) => self.compare_pointers(*operator, &a, &b).map(Item::Number),
             },
             Expr::Convert(to, a) => match self.evaluate(a)? {
-                Item::Number(a) => Ok(Item::Number(self.code.convert(a, *to))),
+                Item::Number(a) => Ok(Item::Number(self.conversion(a, *to))),
                 pointer => self.compare_pointers(Operator::NotEqual, &pointer, &Item::Null).map(Item::Number),
             },
             Expr::Math(function, operands) => {
                 let operands = operands.iter().map(|it| self.number(it)).collect::<Flow<_>>()?;
-                let mask = self.mask();
-                Ok(Item::Number(self.code.math(function, operands, mask)))
+                Ok(Item::Number(self.math(function, operands)))
             }
             Expr::Choose(test, then, otherwise) => {
                 let test = self.number(test)?;
                 self.branch(test, |tracer, side| tracer.evaluate(if side { then } else { otherwise }))
             }
-            Expr::Sequence(steps) => steps.iter().try_fold(Item::Null, |_, step| self.evaluate(step)),
+            Expr::Sequence(steps) | Expr::Unsequenced(steps) => {
+                steps.iter().try_fold(Item::Null, |_, step| self.evaluate(step))
+            }
             Expr::Call(function, arguments) => {
                 let arguments = arguments.iter().map(|it| self.evaluate(it)).collect::<Flow<_>>()?;
                 self.call(*function, arguments)
             }
             Expr::Unsupported(reason) => Err(self.detour(reason)),
+            Expr::Captured(..) | Expr::Foreign(..) => Err(Stop::failed("it has only been sketched")),
         }
-    }
-
-    /// Integer division can trap, so lanes that are not running divide by one.
-    fn arithmetic(&mut self, operator: Operator, a: Value, mut b: Value) -> Value {
-        let scalar = self.code.scalar(b);
-        let is_safe = scalar.is_floating() || self.code.constant(b).is_some_and(|number| number.as_integer() > 0);
-        if matches!(operator, Operator::Divide | Operator::Remainder) && !is_safe {
-            let (mask, one) = (self.mask(), self.code.integer(scalar, 1));
-            b = self.code.select(mask, b, one);
-        }
-        self.code.binary(operator, a, b)
     }
 
     /// Works out a constant's contents on first use, so that tables of indices and weights fold away.

@@ -1,7 +1,9 @@
 // See op_seq.h.
 #include <dlfcn.h>
+#include <fenv.h>
 #include <string.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -80,6 +82,47 @@ bool agree(const op_arg &arg, const Bytes &a, const Bytes &b) {
   return a == b;
 }
 
+// Runs the plain kernel with one argument's values replaced by `start`, which its change must not get past. If what the
+// translator says of the argument is true, that run and the argument's real values give the `expected` ones.
+template <class T, class Run>
+bool usage_holds(const lop2_usage &usage, const op_arg *args, int count, int position, const std::vector<Bytes> &before,
+                 const std::vector<Bytes> &expected, Run run) {
+  const T start = usage.change == LOP2_ADDS ? 0 : usage.change == LOP2_LOWERS ? 1e9 : -1e9;
+  const size_t length = args[position].bytes / sizeof(T);
+  T *values = reinterpret_cast<T *>(args[position].binding.data);
+  for (int i = 0; i < count; i++) std::copy(before[i].begin(), before[i].end(), args[i].binding.data);
+  std::fill_n(values, length, start);
+  run();
+  for (size_t at = 0; at < length; at++) {
+    const T real = reinterpret_cast<const T *>(before[position].data())[at], got = values[at];
+    if (usage.change == LOP2_ADDS) values[at] = real + got;
+    else if (usage.change == LOP2_LOWERS) values[at] = std::min(real, got);
+    else if (usage.change == LOP2_RAISES) values[at] = std::max(real, got);
+    else values[at] = got == start ? real : got;
+  }
+  const std::vector<Bytes> actual = snapshot(args, count);
+  for (int i = 0; i < count; i++) {
+    op_arg arg = args[i];
+    if (i == position && usage.change == LOP2_ADDS) arg.access = OP_INC;
+    if (!(usage.followers >> i & 1) && !agree(arg, expected[i], actual[i])) return false;
+  }
+  return true;
+}
+
+template <class Run>
+void check_usages(const lop2_loop_spec &spec, test_name name, const op_arg *args, const std::vector<Bytes> &before,
+                  const std::vector<Bytes> &expected, Run run) {
+  for (int i = 0; i < spec.nargs; i++) {
+    const lop2_usage &usage = spec.args[i].usage;
+    const auto is_same = [&](const op_arg &other) { return other.binding.data == args[i].binding.data; };
+    if (std::count_if(args, args + spec.nargs, is_same) > 1 || usage.change >= LOP2_UPDATES) continue;
+    bool holds = usage.change != LOP2_KEEPS || before[i] == expected[i];
+    if (holds && !usage.reading && string(args[i].type) == "double") holds = usage_holds<double>(usage, args, spec.nargs, i, before, expected, run);
+    if (holds && !usage.reading && string(args[i].type) == "int") holds = usage_holds<int>(usage, args, spec.nargs, i, before, expected, run);
+    if (!holds) fail(name, string(spec.name) + " does more with argument " + to_string(i) + " than the translator says");
+  }
+}
+
 // Each source gets namespaces of its own, so that one run of the compiler serves all.
 string device_entry(int number) {
   const lop2_loop_spec &spec = specs[number];
@@ -149,6 +192,8 @@ string summary(const lop2_loop_spec *spec) {
 
 } // namespace
 
+int checked_flags = FE_DIVBYZERO | FE_INVALID;
+
 op_map ends = [] {
   op_map map = new test_map;
   for (int i = 0; i < edges * map_dim; i++) map->entries.push_back(random_below(nodes));
@@ -208,14 +253,21 @@ void check_loop(const void *address, test_name name, test_kernel plain, const vo
   if (*name.text && summary(spec) != name.text) fail(name, "is " + summary(spec) + ", not " + name.text);
   if (!spec || spec->serial) return;
   const std::vector<Bytes> before = snapshot(args, count);
+  feclearexcept(FE_ALL_EXCEPT);
   run_plainly(plain, closure, args, count);
+  const int unexpected_flags = checked_flags & ~fetestexcept(FE_ALL_EXCEPT);
   const std::vector<Bytes> expected = snapshot(args, count);
+  check_usages(*spec, name, args, before, expected, [&] { run_plainly(plain, closure, args, count); });
   const auto check = [&](const string &path, auto run) {
     for (int i = 0; i < count; i++) std::copy(before[i].begin(), before[i].end(), args[i].binding.data);
+    feclearexcept(FE_ALL_EXCEPT);
     run();
+    if (fetestexcept(unexpected_flags)) fail(name, path + " of " + spec->name + " raises a floating-point flag");
     const std::vector<Bytes> actual = snapshot(args, count);
     for (int i = 0; i < count; i++) {
-      if (!agree(args[i], expected[i], actual[i])) fail(name, path + " of " + spec->name + " gets argument " + to_string(i) + " wrong");
+      op_arg arg = args[i];
+      if (spec->args[i].usage.change == LOP2_ADDS) arg.access = OP_INC;
+      if (!agree(arg, expected[i], actual[i])) fail(name, path + " of " + spec->name + " gets argument " + to_string(i) + " wrong");
     }
   };
   std::vector<lop2_binding> bindings;

@@ -1,5 +1,6 @@
 // A stand-in for lop2's op_seq.h that needs no library. Each op_par_loop runs its kernel plainly, then through each
-// translated body and the GPU source (compiled for the host), and stops the program if any of them differs.
+// translated body and the GPU source (compiled for the host), and stops the program if any of them differs. It
+// also tests what the translator says that the kernel does with each argument.
 //
 // A loop's name lists what it must have been given: "lanes" or "scalar", then "host" or "serial" if that applies;
 // or "generic" for no body of its own; or "untranslated".
@@ -28,6 +29,8 @@ struct op_arg {
 };
 
 const op_set edges = 203, nodes = 61;
+// The floating-point flags that no translated body may raise unless the plain kernel does.
+extern int checked_flags;
 // Random entries, four for each edge.
 extern op_map ends;
 

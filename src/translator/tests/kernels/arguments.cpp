@@ -148,9 +148,15 @@ int main(int argc, char **) {
   // These depend on the order of the elements.
   op_par_loop(locate_last, "scalar", edges, DIRECT(1, int, OP_READ), op_arg_idx(-1, OP_ID),
               op_arg_gbl(&largest, 1, "int", OP_MAX), op_arg_info(where, 1, "int", 2));
-  op_par_loop(scale_sum, "scalar", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_INC));
+  op_par_loop(scale_sum, "scalar", edges, DIRECT(1, double, OP_READ), op_arg_gbl(&total, 1, "double", OP_INC));
   op_par_loop(running_total, "scalar", edges, DIRECT(1, double, OP_RW), op_arg_gbl(&total, 1, "double", OP_INC));
-  op_par_loop(set, "scalar", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_INC));
+
+  // Lanes go by what the kernel does, and not by what is declared.
+  op_par_loop(scale_sum, "lanes", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_INC));
+  op_par_loop(set, "lanes", edges, DIRECT(1, double, OP_READ), MAPPED(0, 1, double, OP_INC));
+  op_par_loop(combine, "lanes", edges, DIRECT(3, double, OP_READ), MAPPED(0, 1, double, OP_READ));
+  op_par_loop(reduce, "lanes", edges, DIRECT(2, double, OP_READ), DIRECT(1, int, OP_READ), op_arg_gbl(sums, 3, "double", OP_MAX),
+              op_arg_gbl(least, 2, "double", OP_INC), op_arg_gbl(&largest, 1, "int", OP_MIN), op_arg_gbl(&count, 1, "int", OP_READ));
 
   // A dim that is known only at run time may or may not be the one that the kernel suggests.
   for (int dim = 2 + argc; dim < 6; dim++) {

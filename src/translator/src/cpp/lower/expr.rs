@@ -222,9 +222,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     fn update(&mut self, target: Entity<'tu>, symbol: &str, (operand, operand_shape): Typed<'tu>) -> Lowered {
         let shape = Shape::of(target)?;
         let mut steps = Vec::new();
-        let operand = self.reusable(operand, operand_shape.kind()?, &mut steps);
         let place = self.place(target)?;
-        let address = self.reusable(place, Kind::Pointer, &mut steps);
+        let [operand, address] = self.both([(operand, operand_shape.kind()?), (place, Kind::Pointer)], &mut steps);
         let old = address.clone().load(shape.kind()?);
         steps.push(address.store(arithmetic(symbol, (old, shape), (operand, operand_shape), shape)?));
         Ok(Expr::Sequence(steps))
@@ -240,6 +239,21 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         saved.load(kind)
     }
 
+    /// The same for two operands, of which one may change the other.
+    fn both(&mut self, operands: [(Expr, Kind); 2], steps: &mut Vec<Expr>) -> [Expr; 2] {
+        if operands.iter().all(|(operand, _)| operand.is_pure()) {
+            return operands.map(|(operand, _)| operand);
+        }
+        let mut saves = Vec::new();
+        let saved = operands.map(|(operand, kind)| {
+            let local = self.hidden_local();
+            saves.push(local.clone().store(operand));
+            local.load(kind)
+        });
+        steps.push(Expr::Unsequenced(saves));
+        saved
+    }
+
     /// `result` is where a struct is to be returned or constructed.
     pub(super) fn call(&mut self, call: Entity<'tu>, result: Option<Expr>) -> Lowered {
         let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else {
@@ -251,7 +265,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         {
             let mut steps = Vec::new();
             let [source, target] = [self.place(source)?, self.object(Some(object))?];
-            let [source, target] = [source, target].map(|address| self.reusable(address, Kind::Pointer, &mut steps));
+            let [source, target] = self.both([(source, Kind::Pointer), (target, Kind::Pointer)], &mut steps);
             steps.extend([super::init::copy(&target, &source, shape::type_of(call)?)?, target]);
             return Ok(Expr::Sequence(steps));
         }

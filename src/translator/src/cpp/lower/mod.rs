@@ -16,6 +16,8 @@ use clang::{Entity, EntityKind, Type};
 use super::{cursor, extract, types};
 use crate::description::HostName;
 use crate::tree::{Expr, Function, Global, Kind, Local, Program, Statement};
+pub use lambda::is_call_operator;
+pub use shape::Shape;
 
 /// Larger tables are read from memory even where the index is constant.
 const MAX_FOLDED_BYTES: usize = 4096;
@@ -49,6 +51,10 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     pub fn new(text: &'a str) -> Self {
         let (program, functions, globals, frame) = Default::default();
         Self { text, program, functions, globals, frame }
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
     }
 
     pub fn finish(self) -> Program {

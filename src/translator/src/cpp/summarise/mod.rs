@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use clang::{Entity, EntityKind, Linkage};
 
+use super::sketch::Sketch;
 use super::{cursor, effects, library, types};
 use crate::summary::{Call, Finding, Function, PointersInRows, Provider, Symbol};
 
@@ -59,6 +60,7 @@ struct File<'a, 'tu> {
     own: HashSet<Entity<'tu>>,
     /// What each function of the standard library leads to.
     standard: HashMap<Entity<'tu>, standard::Reached<'tu>>,
+    sketch: Sketch<'tu>,
 }
 
 impl<'tu> File<'_, 'tu> {
@@ -97,6 +99,9 @@ impl<'tu> File<'_, 'tu> {
         }
         if cursor::may_be_kernel(definition) {
             function.pointers_in_rows = function.pointers_in_rows.or(pointers_in_rows(definition));
+        }
+        if function.is_exported && function.state.is_none() && !definition.is_inline_function() {
+            function.effects = self.sketch.effects(definition);
         }
         self.functions.insert(symbol, function);
     }

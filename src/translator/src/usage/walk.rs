@@ -1,0 +1,275 @@
+//! One pass over a kernel: its state, and its expressions.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::control::{Exit, Jump, Path};
+use super::memory::{Contents, OUTSIDE, Object, Offset, Target, Written};
+use super::order::Accesses;
+use super::value::{Dependence, Name, Terms, Value};
+use super::{Change, Helpers, Parameter, Reading, Usage};
+use crate::tree::{Expr, Program};
+
+/// Bounds the time that a pass takes.
+const MAX_STEPS: usize = 4_000_000;
+
+/// The parameter that a pass studies, and what it has found.
+pub struct Subject {
+    pub position: usize,
+    pub written: Written,
+    pub usage: Usage,
+    is_floating: bool,
+    is_vector: bool,
+}
+
+impl Subject {
+    pub fn new(position: usize, param: &Parameter, written: Written) -> Self {
+        let usage = Usage { assigns_first: true, ..Usage::default() };
+        Self { position, written, usage, is_floating: param.is_floating, is_vector: param.is_vector }
+    }
+
+    pub fn changes(&mut self, change: Change) {
+        self.usage.change = self.usage.change.and(change);
+    }
+
+    pub fn reads(&mut self, reading: Reading) {
+        self.usage.reading = self.usage.reading.max(reading);
+    }
+
+    pub fn into_usage(mut self) -> Usage {
+        match self.usage.change {
+            // One slot's row may be updated from another's.
+            Change::Updates if self.is_vector => self.reads(Reading::Changing),
+            Change::Unseen => self.reads(Reading::Fixed),
+            _ => {}
+        }
+        self.usage
+    }
+}
+
+/// A call in progress. The objects of its locals follow that of its result.
+struct Frame {
+    function: usize,
+    result: usize,
+}
+
+pub struct Walk<'a> {
+    pub program: &'a Program,
+    pub params: &'a [Parameter],
+    pub helpers: &'a Helpers,
+    pub subject: Option<Subject>,
+    pub terms: Terms,
+    pub objects: Vec<Object>,
+    pub empty: Rc<Contents>,
+    pub path: Path,
+    /// The condition for entering the innermost loop, switch or function.
+    pub outer: Value,
+    /// Paths that wait for the end of one of those.
+    pub exits: Vec<Exit>,
+    frames: Vec<Frame>,
+    pub accesses: Accesses,
+    /// By parameter.
+    pub written: Vec<Written>,
+    pub loaded: BTreeSet<usize>,
+    pub steps: usize,
+    pub is_complete: bool,
+    pub is_exhausted: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub fn run(
+        program: &'a Program,
+        entry: usize,
+        params: &'a [Parameter],
+        helpers: &'a Helpers,
+        subject: Option<Subject>,
+    ) -> Self {
+        let mut terms = Terms::default();
+        let always = terms.truth(true);
+        let mut walk = Self {
+            program,
+            params,
+            helpers,
+            subject,
+            terms,
+            objects: Vec::new(),
+            empty: Rc::default(),
+            path: Path { when: always.clone(), memory: Vec::new() },
+            outer: always,
+            exits: Vec::new(),
+            frames: Vec::new(),
+            accesses: Accesses::default(),
+            written: vec![Written::default(); params.len()],
+            loaded: BTreeSet::new(),
+            steps: 0,
+            is_complete: true,
+            is_exhausted: false,
+        };
+        walk.allocate(Object::Outside);
+        let pointers = params.iter().enumerate().map(|(position, param)| walk.pointer(position, param)).collect();
+        walk.call(entry, pointers);
+        walk.is_complete &= !walk.is_exhausted;
+        walk
+    }
+
+    fn pointer(&mut self, position: usize, param: &Parameter) -> Value {
+        let rows = self.allocate(Object::Row(position));
+        let object = if param.is_vector { self.allocate(Object::Slots(rows)) } else { rows };
+        self.start_of(object)
+    }
+
+    /// The condition for being here.
+    pub fn mask(&mut self) -> Value {
+        self.terms.and(&self.outer, &self.path.when)
+    }
+
+    pub fn unknown(&mut self) -> Value {
+        Value::new(self.terms.fresh(), Dependence::None)
+    }
+
+    pub fn evaluate(&mut self, expression: &Expr) -> Value {
+        self.steps += 1;
+        self.is_exhausted |= self.steps > MAX_STEPS;
+        match expression {
+            _ if self.is_exhausted => self.unknown(),
+            Expr::Number(number) => self.terms.number(*number),
+            Expr::Null => Value::new(self.terms.of(Name::Load, Vec::new()), Dependence::None),
+            Expr::Local(local) => self.local(self.frames.last().map(|frame| frame.result), *local),
+            Expr::Captured(function, local) => {
+                self.local(self.frames.iter().rfind(|it| it.function == *function).map(|it| it.result), *local)
+            }
+            Expr::Global(global) => {
+                let offset = Offset::unknown(self.terms.of(Name::Address(*global, -1), Vec::new()));
+                let target = Target { object: OUTSIDE, offset, is_guess: false };
+                Value { targets: vec![target], ..self.unknown() }
+            }
+            Expr::Load(_, address) => {
+                let address = self.evaluate(address);
+                self.load(&address)
+            }
+            Expr::Store { address, value } => {
+                let operands = self.operands([&**value, address]);
+                self.store(&operands[1], &operands[0]);
+                operands[1].clone()
+            }
+            Expr::Offset { base, index, bytes } => {
+                let operands = self.operands([&**base, index]);
+                self.terms.offset(&operands[0], &operands[1], *bytes)
+            }
+            Expr::Negate(a) => {
+                let a = self.evaluate(a);
+                self.terms.negate(&a)
+            }
+            Expr::Binary(operator, a, b) => {
+                let operands = self.operands([&**a, b]);
+                self.terms.binary(*operator, &operands[0], &operands[1])
+            }
+            Expr::Convert(to, a) => {
+                let a = self.evaluate(a);
+                let truncates = !to.is_floating() && self.subject.as_ref().is_some_and(|it| it.is_floating);
+                self.terms.convert(a, *to, truncates)
+            }
+            Expr::Math(function, operands) => {
+                let operands = self.operands(operands);
+                self.terms.math(function, &operands)
+            }
+            Expr::Choose(test, then, otherwise) => {
+                let test = self.evaluate(test);
+                let chosen = self.branch(&test, |walk, side| Some(walk.evaluate(if side { then } else { otherwise })));
+                chosen.unwrap_or(test)
+            }
+            Expr::Sequence(steps) | Expr::Unsequenced(steps) if steps.is_empty() => self.unknown(),
+            Expr::Sequence(steps) => steps.iter().fold(self.path.when.clone(), |_, step| self.evaluate(step)),
+            Expr::Unsequenced(steps) => self.operands(steps).swap_remove(steps.len() - 1),
+            Expr::Call(function, arguments) => {
+                let arguments = self.operands(arguments);
+                self.call(*function, arguments)
+            }
+            Expr::Foreign(symbol, operands) => {
+                let values = self.operands(operands.iter().map(|(operand, _)| operand));
+                self.foreign(symbol, values.into_iter().zip(operands.iter().map(|(_, is_written)| *is_written)))
+            }
+            Expr::Unsupported(_) => {
+                self.is_complete = false;
+                self.unknown()
+            }
+        }
+    }
+
+    /// The address of a local in the frame that starts at `result`.
+    fn local(&mut self, result: Option<usize>, local: usize) -> Value {
+        self.is_complete &= result.is_some();
+        self.start_of(result.map_or(OUTSIDE, |result| result + 1 + local))
+    }
+
+    /// Evaluates expressions that compilers may take in any order.
+    fn operands<'e>(&mut self, expressions: impl IntoIterator<Item = &'e Expr>) -> Vec<Value> {
+        if self.subject.is_some() {
+            return expressions.into_iter().map(|it| self.evaluate(it)).collect();
+        }
+        self.accesses.open();
+        let evaluate = |expression| (self.accesses.position(), self.evaluate(expression));
+        let (starts, values): (Vec<usize>, Vec<Value>) = expressions.into_iter().map(evaluate).unzip();
+        if let Some(object) = self.accesses.close(&starts) {
+            let name = match self.objects[object] {
+                Object::Row(position) => &self.params[position].name,
+                Object::Local(function, local) => &self.program.functions[function].locals[local].name,
+                _ => "",
+            };
+            let what = if name.is_empty() { "a value".into() } else { format!("`{name}`") };
+            self.accesses.conflict.get_or_insert(format!(
+                "one operand changes {what} while another uses it, and each compiler has its own order; \
+                 give them a statement each"
+            ));
+        }
+        values
+    }
+
+    fn call(&mut self, function: usize, arguments: Vec<Value>) -> Value {
+        if self.frames.iter().any(|frame| frame.function == function) {
+            // Passed in a temporary, pointers that are `const` to the kernel count as only read.
+            let holder = self.allocate(Object::Result);
+            for (position, argument) in arguments.into_iter().enumerate() {
+                let offset = Offset { shift: None, bytes: position as i64 };
+                self.put(Target { object: holder, offset, is_guess: false }, argument);
+            }
+            let pointer = self.start_of(holder);
+            let result = self.foreign("", [(pointer, false)]);
+            self.release(holder);
+            return result;
+        }
+        let definition = &self.program.functions[function];
+        let inputs = self.inputs(&arguments);
+        let first_access = self.accesses.position();
+        let result = self.allocate(Object::Result);
+        (0..definition.locals.len()).for_each(|local| _ = self.allocate(Object::Local(function, local)));
+        for (position, argument) in arguments.into_iter().enumerate().take(definition.locals.len()) {
+            self.put(Target { object: result + 1 + position, offset: Offset::default(), is_guess: false }, argument);
+        }
+        self.frames.push(Frame { function, result });
+        self.until(Jump::Return, |walk| walk.block(&definition.body));
+        self.frames.pop();
+        let value = self.path.memory[result].cells.values().next().cloned();
+        self.release(result);
+        self.accesses.forget(first_access, result);
+        match value {
+            // `MAX(*most, norm(x))` calls twice, and a loop in `norm` would give each result a term of its own.
+            Some(value) if value.is_independent() && value.targets.is_empty() && self.terms.is_vague(&value) => {
+                Value::new(self.terms.of(Name::Call(function), inputs), Dependence::None)
+            }
+            value => value.unwrap_or_else(|| self.unknown()),
+        }
+    }
+
+    /// Ends the objects from `first` on.
+    fn release(&mut self, first: usize) {
+        self.objects.truncate(first);
+        self.path.memory.truncate(first);
+    }
+
+    pub fn set_result(&mut self, value: Value) {
+        if let Some(frame) = self.frames.last() {
+            self.put(Target { object: frame.result, offset: Offset::default(), is_guess: false }, value);
+        }
+    }
+}
