@@ -36,7 +36,9 @@ DECLARED = {
     "op_profile": """
         op_profile_end op_profile_enter op_profile_enter_kernel op_profile_exit op_profile_next op_profile_output
         op_profile_output_json op_profile_start""",
-    "lop2": "lop2_checkpoint_exists lop2_checkpoint_load lop2_checkpoint_save",
+    "lop2": """
+        lop2_checkpoint_exists lop2_checkpoint_load lop2_checkpoint_load_keyed lop2_checkpoint_save
+        lop2_checkpoint_save_keyed""",
     "op_util": "compute_local_size",
     "lop2/support_abi": """
         op_barrier op_get_dat op_get_data_ptr op_get_data_ptr2 op_get_g_index op_get_map_ptr op_get_size_local

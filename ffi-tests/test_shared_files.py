@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -44,12 +45,18 @@ def waits_for_a_lock(steps: Steps) -> None:
 
 
 def outlasts_a_viewer(steps: Steps) -> None:
-    steps.run(1, 1, "add").expect()
+    """The viewer keeps the file as it was. One with a second name can only be changed in place."""
+    steps.run(1, 1, "add", "overwrite").expect()
     with oracle().h5py.File(steps.file, "r") as viewer:
-        result = steps.run(2, 40, "add", "read").expect()
-        result.require(result.stderr.count("while another program reads it") == 1, "expected one notice")
-        steps.step_in(viewer["step1"][()], "the viewer's dataset")
-    require(steps.held() == named("step", 40), f"the file has {steps.held()}")
+        steps.run(2, 30, "add", "overwrite").expect()
+        seen = {name: steps.step_in(viewer[name][()], name) for name in viewer}
+        require(seen == {"step1": 1, "q": 1}, f"the viewer sees {seen}")
+    twin = replace(steps, name="twin.h5")
+    os.link(steps.file, twin.file)
+    with oracle().h5py.File(steps.file, "r"):
+        result = steps.run(31, 60, "add", "read").expect()
+        result.require(result.stderr.count("while a program reads it") == 1, "expected one notice")
+    require(twin.held() == named("step", 60) | {"q": 30}, f"the file has {twin.held()}")
 
 
 def needs_no_locks(steps: Steps) -> None:
@@ -77,7 +84,7 @@ def respects_links_and_other_programs(steps: Steps) -> None:
     with (folder / "real.h5").open("r+b") as file:
         file.write(b"the user's own block")
     (folder / "real.h5").chmod(0o640)
-    (folder / "twin.h5").hardlink_to(folder / "real.h5")
+    os.link(folder / "real.h5", folder / "twin.h5")
     steps.file.symlink_to("real.h5")
 
     steps.run(1, 1, "add", "overwrite").expect()

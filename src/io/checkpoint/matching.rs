@@ -89,8 +89,8 @@ impl Index {
             if let Some(pair) = wanted.windows(2).find(|pair| pair[0] > pair[1]) {
                 let (first, second) = (item(pair[1]), &item(pair[0]).label);
                 bail!(
-                    "it is ambiguous: {first} was listed before {second} when it was saved, and comes after it now, as \
-                     when a program swaps its time levels; list them in the same order, or {KEYS}"
+                    "it is ambiguous: {first} was listed before {second} when it was saved, and comes after it now; \
+                     if the program swaps its time levels, {KEYS}; if not, list them in the same order"
                 );
             }
             let declared = |place: usize| self.items[place].standing.declared;
@@ -99,8 +99,8 @@ impl Index {
             {
                 let (first, second) = (item(pair[0]), &item(pair[1]).label);
                 bail!(
-                    "it is ambiguous: {first} was listed before {second} but declared after it, as when a program \
-                     swaps its time levels; load all that were saved, or {KEYS}"
+                    "it is ambiguous: {first} was listed before {second} but declared after it; if the program \
+                     swaps its time levels, {KEYS}; if not, load all that were saved"
                 );
             }
         }

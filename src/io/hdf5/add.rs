@@ -26,7 +26,7 @@ pub fn add(comm: &dyn Comm, path: &Path, table: &Table<'_>, idle: &mut IdleReade
     let hdf5 = load_to_write(comm, path)?;
     let _size_limit = SizeLimitAsError::new();
     let failed = |error| blame(path, table.name, error);
-    if on_root(comm, || Ok(File::mode_in_program(&hdf5, path).is_some()))? {
+    if on_root(comm, || Ok(File::is_written_by_program(&hdf5, path)))? {
         return add_to_programs_file(comm, &hdf5, path, table).map_err(failed);
     }
     let Err(error) = add_with_journal(comm, &hdf5, path, table, idle) else { return Ok(()) };
@@ -152,14 +152,12 @@ impl Drop for Change<'_> {
     }
 }
 
-/// Collective. The program's own HDF5 code has the file open on the root, so HDF5 must see what is added. It writes in
+/// Collective. The program's own HDF5 code is writing the file on the root, so HDF5 must see what is added. It writes in
 /// place, as it does for the program.
 fn add_to_programs_file(comm: &dyn Comm, hdf5: &Hdf5, path: &Path, table: &Table<'_>) -> Result<()> {
     let rows = comm.sum(table.rows.count());
     let _signals = HeldSignals::new();
     let file = only_on_root(comm, || {
-        let is_writable = File::mode_in_program(hdf5, path) == Some(Mode::Write);
-        ensure!(is_writable, "the program itself has the file open, but only for reading");
         let handle = fs::File::options().write(true).open(path).map_err(system_error)?;
         reserve(&handle, handle.metadata().map_err(system_error)?.len(), table.bytes(rows))?;
         let file = File::share_with_program(hdf5, path, Mode::Write)?;

@@ -92,22 +92,21 @@ impl<'h> File<'h> {
         None
     }
 
-    /// What the program's own HDF5 code has a file open for, if it has.
-    pub fn mode_in_program(hdf5: &Hdf5, path: &Path) -> Option<Mode> {
+    /// Whether the program's own HDF5 code has a file open for writing.
+    pub fn is_written_by_program(hdf5: &Hdf5, path: &Path) -> bool {
         const ALL_FILES: hid_t = 0x1f;
         /// An open dataset, group or attribute keeps its file open, even if the program has closed that.
         const ALL_BUT_TYPES: c_uint = 0x17;
         let api = &hdf5.api;
         // SAFETY: the array has room for the count that it is passed with.
         let objects = unsafe {
-            let mut objects = vec![0; usize::try_from((api.H5Fget_obj_count)(ALL_FILES, ALL_BUT_TYPES)).ok()?];
+            let mut objects = vec![0; (api.H5Fget_obj_count)(ALL_FILES, ALL_BUT_TYPES).max(0) as usize];
             if !objects.is_empty() {
                 (api.H5Fget_obj_ids)(ALL_FILES, ALL_BUT_TYPES, objects.len(), objects.as_mut_ptr());
             }
             objects
         };
-        let wanted = fs::metadata(path).ok()?;
-        let mode_of = |object| {
+        let written_file = |object| {
             let mut intent = 0;
             // SAFETY: HDF5 checks the identifiers, and the intent is valid for writing.
             let file = unsafe {
@@ -115,10 +114,10 @@ impl<'h> File<'h> {
                 hdf5.check((api.H5Fget_intent)(file.id, &mut intent)).ok()?;
                 file
             };
-            let is_wanted = is_same_file(&fs::metadata(file.file_name().ok()?).ok()?, &wanted);
-            is_wanted.then_some(if intent & Mode::Write as c_uint == 0 { Mode::Read } else { Mode::Write })
+            fs::metadata(file.file_name().ok()?).ok().filter(|_| intent & Mode::Write as c_uint != 0)
         };
-        objects.into_iter().find_map(mode_of)
+        let Ok(wanted) = fs::metadata(path) else { return false };
+        objects.into_iter().filter_map(written_file).any(|file| is_same_file(&file, &wanted))
     }
 
     /// Opens a file that the program has open, as HDF5 holds it for the program.

@@ -22,7 +22,7 @@ impl Input {
     pub fn new(hdf5: &Hdf5, path: &Path) -> Result<Self> {
         let found = fs::metadata(path).map_err(system_error)?;
         ensure!(found.is_file(), "that is not a regular file");
-        if File::mode_in_program(hdf5, path) == Some(Mode::Write) {
+        if File::is_written_by_program(hdf5, path) {
             return Ok(Self::InProgram);
         }
         let (handle, is_locked) = repair::open_whole(path).map_err(system_error)?;

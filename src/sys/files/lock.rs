@@ -4,6 +4,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::claim::{Claim, Owner, is_idle};
-use super::{Destination, PREFIX, follow_links, is_same_file, name_hash};
+use super::{Destination, NewFile, PREFIX, follow_links, is_same_file, name_hash, user_id};
 use crate::sys::console;
 
 const POLL: Duration = Duration::from_millis(5);
@@ -59,7 +60,7 @@ impl Turn {
     }
 }
 
-/// The files whose readers have been waited for in vain, and are not waited for again while they stay.
+/// The files that are being changed under their readers, who are not waited for again while they stay.
 #[derive(Default)]
 pub struct IdleReaders(FxHashSet<PathBuf>);
 
@@ -80,31 +81,49 @@ impl WriteLock {
         loop {
             let is_new = !path.exists();
             let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-            let is_ours = match file.try_lock() {
-                Ok(()) => {
-                    idle.0.remove(path);
-                    true
-                }
-                Err(TryLockError::Error(_)) => true,
+            let locked = file.try_lock();
+            let has_readers = matches!(locked, Err(TryLockError::WouldBlock));
+            let is_ours = match locked {
+                Ok(()) | Err(TryLockError::Error(_)) => true,
                 Err(TryLockError::WouldBlock) => {
                     let is_due = idle.0.contains(path) || wait.started.elapsed() > READER_WAIT;
-                    let has_only_readers = is_due && file.try_lock_shared().is_ok();
-                    if has_only_readers && idle.0.insert(path.to_owned()) {
-                        console::notice(format_args!(
-                            "writing to {path:?} while another program reads it; that one must open it again"
-                        ));
-                    }
-                    has_only_readers
+                    is_due && file.try_lock_shared().is_ok()
                 }
             };
             // The last holder may have replaced or removed the file since we opened it.
-            if is_ours && fs::metadata(path).is_ok_and(|now| file.metadata().is_ok_and(|it| is_same_file(&it, &now))) {
+            if is_ours && is_same_file_at(path, &file) {
+                if !has_readers {
+                    idle.0.remove(path);
+                } else if !idle.0.contains(path) {
+                    if leave_to_readers(path, &file).is_ok() {
+                        wait = Wait::new(path, WRITER_WAIT);
+                        continue;
+                    }
+                    console::notice(format_args!("{path:?} is changed while a program reads it, which must reopen it"));
+                    idle.0.insert(path.to_owned());
+                }
                 return Ok(Self { file, is_new, _turn });
             }
             drop(file);
             wait.pause()?;
         }
     }
+}
+
+fn is_same_file_at(path: &Path, file: &File) -> bool {
+    fs::metadata(path).is_ok_and(|named| file.metadata().is_ok_and(|opened| is_same_file(&opened, &named)))
+}
+
+/// Gives `path` to a copy of the file, so that its readers go on with contents that no longer change.
+fn leave_to_readers(path: &Path, mut file: &File) -> io::Result<()> {
+    let found = file.metadata()?;
+    if found.nlink() > 1 || ![0, found.uid()].contains(&user_id()) {
+        return Err(io::Error::other("a copy would lose its other names, or its owner"));
+    }
+    let copy = NewFile::create(path)?;
+    let (mut draft, _) = copy.draft().ok_or_else(|| io::Error::other("it has no name"))?;
+    io::copy(&mut file, &mut draft)?;
+    copy.finish()
 }
 
 /// Waits until no process is changing a file, and keeps writers waiting in turn. `false` if its file system has no locks.

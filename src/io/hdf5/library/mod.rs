@@ -109,7 +109,7 @@ impl Hdf5 {
         let mut causes: Vec<String> = Vec::new();
         // SAFETY: the callback gets the list that it expects.
         unsafe { (self.api.H5Ewalk2)(DEFAULT, INNERMOST_FIRST, keep, (&raw mut causes).cast()) };
-        if causes.iter().any(|cause| cause.contains("metadata checksum")) {
+        if causes.iter().any(|cause| cause.contains("metadata checksum") || cause.contains("exceeds EOA")) {
             self.has_met_damage.set(true);
         }
         // A missing filter says more than the failed search for its plug-in.
