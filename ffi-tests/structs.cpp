@@ -277,6 +277,12 @@ void declare_late() {
     p.check_array(values_of(late.handle), late);
     p.pass(late, p.y);
     late.check(), wide.check(), p.check();
+    // A new dat needs no dirty bit.
+    late.handle = op_decl_dat_temp(p.nodes.handle, 1, "double", static_cast<double *>(NULL), "temporary");
+    p.fill(values_of(late.handle), late, round);
+    p.pass(late, p.y);
+    p.check();
+    op_free_dat_temp(late.handle);
   }
 }
 

@@ -200,7 +200,7 @@ typedef struct lop2_loop_spec {
 // What a translated source file does with the library's arrays.
 typedef struct lop2_looks {
   // 0 if it never reaches a dat's values. 1 if it does, but keeps no pointer from one call of the library to the
-  // next. 2 if it may keep or replace one.
+  // next. 2 if it may keep or replace one. 3 if it takes one from an `op_arg`, but runs no loop by hand.
   int dats;
   // The same for maps, halo lists and plans.
   int maps;

@@ -148,6 +148,8 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(
         let (name, type_text) = unsafe { (boundary::name(name)?, text(r#type)) };
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
         let dat = library.runtime.declare_temporary(&name, set, shape)?;
+        // As with upstream, a program may fill a new dat through `data` without setting `dirtybit`.
+        library.runtime.set_stale_halo(dat, library.runtime.comm().size() > 1);
         Ok(library.show_dat(dat, &type_text, null_mut()))
     })
 }

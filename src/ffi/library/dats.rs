@@ -261,6 +261,9 @@ impl Library {
             self.absorb_dat(handle)?;
             identity = self.dats.live[&handle].shown.identity;
         }
+        if self.watch.looks.dats == Exposure::InArguments && !identity.data.is_null() {
+            self.lend_dat(handle)?;
+        }
         Ok(Some((identity.shape.2, identity.data, identity.data_d)))
     }
 

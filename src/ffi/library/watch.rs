@@ -24,7 +24,7 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(runtime: &mut Runtime, looks: Looks) -> Result<Self> {
-        if looks.dats == Exposure::Escapes || looks.maps == Exposure::Escapes {
+        if looks.dats.max(looks.maps) >= Exposure::Escapes {
             runtime.make_arrays_freeable()?;
         }
         let follows_dats = looks.dats != Exposure::Never && runtime.device().is_some();

@@ -175,7 +175,7 @@ pub struct lop2_loop_spec {
 #[derive(Clone, Copy, Debug)]
 pub struct lop2_looks {
     /// 0 if it never reaches a dat's values. 1 if it does, but keeps no pointer from one call of the library to the
-    /// next. 2 if it may keep or replace one.
+    /// next. 2 if it may keep or replace one. 3 if it takes one from an `op_arg`, but runs no loop by hand.
     pub dats: c_int,
     /// The same for maps, halo lists and plans.
     pub maps: c_int,

@@ -16,6 +16,8 @@ pub enum Exposure {
     Direct,
     /// It may keep the pointer, replace it, or hand it to other code.
     Escapes,
+    /// It also takes the pointer from an `op_arg`, where no guard notices, and not for a loop that it runs by hand.
+    InArguments,
 }
 
 /// The most that any of the program's files does with the library's arrays.
@@ -87,7 +89,8 @@ pub unsafe extern "C" fn lop2_announce_looks(looks: *const lop2_looks) {
     let exposure = |code: c_int| match code {
         0 => Exposure::Never,
         1 => Exposure::Direct,
-        _ => Exposure::Escapes,
+        2 => Exposure::Escapes,
+        _ => Exposure::InArguments,
     };
     boundary("before main", || {
         // SAFETY: translated code passes a struct.

@@ -127,4 +127,6 @@ pub enum Exposure {
     Direct,
     /// It may keep the pointer, replace it, or hand it to other code.
     Escapes,
+    /// It also takes the pointer from an `op_arg`, where no guard notices, and not for a loop that it runs by hand.
+    InArguments,
 }

@@ -61,7 +61,7 @@ const LOOKS: [(&str, &str); 30] = [
     ("std::swap(*d, *e);", KEEPS_DAT),
     ("memcpy(d, e, sizeof *d);", KEEPS_DAT),
     ("count = !d->data_d;", KEEPS_DAT),
-    ("count = op_arg_dat(d, -1, OP_ID, 1, \"double\", OP_READ).data[0];", KEEPS_DAT),
+    ("count = op_arg_dat(d, -1, OP_ID, 1, \"double\", OP_READ).data[0];", "3, 0, 0"),
     ("count = m->map[2];", "0, 1, 0"),
     ("m->map[2] = 0;", "0, 1, 1"),
     ("static const int *table; table = m->map;", "0, 2, 0"),

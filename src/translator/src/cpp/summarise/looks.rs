@@ -32,10 +32,13 @@ const MAP_CALLS: [&str; 6] =
 
 /// `top_level` is the user's part of the file, without lop2's headers.
 pub fn find(top_level: &[Entity]) -> Looks {
-    let mut search = Search { looks: Looks::default(), pending: top_level.to_vec(), seen: HashSet::new() };
+    let mut search = Search { pending: top_level.to_vec(), ..Search::default() };
     search.pending.reverse();
     while let Some(declaration) = search.pending.pop() {
         search.visit(&mut vec![declaration]);
+    }
+    if search.reads_arguments && !search.runs_by_hand {
+        search.looks.dats = Exposure::InArguments;
     }
     search.looks
 }
@@ -52,8 +55,13 @@ pub fn may_look(code: &str) -> bool {
         || directives::words(code).any(is_telling)
 }
 
+#[derive(Default)]
 struct Search<'tu> {
     looks: Looks,
+    /// Whether it uses an `op_arg`'s `data`.
+    reads_arguments: bool,
+    /// Whether it starts loops itself, which makes their arguments current.
+    runs_by_hand: bool,
     pending: Vec<Entity<'tu>>,
     seen: HashSet<Entity<'tu>>,
 }
@@ -108,6 +116,7 @@ impl<'tu> Search<'tu> {
         if !is_array || owner != "op_arg" && !HANDLES.contains(&owner.as_str()) {
             return;
         }
+        self.reads_arguments |= owner == "op_arg" && name == "data";
         let is_map = MAP_FIELDS.contains(&name.as_str());
         let is_direct = !name.ends_with("_d") && owner != "op_arg" && !kept::may_keep(path);
         let exposure = if is_direct { Exposure::Direct } else { Exposure::Escapes };
@@ -120,6 +129,7 @@ impl<'tu> Search<'tu> {
         let name = cursor::name(function);
         let [dats, maps] = [&DAT_CALLS[..], &MAP_CALLS].map(|calls| calls.iter().any(|call| name.starts_with(call)));
         self.note(dats, maps, Exposure::Escapes, at);
+        self.runs_by_hand |= name.starts_with("op_mpi_halo_exchanges") || name.starts_with("op_exchange_halo");
         self.looks.writes_maps |= name == "op_get_map_ptr";
 
         let Some(definition) = function.get_definition().filter(|it| self.seen.insert(*it)) else { return };
