@@ -212,7 +212,14 @@ SIGNS_AND_OVERFLOW = {
     + "k = huge(k) - 2 + nint(x(1))\nj = k + 1\ny(:3) = [merge(1, 0, j > k), k * 4 / 4, nint(sign(1d0, x(2)))]"
 }
 SCRATCH = {"scratch": XY + "real(8) :: w(3)\ndo i = 1, 3\nw(i) = 2 * x(i)\nend do\ny(:3) = w(3:1:-1)"}
+GUARDED = {
+    "guarded": XY
+    + """if (x(1) > 0) y(1) = sqrt(x(1)) / x(1) + log(x(1))
+    where (x /= 0) y(2:4) = 1 / x
+    y(5) = merge(1, 0, norm2(1d300 * x) > 0)"""
+}
 UNDER_FLAGS = {
+    "traps": (GUARDED, ["-ffpe-trap=invalid,zero,overflow"]),
     "zeros": (
         UNSET | SIGNS_AND_OVERFLOW,
         ["-O2", "-finit-local-zero", "-finit-integer=7", "-fwrapv", "-fno-sign-zero"],

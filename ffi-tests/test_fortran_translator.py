@@ -20,11 +20,12 @@ def falls_back(setup, context):
         context.log[-1].require(holds, f"expected notices with {wanted}")
 
     unconverted = [('"tally"', "fallback.F90:17", "`calls`"), ('"spell"', "fallback.F90:11", "`write`")]
+    unconverted.append(('"halve"', "fallback.F90:30", "`stop`"))
     expect(notices(), *unconverted)
     expect(notices(OP_FALLBACK_MODE="silent"))
-    for listed, unlisted in [("fallback_1_triple", []), ("tri.*", []), ("other", [('"triple"', "OP_WHITELIST")])]:
+    for listed, unlisted in [("fallback_[15]_triple", []), ("tri.*", []), ("other", [('"triple"', "OP_WHITELIST")])]:
         (context.folder / "whitelist").write_text(f"{listed}\n")
-        expect(notices(OP_WHITELIST="whitelist"), *unlisted, *unconverted)
+        expect(notices(OP_WHITELIST="whitelist"), *unlisted, *unconverted, *unlisted)
     context.launch(setup.program("fortran_fallback"), env=NEVER_FALL_BACK).expect_error('"tally"', "OP_FALLBACK_MODE")
 
 

@@ -22,6 +22,15 @@ contains
     real(8), intent(inout) :: x
     x = 3 * x
   end subroutine
+
+  ! Its call passes both as OP_READ.
+  subroutine halve(x, count)
+    real(8) :: x
+    integer :: count
+    if (x < 0) stop 2
+    x = x / 2
+    count = count + 1
+  end subroutine
 end module
 
 program fallback
@@ -53,5 +62,12 @@ program fallback
   call check(all(nint(x) == [(9 * i + 4, i = first, last)]), 'the values')
   call check(digits == sum([(floor(log10(9d0 * i + 4)) + 1, i = 1, total)]), 'the digits')
   call check(calls == 2 * size(x), 'the count of calls')
+
+  digits = 0
+  call op_par_loop_2(halve, rows, op_arg_dat(x_dat, -1, OP_ID, 1, 'real(8)', OP_READ), &
+                     op_arg_gbl(digits, 1, 'integer(4)', OP_READ))
+  call op_par_loop_1(triple, rows, op_arg_dat(x_dat, -1, OP_ID, 1, 'real(8)', OP_RW))
+  call op_fetch_data(x_dat, x)
+  call check(digits == total .and. all(x == [(1.5d0 * (9 * i + 4), i = first, last)]), 'what a kernel does counts')
   call op_exit()
 end program

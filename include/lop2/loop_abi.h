@@ -72,6 +72,12 @@
 // Its type lets it write them.
 #define LOP2_TAKES_MUTABLE 4
 
+// Its statements show that it only adds to them.
+#define LOP2_TAKES_TO_ADD 8
+
+// Its statements show that it only assigns to them.
+#define LOP2_TAKES_TO_ASSIGN 16
+
 // What a kernel may do with one parameter, on any of its paths. It holds for any call, whatever that declares.
 typedef struct lop2_usage {
   // From `LOP2_KEEPS` to `LOP2_UNSEEN`.

@@ -10,11 +10,12 @@ use super::super::library::Library;
 use super::exceptions::Catcher;
 use super::known::KnownCall;
 use super::registry::{self, Translated};
-use super::types::{LOP2_TAKES_CONST, LOP2_TAKES_MUTABLE, LOP2_TAKES_VECTOR, lop2_binding, lop2_body, lop2_call};
+use super::types::{LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LOP2_TAKES_VECTOR};
+use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::profile::format::Code;
-use crate::runtime::{Arg, Binding, Grain, Kernel, KernelMark, Loop, Runtime, Usage};
+use crate::runtime::{Arg, Binding, Change, Grain, Kernel, KernelMark, Loop, Reading, Runtime, Usage};
 use crate::sys::float::Mode;
 
 const _: () = assert!(
@@ -185,9 +186,15 @@ unsafe fn check(
     })
 }
 
-/// A Fortran kernel's types are not known.
+/// Nothing is known of a Fortran kernel that the translator has not read.
 fn usage_of_type(takes: &c_int) -> Option<Usage> {
-    (takes & (LOP2_TAKES_CONST | LOP2_TAKES_MUTABLE) != 0).then(|| Usage::of_type(takes & LOP2_TAKES_CONST != 0))
+    let without_reading = |change| Usage { change, reading: Reading::None, ..Usage::of_type(false) };
+    match takes & !LOP2_TAKES_VECTOR {
+        0 => None,
+        LOP2_TAKES_TO_ADD => Some(Usage { assigns_first: false, ..without_reading(Change::Adds) }),
+        LOP2_TAKES_TO_ASSIGN => Some(without_reading(Change::Assigns)),
+        _ => Some(Usage::of_type(takes & LOP2_TAKES_CONST != 0)),
+    }
 }
 
 fn mark_of(call: &lop2_call) -> KernelMark {

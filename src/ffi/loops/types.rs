@@ -191,6 +191,10 @@ pub const LOP2_TAKES_VECTOR: c_int = 1;
 pub const LOP2_TAKES_CONST: c_int = 2;
 /// Its type lets it write them.
 pub const LOP2_TAKES_MUTABLE: c_int = 4;
+/// Its statements show that it only adds to them.
+pub const LOP2_TAKES_TO_ADD: c_int = 8;
+/// Its statements show that it only assigns to them.
+pub const LOP2_TAKES_TO_ASSIGN: c_int = 16;
 
 /// One `op_par_loop` call, less its set and arguments.
 #[repr(C)]

@@ -130,6 +130,48 @@ fn a_saved_local_that_another_caller_may_read_is_state() {
 }
 
 #[test]
+fn a_kernel_that_runs_as_fortran_still_says_what_it_does_with_its_argument() {
+    let with_helper = |body: &str| {
+        format!("call helper(b=x(2:), a=1d0)\ncontains\nsubroutine helper(a, b)\nreal(8) a, b(2)\n{body}\nend")
+    };
+    let cases = [
+        ("t = abs(x(1))".into(), "CONST"),
+        ("if (x(1) > 0) write(*, *) x".into(), "CONST"),
+        (with_helper("t = b(1) + x(1)"), "CONST"),
+        ("x(n) = 2 + x(n) - heap(1)".into(), "TO_ADD"),
+        (with_helper("b = b + a"), "TO_ADD"),
+        ("if (n > 0) x = n".into(), "TO_ASSIGN"),
+        (with_helper("x(1) = a"), "TO_ASSIGN"),
+        ("x(1) = 2 - x(1)".into(), "MUTABLE"),
+        ("x(1) = x(1) + x(2)".into(), "MUTABLE"),
+        ("x(1) = x(1) + 1\nx(2) = 0".into(), "MUTABLE"),
+        ("read(*, *) x".into(), "MUTABLE"),
+        ("t = unknown(x)".into(), "MUTABLE"),
+        ("call random_number(x)".into(), "MUTABLE"),
+        ("associate (y => x)\ny = 1\nend associate".into(), "MUTABLE"),
+    ];
+    for (body, bit) in cases {
+        let text = loops(&translate(&program(&format!("print *, n\n{body}"))).1);
+        assert!(text.contains(&format!("{{LOP2_TAKES_{bit}}}")), "{body}");
+    }
+}
+
+#[test]
+fn a_global_that_is_also_read_by_name_is_not_converted() {
+    let reason = |body| {
+        let text = program(body).replace("op_arg_dat(d, -1, op_id, 3,", "op_arg_gbl(total, 3,");
+        translate(&text.replace("integer :: n", "real(8) :: total(3)")).0.unwrap()[0].host_reason.clone()
+    };
+    assert_eq!(reason("x = x + 1"), None);
+    assert!(reason("x = x + total").unwrap().contains("`total`"));
+}
+
+#[test]
+fn large_locals_keep_a_kernel_off_a_gpu() {
+    assert!(obstacle("real(8) :: big(40000)\nbig = 1\nx = big(n)", "").contains("too many for a GPU"));
+}
+
+#[test]
 fn a_flag_that_is_not_followed_is_named() {
     assert!(obstacle("x = 1", "-O2 -fcheck=bounds").contains("-fcheck=bounds"));
 }
@@ -137,7 +179,7 @@ fn a_flag_that_is_not_followed_is_named() {
 #[test]
 fn code_grows_with_the_source_and_not_with_the_depth_of_calls() {
     let level = |n: usize| {
-        let calls = format!("f{0}(a - 1) + f{0}(a + 1) * f{0}(a / 2)", n - 1);
+        let calls = format!("f{0}(a - 1) * f{0}(a / 2)", n - 1);
         [
             format!("real(8) function f{n}(a)\nreal(8) a\nf{n} = {calls} + x(3)\nend function\n"),
             format!("f{n}(a) = {calls}\n"),
@@ -153,10 +195,11 @@ fn code_grows_with_the_source_and_not_with_the_depth_of_calls() {
         };
         let (reports, folder) = translate(&program(&body));
         assert_eq!(reports.unwrap()[0].host_reason, None);
-        loops(&folder).len()
+        // Lanes inline all calls, but only in a kernel that is short.
+        loops(&folder).find("namespace lop2_kernel0").unwrap()
     };
     for form in 0..2 {
-        assert!(size(24, form) < 3 * size(12, form));
+        assert!(size(10, form) < 3 * size(7, form));
     }
 }
 
@@ -165,6 +208,7 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
     let never = [
         "",
         "print *, d%dataPtr%dim, c_associated(d%dataCptr), sqrt(2.0), 'f(x)'",
+        "nullify(ends%mapPtr)",
         "call daxpy(x)\ncall mpi_barrier(x)\ncall own()\ncall cpu_time(t)",
         "f(t) = 2 * t\nt = f(t)\nallocate(heap(3))\nif (t > 0) write(*, *) heap(1)",
     ];

@@ -8,11 +8,14 @@ use super::flat::{Original, Routine, Variable};
 use super::lower::{Kernel as Lowered, Lowerer, Parameter};
 use super::names::{Meaning, Names};
 use super::syntax::{Expr, ScopeId, ScopeKind, Site};
-use super::{File, loops, to_cpp, to_tree};
+use super::{File, intent, loops, to_cpp, to_tree};
 use crate::Error;
 use crate::description::{Arg, Callee, DeviceSource, HostName, Kernel, Loop, Param, Unit};
 use crate::emit::spell;
 use crate::number::Scalar;
+
+/// Of a kernel's locals. A thread of a GPU has twice this.
+const MOST_DEVICE_BYTES: usize = 256 << 10;
 
 /// How the present value of one of the program's variables gets to its copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +32,8 @@ pub enum Route {
 pub struct Call<'a> {
     pub site: &'a Site,
     pub kernel_name: String,
+    /// What the Fortran kernel does with each argument, if it is among the files.
+    pub takes: Option<Vec<&'static str>>,
     pub outcome: Result<Converted, String>,
 }
 
@@ -101,7 +106,9 @@ impl<'a> Conversion<'a> {
             if let Some(mistake) = mistake {
                 return Err(blame(format!("kernel `{kernel_name}`: {mistake}")));
             }
-            conversion.calls.push(Call { site, kernel_name, outcome });
+            let procedure = kernel_of(context, site).ok().filter(|it| names.scope(*it).members.len() == given);
+            let takes = procedure.map(|procedure| intent::of_kernel(names, procedure));
+            conversion.calls.push(Call { site, kernel_name, takes, outcome });
         }
         Ok(conversion)
     }
@@ -117,10 +124,7 @@ impl<'a> Conversion<'a> {
         let rules = &context.rules;
         let here = |reason| format!("{}: {reason}", site.location);
         context.check_flags(names.scope(site.scope).file).map_err(here)?;
-        let procedure = match site.arguments[0].value {
-            Expr::Name(_) => Lowerer::new(names, rules, site.scope).procedure(name).map_err(here)?,
-            _ => return Err(here("the kernel is known only when the program runs".into())),
-        };
+        let procedure = kernel_of(context, site).map_err(here)?;
         let written = loops::arguments(names, rules, site)?;
         let args: Vec<Arg> = written.iter().map(|written| written.arg).collect();
         let origin = (procedure, args.clone());
@@ -133,6 +137,7 @@ impl<'a> Conversion<'a> {
             }
         };
         *mistake = loops::check_kinds(&self.routines[kernel], &written).err();
+        loops::check_globals(names, site, &self.routines[kernel], &written).map_err(here)?;
         let copies = self.routines[kernel].globals().into_iter().filter_map(|variable| {
             let route = route(context, site, variable.original()?, self.origins[kernel].1);
             Some(route.map(|route| (variable, route)).map_err(here))
@@ -155,6 +160,10 @@ impl<'a> Conversion<'a> {
         let constants = copies.map(|copy| to_tree::host_name(&namespace, &copy)).collect();
         let params: Vec<Param> = routine.arguments.iter().map(|argument| param(&routine, argument)).collect();
         let entry = to_tree::add(&mut self.unit.program, &routine, &namespace);
+        let device = match routine.local_bytes() {
+            bytes @ MOST_DEVICE_BYTES.. => Err(format!("its locals have {bytes} bytes, too many for a GPU's thread")),
+            _ => Ok(DeviceSource { text: to_cpp::device(&routine), constants }),
+        };
         self.unit.kernels.push(Kernel {
             name: name.into(),
             callee: Callee::Function(HostName { qualified: format!("{namespace}::kernel"), private: false }),
@@ -163,13 +172,20 @@ impl<'a> Conversion<'a> {
             symbol: namespace.clone(),
             serial: None,
             relies_on: Vec::new(),
-            device: Ok(DeviceSource { text: to_cpp::device(&routine), constants }),
+            device,
             body: Ok(entry),
             sketch: None,
         });
         self.origins.push((origin, has_externals));
         self.routines.push(routine);
         self.routines.len() - 1
+    }
+}
+
+fn kernel_of(context: &Context, site: &Site) -> Result<ScopeId, String> {
+    match &site.arguments[0].value {
+        Expr::Name(name) => Lowerer::new(context.names, &context.rules, site.scope).procedure(name),
+        _ => Err("the kernel is known only when the program runs".into()),
     }
 }
 

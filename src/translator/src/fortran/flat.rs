@@ -403,6 +403,14 @@ impl Routine {
         all.into_values().filter(|variable| variable.is_global()).collect()
     }
 
+    /// The most that its locals and its helpers' take at once.
+    pub fn local_bytes(&self) -> usize {
+        let is_own =
+            |variable: &Rc<Variable>| matches!(variable.home, Home::Local) && !self.arguments.contains(variable);
+        let own = self.variables().into_iter().filter(is_own).map(|it| it.length.unwrap_or(0) * it.scalar.bytes());
+        own.chain(self.helpers.iter().map(|helper| helper.routine.local_bytes())).sum()
+    }
+
     pub fn writes(&self, variable: &Variable) -> bool {
         Step::written(&self.body).contains_key(&variable.id)
     }

@@ -162,15 +162,17 @@ impl Glue<'_> {
         format!(
             "\n{declarations}const lop2_call *{function}({parameters}) {{\n  \
              static const int sizes[{count}] = {{{sizes}}};\n  \
+             static const int takes[{count}] = {{{takes}}};\n  \
              static lop2_call call;\n  \
              if (!call.name) {{\n    \
              const void *key = lop2_fortran_admit({loop_name}, {name}, {reason}) ? {key} : nullptr;\n    \
-             call = {{key, {name}, {file}, {line}, nullptr, nullptr, sizes, nullptr, nullptr}};\n  \
+             call = {{key, {name}, {file}, {line}, nullptr, nullptr, sizes, takes, nullptr}};\n  \
              }}\n{renewals}  return &call;\n}}\n",
             function = self.function(number),
             parameters = parameters.join(", "),
             count = call.site.count,
             sizes = sizes.join(", "),
+            takes = call.takes.as_deref().unwrap_or_default().join(", "),
         )
     }
 }

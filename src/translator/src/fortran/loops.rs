@@ -1,10 +1,10 @@
 //! What the source says about each `op_par_loop` call: its kernel and its arguments.
 
 use super::flags::Rules;
-use super::flat::Routine;
+use super::flat::{Original, Routine};
 use super::lower::Lowerer;
-use super::names::Names;
-use super::syntax::{Action, Argument, Expr, Site, Statement, in_order};
+use super::names::{Meaning, Names};
+use super::syntax::{Action, Argument, Expr, Site, Statement, Symbol, in_order};
 use crate::description::{Access, Arg, Role};
 use crate::number::Scalar;
 
@@ -14,6 +14,7 @@ pub struct Written<'a> {
     /// OP2's word for its type, if that is a literal.
     type_name: Option<&'a str>,
     dat: Option<&'a Expr>,
+    global: Option<&'a Expr>,
     /// The map and the slot.
     entry: Option<[&'a Expr; 2]>,
 }
@@ -98,8 +99,31 @@ fn read<'a>(lowerer: &mut Lowerer, expression: &'a Expr) -> Option<Written<'a>> 
         arg,
         type_name,
         dat: named("dat").filter(|_| sort == "dat"),
+        global: named("dat").filter(|_| sort != "dat"),
         entry: map.zip(named("idx")).map(Into::into),
     })
+}
+
+/// Finds a global that the kernel changes, and also reads under its own name, of which it would have an old copy.
+pub fn check_globals(names: &Names, site: &Site, routine: &Routine, arguments: &[Written]) -> Result<(), String> {
+    let copies = routine.globals();
+    for (dummy, written) in routine.arguments.iter().zip(arguments) {
+        let Some(name) = written.global.and_then(Expr::variable) else { continue };
+        let Meaning::Declared(global) = names.find(site.scope, name) else { continue };
+        let block = if let Symbol::Data(data) = global.symbol { data.common_block.as_ref() } else { None };
+        let component =
+            if let Some(Expr::Component(_, last)) = written.global { format!("%{last}") } else { String::new() };
+        let is_the_global = |original: &Original| {
+            let is_in_the_block = block.is_some() && block == original.common.as_ref().map(|(block, _)| block);
+            (original.owner == global.owner || is_in_the_block)
+                && original.name == global.name
+                && original.path.ends_with(&component)
+        };
+        if copies.iter().filter_map(|copy| copy.original()).any(is_the_global) && routine.writes(dummy) {
+            return Err(format!("it changes `{name}` as an argument, and reads it under that name too"));
+        }
+    }
+    Ok(())
 }
 
 /// Finds an argument whose values the kernel would take for another kind.

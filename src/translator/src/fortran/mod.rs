@@ -15,6 +15,7 @@ mod flat;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod glue;
+mod intent;
 mod intrinsics;
 mod loops;
 mod lower;

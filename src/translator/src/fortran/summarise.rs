@@ -13,7 +13,7 @@ use super::convert::{Context, Conversion};
 use super::flags::is_listed;
 use super::intrinsics::{Usage, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
-use super::syntax::{Action, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
+use super::syntax::{Action, Expr, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
 use crate::description::Location;
 use crate::summary::{Call, Exposure, Finding, Function, Looks, LoopSite, Provider, Summary};
 
@@ -103,7 +103,8 @@ fn first_look(file: &File, has_arg_variables: bool) -> Option<Location> {
             let (before, after) = (&text[..start], &text[start + pointer.len()..]);
             let field = after.strip_prefix('%').and_then(|rest| rest.split(|it: char| !it.is_alphanumeric()).next());
             let is_tested = before.rsplit_once('(').is_some_and(|(callee, _)| callee.ends_with("associated"));
-            !is_tested && !field.is_some_and(|field| is_listed(PLAIN_FIELDS, field))
+            let is_cleared = before.starts_with("nullify(") || after == "=>null()" || after == "=c_null_ptr";
+            !is_tested && !is_cleared && !field.is_some_and(|field| is_listed(PLAIN_FIELDS, field))
         });
         of_an_arg || through_a_handle || WAYS_IN.iter().any(|name| text.contains(name))
     };
@@ -164,7 +165,8 @@ impl<'a> Calls<'a> {
         if let Some(unseen) = scope.unseen.as_ref().filter(|unseen| Names::is_the_programs(unseen)) {
             self.add(unseen.clone(), unseen, Provider::Program);
         }
-        for (name, has_arguments) in &scope.unparsed_names {
+        for UnparsedName { name, has_arguments, location } in &scope.unparsed_names {
+            self.location = location;
             self.name(id, name, has_arguments.then_some(Usage::Function));
         }
     }

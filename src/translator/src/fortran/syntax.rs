@@ -170,12 +170,19 @@ pub struct Scope {
     /// A declaration that we could not read, which might change any other.
     pub unread: Option<Location>,
     pub body: Vec<Statement>,
-    /// The names in its statements that were not parsed, and whether a parenthesis follows each.
-    pub unparsed_names: BTreeSet<(String, bool)>,
+    pub unparsed_names: Vec<UnparsedName>,
     /// These count the file's sentences.
     pub first_inner: usize,
     pub contains: Option<usize>,
     pub end: usize,
+}
+
+/// A name in a statement that was not parsed.
+#[derive(Debug)]
+pub struct UnparsedName {
+    pub name: String,
+    pub has_arguments: bool,
+    pub location: Location,
 }
 
 #[derive(Debug)]

@@ -90,7 +90,10 @@ impl Lowerer<'_> {
         positions: &[Value],
         element: impl FnOnce(&mut Self, &[Value]) -> Lowered<Value>,
     ) -> Lowered<Value> {
-        let Some(mask) = self.mask.clone() else { return element(self, positions) };
+        // An array of another rank is a vector subscript.
+        let Some(mask) = self.mask.clone().filter(|mask| mask.shape.len() == positions.len()) else {
+            return element(self, positions);
+        };
         let (steps, copy) = self.apart(|it| {
             let value = element(it, positions)?;
             Ok(it.snapshot(value))

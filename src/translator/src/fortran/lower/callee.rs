@@ -18,7 +18,9 @@ impl Lowerer<'_> {
             return self.formula(name, &parameters, &body, arguments);
         }
         let procedure = match self.names.find(self.scope, name) {
-            Meaning::Declared(Declared { symbol: Symbol::Type(ty), .. }) => return self.structure(*ty, arguments),
+            Meaning::Declared(Declared { symbol: Symbol::Type(ty), .. }) => {
+                return self.unmasked(|it| it.structure(*ty, arguments));
+            }
             Meaning::Declared(Declared { symbol: Symbol::Generic(_), .. }) => {
                 return self.generic(name, arguments, usage);
             }

@@ -166,10 +166,7 @@ impl Lowerer<'_> {
                 Some(exponent) => self.constant_power(a, exponent, b.scalar),
                 None => {
                     let power = |it: &mut Self, positions: &[Value]| it.power(a.at(positions), b.at(positions));
-                    return match shape[..] {
-                        [] => self.tabulate(&shape, power),
-                        _ => self.tabulate(&shape, |it, positions| it.under_mask(positions, power)),
-                    };
+                    return self.tabulate(&shape, |it, positions| it.under_mask(positions, power));
                 }
             },
         };

@@ -40,6 +40,9 @@ const MAX_WORK: usize = 2_000_000;
 /// Each `else if` counts. Later steps take time and text that grow faster than this.
 const MAX_DEPTH: usize = 500;
 
+/// gfortran keeps large locals off the stack, which has 8 MB unless the user says otherwise.
+const MAX_LOCAL_BYTES: usize = 4 << 20;
+
 /// Fails with what stands in the way.
 type Lowered<T> = Result<T, String>;
 
@@ -162,6 +165,9 @@ impl<'a> Lowerer<'a> {
     /// What can be done only once a routine is whole.
     fn finish(&mut self, mut routine: Routine) -> Lowered<Routine> {
         self.check_locals(&routine)?;
+        if routine.local_bytes() > MAX_LOCAL_BYTES {
+            return Err(format!("its locals have {} bytes, which is too much for a stack", routine.local_bytes()));
+        }
         if self.files.iter().any(|file| self.all_rules[*file].wraps) {
             Step::wrap(&mut routine.body);
         }

@@ -11,7 +11,7 @@ mod sentence;
 use super::sentences::{Sentence, threadprivate_blocks};
 use super::source::Source;
 use super::syntax::{Action, Case, Control, Counter, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId};
-use super::syntax::{ScopeKind, Site, Statement, Symbol, Type};
+use super::syntax::{ScopeKind, Site, Statement, Symbol, Type, UnparsedName};
 use crate::description::Location;
 use crate::number::Operator;
 use cursor::{Cursor, Parsed};
@@ -199,7 +199,7 @@ impl<'a> Parser<'a> {
         if let Err(_)
         | Ok(Piece::Action(Action::Unsupported(_)) | Piece::Guarded { action: Action::Unsupported(_), .. }) = piece
         {
-            let names = unparsed_names(self.peek());
+            let names = unparsed_names(self.peek(), &location);
             self.program.scopes[scope].unparsed_names.extend(names);
         }
         self.next += 1;
@@ -404,15 +404,16 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The names that follow a statement's keywords, less components, and whether a parenthesis follows each.
-fn unparsed_names(mut cursor: Cursor) -> Vec<(String, bool)> {
+/// The names that follow a statement's keywords, less components.
+fn unparsed_names(mut cursor: Cursor, location: &Location) -> Vec<UnparsedName> {
     let mut names = Vec::new();
     while !cursor.is_done() {
         let is_component = cursor.take_while(|it| !it.is_ascii_alphabetic() && it != '\'' && it != '"').ends_with('%');
         if let Ok(name) = cursor.name() {
-            let is_keyword = name == "if" || sentence::UNSUPPORTED.contains(&name.as_str());
+            let is_keyword =
+                cursor.position == name.len() && cursor.at("(") || sentence::UNSUPPORTED.contains(&name.as_str());
             if !is_component && !is_keyword {
-                names.push((name, cursor.at("(")));
+                names.push(UnparsedName { name, has_arguments: cursor.at("("), location: location.clone() });
             }
         } else if cursor.string().is_err() {
             break;

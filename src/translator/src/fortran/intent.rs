@@ -1,0 +1,203 @@
+//! What a kernel does with each argument, as far as its statements show without being lowered.
+//!
+//! This serves the kernels that run as Fortran. It reports only what is certain.
+
+use std::collections::HashMap;
+
+use super::intrinsics::{Usage, is_intrinsic};
+use super::names::{Declared, Meaning, Names};
+use super::syntax::{Action, Argument, Control, Expr, Infix, ScopeId, Statement, Symbol};
+use crate::number::Operator;
+
+/// The statements that are not parsed, and change nothing that they name.
+const OUTPUT_STATEMENTS: [&str; 4] = ["`print`", "`write`", "`stop`", "`error stop`"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Deeds {
+    reads: bool,
+    /// With terms that do not depend on it. That is no reading.
+    adds: bool,
+    assigns: bool,
+}
+
+const ANYTHING: Deeds = Deeds { reads: true, adds: true, assigns: true };
+
+/// For each of a kernel's arguments, the name of its `LOP2_TAKES_*` bit.
+pub fn of_kernel(names: &Names, kernel: ScopeId) -> Vec<&'static str> {
+    let mut known = HashMap::new();
+    let bit = |dummy: &String| match of_dummy(names, kernel, dummy, &mut known) {
+        Deeds { adds: false, assigns: false, .. } => "LOP2_TAKES_CONST",
+        Deeds { reads: false, adds: true, assigns: false } => "LOP2_TAKES_TO_ADD",
+        Deeds { reads: false, adds: false, assigns: true } => "LOP2_TAKES_TO_ASSIGN",
+        _ => "LOP2_TAKES_MUTABLE",
+    };
+    names.scope(kernel).members.iter().map(bit).collect()
+}
+
+type Known = HashMap<(ScopeId, String), Deeds>;
+
+fn of_dummy(names: &Names, procedure: ScopeId, name: &str, known: &mut Known) -> Deeds {
+    let scope = names.scope(procedure);
+    match scope.symbols.get(name) {
+        Some(Symbol::Data(data)) if data.is_in || data.is_value => return Deeds { reads: true, ..Deeds::default() },
+        Some(Symbol::Data(_)) if scope.unread.is_none() && scope.unseen.is_none() => {}
+        _ => return ANYTHING,
+    }
+    let key = (procedure, name.to_owned());
+    if let Some(deeds) = known.get(&key) {
+        return *deeds;
+    }
+    // That is the answer for a recursive call.
+    known.insert(key.clone(), ANYTHING);
+    let mut search = Search { names, procedure, name, known, deeds: Deeds::default() };
+    let internal = scope.symbols.values().filter_map(|symbol| match symbol {
+        Symbol::Procedure(internal) => Some(*internal),
+        _ => None,
+    });
+    for scope in internal.chain([procedure]) {
+        search.statements(scope, &names.scope(scope).body);
+    }
+    let deeds = search.deeds;
+    known.insert(key, deeds);
+    deeds
+}
+
+struct Search<'a> {
+    names: &'a Names<'a>,
+    procedure: ScopeId,
+    name: &'a str,
+    known: &'a mut Known,
+    deeds: Deeds,
+}
+
+/// The rest of a sum that has `term` among what it adds.
+fn other_terms<'e>(sum: &'e Expr, term: &Expr) -> Option<Vec<&'e Expr>> {
+    let with = |mut terms: Vec<&'e Expr>, other: &'e Expr| {
+        terms.push(other);
+        terms
+    };
+    match sum {
+        _ if sum == term => Some(Vec::new()),
+        Expr::Binary(Infix::Plain(operator @ (Operator::Add | Operator::Subtract)), a, b) => {
+            let in_second = || other_terms(b, term).filter(|_| *operator == Operator::Add).map(|terms| with(terms, a));
+            other_terms(a, term).map(|terms| with(terms, b)).or_else(in_second)
+        }
+        _ => None,
+    }
+}
+
+impl Search<'_> {
+    fn is_the_dummy(&self, scope: ScopeId, name: &str) -> bool {
+        name == self.name
+            && matches!(self.names.find_among_files(scope, name), Meaning::Declared(it) if it.owner == self.procedure)
+    }
+
+    fn is_part(&self, scope: ScopeId, designator: &Expr) -> bool {
+        designator.variable().is_some_and(|name| self.is_the_dummy(scope, name))
+    }
+
+    fn note(&mut self, Deeds { reads, adds, assigns }: Deeds) {
+        self.deeds.reads |= reads;
+        self.deeds.adds |= adds;
+        self.deeds.assigns |= assigns;
+    }
+
+    fn statements(&mut self, scope: ScopeId, statements: &[Statement]) {
+        for Statement { action, location, .. } in statements {
+            match action {
+                Action::Assign(target, value) if self.is_part(scope, target) => {
+                    let terms = other_terms(value, target);
+                    self.note(Deeds { reads: false, adds: terms.is_some(), assigns: terms.is_none() });
+                    self.subscripts(scope, target);
+                    for term in terms.unwrap_or_else(|| vec![value]) {
+                        self.expression(scope, term);
+                    }
+                }
+                Action::Call(callee, arguments) => self.call(scope, callee, arguments, Usage::Subroutine),
+                Action::Do(_, Control::Count(counter), _) if counter.name == self.name => self.note(ANYTHING),
+                Action::Scoped(_, aliases, _) if aliases.iter().any(|(_, of)| self.is_part(scope, of)) => {
+                    self.note(ANYTHING)
+                }
+                // Its heading has not been parsed, and may give the argument another name.
+                Action::If(Expr::Unsupported(_), ..) => self.note(ANYTHING),
+                Action::Unsupported(what) => {
+                    let mut mentions = self.names.scope(scope).unparsed_names.iter();
+                    if mentions.any(|it| it.location == *location && self.is_the_dummy(scope, &it.name)) {
+                        let changes = !OUTPUT_STATEMENTS.iter().any(|word| what.contains(word));
+                        self.note(Deeds { reads: true, adds: changes, assigns: changes });
+                    }
+                }
+                _ => {
+                    for expression in action.expressions() {
+                        self.expression(scope, expression);
+                    }
+                }
+            }
+            let inner = if let Action::Scoped(inner, ..) = action { *inner } else { scope };
+            for body in action.bodies() {
+                self.statements(inner, body);
+            }
+        }
+    }
+
+    fn subscripts(&mut self, scope: ScopeId, designator: &Expr) {
+        match designator {
+            Expr::Apply(whole, subscripts) => {
+                self.subscripts(scope, whole);
+                for subscript in subscripts {
+                    self.expression(scope, &subscript.value);
+                }
+            }
+            Expr::Component(whole, _) => self.subscripts(scope, whole),
+            _ => {}
+        }
+    }
+
+    fn expression(&mut self, scope: ScopeId, expression: &Expr) {
+        expression.walk(&mut |part| match part {
+            Expr::Name(name) => self.deeds.reads |= self.is_the_dummy(scope, name),
+            Expr::Apply(callee, arguments) => self.passed(scope, callee, arguments, Usage::Function),
+            _ => {}
+        });
+    }
+
+    fn call(&mut self, scope: ScopeId, callee: &Expr, arguments: &[Argument], usage: Usage) {
+        if self.is_part(scope, callee) {
+            self.note(ANYTHING);
+        }
+        self.passed(scope, callee, arguments, usage);
+        for Argument { value, .. } in arguments {
+            if self.is_part(scope, value) { self.subscripts(scope, value) } else { self.expression(scope, value) }
+        }
+    }
+
+    /// Notes what a callee does with the parts of the argument that it is given. It may be an array.
+    fn passed(&mut self, scope: ScopeId, callee: &Expr, arguments: &[Argument], usage: Usage) {
+        for (position, Argument { keyword, value }) in arguments.iter().enumerate() {
+            if !self.is_part(scope, value) {
+                continue;
+            }
+            let Expr::Name(name) = callee else { return self.note(ANYTHING) };
+            let procedure = match self.names.find(scope, name) {
+                Meaning::Declared(Declared { symbol: Symbol::Procedure(procedure), .. }) => Some(*procedure),
+                Meaning::Declared(Declared { symbol: Symbol::Data(data), .. }) if !data.bounds.is_empty() => continue,
+                Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
+                    let is_variable =
+                        self.names.scope(owner).members.iter().any(|it| it == name) || data.obstacle.is_some();
+                    self.names.external(data.binding.as_deref().unwrap_or(name)).filter(|_| !is_variable)
+                }
+                Meaning::Undeclared(unseen) if unseen.as_ref().is_none_or(|unseen| !unseen.is_the_programs) => {
+                    if usage == Usage::Function && is_intrinsic(name, usage) {
+                        continue;
+                    }
+                    self.names.external(name).filter(|_| !is_intrinsic(name, usage))
+                }
+                _ => None,
+            };
+            let dummy =
+                procedure.and_then(|id| Some((id, keyword.as_ref().or(self.names.scope(id).members.get(position))?)));
+            let deeds = dummy.map_or(ANYTHING, |(id, dummy)| of_dummy(self.names, id, dummy, self.known));
+            self.note(deeds);
+        }
+    }
+}
