@@ -57,10 +57,14 @@ void lift(const int *key, double *a, double *b, int *visits) {
   visits[length - 1 - *key] += 1;
 }
 
+constexpr int SLOTS = 450;
+void weigh(const float **loads, double *seen) { seen[0] += loads[0][0] - loads[SLOTS - 1][0]; }
+
 struct Mesh {
   Set nodes{23, "nodes"}, edges{530, "edges"};
   // Most edges meet at node 0, so that some of them must run in turn.
   Map ends{edges, nodes, 2, "ends", [](int edge, int slot) { return slot || edge % 3 == 0 ? scramble(edge + slot, 23) : 0; }};
+  Map around{edges, nodes, SLOTS, "around", [](int edge, int slot) { return (edge + slot) % 23; }};
   Dat<int> key{edges, 1, "int", "key"};
   Dat<float> load{nodes, 1, "float", "load"};
   Dat<double> seen{edges, 2, "double", "seen"};
@@ -153,6 +157,14 @@ void rows_that_elements_share(Mesh &mesh) {
   mesh.z.check();
 }
 
+void a_long_row_of_a_map(Mesh &mesh) {
+  for (int edge = 0; edge < mesh.edges.size; ++edge)
+    mesh.seen[edge][0] += *mesh.load[mesh.around(edge, 0)] - *mesh.load[mesh.around(edge, SLOTS - 1)];
+  op_par_loop(weigh, "weigh", mesh.edges.handle, op_arg_dat(mesh.load.handle, -SLOTS, mesh.around.handle, 1, "float", OP_READ),
+              op_arg_dat(mesh.seen.handle, -1, OP_ID, 2, "double", OP_RW));
+  mesh.seen.check();
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -166,5 +178,6 @@ int main(int argc, char **argv) {
   direct_rows(mesh);
   vectors_and_increments(mesh);
   rows_that_elements_share(mesh);
+  a_long_row_of_a_map(mesh);
   op_exit();
 }

@@ -22,6 +22,8 @@ int main(int argc, char **argv) {
   for (int n = 0; n < my_block(NODES).count; n++) to_itself[n][0] = to_itself[n][1] = my_block(NODES).first + n;
   op_map itself = op_decl_map(wheel.nodes, wheel.nodes, 2, to_itself[0], "itself");
   op_partition("", "", NULL, NULL, NULL);
+  // As op_decl_const2 does.
+  if (is("v1.1.0-cuda")) lop2_check_const("to_itself", 1, to_itself);
 
   double values[65] = {0}, most = 0;
   int where = 0, dats[] = {0, -1, -1, -1};
@@ -42,7 +44,7 @@ int main(int argc, char **argv) {
   if (is("fortran-openmp")) op_profile_enter_kernel("step", "openmp", "Indirect");
   if (is("c_cuda")) op_profile_enter_kernel("step", "c_CUDA", "Indirect");
   op_mpi_halo_exchanges_grouped(set, 4, args, on_gpu ? 2 : 1);
-  if (is("cuda-color2") || is("legacy-cuda")) op_plan_get_stage("step", set, 0, 4, args, 1, dats, OP_COLOR2);
+  if (is("cuda-color2")) op_plan_get_stage("step", set, 0, 4, args, 1, dats, OP_COLOR2);
   if (strstr(template, "openmp")) {
     const op_plan *plan = op_plan_get_stage_upload("step", set, 0, 4, args, 1, dats, OP_STAGE_ALL, 0);
     int longest = 0;

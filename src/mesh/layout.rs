@@ -269,10 +269,15 @@ impl DeviceLayout {
         if !self.soa || self.dim == 1 {
             return write(0, host);
         }
-        self.for_each_strip(|offset, values, strip| {
-            Rows::new(&host[values.start..], self.value_bytes).gather(&values.picks, strip);
-            write(offset, strip)
-        })
+        let (picks, mut buffer) = (self.strip_picks(), Vec::new());
+        for piece in self.pieces() {
+            buffer.resize(piece.bytes.len(), 0);
+            for (start, strip) in self.strips(&piece) {
+                Rows::new(&host[start..], self.value_bytes).gather(&picks, &mut buffer[strip]);
+            }
+            write(piece.bytes.start, &buffer)?;
+        }
+        Ok(())
     }
 
     /// Fills a host table from pieces of the device's form, which `read` fetches by their offset in bytes.
@@ -280,33 +285,67 @@ impl DeviceLayout {
         if !self.soa || self.dim == 1 {
             return read(0, host);
         }
-        self.for_each_strip(|offset, values, strip| {
-            read(offset, strip)?;
-            RowsMut::new(&mut host[values.start..], self.value_bytes).scatter(&values.picks, strip);
-            Ok(())
-        })
-    }
-
-    /// Visits an SoA table in strips of one component, small enough that their host rows stay in the cache.
-    fn for_each_strip<E>(self, mut visit: impl FnMut(usize, &Strip, &mut [u8]) -> Result<(), E>) -> Result<(), E> {
-        let strip_rows = ((4 << 20) / (self.dim * self.value_bytes)).clamp(1, self.rows.max(1));
-        let mut values = Strip { start: 0, picks: (0..strip_rows).map(|row| Local::new(row * self.dim)).collect() };
-        let mut strip = vec![0; strip_rows * self.value_bytes];
-        for rows in blocks(0..self.rows, strip_rows) {
-            for component in 0..self.dim {
-                values.start = (rows.start * self.dim + component) * self.value_bytes;
-                let offset = self.component_offset(component) + rows.start * self.value_bytes;
-                visit(offset, &values, &mut strip[..rows.len() * self.value_bytes])?;
+        let (picks, mut buffer) = (self.strip_picks(), Vec::new());
+        for piece in self.pieces() {
+            buffer.resize(piece.bytes.len(), 0);
+            read(piece.bytes.start, &mut buffer)?;
+            for (start, strip) in self.strips(&piece) {
+                RowsMut::new(&mut host[start..], self.value_bytes).scatter(&picks, &buffer[strip]);
             }
         }
         Ok(())
     }
+
+    /// An SoA table is transposed in strips of one component, short enough that their host rows stay in the cache.
+    fn strip_rows(self) -> usize {
+        (TRANSPOSED_BYTES / (self.dim * self.value_bytes)).clamp(1, self.rows.max(1))
+    }
+
+    /// Where a strip's values are on the host, counted from its first.
+    fn strip_picks(self) -> Vec<Local> {
+        (0..self.strip_rows()).map(|row| Local::new(row * self.dim)).collect()
+    }
+
+    /// The copies that move an SoA table: one for each strip, or for several whole components if strips are short.
+    fn pieces(self) -> impl Iterator<Item = Piece> {
+        let (rows_each, components_each) = match self.strip_rows() {
+            rows if rows * self.value_bytes >= SHORTEST_COPY => (rows, 1),
+            _ => (self.rows.max(1), TRANSPOSED_BYTES.div_ceil(self.component_offset(1).max(1))),
+        };
+        blocks(0..self.rows, rows_each).flat_map(move |rows| {
+            blocks(0..self.dim, components_each).map(move |components| Piece {
+                bytes: self.offset(rows.start, components.start)..self.offset(rows.end, components.end - 1),
+                rows: rows.clone(),
+                components,
+            })
+        })
+    }
+
+    /// For each strip of a piece, the host's byte at which it starts, and its bytes in the piece.
+    fn strips(self, piece: &Piece) -> impl Iterator<Item = (usize, Range<usize>)> {
+        blocks(piece.rows.clone(), self.strip_rows()).flat_map(move |rows| {
+            piece.components.clone().map(move |component| {
+                let [start, end] = [rows.start, rows.end].map(|row| self.offset(row, component) - piece.bytes.start);
+                ((rows.start * self.dim + component) * self.value_bytes, start..end)
+            })
+        })
+    }
+
+    fn offset(self, row: usize, component: usize) -> usize {
+        self.component_offset(component) + row * self.value_bytes
+    }
 }
 
-/// The host's values of one strip: those at `picks`, counted from the byte `start`.
-struct Strip {
-    start: usize,
-    picks: Vec<Local>,
+/// How much of an SoA table is transposed at once.
+const TRANSPOSED_BYTES: usize = 4 << 20;
+/// A shorter copy to or from a device spends most of its time on starting.
+const SHORTEST_COPY: usize = 16 << 10;
+
+/// A contiguous part of an SoA table on a device.
+struct Piece {
+    rows: Range<usize>,
+    components: Range<usize>,
+    bytes: Range<usize>,
 }
 
 #[cfg(test)]
@@ -349,5 +388,31 @@ mod tests {
         };
         layout.to_host(bytemuck::cast_slice_mut(&mut back), read).unwrap();
         assert!(back == host);
+    }
+
+    #[test]
+    fn long_soa_rows_cross_the_bus_in_few_copies() {
+        for (rows, dim) in [(0, 3), (23, 100_000), (301, 10_000)] {
+            let host: Vec<u32> = (0..(rows * dim) as u32).collect();
+            let layout = DeviceLayout::of_dat(rows, dim, 4, true);
+            let (mut device, mut copies) = (vec![0u8; layout.bytes()], 0);
+            let write = |at: usize, piece: &[u8]| {
+                device[at..][..piece.len()].copy_from_slice(piece);
+                copies += 1;
+                Ok::<(), ()>(())
+            };
+            layout.to_device(bytemuck::cast_slice(&host), write).unwrap();
+            assert!(copies <= 4, "{copies} copies");
+            let value = |at: usize| &device[layout.component_offset(at % dim) + at / dim * 4..][..4];
+            assert!(host.iter().step_by(97).all(|&at| value(at as usize) == at.to_ne_bytes()));
+
+            let mut back = vec![0u32; host.len()];
+            let read = |at: usize, piece: &mut [u8]| {
+                piece.copy_from_slice(&device[at..][..piece.len()]);
+                Ok::<(), ()>(())
+            };
+            layout.to_host(bytemuck::cast_slice_mut(&mut back), read).unwrap();
+            assert!(back == host);
+        }
     }
 }

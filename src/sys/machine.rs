@@ -37,12 +37,8 @@ pub fn threads() -> Vec<pid_t> {
 
 /// The threads that the program's own OpenMP regions have had: 1 if it has no OpenMP, or has started none.
 pub fn openmp_threads() -> usize {
-    // SAFETY: that is the function's signature in the OpenMP standard.
-    let most = unsafe {
-        let program = libloading::os::unix::Library::this();
-        program.get::<unsafe extern "C" fn() -> c_int>("omp_get_max_threads").map_or(1, |most| most())
-    };
-    (most as usize).min(threads().len()).max(1)
+    let most = super::affinity::openmp_max_threads().unwrap_or(1);
+    most.min(threads().len()).max(1)
 }
 
 /// How far into its executable or library some code is, which unlike its address is the same in every process. It is 0 for

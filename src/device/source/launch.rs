@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
-use super::workspace::{LARGEST_SHUFFLED_RECORD, LARGEST_STACK, long_copies};
-use super::{BLOCK_THREADS, Schedule, Shape, Workspace, emit};
+use super::{BLOCK_THREADS, Schedule, Shape, Workspace, emit, workspace};
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::pattern::{Field, Kind, Pattern, Record};
 
+/// The parameter has an address for each slot of a vector argument, and drivers take 4 KiB of it.
+const MOST_SLOTS: usize = 400;
 /// Globals up to these sizes travel in the parameter. A thread copies those, so a long one is better read in place.
 pub(super) const LARGEST_COPIED_GLOBAL: usize = 64;
 const LARGEST_INLINE_VALUES: usize = 1024;
@@ -115,6 +116,15 @@ pub struct LoopProgram {
 }
 
 impl LoopProgram {
+    /// Why no device can run a loop with this pattern.
+    pub fn obstacle(pattern: &Pattern) -> Option<&'static str> {
+        if pattern.is_sequential() {
+            return Some("it has an OP_RW global, so its elements run in turn");
+        }
+        let slots: usize = pattern.0.iter().map(|arg| arg.slots).sum();
+        (slots > MOST_SLOTS).then_some("its vector arguments have more slots than a GPU launch can pass")
+    }
+
     /// Lays a loop out.
     pub fn new(pattern: &Pattern, increments: Increments) -> Self {
         let record = Record::of(pattern);
@@ -135,7 +145,7 @@ impl LoopProgram {
             workspace: None,
         };
         program.lay_out_record();
-        if program.record_bytes > LARGEST_SHUFFLED_RECORD {
+        if workspace::has_long_record(&program) {
             program.has_long_record = true;
             program.lay_out_record();
         }
@@ -150,7 +160,7 @@ impl LoopProgram {
             }
         }
         program.values_bytes = end.max(1).next_multiple_of(VALUES_ALIGNMENT);
-        if program.has_long_record || long_copies(&program).map(|(_, bytes)| bytes).sum::<usize>() > LARGEST_STACK {
+        if workspace::is_needed(&program) {
             program.shape = shape.for_workers();
             program.workspace = Some(Workspace::of(&program));
         }

@@ -5,6 +5,7 @@ use super::launch::LoopProgram;
 use super::shape::Schedule;
 use super::workspace::LARGEST_COPIED_ROW;
 use crate::base::Access;
+use crate::mesh::layout;
 use crate::pattern::{ArgPattern, Field, Kind, Pattern};
 
 /// The statements of `run`, by where they stand.
@@ -219,7 +220,7 @@ impl<'a> Body<'a> {
     /// Declares the copy of a row, if that is in the workspace, and returns its name.
     fn in_workspace(&mut self, position: usize, slot: usize) -> Option<String> {
         let arg = &self.program.pattern.0[position];
-        let offset = self.program.workspace.as_ref()?.offset(position)? + slot * arg.row_bytes();
+        let offset = self.program.workspace.as_ref()?.offset(position)? + layout::row_start(slot, arg.row_bytes());
         let copy = format!("a{position}_{slot}");
         self.start.push(format!("auto &{copy} = in_workspace<{}>(p.launch, {offset});", row_type(position, arg)));
         Some(copy)

@@ -91,13 +91,13 @@ __device__ inline void take_long_payload(T (&mine)[Dim], const T (&theirs)[Dim],
   for (long long value = component * each; value < (component + 1) * each && value < Dim; ++value) mine[value] = theirs[value];
 }
 
-// Sets the first `bytes` of `count` records, which are `stride` apart, to those of `start`.
-__device__ inline void restart(void *first, unsigned long long stride, unsigned count, const void *start, unsigned long long bytes) {
+// Sets the first `bytes` of `count` records, which each take `room`, to those of `start`.
+__device__ inline void restart(void *first, unsigned long long room, unsigned count, const void *start, unsigned long long bytes) {
   __syncthreads();
   for (unsigned long long word = threadIdx.x; word * sizeof(int) < bytes; word += THREADS) {
     const int value = static_cast<const int *>(start)[word];
     for (unsigned record = 0; record < count; ++record)
-      reinterpret_cast<int *>(static_cast<char *>(first) + record * stride)[word] = value;
+      reinterpret_cast<int *>(static_cast<char *>(first) + record * room)[word] = value;
   }
   __syncthreads();
 }

@@ -7,14 +7,17 @@
 use super::launch::LoopProgram;
 use super::{BLOCK_THREADS, Schedule};
 use crate::base::Access;
+use crate::mesh::layout;
 use crate::pattern::Kind;
 
 /// A longer row would not stay in registers.
 pub(super) const LARGEST_COPIED_ROW: usize = 256;
-/// A thread's long copies may take this much of its stack.
-pub(super) const LARGEST_STACK: usize = 16 << 10;
+/// The longest row on a thread's stack. Compilers take seconds over this, and half a minute over four times as much.
+const LARGEST_STACKED_ROW: usize = 4 << 10;
+/// All of a thread's long copies may take this much of its stack.
+const LARGEST_STACK: usize = 16 << 10;
 /// A longer record is folded by whole blocks, a value on each thread.
-pub(super) const LARGEST_SHUFFLED_RECORD: usize = 2 << 10;
+const LARGEST_SHUFFLED_RECORD: usize = 2 << 10;
 
 /// All workspaces and blocks' records stay within this, unless one alone is larger.
 const BUDGET: usize = 512 << 20;
@@ -61,8 +64,20 @@ impl Workspace {
     }
 }
 
+/// Whether a loop's record is too long for a thread to hold. A reproducible loop's thread would hold two.
+pub(super) fn has_long_record(program: &LoopProgram) -> bool {
+    program.record_bytes * (1 + usize::from(program.is_in_order)) > LARGEST_SHUFFLED_RECORD
+}
+
+/// Whether a loop needs a workspace.
+pub(super) fn is_needed(program: &LoopProgram) -> bool {
+    program.has_long_record
+        || long_copies(program).any(|(position, _)| program.pattern.0[position].row_bytes() > LARGEST_STACKED_ROW)
+        || long_copies(program).map(|(_, bytes)| bytes).sum::<usize>() > LARGEST_STACK
+}
+
 /// The arguments whose long rows the kernel cannot have in place, each with the size of all its rows.
-pub(super) fn long_copies(program: &LoopProgram) -> impl Iterator<Item = (usize, usize)> {
+fn long_copies(program: &LoopProgram) -> impl Iterator<Item = (usize, usize)> {
     let is_copied = move |position: usize| {
         let arg = &program.pattern.0[position];
         let is_alone = program.shape.schedule == Schedule::ElementColours;
@@ -73,7 +88,7 @@ pub(super) fn long_copies(program: &LoopProgram) -> impl Iterator<Item = (usize,
     };
     let long = program.pattern.0.iter().enumerate().filter(|(_, arg)| arg.row_bytes() > LARGEST_COPIED_ROW);
     long.filter(move |&(position, _)| is_copied(position))
-        .map(|(position, arg)| (position, arg.rows() * arg.row_bytes()))
+        .map(|(position, arg)| (position, layout::extent(arg.rows(), arg.row_bytes())))
 }
 
 #[cfg(test)]
@@ -91,7 +106,7 @@ mod tests {
 
     #[test]
     fn ordinary_loops_and_rows_that_stay_in_place_need_none() {
-        let loops = [(Kind::Global, Access::Increment, 100), (Kind::Dat, Access::Increment, 1000)];
+        let loops = [(Kind::Global, Access::Increment, 100), (Kind::Dat, Access::Increment, 500)];
         let in_place = [(Kind::Global, Access::Read, 100_000), (Kind::Dat, Access::ReadWrite, 100_000)];
         for (kind, access, dim) in loops.into_iter().chain(in_place) {
             assert!(program(kind, access, dim, Increments::Atomic).workspace.is_none(), "{kind:?} {access:?}");

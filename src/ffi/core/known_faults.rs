@@ -4,6 +4,7 @@
 //! whether it has a row in `OP_kernels`, and whether it asks for a plan.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
@@ -22,6 +23,15 @@ const LONGEST_SCALAR_BLOCK: c_int = 8;
 
 const ADVICE: &str = "translate the program with `lop2 translate`";
 
+/// Whether the program declares constants with their names. The legacy translator's code did so up to v1.1.0, and has
+/// had a function for each constant since.
+static NAMES_CONSTANTS: AtomicBool = AtomicBool::new(false);
+
+/// Notes a constant that has come with its name.
+pub(super) fn note_named_constant() {
+    NAMES_CONSTANTS.store(true, Relaxed);
+}
+
 /// The template that a loop is from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Template {
@@ -38,8 +48,8 @@ enum Template {
     JitCuda,
     /// The legacy translator's, for a CPU. Only its OpenMP code asks for plans.
     Legacy,
-    /// The legacy translator's, for a GPU. It has asked for plans since v1.1.0, and has padded its maps.
-    LegacyGpu,
+    /// OP2 v1.1.0's, for a GPU.
+    OldCuda,
 }
 
 /// The target that a loop has given to the profiler.
@@ -56,8 +66,6 @@ enum Announced {
 enum Suspicion {
     /// Without a plan, the sum at this position counts the exec halo.
     HaloInSum(usize),
-    /// Without a plan, the argument at this position reads its map at the wrong stride.
-    UnpaddedMap(usize),
     /// Threads share the global at this position, which must keep these bytes.
     SharedGlobal(usize, Vec<u8>),
     /// Without a plan, elements share these rows of a dat, which must keep these bytes.
@@ -111,7 +119,7 @@ impl KnownFaults {
             (Some(Announced::Empty), Place::Device, true) => Template::Cuda,
             (Some(Announced::JitCuda), Place::Device, _) => Template::JitCuda,
             (None, Place::Host, true) => Template::Legacy,
-            (None, Place::Device, true) => Template::LegacyGpu,
+            (None, Place::Device, true) if NAMES_CONSTANTS.load(Relaxed) => Template::OldCuda,
             _ => Template::Sound,
         };
         self.running.template = template;
@@ -133,14 +141,7 @@ impl KnownFaults {
                 }
                 self.watch_shared_rows(runtime, call)
             }
-            Template::LegacyGpu => {
-                let rows = runtime.mesh()[call.set].sizes.runnable();
-                let strided = call.args.iter().position(|arg| arg.via().is_some_and(|via| via.slots().end > 1));
-                self.running
-                    .suspicions
-                    .extend(strided.filter(|_| layout::padded(rows) != rows).map(Suspicion::UnpaddedMap));
-                Ok(())
-            }
+            Template::OldCuda => check_padding(runtime, call),
             Template::Legacy if self.legacy_is_openmp => check_lengths(runtime, args),
             Template::Legacy => {
                 let sum = globals(args).find(|(_, arg)| arg.acc == OP_INC);
@@ -182,10 +183,6 @@ impl KnownFaults {
                 Suspicion::HaloInSum(position) if !has_plan => format!(
                     "argument {position}: the legacy translator's sequential code adds the exec halo's terms to this sum; \
                      {ADVICE}"
-                ),
-                Suspicion::UnpaddedMap(position) if !has_plan => format!(
-                    "argument {position}: GPU code from OP2 v1.1.0 reads this map without its padding; generate it again, \
-                     or {ADVICE}"
                 ),
                 Suspicion::SharedGlobal(position, before) => match globals(args).find(|&(at, _)| at == position) {
                     // SAFETY: the caller vouches for the global.
@@ -275,6 +272,16 @@ fn check_lengths(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
         )),
         None => Ok(()),
     }
+}
+
+fn check_padding(runtime: &mut Runtime, call: &Loop<'_>) -> Result<()> {
+    let rows = runtime.mesh()[call.set].sizes.runnable();
+    let strided = call.args.iter().position(|arg| arg.via().is_some_and(|via| via.slots().end > 1));
+    if let Some(position) = strided.filter(|_| layout::padded(rows) != rows) {
+        let fault = "GPU code from OP2 v1.1.0 reads this map without its padding";
+        runtime.tolerate(format!("argument {position}: {fault}; generate it again, or {ADVICE}"))?;
+    }
+    Ok(())
 }
 
 /// OpenMP code takes the first info to follow every minimum and maximum, and drops any other.

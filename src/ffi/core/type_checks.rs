@@ -51,6 +51,9 @@ pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: *const c_cha
 /// For the C++ layer: checks a constant's dim and address. `name` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_check_const(name: *const c_char, dim: c_int, data: *const c_void) {
+    if !name.is_null() {
+        super::known_faults::note_named_constant();
+    }
     let check = || -> Result<()> {
         at_least(1, dim, "its dim")?;
         ensure!(!data.is_null(), "its data is NULL");

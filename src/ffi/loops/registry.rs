@@ -10,6 +10,7 @@ use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO}
 use super::types::*;
 use super::units;
 use crate::base::{Access, Result, Scalar, Target};
+use crate::device::source::LoopProgram;
 use crate::pattern::{ArgPattern, Expectation, Kind, Pattern};
 use crate::runtime::{Change, DeviceCode, Grain, Reading, Runtime, Usage};
 
@@ -226,5 +227,6 @@ pub fn prepare_kernels(runtime: &mut Runtime) -> Result<()> {
     let predicted = for_device.filter_map(|translated| {
         Some((translated.device_code()?, Expectation::predict(&translated.expected, options.auto_soa)?))
     });
-    runtime.prepare_kernels(&predicted.filter(|(_, pattern)| !pattern.is_sequential()).collect::<Vec<_>>())
+    runtime
+        .prepare_kernels(&predicted.filter(|(_, pattern)| LoopProgram::obstacle(pattern).is_none()).collect::<Vec<_>>())
 }

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 use super::{DeviceCode, HaloRead, Place, Runtime};
 use crate::base::{DatId, Result};
+use crate::device::source::LoopProgram;
 use crate::pattern::{Pattern, Record};
 use crate::plan::{Reach, Section};
 use crate::profile::format::{ActivityKind, Code};
@@ -119,11 +120,9 @@ impl Runtime {
 
     /// Why a loop cannot run on a device, whatever its kernel.
     pub fn why_on_host(&self, call: &Loop<'_>, pattern: &Pattern) -> Option<&'static str> {
-        if pattern.is_sequential() {
-            return Some("it has an OP_RW global, so its elements run in turn");
-        }
-        (self.options.reproducible && call.sums_an_own_type())
-            .then_some("LOP2_REPRODUCIBLE is set, and it has a sum of the program's own type")
+        let has_own_sum = self.options.reproducible && call.sums_an_own_type();
+        LoopProgram::obstacle(pattern)
+            .or(has_own_sum.then_some("LOP2_REPRODUCIBLE is set, and it has a sum of the program's own type"))
     }
 
     /// Collective. Runs a loop whose data is in place and whose halo exchange has begun, and folds its globals.
