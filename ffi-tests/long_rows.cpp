@@ -12,7 +12,7 @@ using namespace whole;
 
 namespace {
 
-constexpr int BINS = 10000;
+constexpr int BINS = 10000, FAR = BINS - 1;
 int length = 10000;
 
 void count(const int *key, double *bins) { bins[*key * 499 % BINS] += 1, bins[BINS - 1] += 2; }
@@ -30,9 +30,9 @@ void survey(const int *key, const int *number, const double *table, double *sums
 }
 
 void extremes(const int *key, const int *number, double *scratch, double *most, int *marks, ll *total) {
-  scratch[length - 1] = *number + scratch[*key];
+  scratch[FAR] = *number + *key;
   const int bin = length - 1 - *key;
-  if (scratch[length - 1] > most[bin]) most[bin] = scratch[length - 1];
+  if (scratch[FAR] > most[bin]) most[bin] = scratch[FAR];
   marks[bin] = *key + 1;
   *total += *number;
 }
@@ -107,13 +107,13 @@ void sums_and_minima_with_their_places(Mesh &mesh) {
 }
 
 void scratch_maxima_and_written_values(Mesh &mesh) {
-  std::vector<double> scratch(length, 3), most(length, 5), expected_most = most;
+  std::vector<double> scratch(BINS), most(length, 5), expected_most = most;
   std::vector<int> marks(length), expected_marks(length);
   ll total = 0, expected_total = 0;
   for (int edge = 0; edge < mesh.edges.size; ++edge)
     extremes(mesh.key[edge], &edge, scratch.data(), expected_most.data(), expected_marks.data(), &expected_total);
   op_par_loop(extremes, "extremes", mesh.edges.handle, op_arg_dat(mesh.key.handle, -1, OP_ID, 1, "int", OP_READ),
-              op_arg_dat(mesh.number, -1, OP_ID, 1, "int", OP_READ), op_arg_gbl(scratch.data(), length, "double", OP_WORK),
+              op_arg_dat(mesh.number, -1, OP_ID, 1, "int", OP_READ), op_arg_gbl(scratch.data(), BINS, "double", OP_WORK),
               op_arg_gbl(most.data(), length, "double", OP_MAX), op_arg_gbl(marks.data(), length, "int", OP_WRITE),
               op_arg_gbl(&total, 1, "ll", OP_INC));
   CHECK(most == expected_most);
