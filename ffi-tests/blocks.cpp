@@ -103,6 +103,24 @@ static void read_pruned_corners(const lop2::Block &block, const Values &values, 
   CHECK(holds(shifted, expected) && sum == expected_sum);
 }
 
+// An ordinary map comes to point at a pruned corner only after its first loop.
+static void edit_map_to_corner(const lop2::Block &block, const Values &values) {
+  int entry = number(0, 0);
+  const op_set probe = op_decl_set(1, "probe");
+  const op_map to_block = op_decl_map(probe, block.points(), 1, &entry, "to_block");
+  const op_dat u = declare(block.points(), values, "probed");
+  const lop2::Operator fill(block.points(), 1, "fill");
+  fill.periodic(block.ghosts());
+  fill.serves(block.stencil({{0, 1}}, "right"));
+  fill.apply(u);
+  for (const int element : {number(0, 0), number(-1, -1)}) {
+    double sum = 0;
+    to_block->map[0] = element;
+    op_par_loop(add_corner, "add_corner", probe, op_arg_dat(u, 0, to_block, 1, "double", OP_READ), op_arg_gbl(&sum, 1, "double", OP_INC));
+    CHECK(sum == wrapped(values)[element]);
+  }
+}
+
 // The first two rows are one place, which is too large for each of its points to add it up alone.
 static void average_round_pole(const lop2::Block &block, Values values) {
   const op_dat u = declare(block.points(), values, "polar");
@@ -131,6 +149,7 @@ int main(int argc, char **argv) {
   const lop2::Operator wrap(block.points(), 1, "wrap");
   wrap.periodic(block.ghosts());
   read_pruned_corners(block, expected, mode == "pruned");
+  if (whole::ranks() == 1) edit_map_to_corner(block, expected);
   average_round_pole(block, expected);
   if (mode == "load") {
     lop2_checkpoint_load(argv[2], {u});

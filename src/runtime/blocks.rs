@@ -147,6 +147,11 @@ impl Runtime {
         locator
     }
 
+    /// Whether a map is a block's stencil.
+    pub(super) fn is_stencil(&self, map: MapId) -> bool {
+        self.grids.stencils.contains_key(&map)
+    }
+
     /// The stencil that a map is.
     pub fn stencil(&self, map: MapId) -> Result<&Stencil> {
         let name = &self.mesh[map].name;

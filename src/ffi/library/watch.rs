@@ -27,6 +27,9 @@ impl Watch {
         if looks.dats.max(looks.maps) >= Exposure::Escapes {
             runtime.make_arrays_freeable()?;
         }
+        if looks.writes_maps {
+            runtime.expect_map_edits();
+        }
         let follows_dats = looks.dats != Exposure::Never && runtime.device().is_some();
         let follows_maps = runtime.derives_from_maps();
         Ok(Self {

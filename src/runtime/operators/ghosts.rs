@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::super::edits::fingerprint;
 use super::super::{Runtime, Via};
 use super::Built;
 use crate::base::{Local, MapId, Result};
@@ -26,8 +27,8 @@ pub struct Ghosts {
     pub pruning: Rc<Pruning>,
     /// This rank's, in ascending order.
     pub numbers: Vec<u64>,
-    /// By epoch and visit. All ranks have the same keys.
-    effects: RefCell<FxHashMap<(u64, VisitKey), Effect>>,
+    /// By epoch, visit, and the version of its map. All ranks have the same keys.
+    effects: RefCell<FxHashMap<(u64, VisitKey, u64), Effect>>,
 }
 
 /// The rows of a dat that a call reads or writes.
@@ -80,10 +81,10 @@ impl Ghosts {
 }
 
 impl Runtime {
-    /// Collective the first time that it is asked.
+    /// Collective the first time that it is asked, and for a map that the program may edit.
     #[inline]
     pub(super) fn effect_on(&mut self, ghosts: &Ghosts, visit: Visit<'_>) -> Result<Effect> {
-        let key = (self.epoch(), visit.key());
+        let key = (self.epoch(), visit.key(), self.version_of_map(visit));
         if let Some(effect) = ghosts.effects.borrow().get(&key) {
             return Ok(effect.clone());
         }
@@ -94,6 +95,23 @@ impl Runtime {
         }
         effects.insert(key, effect.clone());
         Ok(effect)
+    }
+
+    /// Records that the program may write to the tables of its maps.
+    pub fn expect_map_edits(&mut self) {
+        self.unfilled.maps_may_change = true;
+    }
+
+    /// A number that changes whenever any rank edits a visit's map. Stencils are the library's own, and cost nothing.
+    #[inline]
+    fn version_of_map(&self, visit: Visit<'_>) -> u64 {
+        match visit {
+            Visit::Through(Via { map, .. }) if self.unfilled.maps_may_change && !self.is_stencil(map) => {
+                let mine = fingerprint(bytemuck::cast_slice(self.mesh[map].local().values()));
+                self.comm.reduce(mine, u64::wrapping_add)
+            }
+            _ => 0,
+        }
     }
 
     #[cold]

@@ -32,6 +32,8 @@ pub struct Unfilled {
     written: FxHashMap<DatId, u64>,
     freed: FxHashMap<DatId, u64>,
     time: u64,
+    /// Whether the program may point a map at a gap after the map has been checked.
+    pub(super) maps_may_change: bool,
 }
 
 impl Unfilled {
@@ -56,13 +58,26 @@ impl Unfilled {
         self.note_write(dat);
     }
 
-    /// Records that two dats have traded their rows. The gaps go along, and are lost.
+    /// Records that two dats have traded their rows. Their gaps go along, and those that depend on either are lost.
     pub fn swap(&mut self, first: DatId, second: DatId) {
-        let taken = [second, first].map(|dat| self.gaps.remove(&dat));
-        for (dat, gaps) in [first, second].into_iter().zip(taken) {
-            for gap in gaps.into_iter().flatten() {
-                self.spread(dat, &gap.ghosts);
+        let traded = |&dat: &DatId| {
+            if dat == first {
+                second
+            } else if dat == second {
+                first
+            } else {
+                dat
             }
+        };
+        let mut taken = [second, first].map(|dat| self.gaps.get_mut(&dat).map(std::mem::take).unwrap_or_default());
+        for gap in taken.iter_mut().flatten() {
+            gap.operands = self.operands(gap).map(|operands| operands.iter().map(traded).collect());
+        }
+        self.note_write(first);
+        self.note_write(second);
+        for (dat, mut gaps) in [first, second].into_iter().zip(taken).filter(|(_, gaps)| !gaps.is_empty()) {
+            gaps.iter_mut().for_each(|gap| gap.time = self.time);
+            self.gaps.insert(dat, gaps);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::base::MapId;
+use crate::mesh::Storage;
 use crate::mesh::layout::Rows;
 use crate::runtime::Via;
 
@@ -43,6 +44,8 @@ enum Step {
     CopyFromDiagonal(usize, usize),
     /// A loop over all points.
     Copy(usize, usize),
+    /// Trades the arrays of two dats, as a program does with time levels.
+    Swap(usize, usize),
     /// Declares a map, which takes all rows home.
     Reopen,
 }
@@ -120,6 +123,17 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
+    fn swap(&mut self, first: DatId, second: DatId) -> Result<()> {
+        let runtime = &mut self.rig.runtime;
+        let arrays = [second, first].map(|dat| runtime.take_array(dat).unwrap());
+        for (dat, array) in [first, second].into_iter().zip(arrays) {
+            runtime.put_storage(dat, Storage::Buffer(array))?;
+            runtime.set_stale_halo(dat, true);
+        }
+        runtime.note_new_values(first, Some(second));
+        Ok(())
+    }
+
     fn take(&mut self, step: Step, time: f64) -> Result<()> {
         let block = Arc::clone(&self.rig.block);
         match step {
@@ -130,6 +144,7 @@ impl<'a> Program<'a> {
                 self.copy(block.interior.set, [(to, Some(block.centre)), (from, Some(self.diagonals))])
             }
             Step::Copy(to, from) => self.copy(block.points.set, [(to, None), (from, None)]),
+            Step::Swap(first, second) => self.swap(self.dats[first], self.dats[second]),
             Step::Reopen => {
                 self.rig.runtime.declare_stencil("late", (&block, &block), &DIAGONALS[..1], Access::Read).map(drop)
             }
@@ -161,6 +176,7 @@ fn step() -> impl Strategy<Value = Step> {
         10 => (prop::sample::select(&RULES[..]), dats()).prop_map(|(rule, (y, x))| Step::Apply(rule, y, x)),
         2 => (0..3usize).prop_map(|from| Step::CopyFromDiagonal((from + 1) % 3, from)),
         2 => dats().prop_map(|(to, from)| Step::Copy(to, from)),
+        2 => (0..3usize).prop_map(|first| Step::Swap(first, (first + 1) % 3)),
         1 => Just(Step::Reopen),
     ]
 }
@@ -185,8 +201,9 @@ fn ghosts_are_computed_late_while_their_sources_last() {
     use Rule::*;
     use Step::*;
     let (fill, mean) = (Apply(Wrap, 0, 0), Apply(MeanOfDiagonals, 1, 0));
-    let programs: [&[Step]; 7] = [
+    let programs: [&[Step]; 8] = [
         &[fill, mean],
+        &[fill, Swap(0, 2), Apply(MeanOfDiagonals, 1, 2)],
         &[fill, Apply(MeanThenWrap, 0, 0)],
         &[fill, Reopen, CopyFromDiagonal(1, 0)],
         &[fill, Apply(ZeroLeftSide, 0, 0), mean],
