@@ -9,6 +9,7 @@ include mk/programs.mk
 include mk/fortran.mk
 include mk/apps.mk
 include mk/checks.mk
+include mk/random.mk
 include mk/fuzz.mk
 include mk/bench.mk
 include mk/install.mk

@@ -1,0 +1,11 @@
+"""Writes the program of a seed into a folder."""
+
+import sys
+from pathlib import Path
+
+from . import generate
+
+seed, folder = int(sys.argv[1]), Path(sys.argv[2])
+folder.mkdir(parents=True, exist_ok=True)
+for name, text in generate(seed).files().items():
+    (folder / name).write_text(text)

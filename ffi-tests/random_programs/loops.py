@@ -1,0 +1,159 @@
+"""Steps that run a loop. Each function here defines a kernel, and returns the statements that call it."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from . import helpers
+from .helpers import Helper
+from .program import Program, Ranks, Step
+
+Kind = Callable[[Program, Step], str]
+
+
+def direct(dat: str, access: str) -> str:
+    dim = 2 if dat.startswith("on_nodes") else 1
+    return f'op_arg_dat({dat}, -1, OP_ID, {dim}, "double", OP_{access})'
+
+
+def through(dat: str, slot: int, access: str) -> str:
+    return f'op_arg_dat({dat}, {slot}, ends, 2, "double", OP_{access})'
+
+
+def result(access: str, dim: int = 1) -> str:
+    return f'op_arg_gbl(result, {dim}, "double", OP_{access})'
+
+
+def loop(program: Program, step: Step, parameters: str, body: str, over: str, *arguments: str) -> str:
+    program.function(program.home(step), f"void {step.loop}({parameters})", body)
+    return f'op_par_loop({step.loop}, "{step.loop}", {over}, {", ".join(arguments)});'
+
+
+def with_result(step: Step, start: str, call: str) -> str:
+    shown = f'op_printf("{step.number} {step.title}: %ld %ld\\n", long(result[0]), long(result[1]));'
+    return f"double result[2] = {{{start}}}; {call} {shown}"
+
+
+# Loops that do what they declare, with a helper f.
+
+
+def update(program: Program, step: Step, f: str) -> str:
+    x, y = program.nodes(2)
+    body = f"y[0] = wrap({f}(x[0] + y[1]) + y[0]); y[1] = wrap(x[1] - y[1]);"
+    return loop(program, step, "const double *x, double *y", body, "nodes", direct(x, "READ"), direct(y, "RW"))
+
+
+def gather(program: Program, step: Step, f: str) -> str:
+    (x,), (old, new) = program.nodes(1), program.edges(2)
+    arguments = through(x, 0, "READ"), through(x, 1, "READ"), direct(old, "READ"), direct(new, "WRITE")
+    parameters = "const double *a, const double *b, const double *old, double *e"
+    return loop(program, step, parameters, f"*e = wrap({f}(a[0] - 2 * b[1]) + *old);", "edges", *arguments)
+
+
+def scatter(program: Program, step: Step, f: str) -> str:
+    (x, y), (e,) = program.nodes(2), program.edges(1)
+    arguments = direct(e, "READ"), through(x, 1, "READ"), through(y, 0, "INC"), through(y, 1, "INC")
+    body = f"const double flux = wrap({f}(*e + x[0])); a[0] += flux; b[0] -= flux; b[1] += 2 * flux;"
+    return loop(program, step, "const double *e, const double *x, double *a, double *b", body, "edges", *arguments)
+
+
+def reduction(program: Program, step: Step, f: str) -> str:
+    access, fold = program.deal(
+        "folds", [("INC", "*r += v;"), ("MIN", "*r = fmin(*r, v);"), ("MAX", "if (v > *r) *r = v;")]
+    )
+    body = f"const double v = 4096 * wrap({f}(x[0])) + x[1]; {fold}"
+    call = loop(
+        program, step, "const double *x, double *r", body, "nodes", direct(program.nodes(1)[0], "READ"), result(access)
+    )
+    # Each rank's start would count in a sum.
+    return with_result(step, "0" if access == "INC" else "2000000", call)
+
+
+def calling(helper: Helper) -> Kind:
+    def kind(program: Program, step: Step) -> str:
+        shape = program.deal("shapes", [update, gather, scatter, reduction])
+        return shape(program, step, helper(program, step))
+
+    kind.__name__ = helper.__name__
+    return kind
+
+
+def with_traps(program: Program, step: Step) -> str:
+    call = calling(helpers.guarded)(program, step)
+    return f"feenableexcept(FE_DIVBYZERO | FE_INVALID); {call} fedisableexcept(FE_ALL_EXCEPT);"
+
+
+def with_rounding(program: Program, step: Step) -> str:
+    """The same loop runs in two modes."""
+    call, mode = calling(helpers.last_bits)(program, step), program.dice.choice(["UPWARD", "DOWNWARD", "TOWARDZERO"])
+    return (
+        f"for (const int mode : {{FE_TONEAREST, FE_{mode}}}) {{ fesetround(mode); {call} }} fesetround(FE_TONEAREST);"
+    )
+
+
+def throwing(program: Program, step: Step) -> str:
+    check = helpers.define(program, step, "check", 'if (x < 8) throw std::domain_error("too small"); return x;')
+    f = helpers.indirectly(program, step, check) if program.dice.random() < 0.5 else check
+    call = loop(program, step, "const double *x", f"{f}(x[0]);", "nodes", direct(program.nodes(1)[0], "READ"))
+    handler = 'catch (const std::domain_error &e) { caught = !strcmp(e.what(), "too small"); }'
+    shown = f'op_printf("{step.number} caught: %d\\n", sum_over_ranks(caught) > 0);'
+    return f"bool caught = false; try {{ {call} }} {handler} {shown}"
+
+
+# Loops that do something else. Their results follow from the order of the elements, so ranks may have to stop.
+
+
+def misdeclared_dat(program: Program, step: Step) -> str:
+    step.limit(Ranks.MAY_STOP)
+    (x, y), (e,) = program.nodes(2), program.edges(1)
+    on_nodes = [
+        ("READ", "y[0] = wrap(y[0] + x[1]);"),
+        ("WRITE", "y[0] = wrap(y[1] + x[0]); y[1] = wrap(3 * y[1]);"),
+        ("WRITE", "if (x[0] > 512) y[0] = wrap(x[1]);"),
+        ("INC", "y[0] = wrap(x[0]); y[1] += 1;"),
+    ]
+    on_edges = [
+        ("READ", "y[0] += wrap(*x);"),
+        ("WRITE", "y[0] = wrap(3 * y[0] + *x);"),
+        ("INC", "y[1] = 1 + 0 * *x;"),
+        ("INC", "y[0] = fmax(y[0], wrap(*x));"),
+        ("INC", "y[0] += wrap(y[1] + *x); y[1] += 1;"),
+    ]
+    access, body = card = program.deal("misdeclared dats", on_nodes + on_edges)
+    parameters = "const double *x, double *y"
+    if card in on_nodes:
+        return loop(program, step, parameters, body, "nodes", direct(x, "READ"), direct(y, access))
+    return loop(
+        program, step, parameters, body, "edges", direct(e, "READ"), through(y, program.dice.randrange(2), access)
+    )
+
+
+def misdeclared_global(program: Program, step: Step) -> str:
+    step.limit(Ranks.MAY_STOP)
+    cards = [
+        ("INC", "if (x[0] > 900) r[0] = 1;"),
+        ("INC", "r[0] = fmax(r[0], x[0]); r[1] += 1;"),
+        ("MAX", "if (x[0] > r[0]) r[0] = x[0], r[1] = -x[1];"),
+        ("MAX", "const double v = 300 - wrap(x[0]); if (fabs(v) > fabs(r[0])) r[0] = v;"),
+        ("MIN", "r[0] += wrap(x[0]);"),
+        ("MIN", "r[0] = wrap(x[0]) + 1;"),
+        ("READ", "r[0] += wrap(x[1]);"),
+    ]
+    access, body = program.deal("misdeclared globals", cards)
+    arguments = direct(program.nodes(1)[0], "READ"), result(access, 2)
+    return with_result(step, "0, 0", loop(program, step, "const double *x, double *r", body, "nodes", *arguments))
+
+
+KINDS: list[Kind] = [
+    *[calling(helpers.hidden_state)] * 7,
+    *[calling(helpers.namesake)] * 3,
+    *[calling(helpers.setting)] * 2,
+    *[calling(helpers.effects_in_arguments)] * 2,
+    calling(helpers.hidden_arithmetic),
+    calling(helpers.arithmetic),
+    *[with_traps] * 2,
+    with_rounding,
+    throwing,
+    *[misdeclared_dat] * 4,
+    *[misdeclared_global] * 3,
+]
