@@ -43,3 +43,8 @@ fn library() {
 fn corners() {
     check("corners.cpp", &["-O0", "-std=c++20", "-Wno-parentheses", "-Wno-missing-field-initializers"]);
 }
+
+#[test]
+fn flags() {
+    check("flags.cpp", &["-O2", "-march=native"]);
+}

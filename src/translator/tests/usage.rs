@@ -4,6 +4,8 @@ mod common;
 
 use std::fmt::Write;
 
+use lop2_translator::{Options, Report};
+
 const PRELUDE: &str = r#"
 #include <algorithm>
 #include <cassert>
@@ -23,6 +25,7 @@ double norm(const double *a, int count) { double sum = 0; EACH(i, count) sum += 
 void halve(double *a, int times) { if (times) *a /= 2, halve(a, times - 1); }
 void unseen(double *), looks(const double *);
 struct Sum { double &total; explicit Sum(double &to) : total(to) {} void take(double a) const { total += a; } };
+int next(int &counter) { return counter++; }
 struct Later { double *target; ~Later() { *target += 1; } };
 "#;
 
@@ -41,6 +44,8 @@ const KERNELS: &[(&str, &str)] = &[
     ("*s = fma(x[0], x[1], *s); assert(*s < 1e9); if (std::isnan(*s)) printf(\"%g\", *s);", "adds to s;"),
     ("switch (n) { case 1: *s += 1; case 2: *s -= *x; break; default: *t += 1; }", "adds to s, t"),
     ("double copy[2]; memcpy(copy, s, sizeof copy); copy[0] += *x; memcpy(s, copy, sizeof copy);", "adds to s;"),
+    ("s[n + 1] = (s + n)[1] + *x; *t = *x > 0 ? *t + *x : *t;", "adds to s, t"),
+    ("if (*x * 2 > *s) *s = 2 * *x; *t = MAX(*t, weights[n] * *x);", "takes a maximum in s, t"),
     ("*s = MAX(*s, fabs(*x)); *t = BARE_MIN(*t, x[0] / x[1]);", "takes a maximum in s; takes a minimum in t"),
     ("if (*x < *s) *s = *x; if (n && !(*x <= *t)) *t = *x;", "takes a minimum in s; takes a maximum in t"),
     ("*s = std::min(*s, std::max(x[0], x[1])); *t = fmin(*x, *t);", "takes a minimum in s, t"),
@@ -58,30 +63,42 @@ const KERNELS: &[(&str, &str)] = &[
     ("if (*x > *s) *s = 2 * *x; if (n || *x > *t) *t = *x;", "updates s, t"),
     ("*t = *s += *x;", "reads and adds to s; assigns t"),
     ("s[0] += s[1]; std::swap(t[0], t[1]);", "reads and adds to s; updates t"),
+    ("if (*x > *s || std::isnan(*x)) *s = *x; t[n] = t[int(*x)] + 1;", "may do anything to s, t"),
     ("unseen(s); looks(t);", "may do anything to s; reads t"),
     ("unseen((double *)x);", "may do anything to x"),
     ("halve(s, n); Later later{t};", "updates s; may do anything to t"),
     ("if (*x <= *s) goto done; *s = *x; done:;", "reads x; may do anything to s"),
 ];
 
-/// A kernel with `prefix` before each body. Returns what is said of each.
-fn usages(prefix: &str) -> Vec<String> {
+/// Translates files, each a name and a text.
+fn reports(files: &[(&str, &str)]) -> Vec<Report> {
+    let folder = tempfile::tempdir().unwrap();
+    let paths: Vec<_> = files.iter().map(|(name, _)| folder.path().join(name)).collect();
+    for (path, (_, text)) in paths.iter().zip(files) {
+        std::fs::write(path, text).unwrap();
+    }
+    let options = common::options(&paths[0], &folder.path().join("out"));
+    lop2_translator::translate(&Options { files: paths, ..options }).unwrap()
+}
+
+/// A program with a loop for each of these bodies.
+fn program(bodies: impl IntoIterator<Item = String>) -> String {
     let mut source = String::from(PRELUDE);
     let mut main = String::from("int main() {\n");
-    for (number, (body, _)) in KERNELS.iter().enumerate() {
-        writeln!(source, "void k{number}(const double *x, double *s, double *t) {{ {prefix} {body} }}").unwrap();
+    for (number, body) in bodies.into_iter().enumerate() {
+        writeln!(source, "void k{number}(const double *x, double *s, double *t) {{ {body} }}").unwrap();
         let args = ["DIRECT(4, double, OP_RW)"; 3].join(", ");
         writeln!(main, "op_par_loop(k{number}, \"\", edges, {args});").unwrap();
     }
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("kernels.cpp");
-    std::fs::write(&file, source + &main + "}\n").unwrap();
-    let reports = lop2_translator::translate(&common::options(&file, &folder.path().join("out"))).unwrap();
-    reports.into_iter().map(|report| report.usage.unwrap()).collect()
+    source + &main + "}\n"
+}
+
+fn usages(files: &[(&str, &str)]) -> Vec<String> {
+    reports(files).into_iter().map(|report| report.usage.unwrap()).collect()
 }
 
 fn check(prefix: &str) {
-    let usages = usages(prefix);
+    let usages = usages(&[("kernels.cpp", &program(KERNELS.iter().map(|(body, _)| format!("{prefix} {body}"))))]);
     assert_eq!(usages.len(), KERNELS.len());
     let wrong: Vec<_> = KERNELS.iter().zip(usages).filter(|((_, expected), said)| !said.contains(expected)).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -95,4 +112,64 @@ fn in_kernels_that_stand_alone() {
 #[test]
 fn in_kernels_that_are_read_with_their_macros_and_libraries() {
     check("if (weights.size() > 9) return;");
+}
+
+#[test]
+fn through_functions_in_other_files() {
+    let declarations =
+        "void gather(double *, const double *), lift(double &, double), clear(double *), peek(double *);";
+    let helpers = "void gather(double *to, const double *terms) { to[0] += terms[0], to[1] -= terms[1]; }
+        void lift(double &most, double a) { if (a > most) most = a; }
+        void clear(double *a) { *a = 0; }
+        void peek(double *a) { double copy = *a; (void)copy; }";
+    let kernels = program(["gather(s, x); lift(*t, *x);", "clear(s); peek(t);"].map(String::from));
+    assert_eq!(
+        usages(&[("kernels.cpp", &format!("{declarations}{kernels}")), ("helpers.cpp", helpers)]),
+        ["reads x; adds to s; takes a maximum in t", "ignores x; may do anything to s; reads t"]
+    );
+}
+
+#[test]
+fn in_fortran() {
+    let kernels = [
+        ("s = s + x\nt(1) = max(t(1), maxval(abs(x)))", "adds to s; takes a maximum in t"),
+        ("s(1:n) = s(1:n) - x(1:n)\nwhere (x < t) t = x", "adds to s; takes a minimum in t"),
+        ("if (x(1) > 5) s(1) = 1\nt = t / 2 + x", "assigns s; updates t"),
+        ("s(1) = s(1) + 1\nt(1) = s(1)\nx(2) = 0", "assigns x, t; reads and adds to s"),
+    ];
+    let mut module = String::from("module kernels\ninteger :: n\ncontains\n");
+    let mut caller = String::from("subroutine run(set, a)\nuse op2_fortran_reference\nuse kernels\n");
+    caller += "type(op_set) :: set\ntype(op_dat) :: a(3)\n";
+    for (number, (body, _)) in kernels.iter().enumerate() {
+        writeln!(module, "subroutine k{number}(x, s, t)\nreal(8) :: x(4), s(4), t(4)\n{body}\nend subroutine").unwrap();
+        let args = [1, 2, 3].map(|dat| format!("op_arg_dat(a({dat}), -1, OP_ID, 4, 'real(8)', OP_RW)"));
+        writeln!(caller, "call op_par_loop_3(k{number}, set, {})", args.join(", &\n")).unwrap();
+    }
+    let usages = usages(&[("kernels.f90", &format!("{module}end module\n{caller}end subroutine\n"))]);
+    assert_eq!(usages.len(), kernels.len());
+    for (said, (body, expected)) in usages.iter().zip(kernels) {
+        assert!(said.ends_with(expected), "{body}: {said}");
+    }
+}
+
+#[test]
+fn a_result_that_depends_on_the_order_of_evaluation_stays_with_its_compiler() {
+    let kernels = [
+        ("*s = larger(next(i), 2 * next(i));", true),
+        ("*s = i - next(i);", true),
+        ("s[i++] = i;", true),
+        ("s[next(i)] += i;", true),
+        ("*t = pow(*s = *x, *s);", true),
+        ("assert(*x > 0); *s = larger(i++, i);", true),
+        ("int j = 0; s[i++] = x[j++]; *t = larger(next(i), next(j));", false),
+        ("*s = next(i) && next(i) ? i++ : (i++, i); *t = norm(x, 2) / norm(x, 3);", false),
+    ];
+    let source = program(kernels.map(|(body, _)| format!("int i = 0; {body}")));
+    let reports = reports(&[("kernels.cpp", &source)]);
+    assert_eq!(reports.len(), kernels.len());
+    for (report, (body, depends)) in reports.iter().zip(kernels) {
+        let reasons = [Some(&report.cpu), report.host_reason.as_ref()];
+        let blame_order = reasons.map(|reason| reason.is_some_and(|it| it.contains("its own order")));
+        assert_eq!((blame_order, &report.serial_reason), ([depends; 2], &None), "{body}");
+    }
 }

@@ -75,7 +75,7 @@ impl Walk<'_> {
         let is_dependent = operands.iter().chain(&held).any(|it| !it.is_independent())
             || reached.iter().any(|object| self.is_subject(*object));
         let dependence = if is_dependent { Dependence::Lost } else { Dependence::None };
-        let term = match name.is_empty() || !writes.is_empty() {
+        let term = match name.is_empty() {
             true => self.terms.fresh(),
             false => self.terms.of(Name::Foreign(name.into()), self.inputs(&operands)),
         };

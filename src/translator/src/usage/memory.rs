@@ -253,7 +253,7 @@ impl Walk<'_> {
 
     /// Forgets where some cells' values are.
     pub fn evict(&mut self, object: usize, offsets: &[Offset]) {
-        if offsets.is_empty() {
+        if offsets.is_empty() || object == OUTSIDE {
             return;
         }
         let contents = Rc::make_mut(&mut self.path.memory[object]);
@@ -287,6 +287,12 @@ impl Walk<'_> {
             (Dependence::Lost, _) | (_, Dependence::Lost) => Change::Unseen,
             (Dependence::None, Dependence::None) => self.terms.assignment(&outcome),
             (Dependence::None, Dependence::Running(address, change)) if address == place => change,
+            // Two addresses that are not known may be one.
+            (Dependence::None, Dependence::Running(address, _))
+                if ![address, place].iter().all(|it| self.terms.is_exact_address(*it)) =>
+            {
+                Change::Unseen
+            }
             _ => Change::Updates,
         };
         self.subject.iter_mut().for_each(|subject| subject.changes(change));

@@ -24,6 +24,9 @@ pub enum Name {
     Math(&'static str),
     /// An index times so many bytes.
     Scaled(i64),
+    Null,
+    Global(usize),
+    /// An object and bytes, beyond any operand.
     Address(usize, i64),
     Load,
     Call(usize),
@@ -124,34 +127,76 @@ impl Value {
 #[derive(Default)]
 pub struct Terms {
     known: HashMap<(Name, Vec<Term>), Term>,
-    names: Vec<Option<Name>>,
-    /// For each, whether it is made from a fresh one.
-    vague: Vec<bool>,
+    definitions: Vec<Definition>,
+}
+
+struct Definition {
+    /// `None` for a fresh term.
+    name: Option<Name>,
+    operands: Vec<Term>,
+    /// Whether it is made from a fresh one.
+    is_vague: bool,
 }
 
 impl Terms {
     /// One that equals no other.
     pub fn fresh(&mut self) -> Term {
-        self.names.push(None);
-        self.vague.push(true);
-        self.names.len() - 1
+        self.definitions.push(Definition { name: None, operands: Vec::new(), is_vague: true });
+        self.definitions.len() - 1
     }
 
-    pub fn of(&mut self, name: Name, operands: Vec<Term>) -> Term {
+    pub fn of(&mut self, name: Name, mut operands: Vec<Term>) -> Term {
+        if matches!(name, Name::Operator(Operator::Add | Operator::Multiply)) {
+            operands.sort_unstable();
+        }
         *self.known.entry((name, operands)).or_insert_with_key(|(name, operands)| {
-            self.names.push(Some(name.clone()));
-            self.vague.push(operands.iter().any(|operand| self.vague[*operand]));
-            self.names.len() - 1
+            let is_vague = operands.iter().any(|operand| self.definitions[*operand].is_vague);
+            self.definitions.push(Definition { name: Some(name.clone()), operands: operands.clone(), is_vague });
+            self.definitions.len() - 1
         })
     }
 
     /// Whether computing it again might give another term.
     pub fn is_vague(&self, value: &Value) -> bool {
-        self.vague[value.term]
+        self.definitions[value.term].is_vague
+    }
+
+    /// Whether it is the address of a known place in a known object.
+    pub fn is_exact_address(&self, term: Term) -> bool {
+        matches!(&self.definitions[term], Definition { name: Some(Name::Address(..)), operands, .. } if operands.is_empty())
+    }
+
+    /// Whether `term` asks about `subject` alone, in at most `steps` steps, as `isnan` does.
+    fn is_only_about(&self, term: Term, subject: Term, steps: usize) -> bool {
+        let operands = &self.definitions[term].operands;
+        term == subject
+            || steps > 0
+                && !operands.is_empty()
+                && operands.iter().all(|it| self.is_only_about(*it, subject, steps - 1))
+    }
+
+    /// An index as a term and a constant that is added to it.
+    fn split(&self, index: Term) -> (Term, i64) {
+        let whole = |term: Term| match self.definitions[term].name {
+            Some(Name::Number(number)) if !number.scalar.is_floating() => Some(number.as_integer() as i64),
+            _ => None,
+        };
+        let Definition { name: Some(Name::Operator(operator)), operands, .. } = &self.definitions[index] else {
+            return (index, 0);
+        };
+        let (rest, constant) = match (operator, &operands[..]) {
+            (Operator::Add, &[a, b]) => whole(a).map_or((a, whole(b)), |constant| (b, Some(constant))),
+            (Operator::Subtract, &[a, b]) => (a, whole(b).map(i64::wrapping_neg)),
+            _ => (index, None),
+        };
+        constant.map_or((index, 0), |constant| {
+            let (term, more) = self.split(rest);
+            (term, more.wrapping_add(constant))
+        })
     }
 
     pub fn constant(&self, value: &Value) -> Option<Number> {
-        if let Some(Name::Number(number)) = self.names[value.term] { Some(number) } else { None }
+        if let Some(Name::Number(number)) = self.definitions[value.term].name { Some(number) } else { None }
     }
 
     pub fn known_truth(&self, value: &Value) -> Option<bool> {
@@ -214,7 +259,7 @@ impl Terms {
         if operator == Operator::Xor && self.constant(b) == Some(Number::truth(true)) {
             return self.not(a);
         }
-        let is_zero_or_one = |it: &Value| match &self.names[it.term] {
+        let is_zero_or_one = |it: &Value| match &self.definitions[it.term].name {
             Some(Name::Operator(operator)) => operator.compares(),
             Some(Name::Number(number)) => matches!(number.as_integer(), 0 | 1),
             name => *name == Some(Name::Truth),
@@ -275,6 +320,12 @@ impl Terms {
         }
         let (dependent, other) = if a.is_independent() { (b, a) } else { (a, b) };
         let dependence = match (dependent.dependence, other.dependence) {
+            // `x > best || isnan(x)` is a maximum, but for NaNs.
+            (Dependence::Test(test), Dependence::None)
+                if !telling && self.is_only_about(other.term, test.candidate, 3) =>
+            {
+                Dependence::Lost
+            }
             (Dependence::Test(mut test), Dependence::None) => {
                 test.implies[usize::from(!telling)] = None;
                 Dependence::Test(test)
@@ -326,6 +377,9 @@ impl Terms {
             Dependence::Test(test) if replaces && (kept.term, new.term) == (test.running, test.candidate) => {
                 test.implies[usize::from(picks_new)].map_or(Dependence::Function, |it| kept.dependence.changed(it))
             }
+            Dependence::Test(test) if replaces && self.is_vague(new) && self.definitions[test.candidate].is_vague => {
+                Dependence::Lost
+            }
             Dependence::Test(_) if is_pick(a) && is_pick(b) => Dependence::Picked,
             other => other.mixed(a.dependence).mixed(b.dependence),
         }
@@ -341,16 +395,19 @@ impl Terms {
         if constant == Some(0) {
             return base.clone();
         }
-        let scaled = self.of(Name::Scaled(bytes), vec![index.term]);
+        let (variable, added) = self.split(index.term);
+        let scaled = self.of(Name::Scaled(bytes), vec![variable]);
+        let more = constant.unwrap_or(added.wrapping_mul(bytes));
         let mut targets = base.targets.clone();
         for Target { offset, .. } in &mut targets {
+            offset.bytes = offset.bytes.wrapping_add(more);
             match (constant, offset.shift) {
-                (Some(more), _) => offset.bytes = offset.bytes.wrapping_add(more),
+                (Some(_), _) => {}
                 (None, None) => offset.shift = Some(scaled),
                 (None, Some(shift)) => offset.shift = Some(self.of(Name::Operator(Operator::Add), vec![shift, scaled])),
             }
         }
-        let term = self.of(Name::Operator(Operator::Add), vec![base.term, scaled]);
+        let term = self.of(Name::Scaled(bytes), vec![index.term, base.term]);
         Value { targets, ..Value::new(term, base.dependence.mixed(index.dependence)) }
     }
 }

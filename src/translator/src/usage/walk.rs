@@ -133,15 +133,15 @@ impl<'a> Walk<'a> {
         match expression {
             _ if self.is_exhausted => self.unknown(),
             Expr::Number(number) => self.terms.number(*number),
-            Expr::Null => Value::new(self.terms.of(Name::Load, Vec::new()), Dependence::None),
+            Expr::Null => Value::new(self.terms.of(Name::Null, Vec::new()), Dependence::None),
             Expr::Local(local) => self.local(self.frames.last().map(|frame| frame.result), *local),
             Expr::Captured(function, local) => {
                 self.local(self.frames.iter().rfind(|it| it.function == *function).map(|it| it.result), *local)
             }
             Expr::Global(global) => {
-                let offset = Offset::unknown(self.terms.of(Name::Address(*global, -1), Vec::new()));
-                let target = Target { object: OUTSIDE, offset, is_guess: false };
-                Value { targets: vec![target], ..self.unknown() }
+                let term = self.terms.of(Name::Global(*global), Vec::new());
+                let target = Target { object: OUTSIDE, offset: Offset::unknown(term), is_guess: false };
+                Value { targets: vec![target], ..Value::new(term, Dependence::None) }
             }
             Expr::Load(_, address) => {
                 let address = self.evaluate(address);

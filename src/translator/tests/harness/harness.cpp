@@ -117,8 +117,10 @@ void check_usages(const lop2_loop_spec &spec, test_name name, const op_arg *args
     const auto is_same = [&](const op_arg &other) { return other.binding.data == args[i].binding.data; };
     if (std::count_if(args, args + spec.nargs, is_same) > 1 || usage.change >= LOP2_UPDATES) continue;
     bool holds = usage.change != LOP2_KEEPS || before[i] == expected[i];
-    if (holds && !usage.reading && string(args[i].type) == "double") holds = usage_holds<double>(usage, args, spec.nargs, i, before, expected, run);
-    if (holds && !usage.reading && string(args[i].type) == "int") holds = usage_holds<int>(usage, args, spec.nargs, i, before, expected, run);
+    // The kernel may also read a constant by its name.
+    const bool is_blind = !usage.reading && (usage.change != LOP2_KEEPS || args[i].binding.kind != OP_ARG_GBL);
+    if (holds && is_blind && string(args[i].type) == "double") holds = usage_holds<double>(usage, args, spec.nargs, i, before, expected, run);
+    if (holds && is_blind && string(args[i].type) == "int") holds = usage_holds<int>(usage, args, spec.nargs, i, before, expected, run);
     if (!holds) fail(name, string(spec.name) + " does more with argument " + to_string(i) + " than the translator says");
   }
 }

@@ -14,6 +14,15 @@ pub enum Meaning {
     Value(Expr),
 }
 
+impl Meaning {
+    fn into_value(self, expression: Entity) -> Expr {
+        match self {
+            Self::Place(address) if !is_aggregate(expression) => load(address, expression),
+            Self::Place(it) | Self::Value(it) => it,
+        }
+    }
+}
+
 pub fn is_aggregate(expression: Entity) -> bool {
     matches!(Shape::of(expression), Ok(Shape::Aggregate(_)))
 }
@@ -39,10 +48,7 @@ fn load(address: Expr, expression: Entity) -> Expr {
 impl<'tu> Sketch<'tu> {
     /// A number or a pointer; or the address of an array or a struct.
     pub(super) fn value(&mut self, expression: Entity<'tu>) -> Expr {
-        match self.meaning(expression) {
-            Meaning::Place(address) if !is_aggregate(expression) => load(address, expression),
-            Meaning::Place(it) | Meaning::Value(it) => it,
-        }
+        self.meaning(expression).into_value(expression)
     }
 
     /// An address. A value is first stored in a temporary.
@@ -89,8 +95,13 @@ impl<'tu> Sketch<'tu> {
             (BinaryOperator | CompoundAssignOperator, &[left, right]) => self.binary(expression, left, right),
             (ConditionalOperator, &[test, then, otherwise]) => {
                 let test = self.value(test);
-                let [then, otherwise] = [then, otherwise].map(|side| self.place(side));
-                Meaning::Place(test.choose(then, otherwise))
+                match [then, otherwise].map(|side| (self.meaning(side), side)) {
+                    [(Meaning::Place(a), _), (Meaning::Place(b), _)] => Meaning::Place(test.choose(a, b)),
+                    sides => {
+                        let [a, b] = sides.map(|(meaning, side)| meaning.into_value(side));
+                        Meaning::Value(test.choose(a, b))
+                    }
+                }
             }
             (CallExpr, _) => self.call(expression),
             (LambdaExpr, _) => Meaning::Place(self.lambda(expression)),
