@@ -157,6 +157,8 @@ unsafe fn check(
     let for_device = translated.as_deref().filter(|it| target_of(Some(it), runtime).is_device());
     if let Some(Translated { place, device_source, .. }) = for_device {
         let for_its_arguments = runtime.why_on_host(&Loop { name: "", set, args: &args }, pattern);
+        // A precaution has a notice of its own.
+        let for_its_arguments = for_its_arguments.filter(|_| precautions.is_empty());
         let why_not = device_source.as_ref().err().map(String::as_str).or(for_its_arguments);
         why_not.inspect(|why| runtime.notice(format!("{place} runs on the CPU: {why}")));
     }
