@@ -1,4 +1,4 @@
-// One rank strays from the others in the way that test_out_of_step.py names: `out_of_step WAY [own-mpi]`.
+// One rank strays from the others in the way that test_out_of_step.py names: `out_of_step WAY [own-mpi|coupled]`.
 // test-on: none
 #include "support/whole.h"
 
@@ -119,10 +119,18 @@ static void make_a_mistake() {
   if (way == "other-halo-by-hand") exchange_by_hand(strays("other-halo-by-hand") ? x : y);
   if (way == "skipped-operator") apply_an_operator();
   if (way == "other-size") op_get_size(strays("other-size") ? edges : nodes);
+  if (way == "other-file") op_fetch_data_hdf5_file(x, strays("other-file") ? "b.h5" : "a.h5");
+  if (way == "other-dataset") op_fetch_data_hdf5_file_path(x, "a.h5", strays("other-dataset") ? "b" : "a");
   if (strays("lone-size")) op_get_size(nodes);
   if (strays("lone-timers")) op_timers(&cpu, &wall);
   if (strays("lone-fetch")) op_fetch_data(x, fetched);
   if (strays("lone-barrier")) own_barrier();
+}
+
+// More loops than an error remembers pass between the slip and the message that shows it.
+static void slip_long_before() {
+  if (strays("old-slip")) fill(x, 1);
+  for (int step = 0; step < 1000; ++step) fill(x, 1), fill(y, 5);
 }
 
 static void differ_harmlessly() {
@@ -171,8 +179,16 @@ int main(int argc, char **argv) {
   const bool has_own_mpi = argc > 2;
 #ifdef USE_MPI
   if (has_own_mpi) MPI_Init(&argc, &argv);
+  // The ranks in another order are a job of their own, as those of a coupled program are.
+  if (has_own_mpi && !strcmp(argv[2], "coupled")) {
+    int rank;
+    MPI_Comm reversed;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
+    op_mpi_init(argc, argv, 0, MPI_Comm_c2f(MPI_COMM_WORLD), MPI_Comm_c2f(reversed));
+  } else
 #endif
-  op_init(argc, argv, 0);
+    op_init(argc, argv, 0);
   declare();
   leave_early("at-once");
   op_partition("BLOCK", "", NULL, NULL, NULL);
@@ -182,6 +198,7 @@ int main(int argc, char **argv) {
   if (strays("early-finalize")) return finalize(), 0;
   if (strays("early-op-exit")) return op_exit(), 0;
   make_a_mistake();
+  if (way == "old-slip") slip_long_before();
   if (way == "harmless") differ_harmlessly();
   if (way == "slow") be_slow();
   find_flux(x);

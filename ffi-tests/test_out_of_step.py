@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from harness import Build, Case, Context, Setup, setups
+from harness import Build, Case, Context, Setup, Skip, setups
 
 OUT_OF_STEP = "the ranks are out of step"
 OWN_COLLECTIVE = "MPI_Barrier"
@@ -43,6 +43,9 @@ WAYS = {
     "other-halo-by-hand": parted('OP_READ "y"', 'OP_READ "x"'),
     "skipped-operator": parted('operator "shift"', FLUX),
     "other-size": parted('op_get_size on set "nodes"', 'op_get_size on set "edges"'),
+    "other-file": Ending(("different arguments", '"a.h5"', '"b.h5"')),
+    "other-dataset": Ending(("different arguments", 'dataset "a"', 'dataset "b"')),
+    "old-slip": parted('loop "put"', "rank 1"),
     "lone-size": parted(FLUX, "rank 1 has reached op_get_size"),
     "lone-timers": parted(FLUX, "rank 1 has reached op_timers"),
     "lone-fetch": parted(FLUX, "rank 1 has reached op_fetch_data"),
@@ -55,6 +58,9 @@ WAYS = {
     "exit-3-at-once": EXITED,
     "exit-3-midway own-mpi": EXITED,
     "exit-3-at-last own-mpi": Ending(EXITED.words, 3, prints_the_sum=True),
+    "exit-3-at-last coupled": Ending(status=3, prints_the_sum=True),
+    "lone-barrier coupled": parted(FLUX, "rank 1 is in", OWN_COLLECTIVE),
+    "harmless coupled": FINE,
     "harmless": FINE,
     "slow": FINE,
     "all-exit-0": FINE,
@@ -86,6 +92,8 @@ QUICK = {
 
 
 def run(program: str, way: str, ending: Ending, env: dict[str, str], context: Context) -> None:
+    if way in ("other-file", "other-dataset") and not context.build.config["HAVE_HDF5"]:
+        raise Skip("lop2 was built without HDF5")
     result = context.launch(program, *way.split(), env=env, timeout=30).expect(status=ending.status)
     messages = [line for line in result.stderr.splitlines() if line.startswith("lop2: ")]
     result.require(len(messages) == bool(ending.words), f"expected {'one' if ending.words else 'no'} message")

@@ -123,6 +123,7 @@ unsafe fn transfer(
         };
         let decoded = decode();
         let (file, scalars, mut state) = library.runtime.comm().agree(decoded)?;
+        library.runtime.compare_file(file, "the checkpoint")?;
         if direction == Direction::Save {
             return library.runtime.save_checkpoint(file, state);
         }

@@ -106,12 +106,18 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
         ranks::desert();
         return rescue_at_exit();
     }
-    if status != 0 && !ranks::others_follow() {
-        let message = format!("the program has exited with status {status}, while other ranks go on");
-        ranks::stop(&Error::new(message).with_status(status));
-    }
     if status == 0 {
         wind_up("the program's exit");
+    } else {
+        match ranks::others_follow() {
+            Some(true) => {}
+            Some(false) => {
+                let message = format!("the program has exited with status {status}, while other ranks go on");
+                ranks::stop(&Error::new(message).with_status(status));
+            }
+            // `MPI_Finalize` might wait for ever.
+            None => ranks::desert(),
+        }
     }
     rescue_at_exit();
     if !is_running {

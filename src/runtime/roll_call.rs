@@ -4,6 +4,7 @@
 //! with one small reduction that compares fingerprints. Only if those differ do the ranks send words.
 
 use std::hash::Hash;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -129,6 +130,15 @@ impl Runtime {
         let (name, pieces) = (&operator.name, operator.piece_count());
         let text = format!("operator {name:?} ({pieces} pieces, with the fingerprint {:016x})", fingerprint(operator));
         self.meet_with(call, Statement::new(operator, name, text), false)
+    }
+
+    /// Collective. Checks, after a meeting, that all ranks mean the same `contents` of one file. The root finds where those
+    /// are, so a rank with another file would read or write the wrong bytes.
+    pub fn compare_file(&mut self, file: &Path, contents: &str) -> Result<()> {
+        if self.comm.size() == 1 {
+            return Ok(());
+        }
+        self.compare_declarations(Statement::new(contents, file, format!("{contents} of {file:?}")), false)
     }
 
     /// Collective. [`Self::meet`], for a call that sends every set, map and dat, which must then match one for one.

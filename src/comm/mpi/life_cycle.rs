@@ -192,9 +192,9 @@ impl Session {
         Ok(())
     }
 
-    /// Whether all ranks are about to end MPI too, or get there within a short time.
-    pub fn others_follow(&self) -> bool {
-        self.control().is_none_or(|control| ending(&mut lock(control), false).is_some())
+    /// Whether all ranks are about to end MPI too, or get there within a short time. `None` if it cannot ask.
+    pub fn others_follow(&self) -> Option<bool> {
+        self.control().map(|control| ending(&mut lock(control), false).is_some())
     }
 
     /// Collective. Ends MPI, after [`Self::wait_for_all`].

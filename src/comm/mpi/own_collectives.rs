@@ -182,6 +182,10 @@ interpose! {
         to: Buffer, received: c_int, to_kind: MPI_Datatype, comm: MPI_Comm) on comm;
     Alltoallv(from: Buffer, sent: Counts, from_offsets: Counts, from_kind: MPI_Datatype,
         to: Buffer, received: Counts, to_offsets: Counts, to_kind: MPI_Datatype, comm: MPI_Comm) on comm;
+    Alltoallw(from: Buffer, sent: Counts, from_offsets: Counts, from_kinds: *const MPI_Datatype,
+        to: Buffer, received: Counts, to_offsets: Counts, to_kinds: *const MPI_Datatype, comm: MPI_Comm) on comm;
+    Reduce_scatter(from: Buffer, to: Buffer, counts: Counts, kind: MPI_Datatype, op: MPI_Op, comm: MPI_Comm) on comm;
+    Reduce_scatter_block(from: Buffer, to: Buffer, count: c_int, kind: MPI_Datatype, op: MPI_Op, comm: MPI_Comm) on comm;
     Comm_dup(comm: MPI_Comm, new: *mut MPI_Comm) on comm;
     Comm_split(comm: MPI_Comm, colour: c_int, key: c_int, new: *mut MPI_Comm) on comm;
 }

@@ -22,6 +22,7 @@ pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_ch
     collectively("op_decl_set_hdf5", |library| {
         // SAFETY: the program passes strings.
         let (file, name) = unsafe { (path(file)?, boundary::name(name)?) };
+        library.runtime.compare_file(file, &format!("set {name:?}"))?;
         let set = library.runtime.read_set(file, &name, None)?;
         Ok(library.show_set(set))
     })
@@ -37,6 +38,7 @@ pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
     collectively("op_decl_set_hdf5_infer_size", |library| {
         // SAFETY: the program passes strings.
         let (file, name, table) = unsafe { (path(file)?, boundary::name(name)?, text(set_dataset_name)) };
+        library.runtime.compare_file(file, &format!("dataset {table:?}"))?;
         let set = library.runtime.read_set(file, &name, Some(&table))?;
         Ok(library.show_set(set))
     })
@@ -56,6 +58,7 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
         let (file, name) = unsafe { (path(file)?, boundary::name(name)?) };
         let checked = || Ok(((library.set(from)?, library.set(to)?), between(1, limits::DIM, dim, "its dim")?));
         let (sets, dim) = checked().map_err(about("map", &name))?;
+        library.runtime.compare_file(file, &format!("map {name:?} (dim {dim})"))?;
         // SAFETY: the library is locked.
         library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
         library.absorb_before_new_map(&[sets.0, sets.1])?;
@@ -78,6 +81,7 @@ pub unsafe extern "C" fn op_decl_dat_hdf5(
         let (file, name, type_text) = unsafe { (path(file)?, boundary::name(name)?, text(r#type)) };
         let checked = || Ok((library.set(set)?, between(1, limits::DIM, dim, "its dim")?));
         let (set, dim) = checked().map_err(about("dat", &name))?;
+        library.runtime.compare_file(file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
         let dat = library.runtime.read_dat(file, &name, set, dim, &type_text)?;
         Ok(dat.map_or(null_mut(), |dat| library.show_dat(dat, &type_text, null_mut())))
     })
@@ -104,6 +108,7 @@ pub unsafe extern "C" fn op_get_const_hdf5(
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, boundary::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
+        library.runtime.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         let Some(values) = library.runtime.read_constant(file, &name, dim, kind)? else { return Ok(()) };
         // SAFETY: the program passes room for `dim` values of the type.
         unsafe { output(const_data, values.len()) }.map_err(about("constant", &name))?.copy_from_slice(&values);
@@ -124,6 +129,7 @@ pub unsafe extern "C" fn op_write_const_hdf5(
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, boundary::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
+        library.runtime.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         // SAFETY: the program passes `dim` values of the type.
         let values =
             unsafe { array(const_data.cast(), dim, kind.bytes(), "its data") }.map_err(about("constant", &name))?;
@@ -135,8 +141,11 @@ pub unsafe extern "C" fn op_write_const_hdf5(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
     with_whole_mesh("op_dump_to_hdf5", |library| {
+        // SAFETY: the program passes a string.
+        let file = unsafe { path(file_name) }?;
+        library.runtime.compare_file(file, "the mesh")?;
         let mesh = library.runtime.mesh();
-        // SAFETY: the handles are live, and programs keep strings in their names and types, and pass one.
+        // SAFETY: the handles are live, and programs keep strings in their names and types.
         unsafe {
             let sets: Vec<_> = mesh.set_ids().map(|set| text((*library.set_handle(set)).name).into_owned()).collect();
             let maps: Vec<_> = mesh.map_ids().map(|map| text(library.map_fields(map).name).into_owned()).collect();
@@ -144,7 +153,7 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
             let dats =
                 handles.map(|dat| Ok((library.named_dat(dat)?, text(library.dat_fields(dat).r#type).into_owned())));
             let dats = dats.collect::<Result<Vec<_>>>()?;
-            library.runtime.write_mesh(path(file_name)?, &sets, &maps, &dats)
+            library.runtime.write_mesh(file, &sets, &maps, &dats)
         }
     });
 }
@@ -157,6 +166,10 @@ unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Opt
         let (type_text, file, name) = unsafe {
             (text(library.dat_fields(dat).r#type), path(file_name)?, name.map(|name| boundary::name(name)).transpose()?)
         };
+        // A dat's own name may differ by rank, and the root's counts.
+        library
+            .runtime
+            .compare_file(file, &name.as_ref().map_or("a dat".to_owned(), |name| format!("dataset {name:?}")))?;
         library.runtime.write_dat(id, &type_text, file, name.as_deref())
     });
 }

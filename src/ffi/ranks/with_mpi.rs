@@ -63,9 +63,9 @@ pub fn wait_for_all(doing: &str) -> Result<()> {
     with_session(|session| session.wait_for_all(doing)).unwrap_or(Ok(()))
 }
 
-/// Whether all ranks are about to end MPI, or soon get there.
-pub fn others_follow() -> bool {
-    with_session(|session| session.others_follow()).unwrap_or(true)
+/// Whether all ranks are about to end MPI, or soon get there. That is unknown once a coupled job has called `op_exit`.
+pub fn others_follow() -> Option<bool> {
+    with_session(|session| session.others_follow()).flatten()
 }
 
 /// Collective. [`wait_for_all`], and ends MPI.

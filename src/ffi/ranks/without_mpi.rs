@@ -27,8 +27,8 @@ pub fn wait_for_all(_: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn others_follow() -> bool {
-    true
+pub fn others_follow() -> Option<bool> {
+    None
 }
 
 pub fn end(_: &str) -> Result<()> {
