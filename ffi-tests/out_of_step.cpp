@@ -136,6 +136,13 @@ static void slip_long_before() {
 static void differ_harmlessly() {
   const bool has_wall = walls->size > 0;
   if (has_wall) fill(wall_flux, 1);
+  op_dat first = op_decl_dat_temp_char(nodes, 1, "double", 8, "first");
+  if (op_is_root()) op_free_dat_temp(first);
+  op_dat second = op_decl_dat_temp_char(nodes, 1, "double", 8, "second");
+  if (!op_is_root()) op_free_dat_temp(first);
+  fill(second, 2);
+  find_flux(second);
+  CHECK(sum_of(flux) == 4 * each * whole::ranks());
   // y's halo is stale on all ranks already.
   if (has_wall) op_par_loop(bump, "bump", walls, end_of(y, 1, wall_ends, OP_INC));
   if (op_is_root()) op_par_loop(look, "look", nodes, own(x, OP_READ));

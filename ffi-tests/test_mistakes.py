@@ -167,7 +167,7 @@ RANKS = {
     **DECLARATIONS,
     "wider-temporary": stops(OUT_OF_STEP, 'dat "scratch" (dim 2', 'dat "scratch" (dim 3'),
     "narrower-temporary": stops(OUT_OF_STEP, 'dat "scratch" (dim 2', 'dat "scratch" (dim 1'),
-    "temporary-name": tolerable(DIFFERENT, 'dat "scratch"', 'dat "other"'),
+    "temporary-name": stops(OUT_OF_STEP, '"scratch"', '"other"'),
     "idle-temporary": tolerable(DIFFERENT, 'dat "idle" (dim 1', 'dat "idle" (dim 2'),
     "skipped-temporary": tolerable(DIFFERENT, 'dat "idle"', "nothing more"),
     "extra-temporary": tolerable("op_exit", DIFFERENT, 'dat "last"'),
@@ -312,6 +312,7 @@ def rank_cases(build: Build) -> Iterator[Case]:
         table = Table("mistakes/ranks", "rank_mistakes", setup)
         yield table.case("none", None, "alone")
         yield from table.cases(RANKS, "alone")
+        yield table.case("temporary-name", tolerable(DIFFERENT, 'dat "scratch"', 'dat "other"'), "alone", lenient=True)
         yield table.case("dat-dim", RANKS["dat-dim"], "alone", lenient=True)
         yield table.case("skipped-dat", RANKS["skipped-dat"], "alone", "unpartitioned")
         yield table.case("late-map", stops(OUT_OF_STEP, "op_decl_map"), "alone", "unpartitioned")

@@ -185,6 +185,7 @@ impl Runtime {
         }
         let dat = self.store_dat(name, set, shape, Contents::Zeros)?;
         self.mesh[dat].temporary = true;
+        self.note_temporary(dat);
         Ok(dat)
     }
 
@@ -208,6 +209,7 @@ impl Runtime {
         let is_zero = !dat.stale_halo;
         let dat = self.mesh.add_dat(dat);
         self.note_declaration(|mesh| Statement::of_dat(mesh, dat));
+        self.note_dat(dat);
         self.fresh.resize(self.fresh.len().max(dat.0 + 1), Fresh::Both);
         self.fresh[dat.0] = Fresh::Both;
         self.edits.dats.forget(dat);

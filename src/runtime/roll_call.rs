@@ -116,7 +116,7 @@ impl Runtime {
     /// Collective. The same, and that all have given the call this dat.
     pub fn meet_about(&mut self, call: &str, dat: DatId) -> Result<()> {
         // A program may rename a dat, on each rank in its own way.
-        self.meet_with(call, Statement { identity: fingerprint(dat), ..Statement::of_dat(&self.mesh, dat) }, false)
+        self.meet_with(call, Statement { identity: self.mark_of(dat), ..Statement::of_dat(&self.mesh, dat) }, false)
     }
 
     /// Collective. The same, and that all ranks declare a block or a stencil with these regions or offsets.

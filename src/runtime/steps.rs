@@ -33,6 +33,9 @@ pub struct Pace {
     steps: Rc<Steps>,
     /// The loop that the program is running itself, if it writes no dat. It counts if a reduction follows.
     reading_loop: Option<(Takers, Identity)>,
+    /// For each dat, what it is known by on all ranks. Its id will not do, since ranks may free dats at different times.
+    marks: Vec<u64>,
+    declared_dats: u64,
 }
 
 impl Pace {
@@ -42,7 +45,10 @@ impl Pace {
             return (comm, None);
         }
         let steps = Rc::new(Steps::new(&*comm, is_lenient));
-        (Box::new(InStep::new(comm, Rc::clone(&steps))), Some(Self { steps, reading_loop: None }))
+        (
+            Box::new(InStep::new(comm, Rc::clone(&steps))),
+            Some(Self { steps, reading_loop: None, marks: Vec::new(), declared_dats: 0 }),
+        )
     }
 }
 
@@ -54,6 +60,27 @@ impl Runtime {
             self.send_packed()?;
         }
         Ok(self.pace.as_mut().map(|pace| (pace, &self.mesh)))
+    }
+
+    /// Notes a new dat, which is known by how many came before it.
+    pub(super) fn note_dat(&mut self, dat: DatId) {
+        let Some(pace) = &mut self.pace else { return };
+        pace.declared_dats += 1;
+        pace.marks.resize(pace.marks.len().max(dat.0 + 1), 0);
+        // Under `LOP2_LENIENT`, ranks need not declare the same temporary dats.
+        pace.marks[dat.0] = if pace.steps.is_lenient() { dat.0 as u64 } else { pace.declared_dats };
+    }
+
+    /// Has a temporary dat known by its name instead, so that a loop stays the same step when the dat is made anew.
+    pub(super) fn note_temporary(&mut self, dat: DatId) {
+        if let Some(pace) = self.pace.as_mut().filter(|pace| !pace.steps.is_lenient()) {
+            pace.marks[dat.0] = fingerprint(&self.mesh[dat].name);
+        }
+    }
+
+    /// What a dat is known by on all ranks.
+    pub(super) fn mark_of(&self, dat: DatId) -> u64 {
+        self.pace.as_ref().map_or(0, |pace| pace.marks[dat.0])
     }
 
     /// Notes a collective call. Ranks must agree on its `kind`; an error speaks of `call` and its `set`.
@@ -72,7 +99,7 @@ impl Runtime {
         let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
         let KernelMark { offset, is_nameless } = analysis.kernel;
         let name = if is_nameless { offset } else { fingerprint(call.name) };
-        let identity = Identity { arguments: arguments_of(call), name, code: offset };
+        let identity = Identity { arguments: pace.arguments_of(call), name, code: offset };
         let takers = if reduces { Takers::All } else { writers_of(call).unwrap_or(Takers::Any) };
         pace.reading_loop = None;
         pace.steps.note_loop(takers, identity, || describe_loop(mesh, call));
@@ -89,7 +116,7 @@ impl Runtime {
         // Its kernel is unknown, so its name must match, but for any rank's number in it.
         let mut name = FxHasher::default();
         call.name.bytes().filter(|byte| !byte.is_ascii_digit()).for_each(|byte| name.write_u8(byte));
-        let identity = Identity { arguments: arguments_of(call), name: name.finish(), code: name.finish() };
+        let identity = Identity { arguments: pace.arguments_of(call), name: name.finish(), code: name.finish() };
         let writers = writers_of(call);
         pace.reading_loop = writers.is_none().then(|| (group_of(call), identity));
         pace.steps.note_loop(writers.unwrap_or(Takers::Any), identity, || describe_loop(mesh, call));
@@ -109,7 +136,8 @@ impl Runtime {
     /// Notes an application of the operator `name`.
     pub(super) fn note_operator(&mut self, name: &str, dats: &[DatId]) -> Result<()> {
         let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
-        let identity = Identity { arguments: fingerprint((name, dats)), ..Identity::default() };
+        let arguments = dats.iter().fold(fingerprint(name), |so_far, dat| fingerprint((so_far, pace.marks[dat.0])));
+        let identity = Identity { arguments, ..Identity::default() };
         pace.reading_loop = None;
         pace.steps.note_loop(Takers::All, identity, || {
             let dats: Vec<String> = dats.iter().map(|&dat| format!("{:?}", mesh[dat].name)).collect();
@@ -133,6 +161,21 @@ impl Runtime {
 }
 
 impl Pace {
+    /// A vector argument counts as its slots, as which some generated code passes it.
+    fn arguments_of(&self, call: &Loop<'_>) -> u64 {
+        let mut hasher = FxHasher::default();
+        call.set.hash(&mut hasher);
+        for arg in call.dats() {
+            match arg.via {
+                Some(via) => {
+                    via.slots().for_each(|slot| (self.marks[arg.dat.0], arg.access, via.map, slot).hash(&mut hasher))
+                }
+                None => (self.marks[arg.dat.0], arg.access).hash(&mut hasher),
+            }
+        }
+        hasher.finish()
+    }
+
     /// Notes a halo exchange of `dats`. The outgoing and the incoming bag come with each segment's dat and first byte.
     pub(super) fn note_halos<S>(
         &self,
@@ -143,15 +186,15 @@ impl Pace {
         S: Iterator<Item = (DatId, usize)>,
     {
         let [outgoing, incoming] = bags.map(|(bag, segments)| {
-            // Under `LOP2_LENIENT`, a dat's number may differ from rank to rank.
+            // Under `LOP2_LENIENT`, a dat's mark may differ from rank to rank.
             for (dat, start) in segments.filter(|_| !self.steps.is_lenient()) {
                 let parcel = bag.parcels.partition_point(|(_, bytes)| bytes.start <= start) - 1;
-                bag.labels[parcel] = fingerprint((bag.labels[parcel], dat));
+                bag.labels[parcel] = fingerprint((bag.labels[parcel], self.marks[dat.0]));
             }
             &*bag
         });
         let mut all = FxHasher::default();
-        dats.clone().for_each(|dat| (dat, mesh[dat].shape.row_bytes()).hash(&mut all));
+        dats.clone().for_each(|dat| (self.marks[dat.0], mesh[dat].shape.row_bytes()).hash(&mut all));
         self.steps.note_halos([outgoing, incoming], all.finish(), || {
             let dats: Vec<String> = dats.map(|dat| Statement::of_dat(mesh, dat).text().to_owned()).collect();
             format!("the halo exchange of {}", dats.join(" and "))
@@ -166,19 +209,6 @@ fn group_of(call: &Loop<'_>) -> Takers {
 /// The ranks that must run a loop for the sake of the dats that it writes, if it writes any.
 fn writers_of(call: &Loop<'_>) -> Option<Takers> {
     call.dats().any(|arg| arg.access.writes()).then(|| group_of(call))
-}
-
-/// A vector argument counts as its slots, as which some generated code passes it.
-fn arguments_of(call: &Loop<'_>) -> u64 {
-    let mut hasher = FxHasher::default();
-    call.set.hash(&mut hasher);
-    for arg in call.dats() {
-        match arg.via {
-            Some(via) => via.slots().for_each(|slot| (arg.dat, arg.access, via.map, slot).hash(&mut hasher)),
-            None => (arg.dat, arg.access).hash(&mut hasher),
-        }
-    }
-    hasher.finish()
 }
 
 /// The layout of the globals that are combined over the ranks.

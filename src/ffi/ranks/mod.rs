@@ -5,12 +5,14 @@
 mod job;
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::base::{Error, Rank, Result};
 use crate::comm::{Comm, ThreadComm};
 use crate::sys::console;
+use crate::sys::fork::Process;
 pub use job::{before_finalize, begin_finalizing, desert, end, leave, others_follow, uses_mpi, wait_for_all};
 
 /// How long a process that cannot reach rank 0 leaves it to report the same error.
@@ -18,6 +20,8 @@ const HOLD_BACK: Duration = Duration::from_secs(5);
 
 /// Kept apart from the library, since kernels may print and programs print after `op_exit`.
 static RANK: AtomicU32 = AtomicU32::new(0);
+/// The process that the launcher has started, as opposed to any that is forked from it.
+static LAUNCHED: OnceLock<Process> = OnceLock::new();
 static STOPPING: AtomicBool = AtomicBool::new(false);
 
 /// Which ranks run the program.
@@ -33,6 +37,7 @@ pub enum Job {
 
 /// Collective. Joins the job, and starts MPI if that needs it.
 pub fn join(job: Job) -> Result<Box<dyn Comm>> {
+    LAUNCHED.get_or_init(Process::current);
     let comm = match job {
         Job::Alone => Box::new(ThreadComm::alone()),
         Job::World => job::join(None)?,
@@ -57,7 +62,7 @@ pub fn is_stopping() -> bool {
 fn report_alone(error: &Error) {
     let launched_as =
         ["OMPI_COMM_WORLD_RANK", "PMI_RANK"].iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
-    if launched_as.is_some_and(|rank: u32| rank > 0) {
+    if launched_as.is_some_and(|rank: u32| rank > 0) && LAUNCHED.get().is_none_or(|process| process.is_current()) {
         std::thread::sleep(HOLD_BACK);
     }
     console::notice(error);
