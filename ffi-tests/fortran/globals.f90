@@ -3,8 +3,11 @@
 ! test-on: threads serial
 ! test-on: threads np3
 ! test-on: emulated-aos serial
+! test-on: gpu-aos serial
 module global_kernels
   implicit none
+  real(8), parameter :: signs(2) = [1, -1]
+  real(8) :: half = 0.5d0
 contains
   subroutine add_up(weights, total)
     real(8) :: weights(4), total(4)
@@ -27,9 +30,26 @@ contains
   subroutine add_given(x, weight, total)
     real(8), optional :: x, weight
     real(8) :: total
-    total = total + given_or(x, 1000d0) * given_or(weight, 2d0)
+    total = total + given_or(x, 1000d0) * sixtieths(weight) / 60
     if (.not. present(x)) total = total + 1
   end subroutine
+
+  ! This makes more calls of `scaled` than are inlined.
+  real(8) function sixtieths(weight)
+    real(8), optional :: weight
+    sixtieths = twelfths(weight) + twelfths(weight) + twelfths(weight) + twelfths(weight) + twelfths(weight)
+  end function
+
+  real(8) function twelfths(weight)
+    real(8), optional :: weight
+    twelfths = 3 * (scaled(weight, signs) + scaled(weight, signs) + scaled(weight, signs) + scaled(weight, signs))
+  end function
+
+  real(8) function scaled(weight, ends)
+    real(8), optional :: weight
+    real(8) :: ends(:)
+    scaled = half * (ends(1) - ends(2)) * given_or(weight, 2d0)
+  end function
 
   real(8) function given_or(given, usual)
     real(8), optional :: given

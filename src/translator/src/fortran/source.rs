@@ -10,6 +10,8 @@ use crate::Error;
 use crate::description::Location;
 
 const MAX_INCLUDE_DEPTH: usize = 32;
+/// UTF-8's, as `widen` gives it.
+pub const BYTE_ORDER_MARK: &str = "\u{ef}\u{bb}\u{bf}";
 
 #[derive(Debug)]
 pub struct Line {
@@ -81,7 +83,7 @@ impl Source {
         self.dependencies.insert(file.into());
         let mut next = Location { file: file.to_string_lossy().into(), line: 1 };
         for text in widen(bytes).lines() {
-            let text = text.trim_start_matches("\u{ef}\u{bb}\u{bf}").trim_end_matches(['\r', '\u{1a}']);
+            let text = text.trim_start_matches(BYTE_ORDER_MARK).trim_end_matches(['\r', '\u{1a}']);
             if let Some(marked) = line_marker(text) {
                 self.dependencies.extend(Some(PathBuf::from(&marked.file)).filter(|file| files.has(file)));
                 next = marked;

@@ -16,7 +16,7 @@ use super::flags::{FOLLOWED, Flags, HARMLESS, is_listed};
 use super::glue::{c_kind, use_kinds};
 use super::lower::Parameter;
 use super::sentences::{conditional_code, is_word};
-use super::source::{Source, widen};
+use super::source::{BYTE_ORDER_MARK, Source, widen};
 use crate::description::Excerpt;
 use crate::emit::spell;
 use crate::number::Scalar;
@@ -54,7 +54,8 @@ pub fn macros_of(source: &Source, dialect: &Dialect) -> BTreeSet<String> {
         for line in widen(&text).replace("\r\n", "\n").replace("\\\n", "").lines() {
             let mut words = line.split(|it| !is_word(it) || it == '$').filter(|word| !word.is_empty());
             // A macro's value may be tested too.
-            let is_test = line.starts_with('#') && words.next().is_some_and(|it| is_listed("if* elif* define", it));
+            let is_test = line.trim_start_matches(BYTE_ORDER_MARK).starts_with('#')
+                && words.next().is_some_and(|it| is_listed("if* elif* define", it));
             let is_name = |word: &&str| !word.starts_with(char::is_numeric) && !is_listed(BUILT_IN, word);
             names.extend(words.filter(|word| is_test || given.contains(word)).filter(is_name).map(String::from));
         }
