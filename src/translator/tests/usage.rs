@@ -8,6 +8,7 @@ use lop2_translator::{Options, Report};
 
 const PRELUDE: &str = r#"
 #include <algorithm>
+#include <array>
 #include <cassert>
 #include <cmath>
 #include <cstring>
@@ -64,6 +65,8 @@ const KERNELS: &[(&str, &str)] = &[
     ("*t = *s += *x;", "reads and adds to s; assigns t"),
     ("s[0] += s[1]; std::swap(t[0], t[1]);", "reads and adds to s; updates t"),
     ("if (*x > *s || std::isnan(*x)) *s = *x; t[n] = t[int(*x)] + 1;", "may do anything to s, t"),
+    ("if (!(*x <= *s) && *s == *s) *s = *x; if (*x > *t || *t != *t) *t = *x;", "anything to s; takes a maximum in t"),
+    ("*s = *s > *x || std::isnan(*x) ? *s : *x;", "takes a maximum in s;"),
     ("unseen(s); looks(t);", "may do anything to s; reads t"),
     ("unseen((double *)x);", "may do anything to x"),
     ("halve(s, n); Later later{t};", "updates s; may do anything to t"),
@@ -134,6 +137,7 @@ fn in_fortran() {
     let kernels = [
         ("s = s + x\nt(1) = max(t(1), maxval(abs(x)))", "adds to s; takes a maximum in t"),
         ("s(1:n) = s(1:n) - x(1:n)\nwhere (x < t) t = x", "adds to s; takes a minimum in t"),
+        ("s(1) = maxval([s(1), x(1)])\nt(1) = minval([x(1), t(1)])", "a maximum in s; takes a minimum in t"),
         ("if (x(1) > 5) s(1) = 1\nt = t / 2 + x", "assigns s; updates t"),
         ("s(1) = s(1) + 1\nt(1) = s(1)\nx(2) = 0", "assigns x, t; reads and adds to s"),
     ];
@@ -172,4 +176,11 @@ fn a_result_that_depends_on_the_order_of_evaluation_stays_with_its_compiler() {
         let blame_order = reasons.map(|reason| reason.is_some_and(|it| it.contains("its own order")));
         assert_eq!((blame_order, &report.serial_reason), ([depends; 2], &None), "{body}");
     }
+}
+
+#[test]
+fn an_index_that_may_throw_leaves_the_lanes() {
+    let body = "const std::array<double, 2> pair{x[0], x[1]}; *s = sqrt(pair.at(int(*t))) / *t;";
+    let reports = reports(&[("kernels.cpp", &program([body.to_owned()]))]);
+    assert!(reports[0].cpu.starts_with("SIMD lanes, but scalar for elements"), "{}", reports[0].cpu);
 }

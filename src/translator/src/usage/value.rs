@@ -56,6 +56,8 @@ pub enum Dependence {
     /// It is the subject's value at this address, after this change.
     Running(Term, Change),
     Test(Test),
+    /// It has this truth unless a running value is NaN.
+    Usually(bool),
     /// Only which of some independent values it is depends on a test.
     Picked,
     /// It is some other function of the subject's values.
@@ -72,6 +74,8 @@ pub struct Test {
     /// What is known if it is false, and if it is true: that the candidate would lower or raise the running value, or
     /// with `Change::None` that they are equal.
     implies: [Option<Change>; 2],
+    /// Whether it is like `x > best || isnan(x)`, which takes a maximum but for NaNs.
+    may_admit_nan: bool,
 }
 
 impl Dependence {
@@ -79,7 +83,7 @@ impl Dependence {
     pub fn mixed(self, other: Self) -> Self {
         match (self, other) {
             (Self::None, Self::None) => Self::None,
-            (Self::Lost, _) | (_, Self::Lost) => Self::Lost,
+            (Self::Lost | Self::Usually(_), _) | (_, Self::Lost | Self::Usually(_)) => Self::Lost,
             _ => Self::Function,
         }
     }
@@ -270,6 +274,10 @@ impl Terms {
             Operator::Subtract if b.is_independent() => a.dependence.changed(Change::Adds),
             Operator::Or if has_a_truth => accumulated(a, b, Change::Raises),
             Operator::And if has_a_truth => accumulated(a, b, Change::Lowers),
+            Operator::NotEqual if a.term == b.term && matches!(a.dependence, Dependence::Running(..)) => {
+                Dependence::Usually(false)
+            }
+            Operator::Equal if a.term == b.term => a.dependence.blurred(),
             _ if operator.compares() => compared(operator, a, b),
             _ => a.dependence.mixed(b.dependence),
         };
@@ -284,8 +292,8 @@ impl Terms {
             let [a, b] = [a, b].map(|it| Number::integer(Scalar::Signed(8), it.offset.bytes.into()));
             return a.apply(operator, b);
         }
-        // A minimum or maximum that passes over NaNs asks this, and a running one is never NaN.
-        if a.term == b.term && operator.compares() && matches!(a.dependence, Dependence::Running(..)) {
+        // A kernel may look whether its own term has made a sum NaN.
+        if a.term == b.term && operator.compares() && matches!(a.dependence, Dependence::Running(_, Change::Adds)) {
             return Number::truth(true).apply(operator, Number::truth(true));
         }
         let (a, b) = (self.constant(a)?, self.constant(b)?);
@@ -298,6 +306,7 @@ impl Terms {
         }
         let dependence = match a.dependence {
             Dependence::Test(test) => Dependence::Test(Test { implies: [test.implies[1], test.implies[0]], ..test }),
+            Dependence::Usually(truth) => Dependence::Usually(!truth),
             other => other.mixed(Dependence::None),
         };
         Value::new(self.of(Name::Operator(Operator::Equal), vec![a.term]), dependence)
@@ -320,13 +329,17 @@ impl Terms {
         }
         let (dependent, other) = if a.is_independent() { (b, a) } else { (a, b) };
         let dependence = match (dependent.dependence, other.dependence) {
-            // `x > best || isnan(x)` is a maximum, but for NaNs.
-            (Dependence::Test(test), Dependence::None)
-                if !telling && self.is_only_about(other.term, test.candidate, 3) =>
-            {
-                Dependence::Lost
+            // A maximum that passes over NaNs, by `x > best || isnan(best)`, never holds one.
+            (other, Dependence::Usually(false)) | (Dependence::Usually(false), other) if !telling => other,
+            (Dependence::Usually(truth), Dependence::None) if telling => {
+                if truth {
+                    Dependence::None
+                } else {
+                    dependent.dependence
+                }
             }
             (Dependence::Test(mut test), Dependence::None) => {
+                test.may_admit_nan |= !telling && self.is_only_about(other.term, test.candidate, 3);
                 test.implies[usize::from(!telling)] = None;
                 Dependence::Test(test)
             }
@@ -375,7 +388,8 @@ impl Terms {
             Dependence::None if replaces => kept.dependence.changed(self.assignment(new)),
             Dependence::None => a.dependence.either(b.dependence),
             Dependence::Test(test) if replaces && (kept.term, new.term) == (test.running, test.candidate) => {
-                test.implies[usize::from(picks_new)].map_or(Dependence::Function, |it| kept.dependence.changed(it))
+                let otherwise = if test.may_admit_nan { Dependence::Lost } else { Dependence::Function };
+                test.implies[usize::from(picks_new)].map_or(otherwise, |it| kept.dependence.changed(it))
             }
             Dependence::Test(test) if replaces && self.is_vague(new) && self.definitions[test.candidate].is_vague => {
                 Dependence::Lost
@@ -432,7 +446,7 @@ fn compared(operator: Operator, a: &Value, b: &Value) -> Dependence {
         _ if is_less == a.is_independent() => [Some(Change::Raises), Some(Change::Lowers)],
         _ => [Some(Change::Lowers), Some(Change::Raises)],
     };
-    Dependence::Test(Test { running: running.term, candidate: candidate.term, implies })
+    Dependence::Test(Test { running: running.term, candidate: candidate.term, implies, may_admit_nan: false })
 }
 
 /// The targets of `pointer`, which has either those of `a` or those of `b`.

@@ -1,12 +1,17 @@
 // Of <array>, <span>, <utility>, <tuple> and <iterator>.
-//@ array __array_traits
+//@ array __array_traits : printf __assert_fail
 template <class T, unsigned long N> struct array {
   typedef T value_type;
   T values[N];
   constexpr T &operator[](unsigned long i) { return values[i]; }
   constexpr const T &operator[](unsigned long i) const { return values[i]; }
-  constexpr T &at(unsigned long i) { return values[i]; }
-  constexpr const T &at(unsigned long i) const { return values[i]; }
+  constexpr T &at(unsigned long i) { return values[checked(i)]; }
+  constexpr const T &at(unsigned long i) const { return values[checked(i)]; }
+  // Lanes hand an element that fails this to the program's own kernel, which throws.
+  static constexpr unsigned long checked(unsigned long i) {
+    if (i >= N) __assert_fail("i < size()", "std::array::at", 0, "");
+    return i;
+  }
   constexpr T &front() { return values[0]; }
   constexpr const T &front() const { return values[0]; }
   constexpr T &back() { return values[N - 1]; }
