@@ -1,6 +1,8 @@
 //! Arithmetic types, constants and operators, with C++'s rules.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Scalar {
     Bool,
     Signed(u8),
@@ -90,7 +92,7 @@ impl Operator {
 }
 
 /// A constant. Two are equal if their types and bits are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Number {
     pub scalar: Scalar,
     /// An integer, extended by its sign, or the bits of a double.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::description::{Location, Loop};
-use crate::usage::Effect;
+use crate::usage::Usage;
 
 /// A function's identity, which is the same in every file. With C linkage it is the linker's name.
 pub type Symbol = String;
@@ -44,7 +44,7 @@ pub struct Function {
     /// Where it writes by a loophole, to an object that may be shared or local.
     pub writes: BTreeMap<Loophole, Finding>,
     /// What it does through each parameter, with its callees in this file. Without this, callers go by the types.
-    pub effects: Option<Vec<Effect>>,
+    pub effects: Option<Vec<Usage>>,
     /// A parameter whose values hold pointers. If the function is a loop's kernel, elements may share what those lead to.
     pub pointers_in_rows: Option<PointersInRows>,
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::summary::{Function, Summary, Symbol};
-use crate::usage::Effect;
+use crate::usage::Usage;
 
 pub struct Program<'a> {
     pub summaries: &'a [&'a Summary],
@@ -38,7 +38,7 @@ impl<'a> Program<'a> {
     }
 
     /// What a function does through its parameters, if all that it may be in a file agree on that.
-    pub fn effects(&self, file: usize, symbol: &Symbol) -> Option<&'a [Effect]> {
+    pub fn effects(&self, file: usize, symbol: &Symbol) -> Option<&'a [Usage]> {
         let mut all = self.definitions(file, symbol).into_iter().map(|it| self.function(it).effects.as_deref());
         let first = all.next()?;
         first.filter(|_| all.all(|other| other == first))

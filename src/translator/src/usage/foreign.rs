@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::memory::{Object, Offset, Target};
 use super::value::{Dependence, Name, Value};
 use super::walk::Walk;
@@ -11,57 +9,74 @@ use super::{Change, Reading, Usage};
 use crate::number::Operator;
 use crate::summary::Symbol;
 
-/// What a function does through a parameter, as far as its callers in other files are told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Effect {
-    Reads,
-    Adds,
-    Lowers,
-    Raises,
-    Other,
-}
-
-/// The functions of other files, each with an effect for each parameter.
-pub type Helpers = BTreeMap<Symbol, Vec<Effect>>;
-
-impl Effect {
-    pub fn of(usage: &Usage) -> Self {
-        match usage.change {
-            Change::None => Self::Reads,
-            _ if usage.reading != Reading::None || !usage.followers.is_empty() => Self::Other,
-            Change::Adds => Self::Adds,
-            Change::Lowers => Self::Lowers,
-            Change::Raises => Self::Raises,
-            _ => Self::Other,
-        }
-    }
-}
+/// The functions of other files, each with what it does through each parameter.
+pub type Helpers = BTreeMap<Symbol, Vec<Usage>>;
 
 impl Walk<'_> {
     /// Each operand comes with whether its type lets the function write through it.
     pub fn foreign(&mut self, symbol: &str, operands: impl IntoIterator<Item = (Value, bool)>) -> Value {
-        let effects = self.helpers.get(symbol).map_or(&[][..], Vec::as_slice);
-        let (mut reads, mut writes, mut totals) = (Vec::new(), Vec::new(), Vec::new());
+        let usages = self.helpers.get(symbol).map_or(&[][..], Vec::as_slice);
+        let (mut reads, mut writes, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for (position, (operand, is_writable)) in operands.into_iter().enumerate() {
-            match effects.get(position).copied().unwrap_or(if is_writable { Effect::Other } else { Effect::Reads }) {
-                Effect::Reads => reads.push(operand),
-                Effect::Other => writes.push(operand),
-                effect => totals.push((operand, effect)),
+            match usages.get(position) {
+                Some(usage) if usage.change == Change::None => reads.push(operand),
+                Some(usage) if usage.change != Change::Unseen && usage.followers.is_empty() => {
+                    changed.push((operand, usage))
+                }
+                None if !is_writable => reads.push(operand),
+                _ => writes.push(operand),
             }
         }
-        let result = self.unseen_call(symbol, &reads, &writes);
-        for (pointer, effect) in totals {
-            let index = self.unknown();
-            let place = self.terms.offset(&pointer, &index, 1);
-            let operands = [self.load(&place), Value::new(self.terms.fresh(), result.dependence)];
-            let total = match effect {
-                Effect::Lowers => self.terms.math("fmin", &operands),
-                Effect::Raises => self.terms.math("fmax", &operands),
-                _ => self.terms.binary(Operator::Add, &operands[0], &operands[1]),
-            };
-            self.store(&place, &total);
+        let mut result = self.unseen_call(symbol, &reads, &writes);
+        let leaks: Vec<Dependence> = changed.iter().map(|(pointer, usage)| self.leak(pointer, usage)).collect();
+        for (position, (pointer, usage)) in changed.iter().enumerate() {
+            let others = leaks.iter().enumerate().filter(|(other, _)| *other != position);
+            self.change(pointer, usage, others.fold(result.dependence, |all, (_, leak)| all.mixed(*leak)));
         }
+        result.dependence = leaks.into_iter().fold(result.dependence, Dependence::mixed);
         result
+    }
+
+    /// Some place behind a pointer.
+    fn somewhere(&mut self, pointer: &Value) -> Value {
+        let index = self.unknown();
+        self.terms.offset(pointer, &index, 1)
+    }
+
+    /// How a helper's other results depend on the subject, by way of the values behind `pointer`.
+    fn leak(&mut self, pointer: &Value, usage: &Usage) -> Dependence {
+        if usage.reading == Reading::Changing {
+            let place = self.somewhere(pointer);
+            return self.load(&place).dependence.mixed(Dependence::None);
+        }
+        let is_subject = self.targets(pointer).iter().any(|target| self.is_subject(target.object));
+        self.subject.iter_mut().filter(|_| is_subject).for_each(|subject| subject.reads(usage.reading));
+        Dependence::None
+    }
+
+    /// Does what a helper does through `pointer`, with inputs that have this dependence.
+    fn change(&mut self, pointer: &Value, usage: &Usage, inputs: Dependence) {
+        let mut input = Value::new(self.terms.fresh(), inputs);
+        if let (Change::Flags(number), Dependence::None) = (usage.change, inputs) {
+            input = self.terms.number(number);
+        }
+        let only_assigns = matches!(usage.change, Change::Flags(_) | Change::Assigns);
+        if only_assigns || usage.assigns_first {
+            let place = self.somewhere(pointer);
+            self.store(&place, &input);
+        }
+        if only_assigns {
+            return;
+        }
+        let place = self.somewhere(pointer);
+        let operands = [self.load(&place), input];
+        let value = match usage.change {
+            Change::Adds => self.terms.binary(Operator::Add, &operands[0], &operands[1]),
+            Change::Lowers => self.terms.math("fmin", &operands),
+            Change::Raises => self.terms.math("fmax", &operands),
+            _ => self.terms.binary(Operator::Multiply, &operands[0], &operands[1]),
+        };
+        self.store(&place, &value);
     }
 
     /// It may write through `writes`, and through any pointer that its operands lead to.

@@ -13,15 +13,17 @@ mod walk;
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::description::Param;
 use crate::number::Number;
 use crate::tree::Program;
-pub use foreign::{Effect, Helpers};
+pub use foreign::Helpers;
 use memory::Written;
 use walk::{Subject, Walk};
 
 /// How a kernel changes a parameter's values.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Change {
     #[default]
     None,
@@ -41,7 +43,7 @@ pub enum Change {
 }
 
 /// Which of a parameter's values a kernel uses for more than its `Change`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Reading {
     #[default]
     None,
@@ -52,7 +54,7 @@ pub enum Reading {
 }
 
 /// What a kernel may do with one parameter, on any of its paths.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Usage {
     pub change: Change,
     pub reading: Reading,

@@ -16,7 +16,7 @@ use clang::{Entity, EntityKind, Type};
 use super::{cursor, types};
 use crate::number::Scalar;
 use crate::tree::{Expr, Function, Kind, Local, Program, Statement};
-use crate::usage::{self, Effect, Helpers, Parameter};
+use crate::usage::{self, Helpers, Parameter, Usage};
 use spelling::Spelling;
 
 /// Calls of any further functions are not followed.
@@ -81,7 +81,7 @@ impl<'tu> Sketch<'tu> {
     }
 
     /// For callers in other files: what a function does through each parameter, if it takes numbers by address.
-    pub fn effects(&mut self, function: Entity<'tu>) -> Option<Vec<Effect>> {
+    pub fn effects(&mut self, function: Entity<'tu>) -> Option<Vec<Usage>> {
         let types = cursor::type_of(function)?.get_argument_types()?;
         let targets: Vec<Option<Type>> = types.iter().map(Type::get_pointee_type).collect();
         let is_plain = |ty: &Type| types::scalar(ty.get_pointee_type().unwrap_or(*ty)).is_some();
@@ -97,13 +97,7 @@ impl<'tu> Sketch<'tu> {
         };
         let parameters: Vec<Parameter> = targets.iter().map(describe).collect();
         let entry = self.entry(function);
-        Some(
-            usage::of_function(&self.program, entry, &parameters, &Helpers::new())
-                .usages
-                .iter()
-                .map(Effect::of)
-                .collect(),
-        )
+        Some(usage::of_function(&self.program, entry, &parameters, &Helpers::new()).usages)
     }
 
     /// It takes the address for a struct result, then `this`, then the declared parameters.
