@@ -8,12 +8,14 @@
 
 double erf(double x) noexcept, lerp(double t, double a, double b), max(double a, double b), ticket();
 thread_local double step;
+double total;
 std::function<double()> next_ticket = ticket;
 
 void own_names(const double *x, double *y) { *y = lerp(0.25, *x, 3 * *x) + max(-*x, 0.5) + erf(*x); }
 void in_order(const double *, double *y) { *y = ticket(); }
 void through_a_function(const double *, double *y) { *y = next_ticket(); }
 void per_thread(const double *x, double *y) { *y = step * *x; }
+void running_sum(double *y, double *sum) { *y = total, *sum += 2; }
 
 const int size = 40000;
 
@@ -44,6 +46,8 @@ int main(int argc, char **argv) {
   step = 0.5;
   op_par_loop(per_thread, "per_thread", set, read, write);
   wrong += wrong_rows(y, 0, 0.5);
+  op_par_loop(running_sum, "running_sum", set, write, op_arg_gbl(&total, 1, "double", OP_INC));
+  wrong += wrong_rows(y, 0, 2);
   std::printf("%d wrong rows\n", wrong);
   op_exit();
 }

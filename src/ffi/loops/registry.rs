@@ -74,6 +74,13 @@ impl Translated {
             .then_some((self.steady, Grain::Lanes))
     }
 
+    /// Whether the kernel is known to read a variable that has any of these bytes.
+    pub fn names(&self, address: usize, bytes: usize) -> bool {
+        let overlaps =
+            |it: &lop2_constant| it.address.addr() < address + bytes && address < it.address.addr() + it.bytes;
+        self.constants.iter().any(overlaps)
+    }
+
     /// The kernel for a device, with the present values of its constants.
     pub fn device_code(&self) -> Option<DeviceCode<'_>> {
         let source = *self.device_source.as_ref().ok()?;

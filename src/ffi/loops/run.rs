@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use super::super::boundary::{array, inside};
-use super::super::core::types::{op_arg, op_dat, op_set};
+use super::super::core::types::{OP_ARG_GBL, OP_READ, op_arg, op_dat, op_set};
 use super::super::library::Library;
 use super::exceptions::Catcher;
 use super::known::KnownCall;
@@ -140,6 +140,7 @@ unsafe fn check(
     // SAFETY: the caller vouches for the call.
     let (translated, usages) =
         unsafe { (registry::find(call, &declared_pattern, runtime), registry::usages(call, value_bytes)) };
+    let translated = translated.filter(|translated| !reads_own_result(translated, given, runtime));
     let mut args = declared.clone();
     let is_parallel = translated.as_ref().is_some_and(|translated| !translated.serial);
     let precautions = match usages.or_else(|| takes.iter().map(usage_of_type).collect()) {
@@ -197,6 +198,18 @@ fn usage_of_type(takes: &c_int) -> Option<Usage> {
         LOP2_TAKES_TO_ASSIGN => Some(without_reading(Change::Assigns)),
         _ => Some(Usage::of_type(takes & LOP2_TAKES_CONST != 0)),
     }
+}
+
+/// Whether a kernel names a variable that the call also has it write as a global. Only the plain loop, which writes in
+/// place, lets it see the changes.
+fn reads_own_result(translated: &Translated, given: &[op_arg], runtime: &mut Runtime) -> bool {
+    let is_result = |arg: &&op_arg| arg.argtype == OP_ARG_GBL && arg.acc != OP_READ && arg.opt != 0;
+    let reads = given.iter().filter(is_result).any(|arg| translated.names(arg.data.addr(), variable_bytes(arg)));
+    if reads {
+        let place = &translated.place;
+        runtime.notice(format!("{place} runs on one thread: it reads by name a variable that the loop writes"));
+    }
+    reads
 }
 
 fn mark_of(call: &lop2_call) -> KernelMark {
