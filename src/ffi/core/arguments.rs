@@ -32,6 +32,7 @@ pub(in crate::ffi) const BLANK: op_arg = op_arg {
 };
 
 /// Fills in the addresses of an argument's dat and map. Generated code launches from those, so halos must exist by now.
+#[inline(always)]
 pub(in crate::ffi) fn with_addresses(library: &mut Library, mut arg: op_arg) -> Result<op_arg> {
     library.ensure_halos()?;
     if let Some(addresses) = library.dat_addresses(arg.dat)? {

@@ -165,6 +165,12 @@ pub struct Dats {
 }
 
 impl Dats {
+    /// Whether the present call has any dat to write back.
+    #[inline]
+    pub(super) fn any_touched(&self) -> bool {
+        !self.touched.is_empty()
+    }
+
     pub(super) fn view(&mut self, handle: op_dat) -> &mut DatView {
         self.live.get_mut(&handle).expect("the handle is live")
     }
@@ -276,11 +282,18 @@ impl Library {
             ensure!(is_empty, "the program has set the data of dat {:?} to NULL", self.runtime.mesh()[id].name);
         }
         self.absorb_set(self.runtime.mesh()[id].set)?;
-        for source in self.runtime.sources_of_gaps(id) {
+        if self.runtime.has_gaps() {
+            self.absorb_sources_of_gaps(id)?;
+        }
+        Ok(id)
+    }
+
+    fn absorb_sources_of_gaps(&mut self, dat: DatId) -> Result<()> {
+        for source in self.runtime.sources_of_gaps(dat) {
             let array = self.runtime.mesh().buffer(source).as_ptr().addr();
             self.absorb_dat(self.dats.sharers[&array][0])?;
         }
-        Ok(id)
+        Ok(())
     }
 
     #[inline]

@@ -11,17 +11,16 @@ mod halo_lists;
 mod handle;
 mod kernel_table;
 mod maps;
+mod type_names;
 pub mod views;
 mod visit;
 pub mod watch;
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::c_char;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::boundary::caught;
-use crate::base::{Result, SetId, TypeName, UserArithmetic, limits};
+use crate::base::{Result, SetId, UserArithmetic, limits};
 use crate::runtime::Runtime;
 use crate::sys::console;
 
@@ -36,8 +35,7 @@ pub struct Library {
     halo_lists: halo_lists::HaloLists,
     /// The epoch of the runtime that the views show.
     published: u64,
-    /// For each type string that has been passed, its C spelling.
-    type_names: FxHashMap<CString, CString>,
+    type_names: type_names::TypeNames,
     /// The arithmetic of the program's own types, by C spelling and size.
     pub user_types: Vec<(String, usize, Arc<dyn UserArithmetic>)>,
     pub flaws: flaws::Flaws,
@@ -89,9 +87,10 @@ impl Library {
     }
 
     /// Runs the body of the call `name`, and then shows C what it has changed.
+    #[inline]
     pub fn call<T>(&mut self, name: &str, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if !self.runtime.shortened_sets().is_empty() {
-            self.runtime.shortened_sets().clone().into_iter().try_for_each(|set| self.absorb_set(set))?;
+            self.absorb_shortened_sets()?;
         }
         let result = body(self)?;
         if self.runtime.has_tolerated() {
@@ -99,6 +98,11 @@ impl Library {
         }
         self.publish()?;
         Ok(result)
+    }
+
+    #[cold]
+    fn absorb_shortened_sets(&mut self) -> Result<()> {
+        self.runtime.shortened_sets().clone().into_iter().try_for_each(|set| self.absorb_set(set))
     }
 
     /// Runs a step of the loop `name`, which is empty if it is not known, and names it in errors and warnings.
@@ -127,7 +131,10 @@ impl Library {
     /// Brings the views up to date.
     #[inline]
     fn publish(&mut self) -> Result<()> {
-        if self.published == self.runtime.epoch() { self.publish_touched_dats() } else { self.publish_everything() }
+        if self.published != self.runtime.epoch() {
+            return self.publish_everything();
+        }
+        if self.dats.any_touched() { self.publish_touched_dats() } else { Ok(()) }
     }
 
     #[cold]
@@ -141,13 +148,16 @@ impl Library {
     }
 
     /// Builds halos and renumbers, where either is still to do. Collective then.
+    #[inline]
     pub fn ensure_halos(&mut self) -> Result<()> {
-        if !self.runtime.is_ready_for_loops() {
-            self.absorb_everything()?;
-            self.runtime.ensure_halos()?;
-            self.publish()?;
-        }
-        Ok(())
+        if self.runtime.is_ready_for_loops() { Ok(()) } else { self.get_ready_for_loops() }
+    }
+
+    #[cold]
+    fn get_ready_for_loops(&mut self) -> Result<()> {
+        self.absorb_everything()?;
+        self.runtime.ensure_halos()?;
+        self.publish()
     }
 
     /// Collective. Writes the profile, if one is being recorded.
@@ -164,13 +174,9 @@ impl Library {
     ///
     /// # Safety
     /// `given` is NULL or ends in NUL.
+    #[inline]
     pub unsafe fn type_name(&mut self, given: *const c_char) -> *const c_char {
         // SAFETY: the caller vouches for the string.
-        let given = if given.is_null() { c"" } else { unsafe { CStr::from_ptr(given) } };
-        if let Some(known) = self.type_names.get(given) {
-            return known.as_ptr();
-        }
-        let spelling = CString::new(TypeName::parse(&given.to_string_lossy()).name).unwrap_or_default();
-        self.type_names.entry(given.to_owned()).or_insert(spelling).as_ptr()
+        unsafe { self.type_names.spelling(given) }
     }
 }

@@ -1,5 +1,6 @@
 //! The calls that have been checked already. A short loop would otherwise spend longer on its arguments than on a GPU.
 
+use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -54,7 +55,9 @@ impl KnownCalls {
         self.key.clear();
         self.key.extend([kernel.addr(), unit.addr(), file.addr(), line as usize, set.addr()]);
         self.key.extend([value_bytes.addr(), takes.addr()]);
-        args.iter().for_each(|arg| self.key.extend(identity(arg)));
+        for arg in args {
+            self.key.extend_from_slice(&identity(arg));
+        }
         self.calls.get(&self.key[..]).cloned()
     }
 
@@ -91,10 +94,10 @@ impl KnownCalls {
 }
 
 /// The library owns the type strings, so equal addresses mean equal text.
-fn identity(arg: &op_arg) -> [usize; 10] {
-    let [dim, idx, size, access, kind, opt] =
-        [arg.dim, arg.idx, arg.size, arg.acc, arg.argtype, arg.opt].map(|it| it as usize);
+fn identity(arg: &op_arg) -> [usize; 7] {
+    let pair = |low: c_int, high: c_int| low as u32 as usize | (high as u32 as usize) << 32;
     // A dat stays the same when the program gives it another array.
     let variable = if arg.argtype == OP_ARG_DAT { 0 } else { arg.data.addr() };
-    [arg.dat.addr(), arg.map.addr(), variable, arg.r#type.addr(), dim, idx, size, access, kind, opt]
+    let [dat, map, type_name] = [arg.dat.addr(), arg.map.addr(), arg.r#type.addr()];
+    [dat, map, variable, type_name, pair(arg.dim, arg.idx), pair(arg.size, arg.acc), pair(arg.argtype, arg.opt)]
 }

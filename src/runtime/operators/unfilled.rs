@@ -138,10 +138,16 @@ impl Runtime {
         sources
     }
 
+    /// Whether any dat has ghosts that were pruned, and are not filled yet.
+    #[inline]
+    pub fn has_gaps(&self) -> bool {
+        !self.unfilled.gaps.is_empty()
+    }
+
     /// Fills the gaps that a loop reads, and follows those that it writes. Collective if any is new to it.
     #[inline]
     pub(in crate::runtime) fn check_ghosts_are_filled(&mut self, call: &Loop<'_>) -> Result<()> {
-        if self.unfilled.gaps.is_empty() { Ok(()) } else { self.fill_for_loop(call) }
+        if self.has_gaps() { self.fill_for_loop(call) } else { Ok(()) }
     }
 
     fn fill_for_loop(&mut self, call: &Loop<'_>) -> Result<()> {

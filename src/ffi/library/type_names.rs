@@ -1,0 +1,49 @@
+//! The type strings that arguments name. Every argument of every loop looks one up.
+
+use std::ffi::{CStr, CString, c_char};
+
+use rustc_hash::FxHashMap;
+
+use crate::base::TypeName;
+
+/// Most programs have no more types, and comparing with each is quicker than hashing.
+const FIRST_TYPES: usize = 4;
+
+/// Each string that has been passed, with its C spelling.
+#[derive(Default)]
+pub struct TypeNames {
+    first: Vec<(CString, CString)>,
+    others: FxHashMap<CString, CString>,
+}
+
+impl TypeNames {
+    /// The C spelling of a type string, at an address that lasts and that equal strings share.
+    ///
+    /// # Safety
+    /// `given` is NULL or ends in NUL.
+    #[inline]
+    pub unsafe fn spelling(&mut self, given: *const c_char) -> *const c_char {
+        let given = if given.is_null() { c"".as_ptr() } else { given };
+        // SAFETY: both are strings.
+        let known = self.first.iter().find(|(known, _)| unsafe { libc::strcmp(known.as_ptr(), given) } == 0);
+        match known {
+            Some((_, spelling)) => spelling.as_ptr(),
+            // SAFETY: the caller vouches for the string.
+            None => self.spelling_of_other(unsafe { CStr::from_ptr(given) }),
+        }
+    }
+
+    fn spelling_of_other(&mut self, given: &CStr) -> *const c_char {
+        if let Some(known) = self.others.get(given) {
+            return known.as_ptr();
+        }
+        let spelling = CString::new(TypeName::parse(&given.to_string_lossy()).name).unwrap_or_default();
+        let address = spelling.as_ptr();
+        if self.first.len() < FIRST_TYPES {
+            self.first.push((given.to_owned(), spelling));
+        } else {
+            self.others.insert(given.to_owned(), spelling);
+        }
+        address
+    }
+}
