@@ -22,6 +22,16 @@ void other_reductions(const int *id, int *most, int *least, int *count, const in
   *count += *id < *limit;
   ++*tally;
 }
+// They are declared rightly, though only algebra shows it.
+void in_disguise(const int *id, double *step, double *most, int *any, double *sum) {
+  const double speed = *id % 64, signed_value = 9 - *id % 30;
+  if (*step * speed > 1) *step = 1 / speed;
+  if (signed_value > *most) *most = signed_value;
+  else if (-signed_value > *most) *most = -signed_value;
+  if (!*any && *id > 6) *any = 1;
+  const double term = *id - sum[1], total = sum[0] + term;
+  sum[1] = (total - sum[0]) - term, sum[0] = total;
+}
 void probe(const int *id, double *value) {
   if (*id == 1234) value[1] = *id * 0.5;
 }
@@ -118,6 +128,12 @@ void globals(Fixture &f) {
   int most = 4, least = 99, count = 10, limit = 50, tally = 1;
   ON_EDGES(other_reductions, ID, INT(most, OP_INC), INT(least, OP_MAX), INT(count, OP_MIN), INT(limit, OP_INC), INT(tally, OP_READ));
   CHECK(most == 999 && least == 3 && count == 60 && limit == 50 && tally == 1 + f.edges.size);
+
+  double step = 9, largest = 0, sum[2] = {};
+  int any = 0;
+  ON_EDGES(in_disguise, ID, op_arg_gbl(&step, 1, "double", OP_MIN), op_arg_gbl(&largest, 1, "double", OP_MAX), INT(any, OP_MAX),
+           op_arg_gbl(sum, 2, "double", OP_INC));
+  CHECK(step == 1.0 / 63 && largest == 20 && any == 1 && sum[0] == f.edges.size * (f.edges.size - 1) / 2);
 
   double value[2] = {5, 6};
   ON_EDGES(probe, ID, op_arg_gbl(value, 2, "double", OP_INC));

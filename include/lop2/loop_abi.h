@@ -87,6 +87,8 @@ typedef struct lop2_usage {
   int reading;
   // 1 if each load of a value that it changes follows a store that may have covered it.
   int assigns_first;
+  // For `LOP2_UPDATES`: `LOP2_ADDS`, `LOP2_LOWERS` or `LOP2_RAISES` if trials could not tell it from that. Or 0.
+  int resembles;
   // A bit for each parameter that it sets along with a new minimum or maximum of this one.
   unsigned long long followers;
   // For `LOP2_FLAGS`, what tells that number from others.

@@ -168,6 +168,12 @@ fn usage(usage: &lop2_usage) -> Usage {
             _ => Reading::Changing,
         },
         assigns_first: usage.assigns_first != 0,
+        resembles: match usage.resembles {
+            LOP2_ADDS => Some(Access::Increment),
+            LOP2_LOWERS => Some(Access::Min),
+            LOP2_RAISES => Some(Access::Max),
+            _ => None,
+        },
         followers: usage.followers,
     }
 }

@@ -74,6 +74,8 @@ pub struct lop2_usage {
     pub reading: c_int,
     /// 1 if each load of a value that it changes follows a store that may have covered it.
     pub assigns_first: c_int,
+    /// For `LOP2_UPDATES`: `LOP2_ADDS`, `LOP2_LOWERS` or `LOP2_RAISES` if trials could not tell it from that. Or 0.
+    pub resembles: c_int,
     /// A bit for each parameter that it sets along with a new minimum or maximum of this one.
     pub followers: c_ulonglong,
     /// For `LOP2_FLAGS`, what tells that number from others.

@@ -46,6 +46,8 @@ pub struct Usage {
     pub reading: Reading,
     /// Whether each load of a value that it changes follows a store that may have covered it.
     pub assigns_first: bool,
+    /// A reduction that its update behaves like, though that is not proved.
+    pub resembles: Option<Access>,
     /// A bit for each parameter that it sets along with a new minimum or maximum of this one.
     pub followers: u64,
 }
@@ -54,7 +56,7 @@ impl Usage {
     /// What a parameter's type shows.
     pub fn of_type(is_const: bool) -> Self {
         let change = if is_const { Change::None } else { Change::Unread };
-        Self { change, reading: Reading::Fixed, assigns_first: true, followers: 0 }
+        Self { change, reading: Reading::Fixed, assigns_first: true, resembles: None, followers: 0 }
     }
 
     /// Whether other results depend on which elements have changed the argument so far.
@@ -185,7 +187,7 @@ impl Runtime {
                 return Correction { access: Access::Read, cares: &[Care::Doubted, Care::InTurn] };
             }
             (_, Change::Unread) => return plainly(arg.access),
-            (_, Change::Unseen) => return plainly(Access::ReadWrite),
+            (_, Change::Unseen) if !usage.leaks() => return plainly(Access::ReadWrite),
             (Access::Increment, Change::Adds) if usage.is_blind() => return plainly(arg.access),
             (Access::Write, _) if usage.only_assigns() => return plainly(arg.access),
             (Access::Write, _) if usage.starts_afresh() => return plainly(Access::ReadWrite),
@@ -234,8 +236,9 @@ impl Runtime {
             (_, change) if is_reduction && !is_plain && !matches!(change, Change::Flags(_) | Change::Assigns) => {
                 plainly(declared)
             }
-            (_, Change::Unseen | Change::Unread) => in_doubt,
+            (_, Change::Unseen | Change::Unread) if !usage.leaks() => in_doubt,
             (Access::Write, _) if usage.assigns_first => in_doubt,
+            (_, Change::Updates) if usage.resembles == Some(declared) && !usage.leaks() => in_doubt,
             (Access::Increment, Change::Adds) if usage.is_blind() => plainly(declared),
             (Access::Increment, Change::Raises) if is_logical && usage.is_blind() => plainly(declared),
             (_, Change::Adds) if usage.is_blind() && can(Access::Increment) => {

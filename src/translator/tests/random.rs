@@ -172,6 +172,7 @@ impl Generator {
 
 const PRELUDE: &str = r#"
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <cstring>
 #include <vector>
@@ -211,6 +212,9 @@ fn check(seed: u64) {
     let mut generator = Generator { state: seed, counters: Vec::new(), is_unruly: false };
     let mut source = String::from(PRELUDE);
     let mut main = String::from("int main() {\ndouble sum = 0, most;\nint where = 0;\n");
+    if seed.is_multiple_of(3) {
+        main += "checked_flags = FE_DIVBYZERO | FE_INVALID | fetestexcept(0);\n";
+    }
     for number in 0..KERNELS {
         generator.is_unruly = number >= ORDERLY;
         let start = if generator.is_unruly && number % 2 == 1 { "a *= ones[0];" } else { "" };

@@ -120,19 +120,31 @@ fn in_kernels_that_are_read_with_their_macros_and_libraries() {
 #[test]
 fn through_functions_in_other_files() {
     let declarations = "void gather(double *, const double *), lift(double &, double), clear(double *), peek(double *);
-        void scale(double *, double); double count(double *);";
+        void scale(double *, double), flip(double *, const double *, double); double count(double *);";
     let helpers = "void gather(double *to, const double *terms) { to[0] += terms[0], to[1] -= terms[1]; }
         void lift(double &most, double a) { if (a > most) most = a; }
         void clear(double *a) { *a = 0; }
         void scale(double *a, double by) { *a *= by; }
         double count(double *a) { return *a += 1; }
+        void flip(double *a, const double *, double b) { *a = b - *a; }
         void peek(double *a) { double copy = *a; (void)copy; }";
     let kernels = program(
-        ["gather(s, x); lift(*t, *x);", "clear(s); peek(t);", "scale(s, *x); *t = count(s + 1);"].map(String::from),
+        [
+            "gather(s, x); lift(*t, *x);",
+            "clear(s); peek(t);",
+            "scale(s, *x); *t = count(s + 1);",
+            "flip(s, s + 1, *x);",
+        ]
+        .map(String::from),
     );
     assert_eq!(
         usages(&[("kernels.cpp", &format!("{declarations}{kernels}")), ("helpers.cpp", helpers)]),
-        ["reads x; adds to s; takes a maximum in t", "ignores x; assigns s; reads t", "reads x; updates s; assigns t"]
+        [
+            "reads x; adds to s; takes a maximum in t",
+            "ignores x; assigns s; reads t",
+            "reads x; updates s; assigns t",
+            "reads x; updates s; ignores t"
+        ]
     );
 }
 

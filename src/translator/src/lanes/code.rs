@@ -85,8 +85,6 @@ pub struct Node {
     pub scalar: Scalar,
     /// The first of the kernel's variables to hold it.
     pub name: Option<String>,
-    /// Whether it is sure to be the same in all lanes.
-    pub is_uniform: bool,
 }
 
 #[derive(Debug, Default)]
@@ -111,9 +109,7 @@ impl Code {
 
     /// Appends a node even if there is one like it.
     pub fn push(&mut self, op: Op, scalar: Scalar) -> Value {
-        let is_uniform = !matches!(op, Op::Input(_) | Op::Index(_) | Op::Carried(..))
-            && op.operands().iter().all(|operand| self.nodes[*operand].is_uniform);
-        self.nodes.push(Node { op, scalar, name: None, is_uniform });
+        self.nodes.push(Node { op, scalar, name: None });
         self.nodes.len() - 1
     }
 

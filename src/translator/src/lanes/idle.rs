@@ -1,134 +1,61 @@
-//! Arithmetic in lanes that are not running, which must neither trap nor raise floating-point flags.
+//! Arithmetic in lanes that are not running.
 //!
-//! Such lanes get harmless operands for the operations that fail on ordinary numbers: division, square roots, and
-//! conversion to integers. That costs little beside those. Any other operation needs a huge number or a NaN to fail,
-//! and gets them only if the program reads the flags. While traps are enabled, the library does not use lanes at all.
+//! Integer division can trap, so such lanes always divide by one. Floating-point operations only raise flags, as the
+//! library does not use lanes while traps are enabled. Harmless operands for those cost up to a tenth of a loop's time,
+//! so only a program that reads the flags gets them.
 
-use super::code::{Code, Op, Value};
+use super::code::{Op, Value};
 use super::trace::Tracer;
 use crate::number::{Operator, Scalar};
 
-/// How many enclosing conditions are searched for an operation to reuse.
-const MAX_WIDER_MASKS: usize = 8;
-
 impl Tracer<'_> {
-    pub fn arithmetic(&mut self, operator: Operator, a: Value, b: Value) -> Value {
-        let scalar = self.code.scalar(b);
-        let is_exact = self.keeps_flags && scalar.is_floating();
+    pub fn arithmetic(&mut self, operator: Operator, mut a: Value, mut b: Value) -> Value {
+        let is_floating = self.code.scalar(b).is_floating();
+        let is_positive = self.code.constant(b).is_some_and(|number| number.as_integer() > 0);
         match operator {
-            Operator::Divide | Operator::Remainder if !scalar.is_floating() => {
-                let is_safe = self.code.constant(b).is_some_and(|number| number.as_integer() > 0);
-                let mask = if is_safe { self.code.truth(true) } else { self.mask() };
-                self.shielded(mask, |code, mask| with_right(code, operator, [a, b], mask, 1))
+            Operator::Divide | Operator::Remainder if !is_floating && !is_positive => b = self.or_when_idle(b, 1),
+            _ if !is_floating || !self.keeps_flags || [a, b].iter().all(|it| self.code.constant(*it).is_some()) => {}
+            Operator::Multiply | Operator::Divide => b = self.or_when_idle(b, 1),
+            Operator::Add | Operator::Subtract => b = self.or_when_idle(b, 0),
+            // These are invalid for a NaN.
+            Operator::Less | Operator::LessEqual | Operator::Greater | Operator::GreaterEqual => {
+                [a, b] = [a, b].map(|operand| self.or_when_idle(operand, 0));
             }
-            Operator::Divide if !is_exact => {
-                let mask = self.mask_for(b);
-                self.shielded(mask, |code, mask| with_right(code, operator, [a, b], mask, 1))
-            }
-            Operator::Add | Operator::Subtract | Operator::Multiply | Operator::Divide if is_exact => {
-                let neutral = matches!(operator, Operator::Multiply | Operator::Divide).into();
-                let mask = self.mask();
-                self.shielded(mask, |code, mask| with_right(code, operator, [a, b], mask, neutral))
-            }
-            Operator::Less | Operator::LessEqual | Operator::Greater | Operator::GreaterEqual if is_exact => {
-                let mask = self.mask();
-                let a = or_else(&mut self.code, mask, a, 0);
-                with_right(&mut self.code, operator, [a, b], mask, 0)
-            }
-            _ => self.code.binary(operator, a, b),
+            _ => {}
         }
+        self.code.binary(operator, a, b)
     }
 
     pub fn conversion(&mut self, a: Value, to: Scalar) -> Value {
-        let may_fail = match (self.code.scalar(a), to) {
-            (Scalar::Double, Scalar::Float) => self.keeps_flags,
-            (from, to) => from.is_floating() && matches!(to, Scalar::Signed(_) | Scalar::Unsigned(_)),
-        };
-        let mask = if may_fail { self.mask_for(a) } else { self.code.truth(true) };
-        self.shielded(mask, |code, mask| {
-            let a = or_else(code, mask, a, 0);
-            code.convert(a, to)
-        })
+        let from = self.code.scalar(a);
+        let may_fail = from.is_floating() && ![from, Scalar::Double, Scalar::Bool].contains(&to);
+        let a =
+            if may_fail && self.keeps_flags && self.code.constant(a).is_none() { self.or_when_idle(a, 0) } else { a };
+        self.code.convert(a, to)
     }
 
-    pub fn math(&mut self, function: &'static str, operands: Vec<Value>) -> Value {
+    pub fn math(&mut self, function: &'static str, mut operands: Vec<Value>) -> Value {
         let running = self.mask();
-        let is_uniform = operands.iter().all(|operand| self.code.nodes[*operand].is_uniform);
         match (function, &operands[..]) {
             ("pow", &[a, power]) if self.code.constant(power).is_some_and(|it| it.as_real() == 2.0) => {
-                self.arithmetic(Operator::Multiply, a, a)
+                return self.arithmetic(Operator::Multiply, a, a);
             }
-            // The vector forms compare, which is invalid for a NaN.
-            ("fmin" | "fmax", _) if self.keeps_flags => {
-                self.code.add(Op::Call(function, operands.clone(), running), self.code.scalar(operands[0]))
+            _ if !self.keeps_flags => {}
+            ("fabs" | "copysign", _) => {}
+            // The vector forms compare.
+            ("fmin" | "fmax", &[a, _]) => {
+                return self.code.add(Op::Call(function, operands, running), self.code.scalar(a));
             }
-            ("fabs" | "copysign" | "fmin" | "fmax", _) => self.code.math(function, operands, running),
-            // Any other function is called only for the lanes that are running, or else once for all.
-            _ if function == "sqrt" || is_uniform => {
-                let variable = operands.iter().find(|it| self.code.constant(**it).is_none());
-                let mask = self.mask_for(*variable.unwrap_or(&operands[0]));
-                let harmless = if function == "atanh" { 0 } else { 1 };
-                self.shielded(mask, |code, mask| {
-                    let operands = operands.iter().map(|it| or_else(code, mask, *it, harmless)).collect();
-                    code.math(function, operands, running)
-                })
-            }
-            _ => self.code.math(function, operands, running),
+            // Even a function that is called lane by lane is called once for all, if they share its operands.
+            _ => operands.iter_mut().for_each(|it| *it = self.or_when_idle(*it, (function != "atanh").into())),
         }
+        self.code.math(function, operands, running)
     }
 
-    /// The lanes in which an operand must keep its value. One that all lanes share stays so, to be computed once.
-    fn mask_for(&mut self, operand: Value) -> Value {
+    /// `value` in the lanes that are running, and `otherwise` in the rest.
+    fn or_when_idle(&mut self, value: Value, otherwise: i64) -> Value {
         let mask = self.mask();
-        match (self.code.constant(operand), self.code.nodes[operand].is_uniform && !self.keeps_flags) {
-            (Some(number), _) if number.as_real() > 0.0 => self.code.truth(true),
-            (_, true) => uniform_part(&mut self.code, mask),
-            _ => mask,
-        }
-    }
-
-    /// What `operation` makes for the lanes of `mask`. If it has been made for those and more, that serves.
-    fn shielded(&mut self, mask: Value, operation: impl Fn(&mut Code, Value) -> Value) -> Value {
-        let all = self.code.truth(true);
-        let wider = |it: &Value| match self.code.nodes[*it].op {
-            Op::Binary(Operator::And, outer, _) => Some(outer),
-            _ => (*it != all).then_some(all),
-        };
-        let masks: Vec<Value> = std::iter::successors(wider(&mask), wider).take(MAX_WIDER_MASKS).collect();
-        let length = self.code.nodes.len();
-        for wider in masks {
-            let value = operation(&mut self.code, wider);
-            if value < length {
-                return value;
-            }
-            self.code.truncate(length);
-        }
-        operation(&mut self.code, mask)
-    }
-}
-
-/// `value` in the lanes of `mask`, and `otherwise` in the rest.
-fn or_else(code: &mut Code, mask: Value, value: Value, otherwise: i64) -> Value {
-    if code.known_truth(mask) == Some(true) {
-        return value;
-    }
-    let otherwise = code.integer(code.scalar(value), otherwise);
-    code.select(mask, value, otherwise)
-}
-
-fn with_right(code: &mut Code, operator: Operator, [a, b]: [Value; 2], mask: Value, otherwise: i64) -> Value {
-    let b = or_else(code, mask, b, otherwise);
-    code.binary(operator, a, b)
-}
-
-/// Those of a mask's conditions that are the same for all lanes.
-fn uniform_part(code: &mut Code, mask: Value) -> Value {
-    match code.nodes[mask].op {
-        _ if code.nodes[mask].is_uniform => mask,
-        Op::Binary(Operator::And, a, b) => {
-            let [a, b] = [a, b].map(|side| uniform_part(code, side));
-            code.and(a, b)
-        }
-        _ => code.truth(true),
+        let otherwise = self.code.integer(self.code.scalar(value), otherwise);
+        self.code.select(mask, value, otherwise)
     }
 }

@@ -17,8 +17,18 @@ impl Walk<'_> {
     pub fn foreign(&mut self, symbol: &str, operands: impl IntoIterator<Item = (Value, bool)>) -> Value {
         let usages = self.helpers.get(symbol).map_or(&[][..], Vec::as_slice);
         let (mut reads, mut writes, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut seen = Dependence::None;
         for (position, (operand, is_writable)) in operands.into_iter().enumerate() {
             match usages.get(position) {
+                Some(usage)
+                    if usage.change == Change::None && usage.reading == Reading::None && operand.is_independent() =>
+                {
+                    reads.push(Value::new(operand.term, Dependence::None));
+                }
+                Some(usage) if usage.change == Change::None && self.leads_to_subject(&operand) => {
+                    let place = self.somewhere(&operand);
+                    seen = seen.mixed(self.load(&place).dependence);
+                }
                 Some(usage) if usage.change == Change::None => reads.push(operand),
                 Some(usage) if usage.change != Change::Unseen && usage.followers.is_empty() => {
                     changed.push((operand, usage))
@@ -28,6 +38,7 @@ impl Walk<'_> {
             }
         }
         let mut result = self.unseen_call(symbol, &reads, &writes);
+        result.dependence = result.dependence.mixed(seen);
         let leaks: Vec<Dependence> = changed.iter().map(|(pointer, usage)| self.leak(pointer, usage)).collect();
         for (position, (pointer, usage)) in changed.iter().enumerate() {
             let others = leaks.iter().enumerate().filter(|(other, _)| *other != position);
@@ -35,6 +46,10 @@ impl Walk<'_> {
         }
         result.dependence = leaks.into_iter().fold(result.dependence, Dependence::mixed);
         result
+    }
+
+    fn leads_to_subject(&self, pointer: &Value) -> bool {
+        self.targets(pointer).iter().any(|target| self.is_subject(target.object))
     }
 
     /// Some place behind a pointer.
@@ -49,7 +64,7 @@ impl Walk<'_> {
             let place = self.somewhere(pointer);
             return self.load(&place).dependence.mixed(Dependence::None);
         }
-        let is_subject = self.targets(pointer).iter().any(|target| self.is_subject(target.object));
+        let is_subject = self.leads_to_subject(pointer);
         self.subject.iter_mut().filter(|_| is_subject).for_each(|subject| subject.reads(usage.reading));
         Dependence::None
     }

@@ -8,6 +8,7 @@ mod control;
 mod foreign;
 mod memory;
 mod order;
+mod trial;
 mod value;
 mod walk;
 
@@ -62,6 +63,8 @@ pub struct Usage {
     pub assigns_first: bool,
     /// The parameters that it sets when a new minimum or maximum is found for this one.
     pub followers: BTreeSet<usize>,
+    /// For `Change::Updates`, a reduction that trials on numbers could not tell it from.
+    pub resembles: Change,
 }
 
 /// What the analysis finds.
@@ -114,8 +117,11 @@ pub fn of_function(program: &Program, entry: usize, params: &[Parameter], helper
             let reading = if survey.loaded.contains(&position) { Reading::Fixed } else { Reading::None };
             return Usage { reading, ..Usage::default() };
         }
-        let walk = pass(Some(Subject::new(position, &params[position], written.clone())));
-        walk.subject.filter(|_| walk.is_complete).map_or_else(Usage::unseen, Subject::into_usage)
+        let mut walk = pass(Some(Subject::new(position, &params[position], written.clone())));
+        let is_update = walk.subject.as_ref().is_some_and(|it| it.usage.change == Change::Updates);
+        let resembles = if is_update { trial::resemblance(&mut walk, position) } else { Change::None };
+        let found = walk.subject.filter(|_| walk.is_complete);
+        found.map_or_else(Usage::unseen, |subject| Usage { resembles, ..subject.into_usage() })
     };
     Behaviour {
         usages: survey.written.iter().enumerate().map(usage).collect(),
@@ -152,7 +158,7 @@ impl Change {
 
 impl Usage {
     fn unseen() -> Self {
-        Self { change: Change::Unseen, reading: Reading::Fixed, assigns_first: true, followers: BTreeSet::new() }
+        Self { change: Change::Unseen, reading: Reading::Fixed, assigns_first: true, ..Self::default() }
     }
 
     /// Whether terms can be gathered apart from the values that they go to.

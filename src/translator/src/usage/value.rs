@@ -160,6 +160,12 @@ impl Terms {
         })
     }
 
+    /// What a term is made of, unless it is fresh.
+    pub fn definition(&self, term: Term) -> Option<(&Name, &[Term])> {
+        let Definition { name, operands, .. } = &self.definitions[term];
+        Some((name.as_ref()?, operands))
+    }
+
     /// Whether computing it again might give another term.
     pub fn is_vague(&self, value: &Value) -> bool {
         self.definitions[value.term].is_vague

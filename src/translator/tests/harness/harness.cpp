@@ -194,7 +194,7 @@ string summary(const lop2_loop_spec *spec) {
 
 } // namespace
 
-int checked_flags = FE_DIVBYZERO | FE_INVALID;
+int checked_flags;
 
 op_map ends = [] {
   op_map map = new test_map;

@@ -29,7 +29,7 @@ struct op_arg {
 };
 
 const op_set edges = 203, nodes = 61;
-// The floating-point flags that no translated body may raise unless the plain kernel does.
+// The floating-point flags that no translated body may raise unless the plain kernel does. For a program that reads them.
 extern int checked_flags;
 // Random entries, four for each edge.
 extern op_map ends;

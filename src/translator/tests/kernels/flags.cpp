@@ -24,7 +24,7 @@ void on_nans(const double *x, double *y) {
 }
 
 int main() {
-  checked_flags |= FE_OVERFLOW;
+  checked_flags = FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW;
   op_par_loop(on_ordinary_numbers, "lanes", edges, DIRECT(1, double, OP_READ), DIRECT(1, int, OP_READ), DIRECT(4, double, OP_RW));
   op_par_loop(on_huge_ones, "lanes", edges, DIRECT(1, double, OP_READ), DIRECT(2, double, OP_RW));
   op_par_loop(on_nans, "lanes", edges, DIRECT(1, double, OP_READ), DIRECT(2, double, OP_RW));
