@@ -80,10 +80,11 @@ program globals
   real(8), parameter :: counting(4) = [1, 2, 3, 4]
   type(op_set) :: cells
   type(op_dat) :: x
-  type(op_arg) :: stored
+  type(op_arg) :: stored, pair(2)
+  type(op_arg), allocatable :: one, list(:)
   type(point) :: points(4)
   real(8) :: history(5, 4), cube(3, 3, 3), expected(3, 3, 3), total(4), least, weight
-  real(8), allocatable :: heap(:)
+  real(8), allocatable, target :: heap(:)
   integer :: first, last, i, n
 
   call op_init(0)
@@ -131,6 +132,20 @@ program globals
     call op_par_loop_2(add_up, cells, stored, op_arg_gbl(total, 4, 'real(8)', OP_INC))
     call check(all(total == rows * i * counting), 'a stored argument follows its variable')
   end do
+  pair = [op_arg_gbl(heap, 4, 'real(8)', OP_READ), op_arg_gbl(points%x, 4, 'real(8)', OP_INC)]
+  list = [op_arg_gbl(heap(5:), 4, 'real(8)', OP_READ)]
+  one = op_arg_gbl(total, 4, 'real(8)', OP_INC)
+  heap = [3 * counting, 5 * counting]
+  points%x = 0
+  total = 0
+  call op_par_loop_2(add_up, cells, pair(1), pair(2))
+  call op_par_loop_2(add_up, cells, list(1), one)
+  call check(all(points%x == rows * 3 * counting .and. total == rows * 5 * counting), 'arguments in arrays, and allocated')
+  call after_a_change(op_arg_gbl(heap, 4, 'real(8)', OP_READ))
+
+  total = 0
+  call op_par_loop_2(add_up, cells, op_arg_gbl((heap([(i, i=n, 1, -1)])), 4, 'real(8)', OP_READ), one)
+  call check(all(total == rows * heap(4:1:-1)), 'a vector subscript')
   call of_assumed_size(total)
 
   weight = 3
@@ -146,6 +161,14 @@ program globals
   call op_exit()
 
 contains
+
+  subroutine after_a_change(weights)
+    type(op_arg) :: weights
+    heap(:4) = 7 * counting
+    total = 0
+    call op_par_loop_2(add_up, cells, weights, one)
+    call check(all(total == rows * 7 * counting), 'an argument that is passed on follows its variable')
+  end subroutine
 
   subroutine of_assumed_size(sums)
     real(8) :: sums(*)

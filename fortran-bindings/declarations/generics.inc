@@ -37,10 +37,6 @@
   end interface
 
 #:endfor
-  interface assignment(=)
-    module procedure store_arg
-  end interface
-
 #:for name in ("op_fetch_data", "op_fetch_data_idx", "op_print_dat_to_txtfile2")
   interface ${name}
 #:for kind, rank in ARRAYS

@@ -39,38 +39,26 @@
   end function
 
 #:endfor
-  ! Tells the library where the elements of a global's array are.
+  ! Tells the library where the elements of a global's array are, if it has gaps.
   subroutine hold_${kind.name}(arg, data)${IN_PLACE}
     type(op_arg), intent(inout) :: arg
     ${kind.type}, target :: data(..)
     type(c_ptr) :: second(${RANKS[-1]})
-    integer(c_int) :: extents(${RANKS[-1]}), axes
+    integer(c_int) :: extents(${RANKS[-1]})
 
-    axes = 0
-    if (.not. is_contiguous(data) .and. size(data) > 0) then
-      axes = rank(data)
-      select rank (data)
+    if (is_contiguous(data) .or. size(data) == 0) return
+    select rank (data)
 #:for rank in RANKS[1:]
-      rank (${rank})
-        extents(:${rank}) = shape(data)
+    rank (${rank})
+      extents(:${rank}) = shape(data)
 #:for axis in range(1, rank.number + 1)
-        second(${axis}) = c_loc(data(${rank.first_but(axis, "min(2, extents(%d))" % axis)}))
+      second(${axis}) = c_loc(data(${rank.first_but(axis, "min(2, extents(%d))" % axis)}))
 #:endfor
 #:endfor
-      rank default
-        error stop 'lop2: a global that is a section with gaps can have up to ${RANKS[-1]} dimensions'
-      end select
-    end if
-    call lop2_fortran_hold_global(arg, axes, extents, second)
+    rank default
+      error stop 'lop2: a global that is a section with gaps can have up to ${RANKS[-1]} dimensions'
+    end select
+    call lop2_fortran_hold_global(arg, rank(data), extents, second)
   end subroutine
 
 #:endfor
-  ! An argument that the program stores follows its variable, so it lets go of the values that the library has saved.
-  pure subroutine store_arg(stored, arg)
-    type(op_arg), intent(out) :: stored
-    type(op_arg), intent(in) :: arg
-    stored%index = max(arg%index, -1)
-#:for field in "dat map dim idx size data data_d map_data map_data_d type acc argtype sent opt".split()
-    stored%${field} = arg%${field}
-#:endfor
-  end subroutine

@@ -4,6 +4,8 @@
 //! which translated loop is meant. It takes the variables of the kernel's host as arguments, and fetches the others
 //! through small Fortran procedures.
 
+use std::collections::BTreeSet;
+
 use super::convert::{Call, Conversion, Converted, Route, namespace};
 use super::flags::Kinds;
 use super::flat::{Original, Variable, dimensions};
@@ -43,7 +45,7 @@ pub fn c_kind(scalar: Scalar) -> String {
 }
 
 pub fn use_kinds(kinds: impl IntoIterator<Item = String>) -> String {
-    let kinds: std::collections::BTreeSet<String> = kinds.into_iter().collect();
+    let kinds: BTreeSet<String> = kinds.into_iter().collect();
     format!(
         "use,intrinsic::iso_c_binding,only:{}",
         spell::list(kinds.iter().map(|kind| format!("lop2_{kind}=>{kind}")))
@@ -69,7 +71,27 @@ impl Glue<'_> {
         format!("lop2_fetch_{}_{kernel}_{}", self.tag, copy.id)
     }
 
-    /// What stands before the kernel in a call of `lop2_par_loop`.
+    /// What a call of `op_par_loop_{count}` becomes.
+    pub fn runner(&self, count: usize) -> String {
+        format!("lop2_run_{}_{count}", self.tag)
+    }
+
+    /// Like `op_par_loop_N`, it takes arguments by value, so that the temporary array of a global lasts through the loop.
+    fn define_runner(&self, count: usize) -> Vec<String> {
+        let args = spell::list((1..=count).map(|position| format!("arg{position}")));
+        vec![
+            format!("subroutine {}(site,kernel,set,{args})", self.runner(count)),
+            "use op2_fortran_reference,only:c_ptr,lop2_par_loop,op_arg,op_set".into(),
+            "type(c_ptr),value::site".into(),
+            "external kernel".into(),
+            "type(op_set)::set".into(),
+            format!("type(op_arg),value::{args}"),
+            format!("call lop2_par_loop(site,kernel,set,(/{args}/))"),
+            "end subroutine".into(),
+        ]
+    }
+
+    /// What stands before the kernel in a call of a runner.
     pub fn first_argument(&self, call: usize) -> String {
         let values = passed(&self.conversion.calls[call]).map(|(_, original)| present_value(original));
         format!("{}({})", self.function(call), spell::list(values))
@@ -79,12 +101,7 @@ impl Glue<'_> {
     pub fn interfaces(&self, kinds: Kinds) -> Vec<String> {
         let Kinds { integer, real, double, .. } = kinds;
         let same_kinds = format!("kind(1)=={integer}.and.kind(1.0)=={real}.and.kind(1d0)=={double}");
-        let mut statements = vec![
-            format!("module {}", self.module()),
-            "use op2_fortran_reference,only:lop2_par_loop".into(),
-            "implicit none".into(),
-            "public".into(),
-        ];
+        let mut statements = vec![format!("module {}", self.module()), "implicit none".into(), "public".into()];
         if !self.conversion.routines.is_empty() {
             statements.extend(stale::assertion("kinds_differ", &same_kinds));
         }
@@ -98,7 +115,10 @@ impl Glue<'_> {
                 .map(|(it, (copy, original))| dummy(&format!("host{it}"), copy, original, "in"));
             statements.extend(dummies.chain(["type(lop2_c_ptr)::site".into(), "end function".into()]));
         }
-        statements.extend(["end interface".into(), "end module".into()]);
+        statements.extend(["end interface".into(), "contains".into()]);
+        let counts: BTreeSet<usize> = self.conversion.calls.iter().map(|call| call.site.count).collect();
+        statements.extend(counts.into_iter().flat_map(|count| self.define_runner(count)));
+        statements.push("end module".into());
         statements
     }
 

@@ -118,8 +118,8 @@ fn edit_calls(edits: &mut Edits, glue: &Glue, context: &Context, file: usize) {
         let ends = site.argument_starts.iter().skip(1).copied().chain([text.len()]);
         let values: Vec<&str> = ends.enumerate().map(|(position, end)| &text[value_start(position)..end - 1]).collect();
         let (start, first) = (&text[..site.name_start], glue.first_argument(number));
-        let (kernel_and_set, args) = (values[..2].join(","), values[2..].join(","));
-        edits.instead.insert(site.sentence, format!("{start}lop2_par_loop({first},{kernel_and_set},(/{args}/))"));
+        let runner = glue.runner(site.count);
+        edits.instead.insert(site.sentence, format!("{start}{runner}({first},{})", values.join(",")));
         units.insert(context.names.unit_of(site.scope));
     }
     for unit in units {
