@@ -71,12 +71,12 @@ def module_sources(build):
     return "".join(path.read_text() for path in sorted(build.folder.glob("share/lop2/fortran/*.f90")))
 
 
-def run_fortran(context, source):
+def run_fortran(context, source, *more_flags):
     """Links as a user does."""
     folder = context.build.folder
     (context.folder / "main.f90").write_text(source)
     flags = ["-ffree-line-length-none", f"-I{folder}/include", f"-L{folder}/lib", "-lop2_for_seq"]
-    context.run(*shlex.split(context.build.config["FC"]), "main.f90", *flags, "-o", "main").expect()
+    context.run(*shlex.split(context.build.config["FC"]), "main.f90", *flags, *more_flags, "-o", "main").expect()
     return context.run(context.folder / "main").expect()
 
 
@@ -208,7 +208,47 @@ def argument_counts(context):
     run_fortran(context, source).expect("44 calls")
 
 
+def cheap_arguments(context):
+    """A small mesh is bound by what each call costs, so a dat's argument allocates nothing once its type is known."""
+    source = """module counting
+      use iso_c_binding
+      integer, volatile :: allocations = 0
+    contains
+      type(c_ptr) function counted(bytes) bind(c, name='__wrap_malloc')
+        integer(c_size_t), value :: bytes
+        interface
+          type(c_ptr) function malloc(bytes) bind(c, name='__real_malloc')
+            import
+            integer(c_size_t), value :: bytes
+          end function
+        end interface
+        allocations = allocations + 1
+        counted = malloc(bytes)
+      end function
+    end module
+    use counting
+    use op2_fortran_declarations
+    type(op_set) :: one
+    type(op_map) :: same
+    type(op_dat) :: x
+    type(op_arg) :: arg
+    call op_init(0)
+    call op_decl_set(1, one)
+    call op_decl_map(one, one, 1, [1], same)
+    call op_decl_dat(one, 1, 'real(8)', [1d0], x)
+    if (allocations == 0) error stop 'nothing is counted'
+    do i = 1, 2
+      allocations = 0
+      arg = op_arg_dat(x, -1, OP_ID, 1, 'real(8)', OP_READ)
+      arg = op_arg_dat(x, 1, same, 1, 'real(8)   ', OP_READ)
+    end do
+    i = allocations
+    print '(a, i0, a)', 'made ', i, ' allocations'
+    end"""
+    run_fortran(context, source, "-Wl,--wrap=malloc").expect("made 0 allocations")
+
+
 def cases(build):
     skip = build.why_not_built("fortran") if build.in_checkout else "this is not a checkout"
-    for body in (names, c_functions, c_needs_no_fortran, layouts, kinds_and_ranks, argument_counts):
+    for body in (names, c_functions, c_needs_no_fortran, layouts, kinds_and_ranks, argument_counts, cheap_arguments):
         yield Case(f"fortran/modules/{body.__name__.replace('_', '-')}", body, skip=skip)

@@ -16,7 +16,7 @@
     type(op_dat), intent(in) :: dat
     type(op_map), intent(in) :: map
     character(kind=c_char, len=*), intent(in) :: type
-    arg = lop2_fortran_arg_dat(${opt}, dat%dataCptr, idx, map%mapCptr, dim, c_string(type), access - 1)
+    arg = lop2_fortran_arg_dat(${opt}, dat%dataCptr, idx, map%mapCptr, dim, type, len(type), access - 1)
   end function
 
   type(op_arg) function ${name}_dat_python_op_id(${dummy}dat, idx, map, dim, type, access) result(arg)
@@ -25,7 +25,7 @@
     integer(4), intent(in), target :: map(*)
     character(kind=c_char, len=*), intent(in) :: type
     arg = lop2_fortran_arg_dat(${opt}, dat%dataCptr, idx, lop2_fortran_map_of(idx, c_loc(map)), dim, &
-                               c_string(type), access - 1)
+                               type, len(type), access - 1)
   end function
 
   ! These variables have no intent, since the loop changes them after the function has returned.

@@ -26,7 +26,7 @@
       character(kind=c_char), intent(in) :: type(*)
     end function
 
-#:for name, label in (("op_opt_arg_dat_c", "op_opt_arg_dat"), ("op_arg_dat_ptr_c", "op_arg_dat_ptr"), ("lop2_fortran_arg_dat",) * 2)
+#:for name, label in (("op_opt_arg_dat_c", "op_opt_arg_dat"), ("op_arg_dat_ptr_c", "op_arg_dat_ptr"))
     type(op_arg) function ${name}(opt, dat, idx, map, dim, type, acc) bind(c, name='${label}')
       import
       type(c_ptr), value :: dat, map
@@ -35,6 +35,13 @@
     end function
 
 #:endfor
+    type(op_arg) function lop2_fortran_arg_dat(opt, dat, idx, map, dim, type, length, acc) bind(c)
+      import
+      type(c_ptr), value :: dat, map
+      integer(c_int), value :: opt, idx, dim, length, acc
+      character(kind=c_char), intent(in) :: type(*)
+    end function
+
 #:for name, label in (("op_arg_idx_c", "op_arg_idx"), ("op_arg_idx_ptr_c", "op_arg_idx_ptr"), ("lop2_fortran_arg_idx",) * 2)
     type(op_arg) function ${name}(idx, map) bind(c, name='${label}')
       import

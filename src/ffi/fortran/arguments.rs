@@ -1,6 +1,6 @@
 //! Making a loop's arguments.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -103,28 +103,42 @@ fn slot(library: &Library, idx: c_int, map: op_map) -> (c_int, Option<Flaw>) {
     (0, Some(Flaw::fatal(format_args!("its index into the map is {idx}, but must be 1 to {dim}"))))
 }
 
+/// Fortran's trailing blanks are only padding, and a program may end the string itself.
+fn c_string(padded: &[u8]) -> CString {
+    let letters = padded.trim_ascii_end().split(|&letter| letter == 0).next();
+    CString::new(letters.unwrap_or_default()).unwrap_or_default()
+}
+
+/// `Library::type_name`, for a string of Fortran's.
+fn in_c(library: &mut Library, given: &[u8]) -> *const c_char {
+    if let Some((_, spelling)) = library.fortran.spellings.iter().find(|(known, _)| **known == *given) {
+        return *spelling;
+    }
+    // SAFETY: that is a string.
+    let spelling = unsafe { library.type_name(c_string(given).as_ptr()) };
+    library.fortran.spellings.push((given.into(), spelling));
+    spelling
+}
+
 /// Checks a type string of Fortran's against a dat, and returns C's for the dat. Any other is left for the loop to check.
-///
-/// # Safety
-/// `given` is a string.
-unsafe fn respell(library: &mut Library, handle: op_dat, given: *const c_char) -> (*const c_char, Option<Flaw>) {
-    // SAFETY: the caller vouches for the string.
-    let in_c = unsafe { library.type_name(given) };
-    let Ok(dat) = library.dat(handle).map(|dat| &library.runtime.mesh()[dat]) else { return (in_c, None) };
+fn respell(library: &mut Library, handle: op_dat, given: &[u8]) -> (*const c_char, Option<Flaw>) {
+    let in_c = in_c(library, given);
+    let Some(dat) = library.find_dat(handle).map(|dat| &library.runtime.mesh()[dat]) else { return (in_c, None) };
     // SAFETY: the library keeps the string.
     let plain = (unsafe { CStr::from_ptr(in_c) }.to_bytes(), dat.shape.value_bytes);
     // Most calls spell the type in one of the usual ways, and need no parsing.
     if plain.0 == dat.shape.type_name.as_bytes() && matches!(plain, (b"double", 8) | (b"float" | b"int" | b"bool", 4)) {
         return (in_c, None);
     }
-    // SAFETY: as above.
-    let spelled = unsafe { text(given) };
+    let given = c_string(given);
+    let spelled = given.to_string_lossy();
     let Some(kind) = Spelling::of(dat).filter(|_| Spelling::parse(&spelled).is_some()) else { return (in_c, None) };
     // SAFETY: a dat's type is a string.
     (unsafe { library.type_name(library.dat_fields(handle).r#type) }, mistyped("the dat", kind, &spelled))
 }
 
-/// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings.
+/// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings. That has
+/// `length` letters, since a copy that ends in NUL would cost each argument an allocation.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_arg_dat(
     opt: c_int,
@@ -133,21 +147,29 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
     map: op_map,
     dim: c_int,
     r#type: *const c_char,
+    length: c_int,
     acc: op_access,
 ) -> op_arg {
-    // SAFETY: the module passes a string.
-    unsafe {
-        if opt == 0 {
-            // Generated code reads the map of an inactive argument too.
-            let (idx, map) = if idx > 0 { (idx - 1, map) } else { (DIRECT, null_mut()) };
-            return op_opt_arg_dat(0, null_mut(), idx, map, dim, r#type, acc);
-        }
-        let (arg, flaw) = with_library("op_arg_dat", |library| {
-            let ((idx, bad_index), (r#type, bad_type)) = (slot(library, idx, map), respell(library, dat, r#type));
-            Ok((with_addresses(library, op_arg { dat, map, dim, idx, r#type, acc, ..BLANK })?, bad_index.or(bad_type)))
-        });
-        flawed(arg, flaw)
+    // SAFETY: the module passes that many letters.
+    let given = if length > 0 { unsafe { std::slice::from_raw_parts(r#type.cast(), length as usize) } } else { &[] };
+    if opt == 0 {
+        // Generated code reads the map of an inactive argument too.
+        let (idx, map) = if idx > 0 { (idx - 1, map) } else { (DIRECT, null_mut()) };
+        // SAFETY: that is a string.
+        return unsafe { op_opt_arg_dat(0, null_mut(), idx, map, dim, c_string(given).as_ptr(), acc) };
     }
+    with_library("op_arg_dat", |library| {
+        let (idx, bad_index) = slot(library, idx, map);
+        // This comes before the check of the type, as it finds out whether the handle now shows another dat.
+        let mut arg = with_addresses(library, op_arg { dat, map, dim, idx, acc, ..BLANK })?;
+        let (r#type, bad_type) = respell(library, dat, given);
+        arg.r#type = r#type;
+        if let Some(flaw) = bad_index.or(bad_type) {
+            // SAFETY: the library keeps the type string.
+            unsafe { library.flaws.mark(&mut arg, flaw) };
+        }
+        Ok(arg)
+    })
 }
 
 /// `op_arg_idx`, with an index that counts from 1 if there is a map.
@@ -196,7 +218,8 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
     });
     // SAFETY: the module passes a string, and the argument is new.
     unsafe {
-        flawed(lop2_fortran_arg_dat(opt, dat, idx, map, dim, r#type, acc), no_dat.or(no_map).filter(|_| opt != 0))
+        let arg = lop2_fortran_arg_dat(opt, dat, idx, map, dim, r#type, libc::strlen(r#type) as c_int, acc);
+        flawed(arg, no_dat.or(no_map).filter(|_| opt != 0))
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! The calls with upstream's names count from 0, as C does. Those named `lop2_fortran_*` take Fortran's own numbers.
 
-mod addresses;
 mod arguments;
 mod arrays;
 mod converted;
@@ -16,7 +15,7 @@ mod loops;
 mod results;
 mod unread;
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 
 use rustc_hash::FxHashMap;
 
@@ -29,5 +28,7 @@ pub struct FortranState {
     registered_sets: FxHashMap<c_int, SetId>,
     /// Untranslated loops bring no name, so each kernel gets a number at its first call.
     kernel_numbers: FxHashMap<usize, usize>,
+    /// The few type strings that dats have been passed with, padding included, and the C spelling of each.
+    spellings: Vec<(Box<[u8]>, *const c_char)>,
     globals: globals::Globals,
 }

@@ -6,10 +6,10 @@ use std::ptr::null_mut;
 use rustc_hash::FxHashMap;
 
 use super::super::core::globals::{OP_map_index, OP_map_list, OP_set_index, OP_set_list};
-use super::super::core::types::{op_map, op_set, op_set_core};
+use super::super::core::types::{op_dat, op_map, op_set, op_set_core};
 use super::Library;
 pub use super::handle::Pinned;
-use crate::base::{Error, MapId, Result, SetId};
+use crate::base::{DatId, Error, MapId, Result, SetId};
 
 pub fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
@@ -74,6 +74,12 @@ impl Library {
     #[inline]
     pub fn find_map(&self, handle: op_map) -> Option<MapId> {
         self.handles.map_ids.get(&handle).copied()
+    }
+
+    /// The dat that a handle showed when the library last looked. Unlike `dat`, this leaves its copies and guard alone.
+    #[inline]
+    pub fn find_dat(&self, handle: op_dat) -> Option<DatId> {
+        self.dats.live.get(&handle).map(|dat| dat.shown.id)
     }
 
     /// The first set that was declared with this name.
