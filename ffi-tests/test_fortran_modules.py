@@ -103,8 +103,8 @@ def c_needs_no_fortran(context):
 def layouts(context):
     """Both languages print each field's offset and size, and each structure's size."""
     types = dict(re.findall(r"type, bind\(c\) :: (\w+)\n(.*?)end type", module_sources(context.build), re.DOTALL))
-    # This one is private to its module, and the checkpoint tests use each of its fields.
-    del types["c_scalar"]
+    # These are private to their module, and the checkpoint tests use each of their fields.
+    del types["c_scalar"], types["c_keyed_dat"]
     expected = "op_set_core op_map_core op_dat_core op_arg op_plan lop2_range lop2_point lop2_costs"
     require(set(types) == set(expected.split()), f"found {set(types)}")
     fortran, c = [], []
