@@ -9,6 +9,7 @@
 double erf(double x) noexcept, lerp(double t, double a, double b), max(double a, double b), ticket();
 thread_local double step;
 double total;
+const struct Setting { mutable double gain; } setting = {1};
 std::function<double()> next_ticket = ticket;
 
 void own_names(const double *x, double *y) { *y = lerp(0.25, *x, 3 * *x) + max(-*x, 0.5) + erf(*x); }
@@ -16,6 +17,8 @@ void in_order(const double *, double *y) { *y = ticket(); }
 void through_a_function(const double *, double *y) { *y = next_ticket(); }
 void per_thread(const double *x, double *y) { *y = step * *x; }
 void running_sum(double *y, double *sum) { *y = total, *sum += 2; }
+void sum_so_far(double *y, const double *so_far, double *sum) { *y = *so_far, *sum += 2; }
+void amplified(const double *x, double *y) { *y = setting.gain * std::sqrt(*x * *x); }
 
 const int size = 40000;
 
@@ -48,6 +51,13 @@ int main(int argc, char **argv) {
   wrong += wrong_rows(y, 0, 0.5);
   op_par_loop(running_sum, "running_sum", set, write, op_arg_gbl(&total, 1, "double", OP_INC));
   wrong += wrong_rows(y, 0, 2);
+  double sum = 0;
+  op_par_loop(sum_so_far, "sum_so_far", set, write, op_arg_gbl(&sum, 1, "double", OP_READ),
+              op_arg_gbl(&sum, 1, "double", OP_INC));
+  wrong += wrong_rows(y, 0, 2);
+  setting.gain = 4;
+  op_par_loop(amplified, "amplified", set, read, write);
+  wrong += wrong_rows(y, 0, 4);
   std::printf("%d wrong rows\n", wrong);
   op_exit();
 }

@@ -1,6 +1,7 @@
 //! The translated loops of the program and its libraries. Calls find theirs by kernel, and by how their arguments look.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -74,11 +75,9 @@ impl Translated {
             .then_some((self.steady, Grain::Lanes))
     }
 
-    /// Whether the kernel is known to read a variable that has any of these bytes.
-    pub fn names(&self, address: usize, bytes: usize) -> bool {
-        let overlaps =
-            |it: &lop2_constant| it.address.addr() < address + bytes && address < it.address.addr() + it.bytes;
-        self.constants.iter().any(overlaps)
+    /// The addresses of the variables that the kernel is known to read by name.
+    pub fn variables(&self) -> impl Iterator<Item = Range<usize>> {
+        self.constants.iter().map(|it| it.address.addr()..it.address.addr() + it.bytes)
     }
 
     /// The kernel for a device, with the present values of its constants.

@@ -200,14 +200,18 @@ fn usage_of_type(takes: &c_int) -> Option<Usage> {
     }
 }
 
-/// Whether a kernel names a variable that the call also has it write as a global. Only the plain loop, which writes in
-/// place, lets it see the changes.
+/// Whether a kernel reads a variable, by name or as a global, that the call also has it write as another global. Only
+/// the plain loop, which writes in place, lets it see the changes.
 fn reads_own_result(translated: &Translated, given: &[op_arg], runtime: &mut Runtime) -> bool {
-    let is_result = |arg: &&op_arg| arg.argtype == OP_ARG_GBL && arg.acc != OP_READ && arg.opt != 0;
-    let reads = given.iter().filter(is_result).any(|arg| translated.names(arg.data.addr(), variable_bytes(arg)));
+    let globals = || given.iter().filter(|arg| arg.argtype == OP_ARG_GBL && arg.opt != 0);
+    let bytes = |arg: &op_arg| arg.data.addr()..arg.data.addr() + variable_bytes(arg);
+    let read: Vec<Range<usize>> =
+        globals().filter(|arg| arg.acc == OP_READ).map(bytes).chain(translated.variables()).collect();
+    let mut written = globals().filter(|arg| arg.acc != OP_READ).map(bytes);
+    let reads = written.any(|result| read.iter().any(|it| it.start < result.end && result.start < it.end));
     if reads {
         let place = &translated.place;
-        runtime.notice(format!("{place} runs on one thread: it reads by name a variable that the loop writes"));
+        runtime.notice(format!("{place} runs on one thread: it reads a variable that the loop writes"));
     }
     reads
 }

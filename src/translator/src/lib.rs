@@ -15,6 +15,7 @@ mod fortran;
 pub mod fuzzing;
 mod lanes;
 mod number;
+mod parallel;
 mod record;
 mod stages;
 mod summary;

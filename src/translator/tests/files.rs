@@ -223,6 +223,24 @@ fn sources_may_share_a_name_and_have_flags_of_their_own() {
 }
 
 #[test]
+fn a_flag_keeps_just_the_kernels_that_it_bears_on_off_the_gpu() {
+    let project = Project::new();
+    let is_on_host = |flag: &str, body: &str| {
+        project.write("the kernel.h", &format!("enum Side {{ left }};\nvoid twice(double *x) {{ {body} }}\n"));
+        let mut options = project.options(&["main.cpp"]);
+        options.flags.push(flag.into());
+        translate(&options).unwrap()[0].host_reason.as_ref().is_some_and(|reason| reason.contains(flag))
+    };
+    let plain = "for (int i = 0; i < 1; i++) x[2 * i] *= 2;";
+    for (flag, body) in
+        [("-funsigned-char", "*x = char(*x);"), ("-fshort-enums", "*x = Side(*x);"), ("-fwrapv", "*x = int(*x) * 9;")]
+    {
+        assert!(is_on_host(flag, body) && !is_on_host(flag, plain), "{flag}");
+    }
+    assert!(is_on_host("-fsingle-precision-constant", "*x *= 0.1;"));
+}
+
+#[test]
 fn a_kernel_that_only_moves_data_runs_scalar() {
     let project = Project::new();
     project.write("the kernel.h", "void twice(double *x) { *x = 0; }");

@@ -122,7 +122,7 @@ pub fn is_compile_time(variable: Entity) -> bool {
     if types::scalar(ty).is_some() {
         return types::constant_value(definition).is_some();
     }
-    let mut is_literal = !types::holds_pointers(ty);
+    let mut is_literal = !types::hides_state(ty);
     let is_constexpr =
         || definition.get_pretty_printer().print().split('=').next().is_some_and(|it| it.contains("constexpr "));
     let mut runs_code = false;

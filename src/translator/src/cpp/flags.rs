@@ -7,13 +7,14 @@ use std::process::Command;
 
 use clang::CompilationDatabase;
 
+use super::dialect;
 use crate::files::Job;
 use crate::{Error, Options};
 
 /// Flags whose value is a path, joined to them or in the next word.
 const PATH_FLAGS: [&str; 7] = ["-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot="];
 const MACRO_FLAGS: [&str; 2] = ["-D", "-U"];
-const PLAIN_FLAGS: [&str; 4] = ["-funsigned-char", "-fsigned-char", "-fshort-enums", "-pthread"];
+const PLAIN_FLAGS: [&str; 3] = ["-fpack-struct", "-march=native", "-pthread"];
 
 pub fn for_each(jobs: &[Job], options: &Options) -> Result<Vec<Vec<String>>, Error> {
     let database = options.compile_commands.as_deref().map(open_database).transpose()?;
@@ -96,7 +97,7 @@ pub fn for_parsing(flags: &[String], folder: &Path) -> Vec<String> {
             kept.extend(["-D_OPENMP=201511", "-D__malloc__(...)=__malloc__"].map(String::from));
         } else if flag.starts_with("-std=") && flag.contains("++") {
             kept.push(flag.replace("++23", "++2b"));
-        } else if PLAIN_FLAGS.contains(&flag.as_str()) || flag == "-march=native" {
+        } else if PLAIN_FLAGS.contains(&flag.as_str()) || dialect::is_flag(flag) {
             kept.push(flag.clone());
         }
     }

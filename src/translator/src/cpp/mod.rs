@@ -11,6 +11,7 @@ mod calls;
 mod closure;
 mod constraints;
 mod cursor;
+mod dialect;
 mod directives;
 mod effects;
 mod extract;
@@ -35,7 +36,7 @@ use crate::analysis::Verdict;
 use crate::files::Job;
 use crate::stages::{Emitted, FrontEnd};
 use crate::summary::Summary;
-use crate::{Error, Options, emit};
+use crate::{Error, Options, emit, parallel};
 pub use flags::database_file;
 use read::Description;
 use session::Session;
@@ -88,11 +89,11 @@ impl FrontEnd for Cpp<'_> {
         if unread.iter().any(Option::is_some) {
             self.read(&unread)?;
         }
-        let emit = |(file, description): (usize, Option<Description>)| {
+        let emit = |(): &(), (file, description): (usize, Option<Description>)| {
             let unit = description?.into_unit(summaries[file], verdicts[file]?);
             let translation = emit::translation(&self.jobs[file].source, &unit, self.options);
             Some(Emitted { texts: vec![translation.text.into()], reports: translation.reports })
         };
-        Ok(self.descriptions.into_iter().enumerate().map(emit).collect())
+        parallel::map(self.descriptions.into_iter().enumerate().collect(), || (), emit)
     }
 }

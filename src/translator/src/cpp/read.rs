@@ -11,7 +11,7 @@ use super::closure::Closure;
 use super::constraints::Constraints;
 use super::extract::{self, Extract};
 use super::summarise::Source;
-use super::{args, cursor, flags, session, summarise};
+use super::{args, cursor, dialect, flags, session, summarise};
 use crate::Error;
 use crate::analysis::Verdict;
 use crate::description::{Loop, Unit};
@@ -50,14 +50,15 @@ pub fn file(
     let constraints = Constraints::new(&top_level, flags::is_cxx20(flags));
     let dependencies = headers(&top_level).chain([source.to_owned()]).collect();
     let texts = Texts::new(&parsed, &everything, &dependencies, flags);
-    let mut closures = sort_calls(calls::find(&top_level, adopted), &constraints, &mut unit);
+    let declarations = cursor::without_lop2s(top_level.iter().copied().filter(Entity::is_declaration));
+    let mut closures = sort_calls(calls::find(&declarations, adopted), &constraints, &mut unit);
     for closure in &mut closures {
+        dialect::restrict(closure, flags);
         if let Some(name) = texts.compilers_macro_in(closure) {
             closure.obstacle = Some(format!("its text depends on `{name}`, which each compiler sets in its own way"));
         }
     }
 
-    let declarations = cursor::without_lop2s(top_level.iter().copied().filter(Entity::is_declaration));
     let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).collect();
     let site = |par_loop: &Loop| LoopSite {
         kernel: summarise::symbol(kernels[par_loop.kernel]),

@@ -1,17 +1,12 @@
 //! Loading libclang, and parsing with it.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{panic, thread};
 
 use clang::diagnostic::{Diagnostic, Severity};
 use clang::{Clang, Index, TranslationUnit, Unsaved};
 
-use crate::Error;
-
-/// libclang parses recursively, and so do we.
-const STACK_BYTES: usize = 256 << 20;
+use crate::{Error, parallel};
 
 /// The `clang` crate allows one `Clang` at a time.
 static TURN: Mutex<()> = Mutex::new(());
@@ -49,24 +44,11 @@ impl Session {
         job: impl Fn(&Index, usize) -> Result<T, Error> + Sync,
     ) -> Result<Vec<T>, Error> {
         let library = clang_sys::get_library();
-        let next = AtomicUsize::new(0);
-        let session = self;
-        let work = || {
+        let start = || {
             clang_sys::set_library(library.clone());
-            let index = session.index();
-            let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            turns.take_while(|turn| *turn < count).map(|turn| (turn, job(&index, turn))).collect::<Vec<_>>()
+            self.index()
         };
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(count);
-        let mut results = thread::scope(|scope| {
-            let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-            let workers: Vec<_> = (0..threads).map(spawn).collect::<Result<_, _>>()?;
-            let finished = workers.into_iter().map(|worker| worker.join().unwrap_or_else(|p| panic::resume_unwind(p)));
-            Ok(finished.flatten().collect::<Vec<_>>())
-        })
-        .map_err(|cause: std::io::Error| Error::new(format!("cannot start a thread: {cause}")))?;
-        results.sort_by_key(|(turn, _)| *turn);
-        results.into_iter().map(|(_, result)| result).collect()
+        parallel::map((0..count).collect(), start, job)?.into_iter().collect()
     }
 
     fn index(&self) -> Index<'_> {

@@ -1,7 +1,8 @@
 //! Symbolic values, and how they depend on the parameter under study: the subject.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::Change;
 use super::memory::{Offset, Target};
@@ -130,7 +131,7 @@ impl Value {
 /// The terms that have been made.
 #[derive(Default)]
 pub struct Terms {
-    known: HashMap<(Name, Vec<Term>), Term>,
+    known: FxHashMap<(Name, Vec<Term>), Term>,
     definitions: Vec<Definition>,
 }
 

@@ -37,7 +37,8 @@ impl<'tu> Search<'_, 'tu> {
         use EntityKind::*;
         let here = path[path.len() - 1];
         let kind = here.get_kind();
-        match (kind, here.get_reference()) {
+        let named = matches!(kind, DeclRefExpr | MemberRefExpr | CallExpr).then(|| here.get_reference()).flatten();
+        match (kind, named) {
             (UnaryExpr, _) => return,
             (AsmStmt, _) => self.state("has assembly code".into(), here),
             (LambdaExpr, _) => self.found.callees.extend(cursor::call_operator(here).map(|operator| (operator, here))),
@@ -59,7 +60,10 @@ impl<'tu> Search<'_, 'tu> {
         if matches!(kind, CallExpr | InitListExpr) {
             self.new_object(here);
         }
-        if here.is_expression() {
+        // Literals, implicit casts and arithmetic are most of a kernel, and neither load nor give a way to write.
+        if cursor::is_cast(kind)
+            || matches!(kind, DeclRefExpr | MemberRefExpr | ArraySubscriptExpr | UnaryOperator | CallExpr)
+        {
             self.function_pointer(here);
             if let Some((loophole, what)) = loopholes::written_by(path) {
                 self.found.writes.entry(loophole).or_insert_with(|| finding(what, here));
@@ -151,6 +155,9 @@ impl<'tu> Search<'_, 'tu> {
         use EntityKind::*;
         let kind = expression.get_kind();
         let is_function = |it: Entity| cursor::type_of(it).is_some_and(leads_to_function);
+        if !is_function(expression) {
+            return;
+        }
         let is_loaded = match (kind, expression.get_reference()) {
             (DeclRefExpr, Some(variable)) => cursor::is_static(variable),
             (MemberRefExpr, Some(member)) => !cursor::is_function(member.get_kind()),
@@ -160,7 +167,7 @@ impl<'tu> Search<'_, 'tu> {
             }
             _ => false,
         };
-        if !is_loaded || !is_function(expression) {
+        if !is_loaded {
             return;
         }
         match holder(expression) {
