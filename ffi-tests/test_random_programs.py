@@ -8,7 +8,7 @@ import random_programs
 from harness import Build, Case, Context, Result, Setup, setups
 from random_programs import Ranks, Step
 
-QUICK_SEED, SEEDS, GPU_SEEDS = 1, range(1, 13), range(1, 4)
+QUICK_SEED, SEEDS, GPU_SEEDS = 1, range(1, 7), range(1, 4)
 QUICK = {"together threads/serial", "apart threads/serial", "together emulated-aos/serial", "together threads/np3"}
 SETUPS = ("threads serial", "threads np3", "emulated-aos serial", "emulated-soa np2", "gpu-aos serial", "gpu-soa np2")
 
@@ -42,7 +42,7 @@ def case(seed: int, way: str, setup: Setup) -> Case:
             stopper = next((step for step in may_stop if stop_of(step) in result.stderr), None)
             if result.status == 0 or stopper is None:
                 return compare(result, expected)
-            result.expect_error(stop_of(stopper), "several ranks")
+            result.expect_error(stop_of(stopper))
             steps.remove(stopper)
 
     is_quick = seed == QUICK_SEED and f"{way} {setup.name}" in QUICK

@@ -8,16 +8,19 @@ that a double holds exactly, so every right way to run it prints the same. To se
 
 from __future__ import annotations
 
-from . import arrays, loops
+from . import arrays, loops, misuse
 from .program import Program, Ranks, Step
 
 __all__ = ["Program", "Ranks", "Step", "generate"]
 
 
 def generate(seed: int) -> Program:
-    """Each kind of step comes at least once. Every third program never looks at the library's arrays."""
+    """It has each kind of step, but every third program never looks at the library's arrays. Every second is rich in
+    misdeclared arguments."""
     program = Program(seed)
-    kinds = [*loops.KINDS, *arrays.DECLARATIONS, *(arrays.LOOKS if seed % 3 else ())]
+    kinds = [*loops.KINDS, *misuse.KINDS * (1 if seed % 2 else 6), *arrays.DECLARATIONS]
+    if seed % 3:
+        kinds += arrays.LOOKS
     program.dice.shuffle(kinds)
     for kind in kinds:
         program.add_step(kind.__name__, kind)

@@ -49,8 +49,29 @@ def peek(program: Program, step: Step) -> str:
 
 
 def swap(program: Program, step: Step) -> str:
-    halos = program.dice.choice(["std::swap(dat->dirtybit, other->dirtybit);", "dat->dirtybit = other->dirtybit = 1;"])
-    return between_loops(program, step, f"std::swap(dat->data, other->data); {halos}")
+    ways = [
+        "std::swap(dat->data, other->data);",
+        "std::swap(dat->data, other->data); std::swap(dat->dirtybit, other->dirtybit);",
+        "std::swap(*dat, *other);",
+        "char *const first = on_nodes[0]->data;"
+        "for (int at = 0; at < 3; ++at) on_nodes[at]->data = on_nodes[at + 1]->data;"
+        "on_nodes[3]->data = first;",
+    ]
+    action = program.deal("swaps", ways)
+    if program.dice.random() < 0.3:
+        action += poke_through(program, "((double *)dat->data)")
+    return between_loops(program, step, action)
+
+
+def copy_rows(program: Program, step: Step) -> str:
+    return between_loops(
+        program, step, "memcpy(dat->data, other->data, size_t(nodes->size) * dat->size); dat->dirtybit = 1;"
+    )
+
+
+def shorten_set(program: Program, step: Step) -> str:
+    step.limit(Ranks.DIFFER)
+    return between_loops(program, step, "edges->size = edges->size / 2;") + "edges->size = EDGES;"
 
 
 def replace(program: Program, step: Step) -> str:
@@ -105,4 +126,17 @@ def temporary_dat(program: Program, step: Step) -> str:
 
 
 DECLARATIONS: list[Kind] = [late_dat, temporary_dat]
-LOOKS: list[Kind] = [poke, poke_through_kept_pointer, peek, swap, replace, replace, edit_map, rewire_map, replace_map]
+LOOKS: list[Kind] = [
+    poke,
+    poke_through_kept_pointer,
+    peek,
+    swap,
+    swap,
+    copy_rows,
+    shorten_set,
+    replace,
+    replace,
+    edit_map,
+    rewire_map,
+    replace_map,
+]

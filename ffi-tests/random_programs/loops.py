@@ -6,7 +6,7 @@ from typing import Callable
 
 from . import helpers
 from .helpers import Helper
-from .program import Program, Ranks, Step
+from .program import Program, Step
 
 Kind = Callable[[Program, Step], str]
 
@@ -34,7 +34,7 @@ def with_result(step: Step, start: str, call: str) -> str:
     return f"double result[2] = {{{start}}}; {call} {shown}"
 
 
-# Loops that do what they declare, with a helper f.
+# The shapes of loops, each with a helper f.
 
 
 def update(program: Program, step: Step, f: str) -> str:
@@ -57,6 +57,19 @@ def scatter(program: Program, step: Step, f: str) -> str:
     return loop(program, step, "const double *e, const double *x, double *a, double *b", body, "edges", *arguments)
 
 
+def vector(program: Program, step: Step, f: str) -> str:
+    x, y = program.nodes(2)
+    body = f"for (int end = 0; end < 2; ++end) y[end][1] += wrap({f}(x[1 - end][end]));"
+    return loop(
+        program, step, "const double **x, double **y", body, "edges", through(x, -2, "READ"), through(y, -2, "INC")
+    )
+
+
+def as_lambda(program: Program, step: Step, f: str) -> str:
+    kernel = f"[](double *e) {{ *e = wrap({f}(*e) + *e); }}"
+    return f'op_par_loop(+{kernel}, "{step.loop}", edges, {direct(program.edges(1)[0], "RW")});'
+
+
 def reduction(program: Program, step: Step, f: str) -> str:
     access, fold = program.deal(
         "folds", [("INC", "*r += v;"), ("MIN", "*r = fmin(*r, v);"), ("MAX", "if (v > *r) *r = v;")]
@@ -71,7 +84,7 @@ def reduction(program: Program, step: Step, f: str) -> str:
 
 def calling(helper: Helper) -> Kind:
     def kind(program: Program, step: Step) -> str:
-        shape = program.deal("shapes", [update, gather, scatter, reduction])
+        shape = program.deal("shapes", [update, gather, scatter, vector, as_lambda, reduction])
         return shape(program, step, helper(program, step))
 
     kind.__name__ = helper.__name__
@@ -100,50 +113,6 @@ def throwing(program: Program, step: Step) -> str:
     return f"bool caught = false; try {{ {call} }} {handler} {shown}"
 
 
-# Loops that do something else. Their results follow from the order of the elements, so ranks may have to stop.
-
-
-def misdeclared_dat(program: Program, step: Step) -> str:
-    step.limit(Ranks.MAY_STOP)
-    (x, y), (e,) = program.nodes(2), program.edges(1)
-    on_nodes = [
-        ("READ", "y[0] = wrap(y[0] + x[1]);"),
-        ("WRITE", "y[0] = wrap(y[1] + x[0]); y[1] = wrap(3 * y[1]);"),
-        ("WRITE", "if (x[0] > 512) y[0] = wrap(x[1]);"),
-        ("INC", "y[0] = wrap(x[0]); y[1] += 1;"),
-    ]
-    on_edges = [
-        ("READ", "y[0] += wrap(*x);"),
-        ("WRITE", "y[0] = wrap(3 * y[0] + *x);"),
-        ("INC", "y[1] = 1 + 0 * *x;"),
-        ("INC", "y[0] = fmax(y[0], wrap(*x));"),
-        ("INC", "y[0] += wrap(y[1] + *x); y[1] += 1;"),
-    ]
-    access, body = card = program.deal("misdeclared dats", on_nodes + on_edges)
-    parameters = "const double *x, double *y"
-    if card in on_nodes:
-        return loop(program, step, parameters, body, "nodes", direct(x, "READ"), direct(y, access))
-    return loop(
-        program, step, parameters, body, "edges", direct(e, "READ"), through(y, program.dice.randrange(2), access)
-    )
-
-
-def misdeclared_global(program: Program, step: Step) -> str:
-    step.limit(Ranks.MAY_STOP)
-    cards = [
-        ("INC", "if (x[0] > 900) r[0] = 1;"),
-        ("INC", "r[0] = fmax(r[0], x[0]); r[1] += 1;"),
-        ("MAX", "if (x[0] > r[0]) r[0] = x[0], r[1] = -x[1];"),
-        ("MAX", "const double v = 300 - wrap(x[0]); if (fabs(v) > fabs(r[0])) r[0] = v;"),
-        ("MIN", "r[0] += wrap(x[0]);"),
-        ("MIN", "r[0] = wrap(x[0]) + 1;"),
-        ("READ", "r[0] += wrap(x[1]);"),
-    ]
-    access, body = program.deal("misdeclared globals", cards)
-    arguments = direct(program.nodes(1)[0], "READ"), result(access, 2)
-    return with_result(step, "0, 0", loop(program, step, "const double *x, double *r", body, "nodes", *arguments))
-
-
 KINDS: list[Kind] = [
     *[calling(helpers.hidden_state)] * 7,
     *[calling(helpers.namesake)] * 3,
@@ -154,6 +123,4 @@ KINDS: list[Kind] = [
     *[with_traps] * 2,
     with_rounding,
     throwing,
-    *[misdeclared_dat] * 4,
-    *[misdeclared_global] * 3,
 ]
