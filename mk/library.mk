@@ -83,7 +83,8 @@ $(COMPLETIONS): $(BUILD)/share/%: $(LOP2)
 	@mkdir -p $(@D); $(LOP2) completions $(firstword $(subst -, ,$(subst /, ,$*))) >$@
 
 announced = LOP2_LINKED$(if $(filter mpi%,$(1)),|LOP2_USES_MPI)$(if \
-  $(filter %cuda,$(1)),|LOP2_USES_CUDA)$(if $(filter %hip,$(1)),|LOP2_USES_HIP)
+  $(filter %cuda,$(1)),|LOP2_USES_CUDA)$(if $(filter %hip,$(1)),|LOP2_USES_HIP)$(if \
+  $(filter openmp,$(1)),|LOP2_USES_OPENMP)
 
 $(BUILD)/lib/lop2_use_%.o: packaging/announce.c $(HEADERS)
 	@mkdir -p $(@D)

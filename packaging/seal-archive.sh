@@ -16,7 +16,7 @@ sed 's/^/--undefined=/' "$work/exported" >"$work/roots"
 # Upstream's generated CUDA code defines op_decl_const_char itself. Programs may define the small helpers too,
 # since upstream's C libraries lack them or keep them apart, and whatever they may define beside the C library.
 printf '%s\n' op_decl_const_char compute_local_size op_barrier op_mpi_rank op_mpi_size op_mpi_free_data op_get_dat \
-    op_put_dat op_get_g_index sigaction signal >"$work/replaceable"
+    op_put_dat op_get_g_index sigaction signal sigprocmask pthread_sigmask >"$work/replaceable"
 # A program or a profiling tool may stand in for MPI's functions, as we do.
 sed -n '/^P\{0,1\}MPI_/p' "$work/exported" >>"$work/replaceable"
 "${OBJCOPY:-objcopy}" --keep-global-symbols="$work/exported" --weaken-symbols="$work/replaceable" \

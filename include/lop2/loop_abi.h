@@ -21,6 +21,9 @@
 // Every dat is SoA on a GPU.
 #define LOP2_USES_SOA 16
 
+// The program is built for OpenMP.
+#define LOP2_USES_OPENMP 32
+
 // The version of the structures below. Translated code passes the one that it was written for.
 #define LOP2_LOOP_ABI 2
 

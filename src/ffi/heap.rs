@@ -4,6 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use super::library::faults::Undisturbed;
 use super::{boundary, ranks};
 use crate::sys::{console, heap};
 
@@ -48,25 +49,32 @@ fn granted(block: *mut u8, bytes: usize) -> *mut u8 {
     block
 }
 
+/// A handler that looks at a dat has it fetched, which may allocate, so it must not interrupt the allocator.
+#[inline]
+fn undisturbed<T>(work: impl FnOnce() -> T) -> T {
+    let _undisturbed = Undisturbed::begin();
+    work()
+}
+
 // SAFETY: the system's allocator does all the work, and stopping does not unwind.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are the same.
-        granted(unsafe { System.alloc(layout) }, layout.size())
+        granted(undisturbed(|| unsafe { System.alloc(layout) }), layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are the same.
-        granted(unsafe { System.alloc_zeroed(layout) }, layout.size())
+        granted(undisturbed(|| unsafe { System.alloc_zeroed(layout) }), layout.size())
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         // SAFETY: the caller's promises are the same.
-        granted(unsafe { System.realloc(block, layout, bytes) }, bytes)
+        granted(undisturbed(|| unsafe { System.realloc(block, layout, bytes) }), bytes)
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller's promises are the same.
-        unsafe { System.dealloc(block, layout) }
+        undisturbed(|| unsafe { System.dealloc(block, layout) });
     }
 }

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 /// These concern the thread that gets them: its faults, its failed writes, and a sampling profiler's clock.
-const OF_A_THREAD: [c_int; 11] = [
+const OF_A_THREAD: [c_int; 12] = [
     libc::SIGSEGV,
+    libc::SIGSTKFLT,
     libc::SIGBUS,
     libc::SIGFPE,
     libc::SIGILL,

@@ -16,6 +16,7 @@ use super::super::heap;
 use super::super::loops::units::Exposure;
 use super::Library;
 use super::dat_list::{DatList, Entry};
+use super::faults::Undisturbed;
 use super::guard::Guardable;
 use super::handle::Handle;
 use super::views::{c_string, device_pointer, unknown_handle};
@@ -34,8 +35,6 @@ pub(super) const DEVICE_NEWER: c_int = 2;
 // SAFETY: the structure has only numbers and pointers.
 unsafe impl Guardable for op_dat_core {
     const FIELD: usize = offset_of!(op_dat_core, data);
-    // Programs read `dim` before the field and `data_d` after it all the time, and neither may cost a copy.
-    const BOUNDARY: usize = Self::FIELD + size_of::<u32>();
 }
 
 /// The fields that say which dat a handle is, and where its values are.
@@ -486,6 +485,8 @@ impl Library {
     /// Sees to it that the program finds the touched dats' host arrays current: now, if it may have their addresses, and
     /// otherwise when it asks for those.
     fn prepare_for_looks(&mut self) -> Result<()> {
+        // A handler's look between the two passes would open a handle whose array neither makes current.
+        let _undisturbed = Undisturbed::begin();
         let Dats { live, touched, .. } = &mut self.dats;
         touched.retain(|handle| live.contains_key(handle));
         for handle in touched.iter() {

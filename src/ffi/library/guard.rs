@@ -4,17 +4,15 @@
 //! load its address, with an ordinary instruction. So the structure lies across two pages of its own, of which one is
 //! closed, and the fault tells.
 //!
-//! If the boundary runs through the field, then closing either page guards it. A touch of another field only swaps the
-//! two pages' roles, and does not count. If the boundary lies before the field, then any touch beyond it counts.
+//! The boundary runs through the field, so closing either page guards it. A touch of another field only swaps the two
+//! pages' roles, and does not count.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
-use super::super::boundary::lock;
-use super::faults;
+use super::faults::{self, hold};
 
 /// Each guard takes two of the 65,530 mappings that Linux allows a process.
 const MOST_GUARDS: usize = 8192;
@@ -26,15 +24,16 @@ static GUARDS: Mutex<BTreeMap<usize, Weak<dyn Faulting>>> = Mutex::new(BTreeMap:
 /// A C structure with a pointer to guard.
 ///
 /// # Safety
-/// Any bytes that C stores in it are a valid value, and `BOUNDARY` is a multiple of four within it.
+/// Any bytes that C stores in it are a valid value, and it has a pointer at `FIELD`.
 pub unsafe trait Guardable: Copy + 'static {
     /// Where the pointer is.
     const FIELD: usize;
-    /// Where the second page starts: at the pointer, or in its middle.
-    const BOUNDARY: usize;
+    /// Where the second page starts.
+    const BOUNDARY: usize = Self::FIELD + WORD;
 }
 
-type OnTouch<T> = Box<dyn FnOnce(&mut T) + Send>;
+/// A fault does not drop it, since a handler that looks may have interrupted `malloc`.
+type OnTouch<T> = Box<dyn Fn(&mut T) + Send>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Side {
@@ -156,7 +155,6 @@ impl<T: Guardable> Pages<T> {
     }
 
     fn open(&self, state: &mut State<T>) {
-        state.on_touch = None;
         self.is_sealed.store(false, Release);
         if let Some(side) = state.closed.take() {
             self.open_side(side, &state.image);
@@ -166,7 +164,7 @@ impl<T: Guardable> Pages<T> {
 
 impl<T> Drop for Pages<T> {
     fn drop(&mut self) {
-        lock(&GUARDS).remove(&self.start);
+        hold(&GUARDS).remove(&self.start);
         // SAFETY: mapped in `Guard::new` with this size.
         unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.start), 2 * self.page) };
     }
@@ -182,7 +180,7 @@ impl<T: Guardable> Faulting for Pages<T> {
         if address >= self.start + 2 * self.page {
             return false;
         }
-        let mut state = lock(&self.state);
+        let mut state = hold(&self.state);
         let (wanted, other) =
             if address < self.start + self.page { (Side::Front, Side::Back) } else { (Side::Back, Side::Front) };
         if state.closed != Some(wanted) {
@@ -190,9 +188,10 @@ impl<T: Guardable> Faulting for Pages<T> {
             return true;
         }
         let is_pointer = address.wrapping_sub(self.address() + T::FIELD) < size_of::<usize>();
-        if is_pointer || T::BOUNDARY == T::FIELD || !self.close_side(&mut state, other) {
+        if is_pointer || !self.close_side(&mut state, other) {
             if let Some(on_touch) = state.on_touch.take() {
-                self.change(&mut state, on_touch);
+                self.change(&mut state, &on_touch);
+                state.on_touch = Some(on_touch);
             }
             self.open(&mut state);
         }
@@ -202,11 +201,7 @@ impl<T: Guardable> Faulting for Pages<T> {
 
 /// Deals with a fault at `address`, and returns whether a guard had caused it.
 pub(super) fn admit(address: usize) -> bool {
-    // A true crash may come while this very thread holds the list, and must not become a hang.
-    let wait = |_| GUARDS.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(1))).ok();
-    let Some(guards) = (0..5000).find_map(wait) else { return false };
-    let nearest = guards.range(..=address).next_back().and_then(|(_, pages)| pages.upgrade());
-    drop(guards);
+    let nearest = hold(&GUARDS).range(..=address).next_back().and_then(|(_, pages)| pages.upgrade());
     nearest.is_some_and(|pages| pages.admit(address))
 }
 
@@ -216,7 +211,7 @@ pub struct Guard<T>(Arc<Pages<T>>);
 impl<T: Guardable> Guard<T> {
     /// An open guard, unless this process can have no more.
     pub fn new(fields: T) -> Option<Self> {
-        if lock(&GUARDS).len() >= MOST_GUARDS || !faults::catch() {
+        if hold(&GUARDS).len() >= MOST_GUARDS || !faults::catch() {
             return None;
         }
         // SAFETY: the call has no preconditions.
@@ -229,26 +224,26 @@ impl<T: Guardable> Guard<T> {
         }
         let state = Mutex::new(State { image: Image([0; 32]), closed: None, on_touch: None });
         let pages = Arc::new(Pages { start: start.expose_provenance(), page, is_sealed: false.into(), state });
-        lock(&GUARDS).insert(pages.start, Arc::downgrade(&pages) as Weak<dyn Faulting>);
+        hold(&GUARDS).insert(pages.start, Arc::downgrade(&pages) as Weak<dyn Faulting>);
         let guard = Self(pages);
         // SAFETY: the structure lies within the pages, which are open.
         unsafe { guard.as_ptr().write_unaligned(fields) };
         Some(guard)
     }
 
-    /// The address for C. It is aligned only as `BOUNDARY` is.
+    /// The address for C. It is aligned only to four bytes.
     pub fn as_ptr(&self) -> *mut T {
         self.0.word(0).cast()
     }
 
     pub fn read(&self) -> T {
-        let mut state = lock(&self.0.state);
+        let mut state = hold(&self.0.state);
         self.0.refresh(&mut state);
         *state.image.fields()
     }
 
     pub fn update(&mut self, change: impl FnOnce(&mut T)) {
-        self.0.change(&mut lock(&self.0.state), change);
+        self.0.change(&mut hold(&self.0.state), change);
     }
 
     #[inline]
@@ -257,7 +252,7 @@ impl<T: Guardable> Guard<T> {
     }
 
     pub fn seal(&mut self, on_touch: OnTouch<T>) {
-        let mut state = lock(&self.0.state);
+        let mut state = hold(&self.0.state);
         if state.closed.is_some() || self.0.close_side(&mut state, Side::Back) {
             state.on_touch = Some(on_touch);
             self.0.is_sealed.store(true, Release);
@@ -265,6 +260,6 @@ impl<T: Guardable> Guard<T> {
     }
 
     pub fn open(&mut self) {
-        self.0.open(&mut lock(&self.0.state));
+        self.0.open(&mut hold(&self.0.state));
     }
 }

@@ -84,7 +84,7 @@ impl<T: Guardable> Handle<T> {
     }
 
     /// Has `on_touch` run just before the program next touches the array's field, if the handle is guarded.
-    pub fn seal(&mut self, on_touch: impl FnOnce(&mut T) + Send + 'static) {
+    pub fn seal(&mut self, on_touch: impl Fn(&mut T) + Send + 'static) {
         if let Self::Guarded(guard) = self {
             guard.seal(Box::new(on_touch));
         }

@@ -21,8 +21,6 @@ use crate::sys::HostBuffer;
 // SAFETY: the structure has numbers, pointers, and a `bool` that C keeps 0 or 1.
 unsafe impl Guardable for op_map_core {
     const FIELD: usize = offset_of!(op_map_core, map);
-    // Programs on a CPU get this guard too, so the handle stays aligned.
-    const BOUNDARY: usize = Self::FIELD;
 }
 
 struct MapView {

@@ -4,7 +4,7 @@ mod arrays;
 mod dat_list;
 mod dats;
 mod detached;
-mod faults;
+pub mod faults;
 pub mod flaws;
 mod guard;
 mod halo_lists;

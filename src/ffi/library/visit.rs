@@ -5,8 +5,8 @@
 
 use std::sync::Mutex;
 
-use super::super::boundary::{boundary, lock};
-use super::faults;
+use super::super::boundary::boundary;
+use super::faults::{self, hold};
 use crate::device::Buffer;
 use crate::mesh::layout::DeviceLayout;
 use crate::runtime::fingerprint;
@@ -39,7 +39,7 @@ impl Visit {
     /// # Safety
     /// Both copies last, and the library leaves them alone, until `withdraw` or until no handle is sealed with this.
     pub unsafe fn offer(&self, array: Array) {
-        let mut state = lock(&self.0);
+        let mut state = hold(&self.0);
         if state.fingerprint.is_none() {
             state.offered = Some(array);
         }
@@ -47,15 +47,15 @@ impl Visit {
 
     /// Takes the offer back. If there has been a visit, returns the fingerprint that the array had then.
     pub fn withdraw(&self) -> Option<u64> {
-        std::mem::take(&mut *lock(&self.0)).fingerprint
+        std::mem::take(&mut *hold(&self.0)).fingerprint
     }
 
     /// Makes the array current, and returns whether both copies were equal at this visit or an earlier one. The program
     /// itself may know that `device_is_newer`.
     pub fn receive(&self, device_is_newer: bool) -> bool {
-        let mut state = lock(&self.0);
+        let mut state = hold(&self.0);
         if let Some(array) = state.offered.take() {
-            state.fingerprint = Some(faults::with_ample_stack(move || array.prepare(device_is_newer)));
+            state.fingerprint = Some(array.prepare(device_is_newer));
         }
         state.fingerprint.is_some()
     }
@@ -63,12 +63,18 @@ impl Visit {
 
 impl Array {
     fn prepare(self, device_is_newer: bool) -> u64 {
-        if let Some((device, layout)) = self.device.filter(|_| self.is_stale || device_is_newer) {
-            // SAFETY: whoever offered the array vouches for both copies.
-            let (host, device) = unsafe { (&mut *self.host, &*device) };
-            boundary("reading dat->data", || layout.to_host(host, |offset, piece| device.read(offset, piece)));
+        let host = self.host;
+        if self.device.is_some() && (self.is_stale || device_is_newer) {
+            faults::with_ample_stack(move || self.fetch());
         }
-        // SAFETY: as above.
-        fingerprint(unsafe { &*self.host })
+        // SAFETY: whoever offered the array vouches for it.
+        fingerprint(unsafe { &*host })
+    }
+
+    fn fetch(self) {
+        let Some((device, layout)) = self.device else { return };
+        // SAFETY: whoever offered the array vouches for both copies.
+        let (host, device) = unsafe { (&mut *self.host, &*device) };
+        boundary("reading dat->data", || layout.to_host(host, |offset, piece| device.read(offset, piece)));
     }
 }

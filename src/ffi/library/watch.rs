@@ -1,12 +1,12 @@
 //! How closely the library must watch the program's use of its arrays, given what the translator has seen.
 
-use std::ffi::CStr;
-
 use super::super::boundary::if_running;
+use super::super::loops::announced;
 use super::super::loops::units::{self, Exposure, Looks};
-use super::Library;
+use super::{Library, faults};
 use crate::base::Result;
 use crate::runtime::Runtime;
+use crate::sys::affinity::loaded_function;
 
 /// A run that has compared this many bytes is told why it does.
 const NOTICEABLE_BYTES: u64 = 1 << 30;
@@ -32,22 +32,23 @@ impl Watch {
         }
         let follows_dats = looks.dats != Exposure::Never && runtime.device().is_some();
         let follows_maps = runtime.derives_from_maps();
+        // Upstream's generated OpenMP code asks for a plan in every loop. In any other program a comparison will do.
+        let asks_for_plans = announced().openmp && loaded_function(c"omp_get_max_threads").is_some();
+        // UBSan would report each use of a guarded handle, which is not aligned.
+        let may_guard = loaded_function(c"__ubsan_handle_type_mismatch_v1").is_none();
         Ok(Self {
             follows_dats,
             follows_maps,
-            // UBSan would report each use of a guarded dat's handle, which is not aligned.
-            guards_dats: follows_dats && !is_loaded(c"__ubsan_handle_type_mismatch_v1"),
-            // Upstream's generated OpenMP code asks for a plan in every loop.
-            guards_maps: looks.writes_maps && (follows_maps || is_loaded(c"omp_get_max_threads")),
+            guards_dats: may_guard && follows_dats,
+            // A map is cheap enough to compare, where the program's masks and handlers are out of our sight.
+            guards_maps: may_guard
+                && looks.writes_maps
+                && (follows_maps || asks_for_plans)
+                && faults::is_stood_in_for(),
             has_told: false,
             looks,
         })
     }
-}
-
-fn is_loaded(function: &CStr) -> bool {
-    // SAFETY: the name is a string.
-    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, function.as_ptr()) }.is_null()
 }
 
 impl Library {

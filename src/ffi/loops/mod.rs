@@ -26,6 +26,8 @@ pub const LOP2_USES_CUDA: c_int = 4;
 pub const LOP2_USES_HIP: c_int = 8;
 /// Every dat is SoA on a GPU.
 pub const LOP2_USES_SOA: c_int = 16;
+/// The program is built for OpenMP.
+pub const LOP2_USES_OPENMP: c_int = 32;
 
 static BY_LINK_NAME: AtomicI32 = AtomicI32::new(0);
 static BY_SOURCE: AtomicI32 = AtomicI32::new(0);
@@ -73,6 +75,7 @@ pub(super) struct Announced {
     linked: bool,
     device: Option<Target>,
     pub soa: bool,
+    pub openmp: bool,
 }
 
 pub(super) fn announced() -> Announced {
@@ -83,6 +86,7 @@ pub(super) fn announced() -> Announced {
         linked: link != 0,
         device: devices.into_iter().find(|(flag, _)| (link | source) & flag != 0).map(|(_, target)| target),
         soa: (link | source) & LOP2_USES_SOA != 0,
+        openmp: (link | source) & LOP2_USES_OPENMP != 0,
     }
 }
 

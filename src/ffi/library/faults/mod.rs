@@ -2,22 +2,29 @@
 //!
 //! Once there are guards, ours must be the handler that the system calls, even if the program, PETSc or a crash reporter
 //! installs one later. So the library stands in for `sigaction` and `signal`, as Java's `libjsig` does. It keeps what
-//! they are given for SIGSEGV, and passes each fault that no guard explains on to that. All other calls go straight to
-//! the C library, and so do all calls of a process without guards.
+//! they are given for SIGSEGV, and passes each fault that no guard explains on to that. A process without guards keeps
+//! its actions as it gives them.
+
+mod handlers;
+mod masks;
+mod system;
 
 use std::cell::UnsafeCell;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use libc::{SIGSEGV, sighandler_t, siginfo_t};
+use libc::{SIG_SETMASK, SIGSEGV, sighandler_t, siginfo_t, ucontext_t};
 
 use super::guard;
-
-type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
-type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
+use crate::sys::affinity::loaded_function;
+use handlers::Handler;
+pub use handlers::{Undisturbed, hold};
+use masks::Mask;
+pub(super) use system::is_stood_in_for;
+use system::{Signal, system};
 
 static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
 // SAFETY: zeros are the default action.
@@ -35,54 +42,24 @@ unsafe impl Sync for Action {}
 impl Action {
     /// Runs `work` with all signals blocked, so that no handler can find its own thread in the way.
     fn with<T>(&self, work: impl FnOnce(&mut libc::sigaction) -> T) -> T {
-        // SAFETY: zeros are a valid set of signals, and the flag excludes other references.
-        unsafe {
-            let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = std::mem::zeroed();
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            while self.is_busy.swap(true, Acquire) {
-                std::hint::spin_loop();
-            }
-            let result = work(&mut *self.value.get());
-            self.is_busy.store(false, Release);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
-            result
+        let before = Mask::full().apply(SIG_SETMASK);
+        while self.is_busy.swap(true, Acquire) {
+            std::hint::spin_loop();
         }
+        // SAFETY: the flag excludes other references.
+        let result = work(unsafe { &mut *self.value.get() });
+        self.is_busy.store(false, Release);
+        before.apply(SIG_SETMASK);
+        result
     }
 }
 
-/// The functions that the program would have called without us.
-struct System {
-    sigaction: Sigaction,
-    signal: Signal,
-    sysv_signal: Signal,
-}
-
-/// They are all looked up at the first call, which is never a handler's, since a call must have installed that.
-fn system() -> &'static System {
-    static SYSTEM: OnceLock<System> = OnceLock::new();
-    unsafe extern "C" {
-        fn __sigaction(signal: c_int, action: *const libc::sigaction, previous: *mut libc::sigaction) -> c_int;
-        fn bsd_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
-        fn sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t;
-    }
-    // SAFETY: these are the functions' types. If we were loaded after the C library, none is next, and it has aliases.
-    SYSTEM.get_or_init(|| unsafe {
-        let next = |name: &CStr| libc::dlsym(libc::RTLD_NEXT, name.as_ptr());
-        let next_signal = |name| std::mem::transmute::<*mut c_void, Option<Signal>>(next(name));
-        System {
-            sigaction: std::mem::transmute::<*mut c_void, Option<Sigaction>>(next(c"sigaction")).unwrap_or(__sigaction),
-            signal: next_signal(c"signal").unwrap_or(bsd_signal),
-            sysv_signal: next_signal(c"__sysv_signal").unwrap_or(sysv_signal),
-        }
-    })
-}
-
-/// Installs our handler with the stack and the mask that the program wants for its own, and returns what it replaces.
+/// Installs our handler on the stack that the program wants for its own, and returns what it replaces.
 fn install(programs: &libc::sigaction) -> libc::sigaction {
     let ours = libc::sigaction {
-        sa_sigaction: on_fault as *const () as sighandler_t,
+        sa_sigaction: on_fault as Handler as sighandler_t,
         sa_flags: programs.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO,
+        sa_mask: Mask::full().0,
         ..*programs
     };
     let mut replaced = ours;
@@ -99,24 +76,35 @@ pub(super) fn catch() -> bool {
         if std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload")) {
             return false;
         }
+        // ThreadSanitizer runs handlers late, and blocks all signals meanwhile in a way that we may not see.
+        if loaded_function(c"__tsan_acquire").is_some() {
+            return false;
+        }
         PROGRAMS_ACTION.with(|action| {
             *action = install(action);
             install(action);
             IS_CAUGHT.store(true, Release);
         });
+        masks::unblock_faults();
+        if is_stood_in_for() {
+            handlers::enclose_all();
+        }
         true
     })
 }
 
-extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the system passes the signal's details. They have an address only if it raised the signal itself.
     let (errno, address) = unsafe { (*libc::__errno_location(), ((*info).si_code > 0).then(|| (*info).si_addr())) };
-    let is_explained = address.is_some_and(|address| guard::admit(address.addr()));
+    // A true crash may come while this very thread holds a guard's lock, and must not become a hang.
+    let is_explained = !handlers::is_undisturbed() && address.is_some_and(|address| guard::admit(address.addr()));
     // SAFETY: the location is this thread's.
     unsafe { *libc::__errno_location() = errno };
     if is_explained {
         return;
     }
+    // SAFETY: the system passes the context of the interrupted code.
+    let interrupted = Mask(unsafe { (*context.cast::<ucontext_t>()).uc_sigmask });
     let action = PROGRAMS_ACTION.with(|action| {
         let present = *action;
         if present.sa_flags & libc::SA_RESETHAND != 0 {
@@ -124,21 +112,28 @@ extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void
         }
         present
     });
-    type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
-    // SAFETY: the program gave the handler for this signal. One that takes only the number ignores the rest.
-    unsafe {
-        match action.sa_sigaction {
-            libc::SIG_IGN if address.is_none() => {}
-            libc::SIG_DFL | libc::SIG_IGN => {
-                // A fault comes again when we return, and then ends the process where it happened.
-                (system().sigaction)(signal, &std::mem::zeroed(), null_mut());
-                if address.is_none() {
-                    libc::raise(signal);
-                }
-            }
-            handler => std::mem::transmute::<sighandler_t, Handler>(handler)(signal, info, context),
-        }
+    if action.sa_sigaction == libc::SIG_IGN && address.is_none() {
+        return;
     }
+    if matches!(action.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) || interrupted.blocks_faults() {
+        // SAFETY: zeros are the default action. A fault comes again when we return, and ends the process where it happened.
+        unsafe {
+            (system().sigaction)(signal, &std::mem::zeroed(), null_mut());
+            if address.is_none() {
+                libc::raise(signal);
+            }
+        }
+        return;
+    }
+    let mut mask = Mask(action.sa_mask);
+    mask.add_all(&interrupted);
+    if action.sa_flags & libc::SA_NODEFER == 0 {
+        mask.set(SIGSEGV, true);
+    }
+    mask.with_proxy().apply(SIG_SETMASK);
+    // SAFETY: the program gave the handler for this signal.
+    let handler = unsafe { std::mem::transmute::<sighandler_t, Handler>(action.sa_sigaction) };
+    handler(signal, info, context);
 }
 
 /// The C library's `sigaction`.
@@ -147,7 +142,14 @@ unsafe extern "C" fn sigaction(signal: c_int, action: *const libc::sigaction, pr
     // SAFETY: the program passes actions or NULL.
     unsafe {
         if signal != SIGSEGV || !IS_CAUGHT.load(Acquire) {
-            return (system().sigaction)(signal, action, previous);
+            let status = (system().sigaction)(signal, action, previous);
+            if status == 0 {
+                if let Some(previous) = previous.as_mut() {
+                    handlers::show_action(signal, previous);
+                }
+                handlers::enclose(signal);
+            }
+            return status;
         }
         let wanted = action.as_ref().copied();
         let replaced = PROGRAMS_ACTION.with(|kept| {
@@ -168,7 +170,9 @@ unsafe fn set_handler(signal: c_int, handler: sighandler_t, flags: c_int, system
     // SAFETY: the caller vouches for the handler, and zeros are a valid action.
     unsafe {
         if signal != SIGSEGV || !IS_CAUGHT.load(Acquire) {
-            return systems(signal, handler);
+            let previous = handlers::shown_handler(signal, systems(signal, handler));
+            handlers::enclose(signal);
+            return previous;
         }
         let mut previous: libc::sigaction = std::mem::zeroed();
         let action = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..previous };
