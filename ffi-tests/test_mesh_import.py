@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import subprocess
 import sys
 import time
@@ -158,7 +159,10 @@ def shows_progress(context):
                 time.sleep(0.01)
             time.sleep(0.25)
             _, piped = child.communicate((SAMPLES / "gmsh/plate-4.1.msh").read_bytes())
-        shown = piped or os.read(screen, 1 << 16)
+        shown = piped or b""
+        # A terminal hands its text on in pieces, and a little later.
+        while not piped and errors == terminal and select.select([screen], [], [], 1)[0]:
+            shown += os.read(screen, 1 << 16)
         require(child.returncode == 0 and (b"%\r\x1b[K" in shown) == (errors == terminal), f"it showed {shown!r}")
     os.close(screen)
     os.close(terminal)
