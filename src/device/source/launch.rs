@@ -284,8 +284,8 @@ impl LoopProgram {
         let usual = size_of::<Launch>() + self.pattern.0.len() * size_of::<(u64, Table)>() + LARGEST_COPIED_GLOBAL;
         let mut parameter = Vec::with_capacity(usual);
         parameter.extend(bytes_of(&Launch::default()));
-        columns.for_each(|column| parameter.extend(bytes_of(&column)));
-        tables.for_each(|table| parameter.extend(bytes_of(&table)));
+        columns.for_each(|column| parameter.extend_from_slice(bytes_of(&column)));
+        tables.for_each(|table| parameter.extend_from_slice(bytes_of(&table)));
         parameter.resize(parameter.len().next_multiple_of(VALUES_ALIGNMENT), 0);
         parameter
     }

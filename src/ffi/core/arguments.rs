@@ -33,7 +33,7 @@ pub(in crate::ffi) const BLANK: op_arg = op_arg {
 
 /// Fills in the addresses of an argument's dat and map. Generated code launches from those, so halos must exist by now.
 #[inline(always)]
-pub(in crate::ffi) fn with_addresses(library: &mut Library, mut arg: op_arg) -> Result<op_arg> {
+pub(in crate::ffi) fn fill_addresses(library: &mut Library, arg: &mut op_arg) -> Result<()> {
     library.ensure_halos()?;
     if let Some(addresses) = library.dat_addresses(arg.dat)? {
         (arg.size, arg.data, arg.data_d) = addresses;
@@ -41,7 +41,7 @@ pub(in crate::ffi) fn with_addresses(library: &mut Library, mut arg: op_arg) -> 
     if let Some(map) = library.find_map(arg.map) {
         (arg.map_data, arg.map_data_d) = library.map_addresses(map);
     }
-    Ok(arg)
+    Ok(())
 }
 
 /// A dat as an argument: its own row (`idx` -1, `OP_ID`), the row in slot `idx` of `map`, or those in the first `-idx`.
@@ -69,19 +69,23 @@ pub unsafe extern "C" fn op_opt_arg_dat(
     r#type: *const c_char,
     acc: op_access,
 ) -> op_arg {
+    // It is filled in place, as a result would be copied out through each layer of the boundary.
+    let mut arg = op_arg { dat, map, dim, idx, acc, opt: (opt != 0).into(), ..BLANK };
     with_library("op_arg_dat", |library| {
         // SAFETY: the program passes a string.
-        let r#type = unsafe { library.type_name(r#type) };
-        with_addresses(library, op_arg { dat, map, dim, idx, r#type, acc, opt: (opt != 0).into(), ..BLANK })
-    })
+        arg.r#type = unsafe { library.type_name(r#type) };
+        fill_addresses(library, &mut arg)
+    });
+    arg
 }
 
 /// The element's local number (`idx` -1, `OP_ID`), or its local entry in slot `idx` of `map`, as an `int`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx(idx: c_int, map: op_map) -> op_arg {
-    let arg =
+    let mut arg =
         op_arg { map, idx, size: size_of::<c_int>() as c_int, r#type: c"int".as_ptr(), argtype: OP_ARG_IDX, ..BLANK };
-    with_library("op_arg_idx", |library| with_addresses(library, arg))
+    with_library("op_arg_idx", |library| fill_addresses(library, &mut arg));
+    arg
 }
 
 /// `dim` values of `size` bytes at `data`, as an argument. NULL makes it inactive.
@@ -107,19 +111,21 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(
     size: c_int,
     acc: op_access,
 ) -> op_arg {
+    let opt = (opt != 0 && !data.is_null()).into();
+    let mut arg = op_arg { data, dim, acc, argtype: OP_ARG_GBL, opt, ..BLANK };
     with_library("op_arg_gbl", |library| {
         // The last loop is over, and its variables may be gone.
         library.kernel_table.infos.clear();
         // SAFETY: the program passes a string.
-        let (r#type, opt) = (unsafe { library.type_name(r#type) }, (opt != 0 && !data.is_null()).into());
-        let mut arg = op_arg { data, dim, r#type, acc, argtype: OP_ARG_GBL, opt, ..BLANK };
+        arg.r#type = unsafe { library.type_name(r#type) };
         match global_bytes(dim, size) {
             Ok(bytes) => arg.size = bytes as c_int,
             // SAFETY: the library keeps the type string.
             Err(error) => unsafe { library.flaws.mark(&mut arg, Flaw::fatal(error)) },
         }
-        Ok(arg)
-    })
+        Ok(())
+    });
+    arg
 }
 
 fn global_bytes(dim: c_int, size: c_int) -> Result<usize> {

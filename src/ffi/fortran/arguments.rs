@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::super::boundary::{text, with_library};
 use super::super::core::arguments::{
-    BLANK, op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char, with_addresses,
+    BLANK, fill_addresses, op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char,
 };
 use super::super::core::types::{op_access, op_arg, op_dat, op_map};
 use super::super::library::Library;
@@ -158,18 +158,21 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
         // SAFETY: that is a string.
         return unsafe { op_opt_arg_dat(0, null_mut(), idx, map, dim, c_string(given).as_ptr(), acc) };
     }
+    let mut arg = op_arg { dat, map, dim, acc, ..BLANK };
     with_library("op_arg_dat", |library| {
         let (idx, bad_index) = slot(library, idx, map);
+        arg.idx = idx;
         // This comes before the check of the type, as it finds out whether the handle now shows another dat.
-        let mut arg = with_addresses(library, op_arg { dat, map, dim, idx, acc, ..BLANK })?;
+        fill_addresses(library, &mut arg)?;
         let (r#type, bad_type) = respell(library, dat, given);
         arg.r#type = r#type;
         if let Some(flaw) = bad_index.or(bad_type) {
             // SAFETY: the library keeps the type string.
             unsafe { library.flaws.mark(&mut arg, flaw) };
         }
-        Ok(arg)
-    })
+        Ok(())
+    });
+    arg
 }
 
 /// `op_arg_idx`, with an index that counts from 1 if there is a map.

@@ -1,5 +1,6 @@
 //! Picks the best body that is right for a call, and hands it to the runtime.
 
+use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 use std::mem::offset_of;
 use std::ops::Range;
@@ -51,7 +52,10 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         let (plain, sizes) = unsafe { (callable(call.body, call)?, array(call.value_bytes, args.len(), 1, "sizes")?) };
         library.runtime.check_loop(&Loop { name, set: known.set, args: &args }, analysis, &plain, sizes)?;
     }
-    let args: Vec<Arg<'_>> = known.args.iter().zip(args).map(with_variable).collect();
+    let args: Cow<'_, [Arg<'_>]> = match known.args.iter().any(|arg| arg.global().is_some()) {
+        true => known.args.iter().zip(args).map(with_variable).collect(),
+        false => Cow::Borrowed(&known.args),
+    };
 
     let mode = Mode::current();
     let (body, grain) = if mode.has_traps() || mode.rounds_directedly() { known.without_lanes } else { known.fastest };
