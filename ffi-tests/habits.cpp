@@ -1,6 +1,7 @@
 // What real programs do with the structures and with MPI, and must go on being able to. test_habits.py names the habit.
 // test-on: none
 #include <algorithm>
+#include <deque>
 
 #include "support/whole.h"
 
@@ -89,6 +90,19 @@ void declare_after_a_loop() {
   p.partition();
   check_passing(links, far, late, p.y);
   on_edges.check();
+}
+
+// Each new map makes ranks give up their local tables, and its own may then get the address of one of those.
+void declare_maps_between_loops() {
+  Problem p;
+  std::deque<whole::Set> sets;
+  std::deque<whole::Map> maps;
+  for (int rows = 300; rows < 4000; rows += 300) {
+    p.check();
+    sets.emplace_back(rows, "links");
+    maps.emplace_back(sets.back(), p.nodes, 2, "far", [](int row, int slot) { return whole::scramble(2 * row + slot, 1900); });
+  }
+  check_passing(sets.front(), maps.front(), p.x, p.y);
 }
 
 void one_based_long_maps() {
@@ -205,6 +219,7 @@ int main(int argc, char **argv) {
   else if (habit == "names") reuse_and_change_names();
   else if (habit == "declare-loosely") declare_loosely();
   else if (habit == "declare-after-a-loop") declare_after_a_loop();
+  else if (habit == "declare-maps-between-loops") declare_maps_between_loops();
   else if (habit == "one-based-long-maps") one_based_long_maps();
   else if (habit == "overlay") overlay();
   else if (habit == "dump") dump();

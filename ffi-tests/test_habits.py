@@ -7,6 +7,7 @@ ANYWHERE = (
     "names",
     "declare-loosely",
     "declare-after-a-loop",
+    "declare-maps-between-loops",
     "one-based-long-maps",
     "overlay",
     "dump",

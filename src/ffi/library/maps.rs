@@ -137,8 +137,11 @@ impl Library {
             is_lent: false,
             _name: name,
         });
-        // The program may have freed another map's table, and this one's has got its address.
-        let earlier = self.maps.holders.get(&address_of(&self.runtime.mesh()[id].entries)).copied();
+        // The program may have freed another map's table, and this one's has got its address. If the runtime has freed
+        // it, to build halos anew, that map's handle is out of date and has nothing to say.
+        let mesh = self.runtime.mesh();
+        let address = address_of(&mesh[id].entries);
+        let earlier = self.maps.holders.get(&address).copied().filter(|&it| address_of(&mesh[it].entries) == address);
         if let Err(error) = earlier.map_or(Ok(()), |earlier| self.absorb_table(earlier)) {
             error.raise();
         }
