@@ -209,6 +209,7 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
         "",
         "print *, d%dataPtr%dim, c_associated(d%dataCptr), sqrt(2.0), 'f(x)'",
         "nullify(ends%mapPtr)",
+        "block\ninterface\nsubroutine plot(d) bind(c)\nend\nend interface\ncall plot(d%dataCptr)\nend block",
         "call daxpy(x)\ncall mpi_barrier(x)\ncall own()\ncall cpu_time(t)",
         "f(t) = 2 * t\nt = f(t)\nallocate(heap(3))\nif (t > 0) write(*, *) heap(1)",
     ];
@@ -216,6 +217,7 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
         "call c_f_pointer(d%dataPtr%dat, p)",
         "print *, op_get_data_ptr(d)",
         "call in_c(ends%mapCptr)",
+        "block\ninterface\nsubroutine get(d) bind(c, name='op_upload_dat')\nend\nend interface\ncall get(d%dataCptr)\nend block",
         "type(op_arg) :: arg\ncall c_f_pointer(arg%data, p)",
         "call unread()",
         "write(*, *) unread(d)",

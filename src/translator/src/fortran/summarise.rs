@@ -13,7 +13,7 @@ use super::convert::{Context, Conversion};
 use super::flags::is_listed;
 use super::intrinsics::{Usage, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
-use super::syntax::{Action, Expr, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
+use super::syntax::{Action, Expr, Scope, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
 use crate::description::Location;
 use crate::summary::{Call, Exposure, Finding, Function, Looks, LoopSite, Provider, Summary};
 
@@ -50,11 +50,12 @@ pub fn all(context: &Context, conversions: &[Conversion]) -> Vec<Summary> {
     let mut summaries: Vec<Summary> = conversions.iter().map(of_loops).collect();
     let mut sentences = context.files.iter().flat_map(|file| &file.sentences);
     let has_arg_variables = sentences.any(|sentence| sentence.text.contains("type(op_arg)"));
+    let in_c = procedures_in_c(context.names);
     for (number, file) in context.files.iter().enumerate() {
         // The first summary also answers for a file that is only read.
         let summary = &mut summaries[if context.is_written(number) { number } else { 0 }];
         summary.dependencies.clone_from(&dependencies);
-        if let Some(place) = first_look(file, has_arg_variables) {
+        if let Some(place) = first_look(file, has_arg_variables, &in_c) {
             summary.looks = worst(summary.looks.place.take().or(Some(place)));
         }
         for (id, scope) in context.names.program.scopes.iter().enumerate().filter(|(_, scope)| scope.file == number) {
@@ -95,8 +96,21 @@ fn worst(place: Option<Location>) -> Looks {
     Looks { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place }
 }
 
+/// The names that mean the program's own C wherever they stand. That answers for what it does with a handle.
+fn procedures_in_c<'a>(names: &Names<'a>) -> BTreeSet<&'a str> {
+    let scopes = || names.program.scopes.iter();
+    let is_in_c = |scope: &Scope| {
+        let is_defined = || scopes().any(|other| !other.is_interface && other.binding == scope.binding);
+        let is_ours = is_listed(LIBRARY_CALLS, &external_symbol(&scope.name, scope.binding.as_deref()));
+        scope.is_interface && scope.binding.is_some() && !is_ours && !is_defined()
+    };
+    let (in_c, others): (Vec<_>, Vec<_>) = scopes().partition(|scope| is_in_c(scope));
+    let is_unique = |name: &&str| others.iter().all(|other| other.name != *name);
+    in_c.into_iter().map(|scope| scope.name.as_str()).filter(is_unique).collect()
+}
+
 /// This goes by the text, so it also finds what is in statements that were not parsed.
-fn first_look(file: &File, has_arg_variables: bool) -> Option<Location> {
+fn first_look(file: &File, has_arg_variables: bool, in_c: &BTreeSet<&str>) -> Option<Location> {
     let looks = |text: &str| {
         let of_an_arg = ["%dat", "%map"].iter().any(|field| text.contains(field)) && has_arg_variables;
         let through_a_handle = HANDLE_POINTERS.iter().flat_map(|it| text.match_indices(it)).any(|(start, pointer)| {
@@ -104,7 +118,11 @@ fn first_look(file: &File, has_arg_variables: bool) -> Option<Location> {
             let field = after.strip_prefix('%').and_then(|rest| rest.split(|it: char| !it.is_alphanumeric()).next());
             let is_tested = before.rsplit_once('(').is_some_and(|(callee, _)| callee.ends_with("associated"));
             let is_cleared = before.starts_with("nullify(") || after == "=>null()" || after == "=c_null_ptr";
-            !is_tested && !is_cleared && !field.is_some_and(|field| is_listed(PLAIN_FIELDS, field))
+            let callee = before.strip_prefix("call").and_then(|call| call.trim_start().split_once('('));
+            let goes_to_c = pointer.ends_with("cptr")
+                && after.starts_with([',', ')'])
+                && callee.is_some_and(|(name, earlier)| in_c.contains(name) && !earlier.contains('('));
+            !is_tested && !is_cleared && !goes_to_c && !field.is_some_and(|field| is_listed(PLAIN_FIELDS, field))
         });
         of_an_arg || through_a_handle || WAYS_IN.iter().any(|name| text.contains(name))
     };
