@@ -243,7 +243,10 @@ impl ValueType {
             Class::Reducible(arithmetic) => {
                 let mut sum = added.to_vec();
                 arithmetic.add(&mut sum, from);
-                to != added || sum == added
+                // Padding, as a `long double` has, may differ between equal values.
+                let can_compare = matches!(arithmetic, Arithmetic::User(user) if user.can_compare());
+                let is_tied = can_compare && !arithmetic.less(&sum, added) && !arithmetic.less(added, &sum);
+                to != added || sum == added || is_tied
             }
             Class::Opaque => true,
         };
