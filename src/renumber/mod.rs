@@ -5,6 +5,8 @@
 
 mod apply;
 mod follow;
+mod gain;
+mod locality;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,8 @@ use crate::base::{Local, MapId, SetId};
 use crate::mesh::layout;
 use crate::mesh::{Map, Mesh, Set};
 pub use apply::apply;
+pub use gain::{Gain, assess};
+pub use locality::Locality;
 
 /// For each set, the owned row that each place is to take; `None` if the set stays as it is.
 pub type Orders = Vec<Option<Vec<Local>>>;

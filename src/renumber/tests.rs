@@ -95,3 +95,13 @@ fn undoing_restores_the_declared_tables() {
     reorder(&mut mesh, orders);
     assert!(mesh.maps.iter().zip(&c_mesh().maps).all(|(a, b)| a.local().values() == b.local().values()));
 }
+
+#[test]
+fn only_a_poor_order_is_worth_renumbering() {
+    assert_eq!(assess(&c_mesh(), 16), None);
+    let mut mesh = shuffled();
+    assert!(assess(&mesh, 1).is_some_and(|gain| gain.factor > 2.0));
+    let orders = for_locality(&mesh, None);
+    reorder(&mut mesh, orders);
+    assert_eq!(assess(&mesh, 16), None);
+}
