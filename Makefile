@@ -28,7 +28,7 @@ Targets
   make                  the library and the lop2 command, in $(BUILD)/, laid out as an installed prefix
   make deps             install what the CPU and MPI variants need (Debian and Ubuntu; uses sudo)
   make run              solve a small airfoil
-  make airfoil_V        $(BUILD)/bin/airfoil_V, and likewise euler_V, shallow_V, poisson_V and heat_V, for V in
+  make airfoil_V        $(BUILD)/bin/airfoil_V, and likewise euler_V, shallow_V, poisson_V, dg_V and heat_V, for V in
                         $(SERIAL_VARIANTS), each also with the prefix mpi_
   make airfoil_fortran_V  the same airfoil in Fortran
   make cubed_sphere_V   a solver on blocks, with operators for its boundaries; likewise multigrid_V and three_blocks_V

@@ -70,6 +70,7 @@ APPLICATIONS = {
     "euler": ("--size", 6, "--iters", 2),
     "shallow": ("--size", 11, "--iters", 5),
     "poisson": ("--size", 11, "--iters", 5),
+    "dg": ("--size", 5, "--iters", 1),
     "heat": (),
 }
 PROGRAMS = ("loops", "reductions", "fortran_api", "fortran_constructs")

@@ -14,6 +14,7 @@ SOLVERS = {
     "euler": ("--size", 12, "--iters", 3),
     "shallow": ("--size", 41, "--iters", 30),
     "poisson": ("--size", 41, "--iters", 30),
+    "dg": ("--size", 31, "--order", 3, "--iters", 2),
 }
 # A variant, its ranks and its threads.
 CPU_RUNS = [("genseq", 0, 1), ("openmp", 0, 2), ("openmp", 0, 3), ("mpi_genseq", 3, 1), ("mpi_openmp", 2, 2)]

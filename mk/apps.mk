@@ -1,13 +1,28 @@
 # Each folder c-apps/NAME with a NAME.cpp is an application. That file has the loops, and is translated.
 # Any other .cpp file there, and c-apps/common, has no loops, so the translated variants share one object of it.
+# But where loops are spread over the folder, all its files are translated together, for each variant.
 APPS := $(foreach name,$(notdir $(wildcard c-apps/*)),$(if $(wildcard c-apps/$(name)/$(name).cpp),$(name)))
 
 USERS_OF_COMMON := $(basename $(notdir $(shell grep -l '"../common/' $(foreach app,$(APPS),c-apps/$(app)/$(app).cpp))))
 
+SPREAD_APPS := $(foreach app,$(APPS),$(if $(word 2,$(shell grep -l op_par_loop c-apps/$(app)/*.cpp)),$(app)))
+own_sources = $(wildcard c-apps/$(1)/$(if $(filter $(1),$(SPREAD_APPS)),*,$(1)).cpp)
+
+define translate_together
+$(OBJ)/$(2)/c-apps/$(1)/translated: $(call own_sources,$(1)) $(TRANSLATOR_SOURCES) $(COMPILER) \
+  | $(call lacks,$(2)) $(if $(HAVE_LIBCLANG),,without-libclang) $(LOP2) $(HEADERS)
+	@mkdir -p $$(@D)
+	$(call translate,$(2),-o $$(@D) --stamp $$@ --depfile $$@.d $(call own_sources,$(1)))
+$(addprefix $(OBJ)/$(2)/,$(call own_sources,$(1))): $(OBJ)/$(2)/c-apps/$(1)/translated
+	@touch $$@
+endef
+$(foreach app,$(SPREAD_APPS),$(foreach variant,$(filter-out seq mpi_seq,$(VARIANTS)),\
+  $(eval $(call translate_together,$(app),$(variant)))))
+
 # A file that the translator has not read counts as looking at the library's arrays.
 support_variant = $(if $(call translator_target,$(1)),genseq,seq)
 # $(call support_objects,APP,VARIANT). Only ranks.cpp depends on MPI, and it does not include lop2's headers.
-support_sources = $(filter-out %/$(1).cpp %/ranks.cpp,$(wildcard c-apps/$(1)/*.cpp c-apps/common/*.cpp))
+support_sources = $(filter-out $(call own_sources,$(1)) %/ranks.cpp,$(wildcard c-apps/$(1)/*.cpp c-apps/common/*.cpp))
 support_objects = $(if $(filter $(1),$(USERS_OF_COMMON)),$(OBJ)/$(if $(call is_mpi,$(2)),mpi_)seq/c-apps/common/ranks.o \
   $(patsubst %.cpp,$(OBJ)/$(call support_variant,$(2))/%.o,$(call support_sources,$(1))))
 
@@ -18,8 +33,8 @@ app_libraries = $(if $(SHARE_LIBRARY),$(BUILD)/lib/lop2_use_$(1).o $(LINK_SHARED
 define app_rules
 .PHONY: $(1)_$(2)
 $(1)_$(2): $(BUILD)/bin/$(1)_$(2)
-$(BUILD)/bin/$(1)_$(2): $(call lacks,$(2)) $(OBJ)/$(2)/c-apps/$(1)/$(1).o $(call support_objects,$(1),$(2)) \
-  $(STATIC_LIB) $(LINK_NAMES) | $(SHARED_LIB)
+$(BUILD)/bin/$(1)_$(2): $(call lacks,$(2)) $(patsubst %.cpp,$(OBJ)/$(2)/%.o,$(call own_sources,$(1))) \
+  $(call support_objects,$(1),$(2)) $(STATIC_LIB) $(LINK_NAMES) | $(SHARED_LIB)
 	@mkdir -p $$(@D)
 	$(call cxx,$(2)) $$(LDFLAGS) -Wl,--gc-sections $$(filter $(OBJ)/%.o,$$^) $$(call app_libraries,$(call backend,$(2))) -o $$@
 endef

@@ -17,8 +17,8 @@ $(FUZZ)/bin/fortran $(FUZZ)/bin/meshes $(FUZZ)/bin/profile $(FUZZ)/bin/short_tex
 	  --target-dir target/fuzz --bin $(@F)
 	install -D target/fuzz/$(FUZZ_HOST)/debug/$(@F) $@
 
-$(FUZZ)/bin/applications: fuzz/targets/applications.cpp c-apps/airfoil/read_mesh.cpp c-apps/common/flags.cpp \
-  c-apps/common/row_reader.cpp $(wildcard c-apps/common/*.h c-apps/airfoil/*.h)
+$(FUZZ)/bin/applications: fuzz/targets/applications.cpp c-apps/common/mesh_file.cpp c-apps/common/flags.cpp \
+  c-apps/common/row_reader.cpp $(wildcard c-apps/common/*.h)
 	@command -v $(FUZZ_CXX) >/dev/null || { echo "$(FUZZ_CXX) is missing: run 'mk/deps.sh clang libclang-rt-dev'" >&2; exit 1; }
 	@mkdir -p $(@D)
 	$(FUZZ_CXX) -std=c++17 -O1 -g $(WARNINGS) -fsanitize=fuzzer,address,undefined,float-cast-overflow \

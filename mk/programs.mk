@@ -42,12 +42,15 @@ endef
 # $(LOP2) changes with the library too, which is no reason to translate and compile everything again.
 TRANSLATOR_SOURCES := $(shell find src/translator -type f)
 
+# $(call translate,VARIANT,ARGUMENTS)
+translate = $(LOP2) translate --target $(call translator_target,$(1)) $(2) -- \
+  $$(ALL_CXXFLAGS) $(call preprocessor_flags,$(1)) $(if $(call is_mpi,$(1)),-I$(MPI_INC))
+
 define translate_rules
 $(OBJ)/$(1)/%.cpp: %.cpp $(TRANSLATOR_SOURCES) $(COMPILER) \
   | $(call lacks,$(1)) $(if $(HAVE_LIBCLANG),,without-libclang) $(LOP2) $(HEADERS)
 	@mkdir -p $$(@D)
-	$(LOP2) translate --target $(call translator_target,$(1)) -o $$(@D) --depfile $$@.d $$< -- \
-	  $$(ALL_CXXFLAGS) $(call preprocessor_flags,$(1)) $(if $(call is_mpi,$(1)),-I$(MPI_INC))
+	$(call translate,$(1),-o $$(@D) --depfile $$@.d $$<)
 	@touch $$@
 $(OBJ)/$(1)/%.o: $(OBJ)/$(1)/%.cpp
 	$(call cxx,$(1)) $$(ALL_CXXFLAGS) $(call preprocessor_flags,$(1)) -MMD -MP -c $$< -o $$@

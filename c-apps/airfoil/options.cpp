@@ -64,11 +64,6 @@ void check_picture_flags(const Options &options, bool has_period) {
 
 } // namespace
 
-bool is_hdf5(const std::string &path) {
-  const std::filesystem::path extension = std::filesystem::path(path).extension();
-  return extension == ".h5" || extension == ".hdf5";
-}
-
 Options parse_options(int argc, char **argv) {
   Options options;
   bool sized = false, has_period = false, has_picture_period = false;

@@ -29,7 +29,5 @@ struct Options {
 };
 
 // Whether a mesh file's name asks for HDF5 rather than text.
-bool is_hdf5(const std::string &path);
-
 // Stops the program on a mistake. Collective.
 Options parse_options(int argc, char **argv);

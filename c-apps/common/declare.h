@@ -57,14 +57,14 @@ template <class RowOf> op_dat declare_dat(const Set &set, const char *name, RowO
 }
 
 // From calloc, whose pages take no memory while they are only read.
-template <class T> op_dat declare_zeros(const Set &set, int dim, const char *name) {
+template <class T> op_dat declare_zeros(op_set set, int dim, const char *name) {
   std::unique_ptr<T, void (*)(void *)> zeros(nullptr, std::free);
   together([&] {
-    zeros.reset(static_cast<T *>(std::calloc(my_rows(set.total).count() + std::size_t{1}, dim * sizeof(T))));
+    zeros.reset(static_cast<T *>(std::calloc(set->size + std::size_t{1}, dim * sizeof(T))));
     if (!zeros)
       throw std::bad_alloc();
   });
-  return op_decl_dat(set.handle, dim, type_name(zeros.get()), zeros.get(), name);
+  return op_decl_dat(set, dim, type_name(zeros.get()), zeros.get(), name);
 }
 
 } // namespace app

@@ -61,13 +61,4 @@ Triangles::Edge Triangles::boundary_edge(int edge) const {
   return on_each_side[edge / squares()];
 }
 
-std::vector<Flag> Triangles::flags() {
-  // OP2 counts the entries of a map in an int.
-  static constexpr int largest_side = 18000;
-  using Value = const std::string &;
-  return {{"--size", "N", "make a mesh of N*N nodes and 2*(N-1)*(N-1) triangles",
-           [this](Value v) { side = int_between(v, 3, largest_side); }},
-          {"--shuffle", nullptr, "number it at random", [this](Value) { shuffled = true; }}};
-}
-
 } // namespace app

@@ -3,9 +3,6 @@
 #pragma once
 
 #include <array>
-#include <vector>
-
-#include "flags.h"
 
 namespace app {
 
@@ -29,9 +26,6 @@ struct Triangles {
   Edge inner_edge(int edge) const;
   // Its second cell is -1. Each node of the boundary is the first of one edge.
   Edge boundary_edge(int edge) const;
-
-  // --size and --shuffle, which set this mesh.
-  std::vector<Flag> flags();
 
 private:
   struct Square;

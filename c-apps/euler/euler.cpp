@@ -43,11 +43,11 @@ static Level declare_level(const Channel &mesh, bool shuffled) {
   l.edge_area = app::declare_dat(l.edges, "edge_area", [&](int edge) { return mesh.edge_area(edge); });
   l.face_area = app::declare_dat(l.faces, "face_area", [&](int face) { return mesh.face_area(face); });
   l.face_kind = app::declare_dat(l.faces, "face_kind", [&](int face) { return std::array{mesh.face_kind(face)}; });
-  l.q = app::declare_zeros<double>(l.nodes, 5, "q");
-  l.qold = app::declare_zeros<double>(l.nodes, 5, "qold");
-  l.res = app::declare_zeros<double>(l.nodes, 5, "res");
-  l.rate = app::declare_zeros<double>(l.nodes, 1, "rate");
-  l.forcing = app::declare_zeros<double>(l.nodes, 5, "forcing");
+  l.q = app::declare_zeros<double>(l.nodes.handle, 5, "q");
+  l.qold = app::declare_zeros<double>(l.nodes.handle, 5, "qold");
+  l.res = app::declare_zeros<double>(l.nodes.handle, 5, "res");
+  l.rate = app::declare_zeros<double>(l.nodes.handle, 1, "rate");
+  l.forcing = app::declare_zeros<double>(l.nodes.handle, 5, "forcing");
   return l;
 }
 
@@ -59,8 +59,8 @@ static std::vector<Level> declare_levels(Channel mesh, int most, bool shuffled) 
     Level coarse = declare_level(mesh.coarser(), shuffled);
     coarse.parent = app::declare_map(levels.back().nodes, coarse.nodes, "parent",
                                      [&](int node) { return std::array{mesh.parent(node)}; });
-    coarse.children = app::declare_zeros<double>(coarse.nodes, 1, "children");
-    coarse.qstart = app::declare_zeros<double>(coarse.nodes, 5, "qstart");
+    coarse.children = app::declare_zeros<double>(coarse.nodes.handle, 1, "children");
+    coarse.qstart = app::declare_zeros<double>(coarse.nodes.handle, 5, "qstart");
     levels.push_back(coarse);
   }
   return levels;

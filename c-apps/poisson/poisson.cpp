@@ -5,41 +5,31 @@
 
 #include "../common/declare.h"
 #include "../common/run.h"
-#include "../common/triangles.h"
+#include "../common/triangle_mesh.h"
+#include "../common/unit_square.h"
 #include "kernels.h"
 
-struct Problem {
-  op_set nodes, cells, boundary;
-  op_map cell_nodes, boundary_node;
-  op_dat x, stiffness, diagonal, load;
+struct Problem : app::TriangleMesh {
+  op_dat stiffness, diagonal, load;
   op_dat u, r, p, v; // the solution, its residual, the direction of search, and K times that
 };
 
-static Problem declare_problem(const app::Triangles &mesh) {
-  const app::Set nodes = app::declare_set(mesh.nodes(), mesh.shuffled, "nodes");
-  const app::Set cells = app::declare_set(mesh.cells(), mesh.shuffled, "cells");
-  const app::Set boundary = app::declare_set(mesh.boundary_edges(), mesh.shuffled, "boundary");
-  Problem s;
-  s.nodes = nodes.handle;
-  s.cells = cells.handle;
-  s.boundary = boundary.handle;
-  s.cell_nodes = app::declare_map(cells, nodes, "cell_nodes", [&](int cell) { return mesh.corners(cell); });
-  s.boundary_node = app::declare_map(boundary, nodes, "boundary_node",
-                                     [&](int edge) { return std::array{mesh.boundary_edge(edge).nodes[0]}; });
-  s.x = app::declare_dat(nodes, "x", [&](int node) { return mesh.position(node); });
-  s.stiffness = app::declare_zeros<double>(cells, 6, "stiffness");
-  s.diagonal = app::declare_zeros<double>(nodes, 1, "diagonal");
-  s.load = app::declare_zeros<double>(nodes, 1, "load");
-  s.u = app::declare_zeros<double>(nodes, 1, "u");
-  s.r = app::declare_zeros<double>(nodes, 1, "r");
-  s.p = app::declare_zeros<double>(nodes, 1, "p");
-  s.v = app::declare_zeros<double>(nodes, 1, "v");
+static Problem declare_problem(const app::TriangleSource &source) {
+  Problem s{};
+  s.declare(source, app::InnerEdges::left_out);
+  s.stiffness = app::declare_zeros<double>(s.cells, 6, "stiffness");
+  s.diagonal = app::declare_zeros<double>(s.nodes, 1, "diagonal");
+  s.load = app::declare_zeros<double>(s.nodes, 1, "load");
+  s.u = app::declare_zeros<double>(s.nodes, 1, "u");
+  s.r = app::declare_zeros<double>(s.nodes, 1, "r");
+  s.p = app::declare_zeros<double>(s.nodes, 1, "p");
+  s.v = app::declare_zeros<double>(s.nodes, 1, "v");
   return s;
 }
 
 static void zero_boundary(const Problem &s, op_dat values) {
-  op_par_loop(clamp_boundary, "clamp_boundary", s.boundary,
-              op_arg_dat(values, 0, s.boundary_node, 1, "double", OP_WRITE));
+  op_par_loop(clamp_boundary, "clamp_boundary", s.bedges,
+              op_arg_dat(values, 1, s.bedge_nodes, 1, "double", OP_WRITE));
 }
 
 static void assemble_system(const Problem &s) {
@@ -138,16 +128,16 @@ static double report(const Problem &s) {
 
 int main(int argc, char **argv) {
   app::start("poisson", &argc, &argv);
-  app::Triangles mesh{213};
+  app::TriangleSource source(213);
   const app::Schedule schedule =
-      app::parse_schedule(argc, argv, "Solves Poisson's equation on the unit square.", 2000, mesh.flags());
+      app::parse_schedule(argc, argv, "Solves Poisson's equation on the unit square.", 2000, source.flags());
 
   op_init(argc, argv, 1);
   app::Run run("poisson", schedule);
-  const Problem s = declare_problem(mesh);
-  op_printf("mesh: %d nodes, %d cells\n", mesh.nodes(), mesh.cells());
+  const Problem s = declare_problem(source);
   op_partition("PARMETIS", "KWAY", s.nodes, s.cell_nodes, NULL);
 
+  fit_to_unit_square(source, s);
   assemble_system(s);
   solve(s, run);
   run.finish("work", report(s));

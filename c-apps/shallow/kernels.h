@@ -18,6 +18,13 @@ inline float exact_depth(const float *at, float time) {
   return fmaxf(lake_depth * (1.0f - x * x - y * y), 0.0f);
 }
 
+// From the unit square to the basin.
+inline void place_node(const double *x, float *basin_x) {
+  const double width = 2.8;
+  for (int axis = 0; axis < 2; axis++)
+    basin_x[axis] = float(width * (x[axis] - 0.5));
+}
+
 inline void fill_cell(const float *a, const float *b, const float *c, float *centre, float *area, float *bed,
                       float *w) {
   for (int axis = 0; axis < 2; axis++)

@@ -10,8 +10,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../c-apps/airfoil/mesh.h"
 #include "../../c-apps/common/flags.h"
+#include "../../c-apps/common/mesh_file.h"
 #include "../../c-apps/common/ranks.h"
 
 // In place of ranks.cpp, which ends the process at a mistake: one rank, which throws.

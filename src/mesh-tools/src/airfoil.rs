@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use lop2::base::Result;
 
+use crate::mesh::Map;
 use crate::shape::Shape;
 use crate::{Mesh, Progress};
 
@@ -43,26 +44,30 @@ pub fn constants() -> Vec<(&'static str, Vec<f64>)> {
 pub struct Text<'a> {
     x: Cow<'a, [f64]>,
     bound: Cow<'a, [i32]>,
+    cells: &'a Map,
     maps: Vec<&'a [u32]>,
 }
 
 impl<'a> Text<'a> {
     pub fn of(mesh: &'a Mesh) -> Result<Self> {
         let map = |(name, dim)| Some(&mesh.map(name).filter(|map| map.dim == dim)?.entries[..]);
-        let maps =
-            [("pcell", 4), ("pedge", 2), ("pecell", 2), ("pbedge", 2), ("pbecell", 1)].into_iter().map(map).collect();
-        let (true, Some(maps), Some(x), Some(bound)) = (can_run_on(mesh), maps, mesh.dat("p_x"), mesh.dat("p_bound"))
-        else {
+        let maps = [("pedge", 2), ("pecell", 2), ("pbedge", 2), ("pbecell", 1)].into_iter().map(map).collect();
+        let cells = mesh.map("pcell").filter(|map| matches!(map.dim, 3 | 4));
+        let x = mesh.dat("p_x").filter(|x| x.dim == 2);
+        let (Some(cells), Some(maps), Some(x), Some(bound)) = (cells, maps, x, mesh.dat("p_bound")) else {
             bail!(
-                "the airfoil text format holds only a plane mesh of quadrilaterals, with its edges; write a .h5 file"
+                "the airfoil text format holds only a plane mesh of quadrilaterals and triangles, with its edges; \
+                 write a .h5 file"
             );
         };
-        Ok(Self { x: x.reals()?, bound: bound.integers()?, maps })
+        Ok(Self { x: x.reals()?, bound: bound.integers()?, cells, maps })
     }
 
     pub fn write(&self, out: &mut impl Write, progress: &Progress) -> io::Result<()> {
-        let (x, cells) = (self.x.as_chunks::<2>().0, self.maps[0].as_chunks::<4>().0);
-        let [ends, sides, boundary_ends] = [1, 2, 3].map(|map| self.maps[map].as_chunks::<2>().0);
+        let x = self.x.as_chunks::<2>().0;
+        let mut cells =
+            self.cells.entries.chunks(self.cells.dim).map(|row| [row[0], row[1], row[2], row[row.len() - 1]]);
+        let [ends, sides, boundary_ends] = [0, 1, 2].map(|map| self.maps[map].as_chunks::<2>().0);
         writeln!(out, "{} {} {} {}", x.len(), cells.len(), ends.len(), boundary_ends.len())?;
         progress.begin("writing", x.len() + cells.len() + ends.len());
         let mut lines = 0usize;
@@ -74,11 +79,11 @@ impl<'a> Text<'a> {
             writeln!(out, "{text}")
         };
         x.iter().try_for_each(|&[x, y]| line(format_args!("{} {}", exact(x), exact(y))))?;
-        cells.iter().try_for_each(|[a, b, c, d]| line(format_args!("{a} {b} {c} {d}")))?;
+        cells.try_for_each(|[a, b, c, d]| line(format_args!("{a} {b} {c} {d}")))?;
         ends.iter().zip(sides).try_for_each(|([a, b], [c, d])| line(format_args!("{a} {b} {c} {d}")))?;
         // Airfoil's reader takes only the kinds 1 and 2.
         let kinds = self.bound.iter().map(|&kind| if kind == 1 { 1 } else { 2 });
-        let mut boundary = boundary_ends.iter().zip(self.maps[4]).zip(kinds);
+        let mut boundary = boundary_ends.iter().zip(self.maps[3]).zip(kinds);
         boundary.try_for_each(|(([a, b], cell), kind)| line(format_args!("{a} {b} {cell} {kind}")))
     }
 }

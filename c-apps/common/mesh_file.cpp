@@ -1,11 +1,13 @@
 // The text format: the four counts, then a line for each node, cell, edge and boundary edge.
+#include "mesh_file.h"
+
 #include <algorithm>
 #include <climits>
+#include <filesystem>
 #include <optional>
 
-#include "../common/ranks.h"
-#include "../common/row_reader.h"
-#include "mesh.h"
+#include "ranks.h"
+#include "row_reader.h"
 
 namespace {
 
@@ -53,6 +55,11 @@ void read_tables(app::RowReader &file, MeshPart &mesh) {
 }
 
 } // namespace
+
+bool is_hdf5(const std::string &path) {
+  const std::filesystem::path extension = std::filesystem::path(path).extension();
+  return extension == ".h5" || extension == ".hdf5";
+}
 
 MeshPart read_mesh(const std::string &path) {
   std::optional<app::RowReader> file;
