@@ -98,7 +98,7 @@ typedef struct lop2_usage {
   unsigned long long flag;
 } lop2_usage;
 
-// What translated bodies assume about one argument. A call that differs runs untranslated.
+// What translated bodies assume about one argument. A call that differs runs its own body, or on the GPU.
 typedef struct lop2_arg_spec {
   // `OP_ARG_DAT`, `OP_ARG_GBL`, `OP_ARG_IDX` or `OP_ARG_INFO`, or unknown.
   int kind;
@@ -106,10 +106,12 @@ typedef struct lop2_arg_spec {
   int access;
   // The values in a row, or unknown.
   int dim;
-  // The size of one value.
+  // The size of one value as the kernel takes it, or 0 for `void`.
   int value_bytes;
-  // The kernel's type for one value, as OP2 spells it ("double", "ll"), or NULL for the program's own type.
-  const char *value_type;
+  // The C type of the numbers that make up that value, or NULL if they differ.
+  const char *number_type;
+  // The size of one of those numbers.
+  int number_bytes;
   // 1 if the argument goes through a map, 0 if not, or unknown.
   int indirect;
   // The slots of a vector argument, else 0. Or unknown.
@@ -181,8 +183,10 @@ typedef struct lop2_loop_spec {
   // Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
   // and stands in several arguments or slots, unless all are indirect `OP_INC`.
   lop2_body lanes;
-  // 1 if the kernel has effects beyond its arguments, and must run on one thread.
-  int serial;
+  // Why there are no `lanes`.
+  const char *scalar_reason;
+  // Why the kernel must run on one thread, as it may have effects beyond its arguments; or NULL.
+  const char *serial_reason;
   // Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
   // `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
   // `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order. It is
@@ -262,6 +266,12 @@ void lop2_announce(int needs);
 
 // Hands over loops that were translated for `target`. `abi` is the `LOP2_LOOP_ABI` that they were written for.
 void lop2_register_loops(int abi, int target, const struct lop2_loop_spec *loops, int count);
+
+// Says why the translator has left the call at this file and line as it is, and what to change. The library repeats that
+// if the call is made, and no translated kernel fits it.
+void lop2_left_untranslated(const char *file,
+                            int line,
+                            const char *reason);
 
 // Stops a program whose translation is out of date, with this message.
 void lop2_refuse(const char *message);

@@ -1,8 +1,8 @@
 //! What translated code assumes about a loop's arguments.
 
-use super::{ArgPattern, Kind, Pattern};
+use super::{ArgPattern, Kind, Parameter, Pattern};
 use crate::base::{Access, Scalar};
-use crate::mesh::layout::DeviceLayout;
+use crate::mesh::layout::{self, DeviceLayout};
 
 /// The assumptions about one argument. `None` stands for whatever the call brings.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,12 +11,10 @@ pub struct Expectation {
     pub kind: Option<Kind>,
     /// How the kernel uses a dat or a global.
     pub access: Option<Access>,
-    /// The values in a row.
+    /// The kernel's values in a row.
     pub dim: Option<usize>,
-    /// The size of a value.
-    pub value_bytes: usize,
-    /// The kernel's type for a value, if it is one that we know.
-    pub scalar: Option<Scalar>,
+    /// What the kernel takes.
+    pub parameter: Parameter,
     /// Whether it goes through a map.
     pub indirect: Option<bool>,
     /// The slots of a vector argument, else 0.
@@ -30,32 +28,35 @@ pub struct Expectation {
 }
 
 impl Expectation {
-    /// Whether code that expects `expected` is right for a call.
-    pub fn admit(expected: &[Self], pattern: &Pattern) -> bool {
-        expected.len() == pattern.0.len()
-            && expected.iter().zip(&pattern.0).all(|(expected, arg)| expected.admits(arg, pattern))
+    /// Why code that expects `expected` is not right for a call, if so.
+    pub fn misfit(expected: &[Self], pattern: &Pattern) -> Option<String> {
+        let mut args = std::iter::zip(expected, &pattern.0).enumerate();
+        let (position, what) = args.find_map(|(position, (it, arg))| Some((position, it.difference(arg, pattern)?)))?;
+        Some(format!("the {what} of argument {position} is not what the translator could see"))
     }
 
-    fn admits(&self, arg: &ArgPattern, pattern: &Pattern) -> bool {
+    fn difference(&self, arg: &ArgPattern, pattern: &Pattern) -> Option<&'static str> {
         fn agrees<T: PartialEq>(expected: Option<T>, actual: T) -> bool {
             expected.is_none_or(|expected| expected == actual)
         }
-        match arg.kind {
-            Kind::Inactive => self.optional && agrees(self.slots, arg.slots),
-            kind => {
-                agrees(self.kind, kind)
-                    && agrees(self.indirect, arg.indirect)
-                    && agrees(self.slots, arg.slots)
-                    && self.value_bytes == arg.value_bytes
-                    && (kind == Kind::Index || agrees(self.dim, arg.dim))
-                    && (!matches!(kind, Kind::Dat | Kind::Global) || agrees(self.access, arg.access))
-                    && (!arg.indirect
-                        || pattern
-                            .0
-                            .get(self.same_entry_as)
-                            .is_some_and(|first| first.same_entry_as == arg.same_entry_as))
-            }
+        if arg.kind == Kind::Inactive {
+            return (!self.optional || !agrees(self.slots, arg.slots)).then_some("flag");
         }
+        let value_bytes = self.parameter.value_bytes;
+        let has_its_rows = match self.dim.filter(|_| arg.kind != Kind::Index) {
+            Some(dim) => layout::extent(dim, value_bytes) == arg.row_bytes(),
+            None => value_bytes == arg.value_bytes,
+        };
+        let shares_entry = |first: &ArgPattern| first.same_entry_as == arg.same_entry_as;
+        let tests = [
+            ("kind", agrees(self.kind, arg.kind)),
+            ("map", agrees(self.indirect, arg.indirect)),
+            ("index", agrees(self.slots, arg.slots)),
+            ("row size", has_its_rows),
+            ("access mode", !matches!(arg.kind, Kind::Dat | Kind::Global) || agrees(self.access, arg.access)),
+            ("map or index", !arg.indirect || pattern.0.get(self.same_entry_as).is_some_and(shares_entry)),
+        ];
+        tests.into_iter().find(|(_, holds)| !holds).map(|(what, _)| what)
     }
 
     /// The pattern that calls will most likely have, if nothing in it waits for run time.
@@ -65,8 +66,10 @@ impl Expectation {
             let (indirect, slots) = (expected.indirect?, expected.slots?);
             let same_entry_as = if indirect { expected.same_entry_as } else { position };
             let index = ArgPattern { indirect, slots, same_entry_as, ..ArgPattern::new(kind, position) };
-            let values = || Some(ArgPattern { dim: expected.dim?, value_bytes: expected.value_bytes, ..index });
-            let floating = expected.scalar.is_some_and(Scalar::is_real);
+            let Parameter { value_bytes, number } = expected.parameter;
+            let scalar = number.filter(|number| number.bytes() == value_bytes);
+            let values = || Some(ArgPattern { dim: expected.dim?, value_bytes, ..index });
+            let floating = scalar.is_some_and(Scalar::is_real);
             Some(match kind {
                 Kind::Index | Kind::Inactive => index,
                 Kind::Info(_) => ArgPattern { access: Access::Write, ..values()? },
@@ -78,7 +81,7 @@ impl Expectation {
                     access: expected.access?,
                     same_dat_as: expected.same_dat_as,
                     soa: DeviceLayout::is_soa(expected.dim?, auto_soa),
-                    atomic: expected.scalar.is_some_and(Scalar::is_atomic),
+                    atomic: scalar.is_some_and(Scalar::is_atomic),
                     floating,
                     ..values()?
                 },
@@ -98,8 +101,7 @@ mod tests {
             kind: Some(Kind::Dat),
             access: Some(Access::Read),
             dim: Some(4),
-            value_bytes: 8,
-            scalar: Some(Scalar::F64),
+            parameter: Parameter { value_bytes: 8, number: Some(Scalar::F64) },
             indirect: Some(true),
             slots: Some(0),
             optional: false,
@@ -113,9 +115,9 @@ mod tests {
     fn a_call_that_differs_is_refused() {
         let expected = reading_through_one_entry();
         let mut call = of_dats(&[(0, true, Access::Read), (1, true, Access::Read)]);
-        assert!(!Expectation::admit(&expected, &call), "the entries differ");
+        assert!(Expectation::misfit(&expected, &call).unwrap().contains("map or index of argument 1"));
         call.0[1].same_entry_as = 0;
-        assert!(Expectation::admit(&expected, &call));
+        assert_eq!(Expectation::misfit(&expected, &call), None);
         assert_eq!(Expectation::predict(&expected, false).as_ref(), Some(&call));
         let changes: [fn(&mut ArgPattern); 4] = [
             |arg| arg.dim = 3,
@@ -126,7 +128,7 @@ mod tests {
         for change in changes {
             let mut call = call.clone();
             change(&mut call.0[1]);
-            assert!(!Expectation::admit(&expected, &call), "{call:?}");
+            assert!(Expectation::misfit(&expected, &call).is_some(), "{call:?}");
         }
     }
 }

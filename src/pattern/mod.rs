@@ -4,10 +4,12 @@
 
 mod expectation;
 mod record;
+mod retyped;
 
 use crate::base::Access;
 pub use expectation::Expectation;
 pub use record::{Field, Record, Rule};
+pub use retyped::{Parameter, Retyped};
 
 /// What an argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +51,8 @@ pub struct ArgPattern {
     pub atomic: bool,
     /// Whether the values of the dat, or of an `OP_INC` global, are `float` or `double`.
     pub floating: bool,
+    /// What the values count as, if the kernel takes values of another size than are stored.
+    pub retyped: Option<Retyped>,
 }
 
 impl ArgPattern {
@@ -66,6 +70,7 @@ impl ArgPattern {
             soa: false,
             atomic: false,
             floating: false,
+            retyped: None,
         }
     }
 

@@ -114,6 +114,9 @@ pub struct Kernel {
     pub processor: Processor,
     /// Whose code ran.
     pub code: Code,
+    /// The ways that its launches ran. Only loops of `op_par_loop` have any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Path>,
     /// The maps that it goes through.
     pub maps: Vec<MapUse>,
     /// How often each launch ran, to collect its counters. Only the last pass is timed.
@@ -122,6 +125,20 @@ pub struct Kernel {
     pub uncounted: BTreeMap<String, String>,
     /// By rank, and then by start.
     pub launches: Vec<Record>,
+}
+
+/// One way that a loop ran.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Path {
+    /// `lanes`, `scalar` or `device`, or the name of a special form of one of those.
+    pub body: String,
+    /// Whether it ran on the CPU, and could not use threads.
+    pub one_thread: bool,
+    /// Why it took no faster way, and what to change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why_not_faster: Option<String>,
+    /// How many launches ran so, over all ranks.
+    pub launches: u64,
 }
 
 /// A map that a loop goes through, over all ranks.

@@ -96,6 +96,9 @@ fn fold_kernel(kernel: &mut Kernel, other: Kernel) {
     kernel.uncounted.extend(other.uncounted);
     kernel.launches.extend(other.launches);
     kernel.maps.extend(other.maps);
+    kernel.paths.extend(other.paths);
+    let way = |it: &super::format::Path| (it.body.clone(), it.one_thread, it.why_not_faster.clone());
+    unite(&mut kernel.paths, way, |path, same| path.launches += same.launches);
 }
 
 fn fold_map(map: &mut MapUse, other: MapUse) {

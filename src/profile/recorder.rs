@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::format::{Activity, ActivityKind, Code, Kernel, MapUse, Processor, Record};
+use super::format::{Activity, ActivityKind, Code, Kernel, MapUse, Path, Processor, Record};
 use super::locality::locality;
 use super::series::Series;
 use crate::base::{MapId, SetId, limits};
@@ -30,10 +30,26 @@ pub struct KernelId(usize);
 pub struct Facts {
     set: String,
     maps: Vec<MapId>,
+    paths: Vec<Path>,
     /// The most passes that a launch took.
     pub passes: u32,
     /// As in [`Kernel`].
     pub uncounted: BTreeMap<String, String>,
+}
+
+impl Facts {
+    /// Counts a launch that ran in this way.
+    pub fn count(&mut self, body: &str, one_thread: bool, why_not_faster: Option<&str>) {
+        let is_same = |it: &&mut Path| {
+            it.body == body && it.one_thread == one_thread && it.why_not_faster.as_deref() == why_not_faster
+        };
+        if let Some(path) = self.paths.iter_mut().find(is_same) {
+            path.launches += 1;
+        } else {
+            let why_not_faster = why_not_faster.map(str::to_owned);
+            self.paths.push(Path { body: body.to_owned(), one_thread, why_not_faster, launches: 1 });
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -168,6 +184,7 @@ impl Recorder {
                     set: facts.set.clone(),
                     processor,
                     code,
+                    paths: facts.paths.clone(),
                     maps: facts.maps.iter().filter_map(|map| self.maps.get(map)).cloned().collect(),
                     passes: facts.passes.max(1),
                     uncounted: facts.uncounted.clone(),

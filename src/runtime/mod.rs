@@ -41,7 +41,7 @@ pub use edits::fingerprint;
 use exchange::Exchanges;
 pub use exchange::HaloRead;
 pub use loops::{
-    Analysis, Arg, Binding, Change, DatArg, GlobalArg, Grain, Kernel, Loop, Precaution, Reading, Usage, Via,
+    Analysis, Arg, Binding, Change, DatArg, GlobalArg, Grain, Kernel, Label, Loop, Precaution, Reading, Usage, Via,
 };
 use loops::{HostState, ReproducibleState};
 pub use operators::HeldOperator;

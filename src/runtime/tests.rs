@@ -116,6 +116,7 @@ impl Declared {
                     grain: Grain::Ranges,
                     device: None,
                     code: Code::Translated,
+                    label: Default::default(),
                     has_side_effects: false,
                     in_declared_order: false,
                 },

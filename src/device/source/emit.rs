@@ -2,9 +2,10 @@
 
 use super::launch::{LoopProgram, VALUES_ALIGNMENT};
 use super::{Workspace, long_record, walk};
+use crate::base::Scalar;
 use crate::device::UNFUSED;
 use crate::mesh::layout;
-use crate::pattern::{ArgPattern, Field, Rule};
+use crate::pattern::{ArgPattern, Field, Retyped, Rule};
 
 /// Constant memory holds 64 KiB.
 const LARGEST_CONSTANTS: usize = 60 << 10;
@@ -24,11 +25,31 @@ pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usiz
         lines.push(format!("static_assert(sizeof lop2_constants >= {constants_bytes});"));
     }
     lines.push("namespace lop2 {".to_owned());
+    lines.extend(program.pattern.0.iter().enumerate().filter_map(retype));
     lines.extend(record(program));
     lines.extend(parameter(program));
     lines.extend(walk::run(program));
     lines.push("} // namespace lop2\nLOP2_ENTRY(lop2::THREADS, lop2::Parameter) { lop2::run(p); }\n".to_owned());
     lines.join("\n")
+}
+
+/// Hides the kernel's own type for an argument's values, where rows do not consist of those.
+fn retype((position, arg): (usize, &ArgPattern)) -> Option<String> {
+    let number = match arg.retyped? {
+        Retyped::Bytes => return Some(format!("struct lop2_arg{position}_t {{ char bytes[{}]; }};", arg.value_bytes)),
+        Retyped::Numbers(Scalar::F64) => "double",
+        Retyped::Numbers(Scalar::F32) => "float",
+        Retyped::Numbers(Scalar::I8) => "signed char",
+        Retyped::Numbers(Scalar::I16) => "short",
+        Retyped::Numbers(Scalar::I32) => "int",
+        Retyped::Numbers(Scalar::I64) => "long long",
+        Retyped::Numbers(Scalar::U8) => "unsigned char",
+        Retyped::Numbers(Scalar::U16) => "unsigned short",
+        Retyped::Numbers(Scalar::U32) => "unsigned",
+        Retyped::Numbers(Scalar::U64) => "unsigned long long",
+        Retyped::Numbers(Scalar::Bool) => "bool",
+    };
+    Some(format!("using lop2_arg{position}_t = {number};"))
 }
 
 fn workspace(Workspace { workers, bytes, .. }: &Workspace) -> String {

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::core::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
+use super::bodies::Choice;
 use super::registry::Translated;
-use super::types::{lop2_body, lop2_call};
-use crate::base::{MapId, SetId};
-use crate::runtime::{Analysis, Arg, Grain, Precaution};
+use super::types::lop2_call;
+use crate::base::{DatId, MapId, SetId};
+use crate::runtime::{Analysis, Arg, Precaution};
 
 /// A program that passes ever new variables starts afresh after this many.
 const MOST_CALLS: usize = 1 << 13;
@@ -27,13 +28,19 @@ pub struct KnownCall {
     pub maps: Vec<MapId>,
     pub analysis: Analysis,
     pub translated: Option<Arc<Translated>>,
-    /// The fastest translated body that is right for these arguments.
-    pub fastest: (lop2_body, Grain),
+    /// What messages about it start with: its file and line, if those are known.
+    pub site: String,
+    /// The fastest body for the CPU that is right for these arguments.
+    pub fastest: Choice,
     /// The same without SIMD lanes, which compute what a branch would skip.
-    pub without_lanes: (lop2_body, Grain),
+    pub without_lanes: Choice,
+    pub threaded: bool,
+    pub on_device: bool,
     pub precautions: Vec<Precaution>,
     /// For `LOP2_CHECK`: the arguments with the modes that the call declares.
     pub declared: Option<(Vec<Arg<'static>>, Analysis)>,
+    /// The dats whose halos go stale, though the kernel only reads them.
+    pub edited_by_hand: Vec<DatId>,
     pub has_side_effects: bool,
 }
 
@@ -91,6 +98,11 @@ impl KnownCalls {
         }
         self.generation += 1;
     }
+}
+
+/// The size of a global that has been decoded: whole values only.
+pub fn variable_bytes(arg: &op_arg) -> usize {
+    (arg.size - arg.size % arg.dim) as usize
 }
 
 /// The library owns the type strings, so equal addresses mean equal text.

@@ -1,9 +1,12 @@
 //! `lop2/loop_abi.h`: how a program says which back end it is for, and hands over its translated loops.
 
+mod bodies;
+mod check;
 pub mod exceptions;
 pub(super) mod known;
 pub(super) mod registry;
 pub(super) mod run;
+mod slow;
 pub mod types;
 pub mod units;
 pub(super) mod user_type;
@@ -59,6 +62,18 @@ pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *
                 .iter()
                 .try_for_each(|spec| registry::register(spec, target))
         }
+    });
+}
+
+/// Says why the translator has left the call at this file and line as it is, and what to change. The library repeats that
+/// if the call is made, and no translated kernel fits it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lop2_left_untranslated(file: *const c_char, line: c_int, reason: *const c_char) {
+    boundary("before main", || {
+        // SAFETY: translated code passes strings.
+        let (file, reason) = unsafe { (text(file), text(reason)) };
+        registry::leave_untranslated(&file, line, reason.into_owned());
+        Ok(())
     });
 }
 

@@ -8,12 +8,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
+use super::bodies::Bodies;
+use super::slow::Slow;
 use super::types::*;
 use super::units;
-use crate::base::{Access, Result, Scalar, Target};
+use crate::base::{Access, Result, Scalar, Target, TypeName};
 use crate::device::source::LoopProgram;
-use crate::pattern::{ArgPattern, Expectation, Kind, Pattern};
-use crate::runtime::{Change, DeviceCode, Grain, Reading, Runtime, Usage};
+use crate::pattern::{Expectation, Kind, Parameter, Pattern};
+use crate::runtime::{Change, DeviceCode, Reading, Runtime, Usage};
 
 /// What identifies a kernel: its address, or for a lambda, which has none, its source file and the line of its loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,20 +31,18 @@ impl Key {
 }
 
 static LOOPS: Mutex<FxHashMap<Key, Vec<Arc<Translated>>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+/// Why calls are not translated, by the last component of their file and their line.
+static UNTRANSLATED: Mutex<FxHashMap<(String, c_int), String>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
-/// A `lop2_loop_spec`, decoded.
+/// A `lop2_loop_spec`, decoded. Only its bodies depend on the pattern that it expects: the rest holds for any call.
 pub struct Translated {
     pub target: Target,
-    pub place: String,
     file_name: String,
     expected: Vec<Expectation>,
-    usages: Vec<Usage>,
-    pub scalar: lop2_body,
-    pub lanes: lop2_body,
-    steady: lop2_body,
-    steady_in_lanes: bool,
-    lanes_dims: Vec<usize>,
-    pub serial: bool,
+    pub bodies: Bodies,
+    pub usages: Vec<Usage>,
+    /// Why it must run on one thread, if so.
+    pub serial_reason: Option<String>,
     relies_on: &'static [u64],
     /// The source, or why there is none.
     pub device_source: Result<&'static str, String>,
@@ -55,24 +55,9 @@ unsafe impl Send for Translated {}
 unsafe impl Sync for Translated {}
 
 impl Translated {
-    /// The fastest body that is right for a call.
-    pub fn fastest_body(&self, pattern: &Pattern, in_lanes: bool) -> lop2_body {
-        self.lanes.filter(|_| in_lanes && pattern.allows_lanes() && !pattern.is_sequential()).or(self.scalar)
-    }
-
-    /// The body for a reproducible call, and how to call it; or `None` for the call's own.
-    pub fn steady_body(&self, pattern: &Pattern, in_lanes: bool) -> Option<(lop2_body, Grain)> {
-        let fits = |(arg, &dim): (&ArgPattern, &usize)| match (arg.kind, arg.access) {
-            (Kind::Inactive, _) => true,
-            (Kind::Global, Access::Read) => arg.dim >= dim,
-            _ => dim == 0 || arg.dim == dim,
-        };
-        if !self.steady_in_lanes {
-            return self.steady.map(|body| (Some(body), Grain::Ranges));
-        }
-        let only_adds = pattern.allows_lanes() && !pattern.is_sequential() && !pattern.needs_colours();
-        (in_lanes && only_adds && pattern.0.iter().zip(&self.lanes_dims).all(fits))
-            .then_some((self.steady, Grain::Lanes))
+    /// What the kernel takes.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        self.expected.iter().map(|expected| expected.parameter).collect()
     }
 
     /// The addresses of the variables that the kernel is known to read by name.
@@ -107,16 +92,11 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
         let args = array(spec.args, at_least(0, spec.nargs, "nargs")?, 1, "args")?;
         Translated {
             target,
-            place: format!("{}:{}: kernel {:?}", text(spec.file), spec.line, text(spec.name)),
             file_name: file_name(&text(spec.file)).to_owned(),
-            expected: args.iter().map(|arg| expectation(arg, &text(arg.value_type))).collect(),
+            expected: args.iter().map(|arg| expectation(arg, &text(arg.number_type))).collect(),
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
-            scalar: spec.scalar,
-            lanes: spec.lanes,
-            steady: spec.steady,
-            steady_in_lanes: spec.steady_in_lanes != 0,
-            lanes_dims: args.iter().map(|arg| arg.lanes_dim as usize).collect(),
-            serial: spec.serial != 0,
+            bodies: Bodies::of(spec, args),
+            serial_reason: (!spec.serial_reason.is_null()).then(|| text(spec.serial_reason).into_owned()),
             relies_on: array(spec.relies_on, at_least(0, spec.nrelies_on, "nrelies_on")?, 1, "relies_on")?,
             device_source: source.flatten().ok_or_else(|| text(spec.host_reason).into_owned()),
             constants: array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?,
@@ -126,9 +106,13 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
     Ok(())
 }
 
-fn expectation(arg: &lop2_arg_spec, value_type: &str) -> Expectation {
+pub fn leave_untranslated(file: &str, line: c_int, reason: String) {
+    lock(&UNTRANSLATED).insert((file_name(file).to_owned(), line), reason);
+}
+
+fn expectation(arg: &lop2_arg_spec, number_type: &str) -> Expectation {
     let known = |value: c_int| usize::try_from(value).ok();
-    let value_bytes = known(arg.value_bytes).unwrap_or(0);
+    let number = Scalar::identify(TypeName::parse(number_type).name, known(arg.number_bytes).unwrap_or(0));
     Expectation {
         kind: match arg.kind {
             OP_ARG_DAT => Some(Kind::Dat),
@@ -139,8 +123,7 @@ fn expectation(arg: &lop2_arg_spec, value_type: &str) -> Expectation {
         },
         access: Access::from_code(arg.access),
         dim: known(arg.dim),
-        value_bytes,
-        scalar: Scalar::identify(value_type, value_bytes),
+        parameter: Parameter { value_bytes: known(arg.value_bytes).unwrap_or(0), number },
         indirect: known(arg.indirect).map(|indirect| indirect != 0),
         slots: known(arg.slots),
         optional: arg.optional != 0,
@@ -177,53 +160,38 @@ fn usage(usage: &lop2_usage) -> Usage {
     }
 }
 
-/// What the translator has found that a call's kernel does with its parameters, even if no translation fits the call.
-///
-/// # Safety
-/// As for [`find`].
-pub unsafe fn usages(call: &lop2_call, value_bytes: &[c_int]) -> Option<Vec<Usage>> {
-    // SAFETY: the caller vouches for the string.
-    let file = unsafe { text(call.file) };
+/// The translation of a call's kernel.
+pub struct Found {
+    pub translated: Arc<Translated>,
+    /// Why its bodies are not for the call's arguments, if so.
+    pub misfit: Option<String>,
+}
+
+/// The best translation of the kernel of a call in `file`, which takes values of these sizes.
+pub fn find(call: &lop2_call, file: &str, value_bytes: &[c_int], pattern: &Pattern) -> Result<Found, Slow> {
     // Lambdas on one line differ in the sizes of their values.
     let is_this_lambda = |translated: &Translated| {
-        let sizes = translated.expected.iter().map(|it| it.value_bytes);
-        translated.file_name == file_name(&file) && sizes.eq(value_bytes.iter().map(|&it| it as usize))
+        let sizes = translated.expected.iter().map(|it| it.parameter.value_bytes);
+        translated.file_name == file_name(file) && sizes.eq(value_bytes.iter().map(|&it| it as usize))
     };
     let is_this_kernel = |translated: &&Arc<Translated>| {
         translated.usages.len() == value_bytes.len() && (!call.kernel.is_null() || is_this_lambda(translated))
     };
-    let loops = lock(&LOOPS);
-    let translated = loops.get(&Key::new(call.kernel, call.unit, call.line))?.iter().find(is_this_kernel)?;
-    units::are_pledged(translated.relies_on).then(|| translated.usages.clone())
-}
-
-/// The translation that fits a call, preferring one with SIMD lanes.
-///
-/// # Safety
-/// The call's file is a string or NULL.
-pub unsafe fn find(call: &lop2_call, pattern: &Pattern, runtime: &mut Runtime) -> Option<Arc<Translated>> {
-    // SAFETY: the caller vouches for the string.
-    let in_this_file = |translated: &Translated| translated.file_name == file_name(&unsafe { text(call.file) });
-    let loops = lock(&LOOPS);
-    let fits = |translated: &&Arc<Translated>| {
-        Expectation::admit(&translated.expected, pattern) && (!call.kernel.is_null() || in_this_file(translated))
+    let fit = |translated: &Arc<Translated>| Found {
+        translated: Arc::clone(translated),
+        misfit: Expectation::misfit(&translated.expected, pattern),
     };
-    let fitting = loops.get(&Key::new(call.kernel, call.unit, call.line))?.iter().filter(fits);
-    let best = fitting.min_by_key(|translated| translated.lanes.is_none())?;
-    if !units::are_pledged(best.relies_on) {
-        runtime.notice(format!(
-            "{} runs on one thread: it calls into a file that is not linked as it was translated; translate all the \
-             files in one command, and compile each output",
-            best.place
-        ));
-        return None;
+    let loops = lock(&LOOPS);
+    let candidates =
+        loops.get(&Key::new(call.kernel, call.unit, call.line)).into_iter().flatten().filter(is_this_kernel);
+    match candidates.map(fit).min_by_key(|it| (it.misfit.is_some(), !it.translated.bodies.have_lanes_for(pattern))) {
+        Some(best) if units::are_pledged(best.translated.relies_on) => Ok(best),
+        Some(_) => Err(Slow::Relinked),
+        None => {
+            let reason = lock(&UNTRANSLATED).get(&(file_name(file).to_owned(), call.line)).cloned();
+            Err(reason.map_or(Slow::NotTranslated, Slow::Translator))
+        }
     }
-    Some(Arc::clone(best))
-}
-
-/// Whether no loop is translated.
-pub fn is_empty() -> bool {
-    lock(&LOOPS).is_empty()
 }
 
 /// The target that needs most of the machine, if any loop is translated.

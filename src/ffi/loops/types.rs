@@ -82,7 +82,7 @@ pub struct lop2_usage {
     pub flag: c_ulonglong,
 }
 
-/// What translated bodies assume about one argument. A call that differs runs untranslated.
+/// What translated bodies assume about one argument. A call that differs runs its own body, or on the GPU.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct lop2_arg_spec {
@@ -92,10 +92,12 @@ pub struct lop2_arg_spec {
     pub access: c_int,
     /// The values in a row, or unknown.
     pub dim: c_int,
-    /// The size of one value.
+    /// The size of one value as the kernel takes it, or 0 for `void`.
     pub value_bytes: c_int,
-    /// The kernel's type for one value, as OP2 spells it ("double", "ll"), or NULL for the program's own type.
-    pub value_type: *const c_char,
+    /// The C type of the numbers that make up that value, or NULL if they differ.
+    pub number_type: *const c_char,
+    /// The size of one of those numbers.
+    pub number_bytes: c_int,
     /// 1 if the argument goes through a map, 0 if not, or unknown.
     pub indirect: c_int,
     /// The slots of a vector argument, else 0. Or unknown.
@@ -145,8 +147,10 @@ pub struct lop2_loop_spec {
     /// Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
     /// and stands in several arguments or slots, unless all are indirect `OP_INC`.
     pub lanes: lop2_body,
-    /// 1 if the kernel has effects beyond its arguments, and must run on one thread.
-    pub serial: c_int,
+    /// Why there are no `lanes`.
+    pub scalar_reason: *const c_char,
+    /// Why the kernel must run on one thread, as it may have effects beyond its arguments; or NULL.
+    pub serial_reason: *const c_char,
     /// Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
     /// `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
     /// `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order. It is

@@ -1,8 +1,9 @@
 //! What follows from a loop's set and arguments, and so is worked out once for all calls that repeat them.
 
 use super::super::{HaloRead, KernelMark, Runtime};
-use super::{Loop, Stream};
-use crate::pattern::{Pattern, Record};
+use super::{Arg, Loop, Stream};
+use crate::base::{Arithmetic, Scalar};
+use crate::pattern::{Parameter, Pattern, Record};
 use crate::plan::{Column, Reach};
 
 /// It holds until the runtime's epoch changes, or one of the dats is freed.
@@ -24,7 +25,15 @@ pub struct Analysis {
 impl Runtime {
     /// Analyses a call for [`Runtime::run_loop`].
     pub fn analyse(&self, call: &Loop<'_>) -> Analysis {
-        let pattern = self.pattern(call.args);
+        self.analyse_for(call, &[])
+    }
+
+    /// The same for a kernel with these parameters, which may take rows as other types than they are stored in.
+    pub fn analyse_for(&self, call: &Loop<'_>, parameters: &[Parameter]) -> Analysis {
+        let mut pattern = self.pattern(call.args);
+        for ((shape, arg), parameter) in pattern.0.iter_mut().zip(call.args).zip(parameters) {
+            *shape = shape.seen_as(*parameter, self.stored_number(arg));
+        }
         Analysis {
             kernel: KernelMark::default(),
             record: Record::of(&pattern),
@@ -37,6 +46,19 @@ impl Runtime {
             halo_reads: call.halo_reads(),
             traffic: call.traffic(&self.mesh, &pattern),
             pattern,
+        }
+    }
+
+    fn stored_number(&self, arg: &Arg<'_>) -> Option<Scalar> {
+        match arg {
+            Arg::Dat(arg) => {
+                Scalar::identify(&self.mesh[arg.dat].shape.type_name, self.mesh[arg.dat].shape.value_bytes)
+            }
+            Arg::Global(global, _) | Arg::Info(global, _) => match global.arithmetic {
+                Some(Arithmetic::Scalar(scalar)) => Some(scalar),
+                _ => None,
+            },
+            Arg::Index(_) | Arg::Inactive(_) => Some(Scalar::I32),
         }
     }
 }

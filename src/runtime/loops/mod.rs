@@ -43,10 +43,23 @@ pub struct Kernel<'a> {
     pub device: Option<DeviceCode<'a>>,
     /// Whose code it is, for a profile.
     pub code: Code,
+    /// What notices and a profile say of it.
+    pub label: Label<'a>,
     /// Whether there is a sign that it changes more than its arguments, so that a profile must not replay it.
     pub has_side_effects: bool,
     /// Whether its elements must run one after another, in the order that they were declared in.
     pub in_declared_order: bool,
+}
+
+/// What is said of a loop that runs on the CPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Label<'a> {
+    /// What a notice starts with: the call's file and line, if those are known.
+    pub site: &'a str,
+    /// The name of its body, as [`crate::profile::format::Path`] has it.
+    pub body: &'static str,
+    /// Why no faster one runs, and what to change.
+    pub why_not_faster: Option<&'a str>,
 }
 
 /// The parts of a call's time that are not its elements'.
@@ -56,6 +69,8 @@ pub struct Stopwatch {
     pub waiting: Duration,
     /// The part of `waiting` that came after the elements.
     pub reducing: Duration,
+    /// For the profile: the name of the body that ran, if it was picked as the loop ran.
+    pub picked_body: Option<&'static str>,
     /// What `planning` is made of.
     chores: Vec<(ActivityKind, [Instant; 2])>,
 }
@@ -121,8 +136,8 @@ impl Runtime {
     /// Why a loop cannot run on a device, whatever its kernel.
     pub fn why_on_host(&self, call: &Loop<'_>, pattern: &Pattern) -> Option<&'static str> {
         let has_own_sum = self.options.reproducible && call.sums_an_own_type();
-        LoopProgram::obstacle(pattern)
-            .or(has_own_sum.then_some("LOP2_REPRODUCIBLE is set, and it has a sum of the program's own type"))
+        LoopProgram::obstacle(pattern).or(has_own_sum
+            .then_some("LOP2_REPRODUCIBLE is set, and it has a sum of the program's own type; sum numbers instead"))
     }
 
     /// Collective. Runs a loop whose data is in place and whose halo exchange has begun, and folds its globals.

@@ -1,7 +1,7 @@
 //! Runs a loop whose kernel does, or may do, more with an argument than any access mode allows for.
 
 use super::super::{Fresh, Place, Runtime, edits};
-use super::{Analysis, Arg, Kernel, Loop};
+use super::{Analysis, Arg, Kernel, Label, Loop};
 use crate::base::{DatId, Result};
 use crate::mesh::layout;
 use crate::plan::Reach;
@@ -36,14 +36,26 @@ pub struct Precaution {
     pub(super) misuse: String,
 }
 
+impl Precaution {
+    /// Whether it keeps the loop on one thread, whatever the mesh.
+    pub fn is_in_turn(&self) -> bool {
+        self.care == Care::InTurn
+    }
+
+    /// Which argument needs it, and why.
+    pub fn misuse(&self) -> &str {
+        &self.misuse
+    }
+}
+
 impl Runtime {
     /// Collective. As [`Self::run_loop`], with the precautions from [`Self::correct_modes`].
-    pub fn run_with_precautions(
+    pub fn run_with_precautions<'a>(
         &mut self,
         call: &Loop<'_>,
         analysis: &Analysis,
-        mut kernel: Kernel<'_>,
-        precautions: &[Precaution],
+        mut kernel: Kernel<'a>,
+        precautions: &'a [Precaution],
     ) -> Result<()> {
         for Precaution { position, care, misuse } in precautions {
             let is_in_turn = match *care {
@@ -57,11 +69,18 @@ impl Runtime {
                 self.refuse_on_ranks(call.name, misuse)?;
             }
             if is_in_turn && (kernel.threaded || kernel.device.is_some()) {
-                let advice = if *care == Care::InTurn { "" } else { "; if any order will do, pass it as OP_RW" };
-                self.notice(format!("loop {:?} runs on one CPU thread: {misuse}{advice}", call.name));
+                let advice = match call.args[*position] {
+                    Arg::Dat(_) => "if any order will do, pass it as OP_RW",
+                    _ => "make it a plain sum, minimum or maximum, with op_arg_info for what goes with one",
+                };
+                self.notice(format!(
+                    "{}loop {:?} runs on one CPU thread: {misuse}; {advice}",
+                    kernel.label.site, call.name
+                ));
             }
             if is_in_turn {
-                kernel = Kernel { threaded: false, device: None, in_declared_order: true, ..kernel };
+                let label = Label { why_not_faster: Some(misuse), ..kernel.label };
+                kernel = Kernel { threaded: false, device: None, in_declared_order: true, label, ..kernel };
             }
         }
         let mut kept = Vec::new();

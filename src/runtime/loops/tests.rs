@@ -232,6 +232,7 @@ fn run(runtime: &mut Runtime, set: usize, uses: &[Use], grain: Grain) -> Globals
                 grain,
                 device: None,
                 code: Code::Translated,
+                label: Default::default(),
                 has_side_effects: false,
                 in_declared_order: false,
             },

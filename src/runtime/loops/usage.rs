@@ -178,7 +178,13 @@ impl Runtime {
     fn for_dat(&self, arg: DatArg, usage: Usage, all: &[Arg<'_>], usages: &[Usage], is_parallel: bool) -> Correction {
         // Such a stencil has no exec halo, so the owner of a row cannot run all that write it.
         let cannot_write = arg.via.is_some_and(|via| self.mesh[via.map].role == Role::ReadOnly);
+        let holder = self.mesh.holder(arg.dat);
+        let sharing = std::iter::zip(all, usages)
+            .filter_map(|(other, usage)| Some((other.dat().filter(|it| self.mesh.holder(it.dat) == holder)?, *usage)));
+        let is_constant = sharing.clone().all(|(_, other)| other.change == Change::None);
         let access = match (arg.access, usage.change) {
+            // Ranks then leave out the exec halo, which a kernel with effects elsewhere would show.
+            (_, Change::None) if is_parallel && (is_constant || usage.is_blind()) => return plainly(Access::Read),
             (Access::ReadWrite, _) | (Access::Read, Change::None) => return plainly(arg.access),
             (_, Change::None) => return plainly(if usage.is_blind() { arg.access } else { Access::ReadWrite }),
             // To run the exec halo, as `OP_RW` does, would repeat the effects that the kernel may have elsewhere.
@@ -195,9 +201,6 @@ impl Runtime {
             (Access::Read, Change::Adds) if usage.is_blind() => Access::Increment,
             _ => Access::ReadWrite,
         };
-        let holder = self.mesh.holder(arg.dat);
-        let sharing = std::iter::zip(all, usages)
-            .filter_map(|(other, usage)| Some((other.dat().filter(|it| self.mesh.holder(it.dat) == holder)?, *usage)));
         let sees_changes = |it: Usage| it.leaks() || it.change == Change::None && !it.is_blind();
         let commutes = matches!(usage.change, Change::Adds | Change::Lowers | Change::Raises | Change::Flags(_))
             && sharing.clone().all(|(_, other)| other.change == usage.change || other.change == Change::None);
@@ -227,6 +230,7 @@ impl Runtime {
             _ => Correction { access: Access::ReadWrite, cares: &[Care::InTurn] },
         };
         match (declared, usage.change) {
+            (Access::ReadWrite | Access::Write | Access::Work, Change::None) => plainly(Access::Read),
             (Access::ReadWrite, _) => plainly(declared),
             (Access::Increment, Change::None) if !usage.is_blind() => plainly(Access::Read),
             (_, Change::None) => plainly(declared),

@@ -292,6 +292,7 @@ impl Runtime {
         Work {
             call,
             code: Code::Library,
+            label: None,
             place,
             elements: plan.costs.rows,
             bytes: room.traffic,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::loops::Stopwatch;
-use super::{Analysis, Arg, Kernel, Loop, Place, Runtime};
+use super::{Analysis, Arg, Kernel, Label, Loop, Place, Runtime};
 use crate::base::{Options, Rank, Result, Target};
 use crate::comm::Comm;
 use crate::plan::Section;
@@ -24,6 +24,8 @@ use device_times::{DeviceTimes, Queued};
 const LEAST_RECORDS: usize = 256;
 const MOST_RECORDS: usize = 1 << 15;
 
+const DEVICE_SET_ASIDE: &str = "the program has turned the GPU off, or has set a floating-point mode that a GPU lacks";
+
 /// Runs a launch whose data is in place.
 pub type Pass<'a> = &'a mut dyn FnMut(&mut Runtime, &mut Stopwatch) -> Result<()>;
 
@@ -32,6 +34,8 @@ pub struct Work<'a> {
     /// Its arguments have all that it may write.
     pub call: &'a Loop<'a>,
     pub code: Code,
+    /// For a loop of `op_par_loop`.
+    pub label: Option<Label<'a>>,
     pub place: Place,
     pub elements: usize,
     pub bytes: usize,
@@ -189,7 +193,7 @@ impl Runtime {
         &self,
         call: &'a Loop<'a>,
         analysis: &Analysis,
-        kernel: &Kernel<'_>,
+        kernel: &Kernel<'a>,
         place: Place,
     ) -> Work<'a> {
         let Analysis { pattern, record, reach, traffic, .. } = analysis;
@@ -198,9 +202,15 @@ impl Runtime {
             true => Some("in reproducible mode the loop may exchange halos as it runs"),
             false => kernel.has_side_effects.then_some("the kernel may change more than its arguments"),
         };
+        let label = match place {
+            Place::Device => Label { body: "device", why_not_faster: None, ..kernel.label },
+            Place::Host if kernel.device.is_some() => Label { why_not_faster: Some(DEVICE_SET_ASIDE), ..kernel.label },
+            Place::Host => kernel.label,
+        };
         Work {
             call,
             code: kernel.code,
+            label: Some(label),
             place,
             elements: Section::Exec.elements(self.mesh[call.set].sizes, *reach).end,
             bytes: *traffic,
@@ -242,6 +252,10 @@ impl Runtime {
             let closing = journal.mark();
             let span = timer.zip(runtime.accelerator.as_mut()).map(|(timer, device)| timer.stop(device, closing));
 
+            if let Some(Label { body, why_not_faster, .. }) = work.label {
+                let one_thread = place == Place::Host && !work.is_threaded;
+                journal.recorder().facts(kernel).count(watch.picked_body.unwrap_or(body), one_thread, why_not_faster);
+            }
             let mut record = runtime.sized_record(work.elements, work.bytes, opening);
             record.wait_seconds = watch.waiting.as_secs_f64();
             if let Some(passes) = passes {

@@ -18,6 +18,7 @@ const STUBS: &str = r#"#include <stdio.h>
 void lop2_register_loops(int, int, const lop2_loop_spec *, int) {}
 void lop2_announce_looks(const lop2_looks *) {}
 void lop2_pledge(unsigned long long) {}
+void lop2_left_untranslated(const char *, int, const char *) {}
 bool lop2_has_thrown() { return false; }
 void lop2_refuse(const char *message) { fputs(message, stderr), exit(1); }
 int main() {}

@@ -25,7 +25,7 @@ pub fn activity(kind: ActivityKind, name: &str, count: u64, seconds: f64) -> Act
 fn kernel(name: &str, set: &str, maps: Vec<MapUse>, seconds: f64) -> Kernel {
     let (name, set, launches) = (name.into(), set.into(), records(1000, seconds));
     let (processor, code) = (Processor::Cpu, Code::Translated);
-    Kernel { name, set, processor, code, maps, passes: 1, uncounted: <_>::default(), launches }
+    Kernel { name, set, processor, code, paths: Vec::new(), maps, passes: 1, uncounted: <_>::default(), launches }
 }
 
 /// Ten seconds on two ranks that deserve no advice: 6 in "flux" and 2 in "update", at half the floor.

@@ -4,6 +4,7 @@ pub mod guard;
 mod lanes;
 mod registration;
 mod scalar;
+mod spec;
 pub mod spell;
 mod usage;
 mod values;
@@ -11,10 +12,11 @@ mod values;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::description::{Arg, Callee, HostName, Kernel, Location, Loop, Param, Role, Unit};
+use crate::description::{Arg, Callee, HostName, Kernel, Location, Param, Unit};
 use crate::lanes::{self as analysis, Plan, Source};
-use crate::usage::{Usage, describe};
+use crate::usage::describe;
 use crate::{Options, Report};
+use spec::Bodies;
 
 const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
 
@@ -114,7 +116,7 @@ impl<'a> File<'a> {
             }
             let bodies = &patterns[pattern].1;
             if known.is_none() || matches!(kernel.callee, Callee::Lambda(_)) {
-                self.specs.push(spec(&namespace, pattern, kernel, par_loop, bodies));
+                self.specs.push(spec::of_loop(&namespace, pattern, kernel, par_loop, bodies));
             }
             let call = format!("{}: {}", par_loop.location, kernel.name);
             let host_reason = kernel.device.as_ref().err().cloned();
@@ -175,7 +177,7 @@ impl<'a> File<'a> {
             let lanes_dim =
                 |position: usize| plan.as_ref().ok().and_then(|plan| plan.operands[position].inferred_dim());
             let spec = |(position, (arg, param))| {
-                arg_spec(position, arg, param, &kernel.usages[position], lanes_dim(position))
+                spec::of_arg(position, arg, param, &kernel.usages[position], lanes_dim(position))
             };
             let specs: String = args.iter().zip(&kernel.params).enumerate().map(spec).collect();
             self.code += &format!("const lop2_arg_spec arg_specs[] = {{\n{specs}}};\n");
@@ -192,13 +194,13 @@ impl<'a> File<'a> {
             Err(reason) if kernel.serial.is_some() => format!("scalar, on one thread: {reason}"),
             Err(reason) => format!("scalar: {reason}"),
         };
-        let has_lanes = plan.is_ok();
+        let scalar_reason = plan.as_ref().err().cloned();
         let (steady, steady_in_lanes) = match plan {
             Ok(plan) if !plan.has_detour() => (Some(self.steady_lanes(plan)), true),
             _ => (is_steady_scalar.then_some("scalar"), false),
         };
         self.code += &format!("}} // namespace pattern{number}\n");
-        Bodies { has_scalar, has_lanes, steady, steady_in_lanes, explanation }
+        Bodies { has_scalar, scalar_reason, steady, steady_in_lanes, explanation }
     }
 
     /// The name of the lanes for reproducible loops. Tests for those in the ordinary body would slow it by some per cent.
@@ -230,77 +232,4 @@ impl<'a> File<'a> {
         let undefine: BTreeSet<String> = words.filter(is_in_the_way).map(|word| format!("#undef {word}\n")).collect();
         format!("{start}{}{generated}", undefine.into_iter().collect::<String>())
     }
-}
-
-/// What was emitted for one pattern of arguments.
-struct Bodies {
-    has_scalar: bool,
-    has_lanes: bool,
-    /// The body for reproducible loops.
-    steady: Option<&'static str>,
-    steady_in_lanes: bool,
-    explanation: String,
-}
-
-fn arg_spec(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes_dim: Option<usize>) -> String {
-    let known = |value: Option<usize>| value.map_or("LOP2_UNKNOWN".into(), |value| value.to_string());
-    let (kind, access, comment) = match arg.role {
-        Some(Role::Global(access)) => (Some(0), access.map(|it| it as usize), "global"),
-        Some(Role::Dat(access)) => (Some(1), access.map(|it| it as usize), "dat"),
-        Some(Role::Index) => (Some(2), None, "index"),
-        Some(Role::Info(followed)) => (Some(3), followed, "info"),
-        None => (None, None, "unknown"),
-    };
-    let fields = [
-        known(kind),
-        known(access),
-        known(arg.dim),
-        format!("sizeof(value{position})"),
-        param.op2_type.map_or("nullptr".into(), spell::string),
-        known(arg.indirect.map(usize::from)),
-        known(arg.slots),
-        usize::from(arg.optional).to_string(),
-        arg.same_entry_as.to_string(),
-        arg.same_dat_as.to_string(),
-        lanes_dim.unwrap_or(0).to_string(),
-        usage::initialiser(usage),
-    ];
-    format!("  {{{}}}, // {comment} {}\n", spell::list(fields), param.name)
-}
-
-fn spec(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodies: &Bodies) -> String {
-    let either = |has: bool, name: &str| if has { format!("{namespace}::{name}") } else { "nullptr".into() };
-    let constants = kernel.device.as_ref().map_or(0, |device| device.constants.len());
-    let fields = [
-        match kernel.callee {
-            Callee::Function(_) => format!("reinterpret_cast<const void *>({namespace}::kernel)"),
-            Callee::Lambda(_) => "nullptr".into(),
-        },
-        spell::string(&kernel.name),
-        spell::string(&par_loop.location.file),
-        match (par_loop.location.line, par_loop.name_line) {
-            (call, name) if call == name => call.to_string(),
-            (call, name) => format!("LOP2_LINE({call}, {name})"),
-        },
-        par_loop.args.len().to_string(),
-        either(!par_loop.args.is_empty(), &format!("pattern{pattern}::arg_specs")),
-        either(bodies.has_scalar, &format!("pattern{pattern}::scalar")),
-        either(bodies.has_lanes, &format!("pattern{pattern}::lanes")),
-        usize::from(kernel.serial.is_some()).to_string(),
-        either(kernel.device.is_ok(), "device_source"),
-        kernel.device.as_ref().err().map_or("nullptr".into(), |reason| spell::string(reason)),
-        constants.to_string(),
-        either(constants > 0, "constants"),
-        if matches!(kernel.callee, Callee::Lambda(_)) { "&lop2::this_unit" } else { "nullptr" }.into(),
-        either(bodies.steady.is_some(), &format!("pattern{pattern}::{}", bodies.steady.unwrap_or_default())),
-        usize::from(bodies.steady_in_lanes).to_string(),
-        kernel.relies_on.len().to_string(),
-        either(!kernel.relies_on.is_empty(), "relies_on"),
-    ];
-    format!(
-        "    {{{},\n     {},\n     {}}},\n",
-        fields[..5].join(", "),
-        fields[5..8].join(", "),
-        fields[8..].join(", ")
-    )
 }

@@ -22,6 +22,10 @@ pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
     }
     let loops = if specs.is_empty() { "nullptr" } else { "loops" };
     text += &format!("  lop2_register_loops(LOP2_LOOP_ABI, {target}, {loops}, {});\n", specs.len());
+    for (location, reason) in &unit.untranslated {
+        let [file, reason] = [&location.file, reason].map(|text| spell::string(text));
+        text += &format!("  lop2_left_untranslated({file}, {}, {reason});\n", location.line);
+    }
     if let Some(pledge) = unit.pledge {
         text += &format!("  lop2_pledge({pledge:#x}ull);\n");
     }

@@ -189,7 +189,7 @@ const lop2_loop_spec *find_spec(const void *address, test_name name, const op_ar
 string summary(const lop2_loop_spec *spec) {
   if (!spec) return "untranslated";
   return string(spec->lanes ? "lanes" : spec->scalar ? "scalar" : "generic") +
-         (spec->serial ? " serial" : spec->device_source ? "" : " host");
+         (spec->serial_reason ? " serial" : spec->device_source ? "" : " host");
 }
 
 } // namespace
@@ -246,6 +246,8 @@ extern "C" void lop2_register_loops(int, int, const lop2_loop_spec *loops, int c
 
 extern "C" void lop2_announce_looks(const lop2_looks *) {}
 
+extern "C" void lop2_left_untranslated(const char *, int, const char *) {}
+
 extern "C" bool lop2_has_thrown() { return false; }
 
 extern "C" void lop2_refuse(const char *message) { fail("", message); }
@@ -253,7 +255,7 @@ extern "C" void lop2_refuse(const char *message) { fail("", message); }
 void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {
   const lop2_loop_spec *spec = find_spec(address, name, args);
   if (*name.text && summary(spec) != name.text) fail(name, "is " + summary(spec) + ", not " + name.text);
-  if (!spec || spec->serial) return;
+  if (!spec || spec->serial_reason) return;
   const std::vector<Bytes> before = snapshot(args, count);
   feclearexcept(FE_ALL_EXCEPT);
   run_plainly(plain, closure, args, count);

@@ -1,0 +1,116 @@
+//! The translated bodies that run a kernel on the CPU, and which of them is the fastest that is right for a call.
+
+use std::ffi::c_int;
+
+use super::super::boundary::text;
+use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_loop_spec};
+use crate::base::Access;
+use crate::pattern::{ArgPattern, Kind, Pattern};
+use crate::runtime::Grain;
+
+/// The bodies for one pattern of arguments. `lop2_loop_spec` describes each.
+pub struct Bodies {
+    scalar: lop2_body,
+    lanes: lop2_body,
+    steady: lop2_body,
+    steady_in_lanes: bool,
+    lanes_dims: Vec<c_int>,
+    /// Why there are no lanes.
+    scalar_reason: String,
+}
+
+/// The body that a call runs.
+#[derive(Clone)]
+pub struct Choice {
+    /// `None` stands for the call's own.
+    pub body: lop2_body,
+    pub grain: Grain,
+    /// What the profile calls it.
+    pub name: &'static str,
+    pub why_not_faster: Option<String>,
+}
+
+impl Choice {
+    /// The body that `op_par_loop` brings, which takes any arguments.
+    pub fn own(call: &lop2_call, why: Option<String>) -> Self {
+        Self { body: None, grain: own_grain(call), name: "scalar", why_not_faster: why }
+    }
+}
+
+/// The call's own body reaches a function through a pointer, but a lambda may be compiled into its loop.
+fn own_grain(call: &lop2_call) -> Grain {
+    if call.kernel.is_null() { Grain::Elements } else { Grain::Ranges }
+}
+
+impl Bodies {
+    /// # Safety
+    /// `spec` is as `lop2_loop_spec` describes it, and `args` are its arguments.
+    pub unsafe fn of(spec: &lop2_loop_spec, args: &[lop2_arg_spec]) -> Self {
+        Self {
+            scalar: spec.scalar,
+            lanes: spec.lanes,
+            steady: spec.steady,
+            steady_in_lanes: spec.steady_in_lanes != 0,
+            lanes_dims: args.iter().map(|arg| arg.lanes_dim).collect(),
+            // SAFETY: the caller vouches for the string.
+            scalar_reason: unsafe { text(spec.scalar_reason) }.into_owned(),
+        }
+    }
+
+    /// Whether there are lanes, and they fit the dims that the translator could only infer.
+    pub fn have_lanes_for(&self, pattern: &Pattern) -> bool {
+        self.lanes.is_some() && self.first_unfit_dim(pattern).is_none()
+    }
+
+    fn first_unfit_dim(&self, pattern: &Pattern) -> Option<usize> {
+        let fits = |arg: &ArgPattern, dim: usize| match (arg.kind, arg.access) {
+            (Kind::Inactive, _) => true,
+            (Kind::Global, Access::Read) => arg.dim >= dim,
+            _ => dim == 0 || arg.dim == dim,
+        };
+        std::iter::zip(&pattern.0, &self.lanes_dims).position(|(arg, &dim)| !fits(arg, dim as usize))
+    }
+
+    /// Why lanes cannot run a call that these bodies admit.
+    fn why_no_lanes(&self, pattern: &Pattern) -> Option<String> {
+        if self.lanes.is_none() {
+            return Some(self.scalar_reason.clone());
+        }
+        if !pattern.allows_lanes() {
+            return Some("it writes a dat that also stands in another argument or slot".into());
+        }
+        if pattern.is_sequential() {
+            return Some("each element sees what the one before has left in a global".into());
+        }
+        let position = self.first_unfit_dim(pattern)?;
+        let (dim, inferred) = (pattern.0[position].dim, self.lanes_dims[position]);
+        Some(format!(
+            "argument {position} has dim {dim}, and the lanes were made for {inferred}; give it as a constant"
+        ))
+    }
+
+    /// The fastest body for a call that these bodies admit. `ban` is a reason, beyond its pattern, to keep out of lanes.
+    pub fn choose(&self, call: &lop2_call, pattern: &Pattern, reproducible: bool, ban: Option<&str>) -> Choice {
+        // Translated bodies keep globals in registers.
+        if pattern.has_aliased_globals() {
+            return Choice::own(call, Some("a variable that it writes stands in two arguments".into()));
+        }
+        let why_no_lanes = self.why_no_lanes(pattern).or(ban.map(str::to_owned));
+        let lanes = |body, grain| Choice { body, grain, name: "lanes", why_not_faster: None };
+        let scalar = |body, grain, why| Choice { body, grain, ..Choice::own(call, why) };
+        if !reproducible {
+            return match why_no_lanes {
+                None => lanes(self.lanes, own_grain(call)),
+                why => scalar(self.scalar, own_grain(call), why),
+            };
+        }
+        if self.steady_in_lanes && why_no_lanes.is_none() && !pattern.needs_colours() {
+            return lanes(self.steady, Grain::Lanes);
+        }
+        let why = why_no_lanes.or_else(|| Some("LOP2_REPRODUCIBLE is set, and its lanes could vary".into()));
+        match self.steady.filter(|_| !self.steady_in_lanes) {
+            Some(steady) => scalar(Some(steady), Grain::Ranges, why),
+            None => Choice::own(call, why),
+        }
+    }
+}

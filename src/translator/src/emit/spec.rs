@@ -1,0 +1,87 @@
+//! The initialisers of `lop2_loop_spec` and `lop2_arg_spec`. Fields stand in the order that `lop2/loop_abi.h` has them.
+
+use super::{spell, usage};
+use crate::description::{Arg, Callee, Kernel, Loop, Param, Role};
+use crate::usage::Usage;
+
+/// What was emitted for one pattern of arguments.
+pub struct Bodies {
+    pub has_scalar: bool,
+    /// Why it has no lanes, if so.
+    pub scalar_reason: Option<String>,
+    /// The body for reproducible loops.
+    pub steady: Option<&'static str>,
+    pub steady_in_lanes: bool,
+    pub explanation: String,
+}
+
+fn string_or_null(text: Option<&str>) -> String {
+    text.map_or("nullptr".into(), spell::string)
+}
+
+pub fn of_arg(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes_dim: Option<usize>) -> String {
+    let known = |value: Option<usize>| value.map_or("LOP2_UNKNOWN".into(), |value| value.to_string());
+    let (kind, access, comment) = match arg.role {
+        Some(Role::Global(access)) => (Some(0), access.map(|it| it as usize), "global"),
+        Some(Role::Dat(access)) => (Some(1), access.map(|it| it as usize), "dat"),
+        Some(Role::Index) => (Some(2), None, "index"),
+        Some(Role::Info(followed)) => (Some(3), followed, "info"),
+        None => (None, None, "unknown"),
+    };
+    let value_bytes = if param.value_type == "void" { "0".into() } else { format!("sizeof(value{position})") };
+    let number = param.numbers.map(|(scalar, _)| scalar);
+    let fields = [
+        known(kind),
+        known(access),
+        known(arg.dim),
+        value_bytes,
+        string_or_null(number.map(spell::scalar)),
+        number.map_or(0, |scalar| scalar.bytes()).to_string(),
+        known(arg.indirect.map(usize::from)),
+        known(arg.slots),
+        usize::from(arg.optional).to_string(),
+        arg.same_entry_as.to_string(),
+        arg.same_dat_as.to_string(),
+        lanes_dim.unwrap_or(0).to_string(),
+        usage::initialiser(usage),
+    ];
+    format!("  {{{}}}, // {comment} {}\n", spell::list(fields), param.name)
+}
+
+/// The line that a call tells the library.
+pub fn line(call: u32, name: u32) -> String {
+    if call == name { call.to_string() } else { format!("LOP2_LINE({call}, {name})") }
+}
+
+pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodies: &Bodies) -> String {
+    let of_kernel = |has: bool, name: &str| if has { format!("{namespace}::{name}") } else { "nullptr".into() };
+    let of_pattern = |has: bool, name: &str| of_kernel(has, &format!("pattern{pattern}::{name}"));
+    let constants = kernel.device.as_ref().map_or(0, |device| device.constants.len());
+    let (address, unit) = match kernel.callee {
+        Callee::Function(_) => (format!("reinterpret_cast<const void *>({namespace}::kernel)"), "nullptr"),
+        Callee::Lambda(_) => ("nullptr".into(), "&lop2::this_unit"),
+    };
+    let fields = [
+        ("kernel", address),
+        ("name", spell::string(&kernel.name)),
+        ("file", spell::string(&par_loop.location.file)),
+        ("line", line(par_loop.location.line, par_loop.name_line)),
+        ("nargs", par_loop.args.len().to_string()),
+        ("args", of_pattern(!par_loop.args.is_empty(), "arg_specs")),
+        ("scalar", of_pattern(bodies.has_scalar, "scalar")),
+        ("lanes", of_pattern(bodies.scalar_reason.is_none(), "lanes")),
+        ("scalar_reason", string_or_null(bodies.scalar_reason.as_deref())),
+        ("serial_reason", string_or_null(kernel.serial.as_deref())),
+        ("device_source", of_kernel(kernel.device.is_ok(), "device_source")),
+        ("host_reason", string_or_null(kernel.device.as_ref().err().map(String::as_str))),
+        ("nconstants", constants.to_string()),
+        ("constants", of_kernel(constants > 0, "constants")),
+        ("unit", unit.into()),
+        ("steady", of_pattern(bodies.steady.is_some(), bodies.steady.unwrap_or_default())),
+        ("steady_in_lanes", usize::from(bodies.steady_in_lanes).to_string()),
+        ("nrelies_on", kernel.relies_on.len().to_string()),
+        ("relies_on", of_kernel(!kernel.relies_on.is_empty(), "relies_on")),
+    ];
+    let lines: String = fields.iter().map(|(name, value)| format!("      {value}, // {name}\n")).collect();
+    format!("    {{\n{lines}    }},\n")
+}
