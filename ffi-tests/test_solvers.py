@@ -55,7 +55,7 @@ def shallow_follows_thacker(context):
 def dg_has_its_order(context):
     """A step is in proportion to the smallest cell, so both meshes get about equally far."""
     for order in range(1, 7):
-        runs = (reference(context, "dg", "--order", order, "--size", n + 1, "--iters", 3 * n) for n in (12, 24))
+        runs = (reference(context, "dg", "--order", order, "--size", n + 1, "--iters", 3 * n) for n in (16, 32))
         coarse, fine = (printed(run, "error") for run in runs)
         require(coarse / fine > 2**order, f"at order {order} the error fell from {coarse} to {fine}")
 
