@@ -14,6 +14,8 @@ mod fortran;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod lanes;
+#[allow(dead_code, unused_imports)]
+mod nest;
 mod number;
 mod parallel;
 mod record;

@@ -34,7 +34,7 @@ pub struct Global {
 }
 
 /// What a load yields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Number(Scalar),
     Pointer,
