@@ -147,7 +147,7 @@ impl Grid {
 /// One rank's counts through declaring, partitioning, renumbering and fetching, and the messages of one exchange.
 fn set_up(comm: Box<dyn Comm>, library: &str) -> (Counts, usize) {
     let (grid, rank) = (Grid { tiles: comm.size().isqrt() }, comm.rank());
-    let options = Options { renumber: true, ..Options::default() };
+    let options = Options { renumber: Some(true), ..Options::default() };
     let mut runtime = Runtime::new(Box::new(CountingComm(comm)), options, Target::Sequential).unwrap();
     let (ends, centres) = (grid.edges_of(rank), grid.cells_of(rank).map(|at| at.map(|x| x as f64)).collect::<Vec<_>>());
     let mut fetched = centres.clone();

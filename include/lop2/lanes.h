@@ -145,6 +145,10 @@ template <int Bytes> struct lanes {
   template <int MapDim> static LOP2_INLINE of<int> indices(mapped<MapDim> entries) {
     return collect<int>([&](int lane) { return entries[lane]; }, every_lane());
   }
+  // What an index argument gives the kernel for these rows.
+  static LOP2_INLINE of<int> numbers(const lop2_binding &arg, of<int> rows) {
+    return arg.data ? collect<int>([&](int lane) { return number(arg, rows[lane]); }, every_lane()) : rows;
+  }
   // In a reproducible loop, a padded batch lists its elements.
   static LOP2_INLINE of<int> own_indices(const lop2_binding &arg, int first) {
     return arg.map ? indices(mapped<1>{arg, first, 0}) : indices(direct{first});

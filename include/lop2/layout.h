@@ -24,6 +24,11 @@ template <int MapDim> LOP2_INLINE int entry(const lop2_binding &arg, int element
   return (arg.map + static_cast<ptrdiff_t>(element) * MapDim + slot)[later * MapDim];
 }
 
+// What an index argument gives the kernel for a row: the number that the program knows it by.
+LOP2_INLINE int number(const lop2_binding &arg, int row) {
+  return arg.data ? reinterpret_cast<const int *>(arg.data)[row] : row;
+}
+
 // Room for the map entries of `Count` elements, laid out as if the map had `MapDim`.
 template <int MapDim, int Count> class map_copy {
   int entries[MapDim * Count + 1];

@@ -130,10 +130,12 @@ typedef struct lop2_arg_spec {
 
 // Where one argument's values are while a body runs. Bodies read it through `lop2/layout.h`.
 typedef struct lop2_binding {
-  // Row 0 of a dat, or this thread's copy of a global or an info. NULL for an index or an inactive argument.
+  // Row 0 of a dat, or this thread's copy of a global or an info. NULL for an inactive argument. For an index, NULL or
+  // an `int` for each row: the number to give the kernel in its place.
   char *data;
   // Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive. A
   // reproducible loop gives `OP_INC` arguments maps of their own, and may give steady lanes one for a direct index.
+  // A call's own body may get one for any dat or index.
   const int *map;
   // The distance between two elements' map entries.
   int map_dim;

@@ -37,7 +37,7 @@ template <class T> struct Takes<T *const> : Takes<T *> {};
 template <class T> LOP2_INLINE void *locate(const lop2_binding &arg, int element, int slot, int &index) {
   const int target = arg.map ? entry(arg, element, slot) : element;
   if (ValueBytes<T>::value > static_cast<int>(sizeof index) || arg.kind != OP_ARG_IDX) return row(arg, target);
-  index = target;
+  index = number(arg, target);
   return &index;
 }
 

@@ -107,8 +107,8 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// `LOP2_CACHE_SIZE`: how much they may take there.
     pub cache_bytes: usize,
-    /// `LOP2_RENUMBER`: the mesh is renumbered for locality before the first loop.
-    pub renumber: bool,
+    /// `LOP2_RENUMBER`: the mesh is renumbered for locality always, or never. Unset, it is where that pays and cannot show.
+    pub renumber: Option<bool>,
     /// `LOP2_LENIENT`: a mismatch that upstream tolerates is a warning.
     pub lenient: bool,
     /// `LOP2_CHECK`: each kernel is watched for bugs as it runs.
@@ -146,7 +146,7 @@ impl Default for Options {
             gpu_increments: Increments::Atomic,
             cache_dir: None,
             cache_bytes: CACHE_BYTES,
-            renumber: false,
+            renumber: None,
             lenient: false,
             check: false,
             reproducible: false,
@@ -181,7 +181,7 @@ impl Options {
             gpu_increments: choose("LOP2_GPU_INC", given("LOP2_GPU_INC"), INCREMENTS)?.unwrap_or_default(),
             cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
             cache_bytes: size("LOP2_CACHE_SIZE").unwrap_or(Ok(CACHE_BYTES))?,
-            renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?.unwrap_or(false),
+            renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?,
             lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
             check: choose("LOP2_CHECK", given("LOP2_CHECK"), SWITCH)?.unwrap_or(false),
             reproducible: choose("LOP2_REPRODUCIBLE", given("LOP2_REPRODUCIBLE"), SWITCH)?.unwrap_or(false),

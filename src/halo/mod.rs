@@ -26,6 +26,11 @@ pub struct Halo {
 }
 
 impl Halo {
+    /// Whether this rank shares no row of the set with another.
+    pub fn is_empty(&self) -> bool {
+        self.forest.roots.is_empty() && self.forest.leaves.is_empty()
+    }
+
     /// Gives each owned row the new number that `renumber` says. Other ranks need not know.
     pub fn renumber_owned(&mut self, renumber: impl Fn(Local) -> Local) {
         self.forest.renumber_roots(&renumber);

@@ -1,6 +1,7 @@
 //! Sets, maps and dats, as one rank holds them. This module knows no MPI and no GPU.
 
 mod fill;
+mod hidden;
 pub mod layout;
 
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, ensure};
 use crate::sys::HostBuffer;
 pub use fill::fill;
+pub use hidden::HiddenOrder;
 use layout::{Rows, RowsMut};
 
 /// How many rows of a set a rank has. In storage order they are core, other owned, exec halo and non-exec halo.
@@ -53,6 +55,8 @@ pub struct Set {
     pub sizes: Sizes,
     /// Each owned row's place in the declared order; `None` while the rows are those declared.
     pub origin: Option<Vec<Global>>,
+    /// Present while its rows are in an order that the program must not notice.
+    pub hidden: Option<HiddenOrder>,
     /// Whether it is a block's, whose owners and order no partitioner or renumbering may change.
     pub is_pinned: bool,
     /// The maps that have a row for each of its elements.
@@ -202,6 +206,7 @@ impl Mesh {
             declared: len,
             sizes: Sizes::whole(len),
             origin: None,
+            hidden: None,
             is_pinned: false,
             maps_from: Vec::new(),
             maps_to: Vec::new(),

@@ -120,6 +120,11 @@ impl Record {
         self.fields.iter().filter(|field| matches!(field.rule, Rule::Min | Rule::Max | Rule::Written))
     }
 
+    /// Those of them that show which element that was: written ones, and those that infos follow.
+    pub fn picked(&self) -> impl Iterator<Item = &Field> + Clone {
+        self.chosen().filter(|field| field.rule == Rule::Written || self.followers(field).next().is_some())
+    }
+
     /// The sums of `float` or `double`.
     pub fn floating_sums(&self) -> impl Iterator<Item = &Field> + Clone {
         self.fields.iter().filter(|field| field.floating)

@@ -52,11 +52,17 @@ impl<Item> DevicePlan<Item> {
 }
 
 impl DevicePlan<Local> {
-    /// Colours `elements` one by one.
-    pub fn of_elements(elements: Range<usize>, conflicts: &Conflicts<'_>) -> Self {
+    /// Colours `elements` one by one: in storage order, or in that of the rows in `former`, which then decides which of
+    /// two that meet runs first.
+    pub fn of_elements(elements: Range<usize>, former: Option<&[Local]>, conflicts: &Conflicts<'_>) -> Self {
         let first = elements.start;
-        let colours =
-            colour(elements.len(), conflicts.targets(), |item| conflicts.touched(first + item..first + item + 1));
+        let element = |turn: usize| former.map_or(first + turn, |rows| rows[first + turn].index());
+        let by_turn =
+            colour(elements.len(), conflicts.targets(), |turn| conflicts.touched(element(turn)..element(turn) + 1));
+        let mut colours = vec![0; elements.len()];
+        for (turn, colour) in by_turn.into_iter().enumerate() {
+            colours[element(turn) - first] = colour;
+        }
         Self::new(&colours, |item| Local::new(first + item))
     }
 }
@@ -129,7 +135,7 @@ mod tests {
         let pairs = (0..8).map(|pair| [1 + 2 * pair, 2 + 2 * pair]);
         let edges: Vec<_> = pairs.chain(std::iter::repeat_n([0, 0], 1000)).collect();
         let (mesh, columns) = edges_mesh(17, &edges);
-        let plan = DevicePlan::of_elements(0..edges.len(), &Conflicts::new(&mesh, &columns));
+        let plan = DevicePlan::of_elements(0..edges.len(), None, &Conflicts::new(&mesh, &columns));
         assert_eq!(plan.waves, [Wave { positions: 0..9, serial: false }, Wave { positions: 9..1008, serial: true }]);
     }
 }

@@ -1,5 +1,6 @@
 //! Plans: in what order, and side by side with what, a loop's elements may run.
 
+mod by_target;
 mod colour;
 mod conflicts;
 mod deferral;
@@ -13,6 +14,7 @@ mod threads;
 use std::ops::Range;
 
 use crate::mesh::Sizes;
+pub use by_target::ByTarget;
 pub use colour::colour;
 pub use conflicts::{Column, Conflicts};
 pub use deferral::{Addition, Deferral, Handling, Rehearsal};

@@ -27,7 +27,7 @@ impl Phase {
         self.0.iter().skip(1).all(Vec::is_empty)
     }
 
-    fn add(&mut self, thread: usize, block: Range<usize>) {
+    pub(super) fn add(&mut self, thread: usize, block: Range<usize>) {
         if self.0.len() <= thread {
             self.0.resize(thread + 1, Vec::new());
         }

@@ -65,7 +65,7 @@ impl Runtime {
                 .for_each(|(room, row)| translate(room, entries.row(row.index()))),
         });
         if order.is_none() || places.is_none() {
-            self.distribution.note_unordered_set();
+            self.note_unordered_set();
         }
         map.entries = Entries::Local(table);
         let map = self.mesh.add_map(map);

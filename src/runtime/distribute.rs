@@ -1,5 +1,6 @@
 //! The mesh's way from declared blocks, through partitioning, to halos; and back, if the program declares more.
 
+mod by_default;
 mod renumbering;
 
 use std::time::Instant;
@@ -10,6 +11,8 @@ use crate::base::{DatId, Result, SetId, ensure};
 use crate::halo::{self, Halo};
 use crate::partition::{self, Request};
 use crate::profile::format::ActivityKind;
+use by_default::ByDefault;
+pub use by_default::Sight;
 use renumbering::Renumbering;
 
 /// How the mesh lies on the ranks.
@@ -21,11 +24,18 @@ pub struct Distribution {
     /// Counts the times that rows have moved, so that whoever holds their addresses can tell.
     epoch: u64,
     renumbering: Renumbering,
+    by_default: ByDefault,
 }
 
 impl Distribution {
     pub fn new(ranks: usize) -> Self {
-        Self { halos: (ranks == 1).then(Vec::new), migrated: false, epoch: 0, renumbering: Renumbering::default() }
+        Self {
+            halos: (ranks == 1).then(Vec::new),
+            migrated: false,
+            epoch: 0,
+            renumbering: Renumbering::default(),
+            by_default: ByDefault::new(ranks),
+        }
     }
 
     pub fn halos(&self) -> Option<&[Halo]> {
@@ -65,6 +75,7 @@ impl Runtime {
             if let Some(warning) = request.warning_alone() {
                 self.warn(&warning);
             }
+            self.distribution.by_default.stop_waiting();
             return self.ensure_halos();
         }
         self.meet_to_move("op_partition", Statement::of_request(&self.mesh, request))?;
@@ -81,7 +92,7 @@ impl Runtime {
 
     /// Whether halos exist, and no renumbering is due.
     pub fn is_ready_for_loops(&self) -> bool {
-        self.has_halos() && !self.renumbering_is_due()
+        self.has_halos() && !self.renumbering_is_due() && !self.distribution.by_default.is_due()
     }
 
     /// Builds halos round the elements where they are, unless there are halos, and does any renumbering that is due.
@@ -96,7 +107,10 @@ impl Runtime {
             self.place_blocks()?;
             return self.build_halos();
         }
-        if self.may_renumber() {
+        if self.distribution.by_default.is_due() {
+            self.follow_default_alone()?;
+        }
+        if self.renumbering_is_due() && self.may_renumber() {
             self.bring_all_to_host()?;
             self.renumber_rows()?;
             self.rows_have_moved()?;
@@ -121,7 +135,9 @@ impl Runtime {
         self.form_loop_groups();
         self.note_activity(ActivityKind::Halos, "", start);
         self.comm.agree(self.mesh.dats().try_for_each(|(_, dat)| check_overlay(&self.mesh, dat)))?;
-        if self.wants_renumbering() && self.may_renumber() {
+        if !self.wants_renumbering() {
+            self.follow_default_on_ranks()?;
+        } else if self.may_renumber() {
             self.renumber_rows()?;
         }
         self.rows_have_moved()
@@ -137,6 +153,7 @@ impl Runtime {
 
     fn dissolve_halos(&mut self) -> Result<()> {
         self.bring_all_to_host()?;
+        self.mesh.sets.iter_mut().for_each(|set| set.hidden = None);
         if let Some(halos) = self.distribution.halos.take() {
             halo::dissolve(&*self.comm, &mut self.mesh, halos);
         }

@@ -67,6 +67,11 @@ impl Runtime {
     fn fetch_part(&mut self, dat: DatId, blocks: &Blocks, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
         self.make_current(dat, Place::Host)?;
         let (owned, origin) = (self.mesh.owned_rows(dat), &self.mesh[self.mesh[dat].set].origin);
+        if let Some(former) = self.mesh[self.mesh[dat].set].former_rows().filter(|_| self.comm.size() == 1) {
+            let wanted = &former[rows.start as usize..rows.end as usize];
+            self.fill(RowsMut::new(out, owned.width()), |part, room| owned.gather(&wanted[part], room));
+            return Ok(());
+        }
         // A rank's part starts where its block or the range does, whichever is later.
         let skipped = |block: Range<u64>| rows.start.clamp(block.start, block.end) - block.start;
         if self.comm.sum(usize::from(origin.is_some())) == 0 {

@@ -37,11 +37,13 @@ pub use accelerator::DeviceCode;
 pub use checkpoint::{Chosen, State, Variable};
 pub use declare::Contents;
 use distribute::Distribution;
+pub use distribute::Sight;
 pub use edits::fingerprint;
 use exchange::Exchanges;
 pub use exchange::HaloRead;
 pub use loops::{
-    Analysis, Arg, Binding, Change, DatArg, GlobalArg, Grain, Kernel, Label, Loop, Precaution, Reading, Usage, Via,
+    Analysis, Arg, Binding, Change, Conduct, DatArg, GlobalArg, Grain, Kernel, Label, Loop, Order, Precaution, Reading,
+    Usage, Via,
 };
 use loops::{HostState, ReproducibleState};
 pub use operators::HeldOperator;

@@ -25,4 +25,4 @@ mod vectors;
 pub use buffer::HostBuffer;
 pub use pool::{Gate, Pause, Pool, Team};
 pub use shared::Shared;
-pub use vectors::with_wide_vectors;
+pub use vectors::{prefetch, with_wide_vectors};

@@ -5,7 +5,7 @@ use super::{Workspace, long_record, walk};
 use crate::base::Scalar;
 use crate::device::UNFUSED;
 use crate::mesh::layout;
-use crate::pattern::{ArgPattern, Field, Retyped, Rule};
+use crate::pattern::{ArgPattern, Field, Kind, Retyped, Rule};
 
 /// Constant memory holds 64 KiB.
 const LARGEST_CONSTANTS: usize = 60 << 10;
@@ -80,7 +80,7 @@ fn record(program: &LoopProgram) -> Vec<String> {
 /// The methods of a record that one thread holds.
 fn methods(program: &LoopProgram) -> Vec<String> {
     let mut lines = Vec::new();
-    if program.is_in_order {
+    if program.tells_elements_apart() {
         lines.push(
             "  __device__ void take(const Record &other, int element, const Record &start, const Launch &launch) {"
                 .into(),
@@ -95,7 +95,7 @@ fn methods(program: &LoopProgram) -> Vec<String> {
 }
 
 /// Whether the value `a` beats `b`.
-pub(super) fn beats(rule: Rule, a: &str, b: &str) -> String {
+fn beats(rule: Rule, a: &str, b: &str) -> String {
     if rule == Rule::Min { format!("{a} < {b}") } else { format!("{b} < {a}") }
 }
 
@@ -104,40 +104,31 @@ fn fold(program: &LoopProgram, field: &Field) -> Option<String> {
     let (mine, theirs) = (format!("a{at}[c]"), format!("other.a{at}[c]"));
     let step = match field.rule {
         Rule::Sum if program.is_in_order && field.floating => format!("sum{at}[c].merge(other.sum{at}[c]);"),
-        Rule::Min | Rule::Max | Rule::Written if program.is_in_order => {
-            choose(program, field, &format!("other.winner{at}[c]"))
-        }
+        _ if is_leader(program, field) => choose(program, field, &format!("other.winner{at}[c]")),
         Rule::Sum => format!("accumulate({mine}, {theirs});"),
-        Rule::Written => format!("if (!same_bits({theirs}, start.a{at}[c])) {mine} = {theirs};"),
-        Rule::Min | Rule::Max if program.record.followers(field).next().is_none() => {
-            format!("if ({}) {mine} = {theirs};", beats(field.rule, &theirs, &mine))
-        }
-        Rule::Min | Rule::Max => {
-            // A tie goes to the lower element, as in a sequential loop.
-            let tie = format!("!({}) && other.winner{at}[c] < winner{at}[c]", beats(field.rule, &mine, &theirs));
-            let wins = beats(field.rule, &theirs, &mine);
-            format!("if ({wins} || ({tie})) {}", replace(program, field, &format!("other.winner{at}[c]")))
-        }
-        Rule::Follows(_) | Rule::Private => return None,
+        Rule::Min | Rule::Max => format!("if ({}) {mine} = {theirs};", beats(field.rule, &theirs, &mine)),
+        Rule::Written | Rule::Follows(_) | Rule::Private => return None,
     };
     Some(for_each_component(field, &step))
+}
+
+fn is_leader(program: &LoopProgram, field: &Field) -> bool {
+    program.leaders().any(|leader| leader == field)
 }
 
 fn for_each_component(field: &Field, step: &str) -> String {
     format!("    for (int c = 0; c < {}; ++c) {step}", field.dim)
 }
 
-/// For a reproducible loop: folds in what one element has made of the starting record.
+/// Folds in what one element has made of the starting record.
 fn take(program: &LoopProgram, field: &Field) -> Option<String> {
     let at = field.position;
     let (term, start) = (format!("other.a{at}[c]"), format!("start.a{at}[c]"));
     let step = match field.rule {
-        Rule::Sum if field.floating => format!("sum{at}[c].add({term});"),
+        Rule::Sum if program.is_in_order && field.floating => format!("sum{at}[c].add({term});"),
+        _ if !is_leader(program, field) => return fold(program, field),
         Rule::Written => format!("if (!same_bits({term}, {start})) {}", choose(program, field, "element")),
-        Rule::Min | Rule::Max => {
-            format!("if ({}) {}", beats(field.rule, &term, &start), choose(program, field, "element"))
-        }
-        _ => return fold(program, field),
+        rule => format!("if ({}) {}", beats(rule, &term, &start), choose(program, field, "element")),
     };
     Some(for_each_component(field, &step))
 }
@@ -183,6 +174,8 @@ fn parameter(program: &LoopProgram) -> Vec<String> {
     lines.push(format!("}};\nstatic_assert(sizeof(Values) == {});", program.values_bytes));
     lines.push("struct Parameter {\n  Launch launch;".to_owned());
     lines.extend(columns(program).map(|(position, slot)| format!("  const int *column{position}_{slot};")));
+    let indices = program.pattern.0.iter().enumerate().filter(|(_, arg)| arg.kind == Kind::Index);
+    lines.extend(indices.map(|(position, _)| format!("  const int *numbers{position};")));
     lines.extend(program.pattern.dats().map(|(at, arg)| {
         format!("  Table<lop2_arg{at}_t, {}, {}> table{at};", arg.dim, arg.soa && !program.stages(at))
     }));

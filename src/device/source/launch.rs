@@ -220,16 +220,16 @@ impl LoopProgram {
         self.workspace.as_ref().map_or(self.shape.threads, |workspace| workspace.workers)
     }
 
-    /// The fields whose values remember their elements: those that infos follow, or all that a tie could change.
+    /// The fields whose values remember their elements: those that show which it was, or all that a tie could change.
     /// A long record has one way to fold them all.
     pub(super) fn leaders(&self) -> impl Iterator<Item = &Field> {
         let all = self.is_in_order || self.has_long_record;
-        self.record.chosen().filter(move |field| all || self.record.followers(field).next().is_some())
+        self.record.chosen().filter(move |field| all || self.record.picked().any(|picked| picked == *field))
     }
 
     /// Whether it matters which element a term is from, and not only which thread.
     pub(super) fn tells_elements_apart(&self) -> bool {
-        self.is_in_order || self.record.chosen().any(|field| self.record.followers(field).next().is_some())
+        self.is_in_order || self.record.picked().next().is_some()
     }
 
     pub(super) fn sums_in_digits(&self) -> impl Iterator<Item = &Field> {
@@ -279,7 +279,8 @@ impl LoopProgram {
         values
     }
 
-    /// The parameter up to its values, with room for the [`Launch`] at its start.
+    /// The parameter up to its values, with room for the [`Launch`] at its start. `columns` are the maps', and then a table
+    /// for each index.
     pub fn begin_parameter(&self, columns: impl Iterator<Item = u64>, tables: impl Iterator<Item = Table>) -> Vec<u8> {
         let usual = size_of::<Launch>() + self.pattern.0.len() * size_of::<(u64, Table)>() + LARGEST_COPIED_GLOBAL;
         let mut parameter = Vec::with_capacity(usual);

@@ -1,12 +1,12 @@
 //! Writes `run`, in which a device thread finds its elements, loads their rows, calls the kernel, and stores the results.
 
-use super::emit::{beats, columns, row_type};
+use super::emit::{columns, row_type};
 use super::launch::LoopProgram;
 use super::shape::Schedule;
 use super::workspace::LARGEST_COPIED_ROW;
 use crate::base::Access;
 use crate::mesh::layout;
-use crate::pattern::{ArgPattern, Field, Kind, Pattern};
+use crate::pattern::{ArgPattern, Kind, Pattern};
 
 /// The statements of `run`, by where they stand.
 struct Body<'a> {
@@ -126,18 +126,12 @@ impl<'a> Body<'a> {
         body
     }
 
-    /// In a reproducible loop each element has a record of its own. Otherwise it goes on with its thread's.
+    /// Each element has a record of its own if it matters which one a term is from. Otherwise it goes on with its thread's.
     fn reduce(&mut self) {
-        if self.program.is_in_order && self.program.reduces() {
+        if self.program.tells_elements_apart() && self.program.reduces() {
             self.before.push("Record own = values.start;".to_owned());
-            return self.after.push("mine.take(own, n[k], values.start, p.launch);".to_owned());
+            self.after.push("mine.take(own, n[k], values.start, p.launch);".to_owned());
         }
-        for Field { position, dim, rule, .. } in self.program.leaders() {
-            let improved = beats(*rule, &format!("mine.a{position}[c]"), &format!("before.a{position}[c]"));
-            self.after
-                .push(format!("for (int c = 0; c < {dim}; ++c) if ({improved}) mine.winner{position}[c] = n[k];"));
-        }
-        self.before.extend(self.program.leaders().next().map(|_| "const Record before = mine;".to_owned()));
     }
 
     /// Each worker has terms in its workspace, which the block folds after each element or after all.
@@ -187,7 +181,9 @@ impl<'a> Body<'a> {
             Kind::Dat => self.dat_row(position, slot),
             Kind::Global | Kind::Info(_) => self.global(position),
             Kind::Index => {
-                self.before.push(format!("lop2_arg{position}_t a{position}_{slot} = {}[k];", rows_of(arg, slot)));
+                let (numbers, row) = (format!("p.numbers{position}"), format!("{}[k]", rows_of(arg, slot)));
+                self.before
+                    .push(format!("lop2_arg{position}_t a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};"));
                 format!("&a{position}_{slot}")
             }
         };
@@ -202,7 +198,7 @@ impl<'a> Body<'a> {
         if self.program.record.folded().any(|field| field.position == position) {
             let record = match self.program {
                 LoopProgram { has_long_record: true, .. } => "reduction.terms()",
-                LoopProgram { is_in_order: true, .. } => "own",
+                program if program.tells_elements_apart() => "own",
                 _ => "mine",
             };
             format!("{record}.a{position}")

@@ -33,7 +33,10 @@ unsafe fn sweep<const N: usize>(
             // SAFETY: the caller vouches for the map.
             let row = if arg.map.is_null() { element } else { unsafe { *entry } };
             *reference = if arg.kind == OP_ARG_IDX {
-                *index = row + 1;
+                let numbers = arg.data.cast::<c_int>();
+                // SAFETY: the caller vouches that an index's table, if it has one, has a number for each row.
+                let number = if numbers.is_null() { row } else { unsafe { *numbers.add(row as usize) } };
+                *index = number + 1;
                 std::ptr::from_mut(index).cast()
             } else {
                 arg.data.wrapping_add(layout::row_start(row as usize, arg.row_bytes as usize)).cast()

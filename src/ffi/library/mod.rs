@@ -115,6 +115,7 @@ impl Library {
 
     /// Takes in all that the program has done to the views, before a call that concerns the whole mesh.
     pub fn absorb_everything(&mut self) -> Result<()> {
+        self.runtime.set_sight(self.watch.sight());
         self.runtime.mesh().set_ids().try_for_each(|set| self.absorb_set(set))?;
         self.absorb_all_tables()?;
         self.absorb_all_dats()

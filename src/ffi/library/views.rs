@@ -100,8 +100,19 @@ impl Library {
     pub fn absorb_set(&mut self, set: SetId) -> Result<()> {
         let size = self.sets[set.0].view.view().size;
         if size as usize != self.runtime.mesh()[set].sizes.owned {
-            self.runtime.set_size(set, size)?;
-            self.known_calls.forget_all();
+            self.resize_set(set, size)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn resize_set(&mut self, set: SetId, size: c_int) -> Result<()> {
+        let epoch = self.runtime.epoch();
+        self.runtime.set_size(set, size)?;
+        self.known_calls.forget_all();
+        if self.runtime.epoch() != epoch {
+            // Rows have moved back, so all views are about to be written.
+            self.runtime.mesh().set_ids().try_for_each(|set| self.absorb_set(set))?;
         }
         Ok(())
     }

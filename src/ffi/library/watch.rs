@@ -1,11 +1,11 @@
 //! How closely the library must watch the program's use of its arrays, given what the translator has seen.
 
 use super::super::boundary::if_running;
-use super::super::loops::announced;
 use super::super::loops::units::{self, Exposure, Looks};
+use super::super::loops::{announced, registry};
 use super::{Library, faults};
 use crate::base::Result;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Sight};
 use crate::sys::affinity::loaded_function;
 
 /// A run that has compared this many bytes is told why it does.
@@ -49,6 +49,15 @@ impl Watch {
             looks,
         })
     }
+
+    /// How much the program can see of the order of rows.
+    pub fn sight(&self) -> Sight {
+        match self.looks.obstacle_to_renumbering() {
+            _ if registry::most_demanding_target().is_none() => Sight::Untranslated,
+            Some(why) => Sight::Looks(why),
+            None => Sight::Blind,
+        }
+    }
 }
 
 impl Library {
@@ -76,6 +85,10 @@ pub fn looks_again() {
             return Ok(());
         }
         library.absorb_everything()?;
+        if let Some(why) = now.obstacle_to_renumbering() {
+            library.runtime.restore_declared_order(&why)?;
+            library.runtime.set_sight(Sight::Looks(why));
+        }
         let followed_dats = library.watch.follows_dats;
         library.watch = Watch::new(&mut library.runtime, now)?;
         library.watch.follows_dats |= followed_dats;

@@ -13,7 +13,7 @@ use super::types::{LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LO
 use super::units::{self, Exposure};
 use crate::base::{Access, DatId, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Parameter, Pattern, Retyped};
-use crate::runtime::{Arg, Change, KernelMark, Loop, Reading, Runtime, Usage};
+use crate::runtime::{Arg, Change, Conduct, KernelMark, Loop, Order, Reading, Runtime, Usage};
 
 /// # Safety
 /// The call and its arguments come from `op_seq.h`.
@@ -51,8 +51,8 @@ pub unsafe fn check(
     let translated = found.as_ref().ok().map(|found| &*found.translated);
     let is_parallel = translated.is_some_and(|translated| translated.serial_reason.is_none());
     let mut args = declared.clone();
-    let precautions = match usages {
-        Some(usages) => runtime.correct_modes(name, &mut args, &usages, is_parallel)?,
+    let precautions = match &usages {
+        Some(usages) => runtime.correct_modes(name, &mut args, usages, is_parallel)?,
         None => Vec::new(),
     };
 
@@ -75,8 +75,21 @@ pub unsafe fn check(
         runtime.notice(format!("{site}loop {name:?} runs {place}: {why}"));
     }
 
+    let conduct = Conduct {
+        usages: usages.as_deref(),
+        precautions: &precautions,
+        has_state: !is_parallel,
+        // No kernel that may throw has a form for a device.
+        is_watched: translated.is_some_and(|translated| translated.device_source.is_err()),
+        is_shared_out: target != Target::Sequential,
+    };
+    analysis.order = runtime.choose_order(&Loop { name, set, args: &args }, &analysis, conduct);
+
     let choose = |pattern: &Pattern, ban: Option<&str>| {
         let mut choice = match &found {
+            _ if analysis.order != Order::Stored => {
+                Choice::own(call, Some("its results depend on the order of its elements, which are renumbered".into()))
+            }
             Ok(Found { translated, misfit: None }) => {
                 translated.bodies.choose(call, pattern, runtime.options.reproducible, ban)
             }

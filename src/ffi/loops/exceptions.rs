@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 
 use crate::base::SetId;
-use crate::runtime::Runtime;
+use crate::runtime::{Order, Runtime};
 use crate::sys::{rehearsal, sanitizer};
 
 thread_local! {
@@ -71,13 +71,14 @@ pub(in crate::ffi) struct Catcher {
 }
 
 impl Catcher {
-    pub fn new(runtime: &Runtime, set: SetId) -> Self {
+    /// For a loop over `set` that runs in this `order`. Its elements are positions, if that is a list.
+    pub fn new(runtime: &Runtime, set: SetId, order: Order) -> Self {
         let elements = &runtime.mesh()[set];
-        let is_renumbered = elements.origin.is_some() && runtime.comm().size() == 1;
+        let is_renumbered = elements.hidden.is_some() || elements.origin.is_some() && runtime.comm().size() == 1;
         Self {
             set,
             owned: elements.sizes.owned,
-            goes_on: runtime.options.reproducible || is_renumbered,
+            goes_on: runtime.options.reproducible || is_renumbered && order == Order::Stored,
             has_any: AtomicBool::new(false),
             caught: Mutex::default(),
         }
@@ -126,9 +127,14 @@ impl Catcher {
         if !self.has_any.load(Relaxed) {
             return;
         }
-        let origin = runtime.mesh()[self.set].origin.as_ref().filter(|_| self.goes_on);
+        let set = &runtime.mesh()[self.set];
+        let turn = |element: usize| match (set.former_numbers(), &set.origin) {
+            (Some(former), _) if self.goes_on && !runtime.options.reproducible => former[element].0.into(),
+            (_, Some(origin)) if self.goes_on => origin[element].0,
+            _ => element as u64,
+        };
         let mut caught = sanitizer::locked(&self.caught, std::mem::take);
-        caught.sort_by_key(|(_, Thrown { element, .. })| origin.map_or(*element as u64, |origin| origin[*element].0));
+        caught.sort_by_key(|(_, thrown)| turn(thrown.element));
         let mut exceptions = caught.into_iter().map(|(_, thrown)| thrown);
         FOR_THE_CALLER.set(exceptions.next().map_or(0, |first| first.handle));
         exceptions.for_each(Thrown::discard);

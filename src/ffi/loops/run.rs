@@ -37,6 +37,8 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         _ => {
             // SAFETY: the caller vouches for the call.
             let known = unsafe { check(library, call, name, set, args) }?;
+            // The call may have made a renumbered mesh go back to its declared order.
+            library.ensure_halos()?;
             absorb(library, &known)?;
             library.known_calls.keep(known)
         }
@@ -61,7 +63,7 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the kernel's
     // parameters and the mesh. The runtime keeps threads' writes apart.
     let body = unsafe { callable(choice.body.or(call.body), call) }?;
-    let catcher = Catcher::new(&library.runtime, known.set);
+    let catcher = Catcher::new(&library.runtime, known.set, library.runtime.order_of(&known.analysis));
     let body = |bindings: &[Binding], elements| catcher.run(elements, |elements| body(bindings, elements));
     let translated = known.translated.as_deref();
     let kernel = Kernel {

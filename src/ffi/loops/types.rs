@@ -21,10 +21,12 @@ pub const LOP2_UNKNOWN: c_int = -1;
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct lop2_binding {
-    /// Row 0 of a dat, or this thread's copy of a global or an info. NULL for an index or an inactive argument.
+    /// Row 0 of a dat, or this thread's copy of a global or an info. NULL for an inactive argument. For an index, NULL or
+    /// an `int` for each row: the number to give the kernel in its place.
     pub data: *mut c_char,
     /// Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive. A
     /// reproducible loop gives `OP_INC` arguments maps of their own, and may give steady lanes one for a direct index.
+    /// A call's own body may get one for any dat or index.
     pub map: *const c_int,
     /// The distance between two elements' map entries.
     pub map_dim: c_int,

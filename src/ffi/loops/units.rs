@@ -31,11 +31,13 @@ pub struct Looks {
     pub writes_maps: bool,
     /// The first line that looks, or the first file that the translator has not read.
     pub place: Option<String>,
+    /// Whether it is such a file.
+    is_unread: bool,
 }
 
 impl Looks {
     fn worst(place: Option<String>) -> Self {
-        Self { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place }
+        Self { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place, is_unread: true }
     }
 
     /// What two parts of a program do between them.
@@ -44,7 +46,22 @@ impl Looks {
             dats: self.dats.max(other.dats),
             maps: self.maps.max(other.maps),
             writes_maps: self.writes_maps || other.writes_maps,
+            is_unread: if self.place.is_some() { self.is_unread } else { other.is_unread },
             place: self.place.or(other.place),
+        }
+    }
+
+    /// What would see another order of the rows than the declared one, and what to change.
+    pub fn obstacle_to_renumbering(&self) -> Option<String> {
+        let place = self.place.as_deref().unwrap_or("the program");
+        match self.dats.max(self.maps) {
+            Exposure::Never => None,
+            _ if self.is_unread => Some(format!(
+                "the translator has not read {place}, which may look at the library's arrays; translate every source file"
+            )),
+            _ => Some(format!(
+                "{place} looks at the library's arrays; use op_fetch_data, and the program's own copy of a map"
+            )),
         }
     }
 }
@@ -97,7 +114,13 @@ pub unsafe extern "C" fn lop2_announce_looks(looks: *const lop2_looks) {
         let lop2_looks { dats, maps, writes_maps, place } = unsafe { *looks };
         // SAFETY: its place is a string or NULL.
         let place = (!place.is_null()).then(|| unsafe { text(place) }.into_owned());
-        add(Looks { dats: exposure(dats), maps: exposure(maps), writes_maps: writes_maps != 0, place });
+        add(Looks {
+            dats: exposure(dats),
+            maps: exposure(maps),
+            writes_maps: writes_maps != 0,
+            place,
+            is_unread: false,
+        });
         Ok(())
     });
 }

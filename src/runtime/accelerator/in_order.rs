@@ -67,7 +67,11 @@ impl InOrder {
 }
 
 /// The address of a table that is uploaded once.
-fn uploaded<K>(device: &dyn Device, entry: Entry<'_, K, Box<dyn Buffer>>, table: &[impl Pod]) -> Result<u64> {
+pub(super) fn uploaded<K>(
+    device: &dyn Device,
+    entry: Entry<'_, K, Box<dyn Buffer>>,
+    table: &[impl Pod],
+) -> Result<u64> {
     Ok(match entry {
         Entry::Occupied(buffer) => buffer.get().address(),
         Entry::Vacant(slot) => slot.insert(device.upload(cast_slice(table))?).address(),

@@ -127,7 +127,11 @@ impl Accelerator {
             set: call.set,
             sizes: mesh[call.set].sizes,
             reach: analysis.reach,
-            launch: Launch { stamps: self.stamps, ..self.reserve_memory(&loaded, mesh[call.set].sizes)? },
+            launch: Launch {
+                stamps: self.stamps,
+                declared: self.tie_breakers(mesh, call.set, &analysis.record)?,
+                ..self.reserve_memory(&loaded, mesh[call.set].sizes)?
+            },
             parameter: self.parameter(mesh, call, analysis, &loaded.program, start)?,
             timed_until: self.clock.start(&*self.device, id)?,
             loaded,
@@ -163,11 +167,12 @@ impl Accelerator {
             return Ok(Rc::clone(colourings));
         }
         let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, &key.2));
+        let former = mesh[call.set].former_rows().map(|rows| rows.as_slice());
         let colour = |section: Section| {
             let elements = section.elements(mesh[call.set].sizes, key.1);
             match schedule {
                 Schedule::BlockColours => Colouring::upload(&*self.device, DevicePlan::of_tiles(elements, &conflicts)),
-                _ => Colouring::upload(&*self.device, DevicePlan::of_elements(elements, &conflicts)),
+                _ => Colouring::upload(&*self.device, DevicePlan::of_elements(elements, former, &conflicts)),
             }
         };
         let colourings: Rc<[Colouring]> = Section::ALL.into_iter().map(colour).collect::<Result<_>>()?;
@@ -204,6 +209,7 @@ impl Accelerator {
         start: &[u8],
     ) -> Result<Vec<u8>> {
         let staged = if streams.is_empty() { Vec::new() } else { self.stage(mesh, call.set, streams)? };
+        let index_tables = self.index_tables(mesh, call)?;
         let firsts =
             call.args.iter().enumerate().filter(|&(position, _)| pattern.0[position].same_entry_as == position);
         let slots =
@@ -213,7 +219,7 @@ impl Accelerator {
             let staged = staged.iter().find(|(at, _)| *at == position).map(|&(_, table)| table);
             staged.or_else(|| self.table(mesh.holder(arg.dat))).expect("dats are mirrored")
         });
-        let parameter = program.begin_parameter(columns, tables);
+        let parameter = program.begin_parameter(columns.chain(index_tables), tables);
         let values = program.values(start, |position, room| {
             call.args[position].global().into_iter().for_each(|global| global.load(room))
         });

@@ -2,6 +2,7 @@
 
 mod clock;
 mod halos;
+mod hidden;
 mod in_order;
 mod launch;
 mod mirrors;
@@ -35,6 +36,7 @@ pub struct Accelerator {
     cache: CacheSettings,
     increments: Increments,
     mirrors: mirrors::Mirrors,
+    former: hidden::FormerNumbers,
     halos: halos::Packer,
     loops: launch::Loops,
     in_order: in_order::InOrder,
@@ -53,6 +55,7 @@ impl Accelerator {
             cache: CacheSettings::of(options),
             increments: if options.reproducible { Increments::InOrder } else { options.gpu_increments },
             mirrors: Default::default(),
+            former: Default::default(),
             halos: Default::default(),
             loops: Default::default(),
             in_order: Default::default(),
@@ -119,6 +122,7 @@ impl Accelerator {
     /// Drops all that depends on the mesh's numbering.
     pub fn forget_mesh(&mut self) {
         self.mirrors = Default::default();
+        self.former = Default::default();
         self.halos.forget_lists();
         self.forget_plans();
     }

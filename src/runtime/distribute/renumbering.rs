@@ -1,10 +1,12 @@
-//! When rows are renumbered. It takes local maps, so a request waits for halos, and holds for any later ones.
+//! Renumbering rows, and the program's requests for it. It takes local maps, so a request waits for halos, and holds for
+//! any later ones.
 
 use std::time::Instant;
 
 use super::super::Runtime;
-use super::Distribution;
 use crate::base::{Global, MapId, Result, SetId};
+use crate::forest::Blocks;
+use crate::mesh::HiddenOrder;
 use crate::profile::format::ActivityKind;
 use crate::renumber::{self, Orders};
 
@@ -14,8 +16,8 @@ pub(super) struct Renumbering {
     requested: bool,
     /// The map that the program has named, there or as the one to partition by.
     base: Option<MapId>,
-    /// Whether any has been done.
-    happened: bool,
+    /// Whether any has been done, and not undone, on any rank.
+    pub happened: bool,
     /// Whether none is needed for the maps that there are now.
     up_to_date: bool,
 }
@@ -26,14 +28,14 @@ impl Renumbering {
     }
 }
 
-impl Distribution {
-    /// Records that a new map is the first to connect a set. `LOP2_RENUMBER` then orders that too.
-    pub fn note_unordered_set(&mut self) {
-        self.renumbering.up_to_date &= self.renumbering.requested;
-    }
-}
-
 impl Runtime {
+    /// Records that a new map is the first to connect a set, which is then ordered too, unless `op_renumber` decides when.
+    pub(in crate::runtime) fn note_unordered_set(&mut self) {
+        let state = &mut self.distribution.renumbering;
+        state.up_to_date &= state.requested;
+        self.await_more_maps();
+    }
+
     /// Collective. Orders the elements for locality: now if halos exist, and otherwise as soon as they do.
     pub fn renumber(&mut self, base: Option<MapId>) -> Result<()> {
         let state = &mut self.distribution.renumbering;
@@ -47,7 +49,7 @@ impl Runtime {
     }
 
     pub(super) fn wants_renumbering(&self) -> bool {
-        self.options.renumber || self.distribution.renumbering.requested
+        self.options.renumber == Some(true) || self.distribution.renumbering.requested
     }
 
     pub(super) fn renumbering_is_due(&self) -> bool {
@@ -65,20 +67,37 @@ impl Runtime {
         !arrays_are_shared && !self.mesh.maps.is_empty()
     }
 
-    /// Collective. Halos must exist, and the host's tables must be current.
+    /// Collective. Renumbers as the program has asked, for it to see. Halos must exist, and the host's tables must be
+    /// current.
     pub(super) fn renumber_rows(&mut self) -> Result<()> {
-        self.distribution.renumbering.happened = true;
         let start = Instant::now();
-        let orders = renumber::for_locality(&self.mesh, self.distribution.renumbering.base);
-        for (set, order) in self.mesh.set_ids().zip(&orders) {
-            let declared = self.declared_blocks(set).mine();
-            if order.is_some() {
-                self.mesh[set].origin.get_or_insert_with(|| declared.map(Global).collect());
+        let blocks = self.blocks_of_connected_sets();
+        let moved =
+            self.undo_hidden_order().and_then(|()| self.renumber_by(self.orders_for_locality(), &blocks, start));
+        self.comm.agree(moved)
+    }
+
+    /// Collective. The declared numbering of each set that a map starts or ends at.
+    pub(super) fn blocks_of_connected_sets(&self) -> Vec<Option<Blocks>> {
+        let is_connected = |set: SetId| !self.mesh[set].maps_from.is_empty() || !self.mesh[set].maps_to.is_empty();
+        self.mesh.set_ids().map(|set| is_connected(set).then(|| self.declared_blocks(set))).collect()
+    }
+
+    pub(super) fn orders_for_locality(&self) -> Orders {
+        renumber::for_locality(&self.mesh, self.distribution.renumbering.base)
+    }
+
+    /// Moves rows into `orders`. A profile counts the time since `start`.
+    pub(super) fn renumber_by(&mut self, orders: Orders, blocks: &[Option<Blocks>], start: Instant) -> Result<()> {
+        self.distribution.renumbering.happened = true;
+        for ((set, order), blocks) in self.mesh.sets.iter_mut().zip(&orders).zip(blocks) {
+            if let (Some(_), Some(blocks)) = (order, blocks) {
+                set.origin.get_or_insert_with(|| blocks.mine().map(Global).collect());
             }
         }
         let moved = self.reorder(orders);
         self.note_activity(ActivityKind::Renumber, "", start);
-        self.comm.agree(moved)
+        moved
     }
 
     /// Undoes the renumbering of two sets whose rows an overlay is about to tie together.
@@ -88,11 +107,29 @@ impl Runtime {
             return Ok(());
         }
         self.bring_all_to_host()?;
-        self.reorder(renumber::undoing(&self.mesh, &sets))?;
+        self.undo_renumbering(&sets)?;
         self.rows_have_moved()
     }
 
+    /// Gives `sets` back the order that they had before any renumbering. The host's tables must be current.
+    pub(super) fn undo_renumbering(&mut self, sets: &[SetId]) -> Result<()> {
+        let mut orders = vec![None; self.mesh.sets.len()];
+        for &set in sets.iter().filter(|&&set| self.mesh[set].origin.is_some()) {
+            orders[set.0] = Some(self.mesh[set].rows_as_declared());
+        }
+        self.reorder(orders)?;
+        for &set in sets {
+            if self.mesh[set].hidden.take().is_some() && self.comm.size() == 1 {
+                self.mesh[set].origin = None;
+            }
+        }
+        Ok(())
+    }
+
     fn reorder(&mut self, orders: Orders) -> Result<()> {
+        for hidden in self.mesh.sets.iter_mut().filter_map(|set| set.hidden.as_mut()) {
+            *hidden = HiddenOrder::default();
+        }
         let halos = self.distribution.halos.as_deref_mut().unwrap_or_default();
         renumber::apply(&mut self.mesh, halos, orders, self.threaded.then_some(&self.pool))
     }

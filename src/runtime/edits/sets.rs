@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::super::Runtime;
 use crate::base::{Result, SetId, bail, ensure};
+use crate::halo::Halo;
 use crate::mesh::Sizes;
 
 /// The sets that are shorter than their arrays. The rows beyond count as a halo that no rank fills.
@@ -16,10 +17,10 @@ pub struct Shortened {
 impl Runtime {
     /// Gives a set the size that the program has written into its handle.
     pub fn set_size(&mut self, set: SetId, size: i32) -> Result<()> {
+        self.restore_declared_order(&format!("the program changes the size of set {:?}", self.mesh[set].name))?;
         let (name, rows) = (&self.mesh[set].name, self.mesh[set].sizes.total());
-        let is_alone = |halo: &crate::halo::Halo| halo.forest.roots.is_empty() && halo.forest.leaves.is_empty();
         ensure!(
-            self.halo(set).is_some_and(is_alone) && self.mesh[set].origin.is_none(),
+            self.halo(set).is_some_and(Halo::is_empty) && self.mesh[set].origin.is_none(),
             "the program has changed the size of set {name:?} to {size}, but the set is spread over ranks or renumbered"
         );
         ensure!(

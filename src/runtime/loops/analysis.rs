@@ -1,7 +1,7 @@
 //! What follows from a loop's set and arguments, and so is worked out once for all calls that repeat them.
 
 use super::super::{HaloRead, KernelMark, Runtime};
-use super::{Arg, Loop, Stream};
+use super::{Arg, Loop, Order, Stream};
 use crate::base::{Arithmetic, Scalar};
 use crate::pattern::{Parameter, Pattern, Record};
 use crate::plan::{Column, Reach};
@@ -13,6 +13,8 @@ pub struct Analysis {
     pub pattern: Pattern,
     /// For the caller to fill in, so that ranks which run different kernels are found.
     pub kernel: KernelMark,
+    /// For the caller to fill in, from [`Runtime::choose_order`].
+    pub order: Order,
     pub(in crate::runtime) record: Record,
     pub(in crate::runtime) reach: Reach,
     pub(in crate::runtime) contested_columns: Vec<Column>,
@@ -36,6 +38,7 @@ impl Runtime {
         }
         Analysis {
             kernel: KernelMark::default(),
+            order: Order::Stored,
             record: Record::of(&pattern),
             reach: call.reach(),
             contested_columns: call.contested_columns(&self.mesh, &pattern),

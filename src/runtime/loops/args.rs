@@ -140,6 +140,11 @@ impl Loop<'_> {
         self.args.iter().filter_map(Arg::dat)
     }
 
+    /// The set whose rows an argument names, if it goes this way.
+    pub fn set_reached(&self, mesh: &Mesh, via: Option<Via>) -> SetId {
+        via.map_or(self.set, |via| mesh[via.map].to)
+    }
+
     /// How much of the set it runs on.
     pub fn reach(&self) -> Reach {
         let reach = |arg: DatArg| match arg.via {
@@ -234,7 +239,9 @@ impl Runtime {
         let route = if arg.via.is_some() { "the map leads to" } else { "the loop is over" };
         let mistake = format!("the dat is on set {:?}, but {route} {:?}", mesh[dat.set].name, mesh[reached].name);
         ensure!(self.comm.size() == 1 && mesh[reached].sizes.total() <= mesh[dat.set].sizes.total(), "{mistake}");
-        self.tolerate(mistake)
+        self.tolerate(mistake)?;
+        self.stop_hiding_order(&format!("a loop takes dat {:?} for one on another set", self.mesh[arg.dat].name));
+        Ok(())
     }
 
     /// The pattern of a loop's arguments.

@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 use super::super::Runtime;
 use super::super::exchange::Exchanges;
 use super::args::{Arg, Loop};
-use super::{Analysis, Reducer, Stopwatch};
-use crate::base::{MapId, Result, SetId};
+use super::order::{Order, Walk};
+use super::{Analysis, Kernel, Reducer, Stopwatch};
+use crate::base::{Local, MapId, Result, SetId};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Record;
-use crate::plan::{Column, Conflicts, Reach, Section, ThreadPlan};
+use crate::plan::{ByTarget, Column, Conflicts, Reach, Section, ThreadPlan};
 use crate::profile::format::ActivityKind;
 use crate::sys::HostBuffer;
 
@@ -38,6 +39,7 @@ pub type Body<'a> = &'a (dyn Fn(&[Binding], Range<usize>) + Sync);
 #[derive(Default)]
 pub struct HostState {
     plans: FxHashMap<(SetId, Reach, Vec<Column>), Rc<[ThreadPlan; 3]>>,
+    by_target: FxHashMap<(SetId, Column, usize), Rc<ByTarget>>,
     /// Each thread's record.
     records: Vec<HostBuffer>,
 }
@@ -45,6 +47,7 @@ pub struct HostState {
 impl HostState {
     pub fn forget_plans(&mut self) {
         self.plans.clear();
+        self.by_target.clear();
     }
 
     pub fn forget_plans_through(&mut self, map: MapId) {
@@ -66,6 +69,18 @@ impl HostState {
                 .map(|section| ThreadPlan::new(section.elements(mesh[*set].sizes, *reach), &conflicts, threads));
             watch.add_chore(ActivityKind::Plan, start);
             Rc::new(plans)
+        }))
+    }
+
+    /// For a set whose order is hidden, and so has maps that cannot change.
+    fn by_target(&mut self, mesh: &Mesh, key: (SetId, Column, usize), watch: &mut Stopwatch) -> Rc<ByTarget> {
+        Rc::clone(self.by_target.entry(key).or_insert_with_key(|&(set, column, threads)| {
+            let start = Instant::now();
+            let target =
+                |element: Local| column.via.map_or(element, |(map, slot)| mesh[map].local().row(element.index())[slot]);
+            let plan = ByTarget::new(mesh[set].former_rows().expect("its order is hidden"), target, threads);
+            watch.add_chore(ActivityKind::Plan, start);
+            Rc::new(plan)
         }))
     }
 
@@ -94,16 +109,54 @@ impl HostState {
 }
 
 impl Runtime {
-    /// Runs the elements in order, on the program's own globals.
-    pub(super) fn run_in_order(
+    /// Runs a loop whose data is on the host, and whose halo exchange has begun.
+    pub(super) fn run_on_host(
         &mut self,
         call: &Loop<'_>,
+        analysis: &Analysis,
         reducer: &Reducer<'_>,
-        body: Body<'_>,
+        kernel: &Kernel<'_>,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
+        let mut threads = if kernel.threaded && !analysis.pattern.is_sequential() { self.pool.threads() } else { 1 };
+        let former;
+        let list = match self.order_of(analysis) {
+            Order::Stored => None,
+            Order::Former => {
+                // A plan keeps rows of storage apart, not positions in a list.
+                if !analysis.contested_columns.is_empty() {
+                    threads = 1;
+                }
+                self.count_loop_in_former_order(call.name, call.set, threads);
+                former = self.mesh[call.set].former_rows().cloned();
+                former.as_deref().map(Vec::as_slice)
+            }
+            Order::ByTarget(column) => {
+                let by_target = self.host.by_target(&self.mesh, (call.set, column, threads), watch);
+                let walk = Walk::listed(call, &by_target.elements, kernel.body);
+                return self.run_on_threads(call, &walk, &by_target.plans, reducer, watch);
+            }
+        };
+        let walk = list.map_or_else(|| Walk::stored(kernel.body), |list| Walk::listed(call, list, kernel.body));
+        if threads == 1 {
+            return self.run_in_order(call, &walk, reducer, watch);
+        }
+        let planning = self.pool.pause();
+        let plans = self.host.plans(&self.mesh, call, analysis, threads, watch);
+        drop(planning);
+        self.run_on_threads(call, &walk, &plans, reducer, watch)
+    }
+
+    /// Runs the elements in order, on the program's own globals.
+    fn run_in_order(
+        &mut self,
+        call: &Loop<'_>,
+        walk: &Walk<'_>,
+        reducer: &Reducer<'_>,
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let (sizes, reach) = (self.mesh[call.set].sizes, call.reach());
-        let mut bindings = bind(&self.mesh, call.args);
+        let mut bindings = bind(&self.mesh, call);
         for section in Section::ALL {
             let elements = section.elements(sizes, reach);
             match section {
@@ -113,46 +166,44 @@ impl Runtime {
                 }
                 _ => {}
             }
-            run_polling(&mut self.exchanges, self.options.test_frequency, elements, |run| body(&bindings, run));
+            let run = |run| walk.run(&self.mesh, &bindings, run);
+            run_polling(&mut self.exchanges, self.options.test_frequency, elements, run);
         }
         Ok(())
     }
 
     /// Runs the elements on all threads, each with its own record.
-    pub(super) fn run_on_threads(
+    fn run_on_threads(
         &mut self,
         call: &Loop<'_>,
-        analysis: &Analysis,
+        walk: &Walk<'_>,
+        [core, boundary, exec]: &[ThreadPlan; 3],
         reducer: &Reducer<'_>,
-        body: Body<'_>,
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let (threads, start) = (self.pool.threads(), reducer.start());
-        let planning = self.pool.pause();
-        let [core, boundary, exec] = &*self.host.plans(&self.mesh, call, analysis, threads, watch);
-        drop(planning);
-        let bindings = self.host.private_bindings(&bind(&self.mesh, call.args), reducer.record, &start, threads)?;
-        self.execute(core, &bindings, body);
+        let bindings = self.host.private_bindings(&bind(&self.mesh, call), reducer.record, &start, threads)?;
+        self.execute(core, &bindings, walk);
         self.await_halos(watch)?;
-        self.execute(boundary, &bindings, body);
+        self.execute(boundary, &bindings, walk);
         if reducer.record.folded_bytes() > 0 {
             self.host.records[..threads].iter().for_each(|record| reducer.commit(record.values(), &start));
         }
-        self.execute(exec, &bindings, body);
+        self.execute(exec, &bindings, walk);
         Ok(())
     }
 
-    fn execute(&mut self, plan: &ThreadPlan, bindings: &[Vec<Binding>], body: Body<'_>) {
-        let (exchanges, period) = (&mut self.exchanges, self.options.test_frequency);
+    fn execute(&mut self, plan: &ThreadPlan, bindings: &[Vec<Binding>], walk: &Walk<'_>) {
+        let (mesh, exchanges, period) = (&self.mesh, &mut self.exchanges, self.options.test_frequency);
+        let body = |thread: usize, run| walk.run(mesh, &bindings[thread], run);
         for phase in &plan.phases {
             let runs = |thread: usize| phase.0.get(thread).into_iter().flatten().cloned();
             // Only the calling thread may use MPI.
-            let mut own_share =
-                || runs(0).for_each(|run| run_polling(exchanges, period, run, |run| body(&bindings[0], run)));
+            let mut own_share = || runs(0).for_each(|run| run_polling(exchanges, period, run, |run| body(0, run)));
             if phase.is_serial() {
                 own_share();
             } else {
-                self.pool.run_beside(&|thread| runs(thread).for_each(|run| body(&bindings[thread], run)), own_share);
+                self.pool.run_beside(&|thread| runs(thread).for_each(|run| body(thread, run)), own_share);
             }
         }
     }
@@ -168,7 +219,7 @@ fn run_polling(exchanges: &mut Exchanges, period: u32, elements: Range<usize>, r
 }
 
 /// The bindings to the dats and variables themselves.
-pub(super) fn bind(mesh: &Mesh, args: &[Arg<'_>]) -> Vec<Binding> {
+pub(super) fn bind(mesh: &Mesh, call: &Loop<'_>) -> Vec<Binding> {
     // The values of `OP_ARG_*`.
     let [global, dat, index, info] = [0, 1, 2, 3];
     let bind = |arg: &Arg<'_>| {
@@ -186,9 +237,13 @@ pub(super) fn bind(mesh: &Mesh, args: &[Arg<'_>]) -> Vec<Binding> {
                 let kind = if matches!(arg, Arg::Info(..)) { info } else { global };
                 Binding { data: variable.bytes.as_ptr().expose_provenance(), dim: variable.dim as i32, kind, ..routed }
             }
-            Arg::Index(_) => Binding { dim: 1, kind: index, ..routed },
+            Arg::Index(via) => {
+                let numbers = mesh[call.set_reached(mesh, *via)].former_numbers();
+                let data = numbers.map_or(0, |numbers| numbers.as_ptr().expose_provenance());
+                Binding { data, dim: 1, kind: index, ..routed }
+            }
             Arg::Inactive(slots) => Binding { slots: *slots as i32, kind: dat, ..routed },
         }
     };
-    args.iter().map(bind).collect()
+    call.args.iter().map(bind).collect()
 }

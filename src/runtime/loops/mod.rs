@@ -6,6 +6,7 @@ mod analysis;
 mod args;
 mod check;
 mod host;
+mod order;
 mod precautions;
 mod reduce;
 mod reproducible;
@@ -26,6 +27,7 @@ pub use analysis::Analysis;
 pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
 pub use check::Checks;
 pub use host::{Binding, Body, HostState};
+pub use order::{Conduct, Order};
 pub use precautions::Precaution;
 pub use reduce::Reducer;
 pub use reproducible::{Declared, Grain, LevelsKey, State as ReproducibleState, Stream};
@@ -109,7 +111,8 @@ impl Runtime {
         let opening = self.open_launch();
         self.begin(call, halo_reads, place, Some(id))?;
 
-        let must_be_sorted = kernel.in_declared_order && (self.comm.size() > 1 || self.mesh[call.set].origin.is_some());
+        let is_as_declared = self.mesh[call.set].origin.is_none() || self.order_of(analysis) == Order::Former;
+        let must_be_sorted = kernel.in_declared_order && (self.comm.size() > 1 || !is_as_declared);
         let run =
             if self.options.reproducible || must_be_sorted { Self::run_reproducibly } else { Self::run_in_any_order };
         let mut pass = |runtime: &mut Self, watch: &mut Stopwatch| {
@@ -122,6 +125,7 @@ impl Runtime {
             None => pass(self, &mut watch),
         }?;
         self.end_loop(call.dats(), place);
+        self.count_loop(call.set, *reach != Reach::Direct && self.order_of(analysis) != Order::Former);
 
         let (bytes, row) = (*traffic as f64, self.times.row(id));
         row.count += 1;
@@ -153,10 +157,7 @@ impl Runtime {
         let before = (self.comm.size() > 1).then(|| reducer.start_if_written()).flatten();
         match device {
             Some((code, id)) => self.run_on_device(call, analysis, &reducer, code, id, watch),
-            None if kernel.threaded && self.pool.threads() > 1 && !analysis.pattern.is_sequential() => {
-                self.run_on_threads(call, analysis, &reducer, kernel.body, watch)
-            }
-            None => self.run_in_order(call, &reducer, kernel.body, watch),
+            None => self.run_on_host(call, analysis, &reducer, kernel, watch),
         }?;
         if self.comm.size() > 1 && analysis.record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
             let (start, _uncounted) = (Instant::now(), self.pool.pause());

@@ -60,7 +60,7 @@ impl Usage {
     }
 
     /// Whether other results depend on which elements have changed the argument so far.
-    fn leaks(self) -> bool {
+    pub(super) fn leaks(self) -> bool {
         self.reading == Reading::Changing || self.followers != 0
     }
 

@@ -83,7 +83,7 @@ impl<'a> Stage<'a> {
         let mut fences = fences.map_err(|cause| Error::new(format!("no memory for fenced rows: {cause}")))?;
         ensure!(i32::try_from(fences.addresses().len()).is_ok(), "an element's rows are too many or too long to fence");
         let offsets: Box<[Cell<i32>]> = scene.slots.iter().map(|_| Cell::new(0)).collect();
-        let (mut bindings, data) = (host::bind(scene.mesh, scene.call.args), fences.addresses().start);
+        let (mut bindings, data) = (host::bind(scene.mesh, scene.call), fences.addresses().start);
         // Backwards, so that a vector argument ends up with its first slot.
         for (number, slot) in scene.slots.iter().enumerate().rev() {
             let (binding, map) = (&mut bindings[slot.position], offsets[number..].as_ptr().expose_provenance());

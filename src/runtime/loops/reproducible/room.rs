@@ -71,7 +71,7 @@ impl<'a> Arguments<'a> {
             offset
         };
         let offsets = routes.iter().zip(&pattern.0).enumerate().map(place).collect();
-        Self { mesh, bindings: bind(mesh, call.args), routes, offsets, longest, bytes }
+        Self { mesh, bindings: bind(mesh, call), routes, offsets, longest, bytes }
     }
 
     pub fn is_running(&self, position: usize) -> bool {

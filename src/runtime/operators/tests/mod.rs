@@ -44,7 +44,7 @@ impl Rig {
         body: impl Fn(&mut Self) -> T + Sync,
     ) -> Vec<T> {
         ThreadComm::run(ranks, |comm| {
-            let options = Options { threads: Some(threads), renumber: true, ..Options::default() };
+            let options = Options { threads: Some(threads), renumber: Some(true), ..Options::default() };
             let mut runtime = Runtime::new(comm, options, Target::Threads).unwrap();
             let block = runtime.declare_block("grid", data.clone(), full.clone(), None).unwrap();
             body(&mut Self { runtime, block, dim })

@@ -17,10 +17,7 @@ pub fn body(args: &[Arg], params: &[Param]) -> String {
     let mut each = String::new();
     let mut pointers = Vec::new();
     for (position, arg) in args.iter().enumerate() {
-        let is_own_entry = arg.indirect == Some(true) && arg.same_entry_as == position;
-        if arg.role != Some(Role::Index) || is_own_entry {
-            setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
-        }
+        setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
         match arg.dim.filter(|dim| *dim <= MAX_COPIED_DIM && is_reduction(arg) && params[position].op2_type.is_some()) {
             // No store to a dat can change a local copy, so compilers keep it in registers.
             Some(dim) => {
@@ -55,7 +52,16 @@ fn pointer(position: usize, arg: &Arg, each: &mut String) -> String {
         if arg.optional { format!("{binding}.data ? {address} : nullptr") } else { address }
     };
     if let Some(slots @ 1..) = arg.slots {
-        let rows = spell::list((0..slots).map(|slot| row(&format!("lop2::entry({binding}, n, {slot})"))));
+        let entries = (0..slots).map(|slot| format!("lop2::entry({binding}, n, {slot})"));
+        let rows = if arg.role == Some(Role::Index) {
+            let numbers = spell::list(entries.map(|entry| format!("lop2::number({binding}, {entry})")));
+            *each += &format!("    int indices{position}[] = {{{numbers}}};\n");
+            spell::list(
+                (0..slots).map(|slot| format!("reinterpret_cast<value{position} *>(indices{position} + {slot})")),
+            )
+        } else {
+            spell::list(entries.map(|entry| row(&entry)))
+        };
         *each += &format!("    lop2::pointee<param{position}> rows{position}[] = {{{rows}}};\n");
         return format!("rows{position}");
     }
@@ -72,7 +78,7 @@ fn pointer(position: usize, arg: &Arg, each: &mut String) -> String {
     match arg.role {
         Some(Role::Dat(_)) => row(&index),
         Some(Role::Index) => {
-            *each += &format!("    int index{position} = {index};\n");
+            *each += &format!("    int index{position} = lop2::number({binding}, {index});\n");
             format!("reinterpret_cast<param{position}>(&index{position})")
         }
         _ => format!("reinterpret_cast<param{position}>({binding}.data)"),

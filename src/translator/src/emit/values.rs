@@ -192,9 +192,9 @@ impl<'a> Writer<'a> {
             Op::Number(number) => spell::number(number),
             Op::Input(port) => self.input(port),
             Op::Index(arg) if plan.is_steady && plan.operands[arg].arg.indirect != Some(true) => {
-                format!("L::own_indices(a{arg}, n)")
+                format!("L::numbers(a{arg}, L::own_indices(a{arg}, n))")
             }
-            Op::Index(arg) => format!("L::indices({})", rows_of(&plan.operands[arg], 0)),
+            Op::Index(arg) => format!("L::numbers(a{arg}, L::indices({}))", rows_of(&plan.operands[arg], 0)),
             Op::IsActive(arg) => format!("(a{arg}.data != nullptr)"),
             Op::Read(table, offset) => format!("lop2::read<{ty}>({}, {offset})", self.table(table)),
             Op::Lookup(table, offset) => {
