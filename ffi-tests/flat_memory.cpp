@@ -10,7 +10,8 @@
 // Less than this much growth, in the second half of the calls, is the heap's own noise.
 static const long SLACK = 256 << 10;
 
-void fill(const int *round, double *value) { *value = *round; }
+// It adds, so the sum shows whether a dat starts at zero in an array that another has had.
+void fill(const int *round, double *value) { *value += *round; }
 void add_up(const double *value, double *sum) { *sum += *value; }
 
 // Without the pages of files, which the system drops and reads again as it likes.
@@ -48,7 +49,7 @@ int main(int argc, char **argv) {
     if (round == rounds / 2) settled = resident_bytes();
     const std::string name = "temporary " + (new_names ? std::to_string(round) : "dat");
     op_dat dat = op_decl_dat_temp(nodes.handle, 1, "double", static_cast<double *>(NULL), name.c_str());
-    op_par_loop(fill, new_names ? name.c_str() : "fill", nodes.handle, op_arg_gbl(&round, 1, "int", OP_READ), op_arg_dat(dat, -1, OP_ID, 1, "double", OP_WRITE));
+    op_par_loop(fill, new_names ? name.c_str() : "fill", nodes.handle, op_arg_gbl(&round, 1, "int", OP_READ), op_arg_dat(dat, -1, OP_ID, 1, "double", OP_INC));
     double sum = 0;
     op_par_loop(add_up, "add_up", edges.handle, op_arg_dat(dat, 0, ends.handle, 1, "double", OP_READ), op_arg_gbl(&sum, 1, "double", OP_INC));
     CHECK(sum == double(round) * size);

@@ -105,6 +105,9 @@ def cases(build: Build) -> Iterator[Case]:
         yield program_case("threads/signals", "threads", setup, ["signals"])
     yield program_case("threads/flags", "threads", threads, ["flags"])
     yield reproducible_when_rounding_up(threads)
+    team = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "active"}
+    for part in ("usual-stack", "fork", "modes", "flags", "spare"):
+        yield program_case(f"threads/on-openmp/{part}", "threads", threads, [part, "openmp"], env=team)
     for setup in setups(build, "threads serial", "threads np2", "emulated-aos serial", "gpu-aos serial", "gpu-aos np3"):
         notice = [ON_THE_CPU] if "device" in setup.tags else []
         yield program_case("threads/modes", "threads", setup, ["modes"], words=notice)

@@ -1,8 +1,9 @@
-// The library's threads behave as the program's own would: `threads PART`. test_threads.py runs the parts.
+// The library's threads behave as the program's own would: `threads PART [openmp]`. test_threads.py runs the parts.
 // test-on: none
 #include <cfenv>
 #include <csignal>
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fstream>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,16 +50,16 @@ void pole(const double *x, double *y) { *y = 1 / (LAST - *x); }
 void total(const double *x, double *sum) { *sum += *x / 3; }
 
 // The first thread, which is the program's, has no such element.
-__attribute__((noinline)) double use_96_megabytes(double value) {
-  constexpr int COUNT = 12 << 20;
+template <int Megabytes> __attribute__((noinline)) double use_stack(double value) {
+  constexpr int COUNT = Megabytes << 17;
   volatile double work[COUNT];
   for (int at = COUNT - 1; at >= 0; at -= 256) work[at] = value;
   return work[COUNT - 1];
 }
-void deep(const double *x, double *y) { *y = *x == LAST ? use_96_megabytes(7) : 0; }
+template <int Megabytes> void deep(const double *x, double *y) { *y = *x == LAST ? use_stack<Megabytes>(7) : 0; }
 
-void stack(Line &line) {
-  LOOP(deep, line);
+template <int Megabytes> void stack(Line &line) {
+  LOOP(deep<Megabytes>, line);
   CHECK(line.results()[LAST] == 7);
 }
 
@@ -176,13 +177,68 @@ void traps(Line &line) {
   LOOP(pole, line);
 }
 
+// How often the library's workers have left a CPU. It stays the same only while they sleep.
+long switches_of_workers() {
+  long switches = 0;
+  DIR *threads = opendir("/proc/self/task");
+  while (const dirent *thread = readdir(threads)) {
+    std::ifstream status(std::string("/proc/self/task/") + thread->d_name + "/status");
+    std::string word, name;
+    if (!(status >> word >> name) || name.rfind("lop2-", 0) != 0) continue;
+    for (long count; status >> word;) {
+      if (word == "State:" && status >> word && word != "S") switches += rand();
+      if (word.find("ctxt_switches") != std::string::npos && status >> count) switches += count;
+    }
+  }
+  closedir(threads);
+  return switches;
+}
+
+void (*openmp_region)(void (*)(void *), void *, unsigned, unsigned);
+
+// Only the last thread has work, so the first waits as it would for a rival.
+void uneven(const double *x, double *y) {
+  for (int step = 0; *x == LAST && step < 300000; ++step) *y = sqrt(*y + step);
+  *y = *x;
+}
+
+// Takes turns at regions and loops, until the loops run on the regions' threads.
+void share_with_openmp(Line &line) {
+  void *runtime = dlopen("libgomp.so.1", RTLD_NOW | RTLD_GLOBAL);
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  if (!runtime || CPU_COUNT(&cpus) < 2) puts("it needs libgomp and two CPUs"), exit(77);
+  openmp_region = reinterpret_cast<decltype(openmp_region)>(dlsym(runtime, "GOMP_parallel"));
+  for (int turn = 0, unchanged = 0; unchanged < 20; ++turn) {
+    CHECK(turn < 2000);
+    const long before = switches_of_workers();
+    openmp_region([](void *) {}, nullptr, 0, 0);
+    LOOP(uneven, line);
+    unchanged = switches_of_workers() == before ? unchanged + 1 : 0;
+  }
+  CHECK(line.results() == line.numbers);
+}
+
+// A loop leaves those threads their own floating-point mode and flags.
+void spare_openmp(Line &line) {
+  openmp_region([](void *) { feclearexcept(FE_ALL_EXCEPT); }, nullptr, 0, 0);
+  fesetround(FE_UPWARD);
+  LOOP(pole, line);
+  fesetround(FE_TONEAREST);
+  feclearexcept(FE_ALL_EXCEPT);
+  openmp_region([](void *) { CHECK(fegetround() == FE_TONEAREST && !fetestexcept(FE_DIVBYZERO)); }, nullptr, 0, 0);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
   const std::string part = argv[1];
   op_init(argc, argv, 0);
   Line line;
-  if (part == "stack") stack(line);
+  if (argc > 2) share_with_openmp(line);
+  if (part == "spare") spare_openmp(line);
+  if (part == "stack") stack<96>(line);
+  if (part == "usual-stack") stack<48>(line);
   if (part == "fork" || part == "fork-without-loops") forks(line, part == "fork");
   if (part == "signals") signals(line);
   if (part == "modes") modes(line);

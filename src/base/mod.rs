@@ -5,6 +5,7 @@ mod error;
 mod ids;
 pub mod limits;
 mod options;
+mod spares;
 mod sum;
 mod value;
 
@@ -13,5 +14,6 @@ pub use error::{Error, Result};
 pub(crate) use error::{bail, ensure};
 pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
 pub use options::{Increments, Options, Target, ThreadBinding};
+pub use spares::Spares;
 pub use sum::{DeviceSum, Sum};
 pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};

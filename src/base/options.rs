@@ -28,8 +28,10 @@ impl Target {
 /// What `OMP_PROC_BIND` asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ThreadBinding {
-    /// The system moves threads as it likes.
+    /// Nothing: threads that fill their CPUs keep to one each, but are not bound.
     #[default]
+    Unset,
+    /// The system moves threads as it likes.
     Free,
     /// Threads sit on consecutive CPUs.
     Close,

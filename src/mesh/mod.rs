@@ -128,7 +128,7 @@ impl Map {
 }
 
 /// What a dat holds for each element.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// The values in a row.
     pub dim: usize,

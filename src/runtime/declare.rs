@@ -7,6 +7,7 @@ use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, e
 use crate::forest::{Blocks, Forest};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Dat, Entries, Map, Mesh, Role, Shape, Storage, fill};
+use crate::plan::WORTH_SHARING;
 use crate::sys::{HostBuffer, heap, huge};
 
 /// What a new dat holds.
@@ -145,6 +146,11 @@ impl Runtime {
         let empty = Storage::Buffer(HostBuffer::zeroed(0)?);
         let mut dat = Dat { name: name.to_owned(), set, shape, storage: empty, temporary: false, stale_halo };
         let as_declared = self.mesh[set].origin.is_none() && self.mesh[set].sizes.total() == self.mesh[set].declared;
+        if matches!(contents, Contents::Zeros)
+            && let Some(spare) = self.spare_array(&dat)
+        {
+            return self.add_dat_of_zeros(Dat { storage: Storage::Buffer(spare), ..dat });
+        }
         dat.storage = Storage::Buffer(match contents {
             Contents::Zeros => self.mesh.allocate_dat(&dat, self.mesh[set].sizes.total())?,
             Contents::InPlace(buffer) if as_declared => buffer,
@@ -152,6 +158,38 @@ impl Runtime {
             Contents::Copy(rows) => self.copy_of(&dat, rows)?,
         });
         self.add_dat(dat)
+    }
+
+    /// A freed dat's array, of the size that `dat` needs.
+    fn spare_array(&mut self, dat: &Dat) -> Option<HostBuffer> {
+        let bytes = layout::extent(self.mesh[dat.set].sizes.total(), dat.shape.row_bytes());
+        self.spare_arrays.take(bytes).filter(|array| array.may_be_freed() == self.mesh.has_freeable_arrays)
+    }
+
+    /// Adds a dat whose array has old values, and clears it where loops will run.
+    fn add_dat_of_zeros(&mut self, dat: Dat) -> Result<DatId> {
+        let dat = self.add_dat(dat)?;
+        if self.device_copy(dat).is_some() {
+            self.set_fresh(dat, Fresh::Only(Place::Device));
+            return Ok(dat);
+        }
+        let rows = self.mesh.rows_mut(dat);
+        if self.threaded && rows.as_rows().count() >= WORTH_SHARING {
+            // Each share is still in the cache of the thread that had it last.
+            self.pool.distribute(rows.into_shares(self.pool.threads()), |(_, share)| share.into_values().fill(0));
+        } else {
+            rows.into_values().fill(0);
+        }
+        Ok(dat)
+    }
+
+    /// Keeps a freed dat's array for a later one, or frees it.
+    pub fn recycle(&mut self, array: HostBuffer) {
+        // A program that may hold on to an array's address must find it current, and untouched pages are that for free.
+        let is_a_watched_mirror = self.accelerator.is_some() && self.mesh.has_freeable_arrays;
+        if array.may_be_reused() && !is_a_watched_mirror {
+            self.spare_arrays.give(array.bytes(), array);
+        }
     }
 
     fn copy_of(&self, dat: &Dat, values: &[u8]) -> Result<HostBuffer> {

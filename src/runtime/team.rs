@@ -26,13 +26,16 @@ fn choose(allowed: &[Vec<usize>], me: usize, quota: Option<usize>, options: &Opt
     let mine = &cpus[first..first + (cpus.len() / sharers.len()).max(1)];
     let threads = options.threads.unwrap_or(fair.max(1));
     let place_of = |thread: usize| match options.binding {
-        ThreadBinding::Free => cpus.clone(),
+        ThreadBinding::Unset | ThreadBinding::Free => cpus.clone(),
         ThreadBinding::Close if threads <= mine.len() => vec![mine[thread]],
         ThreadBinding::Close | ThreadBinding::Spread => vec![mine[thread * mine.len() / threads]],
         ThreadBinding::Primary => vec![mine[0]],
     };
+    // With CPUs to spare, another program may be on the ones that we would choose, and only the system knows.
+    let has_homes = options.binding == ThreadBinding::Unset && threads == mine.len() && threads <= fair;
     Team {
         places: (0..threads).map(place_of).collect(),
+        homes: if has_homes { mine.to_vec() } else { Vec::new() },
         crowded: threads > fair || options.binding == ThreadBinding::Primary,
         stack_bytes: options.stack_bytes,
     }
@@ -51,23 +54,37 @@ mod tests {
         let shared = vec![(0..8).collect(); 2];
         assert_eq!(
             team(&shared, 1, None, ThreadBinding::Close),
-            Team { places: vec![vec![4], vec![5], vec![6], vec![7]], crowded: false, stack_bytes: None }
+            Team {
+                places: vec![vec![4], vec![5], vec![6], vec![7]],
+                homes: Vec::new(),
+                crowded: false,
+                stack_bytes: None
+            }
         );
         assert_eq!(team(&shared, 0, Some(2), ThreadBinding::Spread).places, [[0], [2]]);
         assert_eq!(team(&[vec![0, 1], vec![2, 3]], 1, None, ThreadBinding::Free).places, [[2, 3], [2, 3]]);
     }
 
     #[test]
+    fn by_default_no_thread_is_bound_and_only_a_full_team_has_homes() {
+        let shared = vec![(0..4).collect(); 2];
+        let full = team(&shared, 1, None, ThreadBinding::Unset);
+        assert_eq!((full.places, full.homes), (vec![vec![0, 1, 2, 3]; 2], vec![2, 3]));
+        assert_eq!(team(&shared[..1], 0, Some(2), ThreadBinding::Unset).homes, [0; 0]);
+        assert_eq!(team(&shared, 0, None, ThreadBinding::Free).homes, [0; 0]);
+    }
+
+    #[test]
     fn more_ranks_than_cpus_get_one_thread_each() {
         let team = team(&vec![vec![0, 1]; 5], 4, None, ThreadBinding::Close);
-        assert_eq!(team, Team { places: vec![vec![1]], crowded: true, stack_bytes: None });
+        assert_eq!(team, Team { places: vec![vec![1]], homes: Vec::new(), crowded: true, stack_bytes: None });
     }
 
     #[test]
     fn the_users_count_wins_and_a_quota_limits_ours() {
         assert_eq!(
             team(&[vec![3]], 0, Some(2), ThreadBinding::Close),
-            Team { places: vec![vec![3]; 2], crowded: true, stack_bytes: None }
+            Team { places: vec![vec![3]; 2], homes: Vec::new(), crowded: true, stack_bytes: None }
         );
         assert_eq!(choose(&[(0..64).collect()], 0, Some(2), &Options::default()).places.len(), 2);
     }

@@ -27,6 +27,13 @@ pub fn thread_cpus() -> Vec<usize> {
     }
 }
 
+/// The CPU that the calling thread is on. It takes no system call.
+#[inline]
+pub fn present_cpu() -> Option<usize> {
+    // SAFETY: the call has no preconditions.
+    usize::try_from(unsafe { libc::sched_getcpu() }).ok()
+}
+
 /// Confines the calling thread to `cpus`. A refusal only costs speed, so it is ignored.
 pub fn bind_thread(cpus: &[usize]) {
     // SAFETY: all zeros is the empty mask, and the calls stay within its size.

@@ -108,6 +108,16 @@ impl HostBuffer {
         matches!(self.origin, Origin::Malloc | Origin::Lent)
     }
 
+    /// Whether the memory is the library's, and still has its size: a program may `realloc` it in place.
+    pub fn may_be_reused(&self) -> bool {
+        match self.origin {
+            // SAFETY: the block is one of `malloc`'s.
+            Origin::Malloc => self.len <= unsafe { libc::malloc_usable_size(self.as_ptr().cast()) },
+            Origin::Heap(_) | Origin::Mapped { .. } => true,
+            Origin::Lent => false,
+        }
+    }
+
     /// Takes `len` for its size, and returns false if the memory is known to be too short for that.
     ///
     /// # Safety

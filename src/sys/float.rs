@@ -110,6 +110,14 @@ impl Snapshot {
         }
     }
 
+    /// Gives the thread that it was taken from this mode and these flags again.
+    pub fn restore(self) {
+        self.adopt();
+        if fetestexcept(ALL_FLAGS) != self.flags {
+            set_flags(self.flags);
+        }
+    }
+
     /// The calling thread's flags that are not among these.
     #[inline]
     pub fn new_flags(self) -> c_int {

@@ -48,6 +48,25 @@ impl Drop for Thread {
     }
 }
 
+/// The system's id for the calling thread.
+pub fn own_id() -> libc::pid_t {
+    // SAFETY: the call has no preconditions. Older C libraries have no function for it.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
+/// The ids of all the threads of this process, as far as the system tells.
+pub fn of_the_process() -> Vec<libc::pid_t> {
+    let entries = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Whether one of those is on a CPU, or waits for one.
+pub fn is_running(thread: libc::pid_t) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/self/task/{thread}/stat")).unwrap_or_default();
+    // The state follows the thread's name, which may hold anything.
+    status.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('R'))
+}
+
 /// The stack for each of `threads` that run kernels, given what `OMP_STACKSIZE` has `asked` for.
 ///
 /// A kernel that fits the main thread's stack must fit theirs, as it may run on either.

@@ -410,6 +410,8 @@ impl Library {
             } else if buffer.is_lent() && !self.runtime.options.no_realloc {
                 // SAFETY: as with upstream, an array that a program leaves on a dat to be freed is from `malloc`.
                 unsafe { libc::free(std::ptr::with_exposed_provenance_mut(array)) };
+            } else {
+                self.runtime.recycle(buffer);
             }
         }
         self.known_calls.forget_dat(handle);

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::super::boundary::{array, text};
-use super::super::core::types::{OP_ARG_GBL, OP_READ, op_arg, op_dat, op_set};
+use super::super::core::types::{OP_ARG_GBL, OP_READ, op_arg, op_set};
 use super::super::library::Library;
 use super::bodies::Choice;
 use super::known::{KnownCall, variable_bytes};
@@ -103,10 +103,9 @@ pub unsafe fn check(
     let fastest = choose(&pattern, precautions.first().map(|it| it.misuse()));
     let without_lanes = choose(&pattern, Some("floating-point traps are enabled, or rounding is not to nearest"));
 
-    let mut dats: Vec<op_dat> =
-        args.iter().zip(given).filter_map(|(arg, given)| arg.dat().map(|_| given.dat)).collect();
-    dats.sort_unstable();
-    dats.dedup();
+    let mut dats: Vec<usize> = (0..given.len()).filter(|&position| args[position].dat().is_some()).collect();
+    dats.sort_unstable_by_key(|&position| given[position].dat);
+    dats.dedup_by_key(|position| given[*position].dat);
     let without_variables = |args: &[Arg<'_>]| args.iter().map(|arg| arg.with_variable(|| &[])).collect();
     let for_checking = runtime.options.check.then(|| {
         let mut as_declared = runtime.analyse(&Loop { name: "", set, args: &declared });

@@ -11,10 +11,15 @@ use super::bodies::Choice;
 use super::registry::Translated;
 use super::types::lop2_call;
 use crate::base::{DatId, MapId, SetId};
+use crate::mesh::{Mesh, Shape};
 use crate::runtime::{Analysis, Arg, Precaution};
 
 /// A program that passes ever new variables starts afresh after this many.
 const MOST_CALLS: usize = 1 << 13;
+
+const ARGUMENT_WORDS: usize = 7;
+
+type Key = Rc<[usize]>;
 
 /// A call that has passed its checks, and how to run it.
 pub struct KnownCall {
@@ -22,8 +27,8 @@ pub struct KnownCall {
     /// With the modes that the kernel really uses. Globals have no bytes here, as their variables need last
     /// only for one call.
     pub args: Vec<Arg<'static>>,
-    /// The handles of the active dats, each once.
-    pub dats: Vec<op_dat>,
+    /// The positions of the active dats, each dat once.
+    pub dats: Vec<usize>,
     /// The active maps, each once.
     pub maps: Vec<MapId>,
     pub analysis: Analysis,
@@ -44,11 +49,19 @@ pub struct KnownCall {
     pub has_side_effects: bool,
 }
 
+/// A call's key without its dats' handles, and for each of those all that its checks depend on.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Likeness(Vec<usize>, Vec<(DatId, DatId, SetId, Shape)>);
+
 #[derive(Default)]
 pub struct KnownCalls {
-    calls: FxHashMap<Rc<[usize]>, Rc<KnownCall>>,
+    /// Each with the handles of its dats.
+    calls: FxHashMap<Key, (Rc<KnownCall>, Box<[op_dat]>)>,
     /// The keys of the calls that have each dat.
-    keys_of: FxHashMap<op_dat, FxHashSet<Rc<[usize]>>>,
+    keys_of: FxHashMap<op_dat, FxHashSet<Key>>,
+    /// Once a dat has been freed: the same calls, by what their dats are instead of by handle. A temporary dat that is made
+    /// in each step has a new handle each time, but the id and the shape of the last one.
+    by_likeness: Option<FxHashMap<Likeness, Rc<KnownCall>>>,
     /// Counts the times that any have been forgotten.
     pub generation: u64,
     /// Of the last call that was looked for.
@@ -65,34 +78,68 @@ impl KnownCalls {
         for arg in args {
             self.key.extend_from_slice(&identity(arg));
         }
-        self.calls.get(&self.key[..]).cloned()
+        self.calls.get(&self.key[..]).map(|(call, _)| Rc::clone(call))
+    }
+
+    /// Of the call that `find` has just missed, if any dat has been freed. `dat_of` gives the dat behind a handle.
+    pub fn likeness(&self, args: &[op_arg], mesh: &Mesh, dat_of: impl Fn(op_dat) -> Option<DatId>) -> Option<Likeness> {
+        self.by_likeness.as_ref()?;
+        let mut words = self.key.clone();
+        let mut dats = Vec::new();
+        let of_args = words.len() - args.len() * ARGUMENT_WORDS;
+        for (arg, identity) in args.iter().zip(words[of_args..].chunks_exact_mut(ARGUMENT_WORDS)) {
+            if let Some(dat) = dat_of(arg.dat) {
+                // No handle has that address.
+                identity[0] = usize::MAX;
+                dats.push((dat, mesh.holder(dat), mesh[dat].set, mesh[dat].shape.clone()));
+            }
+        }
+        Some(Likeness(words, dats))
+    }
+
+    /// An earlier call that differed only in its dats' handles.
+    pub fn find_like(&self, likeness: &Likeness) -> Option<Rc<KnownCall>> {
+        self.by_likeness.as_ref()?.get(likeness).cloned()
+    }
+
+    /// Keeps a call for others that are like it, unless it has messages that name its dats.
+    pub fn keep_like(&mut self, likeness: Likeness, call: &Rc<KnownCall>) {
+        let calls = self.by_likeness.get_or_insert_default();
+        if calls.len() == MOST_CALLS {
+            calls.clear();
+        }
+        if call.precautions.is_empty() {
+            calls.insert(likeness, Rc::clone(call));
+        }
     }
 
     /// Keeps the call that `find` has just missed.
-    pub fn keep(&mut self, call: KnownCall) -> Rc<KnownCall> {
+    pub fn keep(&mut self, call: Rc<KnownCall>, args: &[op_arg]) -> Rc<KnownCall> {
         if self.calls.len() == MOST_CALLS {
             self.forget_all();
         }
-        let key: Rc<[usize]> = self.key[..].into();
-        for &dat in &call.dats {
+        let key: Key = self.key[..].into();
+        let dats: Box<[op_dat]> = call.dats.iter().map(|&position| args[position].dat).collect();
+        for &dat in &dats {
             self.keys_of.entry(dat).or_default().insert(Rc::clone(&key));
         }
-        let call = Rc::new(call);
-        self.calls.insert(key, Rc::clone(&call));
+        self.calls.insert(key, (Rc::clone(&call), dats));
         call
     }
 
     pub fn forget_all(&mut self) {
         self.calls.clear();
         self.keys_of.clear();
+        self.by_likeness.iter_mut().for_each(FxHashMap::clear);
         self.generation += 1;
     }
 
     /// For a handle that has come to mean something else.
     pub fn forget_dat(&mut self, dat: op_dat) {
+        self.by_likeness.get_or_insert_default();
         for key in self.keys_of.remove(&dat).unwrap_or_default() {
-            let Some(call) = self.calls.remove(&key) else { continue };
-            for other in &call.dats {
+            let Some((_, dats)) = self.calls.remove(&key) else { continue };
+            for other in &dats {
                 self.keys_of.entry(*other).and_modify(|keys| _ = keys.remove(&key));
             }
         }
@@ -106,7 +153,7 @@ pub fn variable_bytes(arg: &op_arg) -> usize {
 }
 
 /// The library owns the type strings, so equal addresses mean equal text.
-fn identity(arg: &op_arg) -> [usize; 7] {
+fn identity(arg: &op_arg) -> [usize; ARGUMENT_WORDS] {
     let pair = |low: c_int, high: c_int| low as u32 as usize | (high as u32 as usize) << 32;
     // A dat stays the same when the program gives it another array.
     let variable = if arg.argtype == OP_ARG_DAT { 0 } else { arg.data.addr() };

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 use std::mem::offset_of;
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::super::boundary::{array, inside};
 use super::super::core::types::{op_arg, op_set};
@@ -33,15 +34,9 @@ const _: () = assert!(
 pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_set, args: &[op_arg]) -> Result<()> {
     library.ensure_halos()?;
     let known = match library.known_calls.find(call, set, args) {
-        Some(known) if absorb(library, &known)? => known,
-        _ => {
-            // SAFETY: the caller vouches for the call.
-            let known = unsafe { check(library, call, name, set, args) }?;
-            // The call may have made a renumbered mesh go back to its declared order.
-            library.ensure_halos()?;
-            absorb(library, &known)?;
-            library.known_calls.keep(known)
-        }
+        Some(known) if absorb(library, &known, args)? => known,
+        // SAFETY: the caller vouches for the call.
+        _ => unsafe { get_to_know(library, call, name, set, args) }?,
     };
     let with_variable = |(arg, given): (&Arg<'static>, &op_arg)| {
         // SAFETY: a global's address and size have been checked, and the caller vouches that it outlives the call.
@@ -88,11 +83,40 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     Ok(())
 }
 
+/// For a call that is not known by its handles.
+///
+/// # Safety
+/// As for [`run`].
+unsafe fn get_to_know(
+    library: &mut Library,
+    call: &lop2_call,
+    name: &str,
+    set: op_set,
+    args: &[op_arg],
+) -> Result<Rc<KnownCall>> {
+    let likeness =
+        |library: &Library| library.known_calls.likeness(args, library.runtime.mesh(), |dat| library.find_dat(dat));
+    if let Some(known) = likeness(library).and_then(|likeness| library.known_calls.find_like(&likeness))
+        && absorb(library, &known, args)?
+    {
+        return Ok(library.known_calls.keep(known, args));
+    }
+    // SAFETY: the caller vouches for the call.
+    let known = Rc::new(unsafe { check(library, call, name, set, args) }?);
+    // The call may have made a renumbered mesh go back to its declared order.
+    library.ensure_halos()?;
+    absorb(library, &known, args)?;
+    if let Some(likeness) = likeness(library) {
+        library.known_calls.keep_like(likeness, &known);
+    }
+    Ok(library.known_calls.keep(known, args))
+}
+
 /// Takes in what the program has done to a call's handles, and returns whether all that is known of the call still holds.
-fn absorb(library: &mut Library, known: &KnownCall) -> Result<bool> {
+fn absorb(library: &mut Library, known: &KnownCall, args: &[op_arg]) -> Result<bool> {
     let generation = library.known_calls.generation;
     library.absorb_set(known.set)?;
-    known.dats.iter().try_for_each(|&dat| library.dat(dat).map(drop))?;
+    known.dats.iter().try_for_each(|&position| library.dat(args[position].dat).map(drop))?;
     known.maps.iter().try_for_each(|&map| library.absorb_map(map))?;
     Ok(library.known_calls.generation == generation)
 }

@@ -5,15 +5,12 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 use super::Accelerator;
-use crate::base::{DatId, MapId, Result};
+use crate::base::{DatId, MapId, Result, Spares};
 use crate::device::source::Table;
 use crate::device::{Buffer, Memory};
 use crate::mesh::Mesh;
 use crate::mesh::layout::DeviceLayout;
 use crate::profile::format::ActivityKind;
-
-/// Freed buffers that are kept for the next temporary dats, since allocating on a device is slow and waits for it.
-const MOST_SPARES: usize = 16;
 
 struct Mirror {
     buffer: Box<dyn Buffer>,
@@ -24,7 +21,7 @@ struct Mirror {
 pub struct Mirrors {
     dats: FxHashMap<DatId, Mirror>,
     maps: FxHashMap<MapId, Mirror>,
-    spares: Vec<Box<dyn Buffer>>,
+    spares: Spares<Box<dyn Buffer>>,
 }
 
 impl Accelerator {
@@ -47,8 +44,8 @@ impl Accelerator {
 
     fn new_mirror(&mut self, layout: DeviceLayout) -> Result<Mirror> {
         let spares = &mut self.mirrors.spares;
-        let buffer = match spares.iter().position(|spare| spare.bytes() == layout.bytes()) {
-            Some(fitting) => spares.swap_remove(fitting),
+        let buffer = match spares.take(layout.bytes()) {
+            Some(spare) => spare,
             None => self.device.allocate(layout.bytes(), Memory::Device).or_else(|_| {
                 spares.clear();
                 self.device.allocate(layout.bytes(), Memory::Device)
@@ -102,10 +99,7 @@ impl Accelerator {
 
     pub fn forget_dat(&mut self, dat: DatId) {
         if let Some(mirror) = self.mirrors.dats.remove(&dat) {
-            if self.mirrors.spares.len() == MOST_SPARES {
-                self.mirrors.spares.remove(0);
-            }
-            self.mirrors.spares.push(mirror.buffer);
+            self.mirrors.spares.give(mirror.buffer.bytes(), mirror.buffer);
         }
     }
 

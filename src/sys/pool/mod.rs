@@ -2,6 +2,11 @@
 //!
 //! General pools steal work and wake in microseconds; a loop of a few thousand elements takes no longer than that.
 
+mod home;
+mod openmp;
+mod rivals;
+mod stack;
+
 use std::cell::{RefCell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,6 +19,9 @@ use super::fork::Process;
 use super::threads::{self, Thread};
 use super::{affinity, float, sanitizer};
 use crate::base::{Error, Result};
+use home::Home;
+use openmp::Guests;
+use rivals::Lookout;
 
 /// How long an idle worker stays awake: longer than the gap between two loops, shorter than any output or set-up.
 const STAY_AWAKE: Duration = Duration::from_millis(2);
@@ -23,6 +31,8 @@ const STAY_AWAKE: Duration = Duration::from_millis(2);
 pub struct Team {
     /// For each thread, the CPUs that it may run on; none leaves it where it is.
     pub places: Vec<Vec<usize>>,
+    /// For each thread, the CPU that it keeps to without being bound; or none at all.
+    pub homes: Vec<usize>,
     /// Whether threads outnumber their CPUs, so that one that waits must make room at once.
     pub crowded: bool,
     /// The stack that the user has asked for.
@@ -32,7 +42,7 @@ pub struct Team {
 impl Team {
     /// A team that shares the caller's CPUs.
     pub fn unbound(threads: usize) -> Self {
-        Self { places: vec![Vec::new(); threads], crowded: true, stack_bytes: None }
+        Self { places: vec![Vec::new(); threads], homes: Vec::new(), crowded: true, stack_bytes: None }
     }
 }
 
@@ -61,6 +71,20 @@ struct Work {
     environment: float::Snapshot,
 }
 
+impl Work {
+    /// Runs the share of another thread than the caller.
+    fn run(self, thread: usize, progress: &Progress) {
+        self.environment.adopt();
+        if catch_unwind(AssertUnwindSafe(|| (self.task)(thread))).is_err() {
+            progress.panicked.store(true, Relaxed);
+        }
+        let flags = self.environment.new_flags();
+        if flags != 0 {
+            progress.flags.fetch_or(flags, Relaxed);
+        }
+    }
+}
+
 #[repr(align(128))]
 struct Order {
     round: AtomicUsize,
@@ -81,6 +105,11 @@ struct Shared {
     order: Order,
     progress: Progress,
     spins: u32,
+    /// Whether other threads of the process want the same CPUs. The system lets a worker that has slept go before them,
+    /// but not one that has yielded.
+    has_rivals: AtomicBool,
+    /// The workers' ids with the system.
+    ids: Mutex<Vec<libc::pid_t>>,
 }
 
 // SAFETY: `work` is written only while no worker is in a round, and `round` publishes it.
@@ -123,12 +152,13 @@ impl Pool {
 
     /// The same, with `own_share` in the place of `task(0)`. That stays on the calling thread, so it may use anything.
     pub fn run_beside(&self, task: Task<'_>, own_share: impl FnOnce()) {
-        let Some(gate) = self.gate.borrow().clone() else { return self.fork_and_join(task, own_share) };
+        let Some(gate) = self.gate.borrow().clone() else { return self.fork_and_join(task, own_share, true) };
         let _waiting = self.pause();
-        self.fork_and_join(&|thread| working(&*gate, || task(thread)), || working(&*gate, own_share));
+        // Counters follow particular threads.
+        self.fork_and_join(&|thread| working(&*gate, || task(thread)), || working(&*gate, own_share), false);
     }
 
-    fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce()) {
+    fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce(), may_use_guests: bool) {
         let mut slot = self.crew.borrow_mut();
         let crew = match &mut *slot {
             Some(crew) if crew.process.is_current() => crew,
@@ -137,15 +167,19 @@ impl Pool {
         // SAFETY: workers use the task only until they count themselves finished, which this call waits for even if
         // its own share panics.
         let task = unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(task) };
-        crew.announce(Some(Work { task, environment: float::Snapshot::take() }));
-        let own_share = catch_unwind(AssertUnwindSafe(own_share));
+        let work = Work { task, environment: float::Snapshot::take() };
+        let mut own_share = Some(own_share);
+        let mut outcome = Ok(());
+        let mut run_own_share = || outcome = own_share.take().map_or(Ok(()), |it| catch_unwind(AssertUnwindSafe(it)));
+        match crew.guests.as_ref().filter(|guests| may_use_guests && guests.are_available()) {
+            Some(guests) => guests.run(work, &crew.shared.progress, &mut run_own_share),
+            None => crew.run(work, &mut run_own_share),
+        }
         let progress = &crew.shared.progress;
-        wait_until(crew.shared.spins, || progress.unfinished.load(Acquire) == 0, thread::yield_now);
-        sanitizer::acquire(progress);
         if progress.flags.load(Relaxed) != 0 {
             float::set_flags(progress.flags.swap(0, Relaxed));
         }
-        own_share.unwrap_or_else(|panic| resume_unwind(panic));
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
         assert!(!progress.panicked.swap(false, Relaxed), "a worker thread panicked");
     }
 
@@ -173,6 +207,12 @@ struct Crew {
     shared: Arc<Shared>,
     workers: Vec<Thread>,
     process: Process,
+    /// The caller's.
+    home: Home,
+    stack_bytes: usize,
+    lookout: Lookout,
+    /// They work instead, where they can.
+    guests: Option<Guests>,
 }
 
 impl Crew {
@@ -181,6 +221,8 @@ impl Crew {
             order: Order { round: AtomicUsize::new(0), work: UnsafeCell::new(None) },
             progress: Progress::default(),
             spins: if team.crowded { 0 } else { 2000 },
+            has_rivals: AtomicBool::new(false),
+            ids: Mutex::default(),
         });
         let count = team.places.len();
         let stack_bytes = threads::kernel_stack_bytes(team.stack_bytes, count);
@@ -191,14 +233,54 @@ impl Crew {
                  OMP_STACKSIZE, or raise ulimit -u or ulimit -v"
             ))
         };
-        let mut crew = Self { shared, workers: Vec::new(), process: Process::current() };
+        let home_of = |thread: usize| Home::new(team.homes.get(thread).copied());
+        let mut crew = Self {
+            shared,
+            workers: Vec::new(),
+            process: Process::current(),
+            home: home_of(0),
+            stack_bytes,
+            lookout: Lookout::default(),
+            guests: None,
+        };
         for (thread, place) in team.places.iter().cloned().enumerate().skip(1) {
             let shared = Arc::clone(&crew.shared);
-            let worker = Thread::start(&format!("lop2-{thread}"), stack_bytes, move || serve(&shared, thread, &place));
+            let home = home_of(thread);
+            let worker =
+                Thread::start(&format!("lop2-{thread}"), stack_bytes, move || serve(&shared, thread, &place, home));
             crew.workers.push(worker.map_err(refused)?);
         }
         settle(&team.places[0]);
         Ok(crew)
+    }
+
+    /// Runs a round on the workers. `own_share` must not panic.
+    fn run(&mut self, work: Work, own_share: &mut dyn FnMut()) {
+        self.home.keep();
+        self.announce(Some(work));
+        own_share();
+        let Shared { progress, spins, .. } = &*self.shared;
+        let mut waiting_since = None;
+        let rest = || {
+            waiting_since.get_or_insert_with(Instant::now);
+            thread::yield_now();
+        };
+        wait_until(*spins, || progress.unfinished.load(Acquire) == 0, rest);
+        sanitizer::acquire(progress);
+        let is_late = waiting_since.is_some_and(|start| start.elapsed() > rivals::LATE);
+        if self.lookout.is_due(is_late) {
+            self.look_for_rivals();
+        }
+    }
+
+    #[cold]
+    fn look_for_rivals(&mut self) {
+        let workers = self.shared.ids.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let rivals = self.lookout.look(&workers);
+        self.shared.has_rivals.store(!rivals.is_empty(), Relaxed);
+        if self.guests.is_none() && !rivals.is_empty() {
+            self.guests = Guests::among(&rivals, self.workers.len() + 1, self.stack_bytes);
+        }
     }
 
     fn announce(&mut self, work: Option<Work>) {
@@ -231,26 +313,22 @@ fn settle(place: &[usize]) {
     }
 }
 
-fn serve(shared: &Shared, thread: usize, place: &[usize]) {
+fn serve(shared: &Shared, thread: usize, place: &[usize], mut home: Home) {
+    shared.ids.lock().unwrap_or_else(PoisonError::into_inner).push(threads::own_id());
     settle(place);
     for round in 0.. {
         let mut idle_since = None;
         let rest = || {
-            let awake = shared.spins > 0 && idle_since.get_or_insert_with(Instant::now).elapsed() < STAY_AWAKE;
+            let may_stay = shared.spins > 0 && !shared.has_rivals.load(Relaxed);
+            let awake = may_stay && idle_since.get_or_insert_with(Instant::now).elapsed() < STAY_AWAKE;
             if awake { thread::yield_now() } else { thread::park() }
         };
         wait_until(shared.spins, || shared.order.round.load(Acquire) != round, rest);
         sanitizer::acquire(&shared.order);
         // SAFETY: the work is not written again until this worker has counted itself finished.
-        let Some(Work { task, environment }) = (unsafe { *shared.order.work.get() }) else { return };
-        environment.adopt();
-        if catch_unwind(AssertUnwindSafe(|| task(thread))).is_err() {
-            shared.progress.panicked.store(true, Relaxed);
-        }
-        let flags = environment.new_flags();
-        if flags != 0 {
-            shared.progress.flags.fetch_or(flags, Relaxed);
-        }
+        let Some(work) = (unsafe { *shared.order.work.get() }) else { return };
+        home.keep();
+        work.run(thread, &shared.progress);
         sanitizer::release(&shared.progress);
         shared.progress.unfinished.fetch_sub(1, Release);
     }
@@ -290,7 +368,7 @@ mod tests {
         let cpus = affinity::thread_cpus();
         let places = vec![vec![cpus[cpus.len() - 1]], vec![cpus[0]]];
         let mut seen = vec![Vec::new(); 2];
-        Pool::new(Team { places: places.clone(), crowded: false, stack_bytes: None })
+        Pool::new(Team { places: places.clone(), homes: Vec::new(), crowded: false, stack_bytes: None })
             .distribute(&mut seen, |cpus| *cpus = affinity::thread_cpus());
         assert_eq!(seen, places);
         assert_eq!(affinity::thread_cpus(), cpus, "the caller is set free again");

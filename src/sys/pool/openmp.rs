@@ -1,0 +1,132 @@
+//! Runs rounds on the program's own OpenMP team.
+//!
+//! That team's threads spin for milliseconds after each region, on the CPUs that our workers need, and ours on theirs.
+//! One team for both has no such cost. `GOMP_parallel` is the entry that GCC's, LLVM's and Intel's runtimes all have.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_uint, c_void};
+use std::mem::transmute;
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ThreadId};
+
+use super::super::affinity::loaded_function;
+use super::super::fork::Process;
+use super::super::{float, threads};
+use super::stack::Stack;
+use super::{Progress, Work};
+
+type Query = extern "C" fn() -> c_int;
+type Parallel = unsafe extern "C" fn(unsafe extern "C" fn(*mut c_void), *mut c_void, threads: c_uint, flags: c_uint);
+
+/// The program's OpenMP runtime.
+pub struct OpenMp {
+    parallel: Parallel,
+    thread_number: Query,
+    team_size: Query,
+    max_threads: Query,
+    level: Query,
+}
+
+impl OpenMp {
+    /// The one that is loaded, unless a sanitizer is too: those lose track of a thread that changes its stack.
+    pub fn find() -> Option<Self> {
+        if [c"__tsan_init", c"__asan_init"].into_iter().any(|name| loaded_function(name).is_some()) {
+            return None;
+        }
+        // SAFETY: these are the functions' signatures in the OpenMP standard, and in libgomp's ABI.
+        unsafe {
+            let query = |name| loaded_function(name).map(|address| transmute::<*mut c_void, Query>(address));
+            Some(Self {
+                parallel: transmute::<*mut c_void, Parallel>(loaded_function(c"GOMP_parallel")?),
+                thread_number: query(c"omp_get_thread_num")?,
+                team_size: query(c"omp_get_num_threads")?,
+                max_threads: query(c"omp_get_max_threads")?,
+                level: query(c"omp_get_level")?,
+            })
+        }
+    }
+
+    /// Whether a region that started here would have that many threads, at least.
+    fn can_supply(&self, threads: usize) -> bool {
+        (self.level)() == 0 && (self.max_threads)() as usize >= threads
+    }
+
+    /// Calls `work` with each thread's number and the size of the team. That is the program's usual size, since a runtime
+    /// starts or ends threads whenever the size changes.
+    fn region(&self, work: &(dyn Fn(usize, usize) + Sync)) {
+        unsafe extern "C" fn start(work: *mut c_void) {
+            // SAFETY: this is the address of `each`, which lasts until the region has ended.
+            unsafe { (*work.cast::<&(dyn Fn() + Sync)>())() };
+        }
+        let each: &(dyn Fn() + Sync) = &|| work((self.thread_number)() as usize, (self.team_size)() as usize);
+        // SAFETY: `start` takes that address. No count and no flags ask for what `#pragma omp parallel` does.
+        unsafe { (self.parallel)(start, (&raw const each).cast_mut().cast(), 0, 0) };
+    }
+
+    /// Ends the threads of a team that only we have started, where the runtime can.
+    fn dismiss(&self) {
+        const SOFT: c_int = 1;
+        if let Some(address) = loaded_function(c"omp_pause_resource_all") {
+            // SAFETY: that is the function's signature in the OpenMP standard.
+            unsafe { transmute::<*mut c_void, extern "C" fn(c_int) -> c_int>(address)(SOFT) };
+        }
+    }
+}
+
+/// The program's team, in the place of a crew.
+pub struct Guests {
+    runtime: OpenMp,
+    /// For each share but the first, which the caller runs on its own stack.
+    stacks: Vec<Mutex<Stack>>,
+    /// Each thread that starts regions has a team of its own, and a forked process has lost its parent's.
+    master: (Process, ThreadId),
+}
+
+impl Guests {
+    /// The caller's team, if that can run `shares` side by side, and has one of the threads in `rivals`.
+    pub fn among(rivals: &[libc::pid_t], shares: usize, stack_bytes: usize) -> Option<Self> {
+        let runtime = OpenMp::find().filter(|runtime| runtime.can_supply(shares))?;
+        let existing = threads::of_the_process();
+        let members = Mutex::new(Vec::new());
+        runtime.region(&|number, _| {
+            members.lock().unwrap_or_else(PoisonError::into_inner).extend((number > 0).then(threads::own_id));
+        });
+        let members = members.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if !members.iter().any(|member| existing.contains(member)) {
+            runtime.dismiss();
+        }
+        if !members.iter().any(|member| rivals.contains(member)) {
+            return None;
+        }
+        let stacks = (1..shares).map(|_| Stack::new(stack_bytes).ok().map(Mutex::new)).collect::<Option<_>>()?;
+        Some(Self { runtime, stacks, master: (Process::current(), thread::current().id()) })
+    }
+
+    /// Whether the caller can use them now.
+    pub fn are_available(&self) -> bool {
+        self.master.0.is_current()
+            && self.master.1 == thread::current().id()
+            && self.runtime.can_supply(self.stacks.len() + 1)
+    }
+
+    /// Runs a round. `own_share` must not panic.
+    pub fn run(&self, work: Work, progress: &Progress, own_share: &mut dyn FnMut()) {
+        struct ForTheMaster<'a>(Cell<Option<&'a mut dyn FnMut()>>);
+        // SAFETY: only thread 0 uses it, and that is the caller.
+        unsafe impl Sync for ForTheMaster<'_> {}
+        let own_share = &ForTheMaster(Cell::new(Some(own_share)));
+        self.runtime.region(&move |number, size| {
+            let own_share = &*own_share;
+            // A runtime may give a region fewer threads than it said.
+            for share in (number..=self.stacks.len()).step_by(size) {
+                let Some(stack) = share.checked_sub(1).map(|index| &self.stacks[index]) else {
+                    own_share.0.take().into_iter().for_each(|own_share| own_share());
+                    continue;
+                };
+                let programs = float::Snapshot::take();
+                stack.lock().unwrap_or_else(PoisonError::into_inner).run(&|| work.run(share, progress));
+                programs.restore();
+            }
+        });
+    }
+}
