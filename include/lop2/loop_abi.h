@@ -166,9 +166,31 @@ typedef struct lop2_constant {
   size_t align;
 } lop2_constant;
 
+// Where a lambda or a function object has a value that it only reads. The value is in a holder: a captured variable
+// itself, or the object that it is a member of.
+typedef struct lop2_capture {
+  // The name by which a lambda has captured the holder, which may be "this"; or NULL.
+  const char *name;
+  // Where the holder is in the call's object, or unknown.
+  int closure_offset;
+  // The size of the call's object, if that offset holds.
+  size_t closure_bytes;
+  // 1 if only the holder's address is at that offset.
+  int by_address;
+  // The size of the holder.
+  size_t object_bytes;
+  // Where the value is in the holder.
+  size_t offset;
+  // 1 if only its address is there.
+  int is_reference;
+  // The size of the value.
+  size_t bytes;
+} lop2_capture;
+
 // One kernel with one pattern of arguments, as translated. Everything it points to lives as long as the program.
 typedef struct lop2_loop_spec {
-  // The kernel's address, by which calls find this. NULL for a lambda, which they find by `unit`, `file` and `line`.
+  // The kernel's address, by which calls find this, or the `lop2_object` of its class. NULL for a lambda, which they
+  // find by `unit`, `file` and `line`.
   const void *kernel;
   // The kernel's name, for messages.
   const char *name;
@@ -212,6 +234,10 @@ typedef struct lop2_loop_spec {
   // The pledges of other files, in whose functions the translator has found no state. If the program lacks one, it
   // has other functions of those names, and the kernel runs on one thread.
   const unsigned long long *relies_on;
+  // The length of `captures`.
+  int ncaptures;
+  // What the last of `args` stand for. The library passes each as an `OP_READ` global, after the call's arguments.
+  const struct lop2_capture *captures;
 } lop2_loop_spec;
 
 // What a translated source file does with the library's arrays.
@@ -227,6 +253,14 @@ typedef struct lop2_looks {
   const char *place;
 } lop2_looks;
 
+// The class of a lambda or a function object.
+typedef struct lop2_object {
+  // Its size.
+  size_t bytes;
+  // The address of what a lambda has captured by this name, if that has so many bytes. Otherwise NULL.
+  const void *(*find_capture)(const void *closure, const char *name, size_t bytes);
+} lop2_object;
+
 // One `op_par_loop` call, less its set and arguments.
 typedef struct lop2_call {
   // The kernel's address, or NULL for a lambda.
@@ -239,7 +273,8 @@ typedef struct lop2_call {
   int line;
   // Runs the kernel with any arguments.
   lop2_body body;
-  // The first parameter of whichever body runs: the address of the function pointer or of the lambda.
+  // The first parameter of `body`: the address of the function pointer or of the lambda. Translated bodies get the
+  // address of this call instead.
   const void *closure;
   // For each argument, the size of one value as the kernel takes it, or 0 for `void`.
   const int *value_bytes;
@@ -247,6 +282,8 @@ typedef struct lop2_call {
   const int *takes;
   // For a lambda, the `lop2::this_unit` of its source file.
   const void *unit;
+  // For a lambda or a function object, its class. Otherwise NULL.
+  const struct lop2_object *object;
 } lop2_call;
 
 // How to reduce one value of the program's own type. An operation that the type lacks is NULL.

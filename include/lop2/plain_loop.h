@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "../op_lib_core.h"
+#include "captures.h"
 #include "exceptions.h"
 #include "layout.h"
 #include "unit.h"
@@ -92,14 +93,15 @@ template <class Kernel, class... T> struct PlainLoop {
 };
 
 template <class Kernel, class... T, class... Args>
-void run(const void *address, const Kernel &kernel, Parameters<T...>, loop_name name, op_set set, const Args &...args) {
+void run(const void *address, const lop2_object *object, const Kernel &kernel, Parameters<T...>, loop_name name,
+         op_set set, const Args &...args) {
   static_assert(sizeof...(T) == sizeof...(Args), "op_par_loop needs one op_arg for each parameter of the kernel");
   // Each array has an extra item, since none may be empty.
   static const int value_bytes[] = {ValueBytes<typename std::remove_cv<T>::type>::value..., 0};
   static const int takes[] = {Takes<T>::value..., 0};
   const op_arg list[] = {args..., op_arg()};
   const lop2_body body = PlainLoop<Kernel, typename std::remove_cv<T>::type...>::body;
-  const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes, name.unit};
+  const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes, name.unit, object};
   lop2_par_loop(&call, set, sizeof...(Args), list);
   if (void *exception = lop2_take_exception()) throw_again(exception);
 }

@@ -5,7 +5,20 @@
 #include "lanes.h"
 #include "unit.h"
 
+// The translator knows how Clang lays out a lambda, and no other compiler.
+#ifdef __clang__
+#define LOP2_WITH_CLANG(offset) offset
+#else
+#define LOP2_WITH_CLANG(offset) LOP2_UNKNOWN
+#endif
+
 namespace lop2 {
+
+// The scalar body of a kernel that generated code cannot call.
+inline void own_body(const void *closure, const lop2_binding *args, int begin, int end) {
+  const lop2_call &call = *static_cast<const lop2_call *>(closure);
+  call.body(call.closure, args, begin, end);
+}
 
 // Says what this source file does, in place of the worst that prelude.h would say.
 static inline void announce_as_read(const lop2_looks &looks) {

@@ -36,6 +36,7 @@ fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_cal
         value_bytes: value_bytes.unwrap_or(ZEROS.as_ptr()),
         takes: takes.unwrap_or(ZEROS.as_ptr()),
         unit: null(),
+        object: null(),
     }
 }
 

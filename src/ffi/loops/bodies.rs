@@ -57,6 +57,11 @@ impl Bodies {
         }
     }
 
+    /// Whether there are any, so that it matters which pattern they are for.
+    pub fn exist(&self) -> bool {
+        self.scalar.is_some()
+    }
+
     /// Whether there are lanes, and they fit the dims that the translator could only infer.
     pub fn have_lanes_for(&self, pattern: &Pattern) -> bool {
         self.lanes.is_some() && self.first_unfit_dim(pattern).is_none()

@@ -1,11 +1,13 @@
 //! The first time that a call is seen: checks its arguments, finds its translation, and settles how it runs.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 
 use super::super::boundary::{array, text};
 use super::super::core::types::{OP_ARG_GBL, OP_READ, op_arg, op_set};
 use super::super::library::Library;
 use super::bodies::Choice;
+use super::captures;
 use super::known::{KnownCall, variable_bytes};
 use super::registry::{self, Found, Translated};
 use super::slow::Slow;
@@ -13,7 +15,7 @@ use super::types::{LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LO
 use super::units::{self, Exposure};
 use crate::base::{Access, DatId, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Parameter, Pattern, Retyped};
-use crate::runtime::{Arg, Change, Conduct, KernelMark, Loop, Order, Reading, Runtime, Usage};
+use crate::runtime::{Arg, Change, Conduct, GlobalArg, KernelMark, Loop, Order, Reading, Runtime, Usage};
 
 /// # Safety
 /// The call and its arguments come from `op_seq.h`.
@@ -46,8 +48,13 @@ pub unsafe fn check(
         Ok(found) => Some(found.translated.usages.clone()),
         Err(_) => takes.iter().map(usage_of_type).collect(),
     };
-    let found =
-        found.and_then(|it| if reads_own_result(&it.translated, given) { Err(Slow::ReadsOwnResult) } else { Ok(it) });
+    // SAFETY: the caller vouches for the call, and these are its kernel's captures.
+    let captured = found.as_ref().ok().and_then(|it| unsafe { captures::locate(call, it.translated.captures) });
+    let found = found.and_then(|found| match &captured {
+        None => Ok(Found { misfit: Some(Slow::LostCaptures.to_string()), ..found }),
+        Some(captured) if reads_own_result(&found.translated, given, captured) => Err(Slow::ReadsOwnResult),
+        Some(_) => Ok(found),
+    });
     let translated = found.as_ref().ok().map(|found| &*found.translated);
     let is_parallel = translated.is_some_and(|translated| translated.serial_reason.is_none());
     let mut args = declared.clone();
@@ -55,6 +62,11 @@ pub unsafe fn check(
         Some(usages) => runtime.correct_modes(name, &mut args, usages, is_parallel)?,
         None => Vec::new(),
     };
+
+    if translated.is_some() {
+        let global = |&bytes| Arg::Global(GlobalArg { bytes, dim: 1, arithmetic: None }, Access::Read);
+        args.extend(captured.iter().flatten().map(global));
+    }
 
     let parameters = match translated {
         Some(translated) => translated.parameters(),
@@ -65,7 +77,10 @@ pub unsafe fn check(
 
     let target = translated.map(|it| it.target).or_else(registry::most_demanding_target);
     let target = target.map_or(Target::Sequential, |target| runtime.options.target.unwrap_or(target));
-    let obstacles = Obstacles::of(&found, &Loop { name: "", set, args: &args }, &analysis.pattern, runtime);
+    let mut obstacles = Obstacles::of(&found, &Loop { name: "", set, args: &args }, &analysis.pattern, runtime);
+    if captured.is_none() {
+        obstacles.to_device.get_or_insert(Slow::LostCaptures);
+    }
     let site = if call.file.is_null() { String::new() } else { format!("{file}:{}: ", call.line) };
     let slow = obstacles.for_target(target);
     // A precaution that costs the fast path has a notice of its own, as has a Fortran kernel that was not converted.
@@ -195,14 +210,17 @@ fn usage_of_type(takes: &c_int) -> Option<Usage> {
     }
 }
 
-/// Whether a kernel reads a variable, by name or as a global, that the call also has it write as another global. Only
+/// Whether a kernel reads a variable, by name, as a global or as a capture, that the call also has it write as another global. Only
 /// the plain loop, which writes in place, lets it see the changes.
-fn reads_own_result(translated: &Translated, given: &[op_arg]) -> bool {
+pub fn reads_own_result(translated: &Translated, given: &[op_arg], captured: &[&[Cell<u8>]]) -> bool {
     let globals = || given.iter().filter(|arg| arg.argtype == OP_ARG_GBL && arg.opt != 0);
     let bytes = |arg: &op_arg| arg.data.addr()..arg.data.addr() + variable_bytes(arg);
-    let read: Vec<_> = globals().filter(|arg| arg.acc == OP_READ).map(bytes).chain(translated.variables()).collect();
+    let captured = captured.iter().map(|bytes| bytes.as_ptr().addr()..bytes.as_ptr_range().end.addr());
+    let read = globals().filter(|arg| arg.acc == OP_READ).map(bytes).chain(captured);
     let mut written = globals().filter(|arg| arg.acc != OP_READ).map(bytes);
-    written.any(|result| read.iter().any(|it| it.start < result.end && result.start < it.end))
+    written.any(|result| {
+        read.clone().chain(translated.variables()).any(|it| it.start < result.end && result.start < it.end)
+    })
 }
 
 fn mark_of(call: &lop2_call) -> KernelMark {

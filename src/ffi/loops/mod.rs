@@ -1,6 +1,7 @@
 //! `lop2/loop_abi.h`: how a program says which back end it is for, and hands over its translated loops.
 
 mod bodies;
+mod captures;
 mod check;
 pub mod exceptions;
 pub(super) mod known;

@@ -43,6 +43,7 @@ pub struct Translated {
     pub usages: Vec<Usage>,
     /// Why it must run on one thread, if so.
     pub serial_reason: Option<String>,
+    pub captures: &'static [lop2_capture],
     relies_on: &'static [u64],
     /// The source, or why there is none.
     pub device_source: Result<&'static str, String>,
@@ -58,6 +59,22 @@ impl Translated {
     /// What the kernel takes.
     pub fn parameters(&self) -> Vec<Parameter> {
         self.expected.iter().map(|expected| expected.parameter).collect()
+    }
+
+    /// What the call's own arguments are expected to be.
+    fn declared(&self) -> &[Expectation] {
+        &self.expected[..self.expected.len().saturating_sub(self.captures.len())]
+    }
+
+    /// The pattern that calls will most likely run with, if nothing in it waits for run time.
+    fn likely_pattern(&self, auto_soa: bool) -> Option<Pattern> {
+        let mut expected = self.expected.clone();
+        for (arg, usage) in expected.iter_mut().zip(&self.usages) {
+            if arg.kind == Some(Kind::Dat) && usage.change == Change::None {
+                arg.access = Some(Access::Read);
+            }
+        }
+        Expectation::predict(&expected, auto_soa)
     }
 
     /// The addresses of the variables that the kernel is known to read by name.
@@ -97,6 +114,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
             bodies: Bodies::of(spec, args),
             serial_reason: (!spec.serial_reason.is_null()).then(|| text(spec.serial_reason).into_owned()),
+            captures: array(spec.captures, at_least(0, spec.ncaptures, "ncaptures")?, 1, "captures")?,
             relies_on: array(spec.relies_on, at_least(0, spec.nrelies_on, "nrelies_on")?, 1, "relies_on")?,
             device_source: source.flatten().ok_or_else(|| text(spec.host_reason).into_owned()),
             constants: array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?,
@@ -170,25 +188,36 @@ pub struct Found {
 /// The best translation of the kernel of a call in `file`, which takes values of these sizes.
 pub fn find(call: &lop2_call, file: &str, value_bytes: &[c_int], pattern: &Pattern) -> Result<Found, Slow> {
     // Lambdas on one line differ in the sizes of their values.
-    let is_this_lambda = |translated: &Translated| {
-        let sizes = translated.expected.iter().map(|it| it.parameter.value_bytes);
+    let is_this_lambda = |translated: &&Arc<Translated>| {
+        let sizes = translated.declared().iter().map(|it| it.parameter.value_bytes);
         translated.file_name == file_name(file) && sizes.eq(value_bytes.iter().map(|&it| it as usize))
-    };
-    let is_this_kernel = |translated: &&Arc<Translated>| {
-        translated.usages.len() == value_bytes.len() && (!call.kernel.is_null() || is_this_lambda(translated))
     };
     let fit = |translated: &Arc<Translated>| Found {
         translated: Arc::clone(translated),
-        misfit: Expectation::misfit(&translated.expected, pattern),
+        misfit: Expectation::misfit(translated.declared(), pattern).filter(|_| translated.bodies.exist()),
     };
     let loops = lock(&LOOPS);
-    let candidates =
-        loops.get(&Key::new(call.kernel, call.unit, call.line)).into_iter().flatten().filter(is_this_kernel);
-    match candidates.map(fit).min_by_key(|it| (it.misfit.is_some(), !it.translated.bodies.have_lanes_for(pattern))) {
+    let address = if call.kernel.is_null() { call.object.addr() } else { call.kernel.addr() };
+    let candidates: Vec<_> = match loops.get(&Key::Address(address)) {
+        Some(named) => named.iter().filter(|it| it.declared().len() == value_bytes.len()).collect(),
+        None if call.kernel.is_null() => {
+            let on_its_line = loops.get(&Key::Line { unit: call.unit.addr(), line: call.line });
+            on_its_line.into_iter().flatten().filter(is_this_lambda).collect()
+        }
+        None => Vec::new(),
+    };
+    let cost = |it: &Found| {
+        let bodies = &it.translated.bodies;
+        (it.misfit.is_some(), !bodies.exist(), !bodies.have_lanes_for(pattern))
+    };
+    match candidates.into_iter().map(fit).min_by_key(cost) {
         Some(best) if units::are_pledged(best.translated.relies_on) => Ok(best),
         Some(_) => Err(Slow::Relinked),
         None => {
-            let reason = lock(&UNTRANSLATED).get(&(file_name(file).to_owned(), call.line)).cloned();
+            // Clang gives a call the line of its name, which may come a little later.
+            let reasons = lock(&UNTRANSLATED);
+            let reason =
+                (0..3).find_map(|earlier| reasons.get(&(file_name(file).to_owned(), call.line - earlier))).cloned();
             Err(reason.map_or(Slow::NotTranslated, Slow::Translator))
         }
     }
@@ -204,9 +233,8 @@ pub fn prepare_kernels(runtime: &mut Runtime) -> Result<()> {
     let (loops, options) = (lock(&LOOPS), &runtime.options);
     let for_device =
         loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
-    let predicted = for_device.filter_map(|translated| {
-        Some((translated.device_code()?, Expectation::predict(&translated.expected, options.auto_soa)?))
-    });
+    let predicted = for_device
+        .filter_map(|translated| Some((translated.device_code()?, translated.likely_pattern(options.auto_soa)?)));
     runtime
         .prepare_kernels(&predicted.filter(|(_, pattern)| LoopProgram::obstacle(pattern).is_none()).collect::<Vec<_>>())
 }

@@ -1,6 +1,7 @@
 //! Hands a call to the runtime. Every call passes here, so what can be settled once is in `check`.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::offset_of;
 use std::ops::Range;
@@ -9,7 +10,8 @@ use std::rc::Rc;
 use super::super::boundary::{array, inside};
 use super::super::core::types::{op_arg, op_set};
 use super::super::library::Library;
-use super::check::check;
+use super::captures;
+use super::check::{check, reads_own_result};
 use super::exceptions::Catcher;
 use super::known::{KnownCall, variable_bytes};
 use super::registry::Translated;
@@ -34,7 +36,8 @@ const _: () = assert!(
 pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_set, args: &[op_arg]) -> Result<()> {
     library.ensure_halos()?;
     let known = match library.known_calls.find(call, set, args) {
-        Some(known) if absorb(library, &known, args)? => known,
+        // SAFETY: the caller vouches for the call.
+        Some(known) if absorb(library, &known, args)? && unsafe { !captures_a_result(call, &known, args) } => known,
         // SAFETY: the caller vouches for the call.
         _ => unsafe { get_to_know(library, call, name, set, args) }?,
     };
@@ -45,11 +48,16 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     if let Some((declared, analysis)) = &known.declared {
         let args: Vec<Arg<'_>> = declared.iter().zip(args).map(with_variable).collect();
         // SAFETY: the call's own body takes any arguments that fit its kernel, and it has a size for each.
-        let (plain, sizes) = unsafe { (callable(call.body, call)?, array(call.value_bytes, args.len(), 1, "sizes")?) };
+        let (plain, sizes) = unsafe { (callable(None, call)?, array(call.value_bytes, args.len(), 1, "sizes")?) };
         library.runtime.check_loop(&Loop { name, set: known.set, args: &args }, analysis, &plain, sizes)?;
     }
     let args: Cow<'_, [Arg<'_>]> = match known.args.iter().any(|arg| arg.global().is_some()) {
-        true => known.args.iter().zip(args).map(with_variable).collect(),
+        true => {
+            // SAFETY: the caller vouches for the call.
+            let captured = known.args[args.len()..].iter().zip(unsafe { captured(call, &known, args) });
+            let captured = captured.map(|(arg, bytes)| arg.with_variable(|| bytes));
+            known.args.iter().zip(args).map(with_variable).chain(captured).collect()
+        }
         false => Cow::Borrowed(&known.args),
     };
 
@@ -57,7 +65,7 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     let choice = if mode.has_traps() || mode.rounds_directedly() { &known.without_lanes } else { &known.fastest };
     // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the kernel's
     // parameters and the mesh. The runtime keeps threads' writes apart.
-    let body = unsafe { callable(choice.body.or(call.body), call) }?;
+    let body = unsafe { callable(choice.body, call) }?;
     let catcher = Catcher::new(&library.runtime, known.set, library.runtime.order_of(&known.analysis));
     let body = |bindings: &[Binding], elements| catcher.run(elements, |elements| body(bindings, elements));
     let translated = known.translated.as_deref();
@@ -121,10 +129,36 @@ fn absorb(library: &mut Library, known: &KnownCall, args: &[op_arg]) -> Result<b
     Ok(library.known_calls.generation == generation)
 }
 
+/// The values that a call's kernel carries, if they run as further arguments.
+///
 /// # Safety
-/// `body` is one for `call`, and the result gets only bindings that it admits.
-unsafe fn callable(body: lop2_body, call: &lop2_call) -> Result<impl Fn(&[Binding], Range<usize>) + Sync + use<>> {
-    let (body, closure) = (body.ok_or_else(|| Error::new("the call has no body"))?, call.closure.expose_provenance());
+/// `known` is the record of the call, whose object outlives `'a`.
+unsafe fn captured<'a>(call: &lop2_call, known: &KnownCall, args: &[op_arg]) -> Vec<&'a [Cell<u8>]> {
+    let translated = known.translated.as_ref().filter(|_| known.args.len() > args.len());
+    // SAFETY: the caller vouches for the call.
+    translated.and_then(|translated| unsafe { captures::locate(call, translated.captures) }).unwrap_or_default()
+}
+
+/// Whether a call's kernel refers to a variable that the call writes, as it may though an earlier one from there did not.
+///
+/// # Safety
+/// `known` is the record of the call.
+unsafe fn captures_a_result(call: &lop2_call, known: &KnownCall, args: &[op_arg]) -> bool {
+    // SAFETY: the caller vouches for the call.
+    let is_so = |translated: &Translated| reads_own_result(translated, args, &unsafe { captured(call, known, args) });
+    known.args.len() > args.len() && known.translated.as_deref().is_some_and(is_so)
+}
+
+/// A translated body, or else the call's own, as a closure.
+///
+/// # Safety
+/// `translated` is a body for `call`, which outlives the result, and the result gets only bindings that it admits.
+unsafe fn callable(
+    translated: lop2_body,
+    call: &lop2_call,
+) -> Result<impl Fn(&[Binding], Range<usize>) + Sync + use<>> {
+    let body = translated.or(call.body).ok_or_else(|| Error::new("the call has no body"))?;
+    let closure = if translated.is_some() { std::ptr::from_ref(call).cast() } else { call.closure }.expose_provenance();
     Ok(move |bindings: &[Binding], elements: Range<usize>| {
         let closure = std::ptr::with_exposed_provenance::<c_void>(closure);
         // SAFETY: the caller vouches for the body and the bindings.

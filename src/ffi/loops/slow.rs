@@ -13,6 +13,8 @@ pub enum Slow {
     Relinked,
     /// The kernel reads a variable that the call has it write as a global.
     ReadsOwnResult,
+    /// The call's compiler keeps a lambda's captures where they cannot be found.
+    LostCaptures,
     /// The global at this position is `OP_RW`.
     CarriedGlobal(usize),
     /// The global at this position has the program's own type, and the kernel takes it as another.
@@ -37,6 +39,10 @@ impl fmt::Display for Slow {
             Self::ReadsOwnResult => {
                 formatter.write_str("it reads a variable that the loop writes; give the result a variable of its own")
             }
+            Self::LostCaptures => formatter.write_str(
+                "its captured values cannot be found in this compiler's layout; pass them with op_arg_gbl, or compile \
+                 with GCC or Clang",
+            ),
             Self::CarriedGlobal(position) => write!(
                 formatter,
                 "argument {position} is an OP_RW global, so its elements run in turn; pass it as OP_INC, OP_MIN or OP_MAX \

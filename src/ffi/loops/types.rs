@@ -128,11 +128,46 @@ pub struct lop2_constant {
     pub align: usize,
 }
 
+/// Where a lambda or a function object has a value that it only reads. The value is in a holder: a captured variable
+/// itself, or the object that it is a member of.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_capture {
+    /// The name by which a lambda has captured the holder, which may be "this"; or NULL.
+    pub name: *const c_char,
+    /// Where the holder is in the call's object, or unknown.
+    pub closure_offset: c_int,
+    /// The size of the call's object, if that offset holds.
+    pub closure_bytes: usize,
+    /// 1 if only the holder's address is at that offset.
+    pub by_address: c_int,
+    /// The size of the holder.
+    pub object_bytes: usize,
+    /// Where the value is in the holder.
+    pub offset: usize,
+    /// 1 if only its address is there.
+    pub is_reference: c_int,
+    /// The size of the value.
+    pub bytes: usize,
+}
+
+/// The class of a lambda or a function object.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_object {
+    /// Its size.
+    pub bytes: usize,
+    /// The address of what a lambda has captured by this name, if that has so many bytes. Otherwise NULL.
+    pub find_capture:
+        Option<unsafe extern "C" fn(closure: *const c_void, name: *const c_char, bytes: usize) -> *const c_void>,
+}
+
 /// One kernel with one pattern of arguments, as translated. Everything it points to lives as long as the program.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct lop2_loop_spec {
-    /// The kernel's address, by which calls find this. NULL for a lambda, which they find by `unit`, `file` and `line`.
+    /// The kernel's address, by which calls find this, or the `lop2_object` of its class. NULL for a lambda, which they
+    /// find by `unit`, `file` and `line`.
     pub kernel: *const c_void,
     /// The kernel's name, for messages.
     pub name: *const c_char,
@@ -176,6 +211,10 @@ pub struct lop2_loop_spec {
     /// The pledges of other files, in whose functions the translator has found no state. If the program lacks one, it
     /// has other functions of those names, and the kernel runs on one thread.
     pub relies_on: *const c_ulonglong,
+    /// The length of `captures`.
+    pub ncaptures: c_int,
+    /// What the last of `args` stand for. The library passes each as an `OP_READ` global, after the call's arguments.
+    pub captures: *const lop2_capture,
 }
 
 /// What a translated source file does with the library's arrays.
@@ -218,7 +257,8 @@ pub struct lop2_call {
     pub line: c_int,
     /// Runs the kernel with any arguments.
     pub body: lop2_body,
-    /// The first parameter of whichever body runs: the address of the function pointer or of the lambda.
+    /// The first parameter of `body`: the address of the function pointer or of the lambda. Translated bodies get the
+    /// address of this call instead.
     pub closure: *const c_void,
     /// For each argument, the size of one value as the kernel takes it, or 0 for `void`.
     pub value_bytes: *const c_int,
@@ -226,6 +266,8 @@ pub struct lop2_call {
     pub takes: *const c_int,
     /// For a lambda, the `lop2::this_unit` of its source file.
     pub unit: *const c_void,
+    /// For a lambda or a function object, its class. Otherwise NULL.
+    pub object: *const lop2_object,
 }
 
 /// How to reduce one value of the program's own type. An operation that the type lacks is NULL.

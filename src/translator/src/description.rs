@@ -19,6 +19,8 @@ pub struct Unit {
     pub loops: Vec<Loop>,
     /// Calls that stay as they are, and why.
     pub untranslated: Vec<(Location, String)>,
+    /// What the library is to say of other calls, should it find no translation for one.
+    pub fallbacks: Vec<(Location, String)>,
     /// The kernels' bodies.
     pub program: Program,
     /// Rough forms of those that cannot stand alone.
@@ -103,8 +105,52 @@ pub struct Kernel {
 #[derive(Debug)]
 pub enum Callee {
     Function(HostName),
-    /// A lambda has no name, so generated code defines a function with its body, where that compiles.
-    Lambda(Option<LambdaCopy>),
+    /// A lambda has no name, so generated code defines a function with its body.
+    Lambda(LambdaCopy),
+    /// It cannot. Where lanes leave elements, the call's own body runs them.
+    Opaque(Opaque),
+}
+
+impl Callee {
+    /// What the kernel's last parameters stand for, beyond the call's arguments.
+    pub fn captures(&self) -> &[Capture] {
+        if let Self::Opaque(opaque) = self { &opaque.captures } else { &[] }
+    }
+
+    /// Whether the library knows it by the line of its loop.
+    pub fn is_anonymous(&self) -> bool {
+        matches!(self, Self::Lambda(_) | Self::Opaque(Opaque { identity: Identity::Line, .. }))
+    }
+}
+
+#[derive(Debug)]
+pub struct Opaque {
+    pub identity: Identity,
+    /// The size of one value of each parameter, or 0 for `void`.
+    pub value_bytes: Vec<usize>,
+    pub captures: Vec<Capture>,
+}
+
+/// What the library knows a kernel by.
+#[derive(Debug)]
+pub enum Identity {
+    Function(HostName),
+    /// The class of a function object.
+    Class(String),
+    Line,
+}
+
+/// Where a lambda or a function object has one of its values. `lop2_capture` describes the fields.
+#[derive(Clone, Debug)]
+pub struct Capture {
+    pub name: Option<String>,
+    pub closure_offset: Option<usize>,
+    pub closure_bytes: usize,
+    pub by_address: bool,
+    pub object_bytes: usize,
+    pub offset: usize,
+    pub is_reference: bool,
+    pub bytes: usize,
 }
 
 #[derive(Debug)]

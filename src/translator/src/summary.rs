@@ -23,6 +23,8 @@ pub struct Summary {
     /// The functions that the file defines.
     pub functions: BTreeMap<Symbol, Function>,
     pub loops: Vec<LoopSite>,
+    pub open_sites: Vec<OpenSite>,
+    pub addresses_taken: Vec<AddressTaken>,
     pub looks: Looks,
     /// The source and its headers, less the system's.
     pub dependencies: BTreeSet<PathBuf>,
@@ -47,6 +49,15 @@ pub struct Function {
     pub effects: Option<Vec<Usage>>,
     /// A parameter whose values hold pointers. If the function is a loop's kernel, elements may share what those lead to.
     pub pointers_in_rows: Option<PointersInRows>,
+    /// For a call operator. If it is a loop's kernel, all elements share its object.
+    pub carried: Carried,
+}
+
+/// What a call operator does with its object's members and captures. The fields are as in `Function`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Carried {
+    pub state: Option<Finding>,
+    pub lends: BTreeMap<Loophole, Finding>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,6 +116,28 @@ pub struct LoopSite {
     pub name: String,
     /// The call, for a file that defines the kernel to translate if this one does not.
     pub par_loop: Loop,
+}
+
+/// An `op_par_loop` call whose kernel is a pointer, which another file may set.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OpenSite {
+    /// The types of the kernel's parameters.
+    pub signature: String,
+    /// The function that it is reached through.
+    pub wrapper: Symbol,
+    /// The call, with each of its patterns.
+    pub loops: Vec<Loop>,
+}
+
+/// A function that could be a kernel, and whose address goes elsewhere than straight to a loop.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AddressTaken {
+    pub kernel: Symbol,
+    /// For messages.
+    pub name: String,
+    pub signature: String,
+    /// The functions that it is passed to, if the file does nothing else with it.
+    pub receivers: BTreeSet<Symbol>,
 }
 
 /// How far a file reaches into the library's arrays.

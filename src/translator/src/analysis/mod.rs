@@ -1,14 +1,16 @@
 //! The analysis of the whole program, from its files' summaries alone. What it cannot see, it assumes the worst of.
 
+mod pointers;
 mod program;
 mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::description::{Loop, Unit};
+use crate::description::{Location, Loop, Unit};
 use crate::summary::{LoopSite, Summary, Symbol};
 use crate::usage::{self, Helpers, Parameter};
+use pointers::Candidate;
 use program::{Defined, Program};
 
 /// The functions by which a program can read the floating-point flags.
@@ -33,6 +35,8 @@ pub struct Verdict {
     pub adopted: Vec<(Symbol, Loop)>,
     /// The kernels of its loops that other files have adopted.
     pub given_away: BTreeSet<Symbol>,
+    /// Its calls through a pointer, for which some file has adopted a kernel.
+    pub served: Vec<Location>,
     /// Its functions that loops on threads rely on. They must be compiled as they were read.
     pub guarded: BTreeSet<Symbol>,
     /// What it tells the library, so that other files' loops can check that it is the file that they rely on.
@@ -125,6 +129,15 @@ fn place_loops<'a>(program: &Program<'a>, verdicts: &mut [Verdict]) -> BTreeMap<
             }
         }
     }
+    for Candidate { site, site_file, taken, taker } in pointers::candidates(program) {
+        for Defined { file: home, .. } in program.definitions(taker, &taken.kernel) {
+            kernels.insert((home, &taken.kernel), &taken.name);
+            verdicts[home].adopted.extend(site.loops.iter().map(|par_loop| (taken.kernel.clone(), par_loop.clone())));
+            verdicts[home].consulted.extend([site_file, taker]);
+            verdicts[site_file].served.extend(site.loops.first().map(|par_loop| par_loop.location.clone()));
+            verdicts[site_file].consulted.extend([home, taker]);
+        }
+    }
     kernels
 }
 
@@ -145,13 +158,19 @@ impl Verdict {
     pub fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         let adopted = serde_json::to_string(&self.adopted).unwrap_or_default();
-        (&self.kernels, adopted, &self.given_away, &self.guarded, self.pledge, self.reads_flags).hash(&mut hasher);
+        (&self.kernels, adopted, &self.given_away, &self.served, &self.guarded, self.pledge, self.reads_flags)
+            .hash(&mut hasher);
         hasher.finish()
     }
 
     /// Takes from a file's loops all that the rest of the program makes unsafe.
     pub fn apply(&self, unit: &mut Unit) {
-        unit.loops.retain(|par_loop| !self.given_away.contains(&unit.kernels[par_loop.kernel].symbol));
+        let is_given_away = |par_loop: &mut Loop| self.given_away.contains(&unit.kernels[par_loop.kernel].symbol);
+        let if_not_found =
+            |par_loop: Loop| (par_loop.location, "the file that defines its kernel is not linked as translated".into());
+        let given_away: Vec<_> = unit.loops.extract_if(.., is_given_away).map(if_not_found).collect();
+        unit.fallbacks.splice(0..0, given_away);
+        unit.fallbacks.extend(unit.untranslated.extract_if(.., |(location, _)| self.served.contains(location)));
         unit.pledge = self.pledge;
         unit.reads_flags |= self.reads_flags;
         for kernel in &mut unit.kernels {
@@ -161,8 +180,10 @@ impl Verdict {
             kernel.serial = kernel.serial.take().or(serial.clone());
             kernel.relies_on.clone_from(relies_on);
             if let Some(entry) = kernel.sketch.filter(|_| !helpers.is_empty()) {
-                kernel.usages =
-                    usage::of_function(&unit.sketches, entry, &Parameter::all(&kernel.params), helpers).usages;
+                let declared = kernel.params.len() - kernel.callee.captures().len();
+                let behaviour =
+                    usage::of_function(&unit.sketches, entry, &Parameter::all(&kernel.params[..declared]), helpers);
+                kernel.usages.splice(..declared, behaviour.usages);
             }
             if let Some(reason) = no_copies {
                 kernel.device = Err(reason.clone());

@@ -35,6 +35,12 @@ fn search<'a>(program: &Program<'a>, reach: &mut Reach<'a>) -> Result<(), String
         }
         lends.insert(&Loophole::Member, &rows.parameter);
     }
+    for carried in pending.iter().map(|kernel| &program.function(*kernel).carried) {
+        if let Some(state) = &carried.state {
+            return Err(format!("it {state}"));
+        }
+        lends.extend(&carried.lends);
+    }
     while let Some(defined) = pending.pop_front() {
         let function = program.function(defined);
         if let Some(state) = &function.state {

@@ -1,90 +1,27 @@
 //! What the source says about a loop's arguments.
 
-use std::collections::HashMap;
+use clang::{Entity, EntityKind, Type};
 
-use clang::{Entity, EntityKind};
+use super::origins::{Context, Flow, Value};
+use super::{cursor, types};
+use crate::description::{Access, Arg, Role};
 
-use super::{cursor, effects};
-use crate::description::{Access, Arg, Param, Role};
+/// The most patterns that one call gets bodies for. A call that fits none runs its own body.
+const MAX_PATTERNS: usize = 4;
 
-/// Guards against variables and functions that are defined by themselves.
-const MAX_STEPS: usize = 64;
-
-/// The arguments that the functions around a loop were called with.
-#[derive(Clone, Default)]
-pub struct Context<'tu>(HashMap<Entity<'tu>, Entity<'tu>>);
-
-impl<'tu> Context<'tu> {
-    pub fn entering(&self, function: Entity<'tu>, call: Entity<'tu>) -> Self {
-        let mut inner = self.clone();
-        inner.0.extend(std::iter::zip(cursor::parameters(function), cursor::call_operands(call, function).1));
-        inner
-    }
-
-    /// Follows casts, copies and variables that never change back to the expression that made a value.
-    pub fn origin(&self, expression: Entity<'tu>) -> Entity<'tu> {
-        std::iter::successors(Some(expression), |it| self.source(*it)).take(MAX_STEPS).last().unwrap_or(expression)
-    }
-
-    fn source(&self, expression: Entity<'tu>) -> Option<Entity<'tu>> {
-        let kind = expression.get_kind();
-        if matches!(kind, EntityKind::UnexposedExpr | EntityKind::ParenExpr) || cursor::is_cast(kind) {
-            return cursor::operands(expression).pop();
-        }
-        match kind {
-            EntityKind::CallExpr => {
-                let is_copy = expression.get_reference().is_none_or(|callee| {
-                    callee.is_copy_constructor()
-                        || callee.is_move_constructor()
-                        || matches!(cursor::name(callee).as_str(), "forward" | "move")
-                });
-                let operands = expression.get_arguments()?;
-                operands.first().copied().filter(|_| is_copy && operands.len() == 1)
-            }
-            EntityKind::DeclRefExpr => {
-                let variable = expression.get_reference()?;
-                let value = match variable.get_kind() {
-                    EntityKind::ParmDecl => self.0.get(&variable).copied(),
-                    EntityKind::VarDecl => cursor::initialiser(variable),
-                    _ => None,
-                };
-                value.filter(|_| effects::never_changes(variable))
-            }
-            _ => None,
-        }
-    }
-
-    fn integer(&self, expression: Entity<'tu>) -> Option<i128> {
-        cursor::integer_value(expression).or_else(|| cursor::integer_value(self.origin(expression)))
-    }
-
-    fn count(&self, expression: Entity<'tu>) -> Option<usize> {
-        i32::try_from(self.integer(expression)?).ok()?.try_into().ok()
-    }
-
-    fn is_null(&self, expression: Entity<'tu>) -> bool {
-        use EntityKind::*;
-        matches!(self.origin(expression).get_kind(), GNUNullExpr | NullPtrLiteralExpr | IntegerLiteral)
-    }
-
-    /// Whether two expressions are sure to have one value, short of side effects.
-    fn same(&self, a: Entity<'tu>, b: Entity<'tu>) -> bool {
-        if let (Some(a), Some(b)) = (self.integer(a), self.integer(b)) {
-            return a == b;
-        }
-        let (a, b) = (self.origin(a), self.origin(b));
-        let (parts_of_a, parts_of_b) = (cursor::operands(a), cursor::operands(b));
-        use EntityKind::*;
-        let is_accessor = a.get_reference().is_some_and(|callee| callee.get_kind() == Method);
-        a == b
-            || (is_accessor || matches!(a.get_kind(), DeclRefExpr | MemberRefExpr | ArraySubscriptExpr | ThisExpr))
-                && (a.get_kind(), a.get_reference(), parts_of_a.len())
-                    == (b.get_kind(), b.get_reference(), parts_of_b.len())
-                && std::iter::zip(parts_of_a, parts_of_b).all(|(a, b)| self.same(a, b))
-    }
-}
+const UNKNOWN: Arg = Arg {
+    role: None,
+    dim: None,
+    indirect: None,
+    slots: None,
+    optional: true,
+    likely_map_dim: 0,
+    same_entry_as: 0,
+    same_dat_as: 0,
+};
 
 /// An argument, with the expressions that tell whether another shares its dat or its map entry.
+#[derive(Clone, Copy)]
 struct Written<'tu> {
     arg: Arg,
     dat: Option<Entity<'tu>>,
@@ -92,14 +29,241 @@ struct Written<'tu> {
     entry: Option<[Entity<'tu>; 2]>,
 }
 
-pub fn describe<'tu>(expressions: &[Entity<'tu>], context: &Context<'tu>) -> Vec<Arg> {
-    let all: Vec<Written> = expressions.iter().map(|expression| read(*expression, context, WRAPPERS)).collect();
+impl From<Arg> for Written<'_> {
+    fn from(arg: Arg) -> Self {
+        Self { arg, dat: None, entry: None }
+    }
+}
+
+/// Reads the arguments of a file's calls.
+pub struct Reader<'a, 'tu> {
+    pub flow: &'a Flow<'tu>,
+    /// Whether the file declares any dat by its size in bytes, which may be more than its type's.
+    pub may_pad: bool,
+}
+
+/// What a kernel's parameter says of its argument.
+#[derive(Clone, Copy)]
+struct Takes {
+    value_bytes: Option<usize>,
+    is_vector: bool,
+}
+
+impl Takes {
+    fn of(parameter: Type) -> Self {
+        let target = parameter.get_pointee_type().unwrap_or(parameter);
+        let value = target.get_pointee_type().unwrap_or(target);
+        Self { value_bytes: value.get_sizeof().ok().filter(|bytes| *bytes > 0), is_vector: types::is_pointer(target) }
+    }
+}
+
+impl<'tu> Reader<'_, 'tu> {
+    /// The patterns that a call may have, for a kernel with these parameters.
+    pub fn patterns(&self, expressions: &[Entity<'tu>], parameters: &[Type], context: &Context<'tu>) -> Vec<Vec<Arg>> {
+        let alternatives = |(expression, parameter): (&Entity<'tu>, &Type)| {
+            self.alternatives(*expression, Takes::of(*parameter), context)
+        };
+        let each: Vec<Vec<Written>> = std::iter::zip(expressions, parameters).map(alternatives).collect();
+        combinations(&each).iter().map(|all| relate(all, context)).collect()
+    }
+
+    /// There is at least one.
+    fn alternatives(&self, expression: Entity<'tu>, takes: Takes, context: &Context<'tu>) -> Vec<Written<'tu>> {
+        let is_written_here = |value: &Value<'tu>| {
+            !value.is_guess
+                && context.sides(expression).len() == 1
+                && context.origin(expression).get_range() == value.expression.get_range()
+        };
+        let mut all: Vec<Written> = Vec::new();
+        for value in self.flow.values(expression, context) {
+            for mut written in self.read(&value, takes) {
+                // Elsewhere one name may have had several values.
+                if !is_written_here(&value) {
+                    let is_fixed = |[_, slot]: &[Entity; 2]| cursor::integer_value(*slot).is_some() && value.is_guess;
+                    written = Written { dat: None, entry: written.entry.filter(is_fixed), ..written };
+                }
+                match all.iter_mut().find_map(|known| Some((merged(known.arg, written.arg)?, known))) {
+                    Some((both, known)) => *known = both.into(),
+                    None => all.push(written),
+                }
+            }
+        }
+        if all.is_empty() {
+            all.push(Arg { slots: (!takes.is_vector).then_some(0), ..UNKNOWN }.into());
+        }
+        all
+    }
+
+    /// The arguments that a call of `op_arg_dat` or its kin may make. Anything else makes none that is known.
+    fn read(&self, Value { expression: call, context, .. }: &Value<'tu>, takes: Takes) -> Vec<Written<'tu>> {
+        let callee = call.get_reference().filter(|_| call.get_kind() == EntityKind::CallExpr);
+        let name = callee.map(cursor::name).unwrap_or_default();
+        let mut operands = call.get_arguments().unwrap_or_default();
+        let flag = (name.starts_with("op_opt_arg_") && !operands.is_empty()).then(|| operands.remove(0));
+        let optional = flag.is_some_and(|flag| context.integer(flag).is_none_or(|flag| flag == 0));
+        let direct = Arg { indirect: Some(false), slots: (!takes.is_vector).then_some(0), optional, ..UNKNOWN };
+        let access = |mode| context.count(mode).and_then(Access::from_code);
+        let sized = |role, dim, stored_bytes: Option<usize>| -> Vec<Arg> {
+            let dims =
+                context.sides(dim).into_iter().map(|dim| dim_for_kernel(context.count(dim), stored_bytes, takes));
+            dims.map(|dim| Arg { role: Some(role), dim, ..direct }).collect()
+        };
+        let routed = |arg: Arg, map, slot| self.routes(arg, map, slot, takes, context);
+        let plain = |args: Vec<Arg>| args.into_iter().map(Written::from).collect();
+        match (name.as_str(), operands.as_slice()) {
+            ("op_arg_dat" | "op_opt_arg_dat", &[dat, slot, map, dim, type_name, mode]) => {
+                let sizes = self.stored_sizes(dat, type_name, context).into_iter();
+                let args = sizes.flat_map(|bytes| sized(Role::Dat(access(mode)), dim, bytes));
+                args.flat_map(|arg| routed(arg, map, slot)).map(|it| Written { dat: Some(dat), ..it }).collect()
+            }
+            ("op_arg_gbl" | "op_opt_arg_gbl", &[_, dim, type_name, mode]) => {
+                plain(sized(Role::Global(access(mode)), dim, named_size(type_name, context)))
+            }
+            ("op_arg_info", &[_, dim, type_name, followed]) => {
+                plain(sized(Role::Info(context.count(followed)), dim, named_size(type_name, context)))
+            }
+            ("op_arg_idx", &[slot, map]) => routed(Arg { role: Some(Role::Index), ..direct }, map, slot),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The ways that a direct argument may take to its rows, given this map and slot.
+    fn routes(
+        &self,
+        arg: Arg,
+        map: Entity<'tu>,
+        slot: Entity<'tu>,
+        takes: Takes,
+        context: &Context<'tu>,
+    ) -> Vec<Written<'tu>> {
+        if context.is_null(map) {
+            return vec![arg.into()];
+        }
+        let mut indices: Vec<Option<i128>> = match context.integer(slot) {
+            Some(index) => vec![Some(index)],
+            None => {
+                let values = self.flow.values(slot, context);
+                let unseen = values.iter().any(|value| value.is_guess).then_some(None);
+                values.iter().map(|value| value.context.integer(value.expression)).chain(unseen).collect()
+            }
+        };
+        if indices.contains(&None) && context.sides(map).into_iter().any(|side| context.is_null(side)) {
+            indices.push(Some(-1));
+        }
+        let declared = declared_dim(context.origin(map), context);
+        if takes.is_vector && indices.contains(&None) {
+            // A vector argument mostly takes all the slots of its map.
+            let maps = self.flow.values(map, context);
+            let dims = maps.iter().filter_map(|map| declared_dim(map.expression, &map.context));
+            indices.extend(dims.map(|dim| Some(-(dim as i128))));
+        }
+        let fits = |index: &Option<i128>| index.is_some_and(|index| index < -1) == takes.is_vector;
+        if indices.iter().any(fits) {
+            indices.retain(fits);
+        }
+        let route = |index: Option<i128>| {
+            let reached = index.map_or(1, |index| if index < 0 { -index } else { index + 1 }) as usize;
+            let slots = if takes.is_vector { index.filter(|index| *index < -1).map(|_| reached) } else { Some(0) };
+            let arg = Arg { indirect: Some(true), slots, likely_map_dim: declared.unwrap_or(0).max(reached), ..arg };
+            Written { arg, dat: None, entry: Some([map, slot]) }
+        };
+        let mut all: Vec<Written> = Vec::new();
+        for written in indices.into_iter().map(|index| if index == Some(-1) { arg.into() } else { route(index) }) {
+            match all
+                .iter_mut()
+                .find(|known| (known.arg.indirect, known.arg.slots) == (written.arg.indirect, written.arg.slots))
+            {
+                Some(known) => known.arg.likely_map_dim = known.arg.likely_map_dim.max(written.arg.likely_map_dim),
+                None => all.push(written),
+            }
+        }
+        all
+    }
+
+    /// The sizes that one value of a dat may take up.
+    fn stored_sizes(&self, dat: Entity<'tu>, type_name: Entity<'tu>, context: &Context<'tu>) -> Vec<Option<usize>> {
+        let named = named_size(type_name, context);
+        let declared = |Value { expression, context, .. }: &Value<'tu>| {
+            let size = expression.get_arguments().filter(|_| declares_by_size(*expression));
+            size.and_then(|operands| context.count(*operands.get(3)?)).or(named)
+        };
+        let values = if self.may_pad { self.flow.values(dat, context) } else { Vec::new() };
+        let sizes: Vec<_> = values.iter().filter(|it| !it.context.is_null(it.expression)).map(declared).collect();
+        if sizes.is_empty() { vec![named] } else { sizes }
+    }
+}
+
+pub fn declares_by_size(call: Entity) -> bool {
+    matches!(cursor::name(call).as_str(), "op_decl_dat_char" | "op_decl_dat_temp_char")
+}
+
+/// The size of the type that a string names, if that is one of OP2's own.
+fn named_size<'tu>(type_name: Entity<'tu>, context: &Context<'tu>) -> Option<usize> {
+    let literal = Some(context.origin(type_name)).filter(|it| it.get_kind() == EntityKind::StringLiteral)?;
+    match cursor::name(literal).trim_matches('"').trim_end_matches(":soa") {
+        "double" | "ll" | "long long" | "ull" => Some(8),
+        "float" | "int" | "uint" => Some(4),
+        _ => None,
+    }
+}
+
+/// How many of the kernel's values a row has room for. Padding makes them more, and a struct fewer.
+fn dim_for_kernel(dim: Option<usize>, stored_bytes: Option<usize>, takes: Takes) -> Option<usize> {
+    let dim = dim.filter(|dim| *dim > 0);
+    match stored_bytes.zip(takes.value_bytes) {
+        Some((stored, taken)) if taken > stored && taken > size_of::<f64>() => Some(1),
+        Some((stored, taken)) if taken < stored && stored.is_multiple_of(taken) => dim.map(|dim| dim * stored / taken),
+        _ => dim,
+    }
+}
+
+fn declared_dim<'tu>(declaration: Entity<'tu>, context: &Context<'tu>) -> Option<usize> {
+    let dim = *declaration.get_arguments()?.get(2)?;
+    context.count(dim).filter(|_| cursor::name(declaration).starts_with("op_decl_map"))
+}
+
+/// One argument that stands for two, if the same bodies serve both at no cost to speak of.
+fn merged(a: Arg, b: Arg) -> Option<Arg> {
+    let role = match (a.role?, b.role?) {
+        (a, b) if a == b => a,
+        (Role::Dat(_), Role::Dat(_)) => Role::Dat(None),
+        _ => return None,
+    };
+    let likely_map_dim = a.likely_map_dim.max(b.likely_map_dim);
+    ((a.dim, a.indirect, a.slots) == (b.dim, b.indirect, b.slots)).then_some(Arg {
+        role: Some(role),
+        optional: a.optional || b.optional,
+        likely_map_dim,
+        ..a
+    })
+}
+
+/// Each way to take one alternative of each argument. Where those are many, the arguments most likely change together.
+fn combinations<T: Copy>(each: &[Vec<T>]) -> Vec<Vec<T>> {
+    let count = each.iter().fold(1, |count: usize, all| count.saturating_mul(all.len()));
+    if count > MAX_PATTERNS {
+        let longest = each.iter().map(Vec::len).max().unwrap_or(1).min(MAX_PATTERNS);
+        return (0..longest).map(|turn| each.iter().map(|all| all[turn.min(all.len() - 1)]).collect()).collect();
+    }
+    let combination = |mut number: usize| {
+        let pick = |all: &Vec<T>| {
+            let item = all[number % all.len()];
+            number /= all.len();
+            item
+        };
+        each.iter().map(pick).collect()
+    };
+    (0..count).map(combination).collect()
+}
+
+/// Adds what the arguments of one pattern share.
+fn relate<'tu>(all: &[Written<'tu>], context: &Context<'tu>) -> Vec<Arg> {
     let relate = |(position, this): (usize, &Written<'tu>)| {
         let same_dat = |other: &Written<'tu>| this.dat.zip(other.dat).is_some_and(|(a, b)| context.same(a, b));
         let same_part = |other: &Written<'tu>, part: usize| {
             this.entry.zip(other.entry).is_some_and(|(a, b)| context.same(a[part], b[part]))
         };
-        let is_plain = |it: &Written| !it.arg.optional && it.arg.slots.is_none_or(|slots| slots == 0);
+        let is_plain = |it: &Written| !it.arg.optional && it.arg.slots == Some(0);
         let same_entry =
             |other: &Written<'tu>| is_plain(this) && is_plain(other) && same_part(other, 0) && same_part(other, 1);
         let on_same_map = all.iter().filter(|other| same_part(other, 0));
@@ -113,90 +277,25 @@ pub fn describe<'tu>(expressions: &[Entity<'tu>], context: &Context<'tu>) -> Vec
     all.iter().enumerate().map(relate).collect()
 }
 
-/// How many of the user's own functions an `op_arg` is followed through.
-const WRAPPERS: usize = 3;
-
-const UNKNOWN: Arg = Arg {
-    role: None,
-    dim: None,
-    indirect: None,
-    slots: None,
-    optional: true,
-    likely_map_dim: 0,
-    same_entry_as: 0,
-    same_dat_as: 0,
-};
-
-fn read<'tu>(expression: Entity<'tu>, context: &Context<'tu>, depth: usize) -> Written<'tu> {
-    let unknown = Written { arg: UNKNOWN, dat: None, entry: None };
-    let call = context.origin(expression);
-    let Some(callee) = call.get_reference().filter(|_| call.get_kind() == EntityKind::CallExpr) else { return unknown };
-    let name = cursor::name(callee);
-    let mut operands = call.get_arguments().unwrap_or_default();
-    let flag = (name.starts_with("op_opt_arg_") && !operands.is_empty()).then(|| operands.remove(0));
-    let optional = flag.is_some_and(|flag| context.integer(flag).is_none_or(|flag| flag == 0));
-    let direct = Arg { indirect: Some(false), slots: Some(0), optional, ..UNKNOWN };
-    let access = |mode| context.count(mode).and_then(Access::from_code);
-    let plain = |role, dim| Written { arg: Arg { role: Some(role), dim: context.count(dim), ..direct }, ..unknown };
-    match (name.as_str(), operands.as_slice()) {
-        ("op_arg_dat" | "op_opt_arg_dat", &[dat, slot, map, dim, _, mode]) => {
-            let arg = plain(Role::Dat(access(mode)), dim).arg;
-            Written { dat: Some(dat), ..through(map, slot, arg, context) }
-        }
-        ("op_arg_gbl" | "op_opt_arg_gbl", &[_, dim, _, mode]) => plain(Role::Global(access(mode)), dim),
-        ("op_arg_info", &[_, dim, _, followed]) => plain(Role::Info(context.count(followed)), dim),
-        ("op_arg_idx", &[slot, map]) => through(map, slot, Arg { role: Some(Role::Index), ..direct }, context),
-        _ => match callee.get_definition().and_then(|wrapper| Some((wrapper, sole_result(wrapper)?))) {
-            Some((wrapper, result)) if depth > 0 => {
-                Written { arg: read(result, &context.entering(wrapper, call), depth - 1).arg, ..unknown }
-            }
-            _ => unknown,
-        },
-    }
-}
-
-/// What a function returns, if that is all it does.
-fn sole_result(function: Entity) -> Option<Entity> {
-    match cursor::body(function)?.get_children()[..] {
-        [statement] if statement.get_kind() == EntityKind::ReturnStmt => cursor::operands(statement).pop(),
-        _ => None,
-    }
-}
-
-fn through<'tu>(map: Entity<'tu>, slot: Entity<'tu>, arg: Arg, context: &Context<'tu>) -> Written<'tu> {
-    let index = context.integer(slot);
-    if index == Some(-1) || context.is_null(map) {
-        return Written { arg, dat: None, entry: None };
-    }
-    let slots = index.and_then(|index| usize::try_from(-index.min(0)).ok());
-    let reached = context.count(slot).map(|slot| slot + 1).or(slots).unwrap_or(1);
-    let likely_map_dim = declared_dim(map, context).unwrap_or(0).max(reached);
-    Written { arg: Arg { indirect: Some(true), slots, likely_map_dim, ..arg }, dat: None, entry: Some([map, slot]) }
-}
-
-fn declared_dim<'tu>(map: Entity<'tu>, context: &Context<'tu>) -> Option<usize> {
-    let declaration = context.origin(map);
-    let dim = *declaration.get_arguments()?.get(2)?;
-    context.count(dim).filter(|_| cursor::name(declaration).starts_with("op_decl_map"))
-}
-
+/// Whether a wrapper's callers have nothing to add. A dat's mode adds nothing to what the kernel is known to do.
 pub fn is_complete(arg: &Arg) -> bool {
     match arg.role {
         Some(Role::Index) => true,
-        Some(Role::Dat(Some(_)) | Role::Global(Some(_)) | Role::Info(Some(_))) => arg.dim.is_some(),
+        Some(Role::Dat(_) | Role::Global(Some(_)) | Role::Info(Some(_))) => arg.dim.is_some() && arg.slots.is_some(),
         _ => false,
     }
 }
 
-/// Adds what the kernel's parameters tell.
-pub fn fit(args: Vec<Arg>, params: &[Param]) -> Vec<Arg> {
-    let fit_one = |(position, (arg, param)): (usize, (Arg, &Param))| {
-        let dim = arg.dim.filter(|dim| *dim > 0);
-        if param.is_vector {
-            Arg { dim, slots: arg.slots.filter(|slots| *slots > 0), same_entry_as: position, ..arg }
-        } else {
-            Arg { dim, slots: Some(0), ..arg }
-        }
-    };
-    std::iter::zip(args, params).enumerate().map(fit_one).collect()
+/// The argument by which the library passes something that the kernel has captured.
+pub fn captured(position: usize) -> Arg {
+    Arg {
+        role: Some(Role::Global(Some(Access::Read))),
+        dim: Some(1),
+        indirect: Some(false),
+        slots: Some(0),
+        optional: false,
+        likely_map_dim: 0,
+        same_entry_as: position,
+        same_dat_as: position,
+    }
 }

@@ -1,58 +1,73 @@
-//! Finding the `op_par_loop` calls of a file.
+//! Finding the `op_par_loop` calls of a file, and the kernels that each may run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, Type};
 
-use super::args::{self, Context};
-use super::{cursor, summarise, types};
+use super::args::{self, Reader};
+use super::origins::{self, Context, Flow, Site};
+use super::{cursor, names, summarise, types};
 use crate::description::{Arg, Location, Loop};
-use crate::summary::Symbol;
+use crate::summary::{AddressTaken, OpenSite, Symbol};
 
 /// How many wrapping functions a kernel or a dim is followed out of.
 const WRAPPER_DEPTH: usize = 4;
 
+/// One call, with one of its kernels and one of its patterns.
+#[derive(PartialEq)]
 pub struct Call<'tu> {
     pub location: Location,
     pub name_line: u32,
-    /// A function, or a lambda's call operator; or why it is not known.
+    /// A function, or an object's call operator; or why it cannot be translated.
     pub kernel: Result<Entity<'tu>, String>,
     pub args: Vec<Arg>,
 }
 
-/// A call, and the function that makes it.
-#[derive(Clone, Copy)]
-struct Site<'tu> {
-    call: Entity<'tu>,
-    within: Entity<'tu>,
+#[derive(Default)]
+pub struct Calls<'tu> {
+    pub known: Vec<Call<'tu>>,
+    /// The calls that may also get kernels which the file does not show.
+    pub open: Vec<OpenSite>,
+    /// The functions that could get to such a call, in any file.
+    pub taken: Vec<(Entity<'tu>, AddressTaken)>,
+}
+
+/// How a file mentions a function that could be a kernel.
+#[derive(Default)]
+struct Mentions<'tu> {
+    all: usize,
+    /// Those that call it, or hand it straight to a function.
+    explained: usize,
+    /// Those functions, but for `op_par_loop`.
+    receivers: Vec<Entity<'tu>>,
 }
 
 #[derive(Default)]
 struct Search<'tu> {
     loops: Vec<Site<'tu>>,
-    /// The calls of each of the user's functions.
-    callers: HashMap<Entity<'tu>, Vec<Site<'tu>>>,
+    flow: Flow<'tu>,
     searched: HashSet<Entity<'tu>>,
     /// Instances of templates. libclang leads to these only from their uses.
     instances: Vec<Entity<'tu>>,
+    mentions: HashMap<Entity<'tu>, Mentions<'tu>>,
+    may_pad: bool,
 }
 
 /// The file's own loops, and those of `offered` whose kernels it defines.
-pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Vec<Call<'tu>> {
+pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Calls<'tu> {
     let mut search = Search::default();
     top_level.iter().for_each(|entity| search.declaration(*entity));
     while let Some(instance) = search.instances.pop() {
         search.declaration(instance);
     }
-    let mut calls = Vec::new();
+    let mut calls = Calls { taken: search.taken(), ..Calls::default() };
     for site in &search.loops {
-        search.describe(site.call, site.within, &Context::default(), WRAPPER_DEPTH, &mut calls);
+        search.describe(site.call, &[site.within], &Context::default(), &mut calls);
     }
-    drop_ambiguous_lambdas(&mut calls);
+    drop_ambiguous_lambdas(&mut calls.known);
     let functions = search.searched.iter().filter(|it| !offered.is_empty() && it.is_definition());
-    let defined: HashMap<Symbol, Entity> =
-        functions.map(|it| (summarise::symbol(*it), it.get_canonical_entity())).collect();
-    calls.extend(offered.iter().filter_map(|(symbol, Loop { location, name_line, args, .. })| {
+    let defined: HashMap<Symbol, Entity> = functions.map(|it| (summarise::symbol(*it), representative(*it))).collect();
+    calls.known.extend(offered.iter().filter_map(|(symbol, Loop { location, name_line, args, .. })| {
         let kernel = Ok(*defined.get(symbol)?);
         Some(Call { location: location.clone(), name_line: *name_line, kernel, args: args.clone() })
     }));
@@ -67,6 +82,7 @@ impl<'tu> Search<'tu> {
         }
         if cursor::is_function(kind) || matches!(kind, EntityKind::VarDecl | EntityKind::FieldDecl) {
             if self.searched.insert(entity) {
+                self.flow.declarations.push(entity);
                 cursor::for_each_descendant(entity, |expression| self.expression(expression, entity));
             }
         } else if entity.is_declaration() {
@@ -81,101 +97,195 @@ impl<'tu> Search<'tu> {
         }
         let Some(function) = expression.get_reference().filter(|it| cursor::is_function(it.get_kind())) else { return };
         let site = Site { call: expression, within };
+        self.note_mentions(expression, function);
+        self.may_pad |= is_call && args::declares_by_size(expression);
         if cursor::name(function) == "op_par_loop" {
             self.loops.extend(is_call.then_some(site));
         } else if let Some(definition) = function.get_definition().filter(cursor::is_users) {
-            self.callers.entry(definition).or_default().extend(is_call.then_some(site));
+            self.flow.callers.entry(definition).or_default().extend(is_call.then_some(site));
             if definition.get_template().is_some() {
                 self.instances.push(definition);
             }
         }
     }
 
-    /// Describes a loop once for each caller of `within` if it depends on that function's parameters, and then once
-    /// for any other caller.
-    fn describe(
-        &self,
-        call: Entity<'tu>,
-        within: Entity<'tu>,
-        context: &Context<'tu>,
-        depth: usize,
-        calls: &mut Vec<Call<'tu>>,
-    ) {
+    fn note_mentions(&mut self, expression: Entity<'tu>, function: Entity<'tu>) {
+        if expression.get_kind() == EntityKind::DeclRefExpr {
+            if could_be_pointed_at(function) {
+                self.mentions.entry(representative(function)).or_default().all += 1;
+            }
+            return;
+        }
+        let is_pointer = |it: &Entity| cursor::type_of(*it).is_some_and(|ty| types::is_function(types::innermost(ty)));
+        let operands = cursor::operands(expression).into_iter().filter(is_pointer);
+        for named in operands.filter_map(|it| named_function(origins::bare(it))).filter(|it| could_be_pointed_at(*it)) {
+            let mentions = self.mentions.entry(named).or_default();
+            mentions.explained += 1;
+            if named != representative(function) && cursor::name(function) != "op_par_loop" {
+                mentions.receivers.push(function);
+            }
+        }
+    }
+
+    fn taken(&self) -> Vec<(Entity<'tu>, AddressTaken)> {
+        let is_taken = |(_, it): &(&Entity, &Mentions)| it.all > it.explained || !it.receivers.is_empty();
+        let describe = |(&function, mentions): (&Entity<'tu>, &Mentions)| {
+            let receivers = mentions.receivers.iter().map(|receiver| summarise::symbol(*receiver)).collect();
+            let taken = AddressTaken {
+                kernel: summarise::symbol(function),
+                name: names::of(function)?.qualified,
+                signature: signature(&parameter_types(function)),
+                receivers: if mentions.all > mentions.explained { BTreeSet::new() } else { receivers },
+            };
+            Some((function, taken))
+        };
+        let mut all: Vec<_> = self.mentions.iter().filter(is_taken).filter_map(describe).collect();
+        all.sort_by(|(_, a), (_, b)| a.kernel.cmp(&b.kernel));
+        all
+    }
+
+    /// Describes a loop once for each caller of the last of its `wrappers` if it depends on that function's parameters,
+    /// and then once for any other caller.
+    fn describe(&self, call: Entity<'tu>, wrappers: &[Entity<'tu>], context: &Context<'tu>, calls: &mut Calls<'tu>) {
         let operands = call.get_arguments().unwrap_or_default();
         let [kernel, name, _set, arguments @ ..] = operands.as_slice() else { return };
-        let described = Call {
-            location: cursor::location(call),
-            name_line: cursor::location(*name).line,
-            kernel: kernel_of(*kernel, context),
-            args: args::describe(arguments, context),
+        let (location, name_line) = (cursor::location(call), cursor::location(*name).line);
+        let Some(ty) = cursor::type_of(*kernel) else { return };
+        let operator = types::is_record(ty).then(|| call_operator(ty, call));
+        let parameters = match &operator {
+            Some(operator) => operator.clone().map(parameter_types).unwrap_or_default(),
+            None => types::innermost(ty).get_argument_types().unwrap_or_default(),
         };
-        let is_open = described.kernel.is_err() || !described.args.iter().all(args::is_complete);
-        let callers = self.callers.get(&within).filter(|_| is_open && depth > 0).map_or(&[][..], Vec::as_slice);
+        let patterns = Reader { flow: &self.flow, may_pad: self.may_pad }.patterns(arguments, &parameters, context);
+        let values = if operator.is_none() { self.flow.values(*kernel, context) } else { Vec::new() };
+        let is_open = values.iter().any(|value| value.is_guess || named_function(value.expression).is_none());
+
+        let within = wrappers[wrappers.len() - 1];
+        let is_parameter = |it: Entity<'tu>| {
+            context.origin(it).get_reference().is_some_and(|source| source.get_kind() == EntityKind::ParmDecl)
+        };
+        let takes_kernel = is_open && is_parameter(*kernel);
+        let takes_args =
+            !patterns.iter().flatten().all(args::is_complete) || arguments.iter().any(|it| is_parameter(*it));
+        let is_followed = (takes_kernel || takes_args) && wrappers.len() <= WRAPPER_DEPTH;
+        let callers = self.flow.callers.get(&within).filter(|_| is_followed).map_or(&[][..], Vec::as_slice);
         for caller in callers {
-            self.describe(call, caller.within, &context.entering(within, caller.call), depth - 1, calls);
+            self.describe(call, &[wrappers, &[caller.within]].concat(), &context.entering(within, caller.call), calls);
         }
-        let is_repeat = |it: &Call| {
-            (&it.location, &it.kernel, &it.args) == (&described.location, &described.kernel, &described.args)
-        };
-        if (described.kernel.is_ok() || callers.is_empty()) && !calls.iter().any(is_repeat) {
-            calls.push(described);
+
+        // The callers have paired each kernel with its own arguments.
+        let shown = values.iter().filter(|_| !takes_kernel || callers.is_empty());
+        let kernels = shown.filter_map(|value| named_function(value.expression)).map(Ok).chain(operator);
+        for kernel in kernels {
+            for args in &patterns {
+                let described =
+                    Call { location: location.clone(), name_line, kernel: kernel.clone(), args: args.clone() };
+                if !calls.known.contains(&described) {
+                    calls.known.push(described);
+                }
+            }
+        }
+        if is_open {
+            let of_pattern = |args| Loop { kernel: 0, location: location.clone(), name_line, args };
+            calls.open.push(OpenSite {
+                signature: signature(&parameters),
+                wrapper: summarise::symbol(within),
+                loops: patterns.into_iter().map(of_pattern).collect(),
+            });
         }
     }
 }
 
-fn kernel_of<'tu>(expression: Entity<'tu>, context: &Context<'tu>) -> Result<Entity<'tu>, String> {
-    if let Some(class) = cursor::type_of(expression).filter(|ty| types::is_record(*ty)) {
-        return call_operator(class.get_declaration(), context.origin(expression));
-    }
-    let mut origin = context.origin(expression);
-    while origin.get_kind() == EntityKind::UnaryOperator {
-        origin = context.origin(cursor::operands(origin)[0]);
-    }
-    let is_name = matches!(origin.get_kind(), EntityKind::DeclRefExpr | EntityKind::MemberRefExpr);
-    let function = origin.get_reference().filter(|it| is_name && cursor::is_function(it.get_kind()));
-    function.map(|it| it.get_canonical_entity()).ok_or_else(|| "its kernel is chosen at run time".into())
+fn parameter_types(function: Entity) -> Vec<Type> {
+    cursor::type_of(function).and_then(|ty| ty.get_argument_types()).unwrap_or_default()
 }
 
-fn call_operator<'tu>(class: Option<Entity<'tu>>, origin: Entity<'tu>) -> Result<Entity<'tu>, String> {
-    let class = class.filter(|_| origin.get_kind() == EntityKind::LambdaExpr);
-    let class = class.ok_or("its kernel is an object, not a function or a lambda")?;
-    if cursor::type_of(class).and_then(|ty| ty.get_fields()).is_some_and(|captures| !captures.is_empty()) {
-        return Err("its lambda captures variables".into());
-    }
-    cursor::call_operator(class).ok_or_else(|| "its lambda has `auto` parameters".into())
+fn signature(parameters: &[Type]) -> String {
+    parameters.iter().map(|ty| ty.get_canonical_type().get_display_name() + ",").collect()
 }
 
-pub fn is_lambda(kernel: Entity) -> bool {
+/// Whether a kernel's pointer could hold its address.
+fn could_be_pointed_at(function: Entity) -> bool {
+    let is_plain = function.get_kind() == EntityKind::FunctionDecl || function.is_static_method();
+    is_plain && cursor::may_be_kernel(function) && cursor::is_users(&function)
+}
+
+fn named_function(expression: Entity) -> Option<Entity> {
+    let is_name = matches!(expression.get_kind(), EntityKind::DeclRefExpr | EntityKind::MemberRefExpr);
+    expression.get_reference().filter(|it| is_name && cursor::is_function(it.get_kind())).map(representative)
+}
+
+/// The one declaration that stands for a kernel. A call operator is copied, and so needs its body.
+fn representative(function: Entity) -> Entity {
+    function.get_definition().filter(|_| is_call_operator(function)).unwrap_or(function.get_canonical_entity())
+}
+
+fn call_operator<'tu>(class: Type<'tu>, call: Entity<'tu>) -> Result<Entity<'tu>, String> {
+    let declaration = class.get_declaration();
+    let is_it = |it: &Entity| is_call_operator(*it) && it.get_semantic_parent() == declaration;
+    let written = declaration.into_iter().flat_map(|it| it.get_children()).filter(is_it);
+    let found = written.chain(std::iter::once_with(|| reached_from(call, is_it)).flatten()).next();
+    match found.filter(cursor::is_users) {
+        Some(operator) if operator.get_definition().is_some() || names::spell(class).is_some() => {
+            Ok(representative(operator))
+        }
+        Some(_) => Err("its kernel is an object of a private class, whose operator() is in another file".into()),
+        None if declaration.is_some_and(|it| cursor::is_users(&it)) => {
+            Err("its kernel is an object that inherits its operator()".into())
+        }
+        None => Err(format!(
+            "its kernel is a `{}`, which hides what it calls",
+            declaration.map(cursor::name).unwrap_or_default()
+        )),
+    }
+}
+
+/// A function that `op_par_loop` leads to. libclang lists no members for an instance of a template.
+fn reached_from<'tu>(call: Entity<'tu>, is_wanted: impl Fn(&Entity<'tu>) -> bool) -> Option<Entity<'tu>> {
+    let mut pending: Vec<Entity> = call.get_reference().into_iter().collect();
+    let mut seen = HashSet::new();
+    while let Some(function) = pending.pop() {
+        if is_wanted(&function) {
+            return Some(function);
+        }
+        if let Some(definition) = function.get_definition().filter(|it| it.get_template().is_some() && seen.insert(*it))
+        {
+            cursor::for_each_descendant(definition, |part| pending.extend(named_function(part)));
+        }
+    }
+    None
+}
+
+/// Whether a kernel is a lambda's or a function object's.
+pub fn is_call_operator(kernel: Entity) -> bool {
     cursor::name(kernel) == "operator()"
+}
+
+/// The class of a function object, if generated code can name that. Other objects are known by their loop's line.
+pub fn class_name(operator: Entity) -> Option<String> {
+    names::spell(cursor::type_of(operator.get_semantic_parent()?)?)
 }
 
 /// Among a source's lambdas, the library knows one only by its call's file name and line, and by the sizes of its
 /// values. So no other loop may share all of those.
 fn drop_ambiguous_lambdas(calls: &mut [Call]) {
+    let is_lambda = |kernel: &Entity| is_call_operator(*kernel) && class_name(*kernel).is_none();
     let share_a_line = |a: &Call, b: &Call| {
         (a.location.line == b.location.line || a.name_line == b.name_line)
             && a.location.file.rsplit('/').next() == b.location.file.rsplit('/').next()
     };
-    let sizes = |kernel: Entity| -> Option<Vec<usize>> {
-        let parameters = cursor::type_of(kernel)?.get_argument_types()?;
-        parameters.into_iter().map(|ty| types::innermost(ty).get_sizeof().ok()).collect()
-    };
     let is_ambiguous = |call: &Call| {
-        let Some(lambda) = call.kernel.clone().ok().filter(|kernel| is_lambda(*kernel)) else { return false };
+        let Some(lambda) = call.kernel.clone().ok().filter(is_lambda) else { return false };
         let can_be_told_from = |other: &Call| match other.kernel {
-            Ok(kernel) if kernel == lambda || !is_lambda(kernel) => true,
-            _ if other.args.len() != call.args.len() => true,
-            Ok(kernel) => sizes(lambda).zip(sizes(kernel)).is_some_and(|(mine, theirs)| {
-                let is_always_given =
-                    |at: usize| [call, other].iter().all(|it| it.args.get(at).is_some_and(|arg| !arg.optional));
-                std::iter::zip(mine, theirs).enumerate().any(|(at, (a, b))| a != b && is_always_given(at))
-            }),
+            Ok(kernel) => {
+                kernel == lambda || !is_lambda(&kernel) || names::value_bytes(kernel) != names::value_bytes(lambda)
+            }
             Err(_) => false,
         };
         calls.iter().any(|other| share_a_line(other, call) && !can_be_told_from(other))
     };
     let ambiguous: Vec<bool> = calls.iter().map(is_ambiguous).collect();
     for (call, _) in calls.iter_mut().zip(ambiguous).filter(|(_, is_ambiguous)| *is_ambiguous) {
-        call.kernel = Err("several lambdas may reach this line; use a named function".into());
+        call.kernel = Err("several lambdas may reach this line".into());
     }
 }

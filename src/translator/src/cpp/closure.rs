@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
+use super::captures::Carried;
 use super::constraints::Constraints;
 use super::{calls, cursor, effects, library, names, types};
 use crate::description::{HostName, Param};
@@ -16,9 +17,11 @@ pub struct Closure<'tu> {
     pub kernel: Entity<'tu>,
     /// For messages.
     pub name: String,
-    /// For a lambda, the name that its copy gets.
+    /// For a lambda or a function object, the name that its copy gets.
     pub host_name: HostName,
+    /// Those that it declares, and then one for each value that it carries.
     pub params: Vec<Param>,
+    pub carried: Carried<'tu>,
     pub needs: Needs<'tu>,
     /// Why it cannot stand alone, if so.
     pub obstacle: Option<String>,
@@ -42,20 +45,29 @@ pub struct Needs<'tu> {
 impl<'tu> Closure<'tu> {
     /// `serial_number` sets lambdas apart. It fails if generated code cannot call the kernel.
     pub fn of(kernel: Entity<'tu>, serial_number: usize, constraints: &Constraints<'tu>) -> Result<Self, String> {
-        let params = names::params(kernel)?;
-        let (name, host_name) = if calls::is_lambda(kernel) {
+        let mut params = names::params(kernel)?;
+        let carried = Carried::by(kernel);
+        let (name, host_name) = if calls::is_call_operator(kernel) {
             let path: String = namespaces(kernel).iter().filter_map(Entity::get_name).map(|name| name + "::").collect();
-            let qualified = format!("{path}lop2_lambda{serial_number}::kernel");
-            ("lambda".into(), HostName { qualified, private: false })
+            let namespace = format!("{path}lop2_lambda{serial_number}");
+            params.extend(carried.params(&namespace));
+            let name = calls::class_name(kernel).unwrap_or_else(|| "lambda".into());
+            (name, HostName { qualified: format!("{namespace}::kernel"), private: false })
         } else {
             let name = names::of(kernel).ok_or("its kernel has no name outside the function that runs it")?;
             (name.qualified.clone(), name)
         };
         let host_reason = cursor::parameters(kernel).into_iter().find_map(holds_host_pointers);
-        let closure = Self { kernel, name, host_name, params, needs: Needs::default(), obstacle: None, host_reason };
+        let obstacle = carried.obstacle.clone();
+        let closure = Self { kernel, name, host_name, params, carried, needs: Needs::default(), obstacle, host_reason };
         let mut walk = Walk { closure, seen: HashSet::new(), types: HashSet::new(), pending: Vec::new() };
         walk.run(constraints);
+        walk.check_hidden_names();
         Ok(walk.closure)
+    }
+
+    pub fn declared_params(&self) -> &[Param] {
+        &self.params[..self.params.len() - self.carried.values.len()]
     }
 }
 
@@ -148,11 +160,12 @@ struct Walk<'tu> {
 impl<'tu> Walk<'tu> {
     fn run(&mut self, constraints: &Constraints<'tu>) {
         let kernel = self.closure.kernel;
-        if calls::is_lambda(kernel) {
+        if calls::is_call_operator(kernel) {
             namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));
             self.pending.push(kernel);
             self.closure.needs.borrowed = usings_around(kernel);
             self.pending.extend(&self.closure.needs.borrowed);
+            self.need_carried();
         } else {
             self.need(kernel);
         }
@@ -167,6 +180,27 @@ impl<'tu> Walk<'tu> {
         }
     }
 
+    fn need_carried(&mut self) {
+        let Closure { kernel, carried, .. } = &self.closure;
+        let types: Vec<Type> = carried.values.iter().map(|value| value.ty).collect();
+        self.pending.extend(&carried.methods);
+        if !kernel.is_definition() {
+            self.obstruct("its operator() is defined in another file".into());
+        }
+        types.into_iter().for_each(|ty| self.need_type(ty));
+    }
+
+    /// The copies of a lambda's methods stand beside it, where the names of the function around it would hide their own.
+    fn check_hidden_names(&mut self) {
+        let Closure { carried, needs, .. } = &self.closure;
+        let variables =
+            carried.values.iter().map(|it| &it.declaration).filter(|it| it.get_kind() != EntityKind::FieldDecl);
+        let hidden = variables.chain(&needs.borrowed).map(|it| cursor::name(*it)).find(|it| needs.names.contains(it));
+        if let Some(name) = hidden.filter(|_| !carried.methods.is_empty()) {
+            self.obstruct(format!("it uses two things with the name `{name}`; rename one"));
+        }
+    }
+
     fn obstruct(&mut self, reason: String) {
         self.closure.obstacle.get_or_insert(reason);
     }
@@ -176,10 +210,14 @@ impl<'tu> Walk<'tu> {
         use EntityKind::*;
         let here = path[path.len() - 1];
         let kind = here.get_kind();
+        let is_carried = self.closure.carried.stands_in_for(self.closure.kernel, path);
+        if is_carried && kind != CallExpr {
+            return;
+        }
         if !is_pattern && (here.is_expression() || matches!(kind, VarDecl | ParmDecl | FieldDecl | BaseSpecifier)) {
             cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
         }
-        match (kind, here.get_reference()) {
+        match (kind, here.get_reference().filter(|_| !is_carried)) {
             (ThrowExpr | TryStmt | NewExpr | DeleteExpr | TypeidExpr | DynamicCastExpr | AsmStmt, _) => {
                 self.closure.host_reason.get_or_insert("it uses exceptions, the heap, RTTI or assembly".into());
             }
@@ -238,12 +276,6 @@ impl<'tu> Walk<'tu> {
         if kind != EntityKind::Namespace && namespaces(entity).first().is_some_and(|it| cursor::name(*it) == "std") {
             self.obstruct(format!("it uses the program's own `{}` in the namespace std", cursor::name(entity)));
         }
-        let kernel = self.closure.kernel;
-        let is_around_lambda =
-            |scope: Entity| cursor::is_record(scope.get_kind()) && cursor::scopes(kernel).any(|it| it == scope);
-        if calls::is_lambda(kernel) && entity.get_semantic_parent().is_some_and(is_around_lambda) {
-            self.obstruct(format!("it is a lambda that uses the member `{}`", cursor::name(entity)));
-        }
         self.closure.needs.entities.insert(entity.get_canonical_entity());
         self.closure.needs.names.insert(cursor::name(entity));
         cursor::scopes(entity).take(1).chain(entity.get_template()).for_each(|outer| self.need(outer));
@@ -272,7 +304,8 @@ impl<'tu> Walk<'tu> {
     /// A function's own declarations come with its text. Those around a lambda do not.
     fn need_local(&mut self, entity: Entity<'tu>) {
         let kernel = self.closure.kernel;
-        let is_around = |function| calls::is_lambda(kernel) && cursor::scopes(kernel).any(|scope| scope == function);
+        let is_around =
+            |function| calls::is_call_operator(kernel) && cursor::scopes(kernel).any(|scope| scope == function);
         let is_written_in_lambda = cursor::span(kernel).contains(&cursor::span(entity).start);
         if entity.get_kind() == EntityKind::EnumConstantDecl {
             cursor::scopes(entity).take(1).for_each(|enumeration| self.need(enumeration));

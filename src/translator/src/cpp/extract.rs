@@ -12,10 +12,10 @@ use super::outline::{self, Outline};
 use super::sketch::Sketch;
 use super::{calls, cursor, flags, library, likeness, names, session, summarise};
 use crate::Error;
-use crate::description::{Callee, DeviceSource, HostName, Kernel, LambdaCopy};
+use crate::description::{Callee, DeviceSource, HostName, Identity, Kernel, LambdaCopy, Opaque};
 use crate::emit::spell;
 use crate::tree::Program;
-use crate::usage;
+use crate::usage::{self, Reading, Usage};
 
 pub struct Extract {
     /// One for each closure.
@@ -81,7 +81,7 @@ pub fn extract<'tu>(
         let body = checked.clone().map(|it| lowering.function(*it));
         let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(lowering.program(), *entry, &closure.params));
         let mut sketch = None;
-        let behaviour = match (lowered.filter(|it| it.is_complete), &checked) {
+        let mut behaviour = match (lowered.filter(|it| it.is_complete), &checked) {
             (Some(behaviour), _) => behaviour,
             (None, Ok(function)) => {
                 let entry = sketch_of_extract.entry(**function);
@@ -89,9 +89,10 @@ pub fn extract<'tu>(
             }
             (None, Err(_)) => {
                 let entry = *sketch.insert(sketch_of_original.entry(closure.kernel));
-                usage::of_kernel(&sketch_of_original.program, entry, &closure.params)
+                usage::of_kernel(&sketch_of_original.program, entry, closure.declared_params())
             }
         };
+        behaviour.usages.resize(closure.params.len(), Usage { reading: Reading::Fixed, ..Usage::default() });
         // Only the program's own compiler knows the order that it gives operands.
         let body = body.and_then(|entry| behaviour.unsequenced.map_or(Ok(entry), Err));
         let device = body.clone().and_then(|_| match &closure.host_reason {
@@ -240,12 +241,34 @@ fn drop_culprits<'tu>(
 }
 
 fn callee(closure: &Closure, compiles: bool) -> Callee {
-    if !calls::is_lambda(closure.kernel) {
-        return Callee::Function(closure.host_name.clone());
+    let kernel = closure.kernel;
+    let identity = match calls::is_call_operator(kernel) {
+        true => calls::class_name(kernel).map_or(Identity::Line, Identity::Class),
+        false => Identity::Function(closure.host_name.clone()),
+    };
+    let has_copy = || {
+        compiles
+            && closure.carried.is_empty()
+            && closure.needs.variables.iter().all(|(_, name)| !name.private)
+            && closure
+                .needs
+                .entities
+                .iter()
+                .all(|it| it.get_semantic_parent() != closure.carried.class || closure.carried.class.is_none())
+    };
+    match identity {
+        Identity::Function(name) if names::can_pass_to(kernel) => Callee::Function(name),
+        Identity::Line if names::can_pass_to(kernel) && has_copy() => Callee::Lambda(LambdaCopy {
+            definition: outline::lambda_copy(closure),
+            name: closure.host_name.qualified.clone(),
+        }),
+        identity => {
+            let captures: Vec<_> = closure.carried.values.iter().map(|value| value.capture.clone()).collect();
+            let value_bytes =
+                names::value_bytes(kernel).into_iter().chain(captures.iter().map(|it| it.bytes)).collect();
+            Callee::Opaque(Opaque { identity, value_bytes, captures })
+        }
     }
-    let is_reachable = compiles && closure.needs.variables.iter().all(|(_, name)| !name.private);
-    let copy = || LambdaCopy { definition: outline::lambda_copy(closure), name: closure.host_name.qualified.clone() };
-    Callee::Lambda(is_reachable.then(copy))
 }
 
 fn device_source(
@@ -268,7 +291,11 @@ fn device_source(
     source += &entry_point(closure, "lop2_entry");
     let params = || closure.params.iter().enumerate();
     for (position, param) in params() {
-        source += &format!("\nusing lop2_value{position} = {};", param.value_type);
+        // The wrapper copies values, which it could not do with arrays.
+        source += &match param.value_type.split_once('[') {
+            Some((item, bounds)) => format!("\nstruct lop2_value{position} {{ {item} items[{bounds}; }};"),
+            None => format!("\nusing lop2_value{position} = {};", param.value_type),
+        };
     }
     // The library's wrapper need not know which of the kernel's pointers are const.
     source += &format!(

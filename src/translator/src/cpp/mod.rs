@@ -1,13 +1,14 @@
 //! The C++ front end.
 //!
-//! It parses a file, summarises it (`summarise`), finds its loops (`calls`, `args`), and works out what each kernel needs
-//! (`closure`). It prints just that, free of macros and headers (`outline`, `library`), and parses the result again
+//! It parses a file, summarises it (`summarise`), finds its loops (`calls`, `args`, `origins`), and works out what each kernel needs
+//! (`closure`, `captures`). It prints just that, free of macros and headers (`outline`, `library`), and parses the result again
 //! (`extract`). The second parse proves that the text is self-contained, and yields the GPU source and the kernels' trees
 //! (`lower`).
 
 mod args;
 mod basis;
 mod calls;
+mod captures;
 mod closure;
 mod constraints;
 mod cursor;
@@ -22,6 +23,7 @@ mod library;
 mod likeness;
 mod lower;
 mod names;
+mod origins;
 mod outline;
 mod printer;
 mod read;

@@ -59,36 +59,70 @@ pub fn spell(ty: Type) -> Option<String> {
         return None;
     }
     let arguments = inner.get_template_argument_types().unwrap_or_default();
-    let spelled = ty.get_display_name().replace(ANONYMOUS, "");
-    let is_nameable =
-        !spelled.contains('(') && arguments.into_iter().flatten().all(|argument| spell(argument).is_some());
-    is_nameable.then_some(spelled)
+    let is_nameable = !inner.get_display_name().replace(ANONYMOUS, "").contains('(')
+        && arguments.into_iter().flatten().all(|argument| spell(argument).is_some());
+    is_nameable.then(|| ty.get_display_name().replace(ANONYMOUS, ""))
+}
+
+/// A pointer's type, in a form that can stand before a parameter's name. That of a pointer to an array cannot as it is.
+pub fn as_prefix(pointer: Type) -> String {
+    let spelled = pointer.get_display_name().replace(ANONYMOUS, "");
+    if spelled.contains('(') { format!("decltype(static_cast<{spelled}>(nullptr))") } else { spelled }
+}
+
+fn parameter_types(kernel: Entity) -> Vec<Type> {
+    // The function's type has arrays already turned into pointers.
+    cursor::type_of(kernel).and_then(|ty| ty.get_argument_types()).unwrap_or_default()
+}
+
+/// What a parameter points at, through one pointer or two.
+fn value_of(parameter: Type) -> Option<Type> {
+    let target = parameter.get_pointee_type().filter(|_| types::is_pointer(parameter))?;
+    Some(target.get_pointee_type().unwrap_or(target))
+}
+
+/// The size of one value of each of a kernel's parameters, or 0 for `void`.
+pub fn value_bytes(kernel: Entity) -> Vec<usize> {
+    let bytes = |ty| value_of(ty).filter(|it| it.get_kind() != TypeKind::Void).and_then(|it| it.get_sizeof().ok());
+    parameter_types(kernel).into_iter().map(|ty| bytes(ty).unwrap_or(0)).collect()
+}
+
+/// Whether generated code can make the pointers that a kernel takes.
+pub fn can_pass_to(kernel: Entity) -> bool {
+    parameter_types(kernel).into_iter().all(|ty| spell(ty).is_some()) && !value_bytes(kernel).contains(&0)
+}
+
+/// Whether `&name` could mean another function too.
+fn is_overloaded(function: Entity) -> bool {
+    let scope = function.get_semantic_parent().map(|scope| scope.get_children()).unwrap_or_default();
+    let is_other = |it: &Entity| it.get_canonical_entity() != function.get_canonical_entity();
+    scope.iter().filter(|it| it.get_name() == function.get_name()).any(is_other)
 }
 
 pub fn params(kernel: Entity) -> Result<Vec<Param>, String> {
     let declared = cursor::parameters(kernel.get_definition().unwrap_or(kernel));
-    // The function's type has arrays already turned into pointers.
-    let adjusted = cursor::type_of(kernel).and_then(|ty| ty.get_argument_types()).unwrap_or_default();
+    if cursor::name(kernel) != "operator()" && !can_pass_to(kernel) && is_overloaded(kernel) {
+        return Err("its kernel is overloaded, and takes `void *` or a private type; give it a name of its own".into());
+    }
     let describe = |(declaration, ty): (Entity, Type)| {
         param(cursor::name(declaration), ty)
             .ok_or_else(|| format!("its kernel takes a `{}`, which generated code cannot pass", ty.get_display_name()))
     };
-    std::iter::zip(declared, adjusted).map(describe).collect()
+    std::iter::zip(declared, parameter_types(kernel)).map(describe).collect()
 }
 
 fn param(name: String, ty: Type) -> Option<Param> {
-    let target = ty.get_pointee_type().filter(|_| types::is_pointer(ty))?;
-    let value = target.get_pointee_type().unwrap_or(target);
-    if types::is_pointer(value) || value.get_kind() == TypeKind::Void || value.get_sizeof().is_err() {
+    let value = value_of(ty)?;
+    if types::is_pointer(value) || value.get_kind() != TypeKind::Void && value.get_sizeof().is_err() {
         return None;
     }
-    let value_type = spell(value)?;
+    let value_type = value.get_display_name().replace(ANONYMOUS, "");
     Some(Param {
         name,
-        pointer_type: spell(ty)?,
+        pointer_type: as_prefix(ty),
         value_type: value_type.trim_start_matches("const ").to_owned(),
         op2_type: types::op2_name(value),
         numbers: types::numbers(value),
-        is_vector: types::is_pointer(target),
+        is_vector: ty.get_pointee_type().is_some_and(types::is_pointer),
     })
 }

@@ -55,7 +55,7 @@ impl<'a, 'tu> Outline<'a, 'tu> {
     pub fn new(top_level: &[Entity<'tu>], closures: Vec<&'a Closure<'tu>>) -> Self {
         let mut outline = Self { pieces: Vec::new(), closures: closures.clone(), scope: None };
         outline.declarations(top_level);
-        for closure in closures.iter().filter(|closure| calls::is_lambda(closure.kernel)) {
+        for closure in closures.iter().filter(|closure| calls::is_call_operator(closure.kernel)) {
             let location = cursor::location(closure.kernel);
             outline.add(Condition::Kernel(closure.kernel), Some(location), || reroot(&lambda_copy(closure)));
         }
@@ -254,17 +254,13 @@ pub fn lambda_copy(closure: &Closure) -> String {
     let Needs { borrowed, .. } = &closure.needs;
     let mut borrowed = borrowed.clone();
     borrowed.sort_by_key(|entity| cursor::span(*entity).start);
-    let parameters: Vec<String> =
-        cursor::parameters(closure.kernel).into_iter().map(|it| printed(it).trim().into()).collect();
-    let operator = printed(closure.kernel);
-    let body = &operator[operator.find("{\n").unwrap_or_default()..];
     let namespaces = closure::namespaces(closure.kernel);
     let own_namespace = closure.host_name.qualified.rsplit("::").nth(1).unwrap_or_default();
     format!(
-        "{}namespace {own_namespace} {{\n{}static inline void kernel({}) {body}{}",
+        "{}namespace {own_namespace} {{\n{}{}{}",
         namespaces.iter().map(|namespace| open_namespace(*namespace) + " ").collect::<String>(),
         borrowed.into_iter().map(|entity| print(entity) + "\n").collect::<String>(),
-        parameters.join(", "),
+        closure.carried.copy(closure.kernel),
         "}".repeat(namespaces.len() + 1)
     )
 }

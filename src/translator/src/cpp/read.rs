@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clang::{Entity, EntityKind, Index};
 
 use super::basis::{self, Texts};
-use super::calls::{self, Call};
+use super::calls::{self, Call, Calls};
 use super::closure::Closure;
 use super::constraints::Constraints;
 use super::extract::{self, Extract};
@@ -15,7 +15,7 @@ use super::{args, cursor, dialect, flags, session, summarise};
 use crate::Error;
 use crate::analysis::Verdict;
 use crate::description::{Loop, Unit};
-use crate::summary::{LoopSite, Place, Summary, Symbol};
+use crate::summary::{LoopSite, OpenSite, Place, Summary, Symbol};
 
 /// A file's loops as they would be if it were the whole program, and had no hidden state.
 pub struct Description {
@@ -51,7 +51,9 @@ pub fn file(
     let dependencies = headers(&top_level).chain([source.to_owned()]).collect();
     let texts = Texts::new(&parsed, &everything, &dependencies, flags);
     let declarations = cursor::without_lop2s(top_level.iter().copied().filter(Entity::is_declaration));
-    let mut closures = sort_calls(calls::find(&declarations, adopted), &constraints, &mut unit);
+    let Calls { known, open, taken } = calls::find(&declarations, adopted);
+    let mut closures = sort_calls(known, &constraints, &mut unit);
+    note_open_sites(&open, &mut unit);
     for closure in &mut closures {
         dialect::restrict(closure, flags);
         if let Some(name) = texts.compilers_macro_in(closure) {
@@ -59,11 +61,15 @@ pub fn file(
         }
     }
 
-    let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).collect();
+    let (pointed_at, addresses_taken): (Vec<Entity>, _) = taken.into_iter().unzip();
+    let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).chain(pointed_at).collect();
     let site = |par_loop: &Loop| LoopSite {
         kernel: summarise::symbol(kernels[par_loop.kernel]),
         name: closures[par_loop.kernel].name.clone(),
-        par_loop: par_loop.clone(),
+        par_loop: Loop {
+            args: par_loop.args[..closures[par_loop.kernel].declared_params().len()].to_vec(),
+            ..par_loop.clone()
+        },
     };
     let summary = Summary {
         functions: summarise::functions(
@@ -71,6 +77,8 @@ pub fn file(
             &kernels,
         ),
         loops: unit.loops.iter().map(site).collect(),
+        open_sites: open,
+        addresses_taken,
         looks: summarise::looks::find(&declarations),
         dependencies,
     };
@@ -81,13 +89,13 @@ pub fn file(
         unit.program = program;
         unit.sketches = sketches;
     }
-    Ok((summary, Description { unit, texts, copied: basis::copied(&closures) }))
+    Ok((summary, Description { unit, texts, copied: [basis::copied(&closures), basis::carried(&closures)].concat() }))
 }
 
 /// Adds each call to `unit`, as a loop or as untranslated, and returns the loops' kernels.
 fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: &mut Unit) -> Vec<Closure<'tu>> {
     let mut closures: Vec<Closure> = Vec::new();
-    for Call { location, name_line, kernel, args } in calls {
+    for Call { location, name_line, kernel, mut args } in calls {
         let known = kernel.and_then(|kernel| match closures.iter().position(|closure| closure.kernel == kernel) {
             Some(known) => Ok(known),
             None => Closure::of(kernel, closures.len(), constraints).map(|closure| {
@@ -96,15 +104,28 @@ fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: 
             }),
         });
         match known {
-            Ok(kernel) if closures[kernel].params.len() == args.len() => {
-                let args = args::fit(args, &closures[kernel].params);
+            Ok(kernel) if closures[kernel].declared_params().len() == args.len() => {
+                args.extend((args.len()..closures[kernel].params.len()).map(args::captured));
                 unit.loops.push(Loop { kernel, location, name_line, args });
             }
             Ok(_) => unit.untranslated.push((location, "its arguments and its kernel's differ in number".into())),
             Err(reason) => unit.untranslated.push((location, reason)),
         }
     }
+    unit.untranslated.dedup();
     closures
+}
+
+/// A call for which this file shows no kernel counts as untranslated, until another file does.
+fn note_open_sites(sites: &[OpenSite], unit: &mut Unit) {
+    const UNSEEN: &str = "its kernel is chosen at run time, and is no function whose address the files named take";
+    for Loop { location, .. } in sites.iter().filter_map(|site| site.loops.first()) {
+        let is_shown = unit.loops.iter().any(|it| it.location == *location);
+        let calls = if is_shown { &mut unit.fallbacks } else { &mut unit.untranslated };
+        if calls.iter().all(|(known, _)| known != location) {
+            calls.push((location.clone(), UNSEEN.into()));
+        }
+    }
 }
 
 fn macros(top_level: &[Entity]) -> BTreeSet<String> {

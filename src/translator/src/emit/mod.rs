@@ -12,7 +12,7 @@ mod values;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::description::{Arg, Callee, HostName, Kernel, Location, Param, Unit};
+use crate::description::{Arg, Callee, HostName, Identity, Kernel, Location, Opaque, Param, Unit};
 use crate::lanes::{self as analysis, Plan, Source};
 use crate::usage::describe;
 use crate::{Options, Report};
@@ -31,8 +31,22 @@ pub struct Translation {
 pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation {
     let source = source.display();
     let checks = [guard::macros, guard::macros_of_looks, guard::texts].map(|check| check(&unit.basis)).concat();
-    let start = format!("{BANNER}{INCLUDES}\n{checks}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n");
+    let captured = captured_names(unit);
+    let start = format!(
+        "{BANNER}{INCLUDES}\n{captured}{checks}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n"
+    );
     after(&start, unit, options)
+}
+
+/// For `lop2/captures.h`, which the source includes.
+fn captured_names(unit: &Unit) -> String {
+    let captures = unit.kernels.iter().flat_map(|kernel| kernel.callee.captures());
+    let names: BTreeSet<String> = captures.filter_map(|it| Some(format!(" EACH({})", it.name.as_ref()?))).collect();
+    if names.is_empty() {
+        String::new()
+    } else {
+        format!("#define LOP2_CAPTURED_NAMES(EACH){}\n", String::from_iter(names))
+    }
 }
 
 /// A unit's loops, after the text that defines its kernels.
@@ -115,12 +129,13 @@ impl<'a> File<'a> {
                 patterns.push((&par_loop.args, self.pattern(pattern, kernel, &par_loop.args, options)));
             }
             let bodies = &patterns[pattern].1;
-            if known.is_none() || matches!(kernel.callee, Callee::Lambda(_)) {
+            if known.is_none() || kernel.callee.is_anonymous() {
                 self.specs.push(spec::of_loop(&namespace, pattern, kernel, par_loop, bodies));
             }
             let call = format!("{}: {}", par_loop.location, kernel.name);
             let host_reason = kernel.device.as_ref().err().cloned();
-            let usage = Some(describe(&kernel.usages, &kernel.params));
+            let usage =
+                Some(describe(&kernel.usages, &kernel.params[..kernel.params.len() - kernel.callee.captures().len()]));
             let report = Report {
                 call,
                 cpu: bodies.explanation.clone(),
@@ -135,13 +150,30 @@ impl<'a> File<'a> {
 
     fn kernel_declarations(&mut self, kernel: &Kernel) -> String {
         let mut text = String::new();
-        for (position, Param { pointer_type, value_type, .. }) in kernel.params.iter().enumerate() {
-            text += &format!("using param{position} = {pointer_type}; using value{position} = {value_type};\n");
+        if let Callee::Opaque(Opaque { value_bytes, .. }) = &kernel.callee {
+            for (position, bytes) in value_bytes.iter().enumerate().filter(|(_, bytes)| **bytes > 0) {
+                text += &format!("using value{position} = char[{bytes}];\n");
+            }
+        } else {
+            for (position, Param { pointer_type, value_type, .. }) in kernel.params.iter().enumerate() {
+                text += &format!("using param{position} = {pointer_type}; using value{position} = {value_type};\n");
+            }
+        }
+        if let captures @ [_, ..] = kernel.callee.captures() {
+            text += &format!(
+                "const lop2_capture captures[] = {{{}}};\n",
+                spell::list(captures.iter().map(spec::of_capture))
+            );
         }
         let pointer_type = format!("void (*)({})", spell::list(kernel.params.iter().map(|it| it.pointer_type.clone())));
         let address = match &kernel.callee {
             Callee::Function(name) => Some(self.names.address(name, Some(&pointer_type))),
-            Callee::Lambda(copy) => copy.as_ref().map(|copy| format!("&::{}", copy.name)),
+            Callee::Lambda(copy) => Some(format!("&::{}", copy.name)),
+            Callee::Opaque(Opaque { identity, .. }) => match identity {
+                Identity::Function(name) => Some(self.names.address(name, None)),
+                Identity::Class(class) => Some(format!("&lop2::Object<::{class}>::description")),
+                Identity::Line => None,
+            },
         };
         text.extend(address.map(|address| format!("[[maybe_unused]] constexpr auto kernel = {address};\n")));
         if !kernel.relies_on.is_empty() {
@@ -162,9 +194,16 @@ impl<'a> File<'a> {
 
     fn pattern(&mut self, number: usize, kernel: &Kernel, args: &[Arg], options: &Options) -> Bodies {
         self.code += &format!("\nnamespace pattern{number} {{\n");
-        let has_scalar = scalar::is_possible(args) && !matches!(kernel.callee, Callee::Lambda(None));
+        let void = kernel.params.iter().find(|param| param.value_type == "void");
+        let has_scalar = scalar::is_possible(args) && void.is_none();
         let traced: Result<Plan, String> = match &kernel.body {
-            Ok(_) if !has_scalar => Err("too little is known of its arguments or its lambda".into()),
+            Ok(_) if !has_scalar => Err(match void {
+                Some(param) => format!("it takes `{}` as `void *`; give that its type", param.name),
+                None => {
+                    "the source does not show how one of its arguments is made; write op_arg_dat or its kin in the call"
+                        .into()
+                }
+            }),
             Ok(entry) => analysis::plan(Source::new(self.unit, kernel, *entry), args),
             Err(reason) => Err(reason.clone()),
         };
@@ -183,7 +222,10 @@ impl<'a> File<'a> {
             self.code += &format!("const lop2_arg_spec arg_specs[] = {{\n{specs}}};\n");
         }
         if has_scalar {
-            self.code += &format!("\n{}", scalar::body(args, &kernel.params));
+            self.code += &match kernel.callee {
+                Callee::Opaque(_) => "\n[[maybe_unused]] constexpr lop2_body scalar = lop2::own_body;\n".into(),
+                _ => format!("\n{}", scalar::body(args, &kernel.params)),
+            };
         }
         if let Ok(plan) = &plan {
             self.code += &lanes::body(plan, &self.unit.program, &mut self.names);
@@ -215,7 +257,7 @@ impl<'a> File<'a> {
 
     fn finish(self, start: &str, options: &Options) -> String {
         let lambdas = self.unit.kernels.iter().filter_map(|kernel| match &kernel.callee {
-            Callee::Lambda(Some(copy)) => Some(format!("{}\n", copy.definition)),
+            Callee::Lambda(copy) => Some(format!("{}\n", copy.definition)),
             _ => None,
         });
         let generated = format!(

@@ -22,7 +22,7 @@ pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
     }
     let loops = if specs.is_empty() { "nullptr" } else { "loops" };
     text += &format!("  lop2_register_loops(LOP2_LOOP_ABI, {target}, {loops}, {});\n", specs.len());
-    for (location, reason) in &unit.untranslated {
+    for (location, reason) in unit.fallbacks.iter().chain(&unit.untranslated) {
         let [file, reason] = [&location.file, reason].map(|text| spell::string(text));
         text += &format!("  lop2_left_untranslated({file}, {}, {reason});\n", location.line);
     }

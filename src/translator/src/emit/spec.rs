@@ -1,7 +1,7 @@
 //! The initialisers of `lop2_loop_spec` and `lop2_arg_spec`. Fields stand in the order that `lop2/loop_abi.h` has them.
 
 use super::{spell, usage};
-use crate::description::{Arg, Callee, Kernel, Loop, Param, Role};
+use crate::description::{Arg, Capture, Kernel, Loop, Param, Role};
 use crate::usage::Usage;
 
 /// What was emitted for one pattern of arguments.
@@ -48,6 +48,25 @@ pub fn of_arg(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes_di
     format!("  {{{}}}, // {comment} {}\n", spell::list(fields), param.name)
 }
 
+pub fn of_capture(capture: &Capture) -> String {
+    let closure_offset = match (capture.closure_offset, &capture.name) {
+        (Some(offset), None) => offset.to_string(),
+        (Some(offset), Some(_)) => format!("LOP2_WITH_CLANG({offset})"),
+        (None, _) => "LOP2_UNKNOWN".into(),
+    };
+    let fields = [
+        string_or_null(capture.name.as_deref()),
+        closure_offset,
+        capture.closure_bytes.to_string(),
+        usize::from(capture.by_address).to_string(),
+        capture.object_bytes.to_string(),
+        capture.offset.to_string(),
+        usize::from(capture.is_reference).to_string(),
+        capture.bytes.to_string(),
+    ];
+    format!("{{{}}}", spell::list(fields))
+}
+
 /// The line that a call tells the library.
 pub fn line(call: u32, name: u32) -> String {
     if call == name { call.to_string() } else { format!("LOP2_LINE({call}, {name})") }
@@ -57,10 +76,11 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
     let of_kernel = |has: bool, name: &str| if has { format!("{namespace}::{name}") } else { "nullptr".into() };
     let of_pattern = |has: bool, name: &str| of_kernel(has, &format!("pattern{pattern}::{name}"));
     let constants = kernel.device.as_ref().map_or(0, |device| device.constants.len());
-    let (address, unit) = match kernel.callee {
-        Callee::Function(_) => (format!("reinterpret_cast<const void *>({namespace}::kernel)"), "nullptr"),
-        Callee::Lambda(_) => ("nullptr".into(), "&lop2::this_unit"),
+    let (address, unit) = match kernel.callee.is_anonymous() {
+        true => ("nullptr".into(), "&lop2::this_unit"),
+        false => (format!("reinterpret_cast<const void *>({namespace}::kernel)"), "nullptr"),
     };
+    let captures = kernel.callee.captures().len();
     let fields = [
         ("kernel", address),
         ("name", spell::string(&kernel.name)),
@@ -81,6 +101,8 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
         ("steady_in_lanes", usize::from(bodies.steady_in_lanes).to_string()),
         ("nrelies_on", kernel.relies_on.len().to_string()),
         ("relies_on", of_kernel(!kernel.relies_on.is_empty(), "relies_on")),
+        ("ncaptures", captures.to_string()),
+        ("captures", of_kernel(captures > 0, "captures")),
     ];
     let lines: String = fields.iter().map(|(name, value)| format!("      {value}, // {name}\n")).collect();
     format!("    {{\n{lines}    }},\n")

@@ -186,7 +186,7 @@ impl Glue<'_> {
              static lop2_call call;\n  \
              if (!call.name) {{\n    \
              const void *key = lop2_fortran_admit({loop_name}, {name}, {reason}) ? {key} : nullptr;\n    \
-             call = {{key, {name}, {file}, {line}, nullptr, nullptr, sizes, takes, nullptr}};\n  \
+             call = {{key, {name}, {file}, {line}, nullptr, nullptr, sizes, takes, nullptr, nullptr}};\n  \
              }}\n{renewals}  return &call;\n}}\n",
             function = self.function(number),
             parameters = parameters.join(", "),

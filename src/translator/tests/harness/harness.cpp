@@ -46,8 +46,8 @@ op_arg global(int kind, void *data, int dim, const char *type, int access) {
   return {{static_cast<char *>(data), nullptr, 0, 0, dim, 0, kind}, access, type, data ? size_t(dim) * size_of(type) : 0};
 }
 
-void run_plainly(test_kernel kernel, const void *closure, const op_arg *args, int count) {
-  for (int n = 0; n < edges; n++) {
+void run_plainly(test_kernel kernel, const void *closure, const op_arg *args, int count, int begin = 0, int end = edges) {
+  for (int n = begin; n < end; n++) {
     void *pointers[64], *rows[64][map_dim];
     int indices[64];
     for (int i = 0; i < count; i++) {
@@ -165,7 +165,7 @@ test_kernel device_kernel(const lop2_loop_spec &spec) {
 
 bool matches(const lop2_loop_spec &spec, const op_arg *args) {
   const auto fits = [](int expected, int actual) { return expected == LOP2_UNKNOWN || expected == actual; };
-  for (int i = 0; i < spec.nargs; i++) {
+  for (int i = 0; i < spec.nargs - spec.ncaptures; i++) {
     const lop2_arg_spec &expected = spec.args[i];
     const lop2_binding &arg = args[i].binding;
     if (!arg.data && arg.kind != OP_ARG_IDX) {
@@ -255,7 +255,8 @@ extern "C" void lop2_refuse(const char *message) { fail("", message); }
 void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {
   const lop2_loop_spec *spec = find_spec(address, name, args);
   if (*name.text && summary(spec) != name.text) fail(name, "is " + summary(spec) + ", not " + name.text);
-  if (!spec || spec->serial_reason) return;
+  // Only the library can pass captured values.
+  if (!spec || spec->serial_reason || spec->ncaptures) return;
   const std::vector<Bytes> before = snapshot(args, count);
   feclearexcept(FE_ALL_EXCEPT);
   run_plainly(plain, closure, args, count);
@@ -276,8 +277,12 @@ void check_loop(const void *address, test_name name, test_kernel plain, const vo
   };
   std::vector<lop2_binding> bindings;
   for (int i = 0; i < count; i++) bindings.push_back(args[i].binding);
+  const auto own = [&](int begin, int end) { run_plainly(plain, closure, args, count, begin, end); };
+  lop2_call call = {};
+  call.closure = &own;
+  call.body = [](const void *it, const lop2_binding *, int begin, int end) { (*static_cast<decltype(own) *>(it))(begin, end); };
   const auto in_ranges = [&](lop2_body body) {
-    for (const auto &[begin, end] : {std::pair(0, 3), {3, 3}, {3, 70}, {70, int(edges)}}) body(closure, bindings.data(), begin, end);
+    for (const auto &[begin, end] : {std::pair(0, 3), {3, 3}, {3, 70}, {70, int(edges)}}) body(&call, bindings.data(), begin, end);
   };
   if (spec->scalar) check("the scalar body", [&] { in_ranges(spec->scalar); });
   if (spec->lanes) check("the lanes body", [&] { in_ranges(spec->lanes); });

@@ -166,7 +166,7 @@ int main(int argc, char **) {
   wrapped(combine, 4);
   op_arg changed = DIRECT(1, double, OP_READ);
   changed = DIRECT(3, double, OP_RW);
-  op_par_loop(set, "generic", edges, DIRECT(5, double, OP_READ), changed);
+  op_par_loop(set, "lanes", edges, DIRECT(5, double, OP_READ), changed);
   op_par_loop(as_struct, "lanes", edges, op_arg_dat(dat(nodes, 2, "double"), 0, ends, 1, "Point", OP_READ),
               op_arg_dat(dat(edges, 2, "double"), -1, OP_ID, 1, "Point", OP_RW));
 }

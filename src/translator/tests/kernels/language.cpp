@@ -177,7 +177,7 @@ int main() {
   op_par_loop([](const real *x, real *y) { y[last] = limit(x[0]) * gamma_; }, "lanes", edges, ARGS);
   const auto named = [](const double *x, double *y) { y[1] -= x[1]; };
   op_par_loop(named, "lanes", edges, ARGS);
-  op_par_loop([state](const double *, double *y) { *y = state; }, "untranslated", edges, ARGS);
+  op_par_loop([state](const double *, double *y) { *y = state; }, "lanes", edges, ARGS);
   op_par_loop(rand() % 2 ? puns : precise, "", edges, ARGS);
 
   op_par_loop(reads_by_pointer, "lanes", edges, ARGS);

@@ -114,10 +114,26 @@ pub fn copied(closures: &[Closure]) -> Vec<Place> {
     declarations(closures).into_iter().filter_map(cursor::place).collect()
 }
 
+/// The text that settles where the values which kernels carry are, and what they are.
+pub fn carried(closures: &[Closure]) -> Vec<Place> {
+    let mut all = Vec::new();
+    for carried in closures.iter().map(|closure| &closure.carried).filter(|it| !it.is_empty()) {
+        all.extend(carried.class);
+        for value in &carried.values {
+            let typedefs =
+                value.declaration.get_children().into_iter().filter(|it| it.get_kind() == EntityKind::TypeRef);
+            all.extend(typedefs.filter_map(|it| it.get_reference()).chain([value.declaration]));
+        }
+    }
+    all.into_iter().filter(cursor::is_users).filter_map(cursor::place).collect()
+}
+
 /// What the kernels need, and what the values of their constants were computed from.
 fn declarations<'tu>(closures: &[Closure<'tu>]) -> HashSet<Entity<'tu>> {
     let copied = closures.iter().filter(|closure| closure.obstacle.is_none());
-    let needed = copied.flat_map(|it| it.needs.entities.iter().chain(&it.needs.borrowed).chain([&it.kernel]));
+    let needed = copied.flat_map(|it| {
+        it.needs.entities.iter().chain(&it.needs.borrowed).chain(&it.carried.methods).chain([&it.kernel])
+    });
     let mut pending: Vec<(Entity, bool)> = needed.map(|it| (*it, it.get_kind() == EntityKind::VarDecl)).collect();
     let (mut seen, mut all) = (HashSet::new(), HashSet::new());
     while let Some((entity, is_folded)) = pending.pop() {

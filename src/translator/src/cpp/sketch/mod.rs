@@ -114,7 +114,12 @@ impl<'tu> Sketch<'tu> {
             if has_this(definition) {
                 let this = sketch.temporary().load(Kind::Pointer);
                 // Within a lambda, `this` is that of the function around it.
-                sketch.frame.this = (!super::lower::is_call_operator(definition)).then_some(this);
+                let is_in_kernel = cursor::scopes(definition)
+                    .any(|it| !super::lower::is_call_operator(it) && sketch.functions.contains_key(&it));
+                sketch.frame.this = match super::lower::is_call_operator(definition) {
+                    true => (!is_in_kernel).then_some(Expr::Null),
+                    false => Some(this),
+                };
             }
             for parameter in cursor::parameters(definition) {
                 let is_by_address = |ty| types::is_reference(ty) || types::is_record(ty);
@@ -167,10 +172,7 @@ impl<'tu> Sketch<'tu> {
         if let Some(&whole) = self.bindings.iter().rfind(binds).filter(|_| is_part) {
             return self.address_of(whole).offset(pure(&cursor::name(variable), Vec::new()), 1);
         }
-        let is_constant = cursor::type_of(variable).is_some_and(|ty| types::is_const(ty) && !types::holds_pointers(ty));
-        if !cursor::is_static(variable) && cursor::is_local(variable) && !is_constant {
-            return Expr::Unsupported(format!("it captures `{}`", cursor::name(variable)));
-        }
+        // What a loop's lambda has captured is outside the kernel, as a global is.
         let next = self.globals.len();
         Expr::Global(*self.globals.entry(variable.get_canonical_entity()).or_insert(next))
     }

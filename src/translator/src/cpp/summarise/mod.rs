@@ -1,6 +1,7 @@
 //! A C++ file's summary: what each of its functions calls and touches, and whether it looks at the library's arrays.
 
 mod body;
+mod carried;
 mod kept;
 mod lifetime;
 pub mod looks;
@@ -99,6 +100,11 @@ impl<'tu> File<'_, 'tu> {
         }
         if cursor::may_be_kernel(definition) {
             function.pointers_in_rows = function.pointers_in_rows.or(pointers_in_rows(definition));
+        }
+        if cursor::may_be_kernel(definition) && super::calls::is_call_operator(definition) {
+            let carried = carried::of(definition);
+            function.carried.state = function.carried.state.or(carried.state);
+            function.carried.lends.extend(carried.lends);
         }
         if function.is_exported && function.state.is_none() && !definition.is_inline_function() {
             function.effects = self.sketch.effects(definition);
