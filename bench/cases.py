@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from measure import REPRODUCIBLE, Bench, Job, Run, Variant, find_peers
+from measure import RENUMBER, REPRODUCIBLE, Bench, Job, Run, Variant, find_peers
 from report import Comparison
 from solvers import Mesh, Solver
 
 UNTRANSLATED = Variant("seq", 1, 0)
+TRANSLATED_FOR_CPUS = ("genseq", "openmp", "mpi_genseq")
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,20 @@ class Case:
 
 
 def rival_variant(ours: Variant, theirs: str) -> Variant | None:
-    """How a peer of variant `theirs` runs against ours, if it does. Threads do not always help, so each meets both."""
-    on_threads = ("genseq", "openmp")
-    if ours.name in on_threads and theirs in on_threads:
-        return Variant(theirs, ours.threads if theirs == "openmp" else 1, 0)
-    return ours if theirs == ours.name else None
+    """How a peer of variant `theirs` runs against ours, if it does. On CPUs it may use the same cores in any way."""
+    if ours.name not in TRANSLATED_FOR_CPUS or theirs not in TRANSLATED_FOR_CPUS:
+        return ours if theirs == ours.name else None
+    if theirs == "mpi_genseq":
+        return Variant(theirs, 1, ours.cores) if ours.ranks or ours.cores > 1 else None
+    return Variant(theirs, ours.cores if theirs == "openmp" else 1, 0)
 
 
 class Session:
-    def __init__(self, bench: Bench, peers: Path | None, iterations: int | None) -> None:
+    def __init__(self, bench: Bench, peers: Path | None, iterations: int | None, times_reproducible: bool) -> None:
         self.bench = bench
         self._peers = peers.resolve() if peers else None
         self._chosen_iterations = iterations
+        self._times_reproducible = times_reproducible
         # For a solver, a mesh and a count of iterations: a run that is not of our translation.
         self._references: dict[tuple[str, str, int], Run] = {}
 
@@ -44,17 +47,15 @@ class Session:
         return self._chosen_iterations or mesh.iterations[variant.memory]
 
     def _our_jobs(self, case: Case) -> Iterator[Job]:
-        """On a GPU there is one for each layout. A shuffled mesh is also run with renumbering, and each
-        translated way in reproducible mode."""
+        """The first has default settings. The others are to compare it with."""
         solver, mesh, variant = case.solver, case.mesh, case.variant
         ways: dict[str, tuple[str, ...]] = {"lop2": ()}
-        if variant.memory == "gpu":
-            ways["lop2, SoA"] = ("OP_AUTO_SOA",)
-        if mesh.name.endswith("-shuffled") and variant.name != "seq":
-            ways |= {f"{label}, renumbered": (*switches, "LOP2_RENUMBER") for label, switches in ways.items()}
         if variant.name.removeprefix("mpi_") != "seq":
-            ways |= {f"{label}, reproducible": (*switches, REPRODUCIBLE) for label, switches in ways.items()}
-        program = self.bench.build.folder / f"bin/{solver.name}_{variant.name}"
+            if not mesh.is_ordered:
+                ways["lop2, renumbered"] = (RENUMBER,)
+            if self._times_reproducible:
+                ways["lop2, reproducible"] = (REPRODUCIBLE,)
+        program = self.bench.build.folder / solver.program(variant.name)
         for label, switches in ways.items():
             yield Job(label, program, variant, solver, mesh, self._iterations(mesh, variant), switches)
 
@@ -83,7 +84,7 @@ class Session:
         comparisons = []
         for case, bandwidth, jobs in zip(cases, bandwidths, sides):
             ours, peers = ([runs[job] for job in side if job in runs] for side in jobs)
-            if ours:
+            if ours and not ours[0].switches:
                 comparisons.append(Comparison(case.solver, case.mesh, case.variant, bandwidth, ours, peers))
         return comparisons
 

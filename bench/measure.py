@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import Build, Result, process
+from harness.build import CORES
 from paused import Paused
 from solvers import Mesh, Solver
 
@@ -17,7 +18,7 @@ TIMEOUT_SECONDS = 3600
 PEER_VARIANT = r"(mpi_)?(?:c_)?(genseq|seq|openmp|cuda|hip)"
 # Plans are built in the first iteration. Upstream specialises a GPU kernel at its ninth call.
 WARM_UP = {"cpu": 1, "gpu": 10}
-REPRODUCIBLE = "LOP2_REPRODUCIBLE"
+RENUMBER, REPRODUCIBLE = "LOP2_RENUMBER", "LOP2_REPRODUCIBLE"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Variant:
     @property
     def memory(self) -> str:
         return "gpu" if self.name.endswith(("cuda", "hip")) else "cpu"
+
+    @property
+    def cores(self) -> int:
+        return self.threads * max(self.ranks, 1)
 
     def __str__(self) -> str:
         """What it runs on."""
@@ -46,7 +51,7 @@ class Job:
     label: str
     program: Path
     variant: Variant
-    solver: Solver = field(compare=False)
+    solver: Solver = field(hash=False)
     mesh: Mesh = field(hash=False)
     iterations: int
     switches: tuple[str, ...] = ()  # environment variables to set to 1
@@ -65,7 +70,8 @@ class Run:
     peak_bytes: int
     setup_seconds: float
     loop_paces: Mapping[str, float]
-    is_reproducible: bool = False
+    ranks: int
+    switches: tuple[str, ...]
 
 
 def find_peers(folder: Path, solver: Solver) -> dict[Path, str]:
@@ -101,21 +107,20 @@ class Bench:
         self._bandwidths: dict[tuple[object, ...], float] = {}
 
     def _environment(self, variant: Variant, settings: Mapping[str, str]) -> dict[str, str]:
-        # Solvers that set up side by side must not all be bound to the first core.
-        usual = {"OMP_PROC_BIND": "true"} if variant.memory == "cpu" else {"OP_JIT_SEQ_COMPILE": "1"}
-        threads = {"OMP_NUM_THREADS": str(variant.threads)}
-        return {**process.MPIRUN_PERMISSIONS, **usual, **os.environ, **settings, **threads}
+        # Upstream's kernels must be specialised before the clock starts. lop2's own loops ignore this.
+        usual = {"OP_JIT_SEQ_COMPILE": "1"} if variant.memory == "gpu" else {}
+        return {**process.MPIRUN_PERMISSIONS, **usual, **os.environ, **settings}
 
     def _launcher(self, variant: Variant) -> list[object]:
         return [*self.build.mpirun, "-n", variant.ranks] if variant.ranks else []
 
     def run(self, command: Sequence[object], variant: Variant, cwd: Path, **settings: str) -> Result:
-        env = self._environment(variant, settings)
+        env = self._environment(variant, {**settings, "OMP_NUM_THREADS": str(variant.threads)})
         return process.run([*self._launcher(variant), *command], env, cwd, TIMEOUT_SECONDS).expect()
 
     def bandwidth(self, variant: Variant) -> float:
         """Bytes a second, on the cores or the GPU that the variant uses."""
-        where = ("cpu", variant.threads * max(variant.ranks, 1)) if variant.memory == "cpu" else ("gpu",)
+        where = ("cpu", variant.cores) if variant.memory == "cpu" else ("gpu",)
         if where not in self._bandwidths:
             result = self.run([self.build.folder / "bin/memory_floor", *where], Variant("seq", 1, 0), self.scratch)
             self._bandwidths[where] = float(result.stdout)
@@ -139,8 +144,12 @@ class Bench:
         return self.scratch / f"profile-{id(job)}.json"
 
     def _invocation(self, job: Job) -> tuple[list[object], dict[str, str]]:
-        command = [*self._launcher(job.variant), job.program, *job.mesh.flags, "--iters", job.iterations]
+        command = [*self._launcher(job.variant), job.program, *job.solver.flags, *job.mesh.flags]
+        command += ["--iters", job.iterations]
         settings = dict.fromkeys(job.switches, "1")
+        # Threads take all the cores, unless they are told otherwise.
+        if job.variant.name.endswith("openmp") and job.variant.threads != CORES:
+            settings["OMP_NUM_THREADS"] = str(job.variant.threads)
         if job.times_loops:
             settings |= {"OP_PROFILE_LEVEL": "2", "OP_PROFILE_JSON_OUTPUT": str(self._profile(job))}
         return command + ["--warm-up", job.warm_up] * (job.warm_up > 0), self._environment(job.variant, settings)
@@ -166,4 +175,4 @@ class Bench:
         loops = loop_seconds(profile) if profile.exists() else {}
         profile.unlink(missing_ok=True)
         paces = {name: seconds / timed for name, seconds in loops.items()}
-        return Run(job.label, seconds / timed, answer, result.peak_bytes, setup, paces, REPRODUCIBLE in job.switches)
+        return Run(job.label, seconds / timed, answer, result.peak_bytes, setup, paces, job.variant.ranks, job.switches)

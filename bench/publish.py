@@ -24,7 +24,7 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: 
 
 
 def tables(rows: Sequence[Row]) -> str:
-    parts = [markdown_table(results.VERDICT_HEADER, [verdict.cells for verdict in results.verdicts(rows)], names=2)]
+    parts = []
     for machine in dict.fromkeys(row.machine for row in rows):
         cells = [results.row_cells(row) for row in rows if row.machine == machine]
         parts += [f"On {machine}:\n", markdown_table(results.ROW_HEADER, cells, names=4)]
@@ -32,9 +32,9 @@ def tables(rows: Sequence[Row]) -> str:
 
 
 def merged(old: Sequence[Row], new: Sequence[Row]) -> list[Row]:
-    """Times compare only within a run, so a run replaces all the rows of its kind of processor."""
-    replaced = {row.is_on_gpu for row in new}
-    return sorted([*(row for row in old if row.is_on_gpu not in replaced), *new], key=lambda row: row.is_on_gpu)
+    """Times compare only within a run, so a run replaces all the rows of a GPU, or of so many threads or ranks."""
+    replaced = {row.on for row in new}
+    return sorted([*(row for row in old if row.on not in replaced), *new], key=lambda row: row.is_on_gpu)
 
 
 def main() -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from measure import Run, Variant
-from results import ROW_HEADER, VERDICT_HEADER, Row, row_cells, verdicts
+from measure import RENUMBER, REPRODUCIBLE, Run, Variant
+from results import ROW_HEADER, Row, row_cells
 from solvers import Mesh, Solver
 
 
@@ -25,13 +25,12 @@ class Comparison:
         return f"{self.solver.name} {self.mesh.name}, {self.variant}"
 
     @property
-    def best(self) -> Run:
-        return min(self.ours, key=lambda run: (run.is_reproducible, run.pace))
+    def default(self) -> Run:
+        """Ours, with nothing set."""
+        return self.ours[0]
 
-    @property
-    def reproducible_cost(self) -> float:
-        """The best time in that mode, over the best without it; 0 if it was not run."""
-        return min((run.pace for run in self.ours if run.is_reproducible), default=0) / self.best.pace
+    def pace_with(self, switch: str) -> float | None:
+        return next((run.pace for run in self.ours if switch in run.switches), None)
 
     def floor_pace(self, bytes_for_an_element: float) -> float:
         return bytes_for_an_element * self.mesh.elements / self.bandwidth
@@ -40,14 +39,16 @@ class Comparison:
         return run.pace / self.floor_pace(sum(self.solver.loop_bytes.values()))
 
     def row(self, machine: str) -> Row:
-        best, rival = self.best, min(self.peers, key=lambda run: run.pace, default=None)
+        ours = self.default
         case = (self.solver.name, self.mesh.name, str(self.variant), machine)
-        figures = (best.pace * 1e3, self.floor_ratio(best), best.peak_bytes / 2**20)
-        row = Row(*case, *figures, reproducible_cost=self.reproducible_cost)
-        if rival:
-            return replace(
-                row, peer=rival.label, peer_milliseconds=rival.pace * 1e3, peer_peak_mib=rival.peak_bytes / 2**20
-            )
+        row = Row(*case, ours.pace * 1e3, self.floor_ratio(ours), ours.peak_bytes / 2**20)
+        if reproducible := self.pace_with(REPRODUCIBLE):
+            row = replace(row, reproducible_cost=reproducible / ours.pace)
+        if renumbered := self.pace_with(RENUMBER):
+            row = replace(row, over_renumbered=ours.pace / renumbered)
+        if rivals := sorted(self.peers, key=lambda run: run.pace):
+            peak = next((run.peak_bytes for run in rivals if run.ranks == ours.ranks), 0)
+            row = replace(row, peer=rivals[0].label, peer_milliseconds=rivals[0].pace * 1e3, peer_peak_mib=peak / 2**20)
         return row
 
 
@@ -68,7 +69,7 @@ def print_loops(comparison: Comparison) -> None:
     for name in dict.fromkeys(name for run in runs for name in run.loop_paces):
         floor = comparison.floor_pace(comparison.solver.loop_bytes.get(name, 0))
         paces = [floor, *(run.loop_paces.get(name, 0) for run in runs)]
-        ours = comparison.best.loop_paces.get(name, 0)
+        ours = comparison.default.loop_paces.get(name, 0)
         figures = [*(pace * 1e6 for pace in paces), comparison.bandwidth / 1e9 * floor / ours if ours else 0]
         rows.append([name, *(f"{figure:.1f}" if figure else "" for figure in figures)])
     print(f"{comparison}: microseconds in each loop, for an iteration")
@@ -82,7 +83,7 @@ def print_comparison(comparison: Comparison) -> None:
             run.label,
             f"{run.pace * 1e3:.4f}",
             f"{comparison.floor_ratio(run):.2f}",
-            f"{run.pace / comparison.best.pace:.2f}",
+            f"{run.pace / comparison.default.pace:.2f}",
             f"{run.setup_seconds:.2f}",
             f"{run.peak_bytes / 2**20:.1f}",
             f"{run.answer:.10e}",
@@ -95,14 +96,11 @@ def print_comparison(comparison: Comparison) -> None:
 def print_summary(rows: Sequence[Row]) -> None:
     print("Summary, in milliseconds for an iteration")
     print_table(ROW_HEADER, [row_cells(row) for row in rows], names=4)
-    if judged := [verdict.cells for verdict in verdicts(rows)]:
-        print_table(VERDICT_HEADER, judged, names=2)
-    if costs := [
-        [row.solver, row.mesh, row.on, f"{row.reproducible_cost:.2f}"] for row in rows if row.reproducible_cost
-    ]:
-        print("LOP2_REPRODUCIBLE=1: the time, over that without it")
-        print_table(["Solver", "Mesh", "On", "Cost"], costs, names=3)
-    times = {(row.solver, row.on, row.mesh): row.milliseconds for row in rows}
-    for (solver, on, mesh), time in times.items():
-        if mesh.endswith("-shuffled") and (ordered := times.get((solver, on, mesh.removesuffix("-shuffled")))):
-            print(f"{solver} on {mesh} ({on}): {time / ordered:.2f}x the ordered mesh's time")
+    print_ratios("LOP2_REPRODUCIBLE=1: the time, over that without it", rows, lambda row: row.reproducible_cost)
+    print_ratios("Default settings: the time, over that with LOP2_RENUMBER=1", rows, lambda row: row.over_renumbered)
+
+
+def print_ratios(title: str, rows: Sequence[Row], ratio: Callable[[Row], float]) -> None:
+    if cells := [[row.solver, row.mesh, row.on, f"{ratio(row):.2f}"] for row in rows if ratio(row)]:
+        print(title)
+        print_table(["Solver", "Mesh", "On", "Ratio"], cells, names=3)

@@ -7,7 +7,9 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from subprocess import CalledProcessError
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "ffi-tests"))
 
@@ -49,8 +51,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--setup-meshes", nargs="+", choices=[mesh.name for mesh in MESHES])
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, help=f"default: {' '.join(DEFAULT_VARIANTS)}")
     parser.add_argument("--translate-loops", type=positive, metavar="N", help=f"default: {USUAL_LOOPS}")
-    parser.add_argument("--short", action="store_true", help="only the first mesh of each solver")
+    parser.add_argument("--short", action="store_true", help="only a small mesh for each solver")
     parser.add_argument("--no-loops", action="store_true", help="skip the further runs that time each loop")
+    parser.add_argument("--no-reproducible", action="store_true", help="skip the runs with LOP2_REPRODUCIBLE=1")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write the summary there, for bench/publish.py")
     parser.add_argument("--iters", type=positive, metavar="N", help="instead of each mesh's usual iterations")
     parser.add_argument("--repeat", type=positive, default=1, metavar="N", help="keep the fastest of N runs")
@@ -99,7 +102,15 @@ def chosen_meshes(solver: Solver, variant: Variant, options: argparse.Namespace)
     if options.meshes:
         return [mesh for mesh in solver.meshes if mesh.name in options.meshes]
     usual = [mesh for mesh in solver.meshes if variant.memory in mesh.default_on]
-    return usual[:1] if options.short else usual
+    return [next((mesh for mesh in usual if mesh.is_ordered), solver.meshes[0])] if options.short else usual
+
+
+def with_meshes(cases: Sequence[Case], build: Build) -> Iterator[Case]:
+    for case in cases:
+        if case.mesh.geometry and not case.mesh.geometry.is_available(build.folder):
+            print(f"Skipping {case.solver.name} {case.mesh.name} on {case.variant}, because gmsh is missing.\n")
+        else:
+            yield replace(case, mesh=case.solver.with_file(case.mesh, build.folder))
 
 
 def is_narrowed(options: argparse.Namespace) -> bool:
@@ -128,7 +139,7 @@ def profiled_meshes(options: argparse.Namespace) -> list[str]:
 
 
 def needs(solvers: Sequence[Solver], variants: Sequence[str]) -> list[str]:
-    return ["bin/memory_floor", *(f"bin/{solver.name}_{name}" for solver in solvers for name in ("seq", *variants))]
+    return ["bin/memory_floor", *(solver.program(name) for solver in solvers for name in ("seq", *variants))]
 
 
 def run_solvers(session: Session, cases: Sequence[Case], options: argparse.Namespace) -> None:
@@ -180,11 +191,11 @@ def main() -> int:
                 run_translation(bench, loops, find_translation_peers(options.peers))
             if times_boundaries:
                 boundaries.run_boundaries(bench, variants, options.short)
-            if cases:
-                run_solvers(Session(bench, options.peers, options.iters), cases, options)
+            if cases := list(with_meshes(cases, build)):
+                run_solvers(Session(bench, options.peers, options.iters, not options.no_reproducible), cases, options)
             for mesh_name in profiled:
                 run_overhead(bench, variants, mesh_name, options.iters)
-        except (AssertionError, OSError) as error:
+        except (AssertionError, OSError, CalledProcessError) as error:
             bench.problems.append(str(error))
         finally:
             process.stop_all()

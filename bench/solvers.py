@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gmsh_meshes import SQUARE_1M, SQUARE_180K, WING_1M, Geometry, counts
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,11 @@ class Mesh:
     iterations: Mapping[str, int]  # on a "cpu" and on a "gpu"
     default_on: Sequence[str]  # both, either or neither
     known_answers: Mapping[int, float]  # after so many iterations
+    geometry: Geometry | None = None  # if Gmsh makes it; `flags` and `elements` then wait for its file
+
+    @property
+    def is_ordered(self) -> bool:
+        return not self.name.endswith(("-shuffled", "-gmsh"))
 
 
 @dataclass(frozen=True)
@@ -21,23 +29,41 @@ class Solver:
     name: str
     answer: str  # the word before the checked number, on its last lines
     tolerance: float  # relative
-    meshes: Sequence[Mesh]  # smallest first
+    meshes: Sequence[Mesh]  # ordered ones first, from the smallest
     # For each element and iteration, if a call of the loop moved each of its arrays once.
     loop_bytes: Mapping[str, float]
+    element: str = "nodes"  # what `loop_bytes` is for
     port_of: Solver | None = None  # which has the same answers
+    shares: str = ""  # the name of its program, if that serves several of these
+    flags: Sequence[str] = ()
+
+    def program(self, variant: str) -> str:
+        return f"bin/{self.shares or self.name}_{variant}"
+
+    def with_file(self, mesh: Mesh, build: Path) -> Mesh:
+        if not mesh.geometry:
+            return mesh
+        file = mesh.geometry.make(build)
+        return replace(mesh, flags=["--mesh", str(file)], elements=counts(file)[self.element])
 
 
-# A mesh's name, size, iterations on a CPU and on a GPU, and where it runs by default.
+# A mesh's name, size, iterations on a CPU and on a GPU, and where it runs by default: in order, or "shuffled".
 Row = tuple[str, int, int, int, str]
 
 
 def both_orders(row: Row, flags: Sequence[str], elements: int, known: Mapping[int, float]) -> list[Mesh]:
     name, _, on_cpu, on_gpu, default_on = row
     iterations = {"cpu": on_cpu, "gpu": on_gpu}
+    shuffled_on = ["cpu", "gpu"] if "shuffled" in default_on else []
     return [
         Mesh(name, flags, elements, iterations, default_on.split(), known),
-        Mesh(f"{name}-shuffled", [*flags, "--shuffle"], elements, iterations, [], known),
+        Mesh(f"{name}-shuffled", [*flags, "--shuffle"], elements, iterations, shuffled_on, known),
     ]
+
+
+def from_gmsh(geometry: Geometry, on_cpu: int, on_gpu: int) -> list[Mesh]:
+    name = geometry.name.partition("-")[2] + "-gmsh"
+    return [Mesh(name, [], 0, {"cpu": on_cpu, "gpu": on_gpu}, ["cpu", "gpu"], {}, geometry)]
 
 
 def airfoil_meshes(*rows: Row) -> list[Mesh]:
@@ -63,7 +89,9 @@ AIRFOIL = Solver(
         ("180k", 200, 150, 1000, "cpu"),
         ("720k", 400, 40, 1000, "cpu"),
         ("2880k", 800, 12, 300, "gpu"),
-    ),
+    )
+    + from_gmsh(WING_1M, 30, 300),
+    element="cells",
     # A cell has one node and two edges. q, qold and res take 32 bytes, x 16, adt 8, and a map entry 4.
     loop_bytes={
         "save_soln": 32 + 32,
@@ -85,7 +113,7 @@ EULER = Solver(
         3,
         ("45k", 36, 40, 200, "cpu gpu"),
         ("180k", 56, 12, 60, "cpu"),
-        ("720k", 90, 5, 60, ""),
+        ("720k", 90, 5, 60, "shuffled"),
         ("3M", 144, 3, 25, "gpu"),
     ),
     # A node has seven edges, each with two map entries and an area of 24 bytes. A state takes 40 bytes, and a rate 8.
@@ -112,7 +140,8 @@ SHALLOW = Solver(
         ("180k", 301, 300, 1000, "cpu"),
         ("720k", 601, 80, 1000, "cpu"),
         ("3M", 1226, 20, 1000, "gpu"),
-    ),
+    )
+    + from_gmsh(SQUARE_1M, 80, 1000),
     # A node has two cells and three edges. A state and a side take 12 bytes; a bed, an area and a rate take 4.
     loop_bytes={
         "edge_flux": 3 * (2 * 4 + 12) + 2 * (12 + 4 + 2 * 12 + 2 * 4),
@@ -131,7 +160,8 @@ POISSON = Solver(
         ("180k", 425, 500, 800, "cpu"),
         ("720k", 849, 120, 800, "cpu"),
         ("3M", 1733, 30, 600, "gpu"),
-    ),
+    )
+    + from_gmsh(SQUARE_1M, 120, 600),
     # A node has two cells, each with three map entries and a matrix of 48 bytes. All else takes 8.
     loop_bytes={
         "multiply": 2 * (3 * 4 + 48) + 8 + 2 * 8,
@@ -141,6 +171,28 @@ POISSON = Solver(
     },
 )
 
+
+def dg(order: int) -> Solver:
+    # A node has two cells and three edges, and a step has three stages. A cell's metric takes 32 bytes.
+    state, flux = 32 * (order + 1) * (order + 2) // 2, 96 * (order + 1)
+    for_a_stage = {
+        "volume_terms": 2 * (32 + 2 * state),
+        "edge_terms": 3 * (4 * 4 + 24) + 2 * (state + flux),
+        "lift_terms": 2 * (32 + flux + 2 * state),
+        "take_stage": 2 * 5 * state,
+    }
+    return Solver(
+        name=f"dg{order}",
+        answer="change",
+        tolerance=1e-8,
+        meshes=lattices(2, ("45k", 151, 30, 300, ""), ("180k", 301, 8, 100, ""), ("720k", 601, 4, 50, ""))
+        + from_gmsh(SQUARE_180K, 8, 100),
+        loop_bytes={name: 3 * count for name, count in for_a_stage.items()},
+        shares="dg",
+        flags=["--order", str(order)],
+    )
+
+
 AIRFOIL_FORTRAN = replace(AIRFOIL, name="airfoil_fortran", port_of=AIRFOIL)
 
-SOLVERS = [AIRFOIL, AIRFOIL_FORTRAN, EULER, SHALLOW, POISSON]
+SOLVERS = [AIRFOIL, AIRFOIL_FORTRAN, EULER, SHALLOW, POISSON, dg(2), dg(4)]

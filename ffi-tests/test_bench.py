@@ -19,10 +19,32 @@ def bench(context, *options):
 
 def reports_loops_and_peers(context):
     (context.folder / "airfoil_genseq_twin").symlink_to(context.build.folder / "bin/airfoil_seq")
-    result = bench(context, "--peers", context.folder, "--save", "rows.json").expect("All answers agree", "at least 2")
-    result.expect("most cost of reproducible mode")
+    result = bench(context, "--peers", context.folder, "--save", "rows.json").expect("All answers agree")
+    result.expect("LOP2_REPRODUCIBLE=1: the time")
     for row in ("save_soln", "adt_calc", "res_calc", "update", "lop2", "lop2, reproducible", "airfoil_genseq_twin"):
         result.require(re.search(rf"^  {row}( +\d+\.\d+){{3}}", result.stdout, re.MULTILINE), f"no figures for {row}")
+
+
+def sets_nothing_but_for_comparison(context):
+    """Each solver's own flags and its mesh reach the program, and no setting does."""
+    script = f"""
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+sys.path[:0] = [{str(ROOT / "bench")!r}, {str(ROOT / "ffi-tests")!r}]
+from cases import Case, Session
+from measure import CORES, Bench, Variant
+from solvers import dg
+bench, solver = Bench(SimpleNamespace(folder=Path("b")), Path.cwd(), 1), dg(4)
+mesh = solver.with_file(solver.meshes[-1], Path("b"))
+for job in Session(bench, None, None, False)._our_jobs(Case(solver, mesh, Variant("openmp", CORES, 0))):
+    command, settings = bench._invocation(job)
+    print(*command[:5], mesh.elements, [name for name in settings if name.startswith(("OMP_", "OP_", "LOP2_RE"))])
+"""
+    (context.folder / "b/meshes").mkdir(parents=True)
+    (context.folder / "b/meshes/square-180k.dat").write_text("4 2 1 4\n")
+    command = "b/bin/dg_openmp --order 4 --mesh b/meshes/square-180k.dat 4"
+    context.run(sys.executable, "-c", script).expect(f"{command} []\n{command} ['LOP2_RENUMBER']\n")
 
 
 def publishes_results(context):
@@ -38,7 +60,7 @@ def publishes_results(context):
     publish("1 thread", "A <CPU>", 2.0)
     publish("GPU", "New", 6.0)
     text = page.read_text()
-    wanted = ("Above", "Below", "On New", "| at least 2 | 3.00 | met |", "| at least 1.2 | 1.00 | missed |")
+    wanted = ("Above", "Below", "On New", "| 2.000 | 3.00 |", "| 6.000 | 1.00 |")
     require(all(words in text for words in wanted) and "Old" not in text, text)
     labels = list(ElementTree.parse(context.folder / "benchmark.svg").getroot().itertext())
     require({"1 thread, A <CPU>", "3.0x", "1.0x"} <= set(labels), f"the plot says {labels}")
@@ -86,5 +108,6 @@ def cases(build):
     yield Case("bench/translation", times_translators, cores=2)
     yield Case("bench/report", reports_loops_and_peers, NEEDS)
     yield Case("bench/wrong-answer", refuses_a_wrong_answer, NEEDS)
+    yield Case("bench/defaults", sets_nothing_but_for_comparison, [])
     yield Case("bench/publish", publishes_results, [])
     yield Case("bench/side-by-side", sets_up_side_by_side, NEEDS)

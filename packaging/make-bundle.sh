@@ -9,7 +9,9 @@ mkdir -p "$bundle/build/lib" "$bundle/build/share/lop2"
 cp -R ffi-tests bench LICENSE "$bundle"
 find "$bundle" -name __pycache__ -prune -exec rm -r {} +
 cp -R "$build/bin" "$build/include" "$bundle/build"
-if [ -d "$build/test" ]; then cp -R "$build/test" "$bundle/build"; fi
+for folder in test meshes; do
+  if [ -d "$build/$folder" ]; then cp -R "$build/$folder" "$bundle/build"; fi
+done
 cp -R "$build/share/lop2/makefiles" "$bundle/build/share/lop2"
 cp -L "$build"/lib/liblop2.so.? "$bundle/build/lib"
 ln -s "$(basename "$build"/lib/liblop2.so.?)" "$bundle/build/lib/liblop2.so"
