@@ -2,7 +2,7 @@
 #ifndef LOP2_LANES_H
 #define LOP2_LANES_H
 
-#include "lanes_vector.h"
+#include "lanes_memory.h"
 
 #if !defined LOP2_TRANSLATED_FOR || LOP2_TRANSLATED_FOR != LOP2_LOOP_ABI
 #error "lop2: this file was made by another version of lop2: run `lop2 translate` again"
@@ -23,7 +23,8 @@
 #define LOP2_BEFORE_SOURCE _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"")
 #define LOP2_AFTER_SOURCE                                                                                              \
   _Pragma("GCC diagnostic ignored \"-Wnon-template-friend\"") _Pragma("GCC diagnostic ignored \"-Wtype-limits\"")      \
-  _Pragma("GCC diagnostic ignored \"-Wtautological-compare\"") _Pragma("GCC diagnostic ignored \"-Wshadow\"")
+  _Pragma("GCC diagnostic ignored \"-Wtautological-compare\"") _Pragma("GCC diagnostic ignored \"-Wshadow\"")      \
+  _Pragma("GCC diagnostic ignored \"-Wunused-variable\"") _Pragma("GCC diagnostic ignored \"-Wunused-but-set-variable\"")
 #endif
 
 // The line that __builtin_LINE() gives the name of a loop that is written over several.
@@ -79,6 +80,7 @@ template <int Bytes> struct lanes {
   using integer = typename integer_types<Bytes>::type;
   template <class T> using of = vector<T, width>;
   template <class T, int Dim> using rows = batch<T, Dim, width>;
+  using addresses = lop2::addresses<width>;
   // All bits set in the lanes where something holds.
   using truths = of<integer>;
 
@@ -135,9 +137,15 @@ template <int Bytes> struct lanes {
     return a;
   }
 
-  template <class T, class Table> static LOP2_INLINE of<T> read(Table table, of<int> offsets) {
-    return collect<T>([&](int lane) { return lop2::read<T>(table, offsets[lane]); }, every_lane());
+  // Where each lane's row starts.
+  template <class Rows> static LOP2_INLINE addresses starts(const lop2_binding &arg, Rows of_lane) {
+    return addresses::from([&](int lane) { return address(row(arg, of_lane[lane])); });
   }
+  // Where the rows of a later batch start, if they follow one another.
+  static LOP2_INLINE const char *ahead(const lop2_binding &arg, direct elements) {
+    return row(arg, elements.first + width);
+  }
+  template <int MapDim> static LOP2_INLINE const char *ahead(const lop2_binding &, mapped<MapDim>) { return nullptr; }
 
   static LOP2_INLINE of<int> indices(direct elements) {
     return elements.first + collect<int>([](int lane) { return lane; }, every_lane());

@@ -17,6 +17,7 @@
 #endif
 
 #define LOP2_UNROLL _Pragma("GCC unroll 16")
+#define LOP2_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace lop2 {
 
@@ -179,6 +180,8 @@ template <class Word> LOP2_INLINE Word load_word(const void *from) {
   __builtin_memcpy(&word, from, sizeof word);
   return word;
 }
+
+template <class Word> LOP2_INLINE void store_word(void *to, Word word) { __builtin_memcpy(to, &word, sizeof word); }
 
 template <int P, class T, int... I> LOP2_INLINE auto load_words(T *const *rows, int at, sequence<I...>) {
   if constexpr (P == 1) return vector<T, sizeof...(I)>{rows[I][at]...};

@@ -55,6 +55,11 @@ LOP2_INLINE char *row(const lop2_binding &arg, int index) {
   return arg.data + static_cast<ptrdiff_t>(index) * arg.row_bytes;
 }
 
+// The numbers in such a row, or in a global whose values have `PerValue` each.
+template <class T, int PerValue> LOP2_INLINE int row_length(const lop2_binding &arg) {
+  return arg.row_bytes ? arg.row_bytes / int(sizeof(T)) : arg.data ? arg.dim * PerValue : 0;
+}
+
 // A row of `Dim` values.
 template <class T, int Dim> LOP2_INLINE T *row(const lop2_binding &arg, int index) {
   return reinterpret_cast<T *>(arg.data) + static_cast<ptrdiff_t>(index) * Dim;

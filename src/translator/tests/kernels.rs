@@ -48,3 +48,13 @@ fn corners() {
 fn flags() {
     check("flags.cpp", &["-O2", "-march=native"]);
 }
+
+#[test]
+fn arrays_at_this_machines_width() {
+    check("arrays.cpp", &["-O2", "-march=native"]);
+}
+
+#[test]
+fn arrays_at_the_portable_width() {
+    check("arrays.cpp", &["-O0"]);
+}

@@ -26,6 +26,19 @@ impl Generator {
         choices[self.below(choices.len())]
     }
 
+    /// Into one of the long arrays.
+    fn far_index(&mut self) -> String {
+        match self.counters.len() {
+            depth @ 1.. if self.below(3) > 0 => {
+                let [a, b] = [(); 2].map(|()| format!("i{}", self.below(depth)));
+                [a.clone(), format!("{a} + {b}"), format!("2 * {a} + order"), format!("{a} + (m & 7)")][self.below(4)]
+                    .clone()
+            }
+            _ if self.below(2) == 0 => self.below(32).to_string(),
+            _ => format!("({}) & 31", self.integer(1)),
+        }
+    }
+
     fn index(&mut self) -> String {
         if self.below(4) == 0 { format!("({}) & 3", self.integer(1)) } else { self.below(4).to_string() }
     }
@@ -56,7 +69,8 @@ impl Generator {
     fn real(&mut self, depth: usize) -> String {
         match self.below(if depth == 0 { 4 } else { 15 }) {
             0 => self.pick(&["a", "b", "f", "0.3", "1.7f", "gain", "p.u", "p.v", "*w", "gas::ratio", "alias"]).into(),
-            1..4 => format!("{}[{}]", self.pick(&["x", "y", "t", "table", "g"]), self.index()),
+            1 => format!("{}[{}]", self.pick(&["u", "v", "work", "curve"]), self.far_index()),
+            2..4 => format!("{}[{}]", self.pick(&["x", "y", "t", "table", "g"]), self.index()),
             4..7 => format!("({} {} {})", self.real(depth - 1), self.pick(&["+", "-", "*"]), self.real(depth - 1)),
             7 => format!("({} / (2 + fabs({})))", self.real(depth - 1), self.real(depth - 1)),
             8 => format!("({} ? {} : {})", self.test(depth - 1), self.real(depth - 1), self.real(depth - 1)),
@@ -122,13 +136,35 @@ impl Generator {
         format!("{{\n{}}}\n", (0..length).map(|_| self.statement(depth)).collect::<String>())
     }
 
+    /// A matrix times a vector, summed in a variable or in place. Some have rounds that depend on one another.
+    fn product(&mut self) -> String {
+        let (to, from) = (self.pick(&["v", "work"]), self.pick(&["u", "u", "v", "work"]));
+        let (at, rounds) =
+            (self.pick(&["row", "row + order", "2 * row", "row / 2", "3"]), self.pick(&["points", "order", "row"]));
+        let term = format!("0.01 * curve[row * points + j] * {from}[{}]", self.pick(&["j", "j + row", "row"]));
+        let body = match self.below(3) {
+            0 => format!("for (int j = 0; j < {rounds}; j++) {to}[{at}] += {term};"),
+            1 => format!(
+                "double dot = b; for (int j = 0; j < {rounds}; j++) dot += {term}; {to}[{at}] = dot, a += 0.1 * dot;"
+            ),
+            _ => format!("for (int j = 0; j < {rounds}; j++) a += {term}; {to}[{at}] = a;"),
+        };
+        format!("for (int row = 0; row < points; row++) {{ {body} }}\n")
+    }
+
     fn statement(&mut self, depth: usize) -> String {
         if self.is_unruly && self.below(8) == 0 {
             return self.misdeed();
         }
         match self.below(if depth == 0 { 9 } else { 15 }) {
             0 | 1 => format!("{} = tamed({});\n", self.pick(&["a", "b", "f", "p.u", "p.v", "alias"]), self.real(2)),
-            2 | 3 => format!(
+            2 => {
+                let (array, change) =
+                    [("v", "="), ("v", "+="), ("work", "="), ("work", "+="), ("z[0]", "+="), ("z[1]", "-=")]
+                        [self.below(6)];
+                format!("{array}[{}] {change} tamed({});\n", self.far_index(), self.real(2))
+            }
+            3 => format!(
                 "{}[{}] {} tamed({});\n",
                 self.pick(&["y", "t"]),
                 self.index(),
@@ -154,13 +190,14 @@ impl Generator {
                 format!("if (({}) && ({})) {};\n", self.test(1), self.test(0), self.pick(jumps))
             }
             9..12 => format!("if ({}) {}else {}", self.test(2), self.block(depth - 1, 3), self.block(depth - 1, 1)),
+            12 if self.below(2) == 0 => self.product(),
             12 => {
                 let [first, second, other] = [(); 3].map(|()| self.block(depth - 1, 1));
                 format!("switch ({}) {{\ncase 1: {first}default: {other}break;\ncase 3: {second}}}\n", self.integer(1))
             }
             _ => {
                 let counter = format!("i{}", self.counters.len());
-                let bound = self.pick(&["2", "3", "order", "k[0]"]);
+                let bound = self.pick(&["2", "3", "order", "k[0]", "points", "points", "14"]);
                 self.counters.push(counter.clone());
                 let body = self.block(depth - 1, 3);
                 self.counters.pop();
@@ -177,7 +214,7 @@ const PRELUDE: &str = r#"
 #include <cstring>
 #include <vector>
 #include "op_seq.h"
-int order = 3;
+int order = 3, points = 11;
 double gain = 0.7, table[4] = {1, -2, 0.5, 3};
 struct Pair { double u; float v; };
 double tamed(double a) { return a / (1 + fabs(a) / 4); }
@@ -199,19 +236,22 @@ template <int N, class T> T power(T a) { if constexpr (N == 0) return 1; else re
 double curve[ENTRIES] = {1, 2, 3};
 double looked_up(double a) { return curve[int(fabs(tamed(a))) * (ENTRIES / 1000)]; }
 #define PARAMETERS(real) (const real *x, const float *w, const int *k, const double *g, const int *element, \
-                          real *y, double *r, double *sum, double *most, int *where)
-#define LOCALS double a = x[0], b = 1, t[4] = {x[1], 2}; float f = *w; int m = k[1]; short s = 2; bool flag = false; Pair p{}; \
+                          real *y, double *r, double *sum, double *most, int *where, const double *u, double *v, double **z)
+#define LOCALS double a = x[0], b = 1, t[4] = {x[1], 2}, work[32] = {x[2]}; float f = *w; int m = k[1]; short s = 2; bool flag = false; Pair p{}; \
   gas::real &alias = t[2], *writable = const_cast<double *>(x) + 3
 #define RUN(name) most = -9, op_par_loop(name, "", edges, MAPPED(0, 4, double, OP_READ), DIRECT(1, float, OP_READ), \
   DIRECT(2, int, OP_READ), op_arg_gbl(table, 4, "double", OP_READ), op_arg_idx(-1, OP_ID), DIRECT(4, double, OP_RW), \
   MAPPED(1, 3, double, OP_INC), op_arg_gbl(&sum, 1, "double", OP_INC), op_arg_gbl(&most, 1, "double", OP_MAX), \
-  op_arg_info(&where, 1, "int", 8))
+  op_arg_info(&where, 1, "int", 8), MAPPED(2, 32, double, OP_READ), DIRECT(29 + order, double, OP_RW), \
+  MAPPED(-2, 32, double, OP_INC))
 "#;
 
 fn check(seed: u64) {
     let mut generator = Generator { state: seed, counters: Vec::new(), is_unruly: false };
     let mut source = String::from(PRELUDE);
-    let mut main = String::from("int main() {\ndouble sum = 0, most;\nint where = 0;\n");
+    let mut main = String::from(
+        "int main() {\ndouble sum = 0, most;\nint where = 0;\nfor (int i = 3; i < 200; i++) curve[i] = i % 7 - 3;\n",
+    );
     if seed.is_multiple_of(3) {
         main += "checked_flags = FE_DIVBYZERO | FE_INVALID | fetestexcept(0);\n";
     }
@@ -238,7 +278,10 @@ fn check(seed: u64) {
         let mut misuses = usage
             .split("; ")
             .filter(|it| !["adds", "ignores", "reads and takes"].iter().any(|verb| it.starts_with(verb)));
-        assert!(!misuses.any(|it| it.split([' ', ',']).any(|name| ["r", "sum", "most"].contains(&name))), "{usage}");
+        assert!(
+            !misuses.any(|it| it.split([' ', ',']).any(|name| ["r", "z", "sum", "most"].contains(&name))),
+            "{usage}"
+        );
     }
 }
 

@@ -1,5 +1,7 @@
 //! The body that runs elements in SIMD lanes: its loop, and the loads, stores and reductions around the kernel.
 
+mod arrays;
+
 use std::collections::BTreeSet;
 
 use super::values::Writer;
@@ -14,8 +16,9 @@ const MAX_MAP_DIM: usize = 32;
 /// A steady body gets only whole batches.
 pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     let mut writer = Writer::new(plan, program, names);
-    let invariants = writer.invariants();
+    let invariants = writer.invariants() + &arrays::declarations(plan);
     let mut batch = conflict_checks(plan);
+    batch += &arrays::loads(plan);
     batch += &writer.statements();
     batch += &results(plan, &mut writer);
     let (mut start, mut finish) = reductions(plan);
@@ -30,13 +33,14 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     };
     let map_dims = spell::list(plan.operands.iter().enumerate().map(own_map_dim).map(|dim| dim.to_string()));
     format!(
-        "\nusing L = lop2::lanes<{}>;\n\
+        "\n// Likely to be {:.2} times as fast as the scalar body.\nusing L = lop2::lanes<{}>;\n\
          __attribute__((noinline)) int batches([[maybe_unused]] const lop2_binding *args, int n, int end) {{\n\
          {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}  }}\n{}{finish}  return n;\n}}\n\
          constexpr lop2_body lanes = lop2::{runner}, {map_dims}>;\n",
+        plan.speedup(),
         plan.lane_bytes(),
         bindings(plan),
-        if plan.has_detour() { "detour:\n" } else { "" },
+        if plan.may_detour() { "detour:\n" } else { "" },
     )
 }
 
@@ -133,6 +137,7 @@ fn terms(plan: &Plan) -> String {
 /// Nothing is stored until all is computed, so that a detour finds the batch untouched.
 fn results(plan: &Plan, writer: &mut Writer) -> String {
     let mut text: String = plan.outputs.values().map(|value| writer.loads_for(*value)).collect();
+    text += &arrays::stores(plan);
     let mut increments = Vec::new();
     let rows: BTreeSet<(usize, usize)> = plan.outputs.keys().map(|port| (port.arg, port.slot)).collect();
     for (arg, slot) in rows {

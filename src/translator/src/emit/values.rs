@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::lanes::{row_type, rows_of};
 use super::{Names, spell};
 use crate::lanes::code::{Op, Port, Table, Value};
-use crate::lanes::{Activity, Operand, Plan, Treatment};
+use crate::lanes::{Activity, Operand, Plan, Treatment, facts};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::Program;
 
@@ -13,7 +13,7 @@ use crate::tree::Program;
 const MAX_INLINE: usize = 8;
 
 pub struct Writer<'a> {
-    plan: &'a Plan,
+    pub(super) plan: &'a Plan,
     program: &'a Program,
     names: &'a mut Names,
     /// Whether each value is written where it is used, rather than named.
@@ -21,12 +21,14 @@ pub struct Writer<'a> {
     /// For a value that outlives its guard, the outermost guard that it outlives.
     declared_before: Vec<Option<Value>>,
     loaded: BTreeSet<(usize, usize)>,
+    /// The masks of the guards and loops around the present statement, each of which has a lane.
+    open_masks: Vec<Value>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(plan: &'a Plan, program: &'a Program, names: &'a mut Names) -> Self {
         let (is_inline, declared_before) = placement(plan);
-        Self { plan, program, names, is_inline, declared_before, loaded: BTreeSet::new() }
+        Self { plan, program, names, is_inline, declared_before, loaded: BTreeSet::new(), open_masks: Vec::new() }
     }
 
     pub fn row_name(operand: &Operand, arg: usize, slot: usize) -> String {
@@ -54,12 +56,12 @@ impl<'a> Writer<'a> {
         let (mut text, mut statement, mut depth) = (String::new(), String::new(), 0);
         let plan = self.plan;
         let last_detour = plan.live().filter(|value| matches!(plan.code.nodes[*value].op, Op::Detour(_))).last();
-        let mut activity = plan.activity.filter(|it| plan.facts.varying[it.test]);
+        let mut activity = plan.activity.filter(|it| plan.code.is_varying(it.test));
         for value in plan.live().filter(|value| !plan.facts.invariant[*value]) {
             if self.is_inline[value] {
                 continue;
             }
-            for operand in plan.facts.operands(&plan.code, value) {
+            for operand in facts::operands(&plan.code, value) {
                 text += &self.loads_for(operand);
             }
             let op = &plan.code.nodes[value].op;
@@ -69,7 +71,7 @@ impl<'a> Writer<'a> {
                 depth -= usize::from(is_end && position + 1 == lines.len());
                 statement += &format!("{}{line}\n", "  ".repeat(depth + 2));
             }
-            depth += usize::from(matches!(op, Op::Guard(_) | Op::Repeat));
+            depth += usize::from(matches!(op, Op::Guard(_) | Op::Repeat(_)));
             if depth == 0 {
                 text += &std::mem::take(&mut statement);
                 text.extend(
@@ -103,7 +105,7 @@ impl<'a> Writer<'a> {
                 format!("    const auto {} = {load};\n", Self::row_name(operand, arg, slot))
             }
             _ if self.is_named(value) => String::new(),
-            _ => plan.facts.operands(&plan.code, value).into_iter().map(|operand| self.loads_for(operand)).collect(),
+            _ => facts::operands(&plan.code, value).into_iter().map(|operand| self.loads_for(operand)).collect(),
         }
     }
 
@@ -115,11 +117,25 @@ impl<'a> Writer<'a> {
                 let mut lines: Vec<_> =
                     outliving.map(|it| format!("{} {}{{}};", self.type_of(it), self.name(it))).collect();
                 lines.push(format!("if ({}) {{", self.any(mask)));
+                self.open_masks.push(mask);
                 lines
             }
-            Op::EndGuard => vec!["}".into()],
-            Op::Repeat => vec!["for (bool again = true; again;) {".into()],
-            Op::While(mask) => self.end_of_round(value, mask),
+            Op::EndGuard => {
+                self.open_masks.pop();
+                vec!["}".into()]
+            }
+            Op::Repeat(mask) => {
+                let runs = self.unless_implied(mask).unwrap_or_else(|| "true".into());
+                self.open_masks.push(mask);
+                vec![format!("for (bool again = {runs}; again;) {{")]
+            }
+            Op::Test(test) => vec![format!("if (!{}) break;", self.operand(test))],
+            Op::While(mask) => {
+                let lines = self.end_of_round(value, mask);
+                self.open_masks.pop();
+                lines
+            }
+            Op::Store(..) => vec![self.store(value)],
             Op::Detour(mask) => vec![format!("if ({}) goto detour;", self.any(mask))],
             _ => vec![self.definition(value)],
         }
@@ -127,7 +143,8 @@ impl<'a> Writer<'a> {
 
     /// All next values are computed before any is assigned, as one may be another's current value.
     fn end_of_round(&mut self, end: Value, mask: Value) -> Vec<String> {
-        let mut lines = vec![format!("again = {};", self.any(mask))];
+        let is_uniform = self.plan.code.known_truth(mask) == Some(true);
+        let mut lines = if is_uniform { Vec::new() } else { vec![format!("again = {};", self.any(mask))] };
         let mut assignments = Vec::new();
         for (variable, next) in carried_by(self.plan, end) {
             let name = self.name(variable);
@@ -146,8 +163,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn type_of(&self, value: Value) -> String {
-        match (self.plan.facts.varying[value], self.plan.code.scalar(value)) {
+    pub(super) fn type_of(&self, value: Value) -> String {
+        match (self.plan.code.is_varying(value), self.plan.code.scalar(value)) {
             (true, Scalar::Bool) => "L::truths".into(),
             (true, scalar) => format!("L::of<{}>", spell::scalar(scalar)),
             (false, scalar) => spell::scalar(scalar).into(),
@@ -155,15 +172,21 @@ impl<'a> Writer<'a> {
     }
 
     fn any(&mut self, mask: Value) -> String {
-        if self.plan.facts.varying[mask] { format!("L::any({})", self.bare(mask)) } else { self.operand(mask) }
+        if self.plan.code.is_varying(mask) { format!("L::any({})", self.bare(mask)) } else { self.operand(mask) }
+    }
+
+    /// The test for whether a mask has a lane, unless that is known here.
+    pub(super) fn unless_implied(&mut self, mask: Value) -> Option<String> {
+        let is_implied = self.plan.code.known_truth(mask) == Some(true) || self.open_masks.contains(&mask);
+        (!is_implied).then(|| self.any(mask))
     }
 
     /// A value where no operator can take part of it.
-    fn bare(&mut self, value: Value) -> String {
+    pub(super) fn bare(&mut self, value: Value) -> String {
         if self.is_inline[value] { self.expression(value) } else { self.name(value) }
     }
 
-    fn operand(&mut self, value: Value) -> String {
+    pub(super) fn operand(&mut self, value: Value) -> String {
         let is_compound =
             matches!(self.plan.code.nodes[value].op, Op::Binary(..) | Op::Select(..) | Op::Negate(_) | Op::Not(_));
         let text = self.bare(value);
@@ -172,7 +195,7 @@ impl<'a> Writer<'a> {
 
     /// A value in every lane.
     pub fn vector(&mut self, value: Value) -> String {
-        match (self.plan.facts.varying[value], self.plan.code.scalar(value)) {
+        match (self.plan.code.is_varying(value), self.plan.code.scalar(value)) {
             (true, _) => self.operand(value),
             (false, Scalar::Bool) => format!("L::mask({})", self.bare(value)),
             (false, scalar) => format!("L::all<{}>({})", spell::scalar(scalar), self.bare(value)),
@@ -181,12 +204,12 @@ impl<'a> Writer<'a> {
 
     /// `value` as a vector if `model` is one.
     fn like(&mut self, model: Value, value: Value) -> String {
-        if self.plan.facts.varying[model] { self.vector(value) } else { self.operand(value) }
+        if self.plan.code.is_varying(model) { self.vector(value) } else { self.operand(value) }
     }
 
     fn expression(&mut self, value: Value) -> String {
         let plan = self.plan;
-        let (node, is_varying) = (&plan.code.nodes[value], plan.facts.varying[value]);
+        let (node, is_varying) = (&plan.code.nodes[value], plan.code.is_varying(value));
         let ty = spell::scalar(node.scalar);
         match node.op {
             Op::Number(number) => spell::number(number),
@@ -197,21 +220,15 @@ impl<'a> Writer<'a> {
             Op::Index(arg) => format!("L::numbers(a{arg}, L::indices({}))", rows_of(&plan.operands[arg], 0)),
             Op::IsActive(arg) => format!("(a{arg}.data != nullptr)"),
             Op::Read(table, offset) => format!("lop2::read<{ty}>({}, {offset})", self.table(table)),
-            Op::Lookup(table, offset) => {
-                format!(
-                    "{}::read<{ty}>({}, {})",
-                    if is_varying { "L" } else { "lop2" },
-                    self.table(table),
-                    self.bare(offset)
-                )
-            }
+            Op::Lookup(table, access) => self.look_up(value, table, access),
+            Op::Load(array, access) => self.load(value, array, access),
             Op::Negate(a) => format!("-{}", self.operand(a)),
             Op::Not(a) => format!("{}{}", if is_varying { "~" } else { "!" }, self.operand(a)),
             Op::Binary(operator, a, b) => self.binary(value, operator, a, b),
             Op::Convert(a) => {
                 format!("{}<{ty}>({})", if is_varying { "L::convert" } else { "static_cast" }, self.bare(a))
             }
-            Op::Select(test, a, b) if plan.facts.varying[test] => {
+            Op::Select(test, a, b) if plan.code.is_varying(test) => {
                 format!("L::select({}, {}, {})", self.bare(test), self.vector(a), self.vector(b))
             }
             Op::Select(test, a, b) => {
@@ -221,7 +238,8 @@ impl<'a> Writer<'a> {
                 self.math(value, function, operands)
             }
             Op::Carried(first, _) => self.like(value, first),
-            Op::Guard(_) | Op::EndGuard | Op::Repeat | Op::While(_) | Op::Detour(_) => String::new(),
+            Op::Guard(_) | Op::EndGuard | Op::Repeat(_) | Op::Test(_) | Op::While(_) => String::new(),
+            Op::Detour(_) | Op::Store(..) => String::new(),
         }
     }
 
@@ -235,16 +253,17 @@ impl<'a> Writer<'a> {
         format!("L::all<{}>({})", spell::scalar(zero.scalar), spell::number(zero))
     }
 
-    fn table(&mut self, table: Table) -> String {
+    pub(super) fn table(&mut self, table: Table) -> String {
         match table {
             Table::Arg(arg) if self.plan.operands[arg].arg.optional => format!("lop2::optional{{a{arg}.data}}"),
             Table::Arg(arg) => format!("a{arg}.data"),
             Table::Global(global) => self.names.address(&self.program.globals[global].name, None),
+            Table::Behind(address) => format!("reinterpret_cast<const void *>({})", self.bare(address)),
         }
     }
 
     fn binary(&mut self, value: Value, operator: Operator, a: Value, b: Value) -> String {
-        let (is_varying, symbol) = (self.plan.facts.varying[value], operator.symbol());
+        let (is_varying, symbol) = (self.plan.code.is_varying(value), operator.symbol());
         match self.plan.code.scalar(a) {
             Scalar::Bool if is_varying => format!("{} {symbol} {}", self.vector(a), self.vector(b)),
             Scalar::Bool => format!("{} {symbol}{symbol} {}", self.operand(a), self.operand(b)),
@@ -260,7 +279,7 @@ impl<'a> Writer<'a> {
         let builtin = format!("__builtin_{function}{}", if node.scalar == Scalar::Float { "f" } else { "" });
         let list = spell::list(operands.iter().map(|operand| self.like(value, *operand)));
         match node.op {
-            _ if !self.plan.facts.varying[value] => format!("{builtin}({list})"),
+            _ if !self.plan.code.is_varying(value) => format!("{builtin}({list})"),
             Op::Call(_, _, mask) => {
                 format!("L::each([](auto... x) {{ return {builtin}(x...); }}, {}, {list})", self.vector(mask))
             }
@@ -269,27 +288,19 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn identifier(name: &str) -> &str {
+pub fn identifier(name: &str) -> &str {
     let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') && !name.starts_with("lop2");
     Some(name.trim_matches('_')).filter(|it| is_plain && it.starts_with(char::is_alphabetic)).unwrap_or("v")
 }
 
 /// The live variables of the loop that ends at `end`, with their next values.
 fn carried_by(plan: &Plan, end: Value) -> Vec<(Value, Value)> {
-    let mut depth = 0;
-    let mut before_loop = (0..=end).rev().skip_while(|value| {
-        depth += i32::from(matches!(plan.code.nodes[*value].op, Op::While(_)));
-        depth -= i32::from(plan.code.nodes[*value].op == Op::Repeat);
-        depth > 0
-    });
-    before_loop.next();
-    let in_head = before_loop.take_while(|value| !plan.code.nodes[*value].op.is_control());
-    let carried =
-        in_head.filter(|value| plan.facts.uses[*value] > 0).filter_map(|value| match plan.code.nodes[value].op {
-            Op::Carried(_, next) => Some((value, next)),
-            _ => None,
-        });
-    carried.collect()
+    let variables = plan.code.cycles().into_iter().filter(|cycle| cycle.end == end).flat_map(|cycle| cycle.variables);
+    let with_next = |variable: Value| match plan.code.nodes[variable].op {
+        Op::Carried(_, next) if plan.facts.uses[variable] > 0 => Some((variable, next)),
+        _ => None,
+    };
+    variables.filter_map(with_next).collect()
 }
 
 /// Decides `Writer::is_inline` and `Writer::declared_before`.
@@ -301,7 +312,7 @@ fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
         let mut note = |operand: Value, user: Value| last_use[operand] = last_use[operand].max(user);
         match plan.code.nodes[value].op {
             Op::Carried(first, _) => note(first, value),
-            _ => plan.facts.operands(&plan.code, value).into_iter().for_each(|operand| note(operand, value)),
+            _ => facts::operands(&plan.code, value).into_iter().for_each(|operand| note(operand, value)),
         }
         if let Op::While(_) = plan.code.nodes[value].op {
             carried_by(plan, value)
@@ -312,7 +323,7 @@ fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
     let needed_last = plan.outputs.values().copied().chain(plan.activity.map(|it| it.test));
     needed_last.for_each(|value| last_use[value] = length);
 
-    let boundaries: Vec<Value> = plan.live().filter(|value| plan.code.nodes[*value].op.is_control()).collect();
+    let boundaries: Vec<Value> = plan.live().filter(|value| plan.code.nodes[*value].op.is_statement()).collect();
     let mut sizes = vec![0; length];
     let mut is_inline = vec![false; length];
     for value in plan.live() {
@@ -323,13 +334,12 @@ fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
         } else {
             user <= next_boundary
         };
-        let size = 1 + plan.facts.operands(&plan.code, value).iter().map(|operand| sizes[*operand]).sum::<usize>();
+        let size = 1 + facts::operands(&plan.code, value).iter().map(|operand| sizes[*operand]).sum::<usize>();
         is_inline[value] = match node.op {
-            Op::Read(..) => false,
-            Op::Carried(..) => false,
+            Op::Read(..) | Op::Load(..) | Op::Carried(..) => false,
             ref op if op.is_leaf() => true,
             ref op => {
-                !op.is_control()
+                !op.is_statement()
                     && node.name.is_none()
                     && plan.facts.uses[value] == 1
                     && is_used_nearby

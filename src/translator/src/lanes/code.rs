@@ -1,11 +1,15 @@
-//! Straight-line code in which each value is computed once, and its construction with constants folded.
+//! Code in which each value is computed in one place, and its construction with constants folded.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::number::{Number, Operator, Scalar};
 
 /// A position in `Code::nodes`.
 pub type Value = usize;
+
+/// The type of addresses, and of distances in bytes.
+pub const ADDRESS: Scalar = Scalar::Signed(8);
 
 /// One number of one argument's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -20,6 +24,35 @@ pub struct Port {
 pub enum Table {
     Arg(usize),
     Global(usize),
+    /// What this address, which was read from another table, points to.
+    Behind(Value),
+}
+
+/// Where a number is in a table or an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// In bytes. Lanes share as much of the place as can stand here.
+    pub offset: Value,
+    /// A further index that differs between lanes, and the bytes that each step of it adds.
+    pub index: Option<(Value, i64)>,
+}
+
+/// One load or store, which only the lanes of `mask` may make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub place: Place,
+    pub mask: Value,
+}
+
+impl Access {
+    pub fn values(mut self) -> Vec<Value> {
+        self.operands().into_iter().map(|operand| *operand).collect()
+    }
+
+    fn operands(&mut self) -> Vec<&mut Value> {
+        let Self { place: Place { offset, index }, mask } = self;
+        [offset, mask].into_iter().chain(index.as_mut().map(|(index, _)| index)).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,9 +64,12 @@ pub enum Op {
     Index(usize),
     /// Whether an optional argument is there.
     IsActive(usize),
-    /// The number so many bytes into a table.
+    /// The number so many bytes into a table, which is known to be there.
     Read(Table, usize),
-    Lookup(Table, Value),
+    Lookup(Table, Access),
+    /// A number of one of `Plan::arrays`.
+    Load(usize, Access),
+    Store(usize, Access, Value),
     Negate(Value),
     Not(Value),
     Binary(Operator, Value, Value),
@@ -48,7 +84,10 @@ pub enum Op {
     /// Starts a region that may be skipped if the mask has no lane. Its values are zero then.
     Guard(Value),
     EndGuard,
-    Repeat,
+    /// Starts a loop, which runs only if the mask has a lane.
+    Repeat(Value),
+    /// Leaves the loop unless this holds. All lanes share it.
+    Test(Value),
     /// Goes back to `Repeat` while the mask has a lane.
     While(Value),
     /// If the mask has a lane, these elements must run one at a time instead.
@@ -56,17 +95,30 @@ pub enum Op {
 }
 
 impl Op {
-    pub fn operands(&self) -> Vec<Value> {
+    pub fn operands_mut(&mut self) -> Vec<&mut Value> {
         match self {
             Self::Number(_) | Self::Input(_) | Self::Index(_) | Self::IsActive(_) | Self::Read(..) => Vec::new(),
-            Self::EndGuard | Self::Repeat => Vec::new(),
-            Self::Lookup(_, a) | Self::Negate(a) | Self::Not(a) | Self::Convert(a) => vec![*a],
-            Self::Guard(a) | Self::While(a) | Self::Detour(a) => vec![*a],
-            Self::Binary(_, a, b) | Self::Carried(a, b) => vec![*a, *b],
-            Self::Select(test, a, b) => vec![*test, *a, *b],
-            Self::Math(_, operands) => operands.clone(),
-            Self::Call(_, operands, mask) => operands.iter().chain([mask]).copied().collect(),
+            Self::EndGuard => Vec::new(),
+            Self::Negate(a) | Self::Not(a) | Self::Convert(a) => vec![a],
+            Self::Guard(a) | Self::Repeat(a) | Self::Test(a) | Self::While(a) | Self::Detour(a) => vec![a],
+            Self::Binary(_, a, b) | Self::Carried(a, b) => vec![a, b],
+            Self::Select(test, a, b) => vec![test, a, b],
+            Self::Math(_, operands) => operands.iter_mut().collect(),
+            Self::Call(_, operands, mask) => operands.iter_mut().chain([mask]).collect(),
+            Self::Lookup(Table::Behind(a), access) | Self::Store(_, access, a) => {
+                access.operands().into_iter().chain([a]).collect()
+            }
+            Self::Lookup(_, access) | Self::Load(_, access) => access.operands(),
         }
+    }
+
+    pub fn operands(&self) -> Vec<Value> {
+        self.clone().operands_mut().into_iter().map(|operand| *operand).collect()
+    }
+
+    /// The array that it loads from or stores to, and how.
+    pub fn array_access(&self) -> Option<(usize, Access)> {
+        if let Self::Load(array, access) | Self::Store(array, access, _) = *self { Some((array, access)) } else { None }
     }
 
     /// Whether it needs no code of its own, and so belongs to no region.
@@ -74,8 +126,29 @@ impl Op {
         matches!(self, Self::Number(_) | Self::Input(_) | Self::Index(_) | Self::IsActive(_) | Self::Read(..))
     }
 
-    pub fn is_control(&self) -> bool {
-        matches!(self, Self::Guard(_) | Self::EndGuard | Self::Repeat | Self::While(_) | Self::Detour(_))
+    /// Whether it is there for its effect, and has no value.
+    pub fn is_statement(&self) -> bool {
+        use Op::*;
+        matches!(self, Guard(_) | EndGuard | Repeat(_) | Test(_) | While(_) | Detour(_) | Store(..))
+    }
+}
+
+/// A loop in the code.
+#[derive(Clone, Debug)]
+pub struct Cycle {
+    /// Its `Op::Carried` nodes.
+    pub variables: Vec<Value>,
+    /// Its `Op::Repeat`.
+    pub start: Value,
+    /// Its `Op::Test`, if all lanes make the same rounds.
+    pub test: Option<Value>,
+    /// Its `Op::While`.
+    pub end: Value,
+}
+
+impl Cycle {
+    pub fn inside(&self) -> Range<Value> {
+        self.start + 1..self.end
     }
 }
 
@@ -85,6 +158,8 @@ pub struct Node {
     pub scalar: Scalar,
     /// The first of the kernel's variables to hold it.
     pub name: Option<String>,
+    /// Whether lanes may differ in it. Within a loop, more values may prove to when that ends.
+    pub is_varying: bool,
 }
 
 #[derive(Debug, Default)]
@@ -107,9 +182,96 @@ impl Code {
         self.constant(value).map(|number| number.as_integer() != 0)
     }
 
+    pub fn is_varying(&self, value: Value) -> bool {
+        self.nodes[value].is_varying
+    }
+
+    /// Whether all lanes have the same place.
+    pub fn is_shared(&self, place: Place) -> bool {
+        place.index.is_none() && !self.is_varying(place.offset)
+    }
+
+    fn varies(&self, op: &Op) -> bool {
+        match op {
+            Op::Input(_) | Op::Index(_) | Op::Load(..) | Op::Store(..) => true,
+            // With operands that all lanes share, these are done once, whatever their masks.
+            Op::Call(_, operands, _) => operands.iter().any(|operand| self.is_varying(*operand)),
+            Op::Lookup(Table::Behind(address), _) if self.is_varying(*address) => true,
+            Op::Lookup(_, access) => !self.is_shared(access.place),
+            op => op.operands().into_iter().any(|operand| self.is_varying(operand)),
+        }
+    }
+
+    /// Finds what varies among the nodes from `first` on, now that their loops' variables have next values.
+    pub fn settle(&mut self, first: Value) {
+        let mut is_settled = false;
+        while !is_settled {
+            is_settled = true;
+            for value in first..self.nodes.len() {
+                if !self.is_varying(value) && self.varies(&self.nodes[value].op) {
+                    self.nodes[value].is_varying = true;
+                    is_settled = false;
+                }
+            }
+        }
+    }
+
+    /// The loops, each after those within it.
+    pub fn cycles(&self) -> Vec<Cycle> {
+        let mut variables = Vec::new();
+        let mut open: Vec<Cycle> = Vec::new();
+        let mut closed = Vec::new();
+        for (value, node) in self.nodes.iter().enumerate() {
+            match (&node.op, open.last_mut()) {
+                (Op::Carried(..), _) => variables.push(value),
+                (Op::Repeat(_), _) => {
+                    open.push(Cycle { variables: std::mem::take(&mut variables), start: value, test: None, end: value })
+                }
+                (Op::Test(_), Some(cycle)) => cycle.test = Some(value),
+                (Op::While(_), _) => closed.extend(open.pop().map(|cycle| Cycle { end: value, ..cycle })),
+                _ => {}
+            }
+        }
+        closed
+    }
+
+    /// By how much an integer grows in each round of a loop, if that is known to be constant.
+    pub fn step(&self, value: Value, cycle: &Cycle) -> Option<i64> {
+        let step = |value: Value| self.step(value, cycle);
+        let integer = |value: Value| self.constant(value).map(|number| number.as_integer() as i64);
+        match self.nodes[value].op {
+            Op::Carried(_, next) if cycle.variables.contains(&value) => match self.nodes[next].op {
+                _ if self.scalar(value).is_floating() => None,
+                Op::Binary(Operator::Add, own, by) | Op::Binary(Operator::Add, by, own) if own == value => integer(by),
+                Op::Binary(Operator::Subtract, own, by) if own == value => integer(by)?.checked_neg(),
+                _ => None,
+            },
+            ref op if value < cycle.start || op.is_leaf() => Some(0),
+            Op::Binary(Operator::Add, a, b) => step(a)?.checked_add(step(b)?),
+            Op::Binary(Operator::Subtract, a, b) => step(a)?.checked_sub(step(b)?),
+            Op::Binary(Operator::Multiply, a, b) if integer(a).is_some() => step(b)?.checked_mul(integer(a)?),
+            Op::Binary(Operator::Multiply, a, b) if integer(b).is_some() => step(a)?.checked_mul(integer(b)?),
+            Op::Convert(a) if self.scalar(value).bytes() >= self.scalar(a).bytes() => step(a),
+            Op::Carried(..) | Op::Load(..) => None,
+            ref op => op.operands().into_iter().all(|operand| step(operand) == Some(0)).then_some(0),
+        }
+    }
+
+    /// A variable of the next loop, which keeps its first value unless it is given another.
+    pub fn carry(&mut self, first: Value) -> Value {
+        self.push(Op::Carried(first, first), self.scalar(first))
+    }
+
+    pub fn set_next(&mut self, variable: Value, value: Value) {
+        if let Op::Carried(_, next) = &mut self.nodes[variable].op {
+            *next = value;
+        }
+    }
+
     /// Appends a node even if there is one like it.
     pub fn push(&mut self, op: Op, scalar: Scalar) -> Value {
-        self.nodes.push(Node { op, scalar, name: None });
+        let is_varying = self.varies(&op);
+        self.nodes.push(Node { op, scalar, name: None, is_varying });
         self.nodes.len() - 1
     }
 
@@ -159,6 +321,14 @@ impl Code {
             (_, Op::Not(inner)) => *inner,
             _ => self.add(Op::Not(a), Scalar::Bool),
         }
+    }
+
+    /// Whether `mask` is seen to have no lane that `wider` lacks.
+    pub fn implies(&self, mask: Value, wider: Value) -> bool {
+        let is_within = |part: Value| self.implies(part, wider);
+        mask == wider
+            || self.known_truth(wider) == Some(true)
+            || matches!(self.nodes[mask].op, Op::Binary(Operator::And, a, b) if mask > wider && (is_within(a) || is_within(b)))
     }
 
     pub fn and(&mut self, a: Value, b: Value) -> Value {

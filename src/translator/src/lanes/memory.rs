@@ -1,41 +1,59 @@
-//! What pointers point to and variables hold, while a kernel is traced.
+//! What variables hold while a kernel is traced, and its loads and stores.
+//!
+//! Each number of an object is a variable of its own, a cell, as long as its indices allow. If not, the object is an
+//! array in memory.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
-use super::code::{Op, Port, Table, Value};
+use super::arrays::{Array, Home};
+use super::code::{ADDRESS, Access, Op, Port, Table, Value};
+use super::pointers::{self, Address, Item, Target};
 use super::trace::{Flow, Stop, Tracer};
 use crate::number::{Operator, Scalar};
 use crate::tree::Kind;
 
-/// An index that is not constant picks among at most this many variables.
+/// An index that is not constant picks among at most this many cells.
 const MAX_CANDIDATES: usize = 24;
-
-/// What an expression yields, or a variable holds.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Item {
-    Number(Value),
-    Null,
-    Address(Address),
-    /// One of two pointers, by lane.
-    Either(Value, Rc<[Item; 2]>),
-    /// A pointer that changes in a loop, or a value of no one type.
-    Lost,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Address {
-    pub object: usize,
-    pub offset: i64,
-    /// Further bytes, and a number that they are a multiple of.
-    pub shift: Option<(Value, i64)>,
-}
+/// Beyond this many, a gather is faster.
+const GATHER_CANDIDATES: usize = 8;
+/// Beyond this many, so is the load of a vector that an index which all lanes share picks.
+const SHARED_CANDIDATES: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Object {
     pub storage: Storage,
     pub bytes: usize,
     pub name: String,
+    /// `None` if it cannot be an array in memory.
+    pub origin: Option<Origin>,
+    /// If not, `bytes` is only the most that cells are made for.
+    pub has_known_size: bool,
+    pub nature: Nature,
+}
+
+impl Object {
+    pub fn new(storage: Storage, bytes: usize, name: &str) -> Self {
+        Self { storage, bytes, name: name.into(), origin: None, has_known_size: true, nature: Nature::Plain }
+    }
+}
+
+/// What happens to an object's numbers while a loop runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nature {
+    Plain,
+    /// Nothing changes them.
+    Fixed,
+    /// Elements add to them.
+    Sum,
+    /// They are minima or maxima.
+    Extreme,
+}
+
+/// What an object is known by from one trace to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Local { function: usize, local: usize, depth: usize },
+    Arg(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,9 +78,9 @@ pub fn stored_as(scalar: Scalar) -> Scalar {
 }
 
 impl Tracer<'_> {
-    pub fn allocate(&mut self, storage: Storage, bytes: usize, name: &str) -> Item {
-        self.objects.push(Object { storage, bytes, name: name.into() });
-        start_of(self.objects.len() - 1)
+    pub fn allocate(&mut self, object: Object) -> Item {
+        self.objects.push(object);
+        pointers::start_of(self.objects.len() - 1)
     }
 
     /// What a cell holds in `cells`, unless it was never set.
@@ -83,8 +101,7 @@ impl Tracer<'_> {
                 Item::Number(self.code.select(test, a, b))
             }
             (Item::Number(_) | Item::Lost, _) | (_, Item::Number(_) | Item::Lost) => Item::Lost,
-            (a, b) if depth(&a).max(depth(&b)) >= MAX_CANDIDATES / 2 => Item::Lost,
-            (a, b) => Item::Either(test, [a, b].into()),
+            (a, b) => self.merge_pointers(test, a, b),
         }
     }
 
@@ -101,81 +118,20 @@ impl Tracer<'_> {
         }
     }
 
-    pub fn offset(&mut self, base: Item, index: Value, bytes: i64) -> Item {
-        match base {
-            Item::Either(test, sides) => {
-                Item::Either(test, sides.as_ref().clone().map(|it| self.offset(it, index, bytes)).into())
-            }
-            Item::Address(address) => Item::Address(match self.code.constant(index) {
-                Some(index) => Address {
-                    offset: address.offset.wrapping_add((index.as_integer() as i64).wrapping_mul(bytes)),
-                    ..address
-                },
-                None => {
-                    let (index, factor) =
-                        (self.code.convert(index, Scalar::INT), self.code.integer(Scalar::INT, bytes));
-                    let more = self.code.binary(Operator::Multiply, index, factor);
-                    let shift = address.shift.map_or((more, bytes.abs()), |(shift, step)| {
-                        (self.code.binary(Operator::Add, shift, more), common_divisor(step, bytes.abs()))
-                    });
-                    Address { shift: Some(shift), ..address }
-                }
-            }),
-            other => other,
-        }
-    }
-
-    pub fn compare_pointers(&mut self, operator: Operator, a: &Item, b: &Item) -> Flow<Value> {
-        let is_local = |address: &Address| self.objects[address.object].storage == Storage::Local;
-        let [a, b] = match (a, b) {
-            (Item::Either(test, sides), _) => {
-                let [then, otherwise] = [0, 1].map(|side| self.compare_pointers(operator, &sides[side], b));
-                return Ok(self.code.select(*test, then?, otherwise?));
-            }
-            (_, Item::Either(test, sides)) => {
-                let [then, otherwise] = [0, 1].map(|side| self.compare_pointers(operator, a, &sides[side]));
-                return Ok(self.code.select(*test, then?, otherwise?));
-            }
-            (Item::Address(a), Item::Address(b)) if a.object == b.object => [a, b].map(|it| self.total_offset(it)),
-            // Two arguments may be one row, which shows only at run time.
-            (Item::Address(a), Item::Address(b)) if !is_local(a) && !is_local(b) => {
-                return Err(Stop::failed("it compares the addresses of its arguments"));
-            }
-            (Item::Address(_), Item::Address(_)) => [0, 1].map(|rank| self.code.integer(Scalar::INT, rank)),
-            (Item::Null | Item::Address(_), Item::Null | Item::Address(_)) => {
-                [a, b].map(|pointer| self.code.integer(Scalar::INT, (*pointer != Item::Null).into()))
-            }
-            _ => return Err(Stop::lost_pointer()),
-        };
-        Ok(self.code.binary(operator, a, b))
-    }
-
-    fn total_offset(&mut self, address: &Address) -> Value {
-        let offset = self.code.integer(Scalar::INT, address.offset);
-        address.shift.map_or(offset, |(shift, _)| self.code.binary(Operator::Add, shift, offset))
-    }
-
-    /// Runs `access` for each address that a pointer may be. No correct kernel goes through a null pointer.
-    fn through(&mut self, pointer: &Item, access: &mut dyn FnMut(&mut Self, Address) -> Flow<Item>) -> Flow<Item> {
-        match pointer {
-            Item::Address(address) => access(self, *address),
-            Item::Either(_, sides) if sides[1] == Item::Null => self.through(&sides[0], access),
-            Item::Either(_, sides) if sides[0] == Item::Null => self.through(&sides[1], access),
-            Item::Either(test, sides) => {
-                self.branch(*test, |tracer, side| tracer.through(&sides[usize::from(!side)], access))
-            }
-            Item::Null => Err(self.detour("it goes through a null pointer")),
-            Item::Number(_) | Item::Lost => Err(Stop::lost_pointer()),
-        }
-    }
-
     pub fn load(&mut self, pointer: &Item, kind: Kind) -> Flow<Item> {
         self.through(pointer, &mut |tracer, address| {
-            if let (Storage::Table(table), Kind::Number(scalar)) = (tracer.objects[address.object].storage, kind) {
-                return tracer.read(table, address, scalar).map(Item::Number);
+            let object = match address.target {
+                Target::Behind(start) => return Ok(tracer.look_up(Table::Behind(start), address, kind)),
+                Target::Object(object) => object,
+            };
+            if let Storage::Table(table) = tracer.objects[object].storage {
+                return tracer.read(object, table, address, kind);
+            }
+            if let Some(array) = tracer.array(object, address, kind)? {
+                return Ok(Item::Number(tracer.load_from(array, address)));
             }
             let mut loaded = None;
-            for (cell, is_hit) in tracer.candidates(address, kind)? {
+            for (cell, is_hit) in tracer.candidates(object, address, kind)? {
                 let item = tracer.cell(cell, kind)?;
                 loaded = Some(loaded.map_or(item.clone(), |others| tracer.merge(is_hit, item, others)));
             }
@@ -186,16 +142,21 @@ impl Tracer<'_> {
     pub fn store(&mut self, pointer: &Item, item: &Item) -> Flow<()> {
         let kind = if let Item::Number(value) = item { Kind::Number(self.code.scalar(*value)) } else { Kind::Pointer };
         let stored = self.through(pointer, &mut |tracer, address| {
-            let Object { storage, name, .. } = &tracer.objects[address.object];
+            let Target::Object(object) = address.target else { return Err(Stop::failed("it writes to a table")) };
+            let Object { storage, name, .. } = &tracer.objects[object];
             if let Storage::Table(_) = storage {
                 return Err(Stop::failed(format!("it writes `{name}`, which the loop only reads")));
             }
             if let (Item::Number(value), false) = (item, name.is_empty()) {
                 tracer.code.nodes[*value].name.get_or_insert_with(|| name.clone());
             }
-            for (cell, is_hit) in tracer.candidates(address, kind)? {
+            if let (Some(array), Item::Number(value)) = (tracer.array(object, address, kind)?, item) {
+                tracer.store_to(array, address, *value);
+                return Ok(Item::Null);
+            }
+            for (cell, is_hit) in tracer.candidates(object, address, kind)? {
                 let mut new = item.clone();
-                if address.shift.is_some() {
+                if !address.terms.is_empty() {
                     let old = tracer.cell(cell, kind)?;
                     new = tracer.merge(is_hit, new, old);
                 }
@@ -204,6 +165,88 @@ impl Tracer<'_> {
             Ok(Item::Null)
         });
         stored.map(drop)
+    }
+
+    /// The array that an object is, if it is one or this access makes it one. A change of mind calls for a new trace.
+    fn array(&mut self, object: usize, address: &Address, kind: Kind) -> Flow<Option<usize>> {
+        let origin = self.objects[object].origin.filter(|origin| !self.choices.in_cells.contains(origin));
+        let Some(origin) = origin else { return Ok(None) };
+        if !self.choices.in_memory.contains(&origin) && self.suits_cells(object, address, kind) {
+            return Ok(None);
+        }
+        self.choices.in_memory.insert(origin);
+        let Object { storage, bytes, name, nature, .. } = &self.objects[object];
+        let (home, scalar) = match (*storage, kind) {
+            (Storage::Row { arg, slot, scalar }, _) => (Home::Row { arg, slot }, scalar),
+            (_, Kind::Number(scalar)) => (Home::Local { origin, bytes: *bytes }, scalar),
+            (_, Kind::Pointer) => {
+                self.choices.in_cells.insert(origin);
+                return Ok(None);
+            }
+        };
+        let array = self.arrays.iter().position(|array| array.home == home).unwrap_or_else(|| {
+            self.arrays.push(Array { name: name.clone(), home, scalar, nature: *nature, is_buffered: true });
+            self.arrays.len() - 1
+        });
+        match home {
+            _ if kind == Kind::Number(self.arrays[array].scalar) => Ok(Some(array)),
+            Home::Row { .. } => Err(Stop::failed(format!("it uses `{name}` as another type"))),
+            Home::Local { .. } => {
+                self.choices.in_cells.insert(origin);
+                Ok(None)
+            }
+        }
+    }
+
+    fn suits_cells(&self, object: usize, address: &Address, kind: Kind) -> bool {
+        let Object { bytes, has_known_size, nature, .. } = self.objects[object];
+        let count = address.offsets(bytes, size_of_kind(kind)).take(MAX_CANDIDATES).count();
+        if address.terms.is_empty() {
+            return has_known_size || count == 1;
+        }
+        let is_shared = address.terms.iter().all(|(index, _)| !self.code.is_varying(*index));
+        // A choice among several reductions would make each depend on the others.
+        let can_choose = has_known_size && matches!(nature, Nature::Plain | Nature::Fixed);
+        can_choose && count <= if is_shared { SHARED_CANDIDATES } else { GATHER_CANDIDATES }
+    }
+
+    fn access(&mut self, address: &Address) -> Access {
+        Access { place: self.place(address), mask: self.mask() }
+    }
+
+    fn load_from(&mut self, array: usize, address: &Address) -> Value {
+        let access = self.access(address);
+        let scalar = self.arrays[array].scalar;
+        let loaded = match self.loaded.get(&(array, access.place)) {
+            Some(&(value, lanes)) if self.code.implies(access.mask, lanes) => value,
+            _ => {
+                let value = self.code.push(Op::Load(array, access), stored_as(scalar));
+                self.loaded.insert((array, access.place), (value, access.mask));
+                value
+            }
+        };
+        self.code.convert(loaded, scalar)
+    }
+
+    /// Two arguments may be one row, so nothing that was loaded before is reused.
+    fn store_to(&mut self, array: usize, address: &Address, value: Value) {
+        let access = self.access(address);
+        let scalar = stored_as(self.arrays[array].scalar);
+        let value = self.code.convert(value, scalar);
+        self.code.push(Op::Store(array, access, value), scalar);
+        self.forget_what_may_change();
+        if !self.arrays[array].is_sum() {
+            self.loaded.insert((array, access.place), (value, access.mask));
+        }
+    }
+
+    pub fn forget_what_may_change(&mut self) {
+        self.loaded.retain(|(array, _), _| self.arrays[*array].is_fixed());
+    }
+
+    /// For when the nodes from `first` on may not have run, or are gone.
+    pub fn forget_loads_since(&mut self, first: Value) {
+        self.loaded.retain(|_, (value, lanes)| *value < first && *lanes < first);
     }
 
     /// A variable that was never set reads as zero.
@@ -221,24 +264,21 @@ impl Tracer<'_> {
     }
 
     /// The cells that an address may mean, each with the lanes in which it does.
-    fn candidates(&mut self, address: Address, kind: Kind) -> Flow<Vec<(Cell, Value)>> {
-        let Object { bytes, storage, name } = self.objects[address.object].clone();
-        let size = if let Kind::Number(scalar) = kind { scalar.bytes() } else { size_of::<usize>() };
-        let fits = |offset: &i64| usize::try_from(*offset).is_ok_and(|offset| offset + size <= bytes);
-        let offsets: Vec<i64> = match address.shift {
-            _ if matches!(storage, Storage::Table(_)) => return Err(Stop::failed(format!("`{name}` holds pointers"))),
-            None => Some(address.offset).filter(fits).into_iter().collect(),
-            Some((_, step)) => (address.offset.rem_euclid(step)..).step_by(step as usize).take_while(fits).collect(),
-        };
+    fn candidates(&mut self, object: usize, address: &Address, kind: Kind) -> Flow<Vec<(Cell, Value)>> {
+        let Object { bytes, storage, name, .. } = self.objects[object].clone();
+        let size = size_of_kind(kind);
+        let offsets: Vec<usize> = address.offsets(bytes, size).take(MAX_CANDIDATES + 1).collect();
         if offsets.len() > MAX_CANDIDATES {
-            return Err(Stop::failed(format!("it indexes `{name}` by a value that is known only at run time")));
+            return Err(Stop::failed(format!(
+                "it indexes `{name}`, a long array of pointers or of mixed types, by a value that is known only at run time"
+            )));
         }
         let Some(last) = offsets.last() else { return Err(self.overrun(&name)) };
-        self.note_extent(storage, *last as usize + size);
-        let total = self.total_offset(&address);
-        let with_lanes = |offset: i64| {
-            let number = self.code.integer(Scalar::INT, offset);
-            ((address.object, offset as usize), self.code.binary(Operator::Equal, total, number))
+        self.note_extent(storage, last + size);
+        let total = self.distance(address, Scalar::INT);
+        let with_lanes = |offset: usize| {
+            let number = self.code.integer(Scalar::INT, offset as i64);
+            ((object, offset), self.code.binary(Operator::Equal, total, number))
         };
         Ok(offsets.into_iter().map(with_lanes).collect())
     }
@@ -249,33 +289,39 @@ impl Tracer<'_> {
         }
     }
 
-    fn read(&mut self, table: Table, address: Address, scalar: Scalar) -> Flow<Value> {
-        let Object { bytes, storage, name } = self.objects[address.object].clone();
-        if address.shift.is_some() {
-            // Lanes that are not running read the table's first number.
-            let (mask, offset, zero) = (self.mask(), self.total_offset(&address), self.code.integer(Scalar::INT, 0));
-            let offset = self.code.select(mask, offset, zero);
-            let found = self.code.add(Op::Lookup(table, offset), stored_as(scalar));
-            return Ok(self.code.convert(found, scalar));
+    /// A load from a table whose size is known.
+    fn read(&mut self, object: usize, table: Table, address: &Address, kind: Kind) -> Flow<Item> {
+        if !address.terms.is_empty() {
+            return Ok(self.look_up(table, address, kind));
         }
-        let offset = usize::try_from(address.offset).ok().filter(|offset| offset + scalar.bytes() <= bytes);
-        let offset = offset.ok_or_else(|| self.overrun(&name))?;
+        let Object { bytes, storage, name, .. } = self.objects[object].clone();
+        let scalar = scalar_of(kind);
+        let offset = address.offsets(bytes, scalar.bytes()).next().ok_or_else(|| self.overrun(&name))?;
         self.note_extent(storage, offset + scalar.bytes());
-        Ok(match self.constants.get(&(address.object, offset)) {
-            Some(number) if number.scalar == scalar => self.code.number(*number),
+        let value = match self.constants.get(&(table, offset)) {
+            Some(number) if Kind::Number(number.scalar) == kind => self.code.number(*number),
             _ => self.code.add(Op::Read(table, offset), scalar),
-        })
+        };
+        Ok(item_of(value, kind))
+    }
+
+    fn look_up(&mut self, table: Table, address: &Address, kind: Kind) -> Item {
+        let access = self.access(address);
+        let scalar = scalar_of(kind);
+        let found = self.code.add(Op::Lookup(table, access), stored_as(scalar));
+        item_of(self.code.convert(found, scalar), kind)
     }
 }
 
-pub fn start_of(object: usize) -> Item {
-    Item::Address(Address { object, offset: 0, shift: None })
+fn scalar_of(kind: Kind) -> Scalar {
+    if let Kind::Number(scalar) = kind { scalar } else { ADDRESS }
 }
 
-fn depth(item: &Item) -> usize {
-    if let Item::Either(_, sides) = item { 1 + depth(&sides[0]).max(depth(&sides[1])) } else { 0 }
+fn size_of_kind(kind: Kind) -> usize {
+    scalar_of(kind).bytes()
 }
 
-fn common_divisor(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { common_divisor(b, a % b) }
+/// What a table's number means.
+fn item_of(value: Value, kind: Kind) -> Item {
+    if kind == Kind::Pointer { pointers::behind(value) } else { Item::Number(value) }
 }

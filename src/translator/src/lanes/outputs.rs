@@ -16,6 +16,9 @@ pub struct Activity {
 
 /// The test that all of the outputs wait on, if a batch that fails it saves storing rows.
 pub fn activity(code: &Code, operands: &[Operand], outputs: &BTreeMap<Port, Value>) -> Option<Activity> {
+    if code.nodes.iter().any(|node| matches!(node.op, Op::Store(..))) {
+        return None;
+    }
     let is_unchanged = |port: &Port, value: Value| code.nodes[value].op == Op::Input(*port);
     let of_output = |(port, value): (&Port, &Value)| match code.nodes[*value].op {
         // A loop's variable has its final value only after the loop.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::arrays::Array;
 use super::code::{Code, Op, Port, Value};
 use super::{Operand, Treatment};
 use crate::number::Operator;
@@ -12,6 +13,8 @@ enum Dependence {
     None,
     /// It is the sum at this port, plus terms that depend on nothing.
     Sum(Port),
+    /// The same, for the sum that this node loads from an array.
+    Loaded(Value),
     /// It is some function of the minimum or maximum at this port.
     Extreme(Port),
     /// It is the payload at this port, unless a comparison with the second port replaced it.
@@ -20,8 +23,14 @@ enum Dependence {
 }
 
 /// Checks that each result is the same however the elements are shared among lanes.
-pub fn check(code: &Code, operands: &[Operand], outputs: &BTreeMap<Port, Value>) -> Result<(), String> {
-    let dependences = dependences(code, operands);
+pub fn check(
+    code: &Code,
+    operands: &[Operand],
+    arrays: &[Array],
+    outputs: &BTreeMap<Port, Value>,
+) -> Result<(), String> {
+    let dependences = dependences(code, operands, arrays);
+    check_stores(code, arrays, &dependences)?;
     for (port, value) in outputs {
         let (operand, dependence) = (&operands[port.arg], dependences[*value]);
         let is_sound = match operand.treatment {
@@ -43,9 +52,39 @@ pub fn check(code: &Code, operands: &[Operand], outputs: &BTreeMap<Port, Value>)
             });
         }
     }
-    let steers = |op: &Op| matches!(op, Op::While(mask) | Op::Detour(mask) if dependences[*mask] != Dependence::None);
+    let steers = |op: &Op| match *op {
+        Op::While(mask) | Op::Detour(mask) => dependences[mask] != Dependence::None,
+        Op::Load(_, access) | Op::Store(_, access, _) => {
+            access.values().into_iter().any(|value| dependences[value] != Dependence::None)
+        }
+        _ => false,
+    };
     if code.nodes.iter().any(|node| steers(&node.op)) {
         return Err("its path depends on a running total".into());
+    }
+    Ok(())
+}
+
+/// Lanes load nothing from an array of sums, and add what they store. So each store must go where its load came from,
+/// before any other does.
+fn check_stores(code: &Code, arrays: &[Array], dependences: &[Dependence]) -> Result<(), String> {
+    let cycles = code.cycles();
+    for (store, node) in code.nodes.iter().enumerate() {
+        let Op::Store(array, access, value) = node.op else { continue };
+        let name = &arrays[array].name;
+        let pairs_with = |load: Value| {
+            let is_same_place =
+                code.nodes[load].op.array_access().is_some_and(|it| it.0 == array && it.1.place == access.place);
+            let is_store = |it: Value| matches!(code.nodes[it].op, Op::Store(other, ..) if other == array);
+            let is_repeated = cycles.iter().any(|it| it.inside().contains(&store) && !it.inside().contains(&load));
+            is_same_place && !(load..store).any(is_store) && !is_repeated
+        };
+        match dependences[value] {
+            Dependence::Loaded(load) if pairs_with(load) => {}
+            _ if arrays[array].is_sum() => return Err(format!("it does more than add to `{name}`")),
+            Dependence::None => {}
+            _ => return Err(format!("`{name}` depends on a running total")),
+        }
     }
     Ok(())
 }
@@ -59,13 +98,17 @@ fn is_strict(code: &Code, dependences: &[Dependence], extreme: Port) -> bool {
     !code.nodes.iter().zip(dependences).any(|(node, it)| *it == Dependence::Extreme(extreme) && is_lenient(&node.op))
 }
 
-fn dependences(code: &Code, operands: &[Operand]) -> Vec<Dependence> {
+fn dependences(code: &Code, operands: &[Operand], arrays: &[Array]) -> Vec<Dependence> {
     // A carried value is first taken to depend as it does on entry. If a round changes that, it is demoted.
     let mut assumed: BTreeMap<Value, Dependence> = BTreeMap::new();
     loop {
         let mut all: Vec<Dependence> = Vec::with_capacity(code.nodes.len());
         for (value, node) in code.nodes.iter().enumerate() {
-            all.push(assumed.get(&value).copied().unwrap_or_else(|| dependence(code, &node.op, value, &all, operands)));
+            all.push(match (assumed.get(&value), &node.op) {
+                (Some(known), _) => *known,
+                (_, Op::Load(array, _)) if arrays[*array].is_sum() => Dependence::Loaded(value),
+                (_, op) => dependence(code, op, value, &all, operands),
+            });
         }
         let mut is_settled = true;
         for (value, node) in code.nodes.iter().enumerate() {
@@ -109,12 +152,13 @@ fn dependence(code: &Code, op: &Op, value: Value, of: &[Dependence], operands: &
         },
         Op::Carried(first, _) => of[first],
         Op::Binary(Operator::Add | Operator::Subtract, sum, term) | Op::Binary(Operator::Add, term, sum)
-            if matches!((of[sum], of[term]), (Sum(_), None)) =>
+            if matches!((of[sum], of[term]), (Sum(_) | Loaded(_), None)) =>
         {
             of[sum]
         }
         Op::Convert(a)
-            if matches!(of[a], Sum(_)) && code.scalar(a).is_floating() == code.scalar(value).is_floating() =>
+            if matches!(of[a], Sum(_) | Loaded(_))
+                && code.scalar(a).is_floating() == code.scalar(value).is_floating() =>
         {
             of[a]
         }

@@ -1,15 +1,17 @@
-//! Running a kernel on symbols instead of numbers, which leaves straight-line code.
+//! Running a kernel on symbols instead of numbers, which leaves code for all lanes at once.
 //!
-//! Helpers are inlined, short loops unrolled and pointers resolved on the way, so no memory is left but the
+//! Helpers are inlined, short loops unrolled and pointers resolved on the way, so little memory is left but the
 //! arguments' rows. Where lanes may part, both sides are traced and their variables merged (`control`).
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::code::{Code, Op, Table, Value};
+use super::arrays::Array;
+use super::code::{Code, Op, Place, Table, Value};
 use super::control::{Exit, Jump};
-use super::memory::{self, Cell, Cells, Item, Object, Storage};
+use super::memory::{Cells, Object, Origin, Storage};
+use super::pointers::{self, Item};
 use crate::number::{Number, Operator, Scalar};
-use crate::tree::{Expr, Program};
+use crate::tree::{Expr, Loop, Program};
 
 const MAX_CALL_DEPTH: usize = 48;
 /// Bounds the time that tracing takes.
@@ -41,17 +43,36 @@ pub struct Path {
     pub cells: Cells,
 }
 
+/// What shows only late in a trace, but is needed from its start. Each trace of a kernel learns from the one before.
+#[derive(Clone, Default, PartialEq)]
+pub struct Choices {
+    /// The objects that are arrays in memory, rather than a variable for each number.
+    pub in_memory: HashSet<Origin>,
+    /// Those that cannot be, as they hold pointers or several types.
+    pub in_cells: HashSet<Origin>,
+    /// Whether loops are unrolled as far as possible.
+    pub unrolls_all: bool,
+}
+
 pub struct Tracer<'a> {
     pub program: &'a Program,
+    pub choices: Choices,
     pub code: Code,
     pub objects: Vec<Object>,
+    pub arrays: Vec<Array>,
+    /// The numbers that arrays are known to hold, each with the lanes for which that is so.
+    pub loaded: HashMap<(usize, Place), (Value, Value)>,
+    /// The loops whose rounds were taken to be the same for all lanes, each with its test.
+    pub uniform_loops: Vec<(*const Loop, Value)>,
+    /// Those for which that proved wrong.
+    pub masked_loops: HashSet<*const Loop>,
     pub path: Path,
-    /// The lanes that entered the innermost loop that is not unrolled.
+    /// The lanes that entered the innermost loop whose rounds differ between lanes.
     pub outer_mask: Value,
     /// Paths that wait for the end of a loop, a switch or a function.
     pub exits: Vec<Exit>,
-    /// The known contents of the program's constants.
-    pub constants: HashMap<Cell, Number>,
+    /// The known contents of tables.
+    pub constants: HashMap<(Table, usize), Number>,
     /// How many bytes of each argument's row the kernel touches.
     pub extents: Vec<usize>,
     /// Why some elements may have to run one at a time.
@@ -66,18 +87,21 @@ pub struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     /// The program's globals are the first objects.
-    pub fn new(program: &'a Program, args: usize) -> Self {
+    pub fn new(program: &'a Program, args: usize, choices: Choices) -> Self {
         let mut code = Code::default();
         let all = code.truth(true);
-        let table = |(number, global): (usize, &crate::tree::Global)| Object {
-            storage: Storage::Table(Table::Global(number)),
-            bytes: global.bytes,
-            name: global.name.qualified.clone(),
+        let table = |(number, global): (usize, &crate::tree::Global)| {
+            Object::new(Storage::Table(Table::Global(number)), global.bytes, &global.name.qualified)
         };
         Self {
             program,
+            choices,
             code,
             objects: program.globals.iter().enumerate().map(table).collect(),
+            arrays: Vec::new(),
+            loaded: HashMap::new(),
+            uniform_loops: Vec::new(),
+            masked_loops: HashSet::new(),
             path: Path { mask: all, cells: Cells::new() },
             outer_mask: all,
             exits: Vec::new(),
@@ -125,11 +149,13 @@ impl<'a> Tracer<'a> {
         if self.frames.len() == MAX_CALL_DEPTH {
             return Err(Stop::failed("it is recursive"));
         }
-        let function = &self.program.functions[function];
+        let number = function;
+        let function = &self.program.functions[number];
         let frame = self.objects.len();
-        self.allocate(Storage::Local, size_of::<usize>(), "");
-        for local in &function.locals {
-            self.allocate(Storage::Local, local.bytes, &local.name);
+        self.allocate(Object::new(Storage::Local, size_of::<usize>(), ""));
+        for (position, local) in function.locals.iter().enumerate() {
+            let origin = Origin::Local { function: number, local: position, depth: self.frames.len() };
+            self.allocate(Object { origin: Some(origin), ..Object::new(Storage::Local, local.bytes, &local.name) });
         }
         self.path.cells.extend(arguments.into_iter().enumerate().map(|(position, it)| ((frame + 1 + position, 0), it)));
         self.frames.push(frame);
@@ -156,7 +182,7 @@ impl<'a> Tracer<'a> {
         match expression {
             Expr::Number(number) => Ok(Item::Number(self.code.number(*number))),
             Expr::Null => Ok(Item::Null),
-            Expr::Local(local) => Ok(memory::start_of(self.frames.last().map_or(0, |frame| frame + 1 + local))),
+            Expr::Local(local) => Ok(pointers::start_of(self.frames.last().map_or(0, |frame| frame + 1 + local))),
             Expr::Global(global) => Ok(self.global(*global)),
             Expr::Load(kind, address) => self.evaluate(address).and_then(|address| self.load(&address, *kind)),
             Expr::Store { address, value } => {
@@ -170,11 +196,11 @@ impl<'a> Tracer<'a> {
             Expr::Negate(a) => self.number(a).map(|a| Item::Number(self.code.negate(a))),
             Expr::Binary(operator, a, b) => match (self.evaluate(a)?, self.evaluate(b)?) {
                 (Item::Number(a), Item::Number(b)) => Ok(Item::Number(self.arithmetic(*operator, a, b))),
-                (a, b) => self.compare_pointers(*operator, &a, &b).map(Item::Number),
+                (a, b) => self.relate_pointers(*operator, &a, &b).map(Item::Number),
             },
             Expr::Convert(to, a) => match self.evaluate(a)? {
                 Item::Number(a) => Ok(Item::Number(self.conversion(a, *to))),
-                pointer => self.compare_pointers(Operator::NotEqual, &pointer, &Item::Null).map(Item::Number),
+                pointer => self.relate_pointers(Operator::NotEqual, &pointer, &Item::Null).map(Item::Number),
             },
             Expr::Math(function, operands) => {
                 let operands = operands.iter().map(|it| self.number(it)).collect::<Flow<_>>()?;
@@ -202,16 +228,17 @@ impl<'a> Tracer<'a> {
         if let (Some(initialiser), false) =
             (definition.initialiser, std::mem::replace(&mut self.initialised[global], true))
         {
-            let mut scratch = Tracer::new(self.program, 0);
+            let choices = Choices { unrolls_all: true, ..Choices::default() };
+            let mut scratch = Tracer::new(self.program, 0, choices);
             scratch.initialised[global] = true;
-            let copy = scratch.allocate(Storage::Local, definition.bytes, "");
-            if scratch.call(initialiser, vec![copy]).is_ok() {
+            let copy = scratch.allocate(Object::new(Storage::Local, definition.bytes, ""));
+            if scratch.call(initialiser, vec![copy]).is_ok() && scratch.arrays.is_empty() {
                 for ((_, offset), item) in scratch.path.cells {
                     let number = if let Item::Number(value) = item { scratch.code.constant(value) } else { None };
-                    self.constants.extend(number.map(|number| ((global, offset), number)));
+                    self.constants.extend(number.map(|number| ((Table::Global(global), offset), number)));
                 }
             }
         }
-        memory::start_of(global)
+        pointers::start_of(global)
     }
 }

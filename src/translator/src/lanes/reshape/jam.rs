@@ -1,0 +1,160 @@
+//! Unroll and jam: running the inner loops of several rounds of an outer loop as one.
+//!
+//! A sum waits for its last addition, so one at a time leaves the processor idle. Several also share the loads that
+//! do not depend on the round. The outer loop's body is taken in two parts. Its front, up to the end of the last inner
+//! loop, runs for all the rounds in step. The rest runs for one round after another.
+
+use std::collections::BTreeSet;
+
+use super::Copier;
+use crate::lanes::code::{Cycle, Op, Value};
+use crate::number::Operator;
+
+/// Enough to fill two pipelines, and few enough for sixteen registers.
+const MAX_SUMS: usize = 8;
+/// Each group of rounds is a copy of the body.
+const GROUPS: [usize; 2] = [4, 2];
+const MAX_BODY_NODES: usize = 200;
+
+struct Nest<'a> {
+    outer: &'a Cycle,
+    inner: Vec<Cycle>,
+    /// Where the outer loop's test is, and where its front ends.
+    test: Value,
+    front_end: Value,
+    /// The nodes that differ from one of its rounds to another.
+    changing: BTreeSet<Value>,
+}
+
+pub fn rounds(copier: &mut Copier, outer: &Cycle) -> bool {
+    let Some(nest) = Nest::of(copier, outer).filter(|nest| nest.is_sound(copier)) else { return false };
+    let sums_in = |cycle: &Cycle| {
+        let is_sum = |it: &&Value| nest.changing.contains(*it) && copier.plan.code.scalar(**it).is_floating();
+        cycle.variables.iter().filter(is_sum).count()
+    };
+    let sums = nest.inner.iter().map(sums_in).max().unwrap_or(0);
+    let groups: Vec<usize> = GROUPS.into_iter().filter(|rounds| (1..=MAX_SUMS).contains(&(rounds * sums))).collect();
+    if groups.is_empty() {
+        return false;
+    }
+    // Each loop goes on where the one before has stopped.
+    let variables = copier.live(outer.variables.clone());
+    let mut firsts: Vec<Value> = variables.iter().map(|variable| copier.copies[copier.ends(*variable).0]).collect();
+    for rounds in groups.into_iter().chain([1]) {
+        for (variable, first) in std::iter::zip(&variables, &mut firsts) {
+            *first = copier.new.carry(*first);
+            copier.set_copy(*variable, *first);
+        }
+        nest.copy(copier, rounds);
+    }
+    true
+}
+
+impl<'a> Nest<'a> {
+    fn of(copier: &Copier, outer: &'a Cycle) -> Option<Self> {
+        let test = copier.head(outer)?.end;
+        let inner: Vec<Cycle> = copier.cycles.iter().filter(|it| outer.inside().contains(&it.start)).cloned().collect();
+        let is_flat = inner.is_sorted_by_key(|cycle| cycle.start);
+        let front_end = inner.last().filter(|_| is_flat)?.end + 1;
+        let body = copier.live(outer.inside());
+        if body.iter().filter(|value| !copier.op(**value).is_leaf()).count() > MAX_BODY_NODES {
+            return None;
+        }
+        let mut changing: BTreeSet<Value> = copier.live(outer.variables.clone()).into_iter().collect();
+        loop {
+            let is_changing = |value: &Value| copier.op(*value).operands().iter().any(|it| changing.contains(it));
+            let more: Vec<Value> =
+                body.iter().copied().filter(|it| !changing.contains(it) && is_changing(it)).collect();
+            if more.is_empty() {
+                return Some(Self { outer, inner, test, front_end, changing });
+            }
+            changing.extend(more);
+        }
+    }
+
+    /// Whether the front of a round needs nothing that the rounds before it leave.
+    fn is_sound(&self, copier: &Copier) -> bool {
+        let code = &copier.plan.code;
+        let is_known_early =
+            |value: &Value| !self.outer.variables.contains(value) || code.step(*value, self.outer).is_some();
+        let can_run_in_step = |value: Value| match *copier.op(value) {
+            ref op if !op.operands().iter().all(is_known_early) => false,
+            Op::Guard(_) | Op::Detour(_) => false,
+            Op::Repeat(_) | Op::Test(_) | Op::While(_) => value == self.test || !self.changing.contains(&value),
+            Op::Load(array, _) | Op::Store(array, ..) => self.keeps_rounds_apart(copier, array),
+            _ => true,
+        };
+        self.inner.iter().all(|cycle| cycle.test.is_some())
+            && copier.live(self.outer.start + 1..self.front_end).into_iter().all(can_run_in_step)
+    }
+
+    /// Whether no round stores to a number of an array that another touches.
+    fn keeps_rounds_apart(&self, copier: &Copier, array: usize) -> bool {
+        let plan = copier.plan;
+        let accesses: Vec<_> = plan.accesses_of(array).filter(|it| self.outer.inside().contains(&it.0)).collect();
+        let Some(&(_, store)) = accesses.iter().find(|(value, _)| plan.is_store(*value)) else {
+            return plan.arrays[array].is_buffered || plan.arrays[array].is_fixed();
+        };
+        plan.arrays[array].is_buffered
+            && plan.code.is_shared(store.place)
+            && plan.code.step(store.place.offset, self.outer).is_some_and(|step| step != 0)
+            && accesses.iter().all(|(_, access)| access.place == store.place)
+    }
+
+    /// Makes a loop that runs so many rounds at a time, while that many are left. Its variables have been made.
+    fn copy(&self, copier: &mut Copier, rounds: usize) {
+        let variables = copier.live(self.outer.variables.clone());
+        copier.node(self.outer.start);
+        let start = copier.copies.clone();
+        let mut copies = Vec::new();
+        for round in 0..rounds {
+            copier.copies.clone_from(&start);
+            for &variable in &variables {
+                let Some(step) = copier.plan.code.step(variable, self.outer).filter(|_| round > 0) else { continue };
+                let ahead = copier.new.integer(copier.plan.code.scalar(variable), step * round as i64);
+                copier.copies[variable] = copier.new.binary(Operator::Add, start[variable], ahead);
+            }
+            copier.range(self.outer.start + 1..self.test + 1);
+            copies.push(copier.copies.clone());
+        }
+
+        self.copy_front(copier, &mut copies);
+        let mut carried: Vec<Value> = variables.iter().map(|variable| start[*variable]).collect();
+        for round in copies {
+            copier.copies = round;
+            for (variable, value) in std::iter::zip(&variables, &carried) {
+                copier.copies[*variable] = *value;
+            }
+            copier.range(self.front_end..self.outer.end);
+            carried = variables.iter().map(|variable| copier.copies[copier.ends(*variable).1]).collect();
+        }
+        for (variable, next) in std::iter::zip(variables, carried) {
+            copier.new.set_next(start[variable], next);
+            copier.copies[variable] = start[variable];
+        }
+        copier.close(self.outer);
+    }
+
+    /// `copies` has what `Copier::copies` would for each round.
+    fn copy_front(&self, copier: &mut Copier, copies: &mut [Vec<Value>]) {
+        for value in copier.live(self.test + 1..self.front_end) {
+            let ending = self.inner.iter().find(|cycle| cycle.end == value);
+            let mut first_copy = None;
+            for round in copies.iter_mut() {
+                std::mem::swap(&mut copier.copies, round);
+                match (ending, first_copy) {
+                    (Some(cycle), _) => copier.carry_on(cycle),
+                    (_, Some(copy)) if !self.changing.contains(&value) => copier.copies[value] = copy,
+                    _ if matches!(copier.op(value), Op::Carried(..)) => copier.carry(value),
+                    _ => copier.node(value),
+                }
+                first_copy.get_or_insert(copier.copies[value]);
+                std::mem::swap(&mut copier.copies, round);
+            }
+            if let Some(cycle) = ending {
+                copier.copies.clone_from(&copies[0]);
+                copier.close(cycle);
+            }
+        }
+    }
+}
