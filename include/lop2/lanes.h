@@ -38,10 +38,6 @@ namespace lop2 {
 
 template <class Pointer> using pointee = decltype(value_of(*Pointer()));
 
-template <class T> constexpr lop2_constant constant(const volatile T *variable) {
-  return {const_cast<const T *>(variable), sizeof(T), alignof(T)};
-}
-
 // A reduction's values, while a scalar body runs.
 template <class T, int Dim> struct local_copy {
   T values[Dim];

@@ -24,6 +24,18 @@
 // The program is built for OpenMP.
 #define LOP2_USES_OPENMP 32
 
+// The pointer that follows it marks the end of its values, as in a `std::vector`.
+#define LOP2_UP_TO_NEXT 0
+
+// It may lead to any value of an array. The library finds the heap block, the variable or the stack that holds that.
+#define LOP2_WITHIN_OBJECT 1
+
+// Only the value that it points at is read.
+#define LOP2_ONE_VALUE 2
+
+// It is `value_bytes` of a constant that the kernel never reads. They are sent as zeros, as they differ from run to run.
+#define LOP2_UNREAD 3
+
 // The version of the structures below. Translated code passes the one that it was written for.
 #define LOP2_LOOP_ABI 2
 
@@ -156,6 +168,22 @@ typedef struct lop2_binding {
 // writes never meet.
 typedef void (*lop2_body)(const void *closure, const struct lop2_binding *args, int begin, int end);
 
+// A pointer that a kernel reads through, in a constant or in each value of another table. It may be NULL.
+typedef struct lop2_pointer {
+  // For messages.
+  const char *name;
+  // Where it is in the constant or the value.
+  size_t offset;
+  // From `LOP2_UP_TO_NEXT` to `LOP2_UNREAD`.
+  int extent;
+  // The size of a value that it points at.
+  size_t value_bytes;
+  // The length of `pointers`.
+  int npointers;
+  // The pointers in such a value.
+  const struct lop2_pointer *pointers;
+} lop2_pointer;
+
 // A variable of the program that a kernel reads. The library copies it to the GPU whenever it has changed.
 typedef struct lop2_constant {
   // Where the host keeps it.
@@ -164,6 +192,10 @@ typedef struct lop2_constant {
   size_t bytes;
   // Its alignment.
   size_t align;
+  // The length of `pointers`.
+  int npointers;
+  // The pointers in it. The GPU's copy has those of its own copies of what they lead to.
+  const struct lop2_pointer *pointers;
 } lop2_constant;
 
 // Where a lambda or a function object has a value that it only reads. The value is in a holder: a captured variable
@@ -239,6 +271,9 @@ typedef struct lop2_loop_spec {
   // What the last of `args` stand for. The library passes each as an `OP_READ` global, after the call's arguments.
   const struct lop2_capture *captures;
 } lop2_loop_spec;
+
+// The type of `dlsym`.
+typedef void *(*lop2_symbol_finder)(void *handle, const char *name);
 
 // What a translated source file does with the library's arrays.
 typedef struct lop2_looks {
@@ -324,6 +359,15 @@ bool lop2_has_thrown(void);
 
 // For `op_seq.h`: the exception of the loop that has just ended, or NULL.
 void *lop2_take_exception(void);
+
+// For `lop2/heap.h`: `block`, which may be NULL, has just been allocated.
+void lop2_remember_block(void *block, size_t bytes);
+
+// For `lop2/heap.h`: `block` is about to be freed. Returns its size, or 0 if that was not known.
+size_t lop2_forget_block(void *block);
+
+// For `lop2/heap.h`, which must call `dlsym` itself, in a program that may not be linked with it.
+lop2_symbol_finder lop2_dlsym(void);
 
 // Says that a source file which includes our headers has not been read by the translator.
 void lop2_announce_unread(const char *file);

@@ -14,6 +14,10 @@
 
 namespace lop2 {
 
+template <class T> constexpr lop2_constant constant(const volatile T *variable, int npointers, const lop2_pointer *pointers) {
+  return {const_cast<const T *>(variable), sizeof(T), alignof(T), npointers, pointers};
+}
+
 // The scalar body of a kernel that generated code cannot call.
 inline void own_body(const void *closure, const lop2_binding *args, int begin, int end) {
   const lop2_call &call = *static_cast<const lop2_call *>(closure);

@@ -33,7 +33,7 @@ use crate::profile::{LoopTimes, Sections, Timing};
 use crate::sys::fork::Process;
 use crate::sys::{HostBuffer, Pause, Pool};
 use accelerator::Accelerator;
-pub use accelerator::DeviceCode;
+pub use accelerator::{DeviceCode, Link, Outline, Table};
 pub use checkpoint::{Chosen, State, Variable};
 pub use declare::Contents;
 use distribute::Distribution;

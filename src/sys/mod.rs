@@ -12,6 +12,7 @@ pub mod heap;
 pub mod huge;
 pub mod machine;
 pub mod metis;
+pub mod objects;
 pub mod partitioners;
 mod pool;
 pub mod rehearsal;

@@ -8,6 +8,7 @@ pub(super) mod known;
 pub(super) mod registry;
 pub(super) mod run;
 mod slow;
+pub mod tables;
 pub mod types;
 pub mod units;
 pub(super) mod user_type;

@@ -10,6 +10,7 @@ use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
 use super::bodies::Bodies;
 use super::slow::Slow;
+use super::tables::{self, Pointer};
 use super::types::*;
 use super::units;
 use crate::base::{Access, Result, Scalar, Target, TypeName};
@@ -48,6 +49,8 @@ pub struct Translated {
     /// The source, or why there is none.
     pub device_source: Result<&'static str, String>,
     constants: &'static [lop2_constant],
+    /// Those of all the constants, placed as in `lop2_constants`.
+    pointers: Vec<Pointer>,
 }
 
 // SAFETY: the constants' addresses are only read through, while the library is locked.
@@ -77,22 +80,46 @@ impl Translated {
         Expectation::predict(&expected, auto_soa)
     }
 
-    /// The addresses of the variables that the kernel is known to read by name.
+    /// The addresses that the kernel is known to read: its variables, and what their pointers are at.
     pub fn variables(&self) -> impl Iterator<Item = Range<usize>> {
-        self.constants.iter().map(|it| it.address.addr()..it.address.addr() + it.bytes)
+        let constants = self.present_constants();
+        let named = self.constants.iter().map(|it| it.address.addr()..it.address.addr() + it.bytes);
+        named.chain(self.pointers.iter().filter_map(move |pointer| pointer.values(&constants)))
     }
 
-    /// The kernel for a device, with the present values of its constants.
-    pub fn device_code(&self) -> Option<DeviceCode<'_>> {
-        let source = *self.device_source.as_ref().ok()?;
-        let mut constants = Vec::new();
-        for constant in self.constants {
-            constants.resize(constants.len().next_multiple_of(constant.align.max(1)), 0);
+    fn present_constants(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for (constant, offset) in placed(self.constants) {
+            bytes.resize(offset, 0);
             // SAFETY: translated code gives each variable's own address and size.
-            constants.extend(unsafe { std::slice::from_raw_parts(constant.address.cast::<u8>(), constant.bytes) });
+            bytes.extend(unsafe { std::slice::from_raw_parts(constant.address.cast::<u8>(), constant.bytes) });
         }
-        Some(DeviceCode { id: std::ptr::from_ref(self).addr(), source, constants })
+        bytes
     }
+
+    /// Enough of the kernel to compile it, while its pointers may lead anywhere.
+    fn code_without_tables(&self) -> Option<DeviceCode<'_>> {
+        let source = *self.device_source.as_ref().ok()?;
+        let id = std::ptr::from_ref(self).addr();
+        Some(DeviceCode { id, source, constants: self.present_constants(), tables: Vec::new() })
+    }
+
+    /// The kernel for a device, with the present values of its constants and tables. It serves for one call.
+    pub fn device_code(&self) -> Result<Option<DeviceCode<'_>>, Slow> {
+        let Some(mut code) = self.code_without_tables() else { return Ok(None) };
+        // SAFETY: the constants have just been read, and the program waits for the call.
+        code.tables = unsafe { tables::gather(&mut code.constants, &self.pointers) }?;
+        Ok(Some(code))
+    }
+}
+
+/// Each constant with its offset in `lop2_constants`.
+fn placed(constants: &[lop2_constant]) -> impl Iterator<Item = (&lop2_constant, usize)> {
+    constants.iter().scan(0usize, |end, constant| {
+        let offset = end.next_multiple_of(constant.align.max(1));
+        *end = offset + constant.bytes;
+        Some((constant, offset))
+    })
 }
 
 fn file_name(path: &str) -> &str {
@@ -107,6 +134,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
         let source =
             (!spec.device_source.is_null()).then(|| std::ffi::CStr::from_ptr(spec.device_source).to_str().ok());
         let args = array(spec.args, at_least(0, spec.nargs, "nargs")?, 1, "args")?;
+        let constants = array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?;
         Translated {
             target,
             file_name: file_name(&text(spec.file)).to_owned(),
@@ -117,7 +145,10 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             captures: array(spec.captures, at_least(0, spec.ncaptures, "ncaptures")?, 1, "captures")?,
             relies_on: array(spec.relies_on, at_least(0, spec.nrelies_on, "nrelies_on")?, 1, "relies_on")?,
             device_source: source.flatten().ok_or_else(|| text(spec.host_reason).into_owned()),
-            constants: array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?,
+            constants,
+            pointers: placed(constants)
+                .flat_map(|(it, at)| Pointer::decode_all(it.pointers, it.npointers, at))
+                .collect(),
         }
     };
     lock(&LOOPS).entry(Key::new(spec.kernel, spec.unit, spec.line)).or_default().push(Arc::new(translated));
@@ -233,8 +264,9 @@ pub fn prepare_kernels(runtime: &mut Runtime) -> Result<()> {
     let (loops, options) = (lock(&LOOPS), &runtime.options);
     let for_device =
         loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
-    let predicted = for_device
-        .filter_map(|translated| Some((translated.device_code()?, translated.likely_pattern(options.auto_soa)?)));
+    let predicted = for_device.filter_map(|translated| {
+        Some((translated.code_without_tables()?, translated.likely_pattern(options.auto_soa)?))
+    });
     runtime
         .prepare_kernels(&predicted.filter(|(_, pattern)| LoopProgram::obstacle(pattern).is_none()).collect::<Vec<_>>())
 }

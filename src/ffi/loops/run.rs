@@ -69,12 +69,20 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
     let catcher = Catcher::new(&library.runtime, known.set, library.runtime.order_of(&known.analysis));
     let body = |bindings: &[Binding], elements| catcher.run(elements, |elements| body(bindings, elements));
     let translated = known.translated.as_deref();
+    let (device, why_on_host) = match translated.filter(|_| known.on_device).map_or(Ok(None), Translated::device_code) {
+        Ok(code) => (code, None),
+        Err(why) => (None, Some(why.to_string())),
+    };
+    if let Some(why) = &why_on_host {
+        library.runtime.notice(format!("{}loop {name:?} runs on the CPU: {why}", known.site));
+    }
+    let why_not_faster = why_on_host.as_deref().or(choice.why_not_faster.as_deref());
     let kernel = Kernel {
         body: &body,
         threaded: known.threaded,
         grain: choice.grain,
-        device: translated.filter(|_| known.on_device).and_then(Translated::device_code),
-        label: Label { site: &known.site, body: choice.name, why_not_faster: choice.why_not_faster.as_deref() },
+        device,
+        label: Label { site: &known.site, body: choice.name, why_not_faster },
         code: if translated.is_some() { Code::Translated } else { Code::Untranslated },
         has_side_effects: known.has_side_effects,
         in_declared_order: false,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::sys::objects::heap;
+
 /// A reason to run on one thread, or on the CPU of a GPU build.
 #[derive(Clone, Debug)]
 pub enum Slow {
@@ -19,6 +21,8 @@ pub enum Slow {
     CarriedGlobal(usize),
     /// The global at this position has the program's own type, and the kernel takes it as another.
     RetypedReduction(usize),
+    /// Nothing bounds the table behind the pointer of this name.
+    UnboundedTable(String),
     /// The runtime cannot launch these arguments on a device.
     Launch(&'static str),
 }
@@ -43,6 +47,18 @@ impl fmt::Display for Slow {
                 "its captured values cannot be found in this compiler's layout; pass them with op_arg_gbl, or compile \
                  with GCC or Clang",
             ),
+            Self::UnboundedTable(name) => {
+                let remedy = match heap::is_watched() {
+                    true => "allocate it with new or malloc, or set the pointer to NULL while it is not in use",
+                    false => {
+                        "translate with --target cuda or hip, and link that into the executable without a sanitizer"
+                    }
+                };
+                write!(
+                    formatter,
+                    "the length of its table `{name}` cannot be found; make it a std::vector, or {remedy}"
+                )
+            }
             Self::CarriedGlobal(position) => write!(
                 formatter,
                 "argument {position} is an OP_RW global, so its elements run in turn; pass it as OP_INC, OP_MIN or OP_MAX \

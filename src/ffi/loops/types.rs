@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_int, c_ulonglong, c_void};
 
+use super::tables::lop2_pointer;
+
 /// The version of the structures below. Translated code passes the one that it was written for.
 pub const LOP2_LOOP_ABI: c_int = 2;
 
@@ -126,6 +128,10 @@ pub struct lop2_constant {
     pub bytes: usize,
     /// Its alignment.
     pub align: usize,
+    /// The length of `pointers`.
+    pub npointers: c_int,
+    /// The pointers in it. The GPU's copy has those of its own copies of what they lead to.
+    pub pointers: *const lop2_pointer,
 }
 
 /// Where a lambda or a function object has a value that it only reads. The value is in a holder: a captured variable

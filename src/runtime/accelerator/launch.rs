@@ -114,9 +114,10 @@ impl Accelerator {
     ) -> Result<Run> {
         let pattern = &analysis.pattern;
         let loaded = self.loaded(code, pattern, watch)?;
-        if *loaded.constants.borrow() != code.constants {
-            loaded.kernel.set_constants(&code.constants)?;
-            loaded.constants.replace(code.constants.clone());
+        let constants = self.tables.send(&*self.device, code)?;
+        if *loaded.constants.borrow() != *constants {
+            loaded.kernel.set_constants(&constants)?;
+            loaded.constants.replace(constants.into_owned());
         }
         Ok(Run {
             colourings: match loaded.program.shape.schedule {

@@ -7,6 +7,7 @@ mod in_order;
 mod launch;
 mod mirrors;
 mod operators;
+mod tables;
 mod total;
 mod trial;
 
@@ -17,6 +18,7 @@ use crate::pattern::Pattern;
 use crate::profile::{Journal, LoopTimes};
 pub use halos::Parcel;
 pub use operators::DeviceOperator;
+pub use tables::{Link, Outline, Table};
 
 /// A translated kernel, as a device needs it.
 #[derive(Clone, Debug)]
@@ -25,8 +27,10 @@ pub struct DeviceCode<'a> {
     pub id: usize,
     /// The translator's source for it.
     pub source: &'a str,
-    /// The present contents of its `lop2_constants`.
+    /// The present contents of its `lop2_constants`, with the host's pointers.
     pub constants: Vec<u8>,
+    /// What those pointers lead to.
+    pub tables: Vec<Table<'a>>,
 }
 
 /// A device and its state.
@@ -37,6 +41,7 @@ pub struct Accelerator {
     increments: Increments,
     mirrors: mirrors::Mirrors,
     former: hidden::FormerNumbers,
+    tables: tables::Tables,
     halos: halos::Packer,
     loops: launch::Loops,
     in_order: in_order::InOrder,
@@ -56,6 +61,7 @@ impl Accelerator {
             increments: if options.reproducible { Increments::InOrder } else { options.gpu_increments },
             mirrors: Default::default(),
             former: Default::default(),
+            tables: Default::default(),
             halos: Default::default(),
             loops: Default::default(),
             in_order: Default::default(),

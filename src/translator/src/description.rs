@@ -29,6 +29,8 @@ pub struct Unit {
     pub reads_flags: bool,
     /// The macros that the source leaves defined.
     pub macros: BTreeSet<String>,
+    /// Whether the source defines `malloc` or its kin.
+    pub has_own_allocator: bool,
     pub basis: Basis,
     /// How far it reaches into the library's arrays. `None` leaves the library to assume the worst.
     pub looks: Option<Looks>,
@@ -186,7 +188,42 @@ pub struct Param {
 pub struct DeviceSource {
     pub text: String,
     /// The variables that `text` reads through `lop2_constants`.
-    pub constants: Vec<HostName>,
+    pub constants: Vec<Constant>,
+}
+
+/// A variable that a GPU gets a copy of.
+#[derive(Clone, Debug)]
+pub struct Constant {
+    pub name: HostName,
+    pub pointers: Vec<Pointer>,
+}
+
+impl From<HostName> for Constant {
+    fn from(name: HostName) -> Self {
+        Self { name, pointers: Vec::new() }
+    }
+}
+
+/// A pointer to a table, in a constant or in each value of another table. It is what `lop2_pointer` describes.
+#[derive(Clone, Debug)]
+pub struct Pointer {
+    pub name: String,
+    pub offset: usize,
+    pub extent: Extent,
+    pub value_bytes: usize,
+    pub pointers: Vec<Pointer>,
+}
+
+/// How much can be read through a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// The values up to the pointer that follows it.
+    UpToNext,
+    /// All of the heap block or the variable that it leads into.
+    WithinObject,
+    OneValue,
+    /// Nothing: the kernel does not read these `value_bytes` of the constant.
+    Unread,
 }
 
 /// One `op_par_loop` call.

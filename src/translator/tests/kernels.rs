@@ -40,6 +40,11 @@ fn library() {
 }
 
 #[test]
+fn tables() {
+    check("tables.cpp", &["-O1", "-std=c++20", "-march=native"]);
+}
+
+#[test]
 fn corners() {
     check("corners.cpp", &["-O0", "-std=c++20", "-Wno-parentheses", "-Wno-missing-field-initializers"]);
 }

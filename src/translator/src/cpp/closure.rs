@@ -6,8 +6,9 @@ use clang::{Entity, EntityKind, Type, TypeKind};
 
 use super::captures::Carried;
 use super::constraints::Constraints;
+use super::tables::{self, PointerUses};
 use super::{calls, cursor, effects, library, names, types};
-use crate::description::{HostName, Param};
+use crate::description::{Constant, HostName, Param};
 
 /// A GPU reserves a kernel's locals for each of some 270,000 threads at once.
 const MAX_LOCAL_BYTES: usize = 64 << 10;
@@ -36,10 +37,22 @@ pub struct Needs<'tu> {
     /// The names of those.
     pub names: HashSet<String>,
     /// Variables whose values are known only at run time.
-    pub variables: Vec<(Entity<'tu>, HostName)>,
+    pub variables: Vec<(Entity<'tu>, Constant)>,
+    /// The fields that need only take up their room, unless they are among `entities` too.
+    pub unread_fields: HashSet<Entity<'tu>>,
+    /// The records of which it may make objects.
+    pub made: HashSet<Entity<'tu>>,
     /// Declarations from the function around a lambda.
     pub borrowed: Vec<Entity<'tu>>,
     pub library: BTreeSet<library::Item>,
+}
+
+impl<'tu> Needs<'tu> {
+    /// Whether a field's initialiser may run.
+    pub fn makes_owner_of(&self, field: Entity<'tu>) -> bool {
+        field.get_semantic_parent().is_none_or(|record| cursor::is_local(record) || self.made.contains(&record))
+            || field.is_bit_field()
+    }
 }
 
 impl<'tu> Closure<'tu> {
@@ -60,9 +73,11 @@ impl<'tu> Closure<'tu> {
         let host_reason = cursor::parameters(kernel).into_iter().find_map(holds_host_pointers);
         let obstacle = carried.obstacle.clone();
         let closure = Self { kernel, name, host_name, params, carried, needs: Needs::default(), obstacle, host_reason };
-        let mut walk = Walk { closure, seen: HashSet::new(), types: HashSet::new(), pending: Vec::new() };
+        let (seen, types, pending, pointer_uses) = Default::default();
+        let mut walk = Walk { closure, seen, types, pending, pointer_uses };
         walk.run(constraints);
         walk.check_hidden_names();
+        walk.find_tables();
         Ok(walk.closure)
     }
 
@@ -90,10 +105,36 @@ fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
         }
         EntityKind::CallExpr if name == "at" && !cursor::is_users(&entity.get_reference()?) => {
             let index = entity.get_arguments()?.pop()?;
-            cursor::integer_value(index).is_none().then(|| "it calls `at`, which may throw".into())
+            let is_arrays = cursor::name(entity.get_reference()?.get_semantic_parent()?) == "array";
+            (!is_arrays || cursor::integer_value(index).is_none()).then(|| "it calls `at`, which may throw".into())
         }
         _ => None,
     }
+}
+
+/// The types of the objects that a declaration or an expression makes, or that a function of the library's may.
+fn made_by(entity: Entity) -> Vec<Type> {
+    let own = cursor::type_of(entity).into_iter();
+    match (entity.get_kind(), entity.get_reference().filter(|it| cursor::is_function(it.get_kind()))) {
+        (EntityKind::CallExpr, Some(callee)) => {
+            let is_value = !callee.get_result_type().is_some_and(|ty| types::is_reference(ty.get_canonical_type()));
+            let arguments = entity.get_arguments().filter(|_| !cursor::is_users(&callee)).unwrap_or_default();
+            let given = arguments.into_iter().filter_map(cursor::type_of).map(types::innermost);
+            own.filter(|_| is_value).chain(given.filter(|ty| types::library_class(*ty).is_none())).collect()
+        }
+        (EntityKind::CallExpr | EntityKind::InitListExpr | EntityKind::VarDecl | EntityKind::ParmDecl, _) => {
+            own.collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn bases(record: Entity) -> impl Iterator<Item = Entity> {
+    record.get_children().into_iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier)
+}
+
+fn is_instance(entity: Entity) -> bool {
+    entity.get_template().is_some()
 }
 
 /// The namespaces around an entity, outermost first.
@@ -155,6 +196,7 @@ struct Walk<'tu> {
     types: HashSet<Entity<'tu>>,
     /// Declarations whose text is yet to be searched.
     pending: Vec<Entity<'tu>>,
+    pointer_uses: PointerUses<'tu>,
 }
 
 impl<'tu> Walk<'tu> {
@@ -168,6 +210,9 @@ impl<'tu> Walk<'tu> {
             self.need_carried();
         } else {
             self.need(kernel);
+        }
+        for ty in cursor::parameters(kernel).into_iter().filter_map(cursor::type_of) {
+            self.need_objects(types::innermost(ty));
         }
         while let Some(declaration) = self.pending.pop() {
             let is_pattern = std::iter::once(declaration)
@@ -201,6 +246,21 @@ impl<'tu> Walk<'tu> {
         }
     }
 
+    /// Lists the pointers in each variable, now that it is known which fields are read.
+    fn find_tables(&mut self) {
+        let Closure { needs, obstacle, host_reason, .. } = &mut self.closure;
+        for (variable, constant) in &mut needs.variables {
+            match self.pointer_uses.pointers_in(*variable) {
+                Ok(pointers) => constant.pointers = pointers,
+                Err(reason) => _ = obstacle.get_or_insert(reason),
+            }
+        }
+        if self.pointer_uses.may_tell_copies_apart(needs.variables.iter().flat_map(|(_, it)| &it.pointers)) {
+            host_reason
+                .get_or_insert("it compares pointers that may lead to two copies of a table; use indices".into());
+        }
+    }
+
     fn obstruct(&mut self, reason: String) {
         self.closure.obstacle.get_or_insert(reason);
     }
@@ -216,10 +276,15 @@ impl<'tu> Walk<'tu> {
         }
         if !is_pattern && (here.is_expression() || matches!(kind, VarDecl | ParmDecl | FieldDecl | BaseSpecifier)) {
             cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
+            made_by(here).into_iter().for_each(|ty| self.need_objects(ty));
+            self.pointer_uses.note(path);
         }
         match (kind, here.get_reference().filter(|_| !is_carried)) {
             (ThrowExpr | TryStmt | NewExpr | DeleteExpr | TypeidExpr | DynamicCastExpr | AsmStmt, _) => {
                 self.closure.host_reason.get_or_insert("it uses exceptions, the heap, RTTI or assembly".into());
+            }
+            (CallExpr | InitListExpr, _) if !is_pattern && made_by(here).into_iter().any(tables::owns_heap) => {
+                self.obstruct(format!("it makes or copies an object that uses the heap ({})", cursor::location(here)));
             }
             (OverloadedDeclRef, _) => {
                 let candidates = here.get_overloaded_declarations().unwrap_or_default();
@@ -231,7 +296,7 @@ impl<'tu> Walk<'tu> {
                 }
             }
             (DeclRefExpr | MemberRefExpr, Some(variable)) if cursor::is_static(variable) => {
-                if !is_pattern && effects::may_write(path) {
+                if !is_pattern && effects::written_static(path).is_some() {
                     self.obstruct(format!("it may write the variable `{}`", cursor::name(variable)));
                 }
                 self.need(variable);
@@ -248,7 +313,9 @@ impl<'tu> Walk<'tu> {
             self.closure.host_reason.get_or_insert(reason);
         }
         let is_generic_lambda = kind == LambdaExpr && cursor::call_operator(here).is_none();
-        for child in here.get_children() {
+        let is_unmade = kind == FieldDecl && !is_pattern && !self.closure.needs.makes_owner_of(here);
+        let unused = cursor::initialiser(here).filter(|_| is_unmade);
+        for child in here.get_children().into_iter().filter(|child| Some(*child) != unused) {
             path.push(child);
             self.search(path, is_pattern || is_generic_lambda || cursor::is_template(child.get_kind()));
             path.pop();
@@ -335,9 +402,11 @@ impl<'tu> Walk<'tu> {
             return;
         }
         match names::of(variable) {
-            _ if types::holds_pointers(ty) => self.obstruct(format!("it reads `{name}`, which holds a pointer")),
+            _ if types::is_reference(ty) => {
+                self.obstruct(format!("it reads the reference `{name}`; make it a pointer"))
+            }
             _ if variable.get_tls_kind().is_some() => self.obstruct(format!("it reads the thread-local `{name}`")),
-            Some(host_name) if ty.get_sizeof().is_ok() => self.closure.needs.variables.push((declaration, host_name)),
+            Some(name) if ty.get_sizeof().is_ok() => self.closure.needs.variables.push((declaration, name.into())),
             _ => self.obstruct(format!("it reads `{name}`, whose size is not known in this file")),
         }
     }
@@ -362,25 +431,46 @@ impl<'tu> Walk<'tu> {
             .flatten()
             .for_each(|argument| self.need_type(argument));
         if types::is_record(inner) && cursor::is_users(&declaration) && !cursor::is_local(declaration) {
-            inner.get_fields().into_iter().flatten().for_each(|field| self.need(field));
-            declaration.get_children().into_iter().for_each(|member| self.need_implicit(member));
+            for base in bases(declaration) {
+                self.closure.needs.entities.insert(base);
+                self.pending.push(base);
+            }
+            // An object that owns tables often has a name or a file too, and a constructor that fills them.
+            let is_generic = std::iter::once(declaration).chain(cursor::scopes(declaration)).any(is_instance);
+            if is_generic || !types::holds_pointers(inner) {
+                self.need_objects(inner);
+            }
+            for field in inner.get_fields().into_iter().flatten() {
+                match cursor::type_of(field).is_some_and(types::holds_pointers) && field.get_name().is_some() {
+                    true => _ = self.closure.needs.unread_fields.insert(field),
+                    false => self.need(field),
+                }
+            }
             self.need_reduction_operators(declaration);
         }
     }
 
-    /// The members that are used without being named.
-    fn need_implicit(&mut self, member: Entity<'tu>) {
-        match member.get_kind() {
-            EntityKind::BaseSpecifier => {
-                self.closure.needs.entities.insert(member);
-                self.pending.push(member);
-            }
-            EntityKind::Destructor => self.need(member),
-            EntityKind::Constructor if member.is_default_constructor() || member.is_copy_constructor() => {
-                self.need(member)
-            }
-            _ => {}
+    /// What is used without being named, where objects of a type are made, copied or destroyed.
+    fn need_objects(&mut self, ty: Type<'tu>) {
+        let ty = std::iter::successors(Some(ty), Type::get_element_type).last().unwrap_or(ty);
+        let Some(record) = ty.get_declaration().filter(|_| types::is_record(ty)) else { return };
+        if !cursor::is_users(&record) || cursor::is_local(record) || !self.closure.needs.made.insert(record) {
+            return;
         }
+        let fields = ty.get_fields().unwrap_or_default();
+        for part in fields.iter().copied().chain(bases(record)) {
+            cursor::type_of(part).into_iter().for_each(|ty| self.need_objects(ty));
+        }
+        for field in fields {
+            self.need(field);
+            self.pending.extend(cursor::initialiser(field).map(|_| field));
+        }
+        let is_implicit = |member: &Entity| {
+            member.get_kind() == EntityKind::Destructor
+                || member.is_default_constructor()
+                || member.is_copy_constructor()
+        };
+        record.get_children().into_iter().filter(is_implicit).for_each(|member| self.need(member));
     }
 
     /// The GPU reduces an argument of the program's own type with the operators declared in or beside that type.
@@ -410,7 +500,8 @@ impl<'tu> Walk<'tu> {
     }
 
     fn need_from_library(&mut self, entity: Entity<'tu>) {
-        let name = cursor::name(entity);
+        let class = entity.get_semantic_parent().filter(|scope| cursor::is_record(scope.get_kind()));
+        let name = cursor::name(class.unwrap_or(entity));
         if let Some(item) = library::item(entity) {
             self.closure.needs.library.insert(item);
         } else {

@@ -107,7 +107,11 @@ pub fn is_static(variable: Entity) -> bool {
 /// The expression that initialises a variable or a field. Other children give an array's bounds, or a `decltype`.
 pub fn initialiser(variable: Entity) -> Option<Entity> {
     let last = *operands(variable).last()?;
-    let is_bound = type_of(variable)?.get_element_type().is_some() && type_of(last)?.get_element_type().is_none();
+    let ty = type_of(variable)?;
+    let is_bound = match ty.get_pointee_type() {
+        Some(target) => target.get_element_type().is_some() && type_of(last)?.is_integer(),
+        None => ty.get_element_type().is_some() && type_of(last)?.get_element_type().is_none(),
+    };
     let follows_name = span(last).end > variable.get_location()?.get_expansion_location().offset as usize;
     (!is_bound && follows_name).then_some(last)
 }

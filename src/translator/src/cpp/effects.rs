@@ -3,18 +3,28 @@
 //! libclang 14 does not say which operator a cursor is, so this goes by types and implicit casts: a value that is only
 //! read always passes through a cast first.
 
-use clang::{Entity, EntityKind, TypeKind};
+use clang::{Entity, EntityKind, Linkage, TypeKind};
 
-use super::{cursor, types};
+use super::{cursor, library, types};
 
-/// How many pointers and references a variable is followed through.
+/// How many pointers, references and calls a variable is followed through.
 const MAX_ALIASES: usize = 8;
 
 /// How an expression relates to the storage in question.
 #[derive(Clone, Copy, PartialEq)]
 enum Handle {
     Place,
+    /// Or an iterator.
     Pointer,
+}
+
+/// The most that a function may do with that storage.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Reads,
+    /// It returns a pointer or a reference by which its caller could write.
+    Returns,
+    Writes,
 }
 
 /// Whether a variable keeps the value that it starts with.
@@ -30,13 +40,62 @@ pub fn never_changes(variable: Entity) -> bool {
 
 /// Whether the name at the end of `path`, a chain of parents and children, may be written to or through.
 pub fn may_write(path: &[Entity]) -> bool {
-    escapes(path, Handle::Place, MAX_ALIASES)
+    escapes(path, Handle::Place, &[]) != Outcome::Reads
 }
 
 /// The same for a cast or a call, which gives a pointer or a reference.
 pub fn may_write_result(path: &[Entity]) -> bool {
-    let is_pointer = path.last().and_then(|it| cursor::type_of(*it)).is_some_and(types::is_pointer);
-    escapes(path, if is_pointer { Handle::Pointer } else { Handle::Place }, MAX_ALIASES)
+    result_escapes(path, &[]) != Outcome::Reads
+}
+
+/// The static variable that may be written to or through at the end of `path`, which names it, or calls a function that
+/// returns a way into it.
+pub fn written_static<'tu>(path: &[Entity<'tu>]) -> Option<Entity<'tu>> {
+    let (variable, outcome) = static_escapes(path, &[])?;
+    let is_left_to_callers = outcome == Outcome::Returns && is_seen_by_callers(path[0]);
+    (outcome != Outcome::Reads && !is_left_to_callers).then_some(variable)
+}
+
+/// Whether each file that calls a function has its text, and each call is written out.
+fn is_seen_by_callers(function: Entity) -> bool {
+    function.get_kind() == EntityKind::FunctionDecl
+        && (function.is_inline_function() || function.get_linkage() == Some(Linkage::Internal))
+        && cursor::is_users(&function)
+        && !matches!(cursor::name(function).as_str(), "begin" | "end" | "get")
+        && !cursor::name(function).starts_with("operator")
+}
+
+/// `callers` are the functions whose results are being searched for already.
+fn static_escapes<'tu>(path: &[Entity<'tu>], callers: &[Entity<'tu>]) -> Option<(Entity<'tu>, Outcome)> {
+    use EntityKind::*;
+    let here = path[path.len() - 1];
+    let named = matches!(here.get_kind(), DeclRefExpr | MemberRefExpr).then(|| here.get_reference())??;
+    if cursor::is_static(named) {
+        return Some((named, escapes(path, Handle::Place, &[])));
+    }
+    let variable = returned_static(named, callers)?;
+    Some(match path {
+        [.., call, cast, _] if call.get_kind() == CallExpr && call.get_child(0) == Some(*cast) => {
+            (variable, result_escapes(&path[..path.len() - 2], &[]))
+        }
+        _ => (variable, Outcome::Writes),
+    })
+}
+
+/// The static variable that a function's result may lead into, as that of `row(i)` does into a table.
+fn returned_static<'tu>(function: Entity<'tu>, callers: &[Entity<'tu>]) -> Option<Entity<'tu>> {
+    let result = function.get_result_type()?.get_canonical_type();
+    let definition = function.get_definition().filter(|it| types::holds_pointers(result) && is_seen_by_callers(*it))?;
+    if callers.contains(&definition) {
+        return None;
+    }
+    let callers = [callers, &[definition]].concat();
+    let mut found = None;
+    any_path(&mut vec![definition], &mut |path| {
+        found = static_escapes(path, &callers).filter(|(_, outcome)| *outcome == Outcome::Returns);
+        found.is_some()
+    });
+    found.map(|(variable, _)| variable)
 }
 
 /// Whether a function may write through a pointer that it finds in the struct which a parameter points at.
@@ -52,68 +111,133 @@ pub fn writes_through_members(parameter: Entity) -> bool {
 
 /// Whether `test` holds for any path from a local variable's function to a use of the variable.
 pub fn any_use<'tu>(variable: Entity<'tu>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
-    fn search<'tu>(
-        path: &mut Vec<Entity<'tu>>,
-        variable: Entity<'tu>,
-        test: &mut dyn FnMut(&[Entity<'tu>]) -> bool,
-    ) -> bool {
-        let here = path[path.len() - 1];
-        if here.get_kind() == EntityKind::DeclRefExpr && here.get_reference() == Some(variable) {
-            return test(path);
-        }
-        here.get_children().into_iter().any(|child| {
+    let is_use = |it: Entity| it.get_kind() == EntityKind::DeclRefExpr && it.get_reference() == Some(variable);
+    let function = variable.get_semantic_parent();
+    function.is_none_or(|it| any_path(&mut vec![it], &mut |path| is_use(path[path.len() - 1]) && test(path)))
+}
+
+/// Whether `test` holds for `path`, or for any that continues it.
+fn any_path<'tu>(path: &mut Vec<Entity<'tu>>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
+    test(path)
+        || path[path.len() - 1].get_children().into_iter().any(|child| {
             path.push(child);
-            let found = search(path, variable, test);
+            let found = any_path(path, test);
             path.pop();
             found
         })
-    }
-    variable.get_semantic_parent().is_none_or(|function| search(&mut vec![function], variable, test))
 }
 
-fn escapes(path: &[Entity], handle: Handle, aliases: usize) -> bool {
+fn is_pointer_like(expression: Entity) -> bool {
+    cursor::type_of(expression).is_some_and(|ty| types::is_pointer(ty) || types::is_iterator(ty))
+}
+
+/// libclang gives some pointers the types of arrays.
+fn has_pointer_type(expression: Entity) -> bool {
+    is_pointer_like(expression) || cursor::type_of(expression).is_some_and(types::is_array)
+}
+
+/// Whether an operator whose result is a pointer is an assignment, an increment or a list of those.
+fn changes_operand(expression: Entity) -> bool {
+    let operand = expression.get_child(0);
+    matches!(
+        expression.get_kind(),
+        EntityKind::BinaryOperator | EntityKind::CompoundAssignOperator | EntityKind::UnaryOperator
+    ) && operand.is_some_and(|it| {
+        cursor::type_of(it) == cursor::type_of(expression) && (local_pointer(it).is_some() || changes_operand(it))
+    })
+}
+
+fn result_escapes<'tu>(path: &[Entity<'tu>], aliases: &[Entity<'tu>]) -> Outcome {
+    let here = path[path.len() - 1];
+    let result = here.get_reference().and_then(|callee| callee.get_result_type());
+    let is_place = result
+        .is_some_and(|ty| here.get_kind() == EntityKind::CallExpr && types::is_reference(ty.get_canonical_type()));
+    match cursor::type_of(here) {
+        // It could be the iterator that changes, or what that leads to.
+        Some(ty) if is_place && types::is_iterator(ty) => Outcome::Writes,
+        _ if is_place || !is_pointer_like(here) => escapes(path, Handle::Place, aliases),
+        _ => escapes(path, Handle::Pointer, aliases),
+    }
+}
+
+/// `aliases` are the variables and the methods that the storage has been followed into.
+fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -> Outcome {
     use EntityKind::*;
-    let [.., parent, here] = *path else { return true };
+    use Outcome::*;
+    let [.., parent, here] = *path else { return Writes };
     let above = &path[..path.len() - 1];
-    let Some(ty) = cursor::type_of(here) else { return true };
+    let Some(ty) = cursor::type_of(here) else { return Writes };
     let storage =
         if handle == Handle::Pointer { ty.get_pointee_type().or(ty.get_element_type()).unwrap_or(ty) } else { ty };
+    let is_iterator = handle == Handle::Pointer && types::is_iterator(ty);
     if types::is_function(storage) || types::is_const(storage) && !types::holds_pointers(storage) {
-        return false;
+        return Reads;
     }
-    let yields_pointer = cursor::type_of(parent).is_some_and(|ty| types::is_pointer(ty) || types::is_array(ty));
+    let yields_pointer = has_pointer_type(parent);
     let go_on = |handle| escapes(above, handle, aliases);
+    // What a lambda or the function around it returns does not go to the caller of the function that is searched.
+    let through_local = |variable: Entity<'tu>| match through(variable, is_iterator, aliases) {
+        Returns if variable.get_semantic_parent() != Some(path[0]) => Writes,
+        outcome => outcome,
+    };
+    let is_within = |kind| above.iter().any(|it| it.get_kind() == kind);
     match (parent.get_kind(), handle) {
         (ParenExpr | ConditionalOperator, _) => go_on(handle),
-        (UnaryExpr | LambdaExpr, _) => false,
+        (UnaryExpr | LambdaExpr, _) => Reads,
         (UnexposedExpr, Handle::Place) if types::is_record(ty) => go_on(Handle::Place),
         // No cast has several operands, but an atomic builtin does.
-        (UnexposedExpr, Handle::Pointer) if cursor::operands(parent).len() > 1 => true,
-        (UnexposedExpr, _) => yields_pointer && go_on(Handle::Pointer),
-        (ArraySubscriptExpr | MemberRefExpr, _) if !is_method_name(parent) => go_on(Handle::Place),
-        (MemberRefExpr, _) => is_passed_on(above, here, aliases),
-        (UnaryOperator, Handle::Pointer) => go_on(Handle::Place),
-        (UnaryOperator, Handle::Place) => cursor::type_of(parent) == Some(ty) || go_on(Handle::Pointer),
-        (BinaryOperator, Handle::Pointer) => {
-            let is_arithmetic =
-                cursor::operands(parent).iter().filter_map(|it| cursor::type_of(*it)).any(|it| it.is_integer());
-            yields_pointer && (!is_arithmetic || go_on(Handle::Pointer))
-        }
-        (CallExpr, _) => is_passed_on(path, here, aliases),
-        (VarDecl, _) => is_written_through(parent, aliases),
+        (UnexposedExpr, Handle::Pointer) if cursor::operands(parent).len() > 1 => Writes,
+        (UnexposedExpr, _) | (BinaryOperator, Handle::Pointer) if !yields_pointer => Reads,
+        (UnexposedExpr, _) => go_on(Handle::Pointer),
+        (MemberRefExpr, _) if is_method_name(parent) => passed_on(above, here, is_iterator, aliases),
+        (ArraySubscriptExpr | MemberRefExpr, _) => go_on(Handle::Place),
+        (UnaryOperator, Handle::Pointer) if !is_iterator => go_on(Handle::Place),
+        (UnaryOperator, Handle::Place) if cursor::type_of(parent) != Some(ty) => go_on(Handle::Pointer),
+        (BinaryOperator, Handle::Pointer) => match cursor::operands(parent)[..] {
+            // Arithmetic, or a comma.
+            [a, b] if !(has_pointer_type(a) && has_pointer_type(b)) || changes_operand(a) => go_on(handle),
+            [target, _] => local_pointer(target).map_or(Writes, through_local).max(go_on(handle)),
+            _ => Writes,
+        },
+        (CallExpr, _) => passed_on(path, here, is_iterator, aliases),
+        (VarDecl, _) => through_local(parent),
         // libclang shows a list as written, without the casts that load its values.
         (InitListExpr, _) => {
-            let outermost = above.iter().rev().take_while(|it| it.get_kind() == InitListExpr).last();
-            outermost.and_then(|list| cursor::type_of(*list)).is_none_or(types::holds_pointers)
+            let Some(outside) = above.iter().rposition(|it| it.get_kind() != InitListExpr) else { return Writes };
+            match cursor::type_of(above[outside + 1]) {
+                Some(list) if !types::holds_pointers(list) => Reads,
+                Some(list) if above[outside].get_kind() == VarDecl && types::is_array_of_pointers(list) => {
+                    through_local(above[outside])
+                }
+                _ => Writes,
+            }
         }
-        (ForRangeStmt, Handle::Place) => parent.get_child(0).is_none_or(|item| {
-            cursor::type_of(item).is_none_or(types::holds_pointers) && is_written_through(item, aliases)
-        }),
-        (kind, _) if cursor::is_cast(kind) => {
-            cursor::type_of(parent).is_none_or(|ty| ty.get_kind() != TypeKind::Void) && go_on(handle)
+        (ForRangeStmt, Handle::Place) => match parent.get_child(0) {
+            Some(item) if cursor::type_of(item).is_some_and(|ty| !types::holds_pointers(ty)) => Reads,
+            item => item.map_or(Writes, through_local),
+        },
+        (ReturnStmt, _) if !is_within(LambdaExpr) => Returns,
+        (CompoundStmt | IfStmt | ForStmt | WhileStmt | DoStmt | CaseStmt | DefaultStmt, Handle::Pointer)
+            if !is_within(StmtExpr) =>
+        {
+            Reads
         }
-        _ => true,
+        (kind, _) if cursor::is_cast(kind) => match cursor::type_of(parent).map(|ty| ty.get_kind()) {
+            Some(TypeKind::Void) => Reads,
+            _ => go_on(handle),
+        },
+        _ => Writes,
     }
+}
+
+/// The function's own pointer that an expression names, if it does.
+fn local_pointer(expression: Entity) -> Option<Entity> {
+    let is_pointer = |variable: &Entity| {
+        let is_parameter = variable.get_kind() == EntityKind::ParmDecl;
+        (is_parameter || variable.get_kind() == EntityKind::VarDecl && !cursor::is_static(*variable))
+            && cursor::type_of(*variable).is_some_and(|ty| types::is_pointer(ty) || is_parameter && types::is_array(ty))
+    };
+    expression.get_reference().filter(|it| expression.get_kind() == EntityKind::DeclRefExpr && is_pointer(it))
 }
 
 fn is_method_name(member: Entity) -> bool {
@@ -121,55 +245,140 @@ fn is_method_name(member: Entity) -> bool {
         && member.get_reference().is_some_and(|it| cursor::is_function(it.get_kind()))
 }
 
-/// Whether the call that is last but one in `path` may write its `operand`.
-fn is_passed_on(path: &[Entity], operand: Entity, aliases: usize) -> bool {
-    let [.., call, _] = *path else { return true };
-    let Some(callee) = call.get_reference() else { return true };
+/// What the call that is last but one in `path` may do with its `operand`.
+fn passed_on<'tu>(path: &[Entity<'tu>], operand: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) -> Outcome {
+    use Outcome::*;
+    let [.., call, _] = *path else { return Writes };
+    let above = &path[..path.len() - 1];
+    let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else { return Writes };
     let (_, arguments) = cursor::call_operands(call, callee);
-    let Some(position) = cursor::position_among(&arguments, operand) else {
-        let above = &path[..path.len() - 1];
-        return match cursor::name(callee).as_str() {
-            _ if callee.is_const_method() => false,
-            // That of a map inserts what it does not find.
-            "operator[]" if callee.get_semantic_parent().is_some_and(|it| cursor::name(it).ends_with("map")) => true,
-            "operator[]" | "at" | "front" | "back" if !cursor::is_users(&callee) => {
-                escapes(above, Handle::Place, aliases)
-            }
-            "data" if !cursor::is_users(&callee) => escapes(above, Handle::Pointer, aliases),
-            _ => true,
+    let position = cursor::position_among(&arguments, operand);
+    let name = cursor::name(callee);
+    let is_users = cursor::is_users(&callee);
+    if is_iterator && !is_users && (name.starts_with("operator") || callee.get_kind() != EntityKind::FunctionDecl) {
+        return match name.as_str() {
+            "operator=" if position.is_some() => Writes,
+            "operator*" | "operator[]" | "base" => escapes(above, Handle::Place, aliases),
+            _ if is_pointer_like(call) => escapes(above, Handle::Pointer, aliases),
+            _ if cursor::type_of(call).and_then(types::scalar).is_some() => Reads,
+            _ => Writes,
         };
-    };
-    // What a callee writes of a constant, it writes by a loophole, and the summary has those.
-    let given = cursor::type_of(operand).map(|ty| ty.get_pointee_type().unwrap_or(ty));
-    if callee.is_copy_constructor() || given.is_some_and(|ty| types::is_const(ty) && cursor::is_users(&callee)) {
-        return false;
     }
-    let takes_no_function =
-        |it: &Entity| cursor::type_of(*it).is_some_and(|ty| types::scalar(types::innermost(ty)).is_some());
-    if !cursor::is_users(&callee) && arguments.iter().all(takes_no_function) {
-        match (cursor::name(callee).as_str(), position) {
-            ("accumulate" | "inner_product" | "distance", _) | ("copy", 0 | 1) | ("copy_n", 0) => return false,
+    let outcome = match position {
+        None if callee.is_const_method() => Reads,
+        None if !is_users => match name.as_str() {
+            // That of a map inserts what it does not find.
+            "operator[]" if callee.get_semantic_parent().is_some_and(|it| cursor::name(it).ends_with("map")) => Writes,
+            "operator[]" | "at" | "front" | "back" => return escapes(above, Handle::Place, aliases),
+            "data" | "begin" | "end" if is_pointer_like(call) => Returns,
+            _ => Writes,
+        },
+        None => through_this(callee, aliases),
+        Some(position) => as_argument(callee, &arguments, position, is_iterator, aliases),
+    };
+    if outcome == Returns { result_escapes(above, aliases) } else { outcome }
+}
+
+fn as_argument<'tu>(
+    callee: Entity<'tu>,
+    arguments: &[Entity],
+    position: usize,
+    is_iterator: bool,
+    aliases: &[Entity<'tu>],
+) -> Outcome {
+    use Outcome::*;
+    let name = cursor::name(callee);
+    // What a callee writes of a constant, it writes by a loophole, and the summary has those.
+    let given = cursor::type_of(arguments[position]).map(|ty| ty.get_pointee_type().unwrap_or(ty));
+    if callee.is_copy_constructor()
+        || given.is_some_and(|ty| types::is_const(ty) && cursor::is_users(&callee) && !is_iterator)
+    {
+        return Reads;
+    }
+    let is_data = |argument: &Entity| {
+        cursor::type_of(*argument).map(types::innermost).is_some_and(|ty| {
+            let is_container = matches!(types::library_class(ty).as_deref(), Some("vector" | "array"));
+            types::scalar(ty).is_some() || types::is_iterator(ty) || is_container
+        })
+    };
+    if !cursor::is_users(&callee) && arguments.iter().all(is_data) {
+        match (name.as_str(), position) {
+            ("accumulate" | "inner_product" | "distance" | "size", _) | ("copy", 0 | 1) | ("copy_n", 0) => {
+                return Reads;
+            }
             ("lower_bound" | "upper_bound" | "min_element" | "max_element" | "begin" | "end" | "data", _) => {
-                return escapes(&path[..path.len() - 1], Handle::Pointer, aliases);
+                return Returns;
             }
             _ => {}
         }
     }
-    let parameter = callee.get_definition().and_then(|function| cursor::parameters(function).get(position).copied());
-    parameter.is_none_or(|parameter| is_written_through(parameter, aliases))
+    let Some(definition) = callee.get_definition().filter(|_| !callee.is_virtual_method()) else {
+        return if library::is_provided(callee) && library::only_reads(&name, position) { Reads } else { Writes };
+    };
+    match cursor::parameters(definition).get(position) {
+        Some(parameter) if aliases.contains(parameter) => Returns,
+        Some(parameter) => through(*parameter, is_iterator, aliases),
+        None => Writes,
+    }
 }
 
-/// Whether a local pointer or reference may be used to write what it refers to.
-fn is_written_through(alias: Entity, aliases: usize) -> bool {
-    let is_reference = cursor::type_of(alias).is_some_and(types::is_reference);
-    let writes = &mut |path: &[Entity]| match path {
-        // Loading the pointer. libclang shows an array parameter with its type as written.
-        [above @ .., _]
-            if !is_reference && above.last().is_some_and(|it| it.get_kind() == EntityKind::UnexposedExpr) =>
-        {
-            escapes(above, Handle::Pointer, aliases - 1)
-        }
-        _ => escapes(path, Handle::Place, aliases - 1),
+/// What a function may do with what one of its pointers, references or iterators leads to.
+fn through<'tu>(alias: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) -> Outcome {
+    use EntityKind::*;
+    // Its uses are being searched already, as for `p = p + 1`.
+    if aliases.contains(&alias) {
+        return Outcome::Reads;
+    }
+    let Some(ty) = cursor::type_of(alias).filter(|_| aliases.len() < MAX_ALIASES && !cursor::is_static(alias)) else {
+        return Outcome::Writes;
     };
-    aliases == 0 || any_use(alias, writes)
+    let aliases = [aliases, &[alias]].concat();
+    let mut most = Outcome::Reads;
+    let is_written = any_use(alias, &mut |path| {
+        let [.., parent, here] = *path else { return true };
+        let changes_pointer = match parent.get_kind() {
+            BinaryOperator | CompoundAssignOperator => parent.get_child(0) == Some(here),
+            UnaryOperator => cursor::type_of(parent) == cursor::type_of(here),
+            _ => false,
+        };
+        let outcome = if is_iterator {
+            escapes(path, Handle::Pointer, &aliases)
+        } else if parent.get_kind() == UnexposedExpr && !types::is_reference(ty) && !types::is_record(ty)
+            || changes_pointer && local_pointer(here).is_some()
+        {
+            // The parent yields the pointer. libclang shows an array parameter with its type as written.
+            escapes(&path[..path.len() - 1], Handle::Pointer, &aliases)
+        } else {
+            escapes(path, Handle::Place, &aliases)
+        };
+        most = most.max(outcome);
+        most == Outcome::Writes
+    });
+    if is_written { Outcome::Writes } else { most }
+}
+
+/// What one of the program's methods may do with its object.
+fn through_this<'tu>(method: Entity<'tu>, aliases: &[Entity<'tu>]) -> Outcome {
+    let is_plain = method.get_kind() == EntityKind::Method && !method.is_virtual_method() && !method.is_defaulted();
+    let definition = method.get_definition().filter(|it| is_plain && cursor::body(*it).is_some());
+    let Some(definition) = definition.filter(|it| aliases.len() < MAX_ALIASES && !aliases.contains(it)) else {
+        return Outcome::Writes;
+    };
+    let aliases = [aliases, &[definition]].concat();
+    let mut most = Outcome::Reads;
+    any_path(&mut vec![definition], &mut |path| {
+        let here = path[path.len() - 1];
+        let outcome = match here.get_kind() {
+            EntityKind::ThisExpr => escapes(path, Handle::Pointer, &aliases),
+            // libclang leaves out a `this` that is not written.
+            EntityKind::MemberRefExpr if cursor::operands(here).is_empty() => match is_method_name(here) {
+                true => passed_on(path, here, false, &aliases),
+                false => escapes(path, Handle::Place, &aliases),
+            },
+            _ => Outcome::Reads,
+        };
+        most = most.max(outcome);
+        most == Outcome::Writes
+    });
+    most
 }

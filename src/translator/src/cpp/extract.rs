@@ -12,7 +12,7 @@ use super::outline::{self, Outline};
 use super::sketch::Sketch;
 use super::{calls, cursor, flags, library, likeness, names, session, summarise};
 use crate::Error;
-use crate::description::{Callee, DeviceSource, HostName, Identity, Kernel, LambdaCopy, Opaque};
+use crate::description::{Callee, Constant, DeviceSource, Identity, Kernel, LambdaCopy, Opaque};
 use crate::emit::spell;
 use crate::tree::Program;
 use crate::usage::{self, Reading, Usage};
@@ -249,7 +249,7 @@ fn callee(closure: &Closure, compiles: bool) -> Callee {
     let has_copy = || {
         compiles
             && closure.carried.is_empty()
-            && closure.needs.variables.iter().all(|(_, name)| !name.private)
+            && closure.needs.variables.iter().all(|(_, constant)| !constant.name.private)
             && closure
                 .needs
                 .entities
@@ -279,13 +279,16 @@ fn device_source(
     uses: &[Use],
     is_cxx20: bool,
 ) -> DeviceSource {
-    let constants: Vec<HostName> = closure.needs.variables.iter().map(|(_, name)| name.clone()).collect();
+    let constants: Vec<Constant> = closure.needs.variables.iter().map(|(_, constant)| constant.clone()).collect();
     let mut source = constants_struct(closure) + &library::prelude(&closure.needs.library);
     for &piece in pieces.iter().filter(|piece| !outline.pieces[**piece].text.is_empty()) {
         if let Some(location) = &outline.pieces[piece].location {
             source += &format!("#line {} {}\n", location.line.max(1), spell::string(&location.file));
         }
-        source += &redirect_variables(&text.whole, &text.pieces[piece], uses, &constants);
+        source += &match outline.pieces[piece].reduced_for(closure) {
+            Some(reduced) => reduced + "\n",
+            None => redirect_variables(&text.whole, &text.pieces[piece], uses, &constants),
+        };
     }
     source += "#line 1 \"lop2 entry point\"\n";
     source += &entry_point(closure, "lop2_entry");
@@ -312,7 +315,7 @@ fn device_source(
 
 /// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.
 fn constants_struct(closure: &Closure) -> String {
-    let field = |(position, (variable, name)): (usize, &(Entity, HostName))| {
+    let field = |(position, (variable, Constant { name, .. })): (usize, &(Entity, Constant))| {
         let ty = cursor::type_of(*variable)?;
         let (align, bytes) = (ty.get_alignof().ok()?, ty.get_sizeof().ok()?);
         Some(format!("  alignas({align}) char c{position}[{bytes}]; // {}\n", name.qualified))
@@ -325,13 +328,13 @@ fn constants_struct(closure: &Closure) -> String {
 }
 
 /// The text of `span`, reading `constants` from `lop2_constants`.
-fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: &[HostName]) -> String {
+fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: &[Constant]) -> String {
     let mut result = String::new();
     let mut copied = span.start;
     for it in uses.iter().filter(|it| span.contains(&it.span.start)) {
         let written = &text[it.span.clone()];
         let view = |variable: &str, ty: &str| {
-            let field = constants.iter().position(|constant| constant.qualified == variable)?;
+            let field = constants.iter().position(|constant| constant.name.qualified == variable)?;
             Some(format!("lop2_view<{ty}>(lop2_constants.c{field})"))
         };
         let replacement = match &it.form {

@@ -1,6 +1,7 @@
 //! Stand-ins for the parts of the standard library that kernels use, as run-time compilers have no headers.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use clang::{Entity, EntityKind};
 
@@ -15,6 +16,12 @@ const SHIMS: [&str; 5] = [
     TRAITS,
 ];
 const TRAITS: &str = include_str!("shims/traits.h");
+/// The same for each precision.
+static BLAS: LazyLock<String> = LazyLock::new(|| {
+    let text = include_str!("shims/blas.h");
+    let sections = &text[text.find("//@ ").unwrap_or_default()..];
+    [("d", "double"), ("s", "float")].map(|(letter, ty)| sections.replace('X', letter).replace("REAL", ty)).concat()
+});
 
 /// The functions of `<math.h>` whose operands and result have one type, with the number of operands.
 #[rustfmt::skip]
@@ -68,7 +75,11 @@ pub fn math(name: &str) -> Option<(&'static str, usize, bool)> {
 
 /// The text of the section that defines a name, and the names that it needs.
 fn section(name: &str) -> Option<(&'static str, &'static str)> {
-    SHIMS.iter().flat_map(|file| file.split("//@ ").skip(1)).find_map(|section| {
+    SHIMS.into_iter().chain([BLAS.as_str()]).find_map(|file| section_of(file, name))
+}
+
+fn section_of(file: &'static str, name: &str) -> Option<(&'static str, &'static str)> {
+    file.split("//@ ").skip(1).find_map(|section| {
         let (head, text) = section.split_once('\n')?;
         let (names, needs) = head.split_once(" : ").unwrap_or((head, ""));
         names.split(' ').any(|it| it == name).then_some((text, needs))
@@ -86,6 +97,20 @@ fn define(name: &str, definitions: &mut Vec<String>) {
     if !definitions.iter().any(|it| it == text) {
         definitions.push(text.into());
     }
+}
+
+/// Whether it is the name of a BLAS routine that has a stand-in, or of one of their options.
+pub fn is_blas(name: &str) -> bool {
+    section_of(&BLAS, name).is_some()
+}
+
+/// Whether a BLAS routine writes nothing through a parameter. Programs declare Fortran's routines without `const`.
+pub fn only_reads(routine: &str, position: usize) -> bool {
+    let parameter = || {
+        let (text, _) = section_of(&BLAS, routine)?;
+        text.split_once(&format!(" {routine}("))?.1.split(')').next()?.split(',').nth(position)
+    };
+    parameter().is_some_and(|parameter| parameter.trim_start().starts_with("const "))
 }
 
 /// Whether a library type's stand-in is laid out as the real one, and holds only what its arguments do.
@@ -119,6 +144,9 @@ pub fn item(entity: Entity) -> Option<Item> {
         .filter(|it| cursor::is_record(it.get_kind()) || cursor::is_template(it.get_kind()))
         .last();
     let name = cursor::name(class.unwrap_or(entity));
+    if class.is_none() && !cursor::is_function(entity.get_kind()) && is_blas(&name) {
+        return Some(Item::Shim { name, is_global: true });
+    }
     if class.is_none() && matches!(entity.get_kind(), EntityKind::TypedefDecl | EntityKind::TypeAliasDecl) {
         let ty = cursor::type_of(entity).filter(|ty| types::op2_name(*ty).is_some());
         if let Some(ty) = ty {
@@ -143,6 +171,10 @@ pub fn item(entity: Entity) -> Option<Item> {
             name: if is_in("numbers") { "numbers" } else { "complex" }.into(),
             is_global: false,
         });
+    }
+    let is_iterator = |it: Entity| cursor::type_of(it).is_some_and(|ty| types::is_iterator(types::innermost(ty)));
+    if name.starts_with("operator") && cursor::parameters(entity).into_iter().any(is_iterator) {
+        return Some(Item::Builtin);
     }
     let is_global = outermost.is_none() || ALSO_GLOBAL.contains(&name.as_str());
     if math(&name).is_some() {

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, EntityVisitResult};
 
 use super::{closure, cursor, types};
 use crate::number::{Number, Scalar};
@@ -28,8 +28,11 @@ fn features<'tu>(kernel: Entity<'tu>, is_users: impl Fn(&Entity<'tu>) -> bool) -
     let mut seen: HashSet<Entity> = pending.iter().copied().collect();
     while let Some(function) = pending.pop() {
         let Some(body) = cursor::body(function) else { continue };
-        cursor::for_each_descendant(body, |part| {
-            let kind = part.get_kind();
+        body.visit_children(|part, parent| {
+            if is_part_of_type(part, parent) {
+                return EntityVisitResult::Continue;
+            }
+            let kind = operation(part);
             let scalar = || cursor::type_of(part).and_then(types::scalar);
             match kind {
                 FloatingLiteral => features.push((kind, None, types::constant_value(part))),
@@ -44,7 +47,40 @@ fn features<'tu>(kernel: Entity<'tu>, is_users: impl Fn(&Entity<'tu>) -> bool) -
                 }
                 _ => {}
             }
+            EntityVisitResult::Recurse
         });
     }
     features
+}
+
+/// Whether it is a constant in a type, such as an array's bound. The printer gives only its value.
+fn is_part_of_type(part: Entity, parent: Entity) -> bool {
+    let value = match parent.get_kind() {
+        _ if !part.is_expression() => return false,
+        EntityKind::UnaryExpr => return true,
+        EntityKind::VarDecl | EntityKind::ParmDecl | EntityKind::FieldDecl => cursor::initialiser(parent),
+        EntityKind::TypedefDecl | EntityKind::TypeAliasDecl | EntityKind::DeclRefExpr => None,
+        EntityKind::CallExpr if parent.get_child(0).is_some_and(|it| !it.is_expression()) => {
+            parent.get_arguments().unwrap_or_default().into_iter().find(|it| it.get_range() == part.get_range())
+        }
+        kind if cursor::is_cast(kind) || kind == EntityKind::CompoundLiteralExpr => cursor::operands(parent).pop(),
+        _ => return false,
+    };
+    value.is_none_or(|value| value.get_range() != part.get_range()) && cursor::integer_value(part).is_some()
+}
+
+/// An expression's kind, as it would be if iterators were pointers.
+fn operation(expression: Entity) -> EntityKind {
+    let kind = expression.get_kind();
+    let arguments =
+        if kind == EntityKind::CallExpr { expression.get_arguments().unwrap_or_default() } else { Vec::new() };
+    if !arguments.iter().any(|it| cursor::type_of(*it).is_some_and(types::is_iterator)) {
+        return kind;
+    }
+    match cursor::name(expression).strip_prefix("operator") {
+        Some("*" | "[]" | "->" | "++" | "--") => EntityKind::UnaryOperator,
+        Some("+=" | "-=") => EntityKind::CompoundAssignOperator,
+        None | Some("()") => kind,
+        Some(_) => EntityKind::BinaryOperator,
+    }
 }

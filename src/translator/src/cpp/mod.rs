@@ -30,6 +30,7 @@ mod read;
 mod session;
 mod sketch;
 mod summarise;
+mod tables;
 mod types;
 
 use std::path::PathBuf;

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use clang::{Entity, EntityKind, PrintingPolicyFlag};
+use clang::{Entity, EntityKind};
 
 use super::closure::{self, Closure, Needs};
-use super::printer::{printed, reroot};
+use super::printer::{printed, reroot, without_initialiser};
 use super::{calls, cursor, library, types};
 use crate::description::Location;
 use crate::emit::spell;
@@ -19,6 +19,7 @@ enum Condition<'tu> {
     /// Entities of the user's or of the library's.
     AnyOf(Vec<(Entity<'tu>, Option<library::Item>)>),
     Kernel(Entity<'tu>),
+    Field(Entity<'tu>),
 }
 
 impl<'tu> Condition<'tu> {
@@ -32,6 +33,7 @@ impl<'tu> Condition<'tu> {
                     || item.as_ref().is_some_and(|it| closure.needs.library.contains(it))
             }),
             Self::Kernel(kernel) => closure.kernel == *kernel,
+            Self::Field(field) => closure.needs.entities.contains(field) || closure.needs.unread_fields.contains(field),
         }
     }
 }
@@ -43,6 +45,15 @@ pub struct Piece<'tu> {
     condition: Condition<'tu>,
     /// The start of the scope around it.
     scope: Option<usize>,
+}
+
+impl<'tu> Piece<'tu> {
+    /// Its text for one kernel, if that needs less of it than the others do.
+    pub fn reduced_for(&self, closure: &Closure<'tu>) -> Option<String> {
+        let Condition::Field(declaration) = self.condition else { return None };
+        // The check of a record's size has no location.
+        self.location.as_ref().map(|_| field(declaration, &[closure])).filter(|text| *text != self.text)
+    }
 }
 
 pub struct Outline<'a, 'tu> {
@@ -109,6 +120,11 @@ impl<'a, 'tu> Outline<'a, 'tu> {
         let condition = match entity.get_kind() {
             Namespace if cursor::name(entity) == "std" => return,
             Namespace => return self.add_scope(entity, || open_namespace(entity), "}"),
+            FieldDecl => {
+                let closures = self.closures.clone();
+                self.add(Condition::Field(entity), Some(cursor::location(entity)), || field(entity, &closures));
+                return;
+            }
             LinkageSpec => return self.declarations(&entity.get_children()),
             UnexposedDecl if entity.get_name().is_none() => return self.declarations(&entity.get_children()),
             // A variable template, which its uses do not lead back to.
@@ -155,7 +171,7 @@ impl<'a, 'tu> Outline<'a, 'tu> {
         let name = type_name(record);
         if let (Some(field), Some(Ok(bytes)), false) = (first_field, ty.map(|ty| ty.get_sizeof()), name.is_empty()) {
             let check = || format!("static_assert(sizeof({name}) == {bytes}, \"the layout of {name} is unusual\");");
-            self.add(Condition::Entity(field), None, check);
+            self.add(Condition::Field(field), None, check);
         }
     }
 
@@ -199,6 +215,21 @@ fn print(entity: Entity) -> String {
     text.trim_start_matches("extern \"C\" ").trim_end().to_owned() + if has_body { "" } else { ";" }
 }
 
+/// As much of a field as some kernels need: its room, its type, or its initialiser too.
+fn field<'tu>(field: Entity<'tu>, closures: &[&Closure<'tu>]) -> String {
+    let mut readers = closures.iter().filter(|closure| closure.needs.entities.contains(&field)).peekable();
+    let ty = cursor::type_of(field).filter(|ty| !types::is_reference(*ty));
+    if readers.peek().is_none() {
+        let align = ty.and_then(|ty| ty.get_alignof().ok()).unwrap_or(align_of::<usize>());
+        let bytes = ty.and_then(|ty| ty.get_sizeof().ok()).unwrap_or(size_of::<usize>());
+        return format!("alignas({align}) char {}[{bytes}];", cursor::name(field));
+    }
+    if readers.any(|closure| closure.needs.makes_owner_of(field)) {
+        return reroot(&print(field));
+    }
+    reroot(&without_initialiser(field)) + ";"
+}
+
 /// Instances and specialisations print as plain variables, so only a constant template with none of the latter serves.
 fn variable_template(entity: Entity, text: String) -> String {
     let tokens = entity.get_range().map(|range| range.tokenize()).unwrap_or_default();
@@ -226,10 +257,10 @@ fn variable(variable: Entity) -> String {
     }
     let declaration = variable.get_definition().unwrap_or(variable);
     let ty = canonical_type(declaration);
-    let (base, bounds) = ty.split_at(ty.find('[').unwrap_or(ty.len()));
     if !closure::is_compile_time(variable) {
-        return format!("{} {base} {name}{bounds};", if in_class { "static" } else { "extern" });
+        return format!("{} lop2_type<{ty}> {name};", if in_class { "static" } else { "extern" });
     }
+    let (base, bounds) = ty.split_at(ty.find('[').unwrap_or(ty.len()));
     let source = if cursor::initialiser(variable).is_some() { variable } else { declaration };
     if variable != variable.get_canonical_entity() {
         return String::new();
@@ -241,9 +272,7 @@ fn variable(variable: Entity) -> String {
         Some(number) => format!(" = ({}){}", base.trim_start_matches("const "), spell::number(number)),
         None => {
             let whole = printed(source);
-            let printer = source.get_pretty_printer();
-            let head = printer.set_flag(PrintingPolicyFlag::SuppressInitializers, true).print();
-            whole.get(head.replace("(anonymous namespace)::", "").len()..).unwrap_or_default().trim_end().to_owned()
+            whole.get(without_initialiser(source).len()..).unwrap_or_default().trim_end().to_owned()
         }
     };
     format!("static constexpr {base} {name}{bounds}{value};")

@@ -21,10 +21,17 @@ pub fn printed(entity: Entity) -> String {
     let text = printer.set_flag(PrintingPolicyFlag::PrintConstantsAsWritten, false).print();
     let text = with_plain_constructors(text, entity);
     let mut dropped = Dropped::from(entity);
-    let mend = |line: &str| {
-        CORRECTIONS.iter().fold(dropped.restore(line), |line, (garbled, sound)| line.replace(garbled, sound)) + "\n"
-    };
+    let mend = |line: &str| corrected(dropped.restore(line)) + "\n";
     text.lines().filter(|line| !line.trim_start().starts_with("#pragma")).map(mend).collect()
+}
+
+/// Of a variable or a field.
+pub fn without_initialiser(declaration: Entity) -> String {
+    corrected(declaration.get_pretty_printer().set_flag(PrintingPolicyFlag::SuppressInitializers, true).print())
+}
+
+fn corrected(text: String) -> String {
+    CORRECTIONS.iter().fold(text, |text, (garbled, sound)| text.replace(garbled, sound))
 }
 
 /// The printer writes a class template's constructor as `Name<T>(`, which C++20 forbids.

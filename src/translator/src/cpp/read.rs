@@ -17,6 +17,9 @@ use crate::analysis::Verdict;
 use crate::description::{Loop, Unit};
 use crate::summary::{LoopSite, OpenSite, Place, Summary, Symbol};
 
+/// The functions that `lop2/heap.h` defines.
+const ALLOCATOR: [&str; 7] = ["malloc", "calloc", "realloc", "free", "aligned_alloc", "memalign", "posix_memalign"];
+
 /// A file's loops as they would be if it were the whole program, and had no hidden state.
 pub struct Description {
     unit: Unit,
@@ -29,6 +32,7 @@ impl Description {
     pub fn into_unit(self, summary: &Summary, verdict: &Verdict) -> Unit {
         let Self { mut unit, texts, copied } = self;
         verdict.apply(&mut unit);
+        unit.has_own_allocator = ALLOCATOR.iter().any(|name| summary.functions.contains_key(*name));
         let guarded = verdict.guarded.iter().flat_map(|symbol| &summary.functions[symbol].text);
         unit.basis = texts.basis(copied.iter().chain(guarded));
         unit.looks = Some(summary.looks.clone()).filter(|_| !texts.may_look_with_another_compiler());

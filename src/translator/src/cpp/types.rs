@@ -65,6 +65,20 @@ pub fn is_record(ty: Type) -> bool {
     ty.get_kind() == TypeKind::Record
 }
 
+/// The name of a class of the system's headers, without its template's arguments.
+pub fn library_class(ty: Type) -> Option<String> {
+    ty.get_declaration().filter(|class| is_record(ty) && !cursor::is_users(class)).map(cursor::name)
+}
+
+/// Whether it is the iterator of a `std::vector` or a `std::span`, for which their stand-ins have a pointer.
+pub fn is_iterator(ty: Type) -> bool {
+    library_class(ty).is_some_and(|name| name == "__normal_iterator")
+}
+
+pub fn is_array_of_pointers(ty: Type) -> bool {
+    ty.get_element_type().is_some_and(|element| is_pointer(element) || is_array_of_pointers(element))
+}
+
 /// How it is loaded, unless it is an aggregate.
 pub fn kind(ty: Type) -> Option<Kind> {
     let is_address = is_pointer(ty) || is_reference(ty) || ty.get_kind() == TypeKind::Nullptr;

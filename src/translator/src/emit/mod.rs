@@ -1,5 +1,6 @@
 //! Spelling a file's loops as C++, against `lop2/loop_abi.h` and `lop2/lanes.h`.
 
+mod constants;
 pub mod guard;
 mod lanes;
 mod registration;
@@ -32,8 +33,9 @@ pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation
     let source = source.display();
     let checks = [guard::macros, guard::macros_of_looks, guard::texts].map(|check| check(&unit.basis)).concat();
     let captured = captured_names(unit);
+    let heap = constants::heap_watch(unit, options);
     let start = format!(
-        "{BANNER}{INCLUDES}\n{captured}{checks}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n"
+        "{BANNER}{INCLUDES}{heap}\n{captured}{checks}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n"
     );
     after(&start, unit, options)
 }
@@ -185,9 +187,7 @@ impl<'a> File<'a> {
             device.text.split_inclusive('\n').map(|line| format!("\n  {}", spell::string(line))).collect();
         text += &format!("const char device_source[] ={lines};\n");
         if !device.constants.is_empty() {
-            let constants =
-                device.constants.iter().map(|name| format!("lop2::constant({})", self.names.address(name, None)));
-            text += &format!("const lop2_constant constants[] = {{{}}};\n", spell::list(constants));
+            text += &constants::definitions(&device.constants, &mut self.names);
         }
         text
     }

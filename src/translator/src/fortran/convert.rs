@@ -157,7 +157,7 @@ impl<'a> Conversion<'a> {
         }
         let namespace = namespace(self.routines.len());
         let copies = routine.globals().into_iter().filter(|variable| variable.original().is_some());
-        let constants = copies.map(|copy| to_tree::host_name(&namespace, &copy)).collect();
+        let constants = copies.map(|copy| to_tree::host_name(&namespace, &copy).into()).collect();
         let params: Vec<Param> = routine.arguments.iter().map(|argument| param(&routine, argument)).collect();
         let entry = to_tree::add(&mut self.unit.program, &routine, &namespace);
         let device = match routine.local_bytes() {

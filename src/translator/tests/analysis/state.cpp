@@ -121,10 +121,10 @@ KERNEL("`cache`", mutable_member, *x = cache.get(*x))
 KERNEL("`cache`", mutable_field, cache.last = *x)
 KERNEL("lanes", local_mutable, const Cache mine{}; *x = mine.get(*x) / (*x + gamma_law))
 KERNEL("`work`", pointer_member, *x = work.sum(*x))
-KERNEL("threads", pointer_member_read, *x = work.read())
+KERNEL("lanes", pointer_member_read, *x /= work.read())
 KERNEL("`work`", copied_view, Work mine = work; mine.values[0] = *x)
 KERNEL("`owned`", smart_pointer, owned[0] = *x)
-KERNEL("threads", smart_pointer_read, *x = owned[0])
+KERNEL("lanes", smart_pointer_read, *x /= owned[0])
 KERNEL("`rows`", stored_pointer, rows[0][0] = *x)
 KERNEL("lanes", local_view, const Row row{x}; row[0] = gamma_law / row[0])
 void halve(Row *row) { row->values[0] /= gamma_law; }
@@ -132,6 +132,46 @@ KERNEL("lanes", local_view_passed, Row row{x}; halve(&row))
 KERNEL("through a cast", cast_reference, bump(count))
 KERNEL("through a cast", cast_pointer, clear(table))
 KERNEL("threads", cast_to_read, const double *t = table; *x = pure(first((double *)t)))
+
+// Writes to tables.
+double *entries;
+struct Grid {
+  std::vector<double> cells;
+  int uses;
+  double &at(int i) { return cells[i]; }
+  double counted_at(int i) { return note(), at(i); }
+  void note() { uses++; }
+  Grid &self() { return *this; }
+} grid;
+inline double *row(int i) { return entries + i; }
+inline double *same_row(int i) { return row(i); }
+inline double *moved(double *from, int by) { return by ? moved(from + 1, by - 1) : from; }
+double *exported_row(int i) { return entries + i; }
+KERNEL("`entries`", by_pointer, entries[1] = *x)
+KERNEL("`entries`", by_assigned, double *a, *b; a = b = entries; a++; *(a += 1) = *x + *b)
+KERNEL("`entries`", by_comma, double *a = x, *b = x; a++, b = entries; *(a--, b) = *a)
+KERNEL("`entries`", by_swapped, double *a = x, *b = x; for (int i = 0; i < 2; i++) { b = a; a = entries; *b = 1; })
+KERNEL("`entries`", by_address, double *a = entries, **b = &a; **b = *x)
+KERNEL("`entries`", by_list, double *both[] = {x, entries}; both[1][0] = *x)
+KERNEL("`entries`", by_result, *same_row(1) = *x)
+KERNEL("`entries`", by_exported, *exported_row(1) = *x)
+KERNEL("`entries`", by_function_pointer, double *(*get)(int) = row; *get(1) = *x)
+KERNEL("`entries`", by_recursion, *moved(entries, 2) = *x)
+KERNEL("`entries`", by_lambda, *[] { return entries; }() = *x)
+KERNEL("`entries`", by_capture, double *a = x; [&] { a = entries; }(); *a = 1)
+KERNEL("`entries`", pointer_moved, *x = *entries++)
+inline double *&start() { return entries; }
+KERNEL("`entries`", by_reference_result, start()++)
+KERNEL("`grid`", by_accessor, grid.self().at(0) = *x)
+KERNEL("`grid`", by_other_method, *x = grid.counted_at(0))
+KERNEL("`weights`", by_iterator, auto it = weights.begin(); ++it; *(it + 1) = *x)
+KERNEL("`weights`", by_algorithm, std::fill(weights.begin(), weights.end(), *x))
+KERNEL("`weights`", by_sort, std::sort(weights.begin(), weights.end()))
+KERNEL("`weights`", by_bound_iterator, const auto &it = weights.begin(); *it = *x)
+KERNEL("`weights`", by_copy, std::copy(x, x + 1, std::begin(weights)))
+KERNEL("`weights`", by_search, *std::max_element(weights.begin(), weights.end()) = *x)
+KERNEL("`weights`", by_range, for (double &weight : weights) weight = *x)
+KERNEL("lanes", row_read, *x *= *same_row(1) + grid.self().at(0))
 
 // What runs unwritten, or only once.
 thread_local double step;

@@ -189,7 +189,7 @@ int main() {
   op_par_loop(writes_by_pointer, "scalar serial", edges, ARGS);
   op_par_loop(writes_through_global, "scalar serial", edges, ARGS);
   op_par_loop(counts, "scalar serial", edges, ARGS);
-  op_par_loop(reads_container, "scalar host", edges, ARGS);
+  op_par_loop(reads_container, "lanes", edges, ARGS);
   op_par_loop(calls_library, "scalar host", edges, ARGS);
   op_par_loop(precise, "scalar host", edges, ARGS);
   op_par_loop(puns, "scalar", edges, ARGS);

@@ -112,8 +112,8 @@ int main() {
   CHECK(sizes, "lanes"), CHECK(moves, "lanes"), CHECK(complex_numbers, "lanes"), CHECK(tables, "lanes");
   CHECK(includes, "lanes"), CHECK(asserts, "lanes"), CHECK(matrix, "lanes"), CHECK(newton, "lanes");
   CHECK(nested_arrays, "lanes"), CHECK(functors, "lanes"), CHECK(traits, "lanes"), CHECK(skipped_fields, "lanes");
-  CHECK(bound_references, "lanes"), CHECK(unqualified_concepts, "lanes");
-  CHECK(bounds, "scalar"), CHECK(inherits, "scalar"), CHECK(folds, "scalar"), CHECK(callbacks, "scalar");
+  CHECK(bounds, "lanes"), CHECK(bound_references, "lanes"), CHECK(unqualified_concepts, "lanes");
+  CHECK(inherits, "scalar"), CHECK(folds, "scalar"), CHECK(callbacks, "scalar");
   CHECK(mantissas, "scalar"), CHECK(roundings, "scalar"), CHECK(bits, "scalar"), CHECK(casts, "scalar");
   CHECK(array_bindings, "scalar");
   CHECK(optionals, "scalar host"), CHECK(range_algorithms, "scalar host");

@@ -1,6 +1,6 @@
 //! Expressions. libclang does not tell lvalues from values, so callers ask for a `value` or for a `place`.
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, Type};
 
 use super::shape::{self, Shape};
 use super::{Lowered, Lowering, lambda};
@@ -311,6 +311,12 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     }
 }
 
+/// How many values of a type lie from one pointer to another.
+pub(super) fn distance(from: Expr, to: Expr, ty: Type) -> Lowered {
+    let bytes = Number::integer(Scalar::Signed(8), shape::bytes(ty)? as i128);
+    Ok(to.binary(Operator::Subtract, from).binary(Operator::Divide, Expr::Number(bytes)))
+}
+
 /// Applies an operator with the usual arithmetic conversions, and converts a number to `result`.
 fn arithmetic(symbol: &str, left: Typed, right: Typed, result: Shape) -> Lowered {
     let unknown = || format!("it has the operator `{symbol}` on these operands");
@@ -326,6 +332,7 @@ fn arithmetic(symbol: &str, left: Typed, right: Typed, result: Shape) -> Lowered
             Ok(base.offset(index, if operator == Operator::Add { bytes } else { -bytes }))
         }
         ((a, Shape::Pointer(_)), _, (b, Shape::Pointer(_)), _) if operator.compares() => Ok(a.binary(operator, b)),
+        ((a, Shape::Pointer(Some(ty))), Operator::Subtract, (b, Shape::Pointer(_)), _) => distance(b, a, ty),
         _ => Err(unknown()),
     }
 }

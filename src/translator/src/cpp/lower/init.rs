@@ -46,6 +46,7 @@ impl<'tu> Lowering<'_, 'tu> {
             }
             (Shape::Number(_) | Shape::Pointer(_), ..) => Ok(address.store(self.value_as(value, shape)?)),
             _ if !is_this_type(value) => self.cannot(value),
+            (_, StringLiteral, _) => self.characters(address, ty, value),
             _ if self.is_lvalue(value) => {
                 let mut steps = Vec::new();
                 let place = self.place(value)?;
@@ -68,6 +69,20 @@ impl<'tu> Lowering<'_, 'tu> {
             (_, CallExpr, _) => self.construct(address, ty, value),
             _ => self.cannot(value),
         }
+    }
+
+    /// A string without escapes, such as an option of a BLAS routine.
+    fn characters(&self, address: Expr, ty: Type<'tu>, literal: Entity<'tu>) -> Lowered {
+        let written = self.source(cursor::span(literal));
+        let text = written.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+        let text = text.filter(|text| !text.contains(['\\', '"']) && ty.get_sizeof() == Ok(text.len() + 1));
+        let (Some(text), Some(scalar)) = (text, types::scalar(types::innermost(ty))) else {
+            return self.cannot(literal);
+        };
+        let store = |(offset, byte): (usize, u8)| {
+            address.clone().field(offset).store(Expr::Number(Number::integer(scalar, byte.into())))
+        };
+        Ok(Expr::Sequence(text.bytes().chain([0]).enumerate().map(store).collect()))
     }
 
     fn construct(&mut self, address: Expr, ty: Type<'tu>, call: Entity<'tu>) -> Lowered {

@@ -1,6 +1,6 @@
 //! Statements.
 
-use clang::{Entity, EntityKind, StorageClass};
+use clang::{Entity, EntityKind, StorageClass, Type};
 
 use super::shape::{self, Shape};
 use super::{Lowered, Lowering, init, unsupported};
@@ -131,28 +131,22 @@ impl<'tu> Lowering<'_, 'tu> {
         Ok(setup)
     }
 
-    /// Over an array, or a `std::array`.
+    /// Over an array, or a container of the standard library's.
     fn range_loop(&mut self, variable: Entity<'tu>, range: Entity<'tu>, body: Entity<'tu>) -> Lowered<Vec<Statement>> {
-        let mut array = shape::type_of(range)?;
-        if array.get_display_name().trim_start_matches("const ").starts_with("lop2_device::std::array<") {
-            array = types::parts(array).and_then(|parts| parts.first().copied()).map_or(array, |(_, values)| values);
-        }
-        let (Some(element), Some(length)) = (array.get_element_type(), array.get_size()) else {
-            return Err(shape::unsupported_type(array));
-        };
-        let (first, counter) = (self.hidden_local(), self.hidden_local());
+        let (container, counter) = (self.hidden_local(), self.hidden_local());
+        let (element, first, length) = values_of(container.clone().load(Kind::Pointer), shape::type_of(range)?)?;
         let index = counter.clone().load(Kind::Number(Scalar::INT));
-        let current = first.clone().load(Kind::Pointer).offset(index.clone(), shape::bytes(element)? as i64);
+        let current = first.offset(index.clone(), shape::bytes(element)? as i64);
         let (address, ty) = self.declare(variable)?;
         let binding = match (Shape::of_type(ty.get_pointee_type().unwrap_or(ty))?, Shape::of_type(element)?) {
             (wanted, given) if wanted.matches(given) && types::is_reference(ty) => address.store(current),
             (wanted, given) if wanted.matches(given) => init::copy(&address, &current, element)?,
             _ => return self.cannot(variable),
         };
-        let is_done = index.clone().binary(Operator::Equal, Expr::integer(length as i128));
+        let is_done = index.clone().binary(Operator::GreaterEqual, length);
         let head = vec![Statement::If(is_done, vec![Statement::Break], Vec::new()), Statement::Evaluate(binding)];
         let step = vec![Statement::Evaluate(counter.clone().store(index.binary(Operator::Add, Expr::integer(1))))];
-        let setup = Expr::Sequence(vec![first.store(self.place(range)?), counter.store(Expr::integer(0))]);
+        let setup = Expr::Sequence(vec![container.store(self.place(range)?), counter.store(Expr::integer(0))]);
         Ok(vec![
             Statement::Evaluate(setup),
             Statement::Loop(Loop { body: [head, self.statement(body)].concat(), step }),
@@ -179,6 +173,30 @@ impl<'tu> Lowering<'_, 'tu> {
             return Err("it has a `case` inside another statement".into());
         }
         Ok(Statement::Switch(self.value(test)?, cases))
+    }
+}
+
+/// The type of the values in the container at `address`, where they start, and how many they are.
+fn values_of(address: Expr, container: Type) -> Lowered<(Type, Expr, Expr)> {
+    if let (Some(element), Some(length)) = (container.get_element_type(), container.get_size()) {
+        return Ok((element, address, Expr::integer(length as i128)));
+    }
+    let unsupported = || shape::unsupported_type(container);
+    let (_, first_part) = types::parts(container).and_then(|parts| parts.first().copied()).ok_or_else(unsupported)?;
+    let name = container.get_display_name();
+    let shim = name.trim_start_matches("const ").strip_prefix("lop2_device::std::").and_then(|it| it.split('<').next());
+    let first = address.clone().load(Kind::Pointer);
+    let second = address.clone().field(size_of::<usize>());
+    match (shim, first_part.get_pointee_type()) {
+        (Some("array"), _) => values_of(address, first_part),
+        (Some("span"), Some(element)) => {
+            Ok((element, first, second.load(Kind::Number(Scalar::Unsigned(8))).convert(Scalar::INT)))
+        }
+        (Some("vector"), Some(element)) => {
+            let length = super::expr::distance(first.clone(), second.load(Kind::Pointer), element)?;
+            Ok((element, first, length.convert(Scalar::INT)))
+        }
+        _ => Err(unsupported()),
     }
 }
 

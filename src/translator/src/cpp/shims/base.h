@@ -4,6 +4,7 @@
 #if !defined(__CUDACC_RTC__) && !defined(__HIPCC_RTC__)
 extern "C" int printf(const char *, ...);
 #endif
+template <class T> using lop2_type = T;
 template <class T> inline T &lop2_view(void *bytes) { return *static_cast<T *>(bytes); }
 //@ builtins
 #ifdef __CUDACC_RTC__

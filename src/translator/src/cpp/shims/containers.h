@@ -1,4 +1,4 @@
-// Of <array>, <span>, <utility>, <tuple> and <iterator>.
+// Of <array>, <span>, <vector>, <memory>, <utility>, <tuple> and <iterator>.
 //@ array __array_traits : printf __assert_fail
 template <class T, unsigned long N> struct array {
   typedef T value_type;
@@ -27,7 +27,63 @@ template <class T, unsigned long N> struct array {
     for (unsigned long i = 0; i < N; i++) values[i] = value;
   }
 };
-//@ span __normal_iterator __extent_storage dynamic_extent : array
+//@ __normal_iterator
+// The stand-ins have pointers for iterators.
+//@ vector allocator _Vector_base __alloc_traits : __assert_fail
+// Kernels only read one of these, which is laid out as the real one.
+template <class T> struct allocator;
+template <class T, class = allocator<T>> struct vector {
+  typedef T value_type, *iterator;
+  typedef const T *const_iterator;
+  typedef unsigned long size_type;
+  T *first, *last, *limit;
+  T &operator[](unsigned long i) { return first[i]; }
+  const T &operator[](unsigned long i) const { return first[i]; }
+  T &at(unsigned long i) { return first[checked(i)]; }
+  const T &at(unsigned long i) const { return first[checked(i)]; }
+  unsigned long checked(unsigned long i) const {
+    if (i >= size()) __assert_fail("i < size()", "std::vector::at", 0, "");
+    return i;
+  }
+  T &front() { return first[0]; }
+  const T &front() const { return first[0]; }
+  T &back() { return last[-1]; }
+  const T &back() const { return last[-1]; }
+  T *data() { return first; }
+  const T *data() const { return first; }
+  T *begin() { return first; }
+  const T *begin() const { return first; }
+  const T *cbegin() const { return first; }
+  T *end() { return last; }
+  const T *end() const { return last; }
+  const T *cend() const { return last; }
+  unsigned long size() const { return last - first; }
+  bool empty() const { return first == last; }
+};
+//@ unique_ptr default_delete shared_ptr __shared_ptr __shared_ptr_access
+template <class T> struct without_bounds { typedef T type; };
+template <class T> struct without_bounds<T[]> { typedef T type; };
+template <class T> struct default_delete;
+template <class T, class = default_delete<T>> struct unique_ptr {
+  typedef typename without_bounds<T>::type element_type;
+  element_type *first;
+  element_type &operator[](unsigned long i) const { return first[i]; }
+  element_type &operator*() const { return *first; }
+  element_type *operator->() const { return first; }
+  element_type *get() const { return first; }
+  explicit operator bool() const { return first != nullptr; }
+};
+template <class T> struct shared_ptr {
+  typedef typename without_bounds<T>::type element_type;
+  element_type *first;
+  void *count;
+  element_type &operator[](long i) const { return first[i]; }
+  element_type &operator*() const { return *first; }
+  element_type *operator->() const { return first; }
+  element_type *get() const { return first; }
+  explicit operator bool() const { return first != nullptr; }
+};
+//@ span __extent_storage dynamic_extent : array
 constexpr unsigned long dynamic_extent = ~0ul;
 template <class T, unsigned long N = dynamic_extent> struct span {
   T *first;

@@ -47,7 +47,7 @@ impl<'tu> Search<'_, 'tu> {
                 self.state("deletes an object of a class that is chosen at run time".into(), here);
             }
             (DeclRefExpr | MemberRefExpr, Some(variable)) if cursor::is_static(variable) => {
-                self.static_variable(variable, path);
+                self.static_variable(variable, here);
             }
             (VarDecl, _) if cursor::is_static(here) && path.len() > 1 && starts_from_locals(here) => {
                 self.state(format!("sets the static variable `{}` in its first call", cursor::name(here)), here);
@@ -56,6 +56,9 @@ impl<'tu> Search<'_, 'tu> {
                 self.function(callee, path);
             }
             _ => {}
+        }
+        if let Some(variable) = named.and_then(|_| effects::written_static(path)) {
+            self.state(format!("may write the variable `{}`", cursor::name(variable)), here);
         }
         if matches!(kind, CallExpr | InitListExpr) {
             self.new_object(here);
@@ -88,15 +91,11 @@ impl<'tu> Search<'_, 'tu> {
         }
     }
 
-    fn static_variable(&mut self, variable: Entity<'tu>, path: &[Entity<'tu>]) {
-        let here = path[path.len() - 1];
+    fn static_variable(&mut self, variable: Entity<'tu>, here: Entity<'tu>) {
         let name = cursor::name(variable);
         let Some(ty) = cursor::type_of(variable) else { return };
         if variable.get_tls_kind().is_some() || self.source.thread_private.contains(&name) {
             return self.state(format!("uses the thread-local variable `{name}`"), here);
-        }
-        if effects::may_write(path) {
-            return self.state(format!("may write the variable `{name}`"), here);
         }
         if types::is_closure(types::innermost(ty)) && types::points_to_writable(types::innermost(ty)) {
             return self.state(format!("calls the lambda `{name}`, which may write what it has captured"), here);

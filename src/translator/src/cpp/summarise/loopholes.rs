@@ -23,7 +23,7 @@ pub fn written_by(path: &[Entity]) -> Option<(Loophole, String)> {
             member(format!("may write to or through the member `{}`", cursor::name(field)), is_written)
         }
         (CallExpr, Some(callee)) if callee.is_copy_constructor() => {
-            let is_written = types::points_to_writable(ty) && effects::may_write(path);
+            let is_written = types::points_to_writable(ty) && effects::may_write_result(path);
             member("may write through a copy of a pointer".into(), is_written)
         }
         // The standard's `const` methods change nothing, but those of a smart pointer or a span hand out their values.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use clang::{Entity, EntityKind};
 
 use super::{Source, body};
-use crate::cpp::cursor;
+use crate::cpp::{cursor, library};
 use crate::summary::Provider;
 
 /// Functions without bodies that touch only their arguments, or that threads may call in any order for another reason:
@@ -14,7 +14,7 @@ const STATELESS: &str = "abs labs llabs div ldiv lldiv ffs memcpy memmove memset
     strcmp strncmp strchr strrchr strstr strcpy strncpy strcat strncat sprintf snprintf vsnprintf atoi atof isalpha \
     isdigit tolower toupper qsort bsearch rand_r erand48 nrand48 jrand48 alloca malloc calloc realloc free \
     aligned_alloc posix_memalign printf puts putchar op_printf op_print abort exit terminate __assert_fail \
-    __glibcxx_assert_fail _Hash_bytes to_string move forward move_if_noexcept addressof __addressof as_const";
+    __glibcxx_assert_fail _Hash_bytes to_string declval move forward move_if_noexcept addressof __addressof as_const";
 const STATELESS_PREFIXES: [&str; 9] =
     ["__builtin_", "_mm", "__throw_", "_Rb_tree_", "operator new", "operator delete", "cblas_", "LAPACKE_", "gsl_sf_"];
 /// Classes of the standard library whose methods are compiled into it, and touch only their objects.
@@ -65,7 +65,7 @@ fn is_stateless(function: Entity) -> bool {
     let is_math = header.file_name().is_some_and(|it| it == "math.h" || it.to_string_lossy().contains("mathcalls"));
     let is_listed = STATELESS.split_whitespace().any(|it| it == name)
         || STATELESS_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    (is_math || is_listed) && !PER_THREAD.contains(&name.as_str())
+    (is_math || is_listed || library::is_blas(&name)) && !PER_THREAD.contains(&name.as_str())
 }
 
 /// Follows a function through the standard library's text, to the program's callbacks and the system's functions.

@@ -1,0 +1,232 @@
+//! Follows the pointers in a kernel's constants to the tables that a device needs copies of.
+
+use std::borrow::Cow;
+use std::ffi::{c_char, c_int, c_void};
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::super::boundary::text;
+use super::slow::Slow;
+use crate::runtime::{Link, Table};
+use crate::sys::objects::{self, heap};
+
+/// The pointer that follows it marks the end of its values, as in a `std::vector`.
+pub const LOP2_UP_TO_NEXT: c_int = 0;
+/// It may lead to any value of an array. The library finds the heap block, the variable or the stack that holds that.
+pub const LOP2_WITHIN_OBJECT: c_int = 1;
+/// Only the value that it points at is read.
+pub const LOP2_ONE_VALUE: c_int = 2;
+/// It is `value_bytes` of a constant that the kernel never reads. They are sent as zeros, as they differ from run to run.
+pub const LOP2_UNREAD: c_int = 3;
+
+/// A pointer that a kernel reads through, in a constant or in each value of another table. It may be NULL.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct lop2_pointer {
+    /// For messages.
+    pub name: *const c_char,
+    /// Where it is in the constant or the value.
+    pub offset: usize,
+    /// From `LOP2_UP_TO_NEXT` to `LOP2_UNREAD`.
+    pub extent: c_int,
+    /// The size of a value that it points at.
+    pub value_bytes: usize,
+    /// The length of `pointers`.
+    pub npointers: c_int,
+    /// The pointers in such a value.
+    pub pointers: *const lop2_pointer,
+}
+
+/// For `lop2/heap.h`: `block`, which may be NULL, has just been allocated.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_remember_block(block: *mut c_void, bytes: usize) {
+    if !block.is_null() {
+        heap::remember(block.addr(), bytes);
+    }
+}
+
+/// For `lop2/heap.h`: `block` is about to be freed. Returns its size, or 0 if that was not known.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_forget_block(block: *mut c_void) -> usize {
+    heap::forget(block.addr()).unwrap_or(0)
+}
+
+/// The type of `dlsym`.
+pub type lop2_symbol_finder = unsafe extern "C" fn(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+
+/// For `lop2/heap.h`, which must call `dlsym` itself, in a program that may not be linked with it.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_dlsym() -> lop2_symbol_finder {
+    libc::dlsym
+}
+
+/// A `lop2_pointer`, decoded.
+pub(super) struct Pointer {
+    name: String,
+    offset: usize,
+    extent: c_int,
+    value_bytes: usize,
+    pointers: Vec<Pointer>,
+}
+
+impl Pointer {
+    /// The pointers of a value that stands at `offset` in its holder.
+    ///
+    /// # Safety
+    /// `pointers` is an array of `count`, each as `lop2_pointer` describes it.
+    pub unsafe fn decode_all(pointers: *const lop2_pointer, count: c_int, offset: usize) -> Vec<Self> {
+        // SAFETY: the caller vouches for the arrays and the strings.
+        let decode = |position: c_int| unsafe {
+            let pointer = *pointers.add(position as usize);
+            Self {
+                name: text(pointer.name).into_owned(),
+                offset: offset + pointer.offset,
+                extent: pointer.extent,
+                value_bytes: pointer.value_bytes.max(1),
+                pointers: Self::decode_all(pointer.pointers, pointer.npointers, 0),
+            }
+        };
+        (0..count).map(decode).collect()
+    }
+
+    /// Where in its holder it has addresses.
+    fn offsets(&self) -> impl Iterator<Item = usize> + use<> {
+        let count = if self.extent == LOP2_UP_TO_NEXT { 2 } else { 1 };
+        (self.offset..).step_by(size_of::<usize>()).take(count)
+    }
+
+    /// The values that it is sure to lead to, unless it is NULL.
+    pub fn values(&self, holder: &[u8]) -> Option<Range<usize>> {
+        let address =
+            |offset: usize| usize::from_ne_bytes(*holder[offset..].first_chunk().expect("it is in its holder"));
+        let start = (self.extent != LOP2_UNREAD).then(|| address(self.offset)).filter(|&start| start != 0)?;
+        Some(match self.extent {
+            LOP2_UP_TO_NEXT => start..address(self.offset + size_of::<usize>()),
+            _ => start..start.saturating_add(self.value_bytes),
+        })
+    }
+
+    /// Readable memory with all that it may lead to. Unless `is_live`, it may be in memory that holds no such pointer.
+    fn block(&self, values: &Range<usize>, is_live: bool) -> Result<Range<usize>, Slow> {
+        let is_within = |object: &Range<usize>| values.start <= values.end && values.end <= object.end;
+        let block = match self.extent {
+            LOP2_UP_TO_NEXT if is_live || values.start == values.end => Some(values.clone()),
+            LOP2_WITHIN_OBJECT if self.pointers.is_empty() => objects::reachable_from(values.start, self.value_bytes),
+            LOP2_WITHIN_OBJECT => objects::holding(values.start),
+            _ => objects::holding(values.start).filter(is_within).map(|_| values.clone()),
+        };
+        block.ok_or_else(|| Slow::UnboundedTable(self.name.clone()))
+    }
+}
+
+/// The tables that `pointers` lead to from a kernel's `constants`, or why a device cannot have them.
+///
+/// # Safety
+/// The constants are the program's present ones, and the program does not run while the tables are in use.
+pub(super) unsafe fn gather<'a>(constants: &mut [u8], pointers: &[Pointer]) -> Result<Vec<Table<'a>>, Slow> {
+    let mut tables = Vec::new();
+    let mut of_numbers: Vec<(Range<usize>, Vec<usize>)> = Vec::new();
+    for pointer in pointers {
+        if pointer.extent == LOP2_UNREAD {
+            constants[pointer.offset..][..pointer.value_bytes].fill(0);
+        }
+        let Some(values) = pointer.values(constants) else { continue };
+        let block = pointer.block(&values, true)?;
+        if pointer.pointers.is_empty() {
+            of_numbers.push((block, pointer.offsets().collect()));
+            continue;
+        }
+        let mut gathering = Gathering::default();
+        // SAFETY: `block` has found the memory to be readable.
+        unsafe { gathering.add(pointer, values.start, block, true) }?;
+        tables.push(Table { pointers: pointer.offsets().collect(), ..gathering.table });
+    }
+
+    // Pointers into one array must stay as far apart as they are.
+    of_numbers.sort_unstable_by_key(|(block, _)| block.start);
+    of_numbers.dedup_by(|(block, offsets), (kept, kept_offsets)| {
+        let touches = block.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(block.end);
+            kept_offsets.append(offsets);
+        }
+        touches
+    });
+    for (block, pointers) in of_numbers {
+        // SAFETY: it is made of readable blocks.
+        let mut table = Table { contents: vec![unsafe { contents(&block) }], pointers, ..Table::default() };
+        table.outline.blocks.push(block);
+        tables.push(table);
+    }
+    Ok(tables)
+}
+
+/// # Safety
+/// The memory is readable, and only the library runs while the result is in use.
+unsafe fn contents<'a>(block: &Range<usize>) -> Cow<'a, [u8]> {
+    if block.is_empty() {
+        return Cow::Borrowed(&[]);
+    }
+    // SAFETY: the caller vouches for it.
+    let bytes = unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(block.start), block.len()) };
+    // The stack has the library's own frames too, which go on changing.
+    if objects::stack_holding(block.end - 1).is_some() { Cow::Owned(bytes.to_vec()) } else { Cow::Borrowed(bytes) }
+}
+
+/// A table whose values hold pointers, with all that they lead to.
+#[derive(Default)]
+struct Gathering<'a> {
+    table: Table<'a>,
+    /// The number of each block, by the description of its values, and by its memory with their place in that.
+    numbers: FxHashMap<(*const Pointer, Range<usize>, usize), usize>,
+}
+
+impl Gathering<'_> {
+    /// Adds the block that `pointer` leads into at `address`, and returns its number.
+    ///
+    /// # Safety
+    /// As for [`contents`].
+    unsafe fn add(
+        &mut self,
+        pointer: &Pointer,
+        address: usize,
+        block: Range<usize>,
+        is_live: bool,
+    ) -> Result<usize, Slow> {
+        let first = if pointer.pointers.is_empty() { 0 } else { (address - block.start) % pointer.value_bytes };
+        let next = self.table.contents.len();
+        let from = *self.numbers.entry((pointer, block.clone(), first)).or_insert(next);
+        if from != next {
+            return Ok(from);
+        }
+        // SAFETY: the caller vouches for it.
+        let bytes = unsafe { contents(&block) };
+        self.table.contents.push(bytes.clone());
+        self.table.outline.blocks.push(block);
+
+        let is_live = is_live && pointer.extent == LOP2_UP_TO_NEXT;
+        for inner in &pointer.pointers {
+            let mut last: Option<Range<usize>> = None;
+            for (position, value) in bytes[first..].chunks_exact(pointer.value_bytes).enumerate() {
+                let Some(values) = inner.values(value) else { continue };
+                // The rows of a matrix are often parts of one block, which need not be searched for again.
+                let is_around = |block: &Range<usize>| block.start < values.start && values.end < block.end;
+                let block = match last.filter(|block| inner.extent == LOP2_WITHIN_OBJECT && is_around(block)) {
+                    Some(block) => block,
+                    None => inner.block(&values, is_live)?,
+                };
+                last = Some(block.clone());
+                // SAFETY: `block` has found the memory to be readable.
+                let to = unsafe { self.add(inner, values.start, block, is_live) }?;
+                let start = first + position * pointer.value_bytes;
+                self.table.outline.links.extend(inner.offsets().map(|offset| Link {
+                    from,
+                    offset: start + offset,
+                    to,
+                }));
+            }
+        }
+        Ok(from)
+    }
+}
