@@ -62,11 +62,12 @@ inline void exact_state(const double *corners, int point, double time, double *s
 }
 
 inline void fill_cell(const double *corners, double *q) {
-  for (int i = 0; i < cell_points; i++) {
+  const int n = cell_points;
+  for (int i = 0; i < n; i++) {
     double state[4];
     exact_state(corners, i, 0.0, state);
     for (int field = 0; field < 4; field++)
-      q[field * cell_points + i] = state[field];
+      q[field * n + i] = state[field];
   }
 }
 

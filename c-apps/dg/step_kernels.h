@@ -1,4 +1,5 @@
 // The weak form of the Euler equations, with fluxes interpolated from the points.
+// A row's subscript names only locals, or upstream's translator could not give the row its SoA layout.
 #pragma once
 
 #include "element.h"
@@ -32,17 +33,19 @@ inline void volume_terms(const double *metric, const double *q, double *rhs) {
 // The two cells run along the edge in opposite directions. Each gets the flux out of it, times the edge's length.
 inline void edge_terms(const int *sides, const double *normal, const double *q1, const double *q2, double *flux1,
                        double *flux2) {
-  for (int k = 0; k < side_points; k++) {
-    const int place1 = sides[0] * side_points + k, place2 = sides[1] * side_points + side_points - 1 - k;
+  const int n = cell_points, m = side_points;
+  for (int k = 0; k < m; k++) {
+    const int place1 = sides[0] * m + k, place2 = sides[1] * m + m - 1 - k;
+    const int point1 = side_point[place1], point2 = side_point[place2];
     double state1[4], state2[4], across[4];
     for (int field = 0; field < 4; field++) {
-      state1[field] = q1[field * cell_points + side_point[place1]];
-      state2[field] = q2[field * cell_points + side_point[place2]];
+      state1[field] = q1[field * n + point1];
+      state2[field] = q2[field * n + point2];
     }
     flux_between(state1, state2, normal[0], normal[1], across);
     for (int field = 0; field < 4; field++) {
-      flux1[field * 3 * side_points + place1] = normal[2] * across[field];
-      flux2[field * 3 * side_points + place2] = -normal[2] * across[field];
+      flux1[field * 3 * m + place1] = normal[2] * across[field];
+      flux2[field * 3 * m + place2] = -normal[2] * across[field];
     }
   }
 }
@@ -50,28 +53,29 @@ inline void edge_terms(const int *sides, const double *normal, const double *q1,
 // Beyond the boundary, the flow is the exact one.
 inline void boundary_terms(const double *time, const int *side, const double *normal, const double *from,
                            const double *to, const double *q, double *flux) {
-  for (int k = 0; k < side_points; k++) {
-    const int place = side[0] * side_points + k;
+  const int n = cell_points, m = side_points;
+  for (int k = 0; k < m; k++) {
+    const int place = side[0] * m + k, point = side_point[place];
     const double part = side_fraction[k];
     double inner[4], outer[4], across[4];
     for (int field = 0; field < 4; field++)
-      inner[field] = q[field * cell_points + side_point[place]];
+      inner[field] = q[field * n + point];
     vortex(from[0] + part * (to[0] - from[0]), from[1] + part * (to[1] - from[1]), *time, outer);
     flux_between(inner, outer, normal[0], normal[1], across);
     for (int field = 0; field < 4; field++)
-      flux[field * 3 * side_points + place] = normal[2] * across[field];
+      flux[field * 3 * m + place] = normal[2] * across[field];
   }
 }
 
 inline void lift_terms(const double *metric, const double *flux, double *rhs) {
-  const int m = 3 * side_points;
+  const int n = cell_points, m = 3 * side_points;
   const double inverse_jacobian = metric[0] * metric[3] - metric[1] * metric[2];
   for (int field = 0; field < 4; field++) {
-    for (int i = 0; i < cell_points; i++) {
+    for (int i = 0; i < n; i++) {
       double sum = 0.0;
       for (int j = 0; j < m; j++)
         sum += lift[i * m + j] * flux[field * m + j];
-      rhs[field * cell_points + i] -= inverse_jacobian * sum;
+      rhs[field * n + i] -= inverse_jacobian * sum;
     }
   }
 }
