@@ -57,7 +57,7 @@ pub extern "C" fn op_get_size_local_full(set: op_set) -> idx_l_t {
 pub extern "C" fn op_get_g_index(set: op_set) -> c_ulong {
     with_library("op_get_g_index", |library| {
         let origin = library.runtime.mesh()[library.set(set)?].origin.as_ref();
-        Ok(origin.map_or(0, |origin| origin.as_ptr().expose_provenance() as c_ulong))
+        Ok(origin.map_or(0, |origin| origin.as_slice().as_ptr().expose_provenance() as c_ulong))
     })
 }
 

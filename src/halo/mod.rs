@@ -7,8 +7,8 @@ use crate::base::{Global, Local, MapId, Result, SetId};
 use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::{Blocks, Forest, Links, RowSet};
 use crate::mesh::layout::{self, Rows, RowsMut};
-use crate::mesh::{Entries, Map, Mesh, Role, Sizes, Storage};
-use crate::sys::{heap, huge};
+use crate::mesh::{Entries, Map, Mesh, Origin, Role, Sizes, Storage};
+use crate::sys::heap;
 
 /// One set's halo on this rank.
 #[derive(Debug, Default)]
@@ -212,8 +212,9 @@ fn move_rows(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, numbering: &Numbering
     let Numbering { sizes, previous, blocks, .. } = numbering;
     if sizes.core < sizes.owned {
         let origin = mesh[set].origin.take();
-        let origin_of = |row: &Local| origin.as_ref().map_or(blocks.global(row.index()), |origin| origin[row.index()]);
-        mesh[set].origin = Some(huge::collect(previous.iter().map(origin_of)));
+        let origin_of =
+            |row: &Local| origin.as_ref().map_or(blocks.global(row.index()), |origin| origin.of(row.index()));
+        mesh[set].origin = Some(Origin::new(previous.iter().map(origin_of)));
     }
     let mut ghosts = halo.clone();
     ghosts.renumber_leaves(|row| Local::new(row.index() - sizes.owned));

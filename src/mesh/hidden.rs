@@ -36,12 +36,12 @@ impl Set {
         let mut rows: Vec<Local> = (0..self.sizes.owned).map(Local::new).collect();
         let Some(origin) = &self.origin else { return rows };
         let first = origin.iter().min().map_or(0, |first| first.0);
-        if origin.iter().all(|number| number.0 - first < origin.len() as u64) {
+        if origin.iter().all(|number| number.0 - first < rows.len() as u64) {
             for (row, number) in origin.iter().enumerate() {
                 rows[(number.0 - first) as usize] = Local::new(row);
             }
         } else {
-            rows.sort_unstable_by_key(|row| origin[row.index()]);
+            rows.sort_unstable_by_key(|row| origin.of(row.index()));
         }
         let others: Vec<Local> = rows.extract_if(.., |row| row.index() >= self.sizes.core).collect();
         rows.extend(others);

@@ -3,6 +3,7 @@
 mod fill;
 mod hidden;
 pub mod layout;
+mod origin;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
@@ -13,6 +14,7 @@ use crate::sys::HostBuffer;
 pub use fill::fill;
 pub use hidden::HiddenOrder;
 use layout::{Rows, RowsMut};
+pub use origin::Origin;
 
 /// How many rows of a set a rank has. In storage order they are core, other owned, exec halo and non-exec halo.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +56,7 @@ pub struct Set {
     /// How many it has now.
     pub sizes: Sizes,
     /// Each owned row's place in the declared order; `None` while the rows are those declared.
-    pub origin: Option<Vec<Global>>,
+    pub origin: Option<Origin>,
     /// Present while its rows are in an order that the program must not notice.
     pub hidden: Option<HiddenOrder>,
     /// Whether it is a block's, whose owners and order no partitioner or renumbering may change.

@@ -176,7 +176,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn declared_row(&self, set: SetId, row: usize) -> u64 {
-        self.mesh[set].origin.as_ref().map_or(self.blocks[set.0].global(row), |origin| origin[row]).0
+        self.mesh[set].origin.as_ref().map_or(self.blocks[set.0].global(row), |origin| origin.of(row)).0
     }
 
     fn misfit(&self, dat: DatId, needed: &str) -> String {

@@ -5,7 +5,7 @@ use crate::base::{Global, Local, Rank, Result, SetId};
 use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Forest, Ghosts};
 use crate::mesh::layout::{self, Rows, RowsMut};
-use crate::mesh::{Entries, Mesh, Sizes, Storage};
+use crate::mesh::{Entries, Mesh, Origin, Sizes, Storage};
 use crate::sys::{heap, huge};
 
 /// Collective. Moves a mesh whose maps are global. On each rank, rows end up in their declared order.
@@ -27,7 +27,7 @@ pub fn return_home(comm: &dyn Comm, mesh: &mut Mesh) -> Result<()> {
 }
 
 fn origins(declared: &Blocks, mesh: &mut Mesh, set: SetId) -> Vec<Global> {
-    mesh[set].origin.clone().unwrap_or_else(|| declared.globals())
+    mesh[set].origin.as_ref().map_or_else(|| declared.globals(), Origin::to_vec)
 }
 
 fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> Result<()> {
@@ -45,7 +45,8 @@ fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> 
         forest.renumber_leaves(|row| places[row.index()]);
         origin.sort();
     }
-    mesh[set].origin = Some(origin);
+    mesh[set].origin = Some(Origin::new(origin.iter().copied()));
+    drop(origin);
 
     renumber_entries(comm, mesh, set, &before, &forest);
     for map in &mesh.sets[set.0].maps_from {

@@ -5,7 +5,6 @@ pub mod floor;
 pub mod format;
 pub mod job;
 mod journal;
-mod locality;
 mod loops;
 mod output;
 mod parts;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::format::{Activity, ActivityKind, Code, Kernel, MapUse, Path, Processor, Record};
-use super::locality::locality;
 use super::series::Series;
 use crate::base::{MapId, SetId, limits};
 use crate::mesh::{Entries, Mesh};
+use crate::renumber::Locality;
 
 /// What tells apart the loops of one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -117,7 +117,8 @@ impl Recorder {
         if matches!(map.entries, Entries::Local(_)) {
             let rows = map.local().slice(0..mesh[map.from].sizes.owned);
             let entries = rows.values().len() as u64;
-            self.maps.insert(id, MapUse { name: map.name.clone(), entries, locality: locality(rows) });
+            let locality = Locality::of(rows, mesh[map.to].sizes.total(), 1).near;
+            self.maps.insert(id, MapUse { name: map.name.clone(), entries, locality });
         }
     }
 

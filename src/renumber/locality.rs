@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::base::Local;
 use crate::mesh::layout::{self, Rows};
 
 /// The sample is made of stretches of this many elements, which is the length of a thread plan's blocks.
 const STRETCH: usize = 128;
 /// There is one stretch for this many elements, within the limits of [`STRETCHES`].
-const SPACING: usize = 4096;
-const STRETCHES: (usize, usize) = (8, 48);
+const SPACING: usize = 8192;
+const STRETCHES: (usize, usize) = (8, 32);
 /// The elements whose rows count as cached.
 const MEMORY: usize = 64;
 /// Rows are near if they lie in the same or in adjacent groups of this many.
@@ -26,41 +28,46 @@ pub struct Locality {
     pub near: f64,
     /// The share that are not, and lie further from the last element's than a good order's front is wide.
     pub far: f64,
-    /// The share of blocks that reach into a distant part of the target set, which another thread would own.
+    /// The share of blocks that reach deep into another thread's share. For one thread, the share of entries that lie in
+    /// another part of their set than the element does in its own, so that the loop passes over the rows more than once.
     pub astray: f64,
 }
 
 impl Locality {
     /// Judges a map's rows, for a target set of `targets` elements. Entries beyond those are a halo's, and are left out.
     pub fn of(rows: Rows<'_, Local>, targets: usize, threads: usize) -> Self {
-        Self::sample(rows.count(), targets, threads, |element| rows.row(element).iter().copied())
-    }
-
-    /// The same, for `elements` rows that `row` works out.
-    pub(super) fn sample<I>(elements: usize, targets: usize, threads: usize, row: impl Fn(usize) -> I) -> Self
-    where
-        I: Iterator<Item = Local>,
-    {
+        let elements = rows.count();
         // A front crosses a volume in layers of about this size.
         let band = (2 * (targets as f64).cbrt().powi(2) as usize).max(NARROWEST_BAND);
-        let reach = band.max(targets / (2 * threads.max(4)));
+        let is_astray = |entry: usize, home: usize| match threads {
+            1 => entry.abs_diff(home) > band.max(targets / 8),
+            _ => {
+                let owner = |row| layout::owner(row, targets, threads);
+                entry.abs_diff(home) > band && owner(entry) != owner(home)
+            }
+        };
         let mut recent = Recent::new();
-        let [mut entries, mut jumps, mut far, mut blocks, mut astray] = [0; 5];
-        for stretch in stretches(elements) {
+        let [mut entries, mut jumps, mut far, mut strays] = [0; 4];
+        let [mut blocks, mut straying_blocks] = [0usize; 2];
+        let count = (elements / SPACING).clamp(STRETCHES.0, STRETCHES.1);
+        // The first element has none before it.
+        for stretch in scattered(1..elements, count, STRETCH) {
             let mut previous = [0; MOST_SLOTS];
-            let mut is_astray = false;
+            let strays_before = strays;
+            let home = stretch.start.midpoint(stretch.end) * targets / elements;
             for element in stretch.start.saturating_sub(MEMORY)..stretch.end {
                 let mut current = previous;
                 let mut len = 0;
-                for entry in row(element).take(MOST_SLOTS).map(Local::index).filter(|&entry| entry < targets) {
+                for entry in
+                    rows.row(element).iter().take(MOST_SLOTS).map(|entry| entry.index()).filter(|&at| at < targets)
+                {
                     current[len] = entry;
                     len += 1;
                 }
                 if element >= stretch.start {
-                    let home = element * targets / elements;
                     for &entry in &current[..len] {
                         entries += 1;
-                        is_astray |= entry.abs_diff(home) > reach;
+                        strays += usize::from(is_astray(entry, home));
                         if !recent.is_near(entry, element) {
                             jumps += 1;
                             far += usize::from(previous[..len].iter().all(|last| last.abs_diff(entry) > band));
@@ -71,34 +78,33 @@ impl Locality {
                 previous = current;
             }
             blocks += 1;
-            astray += usize::from(is_astray);
+            straying_blocks += usize::from(strays > strays_before);
         }
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
-        Self { near: 1.0 - share(jumps, entries), far: share(far, entries), astray: share(astray, blocks) }
+        // One block may have met a seam, such as a periodic boundary.
+        let astray =
+            if threads == 1 { share(strays, entries) } else { share(straying_blocks.saturating_sub(1), blocks) };
+        Self { near: 1.0 - share(jumps, entries), far: share(far, entries), astray }
     }
 
     /// Roughly how many times as long a loop through the map takes as on a well-ordered mesh.
-    pub fn slowdown(self, threads: usize) -> f64 {
-        // Even the best orders of a mesh of tetrahedra have this many jumps.
-        let short_jumps = (1.0 - self.near - self.far - 0.3).max(0.0);
-        let long_jumps = (self.far - 0.02).max(0.0);
-        // One thread only passes over the data more than once. Several also colour the blocks, and trade cache lines.
-        let cost_of_straying = if threads > 1 { 0.5 } else { 0.15 };
-        1.0 + short_jumps + 3.0 * long_jumps + cost_of_straying * self.astray
+    pub fn slowdown(self) -> f64 {
+        // Short jumps land in the second-level cache, and good orders of tetrahedra have many.
+        let short_jumps = (1.0 - self.near - self.far - 0.2).max(0.0);
+        // Long ones go to memory. A lone one stalls the core, while many overlap.
+        let long_jumps = (self.far.sqrt() - 0.06).max(0.0);
+        1.0 + short_jumps + 3.0 * long_jumps + 0.5 * self.astray
     }
 }
 
-/// Stretches in ascending order, each at an irregular place in its part of the set, so that no grid's period hides in
-/// the gaps.
-fn stretches(elements: usize) -> impl Iterator<Item = Range<usize>> {
-    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
-    let count = (elements / SPACING).clamp(STRETCHES.0, STRETCHES.1);
-    // The first element has none before it.
-    let parts = layout::blocks(1..elements, elements.div_ceil(count).max(STRETCH));
-    parts.enumerate().map(|(index, part)| {
-        let slack = part.len().saturating_sub(STRETCH);
-        let start = part.start + (((index + 1) as f64 * GOLDEN_RATIO).fract() * slack as f64) as usize;
-        start..part.end.min(start + STRETCH)
+/// About `count` stretches of `len` of `rows`, in ascending order. Each is at an irregular place in its part of them, so
+/// that no grid's period hides in the gaps.
+pub(super) fn scattered(rows: Range<usize>, count: usize, len: usize) -> impl Iterator<Item = Range<usize>> {
+    let parts = layout::blocks(rows.clone(), rows.len().div_ceil(count.max(1)).max(len));
+    parts.map(move |part| {
+        let slack = part.len().saturating_sub(len) + 1;
+        let start = part.start + xxh3_64(&part.start.to_le_bytes()) as usize % slack;
+        start..part.end.min(start + len)
     })
 }
 
@@ -142,8 +148,8 @@ mod tests {
     fn a_grid_is_local_until_it_is_shuffled() {
         assert_eq!(grid(|node| node, |cell| cell), Locality { near: 1.0, far: 0.0, astray: 0.0 });
         let shuffled = grid(|node| node, |cell| (cell * cell + 7) * cell % 98_999);
-        assert!(shuffled.near < 0.05 && shuffled.far > 0.8 && shuffled.astray == 1.0, "{shuffled:?}");
-        assert_eq!(Locality::of(Rows::new(&[], 4), 0, 1).slowdown(1), 1.0);
+        assert!(shuffled.near < 0.05 && shuffled.far > 0.8 && shuffled.astray > 0.9, "{shuffled:?}");
+        assert_eq!(Locality::of(Rows::new(&[], 4), 0, 1).slowdown(), 1.0);
     }
 
     #[test]
@@ -151,7 +157,6 @@ mod tests {
         let backwards = grid(|node| node, |cell| CELLS - 1 - cell);
         assert!(backwards.near == 1.0 && backwards.astray > 0.8, "{backwards:?}");
         let boundary_first = grid(|node| if node % 300 == 0 { node / 300 } else { node }, |cell| cell);
-        assert!(boundary_first.near > 0.99 && boundary_first.astray > 0.2, "{boundary_first:?}");
-        assert!(boundary_first.slowdown(4) > boundary_first.slowdown(1));
+        assert!(boundary_first.near > 0.99 && boundary_first.astray > 0.1, "{boundary_first:?}");
     }
 }

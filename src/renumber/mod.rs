@@ -1,25 +1,33 @@
 //! Orders each rank's elements so that neighbours are close in memory.
 //!
-//! A front sweeps across one set, and the other sets follow that one along the maps. So the same stretch of every set
-//! lies in the same part of the mesh, which keeps threads apart, and consecutive elements reach consecutive rows.
+//! One set is cut into a region for each thread, and a front sweeps across each. The other sets follow that one along
+//! the maps. So the same stretch of every set lies in the same part of the mesh, which keeps threads apart, and
+//! consecutive elements reach consecutive rows.
 
 mod apply;
+mod borders;
+mod clusters;
 mod follow;
 mod gain;
+mod graph;
+mod groups;
 mod locality;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod workers;
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::base::{Local, MapId, SetId};
-use crate::mesh::layout;
 use crate::mesh::{Map, Mesh, Set};
+use crate::sys::Pool;
 pub use apply::apply;
-pub use gain::{Gain, assess};
+pub use gain::{assess, gain};
 pub use locality::Locality;
+use workers::Workers;
 
 /// For each set, the owned row that each place is to take; `None` if the set stays as it is.
 pub type Orders = Vec<Option<Vec<Local>>>;
@@ -27,52 +35,133 @@ pub type Orders = Vec<Option<Vec<Local>>>;
 /// A set that is this many times smaller than another says too little about where that one's elements lie.
 const COARSEST_GUIDE: usize = 16;
 
+/// What will run the loops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hardware {
+    /// This many CPU threads.
+    Cpu(usize),
+    /// A GPU.
+    Gpu,
+    /// Anything, as for an order that is stored. One front crosses the whole mesh, so shares may end anywhere.
+    Unknown,
+}
+
+impl Hardware {
+    /// The threads that have shares of the sets.
+    pub fn threads(self) -> usize {
+        if let Self::Cpu(threads) = self { threads } else { 1 }
+    }
+
+    /// How many regions a set is cut into. More would narrow the fronts, but a CPU loses more than that gains at each
+    /// jump across a border. A GPU is as fast either way, so its regions only share out the sweep.
+    fn regions(self, workers: Workers<'_>) -> usize {
+        if self == Self::Gpu { workers.count() } else { self.threads() }
+    }
+}
+
 /// Orders for a mesh whose maps are local. The sweep goes over the target set of `base`, if that map connects it.
-pub fn for_locality(mesh: &Mesh, base: Option<MapId>) -> Orders {
-    // A block keeps its order, and other sets may follow that.
-    let as_it_is = |set: &Set| set.is_pinned.then(|| (0..set.sizes.owned).map(Local::new).collect());
-    let mut orders: Orders = mesh.sets.iter().map(as_it_is).collect();
+///
+/// They depend on the number of threads in `pool`, but not on their timing.
+pub fn for_locality(mesh: &Mesh, base: Option<MapId>, hardware: Hardware, pool: Option<&Pool>) -> Orders {
+    let mut draft = Draft::new(mesh, pool);
     // When each set got its order.
     let mut turns: Vec<_> = mesh.sets.iter().map(|set| set.is_pinned.then_some(0)).collect();
     // Each step looks at all maps of one part, so a mesh of many separate parts takes no longer than they do.
-    let mut parts = connected_parts(mesh);
-    for turn in 0.. {
-        let Some(maps) = parts.last() else { break };
-        let Some(step) = next_step(mesh, maps, base, &turns) else {
-            parts.pop();
-            continue;
-        };
-        let order_of = |set: SetId| orders[set.0].as_deref().expect("only an ordered set is followed");
-        let (set, order) = match step {
-            Step::Sweep(map) => (map.to, sweep::order(map.local(), map.from == map.to, mesh[map.to].sizes.owned)),
-            Step::FollowTargets(map) => {
-                let rows = map.local().slice(0..mesh[map.from].sizes.owned);
-                (map.from, follow::by_first_target(rows, &layout::inverse(order_of(map.to))))
-            }
-            Step::FollowSources(map) => {
-                (map.to, follow::by_first_touch(map.local(), order_of(map.from), mesh[map.to].sizes.owned))
-            }
-        };
-        (orders[set.0], turns[set.0]) = (Some(order), Some(turn));
+    let mut turn = 0;
+    for maps in connected_parts(mesh) {
+        while let Some(step) = next_step(mesh, &maps, base, &turns) {
+            let set = draft.take(step, hardware);
+            turns[set.0] = Some(turn);
+            turn += 1;
+        }
     }
     let tied = tied_sets(mesh);
-    let finish = |(set, order): (SetId, Option<Vec<Local>>)| {
-        order
-            .filter(|_| !mesh[set].is_pinned && !tied.contains(&set))
-            .map(|order| core_first(order, mesh[set].sizes.core))
-    };
-    mesh.set_ids().zip(orders).map(finish).collect()
+    for set in mesh.set_ids() {
+        if mesh[set].is_pinned || tied.contains(&set) {
+            draft.set(set, None);
+        } else if mesh[set].sizes.core < mesh[set].sizes.owned {
+            let order = draft.orders[set.0].take();
+            draft.set(set, order.map(|order| core_first(order, mesh[set].sizes.core)));
+        }
+    }
+    if hardware.threads() > 1 {
+        mesh.set_ids().for_each(|set| draft.gather_borders(set, hardware.threads()));
+    }
+    draft.orders
 }
 
-/// Orders that give `sets` back the one that they had before any renumbering.
-pub fn undoing(mesh: &Mesh, sets: &[SetId]) -> Orders {
-    let undo = |set: SetId| {
-        let origin = mesh[set].origin.as_ref().filter(|_| sets.contains(&set))?;
-        let mut order: Vec<Local> = (0..origin.len()).map(Local::new).collect();
-        order.sort_unstable_by_key(|row| origin[row.index()]);
-        Some(core_first(order, mesh[set].sizes.core))
-    };
-    mesh.set_ids().map(undo).collect()
+/// The orders so far.
+struct Draft<'a> {
+    mesh: &'a Mesh,
+    pool: Option<&'a Pool>,
+    orders: Orders,
+    /// Their inverses, once they are needed.
+    places: Vec<OnceCell<Vec<Local>>>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(mesh: &'a Mesh, pool: Option<&'a Pool>) -> Self {
+        // A block keeps its order, and other sets may follow that.
+        let orders = mesh.sets.iter().map(|set| set.is_pinned.then(|| as_it_is(set))).collect();
+        Self { mesh, pool, orders, places: vec![OnceCell::new(); mesh.sets.len()] }
+    }
+
+    fn set(&mut self, set: SetId, order: Option<Vec<Local>>) {
+        self.orders[set.0] = order;
+        self.places[set.0].take();
+    }
+
+    fn workers(&self, set: SetId) -> Workers<'a> {
+        Workers::new(self.pool, self.mesh[set].sizes.owned)
+    }
+
+    fn places(&self, set: SetId) -> &[Local] {
+        self.places[set.0].get_or_init(|| match &self.orders[set.0] {
+            Some(order) => groups::inverse(self.workers(set), order),
+            None => as_it_is(&self.mesh[set]),
+        })
+    }
+
+    /// Orders one more set, and returns which.
+    fn take(&mut self, step: Step<'_>, hardware: Hardware) -> SetId {
+        let owned = |set: SetId| self.mesh[set].sizes.owned;
+        let (set, order) = match step {
+            // Such a map says nothing about which targets are neighbours.
+            Step::Sweep(map) if map.dim == 1 && map.from != map.to => (map.to, as_it_is(&self.mesh[map.to])),
+            Step::Sweep(map) => {
+                let workers = self.workers(map.to);
+                let graph = graph::of_map(workers, map, owned(map.to));
+                (map.to, sweep::order(workers, &graph, hardware.regions(workers)))
+            }
+            Step::FollowTargets(map) => {
+                let rows = map.local().slice(0..owned(map.from));
+                (map.from, follow::by_first_target(self.workers(map.from), rows, self.places(map.to)))
+            }
+            Step::FollowSources(map) => {
+                let order = self.orders[map.from.0].as_deref().expect("only an ordered set is followed");
+                (map.to, follow::by_first_touch(self.workers(map.from), map.local(), order, owned(map.to)))
+            }
+        };
+        self.set(set, Some(order));
+        set
+    }
+
+    /// This moves no row to another share, so places that are known already still tell each row's thread.
+    fn gather_borders(&mut self, set: SetId, threads: usize) {
+        let maps = || self.mesh[set].maps_from.iter().map(|&map| &self.mesh[map]);
+        if self.orders[set.0].is_none() || maps().next().is_none() {
+            return;
+        }
+        maps().for_each(|map| _ = self.places(map.to));
+        let mut order = self.orders[set.0].take().expect("it has one");
+        let reaches: Vec<_> = maps().map(|map| (map.local(), self.places(map.to))).collect();
+        borders::gather(self.workers(set), &mut order, self.mesh[set].sizes.core, &reaches, threads);
+        self.orders[set.0] = Some(order);
+    }
+}
+
+fn as_it_is(set: &Set) -> Vec<Local> {
+    (0..set.sizes.owned).map(Local::new).collect()
 }
 
 /// The sets whose rows an overlay ties to another set's, one by one. They keep their order.
@@ -134,8 +223,10 @@ fn next_step<'a>(mesh: &'a Mesh, part: &[MapId], base: Option<MapId>, turns: &[O
         maps.min_by_key(|map| (turns[map.from.0], Reverse(entries(map)))).map(Step::FollowSources)
     };
     let sweep = |good: bool| {
-        let connects = |map: &Map| map.dim > 1 && covers(map);
-        let maps = part.iter().copied().filter(|&map| !ordered(mesh[map].to) && connects(&mesh[map]) == good);
+        // Rows that share no targets, as those of discontinuous elements, leave them in pieces.
+        let connects = |map: &Map| map.dim > 1 && entries(map) > owned(map.to) + owned(map.to) / 4;
+        let may_sweep = |map: &Map| !ordered(map.to) && graph::fits(map) && connects(map) == good;
+        let maps = part.iter().copied().filter(|&map| may_sweep(&mesh[map]));
         let best = maps.max_by_key(|&map| (Some(map) == base, owned(mesh[map].to), Reverse(mesh[map].dim)));
         best.map(|map| Step::Sweep(&mesh[map]))
     };

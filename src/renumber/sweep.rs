@@ -1,119 +1,108 @@
-//! Cuthill-McKee order: a breadth-first front crosses the graph from one far end.
+//! Orders a graph: it is cut into compact regions of equal size, and a front crosses each from one far end.
+//!
+//! Regions give threads short borders, and can be crossed side by side.
 
+use std::ops::Range;
+
+use super::clusters::{Clusters, UNREACHED};
+use super::graph::{Front, Graph};
+use super::workers::{Workers, pieces};
 use crate::base::Local;
-use crate::mesh::layout::Rows;
 use crate::sys::huge;
 
-const UNPLACED: u32 = u32::MAX;
+/// More would give regions smoother borders and more even sizes, but one thread sorts them out.
+const CLUSTERS_IN_A_REGION: usize = 64;
+const SMALLEST_CLUSTER: usize = 16;
 
-/// Orders the first `len` elements of a map's target set. The rows of a `self_map` are elements of that set too.
-pub fn order(rows: Rows<'_, Local>, self_map: bool, len: usize) -> Vec<Local> {
-    let graph = Adjacency::new(rows, self_map, len);
-    let mut sweep = Sweep { graph: &graph, order: Vec::with_capacity(len), places: vec![UNPLACED; len] };
-    let mut scouted = vec![false; len];
-    for vertex in (0..len).map(Local::new) {
-        if !scouted[vertex.index()] {
-            let start = graph.farthest_from(vertex, &mut scouted, &mut sweep.order);
-            sweep.cross_from(start);
+/// The vertices, region after region.
+pub fn order(workers: Workers<'_>, graph: &Graph, regions: usize) -> Vec<Local> {
+    let count = (regions * CLUSTERS_IN_A_REGION).min(graph.len().div_ceil(SMALLEST_CLUSTER));
+    let clusters = Clusters::grow(workers, graph, count);
+    let Cut { members, region_of, .. } = Cut::new(&clusters, regions);
+
+    let mut order = huge::zeros::<Local>(graph.len());
+    let (reached, unreached) = order.split_at_mut(clusters.sizes.iter().sum());
+    let members: Vec<&[Local]> = members.chunk_by(|a, b| region_of[a.index()] == region_of[b.index()]).collect();
+    let sizes = members.iter().map(|members| size_of_all(&clusters, members));
+    let mut jobs: Vec<_> = members.iter().zip(pieces(reached, sizes)).collect();
+    let run = jobs.len().div_ceil(workers.count()).max(1);
+    workers.map(jobs.chunks_mut(run), |jobs| {
+        let mut front = Front::new(graph);
+        for (members, order) in jobs {
+            let region = &region_of[members[0].index()];
+            let seeds: Vec<Local> = members.iter().map(|cluster| clusters.seeds[cluster.index()]).collect();
+            // A region's neighbours were all reached.
+            front.cross(&seeds, |vertex| region_of[clusters.labels[vertex.index()].index()] == *region, order);
         }
+    });
+
+    // Parts of the graph that got no seed are small.
+    if !unreached.is_empty() {
+        let is_unreached = |vertex: Local| clusters.labels[vertex.index()] == UNREACHED;
+        let starts: Vec<Local> = (0..graph.len()).map(Local::new).filter(|&vertex| is_unreached(vertex)).collect();
+        Front::new(graph).cross(&starts, is_unreached, unreached);
     }
-    sweep.order
+    order
 }
 
-/// Each vertex's neighbours, which may repeat.
-struct Adjacency {
-    starts: Vec<usize>,
-    neighbours: Vec<Local>,
+fn size_of_all(clusters: &Clusters, some: &[Local]) -> usize {
+    some.iter().map(|cluster| clusters.sizes[cluster.index()]).sum()
 }
 
-impl Adjacency {
-    fn new(rows: Rows<'_, Local>, self_map: bool, len: usize) -> Self {
-        let mut starts = huge::zeros::<usize>(len + 1);
-        for_each_edge(rows, self_map, len, |ends| ends.iter().for_each(|end| starts[end.index()] += 1));
-        // Each vertex's list is filled from its end, which leaves `starts` at its beginning.
-        (1..=len).for_each(|vertex| starts[vertex] += starts[vertex - 1]);
-        let mut neighbours = huge::zeros::<Local>(starts[len]);
-        for_each_edge(rows, self_map, len, |[a, b]| {
-            for (from, to) in [(a, b), (b, a)] {
-                starts[from.index()] -= 1;
-                neighbours[starts[from.index()]] = to;
+/// Clusters, dealt to regions by recursive bisection.
+struct Cut<'a> {
+    clusters: &'a Clusters,
+    front: Front<'a>,
+    /// The clusters, region after region. Each region's first is at a far end of it.
+    members: Vec<Local>,
+    /// Each cluster's region, or the first of those that it may still go to.
+    region_of: Vec<usize>,
+    /// The vertices that a region should have.
+    fair_size: f64,
+}
+
+impl<'a> Cut<'a> {
+    fn new(clusters: &'a Clusters, regions: usize) -> Self {
+        let count = clusters.seeds.len();
+        let mut cut = Self {
+            clusters,
+            front: Front::new(&clusters.graph),
+            members: (0..count).map(Local::new).collect(),
+            region_of: vec![0; count],
+            fair_size: clusters.sizes.iter().sum::<usize>() as f64 / regions as f64,
+        };
+        cut.bisect(0..count, 0..regions, 0);
+        cut
+    }
+
+    /// Deals some of `members`, which come after `offset` vertices, to `regions`.
+    fn bisect(&mut self, some: Range<usize>, regions: Range<usize>, offset: usize) {
+        let members = &mut self.members[some.clone()];
+        // A front ends at a far end, where the next one starts.
+        for _ in 0..3 {
+            let starts: Vec<Local> = members.iter().rev().copied().collect();
+            self.front.cross(&starts, |cluster| self.region_of[cluster.index()] == regions.start, members);
+        }
+        if regions.len() == 1 {
+            return;
+        }
+        // The cut aims at a place in the whole order, so that errors do not add up.
+        let middle = regions.start + regions.len() / 2;
+        let aim = (middle as f64 * self.fair_size) as usize;
+        let mut before = offset;
+        let mut split = some.start;
+        for cluster in members.iter() {
+            let size = self.clusters.sizes[cluster.index()];
+            if before + size / 2 >= aim {
+                break;
             }
-        });
-        Self { starts, neighbours }
-    }
-
-    fn of(&self, vertex: Local) -> &[Local] {
-        &self.neighbours[self.starts[vertex.index()]..self.starts[vertex.index() + 1]]
-    }
-
-    /// Marks all that `start` is connected with. It borrows the end of `queue`.
-    fn farthest_from(&self, start: Local, seen: &mut [bool], queue: &mut Vec<Local>) -> Local {
-        let first = queue.len();
-        seen[start.index()] = true;
-        queue.push(start);
-        let mut next = first;
-        while let Some(&vertex) = queue.get(next) {
-            queue.extend(self.of(vertex).iter().filter(|other| !std::mem::replace(&mut seen[other.index()], true)));
-            next += 1;
+            before += size;
+            split += 1;
         }
-        let farthest = queue[next - 1];
-        queue.truncate(first);
-        farthest
-    }
-}
-
-/// A row's entries are joined in a ring. That keeps them close, as a clique would, at a size that is not quadratic.
-fn for_each_edge(rows: Rows<'_, Local>, self_map: bool, len: usize, mut visit: impl FnMut([Local; 2])) {
-    let mut join = |a: Local, b: Local| {
-        if a != b && a.index() < len && b.index() < len {
-            visit([a, b]);
+        for cluster in &self.members[split..some.end] {
+            self.region_of[cluster.index()] = middle;
         }
-    };
-    for (row, entries) in rows.iter().enumerate() {
-        match *entries {
-            _ if self_map => entries.iter().for_each(|&entry| join(Local::new(row), entry)),
-            [a, b] => join(a, b),
-            [first, .., last] => {
-                entries.windows(2).for_each(|pair| join(pair[0], pair[1]));
-                join(last, first);
-            }
-            _ => {}
-        }
-    }
-}
-
-struct Sweep<'a> {
-    graph: &'a Adjacency,
-    order: Vec<Local>,
-    /// Each vertex's place in `order`. Those that joined together share the place of the first of them.
-    places: Vec<u32>,
-}
-
-impl Sweep<'_> {
-    fn cross_from(&mut self, start: Local) {
-        let Self { graph, order, places } = self;
-        let mut next = order.len();
-        places[start.index()] = next as u32;
-        order.push(start);
-        let mut siblings = Vec::new();
-        while let Some(&vertex) = order.get(next) {
-            next += 1;
-            let first = order.len();
-            for &other in graph.of(vertex) {
-                if places[other.index()] == UNPLACED {
-                    places[other.index()] = first as u32;
-                    order.push(other);
-                }
-            }
-            if order.len() > first + 1 {
-                // Those that later parts of the front also touch go last, so that the front stays one unbroken line.
-                let latest_parent = |child| {
-                    graph.of(child).iter().map(|other| places[other.index()]).filter(|&at| at < first as u32).max()
-                };
-                siblings.extend(order.drain(first..).map(|child| (latest_parent(child), graph.of(child).len(), child)));
-                siblings.sort_unstable();
-                order.extend(siblings.drain(..).map(|(.., child)| child));
-            }
-        }
+        self.bisect(some.start..split, regions.start..middle, offset);
+        self.bisect(split..some.end, middle..regions.end, before);
     }
 }

@@ -174,7 +174,7 @@ impl Runtime {
         let (space, origin) = (self.grids.spaces.get(&set)?, self.mesh[set].origin.as_ref()?);
         let (cuts, declared) = (space.cuts.as_ref()?, &space.declared);
         let owners = space.declared_points().map(|point| cuts.owner(&point));
-        let mut arrivals: Vec<(Global, Local)> = origin.iter().copied().zip((0..).map(Local)).collect();
+        let mut arrivals: Vec<(Global, Local)> = origin.iter().zip((0..).map(Local)).collect();
         arrivals.sort();
         let leaves = by_rank(arrivals.into_iter().map(|(number, row)| (declared.locate(number).0, row)));
         Some(Forest { roots: by_rank(owners.zip((0..).map(Local))), leaves })

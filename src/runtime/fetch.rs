@@ -79,7 +79,7 @@ impl Runtime {
             return Ok(());
         }
         let origins = (0..owned.count())
-            .map(|row| (Local::new(row), origin.as_ref().map_or(blocks.global(row), |origin| origin[row])));
+            .map(|row| (Local::new(row), origin.as_ref().map_or(blocks.global(row), |origin| origin.of(row))));
         let leaves = origins.filter(|(_, origin)| rows.contains(&origin.0)).map(|(row, origin)| {
             let (rank, home) = blocks.locate(origin);
             (row, (rank, Local(home.0 - skipped(blocks.of(rank)) as u32)))

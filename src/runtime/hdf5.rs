@@ -242,7 +242,7 @@ impl Runtime {
     /// Collective. Each owned row's place in the declared order.
     pub(super) fn origins(&self, set: SetId) -> Vec<Global> {
         let declared = self.declared_blocks(set);
-        self.mesh[set].origin.clone().unwrap_or_else(|| declared.mine().map(Global).collect())
+        self.mesh[set].origin.as_ref().map_or_else(|| declared.globals(), |origin| origin.to_vec())
     }
 }
 

@@ -130,7 +130,7 @@ impl Catcher {
         let set = &runtime.mesh()[self.set];
         let turn = |element: usize| match (set.former_numbers(), &set.origin) {
             (Some(former), _) if self.goes_on && !runtime.options.reproducible => former[element].0.into(),
-            (_, Some(origin)) if self.goes_on => origin[element].0,
+            (_, Some(origin)) if self.goes_on => origin.of(element).0,
             _ => element as u64,
         };
         let mut caught = sanitizer::locked(&self.caught, std::mem::take);

@@ -6,7 +6,7 @@ use bytemuck::{Pod, cast_slice};
 use lop2::base::{Local, Result, SetId};
 use lop2::mesh::layout::{self, Rows};
 use lop2::mesh::{self as library, Entries};
-use lop2::renumber::{Orders, for_locality};
+use lop2::renumber::{Hardware, Orders, for_locality};
 use lop2::sys::huge;
 use rustc_hash::FxSeededState;
 
@@ -17,19 +17,19 @@ use crate::{Mesh, Progress, threads};
 /// The dat `original/SET` has the number that each element had before it was first renumbered.
 pub const ORIGINAL: &str = "original/";
 
-/// Gives the mesh the order that `LOP2_RENUMBER` would, unless its own is better. Returns a table of the gain.
+/// Gives the mesh an order that suits any hardware, unless its own is better. Returns a table of the gain.
 pub fn renumber(mesh: &mut Mesh, progress: &Progress) -> Result<String> {
     if let Some(doubt) = mesh.doubts.first() {
         bail!("{doubt}");
     }
     mesh.maps.iter().try_for_each(|map| mesh.check_entries(map))?;
     progress.begin("ordering", 3);
-    let orders = for_locality(&for_the_library(mesh)?, None);
+    let orders = for_locality(&for_the_library(mesh)?, None, Hardware::Unknown, None);
     progress.advance(1);
     let maps = reordered_maps(mesh, &orders);
     progress.advance(1);
-    let [before, after] = [&mesh.maps, &maps].map(|maps| threads::map(maps, Locality::of));
-    if Locality::is_better(&before, &after) {
+    let [before, after] = [&mesh.maps, &maps].map(|maps| threads::map(maps, |map| Locality::of(mesh, map)));
+    if Locality::gain(mesh).is_none() && Locality::has_shorter_steps(&before, &after) {
         mesh.notices.push("the mesh keeps its order, which is better than the new one".to_owned());
         return Ok(Locality::comparison(&mesh.maps, &before, &before));
     }

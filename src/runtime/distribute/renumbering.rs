@@ -6,9 +6,9 @@ use std::time::Instant;
 use super::super::Runtime;
 use crate::base::{Global, MapId, Result, SetId};
 use crate::forest::Blocks;
-use crate::mesh::HiddenOrder;
+use crate::mesh::{HiddenOrder, Origin};
 use crate::profile::format::ActivityKind;
-use crate::renumber::{self, Orders};
+use crate::renumber::{self, Hardware, Orders};
 
 #[derive(Default)]
 pub(super) struct Renumbering {
@@ -84,18 +84,27 @@ impl Runtime {
     }
 
     pub(super) fn orders_for_locality(&self) -> Orders {
-        renumber::for_locality(&self.mesh, self.distribution.renumbering.base)
+        let base = self.distribution.renumbering.base;
+        renumber::for_locality(&self.mesh, base, self.hardware(), self.threaded.then_some(&self.pool))
+    }
+
+    /// What runs the loops.
+    pub(super) fn hardware(&self) -> Hardware {
+        match self.accelerator {
+            Some(_) => Hardware::Gpu,
+            None => Hardware::Cpu(if self.threaded { self.pool.threads() } else { 1 }),
+        }
     }
 
     /// Moves rows into `orders`. A profile counts the time since `start`.
     pub(super) fn renumber_by(&mut self, orders: Orders, blocks: &[Option<Blocks>], start: Instant) -> Result<()> {
         self.distribution.renumbering.happened = true;
-        for ((set, order), blocks) in self.mesh.sets.iter_mut().zip(&orders).zip(blocks) {
-            if let (Some(_), Some(blocks)) = (order, blocks) {
-                set.origin.get_or_insert_with(|| blocks.mine().map(Global).collect());
+        let moved = self.reorder(&orders);
+        for ((set, order), blocks) in self.mesh.sets.iter_mut().zip(orders).zip(blocks) {
+            if let (Some(order), Some(blocks)) = (order, blocks) {
+                set.origin.get_or_insert_with(|| Origin::of_order(order, Global(blocks.mine().start)));
             }
         }
-        let moved = self.reorder(orders);
         self.note_activity(ActivityKind::Renumber, "", start);
         moved
     }
@@ -117,7 +126,7 @@ impl Runtime {
         for &set in sets.iter().filter(|&&set| self.mesh[set].origin.is_some()) {
             orders[set.0] = Some(self.mesh[set].rows_as_declared());
         }
-        self.reorder(orders)?;
+        self.reorder(&orders)?;
         for &set in sets {
             if self.mesh[set].hidden.take().is_some() && self.comm.size() == 1 {
                 self.mesh[set].origin = None;
@@ -126,7 +135,7 @@ impl Runtime {
         Ok(())
     }
 
-    fn reorder(&mut self, orders: Orders) -> Result<()> {
+    fn reorder(&mut self, orders: &Orders) -> Result<()> {
         for hidden in self.mesh.sets.iter_mut().filter_map(|set| set.hidden.as_mut()) {
             *hidden = HiddenOrder::default();
         }

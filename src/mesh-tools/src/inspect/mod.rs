@@ -79,24 +79,17 @@ pub fn describe(mesh: &Mesh, progress: &Progress) -> Result<String> {
     progress.begin("measuring", mesh.maps.len());
     let mut sets = Table::new(&["set", "size"], 1);
     mesh.sets.iter().for_each(|set| sets.row(&[&set.name, &set.size]));
-    let mut maps = Table::new(&["map", "from", "to", "dim", "step", "reloads"], 3);
+    let mut maps = Table::new(&["map", "from", "to", "dim", "step", "near"], 3);
     let localities = threads::map(&mesh.maps, |map| {
         progress.advance(1);
-        Locality::of(map)
+        Locality::of(mesh, map)
     });
     for (map, locality) in mesh.maps.iter().zip(&localities) {
-        maps.row(&[
-            &map.name,
-            &mesh.name(map.from),
-            &mesh.name(map.to),
-            &map.dim,
-            &locality.step(),
-            &locality.reloads(),
-        ]);
+        maps.row(&[&map.name, &mesh.name(map.from), &mesh.name(map.to), &map.dim, &locality.step(), &locality.near()]);
     }
     let mut dats = Table::new(&["dat", "set", "values", "dim"], 3);
     mesh.dats.iter().for_each(|dat| dats.row(&[&dat.name, &mesh.name(dat.set), &dat.kind(), &dat.dim]));
-    let maps = format!("{maps}{}", Locality::verdict(&localities));
+    let maps = format!("{maps}{}", Locality::verdict(mesh));
     let others = [dats, groups(mesh)?].into_iter().filter(|table| !table.is_empty()).map(|table| table.to_string());
     let parts = [sets.to_string(), maps].into_iter().chain(others);
     Ok(parts.chain(Geometry::of(mesh)?.map(|geometry| extent(&geometry))).collect::<Vec<_>>().join("\n"))

@@ -19,7 +19,7 @@ impl Declared {
     pub fn of(runtime: &Runtime, id: SetId) -> Self {
         let (blocks, set) = (runtime.declared_blocks(id), &runtime.mesh[id]);
         let numbers = (runtime.comm.size() > 1 || set.origin.is_some()).then(|| {
-            let mut numbers = set.origin.clone().unwrap_or_else(|| blocks.globals());
+            let mut numbers = set.origin.as_ref().map_or_else(|| blocks.globals(), |origin| origin.to_vec());
             numbers.resize(set.sizes.total(), Global(0));
             runtime.fill_halo(id, &mut numbers);
             numbers
