@@ -78,6 +78,15 @@
 // It may do anything, in code that the translator cannot follow.
 #define LOP2_UNSEEN 7
 
+// It runs elements in SIMD lanes, and needs all that `lanes` does.
+#define LOP2_IN_LANES 0
+
+// It runs the loops within an element in vectors.
+#define LOP2_IN_VECTORS 1
+
+// It runs them one round at a time.
+#define LOP2_IN_SCALARS 2
+
 // The kernel takes an array of pointers.
 #define LOP2_TAKES_VECTOR 1
 
@@ -132,7 +141,7 @@ typedef struct lop2_arg_spec {
   int optional;
   // The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
   int same_entry_as;
-  // The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
+  // The first argument with the same dat, which may be this one. Only `candidates` rely on it.
   int same_dat_as;
   // If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
   int lanes_dim;
@@ -167,6 +176,15 @@ typedef struct lop2_binding {
 // Reductions continue from the values that their bindings hold. Threads run bodies at the same time, on ranges whose
 // writes never meet.
 typedef void (*lop2_body)(const void *closure, const struct lop2_binding *args, int begin, int end);
+
+// A body that the library may time against others. It takes any range, but never a dat that the kernel changes in
+// arguments whose `same_dat_as` differ.
+typedef struct lop2_candidate {
+  // Never NULL.
+  lop2_body body;
+  // `LOP2_IN_LANES`, `LOP2_IN_VECTORS` or `LOP2_IN_SCALARS`.
+  int kind;
+} lop2_candidate;
 
 // A pointer that a kernel reads through, in a constant or in each value of another table. It may be NULL.
 typedef struct lop2_pointer {
@@ -239,6 +257,10 @@ typedef struct lop2_loop_spec {
   // Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
   // and stands in several arguments or slots, unless all are indirect `OP_INC`.
   lop2_body lanes;
+  // The length of `candidates`.
+  int ncandidates;
+  // Bodies that come before `lanes` and `scalar`, the likeliest to be fastest first. All give the same bits.
+  const struct lop2_candidate *candidates;
   // Why there are no `lanes`.
   const char *scalar_reason;
   // Why the kernel must run on one thread, as it may have effects beyond its arguments; or NULL.

@@ -2,6 +2,7 @@
 #ifndef LOP2_TRANSLATED_H
 #define LOP2_TRANSLATED_H
 
+#include "dense.h"
 #include "lanes.h"
 #include "unit.h"
 

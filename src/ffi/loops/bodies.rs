@@ -1,10 +1,12 @@
 //! The translated bodies that run a kernel on the CPU, and which of them is the fastest that is right for a call.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 
-use super::super::boundary::text;
+use super::super::boundary::{array, at_least, text};
+use super::candidates::{Candidates, Contest};
 use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_loop_spec};
-use crate::base::Access;
+use crate::base::{Access, Result, SetId};
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::runtime::Grain;
 
@@ -12,6 +14,7 @@ use crate::runtime::Grain;
 pub struct Bodies {
     scalar: lop2_body,
     lanes: lop2_body,
+    candidates: Candidates,
     steady: lop2_body,
     steady_in_lanes: bool,
     lanes_dims: Vec<c_int>,
@@ -28,12 +31,14 @@ pub struct Choice {
     /// What the profile calls it.
     pub name: &'static str,
     pub why_not_faster: Option<String>,
+    /// Bodies with the same bits, of which the fastest takes the place of `body`.
+    pub contest: Option<Arc<Contest>>,
 }
 
 impl Choice {
     /// The body that `op_par_loop` brings, which takes any arguments.
     pub fn own(call: &lop2_call, why: Option<String>) -> Self {
-        Self { body: None, grain: own_grain(call), name: "scalar", why_not_faster: why }
+        Self { body: None, grain: own_grain(call), name: "scalar", why_not_faster: why, contest: None }
     }
 }
 
@@ -45,8 +50,12 @@ fn own_grain(call: &lop2_call) -> Grain {
 impl Bodies {
     /// # Safety
     /// `spec` is as `lop2_loop_spec` describes it, and `args` are its arguments.
-    pub unsafe fn of(spec: &lop2_loop_spec, args: &[lop2_arg_spec]) -> Self {
-        Self {
+    pub unsafe fn of(spec: &lop2_loop_spec, args: &[lop2_arg_spec]) -> Result<Self> {
+        // SAFETY: the caller vouches for the array.
+        let candidates =
+            unsafe { array(spec.candidates, at_least(0, spec.ncandidates, "ncandidates")?, 1, "candidates") }?;
+        Ok(Self {
+            candidates: Candidates::new(candidates, args),
             scalar: spec.scalar,
             lanes: spec.lanes,
             steady: spec.steady,
@@ -54,7 +63,7 @@ impl Bodies {
             lanes_dims: args.iter().map(|arg| arg.lanes_dim).collect(),
             // SAFETY: the caller vouches for the string.
             scalar_reason: unsafe { text(spec.scalar_reason) }.into_owned(),
-        }
+        })
     }
 
     /// Whether there are any, so that it matters which pattern they are for.
@@ -78,9 +87,10 @@ impl Bodies {
 
     /// Why lanes cannot run a call that these bodies admit.
     fn why_no_lanes(&self, pattern: &Pattern) -> Option<String> {
-        if self.lanes.is_none() {
-            return Some(self.scalar_reason.clone());
-        }
+        self.lanes.map_or(Some(self.scalar_reason.clone()), |_| self.why_lanes_misfit(pattern))
+    }
+
+    fn why_lanes_misfit(&self, pattern: &Pattern) -> Option<String> {
         if !pattern.allows_lanes() {
             return Some("it writes a dat that also stands in another argument or slot".into());
         }
@@ -95,15 +105,29 @@ impl Bodies {
     }
 
     /// The fastest body for a call that these bodies admit. `ban` is a reason, beyond its pattern, to keep out of lanes.
-    pub fn choose(&self, call: &lop2_call, pattern: &Pattern, reproducible: bool, ban: Option<&str>) -> Choice {
+    pub fn choose(
+        &self,
+        call: &lop2_call,
+        set: SetId,
+        pattern: &Pattern,
+        reproducible: bool,
+        ban: Option<&str>,
+    ) -> Choice {
         // Translated bodies keep globals in registers.
         if pattern.has_aliased_globals() {
             return Choice::own(call, Some("a variable that it writes stands in two arguments".into()));
         }
         let why_no_lanes = self.why_no_lanes(pattern).or(ban.map(str::to_owned));
-        let lanes = |body, grain| Choice { body, grain, name: "lanes", why_not_faster: None };
+        let lanes = |body, grain| Choice { body, grain, name: "lanes", ..Choice::own(call, None) };
         let scalar = |body, grain, why| Choice { body, grain, ..Choice::own(call, why) };
         if !reproducible {
+            let lanes_fit = self.why_lanes_misfit(pattern).is_none();
+            let why_no_lanes = match (self.candidates.pick(set, pattern, lanes_fit), ban) {
+                (Some(Ok(contest)), None) => return Choice { contest: Some(contest), ..Choice::own(call, None) },
+                (Some(Err(why)), None) => why_no_lanes.and(Some(why)),
+                (Some(_), Some(ban)) => Some(ban.to_owned()),
+                (None, _) => why_no_lanes,
+            };
             return match why_no_lanes {
                 None => lanes(self.lanes, own_grain(call)),
                 why => scalar(self.scalar, own_grain(call), why),

@@ -106,7 +106,7 @@ pub unsafe fn check(
                 Choice::own(call, Some("its results depend on the order of its elements, which are renumbered".into()))
             }
             Ok(Found { translated, misfit: None }) => {
-                translated.bodies.choose(call, pattern, runtime.options.reproducible, ban)
+                translated.bodies.choose(call, set, pattern, runtime.options.reproducible, ban)
             }
             Ok(Found { misfit, .. }) => Choice::own(call, misfit.clone()),
             Err(_) => Choice::own(call, None),

@@ -1,6 +1,7 @@
 //! `lop2/loop_abi.h`: how a program says which back end it is for, and hands over its translated loops.
 
 mod bodies;
+mod candidates;
 mod captures;
 mod check;
 pub mod exceptions;
@@ -9,6 +10,7 @@ pub(super) mod registry;
 pub(super) mod run;
 mod slow;
 pub mod tables;
+mod trial;
 pub mod types;
 pub mod units;
 pub(super) mod user_type;

@@ -140,7 +140,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             file_name: file_name(&text(spec.file)).to_owned(),
             expected: args.iter().map(|arg| expectation(arg, &text(arg.number_type))).collect(),
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
-            bodies: Bodies::of(spec, args),
+            bodies: Bodies::of(spec, args)?,
             serial_reason: (!spec.serial_reason.is_null()).then(|| text(spec.serial_reason).into_owned()),
             captures: array(spec.captures, at_least(0, spec.ncaptures, "ncaptures")?, 1, "captures")?,
             relies_on: array(spec.relies_on, at_least(0, spec.nrelies_on, "nrelies_on")?, 1, "relies_on")?,

@@ -63,11 +63,21 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
 
     let mode = Mode::current();
     let choice = if mode.has_traps() || mode.rounds_directedly() { &known.without_lanes } else { &known.fastest };
+    let (body, body_name) = choice.contest.as_ref().map_or((choice.body, choice.name), |contest| contest.leader());
     // SAFETY: the body was made for this kernel and admits these arguments, which have been checked against the kernel's
     // parameters and the mesh. The runtime keeps threads' writes apart.
-    let body = unsafe { callable(choice.body, call) }?;
+    let body = unsafe { callable(body, call) }?;
     let catcher = Catcher::new(&library.runtime, known.set, library.runtime.order_of(&known.analysis));
-    let body = |bindings: &[Binding], elements| catcher.run(elements, |elements| body(bindings, elements));
+    let on_trial = choice.contest.as_deref().filter(|contest| contest.trial.winner().is_none());
+    // SAFETY: as for the leader.
+    let rivals = on_trial.iter().flat_map(|it| it.bodies()).map(|rival| unsafe { callable(rival, call) });
+    let rivals = rivals.collect::<Result<Vec<_>>>()?;
+    let body = |bindings: &[Binding], elements| match on_trial {
+        None => catcher.run(elements, |elements| body(bindings, elements)),
+        Some(contest) => {
+            contest.trial.run(elements, |rival, turn| catcher.run(turn, |turn| rivals[rival](bindings, turn)));
+        }
+    };
     let translated = known.translated.as_deref();
     let (device, why_on_host) = match translated.filter(|_| known.on_device).map_or(Ok(None), Translated::device_code) {
         Ok(code) => (code, None),
@@ -82,7 +92,7 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         threaded: known.threaded,
         grain: choice.grain,
         device,
-        label: Label { site: &known.site, body: choice.name, why_not_faster },
+        label: Label { site: &known.site, body: body_name, why_not_faster },
         code: if translated.is_some() { Code::Translated } else { Code::Untranslated },
         has_side_effects: known.has_side_effects,
         in_declared_order: false,
@@ -92,6 +102,9 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         [] => library.runtime.run_loop(&call, &known.analysis, &kernel),
         precautions => library.runtime.run_with_precautions(&call, &known.analysis, kernel, precautions),
     }?;
+    if let Some(contest) = on_trial {
+        contest.trial.end_call();
+    }
     for &dat in &known.edited_by_hand {
         library.runtime.set_stale_halo(dat, true);
     }

@@ -110,7 +110,7 @@ pub struct lop2_arg_spec {
     pub optional: c_int,
     /// The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
     pub same_entry_as: c_int,
-    /// The first argument with the same dat, which may be this one. Only a hint, for compiling GPU code early.
+    /// The first argument with the same dat, which may be this one. Only `candidates` rely on it.
     pub same_dat_as: c_int,
     /// If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
     pub lanes_dim: c_int,
@@ -168,6 +168,24 @@ pub struct lop2_object {
         Option<unsafe extern "C" fn(closure: *const c_void, name: *const c_char, bytes: usize) -> *const c_void>,
 }
 
+/// It runs elements in SIMD lanes, and needs all that `lanes` does.
+pub const LOP2_IN_LANES: c_int = 0;
+/// It runs the loops within an element in vectors.
+pub const LOP2_IN_VECTORS: c_int = 1;
+/// It runs them one round at a time.
+pub const LOP2_IN_SCALARS: c_int = 2;
+
+/// A body that the library may time against others. It takes any range, but never a dat that the kernel changes in
+/// arguments whose `same_dat_as` differ.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct lop2_candidate {
+    /// Never NULL.
+    pub body: lop2_body,
+    /// `LOP2_IN_LANES`, `LOP2_IN_VECTORS` or `LOP2_IN_SCALARS`.
+    pub kind: c_int,
+}
+
 /// One kernel with one pattern of arguments, as translated. Everything it points to lives as long as the program.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -190,6 +208,10 @@ pub struct lop2_loop_spec {
     /// Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
     /// and stands in several arguments or slots, unless all are indirect `OP_INC`.
     pub lanes: lop2_body,
+    /// The length of `candidates`.
+    pub ncandidates: c_int,
+    /// Bodies that come before `lanes` and `scalar`, the likeliest to be fastest first. All give the same bits.
+    pub candidates: *const lop2_candidate,
     /// Why there are no `lanes`.
     pub scalar_reason: *const c_char,
     /// Why the kernel must run on one thread, as it may have effects beyond its arguments; or NULL.

@@ -6,6 +6,7 @@
 
 mod analysis;
 mod cpp;
+mod dense;
 mod description;
 mod emit;
 mod error;

@@ -9,6 +9,16 @@ use crate::number::{Number, Operator, Scalar};
 pub struct Program {
     pub functions: Vec<Function>,
     pub globals: Vec<Global>,
+    /// What the globals are likely to hold, the likeliest first. Nothing checks this.
+    pub stored: Vec<Stored>,
+}
+
+/// An integer that the program stores in one of its globals.
+#[derive(Debug)]
+pub struct Stored {
+    pub global: usize,
+    pub offset: usize,
+    pub number: i64,
 }
 
 #[derive(Debug, Default)]

@@ -63,3 +63,13 @@ fn arrays_at_this_machines_width() {
 fn arrays_at_the_portable_width() {
     check("arrays.cpp", &["-O0"]);
 }
+
+#[test]
+fn dense_at_this_machines_width() {
+    check("dense.cpp", &["-O1", "-march=native"]);
+}
+
+#[test]
+fn dense_candidates_have_the_same_bits_where_the_compiler_would_fuse() {
+    check("dense.cpp", &["-O2", "-march=native", "-ffp-contract=fast", "-DFUSED", "-DLOP2_VECTOR_BYTES=16"]);
+}

@@ -29,6 +29,7 @@ mod printer;
 mod read;
 mod session;
 mod sketch;
+mod stored;
 mod summarise;
 mod tables;
 mod types;

@@ -11,7 +11,7 @@ use super::closure::Closure;
 use super::constraints::Constraints;
 use super::extract::{self, Extract};
 use super::summarise::Source;
-use super::{args, cursor, dialect, flags, session, summarise};
+use super::{args, cursor, dialect, flags, session, stored, summarise};
 use crate::Error;
 use crate::analysis::Verdict;
 use crate::description::{Loop, Unit};
@@ -91,6 +91,7 @@ pub fn file(
         let Extract { kernels, program, sketches } = extract::extract(index, &top_level, &closures, flags)?;
         unit.kernels = kernels;
         unit.program = program;
+        unit.program.stored = stored::find(&declarations, &unit.program);
         unit.sketches = sketches;
     }
     Ok((summary, Description { unit, texts, copied: [basis::copied(&closures), basis::carried(&closures)].concat() }))

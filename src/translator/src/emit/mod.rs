@@ -1,8 +1,11 @@
 //! Spelling a file's loops as C++, against `lop2/loop_abi.h` and `lop2/lanes.h`.
 
+mod bodies;
 mod constants;
+mod dense;
 pub mod guard;
 mod lanes;
+pub mod nest;
 mod registration;
 mod scalar;
 mod spec;
@@ -208,10 +211,10 @@ impl<'a> File<'a> {
             Err(reason) => Err(reason.clone()),
         };
         let is_steady_scalar = traced.as_ref().is_ok_and(Plan::only_moves_and_adds);
-        let plan = traced.and_then(|plan| match options.force_lanes || plan.pays() {
-            true => Ok(plan),
-            false => Err("it moves more data than it computes".into()),
-        });
+        let dense = has_scalar.then(|| crate::dense::plan(self.unit, kernel, args)).flatten();
+        let choice = bodies::choose(traced.as_ref().ok(), dense.as_ref(), options.force_lanes);
+        let dense = dense.filter(|_| !choice.candidates.is_empty());
+        let plan = traced.and_then(|plan| choice.admit(plan));
         if !args.is_empty() {
             let lanes_dim =
                 |position: usize| plan.as_ref().ok().and_then(|plan| plan.operands[position].inferred_dim());
@@ -227,6 +230,10 @@ impl<'a> File<'a> {
                 _ => format!("\n{}", scalar::body(args, &kernel.params)),
             };
         }
+        if let Some(dense) = &dense {
+            self.code += &choice.code(plan.as_ref().ok(), dense, (self.unit, kernel, args), &mut self.names);
+        }
+        let plan = plan.and_then(|plan| if choice.has_lanes { Ok(plan) } else { Err(bodies::OUTDONE.into()) });
         if let Ok(plan) = &plan {
             self.code += &lanes::body(plan, &self.unit.program, &mut self.names);
         }
@@ -236,13 +243,21 @@ impl<'a> File<'a> {
             Err(reason) if kernel.serial.is_some() => format!("scalar, on one thread: {reason}"),
             Err(reason) => format!("scalar: {reason}"),
         };
+        let explanation = dense.as_ref().and_then(|dense| choice.explanation(dense)).unwrap_or(explanation);
         let scalar_reason = plan.as_ref().err().cloned();
         let (steady, steady_in_lanes) = match plan {
             Ok(plan) if !plan.has_detour() => (Some(self.steady_lanes(plan)), true),
             _ => (is_steady_scalar.then_some("scalar"), false),
         };
         self.code += &format!("}} // namespace pattern{number}\n");
-        Bodies { has_scalar, scalar_reason, steady, steady_in_lanes, explanation }
+        Bodies {
+            has_scalar,
+            candidates: dense.map(|_| choice.count()),
+            scalar_reason,
+            steady,
+            steady_in_lanes,
+            explanation,
+        }
     }
 
     /// The name of the lanes for reproducible loops. Tests for those in the ordinary body would slow it by some per cent.

@@ -11,23 +11,45 @@ pub fn is_possible(args: &[Arg]) -> bool {
 /// Longer globals stay in memory.
 const MAX_COPIED_DIM: usize = 16;
 
-pub fn body(args: &[Arg], params: &[Param]) -> String {
-    let mut setup = String::new();
-    let mut finish = String::new();
-    let mut each = String::new();
-    let mut pointers = Vec::new();
-    for (position, arg) in args.iter().enumerate() {
-        setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
-        match arg.dim.filter(|dim| *dim <= MAX_COPIED_DIM && is_reduction(arg) && params[position].op2_type.is_some()) {
-            // No store to a dat can change a local copy, so compilers keep it in registers.
-            Some(dim) => {
-                setup += &format!("  lop2::local_copy<value{position}, {dim}> total{position}(a{position});\n");
-                finish += &format!("  total{position}.put_back(a{position});\n");
-                pointers.push(format!("total{position}.values"));
+/// The code around a kernel, in a loop over the elements `n`.
+pub struct Frame {
+    /// Before the loop.
+    pub setup: String,
+    /// Before each element's `pointers`.
+    pub each: String,
+    /// What the kernel gets for each argument.
+    pub pointers: Vec<String>,
+    /// After the loop.
+    pub finish: String,
+}
+
+impl Frame {
+    pub fn of(args: &[Arg], params: &[Param]) -> Self {
+        let mut setup = String::new();
+        let mut finish = String::new();
+        let mut each = String::new();
+        let mut pointers = Vec::new();
+        for (position, arg) in args.iter().enumerate() {
+            setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
+            match arg
+                .dim
+                .filter(|dim| *dim <= MAX_COPIED_DIM && is_reduction(arg) && params[position].op2_type.is_some())
+            {
+                // No store to a dat can change a local copy, so compilers keep it in registers.
+                Some(dim) => {
+                    setup += &format!("  lop2::local_copy<value{position}, {dim}> total{position}(a{position});\n");
+                    finish += &format!("  total{position}.put_back(a{position});\n");
+                    pointers.push(format!("total{position}.values"));
+                }
+                None => pointers.push(pointer(position, arg, &mut each)),
             }
-            None => pointers.push(pointer(position, arg, &mut each)),
         }
+        Self { setup, each, pointers, finish }
     }
+}
+
+pub fn body(args: &[Arg], params: &[Param]) -> String {
+    let Frame { setup, each, pointers, finish } = Frame::of(args, params);
     format!(
         "__attribute__((noinline)) void scalar(const void *, [[maybe_unused]] const lop2_binding *args, \
          int begin, int end) {{\n\

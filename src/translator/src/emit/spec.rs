@@ -7,6 +7,8 @@ use crate::usage::Usage;
 /// What was emitted for one pattern of arguments.
 pub struct Bodies {
     pub has_scalar: bool,
+    /// The number of candidates, as C++.
+    pub candidates: Option<String>,
     /// Why it has no lanes, if so.
     pub scalar_reason: Option<String>,
     /// The body for reproducible loops.
@@ -90,6 +92,8 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
         ("args", of_pattern(!par_loop.args.is_empty(), "arg_specs")),
         ("scalar", of_pattern(bodies.has_scalar, "scalar")),
         ("lanes", of_pattern(bodies.scalar_reason.is_none(), "lanes")),
+        ("ncandidates", bodies.candidates.clone().unwrap_or("0".into())),
+        ("candidates", of_pattern(bodies.candidates.is_some(), "candidates")),
         ("scalar_reason", string_or_null(bodies.scalar_reason.as_deref())),
         ("serial_reason", string_or_null(kernel.serial.as_deref())),
         ("device_source", of_kernel(kernel.device.is_ok(), "device_source")),

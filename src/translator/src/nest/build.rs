@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::control::{Exit, Jump};
 use super::{Nest, Object, Op, Parameter, Statement, Value, Values};
-use crate::number::{Number, Operator};
+use crate::number::Number;
 use crate::tree::{Expr, Kind, Program};
 
 /// Bounds the time that building takes.
@@ -129,7 +129,7 @@ impl<'a> Builder<'a> {
         }
         for (position, argument) in arguments.into_iter().enumerate() {
             let address = self.values.add(Op::Start(Object::Local(first + position)), Kind::Pointer);
-            self.store(address, argument);
+            self.store(address, argument)?;
         }
         self.calls.push(function);
         let outcome = self.until(Jump::Return, |builder| builder.block(&definition.body));
@@ -155,12 +155,12 @@ impl<'a> Builder<'a> {
             Expr::Global(global) => self.values.add(Op::Global(*global), Kind::Pointer),
             Expr::Load(kind, address) => {
                 let address = self.evaluate(address)?;
-                self.load(address, *kind)
+                self.load(address, *kind)?
             }
             Expr::Store { address, value } => {
                 let value = self.evaluate(value)?;
                 let address = self.evaluate(address)?;
-                self.store(address, value);
+                self.store(address, value)?;
                 address
             }
             Expr::Offset { base, index, bytes } => {
@@ -200,7 +200,7 @@ impl<'a> Builder<'a> {
             }
             Expr::Captured(..) | Expr::Foreign(..) => return Err(Stop::Failed("it has only been sketched".into())),
         };
-        if !self.is_free(value) && !self.computed.contains(&value) {
+        if !self.values.is_free(value) && !self.computed.contains(&value) {
             self.computed.push(value);
             self.statements.push(Statement::Let(value));
         }
@@ -211,23 +211,11 @@ impl<'a> Builder<'a> {
         expressions.iter().map(|expression| self.evaluate(expression)).collect()
     }
 
-    /// Whether its own operation is cheap, and can neither fault nor raise a flag. Such a value needs no `Let`.
-    fn is_free(&self, value: Value) -> bool {
-        match self.values.op(value) {
-            Op::Read(_) | Op::Math(..) | Op::Binary(Operator::Divide | Operator::Remainder, ..) => false,
-            Op::Binary(_, a, _) | Op::Convert(a) => !self.values.is_floating(*a) && !self.values.is_floating(value),
-            _ => true,
-        }
-    }
-
     /// Whether it may be used here, though it comes from a path that may not have been taken. That path's sources are
     /// those from `first_inner` on.
     pub fn is_available(&self, value: Value, first_inner: Value) -> bool {
-        let is_variable = |part: Value| match *self.values.op(part) {
-            Op::Read(address) => matches!(self.values.op(address), Op::Global(_)),
-            _ => false,
-        };
-        let is_harmless = |part: &Value| self.is_free(*part) || is_variable(*part) || self.computed.contains(part);
+        let is_harmless =
+            |part: &Value| self.values.is_free(*part) || self.values.is_variable(*part) || self.computed.contains(part);
         self.is_older(value, first_inner) && self.values.ingredients([value]).iter().all(is_harmless)
     }
 
@@ -236,7 +224,17 @@ impl<'a> Builder<'a> {
         self.values.sources(value).last().is_none_or(|source| *source < first)
     }
 
-    fn load(&mut self, address: Value, kind: Kind) -> Value {
+    fn load(&mut self, address: Value, kind: Kind) -> Flow<Value> {
+        let Some((test, sides)) = self.values.alternatives(address) else { return Ok(self.load_one(address, kind)) };
+        self.branch(test, |builder, side| {
+            let result = builder.load(sides[usize::from(!side)], kind)?;
+            builder.path.cells.insert(RESULT, result);
+            Ok(())
+        })?;
+        Ok(self.take_result())
+    }
+
+    fn load_one(&mut self, address: Value, kind: Kind) -> Value {
         if let Some(cell) = self.cell(address) {
             match self.path.cells.get(&cell) {
                 Some(&value) if self.values.kind(value) == kind => return value,
@@ -264,18 +262,25 @@ impl<'a> Builder<'a> {
         value
     }
 
-    fn store(&mut self, address: Value, value: Value) {
+    fn store(&mut self, address: Value, value: Value) -> Flow<()> {
+        if let Some((test, sides)) = self.values.alternatives(address) {
+            return self.branch(test, |builder, side| builder.store(sides[usize::from(!side)], value));
+        }
         if let Some(cell) = self.cell(address) {
             self.path.cells.insert(cell, value);
-            return;
+            return Ok(());
         }
         self.escape(value);
         self.statements.push(Statement::Store { address, value });
         self.path.memory = [(address, value)].into();
+        Ok(())
     }
 
     /// For a pointer that can no longer be followed.
     pub fn escape(&mut self, pointer: Value) {
+        if let Some((_, sides)) = self.values.alternatives(pointer) {
+            sides.into_iter().for_each(|side| self.escape(side));
+        }
         if let Some(Object::Local(local)) = self.values.object(pointer)
             && !self.in_memory.contains(&local)
         {

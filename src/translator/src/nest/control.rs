@@ -140,7 +140,7 @@ impl Builder<'_> {
             let held: Vec<Option<Value>> = paths.iter().map(|path| path.cells.get(cell).copied()).collect();
             let set: Vec<Value> = held.iter().flatten().copied().collect();
             let is_same = held.iter().all(|value| *value == held[0]) && self.is_older(set[0], first_inner);
-            let (kind, object) = if is_same { (self.values.kind(set[0]), None) } else { self.common(&set) };
+            let kind = self.values.kind(set[0]);
             let value = match (test, &set[..]) {
                 _ if is_same => set[0],
                 _ if set.iter().any(|value| self.values.kind(*value) != kind) => {
@@ -151,6 +151,7 @@ impl Builder<'_> {
                     self.values.select(test, a, b)
                 }
                 _ => {
+                    let (_, object) = self.common(&set);
                     let variable = self.values.source(Op::Phi, kind, object);
                     for (pairs, value) in assignments.iter_mut().zip(held) {
                         pairs.push((variable, value.unwrap_or_else(|| self.values.zero(kind))));

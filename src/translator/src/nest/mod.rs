@@ -15,6 +15,7 @@ mod values;
 use std::collections::BTreeSet;
 
 use crate::tree::{Kind, Program};
+pub use build::contents;
 pub use counts::{Counts, counts};
 pub use independence::{Guard, conflicts, independence};
 pub use polynomial::Polynomial;
@@ -81,6 +82,15 @@ pub fn of(program: &Program, entry: usize, parameters: &[Parameter]) -> Result<N
     let mut nest = build::nest(program, entry, parameters)?;
     nest.prune();
     Ok(nest)
+}
+
+impl Nest {
+    /// The values that every element computes before it branches or stores.
+    pub fn prologue(&self) -> Vec<Value> {
+        let is_plain = |it: &&Statement| matches!(it, Statement::Let(_) | Statement::Assign(_));
+        let length = self.body.iter().take_while(is_plain).count();
+        self.body.iter().take(length + 1).flat_map(Statement::operands).collect()
+    }
 }
 
 impl Statement {

@@ -12,6 +12,8 @@ pub type Value = usize;
 /// A longer polynomial is of no use, and counts as one atom.
 const MAX_TERMS: usize = 24;
 
+const MAX_FIELD_OFFSET: i64 = 256;
+
 /// What a pointer points into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Object {
@@ -129,6 +131,25 @@ impl Values {
         if let Op::Number(number) = self.op(value) { Some(*number) } else { None }
     }
 
+    /// Whether its own operation is cheap, and can neither fault nor raise a flag. Such a value needs no `Let`.
+    pub fn is_free(&self, value: Value) -> bool {
+        match self.op(value) {
+            Op::Read(_) | Op::Math(..) | Op::Binary(Operator::Divide | Operator::Remainder, ..) => false,
+            Op::Binary(_, a, _) | Op::Convert(a) => !self.is_floating(*a) && !self.is_floating(value),
+            _ => true,
+        }
+    }
+
+    /// Whether it is read from a fixed place in a global variable, which is always safe.
+    pub fn is_variable(&self, value: Value) -> bool {
+        let Op::Read(address) = *self.op(value) else { return false };
+        // A table may be indexed beyond its end where the kernel never gets.
+        let is_near = |offset: i64| (0..MAX_FIELD_OFFSET).contains(&offset);
+        matches!(self.op(self.base(address)), Op::Global(_))
+            && self.displacement(address).as_constant().is_some_and(is_near)
+            && self.ingredients([address]).into_iter().all(|part| self.is_free(part) && !self.op(part).is_source())
+    }
+
     /// The value and all that it is computed from, as far as the sources.
     pub fn ingredients(&self, values: impl IntoIterator<Item = Value>) -> BTreeSet<Value> {
         let mut found = BTreeSet::new();
@@ -144,6 +165,14 @@ impl Values {
     /// The pointer that an address is an offset from.
     pub fn base(&self, address: Value) -> Value {
         if let Op::Offset(base, ..) = self.op(address) { self.base(*base) } else { address }
+    }
+
+    /// For a pointer into one of two objects, as `std::max` returns, the test that picks, and each side.
+    pub fn alternatives(&self, pointer: Value) -> Option<(Value, [Value; 2])> {
+        match *self.op(pointer) {
+            Op::Select(test, a, b) if self.object(pointer) == Some(Object::Unknown) => Some((test, [a, b])),
+            _ => None,
+        }
     }
 
     /// The bytes from its base to an address.
@@ -222,6 +251,10 @@ impl Values {
     }
 
     pub fn offset(&mut self, base: Value, index: Value, bytes: i64) -> Value {
+        if let Some((test, sides)) = self.alternatives(base) {
+            let [a, b] = sides.map(|side| self.offset(side, index, bytes));
+            return self.select(test, a, b);
+        }
         match self.constant(index).map(Number::as_integer) {
             Some(0) => base,
             Some(index) => {

@@ -192,9 +192,17 @@ string summary(const lop2_loop_spec *spec) {
          (spec->serial_reason ? " serial" : spec->device_source ? "" : " host");
 }
 
+// Of the bodies that go by the loops within an element.
+string dense_summary(const lop2_loop_spec *spec) {
+  const auto is_in_vectors = [](const lop2_candidate &it) { return it.kind == LOP2_IN_VECTORS; };
+  if (!spec || !spec->ncandidates) return "none";
+  return std::any_of(spec->candidates, spec->candidates + spec->ncandidates, is_in_vectors) ? "vectors" : "rounds";
+}
+
 } // namespace
 
 int checked_flags;
+bool are_products_fused;
 
 op_map ends = [] {
   op_map map = new test_map;
@@ -254,7 +262,9 @@ extern "C" void lop2_refuse(const char *message) { fail("", message); }
 
 void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {
   const lop2_loop_spec *spec = find_spec(address, name, args);
-  if (*name.text && summary(spec) != name.text) fail(name, "is " + summary(spec) + ", not " + name.text);
+  if (*name.text && summary(spec) != name.text && dense_summary(spec) != name.text) {
+    fail(name, "is " + summary(spec) + " and " + dense_summary(spec) + ", not " + name.text);
+  }
   // Only the library can pass captured values.
   if (!spec || spec->serial_reason || spec->ncaptures) return;
   const std::vector<Bytes> before = snapshot(args, count);
@@ -262,7 +272,7 @@ void check_loop(const void *address, test_name name, test_kernel plain, const vo
   run_plainly(plain, closure, args, count);
   const int unexpected_flags = checked_flags & ~fetestexcept(FE_ALL_EXCEPT);
   const std::vector<Bytes> expected = snapshot(args, count);
-  check_usages(*spec, name, args, before, expected, [&] { run_plainly(plain, closure, args, count); });
+  if (!are_products_fused) check_usages(*spec, name, args, before, expected, [&] { run_plainly(plain, closure, args, count); });
   const auto check = [&](const string &path, auto run) {
     for (int i = 0; i < count; i++) std::copy(before[i].begin(), before[i].end(), args[i].binding.data);
     feclearexcept(FE_ALL_EXCEPT);
@@ -284,6 +294,20 @@ void check_loop(const void *address, test_name name, test_kernel plain, const vo
   const auto in_ranges = [&](lop2_body body) {
     for (const auto &[begin, end] : {std::pair(0, 3), {3, 3}, {3, 70}, {70, int(edges)}}) body(&call, bindings.data(), begin, end);
   };
+  std::vector<Bytes> exact = expected;
+  for (int candidate = 0; candidate < spec->ncandidates; candidate++) {
+    const auto run = [&] { in_ranges(spec->candidates[candidate].body); };
+    if (are_products_fused) {
+      if (spec->ncandidates < 2 && name.text == string("vectors")) fail(name, "has no bodies with the same bits");
+      for (int i = 0; i < count; i++) std::copy(before[i].begin(), before[i].end(), args[i].binding.data);
+      run();
+      if (!candidate) exact = snapshot(args, count);
+      if (snapshot(args, count) != exact) fail(name, "the bits of candidate " + to_string(candidate) + " differ");
+    } else {
+      check("candidate " + to_string(candidate), run);
+    }
+  }
+  if (are_products_fused) return;
   if (spec->scalar) check("the scalar body", [&] { in_ranges(spec->scalar); });
   if (spec->lanes) check("the lanes body", [&] { in_ranges(spec->lanes); });
   if (spec->device_source) check("the GPU source", [&] { run_plainly(device_kernel(*spec), nullptr, args, count); });

@@ -31,6 +31,8 @@ struct op_arg {
 const op_set edges = 203, nodes = 61;
 // The floating-point flags that no translated body may raise unless the plain kernel does. For a program that reads them.
 extern int checked_flags;
+// Whether the compiler may fuse products with sums. Only the candidates must then agree, and to the last bit.
+extern bool are_products_fused;
 // Random entries, four for each edge.
 extern op_map ends;
 

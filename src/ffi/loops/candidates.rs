@@ -1,0 +1,79 @@
+//! The bodies that work on the loops within an element, and those that are timed against them.
+
+use std::ffi::c_int;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+
+use super::super::boundary::lock;
+use super::trial::Trial;
+use super::types::{LOP2_IN_LANES, LOP2_IN_VECTORS, LOP2_KEEPS, lop2_arg_spec, lop2_body, lop2_candidate};
+use crate::base::SetId;
+use crate::pattern::{Kind, Pattern};
+
+/// A set, the dims of a call's arguments, and whether lanes fit it.
+type Shape = (SetId, Vec<usize>, bool);
+
+pub struct Candidates {
+    all: Vec<lop2_candidate>,
+    /// For each argument, the first that the translator took for the same dat, and whether the kernel changes it.
+    dats: Vec<(c_int, bool)>,
+    /// Calls that differ only in their dats share a trial, so one with a new temporary dat does not start another.
+    contests: Mutex<FxHashMap<Shape, Arc<Contest>>>,
+}
+
+/// The candidates that fit a call.
+pub struct Contest {
+    rivals: Vec<lop2_candidate>,
+    pub trial: Trial,
+}
+
+impl Candidates {
+    pub fn new(all: &[lop2_candidate], args: &[lop2_arg_spec]) -> Self {
+        let dats = args.iter().map(|arg| (arg.same_dat_as, arg.usage.change != LOP2_KEEPS)).collect();
+        Self { all: all.to_vec(), dats, contests: Mutex::default() }
+    }
+
+    /// `None` if there are none for such a call; or why those that there are cannot run it.
+    pub fn pick(&self, set: SetId, pattern: &Pattern, lanes_fit: bool) -> Option<Result<Arc<Contest>, String>> {
+        let rivals: Vec<_> = self.all.iter().copied().filter(|it| lanes_fit || it.kind != LOP2_IN_LANES).collect();
+        if rivals.is_empty() {
+            return None;
+        }
+        if let Some((first, second)) = self.unforeseen_alias(pattern) {
+            return Some(Err(format!(
+                "arguments {first} and {second} are one dat, which it writes; name the dat alike in both"
+            )));
+        }
+        let shape = (set, pattern.0.iter().map(|arg| arg.dim).collect(), lanes_fit);
+        let new = || Arc::new(Contest { trial: Trial::new(rivals.len()), rivals });
+        Some(Ok(Arc::clone(lock(&self.contests).entry(shape).or_insert_with(new))))
+    }
+
+    fn unforeseen_alias(&self, pattern: &Pattern) -> Option<(usize, usize)> {
+        let mut pairs = (0..pattern.0.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+        pairs.find(|&(first, second)| {
+            let [(a, changes_a), (b, changes_b)] = [first, second].map(|position| self.dats[position]);
+            let [this, that] = [first, second].map(|position| &pattern.0[position]);
+            this.kind == Kind::Dat && this.same_dat_as == that.same_dat_as && a != b && (changes_a || changes_b)
+        })
+    }
+}
+
+impl Contest {
+    pub fn bodies(&self) -> impl Iterator<Item = lop2_body> {
+        self.rivals.iter().map(|rival| rival.body)
+    }
+
+    /// The fastest body, and what the profile calls it.
+    pub fn leader(&self) -> (lop2_body, &'static str) {
+        let Some(winner) = self.trial.winner().map(|winner| self.rivals[winner]) else {
+            return (self.rivals[0].body, "several, on trial");
+        };
+        match winner.kind {
+            LOP2_IN_LANES => (winner.body, "lanes"),
+            LOP2_IN_VECTORS => (winner.body, "vectors"),
+            _ => (winner.body, "scalar"),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Which CPU bodies a pattern of arguments gets: lanes across elements, vectors within one, or several to be timed.
+
+use super::{Names, dense, lanes, spell};
+use crate::dense::Plan as Dense;
+use crate::description::{Arg, Kernel, Unit};
+use crate::lanes::Plan as Lanes;
+
+/// An estimate of speed is trusted to be right within this factor.
+const DOUBT: f64 = 1.4;
+
+/// Why a kernel with candidates has no lanes beside them.
+pub const OUTDONE: &str = "the loops within an element run in vectors instead";
+
+/// A body that the library may pick before `lanes` and `scalar`, as `lop2_candidate` has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Candidate {
+    Lanes,
+    Vectors,
+    /// The dense plan, one round at a time.
+    Scalar,
+}
+
+/// What to emit beside the scalar body.
+#[derive(Default)]
+pub struct Choice {
+    /// Whether to emit lanes that are no candidate.
+    pub has_lanes: bool,
+    /// The likeliest to be fastest first. Several are compiled to give the same bits, and timed.
+    pub candidates: Vec<Candidate>,
+    estimates: String,
+}
+
+/// `is_forced` emits all that can run, for tests.
+pub fn choose(lanes: Option<&Lanes>, dense: Option<&Dense>, is_forced: bool) -> Choice {
+    let Some(dense) = dense else {
+        return Choice { has_lanes: lanes.is_some_and(|lanes| is_forced || lanes.pays()), ..Choice::default() };
+    };
+    let mut speedups = vec![(Candidate::Scalar, 1.0)];
+    speedups.extend((!dense.sweeps.is_empty()).then_some((Candidate::Vectors, dense.speedup)));
+    speedups.extend(lanes.map(|lanes| (Candidate::Lanes, lanes.speedup())));
+    speedups.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let estimates = spell::list(speedups.iter().map(|(candidate, speedup)| format!("{candidate:?} {speedup:.2}")));
+    let (best, speedup) = speedups[0];
+    let is_exact = |it: &Candidate| *it != Candidate::Lanes || lanes.is_some_and(Lanes::keeps_order);
+    let close = speedups.iter().filter(|(_, other)| is_forced || other * DOUBT > speedup).map(|it| it.0);
+    let candidates: Vec<Candidate> = close.clone().filter(is_exact).collect();
+    // Lanes that sum in another order cannot be timed against the others, so they must be sure to beat scalar code.
+    let has_lanes = best == Candidate::Lanes && (close.count() == 1 || !is_exact(&best) && speedup >= DOUBT);
+    match &candidates[..] {
+        _ if is_forced => Choice { has_lanes: lanes.is_some(), candidates, estimates },
+        _ if has_lanes => Choice { has_lanes, ..Choice::default() },
+        [Candidate::Scalar] if dense.specialisation.cases.is_empty() => Choice::default(),
+        _ => Choice { has_lanes, candidates, estimates },
+    }
+}
+
+impl Choice {
+    /// Lanes, if any body is to have them.
+    pub fn admit(&self, lanes: Lanes) -> Result<Lanes, String> {
+        match self.has_lanes || self.candidates.contains(&Candidate::Lanes) {
+            true => Ok(lanes),
+            false => {
+                Err(if self.candidates.is_empty() { "it moves more data than it computes" } else { OUTDONE }.into())
+            }
+        }
+    }
+
+    /// The definition of `candidates`, after what that needs.
+    pub fn code(
+        &self,
+        lanes: Option<&Lanes>,
+        plan: &Dense,
+        source: (&Unit, &Kernel, &[Arg]),
+        names: &mut Names,
+    ) -> String {
+        let (unit, kernel, args) = source;
+        let mut text = dense::elements(plan, unit, kernel, args, names);
+        let has_vectors = self.candidates.contains(&Candidate::Vectors);
+        let in_vectors = dense::body(plan, "LOP2_VECTOR_BYTES", usize::MAX);
+        // As the rival of vectors, it is worth the time to compile only the likeliest case.
+        let in_scalars = dense::body(plan, "0", if has_vectors { 1 } else { usize::MAX });
+        if let Some(lanes) = lanes.filter(|_| self.candidates.contains(&Candidate::Lanes)) {
+            // What is left over of a batch must have the same bits too.
+            text += &format!(
+                "\nnamespace across {{\nconstexpr lop2_body scalar = {};{}}} // namespace across\n",
+                if has_vectors { &in_vectors } else { &in_scalars },
+                lanes::body(lanes, &unit.program, names)
+            );
+        }
+        let list = self.candidates.iter().map(|candidate| match candidate {
+            Candidate::Lanes => "{across::lanes, LOP2_IN_LANES}".into(),
+            Candidate::Vectors => format!("{{{in_vectors}, LOP2_IN_VECTORS}}"),
+            Candidate::Scalar => format!("{{{in_scalars}, LOP2_IN_SCALARS}}"),
+        });
+        text += &format!("// Estimated speeds, over the scalar body's: {}.\n", self.estimates);
+        text += &format!("const lop2_candidate candidates[] = {{{}}};\n", spell::list(list));
+        if self.candidates.len() > 1 { format!("\nLOP2_BEGIN_UNFUSED{text}LOP2_END_UNFUSED\n") } else { text }
+    }
+
+    /// The number of candidates, as C++.
+    pub fn count(&self) -> String {
+        match self.candidates.len() {
+            count @ 2.. => format!("lop2::dense::with_same_bits({count})"),
+            count => count.to_string(),
+        }
+    }
+
+    /// For `--explain`. `None` if there are no candidates.
+    pub fn explanation(&self, plan: &Dense) -> Option<String> {
+        let name = |candidate: &Candidate| match candidate {
+            Candidate::Lanes => "SIMD lanes",
+            Candidate::Vectors => "vectors within an element",
+            Candidate::Scalar => "scalar",
+        };
+        let names: Vec<&str> = self.candidates.iter().map(name).collect();
+        let mut text = match names.split_last()? {
+            (only, []) => (*only).to_owned(),
+            (last, others) => format!("{} or {last}, whichever times faster", others.join(", ")),
+        };
+        let case = |case: &Vec<i64>| {
+            let numbers: Vec<String> = case.iter().filter(|number| **number > 0).map(i64::to_string).collect();
+            numbers.join(" and ")
+        };
+        if !plan.specialisation.cases.is_empty() {
+            text += &format!("; specialised for counts of {}", spell::list(plan.specialisation.cases.iter().map(case)));
+        }
+        text.extend(plan.detour.as_ref().map(|reason| format!("; scalar for elements where {reason}")));
+        Some(text)
+    }
+}

@@ -1,0 +1,125 @@
+//! The bodies that run a dense plan: its loop over elements, once for any counts and once for each likely case.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::nest::{Writer, pack_name, type_name};
+use super::scalar::Frame;
+use super::{Names, spell};
+use crate::dense::Plan;
+use crate::description::{Arg, Callee, Kernel, Param, Unit};
+use crate::nest::{For, Object, Op, Statement, Value, all};
+
+/// Defines `elements`, a template on the width of vectors and on the counts, with 0 for any.
+pub fn elements(plan: &Plan, unit: &Unit, kernel: &Kernel, args: &[Arg], names: &mut Names) -> String {
+    let (nest, values) = (&plan.nest, &plan.nest.values);
+    let statements = all(&nest.body);
+    let addresses = statements.iter().filter_map(|it| it.access(values)).map(|access| access.address);
+    let used = values.ingredients(statements.iter().flat_map(|it| it.operands()).chain(addresses));
+    let address = |value: &Value| match *values.op(*value) {
+        Op::Global(global) => Some((global, names.address(&unit.program.globals[global].name, None))),
+        _ => None,
+    };
+    let globals: HashMap<usize, String> = used.iter().filter_map(address).collect();
+    let objects: BTreeSet<Object> = used
+        .iter()
+        .filter_map(|it| if let Op::Start(object) = values.op(*it) { Some(*object) } else { None })
+        .collect();
+
+    let frame = Frame::of(args, &kernel.params);
+    let mut writer = Writer::new(plan, globals, unit.reads_flags);
+    let declare = |writer: &mut Writer, is_constant: bool| {
+        for object in &objects {
+            match *object {
+                Object::Argument(position) | Object::Slots(position) if plan.is_constant[position] == is_constant => {
+                    writer.line(&format!("char *const arg{position} = D::bytes({});", frame.pointers[position]));
+                }
+                Object::Local(local) if !is_constant => {
+                    writer.line(&format!("alignas(64) char local{local}[{}];", nest.local_bytes[local].max(1)));
+                }
+                _ => {}
+            }
+        }
+    };
+    writer.text += &frame.setup;
+    declare(&mut writer, true);
+    for (sweep, (load, pack)) in plan.sweeps.values().flat_map(|sweep| sweep.packs.iter().map(move |it| (sweep, it))) {
+        writer.line(&format!(
+            "D::pack<{}, {}> {};",
+            type_name(values.kind(*load)),
+            pack.key.len(),
+            pack_name(sweep, *load)
+        ));
+    }
+    writer.braced("{", "}", |writer| {
+        assume_counts(writer, plan, true);
+        let early = nest.prologue().into_iter().chain(used.iter().copied().filter(|it| values.is_variable(*it)));
+        early.filter(|value| plan.is_uniform(*value)).for_each(|value| drop(writer.scalar(value)));
+        writer.braced("for (; n < end; n++) {", "}", |writer| {
+            writer.text += &frame.each;
+            declare(writer, false);
+            assume_counts(writer, plan, false);
+            writer.declare_variables(&nest.body);
+            match nest.body.split_last() {
+                Some((Statement::For(repeated), before)) if !plan.streamed.is_empty() => {
+                    writer.block(before);
+                    stream(writer, plan, repeated);
+                }
+                _ => writer.block(&nest.body),
+            }
+        });
+    });
+    let types = if matches!(kernel.callee, Callee::Opaque(_)) { stand_in_types(&kernel.params) } else { String::new() };
+    let counts: String = (0..plan.specialisation.counts.len()).map(|it| format!(", int Count{it} = 0")).collect();
+    format!(
+        "\n{types}namespace D = lop2::dense;\nconstexpr lop2_body users_kernel = scalar;\nLOP2_BEGIN_DENSE\ntemplate <int VectorBytes{counts}>\n\
+         __attribute__((noinline)) int elements(const lop2_binding *args, int n, int end) {{\n\
+         {}stop:\n{}  return n;\n}}\nLOP2_END_DENSE\n",
+        writer.text, frame.finish
+    )
+}
+
+/// For a kernel whose own types cannot be named here, types of the same numbers.
+fn stand_in_types(params: &[Param]) -> String {
+    let declare = |(position, param): (usize, &Param)| {
+        let value = match param.numbers? {
+            (scalar, 1) => spell::scalar(scalar).to_owned(),
+            (scalar, length) => format!("lop2::dense::several<{}, {length}>", spell::scalar(scalar)),
+        };
+        let stars = if param.is_vector { "**" } else { "*" };
+        Some(format!("using param{position} = {value} {stars}; using value{position} = {value};\n"))
+    };
+    params.iter().enumerate().filter_map(declare).collect()
+}
+
+/// Checks the counts that are the same for all elements, or the others, and makes them constants.
+fn assume_counts(writer: &mut Writer, plan: &Plan, are_uniform: bool) {
+    let counts = plan.specialisation.counts.iter().enumerate();
+    for (position, count) in counts.filter(|(_, count)| plan.is_uniform(**count) == are_uniform) {
+        let (actual, ty) = (writer.scalar(*count), type_name(plan.nest.values.kind(*count)));
+        writer.line(&format!("if (Count{position} && {actual} != static_cast<{ty}>(Count{position})) goto stop;"));
+        writer.line(&format!(
+            "const {ty} count{position} = Count{position} ? static_cast<{ty}>(Count{position}) : {actual};"
+        ));
+        writer.rename(*count, format!("count{position}"));
+    }
+}
+
+/// Where a loop fills its rows, it goes on through those of the elements that follow.
+fn stream<'a>(writer: &mut Writer<'a>, plan: &Plan, repeated: &'a For) {
+    let count = writer.scalar(repeated.count);
+    let fills = |(position, bytes): (&usize, &usize)| format!("D::fills<{bytes}>(a{position}, {count})");
+    let fills: Vec<String> = plan.streamed.iter().map(fills).collect();
+    let is_general: String = (0..plan.specialisation.counts.len()).map(|it| format!("!Count{it} && ")).collect();
+    let at_once = format!("{is_general}{} ? D::elements_at_once({count}, end - n) : 1", fills.join(" && "));
+    writer.line(&format!("const int at_once = {at_once}, rounds = at_once * {count};"));
+    writer.counted(repeated, "rounds");
+    writer.line("n += at_once - 1;");
+}
+
+/// The body that runs `elements` with vectors of this width, which is a C++ expression.
+pub fn body(plan: &Plan, vector_bytes: &str, most_cases: usize) -> String {
+    let case =
+        |case: &Vec<i64>| format!(", elements<{vector_bytes}, {}>", spell::list(case.iter().map(i64::to_string)));
+    let cases: String = plan.specialisation.cases.iter().take(most_cases).map(case).collect();
+    format!("D::by_counts<users_kernel, elements<{vector_bytes}>{cases}>")
+}
