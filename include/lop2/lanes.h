@@ -3,6 +3,7 @@
 #define LOP2_LANES_H
 
 #include "lanes_memory.h"
+#include "lanes_power.h"
 
 #if !defined LOP2_TRANSLATED_FOR || LOP2_TRANSLATED_FOR != LOP2_LOOP_ABI
 #error "lop2: this file was made by another version of lop2: run `lop2 translate` again"
@@ -90,10 +91,7 @@ template <int Bytes> struct lanes {
     return __builtin_convertvector(test, bits_of<V>) ? a : b;
   }
 
-  template <class V> static LOP2_INLINE bool any(V test) {
-    if constexpr (sizeof(V) > 16) return any(half<0>(test) | half<1>(test));
-    else return vector<long long, 2>(test)[0] | vector<long long, 2>(test)[1];
-  }
+  static LOP2_INLINE bool any(truths test) { return any_lane(test); }
 
   // The instruction is spelled out because compilers keep `sqrt` scalar for the sake of errno.
   template <class V> static LOP2_INLINE V sqrt(V a) {
@@ -122,8 +120,8 @@ template <int Bytes> struct lanes {
   template <class V> static LOP2_INLINE V copysign(V a, V b) {
     return V(bits_of<V>(fabs(a)) | (bits_of<V>(b) & sign_bits<V>()));
   }
-  template <class V> static LOP2_INLINE V fmin(V a, V b) { return (a < b) | (b != b) ? a : b; }
-  template <class V> static LOP2_INLINE V fmax(V a, V b) { return (a > b) | (b != b) ? a : b; }
+  template <class V> static LOP2_INLINE V fmin(V a, V b) { return ((a < b) | (b != b)) ? a : b; }
+  template <class V> static LOP2_INLINE V fmax(V a, V b) { return ((a > b) | (b != b)) ? a : b; }
 
   // Calls a scalar function in the lanes of `test`.
   template <class F, class V, class... More> static LOP2_INLINE V each(F function, truths test, V a, More... more) {
@@ -137,11 +135,9 @@ template <int Bytes> struct lanes {
   template <class Rows> static LOP2_INLINE addresses starts(const lop2_binding &arg, Rows of_lane) {
     return addresses::from([&](int lane) { return address(row(arg, of_lane[lane])); });
   }
-  // Where the rows of a later batch start, if they follow one another.
-  static LOP2_INLINE const char *ahead(const lop2_binding &arg, direct elements) {
-    return row(arg, elements.first + width);
+  template <class F> static LOP2_INLINE lookahead<width, F> look_ahead(int first, int end, F prefetch) {
+    return {prefetch, end - first < 2 * width ? 2 * width : width};
   }
-  template <int MapDim> static LOP2_INLINE const char *ahead(const lop2_binding &, mapped<MapDim>) { return nullptr; }
 
   static LOP2_INLINE of<int> indices(direct elements) {
     return elements.first + collect<int>([](int lane) { return lane; }, every_lane());

@@ -131,8 +131,8 @@ public:
     for (int j = 0; j < length; j++) numbers[j] = -V{};
   }
 
-  // `ahead` is where rows follow that will be needed soon, or null.
-  LOP2_INLINE void load(const addresses<N> &rows, const char *ahead) const { load(numbers, length, rows, ahead); }
+  // If the rows follow one another, `next` is where those of the next batch start, which are asked for meanwhile.
+  LOP2_INLINE void load(const addresses<N> &rows, const char *next = nullptr) const { load(numbers, length, rows, next); }
   template <effect Effect> LOP2_INLINE void store(const addresses<N> &rows) const {
     store<Effect>(numbers, length, rows);
   }
@@ -145,7 +145,7 @@ private:
   }
 
   // These two are called, and not inlined, as they are long and all kernels can share them.
-  __attribute__((noinline)) static void load(V *to, int count, const addresses<N> rows, const char *ahead) {
+  __attribute__((noinline)) static void load(V *to, int count, const addresses<N> rows, const char *next) {
     T *starts[N];
     LOP2_UNROLL for (int lane = 0; lane < N; lane++) starts[lane] = reinterpret_cast<T *>(rows[lane]);
     in_pieces(count, [&](auto piece, int at) LOP2_INLINE_LAMBDA {
@@ -153,8 +153,8 @@ private:
       LOP2_UNROLL for (int lane = 0; lane < N; lane++) here[lane] = starts[lane] + at;
       piece.load(here);
       LOP2_UNROLL for (size_t j = 0; j < sizeof piece / sizeof(V); j++) to[at + j] = piece.numbers[j];
-      if (!ahead) return;
-      LOP2_UNROLL for (size_t j = 0; j < sizeof piece; j += 64) __builtin_prefetch(ahead + at * sizeof(V) + j);
+      if (!next) return;
+      LOP2_UNROLL for (size_t j = 0; j < sizeof piece; j += 64) __builtin_prefetch(next + at * sizeof(V) + j);
     });
   }
 
@@ -171,6 +171,27 @@ private:
   template <effect Effect, class Piece, int... Lane>
   static LOP2_INLINE void put(const Piece &piece, T *const *starts, int at, sequence<Lane...>) {
     (piece.template put<Lane, Effect>(starts[Lane] + at), ...);
+  }
+};
+
+// Asks for a row, unless it is longer than `MostBytes`.
+template <int MostBytes> LOP2_INLINE void prefetch_row(const lop2_binding &arg, int index) {
+  const char *const start = row(arg, index);
+  for (int at = 0; at < arg.row_bytes && arg.row_bytes <= MostBytes; at += 64) __builtin_prefetch(start + at);
+}
+
+// Asks for the rows of the next batch, a lane's at a time, as this one's loops go round. Such a batch is too long for the
+// processor to run ahead by itself, and it would have to wait if all were asked for at once.
+template <int N, class F> struct lookahead {
+  F prefetch;
+  // Counted from this batch's first.
+  int lane;
+
+  LOP2_INLINE void step() {
+    for (int j = 0; j < (N + 7) / 8 && lane < 2 * N; j++) prefetch(lane++);
+  }
+  LOP2_INLINE void finish() {
+    while (lane < 2 * N) prefetch(lane++);
   }
 };
 

@@ -64,6 +64,11 @@ template <int Half, class V> LOP2_INLINE auto half(V a) {
   return part<Half * length_of<V> / 2>(a, up_to<length_of<V> / 2>());
 }
 
+template <class V> LOP2_INLINE bool any_lane(V test) {
+  if constexpr (sizeof(V) > 16) return any_lane(half<0>(test) | half<1>(test));
+  else return vector<long long, 2>(test)[0] | vector<long long, 2>(test)[1];
+}
+
 // Swaps the odd blocks of `a` with the even blocks of `b`.
 template <int Block, class V, int... I> LOP2_INLINE void exchange(V &a, V &b, sequence<I...>) {
   constexpr int n = sizeof...(I);

@@ -1,6 +1,6 @@
 //! The body that runs elements in SIMD lanes: its loop, and the loads, stores and reductions around the kernel.
 
-mod arrays;
+pub mod arrays;
 
 use std::collections::BTreeSet;
 

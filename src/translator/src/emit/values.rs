@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lanes::{row_type, rows_of};
+use super::lanes::{arrays, row_type, rows_of};
 use super::{Names, spell};
 use crate::lanes::code::{Op, Port, Table, Value};
 use crate::lanes::{Activity, Operand, Plan, Treatment, facts};
@@ -127,7 +127,9 @@ impl<'a> Writer<'a> {
             Op::Repeat(mask) => {
                 let runs = self.unless_implied(mask).unwrap_or_else(|| "true".into());
                 self.open_masks.push(mask);
-                vec![format!("for (bool again = {runs}; again;) {{")]
+                let is_outermost = !plan.code.cycles().iter().any(|cycle| cycle.inside().contains(&value));
+                let first = arrays::round_start(plan).filter(|_| is_outermost);
+                [format!("for (bool again = {runs}; again;) {{")].into_iter().chain(first).collect()
             }
             Op::Test(test) => vec![format!("if (!{}) break;", self.operand(test))],
             Op::While(mask) => {
@@ -276,6 +278,10 @@ impl<'a> Writer<'a> {
 
     fn math(&mut self, value: Value, function: &str, operands: &[Value]) -> String {
         let node = &self.plan.code.nodes[value];
+        let halves = self.plan.code.halves_of_power(value).filter(|_| node.is_varying && !self.plan.keeps_flags);
+        if let (Some(halves), &Op::Call(_, _, mask)) = (halves, &node.op) {
+            return format!("lop2::power<{halves}>({}, {})", self.vector(mask), self.vector(operands[0]));
+        }
         let builtin = format!("__builtin_{function}{}", if node.scalar == Scalar::Float { "f" } else { "" });
         let list = spell::list(operands.iter().map(|operand| self.like(value, *operand)));
         match node.op {

@@ -413,6 +413,15 @@ impl Code {
         self.or(then, otherwise)
     }
 
+    /// Twice the exponent, if a node is a power of a double that lanes can work out together.
+    pub fn halves_of_power(&self, value: Value) -> Option<i32> {
+        let Op::Call("pow", operands, _) = &self.nodes[value].op else { return None };
+        let halves = 2.0 * self.constant(operands[1]).filter(|it| it.scalar == Scalar::Double)?.as_real();
+        // Compilers have their own ways with the powers -1, 0 and 1.
+        let is_suitable = halves.fract() == 0.0 && halves.abs() <= 16.0 && ![0.0, 2.0].contains(&halves.abs());
+        is_suitable.then_some(halves as i32)
+    }
+
     /// Only the lanes of `mask` need the result.
     pub fn math(&mut self, function: &'static str, operands: Vec<Value>, mask: Value) -> Value {
         let scalar = self.scalar(operands[0]);

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::arrays::{Entry, Home, Route};
-use super::code::{Cycle, Op, Port, Value};
+use super::code::{Access, Cycle, Op, Port, Value};
 use super::{Plan, Treatment};
 use crate::number::Operator;
 
@@ -19,6 +19,9 @@ const LANES: f64 = 5.0;
 const LONG_ROW: usize = 8;
 /// The most numbers of long rows that go into one number of a pointwise loop: its own, and some coefficients.
 const POINTWISE_SOURCES: usize = 5;
+/// With more of these in a loop, a compiler would need too many tests for overlap to vectorise it.
+const MAX_STORES: usize = 3;
+const MAX_LOOKUPS: usize = 10;
 /// What lanes lose in a loop that they leave at different times.
 const DIVERGENCE: f64 = 1.5;
 
@@ -117,16 +120,20 @@ impl Plan {
 
     /// Whether a compiler can vectorise a loop without one within an element, as its rounds go along rows.
     fn is_streaming(&self, cycle: &Cycle) -> bool {
-        let is_plain = |value: Value| match self.code.nodes[value].op {
+        let body: Vec<Value> = cycle.inside().filter(|value| self.facts.uses[*value] > 0).collect();
+        let is_steady = |access: Access| access.place.index.is_none_or(|it| self.code.step(it.0, cycle) == Some(0));
+        let is_plain = |value: &Value| match self.code.nodes[*value].op {
             Op::Call(..) | Op::Math("sqrt", _) => false,
-            Op::Lookup(_, access) | Op::Load(_, access) | Op::Store(_, access, _) => {
-                let step = self.code.step(access.place.offset, cycle);
-                step.is_some_and(|step| step.unsigned_abs() as usize <= self.code.scalar(value).bytes())
-                    && access.place.index.is_none_or(|(index, _)| self.code.step(index, cycle) == Some(0))
+            Op::Lookup(_, access) | Op::Load(_, access) => is_steady(access),
+            Op::Store(_, access, _) => {
+                let step = self.code.step(access.place.offset, cycle).map(i64::unsigned_abs);
+                is_steady(access) && step == Some(self.code.scalar(*value).bytes() as u64)
             }
             _ => true,
         };
-        cycle.test.is_some() && cycle.inside().filter(|value| self.facts.uses[*value] > 0).all(is_plain)
+        let stores = body.iter().filter(|value| self.is_store(**value)).count();
+        let lookups = body.iter().filter(|value| matches!(self.code.nodes[**value].op, Op::Lookup(..))).count();
+        cycle.test.is_some() && body.iter().all(is_plain) && stores <= MAX_STORES && lookups <= MAX_LOOKUPS
     }
 
     /// The nodes that are left of such loops once they are unrolled. They make a number of a long row from the same
@@ -180,6 +187,7 @@ impl Plan {
                 Route::Zero => (ACCESS, 0.0),
             },
             _ if !node.is_varying || node.op.is_leaf() || matches!(node.op, Op::Carried(..)) => (0.0, 0.0),
+            Op::Call(..) if self.code.halves_of_power(value).is_some() => shared(CALL),
             Op::Call(..) => (CALL, CALL),
             Op::Binary(Operator::Divide | Operator::Remainder, ..) | Op::Math("sqrt", _) => shared(DIVISION),
             _ => shared(1.0),

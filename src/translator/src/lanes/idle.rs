@@ -11,6 +11,10 @@ use crate::number::{Operator, Scalar};
 impl Tracer<'_> {
     pub fn arithmetic(&mut self, operator: Operator, mut a: Value, mut b: Value) -> Value {
         let is_floating = self.code.scalar(b).is_floating();
+        let is_double = self.code.scalar(b) == Scalar::Double;
+        if is_double && operator.compares() && !self.keeps_flags {
+            return self.code.compared_as_floats(operator, a, b).unwrap_or_else(|| self.code.binary(operator, a, b));
+        }
         let is_positive = self.code.constant(b).is_some_and(|number| number.as_integer() > 0);
         match operator {
             Operator::Divide | Operator::Remainder if !is_floating && !is_positive => b = self.or_when_idle(b, 1),
@@ -28,6 +32,9 @@ impl Tracer<'_> {
 
     pub fn conversion(&mut self, a: Value, to: Scalar) -> Value {
         let from = self.code.scalar(a);
+        if (from, to) == (Scalar::Double, Scalar::Float) && !self.keeps_flags {
+            return self.code.rounded_to_float(a).unwrap_or_else(|| self.code.convert(a, to));
+        }
         let may_fail = from.is_floating() && ![from, Scalar::Double, Scalar::Bool].contains(&to);
         let a =
             if may_fail && self.keeps_flags && self.code.constant(a).is_none() { self.or_when_idle(a, 0) } else { a };

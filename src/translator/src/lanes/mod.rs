@@ -12,6 +12,7 @@ pub mod facts;
 mod idle;
 mod loops;
 mod memory;
+mod narrow;
 mod operands;
 mod outputs;
 mod pointers;
@@ -22,7 +23,7 @@ mod trace;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::description::{Arg, Kernel, Param, Unit};
-use crate::number::{Number, Operator, Scalar};
+use crate::number::{Operator, Scalar};
 use crate::tree::Program;
 use crate::usage::Usage;
 use arrays::{Array, Home, Route};
@@ -67,11 +68,7 @@ pub struct Source<'a> {
     params: &'a [Param],
     usages: &'a [Usage],
     keeps_flags: bool,
-    assumptions: &'a [Assumption],
 }
-
-/// The number so many bytes into a table.
-pub type Assumption = (Table, usize, Number);
 
 impl<'a> Source<'a> {
     pub fn new(unit: &'a Unit, kernel: &'a Kernel, entry: usize) -> Self {
@@ -81,14 +78,7 @@ impl<'a> Source<'a> {
             params: &kernel.params,
             usages: &kernel.usages,
             keeps_flags: unit.reads_flags,
-            assumptions: &[],
         }
-    }
-
-    /// For lanes that run only once something else has checked these.
-    #[allow(dead_code)]
-    pub fn assuming(self, assumptions: &'a [Assumption]) -> Self {
-        Self { assumptions, ..self }
     }
 }
 
@@ -140,7 +130,6 @@ fn traced<'a>(source: Source<'a>, operands: &[Operand], mut choices: Choices) ->
     loop {
         let mut tracer = Tracer::new(source.program, operands.len(), choices.clone());
         tracer.keeps_flags = source.keeps_flags;
-        tracer.constants.extend(source.assumptions.iter().map(|&(table, offset, number)| ((table, offset), number)));
         let pointers = operands.iter().enumerate().map(|(arg, operand)| pointer(&mut tracer, arg, operand)).collect();
         match tracer.call(source.entry, pointers) {
             _ if tracer.choices != choices => choices = tracer.choices,

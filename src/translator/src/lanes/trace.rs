@@ -71,7 +71,7 @@ pub struct Tracer<'a> {
     pub outer_mask: Value,
     /// Paths that wait for the end of a loop, a switch or a function.
     pub exits: Vec<Exit>,
-    /// The known contents of tables.
+    /// The known contents of the program's constants.
     pub constants: HashMap<(Table, usize), Number>,
     /// How many bytes of each argument's row the kernel touches.
     pub extents: Vec<usize>,

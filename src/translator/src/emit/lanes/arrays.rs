@@ -10,6 +10,10 @@ use crate::number::{Number, Scalar};
 
 /// The entries of a journal that a loop writes. A batch that makes more runs scalar.
 const JOURNAL_CAPACITY: usize = 1024;
+/// In bytes. Longer rows are not prefetched: a batch of them would not fit the cache, or most of each would go unused.
+const PREFETCHED_BUFFER: usize = 4096;
+const PREFETCHED_IN_PLACE: usize = 1024;
+const CACHE_LINE: usize = 64;
 
 fn buffer_name(plan: &Plan, array: usize) -> String {
     format!("{}_b{array}", identifier(&plan.arrays[array].name))
@@ -95,16 +99,42 @@ pub fn loads(plan: &Plan) -> String {
         if plan.arrays[array].is_buffered && plan.arrays[array].is_sum() {
             text += &format!("    {buffer}.clear();\n");
         } else if plan.arrays[array].is_buffered {
-            text += &format!("    {}{buffer}.load({name}, L::ahead(a{arg}, {rows}));\n", if_active(plan, arg));
+            let is_direct = plan.operands[arg].arg.indirect != Some(true);
+            let next = if is_direct { format!(", lop2::row(a{arg}, n + L::width)") } else { String::new() };
+            text += &format!("    {}{buffer}.load({name}{next});\n", if_active(plan, arg));
         }
     }
+    let prefetches = prefetches(plan);
+    if !prefetches.is_empty() {
+        text += &format!(
+            "    auto ahead = L::look_ahead(n, end, [&](int lane) LOP2_INLINE_LAMBDA {{\n{prefetches}    }});\n"
+        );
+    }
     text
+}
+
+fn prefetches(plan: &Plan) -> String {
+    let prefetch = |array: usize| {
+        let Home::Row { arg, slot } = plan.arrays[array].home else { return None };
+        let operand = &plan.operands[arg];
+        let is_short = plan.length(array).is_some_and(|length| length * operand.scalar.bytes() <= CACHE_LINE);
+        let most = if plan.arrays[array].is_buffered { PREFETCHED_BUFFER } else { PREFETCHED_IN_PLACE };
+        let call = format!("lop2::prefetch_row<{most}>(a{arg}, {}[lane])", rows_of(operand, slot));
+        let is_streamed = plan.arrays[array].is_buffered && operand.arg.indirect != Some(true);
+        (!is_short && !is_streamed && !operand.is_reduced()).then(|| format!("      {}{call};\n", if_active(plan, arg)))
+    };
+    used(plan).filter_map(prefetch).collect()
+}
+
+/// What each round of an outermost loop starts with.
+pub fn round_start(plan: &Plan) -> Option<String> {
+    (!prefetches(plan).is_empty()).then(|| "  ahead.step();".into())
 }
 
 /// The first of a batch's stores. The journals come before any other, as they may still send it on a detour.
 pub fn stores(plan: &Plan) -> String {
     let journals = plan.journals();
-    let mut text = String::new();
+    let mut text = String::from(if prefetches(plan).is_empty() { "" } else { "    ahead.finish();\n" });
     for journal in journals.iter().filter(|journal| journal.length.is_none()) {
         text += &format!("    if (!{}.is_whole()) goto detour;\n", journal_name(journal.scalar));
     }
