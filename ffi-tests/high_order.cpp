@@ -4,8 +4,6 @@
 // test-on: emulated-aos serial
 // test-on: gpu serial
 // test-on: long
-#include <stdexcept>
-
 #include "support/whole.h"
 
 using namespace whole;
@@ -31,11 +29,12 @@ void differentiate(const double *from, double *to) {
 
 // Too much of this goes lane by lane for the translator to tell what is fastest.
 void exchange(const int *side, const double *from, const double *weight, double *to) {
-  for (int i = 0; i < points; i++) to[i] = from[side_point[*side % 2 * MOST + i]] * weight[i] + to[i] * weight[0];
+  const int *own = side_point + *side % 2 * MOST;
+  for (int i = 0; i < points; i++) to[own[i]] = to[own[i]] * weight[0] + from[i] * weight[i];
 }
 
 void advance(const double *from, double *to) {
-  if (from[0] < 0) throw std::range_error("negative");
+  if (from[0] < 0) throw from[0];
   for (int i = 0; i < points; i++) to[i] += from[i] * from[i];
 }
 
@@ -121,7 +120,7 @@ int main(int argc, char **argv) {
     bool has_thrown = false;
     try {
       advance_both(apart, cells, "throws");
-    } catch (const std::range_error &) {
+    } catch (double) {
       has_thrown = true;
     }
     CHECK(has_thrown);
