@@ -73,3 +73,8 @@ fn dense_at_this_machines_width() {
 fn dense_candidates_have_the_same_bits_where_the_compiler_would_fuse() {
     check("dense.cpp", &["-O2", "-march=native", "-ffp-contract=fast", "-DFUSED", "-DLOP2_VECTOR_BYTES=16"]);
 }
+
+#[test]
+fn rounding() {
+    check("rounding.cpp", &["-O1", "-march=native"]);
+}

@@ -16,7 +16,7 @@ pub const OUTDONE: &str = "the loops within an element run in vectors instead";
 pub enum Candidate {
     Lanes,
     Vectors,
-    /// The dense plan, one round at a time.
+    /// The dense plan, one round at a time. Without one, the scalar body.
     Scalar,
 }
 
@@ -33,6 +33,12 @@ pub struct Choice {
 /// `is_forced` emits all that can run, for tests.
 pub fn choose(lanes: Option<&Lanes>, dense: Option<&Dense>, is_forced: bool) -> Choice {
     let Some(dense) = dense else {
+        if !is_forced && lanes.is_some_and(Lanes::is_worth_timing) {
+            let speedup = lanes.map_or(0.0, Lanes::speedup);
+            let mut candidates = vec![Candidate::Lanes, Candidate::Scalar];
+            candidates.rotate_left(usize::from(speedup < 1.0));
+            return Choice { has_lanes: false, candidates, estimates: format!("Lanes {speedup:.2}") };
+        }
         return Choice { has_lanes: lanes.is_some_and(|lanes| is_forced || lanes.pays()), ..Choice::default() };
     };
     let mut speedups = vec![(Candidate::Scalar, 1.0)];
@@ -69,16 +75,20 @@ impl Choice {
     pub fn code(
         &self,
         lanes: Option<&Lanes>,
-        plan: &Dense,
+        plan: Option<&Dense>,
         source: (&Unit, &Kernel, &[Arg]),
         names: &mut Names,
     ) -> String {
         let (unit, kernel, args) = source;
-        let mut text = dense::elements(plan, unit, kernel, args, names);
+        let mut text = plan.map_or(String::new(), |plan| dense::elements(plan, unit, kernel, args, names));
         let has_vectors = self.candidates.contains(&Candidate::Vectors);
-        let in_vectors = dense::body(plan, "LOP2_VECTOR_BYTES", usize::MAX);
+        let body = |width, cases| plan.map_or("plain".into(), |plan| dense::body(plan, width, cases));
+        let in_vectors = body("LOP2_VECTOR_BYTES", usize::MAX);
         // As the rival of vectors, it is worth the time to compile only the likeliest case.
-        let in_scalars = dense::body(plan, "0", if has_vectors { 1 } else { usize::MAX });
+        let in_scalars = body("0", if has_vectors { 1 } else { usize::MAX });
+        if plan.is_none() {
+            text += "\nconstexpr lop2_body plain = scalar;";
+        }
         if let Some(lanes) = lanes.filter(|_| self.candidates.contains(&Candidate::Lanes)) {
             // What is left over of a batch must have the same bits too.
             text += &format!(
@@ -106,7 +116,7 @@ impl Choice {
     }
 
     /// For `--explain`. `None` if there are no candidates.
-    pub fn explanation(&self, plan: &Dense) -> Option<String> {
+    pub fn explanation(&self, plan: Option<&Dense>) -> Option<String> {
         let name = |candidate: &Candidate| match candidate {
             Candidate::Lanes => "SIMD lanes",
             Candidate::Vectors => "vectors within an element",
@@ -117,6 +127,7 @@ impl Choice {
             (only, []) => (*only).to_owned(),
             (last, others) => format!("{} or {last}, whichever times faster", others.join(", ")),
         };
+        let Some(plan) = plan else { return Some(text) };
         let case = |case: &Vec<i64>| {
             let numbers: Vec<String> = case.iter().filter(|number| **number > 0).map(i64::to_string).collect();
             numbers.join(" and ")

@@ -11,7 +11,6 @@ mod scalar;
 mod spec;
 pub mod spell;
 mod usage;
-mod values;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -213,7 +212,6 @@ impl<'a> File<'a> {
         let is_steady_scalar = traced.as_ref().is_ok_and(Plan::only_moves_and_adds);
         let dense = has_scalar.then(|| crate::dense::plan(self.unit, kernel, args)).flatten();
         let choice = bodies::choose(traced.as_ref().ok(), dense.as_ref(), options.force_lanes);
-        let dense = dense.filter(|_| !choice.candidates.is_empty());
         let plan = traced.and_then(|plan| choice.admit(plan));
         if !args.is_empty() {
             let lanes_dim =
@@ -230,8 +228,9 @@ impl<'a> File<'a> {
                 _ => format!("\n{}", scalar::body(args, &kernel.params)),
             };
         }
-        if let Some(dense) = &dense {
-            self.code += &choice.code(plan.as_ref().ok(), dense, (self.unit, kernel, args), &mut self.names);
+        let has_candidates = !choice.candidates.is_empty();
+        if has_candidates {
+            self.code += &choice.code(plan.as_ref().ok(), dense.as_ref(), (self.unit, kernel, args), &mut self.names);
         }
         let plan = plan.and_then(|plan| if choice.has_lanes { Ok(plan) } else { Err(bodies::OUTDONE.into()) });
         if let Ok(plan) = &plan {
@@ -243,16 +242,16 @@ impl<'a> File<'a> {
             Err(reason) if kernel.serial.is_some() => format!("scalar, on one thread: {reason}"),
             Err(reason) => format!("scalar: {reason}"),
         };
-        let explanation = dense.as_ref().and_then(|dense| choice.explanation(dense)).unwrap_or(explanation);
+        let explanation = choice.explanation(dense.as_ref()).unwrap_or(explanation);
         let scalar_reason = plan.as_ref().err().cloned();
         let (steady, steady_in_lanes) = match plan {
-            Ok(plan) if !plan.has_detour() => (Some(self.steady_lanes(plan)), true),
+            Ok(plan) if plan.can_be_steady() => (Some(self.steady_lanes(plan)), true),
             _ => (is_steady_scalar.then_some("scalar"), false),
         };
         self.code += &format!("}} // namespace pattern{number}\n");
         Bodies {
             has_scalar,
-            candidates: dense.map(|_| choice.count()),
+            candidates: has_candidates.then(|| choice.count()),
             scalar_reason,
             steady,
             steady_in_lanes,

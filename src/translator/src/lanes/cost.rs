@@ -36,12 +36,21 @@ const SHUFFLE: f64 = 0.7;
 const LONG_SHUFFLE: f64 = 1.0;
 const GATHER: f64 = 3.0;
 const JOURNAL_ENTRY: f64 = 4.0;
+/// Those two are right only within this factor.
+const GATHER_DOUBT: f64 = 2.5;
 /// Storing a row through a map, and checking first that no two lanes meet there.
 const MAPPED_UPDATE: f64 = 9.6;
 
 impl Plan {
     pub fn pays(&self) -> bool {
         self.speedup > 1.0
+    }
+
+    /// Whether it does little but gather and scatter, whose costs differ most between processors, and has the very bits
+    /// of the scalar body, so that the two can be timed.
+    pub fn is_worth_timing(&self) -> bool {
+        let is_close = self.speedup * GATHER_DOUBT > 1.0 && self.speedup < GATHER_DOUBT;
+        is_close && !self.journals().is_empty() && self.keeps_order() && !self.may_fuse()
     }
 
     /// How many times faster than the scalar body lanes are likely to be.

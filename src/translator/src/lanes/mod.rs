@@ -212,14 +212,14 @@ impl Plan {
     }
 
     /// Whether a batch may have to run one element at a time.
-    pub fn may_detour(&self) -> bool {
+    pub fn has_detour(&self) -> bool {
         let is_detour = |value: Value| matches!(self.code.nodes[value].op, Op::Detour(_));
         self.rereads().next().is_some() || self.journals().iter().any(|it| it.may_fail()) || self.live().any(is_detour)
     }
 
-    /// Whether reproducible loops must do without it. Their reductions have to be variables that start from zero.
-    pub fn has_detour(&self) -> bool {
-        self.may_detour() || self.operands.iter().any(|it| it.is_reduced() && (it.is_in_memory || it.has_own_type))
+    /// Whether reproducible loops can use it. Their reductions have to be variables that start from zero.
+    pub fn can_be_steady(&self) -> bool {
+        !self.has_detour() && !self.operands.iter().any(|it| it.is_reduced() && (it.is_in_memory || it.has_own_type))
     }
 
     /// Whether a reproducible loop binds any argument differently from an ordinary one.
@@ -229,7 +229,6 @@ impl Plan {
     }
 
     /// Whether it rounds just as the scalar body does, where no product is fused with an addition.
-    #[allow(dead_code)]
     pub fn keeps_order(&self) -> bool {
         let op = |value: Value| &self.code.nodes[value].op;
         let is_zero = |value: Value| matches!(op(value), Op::Load(..)) && self.route(value) == Route::Zero;
@@ -258,12 +257,16 @@ impl Plan {
 
     /// Whether the kernel is known to write only its rows in place, with no product that could be fused with an addition.
     pub fn only_moves_and_adds(&self) -> bool {
+        !self.is_rebound() && !self.may_fuse()
+    }
+
+    fn may_fuse(&self) -> bool {
         let may_fuse = |value: Value| match self.code.nodes[value].op {
             Op::Binary(Operator::Multiply | Operator::Divide, ..) => self.code.scalar(value).is_floating(),
             Op::Call(..) | Op::Detour(_) => true,
             _ => false,
         };
-        !self.is_rebound() && !self.live().any(may_fuse)
+        self.live().any(may_fuse)
     }
 
     fn is_mapped_update(&self, arg: usize) -> bool {

@@ -1,8 +1,8 @@
 //! The arrays that lanes keep in memory, and the tables that they index, spelled against `lop2/lanes_memory.h`.
 
 use super::rows_of;
+use super::values::{Writer, identifier};
 use crate::emit::spell;
-use crate::emit::values::{Writer, identifier};
 use crate::lanes::Plan;
 use crate::lanes::arrays::{Entry, Home, Journal, Route};
 use crate::lanes::code::{Access, Op, Place, Table, Value};

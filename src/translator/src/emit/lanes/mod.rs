@@ -1,13 +1,14 @@
 //! The body that runs elements in SIMD lanes: its loop, and the loads, stores and reductions around the kernel.
 
-pub mod arrays;
+mod arrays;
+mod values;
 
 use std::collections::BTreeSet;
 
-use super::values::Writer;
 use super::{Names, spell};
 use crate::lanes::{Operand, Plan, Treatment};
 use crate::tree::Program;
+use values::Writer;
 
 /// Wider maps are better copied than read in place.
 const MAX_MAP_DIM: usize = 32;
@@ -40,7 +41,7 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
         plan.speedup(),
         plan.lane_bytes(),
         bindings(plan),
-        if plan.may_detour() { "detour:\n" } else { "" },
+        if plan.has_detour() { "detour:\n" } else { "" },
     )
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::lanes::{arrays, row_type, rows_of};
-use super::{Names, spell};
+use super::{arrays, row_type, rows_of};
+use crate::emit::{Names, spell};
 use crate::lanes::code::{Op, Port, Table, Value};
 use crate::lanes::{Activity, Operand, Plan, Treatment, facts};
 use crate::number::{Number, Operator, Scalar};
