@@ -23,6 +23,7 @@ inline void either(const int *key, double *y) {
 }
 inline void matrix(const int *key, double *y) {
   *y += rows[*key % 4][place(key)] + floats[*key % 2 * 2][place(key)] + (floats[1] == nullptr);
+  *y += pairs[*key % 3][1];
 }
 inline void lists(const int *key, double *y) {
   *y += listed[place(key)] * listed.back() + double(listed.size()) + std::accumulate(listed.begin(), listed.end(), 0.0);
@@ -67,7 +68,7 @@ int main(int argc, char **argv) {
     RUN(lists);
     RUN(owners);
     RUN(members);
-    rows[2][0] += 1, listed[0] += 1, ragged[1][0] += 1, element.at(3) += 1;
+    rows[2][0] += 1, pairs[2][1] += 1, listed[0] += 1, ragged[1][0] += 1, element.at(3) += 1;
     std::swap(rows[1], rows[2]);
     RUN(matrix);
     RUN(lists);

@@ -5,6 +5,7 @@
 int length;
 double *weights, *weights_end, *second, **rows;
 float *floats[3];
+int pairs[][2] = {{1, 2}, {3, 5}, {8, 13}};
 std::vector<double> listed;
 std::vector<std::vector<int>> ragged;
 std::array<std::vector<double>, 2> pair_of_lists;

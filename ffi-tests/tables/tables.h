@@ -9,6 +9,7 @@
 extern int length;
 extern double *weights, *weights_end, *second, **rows;
 extern float *floats[3];
+extern int pairs[][2];
 extern std::vector<double> listed;
 extern std::vector<std::vector<int>> ragged;
 extern std::array<std::vector<double>, 2> pair_of_lists;

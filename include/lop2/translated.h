@@ -25,6 +25,9 @@ inline void own_body(const void *closure, const lop2_binding *args, int begin, i
   call.body(call.closure, args, begin, end);
 }
 
+// Stands for an array that is declared without its size.
+template <auto Start> constexpr auto start_of = Start;
+
 // Says what this source file does, in place of the worst that prelude.h would say.
 static inline void announce_as_read(const lop2_looks &looks) {
   this_unit = 1;

@@ -95,6 +95,12 @@ fn holds_host_pointers(parameter: Entity) -> Option<String> {
 fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
     let name = cursor::name(entity);
     match entity.get_kind() {
+        EntityKind::VarDecl if cursor::type_of(entity)?.get_kind() == TypeKind::VariableArray => {
+            Some(format!("the length of its local `{name}` is known only at run time; give it a constant bound"))
+        }
+        kind if cursor::is_cast(kind) && tables::conjures_pointers(entity) => {
+            Some(format!("it casts its way to a pointer ({}); give the table its own type", cursor::location(entity)))
+        }
         EntityKind::VarDecl if !cursor::is_static(entity) => {
             let bytes = cursor::type_of(entity).filter(|ty| !types::is_reference(*ty))?.get_sizeof().ok()?;
             (bytes > MAX_LOCAL_BYTES).then(|| format!("its local `{name}` has {bytes} bytes"))
@@ -110,6 +116,19 @@ fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// Whether the end of `path` has a variable-length array's type, and is more than a flat one's declaration or address.
+fn needs_run_time_size(path: &[Entity]) -> bool {
+    use EntityKind::*;
+    let here = path[path.len() - 1];
+    let Some(ty) = cursor::type_of(here).filter(|ty| types::is_array(*ty)) else { return false };
+    let is_flat = ty.get_element_type().is_some_and(|element| element.get_sizeof().is_ok());
+    let is_plain = match path {
+        [.., parent, _] if here.get_kind() == DeclRefExpr => parent.get_kind() == UnexposedExpr,
+        _ => here.get_kind() == VarDecl && cursor::initialiser(here).is_none(),
+    };
+    ty.get_kind() == TypeKind::VariableArray && !(is_flat && is_plain)
 }
 
 /// The types of the objects that a declaration or an expression makes, or that a function of the library's may.
@@ -278,8 +297,14 @@ impl<'tu> Walk<'tu> {
             cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
             made_by(here).into_iter().for_each(|ty| self.need_objects(ty));
             self.pointer_uses.note(path);
+            if needs_run_time_size(path) {
+                let place = cursor::location(here);
+                self.obstruct(format!("it needs the size of an array type at run time ({place}); use one flat array"));
+            }
         }
         match (kind, here.get_reference().filter(|_| !is_carried)) {
+            // A class template may fill its tables in members that the kernel never instantiates.
+            (NewExpr | DeleteExpr, _) if is_pattern => {}
             (ThrowExpr | TryStmt | NewExpr | DeleteExpr | TypeidExpr | DynamicCastExpr | AsmStmt, _) => {
                 self.closure.host_reason.get_or_insert("it uses exceptions, the heap, RTTI or assembly".into());
             }
@@ -402,11 +427,16 @@ impl<'tu> Walk<'tu> {
             return;
         }
         match names::of(variable) {
+            // Only its instances have values.
+            _ if cursor::scopes(variable).any(|scope| cursor::is_template(scope.get_kind())) => {}
             _ if types::is_reference(ty) => {
                 self.obstruct(format!("it reads the reference `{name}`; make it a pointer"))
             }
             _ if variable.get_tls_kind().is_some() => self.obstruct(format!("it reads the thread-local `{name}`")),
             Some(name) if ty.get_sizeof().is_ok() => self.closure.needs.variables.push((declaration, name.into())),
+            Some(name) if tables::is_unsized_array(declaration) => {
+                self.closure.needs.variables.push((declaration, tables::start_of(&name.qualified).into()));
+            }
             _ => self.obstruct(format!("it reads `{name}`, whose size is not known in this file")),
         }
     }
@@ -415,9 +445,6 @@ impl<'tu> Walk<'tu> {
         let inner = types::innermost(ty);
         if matches!(inner.get_kind(), TypeKind::LongDouble | TypeKind::Float128 | TypeKind::Int128) {
             self.obstruct(format!("it uses `{}`", inner.get_display_name()));
-        }
-        if ty.get_kind() == TypeKind::VariableArray {
-            self.obstruct("it has an array whose size is known only at run time".into());
         }
         let Some(declaration) = inner.get_declaration() else { return };
         if !self.types.insert(declaration) {

@@ -58,11 +58,26 @@ pub fn written_static<'tu>(path: &[Entity<'tu>]) -> Option<Entity<'tu>> {
 
 /// Whether each file that calls a function has its text, and each call is written out.
 fn is_seen_by_callers(function: Entity) -> bool {
-    function.get_kind() == EntityKind::FunctionDecl
+    (function.get_kind() == EntityKind::FunctionDecl || function.is_static_method())
         && (function.is_inline_function() || function.get_linkage() == Some(Linkage::Internal))
-        && cursor::is_users(&function)
-        && !matches!(cursor::name(function).as_str(), "begin" | "end" | "get")
         && !cursor::name(function).starts_with("operator")
+        && has_written_calls(function)
+}
+
+/// Whether it is one of the program's functions that neither C++ nor its library calls for what they return.
+fn has_written_calls(function: Entity) -> bool {
+    let name = cursor::name(function);
+    let takes_apart = name == "get" && function.get_template().is_some();
+    let is_lambda = function.get_semantic_parent().and_then(cursor::type_of).is_some_and(types::is_closure);
+    cursor::is_users(&function) && !matches!(name.as_str(), "begin" | "end" | "operator*") && !takes_apart && !is_lambda
+}
+
+/// Like `may_write`, for a member. What a `const` method only returns is left to its callers.
+pub fn may_write_member(path: &[Entity]) -> bool {
+    match escapes(path, Handle::Place, &[]) {
+        Outcome::Returns => !(path[0].is_const_method() && has_written_calls(path[0])),
+        outcome => outcome == Outcome::Writes,
+    }
 }
 
 /// `callers` are the functions whose results are being searched for already.
@@ -184,6 +199,14 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
     match (parent.get_kind(), handle) {
         (ParenExpr | ConditionalOperator, _) => go_on(handle),
         (UnaryExpr | LambdaExpr, _) => Reads,
+        // The bound of an array has no cast that loads it.
+        (VarDecl, Handle::Place)
+            if ty.is_integer()
+                && cursor::initialiser(parent) != Some(here)
+                && cursor::type_of(parent).is_some_and(types::is_array) =>
+        {
+            Reads
+        }
         (UnexposedExpr, Handle::Place) if types::is_record(ty) => go_on(Handle::Place),
         // No cast has several operands, but an atomic builtin does.
         (UnexposedExpr, Handle::Pointer) if cursor::operands(parent).len() > 1 => Writes,

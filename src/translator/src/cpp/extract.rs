@@ -10,7 +10,7 @@ use super::closure::Closure;
 use super::lower::Lowering;
 use super::outline::{self, Outline};
 use super::sketch::Sketch;
-use super::{calls, cursor, flags, library, likeness, names, session, summarise};
+use super::{calls, cursor, flags, library, likeness, names, session, summarise, tables};
 use crate::Error;
 use crate::description::{Callee, Constant, DeviceSource, Identity, Kernel, LambdaCopy, Opaque};
 use crate::emit::spell;
@@ -204,7 +204,9 @@ fn survey(root: Entity) -> (Vec<Use>, Vec<Entity>) {
 
 /// The qualified name in the user's file of a variable of the extract.
 pub fn original_name(variable: Entity) -> Option<String> {
-    Some(names::of(variable)?.qualified.replace("lop2_device::user::", ""))
+    let name = names::of(variable)?.qualified.replace("lop2_device::user::", "");
+    let stands_for_array = variable.get_type()?.get_display_name().starts_with("lop2_start_of<");
+    Some(if stands_for_array { tables::start_of(&name).qualified } else { name })
 }
 
 fn complaint(error: &Diagnostic) -> String {
@@ -317,7 +319,10 @@ fn device_source(
 fn constants_struct(closure: &Closure) -> String {
     let field = |(position, (variable, Constant { name, .. })): (usize, &(Entity, Constant))| {
         let ty = cursor::type_of(*variable)?;
-        let (align, bytes) = (ty.get_alignof().ok()?, ty.get_sizeof().ok()?);
+        let (align, bytes) = match tables::is_unsized_array(*variable) {
+            true => (align_of::<usize>(), size_of::<usize>()),
+            false => (ty.get_alignof().ok()?, ty.get_sizeof().ok()?),
+        };
         Some(format!("  alignas({align}) char c{position}[{bytes}]; // {}\n", name.qualified))
     };
     let fields: String = closure.needs.variables.iter().enumerate().filter_map(field).collect();

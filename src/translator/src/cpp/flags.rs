@@ -85,6 +85,7 @@ pub fn for_parsing(flags: &[String], folder: &Path) -> Vec<String> {
     let mut kept = Vec::new();
     let mut words = flags.iter();
     while let Some(flag) = words.next() {
+        let flag = &with_short_name(flag);
         if let Some(prefix) = PATH_FLAGS.iter().chain(&MACRO_FLAGS).find(|prefix| flag.starts_with(**prefix)) {
             let joined = &flag[prefix.len()..];
             let value = if joined.is_empty() { words.next().map_or("", String::as_str) } else { joined };
@@ -102,6 +103,12 @@ pub fn for_parsing(flags: &[String], folder: &Path) -> Vec<String> {
         }
     }
     kept
+}
+
+/// GCC and clang also take `--include=FILE` and `--imacros FILE`.
+fn with_short_name(flag: &str) -> String {
+    let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+    if matches!(name, "--include" | "--imacros") { format!("{}{value}", &name[1..]) } else { flag.into() }
 }
 
 /// Our headers, MPI's and the compiler's own. They come after the user's folders.
@@ -131,9 +138,12 @@ mod tests {
 
     #[test]
     fn only_flags_that_affect_parsing_are_kept() {
-        let flags = "g++ -O3 -Werror -D N=4 -UX -Isrc -o a.o -fno-tree-pre -std=c++20 -c a.cpp";
+        let flags = "g++ -O3 -Werror -D N=4 -UX -Isrc -o a.o -fno-tree-pre -std=c++20 --include=f.h -c a.cpp";
         let flags: Vec<String> = flags.split(' ').map(String::from).collect();
         let folder = env!("CARGO_MANIFEST_DIR");
-        assert_eq!(for_parsing(&flags, Path::new(folder)).join(" "), format!("-D N=4 -U X -I {folder}/src -std=c++20"));
+        assert_eq!(
+            for_parsing(&flags, Path::new(folder)).join(" "),
+            format!("-D N=4 -U X -I {folder}/src -std=c++20 -include f.h")
+        );
     }
 }

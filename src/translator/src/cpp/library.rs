@@ -172,8 +172,12 @@ pub fn item(entity: Entity) -> Option<Item> {
             is_global: false,
         });
     }
-    let is_iterator = |it: Entity| cursor::type_of(it).is_some_and(|ty| types::is_iterator(types::innermost(ty)));
-    if name.starts_with("operator") && cursor::parameters(entity).into_iter().any(is_iterator) {
+    // The stand-ins for these have their operators.
+    let has_operators = |it: Entity| {
+        let class = cursor::type_of(it).and_then(|ty| types::library_class(types::innermost(ty)));
+        matches!(class.as_deref(), Some("__normal_iterator" | "unique_ptr" | "shared_ptr"))
+    };
+    if class.is_none() && name.starts_with("operator") && cursor::parameters(entity).into_iter().any(has_operators) {
         return Some(Item::Builtin);
     }
     let is_global = outermost.is_none() || ALSO_GLOBAL.contains(&name.as_str());

@@ -6,7 +6,7 @@ use clang::{Entity, EntityKind};
 
 use super::closure::{self, Closure, Needs};
 use super::printer::{printed, reroot, without_initialiser};
-use super::{calls, cursor, library, types};
+use super::{calls, cursor, library, tables, types};
 use crate::description::Location;
 use crate::emit::spell;
 
@@ -190,7 +190,23 @@ fn open_namespace(namespace: Entity) -> String {
 }
 
 fn canonical_type(entity: Entity) -> String {
-    cursor::type_of(entity).map(|ty| ty.get_display_name().replace("(anonymous namespace)::", "")).unwrap_or_default()
+    let Some(ty) = cursor::type_of(entity) else { return String::new() };
+    let spelled = ty.get_display_name().replace("(anonymous namespace)::", "");
+    let inner = types::innermost(ty).get_declaration().filter(|it| is_unnamed_at_top(*it));
+    match inner.and_then(|record| Some((record, cursor::type_of(record)?.get_display_name()))) {
+        Some((record, own)) => spelled.replace(
+            &own.replace("(anonymous namespace)::", ""),
+            &format!("lop2_unnamed{}", cursor::span(record).start),
+        ),
+        None => spelled,
+    }
+}
+
+/// Whether it is the struct of `struct { ... } constants;`, which needs a name to be declared apart from its variable.
+fn is_unnamed_at_top(record: Entity) -> bool {
+    record.get_kind() == EntityKind::StructDecl
+        && cursor::scopes(record).all(|scope| scope.get_kind() == EntityKind::Namespace)
+        && cursor::type_of(record).is_some_and(|ty| ty.get_display_name().contains(" at "))
 }
 
 /// A struct's or an enum's name, which may come from a typedef.
@@ -250,13 +266,18 @@ fn variable_template(entity: Entity, text: String) -> String {
 /// A constant is defined where its value is given. Any other variable is only declared.
 fn variable(variable: Entity) -> String {
     let name = cursor::name(variable);
-    let is_member = |scope: Option<Entity>| scope.is_some_and(|scope| cursor::is_record(scope.get_kind()));
+    let is_const = cursor::type_of(variable).is_some_and(types::is_const);
+    let is_class = |kind| cursor::is_record(kind) || cursor::is_template(kind) && !is_const;
+    let is_member = |scope: Option<Entity>| scope.is_some_and(|scope| is_class(scope.get_kind()));
     let in_class = is_member(variable.get_lexical_parent());
     if is_member(variable.get_semantic_parent()) && !in_class {
         return String::new();
     }
     let declaration = variable.get_definition().unwrap_or(variable);
     let ty = canonical_type(declaration);
+    if tables::is_unsized_array(declaration) {
+        return format!("extern lop2_start_of<{ty}> {name};");
+    }
     if !closure::is_compile_time(variable) {
         return format!("{} lop2_type<{ty}> {name};", if in_class { "static" } else { "extern" });
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use clang::{Entity, EntityKind, Type, TypeKind};
 
 use super::{cursor, library, types};
-use crate::description::{Extent, Pointer};
+use crate::description::{Extent, HostName, Pointer};
 
 /// In one array, as each is listed.
 const MAX_POINTERS: usize = 4096;
@@ -23,6 +23,32 @@ const HOLDERS: [(&str, usize, Extent); 4] = [
 /// Whether it is one of those classes, and making an object of it takes more than its stand-in does.
 pub fn owns_heap(ty: Type) -> bool {
     types::library_class(ty).is_some_and(|name| name != "span" && HOLDERS.iter().any(|(holder, ..)| *holder == name))
+}
+
+/// Whether a variable is declared as `extern T name[]`. A kernel's copy has a pointer in its place.
+pub fn is_unsized_array(variable: Entity) -> bool {
+    let is_member =
+        cursor::scopes(variable).any(|scope| scope.get_kind() != EntityKind::Namespace && scope.get_name().is_some());
+    !is_member && cursor::type_of(variable).is_some_and(|ty| ty.get_kind() == TypeKind::IncompleteArray)
+}
+
+/// The host's name for that pointer.
+pub fn start_of(array: &str) -> HostName {
+    HostName { qualified: format!("lop2::start_of< ::{array}>"), private: false }
+}
+
+/// Whether a cast makes a pointer of a number, or finds pointers in what was not known to have any.
+pub fn conjures_pointers(cast: Entity) -> bool {
+    let mut operand = cursor::operands(cast).pop();
+    while let Some(implicit) = operand.filter(|it| it.get_kind() == EntityKind::UnexposedExpr) {
+        operand = cursor::operands(implicit).pop();
+    }
+    let (Some(operand), Some(to)) = (operand, cursor::type_of(cast)) else { return false };
+    let Some((from, target)) = cursor::type_of(operand).zip(to.get_pointee_type()) else { return false };
+    let source = from.get_pointee_type().or(from.get_element_type());
+    source.map_or(from.is_integer() && !is_null(operand), |it| {
+        types::holds_pointers(target) && !types::holds_pointers(it)
+    })
 }
 
 /// What the text of a kernel and its helpers does with pointers.
@@ -86,8 +112,11 @@ impl<'tu> PointerUses<'tu> {
 
     fn add(&self, pointers: &mut Vec<Pointer>, part: Part<'_, 'tu>) -> Result<(), String> {
         let Part { name, ty, offset, .. } = part;
-        if !types::holds_pointers(ty) {
+        if !types::holds_pointers(ty) && !part.declaration.is_some_and(is_unsized_array) {
             return Ok(());
+        }
+        if ty.get_kind() == TypeKind::IncompleteArray && !part.declaration.is_some_and(is_unsized_array) {
+            return Err(part.refusal());
         }
         if let Some((target, extent)) = target(ty) {
             pointers.push(self.pointer(part, target, extent)?);
@@ -109,7 +138,11 @@ impl<'tu> PointerUses<'tu> {
             }
         } else {
             let is_librarys = types::library_class(ty).is_some();
-            for field in plain_fields(ty).ok_or_else(|| part.refusal())? {
+            let (base, fields) = plain_parts(ty).ok_or_else(|| part.refusal())?;
+            if let Some(ty) = base {
+                self.add(pointers, Part { declaration: None, ty, ..part })?;
+            }
+            for field in fields {
                 let name = if is_librarys { name.into() } else { format!("{name}.{}", cursor::name(field)) };
                 let offset = offset + field.get_offset_of_field().map_err(|_| part.refusal())? / 8;
                 let ty = cursor::type_of(field).ok_or_else(|| part.refusal())?;
@@ -130,8 +163,10 @@ impl<'tu> PointerUses<'tu> {
     }
 
     fn pointer(&self, part: Part<'_, 'tu>, target: Type<'tu>, extent: Extent) -> Result<Pointer, String> {
-        let is_data = !types::is_function(target) && target.get_kind() != TypeKind::Void;
-        let value_bytes = target.get_sizeof().ok().filter(|_| is_data).ok_or_else(|| part.refusal())?;
+        // The library's own handles are not to be read behind its back.
+        let is_data = !types::is_function(target) && !target.get_declaration().is_some_and(cursor::is_lop2s);
+        let value_bytes = if target.get_kind() == TypeKind::Void { Some(1) } else { target.get_sizeof().ok() };
+        let value_bytes = value_bytes.filter(|_| is_data).ok_or_else(|| part.refusal())?;
         if part.depth == MAX_DEPTH {
             let variable = part.name.split('.').next().unwrap_or_default();
             return Err(format!("it may follow a chain of pointers from `{variable}`; keep the values in an array"));
@@ -180,6 +215,9 @@ fn target(ty: Type) -> Option<(Type, Extent)> {
     if types::is_pointer(ty) || types::is_reference(ty) {
         return Some((ty.get_pointee_type()?, Extent::WithinObject));
     }
+    if ty.get_kind() == TypeKind::IncompleteArray {
+        return Some((ty.get_element_type()?, Extent::WithinObject));
+    }
     let name = types::library_class(ty)?;
     let (.., extent) =
         HOLDERS.into_iter().find(|(holder, bytes, _)| *holder == name && ty.get_sizeof() == Ok(*bytes))?;
@@ -193,18 +231,21 @@ fn target(ty: Type) -> Option<(Type, Extent)> {
     (!is_bits).then_some((values, extent))
 }
 
-/// The fields of a record, if all its pointers are in those, and each is always what its type says.
-fn plain_fields(ty: Type) -> Option<Vec<Entity>> {
+/// The base that a record starts with, and its fields, if all its pointers are in those and are what their types say.
+fn plain_parts(ty: Type) -> Option<(Option<Type>, Vec<Entity>)> {
     let record = ty.get_declaration().filter(|it| types::is_record(ty) && it.get_kind() != EntityKind::UnionDecl)?;
     if let Some(name) = types::library_class(ty) {
-        return ty.get_fields().filter(|_| library::is_plain_container(&name));
+        return Some((None, ty.get_fields().filter(|_| library::is_plain_container(&name))?));
     }
-    let hides_pointers = |member: &Entity| {
-        let is_plain = |base: Type| types::is_record(base) && !types::holds_pointers(base);
-        member.is_virtual_method()
-            || member.get_kind() == EntityKind::BaseSpecifier && !cursor::type_of(*member).is_some_and(is_plain)
-    };
-    ty.get_fields().filter(|_| !types::members(record).iter().any(hides_pointers))
+    let members = types::members(record);
+    if members.iter().any(|member| member.is_virtual_method() || member.is_virtual_base()) {
+        return None;
+    }
+    let bases = members.iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier);
+    let bases: Vec<Type> =
+        bases.map(|it| cursor::type_of(*it).filter(|ty| types::is_record(*ty))).collect::<Option<_>>()?;
+    let is_plain = !bases.iter().skip(1).any(|base| types::holds_pointers(*base));
+    is_plain.then_some((bases.first().copied(), ty.get_fields()?))
 }
 
 fn is_null(expression: Entity) -> bool {

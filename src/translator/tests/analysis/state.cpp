@@ -123,6 +123,9 @@ KERNEL("lanes", local_mutable, const Cache mine{}; *x = mine.get(*x) / (*x + gam
 KERNEL("`work`", pointer_member, *x = work.sum(*x))
 KERNEL("lanes", pointer_member_read, *x /= work.read())
 KERNEL("`work`", copied_view, Work mine = work; mine.values[0] = *x)
+const Row shared_row{table};
+KERNEL("`shared_row`", handed_out, shared_row[0] = *x)
+KERNEL("lanes", handed_out_to_read, *x /= shared_row[0])
 KERNEL("`owned`", smart_pointer, owned[0] = *x)
 KERNEL("lanes", smart_pointer_read, *x /= owned[0])
 KERNEL("`rows`", stored_pointer, rows[0][0] = *x)

@@ -1,6 +1,7 @@
 // Tables behind pointers and in containers, and arrays whose sizes are expressions.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -9,6 +10,8 @@
 #include <vector>
 
 #include "op_seq.h"
+
+#pragma GCC diagnostic ignored "-Wvla"
 
 #define KERNEL(name) inline void name(const double *x, double *y)
 #define CHECK(name, path) op_par_loop(name, path, edges, DIRECT(4, double, OP_READ), DIRECT(4, double, OP_RW))
@@ -69,6 +72,36 @@ KERNEL(packed) { y[0] = bits.size() * x[0]; }
 KERNEL(mapped) { y[0] = sparse.size() * x[0]; }
 KERNEL(copied) { const std::vector<double> mine = listed; y[0] = mine[1] * x[0]; }
 
+template <class T> class Buffer {
+public:
+  Buffer() : start(new T[2]{6, 7}) {}
+  ~Buffer() { delete[] start; }
+  T &operator[](int i) const { return start[i]; }
+
+private:
+  T *start;
+};
+Buffer<double> buffer;
+struct Base { double *table = values; double *get() const { return table; } } base;
+struct Derived : Base { int extra = 2; } derived;
+struct { double *table; int length; } unnamed = {values, 3};
+template <int N> struct Order { static double *table; };
+template <int N> double *Order<N>::table = values + N;
+void *untyped = values, *to_rows = rows;
+int count = 3;
+
+KERNEL(generic) { y[0] = buffer[1] * x[0] + Order<2>::table[1] + base.get()[2] + (owned != nullptr); }
+KERNEL(inherited) { y[0] = derived.table[derived.extra] * x[0]; }
+KERNEL(nameless) { y[0] = unnamed.table[unnamed.length] * x[0]; }
+KERNEL(cast) { y[0] = static_cast<double *>(untyped)[1] * x[0]; }
+KERNEL(cast_to_pointers) { y[0] = static_cast<double **>(to_rows)[1][1] * x[0]; }
+KERNEL(bytes) { double t[4]; memset(t, 0, sizeof t); memcpy(t, pointer, count * sizeof(double)); y[0] = t[2] * x[0] + t[3]; }
+KERNEL(some_bytes) { int t[2] = {}; memset(t, 1, 5); memcpy(t, slots + 1, 2); y[0] = t[0] * x[0] + t[1]; }
+inline double reversed(int n, const double *x) { double t[n]; for (int i = 0; i < n; i++) t[n - 1 - i] = x[i] * i; return t[0]; }
+KERNEL(variable) { double t[count]; for (int i = 0; i < count; i++) t[i] = x[i] * x[3]; y[0] = reversed(count, t); }
+KERNEL(varying) { y[0] = reversed(2 + which(x), x); }
+KERNEL(variable_size) { double t[count]; y[0] = x[0] * sizeof t; }
+
 constexpr int twice(int n) { return 2 * n; }
 const int points_per_side = 2;
 enum { LAST = 1 };
@@ -102,6 +135,9 @@ int main() {
   CHECK(gathered, "lanes"), CHECK(vectors, "lanes"), CHECK(ranges, "lanes"), CHECK(nested, "lanes");
   CHECK(iterators, "lanes"), CHECK(searches, "lanes"), CHECK(sums, "lanes"), CHECK(owners, "lanes");
   CHECK(methods, "lanes"), CHECK(fields, "lanes");
+  CHECK(generic, "lanes"), CHECK(nameless, "lanes"), CHECK(bytes, "lanes");
+  CHECK(inherited, "scalar"), CHECK(cast, "scalar"), CHECK(some_bytes, "scalar"), CHECK(cast_to_pointers, "scalar host");
+  CHECK(variable, "lanes host"), CHECK(varying, "lanes host"), CHECK(variable_size, "scalar host");
   CHECK(checked, "lanes host"), CHECK(compared, "scalar host");
   CHECK(linked, "scalar host"), CHECK(packed, "scalar host"), CHECK(mapped, "scalar host"), CHECK(copied, "scalar host");
 }

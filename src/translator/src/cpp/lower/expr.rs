@@ -141,10 +141,9 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
             return self.address_of_variable(declaration);
         }
         let record = shape::type_of(declaration.get_semantic_parent().unwrap_or(declaration))?;
-        let fields = types::fields(record).unwrap_or_default();
-        let (offset, _) =
-            fields.iter().find(|(_, it)| *it == declaration).ok_or_else(|| shape::unsupported_type(record))?;
-        let address = self.object(object)?.field(*offset);
+        let is_union = record.get_declaration().is_some_and(|it| it.get_kind() == EntityKind::UnionDecl);
+        let bits = declaration.get_offset_of_field().ok().filter(|_| !is_union && !declaration.is_bit_field());
+        let address = self.object(object)?.field(bits.ok_or_else(|| shape::unsupported_type(record))? / 8);
         Ok(if types::is_reference(shape::type_of(declaration)?) { address.load(Kind::Pointer) } else { address })
     }
 

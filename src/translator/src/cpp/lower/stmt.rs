@@ -1,12 +1,15 @@
 //! Statements.
 
-use clang::{Entity, EntityKind, StorageClass, Type};
+use clang::{Entity, EntityKind, StorageClass, Type, TypeKind};
 
 use super::shape::{self, Shape};
 use super::{Lowered, Lowering, init, unsupported};
 use crate::cpp::{cursor, types};
-use crate::number::{Operator, Scalar};
+use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Case, Expr, Kind, Loop, Statement};
+
+/// The values that a variable-length array has room for. With a power of two, all would meet in the same sets of a cache.
+const VARIABLE_ROOM: usize = 1032;
 
 impl<'tu> Lowering<'_, 'tu> {
     pub(super) fn statement(&mut self, statement: Entity<'tu>) -> Vec<Statement> {
@@ -76,7 +79,26 @@ impl<'tu> Lowering<'_, 'tu> {
             && self.source(end..end + 1) == ")"
     }
 
+    /// It has a fixed room, and an element that needs more leaves the tree.
+    fn variable_length_array(&mut self, variable: Entity<'tu>, element: Type<'tu>) -> Lowered {
+        let Some(&bound) = cursor::operands(variable).first() else { return self.cannot(variable) };
+        if types::is_record(types::innermost(element)) {
+            return Err(shape::unsupported_type(element));
+        }
+        let name = cursor::name(variable);
+        let length = self.value_as(bound, Shape::Number(Scalar::Signed(8)))?;
+        let room = Expr::Number(Number::integer(Scalar::Signed(8), VARIABLE_ROOM as i128));
+        let too_long = Expr::Unsupported(format!("`{name}` has over {VARIABLE_ROOM} values"));
+        let address = self.local(name, VARIABLE_ROOM * shape::bytes(element)?);
+        self.frame.addresses.insert(variable, address);
+        Ok(length.binary(Operator::Greater, room).choose(too_long, Expr::Null))
+    }
+
     fn variable(&mut self, variable: Entity<'tu>) -> Lowered {
+        let declared = shape::type_of(variable)?;
+        if let Some(element) = declared.get_element_type().filter(|_| declared.get_kind() == TypeKind::VariableArray) {
+            return self.variable_length_array(variable, element);
+        }
         let (address, ty) = self.declare(variable)?;
         if types::is_record(ty) && types::leaves(ty).is_none() {
             return Err(shape::unsupported_type(ty));

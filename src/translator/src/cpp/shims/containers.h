@@ -72,6 +72,8 @@ template <class T, class = default_delete<T>> struct unique_ptr {
   element_type *operator->() const { return first; }
   element_type *get() const { return first; }
   explicit operator bool() const { return first != nullptr; }
+  bool operator==(decltype(nullptr)) const { return first == nullptr; }
+  bool operator!=(decltype(nullptr)) const { return first != nullptr; }
 };
 template <class T> struct shared_ptr {
   typedef typename without_bounds<T>::type element_type;
@@ -82,6 +84,8 @@ template <class T> struct shared_ptr {
   element_type *operator->() const { return first; }
   element_type *get() const { return first; }
   explicit operator bool() const { return first != nullptr; }
+  bool operator==(decltype(nullptr)) const { return first == nullptr; }
+  bool operator!=(decltype(nullptr)) const { return first != nullptr; }
 };
 //@ span __extent_storage dynamic_extent : array
 constexpr unsigned long dynamic_extent = ~0ul;

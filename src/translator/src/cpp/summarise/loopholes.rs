@@ -19,15 +19,15 @@ pub fn written_by(path: &[Entity]) -> Option<(Loophole, String)> {
         }
         (MemberRefExpr, Some(field)) if field.get_kind() == FieldDecl => {
             let is_open = field.is_mutable() || cursor::type_of(field).is_some_and(types::is_reference);
-            let is_written = (is_open || is_fixed_pointer(ty)) && effects::may_write(path);
+            let is_written = (is_open || is_fixed_pointer(ty)) && effects::may_write_member(path);
             member(format!("may write to or through the member `{}`", cursor::name(field)), is_written)
         }
         (CallExpr, Some(callee)) if callee.is_copy_constructor() => {
             let is_written = types::points_to_writable(ty) && effects::may_write_result(path);
             member("may write through a copy of a pointer".into(), is_written)
         }
-        // The standard's `const` methods change nothing, but those of a smart pointer or a span hand out their values.
-        (CallExpr, Some(callee)) if callee.is_const_method() && !cursor::is_users(&callee) => {
+        // A `const` method may hand out values, as those of a smart pointer or a span do.
+        (CallExpr, Some(callee)) if callee.is_const_method() => {
             let result = callee.get_result_type()?.get_canonical_type();
             let is_written = types::points_to_writable(result) && effects::may_write_result(path);
             member(format!("may write through the result of `{}`", cursor::name(callee)), is_written)
