@@ -48,7 +48,9 @@ pub fn choose(lanes: Option<&Lanes>, dense: Option<&Dense>, is_forced: bool) -> 
     let estimates = spell::list(speedups.iter().map(|(candidate, speedup)| format!("{candidate:?} {speedup:.2}")));
     let (best, speedup) = speedups[0];
     let is_exact = |it: &Candidate| *it != Candidate::Lanes || lanes.is_some_and(Lanes::keeps_order);
-    let close = speedups.iter().filter(|(_, other)| is_forced || other * DOUBT > speedup).map(|it| it.0);
+    // The estimates are for rows that are in the cache. Lanes that prefetch can gain several times that on a large mesh.
+    let may_surprise = |it: Candidate| it == Candidate::Lanes && lanes.is_some_and(|it| it.pays() && it.looks_ahead());
+    let close = speedups.iter().filter(|it| is_forced || it.1 * DOUBT > speedup || may_surprise(it.0)).map(|it| it.0);
     let candidates: Vec<Candidate> = close.clone().filter(is_exact).collect();
     // Lanes that sum in another order cannot be timed against the others, so they must be sure to beat scalar code.
     let has_lanes = best == Candidate::Lanes && (close.count() == 1 || !is_exact(&best) && speedup >= DOUBT);

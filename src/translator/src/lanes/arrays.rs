@@ -14,6 +14,7 @@ use crate::number::Scalar;
 
 /// Transposing this many numbers costs as much as gathering one.
 const NUMBERS_PER_GATHER: f64 = 4.0;
+const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Array {
@@ -131,6 +132,18 @@ impl Plan {
         let mut accesses = self.accesses().filter(|(_, array, _)| is_its_own(*array));
         self.operands[arg].is_in_memory
             && accesses.all(|it| matches!(self.route(it.0), Route::Journal(_) | Route::Zero))
+    }
+
+    /// Whether an array's rows are asked for while the batch before runs. Direct ones with a buffer are while it is loaded.
+    pub fn is_prefetched(&self, array: usize) -> bool {
+        let Array { home: Home::Row { arg, .. }, scalar, is_buffered, .. } = self.arrays[array] else { return false };
+        let is_short = self.length(array).is_some_and(|length| length * scalar.bytes() <= CACHE_LINE);
+        let is_streamed = is_buffered && self.operands[arg].arg.indirect != Some(true);
+        !is_short && !is_streamed && !self.operands[arg].is_reduced() && self.accesses_of(array).next().is_some()
+    }
+
+    pub fn looks_ahead(&self) -> bool {
+        (0..self.arrays.len()).any(|array| self.is_prefetched(array))
     }
 
     /// The numbers in an array, if that is known.

@@ -9,6 +9,8 @@ use super::code::{Access, Cycle, Op, Port, Value};
 use super::{Plan, Treatment};
 use crate::number::Operator;
 
+/// A tie goes to the scalar body, which is there anyway.
+const LEAST_GAIN: f64 = 1.02;
 /// The rounds of a loop whose count is known only at run time.
 const LIKELY_ROUNDS: f64 = 10.0;
 /// The same for a row's numbers.
@@ -43,7 +45,7 @@ const MAPPED_UPDATE: f64 = 9.6;
 
 impl Plan {
     pub fn pays(&self) -> bool {
-        self.speedup > 1.0
+        self.speedup > LEAST_GAIN
     }
 
     /// Whether it does little but gather and scatter, whose costs differ most between processors, and has the very bits

@@ -13,7 +13,6 @@ const JOURNAL_CAPACITY: usize = 1024;
 /// In bytes. Longer rows are not prefetched: a batch of them would not fit the cache, or most of each would go unused.
 const PREFETCHED_BUFFER: usize = 4096;
 const PREFETCHED_IN_PLACE: usize = 1024;
-const CACHE_LINE: usize = 64;
 
 fn buffer_name(plan: &Plan, array: usize) -> String {
     format!("{}_b{array}", identifier(&plan.arrays[array].name))
@@ -116,25 +115,22 @@ pub fn loads(plan: &Plan) -> String {
 fn prefetches(plan: &Plan) -> String {
     let prefetch = |array: usize| {
         let Home::Row { arg, slot } = plan.arrays[array].home else { return None };
-        let operand = &plan.operands[arg];
-        let is_short = plan.length(array).is_some_and(|length| length * operand.scalar.bytes() <= CACHE_LINE);
         let most = if plan.arrays[array].is_buffered { PREFETCHED_BUFFER } else { PREFETCHED_IN_PLACE };
-        let call = format!("lop2::prefetch_row<{most}>(a{arg}, {}[lane])", rows_of(operand, slot));
-        let is_streamed = plan.arrays[array].is_buffered && operand.arg.indirect != Some(true);
-        (!is_short && !is_streamed && !operand.is_reduced()).then(|| format!("      {}{call};\n", if_active(plan, arg)))
+        let rows = rows_of(&plan.operands[arg], slot);
+        Some(format!("      {}lop2::prefetch_row<{most}>(a{arg}, {rows}[lane]);\n", if_active(plan, arg)))
     };
-    used(plan).filter_map(prefetch).collect()
+    used(plan).filter(|array| plan.is_prefetched(*array)).filter_map(prefetch).collect()
 }
 
 /// What each round of an outermost loop starts with.
 pub fn round_start(plan: &Plan) -> Option<String> {
-    (!prefetches(plan).is_empty()).then(|| "  ahead.step();".into())
+    plan.looks_ahead().then(|| "  ahead.step();".into())
 }
 
 /// The first of a batch's stores. The journals come before any other, as they may still send it on a detour.
 pub fn stores(plan: &Plan) -> String {
     let journals = plan.journals();
-    let mut text = String::from(if prefetches(plan).is_empty() { "" } else { "    ahead.finish();\n" });
+    let mut text = String::from(if plan.looks_ahead() { "    ahead.finish();\n" } else { "" });
     for journal in journals.iter().filter(|journal| journal.length.is_none()) {
         text += &format!("    if (!{}.is_whole()) goto detour;\n", journal_name(journal.scalar));
     }
