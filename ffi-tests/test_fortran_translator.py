@@ -19,8 +19,8 @@ def falls_back(setup, context):
         )
         context.log[-1].require(holds, f"expected notices with {wanted}")
 
-    unconverted = [('"tally"', "fallback.F90:17", "`calls`"), ('"spell"', "fallback.F90:11", "`write`")]
-    unconverted.append(('"halve"', "fallback.F90:30", "`stop`"))
+    unconverted = [('"tally"', "fallback.F90:17", "`calls`"), ('"spell"', "fallback.F90:12", "`len_trim`")]
+    unconverted.append(('"halve"', "fallback.F90:30", "`read`"))
     expect(notices(), *unconverted)
     expect(notices(OP_FALLBACK_MODE="silent"))
     for listed, unlisted in [("fallback_[15]_triple", []), ("tri.*", []), ("other", [('"triple"', "OP_WHITELIST")])]:

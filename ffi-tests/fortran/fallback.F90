@@ -27,7 +27,7 @@ contains
   subroutine halve(x, count)
     real(8) :: x
     integer :: count
-    if (x < 0) stop 2
+    if (x < 0) read(*, *)
     x = x / 2
     count = count + 1
   end subroutine

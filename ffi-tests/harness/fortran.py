@@ -40,7 +40,7 @@ class Program:
         return self.context.run("g++", *flags, "-c", *loops)
 
     def compile_fortran(self, *flags: str) -> Result:
-        return self.fortran(*flags, "-c", *(f"generated/{file}" for file in self.files))
+        return self.fortran(*flags, "-c", *(f"generated/{Path(file).name}" for file in self.files))
 
     def link(self, name: str, *inputs: object, mpi: bool = False) -> Path:
         """The shared library is quicker to link. An object stands in for the link name that starts MPI."""

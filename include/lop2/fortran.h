@@ -1,4 +1,4 @@
-// What the C++ of a translated Fortran file needs to check that it is up to date.
+// What the C++ of a translated Fortran file needs: its calls, its copies, and the checks that it is up to date.
 #ifndef LOP2_FORTRAN_H
 #define LOP2_FORTRAN_H
 
@@ -7,9 +7,34 @@
 #include "loop_abi.h"
 #include "unit.h"
 
+// src/ffi/fortran/converted.rs describes these.
+struct lop2_given {
+  const void *global;
+  int dim, is_index, is_active;
+};
+
+struct lop2_conversion {
+  const char *(*prepare)(const lop2_given *args);
+  int is_reentrant, nrooms;
+  const int *rooms;
+  long long *marks;
+  const char *error_path;
+};
+
+struct lop2_fortran_site {
+  lop2_call call;
+  const lop2_conversion *conversion;
+};
+
+// A compiler cannot tell how much of an automatic array a kernel has set.
+#if defined __GNUC__ && !defined __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 extern "C" {
 void lop2_fortran_was_read();
-bool lop2_fortran_admit(const char *name, const char *kernel, const char *obstacle);
+void lop2_fortran_admit(lop2_call *call, const char *name, const char *reason, const char *obstacle);
+__attribute__((cold)) void lop2_fortran_hand_over(int number) noexcept;
 void lop2_fortran_check_flags(const char *compiled_with, const char *file, const char *translated_with,
                               const char *significant, const char *harmless, const char **obstacle);
 }
@@ -21,6 +46,52 @@ __attribute__((unused)) static const char *lop2_obstacle;
 constexpr bool lop2_looks_as_read = true;
 
 namespace lop2 {
+
+using procedure = void (*)();
+
+// Sets the room that an automatic array needs, and says whether it has that much.
+inline bool fits(int &room, std::initializer_list<long long> sizes, int most) {
+  room = 1;
+  for (const long long size : sizes) {
+    if (size > most) return false;
+    if (size > room) room = static_cast<int>(size);
+  }
+  return true;
+}
+
+// Puts together a copy of the program's variable, which Fortran passes in pieces before each loop.
+template <class T> class pieces {
+public:
+  // For a copy of constant length.
+  template <unsigned long length> constexpr explicit pieces(T (&values)[length]) : copy(values), room(length) {}
+  // For the pointers to the two ends of any other. They lead to the variable itself if that is contiguous.
+  constexpr explicit pieces(const T *(&pointers)[2]) : ends(pointers) {}
+
+  // `first` is `values` only if those are the variable's own memory, and the only piece.
+  void keep(const T *values, const T *first, int at, int count) {
+    in_place = ends && values == first ? values : nullptr;
+    if (in_place) return;
+    const unsigned long end = static_cast<unsigned long>(at) + count;
+    if (end > room) {
+      room = 2 * end;
+      copy = static_cast<T *>(__builtin_realloc(copy, room * sizeof(T)));
+      if (!copy) lop2_refuse("there is no memory for the copy of a Fortran array that a kernel reads");
+    }
+    __builtin_memcpy(copy + at, values, count * sizeof(T));
+  }
+
+  void finish(int count) {
+    if (!ends) return;
+    ends[0] = count == 0 ? nullptr : in_place ? in_place : copy;
+    ends[1] = ends[0] + count;
+  }
+
+private:
+  const T **ends = nullptr;
+  const T *in_place = nullptr;
+  T *copy = nullptr;
+  unsigned long room = 0;
+};
 
 // Whether a Fortran constant still has these values. `fetch` returns a number for its size and its kind, and copies the
 // values only if that is `layout`.

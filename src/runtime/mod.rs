@@ -42,8 +42,8 @@ pub use edits::fingerprint;
 use exchange::Exchanges;
 pub use exchange::HaloRead;
 pub use loops::{
-    Analysis, Arg, Binding, Change, Conduct, DatArg, GlobalArg, Grain, Kernel, Label, Loop, Order, Precaution, Reading,
-    Usage, Via,
+    Analysis, Arg, Binding, Change, Conduct, DatArg, GlobalArg, Grain, HandOver, Kernel, Label, Loop, Order,
+    Precaution, Reading, Usage, Via,
 };
 use loops::{HostState, ReproducibleState};
 pub use operators::HeldOperator;

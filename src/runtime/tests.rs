@@ -119,6 +119,7 @@ impl Declared {
                     label: Default::default(),
                     has_side_effects: false,
                     in_declared_order: false,
+                    hand_over: None,
                 },
             )
             .unwrap();

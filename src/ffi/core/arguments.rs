@@ -79,11 +79,15 @@ pub unsafe extern "C" fn op_opt_arg_dat(
     arg
 }
 
+/// `op_arg_idx(-1, OP_ID)`.
+pub(in crate::ffi) fn own_index() -> op_arg {
+    op_arg { idx: -1, size: size_of::<c_int>() as c_int, r#type: c"int".as_ptr(), argtype: OP_ARG_IDX, ..BLANK }
+}
+
 /// The element's local number (`idx` -1, `OP_ID`), or its local entry in slot `idx` of `map`, as an `int`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx(idx: c_int, map: op_map) -> op_arg {
-    let mut arg =
-        op_arg { map, idx, size: size_of::<c_int>() as c_int, r#type: c"int".as_ptr(), argtype: OP_ARG_IDX, ..BLANK };
+    let mut arg = op_arg { map, idx, ..own_index() };
     with_library("op_arg_idx", |library| fill_addresses(library, &mut arg));
     arg
 }
@@ -168,7 +172,7 @@ pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, narg
         // SAFETY: `op_seq.h` passes a call and that many arguments, whose globals outlive it.
         unsafe {
             let (call, name) = (&*call, text((*call).name));
-            library.in_loop(&name, |library| run::run(library, call, &name, set, arguments(args, nargs)?))
+            library.in_loop(&name, |library| run::run(library, call, &name, set, arguments(args, nargs)?, None))
         }
     });
 }

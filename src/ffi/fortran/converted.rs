@@ -1,28 +1,241 @@
-//! Whether a loop runs the kernel that `lop2 translate` converted, or the Fortran one.
+//! Whether a call runs the kernel that `lop2 translate` converted, or the Fortran one, and what the former needs.
+//!
+//! `lop2/fortran.h` has the same structures.
 
-use std::ffi::c_char;
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_int, c_longlong, c_void};
+use std::fmt::Write;
+use std::ptr::null;
+use std::sync::Mutex;
 
-use super::super::boundary::{text, with_library};
+use rustc_hash::FxHashMap;
+
+use super::super::boundary::{array, lock, text, with_library};
 use super::super::core::fallback::Fallback;
+use super::super::core::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
+use super::super::loops::registry;
+use super::super::loops::slow::Slow;
+use super::super::loops::types::lop2_call;
+use crate::base::{Result, SetId, limits};
+use crate::device::{Buffer, Device, Memory};
+use crate::runtime::{DeviceCode, Runtime};
 
-/// Asked once for each call in the source. `obstacle` says where and why the kernel was not converted, or is NULL.
-/// `OP_WHITELIST` may list the loop, by upstream's name for it, or its kernel.
+/// Of all a kernel's automatic arrays. A thread of a GPU has 512 KiB, of which its other locals may take half.
+const MOST_DEVICE_VALUES: usize = 24 << 10;
+
+/// One `op_par_loop_N` of a translated file, with one kernel.
+#[repr(C)]
+pub struct Site {
+    pub call: lop2_call,
+    /// NULL unless the call's key is a converted kernel.
+    pub conversion: *const Conversion,
+}
+
+/// What is known of a converted kernel beyond its `lop2_loop_spec`.
+#[repr(C)]
+pub struct Conversion {
+    /// Tells it of a call's arguments, and sets `rooms`. Yields why it cannot run that call, or NULL.
+    prepare: Option<unsafe extern "C" fn(args: *const Given) -> *const c_char>,
+    /// Whether threads may run the Fortran kernel.
+    pub is_reentrant: c_int,
+    nrooms: c_int,
+    /// The sizes of its automatic arrays.
+    rooms: *const c_int,
+    /// NULL unless it may hand elements over, and so takes each one's number last. The constant that has the address of
+    /// a device's marks: a byte that says whether there are any, and then one for each element.
+    marks: *mut c_longlong,
+    /// Why it may do so.
+    error_path: *const c_char,
+}
+
+/// A call of a converted kernel.
+#[derive(Clone, Copy)]
+pub struct Converted<'a> {
+    pub conversion: &'a Conversion,
+    /// The same call, with the Fortran kernel for its body.
+    pub fortran: &'a lop2_call,
+}
+
+#[repr(C)]
+struct Given {
+    /// NULL unless it is an active global.
+    global: *const c_void,
+    dim: c_int,
+    is_index: c_int,
+    is_active: c_int,
+}
+
+/// The numbers of the elements that the host's threads have handed over in this loop.
+static HANDED_OVER: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+/// What converted kernels keep from call to call.
+#[derive(Default)]
+pub struct State {
+    marks: RefCell<Option<Box<dyn Buffer>>>,
+    /// The source for each kernel and its arrays' sizes. It lasts as long as the kernel's own.
+    sources: RefCell<FxHashMap<(usize, Vec<usize>), &'static str>>,
+}
+
+impl Conversion {
+    pub fn hands_over(&self) -> bool {
+        !self.marks.is_null()
+    }
+
+    /// Only for a kernel that hands over.
+    pub fn error_path(&self) -> &str {
+        // SAFETY: such a kernel has a string, which lasts as long as the program.
+        unsafe { CStr::from_ptr(self.error_path) }.to_str().unwrap_or_default()
+    }
+
+    fn rooms(&self) -> &[c_int] {
+        // SAFETY: translated code has that many.
+        unsafe { array(self.rooms, self.nrooms as usize, 1, "rooms") }.unwrap_or_default()
+    }
+
+    /// Makes the kernel ready for a call, or says why that must run as Fortran.
+    ///
+    /// # Safety
+    /// `args` are the call's, and their globals can be read.
+    pub unsafe fn prepare(&self, runtime: &Runtime, args: &[op_arg]) -> Option<String> {
+        let modes = [(runtime.options.reproducible, "LOP2_REPRODUCIBLE"), (runtime.options.check, "LOP2_CHECK")];
+        if let Some((_, mode)) = modes.iter().find(|(is_set, _)| *is_set && self.hands_over()) {
+            return Some(format!("{mode} is set, and {}", self.error_path()));
+        }
+        if args.len() > limits::FORTRAN_ARGUMENTS {
+            return Some(format!("it has too many arguments for a kernel in which {}", self.error_path()));
+        }
+        let prepare = self.prepare?;
+        let given = |arg: &op_arg| {
+            let is_index = arg.argtype == OP_ARG_IDX;
+            let is_active = is_index || arg.opt != 0;
+            let global = if is_active && arg.argtype == OP_ARG_GBL { arg.data.cast_const().cast() } else { null() };
+            Given {
+                global,
+                dim: if is_index { 1 } else { arg.dim },
+                is_index: is_index.into(),
+                is_active: is_active.into(),
+            }
+        };
+        let given: Vec<Given> = args.iter().map(given).collect();
+        // SAFETY: the caller vouches for the arguments, and the result is a string or NULL.
+        let obstacle = unsafe { text(prepare(given.as_ptr())) };
+        (!obstacle.is_empty()).then(|| obstacle.into_owned())
+    }
+}
+
+impl State {
+    /// Gives a kernel that may hand over some of a set's elements a place to mark them on the device.
+    pub fn point_at_marks(&self, conversion: &Conversion, runtime: &Runtime, set: SetId) -> Result<()> {
+        let Some(device) = runtime.device().filter(|_| conversion.hands_over()) else { return Ok(()) };
+        let elements = runtime.mesh()[set].sizes.runnable();
+        let mut slot = self.marks.borrow_mut();
+        let is_new = slot.as_ref().is_none_or(|marks| marks.bytes() <= elements);
+        let marks = device.reserve(&mut slot, 1 + elements, Memory::Mapped)?;
+        if is_new {
+            marks.write(0, &vec![0; marks.bytes()])?;
+        }
+        // SAFETY: that is one of the kernel's constants, which only the calling thread touches between loops.
+        unsafe { *conversion.marks = marks.address() as c_longlong };
+        Ok(())
+    }
+
+    /// The elements that have been handed over since the last call. This waits for the device, as the program must not
+    /// print or write anything more before a kernel that stops it has done so.
+    pub fn take_handed_over(&self, device: Option<&dyn Device>) -> Result<Vec<usize>> {
+        let (Some(device), Some(buffer)) = (device, &*self.marks.borrow()) else {
+            return Ok(std::mem::take(&mut lock(&HANDED_OVER)));
+        };
+        device.synchronize()?;
+        let mut has_any = [0];
+        buffer.read(0, &mut has_any)?;
+        if has_any == [0] {
+            return Ok(Vec::new());
+        }
+        let mut marks = vec![0; buffer.bytes()];
+        buffer.read(0, &mut marks)?;
+        buffer.write(0, &vec![0; marks.len()])?;
+        Ok((0..).zip(&marks[1..]).filter(|(_, mark)| **mark != 0).map(|(number, _)| number).collect())
+    }
+
+    /// A kernel's code for the present sizes of its automatic arrays, or why a device cannot have those.
+    pub fn with_rooms<'a>(
+        &self,
+        conversion: Option<&Conversion>,
+        code: Option<DeviceCode<'a>>,
+    ) -> Result<Option<DeviceCode<'a>>, Slow> {
+        let (code, rooms) = match (code, conversion.map_or(&[][..], Conversion::rooms)) {
+            (Some(code), rooms @ [_, ..]) => (code, rooms),
+            (code, _) => return Ok(code),
+        };
+        // Sizes that keep changing then need few compilations.
+        let rooms: Vec<usize> = rooms.iter().map(|&room| (room as usize).next_power_of_two()).collect();
+        if rooms.iter().sum::<usize>() > MOST_DEVICE_VALUES {
+            return Err(Slow::LongAutomatics);
+        }
+        let source = *self.sources.borrow_mut().entry((code.id, rooms)).or_insert_with_key(|(_, rooms)| {
+            let mut source = String::new();
+            for (number, room) in rooms.iter().enumerate() {
+                _ = writeln!(source, "#define LOP2_ROOM_{number} {room}");
+            }
+            (source + code.source).leak()
+        });
+        Ok(Some(DeviceCode { id: source.as_ptr().addr(), source, ..code }))
+    }
+}
+
+/// For a converted kernel on the host: it has left the element of this number as it was.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_fortran_hand_over(number: c_int) {
+    lock(&HANDED_OVER).push(number as usize);
+}
+
+/// Has a call run as Fortran, on one thread, and says so as `OP_FALLBACK_MODE` asks.
+///
+/// # Safety
+/// The call's name and file are strings.
+pub unsafe fn fall_back(runtime: &mut Runtime, call: &mut lop2_call, reason: &str) -> Result<()> {
+    call.kernel = null();
+    // SAFETY: the caller vouches for the strings.
+    unsafe {
+        registry::leave_untranslated(&text(call.file), call.line, reason.into());
+        report(runtime, call, "one thread", reason)
+    }
+}
+
+/// # Safety
+/// As for [`fall_back`].
+unsafe fn report(runtime: &mut Runtime, call: &lop2_call, threads: &str, reason: &str) -> Result<()> {
+    // SAFETY: the caller vouches for the strings.
+    let (file, name) = unsafe { (text(call.file), text(call.name)) };
+    let message =
+        format!("{file}:{}: kernel {name:?} falls back to Fortran, on {threads} of the host: {reason}", call.line);
+    Fallback::report(runtime, &message, &message)
+}
+
+/// Asked once for each site, whose key it clears if that must run on one thread. `reason` says where and why the kernel
+/// was not converted, and `obstacle` why the compiler's flags rule the translation out; either may be NULL.
+/// `OP_WHITELIST` may list the loop, by upstream's `name` for it, or its kernel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_admit(
+    call: &mut lop2_call,
     name: *const c_char,
-    kernel: *const c_char,
+    reason: *const c_char,
     obstacle: *const c_char,
-) -> bool {
+) {
     with_library("op_par_loop", |library| {
         // SAFETY: translated code passes strings or NULL.
-        let [name, kernel, obstacle] = [name, kernel, obstacle].map(|string| unsafe { text(string) });
+        let [name, kernel, reason, obstacle] = [name, call.name, reason, obstacle].map(|it| unsafe { text(it) });
         let (fallback, runtime) = (&mut library.fallback, &mut library.runtime);
-        let reason = match &*obstacle {
-            "" if fallback.allows(runtime, &name)? || fallback.allows(runtime, &kernel)? => return Ok(true),
-            "" => format!("OP_WHITELIST does not list {name}"),
-            obstacle => obstacle.into(),
-        };
-        let message = format!("kernel {kernel:?} falls back to Fortran on the host: {reason}");
-        Fallback::report(runtime, &message, &message).map(|()| false)
-    })
+        let is_listed = fallback.allows(runtime, &name)? || fallback.allows(runtime, &kernel)?;
+        // SAFETY: the call's name and file are strings too.
+        unsafe {
+            match (&*reason, &*obstacle) {
+                (reason, _) if call.kernel.is_null() => fall_back(runtime, call, reason),
+                (_, "") if !is_listed => fall_back(runtime, call, &format!("OP_WHITELIST does not list {name}")),
+                ("", "") => Ok(()),
+                (reason, "") => report(runtime, call, "the threads", reason),
+                (_, obstacle) => fall_back(runtime, call, obstacle),
+            }
+        }
+    });
 }

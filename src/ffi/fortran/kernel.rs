@@ -10,10 +10,18 @@ use crate::mesh::layout;
 /// A kernel, whatever it takes.
 pub type Kernel = unsafe extern "C" fn();
 
+/// What a body's closure points at.
+#[derive(Clone, Copy)]
+pub struct Callee {
+    pub kernel: Kernel,
+    /// What it counts an index from: 1 in Fortran, and 0 once it is converted.
+    pub first_index: c_int,
+}
+
 /// The most arguments that [`body`] has a body for.
 pub const MOST_ARGUMENTS: usize = limits::FORTRAN_ARGUMENTS;
 
-/// Hands `call` the references for each element in turn. An index counts from 1, and an inactive argument is NULL.
+/// Hands `call` the references for each element in turn. An inactive argument is NULL.
 ///
 /// # Safety
 /// There are `N` bindings, whose maps have rows for the elements.
@@ -21,6 +29,7 @@ pub const MOST_ARGUMENTS: usize = limits::FORTRAN_ARGUMENTS;
 unsafe fn sweep<const N: usize>(
     args: *const lop2_binding,
     elements: std::ops::Range<c_int>,
+    first_index: c_int,
     call: impl Fn([*mut c_void; N]),
 ) {
     // SAFETY: the caller vouches for the bindings.
@@ -36,7 +45,7 @@ unsafe fn sweep<const N: usize>(
                 let numbers = arg.data.cast::<c_int>();
                 // SAFETY: the caller vouches that an index's table, if it has one, has a number for each row.
                 let number = if numbers.is_null() { row } else { unsafe { *numbers.add(row as usize) } };
-                *index = number + 1;
+                *index = number + first_index;
                 std::ptr::from_mut(index).cast()
             } else {
                 arg.data.wrapping_add(layout::row_start(row as usize, arg.row_bytes as usize)).cast()
@@ -53,12 +62,13 @@ macro_rules! bodies {
         bodies!([$($made)* bodies!(@body $count $($reference)*),] [$($reference)* reference] $($later)*)
     };
     (@body $count:literal $($reference:ident)*) => {{
-        unsafe extern "C" fn body(kernel: *const c_void, args: *const lop2_binding, begin: c_int, end: c_int) {
+        unsafe extern "C" fn body(callee: *const c_void, args: *const lop2_binding, begin: c_int, end: c_int) {
             type Typed = unsafe extern "C" fn($($reference: *mut c_void),*);
-            // SAFETY: the closure is the kernel's address, and the kernel takes a reference for each binding.
+            // SAFETY: the closure is a `Callee`, whose kernel takes a reference for each binding.
             unsafe {
-                let kernel = *kernel.cast::<Typed>();
-                sweep::<$count>(args, begin..end, |[$($reference),*]| kernel($($reference),*));
+                let Callee { kernel, first_index } = &*callee.cast();
+                let kernel = *std::ptr::from_ref(kernel).cast::<Typed>();
+                sweep::<$count>(args, begin..end, *first_index, |[$($reference),*]| kernel($($reference),*));
             }
         }
         Some(body)
@@ -70,7 +80,7 @@ static BODIES: [lop2_body; MOST_ARGUMENTS + 1] = bodies!([] []
     39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64
 );
 
-/// The body for a kernel with `count` arguments. Its closure points at the [`Kernel`].
+/// The body for a kernel with `count` arguments. Its closure points at a [`Callee`].
 pub fn body(count: usize) -> lop2_body {
     *BODIES.get(count)?
 }

@@ -4,11 +4,13 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null;
 
 use super::super::boundary::{arguments, text, with_library};
+use super::super::core::arguments::own_index;
 use super::super::core::types::{op_arg, op_set};
 use super::super::library::Library;
 use super::super::loops::{run, types::lop2_call};
-use super::kernel::{self, Kernel, MOST_ARGUMENTS};
-use crate::base::{Error, limits};
+use super::converted::{self, Conversion, Converted, Site};
+use super::kernel::{self, Callee, Kernel, MOST_ARGUMENTS};
+use crate::base::{Error, Result, limits};
 
 /// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
@@ -22,21 +24,52 @@ fn stand_in_name(library: &mut Library, kernel: Kernel, set: op_set) -> String {
     format!("kernel {number} on {set}")
 }
 
-/// The call that `site` describes, or an untranslated one, with a body that runs `*kernel`.
-fn complete(site: Option<&lop2_call>, kernel: &Kernel, count: usize) -> lop2_call {
-    let value_bytes = site.map(|site| site.value_bytes).filter(|sizes| !sizes.is_null());
-    let takes = site.map(|site| site.takes).filter(|takes| !takes.is_null());
+/// The call that `site` describes, or an untranslated one, with a body that runs `callee`.
+fn complete(site: Option<&lop2_call>, callee: &Callee, count: usize) -> lop2_call {
     lop2_call {
-        kernel: site.map_or(*kernel as *const c_void, |site| site.kernel),
+        kernel: site.map_or(callee.kernel as *const c_void, |site| site.kernel),
         name: site.map_or(null(), |site| site.name),
         file: site.map_or(null(), |site| site.file),
         line: site.map_or(0, |site| site.line),
         body: kernel::body(count),
-        closure: std::ptr::from_ref(kernel).cast(),
-        value_bytes: value_bytes.unwrap_or(ZEROS.as_ptr()),
-        takes: takes.unwrap_or(ZEROS.as_ptr()),
+        closure: std::ptr::from_ref(callee).cast(),
+        value_bytes: site.map_or(ZEROS.as_ptr(), |site| site.value_bytes),
+        takes: site.map_or(ZEROS.as_ptr(), |site| site.takes),
         unit: null(),
         object: null(),
+    }
+}
+
+/// Runs the converted kernel of a call, or else the Fortran one.
+///
+/// # Safety
+/// As for [`lop2_fortran_par_loop`], where `fortran` is the call that its site describes.
+unsafe fn run_converted(
+    library: &mut Library,
+    conversion: &Conversion,
+    mut fortran: lop2_call,
+    name: &str,
+    set: op_set,
+    args: &[op_arg],
+) -> Result<()> {
+    // A rank that runs as Fortran has the index too, as all ranks' arguments must match.
+    let with_index: Vec<op_arg>;
+    let args = if conversion.hands_over() {
+        with_index = [args, &[own_index()]].concat();
+        &with_index
+    } else {
+        args
+    };
+    // SAFETY: the caller vouches for the call and its arguments. The key of a converted kernel is its address.
+    unsafe {
+        if let Some(reason) = conversion.prepare(&library.runtime, args) {
+            converted::fall_back(&mut library.runtime, &mut fortran, &reason)?;
+            return run::run(library, &fortran, name, set, args, None);
+        }
+        // Threads may run a call's own body, so that is the converted kernel too, unless the Fortran one allows for them.
+        let callee = Callee { kernel: std::mem::transmute::<*const c_void, Kernel>(fortran.kernel), first_index: 0 };
+        let call = if conversion.is_reentrant == 0 { complete(Some(&fortran), &callee, args.len()) } else { fortran };
+        run::run(library, &call, name, set, args, Some(Converted { conversion, fortran: &fortran }))
     }
 }
 
@@ -49,7 +82,7 @@ fn with_numbering(error: Error) -> Error {
 /// of the kernel's values. Where no translated loop fits, `kernel` runs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_par_loop(
-    site: *const lop2_call,
+    site: *const Site,
     kernel: Option<Kernel>,
     set: op_set,
     nargs: c_int,
@@ -64,14 +97,20 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
         unsafe {
             let site = site.as_ref();
             let name = match site {
-                Some(site) => text(site.name),
+                Some(site) => text(site.call.name),
                 None => stand_in_name(library, kernel, set).into(),
             };
             library.in_loop(&name, |library| {
                 let args = arguments(args, nargs)?;
                 limits::at_most(MOST_ARGUMENTS, args.len(), "the number of arguments")?;
                 let (packed, copied) = library.fortran.globals.copy_in(args);
-                run::run(library, &complete(site, &kernel, args.len()), &name, set, &packed).map_err(with_numbering)?;
+                let callee = Callee { kernel, first_index: 1 };
+                let call = complete(site.map(|site| &site.call), &callee, args.len());
+                match site.and_then(|site| site.conversion.as_ref()).filter(|_| !call.kernel.is_null()) {
+                    Some(conversion) => run_converted(library, conversion, call, &name, set, &packed),
+                    None => run::run(library, &call, &name, set, &packed, None),
+                }
+                .map_err(with_numbering)?;
                 library.fortran.globals.copy_out(args, &copied);
                 Ok(())
             })

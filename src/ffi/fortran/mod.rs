@@ -4,7 +4,7 @@
 
 mod arguments;
 mod arrays;
-mod converted;
+pub(super) mod converted;
 mod declarations;
 mod flags;
 mod generated;
@@ -31,4 +31,5 @@ pub struct FortranState {
     /// The few type strings that dats have been passed with, padding included, and the C spelling of each.
     spellings: Vec<(Box<[u8]>, *const c_char)>,
     globals: globals::Globals,
+    pub(super) converted: converted::State,
 }

@@ -84,8 +84,12 @@ pub unsafe fn check(
     let site = if call.file.is_null() { String::new() } else { format!("{file}:{}: ", call.line) };
     let slow = obstacles.for_target(target);
     // A precaution that costs the fast path has a notice of its own, as has a Fortran kernel that was not converted.
-    let has_own_notice = precautions.iter().any(|it| it.is_in_turn())
-        || matches!(found, Err(Slow::NotTranslated)) && call.unit.is_null() && !call.name.is_null();
+    let is_unconverted = match &found {
+        Ok(found) => !found.translated.bodies.exist() && found.translated.device_source.is_err(),
+        Err(why) => matches!(why, Slow::Translator(_)),
+    };
+    let has_own_notice =
+        precautions.iter().any(|it| it.is_in_turn()) || is_unconverted && call.unit.is_null() && !call.name.is_null();
     if let Some((place, why)) = slow.filter(|_| !has_own_notice) {
         runtime.notice(format!("{site}loop {name:?} runs {place}: {why}"));
     }

@@ -8,7 +8,7 @@ pub mod exceptions;
 pub(super) mod known;
 pub(super) mod registry;
 pub(super) mod run;
-mod slow;
+pub(super) mod slow;
 pub mod tables;
 mod trial;
 pub mod types;

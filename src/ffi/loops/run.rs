@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use super::super::boundary::{array, inside};
 use super::super::core::types::{op_arg, op_set};
+use super::super::fortran::converted::Converted;
 use super::super::library::Library;
 use super::captures;
 use super::check::{check, reads_own_result};
@@ -17,8 +18,9 @@ use super::known::{KnownCall, variable_bytes};
 use super::registry::Translated;
 use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result};
+use crate::device::Device;
 use crate::profile::format::Code;
-use crate::runtime::{Arg, Binding, Kernel, Label, Loop};
+use crate::runtime::{Arg, Binding, HandOver, Kernel, Label, Loop};
 use crate::sys::float::Mode;
 
 const _: () = assert!(
@@ -32,8 +34,15 @@ const _: () = assert!(
 );
 
 /// # Safety
-/// The call and its arguments come from `op_seq.h`.
-pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_set, args: &[op_arg]) -> Result<()> {
+/// The call and its arguments come from `op_seq.h`, or from Fortran, whose kernel may be `converted`.
+pub unsafe fn run(
+    library: &mut Library,
+    call: &lop2_call,
+    name: &str,
+    set: op_set,
+    args: &[op_arg],
+    converted: Option<Converted<'_>>,
+) -> Result<()> {
     library.ensure_halos()?;
     let known = match library.known_calls.find(call, set, args) {
         // SAFETY: the caller vouches for the call.
@@ -79,7 +88,13 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         }
     };
     let translated = known.translated.as_deref();
-    let (device, why_on_host) = match translated.filter(|_| known.on_device).map_or(Ok(None), Translated::device_code) {
+    let conversions = &library.fortran.converted;
+    let conversion = converted.filter(|_| translated.is_some()).map(|converted| converted.conversion);
+    if let Some(conversion) = conversion.filter(|_| known.on_device) {
+        conversions.point_at_marks(conversion, &library.runtime, known.set)?;
+    }
+    let code = translated.filter(|_| known.on_device).map_or(Ok(None), Translated::device_code);
+    let (device, why_on_host) = match code.and_then(|code| conversions.with_rooms(conversion, code)) {
         Ok(code) => (code, None),
         Err(why) => (None, Some(why.to_string())),
     };
@@ -87,6 +102,11 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         library.runtime.notice(format!("{}loop {name:?} runs on the CPU: {why}", known.site));
     }
     let why_not_faster = why_on_host.as_deref().or(choice.why_not_faster.as_deref());
+    let handing_over = converted.filter(|converted| converted.conversion.hands_over());
+    // SAFETY: a call's own body takes any arguments that fit its kernel, and ignores further bindings.
+    let as_fortran = handing_over.map(|converted| unsafe { callable(None, converted.fortran) }).transpose()?;
+    let take = |device: Option<&dyn Device>| conversions.take_handed_over(device);
+    let hand_over = handing_over.zip(as_fortran.as_ref());
     let kernel = Kernel {
         body: &body,
         threaded: known.threaded,
@@ -94,8 +114,9 @@ pub unsafe fn run(library: &mut Library, call: &lop2_call, name: &str, set: op_s
         device,
         label: Label { site: &known.site, body: body_name, why_not_faster },
         code: if translated.is_some() { Code::Translated } else { Code::Untranslated },
-        has_side_effects: known.has_side_effects,
+        has_side_effects: known.has_side_effects || hand_over.is_some(),
         in_declared_order: false,
+        hand_over: hand_over.map(|(it, body)| HandOver { body, take: &take, reason: it.conversion.error_path() }),
     };
     let call = Loop { name, set: known.set, args: &args };
     match &known.precautions[..] {

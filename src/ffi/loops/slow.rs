@@ -23,6 +23,8 @@ pub enum Slow {
     RetypedReduction(usize),
     /// Nothing bounds the table behind the pointer of this name.
     UnboundedTable(String),
+    /// A converted Fortran kernel's automatic arrays do not fit a GPU's thread.
+    LongAutomatics,
     /// The runtime cannot launch these arguments on a device.
     Launch(&'static str),
 }
@@ -40,6 +42,9 @@ impl fmt::Display for Slow {
                 "it calls into a file that is not linked as it was translated; translate all the files in one command, \
                  and compile each output",
             ),
+            Self::LongAutomatics => {
+                formatter.write_str("its automatic arrays are too long for a GPU's thread; keep them in a dat")
+            }
             Self::ReadsOwnResult => {
                 formatter.write_str("it reads a variable that the loop writes; give the result a variable of its own")
             }

@@ -85,7 +85,7 @@ impl HostState {
     }
 
     /// Gives each of `threads` a record that holds `start`, and returns `shared` pointed at each one's.
-    fn private_bindings(
+    pub(super) fn private_bindings(
         &mut self,
         shared: &[Binding],
         record: &Record,

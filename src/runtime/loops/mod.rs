@@ -5,6 +5,7 @@
 mod analysis;
 mod args;
 mod check;
+mod hand_over;
 mod host;
 mod order;
 mod precautions;
@@ -26,6 +27,7 @@ use crate::profile::{Journal, LoopId};
 pub use analysis::Analysis;
 pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
 pub use check::Checks;
+pub use hand_over::HandOver;
 pub use host::{Binding, Body, HostState};
 pub use order::{Conduct, Order};
 pub use precautions::Precaution;
@@ -51,6 +53,8 @@ pub struct Kernel<'a> {
     pub has_side_effects: bool,
     /// Whether its elements must run one after another, in the order that they were declared in.
     pub in_declared_order: bool,
+    /// How to run the elements that `body` or the device may leave untouched.
+    pub hand_over: Option<HandOver<'a>>,
 }
 
 /// What is said of a loop that runs on the CPU.
@@ -101,6 +105,11 @@ impl Runtime {
     /// Collective. Runs a loop, whose set and arguments have this `analysis`.
     pub fn run_loop(&mut self, call: &Loop<'_>, analysis: &Analysis, kernel: &Kernel<'_>) -> Result<()> {
         let Analysis { pattern, reach, halo_reads, traffic, .. } = analysis;
+        if (kernel.in_declared_order || pattern.is_sequential())
+            && let Some(kernel) = kernel.without_hand_overs()
+        {
+            return self.run_loop(call, analysis, &kernel);
+        }
         self.note_loop(call, analysis)?;
         let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
         let device = kernel.device.as_ref().filter(|_| self.why_on_host(call, pattern).is_none());
@@ -159,6 +168,7 @@ impl Runtime {
             Some((code, id)) => self.run_on_device(call, analysis, &reducer, code, id, watch),
             None => self.run_on_host(call, analysis, &reducer, kernel, watch),
         }?;
+        self.run_handed_over(call, &reducer, kernel, if device.is_some() { Place::Device } else { Place::Host })?;
         if self.comm.size() > 1 && analysis.record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
             let (start, _uncounted) = (Instant::now(), self.pool.pause());
             reducer.across_ranks(self.comm(), before.as_deref());

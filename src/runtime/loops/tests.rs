@@ -235,6 +235,7 @@ fn run(runtime: &mut Runtime, set: usize, uses: &[Use], grain: Grain) -> Globals
                 label: Default::default(),
                 has_side_effects: false,
                 in_declared_order: false,
+                hand_over: None,
             },
         )
         .unwrap();

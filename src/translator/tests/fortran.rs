@@ -26,13 +26,17 @@ fn translate_in(folder: &Path, text: &[u8]) -> Result<Vec<Report>, Error> {
     lop2_translator::translate(&options(folder, &["p.f90"]))
 }
 
+/// That of the program's first loop.
+fn report(text: &str, flags: &str) -> Report {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("p.f90"), text).unwrap();
+    let flags = flags.split_whitespace().map(String::from).collect();
+    lop2_translator::translate(&Options { flags, ..options(folder.path(), &["p.f90"]) }).unwrap().remove(0)
+}
+
 /// Why the kernel of `program(body)` is not converted under these flags, or nothing.
 fn obstacle(body: &str, flags: &str) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("p.f90"), program(body)).unwrap();
-    let flags = flags.split_whitespace().map(String::from).collect();
-    let reports = lop2_translator::translate(&Options { flags, ..options(folder.path(), &["p.f90"]) }).unwrap();
-    reports[0].host_reason.clone().unwrap_or_default()
+    report(&program(body), flags).host_reason.unwrap_or_default()
 }
 
 fn loops(folder: &TempDir) -> String {
@@ -48,12 +52,20 @@ fn translate(text: &str) -> (Result<Vec<Report>, Error>, TempDir) {
 fn a_kernel_that_is_not_converted_has_a_place_and_a_reason() {
     let cases = [
         ("print *, x", 8, "a `print` statement"),
-        ("x = 1\nif (x(1) < 0) stop", 9, "a `stop` statement"),
+        ("x = 1\nstop", 9, "a `stop` statement"),
+        ("do i = 1, 3\nwrite(*, *) i\nend do", 9, "a `write` statement"),
+        ("if (x(1) < 0) read(*, *) x", 8, "a `read` statement"),
+        ("if (x(1) < 0) call unknown(x)", 8, "`unknown`"),
+        ("if (x(1) < 0) print *, unknown(x)", 8, "a `print` statement"),
+        ("if (x(1) < 0) write(*, *, err=1) x\n1 x = 0", 8, "a `write` statement"),
+        ("if (x(1) < 0) n = n + 1\nx = n", 9, "changes `n`"),
+        ("if (x(1) < 0) then\ncall unknown()\nif (n > 0) return\nstop\nend if", 9, "`unknown`"),
         ("n = n + 1", 8, "changes `n`"),
-        ("x = heap(1)", 8, "`heap` is allocatable"),
+        ("allocate(heap(3))", 8, "`heap`, which is no plain local"),
+        ("real(8), allocatable, save :: kept(:)\nx = kept", 9, "`kept` is allocatable"),
+        ("real(8), pointer :: p(:)\nif (n > 0) p => x\nx = p", 10, "depends on a branch"),
         ("x = unseen", 8, "the module `elsewhere`"),
         ("call dgemv(x)", 8, "`dgemv`"),
-        ("real(8) :: work(n)\nwork = 1", 9, "the size of `work`"),
         ("complex :: z\nz = x(1)", 9, "`z` has type `complex`"),
         ("real(16) :: q\nq = x(1)", 9, "`real(16)`"),
         ("real(8), save :: last\nx = last", 9, "`last` is saved"),
@@ -61,7 +73,7 @@ fn a_kernel_that_is_not_converted_has_a_place_and_a_reason() {
         ("real(8) :: a, b\nequivalence (a, b)\na = 1", 10, "`equivalence`"),
         ("if (x(1) > 0) call kernel(x)", 8, "recursive"),
         ("go to 1\ndo i = 1, 2\n1 x = 0\nend do", 8, "jumps into"),
-        ("forall (i = 1:3) x(i) = i", 8, "`forall`"),
+        ("forall (i = 1:3) x(i) = x(4 - i)", 8, "`forall`"),
         ("x = norm2(x)", 8, "`norm2` may come from the module `elsewhere`"),
         ("call random_number(x)", 8, "the intrinsic `random_number`"),
         ("call sum(x)", 8, "`sum` is not one of the procedures"),
@@ -83,6 +95,56 @@ fn a_kernel_that_is_not_converted_has_a_place_and_a_reason() {
     for (body, line, words) in cases {
         let reason = obstacle(body, "");
         assert!(reason.contains(&format!("p.f90:{line}: ")) && reason.contains(words), "{body}: {reason}");
+    }
+}
+
+#[test]
+fn error_paths_are_converted() {
+    let bodies = [
+        "if (x(1) < 0) stop",
+        "if (x(1) > 0) return\nprint *, x\nerror stop 2",
+        "if (x(1) < 0) then\ncall unknown(x)\ncall mpi_abort(1, 2, i)\nend if",
+        "if (x(1) < 0) then\ncall mpi_finalize(i)\ncall op_exit()\nend if",
+        "if (x(1) < 0) n = n + 1",
+        "integer, save :: told = 0\nif (x(1) < 0 .and. told < 5) then\ntold = told + 1\nprint *, told\nend if",
+        "do i = 1, 9\nx = x / 2\nif (x(1) < 1) return\nend do\nwrite(6, '(3f8.2)') (x(i), i = 1, 3)\nflush(6)",
+    ];
+    for body in bodies {
+        assert_eq!(obstacle(body, ""), "", "{body}");
+    }
+}
+
+#[test]
+fn a_kernel_that_is_not_converted_runs_on_threads_only_if_it_has_no_state() {
+    let is_threaded = |body: &str, flags: &str| {
+        let text =
+            program(&format!("complex(8) :: z\n{body}\nz = x(1)")).replace("use elsewhere, only: unseen, norm2", "");
+        let report = report(&text, flags);
+        assert!(report.host_reason.is_some(), "{body}");
+        report.serial_reason.is_none()
+    };
+    let with_helper =
+        |body| format!("call helper(heap)\nz = 1\ncontains\nsubroutine helper(a)\nreal(8) a(*)\n{body}\nend");
+    let stateless = ["x = heap(n)", "real(8) :: work(n)\nwork = 1", "call dgetrs('N', 3, 1, heap, 3, n, x, 3, i)"];
+    let stateful = [
+        "n = 1",
+        "real(8) :: t = 0\nt = t + 1",
+        "real(8) :: big(9000)\nbig = 1",
+        "x = rand()",
+        "call unknown(x)",
+        "call dscal(3, 2d0, heap, 1)",
+        "associate (alias => heap)\nalias = 1\nend associate",
+        "common /all/ t\nt = 1",
+        "if (x(1) < 0) print *, z",
+    ];
+    assert_eq!(stateless.iter().find(|body| !is_threaded(body, "")), None);
+    assert_eq!(stateful.iter().find(|body| is_threaded(body, "")), None);
+    for flag in ["-fno-automatic", "-fcheck=recursion", "-fcheck=all"] {
+        assert!(!is_threaded("", flag), "{flag}");
+    }
+    for (body, expected) in [("x = a(1)", true), ("a(1) = 1", false)] {
+        let text = program(&format!("complex(8) :: z\n{}", with_helper(body)));
+        assert_eq!(report(&text, "").serial_reason.is_none(), expected, "{body}");
     }
 }
 

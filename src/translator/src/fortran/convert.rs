@@ -1,18 +1,25 @@
 //! Converting one file's loops, and describing them as the C++ front end does its own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::effects::Named;
 use super::flags::{Flags, Rules};
-use super::flat::{Original, Routine, Variable};
+use super::flat::{Routine, Variable};
+use super::loops::Written;
 use super::lower::{Kernel as Lowered, Lowerer, Parameter};
 use super::names::{Meaning, Names};
-use super::syntax::{Expr, ScopeId, ScopeKind, Site};
-use super::{File, intent, loops, to_cpp, to_tree};
+use super::original::Original;
+use super::syntax::{ScopeId, ScopeKind, Site};
+use super::to_tree::HandOvers;
+use super::{File, choices, fetch, intent, loops, prepare, reentrant, remedies, to_cpp, to_tree};
 use crate::Error;
-use crate::description::{Arg, Callee, DeviceSource, HostName, Kernel, Loop, Param, Unit};
+use crate::description::{Arg, Callee, Constant, DeviceSource, Extent, HostName, Identity, Kernel, Loop, Opaque};
+use crate::description::{Param, Pointer, Role, Unit};
 use crate::emit::spell;
 use crate::number::Scalar;
+use crate::tree::{Global, Program};
+use crate::usage::{self, Reading, Usage};
 
 /// Of a kernel's locals. A thread of a GPU has twice this.
 const MOST_DEVICE_BYTES: usize = 256 << 10;
@@ -22,37 +29,78 @@ const MOST_DEVICE_BYTES: usize = 256 << 10;
 pub enum Route {
     /// The call passes it: it belongs to the kernel's host.
     Passed,
+    /// It belongs to this host too, to which we add a function that fetches it. The call passes that one's result.
+    Internal(ScopeId),
     /// A procedure that we add to this module fetches it.
     Within(ScopeId),
     /// A procedure that we add to the end of the call's file fetches it.
     Outside,
+    /// Or one at the end of this file.
+    After(usize),
 }
 
-/// One call, converted or not.
+/// One call with one kernel, converted or not.
 pub struct Call<'a> {
     pub site: &'a Site,
+    /// The site's position among those of its file.
+    pub number: usize,
+    /// The kernel, if it is one of several that the site may be given. The site's own call follows those.
+    pub chosen: Option<ScopeId>,
     pub kernel_name: String,
     /// What the Fortran kernel does with each argument, if it is among the files.
     pub takes: Option<Vec<&'static str>>,
-    pub outcome: Result<Converted, String>,
+    pub outcome: Outcome,
 }
 
-pub struct Converted {
-    /// An index into `Conversion::routines` and into the unit's kernels.
-    pub kernel: usize,
-    pub copies: Vec<(Rc<Variable>, Route)>,
+/// How a call runs. A `kernel` is an index into the unit's, and a reason says why it is not converted.
+pub enum Outcome {
+    Converted {
+        kernel: usize,
+        copies: Vec<(Rc<Variable>, Route)>,
+    },
+    /// As Fortran, on threads.
+    Threaded {
+        kernel: usize,
+        reason: String,
+    },
+    Serial(String),
 }
 
 #[derive(Default)]
 pub struct Conversion<'a> {
     pub calls: Vec<Call<'a>>,
-    pub routines: Vec<Routine>,
     pub unit: Unit,
-    /// The files that the routines were made from, and the constants of modules that they have built in.
+    /// For each of the unit's kernels, the C++ of its namespace.
+    pub definitions: Vec<String>,
+    /// Those of the kernels that are converted.
+    pub routines: BTreeMap<usize, Routine>,
+    /// The files that the kernels were made from, and the constants of modules that they have built in.
     pub files: BTreeSet<usize>,
     pub parameters: Vec<Parameter>,
-    /// What each routine was made from, and whether it has external procedures.
-    origins: Vec<((ScopeId, Vec<Arg>), bool)>,
+    origins: Vec<Origin>,
+}
+
+/// What a routine was made from.
+struct Origin {
+    kernel: usize,
+    procedure: ScopeId,
+    /// Each with whether it is a guess.
+    args: Vec<(Arg, bool)>,
+    has_externals: bool,
+    changing: BTreeSet<Named>,
+}
+
+/// Why a call is not converted.
+enum Failure {
+    /// The kernel takes an argument as another kind than the call gives.
+    Mistake(String),
+    Obstacle(String),
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Self {
+        Self::Obstacle(reason)
+    }
 }
 
 pub struct Context<'a> {
@@ -73,7 +121,7 @@ impl<'a> Context<'a> {
         file < self.written
     }
 
-    fn check_flags(&self, file: usize) -> Result<(), String> {
+    pub fn check_flags(&self, file: usize) -> Result<(), String> {
         match Flags(&self.files[file].flags).unfollowed() {
             Some(flag) => Err(format!("it is compiled with {flag}, which the conversion does not follow")),
             None => Ok(()),
@@ -91,102 +139,240 @@ impl<'a> Conversion<'a> {
         let is_the_librarys = |site: &&Site| {
             !matches!(names.find(site.scope, &format!("op_par_loop_{}", site.count)), Meaning::Declared(_))
         };
-        for site in
-            names.program.sites.iter().filter(|site| names.scope(site.scope).file == file).filter(is_the_librarys)
-        {
+        let sites = names.program.sites.iter().filter(|site| names.scope(site.scope).file == file);
+        for (number, site) in sites.filter(is_the_librarys).enumerate() {
             let blame = |mistake| Error::new(format!("{}: op_par_loop_{}: {mistake}", site.location, site.count));
-            let given = site.arguments.len().saturating_sub(2);
-            if given != site.count || given == 0 {
-                return Err(blame(format!("it has {given} arguments after the kernel and the set")));
-            }
-            let kernel_name =
-                if let Expr::Name(name) = &site.arguments[0].value { name.clone() } else { "kernel".into() };
-            let mut mistake = None;
-            let outcome = conversion.convert(context, site, &kernel_name, &mut mistake);
-            if let Some(mistake) = mistake {
-                return Err(blame(format!("kernel `{kernel_name}`: {mistake}")));
-            }
-            let procedure = kernel_of(context, site).ok().filter(|it| names.scope(*it).members.len() == given);
-            let takes = procedure.map(|procedure| intent::of_kernel(names, procedure));
-            conversion.calls.push(Call { site, kernel_name, takes, outcome });
+            conversion.add_site(context, site, number).map_err(blame)?;
         }
         Ok(conversion)
+    }
+
+    /// Fails with the program's mistake.
+    fn add_site(&mut self, context: &Context<'a>, site: &'a Site, number: usize) -> Result<(), String> {
+        let names = context.names;
+        let given = site.arguments.len().saturating_sub(2);
+        if given != site.count || given == 0 {
+            return Err(format!("it has {given} arguments after the kernel and the set"));
+        }
+        let written = loops::arguments(names, &context.rules, site);
+        let kernel = &site.arguments[0].value;
+        let mut call = Call {
+            site,
+            number,
+            chosen: None,
+            kernel_name: choices::name_of(kernel).unwrap_or("kernel").into(),
+            takes: None,
+            outcome: Outcome::Serial(format!("{}: {}", site.location, choices::NONE_OF_THEM)),
+        };
+        if let Some(choices) = choices::of_site(context, site) {
+            for procedure in choices {
+                let kernel_name = names.scope(procedure).name.clone();
+                let outcome = Outcome::Serial(String::new());
+                let mut choice = Call { chosen: Some(procedure), kernel_name, takes: None, outcome, ..call };
+                // A kernel that does not fit is for another call.
+                if self.settle(context, &mut choice, procedure, &written).is_ok() {
+                    self.calls.push(choice);
+                }
+            }
+        } else {
+            match Lowerer::new(names, &context.rules, site.scope).procedure(&call.kernel_name) {
+                Ok(procedure) => self.settle(context, &mut call, procedure, &written)?,
+                Err(reason) => call.outcome = Outcome::Serial(remedies::add(format!("{}: {reason}", site.location))),
+            }
+        }
+        self.calls.push(call);
+        Ok(())
+    }
+
+    /// Finds the fastest way for a call to run with this kernel. Fails with the program's mistake.
+    fn settle(
+        &mut self,
+        context: &Context<'a>,
+        call: &mut Call<'a>,
+        procedure: ScopeId,
+        written: &[Written],
+    ) -> Result<(), String> {
+        let (names, site) = (context.names, call.site);
+        let fits = names.scope(procedure).members.len() == written.len();
+        call.takes = fits.then(|| intent::of_kernel(names, procedure));
+        call.outcome = match self.convert(context, call, procedure, written) {
+            Ok(outcome) => outcome,
+            Err(Failure::Mistake(mistake)) => return Err(format!("kernel `{}`: {mistake}", call.kernel_name)),
+            Err(Failure::Obstacle(reason)) => {
+                let reason = remedies::add(reason);
+                match reentrant::files(context, site, procedure, written).filter(|_| fits) {
+                    Some(files) => {
+                        self.files.extend(files);
+                        Outcome::Threaded { kernel: self.add_unconverted(names, procedure, &reason), reason }
+                    }
+                    None => Outcome::Serial(reason),
+                }
+            }
+        };
+        if let Outcome::Converted { kernel, .. } | Outcome::Threaded { kernel, .. } = call.outcome {
+            let mut args: Vec<Arg> = written.iter().map(|written| written.arg).collect();
+            if args.len() < self.unit.kernels[kernel].params.len() {
+                args.push(element_number(args.len()));
+            }
+            self.unit.loops.push(Loop { kernel, location: site.location.clone(), name_line: site.location.line, args });
+        }
+        Ok(())
     }
 
     fn convert(
         &mut self,
         context: &Context<'a>,
-        site: &'a Site,
-        name: &str,
-        mistake: &mut Option<String>,
-    ) -> Result<Converted, String> {
-        let names = context.names;
-        let rules = &context.rules;
+        call: &Call<'a>,
+        procedure: ScopeId,
+        written: &[Written],
+    ) -> Result<Outcome, Failure> {
+        let (names, site) = (context.names, call.site);
         let here = |reason| format!("{}: {reason}", site.location);
         context.check_flags(names.scope(site.scope).file).map_err(here)?;
-        let procedure = kernel_of(context, site).map_err(here)?;
-        let written = loops::arguments(names, rules, site)?;
-        let args: Vec<Arg> = written.iter().map(|written| written.arg).collect();
-        let origin = (procedure, args.clone());
-        let kernel = match self.origins.iter().position(|(known, _)| *known == origin) {
-            Some(kernel) => kernel,
+        let args: Vec<(Arg, bool)> = written.iter().map(|written| (written.arg, written.is_guessed)).collect();
+        let origin = match self.origins.iter().position(|known| known.procedure == procedure && known.args == args) {
+            Some(origin) => origin,
             None => {
-                let lowered = Lowerer::new(names, rules, procedure).kernel(procedure, &args)?;
+                let plain: Vec<Arg> = args.iter().map(|(arg, _)| *arg).collect();
+                let lowered = Lowerer::kernel(names, &context.rules, procedure, &plain)?;
                 lowered.files.iter().try_for_each(|file| context.check_flags(*file)).map_err(here)?;
-                self.add(name, origin, lowered)
+                if call.chosen.is_some() {
+                    loops::check_kinds(&lowered.routine, written).map_err(Failure::Mistake)?;
+                }
+                self.add(&call.kernel_name, procedure, args, lowered)
             }
         };
-        *mistake = loops::check_kinds(&self.routines[kernel], &written).err();
-        loops::check_globals(names, site, &self.routines[kernel], &written).map_err(here)?;
-        let copies = self.routines[kernel].globals().into_iter().filter_map(|variable| {
-            let route = route(context, site, variable.original()?, self.origins[kernel].1);
+        let Origin { kernel, has_externals, ref changing, .. } = self.origins[origin];
+        let routine = &self.routines[&kernel];
+        loops::check_kinds(routine, written).map_err(Failure::Mistake)?;
+        loops::check_globals(names, site, routine, changing, written).map_err(here)?;
+        // With an external procedure or a pointer between them, the call need not use the kernel's modules.
+        let is_apart = has_externals || call.chosen.is_some();
+        let copies = routine.globals().into_iter().filter_map(|variable| {
+            let route = route(context, site, &variable, variable.original()?, is_apart);
             Some(route.map(|route| (variable, route)).map_err(here))
         });
-        let copies = copies.collect::<Result<_, _>>()?;
-        self.unit.loops.push(Loop { kernel, location: site.location.clone(), name_line: site.location.line, args });
-        Ok(Converted { kernel, copies })
+        Ok(Outcome::Converted { kernel, copies: copies.collect::<Result<_, _>>()? })
     }
 
-    fn add(&mut self, name: &str, origin: (ScopeId, Vec<Arg>), lowered: Lowered) -> usize {
-        let Lowered { routine, has_externals, files, parameters } = lowered;
+    /// Yields an index into `origins`.
+    fn add(&mut self, name: &str, procedure: ScopeId, args: Vec<(Arg, bool)>, lowered: Lowered) -> usize {
+        let Lowered { routine, has_externals, files, parameters, changing, is_reentrant } = lowered;
         self.files.extend(files);
         for parameter in parameters {
             if !self.parameters.contains(&parameter) {
                 self.parameters.push(parameter);
             }
         }
-        let namespace = namespace(self.routines.len());
-        let copies = routine.globals().into_iter().filter(|variable| variable.original().is_some());
-        let constants = copies.map(|copy| to_tree::host_name(&namespace, &copy).into()).collect();
+        let kernel = self.unit.kernels.len();
+        let namespace = namespace(kernel);
+        let constants = routine.constants().iter().map(|variable| constant(&namespace, variable)).collect();
         let params: Vec<Param> = routine.arguments.iter().map(|argument| param(&routine, argument)).collect();
-        let entry = to_tree::add(&mut self.unit.program, &routine, &namespace);
-        let device = match routine.local_bytes() {
+        let entry = to_tree::add(&mut self.unit.program, &routine, &namespace, HandOvers::Unsupported);
+        let device = match routine.local_bytes(|local| to_cpp::device_length(&routine, local)) {
             bytes @ MOST_DEVICE_BYTES.. => Err(format!("its locals have {bytes} bytes, too many for a GPU's thread")),
             _ => Ok(DeviceSource { text: to_cpp::device(&routine), constants }),
         };
         self.unit.kernels.push(Kernel {
             name: name.into(),
-            callee: Callee::Function(HostName { qualified: format!("{namespace}::kernel"), private: false }),
-            usages: crate::usage::of_kernel(&self.unit.program, entry, &params).usages,
+            callee: Callee::Function(host_name(&namespace, "kernel")),
+            usages: match routine.recovery {
+                Some(_) => usages_with_error_paths(&routine, &params, &args),
+                None => usage::of_kernel(&self.unit.program, entry, &params).usages,
+            },
             params,
-            symbol: namespace.clone(),
+            symbol: namespace,
             serial: None,
             relies_on: Vec::new(),
             device,
             body: Ok(entry),
             sketch: None,
         });
-        self.origins.push((origin, has_externals));
-        self.routines.push(routine);
-        self.routines.len() - 1
+        self.definitions.push(to_cpp::host(&routine) + &prepare::conversion(&routine, &args, is_reentrant));
+        self.origins.push(Origin { kernel, procedure, args, has_externals, changing });
+        self.routines.insert(kernel, routine);
+        self.origins.len() - 1
+    }
+
+    /// Adds a kernel that has only the call's own body, and a function whose address stands for it.
+    fn add_unconverted(&mut self, names: &Names, procedure: ScopeId, reason: &str) -> usize {
+        let kernel = self.unit.kernels.len();
+        let (namespace, scope) = (namespace(kernel), names.scope(procedure));
+        let untyped = |name: &String| Param {
+            name: name.clone(),
+            pointer_type: "void *".into(),
+            value_type: "void".into(),
+            op2_type: None,
+            numbers: None,
+            is_vector: false,
+        };
+        let identity = Identity::Function(host_name(&namespace, "kernel"));
+        self.unit.kernels.push(Kernel {
+            name: scope.name.clone(),
+            callee: Callee::Opaque(Opaque {
+                identity,
+                value_bytes: vec![0; scope.members.len()],
+                captures: Vec::new(),
+            }),
+            usages: intent::usages(names, procedure),
+            params: scope.members.iter().map(untyped).collect(),
+            symbol: namespace,
+            serial: None,
+            relies_on: Vec::new(),
+            device: Err(reason.into()),
+            body: Err(format!("as Fortran: {reason}")),
+            sketch: None,
+        });
+        // A linker may fold functions that are alike.
+        self.definitions
+            .push("inline const void *kernel() { return reinterpret_cast<const void *>(&kernel); }\n".into());
+        kernel
     }
 }
 
-fn kernel_of(context: &Context, site: &Site) -> Result<ScopeId, String> {
-    match &site.arguments[0].value {
-        Expr::Name(name) => Lowerer::new(context.names, &context.rules, site.scope).procedure(name),
-        _ => Err("the kernel is known only when the program runs".into()),
+fn host_name(namespace: &str, name: &str) -> HostName {
+    HostName { qualified: format!("{namespace}::{name}"), private: false }
+}
+
+/// The last argument of a kernel that may hand elements over, which the library adds to each call.
+fn element_number(position: usize) -> Arg {
+    Arg {
+        role: Some(Role::Index),
+        dim: None,
+        indirect: Some(false),
+        slots: Some(0),
+        optional: false,
+        likely_map_dim: 0,
+        same_entry_as: position,
+        same_dat_as: position,
     }
+}
+
+fn constant(namespace: &str, variable: &Variable) -> Constant {
+    let pointer = variable.is_behind_pointer().then(|| Pointer {
+        name: variable.name.clone(),
+        offset: 0,
+        extent: Extent::UpToNext,
+        value_bytes: variable.scalar.bytes(),
+        pointers: Vec::new(),
+    });
+    Constant { name: to_tree::host_name(namespace, variable), pointers: pointer.into_iter().collect() }
+}
+
+/// An error path that tests a row must see the row, and not only the terms that its element adds. Any order will do.
+fn usages_with_error_paths(routine: &Routine, params: &[Param], args: &[(Arg, bool)]) -> Vec<Usage> {
+    let [mut usages, observed] = [HandOvers::Skipped, HandOvers::Stored(0)].map(|hand_overs| {
+        let mut program = Program::default();
+        program.globals.push(Global { name: host_name("", "observed"), bytes: 1, initialiser: None });
+        let entry = to_tree::add(&mut program, routine, "", hand_overs);
+        usage::of_kernel(&program, entry, params).usages
+    });
+    for ((usage, observed), (arg, _)) in usages.iter_mut().zip(observed).zip(args) {
+        if observed.reading != Reading::None && matches!(arg.role, Some(Role::Dat(_))) {
+            usage.reading = usage.reading.max(Reading::Fixed);
+        }
+    }
+    usages
 }
 
 fn param(routine: &Routine, argument: &Variable) -> Param {
@@ -205,25 +391,36 @@ fn param(routine: &Routine, argument: &Variable) -> Param {
     }
 }
 
-/// A module is left unchanged where it can be, as other libraries may be built with it.
-fn route(context: &Context, site: &Site, original: &Original, has_externals: bool) -> Result<Route, String> {
-    let (names, name) = (context.names, &original.name);
+/// A module is left unchanged where it can be, as other libraries may be built with it. `is_apart` says that it may be
+/// compiled after the call's file.
+fn route(
+    context: &Context,
+    site: &Site,
+    copy: &Variable,
+    original: &Original,
+    is_apart: bool,
+) -> Result<Route, String> {
+    let (names, name) = (context.names, original.name());
     let owner = names.scope(original.owner);
+    if !fetch::is_whole(copy, original) && fetch::INTRINSICS.contains(&name) {
+        return Err(format!("`{name}` has the name of an intrinsic that is needed to copy it; rename it"));
+    }
     if original.common.is_some() {
         return Ok(Route::Outside);
     }
     if owner.kind != ScopeKind::Module {
         let is_in_sight = matches!(names.find(site.scope, name), Meaning::Declared(it) if it.owner == original.owner);
-        return is_in_sight
-            .then_some(Route::Passed)
-            .ok_or_else(|| format!("the kernel's `{name}` is hidden at the call"));
+        return match is_in_sight {
+            true if fetch::is_whole(copy, original) => Ok(Route::Passed),
+            true => Ok(Route::Internal(original.owner)),
+            false => Err(format!("the kernel's `{name}` is hidden at the call")),
+        };
     }
     let (is_exported, is_written) =
         (owner.exports(name) && !owner.name.starts_with(':'), context.is_written(owner.file));
-    // With an external procedure between them, the module may be compiled after the call's file.
     match (is_exported, is_written) {
         (true, false) => Ok(Route::Outside),
-        (true, true) if !has_externals && original.path.is_empty() => Ok(Route::Outside),
+        (true, true) if !is_apart && original.parts.len() == 1 => Ok(Route::Outside),
         (_, true) => Ok(Route::Within(original.owner)),
         (false, false) => Err(format!("`{name}` is private to `{}`, whose file is not translated", owner.name)),
     }

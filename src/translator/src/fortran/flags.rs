@@ -6,7 +6,7 @@
 /// A converted kernel is right only under the same choice of these.
 pub const FOLLOWED: &str = "-fdefault-real-* -fdefault-double-8 -fdefault-integer-8 -freal-4-real-8 -freal-8-real-4 \
     -fno-automatic -fmax-stack-var-size=* -finit-real=* -finit-integer=* -finit-logical=* -finit-local-zero \
-    -fno-sign-zero -fwrapv -fno-strict-overflow";
+    -fno-sign-zero -fwrapv -fno-strict-overflow -fcheck=recursion";
 
 /// These concern reading, diagnostics, input and output, linking, instrumentation or optimisation. Those that allow the
 /// compiler to round differently allow it the converted kernel's results too. Traps are a mode of the calling thread.
@@ -17,7 +17,7 @@ pub const HARMLESS: &str = "-fautomatic -fsign-zero -fwrapv -fstrict-* -ffree-* 
     -frecord-* -fbacktrace -ffpe-* -funderscoring -fsecond-underscore -ff2c -falign-* -fpack-derived -frepack-arrays \
     -fshort-enums -fstack-* -frealloc-lhs -fprotect-parens -ffrontend-* -faggressive-* -fexternal-blas -fblas-* \
     -finit-derived -finit-character=* -fcheck=array-temps -fcheck=no-array-temps -fcheck-array-temporaries -fcheck=mem \
-    -fcheck=recursion -ftail-call-* -fwhole-* -fpic -fpie -fplt -fcommon -fvisibility* -fsemantic-* -ffunction-* \
+    -ftail-call-* -fwhole-* -fpic -fpie -fplt -fcommon -fvisibility* -fsemantic-* -ffunction-* \
     -fdata-sections -fident -fuse-* -flto* -ffat-lto-objects -fdiagnostics-* -fmessage-length=* -fshow-* -fdump-* \
     -fopt-info* -fverbose-asm -fdebug-* -ffile-prefix-map=* -fmacro-prefix-map=* -frandom-seed=* -fvar-tracking* \
     -fprofile-* -fauto-profile* -fbranch-* -ftest-coverage -finstrument-* -fsanitize* -fcf-protection* -fexceptions \
@@ -28,6 +28,9 @@ pub const HARMLESS: &str = "-fautomatic -fsign-zero -fwrapv -fstrict-* -ffree-* 
     -fpartial-inlining -fprefetch-* -fpredictive-* -fsched* -fselective-* -fmodulo-* -fgcse* -fira-* -freorder-* \
     -frename-registers -fweb -ftracer -fivopts -fexpensive-* -fvariable-expansion-* -fmerge-* -fcaller-saves \
     -fno-trapv -fno-bounds-check -fpp -free -fixed -fast -fp-model*";
+
+/// Unless a flag says otherwise, gfortran keeps a larger local off the stack.
+pub const STACK_BYTES: usize = 1 << 16;
 
 /// The sizes, in bytes, of the types that name no kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +56,8 @@ pub struct Rules {
     pub initial: Initial,
     /// A larger local is in static memory, and so keeps its value between calls.
     pub most_stack_bytes: usize,
+    /// Whether a procedure may be entered while it is running.
+    pub is_reentrant: bool,
     /// Whether integer overflow wraps around.
     pub wraps: bool,
     /// Whether `sign` takes a negative zero for negative.
@@ -109,11 +114,12 @@ impl Flags<'_> {
     pub fn rules(self) -> Rules {
         let is_reentrant = self.has("-frecursive") || self.has("-fopenmp");
         let stack_limit = self.value("-fmax-stack-var-size=").and_then(|bytes| bytes.parse().ok());
-        let stack_limit = stack_limit.unwrap_or(if is_reentrant { usize::MAX } else { 1 << 16 });
+        let stack_limit = stack_limit.unwrap_or(if is_reentrant { usize::MAX } else { STACK_BYTES });
         Rules {
             kinds: self.kinds(),
             initial: self.initial(),
             most_stack_bytes: if self.has("-fno-automatic") { 0 } else { stack_limit },
+            is_reentrant: !self.has("-fcheck=recursion"),
             wraps: self.has("-fwrapv") || self.has("-fno-strict-overflow"),
             has_signed_zero: !self.has("-fno-sign-zero"),
             is_strict: self.value("-std=").is_some_and(|standard| standard.starts_with('f')),

@@ -5,17 +5,49 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::syntax::ScopeId;
+use super::original::Original;
+use crate::description::Location;
 use crate::emit::spell;
 use crate::number::{Number, Operator, Scalar};
 
-#[derive(Debug)]
+/// The length, on a GPU, of an automatic array whose size may differ between elements. All its threads have that much.
+pub const GUARDED_LENGTH: usize = 256;
+
+#[derive(Debug, Default)]
 pub struct Routine {
     /// It gets the address of each.
     pub arguments: Vec<Rc<Variable>>,
     pub body: Vec<Step>,
     /// All those that a kernel reaches, each before its callers. A helper itself lists none.
     pub helpers: Vec<Rc<Helper>>,
+    /// Its automatic arrays whose sizes can be worked out before the loop.
+    pub rooms: Vec<Room>,
+    /// If it is a kernel that may hand an element over. Its last argument is then the element's number.
+    pub recovery: Option<Recovery>,
+}
+
+#[derive(Debug)]
+pub struct Room {
+    pub array: Rc<Variable>,
+    /// It needs at most the largest of these. They depend only on copies, facts and globals that the kernel only reads.
+    pub sizes: Vec<Value>,
+}
+
+/// How a kernel leaves an element as it found it.
+#[derive(Debug)]
+pub struct Recovery {
+    pub save: Vec<Step>,
+    pub restore: Vec<Step>,
+    pub marks: Rc<Variable>,
+}
+
+/// Gives the element up, for the Fortran kernel to run after the loop.
+#[derive(Debug)]
+pub struct HandOver {
+    pub location: Location,
+    pub reason: String,
+    /// The locals that the Fortran may read here.
+    pub reads: Vec<Rc<Variable>>,
 }
 
 #[derive(Debug)]
@@ -24,6 +56,7 @@ pub struct Helper {
     pub routine: Routine,
     /// For each argument, whether it may change it.
     pub writes: Vec<bool>,
+    pub hands_over: bool,
 }
 
 /// A row of numbers.
@@ -32,7 +65,7 @@ pub struct Variable {
     pub id: usize,
     pub name: String,
     pub scalar: Scalar,
-    /// Unknown only for an argument.
+    /// Unknown only for an argument or a copy.
     pub length: Option<usize>,
     pub home: Home,
 }
@@ -41,22 +74,24 @@ pub struct Variable {
 pub enum Home {
     Argument,
     Local,
+    /// A local whose size is known only when the program runs. Its length is the most that this may be.
+    Automatic,
     Table(Vec<Number>),
-    /// A copy of one of the program's variables, which is renewed before each loop.
+    /// A copy of one of the program's variables, which is renewed before each loop. One of unknown length is reached
+    /// through a pointer, and may be the variable itself.
     Copy(Original),
+    Fact(Fact),
 }
 
-/// A variable of a module, a common block or the kernel's host.
-#[derive(Clone, Debug)]
-pub struct Original {
-    pub owner: ScopeId,
-    pub name: String,
-    /// The components that follow the name, each with its `%`.
-    pub path: String,
-    pub is_logical: bool,
-    pub shape: Vec<usize>,
-    /// If it is in a common block, that block's name and a declaration of each member, its own among them.
-    pub common: Option<(String, Vec<(String, String)>)>,
+/// What the library tells a kernel before each loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// The dim of the argument at this position.
+    Dim(usize),
+    /// 1 if that argument is an `op_arg_idx`, else 0.
+    IsIndex(usize),
+    /// The address at which a GPU marks the elements that it hands over.
+    Marks,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,6 +137,10 @@ pub enum Step {
     Leave(Label),
     /// Passes the address of each variable's element at this index.
     Call(Rc<Helper>, Vec<(Rc<Variable>, Value)>),
+    /// The steps that follow it never run, but show what the Fortran kernel goes on to do.
+    HandOver(HandOver),
+    /// An automatic array gets this size. None is left in a finished routine.
+    Reserve(Rc<Variable>, Value),
 }
 
 impl PartialEq for Variable {
@@ -303,7 +342,7 @@ impl Step {
             match step {
                 Self::If(_, a, b) => [a, b].into_iter().for_each(|body| Self::walk(body, visit)),
                 Self::While(.., body) | Self::Block(_, body) => Self::walk(body, visit),
-                Self::Assign { .. } | Self::Leave(_) | Self::Call(..) => {}
+                _ => {}
             }
         }
     }
@@ -312,6 +351,29 @@ impl Step {
         let mut found = false;
         Self::walk(steps, &mut |step| found |= matches!(step, Self::Leave(left) if *left == label));
         found
+    }
+
+    /// The first of `steps`, or of their helpers', that hands the element over.
+    pub fn first_hand_over(steps: &[Self]) -> Option<&HandOver> {
+        let mut found = None;
+        Self::walk(steps, &mut |step| match step {
+            Self::HandOver(hand_over) => _ = found.get_or_insert(hand_over),
+            Self::Call(helper, _) if found.is_none() && helper.hands_over => {
+                found = Self::first_hand_over(&helper.routine.body);
+            }
+            _ => {}
+        });
+        found
+    }
+
+    /// Its own values, less those of the steps within it.
+    pub fn values(&self) -> Vec<&Value> {
+        match self {
+            Self::Assign { index, value, .. } => vec![index, value],
+            Self::Call(_, addresses) => addresses.iter().map(|(_, index)| index).collect(),
+            Self::If(value, ..) | Self::While(_, value, _) | Self::Reserve(_, value) => vec![value],
+            Self::Block(..) | Self::Leave(_) | Self::HandOver(_) => Vec::new(),
+        }
     }
 
     /// The variables that it may assign to, less those of the steps within it.
@@ -337,21 +399,12 @@ impl Step {
         let mut all = BTreeMap::new();
         let mut add = |variable: &Rc<Variable>| _ = all.insert(variable.id, variable.clone());
         Self::walk(steps, &mut |step| {
-            let values = match step {
-                Self::Assign { variable, index, value } => {
-                    add(variable);
-                    vec![index, value]
-                }
-                Self::Call(_, addresses) => {
-                    for (variable, _) in addresses {
-                        add(variable);
-                    }
-                    addresses.iter().map(|(_, index)| index).collect()
-                }
-                Self::If(test, ..) | Self::While(_, test, _) => vec![test],
-                Self::Block(..) | Self::Leave(_) => Vec::new(),
-            };
-            for value in values {
+            match step {
+                Self::Assign { variable, .. } => add(variable),
+                Self::Call(_, addresses) => addresses.iter().for_each(|(variable, _)| add(variable)),
+                _ => {}
+            }
+            for value in step.values() {
                 value.any(&mut |part| {
                     if let Op::Load(variable) | Op::Let(variable) | Op::IsGiven(variable) = &part.op {
                         add(variable);
@@ -382,7 +435,7 @@ impl Step {
                 }
                 Self::Block(_, body) => Self::wrap(body),
                 Self::Call(_, addresses) => addresses.iter_mut().for_each(|(_, index)| *index = index.wrapping()),
-                Self::Leave(_) => {}
+                Self::Leave(_) | Self::HandOver(_) | Self::Reserve(..) => {}
             }
         }
     }
@@ -391,24 +444,43 @@ impl Step {
 impl Routine {
     /// The variables that it mentions, in the order in which they were made.
     pub fn variables(&self) -> Vec<Rc<Variable>> {
-        Step::variables(&self.body).into_values().collect()
-    }
-
-    /// The tables and the copies that it or a helper mentions, in that order too.
-    pub fn globals(&self) -> Vec<Rc<Variable>> {
         let mut all = Step::variables(&self.body);
-        for helper in &self.helpers {
-            all.extend(Step::variables(&helper.routine.body));
+        if let Some(Recovery { save, restore, marks }) = &self.recovery {
+            all.extend(Step::variables(save));
+            all.extend(Step::variables(restore));
+            all.insert(marks.id, marks.clone());
         }
-        all.into_values().filter(|variable| variable.is_global()).collect()
+        all.into_values().collect()
     }
 
-    /// The most that its locals and its helpers' take at once.
-    pub fn local_bytes(&self) -> usize {
-        let is_own =
-            |variable: &Rc<Variable>| matches!(variable.home, Home::Local) && !self.arguments.contains(variable);
-        let own = self.variables().into_iter().filter(is_own).map(|it| it.length.unwrap_or(0) * it.scalar.bytes());
-        own.chain(self.helpers.iter().map(|helper| helper.routine.local_bytes())).sum()
+    /// Its helpers, and then itself.
+    pub fn with_helpers(&self) -> impl Iterator<Item = &Self> {
+        self.helpers.iter().map(|helper| &helper.routine).chain([self])
+    }
+
+    /// The tables, the copies and the facts that it or a helper mentions, in that order too.
+    pub fn globals(&self) -> Vec<Rc<Variable>> {
+        let all = self.with_helpers().flat_map(Self::variables).filter(|variable| variable.is_global());
+        all.map(|variable| (variable.id, variable)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// Those of them that change from loop to loop.
+    pub fn constants(&self) -> Vec<Rc<Variable>> {
+        self.globals().into_iter().filter(|variable| !matches!(variable.home, Home::Table(_))).collect()
+    }
+
+    /// Its own and its helpers'.
+    pub fn all_rooms(&self) -> Vec<&Room> {
+        self.with_helpers().flat_map(|routine| &routine.rooms).collect()
+    }
+
+    /// The most that its locals and its helpers' take at once, given how long each is.
+    pub fn local_bytes(&self, length: impl Fn(&Variable) -> usize) -> usize {
+        let own = |routine: &Self| {
+            let locals = routine.variables().into_iter().filter(|it| it.is_local() && !routine.arguments.contains(it));
+            locals.map(|local| length(&local) * local.scalar.bytes()).sum::<usize>()
+        };
+        self.with_helpers().map(own).sum()
     }
 
     pub fn writes(&self, variable: &Variable) -> bool {
@@ -424,7 +496,25 @@ impl Variable {
     }
 
     pub fn is_global(&self) -> bool {
-        matches!(self.home, Home::Table(_) | Home::Copy(_))
+        matches!(self.home, Home::Table(_) | Home::Copy(_) | Home::Fact(_))
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self.home, Home::Local | Home::Automatic)
+    }
+
+    pub fn is_automatic(&self) -> bool {
+        matches!(self.home, Home::Automatic)
+    }
+
+    /// Whether it is a copy of unknown length.
+    pub fn is_behind_pointer(&self) -> bool {
+        self.is_global() && self.length.is_none()
+    }
+
+    /// Its length, if all of that is in use.
+    pub fn fixed_length(&self) -> Option<usize> {
+        self.length.filter(|_| !self.is_automatic())
     }
 
     pub fn original(&self) -> Option<&Original> {

@@ -2,15 +2,18 @@
 //!
 //! Each call gets a C++ function that renews the kernel's copies of the program's variables, and tells the library
 //! which translated loop is meant. It takes the variables of the kernel's host as arguments, and fetches the others
-//! through small Fortran procedures.
+//! through small Fortran procedures (`fetch`). A call whose kernel is known only when the program runs has such a function
+//! for each kernel that it may be given, and one that picks among those.
 
 use std::collections::BTreeSet;
 
-use super::convert::{Call, Conversion, Converted, Route, namespace};
+use super::convert::{Call, Conversion, Outcome, Route, namespace};
 use super::flags::Kinds;
-use super::flat::{Original, Variable, dimensions};
+use super::flat::Variable;
 use super::names::Names;
-use super::{stale, to_cpp};
+use super::original::Original;
+use super::syntax::{ScopeId, ScopeKind};
+use super::{fetch, stale, to_cpp};
 use crate::emit::spell;
 use crate::number::Scalar;
 
@@ -21,19 +24,18 @@ pub struct Glue<'a> {
     pub conversion: &'a Conversion<'a>,
 }
 
-fn copies<'c>(call: &'c Call) -> impl Iterator<Item = (&'c Variable, &'c Original, Route)> {
-    let all = call.outcome.iter().flat_map(|converted| &converted.copies);
-    all.filter_map(|(variable, route)| Some((&**variable, variable.original()?, *route)))
+/// Each with the number of its kernel.
+fn copies<'c>(call: &'c Call) -> impl Iterator<Item = (usize, &'c Variable, &'c Original, Route)> {
+    let (kernel, all) = match &call.outcome {
+        Outcome::Converted { kernel, copies } => (*kernel, &copies[..]),
+        _ => (0, &[][..]),
+    };
+    all.iter().filter_map(move |(variable, route)| Some((kernel, &**variable, variable.original()?, *route)))
 }
 
-fn passed<'c>(call: &'c Call) -> impl Iterator<Item = (&'c Variable, &'c Original)> {
-    copies(call).filter(|(.., route)| *route == Route::Passed).map(|(variable, original, _)| (variable, original))
-}
-
-/// The statements that declare a dummy argument for a copy.
-fn dummy(name: &str, copy: &Variable, original: &Original, intent: &str) -> String {
-    let word = if copy.scalar.is_floating() { "real" } else { "integer" };
-    format!("{word}(lop2_{}),intent({intent})::{name}{}", c_kind(copy.scalar), dimensions(&original.shape))
+/// The copies of the host's variables.
+fn passed<'c>(call: &'c Call) -> impl Iterator<Item = (usize, &'c Variable, &'c Original, Route)> {
+    copies(call).filter(|(.., route)| matches!(route, Route::Passed | Route::Internal(_)))
 }
 
 pub fn c_kind(scalar: Scalar) -> String {
@@ -50,12 +52,6 @@ pub fn use_kinds(kinds: impl IntoIterator<Item = String>) -> String {
         "use,intrinsic::iso_c_binding,only:{}",
         spell::list(kinds.iter().map(|kind| format!("lop2_{kind}=>{kind}")))
     )
-}
-
-/// C has no type for Fortran's default logical.
-fn present_value(original: &Original) -> String {
-    let designator = format!("{}{}", original.name, original.path);
-    if original.is_logical { format!("merge(1_4,0_4,{designator})") } else { designator }
 }
 
 impl Glue<'_> {
@@ -91,29 +87,60 @@ impl Glue<'_> {
         ]
     }
 
-    /// What stands before the kernel in a call of a runner.
-    pub fn first_argument(&self, call: usize) -> String {
-        let values = passed(&self.conversion.calls[call]).map(|(_, original)| present_value(original));
-        format!("{}({})", self.function(call), spell::list(values))
+    /// The function that yields the address of a kernel which a call may be given.
+    fn locator(&self, kernel: ScopeId) -> String {
+        format!("lop2_locate_{}_{kernel}", self.tag)
+    }
+
+    /// The calls that stand for the kernels which this one may be given.
+    fn choices(&self, call: &Call) -> impl Iterator<Item = (usize, ScopeId)> {
+        let number = call.chosen.is_none().then_some(call.number);
+        let calls = self.conversion.calls.iter().enumerate().filter(move |(_, other)| Some(other.number) == number);
+        calls.filter_map(|(position, other)| Some((position, other.chosen?)))
+    }
+
+    /// What stands before the `kernel` in a call of a runner.
+    pub fn first_argument(&self, number: usize, kernel: &str) -> String {
+        let call = &self.conversion.calls[number];
+        let values = passed(call).map(|(kernel, copy, original, route)| match route {
+            Route::Passed => fetch::value(original, &original.designator()),
+            _ => format!("{}()", self.fetcher(copy, kernel)),
+        });
+        let address = self.choices(call).next().map(|_| format!("lop2_address_{}({kernel})", self.tag));
+        format!("{}({})", self.function(number), spell::list(values.chain(address)))
     }
 
     /// The statements of the module that a file's calls use.
     pub fn interfaces(&self, kinds: Kinds) -> Vec<String> {
         let Kinds { integer, real, double, .. } = kinds;
         let same_kinds = format!("kind(1)=={integer}.and.kind(1.0)=={real}.and.kind(1d0)=={double}");
-        let mut statements = vec![format!("module {}", self.module()), "implicit none".into(), "public".into()];
+        let mut statements = vec![
+            format!("module {}", self.module()),
+            format!("use op2_fortran_reference,only:lop2_address_{}=>lop2_address_of", self.tag),
+            "implicit none".into(),
+            "public".into(),
+        ];
         if !self.conversion.routines.is_empty() {
             statements.extend(stale::assertion("kinds_differ", &same_kinds));
         }
         statements.push("interface".into());
-        for (number, call) in self.conversion.calls.iter().enumerate() {
-            let names = spell::list((0..passed(call).count()).map(|position| format!("host{position}")));
+        for (number, call) in self.conversion.calls.iter().enumerate().filter(|(_, call)| call.chosen.is_none()) {
+            let mut dummies = Vec::new();
+            let mut kinds = vec!["c_ptr".into(), "c_funptr".into(), c_kind(Scalar::INT)];
+            for (position, (_, copy, original, route)) in passed(call).enumerate() {
+                kinds.push(c_kind(copy.scalar));
+                dummies.push(match route {
+                    Route::Passed => fetch::dummy(&format!("host{position}"), copy, original, "in"),
+                    _ => format!("integer(lop2_c_int32_t),value::host{position}"),
+                });
+            }
+            // No kernel that is chosen by its address has a host.
+            dummies.extend(self.choices(call).next().map(|_| "type(lop2_c_funptr),value::host0".into()));
+            let names = spell::list((0..dummies.len()).map(|position| format!("host{position}")));
             statements.push(format!("function {}({names}) result(site) bind(c)", self.function(number)));
-            statements.push(use_kinds(passed(call).map(|(copy, _)| c_kind(copy.scalar)).chain(["c_ptr".into()])));
-            let dummies = passed(call)
-                .enumerate()
-                .map(|(it, (copy, original))| dummy(&format!("host{it}"), copy, original, "in"));
-            statements.extend(dummies.chain(["type(lop2_c_ptr)::site".into(), "end function".into()]));
+            statements.push(use_kinds(kinds));
+            statements.extend(dummies);
+            statements.extend(["type(lop2_c_ptr)::site".into(), "end function".into()]);
         }
         statements.extend(["end interface".into(), "contains".into()]);
         let counts: BTreeSet<usize> = self.conversion.calls.iter().map(|call| call.site.count).collect();
@@ -122,17 +149,25 @@ impl Glue<'_> {
         statements
     }
 
-    /// Each procedure that fetches a variable: where it goes, its name, and its statements.
+    /// Each procedure that fetches a variable or a kernel's address: where it goes, its name, and its statements.
     pub fn fetchers(&self, names: &Names) -> Vec<(Route, String, Vec<String>)> {
-        let mut all: Vec<(Route, String, Vec<String>)> = Vec::new();
+        let mut all = Vec::new();
+        let mut made = BTreeSet::new();
         for call in &self.conversion.calls {
-            let Ok(Converted { kernel, .. }) = call.outcome else { continue };
-            for (copy, original, route) in copies(call).filter(|(.., route)| *route != Route::Passed) {
+            for (kernel, copy, original, route) in copies(call).filter(|(.., route)| *route != Route::Passed) {
                 let name = self.fetcher(copy, kernel);
-                if all.iter().all(|(_, known, _)| *known != name) {
-                    let statements = fetcher(&name, copy, original, route, names);
-                    all.push((route, name, statements));
+                if made.insert(name.clone()) {
+                    all.push((route, name.clone(), fetch::procedure(&name, copy, original, route, names)));
                 }
+            }
+            if let Some(kernel) = call.chosen.filter(|kernel| made.insert(self.locator(*kernel))) {
+                let (name, scope) = (self.locator(kernel), names.scope(kernel));
+                let module = scope.host.filter(|host| names.scope(*host).kind == ScopeKind::Module);
+                all.push((
+                    module.map_or(Route::After(scope.file), Route::Within),
+                    name.clone(),
+                    fetch::address(&name, scope),
+                ));
             }
         }
         all
@@ -141,75 +176,91 @@ impl Glue<'_> {
     /// The converted kernels, and the function of each call.
     pub fn cpp(&self) -> String {
         let mut text = String::from("namespace {\n");
-        for (number, routine) in self.conversion.routines.iter().enumerate() {
+        for (number, definitions) in self.conversion.definitions.iter().enumerate() {
             let (name, namespace) = (&self.conversion.unit.kernels[number].name, namespace(number));
-            text += &format!(
-                "// {name}\nnamespace {namespace} {{\n{}}} // namespace {namespace}\n\n",
-                to_cpp::host(routine)
-            );
+            text += &format!("// {name}\nnamespace {namespace} {{\n{definitions}}} // namespace {namespace}\n\n");
         }
         text += "} // namespace\n\nextern \"C\" {\n";
-        self.conversion.calls.iter().enumerate().for_each(|(number, call)| text += &self.cpp_function(number, call));
+        let mut made = BTreeSet::new();
+        for (kernel, copy, original, route) in self.conversion.calls.iter().flat_map(copies) {
+            if route != Route::Passed && made.insert((kernel, copy.id)) {
+                text += &fetch::cpp(&self.fetcher(copy, kernel), &constant(kernel, copy), copy, original, route);
+            }
+        }
+        for (number, call) in self.conversion.calls.iter().enumerate() {
+            text += &self.cpp_function(number, call);
+        }
         text + "} // extern \"C\"\n"
     }
 
     fn cpp_function(&self, number: usize, call: &Call) -> String {
-        let (mut declarations, mut renewals, mut parameters) = (String::new(), String::new(), Vec::new());
-        let (mut key, mut sizes) = ("nullptr".to_owned(), Vec::new());
-        if let Ok(Converted { kernel, copies }) = &call.outcome {
-            let namespace = namespace(*kernel);
-            for (copy, route) in copies {
-                let target = format!("{namespace}::{}", copy.identifier());
-                if *route == Route::Passed {
-                    renewals += &format!("  __builtin_memcpy({target}, host{}, sizeof {target});\n", parameters.len());
-                    parameters.push(format!("const void *host{}", parameters.len()));
-                } else {
-                    declarations += &format!("void {}(void *);\n", self.fetcher(copy, *kernel));
-                    renewals += &format!("  {}({target});\n", self.fetcher(copy, *kernel));
-                }
-            }
-            key = format!("reinterpret_cast<const void *>(&{namespace}::kernel)");
-            let (routine, used) = (&self.conversion.routines[*kernel], self.conversion.routines[*kernel].variables());
-            sizes.extend(
-                routine.arguments.iter().map(|it| if used.contains(it) { it.scalar.bytes() } else { 0 }.to_string()),
-            );
+        let (mut declarations, mut choices, mut renewals) = (String::new(), String::new(), String::new());
+        let mut parameters = Vec::new();
+        for (choice, kernel) in self.choices(call) {
+            declarations += &format!("lop2::procedure {}();\n", self.locator(kernel));
+            choices += &format!("  if (kernel == {}()) return {}();\n", self.locator(kernel), self.function(choice));
+            parameters = vec!["lop2::procedure kernel".to_owned()];
         }
+        for (kernel, copy, original, route) in copies(call) {
+            let (name, target, host) =
+                (self.fetcher(copy, kernel), constant(kernel, copy), format!("host{}", parameters.len()));
+            renewals += &match route {
+                Route::Passed => {
+                    parameters.push(format!("const void *{host}"));
+                    format!("  __builtin_memcpy({target}, {host}, sizeof {target});\n")
+                }
+                Route::Internal(_) => {
+                    parameters.push(format!("int {host}"));
+                    format!("  {name}_pieces.finish({host});\n")
+                }
+                _ if fetch::is_whole(copy, original) => format!("  {name}({target});\n"),
+                _ => format!("  {name}_pieces.finish({name}());\n"),
+            };
+        }
+        let (kernel, reason) = match &call.outcome {
+            Outcome::Converted { kernel, .. } => (Some(*kernel), None),
+            Outcome::Threaded { kernel, reason } => (Some(*kernel), Some(reason)),
+            Outcome::Serial(reason) => (None, Some(reason)),
+        };
+        let routine = kernel.and_then(|kernel| self.conversion.routines.get(&kernel));
+        let conversion = routine.and(kernel).map(|kernel| format!("&{}::conversion", namespace(kernel)));
+        let mut takes = call.takes.clone().unwrap_or_default();
+        takes.extend(routine.and_then(|routine| routine.recovery.as_ref()).map(|_| "LOP2_TAKES_CONST"));
+        let sizes = routine.map(|routine| {
+            let used = routine.variables();
+            spell::list(
+                routine.arguments.iter().map(|it| if used.contains(it) { it.scalar.bytes() } else { 0 }.to_string()),
+            )
+        });
+        let key = kernel.map(|kernel| format!("reinterpret_cast<const void *>(&{}::kernel)", namespace(kernel)));
         // Upstream's name for the loop, which `OP_WHITELIST` matches.
-        let loop_name = spell::string(&format!("{}_{}_{}", self.file_stem, number + 1, call.kernel_name));
-        let reason = call.outcome.as_ref().err().map_or(stale::OBSTACLE.into(), |reason| spell::string(reason));
+        let loop_name = spell::string(&format!("{}_{}_{}", self.file_stem, call.number + 1, call.kernel_name));
         let (name, file, line) =
             (spell::string(&call.kernel_name), spell::string(&call.site.location.file), call.site.location.line);
         format!(
-            "\n{declarations}const lop2_call *{function}({parameters}) {{\n  \
+            "\n{declarations}const lop2_fortran_site *{function}({parameters}) {{\n{choices}  \
              static const int sizes[{count}] = {{{sizes}}};\n  \
              static const int takes[{count}] = {{{takes}}};\n  \
-             static lop2_call call;\n  \
+             static lop2_fortran_site site;\n  \
+             lop2_call &call = site.call;\n  \
              if (!call.name) {{\n    \
-             const void *key = lop2_fortran_admit({loop_name}, {name}, {reason}) ? {key} : nullptr;\n    \
-             call = {{key, {name}, {file}, {line}, nullptr, nullptr, sizes, takes, nullptr, nullptr}};\n  \
-             }}\n{renewals}  return &call;\n}}\n",
+             call.kernel = {key}, call.name = {name}, call.file = {file}, call.line = {line};\n    \
+             call.value_bytes = sizes, call.takes = takes, site.conversion = {conversion};\n    \
+             lop2_fortran_admit(&call, {loop_name}, {reason}, {obstacle});\n  \
+             }}\n{renewals}  return &site;\n}}\n",
             function = self.function(number),
             parameters = parameters.join(", "),
-            count = call.site.count,
-            sizes = sizes.join(", "),
-            takes = call.takes.as_deref().unwrap_or_default().join(", "),
+            count = routine.map_or(call.site.count, |routine| routine.arguments.len()),
+            conversion = conversion.unwrap_or_else(|| "nullptr".into()),
+            sizes = sizes.unwrap_or_default(),
+            takes = takes.join(", "),
+            key = key.unwrap_or_else(|| "nullptr".into()),
+            reason = reason.map_or("nullptr".into(), |reason| spell::string(reason)),
+            obstacle = stale::OBSTACLE,
         )
     }
 }
 
-fn fetcher(name: &str, copy: &Variable, original: &Original, route: Route, names: &Names) -> Vec<String> {
-    let mut statements = vec![format!("subroutine {name}(lop2_copy) bind(c)"), use_kinds([c_kind(copy.scalar)])];
-    if let Some((block, members)) = &original.common {
-        statements.extend(members.iter().map(|(_, declaration)| declaration.clone()));
-        statements.push(format!("common/{block}/{}", spell::list(members.iter().map(|(name, _)| name.clone()))));
-        if names.program.threadprivate_blocks.contains(block) {
-            statements.push(format!("!$omp threadprivate(/{block}/)"));
-        }
-    } else if route == Route::Outside {
-        statements.push(format!("use {},only:{}", names.scope(original.owner).name, original.name));
-    }
-    statements.push(dummy("lop2_copy", copy, original, "out"));
-    statements.extend(original.is_logical.then(|| "intrinsic merge".into()));
-    statements.extend([format!("lop2_copy={}", present_value(original)), "end subroutine".into()]);
-    statements
+fn constant(kernel: usize, copy: &Variable) -> String {
+    format!("{}::{}", namespace(kernel), to_cpp::constant_name(copy))
 }

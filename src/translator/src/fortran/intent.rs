@@ -4,34 +4,64 @@
 
 use std::collections::HashMap;
 
-use super::intrinsics::{Usage, is_intrinsic};
+use super::effects::{Callee, callee_of};
+use super::intrinsics::{Usage, blas_reads, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
 use super::syntax::{Action, Argument, Control, Expr, Infix, ScopeId, Statement, Symbol};
 use crate::number::Operator;
-
-/// The statements that are not parsed, and change nothing that they name.
-const OUTPUT_STATEMENTS: [&str; 4] = ["`print`", "`write`", "`stop`", "`error stop`"];
+use crate::usage::{self, Change, Reading};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Deeds {
     reads: bool,
     /// With terms that do not depend on it. That is no reading.
     adds: bool,
+    /// Likewise, it takes a minimum or a maximum with them.
+    lowers: bool,
+    raises: bool,
     assigns: bool,
 }
 
-const ANYTHING: Deeds = Deeds { reads: true, adds: true, assigns: true };
+const ANYTHING: Deeds = Deeds { reads: true, adds: true, lowers: true, raises: true, assigns: true };
+const NOTHING: Deeds = Deeds { reads: false, adds: false, lowers: false, raises: false, assigns: false };
+const READS: Deeds = Deeds { reads: true, ..NOTHING };
+const ADDS: Deeds = Deeds { adds: true, ..NOTHING };
+const LOWERS: Deeds = Deeds { lowers: true, ..NOTHING };
+const RAISES: Deeds = Deeds { raises: true, ..NOTHING };
+const ASSIGNS: Deeds = Deeds { assigns: true, ..NOTHING };
 
 /// For each of a kernel's arguments, the name of its `LOP2_TAKES_*` bit.
 pub fn of_kernel(names: &Names, kernel: ScopeId) -> Vec<&'static str> {
     let mut known = HashMap::new();
     let bit = |dummy: &String| match of_dummy(names, kernel, dummy, &mut known) {
-        Deeds { adds: false, assigns: false, .. } => "LOP2_TAKES_CONST",
-        Deeds { reads: false, adds: true, assigns: false } => "LOP2_TAKES_TO_ADD",
-        Deeds { reads: false, adds: false, assigns: true } => "LOP2_TAKES_TO_ASSIGN",
+        NOTHING | READS => "LOP2_TAKES_CONST",
+        ADDS => "LOP2_TAKES_TO_ADD",
+        ASSIGNS => "LOP2_TAKES_TO_ASSIGN",
         _ => "LOP2_TAKES_MUTABLE",
     };
     names.scope(kernel).members.iter().map(bit).collect()
+}
+
+pub fn only_reads(names: &Names, kernel: ScopeId, position: usize) -> bool {
+    matches!(of_dummy(names, kernel, &names.scope(kernel).members[position], &mut HashMap::new()), NOTHING | READS)
+}
+
+/// The same as `of_kernel`, for one that runs on threads.
+pub fn usages(names: &Names, kernel: ScopeId) -> Vec<usage::Usage> {
+    let mut known = HashMap::new();
+    let usage = |dummy: &String| {
+        let (change, reading) = match of_dummy(names, kernel, dummy, &mut known) {
+            NOTHING | READS => (Change::None, Reading::Fixed),
+            ADDS => (Change::Adds, Reading::None),
+            LOWERS => (Change::Lowers, Reading::None),
+            RAISES => (Change::Raises, Reading::None),
+            ASSIGNS => (Change::Assigns, Reading::None),
+            _ => (Change::Unseen, Reading::Fixed),
+        };
+        let assigns_first = matches!(change, Change::Assigns | Change::Unseen);
+        usage::Usage { change, reading, assigns_first, ..usage::Usage::default() }
+    };
+    names.scope(kernel).members.iter().map(usage).collect()
 }
 
 type Known = HashMap<(ScopeId, String), Deeds>;
@@ -39,7 +69,7 @@ type Known = HashMap<(ScopeId, String), Deeds>;
 fn of_dummy(names: &Names, procedure: ScopeId, name: &str, known: &mut Known) -> Deeds {
     let scope = names.scope(procedure);
     match scope.symbols.get(name) {
-        Some(Symbol::Data(data)) if data.is_in || data.is_value => return Deeds { reads: true, ..Deeds::default() },
+        Some(Symbol::Data(data)) if data.is_in || data.is_value => return READS,
         Some(Symbol::Data(_)) if scope.unread.is_none() && scope.unseen.is_none() => {}
         _ => return ANYTHING,
     }
@@ -96,7 +126,9 @@ impl Search<'_> {
         designator.variable().is_some_and(|name| self.is_the_dummy(scope, name))
     }
 
-    fn note(&mut self, Deeds { reads, adds, assigns }: Deeds) {
+    fn note(&mut self, Deeds { reads, adds, lowers, raises, assigns }: Deeds) {
+        self.deeds.lowers |= lowers;
+        self.deeds.raises |= raises;
         self.deeds.reads |= reads;
         self.deeds.adds |= adds;
         self.deeds.assigns |= assigns;
@@ -106,10 +138,12 @@ impl Search<'_> {
         for Statement { action, location, .. } in statements {
             match action {
                 Action::Assign(target, value) if self.is_part(scope, target) => {
-                    let terms = other_terms(value, target);
-                    self.note(Deeds { reads: false, adds: terms.is_some(), assigns: terms.is_none() });
+                    let update = other_terms(value, target).map(|terms| (ADDS, terms));
+                    let update = update.or_else(|| self.extreme(scope, value, target));
+                    let (deeds, terms) = update.unwrap_or_else(|| (ASSIGNS, vec![value]));
+                    self.note(deeds);
                     self.subscripts(scope, target);
-                    for term in terms.unwrap_or_else(|| vec![value]) {
+                    for term in terms {
                         self.expression(scope, term);
                     }
                 }
@@ -120,11 +154,16 @@ impl Search<'_> {
                 }
                 // Its heading has not been parsed, and may give the argument another name.
                 Action::If(Expr::Unsupported(_), ..) => self.note(ANYTHING),
-                Action::Unsupported(what) => {
+                Action::Point(_, target) if self.is_part(scope, target) => self.note(ANYTHING),
+                Action::Allocate(items) | Action::Deallocate(items)
+                    if items.iter().any(|it| self.is_part(scope, &it.value)) =>
+                {
+                    self.note(ANYTHING)
+                }
+                _ if action.is_unparsed() => {
                     let mut mentions = self.names.scope(scope).unparsed_names.iter();
                     if mentions.any(|it| it.location == *location && self.is_the_dummy(scope, &it.name)) {
-                        let changes = !OUTPUT_STATEMENTS.iter().any(|word| what.contains(word));
-                        self.note(Deeds { reads: true, adds: changes, assigns: changes });
+                        self.note(if matches!(action, Action::Unsupported(_)) { ANYTHING } else { READS });
                     }
                 }
                 _ => {
@@ -138,6 +177,16 @@ impl Search<'_> {
                 self.statements(inner, body);
             }
         }
+    }
+
+    /// If `value` is a minimum or a maximum of `target`, which of them, and its other operands.
+    fn extreme<'e>(&self, scope: ScopeId, value: &'e Expr, target: &Expr) -> Option<(Deeds, Vec<&'e Expr>)> {
+        let Expr::Apply(callee, arguments) = value else { return None };
+        let Expr::Name(name) = &**callee else { return None };
+        let (_, deeds) = [("min", LOWERS), ("max", RAISES)].into_iter().find(|(known, _)| known == name)?;
+        let mut operands: Vec<&Expr> = arguments.iter().map(|argument| &argument.value).collect();
+        operands.remove(operands.iter().position(|operand| *operand == target)?);
+        (callee_of(self.names, scope, name, Usage::Function) == Callee::Intrinsic).then_some((deeds, operands))
     }
 
     fn subscripts(&mut self, scope: ScopeId, designator: &Expr) {
@@ -178,12 +227,16 @@ impl Search<'_> {
                 continue;
             }
             let Expr::Name(name) = callee else { return self.note(ANYTHING) };
+            if blas_reads(name, position) && callee_of(self.names, scope, name, usage) == Callee::Outside {
+                self.note(READS);
+                continue;
+            }
             let procedure = match self.names.find(scope, name) {
                 Meaning::Declared(Declared { symbol: Symbol::Procedure(procedure), .. }) => Some(*procedure),
                 Meaning::Declared(Declared { symbol: Symbol::Data(data), .. }) if !data.bounds.is_empty() => continue,
                 Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
                     let is_variable =
-                        self.names.scope(owner).members.iter().any(|it| it == name) || data.obstacle.is_some();
+                        self.names.scope(owner).members.iter().any(|it| it == name) || data.peculiarity().is_some();
                     self.names.external(data.binding.as_deref().unwrap_or(name)).filter(|_| !is_variable)
                 }
                 Meaning::Undeclared(unseen) if unseen.as_ref().is_none_or(|unseen| !unseen.is_the_programs) => {

@@ -1,4 +1,4 @@
-//! The names that gfortran takes for its own, unless a declaration says otherwise.
+//! The names that gfortran takes for its own, unless a declaration says otherwise, and those of BLAS.
 
 const FUNCTIONS: &str = "abs access achar acos acosd acosh adjustl adjustr aimag aint alarm algama all allocated alog \
     alog10 amax0 amax1 amin0 amin1 amod and anint any asin asind asinh associated atan atan2 atan2d atand atanh besj0 \
@@ -28,6 +28,10 @@ const SUBROUTINES: &str = "abort alarm atomic_add atomic_and atomic_cas atomic_d
     ltime move_alloc mvbits perror random_init random_number random_seed rename second signal sleep srand stat symlnk \
     system system_clock ttynam umask unlink";
 
+/// Those of BLAS and LAPACK that solvers use, after the letter of their type.
+const BLAS_CALLS: &str = "axpy copy dot nrm2 asum scal swap gemv gemm ger symv symm syrk trsv trsm trmm gesv getrf getrs \
+    getri gels geev gesvd gtsv gbsv posv potrf potrs syev geqrf lamch";
+
 /// How a procedure is called. An intrinsic function is no bar to an external subroutine of its name, nor the reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
@@ -38,4 +42,27 @@ pub enum Usage {
 pub fn is_intrinsic(name: &str, usage: Usage) -> bool {
     let names = if usage == Usage::Function { FUNCTIONS } else { SUBROUTINES };
     names.split(' ').any(|known| known == name)
+}
+
+pub fn is_blas(name: &str) -> bool {
+    name.strip_prefix(['s', 'd', 'c', 'z']).is_some_and(|rest| BLAS_CALLS.split(' ').any(|known| known == rest))
+}
+
+/// Whether this is a routine of BLAS or LAPACK that is known only to read its argument at `position`.
+pub fn blas_reads(name: &str, position: usize) -> bool {
+    let written: &[usize] = match name.get(1..).filter(|_| is_blas(name)) {
+        Some("dot" | "nrm2" | "asum" | "lamch") => &[],
+        Some("scal") => &[2],
+        Some("copy") => &[3],
+        Some("axpy") => &[4],
+        Some("trsv") => &[6],
+        Some("ger") => &[7],
+        Some("symv") => &[8],
+        Some("gemv" | "trsm" | "trmm") => &[9],
+        Some("gemm") => &[11],
+        Some("potrs") => &[5, 7],
+        Some("getrs") => &[6, 8],
+        _ => return false,
+    };
+    !written.contains(&position)
 }

@@ -1,9 +1,13 @@
 //! What the source says about each `op_par_loop` call: its kernel and its arguments.
 
+use std::collections::BTreeSet;
+
+use super::effects::Named;
 use super::flags::Rules;
-use super::flat::{Original, Routine};
+use super::flat::Routine;
 use super::lower::Lowerer;
 use super::names::{Meaning, Names};
+use super::original::Original;
 use super::syntax::{Action, Argument, Expr, Site, Statement, Symbol, in_order};
 use crate::description::{Access, Arg, Role};
 use crate::number::Scalar;
@@ -11,37 +15,104 @@ use crate::number::Scalar;
 /// An argument, with the expressions that tell whether another shares its dat or its map entry.
 pub struct Written<'a> {
     pub arg: Arg,
+    /// Whether the call only has a variable for it, of which `arg` is a guess.
+    pub is_guessed: bool,
     /// OP2's word for its type, if that is a literal.
     type_name: Option<&'a str>,
     dat: Option<&'a Expr>,
-    global: Option<&'a Expr>,
+    pub global: Option<&'a Expr>,
     /// The map and the slot.
     entry: Option<[&'a Expr; 2]>,
 }
 
-/// The library checks all that this yields against each call, so it may be a guess.
-pub fn arguments<'a>(names: &'a Names<'a>, rules: &'a [Rules], site: &'a Site) -> Result<Vec<Written<'a>>, String> {
+/// All that this yields is checked against each call, so it may be a guess.
+pub fn arguments<'a>(names: &'a Names<'a>, rules: &'a [Rules], site: &'a Site) -> Vec<Written<'a>> {
     let mut lowerer = Lowerer::new(names, rules, site.scope);
     let body = &names.scope(names.unit_of(site.scope)).body;
-    let read = |(position, argument): (usize, &'a Argument)| {
-        let assigned = || last_assigned(body, &argument.value, site.location.line);
-        let written = read(&mut lowerer, &argument.value).or_else(|| read(&mut lowerer, assigned()?));
-        written.ok_or_else(|| {
-            format!("{}: argument {} is not made by an `op_arg` call in sight", site.location, position + 1)
-        })
-    };
-    let mut all = site.arguments.iter().skip(2).enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+    let mut all = Vec::new();
+    for Argument { value, .. } in site.arguments.iter().skip(2) {
+        all.push(read(&mut lowerer, value).unwrap_or_else(|| {
+            let mut values = Vec::new();
+            assigned(body, value, site.location.line, &mut values);
+            let choices: Option<Vec<_>> = values.into_iter().map(|value| read(&mut lowerer, value)).collect();
+            let guess = choices.and_then(|choices| choices.into_iter().reduce(Written::or));
+            Written { is_guessed: true, ..guess.unwrap_or(Written::UNKNOWN) }
+        }));
+    }
     let related: Vec<Arg> = (0..all.len()).map(|position| related(&all, position)).collect();
     all.iter_mut().zip(related).for_each(|(written, arg)| written.arg = arg);
-    Ok(all)
+    all
 }
 
-/// What the last assignment to `variable` before a line gives it.
-fn last_assigned<'a>(statements: &'a [Statement], variable: &Expr, line: u32) -> Option<&'a Expr> {
-    statements.iter().rev().find_map(|statement| match &statement.action {
-        Action::Assign(target, value) if target == variable && statement.location.line <= line => Some(value),
-        other => other.bodies().into_iter().rev().find_map(|body| last_assigned(body, variable, line)),
-    })
+/// Adds the values that `variable` may have at a line, latest first. Says whether it is sure to have one of them.
+fn assigned<'a>(statements: &'a [Statement], variable: &Expr, line: u32, values: &mut Vec<&'a Expr>) -> bool {
+    let has_the_line = |body: &&[Statement]| {
+        let mut found = false;
+        Statement::walk(body, &mut |statement| found |= statement.location.line == line);
+        found
+    };
+    for Statement { action, .. } in statements.iter().rev().filter(|statement| statement.location.line <= line) {
+        let bodies = action.bodies();
+        let is_sure = match (action, bodies.iter().copied().find(has_the_line)) {
+            (Action::Assign(target, value), _) if target == variable => {
+                values.push(value);
+                true
+            }
+            (_, Some(body)) => assigned(body, variable, line, values),
+            _ => bodies.iter().filter(|body| assigned(body, variable, line, values)).count() >= bodies.len().max(1),
+        };
+        if is_sure {
+            return true;
+        }
+    }
+    false
+}
+
+impl Written<'_> {
+    const UNKNOWN: Self = Self {
+        arg: Arg {
+            role: None,
+            dim: None,
+            indirect: None,
+            slots: Some(0),
+            optional: true,
+            likely_map_dim: 1,
+            same_entry_as: 0,
+            same_dat_as: 0,
+        },
+        is_guessed: true,
+        type_name: None,
+        dat: None,
+        global: None,
+        entry: None,
+    };
+
+    /// What holds of an argument that is one of two.
+    fn or(self, other: Self) -> Self {
+        fn common<T: PartialEq>(a: Option<T>, b: Option<T>) -> Option<T> {
+            if a == b { a } else { None }
+        }
+        let role = match (self.arg.role, other.arg.role) {
+            (Some(Role::Dat(a)), Some(Role::Dat(b))) => Some(Role::Dat(common(a, b))),
+            (Some(Role::Global(a)), Some(Role::Global(b))) => Some(Role::Global(common(a, b))),
+            (a, b) => common(a, b),
+        };
+        let arg = Arg {
+            role,
+            dim: common(self.arg.dim, other.arg.dim),
+            indirect: common(self.arg.indirect, other.arg.indirect),
+            optional: self.arg.optional || other.arg.optional,
+            ..self.arg
+        };
+        Self {
+            arg,
+            is_guessed: true,
+            type_name: common(self.type_name, other.type_name),
+            dat: common(self.dat, other.dat),
+            global: self.global.or(other.global),
+            entry: common(self.entry, other.entry),
+        }
+    }
 }
 
 fn related(all: &[Written], position: usize) -> Arg {
@@ -97,6 +168,7 @@ fn read<'a>(lowerer: &mut Lowerer, expression: &'a Expr) -> Option<Written<'a>> 
     let type_name = named("type").and_then(|it| if let Expr::Text(text) = it { Some(text.as_str()) } else { None });
     Some(Written {
         arg,
+        is_guessed: false,
         type_name,
         dat: named("dat").filter(|_| sort == "dat"),
         global: named("dat").filter(|_| sort != "dat"),
@@ -105,20 +177,29 @@ fn read<'a>(lowerer: &mut Lowerer, expression: &'a Expr) -> Option<Written<'a>> 
 }
 
 /// Finds a global that the kernel changes, and also reads under its own name, of which it would have an old copy.
-pub fn check_globals(names: &Names, site: &Site, routine: &Routine, arguments: &[Written]) -> Result<(), String> {
+/// Or one that is among the variables which its error paths are `changing`.
+pub fn check_globals(
+    names: &Names,
+    site: &Site,
+    routine: &Routine,
+    changing: &BTreeSet<Named>,
+    arguments: &[Written],
+) -> Result<(), String> {
     let copies = routine.globals();
     for (dummy, written) in routine.arguments.iter().zip(arguments) {
         let Some(name) = written.global.and_then(Expr::variable) else { continue };
         let Meaning::Declared(global) = names.find(site.scope, name) else { continue };
         let block = if let Symbol::Data(data) = global.symbol { data.common_block.as_ref() } else { None };
-        let component =
-            if let Some(Expr::Component(_, last)) = written.global { format!("%{last}") } else { String::new() };
+        let component = if let Some(Expr::Component(_, last)) = written.global { Some(last) } else { None };
         let is_the_global = |original: &Original| {
             let is_in_the_block = block.is_some() && block == original.common.as_ref().map(|(block, _)| block);
             (original.owner == global.owner || is_in_the_block)
-                && original.name == global.name
-                && original.path.ends_with(&component)
+                && original.name() == global.name
+                && component.is_none_or(|last| original.parts.last().is_some_and(|part| part.name == *last))
         };
+        if changing.contains(&(global.owner, global.name.into())) {
+            return Err(format!("it reads `{name}` as an argument, and changes it under that name"));
+        }
         if copies.iter().filter_map(|copy| copy.original()).any(is_the_global) && routine.writes(dummy) {
             return Err(format!("it changes `{name}` as an argument, and reads it under that name too"));
         }

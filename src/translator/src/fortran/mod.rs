@@ -7,9 +7,12 @@
 //!
 //! What a name means, and so what a kernel does, may depend on any of the files. If one has changed, all are read.
 
+mod choices;
 mod compiler;
 mod convert;
 mod dialect;
+mod effects;
+mod fetch;
 mod flags;
 mod flat;
 #[cfg(fuzzing)]
@@ -20,8 +23,12 @@ mod intrinsics;
 mod loops;
 mod lower;
 mod names;
+mod original;
 mod output;
 mod parse;
+mod prepare;
+mod reentrant;
+mod remedies;
 mod rewrite;
 mod sentences;
 mod source;

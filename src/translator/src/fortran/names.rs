@@ -1,6 +1,6 @@
 //! What a name means in a scope: its own, a used module's, or its host's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::syntax::{Program, Scope, ScopeId, ScopeKind, Symbol};
 
@@ -64,6 +64,7 @@ pub struct Names<'a> {
     lacks: Lacks<'a>,
     /// Modules and external procedures. A name that several have stands for none.
     global: HashMap<(&'a str, bool), Option<ScopeId>>,
+    bound: HashSet<&'a str>,
 }
 
 /// The state of one lookup.
@@ -96,7 +97,8 @@ impl<'a> Names<'a> {
             let key = (scope.binding.as_deref().unwrap_or(&scope.name), scope.kind == ScopeKind::Module);
             global.entry(key).and_modify(|known| *known = None).or_insert(Some(id));
         }
-        Self { program, lacks, global }
+        let bound = program.scopes.iter().flat_map(|scope| scope.bindings.keys()).map(String::as_str).collect();
+        Self { program, lacks, global, bound }
     }
 
     pub fn is_library(module: &str) -> bool {
@@ -126,6 +128,11 @@ impl<'a> Names<'a> {
     /// The external procedure of this name or `Scope::binding`.
     pub fn external(&self, name: &str) -> Option<ScopeId> {
         self.global.get(&(name.trim_end(), false)).copied()?.filter(|id| self.scope(*id).kind == ScopeKind::Procedure)
+    }
+
+    /// Whether any type has a procedure of this name.
+    pub fn is_bound(&self, name: &str) -> bool {
+        self.bound.contains(name)
     }
 
     fn module(&self, name: &str) -> Option<ScopeId> {

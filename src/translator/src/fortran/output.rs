@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::convert::{Context, Conversion, Route};
+use super::convert::{Context, Conversion, Outcome, Route};
 use super::flags::Flags;
 use super::glue::Glue;
 use super::names::Names;
@@ -12,11 +12,11 @@ use super::sentences::Sentence;
 use super::stale::{self, Checks};
 use super::{File, compiler, stem};
 use crate::analysis::Verdict;
-use crate::description::{Basis, Location, Unit};
+use crate::description::{Basis, Kernel, Location, Unit};
 use crate::files::Job;
 use crate::stages::Emitted;
 use crate::summary::Looks;
-use crate::{Options, Report, emit};
+use crate::{Options, Report, emit, usage};
 
 const FORTRAN_BANNER: &str = "! Made by `lop2 translate`. Compile this in place of the original.\n";
 const CPP_BANNER: &str = "// Made by `lop2 translate`. Compile this, and link it with the Fortran file of this name.\n";
@@ -28,8 +28,15 @@ pub struct Output {
     cpp: String,
     /// Unless it has no loops.
     unit: Option<Unit>,
-    /// Each call's place, and its report if it is not converted.
-    calls: Vec<(Location, Option<Report>)>,
+    calls: Vec<(Location, Reporting)>,
+}
+
+/// What `--explain` says of a call.
+enum Reporting {
+    /// It runs on one thread, so the emitter does not know of it.
+    Whole(Report),
+    /// What its kernel does with the call's own arguments. The emitter says the rest.
+    Usage(String),
 }
 
 fn digest(of: impl Hash) -> u64 {
@@ -59,7 +66,8 @@ pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec
 
         let mut checks = Checks::default();
         checks.twin(&glue.tag, digest(&kernels), &file.path);
-        for &source in sources.into_iter().filter(|source| **source < jobs.len() && !conversion.routines.is_empty()) {
+        for &source in sources.into_iter().filter(|source| **source < jobs.len() && !conversion.unit.kernels.is_empty())
+        {
             let File { path, source: text, flags, .. } = &context.files[source];
             if stale::can_tell_flags(Flags(flags)) {
                 checks.flags(&tags[source], path, text, Flags(flags));
@@ -109,7 +117,7 @@ fn edit_calls(edits: &mut Edits, glue: &Glue, context: &Context, file: usize) {
     edits.first.extend(glue.interfaces(context.rules[file].kinds));
     let sentences: &[Sentence] = &context.files[file].sentences;
     let mut units = BTreeSet::new();
-    for (number, call) in glue.conversion.calls.iter().enumerate() {
+    for (number, call) in glue.conversion.calls.iter().enumerate().filter(|(_, call)| call.chosen.is_none()) {
         let (site, text) = (call.site, &sentences[call.site.sentence].text);
         let value_start = |position: usize| {
             site.argument_starts[position]
@@ -117,7 +125,7 @@ fn edit_calls(edits: &mut Edits, glue: &Glue, context: &Context, file: usize) {
         };
         let ends = site.argument_starts.iter().skip(1).copied().chain([text.len()]);
         let values: Vec<&str> = ends.enumerate().map(|(position, end)| &text[value_start(position)..end - 1]).collect();
-        let (start, first) = (&text[..site.name_start], glue.first_argument(number));
+        let (start, first) = (&text[..site.name_start], glue.first_argument(number, values[0]));
         let runner = glue.runner(site.count);
         edits.instead.insert(site.sentence, format!("{start}{runner}({first},{})", values.join(",")));
         units.insert(context.names.unit_of(site.scope));
@@ -129,11 +137,22 @@ fn edit_calls(edits: &mut Edits, glue: &Glue, context: &Context, file: usize) {
 
 fn add_fetchers(edits: &mut [Edits], file: usize, glue: &Glue, names: &Names) {
     for (route, name, statements) in glue.fetchers(names) {
-        let Route::Within(module) = route else {
-            edits[file].last.extend(statements);
-            continue;
+        let module = match route {
+            Route::Within(module) => names.scope(module),
+            Route::Internal(host) => {
+                let host = names.scope(host);
+                edits[host.file].before.entry(host.end).or_default().extend(statements);
+                continue;
+            }
+            Route::After(own_file) => {
+                edits[own_file].last.extend(statements);
+                continue;
+            }
+            Route::Outside | Route::Passed => {
+                edits[file].last.extend(statements);
+                continue;
+            }
         };
-        let module = names.scope(module);
         let before = &mut edits[module.file].before;
         if module.contains.is_none() && !before.contains_key(&module.end) {
             before.insert(module.end, vec!["contains".into()]);
@@ -145,14 +164,14 @@ fn add_fetchers(edits: &mut [Edits], file: usize, glue: &Glue, names: &Names) {
     }
 }
 
-fn as_fortran(call: String, reason: &str) -> Report {
-    Report {
+fn as_fortran(call: String, reason: &str) -> Reporting {
+    Reporting::Whole(Report {
         call,
         cpu: format!("as Fortran, on one thread: {reason}"),
         serial_reason: Some(reason.into()),
         host_reason: Some(reason.into()),
         usage: None,
-    }
+    })
 }
 
 impl Output {
@@ -160,14 +179,20 @@ impl Output {
         let mut calls = Vec::new();
         for call in &conversion.calls {
             let place = format!("{}: {}", call.site.location, call.kernel_name);
-            calls.push((
-                call.site.location.clone(),
-                call.outcome.as_ref().err().map(|reason| as_fortran(place, reason)),
-            ));
+            let has_choices = || conversion.calls.iter().any(|it| it.chosen.is_some() && it.number == call.number);
+            match &call.outcome {
+                _ if call.chosen.is_none() && has_choices() => {}
+                Outcome::Serial(reason) => calls.push((call.site.location.clone(), as_fortran(place, reason))),
+                Outcome::Converted { kernel, .. } | Outcome::Threaded { kernel, .. } => {
+                    let Kernel { usages, params, .. } = &conversion.unit.kernels[*kernel];
+                    let usage = usage::describe(usages, &params[..call.site.count]);
+                    calls.push((call.site.location.clone(), Reporting::Usage(usage)));
+                }
+            }
         }
-        let unit = (!calls.is_empty()).then_some(conversion.unit);
+        let unit = (!conversion.calls.is_empty()).then_some(conversion.unit);
         if let Some(reason) = &file.lost {
-            calls.push((Location::default(), Some(as_fortran(file.path.display().to_string(), reason))));
+            calls.push((Location::default(), as_fortran(file.path.display().to_string(), reason)));
         }
         Self { fortran: rewrite::rewritten(FORTRAN_BANNER, &file.source, &file.sentences, edits), cpp, unit, calls }
     }
@@ -183,11 +208,12 @@ impl Output {
             }
             None => (self.cpp, Vec::new()),
         };
-        let report = |(location, report): (Location, Option<Report>)| {
-            report.or_else(|| {
+        let report = |(location, reporting): (Location, Reporting)| match reporting {
+            Reporting::Whole(report) => Some(report),
+            Reporting::Usage(usage) => {
                 let position = converted.iter().position(|it| it.call.starts_with(&format!("{location}:")))?;
-                Some(converted.remove(position))
-            })
+                Some(Report { usage: Some(usage), ..converted.remove(position) })
+            }
         };
         Emitted {
             texts: vec![self.fortran, cpp.into_bytes()],

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::File;
 use super::convert::{Context, Conversion};
 use super::flags::is_listed;
-use super::intrinsics::{Usage, is_intrinsic};
+use super::intrinsics::{Usage, is_blas, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
 use super::syntax::{Action, Expr, Scope, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
 use crate::description::Location;
@@ -21,9 +21,6 @@ const MAIN: &str = "main";
 
 /// The procedures of the compiler's modules, of lop2, MPI, HDF5 and netCDF.
 const LIBRARY_CALLS: &str = "c_* ieee_* compiler_* omp_* acc_* op_* lop2_* mpi_* h5* nf_* nf90_*";
-/// Those of BLAS and LAPACK that solvers use, after the letter of their type.
-const BLAS_CALLS: &str = "axpy copy dot nrm2 asum scal swap gemv gemm ger symv symm syrk trsv trsm trmm gesv getrf getrs \
-    getri gels geev gesvd gtsv gbsv posv potrf potrs syev geqrf lamch";
 
 /// The calls and types that hand out the library's arrays or its local numbers, or that serve loops run by hand.
 const WAYS_IN: [&str; 12] = [
@@ -230,7 +227,7 @@ impl<'a> Calls<'a> {
             }
             Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
                 let owner = self.names.scope(owner);
-                let is_variable = owner.members.iter().any(|dummy| dummy == name) || data.obstacle.is_some();
+                let is_variable = owner.members.iter().any(|dummy| dummy == name) || data.peculiarity().is_some();
                 if data.is_external && !is_variable {
                     return self.external(name, data.binding.as_deref());
                 }
@@ -248,8 +245,7 @@ impl<'a> Calls<'a> {
 
     /// C that looks at the library's arrays includes its headers, and so answers for itself.
     fn external(&mut self, name: &str, binding: Option<&str>) {
-        let is_blas = name.strip_prefix(['s', 'd', 'c', 'z']).is_some_and(|rest| is_listed(BLAS_CALLS, rest));
-        let is_library = binding.is_some() || is_blas || is_listed(LIBRARY_CALLS, name) || name.starts_with('%');
+        let is_library = binding.is_some() || is_blas(name) || is_listed(LIBRARY_CALLS, name) || name.starts_with('%');
         self.add(external_symbol(name, binding), name, if is_library { Provider::Library } else { Provider::Program });
     }
 }

@@ -67,9 +67,12 @@ pub enum Type {
     Logical(Option<Expr>),
     Double,
     Derived(String),
+    /// `class(name)`.
+    Polymorphic(String),
     Unsupported(&'static str),
 }
 
+pub const CHARACTER: &str = "type `character`";
 pub const POLYMORPHIC: &str = "a polymorphic type";
 
 #[derive(Clone, Debug)]
@@ -104,8 +107,29 @@ pub enum Action {
     Exit(Option<String>),
     Cycle(Option<String>),
     GoTo(u32),
+    /// Goes to the label at this position, if there is one.
+    ComputedGoTo(Expr, Vec<u32>),
     Return,
+    /// The loops of a `forall`.
+    Forall(Vec<Statement>),
+    /// A pointer, and its new target.
+    Point(Expr, Expr),
+    Allocate(Vec<Argument>),
+    Deallocate(Vec<Argument>),
+    Output(Output),
+    /// With its keyword.
+    Stop(&'static str),
     Unsupported(String),
+}
+
+/// A `print`, a `write` or the like. Its list is not parsed, and it changes no variable but its unit.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub keyword: &'static str,
+    /// The variable that it writes to, which is a number or a string.
+    pub unit: Option<String>,
+    /// The names that have arguments or subscripts in it. A component's starts with `%`.
+    pub applied: Vec<String>,
 }
 
 /// The values that pick it, of which the default has none, and its statements.
@@ -127,6 +151,8 @@ pub struct Program {
     pub sites: Vec<Site>,
     /// The common blocks of which each OpenMP thread has its own.
     pub threadprivate_blocks: BTreeSet<String>,
+    /// Whether it has its own of anything.
+    pub has_threadprivate: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -159,6 +185,8 @@ pub struct Scope {
     pub is_public: BTreeMap<String, bool>,
     /// A procedure's arguments, or a type's components, in order.
     pub members: Vec<String>,
+    /// The procedure for each name that is bound to a type, if that takes the object as its first argument.
+    pub bindings: BTreeMap<String, Option<String>>,
     pub result: Option<String>,
     pub is_elemental: bool,
     /// Whether it only describes a procedure.
@@ -201,6 +229,16 @@ pub enum Symbol {
     Type(ScopeId),
 }
 
+/// How a variable comes by its memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Storage {
+    /// From its declaration.
+    #[default]
+    Declared,
+    Allocatable,
+    Pointer,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Data {
     pub ty: Option<Type>,
@@ -209,6 +247,8 @@ pub struct Data {
     pub initial: Option<Expr>,
     /// The values that a `data` statement gives it, each with a count.
     pub listed: Vec<(Option<Expr>, Expr)>,
+    pub storage: Storage,
+    pub is_target: bool,
     pub is_parameter: bool,
     pub is_saved: bool,
     pub is_value: bool,
@@ -315,14 +355,21 @@ impl Statement {
 }
 
 impl Action {
+    /// Whether the names in it are among its scope's `unparsed_names`.
+    pub fn is_unparsed(&self) -> bool {
+        matches!(self, Self::Output(_) | Self::Stop(_) | Self::Unsupported(_))
+    }
+
     /// Its own expressions, less those of the statements within it.
     pub fn expressions(&self) -> Vec<&Expr> {
         match self {
-            Self::Assign(target, value) => vec![target, value],
+            Self::Assign(target, value) | Self::Point(target, value) => vec![target, value],
+            Self::Allocate(arguments) | Self::Deallocate(arguments) => arguments.iter().map(|it| &it.value).collect(),
             Self::Call(callee, arguments) => [callee].into_iter().chain(arguments.iter().map(|it| &it.value)).collect(),
             Self::If(test, ..)
             | Self::Where(test, ..)
             | Self::Do(_, Control::While(test), _)
+            | Self::ComputedGoTo(test, _)
             | Self::Select(test, _) => {
                 vec![test]
             }
@@ -339,6 +386,7 @@ impl Action {
             Self::Do(.., body) | Self::Leavable(_, body) | Self::Repeatable(_, body) | Self::Scoped(.., body) => {
                 vec![body]
             }
+            Self::Forall(body) => vec![body],
             Self::Select(_, cases) => cases.iter().map(|(_, body)| &body[..]).collect(),
             _ => Vec::new(),
         }
@@ -347,7 +395,25 @@ impl Action {
 
 impl Data {
     pub fn may_be_of_any_type(&self) -> bool {
-        self.ty == Some(Type::Unsupported(POLYMORPHIC))
+        matches!(self.ty, Some(Type::Polymorphic(_) | Type::Unsupported(POLYMORPHIC)))
+    }
+
+    pub fn is_string(&self) -> bool {
+        self.ty == Some(Type::Unsupported(CHARACTER))
+    }
+
+    /// What keeps it from being an ordinary variable, to follow its name in a message.
+    pub fn peculiarity(&self) -> Option<&'static str> {
+        self.obstacle.or(match self.storage {
+            Storage::Declared => None,
+            Storage::Allocatable => Some("is allocatable"),
+            Storage::Pointer => Some("is a pointer"),
+        })
+    }
+
+    /// Whether it has an initial value, and so keeps its value from call to call.
+    pub fn has_value(&self) -> bool {
+        self.initial.is_some() || !self.listed.is_empty()
     }
 }
 

@@ -2,41 +2,106 @@
 
 use std::rc::Rc;
 
-use super::flat::{Home, Op, Routine, Step, Value, Variable};
+use super::flat::{GUARDED_LENGTH, Home, Op, Recovery, Routine, Step, Value, Variable};
 use crate::emit::spell;
 use crate::number::Scalar;
 
 /// Locals up to this length start as zeros, which costs nothing where the kernel sets them before it reads them.
 const MAX_ZEROED: usize = 32;
 
-/// The definitions of `kernel` and of the copies and tables that it reads.
+/// What the host's and the GPU's text differ in.
+struct Target<'a> {
+    kernel_name: &'static str,
+    math_prefix: &'static str,
+    /// What a function says of a variable before its steps.
+    declare: &'a dyn Fn(&Variable) -> Option<String>,
+    /// The statement that hands over the element with this number, given the address of the marks.
+    hand_over: fn(&str, &str) -> String,
+}
+
+/// The name of a constant on the host. That of a copy behind a pointer has the pointers to its two ends.
+pub fn constant_name(constant: &Variable) -> String {
+    constant.identifier() + if constant.is_behind_pointer() { "_ends" } else { "" }
+}
+
+fn constant_declarator(constant: &Variable) -> String {
+    match constant.length {
+        None => format!("const {} *{}[2]", spell::scalar(constant.scalar), constant_name(constant)),
+        Some(_) => declarator(constant),
+    }
+}
+
+/// Names the values of a copy behind a pointer.
+fn first_end(copy: &Variable, ends: &str) -> String {
+    format!(
+        "[[maybe_unused]] const {} *const __restrict {} = {ends}[0];",
+        spell::scalar(copy.scalar),
+        copy.identifier()
+    )
+}
+
+/// The definitions of `kernel` and of the constants and tables that it reads.
 pub fn host(routine: &Routine) -> String {
-    let variables = routine.globals();
-    let shared = variables.iter().filter_map(|variable| match variable.home {
-        Home::Copy(_) => Some(format!("{};\n", declarator(variable))),
-        Home::Table(_) => table(variable).map(|definition| definition + "\n"),
-        Home::Argument | Home::Local => None,
-    });
-    shared.collect::<String>() + &functions(routine, "kernel", |_| None, "__builtin_")
+    let definition = |it: &Rc<Variable>| table(it).unwrap_or_else(|| constant_declarator(it) + ";") + "\n";
+    let declare = |variable: &Variable| match variable.is_behind_pointer() {
+        true => Some(first_end(variable, &constant_name(variable))),
+        false => local(variable, variable.length),
+    };
+    let hand_over = |element: &str, _: &str| format!("lop2_fortran_hand_over({element});");
+    let target = Target { kernel_name: "kernel", math_prefix: "__builtin_", declare: &declare, hand_over };
+    routine.globals().iter().map(definition).collect::<String>() + &functions(routine, &target)
 }
 
 /// What `lop2_loop_spec` asks of its `device_source`.
 pub fn device(routine: &Routine) -> String {
-    let variables = routine.globals();
-    let copies: Vec<_> = variables.iter().filter(|variable| variable.original().is_some()).collect();
+    let (constants, rooms) = (routine.constants(), routine.all_rooms());
     let mut text = String::new();
     for (position, argument) in routine.arguments.iter().enumerate() {
         text += &format!("using lop2_arg{position}_t = {};\n", spell::scalar(argument.scalar));
     }
-    if !copies.is_empty() {
-        let fields: String = copies.iter().map(|copy| format!("  {};\n", declarator(copy))).collect();
+    if !constants.is_empty() {
+        let fields: String = constants.iter().map(|it| format!("  {};\n", constant_declarator(it))).collect();
         text += &format!("struct lop2_constants_t {{\n{fields}}};\nLOP2_CONSTANT lop2_constants_t lop2_constants;\n");
     }
-    let first_line = |variable: &Variable| match variable.home {
-        Home::Copy(_) => Some(format!("const auto &{0} = lop2_constants.{0};", variable.identifier())),
-        _ => table(variable),
+    for (number, room) in rooms.iter().enumerate() {
+        let most = room.array.length.unwrap_or(1);
+        text += &format!("#ifndef LOP2_ROOM_{number}\n#define LOP2_ROOM_{number} {most}\n#endif\n");
+    }
+    let declare = |variable: &Variable| {
+        let (name, scalar) = (variable.identifier(), spell::scalar(variable.scalar));
+        if let Some(number) = rooms.iter().position(|room| *room.array == *variable) {
+            return Some(format!("[[maybe_unused]] {scalar} {name}[LOP2_ROOM_{number}];"));
+        }
+        if !constants.iter().any(|constant| **constant == *variable) {
+            return table(variable).or_else(|| local(variable, Some(device_length(routine, variable))));
+        }
+        let field = format!("lop2_constants.{}", constant_name(variable));
+        Some(if variable.is_behind_pointer() {
+            first_end(variable, &field)
+        } else {
+            format!("const auto &{name} = {field};")
+        })
     };
-    text + &functions(routine, "lop2_kernel", first_line, "")
+    let hand_over = |element: &str, marks: &str| {
+        format!(
+            "reinterpret_cast<unsigned char *>({marks})[0] = reinterpret_cast<unsigned char *>({marks})[1 + {element}] = 1;"
+        )
+    };
+    text + &functions(routine, &Target { kernel_name: "lop2_kernel", math_prefix: "", declare: &declare, hand_over })
+}
+
+/// The length of a local on a GPU. It is 0 for one that gets its length as the kernel is compiled.
+pub fn device_length(kernel: &Routine, local: &Variable) -> usize {
+    match local.fixed_length() {
+        Some(length) => length,
+        None if kernel.all_rooms().iter().any(|room| *room.array == *local) => 0,
+        None => GUARDED_LENGTH,
+    }
+}
+
+/// A value that depends only on constants and arguments, on the host.
+pub fn expression(kernel: &Routine, value: &Value) -> String {
+    Writer { routine: kernel, text: String::new(), depth: 0, math_prefix: "__builtin_" }.value(value)
 }
 
 pub fn pointer_type(routine: &Routine, argument: &Variable) -> String {
@@ -49,7 +114,11 @@ fn is_plain(variable: &Variable) -> bool {
 }
 
 fn declarator(variable: &Variable) -> String {
-    let length = variable.length.filter(|_| !is_plain(variable)).map(|length| format!("[{}]", length.max(1)));
+    declarator_of_length(variable, variable.length)
+}
+
+fn declarator_of_length(variable: &Variable, length: Option<usize>) -> String {
+    let length = length.filter(|_| !is_plain(variable)).map(|length| format!("[{}]", length.max(1)));
     format!("{} {}{}", spell::scalar(variable.scalar), variable.identifier(), length.unwrap_or_default())
 }
 
@@ -62,34 +131,35 @@ fn table(variable: &Variable) -> Option<String> {
     ))
 }
 
-/// A kernel after its helpers. Each starts with the `first_line` of each variable that it mentions.
-fn functions(
-    kernel: &Routine,
-    name: &str,
-    first_line: impl Fn(&Variable) -> Option<String>,
-    math_prefix: &'static str,
-) -> String {
+/// A kernel after its helpers. A helper that may hand the element over returns whether it has.
+fn functions(kernel: &Routine, target: &Target) -> String {
     let mut text = String::new();
-    let helpers = kernel.helpers.iter().map(|helper| (&helper.routine, helper.identifier.as_str()));
-    for (routine, name) in helpers.chain([(kernel, name)]) {
+    let helpers = kernel.helpers.iter().map(|helper| (&helper.routine, helper.identifier.as_str(), helper.hands_over));
+    for (routine, name, has_result) in helpers.chain([(kernel, target.kernel_name, false)]) {
         let parameter = |it: &Variable| format!("[[maybe_unused]] {}{}", pointer_type(routine, it), it.identifier());
         let parameters = spell::list(routine.arguments.iter().map(|argument| parameter(argument)));
-        let heading = format!("inline void {name}({parameters}) {{\n");
-        let mut writer = Writer { routine, text: heading, depth: 1, math_prefix };
+        let heading = format!("inline {} {name}({parameters}) {{\n", if has_result { "bool" } else { "void" });
+        let mut writer = Writer { routine, text: heading, depth: 1, math_prefix: target.math_prefix };
         for variable in routine.variables().iter().filter(|variable| !routine.arguments.contains(variable)) {
-            if let Some(line) = first_line(variable).or_else(|| local(variable)) {
+            if let Some(line) = (target.declare)(variable) {
                 writer.line(&line);
             }
         }
-        routine.body.iter().for_each(|step| writer.step(step));
+        match &routine.recovery {
+            Some(recovery) => writer.body_with(recovery, target),
+            None => writer.steps(&routine.body),
+        }
+        if has_result {
+            writer.line("return false;");
+        }
         text += &(writer.text + "}\n");
     }
     text
 }
 
-fn local(variable: &Variable) -> Option<String> {
-    let zeros = if variable.length <= Some(MAX_ZEROED) { " = {}" } else { "" };
-    matches!(variable.home, Home::Local).then(|| format!("[[maybe_unused]] {}{zeros};", declarator(variable)))
+fn local(variable: &Variable, length: Option<usize>) -> Option<String> {
+    let zeros = if length <= Some(MAX_ZEROED) { " = {}" } else { "" };
+    variable.is_local().then(|| format!("[[maybe_unused]] {}{zeros};", declarator_of_length(variable, length)))
 }
 
 struct Writer<'a> {
@@ -107,8 +177,29 @@ impl Writer<'_> {
     fn braced(&mut self, opening: &str, steps: &[Step]) {
         self.line(opening);
         self.depth += 1;
-        steps.iter().for_each(|step| self.step(step));
+        self.steps(steps);
         self.depth -= 1;
+    }
+
+    fn steps(&mut self, steps: &[Step]) {
+        for step in steps {
+            self.step(step);
+        }
+    }
+
+    fn body_with(&mut self, Recovery { save, restore, marks }: &Recovery, target: &Target) {
+        let Routine { body, arguments, .. } = self.routine;
+        self.steps(save);
+        self.steps(body);
+        self.line("return;");
+        self.line("hand_over:");
+        self.steps(restore);
+        let [element, marks] = [&arguments[arguments.len() - 1], marks].map(|it| self.element(it, &Value::int(0)));
+        self.line(&(target.hand_over)(&element, &marks));
+    }
+
+    fn hand_over(&self) -> &'static str {
+        if self.routine.recovery.is_some() { "goto hand_over;" } else { "return true;" }
     }
 
     fn step(&mut self, step: &Step) {
@@ -122,8 +213,15 @@ impl Writer<'_> {
                     Some(0) if self.is_argument(variable) => variable.identifier(),
                     _ => format!("&{}", self.element(variable, index)),
                 };
-                return self.line(&format!("{}({});", helper.identifier, spell::list(addresses.iter().map(address))));
+                let call = format!("{}({})", helper.identifier, spell::list(addresses.iter().map(address)));
+                return self.line(&if helper.hands_over {
+                    format!("if ({call}) {}", self.hand_over())
+                } else {
+                    call + ";"
+                });
             }
+            Step::HandOver(_) => return self.line(self.hand_over()),
+            Step::Reserve(..) => unreachable!("a finished routine has rooms and tests instead"),
             Step::Leave(label) => return self.line(&format!("goto after{label};")),
             Step::If(test, then, otherwise) => {
                 self.braced(&format!("if ({}) {{", self.value(test)), then);

@@ -2,17 +2,29 @@
 
 use std::collections::HashMap;
 
-use super::flat::{Home, Label, Op, Routine, Step, Value, Variable};
+use super::flat::{HandOver, Home, Label, Op, Routine, Step, Value, Variable};
+use super::to_cpp;
 use crate::description::HostName;
 use crate::number::{Number, Scalar};
 use crate::tree::{Expr, Function, Global, Kind, Local, Loop, Program, Statement};
 
 pub fn host_name(namespace: &str, variable: &Variable) -> HostName {
-    HostName { qualified: format!("{namespace}::{}", variable.identifier()), private: false }
+    HostName { qualified: format!("{namespace}::{}", to_cpp::constant_name(variable)), private: false }
+}
+
+/// What a tree makes of a step that hands the element over.
+#[derive(Clone, Copy)]
+pub enum HandOvers {
+    /// Something that lanes cannot do.
+    Unsupported,
+    /// Nothing, so that the tree does to the arguments all that the Fortran kernel does.
+    Skipped,
+    /// A store to this global, which depends on all that the error path does.
+    Stored(usize),
 }
 
 /// Adds a kernel and its helpers as functions, and yields its index. `to_cpp::host` defines its globals, in `namespace`.
-pub fn add(program: &mut Program, kernel: &Routine, namespace: &str) -> usize {
+pub fn add(program: &mut Program, kernel: &Routine, namespace: &str, hand_overs: HandOvers) -> usize {
     let mut globals = HashMap::new();
     for variable in kernel.globals() {
         let initialiser = match &variable.home {
@@ -20,14 +32,15 @@ pub fn add(program: &mut Program, kernel: &Routine, namespace: &str) -> usize {
             _ => None,
         };
         program.globals.push(Global { name: host_name(namespace, &variable), bytes: bytes(&variable), initialiser });
-        globals.insert(variable.id, Expr::Global(program.globals.len() - 1));
+        let address = Expr::Global(program.globals.len() - 1);
+        globals.insert(variable.id, if variable.is_behind_pointer() { address.load(Kind::Pointer) } else { address });
     }
     let mut helpers = HashMap::new();
     for helper in &kernel.helpers {
-        let index = push(program, function(&helper.routine, &globals, &helpers));
+        let index = push(program, function(&helper.routine, &globals, &helpers, hand_overs));
         helpers.insert(helper.identifier.as_str(), index);
     }
-    push(program, function(kernel, &globals, &helpers))
+    push(program, function(kernel, &globals, &helpers, hand_overs))
 }
 
 fn push(program: &mut Program, function: Function) -> usize {
@@ -36,16 +49,22 @@ fn push(program: &mut Program, function: Function) -> usize {
 }
 
 fn bytes(variable: &Variable) -> usize {
-    variable.length.unwrap_or(0) * variable.scalar.bytes()
+    variable.length.map_or(size_of::<[usize; 2]>(), |length| length * variable.scalar.bytes())
 }
 
-fn function(routine: &Routine, globals: &HashMap<usize, Expr>, helpers: &HashMap<&str, usize>) -> Function {
-    let mut builder = Builder { locals: Vec::new(), addresses: globals.clone(), helpers, enclosing: Vec::new() };
+fn function(
+    routine: &Routine,
+    globals: &HashMap<usize, Expr>,
+    helpers: &HashMap<&str, usize>,
+    hand_overs: HandOvers,
+) -> Function {
+    let mut builder =
+        Builder { locals: Vec::new(), addresses: globals.clone(), helpers, hand_overs, enclosing: Vec::new() };
     for argument in &routine.arguments {
         let pointer = builder.local(&argument.name, size_of::<usize>());
         builder.addresses.insert(argument.id, pointer.load(Kind::Pointer));
     }
-    for variable in routine.variables() {
+    for variable in Step::variables(&routine.body).into_values() {
         if !builder.addresses.contains_key(&variable.id) {
             let address = builder.local(&variable.name, bytes(&variable));
             builder.addresses.insert(variable.id, address);
@@ -68,6 +87,7 @@ struct Builder<'a> {
     locals: Vec<Local>,
     addresses: HashMap<usize, Expr>,
     helpers: &'a HashMap<&'a str, usize>,
+    hand_overs: HandOvers,
     enclosing: Vec<Enclosing>,
 }
 
@@ -100,6 +120,14 @@ impl Builder<'_> {
             }
             Step::Block(label, body) => self.repeated(*label, None, body),
             Step::Leave(label) => self.leave(*label),
+            Step::HandOver(HandOver { location, reason, .. }) => match self.hand_overs {
+                HandOvers::Unsupported => {
+                    vec![Statement::Evaluate(Expr::Unsupported(format!("{reason} ({location})")))]
+                }
+                HandOvers::Skipped => Vec::new(),
+                HandOvers::Stored(global) => vec![set(Expr::Global(global), true)],
+            },
+            Step::Reserve(..) => unreachable!("a finished routine has rooms and tests instead"),
             Step::Call(helper, addresses) => {
                 let arguments = addresses.iter().map(|(variable, index)| match index.integer() {
                     // It may be null.

@@ -8,7 +8,7 @@ use crate::fortran::names::Meaning;
 use crate::fortran::syntax::{Counter, Expr, Type};
 use crate::number::{Operator, Scalar};
 
-fn from_one(shape: &[Value]) -> Vec<Axis> {
+pub fn from_one(shape: &[Value]) -> Vec<Axis> {
     packed(shape.iter().map(|extent| (Value::int(1), Some(extent.clone()))), Value::int(1))
 }
 
@@ -33,7 +33,7 @@ pub fn common_shape<'v>(shapes: impl IntoIterator<Item = &'v [Value]>) -> Lowere
 impl Lowerer<'_> {
     /// Emits loops that run `body` at each position, in the order of storage.
     pub fn for_each(&mut self, shape: &[Value], body: impl FnOnce(&mut Self, &[Value]) -> Lowered<()>) -> Lowered<()> {
-        let extents: Vec<Value> = shape.iter().map(|extent| self.snapshot(extent.clone())).collect();
+        let extents: Vec<Value> = shape.iter().map(|extent| self.settled(extent)).collect();
         let counters: Vec<_> = shape.iter().map(|_| self.variable("at", Scalar::INT, Some(1), Home::Local)).collect();
         let positions: Vec<Value> = counters.iter().map(|counter| Value::load(counter, Value::int(0))).collect();
         let mut steps = self.steps_of(|it| body(it, &positions))?;
@@ -55,24 +55,28 @@ impl Lowerer<'_> {
         if shape.is_empty() {
             return element(self, &[]).map(|value| self.snapshot(value).into());
         }
-        let (shape, length) = self.reserve(shape)?;
+        let (shape, length) = self.reserve(shape);
         let shape = &shape;
-        self.spend(length)?;
+        self.spend(length.unwrap_or(0))?;
         let mut numbers = Vec::new();
         for place in 0..size(shape).unwrap_or(0) {
             let (steps, value) = self.apart(|it| element(it, &positions(shape, place)))?;
             let Some(number) = value.number().filter(|_| steps.is_empty()) else { break };
             numbers.push(number);
         }
-        if let Some(first) = numbers.first().filter(|_| numbers.len() == length) {
+        if let Some(first) = numbers.first().filter(|_| Some(numbers.len()) == length) {
             return self.table("table", first.scalar, numbers, from_one(shape)).array();
         }
-        let mut result = None;
-        self.for_each(shape, |it, positions| {
-            let value = element(it, positions)?;
-            let view = result.insert(it.scratch(value.scalar, shape, length));
-            it.store(&view.element().at(positions), value)
+        let (mut result, mut declaration) = (None, Vec::new());
+        let loops = self.steps_of(|it| {
+            it.for_each(shape, |it, positions| {
+                let value = element(it, positions)?;
+                let (steps, view) = it.apart(|it| Ok(it.scratch(value.scalar, shape, length)))?;
+                declaration = steps;
+                it.store(&result.insert(view).element().at(positions), value)
+            })
         })?;
+        self.steps.extend(declaration.into_iter().chain(loops));
         result.ok_or("it has an empty array")?.array()
     }
 
@@ -109,30 +113,31 @@ impl Lowerer<'_> {
         }
     }
 
-    /// A temporary's shape as it is now, and the most elements that it can have.
-    fn reserve(&mut self, shape: &[Value]) -> Lowered<(Vec<Value>, usize)> {
+    /// A temporary's shape as it is now, and the most elements that it can have, if that is known.
+    fn reserve(&mut self, shape: &[Value]) -> (Vec<Value>, Option<usize>) {
         let (mut present, mut room) = (Vec::new(), 1_usize);
         for extent in shape {
             let limits = self.limits.iter().filter(|(known, _)| known == extent).map(|(_, most)| *most);
             let most = size(std::slice::from_ref(extent)).or(limits.max());
-            let extent = self.snapshot(extent.clone());
+            let extent = self.settled(extent);
             self.limit(&extent, most);
             present.push(extent);
             room = room.saturating_mul(most.unwrap_or(usize::MAX));
         }
-        match room {
-            0..=MAX_LENGTH => Ok((present, room)),
-            _ => Err("it needs a temporary array that may be of any size".into()),
-        }
+        (present, Some(room).filter(|room| *room <= MAX_LENGTH))
     }
 
-    fn scratch(&mut self, scalar: Scalar, shape: &[Value], length: usize) -> View {
-        View::whole(self.variable("array", scalar, Some(length), Home::Local), scalar, from_one(shape))
+    fn scratch(&mut self, scalar: Scalar, shape: &[Value], length: Option<usize>) -> View {
+        let variable = match length {
+            Some(_) => self.variable("array", scalar, length, Home::Local),
+            None => self.automatic("a temporary array", scalar, shape),
+        };
+        View::whole(variable, scalar, from_one(shape))
     }
 
     /// A copy of an array's present values that can be passed by reference, and changed.
     pub fn stored(&mut self, array: &Array) -> Lowered<View> {
-        let (shape, room) = self.reserve(&array.shape)?;
+        let (shape, room) = self.reserve(&array.shape);
         let view = self.scratch(array.scalar(), &shape, room);
         self.assign_elements(&view.array()?, &array.element, None).map(|()| view)
     }
@@ -153,7 +158,7 @@ impl Lowerer<'_> {
         if let Some(numbers) = elements.iter().map(Value::number).collect() {
             return self.table("table", scalar, numbers, from_one(&shape)).array();
         }
-        let view = self.scratch(scalar, &shape, elements.len());
+        let view = self.scratch(scalar, &shape, Some(elements.len()));
         for (place, value) in elements.into_iter().enumerate() {
             self.steps.push(Step::Assign { variable: view.variable.clone(), index: Value::int(place as i128), value });
         }
@@ -217,7 +222,7 @@ impl Lowerer<'_> {
         if !overlaps(&target, &value.element)? {
             return self.assign_elements(&target, &value.element, mask);
         }
-        let (shape, room) = self.reserve(&target.shape)?;
+        let (shape, room) = self.reserve(&target.shape);
         let copy = self.scratch(value.scalar(), &shape, room).array()?;
         self.assign_elements(&copy, &value.element, mask.clone())?;
         self.assign_elements(&target, &copy.element, mask)
@@ -249,7 +254,7 @@ impl Lowerer<'_> {
     pub fn store(&mut self, target: &Value, value: Value) -> Lowered<()> {
         let load = stored_part(target);
         match &load.op {
-            Op::Load(variable) if matches!(variable.home, Home::Argument | Home::Local) => {
+            Op::Load(variable) if !variable.is_global() => {
                 let (index, value) = (index::sum(&[(&load.operands[0], 1)]), value.convert(target.scalar));
                 self.steps.push(Step::Assign {
                     variable: variable.clone(),

@@ -58,8 +58,7 @@ impl<'a> Lowerer<'a> {
                 (None, Some(default)) => self.within(ty, |it| it.evaluate(default))?,
                 (None, None) => return Err(format!("it builds a record without `{name}`")),
             };
-            let (class, bounds) =
-                self.within(ty, |it| Ok::<_, String>((it.class_of(name, data)?, it.bounds(&data.bounds)?)))?;
+            let (class, bounds) = self.within(ty, |it| it.plain_component(name, data))?;
             let Class::Number(scalar, _) = class else {
                 fields.push((name.into(), value));
                 continue;
@@ -175,20 +174,24 @@ impl<'a> Lowerer<'a> {
         match object {
             Object::Computed(array) => self.frozen(&array),
             Object::Record(record) => Ok(record.map(record.rank, |field| self.pinned(field.clone()))),
-            Object::Stored(mut view) => {
-                let axes =
-                    view.axes.iter_mut().flat_map(|it| [Some(&mut it.lower), it.extent.as_mut(), Some(&mut it.stride)]);
-                axes.flatten().chain([&mut view.offset]).for_each(|value| *value = self.snapshot(value.clone()));
-                Ok(Object::Stored(view))
-            }
-            other => Ok(other),
+            other => Ok(other.with_views(&mut |view| self.settled_view(view))),
         }
     }
 
     /// Makes a dummy argument stand for its actual one.
     pub fn associate(&mut self, name: &str, data: &Data, actual: Object) -> Lowered<Object> {
-        if let Object::Absent | Object::Procedure(_) = actual {
-            return Ok(actual);
+        match actual {
+            Object::Absent | Object::Procedure(_) => return Ok(actual),
+            // The dummy may be shorter.
+            Object::Text(_) => return Ok(Object::Text(None)),
+            _ => {}
+        }
+        let may_be_absent = |view: &&View| {
+            view.variable.original().is_some_and(|it| it.may_be_absent(view.axes.len()))
+                || self.is_allocated(&actual).is_some()
+        };
+        if data.is_optional && actual.views().iter().any(may_be_absent) {
+            return Err(format!("`{name}` is optional, and is given an allocatable or a pointer"));
         }
         let class = self.class_of(name, data)?;
         if !has_class(&actual, class) {
@@ -208,8 +211,14 @@ impl<'a> Lowerer<'a> {
         };
         let bounds = self.bounds(&data.bounds)?;
         let is_assumed = data.bounds.iter().any(|bound| matches!(bound, Expr::Range(parts) if parts[1].is_none()));
-        let dummy = reshaped(&actual, actual.rank(), &bounds, is_assumed)
-            .ok_or_else(|| format!("`{name}` is given an array that does not fit it"))?;
+        let mut dummy = reshaped(&actual, actual.rank(), &bounds, is_assumed);
+        if let (None, Object::Stored(view)) = (&dummy, &actual)
+            && (data.is_in || view.variable.is_global())
+        {
+            let packed = Object::Stored(self.stored(&view.array()?)?);
+            dummy = reshaped(&packed, actual.rank(), &bounds, is_assumed);
+        }
+        let dummy = dummy.ok_or_else(|| format!("`{name}` is given an array that does not fit it"))?;
         if data.is_out {
             self.give_defaults(&dummy)?;
         }
@@ -241,6 +250,10 @@ fn reshaped(actual: &Object, rank: usize, bounds: &[(Value, Option<Value>)], is_
     let view = match actual {
         _ if rank == 0 && bounds.is_empty() => return Some(actual.clone()),
         Object::Stored(view) => view,
+        Object::Deferred(deferred) if rank > 0 => {
+            let descriptor = reshaped(&Object::Stored(deferred.descriptor.clone()), rank, bounds, is_assumed)?;
+            return Some(deferred.with(descriptor.views()[0].clone()));
+        }
         Object::Record(record) if rank > 0 => {
             let field =
                 |field: &Object| reshaped(field, rank, bounds, is_assumed).ok_or("a component does not fit".into());

@@ -3,6 +3,7 @@
 use super::call::{Actuals, has_class};
 use super::object::Object;
 use super::{Lowered, Lowerer};
+use crate::fortran::effects::is_string;
 use crate::fortran::intrinsics::{Usage, is_intrinsic};
 use crate::fortran::names::{Declared, Meaning, Unseen};
 use crate::fortran::syntax::{Argument, Expr, ScopeId, Symbol};
@@ -16,6 +17,9 @@ impl Lowerer<'_> {
     pub fn invoke(&mut self, name: &str, arguments: &[Argument], usage: Usage) -> Lowered<Object> {
         if let Some(Object::Formula(parameters, body)) = self.objects.get(&self.formula_key(name)).cloned() {
             return self.formula(name, &parameters, &body, arguments);
+        }
+        if let Some(result) = self.blas(name, arguments) {
+            return result;
         }
         let procedure = match self.names.find(self.scope, name) {
             Meaning::Declared(Declared { symbol: Symbol::Type(ty), .. }) => {
@@ -40,6 +44,24 @@ impl Lowerer<'_> {
         self.call(procedure, actuals)
     }
 
+    /// Calls a procedure that is bound to a type, if `callee` is one.
+    pub fn bound_call(&mut self, callee: &Expr, arguments: &[Argument]) -> Lowered<Option<Object>> {
+        let Expr::Component(whole, name) = callee else { return Ok(None) };
+        if !self.names.is_bound(name) {
+            return Ok(None);
+        }
+        let (steps, object) = self.apart(|it| it.evaluate(whole))?;
+        let Object::Record(record) = &object else { return Ok(None) };
+        let Some(binding) = self.names.scope(record.ty).bindings.get(name) else { return Ok(None) };
+        let binding =
+            binding.as_ref().ok_or_else(|| format!("`%{name}` is generic, or does not take its object first"))?;
+        let procedure = self.within(record.ty, |it| it.procedure(binding))?;
+        self.steps.extend(steps);
+        let mut actuals = self.actuals(arguments, &[procedure])?;
+        actuals.insert(0, (None, object));
+        self.call(procedure, actuals).map(Some)
+    }
+
     /// A name that only has a type may yet be an intrinsic or an external function.
     fn is_procedure(&self, Declared { owner, name, symbol }: Declared) -> bool {
         let is_dummy = self.names.scope(owner).members.iter().any(|member| member == name);
@@ -61,7 +83,11 @@ impl Lowerer<'_> {
     /// The arguments for one of some procedures. A `where` applies to them only if the procedure is elemental.
     fn actuals<'e>(&mut self, arguments: &'e [Argument], procedures: &[ScopeId]) -> Lowered<Actuals<'e>> {
         let evaluate = |it: &mut Self| {
-            arguments.iter().map(|argument| Ok((argument.keyword.as_deref(), it.evaluate(&argument.value)?))).collect()
+            let actual = |Argument { keyword, value }: &'e Argument| match is_string(it.names, it.scope, value) {
+                true => Ok((keyword.as_deref(), Object::Text(None))),
+                false => Ok((keyword.as_deref(), it.evaluate(value)?)),
+            };
+            arguments.iter().map(actual).collect()
         };
         let is_elemental = procedures.iter().all(|procedure| self.names.scope(*procedure).is_elemental);
         if is_elemental { evaluate(self) } else { self.unmasked(evaluate) }
@@ -104,6 +130,7 @@ impl Lowerer<'_> {
             match actual {
                 Object::Absent => return data.is_optional,
                 Object::Procedure(_) => return data.is_external,
+                Object::Text(_) => return data.is_string() || data.may_be_of_any_type(),
                 _ => {}
             }
             let is_any_rank = scope.is_elemental || matches!(data.bounds[..], [Expr::Unsupported(_)]);

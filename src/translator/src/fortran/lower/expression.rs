@@ -14,7 +14,10 @@ impl Lowerer<'_> {
         self.spend(1)?;
         let object = self.meaning(expression)?;
         if let Object::Stored(view) = &object {
-            view.axes.iter().flat_map(|axis| &axis.extent).for_each(|extent| self.limit(extent, view.variable.length));
+            view.axes
+                .iter()
+                .flat_map(|axis| &axis.extent)
+                .for_each(|extent| self.limit(extent, view.variable.fixed_length()));
         }
         Ok(object)
     }
@@ -23,7 +26,7 @@ impl Lowerer<'_> {
         let array = match expression {
             Expr::Name(name) => return self.named(name),
             Expr::Apply(whole, arguments) => return self.apply(whole, arguments),
-            Expr::Component(whole, name) => return self.component(whole, name),
+            Expr::Component(whole, name) => return self.component(whole, name).and_then(|it| self.followed(it)),
             Expr::Number(literal) => self.literal(literal)?.into(),
             Expr::Logical(truth) => Value::truth(*truth).into(),
             Expr::Parenthesised(inner) => self.array(inner)?,
@@ -84,7 +87,8 @@ impl Lowerer<'_> {
         number.filter(|it| it.as_real().is_finite()).map(Value::from).ok_or_else(|| format!("{digits} is out of range"))
     }
 
-    fn component(&mut self, whole: &Expr, name: &str) -> Lowered<Object> {
+    /// It stops at an allocatable or a pointer.
+    pub fn component(&mut self, whole: &Expr, name: &str) -> Lowered<Object> {
         let Object::Record(record) = self.evaluate(whole)? else {
             return Err(format!("it selects `%{name}` from no record"));
         };
@@ -111,6 +115,9 @@ impl Lowerer<'_> {
             if !is_array {
                 return self.function(name, arguments);
             }
+        }
+        if let Some(result) = self.noting_changes(|it| it.bound_call(whole, arguments))? {
+            return Ok(result);
         }
         let whole = self.evaluate(whole)?;
         if whole.rank() != arguments.len() {
@@ -144,6 +151,12 @@ impl Lowerer<'_> {
     }
 
     fn binary(&mut self, infix: Infix, a: &Expr, b: &Expr) -> Lowered<Array> {
+        if let Infix::Plain(operator @ (Operator::Equal | Operator::NotEqual)) = infix
+            && let (Expr::Text(literal), string) | (string, Expr::Text(literal)) = (a, b)
+        {
+            let is_equal = self.string_equals(string, literal)?;
+            return Ok(if operator == Operator::Equal { is_equal } else { is_equal.not() }.into());
+        }
         let is_arithmetic = matches!(infix, Infix::Plain(_) | Infix::Power | Infix::Concatenate);
         let operand = |it: &mut Self, operand| if is_arithmetic { it.numeric(operand) } else { it.logical(operand) };
         let a = operand(self, a)?;

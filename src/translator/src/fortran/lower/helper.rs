@@ -4,7 +4,7 @@
 //! becomes a routine of its own, for each shape of arguments. It gets the addresses of its arguments, of its host's
 //! variables, and of its result.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::rc::Rc;
 
@@ -62,7 +62,8 @@ impl Lowerer<'_> {
         }
         // A size, or a branch that cannot be converted, may hang on a constant.
         let general = self.apart(|it| it.call_helper(&callee, &actuals, false, &body));
-        let (steps, result) = general.or_else(|_| self.apart(|it| it.call_helper(&callee, &actuals, true, &body)))?;
+        let special = general.or_else(|_| self.apart(|it| it.call_helper(&callee, &actuals, true, &body)));
+        let Ok((steps, result)) = special else { return body(self, actuals) };
         self.steps.extend(steps);
         Ok(result)
     }
@@ -120,6 +121,9 @@ impl Lowerer<'_> {
             let result = body(it)?;
             if let Object::Computed(array) = &result { it.frozen(array) } else { Ok(result) }
         })?;
+        if result.views().iter().any(|view| view.variable.is_automatic()) {
+            return Err("the size of its result is known only when the program runs".into());
+        }
         let is_the_hosts = |variable: &Rc<Variable>| {
             let is_implicit = self.locals.implicit.get(&variable.id).is_some_and(|owner| self.active.contains(owner));
             (variable.id <= last_id || is_implicit) && !variable.is_global() && !parameters.contains(variable)
@@ -127,11 +131,12 @@ impl Lowerer<'_> {
         let captured: Vec<_> = Step::variables(&steps).into_values().filter(is_the_hosts).collect();
         let results = result.views().into_iter().map(|view| view.variable.clone());
         let arguments = parameters.into_iter().chain(captured.clone()).chain(results).collect();
-        let routine = self.finish(Routine { arguments, body: steps, helpers: Vec::new() })?;
+        let routine = self.finish(Routine { arguments, body: steps, ..Routine::default() }, &HashSet::new())?;
         let written = Step::written(&routine.body);
         let writes = routine.arguments.iter().map(|argument| written.contains_key(&argument.id)).collect();
         let identifier = format!("{}_{}", self.names.scope(scope).name.replace('$', "_"), self.label());
-        let helper = Rc::new(Helper { identifier, routine, writes });
+        let hands_over = Step::first_hand_over(&routine.body).is_some();
+        let helper = Rc::new(Helper { identifier, routine, writes, hands_over });
         self.helpers.all.push(helper.clone());
         Ok(Outlined { helper, captured, result })
     }
@@ -150,6 +155,14 @@ impl Lowerer<'_> {
                 Ok(Object::Stored(self.passed_view(&copy, interface)))
             }
             Object::Stored(view) => Ok(Object::Stored(self.passed_view(view, interface))),
+            Object::Deferred(deferred) => {
+                _ = write!(interface.signature, "{:?}", deferred.original);
+                Ok(deferred.with(self.passed_view(&deferred.descriptor, interface)))
+            }
+            Object::Text(original) => {
+                _ = write!(interface.signature, "text {original:?}");
+                Ok(actual.clone())
+            }
             Object::Record(record) => {
                 _ = write!(interface.signature, "type {} of rank {}", record.ty, record.rank);
                 Ok(record.map(record.rank, |field| self.passed(field, interface)))
@@ -185,12 +198,12 @@ impl Lowerer<'_> {
     }
 
     fn parameter(&mut self, given: &Rc<Variable>, index: Value, interface: &mut Interface) -> Rc<Variable> {
-        let parameter = self.variable(&given.name, given.scalar, given.length, Home::Argument);
+        let parameter = self.variable(&given.name, given.scalar, given.fixed_length(), Home::Argument);
         let is_optional = self.optional.contains(&given.id);
         if is_optional {
             self.optional.insert(parameter.id);
         }
-        _ = write!(interface.signature, "{:?}", (given.scalar, given.length, is_optional));
+        _ = write!(interface.signature, "{:?}", (given.scalar, given.fixed_length(), is_optional));
         interface.parameters.push(parameter.clone());
         interface.addresses.push((given.clone(), index));
         parameter

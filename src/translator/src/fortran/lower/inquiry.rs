@@ -3,7 +3,7 @@
 use super::object::{Array, Axis, Object};
 use super::variable::{Class, integer_of};
 use super::{Lowered, Lowerer, index};
-use crate::fortran::flat::{Op, Value};
+use crate::fortran::flat::Value;
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Argument, Expr, Symbol, in_order};
 use crate::number::{Number, Operator, Scalar};
@@ -30,6 +30,9 @@ impl Lowerer<'_> {
                 .and_then(|of| self.class_of_expression(of))
                 .and_then(|(scalar, stored)| self.of_type(name, scalar, stored).map(Array::from).ok_or_else(misused)),
             "present" => first.and_then(|it| self.evaluate(it)).map(|dummy| self.is_present(&dummy).into()),
+            "allocated" | "associated" if arguments.len() == 1 => {
+                first.and_then(|variable| self.has_memory(variable)).map(Array::from)
+            }
             "selected_real_kind" => given(&["p", "r"]).and_then(|it| self.selected_kind(&REAL_KINDS, it[0], it[1])),
             "selected_int_kind" => given(&["r"]).and_then(|it| self.selected_kind(&INTEGER_KINDS, None, it[0])),
             "size" | "lbound" | "ubound" => {
@@ -40,12 +43,22 @@ impl Lowerer<'_> {
         })
     }
 
+    fn has_memory(&mut self, variable: &Expr) -> Lowered<Value> {
+        let object = match variable {
+            Expr::Name(name) => self.named_unfollowed(name)?,
+            Expr::Component(whole, name) => self.component(whole, name)?,
+            _ => Object::Absent,
+        };
+        match &object {
+            Object::Deferred(deferred) => Ok(deferred.has_memory()),
+            _ => self.is_allocated(&object).ok_or("it asks whether a local pointer is `associated`".into()),
+        }
+    }
+
     /// The kernel's pointer to an inactive argument is null, which is how gfortran passes one that is absent.
     fn is_present(&self, dummy: &Object) -> Value {
         match dummy {
-            Object::Stored(view) if self.optional.contains(&view.variable.id) => {
-                Value::new(Scalar::Bool, Op::IsGiven(view.variable.clone()), Vec::new())
-            }
+            Object::Stored(view) => self.is_active(&view.variable),
             _ => Value::truth(!matches!(dummy, Object::Absent)),
         }
     }
@@ -130,6 +143,7 @@ impl Lowerer<'_> {
 fn axes(object: &Object) -> Lowered<Vec<Axis>> {
     match object {
         Object::Stored(view) => Ok(view.axes.clone()),
+        Object::Deferred(deferred) => Ok(deferred.descriptor.axes.clone()),
         Object::Record(record) => {
             let mut all = record.fields.iter().find_map(|(_, field)| axes(field).ok()).unwrap_or_default();
             Ok(all.split_off(all.len().saturating_sub(record.rank)))

@@ -24,6 +24,13 @@ pub struct Locals {
     pub implicit: HashMap<usize, ScopeId>,
 }
 
+impl Locals {
+    /// Whether the compiler keeps any off the stack.
+    pub fn are_any_saved(&self) -> bool {
+        self.watched.values().any(|watched| watched.saved_as.is_some())
+    }
+}
+
 struct Watched {
     /// Its procedure and its name, if it outlives the call.
     saved_as: Option<(ScopeId, String)>,
@@ -38,7 +45,9 @@ impl Lowerer<'_> {
         let bounds = self.bounds(&data.bounds)?;
         let local = self.local(name, class, &bounds)?;
         let views = local.views();
-        let bytes: usize = views.iter().map(|it| it.variable.length.unwrap_or(0) * it.variable.scalar.bytes()).sum();
+        let bytes: usize =
+            views.iter().map(|it| it.variable.fixed_length().unwrap_or(0) * it.variable.scalar.bytes()).sum();
+        let is_saved = is_saved && !views.iter().any(|view| view.variable.is_automatic());
         let is_result = self.names.scope(self.scope).result.as_deref() == Some(name);
         if is_saved || (bytes > self.rules.most_stack_bytes && !is_result) {
             let cause = if is_saved { "" } else { ", as the compiler keeps it off the stack" };
@@ -117,6 +126,8 @@ impl Lowerer<'_> {
         if let Some(location) = &culprit.first_use {
             self.location = location.clone();
         }
+        // It may be a count of warnings, which only the Fortran kernel needs.
+        self.changing.extend(culprit.saved_as.clone());
         Err(culprit.reason.clone())
     }
 }

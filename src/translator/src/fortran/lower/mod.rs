@@ -2,13 +2,18 @@
 //!
 //! A call is inlined, with its dummy arguments standing for the actual ones, until there are too many (`helper`). So
 //! sizes, optional arguments and generics are settled here, and no procedure is ever active twice. Whatever is not
-//! understood stops the conversion, and the kernel then runs as Fortran.
+//! understood stops the conversion, and the kernel then runs as Fortran, unless it is on an error path (`hand_over`).
 
+mod allocation;
 mod array;
+mod automatic;
+mod blas;
 mod call;
 mod callee;
+mod copy;
 mod elemental;
 mod expression;
+mod hand_over;
 mod helper;
 mod index;
 mod inquiry;
@@ -23,12 +28,16 @@ mod variable;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::flags::Rules;
-use super::flat::{Home, Label, Op, Routine, Step, Value, Variable};
+use super::effects::Named;
+use super::flags::{Rules, STACK_BYTES};
+use super::flat::{Fact, Home, Label, Op, Routine, Step, Value, Variable};
+use super::intent;
 use super::names::Names;
-use super::syntax::{Expr, ScopeId};
+use super::original::Original;
+use super::syntax::{Expr, ScopeId, Symbol};
 use crate::description::{Arg, Location, Role};
 use crate::number::{Number, Operator, Scalar};
+use allocation::Allocations;
 use helper::Helpers;
 use local::Locals;
 use object::{Array, Object, View, packed};
@@ -53,6 +62,10 @@ pub struct Kernel {
     /// The files whose declarations and statements it was made from.
     pub files: BTreeSet<usize>,
     pub parameters: Vec<Parameter>,
+    /// The variables that its error paths change.
+    pub changing: BTreeSet<Named>,
+    /// Whether threads may run the Fortran kernel at once.
+    pub is_reentrant: bool,
 }
 
 /// A module's named constant, with the values that a kernel was made for.
@@ -72,6 +85,8 @@ pub struct Lowerer<'a> {
     /// Those of each file, and of the present scope's.
     all_rules: &'a [Rules],
     rules: Rules,
+    /// The scope that it started in.
+    kernel: ScopeId,
     scope: ScopeId,
     location: Location,
     /// The procedures and constructs that are being lowered.
@@ -86,6 +101,12 @@ pub struct Lowerer<'a> {
     /// The elements that assignments apply to, within a `where`.
     mask: Option<Array>,
     tables: Vec<Rc<Variable>>,
+    copies: HashMap<Original, Rc<Variable>>,
+    /// The variables that error paths change, of which a copy would go stale.
+    changing: BTreeSet<Named>,
+    /// The ids of the locals that keep their first value.
+    settled: HashSet<usize>,
+    allocations: Allocations,
     /// Extents that are not constant, each with a bound. One may stand several times.
     limits: Vec<(Value, usize)>,
     steps: Vec<Step>,
@@ -112,6 +133,7 @@ impl<'a> Lowerer<'a> {
             names,
             all_rules,
             rules: all_rules[names.scope(scope).file],
+            kernel: scope,
             scope,
             location: names.scope(scope).location.clone(),
             active: Vec::new(),
@@ -121,6 +143,10 @@ impl<'a> Lowerer<'a> {
             targets: Vec::new(),
             mask: None,
             tables: Vec::new(),
+            copies: HashMap::new(),
+            changing: BTreeSet::new(),
+            settled: HashSet::new(),
+            allocations: Allocations::default(),
             limits: Vec::new(),
             steps: Vec::new(),
             made: 0,
@@ -142,6 +168,12 @@ impl<'a> Lowerer<'a> {
         self.value(expression).ok()?.integer()
     }
 
+    /// The number of elements of an array with these bounds, or 0 if that is not constant.
+    pub fn constant_size(&mut self, bounds: &[Expr]) -> Option<usize> {
+        let shape: Option<Vec<Value>> = self.bounds(bounds).ok()?.into_iter().map(|(_, extent)| extent).collect();
+        Some(shape.and_then(|shape| object::size(&shape)).unwrap_or(0))
+    }
+
     /// The procedure that a name stands for.
     pub fn procedure(&mut self, name: &str) -> Lowered<ScopeId> {
         match self.named(name)? {
@@ -151,22 +183,64 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Fails with the place and the reason.
-    pub fn kernel(mut self, procedure: ScopeId, args: &[Arg]) -> Result<Kernel, String> {
-        self.location = self.names.scope(procedure).location.clone();
-        let routine = self.apart(|it| it.arguments_and_body(procedure, args)).and_then(|(body, arguments)| {
-            let helpers = self.helpers.all.clone();
-            self.finish(Routine { arguments, body, helpers })
-        });
-        let Self { location, has_externals, files, parameters, .. } = self;
-        let routine = routine.map_err(|reason| format!("{location}: {reason}"))?;
-        Ok(Kernel { routine, has_externals, files, parameters })
+    pub fn kernel(
+        names: &'a Names<'a>,
+        rules: &'a [Rules],
+        procedure: ScopeId,
+        args: &[Arg],
+    ) -> Result<Kernel, String> {
+        let mut changing = BTreeSet::new();
+        let mut first_failure = None;
+        // What an error path changes shows only once that is reached, and then rules out all that reads it.
+        loop {
+            let mut lowerer = Self { changing: changing.clone(), ..Self::new(names, rules, procedure) };
+            let routine = lowerer.whole_kernel(args).map_err(|reason| format!("{}: {reason}", lowerer.location));
+            if lowerer.changing == changing {
+                let routine = routine.map_err(|failure| first_failure.unwrap_or(failure))?;
+                let is_reentrant = routine.recovery.is_none()
+                    && !lowerer.locals.are_any_saved()
+                    && routine.local_bytes(|local| local.fixed_length().unwrap_or(0)) <= STACK_BYTES
+                    && lowerer.files.iter().all(|file| rules[*file].is_reentrant);
+                let Self { has_externals, files, parameters, .. } = lowerer;
+                return Ok(Kernel { routine, has_externals, files, parameters, changing, is_reentrant });
+            }
+            first_failure = first_failure.or(routine.err());
+            changing = lowerer.changing;
+        }
     }
 
-    /// What can be done only once a routine is whole.
-    fn finish(&mut self, mut routine: Routine) -> Lowered<Routine> {
+    fn whole_kernel(&mut self, args: &[Arg]) -> Lowered<Routine> {
+        let (body, arguments) = self.apart(|it| it.arguments_and_body(it.kernel, args))?;
+        let helpers = self.helpers.all.clone();
+        let is_global = |(_, arg): &(_, &Arg)| matches!(arg.role, Some(Role::Global(_))) && !arg.optional;
+        let globals = arguments.iter().zip(args).filter(is_global).map(|(argument, _)| argument.id).collect();
+        let routine = self.finish(Routine { arguments, body, helpers, ..Routine::default() }, &globals)?;
+        self.with_recovery(routine)
+    }
+
+    /// Whether one of the kernel's arguments has an address.
+    fn is_active(&self, argument: &Rc<Variable>) -> Value {
+        match self.optional.contains(&argument.id) {
+            true => Value::new(Scalar::Bool, Op::IsGiven(argument.clone()), Vec::new()),
+            false => Value::truth(true),
+        }
+    }
+
+    /// Whether an argument of unknown role is one number, which the kernel only reads.
+    fn may_be_an_index(&self, procedure: ScopeId, position: usize, rank: usize) -> bool {
+        let scope = self.names.scope(procedure);
+        let is_optional =
+            matches!(scope.symbols.get(&scope.members[position]), Some(Symbol::Data(it)) if it.is_optional);
+        rank == 0 && !is_optional && intent::only_reads(self.names, procedure, position)
+    }
+
+    /// What can be done only once a routine is whole. `globals` are the ids of the arguments that all elements share.
+    fn finish(&mut self, mut routine: Routine, globals: &HashSet<usize>) -> Lowered<Routine> {
         self.check_locals(&routine)?;
-        if routine.local_bytes() > MAX_LOCAL_BYTES {
-            return Err(format!("its locals have {} bytes, which is too much for a stack", routine.local_bytes()));
+        self.size_automatics(&mut routine, globals)?;
+        let bytes = routine.local_bytes(|local| local.length.unwrap_or(0));
+        if bytes > MAX_LOCAL_BYTES {
+            return Err(format!("its locals have {bytes} bytes, which is too much for a stack"));
         }
         if self.files.iter().any(|file| self.all_rules[*file].wraps) {
             Step::wrap(&mut routine.body);
@@ -180,7 +254,7 @@ impl<'a> Lowerer<'a> {
             return Err(format!("it is no subroutine of {} arguments", args.len()));
         }
         let (mut arguments, mut actuals) = (Vec::new(), Vec::new());
-        for (name, arg) in scope.members.iter().zip(args) {
+        for (position, (name, arg)) in scope.members.iter().zip(args).enumerate() {
             let (scalar, stored, rank) = self.within(procedure, |it| it.kernel_parameter(name))?;
             let length = if arg.role == Some(Role::Index) { Some(1) } else { arg.dim };
             let variable = self.variable(name, stored, length, Home::Argument);
@@ -189,10 +263,18 @@ impl<'a> Lowerer<'a> {
             }
             let row = (Value::int(1), length.map(|length| Value::int(length as i128)));
             let mut view = View::whole(variable.clone(), scalar, packed((rank > 0).then_some(row), Value::int(1)));
-            if arg.role == Some(Role::Index) {
-                view.variable = self.variable(name, stored, length, Home::Local);
-                let from_one = Value::load(&variable, Value::int(0)).binary(Operator::Add, Value::int(1));
-                self.set(&view.variable, from_one);
+            // The library counts an index from 0.
+            let first = match arg.role {
+                Some(Role::Index) => Some(Value::int(1)),
+                None if scalar == Scalar::INT && self.may_be_an_index(procedure, position, rank) => {
+                    Some(self.fact("is_index", Fact::IsIndex(position)))
+                }
+                _ => None,
+            };
+            if let Some(first) = first {
+                view.variable = self.variable(name, stored, Some(1), Home::Local);
+                let from_first = Value::load(&variable, Value::int(0)).binary(Operator::Add, first);
+                self.set(&view.variable, self.is_active(&variable).choose(from_first, Value::int(0)));
             }
             arguments.push(variable);
             actuals.push(Object::Stored(view));
@@ -225,6 +307,10 @@ impl<'a> Lowerer<'a> {
         Variable { id: self.label(), name: name.into(), scalar, length, home }.into()
     }
 
+    fn fact(&mut self, name: &str, fact: Fact) -> Value {
+        Value::load(&self.variable(name, Scalar::INT, Some(1), Home::Fact(fact)), Value::int(0))
+    }
+
     fn set(&mut self, variable: &Rc<Variable>, value: Value) {
         let value = value.convert(variable.scalar);
         self.steps.push(Step::Assign { variable: variable.clone(), index: Value::int(0), value });
@@ -250,6 +336,18 @@ impl<'a> Lowerer<'a> {
         let variable = self.variable("shared", value.scalar, Some(1), Home::Local);
         let body = build(self, Value::load(&variable, Value::int(0)));
         Value::new(body.scalar, Op::Let(variable), vec![value, body])
+    }
+
+    /// Adds the steps of `lower` if it succeeds. Otherwise lowering can go on as if it had not been tried.
+    fn attempt<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        let (steps, targets, mask) = (self.steps.len(), self.targets.len(), self.mask.clone());
+        let result = lower(self);
+        if result.is_err() {
+            self.steps.truncate(steps);
+            self.targets.truncate(targets);
+            self.mask = mask;
+        }
+        result
     }
 
     /// The steps that `lower` adds, kept apart.

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use super::variable::Class;
 use super::{Lowered, index};
 use crate::fortran::flat::{Value, Variable};
+use crate::fortran::original::Original;
 use crate::fortran::syntax::{Expr, ScopeId};
 use crate::number::Scalar;
 
@@ -13,6 +15,10 @@ pub enum Object {
     Stored(View),
     Computed(Array),
     Record(Record),
+    /// An allocatable or a pointer of the program's, before it is followed.
+    Deferred(Deferred),
+    /// A string, which can only be compared. It is the program's variable, if it is known at all.
+    Text(Option<Original>),
     Procedure(ScopeId),
     /// A statement function, with its parameters.
     Formula(Vec<String>, Expr),
@@ -53,6 +59,14 @@ pub struct Record {
     pub ty: ScopeId,
     pub rank: usize,
     pub fields: Vec<(String, Object)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Deferred {
+    pub original: Original,
+    pub class: Class,
+    /// The first axis has the words of its descriptor. The others are those of the records that it is a component of.
+    pub descriptor: View,
 }
 
 /// One subscript of a section.
@@ -180,12 +194,20 @@ impl Record {
     }
 }
 
+impl Deferred {
+    pub fn with(&self, descriptor: View) -> Object {
+        Object::Deferred(Self { descriptor, ..self.clone() })
+    }
+}
+
 impl Object {
     pub fn array(&self) -> Lowered<Array> {
         match self {
             Self::Stored(view) => view.array(),
             Self::Computed(array) => Ok(array.clone()),
             Self::Record(_) => Err("it applies an operation to a whole derived type".into()),
+            Self::Deferred(_) => Err("it copies a derived type with an allocatable or a pointer in it".into()),
+            Self::Text(_) => Err("it uses a string".into()),
             Self::Procedure(_) | Self::Formula(..) => Err("it uses a procedure as a value".into()),
             Self::Absent => Err("it uses an optional argument that is absent".into()),
             Self::Unusable(reason) => Err(reason.clone()),
@@ -195,7 +217,7 @@ impl Object {
     /// The numbers that it stands for, component by component.
     pub fn views(&self) -> Vec<&View> {
         match self {
-            Self::Stored(view) => vec![view],
+            Self::Stored(view) | Self::Deferred(Deferred { descriptor: view, .. }) => vec![view],
             Self::Record(record) => record.fields.iter().flat_map(|(_, field)| field.views()).collect(),
             _ => Vec::new(),
         }
@@ -205,6 +227,7 @@ impl Object {
     pub fn with_views(&self, change: &mut dyn FnMut(&View) -> View) -> Self {
         match self {
             Self::Stored(view) => Self::Stored(change(view)),
+            Self::Deferred(deferred) => deferred.with(change(&deferred.descriptor)),
             Self::Record(record) => record.map(record.rank, |field| Ok(field.with_views(change))),
             other => other.clone(),
         }
@@ -215,6 +238,7 @@ impl Object {
             Self::Stored(view) => view.axes.len(),
             Self::Computed(array) => array.shape.len(),
             Self::Record(record) => record.rank,
+            Self::Deferred(deferred) => deferred.descriptor.axes.len() - 1,
             _ => 0,
         }
     }
@@ -228,6 +252,9 @@ impl Object {
         match self {
             Self::Unusable(reason) => Err(reason.clone()),
             Self::Stored(view) if view.axes.len() >= subscripts.len() => view.section(subscripts).map(Self::Stored),
+            Self::Deferred(deferred) if self.rank() >= subscripts.len() => {
+                deferred.descriptor.section(subscripts).map(|descriptor| deferred.with(descriptor))
+            }
             Self::Record(record) if record.rank >= subscripts.len() => {
                 Ok(record.map(record.rank - fixed, |field| field.section(subscripts)))
             }

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use super::object::{Array, Object, View, positions, size};
 use super::{Lowered, Lowerer};
-use crate::fortran::flat::{Step, Value, Variable};
-use crate::fortran::syntax::{ScopeId, Symbol};
+use crate::fortran::flat::{Op, Step, Value, Variable};
+use crate::fortran::syntax::{ScopeId, Statement, Symbol};
 
 /// What the expressions of one statement do.
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Lowerer<'_> {
     }
 
     /// Lowers the call of a function, with its arguments.
-    pub fn noting_changes(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<Object>) -> Lowered<Object> {
+    pub fn noting_changes<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
         let last_id = self.made;
         let first_mention = self.uses.mentions.len();
         let (steps, result) = self.apart(lower)?;
@@ -85,6 +85,36 @@ impl Lowerer<'_> {
             self.steps.push(Step::If(test.element.clone(), steps, Vec::new()));
         }
         Ok(operand)
+    }
+
+    /// A `forall` reads all that it needs before it assigns. Its loops do the same if each round keeps to its own elements.
+    pub fn forall(&mut self, loops: &[Statement]) -> Lowered<()> {
+        let last_id = self.made;
+        let steps = self.steps_of(|it| it.statements(loops))?;
+        for variable in Step::written(&steps).into_values().filter(|variable| variable.id <= last_id) {
+            let mut indices = Vec::new();
+            let mut is_passed = false;
+            Step::walk(&steps, &mut |step| {
+                match step {
+                    Step::Assign { variable: target, index, .. } if *target == variable => indices.push(index.clone()),
+                    Step::Call(_, addresses) => is_passed |= addresses.iter().any(|(passed, _)| *passed == variable),
+                    _ => {}
+                }
+                for value in step.values() {
+                    value.any(&mut |part| {
+                        if part.op == Op::Load(variable.clone()) {
+                            indices.push(super::index::sum(&[(&part.operands[0], 1)]));
+                        }
+                        false
+                    });
+                }
+            });
+            if is_passed || indices.iter().any(|index| *index != indices[0]) {
+                return Err(format!("a `forall` reads other elements of `{}` than it assigns to", variable.name));
+            }
+        }
+        self.steps.extend(steps);
+        Ok(())
     }
 
     /// Fails if `steps`, which are a call of `procedure`, may change what two of its arguments are seen to share.

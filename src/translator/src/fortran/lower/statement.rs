@@ -2,10 +2,12 @@
 
 use super::object::{Array, Object};
 use super::{Lowered, Lowerer};
+use crate::fortran::effects::is_string;
 use crate::fortran::flat::{Step, Value};
 use crate::fortran::intrinsics::Usage;
 use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Action, Argument, Case, Control, Counter, Expr, Mark, ScopeId, Statement, Symbol};
+use crate::fortran::syntax::{Action, Argument, Case, Control, Counter, Expr, Mark, Output, ScopeId};
+use crate::fortran::syntax::{Statement, Symbol};
 use crate::number::{Operator, Scalar};
 
 /// Where a jump goes.
@@ -24,12 +26,22 @@ impl Lowerer<'_> {
             return Err("its constructs are nested too deeply".into());
         }
         self.depth += 1;
-        let outcome = statements.iter().try_for_each(|statement| {
-            self.location = statement.location.clone();
-            self.in_any_order(|it| it.action(&statement.action))
-        });
+        let outcome = self.in_turn(statements);
+        self.forget_pointers();
         self.depth -= 1;
         outcome
+    }
+
+    fn in_turn(&mut self, statements: &[Statement]) -> Lowered<()> {
+        for (position, statement) in statements.iter().enumerate() {
+            self.location = statement.location.clone();
+            if let Err(reason) = self.attempt(|it| it.in_any_order(|it| it.action(&statement.action)))
+                && self.hand_over(&statements[position..], reason)?.is_break()
+            {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn action(&mut self, action: &Action) -> Lowered<()> {
@@ -37,7 +49,10 @@ impl Lowerer<'_> {
             Action::Nothing => Ok(()),
             Action::Assign(target, value) => self.assignment(target, value),
             Action::Call(Expr::Name(name), arguments) => self.invoke(name, arguments, Usage::Subroutine).map(drop),
-            Action::Call(..) => Err("it calls a procedure that is bound to a type".into()),
+            Action::Call(callee, arguments) => match self.bound_call(callee, arguments)? {
+                Some(_) => Ok(()),
+                None => Err("it calls a procedure pointer in a derived type".into()),
+            },
             Action::If(condition, then, otherwise) => {
                 let test = self.test(condition)?;
                 self.note_dropped(condition, &test, if test.integer() == Some(0) { then } else { otherwise });
@@ -46,12 +61,15 @@ impl Lowerer<'_> {
             Action::Where(mask, then, otherwise) => self.masked(mask, then, otherwise),
             Action::Do(name, control, body) => self.do_loop(name, control, body),
             Action::Select(selector, cases) => {
+                let default = cases.iter().find(|(values, _)| values.is_empty()).map_or(&[][..], |(_, body)| body);
+                if is_string(self.names, self.scope, selector) {
+                    return self.select(&|it, case| it.string_case(selector, case), cases, default);
+                }
                 let value = self.value(selector).map(|value| self.snapshot(value))?;
                 for (_, body) in cases {
                     self.note_dropped(selector, &value, body);
                 }
-                let default = cases.iter().find(|(values, _)| values.is_empty()).map_or(&[][..], |(_, body)| body);
-                self.select(&value, cases, default)
+                self.select(&|it, case| it.number_case(&value, case), cases, default)
             }
             Action::Leavable(mark, body) => {
                 let target = match mark {
@@ -66,6 +84,21 @@ impl Lowerer<'_> {
             Action::Cycle(name) => self.jump(&Target::Cycle(name.clone())),
             Action::GoTo(label) => self.jump(&Target::Label(*label)),
             Action::Return => self.jump(&Target::Return),
+            Action::ComputedGoTo(position, labels) => {
+                let position = self.index(position)?;
+                for (number, label) in (1..).zip(labels) {
+                    let is_chosen = position.clone().binary(Operator::Equal, Value::int(number));
+                    self.branch(is_chosen, |it| it.jump(&Target::Label(*label)), |_| Ok(()))?;
+                }
+                Ok(())
+            }
+            Action::Forall(loops) => self.forall(loops),
+            Action::Point(pointer, target) => self.point(pointer, target),
+            Action::Allocate(items) => self.allocate(items, true),
+            Action::Deallocate(items) => self.allocate(items, false),
+            Action::Output(Output { keyword, .. }) | Action::Stop(keyword) => {
+                Err(format!("it has a `{keyword}` statement"))
+            }
             Action::Unsupported(what) => Err(format!("it has {what}")),
         }
     }
@@ -75,7 +108,8 @@ impl Lowerer<'_> {
             self.objects.insert(self.formula_key(name), Object::Formula(parameters, value.clone()));
             return Ok(());
         }
-        let (value, target) = (self.evaluate(value)?, self.evaluate(target)?);
+        let value = self.evaluate(value).and_then(|value| self.reallocate(target, value))?;
+        let target = self.evaluate(target)?;
         self.uses.excuse(&target);
         self.assign(&target, &value)
     }
@@ -97,7 +131,7 @@ impl Lowerer<'_> {
     }
 
     /// A side that a constant rules out is not lowered: it may use an absent argument.
-    fn branch(
+    pub fn branch(
         &mut self,
         test: Value,
         then: impl FnOnce(&mut Self) -> Lowered<()>,
@@ -114,22 +148,32 @@ impl Lowerer<'_> {
         }
     }
 
-    fn select(&mut self, value: &Value, cases: &[Case], default: &[Statement]) -> Lowered<()> {
+    /// `matches` tests the selector against one of a case's values.
+    fn select(
+        &mut self,
+        matches: &dyn Fn(&mut Self, &Expr) -> Lowered<Value>,
+        cases: &[Case],
+        default: &[Statement],
+    ) -> Lowered<()> {
         let Some(((values, body), others)) = cases.split_first() else { return self.statements(default) };
         let mut test = Value::truth(false);
         for case in values {
-            let mut compared = |operator, other: Option<&Expr>| {
-                other.map_or(Ok(Value::truth(true)), |other| {
-                    self.value(other).map(|it| value.clone().binary(operator, it))
-                })
-            };
-            test = test.or(match case {
-                Expr::Range(ends) => compared(Operator::GreaterEqual, ends[0].as_ref())?
-                    .and(compared(Operator::LessEqual, ends[1].as_ref())?),
-                single => compared(Operator::Equal, Some(single))?,
-            });
+            test = test.or(matches(self, case)?);
         }
-        self.branch(test, |it| it.statements(body), |it| it.select(value, others, default))
+        self.branch(test, |it| it.statements(body), |it| it.select(matches, others, default))
+    }
+
+    fn number_case(&mut self, value: &Value, case: &Expr) -> Lowered<Value> {
+        let mut compared = |operator, other: Option<&Expr>| {
+            other.map_or(Ok(Value::truth(true)), |other| self.value(other).map(|it| value.clone().binary(operator, it)))
+        };
+        let Expr::Range(ends) = case else { return compared(Operator::Equal, Some(case)) };
+        Ok(compared(Operator::GreaterEqual, ends[0].as_ref())?.and(compared(Operator::LessEqual, ends[1].as_ref())?))
+    }
+
+    fn string_case(&mut self, string: &Expr, case: &Expr) -> Lowered<Value> {
+        let Expr::Text(literal) = case else { return Err("it uses a string".into()) };
+        self.string_equals(string, literal)
     }
 
     fn masked(&mut self, mask: &Expr, then: &[Statement], otherwise: &[Statement]) -> Lowered<()> {

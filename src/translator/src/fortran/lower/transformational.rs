@@ -1,9 +1,9 @@
 //! The intrinsics that reduce or rearrange arrays.
 
-use super::array::common_shape;
+use super::array::{common_shape, from_one};
 use super::elemental::is_nan;
 use super::inquiry::huge;
-use super::object::{Array, size};
+use super::object::{Array, View, size};
 use super::variable::integer_of;
 use super::{Lowered, Lowerer, index};
 use crate::fortran::flat::{Step, Value};
@@ -152,6 +152,10 @@ impl Lowerer<'_> {
         Ok(so_far)
     }
 
+    pub fn total(&mut self, array: &Array) -> Lowered<Value> {
+        self.reduce(array, Reduction::Arithmetic(Add))
+    }
+
     fn reduce(&mut self, array: &Array, reduction: Reduction) -> Lowered<Value> {
         let identity = reduction.identity(array.scalar());
         let combine = |it: &mut Self, total: Value, next: Value| match reduction {
@@ -176,7 +180,7 @@ impl Lowerer<'_> {
     }
 
     /// Scaled by the largest element where the squares would overflow or vanish.
-    fn norm(&mut self, array: &Array) -> Lowered<Value> {
+    pub fn norm(&mut self, array: &Array) -> Lowered<Value> {
         let (scalar, sizes) = (array.scalar(), array.with(Value::math("fabs", vec![array.element.clone()])));
         let largest = self.reduce(&sizes, Reduction::Extreme(Greater)).map(|it| self.snapshot(it))?;
         let limit = Value::whole(scalar, 1 << if scalar == Scalar::Float { 30 } else { 100 });
@@ -249,8 +253,15 @@ impl Lowerer<'_> {
     fn reshape(&mut self, _: &str, given: &Given) -> Lowered<Array> {
         let (source, shape) = (self.array(given.needed(0)?)?, self.array(given.needed(1)?)?);
         let shape: Vec<Value> = shape.elements().into_iter().flatten().map(|it| it.convert(Scalar::INT)).collect();
-        let length = size(&shape).filter(|length| !shape.is_empty() && Some(*length) <= size(&source.shape));
-        let length = length.ok_or("it reshapes an array whose size is known only when the program runs")?;
+        if shape.is_empty() {
+            return Err("it reshapes an array to a rank that is not known".into());
+        }
+        let Some(length) = size(&shape).filter(|length| Some(*length) <= size(&source.shape)) else {
+            let copy = self.stored(&source)?;
+            let shape: Vec<Value> = shape.iter().map(|extent| self.settled(extent)).collect();
+            shape.iter().for_each(|extent| self.limit(extent, None));
+            return View { axes: from_one(&shape), ..copy }.array();
+        };
         self.spend(length)?;
         self.gather(source.scalar(), source.elements().into_iter().flatten().take(length).collect(), Some(shape))
     }

@@ -128,6 +128,14 @@ impl Search<'_> {
                 known.forget(std::slice::from_ref(step));
                 Ok(Some(known))
             }
+            Step::HandOver(hand_over) => {
+                let is_unset = |variable: &&Rc<Variable>| (self.is_watched)(variable) && !known.has(variable, None);
+                match hand_over.reads.iter().find(is_unset) {
+                    Some(variable) => Err(variable.clone()),
+                    None => Ok(Some(known)),
+                }
+            }
+            Step::Reserve(_, size) => self.read(size, &known).map(|_| Some(known)),
             Step::If(test, then, otherwise) => match self.read(test, &known)?.integer() {
                 Some(0) => self.steps(otherwise, known),
                 Some(_) => self.steps(then, known),

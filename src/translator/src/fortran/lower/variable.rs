@@ -1,16 +1,17 @@
-//! What a declaration makes of a name: a constant, a local, a dummy argument, or a copy of the program's variable.
+//! What a declaration makes of a name: a constant, a local or a dummy argument. `copy` has the program's variables.
 
 use super::object::{Array, Axis, Object, Record, View, packed, size};
 use super::{Lowered, Lowerer, Parameter, index};
-use crate::fortran::flat::{Home, Original, Value, dimensions, wider};
+use crate::fortran::flat::{Home, Value, wider};
 use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Action, Control, Data, Expr, ScopeId, ScopeKind, Statement, Symbol, Type};
+use crate::fortran::syntax::POLYMORPHIC;
+use crate::fortran::syntax::{Action, Control, Data, Expr, ScopeId, ScopeKind, Statement, Storage, Symbol, Type};
 use crate::number::{Number, Scalar};
 
 /// A longer array is no constant for a GPU, nor a local for its threads.
 pub const MAX_LENGTH: usize = 1 << 16;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
     /// As it is computed, and as it is stored.
     Number(Scalar, Scalar),
@@ -22,6 +23,11 @@ pub type Bounds = Vec<(Value, Option<Value>)>;
 
 impl<'a> Lowerer<'a> {
     pub fn named(&mut self, name: &str) -> Lowered<Object> {
+        self.named_unfollowed(name).and_then(|object| self.followed(object))
+    }
+
+    /// Like `named`, but it stops at an allocatable or a pointer.
+    pub fn named_unfollowed(&mut self, name: &str) -> Lowered<Object> {
         let scope = self.scope;
         if let Some((.., object)) = self.overrides.iter().rfind(|(within, known, _)| *within == scope && known == name)
         {
@@ -78,14 +84,26 @@ impl<'a> Lowerer<'a> {
     /// This runs in the scope that declares the name.
     fn make(&mut self, name: &str, data: &Data) -> Lowered<Object> {
         let scope = self.names.scope(self.scope);
-        if let Some(obstacle) = data.obstacle {
-            return Err(format!("`{name}` {obstacle}"));
+        let is_dummy = scope.members.iter().any(|member| member == name);
+        let is_copied = data.common_block.is_some() || !self.active.contains(&self.scope);
+        let has_value = data.has_value();
+        let is_saved = has_value || data.is_saved || (scope.saves_all && scope.result.as_deref() != Some(name));
+        if self.changing.contains(&(self.scope, name.into())) {
+            return Err(format!("it uses and changes `{name}`, which outlives the call"));
+        }
+        if let Some(peculiarity) = data.peculiarity() {
+            match data.storage {
+                _ if data.obstacle.is_some() || data.is_external => return Err(format!("`{name}` {peculiarity}")),
+                _ if is_copied => {}
+                Storage::Allocatable if !is_dummy && !is_saved && self.rules.most_stack_bytes > 0 => {
+                    return self.allocatable(name, data);
+                }
+                _ => return Err(format!("`{name}` {peculiarity}")),
+            }
         }
         if let Some(actual) = self.actuals.remove(&(self.scope, name.into())) {
             return self.associate(name, data, actual);
         }
-        let is_dummy = scope.members.iter().any(|member| member == name);
-        let has_value = data.initial.is_some() || !data.listed.is_empty();
         match data {
             Data { is_external: true, .. } if is_dummy => Err(format!("`{name}` is known only when the program runs")),
             Data { is_external: true, binding: Some(binding), .. } => {
@@ -95,12 +113,9 @@ impl<'a> Lowerer<'a> {
             Data { is_external: true, .. } => self.external(name).map(Object::Procedure),
             Data { is_parameter: true, .. } => self.fixed(name, data),
             _ if data.is_optional => Err(format!("`{name}` is an optional argument of the kernel's host")),
-            _ if data.common_block.is_some() || !self.active.contains(&self.scope) => self.copy(name, data),
+            _ if is_copied => self.copy(name, data),
             _ if has_value && !self.may_change(name) => self.fixed(name, data),
-            _ => {
-                let is_saved_with_all = scope.saves_all && scope.result.as_deref() != Some(name);
-                self.start_local(name, data, has_value || data.is_saved || is_saved_with_all)
-            }
+            _ => self.start_local(name, data, is_saved),
         }
     }
 
@@ -126,8 +141,18 @@ impl<'a> Lowerer<'a> {
     pub fn class_of(&mut self, name: &str, data: &Data) -> Lowered<Class> {
         match data.ty.clone().map_or_else(|| self.implicit_type(name), Ok)? {
             Type::Unsupported(what) => Err(format!("`{name}` has {what}")),
+            // An inlined call knows the type of its actual argument, and `has_class` compares it.
+            Type::Polymorphic(ty) if self.is_dummy(name) => self.class(&Type::Derived(ty)),
+            Type::Polymorphic(_) => Err(format!("`{name}` has {POLYMORPHIC}")),
             ty => self.class(&ty),
         }
+    }
+
+    /// Whether the present scope has this argument, and is part of the kernel.
+    fn is_dummy(&self, name: &str) -> bool {
+        let scope = self.names.scope(self.scope);
+        let is_host = !self.active.contains(&self.scope) && self.names.outwards(self.kernel).any(|id| id == self.scope);
+        scope.kind == ScopeKind::Procedure && !is_host && scope.members.iter().any(|member| member == name)
     }
 
     pub fn class(&mut self, ty: &Type) -> Lowered<Class> {
@@ -142,10 +167,11 @@ impl<'a> Lowerer<'a> {
             Type::Double => real_of(kinds.double).map(same),
             Type::Logical(kind) => Ok(Class::Number(Scalar::Bool, integer_of(bytes(kind, kinds.integer)?)?)),
             Type::Unsupported(what) => Err(format!("it uses {what}")),
+            Type::Polymorphic(_) => Err(format!("it uses {POLYMORPHIC}")),
             Type::Derived(name) => match self.names.find(self.scope, name) {
                 Meaning::Declared(Declared { symbol: Symbol::Type(id), .. }) => match self.names.scope(*id) {
                     ty if ty.unread.is_none() && ty.unseen.is_none() => Ok(Class::Record(*id)),
-                    _ => Err(format!("the type `{name}` extends another, or has procedures")),
+                    _ => Err(format!("the type `{name}` extends another, or has its own assignment")),
                 },
                 _ => Err(format!("the type `{name}` is not among the files")),
             },
@@ -171,29 +197,32 @@ impl<'a> Lowerer<'a> {
             };
             let lower = lower.map_or(Ok(Value::int(1)), |lower| self.index(lower))?;
             let upper = upper.filter(|upper| **upper != Expr::Star).map(|upper| self.index(upper)).transpose()?;
-            let extent = upper.map(|upper| self.snapshot(index::count(&lower, &upper, &Value::int(1))));
-            Ok((self.snapshot(lower), extent))
+            let extent = upper.map(|upper| self.settled(&index::count(&lower, &upper, &Value::int(1))));
+            Ok((self.settled(&lower), extent))
         };
         declared.iter().map(bound).collect()
     }
 
     /// Makes a record's components, with `field` running in the type's scope.
-    fn record(
+    pub fn record(
         &mut self,
         ty: ScopeId,
-        outer: &Bounds,
-        mut field: impl FnMut(&mut Self, &str, Class, &Bounds) -> Lowered<Object>,
+        rank: usize,
+        mut field: impl FnMut(&mut Self, &str, &Data) -> Lowered<Object>,
     ) -> Object {
-        let mut component = |it: &mut Self, name: &str, data: &Data| {
-            data.obstacle.map_or(Ok(()), |obstacle| Err(format!("the component `{name}` {obstacle}")))?;
-            it.spend(100)?;
-            let (class, own) = (it.class_of(name, data)?, it.bounds(&data.bounds)?);
-            field(it, name, class, &[own, outer.clone()].concat())
-        };
         let fields = self.components(ty).map(|(name, data)| {
-            (name.into(), self.within(ty, |it| component(it, name, data)).unwrap_or_else(Object::Unusable))
+            let component = self.spend(10).and_then(|()| self.within(ty, |it| field(it, name, data)));
+            (name.into(), component.unwrap_or_else(Object::Unusable))
         });
-        Object::Record(Record { ty, rank: outer.len(), fields: fields.collect() })
+        Object::Record(Record { ty, rank, fields: fields.collect() })
+    }
+
+    /// The class and the bounds of a component that a kernel can have in its own records.
+    pub fn plain_component(&mut self, name: &str, data: &Data) -> Lowered<(Class, Bounds)> {
+        match data.peculiarity() {
+            Some(peculiarity) => Err(format!("the component `{name}` {peculiarity}")),
+            None => Ok((self.class_of(name, data)?, self.bounds(&data.bounds)?)),
+        }
     }
 
     pub fn components(&self, ty: ScopeId) -> impl Iterator<Item = (&'a str, &'a Data)> + use<'a> {
@@ -206,10 +235,16 @@ impl<'a> Lowerer<'a> {
 
     pub fn local(&mut self, name: &str, class: Class, bounds: &Bounds) -> Lowered<Object> {
         match class {
-            Class::Record(ty) => Ok(self.record(ty, bounds, Self::local)),
+            Class::Record(ty) => Ok(self.record(ty, bounds.len(), |it, field, data| {
+                let (class, own) = it.plain_component(field, data)?;
+                it.local(field, class, &[own, bounds.clone()].concat())
+            })),
             Class::Number(scalar, _) => {
-                let length = length(&constant_shape(name, bounds)?);
-                let variable = self.variable(name, scalar, Some(length), Home::Local);
+                let shape: Option<Vec<Value>> = bounds.iter().map(|(_, extent)| extent.clone()).collect();
+                let variable = match shape.filter(|shape| size(shape).is_none()) {
+                    Some(shape) => self.automatic(name, scalar, &shape),
+                    None => self.variable(name, scalar, Some(length(&constant_shape(name, bounds)?)), Home::Local),
+                };
                 Ok(Object::Stored(View::whole(variable, scalar, packed(bounds.clone(), Value::int(1)))))
             }
         }
@@ -278,57 +313,6 @@ impl<'a> Lowerer<'a> {
         self.gather(scalar, elements, None)
     }
 
-    fn copy(&mut self, name: &str, data: &Data) -> Lowered<Object> {
-        let (class, bounds) = self.apart(|it| Ok((it.class_of(name, data)?, it.bounds(&data.bounds)?)))?.1;
-        let common = data.common_block.as_ref().map(|block| self.common_block(block)).transpose()?;
-        let (owner, name, path) = (self.scope, name.into(), String::new());
-        self.copy_part(Original { owner, name, path, is_logical: false, shape: Vec::new(), common }, class, &bounds)
-    }
-
-    fn copy_part(&mut self, original: Original, class: Class, bounds: &Bounds) -> Lowered<Object> {
-        let name = format!("{}{}", original.name, original.path);
-        match class {
-            Class::Number(scalar, _) => {
-                let (shape, is_logical) = (constant_shape(&name, bounds)?, scalar == Scalar::Bool);
-                let (length, stored) = (length(&shape), if is_logical { Scalar::INT } else { scalar });
-                let variable =
-                    self.variable(&name, stored, Some(length), Home::Copy(Original { shape, is_logical, ..original }));
-                Ok(Object::Stored(View::whole(variable, scalar, packed(bounds.clone(), Value::int(1)))))
-            }
-            Class::Record(ty) => Ok(self.record(ty, bounds, |it, field, class, all: &Bounds| {
-                let scope = it.names.scope(ty);
-                let is_hidden =
-                    !scope.exports(field) && !it.names.outwards(original.owner).any(|id| Some(id) == scope.host);
-                if is_hidden || (!bounds.is_empty() && all.len() > bounds.len()) {
-                    return Err(format!("`{name}%{field}` is private, or an array within an array"));
-                }
-                it.copy_part(Original { path: format!("{}%{field}", original.path), ..original.clone() }, class, all)
-            })),
-        }
-    }
-
-    fn common_block(&mut self, block: &str) -> Lowered<(String, Vec<(String, String)>)> {
-        let scope = self.names.scope(self.scope);
-        let member = |name: &String| {
-            let Some(Symbol::Data(data)) = scope.symbols.get(name) else {
-                return Err(format!("`{name}` is no variable"));
-            };
-            let Class::Number(scalar, stored) = self.class_of(name, data)? else {
-                return Err(format!("`{name}` is a derived type in a common block"));
-            };
-            let shape = constant_shape(name, &self.bounds(&data.bounds)?)?;
-            let word = if scalar == Scalar::Bool {
-                "logical"
-            } else if scalar.is_floating() {
-                "real"
-            } else {
-                "integer"
-            };
-            Ok((name.clone(), format!("{word}({})::{name}{}", stored.bytes(), dimensions(&shape))))
-        };
-        Ok((block.into(), scope.common_blocks[block].iter().map(member).collect::<Lowered<_>>()?))
-    }
-
     /// The numbers as a constant array. Equal tables are kept once.
     pub fn table(&mut self, name: &str, scalar: Scalar, numbers: Vec<Number>, axes: Vec<Axis>) -> View {
         let known = self
@@ -348,6 +332,7 @@ fn may_change(statements: &[Statement], name: &str, is_in_branch: bool) -> bool 
     statements.iter().any(|Statement { action, .. }| match action {
         Action::Assign(target, _) => target.variable() == Some(name),
         Action::Call(_, arguments) => is_in_branch && arguments.iter().any(|it| it.value.variable() == Some(name)),
+        Action::Point(_, target) => target.variable() == Some(name),
         Action::Unsupported(_) => true,
         Action::Do(_, Control::Count(counter), _) if counter.name == name => true,
         Action::Scoped(_, aliases, body)
@@ -385,7 +370,7 @@ fn length(shape: &[usize]) -> usize {
     shape.iter().product()
 }
 
-fn constant_shape(name: &str, bounds: &Bounds) -> Lowered<Vec<usize>> {
+pub fn constant_shape(name: &str, bounds: &Bounds) -> Lowered<Vec<usize>> {
     let shape: Option<Vec<Value>> = bounds.iter().map(|(_, extent)| extent.clone()).collect();
     match shape.as_deref().and_then(size) {
         Some(0..=MAX_LENGTH) => Ok(shape.iter().flatten().filter_map(|it| it.integer()?.try_into().ok()).collect()),

@@ -1,7 +1,7 @@
 //! The statements that say what a scope's names mean, each of which is one sentence.
 
 use super::cursor::{Cursor, Parsed};
-use crate::fortran::syntax::{Data, Expr, Scope, ScopeKind, Type, Use};
+use crate::fortran::syntax::{Data, Expr, Scope, ScopeKind, Storage, Type, Use};
 
 const ATTRIBUTES: [&str; 19] = [
     "dimension",
@@ -62,6 +62,23 @@ pub fn read(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<bool> {
     cursor.finish().map(|()| true)
 }
 
+/// Reads a statement after the `contains` of a type.
+pub fn bound_procedures(cursor: &mut Cursor, ty: &mut Scope) {
+    let text = cursor.rest();
+    if text.starts_with("final") || text.contains("assignment(=)") {
+        ty.unseen = Some("the procedures that are bound to its type".into());
+    }
+    if cursor.any_keyword(&["procedure", "generic"]).is_none() {
+        return;
+    }
+    let (attributes, list) = cursor.rest().split_once("::").unwrap_or(("", cursor.rest()));
+    let is_plain = text.starts_with("procedure") && !attributes.contains("nopass") && !attributes.contains('(');
+    for item in list.split(',') {
+        let (name, procedure) = item.split_once("=>").unwrap_or((item, item));
+        ty.bindings.entry(name.into()).or_insert_with(|| is_plain.then(|| procedure.into()));
+    }
+}
+
 fn attribute(cursor: &mut Cursor, word: &str, attributes: &mut Attributes) -> Parsed<()> {
     let data = &mut attributes.data;
     match word {
@@ -76,8 +93,9 @@ fn attribute(cursor: &mut Cursor, word: &str, attributes: &mut Attributes) -> Pa
             data.is_out = intent == "(out)";
         }
         "external" => data.is_external = true,
-        "allocatable" => data.obstacle = Some("is allocatable"),
-        "pointer" => data.obstacle = Some("is a pointer"),
+        "allocatable" => data.storage = Storage::Allocatable,
+        "pointer" => data.storage = Storage::Pointer,
+        "target" => data.is_target = true,
         "codimension" => data.obstacle = cursor.skip_group().map(|_| Some("is a coarray"))?,
         "public" | "private" => attributes.is_public = Some(word == "public"),
         "bind" => data.binding = Some(binding(cursor.skip_group()?, "")),
@@ -163,6 +181,10 @@ fn merge(scope: &mut Scope, name: &str, new: Data) {
     old.bounds.extend(new.bounds);
     old.initial = new.initial.or(old.initial.take());
     old.listed.extend(new.listed);
+    if new.storage != Storage::Declared {
+        old.storage = new.storage;
+    }
+    old.is_target |= new.is_target;
     old.is_parameter |= new.is_parameter;
     old.is_saved |= new.is_saved;
     old.is_value |= new.is_value;

@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use crate::fortran::sentences::is_word;
-use crate::fortran::syntax::{Argument, Counter, Expr, Infix, Literal, POLYMORPHIC, Type};
+use crate::fortran::syntax::{Argument, CHARACTER, Counter, Expr, Infix, Literal, POLYMORPHIC, Type};
 use crate::number::Operator::*;
 
 const MAX_DEPTH: usize = 256;
@@ -252,7 +252,7 @@ impl Cursor<'_> {
             "logical" => Type::Logical(kind),
             "double precision" => Type::Double,
             "byte" => Type::Integer(Some(integer("1"))),
-            "character" => Type::Unsupported("type `character`"),
+            "character" => Type::Unsupported(CHARACTER),
             _ => Type::Unsupported("type `complex`"),
         }))
     }
@@ -264,8 +264,11 @@ impl Cursor<'_> {
         self.eat(word);
         let inner = self.skip_group()?;
         let name = &inner[1..inner.len() - 1];
-        let is_plain = word == "type" && name.chars().all(is_word);
-        Ok(Some(if is_plain { Type::Derived(name.into()) } else { Type::Unsupported(POLYMORPHIC) }))
+        Ok(Some(match word {
+            _ if !name.chars().all(is_word) => Type::Unsupported(POLYMORPHIC),
+            "type" => Type::Derived(name.into()),
+            _ => Type::Polymorphic(name.into()),
+        }))
     }
 }
 

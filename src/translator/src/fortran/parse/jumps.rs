@@ -9,8 +9,13 @@ use crate::fortran::syntax::{Action, Mark, Statement};
 type Jumps = HashMap<u32, Range<usize>>;
 
 fn note_jumps(statement: &Statement, position: usize, jumps: &mut Jumps) {
-    if let Action::GoTo(label) = statement.action {
-        jumps.entry(label).or_insert(position..position).end = position + 1;
+    let labels = match &statement.action {
+        Action::GoTo(label) => std::slice::from_ref(label),
+        Action::ComputedGoTo(_, labels) => labels,
+        _ => &[],
+    };
+    for label in labels {
+        jumps.entry(*label).or_insert(position..position).end = position + 1;
     }
     statement.action.bodies().into_iter().flatten().for_each(|inner| note_jumps(inner, position, jumps));
 }

@@ -10,12 +10,12 @@ mod sentence;
 
 use super::sentences::{Sentence, threadprivate_blocks};
 use super::source::Source;
-use super::syntax::{Action, Case, Control, Counter, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId};
+use super::syntax::{Action, Case, Control, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId};
 use super::syntax::{ScopeKind, Site, Statement, Symbol, Type, UnparsedName};
 use crate::description::Location;
 use crate::number::Operator;
 use cursor::{Cursor, Parsed};
-use sentence::{Closing, Opening, Piece};
+use sentence::{Closing, Header, Opening, Piece};
 
 const MAX_NESTING: usize = 1000;
 /// Each label, `else if` and counter of a `do concurrent` may nest what follows it, and later steps recurse through that.
@@ -46,6 +46,8 @@ pub fn file(program: &mut Program, file: usize, source: &Source, sentences: &[Se
     let is_lost = lost.is_some();
     let first = parser.first_fault.or(lost);
     program.threadprivate_blocks.extend(threadprivate_blocks(source));
+    program.has_threadprivate |=
+        source.lines.iter().any(|line| line.text.to_ascii_lowercase().contains("threadprivate"));
     if is_lost {
         program.scopes.truncate(before.0);
         program.sites.truncate(before.1);
@@ -174,6 +176,10 @@ impl<'a> Parser<'a> {
                     let make = if is_where { Action::Where } else { Action::If };
                     make(test, vec![statement(None, action)], Vec::new())
                 }
+                Piece::Forall(header, action) => {
+                    let body = |_: &mut Self, _| Ok(vec![statement(None, action)]);
+                    Action::Forall(alone(self.concurrent(scope, None, header, &location, body)?, &location))
+                }
                 Piece::Open(name, opening) => match self.nested(|it| it.construct(scope, name, opening, &location))? {
                     Some(action) => action,
                     None => continue,
@@ -196,9 +202,13 @@ impl<'a> Parser<'a> {
     fn piece(&mut self, scope: ScopeId, may_declare: bool) -> Piece {
         let (mut cursor, mut site, location) = (self.peek(), None, self.location(self.next));
         let piece = sentence::read(&mut cursor, &mut self.program.scopes[scope], &mut site);
-        if let Err(_)
-        | Ok(Piece::Action(Action::Unsupported(_)) | Piece::Guarded { action: Action::Unsupported(_), .. }) = piece
-        {
+        let is_unparsed = match &piece {
+            Ok(Piece::Action(action) | Piece::Guarded { action, .. } | Piece::Forall(_, action)) => {
+                action.is_unparsed()
+            }
+            other => other.is_err(),
+        };
+        if is_unparsed {
             let names = unparsed_names(self.peek(), &location);
             self.program.scopes[scope].unparsed_names.extend(names);
         }
@@ -235,8 +245,12 @@ impl<'a> Parser<'a> {
     ) -> Result<Option<Action>, Fault> {
         let action = match opening {
             Opening::Do(last, control) => return Ok(Some(Action::Do(name, control, self.loop_body(scope, last, at)?))),
-            Opening::Concurrent(last, counters, mask) => {
-                return self.concurrent(scope, name, last, (counters, mask), at).map(Some);
+            Opening::Concurrent(last, header) => {
+                return self.concurrent(scope, name, header, at, |it, inner| it.loop_body(inner, last, at)).map(Some);
+            }
+            Opening::Forall(header) => {
+                let loops = self.concurrent(scope, None, header, at, |it, inner| it.body(inner, "forall", at))?;
+                Action::Forall(alone(loops, at))
             }
             Opening::If(test) => self.branches(scope, test, false, at)?,
             Opening::Where(mask) => self.branches(scope, mask, true, at)?,
@@ -286,13 +300,13 @@ impl<'a> Parser<'a> {
         &mut self,
         scope: ScopeId,
         mut name: Option<String>,
-        last: Option<u32>,
-        (counters, mask): (Vec<Counter>, Option<Expr>),
+        (counters, mask): Header,
         at: &Location,
+        body: impl FnOnce(&mut Self, ScopeId) -> Result<Vec<Statement>, Fault>,
     ) -> Result<Action, Fault> {
         self.count_links(counters.len())?;
         let inner = self.inner_scope(scope, counters.iter().map(|counter| &counter.name), Some(Type::Integer(None)));
-        let mut body = self.loop_body(inner, last, at)?;
+        let mut body = body(self, inner)?;
         if let Some(mask) = mask {
             body = alone(Action::If(mask, body, Vec::new()), at);
         }
@@ -371,8 +385,7 @@ impl<'a> Parser<'a> {
         self.program.scopes[scope].symbols.insert(name, Symbol::Type(id));
         let mut closing = self.block(id, None)?.1;
         while let Closing::Contains = closing {
-            // Bound procedures may redefine assignment.
-            self.program.scopes[id].unseen = Some("the procedures that are bound to its type".into());
+            declaration::bound_procedures(&mut self.peek(), &mut self.program.scopes[id]);
             self.take_end().map_or_else(|| self.next += 1, |end| closing = end);
         }
         self.check_end(&closing, &["type"], at)
@@ -404,22 +417,27 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The names that follow a statement's keywords, less components.
-fn unparsed_names(mut cursor: Cursor, location: &Location) -> Vec<UnparsedName> {
-    let mut names = Vec::new();
-    while !cursor.is_done() {
-        let is_component = cursor.take_while(|it| !it.is_ascii_alphabetic() && it != '\'' && it != '"').ends_with('%');
-        if let Ok(name) = cursor.name() {
-            let is_keyword =
-                cursor.position == name.len() && cursor.at("(") || sentence::UNSUPPORTED.contains(&name.as_str());
-            if !is_component && !is_keyword {
-                names.push(UnparsedName { name, has_arguments: cursor.at("("), location: location.clone() });
+/// The names from here on, each with whether arguments follow it. A component's starts with `%`.
+fn names_in(mut cursor: Cursor) -> impl Iterator<Item = (String, bool)> {
+    std::iter::from_fn(move || {
+        loop {
+            let before = cursor.take_while(|it| !it.is_ascii_alphabetic() && it != '\'' && it != '"');
+            if let Ok(name) = cursor.name() {
+                return Some((if before.ends_with('%') { format!("%{name}") } else { name }, cursor.at("(")));
             }
-        } else if cursor.string().is_err() {
-            break;
+            cursor.string().ok()?;
         }
-    }
-    names
+    })
+}
+
+/// The names that follow a statement's keywords, less components.
+fn unparsed_names(cursor: Cursor, location: &Location) -> Vec<UnparsedName> {
+    let is_own = |(position, (name, has_arguments)): &(usize, (String, bool))| {
+        let is_keyword = *position == 0 && *has_arguments || sentence::UNSUPPORTED.contains(&name.as_str());
+        !is_keyword && !name.starts_with('%')
+    };
+    let names = names_in(cursor).enumerate().filter(is_own);
+    names.map(|(_, (name, has_arguments))| UnparsedName { name, has_arguments, location: location.clone() }).collect()
 }
 
 fn alone(action: Action, location: &Location) -> Vec<Statement> {

@@ -2,7 +2,8 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::declaration;
-use crate::fortran::syntax::{Action, Argument, Control, Counter, Data, Expr, Scope, ScopeKind, Site, Symbol, Type};
+use crate::fortran::syntax::{Action, Argument, Control, Counter, Data, Expr, Output, Scope, ScopeKind, Site};
+use crate::fortran::syntax::{Symbol, Type};
 
 const ENDINGS: [&str; 18] = [
     "if",
@@ -25,7 +26,7 @@ const ENDINGS: [&str; 18] = [
     "program",
 ];
 
-/// Statements that no converted kernel can have.
+/// Statements that are read only in part, or not at all.
 pub const UNSUPPORTED: [&str; 24] = [
     "print",
     "write",
@@ -62,16 +63,22 @@ pub enum Piece {
         test: Expr,
         action: Action,
     },
+    /// A `forall` with one action.
+    Forall(Header, Action),
     Open(Option<String>, Opening),
     Close(Closing),
 }
+
+/// The counters and the mask of a `do concurrent` or a `forall`.
+pub type Header = (Vec<Counter>, Option<Expr>);
 
 pub enum Opening {
     If(Expr),
     Where(Expr),
     /// With the label of its last statement, if it names one.
     Do(Option<u32>, Control),
-    Concurrent(Option<u32>, Vec<Counter>, Option<Expr>),
+    Concurrent(Option<u32>, Header),
+    Forall(Header),
     Select(Expr),
     Associate(Vec<(String, Expr)>),
     Block,
@@ -111,6 +118,8 @@ pub fn read(cursor: &mut Cursor, scope: &mut Scope, site: &mut FoundSite) -> Par
         Piece::Declaration
     } else if let Some(word) = cursor.any_keyword(&["if", "where"]) {
         Piece::Guarded { is_where: word == "where", test: condition(cursor)?, action: action(cursor, site)? }
+    } else if cursor.keyword("forall") {
+        Piece::Forall(header(cursor)?, action(cursor, site)?)
     } else {
         Piece::Action(action(cursor, site)?)
     };
@@ -122,8 +131,9 @@ fn assignment(cursor: &mut Cursor) -> Parsed<Option<Action>> {
     let mut trial = *cursor;
     let Some(target) = trial.designator().ok().filter(|_| trial.at("=")) else { return Ok(None) };
     if trial.eat("=>") {
-        cursor.skip_rest()?;
-        return Ok(Some(Action::Unsupported("a pointer assignment".into())));
+        let value = trial.expression()?;
+        *cursor = trial;
+        return cursor.finish().map(|()| Some(Action::Point(target, value)));
     }
     trial.eat("=");
     let value = trial.expression()?;
@@ -191,9 +201,7 @@ fn opening(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<Option<Opening>> {
     let opening = match trial.any_keyword(&words) {
         Some("if") => Some(Opening::If(condition(&mut trial)?)).filter(|_| trial.eat("then") && trial.is_done()),
         Some("where") => Some(Opening::Where(condition(&mut trial)?)).filter(|_| trial.is_done()),
-        Some("forall") => trial
-            .skip_group()
-            .map(|_| trial.is_done().then_some(Opening::Unsupported("a `forall` construct", "forall")))?,
+        Some("forall") => Some(Opening::Forall(header(&mut trial)?)).filter(|_| trial.is_done()),
         Some("do") => Some(do_statement(&mut trial)?),
         Some("select case") => Some(Opening::Select(condition(&mut trial)?)),
         Some("select") => {
@@ -247,6 +255,10 @@ fn do_statement(cursor: &mut Cursor) -> Parsed<Opening> {
         let test = if cursor.keyword("while") { condition(cursor)? } else { Expr::Logical(true) };
         return Ok(Opening::Do(label, Control::While(test)));
     }
+    Ok(Opening::Concurrent(label, header(cursor)?))
+}
+
+fn header(cursor: &mut Cursor) -> Parsed<Header> {
     let (mut counters, mut mask) = (Vec::new(), None);
     cursor.expect("(")?;
     cursor.leading_type()?;
@@ -259,7 +271,7 @@ fn do_statement(cursor: &mut Cursor) -> Parsed<Opening> {
             (_, test) => mask = Some(test),
         }
     }
-    cursor.expect(")").map(|()| Opening::Concurrent(label, counters, mask))
+    cursor.expect(")").map(|()| (counters, mask))
 }
 
 fn action(cursor: &mut Cursor, site: &mut FoundSite) -> Parsed<Action> {
@@ -277,16 +289,51 @@ fn action(cursor: &mut Cursor, site: &mut FoundSite) -> Parsed<Action> {
         Some("continue") => Ok(Action::Nothing),
         Some("go to") => match cursor.label() {
             Some(label) => Ok(Action::GoTo(label)),
-            None => unsupported(cursor, "a computed `go to`".into()),
+            None if cursor.at("(") => {
+                let labels = cursor.enclosed(|cursor| cursor.label().map_or_else(|| cursor.expected("a label"), Ok))?;
+                cursor.eat(",");
+                Ok(Action::ComputedGoTo(cursor.expression()?, labels))
+            }
+            None => unsupported(cursor, "an assigned `go to`".into()),
         },
+        Some(word @ ("stop" | "error stop")) => cursor.skip_rest().map(|()| Action::Stop(word)),
         Some("format(") => {
             cursor.take_while(|_| true);
             Ok(Action::Nothing)
         }
-        Some(word) => unsupported(cursor, format!("a `{word}` statement")),
+        Some(word) => match cursor.attempt(|cursor| allocation(cursor, word).or_else(|| output(cursor, word))) {
+            Some(action) => Ok(action),
+            None => unsupported(cursor, format!("a `{word}` statement")),
+        },
         None if cursor.position > 0 && cursor.label().is_some() => unsupported(cursor, "an arithmetic `if`".into()),
         None => cursor.expected("a statement"),
     }
+}
+
+fn allocation(cursor: &mut Cursor, keyword: &str) -> Option<Action> {
+    let make = match keyword {
+        "allocate" => Action::Allocate,
+        "deallocate" => Action::Deallocate,
+        _ => return None,
+    };
+    cursor.enclosed(Cursor::argument).ok().map(make)
+}
+
+fn output(cursor: &mut Cursor, keyword: &'static str) -> Option<Action> {
+    let applied = super::names_in(*cursor).filter(|(_, has_arguments)| *has_arguments).map(|(name, _)| name).collect();
+    let controls = match keyword {
+        "write" | "open" | "close" | "flush" if cursor.at("(") => cursor.enclosed(Cursor::argument).ok()?,
+        "print" | "flush" => Vec::new(),
+        _ => return None,
+    };
+    let is_named =
+        |control: &Argument, names: &[&str]| control.keyword.as_deref().is_some_and(|it| names.contains(&it));
+    if controls.iter().any(|control| is_named(control, &["iostat", "iomsg", "err", "newunit", "id"])) {
+        return None;
+    }
+    let unit = controls.iter().find(|control| control.keyword.is_none() || is_named(control, &["unit"]));
+    let unit = unit.and_then(|unit| unit.value.variable()).map(String::from);
+    cursor.skip_rest().ok().map(|()| Action::Output(Output { keyword, unit, applied }))
 }
 
 fn call(cursor: &mut Cursor, site: &mut FoundSite) -> Parsed<Action> {

@@ -1,0 +1,94 @@
+//! What the library needs of a converted kernel beyond its bodies: a `lop2_conversion`, and the function that it calls
+//! before each loop.
+
+use std::fmt::Write;
+
+use super::flat::{Fact, Home, Room, Routine, Step, Variable};
+use super::to_cpp;
+use crate::description::{Arg, Role};
+use crate::emit::spell;
+
+/// The C++ that defines `conversion`, after the kernel. Each argument comes with whether it is a guess.
+pub fn conversion(kernel: &Routine, args: &[(Arg, bool)], is_reentrant: bool) -> String {
+    let rooms = kernel.all_rooms();
+    let mut lines = facts(kernel);
+    for (position, (arg, _)) in args.iter().enumerate().filter(|(_, (_, is_guessed))| *is_guessed) {
+        lines.extend(check_of_guess(kernel, position, arg));
+    }
+    lines.extend(sizes(kernel, &rooms));
+
+    let mut text = String::new();
+    if !rooms.is_empty() {
+        _ = writeln!(text, "int rooms[{}];", rooms.len());
+    }
+    if !lines.is_empty() {
+        let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
+        _ = writeln!(
+            text,
+            "const char *prepare([[maybe_unused]] const lop2_given *args) {{\n{body}  return nullptr;\n}}"
+        );
+    }
+    let or_null = |has: bool, name: &str| if has { name } else { "nullptr" }.to_owned();
+    let error_path = Step::first_hand_over(&kernel.body).map(|it| format!("{} ({})", it.reason, it.location));
+    let fields = [
+        or_null(!lines.is_empty(), "prepare"),
+        usize::from(is_reentrant).to_string(),
+        rooms.len().to_string(),
+        or_null(!rooms.is_empty(), "rooms"),
+        kernel.recovery.as_ref().map_or("nullptr".into(), |recovery| recovery.marks.identifier()),
+        error_path.map_or("nullptr".into(), |reason| spell::string(&reason)),
+    ];
+    text + &format!("const lop2_conversion conversion = {{{}}};\n", spell::list(fields))
+}
+
+fn facts(kernel: &Routine) -> Vec<String> {
+    let assignment = |variable: &Variable| match variable.home {
+        Home::Fact(Fact::Dim(position)) => Some(format!("{}[0] = args[{position}].dim;", variable.identifier())),
+        Home::Fact(Fact::IsIndex(position)) => {
+            Some(format!("{}[0] = args[{position}].is_index;", variable.identifier()))
+        }
+        _ => None,
+    };
+    kernel.constants().iter().filter_map(|variable| assignment(variable)).collect()
+}
+
+/// A GPU runs the kernel on any arguments, so this checks all that lowering has taken from a guess.
+fn check_of_guess(kernel: &Routine, position: usize, arg: &Arg) -> Option<String> {
+    let given = format!("args[{position}]");
+    let is_either =
+        kernel.constants().iter().any(|it| matches!(it.home, Home::Fact(fact) if fact == Fact::IsIndex(position)));
+    let mut tests = Vec::new();
+    if !is_either {
+        tests.push(format!("{}{given}.is_index", if arg.role == Some(Role::Index) { "!" } else { "" }));
+    }
+    if !arg.optional {
+        tests.push(format!("!{given}.is_active"));
+    }
+    tests.extend(arg.dim.map(|dim| format!("({given}.is_active && {given}.dim != {dim})")));
+    let reason = format!(
+        "argument {} is not what the source led the translator to expect; write op_arg_dat or its kin in the call",
+        position + 1
+    );
+    (!tests.is_empty()).then(|| format!("if ({}) return {};", tests.join(" || "), spell::string(&reason)))
+}
+
+fn sizes(kernel: &Routine, rooms: &[&Room]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (position, argument) in kernel.arguments.iter().enumerate() {
+        let mut sizes = rooms.iter().flat_map(|room| &room.sizes);
+        if sizes.any(|size| size.any(&mut |part| part.loads(argument))) {
+            let (name, scalar) = (argument.identifier(), spell::scalar(argument.scalar));
+            let reason = format!("the size `{}` is no global; write op_arg_gbl in the call", argument.name);
+            lines.push(format!("const auto *{name} = static_cast<const {scalar} *>(args[{position}].global);"));
+            lines.push(format!("if (!{name}) return {};", spell::string(&reason)));
+        }
+    }
+    for (number, Room { array, sizes }) in rooms.iter().enumerate() {
+        let most = array.length.unwrap_or(0);
+        let sizes = spell::list(sizes.iter().map(|size| to_cpp::expression(kernel, size)));
+        let reason = format!("`{}` has more than {most} elements; give it a constant size", array.name);
+        lines
+            .push(format!("if (!lop2::fits(rooms[{number}], {{{sizes}}}, {most})) return {};", spell::string(&reason)));
+    }
+    lines
+}
