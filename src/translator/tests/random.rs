@@ -139,10 +139,12 @@ impl Generator {
     /// A matrix times a vector, summed in a variable or in place. Some have rounds that depend on one another.
     fn product(&mut self) -> String {
         let (to, from) = (self.pick(&["v", "work"]), self.pick(&["u", "u", "v", "work"]));
-        let (at, rounds) =
-            (self.pick(&["row", "row + order", "2 * row", "row / 2", "3"]), self.pick(&["points", "order", "row"]));
+        let (at, rounds) = (
+            self.pick(&["row", "row + order", "2 * row", "row / 2", "3", "j", "j", "j + row"]),
+            self.pick(&["points", "order", "row"]),
+        );
         let term = format!("0.01 * curve[row * points + j] * {from}[{}]", self.pick(&["j", "j + row", "row"]));
-        let body = match self.below(3) {
+        let body = match if at.contains('j') { 0 } else { self.below(3) } {
             0 => format!("for (int j = 0; j < {rounds}; j++) {to}[{at}] += {term};"),
             1 => format!(
                 "double dot = b; for (int j = 0; j < {rounds}; j++) dot += {term}; {to}[{at}] = dot, a += 0.1 * dot;"

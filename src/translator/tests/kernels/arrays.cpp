@@ -44,6 +44,18 @@ void by_columns(const double *a, const double *x, double *first, double *second)
   }
 }
 
+// Only the first nest can update each sum once for several columns.
+void columns_in_place(const int *k, const double *x, double *y, double *z) {
+  for (int j = 0; j < points && *k != 3; j++) y[j] += 1;
+  if (*k == 5) return;
+  for (int j = 0; j < points; j++) {
+    for (int i = 0; i < points; i++) y[i] = 0.5 * y[i] + matrix[j * points + i] * x[j];
+  }
+  for (int j = 0; j < points; j++) {
+    for (int i = 0; i < points; i++) y[i] -= x[j], z[i] += y[i];
+  }
+}
+
 void product(const double *a, double *c) {
   double b[196];
   for (int i = 0; i < 14 * 14; i++) b[i] = a[i % 5] * matrix[i];
@@ -161,6 +173,8 @@ int main() {
     op_par_loop(sum_in_place, "lanes", edges, DIRECT(1, int, OP_READ), DIRECT(dim, double, OP_READ), DIRECT(dim, double, OP_RW),
                 op_arg_gbl(&norm, 1, "double", OP_INC));
     op_par_loop(substitute, "lanes", edges, DIRECT(dim, double, OP_RW));
+    op_par_loop(columns_in_place, "lanes", edges, DIRECT(1, int, OP_READ), DIRECT(dim, double, OP_READ), DIRECT(dim, double, OP_RW),
+                DIRECT(dim, double, OP_RW));
     op_dat both = dat(nodes, dim, "double");
     op_par_loop(by_columns, "lanes", edges, DIRECT(dim, double, OP_READ), DIRECT(17, double, OP_READ),
                 op_arg_dat(both, 0, ends, dim, "double", OP_INC), op_arg_dat(both, 1, ends, dim, "double", OP_INC));

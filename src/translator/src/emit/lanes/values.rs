@@ -179,8 +179,14 @@ impl<'a> Writer<'a> {
 
     /// The test for whether a mask has a lane, unless that is known here.
     pub(super) fn unless_implied(&mut self, mask: Value) -> Option<String> {
-        let is_implied = self.plan.code.known_truth(mask) == Some(true) || self.open_masks.contains(&mask);
-        (!is_implied).then(|| self.any(mask))
+        let code = &self.plan.code;
+        match code.nodes[mask].op {
+            _ if code.known_truth(mask) == Some(true) || self.open_masks.contains(&mask) => None,
+            Op::Binary(Operator::And, lanes, test) if self.open_masks.contains(&lanes) && !code.is_varying(test) => {
+                Some(self.operand(test))
+            }
+            _ => Some(self.any(mask)),
+        }
     }
 
     /// A value where no operator can take part of it.

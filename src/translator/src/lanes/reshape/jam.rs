@@ -3,11 +3,14 @@
 //! A sum waits for its last addition, so one at a time leaves the processor idle. Several also share the loads that
 //! do not depend on the round. The outer loop's body is taken in two parts. Its front, up to the end of the last inner
 //! loop, runs for all the rounds in step. The rest runs for one round after another.
+//!
+//! An inner loop may also go along sums in a buffer, as in `for (j...) for (i...) y[i] += a[j][i] * x[j]`. Each of
+//! those is then loaded and stored once for all the rounds.
 
 use std::collections::BTreeSet;
 
 use super::Copier;
-use crate::lanes::code::{Cycle, Op, Value};
+use crate::lanes::code::{Access, Cycle, Op, Value};
 use crate::number::Operator;
 
 /// Enough to fill two pipelines, and few enough for sixteen registers.
@@ -24,13 +27,23 @@ struct Nest<'a> {
     front_end: Value,
     /// The nodes that differ from one of its rounds to another.
     changing: BTreeSet<Value>,
+    updates: Vec<Update>,
+}
+
+/// The only load of a buffer in the nest and its only store, in one place, which the inner loop alone moves.
+struct Update {
+    load: Value,
+    /// The nodes that lead from the one to the other.
+    steps: Vec<Value>,
+    store: Value,
 }
 
 pub fn rounds(copier: &mut Copier, outer: &Cycle) -> bool {
     let Some(nest) = Nest::of(copier, outer).filter(|nest| nest.is_sound(copier)) else { return false };
     let sums_in = |cycle: &Cycle| {
         let is_sum = |it: &&Value| nest.changing.contains(*it) && copier.plan.code.scalar(**it).is_floating();
-        cycle.variables.iter().filter(is_sum).count()
+        let has_updates = nest.updates.iter().any(|update| cycle.inside().contains(&update.store));
+        cycle.variables.iter().filter(is_sum).count().max(has_updates.into())
     };
     let sums = nest.inner.iter().map(sums_in).max().unwrap_or(0);
     let groups: Vec<usize> = GROUPS.into_iter().filter(|rounds| (1..=MAX_SUMS).contains(&(rounds * sums))).collect();
@@ -66,10 +79,38 @@ impl<'a> Nest<'a> {
             let more: Vec<Value> =
                 body.iter().copied().filter(|it| !changing.contains(it) && is_changing(it)).collect();
             if more.is_empty() {
-                return Some(Self { outer, inner, test, front_end, changing });
+                break;
             }
             changing.extend(more);
         }
+        let mut nest = Self { outer, inner, test, front_end, changing, updates: Vec::new() };
+        nest.updates = (0..copier.plan.arrays.len()).filter_map(|array| nest.update(copier, array)).collect();
+        Some(nest)
+    }
+
+    fn accesses(&self, copier: &Copier, array: usize) -> Vec<(Value, Access)> {
+        copier.plan.accesses_of(array).filter(|(value, _)| self.outer.inside().contains(value)).collect()
+    }
+
+    fn update(&self, copier: &Copier, array: usize) -> Option<Update> {
+        let plan = copier.plan;
+        let [(load, access), (store, same)] = self.accesses(copier, array)[..] else { return None };
+        let inner =
+            self.inner.iter().find(|cycle| cycle.inside().contains(&load) && cycle.inside().contains(&store))?;
+        let is_in_place = plan.arrays[array].is_buffered && access == same && plan.code.is_shared(access.place);
+        let is_moved = plan.code.step(access.place.offset, inner).is_some_and(|step| step != 0);
+        if !is_in_place || !is_moved || plan.is_store(load) || !plan.is_store(store) || self.changing.contains(&load) {
+            return None;
+        }
+        let uses = |user: Value, values: &[Value]| copier.op(user).operands().iter().any(|it| values.contains(it));
+        let mut chain = vec![load];
+        for value in copier.live(load..store) {
+            if uses(value, &chain) && !copier.op(value).is_statement() {
+                chain.push(value);
+            }
+        }
+        let is_own = |value: Value| value == store || chain.contains(&value) || !uses(value, &chain);
+        (uses(store, &chain) && plan.live().all(is_own)).then(|| Update { load, steps: chain[1..].to_vec(), store })
     }
 
     /// Whether the front of a round needs nothing that the rounds before it leave.
@@ -81,6 +122,7 @@ impl<'a> Nest<'a> {
             ref op if !op.operands().iter().all(is_known_early) => false,
             Op::Guard(_) | Op::Detour(_) => false,
             Op::Repeat(_) | Op::Test(_) | Op::While(_) => value == self.test || !self.changing.contains(&value),
+            _ if self.updates.iter().any(|update| [update.load, update.store].contains(&value)) => true,
             Op::Load(array, _) | Op::Store(array, ..) => self.keeps_rounds_apart(copier, array),
             _ => true,
         };
@@ -91,7 +133,7 @@ impl<'a> Nest<'a> {
     /// Whether no round stores to a number of an array that another touches.
     fn keeps_rounds_apart(&self, copier: &Copier, array: usize) -> bool {
         let plan = copier.plan;
-        let accesses: Vec<_> = plan.accesses_of(array).filter(|it| self.outer.inside().contains(&it.0)).collect();
+        let accesses = self.accesses(copier, array);
         let Some(&(_, store)) = accesses.iter().find(|(value, _)| plan.is_store(*value)) else {
             return plan.arrays[array].is_buffered || plan.arrays[array].is_fixed();
         };
@@ -138,6 +180,12 @@ impl<'a> Nest<'a> {
     /// `copies` has what `Copier::copies` would for each round.
     fn copy_front(&self, copier: &mut Copier, copies: &mut [Vec<Value>]) {
         for value in copier.live(self.test + 1..self.front_end) {
+            if let Some(update) = self.updates.iter().find(|it| it.store == value || it.steps.contains(&value)) {
+                if update.store == value {
+                    update.copy(copier, copies);
+                }
+                continue;
+            }
             let ending = self.inner.iter().find(|cycle| cycle.end == value);
             let mut first_copy = None;
             for round in copies.iter_mut() {
@@ -156,5 +204,21 @@ impl<'a> Nest<'a> {
                 copier.close(cycle);
             }
         }
+    }
+}
+
+impl Update {
+    fn copy(&self, copier: &mut Copier, copies: &[Vec<Value>]) {
+        let Op::Store(_, _, stored) = *copier.op(self.store) else { return };
+        let mut current = copies[0][self.load];
+        for round in copies {
+            copier.copies.clone_from(round);
+            copier.copies[self.load] = current;
+            for &step in &self.steps {
+                copier.node(step);
+            }
+            current = copier.copies[stored];
+        }
+        copier.node(self.store);
     }
 }

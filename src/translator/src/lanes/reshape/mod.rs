@@ -16,7 +16,7 @@ type Rewrite = fn(&mut Copier, &Cycle) -> bool;
 
 pub fn apply(plan: &mut Plan) {
     if plan.code.cycles().iter().any(|cycle| cycle.test.is_some()) {
-        rewrite(plan, promote::sums);
+        rewrite(plan, promote::numbers);
         rewrite(plan, jam::rounds);
     }
 }

@@ -1,4 +1,5 @@
-//! Keeping a number in a register while an innermost loop adds to it, as in `for (j...) y[i] += a[j] * x[j]`.
+//! Keeping a number of a buffer in a register for all of an innermost loop that stores: `y[i]` in
+//! `for (j...) y[i] += a[j] * x[j]`, and `x[j]` in `for (i...) y[i] += a[i] * x[j]`.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,7 @@ use super::Copier;
 use crate::lanes::code::{Access, Cycle, Op, Place, Value};
 use crate::lanes::facts;
 
-pub fn sums(copier: &mut Copier, cycle: &Cycle) -> bool {
+pub fn numbers(copier: &mut Copier, cycle: &Cycle) -> bool {
     let Some(head) = copier.head(cycle) else { return false };
     let body = copier.live(head.end..cycle.end);
     let promoted = promotable(copier, cycle, &body);
@@ -47,16 +48,17 @@ pub fn sums(copier: &mut Copier, cycle: &Cycle) -> bool {
     }
     copier.carry_on(cycle);
     copier.close(cycle);
-    for (array, (access, variable)) in held {
+    for (array, (access, variable)) in held.into_iter().filter(|(array, (_, first))| current[array] != *first) {
         copier.new.set_next(variable, current[&array]);
         copier.new.push(Op::Store(array, access, variable), copier.new.scalar(variable));
     }
     true
 }
 
-/// The buffers that a loop without branches changes, always in one place.
+/// The buffers that a loop without branches touches in only one place. If it stores nothing, compilers see those.
 fn promotable(copier: &Copier, cycle: &Cycle, body: &[Value]) -> BTreeMap<usize, Access> {
-    if body.iter().any(|value| matches!(copier.op(*value), Op::Repeat(_) | Op::Guard(_))) {
+    let is_straight = !body.iter().any(|value| matches!(copier.op(*value), Op::Repeat(_) | Op::Guard(_)));
+    if !is_straight || !body.iter().any(|value| copier.plan.is_store(*value)) {
         return BTreeMap::new();
     }
     let accesses = || body.iter().filter_map(|value| copier.op(*value).array_access());
@@ -66,8 +68,7 @@ fn promotable(copier: &Copier, cycle: &Cycle, body: &[Value]) -> BTreeMap<usize,
             && access.values().into_iter().all(|value| is_invariant(copier, value, cycle))
             && accesses().all(|other| other.0 != array || other.1 == access)
     };
-    let stores = body.iter().filter(|value| copier.plan.is_store(**value));
-    stores.filter_map(|value| copier.op(*value).array_access()).filter(is_promotable).collect()
+    accesses().filter(is_promotable).collect()
 }
 
 /// Whether a value is the same in all rounds, and can safely be worked out before any.
