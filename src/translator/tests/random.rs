@@ -274,7 +274,7 @@ fn check(seed: u64) {
     let file = folder.path().join(format!("seed{seed}.cpp"));
     std::fs::write(&file, source + &main + "}\n").unwrap();
     let reports = common::check_program(&file, &["-O1", "-march=native", "-w"]);
-    let in_lanes = reports.iter().filter(|report| report.cpu == "SIMD lanes").count();
+    let in_lanes = reports.iter().filter(|report| report.cpu.contains("SIMD lanes")).count();
     assert!(in_lanes >= ORDERLY * 2 / 3, "{reports:#?}");
     for usage in reports[..ORDERLY].iter().filter_map(|report| report.usage.as_ref()) {
         let mut misuses = usage
