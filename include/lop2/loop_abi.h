@@ -204,7 +204,7 @@ typedef struct lop2_pointer {
 
 // A variable of the program that a kernel reads. The library copies it to the GPU whenever it has changed.
 typedef struct lop2_constant {
-  // Where the host keeps it.
+  // Where the host keeps it, or NULL if each call brings its own.
   const void *address;
   // Its size.
   size_t bytes;
@@ -214,6 +214,8 @@ typedef struct lop2_constant {
   int npointers;
   // The pointers in it. The GPU's copy has those of its own copies of what they lead to.
   const struct lop2_pointer *pointers;
+  // If it has no address, its position among the kernel's captures.
+  size_t capture;
 } lop2_constant;
 
 // Where a lambda or a function object has a value that it only reads. The value is in a holder: a captured variable

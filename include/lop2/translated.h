@@ -16,7 +16,7 @@
 namespace lop2 {
 
 template <class T> constexpr lop2_constant constant(const volatile T *variable, int npointers, const lop2_pointer *pointers) {
-  return {const_cast<const T *>(variable), sizeof(T), alignof(T), npointers, pointers};
+  return {const_cast<const T *>(variable), sizeof(T), alignof(T), npointers, pointers, 0};
 }
 
 // The scalar body of a kernel that generated code cannot call.

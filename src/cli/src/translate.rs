@@ -1,5 +1,6 @@
 //! `lop2 translate`.
 
+use std::collections::HashSet;
 use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -129,7 +130,13 @@ pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
         explain(&reports)
             .or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })?;
     } else {
-        reports.iter().for_each(|report| note_slow_path(report, options.target));
+        // A call may have several patterns, and a header's call is in several files.
+        let mut given = HashSet::new();
+        for note in reports.iter().filter_map(|report| slow_path(report, options.target)) {
+            if given.insert(note.clone()) {
+                eprintln!("lop2: note: {note}");
+            }
+        }
     }
     Ok(())
 }
@@ -143,11 +150,11 @@ fn file_and_flag(text: &str, files: &[PathBuf]) -> Result<(PathBuf, String), Str
         .ok_or_else(|| format!("--file-flag {text:?} does not start with one of the files and `=`"))
 }
 
-fn note_slow_path(Report { call, serial_reason, host_reason, .. }: &Report, target: Target) {
+fn slow_path(Report { call, serial_reason, host_reason, .. }: &Report, target: Target) -> Option<String> {
     match (target, serial_reason, host_reason) {
-        (Target::OpenMp, Some(reason), _) => eprintln!("lop2: note: {call} will run on one thread: {reason}"),
-        (Target::Cuda | Target::Hip, _, Some(reason)) => eprintln!("lop2: note: {call} will run on the host: {reason}"),
-        _ => {}
+        (Target::OpenMp, Some(reason), _) => Some(format!("{call} will run on one thread: {reason}")),
+        (Target::Cuda | Target::Hip, _, Some(reason)) => Some(format!("{call} will run on the host: {reason}")),
+        _ => None,
     }
 }
 
@@ -156,11 +163,14 @@ fn explain(reports: &[Report]) -> io::Result<()> {
     if reports.is_empty() {
         writeln!(output, "no op_par_loop calls")?;
     }
-    for Report { call, cpu, host_reason, usage, .. } in reports {
+    for Report { call, cpu, host_reason, usage, at_run_time, .. } in reports {
         let gpu = host_reason.as_ref().map_or("on the device".into(), |reason| format!("on the host: {reason}"));
         writeln!(output, "{call}\n  CPU: {cpu}\n  GPU: {gpu}")?;
         if let Some(usage) = usage {
             writeln!(output, "  Kernel: {usage}")?;
+        }
+        for condition in at_run_time {
+            writeln!(output, "  At run time: {condition}")?;
         }
     }
     Ok(())

@@ -4,7 +4,10 @@ use std::cell::Cell;
 
 use super::types::{lop2_call, lop2_capture};
 
-/// The bytes of each of a kernel's captures, unless the call's compiler has put one where it cannot be found.
+/// The bytes of each of a kernel's captures.
+pub type Captured<'a> = [&'a [Cell<u8>]];
+
+/// Those of a call, unless the call's compiler has put one where it cannot be found.
 ///
 /// # Safety
 /// The call comes from `op_seq.h`, `captures` are of its kernel, and its object outlives `'a`.

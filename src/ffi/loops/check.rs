@@ -1,13 +1,12 @@
 //! The first time that a call is seen: checks its arguments, finds its translation, and settles how it runs.
 
-use std::cell::Cell;
 use std::ffi::c_int;
 
 use super::super::boundary::{array, text};
 use super::super::core::types::{OP_ARG_GBL, OP_READ, op_arg, op_set};
 use super::super::library::Library;
 use super::bodies::Choice;
-use super::captures;
+use super::captures::{self, Captured};
 use super::known::{KnownCall, variable_bytes};
 use super::registry::{self, Found, Translated};
 use super::slow::Slow;
@@ -216,14 +215,14 @@ fn usage_of_type(takes: &c_int) -> Option<Usage> {
 
 /// Whether a kernel reads a variable, by name, as a global or as a capture, that the call also has it write as another global. Only
 /// the plain loop, which writes in place, lets it see the changes.
-pub fn reads_own_result(translated: &Translated, given: &[op_arg], captured: &[&[Cell<u8>]]) -> bool {
+pub fn reads_own_result(translated: &Translated, given: &[op_arg], captured: &Captured<'_>) -> bool {
     let globals = || given.iter().filter(|arg| arg.argtype == OP_ARG_GBL && arg.opt != 0);
     let bytes = |arg: &op_arg| arg.data.addr()..arg.data.addr() + variable_bytes(arg);
-    let captured = captured.iter().map(|bytes| bytes.as_ptr().addr()..bytes.as_ptr_range().end.addr());
-    let read = globals().filter(|arg| arg.acc == OP_READ).map(bytes).chain(captured);
+    let carried = captured.iter().map(|bytes| bytes.as_ptr().addr()..bytes.as_ptr_range().end.addr());
+    let read = globals().filter(|arg| arg.acc == OP_READ).map(bytes).chain(carried);
     let mut written = globals().filter(|arg| arg.acc != OP_READ).map(bytes);
     written.any(|result| {
-        read.clone().chain(translated.variables()).any(|it| it.start < result.end && result.start < it.end)
+        read.clone().chain(translated.variables(captured)).any(|it| it.start < result.end && result.start < it.end)
     })
 }
 

@@ -1,5 +1,6 @@
 //! The translated loops of the program and its libraries. Calls find theirs by kernel, and by how their arguments look.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -9,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
 use super::bodies::Bodies;
+use super::captures::Captured;
 use super::slow::Slow;
 use super::tables::{self, Pointer};
 use super::types::*;
@@ -81,16 +83,22 @@ impl Translated {
     }
 
     /// The addresses that the kernel is known to read: its variables, and what their pointers are at.
-    pub fn variables(&self) -> impl Iterator<Item = Range<usize>> {
-        let constants = self.present_constants();
+    pub fn variables(&self, captured: &Captured<'_>) -> impl Iterator<Item = Range<usize>> {
+        let constants = self.present_constants(captured);
         let named = self.constants.iter().map(|it| it.address.addr()..it.address.addr() + it.bytes);
         named.chain(self.pointers.iter().filter_map(move |pointer| pointer.values(&constants)))
     }
 
-    fn present_constants(&self) -> Vec<u8> {
+    /// Without `captured`, as before any call, those that a call brings are zeros.
+    fn present_constants(&self, captured: &Captured<'_>) -> Vec<u8> {
         let mut bytes = Vec::new();
         for (constant, offset) in placed(self.constants) {
             bytes.resize(offset, 0);
+            if constant.address.is_null() {
+                bytes.extend(captured.get(constant.capture).into_iter().flat_map(|it| it.iter()).map(Cell::get));
+                bytes.resize(offset + constant.bytes, 0);
+                continue;
+            }
             // SAFETY: translated code gives each variable's own address and size.
             bytes.extend(unsafe { std::slice::from_raw_parts(constant.address.cast::<u8>(), constant.bytes) });
         }
@@ -98,15 +106,15 @@ impl Translated {
     }
 
     /// Enough of the kernel to compile it, while its pointers may lead anywhere.
-    fn code_without_tables(&self) -> Option<DeviceCode<'_>> {
+    fn code_without_tables(&self, captured: &Captured<'_>) -> Option<DeviceCode<'_>> {
         let source = *self.device_source.as_ref().ok()?;
         let id = std::ptr::from_ref(self).addr();
-        Some(DeviceCode { id, source, constants: self.present_constants(), tables: Vec::new() })
+        Some(DeviceCode { id, source, constants: self.present_constants(captured), tables: Vec::new() })
     }
 
     /// The kernel for a device, with the present values of its constants and tables. It serves for one call.
-    pub fn device_code(&self) -> Result<Option<DeviceCode<'_>>, Slow> {
-        let Some(mut code) = self.code_without_tables() else { return Ok(None) };
+    pub fn device_code(&self, captured: &Captured<'_>) -> Result<Option<DeviceCode<'_>>, Slow> {
+        let Some(mut code) = self.code_without_tables(captured) else { return Ok(None) };
         // SAFETY: the constants have just been read, and the program waits for the call.
         code.tables = unsafe { tables::gather(&mut code.constants, &self.pointers) }?;
         Ok(Some(code))
@@ -265,7 +273,7 @@ pub fn prepare_kernels(runtime: &mut Runtime) -> Result<()> {
     let for_device =
         loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
     let predicted = for_device.filter_map(|translated| {
-        Some((translated.code_without_tables()?, translated.likely_pattern(options.auto_soa)?))
+        Some((translated.code_without_tables(&[])?, translated.likely_pattern(options.auto_soa)?))
     });
     runtime
         .prepare_kernels(&predicted.filter(|(_, pattern)| LoopProgram::obstacle(pattern).is_none()).collect::<Vec<_>>())

@@ -60,12 +60,13 @@ pub unsafe fn run(
         let (plain, sizes) = unsafe { (callable(None, call)?, array(call.value_bytes, args.len(), 1, "sizes")?) };
         library.runtime.check_loop(&Loop { name, set: known.set, args: &args }, analysis, &plain, sizes)?;
     }
+    // SAFETY: the caller vouches for the call.
+    let captured = unsafe { captured(call, &known, args) };
     let args: Cow<'_, [Arg<'_>]> = match known.args.iter().any(|arg| arg.global().is_some()) {
         true => {
-            // SAFETY: the caller vouches for the call.
-            let captured = known.args[args.len()..].iter().zip(unsafe { captured(call, &known, args) });
-            let captured = captured.map(|(arg, bytes)| arg.with_variable(|| bytes));
-            known.args.iter().zip(args).map(with_variable).chain(captured).collect()
+            let further =
+                known.args[args.len()..].iter().zip(&captured).map(|(arg, bytes)| arg.with_variable(|| bytes));
+            known.args.iter().zip(args).map(with_variable).chain(further).collect()
         }
         false => Cow::Borrowed(&known.args),
     };
@@ -93,7 +94,7 @@ pub unsafe fn run(
     if let Some(conversion) = conversion.filter(|_| known.on_device) {
         conversions.point_at_marks(conversion, &library.runtime, known.set)?;
     }
-    let code = translated.filter(|_| known.on_device).map_or(Ok(None), Translated::device_code);
+    let code = translated.filter(|_| known.on_device).map_or(Ok(None), |it| it.device_code(&captured));
     let (device, why_on_host) = match code.and_then(|code| conversions.with_rooms(conversion, code)) {
         Ok(code) => (code, None),
         Err(why) => (None, Some(why.to_string())),
@@ -148,6 +149,8 @@ unsafe fn get_to_know(
         |library: &Library| library.known_calls.likeness(args, library.runtime.mesh(), |dat| library.find_dat(dat));
     if let Some(known) = likeness(library).and_then(|likeness| library.known_calls.find_like(&likeness))
         && absorb(library, &known, args)?
+        // SAFETY: the caller vouches for the call.
+        && unsafe { !captures_a_result(call, &known, args) }
     {
         return Ok(library.known_calls.keep(known, args));
     }

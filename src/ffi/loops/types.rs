@@ -122,7 +122,7 @@ pub struct lop2_arg_spec {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct lop2_constant {
-    /// Where the host keeps it.
+    /// Where the host keeps it, or NULL if each call brings its own.
     pub address: *const c_void,
     /// Its size.
     pub bytes: usize,
@@ -132,6 +132,8 @@ pub struct lop2_constant {
     pub npointers: c_int,
     /// The pointers in it. The GPU's copy has those of its own copies of what they lead to.
     pub pointers: *const lop2_pointer,
+    /// If it has no address, its position among the kernel's captures.
+    pub capture: usize,
 }
 
 /// Where a lambda or a function object has a value that it only reads. The value is in a holder: a captured variable

@@ -196,11 +196,21 @@ pub struct DeviceSource {
 pub struct Constant {
     pub name: HostName,
     pub pointers: Vec<Pointer>,
+    /// If it is no variable of that name, but one of the kernel's captures.
+    pub capture: Option<CapturedConstant>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CapturedConstant {
+    /// Its position among the captures.
+    pub number: usize,
+    pub bytes: usize,
+    pub align: usize,
 }
 
 impl From<HostName> for Constant {
     fn from(name: HostName) -> Self {
-        Self { name, pointers: Vec::new() }
+        Self { name, pointers: Vec::new(), capture: None }
     }
 }
 

@@ -76,7 +76,7 @@ pub struct Options {
 }
 
 /// What became of one `op_par_loop` call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
     /// The call's file, line and kernel.
     pub call: String,
@@ -88,6 +88,8 @@ pub struct Report {
     pub host_reason: Option<String>,
     /// What its kernel does with its parameters, if that is known.
     pub usage: Option<String>,
+    /// What all this depends on that only a run can show.
+    pub at_run_time: Vec<String>,
 }
 
 /// Translates those of `options.files` that have changed. Nothing is written unless all of them translate.

@@ -178,6 +178,9 @@ fn defuse(profile: &mut Profile) {
         kernel.launches.iter_mut().for_each(|launch| defuse_keys(&mut launch.counters));
         defuse_keys(&mut kernel.uncounted);
         texts.extend([&mut kernel.name, &mut kernel.set].into_iter().chain(kernel.uncounted.values_mut()));
+        texts.extend(
+            kernel.paths.iter_mut().flat_map(|path| [&mut path.body].into_iter().chain(&mut path.why_not_faster)),
+        );
         texts.extend(kernel.maps.iter_mut().map(|map| &mut map.name));
     }
     texts.extend(profile.activities.iter_mut().map(|activity| &mut activity.name));

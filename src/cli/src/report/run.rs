@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use lop2::profile::format::{Activity, ActivityKind, Code, Counter, Kernel, Processor, Profile, RankProfile, Record};
+use lop2::profile::format::{
+    Activity, ActivityKind, Code, Counter, Kernel, Path, Processor, Profile, RankProfile, Record,
+};
 
 use super::figure::{listed, plural};
 
@@ -135,6 +137,19 @@ pub struct Loop<'a> {
 }
 
 impl Loop<'_> {
+    /// The ways that it ran, if its profile says. The commonest is first.
+    pub fn ways(&self) -> Vec<String> {
+        let mut paths: Vec<&Path> = self.kernel.paths.iter().collect();
+        paths.sort_by_key(|path| std::cmp::Reverse(path.launches));
+        let mut ways = Vec::new();
+        for way in paths.into_iter().map(path_name) {
+            if !ways.contains(&way) {
+                ways.push(way);
+            }
+        }
+        ways
+    }
+
     pub fn of_floor(&self) -> Option<f64> {
         ratio(self.work.bandwidth()?, self.floor?)
     }
@@ -252,6 +267,16 @@ impl<'a> Run<'a> {
         notes
     }
 
+    /// What kept each of the `top` slowest loops from a faster path.
+    pub fn hindrances(&self, top: usize) -> Vec<String> {
+        let of_loop = |it: &Loop| -> Vec<String> {
+            let sentence =
+                |path: &Path| Some(format!("{} ({}): {}.", it.title, path_name(path), path.why_not_faster.as_ref()?));
+            it.kernel.paths.iter().filter_map(sentence).collect()
+        };
+        self.loops.iter().take(top).flat_map(of_loop).collect()
+    }
+
     pub fn is_replayed(&self) -> bool {
         self.loops.iter().any(|it| it.kernel.passes > 1)
     }
@@ -343,6 +368,10 @@ pub fn code_name(code: Code) -> &'static str {
         Code::Translated => "translated",
         Code::Library => "library",
     }
+}
+
+fn path_name(path: &Path) -> String {
+    if path.one_thread { format!("{}, one thread", path.body) } else { path.body.clone() }
 }
 
 pub fn kind_name(kind: ActivityKind) -> &'static str {

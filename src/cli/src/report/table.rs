@@ -24,6 +24,10 @@ pub const ELEMENTS: Column = ("elements", |it| Figure::count((it.work.all.elemen
 pub const SET: Column = ("set", |it| Figure::words(&it.kernel.set));
 pub const RAN: Column =
     ("ran as", |it| Figure::words(format!("{}, {}", code_name(it.kernel.code), processor_name(it.kernel.processor))));
+pub const PATH: Column = ("path", |it| match it.ways() {
+    ways if ways.is_empty() => Figure::words("-"),
+    ways => Figure::words(ways.join(" or ")),
+});
 pub const BANDWIDTH: Column = ("GB/s", |it| Figure::bandwidth(it.work.bandwidth()));
 pub const FLOOR: Column = ("floor, GB/s", |it| Figure::bandwidth(it.floor));
 pub const OF_FLOOR: Column = ("of floor", |it| Figure::percent(it.of_floor()));

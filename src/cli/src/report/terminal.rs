@@ -38,9 +38,13 @@ fn write_run(run: &Run, top: usize, out: &mut dyn Write) -> io::Result<()> {
     if run.has_several_ranks() {
         columns.extend([table::WAITING, table::IMBALANCE, table::HALOS]);
     }
+    if run.loops.iter().any(|it| !it.kernel.paths.is_empty()) {
+        columns.push(table::PATH);
+    }
     write_table(&Table::of_loops(run, &columns), top, out)?;
     write_table(&Table::of_chores(run), MOST_CHORES, out)?;
     write_table(&Table::of_counters(run), top, out)?;
+    write_list("Why not faster", run.hindrances(top), out)?;
     write_list("Counters", run.counted_events(), out)?;
     write_list("Unavailable counters", run.missing_counters(), out)?;
     write_list("Notes", run.notes(), out)?;

@@ -8,7 +8,7 @@ use super::captures::Carried;
 use super::constraints::Constraints;
 use super::tables::{self, PointerUses};
 use super::{calls, cursor, effects, library, names, types};
-use crate::description::{Constant, HostName, Param};
+use crate::description::{CapturedConstant, Constant, HostName, Param};
 
 /// A GPU reserves a kernel's locals for each of some 270,000 threads at once.
 const MAX_LOCAL_BYTES: usize = 64 << 10;
@@ -267,7 +267,13 @@ impl<'tu> Walk<'tu> {
 
     /// Lists the pointers in each variable, now that it is known which fields are read.
     fn find_tables(&mut self) {
-        let Closure { needs, obstacle, host_reason, .. } = &mut self.closure;
+        let Closure { carried, needs, obstacle, host_reason, .. } = &mut self.closure;
+        for (number, value) in carried.values.iter().enumerate().filter(|(_, it)| types::holds_pointers(it.ty)) {
+            let name = HostName { qualified: format!("captured {}", cursor::name(value.declaration)), private: false };
+            let align = value.ty.get_alignof().unwrap_or(align_of::<usize>());
+            let capture = Some(CapturedConstant { number, bytes: value.capture.bytes, align });
+            needs.variables.push((value.declaration, Constant { capture, ..name.into() }));
+        }
         for (variable, constant) in &mut needs.variables {
             match self.pointer_uses.pointers_in(*variable) {
                 Ok(pointers) => constant.pointers = pointers,
@@ -291,12 +297,12 @@ impl<'tu> Walk<'tu> {
         let kind = here.get_kind();
         let is_carried = self.closure.carried.stands_in_for(self.closure.kernel, path);
         if is_carried && kind != CallExpr {
-            return;
+            return self.pointer_uses.note(path, true);
         }
         if !is_pattern && (here.is_expression() || matches!(kind, VarDecl | ParmDecl | FieldDecl | BaseSpecifier)) {
             cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
             made_by(here).into_iter().for_each(|ty| self.need_objects(ty));
-            self.pointer_uses.note(path);
+            self.pointer_uses.note(path, false);
             if needs_run_time_size(path) {
                 let place = cursor::location(here);
                 self.obstruct(format!("it needs the size of an array type at run time ({place}); use one flat array"));

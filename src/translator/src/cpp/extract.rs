@@ -92,6 +92,7 @@ pub fn extract<'tu>(
                 usage::of_kernel(&sketch_of_original.program, entry, closure.declared_params())
             }
         };
+        behaviour.usages.truncate(closure.declared_params().len());
         behaviour.usages.resize(closure.params.len(), Usage { reading: Reading::Fixed, ..Usage::default() });
         // Only the program's own compiler knows the order that it gives operands.
         let body = body.and_then(|entry| behaviour.unsequenced.map_or(Ok(entry), Err));
@@ -302,11 +303,18 @@ fn device_source(
             None => format!("\nusing lop2_value{position} = {};", param.value_type),
         };
     }
+    // Only the copy among the constants has the device's pointers.
+    let argument = |position: usize| {
+        let is_it =
+            |it: &Constant| it.capture.is_some_and(|it| closure.declared_params().len() + it.number == position);
+        let field = constants.iter().position(is_it);
+        field.map_or(format!("lop2_arg{position}"), |field| format!("lop2_constants.c{field}"))
+    };
     // The library's wrapper need not know which of the kernel's pointers are const.
     source += &format!(
         "\ninline void lop2_call({}) {{ lop2_entry({}); }}\n}}}}\n",
         spell::list(params().map(|(position, _)| format!("const void *lop2_arg{position}"))),
-        spell::list(params().map(|(position, param)| format!("({})lop2_arg{position}", param.pointer_type)))
+        spell::list(params().map(|(position, param)| format!("({}){}", param.pointer_type, argument(position))))
     );
     for (position, _) in params() {
         source += &format!("using lop2_arg{position}_t = lop2_device::user::lop2_value{position};\n");
@@ -318,7 +326,7 @@ fn device_source(
 /// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.
 fn constants_struct(closure: &Closure) -> String {
     let field = |(position, (variable, Constant { name, .. })): (usize, &(Entity, Constant))| {
-        let ty = cursor::type_of(*variable)?;
+        let ty = super::types::without_reference(cursor::type_of(*variable)?);
         let (align, bytes) = match tables::is_unsized_array(*variable) {
             true => (align_of::<usize>(), size_of::<usize>()),
             false => (ty.get_alignof().ok()?, ty.get_sizeof().ok()?),

@@ -27,6 +27,7 @@ mod origins;
 mod outline;
 mod printer;
 mod read;
+mod remedies;
 mod session;
 mod sketch;
 mod stored;

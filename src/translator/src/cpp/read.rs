@@ -32,6 +32,7 @@ impl Description {
     pub fn into_unit(self, summary: &Summary, verdict: &Verdict) -> Unit {
         let Self { mut unit, texts, copied } = self;
         verdict.apply(&mut unit);
+        super::remedies::add(&mut unit);
         unit.has_own_allocator = ALLOCATOR.iter().any(|name| summary.functions.contains_key(*name));
         let guarded = verdict.guarded.iter().flat_map(|symbol| &summary.functions[symbol].text);
         unit.basis = texts.basis(copied.iter().chain(guarded));

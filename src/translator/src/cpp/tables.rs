@@ -66,8 +66,9 @@ pub struct PointerUses<'tu> {
 }
 
 impl<'tu> PointerUses<'tu> {
-    /// Takes in the expression at the end of `path`, a chain of parents and children.
-    pub fn note(&mut self, path: &[Entity<'tu>]) {
+    /// Takes in the expression at the end of `path`, a chain of parents and children. `is_carried` says that it
+    /// names one of the kernel's captures, which counts as a static variable.
+    pub fn note(&mut self, path: &[Entity<'tu>], is_carried: bool) {
         use EntityKind::*;
         let [.., grandparent, parent, here] = *path else { return };
         let is_pointer =
@@ -75,15 +76,18 @@ impl<'tu> PointerUses<'tu> {
         self.takes_apart |= parent.get_kind() == UnexposedDecl || grandparent.get_kind() == UnexposedDecl;
         match (here.get_kind(), here.get_reference()) {
             (DeclRefExpr, Some(binding)) if binding.get_kind() == UnexposedDecl => self.takes_apart = true,
-            (DeclRefExpr | MemberRefExpr, Some(named)) if cursor::is_static(named) || named.get_kind() == FieldDecl => {
+            (DeclRefExpr | MemberRefExpr, Some(named))
+                if is_carried || cursor::is_static(named) || named.get_kind() == FieldDecl =>
+            {
                 self.named_fields.extend((named.get_kind() == FieldDecl).then_some(named));
                 if (parent.get_kind(), grandparent.get_kind()) != (UnexposedExpr, MemberRefExpr) {
                     self.indexed.insert(named.get_canonical_entity());
                 }
                 let is_loaded =
                     parent.get_kind() == UnexposedExpr && cursor::type_of(here).and_then(types::kind).is_some();
-                self.points_at_static |=
-                    cursor::is_static(named) && !is_loaded && !cursor::type_of(here).is_some_and(owns_heap);
+                self.points_at_static |= (is_carried || cursor::is_static(named))
+                    && !is_loaded
+                    && !cursor::type_of(here).is_some_and(owns_heap);
             }
             (BinaryOperator, _) if !is_pointer(here) => {
                 self.compares |= cursor::operands(here).into_iter().all(|it| is_pointer(it) && !is_null(it));
@@ -103,7 +107,7 @@ impl<'tu> PointerUses<'tu> {
     /// The pointers in a variable that the kernel may read through, or why a GPU cannot follow them.
     pub fn pointers_in(&self, variable: Entity<'tu>) -> Result<Vec<Pointer>, String> {
         let mut pointers = Vec::new();
-        if let Some(ty) = cursor::type_of(variable) {
+        if let Some(ty) = cursor::type_of(variable).map(types::without_reference) {
             let name = cursor::name(variable);
             self.add(&mut pointers, Part { name: &name, declaration: Some(variable), ty, offset: 0, depth: 0 })?;
         }

@@ -44,6 +44,10 @@ pub fn is_reference(ty: Type) -> bool {
     matches!(ty.get_kind(), TypeKind::LValueReference | TypeKind::RValueReference)
 }
 
+pub fn without_reference(ty: Type) -> Type {
+    ty.get_pointee_type().filter(|_| is_reference(ty)).unwrap_or(ty)
+}
+
 pub fn is_pointer(ty: Type) -> bool {
     ty.get_kind() == TypeKind::Pointer
 }

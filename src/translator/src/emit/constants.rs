@@ -1,14 +1,17 @@
 //! The variables that a kernel's device source reads, as `lop2_constant`s, with the pointers to its tables.
 
 use super::{Names, spell};
-use crate::description::{Constant, Extent, Pointer, Unit};
+use crate::description::{CapturedConstant, Constant, Extent, Pointer, Unit};
 use crate::{Options, Target};
 
 /// Defines the array `constants`.
 pub fn definitions(constants: &[Constant], names: &mut Names) -> String {
     let mut lists = Lists::default();
-    let constant = |Constant { name, pointers }: &Constant| {
-        format!("lop2::constant({}, {})", names.address(name, None), lists.of(pointers))
+    let constant = |Constant { name, pointers, capture }: &Constant| match capture {
+        Some(CapturedConstant { number, bytes, align }) => {
+            format!("{{nullptr, {bytes}, {align}, {}, {number}}}", lists.of(pointers))
+        }
+        None => format!("lop2::constant({}, {})", names.address(name, None), lists.of(pointers)),
     };
     let constants = spell::list(constants.iter().map(constant));
     let lists =

@@ -3,6 +3,7 @@
 mod bodies;
 mod constants;
 mod dense;
+mod explain;
 pub mod guard;
 mod lanes;
 pub mod nest;
@@ -17,7 +18,6 @@ use std::path::Path;
 
 use crate::description::{Arg, Callee, HostName, Identity, Kernel, Location, Opaque, Param, Unit};
 use crate::lanes::{self as analysis, Plan, Source};
-use crate::usage::describe;
 use crate::{Options, Report};
 use spec::Bodies;
 
@@ -61,19 +61,10 @@ pub fn after(start: &str, unit: &Unit, options: &Options) -> Translation {
     for (number, kernel) in unit.kernels.iter().enumerate().filter(has_loops) {
         file.kernel(number, kernel, options, &mut reports);
     }
-    reports.extend(unit.untranslated.iter().map(|(location, reason)| {
-        (
-            location,
-            Report {
-                call: location.to_string(),
-                cpu: format!("untranslated: {reason}"),
-                serial_reason: Some(reason.clone()),
-                host_reason: Some(reason.clone()),
-                usage: None,
-            },
-        )
-    }));
+    reports
+        .extend(unit.untranslated.iter().map(|(location, reason)| (location, explain::untranslated(location, reason))));
     reports.sort_by_key(|(location, _)| (&location.file, location.line));
+    reports.dedup();
     Translation { text: file.finish(start, options), reports: reports.into_iter().map(|(_, report)| report).collect() }
 }
 
@@ -136,18 +127,7 @@ impl<'a> File<'a> {
             if known.is_none() || kernel.callee.is_anonymous() {
                 self.specs.push(spec::of_loop(&namespace, pattern, kernel, par_loop, bodies));
             }
-            let call = format!("{}: {}", par_loop.location, kernel.name);
-            let host_reason = kernel.device.as_ref().err().cloned();
-            let usage =
-                Some(describe(&kernel.usages, &kernel.params[..kernel.params.len() - kernel.callee.captures().len()]));
-            let report = Report {
-                call,
-                cpu: bodies.explanation.clone(),
-                serial_reason: kernel.serial.clone(),
-                host_reason,
-                usage,
-            };
-            reports.push((&par_loop.location, report));
+            reports.push((&par_loop.location, explain::translated(kernel, par_loop, bodies, &self.unit.loops)));
         }
         self.code += &format!("}} // namespace {namespace}\n");
     }
@@ -243,6 +223,7 @@ impl<'a> File<'a> {
             Err(reason) => format!("scalar: {reason}"),
         };
         let explanation = choice.explanation(dense.as_ref()).unwrap_or(explanation);
+        let lanes_dims = plan.iter().flat_map(|plan| &plan.operands).map(|operand| operand.inferred_dim()).collect();
         let scalar_reason = plan.as_ref().err().cloned();
         let (steady, steady_in_lanes) = match plan {
             Ok(plan) if plan.can_be_steady() => (Some(self.steady_lanes(plan)), true),
@@ -255,6 +236,7 @@ impl<'a> File<'a> {
             scalar_reason,
             steady,
             steady_in_lanes,
+            lanes_dims,
             explanation,
         }
     }

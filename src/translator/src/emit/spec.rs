@@ -14,6 +14,8 @@ pub struct Bodies {
     /// The body for reproducible loops.
     pub steady: Option<&'static str>,
     pub steady_in_lanes: bool,
+    /// For each argument whose dim is not known, the one that lanes need.
+    pub lanes_dims: Vec<Option<usize>>,
     pub explanation: String,
 }
 

@@ -356,7 +356,7 @@ fn constant(namespace: &str, variable: &Variable) -> Constant {
         value_bytes: variable.scalar.bytes(),
         pointers: Vec::new(),
     });
-    Constant { name: to_tree::host_name(namespace, variable), pointers: pointer.into_iter().collect() }
+    Constant { name: to_tree::host_name(namespace, variable), pointers: pointer.into_iter().collect(), capture: None }
 }
 
 /// An error path that tests a row must see the row, and not only the terms that its element adds. Any order will do.

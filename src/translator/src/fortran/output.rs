@@ -170,7 +170,7 @@ fn as_fortran(call: String, reason: &str) -> Reporting {
         cpu: format!("as Fortran, on one thread: {reason}"),
         serial_reason: Some(reason.into()),
         host_reason: Some(reason.into()),
-        usage: None,
+        ..Report::default()
     })
 }
 

@@ -31,9 +31,10 @@ pub struct Advice {
 }
 
 /// Faults come first, and then what limits loops that have none.
-const RULES: [fn(&Run) -> Option<Advice>; 15] = [
+const RULES: [fn(&Run) -> Option<Advice>; 16] = [
     poor_locality,
     untranslated,
+    on_one_thread,
     left_on_the_host,
     repeated_copies,
     imbalance,
@@ -110,6 +111,10 @@ fn is_a_short_launch(it: &Loop) -> bool {
     it.kernel.processor == Processor::Gpu && is_short(it)
 }
 
+fn is_held_to_one_thread(run: &Run, it: &Loop) -> bool {
+    run.profile.back_end == "openmp" && it.kernel.paths.iter().any(|path| path.one_thread)
+}
+
 fn waits_much(work: &Work) -> bool {
     work.wait_share().is_some_and(|share| share >= MUCH_WAITING)
 }
@@ -139,6 +144,15 @@ fn untranslated(run: &Run) -> Option<Advice> {
         finding: format!("{} ran one element at a time, on one thread.", group.names()),
         remedy: "Build through `lop2 translate`, for SIMD lanes, threads or a GPU. If you did, its `--explain` says why a \
                  loop was left out.",
+    })
+}
+
+fn on_one_thread(run: &Run) -> Option<Advice> {
+    let group = Group::of(run, |it| it.kernel.code == Code::Translated && is_held_to_one_thread(run, it))?;
+    Some(Advice {
+        title: "Loops run on one thread",
+        finding: format!("{} could not use the threads.", group.names()),
+        remedy: "\"Why not faster\" says what to change in each.",
     })
 }
 
@@ -295,7 +309,13 @@ fn outside_loops(run: &Run) -> Option<Advice> {
 }
 
 fn far_from_the_floor(run: &Run) -> Option<Advice> {
-    let is_explained = |it: &Loop| is_short(it) || is_small(it) || waits_much(&it.work) || poor_map(run, it).is_some();
+    let is_explained = |it: &Loop| {
+        is_held_to_one_thread(run, it)
+            || is_short(it)
+            || is_small(it)
+            || waits_much(&it.work)
+            || poor_map(run, it).is_some()
+    };
     let is_far = |it: &Loop| it.of_floor().is_some_and(|share| share < FAR_FROM_FLOOR);
     let is_ours = |it: &Loop| it.kernel.code == Code::Translated && !run.profile.reproducible;
     let group = Group::of(run, |it| it.share >= MATTERS && is_ours(it) && is_far(it) && !is_explained(it))?;

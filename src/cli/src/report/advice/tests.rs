@@ -60,6 +60,20 @@ fn loops_that_lop2_did_not_translate_are_named_if_they_matter() {
 }
 
 #[test]
+fn one_thread_is_a_fault_only_in_a_build_for_threads() {
+    let path =
+        lop2::profile::format::Path { body: "scalar".into(), one_thread: true, why_not_faster: None, launches: 1 };
+    let with = |back_end: &str| {
+        changed(healthy(), |it| {
+            it.kernels[0].paths = vec![path.clone()];
+            it.back_end = back_end.into();
+        })
+    };
+    says_only(&with("openmp"), &["on one thread", "flux"]);
+    says_nothing(&with("seq"));
+}
+
+#[test]
 fn cpu_loops_are_a_fault_only_beside_a_gpu() {
     let mixed = changed(healthy_on_gpus(), |it| it.kernels[1].processor = Processor::Cpu);
     says_only(&mixed, &["off the GPU", "update (25%", "--explain"]);

@@ -17,6 +17,7 @@ pub fn sections(run: &Run, colours: &Colours, top: usize) -> Markup {
         (advice(run))
         @if !run.loops.is_empty() {
             (time_by_loop(run, colours, top))
+            (hindrances(run, top))
             (bandwidth(run, colours, top))
             (imbalance(run, colours, top))
         }
@@ -71,11 +72,16 @@ fn advice(run: &Run) -> Markup {
     section("Advice", "", body)
 }
 
+fn hindrances(run: &Run, top: usize) -> Markup {
+    let sentences = run.hindrances(top);
+    html! { @if !sentences.is_empty() { (section("Why not faster", "", notes(sentences))) } }
+}
+
 fn time_by_loop(run: &Run, colours: &Colours, top: usize) -> Markup {
-    use table::{CALLS, ELEMENTS, PER_CALL, RAN, SET, SHARE, TIME};
+    use table::{CALLS, ELEMENTS, PATH, PER_CALL, RAN, SET, SHARE, TIME};
     let longest = most(run.loops.iter().map(|it| it.work.seconds));
     let draw = |row: usize| bar(&[(&colours.of(&run.loops[row]), run.loops[row].work.seconds)], None, longest);
-    let figures = Table::of_loops(run, &[TIME, SHARE, CALLS, PER_CALL, ELEMENTS, SET, RAN]);
+    let figures = Table::of_loops(run, &[TIME, SHARE, CALLS, PER_CALL, ELEMENTS, SET, RAN, PATH]);
     let hint = if run.has_several_ranks() { "A loop's time is its slowest rank's, waiting included." } else { "" };
     section("Time by loop", hint, table(&figures, top, Some(Chart { heading: "", draw: &draw })))
 }

@@ -2,7 +2,8 @@
 //!
 //! Each captured variable, and each member that is read through `this`, becomes a further parameter of the kernel's
 //! copy. The library finds its bytes in the call's object, and passes them as an `OP_READ` global. So lanes and GPUs
-//! get new values with each call, and need know nothing of captures.
+//! get new values with each call, and need know nothing of captures. A value that holds pointers also goes to a GPU as a
+//! constant, so that the tables behind those follow it.
 
 pub mod uses;
 
@@ -21,7 +22,7 @@ const MAX_BYTES: usize = 64 << 10;
 /// All that a call operator takes from its object.
 #[derive(Debug, Default)]
 pub struct Carried<'tu> {
-    /// Variables and fields of plain values.
+    /// Variables and fields.
     pub values: Vec<Captured<'tu>>,
     /// The definitions of the methods that it calls.
     pub methods: Vec<Entity<'tu>>,
@@ -117,7 +118,11 @@ impl<'tu> Carried<'tu> {
         self.values.iter().enumerate().map(move |(number, Captured { declaration, ty, capture })| Param {
             name: cursor::name(*declaration),
             pointer_type: format!("const {namespace}::lop2_captured{number}_t *"),
-            value_type: format!("{namespace}::lop2_captured{number}_t"),
+            // A launch copies it, which its own type may not allow.
+            value_type: match types::op2_name(*ty) {
+                Some(_) => spelled(*ty).trim_start_matches("const ").to_owned(),
+                None => format!("char[{}]", capture.bytes),
+            },
             op2_type: types::op2_name(*ty),
             // It is only read, at offsets in bytes, so its numbers may be of any types.
             numbers: types::numbers(*ty).or(Some((Scalar::Unsigned(1), capture.bytes))),
@@ -192,12 +197,9 @@ fn captured<'tu>(operator: Entity<'tu>, declaration: Entity<'tu>) -> Result<Capt
     let subject = if is_field { format!("it reads the member `{name}`") } else { format!("it captures `{name}`") };
     let cannot = || format!("{subject}, whose bytes cannot be copied");
     let declared = cursor::type_of(declaration).ok_or_else(cannot)?;
-    let ty = declared.get_pointee_type().filter(|_| types::is_reference(declared)).unwrap_or(declared);
+    let ty = types::without_reference(declared);
     if types::is_closure(ty) {
         return Err(format!("{subject}, another lambda"));
-    }
-    if types::holds_pointers(ty) {
-        return Err(format!("{subject}, which holds a pointer"));
     }
     let is_plain = !declaration.is_bit_field()
         && !ty.is_volatile_qualified()

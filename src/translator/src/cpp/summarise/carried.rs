@@ -15,7 +15,7 @@ pub fn of(operator: Entity) -> Carried {
         let (what, is_written, hides_state) = match found {
             Use::Variable(held) | Use::Field(held) => {
                 let Some(declared) = cursor::type_of(held) else { return };
-                let ty = declared.get_pointee_type().filter(|_| types::is_reference(declared)).unwrap_or(declared);
+                let ty = types::without_reference(declared);
                 let is_unseen_lambda =
                     types::is_closure(ty) && uses::lambda_in(held).is_none() && types::points_to_writable(ty);
                 let kind = if matches!(found, Use::Field(_)) { "member" } else { "captured variable" };
