@@ -87,6 +87,18 @@
 // It runs them one round at a time.
 #define LOP2_IN_SCALARS 2
 
+// A kernel may print.
+#define LOP2_PRINTS 1
+
+// It may throw.
+#define LOP2_THROWS 2
+
+// It may ask which of two arguments has the lower address.
+#define LOP2_COMPARES_ADDRESSES 4
+
+// It may use the handle of a dat or a map.
+#define LOP2_LOOKS 8
+
 // The kernel takes an array of pointers.
 #define LOP2_TAKES_VECTOR 1
 
@@ -294,6 +306,8 @@ typedef struct lop2_loop_spec {
   int ncaptures;
   // What the last of `args` stand for. The library passes each as an `OP_READ` global, after the call's arguments.
   const struct lop2_capture *captures;
+  // What else the kernel may do that could show the order of its elements: `LOP2_PRINTS` and the flags after it.
+  int signs;
 } lop2_loop_spec;
 
 // The type of `dlsym`.
@@ -310,6 +324,8 @@ typedef struct lop2_looks {
   int writes_maps;
   // The first file and line that look, or NULL.
   const char *place;
+  // 1 if each look starts at a handle's `data` or `map`, and it sets no signal handler.
+  int guardable;
 } lop2_looks;
 
 // The class of a lambda or a function object.

@@ -360,6 +360,7 @@ impl Library {
 
     /// Makes the view of a new dat, which was declared with `type_text` and the array `declared_with`.
     pub fn show_dat(&mut self, id: DatId, type_text: &str, declared_with: *mut c_void) -> op_dat {
+        let wants_guard = self.wants_dat_guarded();
         let (mesh, dat) = (self.runtime.mesh(), &self.runtime.mesh()[id]);
         let fields = op_dat_core {
             index: self.dats.list.next_index(),
@@ -378,7 +379,7 @@ impl Library {
         {
             error.raise();
         }
-        let view = Handle::new(fields, self.watch.guards_dats);
+        let view = Handle::new(fields, wants_guard);
         let handle = view.as_ptr();
         let dat = DatView {
             handle: view,
@@ -390,7 +391,18 @@ impl Library {
         };
         self.dats.live.insert(handle, dat);
         self.publish_addresses(handle);
+        self.mind_new_handle(self.dats.live[&handle].handle.is_sealed());
         handle
+    }
+
+    /// Whether the program has surely no dat's array in hand.
+    pub(super) fn dats_are_sealed(&self) -> bool {
+        self.dats.live.values().all(|dat| dat.handle.is_sealed())
+    }
+
+    /// For a program that keeps no pointer from one call to the next. All dats have been absorbed.
+    pub(super) fn seal_dats(&mut self) {
+        self.dats.live.values_mut().filter(|dat| !dat.is_lent).for_each(DatView::seal);
     }
 
     /// Frees a dat and retires its view.

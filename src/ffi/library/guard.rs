@@ -173,6 +173,9 @@ impl<T> Drop for Pages<T> {
 trait Faulting: Send + Sync {
     /// Lets the access to `address` succeed when it is tried again. Returns false if that is not in these pages.
     fn admit(&self, address: usize) -> bool;
+
+    /// Whether `address` is in the guarded field.
+    fn is_pointer(&self, address: usize) -> bool;
 }
 
 impl<T: Guardable> Faulting for Pages<T> {
@@ -187,8 +190,7 @@ impl<T: Guardable> Faulting for Pages<T> {
             // Another thread was quicker.
             return true;
         }
-        let is_pointer = address.wrapping_sub(self.address() + T::FIELD) < size_of::<usize>();
-        if is_pointer || !self.close_side(&mut state, other) {
+        if self.is_pointer(address) || !self.close_side(&mut state, other) {
             if let Some(on_touch) = state.on_touch.take() {
                 self.change(&mut state, &on_touch);
                 state.on_touch = Some(on_touch);
@@ -197,12 +199,24 @@ impl<T: Guardable> Faulting for Pages<T> {
         }
         true
     }
+
+    fn is_pointer(&self, address: usize) -> bool {
+        address.wrapping_sub(self.address() + T::FIELD) < size_of::<usize>()
+    }
+}
+
+fn nearest_to(address: usize) -> Option<Arc<dyn Faulting>> {
+    hold(&GUARDS).range(..=address).next_back().and_then(|(_, pages)| pages.upgrade())
+}
+
+/// Whether a fault at `address` is a touch of a guarded field.
+pub(super) fn is_look(address: usize) -> bool {
+    nearest_to(address).is_some_and(|pages| pages.is_pointer(address))
 }
 
 /// Deals with a fault at `address`, and returns whether a guard had caused it.
 pub(super) fn admit(address: usize) -> bool {
-    let nearest = hold(&GUARDS).range(..=address).next_back().and_then(|(_, pages)| pages.upgrade());
-    nearest.is_some_and(|pages| pages.admit(address))
+    nearest_to(address).is_some_and(|pages| pages.admit(address))
 }
 
 /// A structure on two pages of its own.

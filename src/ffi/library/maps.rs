@@ -126,7 +126,7 @@ impl Library {
             user_managed: 0,
             force_part: false,
         };
-        let handle = Handle::new(fields, self.watch.guards_maps);
+        let handle = Handle::new(fields, self.watch.guards_maps || self.watch.awaits_looks);
         self.handles.add_map(handle.as_ptr());
         self.maps.views.push(MapView {
             handle,
@@ -146,7 +146,22 @@ impl Library {
             error.raise();
         }
         self.publish_map(id);
+        self.mind_new_handle(self.maps.views[id.0].handle.is_sealed());
         self.map_handle(id)
+    }
+
+    /// Whether the program has surely no map's table in hand.
+    pub(super) fn maps_are_sealed(&self) -> bool {
+        self.maps.views.iter().all(|view| view.handle.is_sealed())
+    }
+
+    /// For a program that writes no map, and keeps no pointer from one call to the next.
+    pub(super) fn seal_maps(&mut self) {
+        for map in self.runtime.mesh().map_ids() {
+            if !self.maps.views[map.0].is_lent {
+                self.seal_map(map);
+            }
+        }
     }
 
     /// Shows a map's table, if the runtime has moved that. The program cannot have the new address yet.

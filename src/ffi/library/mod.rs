@@ -5,6 +5,7 @@ mod dat_list;
 mod dats;
 mod detached;
 pub mod faults;
+mod first_look;
 pub mod flaws;
 mod guard;
 mod halo_lists;
@@ -56,6 +57,8 @@ unsafe impl Send for Library {}
 
 impl Drop for Library {
     fn drop(&mut self) {
+        self.watch.awaits_looks = false;
+        self.publish_awaited_look();
         self.release_arrays();
     }
 }
@@ -115,10 +118,12 @@ impl Library {
 
     /// Takes in all that the program has done to the views, before a call that concerns the whole mesh.
     pub fn absorb_everything(&mut self) -> Result<()> {
-        self.runtime.set_sight(self.watch.sight());
         self.runtime.mesh().set_ids().try_for_each(|set| self.absorb_set(set))?;
         self.absorb_all_tables()?;
-        self.absorb_all_dats()
+        self.absorb_all_dats()?;
+        let sight = self.sight();
+        self.runtime.set_sight(sight);
+        Ok(())
     }
 
     /// The same before a map is declared between `sets`. That concerns the whole mesh only if halos must make way.
@@ -142,6 +147,7 @@ impl Library {
     fn publish_everything(&mut self) -> Result<()> {
         self.published = self.runtime.epoch();
         self.known_calls.forget_all();
+        self.publish_awaited_look();
         self.publish_all_sets();
         self.publish_all_maps();
         self.publish_all_dats();

@@ -1,8 +1,8 @@
 //! How closely the library must watch the program's use of its arrays, given what the translator has seen.
 
 use super::super::boundary::if_running;
+use super::super::loops::announced;
 use super::super::loops::units::{self, Exposure, Looks};
-use super::super::loops::{announced, registry};
 use super::{Library, faults};
 use crate::base::Result;
 use crate::runtime::{Runtime, Sight};
@@ -19,6 +19,8 @@ pub struct Watch {
     pub follows_maps: bool,
     pub guards_dats: bool,
     pub guards_maps: bool,
+    /// Whether guards may stand between the program and a hidden order (`first_look`).
+    pub awaits_looks: bool,
     has_told: bool,
 }
 
@@ -36,7 +38,11 @@ impl Watch {
         let asks_for_plans = announced().openmp && loaded_function(c"omp_get_max_threads").is_some();
         // UBSan would report each use of a guarded handle, which is not aligned.
         let may_guard = loaded_function(c"__ubsan_handle_type_mismatch_v1").is_none();
+        let may_look = looks.dats.max(looks.maps) != Exposure::Never;
+        let is_default = runtime.options.renumber.is_none() && runtime.comm().size() == 1;
+        let awaits_looks = may_look && looks.is_guardable && is_default && may_guard && faults::is_stood_in_for();
         Ok(Self {
+            awaits_looks,
             follows_dats,
             follows_maps,
             guards_dats: may_guard && follows_dats,
@@ -48,15 +54,6 @@ impl Watch {
             has_told: false,
             looks,
         })
-    }
-
-    /// How much the program can see of the order of rows.
-    pub fn sight(&self) -> Sight {
-        match self.looks.obstacle_to_renumbering() {
-            _ if registry::most_demanding_target().is_none() => Sight::Untranslated,
-            Some(why) => Sight::Looks(why),
-            None => Sight::Blind,
-        }
     }
 }
 
@@ -81,7 +78,7 @@ pub fn looks_again() {
     if_running("loading a library", |library| {
         let before = &library.watch.looks;
         let now = before.clone().and(units::looks());
-        if (before.dats, before.maps, before.writes_maps) == (now.dats, now.maps, now.writes_maps) {
+        if before.is_as_far_as(&now) {
             return Ok(());
         }
         library.absorb_everything()?;
@@ -92,6 +89,7 @@ pub fn looks_again() {
         let followed_dats = library.watch.follows_dats;
         library.watch = Watch::new(&mut library.runtime, now)?;
         library.watch.follows_dats |= followed_dats;
+        library.watch.awaits_looks = false;
         library.publish_everything()
     });
 }

@@ -10,6 +10,7 @@ use super::captures::{self, Captured};
 use super::known::{KnownCall, variable_bytes};
 use super::registry::{self, Found, Translated};
 use super::slow::Slow;
+use super::types::{LOP2_COMPARES_ADDRESSES, LOP2_LOOKS, LOP2_PRINTS, LOP2_THROWS};
 use super::types::{LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LOP2_TAKES_VECTOR, lop2_call};
 use super::units::{self, Exposure};
 use crate::base::{Access, DatId, Result, Target, ensure};
@@ -40,9 +41,15 @@ pub unsafe fn check(
         let checked = check_parameter(shape, value_bytes[position] as usize, is_vector);
         library.at_argument(position, &given[position], |_| checked)?;
     }
-    let runtime = &mut library.runtime;
-
     let found = registry::find(call, &file, value_bytes, &declared_pattern);
+    let has_sign = |sign: c_int| found.as_ref().is_ok_and(|found| found.translated.signs & sign != 0);
+    let [prints, throws, compares_addresses, looks] =
+        [LOP2_PRINTS, LOP2_THROWS, LOP2_COMPARES_ADDRESSES, LOP2_LOOKS].map(has_sign);
+    // The translator stops following a kernel where it finds state.
+    if looks || !found.as_ref().is_ok_and(|found| found.translated.serial_reason.is_none()) {
+        library.stop_awaiting_looks()?;
+    }
+    let runtime = &mut library.runtime;
     let usages = match &found {
         Ok(found) => Some(found.translated.usages.clone()),
         Err(_) => takes.iter().map(usage_of_type).collect(),
@@ -97,8 +104,9 @@ pub unsafe fn check(
         usages: usages.as_deref(),
         precautions: &precautions,
         has_state: !is_parallel,
-        // No kernel that may throw has a form for a device.
-        is_watched: translated.is_some_and(|translated| translated.device_source.is_err()),
+        prints,
+        throws,
+        compares_addresses,
         is_shared_out: target != Target::Sequential,
     };
     analysis.order = runtime.choose_order(&Loop { name, set, args: &args }, &analysis, conduct);

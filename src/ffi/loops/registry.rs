@@ -46,6 +46,8 @@ pub struct Translated {
     pub usages: Vec<Usage>,
     /// Why it must run on one thread, if so.
     pub serial_reason: Option<String>,
+    /// As `lop2_loop_spec` has them.
+    pub signs: c_int,
     pub captures: &'static [lop2_capture],
     relies_on: &'static [u64],
     /// The source, or why there is none.
@@ -149,6 +151,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             expected: args.iter().map(|arg| expectation(arg, &text(arg.number_type))).collect(),
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
             bodies: Bodies::of(spec, args)?,
+            signs: spec.signs,
             serial_reason: (!spec.serial_reason.is_null()).then(|| text(spec.serial_reason).into_owned()),
             captures: array(spec.captures, at_least(0, spec.ncaptures, "ncaptures")?, 1, "captures")?,
             relies_on: array(spec.relies_on, at_least(0, spec.nrelies_on, "nrelies_on")?, 1, "relies_on")?,

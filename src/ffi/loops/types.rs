@@ -245,7 +245,18 @@ pub struct lop2_loop_spec {
     pub ncaptures: c_int,
     /// What the last of `args` stand for. The library passes each as an `OP_READ` global, after the call's arguments.
     pub captures: *const lop2_capture,
+    /// What else the kernel may do that could show the order of its elements: `LOP2_PRINTS` and the flags after it.
+    pub signs: c_int,
 }
+
+/// A kernel may print.
+pub const LOP2_PRINTS: c_int = 1;
+/// It may throw.
+pub const LOP2_THROWS: c_int = 2;
+/// It may ask which of two arguments has the lower address.
+pub const LOP2_COMPARES_ADDRESSES: c_int = 4;
+/// It may use the handle of a dat or a map.
+pub const LOP2_LOOKS: c_int = 8;
 
 /// What a translated source file does with the library's arrays.
 #[repr(C)]
@@ -260,6 +271,8 @@ pub struct lop2_looks {
     pub writes_maps: c_int,
     /// The first file and line that look, or NULL.
     pub place: *const c_char,
+    /// 1 if each look starts at a handle's `data` or `map`, and it sets no signal handler.
+    pub guardable: c_int,
 }
 
 /// The kernel takes an array of pointers.

@@ -31,13 +31,22 @@ pub struct Looks {
     pub writes_maps: bool,
     /// The first line that looks, or the first file that the translator has not read.
     pub place: Option<String>,
-    /// Whether it is such a file.
+    /// Whether each look starts at a handle's `data` or `map`, where a guard notices it, and none may come amid a call.
+    pub is_guardable: bool,
+    /// Whether `place` is such a file.
     is_unread: bool,
 }
 
 impl Looks {
     fn worst(place: Option<String>) -> Self {
-        Self { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place, is_unread: true }
+        Self {
+            dats: Exposure::Escapes,
+            maps: Exposure::Escapes,
+            writes_maps: true,
+            place,
+            is_guardable: false,
+            is_unread: true,
+        }
     }
 
     /// What two parts of a program do between them.
@@ -46,9 +55,16 @@ impl Looks {
             dats: self.dats.max(other.dats),
             maps: self.maps.max(other.maps),
             writes_maps: self.writes_maps || other.writes_maps,
+            is_guardable: self.is_guardable && other.is_guardable,
             is_unread: if self.place.is_some() { self.is_unread } else { other.is_unread },
             place: self.place.or(other.place),
         }
+    }
+
+    /// Whether the two call for the same care.
+    pub fn is_as_far_as(&self, other: &Self) -> bool {
+        let reach = |it: &Self| (it.dats, it.maps, it.writes_maps, it.is_guardable);
+        reach(self) == reach(other)
     }
 
     /// What would see another order of the rows than the declared one, and what to change.
@@ -111,7 +127,7 @@ pub unsafe extern "C" fn lop2_announce_looks(looks: *const lop2_looks) {
     };
     boundary("before main", || {
         // SAFETY: translated code passes a struct.
-        let lop2_looks { dats, maps, writes_maps, place } = unsafe { *looks };
+        let lop2_looks { dats, maps, writes_maps, place, guardable } = unsafe { *looks };
         // SAFETY: its place is a string or NULL.
         let place = (!place.is_null()).then(|| unsafe { text(place) }.into_owned());
         add(Looks {
@@ -119,6 +135,7 @@ pub unsafe extern "C" fn lop2_announce_looks(looks: *const lop2_looks) {
             maps: exposure(maps),
             writes_maps: writes_maps != 0,
             place,
+            is_guardable: guardable != 0,
             is_unread: false,
         });
         Ok(())

@@ -21,6 +21,8 @@ pub unsafe extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: *cons
         let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "its dim")?)));
         let given = given.map_err(|error| error.within(format_args!("operator {name:?}")));
         let (set, dim) = library.runtime.comm().agree(given)?;
+        // Its pieces may call back into the program.
+        library.stop_awaiting_looks()?;
         let y = Field { space: library.runtime.space(set), dim };
         Ok(library.operators.show(HeldOperator::new(Operator::new(&name, y))))
     })

@@ -13,8 +13,10 @@ use crate::mesh::HiddenOrder;
 use crate::renumber;
 
 /// Maps that come after the first loops wait until loops have gone over the whole mesh this often, since a program that
-/// declares its mesh in stages has more to come. Each later look at the order waits twice as long.
-const PASSES_BEFORE_ANOTHER_LOOK: u64 = 8;
+/// declares its mesh in stages has more to come. Each later examination waits twice as long.
+const PASSES_BEFORE_EXAMINING: u64 = 8;
+/// The passes without a look at the arrays that are worth another renumbering. Each look doubles them.
+const PASSES_WITHOUT_A_LOOK: u64 = 128;
 /// The passes over the whole mesh, on one thread and in its former order, that cost about what undoing a renumbering does.
 const PASSES_WORTH_UNDOING: u64 = 8;
 /// An element of a loop through a map gains about twice what an element that runs in the former order loses.
@@ -28,7 +30,9 @@ pub enum Sight {
     Untranslated,
     /// It may read the library's arrays. The text says where, and what to change.
     Looks(String),
-    /// It never does.
+    /// It has done so since this was last said, but holds on to none, and its next look will be noticed in time.
+    HasLooked(String),
+    /// It never does, or its first look will be noticed in time.
     Blind,
 }
 
@@ -52,6 +56,10 @@ pub(super) struct ByDefault {
     sight: Sight,
     next: Next,
     examinations: u32,
+    /// The examinations in a row that have found that the program had looked.
+    looks_in_a_row: u32,
+    /// How many maps there were when [`Runtime::may_hide_order`] last measured them, and its answer.
+    forecast: (usize, bool),
     /// What hidden orders have gained and lost so far, in elements on one thread.
     gains: u64,
     losses: u64,
@@ -94,6 +102,29 @@ impl Runtime {
         self.has_renumbered() && self.mesh.sets.iter().any(|set| set.hidden.is_some())
     }
 
+    /// Whether one rank's order is hidden or is likely to be, going by the maps so far.
+    pub fn may_hide_order(&mut self) -> bool {
+        let (maps, (measured, would_pay)) = (self.mesh.maps.len(), self.distribution.by_default.forecast);
+        if !would_pay && maps > measured + measured / 8 {
+            self.distribution.by_default.forecast = (maps, self.renumbering_would_pay());
+        }
+        let ByDefault { next, forecast: (_, would_pay), .. } = &self.distribution.by_default;
+        *next != Next::Never && (maps == 0 || *would_pay) || self.has_hidden_order()
+    }
+
+    /// Puts one rank's rows back for a program that is about to look at them. If that was its last word, nothing is lost
+    /// and nothing is said.
+    pub fn give_way_to_look(&mut self) -> Result<()> {
+        self.distribution.by_default.next = Next::ExamineAfter(0);
+        self.go_back()
+    }
+
+    fn go_back(&mut self) -> Result<()> {
+        self.bring_all_to_host()?;
+        self.undo_hidden_order()?;
+        self.rows_have_moved()
+    }
+
     /// Has one rank go back to the declared order for good, at the next [`Self::ensure_halos`], and says `why`.
     pub fn stop_hiding_order(&mut self, why: &str) {
         let is_restored = self.comm.size() == 1 && self.has_hidden_order();
@@ -116,7 +147,7 @@ impl Runtime {
         }
         self.distribution.by_default.next = match examinations.checked_sub(1) {
             None => Next::Examine,
-            Some(repeats) => Next::ExamineAfter((PASSES_BEFORE_ANOTHER_LOOK * self.all_elements()) << repeats.min(20)),
+            Some(repeats) => self.examine_after(PASSES_BEFORE_EXAMINING, repeats),
         };
     }
 
@@ -148,6 +179,10 @@ impl Runtime {
         }
     }
 
+    fn examine_after(&self, passes: u64, doublings: u32) -> Next {
+        Next::ExamineAfter((passes * self.all_elements()) << doublings.min(20))
+    }
+
     fn all_elements(&self) -> u64 {
         self.mesh.sets.iter().map(|set| set.sizes.owned as u64).sum()
     }
@@ -157,9 +192,7 @@ impl Runtime {
         let next = std::mem::replace(&mut self.distribution.by_default.next, Next::Rest);
         if next == Next::Restore {
             self.distribution.by_default.next = Next::Never;
-            self.bring_all_to_host()?;
-            self.undo_hidden_order()?;
-            return self.rows_have_moved();
+            return self.go_back();
         }
         if self.mesh.maps.is_empty() || self.distribution.by_default.sight == Sight::Untranslated {
             return Ok(());
@@ -171,13 +204,36 @@ impl Runtime {
         }
         if let Some(why) = self.why_not_renumber_alone() {
             self.distribution.by_default.next = Next::Never;
-            self.notice(format!("the mesh is not renumbered, which would make loops faster, since {why}"));
+            self.say_why_not(&why);
+            return Ok(());
+        }
+        if self.waits_for_looks_to_stop() {
             return Ok(());
         }
         self.bring_all_to_host()?;
         let blocks = self.blocks_of_connected_sets();
         self.renumber_sets(start, &blocks, |_| true)?;
         self.rows_have_moved()
+    }
+
+    /// Looks that came before any loop are most likely part of the program's set-up.
+    fn waits_for_looks_to_stop(&mut self) -> bool {
+        let ByDefault { sight, examinations, looks_in_a_row, .. } = &mut self.distribution.by_default;
+        let (Sight::HasLooked(why), 2..) = (sight.clone(), *examinations) else {
+            *looks_in_a_row = 0;
+            return false;
+        };
+        *looks_in_a_row += 1;
+        let doublings = *examinations - 2;
+        if *looks_in_a_row == 2 {
+            self.say_why_not(&why);
+        }
+        self.distribution.by_default.next = self.examine_after(PASSES_WITHOUT_A_LOOK, doublings);
+        true
+    }
+
+    fn say_why_not(&mut self, why: &str) {
+        self.notice(format!("the mesh is not renumbered, which would make loops faster, since {why}"));
     }
 
     fn why_not_renumber_alone(&self) -> Option<String> {
@@ -225,10 +281,11 @@ impl Runtime {
         blocks: &[Option<Blocks>],
         may_move: impl Fn(SetId) -> bool,
     ) -> Result<()> {
+        let is_hidden = matches!(self.distribution.by_default.sight, Sight::Blind | Sight::HasLooked(_));
         let mut orders = self.orders_for_locality();
         for (set, order) in self.mesh.set_ids().zip(&mut orders) {
             order.take_if(|order| !may_move(set) || order.is_sorted());
-            if order.is_some() && self.distribution.by_default.sight == Sight::Blind {
+            if order.is_some() && is_hidden {
                 self.mesh[set].hidden = Some(HiddenOrder::default());
             }
         }

@@ -39,8 +39,12 @@ pub struct Conduct<'a> {
     pub precautions: &'a [Precaution],
     /// Whether it may have effects beyond its arguments, which pass from each element to the next.
     pub has_state: bool,
-    /// Whether it may print or throw, which shows its elements' order if one thread runs them.
-    pub is_watched: bool,
+    /// Whether it may print, which shows its elements' order if one thread of one rank runs them.
+    pub prints: bool,
+    /// Whether it may throw, after which one thread runs no more elements.
+    pub throws: bool,
+    /// Whether it may tell which of two rows comes first in memory.
+    pub compares_addresses: bool,
     /// Whether its target is other than one thread.
     pub is_shared_out: bool,
 }
@@ -49,6 +53,13 @@ impl Runtime {
     /// The order in which a loop gives the results that it would without the renumbering. Any but [`Order::Stored`] needs
     /// the call's own body. [`Self::ensure_halos`] must follow.
     pub fn choose_order(&mut self, call: &Loop<'_>, analysis: &Analysis, conduct: Conduct<'_>) -> Order {
+        if conduct.compares_addresses && self.comm.size() == 1 && self.has_hidden_order() {
+            self.stop_hiding_order(&format!(
+                "loop {:?} compares the addresses of its arguments; use op_arg_idx",
+                call.name
+            ));
+            return Order::Stored;
+        }
         if self.mesh[call.set].hidden.is_none() {
             return Order::Stored;
         }
@@ -68,8 +79,9 @@ impl Runtime {
         if !is_alone && (is_in_turn || is_ordered) {
             return Order::Stored;
         }
+        let is_watched = conduct.throws || conduct.prints && is_alone;
         let on_one_thread = !conduct.is_shared_out || self.pool.threads() == 1;
-        if conduct.has_state || is_in_turn || pattern.is_sequential() || conduct.is_watched && on_one_thread {
+        if conduct.has_state || is_in_turn || pattern.is_sequential() || is_watched && on_one_thread {
             return Order::Former;
         }
 
@@ -87,7 +99,7 @@ impl Runtime {
         match contested_columns[..] {
             _ if !has_a_winner => Order::Stored,
             _ if is_ordered || is_short => Order::Former,
-            [column] if !conduct.is_watched && !picks_an_element => Order::ByTarget(column),
+            [column] if !conduct.throws && !picks_an_element => Order::ByTarget(column),
             _ if on_one_thread => Order::Former,
             // Threads would not keep the declared order either.
             _ => Order::Stored,

@@ -8,7 +8,7 @@ use std::path::{self, Path};
 use serde::{Deserialize, Serialize};
 
 use crate::number::Scalar;
-use crate::summary::{Looks, Symbol};
+use crate::summary::{Looks, Signs, Symbol};
 use crate::tree::Program;
 use crate::usage::Usage;
 
@@ -94,6 +94,7 @@ pub struct Kernel {
     pub serial: Option<String>,
     /// The pledges of the other files whose functions it calls.
     pub relies_on: Vec<u64>,
+    pub signs: Signs,
     pub device: Result<DeviceSource, String>,
     /// Its function in `Unit::program`, or why it has none.
     pub body: Result<usize, String>,

@@ -33,6 +33,7 @@ pub struct Summary {
 /// What a function's own statements do. Those of its callees are in their entries.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Function {
+    pub signs: Signs,
     /// Whether other files can call it.
     pub is_exported: bool,
     /// Its text, which must not change while a loop relies on this entry.
@@ -65,6 +66,26 @@ pub struct PointersInRows {
     pub parameter: Finding,
     /// Whether the function may write through them.
     pub is_written: bool,
+}
+
+/// What code does that leaves no state, but could show the order of a mesh's elements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Signs {
+    pub prints: bool,
+    pub throws: bool,
+    /// Whether it asks which of two of its parameters points to the lower address. Only a kernel's own parameters count.
+    pub compares_addresses: bool,
+    /// Whether it uses a field of a dat's or a map's handle.
+    pub looks: bool,
+}
+
+impl Signs {
+    /// Takes on what a callee does.
+    pub fn inherit(&mut self, callee: Self) {
+        self.prints |= callee.prints;
+        self.throws |= callee.throws;
+        self.looks |= callee.looks;
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -149,6 +170,9 @@ pub struct Looks {
     pub writes_maps: bool,
     /// The first place that looks.
     pub place: Option<Location>,
+    /// Whether each look starts at a handle's `data` or `map`, and the file sets no signal handler, which could look
+    /// during a call of the library.
+    pub is_guardable: bool,
 }
 
 /// The values are those of `lop2_unit`.

@@ -18,7 +18,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{SIG_SETMASK, SIGSEGV, sighandler_t, siginfo_t, ucontext_t};
 
-use super::guard;
+use super::super::boundary::is_inside;
+use super::{first_look, guard};
 use crate::sys::affinity::loaded_function;
 use handlers::Handler;
 pub use handlers::{Undisturbed, hold};
@@ -96,15 +97,23 @@ pub(super) fn catch() -> bool {
 extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the system passes the signal's details. They have an address only if it raised the signal itself.
     let (errno, address) = unsafe { (*libc::__errno_location(), ((*info).si_code > 0).then(|| (*info).si_addr())) };
+    // SAFETY: the system passes the context of the interrupted code.
+    let interrupted = Mask(unsafe { (*context.cast::<ucontext_t>()).uc_sigmask });
     // A true crash may come while this very thread holds a guard's lock, and must not become a hang.
-    let is_explained = !handlers::is_undisturbed() && address.is_some_and(|address| guard::admit(address.addr()));
+    let perhaps_guarded = address.filter(|_| !handlers::is_undisturbed()).map(<*mut c_void>::addr);
+    if first_look::is_awaited() && perhaps_guarded.is_some_and(guard::is_look) {
+        // That is a call of the library like any other, and threads that it starts inherit the mask.
+        let handlers_mask = interrupted.apply(SIG_SETMASK);
+        let is_in_a_call = is_inside();
+        with_ample_stack(|| first_look::give_way(is_in_a_call));
+        handlers_mask.apply(SIG_SETMASK);
+    }
+    let is_explained = perhaps_guarded.is_some_and(guard::admit);
     // SAFETY: the location is this thread's.
     unsafe { *libc::__errno_location() = errno };
     if is_explained {
         return;
     }
-    // SAFETY: the system passes the context of the interrupted code.
-    let interrupted = Mask(unsafe { (*context.cast::<ucontext_t>()).uc_sigmask });
     let action = PROGRAMS_ACTION.with(|action| {
         let present = *action;
         if present.sa_flags & libc::SA_RESETHAND != 0 {

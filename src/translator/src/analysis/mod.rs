@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::description::{Location, Loop, Unit};
-use crate::summary::{LoopSite, Summary, Symbol};
+use crate::summary::{LoopSite, Signs, Summary, Symbol};
 use crate::usage::{self, Helpers, Parameter};
 use pointers::Candidate;
 use program::{Defined, Program};
@@ -58,6 +58,7 @@ pub struct Judgement {
     pub relies_on: Vec<u64>,
     /// What those functions do through their parameters.
     pub helpers: Helpers,
+    pub signs: Signs,
 }
 
 /// One verdict for each summary.
@@ -83,15 +84,15 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
                 helpers.extend(program.effects(file, function.symbol).map(|it| (function.symbol.clone(), it.to_vec())));
             }
         }
-        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on, helpers));
+        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on, helpers, reach.signs));
     }
     for (verdict, functions) in verdicts.iter_mut().zip(&pledged).filter(|(_, functions)| !functions.is_empty()) {
         verdict.pledge = Some(pledge(&program, functions));
     }
-    for (file, symbol, serial, elsewhere, relied_on, helpers) in judged {
+    for (file, symbol, serial, elsewhere, relied_on, helpers, signs) in judged {
         let relies_on = relied_on.into_iter().filter_map(|other| verdicts[other].pledge).collect();
         let no_copies = serial.clone().or(elsewhere);
-        verdicts[file].kernels.insert(symbol.clone(), Judgement { serial, no_copies, relies_on, helpers });
+        verdicts[file].kernels.insert(symbol.clone(), Judgement { serial, no_copies, relies_on, helpers, signs });
     }
     verdicts
 }
@@ -148,7 +149,7 @@ fn pledge(program: &Program, functions: &BTreeSet<Defined>) -> u64 {
         let function = program.function(*defined);
         let calls: Vec<_> = function.calls.keys().collect();
         let loopholes = [&function.lends, &function.writes].map(|findings| findings.keys().collect::<Vec<_>>());
-        (defined.symbol, calls, loopholes, &function.effects).hash(&mut hasher);
+        (defined.symbol, calls, loopholes, &function.effects, function.signs).hash(&mut hasher);
     }
     hasher.finish()
 }
@@ -174,11 +175,13 @@ impl Verdict {
         unit.pledge = self.pledge;
         unit.reads_flags |= self.reads_flags;
         for kernel in &mut unit.kernels {
-            let Some(Judgement { serial, no_copies, relies_on, helpers }) = self.kernels.get(&kernel.symbol) else {
+            let Some(Judgement { serial, no_copies, relies_on, helpers, signs }) = self.kernels.get(&kernel.symbol)
+            else {
                 continue;
             };
             kernel.serial = kernel.serial.take().or(serial.clone());
             kernel.relies_on.clone_from(relies_on);
+            kernel.signs = *signs;
             if let Some(entry) = kernel.sketch.filter(|_| !helpers.is_empty()) {
                 let declared = kernel.params.len() - kernel.callee.captures().len();
                 let behaviour =

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::program::{Defined, Program};
-use crate::summary::{Call, Loophole, Provider, Symbol};
+use crate::summary::{Call, Loophole, Provider, Signs, Symbol};
 
 #[derive(Default)]
 pub struct Reach<'a> {
@@ -13,6 +13,7 @@ pub struct Reach<'a> {
     pub serial: Option<String>,
     /// Its first call into another file. That may be to the program's own function with the name of a library's.
     pub elsewhere: Option<String>,
+    pub signs: Signs,
 }
 
 pub fn reach<'a>(program: &Program<'a>, file: usize, kernel: &Symbol, name: &str) -> Reach<'a> {
@@ -27,6 +28,7 @@ pub fn reach<'a>(program: &Program<'a>, file: usize, kernel: &Symbol, name: &str
 /// Goes breadth first, so the reason that it fails with is the nearest to the kernel.
 fn search<'a>(program: &Program<'a>, reach: &mut Reach<'a>) -> Result<(), String> {
     let mut pending: VecDeque<Defined> = reach.functions.iter().copied().collect();
+    reach.signs.compares_addresses = pending.iter().any(|kernel| program.function(*kernel).signs.compares_addresses);
     let mut lends = BTreeMap::new();
     let mut writes = BTreeMap::new();
     for rows in pending.iter().filter_map(|kernel| program.function(*kernel).pointers_in_rows.as_ref()) {
@@ -46,6 +48,7 @@ fn search<'a>(program: &Program<'a>, reach: &mut Reach<'a>) -> Result<(), String
         if let Some(state) = &function.state {
             return Err(format!("it {state}"));
         }
+        reach.signs.inherit(function.signs);
         lends.extend(&function.lends);
         writes.extend(&function.writes);
         for (symbol, call) in &function.calls {

@@ -106,6 +106,7 @@ pub fn extract<'tu>(
             symbol: summarise::symbol(closure.kernel),
             serial: None,
             relies_on: Vec::new(),
+            signs: Default::default(),
             callee: callee(closure, checked.is_ok()),
             device,
             body,

@@ -29,10 +29,10 @@ pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
     if let Some(pledge) = unit.pledge {
         text += &format!("  lop2_pledge({pledge:#x}ull);\n");
     }
-    if let Some(Looks { dats, maps, writes_maps, place }) = &unit.looks {
+    if let Some(Looks { dats, maps, writes_maps, place, is_guardable }) = &unit.looks {
         let [dats, maps] = [dats, maps].map(|exposure| *exposure as u8);
         let place = place.as_ref().map_or("nullptr".into(), |place| spell::string(&place.to_string()));
-        let looks = format!("{{{dats}, {maps}, {}, {place}}}", u8::from(*writes_maps));
+        let looks = format!("{{{dats}, {maps}, {}, {place}, {}}}", u8::from(*writes_maps), u8::from(*is_guardable));
         text += &format!("  if (lop2_looks_as_read) lop2::announce_as_read({looks});\n");
     }
     text + "}\n"

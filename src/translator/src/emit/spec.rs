@@ -2,6 +2,7 @@
 
 use super::{spell, usage};
 use crate::description::{Arg, Capture, Kernel, Loop, Param, Role};
+use crate::summary::Signs;
 use crate::usage::Usage;
 
 /// What was emitted for one pattern of arguments.
@@ -76,6 +77,17 @@ pub fn line(call: u32, name: u32) -> String {
     if call == name { call.to_string() } else { format!("LOP2_LINE({call}, {name})") }
 }
 
+fn signs(Signs { prints, throws, compares_addresses, looks }: Signs) -> String {
+    let flags = [
+        (prints, "LOP2_PRINTS"),
+        (throws, "LOP2_THROWS"),
+        (compares_addresses, "LOP2_COMPARES_ADDRESSES"),
+        (looks, "LOP2_LOOKS"),
+    ];
+    let names: Vec<&str> = flags.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect();
+    if names.is_empty() { "0".into() } else { names.join(" | ") }
+}
+
 pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodies: &Bodies) -> String {
     let of_kernel = |has: bool, name: &str| if has { format!("{namespace}::{name}") } else { "nullptr".into() };
     let of_pattern = |has: bool, name: &str| of_kernel(has, &format!("pattern{pattern}::{name}"));
@@ -109,6 +121,7 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
         ("relies_on", of_kernel(!kernel.relies_on.is_empty(), "relies_on")),
         ("ncaptures", captures.to_string()),
         ("captures", of_kernel(captures > 0, "captures")),
+        ("signs", signs(kernel.signs)),
     ];
     let lines: String = fields.iter().map(|(name, value)| format!("      {value}, // {name}\n")).collect();
     format!("    {{\n{lines}    }},\n")

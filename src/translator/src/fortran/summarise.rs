@@ -90,7 +90,7 @@ pub fn looks_of_program(summaries: &[&Summary]) -> Looks {
 }
 
 fn worst(place: Option<Location>) -> Looks {
-    Looks { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place }
+    Looks { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place, is_guardable: false }
 }
 
 /// The names that mean the program's own C wherever they stand. That answers for what it does with a handle.

@@ -133,7 +133,8 @@ fn poor_locality(run: &Run) -> Option<Advice> {
             "{} went through {maps}, where only {near} of the entries are near recent ones.",
             group.names()
         ),
-        remedy: "Try `LOP2_RENUMBER=1`, or order the mesh's file once with `lop2 mesh renumber`.",
+        remedy: "A translated program's mesh is renumbered unless `LOP2_RENUMBER` is 0, or the run has said why not. \
+                 `LOP2_RENUMBER=1` insists, and `lop2 mesh renumber` orders the mesh's file for any program.",
     })
 }
 

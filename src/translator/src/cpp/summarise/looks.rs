@@ -12,7 +12,7 @@ use crate::summary::{Exposure, Looks};
 
 const DAT_FIELDS: [&str; 2] = ["data", "data_d"];
 const MAP_FIELDS: [&str; 5] = ["map", "map_d", "map_gbl", "map_data", "map_data_d"];
-const HANDLES: [&str; 2] = ["op_dat_core", "op_map_core"];
+pub(super) const HANDLES: [&str; 2] = ["op_dat_core", "op_map_core"];
 /// Every field of these gives local numbers away.
 const LOCAL_LISTS: [&str; 3] = ["halo_list_core", "op_plan", "part_core"];
 
@@ -30,9 +30,12 @@ const DAT_CALLS: [&str; 8] = [
 const MAP_CALLS: [&str; 6] =
     ["op_get_map_ptr", "op_get_g_index", "op_arg_set", "op_arg_copy_in", "op_mpi_halo_exchanges", "op_plan_get"];
 
+const SIGNAL_CALLS: [&str; 4] = ["signal", "sigaction", "sigset", "bsd_signal"];
+
 /// `top_level` is the user's part of the file, without lop2's headers.
 pub fn find(top_level: &[Entity]) -> Looks {
     let mut search = Search { pending: top_level.to_vec(), ..Search::default() };
+    search.looks.is_guardable = true;
     search.pending.reverse();
     while let Some(declaration) = search.pending.pop() {
         search.visit(&mut vec![declaration]);
@@ -83,6 +86,7 @@ impl<'tu> Search<'tu> {
         if let Some(handle) = handle_used_whole(path) {
             self.note(handle == HANDLES[0], handle == HANDLES[1], Exposure::Escapes, here);
             self.looks.writes_maps |= handle == HANDLES[1];
+            self.looks.is_guardable = false;
         }
         for child in here.get_children() {
             path.push(child);
@@ -109,16 +113,20 @@ impl<'tu> Search<'tu> {
         let owner = field.get_semantic_parent().and_then(cursor::type_of).map(|ty| ty.get_display_name());
         let owner = owner.unwrap_or_default();
         if LOCAL_LISTS.contains(&owner.as_str()) {
+            self.looks.is_guardable = false;
             return self.note(false, true, Exposure::Escapes, here);
         }
-        let is_array =
+        let points_to_values =
             cursor::type_of(field).and_then(|ty| ty.get_pointee_type()).is_some_and(|it| !types::is_record(it));
-        if !is_array || owner != "op_arg" && !HANDLES.contains(&owner.as_str()) {
+        if !points_to_values || owner != "op_arg" && !HANDLES.contains(&owner.as_str()) {
             return;
         }
         self.reads_arguments |= owner == "op_arg" && name == "data";
         let is_map = MAP_FIELDS.contains(&name.as_str());
-        let is_direct = !name.ends_with("_d") && owner != "op_arg" && !kept::may_keep(path);
+        let is_array = is_map || DAT_FIELDS.contains(&name.as_str());
+        let is_on_host_handle = !name.ends_with("_d") && owner != "op_arg";
+        self.looks.is_guardable &= !is_array || is_on_host_handle && name != "map_gbl";
+        let is_direct = is_on_host_handle && !kept::may_keep(path);
         let exposure = if is_direct { Exposure::Direct } else { Exposure::Escapes };
         self.note(DAT_FIELDS.contains(&name.as_str()), is_map, exposure, here);
         self.looks.writes_maps |= is_map && effects::may_write(path);
@@ -129,6 +137,7 @@ impl<'tu> Search<'tu> {
         let name = cursor::name(function);
         let [dats, maps] = [&DAT_CALLS[..], &MAP_CALLS].map(|calls| calls.iter().any(|call| name.starts_with(call)));
         self.note(dats, maps, Exposure::Escapes, at);
+        self.looks.is_guardable &= !dats && !maps && !SIGNAL_CALLS.contains(&name.as_str());
         self.runs_by_hand |= name.starts_with("op_mpi_halo_exchanges") || name.starts_with("op_exchange_halo");
         self.looks.writes_maps |= name == "op_get_map_ptr";
 

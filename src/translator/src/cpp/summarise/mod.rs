@@ -6,6 +6,7 @@ mod kept;
 mod lifetime;
 pub mod looks;
 mod loopholes;
+mod signs;
 mod standard;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -97,6 +98,9 @@ impl<'tu> File<'_, 'tu> {
         function.writes.extend(found.writes);
         for (callee, at) in found.callees {
             self.add_call(&mut function, callee, at);
+        }
+        if function.state.is_none() {
+            signs::add(definition, &mut function);
         }
         if cursor::may_be_kernel(definition) {
             function.pointers_in_rows = function.pointers_in_rows.or(pointers_in_rows(definition));

@@ -1,0 +1,56 @@
+//! What a function does that leaves no state, but could show the order of a mesh's elements.
+
+use clang::{Entity, EntityKind};
+
+use super::looks::HANDLES;
+use crate::cpp::{cursor, types};
+use crate::summary::Function;
+
+/// The functions that print and yet count as free of state.
+const PRINTERS: [&str; 5] = ["printf", "puts", "putchar", "op_printf", "op_print"];
+/// What `at` calls. The standard library's other exceptions are about memory, and not about an element.
+const RANGE_CHECK: &str = "__throw_out_of_range";
+
+/// Completes the entry of a `definition`, whose calls it has already.
+pub fn add(definition: Entity, function: &mut Function) {
+    let Function { signs, calls, .. } = function;
+    signs.prints |= PRINTERS.iter().any(|printer| calls.contains_key(*printer));
+    signs.throws |= calls.values().any(|call| call.name.starts_with(RANGE_CHECK));
+    let may_be_kernel = cursor::may_be_kernel(definition);
+    cursor::for_each_descendant(definition, |part| match part.get_kind() {
+        EntityKind::ThrowExpr => signs.throws = true,
+        EntityKind::MemberRefExpr => signs.looks |= is_of_a_handle(part),
+        EntityKind::BinaryOperator if may_be_kernel => signs.compares_addresses |= orders_parameters(part),
+        _ => {}
+    });
+}
+
+fn is_of_a_handle(member: Entity) -> bool {
+    let owner = member.get_reference().and_then(|field| field.get_semantic_parent());
+    owner.is_some_and(|owner| HANDLES.contains(&cursor::name(owner).as_str()))
+}
+
+/// Whether an expression takes the difference of two parameters or slots, or compares them other than for equality.
+fn orders_parameters(binary: Entity) -> bool {
+    let is_for_equality = || {
+        let tokens = binary.get_range().map(|range| range.tokenize()).unwrap_or_default();
+        tokens.iter().any(|token| matches!(token.get_spelling().as_str(), "==" | "!="))
+    };
+    let gives_a_number = cursor::type_of(binary).is_some_and(|ty| !types::is_pointer(ty));
+    gives_a_number && cursor::operands(binary).into_iter().all(is_address_of_a_row) && !is_for_equality()
+}
+
+/// A test for NULL converts its pointer to `bool` first.
+fn is_address_of_a_row(expression: Entity) -> bool {
+    use EntityKind::*;
+    if !cursor::type_of(expression).is_some_and(|ty| types::is_pointer(ty) || types::is_array(ty)) {
+        return false;
+    }
+    match expression.get_kind() {
+        DeclRefExpr => expression.get_reference().is_some_and(|it| it.get_kind() == ParmDecl),
+        kind if cursor::is_cast(kind) || matches!(kind, ParenExpr | UnexposedExpr | ArraySubscriptExpr) => {
+            cursor::operands(expression).first().is_some_and(|&inner| is_address_of_a_row(inner))
+        }
+        _ => false,
+    }
+}
