@@ -137,6 +137,24 @@ fn flags_come_from_compile_commands() {
 }
 
 #[test]
+fn arguments_share_a_map_however_their_dat_may_be_declared() {
+    let project = Project::new();
+    let source = r#"#include "op_seq.h"
+        op_dat op_decl_dat_char(op_set, int, const char *, int);
+        struct Mesh { op_dat x; op_map map; };
+        void flux(const double *a, const double *b, double *y) { *y = *a * *b * (*a - *b) / (*a + *b); }
+        void read(Mesh &mesh) { mesh.x = op_decl_dat_char(nodes, 1, "double", 8); }
+        void make(Mesh &mesh) { mesh.x = dat(nodes, 1, "double"); }
+        void run(const Mesh &mesh) {
+          op_par_loop(flux, "", edges, op_arg_dat(mesh.x, 0, mesh.map, 1, "double", OP_READ),
+                      op_arg_dat(mesh.x, 3, mesh.map, 1, "double", OP_READ), DIRECT(1, double, OP_WRITE));
+        }"#;
+    project.write("main.cpp", source);
+    translate(&Options { force_lanes: true, ..project.options(&["main.cpp"]) }).unwrap();
+    assert!(project.read("out/main.cpp").contains("scalar, 4, 4, 0>"), "both take the map to have 4 slots");
+}
+
+#[test]
 fn a_loop_is_translated_in_the_file_that_defines_its_kernel() {
     let project = Project::new();
     project.write("caller.cpp", &format!("#include \"op_seq.h\"\nvoid twice(double *);\n{LOOP}"));

@@ -83,7 +83,8 @@ impl<'tu> Reader<'_, 'tu> {
                     written = Written { dat: None, entry: written.entry.filter(is_fixed), ..written };
                 }
                 match all.iter_mut().find_map(|known| Some((merged(known.arg, written.arg)?, known))) {
-                    Some((both, known)) => *known = both.into(),
+                    Some((arg, known)) if (known.dat, known.entry) == (written.dat, written.entry) => known.arg = arg,
+                    Some((arg, known)) => *known = arg.into(),
                     None => all.push(written),
                 }
             }

@@ -98,7 +98,7 @@ impl<'tu> Search<'tu> {
         let Some(function) = expression.get_reference().filter(|it| cursor::is_function(it.get_kind())) else { return };
         let site = Site { call: expression, within };
         self.note_mentions(expression, function);
-        self.may_pad |= is_call && args::declares_by_size(expression);
+        self.may_pad |= is_call && args::declares_by_size(expression) && !cursor::is_lop2s(within);
         if cursor::name(function) == "op_par_loop" {
             self.loops.extend(is_call.then_some(site));
         } else if let Some(definition) = function.get_definition().filter(cursor::is_users) {
