@@ -26,7 +26,7 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(runtime: &mut Runtime, looks: Looks) -> Result<Self> {
-        if looks.dats.max(looks.maps) >= Exposure::Escapes {
+        if looks.exposure() >= Exposure::Escapes {
             runtime.make_arrays_freeable()?;
         }
         if looks.writes_maps {
@@ -38,7 +38,7 @@ impl Watch {
         let asks_for_plans = announced().openmp && loaded_function(c"omp_get_max_threads").is_some();
         // UBSan would report each use of a guarded handle, which is not aligned.
         let may_guard = loaded_function(c"__ubsan_handle_type_mismatch_v1").is_none();
-        let may_look = looks.dats.max(looks.maps) != Exposure::Never;
+        let may_look = looks.exposure() != Exposure::Never;
         let is_default = runtime.options.renumber.is_none() && runtime.comm().size() == 1;
         let awaits_looks = may_look && looks.is_guardable && is_default && may_guard && faults::is_stood_in_for();
         Ok(Self {

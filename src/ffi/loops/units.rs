@@ -29,7 +29,7 @@ pub struct Looks {
     pub maps: Exposure,
     /// Whether it may change a map's entries.
     pub writes_maps: bool,
-    /// The first line that looks, or the first file that the translator has not read.
+    /// The first line that looks, in the first of the files that reach furthest; or that file, if it was not read.
     pub place: Option<String>,
     /// Whether each look starts at a handle's `data` or `map`, where a guard notices it, and none may come amid a call.
     pub is_guardable: bool,
@@ -51,14 +51,20 @@ impl Looks {
 
     /// What two parts of a program do between them.
     pub fn and(self, other: Self) -> Self {
+        let furthest = if other.exposure() > self.exposure() { &other } else { &self };
         Self {
             dats: self.dats.max(other.dats),
             maps: self.maps.max(other.maps),
             writes_maps: self.writes_maps || other.writes_maps,
             is_guardable: self.is_guardable && other.is_guardable,
-            is_unread: if self.place.is_some() { self.is_unread } else { other.is_unread },
-            place: self.place.or(other.place),
+            is_unread: furthest.is_unread,
+            place: furthest.place.clone(),
         }
+    }
+
+    /// How far it reaches into either kind of array.
+    pub fn exposure(&self) -> Exposure {
+        self.dats.max(self.maps)
     }
 
     /// Whether the two call for the same care.
@@ -70,7 +76,7 @@ impl Looks {
     /// What would see another order of the rows than the declared one, and what to change.
     pub fn obstacle_to_renumbering(&self) -> Option<String> {
         let place = self.place.as_deref().unwrap_or("the program");
-        match self.dats.max(self.maps) {
+        match self.exposure() {
             Exposure::Never => None,
             _ if self.is_unread => Some(format!(
                 "the translator has not read {place}, which may look at the library's arrays; translate every source file"
