@@ -247,8 +247,14 @@ template <class T> struct Shift {
   void operator()(const T *x, T *y) const { *y = *x * *x + by; }
 };
 
-class Solver {
+struct Clock {
+  int ticks = 0;
+  double start = 4;
+};
+
+class Solver : Clock {
   static constexpr int stages = 3;
+  static inline double shared = 6;
   using real = double;
   std::vector<double> history;
   Mesh &mesh;
@@ -256,13 +262,13 @@ class Solver {
   real dt = 0;
   int steps = 0;
 
-  real flux(real x) const { return x * x * gas.gamma + dt; }
+  real flux(real x) const { return x * x * gas.gamma + dt + start * shared; }
 
 public:
   Solver(Mesh &mesh, const Gas &gas) : mesh(mesh), gas(gas) {}
 
   void step(double factor) {
-    dt += 2;
+    dt += 2, start += 1, shared += 1;
     history.push_back(dt);
     const auto kernel = [this, factor](const real *x, real *y) { *y = flux(*x) * stages + this->dt * factor - history.back(); };
     op_par_loop(kernel, "this: lanes", mesh.grid.nodes.handle, OWN(mesh.x, OP_READ), OWN(mesh.y, OP_WRITE));
@@ -300,6 +306,14 @@ static void objects(Mesh &mesh) {
     const auto listed = [&b, gas, twice = 2 * a](const double *x, double *y) { *y = *x * twice * gas.gamma - b; };
     op_par_loop(listed, "listed: lanes", nodes, OWN(mesh.x, OP_READ), OWN(mesh.y, OP_WRITE));
     mesh.expect(listed);
+
+    const auto squared = [](double x) { return x * x; };
+    const auto nested = [=](const double *x, double *y) {
+      const auto scaled = [&](double x) { return a * x; };
+      *y = scaled(squared(*x)) + scaled(b);
+    };
+    op_par_loop(nested, "other lambdas: lanes", nodes, OWN(mesh.x, OP_READ), OWN(mesh.y, OP_WRITE));
+    mesh.expect(nested);
 
     sweep(mesh, Axpy{a, turn});
     sweep(mesh, Shift<double>{b});

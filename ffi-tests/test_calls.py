@@ -8,10 +8,11 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import ROOT, Build, Case, Context, Result, Setup, program_case, setups
+from harness import ROOT, Build, Case, Context, Result, Setup, Skip, program_case, setups
 
 ACROSS = ROOT / "ffi-tests/calls_across"
 
@@ -69,6 +70,26 @@ def across_files(setup: Setup) -> Case:
     return setup.case("calls/across-files", body, [])
 
 
+def with_clang(setup: Setup) -> Case:
+    """Clang's lambdas have no names for their captures, so those are found in another way."""
+
+    def body(context: Context) -> None:
+        compiler = next(
+            filter(shutil.which, ["clang++", *(f"clang++-{version}" for version in range(22, 13, -1))]), None
+        )
+        if not compiler:
+            raise Skip("Clang is not installed")
+        prefix, source = context.build.folder, ROOT / "ffi-tests/calls.cpp"
+        context.run(prefix / "bin/lop2", "translate", source).expect()
+        libraries = [f"-L{prefix}/lib", "-llop2", f"-Wl,-rpath,{prefix}/lib"]
+        context.run(compiler, "-std=c++17", f"-I{prefix}/include", "generated/calls.cpp", *libraries).expect()
+        profile = context.folder / "profile.json"
+        result = context.run(context.folder / "a.out", env={**context.case.env, "LOP2_PROFILE": str(profile)})
+        check_paths(result.expect(), profile, setup, [source])
+
+    return setup.case("calls/clang", body, [], long=True)
+
+
 def stays_silent(setup: Setup) -> Case:
     def body(context: Context) -> None:
         result = context.launch(setup.program("calls")).expect()
@@ -89,4 +110,5 @@ def cases(build: Build) -> Iterator[Case]:
         env = {"LOP2_REPRODUCIBLE": "1"}
         yield program_case("calls/reproducible", "calls", setup, env=env, long="emulated" in setup.tags)
     for setup in setups(build, "threads serial"):
+        yield with_clang(setup)
         yield program_case("calls/renumbered", "calls", setup, env={"LOP2_RENUMBER": "1"})

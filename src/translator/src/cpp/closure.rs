@@ -257,9 +257,7 @@ impl<'tu> Walk<'tu> {
     /// The copies of a lambda's methods stand beside it, where the names of the function around it would hide their own.
     fn check_hidden_names(&mut self) {
         let Closure { carried, needs, .. } = &self.closure;
-        let variables =
-            carried.values.iter().map(|it| &it.declaration).filter(|it| it.get_kind() != EntityKind::FieldDecl);
-        let hidden = variables.chain(&needs.borrowed).map(|it| cursor::name(*it)).find(|it| needs.names.contains(it));
+        let hidden = needs.borrowed.iter().map(|it| cursor::name(*it)).find(|it| needs.names.contains(it));
         if let Some(name) = hidden.filter(|_| !carried.methods.is_empty()) {
             self.obstruct(format!("it uses two things with the name `{name}`; rename one"));
         }
