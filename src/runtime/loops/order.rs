@@ -183,8 +183,11 @@ impl List<'_> {
         for &position in &self.direct {
             (bindings[position].map, bindings[position].map_dim) = (self.elements.as_ptr().expose_provenance(), 1);
         }
+        let block_at = |start: usize| &self.elements[start.min(positions.end)..(start + BLOCK).min(positions.end)];
         for block in layout::blocks(positions.clone(), BLOCK) {
-            self.ask_for(mesh, &bindings, &self.elements[block.end..positions.end.min(block.end + BLOCK)]);
+            // Nothing streams in this order, so rows are asked for a block ahead, and the entries that lead to them two.
+            self.ask_for_entries(mesh, block_at(block.end + BLOCK));
+            self.ask_for_rows(mesh, &bindings, block_at(block.end));
             for (&map, copy) in self.maps.iter().zip(&mut copies) {
                 mesh[map].local().gather(&self.elements[block.clone()], copy);
                 let row_0 = copy.as_ptr().wrapping_sub(layout::row_start(block.start, mesh[map].dim));
@@ -196,17 +199,37 @@ impl List<'_> {
         }
     }
 
-    /// Starts loading the rows that storage order would have streamed.
-    fn ask_for(&self, mesh: &Mesh, bindings: &[Binding], elements: &[Local]) {
-        let of_dats = self.direct.iter().map(|&at| (bindings[at].data, bindings[at].row_bytes as usize));
-        let of_maps = self.maps.iter().map(|&map| mesh[map].local());
-        let of_maps = of_maps.map(|table| (table.values().as_ptr().addr(), size_of_val(table.row(0))));
-        for (table, row_bytes) in of_dats.chain(of_maps).filter(|&(_, row_bytes)| row_bytes > 0) {
-            for element in elements {
-                let row = table + layout::row_start(element.index(), row_bytes);
-                prefetch(row);
-                prefetch(row + row_bytes - 1);
+    fn ask_for_entries(&self, mesh: &Mesh, elements: &[Local]) {
+        for table in self.maps.iter().map(|&map| mesh[map].local()) {
+            let row_bytes = layout::extent(table.width(), size_of::<Local>());
+            ask_for(table.values().as_ptr().addr(), row_bytes, elements.iter().copied());
+        }
+    }
+
+    fn ask_for_rows(&self, mesh: &Mesh, bindings: &[Binding], elements: &[Local]) {
+        for dat in self.direct.iter().map(|&position| bindings[position]) {
+            ask_for(dat.data, dat.row_bytes as usize, elements.iter().copied());
+        }
+        for &(position, via) in &self.indirect {
+            let (dat, table) = (bindings[position], mesh[via.map].local());
+            for slot in via.slots() {
+                ask_for(dat.data, dat.row_bytes as usize, elements.iter().map(|it| table.row(it.index())[slot]));
             }
+        }
+    }
+}
+
+/// Starts loading some rows of the table at `address`. An index has none.
+fn ask_for(address: usize, row_bytes: usize, rows: impl Iterator<Item = Local>) {
+    const LINE: usize = 64;
+    if row_bytes == 0 {
+        return;
+    }
+    let may_cross_lines = !LINE.is_multiple_of(row_bytes);
+    for row in rows.map(|row| address + layout::row_start(row.index(), row_bytes)) {
+        prefetch(row);
+        if may_cross_lines {
+            prefetch(row + row_bytes - 1);
         }
     }
 }
