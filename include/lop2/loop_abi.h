@@ -24,6 +24,28 @@
 // The program is built for OpenMP.
 #define LOP2_USES_OPENMP 32
 
+// It holds an integer that bounds a loop or scales an index, or leads to one. The library compiles the kernel for its
+// value, unless that keeps changing.
+#define LOP2_IS_COUNT 1
+
+// It has a part in deciding which values of the `LOP2_TEAM_WRITES` parameters are stored to.
+#define LOP2_STEERS 2
+
+// A team may do anything to it.
+#define LOP2_TEAM_WRITES 4
+
+// A team only stores what it has just loaded from the same place, plus terms.
+#define LOP2_TEAM_ADDS 8
+
+// Each thread of a team takes a minimum or a maximum in it.
+#define LOP2_TEAM_BOUNDS 16
+
+// Several threads of a team may add to one of its values at once.
+#define LOP2_TEAM_CONTESTS 32
+
+// A team needs each of its rows to be contiguous.
+#define LOP2_TEAM_NEEDS_ROWS 64
+
 // The pointer that follows it marks the end of its values, as in a `std::vector`.
 #define LOP2_UP_TO_NEXT 0
 
@@ -198,6 +220,25 @@ typedef struct lop2_candidate {
   int kind;
 } lop2_candidate;
 
+// What a GPU can make use of in a kernel.
+typedef struct lop2_device_facts {
+  // For each constant, those of `LOP2_IS_COUNT` and `LOP2_STEERS` that hold.
+  const int *constants;
+  // The same for each parameter, with the `LOP2_TEAM_*` bits.
+  const int *params;
+  // Follows `device_source`, and defines `lop2_team_kernel`, by which several threads run one element; or NULL. It takes
+  // different parameters for different memory. `LOP2_ADDRESS(n)` gives it the address of constant `n`.
+  const char *team_source;
+  // The shared memory that a team needs.
+  int room_bytes;
+  // The rounds of the busiest loop that a team shares, or unknown. 0 if it shares none.
+  int rounds;
+  // The number of a constant, an `int`, that multiplies those. Or unknown.
+  int rounds_factor;
+  // 1 if nothing steers but what has `LOP2_STEERS`.
+  int is_steered;
+} lop2_device_facts;
+
 // A pointer that a kernel reads through, in a constant or in each value of another table. It may be NULL.
 typedef struct lop2_pointer {
   // For messages.
@@ -281,9 +322,12 @@ typedef struct lop2_loop_spec {
   const char *serial_reason;
   // Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
   // `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
-  // `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order. It is
+  // `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order, and reads
+  // field `n` as `LOP2_VARIABLE(n, field)`, which it defines unless the library has. It is
   // C++17, unless it has the line `#define LOP2_CXX20`.
   const char *device_source;
+  // What else a GPU can make use of, or NULL.
+  const struct lop2_device_facts *device_facts;
   // Why there is no `device_source`.
   const char *host_reason;
   // The length of `constants`.

@@ -105,6 +105,8 @@ pub struct Options {
     pub emulate_device: bool,
     /// `LOP2_GPU_INC`.
     pub gpu_increments: Increments,
+    /// `LOP2_GPU_TEAM`: the threads for each element where a kernel allows several, or 0 for one on copies of its rows.
+    pub gpu_team: Option<usize>,
     /// `LOP2_CACHE_DIR`, or the user's cache: where compiled GPU kernels are kept.
     pub cache_dir: Option<PathBuf>,
     /// `LOP2_CACHE_SIZE`: how much they may take there.
@@ -146,6 +148,7 @@ impl Default for Options {
             target: None,
             emulate_device: false,
             gpu_increments: Increments::Atomic,
+            gpu_team: None,
             cache_dir: None,
             cache_bytes: CACHE_BYTES,
             renumber: None,
@@ -181,6 +184,9 @@ impl Options {
             emulate_device: choose("LOP2_DEVICE", given("LOP2_DEVICE"), &[("emulated", true), ("gpu", false)])?
                 .unwrap_or(false),
             gpu_increments: choose("LOP2_GPU_INC", given("LOP2_GPU_INC"), INCREMENTS)?.unwrap_or_default(),
+            gpu_team: given("LOP2_GPU_TEAM")
+                .map(|value| number("LOP2_GPU_TEAM", &value, "0 to 32", |threads| *threads <= 32))
+                .transpose()?,
             cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
             cache_bytes: size("LOP2_CACHE_SIZE").unwrap_or(Ok(CACHE_BYTES))?,
             renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?,

@@ -36,22 +36,39 @@ struct Shared {
     queue: Mutex<VecDeque<String>>,
 }
 
+/// A compilation that goes on in the background.
+pub struct Order(Image);
+
+impl Order {
+    /// Whether [`Builder::build`] has its result at once.
+    pub fn is_done(&self) -> bool {
+        self.0.get().is_some()
+    }
+}
+
 impl Shared {
-    /// Compiles `source`, or waits for the thread that already is.
-    fn build(&self, source: &str) -> Result<Vec<u8>> {
-        let _mode = StandardMode::enter();
-        let key = xxh3_128([self.compiler.identity(), source].join("\0").as_bytes());
-        let fetch = || self.disk.get_or_compile(key, || self.compiler.compile(source));
-        if !self.process.is_current() {
-            return fetch();
-        }
-        let image = locked(&self.images, |images| {
+    fn key(&self, source: &str) -> u128 {
+        xxh3_128([self.compiler.identity(), source].join("\0").as_bytes())
+    }
+
+    fn image(&self, key: u128) -> Image {
+        locked(&self.images, |images| {
             if images.len() >= MOST_IMAGES {
                 images.retain(|&known, image| known == key || image.get().is_none());
             }
             Arc::clone(images.entry(key).or_default())
-        });
-        image.get_or_init(fetch).clone()
+        })
+    }
+
+    /// Compiles `source`, or waits for the thread that already is.
+    fn build(&self, source: &str) -> Result<Vec<u8>> {
+        let _mode = StandardMode::enter();
+        let key = self.key(source);
+        let fetch = || self.disk.get_or_compile(key, || self.compiler.compile(source));
+        if !self.process.is_current() {
+            return fetch();
+        }
+        self.image(key).get_or_init(fetch).clone()
     }
 }
 
@@ -87,6 +104,16 @@ impl Builder {
                 }
             }));
         }
+    }
+
+    /// Starts compiling one source. A forked process never does.
+    pub fn order(&mut self, source: String) -> Order {
+        if !self.shared.process.is_current() {
+            return Order(Image::default());
+        }
+        let order = Order(self.shared.image(self.shared.key(&source)));
+        self.prepare(vec![source], 1);
+        order
     }
 
     /// The image for `source`.

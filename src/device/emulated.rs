@@ -258,10 +258,10 @@ impl Kernel for EmulatedKernel {
         Ok(())
     }
 
-    fn set_constants(&self, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the symbol is a variable, and `source` asserts that it has room for these bytes.
+    fn set_variable(&self, name: &CStr, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the symbol is a variable, and `source` sees to it that it has room for these bytes.
         unsafe {
-            let constants = self.library.get::<*mut c_void>("lop2_constants").map_err(failure)?;
+            let constants = self.library.get::<*mut c_void>(name).map_err(failure)?;
             constants.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
         }
         Ok(())

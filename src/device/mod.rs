@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use crate::base::{Error, Options, Result, Target};
 use crate::sys::counters::Source;
-pub use builder::{Builder, compile_in_background};
+pub use builder::{Builder, Order, compile_in_background};
 pub use cache::CacheSettings;
 #[cfg(fuzzing)]
 pub use cache::DiskCache;
@@ -71,8 +71,8 @@ pub trait Kernel {
     /// # Safety
     /// `arguments` is an array of the addresses of its arguments.
     unsafe fn launch_with(&self, grid: Grid, arguments: *mut *mut c_void) -> Result<()>;
-    /// Queues an update of the program's `lop2_constants`.
-    fn set_constants(&self, bytes: &[u8]) -> Result<()>;
+    /// Queues an update of the program's variable `name`.
+    fn set_variable(&self, name: &CStr, bytes: &[u8]) -> Result<()>;
     /// How many blocks of this size the whole device runs at once.
     fn resident_blocks(&self, block_threads: usize) -> Result<usize>;
 }

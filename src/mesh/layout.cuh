@@ -29,6 +29,9 @@ template <class T, int Dim, bool Soa> struct Table {
     return data + (Soa ? component * soa_stride + row : static_cast<long long>(row) * Dim + component);
   }
 
+  // How far apart two values of a row are, if a contiguous row would have them `bytes` apart.
+  __device__ long long distance(long long bytes) const { return Soa ? bytes * soa_stride : bytes; }
+
   // Staged increments are AoS tables, one after another for each slot. `soa_stride` is the rows in one.
   __device__ Table part(int slot) const { return {data + slot * soa_stride * Dim, 0}; }
 
@@ -51,15 +54,18 @@ template <class T, int Dim, bool Soa> struct Table {
   }
 };
 
+// Blocks may go through storage from either end.
+__device__ inline unsigned block_number(bool backwards) { return backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x; }
+
 // A thread's first position. Neighbouring threads take neighbouring elements, and a block takes `batch` for each of its
-// threads. Blocks may go through storage from either end.
+// threads.
 __device__ inline unsigned thread_number(bool backwards = false, unsigned batch = 1) {
-  return (backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x * batch + threadIdx.x;
+  return block_number(backwards) * blockDim.x * batch + threadIdx.x;
 }
 
 // The same for a launch that may have more threads than an unsigned counts.
 __device__ inline unsigned long long long_thread_number(bool backwards) {
-  return static_cast<unsigned long long>(backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * blockDim.x + threadIdx.x;
+  return static_cast<unsigned long long>(block_number(backwards)) * blockDim.x + threadIdx.x;
 }
 
 } // namespace lop2

@@ -81,6 +81,14 @@ impl<'a> Conflicts<'a> {
         self.routes.iter().flat_map(move |route| route.rows(elements.clone()).map(|row| route.first + row))
     }
 
+    /// Whether any of `elements` touches one target twice.
+    pub fn has_repeats(&self, elements: Range<usize>) -> bool {
+        let meet = |a: &Route<'_>, b: &Route<'_>| {
+            a.first == b.first && a.rows(elements.clone()).zip(b.rows(elements.clone())).any(|(a, b)| a == b)
+        };
+        self.routes.iter().enumerate().any(|(earlier, a)| self.routes[..earlier].iter().any(|b| meet(a, b)))
+    }
+
     /// For each column, the span of the rows that `elements` touch, and how many rows of that set are owned.
     pub fn spans(&self, elements: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
         self.routes.iter().map(move |route| {

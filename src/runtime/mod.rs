@@ -169,6 +169,11 @@ impl Runtime {
         self.device().map_or(Ok(()), Device::synchronize)
     }
 
+    /// Whether a translated loop has run on the device, or none ever will.
+    pub fn has_loaded_kernels(&self) -> bool {
+        self.accelerator.as_ref().is_none_or(Accelerator::has_loaded_kernels)
+    }
+
     /// Starts compiling kernels that the program will probably run.
     pub fn prepare_kernels(&mut self, kernels: &[(DeviceCode<'_>, crate::pattern::Pattern)]) -> Result<()> {
         let (threads, with_halos) = (self.pool.threads(), self.comm.size() > 1);

@@ -48,6 +48,9 @@ impl Runtime {
         self.files.note_write(self.mesh.holder(dat));
         self.set_stale_halo(dat, true);
         self.unfilled.note_write(dat);
+        if let Some(accelerator) = &self.accelerator {
+            accelerator.note_write(self.mesh.holder(dat));
+        }
         self.set_fresh(dat, Fresh::Only(place));
     }
 

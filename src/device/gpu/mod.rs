@@ -346,8 +346,8 @@ impl Kernel for GpuKernel {
         })
     }
 
-    fn set_constants(&self, bytes: &[u8]) -> Result<()> {
-        let (mut address, mut size, name) = (0, 0, c"lop2_constants".as_ptr());
+    fn set_variable(&self, name: &CStr, bytes: &[u8]) -> Result<()> {
+        let (mut address, mut size, name) = (0, 0, name.as_ptr());
         // SAFETY: the driver reports the variable's size, and the copy stays within it. It has taken pageable
         // memory's contents when it returns.
         self.context.call("copying constants to the GPU", |driver| unsafe {

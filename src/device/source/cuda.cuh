@@ -12,6 +12,19 @@ __device__ inline Lanes ballot(bool vote) { return __ballot_sync(~0u, vote); }
 __device__ inline unsigned count(Lanes lanes) { return __popc(lanes); }
 __device__ inline unsigned lowest(Lanes lanes) { return __ffs(lanes) - 1; }
 
+// For `count` lanes from `first` on, whatever the others do.
+__device__ inline Lanes lanes_from(unsigned first, unsigned count) { return ~0u >> (WARP - count) << first; }
+__device__ inline void sync_lanes(unsigned first, unsigned count) { __syncwarp(lanes_from(first, count)); }
+__device__ inline int shuffle_among(int word, unsigned lane, unsigned first, unsigned count) {
+  return __shfl_sync(lanes_from(first, count), word, lane);
+}
+
+__device__ inline void prefetch(const void *address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+
+// Such a load may go ahead of any store. So it may go ahead of `take_turn` too, and its kernel must not start early.
+template <class T> __device__ inline T read_unchanging(const T *address) { return __ldg(address); }
+__device__ inline bool read_unchanging(const bool *address) { return *address; }
+
 // From sm_90 a kernel may start while the one before it still runs. This waits for that one, and lets the next start.
 __device__ inline void take_turn() {
 #if __CUDA_ARCH__ >= 900

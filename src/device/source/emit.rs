@@ -1,7 +1,7 @@
 //! Writes the device kernel that runs a user's kernel over elements: one thread for an element, on rows in registers.
 
 use super::launch::{LoopProgram, VALUES_ALIGNMENT};
-use super::{Workspace, long_record, walk};
+use super::{Facts, Team, Workspace, long_record, walk};
 use crate::base::Scalar;
 use crate::device::UNFUSED;
 use crate::mesh::layout;
@@ -10,15 +10,21 @@ use crate::pattern::{ArgPattern, Field, Kind, Retyped, Rule};
 /// Constant memory holds 64 KiB.
 const LARGEST_CONSTANTS: usize = 60 << 10;
 
-pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usize) -> String {
-    let space = if constants_bytes <= LARGEST_CONSTANTS { "__constant__" } else { "__device__" };
+pub fn program(program: &LoopProgram, kernel_source: &str, constants_bytes: usize, facts: &Facts) -> String {
+    // A team's threads read different entries of a table at once, which constant memory would serve in turn.
+    let is_uniform = program.team.as_ref().is_none_or(|team| team.size == 1);
+    let space = if constants_bytes <= LARGEST_CONSTANTS && is_uniform { "__constant__" } else { "__device__" };
+    let has_addresses = !program.known.0.is_empty() || program.team.is_some();
     let mut lines = vec![
         layout::DEVICE_SOURCE.to_owned(),
         format!("namespace lop2 {{ constexpr unsigned THREADS = {}; }}", program.shape.threads),
         include_str!("loop.cuh").to_owned(),
         if program.is_in_order { format!("{UNFUSED}\n{}", include_str!("sum.cuh")) } else { String::new() },
         program.workspace.as_ref().map_or_else(String::new, workspace),
-        format!("#define LOP2_CONSTANT {space}\n{kernel_source}"),
+        format!("#define LOP2_CONSTANT {space}"),
+        if has_addresses { program.known.source(facts) } else { String::new() },
+        kernel_source.to_owned(),
+        program.team.as_ref().map_or_else(String::new, Team::source),
         "#line 1 \"lop2-loop.cu\"".to_owned(),
     ];
     if constants_bytes > 0 {

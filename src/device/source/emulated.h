@@ -35,7 +35,7 @@ struct Barrier { unsigned waiting, round; };
 
 ucontext_t scheduler, fibres[MAX_THREADS];
 bool finished[MAX_THREADS];
-Barrier block_barrier, warp_barriers[MAX_THREADS / WARP];
+Barrier block_barrier, warp_barriers[MAX_THREADS / WARP], team_barriers[MAX_THREADS];
 int offered[2][MAX_THREADS];
 void (*kernel)();
 unsigned long progress;
@@ -58,6 +58,20 @@ const int *exchange(int word) {
 }
 
 int shuffle(int word, unsigned lane) { return exchange(word)[lane % WARP]; }
+
+void sync_lanes(unsigned first, unsigned count) { meet(team_barriers[threadIdx.x / WARP * WARP + first], count); }
+
+int shuffle_among(int word, unsigned lane, unsigned first, unsigned count) {
+  static int offered_in_team[2][MAX_THREADS];
+  const unsigned warp = threadIdx.x / WARP * WARP;
+  int *words = offered_in_team[team_barriers[warp + first].round % 2];
+  words[threadIdx.x] = word;
+  sync_lanes(first, count);
+  return words[warp + lane];
+}
+
+void prefetch(const void *) {}
+template <class T> T read_unchanging(const T *address) { return *address; }
 
 using Lanes = unsigned;
 unsigned count(Lanes lanes) { return __builtin_popcount(lanes); }
@@ -125,6 +139,12 @@ static void __syncthreads() { lop2::meet(lop2::block_barrier, blockDim.x); }
 static void __threadfence() {}
 
 template <class T> static void atomicMax(T *most, T value) { *most = *most < value ? value : *most; }
+
+template <class T> static T atomicExch(T *place, T value) {
+  const T before = *place;
+  *place = value;
+  return before;
+}
 
 template <class T> static T atomicAdd(T *sum, T term) {
   const T before = *sum;

@@ -26,6 +26,11 @@ __device__ inline void sync_warp() {
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
+
+__device__ inline void sync_lanes(unsigned, unsigned) { sync_warp(); }
+__device__ inline int shuffle_among(int word, unsigned lane, unsigned, unsigned) { return shuffle(word, lane); }
+__device__ inline void prefetch(const void *) {}
+template <class T> __device__ inline T read_unchanging(const T *address) { return *address; }
 } // namespace lop2
 
 // Users' functions are not marked for the device.

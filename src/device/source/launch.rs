@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
-use super::{BLOCK_THREADS, Schedule, Shape, Workspace, emit, workspace};
+use super::{BLOCK_THREADS, Facts, Known, Schedule, Shape, Team, Workspace, emit, workspace};
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::pattern::{Field, Kind, Pattern, Record};
 
@@ -53,6 +53,7 @@ pub struct Launch {
     pub declared: u64,
     pub stamps: u64,
     pub workspaces: u64,
+    pub claims: u64,
 }
 
 /// `Tile` in `loop.cuh`: a block's elements, under two-level colouring.
@@ -113,6 +114,10 @@ pub struct LoopProgram {
     pub(super) values_bytes: usize,
     /// Where it keeps what is too long for a thread's stack, if anything is.
     pub workspace: Option<Workspace>,
+    /// The values that it is compiled for.
+    pub known: Known,
+    /// The threads that run an element, unless one does on copies of the rows.
+    pub team: Option<Team>,
 }
 
 impl LoopProgram {
@@ -143,6 +148,8 @@ impl LoopProgram {
             inputs: Vec::new(),
             values_bytes: 0,
             workspace: None,
+            known: Known::default(),
+            team: None,
         };
         program.lay_out_record();
         if workspace::has_long_record(&program) {
@@ -167,6 +174,19 @@ impl LoopProgram {
         program
     }
 
+    /// The same loop, compiled for these values.
+    pub fn knowing(self, known: Known) -> Self {
+        Self { known, ..self }
+    }
+
+    /// The same loop for teams of `size` threads, if they can run it. See [`Facts::rounds`].
+    pub fn for_teams(self, facts: &Facts, size: usize, rounds: Option<usize>) -> Option<Self> {
+        let team = Team::new(&self, facts, size, rounds)?;
+        let schedule = if self.pattern.needs_colours() { Schedule::ElementColours } else { Schedule::Free };
+        let shape = Shape { schedule, threads: team.threads, batch: 1 };
+        Some(Self { shape, workspace: None, team: Some(team), ..self })
+    }
+
     fn lay_out_record(&mut self) {
         let after = |end: usize, (size, alignment), count: usize| {
             let start = if count > 0 { end.next_multiple_of(alignment) } else { end };
@@ -180,8 +200,8 @@ impl LoopProgram {
     }
 
     /// The whole source, around the translator's `kernel_source`, whose constants take `constants_bytes`.
-    pub fn source(&self, kernel_source: &str, constants_bytes: usize) -> String {
-        emit::program(self, kernel_source, constants_bytes)
+    pub fn source(&self, kernel_source: &str, constants_bytes: usize, facts: &Facts) -> String {
+        emit::program(self, kernel_source, constants_bytes, facts)
     }
 
     /// Whether the loop has a result for the host.
@@ -191,7 +211,17 @@ impl LoopProgram {
 
     /// Whether each thread takes one batch, so that blocks may run in any order.
     pub fn is_flat(&self) -> bool {
+        self.may_go_backwards() && self.team.is_none()
+    }
+
+    /// Whether its blocks may go through storage from the end.
+    pub fn may_go_backwards(&self) -> bool {
         !self.reduces() && self.shape.schedule == Schedule::Free && self.workspace.is_none()
+    }
+
+    /// Whether a warp can sum its increments to one row before it adds them.
+    pub fn can_merge(&self) -> bool {
+        self.has_atomics && self.team.is_none()
     }
 
     /// The 32-bit words of the result.
@@ -215,9 +245,13 @@ impl LoopProgram {
         }
     }
 
-    /// The threads of a block that take elements.
+    /// The threads or teams of a block that take elements.
     pub fn workers(&self) -> usize {
-        self.workspace.as_ref().map_or(self.shape.threads, |workspace| workspace.workers)
+        match (&self.team, &self.workspace) {
+            (Some(team), _) => team.in_a_block(),
+            (None, Some(workspace)) => workspace.workers,
+            (None, None) => self.shape.threads,
+        }
     }
 
     /// The fields whose values remember their elements: those that show which it was, or all that a tie could change.

@@ -17,6 +17,7 @@ struct Launch {
   const unsigned long long *declared; // for a reproducible loop, the elements' declared numbers, unless those are their own
   unsigned long long *stamps; // for a profile, two words that start at zero; or null
   char *workspaces;           // for a loop with long rows or a long record: see workspace.cuh
+  unsigned *claims;           // for teams that are to claim what they store to: see team.cuh
 };
 
 // A profile's launches time themselves. Events between them would keep each from starting during the one before.

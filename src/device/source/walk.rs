@@ -3,6 +3,7 @@
 use super::emit::{columns, row_type};
 use super::launch::LoopProgram;
 use super::shape::Schedule;
+use super::team::Team;
 use super::workspace::LARGEST_COPIED_ROW;
 use crate::base::Access;
 use crate::mesh::layout;
@@ -73,6 +74,9 @@ fn passes(program: &LoopProgram) -> (String, &'static str) {
     let first = format!("unsigned first = p.launch.begin + thread_number(p.launch.backwards, {batch})");
     let to_the_end = "const unsigned end = p.launch.end;";
     match program.shape.schedule {
+        _ if program.team.is_some() => {
+            ("for (unsigned first = Team::first(p.launch); first < p.launch.end; first += p.launch.step)".to_owned(), to_the_end)
+        }
         _ if program.workspace.is_some() => (
             "for (unsigned begin = p.launch.begin + blockIdx.x * WORKERS; begin < p.launch.end; begin += p.launch.step)"
                 .to_owned(),
@@ -91,6 +95,7 @@ fn passes(program: &LoopProgram) -> (String, &'static str) {
 
 fn has_element(program: &LoopProgram) -> &'static str {
     match program.shape.schedule {
+        _ if program.team.is_some() => "true",
         // One thread runs a serial wave.
         Schedule::ElementColours if program.workspace.is_none() => "at[k] < end && thread_number() < p.launch.step",
         _ => "at[k] < end",
@@ -122,8 +127,26 @@ impl<'a> Body<'a> {
         } else {
             body.reduce()
         }
-        body.before.push(format!("lop2_kernel({});", arguments.join(", ")));
+        match &program.team {
+            Some(team) => body.call_as_team(team, &arguments),
+            None => body.before.push(format!("lop2_kernel({});", arguments.join(", "))),
+        }
         body
+    }
+
+    fn call_as_team(&mut self, team: &Team, pointers: &[String]) {
+        self.start.push("alignas(16) __shared__ char rooms[larger(TEAMS * ROOM_BYTES, 1)];".to_owned());
+        self.start.push("const Team team = {rooms + Team::in_block() * ROOM_BYTES};".to_owned());
+        for (position, _) in self.program.pattern.dats().filter(|(_, arg)| Team::prefetches(arg)) {
+            self.before.push(format!("team.prefetch_row(p.table{position}, n[k]);"));
+        }
+        let argument = |(position, pointer): (usize, &String)| {
+            format!(", {}", team.argument(position, &self.program.pattern.0[position], pointer))
+        };
+        self.before
+            .push(format!("lop2_team_kernel(team{});", pointers.iter().enumerate().map(argument).collect::<String>()));
+        // Its next element uses the same room, and in a serial wave may have the same rows.
+        self.after.push("team.meet();".to_owned());
     }
 
     /// Each element has a record of its own if it matters which one a term is from. Otherwise it goes on with its thread's.
@@ -164,7 +187,12 @@ impl<'a> Body<'a> {
             if k == 0 { "first".into() } else { format!("in_batch(p.launch, first, {k})") }
         });
         let is_listed = self.program.shape.schedule == Schedule::ElementColours;
+        let has_team = self.program.team.is_some();
         self.fetch("const int n", |k| match is_listed {
+            // Teams leave their colours once their claims have shown that they may.
+            true if has_team => {
+                "p.launch.plan ? static_cast<const int *>(p.launch.plan)[first] : int(first)".to_owned()
+            }
             true => format!("static_cast<const int *>(p.launch.plan)[clamped(at[{k}], end)]"),
             false => format!("clamped(at[{k}], end)"),
         });
@@ -178,6 +206,7 @@ impl<'a> Body<'a> {
         let arg = &self.program.pattern.0[position];
         let pointer = |slot: usize| match arg.kind {
             Kind::Inactive => "nullptr".to_owned(),
+            Kind::Dat if self.program.team.is_some() => format!("p.table{position}.at({}[k])", rows_of(arg, slot)),
             Kind::Dat => self.dat_row(position, slot),
             Kind::Global | Kind::Info(_) => self.global(position),
             Kind::Index => {
@@ -202,6 +231,8 @@ impl<'a> Body<'a> {
                 _ => "mine",
             };
             format!("{record}.a{position}")
+        } else if let Some(known) = self.program.known.global(position) {
+            format!("(lop2_arg{position}_t *){known}")
         } else if self.program.is_read_in_place(position) {
             format!("p.values->a{position}.values")
         } else if let Some(copy) = self.in_workspace(position, 0) {

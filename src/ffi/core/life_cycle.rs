@@ -43,7 +43,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         publish_options(&library.runtime);
         ending::watch(&library.runtime);
         library.device_scratch.start(&library.runtime);
-        registry::prepare_kernels(&mut library.runtime)
+        registry::prepare_kernels(&mut library.runtime, registry::Stage::Start)
     });
 }
 

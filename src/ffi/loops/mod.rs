@@ -4,6 +4,7 @@ mod bodies;
 mod candidates;
 mod captures;
 mod check;
+pub mod device_facts;
 pub mod exceptions;
 pub(super) mod known;
 pub(super) mod registry;

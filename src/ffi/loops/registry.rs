@@ -11,12 +11,13 @@ use super::super::boundary::{array, at_least, lock, text};
 use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
 use super::bodies::Bodies;
 use super::captures::Captured;
+use super::device_facts;
 use super::slow::Slow;
 use super::tables::{self, Pointer};
 use super::types::*;
 use super::units;
 use crate::base::{Access, Result, Scalar, Target, TypeName};
-use crate::device::source::LoopProgram;
+use crate::device::source::{self, Facts, LoopProgram};
 use crate::pattern::{Expectation, Kind, Parameter, Pattern};
 use crate::runtime::{Change, DeviceCode, Reading, Runtime, Usage};
 
@@ -55,6 +56,7 @@ pub struct Translated {
     constants: &'static [lop2_constant],
     /// Those of all the constants, placed as in `lop2_constants`.
     pointers: Vec<Pointer>,
+    facts: Facts,
 }
 
 // SAFETY: the constants' addresses are only read through, while the library is locked.
@@ -91,6 +93,18 @@ impl Translated {
         named.chain(self.pointers.iter().filter_map(move |pointer| pointer.values(&constants)))
     }
 
+    fn stage(&self) -> Stage {
+        let is_counting_global =
+            |(arg, parameter): (&Expectation, &source::Parameter)| parameter.is_count && arg.kind != Some(Kind::Dat);
+        if !self.pointers.is_empty() || self.expected.iter().zip(&self.facts.parameters).any(is_counting_global) {
+            Stage::OwnCall
+        } else if self.facts.variables.iter().any(|variable| variable.is_count) {
+            Stage::FirstLoop
+        } else {
+            Stage::Start
+        }
+    }
+
     /// Without `captured`, as before any call, those that a call brings are zeros.
     fn present_constants(&self, captured: &Captured<'_>) -> Vec<u8> {
         let mut bytes = Vec::new();
@@ -111,7 +125,13 @@ impl Translated {
     fn code_without_tables(&self, captured: &Captured<'_>) -> Option<DeviceCode<'_>> {
         let source = *self.device_source.as_ref().ok()?;
         let id = std::ptr::from_ref(self).addr();
-        Some(DeviceCode { id, source, constants: self.present_constants(captured), tables: Vec::new() })
+        Some(DeviceCode {
+            id,
+            source,
+            facts: &self.facts,
+            constants: self.present_constants(captured),
+            tables: Vec::new(),
+        })
     }
 
     /// The kernel for a device, with the present values of its constants and tables. It serves for one call.
@@ -145,8 +165,10 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             (!spec.device_source.is_null()).then(|| std::ffi::CStr::from_ptr(spec.device_source).to_str().ok());
         let args = array(spec.args, at_least(0, spec.nargs, "nargs")?, 1, "args")?;
         let constants = array(spec.constants, at_least(0, spec.nconstants, "nconstants")?, 1, "constants")?;
+        let places = placed(constants).map(|(constant, offset)| offset..offset + constant.bytes).collect();
         Translated {
             target,
+            facts: device_facts::decode(spec.device_facts, places, args.len())?,
             file_name: file_name(&text(spec.file)).to_owned(),
             expected: args.iter().map(|arg| expectation(arg, &text(arg.number_type))).collect(),
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
@@ -270,12 +292,22 @@ pub fn most_demanding_target() -> Option<Target> {
     lock(&LOOPS).values().flatten().map(|translated| translated.target).max_by_key(|&target| target as u8)
 }
 
-/// Starts compiling the device kernels whose arguments are known already.
-pub fn prepare_kernels(runtime: &mut Runtime) -> Result<()> {
+/// When the source of a device kernel can first be told.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Start,
+    /// By then the program has set its counts.
+    FirstLoop,
+    /// It depends on the call's globals or tables.
+    OwnCall,
+}
+
+/// Starts compiling the device kernels of one stage, if their arguments are known already.
+pub fn prepare_kernels(runtime: &mut Runtime, stage: Stage) -> Result<()> {
     let (loops, options) = (lock(&LOOPS), &runtime.options);
     let for_device =
         loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
-    let predicted = for_device.filter_map(|translated| {
+    let predicted = for_device.filter(|translated| translated.stage() == stage).filter_map(|translated| {
         Some((translated.code_without_tables(&[])?, translated.likely_pattern(options.auto_soa)?))
     });
     runtime

@@ -15,7 +15,7 @@ use super::captures;
 use super::check::{check, reads_own_result};
 use super::exceptions::Catcher;
 use super::known::{KnownCall, variable_bytes};
-use super::registry::Translated;
+use super::registry::{self, Translated};
 use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result};
 use crate::device::Device;
@@ -89,6 +89,9 @@ pub unsafe fn run(
         }
     };
     let translated = known.translated.as_deref();
+    if known.on_device && !library.runtime.has_loaded_kernels() {
+        registry::prepare_kernels(&mut library.runtime, registry::Stage::FirstLoop)?;
+    }
     let conversions = &library.fortran.converted;
     let conversion = converted.filter(|_| translated.is_some()).map(|converted| converted.conversion);
     if let Some(conversion) = conversion.filter(|_| known.on_device) {

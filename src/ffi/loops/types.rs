@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_ulonglong, c_void};
 
+use super::device_facts::lop2_device_facts;
 use super::tables::lop2_pointer;
 
 /// The version of the structures below. Translated code passes the one that it was written for.
@@ -220,9 +221,12 @@ pub struct lop2_loop_spec {
     pub serial_reason: *const c_char,
     /// Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
     /// `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
-    /// `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order. It is
+    /// `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order, and reads
+    /// field `n` as `LOP2_VARIABLE(n, field)`, which it defines unless the library has. It is
     /// C++17, unless it has the line `#define LOP2_CXX20`.
     pub device_source: *const c_char,
+    /// What else a GPU can make use of, or NULL.
+    pub device_facts: *const lop2_device_facts,
     /// Why there is no `device_source`.
     pub host_reason: *const c_char,
     /// The length of `constants`.

@@ -1,7 +1,5 @@
 //! Launches a loop's kernel, section by section. The host waits only when the loop has a result for it.
 
-use std::cell::RefCell;
-use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
@@ -10,32 +8,18 @@ use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
 use super::super::loops::{Analysis, Loop, Stopwatch};
+use super::claims::{Claims, Steering};
+use super::kernels::{Loaded, Variant, Way};
 use super::total::Total;
-use super::trial::Trial;
 use super::{Accelerator, DeviceCode};
 use crate::base::{MapId, Result, SetId};
 use crate::device::source::{Launch, LoopProgram, Outcome, Schedule};
-use crate::device::{Buffer, Device, Event, Grid, Kernel, Memory};
+use crate::device::{Buffer, Device, Event, Grid, Memory};
 use crate::mesh::layout::Sweep;
 use crate::mesh::{Mesh, Sizes};
-use crate::pattern::Pattern;
 use crate::plan::{Column, Conflicts, DevicePlan, Reach, Section, Wave};
 use crate::profile::LoopId;
 use crate::profile::format::ActivityKind;
-
-/// A program whose calls keep changing their dims or optional arguments starts afresh after this many kernels.
-const MOST_KERNELS: usize = 4096;
-
-/// A kernel, compiled for one pattern.
-struct Loaded {
-    program: LoopProgram,
-    kernel: Box<dyn Kernel>,
-    /// The blocks that the device runs at once.
-    resident_blocks: usize,
-    most_blocks: usize,
-    constants: RefCell<Vec<u8>>,
-    trials: RefCell<FxHashMap<SetId, Trial>>,
-}
 
 /// One section's elements or tiles by colour, on the device, and its launches.
 struct Colouring {
@@ -49,47 +33,51 @@ impl Colouring {
     }
 }
 
+/// A loop's colours.
+struct Plan {
+    /// One for each section.
+    colourings: Vec<Colouring>,
+    /// Whether any element gets one contested row twice.
+    has_repeats: bool,
+}
+
 type PlanKey = (SetId, Reach, Vec<Column>, Schedule);
 
 /// What device loops keep from call to call.
 #[derive(Default)]
 pub struct Loops {
-    kernels: FxHashMap<usize, FxHashMap<Pattern, Rc<Loaded>>>,
-    plans: FxHashMap<PlanKey, Rc<[Colouring]>>,
+    plans: FxHashMap<PlanKey, Rc<Plan>>,
+    /// Counts the changes to maps and sets that outdate plans.
+    pub epoch: u64,
     pub sweep: Sweep,
     values: Option<Box<dyn Buffer>>,
     finished: Option<Box<dyn Buffer>>,
     scratch: Option<Box<dyn Buffer>>,
     workspaces: Option<Box<dyn Buffer>>,
-    /// Those of kernels that have been unloaded, whose events last.
-    spare_trials: Vec<Trial>,
     total: Total,
 }
 
 impl Loops {
     pub fn forget_plans(&mut self) {
         self.plans.clear();
+        self.epoch += 1;
     }
 
     pub fn forget_plans_through(&mut self, map: MapId) {
         self.plans.retain(|(_, _, columns, _), _| !Column::any_through(columns, map));
-    }
-
-    fn unload_if_full(&mut self, device: &dyn Device) -> Result<()> {
-        if self.kernels.values().map(FxHashMap::len).sum::<usize>() >= MOST_KERNELS {
-            device.synchronize()?;
-            for loaded in self.kernels.drain().flat_map(|(_, kernels)| kernels.into_values()) {
-                self.spare_trials.extend(loaded.trials.take().into_values());
-            }
-        }
-        Ok(())
+        self.epoch += 1;
     }
 }
 
 /// A call in progress.
 pub struct Run {
     loaded: Rc<Loaded>,
-    colourings: Option<Rc<[Colouring]>>,
+    /// `None` if it runs without colours.
+    plan: Option<Rc<Plan>>,
+    /// If it is to find out whether it needs them, its claims and where the verdict belongs.
+    claims: Option<(Claims, Rc<Variant>, Steering)>,
+    /// If it is part of a trial, the events around its core elements.
+    trial: Option<[Event; 2]>,
     pub(super) set: SetId,
     sizes: Sizes,
     reach: Reach,
@@ -113,73 +101,76 @@ impl Accelerator {
         watch: &mut Stopwatch,
     ) -> Result<Run> {
         let pattern = &analysis.pattern;
-        let loaded = self.loaded(code, pattern, watch)?;
-        let constants = self.tables.send(&*self.device, code)?;
-        if *loaded.constants.borrow() != *constants {
-            loaded.kernel.set_constants(&constants)?;
-            loaded.constants.replace(constants.into_owned());
+        let mut may_team = self.may_team(code);
+        if may_team && pattern.needs_colours() && pattern.dats().any(|(position, _)| pattern.is_aliased(position)) {
+            may_team = !self.plan(mesh, call, analysis, Schedule::ElementColours, watch)?.has_repeats;
         }
+        let variant = self.variant(code, call, analysis, may_team, watch)?;
+        let (Way { loaded, merges }, trial) = self.pick(&variant, call.set)?;
+        loaded.update(&self.tables.send(&*self.device, code)?, code)?;
+
+        let program = &loaded.program;
+        let mut needs_colours = program.shape.schedule != Schedule::Free && !program.is_in_order;
+        let mut claims = None;
+        if let Some(team) = program.team.as_ref().filter(|team| team.can_claim) {
+            let steering = self.steering(mesh, call, code);
+            match variant.verdicts.borrow().are_apart(&steering) {
+                Some(are_apart) => needs_colours = !are_apart,
+                None => {
+                    claims = self.new_claims(mesh, call, pattern, team)?.map(|it| (it, Rc::clone(&variant), steering))
+                }
+            }
+        }
+        watch.picked_body = program.team.as_ref().map(|team| team.name(team.can_claim && !needs_colours));
+        let sizes = mesh[call.set].sizes;
         Ok(Run {
-            colourings: match loaded.program.shape.schedule {
-                Schedule::Free => None,
-                _ if loaded.program.is_in_order => None,
-                schedule => Some(self.colourings(mesh, call, analysis, schedule, watch)?),
-            },
+            plan: needs_colours.then(|| self.plan(mesh, call, analysis, program.shape.schedule, watch)).transpose()?,
             set: call.set,
-            sizes: mesh[call.set].sizes,
+            sizes,
             reach: analysis.reach,
             launch: Launch {
+                merges: merges.into(),
                 stamps: self.stamps,
                 declared: self.tie_breakers(mesh, call.set, &analysis.record)?,
-                ..self.reserve_memory(&loaded, mesh[call.set].sizes)?
+                claims: claims.as_ref().map_or(0, |(claims, ..)| claims.address()),
+                ..self.reserve_memory(&loaded, sizes)?
             },
-            parameter: self.parameter(mesh, call, analysis, &loaded.program, start)?,
+            parameter: self.parameter(mesh, call, analysis, program, start)?,
             timed_until: self.clock.start(&*self.device, id)?,
+            claims,
+            trial,
             loaded,
         })
     }
 
-    fn loaded(&mut self, code: &DeviceCode<'_>, pattern: &Pattern, watch: &mut Stopwatch) -> Result<Rc<Loaded>> {
-        if let Some(loaded) = self.loops.kernels.get(&code.id).and_then(|kernels| kernels.get(pattern)) {
-            return Ok(Rc::clone(loaded));
-        }
-        self.loops.unload_if_full(&*self.device)?;
-        let (start, program) = (Instant::now(), LoopProgram::new(pattern, self.increments));
-        let kernel = self.load(&self.source(&program, code))?;
-        let resident_blocks = kernel.resident_blocks(program.shape.threads)?;
-        let most_blocks = program.most_blocks(resident_blocks);
-        let (constants, trials) = Default::default();
-        let loaded = Rc::new(Loaded { program, kernel, resident_blocks, most_blocks, constants, trials });
-        self.loops.kernels.entry(code.id).or_default().insert(pattern.clone(), Rc::clone(&loaded));
-        watch.add_chore(ActivityKind::Compile, start);
-        Ok(loaded)
-    }
-
-    fn colourings(
+    fn plan(
         &mut self,
         mesh: &Mesh,
         call: &Loop<'_>,
         analysis: &Analysis,
         schedule: Schedule,
         watch: &mut Stopwatch,
-    ) -> Result<Rc<[Colouring]>> {
+    ) -> Result<Rc<Plan>> {
         let key = (call.set, analysis.reach, analysis.contested_columns.clone(), schedule);
-        if let Some(colourings) = self.loops.plans.get(&key) {
-            return Ok(Rc::clone(colourings));
+        if let Some(plan) = self.loops.plans.get(&key) {
+            return Ok(Rc::clone(plan));
         }
         let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, &key.2));
-        let former = mesh[call.set].former_rows().map(|rows| rows.as_slice());
+        let (sizes, former) = (mesh[call.set].sizes, mesh[call.set].former_rows().map(|rows| rows.as_slice()));
         let colour = |section: Section| {
-            let elements = section.elements(mesh[call.set].sizes, key.1);
+            let elements = section.elements(sizes, key.1);
             match schedule {
                 Schedule::BlockColours => Colouring::upload(&*self.device, DevicePlan::of_tiles(elements, &conflicts)),
                 _ => Colouring::upload(&*self.device, DevicePlan::of_elements(elements, former, &conflicts)),
             }
         };
-        let colourings: Rc<[Colouring]> = Section::ALL.into_iter().map(colour).collect::<Result<_>>()?;
-        self.loops.plans.insert(key, Rc::clone(&colourings));
+        let plan = Rc::new(Plan {
+            colourings: Section::ALL.into_iter().map(colour).collect::<Result<_>>()?,
+            has_repeats: conflicts.has_repeats(0..Section::Exec.elements(sizes, key.1).end),
+        });
+        self.loops.plans.insert(key, Rc::clone(&plan));
         watch.add_chore(ActivityKind::Plan, start);
-        Ok(colourings)
+        Ok(plan)
     }
 
     /// The addresses of what a call's reductions and long copies need.
@@ -234,36 +225,31 @@ impl Accelerator {
 
     /// Queues one section.
     pub fn launch(&mut self, run: &mut Run, section: Section) -> Result<()> {
-        if let Some(colourings) = run.colourings.clone() {
-            let Colouring { order, waves } = &colourings[section as usize];
+        let Some([start, end]) = run.trial.filter(|_| section == Section::Core) else {
+            return self.launch_untimed(run, section);
+        };
+        self.device.record(start)?;
+        self.launch_untimed(run, section)?;
+        self.device.record(end)
+    }
+
+    fn launch_untimed(&mut self, run: &mut Run, section: Section) -> Result<()> {
+        if let Some(plan) = run.plan.clone() {
+            let Colouring { order, waves } = &plan.colourings[section as usize];
             run.launch.plan = order.address();
             return waves.iter().try_for_each(|wave| run.launch(section, wave.positions.clone(), wave.serial));
         }
-        let (elements, loaded) = (section.elements(run.sizes, run.reach), Rc::clone(&run.loaded));
-        if elements.is_empty() {
-            return Ok(());
-        }
-        run.launch.backwards = self.loops.sweep.turn(elements.len(), loaded.program.is_flat()).into();
-        if section != Section::Core || !loaded.program.has_atomics {
-            return run.launch(section, elements, false);
-        }
-        let mut trials = loaded.trials.borrow_mut();
-        let trial = match trials.entry(run.set) {
-            Entry::Occupied(trial) => trial.into_mut(),
-            Entry::Vacant(slot) => slot.insert(match self.loops.spare_trials.pop() {
-                Some(spare) => spare.afresh(),
-                None => Trial::new(&*self.device)?,
-            }),
-        };
-        trial.run(&*self.device, |merges| {
-            run.launch.merges = merges.into();
-            run.launch(section, elements, false)
-        })
+        let elements = section.elements(run.sizes, run.reach);
+        run.launch.backwards = self.loops.sweep.turn(elements.len(), run.program().may_go_backwards()).into();
+        run.launch(section, elements, false)
     }
 
     /// Ends a call. If it has reduced anything, waits for the total and returns it.
     pub fn finish_loop(&mut self, run: &Run) -> Result<Option<Vec<u8>>> {
         run.timed_until.map_or(Ok(()), |event| self.device.record(event))?;
+        if let Some((claims, variant, steering)) = &run.claims {
+            variant.verdicts.borrow_mut().add(steering.clone(), claims.are_apart()?);
+        }
         (run.launch.ticket > 0).then(|| self.loops.total.collect(&*self.device, run.launch.ticket)).transpose()
     }
 }
@@ -301,7 +287,12 @@ impl Run {
             ..self.launch
         };
         self.parameter[..size_of::<Launch>()].copy_from_slice(bytemuck::bytes_of(&self.launch));
-        kernel
-            .launch_early(Grid { blocks: blocks + idle_blocks, block_threads: program.shape.threads }, &self.parameter)
+        let grid = Grid { blocks: blocks + idle_blocks, block_threads: program.shape.threads };
+        // See `read_unchanging`.
+        if program.team.is_some() {
+            kernel.launch(grid, &self.parameter)
+        } else {
+            kernel.launch_early(grid, &self.parameter)
+        }
     }
 }

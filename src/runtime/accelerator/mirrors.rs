@@ -1,5 +1,6 @@
 //! The device's copies of dats and maps. They are made as soon as the host's tables are in their local form.
 
+use std::cell::Cell;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -15,6 +16,8 @@ use crate::profile::format::ActivityKind;
 struct Mirror {
     buffer: Box<dyn Buffer>,
     layout: DeviceLayout,
+    /// The same only for as long as its values are, or 0 if nothing has asked for it since they changed.
+    revision: Cell<u64>,
 }
 
 #[derive(Default)]
@@ -22,6 +25,7 @@ pub struct Mirrors {
     dats: FxHashMap<DatId, Mirror>,
     maps: FxHashMap<MapId, Mirror>,
     spares: Spares<Box<dyn Buffer>>,
+    last_revision: Cell<u64>,
 }
 
 impl Accelerator {
@@ -37,7 +41,8 @@ impl Accelerator {
             .map(|()| journal.note(kind, name, [start, Instant::now()], bytes))
     }
 
-    fn fill(&self, Mirror { buffer, layout }: &Mirror, name: &str, host: &[u8]) -> Result<()> {
+    fn fill(&self, Mirror { buffer, layout, revision }: &Mirror, name: &str, host: &[u8]) -> Result<()> {
+        revision.set(0);
         let copy = || layout.to_device(host, |offset, piece| buffer.write(offset, piece));
         self.copy(ActivityKind::CopyToGpu, name, host.len(), copy)
     }
@@ -51,7 +56,7 @@ impl Accelerator {
                 self.device.allocate(layout.bytes(), Memory::Device)
             })?,
         };
-        Ok(Mirror { buffer, layout })
+        Ok(Mirror { buffer, layout, revision: Cell::new(0) })
     }
 
     pub fn mirror_mesh(&mut self, mesh: &Mesh) -> Result<()> {
@@ -97,6 +102,24 @@ impl Accelerator {
         self.mirrors.dats.get(&dat).map(|mirror| (&*mirror.buffer, mirror.layout))
     }
 
+    /// A number that changes whenever the values of a dat's copy may have. None serves two dats.
+    pub(super) fn revision(&self, dat: DatId) -> u64 {
+        let Mirrors { dats, last_revision, .. } = &self.mirrors;
+        if dats[&dat].revision.get() == 0 {
+            last_revision.set(last_revision.get() + 1);
+            dats[&dat].revision.set(last_revision.get());
+        }
+        dats[&dat].revision.get()
+    }
+
+    pub fn note_write(&self, dat: DatId) {
+        if self.mirrors.last_revision.get() > 0
+            && let Some(mirror) = self.mirrors.dats.get(&dat)
+        {
+            mirror.revision.set(0);
+        }
+    }
+
     pub fn forget_dat(&mut self, dat: DatId) {
         if let Some(mirror) = self.mirrors.dats.remove(&dat) {
             self.mirrors.spares.give(mirror.buffer.bytes(), mirror.buffer);
@@ -108,7 +131,7 @@ impl Accelerator {
     }
 
     pub fn download(&self, mesh: &mut Mesh, dat: DatId) -> Result<()> {
-        let Mirror { buffer, layout } = &self.mirrors.dats[&dat];
+        let Mirror { buffer, layout, .. } = &self.mirrors.dats[&dat];
         let (name, host) = (mesh[dat].name.clone(), mesh.rows_mut(dat).into_values());
         let (bytes, copy) = (host.len(), || layout.to_host(host, |offset, piece| buffer.read(offset, piece)));
         self.copy(ActivityKind::CopyFromGpu, &name, bytes, copy)
@@ -128,13 +151,13 @@ impl Accelerator {
 
     /// Where kernels find a dat that has a buffer of its own.
     pub fn table(&self, dat: DatId) -> Option<Table> {
-        let Mirror { buffer, layout } = self.mirrors.dats.get(&dat)?;
+        let Mirror { buffer, layout, .. } = self.mirrors.dats.get(&dat)?;
         Some(Table { address: buffer.address(), soa_stride: layout.soa_stride() as u64 })
     }
 
     /// The address of one slot's entries.
     pub fn column(&self, map: MapId, slot: usize) -> Option<u64> {
-        let Mirror { buffer, layout } = self.mirrors.maps.get(&map)?;
+        let Mirror { buffer, layout, .. } = self.mirrors.maps.get(&map)?;
         Some(buffer.address() + layout.component_offset(slot) as u64)
     }
 }

@@ -1,9 +1,12 @@
 //! Everything that a rank keeps on or for its device.
 
+mod claims;
 mod clock;
+mod counts;
 mod halos;
 mod hidden;
 mod in_order;
+mod kernels;
 mod launch;
 mod mirrors;
 mod operators;
@@ -12,7 +15,7 @@ mod total;
 mod trial;
 
 use crate::base::{Increments, Options, Result};
-use crate::device::source::{LoopProgram, pack_source};
+use crate::device::source::{Facts, LoopProgram, pack_source};
 use crate::device::{Builder, CacheSettings, Device, Kernel};
 use crate::pattern::Pattern;
 use crate::profile::{Journal, LoopTimes};
@@ -27,6 +30,8 @@ pub struct DeviceCode<'a> {
     pub id: usize,
     /// The translator's source for it.
     pub source: &'a str,
+    /// What else the translator has found.
+    pub facts: &'a Facts,
     /// The present contents of its `lop2_constants`, with the host's pointers.
     pub constants: Vec<u8>,
     /// What those pointers lead to.
@@ -39,10 +44,13 @@ pub struct Accelerator {
     builder: Option<Builder>,
     cache: CacheSettings,
     increments: Increments,
+    /// `LOP2_GPU_TEAM`.
+    team_size: Option<usize>,
     mirrors: mirrors::Mirrors,
     former: hidden::FormerNumbers,
     tables: tables::Tables,
     halos: halos::Packer,
+    kernels: kernels::Kernels,
     loops: launch::Loops,
     in_order: in_order::InOrder,
     operator_kernels: operators::OperatorKernels,
@@ -59,10 +67,12 @@ impl Accelerator {
             builder: None,
             cache: CacheSettings::of(options),
             increments: if options.reproducible { Increments::InOrder } else { options.gpu_increments },
+            team_size: options.gpu_team,
             mirrors: Default::default(),
             former: Default::default(),
             tables: Default::default(),
             halos: Default::default(),
+            kernels: Default::default(),
             loops: Default::default(),
             in_order: Default::default(),
             operator_kernels: Default::default(),
@@ -93,7 +103,7 @@ impl Accelerator {
 
     fn source(&self, program: &LoopProgram, code: &DeviceCode<'_>) -> String {
         let switch = if self.has_stamps() { "#define LOP2_STAMPED\n" } else { "" };
-        switch.to_owned() + &program.source(code.source, code.constants.len())
+        switch.to_owned() + &program.source(code.source, code.constants.len(), code.facts)
     }
 
     fn builder(&mut self) -> Result<&mut Builder> {
@@ -112,13 +122,17 @@ impl Accelerator {
     /// Starts compiling, on up to `threads` threads.
     pub fn prepare(&mut self, kernels: &[(DeviceCode<'_>, Pattern)], with_halos: bool, threads: usize) -> Result<()> {
         let source = |(code, pattern): &(DeviceCode<'_>, Pattern)| {
-            self.source(&LoopProgram::new(pattern, self.increments), code)
+            self.source(&self.programs(code, pattern, &counts::known(code, &[]), self.may_team(code))[0], code)
         };
         let sources: Vec<String> = kernels.iter().map(source).chain(with_halos.then(pack_source)).collect();
         if !sources.is_empty() {
             self.builder()?.prepare(sources, threads);
         }
         Ok(())
+    }
+
+    pub fn has_loaded_kernels(&self) -> bool {
+        self.kernels.loaded > 0
     }
 
     pub fn stop_compiling(&mut self) {

@@ -15,13 +15,13 @@ mod fortran;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod lanes;
-#[allow(dead_code, unused_imports)]
 mod nest;
 mod number;
 mod parallel;
 mod record;
 mod stages;
 mod summary;
+mod team;
 mod tree;
 mod usage;
 

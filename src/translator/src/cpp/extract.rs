@@ -338,7 +338,7 @@ fn constants_struct(closure: &Closure) -> String {
     if fields.is_empty() {
         return fields;
     }
-    format!("struct lop2_constants_t {{\n{fields}}};\nLOP2_CONSTANT lop2_constants_t lop2_constants;\n")
+    spell::constants_struct(&fields)
 }
 
 /// The text of `span`, reading `constants` from `lop2_constants`.
@@ -349,7 +349,7 @@ fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: 
         let written = &text[it.span.clone()];
         let view = |variable: &str, ty: &str| {
             let field = constants.iter().position(|constant| constant.name.qualified == variable)?;
-            Some(format!("lop2_view<{ty}>(lop2_constants.c{field})"))
+            Some(format!("lop2_view<{ty}>(LOP2_VARIABLE({field}, c{field}))"))
         };
         let replacement = match &it.form {
             Form::Declaration => Some("typedef".into()),

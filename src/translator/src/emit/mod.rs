@@ -3,6 +3,7 @@
 mod bodies;
 mod constants;
 mod dense;
+mod device;
 mod explain;
 pub mod guard;
 mod lanes;
@@ -114,7 +115,8 @@ struct File<'a> {
 impl<'a> File<'a> {
     fn kernel(&mut self, number: usize, kernel: &Kernel, options: &Options, reports: &mut Vec<(&'a Location, Report)>) {
         let namespace = format!("lop2_kernel{number}");
-        let declarations = self.kernel_declarations(kernel);
+        let first_loop = self.unit.loops.iter().find(|it| it.kernel == number).expect("it has loops");
+        let declarations = self.kernel_declarations(kernel, &first_loop.args);
         self.code += &format!("\n// {}\nnamespace {namespace} {{\n{declarations}", kernel.name);
         let mut patterns: Vec<(&[Arg], Bodies)> = Vec::new();
         for par_loop in self.unit.loops.iter().filter(|it| it.kernel == number) {
@@ -132,7 +134,7 @@ impl<'a> File<'a> {
         self.code += &format!("}} // namespace {namespace}\n");
     }
 
-    fn kernel_declarations(&mut self, kernel: &Kernel) -> String {
+    fn kernel_declarations(&mut self, kernel: &Kernel, args: &[Arg]) -> String {
         let mut text = String::new();
         if let Callee::Opaque(Opaque { value_bytes, .. }) = &kernel.callee {
             for (position, bytes) in value_bytes.iter().enumerate().filter(|(_, bytes)| **bytes > 0) {
@@ -165,9 +167,8 @@ impl<'a> File<'a> {
             text += &format!("const unsigned long long relies_on[] = {{{pledges}}};\n");
         }
         let Ok(device) = &kernel.device else { return text };
-        let lines: String =
-            device.text.split_inclusive('\n').map(|line| format!("\n  {}", spell::string(line))).collect();
-        text += &format!("const char device_source[] ={lines};\n");
+        text += &format!("const char device_source[] ={};\n", spell::lines(&device.text));
+        text += &device::facts(&self.unit.program, kernel, device, args);
         if !device.constants.is_empty() {
             text += &constants::definitions(&device.constants, &mut self.names);
         }

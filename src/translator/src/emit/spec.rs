@@ -111,6 +111,7 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
         ("scalar_reason", string_or_null(bodies.scalar_reason.as_deref())),
         ("serial_reason", string_or_null(kernel.serial.as_deref())),
         ("device_source", of_kernel(kernel.device.is_ok(), "device_source")),
+        ("device_facts", of_kernel(kernel.device.is_ok(), "device_facts")),
         ("host_reason", string_or_null(kernel.device.as_ref().err().map(String::as_str))),
         ("nconstants", constants.to_string()),
         ("constants", of_kernel(constants > 0, "constants")),

@@ -60,6 +60,19 @@ pub fn string(text: &str) -> String {
     literal + "\""
 }
 
+/// One string, as a literal for each of its lines.
+pub fn lines(text: &str) -> String {
+    text.split_inclusive('\n').map(|line| format!("\n  {}", string(line))).collect()
+}
+
+/// The definition of `lop2_constants` in device source, given its fields.
+pub fn constants_struct(fields: &str) -> String {
+    format!(
+        "struct lop2_constants_t {{\n{fields}}};\nLOP2_CONSTANT lop2_constants_t lop2_constants;\n\
+         #ifndef LOP2_VARIABLE\n#define LOP2_VARIABLE(number, field) lop2_constants.field\n#endif\n"
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

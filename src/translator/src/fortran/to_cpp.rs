@@ -61,7 +61,7 @@ pub fn device(routine: &Routine) -> String {
     }
     if !constants.is_empty() {
         let fields: String = constants.iter().map(|it| format!("  {};\n", constant_declarator(it))).collect();
-        text += &format!("struct lop2_constants_t {{\n{fields}}};\nLOP2_CONSTANT lop2_constants_t lop2_constants;\n");
+        text += &spell::constants_struct(&fields);
     }
     for (number, room) in rooms.iter().enumerate() {
         let most = room.array.length.unwrap_or(1);
@@ -72,10 +72,10 @@ pub fn device(routine: &Routine) -> String {
         if let Some(number) = rooms.iter().position(|room| *room.array == *variable) {
             return Some(format!("[[maybe_unused]] {scalar} {name}[LOP2_ROOM_{number}];"));
         }
-        if !constants.iter().any(|constant| **constant == *variable) {
+        let Some(number) = constants.iter().position(|constant| **constant == *variable) else {
             return table(variable).or_else(|| local(variable, Some(device_length(routine, variable))));
-        }
-        let field = format!("lop2_constants.{}", constant_name(variable));
+        };
+        let field = format!("LOP2_VARIABLE({number}, {})", constant_name(variable));
         Some(if variable.is_behind_pointer() {
             first_end(variable, &field)
         } else {

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Nest, Object, Op, Parameter, Statement, Value, all};
-use crate::description::{Kernel, Param};
+use crate::description::Kernel;
 use crate::number::Operator;
 use crate::tree::Program;
-use crate::usage::{Change, Usage};
 
 /// Where a kernel reads its counts, and the integers by which it looks them up.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -18,11 +17,7 @@ pub struct Counts {
 }
 
 pub fn counts(program: &Program, kernel: &Kernel) -> Counts {
-    let parameter = |(param, usage): (&Param, &Usage)| Parameter {
-        is_vector: param.is_vector,
-        may_change: usage.change != Change::None,
-    };
-    let parameters: Vec<Parameter> = kernel.params.iter().zip(&kernel.usages).map(parameter).collect();
+    let parameters = Parameter::all(kernel);
     let mut counts = Counts::default();
     let Ok(nest) = kernel.body.clone().and_then(|entry| super::of(program, entry, &parameters)) else { return counts };
     for value in nest.with_origins(nest.bounds_and_scales()) {
@@ -62,8 +57,7 @@ impl Nest {
 
     /// These integers and those that they are computed from, through variables too, with the addresses that are read.
     fn with_origins(&self, mut pending: Vec<Value>) -> BTreeSet<Value> {
-        let assigned = |it: &Statement| if let Statement::Assign(pairs) = it { pairs.clone() } else { Vec::new() };
-        let assignments: Vec<(Value, Value)> = all(&self.body).into_iter().flat_map(assigned).collect();
+        let assignments = super::assignments(&self.body);
         let mut found = BTreeSet::new();
         while let Some(value) = pending.pop() {
             if !self.values.is_floating(value) && !matches!(self.values.op(value), Op::Load(_)) && found.insert(value) {

@@ -14,9 +14,11 @@ mod values;
 
 use std::collections::BTreeSet;
 
+use crate::description::{Kernel, Param};
 use crate::tree::{Kind, Program};
+use crate::usage::{Change, Usage};
 pub use build::contents;
-pub use counts::{Counts, counts};
+pub use counts::counts;
 pub use independence::{Guard, conflicts, independence};
 pub use polynomial::Polynomial;
 pub use values::{Object, Op, Value, Values};
@@ -36,6 +38,17 @@ pub struct Parameter {
     pub is_vector: bool,
     /// Whether its values may change while the kernel runs, also through another parameter.
     pub may_change: bool,
+}
+
+impl Parameter {
+    /// Those of a kernel whose arguments are different memory.
+    pub fn all(kernel: &Kernel) -> Vec<Self> {
+        let parameter = |(param, usage): (&Param, &Usage)| Self {
+            is_vector: param.is_vector,
+            may_change: usage.change != Change::None,
+        };
+        kernel.params.iter().zip(&kernel.usages).map(parameter).collect()
+    }
 }
 
 pub type Label = usize;
@@ -145,6 +158,12 @@ pub fn all(statements: &[Statement]) -> Vec<&Statement> {
         found.extend(statement.blocks().into_iter().flat_map(|block| all(block)));
     }
     found
+}
+
+/// Each variable that these statements assign, with a value that it gets.
+pub fn assignments(statements: &[Statement]) -> Vec<(Value, Value)> {
+    let pairs = |it: &Statement| if let Statement::Assign(pairs) = it { pairs.clone() } else { Vec::new() };
+    all(statements).into_iter().flat_map(pairs).collect()
 }
 
 impl For {

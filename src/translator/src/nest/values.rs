@@ -187,6 +187,11 @@ impl Values {
         value
     }
 
+    /// Turns a load into a variable.
+    pub fn make_variable(&mut self, load: Value) {
+        self.nodes[load].op = Op::Phi;
+    }
+
     pub fn add(&mut self, op: Op, kind: Kind) -> Value {
         let key = (op, kind);
         if let Some(known) = self.known.get(&key) {

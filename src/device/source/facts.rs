@@ -1,0 +1,67 @@
+//! What the translator has found out about a kernel, for a device. `lop2_device_facts` describes each.
+
+use std::ops::Range;
+
+/// The facts of one kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// Those in its `lop2_constants`.
+    pub variables: Vec<Variable>,
+    /// One for each parameter, or none if nothing is known.
+    pub parameters: Vec<Parameter>,
+    /// Its form for teams of threads.
+    pub team: Option<TeamCode>,
+}
+
+/// One of a kernel's constants.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Variable {
+    /// Where it is among them.
+    pub bytes: Range<usize>,
+    pub is_count: bool,
+    pub steers: bool,
+}
+
+/// One of a kernel's parameters.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Parameter {
+    pub is_count: bool,
+    pub steers: bool,
+    pub role: Role,
+    pub is_contested: bool,
+    pub needs_rows: bool,
+}
+
+/// What a team does with a parameter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Role {
+    #[default]
+    Read,
+    Write,
+    Increment,
+    Extreme,
+}
+
+/// A kernel's form for teams of threads.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct TeamCode {
+    pub source: &'static str,
+    pub room_bytes: usize,
+    pub rounds: Option<usize>,
+    pub rounds_factor: Option<usize>,
+    pub is_steered: bool,
+}
+
+impl Facts {
+    /// The rounds of the busiest loop that a team shares, with these `constants`, if that is known.
+    pub fn rounds(&self, constants: &[u8]) -> Option<usize> {
+        let TeamCode { rounds, rounds_factor, .. } = self.team?;
+        let Some(number) = rounds_factor else { return rounds };
+        let factor = i32::from_ne_bytes(*constants[self.variables.get(number)?.bytes.clone()].first_chunk()?);
+        Some(rounds?.saturating_mul(factor.max(1) as usize))
+    }
+}
