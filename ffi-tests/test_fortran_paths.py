@@ -91,6 +91,20 @@ def endings(context: Context) -> None:
             result.require((result.stdout, result.stderr) == (plain.stdout, plain.stderr), f"expected {plain.output}")
 
 
+def hidden_order(context: Context) -> None:
+    def printed(**settings: str) -> tuple[list[str], bool]:
+        has_hdf5 = any(context.build.config[f"HDF5_{kind}"] for kind in ("SERIAL", "PARALLEL"))
+        (context.folder / "saved.h5").unlink(missing_ok=True)
+        result = run(context, "translated", "order" + "-hdf5" * has_hdf5, LOP2_PROFILE="profile.json", **settings)
+        lines = result.expect("late dat", "odd cell").stdout.splitlines()
+        is_renumbered = json.loads((context.folder / "profile.json").read_text())["renumbered"]
+        return sorted(lines) if context.case.ranks else lines, is_renumbered
+
+    (before, was_renumbered), (after, is_renumbered) = printed(LOP2_RENUMBER="0"), printed()
+    require(is_renumbered and not was_renumbered, "the mesh should be renumbered by default, and only then")
+    require(after == before, f"the output was {before}, and is {after}")
+
+
 def cases(build: Build) -> Iterator[Case]:
     needs = [*fortran.NEEDS, *([] if build.why_no_mpi else ["lib/lop2_use_mpi.o"])]
     for backend, env in BACKENDS.items():
@@ -98,6 +112,6 @@ def cases(build: Build) -> Iterator[Case]:
             skip = fortran.why_not(build) or (build.why_no_mpi if ranks else None)
             skip = skip or (build.why_no_gpu if backend == "gpu" else None)
             long = ranks in (2, 5) or (ranks > 0 and backend != "threads")
-            for body in [ordinary_kernels, warnings, endings]:
+            for body in [ordinary_kernels, warnings, endings, hidden_order]:
                 name = f"fortran/paths/{body.__name__.replace('_', '-')}/{backend}/{ranks or 'serial'}"
                 yield Case(name, body, needs, skip, long, gpu=backend == "gpu", ranks=ranks, env=env)

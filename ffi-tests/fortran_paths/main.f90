@@ -1,4 +1,5 @@
-! Without an argument, checks the loops of the kernels that ordinary solvers have. With one, takes error paths.
+! Without an argument, checks the loops of the kernels that ordinary solvers have. With one, prints what must
+! not depend on the translation.
 program paths
   use runner
   use kernels
@@ -9,7 +10,9 @@ program paths
 
   call op_init(0)
   call get_command_argument(1, how)
-  if (how /= '') then
+  if (how(:5) == 'order') then
+    call shuffled_mesh(how == 'order-hdf5')
+  else if (how /= '') then
     call error_paths(trim(how))
   else
     call declare()

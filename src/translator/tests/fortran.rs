@@ -271,6 +271,9 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
         "",
         "print *, d%dataPtr%dim, c_associated(d%dataCptr), sqrt(2.0), 'f(x)'",
         "nullify(ends%mapPtr)",
+        "type(op_arg) :: args(2)\nargs(1) = op_arg_dat(mesh%dat, -1, mesh%map, args(2)%dim, 'real(8)', op_read)",
+        "loop_reset_count = stop_get_data",
+        "call metis_partgraphkway(x)",
         "block\ninterface\nsubroutine plot(d) bind(c)\nend\nend interface\ncall plot(d%dataCptr)\nend block",
         "call daxpy(x)\ncall mpi_barrier(x)\ncall own()\ncall cpu_time(t)",
         "f(t) = 2 * t\nt = f(t)\nallocate(heap(3))\nif (t > 0) write(*, *) heap(1)",
@@ -281,6 +284,8 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
         "call in_c(ends%mapCptr)",
         "block\ninterface\nsubroutine get(d) bind(c, name='op_upload_dat')\nend\nend interface\ncall get(d%dataCptr)\nend block",
         "type(op_arg) :: arg\ncall c_f_pointer(arg%data, p)",
+        "type(op_arg) :: args(2)\ncall c_f_pointer(args(max(1, n))%map_data, p)",
+        "type(op_arg) :: arg\nassociate (alias => arg)\ncall c_f_pointer(alias%data, p)\nend associate",
         "call unread()",
         "write(*, *) unread(d)",
         "external unread\ncall own(unread)",
@@ -294,6 +299,17 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
     };
     assert_eq!(never.iter().find(|main| !announces_never(main)), None);
     assert_eq!(may_look.iter().find(|main| announces_never(main)), None);
+}
+
+#[test]
+fn a_program_that_may_look_says_where_and_why() {
+    let announcement = |main: &str| {
+        let program = program("x = 1").replace("use elsewhere, only: unseen, norm2", "");
+        loops(&translate(&program.replace("call op_par", &format!("{main}\ncall op_par"))).1)
+    };
+    let (looking, calling) = (announcement("call c_f_pointer(d%dataPtr%dat, p)"), announcement("call plot(d)"));
+    assert!(looking.lines().any(|line| line.contains("announce_as_read") && line.contains("p.f90:13")));
+    assert!(calling.lines().any(|line| line.contains("announce_unread(\"`plot` (") && line.contains("p.f90:13")));
 }
 
 #[test]

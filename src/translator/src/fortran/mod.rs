@@ -20,6 +20,7 @@ pub mod fuzzing;
 mod glue;
 mod intent;
 mod intrinsics;
+mod looks;
 mod loops;
 mod lower;
 mod names;
@@ -150,8 +151,11 @@ impl FrontEnd for Fortran<'_> {
             self.read()?;
         }
         let looks = summarise::looks_of_program(summaries);
+        let unread = summarise::first_unread(summaries).filter(|_| looks.place.is_none());
         let mut outputs = self.outputs.into_iter();
-        let emit = |verdict: &Option<&Verdict>| Some(outputs.next()?.emit((*verdict)?, &looks, self.options));
+        let emit = |verdict: &Option<&Verdict>| {
+            Some(outputs.next()?.emit((*verdict)?, &looks, unread.as_deref(), self.options))
+        };
         Ok(verdicts.iter().map(emit).collect())
     }
 }

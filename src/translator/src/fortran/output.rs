@@ -198,11 +198,16 @@ impl Output {
     }
 
     /// Each file with loops speaks for the whole program, as a linker may leave out the C++ of one that has none.
-    pub fn emit(self, verdict: &Verdict, looks: &Looks, options: &Options) -> Emitted {
+    /// `unread` names Fortran that is not among the files.
+    pub fn emit(mut self, verdict: &Verdict, looks: &Looks, unread: Option<&str>, options: &Options) -> Emitted {
         let (cpp, mut converted) = match self.unit {
             Some(mut unit) => {
                 verdict.apply(&mut unit);
                 unit.looks = Some(looks.clone());
+                self.cpp.extend(unread.map(|unread| {
+                    let call = format!("lop2_announce_unread({});", emit::spell::string(unread));
+                    format!("\n__attribute__((constructor(101))) static void lop2_announce_the_rest() {{ {call} }}\n")
+                }));
                 let translation = emit::after(&self.cpp, &unit, options);
                 (translation.text, translation.reports)
             }

@@ -8,51 +8,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::File;
 use super::convert::{Context, Conversion};
 use super::flags::is_listed;
 use super::intrinsics::{Usage, is_blas, is_intrinsic};
+use super::looks::WaysIn;
 use super::names::{Declared, Meaning, Names};
-use super::syntax::{Action, Expr, Scope, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
+use super::syntax::{Action, Expr, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
 use crate::description::Location;
 use crate::summary::{Call, Exposure, Finding, Function, Looks, LoopSite, Provider, Summary};
 
 const MAIN: &str = "main";
 
-/// The procedures of the compiler's modules, of lop2, MPI, HDF5 and netCDF.
-const LIBRARY_CALLS: &str = "c_* ieee_* compiler_* omp_* acc_* op_* lop2_* mpi_* h5* nf_* nf90_*";
-
-/// The calls and types that hand out the library's arrays or its local numbers, or that serve loops run by hand.
-const WAYS_IN: [&str; 12] = [
-    "op_get_dat",
-    "op_put_dat",
-    "op_get_map_ptr",
-    "op_get_g_index",
-    "op_reset_",
-    "op_decl_dat_overlay",
-    "op_mpi_get_data",
-    "op_mpi_halo_exchanges",
-    "op_mpi_probe_halo_index",
-    "fortranplancaller",
-    "op_dat_core",
-    "op_map_core",
-];
-const HANDLE_POINTERS: [&str; 4] = ["%dataptr", "%datacptr", "%mapptr", "%mapcptr"];
-const PLAIN_FIELDS: &str = "index dim size name type set from to";
+/// The procedures of the compiler's modules, of lop2, MPI, HDF5, netCDF, METIS and FFTW.
+pub const LIBRARY_CALLS: &str = "c_* ieee_* compiler_* omp_* acc_* op_* lop2_* mpi_* h5* nf_* nf90_* metis_* parmetis_* \
+    fftw_* dfftw_* sfftw_*";
 
 /// One summary for each file that is translated.
 pub fn all(context: &Context, conversions: &[Conversion]) -> Vec<Summary> {
     let dependencies = context.files.iter().flat_map(|file| &file.source.dependencies);
     let dependencies: BTreeSet<_> = dependencies.filter_map(|file| std::path::absolute(file).ok()).collect();
     let mut summaries: Vec<Summary> = conversions.iter().map(of_loops).collect();
-    let mut sentences = context.files.iter().flat_map(|file| &file.sentences);
-    let has_arg_variables = sentences.any(|sentence| sentence.text.contains("type(op_arg)"));
-    let in_c = procedures_in_c(context.names);
+    let ways_in = WaysIn::new(context.names);
     for (number, file) in context.files.iter().enumerate() {
         // The first summary also answers for a file that is only read.
         let summary = &mut summaries[if context.is_written(number) { number } else { 0 }];
         summary.dependencies.clone_from(&dependencies);
-        if let Some(place) = first_look(file, has_arg_variables, &in_c) {
+        if let Some(place) = ways_in.first_in(file) {
             summary.looks = worst(summary.looks.place.take().or(Some(place)));
         }
         for (id, scope) in context.names.program.scopes.iter().enumerate().filter(|(_, scope)| scope.file == number) {
@@ -76,55 +57,26 @@ fn of_loops(conversion: &Conversion) -> Summary {
 
 /// The most that the whole program may do with the library's arrays.
 pub fn looks_of_program(summaries: &[&Summary]) -> Looks {
-    if let Some(summary) = summaries.iter().find(|summary| summary.looks != Looks::default()) {
-        return summary.looks.clone();
+    match summaries.iter().find(|summary| summary.looks != Looks::default()) {
+        Some(summary) => summary.looks.clone(),
+        None if first_unread(summaries).is_some() => worst(None),
+        None => Looks::default(),
     }
+}
+
+/// Names the first of the program's Fortran that is not among the files.
+pub fn first_unread(summaries: &[&Summary]) -> Option<String> {
     let is_defined = |symbol: &str| summaries.iter().any(|summary| summary.functions.contains_key(symbol));
     let mut calls =
         summaries.iter().flat_map(|summary| summary.functions.values()).flat_map(|function| &function.calls);
     match calls.find(|(symbol, call)| call.provider == Provider::Program && !is_defined(symbol)) {
-        Some((_, call)) => worst(Some(call.location.clone())),
-        None if is_defined(MAIN) => Looks::default(),
-        None => worst(None),
+        Some((_, Call { name, location, .. })) => Some(format!("`{name}` ({location})")),
+        None => (!is_defined(MAIN)).then(|| "the main program".into()),
     }
 }
 
 fn worst(place: Option<Location>) -> Looks {
     Looks { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place, is_guardable: false }
-}
-
-/// The names that mean the program's own C wherever they stand. That answers for what it does with a handle.
-fn procedures_in_c<'a>(names: &Names<'a>) -> BTreeSet<&'a str> {
-    let scopes = || names.program.scopes.iter();
-    let is_in_c = |scope: &Scope| {
-        let is_defined = || scopes().any(|other| !other.is_interface && other.binding == scope.binding);
-        let is_ours = is_listed(LIBRARY_CALLS, &external_symbol(&scope.name, scope.binding.as_deref()));
-        scope.is_interface && scope.binding.is_some() && !is_ours && !is_defined()
-    };
-    let (in_c, others): (Vec<_>, Vec<_>) = scopes().partition(|scope| is_in_c(scope));
-    let is_unique = |name: &&str| others.iter().all(|other| other.name != *name);
-    in_c.into_iter().map(|scope| scope.name.as_str()).filter(is_unique).collect()
-}
-
-/// This goes by the text, so it also finds what is in statements that were not parsed.
-fn first_look(file: &File, has_arg_variables: bool, in_c: &BTreeSet<&str>) -> Option<Location> {
-    let looks = |text: &str| {
-        let of_an_arg = ["%dat", "%map"].iter().any(|field| text.contains(field)) && has_arg_variables;
-        let through_a_handle = HANDLE_POINTERS.iter().flat_map(|it| text.match_indices(it)).any(|(start, pointer)| {
-            let (before, after) = (&text[..start], &text[start + pointer.len()..]);
-            let field = after.strip_prefix('%').and_then(|rest| rest.split(|it: char| !it.is_alphanumeric()).next());
-            let is_tested = before.rsplit_once('(').is_some_and(|(callee, _)| callee.ends_with("associated"));
-            let is_cleared = before.starts_with("nullify(") || after == "=>null()" || after == "=c_null_ptr";
-            let callee = before.strip_prefix("call").and_then(|call| call.trim_start().split_once('('));
-            let goes_to_c = pointer.ends_with("cptr")
-                && after.starts_with([',', ')'])
-                && callee.is_some_and(|(name, earlier)| in_c.contains(name) && !earlier.contains('('));
-            !is_tested && !is_cleared && !goes_to_c && !field.is_some_and(|field| is_listed(PLAIN_FIELDS, field))
-        });
-        of_an_arg || through_a_handle || WAYS_IN.iter().any(|name| text.contains(name))
-    };
-    let sentence = file.sentences.iter().find(|sentence| file.lost.is_some() || looks(&sentence.text))?;
-    Some(file.source.lines[sentence.lines.start].location.clone())
 }
 
 /// The linker's name for an external procedure. Others have the names of their hosts in theirs.
@@ -142,7 +94,7 @@ fn module_symbol(name: &str) -> String {
     format!("module {name}")
 }
 
-fn external_symbol(name: &str, binding: Option<&str>) -> String {
+pub fn external_symbol(name: &str, binding: Option<&str>) -> String {
     binding.map_or_else(|| format!("{}_", name.trim_end()), |binding| binding.trim_start_matches("c:").into())
 }
 
