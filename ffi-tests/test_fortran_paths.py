@@ -64,7 +64,7 @@ def expect_fast(context: Context, count: int, unconverted: Mapping[str, str]) ->
 def ordinary_kernels(context: Context) -> None:
     result = run(context, "translated", LOP2_PROFILE="profile.json").expect()
     notices = [line for line in result.stderr.splitlines() if "lop2:" in line and "profile" not in line]
-    words = ["a_runner.f90:27", '"turn"', "on the threads", "b_kernels.f90:148", "`cmplx`"]
+    words = ["a_runner.f90:27", '"turn"', "on the threads", "b_kernels.f90:159", "`cmplx`"]
     result.require(len(notices) == 1 and all(word in notices[0] for word in words), "expected one notice")
     expect_fast(context, 10, {"turn": "`cmplx`"})
 

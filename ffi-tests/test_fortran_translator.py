@@ -30,11 +30,15 @@ def falls_back(setup, context):
 
 
 class RandomKernel:
-    """Statements on x(6), k(2), y(24) and locals. Every real stays a small multiple of 1/64, so all is exact."""
+    """Statements on x(6), k(2), y(24) and locals. Every real stays a small multiple of 1/64, so all is exact.
+
+    With an odd seed, sizes are known only at run time, and there are error paths.
+    """
 
     def __init__(self, seed):
         self.choose = random.Random(seed).choice
         self.counters = []
+        self.is_dynamic = seed % 2 == 1
 
     def one_of(self, *makers):
         return self.choose(makers)()
@@ -116,6 +120,10 @@ class RandomKernel:
             lambda: self.loop(depth - 1),
             lambda: self.loop(depth - 1),
         ]
+        if self.is_dynamic:
+            simple.append(
+                lambda: [f"if (k(1) > {self.choose([-3, 2, 5])} .and. {self.test(0, 0)}) reports = reports + 1"]
+            )
         return self.one_of(*simple, *(nested if depth > 0 else []))
 
     def block(self, depth):
@@ -123,14 +131,16 @@ class RandomKernel:
 
     def text(self, name):
         body = "\n".join(line for _ in range(4) for line in self.block(2))
+        arrays = "x(six), y(4 * six), w(-2:six - 1)" if self.is_dynamic else "x(6), y(24), w(-2:5)"
         return (
-            f"subroutine {name}(x, k, y)\nreal(8) :: x(6), y(24), w(-2:5)\ninteger :: k(2), m, i0, i1\n"
+            f"subroutine {name}(x, k, y)\nreal(8) :: {arrays}\ninteger :: k(2), m, i0, i1\n"
             f"w = [x(3:), -x(:4)]\nm = 1\n{body}\ny(16) = m\n9 y(17:) = y(17:) + w\nend subroutine\n"
         )
 
 
 RANDOM_PROGRAM = """module kernels
 implicit none
+integer :: six = 6, reports = 0
 contains
 elemental real(8) function folded(x)
   real(8), intent(in) :: x
@@ -162,9 +172,10 @@ call op_decl_dat(rows, 24, 'real(8)', expected, dy, 'y')
 """
 RANDOM_CALL = """call op_par_loop_3({0}, rows, op_arg_dat(dx, -1, OP_ID, 6, 'real(8)', OP_READ), &
   op_arg_dat(dk, -1, OP_ID, 2, 'integer(4)', OP_READ), op_arg_dat(dy, -1, OP_ID, 24, 'real(8)', OP_RW))
+reports = -reports
 do i = 1, 225; call {0}(x(:, i), k(:, i), expected(:, i)); end do
 call op_fetch_data(dy, y)
-if (any(y /= expected)) error stop '{0} differs'
+if (any(y /= expected) .or. reports /= 0) error stop '{0} differs'
 """
 
 

@@ -68,8 +68,19 @@ contains
     end associate
     weights => orders(order)%weights
     y(5) = sum(weights * x(:size(weights))) + orders(own)%nodes(2) + sum(orders%points)
-    y(6) = merge(1, 0, allocated(orders(own + 1)%matrix))
+    y(6) = merge(1, 0, allocated(orders(own + 1)%matrix)) + trace(orders(own)) + corner(cube)
   end subroutine
+
+  real(8) function trace(of)
+    type(order_t), intent(in) :: of
+    integer :: i
+    trace = sum([(of%matrix(i, i), i = 1, of%points), 1d0, of%weights(2:) * [(i, i = 2, size(of%weights))]])
+  end function
+
+  real(8) function corner(array)
+    real(8), allocatable, intent(in) :: array(:, :, :)
+    corner = array(-1, 0, 5)
+  end function
 
   function smoothed(n, values)
     integer, intent(in) :: n

@@ -58,6 +58,7 @@ subroutine shuffled_mesh(has_hdf5)
   call op_decl_set(size(numbers), cells, 'cells')
   call op_decl_map(edges, cells, 2, ends, edge_cells, 'edge_cells')
   call op_decl_dat(cells, 1, 'real(8)', values, sums, 'sums')
+  if (op_mpi_size() > 1) call op_partition('PARMETIS', 'KWAY', cells, edge_cells, sums)
   do i = 1, 4
     call gather_through(edge_cells)
   end do

@@ -99,7 +99,10 @@ impl Conversion {
     pub unsafe fn prepare(&self, runtime: &Runtime, args: &[op_arg]) -> Option<String> {
         let modes = [(runtime.options.reproducible, "LOP2_REPRODUCIBLE"), (runtime.options.check, "LOP2_CHECK")];
         if let Some((_, mode)) = modes.iter().find(|(is_set, _)| *is_set && self.hands_over()) {
-            return Some(format!("{mode} is set, and {}", self.error_path()));
+            return Some(format!(
+                "{mode} is set, and {}; leave that out of the kernel for speed in this mode",
+                self.error_path()
+            ));
         }
         if args.len() > limits::FORTRAN_ARGUMENTS {
             return Some(format!("it has too many arguments for a kernel in which {}", self.error_path()));

@@ -71,7 +71,7 @@ fn a_kernel_that_is_not_converted_has_a_place_and_a_reason() {
         ("real(8), save :: last\nx = last", 9, "`last` is saved"),
         ("real(8) :: last = 0\nif (.false.) last = 1\nx = last", 10, "`last` is saved"),
         ("real(8) :: a, b\nequivalence (a, b)\na = 1", 10, "`equivalence`"),
-        ("if (x(1) > 0) call kernel(x)", 8, "recursive"),
+        ("x = x - 1\nif (x(1) > 0) call kernel(x)", 9, "recursive"),
         ("go to 1\ndo i = 1, 2\n1 x = 0\nend do", 8, "jumps into"),
         ("forall (i = 1:3) x(i) = x(4 - i)", 8, "`forall`"),
         ("x = norm2(x)", 8, "`norm2` may come from the module `elsewhere`"),
@@ -106,6 +106,7 @@ fn error_paths_are_converted() {
         "if (x(1) < 0) then\ncall unknown(x)\ncall mpi_abort(1, 2, i)\nend if",
         "if (x(1) < 0) then\ncall mpi_finalize(i)\ncall op_exit()\nend if",
         "if (x(1) < 0) n = n + 1",
+        "use ieee_arithmetic\ncharacter(9) :: place\nplace = 'kernel'\nif (.not. all(ieee_is_finite(x))) print *, place",
         "integer, save :: told = 0\nif (x(1) < 0 .and. told < 5) then\ntold = told + 1\nprint *, told\nend if",
         "do i = 1, 9\nx = x / 2\nif (x(1) < 1) return\nend do\nwrite(6, '(3f8.2)') (x(i), i = 1, 3)\nflush(6)",
     ];
@@ -221,7 +222,8 @@ fn a_kernel_that_runs_as_fortran_still_says_what_it_does_with_its_argument() {
 #[test]
 fn a_global_that_is_also_read_by_name_is_not_converted() {
     let reason = |body| {
-        let text = program(body).replace("op_arg_dat(d, -1, op_id, 3,", "op_arg_gbl(total, 3,");
+        let text =
+            program(body).replace("op_arg_dat(d, -1, op_id, 3,", "op_arg_gbl(total, 3,").replace("op_rw", "op_inc");
         translate(&text.replace("integer :: n", "real(8) :: total(3)")).0.unwrap()[0].host_reason.clone()
     };
     assert_eq!(reason("x = x + 1"), None);

@@ -91,6 +91,15 @@ pub fn is_string(names: &Names, scope: ScopeId, expression: &Expr) -> bool {
     has_the_type && search.expression(scope, expression) && search.changed.is_empty() && !search.has_output
 }
 
+/// Whether a designator is all or part of a string that its procedure has afresh in each call.
+pub fn is_local_string(names: &Names, scope: ScopeId, designator: &Expr) -> bool {
+    let changing = BTreeSet::new();
+    let mut search = Report::new(names, &changing);
+    is_string(names, scope, designator)
+        && designator.variable().is_some_and(|name| search.assignment(scope, name, false))
+        && search.changed.is_empty()
+}
+
 /// The declaration of a designator's last part, with its scope.
 pub fn declaration<'a>(names: &Names<'a>, scope: ScopeId, designator: &Expr) -> Option<(ScopeId, &'a Data)> {
     let (owner, symbol) = match designator {

@@ -1,11 +1,10 @@
-//! Loops over arrays: assignment, temporaries and constructors.
+//! Loops over arrays: assignment and temporaries.
 
 use super::object::{Array, Axis, Object, Record, View, packed, positions, size};
-use super::variable::{Class, MAX_LENGTH};
+use super::variable::MAX_LENGTH;
 use super::{Lowered, Lowerer, index};
 use crate::fortran::flat::{Home, Op, Step, Value};
 use crate::fortran::names::Meaning;
-use crate::fortran::syntax::{Counter, Expr, Type};
 use crate::number::{Operator, Scalar};
 
 pub fn from_one(shape: &[Value]) -> Vec<Axis> {
@@ -127,7 +126,8 @@ impl Lowerer<'_> {
         (present, Some(room).filter(|room| *room <= MAX_LENGTH))
     }
 
-    fn scratch(&mut self, scalar: Scalar, shape: &[Value], length: Option<usize>) -> View {
+    /// A new local of this shape. Without a `length`, it is an automatic array.
+    pub fn scratch(&mut self, scalar: Scalar, shape: &[Value], length: Option<usize>) -> View {
         let variable = match length {
             Some(_) => self.variable("array", scalar, length, Home::Local),
             None => self.automatic("a temporary array", scalar, shape),
@@ -163,39 +163,6 @@ impl Lowerer<'_> {
             self.steps.push(Step::Assign { variable: view.variable.clone(), index: Value::int(place as i128), value });
         }
         view.array()
-    }
-
-    pub fn constructor(&mut self, ty: Option<&Type>, items: &[Expr]) -> Lowered<Array> {
-        let mut elements = Vec::new();
-        self.unmasked(|it| it.append_items(items, &mut elements))?;
-        let scalar = match ty.map(|ty| self.class(ty)).transpose()? {
-            Some(Class::Number(scalar, _)) => scalar,
-            _ => elements.first().map_or(Scalar::INT, |first| first.scalar),
-        };
-        self.gather(scalar, elements, None)
-    }
-
-    fn append_items(&mut self, items: &[Expr], elements: &mut Vec<Value>) -> Lowered<()> {
-        for item in items {
-            let Expr::ImpliedDo(inner, counter) = item else {
-                let array = self.array(item)?;
-                self.spend(size(&array.shape).unwrap_or(0))?;
-                elements.extend(
-                    array.elements().ok_or("it builds an array whose size is known only when the program runs")?,
-                );
-                continue;
-            };
-            let Counter { name, first, last, step } = &**counter;
-            let step = step.as_ref().map_or(Ok(1), |step| self.integer(step))?;
-            let (first, last) = (self.integer(first)?, self.integer(last)?);
-            for round in 0..(last - first + step).checked_div(step).unwrap_or(0) {
-                self.overrides.push((self.scope, name.clone(), Value::int(first + round * step).into()));
-                let appended = self.append_items(inner, elements);
-                self.overrides.pop();
-                appended?;
-            }
-        }
-        Ok(())
     }
 
     pub fn assign(&mut self, target: &Object, value: &Object) -> Lowered<()> {

@@ -33,6 +33,7 @@ impl Lowerer<'_> {
                 return Err(format!("`{name}` may come from {what}"));
             }
             Meaning::Undeclared(Some(_)) if name == "ieee_is_nan" => return self.intrinsic("isnan", arguments),
+            Meaning::Undeclared(Some(_)) if name == "ieee_is_finite" => return self.intrinsic(name, arguments),
             _ if self.is_hosts_formula(name) => return Err(format!("`{name}` is a statement function of its host")),
             _ if !is_intrinsic(name, usage) => self.external(name)?,
             _ if self.rules.is_strict && self.names.external(name).is_some() => {

@@ -1,6 +1,7 @@
 //! The intrinsics that work on each element, with Fortran's rules for signs and rounding.
 
 use super::array::common_shape;
+use super::inquiry::huge;
 use super::object::Array;
 use super::variable::{integer_of, real_of};
 use super::{Lowered, Lowerer};
@@ -64,7 +65,8 @@ fn parameters(name: &str, count: usize) -> Option<&'static [&'static str]> {
         "atan2" => &["y", "x"],
         "atan" if count == 2 => &["y", "x"],
         "hypot" | "dim" | "dprod" => &["x", "y"],
-        _ if name == "isnan" || MATH.iter().any(|(known, _)| *known == name) => &["x"],
+        "isnan" | "ieee_is_finite" => &["x"],
+        _ if MATH.iter().any(|(known, _)| *known == name) => &["x"],
         "abs" | "dble" | "real" | "int" | "nint" | "aint" | "anint" | "floor" | "ceiling" => &["a"],
         "logical" => &["l"],
         "mod" | "modulo" => &["a", "p"],
@@ -192,6 +194,10 @@ impl Lowerer<'_> {
             }),
             "dprod" => a.convert(real_of(self.rules.kinds.double).ok()?).binary(Multiply, b),
             "isnan" => self.share(a, |_, a| is_nan(&a)),
+            // Comparing a NaN by order would trap.
+            "ieee_is_finite" => self.share(a, |_, a| {
+                is_nan(&a).not().and(Value::math("fabs", vec![a.clone()]).binary(LessEqual, huge(a.scalar).into()))
+            }),
             "atan" if operands.len() == 2 => Value::math("atan2", vec![a, b]),
             _ => Value::math(MATH.iter().find(|(known, _)| *known == name && is_real)?.1, operands.to_vec()),
         })

@@ -72,7 +72,7 @@ impl Lowerer<'_> {
     }
 
     pub fn integer(&mut self, expression: &Expr) -> Lowered<i128> {
-        self.value(expression)?.integer().ok_or("a kind, a dimension or an implied `do` is not constant".into())
+        self.value(expression)?.integer().ok_or("a kind or a dimension is not constant".into())
     }
 
     fn literal(&mut self, Literal { digits, ty }: &Literal) -> Lowered<Value> {

@@ -10,6 +10,7 @@ mod automatic;
 mod blas;
 mod call;
 mod callee;
+mod constructor;
 mod copy;
 mod elemental;
 mod expression;

@@ -2,7 +2,7 @@
 
 use super::object::{Array, Object};
 use super::{Lowered, Lowerer};
-use crate::fortran::effects::is_string;
+use crate::fortran::effects::{self, is_string};
 use crate::fortran::flat::{Step, Value};
 use crate::fortran::intrinsics::Usage;
 use crate::fortran::names::{Declared, Meaning};
@@ -96,9 +96,10 @@ impl Lowerer<'_> {
             Action::Point(pointer, target) => self.point(pointer, target),
             Action::Allocate(items) => self.allocate(items, true),
             Action::Deallocate(items) => self.allocate(items, false),
-            Action::Output(Output { keyword, .. }) | Action::Stop(keyword) => {
-                Err(format!("it has a `{keyword}` statement"))
-            }
+            Action::Output(Output { keyword, .. }) | Action::Stop(keyword) => Err(format!(
+                "it has {} `{keyword}` statement",
+                if keyword.starts_with(['e', 'o']) { "an" } else { "a" }
+            )),
             Action::Unsupported(what) => Err(format!("it has {what}")),
         }
     }
@@ -106,6 +107,10 @@ impl Lowerer<'_> {
     fn assignment(&mut self, target: &Expr, value: &Expr) -> Lowered<()> {
         if let Some((name, parameters)) = self.formula_heading(target) {
             self.objects.insert(self.formula_key(name), Object::Formula(parameters, value.clone()));
+            return Ok(());
+        }
+        // No number depends on a kernel's own string, and the Fortran kernel starts again on an error path.
+        if effects::is_local_string(self.names, self.scope, target) && is_string(self.names, self.scope, value) {
             return Ok(());
         }
         let value = self.evaluate(value).and_then(|value| self.reallocate(target, value))?;

@@ -95,7 +95,8 @@ impl<'a> Lowerer<'a> {
             match data.storage {
                 _ if data.obstacle.is_some() || data.is_external => return Err(format!("`{name}` {peculiarity}")),
                 _ if is_copied => {}
-                Storage::Allocatable if !is_dummy && !is_saved && self.rules.most_stack_bytes > 0 => {
+                _ if is_dummy => return self.table_dummy(name).ok_or_else(|| format!("`{name}` {peculiarity}")),
+                Storage::Allocatable if !is_saved && self.rules.most_stack_bytes > 0 => {
                     return self.allocatable(name, data);
                 }
                 _ => return Err(format!("`{name}` {peculiarity}")),
@@ -117,6 +118,15 @@ impl<'a> Lowerer<'a> {
             _ if has_value && !self.may_change(name) => self.fixed(name, data),
             _ => self.start_local(name, data, is_saved),
         }
+    }
+
+    /// An allocatable or a pointer dummy, if it is given one of the program's variables. It has that one's bounds.
+    fn table_dummy(&mut self, name: &str) -> Option<Object> {
+        let actual = self.actuals.remove(&(self.scope, name.into()))?;
+        let is_the_programs = actual.views().first()?.variable.is_global();
+        let is_optional =
+            matches!(self.names.scope(self.scope).symbols.get(name), Some(Symbol::Data(it)) if it.is_optional);
+        (is_the_programs && !is_optional).then(|| self.pinned(actual).ok())?
     }
 
     /// Whether any caller may change a local. Inlining shows only the branches that the kernel's own calls take.
