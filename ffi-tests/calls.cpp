@@ -188,7 +188,8 @@ static void arguments(Mesh &mesh) {
   }
   mesh.v.check();
 
-  op_par_loop(slope, "only read: lanes", edges, END(mesh.y, 0, OP_RW), END(mesh.y, 1, OP_WRITE), OWN(mesh.v, OP_WRITE));
+  for (int turn = 0; turn < 2; ++turn)
+    op_par_loop(slope, "only read: lanes", edges, END(mesh.y, 0, OP_RW), END(mesh.y, 1, OP_WRITE), OWN(mesh.v, OP_WRITE));
   for (int e = 0; e < grid.edges.size; ++e) slope(mesh.y[grid.ends(e, 0)], mesh.y[grid.ends(e, 1)], mesh.v[e]);
   mesh.v.check();
   double scale = 3, sum = 0;
@@ -282,8 +283,13 @@ public:
   void note() { ++steps; }
 };
 
-template <class K> static void sweep(Mesh &mesh, const K &kernel) {
-  op_par_loop(kernel, "object: lanes", mesh.grid.nodes.handle, OWN(mesh.x, OP_READ), OWN(mesh.y, OP_WRITE));
+template <class K> static void sweep(Mesh &mesh, const K &kernel, const char *name) {
+  op_par_loop(kernel, name, mesh.grid.nodes.handle, OWN(mesh.x, OP_READ), OWN(mesh.y, OP_WRITE));
+  mesh.expect(kernel);
+}
+
+template <class K> static void twins(Mesh &mesh, const K &kernel) {
+  op_par_loop(kernel, "lambdas with one name: serial", mesh.grid.nodes.handle, OWN(mesh.x, OP_READ), OWN(mesh.y, OP_WRITE));
   mesh.expect(kernel);
 }
 
@@ -315,11 +321,16 @@ static void objects(Mesh &mesh) {
     op_par_loop(nested, "other lambdas: lanes", nodes, OWN(mesh.x, OP_READ), OWN(mesh.y, OP_WRITE));
     mesh.expect(nested);
 
-    sweep(mesh, Axpy{a, turn});
-    sweep(mesh, Shift<double>{b});
+    sweep(mesh, Axpy{a, turn}, "object: lanes");
+    sweep(mesh, Shift<double>{b}, "template: lanes");
+    sweep(mesh, [=](const double *x, double *y) { *y = *x * *x + a; }, "one of two on a line: lanes");
+    sweep(mesh, [=](const double *x, double *y) { *y = *x * *x - a; }, "the other: lanes");
     gas.gamma += 1;
     solver.step(b);
   }
+
+  twins(mesh, [](const double *x, double *y) { *y = *x + 1; });
+  twins(mesh, [](const double *x, double *y) { *y = *x + 2; });
 
   std::vector<double> values = {3, 4};
   for (int turn = 0; turn < 2; ++turn) {

@@ -17,6 +17,7 @@ void pass_on(const double *from, double *to) { *to += *from; }
 void wrap(double *value) { *value = int(*value + 1) % 19; }
 void copy(const double *from, double *to) { *to = *from; }
 void stir(double *a, double *b) { *a += 1, *b += 2; }
+void touch(double *) {}
 void count(const double *, double *elements) { *elements += 1; }
 
 double *values_of(op_dat dat) { return reinterpret_cast<double *>(dat->data); }
@@ -189,6 +190,11 @@ void keep_a_pointer() {
   p.y.handle->dirtybit = 1;
   p.pass(p.y, p.z);
   fclose(file);
+
+  // A loop that only declares a write is a way to have the halo renewed.
+  p.fill(kept, p.y, 7);
+  op_par_loop(touch, "touch", p.nodes.handle, op_arg_dat(p.y.handle, -1, OP_ID, 1, "double", OP_RW));
+  p.pass(p.y, p.z);
 
   std::vector<std::thread> readers;
   for (int reader = 0; reader < 4; ++reader)

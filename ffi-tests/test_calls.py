@@ -42,6 +42,8 @@ def takes_its_paths(setup: Setup, long: bool) -> Case:
         profile = context.folder / "profile.json"
         result = context.launch(setup.program("calls"), env={"LOP2_PROFILE": str(profile)}).expect()
         check_paths(result, profile, setup, [ROOT / "ffi-tests/calls.cpp"])
+        [reads] = [it for it in json.loads(profile.read_text())["kernels"] if it["name"] == "only read: lanes"]
+        result.require(reads["launches"][-1]["halo_bytes"] == 0, "a dat that is only read must keep its halo")
         report = context.run(context.build.folder / "bin/lop2", "report", "--top", "100", profile)
         report.expect("Why not faster", "writes a member: serial (scalar, one thread): it may write the member")
 

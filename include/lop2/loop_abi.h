@@ -303,6 +303,8 @@ typedef struct lop2_loop_spec {
   const char *file;
   // The line of the loop's name in that call.
   int line;
+  // For a lambda that shares its line with others, the name that its calls give their loop. Otherwise NULL.
+  const char *loop_name;
   // The length of `args`.
   int nargs;
   // What the bodies assume.

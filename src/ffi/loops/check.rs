@@ -41,7 +41,7 @@ pub unsafe fn check(
         let checked = check_parameter(shape, value_bytes[position] as usize, is_vector);
         library.at_argument(position, &given[position], |_| checked)?;
     }
-    let found = registry::find(call, &file, value_bytes, &declared_pattern);
+    let found = registry::find(call, &file, name, value_bytes, &declared_pattern);
     let has_sign = |sign: c_int| found.as_ref().is_ok_and(|found| found.translated.signs & sign != 0);
     let [prints, throws, compares_addresses, looks] =
         [LOP2_PRINTS, LOP2_THROWS, LOP2_COMPARES_ADDRESSES, LOP2_LOOKS].map(has_sign);

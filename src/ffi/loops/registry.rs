@@ -42,6 +42,7 @@ static UNTRANSLATED: Mutex<FxHashMap<(String, c_int), String>> = Mutex::new(FxHa
 pub struct Translated {
     pub target: Target,
     file_name: String,
+    loop_name: Option<String>,
     expected: Vec<Expectation>,
     pub bodies: Bodies,
     pub usages: Vec<Usage>,
@@ -170,6 +171,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             target,
             facts: device_facts::decode(spec.device_facts, places, args.len())?,
             file_name: file_name(&text(spec.file)).to_owned(),
+            loop_name: (!spec.loop_name.is_null()).then(|| text(spec.loop_name).into_owned()),
             expected: args.iter().map(|arg| expectation(arg, &text(arg.number_type))).collect(),
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
             bodies: Bodies::of(spec, args)?,
@@ -249,12 +251,14 @@ pub struct Found {
     pub misfit: Option<String>,
 }
 
-/// The best translation of the kernel of a call in `file`, which takes values of these sizes.
-pub fn find(call: &lop2_call, file: &str, value_bytes: &[c_int], pattern: &Pattern) -> Result<Found, Slow> {
-    // Lambdas on one line differ in the sizes of their values.
+/// The best translation of the kernel of a call in `file`, for the loop `name`, which takes values of these sizes.
+pub fn find(call: &lop2_call, file: &str, name: &str, value_bytes: &[c_int], pattern: &Pattern) -> Result<Found, Slow> {
+    // Lambdas on one line differ in the sizes of their values, or in their loops' names.
     let is_this_lambda = |translated: &&Arc<Translated>| {
         let sizes = translated.declared().iter().map(|it| it.parameter.value_bytes);
-        translated.file_name == file_name(file) && sizes.eq(value_bytes.iter().map(|&it| it as usize))
+        translated.file_name == file_name(file)
+            && translated.loop_name.as_ref().is_none_or(|it| it == name)
+            && sizes.eq(value_bytes.iter().map(|&it| it as usize))
     };
     let fit = |translated: &Arc<Translated>| Found {
         translated: Arc::clone(translated),

@@ -202,6 +202,8 @@ pub struct lop2_loop_spec {
     pub file: *const c_char,
     /// The line of the loop's name in that call.
     pub line: c_int,
+    /// For a lambda that shares its line with others, the name that its calls give their loop. Otherwise NULL.
+    pub loop_name: *const c_char,
     /// The length of `args`.
     pub nargs: c_int,
     /// What the bodies assume.

@@ -245,6 +245,8 @@ pub struct Loop {
     pub location: Location,
     /// The line of the loop's name, which Clang takes for that of the call.
     pub name_line: u32,
+    /// The loop's name, where only that tells its lambda from others on its line.
+    pub name: Option<String>,
     pub args: Vec<Arg>,
 }
 

@@ -18,6 +18,8 @@ const WRAPPER_DEPTH: usize = 4;
 pub struct Call<'tu> {
     pub location: Location,
     pub name_line: u32,
+    /// As in `Loop`.
+    pub name: Option<String>,
     /// A function, or an object's call operator; or why it cannot be translated.
     pub kernel: Result<Entity<'tu>, String>,
     pub args: Vec<Arg>,
@@ -64,12 +66,12 @@ pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Calls
     for site in &search.loops {
         search.describe(site.call, &[site.within], &Context::default(), &mut calls);
     }
-    drop_ambiguous_lambdas(&mut calls.known);
+    tell_lambdas_apart(&mut calls.known);
     let functions = search.searched.iter().filter(|it| !offered.is_empty() && it.is_definition());
     let defined: HashMap<Symbol, Entity> = functions.map(|it| (summarise::symbol(*it), representative(*it))).collect();
     calls.known.extend(offered.iter().filter_map(|(symbol, Loop { location, name_line, args, .. })| {
         let kernel = Ok(*defined.get(symbol)?);
-        Some(Call { location: location.clone(), name_line: *name_line, kernel, args: args.clone() })
+        Some(Call { location: location.clone(), name_line: *name_line, name: None, kernel, args: args.clone() })
     }));
     calls
 }
@@ -173,20 +175,26 @@ impl<'tu> Search<'tu> {
             self.describe(call, &[wrappers, &[caller.within]].concat(), &context.entering(within, caller.call), calls);
         }
 
+        let fixed_name = operator.as_ref().and_then(|_| self.flow.fixed_text(*name, 2 * WRAPPER_DEPTH));
         // The callers have paired each kernel with its own arguments.
         let shown = values.iter().filter(|_| !takes_kernel || callers.is_empty());
         let kernels = shown.filter_map(|value| named_function(value.expression)).map(Ok).chain(operator);
         for kernel in kernels {
             for args in &patterns {
-                let described =
-                    Call { location: location.clone(), name_line, kernel: kernel.clone(), args: args.clone() };
+                let described = Call {
+                    location: location.clone(),
+                    name_line,
+                    name: fixed_name.clone(),
+                    kernel: kernel.clone(),
+                    args: args.clone(),
+                };
                 if !calls.known.contains(&described) {
                     calls.known.push(described);
                 }
             }
         }
         if is_open {
-            let of_pattern = |args| Loop { kernel: 0, location: location.clone(), name_line, args };
+            let of_pattern = |args| Loop { kernel: 0, location: location.clone(), name_line, name: None, args };
             calls.open.push(OpenSite {
                 signature: signature(&parameters),
                 wrapper: summarise::symbol(within),
@@ -266,26 +274,30 @@ pub fn class_name(operator: Entity) -> Option<String> {
     names::spell(cursor::type_of(operator.get_semantic_parent()?)?)
 }
 
-/// Among a source's lambdas, the library knows one only by its call's file name and line, and by the sizes of its
-/// values. So no other loop may share all of those.
-fn drop_ambiguous_lambdas(calls: &mut [Call]) {
+/// Among a source's lambdas, the library knows one by its call's file name and line, by the sizes of its values, and if
+/// need be by its loop's name. So no other loop may share all of those.
+fn tell_lambdas_apart(calls: &mut [Call]) {
     let is_lambda = |kernel: &Entity| is_call_operator(*kernel) && class_name(*kernel).is_none();
     let share_a_line = |a: &Call, b: &Call| {
         (a.location.line == b.location.line || a.name_line == b.name_line)
             && a.location.file.rsplit('/').next() == b.location.file.rsplit('/').next()
     };
-    let is_ambiguous = |call: &Call| {
-        let Some(lambda) = call.kernel.clone().ok().filter(is_lambda) else { return false };
-        let can_be_told_from = |other: &Call| match other.kernel {
+    let names_of_rivals = |call: &Call| -> Vec<Option<String>> {
+        let Some(lambda) = call.kernel.clone().ok().filter(is_lambda) else { return Vec::new() };
+        let is_alike = |other: &Call| match other.kernel {
             Ok(kernel) => {
-                kernel == lambda || !is_lambda(&kernel) || names::value_bytes(kernel) != names::value_bytes(lambda)
+                kernel != lambda && is_lambda(&kernel) && names::value_bytes(kernel) == names::value_bytes(lambda)
             }
-            Err(_) => false,
+            Err(_) => true,
         };
-        calls.iter().any(|other| share_a_line(other, call) && !can_be_told_from(other))
+        calls.iter().filter(|other| share_a_line(other, call) && is_alike(other)).map(|it| it.name.clone()).collect()
     };
-    let ambiguous: Vec<bool> = calls.iter().map(is_ambiguous).collect();
-    for (call, _) in calls.iter_mut().zip(ambiguous).filter(|(_, is_ambiguous)| *is_ambiguous) {
-        call.kernel = Err("several lambdas may reach this line".into());
+    let all_rivals: Vec<_> = calls.iter().map(names_of_rivals).collect();
+    for (call, rivals) in calls.iter_mut().zip(all_rivals) {
+        if rivals.is_empty() {
+            call.name = None;
+        } else if call.name.is_none() || rivals.iter().any(|rival| rival.is_none() || *rival == call.name) {
+            call.kernel = Err("several lambdas may reach this line".into());
+        }
     }
 }

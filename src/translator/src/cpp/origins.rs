@@ -222,6 +222,27 @@ impl<'tu> Flow<'tu> {
         first.into_iter().map(|value| (value, wanted)).chain(later).collect()
     }
 
+    /// The text that an expression is sure to be, whoever calls its function. Unlike the rest here, this is no guess.
+    pub fn fixed_text(&self, expression: Entity<'tu>, depth: usize) -> Option<String> {
+        let origin = bare(expression);
+        let is_fixed = |it: &Entity| cursor::type_of(*it).is_some_and(types::is_pointer) && effects::never_changes(*it);
+        let sources = match origin.get_kind() {
+            EntityKind::StringLiteral => {
+                return Some(cursor::name(origin).trim_matches('"').to_owned()).filter(|text| !text.contains('\\'));
+            }
+            // The conversion to `lop2::loop_name`.
+            EntityKind::CallExpr if cursor::name(origin) == "loop_name" => vec![*origin.get_arguments()?.first()?],
+            EntityKind::DeclRefExpr => match origin.get_reference().filter(is_fixed)? {
+                parameter if parameter.get_kind() == EntityKind::ParmDecl => self.passed_for(parameter),
+                variable => vec![cursor::initialiser(variable)?],
+            },
+            _ => return None,
+        };
+        let mut texts = sources.into_iter().map(|source| self.fixed_text(source, depth.checked_sub(1)?));
+        let first = texts.next()??;
+        texts.all(|text| text.as_ref() == Some(&first)).then_some(first)
+    }
+
     fn passed_for(&self, parameter: Entity<'tu>) -> Vec<Entity<'tu>> {
         let Some(function) = parameter.get_semantic_parent() else { return Vec::new() };
         let Some(position) = cursor::parameters(function).iter().position(|it| *it == parameter) else {

@@ -22,7 +22,7 @@ const REMEDIES: &[(&str, &str)] = &[
     // Calls that the translator cannot tie to a kernel.
     ("whose address the files named take", "name the file that sets the pointer too, and point it at a named function"),
     ("not linked as translated", "compile and link the output of each file"),
-    ("several lambdas", "give each loop a line of its own, or use named functions or function objects"),
+    ("several lambdas", "give each one's loop a name of its own, as a literal, or use functions or function objects"),
     ("hides what it calls", "pass the function or the lambda itself"),
     ("inherits its operator()", "declare operator() in the object's own class"),
     ("operator() is", "define it in its class"),

@@ -102,6 +102,7 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
         ("name", spell::string(&kernel.name)),
         ("file", spell::string(&par_loop.location.file)),
         ("line", line(par_loop.location.line, par_loop.name_line)),
+        ("loop_name", string_or_null(par_loop.name.as_deref())),
         ("nargs", par_loop.args.len().to_string()),
         ("args", of_pattern(!par_loop.args.is_empty(), "arg_specs")),
         ("scalar", of_pattern(bodies.has_scalar, "scalar")),

@@ -214,7 +214,13 @@ impl<'a> Conversion<'a> {
             if args.len() < self.unit.kernels[kernel].params.len() {
                 args.push(element_number(args.len()));
             }
-            self.unit.loops.push(Loop { kernel, location: site.location.clone(), name_line: site.location.line, args });
+            self.unit.loops.push(Loop {
+                kernel,
+                location: site.location.clone(),
+                name_line: site.location.line,
+                name: None,
+                args,
+            });
         }
         Ok(())
     }
