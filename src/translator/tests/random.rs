@@ -98,7 +98,7 @@ impl Generator {
         match self.below(4) {
             0 => format!("({integer} ? {real} / {integer} : 0.5)"),
             1 => format!("({real} > 0.1 ? {}({real}) : 0.5)", self.pick(&["sqrt", "log"])),
-            2 => format!("(fabs({real}) < 1 ? int({real} * 2e9) % 5 : 1)"),
+            2 => format!("(fabs({real}) < 1 ? int({real} * 2e9) % 5 : 1.0)"),
             _ => format!("(k[0] >= 0 && k[0] < 4 ? g[k[0] * ({integer} != 0)] : 0.5)"),
         }
     }
