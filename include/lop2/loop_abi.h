@@ -179,6 +179,8 @@ typedef struct lop2_arg_spec {
   int same_dat_as;
   // If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
   int lanes_dim;
+  // 1 if lanes do not copy its rows, but make or check all their loads and stores in the order of the elements.
+  int in_order;
   // What the kernel does with it. The bodies do just that, whatever `access` says.
   struct lop2_usage usage;
 } lop2_arg_spec;
@@ -312,7 +314,7 @@ typedef struct lop2_loop_spec {
   // Runs one element at a time, on the data in place. NULL means the call's own body.
   lop2_body scalar;
   // Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
-  // and stands in several arguments or slots, unless all are indirect `OP_INC`.
+  // and stands in several arguments or slots, unless all are indirect `OP_INC` or all are `in_order`.
   lop2_body lanes;
   // The length of `candidates`.
   int ncandidates;

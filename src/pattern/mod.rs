@@ -125,9 +125,13 @@ impl Pattern {
     }
 
     /// Whether elements can run side by side on copies of their rows, with increments added afterwards. Where a dat is
-    /// stored through a map, the lanes themselves check that they do not meet.
-    pub fn allows_lanes(&self) -> bool {
-        self.dats().all(|(position, arg)| !self.is_aliased(position) || arg.is_indirect_increment())
+    /// stored through a map, the lanes themselves check that they do not meet. `is_in_order` tells the arguments whose
+    /// rows lanes do not copy, but touch in the order of the elements.
+    pub fn allows_lanes(&self, is_in_order: impl Fn(usize) -> bool) -> bool {
+        self.dats().filter(|(position, _)| self.is_aliased(*position)).all(|(_, arg)| {
+            let mut sharing = self.dats().filter(|(_, other)| other.same_dat_as == arg.same_dat_as);
+            sharing.clone().all(|(_, other)| other.is_indirect_increment()) || sharing.all(|it| is_in_order(it.0))
+        })
     }
 
     /// Whether a variable that the loop writes stands in two arguments, so that copies of it would part ways.
@@ -169,9 +173,16 @@ mod tests {
     }
 
     #[test]
+    fn lanes_may_write_one_dat_in_several_arguments_if_they_keep_all_of_those_in_order() {
+        let pattern = of_dats(&[(0, true, Access::Write), (1, false, Access::Write), (0, true, Access::Read)]);
+        assert!(pattern.allows_lanes(|position| position != 1));
+        assert!(!pattern.allows_lanes(|position| position != 2));
+    }
+
+    #[test]
     fn hazards_follow_from_the_arguments() {
         use Access::*;
-        let verdict = |args: &[_]| (of_dats(args).allows_lanes(), of_dats(args).needs_colours());
+        let verdict = |args: &[_]| (of_dats(args).allows_lanes(|_| false), of_dats(args).needs_colours());
         assert_eq!(verdict(&[(0, true, Read), (0, true, Read), (1, false, Write)]), (true, false));
         assert_eq!(verdict(&[(0, true, Increment), (0, true, Increment)]), (true, false));
         assert_eq!(verdict(&[(0, false, Read), (0, false, Write)]), (false, false));

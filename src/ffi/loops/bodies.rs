@@ -18,6 +18,7 @@ pub struct Bodies {
     steady: lop2_body,
     steady_in_lanes: bool,
     lanes_dims: Vec<c_int>,
+    in_order: Vec<bool>,
     /// Why there are no lanes.
     scalar_reason: String,
 }
@@ -61,6 +62,7 @@ impl Bodies {
             steady: spec.steady,
             steady_in_lanes: spec.steady_in_lanes != 0,
             lanes_dims: args.iter().map(|arg| arg.lanes_dim).collect(),
+            in_order: args.iter().map(|arg| arg.in_order != 0).collect(),
             // SAFETY: the caller vouches for the string.
             scalar_reason: unsafe { text(spec.scalar_reason) }.into_owned(),
         })
@@ -91,7 +93,7 @@ impl Bodies {
     }
 
     fn why_lanes_misfit(&self, pattern: &Pattern) -> Option<String> {
-        if !pattern.allows_lanes() {
+        if !pattern.allows_lanes(|position| self.in_order.get(position) == Some(&true)) {
             return Some("it writes a dat that also stands in another argument or slot".into());
         }
         if pattern.is_sequential() {

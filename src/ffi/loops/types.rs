@@ -115,6 +115,8 @@ pub struct lop2_arg_spec {
     pub same_dat_as: c_int,
     /// If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
     pub lanes_dim: c_int,
+    /// 1 if lanes do not copy its rows, but make or check all their loads and stores in the order of the elements.
+    pub in_order: c_int,
     /// What the kernel does with it. The bodies do just that, whatever `access` says.
     pub usage: lop2_usage,
 }
@@ -211,7 +213,7 @@ pub struct lop2_loop_spec {
     /// Runs one element at a time, on the data in place. NULL means the call's own body.
     pub scalar: lop2_body,
     /// Runs elements in SIMD lanes, on copies of their rows, for any range; or NULL. Never used when a dat is written
-    /// and stands in several arguments or slots, unless all are indirect `OP_INC`.
+    /// and stands in several arguments or slots, unless all are indirect `OP_INC` or all are `in_order`.
     pub lanes: lop2_body,
     /// The length of `candidates`.
     pub ncandidates: c_int,

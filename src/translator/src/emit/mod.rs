@@ -195,11 +195,8 @@ impl<'a> File<'a> {
         let choice = bodies::choose(traced.as_ref().ok(), dense.as_ref(), options.force_lanes);
         let plan = traced.and_then(|plan| choice.admit(plan));
         if !args.is_empty() {
-            let lanes_dim =
-                |position: usize| plan.as_ref().ok().and_then(|plan| plan.operands[position].inferred_dim());
-            let spec = |(position, (arg, param))| {
-                spec::of_arg(position, arg, param, &kernel.usages[position], lanes_dim(position))
-            };
+            let lanes = plan.as_ref().ok();
+            let spec = |(position, (arg, param))| spec::of_arg(position, arg, param, &kernel.usages[position], lanes);
             let specs: String = args.iter().zip(&kernel.params).enumerate().map(spec).collect();
             self.code += &format!("const lop2_arg_spec arg_specs[] = {{\n{specs}}};\n");
         }

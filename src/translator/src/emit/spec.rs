@@ -2,6 +2,7 @@
 
 use super::{spell, usage};
 use crate::description::{Arg, Capture, Kernel, Loop, Param, Role};
+use crate::lanes::Plan;
 use crate::summary::Signs;
 use crate::usage::Usage;
 
@@ -24,7 +25,7 @@ fn string_or_null(text: Option<&str>) -> String {
     text.map_or("nullptr".into(), spell::string)
 }
 
-pub fn of_arg(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes_dim: Option<usize>) -> String {
+pub fn of_arg(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes: Option<&Plan>) -> String {
     let known = |value: Option<usize>| value.map_or("LOP2_UNKNOWN".into(), |value| value.to_string());
     let (kind, access, comment) = match arg.role {
         Some(Role::Global(access)) => (Some(0), access.map(|it| it as usize), "global"),
@@ -47,7 +48,8 @@ pub fn of_arg(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes_di
         usize::from(arg.optional).to_string(),
         arg.same_entry_as.to_string(),
         arg.same_dat_as.to_string(),
-        lanes_dim.unwrap_or(0).to_string(),
+        lanes.and_then(|plan| plan.operands[position].inferred_dim()).unwrap_or(0).to_string(),
+        usize::from(lanes.is_some_and(|plan| plan.is_in_order(position))).to_string(),
         usage::initialiser(usage),
     ];
     format!("  {{{}}}, // {comment} {}\n", spell::list(fields), param.name)

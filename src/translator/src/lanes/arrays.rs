@@ -126,7 +126,6 @@ impl Plan {
     }
 
     /// Whether all that lanes do with an argument's rows is done in the order of the elements, or checked against it.
-    #[allow(dead_code)]
     pub fn is_in_order(&self, arg: usize) -> bool {
         let is_its_own = |array: usize| matches!(self.arrays[array].home, Home::Row { arg: own, .. } if own == arg);
         let mut accesses = self.accesses().filter(|(_, array, _)| is_its_own(*array));
