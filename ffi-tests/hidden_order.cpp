@@ -32,6 +32,7 @@ void pick(const int *value, const int *name, int *least, int *where, int *last) 
   if (*value == 3) *last = *name;
 }
 void assign(const int *from, int *to) { *to = *from; }
+void add(const int *from, int *to) { *to += *from; }
 void refuse(const int *value, const int *name, int *done) {
   if (*value == 5) throw *name;
   *done = 1;
@@ -168,6 +169,25 @@ static void late_declarations(Mesh &m) {
   show("late map", seen);
 }
 
+// A dat that gets an old one's array starts at zero, whatever uses it first.
+static void temporaries(Mesh &m) {
+  for (int round = 0; round < 12; ++round) {
+    op_dat dat = op_decl_dat_temp(m.nodes.handle, 1, "int", static_cast<int *>(NULL), "temporary");
+    Ints expected(m.nodes.size), fetched(m.nodes.size);
+    if (round % 3 == 0) {
+      op_par_loop(add, "add", m.nodes.handle, own(m.value.handle, OP_READ), own(dat, OP_RW));
+      expected = m.value.values;
+    } else if (round % 3 == 1) {
+      op_par_loop(add, "scatter", m.edges.handle, own(m.weight.handle, OP_READ), via(dat, 1, m.ends.handle, OP_INC));
+      for (int e = 0; e < m.edges.size; ++e) expected[m.ends(e, 1)] += *m.weight[e];
+    }
+    op_fetch_data_idx(dat, fetched.data(), 0, m.nodes.size - 1);
+    CHECK(fetched == expected);
+    op_par_loop(add, "add", m.nodes.handle, own(m.sum.handle, OP_READ), own(dat, OP_RW));
+    op_free_dat_temp(dat);
+  }
+}
+
 static void overlay(Mesh &m) {
   Set some(m.nodes.size / 2, "some");
   Ints shown(some.size);
@@ -217,6 +237,7 @@ int main(int argc, char **argv) {
   }
   if (part == "bad-map") Map(m.edges, m.nodes, 1, "bad", [](int edge, int) { return edge == 17 ? 1 << 20 : 0; });
   if (part == "many-to-one") many_to_one(m, name);
+  if (part == "temporaries") temporaries(m);
   if (part == "overlay") overlay(m);
   if (part == "shorten") shorten(m);
   if (part == "stages") stages();

@@ -117,5 +117,7 @@ def cases(build: Build) -> Iterator[Case]:
     yield looking(threads, 0, "addresses", 1, False, GOES_BACK, '"lower_end" compares the addresses')
     for setup in setups(build, "seq serial"):
         yield looking(setup, 0, "printing", 1, True, "0 1000 2000 3000 4000 5000 ")
+    for setup in setups(build, "seq serial", "threads serial", "threads np3", "emulated-aos np2", "gpu-soa serial"):
+        yield program_case("hidden-order/temporaries", PROGRAM, setup, ["temporaries"])
     yield ends(untranslated, "all", False, times=0)
     yield program_case("hidden-order/error", PROGRAM, threads, ["bad-map"], error=['"bad" row 17 points to 1048576'])

@@ -7,7 +7,6 @@ use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, TypeName, e
 use crate::forest::{Blocks, Forest};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Dat, Entries, Map, Mesh, Role, Shape, Storage, fill};
-use crate::plan::WORTH_SHARING;
 use crate::sys::{HostBuffer, heap, huge};
 
 /// What a new dat holds.
@@ -133,7 +132,7 @@ impl Runtime {
     }
 
     /// Declares a dat whose rows are all on the rank that declared them, unless they are a block's, or zeros.
-    fn store_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
+    pub(super) fn store_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
         if let Contents::Copy(rows) = contents {
             heap::make_room_for(rows.len());
         }
@@ -146,11 +145,6 @@ impl Runtime {
         let empty = Storage::Buffer(HostBuffer::zeroed(0)?);
         let mut dat = Dat { name: name.to_owned(), set, shape, storage: empty, temporary: false, stale_halo };
         let as_declared = self.mesh[set].origin.is_none() && self.mesh[set].sizes.total() == self.mesh[set].declared;
-        if matches!(contents, Contents::Zeros)
-            && let Some(spare) = self.spare_array(&dat)
-        {
-            return self.add_dat_of_zeros(Dat { storage: Storage::Buffer(spare), ..dat });
-        }
         dat.storage = Storage::Buffer(match contents {
             Contents::Zeros => self.mesh.allocate_dat(&dat, self.mesh[set].sizes.total())?,
             Contents::InPlace(buffer) if as_declared => buffer,
@@ -158,38 +152,6 @@ impl Runtime {
             Contents::Copy(rows) => self.copy_of(&dat, rows)?,
         });
         self.add_dat(dat)
-    }
-
-    /// A freed dat's array, of the size that `dat` needs.
-    fn spare_array(&mut self, dat: &Dat) -> Option<HostBuffer> {
-        let bytes = layout::extent(self.mesh[dat.set].sizes.total(), dat.shape.row_bytes());
-        self.spare_arrays.take(bytes).filter(|array| array.may_be_freed() == self.mesh.has_freeable_arrays)
-    }
-
-    /// Adds a dat whose array has old values, and clears it where loops will run.
-    fn add_dat_of_zeros(&mut self, dat: Dat) -> Result<DatId> {
-        let dat = self.add_dat(dat)?;
-        if self.device_copy(dat).is_some() {
-            self.set_fresh(dat, Fresh::Only(Place::Device));
-            return Ok(dat);
-        }
-        let rows = self.mesh.rows_mut(dat);
-        if self.threaded && rows.as_rows().count() >= WORTH_SHARING {
-            // Each share is still in the cache of the thread that had it last.
-            self.pool.distribute(rows.into_shares(self.pool.threads()), |(_, share)| share.into_values().fill(0));
-        } else {
-            rows.into_values().fill(0);
-        }
-        Ok(dat)
-    }
-
-    /// Keeps a freed dat's array for a later one, or frees it.
-    pub fn recycle(&mut self, array: HostBuffer) {
-        // A program that may hold on to an array's address must find it current, and untouched pages are that for free.
-        let is_a_watched_mirror = self.accelerator.is_some() && self.mesh.has_freeable_arrays;
-        if array.may_be_reused() && !is_a_watched_mirror {
-            self.spare_arrays.give(array.bytes(), array);
-        }
     }
 
     fn copy_of(&self, dat: &Dat, values: &[u8]) -> Result<HostBuffer> {
@@ -214,19 +176,6 @@ impl Runtime {
         Some(origin.iter().map(|row| Local((row.0 - first) as u32)).collect())
     }
 
-    /// Declares a dat of zeros that the program may free.
-    pub fn declare_temporary(&mut self, name: &str, set: SetId, shape: Shape) -> Result<DatId> {
-        if self.mesh.dats_named(set, name).any(|dat| dat.shape == shape) {
-            let set = &self.mesh[set].name;
-            return Err(Error::new(format!("dat {name:?} already exists on set {set:?}, with the same dim and type"))
-                .with_status(2));
-        }
-        let dat = self.store_dat(name, set, shape, Contents::Zeros)?;
-        self.mesh[dat].temporary = true;
-        self.note_temporary(dat);
-        Ok(dat)
-    }
-
     /// Declares a dat on `set` that shows the first rows of `shown`.
     pub fn declare_overlay(&mut self, set: SetId, shown: DatId) -> Result<DatId> {
         let (holder, Dat { name, shape, stale_halo, .. }) = (self.mesh.holder(shown), &self.mesh[shown]);
@@ -243,7 +192,7 @@ impl Runtime {
         self.add_dat(overlay)
     }
 
-    fn add_dat(&mut self, dat: Dat) -> Result<DatId> {
+    pub(super) fn add_dat(&mut self, dat: Dat) -> Result<DatId> {
         let is_zero = !dat.stale_halo;
         let dat = self.mesh.add_dat(dat);
         self.note_declaration(|mesh| Statement::of_dat(mesh, dat));
@@ -264,6 +213,7 @@ impl Runtime {
         self.finish_exchanges()?;
         self.accelerator.iter_mut().for_each(|accelerator| accelerator.forget_dat(dat));
         self.unfilled.forget(dat);
+        self.temporaries.strike(dat);
         Ok(self.mesh.remove_dat(dat).storage)
     }
 

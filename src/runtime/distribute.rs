@@ -163,7 +163,7 @@ impl Runtime {
     /// Drops all that depends on the numbering, and gives the device the new tables. The host's must be current.
     fn rows_have_moved(&mut self) -> Result<()> {
         self.distribution.epoch += 1;
-        self.spare_arrays = Default::default();
+        self.temporaries.spares = Default::default();
         self.host.forget_plans();
         self.reproducible = Default::default();
         self.fresh.fill(super::Fresh::Both);

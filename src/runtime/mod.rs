@@ -21,17 +21,18 @@ mod residency;
 mod roll_call;
 mod steps;
 mod team;
+mod temporaries;
 #[cfg(test)]
 mod tests;
 mod vtk;
 
-use crate::base::{Options, Rank, Result, Spares, Target};
+use crate::base::{Options, Rank, Result, Target};
 use crate::comm::Comm;
 use crate::device::Device;
 use crate::mesh::Mesh;
 use crate::profile::{LoopTimes, Sections, Timing};
 use crate::sys::fork::Process;
-use crate::sys::{HostBuffer, Pause, Pool};
+use crate::sys::{Pause, Pool};
 use accelerator::Accelerator;
 pub use accelerator::{DeviceCode, Link, Outline, Table};
 pub use checkpoint::{Chosen, State, Variable};
@@ -65,8 +66,7 @@ pub struct Runtime {
     exchanges: Exchanges,
     /// For each dat with a buffer of its own, by id, where its current values are.
     fresh: Vec<Fresh>,
-    /// The arrays of freed dats.
-    spare_arrays: Spares<HostBuffer>,
+    temporaries: temporaries::Temporaries,
     edits: edits::Edits,
     /// Before the device, whose counters and buffers it holds.
     profiler: Option<Box<profiler::Profiler>>,
@@ -114,7 +114,7 @@ impl Runtime {
             unfilled: Default::default(),
             exchanges: Exchanges::default(),
             fresh: Vec::new(),
-            spare_arrays: Spares::default(),
+            temporaries: Default::default(),
             edits: Default::default(),
             host: HostState::default(),
             reproducible: ReproducibleState::default(),

@@ -46,6 +46,8 @@ impl Runtime {
     /// Records that a dat's owned rows have changed in `place`.
     pub fn mark_written(&mut self, dat: DatId, place: Place) {
         self.files.note_write(self.mesh.holder(dat));
+        // Whoever writes without making it current has replaced all its rows.
+        self.temporaries.strike(self.mesh.holder(dat));
         self.set_stale_halo(dat, true);
         self.unfilled.note_write(dat);
         if let Some(accelerator) = &self.accelerator {
@@ -62,6 +64,7 @@ impl Runtime {
                 self.mesh[dat].name
             );
         }
+        self.clear_if_due(dat);
         if place == Place::Device {
             self.find_host_writes(dat);
         }

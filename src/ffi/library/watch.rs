@@ -29,6 +29,7 @@ impl Watch {
         if looks.exposure() >= Exposure::Escapes {
             runtime.make_arrays_freeable()?;
         }
+        runtime.expect_dat_reads(looks.dats != Exposure::Never);
         if looks.writes_maps {
             runtime.expect_map_edits();
         }

@@ -137,7 +137,9 @@ impl Runtime {
                 return self.run_on_threads(call, &walk, &by_target.plans, reducer, watch);
             }
         };
-        let walk = list.map_or_else(|| Walk::stored(kernel.body), |list| Walk::listed(call, list, kernel.body));
+        let uncleared = std::mem::take(&mut self.temporaries.for_the_loop);
+        let walk =
+            list.map_or_else(|| Walk::stored(kernel.body, &uncleared), |list| Walk::listed(call, list, kernel.body));
         if threads == 1 {
             return self.run_in_order(call, &walk, reducer, watch);
         }

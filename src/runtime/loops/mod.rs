@@ -118,6 +118,10 @@ impl Runtime {
         let variant = if *reach == Reach::Direct { "Direct" } else { "Indirect" };
         self.enter_kernel_section(call.name, if device.is_some() { "gpu" } else { "cpu" }, variant)?;
         let opening = self.open_launch();
+        // A profile may run the loop several times.
+        if opening.is_none() {
+            self.leave_clearing_to(call, analysis, kernel);
+        }
         self.begin(call, halo_reads, place, Some(id))?;
 
         let is_as_declared = self.mesh[call.set].origin.is_none() || self.order_of(analysis) == Order::Former;

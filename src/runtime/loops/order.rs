@@ -8,13 +8,15 @@ use std::ops::Range;
 use super::super::Runtime;
 use super::precautions::{Care, Precaution};
 use super::{Analysis, Arg, Binding, Body, Change, Loop, Usage, Via};
-use crate::base::{Local, MapId};
+use crate::base::{DatId, Local, MapId};
 use crate::mesh::{Mesh, layout};
 use crate::plan::{Column, WORTH_SHARING};
-use crate::sys::prefetch;
+use crate::sys::{Shared, prefetch};
 
 /// The elements whose rows are asked for together. Those stay in the first-level cache until the kernel has used them.
 const BLOCK: usize = 32;
+/// The bytes of new dats that are cleared together. They stay in the second-level cache until the kernel has used them.
+const CLEARED_AT_ONCE: usize = 128 << 10;
 /// A loop that is this short runs in turn if its elements meet: colours would leave threads little to do.
 const FEW_ELEMENTS: usize = 16 * WORTH_SHARING;
 
@@ -133,6 +135,8 @@ fn commutes(analysis: &Analysis, usages: Option<&[Usage]>, position: usize) -> b
 pub(super) struct Walk<'a> {
     body: Body<'a>,
     list: Option<List<'a>>,
+    /// New temporary dats, whose rows it clears as it comes to them.
+    uncleared: &'a [DatId],
 }
 
 struct List<'a> {
@@ -146,8 +150,8 @@ struct List<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn stored(body: Body<'a>) -> Self {
-        Self { body, list: None }
+    pub fn stored(body: Body<'a>, uncleared: &'a [DatId]) -> Self {
+        Self { body, list: None, uncleared }
     }
 
     /// `body` is the call's own.
@@ -163,15 +167,30 @@ impl<'a> Walk<'a> {
         list.maps.extend(list.indirect.iter().map(|(_, via)| via.map));
         list.maps.sort_unstable();
         list.maps.dedup();
-        Self { body, list: Some(list) }
+        Self { body, list: Some(list), uncleared: &[] }
     }
 
     /// Runs some elements, or some positions of the list.
     #[inline]
     pub fn run(&self, mesh: &Mesh, bindings: &[Binding], positions: Range<usize>) {
         match &self.list {
-            None => (self.body)(bindings, positions),
+            None if self.uncleared.is_empty() => (self.body)(bindings, positions),
+            None => self.clear_and_run(mesh, bindings, positions),
             Some(list) => list.run(mesh, bindings.to_vec(), positions, self.body),
+        }
+    }
+
+    fn clear_and_run(&self, mesh: &Mesh, bindings: &[Binding], elements: Range<usize>) {
+        let row_bytes: usize = self.uncleared.iter().map(|&dat| mesh[dat].shape.row_bytes()).sum();
+        for block in layout::blocks(elements, (CLEARED_AT_ONCE / row_bytes).max(1).next_multiple_of(WORTH_SHARING)) {
+            for &dat in self.uncleared {
+                // SAFETY: the loop reaches these rows only as its elements' own, and this thread has those elements.
+                let bytes = unsafe { Shared::new(mesh.buffer(dat)) }.cells::<u8>();
+                for byte in &bytes[layout::span(block.clone(), mesh[dat].shape.row_bytes())] {
+                    byte.set(0);
+                }
+            }
+            (self.body)(bindings, block);
         }
     }
 }
