@@ -9,6 +9,13 @@
 
 #define LOP2_ALWAYS __attribute__((always_inline))
 
+// One function serves with and without looking ahead, so that its bits are the same either way.
+#ifdef __clang__
+#define LOP2_ONE_COPY __attribute__((noinline))
+#else
+#define LOP2_ONE_COPY __attribute__((noipa))
+#endif
+
 // Compilers cannot tell which pieces a short array never gets. They also see each value of a kernel on its own.
 #ifdef __clang__
 #define LOP2_BEGIN_DENSE
@@ -265,22 +272,32 @@ template <int Size> LOP2_INLINE bool fills(const lop2_binding &arg, int count) {
   return row(arg, 1) - row(arg, 0) == static_cast<ptrdiff_t>(count) * Size;
 }
 
+// Asks for the start of a row that the element a few after `n` reaches through its map.
+LOP2_INLINE void look_ahead(const lop2_binding &arg, int n, int end, int slot) {
+  constexpr int elements = 4, line = 64, most = 8 * line;
+  if (end - n <= elements || !arg.map) return;
+  const char *start = row(arg, entry(arg, n + elements, slot));
+  const int length = arg.row_bytes < most ? arg.row_bytes : most;
+  for (int offset = 0; offset < length; offset += line) __builtin_prefetch(start + offset);
+  __builtin_prefetch(start + length - 1);
+}
+
 // Runs elements until one has other counts than it was made for, or needs the user's kernel, and returns that one.
-using elements_body = int(const lop2_binding *args, int begin, int end);
+using elements_body = int(const lop2_binding *args, int begin, int end, bool looks_ahead);
 
 // Gives each element to the body for its counts. The stretches of the general one lengthen while no other gets far.
-template <lop2_body Scalar, elements_body General, elements_body... Specialised>
+template <lop2_body Scalar, bool LooksAhead, elements_body General, elements_body... Specialised>
 void by_counts(const void *closure, const lop2_binding *args, int n, int end) {
   constexpr int shortest = 64;
   for (long long stretch = shortest; n < end;) {
     const int before = n;
-    ((n = n < end ? Specialised(args, n, end) : n), ...);
+    ((n = n < end ? Specialised(args, n, end, LooksAhead) : n), ...);
     if (n - before >= shortest / 4 || n == end) {
       stretch = shortest;
       continue;
     }
     const int stop = sizeof...(Specialised) && stretch < end - n ? n + int(stretch) : end;
-    n = General(args, n, stop);
+    n = General(args, n, stop, LooksAhead);
     if (n == stop) {
       stretch *= 8;
     } else {

@@ -16,6 +16,7 @@ const USUAL_COUNT: f64 = 10.0;
 const OPERATION: f64 = 0.5;
 const DIVISION: f64 = 4.5;
 const CALL: f64 = 30.0;
+const SHORT_CALL: f64 = 6.0;
 const ROUND: f64 = 0.5;
 /// A round that adds to what the one before has computed, where only a few such sums overlap.
 const CHAINED_ROUND: f64 = 1.5;
@@ -27,6 +28,7 @@ const SWEEP: f64 = 1.0;
 pub struct Model {
     /// The likeliest values of the counts.
     assumed: BTreeMap<Value, f64>,
+    calls_extremes: bool,
 }
 
 /// A piece of a sweep.
@@ -41,7 +43,12 @@ impl Model {
     pub fn new(specialisation: &Specialisation) -> Self {
         let likeliest = specialisation.cases.first().into_iter().flatten();
         let known = specialisation.counts.iter().zip(likeliest).filter(|(_, number)| **number > 0);
-        Self { assumed: known.map(|(count, number)| (*count, *number as f64)).collect() }
+        Self { assumed: known.map(|(count, number)| (*count, *number as f64)).collect(), calls_extremes: false }
+    }
+
+    /// For the user's own kernel, where `fmin` and `fmax` are calls of the library.
+    pub fn as_compiled(&self) -> Self {
+        Self { assumed: self.assumed.clone(), calls_extremes: true }
     }
 
     fn rounds(&self, values: &Values, count: Value) -> f64 {
@@ -113,7 +120,10 @@ impl Model {
     fn statement(&self, values: &Values, statement: &Statement, piece: Option<Piece>) -> f64 {
         let varying = |value: Value| piece.filter(|piece| piece.sweep.is_varying(values, value));
         match *statement {
-            Statement::Let(value) => operation(values, value, varying(value)),
+            Statement::Let(value) => match values.op(value) {
+                Op::Math("fmin" | "fmax", _) if self.calls_extremes => SHORT_CALL,
+                _ => operation(values, value, varying(value)),
+            },
             Statement::Store { address, value } => match varying(address) {
                 Some(piece) => access(values, address, value, piece) + OPERATION,
                 None => 2.0 * OPERATION,
@@ -138,7 +148,9 @@ fn operation(values: &Values, value: Value, piece: Option<Piece>) -> f64 {
             access(values, *address, value, piece)
         }
         (Op::Binary(Operator::Divide, ..) | Op::Math("sqrt", _), _) if values.is_floating(value) => DIVISION,
-        (Op::Binary(Operator::Divide | Operator::Remainder, ..), _) => lanes * DIVISION,
+        (Op::Binary(Operator::Divide | Operator::Remainder, _, by), _) => {
+            lanes * if values.constant(*by).is_some() { 2.0 * OPERATION } else { DIVISION }
+        }
         (Op::Math(function, _), _) if !is_vector_function(function) => lanes * CALL,
         (Op::Read(_) | Op::Load(_), _) => lanes * OPERATION,
         (Op::Convert(from), Some(_)) if !values.is_floating(*from) || !values.is_floating(value) => {

@@ -24,7 +24,9 @@ pub use sweep::{Overlap, Sweep, is_vector_function};
 /// A longer kernel would take too long to compile, once for each width of vector.
 const MAX_STATEMENTS: usize = 3000;
 /// A loop that gains less by the model is left to the compiler.
-const LEAST_GAIN: f64 = 1.15;
+const LEAST_GAIN: f64 = 1.4;
+
+const CACHE_LINE: usize = 64;
 
 /// How to run one kernel, with one pattern of arguments.
 #[derive(Debug)]
@@ -36,8 +38,12 @@ pub struct Plan {
     /// If the kernel only streams through its rows, each of those arguments with the size of its values. Where the
     /// loop fills the rows, it can go on into the next element's.
     pub streamed: BTreeMap<usize, usize>,
-    /// The estimated time of scalar code, over this plan's.
+    /// The arguments and slots whose rows are worth asking for early: long ones, that a map leads to.
+    pub far_rows: Vec<(usize, usize)>,
+    /// The estimated time of the user's kernel, over this plan's.
     pub speedup: f64,
+    /// The same, with one round at a time.
+    pub scalar_speedup: f64,
     /// Why some elements may run the user's kernel instead.
     pub detour: Option<String>,
     /// For each parameter, whether it is a global that never changes.
@@ -75,14 +81,26 @@ pub fn plan(unit: &Unit, kernel: &Kernel, args: &[Arg]) -> Option<Plan> {
 
     let specialisation = likely::specialisation(&unit.program, &nest, args, &kernel.params, size);
     let model = Model::new(&specialisation);
-    let scalar_cost = model.scalar(&nest.values, &nest.body);
+    let users_cost = model.as_compiled().scalar(&nest.values, &nest.body);
+    let scalar_speedup = users_cost / model.scalar(&nest.values, &nest.body);
     let mut chooser = Chooser { values: &mut nest.values, setting: &setting, model: &model, around: Vec::new() };
     let (cost, sweeps) = chooser.block(&mut nest.body);
-    let speedup = scalar_cost / cost;
+    let speedup = users_cost / cost;
     let reason = |it: &&Statement| if let Statement::Unsupported(why) = it { Some(why.clone()) } else { None };
     let detour = all(&nest.body).iter().find_map(reason);
     let streamed = BTreeMap::new();
-    let mut plan = Plan { nest, sweeps, specialisation, streamed, speedup, detour, is_constant: setting.is_constant };
+    let far_rows = far_rows(args, &kernel.params);
+    let mut plan = Plan {
+        nest,
+        sweeps,
+        specialisation,
+        streamed,
+        far_rows,
+        speedup,
+        scalar_speedup,
+        detour,
+        is_constant: setting.is_constant,
+    };
     plan.streamed = plan.streamed_rows(args).unwrap_or_default();
     // A loop that streams from row to row has no use for its count.
     let fills_rows = |case: &Vec<i64>| {
@@ -109,6 +127,20 @@ fn can_stand_alone(nest: &Nest) -> bool {
         && !statements.iter().skip_while(|it| !is_result(it)).any(is_detour)
         && !statements.iter().any(has_both)
         && !nest.body.last().as_ref().is_some_and(is_detour)
+}
+
+fn far_rows(args: &[Arg], params: &[Param]) -> Vec<(usize, usize)> {
+    let mut rows = Vec::new();
+    for (position, (arg, param)) in args.iter().zip(params).enumerate() {
+        let is_short = arg
+            .dim
+            .zip(param.numbers)
+            .is_some_and(|(values, (scalar, length))| values * length * scalar.bytes() < CACHE_LINE);
+        if matches!(arg.role, Some(Role::Dat(_))) && arg.indirect == Some(true) && !is_short {
+            rows.extend((0..arg.slots.unwrap_or(0).max(1)).map(|slot| (position, slot)));
+        }
+    }
+    rows
 }
 
 /// Whether a value is the same for all elements of a call.

@@ -5,9 +5,6 @@ use crate::dense::Plan as Dense;
 use crate::description::{Arg, Kernel, Unit};
 use crate::lanes::Plan as Lanes;
 
-/// An estimate of speed is trusted to be right within this factor.
-const DOUBT: f64 = 1.4;
-
 /// Why a kernel with candidates has no lanes beside them.
 pub const OUTDONE: &str = "the loops within an element run in vectors instead";
 
@@ -27,6 +24,8 @@ pub struct Choice {
     pub has_lanes: bool,
     /// The likeliest to be fastest first. Several are compiled to give the same bits, and timed.
     pub candidates: Vec<Candidate>,
+    /// Whether vectors are also timed against themselves with prefetching, which pays only on a large mesh.
+    may_look_ahead: bool,
     estimates: String,
 }
 
@@ -37,28 +36,48 @@ pub fn choose(lanes: Option<&Lanes>, dense: Option<&Dense>, is_forced: bool) -> 
             let speedup = lanes.map_or(0.0, Lanes::speedup);
             let mut candidates = vec![Candidate::Lanes, Candidate::Scalar];
             candidates.rotate_left(usize::from(speedup < 1.0));
-            return Choice { has_lanes: false, candidates, estimates: format!("Lanes {speedup:.2}") };
+            return Choice {
+                has_lanes: false,
+                candidates,
+                may_look_ahead: false,
+                estimates: format!("Lanes {speedup:.2}"),
+            };
         }
         return Choice { has_lanes: lanes.is_some_and(|lanes| is_forced || lanes.pays()), ..Choice::default() };
     };
-    let mut speedups = vec![(Candidate::Scalar, 1.0)];
+    let mut speedups = vec![(Candidate::Scalar, dense.scalar_speedup)];
     speedups.extend((!dense.sweeps.is_empty()).then_some((Candidate::Vectors, dense.speedup)));
-    speedups.extend(lanes.map(|lanes| (Candidate::Lanes, lanes.speedup())));
+    speedups.extend(lanes.filter(|lanes| is_forced || lanes.pays()).map(|lanes| (Candidate::Lanes, lanes.speedup())));
     speedups.sort_by(|a, b| b.1.total_cmp(&a.1));
     let estimates = spell::list(speedups.iter().map(|(candidate, speedup)| format!("{candidate:?} {speedup:.2}")));
     let (best, speedup) = speedups[0];
     let is_exact = |it: &Candidate| *it != Candidate::Lanes || lanes.is_some_and(Lanes::keeps_order);
     // The estimates are for rows that are in the cache. Lanes that prefetch can gain several times that on a large mesh.
-    let may_surprise = |it: Candidate| it == Candidate::Lanes && lanes.is_some_and(|it| it.pays() && it.looks_ahead());
-    let close = speedups.iter().filter(|it| is_forced || it.1 * DOUBT > speedup || may_surprise(it.0)).map(|it| it.0);
+    let may_surprise = |it: Candidate| it == Candidate::Lanes && lanes.is_some_and(Lanes::looks_ahead);
+    let may_win = |(rival, own): &&(Candidate, f64)| own * doubt(best, *rival) > speedup || may_surprise(*rival);
+    let close = speedups.iter().filter(|it| is_forced || may_win(it)).map(|it| it.0);
     let candidates: Vec<Candidate> = close.clone().filter(is_exact).collect();
     // Lanes that sum in another order cannot be timed against the others, so they must be sure to beat scalar code.
-    let has_lanes = best == Candidate::Lanes && (close.count() == 1 || !is_exact(&best) && speedup >= DOUBT);
+    let beats_scalar = speedup >= doubt(best, Candidate::Scalar);
+    let has_lanes = best == Candidate::Lanes && (close.count() == 1 || !is_exact(&best) && beats_scalar);
+    let adds_nothing = dense.specialisation.cases.is_empty() && dense.scalar_speedup < doubt(best, Candidate::Scalar);
+    let may_look_ahead = !dense.far_rows.is_empty() && candidates.contains(&Candidate::Vectors);
     match &candidates[..] {
-        _ if is_forced => Choice { has_lanes: lanes.is_some(), candidates, estimates },
+        _ if is_forced => Choice { has_lanes: lanes.is_some(), candidates, may_look_ahead, estimates },
         _ if has_lanes => Choice { has_lanes, ..Choice::default() },
-        [Candidate::Scalar] if dense.specialisation.cases.is_empty() => Choice::default(),
-        _ => Choice { has_lanes, candidates, estimates },
+        [Candidate::Scalar] if adds_nothing => Choice::default(),
+        _ => Choice { has_lanes, candidates, may_look_ahead, estimates },
+    }
+}
+
+/// By how much one estimate must lead another to be trusted. That of vectors is the more hopeful, as it knows neither
+/// what the compiler makes of the user's loops nor how short they may be.
+fn doubt(leader: Candidate, rival: Candidate) -> f64 {
+    match (leader, rival) {
+        (Candidate::Lanes, Candidate::Vectors) => 1.15,
+        (Candidate::Vectors, Candidate::Lanes) => 1.6,
+        (Candidate::Vectors, Candidate::Scalar) => 2.0,
+        _ => 1.4,
     }
 }
 
@@ -84,10 +103,12 @@ impl Choice {
         let (unit, kernel, args) = source;
         let mut text = plan.map_or(String::new(), |plan| dense::elements(plan, unit, kernel, args, names));
         let has_vectors = self.candidates.contains(&Candidate::Vectors);
-        let body = |width, cases| plan.map_or("plain".into(), |plan| dense::body(plan, width, cases));
-        let in_vectors = body("LOP2_VECTOR_BYTES", usize::MAX);
+        let body = |width, cases, looks_ahead| {
+            plan.map_or("plain".into(), |plan| dense::body(plan, width, cases, looks_ahead))
+        };
+        let in_vectors = body("LOP2_VECTOR_BYTES", usize::MAX, false);
         // As the rival of vectors, it is worth the time to compile only the likeliest case.
-        let in_scalars = body("0", if has_vectors { 1 } else { usize::MAX });
+        let in_scalars = body("0", if has_vectors { 1 } else { usize::MAX }, false);
         if plan.is_none() {
             text += "\nconstexpr lop2_body plain = scalar;";
         }
@@ -104,6 +125,8 @@ impl Choice {
             Candidate::Vectors => format!("{{{in_vectors}, LOP2_IN_VECTORS}}"),
             Candidate::Scalar => format!("{{{in_scalars}, LOP2_IN_SCALARS}}"),
         });
+        let ahead = self.may_look_ahead.then(|| body("LOP2_VECTOR_BYTES", usize::MAX, true));
+        let list = list.chain(ahead.map(|body| format!("{{{body}, LOP2_IN_VECTORS}}")));
         text += &format!("// Estimated speeds, over the scalar body's: {}.\n", self.estimates);
         text += &format!("const lop2_candidate candidates[] = {{{}}};\n", spell::list(list));
         if self.candidates.len() > 1 { format!("\nLOP2_BEGIN_UNFUSED{text}LOP2_END_UNFUSED\n") } else { text }
@@ -111,14 +134,15 @@ impl Choice {
 
     /// The number of candidates, as C++.
     pub fn count(&self) -> String {
-        match self.candidates.len() {
-            count @ 2.. => format!("lop2::dense::with_same_bits({count})"),
-            count => count.to_string(),
-        }
+        let count = self.candidates.len() + usize::from(self.may_look_ahead);
+        if self.candidates.len() > 1 { format!("lop2::dense::with_same_bits({count})") } else { count.to_string() }
     }
 
     /// For `--explain`. `None` if there are no candidates.
     pub fn explanation(&self, plan: Option<&Dense>) -> Option<String> {
+        if self.has_lanes && !self.candidates.contains(&Candidate::Lanes) {
+            return None;
+        }
         let name = |candidate: &Candidate| match candidate {
             Candidate::Lanes => "SIMD lanes",
             Candidate::Vectors => "vectors within an element",
@@ -134,6 +158,9 @@ impl Choice {
             let numbers: Vec<String> = case.iter().filter(|number| **number > 0).map(i64::to_string).collect();
             numbers.join(" and ")
         };
+        if self.may_look_ahead {
+            text += "; prefetching if that times faster";
+        }
         if !plan.specialisation.cases.is_empty() {
             text += &format!("; specialised for counts of {}", spell::list(plan.specialisation.cases.iter().map(case)));
         }

@@ -55,6 +55,9 @@ pub fn elements(plan: &Plan, unit: &Unit, kernel: &Kernel, args: &[Arg], names: 
         let early = nest.prologue().into_iter().chain(used.iter().copied().filter(|it| values.is_variable(*it)));
         early.filter(|value| plan.is_uniform(*value)).for_each(|value| drop(writer.scalar(value)));
         writer.braced("for (; n < end; n++) {", "}", |writer| {
+            for (position, slot) in &plan.far_rows {
+                writer.line(&format!("if (looks_ahead) D::look_ahead(a{position}, n, end, {slot});"));
+            }
             writer.text += &frame.each;
             declare(writer, false);
             assume_counts(writer, plan, false);
@@ -72,7 +75,7 @@ pub fn elements(plan: &Plan, unit: &Unit, kernel: &Kernel, args: &[Arg], names: 
     let counts: String = (0..plan.specialisation.counts.len()).map(|it| format!(", int Count{it} = 0")).collect();
     format!(
         "\n{types}namespace D = lop2::dense;\nconstexpr lop2_body users_kernel = scalar;\nLOP2_BEGIN_DENSE\ntemplate <int VectorBytes{counts}>\n\
-         __attribute__((noinline)) int elements(const lop2_binding *args, int n, int end) {{\n\
+         LOP2_ONE_COPY int elements(const lop2_binding *args, int n, int end, bool looks_ahead) {{\n\
          {}stop:\n{}  return n;\n}}\nLOP2_END_DENSE\n",
         writer.text, frame.finish
     )
@@ -117,9 +120,9 @@ fn stream<'a>(writer: &mut Writer<'a>, plan: &Plan, repeated: &'a For) {
 }
 
 /// The body that runs `elements` with vectors of this width, which is a C++ expression.
-pub fn body(plan: &Plan, vector_bytes: &str, most_cases: usize) -> String {
+pub fn body(plan: &Plan, vector_bytes: &str, most_cases: usize, looks_ahead: bool) -> String {
     let case =
         |case: &Vec<i64>| format!(", elements<{vector_bytes}, {}>", spell::list(case.iter().map(i64::to_string)));
     let cases: String = plan.specialisation.cases.iter().take(most_cases).map(case).collect();
-    format!("D::by_counts<users_kernel, elements<{vector_bytes}>{cases}>")
+    format!("D::by_counts<users_kernel, {looks_ahead}, elements<{vector_bytes}>{cases}>")
 }

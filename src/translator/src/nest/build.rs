@@ -96,7 +96,7 @@ impl<'a> Builder<'a> {
         Self {
             program,
             parameters,
-            values: Values::default(),
+            values: Values::new(program),
             statements: Vec::new(),
             path: Path::default(),
             exits: Vec::new(),

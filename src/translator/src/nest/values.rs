@@ -4,15 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Polynomial;
 use crate::number::{Number, Operator, Scalar};
-use crate::tree::Kind;
+use crate::tree::{Kind, Program};
 
 /// A position in `Values`. A value's operands come before it.
 pub type Value = usize;
 
 /// A longer polynomial is of no use, and counts as one atom.
 const MAX_TERMS: usize = 24;
-
-const MAX_FIELD_OFFSET: i64 = 256;
 
 /// What a pointer points into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -82,13 +80,19 @@ struct Node {
     sources: BTreeSet<Value>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Values {
     nodes: Vec<Node>,
     known: HashMap<(Op, Kind), Value>,
+    global_bytes: Vec<usize>,
 }
 
 impl Values {
+    pub fn new(program: &Program) -> Self {
+        let global_bytes = program.globals.iter().map(|global| global.bytes).collect();
+        Self { nodes: Vec::new(), known: HashMap::new(), global_bytes }
+    }
+
     pub fn count(&self) -> usize {
         self.nodes.len()
     }
@@ -143,10 +147,10 @@ impl Values {
     /// Whether it is read from a fixed place in a global variable, which is always safe.
     pub fn is_variable(&self, value: Value) -> bool {
         let Op::Read(address) = *self.op(value) else { return false };
+        let Op::Global(global) = *self.op(self.base(address)) else { return false };
         // A table may be indexed beyond its end where the kernel never gets.
-        let is_near = |offset: i64| (0..MAX_FIELD_OFFSET).contains(&offset);
-        matches!(self.op(self.base(address)), Op::Global(_))
-            && self.displacement(address).as_constant().is_some_and(is_near)
+        let is_within = |offset: i64| (0..self.global_bytes[global] as i64).contains(&offset);
+        self.displacement(address).as_constant().is_some_and(is_within)
             && self.ingredients([address]).into_iter().all(|part| self.is_free(part) && !self.op(part).is_source())
     }
 
