@@ -45,15 +45,23 @@ impl Trial {
     }
 
     /// Runs some of a call's elements, each once and in order. `run` takes the number of a body.
+    ///
+    /// Where a range is cut depends on that range alone, and not on other threads, as a body's bits may depend on it.
     pub fn run(&self, mut elements: Range<usize>, mut run: impl FnMut(usize, Range<usize>)) {
         let length = (elements.len() / self.bodies).min(LONGEST_TURN) / SHORTEST_TURN * SHORTEST_TURN;
-        while length > 0 && elements.len() >= length && self.turns.load(Relaxed) < TURNS * self.bodies {
-            let body = self.turns.fetch_add(1, Relaxed) % self.bodies;
+        for _ in 0..elements.len().checked_div(length).unwrap_or(0).min(TURNS * self.bodies) {
+            let own = elements.start..elements.start + length;
+            elements.start = own.end;
+            let turn = self.turns.fetch_add(1, Relaxed);
+            if turn >= TURNS * self.bodies {
+                run(self.fastest.load(Relaxed), own);
+                continue;
+            }
+            let body = turn % self.bodies;
             let started = Instant::now();
-            run(body, elements.start..elements.start + length);
+            run(body, own);
             let seconds = started.elapsed().as_secs_f64();
             lock(&self.times).turns[body].push(seconds / length as f64);
-            elements.start += length;
         }
         if !elements.is_empty() {
             run(self.fastest.load(Relaxed), elements);
@@ -93,6 +101,17 @@ mod tests {
             assert_eq!(next, 7 + length);
             assert_eq!(used == [true; 3], length >= 48);
         }
+    }
+
+    #[test]
+    fn a_range_is_cut_alike_whichever_thread_comes_first() {
+        let trial = Trial::new(2);
+        let cuts = || {
+            let mut cuts = Vec::new();
+            trial.run(0..100_000, |_, elements| cuts.push(elements));
+            cuts
+        };
+        assert_eq!(cuts(), cuts());
     }
 
     #[test]

@@ -66,7 +66,12 @@ fn arrays_at_the_portable_width() {
 
 #[test]
 fn dense_at_this_machines_width() {
-    check("dense.cpp", &["-O1", "-march=native"]);
+    let reports = common::check_program(&common::folder("tests/kernels/dense.cpp"), &["-O1", "-march=native"]);
+    let cpu = |kernel: &str| &reports.iter().find(|report| report.call.ends_with(kernel)).unwrap().cpu;
+    // From a table's initialiser; and from a row's dim, which is no use where the loop streams, and a variable's.
+    assert!(cpu("by_order").ends_with("counts of 15, 10, 6"), "{}", cpu("by_order"));
+    assert!(cpu("column_major").ends_with("counts of 19, 10"), "{}", cpu("column_major"));
+    assert!(cpu("streams").ends_with("counts of 10"), "{}", cpu("streams"));
 }
 
 #[test]

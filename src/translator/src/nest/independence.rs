@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Access, For, Object, Polynomial, Statement, Value, Values, all};
+use super::{Access, For, Object, Op, Polynomial, Statement, Value, Values, all};
 use crate::tree::Kind;
 
 /// What must be true when a loop starts, for its rounds to be independent. None of it depends on the loop's sources.
@@ -94,7 +94,7 @@ impl Test<'_> {
     }
 
     fn is_row(&self, pointer: Value) -> bool {
-        matches!(self.values.op(pointer), super::Op::Start(_) | super::Op::Read(_))
+        matches!(self.values.op(pointer), Op::Start(_) | Op::Read(_))
     }
 
     fn is_fixed(&self, polynomial: &Polynomial) -> bool {
@@ -184,5 +184,97 @@ impl Guard {
             Self::Beyond(a, b) if a == b => Some(true),
             Self::Beyond(a, b) => a.as_constant().zip(b.as_constant()).map(|(a, b)| a.abs() >= b),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+    use crate::number::{Operator, Scalar};
+    use crate::tree::Program;
+
+    /// `n` times the first number, plus the second.
+    type Linear = (i64, i64);
+
+    /// The index `along * i + across * j + start`.
+    #[derive(Clone, Copy, Debug)]
+    struct Index {
+        along: Linear,
+        across: Linear,
+        start: Linear,
+    }
+
+    /// The guards for `for (i < count) for (j < inner) u[stored] = u[loaded]`.
+    fn guards(count: Linear, inner: Linear, stored: Index, loaded: Index) -> Option<BTreeSet<Guard>> {
+        let mut values = Values::new(&Program::default());
+        let [n, i, j] =
+            [Op::Phi, Op::Counter, Op::Counter].map(|op| values.source(op, Kind::Number(Scalar::INT), None));
+        let linear = |values: &mut Values, (factor, constant): Linear| {
+            values
+                .evaluate(&(&(&Polynomial::atom(n) * &Polynomial::constant(factor)) + &Polynomial::constant(constant)))
+        };
+        let [stored, loaded] = [stored, loaded].map(|index| {
+            let mut sum = linear(&mut values, index.start);
+            for (slope, counter) in [(index.along, i), (index.across, j)] {
+                let slope = linear(&mut values, slope);
+                let term = values.binary(Operator::Multiply, slope, counter);
+                sum = values.binary(Operator::Add, sum, term);
+            }
+            let row = values.add(Op::Start(Object::Argument(0)), Kind::Pointer);
+            values.offset(row, sum, 8)
+        });
+        let value = values.source(Op::Load(loaded), Kind::Number(Scalar::Double), None);
+        let body = vec![Statement::Let(value), Statement::Store { address: stored, value }];
+        let body = vec![Statement::For(For { counter: j, count: linear(&mut values, inner), body })];
+        let repeated = For { counter: i, count: linear(&mut values, count), body };
+        independence(&values, &repeated, &[0])
+    }
+
+    fn holds(guard: &Guard, n: i64) -> bool {
+        let at = |it: &Polynomial| -> i64 {
+            it.terms().map(|(factors, coefficient)| i64::from(coefficient) * n.pow(factors.len() as u32)).sum()
+        };
+        match guard {
+            Guard::AtLeast(a, b) => at(a) >= at(b),
+            Guard::Beyond(a, b) => at(a).abs() >= at(b),
+            Guard::Distinct(..) => false,
+        }
+    }
+
+    fn rounds_meet(count: Linear, inner: Linear, stored: Index, loaded: Index, n: i64) -> bool {
+        let at = |(factor, constant): Linear| factor * n + constant;
+        let rounds = || (0..at(count)).flat_map(|i| (0..at(inner)).map(move |j| (i, j)));
+        let place = |index: Index, i: i64, j: i64| at(index.along) * i + at(index.across) * j + at(index.start);
+        let writers: HashMap<i64, i64> = rounds().map(|(i, j)| (place(stored, i, j), i)).collect();
+        let is_anothers = |index, i, j| writers.get(&place(index, i, j)).is_some_and(|writer| *writer != i);
+        rounds().any(|(i, j)| is_anothers(stored, i, j) || is_anothers(loaded, i, j))
+    }
+
+    #[test]
+    fn no_two_rounds_meet_where_the_guards_hold() {
+        let slopes = [(0, 1), (0, -1), (0, 4), (1, 0), (1, 1), (-1, 0)];
+        let starts = [(0, 0), (0, 1), (0, 4), (1, 0), (2, -1)];
+        let mut shown = 0;
+        for (count, inner) in [((1, 0), (1, 0)), ((1, 0), (0, 4)), ((0, 4), (1, 0)), ((1, 1), (1, 1))] {
+            for along in slopes {
+                for (across, other) in slopes.into_iter().chain([(0, 0)]).flat_map(|it| [(it, it), (it, (0, 0))]) {
+                    for start in starts {
+                        let (stored, loaded) =
+                            (Index { along, across, start: (0, 0) }, Index { along, across: other, start });
+                        let Some(guards) = guards(count, inner, stored, loaded) else { continue };
+                        for n in (-2..7).filter(|n| guards.iter().all(|guard| holds(guard, *n))) {
+                            shown += 1;
+                            assert!(
+                                !rounds_meet(count, inner, stored, loaded, n),
+                                "{count:?} {inner:?} {stored:?} {loaded:?} {n}"
+                            );
+                        }
+                    }
+                }
+            }
+        }
+        assert!(shown > 1000);
     }
 }
