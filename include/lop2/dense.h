@@ -104,6 +104,7 @@ enum overlap { never, repeats, drops };
 // The rounds from `first` on, whose widest number has `Bytes`. The lanes below `done` are those of the piece before.
 template <int Lanes, int Bytes, overlap Overlap> struct piece {
   static constexpr int lanes = Lanes;
+  static constexpr bool drops_rounds = Overlap == drops;
   int first, done;
 
   template <class T> using of = typename lanes_of<T, Lanes>::type;
@@ -161,23 +162,30 @@ template <class T, int Direction, class P> LOP2_INLINE typename P::template of<T
   else return P::reversed(load<T, 1>(P(), address - (P::lanes - 1) * sizeof(T)), up_to<P::lanes>());
 }
 
-template <class T, int Direction, int Lanes, int Bytes, overlap Overlap, class V>
-LOP2_INLINE void store(piece<Lanes, Bytes, Overlap> p, char *address, V values) {
-  if constexpr (Overlap == drops && Lanes > 1) {
-    using integer = typename integer_types<sizeof(T)>::type;
-    const auto lane = each<integer>(p, [](int number) LOP2_ALWAYS { return number; });
-    if (p.done) values = lane < all(p, integer(p.done)) ? load<T, Direction>(p, address) : values;
-  }
-  using unaligned = typename lanes_of<T, Lanes>::unaligned;
-  if constexpr (Direction > 0) *reinterpret_cast<unaligned *>(address) = values;
-  else *reinterpret_cast<unaligned *>(address - (Lanes - 1) * sizeof(T)) = p.reversed(values, up_to<Lanes>());
-}
-
 // Does something for each round of a piece in turn.
 template <class P, class F, int... Lane> LOP2_INLINE void in_order(P p, F in_lane, sequence<Lane...>) {
   ((Lane >= p.done ? in_lane(Lane) : void()), ...);
 }
 template <class P, class F> LOP2_INLINE void in_order(P p, F in_lane) { in_order(p, in_lane, up_to<P::lanes>()); }
+
+// The same for what the loop may have stored. It leaves out the rounds that are done, or it would wait for them.
+template <class T, int Direction, class P> LOP2_INLINE typename P::template of<T> reload(P p, char *address) {
+  if (!P::drops_rounds || !p.done) return load<T, Direction>(p, address);
+  const T *first = reinterpret_cast<T *>(address);
+  return each<T>(p, [&](int lane) LOP2_ALWAYS { return first[Direction * (lane < p.done ? p.done : lane)]; });
+}
+
+template <class T, int Direction, class P, class V> LOP2_INLINE void store(P p, char *address, V values) {
+  using unaligned = typename lanes_of<T, P::lanes>::unaligned;
+  T *first = reinterpret_cast<T *>(address);
+  if (P::drops_rounds && p.done) {
+    in_order(p, [&](int lane) LOP2_ALWAYS { first[Direction * lane] = in_lane(values, lane); });
+  } else if constexpr (Direction > 0) {
+    *reinterpret_cast<unaligned *>(first) = values;
+  } else {
+    *reinterpret_cast<unaligned *>(first - (P::lanes - 1)) = P::reversed(values, up_to<P::lanes>());
+  }
+}
 
 template <int Lanes, int Bytes, overlap Overlap, bool IsWidest, class F>
 LOP2_INLINE void pieces(int &first, int count, F &body) {

@@ -75,9 +75,7 @@ impl Model {
 
     /// That of a loop whose body costs `each`.
     pub fn repeated(&self, values: &Values, repeated: &For, each: f64) -> f64 {
-        let is_sum = |(variable, _): &(Value, Value)| values.is_floating(*variable);
-        let is_chained = matches!(repeated.body.last(), Some(Statement::Assign(pairs)) if pairs.iter().any(is_sum));
-        self.rounds(values, repeated.count) * (each + ROUND).max(if is_chained { CHAINED_ROUND } else { 0.0 })
+        self.rounds(values, repeated.count) * (each + ROUND).max(shortest_round(values, repeated))
     }
 
     pub fn sweep(&self, values: &Values, repeated: &For, sweep: &Sweep) -> f64 {
@@ -97,7 +95,7 @@ impl Model {
             left = left.saturating_sub(pieces * lanes);
             lanes = if pieces == 0 { lanes / 2 } else { lanes };
         }
-        total
+        total.max(rounds as f64 * shortest_round(values, repeated))
     }
 
     fn in_order(&self, values: &Values, statement: &Statement, sweep: &Sweep) -> f64 {
@@ -138,6 +136,12 @@ impl Model {
             }
         }
     }
+}
+
+fn shortest_round(values: &Values, repeated: &For) -> f64 {
+    let is_sum = |(variable, _): &(Value, Value)| values.is_floating(*variable);
+    let is_chained = matches!(repeated.body.last(), Some(Statement::Assign(pairs)) if pairs.iter().any(is_sum));
+    if is_chained { CHAINED_ROUND } else { 0.0 }
 }
 
 fn operation(values: &Values, value: Value, piece: Option<Piece>) -> f64 {

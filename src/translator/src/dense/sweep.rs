@@ -26,6 +26,8 @@ pub struct Sweep {
     /// The size of the widest number in a vector, which sets how many lanes fit a register.
     pub lane_bytes: usize,
     pub overlap: Overlap,
+    /// Whether its rounds have loops of their own, as in a product with a matrix.
+    pub has_loops: bool,
 }
 
 /// Whether the last piece may go back over rounds that are done, so that 15 rounds take two pieces of 8.
@@ -34,7 +36,7 @@ pub enum Overlap {
     Never,
     /// Those rounds store the same values again.
     Repeats,
-    /// They read what they have stored, so their results are dropped.
+    /// They would read what they have stored, so they are left out of loads and stores.
     Drops,
 }
 
@@ -53,6 +55,7 @@ impl Sweep {
             packs: BTreeMap::new(),
             lane_bytes: 0,
             overlap: Overlap::Never,
+            has_loops: all(&repeated.body).into_iter().any(Statement::is_loop),
         };
         while sweep.spread(values, &repeated.body, false) {}
         sweep.find_ordered(values, repeated, conflicts.as_flattened(), setting);
@@ -181,7 +184,7 @@ impl Sweep {
         let statements = all(&repeated.body);
         let is_slow =
             |value: &Value| matches!(values.op(*value), Op::Binary(Operator::Divide, ..) | Op::Math("sqrt", _));
-        let is_long = statements.iter().any(|it| it.is_loop()) || vectors.iter().any(is_slow);
+        let is_long = self.has_loops || vectors.iter().any(is_slow);
         // A round that is done again may compute any number, so none may become an index, or cost a call.
         let is_harmless = |value: &Value| match *values.op(*value) {
             Op::Load(_) | Op::Phi => values.is_floating(*value),
@@ -198,7 +201,7 @@ impl Sweep {
         let accesses: Vec<Access> = statements.iter().filter_map(|it| it.access(values)).collect();
         let is_reread = |a: &Access| !a.is_store && accesses.iter().any(|b| may_meet(values, a, b, &setting.dats));
         match accesses.iter().any(is_reread) {
-            true if statements.iter().any(is_branch) => Overlap::Never,
+            true if !self.has_loops || statements.iter().any(is_branch) => Overlap::Never,
             true => Overlap::Drops,
             false => Overlap::Repeats,
         }

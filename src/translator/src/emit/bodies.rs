@@ -53,7 +53,10 @@ pub fn choose(lanes: Option<&Lanes>, dense: Option<&Dense>, is_forced: bool) -> 
     let (best, speedup) = speedups[0];
     let is_exact = |it: &Candidate| *it != Candidate::Lanes || lanes.is_some_and(Lanes::keeps_order);
     // The estimates are for rows that are in the cache. Lanes that prefetch can gain several times that on a large mesh.
-    let may_surprise = |it: Candidate| it == Candidate::Lanes && lanes.is_some_and(Lanes::looks_ahead);
+    // Nor do the two estimates agree on what a compiler makes of a product with a matrix.
+    let has_products = dense.sweeps.values().any(|sweep| sweep.has_loops);
+    let may_surprise =
+        |it: Candidate| it == Candidate::Lanes && (has_products || lanes.is_some_and(Lanes::looks_ahead));
     let may_win = |(rival, own): &&(Candidate, f64)| own * doubt(best, *rival) > speedup || may_surprise(*rival);
     let close = speedups.iter().filter(|it| is_forced || may_win(it)).map(|it| it.0);
     let candidates: Vec<Candidate> = close.clone().filter(is_exact).collect();

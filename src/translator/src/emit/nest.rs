@@ -190,7 +190,8 @@ impl<'a> Writer<'a> {
                 return Some(format!("D::load<{ty}, 1>(p, {})", self.place(sweep, value, pack, |axis| axis.counter)));
             }
             let direction = sweep.direction(values, address, values.kind(value)).filter(|_| self.mask.is_none())?;
-            return Some(format!("D::load<{ty}, {direction}>(p, {})", self.scalar(address)));
+            let load = if op.is_source() { "reload" } else { "load" };
+            return Some(format!("D::{load}<{ty}, {direction}>(p, {})", self.scalar(address)));
         }
         let is_supported = match *op {
             Op::Math(function, _) => self.is_inline(function),
