@@ -131,8 +131,13 @@ template <class P, class T> LOP2_INLINE auto all(P, T value) {
   else return value - typename P::template of<T>{};
 }
 
+template <class T> constexpr bool is_double = false;
+template <> constexpr inline bool is_double<double> = true;
+
 template <class T, class P, class V> LOP2_INLINE auto convert(P, V a) {
   if constexpr (P::lanes == 1) return static_cast<T>(a);
+  // GCC widens a vector in halves, unless it finds the conversion itself.
+  else if constexpr (is_double<T>) return each<T>(P(), [&](int lane) LOP2_ALWAYS { return a[lane]; });
   else return __builtin_convertvector(a, typename P::template of<T>);
 }
 
@@ -203,6 +208,16 @@ LOP2_INLINE void pieces(int &first, int count, F &body) {
     first += Lanes;
   }
   if constexpr (Lanes > 2) pieces<Lanes / 2, Bytes, Overlap, false>(first, count, body);
+}
+
+// The width for a loop that does little but load and store. Most rows are not aligned, so nearly every vector of 64 bytes
+// spans two cache lines, and only AMD's processors lose nothing by that.
+constexpr int for_light_loop(int vector_bytes) {
+#if defined __znver1__ || defined __znver2__ || defined __znver3__ || defined __znver4__ || defined __znver5__
+  return vector_bytes;
+#else
+  return vector_bytes < 32 ? vector_bytes : 32;
+#endif
 }
 
 // Runs `count` rounds, in vectors of up to `VectorBytes`.

@@ -12,6 +12,9 @@ use crate::nest::{self, Access, For, Guard, Object, Op, Statement, Value, Values
 use crate::number::Operator;
 use crate::tree::Kind;
 
+/// A loop that computes this many numbers for each that it loads is bound by its arithmetic.
+const HEAVY_WORK: usize = 7;
+
 #[derive(Debug)]
 pub struct Sweep {
     pub counter: Value,
@@ -28,6 +31,8 @@ pub struct Sweep {
     pub overlap: Overlap,
     /// Whether its rounds have loops of their own, as in a product with a matrix.
     pub has_loops: bool,
+    /// Whether it does little but load and store.
+    pub is_light: bool,
 }
 
 /// Whether the last piece may go back over rounds that are done, so that 15 rounds take two pieces of 8.
@@ -55,6 +60,7 @@ impl Sweep {
             packs: BTreeMap::new(),
             lane_bytes: 0,
             overlap: Overlap::Never,
+            is_light: false,
             has_loops: all(&repeated.body).into_iter().any(Statement::is_loop),
         };
         while sweep.spread(values, &repeated.body, false) {}
@@ -66,6 +72,10 @@ impl Sweep {
         let vectors = sweep.vector_values(values, repeated);
         let floats = vectors.iter().filter(|value| values.is_floating(**value));
         sweep.lane_bytes = floats.filter_map(|value| values.scalar(*value)).map(|it| it.bytes()).max()?;
+        let is_access = |value: &&Value| matches!(values.op(**value), Op::Read(_) | Op::Load(_));
+        let loads = vectors.iter().filter(is_access).count();
+        let numbers = vectors.iter().filter(|value| values.is_floating(**value)).count();
+        sweep.is_light = !sweep.has_loops && numbers < HEAVY_WORK * loads.max(1);
         sweep.packs = pack::packs(values, repeated, &sweep, around, setting);
         if !setting.keeps_flags {
             sweep.overlap = sweep.best_overlap(values, repeated, &vectors, setting);

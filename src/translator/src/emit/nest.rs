@@ -371,7 +371,8 @@ impl<'a> Writer<'a> {
             Overlap::Repeats => "repeats",
             Overlap::Drops => "drops",
         };
-        let call = format!("D::sweep<VectorBytes, {}, D::{overlap}>", sweep.lane_bytes);
+        let bytes = if sweep.is_light { "D::for_light_loop(VectorBytes)" } else { "VectorBytes" };
+        let call = format!("D::sweep<{bytes}, {}, D::{overlap}>", sweep.lane_bytes);
         self.sweep = Some(sweep);
         self.braced(&format!("{call}({count}, {guards}[&](auto p) LOP2_ALWAYS {{"), "});", |writer| {
             writer.declare_variables(&repeated.body);

@@ -70,7 +70,7 @@ static double limited(double a, double b) {
 
 void branches(const double *a, const double *b, double *c) {
   for (int i = 0; i < points; i++) {
-    const double slope = limited(a[i], b[i]) / (3 + a[i]) / (3 + b[i]);
+    const double slope = limited(a[i], b[i]) / sqrt(3 + a[i]) / sqrt(3 + b[i]) / sqrt(5 + a[i] + b[i]);
     c[i] = slope;
     if (slope > 0.1 && i > 0) c[points + i] = a[i - 1];
   }
