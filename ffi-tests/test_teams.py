@@ -34,8 +34,18 @@ def by_default(setup: Setup) -> Case:
     return setup.case("teams/default", body, [setup.program("teams")])
 
 
+def in_fortran(setup: Setup) -> Case:
+    def body(context: Context) -> None:
+        context.launch(setup.program("fortran_teams"), env={"LOP2_PROFILE": "profile.json"}).expect()
+        [kernel] = json.loads((context.folder / "profile.json").read_text())["kernels"]
+        require([path["body"] for path in kernel["paths"]] == [TEAMS], f"other launches: {kernel['paths']}")
+
+    return setup.case("teams/fortran", body, [setup.program("fortran_teams")])
+
+
 def cases(build: Build) -> Iterator[Case]:
     yield from map(by_default, setups(build, "emulated-aos serial", "gpu serial"))
+    yield from map(in_fortran, setups(build, "emulated-aos serial", "gpu serial"))
     quick = {(3, "emulated-soa/np3"), (0, "emulated-aos/serial")}
     for setup in setups(build, "device serial", "device np3"):
         for size in (0, 1, 3, 32):

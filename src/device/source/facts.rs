@@ -57,11 +57,16 @@ pub struct TeamCode {
 }
 
 impl Facts {
-    /// The rounds of the busiest loop that a team shares, with these `constants`, if that is known.
-    pub fn rounds(&self, constants: &[u8]) -> Option<usize> {
-        let TeamCode { rounds, rounds_factor, .. } = self.team?;
-        let Some(number) = rounds_factor else { return rounds };
-        let factor = i32::from_ne_bytes(*constants[self.variables.get(number)?.bytes.clone()].first_chunk()?);
-        Some(rounds?.saturating_mul(factor.max(1) as usize))
+    /// The form for teams, with its rounds for these `constants`, and with room for automatic arrays.
+    pub fn team_with(&self, constants: &[u8], automatic_bytes: usize) -> Option<TeamCode> {
+        let code = self.team?;
+        let value = |number: usize| constants[self.variables.get(number)?.bytes.clone()].first_chunk().copied();
+        let factor = code.rounds_factor.and_then(value).map_or(1, i32::from_ne_bytes).max(1) as usize;
+        Some(TeamCode {
+            rounds: code.rounds.map(|rounds| rounds.saturating_mul(factor)),
+            rounds_factor: None,
+            room_bytes: code.room_bytes + automatic_bytes,
+            ..code
+        })
     }
 }

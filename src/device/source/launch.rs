@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
-use super::{BLOCK_THREADS, Facts, Known, Schedule, Shape, Team, Workspace, emit, workspace};
+use super::{BLOCK_THREADS, Facts, Known, Schedule, Shape, Team, TeamCode, Workspace, emit, workspace};
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::pattern::{Field, Kind, Pattern, Record};
 
@@ -179,9 +179,9 @@ impl LoopProgram {
         Self { known, ..self }
     }
 
-    /// The same loop for teams of `size` threads, if they can run it. See [`Facts::rounds`].
-    pub fn for_teams(self, facts: &Facts, size: usize, rounds: Option<usize>) -> Option<Self> {
-        let team = Team::new(&self, facts, size, rounds)?;
+    /// The same loop for teams of `size` threads, if they can run it.
+    pub fn for_teams(self, facts: &Facts, code: TeamCode, size: usize) -> Option<Self> {
+        let team = Team::new(&self, facts, code, size)?;
         let schedule = if self.pattern.needs_colours() { Schedule::ElementColours } else { Schedule::Free };
         let shape = Shape { schedule, threads: team.threads, batch: 1 };
         Some(Self { shape, workspace: None, team: Some(team), ..self })

@@ -51,8 +51,8 @@ impl Team {
     /// Teams of `size` for a loop that would otherwise be `program`, if they can run it. They are larger if that many
     /// rooms would not fit in a block. If it needs colours, no element
     /// may get one row twice.
-    pub(super) fn new(program: &LoopProgram, facts: &Facts, size: usize, rounds: Option<usize>) -> Option<Self> {
-        let (code, pattern) = (facts.team?, &program.pattern);
+    pub(super) fn new(program: &LoopProgram, facts: &Facts, code: TeamCode, size: usize) -> Option<Self> {
+        let pattern = &program.pattern;
         let is_plain = !program.tells_elements_apart() && !program.has_long_record;
         if !is_plain || facts.parameters.len() != pattern.0.len() {
             return None;
@@ -77,17 +77,17 @@ impl Team {
             size,
             threads,
             can_claim,
-            abreast: rounds.map_or(1, |rounds| abreast(rounds.div_ceil(size))),
+            abreast: code.rounds.map_or(1, |rounds| abreast(rounds.div_ceil(size))),
             code,
             reaches: reaches.into_iter().map(unclaimed).collect(),
         })
     }
 
     /// The sizes that are worth trying, the likeliest first. `None` stands for one thread with copies of the rows.
-    pub fn sizes(pattern: &Pattern, facts: &Facts, rounds: Option<usize>) -> Vec<Option<usize>> {
+    pub fn sizes(pattern: &Pattern, code: TeamCode) -> Vec<Option<usize>> {
         let longest = pattern.dats().map(|(_, arg)| arg.row_bytes()).max().unwrap_or(0);
-        let sizes = match rounds {
-            _ if facts.team.is_none() || longest <= LARGEST_SHORT_ROW => return vec![None],
+        let sizes = match code.rounds {
+            _ if longest <= LARGEST_SHORT_ROW => return vec![None],
             Some(0 | 1) => return vec![None, Some(1)],
             Some(rounds) => [1, 2, 4].map(|each| size_for(rounds.min(LARGEST_TEAM).div_ceil(each))),
             None => [8, 16, 4],

@@ -175,6 +175,7 @@ impl State {
         if rooms.iter().sum::<usize>() > MOST_DEVICE_VALUES {
             return Err(Slow::LongAutomatics);
         }
+        let automatic_bytes = rooms.iter().map(|room| room.max(&2) * size_of::<f64>()).sum();
         let source = *self.sources.borrow_mut().entry((code.id, rooms)).or_insert_with_key(|(_, rooms)| {
             let mut source = String::new();
             for (number, room) in rooms.iter().enumerate() {
@@ -182,7 +183,7 @@ impl State {
             }
             (source + code.source).leak()
         });
-        Ok(Some(DeviceCode { id: source.as_ptr().addr(), source, ..code }))
+        Ok(Some(DeviceCode { id: source.as_ptr().addr(), source, automatic_bytes, ..code }))
     }
 }
 

@@ -34,7 +34,7 @@ pub struct lop2_device_facts {
     /// Follows `device_source`, and defines `lop2_team_kernel`, by which several threads run one element; or NULL. It takes
     /// different parameters for different memory. `LOP2_ADDRESS(n)` gives it the address of constant `n`.
     pub team_source: *const c_char,
-    /// The shared memory that a team needs.
+    /// The shared memory that a team needs, besides any for Fortran's automatic arrays.
     pub room_bytes: c_int,
     /// The rounds of the busiest loop that a team shares, or unknown. 0 if it shares none.
     pub rounds: c_int,

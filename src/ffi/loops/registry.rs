@@ -130,6 +130,7 @@ impl Translated {
             id,
             source,
             facts: &self.facts,
+            automatic_bytes: 0,
             constants: self.present_constants(captured),
             tables: Vec::new(),
         })

@@ -104,14 +104,16 @@ impl Accelerator {
         may_team: bool,
     ) -> Vec<LoopProgram> {
         let alone = || LoopProgram::new(pattern, self.increments).knowing(known.clone());
-        let rounds = code.facts.rounds(&code.constants);
-        let sizes = match self.team_size {
-            _ if !may_team => Vec::new(),
-            Some(size) => vec![(size > 0).then_some(size)],
-            None => Team::sizes(pattern, code.facts, rounds),
+        let Some(team) = code.facts.team_with(&code.constants, code.automatic_bytes).filter(|_| may_team) else {
+            return vec![alone()];
         };
-        let of_size = |size: Option<usize>| {
-            size.map_or_else(|| Some(alone()), |size| alone().for_teams(code.facts, size, rounds))
+        let sizes = match self.team_size {
+            Some(size) => vec![(size > 0).then_some(size)],
+            None => Team::sizes(pattern, team),
+        };
+        let of_size = |size: Option<usize>| match size {
+            Some(size) => alone().for_teams(code.facts, team, size),
+            None => Some(alone()),
         };
         let mut programs: Vec<LoopProgram> = sizes.into_iter().filter_map(of_size).collect();
         programs.dedup_by_key(|program| program.team.as_ref().map(|team| team.size));

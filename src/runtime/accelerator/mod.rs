@@ -32,6 +32,8 @@ pub struct DeviceCode<'a> {
     pub source: &'a str,
     /// What else the translator has found.
     pub facts: &'a Facts,
+    /// The most that its automatic arrays take.
+    pub automatic_bytes: usize,
     /// The present contents of its `lop2_constants`, with the host's pointers.
     pub constants: Vec<u8>,
     /// What those pointers lead to.

@@ -32,6 +32,8 @@ pub struct Function {
 pub struct Local {
     pub name: String,
     pub bytes: usize,
+    /// For an automatic array, the `n` of the `LOP2_ROOM_n` values that it has in device source.
+    pub room: Option<usize>,
 }
 
 /// A variable that kernels only read.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::flat::{HandOver, Home, Label, Op, Routine, Step, Value, Variable};
+use super::flat::{HandOver, Home, Label, Op, Room, Routine, Step, Value, Variable};
 use super::to_cpp;
 use crate::description::HostName;
 use crate::number::{Number, Scalar};
@@ -35,12 +35,12 @@ pub fn add(program: &mut Program, kernel: &Routine, namespace: &str, hand_overs:
         let address = Expr::Global(program.globals.len() - 1);
         globals.insert(variable.id, if variable.is_behind_pointer() { address.load(Kind::Pointer) } else { address });
     }
-    let mut helpers = HashMap::new();
+    let (rooms, mut helpers) = (kernel.all_rooms(), HashMap::new());
     for helper in &kernel.helpers {
-        let index = push(program, function(&helper.routine, &globals, &helpers, hand_overs));
+        let index = push(program, function(&helper.routine, &rooms, &globals, &helpers, hand_overs));
         helpers.insert(helper.identifier.as_str(), index);
     }
-    push(program, function(kernel, &globals, &helpers, hand_overs))
+    push(program, function(kernel, &rooms, &globals, &helpers, hand_overs))
 }
 
 fn push(program: &mut Program, function: Function) -> usize {
@@ -54,6 +54,7 @@ fn bytes(variable: &Variable) -> usize {
 
 fn function(
     routine: &Routine,
+    rooms: &[&Room],
     globals: &HashMap<usize, Expr>,
     helpers: &HashMap<&str, usize>,
     hand_overs: HandOvers,
@@ -66,8 +67,9 @@ fn function(
     }
     for variable in Step::variables(&routine.body).into_values() {
         if !builder.addresses.contains_key(&variable.id) {
-            let address = builder.local(&variable.name, bytes(&variable));
-            builder.addresses.insert(variable.id, address);
+            let room = rooms.iter().position(|room| *room.array == *variable);
+            builder.addresses.insert(variable.id, Expr::Local(builder.locals.len()));
+            builder.locals.push(Local { name: variable.name.clone(), bytes: bytes(&variable), room });
         }
     }
     let body = builder.steps(&routine.body);
@@ -79,7 +81,7 @@ fn initialiser(numbers: &[Number]) -> Function {
         let address = Expr::Local(0).load(Kind::Pointer).field(index * number.scalar.bytes());
         Statement::Evaluate(address.store(Expr::Number(*number)))
     };
-    let table = Local { name: String::new(), bytes: size_of::<usize>() };
+    let table = Local { name: String::new(), bytes: size_of::<usize>(), room: None };
     Function { locals: vec![table], body: numbers.iter().enumerate().map(store).collect() }
 }
 
@@ -100,7 +102,7 @@ struct Enclosing {
 
 impl Builder<'_> {
     fn local(&mut self, name: &str, bytes: usize) -> Expr {
-        self.locals.push(Local { name: name.into(), bytes });
+        self.locals.push(Local { name: name.into(), bytes, room: None });
         Expr::Local(self.locals.len() - 1)
     }
 

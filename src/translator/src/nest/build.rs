@@ -70,7 +70,13 @@ pub fn nest(program: &Program, entry: usize, parameters: &[Parameter]) -> Result
             return Err(reason);
         }
         if builder.spilled.is_empty() {
-            return Ok(Nest { values: builder.values, body: builder.statements, local_bytes: builder.local_bytes });
+            let rooms = builder.rooms();
+            return Ok(Nest {
+                values: builder.values,
+                body: builder.statements,
+                local_bytes: builder.local_bytes,
+                rooms,
+            });
         }
         builder.in_memory.extend(builder.spilled.drain(..));
         builder.statements.clear();
@@ -111,6 +117,14 @@ impl<'a> Builder<'a> {
             constants: HashMap::new(),
             steps: 0,
         }
+    }
+
+    fn rooms(&self) -> BTreeMap<usize, usize> {
+        let locals = self
+            .first_locals
+            .iter()
+            .flat_map(|(&function, &first)| (first..).zip(&self.program.functions[function].locals));
+        locals.filter_map(|(number, local)| Some((number, local.room?))).collect()
     }
 
     pub fn spend(&mut self, steps: usize) -> Flow<()> {

@@ -12,7 +12,7 @@ mod polynomial;
 mod prune;
 mod values;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::description::{Kernel, Param};
 use crate::tree::{Kind, Program};
@@ -29,6 +29,8 @@ pub struct Nest {
     pub body: Vec<Statement>,
     /// The size of each `Object::Local`.
     pub local_bytes: Vec<usize>,
+    /// The `Local::room` of those that have one.
+    pub rooms: BTreeMap<usize, usize>,
 }
 
 /// What a kernel's parameter is to the nest.

@@ -19,14 +19,13 @@ use crate::nest::{self, Nest, Object, Op, Parameter, Statement, Value, all};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Kind, Program};
 use crate::usage::{Change, Reading, Usage};
-use choice::Choice;
 pub use steering::Steering;
 
 /// One thread keeps rows of up to this many values in registers.
 const SHORT_ROW: usize = 8;
 /// A team must be this much faster than one of its threads, or it wastes the others.
 const LEAST_GAIN: f64 = 2.0;
-/// So that two doubles come in one load.
+/// Two doubles, which then come in one load.
 const ROOM_ALIGNMENT: usize = 16;
 
 /// What a team does with a parameter.
@@ -57,6 +56,7 @@ pub struct Team {
     pub contested: BTreeSet<usize>,
     /// The parameters whose rows must be contiguous.
     pub contiguous: BTreeSet<usize>,
+    /// Of its shared arrays, but for automatic ones.
     pub room_bytes: usize,
     /// Those of the shared loop that has most work. `None` if no loop is shared.
     pub rounds: Option<Rounds>,
@@ -88,7 +88,7 @@ pub fn of(program: &Program, kernel: &Kernel, constants: &[&str], args: &[Arg]) 
         source: print::kernel(&nest, &choice, &roles, &tables, &addresses),
         contested: choice.loops.values().flat_map(|spread| &spread.contested).copied().collect(),
         contiguous,
-        room_bytes: room(&nest, &choice).1,
+        room_bytes: choice.shared.iter().map(|&local| fixed_bytes(&nest, local)).sum(),
         rounds: choice.loops.values().max_by(|a, b| a.cost.total_cmp(&b.cost)).map(|it| rounds(&nest, it.count)),
         steering: steering::of(&nest, |at| roles[at] == Role::Write),
         roles,
@@ -190,12 +190,14 @@ fn globals(program: &Program, nest: &Nest, constants: &[&str]) -> Option<(BTreeM
     Some((addresses, tables))
 }
 
-/// Where each shared array is in a team's room, and the size of that.
-fn room(nest: &Nest, choice: &Choice) -> (BTreeMap<usize, usize>, usize) {
-    let (mut offsets, mut end) = (BTreeMap::new(), 0);
-    for &local in &choice.shared {
-        offsets.insert(local, end);
-        end += nest.local_bytes[local].next_multiple_of(ROOM_ALIGNMENT);
+/// The bytes of a local array in device source, as a constant expression.
+fn device_bytes(nest: &Nest, local: usize) -> String {
+    match nest.rooms.get(&local) {
+        Some(room) => format!("(LOP2_ROOM_{room} + 1) / 2 * {ROOM_ALIGNMENT}"),
+        None => fixed_bytes(nest, local).to_string(),
     }
-    (offsets, end)
+}
+
+fn fixed_bytes(nest: &Nest, local: usize) -> usize {
+    if nest.rooms.contains_key(&local) { 0 } else { nest.local_bytes[local].max(1).next_multiple_of(ROOM_ALIGNMENT) }
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::choice::{Choice, Spread};
 use super::reductions::Fold;
 use super::tile::{self, Tile};
-use super::{Role, room};
+use super::{Role, device_bytes};
 use crate::emit::nest::{expression, type_name};
 use crate::emit::spell;
 use crate::nest::{self, For, Guard, Nest, Object, Op, Polynomial, Statement, Value, all};
@@ -83,15 +83,19 @@ impl Printer<'_> {
 
     fn declarations(&mut self) {
         let (values, statements) = (&self.nest.values, all(&self.nest.body));
-        let offsets = room(self.nest, self.choice).0;
+        let mut room_end = "0".to_owned();
         let accessed = statements.iter().filter_map(|it| values.object(it.access(values)?.address));
         for object in accessed.collect::<BTreeSet<_>>() {
             let Object::Local(local) = object else { continue };
-            self.line(&match offsets.get(&local) {
-                Some(offset) => format!("char *const local{local} = team.room + {offset};"),
-                None => format!("alignas(8) char local{local}[{}];", self.nest.local_bytes[local].max(1)),
-            });
+            let bytes = device_bytes(self.nest, local);
+            if self.choice.shared.contains(&local) {
+                self.line(&format!("char *const local{local} = team.room + {room_end};"));
+                room_end += &format!(" + {bytes}");
+            } else {
+                self.line(&format!("alignas(8) char local{local}[{bytes}];"));
+            }
         }
+        self.line(&format!("static_assert({room_end} <= lop2::ROOM_BYTES);"));
         self.declare_variables(&self.nest.body);
     }
 

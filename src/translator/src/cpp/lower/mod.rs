@@ -112,7 +112,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     }
 
     fn local(&mut self, name: String, bytes: usize) -> Expr {
-        self.frame.locals.push(Local { name, bytes });
+        self.frame.locals.push(Local { name, bytes, room: None });
         Expr::Local(self.frame.locals.len() - 1)
     }
 

@@ -145,7 +145,7 @@ impl<'tu> Sketch<'tu> {
 
     fn local(&mut self, name: String) -> usize {
         let locals = &mut self.program.functions[self.frame.function].locals;
-        locals.push(Local { name, bytes: 0 });
+        locals.push(Local { name, bytes: 0, room: None });
         locals.len() - 1
     }
 
