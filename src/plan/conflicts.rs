@@ -83,10 +83,13 @@ impl<'a> Conflicts<'a> {
 
     /// Whether any of `elements` touches one target twice.
     pub fn has_repeats(&self, elements: Range<usize>) -> bool {
-        let meet = |a: &Route<'_>, b: &Route<'_>| {
-            a.first == b.first && a.rows(elements.clone()).zip(b.rows(elements.clone())).any(|(a, b)| a == b)
-        };
-        self.routes.iter().enumerate().any(|(earlier, a)| self.routes[..earlier].iter().any(|b| meet(a, b)))
+        let mut touched = Vec::new();
+        elements.into_iter().any(|element| {
+            touched.clear();
+            touched.extend(self.touched(element..element + 1));
+            touched.sort_unstable();
+            touched.windows(2).any(|pair| pair[0] == pair[1])
+        })
     }
 
     /// For each column, the span of the rows that `elements` touch, and how many rows of that set are owned.

@@ -89,8 +89,9 @@ impl Team {
         let sizes = match code.rounds {
             _ if longest <= LARGEST_SHORT_ROW => return vec![None],
             Some(0 | 1) => return vec![None, Some(1)],
-            Some(rounds) => [1, 2, 4].map(|each| size_for(rounds.min(LARGEST_TEAM).div_ceil(each))),
-            None => [8, 16, 4],
+            Some(rounds @ ..=16) => Vec::from([1, 2, 4].map(|each| size_for(rounds.div_ceil(each)))),
+            // Streaming wants large teams, and products with a table small ones.
+            _ => vec![16, 8, 4, LARGEST_TEAM],
         };
         let mut sizes: Vec<Option<usize>> = sizes.into_iter().filter(|&size| size > 1).map(Some).collect();
         sizes.dedup();

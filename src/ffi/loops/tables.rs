@@ -159,6 +159,8 @@ pub(super) unsafe fn gather<'a>(constants: &mut [u8], pointers: &[Pointer]) -> R
         table.outline.blocks.push(block);
         tables.push(table);
     }
+    // A kernel's source may follow their order, which must then be the same in the next run.
+    tables.sort_by_key(|table| table.pointers.iter().min().copied());
     Ok(tables)
 }
 

@@ -1,5 +1,6 @@
 //! Launches a loop's kernel, section by section. The host waits only when the loop has a result for it.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
@@ -38,7 +39,7 @@ struct Plan {
     /// One for each section.
     colourings: Vec<Colouring>,
     /// Whether any element gets one contested row twice.
-    has_repeats: bool,
+    has_repeats: OnceCell<bool>,
 }
 
 type PlanKey = (SetId, Reach, Vec<Column>, Schedule);
@@ -103,7 +104,11 @@ impl Accelerator {
         let pattern = &analysis.pattern;
         let mut may_team = self.may_team(code);
         if may_team && pattern.needs_colours() && pattern.dats().any(|(position, _)| pattern.is_aliased(position)) {
-            may_team = !self.plan(mesh, call, analysis, Schedule::ElementColours, watch)?.has_repeats;
+            let plan = self.plan(mesh, call, analysis, Schedule::ElementColours, watch)?;
+            let elements = 0..Section::Exec.elements(mesh[call.set].sizes, analysis.reach).end;
+            may_team = !plan
+                .has_repeats
+                .get_or_init(|| Conflicts::new(mesh, &analysis.contested_columns).has_repeats(elements));
         }
         let variant = self.variant(code, call, analysis, may_team, watch)?;
         let (Way { loaded, merges }, trial) = self.pick(&variant, call.set)?;
@@ -166,7 +171,7 @@ impl Accelerator {
         };
         let plan = Rc::new(Plan {
             colourings: Section::ALL.into_iter().map(colour).collect::<Result<_>>()?,
-            has_repeats: conflicts.has_repeats(0..Section::Exec.elements(sizes, key.1).end),
+            has_repeats: OnceCell::new(),
         });
         self.loops.plans.insert(key, Rc::clone(&plan));
         watch.add_chore(ActivityKind::Plan, start);

@@ -4,6 +4,7 @@
 //! one such loop to another are in the team's room, in shared memory. The library picks the team's size, which may be one.
 
 mod choice;
+mod interchange;
 mod print;
 mod reductions;
 mod scratch;
@@ -78,6 +79,7 @@ pub fn of(program: &Program, kernel: &Kernel, constants: &[&str], args: &[Arg]) 
     contiguous.extend((0..args.len()).filter(|&at| kernel.params[at].numbers.is_none_or(|(_, count)| count > 1)));
     let roles: Vec<Role> = (0..args.len()).map(|at| role(&mut nest, at, &kernel.usages[at], &args[at])).collect();
     let increments = (0..roles.len()).filter(|&at| roles[at] == Role::Increment).map(Object::Argument);
+    interchange::outermost_independent(&nest.values, &mut nest.body, args.len());
     updates::keep_in_registers(&mut nest.values, &mut nest.body, &increments.collect::<Vec<_>>());
     nest.prune();
 
