@@ -64,6 +64,8 @@ pub enum Op {
     Index(usize),
     /// Whether an optional argument is there.
     IsActive(usize),
+    /// The address of one of the program's globals.
+    Start(usize),
     /// The number so many bytes into a table, which is known to be there.
     Read(Table, usize),
     Lookup(Table, Access),
@@ -98,7 +100,7 @@ impl Op {
     pub fn operands_mut(&mut self) -> Vec<&mut Value> {
         match self {
             Self::Number(_) | Self::Input(_) | Self::Index(_) | Self::IsActive(_) | Self::Read(..) => Vec::new(),
-            Self::EndGuard => Vec::new(),
+            Self::Start(_) | Self::EndGuard => Vec::new(),
             Self::Negate(a) | Self::Not(a) | Self::Convert(a) => vec![a],
             Self::Guard(a) | Self::Repeat(a) | Self::Test(a) | Self::While(a) | Self::Detour(a) => vec![a],
             Self::Binary(_, a, b) | Self::Carried(a, b) => vec![a, b],
@@ -123,7 +125,8 @@ impl Op {
 
     /// Whether it needs no code of its own, and so belongs to no region.
     pub fn is_leaf(&self) -> bool {
-        matches!(self, Self::Number(_) | Self::Input(_) | Self::Index(_) | Self::IsActive(_) | Self::Read(..))
+        use Op::*;
+        matches!(self, Number(_) | Input(_) | Index(_) | IsActive(_) | Start(_) | Read(..))
     }
 
     /// Whether it is there for its effect, and has no value.

@@ -24,6 +24,8 @@ const POINTWISE_SOURCES: usize = 5;
 /// With more of these in a loop, a compiler would need too many tests for overlap to vectorise it.
 const MAX_STORES: usize = 3;
 const MAX_LOOKUPS: usize = 10;
+/// The share of the elements that take a branch. It is over half, as some lose time to a wrong prediction.
+const TAKEN: f64 = 0.7;
 /// What lanes lose in a loop that they leave at different times.
 const DIVERGENCE: f64 = 1.5;
 
@@ -63,6 +65,7 @@ impl Plan {
     pub(super) fn estimate_speedup(&self) -> f64 {
         let rounds = self.rounds();
         let mut is_vectorised = self.pointwise();
+        let taken = self.taken();
         let mut lanes_share = vec![1.0; rounds.len()];
         let (mut scalar, mut lanes) = self.cost_of_rows(&rounds);
         for cycle in self.code.cycles() {
@@ -79,10 +82,33 @@ impl Plan {
         for value in self.live() {
             let (alone, in_lanes) = self.cost_of(value);
             let is_arithmetic = self.code.nodes[value].op.array_access().is_none();
-            scalar += rounds[value] * if is_vectorised[value] && is_arithmetic { alone / LANES } else { alone };
+            scalar += taken[value]
+                * rounds[value]
+                * if is_vectorised[value] && is_arithmetic { alone / LANES } else { alone };
             lanes += rounds[value] * in_lanes * lanes_share[value];
         }
         scalar / lanes.max(f64::EPSILON)
+    }
+
+    /// The share of the elements that reach each node. Lanes run it for all.
+    fn taken(&self) -> Vec<f64> {
+        let mut shares = vec![1.0];
+        let mut share_of = |op: &Op| {
+            let outer = shares.last().copied().unwrap_or(1.0);
+            match *op {
+                Op::Guard(mask) => shares.push(if self.code.is_varying(mask) { outer * TAKEN } else { outer }),
+                Op::EndGuard => drop(shares.pop()),
+                _ => {}
+            }
+            outer
+        };
+        self.code.nodes.iter().map(|node| share_of(&node.op)).collect()
+    }
+
+    /// Whether a test tells the values of an integer apart, which costs the scalar body only an index or a jump.
+    fn is_case(&self, test: Value) -> bool {
+        let is_integer = |value: Value| self.code.constant(value).is_some_and(|it| !it.scalar.is_floating());
+        matches!(self.code.nodes[test].op, Op::Binary(Operator::Equal, _, label) if is_integer(label))
     }
 
     /// How often each node is likely to run for one batch.
@@ -198,6 +224,7 @@ impl Plan {
                 Route::Zero => (ACCESS, 0.0),
             },
             _ if !node.is_varying || node.op.is_leaf() || matches!(node.op, Op::Carried(..)) => (0.0, 0.0),
+            Op::Select(test, ..) if self.is_case(test) => (0.0, 1.0 / LANES),
             Op::Call(..) if self.code.halves_of_power(value).is_some() => shared(CALL),
             Op::Call(..) => (CALL, CALL),
             Op::Binary(Operator::Divide | Operator::Remainder, ..) | Op::Math("sqrt", _) => shared(DIVISION),

@@ -119,7 +119,8 @@ impl Tracer<'_> {
     }
 
     pub fn load(&mut self, pointer: &Item, kind: Kind) -> Flow<Item> {
-        self.through(pointer, &mut |tracer, address| {
+        let merged = self.among_tables(pointer);
+        self.through(merged.as_ref().unwrap_or(pointer), &mut |tracer, address| {
             let object = match address.target {
                 Target::Behind(start) => return Ok(tracer.look_up(Table::Behind(start), address, kind)),
                 Target::Object(object) => object,

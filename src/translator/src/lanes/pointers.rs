@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::code::{ADDRESS, Op, Place, Value};
+use super::code::{ADDRESS, Op, Place, Table, Value};
 use super::memory::Storage;
 use super::trace::{Flow, Stop, Tracer};
 use crate::number::{Operator, Scalar};
@@ -109,6 +109,35 @@ impl Tracer<'_> {
         match is_in_tables.then(|| self.as_number(&either)).flatten() {
             Some((meaning, address)) => meaning.item(address),
             None => either,
+        }
+    }
+
+    /// One pointer for a choice among tables that are indexed alike at run time, which saves a gather for each.
+    pub fn among_tables(&mut self, pointer: &Item) -> Option<Item> {
+        let Item::Either(..) = pointer else { return None };
+        let (start, terms) = self.start_in_tables(pointer)?;
+        Some(Item::Address(Address { target: Target::Behind(start), offset: 0, terms }))
+    }
+
+    fn start_in_tables(&mut self, pointer: &Item) -> Option<(Value, Vec<(Value, i64)>)> {
+        match pointer {
+            Item::Address(Address { target, offset, terms }) if !terms.is_empty() => {
+                let start = match *target {
+                    Target::Behind(start) => start,
+                    Target::Object(object) => {
+                        let Storage::Table(Table::Global(global)) = self.objects[object].storage else { return None };
+                        self.code.add(Op::Start(global), ADDRESS)
+                    }
+                };
+                let offset = self.code.integer(ADDRESS, *offset);
+                Some((self.plus(start, offset), terms.clone()))
+            }
+            Item::Either(test, sides) => {
+                let (a, terms) = self.start_in_tables(&sides[0])?;
+                let (b, _) = self.start_in_tables(&sides[1]).filter(|(_, others)| *others == terms)?;
+                Some((self.code.select(*test, a, b), terms))
+            }
+            _ => None,
         }
     }
 

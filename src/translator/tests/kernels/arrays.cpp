@@ -102,6 +102,12 @@ void far_index(const int *k, const double *x, double *y) {
   if (*k > 50) y[0] = x[common] + matrix[common];
 }
 
+double other_matrix[20] = {3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3, 2}, *far_matrix = other_matrix + 2;
+void chosen_table(const int *k, double *y) {
+  const double *table = k[0] < 0 ? matrix + 5 : k[0] < 6 ? other_matrix : far_matrix;
+  for (int i = 0; i < points; i++) y[0] += table[i] * table[k[1] + 4];
+}
+
 void traces(const int *side, const double **u, double **trace) {
   for (int k = 0; k < 3; k++) {
     trace[0][(side[0] & 3) * 3 + k] = u[1][side_point[(side[1] & 3) * 3 + k]];
@@ -193,6 +199,7 @@ int main() {
               DIRECT(17, bool, OP_RW));
   op_par_loop(far_index, "lanes", edges, DIRECT(1, int, OP_READ), MAPPED(0, 13, double, OP_READ), DIRECT(13, double, OP_WRITE));
 
+  op_par_loop(chosen_table, "lanes", edges, DIRECT(2, int, OP_READ), DIRECT(1, double, OP_RW));
   op_par_loop(traces, "lanes", edges, DIRECT(2, int, OP_READ), MAPPED(-2, 6, double, OP_READ), MAPPED(-2, 12, double, OP_WRITE));
   op_par_loop(jumps, "lanes", edges, DIRECT(2, int, OP_READ), MAPPED(-2, 6, float, OP_READ), MAPPED(-2, 12, float, OP_INC));
   op_par_loop(smooth, "lanes", edges, DIRECT(1, double, OP_READ), MAPPED(-3, 2, double, OP_RW));

@@ -227,6 +227,7 @@ impl<'a> Writer<'a> {
             }
             Op::Index(arg) => format!("L::numbers(a{arg}, L::indices({}))", rows_of(&plan.operands[arg], 0)),
             Op::IsActive(arg) => format!("(a{arg}.data != nullptr)"),
+            Op::Start(global) => format!("lop2::address({})", self.table(Table::Global(global))),
             Op::Read(table, offset) => format!("lop2::read<{ty}>({}, {offset})", self.table(table)),
             Op::Lookup(table, access) => self.look_up(value, table, access),
             Op::Load(array, access) => self.load(value, array, access),
