@@ -105,6 +105,9 @@ public:
   }
 };
 
+// Each file has its own copy of what follows, as another may be compiled for another processor, or unoptimised.
+namespace {
+
 // An array of N elements, as one vector for each of its numbers.
 template <class T, int N> class buffer {
   using V = vector<T, N>;
@@ -272,6 +275,7 @@ private:
   }
 };
 
+} // namespace
 } // namespace lop2
 
 #endif

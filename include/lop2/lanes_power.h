@@ -11,7 +11,7 @@
 namespace lop2 {
 
 // Puts pow(x, y) in the lanes of `test`. A branch for each lane would cost more than the call, as none can be predicted.
-template <class V> __attribute__((noinline)) V library_power(bits_of<V> test, V x, double y, V results) {
+template <class V> __attribute__((noinline)) static V library_power(bits_of<V> test, V x, double y, V results) {
   unsigned left = 0;
   LOP2_UNROLL for (int lane = 0; lane < length_of<V>; lane++) left |= unsigned(test[lane]) & 1U << lane;
   for (; left; left &= left - 1) results[__builtin_ctz(left)] = __builtin_pow(x[__builtin_ctz(left)], y);
