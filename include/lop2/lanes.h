@@ -136,7 +136,7 @@ template <int Bytes> struct lanes {
     return addresses::from([&](int lane) { return address(row(arg, of_lane[lane])); });
   }
   template <class F> static LOP2_INLINE lookahead<width, F> look_ahead(int first, int end, F prefetch) {
-    return {prefetch, end - first < 2 * width ? 2 * width : width};
+    return {prefetch, end - first};
   }
 
   static LOP2_INLINE of<int> indices(direct elements) {

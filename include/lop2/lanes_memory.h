@@ -190,6 +190,9 @@ template <int N, class F> struct lookahead {
   // Counted from this batch's first.
   int lane;
 
+  // `left` counts the elements from there to the end. Only a whole batch is asked for.
+  LOP2_INLINE lookahead(F of_lane, int left) : prefetch(of_lane), lane(left < 2 * N ? 2 * N : N) {}
+
   LOP2_INLINE void step() {
     for (int j = 0; j < (N + 7) / 8 && lane < 2 * N; j++) prefetch(lane++);
   }
