@@ -274,10 +274,8 @@ fn a_kernel_that_would_pick_another_overload_is_left_alone() {
     let project = Project::new();
     let kernel = "extern \"C\" int abs(int) noexcept;\nvoid twice(double *x) { *x += abs(*x); }\n";
     project.write("main.cpp", &format!("{kernel}#include \"op_seq.h\"\n{LOOP}"));
-    assert_eq!(
-        translate(&project.options(&["main.cpp"])).unwrap()[0].cpu,
-        "scalar: it means something else on its own"
-    );
+    let cpu = &translate(&project.options(&["main.cpp"])).unwrap()[0].cpu;
+    assert!(cpu.starts_with("scalar: its copy would compute with other overloads") && cpu.contains("; cast"), "{cpu}");
 }
 
 /// A kernel whose meaning hangs on macros and constants in other places. Its loop is never run, so it needs no library.

@@ -535,6 +535,8 @@ impl<'tu> Walk<'tu> {
         let name = cursor::name(class.unwrap_or(entity));
         if let Some(item) = library::item(entity) {
             self.closure.needs.library.insert(item);
+        } else if name.is_empty() {
+            self.obstruct(format!("it uses a nameless type from a system header ({})", cursor::location(entity)));
         } else {
             self.obstruct(format!("it uses `{name}` from a system header"));
         }

@@ -17,6 +17,8 @@ use crate::emit::spell;
 use crate::tree::Program;
 use crate::usage::{self, Reading, Usage};
 
+const UNFAITHFUL: &str = "its copy would compute with other overloads or types than it does";
+
 pub struct Extract {
     /// One for each closure.
     pub kernels: Vec<Kernel>,
@@ -76,8 +78,7 @@ pub fn extract<'tu>(
         let failure = obstacle.or_else(|| first_error(&errors, &spans, &text));
         let function = entries.iter().find(|function| entry.contains(&cursor::span(**function).start));
         let faithful = || function.filter(|function| likeness::is_faithful(closure.kernel, **function));
-        let checked =
-            failure.map_or_else(|| faithful().ok_or_else(|| "it means something else on its own".to_owned()), Err);
+        let checked = failure.map_or_else(|| faithful().ok_or_else(|| UNFAITHFUL.to_owned()), Err);
         let body = checked.clone().map(|it| lowering.function(*it));
         let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(lowering.program(), *entry, &closure.params));
         let mut sketch = None;

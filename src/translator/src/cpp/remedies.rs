@@ -49,7 +49,7 @@ const REMEDIES: &[(&str, &str)] = &[
     ("its local", "make it smaller, or keep its values in a dat"),
     (" bytes", "make it a global variable, or capture only the parts that are needed"),
     ("size is not known in this file", "give its bounds in its declaration"),
-    ("size is known only at run time", "give it a constant bound"),
+    ("other overloads", "cast each call's arguments to the types that are meant, and use std:: for the library's"),
     ("no name outside its function", "declare it outside the function, or pass it with op_arg_gbl"),
     ("has the static variable", "make it constexpr, or declare it outside the function"),
     ("which may throw", "use [] instead"),
