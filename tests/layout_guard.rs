@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 const DECIDERS: [&str; 3] = ["src/mesh/layout.rs", "src/mesh/layout.cuh", "include/lop2/layout.h"];
 
 /// Products that count values, and never become an address.
-const COUNTS: [&str; 2] = ["self.dim * self.per_value", ".total()) * map.dim as u128"];
+const COUNTS: [&str; 3] = ["dim * stored / taken", "self.dim * self.per_value", ".total()) * map.dim as u128"];
 
 /// Whether a name stands for the length of a row, or the distance between rows or components.
 fn is_a_stride(name: &str) -> bool {
