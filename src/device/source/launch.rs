@@ -187,6 +187,11 @@ impl LoopProgram {
         Some(Self { shape, workspace: None, team: Some(team), ..self })
     }
 
+    /// The same loop with one thread for an element.
+    pub fn without_teams(&self, increments: Increments) -> Self {
+        Self::new(&self.pattern, increments).knowing(self.known.clone())
+    }
+
     fn lay_out_record(&mut self) {
         let after = |end: usize, (size, alignment), count: usize| {
             let start = if count > 0 { end.next_multiple_of(alignment) } else { end };

@@ -162,13 +162,15 @@ impl Accelerator {
         let is_ready = |(_, order): &(LoopProgram, Option<Order>)| order.as_ref().is_some_and(Order::is_done);
         while ways.is_empty() || others.front().is_some_and(is_ready) {
             let (start, (program, _)) = (Instant::now(), others.pop_front().expect("a loop has at least one form"));
+            let is_last_hope = ways.is_empty() && others.is_empty();
+            let instead = (is_last_hope && program.team.is_some()).then(|| program.without_teams(self.increments));
             match self.load_program(program, code) {
                 Ok(loaded) => {
                     let merging = loaded.program.can_merge().then(|| Way { loaded: Rc::clone(&loaded), merges: true });
                     ways.extend([Way { loaded, merges: false }].into_iter().chain(merging));
                 }
                 // A form may need more of something than the device has.
-                Err(_) if !ways.is_empty() || !others.is_empty() => {}
+                Err(_) if !is_last_hope || instead.is_some() => others.extend(instead.map(|program| (program, None))),
                 Err(error) => return Err(error),
             }
             watch.add_chore(ActivityKind::Compile, start);
