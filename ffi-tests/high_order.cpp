@@ -30,7 +30,7 @@ void differentiate(const double *from, double *to) {
 // Too much of this goes lane by lane for the translator to tell what is fastest.
 void exchange(const int *side, const double *from, const double *weight, double *to) {
   const int *own = side_point + *side % 2 * MOST;
-  for (int i = 0; i < points; i++) to[own[i]] = to[own[i]] * weight[0] + from[i] * weight[i];
+  for (int i = 0; i < points; i++) to[i] = to[i] * weight[i] + from[own[i]];
 }
 
 void advance(const double *from, double *to) {
