@@ -1,7 +1,8 @@
 //! The live blocks of the C heap, in a program that reports them through `lop2/heap.h`.
 //!
 //! This runs inside `malloc` and `free`, so it neither allocates nor locks. Each 8 bytes of memory have a shadow byte.
-//! That of a block's start is marked, and with the next few it spells the block's size. No two blocks share any.
+//! That of a block's start is marked, and with the next few it spells the block's size. That of its end is not zero. No two
+//! blocks share any.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -59,9 +60,11 @@ fn new_shadow(granule: usize) -> Option<&'static AtomicU8> {
 pub fn remember(start: usize, bytes: usize) {
     let bytes = bytes.max(1);
     let digits = (bytes.ilog2() / DIGIT_BITS + 1) as usize;
+    let mapped_shadow = |granule: usize| shadow(granule).or_else(|| new_shadow(granule));
+    let Some(last) = mapped_shadow((start + bytes - 1) / GRANULE) else { return };
+    last.store(1, Relaxed);
     for place in (0..digits).rev() {
-        let granule = start / GRANULE + place;
-        let Some(byte) = shadow(granule).or_else(|| new_shadow(granule)) else { return };
+        let Some(byte) = mapped_shadow(start / GRANULE + place) else { return };
         let digit = (bytes >> (place as u32 * DIGIT_BITS)) as u8 & DIGIT;
         let marks = if place == 0 { IS_START } else { 0 } | if place + 1 < digits { HAS_MORE } else { 0 };
         byte.store(marks | digit, Relaxed);
@@ -72,6 +75,7 @@ pub fn remember(start: usize, bytes: usize) {
 pub fn forget(start: usize) -> Option<usize> {
     let block = marked(start / GRANULE)?;
     shadow(start / GRANULE)?.store(0, Relaxed);
+    shadow((block.end - 1) / GRANULE)?.store(0, Relaxed);
     Some(block.len())
 }
 
@@ -119,8 +123,13 @@ pub fn starting_at(address: usize) -> Option<Range<usize>> {
     holding(address, 0)
 }
 
+/// Whether a block may end at `address`. Another starts there only with an allocator that leaves no gaps.
+pub fn may_end_at(address: usize) -> bool {
+    shadow(address.wrapping_sub(1) / GRANULE).is_some_and(|byte| byte.load(Relaxed) != 0)
+}
+
 /// The block that holds `address`, if it starts at most `reach` before that.
-pub fn holding(address: usize, reach: usize) -> Option<Range<usize>> {
+fn holding(address: usize, reach: usize) -> Option<Range<usize>> {
     is_watched().then(|| marked_before(address, reach))?.filter(|block| block.contains(&address))
 }
 
@@ -148,6 +157,7 @@ mod tests {
             remember(start, bytes);
             assert_eq!(marked_before(start + bytes - 1, bytes), Some(start..start + bytes));
             assert_eq!(marked_before(start - 1, 4096), None);
+            assert!(may_end_at(start + bytes) && !may_end_at(start));
             assert_eq!(forget(start), Some(bytes));
             assert_eq!(marked_before(start + bytes - 1, bytes), None);
         }

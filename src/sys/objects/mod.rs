@@ -25,8 +25,8 @@ pub fn reachable_from(pointer: usize, value_bytes: usize) -> Option<Range<usize>
     let own = holding(pointer);
     let neighbour = |address: usize| match &own {
         Some(own) if own.contains(&address) => None,
-        // Only allocators that sort blocks by size leave no gap between them, so the search can be short.
-        Some(own) if heap::starting_at(own.start).is_some() => heap::holding(address, 2 * own.len()),
+        // This saves a search through the block before, which may be large.
+        _ if address < pointer && heap::starting_at(pointer).is_some() && !heap::may_end_at(pointer) => None,
         _ => holding(address),
     };
     let neighbours = [pointer.checked_sub(1)?, pointer.checked_add(value_bytes.min(MOST_LEAD))?].map(neighbour);
