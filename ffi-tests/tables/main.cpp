@@ -35,6 +35,17 @@ inline void members(const int *key, double *y) {
   *y += element.at(*key) + element.order[*key % 2] + 2 * chosen->at(*key) + Element::common[place(key)];
 }
 
+inline double middle(int count, const double *values) {
+  double backwards[count];
+  for (int i = 0; i < count; i++) backwards[count - 1 - i] = values[i];
+  return backwards[count / 2];
+}
+inline void scratch(const int *copies, const int *key, double *y) {
+  double repeated[*copies * listed.size()];
+  for (int i = 0; i < *copies * length; i++) repeated[i] = listed[i % length] + i * *key;
+  *y += middle(3, repeated) + middle(*copies * length, repeated);
+}
+
 #define RUN(kernel)                                                                                                    \
   do {                                                                                                                 \
     op_par_loop(kernel, #kernel, cells.handle, op_arg_dat(keys.handle, -1, OP_ID, 1, "int", OP_READ),                  \
@@ -91,6 +102,13 @@ int main(int argc, char **argv) {
     owned.reset(filled(new double[count], count));
     second = reinterpret_cast<double *>(reinterpret_cast<uintptr_t>(owned.get()) - sizeof(double));
     RUN(from_one);
+  }
+
+  // The local arrays outgrow their first room, and then that of lanes.
+  for (int copies : {1, 2, 30}) {
+    op_par_loop(scratch, "scratch", cells.handle, op_arg_gbl(&copies, 1, "int", OP_READ),
+                op_arg_dat(keys.handle, -1, OP_ID, 1, "int", OP_READ), op_arg_dat(y.handle, -1, OP_ID, 1, "double", OP_RW));
+    for (int cell = 0; cell < cells.size; cell++) scratch(&copies, keys[cell], y[cell]);
   }
 
   // Nothing bounds this one.

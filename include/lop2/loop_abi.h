@@ -222,6 +222,10 @@ typedef struct lop2_candidate {
   int kind;
 } lop2_candidate;
 
+// Raises each of `rooms` to the length that a call needs for `LOP2_ROOM_n`. `globals` has the values of each argument that
+// is an `OP_READ` global, and NULL for the others. It returns false if a length depends on those, or is too great.
+typedef bool (*lop2_measure)(const void *const *globals, long *rooms);
+
 // What a GPU can make use of in a kernel.
 typedef struct lop2_device_facts {
   // For each constant, those of `LOP2_IS_COUNT` and `LOP2_STEERS` that hold.
@@ -239,6 +243,10 @@ typedef struct lop2_device_facts {
   int rounds_factor;
   // 1 if nothing steers but what has `LOP2_STEERS`.
   int is_steered;
+  // The variable-length arrays of a C++ kernel.
+  int nrooms;
+  // Finds their lengths, or is NULL.
+  lop2_measure measure;
 } lop2_device_facts;
 
 // A pointer that a kernel reads through, in a constant or in each value of another table. It may be NULL.

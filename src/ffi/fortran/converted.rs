@@ -4,24 +4,17 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_longlong, c_void};
-use std::fmt::Write;
 use std::ptr::null;
 use std::sync::Mutex;
-
-use rustc_hash::FxHashMap;
 
 use super::super::boundary::{array, lock, text, with_library};
 use super::super::core::fallback::Fallback;
 use super::super::core::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
 use super::super::loops::registry;
-use super::super::loops::slow::Slow;
 use super::super::loops::types::lop2_call;
 use crate::base::{Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
-use crate::runtime::{DeviceCode, Runtime};
-
-/// Of all a kernel's automatic arrays. A thread of a GPU has 512 KiB, of which its other locals may take half.
-const MOST_DEVICE_VALUES: usize = 24 << 10;
+use crate::runtime::Runtime;
 
 /// One `op_par_loop_N` of a translated file, with one kernel.
 #[repr(C)]
@@ -72,8 +65,6 @@ static HANDED_OVER: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 #[derive(Default)]
 pub struct State {
     marks: RefCell<Option<Box<dyn Buffer>>>,
-    /// The source for each kernel and its arrays' sizes. It lasts as long as the kernel's own.
-    sources: RefCell<FxHashMap<(usize, Vec<usize>), &'static str>>,
 }
 
 impl Conversion {
@@ -87,9 +78,11 @@ impl Conversion {
         unsafe { CStr::from_ptr(self.error_path) }.to_str().unwrap_or_default()
     }
 
-    fn rooms(&self) -> &[c_int] {
+    /// Those of its automatic arrays, in the call that it has been prepared for.
+    pub fn lengths(&self) -> Vec<usize> {
         // SAFETY: translated code has that many.
-        unsafe { array(self.rooms, self.nrooms as usize, 1, "rooms") }.unwrap_or_default()
+        let rooms = unsafe { array(self.rooms, self.nrooms as usize, 1, "rooms") }.unwrap_or_default();
+        rooms.iter().map(|&room| room as usize).collect()
     }
 
     /// Makes the kernel ready for a call, or says why that must run as Fortran.
@@ -158,32 +151,6 @@ impl State {
         buffer.read(0, &mut marks)?;
         buffer.write(0, &vec![0; marks.len()])?;
         Ok((0..).zip(&marks[1..]).filter(|(_, mark)| **mark != 0).map(|(number, _)| number).collect())
-    }
-
-    /// A kernel's code for the present sizes of its automatic arrays, or why a device cannot have those.
-    pub fn with_rooms<'a>(
-        &self,
-        conversion: Option<&Conversion>,
-        code: Option<DeviceCode<'a>>,
-    ) -> Result<Option<DeviceCode<'a>>, Slow> {
-        let (code, rooms) = match (code, conversion.map_or(&[][..], Conversion::rooms)) {
-            (Some(code), rooms @ [_, ..]) => (code, rooms),
-            (code, _) => return Ok(code),
-        };
-        // Sizes that keep changing then need few compilations.
-        let rooms: Vec<usize> = rooms.iter().map(|&room| (room as usize).next_power_of_two()).collect();
-        if rooms.iter().sum::<usize>() > MOST_DEVICE_VALUES {
-            return Err(Slow::LongAutomatics);
-        }
-        let automatic_bytes = rooms.iter().map(|room| room.max(&2) * size_of::<f64>()).sum();
-        let source = *self.sources.borrow_mut().entry((code.id, rooms)).or_insert_with_key(|(_, rooms)| {
-            let mut source = String::new();
-            for (number, room) in rooms.iter().enumerate() {
-                _ = writeln!(source, "#define LOP2_ROOM_{number} {room}");
-            }
-            (source + code.source).leak()
-        });
-        Ok(Some(DeviceCode { id: source.as_ptr().addr(), source, automatic_bytes, ..code }))
     }
 }
 

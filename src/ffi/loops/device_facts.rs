@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ops::Range;
 
 use super::super::boundary::{array, at_least};
+use super::rooms::lop2_measure;
 use crate::base::Result;
 use crate::device::source::{Facts, Parameter, Role, TeamCode, Variable};
 
@@ -42,6 +43,10 @@ pub struct lop2_device_facts {
     pub rounds_factor: c_int,
     /// 1 if nothing steers but what has `LOP2_STEERS`.
     pub is_steered: c_int,
+    /// The variable-length arrays of a C++ kernel.
+    pub nrooms: c_int,
+    /// Finds their lengths, or is NULL.
+    pub measure: lop2_measure,
 }
 
 /// The facts of a kernel with so many `params`, whose constants have these `places`.

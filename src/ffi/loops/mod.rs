@@ -8,6 +8,7 @@ pub mod device_facts;
 pub mod exceptions;
 pub(super) mod known;
 pub(super) mod registry;
+pub mod rooms;
 pub(super) mod run;
 pub(super) mod slow;
 pub mod tables;

@@ -12,6 +12,7 @@ use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO}
 use super::bodies::Bodies;
 use super::captures::Captured;
 use super::device_facts;
+use super::rooms::Measure;
 use super::slow::Slow;
 use super::tables::{self, Pointer};
 use super::types::*;
@@ -57,6 +58,7 @@ pub struct Translated {
     constants: &'static [lop2_constant],
     /// Those of all the constants, placed as in `lop2_constants`.
     pointers: Vec<Pointer>,
+    pub measure: Measure,
     facts: Facts,
 }
 
@@ -170,6 +172,11 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
         let places = placed(constants).map(|(constant, offset)| offset..offset + constant.bytes).collect();
         Translated {
             target,
+            measure: spec
+                .device_facts
+                .as_ref()
+                .map(|it| Measure { count: it.nrooms, function: it.measure })
+                .unwrap_or_default(),
             facts: device_facts::decode(spec.device_facts, places, args.len())?,
             file_name: file_name(&text(spec.file)).to_owned(),
             loop_name: (!spec.loop_name.is_null()).then(|| text(spec.loop_name).into_owned()),

@@ -98,7 +98,15 @@ pub unsafe fn run(
         conversions.point_at_marks(conversion, &library.runtime, known.set)?;
     }
     let code = translated.filter(|_| known.on_device).map_or(Ok(None), |it| it.device_code(&captured));
-    let (device, why_on_host) = match code.and_then(|code| conversions.with_rooms(conversion, code)) {
+    let with_rooms = |(code, translated): (_, &Translated)| {
+        let lengths = match conversion {
+            Some(conversion) => conversion.lengths(),
+            // SAFETY: these are the call's arguments, and `device_code` has just read the tables.
+            None => unsafe { translated.measure.lengths(&args) }?,
+        };
+        library.sized_sources.with_rooms(code, &lengths)
+    };
+    let (device, why_on_host) = match code.and_then(|code| code.zip(translated).map(with_rooms).transpose()) {
         Ok(code) => (code, None),
         Err(why) => (None, Some(why.to_string())),
     };

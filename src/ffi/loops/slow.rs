@@ -23,7 +23,7 @@ pub enum Slow {
     RetypedReduction(usize),
     /// Nothing bounds the table behind the pointer of this name.
     UnboundedTable(String),
-    /// A converted Fortran kernel's automatic arrays do not fit a GPU's thread.
+    /// A kernel's automatic or variable-length arrays may not fit a GPU's thread.
     LongAutomatics,
     /// The runtime cannot launch these arguments on a device.
     Launch(&'static str),
@@ -43,7 +43,7 @@ impl fmt::Display for Slow {
                  and compile each output",
             ),
             Self::LongAutomatics => {
-                formatter.write_str("its automatic arrays are too long for a GPU's thread; keep them in a dat")
+                formatter.write_str("its local arrays may be too long for a GPU's thread; keep them in a dat")
             }
             Self::ReadsOwnResult => {
                 formatter.write_str("it reads a variable that the loop writes; give the result a variable of its own")

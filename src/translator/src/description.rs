@@ -7,6 +7,7 @@ use std::path::{self, Path};
 
 use serde::{Deserialize, Serialize};
 
+use crate::nest::{Value, Values};
 use crate::number::Scalar;
 use crate::summary::{Looks, Signs, Symbol};
 use crate::tree::Program;
@@ -190,6 +191,20 @@ pub struct DeviceSource {
     pub text: String,
     /// The variables that `text` reads through `lop2_constants`.
     pub constants: Vec<Constant>,
+    /// If it has variable-length arrays, whose bounds it leaves to macros.
+    pub rooms: Option<Rooms>,
+}
+
+/// How long a kernel's variable-length arrays are, from what is known before its loop.
+#[derive(Clone, Debug)]
+pub struct Rooms {
+    pub values: Values,
+    /// For each array, all the lengths that it may have.
+    pub lengths: Vec<Vec<Value>>,
+    /// For each array, the size of a value.
+    pub value_bytes: Vec<usize>,
+    /// The name and the size of each global that `values` number.
+    pub variables: Vec<(HostName, usize)>,
 }
 
 /// A variable that a GPU gets a copy of.

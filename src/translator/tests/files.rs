@@ -312,3 +312,13 @@ fn a_header_that_has_changed_stops_the_build_or_the_program() {
         assert!(complaint.contains("settings.h has changed since it was translated"), "{complaint}");
     }
 }
+
+#[test]
+fn a_helper_is_copied_from_a_folder_that_isystem_names() {
+    let project = Project::new();
+    project.write("library/gas.h", "inline double scaled(double x) { return x * FACTOR; }\n");
+    project.write("the kernel.h", "#include <gas.h>\nvoid twice(double *x) { *x = scaled(*x); }\n");
+    let mut options = project.options(&["main.cpp"]);
+    options.flags.extend(["-isystem".into(), project.path("library").display().to_string()]);
+    assert_eq!(translate(&options).unwrap()[0].host_reason, None);
+}

@@ -1,6 +1,7 @@
 //! Everything that a kernel needs: helpers, types, constants and parts of the standard library.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
@@ -45,6 +46,10 @@ pub struct Needs<'tu> {
     /// Declarations from the function around a lambda.
     pub borrowed: Vec<Entity<'tu>>,
     pub library: BTreeSet<library::Item>,
+    /// The system's headers whose declarations have no stand-ins.
+    pub headers: BTreeSet<PathBuf>,
+    /// Whether it has variable-length arrays.
+    pub rooms: bool,
 }
 
 impl<'tu> Needs<'tu> {
@@ -95,9 +100,6 @@ fn holds_host_pointers(parameter: Entity) -> Option<String> {
 fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
     let name = cursor::name(entity);
     match entity.get_kind() {
-        EntityKind::VarDecl if cursor::type_of(entity)?.get_kind() == TypeKind::VariableArray => {
-            Some(format!("the length of its local `{name}` is known only at run time; give it a constant bound"))
-        }
         kind if cursor::is_cast(kind) && tables::conjures_pointers(entity) => {
             Some(format!("it casts its way to a pointer ({}); give the table its own type", cursor::location(entity)))
         }
@@ -301,6 +303,8 @@ impl<'tu> Walk<'tu> {
             cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
             made_by(here).into_iter().for_each(|ty| self.need_objects(ty));
             self.pointer_uses.note(path, false);
+            self.closure.needs.rooms |=
+                cursor::type_of(here).is_some_and(|ty| ty.get_kind() == TypeKind::VariableArray);
             if needs_run_time_size(path) {
                 let place = cursor::location(here);
                 self.obstruct(format!("it needs the size of an array type at run time ({place}); use one flat array"));
@@ -538,6 +542,7 @@ impl<'tu> Walk<'tu> {
         } else if name.is_empty() {
             self.obstruct(format!("it uses a nameless type from a system header ({})", cursor::location(entity)));
         } else {
+            self.closure.needs.headers.extend(cursor::place(entity).map(|(header, _)| header));
             self.obstruct(format!("it uses `{name}` from a system header"));
         }
     }

@@ -10,7 +10,7 @@ use super::closure::Closure;
 use super::lower::Lowering;
 use super::outline::{self, Outline};
 use super::sketch::Sketch;
-use super::{calls, cursor, flags, library, likeness, names, session, summarise, tables};
+use super::{calls, cursor, flags, library, likeness, names, rooms, session, summarise, tables};
 use crate::Error;
 use crate::description::{Callee, Constant, DeviceSource, Identity, Kernel, LambdaCopy, Opaque};
 use crate::emit::spell;
@@ -35,12 +35,14 @@ struct Text {
     entries: Vec<Range<usize>>,
 }
 
-/// A place where the text mentions a static variable. The GPU source has no such variables, only their types.
+/// A place where the text mentions a static variable, or a length that varies. The GPU source has neither.
+#[derive(Clone)]
 struct Use {
     span: Range<usize>,
     form: Form,
 }
 
+#[derive(Clone)]
 enum Form {
     /// The word `extern`, which becomes `typedef`.
     Declaration,
@@ -48,6 +50,8 @@ enum Form {
     Extern(String),
     /// A static member, which stays declared.
     Member(String),
+    /// The bound of the variable-length array with this number.
+    Bound(usize),
 }
 
 pub fn extract<'tu>(
@@ -97,9 +101,15 @@ pub fn extract<'tu>(
         behaviour.usages.resize(closure.params.len(), Usage { reading: Reading::Fixed, ..Usage::default() });
         // Only the program's own compiler knows the order that it gives operands.
         let body = body.and_then(|entry| behaviour.unsequenced.map_or(Ok(entry), Err));
-        let device = body.clone().and_then(|_| match &closure.host_reason {
-            Some(reason) => Err(reason.clone()),
-            None => Ok(device_source(closure, &outline, &pieces, &text, &uses, flags::is_cxx20(flags))),
+        let device = body.clone().and_then(|_| {
+            closure.host_reason.clone().map_or(Ok(()), Err)?;
+            let source = |uses: &[Use]| device_source(closure, &outline, &pieces, &text, uses, flags::is_cxx20(flags));
+            let Some(function) = function.filter(|_| closure.needs.rooms) else { return Ok(source(&uses)) };
+            let (rooms, bounds) = rooms::of(&text.whole, *function, &closure.params, &behaviour.usages)?;
+            let defaults: String =
+                (0..bounds.len()).map(|number| spell::default_room(number, super::lower::VARIABLE_ROOM)).collect();
+            let source = source(&with_bounds(&uses, bounds));
+            Ok(DeviceSource { text: defaults + &source.text, rooms: Some(rooms), ..source })
         });
         Kernel {
             name: closure.name.clone(),
@@ -123,6 +133,7 @@ pub fn extract<'tu>(
 /// One kernel's text may have leant on another's, so each finished source is parsed too, in a namespace of its own.
 fn check_device_sources(index: &Index, kernels: &mut [Kernel], flags: &[String]) -> Result<(), Error> {
     let mut all = library::c_declarations() + "extern \"C\" int printf(const char *, ...);\n#define LOP2_CONSTANT\n";
+    all += "#pragma clang diagnostic error \"-Wvla\"\n";
     let mut spans = Vec::new();
     for (number, kernel) in kernels.iter().enumerate() {
         let (start, source) = (all.len(), kernel.device.as_ref().map_or("", |device| &device.text));
@@ -276,6 +287,14 @@ fn callee(closure: &Closure, compiles: bool) -> Callee {
     }
 }
 
+/// `uses`, with the bounds of a kernel's variable-length arrays ahead of the uses within them.
+fn with_bounds(uses: &[Use], bounds: Vec<Range<usize>>) -> Vec<Use> {
+    let bounds = bounds.into_iter().enumerate().map(|(number, span)| Use { span, form: Form::Bound(number) });
+    let mut all: Vec<Use> = bounds.chain(uses.iter().cloned()).collect();
+    all.sort_by_key(|it| it.span.start);
+    all
+}
+
 fn device_source(
     closure: &Closure,
     outline: &Outline,
@@ -322,7 +341,7 @@ fn device_source(
         source += &format!("using lop2_arg{position}_t = lop2_device::user::lop2_value{position};\n");
     }
     source += "template <class... A> inline void lop2_kernel(A... args) { lop2_device::user::lop2_call(args...); }\n";
-    DeviceSource { text: library::with_builtins(&source, is_cxx20), constants }
+    DeviceSource { text: library::with_builtins(&source, is_cxx20), constants, rooms: None }
 }
 
 /// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.
@@ -353,7 +372,9 @@ fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: 
             Some(format!("lop2_view<{ty}>(LOP2_VARIABLE({field}, c{field}))"))
         };
         let replacement = match &it.form {
+            _ if it.span.start < copied => None,
             Form::Declaration => Some("typedef".into()),
+            Form::Bound(number) => Some(format!("LOP2_ROOM_{number}")),
             Form::Extern(variable) => view(variable, written),
             Form::Member(variable) => view(variable, &format!("decltype({written})")),
         };

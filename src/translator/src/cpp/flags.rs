@@ -105,6 +105,15 @@ pub fn for_parsing(flags: &[String], folder: &Path) -> Vec<String> {
     kept
 }
 
+/// The flags with one more folder as the program's own, if it has any of `headers` and `-isystem` names it.
+///
+/// CMake gives every imported library so, and its helpers can only be copied from the program's own text.
+pub fn with_own_folder<'a>(flags: &[String], mut headers: impl Iterator<Item = &'a PathBuf>) -> Option<Vec<String>> {
+    let naming = |header: &PathBuf| flags.windows(2).position(|it| it[0] == "-isystem" && header.starts_with(&it[1]));
+    let position = headers.find_map(naming)?;
+    Some([&flags[..position], &flags[position + 2..], &[format!("-I{}", flags[position + 1])]].concat())
+}
+
 /// GCC and clang also take `--include=FILE` and `--imacros FILE`.
 fn with_short_name(flag: &str) -> String {
     let (name, value) = flag.split_once('=').unwrap_or((flag, ""));

@@ -28,6 +28,7 @@ mod outline;
 mod printer;
 mod read;
 mod remedies;
+mod rooms;
 mod session;
 mod sketch;
 mod stored;

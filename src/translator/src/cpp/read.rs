@@ -11,7 +11,7 @@ use super::closure::Closure;
 use super::constraints::Constraints;
 use super::extract::{self, Extract};
 use super::summarise::Source;
-use super::{args, cursor, dialect, flags, session, stored, summarise};
+use super::{args, cursor, dialect, flags, rooms, session, stored, summarise};
 use crate::Error;
 use crate::analysis::Verdict;
 use crate::description::{Loop, Unit};
@@ -58,6 +58,9 @@ pub fn file(
     let declarations = cursor::without_lop2s(top_level.iter().copied().filter(Entity::is_declaration));
     let Calls { known, open, taken } = calls::find(&declarations, adopted);
     let mut closures = sort_calls(known, &constraints, &mut unit);
+    if let Some(flags) = flags::with_own_folder(flags, closures.iter().flat_map(|closure| &closure.needs.headers)) {
+        return file(index, source, &flags, adopted);
+    }
     note_open_sites(&open, &mut unit);
     for closure in &mut closures {
         dialect::restrict(closure, flags);
@@ -94,6 +97,7 @@ pub fn file(
         unit.program = program;
         unit.program.stored = stored::find(&declarations, &unit.program);
         unit.sketches = sketches;
+        rooms::check_arguments(&mut unit);
     }
     Ok((summary, Description { unit, texts, copied: [basis::copied(&closures), basis::carried(&closures)].concat() }))
 }

@@ -35,10 +35,7 @@ const REMEDIES: &[(&str, &str)] = &[
     // Kernels of which there can be no copy, for lanes or a GPU.
     ("body is in another file", "define it inline, in a header that the kernel's file includes"),
     ("body is not in this file", "define it inline, in a header that the kernel's file includes"),
-    (
-        "from a system header",
-        "use arrays and functions of the program's own, or name a library's folder with -I and not -isystem",
-    ),
+    ("from a system header", "use arrays and functions of the program's own"),
     ("captures of its own", "give that lambda its values as parameters"),
     ("hands on", "pass the members that are needed instead"),
     ("method of a base class", "make it a function, with the members that it uses as parameters"),

@@ -11,7 +11,7 @@ pub fn facts(program: &Program, kernel: &Kernel, device: &DeviceSource, args: &[
     let names: Vec<&str> = device.constants.iter().map(|constant| constant.name.qualified.as_str()).collect();
     let counts = nest::counts(program, kernel);
     let team = team::of(program, kernel, &names, args);
-    if counts.globals.is_empty() && counts.params.is_empty() && team.is_none() {
+    if counts.globals.is_empty() && counts.params.is_empty() && team.is_none() && device.rooms.is_none() {
         return "constexpr const lop2_device_facts *device_facts = nullptr;\n".into();
     }
     let steering = team.as_ref().and_then(|team| team.steering.as_ref());
@@ -55,7 +55,10 @@ pub fn facts(program: &Program, kernel: &Kernel, device: &DeviceSource, args: &[
         }
         None => "nullptr, 0, 0, 0, 0".into(),
     };
-    text + &format!("const lop2_device_facts device_facts[] = {{{{constant_facts, param_facts, {of_team}}}}};\n")
+    let rooms = device.rooms.as_ref().map_or("0, nullptr".into(), |rooms| format!("{}, measure", rooms.lengths.len()));
+    text + &format!(
+        "const lop2_device_facts device_facts[] = {{{{constant_facts, param_facts, {of_team}, {rooms}}}}};\n"
+    )
 }
 
 fn bits<const N: usize>(facts: [(&str, bool); N]) -> String {

@@ -9,6 +9,7 @@ pub mod guard;
 mod lanes;
 pub mod nest;
 mod registration;
+mod rooms;
 mod scalar;
 mod spec;
 pub mod spell;
@@ -168,6 +169,7 @@ impl<'a> File<'a> {
         }
         let Ok(device) = &kernel.device else { return text };
         text += &format!("const char device_source[] ={};\n", spell::lines(&device.text));
+        text.extend(device.rooms.as_ref().map(|it| rooms::measure(it, &mut self.names)));
         text += &device::facts(&self.unit.program, kernel, device, args);
         if !device.constants.is_empty() {
             text += &constants::definitions(&device.constants, &mut self.names);

@@ -73,6 +73,11 @@ pub fn constants_struct(fields: &str) -> String {
     )
 }
 
+/// The length of a local array in device source, until the library defines that of a call.
+pub fn default_room(number: usize, length: usize) -> String {
+    format!("#ifndef LOP2_ROOM_{number}\n#define LOP2_ROOM_{number} {length}\n#endif\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

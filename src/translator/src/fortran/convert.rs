@@ -277,7 +277,7 @@ impl<'a> Conversion<'a> {
         let entry = to_tree::add(&mut self.unit.program, &routine, &namespace, HandOvers::Unsupported);
         let device = match routine.local_bytes(|local| to_cpp::device_length(&routine, local)) {
             bytes @ MOST_DEVICE_BYTES.. => Err(format!("its locals have {bytes} bytes, too many for a GPU's thread")),
-            _ => Ok(DeviceSource { text: to_cpp::device(&routine), constants }),
+            _ => Ok(DeviceSource { text: to_cpp::device(&routine), constants, rooms: None }),
         };
         self.unit.kernels.push(Kernel {
             name: name.into(),

@@ -64,8 +64,7 @@ pub fn device(routine: &Routine) -> String {
         text += &spell::constants_struct(&fields);
     }
     for (number, room) in rooms.iter().enumerate() {
-        let most = room.array.length.unwrap_or(1);
-        text += &format!("#ifndef LOP2_ROOM_{number}\n#define LOP2_ROOM_{number} {most}\n#endif\n");
+        text += &spell::default_room(number, room.array.length.unwrap_or(1));
     }
     let declare = |variable: &Variable| {
         let (name, scalar) = (variable.identifier(), spell::scalar(variable.scalar));

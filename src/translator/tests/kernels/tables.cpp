@@ -137,7 +137,7 @@ int main() {
   CHECK(methods, "lanes"), CHECK(fields, "lanes");
   CHECK(generic, "lanes"), CHECK(nameless, "lanes"), CHECK(bytes, "lanes");
   CHECK(inherited, "scalar"), CHECK(cast, "scalar"), CHECK(some_bytes, "scalar"), CHECK(cast_to_pointers, "scalar host");
-  CHECK(variable, "lanes host"), CHECK(varying, "lanes host"), CHECK(variable_size, "scalar host");
+  CHECK(variable, "lanes"), CHECK(varying, "lanes host"), CHECK(variable_size, "scalar host");
   CHECK(checked, "lanes host"), CHECK(compared, "scalar host");
   CHECK(linked, "scalar host"), CHECK(packed, "scalar host"), CHECK(mapped, "scalar host"), CHECK(copied, "scalar host");
 }

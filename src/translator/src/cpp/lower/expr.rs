@@ -301,7 +301,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
                 Ok(Expr::Math(function, arguments.iter().map(|it| self.value(*it)).collect::<Lowered<_>>()?))
             }
             (_, "__builtin_expect") => self.value(arguments[0]),
-            (_, "__assert_fail") => Err("an assertion fails".into()),
+            (_, "__assert_fail") => Err(super::FAILED_ASSERTION.into()),
             _ => {
                 let constant = name.starts_with("__builtin").then(|| types::constant_value(call)).flatten();
                 constant.map(Expr::Number).ok_or_else(|| format!("it calls `{name}`"))

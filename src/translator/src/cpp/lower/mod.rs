@@ -18,9 +18,12 @@ use crate::description::HostName;
 use crate::tree::{Expr, Function, Global, Kind, Local, Program, Statement};
 pub use lambda::is_call_operator;
 pub use shape::Shape;
+pub use stmt::VARIABLE_ROOM;
 
 /// Larger tables are read from memory even where the index is constant.
 const MAX_FOLDED_BYTES: usize = 4096;
+
+pub const FAILED_ASSERTION: &str = "an assertion fails";
 
 /// The reason reads "it ...".
 type Lowered<T = Expr> = Result<T, String>;
@@ -31,6 +34,8 @@ pub struct Lowering<'a, 'tu> {
     functions: HashMap<Entity<'tu>, usize>,
     globals: HashMap<Entity<'tu>, usize>,
     frame: Frame<'tu>,
+    /// If it is measuring, the text of each variable-length array's bound, and the size of its values.
+    bounds: Option<Vec<(std::ops::Range<usize>, usize)>>,
 }
 
 /// The function that is being lowered.
@@ -50,7 +55,16 @@ struct Frame<'tu> {
 impl<'a, 'tu> Lowering<'a, 'tu> {
     pub fn new(text: &'a str) -> Self {
         let (program, functions, globals, frame) = Default::default();
-        Self { text, program, functions, globals, frame }
+        Self { text, program, functions, globals, frame, bounds: None }
+    }
+
+    /// For trees that are never run. Each variable-length array stores its length at an address that is its number.
+    pub fn measuring(text: &'a str) -> Self {
+        Self { bounds: Some(Vec::new()), ..Self::new(text) }
+    }
+
+    pub fn bounds(&self) -> &[(std::ops::Range<usize>, usize)] {
+        self.bounds.as_deref().unwrap_or_default()
     }
 
     pub fn program(&self) -> &Program {

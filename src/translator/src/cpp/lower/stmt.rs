@@ -9,7 +9,7 @@ use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Case, Expr, Kind, Loop, Statement};
 
 /// The values that a variable-length array has room for. With a power of two, all would meet in the same sets of a cache.
-const VARIABLE_ROOM: usize = 1032;
+pub const VARIABLE_ROOM: usize = 1032;
 
 impl<'tu> Lowering<'_, 'tu> {
     pub(super) fn statement(&mut self, statement: Entity<'tu>) -> Vec<Statement> {
@@ -91,6 +91,14 @@ impl<'tu> Lowering<'_, 'tu> {
         let too_long = Expr::Unsupported(format!("`{name}` has over {VARIABLE_ROOM} values"));
         let address = self.local(name, VARIABLE_ROOM * shape::bytes(element)?);
         self.frame.addresses.insert(variable, address);
+        if let Some(bounds) = &mut self.bounds {
+            // The instances of a template share their text.
+            let span = cursor::span(bound);
+            let number = bounds.iter().position(|(known, _)| *known == span).unwrap_or(bounds.len());
+            bounds.resize(bounds.len().max(number + 1), (span, 0));
+            bounds[number].1 += shape::bytes(element)?;
+            return Ok(Expr::Null.field(number).store(length));
+        }
         Ok(length.binary(Operator::Greater, room).choose(too_long, Expr::Null))
     }
 
