@@ -27,6 +27,16 @@ void copy_index(const int *own, int *out) { *out = *own; }
 void index_pair(const int **ends, int *out) { *out = *ends[0] * 3 + *ends[1]; }
 void count_calls(const int *own, const int *value, int *out) { *out = calls++ * 7 + *own + *value; }
 void carry(const int *value, int *so_far, int *out) { *out = *so_far = (*so_far * 3 + *value) % 1009; }
+// It computes enough to get lanes.
+inline void pick_peak(const int *weight, const int *name, double *sum, double *peak, int *where) {
+  const double height = sqrt(1.0 + *weight % 5) / (2.0 + *weight % 5);
+  *sum += floor(64 * height);
+  if (height > *peak) {
+    *peak = height;
+    *where = *name;
+  }
+}
+
 void pick(const int *value, const int *name, int *least, int *where, int *last) {
   if (*value < *least) *least = *value, *where = *name;
   if (*value == 3) *last = *name;
@@ -114,6 +124,13 @@ static void loops(Mesh &m, op_dat name) {
   for (int e = 0; e < m.edges.size; ++e) pick(m.weight[e], &e, plain, plain + 1, plain + 2);
   op_printf("ties: %d %d %d\n", least, where, last);
   CHECK(ranks() > 1 || (where == plain[1] && last == plain[2]));
+
+  double sum = 0, peak = 0, plain_sum = 0, plain_peak = 0;
+  op_par_loop(pick_peak, "pick_peak", m.edges.handle, own(m.weight.handle, OP_READ), own(name, OP_READ),
+              op_arg_gbl(&sum, 1, "double", OP_INC), op_arg_gbl(&peak, 1, "double", OP_MAX), op_arg_info(&where, 1, "int", 3));
+  for (int e = 0; e < m.edges.size; ++e) pick_peak(m.weight[e], &e, &plain_sum, &plain_peak, plain + 1);
+  op_printf("peak: %d\n", where);
+  CHECK(sum == plain_sum && peak == plain_peak && (ranks() > 1 || where == plain[1]));
 
   int thrown = -1, first = 0;
   try {

@@ -53,6 +53,11 @@ def shows_nothing(setup: Setup, long: bool) -> Case:
         require(times == 0, "LOP2_RENUMBER=0 has not turned it off")
         after, times, is_renumbered = run(context, program, default, "all", *[off / "saved.h5"] * hdf5)
         require(times == 1 and is_renumbered, f"the mesh was renumbered {times} times, or has gone back")
+        loops = json.loads((context.folder / "profile.json").read_text())["kernels"]
+        paths = [json.dumps(it["paths"]) for it in loops if it["name"] == "pick_peak" and it["processor"] == "cpu"]
+        require(
+            "untranslated" in setup.tags or all("lanes" in it for it in paths), f"ties have cost the lanes: {paths}"
+        )
         require(after.stdout == before.stdout, f"the output was {before.stdout}, and is {after.stdout}")
         require(after.stderr == before.stderr, f"the notices were {before.stderr}, and are {after.stderr}")
         for file in off.iterdir():

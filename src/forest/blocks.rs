@@ -26,6 +26,11 @@ impl Blocks {
         Self { mine: starts[comm.rank().index()]..starts[comm.rank().index() + 1], starts }
     }
 
+    /// The numbering of one rank's `len` rows, as if there were no others.
+    pub fn alone(len: usize) -> Self {
+        Self { starts: [0, len as u64].into(), mine: 0..len as u64 }
+    }
+
     /// The rows on all ranks.
     pub fn total(&self) -> u64 {
         self.starts[self.starts.len() - 1]

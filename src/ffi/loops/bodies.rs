@@ -73,6 +73,11 @@ impl Bodies {
         self.scalar.is_some()
     }
 
+    /// Whether the kernel leaves a tie for a minimum or maximum to the earlier element, as it must to get lanes.
+    pub fn keep_first_of_equals(&self) -> bool {
+        self.lanes.is_some()
+    }
+
     /// Whether there are lanes, and they fit the dims that the translator could only infer.
     pub fn have_lanes_for(&self, pattern: &Pattern) -> bool {
         self.lanes.is_some() && self.first_unfit_dim(pattern).is_none()
@@ -138,7 +143,7 @@ impl Bodies {
         if self.steady_in_lanes && why_no_lanes.is_none() && !pattern.needs_colours() {
             return lanes(self.steady, Grain::Lanes);
         }
-        let why = why_no_lanes.or_else(|| Some("LOP2_REPRODUCIBLE is set, and its lanes could vary".into()));
+        let why = why_no_lanes.or_else(|| Some("its lanes could show where its elements are stored".into()));
         match self.steady.filter(|_| !self.steady_in_lanes) {
             Some(steady) => scalar(Some(steady), Grain::Ranges, why),
             None => Choice::own(call, why),

@@ -107,17 +107,19 @@ pub unsafe fn check(
         prints,
         throws,
         compares_addresses,
+        keeps_first_of_equals: found.as_ref().is_ok_and(|found| found.translated.bodies.keep_first_of_equals()),
         is_shared_out: target != Target::Sequential,
     };
     analysis.order = runtime.choose_order(&Loop { name, set, args: &args }, &analysis, conduct);
 
     let choose = |pattern: &Pattern, ban: Option<&str>| {
         let mut choice = match &found {
-            _ if analysis.order != Order::Stored => {
+            _ if matches!(analysis.order, Order::Former | Order::ByTarget(_)) => {
                 Choice::own(call, Some("its results depend on the order of its elements, which are renumbered".into()))
             }
             Ok(Found { translated, misfit: None }) => {
-                translated.bodies.choose(call, set, pattern, runtime.options.reproducible, ban)
+                let makes_terms = runtime.options.reproducible || analysis.order == Order::Tallied;
+                translated.bodies.choose(call, set, pattern, makes_terms, ban)
             }
             Ok(Found { misfit, .. }) => Choice::own(call, misfit.clone()),
             Err(_) => Choice::own(call, None),

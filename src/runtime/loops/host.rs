@@ -122,6 +122,7 @@ impl Runtime {
         let former;
         let list = match self.order_of(analysis) {
             Order::Stored => None,
+            Order::Tallied => return self.run_tallied(call, analysis, reducer, kernel, threads, watch),
             Order::Former => {
                 // A plan keeps rows of storage apart, not positions in a list.
                 if !analysis.contested_columns.is_empty() {

@@ -10,6 +10,7 @@ use super::precautions::{Care, Precaution};
 use super::{Analysis, Arg, Binding, Body, Change, Loop, Usage, Via};
 use crate::base::{DatId, Local, MapId};
 use crate::mesh::{Mesh, layout};
+use crate::pattern::Rule;
 use crate::plan::{Column, WORTH_SHARING};
 use crate::sys::{Shared, prefetch};
 
@@ -26,6 +27,9 @@ pub enum Order {
     /// As they are stored.
     #[default]
     Stored,
+    /// As they are stored, but each makes its own terms, as in a reproducible loop. Former numbers then settle the ties of
+    /// a minimum or maximum. It needs a body for such loops.
+    Tallied,
     /// As they were before the renumbering.
     Former,
     /// By the row that they write through this column, and then as they were.
@@ -47,12 +51,14 @@ pub struct Conduct<'a> {
     pub throws: bool,
     /// Whether it may tell which of two rows comes first in memory.
     pub compares_addresses: bool,
+    /// Whether it is known to leave a tie for a minimum or maximum to the earlier element.
+    pub keeps_first_of_equals: bool,
     /// Whether its target is other than one thread.
     pub is_shared_out: bool,
 }
 
 impl Runtime {
-    /// The order in which a loop gives the results that it would without the renumbering. Any but [`Order::Stored`] needs
+    /// The order in which a loop gives the results that it would without the renumbering. One that takes a list needs
     /// the call's own body. [`Self::ensure_halos`] must follow.
     pub fn choose_order(&mut self, call: &Loop<'_>, analysis: &Analysis, conduct: Conduct<'_>) -> Order {
         if conduct.compares_addresses && self.comm.size() == 1 && self.has_hidden_order() {
@@ -90,6 +96,13 @@ impl Runtime {
         let is_flag =
             |position: usize| conduct.usages.is_some_and(|it| matches!(it[position].change, Change::Flags(_)));
         let picks_an_element = record.picked().any(|field| !is_flag(field.position));
+        // Threads leave a tie to the earlier of their shares, whatever the kernel does.
+        let first_wins = conduct.keeps_first_of_equals || !on_one_thread;
+        let picks_by_value = record.picked().all(|field| field.rule != Rule::Written || is_flag(field.position));
+        let is_plain = contested_columns.is_empty() && conduct.precautions.is_empty() && !call.sums_an_own_type();
+        if picks_an_element && picks_by_value && first_wins && is_plain && !conduct.prints && !conduct.throws {
+            return Order::Tallied;
+        }
         if picks_an_element && (on_one_thread || contested_columns.is_empty()) {
             return Order::Former;
         }
@@ -111,7 +124,10 @@ impl Runtime {
     /// The order that a loop runs in now.
     #[inline]
     pub fn order_of(&self, analysis: &Analysis) -> Order {
-        if analysis.order != Order::Stored && self.keeps_former_order() { analysis.order } else { Order::Stored }
+        match analysis.order {
+            Order::Former | Order::ByTarget(_) if !self.keeps_former_order() => Order::Stored,
+            order => order,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::base::{Global, Local, SetId};
 use crate::forest::Blocks;
+use crate::mesh::Set;
 use crate::mesh::layout::RowsMut;
 use crate::runtime::Runtime;
 
@@ -25,6 +26,12 @@ impl Declared {
             numbers
         });
         Self { blocks, numbers, runnable: set.sizes.runnable() }
+    }
+
+    /// This rank's elements alone, numbered as they were before a hidden renumbering.
+    pub fn as_formerly(set: &Set) -> Self {
+        let numbers = set.former_numbers().map(|numbers| numbers.iter().map(|it| Global(it.index() as u64)).collect());
+        Self { blocks: Blocks::alone(set.sizes.owned), numbers, runnable: set.sizes.runnable() }
     }
 
     pub fn number(&self, element: usize) -> u64 {

@@ -56,6 +56,8 @@ pub struct LevelsKey {
 #[derive(Default)]
 pub struct State {
     declared: FxHashMap<SetId, Rc<Declared>>,
+    /// For [`Runtime::run_tallied`].
+    former: FxHashMap<SetId, Rc<Declared>>,
     levels: FxHashMap<LevelsKey, Rc<LevelPlan>>,
     /// Whether two elements of a set meet at a row of these columns, on any rank.
     meetings: FxHashMap<(SetId, Vec<Column>), bool>,
@@ -113,6 +115,28 @@ impl Runtime {
                 watch.add_reduction(waiting);
             }
         }
+        Ok(())
+    }
+
+    /// Runs this rank's part of a loop in [`super::Order::Tallied`], and folds it into the program's variables.
+    pub(super) fn run_tallied(
+        &mut self,
+        call: &Loop<'_>,
+        analysis: &Analysis,
+        reducer: &Reducer<'_>,
+        kernel: &Kernel<'_>,
+        threads: usize,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
+        let former = self.reproducible.former.entry(call.set);
+        let former = Rc::clone(former.or_insert_with(|| Rc::new(Declared::as_formerly(&self.mesh[call.set]))));
+        let start = reducer.start();
+        let rules = Rules::new(reducer, &start);
+        let mut outcome = Outcome { tally: Tally::new(reducer, &start), own_terms: Vec::new() };
+        let run = HostRun { call, analysis, kernel, rules: &rules, declared: &former, threads };
+        self.run_in_pieces(&run, &mut outcome, watch)?;
+        let _mode = StandardMode::enter();
+        reducer.commit(&outcome.tally.into_record(&rules), &start);
         Ok(())
     }
 
