@@ -59,7 +59,7 @@
 #define LOP2_UNREAD 3
 
 // The version of the structures below. Translated code passes the one that it was written for.
-#define LOP2_LOOP_ABI 2
+#define LOP2_LOOP_ABI 3
 
 // Loops run on one CPU thread.
 #define LOP2_TARGET_SEQ 0

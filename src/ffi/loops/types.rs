@@ -6,7 +6,7 @@ use super::device_facts::lop2_device_facts;
 use super::tables::lop2_pointer;
 
 /// The version of the structures below. Translated code passes the one that it was written for.
-pub const LOP2_LOOP_ABI: c_int = 2;
+pub const LOP2_LOOP_ABI: c_int = 3;
 
 /// Loops run on one CPU thread.
 pub const LOP2_TARGET_SEQ: c_int = 0;

@@ -26,7 +26,7 @@ use spec::Bodies;
 const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
 
 /// What generated code starts with. The headers refuse a version of `LOP2_LOOP_ABI` that is not theirs.
-pub const INCLUDES: &str = "#define LOP2_TRANSLATED_FOR 2\n#include <lop2/translated.h>\n";
+pub const INCLUDES: &str = "#define LOP2_TRANSLATED_FOR 3\n#include <lop2/translated.h>\n";
 
 pub struct Translation {
     pub text: String,
