@@ -7,14 +7,14 @@
 #include "tables.h"
 
 inline int place(const int *key) { return *key * 7 % length; }
-inline double *part(int start) { return weights + start; }
+inline double *weights_from(int start) { return weights + start; }
 
 inline void plain(const int *key, double *y) { *y += weights[place(key)] + 2 * weights[length - 1]; }
 inline void mapped(const int *key, double *y) { plain(key, y); }
 inline void from_one(const int *key, double *y) { *y += second[1 + place(key)]; }
 inline void between(const int *key, double *y) {
   double *at;
-  at = part(place(key));
+  at = weights_from(place(key));
   while (at != weights_end) *y += *at++;
 }
 inline void either(const int *key, double *y) {
