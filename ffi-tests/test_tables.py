@@ -12,7 +12,7 @@ UNBOUNDED = 'loop "mapped" runs on the CPU: the length of its table `weights` ca
 
 
 def build_program(context: Context, folder: Path, name: str, with_mpi: bool) -> Path:
-    """It is translated for a GPU, as only then can a pointer into the heap be followed."""
+    """Without MPI it is translated for CPUs, so that only LOP2_TARGET has it note its heap blocks."""
     prefix = context.build.folder
     files, libraries = PROGRAMS[name]
     compiler = context.build.config["MPICC"].replace("mpicc", "mpicxx") if with_mpi else os.environ.get("CXX", "c++")
@@ -25,6 +25,8 @@ def build_program(context: Context, folder: Path, name: str, with_mpi: bool) -> 
     sources = [SOURCES / file for file in files]
     notes = context.run(prefix / "bin/lop2", "translate", "-t", "cuda", *sources, "--", *flags, cwd=folder).expect()
     notes.require(not notes.stderr, "expected every loop on the device")
+    if not with_mpi:
+        context.run(prefix / "bin/lop2", "translate", *sources, "--", *flags, cwd=folder).expect()
     flags += ["-Wall", "-Wextra", "-Werror", f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
     outputs = [f"generated/{file}" for file in files]
     context.run(compiler, *flags, *outputs, "-llop2", *libraries, "-o", name, cwd=folder).expect()

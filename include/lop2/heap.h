@@ -1,7 +1,7 @@
 // Lets the library find the length of a table that a kernel reads through a plain pointer, so that a GPU can have a copy.
 //
-// Only code that is translated for a GPU, and has such a kernel, includes this. It then stands in front of the process's
-// allocator, whichever that is, and reports each block. operator new comes here too, through malloc.
+// Only translated code that has such a kernel includes this. It then stands in front of the process's allocator, whichever
+// that is, and reports each block if a GPU may be used. operator new comes here too, through malloc.
 #ifndef LOP2_HEAP_H
 #define LOP2_HEAP_H
 
@@ -26,7 +26,10 @@ struct functions {
   void *(*allocate_aligned)(size_t, size_t), *(*allocate_on_boundary)(size_t, size_t);
   int (*store_aligned)(void **, size_t, size_t);
   void (*release)(void *);
+  bool reports;
 };
+
+char *from_environment(const char *name) noexcept __asm__("getenv");
 
 template <class Function> static void find_next(Function *&function, const char *name) {
   void *const rtld_next = reinterpret_cast<void *>(-1L);
@@ -39,6 +42,7 @@ static const functions &next() {
   static volatile bool has_searched;
   if (!has_searched) {
     has_searched = true;
+    found.reports = LOP2_FOR_GPU || from_environment("LOP2_TARGET");
     find_next(found.release, "free");
     find_next(found.allocate, "malloc");
     find_next(found.allocate_zeros, "calloc");
@@ -51,9 +55,11 @@ static const functions &next() {
 }
 
 static void *reported(void *block, size_t bytes) {
-  lop2_remember_block(block, bytes);
+  if (next().reports) lop2_remember_block(block, bytes);
   return block;
 }
+
+static size_t forgotten(void *block) { return next().reports ? lop2_forget_block(block) : 0; }
 
 // The names are given to the assembler alone, as the program may have macros for them. Several files may define them.
 #define LOP2_DEFINE(symbol, declaration) \
@@ -78,20 +84,20 @@ LOP2_DEFINE("memalign", void *allocate_on_boundary(size_t alignment, size_t byte
 
 LOP2_DEFINE("posix_memalign", int store_aligned(void **block, size_t alignment, size_t bytes)) {
   const int error = next().store_aligned(block, alignment, bytes);
-  if (!error) lop2_remember_block(*block, bytes);
+  if (!error) reported(*block, bytes);
   return error;
 }
 
 // A block is forgotten first: once it is free, another thread may be given its address.
 LOP2_DEFINE("realloc", void *resize(void *block, size_t bytes)) {
-  const size_t old_bytes = lop2_forget_block(block);
+  const size_t old_bytes = forgotten(block);
   void *const resized = next().resize(block, bytes);
   if (!resized && bytes && old_bytes) lop2_remember_block(block, old_bytes);
   return reported(resized, bytes);
 }
 
 LOP2_DEFINE("free", void release(void *block)) {
-  lop2_forget_block(block);
+  forgotten(block);
   if (next().release) next().release(block);
 }
 

@@ -55,9 +55,7 @@ impl fmt::Display for Slow {
             Self::UnboundedTable(name) => {
                 let remedy = match heap::is_watched() {
                     true => "allocate it with new or malloc, or set the pointer to NULL while it is not in use",
-                    false => {
-                        "translate with --target cuda or hip, and link that into the executable without a sanitizer"
-                    }
+                    false => "link its file into the executable itself, without a sanitizer or a malloc of its own",
                 };
                 write!(
                     formatter,

@@ -19,15 +19,18 @@ pub fn definitions(constants: &[Constant], names: &mut Names) -> String {
     format!("{}const lop2_constant constants[] = {{{constants}}};\n", lists.collect::<String>())
 }
 
-/// The line that has the program report its heap blocks, if a GPU will need the length of one.
-pub fn heap_watch(unit: &Unit, options: &Options) -> &'static str {
+/// The lines that let the program report its heap blocks, if a GPU could need the length of one.
+pub fn heap_watch(unit: &Unit, options: &Options) -> String {
     fn is_open_ended(pointer: &Pointer) -> bool {
         matches!(pointer.extent, Extent::WithinObject | Extent::OneValue) || pointer.pointers.iter().any(is_open_ended)
     }
     let sources = unit.kernels.iter().filter_map(|kernel| kernel.device.as_ref().ok());
     let is_needed = sources.flat_map(|source| &source.constants).flat_map(|it| &it.pointers).any(is_open_ended);
+    if !is_needed || unit.has_own_allocator {
+        return String::new();
+    }
     let is_for_gpu = matches!(options.target, Target::Cuda | Target::Hip);
-    if is_for_gpu && is_needed && !unit.has_own_allocator { "#include <lop2/heap.h>\n" } else { "" }
+    format!("#define LOP2_FOR_GPU {is_for_gpu}\n#include <lop2/heap.h>\n")
 }
 
 /// The initialisers of arrays of `lop2_pointer`, each after those that it names.
