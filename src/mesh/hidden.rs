@@ -5,14 +5,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Set, layout};
+use super::{Origin, Set, layout};
 use crate::base::Local;
 
 /// Marks a set whose present order is hidden. It holds until the set's rows move again.
 #[derive(Debug, Default)]
 pub struct HiddenOrder {
     rows: OnceLock<Arc<Vec<Local>>>,
-    numbers: OnceLock<Vec<Local>>,
+    /// `None` if they are the origins, as on one rank.
+    numbers: OnceLock<Option<Vec<Local>>>,
 }
 
 impl Set {
@@ -27,8 +28,15 @@ impl Set {
 
     /// If its order is hidden: the number that the program knows each row by.
     pub fn former_numbers(&self) -> Option<&[Local]> {
-        let rows = self.former_rows()?;
-        Some(self.hidden.as_ref()?.numbers.get_or_init(|| layout::inverse(rows)))
+        let origins = self.origin.as_ref().map_or(&[][..], Origin::as_local);
+        let numbers = self.hidden.as_ref()?.numbers.get_or_init(|| {
+            let is_all_core = origins.len() == self.sizes.core && origins.len() == self.sizes.total();
+            if is_all_core && origins.iter().all(|number| number.index() < origins.len()) {
+                return None;
+            }
+            self.former_rows().map(|rows| layout::inverse(rows))
+        });
+        Some(numbers.as_deref().unwrap_or(origins))
     }
 
     /// The core rows in declared order, and then the other owned ones likewise.

@@ -52,6 +52,11 @@ impl Origin {
         self.wide.get_or_init(|| self.to_vec())
     }
 
+    /// The same as rows of one rank; empty if a number does not fit.
+    pub fn as_local(&self) -> &[Local] {
+        bytemuck::cast_slice(&self.narrow)
+    }
+
     /// The tables whose rows must move with the set's. Either may be empty.
     pub fn tables_mut(&mut self) -> (&mut [u32], &mut [Global]) {
         (&mut self.narrow, self.wide.get_mut().map_or(&mut [], Vec::as_mut_slice))

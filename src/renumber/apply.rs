@@ -5,7 +5,6 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use super::Orders;
-use super::groups::inverse;
 use super::workers::Workers;
 use crate::base::{Local, MapId, Result, SetId};
 use crate::halo::Halo;
@@ -20,7 +19,8 @@ const LONGEST_PART: usize = 128;
 pub fn apply(mesh: &mut Mesh, halos: &mut [Halo], orders: &Orders, pool: Option<&Pool>) -> Result<()> {
     let orders = mesh.set_ids().zip(orders).filter_map(|(set, order)| Some((set, order.as_deref()?)));
     let orders: Vec<(SetId, &[Local])> = orders.filter(|(_, order)| !order.is_sorted()).collect();
-    heap::make_room_for(orders.iter().map(|(_, order)| size_of_val(*order)).sum());
+    let bytes = orders.iter().map(|(_, order)| size_of_val(*order)).sum();
+    heap::make_room_for(bytes);
     let mut mover = Mover { pool, scratch: HostBuffer::zeroed(0)? };
     for &(set, order) in &orders {
         mover.move_rows(mesh, set, order)?;
@@ -32,7 +32,7 @@ pub fn apply(mesh: &mut Mesh, halos: &mut [Halo], orders: &Orders, pool: Option<
         if mesh[set].maps_to.is_empty() && halos[set.0].is_empty() {
             continue;
         }
-        let places = inverse(Workers::new(pool, order.len()), order);
+        let places = Workers::new(pool, order.len()).inverse(order);
         let place = |row: Local| places.get(row.index()).copied().unwrap_or(row);
         halos[set.0].renumber_owned(place);
         for map in mesh[set].maps_to.clone() {
@@ -43,6 +43,8 @@ pub fn apply(mesh: &mut Mesh, halos: &mut [Halo], orders: &Orders, pool: Option<
             });
         }
     }
+    // Dats of zeros are about to get their pages.
+    heap::make_room_for(bytes);
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use crate::mesh::layout::{self, Rows};
 
 /// A border is at most one part in this many. A map that has more elements cross is not local, and must not split a
 /// share that the others suit.
-const THICKEST_BORDER: usize = 4;
+const THICKEST_BORDER: usize = 3;
 
 /// A map from the set, and the places of its target set's owned rows.
 pub type Reach<'a> = (Rows<'a, Local>, &'a [Local]);

@@ -16,6 +16,8 @@ use crate::sys::huge;
 pub const UNREACHED: Local = Local(u32::MAX);
 /// Vertices make their offers this many at a time.
 const BATCH: usize = 64;
+/// A round seldom has more than one in this many of all offers. Lists that grew would make workers wait for the allocator.
+const FEWEST_ROUNDS: usize = 16;
 
 pub struct Clusters {
     /// Each vertex's cluster.
@@ -43,8 +45,9 @@ impl Clusters {
             Grower { worker, span: span as u32, labels, sizes, borders: FxHashSet::default(), fresh: Vec::new() }
         });
 
-        let mut sent: Vec<Mail> = vec![vec![Vec::new(); workers.count()]; growers.len()];
-        let mut sending = sent.clone();
+        let room = graph.total() / FEWEST_ROUNDS / workers.count().pow(2);
+        let no_mail = || (0..workers.count()).map(|_| Vec::with_capacity(room)).collect();
+        let [mut sent, mut sending]: [Vec<Mail>; 2] = [(); 2].map(|()| growers.iter().map(|_| no_mail()).collect());
         for (label, &seed) in seeds.iter().enumerate() {
             sent[0][seed.index() / span].push([seed, Local::new(label)]);
         }

@@ -65,6 +65,7 @@ impl<'a> Front<'a> {
     /// Fills `order` with the vertices that are `inside`, going on from the next of `starts` whenever the front dies
     /// out. Those must lead to them all.
     pub fn cross(&mut self, starts: &[Local], inside: impl Fn(Local) -> bool, order: &mut [Local]) {
+        self.queue.reserve(order.len() + order.len() / 8);
         let mut len = 0;
         for &start in starts {
             if self.seen.insert(start.index()) {

@@ -70,6 +70,11 @@ impl Groups {
         self.starts.len() - 1
     }
 
+    /// The number of values.
+    pub fn total(&self) -> usize {
+        self.values.len()
+    }
+
     /// One key's values.
     pub fn of(&self, key: Local) -> &[Local] {
         &self.values[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
@@ -113,15 +118,4 @@ fn sort_bucket(keys: &[u16], values: &mut [Local], starts: &mut [u32], offset: u
         *start -= 1;
         values[(*start - offset) as usize] = value;
     }
-}
-
-/// The place of each row in `order`.
-pub fn inverse(workers: Workers<'_>, order: &[Local]) -> Vec<Local> {
-    if workers.count() == 1 {
-        return layout::inverse(order);
-    }
-    let pairs = |places: Range<usize>, pairs: &mut Vec<Pair>| {
-        pairs.extend(places.map(|place| [order[place], Local::new(place)]));
-    };
-    Groups::new(workers, order.len(), order.len(), &pairs).into_values()
 }

@@ -1,8 +1,7 @@
 //! Orders each rank's elements so that neighbours are close in memory.
 //!
-//! One set is cut into a region for each thread, and a front sweeps across each. The other sets follow that one along
-//! the maps. So the same stretch of every set lies in the same part of the mesh, which keeps threads apart, and
-//! consecutive elements reach consecutive rows.
+//! Fronts sweep across one set, and the other sets follow that one along the maps. So the same stretch of every set lies
+//! in the same part of the mesh, which keeps threads apart, and consecutive elements reach consecutive rows.
 
 mod apply;
 mod borders;
@@ -50,12 +49,6 @@ impl Hardware {
     /// The threads that have shares of the sets.
     pub fn threads(self) -> usize {
         if let Self::Cpu(threads) = self { threads } else { 1 }
-    }
-
-    /// How many regions a set is cut into. More would narrow the fronts, but a CPU loses more than that gains at each
-    /// jump across a border. A GPU is as fast either way, so its regions only share out the sweep.
-    fn regions(self, workers: Workers<'_>) -> usize {
-        if self == Self::Gpu { workers.count() } else { self.threads() }
     }
 }
 
@@ -117,7 +110,7 @@ impl<'a> Draft<'a> {
 
     fn places(&self, set: SetId) -> &[Local] {
         self.places[set.0].get_or_init(|| match &self.orders[set.0] {
-            Some(order) => groups::inverse(self.workers(set), order),
+            Some(order) => self.workers(set).inverse(order),
             None => as_it_is(&self.mesh[set]),
         })
     }
@@ -131,7 +124,7 @@ impl<'a> Draft<'a> {
             Step::Sweep(map) => {
                 let workers = self.workers(map.to);
                 let graph = graph::of_map(workers, map, owned(map.to));
-                (map.to, sweep::order(workers, &graph, hardware.regions(workers)))
+                (map.to, sweep::order(workers, &graph, hardware))
             }
             Step::FollowTargets(map) => {
                 let rows = map.local().slice(0..owned(map.from));

@@ -1,11 +1,14 @@
 //! Orders a graph: it is cut into compact regions of equal size, and a front crosses each from one far end.
 //!
-//! Regions give threads short borders, and can be crossed side by side.
+//! Regions can be crossed side by side. More than one for each thread would narrow the fronts, but a CPU loses more than
+//! that gains at each jump across a border.
 
 use std::ops::Range;
 
+use super::Hardware;
 use super::clusters::{Clusters, UNREACHED};
 use super::graph::{Front, Graph};
+use super::locality::scattered;
 use super::workers::{Workers, pieces};
 use crate::base::Local;
 use crate::sys::huge;
@@ -13,18 +16,30 @@ use crate::sys::huge;
 /// More would give regions smoother borders and more even sizes, but one thread sorts them out.
 const CLUSTERS_IN_A_REGION: usize = 64;
 const SMALLEST_CLUSTER: usize = 16;
+/// With more of the vertices on borders, as in most volumes, the blocks there need many colours. Threads then do better
+/// with the slabs that a single front leaves them, each of which has only two neighbours.
+const MOST_ON_BORDERS: f64 = 0.05;
+/// The vertices by which that is judged.
+const SAMPLES: usize = 1024;
 
 /// The vertices, region after region.
-pub fn order(workers: Workers<'_>, graph: &Graph, regions: usize) -> Vec<Local> {
+pub fn order(workers: Workers<'_>, graph: &Graph, hardware: Hardware) -> Vec<Local> {
+    // A GPU is as fast with any number, so its regions only share out the sweep.
+    let regions = if hardware == Hardware::Gpu { workers.count() } else { hardware.threads() };
     let count = (regions * CLUSTERS_IN_A_REGION).min(graph.len().div_ceil(SMALLEST_CLUSTER));
     let clusters = Clusters::grow(workers, graph, count);
-    let Cut { members, region_of, .. } = Cut::new(&clusters, regions);
+    let mut cut = Cut::new(&clusters, regions);
+    if hardware.threads() > 1 && cut.share_on_borders(graph) > MOST_ON_BORDERS {
+        cut = Cut::new(&clusters, 1);
+    }
+    let Cut { members, region_of, .. } = cut;
 
     let mut order = huge::zeros::<Local>(graph.len());
     let (reached, unreached) = order.split_at_mut(clusters.sizes.iter().sum());
     let members: Vec<&[Local]> = members.chunk_by(|a, b| region_of[a.index()] == region_of[b.index()]).collect();
     let sizes = members.iter().map(|members| size_of_all(&clusters, members));
     let mut jobs: Vec<_> = members.iter().zip(pieces(reached, sizes)).collect();
+    let is_whole = jobs.len() == 1;
     let run = jobs.len().div_ceil(workers.count()).max(1);
     workers.map(jobs.chunks_mut(run), |jobs| {
         let mut front = Front::new(graph);
@@ -32,7 +47,8 @@ pub fn order(workers: Workers<'_>, graph: &Graph, regions: usize) -> Vec<Local> 
             let region = &region_of[members[0].index()];
             let seeds: Vec<Local> = members.iter().map(|cluster| clusters.seeds[cluster.index()]).collect();
             // A region's neighbours were all reached.
-            front.cross(&seeds, |vertex| region_of[clusters.labels[vertex.index()].index()] == *region, order);
+            let inside = |vertex: Local| is_whole || region_of[clusters.labels[vertex.index()].index()] == *region;
+            front.cross(&seeds, inside, order);
         }
     });
 
@@ -73,6 +89,14 @@ impl<'a> Cut<'a> {
         };
         cut.bisect(0..count, 0..regions, 0);
         cut
+    }
+
+    /// The share of the vertices that have a neighbour in another region, from a sample.
+    fn share_on_borders(&self, graph: &Graph) -> f64 {
+        let region = |vertex: Local| self.region_of.get(self.clusters.labels[vertex.index()].index());
+        let is_on_border = |&vertex: &Local| graph.of(vertex).iter().any(|&other| region(other) != region(vertex));
+        let sample: Vec<Local> = scattered(0..graph.len(), SAMPLES, 1).map(|one| Local::new(one.start)).collect();
+        sample.iter().copied().filter(is_on_border).count() as f64 / sample.len().max(1) as f64
     }
 
     /// Deals some of `members`, which come after `offset` vertices, to `regions`.

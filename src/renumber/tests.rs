@@ -122,6 +122,25 @@ fn few_blocks_of_any_level_cross_threads_shares() {
 }
 
 #[test]
+fn a_volume_is_dealt_to_threads_in_slabs() {
+    const SIDE: usize = 24;
+    const THREADS: usize = 8;
+    let mut ends = Vec::new();
+    for node in 0..SIDE.pow(3) {
+        let steps = [1, SIDE, SIDE * SIDE].into_iter().filter(|step| node / step % SIDE + 1 < SIDE);
+        ends.extend(steps.flat_map(|step| [node, node + step]));
+    }
+    let mut mesh = Mesh::default();
+    let nodes = mesh.add_set("nodes", SIDE.pow(3));
+    let edges = mesh.add_set("edges", ends.len() / 2);
+    add_map(&mut mesh, edges, nodes, 2, ends);
+    let mut mesh = shuffled(mesh, &[0, 1]);
+    renumber(&mut mesh, None, Hardware::Cpu(THREADS));
+    let owner = |node: Local| layout::owner(node.index(), SIDE.pow(3), THREADS);
+    assert!(mesh.maps[0].local().iter().all(|ends| owner(ends[0]).abs_diff(owner(ends[1])) <= 1));
+}
+
+#[test]
 fn any_poor_set_makes_a_mesh_worth_renumbering_once() {
     for threads in [1, 16] {
         assert_eq!(assess(&two_levels(), threads), None);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
+use crate::base::Local;
 use crate::mesh::layout;
 use crate::sys::{Pool, huge};
 
@@ -45,6 +46,21 @@ impl<'a> Workers<'a> {
             }
         });
         values
+    }
+
+    /// The place of each row in `order`. Each worker reads it all, which costs less than sharing cache lines would.
+    pub fn inverse(self, order: &[Local]) -> Vec<Local> {
+        let mut places = huge::zeros(order.len());
+        let rooms = pieces(&mut places, self.shares(order.len()).map(|share| share.len()));
+        self.map(self.shares(order.len()).zip(rooms), |(share, places)| {
+            let mut elsewhere = Local(0);
+            // A store that cannot be dropped spares a branch that cannot be predicted.
+            let elsewhere = std::hint::black_box(&mut elsewhere);
+            for (place, row) in order.iter().enumerate() {
+                *places.get_mut(row.index().wrapping_sub(share.start)).unwrap_or(elsewhere) = Local::new(place);
+            }
+        });
+        places
     }
 
     /// Deals `items` out in runs, one to each worker, and returns their results in order.

@@ -271,8 +271,7 @@ impl Runtime {
     /// `LOP2_CHECK` is there to show what the program does, and is slow in any order.
     fn renumbering_would_pay(&self) -> bool {
         let is_allowed = self.options.renumber.is_none() && !self.wants_renumbering() && !self.options.check;
-        let threads = if self.threaded && self.accelerator.is_none() { self.pool.threads() } else { 1 };
-        is_allowed && renumber::assess(&self.mesh, threads).is_some()
+        is_allowed && renumber::assess(&self.mesh, self.hardware().threads()).is_some()
     }
 
     fn renumber_sets(
