@@ -15,9 +15,10 @@ def runs_in_lanes(setup: Setup) -> Case:
         context.launch(setup.program(PROGRAM), env={"LOP2_PROFILE": str(file), "LOP2_RENUMBER": "0"}).expect()
         kernels = json.loads(file.read_text())["kernels"]
         bodies = {kernel["name"]: {path["body"] for path in kernel["paths"]} for kernel in kernels}
-        for name in ("write", "update", "raise"):
+        for name in ("write", "raise"):
             require(bodies[name] == {"lanes"}, f"{name} ran as {bodies[name]}")
-        for name in ("add", "copy"):
+        # These time lanes against other bodies. Their first calls are the trial, whichever body wins it.
+        for name in ("update", "add", "copy"):
             require(bool(bodies[name] & {"lanes", "several, on trial"}), f"{name} ran as {bodies[name]}")
 
     return setup.case("shared_rows/bodies", body, [setup.program(PROGRAM)])
