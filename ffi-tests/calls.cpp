@@ -369,6 +369,21 @@ static void objects(Mesh &mesh) {
   }
 }
 
+// ---- A table that moves onto the variable that its loop sums into
+
+double totals[2], *watched;
+void count_to_five(const double *x, double *total) { *total += watched[0] < 5 ? *x * 0 + 1 : 0; }
+
+static void moving_table(Mesh &mesh) {
+  for (double *table : {&totals[1], &totals[0]}) {
+    watched = table;
+    totals[0] = 0;
+    op_par_loop(count_to_five, table == totals ? "table at its sum: serial" : "table elsewhere: device",
+                mesh.grid.nodes.handle, OWN(mesh.x, OP_READ), op_arg_gbl(totals, 1, "double", OP_INC));
+    CHECK(table == totals ? ranks() > 1 || totals[0] == 5 : totals[0] == mesh.grid.nodes.size);
+  }
+}
+
 int main(int argc, char **argv) {
   op_init(argc, argv, 0);
   Mesh mesh;
@@ -378,5 +393,6 @@ int main(int argc, char **argv) {
   arguments(mesh);
   pointers(mesh);
   objects(mesh);
+  moving_table(mesh);
   op_exit();
 }

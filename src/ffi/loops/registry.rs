@@ -91,9 +91,17 @@ impl Translated {
 
     /// The addresses that the kernel is known to read: its variables, and what their pointers are at.
     pub fn variables(&self, captured: &Captured<'_>) -> impl Iterator<Item = Range<usize>> {
-        let constants = self.present_constants(captured);
         let named = self.constants.iter().map(|it| it.address.addr()..it.address.addr() + it.bytes);
-        named.chain(self.pointers.iter().filter_map(move |pointer| pointer.values(&constants)))
+        let holders = placed(self.constants).flat_map(|it| std::iter::repeat_n(it, it.0.npointers as usize));
+        // Each call may ask, so the pointers are read in place, without a copy of the constants.
+        named.chain(self.pointers.iter().zip(holders).filter_map(move |(pointer, (constant, start))| {
+            pointer.values_by(|offset| present_address(constant, offset - start, captured))
+        }))
+    }
+
+    /// Whether what the kernel reads may be elsewhere in the next call.
+    pub fn has_pointers(&self) -> bool {
+        !self.pointers.is_empty()
     }
 
     fn stage(&self) -> Stage {
@@ -145,6 +153,16 @@ impl Translated {
         code.tables = unsafe { tables::gather(&mut code.constants, &self.pointers) }?;
         Ok(Some(code))
     }
+}
+
+/// The pointer at `offset` in a constant. It is NULL in a capture that was not found.
+fn present_address(constant: &lop2_constant, offset: usize, captured: &Captured<'_>) -> usize {
+    if constant.address.is_null() {
+        let bytes = captured.get(constant.capture).and_then(|bytes| bytes.get(offset..)?.first_chunk());
+        return bytes.map_or(0, |bytes| usize::from_ne_bytes(bytes.each_ref().map(Cell::get)));
+    }
+    // SAFETY: translated code gives each variable's own address, and the offsets of the pointers in it.
+    unsafe { constant.address.byte_add(offset).cast::<usize>().read_unaligned() }
 }
 
 /// Each constant with its offset in `lop2_constants`.

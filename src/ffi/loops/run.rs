@@ -46,7 +46,7 @@ pub unsafe fn run(
     library.ensure_halos()?;
     let known = match library.known_calls.find(call, set, args) {
         // SAFETY: the caller vouches for the call.
-        Some(known) if absorb(library, &known, args)? && unsafe { !captures_a_result(call, &known, args) } => known,
+        Some(known) if absorb(library, &known, args)? && unsafe { !reaches_a_result(call, &known, args) } => known,
         // SAFETY: the caller vouches for the call.
         _ => unsafe { get_to_know(library, call, name, set, args) }?,
     };
@@ -161,7 +161,7 @@ unsafe fn get_to_know(
     if let Some(known) = likeness(library).and_then(|likeness| library.known_calls.find_like(&likeness))
         && absorb(library, &known, args)?
         // SAFETY: the caller vouches for the call.
-        && unsafe { !captures_a_result(call, &known, args) }
+        && unsafe { !reaches_a_result(call, &known, args) }
     {
         return Ok(library.known_calls.keep(known, args));
     }
@@ -195,14 +195,15 @@ unsafe fn captured<'a>(call: &lop2_call, known: &KnownCall, args: &[op_arg]) -> 
     translated.and_then(|translated| unsafe { captures::locate(call, translated.captures) }).unwrap_or_default()
 }
 
-/// Whether a call's kernel refers to a variable that the call writes, as it may though an earlier one from there did not.
+/// Whether a capture or a table's pointer leads to a variable that the call writes, though in an earlier call it did not.
 ///
 /// # Safety
 /// `known` is the record of the call.
-unsafe fn captures_a_result(call: &lop2_call, known: &KnownCall, args: &[op_arg]) -> bool {
+unsafe fn reaches_a_result(call: &lop2_call, known: &KnownCall, args: &[op_arg]) -> bool {
     // SAFETY: the caller vouches for the call.
     let is_so = |translated: &Translated| reads_own_result(translated, args, &unsafe { captured(call, known, args) });
-    known.args.len() > args.len() && known.translated.as_deref().is_some_and(is_so)
+    let has_captures = known.args.len() > args.len();
+    known.translated.as_deref().is_some_and(|it| (has_captures || it.has_pointers()) && is_so(it))
 }
 
 /// A translated body, or else the call's own, as a closure.

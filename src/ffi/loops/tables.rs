@@ -98,8 +98,11 @@ impl Pointer {
 
     /// The values that it is sure to lead to, unless it is NULL.
     pub fn values(&self, holder: &[u8]) -> Option<Range<usize>> {
-        let address =
-            |offset: usize| usize::from_ne_bytes(*holder[offset..].first_chunk().expect("it is in its holder"));
+        self.values_by(|offset| usize::from_ne_bytes(*holder[offset..].first_chunk().expect("it is in its holder")))
+    }
+
+    /// As [`Self::values`], where `address` reads the pointer at an offset in the holder.
+    pub fn values_by(&self, address: impl Fn(usize) -> usize) -> Option<Range<usize>> {
         let start = (self.extent != LOP2_UNREAD).then(|| address(self.offset)).filter(|&start| start != 0)?;
         Some(match self.extent {
             LOP2_UP_TO_NEXT => start..address(self.offset + size_of::<usize>()),
