@@ -262,6 +262,8 @@ pub struct Loop {
     pub name_line: u32,
     /// The loop's name, where only that tells its lambda from others on its line.
     pub name: Option<String>,
+    /// Whether the call may get its kernel through a pointer, and so may get others.
+    pub is_by_pointer: bool,
     pub args: Vec<Arg>,
 }
 

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lop2_translator::{Options, translate};
+use lop2_translator::{Options, Report, translate};
 use tempfile::TempDir;
 
 const KERNEL: &str = "void twice(double *x) { *x *= FACTOR; }\n";
@@ -321,4 +321,40 @@ fn a_helper_is_copied_from_a_folder_that_isystem_names() {
     let mut options = project.options(&["main.cpp"]);
     options.flags.extend(["-isystem".into(), project.path("library").display().to_string()]);
     assert_eq!(translate(&options).unwrap()[0].host_reason, None);
+}
+
+/// The reports on a program with some declarations, and a function that has `body`.
+fn reports_on(declarations: &str, body: &str) -> Vec<Report> {
+    let project = Project::new();
+    let includes = "#include <string.h>\n#include \"op_seq.h\"\n";
+    let run = "#define RUN(kernel) op_par_loop(kernel, \"\", edges, DIRECT(4, double, OP_RW))\n";
+    project.write("main.cpp", &format!("{includes}{run}{declarations}\nvoid run(int turn) {{ {body} }}\n"));
+    translate(&Options { force_lanes: true, ..project.options(&["main.cpp"]) }).unwrap()
+}
+
+#[test]
+fn only_a_call_through_a_pointer_is_said_to_get_several_kernels() {
+    let kernels = "void twice(double *x) { *x *= 2; }\nvoid halve(double *x) { *x /= 2; }";
+    let is_one_of_several = |report: &&Report| report.at_run_time.iter().any(|it| it.contains("several kernels"));
+    for (body, expected) in [("RUN(twice); RUN(halve);", 0), ("RUN(turn ? twice : halve);", 2)] {
+        let reports = reports_on(kernels, body);
+        assert_eq!((reports.len(), reports.iter().filter(is_one_of_several).count()), (2, expected), "{body}");
+    }
+}
+
+#[test]
+fn a_copy_of_unknown_length_is_explained_in_the_programs_terms() {
+    let kernel = "int n;\nvoid copy(double *x) { double t[4] = {}; memcpy(t, x, n); x[0] = t[1]; }";
+    let reports = reports_on(kernel, "RUN(copy);");
+    assert!(reports[0].cpu.contains("its `memcpy` works on bytes"), "{reports:?}");
+}
+
+#[test]
+fn the_remedy_for_a_lambda_in_a_template_works() {
+    let steps = "step<2>(); step<3>();";
+    let reports = reports_on("template <int K> void step() { RUN([](double *x) { *x *= K; }); }", steps);
+    assert!(reports[0].cpu.contains("function template"), "{reports:?}");
+    let named = "template <int K> void scale(double *x) { *x *= K; }\ntemplate <int K> void step() { RUN(scale<K>); }";
+    let reports = reports_on(named, steps);
+    assert!(reports.len() == 2 && reports.iter().all(|it| it.serial_reason.is_none()), "{reports:?}");
 }

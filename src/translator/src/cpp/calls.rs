@@ -20,6 +20,8 @@ pub struct Call<'tu> {
     pub name_line: u32,
     /// As in `Loop`.
     pub name: Option<String>,
+    /// As in `Loop`.
+    pub is_by_pointer: bool,
     /// A function, or an object's call operator; or why it cannot be translated.
     pub kernel: Result<Entity<'tu>, String>,
     pub args: Vec<Arg>,
@@ -69,9 +71,10 @@ pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Calls
     tell_lambdas_apart(&mut calls.known);
     let functions = search.searched.iter().filter(|it| !offered.is_empty() && it.is_definition());
     let defined: HashMap<Symbol, Entity> = functions.map(|it| (summarise::symbol(*it), representative(*it))).collect();
-    calls.known.extend(offered.iter().filter_map(|(symbol, Loop { location, name_line, args, .. })| {
+    calls.known.extend(offered.iter().filter_map(|(symbol, offer)| {
+        let Loop { location, name_line, is_by_pointer, args, .. } = offer.clone();
         let kernel = Ok(*defined.get(symbol)?);
-        Some(Call { location: location.clone(), name_line: *name_line, name: None, kernel, args: args.clone() })
+        Some(Call { location, name_line, name: None, is_by_pointer, kernel, args })
     }));
     calls
 }
@@ -176,6 +179,7 @@ impl<'tu> Search<'tu> {
         }
 
         let fixed_name = operator.as_ref().and_then(|_| self.flow.fixed_text(*name, 2 * WRAPPER_DEPTH));
+        let is_by_pointer = operator.is_none() && named_function(origins::bare(*kernel)).is_none();
         // The callers have paired each kernel with its own arguments.
         let shown = values.iter().filter(|_| !takes_kernel || callers.is_empty());
         let kernels = shown.filter_map(|value| named_function(value.expression)).map(Ok).chain(operator);
@@ -185,6 +189,7 @@ impl<'tu> Search<'tu> {
                     location: location.clone(),
                     name_line,
                     name: fixed_name.clone(),
+                    is_by_pointer,
                     kernel: kernel.clone(),
                     args: args.clone(),
                 };
@@ -194,7 +199,8 @@ impl<'tu> Search<'tu> {
             }
         }
         if is_open {
-            let of_pattern = |args| Loop { kernel: 0, location: location.clone(), name_line, name: None, args };
+            let of_pattern =
+                |args| Loop { kernel: 0, location: location.clone(), name_line, name: None, is_by_pointer, args };
             calls.open.push(OpenSite {
                 signature: signature(&parameters),
                 wrapper: summarise::symbol(within),

@@ -105,7 +105,7 @@ pub fn file(
 /// Adds each call to `unit`, as a loop or as untranslated, and returns the loops' kernels.
 fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: &mut Unit) -> Vec<Closure<'tu>> {
     let mut closures: Vec<Closure> = Vec::new();
-    for Call { location, name_line, name, kernel, mut args } in calls {
+    for Call { location, name_line, name, is_by_pointer, kernel, mut args } in calls {
         let known = kernel.and_then(|kernel| match closures.iter().position(|closure| closure.kernel == kernel) {
             Some(known) => Ok(known),
             None => Closure::of(kernel, closures.len(), constraints).map(|closure| {
@@ -116,7 +116,7 @@ fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: 
         match known {
             Ok(kernel) if closures[kernel].declared_params().len() == args.len() => {
                 args.extend((args.len()..closures[kernel].params.len()).map(args::captured));
-                unit.loops.push(Loop { kernel, location, name_line, name, args });
+                unit.loops.push(Loop { kernel, location, name_line, name, is_by_pointer, args });
             }
             Ok(_) => unit.untranslated.push((location, "its arguments and its kernel's differ in number".into())),
             Err(reason) => unit.untranslated.push((location, reason)),

@@ -22,7 +22,10 @@ const REMEDIES: &[(&str, &str)] = &[
     // Calls that the translator cannot tie to a kernel.
     ("whose address the files named take", "name the file that sets the pointer too, and point it at a named function"),
     ("not linked as translated", "compile and link the output of each file"),
-    ("several lambdas", "give each one's loop a name of its own, as a literal, or use functions or function objects"),
+    (
+        "several lambdas",
+        "make the kernel a named function, function template or function object, or give each lambda's loop a different literal name",
+    ),
     ("hides what it calls", "pass the function or the lambda itself"),
     ("inherits its operator()", "declare operator() in the object's own class"),
     ("operator() is", "define it in its class"),

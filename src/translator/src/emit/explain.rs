@@ -24,7 +24,7 @@ pub fn translated(kernel: &Kernel, par_loop: &Loop, bodies: &Bodies, all: &[Loop
 
     let on_this_line = || all.iter().filter(|other| other.location == par_loop.location);
     let mut at_run_time = Vec::new();
-    if on_this_line().any(|other| other.kernel != par_loop.kernel) {
+    if par_loop.is_by_pointer && on_this_line().any(|other| other.is_by_pointer && other.kernel != par_loop.kernel) {
         at_run_time.push("this is one of several kernels that the call may get".to_owned());
     }
     if let patterns @ 2.. = on_this_line().filter(|other| other.kernel == par_loop.kernel).count() {

@@ -219,6 +219,7 @@ impl<'a> Conversion<'a> {
                 location: site.location.clone(),
                 name_line: site.location.line,
                 name: None,
+                is_by_pointer: true,
                 args,
             });
         }

@@ -35,6 +35,10 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
             (Shape::Number(_), Shape::Pointer(_)) if cursor::integer_value(expression) == Some(0) => Ok(Expr::Null),
             (Shape::Pointer(_), Shape::Pointer(_)) if source.matches(target) => self.value(expression),
             (Shape::Aggregate(array), Shape::Pointer(_)) if types::is_array(array) => self.place(expression),
+            // The text of these is the translator's own, which would mean nothing to a user.
+            _ if matches!(self.frame.name.as_str(), "memcpy" | "memset") => {
+                Err(format!("its `{}` works on bytes instead of whole values", self.frame.name))
+            }
             _ => Err(format!("it reinterprets `{}`", self.source(cursor::span(expression)))),
         }
     }

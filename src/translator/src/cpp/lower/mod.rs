@@ -41,6 +41,8 @@ pub struct Lowering<'a, 'tu> {
 /// The function that is being lowered.
 #[derive(Default)]
 struct Frame<'tu> {
+    /// For messages.
+    name: String,
     locals: Vec<Local>,
     /// The address of each variable.
     addresses: HashMap<Entity<'tu>, Expr>,
@@ -83,6 +85,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         }
         self.functions.insert(definition, self.program.functions.len());
         self.new_function(|lowering| {
+            lowering.frame.name = cursor::name(definition);
             lowering.declare_parameters(definition);
             let mut body = Vec::new();
             if definition.get_kind() == EntityKind::Constructor {
