@@ -1,6 +1,7 @@
 // Calls of which much is known only at run time, compared with plain loops. The last word of a loop's name is the path
 // that it must take: see test_calls.py.
 // test-on: none
+#include <cstdlib>
 #include <map>
 
 #include "support/whole.h"
@@ -293,6 +294,9 @@ template <class K> static void twins(Mesh &mesh, const K &kernel) {
   mesh.expect(kernel);
 }
 
+// Several ranks each sum their own elements, and in a reproducible loop each element makes a term of its own.
+static bool sums_in_place() { return ranks() == 1 && !getenv("LOP2_REPRODUCIBLE"); }
+
 static void objects(Mesh &mesh) {
   const op_set nodes = mesh.grid.nodes.handle;
   Gas gas = {2, 3, {4, 5}};
@@ -365,7 +369,7 @@ static void objects(Mesh &mesh) {
     op_par_loop([&limit](const double *x, double *total) { *total += limit < 5 ? *x * 0 + 1 : 0; },
                 read == &sum ? "reads its sum: serial" : "reads another: lanes", nodes, OWN(mesh.x, OP_READ),
                 op_arg_gbl(&sum, 1, "double", OP_INC));
-    CHECK(read == &sum ? ranks() > 1 || sum == 5 : sum == mesh.grid.nodes.size);
+    CHECK(read == &sum ? !sums_in_place() || sum == 5 : sum == mesh.grid.nodes.size);
   }
 }
 
@@ -380,7 +384,7 @@ static void moving_table(Mesh &mesh) {
     totals[0] = 0;
     op_par_loop(count_to_five, table == totals ? "table at its sum: serial" : "table elsewhere: device",
                 mesh.grid.nodes.handle, OWN(mesh.x, OP_READ), op_arg_gbl(totals, 1, "double", OP_INC));
-    CHECK(table == totals ? ranks() > 1 || totals[0] == 5 : totals[0] == mesh.grid.nodes.size);
+    CHECK(table == totals ? !sums_in_place() || totals[0] == 5 : totals[0] == mesh.grid.nodes.size);
   }
 }
 
