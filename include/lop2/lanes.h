@@ -146,12 +146,17 @@ template <int Bytes> struct lanes {
     return collect<int>([&](int lane) { return entries[lane]; }, every_lane());
   }
   // What an index argument gives the kernel for these rows.
-  static LOP2_INLINE of<int> numbers(const lop2_binding &arg, of<int> rows) {
-    return arg.data ? collect<int>([&](int lane) { return number(arg, rows[lane]); }, every_lane()) : rows;
+  static LOP2_INLINE of<int> numbers(const lop2_binding &arg, direct elements) {
+    of<int> values = indices(elements);
+    if (arg.data) __builtin_memcpy(&values, row<int, 1>(arg, elements.first), sizeof values);
+    return values;
+  }
+  template <int MapDim> static LOP2_INLINE of<int> numbers(const lop2_binding &arg, mapped<MapDim> entries) {
+    return arg.data ? collect<int>([&](int lane) { return number(arg, entries[lane]); }, every_lane()) : indices(entries);
   }
   // In a reproducible loop, a padded batch lists its elements.
-  static LOP2_INLINE of<int> own_indices(const lop2_binding &arg, int first) {
-    return arg.map ? indices(mapped<1>{arg, first, 0}) : indices(direct{first});
+  static LOP2_INLINE of<int> own_numbers(const lop2_binding &arg, int first) {
+    return __builtin_expect(!arg.map, true) ? numbers(arg, direct{first}) : numbers(arg, mapped<1>{arg, first, 0});
   }
 
   template <class T, int Dim> static LOP2_INLINE rows<T, Dim> load(const lop2_binding &arg, direct elements) {

@@ -105,10 +105,12 @@ fn pointers_in(code: &DeviceCode<'_>, variable: &std::ops::Range<usize>) -> Vec<
 /// A kernel's tables as a part of it, if all are small and simple. Pointers into one table may be compared, so either all
 /// lead to that part or none does.
 fn inlined(code: &DeviceCode<'_>, mut holders: Vec<Image>) -> Option<Item> {
-    let is_simple = |holder: &Image| {
-        holder.bytes.len() <= LARGEST_COUNTS
-            && holder.pointers.iter().all(|it| it.offset.is_multiple_of(size_of::<usize>()))
+    // A GPU's compiler takes no address outside its array for a constant, as that of a table which counts from 1 is.
+    let is_constant = |pointer: &Pointer| {
+        let length = code.tables[pointer.table].outline.blocks[0].len();
+        pointer.offset.is_multiple_of(size_of::<usize>()) && (0..=length as isize).contains(&pointer.distance)
     };
+    let is_simple = |holder: &Image| holder.bytes.len() <= LARGEST_COUNTS && holder.pointers.iter().all(is_constant);
     if holders.is_empty() || !holders.iter().all(is_simple) {
         return None;
     }

@@ -223,9 +223,9 @@ impl<'a> Writer<'a> {
             Op::Number(number) => spell::number(number),
             Op::Input(port) => self.input(port),
             Op::Index(arg) if plan.is_steady && plan.operands[arg].arg.indirect != Some(true) => {
-                format!("L::numbers(a{arg}, L::own_indices(a{arg}, n))")
+                format!("L::own_numbers(a{arg}, n)")
             }
-            Op::Index(arg) => format!("L::numbers(a{arg}, L::indices({}))", rows_of(&plan.operands[arg], 0)),
+            Op::Index(arg) => format!("L::numbers(a{arg}, {})", rows_of(&plan.operands[arg], 0)),
             Op::IsActive(arg) => format!("(a{arg}.data != nullptr)"),
             Op::Start(global) => format!("lop2::address({})", self.table(Table::Global(global))),
             Op::Read(table, offset) => format!("lop2::read<{ty}>({}, {offset})", self.table(table)),
