@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import ROOT, Build, Case, Context, Result, Setup, program_case, require, setups
-from meshes import oracle
 
 PROGRAM = "hidden_order"
 GOES_BACK = "the mesh goes back to its declared order"
@@ -37,7 +37,7 @@ def contents(file: Path) -> object:
     """HDF5 stamps its objects with the time, so only its datasets count."""
     if file.suffix != ".h5":
         return file.read_bytes()
-    h5py = oracle().h5py
+    h5py = importlib.import_module("h5py")
     with h5py.File(file) as root:
         names: list[str] = []
         root.visit(names.append)
