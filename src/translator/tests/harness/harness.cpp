@@ -258,6 +258,11 @@ extern "C" void lop2_left_untranslated(const char *, int, const char *) {}
 
 extern "C" bool lop2_has_thrown() { return false; }
 
+// No GPU needs the heap's blocks here.
+extern "C" void lop2_remember_block(void *, size_t) {}
+extern "C" size_t lop2_forget_block(void *) { return 0; }
+extern "C" lop2_symbol_finder lop2_dlsym() { return dlsym; }
+
 extern "C" void lop2_refuse(const char *message) { fail("", message); }
 
 void check_loop(const void *address, test_name name, test_kernel plain, const void *closure, const op_arg *args, int count) {
