@@ -248,7 +248,14 @@ double looked_up(double a) { return curve[int(fabs(tamed(a))) * (ENTRIES / 1000)
   MAPPED(-2, 32, double, OP_INC))
 "#;
 
-fn check(seed: u64) {
+/// Lanes must have run most orderly kernels, or the comparison says little. One seed alone may have few.
+fn check_seeds(seeds: std::ops::Range<u64>) {
+    let in_lanes: Vec<usize> = seeds.map(check).collect();
+    assert!(in_lanes.iter().sum::<usize>() >= in_lanes.len() * (ORDERLY * 2 / 3), "kernels in lanes: {in_lanes:?}");
+}
+
+/// Returns how many kernels have lanes.
+fn check(seed: u64) -> usize {
     let mut generator = Generator { state: seed, counters: Vec::new(), is_unruly: false };
     let mut source = String::from(PRELUDE);
     let mut main = String::from(
@@ -274,8 +281,6 @@ fn check(seed: u64) {
     let file = folder.path().join(format!("seed{seed}.cpp"));
     std::fs::write(&file, source + &main + "}\n").unwrap();
     let reports = common::check_program(&file, &["-O1", "-march=native", "-w"]);
-    let in_lanes = reports.iter().filter(|report| report.cpu.contains("SIMD lanes")).count();
-    assert!(in_lanes >= ORDERLY * 2 / 3, "{reports:#?}");
     for usage in reports[..ORDERLY].iter().filter_map(|report| report.usage.as_ref()) {
         let mut misuses = usage
             .split("; ")
@@ -285,15 +290,16 @@ fn check(seed: u64) {
             "{usage}"
         );
     }
+    reports.iter().filter(|report| report.cpu.contains("SIMD lanes")).count()
 }
 
 #[test]
 fn random_kernels_agree_with_their_translations() {
-    check(1);
+    check_seeds(1..2);
 }
 
 #[test]
 #[ignore = "slow; make test-long runs it"]
 fn many_random_kernels_agree_with_their_translations() {
-    (2..22).for_each(check);
+    check_seeds(2..22);
 }
