@@ -65,7 +65,7 @@ void limit(const int *key, double *q, double *total, double *most) {
 // Each round needs the one before, through memory, a variable or an array.
 void in_turn(const double *q, double *rhs) {
   for (int i = 1; i < points; ++i) rhs[i] = rhs[i - 1] + q[i];
-  double sum = 0, before[8];
+  double sum = 0, before[8] = {};
   for (int i = 0; i < points; ++i) rhs[points + i] = sum += q[i];
   for (int i = 0; i < points; ++i) {
     rhs[2 * points + i] = i > 0 ? before[fields] : 0;
