@@ -13,7 +13,8 @@ pub fn seeded(cases: u32) -> Config {
 /// A mesh of edges between nodes, and the columns of a loop that writes to both ends.
 pub fn edges_mesh(nodes: usize, edges: &[[u32; 2]]) -> (Mesh, Vec<Column>) {
     let mut mesh = Mesh::default();
-    let (from, to) = (mesh.add_set("edges", edges.len()), mesh.add_set("nodes", nodes));
+    let from = mesh.add_set("edges", edges.len());
+    let to = mesh.add_set("nodes", nodes);
     let mut map =
         Map { name: "ends".into(), from, to, dim: 2, entries: Entries::Global(Vec::new()), role: Role::General };
     let mut table = mesh.allocate_map(&map, edges.len()).unwrap();

@@ -128,7 +128,8 @@ struct Grid {
 
 impl Grid {
     fn cells_of(&self, rank: Rank) -> impl Iterator<Item = [usize; 2]> {
-        let (tile, tiles) = ((rank.index() + 1) % self.tiles.pow(2), self.tiles);
+        let tile = (rank.index() + 1) % self.tiles.pow(2);
+        let tiles = self.tiles;
         (0..TILE * TILE).map(move |cell| [tile % tiles * TILE + cell % TILE, tile / tiles * TILE + cell / TILE])
     }
 
@@ -146,14 +147,17 @@ impl Grid {
 
 /// One rank's counts through declaring, partitioning, renumbering and fetching, and the messages of one exchange.
 fn set_up(comm: Box<dyn Comm>, library: &str) -> (Counts, usize) {
-    let (grid, rank) = (Grid { tiles: comm.size().isqrt() }, comm.rank());
+    let grid = Grid { tiles: comm.size().isqrt() };
+    let rank = comm.rank();
     let options = Options { renumber: Some(true), ..Options::default() };
     let mut runtime = Runtime::new(Box::new(CountingComm(comm)), options, Target::Sequential).unwrap();
-    let (ends, centres) = (grid.edges_of(rank), grid.cells_of(rank).map(|at| at.map(|x| x as f64)).collect::<Vec<_>>());
+    let ends = grid.edges_of(rank);
+    let centres = grid.cells_of(rank).map(|at| at.map(|x| x as f64)).collect::<Vec<_>>();
     let mut fetched = centres.clone();
     COUNTS.set(Counts::default());
 
-    let (cells, edges) = (runtime.declare_set("cells", centres.len()), runtime.declare_set("edges", ends.len()));
+    let cells = runtime.declare_set("cells", centres.len());
+    let edges = runtime.declare_set("edges", ends.len());
     let map = runtime.declare_map("sides", (edges, cells), Rows::new(ends.as_flattened(), 2)).unwrap();
     let shape = runtime.shape(2, size_of::<f64>(), "double").unwrap();
     let x = runtime.declare_dat("x", cells, shape, Contents::Copy(bytemuck::cast_slice(&centres))).unwrap();

@@ -42,11 +42,13 @@ fn value([panel, j, i, _]: Point) -> f64 {
 /// One rank's messages and bytes: for the ghosts that a cross reads, and for the cross's own halo.
 fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 2]> {
     let mut runtime = Runtime::new(comm, Options::default(), Target::Sequential)?;
-    let (data, full) = (panels(0, 0)?, panels(REACH, REACH)?);
+    let data = panels(0, 0)?;
+    let full = panels(REACH, REACH)?;
     let block = runtime.declare_block("sphere", data.clone(), full.clone(), None)?;
     let offsets: Vec<Point> = (-REACH..=REACH).flat_map(|away| [[0, away, 0, 0], [0, 0, away, 0]]).collect();
     let cross = runtime.declare_stencil("cross", (&block, &block), &offsets, Access::Read)?;
-    let (space, shape) = (&block.points, runtime.shape(COMPONENTS, size_of::<f64>(), "double")?);
+    let space = &block.points;
+    let shape = runtime.shape(COMPONENTS, size_of::<f64>(), "double")?;
     let mine: Vec<Point> = space.declared.mine().map(|number| full.at(number)).collect();
     let mut values: Vec<_> = mine.iter().map(|&point| [value(point); COMPONENTS]).collect();
 

@@ -39,7 +39,8 @@ pub fn at_most(limit: usize, value: usize, what: &str) -> Result<usize> {
 
 /// Checks the length of a name or a type string, which is `what`. The message shows only its start.
 pub fn check_name(what: &str, name: &str) -> Result<()> {
-    let (bytes, start) = (name.len(), || name.chars().take(32).collect::<String>());
+    let bytes = name.len();
+    let start = || name.chars().take(32).collect::<String>();
     ensure!(bytes <= NAME_BYTES, "{what} {:?}... has {bytes} bytes, but the limit is {NAME_BYTES}", start());
     Ok(())
 }

@@ -256,7 +256,8 @@ const BINDINGS: &[(&str, ThreadBinding)] = &[
 
 /// Splits a list at commas and spaces, but not between the slashes of an event such as `cpu/event=0xc0,umask=1/`.
 fn metrics(text: &str) -> Result<Vec<String>> {
-    let (mut names, mut in_event) = (vec![String::new()], false);
+    let mut names = vec![String::new()];
+    let mut in_event = false;
     for letter in text.chars() {
         in_event ^= letter == '/';
         match names.last_mut().filter(|_| !letter.is_whitespace() && (in_event || letter != ',')) {

@@ -80,7 +80,8 @@ mod tests {
 
     #[test]
     fn a_step_that_repeats_needs_no_new_buffer_after_its_second_time() {
-        let (mut spares, step) = (Spares::default(), [800, 100, 300, 800]);
+        let mut spares = Spares::default();
+        let step = [800, 100, 300, 800];
         misses(&mut spares, step);
         misses(&mut spares, step);
         assert_eq!(misses(&mut spares, step.repeat(5)), 0);

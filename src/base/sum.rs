@@ -75,7 +75,8 @@ impl Sum {
         // Adding one of these rounds to its place's unit, and leaves the digit in the low bits.
         let rounders: [f64; PLACES] =
             std::array::from_fn(|place| 1.5 * power_of_two(i64::from(MANTISSA_BITS) - 32 * place as i64));
-        let (mut totals, mut excess) = ([0u64; PLACES], 0);
+        let mut totals = [0u64; PLACES];
+        let mut excess = 0;
         for &term in terms {
             let term: f64 = term.into();
             excess |= limit.wrapping_sub(term.abs().to_bits());
@@ -117,7 +118,8 @@ impl Sum {
             _ => return f64::NAN,
         }
         let [high, low] = [0, 2].map(|place| (self.digits[place] << DIGIT_BITS) + self.digits[place + 1]);
-        let (high, low) = (high + (low >> u64::BITS), i128::from(low as u64));
+        let high = high + (low >> u64::BITS);
+        let low = i128::from(low as u64);
         // Where the whole would not fit, one bit stands for all of the low half, and rounds as that would.
         let units = match i64::try_from(high) {
             Ok(_) => (high << u64::BITS | low) as f64 * power_of_two(-96),

@@ -204,7 +204,8 @@ mod tests {
 
     #[test]
     fn unsigned_values_compare_as_unsigned() {
-        let (small, large) = (1u32.to_ne_bytes(), u32::MAX.to_ne_bytes());
+        let small = 1u32.to_ne_bytes();
+        let large = u32::MAX.to_ne_bytes();
         assert!(Arithmetic::Scalar(Scalar::U32).less(&small, &large));
         assert!(Arithmetic::Scalar(Scalar::I32).less(&large, &small));
     }

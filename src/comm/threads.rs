@@ -47,7 +47,8 @@ impl ThreadComm {
         let inboxes: Arc<[_]> = (0..ranks).map(|_| Default::default()).collect();
         std::thread::scope(|scope| {
             let start = |rank| {
-                let (comm, program) = (Self { rank: Rank(rank), inboxes: Arc::clone(&inboxes) }, &program);
+                let comm = Self { rank: Rank(rank), inboxes: Arc::clone(&inboxes) };
+                let program = &program;
                 scope.spawn(move || {
                     let _wake_others = AbandonOnPanic(comm.clone());
                     program(Box::new(comm))

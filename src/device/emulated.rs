@@ -181,7 +181,8 @@ impl Compiler for HostCompiler {
     fn compile(&self, source: &str) -> Result<Vec<u8>> {
         self.others.iter().try_for_each(|other| other.compile(source).map(drop))?;
         let folder = tempfile::tempdir().map_err(failure)?;
-        let (input, output) = (folder.path().join("kernel.cpp"), folder.path().join("kernel.so"));
+        let input = folder.path().join("kernel.cpp");
+        let output = folder.path().join("kernel.so");
         std::fs::write(&input, [DIALECT, source].concat()).map_err(failure)?;
         // A pipe would stay open in a process that the program forks meanwhile.
         let log = folder.path().join("log");

@@ -46,7 +46,8 @@ impl lop2_scalar {
         let (name, type_text) = unsafe { (boundary::name(self.name)?, text(self.r#type)) };
         let copy = || {
             ensure!(!self.r#type.is_null(), "its type is NULL");
-            let (dim, size) = (between(1, limits::DIM, self.dim, "its dim")?, at_least(1, self.size, "its size")?);
+            let dim = between(1, limits::DIM, self.dim, "its dim")?;
+            let size = at_least(1, self.size, "its size")?;
             limits::check_name("its type", &type_text)?;
             limits::at_most(limits::ROW_BYTES, layout::extent(dim, size), "its size in bytes")?;
             // SAFETY: the caller vouches for the values.

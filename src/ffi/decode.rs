@@ -174,9 +174,11 @@ impl Library {
     /// The argument's type is NULL or a string.
     unsafe fn decode_dat(&mut self, runner: Runner, arg: &op_arg) -> Result<DatArg> {
         let dat = self.dat(arg.dat)?;
+        let shape = &self.runtime.mesh()[dat].shape;
         // SAFETY: the caller vouches for the string.
-        let (shape, given) = (&self.runtime.mesh()[dat].shape, unsafe { text(arg.r#type) });
-        let (dim, declared) = (shape.dim, &shape.type_name);
+        let given = unsafe { text(arg.r#type) };
+        let dim = shape.dim;
+        let declared = &shape.type_name;
         if given != *declared && TypeName::parse(&given).name != declared {
             let mistake = format!("the dat has type {declared:?}, but is passed as {given:?}");
             self.judge(runner, Flaw { severity: severity_of_type(&given, shape.value_bytes), mistake })?;

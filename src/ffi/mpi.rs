@@ -123,8 +123,10 @@ pub unsafe extern "C" fn op_wait_all_cuda(arg: *mut op_arg) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
     with_shared_dat("op_mpi_get_data", dat, |library, id| {
-        let (bytes, mesh) = (library.runtime.declared_bytes(id), library.runtime.mesh());
-        let (size, original_set) = (mesh[mesh[id].set].declared as c_int, library.set_handle(mesh[id].set));
+        let bytes = library.runtime.declared_bytes(id);
+        let mesh = library.runtime.mesh();
+        let size = mesh[mesh[id].set].declared as c_int;
+        let original_set = library.set_handle(mesh[id].set);
         // SAFETY: the handles are live, and each new block has the size of what is written to it.
         unsafe {
             let [copy, set, data] =

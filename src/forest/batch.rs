@@ -82,7 +82,8 @@ mod tests {
             roots: links.iter().map(|&(rank, rows)| (Rank(rank), vec![Local(0); rows])).collect(),
             leaves: Vec::new(),
         };
-        let (cells, nodes) = (forest(&[(1, 3), (4, 1)]), forest(&[(4, 2)]));
+        let cells = forest(&[(1, 3), (4, 1)]);
+        let nodes = forest(&[(4, 2)]);
         let (mut outgoing, mut incoming) = Default::default();
         let batch = Batch::arrange(&[(&cells, 4), (&nodes, 16)], &mut outgoing, &mut incoming);
         assert_eq!(outgoing.parcels, [(Rank(1), 0..12), (Rank(4), 16..56)]);

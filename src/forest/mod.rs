@@ -33,7 +33,8 @@ pub struct Forest {
 impl Forest {
     /// Collective. Each item is a leaf, and the rank and row of its root.
     pub fn new(comm: &dyn Comm, leaves: impl IntoIterator<Item = (Local, (Rank, Local))>) -> Self {
-        let (mut mine, mut wanted) = (Sorter::default(), Sorter::default());
+        let mut mine = Sorter::default();
+        let mut wanted = Sorter::default();
         leaves.into_iter().for_each(|(leaf, (rank, root))| {
             mine.push(rank, leaf);
             wanted.push(rank, root);

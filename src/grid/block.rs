@@ -36,7 +36,8 @@ pub struct Stencil {
 impl Stencil {
     /// Checks that the offsets stay within `to`, and returns the ghosts that they reach.
     pub fn ghosts_reached((from, to): (&Block, &Block), offsets: &[Point]) -> Result<Region> {
-        let (axes, target) = (from.points.axes(), &to.points);
+        let axes = from.points.axes();
+        let target = &to.points;
         ensure!(
             axes == target.axes(),
             "block {:?} has {axes} axes, but {:?} has {}",

@@ -75,13 +75,15 @@ impl Cutter<'_> {
         ranks: &Range<usize>,
         first_above: usize,
     ) -> Candidate {
-        let (span, size) = (hull.0[axis], data.size() as f64);
+        let span = hull.0[axis];
+        let size = data.size() as f64;
         let shares = [self.share(ranks.start..first_above), self.share(first_above..ranks.end)];
         let loads = |index: i64| {
             let below = halves(data, axis, span.at(index))[0].size() as f64;
             [below / shares[0], (size - below) / shares[1]]
         };
-        let (mut low, mut high) = (1, span.count() - 1);
+        let mut low = 1;
+        let mut high = span.count() - 1;
         while low < high {
             let middle = low.midpoint(high);
             let [below, above] = loads(middle);
@@ -149,7 +151,8 @@ mod tests {
 
     #[test]
     fn panels_are_parted_before_they_are_cut() {
-        let (data, full) = ([[0, 6, 1], [0, 24, 1], [0, 24, 1]], [[0, 6, 1], [-2, 26, 1], [-2, 26, 1]]);
+        let data = [[0, 6, 1], [0, 24, 1], [0, 24, 1]];
+        let full = [[0, 6, 1], [-2, 26, 1], [-2, 26, 1]];
         for (ranks, counts) in [(2, [3, 24, 24]), (3, [2, 24, 24]), (24, [1, 12, 12]), (96, [1, 6, 6])] {
             for part in parts(&data, &full, &vec![1.0; ranks]) {
                 assert_eq!([0, 1, 2].map(|axis| part.hull().unwrap().0[axis].count()), counts);

@@ -188,7 +188,8 @@ mod tests {
 
         #[test]
         fn regions_behave_as_sets_of_points(steps in prop::collection::vec((0..5, ranges()), 1..8)) {
-            let (mut region, mut points) = (Region::empty(3), BTreeSet::new());
+            let mut region = Region::empty(3);
+            let mut points = BTreeSet::new();
             for (operation, ranges) in steps {
                 let (other, listed) = both_ways(ranges);
                 (region, points) = match operation {

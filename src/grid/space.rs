@@ -35,7 +35,8 @@ impl Space {
         let line = |start: u64, end: u64| {
             Region::of_ranges(&[[start as i64 + base, end as i64 + base, 1]]).expect("no set is that large")
         };
-        let (points, mine) = (line(0, declared.total()), line(declared.mine().start, declared.mine().end));
+        let points = line(0, declared.total());
+        let mine = line(declared.mine().start, declared.mine().end);
         Self { set, name: name.to_owned(), core: points.hull(), points, mine, cuts: None, declared, base }
     }
 
@@ -83,7 +84,9 @@ impl Space {
 
     #[cold]
     fn out_of_range(&self, role: &str, element: i64) -> Error {
-        let (name, total, base) = (&self.name, self.declared.total(), self.base);
+        let name = &self.name;
+        let total = self.declared.total();
+        let base = self.base;
         Error::new(format!("{role} {element} is out of range: set {name:?} has {total} elements, numbered from {base}"))
     }
 

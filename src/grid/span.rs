@@ -25,7 +25,10 @@ pub enum Fold {
 
 /// The greatest common divisor g of two numbers that are not negative, and an x with a x = g, modulo b.
 fn euclid(a: i64, b: i64) -> (i64, i64) {
-    let ((mut g, mut rest), (mut x, mut next)) = ((a, b), (1, 0));
+    let mut g = a;
+    let mut rest = b;
+    let mut x = 1;
+    let mut next = 0;
     while rest != 0 {
         (x, next) = (next, x - g / rest * next);
         (g, rest) = (rest, g % rest);
@@ -109,11 +112,13 @@ impl Span {
 
     /// The coordinates that both have, by the Chinese remainder theorem.
     pub fn intersection(self, other: Self) -> Option<Self> {
-        let (low, high) = (self.start.max(other.start), self.last().min(other.last()));
+        let low = self.start.max(other.start);
+        let high = self.last().min(other.last());
         if self.step == 1 && other.step == 1 {
             return Self::new(low, high + 1, 1);
         }
-        let ((divisor, inverse), gap) = (euclid(self.step, other.step), other.start - self.start);
+        let (divisor, inverse) = euclid(self.step, other.step);
+        let gap = other.start - self.start;
         if low > high || gap % divisor != 0 {
             return None;
         }
@@ -128,7 +133,8 @@ impl Span {
         let Some(part) = self.intersection(other) else { return vec![self] };
         let mut rest = vec![Self::new(self.start, part.start, self.step)];
         // What lies between the part's coordinates is either a span for each gap, or one for each place in a gap.
-        let (gaps, in_each) = (part.count - 1, part.step / self.step - 1);
+        let gaps = part.count - 1;
+        let in_each = part.step / self.step - 1;
         if gaps <= in_each {
             rest.extend((0..gaps).map(|gap| Self::new(part.at(gap) + self.step, part.at(gap + 1), self.step)));
         } else {
@@ -156,7 +162,8 @@ impl Span {
         if how == Fold::None || (self.start..=self.last()).contains(&coordinate) {
             return coordinate;
         }
-        let (past, length) = (coordinate.saturating_sub(self.start), self.count * self.step);
+        let past = coordinate.saturating_sub(self.start);
+        let length = self.count * self.step;
         let there_and_back = |period: i64, turn: i64| {
             let place = past.rem_euclid(period.max(1));
             if place < length { place } else { turn - place }

@@ -91,7 +91,8 @@ struct Exec {
 
 impl Exec {
     fn find(comm: &dyn Comm, mesh: &Mesh, blocks: &[Blocks], set: SetId) -> Self {
-        let (mut exports, mut readers) = (Sorter::default(), Vec::new());
+        let mut exports = Sorter::default();
+        let mut readers = Vec::new();
         for map in mesh[set].maps_from.iter().map(|&map| &mesh[map]) {
             let targets = &blocks[map.to.0];
             for (row, entries) in map.global().iter().enumerate() {
@@ -174,7 +175,9 @@ impl Numbering {
 
 fn localise(mesh: &mut Mesh, id: MapId, exec_rows: &[Global], numberings: &[Numbering]) -> Result<()> {
     let map = &mesh[id];
-    let (from, to, global) = (&numberings[map.from.0], &numberings[map.to.0], map.global());
+    let from = &numberings[map.from.0];
+    let to = &numberings[map.to.0];
+    let global = map.global();
     let mut table = mesh.allocate_map(map, from.sizes.runnable())?;
     let rows = from.previous.iter().map(|row| global.row(row.index())).chain(Rows::new(exec_rows, map.dim).iter());
     for (room, row) in table.values_mut::<Local>().chunks_exact_mut(map.dim).zip(rows) {
@@ -191,7 +194,8 @@ fn connect(comm: &dyn Comm, exec: Exec, numbering: &Numbering) -> Halo {
     forest.renumber_roots(|row| numbering.place[row.index()]);
     forest.renumber_leaves(|ghost| Local::new(numbering.sizes.owned + ghost.index()));
     // Each neighbour asked for its exec halo first.
-    let (mut export_exec, mut export_nonexec) = (Links::new(), Links::new());
+    let mut export_exec = Links::new();
+    let mut export_nonexec = Links::new();
     for (rank, rows) in &forest.roots {
         let running = exec.forest.roots.binary_search_by_key(rank, |(rank, _)| *rank);
         let (running, read) = rows.split_at(running.map_or(0, |link| exec.forest.roots[link].1.len()));

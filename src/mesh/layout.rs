@@ -269,7 +269,8 @@ impl DeviceLayout {
         if !self.soa || self.dim == 1 {
             return write(0, host);
         }
-        let (picks, mut buffer) = (self.strip_picks(), Vec::new());
+        let picks = self.strip_picks();
+        let mut buffer = Vec::new();
         for piece in self.pieces() {
             buffer.resize(piece.bytes.len(), 0);
             for (start, strip) in self.strips(&piece) {
@@ -285,7 +286,8 @@ impl DeviceLayout {
         if !self.soa || self.dim == 1 {
             return read(0, host);
         }
-        let (picks, mut buffer) = (self.strip_picks(), Vec::new());
+        let picks = self.strip_picks();
+        let mut buffer = Vec::new();
         for piece in self.pieces() {
             buffer.resize(piece.bytes.len(), 0);
             read(piece.bytes.start, &mut buffer)?;
@@ -370,7 +372,8 @@ mod tests {
 
     #[test]
     fn soa_matches_what_generated_code_expects_and_comes_back() {
-        let (rows, dim) = (400_001, 3);
+        let rows = 400_001;
+        let dim = 3;
         let host: Vec<u32> = (0..1_200_003).collect();
         let layout = DeviceLayout::of_dat(rows, dim, 4, true);
         let mut device = vec![0u32; layout.bytes() / 4];
@@ -395,7 +398,8 @@ mod tests {
         for (rows, dim) in [(0, 3), (23, 100_000), (301, 10_000)] {
             let host: Vec<u32> = (0..(rows * dim) as u32).collect();
             let layout = DeviceLayout::of_dat(rows, dim, 4, true);
-            let (mut device, mut copies) = (vec![0u8; layout.bytes()], 0);
+            let mut device = vec![0u8; layout.bytes()];
+            let mut copies = 0;
             let write = |at: usize, piece: &[u8]| {
                 device[at..][..piece.len()].copy_from_slice(piece);
                 copies += 1;

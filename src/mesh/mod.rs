@@ -72,7 +72,9 @@ pub struct Set {
 impl Set {
     /// Takes new sizes, if C can still count them.
     pub fn resize(&mut self, sizes: Sizes) -> Result<()> {
-        let (name, total, limit) = (&self.name, sizes.total(), Local::LIMIT);
+        let name = &self.name;
+        let total = sizes.total();
+        let limit = Local::LIMIT;
         ensure!(total <= limit, "set {name:?} would have {total} elements on one rank, but the limit is {limit}");
         self.sizes = sizes;
         Ok(())
@@ -339,7 +341,8 @@ impl Mesh {
 
     /// A dat's local rows, for writing.
     pub fn rows_mut(&mut self, dat: DatId) -> RowsMut<'_, u8> {
-        let ((bytes, width), holder) = (self.bytes_of(dat), self.holder(dat));
+        let (bytes, width) = self.bytes_of(dat);
+        let holder = self.holder(dat);
         let Storage::Buffer(buffer) = &mut self[holder].storage else { unreachable!("overlays name their holder") };
         RowsMut::new(&mut buffer.values_mut()[bytes], width)
     }

@@ -190,7 +190,8 @@ impl Operator {
 
     /// Notes a stencil that will read y.
     pub fn serve(&mut self, stencil: &Stencil) -> Result<()> {
-        let (name, y) = (&stencil.name, &self.y().space);
+        let name = &stencil.name;
+        let y = &self.y().space;
         ensure!(stencil.to == y.set, "it writes set {:?}, but stencil {name:?} leads to another", y.name);
         self.served.push(stencil.clone());
         Ok(())
@@ -244,7 +245,8 @@ impl Operator {
 
     /// Adds rows that follow a formula. Like the other calls, it returns the piece's number.
     pub fn add_formula(&mut self, input: usize, selection: &Selection, formula: Formula) -> Result<usize> {
-        let (y, x) = (&self.y().space, &self.input(input)?.space);
+        let y = &self.y().space;
+        let x = &self.input(input)?.space;
         ensure!(
             formula.map.is_some() || x.axes() == y.axes(),
             "set {:?} has {} axes, but set {:?} has {}, so only a map or rows can lead from one to the other",
@@ -286,7 +288,9 @@ impl Operator {
         selection: &Selection,
         mut write: impl FnMut(usize, u64, &mut RowWriter<'_>) -> Result<()>,
     ) -> Result<usize> {
-        let (y, x, source) = (self.y(), self.input(input)?, Source::Input(input as u8));
+        let y = self.y();
+        let x = self.input(input)?;
+        let source = Source::Input(input as u8);
         let mut table = RowTable::default();
         for (position, number) in selection.share(&y.space)? {
             let written =
@@ -386,7 +390,8 @@ impl Operator {
     /// Checks that a sum in an element's row has as many components as y.
     #[inline]
     pub(super) fn check_components(&self, number: u64, sum: &Sum<'_>) -> Result<()> {
-        let (dim, x) = (self.y().dim, self.field_of(sum.source));
+        let dim = self.y().dim;
+        let x = self.field_of(sum.source);
         if sum.mix.is_some() || x.dim == dim {
             return Ok(());
         }

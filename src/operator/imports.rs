@@ -138,7 +138,8 @@ impl Delivery {
     }
 
     fn fetch(&self, comm: &dyn Comm, operator: &Operator, time: f64) -> Vec<f64> {
-        let (function, y) = (&operator.values[self.function], operator.y());
+        let function = &operator.values[self.function];
+        let y = operator.y();
         let mut given = vec![0.0; layout::extent(self.needed.len(), y.dim)];
         let mut rows = RowsMut::new(&mut given, y.dim);
         self.needed.iter().enumerate().for_each(|(row, index)| function.write(y, index.index(), time, rows.row(row)));

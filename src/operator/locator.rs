@@ -27,7 +27,8 @@ pub struct Locator {
 impl Locator {
     /// `numbers` has each row's. `homes` says which rank is asked about each.
     pub fn new(numbers: impl Iterator<Item = u64>, homes: &Blocks) -> Self {
-        let (mut runs, mut rows): (Vec<Run>, u32) = (Vec::new(), 0);
+        let mut runs: Vec<Run> = Vec::new();
+        let mut rows: u32 = 0;
         for number in numbers {
             match runs.last_mut() {
                 Some(run) if run.number + u64::from(run.count) == number => run.count += 1,
@@ -62,14 +63,17 @@ impl Locator {
     pub fn find_with_room(&self, number: u64, step: i64) -> Option<(Local, usize)> {
         let mut at = 0;
         let row = self.find(number, &mut at)?;
-        let (before, count) = (number - self.runs[at].number, u64::from(self.runs[at].count));
+        let before = number - self.runs[at].number;
+        let count = u64::from(self.runs[at].count);
         let room = if step < 0 { before } else { count - 1 - before };
         Some((row, room.checked_div(step.unsigned_abs()).map_or(usize::MAX, |steps| steps as usize)))
     }
 
     /// Collective. Where each of `numbers` is: here if it can be, and otherwise on the lowest rank that has it.
     pub fn locate(&self, comm: &dyn Comm, numbers: impl Iterator<Item = u64>) -> Vec<(Rank, Local)> {
-        let (mut hint, mut elsewhere, me) = (0, Vec::new(), comm.rank());
+        let mut hint = 0;
+        let mut elsewhere = Vec::new();
+        let me = comm.rank();
         let look = |(at, number)| {
             let row = self.find(number, &mut hint);
             elsewhere.extend(row.is_none().then_some((at, number)));

@@ -33,7 +33,9 @@ impl Growing {
 
     /// Takes `next` for one more turn of the loop at `level`, if it is that.
     fn absorb(&mut self, level: usize, next: &Self) -> bool {
-        let (count, ours, theirs) = (self.nest.counts[level], &mut self.nest, &next.nest);
+        let count = self.nest.counts[level];
+        let ours = &mut self.nest;
+        let theirs = &next.nest;
         let follows = |(a, b): (&Walk, &Walk)| {
             let expected = i64::from(a.start) + i64::from(count) * i64::from(a.steps[level]);
             (count == 1 || expected == i64::from(b.start)) && a.steps[..level] == b.steps[..level]
@@ -54,7 +56,8 @@ impl Growing {
     /// Drops the loops of one turn, and joins those that continue one another.
     fn finish(self) -> Part {
         let Self { groups, waits, mut nest } = self;
-        let (counts, mut kept) = (std::mem::replace(&mut nest.counts, [1; LEVELS]), 0);
+        let counts = std::mem::replace(&mut nest.counts, [1; LEVELS]);
+        let mut kept = 0;
         for level in (0..LEVELS).filter(|&level| counts[level] > 1) {
             let continues = |inner: usize, walk: &Walk| {
                 i64::from(walk.steps[inner]) * i64::from(nest.counts[inner]) == i64::from(walk.steps[level])
@@ -75,7 +78,8 @@ impl Growing {
 /// Takes `other` into `nest` as the second turn of a new loop, if the two differ only in where they start, and their lines
 /// take turns in storage.
 fn interleave(nest: &mut Nest, other: &Nest) -> bool {
-    let (y, gap) = (nest.walks[0], other.walks[0].start - nest.walks[0].start);
+    let y = nest.walks[0];
+    let gap = other.walks[0].start - nest.walks[0].start;
     let level = (0..LEVELS).find(|&level| nest.counts[level] > 1 && y.steps[level] > gap);
     let is_twin = nest.counts == other.counts
         && have_same_bits(&nest.weights, &other.weights)
@@ -137,8 +141,10 @@ where
     Stretch: Fn(&Line, &[Group], &Nest) -> Option<usize>,
 {
     fn in_line(&mut self, mut point: Point) -> Result<Vec<Growing>> {
-        let (span, mut nests) = (self.cuboid.0[self.line_axis], Vec::<Growing>::new());
-        let (mut next, mut last) = (0, point);
+        let span = self.cuboid.0[self.line_axis];
+        let mut nests = Vec::<Growing>::new();
+        let mut next = 0;
+        let mut last = point;
         last[self.line_axis] = span.last();
         while next < span.count() {
             point[self.line_axis] = span.at(next);
@@ -169,8 +175,10 @@ where
         if axis == self.line_axis {
             return self.in_line(point);
         }
-        let (span, level) = (self.cuboid.0[axis], self.line_axis - axis);
-        let (mut nests, mut open) = (Vec::<Growing>::new(), std::collections::VecDeque::new());
+        let span = self.cuboid.0[axis];
+        let level = self.line_axis - axis;
+        let mut nests = Vec::<Growing>::new();
+        let mut open = std::collections::VecDeque::new();
         for index in 0..span.count() {
             point[axis] = span.at(index);
             let mut candidates = std::mem::take(&mut open);

@@ -145,7 +145,9 @@ impl<'a> Placer<'a> {
 
     /// The parts that write y.
     pub fn parts(&mut self, rows: &Resolved<'_>) -> Result<Vec<Part>> {
-        let (mut terms, mut placed, mut bundler) = (Terms::default(), Placed::default(), Bundler::default());
+        let mut terms = Terms::default();
+        let mut placed = Placed::default();
+        let mut bundler = Bundler::default();
         let mut is_scattered = vec![false; rows.owned.rows()];
         for target in rows.scattered().filter(|&(row, _)| self.fates.is_written(row)) {
             is_scattered[target.0.index()] = true;
@@ -153,7 +155,8 @@ impl<'a> Placer<'a> {
             self.place(target, &terms, Kind::InBundle, &mut placed)?;
             bundler.push(&placed);
         }
-        let (mut parts, mut hint) = (bundler.finish(), 0);
+        let mut parts = bundler.finish();
+        let mut hint = 0;
         let Self { owners, is_y, fates, .. } = *self;
         let surroundings = Surroundings { rows, owners, is_y, fates, is_scattered: &is_scattered };
         for (cuboid, cell) in rows.cells.boxes() {

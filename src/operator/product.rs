@@ -201,7 +201,8 @@ impl Merged<'_> {
     }
 
     fn add_product(&mut self, outer: Option<&Matrix>, weight: f64, inner: &Sum<'_>) {
-        let (dim, inner_dim) = (self.product.y().dim, self.product.field_of(inner.source).dim);
+        let dim = self.product.y().dim;
+        let inner_dim = self.product.field_of(inner.source).dim;
         let both =
             outer.zip(inner.mix).map(|(outer, inner)| multiply(Rows::new(outer, dim), Rows::new(inner, inner_dim)));
         let mix = both.as_ref().or(outer).or(inner.mix);

@@ -173,7 +173,8 @@ impl Fates {
 
     /// Collective. Fails at the first ghost that a stencil reads and no piece covers.
     fn check_ghosts(&self, comm: &dyn Comm, rows: &Resolved<'_>) -> Result<()> {
-        let (space, mut hint) = (&rows.operator.y().space, 0);
+        let space = &rows.operator.y().space;
+        let mut hint = 0;
         for stencil in &rows.operator.served {
             let mine = stencil.reads.intersection(&space.mine);
             let places = mine.points().map(|point| rows.place_of(&point, &mut hint));
@@ -181,7 +182,8 @@ impl Fates {
             let join = |a: [u64; 2], b: [u64; 2]| [a[0].min(b[0]), a[1] + b[1]];
             let [first, count] = comm.reduce(missing.fold([u64::MAX, 0], join), join);
             if count > 0 {
-                let (name, ghost) = (&stencil.name, show(&space.points.at(first), space.axes()));
+                let name = &stencil.name;
+                let ghost = show(&space.points.at(first), space.axes());
                 let others = if count > 1 { format!(", nor {} more that it reads", count - 1) } else { String::new() };
                 bail!(
                     "stencil {name:?} reads the ghost {ghost} of block {:?}, but no piece defines it{others}",

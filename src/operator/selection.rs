@@ -78,7 +78,8 @@ impl Selection {
             (Self::Points(a), Self::Points(b), Combination::Difference) => Self::Points(a.difference(b)),
             (Self::Elements(a), Self::Elements(b), Combination::Union) => Self::list(a.iter().chain(b).copied()),
             (Self::Elements(a), Self::Elements(b), _) => {
-                let (b, keeps_common) = (FxHashSet::from_iter(b), how == Combination::Intersection);
+                let b = FxHashSet::from_iter(b);
+                let keeps_common = how == Combination::Intersection;
                 Self::Elements(a.iter().copied().filter(|element| b.contains(element) == keeps_common).collect())
             }
             _ => unreachable!("their kinds have been checked"),
@@ -87,7 +88,8 @@ impl Selection {
 
     /// Checks that points are all in `space`.
     pub(super) fn check_points(region: &Region, space: &Space) -> Result<()> {
-        let (given, axes) = (region.axes(), space.axes());
+        let given = region.axes();
+        let axes = space.axes();
         ensure!(given == axes, "the region has {given} axes, but set {:?} has {axes}", space.name);
         let outside = region.difference(&space.points).first();
         outside.map_or(Ok(()), |point| Err(space.lacks(&point).within("the region reaches too far")))

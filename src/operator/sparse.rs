@@ -46,11 +46,13 @@ impl Bundler {
 
 impl Bundles {
     fn push(&mut self, row: &Placed) {
-        let (lane, first) = (self.rows.len() % BUNDLE, self.rows.len() / BUNDLE * self.slots);
+        let lane = self.rows.len() % BUNDLE;
+        let first = self.rows.len() / BUNDLE * self.slots;
         self.rows.push(row.row);
         self.columns.resize(first + self.slots, [0; BUNDLE]);
         self.weights.resize(first + self.slots, [0.0; BUNDLE]);
-        let (mut terms, mut slot) = (row.terms.iter().map(|&(column, weight)| (column.0, weight)), first);
+        let mut terms = row.terms.iter().map(|&(column, weight)| (column.0, weight));
+        let mut slot = first;
         for group in &row.groups {
             let matrix = group.is_mixed().then_some((group.mix, 0.0));
             for (column, weight) in matrix.into_iter().chain(terms.by_ref().take(group.terms as usize)) {

@@ -54,10 +54,12 @@ impl Surroundings<'_> {
         let is_dense = line.last[last_axis] - line.here[last_axis] == line.ahead as i64;
         (self.rows.is_affine(cell, is_dense) && groups.iter().all(|group| group.table.is_dat())).then_some(())?;
         let [here, last] = [&line.here, &line.last].map(|point| {
-            let (number, mut terms) = (self.rows.operator.y().space.points.number_of(point)?, Terms::default());
+            let number = self.rows.operator.y().space.points.number_of(point)?;
+            let mut terms = Terms::default();
             self.rows.row_in(cell, (number, point), &mut terms).ok().map(|()| (number, terms))
         });
-        let (here, last) = (here?, last?);
+        let here = here?;
+        let last = last?;
 
         let y = Track::new(self.rows.owned, [here.0, last.0], line, &nest.walks[0])?;
         let mut length = y.passing(line.ahead, |row| self.fates.is_written(row) && !self.is_scattered[row.index()]);

@@ -113,8 +113,11 @@ impl<'a> Chooser<'a> {
     }
 
     fn as_listed(&mut self, dat: DatId) -> Result<Choice> {
-        let (mesh, ranks) = (self.mesh, self.comm.size());
-        let (name, set, shape) = (&mesh[dat].name, mesh[dat].set, &mesh[dat].shape);
+        let mesh = self.mesh;
+        let ranks = self.comm.size();
+        let name = &mesh[dat].name;
+        let set = mesh[dat].set;
+        let shape = &mesh[dat].shape;
         if let Some(asked) = self.request.set.filter(|&asked| asked != set) {
             bail!("dat {name:?} is on set {:?}, so it cannot split set {:?}", mesh[set].name, mesh[asked].name);
         }
@@ -124,7 +127,8 @@ impl<'a> Chooser<'a> {
             _ => return self.give_up(self.misfit(dat, "one int")),
         };
         let owner = |(row, bytes)| {
-            let (rank, row) = (read(bytes), self.declared_row(set, row));
+            let rank = read(bytes);
+            let row = self.declared_row(set, row);
             ensure!(
                 (0..ranks as i64).contains(&rank),
                 "dat {name:?} gives element {row} to rank {rank}, but there are {ranks} ranks"
@@ -149,7 +153,10 @@ impl<'a> Chooser<'a> {
     }
 
     fn by_graph(&mut self, library: Library, map: MapId) -> Result<Choice> {
-        let (comm, blocks, shares, map) = (self.comm, self.blocks, self.shares, &self.mesh[map]);
+        let comm = self.comm;
+        let blocks = self.blocks;
+        let shares = self.shares;
+        let map = &self.mesh[map];
         // GEOMKWAY only starts from coordinates, so it can do without.
         let dat = self.request.dat.filter(|&dat| self.request.routine == "GEOMKWAY" && self.mesh[dat].set == map.to);
         let points = dat.map(|dat| self.points(dat)).transpose()?.flatten();
@@ -162,7 +169,8 @@ impl<'a> Chooser<'a> {
     fn points(&self, dat: DatId) -> Result<Option<Points<'a>>> {
         let Some(points) = Points::of(self.mesh, dat) else { return Ok(None) };
         let check = |row| {
-            let (point, name) = (points.get(row), &self.mesh[dat].name);
+            let point = points.get(row);
+            let name = &self.mesh[dat].name;
             ensure!(
                 point.iter().all(|value| value.is_finite()),
                 "dat {name:?} puts element {} at {:?}, but coordinates must be finite",
@@ -180,7 +188,9 @@ impl<'a> Chooser<'a> {
     }
 
     fn misfit(&self, dat: DatId, needed: &str) -> String {
-        let (method, name, shape) = (self.request.library, &self.mesh[dat].name, &self.mesh[dat].shape);
+        let method = self.request.library;
+        let name = &self.mesh[dat].name;
+        let shape = &self.mesh[dat].shape;
         format!("{method} needs {needed} for each element, but dat {name:?} has {} of {:?}", shape.dim, shape.type_name)
     }
 }

@@ -28,7 +28,8 @@ pub fn spread(
     // into it maybe not.
     let mut by_targets = BinaryHeap::new();
     let mut by_sources = BinaryHeap::new();
-    let (mut set, mut parts) = (primary, parts);
+    let mut set = primary;
+    let mut parts = parts;
     loop {
         let forced: Vec<&Map> = forced.iter().map(|&map| &mesh[map]).filter(|map| map.to == set).collect();
         if !forced.is_empty() {

@@ -61,7 +61,8 @@ impl Graph {
     /// Collective. Any rank may list any arc, and both directions must be listed. Repeats add up; loops are dropped.
     pub fn new(comm: &dyn Comm, blocks: Blocks, weights: Vec<u64>, arcs: &impl Arcs) -> Self {
         let mut starts = huge::zeros::<usize>(weights.len() + 1);
-        let (mut elsewhere, mut foreign) = (Sorter::default(), Vec::new());
+        let mut elsewhere = Sorter::default();
+        let mut foreign = Vec::new();
         let mut count = |from: Local, to: Global| {
             starts[from.index()] += 1;
             if blocks.local(to).is_none() {
@@ -101,7 +102,8 @@ impl Graph {
     fn merge_repeats(&mut self) {
         let mut kept = 0;
         for vertex in self.vertices() {
-            let (first, listed) = (kept, self.starts[vertex]..self.starts[vertex + 1]);
+            let first = kept;
+            let listed = self.starts[vertex]..self.starts[vertex + 1];
             self.neighbours[listed.clone()].sort_unstable_by_key(|neighbour| neighbour.vertex);
             for at in listed {
                 let next = self.neighbours[at];

@@ -112,7 +112,8 @@ fn through(
 ) -> Result<Option<Vec<Rank>>> {
     let connected = graph.vertices().map(|vertex| !graph.neighbours(vertex).is_empty()).collect();
     let Some(spread) = Spread::new(comm, connected) else { return Ok(None) };
-    let (graph, blocks) = (spread.graph(comm, graph), spread.block_starts(comm, width)?);
+    let graph = spread.graph(comm, graph);
+    let blocks = spread.block_starts(comm, width)?;
     let arcs = comm.sum(graph.all_neighbours().len());
     ensure!(arcs <= width.limit(), "its 32-bit integers cannot count {arcs} neighbours");
     let starts = width.integers(graph.starts().iter().map(|&start| start as u64));
@@ -135,7 +136,9 @@ struct Spread {
 impl Spread {
     fn new(comm: &dyn Comm, is_given: Vec<bool>) -> Option<Self> {
         let given = Blocks::new(comm, is_given.iter().filter(|&&given| given).count());
-        let (total, ranks, mine) = (given.total(), comm.size() as u64, given.mine().count());
+        let total = given.total();
+        let ranks = comm.size() as u64;
+        let mine = given.mine().count();
         if total < FEWEST_PER_RANK * ranks {
             return None;
         }

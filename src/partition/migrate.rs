@@ -56,7 +56,8 @@ fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> 
     for dat in mesh.stored_on(set) {
         let mut moved = mesh.allocate_dat(&mesh[dat], owned)?;
         let width = mesh[dat].shape.row_bytes();
-        let (rows, room) = (Rows::new(mesh.buffer(dat).values::<u8>(), width), RowsMut::new(moved.values_mut(), width));
+        let rows = Rows::new(mesh.buffer(dat).values::<u8>(), width);
+        let room = RowsMut::new(moved.values_mut(), width);
         heap::for_object("dat", &mesh[dat].name, || forest.pull(comm, rows, room));
         mesh[dat].storage = Storage::Buffer(moved);
     }

@@ -34,7 +34,8 @@ fn local_pieces(graph: &Graph) -> Vec<Vec<usize>> {
     let mut pieces = Vec::new();
     for start in graph.vertices() {
         if take(start) {
-            let (mut piece, mut next) = (vec![start], 0);
+            let mut piece = vec![start];
+            let mut next = 0;
             while let Some(&vertex) = piece.get(next) {
                 piece.extend(graph.neighbours(vertex).iter().map(|n| n.vertex.index()).filter(|&other| take(other)));
                 next += 1;

@@ -63,7 +63,8 @@ impl Expectation {
     pub fn predict(expected: &[Self], auto_soa: bool) -> Option<Pattern> {
         let predict = |(position, expected): (usize, &Self)| {
             let kind = expected.kind.filter(|_| !expected.optional && expected.parameter.value_bytes > 0)?;
-            let (indirect, slots) = (expected.indirect?, expected.slots?);
+            let indirect = expected.indirect?;
+            let slots = expected.slots?;
             let same_entry_as = if indirect { expected.same_entry_as } else { position };
             let index = ArgPattern { indirect, slots, same_entry_as, ..ArgPattern::new(kind, position) };
             let Parameter { value_bytes, number } = expected.parameter;

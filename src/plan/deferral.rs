@@ -105,7 +105,8 @@ pub struct Rehearsal<'a> {
 impl<'a> Rehearsal<'a> {
     /// The start of the loop.
     pub fn new(queues: &'a Queues<'a>, may_add_in_place: bool) -> Self {
-        let (heads, parked) = (queues.starts[..queues.rows()].to_vec(), vec![NOT_YET; queues.total()]);
+        let heads = queues.starts[..queues.rows()].to_vec();
+        let parked = vec![NOT_YET; queues.total()];
         let (park_rows, entries, additions, increments) = Default::default();
         Self { queues, may_add_in_place, heads, parked, park_rows, entries, additions, increments }
     }
@@ -129,7 +130,8 @@ impl<'a> Rehearsal<'a> {
     }
 
     fn take(&mut self, increments: &[Increment], vacant: &mut Vec<Local>) -> Handling {
-        let (first_entry, first_addition) = (self.entries.len(), self.additions.len());
+        let first_entry = self.entries.len();
+        let first_addition = self.additions.len();
         let least = LANES * self.queues.columns();
         if !(self.may_add_in_place && increments.len() >= least && self.take_in_turn(increments)) {
             (0..increments.len().max(least)).for_each(|_| self.take_vacant(vacant));

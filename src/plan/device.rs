@@ -114,7 +114,8 @@ mod tests {
             let plan = DevicePlan::of_tiles(elements.clone(), &Conflicts::new(&mesh, &columns));
             let mut run = Vec::new();
             for wave in &plan.waves {
-                let (mut block_on, mut thread_on) = (HashMap::new(), HashMap::new());
+                let mut block_on = HashMap::new();
+                let mut thread_on = HashMap::new();
                 for tile in &plan.order[wave.positions.clone()] {
                     for (element, colour) in (tile.begin as usize..tile.end as usize).zip(tile.colour) {
                         run.extend((u32::from(colour) < tile.colours).then_some(element));

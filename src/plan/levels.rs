@@ -63,7 +63,9 @@ pub fn levels(conflicts: &Conflicts<'_>, keys: &[u64], ranks: Option<Ranks<'_>>)
     }
     let touched = |element: usize| conflicts.touched(element..element + 1);
     let mut waiting = Waiting::new(conflicts, keys);
-    let (mut levels, mut count, mut left) = (vec![0; keys.len()], 0, keys.len());
+    let mut levels = vec![0; keys.len()];
+    let mut count = 0;
+    let mut left = keys.len();
     // A row's owner has all of its elements, and so knows whose turn it is.
     let mut turns = vec![u64::MAX; conflicts.targets()];
     let mut changed: Vec<usize> = (0..conflicts.targets()).collect();

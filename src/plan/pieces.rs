@@ -44,10 +44,12 @@ impl Pieces {
     }
 
     fn cut(&mut self, runs: &[Range<usize>], is_plain: &mut impl FnMut(Range<usize>) -> bool) -> Range<usize> {
-        let (first, mut last_kind) = (self.elements.len(), None);
+        let first = self.elements.len();
+        let mut last_kind = None;
         for batch in runs.iter().flat_map(|run| layout::blocks(run.clone(), LANES)) {
             let plain = is_plain(batch.clone());
-            let (kind, longest) = ((batch.len() == LANES).then_some(plain), if plain { PLAIN_PIECE } else { PIECE });
+            let kind = (batch.len() == LANES).then_some(plain);
+            let longest = if plain { PLAIN_PIECE } else { PIECE };
             match self.elements.last_mut().filter(|_| kind.is_some() && kind == last_kind) {
                 Some(last) if last.end == batch.start && last.len() < longest => last.end = batch.end,
                 _ => self.elements.push(batch),

@@ -36,7 +36,8 @@ impl<'a> Queues<'a> {
     pub fn new(mesh: &'a Mesh, columns: &[Column], declared_order: &[Local]) -> Result<Self> {
         let set = &mesh[columns[0].set];
         let count = layout::extent(layout::padded(declared_order.len()), columns.len());
-        let (name, limit) = (&set.name, u32::MAX);
+        let name = &set.name;
+        let limit = u32::MAX;
         ensure!(count < limit as usize, "{count} increments reach set {name:?} on one rank, but the limit is {limit}");
         let columns: Vec<_> =
             columns.iter().filter_map(|column| column.via).map(|(map, slot)| (mesh[map].local(), slot)).collect();

@@ -114,7 +114,8 @@ fn colours(runs: &[Range<usize>], conflicts: &Conflicts<'_>, threads: usize) -> 
 
 fn spread(blocks: Vec<Range<usize>>, threads: usize) -> Phase {
     let elements: usize = blocks.iter().map(Range::len).sum();
-    let (threads, count) = (if elements < WORTH_SHARING { 1 } else { threads }, blocks.len());
+    let threads = if elements < WORTH_SHARING { 1 } else { threads };
+    let count = blocks.len();
     let mut phase = Phase::default();
     blocks.into_iter().enumerate().for_each(|(place, block)| phase.add(place * threads / count, block));
     phase

@@ -108,7 +108,8 @@ impl Counting {
     /// The counts of the launch whose passes have just run.
     pub fn take(&mut self) -> Counts {
         let taken = self.with_meter(|setup| Ok((setup.counters.clone(), setup.meter.take()?))).unwrap_or_default();
-        let (unrepeatable, mut counts) = (self.unrepeatable.take(), Counts::default());
+        let unrepeatable = self.unrepeatable.take();
+        let mut counts = Counts::default();
         for counter in self.available() {
             let name = self.counters[counter].name.clone();
             let count = taken.0.iter().position(|&taken| taken == counter).map(|place| taken.1[place]);

@@ -35,15 +35,19 @@ impl<'a> Bus<'a> {
         let pool = match self {
             Self::Host(pool) => pool,
             Self::Device(device) => {
-                let [from, to] = [device.allocate(bytes, Memory::Device)?, device.allocate(bytes, Memory::Device)?];
+                let from = device.allocate(bytes, Memory::Device)?;
+                let to = device.allocate(bytes, Memory::Device)?;
                 return Ok(Box::new(move |copies| {
                     (0..copies).try_for_each(|_| to.queue_copy(&*from)).and_then(|()| device.synchronize())
                 }));
             }
         };
-        let (mut from, mut to, mut is_new) = (HostBuffer::zeroed(bytes)?, HostBuffer::zeroed(bytes)?, true);
+        let mut from = HostBuffer::zeroed(bytes)?;
+        let mut to = HostBuffer::zeroed(bytes)?;
+        let mut is_new = true;
         Ok(Box::new(move |copies| {
-            let (threads, fills) = (pool.map_or(1, Pool::threads), std::mem::take(&mut is_new));
+            let threads = pool.map_or(1, Pool::threads);
+            let fills = std::mem::take(&mut is_new);
             let [from, to] =
                 [&mut from, &mut to].map(|it| RowsMut::new(it.values_mut(), CACHE_LINE).into_shares(threads));
             let shares = from.into_iter().zip(to).map(|((_, from), (_, to))| (from.into_values(), to.into_values()));

@@ -99,7 +99,8 @@ fn gather(comm: &dyn Comm, rows: &[Timing]) -> Vec<(Rank, Vec<Timing>)> {
 
 /// Collective. The table, on the root. A loop's times are its slowest rank's, and its bytes are all ranks'.
 pub fn timing_table(comm: &dyn Comm, rows: &[Timing]) -> String {
-    let (mut mine, mut merged) = (LoopTimes::default(), LoopTimes::default());
+    let mut mine = LoopTimes::default();
+    let mut merged = LoopTimes::default();
     // Generated code has a row for each place that calls a loop.
     rows.iter().for_each(|row| mine.absorb(row, |a, b| a + b));
     gather(comm, &mine.rows).iter().flat_map(|(_, rows)| rows).for_each(|row| merged.absorb(row, f64::max));

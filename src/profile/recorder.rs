@@ -209,7 +209,8 @@ mod tests {
     fn launch(recorder: &mut Recorder, name: &str, moment: usize, counters: &[(&str, f64)]) {
         let kernel = recorder.kernel(name, ON_EDGES, "edges");
         let counters = counters.iter().map(|&(name, count)| (name.to_owned(), count)).collect();
-        let (start, end) = (moment as f64, moment as f64 + 0.5);
+        let start = moment as f64;
+        let end = moment as f64 + 0.5;
         let figures =
             Record { seconds: 0.5, wait_seconds: 0.25, elements: 3, bytes: 5, halo_bytes: 7, ..Record::default() };
         recorder.add_launch(kernel, Record { count: 1, start, end, counters, ..figures });
@@ -232,7 +233,8 @@ mod tests {
             for Kernel { name, launches, .. } in kernels {
                 let mut moments = (0..calls.len()).filter(|&at| calls[at].to_string() == name).map(|at| at as f64);
                 for it in launches {
-                    let (own, n): (Vec<f64>, _) = (moments.by_ref().take(it.count as usize).collect(), it.count as f64);
+                    let own: Vec<f64> = moments.by_ref().take(it.count as usize).collect();
+                    let n = it.count as f64;
                     prop_assert_eq!((it.start, it.end), (own[0], own[it.count as usize - 1] + 0.5));
                     prop_assert_eq!((it.seconds, it.wait_seconds, it.counters["c"]), (0.5 * n, 0.25 * n, 2.0 * n));
                     prop_assert_eq!([it.elements, it.bytes, it.halo_bytes], [3, 5, 7].map(|each| each * it.count));

@@ -80,11 +80,13 @@ impl Node {
     }
 
     fn print(&self, depth: usize, whole: f64, text: &mut String) {
-        let (Clock { max, min, n, total }, ranks) = (self.clock, self.num_ranks.max(1));
+        let Clock { max, min, n, total } = self.clock;
+        let ranks = self.num_ranks.max(1);
         let seconds = total as f64 / 1e9 / ranks as f64;
         let milliseconds =
             [total as f64 / n.max(1) as f64, min as f64, max as f64].map(|time| format!("{:11.3}", time / 1e6));
-        let (share, indent) = (100.0 * seconds / whole.max(1e-9), "  ".repeat(depth));
+        let share = 100.0 * seconds / whole.max(1e-9);
+        let indent = "  ".repeat(depth);
         _ = writeln!(
             text,
             "{seconds:11.4} {share:5.1}% {:9} {}  {indent}{}",

@@ -59,7 +59,8 @@ impl Runtime {
             let mine = cuts.part(&points, self.comm.rank());
             let set = self.declare_set(&name, mine.size() as usize);
             self.mesh[set].is_pinned = true;
-            let (declared, base) = (self.declared_blocks(set), self.options.map_base.into());
+            let declared = self.declared_blocks(set);
+            let base = self.options.map_base.into();
             let space =
                 Arc::new(Space { set, name, points, core, mine, cuts: Some(Arc::clone(&cuts)), declared, base });
             self.grids.spaces.insert(set, Arc::clone(&space));
@@ -103,7 +104,8 @@ impl Runtime {
     }
 
     fn declare_offsets(&mut self, name: &str, (from, to): (&Space, &Space), offsets: &[Point]) -> Result<MapId> {
-        let (sets, base) = ((from.set, to.set), u64::from(self.options.map_base));
+        let sets = (from.set, to.set);
+        let base = u64::from(self.options.map_base);
         if to.declared.total() < i32::MAX as u64 {
             let table = heap::for_object("map", name, || Stencil::table(from, to, offsets, |at| (at + base) as i32));
             self.declare_map(name, sets, Rows::new(&table, offsets.len()))
@@ -127,7 +129,8 @@ impl Runtime {
     /// Collective. Any set, as points.
     pub fn space(&self, set: SetId) -> Arc<Space> {
         self.grids.spaces.get(&set).cloned().unwrap_or_else(|| {
-            let (name, base) = (&self.mesh[set].name, self.options.map_base.into());
+            let name = &self.mesh[set].name;
+            let base = self.options.map_base.into();
             Arc::new(Space::of_plain_set(set, name, self.declared_blocks(set), base))
         })
     }
@@ -171,8 +174,10 @@ impl Runtime {
 
     /// The way from a block's declared rows to those that ranks own, if it has moved. Both ends can work it out alone.
     pub(super) fn way_to_boxes(&self, set: SetId) -> Option<Forest> {
-        let (space, origin) = (self.grids.spaces.get(&set)?, self.mesh[set].origin.as_ref()?);
-        let (cuts, declared) = (space.cuts.as_ref()?, &space.declared);
+        let space = self.grids.spaces.get(&set)?;
+        let origin = self.mesh[set].origin.as_ref()?;
+        let cuts = space.cuts.as_ref()?;
+        let declared = &space.declared;
         let owners = space.declared_points().map(|point| cuts.owner(&point));
         let mut arrivals: Vec<(Global, Local)> = origin.iter().zip((0..).map(Local)).collect();
         arrivals.sort();

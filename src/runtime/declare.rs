@@ -77,7 +77,8 @@ impl Runtime {
     pub(super) fn check_global_maps(&self) -> Result<()> {
         let blocks: Vec<Blocks> = self.mesh.sets.iter().map(|set| Blocks::new(self.comm(), set.sizes.owned)).collect();
         let check = |map: &Map| {
-            let (first_row, targets) = (blocks[map.from.0].mine().start, blocks[map.to.0].total());
+            let first_row = blocks[map.from.0].mine().start;
+            let targets = blocks[map.to.0].total();
             let entries = map.global().values().iter().copied();
             check_entries(&self.mesh, map, entries, first_row, targets, self.options.map_base.into())
         };
@@ -155,7 +156,8 @@ impl Runtime {
     }
 
     fn copy_of(&self, dat: &Dat, values: &[u8]) -> Result<HostBuffer> {
-        let (set, source) = (&self.mesh[dat.set], Rows::new(values, dat.shape.row_bytes()));
+        let set = &self.mesh[dat.set];
+        let source = Rows::new(values, dat.shape.row_bytes());
         let mut buffer = self.mesh.allocate_dat(dat, set.sizes.total())?;
         let (owned, _) = RowsMut::new(buffer.values_mut(), source.width()).split_at(set.sizes.owned);
         if let Some(forest) = self.way_to_boxes(dat.set) {
@@ -178,7 +180,8 @@ impl Runtime {
 
     /// Declares a dat on `set` that shows the first rows of `shown`.
     pub fn declare_overlay(&mut self, set: SetId, shown: DatId) -> Result<DatId> {
-        let (holder, Dat { name, shape, stale_halo, .. }) = (self.mesh.holder(shown), &self.mesh[shown]);
+        let holder = self.mesh.holder(shown);
+        let Dat { name, shape, stale_halo, .. } = &self.mesh[shown];
         let overlay = Dat {
             name: format!("{name}_overlay"),
             set,
@@ -235,8 +238,10 @@ fn is_zero(bytes: &[u8]) -> bool {
 /// Checks that an overlay has no more rows than the dat that it shows.
 pub(super) fn check_overlay(mesh: &Mesh, overlay: &Dat) -> Result<()> {
     let Storage::Overlay(holder) = overlay.storage else { return Ok(()) };
-    let (set, shown) = (&mesh[overlay.set], &mesh[holder]);
-    let (rows, available) = (set.sizes.total(), mesh[shown.set].sizes.total());
+    let set = &mesh[overlay.set];
+    let shown = &mesh[holder];
+    let rows = set.sizes.total();
+    let available = mesh[shown.set].sizes.total();
     ensure!(
         rows <= available,
         "set {:?} has {rows} elements here, but the dat {:?} that it overlays has {available}",
@@ -256,7 +261,8 @@ pub(super) fn check_entries(
     base: i64,
 ) -> Result<()> {
     let Some((at, entry)) = entries.clone().enumerate().find(|(_, entry)| entry.0 >= targets) else { return Ok(()) };
-    let (row, value) = ((first_row + (at / map.dim) as u64) as i64 + base, (entry.0 as i64).wrapping_add(base));
+    let row = (first_row + (at / map.dim) as u64) as i64 + base;
+    let value = (entry.0 as i64).wrapping_add(base);
     let all_within = |shift: u64| entries.clone().all(|entry| entry.0.wrapping_add(shift) < targets);
     let hint = match base {
         0 if all_within(u64::MAX) => "; the map looks 1-based (OP_MAPS_BASE_INDEX=1 accepts that)",

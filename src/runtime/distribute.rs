@@ -82,7 +82,8 @@ impl Runtime {
         self.dissolve_halos()?;
         self.check_global_maps()?;
         self.place_blocks()?;
-        let (start, shares) = (Instant::now(), self.shares());
+        let start = Instant::now();
+        let shares = self.shares();
         let outcome = partition::partition(&*self.comm, &mut self.mesh, request, &shares)?;
         self.note_activity(ActivityKind::Partition, &outcome.method, start);
         outcome.notices.into_iter().for_each(|notice| self.notice(notice));

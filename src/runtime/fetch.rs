@@ -29,7 +29,8 @@ impl Runtime {
 
     /// Collective. Checks an inclusive range of a dat's declared global rows, numbered from `base`, and numbers it from 0.
     pub fn range(&self, dat: DatId, first: i64, last: i64, base: i64) -> Result<Range<u64>> {
-        let (name, total) = (&self.mesh[dat].name, self.declared_blocks(self.mesh[dat].set).total());
+        let name = &self.mesh[dat].name;
+        let total = self.declared_blocks(self.mesh[dat].set).total();
         let within = first >= base && first <= last + 1 && last - base < total as i64;
         ensure!(
             within,
@@ -40,7 +41,8 @@ impl Runtime {
 
     /// Collective. Copies a range of the declared global rows into `out`. Each rank may ask for its own.
     pub fn fetch_range(&mut self, dat: DatId, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
-        let (blocks, width) = (self.declared_blocks(self.mesh[dat].set), self.mesh[dat].shape.row_bytes());
+        let blocks = self.declared_blocks(self.mesh[dat].set);
+        let width = self.mesh[dat].shape.row_bytes();
         let mut bounds = [[rows.start; 2], [rows.end; 2]];
         self.comm.reduce_each(&mut bounds, |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
         if bounds.iter().any(|[least, greatest]| least != greatest) {
@@ -66,7 +68,8 @@ impl Runtime {
     /// Collective. Gives each rank those of `rows` that it declared.
     fn fetch_part(&mut self, dat: DatId, blocks: &Blocks, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
         self.make_current(dat, Place::Host)?;
-        let (owned, origin) = (self.mesh.owned_rows(dat), &self.mesh[self.mesh[dat].set].origin);
+        let owned = self.mesh.owned_rows(dat);
+        let origin = &self.mesh[self.mesh[dat].set].origin;
         if let Some(former) = self.mesh[self.mesh[dat].set].former_rows().filter(|_| self.comm.size() == 1) {
             let wanted = &former[rows.start as usize..rows.end as usize];
             self.fill(RowsMut::new(out, owned.width()), |part, room| owned.gather(&wanted[part], room));

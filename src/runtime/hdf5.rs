@@ -27,7 +27,8 @@ impl Runtime {
             None => bytemuck::pod_read_unaligned(&source.read_all(self.comm(), 1, Kind::Unsigned(8))?),
         };
         let len = block_len(size, &self.shares(), self.comm.rank().index());
-        let (most, limit) = (self.comm().reduce(len, u64::max), Local::LIMIT);
+        let most = self.comm().reduce(len, u64::max);
+        let limit = Local::LIMIT;
         if most > limit as u64 {
             let excess = format!("a set of {size} would put {most} elements on one rank, but the limit is {limit}");
             return Err(source.blame(Error::new(excess)));
@@ -49,13 +50,15 @@ impl Runtime {
     where
         T: Pod + Into<i64> + Sync,
     {
-        let (rows, targets) = (self.declared_blocks(sets.0), self.declared_blocks(sets.1).total());
+        let rows = self.declared_blocks(sets.0);
+        let targets = self.declared_blocks(sets.1).total();
         let table = self.read_rows(source, sets.0, dim, Kind::Signed(size_of::<T>()))?;
         let map = self.declare_map(name, sets, Rows::new(table.values::<T>(), dim));
         let map = map.map_err(|error| source.blame(error))?;
         // Entries that stay global would be checked only later, when their file is no longer known.
         let Entries::Global(entries) = &self.mesh[map].entries else { return Ok(map) };
-        let (first, base) = (rows.mine().start, self.options.map_base.into());
+        let first = rows.mine().start;
+        let base = self.options.map_base.into();
         let checked = check_entries(&self.mesh, &self.mesh[map], entries.iter().copied(), first, targets, base);
         self.comm.agree(checked).map(|()| map).map_err(|error| source.blame(error))
     }
@@ -120,7 +123,8 @@ impl Runtime {
 
     /// Collective. The rows that this rank declared of `set`, in a buffer that a dat can keep.
     fn read_rows(&self, source: &Source<'_>, set: SetId, dim: usize, kind: Kind) -> Result<HostBuffer> {
-        let (blocks, width) = (self.declared_blocks(set), layout::extent(dim, kind.bytes()));
+        let blocks = self.declared_blocks(set);
+        let width = layout::extent(dim, kind.bytes());
         source.expect_table(&self.mesh[set].name, blocks.total(), dim)?;
         let room = self.comm.agree(self.mesh.new_array(layout::extent(self.mesh[set].declared, width)));
         let mut room = room.map_err(|error| source.blame(error))?;
@@ -201,14 +205,16 @@ impl Runtime {
     }
 
     fn add_map_to<T: Pod>(&self, file: &Writer<'_>, map: MapId, name: &str, narrow: fn(Global) -> T) -> Result<()> {
-        let (entries, dim) = (self.declared_table(map, narrow)?, self.mesh[map].dim);
+        let entries = self.declared_table(map, narrow)?;
+        let dim = self.mesh[map].dim;
         let rows = Rows::new(cast_slice(&entries), layout::extent(dim, size_of::<T>()));
         file.write(self.comm(), &Table { name, role: Role::Map, kind: Kind::Signed(size_of::<T>()), rows })
     }
 
     /// Collective. The rows that this rank declared of a map, with the entries that it declared, from 0.
     pub(super) fn declared_table<T: Pod>(&self, map: MapId, narrow: fn(Global) -> T) -> Result<Vec<T>> {
-        let (from, dim) = (self.mesh[map].from, self.mesh[map].dim);
+        let from = self.mesh[map].from;
+        let dim = self.mesh[map].dim;
         let mut entries = self.comm.agree(self.declared_entries(map, narrow))?;
         if self.comm.sum(usize::from(self.mesh[from].origin.is_some())) > 0 {
             let mut at_home = bytemuck::zeroed_vec(layout::extent(self.mesh[from].declared, dim));

@@ -176,7 +176,8 @@ impl Runtime {
 
     /// Starts compiling kernels that the program will probably run.
     pub fn prepare_kernels(&mut self, kernels: &[(DeviceCode<'_>, crate::pattern::Pattern)]) -> Result<()> {
-        let (threads, with_halos) = (self.pool.threads(), self.comm.size() > 1);
+        let threads = self.pool.threads();
+        let with_halos = self.comm.size() > 1;
         self.accelerator.as_mut().map_or(Ok(()), |accelerator| accelerator.prepare(kernels, with_halos, threads))
     }
 

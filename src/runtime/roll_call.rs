@@ -47,7 +47,9 @@ impl Statement {
 
     pub(super) fn of_dat(mesh: &Mesh, dat: DatId) -> Self {
         let Dat { name, set, shape, .. } = &mesh[dat];
-        let (dim, type_name, bytes) = (shape.dim, &shape.type_name, shape.value_bytes);
+        let dim = shape.dim;
+        let type_name = &shape.type_name;
+        let bytes = shape.value_bytes;
         let text = format!("dat {name:?} (dim {dim} of {bytes}-byte {type_name:?}, on {:?})", mesh[*set].name);
         Self::new(("dat", set, dim, bytes, mesh.holder(dat) == dat), (name, type_name), text)
     }
@@ -91,7 +93,8 @@ impl Runtime {
     /// Notes a declaration for the next roll call.
     pub(super) fn note_declaration(&mut self, statement: impl FnOnce(&Mesh) -> Statement) {
         if self.comm.size() > 1 {
-            let (statement, ledger) = (statement(&self.mesh), &mut self.ledger);
+            let statement = statement(&self.mesh);
+            let ledger = &mut self.ledger;
             ledger.fingerprint = fingerprint((ledger.fingerprint, statement.identity));
             ledger.count += 1;
             ledger.first.extend((ledger.count <= NAMED_DECLARATIONS).then_some(statement));
@@ -127,7 +130,8 @@ impl Runtime {
 
     /// Collective. The same, and that all ranks have given an operator the same pieces.
     pub fn meet_about_operator(&mut self, call: &str, operator: &Operator) -> Result<()> {
-        let (name, pieces) = (&operator.name, operator.piece_count());
+        let name = &operator.name;
+        let pieces = operator.piece_count();
         let text = format!("operator {name:?} ({pieces} pieces, with the fingerprint {:016x})", fingerprint(operator));
         self.meet_with(call, Statement::new(operator, name, text), false)
     }
@@ -192,7 +196,8 @@ impl Runtime {
             self.compare(&self.whole_mesh(), DECLARED, |it| it.layout)?;
         }
         if !alike {
-            let (declarations, arguments) = (ledger.into_statements(), [arguments]);
+            let declarations = ledger.into_statements();
+            let arguments = [arguments];
             self.compare(&declarations, DECLARED, |it| it.identity).or_else(|it| self.tolerate(it.to_string()))?;
             self.compare(&arguments, PASSED, |it| it.layout)?;
             self.compare(&arguments, PASSED, |it| it.identity).or_else(|it| self.tolerate(it.to_string()))?;
@@ -252,7 +257,8 @@ mod tests {
     #[test]
     fn leniency_covers_names_but_not_what_must_travel() {
         let [a, b, c] = ["a", "b", "c"].map(String::from);
-        let (usual, renamed) = ([a.clone(), b], [a, c]);
+        let usual = [a.clone(), b];
+        let renamed = [a, c];
         assert_eq!(outcomes(false, [&usual, &usual], Runtime::ensure_halos), "agreed");
         assert!(outcomes(false, [&usual, &renamed], Runtime::ensure_halos).contains(r#""b" where rank 2 has set "c""#));
         assert_eq!(outcomes(true, [&usual, &renamed], Runtime::ensure_halos), "agreed");

@@ -53,9 +53,10 @@ impl Graph {
         let block = |len: usize| (self.cuts[me] * len as f64) as usize..(self.cuts[me + 1] * len as f64) as usize;
         let mut runtime =
             Runtime::new(comm, Options { threads: Some(threads), ..Options::default() }, Target::Threads).unwrap();
-        let (my_nodes, my_edges) = (block(self.nodes), &self.edges[block(self.edges.len())]);
-        let (nodes, edges) =
-            (runtime.declare_set("nodes", my_nodes.len()), runtime.declare_set("edges", my_edges.len()));
+        let my_nodes = block(self.nodes);
+        let my_edges = &self.edges[block(self.edges.len())];
+        let nodes = runtime.declare_set("nodes", my_nodes.len());
+        let edges = runtime.declare_set("edges", my_edges.len());
         let ends = runtime.declare_map("ends", (edges, nodes), Rows::new(my_edges.as_flattened(), 2)).unwrap();
         Declared { runtime, nodes, edges, ends, my_nodes }
     }
@@ -63,7 +64,8 @@ impl Graph {
 
 impl Declared {
     pub fn dat(&mut self, values: &[u64]) -> DatId {
-        let (shape, mine) = (self.runtime.shape(1, 8, "ull").unwrap(), &values[self.my_nodes.clone()]);
+        let shape = self.runtime.shape(1, 8, "ull").unwrap();
+        let mine = &values[self.my_nodes.clone()];
         self.runtime.declare_dat("values", self.nodes, shape, Contents::Copy(bytemuck::cast_slice(mine))).unwrap()
     }
 
@@ -98,7 +100,8 @@ impl Declared {
                 unsafe {
                     let row =
                         |arg: &Binding| (arg.data as *mut u64).add(*(arg.map as *const u32).add(2 * edge) as usize);
-                    let (value, sum) = (*row(&bindings[0]), bindings[2].data as *mut u64);
+                    let value = *row(&bindings[0]);
+                    let sum = bindings[2].data as *mut u64;
                     *row(&bindings[1]) += value;
                     sum.write_unaligned(sum.read_unaligned() + value);
                 }
@@ -139,7 +142,8 @@ proptest! {
         let start: Vec<u64> = (0..graph.nodes as u64).map(|node| node * node % 97).collect();
         ThreadComm::run(graph.ranks(), |comm| {
             let mut mesh = graph.declare(comm, threads);
-            let (mut dats, mut plain) = ([mesh.dat(&start), mesh.dat(&start)], [start.clone(), start.clone()]);
+            let mut dats = [mesh.dat(&start), mesh.dat(&start)];
+            let mut plain = [start.clone(), start.clone()];
             for method in &methods {
                 mesh.partition(method);
                 for _ in 0..2 {

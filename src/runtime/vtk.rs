@@ -58,7 +58,8 @@ impl Runtime {
 
     /// Collective.
     fn check_picture(&self, picture: &Picture) -> Result<()> {
-        let (mine, rank) = (fingerprint(picture), self.comm.rank().0);
+        let mine = fingerprint(picture);
+        let rank = self.comm.rank().0;
         let roots = self.comm().reduce(mine, |roots, _| roots);
         ensure!(mine == roots, "rank {rank} passes another map, dimension or dats than rank 0");
         let Map { name: map, from, to, .. } = &self.mesh[picture.cells];
@@ -79,7 +80,8 @@ impl Runtime {
         if !self.has_halos() {
             self.check_global_maps()?;
         }
-        let (map, entries) = (&self.mesh[picture.cells], self.declared_table(picture.cells, |entry| entry.0)?);
+        let map = &self.mesh[picture.cells];
+        let entries = self.declared_table(picture.cells, |entry| entry.0)?;
         let dimension = picture.dimension.unwrap_or(self.mesh[picture.coordinates].shape.dim.min(3));
         let cells = Cells::new(Rows::new(&entries, map.dim), dimension);
         self.comm.agree(cells.map_err(|error| error.within(format_args!("map {:?}", map.name))))

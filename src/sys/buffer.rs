@@ -86,7 +86,8 @@ impl HostBuffer {
     fn mapped(len: usize) -> Option<Self> {
         const STEPS: usize = 13;
         let bytes = len.checked_add(STEPS * STAGGER)?;
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
         let base = unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0) };
         if base == libc::MAP_FAILED {
@@ -170,7 +171,8 @@ unsafe fn renew_pages(start: NonNull<u8>, len: usize) -> Range<usize> {
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     let first = start.align_offset(page).min(len);
     let bytes = (len - first) / page * page;
-    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: the pages lie within the block. The advice only affects speed, so its result is ignored.
     unsafe {
         let pages = start.add(first).as_ptr().cast();

@@ -59,7 +59,8 @@ impl Fences {
             Pen { len, room, readable, writable }
         };
         let pens: Vec<Pen> = lengths.into_iter().map(pen).collect();
-        let (bytes, flags) = (bytes.max(page), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
+        let bytes = bytes.max(page);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
         let base = mapped(unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0) })?;
         let fences = Self { base, bytes, pens };
@@ -75,10 +76,12 @@ impl Fences {
             }
         });
         file.set_len(self.pens.iter().map(|pen| pen.room as u64).sum())?;
-        let (mut start, flags) = (0, libc::MAP_SHARED | libc::MAP_FIXED);
+        let mut start = 0;
+        let flags = libc::MAP_SHARED | libc::MAP_FIXED;
         for pen in &self.pens {
             for (offset, may_write) in [(pen.readable, libc::PROT_NONE), (pen.writable, libc::PROT_WRITE)] {
-                let (address, protection) = (self.base.wrapping_add(offset).cast(), libc::PROT_READ | may_write);
+                let address = self.base.wrapping_add(offset).cast();
+                let protection = libc::PROT_READ | may_write;
                 // SAFETY: this replaces a part of our own mapping, which nothing has used.
                 mapped(unsafe { libc::mmap(address, pen.room, protection, flags, file.as_raw_fd(), start) })?;
             }

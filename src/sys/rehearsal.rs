@@ -73,7 +73,8 @@ pub enum Ending {
 
 /// Runs `work` in a copy of this process, and waits for it.
 pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
-    let (shared, (reader, writer)) = (Shared::new()?, io::pipe()?);
+    let shared = Shared::new()?;
+    let (reader, writer) = io::pipe()?;
     // SAFETY: the copy has only this thread, and takes no lock of another's but the allocator's, which `fork` resets.
     // If the program's code does, it stalls.
     let copy = match unsafe { libc::fork() } {
@@ -82,7 +83,8 @@ pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
         copy => copy,
     };
     drop(writer);
-    let (board, report) = (shared.board(), listen(shared.board(), reader));
+    let board = shared.board();
+    let report = listen(shared.board(), reader);
     // SAFETY: the copy is our child. It has not been reaped if it is still in a call or has the pipe open.
     unsafe {
         if !matches!(report, Ok(Some(_))) {
@@ -124,7 +126,8 @@ fn was_interrupted() -> bool {
 
 /// All that the copy writes, or `None` if it stalls.
 fn listen(board: &Board, mut pipe: PipeReader) -> io::Result<Option<Vec<u8>>> {
-    let (mut beat, mut seconds) = (0, 0);
+    let mut beat = 0;
+    let mut seconds = 0;
     while seconds < PATIENCE_SECONDS {
         let mut wanted = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: there is one structure, as said.
@@ -203,7 +206,8 @@ struct Shared(*mut u8);
 
 impl Shared {
     fn new() -> io::Result<Self> {
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
         // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
         mapped(unsafe { libc::mmap(null_mut(), size_of::<Board>(), protection, flags, -1, 0) }).map(Self)
     }

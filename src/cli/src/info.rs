@@ -70,7 +70,9 @@ fn back_ends(has_mpi: bool, gpus: &[(&'static str, &[Row])]) -> String {
 }
 
 fn rows() -> Vec<Row> {
-    let (mpi, cuda, hip) = (mpi(), gpu_rows(&CUDA), gpu_rows(&HIP));
+    let mpi = mpi();
+    let cuda = gpu_rows(&CUDA);
+    let hip = gpu_rows(&HIP);
     let mut rows = vec![
         ("back ends".into(), Ok(back_ends(mpi.is_ok(), &[("cuda", &cuda), ("hip", &hip)]))),
         row("translator", lop2_translator::parser_version()),

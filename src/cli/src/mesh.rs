@@ -206,7 +206,8 @@ impl Info {
     fn run(self, progress: &Progress) -> Attempt<Outcome> {
         let mut mesh = self.input.open(progress)?;
         mesh.voice_doubts();
-        let (tables, faults) = (tools::describe(&mesh, progress)?, tools::faults(&mesh, progress)?);
+        let tables = tools::describe(&mesh, progress)?;
+        let faults = tools::faults(&mesh, progress)?;
         let verdict =
             if faults.is_empty() { "no faults".to_owned() } else { format!("faults:\n  {}", faults.join("\n  ")) };
         let failure = (self.check && !faults.is_empty()).then(|| format!("{:?} has faults", self.input.input));

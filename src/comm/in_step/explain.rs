@@ -94,7 +94,8 @@ pub fn explain(histories: &[(Rank, History)]) -> String {
     for scope in [Scope::Required, Scope::Latest, Scope::Everything] {
         for ((Rank(first), ours), (Rank(second), theirs)) in pairs() {
             if let Some([ours, theirs]) = first_difference([ours, theirs], scope) {
-                let [ours, theirs] = [&ours.text, &theirs.text];
+                let ours = &ours.text;
+                let theirs = &theirs.text;
                 return format!(
                     "{OUT_OF_STEP}: rank {first} has reached {ours} where rank {second} has reached {theirs}"
                 );

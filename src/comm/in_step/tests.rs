@@ -35,7 +35,8 @@ proptest! {
         skipper: prop::sample::Index,
         skipped: prop::sample::Index,
     ) {
-        let (skipper, skipped) = (skipper.index(members.len()), skipped.index(groups.len()));
+        let skipper = skipper.index(members.len());
+        let skipped = skipped.index(groups.len());
         let outcome = outcome(members.len(), |me, comm, steps| {
             steps.form_groups(comm, &members[me as usize]);
             for (at, &group) in groups.iter().enumerate().filter(|&(at, _)| (me as usize, at) != (skipper, skipped)) {

@@ -137,7 +137,8 @@ impl Control {
         let bytes = serde_json::to_vec(note).unwrap_or_default();
         // SAFETY: the outbox keeps the bytes until the request has completed.
         let request = unsafe {
-            let (start, len) = (bytes.as_ptr().cast(), bytes.len() as c_int);
+            let start = bytes.as_ptr().cast();
+            let len = bytes.len() as c_int;
             let mut request = zeroed();
             mpi::MPI_Issend(start, len, mpi::RSMPI_UINT8_T, to.0 as c_int, NOTE_TAG, self.comm, &mut request);
             request

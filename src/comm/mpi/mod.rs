@@ -124,17 +124,20 @@ impl Comm for MpiComm {
         // SAFETY: `notes` outlives the sends, which complete before the barrier starts; the rest are local variables.
         unsafe {
             let send = |(to, note): &(Rank, u64)| {
-                let (note, mut request) = (std::ptr::from_ref(note).cast(), zeroed());
+                let note = std::ptr::from_ref(note).cast();
+                let mut request = zeroed();
                 mpi::MPI_Issend(note, 1, mpi::RSMPI_UINT64_T, to.0 as c_int, tag, self.raw, &mut request);
                 request
             };
             let mut requests: Vec<_> = notes.iter().map(send).collect();
             let mut in_barrier = false;
             loop {
-                let (mut arrived, mut status) = (0, zeroed::<mpi::MPI_Status>());
+                let mut arrived = 0;
+                let mut status = zeroed::<mpi::MPI_Status>();
                 mpi::MPI_Iprobe(mpi::RSMPI_ANY_SOURCE, tag, self.raw, &mut arrived, &mut status);
                 if arrived != 0 {
-                    let (from, mut note) = (status.MPI_SOURCE, 0u64);
+                    let from = status.MPI_SOURCE;
+                    let mut note = 0u64;
                     mpi::MPI_Recv((&raw mut note).cast(), 1, mpi::RSMPI_UINT64_T, from, tag, self.raw, &mut status);
                     received.push((Rank(from as u32), note));
                 } else if have_completed(&mut requests) {
@@ -194,7 +197,8 @@ impl Comm for MpiComm {
 
     fn broadcast(&self, root: Rank, value: &mut [u8]) {
         for piece in value.chunks_mut(PIECE) {
-            let (start, len) = (piece.as_mut_ptr().cast(), piece.len() as c_int);
+            let start = piece.as_mut_ptr().cast();
+            let len = piece.len() as c_int;
             // SAFETY: the piece is valid for its length.
             unsafe { mpi::MPI_Bcast(start, len, mpi::RSMPI_UINT8_T, root.0 as c_int, self.raw) };
         }
@@ -257,7 +261,8 @@ unsafe fn free(mut comm: MPI_Comm) {
 /// # Safety
 /// `comm` is a communicator that this process belongs to.
 unsafe fn position(comm: MPI_Comm) -> (c_int, c_int) {
-    let (mut rank, mut size) = (0, 0);
+    let mut rank = 0;
+    let mut size = 0;
     // SAFETY: the caller vouches for `comm`.
     unsafe {
         mpi::MPI_Comm_rank(comm, &mut rank);
@@ -273,7 +278,8 @@ unsafe fn gather_over(comm: MPI_Comm, value: &[u8]) -> (usize, Vec<u8>) {
     // SAFETY: the caller vouches for `comm`, and `all` has room for a value from each of its ranks.
     unsafe {
         let (rank, size) = position(comm);
-        let (mut all, byte) = (value.repeat(size as usize), mpi::RSMPI_UINT8_T);
+        let mut all = value.repeat(size as usize);
+        let byte = mpi::RSMPI_UINT8_T;
         mpi::MPI_Allgather(value.as_ptr().cast(), len, byte, all.as_mut_ptr().cast(), len, byte, comm);
         (rank as usize, all)
     }

@@ -43,7 +43,8 @@ fn load(vendor: &'static Vendor) -> Result<(Rtc, String)> {
         bail!("cannot load {}, which compiles GPU kernels: {}", vendor.compiler_libraries[0], vendor.compiler_advice);
     };
     let rtc = Rtc::find(library, vendor)?;
-    let (mut major, mut minor) = (0, 0);
+    let mut major = 0;
+    let mut minor = 0;
     // SAFETY: the call writes two integers.
     unsafe { (rtc.version)(&mut major, &mut minor) };
     if let Some(companion) = vendor.compiler_companion {
@@ -64,7 +65,8 @@ impl Compiler for RuntimeCompiler {
         let asked: Vec<CString> =
             options_of(source, self.vendor.unfused).filter_map(|it| CString::new(it).ok()).collect();
         let options: Vec<*const c_char> = self.options.iter().chain(&asked).map(|it| it.as_ptr()).collect();
-        let (rtc, mut program) = (&self.rtc, null_mut());
+        let rtc = &self.rtc;
+        let mut program = null_mut();
         let _turn = (!self.vendor.compiles_in_parallel).then(|| TURN.lock());
         // SAFETY: the strings outlive the program, which is destroyed after its last use.
         unsafe {

@@ -225,7 +225,8 @@ pub struct Counters {
 
 impl Counters {
     pub(super) fn open(context: &Rc<Context>) -> Result<Self> {
-        let (cupti, handle) = (Cupti::load()?, context.handle.expose_provenance());
+        let cupti = Cupti::load()?;
+        let handle = context.handle.expose_provenance();
         context.call("", |_| 0)?;
         // SAFETY: the context is retained, and the image has the room that CUPTI asks for.
         let session = unsafe {
@@ -271,12 +272,15 @@ impl Source for Counters {
     }
 
     fn meter(&self, events: &[Event]) -> Result<Box<dyn Meter>> {
-        let (session, host) = (Rc::clone(&self.session), Host::new(&self.session)?);
+        let session = Rc::clone(&self.session);
+        let host = Host::new(&self.session)?;
         let metrics = Names::new(events.iter().flat_map(|event| terms(&event.name)).map(|(_, metric)| metric));
         host.add(&metrics)?;
         let (config, config_bytes, passes) = host.config()?;
         let placed = |event: &Event| terms(&event.name).map(|(sign, metric)| (sign, metrics.place(metric))).collect();
-        let (events, data, data_bytes) = (events.iter().map(placed).collect(), Vec::new(), 0);
+        let events = events.iter().map(placed).collect();
+        let data = Vec::new();
+        let data_bytes = 0;
         Ok(Box::new(RangeMeter { events, metrics, config, config_bytes, passes, data, data_bytes, host, session }))
     }
 }
@@ -299,7 +303,9 @@ impl RangeMeter {
     /// Readies the profiler for a launch. It remembers only the metrics whose room it was last asked for.
     fn configure(&mut self) -> Result<()> {
         let Session { cupti, profiler, .. } = *self.session;
-        let ([names, count], [ranges, nodes]) = (self.metrics.span(), [1, 1]);
+        let [names, count] = self.metrics.span();
+        let ranges = 1;
+        let nodes = 1;
         // SAFETY: the names outlive the call.
         [.., self.data_bytes] =
             unsafe { cupti.call("cuptiRangeProfilerGetCounterDataSize", [profiler, names, count, ranges, nodes, 0]) }?;
@@ -355,7 +361,9 @@ impl Meter for RangeMeter {
 
     fn take(&mut self) -> Result<Vec<Option<f64>>> {
         let Session { cupti, profiler, .. } = *self.session;
-        let ([names, count], data, bytes) = (self.metrics.span(), address(&self.data), self.data_bytes);
+        let [names, count] = self.metrics.span();
+        let data = address(&self.data);
+        let bytes = self.data_bytes;
         let mut values = vec![0u64; count];
         // SAFETY: the image is the one that was configured, and there is room for a double for each metric.
         unsafe {

@@ -78,7 +78,8 @@ impl Gpu {
         // A context has threads of its own.
         let _inherited = SignalsBlocked::new();
         let (driver, mut devices) = start_driver(vendor)?;
-        let (first, mut status) = (turn % devices.len(), 0);
+        let first = turn % devices.len();
+        let mut status = 0;
         devices.rotate_left(first);
         // A GPU in exclusive mode may be taken.
         for device in devices {
@@ -86,7 +87,8 @@ impl Gpu {
             // SAFETY: the call writes one handle.
             status = unsafe { (driver.retain_context)(&mut handle, device) };
             if status == 0 {
-                let (name, early_launch) = (name_of(&driver, device), driver.early_launch(device));
+                let name = name_of(&driver, device);
+                let early_launch = driver.early_launch(device);
                 let context = Rc::new(Context { driver, device, handle, early_launch, process: Process::current() });
                 let gpu = Self { vendor, context, name, events: RefCell::default() };
                 return gpu.synchronize().map(|()| gpu);
@@ -107,7 +109,8 @@ fn start_driver(vendor: &'static Vendor) -> Result<(Driver, Vec<c_int>)> {
     let Some(library) = driver::open(vendor.driver_libraries, &vendor.toolkit_folders()) else {
         bail!("no GPU found: the {} driver ({}) is not installed", vendor.name, vendor.driver_libraries[0]);
     };
-    let (driver, mut count) = (Driver::find(library, vendor)?, 0);
+    let driver = Driver::find(library, vendor)?;
+    let mut count = 0;
     // SAFETY: each call writes at most one integer.
     unsafe {
         driver.check((driver.init)(0), "no GPU found")?;
@@ -156,7 +159,8 @@ impl Device for Gpu {
         // HIP starts some of its threads only with its first kernel.
         let _inherited = SignalsBlocked::new();
         let multiprocessors = self.context.attribute(self.vendor.multiprocessors_attribute)? as usize;
-        let (context, mut module) = (Rc::clone(&self.context), null_mut());
+        let context = Rc::clone(&self.context);
+        let mut module = null_mut();
         // SAFETY: the image is whole: it comes from the compiler, or passed the cache's checksum.
         context.call("loading a GPU kernel", |driver| unsafe { (driver.load_module)(&mut module, image.as_ptr()) })?;
         let mut kernel = GpuKernel { context, module, function: null_mut(), multiprocessors };
@@ -192,7 +196,9 @@ impl Device for Gpu {
     }
 
     fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
-        let (start, end, mut milliseconds) = (self.event(start), self.event(end), 0.0);
+        let start = self.event(start);
+        let end = self.event(end);
+        let mut milliseconds = 0.0;
         // SAFETY: events live as long as the device, and the call writes one float.
         let ask = |driver: &Driver| unsafe { (driver.elapsed)(&mut milliseconds, start, end) };
         self.context.call("timing a GPU kernel", ask)?;
@@ -267,7 +273,8 @@ impl Buffer for GpuBuffer {
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
         check_bounds(self, offset, bytes.len());
-        let (to, len) = (bytes.as_mut_ptr(), bytes.len());
+        let to = bytes.as_mut_ptr();
+        let len = bytes.len();
         if self.host.is_null() {
             let from = self.address + offset as u64;
             // SAFETY: both ranges are in bounds.
@@ -347,7 +354,9 @@ impl Kernel for GpuKernel {
     }
 
     fn set_variable(&self, name: &CStr, bytes: &[u8]) -> Result<()> {
-        let (mut address, mut size, name) = (0, 0, name.as_ptr());
+        let mut address = 0;
+        let mut size = 0;
+        let name = name.as_ptr();
         // SAFETY: the driver reports the variable's size, and the copy stays within it. It has taken pageable
         // memory's contents when it returns.
         self.context.call("copying constants to the GPU", |driver| unsafe {

@@ -107,7 +107,8 @@ fn beats(rule: Rule, a: &str, b: &str) -> String {
 
 fn fold(program: &LoopProgram, field: &Field) -> Option<String> {
     let at = field.position;
-    let (mine, theirs) = (format!("a{at}[c]"), format!("other.a{at}[c]"));
+    let mine = format!("a{at}[c]");
+    let theirs = format!("other.a{at}[c]");
     let step = match field.rule {
         Rule::Sum if program.is_in_order && field.floating => format!("sum{at}[c].merge(other.sum{at}[c]);"),
         _ if is_leader(program, field) => choose(program, field, &format!("other.winner{at}[c]")),
@@ -129,7 +130,8 @@ fn for_each_component(field: &Field, step: &str) -> String {
 /// Folds in what one element has made of the starting record.
 fn take(program: &LoopProgram, field: &Field) -> Option<String> {
     let at = field.position;
-    let (term, start) = (format!("other.a{at}[c]"), format!("start.a{at}[c]"));
+    let term = format!("other.a{at}[c]");
+    let start = format!("start.a{at}[c]");
     let step = match field.rule {
         Rule::Sum if program.is_in_order && field.floating => format!("sum{at}[c].add({term});"),
         _ if !is_leader(program, field) => return fold(program, field),
@@ -143,7 +145,8 @@ fn take(program: &LoopProgram, field: &Field) -> Option<String> {
 /// declared first, and of written values the last stays.
 fn choose(program: &LoopProgram, field: &Field, winner: &str) -> String {
     let at = field.position;
-    let (mine, theirs) = (format!("a{at}[c]"), format!("other.a{at}[c]"));
+    let mine = format!("a{at}[c]");
+    let theirs = format!("other.a{at}[c]");
     let test = match field.rule {
         Rule::Written => format!("precedes(launch, winner{at}[c], {winner})"),
         rule => format!(

@@ -128,7 +128,9 @@ impl Known {
     }
 
     fn definition(&self, Image { number, bytes, pointers }: &Image) -> String {
-        let (mut fields, mut values, mut start) = (String::new(), Vec::new(), 0);
+        let mut fields = String::new();
+        let mut values = Vec::new();
+        let mut start = 0;
         for pointer in pointers.iter().map(Some).chain([None]) {
             let end = pointer.map_or(bytes.len(), |pointer| pointer.offset);
             if start < end {

@@ -44,8 +44,9 @@ impl OperatorProgram {
     /// Its source.
     pub fn source(self) -> String {
         let Self { dim, tables, .. } = self;
-        let (value, y, unmixed) =
-            (if self.value_bytes == 4 { "float" } else { "double" }, TableId::Y.index(), Group::UNMIXED);
+        let value = if self.value_bytes == 4 { "float" } else { "double" };
+        let y = TableId::Y.index();
+        let unmixed = Group::UNMIXED;
         let sizes = format!(
             "{UNFUSED}\nusing Value = {value};\nconstexpr unsigned THREADS = {BLOCK_THREADS}, DIM = {dim}, TABLES = {tables};\n\
              constexpr unsigned LEVELS = {LEVELS}, BUNDLE = {BUNDLE}, Y = {y}, UNMIXED = {unmixed}u;\n"
@@ -85,9 +86,11 @@ pub fn plan_image(plan: &Plan, address: u64) -> (Vec<u8>, [Phase; 3]) {
         image.extend_from_slice(bytes);
         address + (image.len() - bytes.len()) as u64
     };
-    let (matrices, dim) = (store(cast_slice(&plan.matrices)), plan.tables[TableId::Y.index()].1);
+    let matrices = store(cast_slice(&plan.matrices));
+    let dim = plan.tables[TableId::Y.index()].1;
     let phases = plan.phases.each_ref().map(|parts| {
-        let (mut described, mut blocks) = (Vec::new(), 0);
+        let mut described = Vec::new();
+        let mut blocks = 0;
         for part in parts {
             let common = DevicePart {
                 groups: store(cast_slice(&part.groups)),

@@ -169,7 +169,8 @@ fn teams_in(threads: usize, size: usize) -> usize {
 
 /// `None` if the call does not pass the argument as the team's code needs.
 fn reach(pattern: &Pattern, facts: &Facts, position: usize) -> Option<Reach> {
-    let (arg, parameter) = (&pattern.0[position], facts.parameters[position]);
+    let arg = &pattern.0[position];
+    let parameter = facts.parameters[position];
     if arg.kind != Kind::Dat {
         let fits = match (parameter.role, arg.access) {
             _ if arg.kind == Kind::Inactive => true,

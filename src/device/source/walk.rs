@@ -210,7 +210,8 @@ impl<'a> Body<'a> {
             Kind::Dat => self.dat_row(position, slot),
             Kind::Global | Kind::Info(_) => self.global(position),
             Kind::Index => {
-                let (numbers, row) = (format!("p.numbers{position}"), format!("{}[k]", rows_of(arg, slot)));
+                let numbers = format!("p.numbers{position}");
+                let row = format!("{}[k]", rows_of(arg, slot));
                 self.before
                     .push(format!("lop2_arg{position}_t a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};"));
                 format!("&a{position}_{slot}")
@@ -257,7 +258,9 @@ impl<'a> Body<'a> {
     fn long_row(&mut self, position: usize, slot: usize) -> Option<String> {
         let program = self.program;
         let arg = &program.pattern.0[position];
-        let (table, rows, dim) = (format!("p.table{position}"), rows_of(arg, slot), arg.dim);
+        let table = format!("p.table{position}");
+        let rows = rows_of(arg, slot);
+        let dim = arg.dim;
         if program.workspace.is_some() && program.stages(position) && arg.row_bytes() > LARGEST_COPIED_ROW {
             // As in `no_increment`.
             return Some(format!(
@@ -277,9 +280,12 @@ impl<'a> Body<'a> {
         if let Some(row) = self.long_row(position, slot) {
             return row;
         }
-        let (pattern, schedule) = (&self.program.pattern, self.program.shape.schedule);
+        let pattern = &self.program.pattern;
+        let schedule = self.program.shape.schedule;
         let arg = &pattern.0[position];
-        let (table, rows, copy) = (format!("p.table{position}"), rows_of(arg, slot), format!("a{position}_{slot}"));
+        let table = format!("p.table{position}");
+        let rows = rows_of(arg, slot);
+        let copy = format!("a{position}_{slot}");
         let is_alone = schedule == Schedule::ElementColours;
         if self.program.stages(position) {
             self.declare.push(format!("auto {copy} = no_increment<lop2_arg{position}_t, {}>();", arg.dim));
@@ -324,7 +330,8 @@ impl<'a> Body<'a> {
             return self.shared_copy(position, slot);
         }
         let arg = &self.program.pattern.0[position];
-        let (rows, copy) = (rows_of(arg, slot), format!("a{position}_{slot}"));
+        let rows = rows_of(arg, slot);
+        let copy = format!("a{position}_{slot}");
         self.after.extend(arg.access.writes().then(|| format!("p.table{position}.store({rows}[k], {copy});")));
         format!("{copy}.values")
     }
@@ -346,7 +353,8 @@ impl<'a> Body<'a> {
     /// Arguments that name one row must share one copy of it: the first.
     fn shared_copy(&mut self, position: usize, slot: usize) -> String {
         let pattern = &self.program.pattern;
-        let (rows, copy) = (rows_of(&pattern.0[position], slot), format!("a{position}_{slot}"));
+        let rows = rows_of(&pattern.0[position], slot);
+        let copy = format!("a{position}_{slot}");
         let choices: String = rows_of_dat(pattern, position)
             .take_while(|&(at, other_slot, _)| (at, other_slot) < (position, slot))
             .map(|(at, slot, other)| format!("{rows}[k] == {}[k] ? (void *)&a{at}_{slot} : ", rows_of(other, slot)))

@@ -156,7 +156,8 @@ pub unsafe extern "C" fn op_arg_info_char(
 pub unsafe extern "C" fn lop2_declare_type(r#type: *const c_char, size: c_int, ops: lop2_type_ops) {
     with_library("op_arg_gbl", |library| {
         // SAFETY: the C++ layer passes a string.
-        let (spelling, size) = (unsafe { text(r#type) }, at_least(1, size, "the size of a value")?);
+        let spelling = unsafe { text(r#type) };
+        let size = at_least(1, size, "the size of a value")?;
         let name = TypeName::parse(&spelling).name;
         if !library.user_types.iter().any(|(known, bytes, _)| known == name && *bytes == size) {
             library.user_types.push((name.to_owned(), size, Arc::new(UserType(ops))));

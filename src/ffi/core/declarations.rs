@@ -48,7 +48,8 @@ where
         // SAFETY: the caller vouches for the string.
         let name = unsafe { boundary::name(name) }?;
         let mut checked = || {
-            let (sets, dim) = ((library.set(from)?, library.set(to)?), between(1, limits::DIM, dim, "its dim")?);
+            let sets = (library.set(from)?, library.set(to)?);
+            let dim = between(1, limits::DIM, dim, "its dim")?;
             library.absorb_before_new_map(&[sets.0, sets.1])?;
             // SAFETY: the caller vouches for the table.
             let table = unsafe { array(entries, library.runtime.mesh()[sets.0].declared, dim, "its table") }?;
@@ -169,7 +170,8 @@ pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
 }
 
 fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> {
-    let (set, id) = (library.set(set)?, library.named_dat(shown)?);
+    let set = library.set(set)?;
+    let id = library.named_dat(shown)?;
     // Sets that an overlay ties together lose their renumbering.
     let mesh = library.runtime.mesh();
     if library.runtime.has_renumbered() && set != mesh[mesh.holder(id)].set {

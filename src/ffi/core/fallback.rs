@@ -74,7 +74,8 @@ pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
         }
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        let (warning, error) = (format!("using fallback kernel for {name}"), format!("no device kernel for {name}"));
+        let warning = format!("using fallback kernel for {name}");
+        let error = format!("no device kernel for {name}");
         Fallback::report(&mut library.runtime, &warning, &error)
     });
 }

@@ -57,7 +57,8 @@ fn waiting(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<()>)
     }
     // Waiting for the device to pack is no waiting for other ranks.
     communicating(library, |library| library.runtime.poll_exchanges())?;
-    let (start, _uncounted) = (Instant::now(), library.runtime.pause_counters());
+    let start = Instant::now();
+    let _uncounted = library.runtime.pause_counters();
     communicating(library, step).map(|()| library.runtime.note_own_wait(start.elapsed()))
 }
 
@@ -69,7 +70,8 @@ unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device
         library.in_loop(&name, |library| {
             // SAFETY: the caller vouches for the arguments.
             let args = unsafe { arguments(nargs, args) }?;
-            let (set, place) = (library.set(set)?, place_of(device)?);
+            let set = library.set(set)?;
+            let place = place_of(device)?;
             library.ensure_halos()?;
             library.absorb_set(set)?;
             library.maps_of(args).into_iter().try_for_each(|map| library.absorb_map(map))?;
@@ -220,13 +222,15 @@ unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
         if library.runtime.comm().size() == 1 {
             return Ok(());
         }
-        let (given, mut globals) = (infos_with_leaders(args), Vec::new());
+        let given = infos_with_leaders(args);
+        let mut globals = Vec::new();
         let is_result =
             |arg: &&op_arg| arg.argtype == OP_ARG_GBL && arg.opt != 0 && ![OP_READ, OP_WORK].contains(&arg.acc);
         for global in args.iter().filter(is_result) {
             let follows = |[leader, _]: &[op_arg; 2]| (leader.data, leader.acc) == (global.data, global.acc);
             let remembered: Vec<_> = library.kernel_table.infos.extract_if(.., |pair| follows(pair)).collect();
-            let (infos, acc) = (if given.is_empty() { &remembered } else { &given }, globals.len() as c_int);
+            let infos = if given.is_empty() { &remembered } else { &given };
+            let acc = globals.len() as c_int;
             globals.push(*global);
             globals.extend(infos.iter().filter(|pair| follows(pair)).map(|[_, info]| op_arg { acc, ..*info }));
         }

@@ -54,7 +54,8 @@ impl Room {
 /// # Safety
 /// `room` has its size, or else that of the rows that this rank declared.
 pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, room: Room) -> Result<()> {
-    let (bytes, mesh) = (library.runtime.declared_bytes(dat), library.runtime.mesh());
+    let bytes = library.runtime.declared_bytes(dat);
+    let mesh = library.runtime.mesh();
     // Under `OP_NO_REALLOC`, programs fetch a dat into itself.
     let into_itself = room.start.cast() == mesh.buffer(dat).as_ptr();
     let mut copy = into_itself.then(|| mesh[dat].allocate(mesh[mesh[dat].set].declared)).transpose()?;

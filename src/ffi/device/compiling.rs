@@ -28,7 +28,8 @@ impl Compiling {
 
     /// Compiles on a new thread.
     pub fn start(&mut self, device: &dyn Device, options: &Options, source: String) -> Result<Promise> {
-        let (builder, promise) = (self.builder(device, options)?, Promise::default());
+        let builder = self.builder(device, options)?;
+        let promise = Promise::default();
         let kept = Arc::clone(&promise);
         let thread = compile_in_background(move || _ = kept.set(builder.build(&source)));
         self.threads.push(thread.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?);

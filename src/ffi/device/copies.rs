@@ -43,7 +43,8 @@ fn end_of(globals: &[Placed<'_>]) -> usize {
 
 impl<'a> Copies<'a> {
     pub fn new(args: &'a [Arg<'a>], threads: usize, atomic_sums: bool) -> Result<Self> {
-        let (mut shared, mut private) = (Vec::new(), Vec::new());
+        let mut shared = Vec::new();
+        let mut private = Vec::new();
         for (position, arg) in args.iter().enumerate() {
             let Some(variable) = arg.global() else { continue };
             let knows = |operator: fn(&Arithmetic) -> bool| variable.arithmetic.as_ref().is_some_and(operator);
@@ -61,7 +62,8 @@ impl<'a> Copies<'a> {
                 Arg::Info(_, leader) => (&mut private, Rule::Follows(leader)),
                 _ => (&mut private, Rule::Private),
             };
-            let (dim, value_bytes) = (variable.dim, variable.bytes.len() / variable.dim);
+            let dim = variable.dim;
+            let value_bytes = variable.bytes.len() / variable.dim;
             list.push(Placed { field: Field::new(position, rule, dim, value_bytes), variable });
         }
         let shared = place(shared.into_iter(), 1, 0);
@@ -109,7 +111,8 @@ impl<'a> Copies<'a> {
         for leader @ Placed { field, variable } in self.leaders() {
             let Some(arithmetic) = &variable.arithmetic else { continue };
             for component in 0..field.dim {
-                let (mut value, mut winner) = (leader.load(component), None);
+                let mut value = leader.load(component);
+                let mut winner = None;
                 for (thread, copy) in self.column(image, field, component).iter().take(used).enumerate() {
                     match field.rule {
                         Rule::Sum => arithmetic.add(&mut value, copy),
@@ -181,7 +184,8 @@ impl Store {
             return Ok(());
         }
         let Some(buffer) = self.buffer.as_deref() else { bail!("prepareDeviceGbls has not been called") };
-        let (prepared, asked) = (self.threads, copies.threads);
+        let prepared = self.threads;
+        let asked = copies.threads;
         ensure!(prepared == asked, "max_threads is {asked}, but was {prepared} for prepareDeviceGbls");
         ensure!(copies.bytes() <= buffer.bytes(), "the arguments are not those of prepareDeviceGbls");
         for Placed { field, variable } in written {

@@ -143,7 +143,8 @@ impl DeviceScratch {
         if !settings.enabled || kernel.count == 0 {
             return Ok(false);
         }
-        let (device, history) = (device_of(runtime)?, kernels.entry(kernel).or_default());
+        let device = device_of(runtime)?;
+        let history = kernels.entry(kernel).or_default();
         if !history.forms.contains_key(&values)
             && history.wants(values, if settings.at_once { 1 } else { ENOUGH_CALLS })
             && (settings.at_once || self.compiling.running() < settings.most_threads)

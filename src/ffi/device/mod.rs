@@ -209,8 +209,10 @@ pub unsafe extern "C" fn processDeviceGbls(
     with_library("processDeviceGbls", |library| {
         // SAFETY: the program passes that many arguments.
         let globals = unsafe { globals_of(library, args, nargs) }?;
-        let (scratch, runtime) = (&mut library.device_scratch, &library.runtime);
-        let (device, used) = (device_of(runtime)?, at_least(0, nthreads, "nthreads")?);
+        let scratch = &mut library.device_scratch;
+        let runtime = &library.runtime;
+        let device = device_of(runtime)?;
+        let used = at_least(0, nthreads, "nthreads")?;
         let copies = Copies::new(&globals, at_least(used, max_threads, "max_threads")?, scratch.atomic_sums)?;
         let compile = || scratch.compiling.build(device, &runtime.options, &shrink::source());
         scratch.globals.collect(device, &copies, used, compile).map(|()| false)

@@ -81,7 +81,8 @@ impl Shrinker {
         used: usize,
     ) -> Result<(Copies<'a>, Vec<u8>)> {
         let fewer = copies.resized(used.div_ceil(LEAST_EACH).min(MOST_LEFT));
-        let (left, widest) = (fewer.threads, copies.leaders().map(|leader| leader.field.dim).max().unwrap_or(0));
+        let left = fewer.threads;
+        let widest = copies.leaders().map(|leader| leader.field.dim).max().unwrap_or(0);
         let winner_bytes = layout::extent(layout::extent(left, widest), size_of::<u32>());
         let winners = device.reserve(&mut self.winners, winner_bytes, Memory::Device)?.address();
         let result = device.reserve(&mut self.result, fewer.bytes(), Memory::Mapped)?;

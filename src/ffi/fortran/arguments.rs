@@ -86,7 +86,8 @@ pub unsafe extern "C" fn lop2_fortran_check_global(arg: *mut op_arg, given: *con
 pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
     with_library("op_arg_dat", |library| {
         let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
-        let (name, declared) = (&dat.name, dat.shape.dim);
+        let name = &dat.name;
+        let declared = dat.shape.dim;
         ensure!(dim as usize == declared, "dat {name:?} has dim {declared}, but is passed with dim {dim}");
         Ok(())
     });

@@ -96,8 +96,9 @@ pub unsafe extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values
         let (Ok(set), Ok(dim), Ok(values @ 1..)) = (library.set(set), dim.try_into(), usize::try_from(values)) else {
             return Ok(());
         };
+        let rows = library.runtime.rows_to_declare(set);
         // SAFETY: the module passes a string.
-        let (rows, name) = (library.runtime.rows_to_declare(set), unsafe { text(name) });
+        let name = unsafe { text(name) };
         let enough = values >= layout::extent(rows, dim);
         ensure!(enough, "dat {name:?} has dim {dim} on {rows} elements, but its array has only {values} values");
         Ok(())
@@ -168,12 +169,15 @@ pub unsafe extern "C" fn op_malloc2(address: *mut *mut c_void, bytes: *const c_i
 pub unsafe extern "C" fn op_mpi_probe_halo_index(set: op_set, index: c_int, rank: *mut c_int, there: *mut c_int) {
     with_library("op_mpi_probe_halo_index", |library| {
         let id = library.set(set)?;
-        let (set, halo) = (&library.runtime.mesh()[id], library.runtime.halo(id));
+        let set = &library.runtime.mesh()[id];
+        let halo = library.runtime.halo(id);
         let links = halo.into_iter().flat_map(|halo| halo.import_exec.iter().chain(&halo.import_nonexec));
         let mut imports = links.flat_map(|(owner, rows)| rows.iter().map(move |row| (owner, row)));
         let place = usize::try_from(index).ok().and_then(|index| index.checked_sub(set.sizes.owned));
         let (owner, row) = place.and_then(|place| imports.nth(place)).ok_or_else(|| {
-            let (name, owned, total) = (&set.name, set.sizes.owned, set.sizes.total());
+            let name = &set.name;
+            let owned = set.sizes.owned;
+            let total = set.sizes.total();
             let element = i64::from(index) + 1;
             Error::new(format!("element {element} of set {name:?} is in no halo: {owned} of its {total} are owned"))
         })?;

@@ -100,7 +100,8 @@ impl Library {
     }
 
     fn trader(&self, handle: op_dat) -> Result<Trader> {
-        let (shown, now) = (self.dats.live[&handle].shown, self.identity(handle));
+        let shown = self.dats.live[&handle].shown;
+        let now = self.identity(handle);
         let mesh = self.runtime.mesh();
         ensure!(
             now.shape == shown.identity.shape,
@@ -176,11 +177,13 @@ impl Library {
 
     /// Gives the first of some dats the array that they all show.
     fn share_array(&mut self, sharers: &[Trader]) -> Result<()> {
-        let (holder, mesh) = (sharers[0], self.runtime.mesh());
+        let holder = sharers[0];
+        let mesh = self.runtime.mesh();
         let dat = &mesh[holder.id];
         let row_layout = |shape: &Shape| (shape.dim, shape.value_bytes, shape.soa);
         if let Some(other) = sharers.iter().find(|it| row_layout(&mesh[it.id].shape) != row_layout(&dat.shape)) {
-            let (first, second) = (&dat.name, &mesh[other.id].name);
+            let first = &dat.name;
+            let second = &mesh[other.id].name;
             bail!("the program has given the dats {first:?} and {second:?} one array, but their rows differ");
         }
         let bytes = crate::mesh::layout::extent(mesh[dat.set].sizes.total(), dat.shape.row_bytes());

@@ -361,7 +361,8 @@ impl Library {
     /// Makes the view of a new dat, which was declared with `type_text` and the array `declared_with`.
     pub fn show_dat(&mut self, id: DatId, type_text: &str, declared_with: *mut c_void) -> op_dat {
         let wants_guard = self.wants_dat_guarded();
-        let (mesh, dat) = (self.runtime.mesh(), &self.runtime.mesh()[id]);
+        let mesh = self.runtime.mesh();
+        let dat = &self.runtime.mesh()[id];
         let fields = op_dat_core {
             index: self.dats.list.next_index(),
             set: self.set_handle(dat.set),
@@ -463,7 +464,8 @@ impl Library {
     /// Shows where a dat's copies are. If the runtime has moved its array, the program cannot have the new address yet.
     fn publish_addresses(&mut self, handle: op_dat) {
         let dat = self.dats.view(handle);
-        let (mesh, id) = (self.runtime.mesh(), dat.shown.id);
+        let mesh = self.runtime.mesh();
+        let id = dat.shown.id;
         let data: *mut c_char = mesh.buffer(id).as_ptr().cast();
         if std::mem::replace(&mut dat.shown.array, data.expose_provenance()) != data.addr() {
             let user_managed = (mesh.buffer(id).is_lent() || mesh.holder(id) != id).into();

@@ -224,7 +224,8 @@ impl Library {
         self.absorb_table(id)?;
         let view = &self.maps.views[id.0];
         if view.shown.0.is_null() && view.shown.1.is_null() {
-            let (map, mesh) = (&self.runtime.mesh()[id], self.runtime.mesh());
+            let map = &self.runtime.mesh()[id];
+            let mesh = self.runtime.mesh();
             ensure!(
                 mesh[map.from].sizes.runnable() == 0,
                 "the program has set the table of map {:?} to NULL",
@@ -268,7 +269,8 @@ impl Library {
     }
 
     fn checked_fields(&self, id: MapId) -> Result<op_map_core> {
-        let (fields, map) = (self.map_fields(id), &self.runtime.mesh()[id]);
+        let fields = self.map_fields(id);
+        let map = &self.runtime.mesh()[id];
         let declared = (self.set_handle(map.from), self.set_handle(map.to), map.dim as c_int);
         ensure!(
             (fields.from, fields.to, fields.dim) == declared,
@@ -303,8 +305,10 @@ impl Library {
     }
 
     fn adopt_table(&mut self, id: MapId) -> Result<()> {
-        let (mesh, view) = (self.runtime.mesh(), &mut self.maps.views[id.0]);
-        let (map, rows) = (&mesh[id], mesh[mesh[id].from].sizes.runnable());
+        let mesh = self.runtime.mesh();
+        let view = &mut self.maps.views[id.0];
+        let map = &mesh[id];
+        let rows = mesh[mesh[id].from].sizes.runnable();
         let bytes = layout::extent(layout::extent(rows, map.dim), size_of::<Local>());
         let table = match NonNull::new(view.shown.0.cast()) {
             // SAFETY: the program hangs a table there that has the map's rows, and keeps it while it hangs there.
@@ -353,7 +357,8 @@ impl Library {
         let mut to_free = Vec::new();
         for id in (0..self.maps.views.len()).map(MapId) {
             self.maps.views[id.0].handle.open();
-            let (fields, was_null) = (self.map_fields(id), self.maps.views[id.0].shown.0.is_null());
+            let fields = self.map_fields(id);
+            let was_null = self.maps.views[id.0].shown.0.is_null();
             if let Entries::Local(table) = self.runtime.replace_entries(id, Entries::Global(Vec::new()))
                 && !was_null
             {

@@ -105,7 +105,8 @@ impl Bodies {
             return Some("each element sees what the one before has left in a global".into());
         }
         let position = self.first_unfit_dim(pattern)?;
-        let (dim, inferred) = (pattern.0[position].dim, self.lanes_dims[position]);
+        let dim = pattern.0[position].dim;
+        let inferred = self.lanes_dims[position];
         Some(format!(
             "argument {position} has dim {dim}, and the lanes were made for {inferred}; give it as a constant"
         ))

@@ -157,6 +157,8 @@ fn identity(arg: &op_arg) -> [usize; ARGUMENT_WORDS] {
     let pair = |low: c_int, high: c_int| low as u32 as usize | (high as u32 as usize) << 32;
     // A dat stays the same when the program gives it another array.
     let variable = if arg.argtype == OP_ARG_DAT { 0 } else { arg.data.addr() };
-    let [dat, map, type_name] = [arg.dat.addr(), arg.map.addr(), arg.r#type.addr()];
+    let dat = arg.dat.addr();
+    let map = arg.map.addr();
+    let type_name = arg.r#type.addr();
     [dat, map, variable, type_name, pair(arg.dim, arg.idx), pair(arg.size, arg.acc), pair(arg.argtype, arg.opt)]
 }

@@ -100,7 +100,8 @@ pub(super) struct Announced {
 }
 
 pub(super) fn announced() -> Announced {
-    let (link, source) = (BY_LINK_NAME.load(Relaxed), BY_SOURCE.load(Relaxed));
+    let link = BY_LINK_NAME.load(Relaxed);
+    let source = BY_SOURCE.load(Relaxed);
     let devices = [(LOP2_USES_CUDA, Target::Cuda), (LOP2_USES_HIP, Target::Hip)];
     Announced {
         mpi: (if link != 0 { link } else { source }) & LOP2_USES_MPI != 0,

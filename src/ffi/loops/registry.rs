@@ -334,7 +334,8 @@ pub enum Stage {
 
 /// Starts compiling the device kernels of one stage, if their arguments are known already.
 pub fn prepare_kernels(runtime: &mut Runtime, stage: Stage) -> Result<()> {
-    let (loops, options) = (lock(&LOOPS), &runtime.options);
+    let loops = lock(&LOOPS);
+    let options = &runtime.options;
     let for_device =
         loops.values().flatten().filter(|translated| options.target.unwrap_or(translated.target).is_device());
     let predicted = for_device.filter(|translated| translated.stage() == stage).filter_map(|translated| {

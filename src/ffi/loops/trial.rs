@@ -92,7 +92,8 @@ mod tests {
     fn every_element_runs_once_and_in_order() {
         for length in [0, 5, 47, 48, 1000, 100_000] {
             let trial = Trial::new(3);
-            let (mut next, mut used) = (7, [false; 3]);
+            let mut next = 7;
+            let mut used = [false; 3];
             trial.run(7..7 + length, |body, elements| {
                 assert_eq!(elements.start, next);
                 next = elements.end;

@@ -123,7 +123,8 @@ pub unsafe extern "C" fn lop2_decl_stencil(
         let name = unsafe { boundary::name(name) }?;
         library.absorb_before_new_map(&[])?;
         let mut declare = || {
-            let (from, to) = (handles::block(from)?, handles::block(to)?);
+            let from = handles::block(from)?;
+            let to = handles::block(to)?;
             let access =
                 Access::from_code(access).ok_or_else(|| Error::new(format!("{access} is not an access mode")))?;
             // SAFETY: the program passes such a table.
@@ -140,7 +141,8 @@ pub unsafe extern "C" fn lop2_decl_stencil(
 pub unsafe extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, name: *const c_char) -> op_dat {
     with_library("lop2_decl_coordinates", |library| {
         // SAFETY: the program passes a string.
-        let (name, set) = (unsafe { boundary::name(name) }?, library.set(set)?);
+        let name = unsafe { boundary::name(name) }?;
+        let set = library.set(set)?;
         let dat = library.runtime.declare_coordinates(&name, &*handles::block(block)?, set)?;
         Ok(library.show_dat(dat, "int", null_mut()))
     })

@@ -102,7 +102,8 @@ pub unsafe extern "C" fn lop2_apply(op: lop2_operator, y: op_dat, ninputs: c_int
                 unsafe { array(inputs, at_least(0, ninputs, "the number of inputs")?, 1, "the array of inputs") }?;
             [&y].into_iter().chain(inputs).map(|&dat| library.named_dat(dat)).collect::<Result<Vec<_>>>()
         };
-        let (dats, operator) = (decode(), library.operators.get_mut(op)?);
+        let dats = decode();
+        let operator = library.operators.get_mut(op)?;
         let dats = dats.map_err(|error| operator.definition().blame(error))?;
         library.runtime.apply(operator, &dats, time)
     });

@@ -52,7 +52,8 @@ fn add_folded(call: &str, given: (lop2_operator, c_int, lop2_region), fold: Fold
 /// # Safety
 /// `map` is NULL, or a table of this size.
 unsafe fn affine(operator: &Operator, input: usize, size: (c_int, c_int), map: *const c_int) -> Result<Affine> {
-    let (from, to) = (operator.y().space.axes(), operator.input(input)?.space.axes());
+    let from = operator.y().space.axes();
+    let to = operator.input(input)?.space.axes();
     ensure!(size.0 as usize == to, "the map has {} rows, but needs one for each of {to} axes", size.0);
     // SAFETY: the caller vouches for the table.
     Ok(Affine::new(unsafe { table_of(map, size, from + 1, "the map") }?))

@@ -46,9 +46,11 @@ impl Library {
             Some(_) => self.runtime.synchronize()?,
             None => {}
         }
-        let (start, _uncounted) = (Instant::now(), self.runtime.pause_counters());
+        let start = Instant::now();
+        let _uncounted = self.runtime.pause_counters();
         let mut view = self.make_plan(call)?;
-        let (handle, seconds) = (view.hand_out(call.args), start.elapsed().as_secs_f64());
+        let handle = view.hand_out(call.args);
+        let seconds = start.elapsed().as_secs_f64();
         self.runtime.note_activity(ActivityKind::Plan, call.name, start);
         self.plans.views.insert(self.plans.key.clone(), (view, changes));
         // SAFETY: the library is locked, and generated code keeps a string or NULL in a row's name.
@@ -84,15 +86,18 @@ impl Library {
 
     fn make_plan(&mut self, call: &Call<'_>) -> Result<PlanView> {
         let request = call.request(self)?;
+        let mesh = self.runtime.mesh();
         // SAFETY: the library is locked.
-        let (mesh, diagnostics) = (self.runtime.mesh(), unsafe { OP_diags });
+        let diagnostics = unsafe { OP_diags };
         let plan = StagedPlan::new(mesh, &request);
         if diagnostics > 0 {
             plan.check(mesh, &request).map_err(|error| error.within("op_plan_check"))?;
         }
         if diagnostics > 1 && self.runtime.comm().is_root() {
-            let (blocks, colours) = (plan.tables.block_starts.len(), plan.blocks_per_colour.len());
-            let (number, name) = (self.plans.views.len(), call.name);
+            let blocks = plan.tables.block_starts.len();
+            let colours = plan.blocks_per_colour.len();
+            let number = self.plans.views.len();
+            let name = call.name;
             console::print(&format!(
                 " new execution plan #{number} for kernel {name}: {blocks} blocks, {colours} colours\n"
             ));

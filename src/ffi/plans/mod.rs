@@ -98,7 +98,8 @@ pub unsafe extern "C" fn getSetSizeFromOpArg(arg: *mut op_arg) -> c_int {
         if arg.opt == 0 || arg.dat.is_null() {
             return Ok(0);
         }
-        let (dat, mesh) = (library.dat(arg.dat)?, library.runtime.mesh());
+        let dat = library.dat(arg.dat)?;
+        let mesh = library.runtime.mesh();
         Ok(mesh[mesh[mesh.holder(dat)].set].sizes.total() as c_int)
     })
 }

@@ -70,7 +70,8 @@ impl Call<'_> {
     }
 
     fn describe(&self, mesh: &Mesh, position: usize, dat: Option<DatArg>) -> Result<PlanArg> {
-        let (ind, via) = (self.inds[position], dat.and_then(|dat| dat.via));
+        let ind = self.inds[position];
+        let via = dat.and_then(|dat| dat.via);
         ensure!(ind < self.ninds, "its entry in inds is {ind}, but ninds is {}", self.ninds);
         ensure!(via.is_none_or(|via| via.slots == 0), "it is a vector, but a plan needs an argument for each slot");
         Ok(PlanArg {

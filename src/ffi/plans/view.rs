@@ -106,7 +106,9 @@ impl PlanView {
     }
 
     fn show_call(&mut self, call: &Call<'_>) {
-        let (view, store, args) = (self.view.get(), &mut self.store, call.args.iter());
+        let view = self.view.get();
+        let store = &mut self.store;
+        let args = call.args.iter();
         (view.name, view.set, view.part_size) = (self.name.as_ptr(), call.set, call.part_size);
         (view.nargs, view.ninds, view.dats) = (args.len() as c_int, call.ninds, self.dats.as_mut_ptr());
         view.maps = store.keep(args.clone().map(|arg| arg.map));
@@ -116,7 +118,9 @@ impl PlanView {
     }
 
     fn show_colours(&mut self, plan: &StagedPlan) {
-        let (view, store, is_flat) = (self.view.get(), &mut self.store, self.request.staging == Staging::Flat);
+        let view = self.view.get();
+        let store = &mut self.store;
+        let is_flat = self.request.staging == Staging::Flat;
         (view.nblocks, view.ncolors) = (self.lens.blocks as c_int, self.lens.colours as c_int);
         (view.ncolors_core, view.ncolors_owned) = (plan.core_colours as c_int, plan.owned_colours as c_int);
         (view.transfer, view.transfer2) = (plan.bytes as f32, plan.line_bytes as f32);
@@ -138,7 +142,9 @@ impl PlanView {
     }
 
     fn show_tables(&mut self, mesh: &Mesh, tables: Tables, device: Option<&dyn Device>) -> Result<()> {
-        let (view, store, dats) = (self.view.get(), &mut self.store, self.request.staged_dats(mesh));
+        let view = self.view.get();
+        let store = &mut self.store;
+        let dats = self.request.staged_dats(mesh);
         let mut staged_rows = vec![0; view.ninds as usize];
         if let Some(last) = tables.block_starts.len().checked_sub(1) {
             for (nth, dat) in dats.iter().enumerate() {
@@ -157,7 +163,8 @@ impl PlanView {
         view.ind_sizes = store.place(tables.row_counts, device)?;
         view.loc_map = store.place(tables.places, device)?;
 
-        let (mut staged_dats, mut places) = (vec![-1; self.dats.len()], vec![null_mut(); self.dats.len()]);
+        let mut staged_dats = vec![-1; self.dats.len()];
+        let mut places = vec![null_mut(); self.dats.len()];
         for (dat, nth) in dats.iter().zip(0..) {
             for (position, part) in &dat.args {
                 (staged_dats[*position], places[*position]) = (nth, view.loc_map.wrapping_add(part.start));
@@ -186,7 +193,8 @@ impl PlanView {
     /// Each table is where this view has it, or is a copy on the host.
     pub unsafe fn read_back(&self, plan: &op_plan) -> Result<StagedPlan> {
         let Lengths { blocks, colours, elements, order, starts, row_starts, rows } = self.lens;
-        let (given, made) = ([plan.nblocks, plan.ncolors], [blocks as c_int, colours as c_int]);
+        let given = [plan.nblocks, plan.ncolors];
+        let made = [blocks as c_int, colours as c_int];
         ensure!(given == made, "nblocks and ncolors are {given:?}, but were {made:?}");
         let store = &self.store;
         // SAFETY: the caller vouches for the tables, and these are the lengths that they were made with.

@@ -18,7 +18,8 @@ impl Index {
         let place_of = |wanted: &&Item| {
             let place = *by_label.get(&wanted.identity()).ok_or_else(|| self.lack(wanted, items))?;
             let saved = &self.items[place].item;
-            let (there, here) = (saved.contents(), wanted.contents());
+            let there = saved.contents();
+            let here = wanted.contents();
             ensure!(saved.likeness() == wanted.likeness(), "{wanted} has {there} there, but {here} here");
             Ok(place)
         };
@@ -87,7 +88,8 @@ impl Index {
         for Group { saved, wanted } in self.groups(wanted, Item::likeness) {
             let item = |place: usize| &self.items[place].item;
             if let Some(pair) = wanted.windows(2).find(|pair| pair[0] > pair[1]) {
-                let (first, second) = (item(pair[1]), &item(pair[0]).label);
+                let first = item(pair[1]);
+                let second = &item(pair[0]).label;
                 bail!(
                     "it is ambiguous: {first} was listed before {second} when it was saved, and comes after it now; \
                      if the program swaps its time levels, {KEYS}; if not, list them in the same order"
@@ -97,7 +99,8 @@ impl Index {
             if let Some(pair) = saved.windows(2).find(|pair| declared(pair[0]) > declared(pair[1]))
                 && wanted.len() < saved.len()
             {
-                let (first, second) = (item(pair[0]), &item(pair[1]).label);
+                let first = item(pair[0]);
+                let second = &item(pair[1]).label;
                 bail!(
                     "it is ambiguous: {first} was listed before {second} but declared after it; if the program \
                      swaps its time levels, {KEYS}; if not, load all that were saved"

@@ -152,7 +152,8 @@ impl<'a> Checkpoint<'a> {
         let item = &entry.item;
         let damaged = |how: &str| blame(self.path, Error::new(format!("{item} is damaged: {how}")));
         let source = Source::find(comm, self.path, &entry.dataset)?.ok_or_else(|| damaged("its dataset is missing"))?;
-        let (kind, mine) = (item.kind().stored(), blocks.mine());
+        let kind = item.kind().stored();
+        let mine = blocks.mine();
         if source.kind() != kind || !source.is_table(blocks.total(), item.dim) {
             return Err(damaged("its dataset has another shape or type than the index says"));
         }

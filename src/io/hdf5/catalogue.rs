@@ -54,7 +54,9 @@ pub fn catalogue(path: &Path) -> Result<Vec<Entry>> {
     let list = || {
         let hdf5 = Hdf5::load()?;
         let file = Input::new(&hdf5, path)?.open(&hdf5, path)?;
-        let (mut entries, mut groups, mut links) = (Vec::new(), vec![String::new()], 0);
+        let mut entries = Vec::new();
+        let mut groups = vec![String::new()];
+        let mut links = 0;
         while let Some(group) = groups.pop() {
             for name in members(file.object(), &group)? {
                 links += 1;

@@ -90,7 +90,8 @@ impl<'f> Dataset<'f> {
         const CHUNKED: c_int = 2;
         const VIRTUAL: c_int = 3;
         let Object { hdf5, id } = self.dataset;
-        let (api, mut file_bytes) = (&hdf5.api, 0);
+        let api = &hdf5.api;
+        let mut file_bytes = 0;
         // SAFETY: HDF5 checks the identifier.
         let (properties, file) =
             unsafe { (hdf5.own((api.H5Dget_create_plist)(id))?, hdf5.own((api.H5Iget_file_id)(id))?) };
@@ -143,7 +144,8 @@ impl<'f> Dataset<'f> {
 
     fn shape(&self) -> Result<Vec<u64>> {
         const NO_SPACE: c_int = 2;
-        let (Object { hdf5, id }, mut shape) = (&self.dataset, [0; MOST_AXES]);
+        let Object { hdf5, id } = &self.dataset;
+        let mut shape = [0; MOST_AXES];
         // SAFETY: HDF5 checks the identifiers, and the array has room for the most axes that it allows.
         unsafe {
             let space = hdf5.own((hdf5.api.H5Dget_space)(*id))?;
@@ -158,7 +160,8 @@ impl<'f> Dataset<'f> {
         const FLOAT: c_int = 1;
         const STRING: c_int = 3;
         const ENUMERATION: c_int = 8;
-        let (api, values) = (&self.dataset.hdf5.api, self.stored_type()?);
+        let api = &self.dataset.hdf5.api;
+        let values = self.stored_type()?;
         // SAFETY: HDF5 checks the identifier.
         let (class, bytes, is_signed) =
             unsafe { ((api.H5Tget_class)(values.id), (api.H5Tget_size)(values.id), (api.H5Tget_sign)(values.id) != 0) };
@@ -223,7 +226,9 @@ impl<'f> Dataset<'f> {
     /// The type in memory, and the selections in memory and in the file, for rows that take `bytes` in memory.
     fn select(&self, rows: Range<u64>, kind: Kind, bytes: usize) -> Result<[Object<'f>; 3]> {
         const REPLACE_SELECTION: c_int = 0;
-        let (Object { hdf5, id }, mut count, mut start) = (&self.dataset, self.shape()?, [0; MOST_AXES]);
+        let Object { hdf5, id } = &self.dataset;
+        let mut count = self.shape()?;
+        let mut start = [0; MOST_AXES];
         let values = if matches!(kind, Kind::Opaque(_)) { self.stored_type()? } else { native_type(hdf5, kind)? };
         if let Some(first) = count.first_mut() {
             (start[0], *first) = (rows.start, rows.end - rows.start);
@@ -259,7 +264,8 @@ impl<'f> Dataset<'f> {
 
     /// The value of an attribute, if there is one and it is one number.
     pub fn count(&self, name: &CStr) -> Option<u64> {
-        let (Object { hdf5, id }, mut count) = (&self.dataset, 0u64);
+        let Object { hdf5, id } = &self.dataset;
+        let mut count = 0u64;
         // SAFETY: the name is a string, and the attribute is read only if it has the one value that there is room for.
         unsafe {
             let attribute = hdf5.own((hdf5.api.H5Aopen)(*id, name.as_ptr(), DEFAULT)).ok()?;
@@ -278,7 +284,8 @@ impl<'f> Dataset<'f> {
 
     /// Adds an attribute that is a string of `width` bytes, or of the text's if that is more.
     pub fn add_text(&self, name: &CStr, text: &str, width: usize) -> Result<()> {
-        let (hdf5, mut bytes) = (self.dataset.hdf5, text.as_bytes().to_vec());
+        let hdf5 = self.dataset.hdf5;
+        let mut bytes = text.as_bytes().to_vec();
         bytes.resize(text.len().max(width).max(1), 0);
         // SAFETY: HDF5 checks the identifiers.
         let string = unsafe {

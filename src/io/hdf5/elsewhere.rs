@@ -13,7 +13,8 @@ pub fn external_bytes(properties: &Object<'_>, files: c_uint) -> Result<Option<u
     let Object { hdf5, id } = *properties;
     let mut total = 0u64;
     for file in 0..files {
-        let (mut offset, mut most) = (0, 0);
+        let mut offset = 0;
+        let mut most = 0;
         // SAFETY: the name has room for `len` bytes, and the numbers are valid for writing.
         let name = read_name(|room, len| unsafe {
             hdf5.check((hdf5.api.H5Pget_external)(id, file, len, room, &mut offset, &mut most))
@@ -25,7 +26,8 @@ pub fn external_bytes(properties: &Object<'_>, files: c_uint) -> Result<Option<u
 
 /// The bytes in the files that a virtual dataset of `file` draws on: 0 if any is missing, and `None` if we cannot tell.
 pub fn virtual_bytes(properties: &Object<'_>, file: &Object<'_>) -> Result<Option<u64>> {
-    let (Object { hdf5, id }, mut sources) = (properties, 0);
+    let Object { hdf5, id } = properties;
+    let mut sources = 0;
     // SAFETY: the count is valid for writing.
     hdf5.check(unsafe { (hdf5.api.H5Pget_virtual_count)(*id, &mut sources) })?;
     let own = file.file_name()?;

@@ -180,7 +180,10 @@ impl<'h> File<'h> {
 
     fn add_stored_as(&self, name: &str, kind: Kind, shape: &[u64], storage: &Object<'_>) -> Result<Dataset<'_>> {
         let Object { hdf5, id } = self.file;
-        let (api, name, values, space) = (&hdf5.api, c_string(name)?, native_type(hdf5, kind)?, space(hdf5, shape)?);
+        let api = &hdf5.api;
+        let name = c_string(name)?;
+        let values = native_type(hdf5, kind)?;
+        let space = space(hdf5, shape)?;
         let link = hdf5.properties(hdf5.ids.H5P_CLS_LINK_CREATE_ID_g)?;
         // SAFETY: the name is a string, and HDF5 checks the identifiers.
         let dataset = unsafe {

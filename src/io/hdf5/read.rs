@@ -116,7 +116,8 @@ impl<'a> Source<'a> {
     }
 
     fn read_together(&self, comm: &dyn Comm, file: &File<'_>, rows: Range<u64>, out: &mut [u8]) -> Result<()> {
-        let (dataset, kind) = (comm.agree(file.known_dataset(self.name))?, self.header.kind);
+        let dataset = comm.agree(file.known_dataset(self.name))?;
+        let kind = self.header.kind;
         let pieces = Pieces::new(rows, self.row_bytes(kind)).in_step(comm);
         let read = |(rows, bytes): (_, Range<usize>)| comm.agree(dataset.read(rows, kind, &mut out[bytes]));
         pieces.iter(self.row_bytes(kind)).try_for_each(read)
@@ -147,7 +148,8 @@ impl<'a> Source<'a> {
         }
         let is_number = |kind| !matches!(kind, Kind::Opaque(_));
         ensure!(is_number(stored) && is_number(kind), "it holds {stored}, which cannot be read as {kind}");
-        let (wide, mut buffer) = (stored.widest(), Vec::new());
+        let wide = stored.widest();
+        let mut buffer = Vec::new();
         for (rows, bytes) in Pieces::new(rows, self.row_bytes(wide)).iter(self.row_bytes(kind)) {
             buffer.resize(layout::extent(rows.clone().count(), self.row_bytes(wide)), 0);
             dataset.read(rows.clone(), wide, &mut buffer)?;

@@ -24,7 +24,9 @@ pub fn write(path: &Path, grid: &Grid<'_>, written: &dyn Fn(usize)) -> Result<()
 }
 
 fn write_grid(out: &mut impl Write, grid: &Grid<'_>, written: &dyn Fn(usize)) -> io::Result<()> {
-    let (points, cells, kind) = (grid.points.rows.count(), grid.cells.types.len(), grid.points.kind);
+    let points = grid.points.rows.count();
+    let cells = grid.cells.types.len();
+    let kind = grid.points.kind;
     writeln!(out, "# vtk DataFile Version 4.2\nlop2\nBINARY\nDATASET UNSTRUCTURED_GRID")?;
     writeln!(out, "POINTS {points} {}", type_name(kind))?;
     big_endian(out, &grid.points_in_space(), kind, written)?;

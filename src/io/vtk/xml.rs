@@ -120,7 +120,8 @@ impl Document<'_> {
     fn section(&mut self, tag: &str, arrays: &[Array<'_>]) -> Result<()> {
         self.line(&format!("<{tag}>"));
         for array in arrays {
-            let (type_name, name) = (array.type_name()?, escaped(array.name));
+            let type_name = array.type_name()?;
+            let name = escaped(array.name);
             let components = match array.components() {
                 1 => String::new(),
                 count => format!(r#" NumberOfComponents="{count}""#),

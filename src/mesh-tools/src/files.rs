@@ -28,7 +28,8 @@ pub struct Hints {
 /// Reads a Gmsh, airfoil or HDF5 file. Its contents say which it is.
 pub fn open(path: &Path, hints: &Hints, progress: &Progress) -> Result<Mesh> {
     let unreadable = |error: io::Error| Error::new(format!("cannot read {path:?}: {error}"));
-    let (mut file, mut piped) = (File::open(path).map_err(unreadable)?, Vec::new());
+    let mut file = File::open(path).map_err(unreadable)?;
+    let mut piped = Vec::new();
     // SAFETY: the bytes are only read, with checked bounds. They are stable unless another process is writing the file.
     let mapped = unsafe { Mmap::map(&file) }.ok().filter(|mapped| !mapped.is_empty());
     if mapped.is_none() {
@@ -92,7 +93,8 @@ impl Destination {
             airfoil::Text::of(mesh)?.write(&mut self.file, progress).map_err(failed)?;
             return self.file.finish_derived().map_err(failed);
         }
-        let (comm, is_copy) = (ThreadComm::alone(), mesh.file.is_some());
+        let comm = ThreadComm::alone();
+        let is_copy = mesh.file.is_some();
         let Some((mut draft, _)) = self.file.draft() else {
             bail!("{:?} is not a regular file, which HDF5 needs", self.path)
         };

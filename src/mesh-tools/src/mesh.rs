@@ -173,9 +173,11 @@ impl Mesh {
 
     /// Fails at the first entry of a map that is not in its set.
     pub(crate) fn check_entries(&self, map: &Map) -> Result<()> {
-        let (size, name) = (self.size(map.to), self.name(map.to));
+        let size = self.size(map.to);
+        let name = self.name(map.to);
         let Some(at) = map.entries.iter().position(|&entry| entry as usize >= size) else { return Ok(()) };
-        let (row, entry) = (at / map.dim, map.entries[at] as i32);
+        let row = at / map.dim;
+        let entry = map.entries[at] as i32;
         bail!("map {:?} row {row} points to {entry}, but set {name:?} has {size} elements", map.name)
     }
 }

@@ -48,7 +48,8 @@ pub fn renumber(mesh: &mut Mesh, progress: &Progress) -> Result<String> {
 pub fn shuffle(mesh: &mut Mesh, progress: &Progress) -> Result<()> {
     progress.begin("shuffling", mesh.sets.len());
     let shuffled = |(seed, size): (usize, usize)| {
-        let (mut order, hasher) = (huge::collect((0..size).map(Local::new)), FxSeededState::with_seed(seed));
+        let mut order = huge::collect((0..size).map(Local::new));
+        let hasher = FxSeededState::with_seed(seed);
         // One round of this hash is too regular.
         let random = |place: usize| hasher.hash_one(hasher.hash_one(hasher.hash_one(place))) as usize;
         (1..size).for_each(|place| order.swap(place, random(place) % (place + 1)));

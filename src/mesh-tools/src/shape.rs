@@ -104,8 +104,12 @@ impl Shape {
                 // The exact volume of a trilinear cell, whose faces need not be flat.
                 let span = |from: usize, to: usize| difference(corners[to], corners[from]);
                 let triple = |a, b, c| dot(cross(a, b), c);
-                let (a, b, c) = (span(1, 6), span(3, 6), span(4, 6));
-                let (d, e, f) = (corners[7], corners[5], corners[2]);
+                let a = span(1, 6);
+                let b = span(3, 6);
+                let c = span(4, 6);
+                let d = corners[7];
+                let e = corners[5];
+                let f = corners[2];
                 (triple(sum(a, d), b, f) + triple(d, sum(b, e), c) + triple(a, e, sum(c, f))) / 12.0
             }
         }
@@ -128,11 +132,15 @@ pub fn padded(face: &[u32]) -> [u32; 4] {
 #[inline(always)]
 pub fn canonical<const N: usize>(face: [u32; N]) -> ([u32; N], bool) {
     let at = |corner: usize| face[corner.min(N - 1)];
-    let (a, b, c, d) = (at(0), at(1), at(2), at(3));
+    let a = at(0);
+    let b = at(1);
+    let c = at(2);
+    let d = at(3);
     let (ring, is_reversed) = if N == 2 || (N == 4 && b == c) {
         ([a.min(b), a.max(b), a.max(b), a.max(b)], a > b)
     } else if N == 3 || c == d {
-        let (low, high) = (a.min(b).min(c), a.max(b).max(c));
+        let low = a.min(b).min(c);
+        let high = a.max(b).max(c);
         ([low, a ^ b ^ c ^ low ^ high, high, high], (a > b) ^ (a > c) ^ (b > c))
     } else {
         let [a, b, c, d] = if b.min(d) < a.min(c) { [b, c, d, a] } else { [a, b, c, d] };

@@ -218,9 +218,11 @@ fn a_grid_in_any_order_has_all_its_faces() {
 
 #[test]
 fn renumbering_keeps_a_mixed_mesh_sound() {
-    let (mut mesh, progress) = (read(BLOCK_4).unwrap(), Progress::default());
+    let mut mesh = read(BLOCK_4).unwrap();
+    let progress = Progress::default();
     let geometry = |mesh: &Mesh| describe(mesh, &progress).unwrap().split_once("tags ").unwrap().1.to_owned();
-    let (before, cells) = (geometry(&mesh), mesh.map("pcell").unwrap().entries.clone());
+    let before = geometry(&mesh);
+    let cells = mesh.map("pcell").unwrap().entries.clone();
     shuffle(&mut mesh, &progress).and_then(|()| renumber(&mut mesh, &progress)).unwrap();
     assert_ne!(mesh.map("pcell").unwrap().entries, cells);
     assert_eq!((geometry(&mesh), faults_of(&mesh)), (before, vec![]));

@@ -22,8 +22,10 @@ pub fn share(rows: usize) -> usize {
 
 /// Gives each item a thread, and returns the results in order.
 pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, task: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let (mut items, task) = (items.into_iter(), &task);
-    let (first, others): (_, Vec<T>) = (items.next(), items.collect());
+    let mut items = items.into_iter();
+    let task = &task;
+    let first = items.next();
+    let others: Vec<T> = items.collect();
     if others.is_empty() {
         return first.map(task).into_iter().collect();
     }

@@ -22,7 +22,8 @@ impl Lanes for InBundles<'_> {
 
     #[inline(always)]
     unsafe fn term(self, slot: usize, lane: usize, width: usize) -> (isize, f64) {
-        let (slot, lane) = (self.first / BUNDLE * self.slots + slot, self.first % BUNDLE + lane);
+        let slot = self.first / BUNDLE * self.slots + slot;
+        let lane = self.first % BUNDLE + lane;
         // SAFETY: the caller vouches for both.
         let (column, weight) = unsafe {
             (
@@ -66,8 +67,10 @@ impl<T: Real> Sweep for Rows<'_, T> {
                 let Bundles { rows, slots, columns, weights } = bundles;
                 let mine = share.of(rows.len().div_ceil(BUNDLE));
                 let [first, end] = [mine.start, mine.end].map(|bundle| rows.len().min(bundle * BUNDLE));
-                let (rows, terms) = (&rows[first..end], layout::span(mine, *slots));
-                let (columns, weights) = (&columns[terms.clone()], &weights[terms]);
+                let rows = &rows[first..end];
+                let terms = layout::span(mine, *slots);
+                let columns = &columns[terms.clone()];
+                let weights = &weights[terms];
                 let lanes = InBundles { rows, columns, weights, slots: *slots, first: 0 };
                 // SAFETY: those rows and components exist.
                 unsafe { K::rows(job, groups, lanes, rows.len(), 0..job.width(TableId::Y)) };

@@ -29,8 +29,9 @@ unsafe fn with_length<T: Real, const READS: bool>(
     y: &Cursor,
     (table, x): (TableId, &Cursor),
 ) {
-    let (tables, weight, values) =
-        ([TableId::Y, table].map(|table| job.tables[table.index()]), x.weight, 0..loops.values);
+    let tables = [TableId::Y, table].map(|table| job.tables[table.index()]);
+    let weight = x.weight;
+    let values = 0..loops.values;
     // SAFETY: each row has that many values.
     unsafe {
         match loops.values {
@@ -94,7 +95,9 @@ unsafe fn write<T: Real, const READS: bool, const VALUES: usize>(y: *mut T, x: *
 
 #[inline(always)]
 fn each_row<T>(tables: [*mut T; 2], loops: &Loops, [y, x]: [&Cursor; 2], row: impl Fn(*mut T, *mut T)) {
-    let (counts, y, x) = (loops.counts, *y, *x);
+    let counts = loops.counts;
+    let y = *y;
+    let x = *x;
     with_wide_vectors(
         #[inline(always)]
         move || {

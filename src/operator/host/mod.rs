@@ -94,7 +94,8 @@ impl<'a, T: Real> Job<'a, T> {
     /// # Safety
     /// While it runs, nothing uses y or writes another table, but the other shares of this phase.
     pub unsafe fn run(&self, share: Share, between: &mut dyn FnMut()) {
-        let (mut cursors, owned) = (Vec::new(), self.plan.tables[self.phase.target().index()].0);
+        let mut cursors = Vec::new();
+        let owned = self.plan.tables[self.phase.target().index()].0;
         for part in self.plan.parts(self.phase) {
             let share = match share.threads {
                 threads if threads == 1 || part.work() >= SHARED_FROM => share,

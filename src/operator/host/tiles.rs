@@ -135,7 +135,8 @@ unsafe fn add_up<const ROWS: usize, const VALUES: usize, const MIXES: bool, T: R
     width: usize,
 ) {
     // Adding to -0 changes no bit, so a copy is exact.
-    let (mut sums, mut slot) = ([[if groups.is_empty() { 0.0 } else { -0.0 }; VALUES]; ROWS], 0);
+    let mut sums = [[if groups.is_empty() { 0.0 } else { -0.0 }; VALUES]; ROWS];
+    let mut slot = 0;
     // SAFETY: a plan's groups name its tables and its slots, and its terms lie within those tables.
     unsafe {
         for group in groups {

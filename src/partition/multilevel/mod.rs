@@ -26,7 +26,8 @@ fn through_levels(comm: &dyn Comm, graph: Graph, shares: &[f64], gathered: u64) 
         shares.iter().map(|share| share / shares.iter().sum::<f64>() * total_weight as f64).collect();
     // Heavier clusters could not be balanced; with this limit, coarsening cannot stall above `gathered` vertices.
     let heaviest = (8 * total_weight).div_ceil(gathered);
-    let (mut coarsest, mut finer) = (graph, Vec::new());
+    let mut coarsest = graph;
+    let mut finer = Vec::new();
     while coarsest.blocks.total() > gathered {
         let (coarse, clusters) = coarsen::contract(comm, &coarsest, heaviest);
         if coarse.blocks.total() == coarsest.blocks.total() {

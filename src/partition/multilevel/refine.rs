@@ -47,7 +47,8 @@ struct State<'a> {
 
 impl State<'_> {
     fn watch_boundary(&mut self) {
-        let (graph, parts) = (self.graph, &self.parts);
+        let graph = self.graph;
+        let parts = &self.parts;
         let exposed = |vertex: usize| {
             graph
                 .neighbours(vertex)
@@ -60,10 +61,12 @@ impl State<'_> {
 
     /// Where a vertex would cut no more edges than now. Moves that gain nothing let steps in a boundary wander and meet.
     fn better_part(&mut self, vertex: usize, upward: bool) -> Option<Rank> {
-        let (home, mut at_home) = (self.parts[vertex], 0);
+        let home = self.parts[vertex];
+        let mut at_home = 0;
         self.ties.clear();
         for neighbour in self.graph.neighbours(vertex) {
-            let (part, weight) = (self.parts[neighbour.vertex.index()], u64::from(neighbour.weight));
+            let part = self.parts[neighbour.vertex.index()];
+            let weight = u64::from(neighbour.weight);
             if part == home {
                 at_home += weight;
             } else if let Some((_, tie)) = self.ties.iter_mut().find(|(other, _)| *other == part) {
@@ -94,7 +97,8 @@ impl State<'_> {
     fn make_moves(&mut self, upward: bool, mut allowances: Vec<f64>) -> Vec<i64> {
         let mut changes = vec![0; allowances.len()];
         for at in 0..self.watched.len() {
-            let (vertex, graph) = (self.watched[at], self.graph);
+            let vertex = self.watched[at];
+            let graph = self.graph;
             let weight = graph.weights[vertex];
             let Some(part) = self.better_part(vertex, upward).filter(|part| allowances[part.index()] >= weight as f64)
             else {

@@ -48,7 +48,8 @@ impl StagedPlan {
     fn check_order(&self) -> Result<()> {
         let tables = &self.tables;
         for (block, (elements, part)) in self.blocks().zip(self.colour_start_parts_checked()?).enumerate() {
-            let (colours, starts) = (&tables.element_colours[elements.clone()], &self.colour_starts[part]);
+            let colours = &tables.element_colours[elements.clone()];
+            let starts = &self.colour_starts[part];
             ensure!(is_permutation(&tables.element_order[elements]), "col_reord does not list block {block} once");
             let fits = |(&start, colour): (&i32, i32)| start as usize == colours.partition_point(|&c| c < colour);
             let agree = colours.is_sorted() && starts.iter().zip(0..).all(fits);
@@ -69,7 +70,8 @@ impl StagedPlan {
     }
 
     fn check_element_colours(&self, claims: &mut Claims<'_>) -> Result<()> {
-        let (colours, mut by_colour) = (&self.tables.element_colours, Vec::new());
+        let colours = &self.tables.element_colours;
+        let mut by_colour = Vec::new();
         for (elements, &count) in self.blocks().zip(&self.tables.element_colour_counts) {
             if let Some(at) = elements.clone().find(|&at| !(0..count).contains(&colours[at])) {
                 bail!("thrcol: element {at} has colour {}, but nthrcol is {count}", colours[at]);
@@ -92,7 +94,8 @@ impl StagedPlan {
 
     fn check_block_colours(&self, claims: &mut Claims<'_>) -> Result<()> {
         let counts = self.blocks_per_colour.iter().map(|&blocks| blocks as u32 as usize);
-        let (listed, blocks) = (consecutive(counts).last().map_or(0, |last| last.end), self.tables.block_order.len());
+        let listed = consecutive(counts).last().map_or(0, |last| last.end);
+        let blocks = self.tables.block_order.len();
         ensure!(listed == blocks, "ncolblk: the colours have {listed} blocks, but the plan has {blocks}");
         for (colour, blocks) in self.blocks_by_colour().enumerate() {
             if let Some(block) = claims.first_clash(blocks.iter().map(|&block| self.tables.block(block as usize))) {
@@ -108,7 +111,9 @@ impl StagedPlan {
         request: &Request,
         coloured: impl Iterator<Item = (Range<usize>, usize)>,
     ) -> Result<()> {
-        let (sizes, core, owned) = (mesh[request.set].sizes, self.core_colours, self.owned_colours);
+        let sizes = mesh[request.set].sizes;
+        let core = self.core_colours;
+        let owned = self.owned_colours;
         ensure!(core.max(owned) <= self.blocks_per_colour.len(), "ncolors_core or ncolors_owned exceeds ncolors");
         for (Range { start, end }, colour) in coloured {
             ensure!(colour >= core || end <= sizes.core, "ncolors_core: colour {colour} needs the halo");
@@ -119,9 +124,11 @@ impl StagedPlan {
     }
 
     fn check_rows(&self, mesh: &Mesh, request: &Request) -> Result<()> {
-        let (tables, dats) = (&self.tables, request.staged_dats(mesh));
+        let tables = &self.tables;
+        let dats = request.staged_dats(mesh);
         for (nth, dat) in dats.iter().enumerate() {
-            let (routes, mut end) = (dat.routes(mesh, request), 0);
+            let routes = dat.routes(mesh, request);
+            let mut end = 0;
             for (block, elements) in self.blocks().enumerate() {
                 let part = tables.row_range(block, nth, &dats);
                 let follows = std::mem::replace(&mut end, part.end) == part.start && end <= dat.rows.len();
@@ -135,7 +142,8 @@ impl StagedPlan {
                     let places = &tables.places[route.places.clone()][elements.clone()];
                     let leads_to = |(&place, row): (&i16, usize)| rows.get(place as usize) == Some(&(row as i32));
                     if let Some(wrong) = places.iter().zip(route.rows(elements.clone())).position(|to| !leads_to(to)) {
-                        let (element, position) = (elements.start + wrong, route.position);
+                        let element = elements.start + wrong;
+                        let position = route.position;
                         bail!("loc_map and ind_map lead element {element} astray in argument {position}");
                     }
                 }

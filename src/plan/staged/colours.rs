@@ -12,7 +12,8 @@ const ORDER_PADDING: usize = 16;
 
 impl StagedPlan {
     pub(super) fn colour_blocks(&mut self, mesh: &Mesh, request: &Request) {
-        let (conflicts, len) = (Conflicts::new(mesh, &request.contested), request.full_block(mesh));
+        let conflicts = Conflicts::new(mesh, &request.contested);
+        let len = request.full_block(mesh);
         let colours = self.colour_sections(mesh, request, |plan, section| {
             let blocks: Vec<_> = layout::blocks(section, len).collect();
             blocks.iter().for_each(|block| plan.add_block(block.clone()));
@@ -25,7 +26,8 @@ impl StagedPlan {
     pub(super) fn colour_elements(&mut self, mesh: &Mesh, request: &Request) {
         let conflicts = Conflicts::new(mesh, &request.contested);
         // Each block numbers its own targets, so that colouring it takes time in proportion to its length.
-        let (mut targets, mut touched) = (Distinct::new(conflicts.targets()), Vec::new());
+        let mut targets = Distinct::new(conflicts.targets());
+        let mut touched = Vec::new();
         self.tables.element_colours.reserve_exact(request.elements(mesh));
         for block in self.blocks().collect::<Vec<_>>() {
             targets.clear();
@@ -57,7 +59,8 @@ impl StagedPlan {
         request: &Request,
         mut colour_section: impl FnMut(&mut Self, Range<usize>) -> Vec<u32>,
     ) -> Vec<u32> {
-        let (mut all, mut used) = (Vec::new(), 0);
+        let mut all = Vec::new();
+        let mut used = 0;
         let [core, counted, total] = request.sections(mesh).map(|section| {
             let colours = colour_section(self, section);
             all.extend(colours.iter().map(|colour| colour + used as u32));
@@ -104,7 +107,8 @@ fn sort_by_colour(colours: &[u32], order: &mut Vec<i32>) -> Vec<i32> {
     let mut starts = vec![0; count(colours) + 1];
     colours.iter().for_each(|&colour| starts[colour as usize + 1] += 1);
     (1..starts.len()).for_each(|colour| starts[colour] += starts[colour - 1]);
-    let (first, mut next) = (order.len(), starts.clone());
+    let first = order.len();
+    let mut next = starts.clone();
     order.resize(first + colours.len(), 0);
     for (item, &colour) in colours.iter().enumerate() {
         order[first + next[colour as usize] as usize] = item as i32;

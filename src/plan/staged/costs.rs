@@ -56,7 +56,8 @@ fn streamed_bytes(mesh: &Mesh, request: &Request, staged: &[StagedDat]) -> usize
 
 /// The cache lines that hold `rows`, which ascend.
 fn lines(rows: &[i32], row_bytes: usize, line_bytes: usize) -> usize {
-    let (mut lines, mut loaded) = (0, 0);
+    let mut lines = 0;
+    let mut loaded = 0;
     for run in rows.chunk_by(|row, next| row + 1 == *next) {
         let bytes = layout::span(run[0] as usize..run[0] as usize + run.len(), row_bytes);
         let end = bytes.end.div_ceil(line_bytes);

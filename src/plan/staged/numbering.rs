@@ -66,7 +66,8 @@ impl StagedDat {
     pub(super) fn routes<'a>(&self, mesh: &'a Mesh, request: &Request) -> Vec<Route<'a>> {
         let route = |(position, places): &(usize, Range<usize>)| {
             let (map, slot) = request.args[*position].via?;
-            let (entries, bound) = (mesh[map].local(), mesh[mesh[map].to].sizes.total());
+            let entries = mesh[map].local();
+            let bound = mesh[mesh[map].to].sizes.total();
             Some(Route { position: *position, places: places.clone(), entries, slot, bound })
         };
         self.args.iter().filter_map(route).collect()
@@ -75,8 +76,10 @@ impl StagedDat {
 
 impl StagedPlan {
     pub(super) fn number_rows(&mut self, mesh: &Mesh, request: &Request) {
-        let (dats, blocks) = (request.staged_dats(mesh), self.blocks().collect::<Vec<_>>());
-        let (room, cells) = (dats.last().map_or(0, |dat| dat.rows.end), layout::extent(blocks.len(), dats.len()));
+        let dats = request.staged_dats(mesh);
+        let blocks = self.blocks().collect::<Vec<_>>();
+        let room = dats.last().map_or(0, |dat| dat.rows.end);
+        let cells = layout::extent(blocks.len(), dats.len());
         let tables = &mut self.tables;
         // C expects room for the worst case. The part that stays untouched takes no memory.
         (tables.rows, tables.places) = (vec![0; room], vec![0; room]);

@@ -80,14 +80,16 @@ impl Request {
 
     /// The runs that share no block and no colour: the core, the other elements that count in reductions, and the rest.
     pub(super) fn sections(&self, mesh: &Mesh) -> [Range<usize>; 3] {
-        let (sizes, end) = (mesh[self.set].sizes, self.elements(mesh));
+        let sizes = mesh[self.set].sizes;
+        let end = self.elements(mesh);
         let counted = if self.reduces { sizes.owned } else { end };
         [0..sizes.core, sizes.core..counted, counted..end]
     }
 
     /// The staged dats, in the order of their first arguments.
     pub fn staged_dats(&self, mesh: &Mesh) -> Vec<StagedDat> {
-        let (elements, mut dats) = (self.elements(mesh), Vec::<StagedDat>::new());
+        let elements = self.elements(mesh);
+        let mut dats = Vec::<StagedDat>::new();
         let staged = self.args.iter().enumerate().filter(|(_, arg)| self.stages(arg));
         let staged = staged.filter_map(|(position, arg)| Some((position, arg.indirect_dat?, arg.row_bytes)));
         for (nth, (position, indirect_dat, row_bytes)) in staged.enumerate() {

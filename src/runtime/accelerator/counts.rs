@@ -114,7 +114,8 @@ fn inlined(code: &DeviceCode<'_>, mut holders: Vec<Image>) -> Option<Item> {
     if holders.is_empty() || !holders.iter().all(is_simple) {
         return None;
     }
-    let (mut places, mut end) = (Vec::new(), 0usize);
+    let mut places = Vec::new();
+    let mut end = 0usize;
     for (number, table) in code.tables.iter().enumerate() {
         let [block] = &table.outline.blocks[..] else { return None };
         let holds_counts = |holder: &Image| {

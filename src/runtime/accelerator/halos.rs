@@ -156,13 +156,15 @@ impl Accelerator {
     }
 
     fn load_packer(&mut self) -> Result<Box<dyn Kernel>> {
-        let (start, kernel) = (Instant::now(), self.load(&pack_source())?);
+        let start = Instant::now();
+        let kernel = self.load(&pack_source())?;
         self.journal.iter().for_each(|it| it.note(ActivityKind::Compile, "halo packing", [start, Instant::now()], 0));
         Ok(kernel)
     }
 
     fn segment(&mut self, mesh: &Mesh, parcel: &Parcel<'_>, bag: u64, direction: Direction) -> Result<PackSegment> {
-        let (shape, table) = (&mesh[parcel.dat].shape, self.table(mesh.holder(parcel.dat)).expect("dats are mirrored"));
+        let shape = &mesh[parcel.dat].shape;
+        let table = self.table(mesh.holder(parcel.dat)).expect("dats are mirrored");
         let list = match self.halos.lists.entry((parcel.route, direction, parcel.link)) {
             Entry::Occupied(list) => list.into_mut(),
             Entry::Vacant(slot) => slot.insert(self.device.upload(bytemuck::cast_slice(parcel.rows))?),

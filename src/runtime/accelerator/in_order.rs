@@ -81,7 +81,8 @@ pub(super) fn uploaded<K>(
 impl Accelerator {
     /// Makes room for the increments of a loop over `set`, and returns their arguments' tables, by position.
     pub(super) fn stage(&mut self, mesh: &Mesh, set: SetId, streams: &[Stream]) -> Result<Vec<(usize, Table)>> {
-        let (rows, staged) = (layout::padded(mesh[set].sizes.runnable()), &mut self.in_order.staged);
+        let rows = layout::padded(mesh[set].sizes.runnable());
+        let staged = &mut self.in_order.staged;
         staged.resize_with(staged.len().max(streams.len()), || None);
         let mut tables = Vec::new();
         for (stream, slot) in streams.iter().zip(staged) {
@@ -141,12 +142,14 @@ impl Accelerator {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         if !self.in_order.kernels.contains_key(&program) {
-            let (start, kernel) = (Instant::now(), self.load(&program.source())?);
+            let start = Instant::now();
+            let kernel = self.load(&program.source())?;
             self.in_order.kernels.insert(program, kernel);
             watch.add_chore(ActivityKind::Compile, start);
         }
         if let Entry::Vacant(slot) = self.in_order.lists.entry(stream.columns.clone()) {
-            let (start, queues) = (Instant::now(), Queues::new(mesh, &stream.columns, &declared.order())?);
+            let start = Instant::now();
+            let queues = Queues::new(mesh, &stream.columns, &declared.order())?;
             slot.insert(Lists::upload(&*self.device, &queues, mesh[set].sizes.runnable())?);
             watch.add_chore(ActivityKind::Plan, start);
         }

@@ -46,7 +46,8 @@ impl Loaded {
             self.kernel.set_variable(c"lop2_constants", constants)?;
             self.constants.replace(constants.to_vec());
         }
-        let (mut sent, mut has_changed) = (self.tables.borrow_mut(), false);
+        let mut sent = self.tables.borrow_mut();
+        let mut has_changed = false;
         for (place, table) in self.program.known.places().iter().zip(&code.tables) {
             let (Place::Stored(bytes), contents) = (place, &table.contents[0]) else { continue };
             if sent.get(bytes.start..bytes.start + contents.len()) != Some(contents) {
@@ -158,10 +159,12 @@ impl Accelerator {
         traffic: usize,
         watch: &mut Stopwatch,
     ) -> Result<()> {
-        let (mut ways, mut others) = (variant.ways.borrow_mut(), variant.others.borrow_mut());
+        let mut ways = variant.ways.borrow_mut();
+        let mut others = variant.others.borrow_mut();
         let is_ready = |(_, order): &(LoopProgram, Option<Order>)| order.as_ref().is_some_and(Order::is_done);
         while ways.is_empty() || others.front().is_some_and(is_ready) {
-            let (start, (program, _)) = (Instant::now(), others.pop_front().expect("a loop has at least one form"));
+            let start = Instant::now();
+            let (program, _) = others.pop_front().expect("a loop has at least one form");
             let is_last_hope = ways.is_empty() && others.is_empty();
             let instead = (is_last_hope && program.team.is_some()).then(|| program.without_teams(self.increments));
             match self.load_program(program, code) {

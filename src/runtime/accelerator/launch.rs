@@ -160,8 +160,10 @@ impl Accelerator {
         if let Some(plan) = self.loops.plans.get(&key) {
             return Ok(Rc::clone(plan));
         }
-        let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, &key.2));
-        let (sizes, former) = (mesh[call.set].sizes, mesh[call.set].former_rows().map(|rows| rows.as_slice()));
+        let start = Instant::now();
+        let conflicts = Conflicts::new(mesh, &key.2);
+        let sizes = mesh[call.set].sizes;
+        let former = mesh[call.set].former_rows().map(|rows| rows.as_slice());
         let colour = |section: Section| {
             let elements = section.elements(sizes, key.1);
             match schedule {
@@ -180,7 +182,8 @@ impl Accelerator {
 
     /// The addresses of what a call's reductions and long copies need.
     fn reserve_memory(&mut self, Loaded { program, most_blocks, .. }: &Loaded, sizes: Sizes) -> Result<Launch> {
-        let (device, Loops { finished, scratch, workspaces, total, .. }) = (&*self.device, &mut self.loops);
+        let device = &*self.device;
+        let Loops { finished, scratch, workspaces, total, .. } = &mut self.loops;
         let mut launch = Launch::default();
         let mut blocks = *most_blocks;
         if let Some(workspace) = &program.workspace {

@@ -65,7 +65,8 @@ impl Accelerator {
     }
 
     pub fn mirror_dat(&mut self, mesh: &Mesh, dat: DatId, is_zero: bool) -> Result<()> {
-        let (rows, shape) = (mesh.rows(dat), &mesh[dat].shape);
+        let rows = mesh.rows(dat);
+        let shape = &mesh[dat].shape;
         let layout = DeviceLayout::of_dat(rows.count(), shape.dim, shape.value_bytes, shape.soa);
         let mirror = self.new_mirror(layout).map_err(|error| mesh[dat].blame(error))?;
         if is_zero { mirror.buffer.clear() } else { self.fill(&mirror, &mesh[dat].name, rows.values()) }?;
@@ -74,10 +75,11 @@ impl Accelerator {
     }
 
     pub fn mirror_map(&mut self, mesh: &Mesh, map: MapId) -> Result<()> {
-        let (rows, name) = (mesh[map].local(), &mesh[map].name);
+        let rows = mesh[map].local();
+        let name = &mesh[map].name;
         let mirror = self.new_mirror(DeviceLayout::of_map(rows.count(), rows.width()));
-        let (mirror, bytes) =
-            (mirror.map_err(|error| error.within(format_args!("map {name:?}")))?, bytemuck::cast_slice(rows.values()));
+        let mirror = mirror.map_err(|error| error.within(format_args!("map {name:?}")))?;
+        let bytes = bytemuck::cast_slice(rows.values());
         self.fill(&mirror, name, bytes)?;
         self.mirrors.maps.insert(map, mirror);
         Ok(())
@@ -132,8 +134,10 @@ impl Accelerator {
 
     pub fn download(&self, mesh: &mut Mesh, dat: DatId) -> Result<()> {
         let Mirror { buffer, layout, .. } = &self.mirrors.dats[&dat];
-        let (name, host) = (mesh[dat].name.clone(), mesh.rows_mut(dat).into_values());
-        let (bytes, copy) = (host.len(), || layout.to_host(host, |offset, piece| buffer.read(offset, piece)));
+        let name = mesh[dat].name.clone();
+        let host = mesh.rows_mut(dat).into_values();
+        let bytes = host.len();
+        let copy = || layout.to_host(host, |offset, piece| buffer.read(offset, piece));
         self.copy(ActivityKind::CopyFromGpu, &name, bytes, copy)
     }
 

@@ -90,10 +90,12 @@ impl Accelerator {
         let list = |rows: &[Local]| Ok(List { buffer: device.upload(bytemuck::cast_slice(rows))?, count: rows.len() });
         let lists = |links: &Links| links.iter().map(|(_, rows)| list(rows)).collect::<Result<_>>();
         let imports = plan.imports.iter().enumerate().map(|(input, import)| {
-            let (roots, leaves) = (lists(&import.forest.roots)?, lists(&import.forest.leaves)?);
+            let roots = lists(&import.forest.roots)?;
+            let leaves = lists(&import.forest.leaves)?;
             Ok(DeviceImport { copies: allocate(TableId::copies(input))?, saved: list(&import.saved)?, roots, leaves })
         });
-        let (imports, values) = (imports.collect::<Result<_>>()?, allocate(TableId::VALUES)?);
+        let imports = imports.collect::<Result<_>>()?;
+        let values = allocate(TableId::VALUES)?;
         Ok(DeviceOperator { program, value_bytes, _parts: parts, phases, values, imports })
     }
 

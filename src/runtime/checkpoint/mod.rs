@@ -93,12 +93,15 @@ impl Runtime {
     }
 
     fn load_dat(&mut self, file: &Checkpoint<'_>, dat: DatId, entry: &Entry) -> Result<()> {
-        let (set, width) = (self.mesh[dat].set, self.mesh[dat].shape.row_bytes());
-        let (blocks, origins) = (self.declared_blocks(set), self.origins(set));
+        let set = self.mesh[dat].set;
+        let width = self.mesh[dat].shape.row_bytes();
+        let blocks = self.declared_blocks(set);
+        let origins = self.origins(set);
         let mut declared = self.comm.agree(self.mesh[dat].allocate(blocks.owned()))?;
         file.read(self.comm(), entry, &blocks, declared.values_mut())?;
         let (owned, _) = self.mesh.rows_mut(dat).split_at(origins.len());
-        let (comm, declared) = (&*self.comm, Rows::new(declared.values(), width));
+        let comm = &*self.comm;
+        let declared = Rows::new(declared.values(), width);
         heap::for_object("dat", &entry.item.label.name, || {
             Forest::of_rows(comm, &blocks, origins).pull(comm, declared, owned)
         });
@@ -149,7 +152,8 @@ impl Runtime {
         if self.comm().reduce(mine, |roots, _| roots) == mine {
             return self.comm.agree(Ok(()));
         }
-        let (rank, list) = (self.comm.rank().0, items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
+        let rank = self.comm.rank().0;
+        let list = items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         self.comm.agree(Err(Error::new(format!("rank {rank} passes other dats or scalars than rank 0: [{list}]"))))
     }
 }

@@ -104,7 +104,8 @@ impl Runtime {
 
     /// Whether one rank's order is hidden or is likely to be, going by the maps so far.
     pub fn may_hide_order(&mut self) -> bool {
-        let (maps, (measured, would_pay)) = (self.mesh.maps.len(), self.distribution.by_default.forecast);
+        let maps = self.mesh.maps.len();
+        let (measured, would_pay) = self.distribution.by_default.forecast;
         if !would_pay && maps > measured + measured / 8 {
             self.distribution.by_default.forecast = (maps, self.renumbering_would_pay());
         }

@@ -112,7 +112,8 @@ impl Runtime {
             "a loop has used it, and under LOP2_REPRODUCIBLE several ranks cannot plan that again"
         );
         let map = &self.mesh[id];
-        let (from, to) = (&self.mesh[map.from], &self.mesh[map.to]);
+        let from = &self.mesh[map.from];
+        let to = &self.mesh[map.to];
         let halo_of = |set| self.halo(set).expect("the map is local");
         let filled = self.partial_halo(id).unwrap_or(&halo_of(map.to).forest);
         let owners: FxHashMap<Local, Rank> = rows_with_ranks(&filled.leaves).collect();
@@ -121,7 +122,9 @@ impl Runtime {
         let mut edits = Suspect::default();
         for (row, entries) in map.local().slice(0..from.sizes.runnable()).iter().enumerate() {
             for entry in entries.iter().filter(|entry| entry.index() >= to.sizes.owned) {
-                let (value, name, rows) = (entry.0 as i32, &to.name, to.sizes.total());
+                let value = entry.0 as i32;
+                let name = &to.name;
+                let rows = to.sizes.total();
                 if entry.index() >= rows {
                     bail!("row {row} points to {value}, but set {name:?} has {rows} elements here");
                 }

@@ -18,7 +18,8 @@ impl Runtime {
     /// Gives a set the size that the program has written into its handle.
     pub fn set_size(&mut self, set: SetId, size: i32) -> Result<()> {
         self.restore_declared_order(&format!("the program changes the size of set {:?}", self.mesh[set].name))?;
-        let (name, rows) = (&self.mesh[set].name, self.mesh[set].sizes.total());
+        let name = &self.mesh[set].name;
+        let rows = self.mesh[set].sizes.total();
         ensure!(
             self.halo(set).is_some_and(Halo::is_empty) && self.mesh[set].origin.is_none(),
             "the program has changed the size of set {name:?} to {size}, but the set is spread over ranks or renumbered"
@@ -59,7 +60,8 @@ impl Runtime {
     /// Rows cannot move while some of them are hidden.
     pub(in crate::runtime) fn check_no_set_is_shortened(&self) -> Result<()> {
         let Some(&set) = self.edits.sets.shortened.first() else { return Ok(()) };
-        let (name, sizes) = (&self.mesh[set].name, self.mesh[set].sizes);
+        let name = &self.mesh[set].name;
+        let sizes = self.mesh[set].sizes;
         bail!(
             "the program has changed the size of set {name:?} from {} to {}; restore it first",
             sizes.total(),

@@ -89,7 +89,8 @@ impl Runtime {
         self.send_packed()?;
         tables.iter().for_each(|&(dat, _)| self.set_fresh(dat, Fresh::Only(place)));
 
-        let (mesh, halos) = (&self.mesh, self.distribution.halos().unwrap_or_default());
+        let mesh = &self.mesh;
+        let halos = self.distribution.halos().unwrap_or_default();
         let Exchanges { pending, spare, routes, bytes_sent } = &mut self.exchanges;
         let sized = |&(dat, route): &(DatId, Route)| (routes.forest(route, halos), mesh[dat].shape.row_bytes());
         let (mut outgoing, mut incoming) = std::mem::take(spare);

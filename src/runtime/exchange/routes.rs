@@ -44,13 +44,16 @@ impl Runtime {
     /// The route for a dat that is read only through `map`. Collective the first time.
     pub(super) fn route_through(&mut self, id: MapId) -> Route {
         let epoch = self.epoch();
-        let (comm, map, routes) = (&*self.comm, &self.mesh[id], &mut self.exchanges.routes);
+        let comm = &*self.comm;
+        let map = &self.mesh[id];
+        let routes = &mut self.exchanges.routes;
         let halos = self.distribution.halos().unwrap_or_default();
         if std::mem::replace(&mut routes.epoch, epoch) != epoch {
             routes.parts.clear();
         }
         let part = routes.parts.entry(id).or_insert_with(|| {
-            let (whole, owned) = (&halos[map.to.0].forest, self.mesh[map.to].sizes.owned);
+            let whole = &halos[map.to.0].forest;
+            let owned = self.mesh[map.to].sizes.owned;
             let reached: FxHashSet<Local> =
                 map.local().values().iter().copied().filter(|row| row.index() >= owned).collect();
             let is_small = 100 * comm.sum(reached.len()) < LARGEST_PART * comm.sum(whole.leaf_count());

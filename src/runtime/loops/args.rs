@@ -56,7 +56,8 @@ impl GlobalArg<'_> {
     }
 
     fn overlaps(&self, other: &GlobalArg<'_>) -> bool {
-        let (mine, theirs) = (self.bytes.as_ptr_range(), other.bytes.as_ptr_range());
+        let mine = self.bytes.as_ptr_range();
+        let theirs = other.bytes.as_ptr_range();
         mine.start < theirs.end && theirs.start < mine.end
     }
 
@@ -206,8 +207,10 @@ impl Runtime {
     pub fn check_arg(&mut self, set: SetId, arg: &Arg<'_>, all: &[Arg<'_>]) -> Result<()> {
         let mesh = &self.mesh;
         if let Some(via) = arg.via() {
-            let (map, last) = (&mesh[via.map], via.slots().end - 1);
-            let (from, over) = (&mesh[map.from].name, &mesh[set].name);
+            let map = &mesh[via.map];
+            let last = via.slots().end - 1;
+            let from = &mesh[map.from].name;
+            let over = &mesh[set].name;
             ensure!(map.from == set, "the map is from set {from:?}, but the loop is over {over:?}");
             ensure!(last < map.dim, "the map has dim {}, so it has no index {last}", map.dim);
         }
@@ -223,7 +226,8 @@ impl Runtime {
     }
 
     fn check_dat(&mut self, set: SetId, arg: DatArg) -> Result<()> {
-        let (mesh, dat) = (&self.mesh, &self.mesh[arg.dat]);
+        let mesh = &self.mesh;
+        let dat = &self.mesh[arg.dat];
         let for_globals = matches!(arg.access, Access::Min | Access::Max | Access::Work);
         ensure!(!for_globals, "the dat is passed as {}, which is only for globals", arg.access);
         ensure!(
@@ -269,7 +273,8 @@ impl Runtime {
             };
             match arg {
                 Arg::Dat(DatArg { dat, access, .. }) => {
-                    let (shape, holder) = (&self.mesh[*dat].shape, self.mesh.holder(*dat));
+                    let shape = &self.mesh[*dat].shape;
+                    let holder = self.mesh.holder(*dat);
                     let scalar = Scalar::identify(&shape.type_name, shape.value_bytes);
                     ArgPattern {
                         access: *access,

@@ -64,7 +64,8 @@ impl HostState {
     ) -> Rc<[ThreadPlan; 3]> {
         let entry = self.plans.entry((call.set, analysis.reach, analysis.contested_columns.clone()));
         Rc::clone(entry.or_insert_with_key(|(set, reach, columns)| {
-            let (start, conflicts) = (Instant::now(), Conflicts::new(mesh, columns));
+            let start = Instant::now();
+            let conflicts = Conflicts::new(mesh, columns);
             let plans = Section::ALL
                 .map(|section| ThreadPlan::new(section.elements(mesh[*set].sizes, *reach), &conflicts, threads));
             watch.add_chore(ActivityKind::Plan, start);
@@ -158,7 +159,8 @@ impl Runtime {
         reducer: &Reducer<'_>,
         watch: &mut Stopwatch,
     ) -> Result<()> {
-        let (sizes, reach) = (self.mesh[call.set].sizes, call.reach());
+        let sizes = self.mesh[call.set].sizes;
+        let reach = call.reach();
         let mut bindings = bind(&self.mesh, call);
         for section in Section::ALL {
             let elements = section.elements(sizes, reach);
@@ -184,7 +186,8 @@ impl Runtime {
         reducer: &Reducer<'_>,
         watch: &mut Stopwatch,
     ) -> Result<()> {
-        let (threads, start) = (self.pool.threads(), reducer.start());
+        let threads = self.pool.threads();
+        let start = reducer.start();
         let bindings = self.host.private_bindings(&bind(&self.mesh, call), reducer.record, &start, threads)?;
         self.execute(core, &bindings, walk);
         self.await_halos(watch)?;
@@ -197,7 +200,9 @@ impl Runtime {
     }
 
     fn execute(&mut self, plan: &ThreadPlan, bindings: &[Vec<Binding>], walk: &Walk<'_>) {
-        let (mesh, exchanges, period) = (&self.mesh, &mut self.exchanges, self.options.test_frequency);
+        let mesh = &self.mesh;
+        let exchanges = &mut self.exchanges;
+        let period = self.options.test_frequency;
         let body = |thread: usize, run| walk.run(mesh, &bindings[thread], run);
         for phase in &plan.phases {
             let runs = |thread: usize| phase.0.get(thread).into_iter().flatten().cloned();
@@ -224,16 +229,21 @@ fn run_polling(exchanges: &mut Exchanges, period: u32, elements: Range<usize>, r
 /// The bindings to the dats and variables themselves.
 pub(super) fn bind(mesh: &Mesh, call: &Loop<'_>) -> Vec<Binding> {
     // The values of `OP_ARG_*`.
-    let [global, dat, index, info] = [0, 1, 2, 3];
+    let global = 0;
+    let dat = 1;
+    let index = 2;
+    let info = 3;
     let bind = |arg: &Arg<'_>| {
         let routed = arg.via().map_or_else(Binding::default, |via| {
-            let (table, slots) = (mesh[via.map].local(), via.slots as i32);
+            let table = mesh[via.map].local();
+            let slots = via.slots as i32;
             let map = table.values().as_ptr().wrapping_add(via.slot).expose_provenance();
             Binding { map, map_dim: table.width() as i32, slots, ..Binding::default() }
         });
         match arg {
             Arg::Dat(arg) => {
-                let (data, shape) = (mesh.buffer(arg.dat).as_ptr().expose_provenance(), &mesh[arg.dat].shape);
+                let data = mesh.buffer(arg.dat).as_ptr().expose_provenance();
+                let shape = &mesh[arg.dat].shape;
                 Binding { data, row_bytes: shape.row_bytes() as i32, dim: shape.dim as i32, kind: dat, ..routed }
             }
             Arg::Global(variable, _) | Arg::Info(variable, _) => {

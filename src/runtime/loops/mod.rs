@@ -111,7 +111,9 @@ impl Runtime {
             return self.run_loop(call, analysis, &kernel);
         }
         self.note_loop(call, analysis)?;
-        let (start, id, mut watch) = (Instant::now(), self.times.id(call.name), Stopwatch::default());
+        let start = Instant::now();
+        let id = self.times.id(call.name);
+        let mut watch = Stopwatch::default();
         let device = kernel.device.as_ref().filter(|_| self.why_on_host(call, pattern).is_none());
         let device = device.filter(|_| self.choose_place() == Place::Device);
         let place = if device.is_some() { Place::Device } else { Place::Host };
@@ -140,7 +142,8 @@ impl Runtime {
         self.end_loop(call.dats(), place);
         self.count_loop(call.set, *reach != Reach::Direct && self.order_of(analysis) != Order::Former);
 
-        let (bytes, row) = (*traffic as f64, self.times.row(id));
+        let bytes = *traffic as f64;
+        let row = self.times.row(id);
         row.count += 1;
         // The host does not wait for a device, whose own clock times those loops.
         row.seconds[0] += if place == Place::Host { start.elapsed() } else { watch.planning }.as_secs_f64();
@@ -174,7 +177,8 @@ impl Runtime {
         }?;
         self.run_handed_over(call, &reducer, kernel, if device.is_some() { Place::Device } else { Place::Host })?;
         if self.comm.size() > 1 && analysis.record.folded_bytes() > 0 && !self.options.skip_rank_reductions {
-            let (start, _uncounted) = (Instant::now(), self.pool.pause());
+            let start = Instant::now();
+            let _uncounted = self.pool.pause();
             reducer.across_ranks(self.comm(), before.as_deref());
             watch.add_reduction(start);
         }
@@ -208,7 +212,8 @@ impl Runtime {
         if self.exchanges.are_pending() {
             // Waiting for the device to pack is no waiting for other ranks.
             self.send_packed()?;
-            let (start, _uncounted) = (Instant::now(), self.pool.pause());
+            let start = Instant::now();
+            let _uncounted = self.pool.pause();
             self.finish_exchanges()?;
             watch.waiting += start.elapsed();
         }

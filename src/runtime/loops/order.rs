@@ -246,7 +246,8 @@ impl List<'_> {
             ask_for(dat.data, dat.row_bytes as usize, elements.iter().copied());
         }
         for &(position, via) in &self.indirect {
-            let (dat, table) = (bindings[position], mesh[via.map].local());
+            let dat = bindings[position];
+            let table = mesh[via.map].local();
             for slot in via.slots() {
                 ask_for(dat.data, dat.row_bytes as usize, elements.iter().map(|it| table.row(it.index())[slot]));
             }

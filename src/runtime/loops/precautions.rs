@@ -144,7 +144,8 @@ impl Runtime {
         analysis: &Analysis,
         precaution: &Precaution,
     ) -> Result<Option<Vec<u8>>> {
-        let (position, pattern) = (precaution.position, &analysis.pattern);
+        let position = precaution.position;
+        let pattern = &analysis.pattern;
         let arg = &call.args[position];
         let is_written_anyway = |other: &crate::pattern::ArgPattern| {
             other.same_dat_as == pattern.0[position].same_dat_as && other.access.writes()

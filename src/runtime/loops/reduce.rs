@@ -88,7 +88,8 @@ impl Reducer<'_> {
     fn fold(&self, field: &Field, into: &mut [u8], from: &[u8], unwritten: &[u8]) {
         for component in 0..field.dim {
             let value = field.values(component..component + 1);
-            let (mine, theirs) = (&mut into[value.clone()], &from[value.clone()]);
+            let mine = &mut into[value.clone()];
+            let theirs = &from[value.clone()];
             let replaced = match field.rule {
                 Rule::Min => self.arithmetic(field).less(theirs, mine),
                 Rule::Max => self.arithmetic(field).less(mine, theirs),

@@ -34,7 +34,8 @@ struct Mesh {
 impl Mesh {
     fn table(&self, map: usize) -> Vec<i32> {
         let (from, to, dim) = MAPS[map];
-        let (rows, targets) = (self.sizes[from], self.sizes[to]);
+        let rows = self.sizes[from];
+        let targets = self.sizes[to];
         let entry =
             |at: usize| (at / dim * targets / rows + key((at + map) as u64, 2) as usize % self.scatter) % targets;
         (0..rows * dim).map(|at| entry(at) as i32).collect()
@@ -175,7 +176,9 @@ fn declare(mesh: &Mesh, comm: Box<dyn Comm>, options: Options) -> Runtime {
         runtime.declare_map("map", (SetId(from), SetId(to)), mine).unwrap();
     }
     for dat in 0..SETS * DIMS.len() {
-        let (set, dim, values) = (dat / DIMS.len(), DIMS[dat % DIMS.len()], mesh.start(dat));
+        let set = dat / DIMS.len();
+        let dim = DIMS[dat % DIMS.len()];
+        let values = mesh.start(dat);
         let mine = Contents::Copy(cast_slice(Rows::new(&values, dim).slice(mesh.block(set, rank)).values()));
         runtime.declare_dat("dat", SetId(set), runtime.shape(dim, 8, "double").unwrap(), mine).unwrap();
     }
@@ -245,16 +248,19 @@ fn run(runtime: &mut Runtime, set: usize, uses: &[Use], grain: Grain) -> Globals
 fn agree(mesh: &Mesh, steps: &[Step], options: &Options) {
     let (dats, results) = plainly(mesh, steps, !options.reproducible);
     ThreadComm::run(mesh.cuts.len() - 1, |comm| {
-        let (rank, mut results) = (comm.rank().index(), results.iter());
+        let rank = comm.rank().index();
+        let mut results = results.iter();
         let mut runtime = declare(mesh, comm, options.clone());
         for step in steps {
             match *step {
                 Step::Loop { set, ref uses, grain } => {
-                    let (found, expected) = (run(&mut runtime, set, uses, grain), results.next().unwrap());
+                    let found = run(&mut runtime, set, uses, grain);
+                    let expected = results.next().unwrap();
                     assert_eq!(found, *expected, "{step:?}");
                 }
                 Step::Partition(library) => {
-                    let (set, map) = (Some(SetId(0)), Some(MapId(0)));
+                    let set = Some(SetId(0));
+                    let map = Some(MapId(0));
                     runtime.partition(&Request { library, routine: "KWAY", set, map, ..Request::default() }).unwrap();
                 }
                 Step::Renumber => runtime.renumber(None).unwrap(),

@@ -43,7 +43,8 @@ impl Runtime {
         let mut transfer = (!post.is_empty()).then(|| {
             let (mut outgoing, incoming) = std::mem::take(&mut post.bags);
             for segment in &post.batch.outgoing {
-                let (import, rows) = (&imports[segment.table], self.mesh.rows(call.dats[segment.table]));
+                let import = &imports[segment.table];
+                let rows = self.mesh.rows(call.dats[segment.table]);
                 let room = &mut outgoing.bytes[segment.bytes.clone()];
                 import.packing[segment.link].gather(rows, &import.forest.roots[segment.link].1, room);
             }
@@ -69,7 +70,8 @@ impl Runtime {
         tables: &mut HostTables,
         post: &mut Post,
     ) -> Result<Duration> {
-        let (start, uncounted) = (Instant::now(), self.pool.pause());
+        let start = Instant::now();
+        let uncounted = self.pool.pause();
         post.bags = transfer.finish()?;
         drop(uncounted);
         let waiting = start.elapsed();

@@ -100,10 +100,12 @@ impl Runtime {
     /// Collective. Builds an operator, unless that has been done for the rows as they lie now.
     pub fn build_operator(&mut self, operator: &mut HeldOperator) -> Result<Costs> {
         self.ensure_halos()?;
-        let (start, inputs) = (Instant::now(), operator.definition.inputs().len());
+        let start = Instant::now();
+        let inputs = operator.definition.inputs().len();
         self.ensure_plan(operator, (0..inputs).map(|input| input == 0))
             .map_err(|error| operator.definition.blame(error))?;
-        let (seconds, id) = (start.elapsed().as_secs_f64(), self.times.id(&operator.definition.name));
+        let seconds = start.elapsed().as_secs_f64();
+        let id = self.times.id(&operator.definition.name);
         let row = self.times.row(id);
         (row.seconds[0], row.plan_seconds) = (row.seconds[0] + seconds, row.plan_seconds + seconds);
         Ok(operator.built.as_ref().expect("it was just built").plan.costs)
@@ -147,12 +149,15 @@ impl Runtime {
 
     /// Checks the dats of an application, and returns the size of their values.
     fn check_operands(&self, operator: &Operator, dats: &[DatId]) -> Result<usize> {
-        let (wanted, given) = (operator.inputs().len() - 1, dats.len() - 1);
+        let wanted = operator.inputs().len() - 1;
+        let given = dats.len() - 1;
         ensure!(wanted == given, "it has {wanted} inputs beside y, but is given {given}");
         let y = &self.mesh[dats[0]];
         for (input, (field, dat)) in operator.inputs().iter().zip(dats.iter().map(|&dat| &self.mesh[dat])).enumerate() {
             let role = || if input == 0 { "y".to_owned() } else { format!("input {input}") };
-            let (name, shape, set) = (&dat.name, &dat.shape, &self.mesh[dat.set].name);
+            let name = &dat.name;
+            let shape = &dat.shape;
+            let set = &self.mesh[dat.set].name;
             if dat.set != field.space.set {
                 bail!("dat {name:?} is on set {set:?}, but {} must be on set {:?}", role(), field.space.name);
             }
@@ -190,7 +195,8 @@ impl Runtime {
             dats.iter().try_for_each(|&dat| self.meet_about("lop2_apply", dat))?;
         }
         let place = self.choose_place();
-        let (start, id) = (Instant::now(), self.times.id(&operator.definition.name));
+        let start = Instant::now();
+        let id = self.times.id(&operator.definition.name);
         self.enter_kernel_section(
             &operator.definition.name,
             if place == Place::Device { "gpu" } else { "cpu" },
@@ -218,7 +224,8 @@ impl Runtime {
         self.deliver_values(definition, &call, &mut room.tables, time, is_new)?;
         let y = [Arg::Dat(DatArg { dat: dats[0], via: None, access: Access::ReadWrite })];
         let as_loop = Loop { name: &definition.name, set: definition.y().space.set, args: &y };
-        let (work, mut watch) = (self.work_of_operator(&as_loop, plan, room, place), Stopwatch::default());
+        let work = self.work_of_operator(&as_loop, plan, room, place);
+        let mut watch = Stopwatch::default();
         let mut pass = |runtime: &mut Self, watch: &mut Stopwatch| {
             watch.waiting += match &mut room.tables {
                 Tables::Host(tables) => runtime.apply_on_host(&call, tables, &mut room.post)?,
@@ -235,7 +242,8 @@ impl Runtime {
         self.mesh[dats[0]].stale_halo |= plan.changes_halo;
         self.set_fresh(dats[0], Fresh::Only(place));
 
-        let (bytes, row) = (room.traffic as f64, self.times.row(id));
+        let bytes = room.traffic as f64;
+        let row = self.times.row(id);
         for segment in &room.post.batch.outgoing {
             row.add_halo(&self.mesh[dats[segment.table]].name, 1, segment.bytes.len() as u64);
         }
@@ -338,7 +346,8 @@ impl Runtime {
         let mut waiting = Duration::ZERO;
         if !post.is_empty() {
             accelerator.collect_packed(&mut post.bags.0)?;
-            let (start, (outgoing, incoming)) = (Instant::now(), std::mem::take(&mut post.bags));
+            let start = Instant::now();
+            let (outgoing, incoming) = std::mem::take(&mut post.bags);
             post.bags = self.comm.start(outgoing, incoming).finish()?;
             waiting = start.elapsed();
             accelerator.unpack_imports(&run, &post.batch, &post.bags.1)?;

@@ -250,7 +250,8 @@ impl Runtime {
                 continue;
             };
             if was_on {
-                let (name, ghost) = (&pruning.definition.name, self.name_ghost(&ghosts, first, dat));
+                let name = &pruning.definition.name;
+                let ghost = self.name_ghost(&ghosts, first, dat);
                 self.notice(format!("operator {name:?} prunes no more, as {} reaches {ghost}", visitor()));
             }
             self.unfilled.gaps.entry(dat).or_default().remove(at);
@@ -270,7 +271,8 @@ impl Runtime {
 
     #[cold]
     fn refuse_to_read(&mut self, reader: &str, dat: DatId, (ghosts, first): &Lost) -> Result<()> {
-        let (ghost, operator) = (self.name_ghost(ghosts, *first, dat), &ghosts.pruning.definition.name);
+        let ghost = self.name_ghost(ghosts, *first, dat);
+        let operator = &ghosts.pruning.definition.name;
         self.tolerate(format!(
             "{reader} reads {ghost}, but operator {operator:?} has pruned it, and the values to compute it from are gone; \
              tell that operator of a stencil that reads this ghost, or of none"

@@ -51,7 +51,8 @@ impl Timer {
 impl Queued {
     fn file(self, journal: &Journal, start: f64, on_device: f64) {
         let Self { kernel, record, waited_before, .. } = self;
-        let (start, seconds) = ((start - waited_before).max(0.0), on_device + record.seconds);
+        let start = (start - waited_before).max(0.0);
+        let seconds = on_device + record.seconds;
         // The device works on the core elements while the host waits for halos.
         let wait_seconds = record.wait_seconds.min(seconds);
         journal.recorder().add_launch(kernel, Record { start, end: start + seconds, seconds, wait_seconds, ..record });
@@ -88,7 +89,8 @@ impl DeviceTimes {
         }
         self.read_events(device, journal, BETWEEN_EVENTS)?;
         let mut event = || self.spare_events.pop().map_or_else(|| device.new_event(), Ok);
-        let (events, began) = ([event()?, event()?], journal.mark());
+        let events = [event()?, event()?];
+        let began = journal.mark();
         device.record(events[0]).map(|()| Timer { began, events: Some(events) })
     }
 

@@ -168,7 +168,8 @@ impl Runtime {
         let before = (!profiler.metrics.is_empty()).then(|| journal.mark());
         let Some((before, counting)) = before.zip(self.counting(profiler, work.place)) else { return Ok(None) };
         journal.set_aside_since(before);
-        let (passes, before) = (self.rehearse(work, &journal, counting, run, watch)?, journal.mark());
+        let passes = self.rehearse(work, &journal, counting, run, watch)?;
+        let before = journal.mark();
         self.pool.set_gate(counting.start(passes - 1, Threads::Gated));
         journal.set_aside_since(before);
         Ok(Some(passes))
@@ -230,7 +231,8 @@ impl Runtime {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         self.with_profiler(|runtime, profiler| {
-            let (&Work { call, code, place, .. }, journal) = (work, profiler.journal.clone());
+            let &Work { call, code, place, .. } = work;
+            let journal = profiler.journal.clone();
             runtime.file_own_loop(profiler);
             let variant = Variant { set: call.set, processor: processor(place), code };
             let maps = call.args.iter().filter_map(Arg::via).map(|via| via.map);
@@ -259,7 +261,8 @@ impl Runtime {
             let mut record = runtime.sized_record(work.elements, work.bytes, opening);
             record.wait_seconds = watch.waiting.as_secs_f64();
             if let Some(passes) = passes {
-                let (counts, mut recorder) = (runtime.stop_counting(profiler, place), journal.recorder());
+                let counts = runtime.stop_counting(profiler, place);
+                let mut recorder = journal.recorder();
                 let facts = recorder.facts(kernel);
                 facts.passes = facts.passes.max(passes as u32);
                 record.counters = counts.into_values(facts);

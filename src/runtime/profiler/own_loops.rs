@@ -49,7 +49,8 @@ impl Runtime {
         opening: Opening,
     ) -> Result<()> {
         self.with_profiler(|runtime, profiler| {
-            let (journal, before) = (profiler.journal.clone(), profiler.journal.mark());
+            let journal = profiler.journal.clone();
+            let before = profiler.journal.mark();
             runtime.file_own_loop(profiler);
             profiler.has_own_host_loops |= place == Place::Host;
             runtime.update_if_due(profiler, before)?;
@@ -67,7 +68,8 @@ impl Runtime {
             journal.set_aside_since(before);
             let timer = accelerator.map(|it| profiler.device_times.start(it, false, &journal)).transpose()?;
             let variant = Variant { set: call.set, processor: processor(place), code: Code::Upstream };
-            let (opening, stage) = (opening.mark, Stage::Running(timer));
+            let opening = opening.mark;
+            let stage = Stage::Running(timer);
             profiler.own_loop =
                 Some(Launch { name, is_named, variant, place, maps, opening, record, late_wait: 0.0, stage });
             Ok(())

@@ -59,7 +59,8 @@ fn open(event: Encoding, thread: pid_t, leader: Option<&File>) -> Result<File> {
             | if event.happens_in_the_kernel() { 0 } else { EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR },
         ..Attributes::default()
     };
-    let (any_cpu, leader) = (-1, leader.map_or(-1, File::as_raw_fd));
+    let any_cpu = -1;
+    let leader = leader.map_or(-1, File::as_raw_fd);
     // SAFETY: the attributes are as long as they say, and the descriptor that comes back is ours alone.
     unsafe {
         match libc::syscall(libc::SYS_perf_event_open, &raw const attributes, thread, any_cpu, leader, CLOSE_ON_EXEC) {
@@ -137,7 +138,9 @@ impl Default for Perf {
 
 impl Source for Perf {
     fn spell(&self, name: &str) -> String {
-        let [loads, stores, stalls] = ["L1-dcache-loads", "L1-dcache-stores", events::stalls()];
+        let loads = "L1-dcache-loads";
+        let stores = "L1-dcache-stores";
+        let stalls = events::stalls();
         spelled(name, ["instructions", "cpu-cycles", "branch-instructions", loads, stores, "cache-misses", stalls])
     }
 

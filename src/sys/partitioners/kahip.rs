@@ -60,8 +60,11 @@ impl GraphLibrary for Kahip {
         let mut parts = Width::Wide.zeros(graph.vertices());
         let [blocks, starts, neighbours, out] =
             [&mut graph.blocks, &mut graph.starts, &mut graph.neighbours, &mut parts].map(Numbers::as_mut_ptr);
-        let (mut count, mut imbalance, mut cut) = (shares.len() as c_int, IMBALANCE, 0);
-        let (none, comm) = (null_mut(), &raw mut comm);
+        let mut count = shares.len() as c_int;
+        let mut imbalance = IMBALANCE;
+        let mut cut = 0;
+        let none = null_mut();
+        let comm = &raw mut comm;
         // SAFETY: that is the function's type, and each array has the size and the numbers that it takes.
         unsafe {
             let split: PartitionKWay = self.0.function(c"ParHIPPartitionKWay");

@@ -57,7 +57,8 @@ impl Parmetis {
         dim: usize,
     ) -> Result<Vec<Rank>> {
         assert_eq!(blocks.width(), self.integer);
-        let ([mut dims, mut xyz], mut parts) = (self.coordinates(points, dim), self.integer.zeros(points.len()));
+        let [mut dims, mut xyz] = self.coordinates(points, dim);
+        let mut parts = self.integer.zeros(points.len());
         let [blocks_at, dims, xyz, parts_at] = [&mut blocks, &mut dims, &mut xyz, &mut parts].map(Numbers::as_mut_ptr);
         // SAFETY: that is the function's type, and each array has the size and the numbers that it takes.
         let status = unsafe {
@@ -84,7 +85,8 @@ impl Parmetis {
         let total: f64 = shares.iter().sum();
         let mut reals = [self.real.reals(shares.iter().map(|share| share / total)), self.real.reals([TOLERANCE])];
         let mut scalars = [0, 1, shares.len() as u64, 0].map(|value| self.integer.integers([value]));
-        let (mut options, mut parts) = (self.integer.zeros(METIS_OPTIONS), self.integer.zeros(graph.vertices()));
+        let mut options = self.integer.zeros(METIS_OPTIONS);
+        let mut parts = self.integer.zeros(graph.vertices());
         let mut coordinates = points.map(|(points, dim)| self.coordinates(points, dim));
 
         let [fractions, tolerance] = reals.each_mut().map(Numbers::as_mut_ptr);
@@ -92,7 +94,8 @@ impl Parmetis {
         let [blocks, starts, neighbours, options, out] =
             [&mut graph.blocks, &mut graph.starts, &mut graph.neighbours, &mut options, &mut parts]
                 .map(Numbers::as_mut_ptr);
-        let (none, comm) = (null_mut(), (&raw mut comm).cast());
+        let none = null_mut();
+        let comm = (&raw mut comm).cast();
         // SAFETY: those are the functions' types, and each array has the size and the numbers that they take.
         let status = unsafe {
             match coordinates.as_mut().map(|arrays| arrays.each_mut().map(Numbers::as_mut_ptr)) {
@@ -150,11 +153,12 @@ fn real_width(library: &Loaded, integer: Width) -> Width {
     let mut weights = [halves, 1.0 - halves];
     let mut starts = integer.integers((0..=2 * RING).step_by(2));
     let mut neighbours = integer.integers((0..RING).flat_map(|at| [(at + 1) % RING, (at + RING - 1) % RING]));
-    let (mut scalars, mut parts) =
-        ([RING, 1, 2, 0].map(|value| integer.integers([value])), integer.zeros(RING as usize));
+    let mut scalars = [RING, 1, 2, 0].map(|value| integer.integers([value]));
+    let mut parts = integer.zeros(RING as usize);
     let [vertices, one, two, cut] = scalars.each_mut().map(Numbers::as_mut_ptr);
     let [starts, neighbours, out] = [&mut starts, &mut neighbours, &mut parts].map(Numbers::as_mut_ptr);
-    let (none, weights) = (null_mut(), weights.as_mut_ptr().cast());
+    let none = null_mut();
+    let weights = weights.as_mut_ptr().cast();
     // SAFETY: that is the function's type, and each array has the size and the numbers that it takes.
     unsafe {
         library.function::<PartRecursive>(c"METIS_PartGraphRecursive")(

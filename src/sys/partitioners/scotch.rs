@@ -116,8 +116,8 @@ impl Scotch {
             let Some((spawn, bind)) = spawn.zip(self.library.optional::<Bind>(c"SCOTCH_contextBindDgraph")) else {
                 return Ok(None);
             };
-            let (context, view) =
-                (self.plain_object(c"SCOTCH_contextInit", c"SCOTCH_contextExit")?, self.empty_graph(comm)?);
+            let context = self.plain_object(c"SCOTCH_contextInit", c"SCOTCH_contextExit")?;
+            let view = self.empty_graph(comm)?;
             succeeded(spawn(context.handle(), 1, std::ptr::null()))?;
             succeeded(bind(context.handle(), graph.handle(), view.handle()))?;
             Ok(Some([view, context]))
@@ -133,7 +133,8 @@ impl Scotch {
         let weights: Vec<N> = shares.iter().map(|share| number((share / unit).ceil() as usize)).collect();
         // SAFETY: those are the functions' types, and there is a weight for each rank.
         unsafe {
-            let (ranks, count) = (self.plain_object(c"SCOTCH_archInit", c"SCOTCH_archExit")?, number(shares.len()));
+            let ranks = self.plain_object(c"SCOTCH_archInit", c"SCOTCH_archExit")?;
+            let count = number(shares.len());
             succeeded(if are_equal(shares) {
                 self.library.function::<Equal<N>>(c"SCOTCH_archCmplt")(ranks.handle(), count)
             } else {
@@ -156,7 +157,8 @@ impl Scotch {
         let mut parts = self.width.zeros(graph.vertices());
         let [base, vertices, arcs] = [0, graph.vertices(), graph.neighbours.len()].map(number);
         let [starts, neighbours] = [&mut graph.starts, &mut graph.neighbours].map(Numbers::as_mut_ptr);
-        let (built, none) = (self.empty_graph(comm)?, null_mut());
+        let built = self.empty_graph(comm)?;
+        let none = null_mut();
         // SAFETY: those are the functions' types, and the arrays have the sizes given and outlive `built`.
         unsafe {
             let build: Build<N> = self.library.function(c"SCOTCH_dgraphBuild");
@@ -165,7 +167,8 @@ impl Scotch {
                 at, base, vertices, vertices, starts, none, none, none, arcs, arcs, neighbours, none, none,
             ))?;
             let strategy = self.plain_object(c"SCOTCH_stratInit", c"SCOTCH_stratExit")?;
-            let (ranks, view) = (self.ranks(shares, number)?, self.on_one_thread(comm, &built)?);
+            let ranks = self.ranks(shares, number)?;
+            let view = self.on_one_thread(comm, &built)?;
             let graph = view.as_ref().map_or(at, |[view, _]| view.handle());
             let map: Map<N> = self.library.function(c"SCOTCH_dgraphMap");
             succeeded(map(graph, ranks.handle(), strategy.handle(), parts.as_mut_ptr()))?;

@@ -31,7 +31,8 @@ impl Stack {
         let address = (&raw const work).expose_provenance();
         // SAFETY: contexts are plain data. The new one has the mapping to itself, and goes back to the caller's at its end.
         unsafe {
-            let (mut caller, mut callee): (libc::ucontext_t, libc::ucontext_t) = (zeroed(), zeroed());
+            let mut caller: libc::ucontext_t = zeroed();
+            let mut callee: libc::ucontext_t = zeroed();
             libc::getcontext(&mut callee);
             callee.uc_stack.ss_sp = self.0.as_mut_ptr().add(GUARD_BYTES).cast();
             callee.uc_stack.ss_size = self.0.len() - GUARD_BYTES;

@@ -309,7 +309,8 @@ fn a_program_that_may_look_says_where_and_why() {
         let program = program("x = 1").replace("use elsewhere, only: unseen, norm2", "");
         loops(&translate(&program.replace("call op_par", &format!("{main}\ncall op_par"))).1)
     };
-    let (looking, calling) = (announcement("call c_f_pointer(d%dataPtr%dat, p)"), announcement("call plot(d)"));
+    let looking = announcement("call c_f_pointer(d%dataPtr%dat, p)");
+    let calling = announcement("call plot(d)");
     assert!(looking.lines().any(|line| line.contains("announce_as_read") && line.contains("p.f90:13")));
     assert!(calling.lines().any(|line| line.contains("announce_unread(\"`plot` (") && line.contains("p.f90:13")));
 }
@@ -404,9 +405,11 @@ fn damaged_programs_never_panic() {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 33) as usize % limit
     };
-    let (pieces, mut translated) = ([":", "0", "9", "-", "(1)", ",1", "x", "k", "y", "*", "", "", "(:)", "%a"], 0);
+    let pieces = [":", "0", "9", "-", "(1)", ",1", "x", "k", "y", "*", "", "", "(:)", "%a"];
+    let mut translated = 0;
     for _ in 0..400 {
-        let (mut text, piece) = (whole.clone(), pieces[below(pieces.len())]);
+        let mut text = whole.clone();
+        let piece = pieces[below(pieces.len())];
         let start = below(whole.len() - 8);
         text.splice(start..start + below(3), piece.bytes());
         translated += usize::from(translate_in(folder.path(), &text).is_ok());

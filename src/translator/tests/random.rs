@@ -94,7 +94,8 @@ impl Generator {
 
     /// An operation that fails where its condition does not hold.
     fn guarded(&mut self) -> String {
-        let (real, integer) = (self.real(0), self.integer(0));
+        let real = self.real(0);
+        let integer = self.integer(0);
         match self.below(4) {
             0 => format!("({integer} ? {real} / {integer} : 0.5)"),
             1 => format!("({real} > 0.1 ? {}({real}) : 0.5)", self.pick(&["sqrt", "log"])),
@@ -138,11 +139,10 @@ impl Generator {
 
     /// A matrix times a vector, summed in a variable or in place. Some have rounds that depend on one another.
     fn product(&mut self) -> String {
-        let (to, from) = (self.pick(&["v", "work"]), self.pick(&["u", "u", "v", "work"]));
-        let (at, rounds) = (
-            self.pick(&["row", "row + order", "2 * row", "row / 2", "3", "j", "j", "j + row"]),
-            self.pick(&["points", "order", "row"]),
-        );
+        let to = self.pick(&["v", "work"]);
+        let from = self.pick(&["u", "u", "v", "work"]);
+        let at = self.pick(&["row", "row + order", "2 * row", "row / 2", "3", "j", "j", "j + row"]);
+        let rounds = self.pick(&["points", "order", "row"]);
         let term = format!("0.01 * curve[row * points + j] * {from}[{}]", self.pick(&["j", "j + row", "row"]));
         let body = match if at.contains('j') { 0 } else { self.below(3) } {
             0 => format!("for (int j = 0; j < {rounds}; j++) {to}[{at}] += {term};"),

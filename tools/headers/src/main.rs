@@ -58,7 +58,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let check = std::env::args().any(|argument| argument == "--check");
     let mut status = ExitCode::SUCCESS;
     for header in HEADERS {
-        let (path, text) = (root.join("include").join(header.1), generate(&root, header)?);
+        let path = root.join("include").join(header.1);
+        let text = generate(&root, header)?;
         if std::fs::read(&path).is_ok_and(|present| present == text) {
             continue;
         }

@@ -90,7 +90,8 @@ impl<'a> Comparison<'a> {
 
     pub fn times(&self) -> Table {
         let bandwidth = |row: &Row, run: usize| Figure::bandwidth(row.works[run].as_ref().and_then(Work::bandwidth));
-        let (mut table, all) = (self.empty_table(), 0..self.runs.len());
+        let mut table = self.empty_table();
+        let all = 0..self.runs.len();
         self.add_columns(&mut table, "per call", all.clone(), |row, run| Figure::time(row.seconds_per_call(run)));
         self.add_columns(&mut table, "speed-up", all.clone().skip(1), |row, run| Figure::times(row.speed_up(run)));
         self.add_columns(&mut table, "GB/s", all, bandwidth);
@@ -151,7 +152,8 @@ mod tests {
 
     #[test]
     fn calls_are_compared_whatever_their_number_and_set_name() {
-        let (cpu, mut gpu) = (healthy(), healthy_on_gpus());
+        let cpu = healthy();
+        let mut gpu = healthy_on_gpus();
         gpu.kernels[0].set = "faces".into();
         gpu.kernels[0].launches.iter_mut().for_each(|it| (it.count, it.elements) = (3 * it.count, 3 * it.elements));
         let runs = [run(&cpu), run(&gpu)];
@@ -165,7 +167,8 @@ mod tests {
 
     #[test]
     fn loops_of_one_run_only_and_other_meshes_are_shown_as_such() {
-        let (first, mut second) = (healthy(), healthy());
+        let first = healthy();
+        let mut second = healthy();
         second.kernels[1].name = "smooth".into();
         second.kernels[0].launches.iter_mut().for_each(|launch| launch.elements *= 4);
         let runs = [run(&first), run(&second)];

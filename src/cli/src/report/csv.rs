@@ -17,7 +17,8 @@ pub fn write(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{HEADINGS}{names}")?;
     for run in runs {
         for Loop { kernel, work, .. } in &run.loops {
-            let (processor, code) = (processor_name(kernel.processor), code_name(kernel.code));
+            let processor = processor_name(kernel.processor);
+            let code = code_name(kernel.code);
             let texts = [&run.label, "loop", &kernel.name, &kernel.set, processor, code];
             for (rank, totals) in &work.ranks {
                 write_row(texts, *rank, totals, floor_of(run.ranks[rank], kernel.processor), &counters, out)?;
@@ -40,7 +41,8 @@ fn write_row(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let &Totals { count, seconds, wait_seconds, elements, bytes, halo_bytes, .. } = totals;
-    let (texts, bandwidth) = (texts.map(csv_text).join(","), ratio(bytes, seconds));
+    let texts = texts.map(csv_text).join(",");
+    let bandwidth = ratio(bytes, seconds);
     write!(out, "{texts},{rank},{count},{seconds:.9},{wait_seconds:.9},{elements},{bytes},{halo_bytes}")?;
     let counted = counters.iter().map(|it| totals.counters.get(&*it.name).map(|counted| counted.value(it.is_rate)));
     for figure in [bandwidth, floor].into_iter().map(|rate| rate.map(f64::round)).chain(counted) {

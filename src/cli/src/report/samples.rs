@@ -12,7 +12,8 @@ pub fn run(profile: &Profile) -> Run<'_> {
 
 /// On each of two ranks, `count` launches that take `seconds` in all, at 5 GB/s.
 fn records(count: u64, seconds: f64) -> Vec<Record> {
-    let (elements, bytes) = (count * 100_000, (seconds * 5e9) as u64);
+    let elements = count * 100_000;
+    let bytes = (seconds * 5e9) as u64;
     (0..2)
         .map(|rank| Record { rank, count, start: 1.0, end: 10.0, seconds, elements, bytes, ..<_>::default() })
         .collect()
@@ -23,8 +24,11 @@ pub fn activity(kind: ActivityKind, name: &str, count: u64, seconds: f64) -> Act
 }
 
 fn kernel(name: &str, set: &str, maps: Vec<MapUse>, seconds: f64) -> Kernel {
-    let (name, set, launches) = (name.into(), set.into(), records(1000, seconds));
-    let (processor, code) = (Processor::Cpu, Code::Translated);
+    let name = name.into();
+    let set = set.into();
+    let launches = records(1000, seconds);
+    let processor = Processor::Cpu;
+    let code = Code::Translated;
     Kernel { name, set, processor, code, paths: Vec::new(), maps, passes: 1, uncounted: <_>::default(), launches }
 }
 

@@ -50,7 +50,8 @@ impl Table {
     pub fn of_ranks(run: &Run) -> Self {
         let row = |(rank, totals): (&u32, &Totals)| {
             let [busy, waiting] = [totals.busy(), totals.wait_seconds].map(Figure::time);
-            let (elements, halos) = (Figure::count(totals.elements), Figure::bytes(totals.halo_bytes));
+            let elements = Figure::count(totals.elements);
+            let halos = Figure::bytes(totals.halo_bytes);
             (format!("rank {rank}"), vec![busy, waiting, elements, halos, Figure::words(&run.ranks[rank].host)])
         };
         let headings = ["computing", "waiting", "elements run", "halos", "host"].map(String::from).into();

@@ -84,7 +84,9 @@ fn write_process(
         // Merged records of different loops span the same time.
         let track = if record.count > 1 { format!("{name}, merged") } else { track.to_owned() };
         let thread = process + threads.place(track, start, end);
-        let (ts, dur, args) = (start as f64 / 1e3, (end - start) as f64 / 1e3, arguments(record, counters));
+        let ts = start as f64 / 1e3;
+        let dur = (end - start) as f64 / 1e3;
+        let args = arguments(record, counters);
         emit(json!({
             "ph": "X", "name": name, "cat": category, "pid": process, "tid": thread, "ts": ts, "dur": dur, "args": args
         }))?;

@@ -102,7 +102,8 @@ impl HandLoop {
             // SAFETY: the structure has only numbers.
             self.dats.push((name.to_owned(), unsafe { Pinned::zeroed() }));
             self.handles = self.dats.iter().map(|(_, sent)| sent.as_ptr()).collect();
-            let (view, len) = (self.view.get(), self.dats.len() as c_int);
+            let view = self.view.get();
+            let len = self.dats.len() as c_int;
             (view.comm_info, view.num_indices, view.cap) = (self.handles.as_mut_ptr(), len, len);
             self.dats.len() - 1
         });

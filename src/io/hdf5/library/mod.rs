@@ -52,13 +52,15 @@ impl Hdf5 {
         let library = search::find()?;
         // SAFETY: the library is HDF5, whose functions have these types once its version has passed. It stays loaded.
         unsafe {
-            let (api, mut version) = (Api::load(&library)?, [0; 3]);
+            let api = Api::load(&library)?;
+            let mut version = [0; 3];
             let [major, minor, release] = &mut version;
             ensure!((api.H5get_libversion)(major, minor, release) >= 0 && (api.H5open)() >= 0, "HDF5 cannot start");
             ensure!(version >= OLDEST, "HDF5 is at version {}.{}, but 1.10 or later is needed", version[0], version[1]);
             let ids = Predefined::load(&library)?;
             let handler = silence(&library, &api)?;
-            let (parallel, is_started) = (parallel_calls(&library), address(&library, "H5_libinit_g"));
+            let parallel = parallel_calls(&library);
+            let is_started = address(&library, "H5_libinit_g");
             let (has_met_damage, has_failed_to_close) = Default::default();
             let write_chunk = symbol(&library, "H5Dwrite_chunk").ok();
             Ok(Self {
@@ -93,7 +95,8 @@ impl Hdf5 {
         unsafe extern "C" fn keep(_: c_uint, entry: *const ErrorEntry, kept: *mut c_void) -> c_int {
             // SAFETY: HDF5 passes an entry, whose description is NULL or a string, and the list from below.
             unsafe {
-                let (kept, description) = (&mut *kept.cast::<Vec<String>>(), (*entry).description);
+                let kept = &mut *kept.cast::<Vec<String>>();
+                let description = (*entry).description;
                 if !description.is_null() {
                     kept.push(CStr::from_ptr(description).to_string_lossy().into_owned());
                 }
@@ -139,10 +142,12 @@ impl Hdf5 {
         type UseMpi = unsafe extern "C" fn(hid_t, mpi_sys::MPI_Comm, mpi_sys::MPI_Info) -> c_int;
         type SetMode = unsafe extern "C" fn(hid_t, c_int) -> c_int;
         const COLLECTIVE: c_int = 1;
-        let ([use_mpi, set_mode], ranks) = (self.parallel?, comm.raw()?);
+        let [use_mpi, set_mode] = self.parallel?;
+        let ranks = comm.raw()?;
         let [access, transfer] = [self.ids.H5P_CLS_FILE_ACCESS_ID_g, self.ids.H5P_CLS_DATASET_XFER_ID_g]
             .map(|class| self.properties(class).ok());
-        let (access, transfer) = (access?, transfer?);
+        let access = access?;
+        let transfer = transfer?;
         // SAFETY: the two functions have these types, given that HDF5 was built for the MPI that is running.
         let accepted = unsafe {
             std::mem::transmute::<*mut c_void, UseMpi>(use_mpi)(access.id, ranks, mpi_sys::RSMPI_INFO_NULL) >= 0
@@ -243,7 +248,10 @@ unsafe fn prevent_shutdown(is_started: Option<*mut c_void>) {
 /// # Safety
 /// `api` is `library`'s, and that has started.
 unsafe fn silence(library: &Library, api: &Api) -> Result<(*mut c_void, *mut c_void, Option<SetOldHandler>)> {
-    let (mut handler, mut data, mut is_current, mut set_old) = (null_mut(), null_mut(), 1, None);
+    let mut handler = null_mut();
+    let mut data = null_mut();
+    let mut is_current = 1;
+    let mut set_old = None;
     // SAFETY: the caller vouches for the library. One that holds a handler of the old kind has the old calls.
     unsafe {
         (api.H5Eauto_is_v2)(DEFAULT, &mut is_current);

@@ -37,7 +37,8 @@ impl Cells {
             let elements = &mut elements[shape as usize];
             (take(&mut elements.nodes).into_vec(), take(&mut elements.tags).into_vec())
         });
-        let (simplices, count) = (small_tags.len(), small_tags.len() + large_tags.len());
+        let simplices = small_tags.len();
+        let count = small_tags.len() + large_tags.len();
         if count > MOST_CELLS {
             return Err(end.error(format_args!("the mesh has {count} cells, but the limit is {MOST_CELLS}")));
         }
@@ -74,7 +75,9 @@ impl Cells {
     /// Turns the cells that are inside out, and returns those without area or volume. Fails at one that is no cell.
     pub fn orient(&mut self, points: Rows<'_, f64>, progress: &Progress) -> Result<Vec<usize>, (usize, &'static str)> {
         progress.begin("turning cells", self.count());
-        let (corners, kinds, simplices) = (self.widest.corners(), self.kinds(), self.simplices);
+        let corners = self.widest.corners();
+        let kinds = self.kinds();
+        let simplices = self.simplices;
         let (small, large) = self.nodes.split_at_mut(layout::extent(simplices, corners));
         let mut flat = Vec::new();
         for (shape, first, rows) in [(kinds[0], 0, small), (kinds[1], simplices, large)] {
@@ -106,7 +109,8 @@ fn orient<const CORNERS: usize, const DIMENSION: usize, const SPACE: usize>(
     x: &[f64],
     progress: &Progress,
 ) -> Result<Vec<usize>, (usize, &'static str)> {
-    let (shape, mut flat) = (const { kinds(DIMENSION)[(CORNERS > DIMENSION + 1) as usize] }, Vec::new());
+    let shape = const { kinds(DIMENSION)[(CORNERS > DIMENSION + 1) as usize] };
+    let mut flat = Vec::new();
     for (cell, row) in (first..).zip(rows) {
         let row = &mut row[..CORNERS];
         if has_repeat(row) {
@@ -128,7 +132,9 @@ fn orient<const CORNERS: usize, const DIMENSION: usize, const SPACE: usize>(
 /// Gives a mixed mesh a set for each kind of cell, with maps to its nodes and to its rows of `cells`.
 pub fn add_set_for_each_kind(mesh: &mut Mesh, widest: Shape, simplices: usize) {
     let pcell = mesh.map("pcell").expect("a skeleton has it");
-    let (cells, nodes, count) = (pcell.from, pcell.to, pcell.rows().count());
+    let cells = pcell.from;
+    let nodes = pcell.to;
+    let count = pcell.rows().count();
     if simplices == 0 || simplices == count {
         return;
     }

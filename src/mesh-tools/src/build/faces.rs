@@ -106,7 +106,8 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         macro_rules! visit {
             ($kind:literal: $($side:literal)*) => {$(
                 if let Some(corners) = const { Self::KINDS[$kind].sides() }.get($side) {
-                    let (mut nodes, mut lowest) = ([0; F], u32::MAX);
+                    let mut nodes = [0; F];
+                    let mut lowest = u32::MAX;
                     for (node, &corner) in nodes.iter_mut().zip(corners) {
                         *node = row[usize::from(corner)];
                         lowest = lowest.min(*node);
@@ -126,7 +127,9 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         let mut buckets = vec![Bucket::default(); self.buckets];
         let mut run = Run { cells: 0..0, buckets: [u32::MAX; 2], sides: [0; 2] };
         for (cell, &row) in (cells.start as u32..).zip(&self.cells[cells]) {
-            let ([low, high], mut sides, mut is_outside) = (run.buckets, run.sides, false);
+            let [low, high] = run.buckets;
+            let mut sides = run.sides;
+            let mut is_outside = false;
             self.for_each(
                 cell,
                 row,
@@ -149,7 +152,10 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
 
     /// The run has the cell's lowest and highest bucket. Any between them get the cell at once.
     fn start_run(self, cell: u32, buckets: &mut [Bucket]) -> Run {
-        let (row, mut low, mut high, mut sides) = (self.cells[cell as usize], u32::MAX, 0, [0; 2]);
+        let row = self.cells[cell as usize];
+        let mut low = u32::MAX;
+        let mut high = 0;
+        let mut sides = [0; 2];
         self.for_each(cell, row, |_, bucket| (low, high) = (low.min(bucket), high.max(bucket)));
         self.for_each(
             cell,
@@ -173,7 +179,8 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         count: usize,
         runs: impl Iterator<Item = &'r Range<u32>>,
     ) -> Vec<([u32; F], u32)> {
-        let (mut sides, mut len) = (vec![([0; F], 0); count + 1], 0);
+        let mut sides = vec![([0; F], 0); count + 1];
+        let mut len = 0;
         let cells: Vec<u32> = runs.flat_map(Range::clone).collect();
         for cells in cells.chunks(BATCH) {
             let mut rows = [[0; C]; BATCH];
@@ -229,9 +236,11 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         let total = starts[self.buckets];
 
         // Each thread has buckets with an equal part of the sides, and room for the case that all of those pair up.
-        let (mut nodes, mut cells) = (huge::zeros::<[u32; F]>(total / 2), huge::zeros::<[u32; 2]>(total / 2));
+        let mut nodes = huge::zeros::<[u32; F]>(total / 2);
+        let mut cells = huge::zeros::<[u32; 2]>(total / 2);
         let cut = |thread: usize| starts.partition_point(|&start| start < total * thread / dealt.len());
-        let (mut node_room, mut cell_room) = (&mut nodes[..], &mut cells[..]);
+        let mut node_room = &mut nodes[..];
+        let mut cell_room = &mut cells[..];
         let tasks = (0..dealt.len()).map(|thread| {
             let buckets = cut(thread)..cut(thread + 1);
             let room = ..starts[buckets.end] / 2 - starts[buckets.start] / 2;
@@ -247,7 +256,8 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
             Ok((first..first + matcher.pairs, matcher.boundary, matcher.folds))
         });
 
-        let (mut derived, mut parts) = (Derived::default(), Vec::new());
+        let mut derived = Derived::default();
+        let mut parts = Vec::new();
         for (rows, boundary, folds) in matched.into_iter().collect::<Result<Vec<_>, Crowd>>()? {
             parts.push(rows);
             derived.boundary.nodes.extend(boundary.nodes);

@@ -17,7 +17,8 @@ impl Joins {
     }
 
     pub fn join(&mut self, a: u32, b: u32) {
-        let (a, b) = (self.lowest(a), self.lowest(b));
+        let a = self.lowest(a);
+        let b = self.lowest(b);
         self.0[a.max(b) as usize] = a.min(b);
     }
 }

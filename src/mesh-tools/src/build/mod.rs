@@ -24,7 +24,8 @@ pub fn from_gmsh(mut file: Contents<'_>, walls: &[String], progress: &Progress) 
     let dimension = cell_dimension(&file)?;
     tags::settle_overlaps(&mut file.elements, dimension, &mut notices);
     let mut cells = Cells::take(&mut file.elements, dimension, &file.end)?;
-    let (node_count, nodes) = (file.nodes.count(), std::mem::take(&mut file.nodes));
+    let node_count = file.nodes.count();
+    let nodes = std::mem::take(&mut file.nodes);
     let space = if dimension == 2 && nodes.are_level(&cells.nodes) { 2 } else { 3 };
     let x = nodes.into_coordinates(space);
 

@@ -54,7 +54,8 @@ pub fn named_groups(names: &[PhysicalName], cell_dimension: usize) -> Vec<Group>
 pub fn of_faces(file: &Contents<'_>, widest: Shape, faces: &Derived, notices: &mut Vec<String>) -> FaceTags {
     let key = |nodes: &[u32]| canonical(padded(nodes)).0;
     let patches = || file.elements.iter().filter(|elements| elements.shape.dimension() + 1 == widest.dimension());
-    let (mut waiting, mut further) = (FxHashMap::default(), FxHashMap::<_, Vec<i32>>::default());
+    let mut waiting = FxHashMap::default();
+    let mut further = FxHashMap::<_, Vec<i32>>::default();
     for elements in patches() {
         waiting.reserve(elements.memberships().count());
         for (element, tag) in elements.memberships() {
@@ -82,7 +83,8 @@ pub fn of_faces(file: &Contents<'_>, widest: Shape, faces: &Derived, notices: &m
     if !waiting.is_empty() {
         let is_stray = |row: &[u32]| waiting.contains_key(&key(row));
         let first = patches().find_map(|it| Some(it.locate(it.rows().iter().position(is_stray)?, &file.end).place()));
-        let (place, count) = (first.unwrap_or_default(), waiting.len());
+        let place = first.unwrap_or_default();
+        let count = waiting.len();
         notices.push(format!("{place}: elements of a group that are no face of any cell, and are left out: {count}"));
     }
     notices.extend(unmatched_triangles(widest, &faces.boundary.nodes));

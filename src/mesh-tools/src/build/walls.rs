@@ -42,7 +42,8 @@ pub fn kinds(
     );
     if plane.is_some() && asked.is_empty() {
         let walls = kinds.iter().zip(&boundary.tags.boundary).filter(|&(&kind, _)| kind == WALL).map(|(_, &tag)| tag);
-        let (count, groups) = (walls.clone().count(), BTreeSet::from_iter(walls));
+        let count = walls.clone().count();
+        let groups = BTreeSet::from_iter(walls);
         let walls = match count {
             0 => "no edge is a wall".to_owned(),
             _ if groups.iter().eq(&[0]) => format!("the {count} edges round holes are walls"),
@@ -72,7 +73,8 @@ impl Boundary<'_> {
     }
 
     fn look_up(&self, asked: &[String]) -> Result<BTreeSet<i32>> {
-        let (present, mut tags) = (BTreeSet::from_iter(self.memberships().map(|(_, tag)| tag)), BTreeSet::new());
+        let present = BTreeSet::from_iter(self.memberships().map(|(_, tag)| tag));
+        let mut tags = BTreeSet::new();
         for word in asked {
             let named: Vec<i32> = self.named().filter(|group| group.name == *word).map(|group| group.tag).collect();
             let meant = if named.is_empty() { Vec::from_iter(word.parse().ok()) } else { named };
@@ -97,7 +99,8 @@ impl Boundary<'_> {
 
     /// `None` if nothing speaks against the tags as they are.
     fn guess_walls(&self, points: Rows<'_, f64>) -> Option<Vec<bool>> {
-        let (solid, open) = (self.named_like(&SOLID_WORDS), self.named_like(&OPEN_WORDS));
+        let solid = self.named_like(&SOLID_WORDS);
+        let open = self.named_like(&OPEN_WORDS);
         let mut is_wall = self.in_groups(&solid);
         let has_airfoils_numbers = self.tags.boundary.contains(&WALL) && self.named().all(|group| group.tag != WALL);
         if has_airfoils_numbers && !is_wall.contains(&true) {
@@ -113,7 +116,8 @@ impl Boundary<'_> {
 
     /// Whether each edge is in a loop that runs anticlockwise. As the mesh is on its right, that goes round a hole.
     fn holes(&self, points: Rows<'_, f64>) -> Vec<bool> {
-        let (mut loops, mut edge_at) = (Joins::new(self.ends.count()), FxHashMap::default());
+        let mut loops = Joins::new(self.ends.count());
+        let mut edge_at = FxHashMap::default();
         for (edge, ends) in (0..).zip(self.ends.iter()) {
             ends.iter().for_each(|&node| loops.join(edge, *edge_at.entry(node).or_insert(edge)));
         }

@@ -48,7 +48,8 @@ pub fn is_map(table: &Contents) -> Option<bool> {
         return Some(false);
     }
     let row_bytes = layout::extent(table.columns() as usize, table.kind.bytes()) as u64;
-    let (has_rows, has_bytes) = (table.size == Some(table.rows()), table.size == Some(row_bytes));
+    let has_rows = table.size == Some(table.rows());
+    let has_bytes = table.size == Some(row_bytes);
     (has_rows != has_bytes).then_some(has_rows)
 }
 

@@ -28,12 +28,14 @@ pub fn values<T: Pod>(path: &Path, name: &str, kind: Kind) -> Result<Vec<T>> {
 
 /// Reads the sets and maps. The dats stay in the file until they are needed.
 pub fn read(path: &Path, placements: &[Placement], progress: &Progress) -> Result<Mesh> {
-    let (mut mesh, entries) = (Mesh { file: Some(path.to_owned()), ..Mesh::default() }, catalogue(path)?);
+    let mut mesh = Mesh { file: Some(path.to_owned()), ..Mesh::default() };
+    let entries = catalogue(path)?;
     if let Some(Placement { name, .. }) = placements.iter().find(|it| entries.iter().all(|entry| entry.name != it.name))
     {
         bail!("{path:?} has no dataset {name:?}");
     }
-    let (mut placed, mut others) = (Vec::new(), Vec::new());
+    let mut placed = Vec::new();
+    let mut others = Vec::new();
     for Entry { name, contents } in entries {
         match (placements.iter().find(|it| it.name == name).cloned().or_else(|| Placement::usual(&name)), contents) {
             (Some(placement), table) => placed.push((placement, table.map_err(|error| blame(path, &name, error))?)),

@@ -74,7 +74,8 @@ pub fn overwrite(file: &Writer<'_>, comm: &dyn Comm, mesh: &Mesh, progress: &Pro
     }
     for dat in &mesh.dats {
         if !matches!(dat.values, Values::InFile(..)) {
-            let (bytes, role) = (dat.bytes()?, role(dat));
+            let bytes = dat.bytes()?;
+            let role = role(dat);
             held(&dat.name)?;
             file.write(
                 comm,
@@ -118,7 +119,8 @@ fn write_dat(file: &Writer<'_>, comm: &dyn Comm, dat: &Dat) -> Result<()> {
 
 /// Writes `count` copies of a table's one row.
 fn write_alike(file: &Writer<'_>, comm: &dyn Comm, one: &Table<'_>, count: usize) -> Result<()> {
-    let (row, is_compressed) = (one.rows.values(), count > LEAST_COMPRESSED_ROWS && file.can_repeat());
+    let row = one.rows.values();
+    let is_compressed = count > LEAST_COMPRESSED_ROWS && file.can_repeat();
     let bytes = row.repeat(if is_compressed { CHUNK_BYTES / row.len() } else { count });
     let table = Table { rows: Rows::new(&bytes, row.len()), ..*one };
     if is_compressed {

@@ -28,7 +28,8 @@ pub fn faults(mesh: &Mesh, progress: &Progress) -> Result<Vec<String>> {
     progress.advance(1);
 
     let faces = [("pedge", "pecell"), ("pbedge", "pbecell")].map(|(nodes, cells)| {
-        let (nodes, cells) = (mesh.map(nodes)?, mesh.map(cells)?);
+        let nodes = mesh.map(nodes)?;
+        let cells = mesh.map(cells)?;
         let fits = nodes.dim == geometry.widest.side_corners() && cells.dim <= 2 && nodes.from == cells.from;
         (fits && cells.to == geometry.cells.from).then_some((nodes, cells))
     });

@@ -128,7 +128,10 @@ fn extent(geometry: &Geometry<'_>) -> String {
     });
     let mut total = 0.0;
     let (least, most) = geometry.measures().map(f64::abs).inspect(|measure| total += measure).fold(empty, bounds);
-    let (name, total, least, most) = (geometry.measure_name(), rounded(total, 12), rounded(least, 4), rounded(most, 4));
+    let name = geometry.measure_name();
+    let total = rounded(total, 12);
+    let least = rounded(least, 4);
+    let most = rounded(most, 4);
     axes.chain([format!("{name} {total}, in cells from {least} to {most}\n")]).collect()
 }
 

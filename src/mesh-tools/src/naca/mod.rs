@@ -28,8 +28,10 @@ pub fn naca(along: usize, layers: usize, progress: &Progress) -> Result<Mesh> {
     }
     let grid = Grid { wake: along, columns: 3 * along, layers };
     let corners = |(i, j)| [grid.node(i, j), grid.node(i + 1, j), grid.node(i + 1, j + 1), grid.node(i, j + 1)];
-    let (x, cells) = (grid.coordinates(progress), grid.cells().flat_map(corners).collect());
-    let (interior, (boundary, bound)) = (grid.interior(), grid.boundary());
+    let x = grid.coordinates(progress);
+    let cells = grid.cells().flat_map(corners).collect();
+    let interior = grid.interior();
+    let (boundary, bound) = grid.boundary();
     Ok(Skeleton { x, space: 2, cells, widest: Shape::Quadrilateral, interior, boundary, bound }.into())
 }
 
@@ -53,16 +55,19 @@ impl Grid {
     }
 
     fn coordinates(&self, progress: &Progress) -> Vec<f64> {
-        let (outline, across) = (unwrapped_outline(), |i| between(-REACH, REACH, i, self.columns));
+        let outline = unwrapped_outline();
+        let across = |i| between(-REACH, REACH, i, self.columns);
         let is_on_wing = |i| i > self.wake && i < 2 * self.wake;
         let floor: Vec<f64> =
             (0..=self.columns).map(|i| if is_on_wing(i) { outline.at(across(i)) } else { 0.0 }).collect();
         let point = |node: usize| {
-            let (j, i) = (node / floor.len(), node % floor.len());
+            let j = node / floor.len();
+            let i = node % floor.len();
             if i == 0 {
                 progress.advance(1);
             }
-            let (re, im) = (across(i), between(floor[i], REACH, j, self.layers));
+            let re = across(i);
+            let im = between(floor[i], REACH, j, self.layers);
             [re.mul_add(re, -(im * im)), 2.0 * re * im].map(six_decimals)
         };
         progress.begin("placing nodes", self.layers + 1);
@@ -94,13 +99,15 @@ impl Grid {
 
     /// Along the wing, then round the far field: up the right side, back along the top and down the left.
     fn boundary(&self) -> (Faces, Vec<i32>) {
-        let (right, top) = (self.columns, self.layers);
+        let right = self.columns;
+        let top = self.layers;
         let edges = (self.wake..2 * self.wake)
             .map(|i| ([(i + 1, 0), (i, 0)], (i, 0), WALL))
             .chain((0..top).map(|j| ([(right, j + 1), (right, j)], (right - 1, j), FAR_FIELD)))
             .chain((0..right).rev().map(|i| ([(i, top), (i + 1, top)], (i, top - 1), FAR_FIELD)))
             .chain((0..top).rev().map(|j| ([(0, j), (0, j + 1)], (0, j), FAR_FIELD)));
-        let (mut faces, mut kinds) = (Faces::default(), Vec::new());
+        let mut faces = Faces::default();
+        let mut kinds = Vec::new();
         for (nodes, (i, j), kind) in edges {
             faces.nodes.extend(nodes.map(|(i, j)| self.node(i, j)));
             faces.cells.push(self.cell(i, j));
@@ -119,7 +126,8 @@ fn between(first: f64, last: f64, i: usize, n: usize) -> f64 {
 fn six_decimals(value: f64) -> f64 {
     const SCALE: f64 = 1e6;
     // Where the rounded product is a tie, its error decides, as it does in printing.
-    let (scaled, error) = (value * SCALE, value.mul_add(SCALE, -(value * SCALE)));
+    let scaled = value * SCALE;
+    let error = value.mul_add(SCALE, -(value * SCALE));
     let is_false_tie = scaled.fract().abs() == 0.5 && error != 0.0;
     (if is_false_tie { scaled + 0.5f64.copysign(error) } else { scaled.round_ties_even() }).copysign(value) / SCALE
 }

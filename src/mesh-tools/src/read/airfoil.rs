@@ -37,7 +37,8 @@ pub fn read(mut cursor: Cursor<'_>) -> Result<Mesh> {
     each_row(&mut cursor, edges, "an edge's two nodes and two cells", |row| {
         face::<2>(row, nodes, &corners, &mut interior)
     })?;
-    let (mut boundary, mut bound) = (Faces::default(), Vec::new());
+    let mut boundary = Faces::default();
+    let mut bound = Vec::new();
     each_row(&mut cursor, bedges, "a boundary edge's two nodes, cell and kind", |row| {
         face::<1>(row, nodes, &corners, &mut boundary)?;
         row.integer("the kind of boundary").map(|kind| bound.push(kind))
@@ -46,7 +47,8 @@ pub fn read(mut cursor: Cursor<'_>) -> Result<Mesh> {
     if !cursor.rest().is_empty() {
         return Err(cursor.error("the file has more rows than its first line promises"));
     }
-    let (cells, widest) = (corners.into_flattened(), Shape::Quadrilateral);
+    let cells = corners.into_flattened();
+    let widest = Shape::Quadrilateral;
     Ok(Skeleton { x, space: 2, cells, widest, interior, boundary, bound }.into())
 }
 

@@ -164,7 +164,9 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn whole(&mut self, what: &str) -> Result<u64> {
         self.skip_spaces();
-        let (rest, mut value, mut len) = (self.rest(), 0, 0);
+        let rest = self.rest();
+        let mut value = 0;
+        let mut len = 0;
         while let Some(digit @ b'0'..=b'9') = rest.get(len).filter(|_| len < SAFE_DIGITS) {
             (value, len) = (10 * value + u64::from(digit - b'0'), len + 1);
         }

@@ -128,7 +128,8 @@ impl<'a> Prober<'a> {
             let is_fine = is_free || is_same(&spot, &self.end, after) || may_follow(stage, &spot, poisoned);
             return (!is_fine).then_some(Breach::Other(spot.position));
         }
-        let (ty, room) = (&spot.slot.ty, spot.slot.room.clone());
+        let ty = &spot.slot.ty;
+        let room = spot.slot.room.clone();
         let mut values = room.step_by(ty.bytes).map(|start| start..start + ty.bytes);
         let is_broken = |at: std::ops::Range<usize>| {
             let tried = Change { from: &self.start[at.clone()], to: &self.end[at.clone()] };
@@ -151,8 +152,10 @@ impl<'a> Prober<'a> {
         after: &[u8],
         error: f64,
     ) -> bool {
-        let (ty, nudge) = (&spot.slot.ty, error / 4096.0);
-        let (mut start, mut end) = (stage.before.clone(), after.to_vec());
+        let ty = &spot.slot.ty;
+        let nudge = error / 4096.0;
+        let mut start = stage.before.clone();
+        let mut end = after.to_vec();
         ty.set_real(&mut start[at.clone()], ty.real(&stage.before[at.clone()]) + nudge);
         stage.call(self.board, Side::Back, Poisoned::Only(spot.position), &start, &mut end);
         (ty.real(&end[at.clone()]) - ty.real(&after[at]) - nudge).abs() < nudge / 2.0
@@ -161,7 +164,8 @@ impl<'a> Prober<'a> {
 
 /// Whether two snapshots agree on a spot.
 fn is_same(spot: &Spot<'_>, a: &[u8], b: &[u8]) -> bool {
-    let (ty, [a, b]) = (&spot.slot.ty, [a, b].map(|snapshot| &snapshot[spot.slot.room.clone()]));
+    let ty = &spot.slot.ty;
+    let [a, b] = [a, b].map(|snapshot| &snapshot[spot.slot.room.clone()]);
     a == b || a.chunks_exact(ty.bytes).zip(b.chunks_exact(ty.bytes)).all(|(a, b)| ty.are_alike(a, b, 0.0))
 }
 

@@ -74,8 +74,10 @@ fn writer<'a>(scene: &'a Scene<'a>, table: usize) -> Option<&'a Slot<'a>> {
 
 /// None for a dat of the program's own type that is summed or updated, as rounding cannot be told from a bug there.
 fn ledger(scene: &Scene<'_>, table: usize) -> Option<Ledger> {
-    let (ty, set) = (&writer(scene, table)?.ty, scene.tables[table].set?);
-    let (rows, dim) = (scene.mesh[set].sizes.owned, scene.tables[table].width / ty.bytes);
+    let ty = &writer(scene, table)?.ty;
+    let set = scene.tables[table].set?;
+    let rows = scene.mesh[set].sizes.owned;
+    let dim = scene.tables[table].width / ty.bytes;
     let is_only = |modes: &[Access]| scene.slots_of(table).all(|slot| modes.contains(&slot.access));
     let writers = vec![NOBODY; if is_only(&[Access::Write]) { layout::extent(rows, dim) } else { 0 }];
     (ty.is_known() || is_only(&[Access::Write, Access::Read])).then(|| Ledger { slack: vec![0.0; rows], writers })
@@ -106,7 +108,9 @@ impl<'a> Runs<'_, 'a> {
 
     /// A value that is only written depends on order if it changes twice.
     fn record(&mut self, Spot { slot, row, access, .. }: Spot<'_>, after: &[u8], scale: f64) {
-        let (scene, element, ty) = (self.stage.scene, self.stage.element, &slot.ty);
+        let scene = self.stage.scene;
+        let element = self.stage.element;
+        let ty = &slot.ty;
         let Some(ledger) = self.ledgers[slot.table].as_mut().filter(|it| access.writes() && row < it.slack.len())
         else {
             return;
@@ -167,7 +171,8 @@ fn describe(scene: &Scene<'_>, Clash { precedence, table, row, values: [a, b], w
         |element: usize| scene.slots_of(table).find(|it| it.access.writes() && scene.row(it, element) == row);
     let index = |element: usize| scene.declared(scene.call.set, element);
     let all: Vec<usize> = scene.elements.iter().copied().filter(|&element| writing_slot(element).is_some()).collect();
-    let (element, declared_row) = (writers.map_or(all[0], |[first, _]| first), precedence.1);
+    let element = writers.map_or(all[0], |[first, _]| first);
+    let declared_row = precedence.1;
     let what = match writers {
         Some([_, other]) => {
             format!(

@@ -62,7 +62,8 @@ fn attempt(stage: &mut Stage<'_>, brief: Brief, depth: Depth) -> Result<Outcome>
 }
 
 fn check(stage: &mut Stage<'_>, board: &Board, brief: Brief, depth: Depth) -> Vec<Finding> {
-    let (mut prober, [mut after, mut unused]) = (Prober::new(board, stage), [(); 2].map(|()| stage.before.clone()));
+    let mut prober = Prober::new(board, stage);
+    let [mut after, mut unused] = [(); 2].map(|()| stage.before.clone());
     let mut findings: Vec<Finding> = Vec::new();
     let has = |findings: &[Finding], topic| findings.iter().any(|finding| finding.topic == topic);
     for &element in &stage.scene.elements {

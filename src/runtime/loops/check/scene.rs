@@ -72,17 +72,21 @@ impl<'a> Scene<'a> {
     }
 
     fn add_argument(&mut self, position: usize, taken_bytes: usize) {
-        let (mesh, arg) = (self.mesh, &self.call.args[position]);
+        let mesh = self.mesh;
+        let arg = &self.call.args[position];
         let (table, access, mut ty) = match arg {
             Arg::Dat(arg) => {
-                let (holder, shape) = (mesh.holder(arg.dat), &mesh[arg.dat].shape);
-                let (values, set) = (mesh.rows(holder).values(), Some(mesh[holder].set));
+                let holder = mesh.holder(arg.dat);
+                let shape = &mesh[arg.dat].shape;
+                let values = mesh.rows(holder).values();
+                let set = Some(mesh[holder].set);
                 let table =
                     Table { values: values.into(), width: shape.row_bytes(), set, address: values.as_ptr().addr() };
                 (table, arg.access, ValueType::of_dat(&shape.type_name, shape.value_bytes))
             }
             Arg::Global(global, _) | Arg::Info(global, _) => {
-                let (values, width) = (global.bytes.iter().map(|byte| byte.get()).collect(), global.bytes.len());
+                let values = global.bytes.iter().map(|byte| byte.get()).collect();
+                let width = global.bytes.len();
                 let table = Table { values, width, set: None, address: global.bytes.as_ptr().addr() };
                 let access = if let Arg::Global(_, access) = arg { *access } else { Access::Work };
                 (table, access, ValueType::new(global.arithmetic.clone(), width / global.dim))
@@ -147,7 +151,8 @@ impl<'a> Scene<'a> {
 
     /// A finding about an element, and one of its arguments if that is known.
     pub fn finding(&self, topic: Topic, element: usize, position: Option<usize>, what: impl Display) -> Finding {
-        let (index, set) = (self.declared(self.call.set, element), &self.mesh[self.call.set].name);
+        let index = self.declared(self.call.set, element);
+        let set = &self.mesh[self.call.set].name;
         let argument = position.map(|position| self.argument(position, ": ") + ": ").unwrap_or_default();
         let text = format!("{argument}element {index} of set {set:?}: {what}");
         Finding { topic, precedence: (index, position.unwrap_or(0) as u64), text }

@@ -83,16 +83,21 @@ impl<'a> Stage<'a> {
         let mut fences = fences.map_err(|cause| Error::new(format!("no memory for fenced rows: {cause}")))?;
         ensure!(i32::try_from(fences.addresses().len()).is_ok(), "an element's rows are too many or too long to fence");
         let offsets: Box<[Cell<i32>]> = scene.slots.iter().map(|_| Cell::new(0)).collect();
-        let (mut bindings, data) = (host::bind(scene.mesh, scene.call), fences.addresses().start);
+        let mut bindings = host::bind(scene.mesh, scene.call);
+        let data = fences.addresses().start;
         // Backwards, so that a vector argument ends up with its first slot.
         for (number, slot) in scene.slots.iter().enumerate().rev() {
-            let (binding, map) = (&mut bindings[slot.position], offsets[number..].as_ptr().expose_provenance());
+            let binding = &mut bindings[slot.position];
+            let map = offsets[number..].as_ptr().expose_provenance();
             *binding = Binding { data, row_bytes: 1, map, map_dim: 0, ..*binding };
             if scene.is_global(slot) {
                 fences.store_on_both_sides(number, &scene.tables[slot.table].values);
             }
         }
-        let (tables, spots, hosts, before) = (Vec::new(), Vec::new(), Vec::new(), vec![0; scene.snapshot_bytes()]);
+        let tables = Vec::new();
+        let spots = Vec::new();
+        let hosts = Vec::new();
+        let before = vec![0; scene.snapshot_bytes()];
         let mut stage = Self { scene, body, fences, bindings, offsets, tables, element: 0, spots, hosts, before };
         stage.rewind();
         Ok(stage)
@@ -155,7 +160,8 @@ impl<'a> Stage<'a> {
         for ((slot, &host), offset) in self.scene.slots.iter().zip(&self.hosts).zip(&self.offsets) {
             offset.set(self.fences.offset(host, side, slot.access.writes()) as i32);
         }
-        let (outputs, element) = (self.spots.iter().filter(|spot| spot.access.writes()), self.element);
+        let outputs = self.spots.iter().filter(|spot| spot.access.writes());
+        let element = self.element;
         outputs.clone().for_each(|spot| self.fences.store(spot.number, side, &start[spot.slot.room.clone()]));
         board.watch(Cue { element, side, poisoned }.label(), || (self.body)(&self.bindings, element..element + 1));
         outputs.for_each(|spot| self.fences.load(spot.number, side, &mut end[spot.slot.room.clone()]));

@@ -133,7 +133,8 @@ impl ValueType {
         a == b
             || match self.class {
                 Class::Real => {
-                    let (a, b) = (self.real(a), self.real(b));
+                    let a = self.real(a);
+                    let b = self.real(b);
                     (a - b).abs() <= slack || (a.is_nan() && b.is_nan())
                 }
                 Class::Flag => self.integer(a) == self.integer(b),
@@ -145,7 +146,8 @@ impl ValueType {
     /// Nothing is NaN or infinite, as programs may trap on those, and `0 * x` does not depend on `x`.
     pub fn poison(&self, value: &mut [u8], access: Access, trial: Trial, salt: usize) {
         use Access::{Increment, Max, Min, Write};
-        let (is_high, salt) = (trial == Trial::High, (salt % 16) as u8);
+        let is_high = trial == Trial::High;
+        let salt = (salt % 16) as u8;
         let sign = if is_high { 1.0 } else { -1.0 };
         let mut set_integer = |high: i128, low: i128| {
             value.iter_mut().zip((if is_high { high } else { low }).to_le_bytes()).for_each(|(byte, new)| *byte = new);
@@ -229,7 +231,8 @@ impl ValueType {
         let kept = match &self.class {
             Class::Real => {
                 let [from, to, added] = [from, to, added].map(|value| self.real(value));
-                let (error, size) = ((to - (from + added)).abs(), from.abs().max(to.abs()).max(added.abs()));
+                let error = (to - (from + added)).abs();
+                let size = from.abs().max(to.abs()).max(added.abs());
                 if error.is_finite() && error > size * self.by_precision(2e-3, 1e-11) {
                     return Verdict::Off(error);
                 }

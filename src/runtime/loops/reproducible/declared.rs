@@ -18,7 +18,8 @@ pub struct Declared {
 impl Declared {
     /// Collective.
     pub fn of(runtime: &Runtime, id: SetId) -> Self {
-        let (blocks, set) = (runtime.declared_blocks(id), &runtime.mesh[id]);
+        let blocks = runtime.declared_blocks(id);
+        let set = &runtime.mesh[id];
         let numbers = (runtime.comm.size() > 1 || set.origin.is_some()).then(|| {
             let mut numbers = set.origin.as_ref().map_or_else(|| blocks.globals(), |origin| origin.to_vec());
             numbers.resize(set.sizes.total(), Global(0));

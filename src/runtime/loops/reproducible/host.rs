@@ -102,7 +102,8 @@ impl HostState {
         let schedule = match self.schedules.entry(key) {
             Entry::Occupied(schedule) => schedule.into_mut(),
             Entry::Vacant(slot) => {
-                let (start, schedule) = (Instant::now(), Schedule::new(mesh, run, slot.key())?);
+                let start = Instant::now();
+                let schedule = Schedule::new(mesh, run, slot.key())?;
                 watch.add_chore(ActivityKind::Plan, start);
                 slot.insert(Rc::new(schedule))
             }
@@ -132,7 +133,8 @@ impl HostState {
         // SAFETY: workers touch only their own elements' rows, which the plans keep apart as they do the kernels'.
         let share = |buffer| unsafe { Shared::new(buffer) };
         let flow = |number: usize| {
-            let (stream, plan) = (&streams[number], &plans[number]);
+            let stream = &streams[number];
+            let plan = &plans[number];
             Flow {
                 stream,
                 plan,
@@ -140,8 +142,8 @@ impl HostState {
                 park: share(&self.parks[&park_key(number, stream)]),
             }
         };
-        let (arguments, flows) =
-            (Arguments::new(mesh, call, (pattern, record), share), (0..plans.len()).map(flow).collect());
+        let arguments = Arguments::new(mesh, call, (pattern, record), share);
+        let flows = (0..plans.len()).map(flow).collect();
         if self.rooms.len() < threads || self.rooms[0].bytes() < arguments.bytes {
             let rooms = (0..threads.max(self.rooms.len()))
                 .map(|_| HostBuffer::far_from_null(arguments.bytes.next_power_of_two()));

@@ -109,7 +109,8 @@ impl Runtime {
             (None, None) => self.run_in_pieces(&run, &mut outcome, watch),
         }?;
         if record.folded_bytes() > 0 {
-            let (waiting, _uncounted) = (Instant::now(), self.pool.pause());
+            let waiting = Instant::now();
+            let _uncounted = self.pool.pause();
             reducer.replace(&self.total(&reducer, &rules, &declared, outcome), &start);
             if self.comm.size() > 1 {
                 watch.add_reduction(waiting);
@@ -152,7 +153,8 @@ impl Runtime {
         let mut total = tally.into_record(rules);
         own_terms.resize(rules.own_sums().count(), Nodes::default());
         for (field, terms) in rules.own_sums().zip(&own_terms) {
-            let (tree, sums) = (Tree { field, arithmetic: rules.arithmetic(field) }, &mut total[field.bytes.clone()]);
+            let tree = Tree { field, arithmetic: rules.arithmetic(field) };
+            let sums = &mut total[field.bytes.clone()];
             if across_ranks {
                 tree.add_all(self.comm(), &declared.blocks, terms, sums)
             } else {
@@ -199,7 +201,8 @@ impl Runtime {
     }
 
     fn plan_levels(&self, key: &LevelsKey, declared: &Declared) -> Result<LevelPlan> {
-        let (sizes, conflicts) = (self.mesh[key.set].sizes, Conflicts::new(&self.mesh, &key.columns));
+        let sizes = self.mesh[key.set].sizes;
+        let conflicts = Conflicts::new(&self.mesh, &key.columns);
         let mut elements: Vec<Local> = (0..Section::Exec.elements(sizes, key.reach).end).map(Local::new).collect();
         if key.is_sequential || key.in_declared_order {
             elements.sort_by_key(|element| declared.number(element.index()));

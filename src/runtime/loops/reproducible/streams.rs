@@ -29,7 +29,10 @@ impl Stream {
         let mut streams: Vec<Self> = Vec::new();
         for (position, arg) in pattern.dats().filter(|&(position, _)| pattern.is_contested(position)) {
             let Some(DatArg { dat, via: Some(via), .. }) = call.args[position].dat() else { continue };
-            let (dat, dim, value_bytes, floating) = (mesh.holder(dat), arg.dim, arg.value_bytes, arg.floating);
+            let dat = mesh.holder(dat);
+            let dim = arg.dim;
+            let value_bytes = arg.value_bytes;
+            let floating = arg.floating;
             let at = streams.iter().position(|stream| stream.dat == dat).unwrap_or_else(|| {
                 streams.push(Self { dat, columns: Vec::new(), args: Vec::new(), dim, value_bytes, floating });
                 streams.len() - 1
@@ -78,9 +81,11 @@ impl Flow<'_> {
     }
 
     fn settle_as<T: Pod>(&self, handling: &Handling, blank: T, plus: impl Fn(T, T) -> T) {
-        let (additions, dim) = (self.plan.additions(handling), self.stream.dim);
+        let additions = self.plan.additions(handling);
+        let dim = self.stream.dim;
         let row = |row: Local| layout::span(row.index()..row.index() + 1, dim);
-        let (rows, park) = (self.rows.cells::<T>(), self.park.cells::<T>());
+        let rows = self.rows.cells::<T>();
+        let park = self.park.cells::<T>();
         match dim {
             1 => self.add_whole_rows::<T, 1>(additions, blank, plus),
             2 => self.add_whole_rows::<T, 2>(additions, blank, plus),
@@ -98,12 +103,14 @@ impl Flow<'_> {
     }
 
     fn add_whole_rows<T: Pod, const DIM: usize>(&self, additions: &[Addition], blank: T, plus: impl Fn(T, T) -> T) {
-        let (rows, park) = (self.rows.cells::<[T; DIM]>(), self.park.cells::<[T; DIM]>());
+        let rows = self.rows.cells::<[T; DIM]>();
+        let park = self.park.cells::<[T; DIM]>();
         with_wide_vectors(
             #[inline(always)]
             move || {
                 for &Addition { from, to } in additions {
-                    let (row, terms) = (&rows[to.index()], park[from.index()].replace([blank; DIM]));
+                    let row = &rows[to.index()];
+                    let terms = park[from.index()].replace([blank; DIM]);
                     let sums = row.get();
                     row.set(std::array::from_fn(|component| plus(sums[component], terms[component])));
                 }

@@ -58,11 +58,13 @@ impl Tally {
             }
         }
         for (winner, (field, component)) in self.winners.iter_mut().zip(components(rules.record.chosen())) {
-            let (rows, value) = (terms(field), field.values(component..component + 1));
+            let rows = terms(field);
+            let value = field.values(component..component + 1);
             let within_row = value.start - field.bytes.start..value.end - field.bytes.start;
             let mut from = 0;
             while let Some(at) = rules.next_contender(field, component, rows, from, &self.values[value.clone()]) {
-                let (term, number) = (&rows.row(at)[within_row.clone()], declared(at) + 1);
+                let term = &rows.row(at)[within_row.clone()];
+                let number = declared(at) + 1;
                 if rules.is_a_change(field, term, &rules.start[value.clone()])
                     && rules.prefers(field, (term, number), (&self.values[value.clone()], *winner))
                 {
@@ -258,7 +260,8 @@ fn first_contender<T: Pod + PartialOrd>(
         };
         rows.slice(skipped..rows.count()).iter().position(|row| contends(row[component])).map(|at| skipped + at)
     }
-    let (rows, [best, start]) = (Rows::new(cast_slice(rows.values()), field.dim), bounds.map(pod_read_unaligned::<T>));
+    let rows = Rows::new(cast_slice(rows.values()), field.dim);
+    let [best, start] = bounds.map(pod_read_unaligned::<T>);
     with_wide_vectors(
         #[inline(always)]
         || match field.rule {

@@ -145,7 +145,8 @@ impl<'a> Worker<'a> {
     fn add_terms(&mut self, count: usize, element: impl Fn(usize) -> usize) {
         // A sum's digits are exact only if they are rounded to nearest.
         let _mode = StandardMode::enter();
-        let (Job { rules, arguments, declared, .. }, room) = (self.job, self.room.values::<u8>());
+        let Job { rules, arguments, declared, .. } = self.job;
+        let room = self.room.values::<u8>();
         let terms = |field: &Field| {
             Rows::new(
                 &room[arguments.offsets[field.position]..][..layout::extent(count, field.bytes.len())],

@@ -14,7 +14,8 @@ fn disc(radius: i64, depth: i64) -> Region {
 
 #[test]
 fn a_shaped_block_has_its_stencil_and_a_nest_for_each_line() {
-    let (data, full) = (disc(20, 0), disc(20, 1));
+    let data = disc(20, 0);
+    let full = disc(20, 1);
     let offsets = [[0, 1, 0, 0], [-1, 0, 0, 0]];
     let mut expected: Vec<f64> = (0..full.size()).map(|number| noise(number, 0)).collect();
     for point in data.points() {
@@ -28,7 +29,9 @@ fn a_shaped_block_has_its_stencil_and_a_nest_for_each_line() {
                 interior.declared_points().flat_map(|at| offsets.map(|by| full.number_of(&moved(&at, &by)).unwrap()));
             assert!(Stencil::table(interior, points, &offsets, |number| number).into_iter().eq(numbers));
 
-            let (mut operator, y, x) = (rig.operator(), rig.noise::<f64>(), rig.noise::<f64>());
+            let mut operator = rig.operator();
+            let y = rig.noise::<f64>();
+            let x = rig.noise::<f64>();
             let input = operator.edit().add_input(rig.field()).unwrap();
             let formula = Formula::weighing(&offsets, &[1.0, 2.0]).unwrap();
             operator.edit().add_formula(input, &Selection::Points(data.clone()), formula).unwrap();
@@ -47,7 +50,8 @@ fn the_terms_of_a_mean_are_in_proportion_to_its_points() {
     let run = |ranks| {
         Rig::run((ranks, 2), (&cap, &cap, 2), |rig| {
             // Each point of the pole is paired with the next, so the place is as long a chain as can be.
-            let (mut pole, mut smooth) = (rig.operator(), rig.operator());
+            let mut pole = rig.operator();
+            let mut smooth = rig.operator();
             let next = Affine::new([&[1, 0, 0][..], &[0, 1, 1]].into_iter());
             pole.edit().add_average(&Selection::Points(rectangle([[0, 1], [0, RING - 1]])), &next).unwrap();
             let formula = Formula::weighing(&[[0; 4], [1, 0, 0, 0]], &[0.5, 0.5]).unwrap();
@@ -55,7 +59,8 @@ fn the_terms_of_a_mean_are_in_proportion_to_its_points() {
             let once = multiply_out(rig.runtime.comm(), "once", &[pole.definition(), smooth.definition()]).unwrap();
             let mut product = HeldOperator::new(multiply_out(rig.runtime.comm(), "twice", &[&once, &once]).unwrap());
 
-            let (y, z) = (rig.noise::<f64>(), rig.noise::<f64>());
+            let y = rig.noise::<f64>();
+            let z = rig.noise::<f64>();
             rig.runtime.apply(&mut pole, &[y], 0.0).unwrap();
             let averaged = rig.fetch::<f64>(y);
             rig.runtime.apply(&mut smooth, &[y], 0.0).unwrap();

@@ -60,7 +60,8 @@ impl Rig {
     }
 
     fn noise<T: crate::operator::host::Real>(&mut self) -> DatId {
-        let (space, dim) = (&self.block.points, self.dim);
+        let space = &self.block.points;
+        let dim = self.dim;
         let rows = space.declared.mine().flat_map(|number| (0..dim).map(move |at| T::rounded(noise(number, at))));
         let shape = self.runtime.shape(dim, size_of::<T>(), "real").unwrap();
         let values: Vec<T> = rows.collect();
@@ -130,7 +131,8 @@ impl Stated {
     }
 
     fn add_to(&self, operator: &mut Operator, rig: &Rig, side: i64) -> Result<()> {
-        let (full, comm) = (&rig.block.points.points, rig.runtime.comm());
+        let full = &rig.block.points.points;
+        let comm = rig.runtime.comm();
         let selection = match (self.way, self.region(full)) {
             (Way::List { is_whole }, region) => {
                 let numbers = region.points().filter_map(|point| full.number_of(&point));
@@ -165,7 +167,8 @@ fn by_hand(
 ) -> Vec<f64> {
     let mut sums: Vec<Option<f64>> = vec![None; y.len()];
     for piece in pieces {
-        let (x, matrix) = (other.filter(|_| piece.input == 1).unwrap_or(y), piece.matrix(dim));
+        let x = other.filter(|_| piece.input == 1).unwrap_or(y);
+        let matrix = piece.matrix(dim);
         for point in piece.region(full).points() {
             let row = full.number_of(&point).unwrap() as usize;
             let read = |component: usize| match piece.terms.len() {
@@ -201,14 +204,16 @@ proptest! {
         has_corners: bool,
     ) {
         let arms = rectangle([[-2, side + 2], [0, side]]).union(&rectangle([[0, side], [-2, side + 2]]));
-        let (data, full) = (square(0, side), if has_corners { square(-2, side + 2) } else { arms });
+        let data = square(0, side);
+        let full = if has_corners { square(-2, side + 2) } else { arms };
         let run = |ranks| Rig::run((ranks, 1), (&data, &full, dim), |rig| {
             let mut operator = rig.operator();
             operator.edit().add_input(rig.field()).unwrap();
             pieces.iter().for_each(|piece| piece.add_to(operator.edit(), rig, side).unwrap());
             let steps = [operator.definition(); 2];
             let mut squared = HeldOperator::new(multiply_out(rig.runtime.comm(), "squared", &steps).unwrap());
-            let (y, x) = (rig.noise::<f64>(), rig.noise::<f64>());
+            let y = rig.noise::<f64>();
+            let x = rig.noise::<f64>();
             rig.runtime.apply(&mut operator, &[y, x], 1.0).unwrap();
             rig.runtime.apply(&mut operator, &[y, y], 2.0).unwrap();
             // Declaring a map takes the rows home, and nothing may take them from their boxes afterwards.
@@ -216,7 +221,8 @@ proptest! {
             let set = Some(rig.block.points.set);
             rig.runtime.partition(&Request { library: "RANDOM", set, ..Request::default() }).unwrap();
             rig.runtime.apply(&mut operator, &[y, x], 3.0).unwrap();
-            let (z, floats) = (rig.noise::<f64>(), [rig.noise::<f32>(), rig.noise::<f32>()]);
+            let z = rig.noise::<f64>();
+            let floats = [rig.noise::<f32>(), rig.noise::<f32>()];
             rig.runtime.apply(&mut squared, &[z, x], 1.0).unwrap();
             rig.runtime.apply(&mut operator, &floats, 1.0).unwrap();
             [rig.fetch::<f64>(y), rig.fetch::<f64>(z), rig.fetch::<f32>(floats[0])].map(bytemuck::cast_vec::<_, u64>)
@@ -224,7 +230,8 @@ proptest! {
 
         let x: Vec<f64> = (0..full.size()).flat_map(|number| (0..dim).map(move |at| noise(number, at))).collect();
         let step = |y: &[f64], other, time| by_hand(&pieces, (&full, side, dim), y, other, time);
-        let (once, alone) = (step(&x, Some(&x), 1.0), run(1));
+        let once = step(&x, Some(&x), 1.0);
+        let alone = run(1);
         prop_assert!(are_close(bytemuck::cast_slice(&alone[0]), &step(&step(&once, None, 2.0), Some(&x), 3.0), 1e-13));
         prop_assert!(are_close(bytemuck::cast_slice(&alone[1]), &step(&once, Some(&x), 1.0), 1e-13));
         prop_assert!(are_close(bytemuck::cast_slice(&alone[2]), &once, 1e-5));
@@ -234,7 +241,8 @@ proptest! {
 
 #[test]
 fn threads_share_large_parts_and_change_no_bit() {
-    let (side, full) = (90, square(-2, 92));
+    let side = 90;
+    let full = square(-2, 92);
     let piece = |way, step| Stated {
         ranges: [[-2, 92, 1], [-2, 92, step]],
         terms: vec![([1, 0], 0.3), ([0, -2], 0.7)],
@@ -246,7 +254,8 @@ fn threads_share_large_parts_and_change_no_bit() {
     for pieces in [&pieces[..1], &pieces[..]] {
         let [alone, shared] = [(1, 1), (2, 3)].map(|team| {
             Rig::run(team, (&square(0, side), &full, 2), |rig| {
-                let (mut operator, y) = (rig.operator(), rig.noise::<f64>());
+                let mut operator = rig.operator();
+                let y = rig.noise::<f64>();
                 pieces.iter().for_each(|piece| piece.add_to(operator.edit(), rig, side).unwrap());
                 let before = rig.fetch::<f64>(y);
                 rig.runtime.apply(&mut operator, &[y], 0.0).unwrap();
@@ -260,9 +269,11 @@ fn threads_share_large_parts_and_change_no_bit() {
 
 /// Each of four ranks' costs for periodic ghosts two deep.
 fn periodic_costs(side: i64, is_pruned: bool) -> Vec<Costs> {
-    let (data, full) = (square(0, side), square(-2, side + 2));
+    let data = square(0, side);
+    let full = square(-2, side + 2);
     Rig::run((4, 1), (&data, &full, 3), |rig| {
-        let (mut operator, ghosts) = (rig.operator(), Selection::Points(full.difference(&data)));
+        let mut operator = rig.operator();
+        let ghosts = Selection::Points(full.difference(&data));
         operator.edit().add_formula(0, &ghosts, Formula::folding(Fold::Wrap)).unwrap();
         if is_pruned {
             rig.serve_cross(&mut operator);
@@ -289,9 +300,11 @@ fn unread_ghosts_are_neither_computed_nor_sent() {
 
 #[test]
 fn ghosts_that_kept_ghosts_read_are_kept() {
-    let (data, full) = (square(0, 6), square(-1, 7));
+    let data = square(0, 6);
+    let full = square(-1, 7);
     let outcomes = Rig::run((3, 1), (&data, &full, 1), |rig| {
-        let (mut operator, y) = (rig.operator(), rig.noise::<f64>());
+        let mut operator = rig.operator();
+        let y = rig.noise::<f64>();
         // The left edge reads one corner, which reads the opposite one, which reads data.
         let read = |point: Point| match point {
             [-1, -1, ..] => [6, 6, 0, 0],
@@ -312,9 +325,11 @@ fn ghosts_that_kept_ghosts_read_are_kept() {
 
 #[test]
 fn a_halo_goes_stale_only_if_its_rows_are_written() {
-    let (data, full) = (square(0, 6), square(-1, 7));
+    let data = square(0, 6);
+    let full = square(-1, 7);
     Rig::run((2, 1), (&data, &full, 1), |rig| {
-        let (mut operator, y) = (rig.operator(), rig.noise::<f64>());
+        let mut operator = rig.operator();
+        let y = rig.noise::<f64>();
         rig.serve_cross(&mut operator);
         for (region, is_stale) in [(full.difference(&data), false), (data.clone(), true)] {
             operator.edit().add_zero(&Selection::Points(region)).unwrap();

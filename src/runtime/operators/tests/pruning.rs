@@ -200,7 +200,8 @@ proptest! {
 fn ghosts_are_computed_late_while_their_sources_last() {
     use Rule::*;
     use Step::*;
-    let (fill, mean) = (Apply(Wrap, 0, 0), Apply(MeanOfDiagonals, 1, 0));
+    let fill = Apply(Wrap, 0, 0);
+    let mean = Apply(MeanOfDiagonals, 1, 0);
     let programs: [&[Step]; 8] = [
         &[fill, mean],
         &[fill, Swap(0, 2), Apply(MeanOfDiagonals, 1, 2)],

@@ -154,7 +154,8 @@ impl<'tu> Search<'tu> {
     fn describe(&self, call: Entity<'tu>, wrappers: &[Entity<'tu>], context: &Context<'tu>, calls: &mut Calls<'tu>) {
         let operands = call.get_arguments().unwrap_or_default();
         let [kernel, name, _set, arguments @ ..] = operands.as_slice() else { return };
-        let (location, name_line) = (cursor::location(call), cursor::location(*name).line);
+        let location = cursor::location(call);
+        let name_line = cursor::location(*name).line;
         let Some(ty) = cursor::type_of(*kernel) else { return };
         let operator = types::is_record(ty).then(|| call_operator(ty, call));
         let parameters = match &operator {

@@ -24,7 +24,9 @@ impl Directives {
     pub fn new(text: Vec<u8>) -> Self {
         let code = blanked(&text);
         let mut definitions: HashMap<String, Vec<_>> = HashMap::new();
-        let (mut groups, mut open, mut start) = (Vec::new(), Vec::<Group>::new(), 0);
+        let mut groups = Vec::new();
+        let mut open = Vec::<Group>::new();
+        let mut start = 0;
         for line in code.split_inclusive('\n') {
             let span = start..start + line.len();
             start = span.end;

@@ -136,7 +136,8 @@ fn check_device_sources(index: &Index, kernels: &mut [Kernel], flags: &[String])
     all += "#pragma clang diagnostic error \"-Wvla\"\n";
     let mut spans = Vec::new();
     for (number, kernel) in kernels.iter().enumerate() {
-        let (start, source) = (all.len(), kernel.device.as_ref().map_or("", |device| &device.text));
+        let start = all.len();
+        let source = kernel.device.as_ref().map_or("", |device| &device.text);
         all += &format!(
             "#undef lop2_device\n#define lop2_device lop2_device{number}\n\
              namespace lop2_apart{number} {{ namespace lop2_device {{}} }}\n\
@@ -197,7 +198,8 @@ fn entry_point(closure: &Closure, name: &str) -> String {
 /// Finds the uses of static variables and the entry points.
 fn survey(root: Entity) -> (Vec<Use>, Vec<Entity>) {
     let is_extern = |variable: Entity| variable.get_storage_class() == Some(StorageClass::Extern);
-    let (mut uses, mut entries) = (Vec::new(), Vec::new());
+    let mut uses = Vec::new();
+    let mut entries = Vec::new();
     cursor::for_each_descendant(root, |entity| match entity.get_kind() {
         EntityKind::FunctionDecl if cursor::name(entity).starts_with("lop2_entry") => entries.push(entity),
         EntityKind::DeclRefExpr | EntityKind::MemberRefExpr => {

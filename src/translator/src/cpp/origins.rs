@@ -59,8 +59,10 @@ impl<'tu> Context<'tu> {
         if let (Some(a), Some(b)) = (self.integer(a), self.integer(b)) {
             return a == b;
         }
-        let (a, b) = (self.origin(a), self.origin(b));
-        let (parts_of_a, parts_of_b) = (cursor::operands(a), cursor::operands(b));
+        let a = self.origin(a);
+        let b = self.origin(b);
+        let parts_of_a = cursor::operands(a);
+        let parts_of_b = cursor::operands(b);
         use EntityKind::*;
         let is_accessor = a.get_reference().is_some_and(|callee| callee.get_kind() == Method);
         a == b

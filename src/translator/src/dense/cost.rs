@@ -80,7 +80,9 @@ impl Model {
 
     pub fn sweep(&self, values: &Values, repeated: &For, sweep: &Sweep) -> f64 {
         let rounds = self.rounds(values, repeated.count) as usize;
-        let (mut left, mut lanes, mut total) = (rounds, VECTOR_BYTES / sweep.lane_bytes, SWEEP);
+        let mut left = rounds;
+        let mut lanes = VECTOR_BYTES / sweep.lane_bytes;
+        let mut total = SWEEP;
         while left > 0 {
             let overlaps = sweep.overlap != Overlap::Never && rounds >= lanes && 2 * left > lanes;
             let pieces = if left >= lanes { left / lanes } else { usize::from(overlaps) };

@@ -170,7 +170,8 @@ impl Guesser<'_> {
 
     /// The global that a value is read from, and the offset in it.
     fn place(&self, read: Value, assumed: &HashMap<Value, i64>) -> Option<(usize, i64)> {
-        let (mut address, mut offset) = (*self.values.op(read).operands().first()?, 0_i64);
+        let mut address = *self.values.op(read).operands().first()?;
+        let mut offset = 0_i64;
         while let Op::Offset(base, index, bytes) = *self.values.op(address) {
             offset = offset.checked_add((self.evaluate(index, assumed)?.as_integer() as i64).checked_mul(bytes)?)?;
             address = base;

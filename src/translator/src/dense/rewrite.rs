@@ -49,7 +49,9 @@ fn with_variables(values: &mut Values, mut repeated: For, outer_count: Value, da
     if places.is_empty() || has_exit(&repeated.body) {
         return Statement::For(repeated);
     }
-    let (mut before, mut first, mut after) = (Vec::new(), Vec::new(), Vec::new());
+    let mut before = Vec::new();
+    let mut first = Vec::new();
+    let mut after = Vec::new();
     // The variable for each place, and its value so far in a round.
     let mut held: BTreeMap<Polynomial, (Value, Value)> = BTreeMap::new();
     for Access { address, kind, .. } in places {

@@ -11,7 +11,8 @@ use crate::nest::{For, Object, Op, Statement, Value, all};
 
 /// Defines `elements`, a template on the width of vectors and on the counts, with 0 for any.
 pub fn elements(plan: &Plan, unit: &Unit, kernel: &Kernel, args: &[Arg], names: &mut Names) -> String {
-    let (nest, values) = (&plan.nest, &plan.nest.values);
+    let nest = &plan.nest;
+    let values = &plan.nest.values;
     let statements = all(&nest.body);
     let addresses = statements.iter().filter_map(|it| it.access(values)).map(|access| access.address);
     let used = values.ingredients(statements.iter().flat_map(|it| it.operands()).chain(addresses));
@@ -98,7 +99,8 @@ fn stand_in_types(params: &[Param]) -> String {
 fn assume_counts(writer: &mut Writer, plan: &Plan, are_uniform: bool) {
     let counts = plan.specialisation.counts.iter().enumerate();
     for (position, count) in counts.filter(|(_, count)| plan.is_uniform(**count) == are_uniform) {
-        let (actual, ty) = (writer.scalar(*count), type_name(plan.nest.values.kind(*count)));
+        let actual = writer.scalar(*count);
+        let ty = type_name(plan.nest.values.kind(*count));
         writer.line(&format!("if (Count{position} && {actual} != static_cast<{ty}>(Count{position})) goto stop;"));
         writer.line(&format!(
             "const {ty} count{position} = Count{position} ? static_cast<{ty}>(Count{position}) : {actual};"

@@ -51,7 +51,8 @@ pub fn texts(basis: &Basis) -> String {
 }
 
 fn text((number, Excerpt { file, file_bytes, ranges, fingerprint }): (usize, &Excerpt)) -> String {
-    let (symbol, path) = (format!("lop2_text_{fingerprint:016x}"), spell::string(file).replace("\\?", "?"));
+    let symbol = format!("lop2_text_{fingerprint:016x}");
+    let path = spell::string(file).replace("\\?", "?");
     let message = spell::string(&format!("lop2: {file} has changed since it was translated: {ADVICE}"));
     let assembly =
         |lines: &[String]| lines.iter().map(|line| format!("  {}\n", spell::string(&format!("{line}\n")))).collect();
@@ -69,7 +70,8 @@ fn text((number, Excerpt { file, file_bytes, ranges, fingerprint }): (usize, &Ex
     let mut keep = vec![format!(".ifndef {symbol}\n.pushsection .rodata\n.weak {symbol}\n.hidden {symbol}\n{symbol}:")];
     keep.extend(ranges.iter().map(|range| format!(".incbin {path}, {}, {}", range.start, range.len())));
     keep.push(".popsection\n.endif".into());
-    let (keep, bytes): (String, usize) = (assembly(&keep), ranges.iter().map(ExactSizeIterator::len).sum());
+    let keep: String = assembly(&keep);
+    let bytes: usize = ranges.iter().map(ExactSizeIterator::len).sum();
     format!(
         "{start}{keep}  \".endif\");\nextern \"C\" const unsigned char {symbol}[];\n\
          __attribute__((constructor(102))) static void lop2_check{number}() {{\n  \

@@ -64,7 +64,8 @@ pub fn expression(values: &Values, value: Value, operands: &[String]) -> Option<
 
 impl<'a> Writer<'a> {
     pub fn new(plan: &'a Plan, globals: HashMap<usize, String>, keeps_flags: bool) -> Self {
-        let (values, scopes) = (&plan.nest.values, vec![HashMap::new()]);
+        let values = &plan.nest.values;
+        let scopes = vec![HashMap::new()];
         Self {
             plan,
             values,
@@ -181,7 +182,8 @@ impl<'a> Writer<'a> {
 
     /// `None` if it must be computed lane by lane.
     fn in_vectors(&mut self, value: Value) -> Option<String> {
-        let (values, sweep) = (self.values, self.sweep?);
+        let values = self.values;
+        let sweep = self.sweep?;
         let ty = type_name(values.kind(value));
         let is_vector = |operand: Value| values.is_floating(operand) || values.scalar(operand) == Some(Scalar::Bool);
         let op = values.op(value);
@@ -287,13 +289,15 @@ impl<'a> Writer<'a> {
     fn store(&mut self, address: Value, value: Value) {
         let kind = self.values.kind(value);
         let one = |writer: &mut Self| {
-            let (address, value) = (writer.scalar(address), writer.scalar(value));
+            let address = writer.scalar(address);
+            let value = writer.scalar(value);
             writer.line(&format!("D::at<{}>({address}) = {value};", type_name(kind)));
         };
         let Some(sweep) = self.sweep.filter(|_| !self.is_in_lane) else { return one(self) };
         match sweep.direction(self.values, address, kind).filter(|_| self.mask.is_none()) {
             Some(direction) => {
-                let (address, value) = (self.scalar(address), self.vector(value));
+                let address = self.scalar(address);
+                let value = self.vector(value);
                 self.line(&format!("D::store<{}, {direction}>(p, {address}, {value});", type_name(kind)));
             }
             None => self.for_lanes("D::in_order", "", one),
@@ -406,7 +410,8 @@ impl<'a> Writer<'a> {
         let mut row = "ptrdiff_t(0)".to_owned();
         let mut place = String::new();
         for axis in &pack.axes {
-            let (count, round) = (self.scalar(axis.count), self.scalar(counter(axis)));
+            let count = self.scalar(axis.count);
+            let round = self.scalar(counter(axis));
             place = format!("{}.place({row}, {count}, {round})", pack_name(sweep, load));
             row = format!("({row} * {count} + {round})");
         }
@@ -430,7 +435,8 @@ impl<'a> Writer<'a> {
         let key: String = pack.key.iter().map(|part| format!(", {}", self.scalar(*part))).collect();
         self.line(&format!("if ({}.is_stale(size_t(1){rows}, {rounds}{key}))", pack_name(sweep, load)));
         self.braced(&format!("{} {{", loops.join(" ")), "}", |writer| {
-            let (to, from) = (writer.place(sweep, load, pack, |axis| axis.filler), writer.scalar(pack.address));
+            let to = writer.place(sweep, load, pack, |axis| axis.filler);
+            let from = writer.scalar(pack.address);
             let ty = type_name(writer.values.kind(load));
             writer.line(&format!("D::at<{ty}>({to}) = D::at<{ty}>({from});"));
         });

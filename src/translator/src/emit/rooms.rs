@@ -26,7 +26,8 @@ pub fn measure(Rooms { values, lengths, value_bytes, variables }: &Rooms, names:
             }
             // No element may get to this load, so its address need not be valid.
             Op::Read(address) => {
-                let (base, address) = (values.base(address), name(address));
+                let base = values.base(address);
+                let address = name(address);
                 let is_valid = match *values.op(base) {
                     Op::Global(global) => format!("size_t({address} - {}) < {}", name(base), variables[global].1),
                     _ => name(base),

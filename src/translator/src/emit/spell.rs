@@ -24,7 +24,8 @@ pub fn scalar(scalar: Scalar) -> &'static str {
 
 /// An expression of exactly the number's type and value, which needs no parentheses.
 pub fn number(number: Number) -> String {
-    let (integer, real) = (number.as_integer(), number.as_real());
+    let integer = number.as_integer();
+    let real = number.as_real();
     let suffix = if number.scalar == Scalar::Float { "f" } else { "" };
     let text = match number.scalar {
         Scalar::Bool => (integer != 0).to_string(),

@@ -26,6 +26,7 @@ pub fn initialiser(usage: &Usage) -> String {
     let followers =
         usage.followers.iter().try_fold(0, |bits, position| Some(bits | 1u64.checked_shl(*position as u32)?));
     let reading = if followers.is_some() { usage.reading } else { Reading::Changing } as u8;
-    let (assigns_first, followers) = (u8::from(usage.assigns_first), followers.unwrap_or(0));
+    let assigns_first = u8::from(usage.assigns_first);
+    let followers = followers.unwrap_or(0);
     format!("{{{change}, {reading}, {assigns_first}, {resembles}, {followers:#x}u, {flag:#x}u}}")
 }

@@ -135,7 +135,8 @@ pub fn namespace(kernel: usize) -> String {
 
 impl<'a> Conversion<'a> {
     pub fn of_file(context: &Context<'a>, file: usize) -> Result<Self, Error> {
-        let (mut conversion, names) = (Self::default(), context.names);
+        let mut conversion = Self::default();
+        let names = context.names;
         let is_the_librarys = |site: &&Site| {
             !matches!(names.find(site.scope, &format!("op_par_loop_{}", site.count)), Meaning::Declared(_))
         };
@@ -192,7 +193,8 @@ impl<'a> Conversion<'a> {
         procedure: ScopeId,
         written: &[Written],
     ) -> Result<(), String> {
-        let (names, site) = (context.names, call.site);
+        let names = context.names;
+        let site = call.site;
         let fits = names.scope(procedure).members.len() == written.len();
         call.takes = fits.then(|| intent::of_kernel(names, procedure));
         call.outcome = match self.convert(context, call, procedure, written) {
@@ -233,7 +235,8 @@ impl<'a> Conversion<'a> {
         procedure: ScopeId,
         written: &[Written],
     ) -> Result<Outcome, Failure> {
-        let (names, site) = (context.names, call.site);
+        let names = context.names;
+        let site = call.site;
         let here = |reason| format!("{}: {reason}", site.location);
         context.check_flags(names.scope(site.scope).file).map_err(here)?;
         let args: Vec<(Arg, bool)> = written.iter().map(|written| (written.arg, written.is_guessed)).collect();
@@ -305,7 +308,8 @@ impl<'a> Conversion<'a> {
     /// Adds a kernel that has only the call's own body, and a function whose address stands for it.
     fn add_unconverted(&mut self, names: &Names, procedure: ScopeId, reason: &str) -> usize {
         let kernel = self.unit.kernels.len();
-        let (namespace, scope) = (namespace(kernel), names.scope(procedure));
+        let namespace = namespace(kernel);
+        let scope = names.scope(procedure);
         let untyped = |name: &String| Param {
             name: name.clone(),
             pointer_type: "void *".into(),
@@ -409,7 +413,8 @@ fn route(
     original: &Original,
     is_apart: bool,
 ) -> Result<Route, String> {
-    let (names, name) = (context.names, original.name());
+    let names = context.names;
+    let name = original.name();
     let owner = names.scope(original.owner);
     if !fetch::is_whole(copy, original) && fetch::INTRINSICS.contains(&name) {
         return Err(format!("`{name}` has the name of an intrinsic that is needed to copy it; rename it"));
@@ -425,8 +430,8 @@ fn route(
             false => Err(format!("the kernel's `{name}` is hidden at the call")),
         };
     }
-    let (is_exported, is_written) =
-        (owner.exports(name) && !owner.name.starts_with(':'), context.is_written(owner.file));
+    let is_exported = owner.exports(name) && !owner.name.starts_with(':');
+    let is_written = context.is_written(owner.file);
     match (is_exported, is_written) {
         (true, false) => Ok(Route::Outside),
         (true, true) if !is_apart && original.parts.len() == 1 => Ok(Route::Outside),

@@ -92,7 +92,8 @@ impl Dialect<'_> {
 
     /// The flags with these names, each joined to its value.
     fn with_values(&self, names: &[&str]) -> Vec<String> {
-        let (mut flags, mut found) = (self.flags.iter(), Vec::new());
+        let mut flags = self.flags.iter();
+        let mut found = Vec::new();
         while let Some(flag) = flags.next() {
             if names.contains(&flag.as_str()) {
                 found.extend(flags.next().map(|value| format!("{flag}{value}")));

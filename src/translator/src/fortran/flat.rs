@@ -204,7 +204,8 @@ impl Value {
     }
 
     pub fn negate(self) -> Self {
-        let (scalar, computed) = (self.scalar, self.scalar.common(self.scalar));
+        let scalar = self.scalar;
+        let computed = self.scalar.common(self.scalar);
         Self::new(computed, Op::Negate, vec![self.convert(computed)]).convert(scalar)
     }
 
@@ -305,7 +306,8 @@ pub fn wider(a: Scalar, b: Scalar) -> Scalar {
 }
 
 fn math(function: &str, operands: &[Number]) -> Option<f64> {
-    let (a, b) = (operands.first()?.as_real(), operands.last()?.as_real());
+    let a = operands.first()?.as_real();
+    let b = operands.last()?.as_real();
     Some(match function {
         "sqrt" => a.sqrt(),
         "fabs" => a.abs(),

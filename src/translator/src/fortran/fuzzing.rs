@@ -32,10 +32,12 @@ pub fn translate_fortran(input: &[u8]) -> Result<Vec<Report>, Error> {
     let [text, included] = [(); 2].map(|()| parts.next().unwrap_or_default());
     let flags = String::from_utf8_lossy(text.strip_prefix(b"!").unwrap_or_default());
     let flags: Vec<String> = flags.lines().take(1).flat_map(str::split_whitespace).map(String::from).collect();
-    let (path, dialect) = (Path::new("main.f90"), Dialect { flags: &flags });
+    let path = Path::new("main.f90");
+    let dialect = Dialect { flags: &flags };
     on_large_stack(|| {
         let source = Source::of_text(path, text, &dialect, &Included(included))?;
-        let (sentences, mut program) = (sentences::split(&source, &dialect), Program::default());
+        let sentences = sentences::split(&source, &dialect);
+        let mut program = Program::default();
         let faults = parse::file(&mut program, 0, &source, &sentences);
         let lost = faults.first.filter(|_| faults.is_lost).map(|it| it.message);
         let file = File { path: path.into(), flags: flags.clone(), source, sentences, lost };

@@ -161,7 +161,8 @@ impl Glue<'_> {
                 }
             }
             if let Some(kernel) = call.chosen.filter(|kernel| made.insert(self.locator(*kernel))) {
-                let (name, scope) = (self.locator(kernel), names.scope(kernel));
+                let name = self.locator(kernel);
+                let scope = names.scope(kernel);
                 let module = scope.host.filter(|host| names.scope(*host).kind == ScopeKind::Module);
                 all.push((
                     module.map_or(Route::After(scope.file), Route::Within),
@@ -177,7 +178,8 @@ impl Glue<'_> {
     pub fn cpp(&self) -> String {
         let mut text = String::from("namespace {\n");
         for (number, definitions) in self.conversion.definitions.iter().enumerate() {
-            let (name, namespace) = (&self.conversion.unit.kernels[number].name, namespace(number));
+            let name = &self.conversion.unit.kernels[number].name;
+            let namespace = namespace(number);
             text += &format!("// {name}\nnamespace {namespace} {{\n{definitions}}} // namespace {namespace}\n\n");
         }
         text += "} // namespace\n\nextern \"C\" {\n";
@@ -194,7 +196,9 @@ impl Glue<'_> {
     }
 
     fn cpp_function(&self, number: usize, call: &Call) -> String {
-        let (mut declarations, mut choices, mut renewals) = (String::new(), String::new(), String::new());
+        let mut declarations = String::new();
+        let mut choices = String::new();
+        let mut renewals = String::new();
         let mut parameters = Vec::new();
         for (choice, kernel) in self.choices(call) {
             declarations += &format!("lop2::procedure {}();\n", self.locator(kernel));
@@ -202,8 +206,9 @@ impl Glue<'_> {
             parameters = vec!["lop2::procedure kernel".to_owned()];
         }
         for (kernel, copy, original, route) in copies(call) {
-            let (name, target, host) =
-                (self.fetcher(copy, kernel), constant(kernel, copy), format!("host{}", parameters.len()));
+            let name = self.fetcher(copy, kernel);
+            let target = constant(kernel, copy);
+            let host = format!("host{}", parameters.len());
             renewals += &match route {
                 Route::Passed => {
                     parameters.push(format!("const void *{host}"));
@@ -235,8 +240,9 @@ impl Glue<'_> {
         let key = kernel.map(|kernel| format!("reinterpret_cast<const void *>(&{}::kernel)", namespace(kernel)));
         // Upstream's name for the loop, which `OP_WHITELIST` matches.
         let loop_name = spell::string(&format!("{}_{}_{}", self.file_stem, call.number + 1, call.kernel_name));
-        let (name, file, line) =
-            (spell::string(&call.kernel_name), spell::string(&call.site.location.file), call.site.location.line);
+        let name = spell::string(&call.kernel_name);
+        let file = spell::string(&call.site.location.file);
+        let line = call.site.location.line;
         format!(
             "\n{declarations}const lop2_fortran_site *{function}({parameters}) {{\n{choices}  \
              static const int sizes[{count}] = {{{sizes}}};\n  \

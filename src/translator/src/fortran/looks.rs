@@ -60,7 +60,8 @@ impl<'a> WaysIn<'a> {
 
     fn is_through_a_handle(&self, text: &str) -> bool {
         HANDLE_POINTERS.iter().flat_map(|it| text.match_indices(it)).any(|(start, pointer)| {
-            let (before, after) = (&text[..start], &text[start + pointer.len()..]);
+            let before = &text[..start];
+            let after = &text[start + pointer.len()..];
             let is_plain = after.strip_prefix('%').is_some_and(|rest| is_listed(PLAIN_FIELDS, first_word(rest)));
             let is_tested = before.rsplit_once('(').is_some_and(|(callee, _)| callee.ends_with("associated"));
             let is_cleared = before.starts_with("nullify(") || after == "=>null()" || after == "=c_null_ptr";

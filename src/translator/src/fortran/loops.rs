@@ -217,7 +217,8 @@ pub fn check_kinds(routine: &Routine, arguments: &[Written]) -> Result<(), Strin
         };
         if given.is_some_and(|given| given != dummy.scalar) && used.contains(dummy) {
             let word = if dummy.scalar.is_floating() { "real" } else { "integer" };
-            let (number, bytes) = (position + 1, dummy.scalar.bytes());
+            let number = position + 1;
+            let bytes = dummy.scalar.bytes();
             return Err(format!(
                 "argument {number} is {name:?}, but the kernel takes `{}` as {word}({bytes})",
                 dummy.name

@@ -87,12 +87,14 @@ impl File {
 impl<'a> Fortran<'a> {
     pub fn new(jobs: &'a [Job], options: &'a Options) -> Result<Self, Error> {
         for (position, job) in jobs.iter().enumerate() {
-            let (source, loops) = (job.source.display(), loops_file(job));
+            let source = job.source.display();
+            let loops = loops_file(job);
             if !is_fortran(&job.source) {
                 return Err(Error::new(format!("{source} is no Fortran file; translate C++ in a call of its own")));
             }
             if let Some(other) = jobs[..position].iter().find(|other| loops_file(other) == loops) {
-                let (other, loops) = (other.source.display(), loops.display());
+                let other = other.source.display();
+                let loops = loops.display();
                 return Err(Error::new(format!(
                     "the loops of {other} and of {source} would both go to {loops}; rename one"
                 )));

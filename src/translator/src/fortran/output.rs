@@ -80,7 +80,8 @@ pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec
                 checks.parameter(&glue.tag, &module.name, parameter);
             }
         }
-        let (includes, at_start) = (emit::INCLUDES, checks.cpp());
+        let includes = emit::INCLUDES;
+        let at_start = checks.cpp();
         starts.push(format!(
             "{CPP_BANNER}{includes}#include <lop2/fortran.h>\n{texts}\nLOP2_AFTER_SOURCE\n{at_start}{kernels}"
         ));
@@ -118,14 +119,16 @@ fn edit_calls(edits: &mut Edits, glue: &Glue, context: &Context, file: usize) {
     let sentences: &[Sentence] = &context.files[file].sentences;
     let mut units = BTreeSet::new();
     for (number, call) in glue.conversion.calls.iter().enumerate().filter(|(_, call)| call.chosen.is_none()) {
-        let (site, text) = (call.site, &sentences[call.site.sentence].text);
+        let site = call.site;
+        let text = &sentences[call.site.sentence].text;
         let value_start = |position: usize| {
             site.argument_starts[position]
                 + site.arguments[position].keyword.as_ref().map_or(0, |keyword| keyword.len() + 1)
         };
         let ends = site.argument_starts.iter().skip(1).copied().chain([text.len()]);
         let values: Vec<&str> = ends.enumerate().map(|(position, end)| &text[value_start(position)..end - 1]).collect();
-        let (start, first) = (&text[..site.name_start], glue.first_argument(number, values[0]));
+        let start = &text[..site.name_start];
+        let first = glue.first_argument(number, values[0]);
         let runner = glue.runner(site.count);
         edits.instead.insert(site.sentence, format!("{start}{runner}({first},{})", values.join(",")));
         units.insert(context.names.unit_of(site.scope));

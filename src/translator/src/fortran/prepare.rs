@@ -77,7 +77,8 @@ fn sizes(kernel: &Routine, rooms: &[&Room]) -> Vec<String> {
     for (position, argument) in kernel.arguments.iter().enumerate() {
         let mut sizes = rooms.iter().flat_map(|room| &room.sizes);
         if sizes.any(|size| size.any(&mut |part| part.loads(argument))) {
-            let (name, scalar) = (argument.identifier(), spell::scalar(argument.scalar));
+            let name = argument.identifier();
+            let scalar = spell::scalar(argument.scalar);
             let reason = format!("the size `{}` is no global; write op_arg_gbl in the call", argument.name);
             lines.push(format!("const auto *{name} = static_cast<const {scalar} *>(args[{position}].global);"));
             lines.push(format!("if (!{name}) return {};", spell::string(&reason)));

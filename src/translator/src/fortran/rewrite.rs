@@ -28,7 +28,8 @@ pub fn rewritten(banner: &str, source: &Source, sentences: &[Sentence], edits: &
     let respelled: BTreeMap<usize, usize> =
         edited.map(|it| &sentences[*it].lines).map(|it| (it.start, it.end)).collect();
     let mut text = banner.to_owned() + &added(&edits.first);
-    let (mut next, mut expected) = (0, None);
+    let mut next = 0;
+    let mut expected = None;
     while let Some(line) = source.lines.get(next) {
         if let Some(end) = respelled.get(&next) {
             let first = sentences.partition_point(|sentence| sentence.lines.start < next);

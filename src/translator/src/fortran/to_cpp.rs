@@ -54,7 +54,8 @@ pub fn host(routine: &Routine) -> String {
 
 /// What `lop2_loop_spec` asks of its `device_source`.
 pub fn device(routine: &Routine) -> String {
-    let (constants, rooms) = (routine.constants(), routine.all_rooms());
+    let constants = routine.constants();
+    let rooms = routine.all_rooms();
     let mut text = String::new();
     for (position, argument) in routine.arguments.iter().enumerate() {
         text += &format!("using lop2_arg{position}_t = {};\n", spell::scalar(argument.scalar));
@@ -67,7 +68,8 @@ pub fn device(routine: &Routine) -> String {
         text += &spell::default_room(number, room.array.length.unwrap_or(1));
     }
     let declare = |variable: &Variable| {
-        let (name, scalar) = (variable.identifier(), spell::scalar(variable.scalar));
+        let name = variable.identifier();
+        let scalar = spell::scalar(variable.scalar);
         if let Some(number) = rooms.iter().position(|room| *room.array == *variable) {
             return Some(format!("[[maybe_unused]] {scalar} {name}[LOP2_ROOM_{number}];"));
         }
@@ -274,7 +276,8 @@ impl Writer<'_> {
             Op::Choose => format!("{} ? {} : {}", operand(0), operand(1), operand(2)),
             // The cast copies the result, so that two uses of one variable never meet in an expression.
             Op::Let(variable) => {
-                let (name, scalar) = (variable.identifier(), spell::scalar(value.scalar));
+                let name = variable.identifier();
+                let scalar = spell::scalar(value.scalar);
                 format!("static_cast<{scalar}>({name} = {}, {})", operand(0), operand(1))
             }
         }

@@ -35,7 +35,8 @@ pub fn add(program: &mut Program, kernel: &Routine, namespace: &str, hand_overs:
         let address = Expr::Global(program.globals.len() - 1);
         globals.insert(variable.id, if variable.is_behind_pointer() { address.load(Kind::Pointer) } else { address });
     }
-    let (rooms, mut helpers) = (kernel.all_rooms(), HashMap::new());
+    let rooms = kernel.all_rooms();
+    let mut helpers = HashMap::new();
     for helper in &kernel.helpers {
         let index = push(program, function(&helper.routine, &rooms, &globals, &helpers, hand_overs));
         helpers.insert(helper.identifier.as_str(), index);

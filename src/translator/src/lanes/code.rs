@@ -412,7 +412,8 @@ impl Code {
             return self.or(test, b);
         }
         let opposite = self.not(test);
-        let (then, otherwise) = (self.and(test, a), self.and(opposite, b));
+        let then = self.and(test, a);
+        let otherwise = self.and(opposite, b);
         self.or(then, otherwise)
     }
 

@@ -77,7 +77,8 @@ impl Tracer<'_> {
             return side(self, known);
         }
         self.spend(self.path.cells.len() / 8)?;
-        let (entry, waiting) = (self.path.clone(), self.exits.len());
+        let entry = self.path.clone();
+        let waiting = self.exits.len();
         let mut trace_side = |tracer: &mut Self, which: bool| {
             let lanes = if which { test } else { tracer.code.not(test) };
             tracer.path = Path { mask: tracer.code.and(entry.mask, lanes), cells: entry.cells.clone() };
@@ -115,7 +116,8 @@ impl Tracer<'_> {
 
     /// Traces `body`, and gathers the paths that leave it by `jump`.
     pub fn until(&mut self, jump: Jump, body: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
-        let (entry, waiting) = (self.path.mask, self.exits.len());
+        let entry = self.path.mask;
+        let waiting = self.exits.len();
         let is_alive = survives(body(self))?.is_some();
         let arrivals = self.exits.extract_if(waiting.., |exit| exit.jump == jump).map(|exit| exit.path).collect();
         self.join(is_alive, arrivals)?;

@@ -139,7 +139,8 @@ impl Tracer<'_> {
 
     fn uniform(&mut self, repeated: &Loop, changed: &mut Changed) -> Flow<Outcome> {
         let Some((test, goes_on, body)) = head(repeated) else { return Ok(Outcome::NotUniform) };
-        let (mask, waiting) = (self.mask(), self.exits.len());
+        let mask = self.mask();
+        let waiting = self.exits.len();
         let (variables, before) = self.carry_cells(changed);
         self.path.cells = before.clone();
         let start = self.code.push(Op::Repeat(mask), Scalar::Bool);
@@ -165,7 +166,9 @@ impl Tracer<'_> {
     /// Each cell is carried twice: as the running lanes see it, so that they can share a counter, and as each lane
     /// left it.
     fn masked(&mut self, repeated: &Loop, changed: &mut Changed) -> Flow<Outcome> {
-        let (entry_mask, outer_mask, waiting) = (self.path.mask, self.outer_mask, self.exits.len());
+        let entry_mask = self.path.mask;
+        let outer_mask = self.outer_mask;
+        let waiting = self.exits.len();
         let mask = self.mask();
         let [all, none] = [true, false].map(|truth| self.code.truth(truth));
         let [running, returned] = [all, none].map(|first| self.code.carry(first));

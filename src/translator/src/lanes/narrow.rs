@@ -11,7 +11,8 @@ impl Code {
     pub fn rounded_to_float(&mut self, value: Value) -> Option<Value> {
         match self.nodes[value].op.clone() {
             Op::Binary(operator, a, b) => {
-                let (a, b) = (self.as_float(a)?, self.as_float(b)?);
+                let a = self.as_float(a)?;
+                let b = self.as_float(b)?;
                 Some(self.binary(operator, a, b))
             }
             Op::Math("sqrt", operands) => {
@@ -68,7 +69,8 @@ impl Code {
                 Some(self.add(Op::Math(function, operands), Scalar::Float))
             }
             Op::Select(test, a, b) if self.is_simple(a) && self.is_simple(b) => {
-                let (a, b) = (self.as_float(a)?, self.as_float(b)?);
+                let a = self.as_float(a)?;
+                let b = self.as_float(b)?;
                 Some(self.select(test, a, b))
             }
             _ => None,

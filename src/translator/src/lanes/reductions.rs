@@ -32,7 +32,8 @@ pub fn check(
     let dependences = dependences(code, operands, arrays);
     check_stores(code, arrays, &dependences)?;
     for (port, value) in outputs {
-        let (operand, dependence) = (&operands[port.arg], dependences[*value]);
+        let operand = &operands[port.arg];
+        let dependence = dependences[*value];
         let is_sound = match operand.treatment {
             Treatment::Scatter | Treatment::Sum => dependence == Dependence::Sum(*port),
             Treatment::Minimum | Treatment::Maximum => dependence == Dependence::Extreme(*port),

@@ -186,11 +186,13 @@ impl<'a> Tracer<'a> {
             Expr::Global(global) => Ok(self.global(*global)),
             Expr::Load(kind, address) => self.evaluate(address).and_then(|address| self.load(&address, *kind)),
             Expr::Store { address, value } => {
-                let (value, address) = (self.evaluate(value)?, self.evaluate(address)?);
+                let value = self.evaluate(value)?;
+                let address = self.evaluate(address)?;
                 self.store(&address, &value).map(|()| address)
             }
             Expr::Offset { base, index, bytes } => {
-                let (base, index) = (self.evaluate(base)?, self.number(index)?);
+                let base = self.evaluate(base)?;
+                let index = self.number(index)?;
                 Ok(self.offset(base, index, *bytes))
             }
             Expr::Negate(a) => self.number(a).map(|a| Item::Number(self.code.negate(a))),

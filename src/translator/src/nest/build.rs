@@ -178,12 +178,14 @@ impl<'a> Builder<'a> {
                 address
             }
             Expr::Offset { base, index, bytes } => {
-                let (base, index) = (self.evaluate(base)?, self.evaluate(index)?);
+                let base = self.evaluate(base)?;
+                let index = self.evaluate(index)?;
                 self.values.offset(base, index, *bytes)
             }
             Expr::Negate(a) => self.evaluate(a).map(|a| self.values.negate(a))?,
             Expr::Binary(operator, a, b) => {
-                let (a, b) = (self.evaluate(a)?, self.evaluate(b)?);
+                let a = self.evaluate(a)?;
+                let b = self.evaluate(b)?;
                 self.values.binary(*operator, a, b)
             }
             Expr::Convert(to, a) => self.evaluate(a).map(|a| self.values.convert(a, *to))?,

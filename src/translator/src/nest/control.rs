@@ -100,7 +100,8 @@ impl Builder<'_> {
     /// Builds a block of its own, and returns it with the path that gets to its end.
     fn apart(&mut self, body: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<(Vec<Statement>, Option<Path>)> {
         self.spend(self.path.cells.len() / 8)?;
-        let (outer, computed) = (take(&mut self.statements), self.computed.len());
+        let outer = take(&mut self.statements);
+        let computed = self.computed.len();
         let is_alive = survives(body(self))?;
         self.computed.truncate(computed);
         Ok((replace(&mut self.statements, outer), is_alive.then(|| take(&mut self.path))))
@@ -110,7 +111,8 @@ impl Builder<'_> {
         if let Some(known) = self.values.constant(test) {
             return side(self, known.as_integer() != 0);
         }
-        let (entry, first_inner) = (self.path.clone(), self.values.count());
+        let entry = self.path.clone();
+        let first_inner = self.values.count();
         let (mut then, then_end) = self.apart(|builder| side(builder, true))?;
         self.path = entry.clone();
         let (mut otherwise, otherwise_end) = self.apart(|builder| side(builder, false))?;
@@ -176,8 +178,11 @@ impl Builder<'_> {
 
     /// Builds `body`, and gathers the paths that leave it by `jump`.
     pub fn until(&mut self, jump: Jump, body: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
-        let (entry, first_inner, waiting) = (self.path.clone(), self.values.count(), self.exits.len());
-        let (start, computed) = (self.statements.len(), self.computed.len());
+        let entry = self.path.clone();
+        let first_inner = self.values.count();
+        let waiting = self.exits.len();
+        let start = self.statements.len();
+        let computed = self.computed.len();
         if survives(body(self))? {
             self.jump(jump);
         }
@@ -409,7 +414,8 @@ impl Builder<'_> {
     ) -> Flow<()> {
         let Round { counter, head, statements: mut body, end } = round;
         let end = end.unwrap_or_default();
-        let (mut first, mut next) = (Vec::new(), Vec::new());
+        let mut first = Vec::new();
+        let mut next = Vec::new();
         self.path = head.clone();
         for (cell, change) in changes {
             let variable = head.cells[cell];

@@ -41,7 +41,8 @@ pub fn conflicts(values: &Values, repeated: &For, dats: &[usize]) -> (Vec<[Acces
         sources: repeated.sources(values),
         counts: inner.iter().filter_map(count_of).collect(),
     };
-    let (mut conflicts, mut guards) = (Vec::new(), BTreeSet::new());
+    let mut conflicts = Vec::new();
+    let mut guards = BTreeSet::new();
     for (position, a) in accesses.iter().enumerate() {
         for b in accesses[position..].iter().filter(|b| a.is_store || b.is_store) {
             match test.keep_apart(a, b, dats) {
@@ -116,7 +117,8 @@ impl Test<'_> {
     fn within_one_row(&self, a: &Access, b: &Access) -> Option<Vec<Guard>> {
         let bytes = |it: &Access| if let Kind::Number(scalar) = it.kind { scalar.bytes() } else { size_of::<usize>() };
         let size = Polynomial::constant(bytes(a).max(bytes(b)) as i64);
-        let (first, second) = (self.affine(a.address)?, self.affine(b.address)?);
+        let first = self.affine(a.address)?;
+        let second = self.affine(b.address)?;
         if first.slope != second.slope || first.slope.is_zero() || a.kind != b.kind {
             return None;
         }
@@ -261,8 +263,8 @@ mod tests {
             for along in slopes {
                 for (across, other) in slopes.into_iter().chain([(0, 0)]).flat_map(|it| [(it, it), (it, (0, 0))]) {
                     for start in starts {
-                        let (stored, loaded) =
-                            (Index { along, across, start: (0, 0) }, Index { along, across: other, start });
+                        let stored = Index { along, across, start: (0, 0) };
+                        let loaded = Index { along, across: other, start };
                         let Some(guards) = guards(count, inner, stored, loaded) else { continue };
                         for n in (-2..7).filter(|n| guards.iter().all(|guard| holds(guard, *n))) {
                             shown += 1;

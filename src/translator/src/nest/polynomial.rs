@@ -48,7 +48,8 @@ impl Polynomial {
 
     /// `(slope, rest)`, where it is `slope * value + rest`. The slope has `value` too if it is not linear in that.
     pub fn split(&self, value: Value) -> (Self, Self) {
-        let (mut slope, mut rest) = (Self::default(), Self::default());
+        let mut slope = Self::default();
+        let mut rest = Self::default();
         for (mut factors, coefficient) in self.0.clone() {
             match factors.iter().position(|factor| *factor == value) {
                 Some(position) => {
@@ -65,7 +66,8 @@ impl Polynomial {
     pub fn divide(&self, divisor: &Self) -> Option<Self> {
         let leading = |it: &Self| it.0.clone().into_iter().max_by_key(|(factors, _)| (factors.len(), factors.clone()));
         let (divisor_factors, divisor_coefficient) = leading(divisor)?;
-        let (mut rest, mut quotient) = (self.clone(), Self::default());
+        let mut rest = self.clone();
+        let mut quotient = Self::default();
         while let Some((mut factors, coefficient)) = leading(&rest) {
             for factor in &divisor_factors {
                 factors.remove(factors.iter().position(|it| it == factor)?);

@@ -201,7 +201,8 @@ impl Values {
         if let Some(known) = self.known.get(&key) {
             return *known;
         }
-        let (value, op) = (self.nodes.len(), key.0.clone());
+        let value = self.nodes.len();
+        let op = key.0.clone();
         let polynomial = self.expand(&op, kind).filter(|it| it.terms().count() <= MAX_TERMS);
         let polynomial = polynomial.unwrap_or_else(|| Polynomial::atom(value));
         let sources = op.operands().into_iter().flat_map(|operand| self.sources(operand)).copied().collect();
@@ -325,7 +326,8 @@ impl Values {
         if let Some(known) = replaced.get(&value) {
             return *known;
         }
-        let (op, kind) = (self.op(value).clone(), self.kind(value));
+        let op = self.op(value).clone();
+        let kind = self.kind(value);
         let operands = if op.is_source() { Vec::new() } else { op.operands() };
         let new: Vec<Value> = operands.iter().map(|operand| self.substitute(*operand, replaced)).collect();
         let result = match (op, kind) {

@@ -90,7 +90,8 @@ struct Chooser<'a> {
 impl Chooser<'_> {
     /// `computed` has the values that every path to the block has computed.
     fn block(&self, statements: &[Statement], computed: &mut Vec<Value>) -> Choice {
-        let (outer, mut whole) = (computed.len(), Choice::default());
+        let outer = computed.len();
+        let mut whole = Choice::default();
         for statement in statements {
             let part = self.statement(statement, computed);
             whole.loops.extend(part.loops);
@@ -158,7 +159,8 @@ impl Chooser<'_> {
     }
 
     fn spread(&self, repeated: &For, computed: &[Value]) -> Option<Spread> {
-        let (values, within) = (&self.nest.values, all(&repeated.body));
+        let values = &self.nest.values;
+        let within = all(&repeated.body);
         let has_label = |label| within.iter().any(|it| matches!(it, Statement::Block(own, _) if *own == label));
         if within.iter().any(|it| matches!(**it, Statement::Leave(label) if !has_label(label))) {
             return None;

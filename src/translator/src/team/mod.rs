@@ -138,7 +138,8 @@ fn used_values(nest: &Nest) -> BTreeSet<Value> {
 /// The parameters whose pointers the kernel does more with than index them. `None` if it has anything that a team cannot
 /// follow: a pointer in memory, or one that may be to several objects of which it writes any.
 fn contiguous(nest: &Nest, usages: &[Usage]) -> Option<BTreeSet<usize>> {
-    let (values, statements) = (&nest.values, all(&nest.body));
+    let values = &nest.values;
+    let statements = all(&nest.body);
     let is_beyond_us = |it: &&Statement| {
         matches!(it, Statement::Unsupported(_)) || it.access(values).is_some_and(|access| access.kind == Kind::Pointer)
     };
@@ -172,7 +173,8 @@ fn contiguous(nest: &Nest, usages: &[Usage]) -> Option<BTreeSet<usize>> {
 
 /// The address of each global that the kernel reads, and the definitions of those that are not among its constants.
 fn globals(program: &Program, nest: &Nest, constants: &[&str]) -> Option<(BTreeMap<usize, String>, String)> {
-    let (mut addresses, mut tables) = (BTreeMap::new(), String::new());
+    let mut addresses = BTreeMap::new();
+    let mut tables = String::new();
     for value in used_values(nest) {
         let Op::Global(number) = *nest.values.op(value) else { continue };
         let global = &program.globals[number];

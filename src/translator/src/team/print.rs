@@ -82,7 +82,8 @@ impl Printer<'_> {
     }
 
     fn declarations(&mut self) {
-        let (values, statements) = (&self.nest.values, all(&self.nest.body));
+        let values = &self.nest.values;
+        let statements = all(&self.nest.body);
         let mut room_end = "0".to_owned();
         let accessed = statements.iter().filter_map(|it| values.object(it.access(values)?.address));
         for object in accessed.collect::<BTreeSet<_>>() {
@@ -129,7 +130,8 @@ impl Printer<'_> {
             Op::Phi | Op::Counter => name,
             _ if self.named.contains(&value) => name,
             _ => {
-                let (expression, ty) = (self.expression(value), type_name(self.nest.values.kind(value)));
+                let expression = self.expression(value);
+                let ty = type_name(self.nest.values.kind(value));
                 self.line(&match self.is_tiled(value) {
                     true => format!("{ty} v{value}[TILE]; {}{name} = {expression};", self.each()),
                     false => format!("{ty} const {name} = {expression};"),
@@ -163,7 +165,8 @@ impl Printer<'_> {
     }
 
     fn traffic(&self, statements: &[Statement]) -> Traffic {
-        let (values, mut traffic) = (&self.nest.values, Traffic::default());
+        let values = &self.nest.values;
+        let mut traffic = Traffic::default();
         for access in all(statements).into_iter().filter_map(|statement| statement.access(values)) {
             let is_common = |object: &Object| match *object {
                 Object::Argument(position) => self.roles[position] != Role::Extreme,
@@ -258,7 +261,8 @@ impl Printer<'_> {
     }
 
     fn store(&mut self, place: Value, value: Value) {
-        let (address, ty) = (self.value(place), type_name(self.nest.values.kind(value)));
+        let address = self.value(place);
+        let ty = type_name(self.nest.values.kind(value));
         let value = self.value(value);
         let (store, is_common) = match self.nest.values.object(place) {
             Some(Object::Argument(position)) => (
@@ -276,7 +280,8 @@ impl Printer<'_> {
     }
 
     fn assign(&mut self, pairs: &[(Value, Value)]) {
-        let (mut copies, mut assignments) = (String::new(), String::new());
+        let mut copies = String::new();
+        let mut assignments = String::new();
         for (variable, value) in pairs {
             copies += &format!("const auto next{variable} = {}; ", self.value(*value));
             assignments += &format!("{} = next{variable}; ", self.value(*variable));
@@ -287,7 +292,8 @@ impl Printer<'_> {
     }
 
     fn spread(&mut self, For { counter, count, body }: &For, Spread { guards, reductions, .. }: &Spread) {
-        let (is_safe, count) = (self.guards(guards), self.value(*count));
+        let is_safe = self.guards(guards);
+        let count = self.value(*count);
         for (variable, _) in reductions.iter().filter(|(_, fold)| *fold == Fold::Sum) {
             self.line(&format!("team.start_sum(v{variable});"));
         }
@@ -313,7 +319,8 @@ impl Printer<'_> {
     }
 
     fn tile(&mut self, Tile { spread, fields, sources }: Tile<'_>) {
-        let (is_safe, count) = (self.guards(&self.choice.loops[&spread.counter].guards), self.value(spread.count));
+        let is_safe = self.guards(&self.choice.loops[&spread.counter].guards);
+        let count = self.value(spread.count);
         let pending = self.pending.take();
         self.tiled = sources;
         let head =

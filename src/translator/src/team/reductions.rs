@@ -17,7 +17,8 @@ pub enum Fold {
 /// How to fold each variable that one round hands to the next. `None` if one of them is no reduction.
 pub fn of(values: &Values, repeated: &For) -> Option<Vec<(Value, Fold)>> {
     let Some(Statement::Assign(carried)) = repeated.body.last() else { return Some(Vec::new()) };
-    let (statements, assignments) = (all(&repeated.body), nest::assignments(&repeated.body));
+    let statements = all(&repeated.body);
+    let assignments = nest::assignments(&repeated.body);
     let fold = |&(variable, _): &(Value, Value)| {
         let mut chain = Chain::new(values, &assignments, variable);
         let is_apart = carried.iter().all(|(other, _)| *other == variable || !chain.variables.contains(other));

@@ -27,7 +27,9 @@ struct Walk<'a> {
 
 /// Whether every load from the array gets what was stored since a round of the loop last began or ended.
 pub fn is_scratch(nest: &Nest, local: usize, repeated: &For) -> bool {
-    let (values, array, statements) = (&nest.values, Object::Local(local), all(&nest.body));
+    let values = &nest.values;
+    let array = Object::Local(local);
+    let statements = all(&nest.body);
     let accesses: Vec<_> = statements
         .iter()
         .filter_map(|statement| statement.access(values))

@@ -13,7 +13,8 @@ pub struct Steering {
 
 /// For the stores to the parameters that are `wanted`. `None` if they follow from memory that the kernel writes.
 pub fn of(nest: &Nest, wanted: impl Fn(usize) -> bool) -> Option<Steering> {
-    let (values, statements) = (&nest.values, all(&nest.body));
+    let values = &nest.values;
+    let statements = all(&nest.body);
     let is_wanted = |address| matches!(values.object(address), Some(Object::Argument(position)) if wanted(position));
     let mut found: BTreeSet<Value> = BTreeSet::new();
     loop {

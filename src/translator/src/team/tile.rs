@@ -36,7 +36,8 @@ pub fn of<'a>(nest: &Nest, choice: &Choice, roles: &[Role], repeated: &'a For) -
         }
     };
     let sharing = choice.loops.get(&spread.counter)?;
-    let (within, mut sources) = (all(&spread.body), spread.sources(values));
+    let within = all(&spread.body);
+    let mut sources = spread.sources(values);
     sources.retain(|source| !within.iter().any(|it| matches!(it, Statement::For(inner) if inner.counter == *source)));
     sources.extend(fields.map(|(counter, _)| counter));
 

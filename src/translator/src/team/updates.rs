@@ -76,7 +76,8 @@ pub fn keep_in_registers(values: &mut Values, statements: &mut Vec<Statement>, i
             statements.push(statement);
             continue;
         };
-        let (mut before, mut after) = (Vec::new(), Vec::new());
+        let mut before = Vec::new();
+        let mut after = Vec::new();
         while let Some(update) = Update::find(values, &repeated, increments) {
             update.hoist(values, &mut repeated, &mut before, &mut after);
         }

@@ -16,7 +16,9 @@ impl Walk<'_> {
     /// Each operand comes with whether its type lets the function write through it.
     pub fn foreign(&mut self, symbol: &str, operands: impl IntoIterator<Item = (Value, bool)>) -> Value {
         let usages = self.helpers.get(symbol).map_or(&[][..], Vec::as_slice);
-        let (mut reads, mut writes, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut reads = Vec::new();
+        let mut writes = Vec::new();
+        let mut changed = Vec::new();
         let mut seen = Dependence::None;
         for (position, (operand, is_writable)) in operands.into_iter().enumerate() {
             match usages.get(position) {

@@ -48,7 +48,8 @@ impl Accesses {
     pub fn close(&mut self, starts: &[usize]) -> Option<usize> {
         let first = starts.first().copied().unwrap_or(self.log.len());
         let conflict = starts.iter().skip(1).find_map(|&start| {
-            let (before, after) = (&self.log[first..start], &self.log[start..]);
+            let before = &self.log[first..start];
+            let after = &self.log[start..];
             overwritten(before, after).or_else(|| overwritten(after, before))
         });
         self.depth -= 1;

@@ -23,7 +23,8 @@ const MAX_TERMS: usize = 2000;
 /// What a finished pass has made of the subject at `position`, tried as each reduction. `Change::None` if it is none.
 pub fn resemblance(walk: &mut Walk, position: usize) -> Change {
     let Some(object) = walk.objects.iter().position(|it| *it == Object::Row(position)) else { return Change::None };
-    let (contents, empty) = (walk.path.memory[object].clone(), walk.empty.clone());
+    let contents = walk.path.memory[object].clone();
+    let empty = walk.empty.clone();
     if contents.rest.is_some() || contents.cells.keys().any(|offset| offset.shift.is_some()) {
         return Change::None;
     }

@@ -303,7 +303,8 @@ impl Terms {
         if a.term == b.term && operator.compares() && matches!(a.dependence, Dependence::Running(_, Change::Adds)) {
             return Number::truth(true).apply(operator, Number::truth(true));
         }
-        let (a, b) = (self.constant(a)?, self.constant(b)?);
+        let a = self.constant(a)?;
+        let b = self.constant(b)?;
         a.apply(operator, b.convert(a.scalar))
     }
 

@@ -179,7 +179,8 @@ fn repeated_copies(run: &Run) -> Option<Advice> {
         chores(run, &[ActivityKind::CopyToGpu, ActivityKind::CopyFromGpu], |it| it.work.calls >= 10.0);
     let share = ratio(seconds, run.in_loops.seconds).filter(|&share| share >= MATTERS)?;
     let dats = listed(copies.iter().map(|it| &it.activity.name));
-    let (time, share) = (Figure::time(seconds), Figure::percent(share));
+    let time = Figure::time(seconds);
+    let share = Figure::percent(share);
     Some(Advice {
         title: "Data goes back and forth to the GPU",
         finding: format!("Repeated copies of {dats} took {time}, which adds {share} to the loops' time."),
@@ -210,7 +211,8 @@ fn imbalance(run: &Run) -> Option<Advice> {
     } else {
         "Call `op_partition`, which evens out the ranks' shares."
     };
-    let (longer, elements) = (Figure::percent(work.imbalance()), Figure::times(elements));
+    let longer = Figure::percent(work.imbalance());
+    let elements = Figure::times(elements);
     let finding = format!(
         "In {title}, rank {rank} computed {longer} longer than the mean, on {elements} the mean count of elements. \
          Even work would save {lost} of the loops' time."

@@ -111,7 +111,8 @@ fn imbalance(run: &Run, colours: &Colours, top: usize) -> Markup {
     };
     let longest = most(run.loops.iter().map(|it| it.work.busiest().1));
     let draw_loop = |row: usize| {
-        let (it, work) = (&run.loops[row], &run.loops[row].work);
+        let it = &run.loops[row];
+        let work = &run.loops[row].work;
         bar(&[(&colours.of(it), work.busiest().1)], Some(work.mean_busy()), 1.02 * longest)
     };
     let by_loop = Table::of_loops(run, &[table::IMBALANCE, table::BUSIEST, table::WAITING, table::HALOS]);
@@ -124,7 +125,8 @@ fn imbalance(run: &Run, colours: &Colours, top: usize) -> Markup {
 }
 
 fn counters(run: &Run, top: usize) -> Markup {
-    let (figures, missing) = (Table::of_counters(run), run.missing_counters());
+    let figures = Table::of_counters(run);
+    let missing = run.missing_counters();
     let has_figures = !figures.headings.is_empty();
     if !has_figures && missing.is_empty() {
         return html! {};

@@ -120,7 +120,8 @@ mod tests {
         let mut profile = healthy();
         profile.ranks = (0..40).map(|rank| RankProfile { rank, ..<_>::default() }).collect();
         let launch = |rank, step| {
-            let (start, seconds) = (f64::from(step), if rank == 7 { 0.5 } else { 0.25 });
+            let start = f64::from(step);
+            let seconds = if rank == 7 { 0.5 } else { 0.25 };
             Record { rank, count: 1, start, end: start + seconds, seconds, ..<_>::default() }
         };
         profile.kernels[0].launches = (0..40).flat_map(|rank| (0..5000).map(move |step| launch(rank, step))).collect();

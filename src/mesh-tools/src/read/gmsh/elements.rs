@@ -91,7 +91,8 @@ impl Elements {
         number: impl Fn(&mut Fields<'_>) -> Result<u64>,
     ) -> Result<()> {
         for row in self.nodes.add(self.shape.corners()) {
-            let (start, number) = (fields.cursor.offset(), number(fields)?);
+            let start = fields.cursor.offset();
+            let number = number(fields)?;
             *row = nodes.row(number).ok_or_else(|| unknown_node(&fields.cursor.moved_to(start), number))?;
         }
         fields.end("an element's nodes")
@@ -111,7 +112,9 @@ impl Elements {
 
     /// Makes one element, of several groups, of those that are listed alike.
     pub fn merge_repeats(&mut self) {
-        let (mut seen, mut nodes, mut tags) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let mut seen = FxHashMap::default();
+        let mut nodes = Vec::new();
+        let mut tags = Vec::new();
         let rows = Rows::new(&self.nodes, self.shape.corners());
         for (original, (row, &tag)) in rows.iter().zip(self.tags.iter()).enumerate() {
             // A group may hold an element the other way round.

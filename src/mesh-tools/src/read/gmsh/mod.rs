@@ -51,7 +51,9 @@ pub fn read(cursor: Cursor<'_>) -> Result<Contents<'_>> {
     let fields = Fields { cursor, binary: None };
     let elements = Shape::ALL.map(Elements::new);
     let mut reader = Reader { fields, nodes: Nodes::default(), elements, lacking: Lacking::default() };
-    let (mut version, mut names, mut entities) = (None, Vec::new(), version4::Entities::default());
+    let mut version = None;
+    let mut names = Vec::new();
+    let mut entities = version4::Entities::default();
     while let Some(section) = reader.next_section()? {
         match (section, version) {
             (b"MeshFormat", _) => version = Some(reader.format()?),
@@ -106,7 +108,8 @@ impl<'a> Reader<'a> {
 
     /// Moves to the line that ends a section which we have no use for.
     fn skip_section(&mut self, name: &[u8]) -> Result<()> {
-        let (cursor, end) = (&mut self.fields.cursor, [b"$End", name].concat());
+        let cursor = &mut self.fields.cursor;
+        let end = [b"$End", name].concat();
         let rest = cursor.rest();
         let is_whole = |&at: &usize| rest.get(at + end.len()).is_none_or(u8::is_ascii_whitespace);
         let Some(len) = memchr::memmem::find_iter(rest, &end).find(is_whole) else {
@@ -123,7 +126,8 @@ impl<'a> Reader<'a> {
             4.1 => Version::Four,
             other => return Err(cursor.error(format_args!("this is version {other:?} of the format; {REMEDY}"))),
         };
-        let (file_type, size_bytes) = (cursor.whole("0 for text or 1 for binary")?, cursor.whole("the data size")?);
+        let file_type = cursor.whole("0 for text or 1 for binary")?;
+        let size_bytes = cursor.whole("the data size")?;
         self.fields.binary = match (file_type, size_bytes, version) {
             (0, ..) => None,
             (1, 8, _) | (1, 4, Version::Four) => {
@@ -149,7 +153,8 @@ fn physical_names(cursor: &mut Cursor<'_>, names: &mut Vec<PhysicalName>) -> Res
     cursor.skip_blanks();
     for _ in 0..cursor.whole("the number of names")? {
         cursor.skip_blanks();
-        let (dimension, tag) = (cursor.whole("a group's dimension")? as usize, cursor.integer("a group's number")?);
+        let dimension = cursor.whole("a group's dimension")? as usize;
+        let tag = cursor.integer("a group's number")?;
         let name = String::from_utf8_lossy(cursor.rest_of_line()).trim().trim_matches('"').to_owned();
         names.push(PhysicalName { dimension, tag: tag.saturating_abs(), name });
     }

@@ -75,7 +75,9 @@ impl Nodes {
 
     /// Fills rows from little-endian records of a number and `N` nodes, if all of those are among the consecutive ones.
     pub(super) fn consecutive_rows<const N: usize>(&self, records: &[[u8; 8]], rows: &mut [u32]) -> bool {
-        let (first, count, mut fits) = (self.first, self.consecutive, true);
+        let first = self.first;
+        let count = self.consecutive;
+        let mut fits = true;
         for (record, rows) in records.chunks_exact(1 + N).zip(rows.as_chunks_mut::<N>().0) {
             for (&word, row) in record[1..].iter().zip(rows) {
                 let offset = u64::from_le_bytes(word).wrapping_sub(first);
@@ -119,10 +121,12 @@ impl Nodes {
         let share = threads::share(points.len());
         let rooms = self.xy.add(points.len()).chunks_mut(share).zip(self.z.add(points.len()).chunks_mut(share));
         let findings = threads::map(points.chunks(share).zip(rooms), |(points, (planar, heights))| {
-            let (mut are_finite, mut has_height) = (true, false);
+            let mut are_finite = true;
+            let mut has_height = false;
             for ((point, xy), height) in points.iter().zip(planar).zip(heights) {
-                let (x, y, z) =
-                    (f64::from_le_bytes(point[0]), f64::from_le_bytes(point[1]), f64::from_le_bytes(point[2]));
+                let x = f64::from_le_bytes(point[0]);
+                let y = f64::from_le_bytes(point[1]);
+                let z = f64::from_le_bytes(point[2]);
                 *xy = [x, y];
                 if z != 0.0 {
                     (*height, has_height) = (z, true);
@@ -156,7 +160,8 @@ impl Nodes {
         if space == 2 {
             return self.xy.into_vec().into_flattened();
         }
-        let (mut points, share) = (huge::zeros::<[f64; 3]>(self.count()), threads::share(self.count()));
+        let mut points = huge::zeros::<[f64; 3]>(self.count());
+        let share = threads::share(self.count());
         threads::map(
             points.chunks_mut(share).zip(self.xy.chunks(share).zip(self.z.chunks(share))),
             |(points, (xy, z))| {

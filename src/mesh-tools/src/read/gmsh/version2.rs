@@ -23,13 +23,15 @@ pub fn nodes(reader: &mut Reader<'_>, are_parametric: bool) -> Result<()> {
     nodes.expect(count, &fields.cursor)?;
     for node in 0..count {
         fields.cursor.show_progress(node);
-        let (start, number) = (fields.begin(), fields.unsigned("a node's number")?);
+        let start = fields.begin();
+        let number = fields.unsigned("a node's number")?;
         if !nodes.add_number(number) {
             return Err(fields.cursor.moved_to(start).error(format_args!("node {number} is listed twice")));
         }
         nodes.add_point(fields.point()?);
         if are_parametric {
-            let (dimension, _entity) = (fields.dimension()?, fields.integer("a node's entity")?);
+            let dimension = fields.dimension()?;
+            let _entity = fields.integer("a node's entity")?;
             fields.skip_reals(dimension % 3, "a node's parameter")?;
         }
         fields.end("a node's coordinates")?;
@@ -47,9 +49,12 @@ struct Header {
 
 pub fn elements(reader: &mut Reader<'_>) -> Result<()> {
     let count = count(&mut reader.fields, 2, "elements")?;
-    let (mut left, mut previous_shape, mut groups) = (count, None, GroupsOfEntities::default());
+    let mut left = count;
+    let mut previous_shape = None;
+    let mut groups = GroupsOfEntities::default();
     while left > 0 {
-        let (mut start, header) = (reader.fields.begin(), header(reader, left)?);
+        let mut start = reader.fields.begin();
+        let header = header(reader, left)?;
         let Reader { fields, nodes, elements, .. } = reader;
         for _ in 0..header.elements {
             fields.cursor.show_progress(left);

@@ -87,7 +87,8 @@ struct Promise {
 
 impl Promise {
     fn read(fields: &mut Fields<'_>, least_fields: usize, what: &'static str) -> Result<Self> {
-        let (offset, blocks) = (fields.begin(), fields.size("the number of blocks")?);
+        let offset = fields.begin();
+        let blocks = fields.size("the number of blocks")?;
         let claimed = fields.size(&format!("the number of {what}"))?;
         let total = fields.believe(claimed, least_fields, what)?;
         fields.size("the lowest number")?;
@@ -110,7 +111,8 @@ impl Promise {
     }
 
     fn check_kept(&self, fields: &Fields<'_>) -> Result<()> {
-        let (Self { what, total, left, .. }, header) = (self, fields.cursor.moved_to(self.offset));
+        let Self { what, total, left, .. } = self;
+        let header = fields.cursor.moved_to(self.offset);
         match left {
             0 => Ok(()),
             _ => Err(header.error(format_args!("the section promises {total} {what}, but has {}", total - left))),
@@ -123,7 +125,8 @@ pub fn nodes(Reader { fields, nodes, .. }: &mut Reader<'_>) -> Result<()> {
     nodes.expect(promise.total, &fields.cursor)?;
     for _ in 0..promise.blocks {
         fields.begin();
-        let (dimension, _entity) = (fields.dimension()?, fields.integer("a block's entity")?);
+        let dimension = fields.dimension()?;
+        let _entity = fields.integer("a block's entity")?;
         let parameters = if fields.integer("whether a block is parametric")? == 0 { 0 } else { dimension };
         let count = promise.next_block(fields, 4)?;
         add_numbers(fields, nodes, count)?;
@@ -148,7 +151,8 @@ fn add_numbers(fields: &mut Fields<'_>, nodes: &mut Nodes, count: usize) -> Resu
         return fields.cursor.take(count * WORD, "a block's numbers").map(drop);
     }
     for _ in 0..count {
-        let (start, number) = (fields.begin(), fields.size("a node's number")?);
+        let start = fields.begin();
+        let number = fields.size("a node's number")?;
         if !nodes.add_number(number) {
             return Err(fields.cursor.moved_to(start).error(format_args!("node {number} is listed twice")));
         }
@@ -174,7 +178,8 @@ pub fn elements(Reader { fields, nodes, elements, lacking }: &mut Reader<'_>, en
         let start = fields.begin();
         let entity = (fields.dimension()?, fields.integer("a block's entity")?);
         let kind = lacking.kind(fields.integer("a block's type of element")?, start, &fields.cursor)?;
-        let (words, most) = (1 + kind.nodes(), promise.left);
+        let words = 1 + kind.nodes();
+        let most = promise.left;
         let count = promise.next_block(fields, words)?;
         let Kind::Ours(shape) = kind else {
             (0..layout::extent(count, words)).try_for_each(|_| size(fields, "a node of an element").map(drop))?;
@@ -198,7 +203,9 @@ pub fn elements(Reader { fields, nodes, elements, lacking }: &mut Reader<'_>, en
 }
 
 fn add_binary_elements(fields: &mut Fields<'_>, nodes: &Nodes, elements: &mut Elements, count: usize) -> Result<()> {
-    let (corners, start, share) = (elements.shape.corners(), fields.cursor.clone(), threads::share(count));
+    let corners = elements.shape.corners();
+    let start = fields.cursor.clone();
+    let share = threads::share(count);
     start.show_progress(0);
     let bytes = fields.cursor.take(layout::extent(count, (1 + corners) * WORD), "a block's elements")?;
     let records = bytes.as_chunks::<WORD>().0.chunks(layout::extent(share, 1 + corners));

@@ -135,7 +135,8 @@ fn declarations<'tu>(closures: &[Closure<'tu>]) -> HashSet<Entity<'tu>> {
         it.needs.entities.iter().chain(&it.needs.borrowed).chain(&it.carried.methods).chain([&it.kernel])
     });
     let mut pending: Vec<(Entity, bool)> = needed.map(|it| (*it, it.get_kind() == EntityKind::VarDecl)).collect();
-    let (mut seen, mut all) = (HashSet::new(), HashSet::new());
+    let mut seen = HashSet::new();
+    let mut all = HashSet::new();
     while let Some((entity, is_folded)) = pending.pop() {
         let only_holds_it = match entity.get_kind() {
             EntityKind::Namespace | EntityKind::LinkageSpec => true,

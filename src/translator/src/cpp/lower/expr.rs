@@ -162,7 +162,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
 
     /// The text before the operand, and after it.
     fn unary_symbol(&self, expression: Entity, operand: Entity) -> (&'a str, &'a str) {
-        let (outer, inner) = (cursor::span(expression), cursor::span(operand));
+        let outer = cursor::span(expression);
+        let inner = cursor::span(operand);
         (self.source(outer.start..inner.start), self.source(inner.end..outer.end))
     }
 
@@ -182,7 +183,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
                 let mut steps = Vec::new();
                 let place = self.place(operand)?;
                 let address = self.reusable(place, Kind::Pointer, &mut steps);
-                let (kind, old) = (shape.kind()?, self.hidden_local());
+                let kind = shape.kind()?;
+                let old = self.hidden_local();
                 steps.push(old.clone().store(address.clone().load(kind)));
                 let one = (Expr::integer(1), Shape::Number(Scalar::INT));
                 steps.push(address.store(arithmetic(&symbol[..1], (old.clone().load(kind), shape), one, shape)?));
@@ -267,7 +269,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         if let (Some(object), &[source], true) = (object, &arguments[..], name == "operator=" && callee.is_defaulted())
         {
             let mut steps = Vec::new();
-            let [source, target] = [self.place(source)?, self.object(Some(object))?];
+            let source = self.place(source)?;
+            let target = self.object(Some(object))?;
             let [source, target] = self.both([(source, Kind::Pointer), (target, Kind::Pointer)], &mut steps);
             steps.extend([super::init::copy(&target, &source, shape::type_of(call)?)?, target]);
             return Ok(Expr::Sequence(steps));

@@ -31,7 +31,8 @@ impl<'tu> Lowering<'_, 'tu> {
 
     pub(super) fn initialise(&mut self, address: Expr, ty: Type<'tu>, value: Entity<'tu>) -> Lowered {
         use EntityKind::*;
-        let (kind, operands) = (value.get_kind(), cursor::operands(value));
+        let kind = value.get_kind();
+        let operands = cursor::operands(value);
         let shape = Shape::of_type(ty)?;
         let is_this_type = |it: Entity<'tu>| Shape::of(it).is_ok_and(|it| it.matches(shape));
         match (shape, kind, operands.as_slice()) {

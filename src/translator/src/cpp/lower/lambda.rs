@@ -14,7 +14,8 @@ pub fn is_call_operator(function: Entity) -> bool {
 
 /// The local variables that a lambda uses but does not declare, with those of the lambdas that it calls.
 pub fn captures(lambda: Entity) -> Vec<Entity> {
-    let (mut all, inside) = (Vec::new(), cursor::span(lambda));
+    let mut all = Vec::new();
+    let inside = cursor::span(lambda);
     cursor::for_each_descendant(lambda, |part| {
         let Some(target) = part.get_reference().filter(|_| part.get_kind() == EntityKind::DeclRefExpr) else { return };
         let is_variable =

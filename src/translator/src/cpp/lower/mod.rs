@@ -153,7 +153,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         if let Some(address) = self.frame.addresses.get(&variable) {
             return Ok(address.clone());
         }
-        let (name, start) = (cursor::name(variable), cursor::span(variable).start);
+        let name = cursor::name(variable);
+        let start = cursor::span(variable).start;
         if let Some((.., address)) = self.frame.bindings.iter().find(|(it, at, _)| *it == name && at.contains(&start)) {
             return Ok(address.clone());
         }

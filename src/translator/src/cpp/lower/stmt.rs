@@ -64,7 +64,8 @@ impl<'tu> Lowering<'_, 'tu> {
 
     /// Whether `test` is all that stands in the statement's parentheses.
     fn is_whole_head(&self, statement: Entity, test: Entity) -> bool {
-        let (start, span) = (cursor::span(statement).start, cursor::span(test));
+        let start = cursor::span(statement).start;
+        let span = cursor::span(test);
         test.is_expression()
             && matches!(self.source(start..span.start), "if (" | "if constexpr (" | "switch (")
             && self.source(span.end..span.end + 1) == ")"
@@ -72,7 +73,8 @@ impl<'tu> Lowering<'_, 'tu> {
 
     /// Whether an `if` has the form `if (declaration; test)`.
     fn is_setup(&self, statement: Entity, setup: Entity, test: Entity) -> bool {
-        let (start, end) = (cursor::span(statement).start, cursor::span(test).end);
+        let start = cursor::span(statement).start;
+        let end = cursor::span(test).end;
         setup.get_kind() == EntityKind::DeclStmt
             && test.is_expression()
             && self.source(start..cursor::span(setup).start) == "if ("
@@ -144,7 +146,9 @@ impl<'tu> Lowering<'_, 'tu> {
 
     /// libclang leaves out the parts that are missing, so the text around each tells which it is.
     fn for_loop(&mut self, whole: Entity<'tu>, head: &[Entity<'tu>], body: Entity<'tu>) -> Lowered<Vec<Statement>> {
-        let (mut setup, mut test, mut step) = (Vec::new(), Vec::new(), Vec::new());
+        let mut setup = Vec::new();
+        let mut test = Vec::new();
+        let mut step = Vec::new();
         for &part in head {
             let span = cursor::span(part);
             if self.source(cursor::span(whole).start..span.start) == "for (" {
@@ -163,7 +167,8 @@ impl<'tu> Lowering<'_, 'tu> {
 
     /// Over an array, or a container of the standard library's.
     fn range_loop(&mut self, variable: Entity<'tu>, range: Entity<'tu>, body: Entity<'tu>) -> Lowered<Vec<Statement>> {
-        let (container, counter) = (self.hidden_local(), self.hidden_local());
+        let container = self.hidden_local();
+        let counter = self.hidden_local();
         let (element, first, length) = values_of(container.clone().load(Kind::Pointer), shape::type_of(range)?)?;
         let index = counter.clone().load(Kind::Number(Scalar::INT));
         let current = first.offset(index.clone(), shape::bytes(element)? as i64);

@@ -56,7 +56,8 @@ impl<'tu> Sketch<'tu> {
         }
         let name = cursor::name(callee);
         if let (&[source], true) = (&operands[..], name == "operator=" && callee.is_defaulted()) {
-            let (target, source) = (self.object(object), self.place(source));
+            let target = self.object(object);
+            let source = self.place(source);
             return Meaning::Place(self.copy(target, source, cursor::type_of(call)));
         }
         // Clang has these built in, and shows no body.

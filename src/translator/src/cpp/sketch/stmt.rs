@@ -125,7 +125,8 @@ impl<'tu> Sketch<'tu> {
         let [saved, counter] = [(); 2].map(|()| self.temporary());
         let setup =
             Expr::Sequence(vec![saved.clone().store(self.place(range)), counter.clone().store(Expr::integer(0))]);
-        let (start, index) = (saved.load(Kind::Pointer), counter.clone().load(Kind::Number(Scalar::INT)));
+        let start = saved.load(Kind::Pointer);
+        let index = counter.clone().load(Kind::Number(Scalar::INT));
         let ty = cursor::type_of(variable);
         let is_reference = ty.is_some_and(types::is_reference);
         let array = cursor::type_of(range).and_then(|ty| Some((ty.get_element_type()?, ty.get_size()?)));

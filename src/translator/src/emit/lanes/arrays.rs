@@ -88,7 +88,8 @@ pub fn loads(plan: &Plan) -> String {
         plan.journals().iter().map(|it| format!("    {}.clear();\n", journal_name(it.scalar))).collect();
     for array in used(plan) {
         let Home::Row { arg, slot } = plan.arrays[array].home else { continue };
-        let (buffer, name) = (buffer_name(plan, array), rows_name(plan, array));
+        let buffer = buffer_name(plan, array);
+        let name = rows_name(plan, array);
         let rows = rows_of(&plan.operands[arg], slot);
         let mut starts = format!("L::starts(a{arg}, {rows})");
         if plan.operands[arg].arg.optional {
@@ -144,7 +145,8 @@ pub fn stores(plan: &Plan) -> String {
     for array in buffered(plan).filter(|array| plan.accesses_of(*array).any(|it| plan.is_store(it.0))) {
         let Home::Row { arg, .. } = plan.arrays[array].home else { continue };
         let effect = if plan.arrays[array].is_sum() { "adding" } else { "replacing" };
-        let (buffer, rows) = (buffer_name(plan, array), rows_name(plan, array));
+        let buffer = buffer_name(plan, array);
+        let rows = rows_name(plan, array);
         text += &format!("    {}{buffer}.store<lop2::{effect}>({rows});\n", if_active(plan, arg));
     }
     text
@@ -166,7 +168,8 @@ impl Writer<'_> {
     }
 
     pub fn load(&mut self, value: Value, array: usize, access: Access) -> String {
-        let (scalar, route) = (self.plan.code.scalar(value), self.plan.route(value));
+        let scalar = self.plan.code.scalar(value);
+        let route = self.plan.route(value);
         if route == Route::Zero {
             return format!("L::all<{}>({})", spell::scalar(scalar), spell::number(Number::real(scalar, -0.0)));
         }
@@ -182,7 +185,8 @@ impl Writer<'_> {
 
     pub fn store(&mut self, store: Value) -> String {
         let Op::Store(array, access, value) = self.plan.code.nodes[store].op else { return String::new() };
-        let (route, mut values) = (self.plan.route(store), self.vector(value));
+        let route = self.plan.route(store);
+        let mut values = self.vector(value);
         if let Some(vector) = self.in_buffer(route, array, access.place) {
             if self.plan.code.is_varying(access.mask) {
                 values = format!("L::select({}, {values}, {vector})", self.bare(access.mask));

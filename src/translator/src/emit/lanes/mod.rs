@@ -103,10 +103,13 @@ fn followed(plan: &Plan) -> BTreeSet<usize> {
 
 /// The code before the loop, and after it.
 fn reductions(plan: &Plan) -> (String, String) {
-    let (mut start, mut winners, mut finish) = (String::new(), String::new(), String::new());
+    let mut start = String::new();
+    let mut winners = String::new();
+    let mut finish = String::new();
     for arg in reduced(plan).union(&leaders(plan)).copied() {
         let operand = &plan.operands[arg];
-        let (row, total) = (row_type(operand), Writer::row_name(operand, arg, 0));
+        let row = row_type(operand);
+        let total = Writer::row_name(operand, arg, 0);
         let copies = format!("copies<{row}>(a{arg}, {})", if plan.is_steady { "n" } else { "0" });
         let (first, last) = match operand.treatment {
             Treatment::Sum => (format!("zeros<{row}>()"), format!("sum_into(a{arg}, {total})")),
@@ -129,7 +132,8 @@ fn reductions(plan: &Plan) -> (String, String) {
 /// A steady body starts its reductions afresh in each batch, and leaves each element's term in a row of its own.
 fn terms(plan: &Plan) -> String {
     let store = |arg: usize| {
-        let (row, total) = (row_type(&plan.operands[arg]), Writer::row_name(&plan.operands[arg], arg, 0));
+        let row = row_type(&plan.operands[arg]);
+        let total = Writer::row_name(&plan.operands[arg], arg, 0);
         format!("    if (a{arg}.data) L::store<{row}>(a{arg}, lop2::direct{{n}}, {total});\n")
     };
     reduced(plan).into_iter().map(store).collect()
@@ -145,7 +149,8 @@ fn results(plan: &Plan, writer: &mut Writer) -> String {
         let operand = &plan.operands[arg];
         let in_row = plan.outputs.iter().filter(|(port, _)| (port.arg, port.slot) == (arg, slot));
         let list = spell::list(in_row.map(|(_, value)| writer.vector(*value)));
-        let (row, rows) = (row_type(operand), rows_of(operand, slot));
+        let row = row_type(operand);
+        let rows = rows_of(operand, slot);
         match operand.treatment {
             Treatment::Update => {
                 let test = if operand.arg.optional { format!("if (a{arg}.data) ") } else { String::new() };

@@ -53,7 +53,9 @@ impl<'a> Writer<'a> {
 
     /// What is computed for each batch. A row is loaded just before the first statement that needs it.
     pub fn statements(&mut self) -> String {
-        let (mut text, mut statement, mut depth) = (String::new(), String::new(), 0);
+        let mut text = String::new();
+        let mut statement = String::new();
+        let mut depth = 0;
         let plan = self.plan;
         let last_detour = plan.live().filter(|value| matches!(plan.code.nodes[*value].op, Op::Detour(_))).last();
         let mut activity = plan.activity.filter(|it| plan.code.is_varying(it.test));
@@ -157,7 +159,8 @@ impl<'a> Writer<'a> {
     }
 
     fn definition(&mut self, value: Value) -> String {
-        let (name, expression) = (self.name(value), self.expression(value));
+        let name = self.name(value);
+        let expression = self.expression(value);
         match self.plan.code.nodes[value].op {
             _ if self.declared_before[value].is_some() => format!("{name} = {expression};"),
             Op::Carried(..) => format!("{} {name} = {expression};", self.type_of(value)),
@@ -217,7 +220,8 @@ impl<'a> Writer<'a> {
 
     fn expression(&mut self, value: Value) -> String {
         let plan = self.plan;
-        let (node, is_varying) = (&plan.code.nodes[value], plan.code.is_varying(value));
+        let node = &plan.code.nodes[value];
+        let is_varying = plan.code.is_varying(value);
         let ty = spell::scalar(node.scalar);
         match node.op {
             Op::Number(number) => spell::number(number),
@@ -272,7 +276,8 @@ impl<'a> Writer<'a> {
     }
 
     fn binary(&mut self, value: Value, operator: Operator, a: Value, b: Value) -> String {
-        let (is_varying, symbol) = (self.plan.code.is_varying(value), operator.symbol());
+        let is_varying = self.plan.code.is_varying(value);
+        let symbol = operator.symbol();
         match self.plan.code.scalar(a) {
             Scalar::Bool if is_varying => format!("{} {symbol} {}", self.vector(a), self.vector(b)),
             Scalar::Bool => format!("{} {symbol}{symbol} {}", self.operand(a), self.operand(b)),
@@ -340,7 +345,8 @@ fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
     let mut sizes = vec![0; length];
     let mut is_inline = vec![false; length];
     for value in plan.live() {
-        let (node, user) = (&plan.code.nodes[value], last_use[value]);
+        let node = &plan.code.nodes[value];
+        let user = last_use[value];
         let next_boundary = boundaries.get(boundaries.partition_point(|it| *it < value)).copied().unwrap_or(length - 1);
         let is_used_nearby = if plan.facts.invariant[value] {
             plan.facts.invariant.get(user) == Some(&true)

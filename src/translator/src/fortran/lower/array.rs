@@ -66,7 +66,8 @@ impl Lowerer<'_> {
         if let Some(first) = numbers.first().filter(|_| Some(numbers.len()) == length) {
             return self.table("table", first.scalar, numbers, from_one(shape)).array();
         }
-        let (mut result, mut declaration) = (None, Vec::new());
+        let mut result = None;
+        let mut declaration = Vec::new();
         let loops = self.steps_of(|it| {
             it.for_each(shape, |it, positions| {
                 let value = element(it, positions)?;
@@ -114,7 +115,8 @@ impl Lowerer<'_> {
 
     /// A temporary's shape as it is now, and the most elements that it can have, if that is known.
     fn reserve(&mut self, shape: &[Value]) -> (Vec<Value>, Option<usize>) {
-        let (mut present, mut room) = (Vec::new(), 1_usize);
+        let mut present = Vec::new();
+        let mut room = 1_usize;
         for extent in shape {
             let limits = self.limits.iter().filter(|(known, _)| known == extent).map(|(_, most)| *most);
             let most = size(std::slice::from_ref(extent)).or(limits.max());
@@ -175,7 +177,8 @@ impl Lowerer<'_> {
                 false => Err("it has a defined assignment".into()),
             };
         }
-        let (target, mut value) = (target.array()?, value.array()?);
+        let target = target.array()?;
+        let mut value = value.array()?;
         if (target.scalar() == Scalar::Bool) != (value.scalar() == Scalar::Bool)
             || target.shape.len() < value.shape.len()
         {
@@ -222,7 +225,8 @@ impl Lowerer<'_> {
         let load = stored_part(target);
         match &load.op {
             Op::Load(variable) if !variable.is_global() => {
-                let (index, value) = (index::sum(&[(&load.operands[0], 1)]), value.convert(target.scalar));
+                let index = index::sum(&[(&load.operands[0], 1)]);
+                let value = value.convert(target.scalar);
                 self.steps.push(Step::Assign {
                     variable: variable.clone(),
                     index,

@@ -52,7 +52,8 @@ impl Lowerer<'_> {
             "ger" => return self.ger(given).map(|()| Object::Absent),
             "dot" => {
                 let n = self.count(given, 0)?;
-                let (x, y) = (self.vector(given, 1, &n)?, self.vector(given, 3, &n)?);
+                let x = self.vector(given, 1, &n)?;
+                let y = self.vector(given, 3, &n)?;
                 self.total(&x.with(times(x.element.clone(), y.element)))?
             }
             "nrm2" | "asum" => {
@@ -71,7 +72,8 @@ impl Lowerer<'_> {
     fn update(&mut self, routine: &str, given: &Given) -> Lowered<()> {
         let n = self.count(given, 0)?;
         if routine == "copy" {
-            let (x, y) = (self.vector(given, 1, &n)?, self.vector(given, 3, &n)?);
+            let x = self.vector(given, 1, &n)?;
+            let y = self.vector(given, 3, &n)?;
             return self.assign_elements(&y, &x.element, None);
         }
         let alpha = self.factor(given, 1)?;
@@ -79,14 +81,18 @@ impl Lowerer<'_> {
             let x = self.forward_vector(given, 2, &n)?;
             return self.assign_elements(&x, &times(alpha, x.element.clone()), None);
         }
-        let (x, y) = (self.vector(given, 2, &n)?, self.vector(given, 4, &n)?);
+        let x = self.vector(given, 2, &n)?;
+        let y = self.vector(given, 4, &n)?;
         let sum = y.element.clone().binary(Add, times(alpha.clone(), x.element));
         self.branch(is_zero(&alpha), |_| Ok(()), |it| it.assign_elements(&y, &sum, None))
     }
 
     fn ger(&mut self, given: &Given) -> Lowered<()> {
-        let (m, n, alpha) = (self.count(given, 0)?, self.count(given, 1)?, self.factor(given, 2)?);
-        let (x, y) = (self.vector(given, 3, &m)?, self.vector(given, 5, &n)?);
+        let m = self.count(given, 0)?;
+        let n = self.count(given, 1)?;
+        let alpha = self.factor(given, 2)?;
+        let x = self.vector(given, 3, &m)?;
+        let y = self.vector(given, 5, &n)?;
         let a = self.matrix(given, 7, [m, n], false)?;
         let term = times(x.element, times(alpha.clone(), y.element.at(&[Value::position(1)])));
         let sum = a.element.clone().binary(Add, term);
@@ -95,17 +101,21 @@ impl Lowerer<'_> {
 
     fn gemv(&mut self, given: &Given) -> Lowered<()> {
         let is_transposed = is_transposed(given, 0)?;
-        let (m, n) = (self.count(given, 1)?, self.count(given, 2)?);
+        let m = self.count(given, 1)?;
+        let n = self.count(given, 2)?;
         let (rows, inner) = if is_transposed { (n, m) } else { (m, n) };
         let factors = [self.factor(given, 3)?, self.factor(given, 8)?];
-        let (x, y) = (self.vector(given, 6, &inner)?, self.vector(given, 9, &rows)?);
+        let x = self.vector(given, 6, &inner)?;
+        let y = self.vector(given, 9, &rows)?;
         let a = self.matrix(given, 4, [rows, inner.clone()], is_transposed)?;
         let is_empty = inner.binary(Less, Value::int(1));
         self.branch(is_empty, |_| Ok(()), |it| it.scaled_product(factors, &a, &x, &y))
     }
 
     fn gemm(&mut self, given: &Given) -> Lowered<()> {
-        let (m, n, k) = (self.count(given, 2)?, self.count(given, 3)?, self.count(given, 4)?);
+        let m = self.count(given, 2)?;
+        let n = self.count(given, 3)?;
+        let k = self.count(given, 4)?;
         let factors = [self.factor(given, 5)?, self.factor(given, 10)?];
         let a = self.matrix(given, 6, [m.clone(), k.clone()], is_transposed(given, 0)?)?;
         let b = self.matrix(given, 8, [k, n.clone()], is_transposed(given, 1)?)?;

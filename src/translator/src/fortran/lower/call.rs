@@ -63,8 +63,8 @@ impl<'a> Lowerer<'a> {
                 fields.push((name.into(), value));
                 continue;
             };
-            let (element, shape) =
-                (value.array()?.element.convert(scalar), bounds.iter().filter_map(|it| it.1.clone()));
+            let element = value.array()?.element.convert(scalar);
+            let shape = bounds.iter().filter_map(|it| it.1.clone());
             let mut field = self.frozen(&Array { shape: shape.collect(), element })?;
             if let Object::Stored(view) = &mut field {
                 view.axes = packed(bounds, Value::int(1));

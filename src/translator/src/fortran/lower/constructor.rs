@@ -32,7 +32,8 @@ impl Lowerer<'_> {
             };
             let Counter { name, first, last, step } = &**counter;
             let step = step.as_ref().map_or(Ok(Value::int(1)), |step| self.index(step))?;
-            let (first, last) = (self.index(first)?, self.index(last)?);
+            let first = self.index(first)?;
+            let last = self.index(last)?;
             let [first, last, step] = [first, last, step].map(|bound| self.settled(&bound));
             let count = index::count(&first, &last, &step);
             let at = |round: &Value| index::plus(&first, &index::times(round, &step));

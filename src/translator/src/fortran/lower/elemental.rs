@@ -120,8 +120,8 @@ impl Lowerer<'_> {
     fn conversion(&self, name: &str, a: Value, kind: Option<i128>) -> Option<Lowered<Value>> {
         let rounded =
             |function| if a.scalar.is_floating() { Value::math(function, vec![a.clone()]) } else { a.clone() };
-        let (integer, same) =
-            (integer_of(kind.unwrap_or(self.rules.kinds.integer)), kind.map_or(Ok(a.scalar), real_of));
+        let integer = integer_of(kind.unwrap_or(self.rules.kinds.integer));
+        let same = kind.map_or(Ok(a.scalar), real_of);
         let (value, scalar) = match name {
             "logical" => (a.clone(), Ok(Scalar::Bool)),
             "real" => (a.clone(), real_of(kind.unwrap_or(self.rules.kinds.real))),
@@ -161,8 +161,10 @@ impl Lowerer<'_> {
         if let ("merge", [a, b, mask]) = (name, operands) {
             return Some(mask.clone().choose(a.clone(), b.clone()));
         }
-        let (is_real, zero) = (first.scalar.is_floating(), Value::whole(first.scalar, 0));
-        let (a, b) = (first.clone(), operands.last()?.clone());
+        let is_real = first.scalar.is_floating();
+        let zero = Value::whole(first.scalar, 0);
+        let a = first.clone();
+        let b = operands.last()?.clone();
         Some(match name {
             _ if operands.iter().any(|operand| operand.scalar == Scalar::Bool) => return None,
             "max" | "min" => {
@@ -204,7 +206,8 @@ impl Lowerer<'_> {
     }
 
     fn bitwise(&mut self, name: &str, operands: &[Value]) -> Option<Value> {
-        let (a, b) = (operands.first()?.clone(), operands.get(1).unwrap_or(&operands[0]).clone());
+        let a = operands.first()?.clone();
+        let b = operands.get(1).unwrap_or(&operands[0]).clone();
         let scalar = Some(a.scalar).filter(|_| operands.iter().all(|it| matches!(it.scalar, Scalar::Signed(_))))?;
         let [ones, zero, one] = [-1, 0, 1].map(|it| Value::whole(scalar, it));
         Some(match name {
@@ -234,7 +237,8 @@ impl Lowerer<'_> {
 
     /// Shifts zeros in. Unlike C, Fortran allows a shift by the whole width.
     fn shift(&mut self, operator: Operator, a: Value, by: Value) -> Value {
-        let (scalar, bytes) = (a.scalar, a.scalar.bytes() as u8);
+        let scalar = a.scalar;
+        let bytes = a.scalar.bytes() as u8;
         let wide = Scalar::Unsigned(bytes.max(4));
         self.share(by.convert(wide), |_, by| {
             let shifted = a.convert(Scalar::Unsigned(bytes)).convert(wide).binary(operator, by.clone()).convert(scalar);

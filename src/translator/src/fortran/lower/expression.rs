@@ -123,7 +123,8 @@ impl Lowerer<'_> {
         if whole.rank() != arguments.len() {
             return Err(format!("it has {} subscripts on something of rank {}", arguments.len(), whole.rank()));
         }
-        let (mut subscripts, mut vectors) = (Vec::new(), Vec::new());
+        let mut subscripts = Vec::new();
+        let mut vectors = Vec::new();
         for (axis, Argument { value, .. }) in arguments.iter().enumerate() {
             subscripts.push(match value {
                 Expr::Range(parts) => {
@@ -166,7 +167,8 @@ impl Lowerer<'_> {
             _ => operand(self, b)?,
         };
         let shape = common_shape([&a.shape[..], &b.shape])?;
-        let (a, b) = (a.element, b.element);
+        let a = a.element;
+        let b = b.element;
         let element = match infix {
             Infix::Plain(operator) => a.binary(operator, b),
             Infix::And => a.and(b),
@@ -189,7 +191,8 @@ impl Lowerer<'_> {
     /// By squaring. A negative exponent gives the reciprocal, which for integers is a quotient too.
     fn constant_power(&mut self, base: Value, exponent: i128, exponent_type: Scalar) -> Value {
         let scalar = wider(base.scalar, exponent_type);
-        let (base, one) = (base.convert(scalar), Value::whole(scalar, 1));
+        let base = base.convert(scalar);
+        let one = Value::whole(scalar, 1);
         match exponent {
             ..0 => reciprocal(self, base, |it, base| it.constant_power(base, -exponent, exponent_type)),
             0 => one,
@@ -207,7 +210,8 @@ impl Lowerer<'_> {
             return Ok(self.constant_power(base, constant, exponent.scalar));
         }
         let scalar = wider(base.scalar, exponent.scalar);
-        let (base, exponent) = (self.snapshot(base.convert(scalar)), self.snapshot(exponent));
+        let base = self.snapshot(base.convert(scalar));
+        let exponent = self.snapshot(exponent);
         let [zero, two] = [0, 2].map(|it| Value::whole(exponent.scalar, it));
         let (result, so_far) = self.temporary("power", Value::whole(scalar, 1));
         let (factor, squared) = self.temporary("factor", base.clone());

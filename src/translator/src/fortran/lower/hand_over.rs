@@ -21,7 +21,8 @@ impl Lowerer<'_> {
     /// Takes the first of `statements`, which cannot be converted, for an error path. Breaks if the others are part of it.
     pub fn hand_over(&mut self, statements: &[Statement], reason: String) -> Lowered<ControlFlow<()>> {
         self.spend(0)?;
-        let (first, location) = (&statements[0], self.location.clone());
+        let first = &statements[0];
+        let location = self.location.clone();
         if self.mask.is_none()
             && let Some(changed) = effects::of_report(self.names, self.scope, first, &self.changing)
         {
@@ -84,7 +85,8 @@ impl Lowerer<'_> {
         self.location = location.clone();
         let mut changes = Changes::default();
         changes.follow(&kernel.body);
-        let (mut save, mut restore) = (Vec::new(), Vec::new());
+        let mut save = Vec::new();
+        let mut restore = Vec::new();
         for (position, argument) in kernel.arguments.iter().enumerate() {
             if !changes.before_a_hand_over.contains_key(&argument.id) {
                 continue;

@@ -5,7 +5,8 @@ use crate::number::{Operator, Scalar};
 
 /// The sum of each value times its factor.
 pub fn sum(parts: &[(&Value, i128)]) -> Value {
-    let (mut terms, mut constant) = (Vec::new(), 0);
+    let mut terms = Vec::new();
+    let mut constant = 0;
     for (value, factor) in parts {
         collect(&(*value).clone().convert(Scalar::INT), *factor, &mut terms, &mut constant);
     }

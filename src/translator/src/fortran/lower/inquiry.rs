@@ -106,7 +106,8 @@ impl Lowerer<'_> {
         range: Option<&Expr>,
     ) -> Lowered<Array> {
         let [precision, range] = [precision, range].map(|wanted| wanted.map_or(Ok(0), |it| self.integer(it)));
-        let (precision, range) = (precision?, range?);
+        let precision = precision?;
+        let range = range?;
         let enough =
             kinds.iter().find(|(_, has_precision, has_range)| *has_precision >= precision && *has_range >= range);
         Ok(Value::int(enough.map_or(-1, |(kind, ..)| *kind)).into())

@@ -254,7 +254,8 @@ impl<'a> Lowerer<'a> {
         if scope.members.len() != args.len() || scope.result.is_some() {
             return Err(format!("it is no subroutine of {} arguments", args.len()));
         }
-        let (mut arguments, mut actuals) = (Vec::new(), Vec::new());
+        let mut arguments = Vec::new();
+        let mut actuals = Vec::new();
         for (position, (name, arg)) in scope.members.iter().zip(args).enumerate() {
             let (scalar, stored, rank) = self.within(procedure, |it| it.kernel_parameter(name))?;
             let length = if arg.role == Some(Role::Index) { Some(1) } else { arg.dim };
@@ -341,7 +342,9 @@ impl<'a> Lowerer<'a> {
 
     /// Adds the steps of `lower` if it succeeds. Otherwise lowering can go on as if it had not been tried.
     fn attempt<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
-        let (steps, targets, mask) = (self.steps.len(), self.targets.len(), self.mask.clone());
+        let steps = self.steps.len();
+        let targets = self.targets.len();
+        let mask = self.mask.clone();
         let result = lower(self);
         if result.is_err() {
             self.steps.truncate(steps);

@@ -166,9 +166,11 @@ impl View {
             let first = match subscript {
                 Subscript::At(first) => first,
                 Subscript::Range([first, last, step]) => {
-                    let (first, step) = (first.as_ref().unwrap_or(&axis.lower), step.clone().unwrap_or(Value::int(1)));
+                    let first = first.as_ref().unwrap_or(&axis.lower);
+                    let step = step.clone().unwrap_or(Value::int(1));
                     let last = last.clone().or_else(|| axis.upper()).ok_or_else(|| self.lacks_size())?;
-                    let (extent, stride) = (Some(index::count(first, &last, &step)), index::times(&axis.stride, &step));
+                    let extent = Some(index::count(first, &last, &step));
+                    let stride = index::times(&axis.stride, &step);
                     section.axes.push(Axis { lower: Value::int(1), extent, stride });
                     first
                 }

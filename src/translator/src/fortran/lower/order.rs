@@ -45,7 +45,8 @@ impl Lowerer<'_> {
 
     /// Lowers one statement.
     pub fn in_any_order(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<()>) -> Lowered<()> {
-        let (location, outer) = (self.location.clone(), std::mem::take(&mut self.uses));
+        let location = self.location.clone();
+        let outer = std::mem::take(&mut self.uses);
         let outcome = lower(self);
         let uses = std::mem::replace(&mut self.uses, outer);
         outcome?;
@@ -131,7 +132,8 @@ impl Lowerer<'_> {
         for (position, (first, first_is_in, a)) in passed.iter().enumerate() {
             for (second, second_is_in, b) in &passed[..position] {
                 if a.variable == b.variable && !(*first_is_in && *second_is_in) && may_change_both(steps, a, b) {
-                    let (variable, name) = (&a.variable.name, &scope.name);
+                    let variable = &a.variable.name;
+                    let name = &scope.name;
                     return Err(format!(
                         "it passes `{variable}` as both `{second}` and `{first}` to `{name}`, which changes it"
                     ));

@@ -214,7 +214,8 @@ impl Lowerer<'_> {
         targets: Vec<Target>,
         body: impl FnOnce(&mut Self, usize) -> Lowered<()>,
     ) -> Lowered<(usize, Vec<Step>)> {
-        let (label, outer) = (self.label(), self.targets.len());
+        let label = self.label();
+        let outer = self.targets.len();
         self.targets.extend(targets.into_iter().map(|target| (target, label)));
         let steps = self.steps_of(|it| body(it, label))?;
         self.targets.truncate(outer);
@@ -264,7 +265,8 @@ impl Lowerer<'_> {
             return Err(format!("`{name}` counts a loop, but is no integer"));
         }
         let mut limit = |expression| self.value(expression).map(|value| self.snapshot(value.convert(counter.scalar)));
-        let (last, step) = (limit(last)?, step.as_ref().map_or(Ok(Value::whole(counter.scalar, 1)), limit)?);
+        let last = limit(last)?;
+        let step = step.as_ref().map_or(Ok(Value::whole(counter.scalar, 1)), limit)?;
         self.value(first).and_then(|first| self.store(&counter, first))?;
         let [below, above] =
             [Operator::LessEqual, Operator::GreaterEqual].map(|it| counter.clone().binary(it, last.clone()));

@@ -81,7 +81,8 @@ impl Lowerer<'_> {
 
     fn reduction(&mut self, name: &str, given: &Given) -> Lowered<Array> {
         let array = self.array(given.needed(0)?)?;
-        let (mut dimension, mut mask) = (given.0[1], given.0.get(2).copied().flatten());
+        let mut dimension = given.0[1];
+        let mut mask = given.0.get(2).copied().flatten();
         if let Some(second) = dimension
             && self.apart(|it| it.evaluate(second)?.scalar())?.1 == Scalar::Bool
         {
@@ -181,7 +182,8 @@ impl Lowerer<'_> {
 
     /// Scaled by the largest element where the squares would overflow or vanish.
     pub fn norm(&mut self, array: &Array) -> Lowered<Value> {
-        let (scalar, sizes) = (array.scalar(), array.with(Value::math("fabs", vec![array.element.clone()])));
+        let scalar = array.scalar();
+        let sizes = array.with(Value::math("fabs", vec![array.element.clone()]));
         let largest = self.reduce(&sizes, Reduction::Extreme(Greater)).map(|it| self.snapshot(it))?;
         let limit = Value::whole(scalar, 1 << if scalar == Scalar::Float { 30 } else { 100 });
         let is_within =
@@ -228,14 +230,17 @@ impl Lowerer<'_> {
 
     /// Contracts the last dimension of one array with the first of another.
     fn product(&mut self, _: &str, given: &Given) -> Lowered<Array> {
-        let (a, b) = (self.array(given.needed(0)?)?, self.array(given.needed(1)?)?);
+        let a = self.array(given.needed(0)?)?;
+        let b = self.array(given.needed(1)?)?;
         let (Some((inner_a, rows)), Some((inner_b, columns))) = (a.shape.split_last(), b.shape.split_first()) else {
             return Err("it has a product of scalars".into());
         };
         let inner = common_shape([inner_a, inner_b].map(std::slice::from_ref))?;
         self.tabulate(&[rows, columns].concat(), |it, positions| {
-            let ((row, column), along) = (positions.split_at(rows.len()), &[Value::position(0)][..]);
-            let (a, b) = (a.element.at(&[row, along].concat()), b.element.at(&[along, column].concat()));
+            let (row, column) = positions.split_at(rows.len());
+            let along = &[Value::position(0)][..];
+            let a = a.element.at(&[row, along].concat());
+            let b = b.element.at(&[along, column].concat());
             let (element, reduction) = match a.scalar {
                 Scalar::Bool => (a.and(b), Reduction::Any),
                 _ => (a.binary(Multiply, b), Reduction::Arithmetic(Add)),
@@ -251,7 +256,8 @@ impl Lowerer<'_> {
     }
 
     fn reshape(&mut self, _: &str, given: &Given) -> Lowered<Array> {
-        let (source, shape) = (self.array(given.needed(0)?)?, self.array(given.needed(1)?)?);
+        let source = self.array(given.needed(0)?)?;
+        let shape = self.array(given.needed(1)?)?;
         let shape: Vec<Value> = shape.elements().into_iter().flatten().map(|it| it.convert(Scalar::INT)).collect();
         if shape.is_empty() {
             return Err("it reshapes an array to a rank that is not known".into());
@@ -276,7 +282,8 @@ impl Lowerer<'_> {
     }
 
     fn rotate(&mut self, _: &str, given: &Given) -> Lowered<Array> {
-        let (array, shift) = (self.array(given.needed(0)?)?, self.index(given.needed(1)?)?);
+        let array = self.array(given.needed(0)?)?;
+        let shift = self.index(given.needed(1)?)?;
         let dimension = given.0[2].map_or(Ok(0), |it| self.dimension(it, array.shape.len()))?;
         let extent = self.snapshot(array.shape.get(dimension).ok_or("it shifts a scalar")?.clone());
         let forwards = self.snapshot(shift.binary(Remainder, extent.clone()).binary(Add, extent.clone()));

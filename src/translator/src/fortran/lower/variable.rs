@@ -65,7 +65,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn undeclared(&mut self, name: &str) -> Object {
-        let (names, unit) = (self.names, self.names.unit_of(self.scope));
+        let names = self.names;
+        let unit = self.names.unit_of(self.scope);
         let host = names.scope(unit).host.filter(|host| names.scope(*host).kind != ScopeKind::Module);
         self.made_once(unit, name, |it| match host {
             _ if !it.active.contains(&unit) => Err(format!("`{name}` is not declared")),
@@ -166,7 +167,8 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn class(&mut self, ty: &Type) -> Lowered<Class> {
-        let (kinds, same) = (self.rules.kinds, |scalar| Class::Number(scalar, scalar));
+        let kinds = self.rules.kinds;
+        let same = |scalar| Class::Number(scalar, scalar);
         let mut bytes = |kind: &Option<Expr>, usual| kind.as_ref().map_or(Ok(usual), |kind| self.integer(kind));
         match ty {
             Type::Integer(kind) => integer_of(bytes(kind, kinds.integer)?).map(same),
@@ -278,7 +280,8 @@ impl<'a> Lowerer<'a> {
 
     /// A parameter, or a local that starts with a value.
     fn fixed(&mut self, name: &str, data: &Data) -> Lowered<Object> {
-        let (class, mut bounds) = (self.class_of(name, data)?, self.bounds(&data.bounds)?);
+        let class = self.class_of(name, data)?;
+        let mut bounds = self.bounds(&data.bounds)?;
         let (_, value) = self.apart(|it| match &data.initial {
             Some(initial) => it.evaluate(initial),
             None => it.listed(&data.listed).map(Object::Computed),

@@ -131,7 +131,8 @@ impl<'a> Cursor<'a> {
 
     /// Passes over what is between parentheses or brackets, if one opens here, and returns it.
     pub fn skip_group(&mut self) -> Parsed<&'a str> {
-        let (start, mut closers) = (self.position, Vec::new());
+        let start = self.position;
+        let mut closers = Vec::new();
         loop {
             match self.rest().chars().next() {
                 Some('(') => closers.push(")"),

@@ -149,7 +149,8 @@ pub fn generic_name(cursor: &mut Cursor) -> Parsed<String> {
 }
 
 fn entity(cursor: &mut Cursor, scope: &mut Scope, attributes: &Attributes) -> Parsed<()> {
-    let (name, mut new) = (cursor.name()?, attributes.data.clone());
+    let name = cursor.name()?;
+    let mut new = attributes.data.clone();
     if cursor.at("(") {
         new.bounds = cursor.enclosed(Cursor::subscript)?;
     }
@@ -275,7 +276,8 @@ fn equivalence(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<()> {
 
 fn data_statement(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<()> {
     while !cursor.is_done() {
-        let (targets, values) = (cursor.list(Cursor::primary)?, listed_values(cursor)?);
+        let targets = cursor.list(Cursor::primary)?;
+        let values = listed_values(cursor)?;
         let is_one_each = targets.len() == values.len() && values.iter().all(|(count, _)| count.is_none());
         for (position, target) in targets.iter().enumerate() {
             match target {

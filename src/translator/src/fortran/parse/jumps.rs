@@ -29,7 +29,8 @@ pub fn structure(list: Vec<Statement>) -> Vec<Statement> {
     list.iter().enumerate().for_each(|(position, statement)| note_jumps(statement, position, &mut jumps));
     let jumps: Vec<_> = list.iter().map(|statement| jumps.get(&statement.label?).cloned()).collect();
 
-    let (mut done, mut rest) = (Vec::new(), list.into_iter());
+    let mut done = Vec::new();
+    let mut rest = list.into_iter();
     while let Some(mut statement) = rest.next() {
         let position = jumps.len() - rest.len() - 1;
         let Some((label, from)) = statement.label.take().zip(jumps[position].as_ref()) else {
@@ -53,7 +54,8 @@ pub fn structure(list: Vec<Statement>) -> Vec<Statement> {
 
 /// The position after the last jump back to the statement at `start`, or to a label on the way.
 fn end_of_repeat(jumps: &[Option<Range<usize>>], start: usize) -> usize {
-    let (mut next, mut end) = (start, start + 1);
+    let mut next = start;
+    let mut end = start + 1;
     while next < end {
         end = jumps[next].as_ref().map_or(end, |from| from.end.max(end));
         next += 1;

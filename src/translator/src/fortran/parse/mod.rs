@@ -200,7 +200,9 @@ impl<'a> Parser<'a> {
     }
 
     fn piece(&mut self, scope: ScopeId, may_declare: bool) -> Piece {
-        let (mut cursor, mut site, location) = (self.peek(), None, self.location(self.next));
+        let mut cursor = self.peek();
+        let mut site = None;
+        let location = self.location(self.next);
         let piece = sentence::read(&mut cursor, &mut self.program.scopes[scope], &mut site);
         let is_unparsed = match &piece {
             Ok(Piece::Action(action) | Piece::Guarded { action, .. } | Piece::Forall(_, action)) => {

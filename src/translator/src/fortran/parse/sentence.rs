@@ -259,7 +259,8 @@ fn do_statement(cursor: &mut Cursor) -> Parsed<Opening> {
 }
 
 fn header(cursor: &mut Cursor) -> Parsed<Header> {
-    let (mut counters, mut mask) = (Vec::new(), None);
+    let mut counters = Vec::new();
+    let mut mask = None;
     cursor.expect("(")?;
     cursor.leading_type()?;
     for Argument { keyword, value } in cursor.list(Cursor::argument)? {
