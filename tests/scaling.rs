@@ -6,7 +6,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use lop2::base::{Options, Rank, Target};
-use lop2::comm::{Combine, Comm, Mailbag, ThreadComm, Transfer};
+use lop2::comm::{Combine, Comm, MessageBuffer, ThreadComm, Transfer};
 use lop2::mesh::layout::Rows;
 use lop2::partition::Request;
 use lop2::runtime::{Contents, Place, Runtime};
@@ -95,8 +95,8 @@ impl Comm for CountingComm {
         counted(sends.len(), 0, || self.0.swap(sends, receives));
     }
 
-    fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer> {
-        count(|counts| counts.messages += outgoing.parcels.len());
+    fn start(&self, outgoing: MessageBuffer, incoming: MessageBuffer) -> Box<dyn Transfer> {
+        count(|counts| counts.messages += outgoing.messages.len());
         paused(|| self.0.start(outgoing, incoming))
     }
 

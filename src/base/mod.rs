@@ -2,18 +2,18 @@
 
 mod access;
 mod error;
+mod free_list;
 mod ids;
 pub mod limits;
 mod options;
-mod spares;
 mod sum;
 mod value;
 
 pub use access::Access;
 pub use error::{Error, Result};
 pub(crate) use error::{bail, ensure};
+pub use free_list::FreeList;
 pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
 pub use options::{Increments, Options, Target, ThreadBinding};
-pub use spares::Spares;
 pub use sum::{DeviceSum, Sum};
 pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};

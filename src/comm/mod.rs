@@ -21,11 +21,11 @@ pub type Combine<'a> = &'a dyn Fn(&mut [u8], &[u8]);
 
 /// Messages to or from several ranks, in one buffer.
 #[derive(Default)]
-pub struct Mailbag {
+pub struct MessageBuffer {
     /// All the messages.
     pub bytes: Vec<u8>,
     /// Each message's rank and its part of `bytes`.
-    pub parcels: Vec<(Rank, Range<usize>)>,
+    pub messages: Vec<(Rank, Range<usize>)>,
     /// For each message, a fingerprint of its layout. Sender and receiver must give it the same.
     pub labels: Vec<u64>,
     /// A part of every label, which tells when the messages were sent.
@@ -34,11 +34,11 @@ pub struct Mailbag {
     pub on_device: Option<Box<dyn DeviceMemory>>,
 }
 
-impl Mailbag {
+impl MessageBuffer {
     /// Each message's rank, its whole label, and its part of the buffer.
-    fn messages(&self) -> impl Iterator<Item = (Rank, u64, Range<usize>)> {
-        assert_eq!(self.parcels.len(), self.labels.len());
-        self.parcels.iter().zip(&self.labels).map(|((rank, part), label)| (*rank, label ^ self.stamp, part.clone()))
+    fn labelled(&self) -> impl Iterator<Item = (Rank, u64, Range<usize>)> {
+        assert_eq!(self.messages.len(), self.labels.len());
+        self.messages.iter().zip(&self.labels).map(|((rank, part), label)| (*rank, label ^ self.stamp, part.clone()))
     }
 }
 
@@ -53,7 +53,7 @@ pub trait Transfer {
     /// Lets the messages advance, without waiting.
     fn poll(&mut self);
     /// Waits for the messages, and returns the outgoing and the incoming bag. It fails if any has another label.
-    fn finish(self: Box<Self>) -> Result<(Mailbag, Mailbag)>;
+    fn finish(self: Box<Self>) -> Result<(MessageBuffer, MessageBuffer)>;
 }
 
 /// A hash that is the same on every rank, since it has no random seed.
@@ -76,7 +76,7 @@ pub trait Comm {
     /// Sends and receives messages of known sizes, and waits for them.
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]);
     /// Starts sending and receiving messages of known sizes.
-    fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer>;
+    fn start(&self, outgoing: MessageBuffer, incoming: MessageBuffer) -> Box<dyn Transfer>;
     /// Whether bags may be in the memory of a `target` device.
     fn takes_device_memory(&self, _target: Target) -> bool {
         false

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::in_step::OUT_OF_STEP;
-use super::{Combine, Comm, Mailbag, Transfer};
+use super::{Combine, Comm, MessageBuffer, Transfer};
 use crate::base::{Rank, Result, bail};
 
 /// A rank that has waited this long is in a deadlock.
@@ -112,8 +112,8 @@ impl Comm for ThreadComm {
         receives.iter_mut().for_each(|(from, room)| room.copy_from_slice(&self.receive(*from, Channel::Swap)));
     }
 
-    fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer> {
-        for (to, label, part) in outgoing.messages() {
+    fn start(&self, outgoing: MessageBuffer, incoming: MessageBuffer) -> Box<dyn Transfer> {
+        for (to, label, part) in outgoing.labelled() {
             self.send(to, Channel::Transfer, &[&label.to_ne_bytes(), &outgoing.bytes[part]].concat());
         }
         Box::new(ThreadTransfer { comm: self.clone(), outgoing, incoming })
@@ -165,15 +165,15 @@ impl Comm for ThreadComm {
 /// Takes its messages only when it finishes, so transfers must finish in the order that they started.
 struct ThreadTransfer {
     comm: ThreadComm,
-    outgoing: Mailbag,
-    incoming: Mailbag,
+    outgoing: MessageBuffer,
+    incoming: MessageBuffer,
 }
 
 impl Transfer for ThreadTransfer {
     fn poll(&mut self) {}
 
-    fn finish(mut self: Box<Self>) -> Result<(Mailbag, Mailbag)> {
-        for (from, label, part) in self.incoming.messages().collect::<Vec<_>>() {
+    fn finish(mut self: Box<Self>) -> Result<(MessageBuffer, MessageBuffer)> {
+        for (from, label, part) in self.incoming.labelled().collect::<Vec<_>>() {
             let message = self.comm.receive(from, Channel::Transfer);
             let Some(contents) = message.strip_prefix(&label.to_ne_bytes()) else {
                 bail!("{OUT_OF_STEP}: rank {} has sent something else", from.0);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Forest, Links};
 use crate::base::Rank;
-use crate::comm::{Mailbag, fingerprint};
+use crate::comm::{MessageBuffer, fingerprint};
 use crate::mesh::layout;
 
 /// Segments start on a multiple of this, so that a device can move them in whole words.
@@ -32,7 +32,7 @@ pub struct Batch {
 
 impl Batch {
     /// Arranges tables, each given by its forest and the size of its rows, and makes the bags ready for them.
-    pub fn arrange(tables: &[(&Forest, usize)], outgoing: &mut Mailbag, incoming: &mut Mailbag) -> Self {
+    pub fn arrange(tables: &[(&Forest, usize)], outgoing: &mut MessageBuffer, incoming: &mut MessageBuffer) -> Self {
         Self {
             outgoing: arrange(tables.iter().map(|(forest, width)| (&forest.roots, *width)), outgoing),
             incoming: arrange(tables.iter().map(|(forest, width)| (&forest.leaves, *width)), incoming),
@@ -40,7 +40,7 @@ impl Batch {
     }
 }
 
-fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, bag: &mut Mailbag) -> Vec<Segment> {
+fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, bag: &mut MessageBuffer) -> Vec<Segment> {
     let mut pieces: Vec<(Rank, usize, usize, usize)> = Vec::new();
     for (table, (links, width)) in tables.enumerate() {
         let sized = links
@@ -50,16 +50,16 @@ fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, bag: &mut Mailb
         pieces.extend(sized);
     }
     pieces.sort_unstable();
-    bag.parcels.clear();
+    bag.messages.clear();
     bag.labels.clear();
     let mut end = 0usize;
     let place = |(rank, table, link, len)| {
         let start = end.next_multiple_of(SEGMENT_ALIGNMENT);
         end = start + len;
-        match bag.parcels.last_mut() {
+        match bag.messages.last_mut() {
             Some((last, parcel)) if *last == rank => parcel.end = end,
             _ => {
-                bag.parcels.push((rank, start..end));
+                bag.messages.push((rank, start..end));
                 bag.labels.push(0);
             }
         }
@@ -86,7 +86,7 @@ mod tests {
         let nodes = forest(&[(4, 2)]);
         let (mut outgoing, mut incoming) = Default::default();
         let batch = Batch::arrange(&[(&cells, 4), (&nodes, 16)], &mut outgoing, &mut incoming);
-        assert_eq!(outgoing.parcels, [(Rank(1), 0..12), (Rank(4), 16..56)]);
+        assert_eq!(outgoing.messages, [(Rank(1), 0..12), (Rank(4), 16..56)]);
         assert_eq!(batch.outgoing[2], Segment { table: 1, link: 0, bytes: 24..56 });
     }
 }

@@ -40,7 +40,7 @@ pub struct Request<'a> {
 pub type Owners = Vec<Option<Vec<Rank>>>;
 
 /// What partitioning has done.
-pub struct Outcome {
+pub struct Partitioned {
     /// Whether it has moved elements, rather than keep the blocks that there were.
     pub moved: bool,
     /// The partitioner that really ran.
@@ -51,7 +51,7 @@ pub struct Outcome {
 
 /// Collective. Splits the primary set as `request` says, in proportion to the ranks' `shares`, and moves every set that
 /// maps connect with it.
-pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares: &[f64]) -> Result<Outcome> {
+pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares: &[f64]) -> Result<Partitioned> {
     let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
     let mut notices = Vec::new();
     let mut chooser =
@@ -59,13 +59,13 @@ pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares
     let choice = chooser.choose()?;
     let method = if chooser.is_built_in { "built in" } else { request.library }.to_owned();
     let Some((primary, parts)) = choice else {
-        return Ok(Outcome { moved: false, method: "BLOCK".to_owned(), notices });
+        return Ok(Partitioned { moved: false, method: "BLOCK".to_owned(), notices });
     };
     let mut owners = follow::spread(comm, mesh, &blocks, request.uncut, primary, parts);
     owners.iter_mut().zip(&mesh.sets).filter(|(_, set)| set.is_pinned).for_each(|(owners, _)| *owners = None);
     let moved = owners.iter().any(Option::is_some);
     migrate(comm, mesh, owners)?;
-    Ok(Outcome { moved, method, notices })
+    Ok(Partitioned { moved, method, notices })
 }
 
 /// A fixed pseudo-random function, so that a partition is the same in every run.

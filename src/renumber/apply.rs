@@ -20,7 +20,7 @@ pub fn apply(mesh: &mut Mesh, halos: &mut [Halo], orders: &Orders, pool: Option<
     let orders = mesh.set_ids().zip(orders).filter_map(|(set, order)| Some((set, order.as_deref()?)));
     let orders: Vec<(SetId, &[Local])> = orders.filter(|(_, order)| !order.is_sorted()).collect();
     let bytes = orders.iter().map(|(_, order)| size_of_val(*order)).sum();
-    heap::make_room_for(bytes);
+    heap::trim_before(bytes);
     let mut mover = Mover { pool, scratch: HostBuffer::zeroed(0)? };
     for &(set, order) in &orders {
         mover.move_rows(mesh, set, order)?;
@@ -44,7 +44,7 @@ pub fn apply(mesh: &mut Mesh, halos: &mut [Halo], orders: &Orders, pool: Option<
         }
     }
     // Dats of zeros are about to get their pages.
-    heap::make_room_for(bytes);
+    heap::trim_before(bytes);
     Ok(())
 }
 

@@ -34,7 +34,7 @@ impl Runtime {
         T: Copy + Into<i64> + Sync,
     {
         self.reopen().map_err(|error| error.within(format_args!("map {name:?}")))?;
-        heap::make_room_for(size_of_val(entries.values()));
+        heap::trim_before(size_of_val(entries.values()));
         let base = i64::from(self.options.map_base);
         let global = |&entry: &T| Global(entry.into().wrapping_sub(base) as u64);
         let mut map = Map {
@@ -135,7 +135,7 @@ impl Runtime {
     /// Declares a dat whose rows are all on the rank that declared them, unless they are a block's, or zeros.
     pub(super) fn store_dat(&mut self, name: &str, set: SetId, shape: Shape, contents: Contents<'_>) -> Result<DatId> {
         if let Contents::Copy(rows) = contents {
-            heap::make_room_for(rows.len());
+            heap::trim_before(rows.len());
         }
         let contents = match contents {
             // Zeros take no memory until they are written, and by then the program has often freed its own array.

@@ -11,8 +11,8 @@ use rustc_hash::FxHasher;
 
 use super::{Analysis, Arg, Loop, Runtime, Statement};
 use crate::base::{Access, DatId, Result, SetId};
-use crate::comm::in_step::{Identity, InStep, Steps, Takers};
-use crate::comm::{Comm, Mailbag, fingerprint};
+use crate::comm::in_step::{Identity, InStep, Participants, Steps};
+use crate::comm::{Comm, MessageBuffer, fingerprint};
 use crate::mesh::Mesh;
 use crate::plan::{Reach, Section};
 
@@ -32,7 +32,7 @@ pub struct KernelMark {
 pub struct Pace {
     steps: Rc<Steps>,
     /// The loop that the program is running itself, if it writes no dat. It counts if a reduction follows.
-    reading_loop: Option<(Takers, Identity)>,
+    reading_loop: Option<(Participants, Identity)>,
     /// For each dat, what it is known by on all ranks. Its id will not do, since ranks may free dats at different times.
     marks: Vec<u64>,
     declared_dats: u64,
@@ -100,9 +100,9 @@ impl Runtime {
         let KernelMark { offset, is_nameless } = analysis.kernel;
         let name = if is_nameless { offset } else { fingerprint(call.name) };
         let identity = Identity { arguments: pace.arguments_of(call), name, code: offset };
-        let takers = if reduces { Takers::All } else { writers_of(call).unwrap_or(Takers::Any) };
+        let participants = if reduces { Participants::All } else { writers_of(call).unwrap_or(Participants::Any) };
         pace.reading_loop = None;
-        pace.steps.note_loop(takers, identity, || describe_loop(mesh, call));
+        pace.steps.note_loop(participants, identity, || describe_loop(mesh, call));
         if reduces {
             pace.steps.note_reduction(results_of(call.args));
         }
@@ -119,15 +119,15 @@ impl Runtime {
         let identity = Identity { arguments: pace.arguments_of(call), name: name.finish(), code: name.finish() };
         let writers = writers_of(call);
         pace.reading_loop = writers.is_none().then(|| (group_of(call), identity));
-        pace.steps.note_loop(writers.unwrap_or(Takers::Any), identity, || describe_loop(mesh, call));
+        pace.steps.note_loop(writers.unwrap_or(Participants::Any), identity, || describe_loop(mesh, call));
         Ok(())
     }
 
     /// Notes a reduction that the program asks for itself.
     pub(super) fn note_own_reduction(&mut self, args: &[Arg<'_>]) -> Result<()> {
         let Some((pace, mesh)) = self.next_step()? else { return Ok(()) };
-        if let Some((takers, identity)) = pace.reading_loop.take() {
-            pace.steps.count_loop(takers, identity);
+        if let Some((participants, identity)) = pace.reading_loop.take() {
+            pace.steps.count_loop(participants, identity);
         }
         pace.steps.note_call(results_of(args), (), || format!("op_mpi_reduce ({})", describe_args(mesh, args)));
         Ok(())
@@ -139,7 +139,7 @@ impl Runtime {
         let arguments = dats.iter().fold(fingerprint(name), |so_far, dat| fingerprint((so_far, pace.marks[dat.0])));
         let identity = Identity { arguments, ..Identity::default() };
         pace.reading_loop = None;
-        pace.steps.note_loop(Takers::All, identity, || {
+        pace.steps.note_loop(Participants::All, identity, || {
             let dats: Vec<String> = dats.iter().map(|&dat| format!("{:?}", mesh[dat].name)).collect();
             format!("operator {name:?} ({})", dats.join(", "))
         });
@@ -181,14 +181,14 @@ impl Pace {
         &self,
         mesh: &Mesh,
         dats: impl Iterator<Item = DatId> + Clone,
-        bags: [(&mut Mailbag, S); 2],
+        bags: [(&mut MessageBuffer, S); 2],
     ) where
         S: Iterator<Item = (DatId, usize)>,
     {
         let [outgoing, incoming] = bags.map(|(bag, segments)| {
             // Under `LOP2_LENIENT`, a dat's mark may differ from rank to rank.
             for (dat, start) in segments.filter(|_| !self.steps.is_lenient()) {
-                let parcel = bag.parcels.partition_point(|(_, bytes)| bytes.start <= start) - 1;
+                let parcel = bag.messages.partition_point(|(_, bytes)| bytes.start <= start) - 1;
                 bag.labels[parcel] = fingerprint((bag.labels[parcel], self.marks[dat.0]));
             }
             &*bag
@@ -202,12 +202,12 @@ impl Pace {
     }
 }
 
-fn group_of(call: &Loop<'_>) -> Takers {
-    Takers::Group(REACHES.len() * call.set.0 + usize::from(call.reach() == Reach::Exec))
+fn group_of(call: &Loop<'_>) -> Participants {
+    Participants::Group(REACHES.len() * call.set.0 + usize::from(call.reach() == Reach::Exec))
 }
 
 /// The ranks that must run a loop for the sake of the dats that it writes, if it writes any.
-fn writers_of(call: &Loop<'_>) -> Option<Takers> {
+fn writers_of(call: &Loop<'_>) -> Option<Participants> {
     call.dats().any(|arg| arg.access.writes()).then(|| group_of(call))
 }
 

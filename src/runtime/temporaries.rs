@@ -5,7 +5,7 @@
 
 use super::loops::{Analysis, Kernel, Loop, Order};
 use super::{Contents, Fresh, Place, Runtime};
-use crate::base::{DatId, Error, Result, SetId, Spares};
+use crate::base::{DatId, Error, FreeList, Result, SetId};
 use crate::mesh::{Dat, Shape, Storage, layout};
 use crate::plan::{Reach, WORTH_SHARING};
 use crate::sys::HostBuffer;
@@ -13,7 +13,7 @@ use crate::sys::HostBuffer;
 #[derive(Default)]
 pub struct Temporaries {
     /// The arrays of freed dats.
-    pub spares: Spares<HostBuffer>,
+    pub spares: FreeList<HostBuffer>,
     /// Whether nothing reads a dat but through the library, which can then clear it late.
     may_clear_late: bool,
     /// The dats whose owned rows still have an earlier dat's values.

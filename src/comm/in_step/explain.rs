@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::signature::{Identity, Takers};
+use super::signature::{Identity, Participants};
 use crate::base::Rank;
 
 /// How every such error starts.
@@ -16,7 +16,7 @@ const REFERENCES: usize = 8;
 pub(super) struct Remembered {
     /// How many steps that all ranks must take came before it.
     pub position: u64,
-    pub takers: Takers,
+    pub participants: Participants,
     pub identity: Identity,
     pub text: String,
 }
@@ -41,17 +41,17 @@ impl History {
     pub fn latest(&self) -> String {
         let mut steps = self.steps.iter().rev();
         let Some(last) = steps.next() else { return "op_init".to_owned() };
-        match steps.next().filter(|_| last.takers == Takers::Any) {
+        match steps.next().filter(|_| last.participants == Participants::Any) {
             Some(before) => format!("{}, after {}", last.text, before.text),
             None => last.text.clone(),
         }
     }
 
     fn must_take(&self, step: &Remembered) -> bool {
-        match step.takers {
-            Takers::All => true,
-            Takers::Group(number) => self.absences.binary_search(&number).is_err(),
-            Takers::Any => false,
+        match step.participants {
+            Participants::All => true,
+            Participants::Group(number) => self.absences.binary_search(&number).is_err(),
+            Participants::Any => false,
         }
     }
 

@@ -12,12 +12,12 @@ use std::rc::Rc;
 
 use bytemuck::{bytes_of, pod_read_unaligned};
 
-use super::{Combine, Comm, Mailbag, Transfer};
+use super::{Combine, Comm, MessageBuffer, Transfer};
 use crate::base::{Error, Rank, Target};
 use crate::sys::console;
 pub use explain::{History, OUT_OF_STEP, explain};
 use signature::Seal;
-pub use signature::{Identity, Steps, Takers};
+pub use signature::{Identity, Participants, Steps};
 
 /// A communicator that fails, where another would deliver, if the ranks have taken different steps.
 pub struct InStep {
@@ -84,7 +84,7 @@ impl Comm for InStep {
         self.inner.swap(sends, receives);
     }
 
-    fn start(&self, mut outgoing: Mailbag, mut incoming: Mailbag) -> Box<dyn Transfer> {
+    fn start(&self, mut outgoing: MessageBuffer, mut incoming: MessageBuffer) -> Box<dyn Transfer> {
         outgoing.stamp = self.steps.stamp();
         incoming.stamp = outgoing.stamp;
         self.inner.start(outgoing, incoming)

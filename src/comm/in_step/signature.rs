@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::explain::{History, Remembered};
 use crate::base::Rank;
-use crate::comm::{Comm, Mailbag, fingerprint};
+use crate::comm::{Comm, MessageBuffer, fingerprint};
 
 /// How many steps an error can look back on.
 const REMEMBERED_STEPS: usize = 256;
@@ -59,7 +59,7 @@ fn chain(signature: u64, step: u64) -> u64 {
 
 /// The ranks that must take a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Takers {
+pub enum Participants {
     /// All.
     All,
     /// Those of the group with this number, as of the last [`Steps::form_groups`].
@@ -128,7 +128,7 @@ impl Group {
 #[derive(Clone, Copy)]
 struct Entry {
     position: u64,
-    takers: Takers,
+    participants: Participants,
     identity: Identity,
     description: u64,
 }
@@ -151,28 +151,34 @@ struct State {
 }
 
 impl State {
-    fn count(&mut self, takers: Takers, identity: Identity) {
+    fn count(&mut self, participants: Participants, identity: Identity) {
         let context = self.everyone.signature;
-        let group = match takers {
-            Takers::All => &mut self.everyone,
-            Takers::Group(number) => &mut self.groups[number],
-            Takers::Any => return,
+        let group = match participants {
+            Participants::All => &mut self.everyone,
+            Participants::Group(number) => &mut self.groups[number],
+            Participants::Any => return,
         };
         group.signature = group.signature.zip(context.zip(identity, u64::wrapping_add), chain);
         self.loops = self.loops.zip(group.signature, |sum, term| sum.wrapping_add(term.wrapping_mul(group.weight)));
-        self.position += u64::from(takers == Takers::All);
+        self.position += u64::from(participants == Participants::All);
     }
 
-    fn resolve(&self, takers: Takers) -> Takers {
-        let Takers::Group(number) = takers else { return takers };
+    fn resolve(&self, participants: Participants) -> Participants {
+        let Participants::Group(number) = participants else { return participants };
         match self.groups.get(number) {
-            Some(group) if group.has_all_ranks => Takers::All,
-            Some(_) => takers,
-            None => Takers::Any,
+            Some(group) if group.has_all_ranks => Participants::All,
+            Some(_) => participants,
+            None => Participants::Any,
         }
     }
 
-    fn take(&mut self, takers: Takers, identity: Identity, description: u64, describe: impl FnOnce() -> String) {
+    fn take(
+        &mut self,
+        participants: Participants,
+        identity: Identity,
+        description: u64,
+        describe: impl FnOnce() -> String,
+    ) {
         if self.descriptions.len() == DESCRIPTIONS {
             self.descriptions.retain(|key, _| self.recent.iter().any(|entry| entry.description == *key));
         }
@@ -180,9 +186,9 @@ impl State {
         if self.recent.len() == REMEMBERED_STEPS {
             self.recent.pop_front();
         }
-        let takers = self.resolve(takers);
-        self.recent.push_back(Entry { position: self.position, takers, identity, description });
-        self.count(takers, identity);
+        let participants = self.resolve(participants);
+        self.recent.push_back(Entry { position: self.position, participants, identity, description });
+        self.count(participants, identity);
         self.is_confirmed = false;
     }
 }
@@ -232,12 +238,12 @@ impl Steps {
         let kind = fingerprint(kind);
         let mut state = self.state.borrow_mut();
         state.calls = chain(state.calls, kind);
-        state.take(Takers::All, Identity::of_arguments(kind), fingerprint((kind, names)), describe);
+        state.take(Participants::All, Identity::of_arguments(kind), fingerprint((kind, names)), describe);
     }
 
     /// Notes a loop, or an application of an operator.
-    pub fn note_loop(&self, takers: Takers, identity: Identity, describe: impl FnOnce() -> String) {
-        self.state.borrow_mut().take(takers, identity, fingerprint(identity), describe);
+    pub fn note_loop(&self, participants: Participants, identity: Identity, describe: impl FnOnce() -> String) {
+        self.state.borrow_mut().take(participants, identity, fingerprint(identity), describe);
     }
 
     /// Notes that the loop just noted ends in a reduction, of values with this layout.
@@ -246,22 +252,22 @@ impl Steps {
         state.calls = chain(state.calls, layout);
     }
 
-    /// Counts a loop that [`Takers::Any`] could have skipped, now that it has turned out to matter.
-    pub fn count_loop(&self, takers: Takers, identity: Identity) {
+    /// Counts a loop that [`Participants::Any`] could have skipped, now that it has turned out to matter.
+    pub fn count_loop(&self, participants: Participants, identity: Identity) {
         let mut state = self.state.borrow_mut();
-        let takers = state.resolve(takers);
-        state.count(takers, identity);
+        let participants = state.resolve(participants);
+        state.count(participants, identity);
         if let Some(entry) = state.recent.iter_mut().rev().find(|entry| entry.identity == identity) {
-            entry.takers = takers;
+            entry.participants = participants;
         }
     }
 
     /// Notes a halo exchange. A rank cannot miss a message that it does not expect, so the next reduction adds up all that
     /// were sent, less all that were expected.
-    pub fn note_halos(&self, [outgoing, incoming]: [&Mailbag; 2], dats: u64, describe: impl FnOnce() -> String) {
-        let sum = |bag: &Mailbag, ends: &dyn Fn(Rank) -> [Rank; 2]| {
+    pub fn note_halos(&self, [outgoing, incoming]: [&MessageBuffer; 2], dats: u64, describe: impl FnOnce() -> String) {
+        let sum = |bag: &MessageBuffer, ends: &dyn Fn(Rank) -> [Rank; 2]| {
             let terms =
-                bag.parcels.iter().zip(&bag.labels).map(|((peer, _), &label)| chain(label, fingerprint(ends(*peer))));
+                bag.messages.iter().zip(&bag.labels).map(|((peer, _), &label)| chain(label, fingerprint(ends(*peer))));
             terms.fold(0, u64::wrapping_add)
         };
         let sent = sum(outgoing, &|to| [self.rank, to]);
@@ -269,7 +275,7 @@ impl Steps {
         let mut state = self.state.borrow_mut();
         state.unmatched_halos = state.unmatched_halos.wrapping_add(sent).wrapping_sub(expected);
         let was_confirmed = state.is_confirmed;
-        state.take(Takers::Any, Identity::of_arguments(dats), dats, describe);
+        state.take(Participants::Any, Identity::of_arguments(dats), dats, describe);
         // Ranks without a part in an exchange may not know of it.
         state.is_confirmed = was_confirmed;
     }
@@ -277,9 +283,9 @@ impl Steps {
     /// The latest steps, in words.
     pub fn history(&self) -> History {
         let state = self.state.borrow();
-        let remember = |&Entry { position, takers, identity, description }: &Entry| Remembered {
+        let remember = |&Entry { position, participants, identity, description }: &Entry| Remembered {
             position,
-            takers,
+            participants,
             identity,
             text: state.descriptions[&description].clone(),
         };
@@ -314,7 +320,7 @@ impl Steps {
     /// Records that all ranks have been found in step. Errors need look back no further than the step that they are in.
     pub(super) fn confirm(&self) {
         let mut state = self.state.borrow_mut();
-        let current = state.recent.iter().rposition(|entry| entry.takers == Takers::All);
+        let current = state.recent.iter().rposition(|entry| entry.participants == Participants::All);
         state.recent.drain(..current.unwrap_or(0));
         state.is_confirmed = true;
     }

@@ -40,7 +40,7 @@ proptest! {
         let outcome = outcome(members.len(), |me, comm, steps| {
             steps.form_groups(comm, &members[me as usize]);
             for (at, &group) in groups.iter().enumerate().filter(|&(at, _)| (me as usize, at) != (skipper, skipped)) {
-                steps.note_loop(Takers::Group(group), identity(at as u64, 0, 0), || format!("loop {at}"));
+                steps.note_loop(Participants::Group(group), identity(at as u64, 0, 0), || format!("loop {at}"));
             }
         });
         let group = groups[skipped];
@@ -59,7 +59,7 @@ fn a_kernel_may_differ_in_its_name_or_its_code_but_not_in_both() {
     let run = |name: u64, code: u64| {
         outcome(3, |me, _, steps| {
             let odd = u64::from(me == 2);
-            steps.note_loop(Takers::All, identity(7, odd * name, odd * code), || format!("kernel {odd}"));
+            steps.note_loop(Participants::All, identity(7, odd * name, odd * code), || format!("kernel {odd}"));
         })
     };
     assert_eq!([run(1, 0), run(0, 1)], [Ok(3), Ok(3)]);
@@ -70,10 +70,14 @@ fn a_kernel_may_differ_in_its_name_or_its_code_but_not_in_both() {
 fn a_halo_that_nobody_expects_is_found() {
     let run = |is_expected: bool| {
         outcome(2, |me, _, steps| {
-            let with = |peer| Mailbag { parcels: vec![(Rank(peer), 0..8)], labels: vec![5], ..Mailbag::default() };
+            let with = |peer| MessageBuffer {
+                messages: vec![(Rank(peer), 0..8)],
+                labels: vec![5],
+                ..MessageBuffer::default()
+            };
             match me {
-                0 => steps.note_halos([&with(1), &Mailbag::default()], 1, || "a halo".to_owned()),
-                _ if is_expected => steps.note_halos([&Mailbag::default(), &with(0)], 1, || "a halo".to_owned()),
+                0 => steps.note_halos([&with(1), &MessageBuffer::default()], 1, || "a halo".to_owned()),
+                _ if is_expected => steps.note_halos([&MessageBuffer::default(), &with(0)], 1, || "a halo".to_owned()),
                 _ => {}
             }
         })
@@ -85,8 +89,8 @@ fn a_halo_that_nobody_expects_is_found() {
 #[test]
 fn a_difference_counts_when_it_is_too_old_to_be_named() {
     let error = outcome(2, |me, _, steps| {
-        (0..10_000 + me).for_each(|_| steps.note_loop(Takers::All, identity(1, 1, 1), || "the loop".to_owned()));
-        (0..5000).for_each(|at| steps.note_loop(Takers::Any, identity(at, 0, 0), || "a reader".to_owned()));
+        (0..10_000 + me).for_each(|_| steps.note_loop(Participants::All, identity(1, 1, 1), || "the loop".to_owned()));
+        (0..5000).for_each(|at| steps.note_loop(Participants::Any, identity(at, 0, 0), || "a reader".to_owned()));
     });
     assert!(error.unwrap_err().contains("rank 0 is in the sum, at step 10001; rank 1 is in the sum, at step 10002"));
 }

@@ -19,7 +19,7 @@ use mpi_sys as mpi;
 pub use mpi_sys::MPI_Comm;
 
 use super::in_step::Steps;
-use super::{Combine, Comm, Mailbag, Transfer};
+use super::{Combine, Comm, MessageBuffer, Transfer};
 use crate::base::{Rank, Target};
 use crate::sys::affinity::loaded_function;
 use control::SharedControl;
@@ -100,7 +100,7 @@ impl Comm for MpiComm {
         self.swap_labelled(SWAP_LABEL, sends, receives);
     }
 
-    fn start(&self, outgoing: Mailbag, incoming: Mailbag) -> Box<dyn Transfer> {
+    fn start(&self, outgoing: MessageBuffer, incoming: MessageBuffer) -> Box<dyn Transfer> {
         Box::new(MpiTransfer::start(Rc::clone(&self.endpoint), outgoing, incoming))
     }
 

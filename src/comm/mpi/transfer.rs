@@ -14,7 +14,7 @@ use super::traffic::{Channel, Posting, Side, Traffic};
 use super::{PIECE, have_completed, is_finalized};
 use crate::base::{Rank, Result};
 use crate::comm::in_step::Steps;
-use crate::comm::{Mailbag, Transfer};
+use crate::comm::{MessageBuffer, Transfer};
 
 /// A wait reads the clock once in this many polls.
 const POLLS: u32 = 256;
@@ -152,11 +152,11 @@ pub struct MpiTransfer {
     endpoint: Rc<Endpoint>,
     requests: Requests,
     /// The outgoing and the incoming one.
-    bags: (Mailbag, Mailbag),
+    bags: (MessageBuffer, MessageBuffer),
 }
 
 impl MpiTransfer {
-    pub fn start(endpoint: Rc<Endpoint>, mut outgoing: Mailbag, mut incoming: Mailbag) -> Self {
+    pub fn start(endpoint: Rc<Endpoint>, mut outgoing: MessageBuffer, mut incoming: MessageBuffer) -> Self {
         // SAFETY: the transfer owns the bags' buffers, and gives them up only when the requests have completed.
         let requests = unsafe { endpoint.post(Channel::Overlapped, located(&mut outgoing), located(&mut incoming)) };
         Self { endpoint, requests, bags: (outgoing, incoming) }
@@ -187,7 +187,7 @@ impl Transfer for MpiTransfer {
         self.requests.poll();
     }
 
-    fn finish(mut self: Box<Self>) -> Result<(Mailbag, Mailbag)> {
+    fn finish(mut self: Box<Self>) -> Result<(MessageBuffer, MessageBuffer)> {
         self.wait()?;
         Ok(std::mem::take(&mut self.bags))
     }
@@ -203,12 +203,12 @@ impl Drop for MpiTransfer {
 }
 
 /// Each of a bag's messages: its rank, its label, and where it is, on the host or on a device.
-fn located(bag: &mut Mailbag) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
+fn located(bag: &mut MessageBuffer) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
     let (start, room) = match bag.on_device.as_ref().map(|memory| memory.span()) {
         Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes),
         None => (bag.bytes.as_mut_ptr(), bag.bytes.len()),
     };
-    bag.messages().map(move |(rank, label, part)| {
+    bag.labelled().map(move |(rank, label, part)| {
         assert!(part.end <= room);
         (rank, label, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
     })

@@ -12,7 +12,7 @@ use std::thread::{self, ThreadId};
 
 use crate::base::SetId;
 use crate::runtime::{Order, Runtime};
-use crate::sys::{rehearsal, sanitizer};
+use crate::sys::{dry_run, sanitizer};
 
 thread_local! {
     /// What has ended the body that this thread has just run.
@@ -42,7 +42,7 @@ pub extern "C" fn lop2_kernel_threw(
     exception: *mut c_void,
     discard: extern "C" fn(exception: *mut c_void),
 ) {
-    rehearsal::leave_if_copy_threw();
+    dry_run::exit_if_child_threw();
     THROWN.set(Some(Thrown { element: element as usize, handle: exception.expose_provenance(), free: discard }));
 }
 

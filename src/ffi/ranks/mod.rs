@@ -71,7 +71,7 @@ fn report_alone(error: &Error) {
 
 /// Prints one message for the whole job, and ends every rank with the error's status.
 pub fn stop(error: &Error) -> ! {
-    crate::sys::rehearsal::leave_if_copy();
+    crate::sys::dry_run::exit_if_child();
     thread_local!(static STOPPING_HERE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     if STOPPING_HERE.replace(true) {
         // An exit handler has called us and failed too. The first message stands.

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::super::exchange::Route;
 use super::Accelerator;
 use crate::base::{DatId, Local, Result};
-use crate::comm::{DeviceMemory, Mailbag};
+use crate::comm::{DeviceMemory, MessageBuffer};
 use crate::device::source::{PackSegment, pack_launches, pack_source};
 use crate::device::{Buffer, Device, Event, Kernel, Memory};
 use crate::mesh::Mesh;
@@ -79,15 +79,15 @@ impl Accelerator {
         &mut self,
         mesh: &Mesh,
         parcels: &[Parcel<'_>],
-        outgoing: &mut Mailbag,
-        incoming: &mut Mailbag,
+        outgoing: &mut MessageBuffer,
+        incoming: &mut MessageBuffer,
     ) -> Result<()> {
         let bag = self.outgoing_bag(outgoing, incoming)?;
         self.move_rows(mesh, parcels, bag, Direction::Out)
     }
 
     /// Gives both bags the device memory that they need, and returns where kernels are to pack.
-    pub(super) fn outgoing_bag(&mut self, outgoing: &mut Mailbag, incoming: &mut Mailbag) -> Result<u64> {
+    pub(super) fn outgoing_bag(&mut self, outgoing: &mut MessageBuffer, incoming: &mut MessageBuffer) -> Result<u64> {
         if self.halos.direct {
             self.keep_on_device(incoming)?;
             return self.keep_on_device(outgoing);
@@ -96,7 +96,7 @@ impl Accelerator {
         Ok(self.device.reserve(&mut staging.buffer, outgoing.bytes.len(), Memory::Mapped)?.address())
     }
 
-    fn keep_on_device(&self, bag: &mut Mailbag) -> Result<u64> {
+    fn keep_on_device(&self, bag: &mut MessageBuffer) -> Result<u64> {
         let memory = match bag.on_device.take().filter(|memory| memory.span().1 >= bag.bytes.len()) {
             Some(memory) => memory,
             None => Box::new(self.device.allocate(bag.bytes.len(), Memory::Device)?),
@@ -105,20 +105,20 @@ impl Accelerator {
     }
 
     /// Waits until `outgoing` can be sent. Earlier unpacking is over by then too, so its bag may be filled again.
-    pub fn collect_packed(&self, outgoing: &mut Mailbag) -> Result<()> {
+    pub fn collect_packed(&self, outgoing: &mut MessageBuffer) -> Result<()> {
         let staging = &self.halos.staging[Direction::Out as usize];
         staging.wait(&*self.device)?;
         staging.buffer.as_ref().map_or(Ok(()), |buffer| buffer.read(0, &mut outgoing.bytes))
     }
 
     /// Queues the unpacking of `incoming`.
-    pub fn unpack(&mut self, mesh: &Mesh, parcels: &[Parcel<'_>], incoming: &Mailbag) -> Result<()> {
+    pub fn unpack(&mut self, mesh: &Mesh, parcels: &[Parcel<'_>], incoming: &MessageBuffer) -> Result<()> {
         let bag = self.incoming_bag(incoming)?;
         self.move_rows(mesh, parcels, bag, Direction::In)
     }
 
     /// Where kernels find a bag that has arrived.
-    pub(super) fn incoming_bag(&mut self, incoming: &Mailbag) -> Result<u64> {
+    pub(super) fn incoming_bag(&mut self, incoming: &MessageBuffer) -> Result<u64> {
         match &incoming.on_device {
             Some(memory) => Ok(memory.span().0),
             None => {

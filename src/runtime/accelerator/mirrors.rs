@@ -6,7 +6,7 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 use super::Accelerator;
-use crate::base::{DatId, MapId, Result, Spares};
+use crate::base::{DatId, FreeList, MapId, Result};
 use crate::device::source::Table;
 use crate::device::{Buffer, Memory};
 use crate::mesh::Mesh;
@@ -24,7 +24,7 @@ struct Mirror {
 pub struct Mirrors {
     dats: FxHashMap<DatId, Mirror>,
     maps: FxHashMap<MapId, Mirror>,
-    spares: Spares<Box<dyn Buffer>>,
+    spares: FreeList<Box<dyn Buffer>>,
     last_revision: Cell<u64>,
 }
 

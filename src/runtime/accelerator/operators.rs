@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Accelerator;
 use super::halos::Direction;
 use crate::base::{DatId, Local, Result};
-use crate::comm::Mailbag;
+use crate::comm::MessageBuffer;
 use crate::device::source::{self, OperatorProgram, PackSegment, Table, plan_image};
 use crate::device::{Buffer, Event, Kernel, Memory};
 use crate::forest::{Batch, Links};
@@ -116,7 +116,12 @@ impl Accelerator {
     }
 
     /// Queues the packing of the outgoing bag.
-    pub fn pack_imports(&mut self, run: &OperatorRun<'_>, batch: &Batch, bags: &mut (Mailbag, Mailbag)) -> Result<()> {
+    pub fn pack_imports(
+        &mut self,
+        run: &OperatorRun<'_>,
+        batch: &Batch,
+        bags: &mut (MessageBuffer, MessageBuffer),
+    ) -> Result<()> {
         let bag = self.outgoing_bag(&mut bags.0, &mut bags.1)?;
         let segments = batch.outgoing.iter().map(|it| {
             let rows = &run.operator.imports[it.table].roots[it.link];
@@ -126,7 +131,7 @@ impl Accelerator {
     }
 
     /// Queues the unpacking of the incoming bag.
-    pub fn unpack_imports(&mut self, run: &OperatorRun<'_>, batch: &Batch, incoming: &Mailbag) -> Result<()> {
+    pub fn unpack_imports(&mut self, run: &OperatorRun<'_>, batch: &Batch, incoming: &MessageBuffer) -> Result<()> {
         let bag = self.incoming_bag(incoming)?;
         let segments = batch.incoming.iter().map(|it| {
             let rows = &run.operator.imports[it.table].leaves[it.link];

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use super::accelerator::Parcel;
 use super::{Fresh, Place, Runtime};
 use crate::base::{DatId, MapId, Result};
-use crate::comm::{Mailbag, Transfer};
+use crate::comm::{MessageBuffer, Transfer};
 use crate::forest::{Batch, Forest, Links, Segment};
 use crate::halo::Halo;
 use crate::profile::LoopId;
@@ -26,7 +26,7 @@ pub struct HaloRead {
 
 enum Stage {
     /// The device is packing. The host goes on to queue the core elements before it waits for that.
-    Packing(Mailbag, Mailbag),
+    Packing(MessageBuffer, MessageBuffer),
     Travelling(Box<dyn Transfer>),
 }
 
@@ -42,7 +42,7 @@ struct Exchange {
 pub struct Exchanges {
     pending: VecDeque<Exchange>,
     /// The last exchange's bags, whose memory the next one uses.
-    spare: (Mailbag, Mailbag),
+    spare: (MessageBuffer, MessageBuffer),
     routes: Routes,
     /// The rows that have been sent so far, in bytes.
     pub bytes_sent: u64,

@@ -15,7 +15,7 @@ use super::loops::Stopwatch;
 use super::profiler::Work;
 use super::{Arg, DatArg, Fresh, Loop, Place, Runtime};
 use crate::base::{Access, DatId, Result, Scalar, bail, ensure};
-use crate::comm::Mailbag;
+use crate::comm::MessageBuffer;
 use crate::forest::Batch;
 use crate::mesh::layout;
 use crate::operator::{Costs, Operator, Plan, Scope};
@@ -61,7 +61,7 @@ enum Tables {
 struct Post {
     batch: Batch,
     /// The outgoing and the incoming one.
-    bags: (Mailbag, Mailbag),
+    bags: (MessageBuffer, MessageBuffer),
 }
 
 impl Post {
@@ -315,7 +315,7 @@ impl Runtime {
         let start = Instant::now();
         let forests = call.plan.imports.iter().map(|import| &import.forest);
         let sized: Vec<_> = forests.zip(call.dats.iter().map(|&dat| self.mesh[dat].shape.row_bytes())).collect();
-        let mut bags = (Mailbag::default(), Mailbag::default());
+        let mut bags = (MessageBuffer::default(), MessageBuffer::default());
         let batch = Batch::arrange(&sized, &mut bags.0, &mut bags.1);
         let tables = match self.accelerator.as_mut().filter(|_| place == Place::Device) {
             Some(accelerator) => Tables::Device(accelerator.prepare_operator(call.plan, call.value_bytes)?),

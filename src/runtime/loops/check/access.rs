@@ -4,8 +4,8 @@ use super::finding::{Finding, Topic};
 use super::stage::{Poisoned, Spot, Stage};
 use super::value::{Change, Trial, Verdict};
 use crate::base::Access;
+use crate::sys::dry_run::Watchdog;
 use crate::sys::fences::Side;
-use crate::sys::rehearsal::Board;
 
 /// How often a breach must recur before it is believed. A kernel that draws random numbers passes that by chance once
 /// in billions of times.
@@ -22,7 +22,7 @@ enum Breach {
 
 /// Tries the element that is on the stage. Its snapshots serve one element after another.
 pub struct Prober<'a> {
-    board: &'a Board,
+    watchdog: &'a Watchdog,
     start: Vec<u8>,
     end: Vec<u8>,
     /// The end of the trial from zero.
@@ -40,9 +40,9 @@ pub fn misuse(access: Access) -> String {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(board: &'a Board, stage: &Stage<'_>) -> Self {
+    pub fn new(watchdog: &'a Watchdog, stage: &Stage<'_>) -> Self {
         let [start, end, added] = [(); 3].map(|()| stage.before.clone());
-        Self { board, start, end, added }
+        Self { watchdog, start, end, added }
     }
 
     /// Whether all is well with every argument poisoned at once, which is the quick way to tell. `after` is what the
@@ -58,7 +58,7 @@ impl<'a> Prober<'a> {
         // The rounds differ in length, so that a kernel that counts its calls cannot keep in step.
         for round in 0..CONFIRMATIONS {
             let repeats = (0..=round).all(|_| {
-                stage.call_as_is(self.board, Side::Back, &mut self.end);
+                stage.call_as_is(self.watchdog, Side::Back, &mut self.end);
                 stage.outputs().all(|spot| is_same(spot, &self.end, after))
             });
             if !repeats || self.breach(stage, after, Poisoned::Only(position)) != Some(breach) {
@@ -108,7 +108,7 @@ impl<'a> Prober<'a> {
         if self.start == stage.before {
             self.end.copy_from_slice(after);
         } else {
-            stage.call(self.board, Side::Back, poisoned, &self.start, &mut self.end);
+            stage.call(self.watchdog, Side::Back, poisoned, &self.start, &mut self.end);
         }
         if trial == Trial::Zero {
             self.added.copy_from_slice(&self.end);
@@ -157,7 +157,7 @@ impl<'a> Prober<'a> {
         let mut start = stage.before.clone();
         let mut end = after.to_vec();
         ty.set_real(&mut start[at.clone()], ty.real(&stage.before[at.clone()]) + nudge);
-        stage.call(self.board, Side::Back, Poisoned::Only(spot.position), &start, &mut end);
+        stage.call(self.watchdog, Side::Back, Poisoned::Only(spot.position), &start, &mut end);
         (ty.real(&end[at.clone()]) - ty.real(&after[at]) - nudge).abs() < nudge / 2.0
     }
 }

@@ -10,8 +10,8 @@ use super::stage::{Spot, Stage};
 use crate::base::Access;
 use crate::mesh::layout::{self, Rows};
 use crate::pattern::Pattern;
+use crate::sys::dry_run::Watchdog;
 use crate::sys::fences::Side;
-use crate::sys::rehearsal::Board;
 
 const NOBODY: u32 = u32::MAX;
 
@@ -44,16 +44,16 @@ struct Ledger {
 
 struct Runs<'s, 'a> {
     stage: &'s mut Stage<'a>,
-    board: &'s Board,
+    watchdog: &'s Watchdog,
     /// By table.
     ledgers: Vec<Option<Ledger>>,
     first: Option<Clash>,
 }
 
-pub fn find(stage: &mut Stage<'_>, board: &Board) -> Option<Finding> {
+pub fn find(stage: &mut Stage<'_>, watchdog: &Watchdog) -> Option<Finding> {
     let scene = stage.scene;
     let mut runs =
-        Runs { stage, board, ledgers: (0..scene.tables.len()).map(|it| ledger(scene, it)).collect(), first: None };
+        Runs { stage, watchdog, ledgers: (0..scene.tables.len()).map(|it| ledger(scene, it)).collect(), first: None };
     runs.stage.rewind();
     let forwards = runs.run(scene.elements.iter());
     let mut shuffled = scene.elements.clone();
@@ -94,7 +94,7 @@ impl<'a> Runs<'_, 'a> {
         self.ledgers.iter_mut().flatten().for_each(|ledger| ledger.writers.fill(NOBODY));
         for &element in elements {
             self.stage.enter(element);
-            self.stage.call_as_is(self.board, Side::Back, &mut after);
+            self.stage.call_as_is(self.watchdog, Side::Back, &mut after);
             // The kernel may have added and subtracted numbers as large as those that it read.
             let inputs = self.stage.spots.iter().filter(|spot| spot.access == Access::Read);
             let scale = largest(inputs.flat_map(|spot| spot.slot.ty.reals(self.stage.row(spot))));

@@ -6,8 +6,8 @@ use super::stage::{Cue, Poisoned, Stage};
 use super::{non_finite, order};
 use crate::base::{Error, Result};
 use crate::runtime::Arg;
+use crate::sys::dry_run::{self, Ending, Failure, TIMEOUT_SECONDS, Watchdog};
 use crate::sys::fences::Side;
-use crate::sys::rehearsal::{self, Board, Ending, Mishap, PATIENCE_SECONDS};
 
 /// Addresses below this come from a null pointer.
 const NEAR_NULL: usize = 4096;
@@ -30,14 +30,14 @@ enum Depth {
 }
 
 /// A rehearsal's findings, or the call that cut it short.
-type Outcome = Result<Vec<Finding>, (Cue, Mishap)>;
+type Outcome = Result<Vec<Finding>, (Cue, Failure)>;
 
 /// What the checks find, up to the first element with a bug.
 pub fn findings(stage: &mut Stage<'_>, brief: Brief) -> Result<Vec<Finding>> {
     let mut outcome = attempt(stage, brief, Depth::Full)?;
     // The extra calls may be to blame, as when a kernel appends to an array of its own.
-    if let Err((cue, mishap)) = outcome
-        && !matches!((cue.poisoned, mishap), (Poisoned::Nothing, Mishap::Stalled | Mishap::Threw))
+    if let Err((cue, failure)) = outcome
+        && !matches!((cue.poisoned, failure), (Poisoned::Nothing, Failure::Stalled | Failure::Threw))
     {
         outcome = attempt(stage, brief, Depth::Suspect(cue.element))?;
         if outcome.as_ref().is_ok_and(|findings| !findings.iter().any(|it| it.topic.is_fatal(brief.lenient))) {
@@ -48,31 +48,31 @@ pub fn findings(stage: &mut Stage<'_>, brief: Brief) -> Result<Vec<Finding>> {
     Ok(match outcome {
         Ok(findings) => findings,
         // That is no bug, and the loop itself will throw too.
-        Err((Cue { poisoned: Poisoned::Nothing, .. }, Mishap::Threw)) => Vec::new(),
-        Err((cue, mishap)) => vec![explain(stage, cue, mishap)],
+        Err((Cue { poisoned: Poisoned::Nothing, .. }, Failure::Threw)) => Vec::new(),
+        Err((cue, failure)) => vec![explain(stage, cue, failure)],
     })
 }
 
 fn attempt(stage: &mut Stage<'_>, brief: Brief, depth: Depth) -> Result<Outcome> {
-    let report = |board: &Board| serde_json::to_vec(&check(stage, board, brief, depth)).unwrap_or_default();
-    match rehearsal::rehearse(report).map_err(|cause| Error::new(format!("cannot fork the process: {cause}")))? {
+    let report = |watchdog: &Watchdog| serde_json::to_vec(&check(stage, watchdog, brief, depth)).unwrap_or_default();
+    match dry_run::run(report).map_err(|cause| Error::new(format!("cannot fork the process: {cause}")))? {
         Ending::Finished(report) => serde_json::from_slice(&report).map(Ok).map_err(|it| Error::new(it.to_string())),
-        Ending::Cut(label, mishap) => Ok(Err((Cue::from_label(label), mishap))),
+        Ending::Failed(label, failure) => Ok(Err((Cue::from_label(label), failure))),
     }
 }
 
-fn check(stage: &mut Stage<'_>, board: &Board, brief: Brief, depth: Depth) -> Vec<Finding> {
-    let mut prober = Prober::new(board, stage);
+fn check(stage: &mut Stage<'_>, watchdog: &Watchdog, brief: Brief, depth: Depth) -> Vec<Finding> {
+    let mut prober = Prober::new(watchdog, stage);
     let [mut after, mut unused] = [(); 2].map(|()| stage.before.clone());
     let mut findings: Vec<Finding> = Vec::new();
     let has = |findings: &[Finding], topic| findings.iter().any(|finding| finding.topic == topic);
     for &element in &stage.scene.elements {
         let is_suspect = depth == Depth::Suspect(element);
         stage.enter(element);
-        stage.call_as_is(board, Side::Back, &mut after);
+        stage.call_as_is(watchdog, Side::Back, &mut after);
         let mut accused = None;
         if depth == Depth::Full || is_suspect {
-            stage.call_as_is(board, Side::Front, &mut unused);
+            stage.call_as_is(watchdog, Side::Front, &mut unused);
             let is_settled = has(&findings, Topic::Unrepeatable) || has(&findings, Topic::Misuse);
             if !is_settled && (is_suspect || !prober.acquits(stage, &after)) {
                 accused = prober.accuse(stage, &after);
@@ -91,26 +91,26 @@ fn check(stage: &mut Stage<'_>, board: &Board, brief: Brief, depth: Depth) -> Ve
         stage.commit(&after);
     }
     if brief.checks_order && depth == Depth::Full && !has(&findings, Topic::Unrepeatable) {
-        findings.extend(order::find(stage, board));
+        findings.extend(order::find(stage, watchdog));
     }
     findings
 }
 
 /// Why a call did not return.
-fn explain(stage: &mut Stage<'_>, cue: Cue, mishap: Mishap) -> Finding {
+fn explain(stage: &mut Stage<'_>, cue: Cue, failure: Failure) -> Finding {
     let scene = stage.scene;
-    let deed = match mishap {
-        Mishap::Between => {
+    let deed = match failure {
+        Failure::Between => {
             return Finding::general(
                 Topic::Unchecked,
                 "it is not checked: the forked process died, perhaps for want of memory",
             );
         }
-        Mishap::Touched(address) => format!("crashes at address {address:#x}"),
-        Mishap::Signal(signal) => format!("crashes with signal {signal}"),
-        Mishap::Threw => "throws an exception".into(),
-        Mishap::Quit => "ends the program".into(),
-        Mishap::Stalled => format!("does not return within {PATIENCE_SECONDS} s"),
+        Failure::Touched(address) => format!("crashes at address {address:#x}"),
+        Failure::Signal(signal) => format!("crashes with signal {signal}"),
+        Failure::Threw => "throws an exception".into(),
+        Failure::Quit => "ends the program".into(),
+        Failure::Stalled => format!("does not return within {TIMEOUT_SECONDS} s"),
     };
     let bug = |position, what: String| scene.finding(Topic::Memory, cue.element, position, what);
     if let Poisoned::Only(position) = cue.poisoned
@@ -118,15 +118,15 @@ fn explain(stage: &mut Stage<'_>, cue: Cue, mishap: Mishap) -> Finding {
     {
         return bug(Some(position), format!("{}: with other values there, it {deed}", access::misuse(slot.access)));
     }
-    match mishap {
+    match failure {
         // The loop itself will do the same, and let the kernel say why.
-        Mishap::Quit | Mishap::Threw | Mishap::Stalled => scene.finding(
+        Failure::Quit | Failure::Threw | Failure::Stalled => scene.finding(
             Topic::Unchecked,
             cue.element,
             None,
             format_args!("the kernel {deed}, so the loop is not checked"),
         ),
-        Mishap::Touched(address) => {
+        Failure::Touched(address) => {
             let Some((slot, offset)) = stage.trace(cue, address) else {
                 let inactive = scene.call.args.iter().position(|arg| matches!(arg, Arg::Inactive(_)));
                 let inactive = inactive.filter(|_| address < NEAR_NULL);
@@ -145,6 +145,6 @@ fn explain(stage: &mut Stage<'_>, cue: Cue, mishap: Mishap) -> Finding {
             };
             bug(Some(slot.position), what)
         }
-        Mishap::Signal(_) | Mishap::Between => bug(None, format!("the kernel {deed}")),
+        Failure::Signal(_) | Failure::Between => bug(None, format!("the kernel {deed}")),
     }
 }

@@ -7,8 +7,8 @@ use super::super::{Binding, Body, host};
 use super::scene::{Scene, Slot};
 use crate::base::{Access, Error, Result, ensure};
 use crate::mesh::layout;
+use crate::sys::dry_run::{Label, Watchdog};
 use crate::sys::fences::{Fences, Landing, Side};
-use crate::sys::rehearsal::{Board, Label};
 
 /// The arguments that have been poisoned for a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,21 +156,21 @@ impl<'a> Stage<'a> {
     }
 
     /// Calls the kernel with the outputs of the snapshot `start`, and takes a snapshot of them into `end`.
-    pub fn call(&mut self, board: &Board, side: Side, poisoned: Poisoned, start: &[u8], end: &mut [u8]) {
+    pub fn call(&mut self, watchdog: &Watchdog, side: Side, poisoned: Poisoned, start: &[u8], end: &mut [u8]) {
         for ((slot, &host), offset) in self.scene.slots.iter().zip(&self.hosts).zip(&self.offsets) {
             offset.set(self.fences.offset(host, side, slot.access.writes()) as i32);
         }
         let outputs = self.spots.iter().filter(|spot| spot.access.writes());
         let element = self.element;
         outputs.clone().for_each(|spot| self.fences.store(spot.number, side, &start[spot.slot.room.clone()]));
-        board.watch(Cue { element, side, poisoned }.label(), || (self.body)(&self.bindings, element..element + 1));
+        watchdog.watch(Cue { element, side, poisoned }.label(), || (self.body)(&self.bindings, element..element + 1));
         outputs.for_each(|spot| self.fences.load(spot.number, side, &mut end[spot.slot.room.clone()]));
     }
 
     /// Calls the kernel with the element's own values.
-    pub fn call_as_is(&mut self, board: &Board, side: Side, end: &mut [u8]) {
+    pub fn call_as_is(&mut self, watchdog: &Watchdog, side: Side, end: &mut [u8]) {
         let before = std::mem::take(&mut self.before);
-        self.call(board, side, Poisoned::Nothing, &before, end);
+        self.call(watchdog, side, Poisoned::Nothing, &before, end);
         self.before = before;
     }
 

@@ -12,21 +12,21 @@ use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
 use super::fences::mapped;
 
 /// How long one call of the program's code may take.
-pub const PATIENCE_SECONDS: usize = 5;
+pub const TIMEOUT_SECONDS: usize = 5;
 
 const FAULTS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
 
-/// Stands on the board in place of a signal.
+/// Stands on the watchdog in place of a signal.
 const EXCEPTION: c_int = -1;
 
 /// Set only in a copy, for its signal handler.
-static BOARD: AtomicPtr<Board> = AtomicPtr::new(null_mut());
+static WATCHDOG: AtomicPtr<Watchdog> = AtomicPtr::new(null_mut());
 
 /// Three numbers of the caller's, which say what a call is for.
 pub type Label = [usize; 3];
 
 /// What the copy tells its parent as it goes.
-pub struct Board {
+pub struct Watchdog {
     /// Odd during a call.
     beat: AtomicUsize,
     label: [AtomicUsize; 3],
@@ -34,7 +34,7 @@ pub struct Board {
     address: AtomicUsize,
 }
 
-impl Board {
+impl Watchdog {
     /// Runs `call`, which is the program's code and may end in any way.
     pub fn watch(&self, label: Label, call: impl FnOnce()) {
         self.label.iter().zip(label).for_each(|(posted, number)| posted.store(number, Relaxed));
@@ -47,7 +47,7 @@ impl Board {
 
 /// How a call failed to return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mishap {
+pub enum Failure {
     /// It touched memory at this address that it may not.
     Touched(usize),
     /// It raised this other signal.
@@ -56,35 +56,35 @@ pub enum Mishap {
     Quit,
     /// It threw an exception.
     Threw,
-    /// It took longer than [`PATIENCE_SECONDS`].
+    /// It took longer than [`TIMEOUT_SECONDS`].
     Stalled,
     /// It did return, and the copy died later.
     Between,
 }
 
-/// How a rehearsal ended.
+/// How a dry run ended.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Ending {
     /// With the work's result.
     Finished(Vec<u8>),
     /// In or after the call with this label.
-    Cut(Label, Mishap),
+    Failed(Label, Failure),
 }
 
 /// Runs `work` in a copy of this process, and waits for it.
-pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
+pub fn run(work: impl FnOnce(&Watchdog) -> Vec<u8>) -> io::Result<Ending> {
     let shared = Shared::new()?;
     let (reader, writer) = io::pipe()?;
     // SAFETY: the copy has only this thread, and takes no lock of another's but the allocator's, which `fork` resets.
     // If the program's code does, it stalls.
     let copy = match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
-        0 => perform(shared.board(), writer, work),
+        0 => perform(shared.watchdog(), writer, work),
         copy => copy,
     };
     drop(writer);
-    let board = shared.board();
-    let report = listen(shared.board(), reader);
+    let watchdog = shared.watchdog();
+    let report = listen(shared.watchdog(), reader);
     // SAFETY: the copy is our child. It has not been reaped if it is still in a call or has the pipe open.
     unsafe {
         if !matches!(report, Ok(Some(_))) {
@@ -92,30 +92,30 @@ pub fn rehearse(work: impl FnOnce(&Board) -> Vec<u8>) -> io::Result<Ending> {
         }
         while libc::waitpid(copy, null_mut(), 0) < 0 && was_interrupted() {}
     }
-    let mishap = match (report?, board.signal.load(Relaxed)) {
+    let failure = match (report?, watchdog.signal.load(Relaxed)) {
         (Some(report), _) if !report.is_empty() => return Ok(Ending::Finished(report)),
-        (None, _) => Mishap::Stalled,
-        _ if board.beat.load(Relaxed).is_multiple_of(2) => Mishap::Between,
-        (_, libc::SIGSEGV | libc::SIGBUS) => Mishap::Touched(board.address.load(Relaxed)),
-        (_, 0 | libc::SIGABRT) => Mishap::Quit,
-        (_, EXCEPTION) => Mishap::Threw,
-        (_, signal) => Mishap::Signal(signal),
+        (None, _) => Failure::Stalled,
+        _ if watchdog.beat.load(Relaxed).is_multiple_of(2) => Failure::Between,
+        (_, libc::SIGSEGV | libc::SIGBUS) => Failure::Touched(watchdog.address.load(Relaxed)),
+        (_, 0 | libc::SIGABRT) => Failure::Quit,
+        (_, EXCEPTION) => Failure::Threw,
+        (_, signal) => Failure::Signal(signal),
     };
-    Ok(Ending::Cut(board.label.each_ref().map(|number| number.load(Relaxed)), mishap))
+    Ok(Ending::Failed(watchdog.label.each_ref().map(|number| number.load(Relaxed)), failure))
 }
 
 /// Ends this process at once if it is a copy, which must not act for the program.
-pub fn leave_if_copy() {
-    if !BOARD.load(Relaxed).is_null() {
+pub fn exit_if_child() {
+    if !WATCHDOG.load(Relaxed).is_null() {
         leave();
     }
 }
 
 /// Ends this process at once if it is a copy, in which the program's code has just thrown an exception.
-pub fn leave_if_copy_threw() {
-    // SAFETY: a copy's board lasts as long as the copy.
-    if let Some(board) = unsafe { BOARD.load(Relaxed).as_ref() } {
-        board.signal.store(EXCEPTION, Relaxed);
+pub fn exit_if_child_threw() {
+    // SAFETY: a copy's watchdog lasts as long as the copy.
+    if let Some(watchdog) = unsafe { WATCHDOG.load(Relaxed).as_ref() } {
+        watchdog.signal.store(EXCEPTION, Relaxed);
         leave();
     }
 }
@@ -125,17 +125,17 @@ fn was_interrupted() -> bool {
 }
 
 /// All that the copy writes, or `None` if it stalls.
-fn listen(board: &Board, mut pipe: PipeReader) -> io::Result<Option<Vec<u8>>> {
+fn listen(watchdog: &Watchdog, mut pipe: PipeReader) -> io::Result<Option<Vec<u8>>> {
     let mut beat = 0;
     let mut seconds = 0;
-    while seconds < PATIENCE_SECONDS {
+    while seconds < TIMEOUT_SECONDS {
         let mut wanted = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: there is one structure, as said.
         match unsafe { libc::poll(&mut wanted, 1, 1000) } {
             -1 if was_interrupted() => {}
             -1 => return Err(io::Error::last_os_error()),
             0 => {
-                let before = std::mem::replace(&mut beat, board.beat.load(Relaxed));
+                let before = std::mem::replace(&mut beat, watchdog.beat.load(Relaxed));
                 seconds = if beat == before && beat % 2 == 1 { seconds + 1 } else { 0 };
             }
             _ => {
@@ -148,11 +148,11 @@ fn listen(board: &Board, mut pipe: PipeReader) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// The life of the copy.
-fn perform(board: &Board, mut pipe: PipeWriter, work: impl FnOnce(&Board) -> Vec<u8>) -> ! {
-    BOARD.store(std::ptr::from_ref(board).cast_mut(), Relaxed);
+fn perform(watchdog: &Watchdog, mut pipe: PipeWriter, work: impl FnOnce(&Watchdog) -> Vec<u8>) -> ! {
+    WATCHDOG.store(std::ptr::from_ref(watchdog).cast_mut(), Relaxed);
     take_over_endings();
     if silence_files(pipe.as_raw_fd()).is_ok() {
-        _ = catch_unwind(AssertUnwindSafe(|| pipe.write_all(&work(board))));
+        _ = catch_unwind(AssertUnwindSafe(|| pipe.write_all(&work(watchdog))));
     }
     leave()
 }
@@ -168,10 +168,10 @@ fn take_over_endings() {
         leave()
     }
     extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-        // SAFETY: the board was set before this handler, and the system passes the signal's details.
-        let (board, address) = unsafe { (&*BOARD.load(Relaxed), (*info).si_addr()) };
-        board.address.store(address.addr(), Relaxed);
-        board.signal.store(signal, Relaxed);
+        // SAFETY: the watchdog was set before this handler, and the system passes the signal's details.
+        let (watchdog, address) = unsafe { (&*WATCHDOG.load(Relaxed), (*info).si_addr()) };
+        watchdog.address.store(address.addr(), Relaxed);
+        watchdog.signal.store(signal, Relaxed);
         leave()
     }
     // SAFETY: zeros are valid for both structures, and the handlers only store and exit.
@@ -201,7 +201,7 @@ fn silence_files(kept: c_int) -> io::Result<()> {
     Ok(())
 }
 
-/// A board that both processes see.
+/// A watchdog that both processes see.
 struct Shared(*mut u8);
 
 impl Shared {
@@ -209,10 +209,10 @@ impl Shared {
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
         // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
-        mapped(unsafe { libc::mmap(null_mut(), size_of::<Board>(), protection, flags, -1, 0) }).map(Self)
+        mapped(unsafe { libc::mmap(null_mut(), size_of::<Watchdog>(), protection, flags, -1, 0) }).map(Self)
     }
 
-    fn board(&self) -> &Board {
+    fn watchdog(&self) -> &Watchdog {
         // SAFETY: the mapping is aligned and large enough, and zeros are valid atomics.
         unsafe { &*self.0.cast() }
     }
@@ -221,6 +221,6 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         // SAFETY: mapped in `new` with this size.
-        unsafe { libc::munmap(self.0.cast(), size_of::<Board>()) };
+        unsafe { libc::munmap(self.0.cast(), size_of::<Watchdog>()) };
     }
 }

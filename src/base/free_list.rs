@@ -9,7 +9,7 @@ const BYTES_OVER_PEAK: usize = 4;
 
 /// Keeps only buffers of a size that has been asked for again after one was freed. So a program that frees a dat for good
 /// gets its memory back.
-pub struct Spares<T> {
+pub struct FreeList<T> {
     /// With their sizes, oldest first.
     buffers: VecDeque<(usize, T)>,
     /// The sizes that were freed last, and whether each has been asked for since.
@@ -19,13 +19,13 @@ pub struct Spares<T> {
     peak: usize,
 }
 
-impl<T> Default for Spares<T> {
+impl<T> Default for FreeList<T> {
     fn default() -> Self {
         Self { buffers: VecDeque::new(), sizes: VecDeque::new(), in_use: 0, peak: 0 }
     }
 }
 
-impl<T> Spares<T> {
+impl<T> FreeList<T> {
     /// The buffer of this size that was freed last, and so is likeliest to be in a cache.
     pub fn take(&mut self, bytes: usize) -> Option<T> {
         let (_, recurs) = self.sizes.iter_mut().find(|(size, _)| *size == bytes)?;
@@ -69,7 +69,7 @@ mod tests {
     use super::*;
 
     /// How many buffers must be made for dats of these sizes, each of which is freed before the next.
-    fn misses(spares: &mut Spares<()>, sizes: impl IntoIterator<Item = usize>) -> usize {
+    fn misses(spares: &mut FreeList<()>, sizes: impl IntoIterator<Item = usize>) -> usize {
         let is_missed = |&bytes: &usize| {
             let spare = spares.take(bytes);
             spares.give(bytes, ());
@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_step_that_repeats_needs_no_new_buffer_after_its_second_time() {
-        let mut spares = Spares::default();
+        let mut spares = FreeList::default();
         let step = [800, 100, 300, 800];
         misses(&mut spares, step);
         misses(&mut spares, step);
@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn what_is_kept_is_bounded() {
-        let mut spares = Spares::default();
+        let mut spares = FreeList::default();
         misses(&mut spares, 1..1000);
         assert_eq!(spares.bytes(), 0, "no size has come twice");
         misses(&mut spares, (1000..2000).flat_map(|bytes| [bytes; 2]));
