@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::in_step::OUT_OF_STEP;
+use super::history::OUT_OF_STEP;
 use super::{Combine, Comm, MessageBuffer, Transfer};
 use crate::base::{Rank, Result, bail};
 
 /// A rank that has waited this long is in a deadlock.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Messages on different channels may overtake one another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ enum Channel {
 struct Inbox {
     queues: FxHashMap<(Rank, Channel), VecDeque<Vec<u8>>>,
     notes: Vec<(Rank, u64)>,
-    /// Set when another rank has panicked, so that this one need not wait out its patience.
+    /// Set when another rank has panicked, so that this one need not wait for the timeout.
     abandoned: bool,
 }
 
@@ -75,7 +75,7 @@ impl ThreadComm {
                 return message;
             }
             assert!(!inbox.abandoned, "another rank panicked");
-            let woken = self.inboxes[self.rank.index()].1.wait_timeout(inbox, PATIENCE);
+            let woken = self.inboxes[self.rank.index()].1.wait_timeout(inbox, TIMEOUT);
             let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
             assert!(!wait.timed_out(), "deadlock: {:?} waits for {from:?}", self.rank);
             inbox = guard;
@@ -109,7 +109,7 @@ impl Comm for ThreadComm {
 
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
         sends.iter().for_each(|&(to, message)| self.send(to, Channel::Swap, message));
-        receives.iter_mut().for_each(|(from, room)| room.copy_from_slice(&self.receive(*from, Channel::Swap)));
+        receives.iter_mut().for_each(|(from, buffer)| buffer.copy_from_slice(&self.receive(*from, Channel::Swap)));
     }
 
     fn start(&self, outgoing: MessageBuffer, incoming: MessageBuffer) -> Box<dyn Transfer> {

@@ -5,20 +5,19 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
+use memmap2::{Advice, MmapMut, MmapRaw};
 
-use super::heap;
+use super::heap::{self, MAPPED_FROM};
 use crate::base::Result;
 
 /// The strictest alignment that any generated code assumes.
 const ALIGNMENT: usize = 128;
-/// From this size on, memory comes straight from the system, untouched, so that its first writer decides its NUMA node.
-pub(super) const MAPPED_FROM: usize = 1 << 20;
 /// Arrays that start at the same place in a huge page fight over cache sets, so each starts a few of these steps in.
 const STAGGER: usize = 4096 + 3 * ALIGNMENT;
 
 enum Origin {
     Heap(Layout),
-    Mapped { base: *mut libc::c_void, bytes: usize, room: usize },
+    Mapped { _mapping: MmapRaw, capacity: usize },
     Malloc,
     Lent,
 }
@@ -85,18 +84,12 @@ impl HostBuffer {
 
     fn mapped(len: usize) -> Option<Self> {
         const STEPS: usize = 13;
-        let bytes = len.checked_add(STEPS * STAGGER)?;
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
-        let base = unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
-            return None;
-        }
-        // SAFETY: the range is the mapping just made. The advice only affects speed, so its result is ignored.
-        unsafe { libc::madvise(base, bytes, libc::MADV_HUGEPAGE) };
-        let start = base.cast::<u8>().wrapping_add((base.addr() >> 21) % STEPS * STAGGER);
-        Some(Self { start: NonNull::new(start)?, len, origin: Origin::Mapped { base, bytes, room: len } })
+        let mapping = MmapRaw::from(MmapMut::map_anon(len.checked_add(STEPS * STAGGER)?).ok()?);
+        // The advice only affects speed.
+        _ = mapping.advise(Advice::HugePage);
+        let base = mapping.as_mut_ptr();
+        let start = NonNull::new(base.wrapping_add((base.addr() >> 21) % STEPS * STAGGER))?;
+        Some(Self { start, len, origin: Origin::Mapped { _mapping: mapping, capacity: len } })
     }
 
     /// Whether the memory is the program's.
@@ -128,7 +121,7 @@ impl HostBuffer {
         let fits = len <= self.len
             || match self.origin {
                 Origin::Heap(layout) => len <= layout.size(),
-                Origin::Mapped { room, .. } => len <= room,
+                Origin::Mapped { capacity, .. } => len <= capacity,
                 // SAFETY: the caller vouches for the block.
                 Origin::Malloc => len <= unsafe { libc::malloc_usable_size(self.as_ptr().cast()) },
                 Origin::Lent => true,
@@ -189,11 +182,9 @@ impl Drop for HostBuffer {
         match self.origin {
             // SAFETY: allocated in `on_heap` with this layout.
             Origin::Heap(layout) => unsafe { dealloc(self.as_ptr(), layout) },
-            // SAFETY: mapped in `mapped` with this size.
-            Origin::Mapped { base, bytes, .. } => _ = unsafe { libc::munmap(base, bytes) },
             // SAFETY: allocated in `freeable`.
             Origin::Malloc => unsafe { libc::free(self.as_ptr().cast()) },
-            Origin::Lent => {}
+            Origin::Mapped { .. } | Origin::Lent => {}
         }
     }
 }

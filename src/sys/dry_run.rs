@@ -1,22 +1,27 @@
-//! Runs the program's code in a forked copy of the process. What it prints, counts or overwrites there is lost with the
-//! copy, and if it crashes or never returns, the program lives to say so.
+//! A dry run: the program's code runs in a forked copy of the process. What it prints, counts or overwrites there is lost
+//! with the copy, and if it crashes or never returns, the program lives to say so.
 
 use std::ffi::{c_int, c_void};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
-use super::fences::mapped;
+use memmap2::MmapOptions;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{SIGKILL, kill};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
 
 /// How long one call of the program's code may take.
 pub const TIMEOUT_SECONDS: usize = 5;
 
 const FAULTS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
 
-/// Stands on the watchdog in place of a signal.
+/// What a watchdog holds in place of a signal, after an exception.
 const EXCEPTION: c_int = -1;
 
 /// Set only in a copy, for its signal handler.
@@ -37,7 +42,7 @@ pub struct Watchdog {
 impl Watchdog {
     /// Runs `call`, which is the program's code and may end in any way.
     pub fn watch(&self, label: Label, call: impl FnOnce()) {
-        self.label.iter().zip(label).for_each(|(posted, number)| posted.store(number, Relaxed));
+        self.label.iter().zip(label).for_each(|(shared, number)| shared.store(number, Relaxed));
         let beat = self.beat.load(Relaxed);
         self.beat.store(beat + 1, Relaxed);
         call();
@@ -73,25 +78,26 @@ pub enum Ending {
 
 /// Runs `work` in a copy of this process, and waits for it.
 pub fn run(work: impl FnOnce(&Watchdog) -> Vec<u8>) -> io::Result<Ending> {
-    let shared = Shared::new()?;
+    // A shared mapping of this device is fresh memory that both processes see.
+    let zeros = File::options().read(true).write(true).open("/dev/zero")?;
+    let shared = MmapOptions::new().len(size_of::<Watchdog>()).map_raw(&zeros)?;
+    // SAFETY: the mapping is aligned and large enough, and zeros are valid atomics.
+    let watchdog: &Watchdog = unsafe { &*shared.as_ptr().cast() };
     let (reader, writer) = io::pipe()?;
     // SAFETY: the copy has only this thread, and takes no lock of another's but the allocator's, which `fork` resets.
     // If the program's code does, it stalls.
     let copy = match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
-        0 => perform(shared.watchdog(), writer, work),
-        copy => copy,
+        0 => run_in_copy(watchdog, writer, work),
+        copy => Pid::from_raw(copy),
     };
     drop(writer);
-    let watchdog = shared.watchdog();
-    let report = listen(shared.watchdog(), reader);
-    // SAFETY: the copy is our child. It has not been reaped if it is still in a call or has the pipe open.
-    unsafe {
-        if !matches!(report, Ok(Some(_))) {
-            libc::kill(copy, libc::SIGKILL);
-        }
-        while libc::waitpid(copy, null_mut(), 0) < 0 && was_interrupted() {}
+    let report = listen(watchdog, reader);
+    // The copy has not been reaped if it is still in a call or has the pipe open.
+    if !matches!(report, Ok(Some(_))) {
+        _ = kill(copy, SIGKILL);
     }
+    while waitpid(copy, None) == Err(Errno::EINTR) {}
     let failure = match (report?, watchdog.signal.load(Relaxed)) {
         (Some(report), _) if !report.is_empty() => return Ok(Ending::Finished(report)),
         (None, _) => Failure::Stalled,
@@ -120,25 +126,19 @@ pub fn exit_if_child_threw() {
     }
 }
 
-fn was_interrupted() -> bool {
-    io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-}
-
 /// All that the copy writes, or `None` if it stalls.
 fn listen(watchdog: &Watchdog, mut pipe: PipeReader) -> io::Result<Option<Vec<u8>>> {
     let mut beat = 0;
     let mut seconds = 0;
     while seconds < TIMEOUT_SECONDS {
-        let mut wanted = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        // SAFETY: there is one structure, as said.
-        match unsafe { libc::poll(&mut wanted, 1, 1000) } {
-            -1 if was_interrupted() => {}
-            -1 => return Err(io::Error::last_os_error()),
-            0 => {
+        match poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 1000u16) {
+            Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+            Ok(0) => {
                 let before = std::mem::replace(&mut beat, watchdog.beat.load(Relaxed));
                 seconds = if beat == before && beat % 2 == 1 { seconds + 1 } else { 0 };
             }
-            _ => {
+            Ok(_) => {
                 let mut report = Vec::new();
                 return pipe.read_to_end(&mut report).map(|_| Some(report));
             }
@@ -148,9 +148,9 @@ fn listen(watchdog: &Watchdog, mut pipe: PipeReader) -> io::Result<Option<Vec<u8
 }
 
 /// The life of the copy.
-fn perform(watchdog: &Watchdog, mut pipe: PipeWriter, work: impl FnOnce(&Watchdog) -> Vec<u8>) -> ! {
+fn run_in_copy(watchdog: &Watchdog, mut pipe: PipeWriter, work: impl FnOnce(&Watchdog) -> Vec<u8>) -> ! {
     WATCHDOG.store(std::ptr::from_ref(watchdog).cast_mut(), Relaxed);
-    take_over_endings();
+    replace_handlers();
     if silence_files(pipe.as_raw_fd()).is_ok() {
         _ = catch_unwind(AssertUnwindSafe(|| pipe.write_all(&work(watchdog))));
     }
@@ -163,7 +163,7 @@ extern "C" fn leave() -> ! {
 }
 
 /// However the copy ends, it runs none of the program's handlers, leaves no core, and does not outlive its parent.
-fn take_over_endings() {
+fn replace_handlers() {
     extern "C" fn on_exit() {
         leave()
     }
@@ -176,7 +176,8 @@ fn take_over_endings() {
     }
     // SAFETY: zeros are valid for both structures, and the handlers only store and exit.
     unsafe {
-        let (mut action, mut blocked): (libc::sigaction, libc::sigset_t) = std::mem::zeroed();
+        let mut action: libc::sigaction = std::mem::zeroed();
+        let mut blocked = std::mem::zeroed();
         action.sa_sigaction = on_fault as *const () as libc::sighandler_t;
         action.sa_flags = libc::SA_SIGINFO;
         libc::sigfillset(&mut blocked);
@@ -199,28 +200,4 @@ fn silence_files(kept: c_int) -> io::Result<()> {
         unsafe { libc::dup2(nowhere.as_raw_fd(), descriptor) };
     }
     Ok(())
-}
-
-/// A watchdog that both processes see.
-struct Shared(*mut u8);
-
-impl Shared {
-    fn new() -> io::Result<Self> {
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
-        // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
-        mapped(unsafe { libc::mmap(null_mut(), size_of::<Watchdog>(), protection, flags, -1, 0) }).map(Self)
-    }
-
-    fn watchdog(&self) -> &Watchdog {
-        // SAFETY: the mapping is aligned and large enough, and zeros are valid atomics.
-        unsafe { &*self.0.cast() }
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        // SAFETY: mapped in `new` with this size.
-        unsafe { libc::munmap(self.0.cast(), size_of::<Watchdog>()) };
-    }
 }

@@ -1,10 +1,12 @@
 //! Memory for single rows, where reaching outside a row faults, and so does writing through its read-only address.
 //!
-//! Pages are far longer than rows, so a row has two places: one starts where a fence ends, and one ends where the next
-//! starts. Each place has two addresses, of which one can only be read.
+//! A fence is a range of guard pages. Pages are far longer than rows, so a row has two places: one starts where a fence
+//! ends, and one ends where the next starts. Each place has two addresses, of which one can only be read.
 
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
+
+use nix::sys::memfd::{MFdFlags, memfd_create};
 
 /// How far beyond a row an access is sure to fault. It is a multiple of every page size.
 const FENCE: usize = 1 << 16;
@@ -19,9 +21,9 @@ pub enum Side {
 }
 
 /// Where one row's pages are, as offsets.
-struct Pen {
+struct Slot {
     len: usize,
-    room: usize,
+    capacity: usize,
     readable: usize,
     writable: usize,
 }
@@ -30,7 +32,7 @@ struct Pen {
 pub struct Fences {
     base: *mut u8,
     bytes: usize,
-    pens: Vec<Pen>,
+    slots: Vec<Slot>,
 }
 
 /// What an address is near.
@@ -45,47 +47,41 @@ pub struct Landing {
 }
 
 impl Fences {
-    /// Makes room for rows of these lengths.
+    /// Maps memory for rows of these lengths.
     pub fn new(lengths: impl IntoIterator<Item = usize>) -> io::Result<Self> {
         // SAFETY: the call has no preconditions.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         let mut bytes = 0;
-        let pen = |len: usize| {
-            let room = (2 * len).max(1).next_multiple_of(page);
+        let slot = |len: usize| {
+            let capacity = (2 * len).max(1).next_multiple_of(page);
             let [readable, writable] = [(); 2].map(|()| {
-                bytes += FENCE + room + FENCE;
-                bytes - FENCE - room
+                bytes += FENCE + capacity + FENCE;
+                bytes - FENCE - capacity
             });
-            Pen { len, room, readable, writable }
+            Slot { len, capacity, readable, writable }
         };
-        let pens: Vec<Pen> = lengths.into_iter().map(pen).collect();
+        let slots: Vec<Slot> = lengths.into_iter().map(slot).collect();
         let bytes = bytes.max(page);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: an anonymous mapping at an address of the system's choice touches no existing memory.
         let base = mapped(unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0) })?;
-        let fences = Self { base, bytes, pens };
-        fences.open_pens().map(|()| fences)
+        let fences = Self { base, bytes, slots };
+        fences.map_slots().map(|()| fences)
     }
 
-    fn open_pens(&self) -> io::Result<()> {
-        // SAFETY: the name is a string, and a new descriptor has no other owner.
-        let file = std::fs::File::from(unsafe {
-            match libc::memfd_create(c"lop2-check".as_ptr(), libc::MFD_CLOEXEC) {
-                -1 => return Err(io::Error::last_os_error()),
-                descriptor => OwnedFd::from_raw_fd(descriptor),
-            }
-        });
-        file.set_len(self.pens.iter().map(|pen| pen.room as u64).sum())?;
+    fn map_slots(&self) -> io::Result<()> {
+        let file = std::fs::File::from(memfd_create(c"lop2-check", MFdFlags::MFD_CLOEXEC)?);
+        file.set_len(self.slots.iter().map(|slot| slot.capacity as u64).sum())?;
         let mut start = 0;
         let flags = libc::MAP_SHARED | libc::MAP_FIXED;
-        for pen in &self.pens {
-            for (offset, may_write) in [(pen.readable, libc::PROT_NONE), (pen.writable, libc::PROT_WRITE)] {
+        for slot in &self.slots {
+            for (offset, may_write) in [(slot.readable, libc::PROT_NONE), (slot.writable, libc::PROT_WRITE)] {
                 let address = self.base.wrapping_add(offset).cast();
                 let protection = libc::PROT_READ | may_write;
                 // SAFETY: this replaces a part of our own mapping, which nothing has used.
-                mapped(unsafe { libc::mmap(address, pen.room, protection, flags, file.as_raw_fd(), start) })?;
+                mapped(unsafe { libc::mmap(address, slot.capacity, protection, flags, file.as_raw_fd(), start) })?;
             }
-            start += pen.room as libc::off_t;
+            start += slot.capacity as libc::off_t;
         }
         Ok(())
     }
@@ -97,13 +93,14 @@ impl Fences {
 
     /// Where a row starts.
     pub fn offset(&self, row: usize, side: Side, writable: bool) -> usize {
-        let pen = &self.pens[row];
-        (if writable { pen.writable } else { pen.readable }) + if side == Side::Back { pen.room - pen.len } else { 0 }
+        let slot = &self.slots[row];
+        (if writable { slot.writable } else { slot.readable })
+            + if side == Side::Back { slot.capacity - slot.len } else { 0 }
     }
 
     fn place(&mut self, row: usize, side: Side) -> &mut [u8] {
         // SAFETY: the place is mapped for writing, and `&mut self` excludes other slices of it.
-        unsafe { std::slice::from_raw_parts_mut(self.base.add(self.offset(row, side, true)), self.pens[row].len) }
+        unsafe { std::slice::from_raw_parts_mut(self.base.add(self.offset(row, side, true)), self.slots[row].len) }
     }
 
     /// Sets a row.
@@ -125,14 +122,14 @@ impl Fences {
     /// The row that an access to `address` was probably meant for, while rows were on this side.
     pub fn landing(&self, address: usize, side: Side) -> Option<Landing> {
         let offset = address.checked_sub(self.base.addr()).filter(|offset| *offset < self.bytes)?;
-        let row = self.pens.iter().position(|pen| offset < pen.writable + pen.room + FENCE)?;
-        let writable = offset >= self.pens[row].writable - FENCE;
+        let row = self.slots.iter().position(|slot| offset < slot.writable + slot.capacity + FENCE)?;
+        let writable = offset >= self.slots[row].writable - FENCE;
         Some(Landing { row, writable, offset: offset as isize - self.offset(row, side, writable) as isize })
     }
 }
 
-/// The outcome of `mmap`.
-pub(super) fn mapped(start: *mut libc::c_void) -> io::Result<*mut u8> {
+/// The result of `mmap`.
+fn mapped(start: *mut libc::c_void) -> io::Result<*mut u8> {
     if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(start.cast()) }
 }
 

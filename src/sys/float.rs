@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
-/// Room for any system's `fenv_t`.
+/// Large enough for any system's `fenv_t`.
 type Environment = [u64; 8];
 /// The C library keeps only the bits that are exceptions.
 const ALL_FLAGS: c_int = -1;

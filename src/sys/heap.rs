@@ -32,15 +32,18 @@ pub fn out_of_memory(bytes: usize) -> Error {
 pub fn shortage(bytes: usize) -> Error {
     // SAFETY: `for_object` withdraws the strings before its borrow of them ends.
     let object = OBJECT.get().map(|object| object.map(|text| unsafe { text.as_ref() }));
-    object.into_iter().fold(out_of_memory(bytes), |error, [kind, name]| error.within(format_args!("{kind} {name:?}")))
+    match object {
+        Some([kind, name]) => out_of_memory(bytes).within(format_args!("{kind} {name:?}")),
+        None => out_of_memory(bytes),
+    }
 }
 
 /// Runs an allocation whose caller reports a refusal. Any other that is refused stops the program.
 pub fn fallibly<T>(allocate: impl FnOnce() -> T) -> T {
     let before = MAY_REFUSE.replace(true);
-    let outcome = allocate();
+    let allocated = allocate();
     MAY_REFUSE.set(before);
-    outcome
+    allocated
 }
 
 /// Whether this thread is within [`fallibly`].
@@ -48,10 +51,13 @@ pub fn may_refuse() -> bool {
     MAY_REFUSE.get()
 }
 
+/// From this size on, memory comes straight from the system, untouched, so that its first writer decides its NUMA node.
+pub(super) const MAPPED_FROM: usize = 1 << 20;
+
 /// Before a large array is made, gives the system back the pages of what has been freed. Such an array is not on the
 /// heap, so it would otherwise stand beside the holes that the program's own set-up leaves there.
 pub fn trim_before(bytes: usize) {
-    if bytes >= super::buffer::MAPPED_FROM {
+    if bytes >= MAPPED_FROM {
         #[cfg(target_env = "gnu")]
         // SAFETY: it has no preconditions, and changes no memory that is in use.
         unsafe {

@@ -11,6 +11,7 @@ pub mod float;
 pub mod fork;
 pub mod heap;
 pub mod huge;
+pub mod loader;
 pub mod machine;
 pub mod metis;
 pub mod objects;

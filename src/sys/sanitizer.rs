@@ -3,10 +3,9 @@
 //! It sees the library's calls of `memcpy` and `malloc`, and all that kernels do, but neither Rust's atomics nor its locks.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::transmute;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use super::affinity::loaded_function;
+use super::loader;
 
 type Synchronise = extern "C" fn(object: *const c_void);
 
@@ -17,8 +16,9 @@ struct Hooks {
 
 static HOOKS: LazyLock<Option<Hooks>> = LazyLock::new(|| {
     // SAFETY: both functions have this signature in `sanitizer/tsan_interface.h`, and only note the address.
-    let find = |name| loaded_function(name).map(|address| unsafe { transmute::<*mut c_void, Synchronise>(address) });
-    Some(Hooks { acquire: find(c"__tsan_acquire")?, release: find(c"__tsan_release")? })
+    unsafe {
+        Some(Hooks { acquire: loader::function(c"__tsan_acquire")?, release: loader::function(c"__tsan_release")? })
+    }
 });
 
 /// All that this thread has done happens before a later [`acquire`] of `object`.
@@ -50,9 +50,8 @@ pub fn locked<T, R>(mutex: &Mutex<T>, work: impl FnOnce(&mut T) -> R) -> R {
 pub fn unwatched(work: impl FnOnce()) {
     type Annotate = extern "C" fn(file: *const c_char, line: c_int);
     let annotate = |name: &CStr| {
-        if let Some(address) = loaded_function(name) {
-            // SAFETY: both annotations have this signature.
-            let function = unsafe { transmute::<*mut c_void, Annotate>(address) };
+        // SAFETY: both annotations have this signature.
+        if let Some(function) = unsafe { loader::function::<Annotate>(name) } {
             function(c"lop2".as_ptr(), 0);
         }
     };

@@ -3,19 +3,18 @@
 //! A handler may do next to nothing, so it wakes a thread for the work, and holds the interrupted one until that is done.
 
 use std::ffi::{c_int, c_void};
-use std::mem::zeroed;
-use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::time::{Duration, Instant};
 
+use super::signals::{action_of, set_action};
 use super::threads::Thread;
 
 const SIGNALS: [c_int; 2] = [libc::SIGTERM, libc::SIGINT];
 /// The work may need a lock of the C library's that the interrupted thread holds. Then the signal goes on after this time.
-const PATIENCE: Duration = Duration::from_secs(5);
-const NAP: Duration = Duration::from_millis(1);
+const TIMEOUT: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// How often a signal is sent again, because it has come at a bad moment.
 const RETRIES: usize = 2000;
 const STACK_BYTES: usize = 2 << 20;
@@ -84,20 +83,6 @@ pub fn release() {
     IS_WANTED.store(false, SeqCst);
 }
 
-fn action_of(signal: c_int) -> libc::sigaction {
-    // SAFETY: an action is plain data, and the call only reads the present one.
-    unsafe {
-        let mut action = zeroed();
-        libc::sigaction(signal, null(), &mut action);
-        action
-    }
-}
-
-fn set_action(signal: c_int, action: &libc::sigaction) {
-    // SAFETY: the action is one of ours, or one that was in force before.
-    unsafe { libc::sigaction(signal, action, null_mut()) };
-}
-
 fn slot_of(action: &libc::sigaction) -> Option<usize> {
     HANDLERS.iter().position(|&handler| handler as usize == action.sa_sigaction)
 }
@@ -117,9 +102,9 @@ fn serve(work: fn(&str) -> Attempt) {
             STATE.compare_exchange(signal, if postpones { POSTPONED } else { DONE }, SeqCst, SeqCst).is_ok();
         if is_awaited && postpones {
             while STATE.load(SeqCst) == POSTPONED {
-                std::thread::sleep(NAP);
+                std::thread::sleep(POLL_INTERVAL);
             }
-            std::thread::sleep(NAP);
+            std::thread::sleep(POLL_INTERVAL);
             // SAFETY: the calls have no preconditions.
             unsafe { libc::kill(libc::getpid(), signal) };
         }
@@ -131,8 +116,8 @@ fn ask_for_work(signal: c_int) -> bool {
     let Some(worker) = WORKER.get().filter(|worker| IS_WANTED.load(SeqCst) && !worker.is_gone()) else { return true };
     let start = Instant::now();
     let wait_until = |holds: &dyn Fn() -> bool| {
-        while !holds() && start.elapsed() < PATIENCE {
-            std::thread::sleep(NAP);
+        while !holds() && start.elapsed() < TIMEOUT {
+            std::thread::sleep(POLL_INTERVAL);
         }
     };
     // A second signal, as from a user who insists, does not wait.

@@ -3,6 +3,8 @@
 use std::io;
 use std::thread::{self, JoinHandle};
 
+use nix::sys::resource::{Resource, getrlimit};
+
 use super::float::StandardMode;
 use super::fork::Process;
 use super::signals::SignalsBlocked;
@@ -50,8 +52,7 @@ impl Drop for Thread {
 
 /// The system's id for the calling thread.
 pub fn own_id() -> libc::pid_t {
-    // SAFETY: the call has no preconditions. Older C libraries have no function for it.
-    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+    nix::unistd::gettid().as_raw()
 }
 
 /// The ids of all the threads of this process, as far as the system tells.
@@ -71,23 +72,20 @@ pub fn is_running(thread: libc::pid_t) -> bool {
 ///
 /// A kernel that fits the main thread's stack must fit theirs, as it may run on either.
 pub fn kernel_stack_bytes(asked: Option<usize>, threads: usize) -> usize {
-    let like_the_main_thread = limit(libc::RLIMIT_STACK).min(room_for_stacks() / threads);
+    let like_the_main_thread = limit(Resource::RLIMIT_STACK).min(memory_for_stacks() / threads);
     asked.unwrap_or(USUAL_STACK).max(like_the_main_thread)
 }
 
 /// What all stacks may reserve when `ulimit -s` sets no useful bound. They could never use more than the machine has.
-fn room_for_stacks() -> usize {
+fn memory_for_stacks() -> usize {
     // SAFETY: the calls have no preconditions.
     let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    // Where reserving counts as using, the program needs most of the room, and so do the machine's other ranks.
+    // Where reserving counts as using, the program needs most of the memory, and so do the machine's other ranks.
     let is_strict = std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|policy| policy.starts_with(b"2"));
     let of_the_machine = if is_strict { memory / 64 } else { memory };
-    of_the_machine.min(limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA)) / 8)
+    of_the_machine.min(limit(Resource::RLIMIT_AS).min(limit(Resource::RLIMIT_DATA)) / 8)
 }
 
-fn limit(resource: libc::__rlimit_resource_t) -> usize {
-    let mut limits = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the call writes one structure.
-    unsafe { libc::getrlimit(resource, &mut limits) };
-    limits.rlim_cur.try_into().unwrap_or(usize::MAX)
+fn limit(resource: Resource) -> usize {
+    getrlimit(resource).map_or(usize::MAX, |(soft, _)| soft.try_into().unwrap_or(usize::MAX))
 }

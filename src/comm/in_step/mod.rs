@@ -3,7 +3,6 @@
 //! Each rank folds its steps into a running signature, which travels on the messages that are sent anyway. A halo's label
 //! has it, so a halo from another step is never taken. A reduction carries it too, and fails on all ranks if they differ.
 
-mod explain;
 mod signature;
 #[cfg(test)]
 mod tests;
@@ -12,12 +11,13 @@ use std::rc::Rc;
 
 use bytemuck::{bytes_of, pod_read_unaligned};
 
+use super::history::{History, explain};
+pub use super::history::{Identity, Participants};
 use super::{Combine, Comm, MessageBuffer, Transfer};
 use crate::base::{Error, Rank, Target};
 use crate::sys::console;
-pub use explain::{History, OUT_OF_STEP, explain};
-use signature::Seal;
-pub use signature::{Identity, Participants, Steps};
+use signature::Piggyback;
+pub use signature::Steps;
 
 /// A communicator that fails, where another would deliver, if the ranks have taken different steps.
 pub struct InStep {
@@ -28,11 +28,12 @@ pub struct InStep {
 impl InStep {
     /// Checks the messages of `inner` against the `steps` that the caller notes.
     pub fn new(inner: Box<dyn Comm>, steps: Rc<Steps>) -> Self {
-        inner.explain_with(Rc::clone(&steps));
+        let noted = Rc::clone(&steps);
+        inner.explain_with(Box::new(move || noted.history()));
         Self { inner, steps }
     }
 
-    /// Collective. Comes before an operation that has no room for a signature. It costs nothing after a reduction.
+    /// Collective. Comes before an operation that cannot carry a signature. It costs nothing after a reduction.
     fn confirm(&self) {
         if !self.steps.are_confirmed() {
             <dyn Comm>::barrier(self);
@@ -48,12 +49,12 @@ impl InStep {
         self.inner.agree(on_the_root).expect_err("the root has failed")
     }
 
-    /// Collective. Acts on the outcome of a reduction.
-    fn judge(&self, seal: Seal) {
-        if !seal.messages_agree() {
+    /// Collective. Acts on what a reduction has carried.
+    fn judge(&self, piggyback: Piggyback) {
+        if !piggyback.messages_agree() {
             self.difference().raise();
         }
-        if !seal.loops_agree() && self.steps.compares_loops() {
+        if !piggyback.loops_agree() && self.steps.compares_loops() {
             let difference = self.difference();
             if !self.steps.is_lenient() {
                 Error::new(format!("{difference} (LOP2_LENIENT=1 makes this a warning)")).raise();
@@ -100,18 +101,19 @@ impl Comm for InStep {
     }
 
     fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
-        // The seal comes last, so that the value keeps its alignment.
+        // The piggyback comes last, so that the value keeps its alignment.
         let len = value.len();
-        let mut message = [value, bytes_of(&self.steps.seal())].concat();
-        let seal_of = |message: &[u8]| pod_read_unaligned::<Seal>(&message[message.len() - size_of::<Seal>()..]);
+        let mut message = [value, bytes_of(&self.steps.piggyback())].concat();
+        let piggyback_of =
+            |message: &[u8]| pod_read_unaligned::<Piggyback>(&message[message.len() - size_of::<Piggyback>()..]);
         self.inner.all_reduce(&mut message, &|lower, higher| {
-            let seal = seal_of(lower).join(seal_of(higher));
-            if seal.is_one_call() {
+            let piggyback = piggyback_of(lower).join(piggyback_of(higher));
+            if piggyback.is_one_call() {
                 combine(&mut lower[..len], &higher[..len]);
             }
-            lower[len..].copy_from_slice(bytes_of(&seal));
+            lower[len..].copy_from_slice(bytes_of(&piggyback));
         });
-        self.judge(seal_of(&message));
+        self.judge(piggyback_of(&message));
         value.copy_from_slice(&message[..len]);
     }
 
@@ -131,7 +133,7 @@ impl Comm for InStep {
     }
 
     #[cfg(feature = "mpi")]
-    fn raw(&self) -> Option<super::mpi::MPI_Comm> {
+    fn raw(&self) -> Option<mpi::ffi::MPI_Comm> {
         self.inner.raw()
     }
 }

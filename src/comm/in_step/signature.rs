@@ -9,10 +9,9 @@ use std::hash::Hash;
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
-use super::explain::{History, Remembered};
 use crate::base::Rank;
+use crate::comm::history::{History, Identity, Participants, Step};
 use crate::comm::{Comm, MessageBuffer, fingerprint};
 
 /// How many steps an error can look back on.
@@ -20,58 +19,16 @@ const REMEMBERED_STEPS: usize = 256;
 /// How many different steps keep their descriptions.
 const DESCRIPTIONS: usize = 4096;
 
-/// Fingerprints of a step, or of all steps so far.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable, Serialize, Deserialize)]
-pub struct Identity {
-    /// Of what it works on.
-    pub arguments: u64,
-    /// Of its name, which a program may vary by rank.
-    pub name: u64,
-    /// Of its kernel's code, which varies if ranks run different executables.
-    pub code: u64,
-}
-
-impl Identity {
-    fn of_arguments(arguments: u64) -> Self {
-        Self { arguments, name: 0, code: 0 }
-    }
-
-    fn zip(self, other: Self, join: impl Fn(u64, u64) -> u64) -> Self {
-        Self {
-            arguments: join(self.arguments, other.arguments),
-            name: join(self.name, other.name),
-            code: join(self.code, other.code),
-        }
-    }
-
-    /// Either the name or the code may differ, but with both it is another kernel.
-    pub(super) fn matches(self, other: Self) -> bool {
-        self.arguments == other.arguments && (self.name == other.name || self.code == other.code)
-    }
-}
-
 /// Folds a step into a signature. Sums of the results must not cancel, which those of a multiplicative hash could.
 fn chain(signature: u64, step: u64) -> u64 {
     let product = u128::from(signature ^ 0x243f_6a88_85a3_08d3) * u128::from(step ^ 0x1319_8a2e_0370_7345);
     (product >> 64) as u64 ^ product as u64
 }
 
-/// The ranks that must take a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Participants {
-    /// All.
-    All,
-    /// Those of the group with this number, as of the last [`Steps::form_groups`].
-    Group(usize),
-    /// None: it changes nothing that others could see, but through its messages.
-    Any,
-}
-
 /// What a reduction carries beside its value.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub(super) struct Seal {
+pub(super) struct Piggyback {
     /// The signature of the collective calls.
     calls: u64,
     /// Not zero once two ranks' `calls` have differed.
@@ -80,7 +37,7 @@ pub(super) struct Seal {
     loops: Identity,
 }
 
-impl Seal {
+impl Piggyback {
     pub(super) fn join(self, other: Self) -> Self {
         Self {
             calls: self.calls,
@@ -139,7 +96,7 @@ struct State {
     calls: u64,
     everyone: Group,
     groups: Vec<Group>,
-    /// This rank's terms of the sums in a [`Seal`].
+    /// This rank's terms of the sums in a [`Piggyback`].
     loops: Identity,
     unmatched_halos: u64,
     /// Whether a reduction has found the ranks in step since the latest loop or call began.
@@ -265,9 +222,12 @@ impl Steps {
     /// Notes a halo exchange. A rank cannot miss a message that it does not expect, so the next reduction adds up all that
     /// were sent, less all that were expected.
     pub fn note_halos(&self, [outgoing, incoming]: [&MessageBuffer; 2], dats: u64, describe: impl FnOnce() -> String) {
-        let sum = |bag: &MessageBuffer, ends: &dyn Fn(Rank) -> [Rank; 2]| {
-            let terms =
-                bag.messages.iter().zip(&bag.labels).map(|((peer, _), &label)| chain(label, fingerprint(ends(*peer))));
+        let sum = |buffer: &MessageBuffer, ends: &dyn Fn(Rank) -> [Rank; 2]| {
+            let terms = buffer
+                .messages
+                .iter()
+                .zip(&buffer.labels)
+                .map(|((peer, _), &label)| chain(label, fingerprint(ends(*peer))));
             terms.fold(0, u64::wrapping_add)
         };
         let sent = sum(outgoing, &|to| [self.rank, to]);
@@ -283,7 +243,7 @@ impl Steps {
     /// The latest steps, in words.
     pub fn history(&self) -> History {
         let state = self.state.borrow();
-        let remember = |&Entry { position, participants, identity, description }: &Entry| Remembered {
+        let remember = |&Entry { position, participants, identity, description }: &Entry| Step {
             position,
             participants,
             identity,
@@ -308,9 +268,9 @@ impl Steps {
         if self.is_lenient { state.calls } else { state.calls ^ state.everyone.signature.arguments }
     }
 
-    pub(super) fn seal(&self) -> Seal {
+    pub(super) fn piggyback(&self) -> Piggyback {
         let State { calls, unmatched_halos, loops, .. } = *self.state.borrow();
-        Seal { calls, calls_differ: 0, unmatched_halos, loops }
+        Piggyback { calls, calls_differ: 0, unmatched_halos, loops }
     }
 
     pub(super) fn are_confirmed(&self) -> bool {

@@ -11,8 +11,8 @@ fn identity(arguments: u64, name: u64, code: u64) -> Identity {
 }
 
 /// The sum of the ranks' ones after `program`, or the error that all get instead.
-fn outcome(ranks: usize, program: impl Fn(u32, &dyn Comm, &Steps) + Sync) -> Result<u64, String> {
-    let outcomes = ThreadComm::run(ranks, |inner| {
+fn sum_after(ranks: usize, program: impl Fn(u32, &dyn Comm, &Steps) + Sync) -> Result<u64, String> {
+    let results = ThreadComm::run(ranks, |inner| {
         let steps = Rc::new(Steps::new(&*inner, false));
         let comm: &dyn Comm = &InStep::new(inner, Rc::clone(&steps));
         let run = || {
@@ -22,8 +22,8 @@ fn outcome(ranks: usize, program: impl Fn(u32, &dyn Comm, &Steps) + Sync) -> Res
         };
         catch_unwind(AssertUnwindSafe(run)).map_err(|raised| Error::from_panic(&*raised).to_string())
     });
-    assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "{outcomes:?}");
-    outcomes[0].clone()
+    assert!(results.iter().all(|result| *result == results[0]), "{results:?}");
+    results[0].clone()
 }
 
 proptest! {
@@ -37,7 +37,7 @@ proptest! {
     ) {
         let skipper = skipper.index(members.len());
         let skipped = skipped.index(groups.len());
-        let outcome = outcome(members.len(), |me, comm, steps| {
+        let result = sum_after(members.len(), |me, comm, steps| {
             steps.form_groups(comm, &members[me as usize]);
             for (at, &group) in groups.iter().enumerate().filter(|&(at, _)| (me as usize, at) != (skipper, skipped)) {
                 steps.note_loop(Participants::Group(group), identity(at as u64, 0, 0), || format!("loop {at}"));
@@ -46,10 +46,10 @@ proptest! {
         let group = groups[skipped];
         let has_company = members.iter().filter(|member| member[group]).count() > 1;
         if members[skipper][group] && has_company {
-            let error = outcome.unwrap_err();
+            let error = result.unwrap_err();
             prop_assert!(error.contains(&format!("has reached loop {skipped}")), "{}", error);
         } else {
-            prop_assert_eq!(outcome, Ok(members.len() as u64));
+            prop_assert_eq!(result, Ok(members.len() as u64));
         }
     }
 }
@@ -57,7 +57,7 @@ proptest! {
 #[test]
 fn a_kernel_may_differ_in_its_name_or_its_code_but_not_in_both() {
     let run = |name: u64, code: u64| {
-        outcome(3, |me, _, steps| {
+        sum_after(3, |me, _, steps| {
             let odd = u64::from(me == 2);
             steps.note_loop(Participants::All, identity(7, odd * name, odd * code), || format!("kernel {odd}"));
         })
@@ -69,7 +69,7 @@ fn a_kernel_may_differ_in_its_name_or_its_code_but_not_in_both() {
 #[test]
 fn a_halo_that_nobody_expects_is_found() {
     let run = |is_expected: bool| {
-        outcome(2, |me, _, steps| {
+        sum_after(2, |me, _, steps| {
             let with = |peer| MessageBuffer {
                 messages: vec![(Rank(peer), 0..8)],
                 labels: vec![5],
@@ -88,7 +88,7 @@ fn a_halo_that_nobody_expects_is_found() {
 
 #[test]
 fn a_difference_counts_when_it_is_too_old_to_be_named() {
-    let error = outcome(2, |me, _, steps| {
+    let error = sum_after(2, |me, _, steps| {
         (0..10_000 + me).for_each(|_| steps.note_loop(Participants::All, identity(1, 1, 1), || "the loop".to_owned()));
         (0..5000).for_each(|at| steps.note_loop(Participants::Any, identity(at, 0, 0), || "a reader".to_owned()));
     });

@@ -1,20 +1,22 @@
 //! The messages of ranks that wait long, fail or leave. A run that goes well sends none of them until it ends.
 
 use std::ffi::c_int;
-use std::mem::zeroed;
-use std::ptr::null_mut;
+use std::mem::{ManuallyDrop, zeroed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use mpi_sys as mpi;
+use mpi::ffi;
+use mpi::point_to_point::MatchedReceiveVec;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::handles::{Duplicate, have_completed};
 use super::own_collectives::Observer;
 use super::traffic::Posting;
-use super::{MPI_Comm, duplicate, free, have_completed, position};
 use crate::base::Rank;
-use crate::comm::in_step::History;
+use crate::comm::history::History;
 
 /// Higher tags are an [`Observer`]'s.
 const NOTE_TAG: c_int = 0;
@@ -24,7 +26,7 @@ pub const LATENCY: Duration = Duration::from_millis(500);
 pub const SETTLING: Duration = Duration::from_secs(2);
 /// Ranks that fail together claim the report in turn, within this time, lest each write to all.
 const STAGGER: Duration = Duration::from_secs(1);
-const NAP: Duration = Duration::from_micros(200);
+const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// A counter, and the rank that has made it.
 pub type Label = (u64, u32);
@@ -43,25 +45,25 @@ pub enum Note {
     History(History),
 }
 
-/// This rank's part in reporting an error.
+/// Which rank reports an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Turn {
+pub enum Reporter {
     Undecided,
-    Speaker,
-    Listener,
+    ThisRank,
+    Another,
 }
 
 /// Asks a peer whether it is in the next of the program's own collective calls.
 struct Probe {
     tag: c_int,
-    request: [mpi::MPI_Request; 1],
+    request: [ffi::MPI_Request; 1],
     /// When it was seen to have been received.
     answered: Option<Instant>,
 }
 
 /// The count that each rank joins once, when it fails or leaves.
 struct Vote {
-    request: [mpi::MPI_Request; 1],
+    request: [ffi::MPI_Request; 1],
     /// This rank's and the least of all: the rank if it has failed, and 0 if it has not.
     ballots: Box<[[i32; 2]; 2]>,
 }
@@ -75,17 +77,18 @@ pub struct Ending {
 
 /// One rank's end of the control messages. MPI must be running for all that it does.
 pub struct Control {
-    comm: MPI_Comm,
+    /// Only [`Control::close`] frees it, since the observer uses it until then.
+    comm: ManuallyDrop<Duplicate>,
     rank: Rank,
     size: usize,
     observer: Arc<Observer>,
     /// Sends are synchronous, so that [`Control::close`] can tell when all have been received.
-    outbox: Vec<([mpi::MPI_Request; 1], Vec<u8>)>,
+    outbox: Vec<([ffi::MPI_Request; 1], Vec<u8>)>,
     /// The peers that have yet to answer a question. They get no second one meanwhile.
     asked: FxHashSet<Rank>,
     probes: FxHashMap<Rank, Probe>,
     label: Label,
-    turn: Turn,
+    reporter: Reporter,
     vote: Option<Vote>,
 }
 
@@ -101,22 +104,18 @@ pub fn lock(control: &SharedControl) -> MutexGuard<'_, Control> {
 
 impl Control {
     /// Collective.
-    ///
-    /// # Safety
-    /// MPI is running, and `parent` is a communicator that this process belongs to.
-    pub unsafe fn new(parent: MPI_Comm) -> Self {
-        // SAFETY: the caller vouches for `parent`.
-        let (comm, (rank, size)) = unsafe { (duplicate(parent), position(parent)) };
+    pub fn new(parent: &SimpleCommunicator) -> Self {
+        let comm = Duplicate::of(parent);
         Self {
-            comm,
-            rank: Rank(rank as u32),
-            size: size as usize,
-            observer: Observer::start(parent, comm),
+            rank: Rank(comm.rank() as u32),
+            size: comm.size() as usize,
+            observer: Observer::start(parent.as_raw(), comm.as_raw()),
+            comm: ManuallyDrop::new(comm),
             outbox: Vec::new(),
             asked: FxHashSet::default(),
             probes: FxHashMap::default(),
             label: (0, 0),
-            turn: Turn::Undecided,
+            reporter: Reporter::Undecided,
             vote: None,
         }
     }
@@ -129,50 +128,41 @@ impl Control {
         self.size
     }
 
-    pub fn turn(&self) -> Turn {
-        self.turn
+    pub fn reporter(&self) -> Reporter {
+        self.reporter
+    }
+
+    /// # Safety
+    /// The bytes stay where they are until the request has completed.
+    unsafe fn start_sending(&self, to: Rank, tag: c_int, bytes: &[u8]) -> [ffi::MPI_Request; 1] {
+        // SAFETY: the communicator is ours, and the caller vouches for the bytes.
+        unsafe {
+            let mut request = zeroed();
+            let comm = self.comm.as_raw();
+            ffi::MPI_Issend(bytes.pointer(), bytes.count(), ffi::RSMPI_UINT8_T, to.0 as c_int, tag, comm, &mut request);
+            [request]
+        }
     }
 
     fn send(&mut self, to: Rank, note: &Note) {
         let bytes = serde_json::to_vec(note).unwrap_or_default();
-        // SAFETY: the outbox keeps the bytes until the request has completed.
-        let request = unsafe {
-            let start = bytes.as_ptr().cast();
-            let len = bytes.len() as c_int;
-            let mut request = zeroed();
-            mpi::MPI_Issend(start, len, mpi::RSMPI_UINT8_T, to.0 as c_int, NOTE_TAG, self.comm, &mut request);
-            request
-        };
-        self.outbox.push(([request], bytes));
-    }
-
-    /// A message with this tag, if one has arrived.
-    fn take(&mut self, tag: c_int) -> Option<(Rank, Vec<u8>)> {
-        let mut has_arrived = 0;
-        let mut len = 0;
-        // SAFETY: the communicator is ours, and the buffer has the size of the message.
-        unsafe {
-            let mut status: mpi::MPI_Status = zeroed();
-            let mut message = zeroed();
-            mpi::MPI_Improbe(mpi::RSMPI_ANY_SOURCE, tag, self.comm, &mut has_arrived, &mut message, &mut status);
-            if has_arrived == 0 {
-                self.outbox.retain_mut(|(request, _)| !have_completed(request));
-                return None;
-            }
-            mpi::MPI_Get_count(&status, mpi::RSMPI_UINT8_T, &mut len);
-            let mut bytes = vec![0u8; len as usize];
-            mpi::MPI_Mrecv(bytes.as_mut_ptr().cast(), len, mpi::RSMPI_UINT8_T, &mut message, &mut zeroed());
-            Some((Rank(status.MPI_SOURCE as u32), bytes))
-        }
+        // SAFETY: the outbox keeps the bytes.
+        let request = unsafe { self.start_sending(to, NOTE_TAG, &bytes) };
+        self.outbox.push((request, bytes));
     }
 
     /// The next note. A claim is answered here, with this rank's `history`.
     pub fn receive(&mut self, history: &dyn Fn() -> History) -> Option<(Rank, Note)> {
-        let (from, bytes) = self.take(NOTE_TAG)?;
+        let Some(arrived) = self.comm.any_process().immediate_matched_probe_with_tag(NOTE_TAG) else {
+            self.outbox.retain_mut(|(request, _)| !have_completed(request));
+            return None;
+        };
+        let (bytes, status) = arrived.matched_receive_vec();
+        let from = Rank(status.source_rank() as u32);
         let note = serde_json::from_slice(&bytes).ok()?;
         match note {
-            Note::Claim if self.turn != Turn::Speaker || from < self.rank => {
-                self.turn = Turn::Listener;
+            Note::Claim if self.reporter != Reporter::ThisRank || from < self.rank => {
+                self.reporter = Reporter::Another;
                 self.send(from, &Note::History(history()));
             }
             Note::Answer(..) | Note::Leaving(_) => _ = self.asked.remove(&from),
@@ -193,7 +183,7 @@ impl Control {
     }
 
     /// Tells the ranks that wait for this one that it will send nothing more.
-    pub fn turn_questions_away(&mut self) {
+    pub fn answer_as_leaving(&mut self) {
         while let Some((from, note)) = self.receive(&History::default) {
             if let Note::Question(posting) = note {
                 self.send(from, &Note::Leaving(posting));
@@ -223,41 +213,37 @@ impl Control {
                 return since.max(*probe.answered.get_or_insert_with(Instant::now)).elapsed() > SETTLING;
             }
         }
-        // SAFETY: the communicator is ours, and the message is empty.
-        let request = unsafe {
-            let mut request = zeroed();
-            mpi::MPI_Issend(null_mut(), 0, mpi::RSMPI_UINT8_T, peer.0 as c_int, tag, self.comm, &mut request);
-            request
-        };
-        self.probes.insert(peer, Probe { tag, request: [request], answered: None });
+        // SAFETY: the message is empty.
+        let request = unsafe { self.start_sending(peer, tag, &[]) };
+        self.probes.insert(peer, Probe { tag, request, answered: None });
         false
     }
 
     /// Settles whether this rank reports its error: it does unless another has claimed that before, or a lower one does at
-    /// the same time. Returns the histories of the ranks that answer within `patience`, which are those that are waiting.
-    pub fn claim_the_report(&mut self, mine: &History, patience: Duration) -> Vec<(Rank, History)> {
+    /// the same time. Returns the histories of the ranks that answer within `timeout`, which are those that are waiting.
+    pub fn claim_the_report(&mut self, mine: &History, timeout: Duration) -> Vec<(Rank, History)> {
         let history = || mine.clone();
         let delay = STAGGER.mul_f64(f64::from(self.rank.0) / self.size.max(1000) as f64);
         poll_for(delay, || {
             while self.receive(&history).is_some() {}
-            self.turn != Turn::Undecided
+            self.reporter != Reporter::Undecided
         });
-        if self.turn != Turn::Undecided {
+        if self.reporter != Reporter::Undecided {
             return Vec::new();
         }
-        self.turn = Turn::Speaker;
+        self.reporter = Reporter::ThisRank;
         let me = self.rank;
         for other in (0..self.size as u32).map(Rank).filter(|&other| other != me) {
             self.send(other, &Note::Claim);
         }
         let mut histories = Vec::new();
-        poll_for(patience, || {
+        poll_for(timeout, || {
             while let Some((from, note)) = self.receive(&history) {
                 if let Note::History(theirs) = note {
                     histories.push((from, theirs));
                 }
             }
-            self.turn == Turn::Listener || histories.len() + 1 == self.size
+            self.reporter == Reporter::Another || histories.len() + 1 == self.size
         });
         histories.retain(|(_, history)| !history.is_empty());
         histories
@@ -267,16 +253,17 @@ impl Control {
         self.vote.is_some()
     }
 
-    /// Joins the vote, if this rank has not. Returns its outcome once all have.
+    /// Joins the vote, if this rank has not. Returns its result once all have.
     pub fn vote(&mut self, has_failed: bool) -> Option<Ending> {
         let vote = self.vote.get_or_insert_with(|| {
             let mine = if has_failed { [self.rank.0 as i32, 1] } else { [i32::MAX, 0] };
             let mut ballots = Box::new([mine, mine]);
             let [mine, least] = ballots.each_mut().map(|ballot| ballot.as_mut_ptr().cast());
+            let comm = self.comm.as_raw();
             // SAFETY: the communicator is ours, and the vote keeps the buffers.
             unsafe {
                 let mut request = zeroed();
-                mpi::MPI_Iallreduce(mine, least, 2, mpi::RSMPI_INT32_T, mpi::RSMPI_MIN, self.comm, &mut request);
+                ffi::MPI_Iallreduce(mine, least, 2, ffi::RSMPI_INT32_T, ffi::RSMPI_MIN, comm, &mut request);
                 Vote { request: [request], ballots }
             }
         });
@@ -289,19 +276,26 @@ impl Control {
     /// Collective. Receives all that is under way, as MPI demands before it ends, and frees the communicator.
     pub fn close(&mut self) {
         self.observer.stop();
-        let mut barrier = None;
         poll_for(Duration::MAX, || {
-            // SAFETY: a constant.
-            while self.take(unsafe { mpi::RSMPI_ANY_TAG }).is_some() {}
+            self.discard_arrivals();
+            self.outbox.retain_mut(|(request, _)| !have_completed(request));
             self.probes.retain(|_, probe| !have_completed(&mut probe.request));
-            if barrier.is_none() && self.outbox.is_empty() && self.probes.is_empty() {
-                // SAFETY: the communicator is ours.
-                unsafe { mpi::MPI_Ibarrier(self.comm, &mut barrier.insert([zeroed()])[0]) };
-            }
-            barrier.as_mut().is_some_and(|request| have_completed(request))
+            self.outbox.is_empty() && self.probes.is_empty()
         });
-        // SAFETY: the communicator is ours, and is not used again.
-        unsafe { free(self.comm) };
+        let mut barrier = self.comm.immediate_barrier();
+        while let Err(pending) = barrier.test() {
+            barrier = pending;
+            self.discard_arrivals();
+            std::thread::sleep(POLL_INTERVAL);
+        }
+        // SAFETY: the communicator is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.comm) };
+    }
+
+    fn discard_arrivals(&self) {
+        while let Some(arrived) = self.comm.any_process().immediate_matched_probe() {
+            arrived.matched_receive_vec::<u8>();
+        }
     }
 }
 
@@ -309,6 +303,6 @@ impl Control {
 pub fn poll_for(limit: Duration, mut is_done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !is_done() && start.elapsed() < limit {
-        std::thread::sleep(NAP);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }

@@ -6,15 +6,15 @@
 
 use std::time::{Duration, Instant};
 
-use super::control::{Control, Label, Note, SETTLING, Turn};
+use super::control::{Control, Label, Note, Reporter, SETTLING};
 use super::traffic::{Posting, Side, Traffic};
 use crate::base::{Error, Rank, Result};
-use crate::comm::in_step::{History, OUT_OF_STEP, explain};
+use crate::comm::history::{History, OUT_OF_STEP, explain};
 
 /// A shorter wait for one message asks no questions.
-const PATIENCE: Duration = Duration::from_millis(500);
+const ASK_AFTER: Duration = Duration::from_millis(500);
 /// How long the rank that reports a deadlock waits to hear what the others were doing.
-const HEARING: Duration = Duration::from_secs(3);
+const HISTORY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What an error says of a rank that [`Control::finds_in_own_collective`].
 pub const IN_OWN_COLLECTIVE: &str =
@@ -62,7 +62,7 @@ impl Stall {
             }
         };
         let cause = awaited.cause(control, traffic, pending, history);
-        if control.turn() == Turn::Listener {
+        if control.reporter() == Reporter::Another {
             return Err(Error::new("another rank has stopped the job"));
         }
         cause.map_or(Ok(()), |cause| Err(describe(cause, control, history())))
@@ -95,7 +95,7 @@ impl Awaited {
                 _ => {}
             }
         }
-        if self.since.elapsed() < PATIENCE {
+        if self.since.elapsed() < ASK_AFTER {
             return None;
         }
         let mut receives = pending.iter().filter(|(_, posting)| posting.side == Side::Receive);
@@ -121,7 +121,7 @@ fn describe(cause: Cause, control: &mut Control, mine: History) -> Error {
         Cause::StrayMessage(peer) => (peer, "has sent it something else"),
         Cause::Cycle(peer) => (peer, "waits too"),
     };
-    let mut histories = control.claim_the_report(&mine, HEARING);
+    let mut histories = control.claim_the_report(&mine, HISTORY_TIMEOUT);
     if !histories.iter().any(|(rank, _)| *rank == peer) {
         return while_peer(peer, doing);
     }

@@ -1,18 +1,19 @@
 //! Starting and ending MPI, and ending a job on an error so that it prints one message and leaves no rank waiting.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::mem::zeroed;
-use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::mem::ManuallyDrop;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use mpi_sys as mpi;
+use mpi::Threading;
+use mpi::topology::{CommunicatorRelation, SimpleCommunicator};
+use mpi::traits::*;
 
-use super::control::{Control, Ending, LATENCY, SharedControl, Turn, lock, poll_for};
+use super::communicator::MpiComm;
+use super::control::{Control, Ending, LATENCY, Reporter, SharedControl, lock, poll_for};
 use super::deadlock::IN_OWN_COLLECTIVE;
-use super::{MPI_Comm, MpiComm, position};
+use super::handles::{MEMBER, borrow, is_finalized};
 use crate::base::{Rank, Result, ensure};
-use crate::comm::in_step::{History, OUT_OF_STEP};
+use crate::comm::history::{History, OUT_OF_STEP};
 use crate::sys::fork::Process;
 use crate::sys::signals::SignalsBlocked;
 
@@ -21,76 +22,24 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How long it leaves another rank to report, and to abort the job.
 const HOLD_BACK: Duration = Duration::from_secs(15);
 
-/// The process that is the rank.
-static MEMBER: OnceLock<Process> = OnceLock::new();
-
-/// `MPI_COMM_WORLD`.
-pub fn world() -> MPI_Comm {
-    // SAFETY: a constant handle.
-    unsafe { mpi::RSMPI_COMM_WORLD }
-}
-
-/// The communicator behind a Fortran handle.
-///
-/// # Safety
-/// MPI is running.
-pub unsafe fn from_fortran(handle: c_int) -> Result<MPI_Comm> {
-    // SAFETY: the conversion only looks the handle up; all zeros is what Open MPI gives for an unknown one.
-    unsafe {
-        let comm = mpi::RSMPI_Comm_f2c(handle);
-        let known = comm != mpi::RSMPI_COMM_NULL && comm != zeroed();
-        ensure!(known, "{handle} is not the Fortran handle of a communicator");
-        Ok(comm)
-    }
-}
-
-/// Whether MPI has ended. For a process that is forked from a rank, it has.
-pub fn is_finalized() -> bool {
-    if MEMBER.get().is_some_and(|member| !member.is_current()) {
-        return true;
-    }
-    let mut finalized = 0;
-    // SAFETY: this may be asked at any time.
-    unsafe { mpi::MPI_Finalized(&mut finalized) };
-    finalized != 0
-}
-
 /// The first line of the MPI library's description of itself.
 pub fn library_version() -> String {
-    // SAFETY: this may be asked at any time, and the buffer has the size that MPI needs.
-    unsafe {
-        let mut text = vec![0; mpi::RSMPI_MAX_LIBRARY_VERSION_STRING as usize + 1];
-        mpi::MPI_Get_library_version(text.as_mut_ptr(), &mut 0);
-        let text = CStr::from_ptr(text.as_ptr()).to_string_lossy();
-        text.split(['\n', ',']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
-    }
+    let text = mpi::environment::library_version().unwrap_or_default();
+    text.split(['\n', ',', '\0']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Has `MPI_Finalize` call `handler` first, while messages can still be sent. MPI must be running.
+/// Has `MPI_Finalize` call `handler` first, while messages can still be sent. Call it once, while MPI is running.
 pub fn before_finalize(handler: fn()) {
-    unsafe extern "C" fn call(_: MPI_Comm, _: c_int, handler: *mut c_void, _: *mut c_void) -> c_int {
-        // SAFETY: the attribute is the function that was given.
-        unsafe { std::mem::transmute::<*mut c_void, fn()>(handler)() };
-        0
+    #[derive(Clone)]
+    struct CallOnDrop(fn());
+    impl CommAttribute for CallOnDrop {}
+    impl Drop for CallOnDrop {
+        fn drop(&mut self) {
+            self.0();
+        }
     }
-    unsafe extern "C" fn not_copied(
-        _: MPI_Comm,
-        _: c_int,
-        _: *mut c_void,
-        _: *mut c_void,
-        _: *mut c_void,
-        is_copied: *mut c_int,
-    ) -> c_int {
-        // SAFETY: MPI passes an `int` to fill in.
-        unsafe { is_copied.write(0) };
-        0
-    }
-    let mut key = 0;
-    // SAFETY: the standard has `MPI_Finalize` begin by deleting the attributes of `MPI_COMM_SELF`.
-    unsafe {
-        mpi::MPI_Comm_create_keyval(Some(not_copied), Some(call), &mut key, null_mut());
-        mpi::MPI_Comm_set_attr(mpi::RSMPI_COMM_SELF, key, handler as *mut c_void);
-    }
+    // The standard has `MPI_Finalize` begin by deleting the attributes of `MPI_COMM_SELF`.
+    SimpleCommunicator::self_comm().set_attr(CallOnDrop(handler));
 }
 
 /// Who reports an error.
@@ -121,15 +70,9 @@ impl Session {
         ensure!(!is_finalized(), "MPI has already been finalised, and cannot start again");
         MEMBER.get_or_init(Process::current);
         let _for_mpis_threads = SignalsBlocked::new();
-        let mut running = 0;
-        // SAFETY: MPI may be asked at any time, and started once; it accepts null for the command line.
-        unsafe {
-            mpi::MPI_Initialized(&mut running);
-            if running == 0 {
-                mpi::MPI_Init_thread(null_mut(), null_mut(), mpi::RSMPI_THREAD_FUNNELED, &mut 0);
-            }
-        }
-        Ok(Self { started_by_us: running == 0, is_finalizing: false, whole: None, part: None })
+        // Dropping this would end MPI, which a rank that stops alone must not do.
+        let universe = ManuallyDrop::new(mpi::initialize_with_threading(Threading::Funneled));
+        Ok(Self { started_by_us: universe.is_some(), is_finalizing: false, whole: None, part: None })
     }
 
     /// Whether the program has left MPI to the library.
@@ -146,16 +89,16 @@ impl Session {
     ///
     /// # Safety
     /// MPI is running, and `parent` is a communicator that this process belongs to.
-    pub unsafe fn join(&mut self, parent: MPI_Comm) -> MpiComm {
-        let mut relation = 0;
+    pub unsafe fn join(&mut self, parent: mpi::ffi::MPI_Comm) -> MpiComm {
         // SAFETY: the caller vouches for `parent`.
-        unsafe {
-            mpi::MPI_Comm_compare(parent, world(), &mut relation);
-            let is_whole = relation == mpi::RSMPI_IDENT || relation == mpi::RSMPI_CONGRUENT;
-            let (slot, ranks) = if is_whole { (&mut self.whole, world()) } else { (&mut self.part, parent) };
-            let control = slot.get_or_insert_with(|| Arc::new(Mutex::new(Control::new(ranks))));
-            MpiComm::new(parent, Arc::clone(control))
-        }
+        let parent = unsafe { borrow(parent) };
+        let world = SimpleCommunicator::world();
+        let (slot, ranks) = match parent.compare(&world) {
+            CommunicatorRelation::Identical | CommunicatorRelation::Congruent => (&mut self.whole, &world),
+            _ => (&mut self.part, &*parent),
+        };
+        let control = slot.get_or_insert_with(|| Arc::new(Mutex::new(Control::new(ranks))));
+        MpiComm::new(&parent, Arc::clone(control))
     }
 
     /// Collective. Ends the job that the ranks are leaving together.
@@ -177,14 +120,14 @@ impl Session {
             let start = Instant::now();
             let mut is_stuck = false;
             poll_for(Duration::MAX, || {
-                control.turn_questions_away();
+                control.answer_as_leaving();
                 if control.vote(false).is_some() {
                     return true;
                 }
                 is_stuck = start.elapsed() > LATENCY && control.finds_in_own_collective(Rank(next), start);
-                is_stuck || control.turn() == Turn::Listener
+                is_stuck || control.reporter() == Reporter::Another
             });
-            ensure!(control.turn() != Turn::Listener, "another rank has stopped the job");
+            ensure!(control.reporter() != Reporter::Another, "another rank has stopped the job");
             ensure!(!is_stuck, "{OUT_OF_STEP}: rank {me} {doing}, while rank {next} {IN_OWN_COLLECTIVE}");
             control.close();
             *slot = None;
@@ -201,7 +144,7 @@ impl Session {
     pub fn end(self) {
         if !is_finalized() {
             // SAFETY: MPI was started, and has not ended.
-            unsafe { mpi::MPI_Finalize() };
+            unsafe { mpi::ffi::MPI_Finalize() };
         }
     }
 
@@ -229,15 +172,14 @@ impl Session {
             });
             // Nobody may take the job down before the message is out.
             control.close();
-            // SAFETY: MPI is running.
-            if !self.is_finalizing && control.size() == unsafe { position(world()) }.1 as usize {
+            if !self.is_finalizing && control.size() == SimpleCommunicator::world().size() as usize {
                 return self.end();
             }
         } else {
             control.claim_the_report(&History::default(), LATENCY);
-            if control.turn() == Turn::Listener {
+            if control.reporter() == Reporter::Another {
                 report(Verdict::Elsewhere);
-                // The speaker's abort normally ends this. Until then, this rank's answer to it may need MPI's help.
+                // The reporter's abort normally ends this. Until then, this rank's answer to it may need MPI's help.
                 poll_for(HOLD_BACK, || {
                     control.receive(&History::default);
                     false
@@ -245,8 +187,7 @@ impl Session {
             }
             report(Verdict::Here(me));
         }
-        // SAFETY: MPI is running.
-        unsafe { mpi::MPI_Abort(world(), c_int::from(status)) };
+        SimpleCommunicator::world().abort(status.into());
     }
 }
 
@@ -255,10 +196,10 @@ fn ending(control: &mut Control, has_failed: bool) -> Option<Ending> {
     let mut ending = None;
     poll_for(if control.has_voted() { Duration::ZERO } else { GRACE }, || {
         while control.receive(&History::default).is_some() {}
-        if control.turn() == Turn::Undecided {
+        if control.reporter() == Reporter::Undecided {
             ending = control.vote(has_failed);
         }
-        ending.is_some() || control.turn() != Turn::Undecided
+        ending.is_some() || control.reporter() != Reporter::Undecided
     });
     ending
 }

@@ -12,10 +12,10 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use mpi_sys as mpi;
-use mpi_sys::{MPI_Datatype, MPI_Op};
+use mpi::ffi::{self, MPI_Comm, MPI_Datatype, MPI_Op};
+use mpi::topology::{Communicator, SimpleCommunicator};
 
-use super::{MPI_Comm, have_completed, position, world};
+use super::handles::have_completed;
 
 /// The tags from 1 that MPI promises.
 const TAGS: u32 = 32767;
@@ -76,10 +76,16 @@ impl Observer {
     ///
     /// # Safety
     /// `comm` is what the program has passed to a collective call.
-    unsafe fn enter(&self, comm: MPI_Comm) -> Option<mpi::MPI_Request> {
+    unsafe fn enter(&self, comm: MPI_Comm) -> Option<ffi::MPI_Request> {
         // SAFETY: MPI is running while there is an observer, and the messages are empty.
         unsafe {
-            let is_of_all = || comm != mpi::RSMPI_COMM_NULL && position(comm).1 == position(world()).1;
+            // The program's communicator may be of any kind, which the `mpi` crate's types cannot borrow.
+            let mut size = 0;
+            let mut is_of_all = || {
+                comm != ffi::RSMPI_COMM_NULL
+                    && ffi::MPI_Comm_size(comm, &mut size) == 0
+                    && size == SimpleCommunicator::world().size()
+            };
             if self.thread != this_thread() || !(comm == self.parent || is_of_all()) {
                 return None;
             }
@@ -87,8 +93,8 @@ impl Observer {
             let mut request = [zeroed()];
             // Ranks that have only waited long for this one, some time before, must not use up the receive.
             loop {
-                let anyone = mpi::RSMPI_ANY_SOURCE;
-                mpi::MPI_Irecv(null_mut(), 0, mpi::RSMPI_UINT8_T, anyone, tag, self.control, &mut request[0]);
+                let anyone = ffi::RSMPI_ANY_SOURCE;
+                ffi::MPI_Irecv(null_mut(), 0, ffi::RSMPI_UINT8_T, anyone, tag, self.control, &mut request[0]);
                 if !have_completed(&mut request) {
                     return Some(request[0]);
                 }
@@ -111,8 +117,8 @@ unsafe fn observed(comm: MPI_Comm, call: impl FnOnce() -> c_int) -> c_int {
     for mut receive in receives {
         // SAFETY: the request is live, and a status is plain data.
         unsafe {
-            mpi::MPI_Cancel(&mut receive);
-            mpi::MPI_Wait(&mut receive, &mut zeroed());
+            ffi::MPI_Cancel(&mut receive);
+            ffi::MPI_Wait(&mut receive, &mut zeroed());
         }
     }
     IS_INSIDE.set(false);

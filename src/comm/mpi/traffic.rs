@@ -4,13 +4,14 @@
 //! MPI never sees a message that is too long for its buffer, which some implementations do not survive.
 
 use std::ffi::c_int;
-use std::mem::zeroed;
 
-use mpi_sys as mpi;
+use mpi::ffi;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{MPI_Comm, duplicate, world};
+use super::handles::{Duplicate, world};
 use crate::base::Rank;
 use crate::comm::fingerprint;
 
@@ -46,7 +47,7 @@ pub struct Posting {
 
 /// The communicators of the channels, and how much has been posted on them.
 pub struct Traffic {
-    comms: [MPI_Comm; 2],
+    comms: [Duplicate; 2],
     /// How many labels the tags tell apart.
     labels: u64,
     /// By side.
@@ -55,26 +56,23 @@ pub struct Traffic {
 
 impl Traffic {
     /// Collective.
-    ///
-    /// # Safety
-    /// MPI is running, and `parent` is a communicator that this process belongs to.
-    pub unsafe fn new(parent: MPI_Comm) -> Self {
+    pub fn new(parent: &SimpleCommunicator) -> Self {
         let mut bound: *const c_int = std::ptr::null();
-        // SAFETY: the caller vouches for `parent`, and this attribute is the address of an `int`.
-        unsafe {
-            mpi::MPI_Comm_get_attr(world(), mpi::MPI_TAG_UB as c_int, (&raw mut bound).cast(), &mut 0);
-            let bound = bound.as_ref().copied().unwrap_or(LEAST_TAG_BOUND);
-            let comms = [duplicate(parent), duplicate(parent)];
-            Self { comms, labels: (bound as u64 + 1) / NUMBERS, counts: FxHashMap::default() }
-        }
+        // SAFETY: this attribute is the address of an `int`.
+        let bound = unsafe {
+            ffi::MPI_Comm_get_attr(world(), ffi::MPI_TAG_UB as c_int, (&raw mut bound).cast(), &mut 0);
+            bound.as_ref().copied().unwrap_or(LEAST_TAG_BOUND)
+        };
+        let comms = [Duplicate::of(parent), Duplicate::of(parent)];
+        Self { comms, labels: (bound as u64 + 1) / NUMBERS, counts: FxHashMap::default() }
     }
 
-    pub fn comm(&self, channel: Channel) -> MPI_Comm {
-        self.comms[channel as usize]
+    pub fn comm(&self, channel: Channel) -> &SimpleCommunicator {
+        &self.comms[channel as usize]
     }
 
     /// Counts a message of `len` bytes, and returns its tag.
-    pub fn post(&mut self, peer: Rank, (channel, side): (Channel, Side), label: u64, len: c_int) -> (Posting, c_int) {
+    pub fn post(&mut self, peer: Rank, channel: Channel, side: Side, label: u64, len: c_int) -> (Posting, c_int) {
         let count = &mut self.counts.entry((peer, channel)).or_default()[side as usize];
         let number = std::mem::replace(count, *count + 1);
         let label = fingerprint((label, len)) % self.labels;
@@ -93,20 +91,8 @@ impl Traffic {
 
     /// Whether a message from `peer` lies unreceived, although its receive has been posted. MPI must be running.
     pub fn has_stray(&self, peer: Rank, channel: Channel) -> bool {
-        let mut has_arrived = 0;
-        // SAFETY: the communicator is ours, and a status is plain data.
-        let oldest = unsafe {
-            let mut status: mpi::MPI_Status = zeroed();
-            mpi::MPI_Iprobe(peer.0 as c_int, mpi::RSMPI_ANY_TAG, self.comm(channel), &mut has_arrived, &mut status);
-            status.MPI_TAG as u64
-        };
-        has_arrived != 0 && oldest % NUMBERS != self.count(peer, channel, Side::Receive) % NUMBERS
-    }
-}
-
-impl Drop for Traffic {
-    fn drop(&mut self) {
-        // SAFETY: the communicators are ours, and are not used again.
-        self.comms.into_iter().for_each(|comm| unsafe { super::free(comm) });
+        let oldest = self.comm(channel).process_at_rank(peer.0 as c_int).immediate_probe();
+        let next = self.count(peer, channel, Side::Receive);
+        oldest.is_some_and(|oldest| oldest.tag() as u64 % NUMBERS != next % NUMBERS)
     }
 }

@@ -6,16 +6,19 @@ use std::mem::zeroed;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use mpi_sys as mpi;
+use mpi::ffi;
+use mpi::traits::AsRaw;
 
 use super::control::{SharedControl, lock};
 use super::deadlock::Stall;
+use super::handles::{have_completed, is_finalized};
 use super::traffic::{Channel, Posting, Side, Traffic};
-use super::{PIECE, have_completed, is_finalized};
 use crate::base::{Rank, Result};
-use crate::comm::in_step::Steps;
+use crate::comm::history::History;
 use crate::comm::{MessageBuffer, Transfer};
 
+/// MPI counts in `int`, so a longer message goes in pieces of this size.
+pub const PIECE: usize = 1 << 30;
 /// A wait reads the clock once in this many polls.
 const POLLS: u32 = 256;
 /// A wait that is longer gives its CPU to any other process that wants it.
@@ -27,14 +30,15 @@ const INQUIRY_INTERVAL: Duration = Duration::from_millis(50);
 pub struct Endpoint {
     pub traffic: RefCell<Traffic>,
     pub control: SharedControl,
-    pub steps: OnceCell<Rc<Steps>>,
+    /// Gives this rank's latest steps.
+    pub history: OnceCell<Box<dyn Fn() -> History>>,
     /// Whether this machine has more ranks than CPUs. A rank that spun would keep the CPU from the one that it waits for.
     pub is_crowded: bool,
 }
 
 /// Requests under way.
 pub struct Requests {
-    handles: Vec<mpi::MPI_Request>,
+    handles: Vec<ffi::MPI_Request>,
     postings: Vec<(Rank, Posting)>,
 }
 
@@ -50,22 +54,22 @@ impl Endpoint {
         receives: impl Iterator<Item = (Rank, u64, *mut [u8])>,
     ) -> Requests {
         let mut traffic = self.traffic.borrow_mut();
-        let comm = traffic.comm(channel);
+        let comm = traffic.comm(channel).as_raw();
         let sides = receives.map(|it| (Side::Receive, it)).chain(sends.map(|it| (Side::Send, it)));
         let count = sides.size_hint().0;
         let mut requests = Requests { handles: Vec::with_capacity(count), postings: Vec::with_capacity(count) };
         for (side, (peer, label, buffer)) in sides {
             for at in (0..buffer.len()).step_by(PIECE) {
                 let len = PIECE.min(buffer.len() - at) as c_int;
-                let (posting, tag) = traffic.post(peer, (channel, side), label, len);
+                let (posting, tag) = traffic.post(peer, channel, side, label, len);
                 // SAFETY: the piece lies within its buffer, which the caller keeps alive.
                 unsafe {
                     let start = buffer.cast::<c_void>().byte_add(at);
-                    let byte = mpi::RSMPI_UINT8_T;
+                    let byte = ffi::RSMPI_UINT8_T;
                     let mut handle = zeroed();
                     match side {
-                        Side::Send => mpi::MPI_Isend(start, len, byte, peer.0 as c_int, tag, comm, &mut handle),
-                        Side::Receive => mpi::MPI_Irecv(start, len, byte, peer.0 as c_int, tag, comm, &mut handle),
+                        Side::Send => ffi::MPI_Isend(start, len, byte, peer.0 as c_int, tag, comm, &mut handle),
+                        Side::Receive => ffi::MPI_Irecv(start, len, byte, peer.0 as c_int, tag, comm, &mut handle),
                     };
                     requests.handles.push(handle);
                 }
@@ -103,7 +107,7 @@ impl Endpoint {
             let waited = start.elapsed();
             if waited >= next_inquiry {
                 next_inquiry = waited + INQUIRY_INTERVAL;
-                let history = || self.steps.get().map(|steps| steps.history()).unwrap_or_default();
+                let history = || self.history.get().map(|history| history()).unwrap_or_default();
                 stall.inquire(&mut lock(&self.control), &self.traffic.borrow(), &requests.pending(), &history)?;
             }
             if !self.polls_in_vain(requests, self.is_crowded || waited > SPIN) {
@@ -128,8 +132,8 @@ impl Requests {
         for (handle, _) in postings.filter(|(_, (_, posting))| posting.side == Side::Receive) {
             // SAFETY: the request is live or null.
             unsafe {
-                if *handle != mpi::RSMPI_REQUEST_NULL {
-                    mpi::MPI_Cancel(handle);
+                if *handle != ffi::RSMPI_REQUEST_NULL {
+                    ffi::MPI_Cancel(handle);
                 }
             }
         }
@@ -139,7 +143,7 @@ impl Requests {
         let is_pending = |handle| {
             let mut has_completed = 0;
             // SAFETY: the request is live, and a status is plain data.
-            unsafe { mpi::MPI_Request_get_status(handle, &mut has_completed, &mut zeroed()) };
+            unsafe { ffi::MPI_Request_get_status(handle, &mut has_completed, &mut zeroed()) };
             has_completed == 0
         };
         let postings = self.handles.iter().zip(&self.postings);
@@ -152,20 +156,20 @@ pub struct MpiTransfer {
     endpoint: Rc<Endpoint>,
     requests: Requests,
     /// The outgoing and the incoming one.
-    bags: (MessageBuffer, MessageBuffer),
+    buffers: (MessageBuffer, MessageBuffer),
 }
 
 impl MpiTransfer {
     pub fn start(endpoint: Rc<Endpoint>, mut outgoing: MessageBuffer, mut incoming: MessageBuffer) -> Self {
-        // SAFETY: the transfer owns the bags' buffers, and gives them up only when the requests have completed.
+        // SAFETY: the transfer owns the buffers' buffers, and gives them up only when the requests have completed.
         let requests = unsafe { endpoint.post(Channel::Overlapped, located(&mut outgoing), located(&mut incoming)) };
-        Self { endpoint, requests, bags: (outgoing, incoming) }
+        Self { endpoint, requests, buffers: (outgoing, incoming) }
     }
 
-    /// Gives up on the messages. MPI may still be using the bags.
+    /// Gives up on the messages. MPI may still be using the buffers.
     fn abandon(&mut self) {
         self.requests.handles.clear();
-        std::mem::forget(std::mem::take(&mut self.bags));
+        std::mem::forget(std::mem::take(&mut self.buffers));
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -174,11 +178,11 @@ impl MpiTransfer {
             self.requests.handles.clear();
             return Ok(());
         }
-        let outcome = self.endpoint.wait(&mut self.requests);
-        if outcome.is_err() {
+        let waited = self.endpoint.wait(&mut self.requests);
+        if waited.is_err() {
             self.abandon();
         }
-        outcome
+        waited
     }
 }
 
@@ -189,7 +193,7 @@ impl Transfer for MpiTransfer {
 
     fn finish(mut self: Box<Self>) -> Result<(MessageBuffer, MessageBuffer)> {
         self.wait()?;
-        Ok(std::mem::take(&mut self.bags))
+        Ok(std::mem::take(&mut self.buffers))
     }
 }
 
@@ -202,14 +206,14 @@ impl Drop for MpiTransfer {
     }
 }
 
-/// Each of a bag's messages: its rank, its label, and where it is, on the host or on a device.
-fn located(bag: &mut MessageBuffer) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
-    let (start, room) = match bag.on_device.as_ref().map(|memory| memory.span()) {
+/// Each of a buffer's messages: its rank, its label, and where it is, on the host or on a device.
+fn located(buffer: &mut MessageBuffer) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
+    let (start, capacity) = match buffer.on_device.as_ref().map(|memory| memory.span()) {
         Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes),
-        None => (bag.bytes.as_mut_ptr(), bag.bytes.len()),
+        None => (buffer.bytes.as_mut_ptr(), buffer.bytes.len()),
     };
-    bag.labelled().map(move |(rank, label, part)| {
-        assert!(part.end <= room);
+    buffer.labelled().map(move |(rank, label, part)| {
+        assert!(part.end <= capacity);
         (rank, label, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
     })
 }

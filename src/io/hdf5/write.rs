@@ -36,7 +36,7 @@ struct Draft<'h> {
 impl<'h> Draft<'h> {
     /// Opens the draft of `new`, and gives its path. It becomes an empty HDF5 file unless it has contents already.
     fn open(hdf5: &'h Hdf5, new: NewFile, format: Format) -> Result<(Self, PathBuf)> {
-        let (handle, place) = new.draft().ok_or_else(|| Error::new("HDF5 cannot write to a stream"))?;
+        let (handle, place) = new.temporary().ok_or_else(|| Error::new("HDF5 cannot write to a stream"))?;
         let overlay = handle.try_clone().and_then(Overlay::writing_through).map_err(system_error)?;
         let is_begun = overlay.size() > 0;
         reserve(handle, overlay.size(), 0)?;
@@ -83,7 +83,7 @@ impl<'a> Writer<'a> {
     /// Collective. Writes a dataset, or overwrites one of the same shape and kind.
     pub fn write(&self, comm: &dyn Comm, table: &Table<'_>) -> Result<()> {
         let draft = self.draft.as_ref();
-        let handle = draft.and_then(|draft| Some(draft.new.draft()?.0));
+        let handle = draft.and_then(|draft| Some(draft.new.temporary()?.0));
         let rows = comm.sum(table.rows.count());
         let write = || {
             let offset = on_root(comm, || {

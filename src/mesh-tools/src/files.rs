@@ -95,7 +95,7 @@ impl Destination {
         }
         let comm = ThreadComm::alone();
         let is_copy = mesh.file.is_some();
-        let Some((mut draft, _)) = self.file.draft() else {
+        let Some((mut draft, _)) = self.file.temporary() else {
             bail!("{:?} is not a regular file, which HDF5 needs", self.path)
         };
         if let Some(original) = &mesh.file {

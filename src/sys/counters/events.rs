@@ -3,12 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, Result, bail};
+use perf_event_open_sys::bindings::{self, PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE};
 
-const HARDWARE: u32 = 0;
-const SOFTWARE: u32 = 1;
-const CACHE: u32 = 3;
-const RAW: u32 = 4;
+use crate::base::{Error, Result, bail};
 
 /// Each list is in the order of the kernel's numbers.
 const HARDWARE_EVENTS: [&str; 10] = [
@@ -51,12 +48,22 @@ impl Encoding {
 
     /// Whether the kernel counts it, and so it needs no hardware counter.
     pub fn is_software(self) -> bool {
-        self.kind == SOFTWARE
+        self.kind == PERF_TYPE_SOFTWARE
     }
 
     /// Whether it is a context switch or a migration, of which the program's own code would see none.
     pub fn happens_in_the_kernel(self) -> bool {
-        self.is_software() && [3, 4].contains(&self.config[0])
+        self.is_software()
+            && [bindings::PERF_COUNT_SW_CONTEXT_SWITCHES, bindings::PERF_COUNT_SW_CPU_MIGRATIONS]
+                .map(u64::from)
+                .contains(&self.config[0])
+    }
+}
+
+impl perf_event::events::Event for Encoding {
+    fn update_attrs(self, attributes: &mut bindings::perf_event_attr) {
+        attributes.type_ = self.kind;
+        [attributes.config, attributes.config1, attributes.config2] = self.config;
     }
 }
 
@@ -67,11 +74,11 @@ pub fn generic() -> impl Iterator<Item = (String, Encoding)> {
     };
     let of_cache = |(cache, number): (&'static &str, u64)| {
         OPERATIONS.as_flattened().iter().zip(0u64..).map(move |(access, at)| {
-            (format!("{cache}-{access}"), Encoding::new(CACHE, number | (at / 2) << 8 | (at % 2) << 16))
+            (format!("{cache}-{access}"), Encoding::new(PERF_TYPE_HW_CACHE, number | (at / 2) << 8 | (at % 2) << 16))
         })
     };
     let caches = CACHES.iter().zip(0..).flat_map(of_cache);
-    listed(HARDWARE, &HARDWARE_EVENTS).chain(caches).chain(listed(SOFTWARE, &SOFTWARE_EVENTS))
+    listed(PERF_TYPE_HARDWARE, &HARDWARE_EVENTS).chain(caches).chain(listed(PERF_TYPE_SOFTWARE, &SOFTWARE_EVENTS))
 }
 
 /// The event that stands for `stalls` on this processor.
@@ -86,15 +93,18 @@ pub fn encode(name: &str) -> Result<Encoding> {
         return Ok(encoding);
     }
     if let Some(config) = name.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
-        return Ok(Encoding::new(RAW, config));
+        return Ok(Encoding::new(PERF_TYPE_RAW, config));
     }
     match name.strip_suffix('/').and_then(|name| name.split_once('/')) {
         Some((unit, terms)) => Unit::open(Path::new(UNITS), unit)?.encode(terms),
-        None => super::pfm::encode(name),
+        None => {
+            super::pfm::encode(name).map(|it| Encoding { kind: it.type_, config: [it.config, it.config1, it.config2] })
+        }
     }
 }
 
-/// A counting unit, whose folder says how its events are put together.
+/// A counting unit, whose folder says how its events are put together. `perf_event::events::Dynamic` cannot read a
+/// field in several ranges of bits, which AMD's `event` is.
 struct Unit(PathBuf, u32);
 
 impl Unit {

@@ -3,74 +3,29 @@
 //! The kernel would share too few counters among events by time, and leave us to estimate. So the events of a pass are a
 //! group, which counts as a whole or not at all.
 
-use std::collections::hash_map::Entry;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::{fs, io};
 
 use libc::pid_t;
+use perf_event::{Builder, Counter, ReadFormat};
 use rustc_hash::FxHashMap;
 
 use super::events::{self, Encoding};
 use super::{Event, Meter, Source, Threads, pfm, spelled};
 use crate::base::{Error, Result, ensure};
-use crate::sys::{Gate, machine};
+use crate::sys::{Gate, threads};
 
-const DISABLED: u64 = 1;
-const EXCLUDE_KERNEL: u64 = 1 << 5;
-const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
-/// A read gives the number of events, the times for which they were wanted and were counted, and the counts.
-const READ_GROUP_WITH_TIMES: u64 = 0b1011;
-const CLOSE_ON_EXEC: libc::c_ulong = 8;
-const ENABLE: u32 = 0x2400;
-const DISABLE: u32 = 0x2401;
 const THIS_THREAD: pid_t = 0;
 
-/// `perf_event_attr`.
-#[repr(C)]
-#[derive(Default)]
-pub(super) struct Attributes {
-    kind: u32,
-    size: u32,
-    config: u64,
-    sampling: [u64; 2],
-    read_format: u64,
-    flags: u64,
-    wake_up: u64,
-    more_config: [u64; 2],
-    later_fields: [u64; 23],
+fn counter_of(event: Encoding, thread: pid_t) -> Builder<'static> {
+    let mut builder = Builder::new(event);
+    builder.observe_pid(thread);
+    builder.read_format(ReadFormat::GROUP | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
+    builder.exclude_kernel(!event.happens_in_the_kernel()).exclude_hv(!event.happens_in_the_kernel());
+    builder
 }
 
-impl Attributes {
-    pub fn encoding(&self) -> Encoding {
-        Encoding { kind: self.kind, config: [self.config, self.more_config[0], self.more_config[1]] }
-    }
-}
-
-fn open(event: Encoding, thread: pid_t, leader: Option<&File>) -> Result<File> {
-    let attributes = Attributes {
-        kind: event.kind,
-        size: std::mem::offset_of!(Attributes, later_fields) as u32,
-        config: event.config[0],
-        more_config: [event.config[1], event.config[2]],
-        read_format: READ_GROUP_WITH_TIMES,
-        flags: if leader.is_none() { DISABLED } else { 0 }
-            | if event.happens_in_the_kernel() { 0 } else { EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR },
-        ..Attributes::default()
-    };
-    let any_cpu = -1;
-    let leader = leader.map_or(-1, File::as_raw_fd);
-    // SAFETY: the attributes are as long as they say, and the descriptor that comes back is ours alone.
-    unsafe {
-        match libc::syscall(libc::SYS_perf_event_open, &raw const attributes, thread, any_cpu, leader, CLOSE_ON_EXEC) {
-            ..0 => Err(explain(&io::Error::last_os_error())),
-            descriptor => Ok(File::from_raw_fd(descriptor as i32)),
-        }
-    }
-}
-
-fn explain(error: &io::Error) -> Error {
+fn explain(error: io::Error) -> Error {
     Error::new(match error.raw_os_error() {
         Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP) => {
             "Linux has no counter for it: the CPU lacks one, or a virtual machine hides it".to_owned()
@@ -86,32 +41,38 @@ fn explain(error: &io::Error) -> Error {
 
 /// Events that count together, for one thread.
 struct Group {
-    /// The first leads.
-    files: Vec<File>,
+    /// The first leads. Threads switch their own groups at the same time, so each has a lock.
+    counters: Mutex<Vec<Counter>>,
+    /// The times for which the events were wanted and were counted, and then their counts.
     last_reading: Vec<u64>,
 }
 
 impl Group {
     fn open(events: impl IntoIterator<Item = Encoding>, thread: pid_t) -> Result<Self> {
-        let mut files: Vec<File> = Vec::new();
+        let mut counters: Vec<Counter> = Vec::new();
         for event in events {
-            files.push(open(event, thread, files.first())?);
+            let counter = match counters.first_mut() {
+                Some(leader) => counter_of(event, thread).enabled(true).build_with_group(leader),
+                None => counter_of(event, thread).build(),
+            };
+            counters.push(counter.map_err(explain)?);
         }
-        Ok(Self { last_reading: vec![0; 3 + files.len()], files })
+        Ok(Self { last_reading: vec![0; 2 + counters.len()], counters: Mutex::new(counters) })
     }
 
     fn switch(&self, on: bool) {
-        // SAFETY: the descriptor is an event's, and these requests take no memory.
-        unsafe { libc::ioctl(self.files[0].as_raw_fd(), if on { ENABLE } else { DISABLE } as _, 0) };
+        let leader = &mut self.counters.lock().unwrap_or_else(PoisonError::into_inner)[0];
+        _ = if on { leader.enable() } else { leader.disable() };
     }
 
     /// The counts since the last call, unless the group was without counters for some of that time.
     fn take(&mut self) -> Option<Vec<u64>> {
-        let mut reading = vec![0u64; self.last_reading.len()];
-        (&self.files[0]).read_exact(bytemuck::cast_slice_mut(&mut reading)).ok()?;
+        let group = self.counters.get_mut().ok()?[0].read_group().ok()?;
+        let times = [group.time_enabled()?, group.time_running()?].map(|time| time.as_nanos() as u64);
+        let reading = times.into_iter().chain(group.iter().map(|entry| entry.value())).collect();
         let last = std::mem::replace(&mut self.last_reading, reading);
         let growth: Vec<u64> = self.last_reading.iter().zip(last).map(|(now, last)| now.wrapping_sub(last)).collect();
-        (growth[1] == growth[2]).then(|| growth[3..].to_vec())
+        (growth[0] == growth[1]).then(|| growth[2..].to_vec())
     }
 
     /// Checks that the events can count together. The kernel accepts a group that needs the watchdog's counter too.
@@ -164,11 +125,11 @@ impl Source for Perf {
         let mut passes = 0;
         for (number, &event) in events.iter().enumerate() {
             let needs_a_counter = self.one_a_pass || !event.is_software();
-            let has_room = |group: &&mut Plan| {
+            let can_join = |group: &&mut Plan| {
                 let members = || group.members.iter().map(|&member| events[member]).chain([event]);
                 !self.one_a_pass && !members().any(Encoding::is_software) && Group::try_out(members()).is_ok()
             };
-            match groups.iter_mut().find(has_room) {
+            match groups.iter_mut().find(can_join) {
                 Some(group) => group.members.push(number),
                 None => {
                     groups.push(Plan { pass: if needs_a_counter { passes } else { 0 }, members: vec![number] });
@@ -211,11 +172,9 @@ impl Shared {
     }
 
     fn enrol(&self, thread: pid_t) {
-        if !self.state().threads.contains_key(&thread)
-            && let Entry::Vacant(slot) = self.state_mut().threads.entry(thread)
-        {
+        if !self.state().threads.contains_key(&thread) {
             let open = |plan: &Plan| Group::open(plan.members.iter().map(|&member| self.events[member]), thread);
-            slot.insert(self.groups.iter().map(open).collect());
+            self.state_mut().threads.entry(thread).or_insert_with(|| self.groups.iter().map(open).collect());
         }
     }
 
@@ -228,7 +187,7 @@ impl Shared {
 
 impl Gate for Shared {
     fn set_working(&self, working: bool) {
-        let thread = machine::this_thread();
+        let thread = threads::own_id();
         self.enrol(thread);
         self.switch(thread, working);
     }
@@ -253,10 +212,10 @@ impl Meter for PerfMeter {
             self.shared.set_working(true);
             return Ok(());
         }
-        let all = self.all_threads.insert(machine::threads());
+        let all = self.all_threads.insert(threads::of_the_process());
         all.iter().for_each(|&thread| self.shared.enrol(thread));
         // Threads that have ended need no counters, and may have got none.
-        *all = machine::threads().into_iter().filter(|thread| all.contains(thread)).collect();
+        *all = threads::of_the_process().into_iter().filter(|thread| all.contains(thread)).collect();
         self.shared.state_mut().threads.retain(|thread, _| all.contains(thread));
         all.iter().for_each(|&thread| self.shared.switch(thread, true));
         Ok(())
@@ -266,7 +225,7 @@ impl Meter for PerfMeter {
         self.shared.set_working(false);
         if let Some(all) = self.all_threads.take() {
             all.iter().for_each(|&thread| self.shared.switch(thread, false));
-            self.missed_a_thread |= machine::threads().iter().any(|thread| !all.contains(thread));
+            self.missed_a_thread |= threads::of_the_process().iter().any(|thread| !all.contains(thread));
         }
         Ok(())
     }

@@ -98,3 +98,8 @@ pub fn is_idle(path: &Path, time: Duration) -> bool {
     let changed = path.symlink_metadata().and_then(|found| found.modified()).ok();
     changed.is_none_or(|changed| changed.elapsed().is_ok_and(|elapsed| elapsed > time))
 }
+
+/// The user that this process runs as.
+pub fn user_id() -> u32 {
+    nix::unistd::geteuid().as_raw()
+}

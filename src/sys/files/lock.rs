@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::claim::{Claim, Owner, is_idle};
-use super::{Destination, NewFile, PREFIX, follow_links, is_same_file, name_hash, user_id};
+use super::claim::{Claim, Owner, is_idle, user_id};
+use super::names::{Destination, PREFIX, follow_links, name_hash};
+use super::{NewFile, is_same_file};
 use crate::sys::console;
 
 const POLL: Duration = Duration::from_millis(5);
@@ -121,8 +122,8 @@ fn leave_to_readers(path: &Path, mut file: &File) -> io::Result<()> {
         return Err(io::Error::other("a copy would lose its other names, or its owner"));
     }
     let copy = NewFile::create(path)?;
-    let (mut draft, _) = copy.draft().ok_or_else(|| io::Error::other("it has no name"))?;
-    io::copy(&mut file, &mut draft)?;
+    let (mut temporary, _) = copy.temporary().ok_or_else(|| io::Error::other("it has no name"))?;
+    io::copy(&mut file, &mut temporary)?;
     copy.finish()
 }
 
@@ -132,7 +133,7 @@ pub fn lock_to_read(file: &File, path: &Path) -> io::Result<bool> {
     loop {
         match file.try_lock_shared() {
             Err(TryLockError::WouldBlock) => wait.pause()?,
-            outcome => return Ok(outcome.is_ok()),
+            locked => return Ok(locked.is_ok()),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A file as a writer sees it whose changes to the old contents are still in memory.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -30,7 +29,7 @@ impl Overlay {
         Ok(Self { file, kept: len, len, pages: BTreeMap::new(), failure: None })
     }
 
-    /// One that keeps nothing, for a draft.
+    /// One that keeps nothing, for a temporary file.
     pub fn writing_through(file: File) -> io::Result<Self> {
         Ok(Self { kept: 0, ..Self::keeping(file)? })
     }
@@ -103,10 +102,7 @@ impl Overlay {
         let written = offset..offset + bytes.len() as u64;
         for start in (offset - offset % PAGE..written.end).step_by(PAGE as usize) {
             let len = if self.failure.is_some() { PAGE } else { PAGE.min(self.kept - start) };
-            let page = match self.pages.entry(start) {
-                Entry::Occupied(page) => page.into_mut(),
-                Entry::Vacant(place) => place.insert(Vec::new()),
-            };
+            let page = self.pages.entry(start).or_default();
             let loaded = page.len();
             page.resize(loaded.max(len as usize), 0);
             if let Err(error) = read_padded(&self.file, start + loaded as u64, &mut page[loaded..]) {

@@ -1,9 +1,10 @@
 //! Putting off the signals that end a job, for as long as a file is half changed.
 
 use std::ffi::c_int;
-use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::sys::signals::{action_of, set_action};
 
 /// What users, shells and batch systems send to end a job, or to warn it.
 const SIGNALS: [c_int; 8] = [
@@ -44,23 +45,19 @@ fn hold(signal: c_int) -> Option<(c_int, libc::sigaction)> {
     extern "C" fn note(signal: c_int) {
         ARRIVED.fetch_or(1 << signal, SeqCst);
     }
-    // SAFETY: an action has only numbers and pointers, for which zero is valid, and the handler only sets an atomic.
-    unsafe {
-        let mut previous: libc::sigaction = std::mem::zeroed();
-        let mut noting: libc::sigaction = std::mem::zeroed();
-        noting.sa_sigaction = note as extern "C" fn(c_int) as libc::sighandler_t;
-        noting.sa_flags = libc::SA_RESTART;
-        libc::sigaction(signal, null(), &mut previous);
-        let is_held = previous.sa_sigaction != libc::SIG_IGN && libc::sigaction(signal, &noting, null_mut()) == 0;
-        is_held.then_some((signal, previous))
+    let previous = action_of(signal);
+    if previous.sa_sigaction == libc::SIG_IGN {
+        return None;
     }
+    let sa_sigaction = note as extern "C" fn(c_int) as libc::sighandler_t;
+    set_action(signal, &libc::sigaction { sa_sigaction, sa_flags: libc::SA_RESTART, ..previous });
+    Some((signal, previous))
 }
 
 impl Drop for HeldSignals {
     fn drop(&mut self) {
         for (signal, previous) in &self.replaced {
-            // SAFETY: the action is the one that the system gave us for this signal.
-            unsafe { libc::sigaction(*signal, previous, null_mut()) };
+            set_action(*signal, previous);
         }
         let arrived = ARRIVED.swap(0, SeqCst);
         for signal in SIGNALS.into_iter().filter(|signal| arrived & 1 << signal != 0) {

@@ -1,6 +1,5 @@
 //! The static variables of the program and its libraries.
 
-use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -8,13 +7,7 @@ use std::sync::OnceLock;
 use elf::ElfStream;
 use elf::endian::NativeEndian;
 
-/// A loaded part of an executable or a library.
-struct Segment {
-    memory: Range<usize>,
-    /// What the loader has added to the file's addresses.
-    bias: usize,
-    is_executables: bool,
-}
+use crate::sys::loader::{Segment, placed, segment_holding};
 
 /// The variable at `address`. Where no symbol names one, it is all that lies between those that do.
 pub fn holding(address: usize) -> Option<Range<usize>> {
@@ -49,34 +42,4 @@ fn variables(loaded: &Segment) -> Option<Vec<Range<usize>>> {
         overlaps
     });
     Some(variables)
-}
-
-fn placed(bias: usize, address: u64, bytes: u64) -> Range<usize> {
-    let start = bias.wrapping_add(address as usize);
-    start..start.saturating_add(bytes as usize)
-}
-
-fn segment_holding(address: usize) -> Option<Segment> {
-    struct Search {
-        address: usize,
-        /// The loader names the executable first.
-        is_first: bool,
-        found: Option<Segment>,
-    }
-    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-        // SAFETY: the loader describes an object and its segments, and `search` is the caller's variable.
-        let (object, search) = unsafe { (&*object, &mut *search.cast::<Search>()) };
-        // SAFETY: as above.
-        let headers = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
-        let bias = object.dlpi_addr as usize;
-        let is_executables = std::mem::take(&mut search.is_first);
-        let readable = headers.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_R != 0);
-        let memory = readable.map(|it| placed(bias, it.p_vaddr, it.p_memsz)).find(|it| it.contains(&search.address));
-        search.found = memory.map(|memory| Segment { memory, bias, is_executables });
-        search.found.is_some().into()
-    }
-    let mut search = Search { address, is_first: true, found: None };
-    // SAFETY: the callback gets the variable that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.found
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 
 use crate::base::{Error, Result, ensure};
+use crate::sys::loader;
 
 /// How to find a library.
 pub struct Wanted {
@@ -122,12 +123,5 @@ fn look_up(handle: *mut c_void, name: &CStr) -> *mut c_void {
 }
 
 fn file_of(address: *mut c_void) -> String {
-    // SAFETY: `dladdr` takes any address, and on success gives a string that lasts while the library is loaded.
-    unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(address, &mut found) == 0 || found.dli_fname.is_null() {
-            return "an unknown file".to_owned();
-        }
-        CStr::from_ptr(found.dli_fname).to_string_lossy().into_owned()
-    }
+    loader::file_of(address).unwrap_or_else(|| "an unknown file".to_owned())
 }

@@ -18,7 +18,7 @@ use crate::base::{Rank, Result, ensure};
 
 /// A communicator.
 #[cfg(feature = "mpi")]
-pub type MpiHandle = mpi_sys::MPI_Comm;
+pub type MpiHandle = mpi::ffi::MPI_Comm;
 /// Without MPI there are no communicators, and so no calls.
 #[cfg(not(feature = "mpi"))]
 pub type MpiHandle = usize;

@@ -136,10 +136,10 @@ fn answer(status: c_int, parts: Numbers, ranks: usize) -> Result<Vec<Rank>> {
     parts.into_parts(ranks)
 }
 
-/// METIS's default options are all -1, so they show how much room its integers take.
+/// METIS's default options are all -1, so they show how wide its integers are.
 fn integer_width(library: &Loaded) -> Width {
     let mut options = [0i64; METIS_OPTIONS];
-    // SAFETY: that is the function's type, and the array has room for options of either size.
+    // SAFETY: that is the function's type, and the array is long enough for options of either size.
     unsafe {
         library.function::<unsafe extern "C" fn(*mut i64) -> c_int>(c"METIS_SetDefaultOptions")(options.as_mut_ptr())
     };

@@ -52,22 +52,22 @@ pub struct Scotch {
 /// One of Scotch's opaque structures, which the library has set up.
 struct Object {
     /// Several times the size of any of them.
-    room: *mut [f64; 256],
+    memory: *mut [f64; 256],
     exit: unsafe extern "C" fn(Handle),
 }
 
 impl Object {
     fn handle(&self) -> Handle {
-        self.room.cast()
+        self.memory.cast()
     }
 }
 
 impl Drop for Object {
     fn drop(&mut self) {
-        // SAFETY: `Scotch::object` made the room, set it up, and chose the function that ends it.
+        // SAFETY: `Scotch::object` allocated the memory, set it up, and chose the function that ends it.
         unsafe {
             (self.exit)(self.handle());
-            drop(Box::from_raw(self.room));
+            drop(Box::from_raw(self.memory));
         }
     }
 }
@@ -84,24 +84,26 @@ impl Scotch {
     /// # Safety
     /// The function `exit` ends what `init` sets up.
     unsafe fn object(&self, init: impl FnOnce(Handle) -> c_int, exit: &CStr) -> Result<Object> {
-        let room = Box::into_raw(Box::new([0.0; 256]));
-        succeeded(init(room.cast()))?;
+        let memory = Box::into_raw(Box::new([0.0; 256]));
+        succeeded(init(memory.cast()))?;
         // SAFETY: all such functions have this type.
-        Ok(Object { room, exit: unsafe { self.library.function(exit) } })
+        Ok(Object { memory, exit: unsafe { self.library.function(exit) } })
     }
 
     /// # Safety
     /// `init` takes only the structure, and `exit` ends that.
     unsafe fn plain_object(&self, init: &CStr, exit: &CStr) -> Result<Object> {
         // SAFETY: the caller vouches for both.
-        unsafe { self.object(|room| self.library.function::<unsafe extern "C" fn(Handle) -> c_int>(init)(room), exit) }
+        unsafe {
+            self.object(|memory| self.library.function::<unsafe extern "C" fn(Handle) -> c_int>(init)(memory), exit)
+        }
     }
 
     fn empty_graph(&self, comm: MpiHandle) -> Result<Object> {
         // SAFETY: that is the function's type.
         unsafe {
             let init: unsafe extern "C" fn(Handle, MpiHandle) -> c_int = self.library.function(c"SCOTCH_dgraphInit");
-            self.object(|room| init(room, comm), c"SCOTCH_dgraphExit")
+            self.object(|memory| init(memory, comm), c"SCOTCH_dgraphExit")
         }
     }
 

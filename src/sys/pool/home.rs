@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::super::affinity;
 
-/// A thread that is moved off again and again has a rival there, and wastes no more than one move in this time.
+/// A thread that is moved off again and again competes with another there, and wastes no more than one move in this time.
 const BETWEEN_RETURNS: Duration = Duration::from_millis(20);
 
 pub struct Home {

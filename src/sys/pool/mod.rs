@@ -2,15 +2,16 @@
 //!
 //! General pools steal work and wake in microseconds; a loop of a few thousand elements takes no longer than that.
 
+mod contention;
 mod home;
 mod openmp;
-mod rivals;
 mod stack;
+mod work;
 
 use std::cell::{RefCell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -19,9 +20,10 @@ use super::fork::Process;
 use super::threads::{self, Thread};
 use super::{affinity, float, sanitizer};
 use crate::base::{Error, Result};
+use contention::Monitor;
 use home::Home;
-use openmp::Guests;
-use rivals::Lookout;
+use openmp::OpenMpTeam;
+use work::{Progress, Task, Work};
 
 /// How long an idle worker stays awake: longer than the gap between two loops, shorter than any output or set-up.
 const STAY_AWAKE: Duration = Duration::from_millis(2);
@@ -33,7 +35,7 @@ pub struct Team {
     pub places: Vec<Vec<usize>>,
     /// For each thread, the CPU that it keeps to without being bound; or none at all.
     pub homes: Vec<usize>,
-    /// Whether threads outnumber their CPUs, so that one that waits must make room at once.
+    /// Whether threads outnumber their CPUs, so that one that waits must yield at once.
     pub crowded: bool,
     /// The stack that the user has asked for.
     pub stack_bytes: Option<usize>,
@@ -58,29 +60,8 @@ pub struct Pause(Option<Arc<dyn Gate>>);
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        self.0.iter().for_each(|gate| gate.set_working(true));
-    }
-}
-
-type Task<'a> = &'a (dyn Fn(usize) + Sync);
-
-/// A task, with the floating-point environment of the thread that has set it.
-#[derive(Clone, Copy)]
-struct Work {
-    task: Task<'static>,
-    environment: float::Snapshot,
-}
-
-impl Work {
-    /// Runs the share of another thread than the caller.
-    fn run(self, thread: usize, progress: &Progress) {
-        self.environment.adopt();
-        if catch_unwind(AssertUnwindSafe(|| (self.task)(thread))).is_err() {
-            progress.panicked.store(true, Relaxed);
-        }
-        let flags = self.environment.new_flags();
-        if flags != 0 {
-            progress.flags.fetch_or(flags, Relaxed);
+        if let Some(gate) = &self.0 {
+            gate.set_working(true);
         }
     }
 }
@@ -92,22 +73,13 @@ struct Order {
     work: UnsafeCell<Option<Work>>,
 }
 
-#[derive(Default)]
-#[repr(align(128))]
-struct Progress {
-    unfinished: AtomicUsize,
-    panicked: AtomicBool,
-    /// The floating-point flags that workers have raised in this round.
-    flags: AtomicI32,
-}
-
 struct Shared {
     order: Order,
     progress: Progress,
     spins: u32,
     /// Whether other threads of the process want the same CPUs. The system lets a worker that has slept go before them,
     /// but not one that has yielded.
-    has_rivals: AtomicBool,
+    is_contended: AtomicBool,
     /// The workers' ids with the system.
     ids: Mutex<Vec<libc::pid_t>>,
 }
@@ -118,7 +90,7 @@ unsafe impl Sync for Shared {}
 /// The calling thread, as thread 0, and workers that start when they are first needed.
 pub struct Pool {
     team: Team,
-    crew: RefCell<Option<Crew>>,
+    workers: RefCell<Option<Workers>>,
     callers_cpus: Vec<usize>,
     gate: RefCell<Option<Arc<dyn Gate>>>,
 }
@@ -126,7 +98,7 @@ pub struct Pool {
 impl Pool {
     /// A pool for `team`. No thread starts yet.
     pub fn new(team: Team) -> Self {
-        Self { team, crew: RefCell::default(), callers_cpus: affinity::thread_cpus(), gate: RefCell::default() }
+        Self { team, workers: RefCell::default(), callers_cpus: affinity::thread_cpus(), gate: RefCell::default() }
     }
 
     /// The number of threads, the caller included.
@@ -141,7 +113,11 @@ impl Pool {
 
     /// Tells the gate, if there is one, that the caller does no work for a while.
     pub fn pause(&self) -> Pause {
-        Pause(self.gate.borrow().clone().inspect(|gate| gate.set_working(false)))
+        let gate = self.gate.borrow().clone();
+        if let Some(gate) = &gate {
+            gate.set_working(false);
+        }
+        Pause(gate)
     }
 
     /// Runs `task(t)` on every thread `t`, and returns when all have finished. All have the caller's floating-point
@@ -158,28 +134,29 @@ impl Pool {
         self.fork_and_join(&|thread| working(&*gate, || task(thread)), || working(&*gate, own_share), false);
     }
 
-    fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce(), may_use_guests: bool) {
-        let mut slot = self.crew.borrow_mut();
-        let crew = match &mut *slot {
-            Some(crew) if crew.process.is_current() => crew,
-            slot => slot.insert(Crew::start(&self.team).unwrap_or_else(|error| error.raise())),
+    fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce(), may_use_openmp: bool) {
+        let mut slot = self.workers.borrow_mut();
+        let workers = match &mut *slot {
+            Some(workers) if workers.process.is_current() => workers,
+            slot => slot.insert(Workers::start(&self.team).unwrap_or_else(|error| error.raise())),
         };
         // SAFETY: workers use the task only until they count themselves finished, which this call waits for even if
         // its own share panics.
         let task = unsafe { std::mem::transmute::<Task<'_>, Task<'static>>(task) };
         let work = Work { task, environment: float::Snapshot::take() };
         let mut own_share = Some(own_share);
-        let mut outcome = Ok(());
-        let mut run_own_share = || outcome = own_share.take().map_or(Ok(()), |it| catch_unwind(AssertUnwindSafe(it)));
-        match crew.guests.as_ref().filter(|guests| may_use_guests && guests.are_available()) {
-            Some(guests) => guests.run(work, &crew.shared.progress, &mut run_own_share),
-            None => crew.run(work, &mut run_own_share),
+        let mut own_result = Ok(());
+        let mut run_own_share =
+            || own_result = own_share.take().map_or(Ok(()), |it| catch_unwind(AssertUnwindSafe(it)));
+        match workers.openmp_team.as_ref().filter(|team| may_use_openmp && team.is_available()) {
+            Some(team) => team.run(work, &workers.shared.progress, &mut run_own_share),
+            None => workers.run(work, &mut run_own_share),
         }
-        let progress = &crew.shared.progress;
+        let progress = &workers.shared.progress;
         if progress.flags.load(Relaxed) != 0 {
             float::set_flags(progress.flags.swap(0, Relaxed));
         }
-        outcome.unwrap_or_else(|panic| resume_unwind(panic));
+        own_result.unwrap_or_else(|panic| resume_unwind(panic));
         assert!(!progress.panicked.swap(false, Relaxed), "a worker thread panicked");
     }
 
@@ -189,39 +166,41 @@ impl Pool {
         assert!(items.len() <= self.threads());
         self.run(&|thread| {
             let item = items.get(thread).and_then(|item| item.lock().unwrap_or_else(PoisonError::into_inner).take());
-            item.into_iter().for_each(&task);
+            if let Some(item) = item {
+                task(item);
+            }
         });
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.crew.take().is_some() {
+        if self.workers.take().is_some() {
             settle(&self.callers_cpus);
         }
     }
 }
 
 /// One process's workers. A forked process starts its own.
-struct Crew {
+struct Workers {
     shared: Arc<Shared>,
-    workers: Vec<Thread>,
+    threads: Vec<Thread>,
     process: Process,
     /// The caller's.
     home: Home,
     stack_bytes: usize,
-    lookout: Lookout,
-    /// They work instead, where they can.
-    guests: Option<Guests>,
+    monitor: Monitor,
+    /// The program's threads, which work instead where they can.
+    openmp_team: Option<OpenMpTeam>,
 }
 
-impl Crew {
+impl Workers {
     fn start(team: &Team) -> Result<Self> {
         let shared = Arc::new(Shared {
             order: Order { round: AtomicUsize::new(0), work: UnsafeCell::new(None) },
             progress: Progress::default(),
             spins: if team.crowded { 0 } else { 2000 },
-            has_rivals: AtomicBool::new(false),
+            is_contended: AtomicBool::new(false),
             ids: Mutex::default(),
         });
         let count = team.places.len();
@@ -234,24 +213,24 @@ impl Crew {
             ))
         };
         let home_of = |thread: usize| Home::new(team.homes.get(thread).copied());
-        let mut crew = Self {
+        let mut workers = Self {
             shared,
-            workers: Vec::new(),
+            threads: Vec::new(),
             process: Process::current(),
             home: home_of(0),
             stack_bytes,
-            lookout: Lookout::default(),
-            guests: None,
+            monitor: Monitor::default(),
+            openmp_team: None,
         };
         for (thread, place) in team.places.iter().cloned().enumerate().skip(1) {
-            let shared = Arc::clone(&crew.shared);
+            let shared = Arc::clone(&workers.shared);
             let home = home_of(thread);
             let worker =
                 Thread::start(&format!("lop2-{thread}"), stack_bytes, move || serve(&shared, thread, &place, home));
-            crew.workers.push(worker.map_err(refused)?);
+            workers.threads.push(worker.map_err(refused)?);
         }
         settle(&team.places[0]);
-        Ok(crew)
+        Ok(workers)
     }
 
     /// Runs a round on the workers. `own_share` must not panic.
@@ -267,19 +246,19 @@ impl Crew {
         };
         wait_until(*spins, || progress.unfinished.load(Acquire) == 0, rest);
         sanitizer::acquire(progress);
-        let is_late = waiting_since.is_some_and(|start| start.elapsed() > rivals::LATE);
-        if self.lookout.is_due(is_late) {
-            self.look_for_rivals();
+        let is_late = waiting_since.is_some_and(|start| start.elapsed() > contention::LATE);
+        if self.monitor.is_due(is_late) {
+            self.look_for_competitors();
         }
     }
 
     #[cold]
-    fn look_for_rivals(&mut self) {
+    fn look_for_competitors(&mut self) {
         let workers = self.shared.ids.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let rivals = self.lookout.look(&workers);
-        self.shared.has_rivals.store(!rivals.is_empty(), Relaxed);
-        if self.guests.is_none() && !rivals.is_empty() {
-            self.guests = Guests::among(&rivals, self.workers.len() + 1, self.stack_bytes);
+        let competitors = self.monitor.look(&workers);
+        self.shared.is_contended.store(!competitors.is_empty(), Relaxed);
+        if self.openmp_team.is_none() && !competitors.is_empty() {
+            self.openmp_team = OpenMpTeam::among(&competitors, self.threads.len() + 1, self.stack_bytes);
         }
     }
 
@@ -287,17 +266,17 @@ impl Crew {
         let Shared { order, progress, .. } = &*self.shared;
         // SAFETY: the last round has ended, so nothing reads the work.
         unsafe { *order.work.get() = work };
-        progress.unfinished.store(self.workers.len(), Relaxed);
+        progress.unfinished.store(self.threads.len(), Relaxed);
         sanitizer::release(order);
         order.round.fetch_add(1, Release);
-        self.workers.iter().for_each(Thread::unpark);
+        self.threads.iter().for_each(Thread::unpark);
     }
 }
 
-impl Drop for Crew {
+impl Drop for Workers {
     fn drop(&mut self) {
         self.announce(None);
-        self.workers.clear();
+        self.threads.clear();
     }
 }
 
@@ -319,7 +298,7 @@ fn serve(shared: &Shared, thread: usize, place: &[usize], mut home: Home) {
     for round in 0.. {
         let mut idle_since = None;
         let rest = || {
-            let may_stay = shared.spins > 0 && !shared.has_rivals.load(Relaxed);
+            let may_stay = shared.spins > 0 && !shared.is_contended.load(Relaxed);
             let awake = may_stay && idle_since.get_or_insert_with(Instant::now).elapsed() < STAY_AWAKE;
             if awake { thread::yield_now() } else { thread::park() }
         };

@@ -5,15 +5,14 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_uint, c_void};
-use std::mem::transmute;
 use std::sync::{Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 
-use super::super::affinity::loaded_function;
 use super::super::fork::Process;
+use super::super::loader::{function, loaded_function};
 use super::super::{float, threads};
 use super::stack::Stack;
-use super::{Progress, Work};
+use super::work::{Progress, Work};
 
 type Query = extern "C" fn() -> c_int;
 type Parallel = unsafe extern "C" fn(unsafe extern "C" fn(*mut c_void), *mut c_void, threads: c_uint, flags: c_uint);
@@ -35,13 +34,12 @@ impl OpenMp {
         }
         // SAFETY: these are the functions' signatures in the OpenMP standard, and in libgomp's ABI.
         unsafe {
-            let query = |name| loaded_function(name).map(|address| transmute::<*mut c_void, Query>(address));
             Some(Self {
-                parallel: transmute::<*mut c_void, Parallel>(loaded_function(c"GOMP_parallel")?),
-                thread_number: query(c"omp_get_thread_num")?,
-                team_size: query(c"omp_get_num_threads")?,
-                max_threads: query(c"omp_get_max_threads")?,
-                level: query(c"omp_get_level")?,
+                parallel: function(c"GOMP_parallel")?,
+                thread_number: function(c"omp_get_thread_num")?,
+                team_size: function(c"omp_get_num_threads")?,
+                max_threads: function(c"omp_get_max_threads")?,
+                level: function(c"omp_get_level")?,
             })
         }
     }
@@ -64,17 +62,17 @@ impl OpenMp {
     }
 
     /// Ends the threads of a team that only we have started, where the runtime can.
-    fn dismiss(&self) {
+    fn end_threads(&self) {
         const SOFT: c_int = 1;
-        if let Some(address) = loaded_function(c"omp_pause_resource_all") {
-            // SAFETY: that is the function's signature in the OpenMP standard.
-            unsafe { transmute::<*mut c_void, extern "C" fn(c_int) -> c_int>(address)(SOFT) };
+        // SAFETY: that is the function's signature in the OpenMP standard.
+        if let Some(pause) = unsafe { function::<extern "C" fn(c_int) -> c_int>(c"omp_pause_resource_all") } {
+            pause(SOFT);
         }
     }
 }
 
-/// The program's team, in the place of a crew.
-pub struct Guests {
+/// The program's team, in the place of the pool's workers.
+pub struct OpenMpTeam {
     runtime: OpenMp,
     /// For each share but the first, which the caller runs on its own stack.
     stacks: Vec<Mutex<Stack>>,
@@ -82,9 +80,9 @@ pub struct Guests {
     master: (Process, ThreadId),
 }
 
-impl Guests {
-    /// The caller's team, if that can run `shares` side by side, and has one of the threads in `rivals`.
-    pub fn among(rivals: &[libc::pid_t], shares: usize, stack_bytes: usize) -> Option<Self> {
+impl OpenMpTeam {
+    /// The caller's team, if that can run `shares` side by side, and has one of the threads in `competitors`.
+    pub fn among(competitors: &[libc::pid_t], shares: usize, stack_bytes: usize) -> Option<Self> {
         let runtime = OpenMp::find().filter(|runtime| runtime.can_supply(shares))?;
         let existing = threads::of_the_process();
         let members = Mutex::new(Vec::new());
@@ -93,17 +91,17 @@ impl Guests {
         });
         let members = members.into_inner().unwrap_or_else(PoisonError::into_inner);
         if !members.iter().any(|member| existing.contains(member)) {
-            runtime.dismiss();
+            runtime.end_threads();
         }
-        if !members.iter().any(|member| rivals.contains(member)) {
+        if !members.iter().any(|member| competitors.contains(member)) {
             return None;
         }
         let stacks = (1..shares).map(|_| Stack::new(stack_bytes).ok().map(Mutex::new)).collect::<Option<_>>()?;
         Some(Self { runtime, stacks, master: (Process::current(), thread::current().id()) })
     }
 
-    /// Whether the caller can use them now.
-    pub fn are_available(&self) -> bool {
+    /// Whether the caller can use it now.
+    pub fn is_available(&self) -> bool {
         self.master.0.is_current()
             && self.master.1 == thread::current().id()
             && self.runtime.can_supply(self.stacks.len() + 1)
@@ -120,7 +118,9 @@ impl Guests {
             // A runtime may give a region fewer threads than it said.
             for share in (number..=self.stacks.len()).step_by(size) {
                 let Some(stack) = share.checked_sub(1).map(|index| &self.stacks[index]) else {
-                    own_share.0.take().into_iter().for_each(|own_share| own_share());
+                    if let Some(own_share) = own_share.0.take() {
+                        own_share();
+                    }
                     continue;
                 };
                 let programs = float::Snapshot::take();

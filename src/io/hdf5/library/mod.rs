@@ -19,6 +19,7 @@ use std::ptr::null_mut;
 use libloading::os::unix::Library;
 
 use crate::base::{Error, Result, ensure};
+use crate::sys::loader;
 pub use api::*;
 pub use driver::{Medium, open_through};
 
@@ -139,7 +140,7 @@ impl Hdf5 {
     /// The properties that open a file on all of `comm` and transfer collectively, if the library and the ranks can.
     #[cfg(feature = "mpi")]
     pub(super) fn collective_properties(&self, comm: &dyn crate::comm::Comm) -> Option<[Object<'_>; 2]> {
-        type UseMpi = unsafe extern "C" fn(hid_t, mpi_sys::MPI_Comm, mpi_sys::MPI_Info) -> c_int;
+        type UseMpi = unsafe extern "C" fn(hid_t, mpi::ffi::MPI_Comm, mpi::ffi::MPI_Info) -> c_int;
         type SetMode = unsafe extern "C" fn(hid_t, c_int) -> c_int;
         const COLLECTIVE: c_int = 1;
         let [use_mpi, set_mode] = self.parallel?;
@@ -150,7 +151,7 @@ impl Hdf5 {
         let transfer = transfer?;
         // SAFETY: the two functions have these types, given that HDF5 was built for the MPI that is running.
         let accepted = unsafe {
-            std::mem::transmute::<*mut c_void, UseMpi>(use_mpi)(access.id, ranks, mpi_sys::RSMPI_INFO_NULL) >= 0
+            std::mem::transmute::<*mut c_void, UseMpi>(use_mpi)(access.id, ranks, mpi::ffi::RSMPI_INFO_NULL) >= 0
                 && std::mem::transmute::<*mut c_void, SetMode>(set_mode)(transfer.id, COLLECTIVE) >= 0
         };
         accepted.then_some([access, transfer])
@@ -268,16 +269,8 @@ unsafe fn silence(library: &Library, api: &Api) -> Result<(*mut c_void, *mut c_v
 
 /// The MPI calls, unless they are missing or belong to another HDF5 than the rest does.
 fn parallel_calls(library: &Library) -> Option<[*mut c_void; 2]> {
-    let home = |address: *mut c_void| {
-        // SAFETY: the structure has only pointers, and `dladdr` accepts any address.
-        unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &mut found);
-            found.dli_fbase
-        }
-    };
     let calls = [address(library, "H5Pset_fapl_mpio")?, address(library, "H5Pset_dxpl_mpio")?];
-    (home(calls[0]) == home(address(library, "H5Idec_ref")?)).then_some(calls)
+    (loader::file_of(calls[0]) == loader::file_of(address(library, "H5Idec_ref")?)).then_some(calls)
 }
 
 /// Shortens HDF5's description of an error to what a user needs.

@@ -1,8 +1,8 @@
-//! Says where the ranks' steps have parted.
+//! The latest steps of a rank, which are its loops and collective calls, and where those of several ranks part.
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use super::signature::{Identity, Participants};
 use crate::base::Rank;
 
 /// How every such error starts.
@@ -11,9 +11,51 @@ pub const OUT_OF_STEP: &str = "the ranks are out of step";
 /// Each rank is compared with this many of the first, as the very first may have had no part in what went wrong.
 const REFERENCES: usize = 8;
 
+/// Fingerprints of a step, or of all steps so far.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable, Serialize, Deserialize)]
+pub struct Identity {
+    /// Of what it works on.
+    pub arguments: u64,
+    /// Of its name, which a program may vary by rank.
+    pub name: u64,
+    /// Of its kernel's code, which varies if ranks run different executables.
+    pub code: u64,
+}
+
+impl Identity {
+    pub(super) fn of_arguments(arguments: u64) -> Self {
+        Self { arguments, name: 0, code: 0 }
+    }
+
+    pub(super) fn zip(self, other: Self, join: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            arguments: join(self.arguments, other.arguments),
+            name: join(self.name, other.name),
+            code: join(self.code, other.code),
+        }
+    }
+
+    /// Either the name or the code may differ, but with both it is another kernel.
+    pub(super) fn matches(self, other: Self) -> bool {
+        self.arguments == other.arguments && (self.name == other.name || self.code == other.code)
+    }
+}
+
+/// The ranks that must take a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Participants {
+    /// All.
+    All,
+    /// Those of the group with this number, as of the last [`Steps::form_groups`].
+    Group(usize),
+    /// None: it changes nothing that others could see, but through its messages.
+    Any,
+}
+
 /// A step that a rank has taken.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Remembered {
+pub(super) struct Step {
     /// How many steps that all ranks must take came before it.
     pub position: u64,
     pub participants: Participants,
@@ -28,7 +70,7 @@ pub struct History {
     pub(super) position: u64,
     /// The groups that it is not in, in ascending order.
     pub(super) absences: Vec<usize>,
-    pub(super) steps: Vec<Remembered>,
+    pub(super) steps: Vec<Step>,
 }
 
 impl History {
@@ -47,7 +89,7 @@ impl History {
         }
     }
 
-    fn must_take(&self, step: &Remembered) -> bool {
+    fn must_take(&self, step: &Step) -> bool {
         match step.participants {
             Participants::All => true,
             Participants::Group(number) => self.absences.binary_search(&number).is_err(),
@@ -72,13 +114,13 @@ enum Scope {
     Everything,
 }
 
-fn first_difference(pair: [&History; 2], scope: Scope) -> Option<[&Remembered; 2]> {
+fn first_difference(pair: [&History; 2], scope: Scope) -> Option<[&Step; 2]> {
     let [a, b] = pair;
     let start = match scope {
         Scope::Latest => a.position.min(b.position),
         Scope::Required | Scope::Everything => a.start().max(b.start()),
     };
-    let counts = |step: &&Remembered| {
+    let counts = |step: &&Step| {
         step.position >= start && (!matches!(scope, Scope::Required) || (a.must_take(step) && b.must_take(step)))
     };
     let mut pairs = a.steps.iter().filter(counts).zip(b.steps.iter().filter(counts));
