@@ -23,39 +23,6 @@
 // A plan without blocks, which sorts the whole set by colour.
 #define OP_COLOR2 4
 
-// The kernel only reads the argument.
-#define OP_READ 0
-
-// The kernel writes the argument before it reads it.
-#define OP_WRITE 1
-
-// The kernel reads and writes the argument.
-#define OP_RW 2
-
-// The kernel adds to the argument.
-#define OP_INC 3
-
-// The kernel lowers a global.
-#define OP_MIN 4
-
-// The kernel raises a global.
-#define OP_MAX 5
-
-// The kernel uses a global as scratch space.
-#define OP_WORK 6
-
-// From `op_arg_gbl`.
-#define OP_ARG_GBL 0
-
-// From `op_arg_dat`.
-#define OP_ARG_DAT 1
-
-// From `op_arg_idx`.
-#define OP_ARG_IDX 2
-
-// From `op_arg_info`.
-#define OP_ARG_INFO 3
-
 // An element's number on one rank.
 typedef int idx_l_t;
 

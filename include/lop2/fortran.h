@@ -7,25 +7,6 @@
 #include "loop_abi.h"
 #include "unit.h"
 
-// src/ffi/fortran/converted.rs describes these.
-struct lop2_given {
-  const void *global;
-  int dim, is_index, is_active;
-};
-
-struct lop2_conversion {
-  const char *(*prepare)(const lop2_given *args);
-  int is_reentrant, nrooms;
-  const int *rooms;
-  long long *marks;
-  const char *error_path;
-};
-
-struct lop2_fortran_site {
-  lop2_call call;
-  const lop2_conversion *conversion;
-};
-
 // A compiler cannot tell how much of an automatic array a kernel has set.
 #if defined __GNUC__ && !defined __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
@@ -43,18 +24,18 @@ void lop2_fortran_check_flags(const char *compiled_with, const char *file, const
 __attribute__((unused)) static const char *lop2_obstacle;
 
 // A translation has its macros expanded, and does not compile with others.
-constexpr bool lop2_looks_as_read = true;
+constexpr bool lop2_compiled_as_read = true;
 
 namespace lop2 {
 
 using procedure = void (*)();
 
-// Sets the room that an automatic array needs, and says whether it has that much.
-inline bool fits(int &room, std::initializer_list<long long> sizes, int most) {
-  room = 1;
+// Sets the length that an automatic array needs, and says whether that is at most `most`.
+inline bool fits(int &length, std::initializer_list<long long> sizes, int most) {
+  length = 1;
   for (const long long size : sizes) {
     if (size > most) return false;
-    if (size > room) room = static_cast<int>(size);
+    if (size > length) length = static_cast<int>(size);
   }
   return true;
 }
@@ -63,7 +44,7 @@ inline bool fits(int &room, std::initializer_list<long long> sizes, int most) {
 template <class T> class pieces {
 public:
   // For a copy of constant length.
-  template <unsigned long length> constexpr explicit pieces(T (&values)[length]) : copy(values), room(length) {}
+  template <unsigned long length> constexpr explicit pieces(T (&values)[length]) : copy(values), capacity(length) {}
   // For the pointers to the two ends of any other. They lead to the variable itself if that is contiguous.
   constexpr explicit pieces(const T *(&pointers)[2]) : ends(pointers) {}
 
@@ -72,9 +53,9 @@ public:
     in_place = ends && values == first ? values : nullptr;
     if (in_place) return;
     const unsigned long end = static_cast<unsigned long>(at) + count;
-    if (end > room) {
-      room = 2 * end;
-      copy = static_cast<T *>(__builtin_realloc(copy, room * sizeof(T)));
+    if (end > capacity) {
+      capacity = 2 * end;
+      copy = static_cast<T *>(__builtin_realloc(copy, capacity * sizeof(T)));
       if (!copy) lop2_refuse("there is no memory for the copy of a Fortran array that a kernel reads");
     }
     __builtin_memcpy(copy + at, values, count * sizeof(T));
@@ -90,7 +71,7 @@ private:
   const T **ends = nullptr;
   const T *in_place = nullptr;
   T *copy = nullptr;
-  unsigned long room = 0;
+  unsigned long capacity = 0;
 };
 
 // Whether a Fortran constant still has these values. `fetch` returns a number for its size and its kind, and copies the

@@ -6,6 +6,91 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+// The version of the loop ABI. Translated code passes the one that it was written for.
+#define LOP2_LOOP_ABI 4
+
+// The kernel only reads the argument.
+#define OP_READ 0
+
+// The kernel writes the argument before it reads it.
+#define OP_WRITE 1
+
+// The kernel reads and writes the argument.
+#define OP_RW 2
+
+// The kernel adds to the argument.
+#define OP_INC 3
+
+// The kernel lowers a global.
+#define OP_MIN 4
+
+// The kernel raises a global.
+#define OP_MAX 5
+
+// The kernel uses a global as scratch space.
+#define OP_WORK 6
+
+// From `op_arg_gbl`.
+#define OP_ARG_GBL 0
+
+// From `op_arg_dat`.
+#define OP_ARG_DAT 1
+
+// From `op_arg_idx`.
+#define OP_ARG_IDX 2
+
+// From `op_arg_info`.
+#define OP_ARG_INFO 3
+
+// The kernel takes an array of pointers.
+#define LOP2_TAKES_VECTOR 1
+
+// Its type says that it only reads the values.
+#define LOP2_TAKES_CONST 2
+
+// Its type lets it write them.
+#define LOP2_TAKES_MUTABLE 4
+
+// Its statements show that it only adds to them.
+#define LOP2_TAKES_TO_ADD 8
+
+// Its statements show that it only assigns to them.
+#define LOP2_TAKES_TO_ASSIGN 16
+
+// It holds an integer that bounds a loop or scales an index, or leads to one. The library compiles the kernel for its
+// value, unless that keeps changing.
+#define LOP2_IS_COUNT 1
+
+// It has a part in deciding which values of the `LOP2_TEAM_WRITES` parameters are stored to.
+#define LOP2_CONTROLS_STORES 2
+
+// A team may do anything to it.
+#define LOP2_TEAM_WRITES 4
+
+// A team only stores what it has just loaded from the same place, plus terms.
+#define LOP2_TEAM_ADDS 8
+
+// Each thread of a team takes a minimum or a maximum in it.
+#define LOP2_TEAM_MIN_MAX 16
+
+// Several threads of a team may add to one of its values at once.
+#define LOP2_TEAM_NEEDS_ATOMICS 32
+
+// A team needs each of its rows to be contiguous.
+#define LOP2_TEAM_NEEDS_ROWS 64
+
+// Loops run on one CPU thread.
+#define LOP2_TARGET_SEQ 0
+
+// Loops run on CPU threads.
+#define LOP2_TARGET_OPENMP 1
+
+// Loops run on an NVIDIA GPU.
+#define LOP2_TARGET_CUDA 2
+
+// Loops run on an AMD GPU.
+#define LOP2_TARGET_HIP 3
+
 // The announcement comes from the library's link name, which alone decides about MPI.
 #define LOP2_LINKED 1
 
@@ -24,90 +109,8 @@
 // The program is built for OpenMP.
 #define LOP2_USES_OPENMP 32
 
-// It holds an integer that bounds a loop or scales an index, or leads to one. The library compiles the kernel for its
-// value, unless that keeps changing.
-#define LOP2_IS_COUNT 1
-
-// It has a part in deciding which values of the `LOP2_TEAM_WRITES` parameters are stored to.
-#define LOP2_STEERS 2
-
-// A team may do anything to it.
-#define LOP2_TEAM_WRITES 4
-
-// A team only stores what it has just loaded from the same place, plus terms.
-#define LOP2_TEAM_ADDS 8
-
-// Each thread of a team takes a minimum or a maximum in it.
-#define LOP2_TEAM_BOUNDS 16
-
-// Several threads of a team may add to one of its values at once.
-#define LOP2_TEAM_CONTESTS 32
-
-// A team needs each of its rows to be contiguous.
-#define LOP2_TEAM_NEEDS_ROWS 64
-
-// The pointer that follows it marks the end of its values, as in a `std::vector`.
-#define LOP2_UP_TO_NEXT 0
-
-// It may lead to any value of an array. The library finds the heap block, the variable or the stack that holds that.
-#define LOP2_WITHIN_OBJECT 1
-
-// Only the value that it points at is read.
-#define LOP2_ONE_VALUE 2
-
-// It is `value_bytes` of a constant that the kernel never reads. They are sent as zeros, as they differ from run to run.
-#define LOP2_UNREAD 3
-
-// The version of the structures below. Translated code passes the one that it was written for.
-#define LOP2_LOOP_ABI 3
-
-// Loops run on one CPU thread.
-#define LOP2_TARGET_SEQ 0
-
-// Loops run on CPU threads.
-#define LOP2_TARGET_OPENMP 1
-
-// Loops run on an NVIDIA GPU.
-#define LOP2_TARGET_CUDA 2
-
-// Loops run on an AMD GPU.
-#define LOP2_TARGET_HIP 3
-
-// A field of `lop2_arg_spec` that is known only when the loop runs. It matches anything.
+// A number that is known only when the loop runs. It matches anything.
 #define LOP2_UNKNOWN -1
-
-// It changes none of the values.
-#define LOP2_KEEPS 0
-
-// It adds terms that do not depend on them.
-#define LOP2_ADDS 1
-
-// It takes their minimum with something else.
-#define LOP2_LOWERS 2
-
-// It takes their maximum with something else.
-#define LOP2_RAISES 3
-
-// It only ever stores one number.
-#define LOP2_FLAGS 4
-
-// It stores values that do not depend on them.
-#define LOP2_ASSIGNS 5
-
-// It stores some other function of them, or mixes the ways above.
-#define LOP2_UPDATES 6
-
-// It may do anything, in code that the translator cannot follow.
-#define LOP2_UNSEEN 7
-
-// It runs elements in SIMD lanes, and needs all that `lanes` does.
-#define LOP2_IN_LANES 0
-
-// It runs the loops within an element in vectors.
-#define LOP2_IN_VECTORS 1
-
-// It runs them one round at a time.
-#define LOP2_IN_SCALARS 2
 
 // A kernel may print.
 #define LOP2_PRINTS 1
@@ -119,37 +122,85 @@
 #define LOP2_COMPARES_ADDRESSES 4
 
 // It may use the handle of a dat or a map.
-#define LOP2_LOOKS 8
+#define LOP2_USES_HANDLES 8
 
-// The kernel takes an array of pointers.
-#define LOP2_TAKES_VECTOR 1
+// How a kernel may change a parameter's values.
+typedef enum lop2_change {
+  // It changes none of the values.
+  LOP2_CHANGE_NONE,
+  // It adds terms that do not depend on them.
+  LOP2_CHANGE_ADDS,
+  // It takes their minimum with something else.
+  LOP2_CHANGE_LOWERS,
+  // It takes their maximum with something else.
+  LOP2_CHANGE_RAISES,
+  // It only ever stores one number.
+  LOP2_CHANGE_FLAGS,
+  // It stores values that do not depend on them.
+  LOP2_CHANGE_ASSIGNS,
+  // It stores some other function of them, or mixes the ways above.
+  LOP2_CHANGE_UPDATES,
+  // It may do anything, in code that the translator cannot follow.
+  LOP2_CHANGE_UNSEEN,
+} lop2_change;
 
-// Its type says that it only reads the values.
-#define LOP2_TAKES_CONST 2
+// Which of a parameter's values a kernel uses for more than its change.
+typedef enum lop2_reading {
+  // None.
+  LOP2_READING_NONE,
+  // Only those that it never changes.
+  LOP2_READING_FIXED,
+  // Also those that it changes, so that it can tell which elements came before.
+  LOP2_READING_CHANGING,
+} lop2_reading;
 
-// Its type lets it write them.
-#define LOP2_TAKES_MUTABLE 4
+// How a candidate runs a kernel.
+typedef enum lop2_body_kind {
+  // It runs elements in SIMD lanes, and needs all that `lanes` does.
+  LOP2_BODY_KIND_LANES,
+  // It runs the loops within an element in vectors.
+  LOP2_BODY_KIND_VECTORS,
+  // It runs them one iteration at a time.
+  LOP2_BODY_KIND_SCALAR,
+} lop2_body_kind;
 
-// Its statements show that it only adds to them.
-#define LOP2_TAKES_TO_ADD 8
+// How much can be read through a pointer.
+typedef enum lop2_extent {
+  // The pointer that follows it marks the end of its values, as in a `std::vector`.
+  LOP2_EXTENT_UP_TO_NEXT,
+  // It may lead to any value of an array. The library finds the heap block, the variable or the stack that holds that.
+  LOP2_EXTENT_WITHIN_OBJECT,
+  // Only the value that it points at is read.
+  LOP2_EXTENT_ONE_VALUE,
+  // It is `value_bytes` of a constant that the kernel never reads. They are sent as zeros, as they differ from run to run.
+  LOP2_EXTENT_UNREAD,
+} lop2_extent;
 
-// Its statements show that it only assigns to them.
-#define LOP2_TAKES_TO_ASSIGN 16
+// How far the program reaches into one kind of array.
+typedef enum lop2_exposure {
+  // It leaves them to the library.
+  LOP2_EXPOSURE_NEVER,
+  // It reads or writes values through the handle, and keeps no pointer from one call of the library to the next.
+  LOP2_EXPOSURE_DIRECT,
+  // It may keep the pointer, replace it, or hand it to other code.
+  LOP2_EXPOSURE_ESCAPES,
+  // It also takes the pointer from an `op_arg`, where no guard notices, and not for a loop that it runs by hand.
+  LOP2_EXPOSURE_IN_ARGUMENTS,
+} lop2_exposure;
 
 // What a kernel may do with one parameter, on any of its paths. It holds for any call, whatever that declares.
 typedef struct lop2_usage {
-  // From `LOP2_KEEPS` to `LOP2_UNSEEN`.
-  int change;
-  // 0 if it needs the values for no more than that change. 1 if it reads some that it never changes. 2 if other
-  // results depend on those that it changes.
-  int reading;
-  // 1 if each load of a value that it changes follows a store that may have covered it.
-  int assigns_first;
-  // For `LOP2_UPDATES`: `LOP2_ADDS`, `LOP2_LOWERS` or `LOP2_RAISES` if trials could not tell it from that. Or 0.
-  int resembles;
+  // How it may change the values.
+  enum lop2_change change;
+  // Which of them it reads.
+  enum lop2_reading reading;
+  // Whether each load of a value that it changes follows a store that may have covered it.
+  bool assigns_first;
+  // For an update: the sum, minimum or maximum that trials could not tell it from, if any.
+  enum lop2_change resembles;
   // A bit for each parameter that it sets along with a new minimum or maximum of this one.
   unsigned long long followers;
-  // For `LOP2_FLAGS`, what tells that number from others.
+  // If it only ever stores one number, what tells that from others.
   unsigned long long flag;
 } lop2_usage;
 
@@ -171,16 +222,16 @@ typedef struct lop2_arg_spec {
   int indirect;
   // The slots of a vector argument, else 0. Or unknown.
   int slots;
-  // 1 if the bodies expect that the argument may be inactive.
-  int optional;
+  // Whether the bodies expect that the argument may be inactive.
+  bool optional;
   // The first argument with the same map and slot, which may be this one. Bodies may reuse its index.
   int same_entry_as;
   // The first argument with the same dat, which may be this one. Only `candidates` rely on it.
   int same_dat_as;
   // If `dim` is unknown, the one without which `lanes` runs scalar: for a global that is only read, the least. Or 0.
   int lanes_dim;
-  // 1 if lanes do not copy its rows, but make or check all their loads and stores in the order of the elements.
-  int in_order;
+  // Whether lanes do not copy its rows, but make or check all their loads and stores in the order of the elements.
+  bool in_order;
   // What the kernel does with it. The bodies do just that, whatever `access` says.
   struct lop2_usage usage;
 } lop2_arg_spec;
@@ -189,15 +240,15 @@ typedef struct lop2_arg_spec {
 typedef struct lop2_binding {
   // Row 0 of a dat, or this thread's copy of a global or an info. NULL for an inactive argument. For an index, NULL or
   // an `int` for each row: the number to give the kernel in its place.
-  char *data;
+  char * data;
   // Element 0's map entry, in the argument's (first) slot. NULL if the argument is direct or inactive. A
-  // reproducible loop gives `OP_INC` arguments maps of their own, and may give steady lanes one for a direct index.
+  // reproducible loop gives `OP_INC` arguments maps of their own, and may give reproducible lanes one for a direct index.
   // A call's own body may get one for any dat or index.
-  const int *map;
+  const int * map;
   // The distance between two elements' map entries.
   int map_dim;
   // The distance between two rows. 0 for a global, an info or an inactive argument; but a reproducible loop gives
-  // a steady body, or a call's own, a row of each reduction for each element.
+  // a reproducible body, or a call's own, a row of each reduction for each element.
   int row_bytes;
   // The values in a row.
   int dim;
@@ -218,33 +269,32 @@ typedef void (*lop2_body)(const void *closure, const struct lop2_binding *args, 
 typedef struct lop2_candidate {
   // Never NULL.
   lop2_body body;
-  // `LOP2_IN_LANES`, `LOP2_IN_VECTORS` or `LOP2_IN_SCALARS`.
-  int kind;
+  // How it runs.
+  enum lop2_body_kind kind;
 } lop2_candidate;
 
-// Raises each of `rooms` to the length that a call needs for `LOP2_ROOM_n`. `globals` has the values of each argument that
+// Raises each of `lengths` to what a call needs for `LOP2_CAPACITY_n`. `globals` has the values of each argument that
 // is an `OP_READ` global, and NULL for the others. It returns false if a length depends on those, or is too great.
-typedef bool (*lop2_measure)(const void *const *globals, long *rooms);
+typedef bool (*lop2_measure)(const void *const *globals, long *lengths);
 
 // What a GPU can make use of in a kernel.
 typedef struct lop2_device_facts {
-  // For each constant, those of `LOP2_IS_COUNT` and `LOP2_STEERS` that hold.
+  // For each constant, those of `LOP2_IS_COUNT` and `LOP2_CONTROLS_STORES` that hold.
   const int *constants;
   // The same for each parameter, with the `LOP2_TEAM_*` bits.
   const int *params;
-  // Follows `device_source`, and defines `lop2_team_kernel`, by which several threads run one element; or NULL. It takes
-  // different parameters for different memory. `LOP2_ADDRESS(n)` gives it the address of constant `n`.
+  // Follows `device_source`, and defines the form by which a team of threads runs one element; or NULL.
   const char *team_source;
   // The shared memory that a team needs, besides any for Fortran's automatic arrays.
-  int room_bytes;
-  // The rounds of the busiest loop that a team shares, or unknown. 0 if it shares none.
-  int rounds;
-  // The number of a constant, an `int`, that multiplies those. Or unknown.
-  int rounds_factor;
-  // 1 if nothing steers but what has `LOP2_STEERS`.
-  int is_steered;
+  int scratch_bytes;
+  // The trip count of the busiest loop that a team shares, or unknown. 0 if it shares none.
+  int trip_count;
+  // The number of a constant, an `int`, that multiplies that. Or unknown.
+  int trip_count_factor;
+  // Whether only what has `LOP2_CONTROLS_STORES` decides where a team stores.
+  bool controls_are_known;
   // The variable-length arrays of a C++ kernel.
-  int nrooms;
+  int narrays;
   // Finds their lengths, or is NULL.
   lop2_measure measure;
 } lop2_device_facts;
@@ -255,8 +305,8 @@ typedef struct lop2_pointer {
   const char *name;
   // Where it is in the constant or the value.
   size_t offset;
-  // From `LOP2_UP_TO_NEXT` to `LOP2_UNREAD`.
-  int extent;
+  // How much it leads to.
+  enum lop2_extent extent;
   // The size of a value that it points at.
   size_t value_bytes;
   // The length of `pointers`.
@@ -290,14 +340,14 @@ typedef struct lop2_capture {
   int closure_offset;
   // The size of the call's object, if that offset holds.
   size_t closure_bytes;
-  // 1 if only the holder's address is at that offset.
-  int by_address;
+  // Whether only the holder's address is at that offset.
+  bool by_address;
   // The size of the holder.
   size_t object_bytes;
   // Where the value is in the holder.
   size_t offset;
-  // 1 if only its address is there.
-  int is_reference;
+  // Whether only its address is there.
+  bool is_reference;
   // The size of the value.
   size_t bytes;
 } lop2_capture;
@@ -332,11 +382,7 @@ typedef struct lop2_loop_spec {
   const char *scalar_reason;
   // Why the kernel must run on one thread, as it may have effects beyond its arguments; or NULL.
   const char *serial_reason;
-  // Self-contained C++17 for the GPU, or NULL. It may call the C math functions, and defines `lop2_kernel`, and
-  // `lop2_arg0_t`, `lop2_arg1_t`, ... as the types of one value. If there are constants, it has
-  // `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with one field for each, in order, and reads
-  // field `n` as `LOP2_VARIABLE(n, field)`, which it defines unless the library has. It is
-  // C++17, unless it has the line `#define LOP2_CXX20`.
+  // Self-contained C++ for the GPU, as src/loop-abi/src/device_source.rs lays down; or NULL.
   const char *device_source;
   // What else a GPU can make use of, or NULL.
   const struct lop2_device_facts *device_facts;
@@ -350,12 +396,12 @@ typedef struct lop2_loop_spec {
   const void *unit;
   // For reproducible loops: a body that gives every element the same arithmetic. NULL means the call's own body. It
   // finds each `OP_INC` argument's rows through that one's own map, and a row of each reduction for each element.
-  lop2_body steady;
-  // 1 if `steady` runs in lanes. It then needs what `lanes` does, whole batches, and every `lanes_dim` to hold.
-  int steady_in_lanes;
+  lop2_body reproducible;
+  // Whether `reproducible` runs in lanes. It then needs what `lanes` does, whole batches, and every `lanes_dim` to hold.
+  bool reproducible_in_lanes;
   // The length of `relies_on`.
   int nrelies_on;
-  // The pledges of other files, in whose functions the translator has found no state. If the program lacks one, it
+  // The digests of other files, in whose functions the translator has found no state. If the program lacks one, it
   // has other functions of those names, and the kernel runs on one thread.
   const unsigned long long *relies_on;
   // The length of `captures`.
@@ -363,26 +409,25 @@ typedef struct lop2_loop_spec {
   // What the last of `args` stand for. The library passes each as an `OP_READ` global, after the call's arguments.
   const struct lop2_capture *captures;
   // What else the kernel may do that could show the order of its elements: `LOP2_PRINTS` and the flags after it.
-  int signs;
+  int effects;
 } lop2_loop_spec;
 
 // The type of `dlsym`.
 typedef void *(*lop2_symbol_finder)(void *handle, const char *name);
 
-// What a translated source file does with the library's arrays.
-typedef struct lop2_looks {
-  // 0 if it never reaches a dat's values. 1 if it does, but keeps no pointer from one call of the library to the
-  // next. 2 if it may keep or replace one. 3 if it takes one from an `op_arg`, but runs no loop by hand.
-  int dats;
-  // The same for maps, halo lists and plans.
-  int maps;
-  // 1 if it may change a map's entries.
-  int writes_maps;
-  // The first file and line that look, or NULL.
+// A translated source file's raw access: how it reaches into the library's arrays, past the library's functions.
+typedef struct lop2_raw_access {
+  // To the values of dats.
+  enum lop2_exposure dats;
+  // To maps, halo lists and plans.
+  enum lop2_exposure maps;
+  // Whether it may change a map's entries.
+  bool writes_maps;
+  // The file and line of the first such access, or NULL.
   const char *place;
-  // 1 if each look starts at a handle's `data` or `map`, and it sets no signal handler.
-  int guardable;
-} lop2_looks;
+  // Whether each access starts at a handle's `data` or `map`, and the file sets no signal handler.
+  bool is_guardable;
+} lop2_raw_access;
 
 // The class of a lambda or a function object.
 typedef struct lop2_object {
@@ -416,6 +461,43 @@ typedef struct lop2_call {
   // For a lambda or a function object, its class. Otherwise NULL.
   const struct lop2_object *object;
 } lop2_call;
+
+// What `prepare` is told of one argument.
+typedef struct lop2_fortran_arg {
+  // NULL unless it is an active global.
+  const void *global;
+  // The values in a row.
+  int dim;
+  // Whether it is from `op_arg_idx`.
+  bool is_index;
+  // Whether it is switched on.
+  bool is_active;
+} lop2_fortran_arg;
+
+// What is known of a converted kernel beyond its `lop2_loop_spec`.
+typedef struct lop2_conversion {
+  // Tells it of a call's arguments, and sets `lengths`. Returns why it cannot run that call, or NULL.
+  const char *(*prepare)(const struct lop2_fortran_arg *args);
+  // Whether threads may run the Fortran kernel.
+  bool is_reentrant;
+  // The number of its automatic arrays.
+  int narrays;
+  // Their lengths.
+  const int *lengths;
+  // NULL unless it may hand elements over to the Fortran kernel, and so takes each one's number last. The constant
+  // that has the address of a device's marks: a byte that says whether there are any, and then one for each element.
+  long long *marks;
+  // Why it may do so.
+  const char *error_path;
+} lop2_conversion;
+
+// One `op_par_loop_N` of a translated file, with one kernel.
+typedef struct lop2_fortran_site {
+  // The call, less its body.
+  struct lop2_call call;
+  // NULL unless the call's `kernel` is a converted one.
+  const struct lop2_conversion *conversion;
+} lop2_fortran_site;
 
 // How to reduce one value of the program's own type. An operation that the type lacks is NULL.
 typedef struct lop2_type_ops {
@@ -469,10 +551,10 @@ lop2_symbol_finder lop2_dlsym(void);
 void lop2_announce_unread(const char *file);
 
 // Says what a translated source file does with the library's arrays.
-void lop2_announce_looks(const struct lop2_looks *looks);
+void lop2_announce_raw_access(const struct lop2_raw_access *access);
 
 // Says that the program has the translated file whose functions some loops rely on, as `lop2_loop_spec` lists them.
-void lop2_pledge(unsigned long long pledge);
+void lop2_announce_digest(unsigned long long digest);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -16,7 +16,8 @@
 namespace lop2 {
 
 template <class T> constexpr lop2_constant constant(const volatile T *variable, int npointers, const lop2_pointer *pointers) {
-  return {const_cast<const T *>(variable), sizeof(T), alignof(T), npointers, pointers, 0};
+  return __extension__ lop2_constant{.address = const_cast<const T *>(variable), .bytes = sizeof(T), .align = alignof(T),
+                                     .npointers = npointers, .pointers = pointers, .capture = 0};
 }
 
 // The scalar body of a kernel that generated code cannot call.
@@ -29,9 +30,9 @@ inline void own_body(const void *closure, const lop2_binding *args, int begin, i
 template <auto Start> constexpr auto start_of = Start;
 
 // Says what this source file does, in place of the worst that prelude.h would say.
-static inline void announce_as_read(const lop2_looks &looks) {
+static inline void announce_as_read(const lop2_raw_access &access) {
   this_unit = 1;
-  lop2_announce_looks(&looks);
+  lop2_announce_raw_access(&access);
 }
 
 } // namespace lop2

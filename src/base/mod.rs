@@ -1,6 +1,5 @@
 //! The words that every other module uses: typed indices, access modes, value types, options, limits and errors.
 
-mod access;
 mod error;
 mod free_list;
 mod ids;
@@ -9,11 +8,11 @@ mod options;
 mod sum;
 mod value;
 
-pub use access::Access;
 pub use error::{Error, Result};
 pub(crate) use error::{bail, ensure};
 pub use free_list::FreeList;
 pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
+pub use lop2_loop_abi::Access;
 pub use options::{Increments, Options, Target, ThreadBinding};
 pub use sum::{DeviceSum, Sum};
 pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};

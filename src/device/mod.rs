@@ -11,14 +11,15 @@ pub mod source;
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
-use crate::base::{Error, Options, Result, Target};
-use crate::sys::counters::Source;
 pub use builder::{Builder, Order, compile_in_background};
 pub use cache::CacheSettings;
 #[cfg(fuzzing)]
 pub use cache::DiskCache;
 pub use emulated::Emulated;
 pub use gpu::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
+
+use crate::base::{Error, Options, Result, Target};
+use crate::sys::counters::Source;
 
 /// Where a buffer lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +96,7 @@ const UNFUSED: &str = "#define LOP2_UNFUSED";
 /// The options that a source asks for, given a compiler's own for `UNFUSED`.
 fn options_of(source: &str, unfused: &'static str) -> impl Iterator<Item = &'static str> + use<> {
     let has = |wanted: &str| source.lines().any(|line| line == wanted);
-    let standard = if has("#define LOP2_CXX20") { "-std=c++20" } else { "-std=c++17" };
+    let standard = if has(lop2_loop_abi::device_source::NEEDS_CXX20) { "-std=c++20" } else { "-std=c++17" };
     std::iter::once(standard).chain(has(UNFUSED).then_some(unfused))
 }
 

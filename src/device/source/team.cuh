@@ -1,4 +1,4 @@
-// What `lop2_team_kernel` is written against: its team, and its arguments. team.rs defines TEAM, ABREAST and ROOM_BYTES.
+// What `lop2_team_kernel` is written against: its team, and its arguments. team.rs defines TEAM, ABREAST and SCRATCH_BYTES.
 #define LOP2_EACH(count) _Pragma("unroll") for (int t = 0; t < count; ++t)
 #define LOP2_UNROLL_IN_TILE _Pragma("unroll 3")
 
@@ -8,7 +8,7 @@ namespace lop2 {
 constexpr unsigned TEAMS_IN_32 = 32 / TEAM, TEAMS = THREADS / 32 * TEAMS_IN_32;
 
 struct Team {
-  char *room; // ROOM_BYTES of shared memory
+  char *scratch; // SCRATCH_BYTES of shared memory
 
   __device__ static unsigned member() { return threadIdx.x % 32 % TEAM; }
   __device__ static unsigned in_block() { return threadIdx.x / 32 * TEAMS_IN_32 + threadIdx.x % 32 / TEAM; }

@@ -129,7 +129,7 @@ impl Team {
         let Self { size, abreast, code, .. } = self;
         let room_bytes = room_bytes(*code, *size);
         let sizes = format!(
-            "namespace lop2 {{ constexpr unsigned TEAM = {size}, ABREAST = {abreast}, ROOM_BYTES = {room_bytes}; }}"
+            "namespace lop2 {{ constexpr unsigned TEAM = {size}, ABREAST = {abreast}, SCRATCH_BYTES = {room_bytes}; }}"
         );
         [&sizes, include_str!("team.cuh"), "#line 1 \"lop2-team.cu\"", code.source].join("\n")
     }

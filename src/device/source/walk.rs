@@ -1,5 +1,7 @@
 //! Writes `run`, in which a device thread finds its elements, loads their rows, calls the kernel, and stores the results.
 
+use lop2_loop_abi::device_source::{KERNEL, TEAM_KERNEL};
+
 use super::emit::{columns, row_type};
 use super::launch::LoopProgram;
 use super::shape::Schedule;
@@ -129,14 +131,14 @@ impl<'a> Body<'a> {
         }
         match &program.team {
             Some(team) => body.call_as_team(team, &arguments),
-            None => body.before.push(format!("lop2_kernel({});", arguments.join(", "))),
+            None => body.before.push(format!("{KERNEL}({});", arguments.join(", "))),
         }
         body
     }
 
     fn call_as_team(&mut self, team: &Team, pointers: &[String]) {
-        self.start.push("alignas(16) __shared__ char rooms[larger(TEAMS * ROOM_BYTES, 1)];".to_owned());
-        self.start.push("const Team team = {rooms + Team::in_block() * ROOM_BYTES};".to_owned());
+        self.start.push("alignas(16) __shared__ char team_scratch[larger(TEAMS * SCRATCH_BYTES, 1)];".to_owned());
+        self.start.push("const Team team = {team_scratch + Team::in_block() * SCRATCH_BYTES};".to_owned());
         for (position, _) in self.program.pattern.dats().filter(|(_, arg)| Team::prefetches(arg)) {
             self.before.push(format!("team.prefetch_row(p.table{position}, n[k]);"));
         }
@@ -144,7 +146,7 @@ impl<'a> Body<'a> {
             format!(", {}", team.argument(position, &self.program.pattern.0[position], pointer))
         };
         self.before
-            .push(format!("lop2_team_kernel(team{});", pointers.iter().enumerate().map(argument).collect::<String>()));
+            .push(format!("{TEAM_KERNEL}(team{});", pointers.iter().enumerate().map(argument).collect::<String>()));
         // Its next element uses the same room, and in a serial wave may have the same rows.
         self.after.push("team.meet();".to_owned());
     }

@@ -4,11 +4,13 @@ use std::ffi::{c_char, c_int};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+use lop2_loop_abi::{lop2_call, lop2_type_ops};
+
 use super::super::boundary::{arguments, at_least, text, with_library};
 use super::super::library::Library;
 use super::super::library::flaws::Flaw;
-use super::super::loops::types::{lop2_call, lop2_type_ops};
-use super::super::loops::{run, user_type::UserType};
+use super::super::loops::run;
+use super::super::loops::user_type::UserType;
 use super::types::*;
 use crate::base::{Result, TypeName, limits};
 use crate::mesh::layout;

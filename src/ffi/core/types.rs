@@ -2,29 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_longlong, c_void};
 
-/// The kernel only reads the argument.
-pub const OP_READ: c_int = 0;
-/// The kernel writes the argument before it reads it.
-pub const OP_WRITE: c_int = 1;
-/// The kernel reads and writes the argument.
-pub const OP_RW: c_int = 2;
-/// The kernel adds to the argument.
-pub const OP_INC: c_int = 3;
-/// The kernel lowers a global.
-pub const OP_MIN: c_int = 4;
-/// The kernel raises a global.
-pub const OP_MAX: c_int = 5;
-/// The kernel uses a global as scratch space.
-pub const OP_WORK: c_int = 6;
-
-/// From `op_arg_gbl`.
-pub const OP_ARG_GBL: c_int = 0;
-/// From `op_arg_dat`.
-pub const OP_ARG_DAT: c_int = 1;
-/// From `op_arg_idx`.
-pub const OP_ARG_IDX: c_int = 2;
-/// From `op_arg_info`.
-pub const OP_ARG_INFO: c_int = 3;
+pub use lop2_loop_abi::{
+    OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO, OP_INC, OP_MAX, OP_MIN, OP_READ, OP_RW, OP_WORK, OP_WRITE,
+};
 
 /// An element's number over all ranks.
 pub type idx_g_t = c_longlong;

@@ -1,45 +1,23 @@
 //! Whether a call runs the kernel that `lop2 translate` converted, or the Fortran one, and what the former needs.
-//!
-//! `lop2/fortran.h` has the same structures.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int, c_longlong, c_void};
+use std::ffi::{CStr, c_char, c_int, c_longlong};
 use std::ptr::null;
 use std::sync::Mutex;
+
+use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
 
 use super::super::boundary::{array, lock, text, with_library};
 use super::super::core::fallback::Fallback;
 use super::super::core::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
 use super::super::loops::registry;
-use super::super::loops::types::lop2_call;
 use crate::base::{Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
 use crate::runtime::Runtime;
 
-/// One `op_par_loop_N` of a translated file, with one kernel.
-#[repr(C)]
-pub struct Site {
-    pub call: lop2_call,
-    /// NULL unless the call's key is a converted kernel.
-    pub conversion: *const Conversion,
-}
-
 /// What is known of a converted kernel beyond its `lop2_loop_spec`.
-#[repr(C)]
-pub struct Conversion {
-    /// Tells it of a call's arguments, and sets `rooms`. Yields why it cannot run that call, or NULL.
-    prepare: Option<unsafe extern "C" fn(args: *const Given) -> *const c_char>,
-    /// Whether threads may run the Fortran kernel.
-    pub is_reentrant: c_int,
-    nrooms: c_int,
-    /// The sizes of its automatic arrays.
-    rooms: *const c_int,
-    /// NULL unless it may hand elements over, and so takes each one's number last. The constant that has the address of
-    /// a device's marks: a byte that says whether there are any, and then one for each element.
-    marks: *mut c_longlong,
-    /// Why it may do so.
-    error_path: *const c_char,
-}
+#[derive(Clone, Copy)]
+pub struct Conversion(pub lop2_conversion);
 
 /// A call of a converted kernel.
 #[derive(Clone, Copy)]
@@ -47,15 +25,6 @@ pub struct Converted<'a> {
     pub conversion: &'a Conversion,
     /// The same call, with the Fortran kernel for its body.
     pub fortran: &'a lop2_call,
-}
-
-#[repr(C)]
-struct Given {
-    /// NULL unless it is an active global.
-    global: *const c_void,
-    dim: c_int,
-    is_index: c_int,
-    is_active: c_int,
 }
 
 /// The numbers of the elements that the host's threads have handed over in this loop.
@@ -69,20 +38,20 @@ pub struct State {
 
 impl Conversion {
     pub fn hands_over(&self) -> bool {
-        !self.marks.is_null()
+        !self.0.marks.is_null()
     }
 
     /// Only for a kernel that hands over.
     pub fn error_path(&self) -> &str {
         // SAFETY: such a kernel has a string, which lasts as long as the program.
-        unsafe { CStr::from_ptr(self.error_path) }.to_str().unwrap_or_default()
+        unsafe { CStr::from_ptr(self.0.error_path) }.to_str().unwrap_or_default()
     }
 
     /// Those of its automatic arrays, in the call that it has been prepared for.
     pub fn lengths(&self) -> Vec<usize> {
         // SAFETY: translated code has that many.
-        let rooms = unsafe { array(self.rooms, self.nrooms as usize, 1, "rooms") }.unwrap_or_default();
-        rooms.iter().map(|&room| room as usize).collect()
+        let lengths = unsafe { array(self.0.lengths, self.0.narrays as usize, 1, "lengths") }.unwrap_or_default();
+        lengths.iter().map(|&length| length as usize).collect()
     }
 
     /// Makes the kernel ready for a call, or says why that must run as Fortran.
@@ -100,19 +69,14 @@ impl Conversion {
         if args.len() > limits::FORTRAN_ARGUMENTS {
             return Some(format!("it has too many arguments for a kernel in which {}", self.error_path()));
         }
-        let prepare = self.prepare?;
+        let prepare = self.0.prepare?;
         let given = |arg: &op_arg| {
             let is_index = arg.argtype == OP_ARG_IDX;
             let is_active = is_index || arg.opt != 0;
             let global = if is_active && arg.argtype == OP_ARG_GBL { arg.data.cast_const().cast() } else { null() };
-            Given {
-                global,
-                dim: if is_index { 1 } else { arg.dim },
-                is_index: is_index.into(),
-                is_active: is_active.into(),
-            }
+            lop2_fortran_arg { global, dim: if is_index { 1 } else { arg.dim }, is_index, is_active }
         };
-        let given: Vec<Given> = args.iter().map(given).collect();
+        let given: Vec<lop2_fortran_arg> = args.iter().map(given).collect();
         // SAFETY: the caller vouches for the arguments, and the result is a string or NULL.
         let obstacle = unsafe { text(prepare(given.as_ptr())) };
         (!obstacle.is_empty()).then(|| obstacle.into_owned())
@@ -131,7 +95,7 @@ impl State {
             marks.write(0, &vec![0; marks.bytes()])?;
         }
         // SAFETY: that is one of the kernel's constants, which only the calling thread touches between loops.
-        unsafe { *conversion.marks = marks.address() as c_longlong };
+        unsafe { *conversion.0.marks = marks.address() as c_longlong };
         Ok(())
     }
 

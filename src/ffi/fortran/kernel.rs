@@ -2,8 +2,9 @@
 
 use std::ffi::{c_int, c_void};
 
+use lop2_loop_abi::{Binding, lop2_body};
+
 use super::super::core::types::OP_ARG_IDX;
-use super::super::loops::types::{lop2_binding, lop2_body};
 use crate::base::limits;
 use crate::mesh::layout;
 
@@ -27,28 +28,29 @@ pub const MOST_ARGUMENTS: usize = limits::FORTRAN_ARGUMENTS;
 /// There are `N` bindings, whose maps have rows for the elements.
 #[inline(always)]
 unsafe fn sweep<const N: usize>(
-    args: *const lop2_binding,
+    args: *const Binding,
     elements: std::ops::Range<c_int>,
     first_index: c_int,
     call: impl Fn([*mut c_void; N]),
 ) {
     // SAFETY: the caller vouches for the bindings.
-    let args = unsafe { *args.cast::<[lop2_binding; N]>() };
+    let args = unsafe { *args.cast::<[Binding; N]>() };
     let mut indices = [0; N];
     for element in elements {
         let mut references = [std::ptr::null_mut(); N];
         for ((arg, index), reference) in args.iter().zip(&mut indices).zip(&mut references) {
-            let entry = arg.map.wrapping_add(layout::row_start(element as usize, arg.map_dim as usize));
+            let entry =
+                (arg.map as *const c_int).wrapping_add(layout::row_start(element as usize, arg.map_dim as usize));
             // SAFETY: the caller vouches for the map.
-            let row = if arg.map.is_null() { element } else { unsafe { *entry } };
+            let row = if arg.map == 0 { element } else { unsafe { *entry } };
             *reference = if arg.kind == OP_ARG_IDX {
-                let numbers = arg.data.cast::<c_int>();
+                let numbers = arg.data as *const c_int;
                 // SAFETY: the caller vouches that an index's table, if it has one, has a number for each row.
                 let number = if numbers.is_null() { row } else { unsafe { *numbers.add(row as usize) } };
                 *index = number + first_index;
                 std::ptr::from_mut(index).cast()
             } else {
-                arg.data.wrapping_add(layout::row_start(row as usize, arg.row_bytes as usize)).cast()
+                (arg.data as *mut u8).wrapping_add(layout::row_start(row as usize, arg.row_bytes as usize)).cast()
             };
         }
         call(references);
@@ -62,7 +64,7 @@ macro_rules! bodies {
         bodies!([$($made)* bodies!(@body $count $($reference)*),] [$($reference)* reference] $($later)*)
     };
     (@body $count:literal $($reference:ident)*) => {{
-        unsafe extern "C" fn body(callee: *const c_void, args: *const lop2_binding, begin: c_int, end: c_int) {
+        unsafe extern "C" fn body(callee: *const c_void, args: *const Binding, begin: c_int, end: c_int) {
             type Typed = unsafe extern "C" fn($($reference: *mut c_void),*);
             // SAFETY: the closure is a `Callee`, whose kernel takes a reference for each binding.
             unsafe {

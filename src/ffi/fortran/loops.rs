@@ -3,12 +3,14 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null;
 
+use lop2_loop_abi::{lop2_call, lop2_fortran_site};
+
 use super::super::boundary::{arguments, text, with_library};
 use super::super::core::arguments::own_index;
 use super::super::core::types::{op_arg, op_set};
 use super::super::library::Library;
-use super::super::loops::{run, types::lop2_call};
-use super::converted::{self, Conversion, Converted, Site};
+use super::super::loops::run;
+use super::converted::{self, Conversion, Converted};
 use super::kernel::{self, Callee, Kernel, MOST_ARGUMENTS};
 use crate::base::{Error, Result, limits};
 
@@ -68,7 +70,7 @@ unsafe fn run_converted(
         }
         // Threads may run a call's own body, so that is the converted kernel too, unless the Fortran one allows for them.
         let callee = Callee { kernel: std::mem::transmute::<*const c_void, Kernel>(fortran.kernel), first_index: 0 };
-        let call = if conversion.is_reentrant == 0 { complete(Some(&fortran), &callee, args.len()) } else { fortran };
+        let call = if conversion.0.is_reentrant { fortran } else { complete(Some(&fortran), &callee, args.len()) };
         run::run(library, &call, name, set, args, Some(Converted { conversion, fortran: &fortran }))
     }
 }
@@ -82,7 +84,7 @@ fn with_numbering(error: Error) -> Error {
 /// of the kernel's values. Where no translated loop fits, `kernel` runs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_par_loop(
-    site: *const Site,
+    site: *const lop2_fortran_site,
     kernel: Option<Kernel>,
     set: op_set,
     nargs: c_int,
@@ -107,7 +109,7 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
                 let callee = Callee { kernel, first_index: 1 };
                 let call = complete(site.map(|site| &site.call), &callee, args.len());
                 match site.and_then(|site| site.conversion.as_ref()).filter(|_| !call.kernel.is_null()) {
-                    Some(conversion) => run_converted(library, conversion, call, &name, set, &packed),
+                    Some(conversion) => run_converted(library, &Conversion(*conversion), call, &name, set, &packed),
                     None => run::run(library, &call, &name, set, &packed, None),
                 }
                 .map_err(with_numbering)?;

@@ -8,12 +8,12 @@ use std::mem::offset_of;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use lop2_loop_abi::Exposure;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::boundary::text;
 use super::super::core::types::{op_dat, op_dat_core, op_set};
 use super::super::heap;
-use super::super::loops::units::Exposure;
 use super::Library;
 use super::dat_list::{DatList, Entry};
 use super::faults::Undisturbed;

@@ -6,9 +6,10 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use lop2_loop_abi::Exposure;
+
 use super::super::boundary::{boundary, if_running};
 use super::super::loops::registry;
-use super::super::loops::units::Exposure;
 use super::Library;
 use crate::base::{Result, bail};
 use crate::runtime::Sight;

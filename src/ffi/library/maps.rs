@@ -5,10 +5,10 @@ use std::mem::offset_of;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
+use lop2_loop_abi::Exposure;
 use rustc_hash::FxHashMap;
 
 use super::super::core::types::{idx_g_t, op_arg, op_map, op_map_core};
-use super::super::loops::units::Exposure;
 use super::Library;
 use super::guard::Guardable;
 use super::handle::Handle;

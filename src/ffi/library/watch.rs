@@ -1,8 +1,10 @@
 //! How closely the library must watch the program's use of its arrays, given what the translator has seen.
 
+use lop2_loop_abi::Exposure;
+
 use super::super::boundary::if_running;
 use super::super::loops::announced;
-use super::super::loops::units::{self, Exposure, Looks};
+use super::super::loops::units::{self, Looks};
 use super::{Library, faults};
 use crate::base::Result;
 use crate::runtime::{Runtime, Sight};

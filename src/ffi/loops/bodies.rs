@@ -3,9 +3,10 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
+use lop2_loop_abi::{lop2_arg_spec, lop2_body, lop2_call, lop2_loop_spec};
+
 use super::super::boundary::{array, at_least, text};
 use super::candidates::{Candidates, Contest};
-use super::types::{lop2_arg_spec, lop2_body, lop2_call, lop2_loop_spec};
 use crate::base::{Access, Result, SetId};
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::runtime::Grain;
@@ -59,10 +60,10 @@ impl Bodies {
             candidates: Candidates::new(candidates, args),
             scalar: spec.scalar,
             lanes: spec.lanes,
-            steady: spec.steady,
-            steady_in_lanes: spec.steady_in_lanes != 0,
+            steady: spec.reproducible,
+            steady_in_lanes: spec.reproducible_in_lanes,
             lanes_dims: args.iter().map(|arg| arg.lanes_dim).collect(),
-            in_order: args.iter().map(|arg| arg.in_order != 0).collect(),
+            in_order: args.iter().map(|arg| arg.in_order).collect(),
             // SAFETY: the caller vouches for the string.
             scalar_reason: unsafe { text(spec.scalar_reason) }.into_owned(),
         })

@@ -3,11 +3,11 @@
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
+use lop2_loop_abi::{BodyKind, Change, lop2_arg_spec, lop2_body, lop2_candidate};
 use rustc_hash::FxHashMap;
 
 use super::super::boundary::lock;
 use super::trial::Trial;
-use super::types::{LOP2_IN_LANES, LOP2_IN_VECTORS, LOP2_KEEPS, lop2_arg_spec, lop2_body, lop2_candidate};
 use crate::base::SetId;
 use crate::pattern::{Kind, Pattern};
 
@@ -30,13 +30,13 @@ pub struct Contest {
 
 impl Candidates {
     pub fn new(all: &[lop2_candidate], args: &[lop2_arg_spec]) -> Self {
-        let dats = args.iter().map(|arg| (arg.same_dat_as, arg.usage.change != LOP2_KEEPS)).collect();
+        let dats = args.iter().map(|arg| (arg.same_dat_as, arg.usage.change != Change::None)).collect();
         Self { all: all.to_vec(), dats, contests: Mutex::default() }
     }
 
     /// `None` if there are none for such a call; or why those that there are cannot run it.
     pub fn pick(&self, set: SetId, pattern: &Pattern, lanes_fit: bool) -> Option<Result<Arc<Contest>, String>> {
-        let rivals: Vec<_> = self.all.iter().copied().filter(|it| lanes_fit || it.kind != LOP2_IN_LANES).collect();
+        let rivals: Vec<_> = self.all.iter().copied().filter(|it| lanes_fit || it.kind != BodyKind::Lanes).collect();
         if rivals.is_empty() {
             return None;
         }
@@ -71,9 +71,9 @@ impl Contest {
             return (self.rivals[0].body, "several, on trial");
         };
         match winner.kind {
-            LOP2_IN_LANES => (winner.body, "lanes"),
-            LOP2_IN_VECTORS => (winner.body, "vectors"),
-            _ => (winner.body, "scalar"),
+            BodyKind::Lanes => (winner.body, "lanes"),
+            BodyKind::Vectors => (winner.body, "vectors"),
+            BodyKind::Scalar => (winner.body, "scalar"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::types::{lop2_call, lop2_capture};
+use lop2_loop_abi::{lop2_call, lop2_capture};
 
 /// The bytes of each of a kernel's captures.
 pub type Captured<'a> = [&'a [Cell<u8>]];
@@ -21,8 +21,7 @@ pub unsafe fn locate<'a>(call: &lop2_call, captures: &[lop2_capture]) -> Option<
 unsafe fn bytes_of<'a>(call: &lop2_call, capture: &lop2_capture) -> Option<&'a [Cell<u8>]> {
     // SAFETY: the translator has given the offsets, and both ways to the holder check that it has the size which it had then.
     unsafe {
-        let follow =
-            |address: *const u8, is_pointer| if is_pointer != 0 { *address.cast::<*const u8>() } else { address };
+        let follow = |address: *const u8, is_pointer| if is_pointer { *address.cast::<*const u8>() } else { address };
         let object = call.object.as_ref()?;
         let holder = match usize::try_from(capture.closure_offset) {
             Ok(offset) if object.bytes == capture.closure_bytes => {

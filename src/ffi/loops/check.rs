@@ -2,6 +2,11 @@
 
 use std::ffi::c_int;
 
+use lop2_loop_abi::{
+    Exposure, LOP2_COMPARES_ADDRESSES, LOP2_PRINTS, LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN,
+    LOP2_TAKES_VECTOR, LOP2_THROWS, LOP2_USES_HANDLES, lop2_call,
+};
+
 use super::super::boundary::{array, text};
 use super::super::core::types::{OP_ARG_GBL, OP_READ, op_arg, op_set};
 use super::super::library::Library;
@@ -10,9 +15,7 @@ use super::captures::{self, Captured};
 use super::known::{KnownCall, variable_bytes};
 use super::registry::{self, Found, Translated};
 use super::slow::Slow;
-use super::types::{LOP2_COMPARES_ADDRESSES, LOP2_LOOKS, LOP2_PRINTS, LOP2_THROWS};
-use super::types::{LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LOP2_TAKES_VECTOR, lop2_call};
-use super::units::{self, Exposure};
+use super::units;
 use crate::base::{Access, DatId, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Parameter, Pattern, Retyped};
 use crate::runtime::{Arg, Change, Conduct, GlobalArg, KernelMark, Loop, Order, Reading, Runtime, Usage};
@@ -44,7 +47,7 @@ pub unsafe fn check(
     let found = registry::find(call, &file, name, value_bytes, &declared_pattern);
     let has_sign = |sign: c_int| found.as_ref().is_ok_and(|found| found.translated.signs & sign != 0);
     let [prints, throws, compares_addresses, looks] =
-        [LOP2_PRINTS, LOP2_THROWS, LOP2_COMPARES_ADDRESSES, LOP2_LOOKS].map(has_sign);
+        [LOP2_PRINTS, LOP2_THROWS, LOP2_COMPARES_ADDRESSES, LOP2_USES_HANDLES].map(has_sign);
     // The translator stops following a kernel where it finds state.
     if looks || !found.as_ref().is_ok_and(|found| found.translated.serial_reason.is_none()) {
         library.stop_awaiting_looks()?;

@@ -4,12 +4,12 @@ use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use lop2_loop_abi::lop2_call;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::core::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use super::bodies::Choice;
 use super::registry::Translated;
-use super::types::lop2_call;
 use crate::base::{DatId, MapId, SetId};
 use crate::mesh::{Mesh, Shape};
 use crate::runtime::{Analysis, Arg, Precaution};

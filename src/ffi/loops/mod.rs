@@ -4,7 +4,7 @@ mod bodies;
 mod candidates;
 mod captures;
 mod check;
-pub mod device_facts;
+mod device_facts;
 pub mod exceptions;
 pub(super) mod known;
 pub(super) mod registry;
@@ -13,30 +13,18 @@ pub(super) mod run;
 pub(super) mod slow;
 pub mod tables;
 mod trial;
-pub mod types;
 pub mod units;
 pub(super) mod user_type;
 
 use std::ffi::{c_char, c_int};
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use lop2_loop_abi::*;
 
 use super::boundary::{array, at_least, boundary, text};
 use super::ranks::Job;
 use crate::base::{Target, bail, ensure};
-use types::*;
-
-/// The announcement comes from the library's link name, which alone decides about MPI.
-pub const LOP2_LINKED: c_int = 1;
-/// The program runs on MPI ranks.
-pub const LOP2_USES_MPI: c_int = 2;
-/// The program needs an NVIDIA GPU.
-pub const LOP2_USES_CUDA: c_int = 4;
-/// The program needs an AMD GPU.
-pub const LOP2_USES_HIP: c_int = 8;
-/// Every dat is SoA on a GPU.
-pub const LOP2_USES_SOA: c_int = 16;
-/// The program is built for OpenMP.
-pub const LOP2_USES_OPENMP: c_int = 32;
 
 static BY_LINK_NAME: AtomicI32 = AtomicI32::new(0);
 static BY_SOURCE: AtomicI32 = AtomicI32::new(0);

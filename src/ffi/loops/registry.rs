@@ -5,22 +5,23 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use lop2_loop_abi::{
+    self as abi, OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO, lop2_arg_spec, lop2_call, lop2_capture,
+    lop2_constant, lop2_loop_spec,
+};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::super::boundary::{array, at_least, lock, text};
-use super::super::core::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
 use super::bodies::Bodies;
 use super::captures::Captured;
-use super::device_facts;
 use super::rooms::Measure;
 use super::slow::Slow;
 use super::tables::{self, Pointer};
-use super::types::*;
-use super::units;
+use super::{device_facts, units};
 use crate::base::{Access, Result, Scalar, Target, TypeName};
 use crate::device::source::{self, Facts, LoopProgram};
 use crate::pattern::{Expectation, Kind, Parameter, Pattern};
-use crate::runtime::{Change, DeviceCode, Reading, Runtime, Usage};
+use crate::runtime::{Change, DeviceCode, Runtime, Usage};
 
 /// What identifies a kernel: its address, or for a lambda, which has none, its source file and the line of its loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -193,7 +194,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             measure: spec
                 .device_facts
                 .as_ref()
-                .map(|it| Measure { count: it.nrooms, function: it.measure })
+                .map(|it| Measure { count: it.narrays, function: it.measure })
                 .unwrap_or_default(),
             facts: device_facts::decode(spec.device_facts, places, args.len())?,
             file_name: file_name(&text(spec.file)).to_owned(),
@@ -201,7 +202,7 @@ pub unsafe fn register(spec: &lop2_loop_spec, target: Target) -> Result<()> {
             expected: args.iter().map(|arg| expectation(arg, &text(arg.number_type))).collect(),
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
             bodies: Bodies::of(spec, args)?,
-            signs: spec.signs,
+            signs: spec.effects,
             serial_reason: (!spec.serial_reason.is_null()).then(|| text(spec.serial_reason).into_owned()),
             captures: array(spec.captures, at_least(0, spec.ncaptures, "ncaptures")?, 1, "captures")?,
             relies_on: array(spec.relies_on, at_least(0, spec.nrelies_on, "nrelies_on")?, 1, "relies_on")?,
@@ -236,34 +237,30 @@ fn expectation(arg: &lop2_arg_spec, number_type: &str) -> Expectation {
         parameter: Parameter { value_bytes: known(arg.value_bytes).unwrap_or(0), number },
         indirect: known(arg.indirect).map(|indirect| indirect != 0),
         slots: known(arg.slots),
-        optional: arg.optional != 0,
+        optional: arg.optional,
         same_entry_as: arg.same_entry_as as usize,
         same_dat_as: arg.same_dat_as as usize,
     }
 }
 
-fn usage(usage: &lop2_usage) -> Usage {
+fn usage(usage: &abi::Usage) -> Usage {
     Usage {
         change: match usage.change {
-            LOP2_KEEPS => Change::None,
-            LOP2_ADDS => Change::Adds,
-            LOP2_LOWERS => Change::Lowers,
-            LOP2_RAISES => Change::Raises,
-            LOP2_FLAGS => Change::Flags(usage.flag),
-            LOP2_ASSIGNS => Change::Assigns,
-            LOP2_UPDATES => Change::Updates,
-            _ => Change::Unseen,
+            abi::Change::None => Change::None,
+            abi::Change::Adds => Change::Adds,
+            abi::Change::Lowers => Change::Lowers,
+            abi::Change::Raises => Change::Raises,
+            abi::Change::Flags => Change::Flags(usage.flag),
+            abi::Change::Assigns => Change::Assigns,
+            abi::Change::Updates => Change::Updates,
+            abi::Change::Unseen => Change::Unseen,
         },
-        reading: match usage.reading {
-            0 => Reading::None,
-            1 => Reading::Fixed,
-            _ => Reading::Changing,
-        },
-        assigns_first: usage.assigns_first != 0,
+        reading: usage.reading,
+        assigns_first: usage.assigns_first,
         resembles: match usage.resembles {
-            LOP2_ADDS => Some(Access::Increment),
-            LOP2_LOWERS => Some(Access::Min),
-            LOP2_RAISES => Some(Access::Max),
+            abi::Change::Adds => Some(Access::Increment),
+            abi::Change::Lowers => Some(Access::Min),
+            abi::Change::Raises => Some(Access::Max),
             _ => None,
         },
         followers: usage.followers,
@@ -305,7 +302,7 @@ pub fn find(call: &lop2_call, file: &str, name: &str, value_bytes: &[c_int], pat
         (it.misfit.is_some(), !bodies.exist(), !bodies.have_lanes_for(pattern))
     };
     match candidates.into_iter().map(fit).min_by_key(cost) {
-        Some(best) if units::are_pledged(best.translated.relies_on) => Ok(best),
+        Some(best) if units::are_linked(best.translated.relies_on) => Ok(best),
         Some(_) => Err(Slow::Relinked),
         None => {
             // Clang gives a call the line of its name, which may come a little later.

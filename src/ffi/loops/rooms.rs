@@ -1,10 +1,11 @@
 //! Local arrays whose lengths are known only when a loop is called. A device's kernel is compiled with room for them.
 
 use std::cell::RefCell;
-use std::ffi::{c_int, c_long, c_void};
+use std::ffi::{c_int, c_void};
 use std::fmt::Write;
 use std::ptr::null;
 
+use lop2_loop_abi::{device_source, lop2_measure};
 use rustc_hash::FxHashMap;
 
 use super::slow::Slow;
@@ -13,10 +14,6 @@ use crate::runtime::{Arg, DeviceCode};
 
 /// Of all a kernel's arrays. A thread of a GPU has 512 KiB, of which its other locals may take half.
 const MOST_VALUES: usize = 24 << 10;
-
-/// Raises each of `rooms` to the length that a call needs for `LOP2_ROOM_n`. `globals` has the values of each argument that
-/// is an `OP_READ` global, and NULL for the others. It returns false if a length depends on those, or is too great.
-pub type lop2_measure = Option<unsafe extern "C" fn(globals: *const *const c_void, rooms: *mut c_long) -> bool>;
 
 /// How to find the lengths of a C++ kernel's arrays.
 #[derive(Clone, Copy, Default)]
@@ -61,7 +58,7 @@ impl Sources {
         let source = *self.0.borrow_mut().entry((code.id, rooms)).or_insert_with_key(|(_, rooms)| {
             let mut source = String::new();
             for (number, room) in rooms.iter().enumerate() {
-                _ = writeln!(source, "#define LOP2_ROOM_{number} {room}");
+                _ = writeln!(source, "#define {} {room}", device_source::capacity(number));
             }
             (source + code.source).leak()
         });

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::mem::offset_of;
 use std::ops::Range;
 use std::rc::Rc;
+
+use lop2_loop_abi::{lop2_body, lop2_call};
 
 use super::super::boundary::{array, inside};
 use super::super::core::types::{op_arg, op_set};
@@ -16,22 +17,11 @@ use super::check::{check, reads_own_result};
 use super::exceptions::Catcher;
 use super::known::{KnownCall, variable_bytes};
 use super::registry::{self, Translated};
-use super::types::{lop2_binding, lop2_body, lop2_call};
 use crate::base::{Error, Result};
 use crate::device::Device;
 use crate::profile::format::Code;
 use crate::runtime::{Arg, Binding, HandOver, Kernel, Label, Loop};
 use crate::sys::float::Mode;
-
-const _: () = assert!(
-    size_of::<Binding>() == size_of::<lop2_binding>()
-        && offset_of!(Binding, map) == offset_of!(lop2_binding, map)
-        && offset_of!(Binding, map_dim) == offset_of!(lop2_binding, map_dim)
-        && offset_of!(Binding, row_bytes) == offset_of!(lop2_binding, row_bytes)
-        && offset_of!(Binding, dim) == offset_of!(lop2_binding, dim)
-        && offset_of!(Binding, slots) == offset_of!(lop2_binding, slots)
-        && offset_of!(Binding, kind) == offset_of!(lop2_binding, kind)
-);
 
 /// # Safety
 /// The call and its arguments come from `op_seq.h`, or from Fortran, whose kernel may be `converted`.
@@ -219,6 +209,6 @@ unsafe fn callable(
     Ok(move |bindings: &[Binding], elements: Range<usize>| {
         let closure = std::ptr::with_exposed_provenance::<c_void>(closure);
         // SAFETY: the caller vouches for the body and the bindings.
-        inside(|| unsafe { body(closure, bindings.as_ptr().cast(), elements.start as c_int, elements.end as c_int) });
+        inside(|| unsafe { body(closure, bindings.as_ptr(), elements.start as c_int, elements.end as c_int) });
     })
 }

@@ -4,39 +4,13 @@ use std::borrow::Cow;
 use std::ffi::{c_char, c_int, c_void};
 use std::ops::Range;
 
+use lop2_loop_abi::{Extent, lop2_pointer};
 use rustc_hash::FxHashMap;
 
 use super::super::boundary::text;
 use super::slow::Slow;
 use crate::runtime::{Link, Table};
 use crate::sys::objects::{self, heap};
-
-/// The pointer that follows it marks the end of its values, as in a `std::vector`.
-pub const LOP2_UP_TO_NEXT: c_int = 0;
-/// It may lead to any value of an array. The library finds the heap block, the variable or the stack that holds that.
-pub const LOP2_WITHIN_OBJECT: c_int = 1;
-/// Only the value that it points at is read.
-pub const LOP2_ONE_VALUE: c_int = 2;
-/// It is `value_bytes` of a constant that the kernel never reads. They are sent as zeros, as they differ from run to run.
-pub const LOP2_UNREAD: c_int = 3;
-
-/// A pointer that a kernel reads through, in a constant or in each value of another table. It may be NULL.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub struct lop2_pointer {
-    /// For messages.
-    pub name: *const c_char,
-    /// Where it is in the constant or the value.
-    pub offset: usize,
-    /// From `LOP2_UP_TO_NEXT` to `LOP2_UNREAD`.
-    pub extent: c_int,
-    /// The size of a value that it points at.
-    pub value_bytes: usize,
-    /// The length of `pointers`.
-    pub npointers: c_int,
-    /// The pointers in such a value.
-    pub pointers: *const lop2_pointer,
-}
 
 /// For `lop2/heap.h`: `block`, which may be NULL, has just been allocated.
 #[unsafe(no_mangle)]
@@ -65,7 +39,7 @@ pub extern "C" fn lop2_dlsym() -> lop2_symbol_finder {
 pub(super) struct Pointer {
     name: String,
     offset: usize,
-    extent: c_int,
+    extent: Extent,
     value_bytes: usize,
     pointers: Vec<Pointer>,
 }
@@ -92,7 +66,7 @@ impl Pointer {
 
     /// Where in its holder it has addresses.
     fn offsets(&self) -> impl Iterator<Item = usize> + use<> {
-        let count = if self.extent == LOP2_UP_TO_NEXT { 2 } else { 1 };
+        let count = if self.extent == Extent::UpToNext { 2 } else { 1 };
         (self.offset..).step_by(size_of::<usize>()).take(count)
     }
 
@@ -103,9 +77,9 @@ impl Pointer {
 
     /// As [`Self::values`], where `address` reads the pointer at an offset in the holder.
     pub fn values_by(&self, address: impl Fn(usize) -> usize) -> Option<Range<usize>> {
-        let start = (self.extent != LOP2_UNREAD).then(|| address(self.offset)).filter(|&start| start != 0)?;
+        let start = (self.extent != Extent::Unread).then(|| address(self.offset)).filter(|&start| start != 0)?;
         Some(match self.extent {
-            LOP2_UP_TO_NEXT => start..address(self.offset + size_of::<usize>()),
+            Extent::UpToNext => start..address(self.offset + size_of::<usize>()),
             _ => start..start.saturating_add(self.value_bytes),
         })
     }
@@ -114,9 +88,9 @@ impl Pointer {
     fn block(&self, values: &Range<usize>, is_live: bool) -> Result<Range<usize>, Slow> {
         let is_within = |object: &Range<usize>| values.start <= values.end && values.end <= object.end;
         let block = match self.extent {
-            LOP2_UP_TO_NEXT if is_live || values.start == values.end => Some(values.clone()),
-            LOP2_WITHIN_OBJECT if self.pointers.is_empty() => objects::reachable_from(values.start, self.value_bytes),
-            LOP2_WITHIN_OBJECT => objects::holding(values.start),
+            Extent::UpToNext if is_live || values.start == values.end => Some(values.clone()),
+            Extent::WithinObject if self.pointers.is_empty() => objects::reachable_from(values.start, self.value_bytes),
+            Extent::WithinObject => objects::holding(values.start),
             _ => objects::holding(values.start).filter(is_within).map(|_| values.clone()),
         };
         block.ok_or_else(|| Slow::UnboundedTable(self.name.clone()))
@@ -131,7 +105,7 @@ pub(super) unsafe fn gather<'a>(constants: &mut [u8], pointers: &[Pointer]) -> R
     let mut tables = Vec::new();
     let mut of_numbers: Vec<(Range<usize>, Vec<usize>)> = Vec::new();
     for pointer in pointers {
-        if pointer.extent == LOP2_UNREAD {
+        if pointer.extent == Extent::Unread {
             constants[pointer.offset..][..pointer.value_bytes].fill(0);
         }
         let Some(values) = pointer.values(constants) else { continue };
@@ -210,14 +184,14 @@ impl Gathering<'_> {
         self.table.contents.push(bytes.clone());
         self.table.outline.blocks.push(block);
 
-        let is_live = is_live && pointer.extent == LOP2_UP_TO_NEXT;
+        let is_live = is_live && pointer.extent == Extent::UpToNext;
         for inner in &pointer.pointers {
             let mut last: Option<Range<usize>> = None;
             for (position, value) in bytes[first..].chunks_exact(pointer.value_bytes).enumerate() {
                 let Some(values) = inner.values(value) else { continue };
                 // The rows of a matrix are often parts of one block, which need not be searched for again.
                 let is_around = |block: &Range<usize>| block.start < values.start && values.end < block.end;
-                let block = match last.filter(|block| inner.extent == LOP2_WITHIN_OBJECT && is_around(block)) {
+                let block = match last.filter(|block| inner.extent == Extent::WithinObject && is_around(block)) {
                     Some(block) => block,
                     None => inner.block(&values, is_live)?,
                 };

@@ -1,24 +1,12 @@
 //! What the program's source files have announced of themselves. It only grows, as libraries are loaded.
 
-use std::ffi::{c_char, c_int, c_ulonglong};
+use std::ffi::{c_char, c_ulonglong};
 use std::sync::Mutex;
+
+use lop2_loop_abi::{Exposure, lop2_raw_access};
 
 use super::super::boundary::{boundary, lock, text};
 use super::super::library::watch::looks_again;
-use super::types::lop2_looks;
-
-/// How far the program reaches into one kind of array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exposure {
-    /// It leaves them to the library.
-    Never,
-    /// It reads or writes values through the handle, and keeps no pointer from one call of the library to the next.
-    Direct,
-    /// It may keep the pointer, replace it, or hand it to other code.
-    Escapes,
-    /// It also takes the pointer from an `op_arg`, where no guard notices, and not for a loop that it runs by hand.
-    InArguments,
-}
 
 /// The most that any of the program's files does with the library's arrays.
 #[derive(Clone, Debug)]
@@ -89,17 +77,17 @@ impl Looks {
 }
 
 static LOOKS: Mutex<Option<Looks>> = Mutex::new(None);
-static PLEDGES: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+static DIGESTS: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 /// A program of which no file has announced itself was built without our headers, and may do anything.
 pub fn looks() -> Looks {
     lock(&LOOKS).clone().unwrap_or_else(|| Looks::worst(None))
 }
 
-/// Whether the program has the translated files that made these pledges.
-pub fn are_pledged(pledges: &[u64]) -> bool {
-    let made = lock(&PLEDGES);
-    pledges.iter().all(|pledge| made.contains(pledge))
+/// Whether the program has the translated files with these digests.
+pub fn are_linked(digests: &[u64]) -> bool {
+    let linked = lock(&DIGESTS);
+    digests.iter().all(|digest| linked.contains(digest))
 }
 
 fn add(file: Looks) {
@@ -124,32 +112,19 @@ pub unsafe extern "C" fn lop2_announce_unread(file: *const c_char) {
 
 /// Says what a translated source file does with the library's arrays.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_announce_looks(looks: *const lop2_looks) {
-    let exposure = |code: c_int| match code {
-        0 => Exposure::Never,
-        1 => Exposure::Direct,
-        2 => Exposure::Escapes,
-        _ => Exposure::InArguments,
-    };
+pub unsafe extern "C" fn lop2_announce_raw_access(access: *const lop2_raw_access) {
     boundary("before main", || {
         // SAFETY: translated code passes a struct.
-        let lop2_looks { dats, maps, writes_maps, place, guardable } = unsafe { *looks };
+        let lop2_raw_access { dats, maps, writes_maps, place, is_guardable } = unsafe { *access };
         // SAFETY: its place is a string or NULL.
         let place = (!place.is_null()).then(|| unsafe { text(place) }.into_owned());
-        add(Looks {
-            dats: exposure(dats),
-            maps: exposure(maps),
-            writes_maps: writes_maps != 0,
-            place,
-            is_guardable: guardable != 0,
-            is_unread: false,
-        });
+        add(Looks { dats, maps, writes_maps, place, is_guardable, is_unread: false });
         Ok(())
     });
 }
 
 /// Says that the program has the translated file whose functions some loops rely on, as `lop2_loop_spec` lists them.
 #[unsafe(no_mangle)]
-pub extern "C" fn lop2_pledge(pledge: c_ulonglong) {
-    lock(&PLEDGES).push(pledge);
+pub extern "C" fn lop2_announce_digest(digest: c_ulonglong) {
+    lock(&DIGESTS).push(digest);
 }

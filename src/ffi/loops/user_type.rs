@@ -1,6 +1,7 @@
 //! Arithmetic on the program's own types, through the functions that the C++ layer makes from their operators.
 
-use super::types::lop2_type_ops;
+use lop2_loop_abi::lop2_type_ops;
+
 use crate::base::UserArithmetic;
 
 #[derive(Debug)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
+use lop2_loop_abi::{Binding, OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
 use rustc_hash::FxHashMap;
 
 use super::super::Runtime;
@@ -17,20 +18,6 @@ use crate::pattern::Record;
 use crate::plan::{ByTarget, Column, Conflicts, Reach, Section, ThreadPlan};
 use crate::profile::format::ActivityKind;
 use crate::sys::HostBuffer;
-
-/// Where a kernel finds one argument: `lop2_binding`, which describes the fields, with addresses for its pointers.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
-#[allow(missing_docs)]
-pub struct Binding {
-    pub data: usize,
-    pub map: usize,
-    pub map_dim: i32,
-    pub row_bytes: i32,
-    pub dim: i32,
-    pub slots: i32,
-    pub kind: i32,
-}
 
 /// Runs a kernel on a range of elements.
 pub type Body<'a> = &'a (dyn Fn(&[Binding], Range<usize>) + Sync);
@@ -228,11 +215,6 @@ fn run_polling(exchanges: &mut Exchanges, period: u32, elements: Range<usize>, r
 
 /// The bindings to the dats and variables themselves.
 pub(super) fn bind(mesh: &Mesh, call: &Loop<'_>) -> Vec<Binding> {
-    // The values of `OP_ARG_*`.
-    let global = 0;
-    let dat = 1;
-    let index = 2;
-    let info = 3;
     let bind = |arg: &Arg<'_>| {
         let routed = arg.via().map_or_else(Binding::default, |via| {
             let table = mesh[via.map].local();
@@ -244,18 +226,18 @@ pub(super) fn bind(mesh: &Mesh, call: &Loop<'_>) -> Vec<Binding> {
             Arg::Dat(arg) => {
                 let data = mesh.buffer(arg.dat).as_ptr().expose_provenance();
                 let shape = &mesh[arg.dat].shape;
-                Binding { data, row_bytes: shape.row_bytes() as i32, dim: shape.dim as i32, kind: dat, ..routed }
+                Binding { data, row_bytes: shape.row_bytes() as i32, dim: shape.dim as i32, kind: OP_ARG_DAT, ..routed }
             }
             Arg::Global(variable, _) | Arg::Info(variable, _) => {
-                let kind = if matches!(arg, Arg::Info(..)) { info } else { global };
+                let kind = if matches!(arg, Arg::Info(..)) { OP_ARG_INFO } else { OP_ARG_GBL };
                 Binding { data: variable.bytes.as_ptr().expose_provenance(), dim: variable.dim as i32, kind, ..routed }
             }
             Arg::Index(via) => {
                 let numbers = mesh[call.set_reached(mesh, *via)].former_numbers();
                 let data = numbers.map_or(0, |numbers| numbers.as_ptr().expose_provenance());
-                Binding { data, dim: 1, kind: index, ..routed }
+                Binding { data, dim: 1, kind: OP_ARG_IDX, ..routed }
             }
-            Arg::Inactive(slots) => Binding { slots: *slots as i32, kind: dat, ..routed },
+            Arg::Inactive(slots) => Binding { slots: *slots as i32, kind: OP_ARG_DAT, ..routed },
         }
     };
     call.args.iter().map(bind).collect()

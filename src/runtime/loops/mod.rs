@@ -17,6 +17,18 @@ mod usage;
 
 use std::time::{Duration, Instant};
 
+pub use analysis::Analysis;
+pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
+pub use check::Checks;
+pub use hand_over::HandOver;
+pub use host::{Body, HostState};
+pub use lop2_loop_abi::{Binding, Reading};
+pub use order::{Conduct, Order};
+pub use precautions::Precaution;
+pub use reduce::Reducer;
+pub use reproducible::{Declared, Grain, LevelsKey, State as ReproducibleState, Stream};
+pub use usage::{Change, Usage};
+
 use super::{DeviceCode, HaloRead, Place, Runtime};
 use crate::base::{DatId, Result};
 use crate::device::source::LoopProgram;
@@ -24,16 +36,6 @@ use crate::pattern::{Pattern, Record};
 use crate::plan::{Reach, Section};
 use crate::profile::format::{ActivityKind, Code};
 use crate::profile::{Journal, LoopId};
-pub use analysis::Analysis;
-pub use args::{Arg, DatArg, GlobalArg, Loop, Via};
-pub use check::Checks;
-pub use hand_over::HandOver;
-pub use host::{Binding, Body, HostState};
-pub use order::{Conduct, Order};
-pub use precautions::Precaution;
-pub use reduce::Reducer;
-pub use reproducible::{Declared, Grain, LevelsKey, State as ReproducibleState, Stream};
-pub use usage::{Change, Reading, Usage};
 
 /// The ways that a loop's kernel can run.
 pub struct Kernel<'a> {

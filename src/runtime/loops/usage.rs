@@ -3,6 +3,8 @@
 //! The plain loop on one process gives the answer. This picks for each argument the access mode that keeps it, and any
 //! precaution that the mode alone cannot take (`precautions`).
 
+use lop2_loop_abi::Reading;
+
 use super::super::Runtime;
 use super::precautions::{Care, Precaution};
 use super::{Arg, DatArg, GlobalArg, args};
@@ -24,17 +26,6 @@ pub enum Change {
     Unseen,
     /// Only its type is known, which lets it write.
     Unread,
-}
-
-/// Which of an argument's values a kernel uses for more than its [`Change`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
-    /// None.
-    None,
-    /// Only those that it never changes.
-    Fixed,
-    /// Also those that it changes.
-    Changing,
 }
 
 /// What a kernel may do with one parameter.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{self, Path};
 
+pub use lop2_loop_abi::{Access, Extent};
 use serde::{Deserialize, Serialize};
 
 use crate::nest::{Value, Values};
@@ -240,18 +241,6 @@ pub struct Pointer {
     pub pointers: Vec<Pointer>,
 }
 
-/// How much can be read through a pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    /// The values up to the pointer that follows it.
-    UpToNext,
-    /// All of the heap block or the variable that it leads into.
-    WithinObject,
-    OneValue,
-    /// Nothing: the kernel does not read these `value_bytes` of the constant.
-    Unread,
-}
-
 /// One `op_par_loop` call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loop {
@@ -289,26 +278,4 @@ pub enum Role {
     Index,
     /// The payload of the minimum or maximum at this position.
     Info(Option<usize>),
-}
-
-/// OP2's access modes, with their values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Access {
-    Read,
-    Write,
-    ReadWrite,
-    Inc,
-    Min,
-    Max,
-    Work,
-}
-
-impl Access {
-    pub fn from_code(code: usize) -> Option<Self> {
-        [Self::Read, Self::Write, Self::ReadWrite, Self::Inc, Self::Min, Self::Max, Self::Work].get(code).copied()
-    }
-
-    pub fn name(self) -> &'static str {
-        ["OP_READ", "OP_WRITE", "OP_RW", "OP_INC", "OP_MIN", "OP_MAX", "OP_WORK"][self as usize]
-    }
 }

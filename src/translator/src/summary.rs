@@ -7,6 +7,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
+pub use lop2_loop_abi::Exposure;
 use serde::{Deserialize, Serialize};
 
 use crate::description::{Location, Loop};
@@ -173,17 +174,4 @@ pub struct Looks {
     /// Whether each look starts at a handle's `data` or `map`, and the file sets no signal handler, which could look
     /// during a call of the library.
     pub is_guardable: bool,
-}
-
-/// The values are those of `lop2_unit`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Exposure {
-    #[default]
-    Never,
-    /// It reads or writes values through the handle, and keeps no pointer from one call of the library to the next.
-    Direct,
-    /// It may keep the pointer, replace it, or hand it to other code.
-    Escapes,
-    /// It also takes the pointer from an `op_arg`, where no guard notices, and not for a loop that it runs by hand.
-    InArguments,
 }

@@ -32,7 +32,7 @@ pub struct Function {
 pub struct Local {
     pub name: String,
     pub bytes: usize,
-    /// For an automatic array, the `n` of the `LOP2_ROOM_n` values that it has in device source.
+    /// For an automatic array, the `n` of the `LOP2_CAPACITY_n` values that it has in device source.
     pub room: Option<usize>,
 }
 

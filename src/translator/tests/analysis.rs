@@ -32,12 +32,15 @@ fn state_is_seen_wherever_it_is_and_nowhere_else() {
     assert!(wrong.is_empty(), "{}", wrong.concat());
 }
 
-const NEVER: &str = "0, 0, 0";
-const READS_DAT: &str = "1, 0, 0";
-const KEEPS_DAT: &str = "2, 0, 0";
+/// The exposure of dats, that of maps, and whether maps are written.
+type RawAccess = (&'static str, &'static str, bool);
 
-/// A function's body, and the first fields of the `lop2_looks` that its file must announce.
-const LOOKS: [(&str, &str); 30] = [
+const NEVER: RawAccess = ("NEVER", "NEVER", false);
+const READS_DAT: RawAccess = ("DIRECT", "NEVER", false);
+const KEEPS_DAT: RawAccess = ("ESCAPES", "NEVER", false);
+
+/// A function's body, and the raw access that its file must announce.
+const ACCESSES: [(&str, RawAccess); 30] = [
     ("op_fetch_data(d, kept); count = d->set->size * d->dim + m->dim + sizeof(d->data);", NEVER),
     ("struct Own { char *data; } own{}; own.data = nullptr; std::swap(d, e);", NEVER),
     ("op_arg a = op_arg_dat(d, 0, m, 1, \"double\", OP_READ); count = a.map->dim + (d == e) + !d;", NEVER),
@@ -61,13 +64,13 @@ const LOOKS: [(&str, &str); 30] = [
     ("std::swap(*d, *e);", KEEPS_DAT),
     ("memcpy(d, e, sizeof *d);", KEEPS_DAT),
     ("count = !d->data_d;", KEEPS_DAT),
-    ("count = op_arg_dat(d, -1, OP_ID, 1, \"double\", OP_READ).data[0];", "3, 0, 0"),
-    ("count = m->map[2];", "0, 1, 0"),
-    ("m->map[2] = 0;", "0, 1, 1"),
-    ("static const int *table; table = m->map;", "0, 2, 0"),
-    ("m->map = nullptr;", "0, 2, 1"),
-    ("unseen(OP_map_list[0]->map);", "0, 2, 1"),
-    ("op_mpi_halo_exchanges(d->set, 0, nullptr);", "2, 2, 0"),
+    ("count = op_arg_dat(d, -1, OP_ID, 1, \"double\", OP_READ).data[0];", ("IN_ARGUMENTS", "NEVER", false)),
+    ("count = m->map[2];", ("NEVER", "DIRECT", false)),
+    ("m->map[2] = 0;", ("NEVER", "DIRECT", true)),
+    ("static const int *table; table = m->map;", ("NEVER", "ESCAPES", false)),
+    ("m->map = nullptr;", ("NEVER", "ESCAPES", true)),
+    ("unseen(OP_map_list[0]->map);", ("NEVER", "ESCAPES", true)),
+    ("op_mpi_halo_exchanges(d->set, 0, nullptr);", ("ESCAPES", "ESCAPES", false)),
 ];
 
 #[test]
@@ -79,18 +82,19 @@ fn a_file_says_how_far_it_reaches_into_the_arrays() {
         template <class Dat> char peek(Dat dat) { return dat->data[0]; }\n";
     let work = tempfile::tempdir().unwrap();
     let mut options = common::options(work.path(), &work.path().join("out"));
-    options.files = (0..LOOKS.len()).map(|number| work.path().join(format!("{number}.cpp"))).collect();
-    for (file, (body, _)) in options.files.iter().zip(LOOKS) {
+    options.files = (0..ACCESSES.len()).map(|number| work.path().join(format!("{number}.cpp"))).collect();
+    for (file, (body, _)) in options.files.iter().zip(ACCESSES) {
         fs::write(file, format!("{START}void f(op_dat d, op_dat e, op_map m) {{ {body} }}\n")).unwrap();
     }
     translate(&options).unwrap();
 
     let mut wrong = Vec::new();
-    for (number, (body, expected)) in LOOKS.into_iter().enumerate() {
+    for (number, (body, (dats, maps, writes))) in ACCESSES.into_iter().enumerate() {
         let text = fs::read_to_string(options.output.join(format!("{number}.cpp"))).unwrap();
-        let announced = text.split("announce_as_read({").nth(1).unwrap();
-        if !announced.starts_with(expected) {
-            wrong.push(format!("{body}\n    {}\n", &announced[..expected.len()]));
+        let announced = text.split("lop2_raw_access{").nth(1).unwrap();
+        let expected = format!(".dats = LOP2_EXPOSURE_{dats}, .maps = LOP2_EXPOSURE_{maps}, .writes_maps = {writes}");
+        if !announced.starts_with(&expected) {
+            wrong.push(format!("{body}\n    {}\n", announced.lines().next().unwrap()));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.concat());

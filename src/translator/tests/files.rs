@@ -16,8 +16,8 @@ const STUBS: &str = r#"#include <stdio.h>
 #include <stdlib.h>
 #include <lop2/loop_abi.h>
 void lop2_register_loops(int, int, const lop2_loop_spec *, int) {}
-void lop2_announce_looks(const lop2_looks *) {}
-void lop2_pledge(unsigned long long) {}
+void lop2_announce_raw_access(const lop2_raw_access *) {}
+void lop2_announce_digest(unsigned long long) {}
 void lop2_left_untranslated(const char *, int, const char *) {}
 bool lop2_has_thrown() { return false; }
 void lop2_refuse(const char *message) { fputs(message, stderr), exit(1); }
@@ -223,7 +223,7 @@ fn code_that_only_the_compiler_sees_counts_as_looking() {
         "#ifdef DUMP\nchar first(op_dat dat) { return dat->data[0]; }\n#endif\n#ifdef QUIET\n#endif\n",
     );
     translate(&project.options(&["main.cpp"])).unwrap();
-    project.write("check.cpp", "#include \"out/main.cpp\"\nstatic_assert(lop2_looks_as_read == AS_READ);\n");
+    project.write("check.cpp", "#include \"out/main.cpp\"\nstatic_assert(lop2_compiled_as_read == AS_READ);\n");
     for flags in [["-DQUIET", "-DAS_READ=true"], ["-DDUMP", "-DAS_READ=false"]] {
         let mut compiler = Command::new("g++");
         compiler.args(["-std=c++17", "-fsyntax-only", "-include", "op_lib_core.h", "check.cpp"]).args(flags);

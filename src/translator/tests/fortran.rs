@@ -297,7 +297,8 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
     let announces_never = |main: &str| {
         let program = program("x = 1").replace("use elsewhere, only: unseen, norm2\n", "");
         let text = program.replace("call op_par", &format!("{main}\ncall op_par")) + "subroutine own()\nend\n";
-        loops(&translate(&text).1).contains("announce_as_read({0, 0, 0, nullptr, 0})")
+        loops(&translate(&text).1)
+            .contains(".dats = LOP2_EXPOSURE_NEVER, .maps = LOP2_EXPOSURE_NEVER, .writes_maps = false")
     };
     assert_eq!(never.iter().find(|main| !announces_never(main)), None);
     assert_eq!(may_look.iter().find(|main| announces_never(main)), None);

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::Path;
 use std::process::ExitCode;
 
-use cbindgen::{Config, DocumentationStyle, ExportConfig, Language, Style};
+use cbindgen::{Config, DocumentationStyle, EnumConfig, ExportConfig, Language, RenameRule, Style};
 
 /// A module of `src/ffi`, its header, and what that includes.
 type Header = (&'static str, &'static str, &'static [&'static str]);
@@ -15,7 +15,7 @@ const HEADERS: &[Header] = &[
     ("profile.rs", "op_profile.h", &["lop2/standard_headers.h"]),
     ("checkpoint.rs", "lop2/checkpoint_abi.h", &["../op_lib_core.h"]),
     ("device/mod.rs", "lop2/device_abi.h", &["../op_lib_core.h"]),
-    ("loops/mod.rs", "lop2/loop_abi.h", &[]),
+    ("loops/mod.rs", LOOP_ABI, &[]),
     ("mpi.rs", "lop2/mpi_abi.h", &["../op_lib_core.h"]),
     ("operators/mod.rs", "lop2/operator_abi.h", &["../op_lib_core.h"]),
     ("partition.rs", "lop2/partition_abi.h", &["../op_lib_core.h"]),
@@ -25,11 +25,27 @@ const HEADERS: &[Header] = &[
 ];
 
 /// Types that no function of their own module mentions.
-const EXTRA_TYPES: [&str; 3] = ["op_dat_entry", "lop2_call", "lop2_type_ops"];
+const EXTRA_TYPES: [&str; 3] = ["op_dat_entry", "lop2_fortran_site", "lop2_type_ops"];
+
+/// The header that also has the types of the crate `lop2-loop-abi`.
+const LOOP_ABI: &str = "lop2/loop_abi.h";
+
+/// What C calls those of them that have Rust names.
+const C_NAMES: [(&str, &str); 9] = [
+    ("Binding", "lop2_binding"),
+    ("BodyKind", "lop2_body_kind"),
+    ("Change", "lop2_change"),
+    ("DataAddress", "char *"),
+    ("Exposure", "lop2_exposure"),
+    ("Extent", "lop2_extent"),
+    ("MapAddress", "const int *"),
+    ("Reading", "lop2_reading"),
+    ("Usage", "lop2_usage"),
+];
 
 fn generate(root: &Path, &(module, name, includes): &Header) -> Result<Vec<u8>, Box<dyn Error>> {
     let stem = name.trim_start_matches("lop2/").replace('.', "_");
-    let config = Config {
+    let mut config = Config {
         language: Language::C,
         style: Style::Both,
         documentation_style: DocumentationStyle::C99,
@@ -44,12 +60,15 @@ fn generate(root: &Path, &(module, name, includes): &Header) -> Result<Vec<u8>, 
         export: ExportConfig { include: EXTRA_TYPES.map(String::from).into(), ..ExportConfig::default() },
         ..Config::default()
     };
+    let mut builder = cbindgen::Builder::new();
+    if name == LOOP_ABI {
+        config.export.rename = C_NAMES.map(|(rust, c)| (rust.into(), c.into())).into();
+        config.enumeration =
+            EnumConfig { rename_variants: RenameRule::QualifiedScreamingSnakeCase, ..EnumConfig::default() };
+        builder = builder.with_src(root.join("src/loop-abi/src/lib.rs"));
+    }
     let mut text = Vec::new();
-    cbindgen::Builder::new()
-        .with_config(config)
-        .with_src(root.join("src/ffi").join(module))
-        .generate()?
-        .write(&mut text);
+    builder.with_config(config).with_src(root.join("src/ffi").join(module)).generate()?.write(&mut text);
     Ok(text)
 }
 

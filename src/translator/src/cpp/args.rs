@@ -103,7 +103,7 @@ impl<'tu> Reader<'_, 'tu> {
         let flag = (name.starts_with("op_opt_arg_") && !operands.is_empty()).then(|| operands.remove(0));
         let optional = flag.is_some_and(|flag| context.integer(flag).is_none_or(|flag| flag == 0));
         let direct = Arg { indirect: Some(false), slots: (!takes.is_vector).then_some(0), optional, ..UNKNOWN };
-        let access = |mode| context.count(mode).and_then(Access::from_code);
+        let access = |mode| context.count(mode).and_then(|code| Access::from_code(code.try_into().ok()?));
         let sized = |role, dim, stored_bytes: Option<usize>| -> Vec<Arg> {
             let dims =
                 context.sides(dim).into_iter().map(|dim| dim_for_kernel(context.count(dim), stored_bytes, takes));

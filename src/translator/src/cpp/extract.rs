@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use clang::diagnostic::Diagnostic;
 use clang::{Entity, EntityKind, Index, StorageClass};
+use lop2_loop_abi::device_source::{self, KERNEL};
 
 use super::closure::Closure;
 use super::lower::Lowering;
@@ -340,9 +341,12 @@ fn device_source(
         spell::list(params().map(|(position, param)| format!("({}){}", param.pointer_type, argument(position))))
     );
     for (position, _) in params() {
-        source += &format!("using lop2_arg{position}_t = lop2_device::user::lop2_value{position};\n");
+        source +=
+            &format!("using {} = lop2_device::user::lop2_value{position};\n", device_source::value_type(position));
     }
-    source += "template <class... A> inline void lop2_kernel(A... args) { lop2_device::user::lop2_call(args...); }\n";
+    source += &format!(
+        "template <class... A> inline void {KERNEL}(A... args) {{ lop2_device::user::lop2_call(args...); }}\n"
+    );
     DeviceSource { text: library::with_builtins(&source, is_cxx20), constants, rooms: None }
 }
 
@@ -376,7 +380,7 @@ fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: 
         let replacement = match &it.form {
             _ if it.span.start < copied => None,
             Form::Declaration => Some("typedef".into()),
-            Form::Bound(number) => Some(format!("LOP2_ROOM_{number}")),
+            Form::Bound(number) => Some(device_source::capacity(*number)),
             Form::Extern(variable) => view(variable, written),
             Form::Member(variable) => view(variable, &format!("decltype({written})")),
         };

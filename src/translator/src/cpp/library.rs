@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use clang::{Entity, EntityKind};
+use lop2_loop_abi::device_source::NEEDS_CXX20;
 
 use super::{cursor, types};
 
@@ -48,9 +49,6 @@ const BUILTINS: [&str; 7] = [
 /// <math.h> and <stdlib.h> bring these overloads of `std` into the global namespace.
 const ALSO_GLOBAL: [&str; 11] =
     ["abs", "isnan", "isinf", "isfinite", "isnormal", "signbit", "frexp", "ldexp", "scalbn", "modf", "lround"];
-
-/// The line by which GPU source asks for C++20, as `lop2_loop_spec` says.
-const CXX20: &str = "#define LOP2_CXX20\n";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Item {
@@ -234,7 +232,8 @@ pub fn prelude(items: &BTreeSet<Item>) -> String {
 /// Adds the built-in functions that NVRTC lacks, if a source may use one, and asks for the program's standard.
 pub fn with_builtins(source: &str, is_cxx20: bool) -> String {
     let builtins = shim("builtins").filter(|_| source.contains("__builtin_"));
-    [if is_cxx20 { CXX20 } else { "" }, builtins.unwrap_or_default(), source].concat()
+    let standard = if is_cxx20 { format!("{NEEDS_CXX20}\n") } else { String::new() };
+    [&standard, builtins.unwrap_or_default(), source].concat()
 }
 
 /// As in `<cmath>`: floats stay floats, and any other mixture of numbers becomes doubles.

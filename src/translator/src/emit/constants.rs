@@ -1,22 +1,30 @@
 //! The variables that a kernel's device source reads, as `lop2_constant`s, with the pointers to its tables.
 
+use super::abi::{self, enumerator, initialiser};
 use super::{Names, spell};
 use crate::description::{CapturedConstant, Constant, Extent, Pointer, Unit};
 use crate::{Options, Target};
 
 /// Defines the array `constants`.
 pub fn definitions(constants: &[Constant], names: &mut Names) -> String {
-    let mut lists = Lists::default();
-    let constant = |Constant { name, pointers, capture }: &Constant| match capture {
-        Some(CapturedConstant { number, bytes, align }) => {
-            format!("{{nullptr, {bytes}, {align}, {}, {number}}}", lists.of(pointers))
+    let mut arrays = PointerArrays::default();
+    let constant = |Constant { name, pointers, capture }: &Constant| {
+        let array = arrays.name_of(pointers);
+        match capture {
+            Some(CapturedConstant { number, bytes, align }) => initialiser!(lop2_constant {
+                address: "nullptr",
+                bytes: bytes,
+                align: align,
+                npointers: pointers.len(),
+                pointers: array,
+                capture: number,
+            }),
+            None => format!("lop2::constant({}, {}, {array})", names.address(name, None), pointers.len()),
         }
-        None => format!("lop2::constant({}, {})", names.address(name, None), lists.of(pointers)),
     };
-    let constants = spell::list(constants.iter().map(constant));
-    let lists =
-        lists.0.iter().enumerate().map(|(number, list)| format!("const lop2_pointer pointers{number}[] = {list};\n"));
-    format!("{}const lop2_constant constants[] = {{{constants}}};\n", lists.collect::<String>())
+    let constants = abi::array("lop2_constant", "constants", constants.iter().map(constant));
+    let define = |(number, pointers)| abi::array("lop2_pointer", &format!("pointers{number}"), pointers);
+    arrays.0.iter().enumerate().map(define).chain([constants]).collect()
 }
 
 /// The lines that let the program report its heap blocks, if a GPU could need the length of one.
@@ -35,28 +43,28 @@ pub fn heap_watch(unit: &Unit, options: &Options) -> String {
 
 /// The initialisers of arrays of `lop2_pointer`, each after those that it names.
 #[derive(Default)]
-struct Lists(Vec<String>);
+struct PointerArrays(Vec<Vec<String>>);
 
-impl Lists {
-    /// The count and the name of an array.
-    fn of(&mut self, pointers: &[Pointer]) -> String {
+impl PointerArrays {
+    fn name_of(&mut self, pointers: &[Pointer]) -> String {
         if pointers.is_empty() {
-            return "0, nullptr".into();
+            return "nullptr".into();
         }
-        let pointer = |Pointer { name, offset, extent, value_bytes, pointers }: &Pointer| {
-            let extent = match extent {
-                Extent::UpToNext => "LOP2_UP_TO_NEXT",
-                Extent::WithinObject => "LOP2_WITHIN_OBJECT",
-                Extent::OneValue => "LOP2_ONE_VALUE",
-                Extent::Unread => "LOP2_UNREAD",
-            };
-            format!("{{{}, {offset}, {extent}, {value_bytes}, {}}}", spell::string(name), self.of(pointers))
+        let initialiser = |pointer: &Pointer| {
+            initialiser!(lop2_pointer {
+                name: spell::string(&pointer.name),
+                offset: pointer.offset,
+                extent: enumerator(pointer.extent),
+                value_bytes: pointer.value_bytes,
+                npointers: pointer.pointers.len(),
+                pointers: self.name_of(&pointer.pointers),
+            })
         };
-        let list = format!("{{{}}}", spell::list(pointers.iter().map(pointer)));
-        let number = self.0.iter().position(|known| *known == list).unwrap_or_else(|| {
-            self.0.push(list);
+        let array: Vec<String> = pointers.iter().map(initialiser).collect();
+        let number = self.0.iter().position(|known| *known == array).unwrap_or_else(|| {
+            self.0.push(array);
             self.0.len() - 1
         });
-        format!("{}, pointers{number}", pointers.len())
+        format!("pointers{number}")
     }
 }

@@ -1,5 +1,6 @@
 //! A kernel's `lop2_device_facts`: what the library may specialise it on, and its form for a team of threads.
 
+use super::abi::{self, flags, initialiser, or_null, or_unknown};
 use super::spell;
 use crate::description::{Arg, DeviceSource, Kernel};
 use crate::nest;
@@ -17,22 +18,22 @@ pub fn facts(program: &Program, kernel: &Kernel, device: &DeviceSource, args: &[
     let steering = team.as_ref().and_then(|team| team.steering.as_ref());
     let of_constant = |name: &&str| {
         let is_it = |global: &usize| program.globals[*global].name.qualified == *name;
-        bits([
-            ("LOP2_IS_COUNT", counts.globals.iter().any(is_it)),
-            ("LOP2_STEERS", steering.is_some_and(|it| it.globals.iter().any(is_it))),
-        ])
+        flags!(
+            LOP2_IS_COUNT if counts.globals.iter().any(is_it),
+            LOP2_CONTROLS_STORES if steering.is_some_and(|it| it.globals.iter().any(is_it)),
+        )
     };
     let of_param = |at: usize| {
         let role = team.as_ref().map(|team| team.roles[at]);
-        bits([
-            ("LOP2_IS_COUNT", counts.params.contains(&at)),
-            ("LOP2_STEERS", steering.is_some_and(|it| it.params.contains(&at))),
-            ("LOP2_TEAM_WRITES", role == Some(Role::Write)),
-            ("LOP2_TEAM_ADDS", role == Some(Role::Increment)),
-            ("LOP2_TEAM_BOUNDS", role == Some(Role::Extreme)),
-            ("LOP2_TEAM_CONTESTS", team.as_ref().is_some_and(|team| team.contested.contains(&at))),
-            ("LOP2_TEAM_NEEDS_ROWS", team.as_ref().is_some_and(|team| team.contiguous.contains(&at))),
-        ])
+        flags!(
+            LOP2_IS_COUNT if counts.params.contains(&at),
+            LOP2_CONTROLS_STORES if steering.is_some_and(|it| it.params.contains(&at)),
+            LOP2_TEAM_WRITES if role == Some(Role::Write),
+            LOP2_TEAM_ADDS if role == Some(Role::Increment),
+            LOP2_TEAM_MIN_MAX if role == Some(Role::Extreme),
+            LOP2_TEAM_NEEDS_ATOMICS if team.as_ref().is_some_and(|team| team.contested.contains(&at)),
+            LOP2_TEAM_NEEDS_ROWS if team.as_ref().is_some_and(|team| team.contiguous.contains(&at)),
+        )
     };
     // No array may be empty.
     let array = |name: &str, items: Vec<String>| {
@@ -40,28 +41,24 @@ pub fn facts(program: &Program, kernel: &Kernel, device: &DeviceSource, args: &[
     };
     let mut text = array("constant_facts", names.iter().map(of_constant).collect());
     text += &array("param_facts", (0..kernel.params.len()).map(of_param).collect());
-    let of_team = match &team {
-        Some(team) => {
-            text += &format!("const char team_source[] ={};\n", spell::lines(&team.source));
-            let (rounds, factor) = match team.rounds {
-                None => ("0".into(), None),
-                Some(Rounds::Unknown) => ("LOP2_UNKNOWN".into(), None),
-                Some(Rounds::Times(times, global)) => (times.max(1).to_string(), global),
-            };
-            let factor =
-                factor.and_then(|global| names.iter().position(|it| *it == program.globals[global].name.qualified));
-            let factor = factor.map_or("LOP2_UNKNOWN".into(), |position| position.to_string());
-            format!("team_source, {}, {rounds}, {factor}, {}", team.room_bytes, u8::from(steering.is_some()))
-        }
-        None => "nullptr, 0, 0, 0, 0".into(),
+    let team = team.as_ref();
+    text.extend(team.map(|team| format!("const char team_source[] ={};\n", spell::lines(&team.source))));
+    let (trip_count, factor) = match team.and_then(|team| team.rounds) {
+        None => (Some(0), None),
+        Some(Rounds::Unknown) => (None, None),
+        Some(Rounds::Times(times, global)) => (Some(times.max(1)), global),
     };
-    let rooms = device.rooms.as_ref().map_or("0, nullptr".into(), |rooms| format!("{}, measure", rooms.lengths.len()));
-    text + &format!(
-        "const lop2_device_facts device_facts[] = {{{{constant_facts, param_facts, {of_team}, {rooms}}}}};\n"
-    )
-}
-
-fn bits<const N: usize>(facts: [(&str, bool); N]) -> String {
-    let names: Vec<&str> = facts.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name).collect();
-    if names.is_empty() { "0".into() } else { names.join(" | ") }
+    let factor = factor.and_then(|global| names.iter().position(|it| *it == program.globals[global].name.qualified));
+    let facts = initialiser!(lop2_device_facts {
+        constants: "constant_facts",
+        params: "param_facts",
+        team_source: or_null(team.and(Some("team_source"))),
+        scratch_bytes: team.map_or(0, |team| team.room_bytes),
+        trip_count: or_unknown(trip_count),
+        trip_count_factor: or_unknown(factor),
+        controls_are_known: steering.is_some(),
+        narrays: device.rooms.as_ref().map_or(0, |rooms| rooms.lengths.len()),
+        measure: or_null(device.rooms.as_ref().and(Some("measure"))),
+    });
+    text + &abi::array("lop2_device_facts", "device_facts", [facts])
 }

@@ -64,7 +64,7 @@ fn why_in_turn(arg: &Arg, param: &Param, usage: &Usage, args: &[Arg]) -> Option<
             return Some(format!("`{name}` is an OP_RW global; pass it as OP_INC, OP_MIN or OP_MAX, or as OP_WORK"));
         }
         (Access::Work, _) if usage.assigns_first => true,
-        (Access::Inc | Access::Min | Access::Max, _) if param.op2_type.is_none() => true,
+        (Access::Increment | Access::Min | Access::Max, _) if param.op2_type.is_none() => true,
         (Access::Write | Access::Work, Change::Assigns) | (_, Change::Lowers | Change::Raises | Change::Flags(_)) => {
             !leaks(usage, args)
         }
@@ -72,14 +72,14 @@ fn why_in_turn(arg: &Arg, param: &Param, usage: &Usage, args: &[Arg]) -> Option<
         _ => false,
     };
     let remedy = "make it a plain sum, minimum or maximum, with op_arg_info for what goes with one";
-    (!is_parallel).then(|| format!("it does more with `{name}` than {} allows; {remedy}", declared.name()))
+    (!is_parallel).then(|| format!("it does more with `{name}` than {declared} allows; {remedy}"))
 }
 
 /// Whether a kernel does something through a map that depends on the order of elements, and that its call does not declare.
 fn may_need_order(arg: &Arg, usage: &Usage) -> bool {
     arg.indirect == Some(true)
         && match arg.role {
-            Some(Role::Dat(Some(Access::Read | Access::Inc))) => {
+            Some(Role::Dat(Some(Access::Read | Access::Increment))) => {
                 matches!(usage.change, Change::Assigns | Change::Updates) || usage.reading == Reading::Changing
             }
             Some(Role::Dat(Some(Access::Write))) => usage.change == Change::Updates && !usage.assigns_first,

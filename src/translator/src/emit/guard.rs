@@ -21,7 +21,7 @@ pub fn macros(basis: &Basis) -> String {
     basis.macros.iter().map(check).collect()
 }
 
-/// Defines `lop2_looks_as_read`: whether the compiler skips all that the translator skipped and that might look.
+/// Defines `lop2_compiled_as_read`: whether the compiler skips all that the translator skipped and that might look.
 pub fn macros_of_looks(basis: &Basis) -> String {
     let check = |(name, value): &(String, Option<String>)| match value {
         None => format!("#ifdef {name}\n  && false\n#endif\n"),
@@ -31,7 +31,7 @@ pub fn macros_of_looks(basis: &Basis) -> String {
         Some(_) => format!("#ifndef {name}\n  && false\n#endif\n"),
     };
     let checks: String = basis.macros_of_looks.iter().map(check).collect();
-    format!("constexpr bool lop2_looks_as_read = true\n{checks};\n")
+    format!("constexpr bool lop2_compiled_as_read = true\n{checks};\n")
 }
 
 /// Whether text can stand in a macro's parentheses, and stay there.

@@ -1,5 +1,6 @@
 //! Spelling a file's loops as C++, against `lop2/loop_abi.h` and `lop2/lanes.h`.
 
+pub mod abi;
 mod bodies;
 mod constants;
 mod dense;
@@ -13,20 +14,23 @@ mod rooms;
 mod scalar;
 mod spec;
 pub mod spell;
-mod usage;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use lop2_loop_abi::LOP2_LOOP_ABI;
+use spec::Bodies;
+
 use crate::description::{Arg, Callee, HostName, Identity, Kernel, Location, Opaque, Param, Unit};
 use crate::lanes::{self as analysis, Plan, Source};
 use crate::{Options, Report};
-use spec::Bodies;
 
 const BANNER: &str = "// Made by `lop2 translate`. Compile this in place of the file that it includes.\n";
 
 /// What generated code starts with. The headers refuse a version of `LOP2_LOOP_ABI` that is not theirs.
-pub const INCLUDES: &str = "#define LOP2_TRANSLATED_FOR 3\n#include <lop2/translated.h>\n";
+pub fn includes() -> String {
+    format!("#define LOP2_TRANSLATED_FOR {LOP2_LOOP_ABI}\n#include <lop2/translated.h>\n")
+}
 
 pub struct Translation {
     pub text: String,
@@ -37,9 +41,10 @@ pub fn translation(source: &Path, unit: &Unit, options: &Options) -> Translation
     let source = source.display();
     let checks = [guard::macros, guard::macros_of_looks, guard::texts].map(|check| check(&unit.basis)).concat();
     let captured = captured_names(unit);
+    let includes = includes();
     let heap = constants::heap_watch(unit, options);
     let start = format!(
-        "{BANNER}{INCLUDES}{heap}\n{captured}{checks}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n"
+        "{BANNER}{includes}{heap}\n{captured}{checks}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n"
     );
     after(&start, unit, options)
 }
@@ -147,10 +152,7 @@ impl<'a> File<'a> {
             }
         }
         if let captures @ [_, ..] = kernel.callee.captures() {
-            text += &format!(
-                "const lop2_capture captures[] = {{{}}};\n",
-                spell::list(captures.iter().map(spec::of_capture))
-            );
+            text += &abi::array("lop2_capture", "captures", captures.iter().map(spec::of_capture));
         }
         let pointer_type = format!("void (*)({})", spell::list(kernel.params.iter().map(|it| it.pointer_type.clone())));
         let address = match &kernel.callee {
@@ -199,8 +201,8 @@ impl<'a> File<'a> {
         if !args.is_empty() {
             let lanes = plan.as_ref().ok();
             let spec = |(position, (arg, param))| spec::of_arg(position, arg, param, &kernel.usages[position], lanes);
-            let specs: String = args.iter().zip(&kernel.params).enumerate().map(spec).collect();
-            self.code += &format!("const lop2_arg_spec arg_specs[] = {{\n{specs}}};\n");
+            let specs = args.iter().zip(&kernel.params).enumerate().map(spec);
+            self.code += &abi::array("lop2_arg_spec", "arg_specs", specs);
         }
         if has_scalar {
             self.code += &match kernel.callee {
@@ -247,8 +249,8 @@ impl<'a> File<'a> {
             return "lanes";
         }
         let body = lanes::body(&plan.steady(), &self.unit.program, &mut self.names);
-        self.code += &format!("\nnamespace steady {{{body}}} // namespace steady\n");
-        "steady::lanes"
+        self.code += &format!("\nnamespace reproducible {{{body}}} // namespace reproducible\n");
+        "reproducible::lanes"
     }
 
     fn finish(self, start: &str, options: &Options) -> String {
@@ -263,11 +265,18 @@ impl<'a> File<'a> {
             self.code,
             registration::constructor(self.unit, &self.specs, options)
         );
-        let is_code = |line: &&str| !line.trim_start().starts_with(['"', '/']);
-        let words =
-            generated.lines().filter(is_code).flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+        let words = generated.lines().flat_map(|line| code_of(line).split(|c: char| !c.is_alphanumeric() && c != '_'));
         let is_in_the_way = |word: &&str| self.unit.macros.contains(*word) && !word.starts_with("LOP2_");
         let undefine: BTreeSet<String> = words.filter(is_in_the_way).map(|word| format!("#undef {word}\n")).collect();
         format!("{start}{}{generated}", undefine.into_iter().collect::<String>())
+    }
+}
+
+/// A line of generated code, less any comment or message that fills the rest of it.
+fn code_of(line: &str) -> &str {
+    match line.trim_start().chars().next() {
+        Some('"' | '/') => "",
+        Some('.') => line.split('"').next().unwrap_or_default(),
+        _ => line,
     }
 }

@@ -1,5 +1,6 @@
 //! The constructor by which a translated file hands its loops and its facts to the library.
 
+use super::abi::{self, constant, enumerator, initialiser, string_or_null};
 use super::spell;
 use crate::description::Unit;
 use crate::summary::Looks;
@@ -8,17 +9,17 @@ use crate::{Options, Target};
 /// Priority 102 is before the program's own static initialisers, which may run loops.
 pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
     let target = match options.target {
-        Target::Seq => "LOP2_TARGET_SEQ",
-        Target::OpenMp => "LOP2_TARGET_OPENMP",
-        Target::Cuda => "LOP2_TARGET_CUDA",
-        Target::Hip => "LOP2_TARGET_HIP",
+        Target::Seq => constant!(LOP2_TARGET_SEQ),
+        Target::OpenMp => constant!(LOP2_TARGET_OPENMP),
+        Target::Cuda => constant!(LOP2_TARGET_CUDA),
+        Target::Hip => constant!(LOP2_TARGET_HIP),
     };
     let mut text = String::from("__attribute__((constructor(102))) void lop2_register_this_file() {\n");
     if options.force_soa {
         text += "  lop2_announce(LOP2_USES_SOA);\n";
     }
     if !specs.is_empty() {
-        text += &format!("  static const lop2_loop_spec loops[] = {{\n{}  }};\n", specs.concat());
+        text += &abi::array("lop2_loop_spec", "loops", specs);
     }
     let loops = if specs.is_empty() { "nullptr" } else { "loops" };
     text += &format!("  lop2_register_loops(LOP2_LOOP_ABI, {target}, {loops}, {});\n", specs.len());
@@ -27,13 +28,18 @@ pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
         text += &format!("  lop2_left_untranslated({file}, {}, {reason});\n", location.line);
     }
     if let Some(pledge) = unit.pledge {
-        text += &format!("  lop2_pledge({pledge:#x}ull);\n");
+        text += &format!("  lop2_announce_digest({pledge:#x}ull);\n");
     }
     if let Some(Looks { dats, maps, writes_maps, place, is_guardable }) = &unit.looks {
-        let [dats, maps] = [dats, maps].map(|exposure| *exposure as u8);
-        let place = place.as_ref().map_or("nullptr".into(), |place| spell::string(&place.to_string()));
-        let looks = format!("{{{dats}, {maps}, {}, {place}, {}}}", u8::from(*writes_maps), u8::from(*is_guardable));
-        text += &format!("  if (lop2_looks_as_read) lop2::announce_as_read({looks});\n");
+        let access = initialiser!(lop2_raw_access {
+            dats: enumerator(*dats),
+            maps: enumerator(*maps),
+            writes_maps: writes_maps,
+            place: string_or_null(place.as_ref().map(ToString::to_string)),
+            is_guardable: is_guardable,
+        });
+        text +=
+            &format!("  if (lop2_compiled_as_read) lop2::announce_as_read(__extension__ lop2_raw_access{access});\n");
     }
     text + "}\n"
 }

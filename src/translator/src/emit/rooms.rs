@@ -42,11 +42,13 @@ pub fn measure(Rooms { values, lengths, value_bytes, variables }: &Rooms, names:
         lines.push(format!("{ty} const {} = {computed};", name(value)));
     }
     for (number, lengths) in lengths.iter().enumerate() {
-        lines.extend(lengths.iter().map(|it| format!("if (rooms[{number}] < {0}) rooms[{number}] = {0};", name(*it))));
+        lines.extend(
+            lengths.iter().map(|it| format!("if (lengths[{number}] < {0}) lengths[{number}] = {0};", name(*it))),
+        );
     }
-    let bytes = value_bytes.iter().enumerate().map(|(number, bytes)| format!("rooms[{number}] * {bytes}"));
+    let bytes = value_bytes.iter().enumerate().map(|(number, bytes)| format!("lengths[{number}] * {bytes}"));
     lines.push(format!("return {} <= {MAX_BYTES};", bytes.collect::<Vec<_>>().join(" + ")));
     let parameters =
-        spell::list(["const void *const *globals", "long *rooms"].map(|it| format!("[[maybe_unused]] {it}")));
+        spell::list(["const void *const *globals", "long *lengths"].map(|it| format!("[[maybe_unused]] {it}")));
     format!("bool measure({parameters}) {{\n  {}\n}}\n", lines.join("\n  "))
 }

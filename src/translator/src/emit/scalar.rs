@@ -60,7 +60,7 @@ pub fn body(args: &[Arg], params: &[Param]) -> String {
 
 fn is_reduction(arg: &Arg) -> bool {
     !arg.optional
-        && matches!(arg.role, Some(Role::Global(Some(Access::Inc | Access::Min | Access::Max)) | Role::Info(_)))
+        && matches!(arg.role, Some(Role::Global(Some(Access::Increment | Access::Min | Access::Max)) | Role::Info(_)))
 }
 
 /// The expression to pass to the kernel. What it needs first goes into `each`.

@@ -1,9 +1,11 @@
 //! Literals and lists in C++.
 
+use lop2_loop_abi::device_source;
+
 use crate::number::{Number, Scalar};
 
-pub fn list(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().collect::<Vec<_>>().join(", ")
+pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 pub fn scalar(scalar: Scalar) -> &'static str {
@@ -76,7 +78,8 @@ pub fn constants_struct(fields: &str) -> String {
 
 /// The length of a local array in device source, until the library defines that of a call.
 pub fn default_room(number: usize, length: usize) -> String {
-    format!("#ifndef LOP2_ROOM_{number}\n#define LOP2_ROOM_{number} {length}\n#endif\n")
+    let capacity = device_source::capacity(number);
+    format!("#ifndef {capacity}\n#define {capacity} {length}\n#endif\n")
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use super::names::Names;
 use super::original::Original;
 use super::syntax::{ScopeId, ScopeKind};
 use super::{fetch, stale, to_cpp};
+use crate::emit::abi::constant;
 use crate::emit::spell;
 use crate::number::Scalar;
 
@@ -228,9 +229,9 @@ impl Glue<'_> {
             Outcome::Serial(reason) => (None, Some(reason)),
         };
         let routine = kernel.and_then(|kernel| self.conversion.routines.get(&kernel));
-        let conversion = routine.and(kernel).map(|kernel| format!("&{}::conversion", namespace(kernel)));
+        let conversion = routine.and(kernel).map(|kernel| format!("{}::conversion", namespace(kernel)));
         let mut takes = call.takes.clone().unwrap_or_default();
-        takes.extend(routine.and_then(|routine| routine.recovery.as_ref()).map(|_| "LOP2_TAKES_CONST"));
+        takes.extend(routine.and_then(|routine| routine.recovery.as_ref()).map(|_| constant!(LOP2_TAKES_CONST)));
         let sizes = routine.map(|routine| {
             let used = routine.variables();
             spell::list(

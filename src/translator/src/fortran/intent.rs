@@ -8,6 +8,7 @@ use super::effects::{Callee, callee_of};
 use super::intrinsics::{Usage, blas_reads, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
 use super::syntax::{Action, Argument, Control, Expr, Infix, ScopeId, Statement, Symbol};
+use crate::emit::abi::constant;
 use crate::number::Operator;
 use crate::usage::{self, Change, Reading};
 
@@ -34,10 +35,10 @@ const ASSIGNS: Deeds = Deeds { assigns: true, ..NOTHING };
 pub fn of_kernel(names: &Names, kernel: ScopeId) -> Vec<&'static str> {
     let mut known = HashMap::new();
     let bit = |dummy: &String| match of_dummy(names, kernel, dummy, &mut known) {
-        NOTHING | READS => "LOP2_TAKES_CONST",
-        ADDS => "LOP2_TAKES_TO_ADD",
-        ASSIGNS => "LOP2_TAKES_TO_ASSIGN",
-        _ => "LOP2_TAKES_MUTABLE",
+        NOTHING | READS => constant!(LOP2_TAKES_CONST),
+        ADDS => constant!(LOP2_TAKES_TO_ADD),
+        ASSIGNS => constant!(LOP2_TAKES_TO_ASSIGN),
+        _ => constant!(LOP2_TAKES_MUTABLE),
     };
     names.scope(kernel).members.iter().map(bit).collect()
 }

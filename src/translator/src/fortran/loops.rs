@@ -145,7 +145,7 @@ fn read<'a>(lowerer: &mut Lowerer, expression: &'a Expr) -> Option<Written<'a>> 
     let mut number = |name| lowerer.constant(named(name)?);
     // Fortran counts access modes, slots and positions from 1.
     let from_zero = |value: Option<i128>| usize::try_from(value? - 1).ok();
-    let access = from_zero(number("access")).and_then(Access::from_code);
+    let access = from_zero(number("access")).and_then(|code| Access::from_code(code.try_into().ok()?));
     let role = match sort {
         "dat" => Role::Dat(access),
         "gbl" => Role::Global(access),

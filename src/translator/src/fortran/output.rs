@@ -80,7 +80,7 @@ pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec
                 checks.parameter(&glue.tag, &module.name, parameter);
             }
         }
-        let includes = emit::INCLUDES;
+        let includes = emit::includes();
         let at_start = checks.cpp();
         starts.push(format!(
             "{CPP_BANNER}{includes}#include <lop2/fortran.h>\n{texts}\nLOP2_AFTER_SOURCE\n{at_start}{kernels}"

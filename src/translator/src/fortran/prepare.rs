@@ -6,6 +6,7 @@ use std::fmt::Write;
 use super::flat::{Fact, Home, Room, Routine, Step, Variable};
 use super::to_cpp;
 use crate::description::{Arg, Role};
+use crate::emit::abi::{self, initialiser, or_null, string_or_null};
 use crate::emit::spell;
 
 /// The C++ that defines `conversion`, after the kernel. Each argument comes with whether it is a guess.
@@ -19,26 +20,25 @@ pub fn conversion(kernel: &Routine, args: &[(Arg, bool)], is_reentrant: bool) ->
 
     let mut text = String::new();
     if !rooms.is_empty() {
-        _ = writeln!(text, "int rooms[{}];", rooms.len());
+        _ = writeln!(text, "int lengths[{}];", rooms.len());
     }
     if !lines.is_empty() {
         let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
         _ = writeln!(
             text,
-            "const char *prepare([[maybe_unused]] const lop2_given *args) {{\n{body}  return nullptr;\n}}"
+            "const char *prepare([[maybe_unused]] const lop2_fortran_arg *args) {{\n{body}  return nullptr;\n}}"
         );
     }
-    let or_null = |has: bool, name: &str| if has { name } else { "nullptr" }.to_owned();
     let error_path = Step::first_hand_over(&kernel.body).map(|it| format!("{} ({})", it.reason, it.location));
-    let fields = [
-        or_null(!lines.is_empty(), "prepare"),
-        usize::from(is_reentrant).to_string(),
-        rooms.len().to_string(),
-        or_null(!rooms.is_empty(), "rooms"),
-        kernel.recovery.as_ref().map_or("nullptr".into(), |recovery| recovery.marks.identifier()),
-        error_path.map_or("nullptr".into(), |reason| spell::string(&reason)),
-    ];
-    text + &format!("const lop2_conversion conversion = {{{}}};\n", spell::list(fields))
+    let conversion = initialiser!(lop2_conversion {
+        prepare: or_null((!lines.is_empty()).then_some("prepare")),
+        is_reentrant: is_reentrant,
+        narrays: rooms.len(),
+        lengths: or_null((!rooms.is_empty()).then_some("lengths")),
+        marks: or_null(kernel.recovery.as_ref().map(|recovery| recovery.marks.identifier())),
+        error_path: string_or_null(error_path),
+    });
+    text + &abi::array("lop2_conversion", "conversion", [conversion])
 }
 
 fn facts(kernel: &Routine) -> Vec<String> {
@@ -88,8 +88,10 @@ fn sizes(kernel: &Routine, rooms: &[&Room]) -> Vec<String> {
         let most = array.length.unwrap_or(0);
         let sizes = spell::list(sizes.iter().map(|size| to_cpp::expression(kernel, size)));
         let reason = format!("`{}` has more than {most} elements; give it a constant size", array.name);
-        lines
-            .push(format!("if (!lop2::fits(rooms[{number}], {{{sizes}}}, {most})) return {};", spell::string(&reason)));
+        lines.push(format!(
+            "if (!lop2::fits(lengths[{number}], {{{sizes}}}, {most})) return {};",
+            spell::string(&reason)
+        ));
     }
     lines
 }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use lop2_loop_abi::device_source::{KERNEL, capacity, value_type};
+
 use super::flat::{GUARDED_LENGTH, Home, Op, Recovery, Routine, Step, Value, Variable};
 use crate::emit::spell;
 use crate::number::Scalar;
@@ -58,7 +60,7 @@ pub fn device(routine: &Routine) -> String {
     let rooms = routine.all_rooms();
     let mut text = String::new();
     for (position, argument) in routine.arguments.iter().enumerate() {
-        text += &format!("using lop2_arg{position}_t = {};\n", spell::scalar(argument.scalar));
+        text += &format!("using {} = {};\n", value_type(position), spell::scalar(argument.scalar));
     }
     if !constants.is_empty() {
         let fields: String = constants.iter().map(|it| format!("  {};\n", constant_declarator(it))).collect();
@@ -71,7 +73,7 @@ pub fn device(routine: &Routine) -> String {
         let name = variable.identifier();
         let scalar = spell::scalar(variable.scalar);
         if let Some(number) = rooms.iter().position(|room| *room.array == *variable) {
-            return Some(format!("[[maybe_unused]] {scalar} {name}[LOP2_ROOM_{number}];"));
+            return Some(format!("[[maybe_unused]] {scalar} {name}[{}];", capacity(number)));
         }
         let Some(number) = constants.iter().position(|constant| **constant == *variable) else {
             return table(variable).or_else(|| local(variable, Some(device_length(routine, variable))));
@@ -88,7 +90,7 @@ pub fn device(routine: &Routine) -> String {
             "reinterpret_cast<unsigned char *>({marks})[0] = reinterpret_cast<unsigned char *>({marks})[1 + {element}] = 1;"
         )
     };
-    text + &functions(routine, &Target { kernel_name: "lop2_kernel", math_prefix: "", declare: &declare, hand_over })
+    text + &functions(routine, &Target { kernel_name: KERNEL, math_prefix: "", declare: &declare, hand_over })
 }
 
 /// The length of a local on a GPU. It is 0 for one that gets its length as the kernel is compiled.

@@ -99,16 +99,16 @@ fn real_role(position: usize, usage: &Usage, args: &[Arg]) -> Option<Role> {
     let is_payload = |other: &usize| args[*other].role == Some(Role::Info(Some(position)));
     let is_extreme = usage.reading != Reading::Changing && usage.followers.iter().all(is_payload);
     let role = args[position].role?;
-    let for_dat = || if usage.only_adds() { Access::Inc } else { Access::ReadWrite };
+    let for_dat = || if usage.only_adds() { Access::Increment } else { Access::ReadWrite };
     Some(match (role, usage.change) {
         (Role::Dat(_), Change::None) => Role::Dat(Some(Access::Read)),
-        (Role::Dat(None | Some(Access::Read | Access::Inc)), _) => Role::Dat(Some(for_dat())),
+        (Role::Dat(None | Some(Access::Read | Access::Increment)), _) => Role::Dat(Some(for_dat())),
         // One with a payload has to stay what it is declared.
         (Role::Global(Some(Access::Min | Access::Max)), Change::None) => role,
         (Role::Global(_), Change::None) => Role::Global(Some(Access::Read)),
-        (Role::Global(None | Some(Access::Read | Access::Inc | Access::Min | Access::Max)), change) => {
+        (Role::Global(None | Some(Access::Read | Access::Increment | Access::Min | Access::Max)), change) => {
             Role::Global(Some(match change {
-                Change::Adds if usage.only_adds() => Access::Inc,
+                Change::Adds if usage.only_adds() => Access::Increment,
                 Change::Lowers if is_extreme => Access::Min,
                 Change::Raises if is_extreme => Access::Max,
                 _ => return None,
@@ -124,19 +124,21 @@ fn operand(position: usize, param: &Param, usage: &Usage, args: &[Arg]) -> Resul
     let (scalar, per_value) = param.numbers.ok_or_else(|| format!("`{name}` is a struct of mixed types"))?;
     let treatment = match (real_role(position, usage, args), arg.indirect) {
         (Some(Role::Dat(Some(Access::Read))), _) => Treatment::Read,
-        (Some(Role::Dat(Some(Access::Write | Access::ReadWrite | Access::Inc))), Some(false)) => Treatment::Update,
-        (Some(Role::Dat(Some(Access::Inc))), _) => Treatment::Scatter,
+        (Some(Role::Dat(Some(Access::Write | Access::ReadWrite | Access::Increment))), Some(false)) => {
+            Treatment::Update
+        }
+        (Some(Role::Dat(Some(Access::Increment))), _) => Treatment::Scatter,
         (Some(Role::Dat(Some(Access::Write | Access::ReadWrite))), Some(true)) => Treatment::Update,
         (Some(Role::Global(Some(Access::Read))), _) => Treatment::Table,
-        (Some(Role::Global(Some(Access::Inc))), _) => Treatment::Sum,
+        (Some(Role::Global(Some(Access::Increment))), _) => Treatment::Sum,
         (Some(Role::Global(Some(Access::Min))), _) => Treatment::Minimum,
         (Some(Role::Global(Some(Access::Max))), _) => Treatment::Maximum,
         (Some(Role::Index), _) if param.numbers == Some((Scalar::INT, 1)) && !param.is_vector => Treatment::Index,
         (Some(Role::Info(Some(followed))), _) => Treatment::Payload(followed),
         (Some(Role::Dat(Some(access))), _) => {
-            return Err(format!("`{name}` is a dat with {}, through a map or not", access.name()));
+            return Err(format!("`{name}` is a dat with {}, through a map or not", access));
         }
-        (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access.name())),
+        (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access)),
         (None, _) if arg.role.is_some() => return Err(format!("`{name}` is not a sum, a minimum or a maximum")),
         _ => return Err(format!("the use of `{name}` is known only at run time")),
     };

@@ -14,13 +14,15 @@ mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lop2_loop_abi::device_source::capacity;
+pub use steering::Steering;
+
 use crate::description::{self, Access, Arg, Kernel};
 use crate::emit::spell;
 use crate::nest::{self, Nest, Object, Op, Parameter, Statement, Value, all};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Kind, Program};
 use crate::usage::{Change, Reading, Usage};
-pub use steering::Steering;
 
 /// One thread keeps rows of up to this many values in registers.
 const SHORT_ROW: usize = 8;
@@ -197,7 +199,7 @@ fn globals(program: &Program, nest: &Nest, constants: &[&str]) -> Option<(BTreeM
 /// The bytes of a local array in device source, as a constant expression.
 fn device_bytes(nest: &Nest, local: usize) -> String {
     match nest.rooms.get(&local) {
-        Some(room) => format!("(LOP2_ROOM_{room} + 1) / 2 * {ROOM_ALIGNMENT}"),
+        Some(room) => format!("({} + 1) / 2 * {ROOM_ALIGNMENT}", capacity(*room)),
         None => fixed_bytes(nest, local).to_string(),
     }
 }

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lop2_loop_abi::device_source::TEAM_KERNEL;
+
 use super::choice::{Choice, Spread};
 use super::reductions::Fold;
 use super::tile::{self, Tile};
@@ -54,7 +56,7 @@ struct Printer<'a> {
 pub fn kernel(nest: &Nest, choice: &Choice, roles: &[Role], tables: &str, globals: &BTreeMap<usize, String>) -> String {
     let each = |spell: fn(usize) -> String| (0..roles.len()).map(spell).collect::<String>();
     let text = format!(
-        "template <class Team{}>\ninline void lop2_team_kernel(const Team team{}) {{\n{tables}",
+        "template <class Team{}>\ninline void {TEAM_KERNEL}(const Team team{}) {{\n{tables}",
         each(|position| format!(", class A{position}")),
         each(|position| format!(", const A{position} a{position}"))
     );
@@ -90,13 +92,13 @@ impl Printer<'_> {
             let Object::Local(local) = object else { continue };
             let bytes = device_bytes(self.nest, local);
             if self.choice.shared.contains(&local) {
-                self.line(&format!("char *const local{local} = team.room + {room_end};"));
+                self.line(&format!("char *const local{local} = team.scratch + {room_end};"));
                 room_end += &format!(" + {bytes}");
             } else {
                 self.line(&format!("alignas(8) char local{local}[{bytes}];"));
             }
         }
-        self.line(&format!("static_assert({room_end} <= lop2::ROOM_BYTES);"));
+        self.line(&format!("static_assert({room_end} <= lop2::SCRATCH_BYTES);"));
         self.declare_variables(&self.nest.body);
     }
 

@@ -14,14 +14,15 @@ mod walk;
 
 use std::collections::BTreeSet;
 
+pub use foreign::Helpers;
+pub use lop2_loop_abi::Reading;
+use memory::Written;
 use serde::{Deserialize, Serialize};
+use walk::{Subject, Walk};
 
 use crate::description::Param;
 use crate::number::Number;
 use crate::tree::Program;
-pub use foreign::Helpers;
-use memory::Written;
-use walk::{Subject, Walk};
 
 /// How a kernel changes a parameter's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,17 +42,6 @@ pub enum Change {
     Updates,
     /// It may do anything, in code that cannot be followed.
     Unseen,
-}
-
-/// Which of a parameter's values a kernel uses for more than its `Change`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Reading {
-    #[default]
-    None,
-    /// Only those that it never changes.
-    Fixed,
-    /// Also those that it changes, so that it can tell which elements came before.
-    Changing,
 }
 
 /// What a kernel may do with one parameter, on any of its paths.

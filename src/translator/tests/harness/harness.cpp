@@ -87,7 +87,7 @@ bool agree(const op_arg &arg, const Bytes &a, const Bytes &b) {
 template <class T, class Run>
 bool usage_holds(const lop2_usage &usage, const op_arg *args, int count, int position, const std::vector<Bytes> &before,
                  const std::vector<Bytes> &expected, Run run) {
-  const T start = usage.change == LOP2_ADDS ? 0 : usage.change == LOP2_LOWERS ? 1e9 : -1e9;
+  const T start = usage.change == LOP2_CHANGE_ADDS ? 0 : usage.change == LOP2_CHANGE_LOWERS ? 1e9 : -1e9;
   const size_t length = args[position].bytes / sizeof(T);
   T *values = reinterpret_cast<T *>(args[position].binding.data);
   for (int i = 0; i < count; i++) std::copy(before[i].begin(), before[i].end(), args[i].binding.data);
@@ -95,15 +95,15 @@ bool usage_holds(const lop2_usage &usage, const op_arg *args, int count, int pos
   run();
   for (size_t at = 0; at < length; at++) {
     const T real = reinterpret_cast<const T *>(before[position].data())[at], got = values[at];
-    if (usage.change == LOP2_ADDS) values[at] = real + got;
-    else if (usage.change == LOP2_LOWERS) values[at] = std::min(real, got);
-    else if (usage.change == LOP2_RAISES) values[at] = std::max(real, got);
+    if (usage.change == LOP2_CHANGE_ADDS) values[at] = real + got;
+    else if (usage.change == LOP2_CHANGE_LOWERS) values[at] = std::min(real, got);
+    else if (usage.change == LOP2_CHANGE_RAISES) values[at] = std::max(real, got);
     else values[at] = got == start ? real : got;
   }
   const std::vector<Bytes> actual = snapshot(args, count);
   for (int i = 0; i < count; i++) {
     op_arg arg = args[i];
-    if (i == position && usage.change == LOP2_ADDS) arg.access = OP_INC;
+    if (i == position && usage.change == LOP2_CHANGE_ADDS) arg.access = OP_INC;
     if (!(usage.followers >> i & 1) && !agree(arg, expected[i], actual[i])) return false;
   }
   return true;
@@ -115,10 +115,10 @@ void check_usages(const lop2_loop_spec &spec, test_name name, const op_arg *args
   for (int i = 0; i < spec.nargs; i++) {
     const lop2_usage &usage = spec.args[i].usage;
     const auto is_same = [&](const op_arg &other) { return other.binding.data == args[i].binding.data; };
-    if (std::count_if(args, args + spec.nargs, is_same) > 1 || usage.change >= LOP2_UPDATES) continue;
-    bool holds = usage.change != LOP2_KEEPS || before[i] == expected[i];
+    if (std::count_if(args, args + spec.nargs, is_same) > 1 || usage.change >= LOP2_CHANGE_UPDATES) continue;
+    bool holds = usage.change != LOP2_CHANGE_NONE || before[i] == expected[i];
     // The kernel may also read a constant by its name.
-    const bool is_blind = !usage.reading && (usage.change != LOP2_KEEPS || args[i].binding.kind != OP_ARG_GBL);
+    const bool is_blind = !usage.reading && (usage.change != LOP2_CHANGE_NONE || args[i].binding.kind != OP_ARG_GBL);
     if (holds && is_blind && string(args[i].type) == "double") holds = usage_holds<double>(usage, args, spec.nargs, i, before, expected, run);
     if (holds && is_blind && string(args[i].type) == "int") holds = usage_holds<int>(usage, args, spec.nargs, i, before, expected, run);
     if (!holds) fail(name, string(spec.name) + " does more with argument " + to_string(i) + " than the translator says");
@@ -194,7 +194,7 @@ string summary(const lop2_loop_spec *spec) {
 
 // Of the bodies that go by the loops within an element.
 string dense_summary(const lop2_loop_spec *spec) {
-  const auto is_in_vectors = [](const lop2_candidate &it) { return it.kind == LOP2_IN_VECTORS; };
+  const auto is_in_vectors = [](const lop2_candidate &it) { return it.kind == LOP2_BODY_KIND_VECTORS; };
   if (!spec || !spec->ncandidates) return "none";
   return std::any_of(spec->candidates, spec->candidates + spec->ncandidates, is_in_vectors) ? "vectors" : "rounds";
 }
@@ -252,7 +252,7 @@ extern "C" void lop2_register_loops(int, int, const lop2_loop_spec *loops, int c
   spec_count = count;
 }
 
-extern "C" void lop2_announce_looks(const lop2_looks *) {}
+extern "C" void lop2_announce_raw_access(const lop2_raw_access *) {}
 
 extern "C" void lop2_left_untranslated(const char *, int, const char *) {}
 
@@ -286,7 +286,7 @@ void check_loop(const void *address, test_name name, test_kernel plain, const vo
     const std::vector<Bytes> actual = snapshot(args, count);
     for (int i = 0; i < count; i++) {
       op_arg arg = args[i];
-      if (spec->args[i].usage.change == LOP2_ADDS) arg.access = OP_INC;
+      if (spec->args[i].usage.change == LOP2_CHANGE_ADDS) arg.access = OP_INC;
       if (!agree(arg, expected[i], actual[i])) fail(name, path + " of " + spec->name + " gets argument " + to_string(i) + " wrong");
     }
   };

@@ -13,8 +13,6 @@
 
 #include <utility>
 
-enum { OP_READ, OP_WRITE, OP_RW, OP_INC, OP_MIN, OP_MAX, OP_WORK };
-enum { OP_ARG_GBL, OP_ARG_DAT, OP_ARG_IDX, OP_ARG_INFO };
 #define OP_ID (op_map) NULL
 
 typedef int op_set;
