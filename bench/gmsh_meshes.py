@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+import process
+from build_folder import ROOT
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,8 @@ class Geometry:
             file.parent.mkdir(exist_ok=True)
             with tempfile.TemporaryDirectory() as scratch:
                 raw = Path(scratch) / "mesh.msh"
-                subprocess.run(
-                    ["gmsh", "-2", "-v", "1", "-bin", *self.flags, ROOT / self.script, "-o", raw], check=True
-                )
-                subprocess.run([build / "bin/lop2", "mesh", "import", raw, "-o", file], check=True)
+                process.run("gmsh", "-2", "-v", "1", "-bin", *self.flags, self.script, "-o", raw, cwd=ROOT)
+                process.run(build / "bin/lop2", "mesh", "import", raw, "-o", file, cwd=ROOT)
         return file
 
 

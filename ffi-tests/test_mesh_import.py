@@ -145,7 +145,7 @@ def large(context):
 
 def benchmark_runs(context):
     flags = ["--no-build", "--build", context.build.folder, "--cells", 2000, "--repeat", 1]
-    context.run(sys.executable, ROOT / "bench/mesh_import.py", *flags).expect("x floor", "2.2-text")
+    context.run(sys.executable, ROOT / "bench/run.py", "mesh-import", *flags).expect("x floor", "meshio", "2.2-text")
 
 
 def shows_progress(context):

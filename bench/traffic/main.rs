@@ -1,6 +1,6 @@
 //! Counts what each rank sends to fill the ghosts of a cubed sphere, with threads as ranks, and checks the ghosts.
 //!
-//! It prints a line of JSON for each count of ranks. `bench/boundaries.py` makes the table.
+//! It prints a line of JSON for each count of ranks. `bench/commands/traffic.py` makes the table.
 
 use std::f64::consts::FRAC_PI_4;
 

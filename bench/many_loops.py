@@ -1,25 +1,12 @@
-"""The translation benchmark: a generated program of many loops, through `lop2 translate` and each peer."""
+"""Writes an OP2 program of many loops, which ends by printing `sum` and its answer."""
 
 from __future__ import annotations
 
 import math
-import os
 import random
-import shlex
-import shutil
-import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cases import UNTRANSLATED
-from harness.build import CORES
-from measure import Bench, last_number
-from report import print_table
-
-PEER_NAMES = "translate*"
-USUAL_LOOPS, LOOPS_IN_A_FILE = 500, 17
-TARGETS = ("openmp", "cuda")
+LOOPS_IN_A_FILE = 17
 
 COMMON = """#pragma once
 #include <math.h>
@@ -96,59 +83,3 @@ def write_program(folder: Path, loops: int) -> list[Path]:
             text += MAIN % "".join(f"  part{it}(&sum);\n" for it in parts)
         (folder / f"part{part}.cpp").write_text(text)
     return [folder / f"part{part}.cpp" for part in parts]
-
-
-def find_translation_peers(folder: Path | None) -> list[Path]:
-    return [path for path in sorted(folder.resolve().glob(PEER_NAMES)) if os.access(path, os.X_OK)] if folder else []
-
-
-def seconds_to_translate(bench: Bench, command: Sequence[object], output: Path) -> float:
-    def trial() -> float:
-        shutil.rmtree(output, ignore_errors=True)
-        output.mkdir()
-        start = time.perf_counter()
-        bench.run([*command, "-o", output], UNTRANSLATED, output.parent)
-        return time.perf_counter() - start
-
-    return min(trial() for _ in range(bench.repeats))
-
-
-def answer(bench: Bench, sources: Sequence[Path]) -> float:
-    """Builds the program and runs it."""
-    prefix, compiler = bench.build.folder, shlex.split(os.environ.get("CXX", "c++"))
-
-    def compiled(source: Path) -> Path:
-        flags = ["-std=c++17", "-O1", f"-I{prefix}/include", "-c"]
-        bench.run([*compiler, *flags, source, "-o", source.with_suffix(".o")], UNTRANSLATED, bench.scratch)
-        return source.with_suffix(".o")
-
-    with ThreadPoolExecutor(CORES) as pool:
-        objects = list(pool.map(compiled, sources))
-    program = bench.scratch / "many_loops"
-    bench.run([*compiler, *objects, f"-L{prefix}/lib", "-lop2_seq", "-o", program], UNTRANSLATED, bench.scratch)
-    return last_number(bench.run([program], UNTRANSLATED, bench.scratch), r"^sum (\S+)$")
-
-
-def run_translation(bench: Bench, loops: int, peers: Sequence[Path]) -> None:
-    folder = bench.scratch / "translation"
-    folder.mkdir()
-    sources = write_program(folder, loops)
-    ours = [bench.build.folder / "bin/lop2", "translate"]
-    rows = []
-    for target in TARGETS:
-        arguments = ["-t", target, *sources]
-        own = seconds_to_translate(bench, [*ours, *arguments], folder / target)
-        rows.append([target, "lop2", f"{own:.2f}", "1.00"])
-        for peer in peers:
-            seconds = seconds_to_translate(bench, [peer, *arguments], folder / "peer")
-            rows.append([target, peer.name, f"{seconds:.2f}", f"{seconds / own:.2f}"])
-    print(f"Translating {loops} loops in {len(sources)} files")
-    print_table(["target", "translator", "seconds", "x lop2"], rows, names=2)
-
-    explained = bench.run([*ours, "--explain", *sources], UNTRANSLATED, folder)
-    explained.require(explained.stdout.count("CPU: SIMD lanes") == loops, f"expected {loops} loops in SIMD lanes")
-    plain, translated = answer(bench, sources), answer(bench, [folder / TARGETS[0] / it.name for it in sources])
-    if math.isclose(plain, translated, rel_tol=1e-8):
-        print("The translation gives the untranslated program's answer.\n", flush=True)
-    else:
-        bench.problems.append(f"wrong answer: the translation gave {translated!r}, and the program {plain!r}")

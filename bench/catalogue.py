@@ -8,6 +8,15 @@ from pathlib import Path
 
 from gmsh_meshes import SQUARE_1M, SQUARE_180K, WING_1M, Geometry, counts
 
+# Plans are built in the first iteration. Upstream specialises a GPU kernel at its ninth call.
+WARM_UP = {"cpu": 1, "gpu": 10}
+
+
+def schedule(iterations: int, memory: str) -> list[object]:
+    """The flags for so many iterations, warm-up included."""
+    warm_up = min(WARM_UP[memory], iterations - 1)
+    return ["--iters", iterations, *(["--warm-up", warm_up] if warm_up else [])]
+
 
 @dataclass(frozen=True)
 class Mesh:
@@ -38,7 +47,7 @@ class Solver:
     flags: Sequence[str] = ()
 
     def program(self, variant: str) -> str:
-        return f"bin/{self.shares or self.name}_{variant}"
+        return f"{self.shares or self.name}_{variant}"
 
     def with_file(self, mesh: Mesh, build: Path) -> Mesh:
         if not mesh.geometry:
@@ -48,11 +57,11 @@ class Solver:
 
 
 # A mesh's name, size, iterations on a CPU and on a GPU, and where it runs by default: in order, or "shuffled".
-Row = tuple[str, int, int, int, str]
+Size = tuple[str, int, int, int, str]
 
 
-def both_orders(row: Row, flags: Sequence[str], elements: int, known: Mapping[int, float]) -> list[Mesh]:
-    name, _, on_cpu, on_gpu, default_on = row
+def both_orders(size: Size, flags: Sequence[str], elements: int, known: Mapping[int, float]) -> list[Mesh]:
+    name, _, on_cpu, on_gpu, default_on = size
     iterations = {"cpu": on_cpu, "gpu": on_gpu}
     shuffled_on = ["cpu", "gpu"] if "shuffled" in default_on else []
     return [
@@ -66,18 +75,18 @@ def from_gmsh(geometry: Geometry, on_cpu: int, on_gpu: int) -> list[Mesh]:
     return [Mesh(name, [], 0, {"cpu": on_cpu, "gpu": on_gpu}, ["cpu", "gpu"], {}, geometry)]
 
 
-def airfoil_meshes(*rows: Row) -> list[Mesh]:
+def airfoil_meshes(*sizes: Size) -> list[Mesh]:
     known = {100: {1000: 5.1029673364e-05}, 400: {1000: 1.060114637578e-04}, 800: {1000: 1.2157079074978e-04}}
-    return [
-        mesh
-        for row in rows
-        for along, outward in [(row[1], row[1] * 3 // 2)]
-        for mesh in both_orders(row, ["--grid", f"{along}x{outward}"], 3 * along * outward, known.get(along, {}))
-    ]
+    meshes = []
+    for size in sizes:
+        along = size[1]
+        outward = along * 3 // 2
+        meshes += both_orders(size, ["--grid", f"{along}x{outward}"], 3 * along * outward, known.get(along, {}))
+    return meshes
 
 
-def lattices(dimensions: int, *rows: Row) -> list[Mesh]:
-    return [mesh for row in rows for mesh in both_orders(row, ["--size", str(row[1])], row[1] ** dimensions, {})]
+def lattices(dimensions: int, *sizes: Size) -> list[Mesh]:
+    return [mesh for size in sizes for mesh in both_orders(size, ["--size", str(size[1])], size[1] ** dimensions, {})]
 
 
 AIRFOIL = Solver(
@@ -103,7 +112,9 @@ AIRFOIL = Solver(
 
 # The nodes of each of the four levels, for one of the finest.
 LEVELS = [8**-level for level in range(4)]
-ALL_LEVELS, FINER_LEVELS, COARSER_LEVELS = sum(LEVELS), sum(LEVELS[:-1]), sum(LEVELS[1:])
+ALL_LEVELS = sum(LEVELS)
+FINER_LEVELS = sum(LEVELS[:-1])
+COARSER_LEVELS = sum(LEVELS[1:])
 
 EULER = Solver(
     name="euler",
@@ -174,7 +185,8 @@ POISSON = Solver(
 
 def dg(order: int) -> Solver:
     # A node has two cells and three edges, and a step has three stages. A cell's metric takes 32 bytes.
-    state, flux = 32 * (order + 1) * (order + 2) // 2, 96 * (order + 1)
+    state = 32 * (order + 1) * (order + 2) // 2
+    flux = 96 * (order + 1)
     for_a_stage = {
         "volume_terms": 2 * (32 + 2 * state),
         "edge_terms": 3 * (4 * 4 + 24) + 2 * (state + flux),
