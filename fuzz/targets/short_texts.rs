@@ -51,7 +51,7 @@ fn cache_entry(entry: &[u8]) {
     let get = || DiskCache::new(&settings).get_or_compile(0, || Ok(b"new".into())).expect("an image");
     get();
     for file in fs::read_dir(FOLDER.path()).expect("the cache's folder").flatten() {
-        fs::write(file.path(), entry).expect("room for an entry");
+        fs::write(file.path(), entry).expect("space for an entry");
     }
     let image = get();
     assert!(image == b"new" || entry.ends_with(&image));

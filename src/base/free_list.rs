@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 /// More buffers, or more sizes, than any one step of a solver frees.
 const MOST: usize = 256;
-/// A step may use dats of several sizes in turn, so spares may take this many times what is ever in use at once.
+/// A step may use dats of several sizes in turn, so the list may take this many times what is ever in use at once.
 const BYTES_OVER_PEAK: usize = 4;
 
 /// Keeps only buffers of a size that has been asked for again after one was freed. So a program that frees a dat for good
@@ -54,7 +54,7 @@ impl<T> FreeList<T> {
         }
     }
 
-    /// Drops all buffers, to make room for another.
+    /// Drops all buffers, to free memory for another.
     pub fn clear(&mut self) {
         self.buffers.clear();
     }
@@ -69,10 +69,10 @@ mod tests {
     use super::*;
 
     /// How many buffers must be made for dats of these sizes, each of which is freed before the next.
-    fn misses(spares: &mut FreeList<()>, sizes: impl IntoIterator<Item = usize>) -> usize {
+    fn misses(list: &mut FreeList<()>, sizes: impl IntoIterator<Item = usize>) -> usize {
         let is_missed = |&bytes: &usize| {
-            let spare = spares.take(bytes);
-            spares.give(bytes, ());
+            let spare = list.take(bytes);
+            list.give(bytes, ());
             spare.is_none()
         };
         sizes.into_iter().filter(is_missed).count()
@@ -80,19 +80,19 @@ mod tests {
 
     #[test]
     fn a_step_that_repeats_needs_no_new_buffer_after_its_second_time() {
-        let mut spares = FreeList::default();
+        let mut list = FreeList::default();
         let step = [800, 100, 300, 800];
-        misses(&mut spares, step);
-        misses(&mut spares, step);
-        assert_eq!(misses(&mut spares, step.repeat(5)), 0);
+        misses(&mut list, step);
+        misses(&mut list, step);
+        assert_eq!(misses(&mut list, step.repeat(5)), 0);
     }
 
     #[test]
     fn what_is_kept_is_bounded() {
-        let mut spares = FreeList::default();
-        misses(&mut spares, 1..1000);
-        assert_eq!(spares.bytes(), 0, "no size has come twice");
-        misses(&mut spares, (1000..2000).flat_map(|bytes| [bytes; 2]));
-        assert!(spares.bytes() <= BYTES_OVER_PEAK * 2000 && spares.sizes.len() <= MOST);
+        let mut list = FreeList::default();
+        misses(&mut list, 1..1000);
+        assert_eq!(list.bytes(), 0, "no size has come twice");
+        misses(&mut list, (1000..2000).flat_map(|bytes| [bytes; 2]));
+        assert!(list.bytes() <= BYTES_OVER_PEAK * 2000 && list.sizes.len() <= MOST);
     }
 }

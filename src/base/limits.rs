@@ -26,7 +26,7 @@ pub const TIMED_NAMES: usize = 2048;
 pub const TIMED_DEPTH: usize = 60;
 /// The dats that one loop's halo traffic tells apart. Later ones count as [`OTHERS`].
 pub const TIMED_DATS: usize = 256;
-/// The name of all that a report has no room for.
+/// The name of all that a report cannot list.
 pub const OTHERS: &str = "(others)";
 /// The different warnings and notices that a run prints.
 pub const NOTICES: usize = 1000;
@@ -45,7 +45,7 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The name that a list files `name` under, if it has `names` and room for `limit`.
+/// The name that a list files `name` under, if it has `names` and may have `limit`.
 pub fn filed_under<'a, 'b>(name: &'a str, mut names: impl ExactSizeIterator<Item = &'b str>, limit: usize) -> &'a str {
     if names.len() < limit || names.any(|known| known == name) { name } else { OTHERS }
 }

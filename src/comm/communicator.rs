@@ -9,6 +9,7 @@ use super::history::History;
 use super::messages::{MessageBuffer, Transfer};
 use crate::base::{Error, Rank, Result, Target};
 use crate::sys::huge;
+use crate::sys::partitioners::MpiHandle;
 
 /// Folds the second value, from higher ranks, into the first.
 pub type Combine<'a> = &'a dyn Fn(&mut [u8], &[u8]);
@@ -49,8 +50,7 @@ pub trait Comm {
     /// Collective. This rank's position among those on its machine, and all their values, which have one size.
     fn node_gather(&self, value: &[u8]) -> (usize, Vec<u8>);
     /// The communicator, for libraries that call MPI themselves; `None` if the ranks are not MPI's.
-    #[cfg(feature = "mpi")]
-    fn raw(&self) -> Option<mpi::ffi::MPI_Comm> {
+    fn raw(&self) -> Option<MpiHandle> {
         None
     }
 }

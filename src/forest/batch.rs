@@ -17,11 +17,11 @@ pub struct Segment {
     pub table: usize,
     /// The neighbour's position in that table's links.
     pub link: usize,
-    /// Where the rows are in the bag.
+    /// Where the rows are in the buffer.
     pub bytes: Range<usize>,
 }
 
-/// The arrangement of a batch of tables in the outgoing and the incoming bag.
+/// The arrangement of a batch of tables in the outgoing and the incoming buffer.
 #[derive(Debug, Default)]
 pub struct Batch {
     /// Where root rows go.
@@ -31,7 +31,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Arranges tables, each given by its forest and the size of its rows, and makes the bags ready for them.
+    /// Arranges tables, each given by its forest and the size of its rows, and makes the buffers ready for them.
     pub fn arrange(tables: &[(&Forest, usize)], outgoing: &mut MessageBuffer, incoming: &mut MessageBuffer) -> Self {
         Self {
             outgoing: arrange(tables.iter().map(|(forest, width)| (&forest.roots, *width)), outgoing),
@@ -40,7 +40,7 @@ impl Batch {
     }
 }
 
-fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, bag: &mut MessageBuffer) -> Vec<Segment> {
+fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, buffer: &mut MessageBuffer) -> Vec<Segment> {
     let mut pieces: Vec<(Rank, usize, usize, usize)> = Vec::new();
     for (table, (links, width)) in tables.enumerate() {
         let sized = links
@@ -50,24 +50,26 @@ fn arrange<'a>(tables: impl Iterator<Item = (&'a Links, usize)>, bag: &mut Messa
         pieces.extend(sized);
     }
     pieces.sort_unstable();
-    bag.messages.clear();
-    bag.labels.clear();
+    buffer.messages.clear();
+    buffer.labels.clear();
     let mut end = 0usize;
     let place = |(rank, table, link, len)| {
         let start = end.next_multiple_of(SEGMENT_ALIGNMENT);
         end = start + len;
-        match bag.messages.last_mut() {
-            Some((last, parcel)) if *last == rank => parcel.end = end,
+        match buffer.messages.last_mut() {
+            Some((last, message)) if *last == rank => message.end = end,
             _ => {
-                bag.messages.push((rank, start..end));
-                bag.labels.push(0);
+                buffer.messages.push((rank, start..end));
+                buffer.labels.push(0);
             }
         }
-        bag.labels.last_mut().into_iter().for_each(|label| *label = fingerprint((*label, len)));
+        if let Some(label) = buffer.labels.last_mut() {
+            *label = fingerprint((*label, len));
+        }
         Segment { table, link, bytes: start..end }
     };
     let segments = pieces.into_iter().map(place).collect();
-    bag.bytes.resize(end, 0);
+    buffer.bytes.resize(end, 0);
     segments
 }
 
@@ -84,7 +86,8 @@ mod tests {
         };
         let cells = forest(&[(1, 3), (4, 1)]);
         let nodes = forest(&[(4, 2)]);
-        let (mut outgoing, mut incoming) = Default::default();
+        let mut outgoing = MessageBuffer::default();
+        let mut incoming = MessageBuffer::default();
         let batch = Batch::arrange(&[(&cells, 4), (&nodes, 16)], &mut outgoing, &mut incoming);
         assert_eq!(outgoing.messages, [(Rank(1), 0..12), (Rank(4), 16..56)]);
         assert_eq!(batch.outgoing[2], Segment { table: 1, link: 0, bytes: 24..56 });

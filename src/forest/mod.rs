@@ -95,16 +95,16 @@ impl Forest {
 fn copy<T: Pod>(comm: &dyn Comm, (from, source): (&Links, Rows<'_, T>), (to, mut target): (&Links, RowsMut<'_, T>)) {
     let me = comm.rank();
     let remote = |(rank, _): &&(Rank, Vec<Local>)| *rank != me;
-    let room_for = |rows: &[Local]| huge::zeros::<T>(layout::extent(rows.len(), source.width()));
+    let buffer_for = |rows: &[Local]| huge::zeros::<T>(layout::extent(rows.len(), source.width()));
     let pack = |(rank, rows): &(Rank, Vec<Local>)| {
-        let mut message = room_for(rows);
+        let mut message = buffer_for(rows);
         source.gather(rows, &mut message);
         (*rank, message)
     };
     let outgoing: Vec<_> = from.iter().filter(remote).map(pack).collect();
-    let mut incoming: Vec<_> = to.iter().filter(remote).map(|(rank, rows)| (*rank, room_for(rows))).collect();
+    let mut incoming: Vec<_> = to.iter().filter(remote).map(|(rank, rows)| (*rank, buffer_for(rows))).collect();
     let sends: Vec<_> = outgoing.iter().map(|(rank, message)| (*rank, cast_slice(message))).collect();
-    let mut receives: Vec<_> = incoming.iter_mut().map(|(rank, room)| (*rank, cast_slice_mut(room))).collect();
+    let mut receives: Vec<_> = incoming.iter_mut().map(|(rank, buffer)| (*rank, cast_slice_mut(buffer))).collect();
     comm.swap(&sends, &mut receives);
     drop(outgoing);
     for ((_, rows), (_, message)) in to.iter().filter(remote).zip(incoming) {

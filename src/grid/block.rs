@@ -66,8 +66,8 @@ impl Stencil {
             let reached = |offset| to.points.numbers_along(Line { start: moved(&line.start, offset), ..line });
             let mut columns: Vec<_> = offsets.iter().map(reached).collect();
             for row in rows.by_ref().take(line.count as usize) {
-                for (room, column) in row.iter_mut().zip(&mut columns) {
-                    *room = entry(column.next().expect("each point has a number"));
+                for (slot, column) in row.iter_mut().zip(&mut columns) {
+                    *slot = entry(column.next().expect("each point has a number"));
                 }
             }
         }

@@ -87,7 +87,7 @@ impl Region {
         let number = move |index: u64| self.number_of(&line.at(index)).expect("the line is within the region");
         let first = number(0);
         let distance = number(line.count - 1) - first;
-        // Numbers rise along the line: evenly in a box, and by one if they have no room for more.
+        // Numbers rise along the line: evenly in a box, and by one if their range allows no more.
         let step = (self.is_box() || distance == line.count - 1).then(|| distance / (line.count - 1).max(1));
         (0..line.count).map(move |index| step.map_or_else(|| number(index), |step| first + index * step))
     }

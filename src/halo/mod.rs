@@ -180,8 +180,8 @@ fn localise(mesh: &mut Mesh, id: MapId, exec_rows: &[Global], numberings: &[Numb
     let global = map.global();
     let mut table = mesh.allocate_map(map, from.sizes.runnable())?;
     let rows = from.previous.iter().map(|row| global.row(row.index())).chain(Rows::new(exec_rows, map.dim).iter());
-    for (room, row) in table.values_mut::<Local>().chunks_exact_mut(map.dim).zip(rows) {
-        room.iter_mut().zip(row).for_each(|(local, &entry)| *local = to.local(entry));
+    for (local_row, row) in table.values_mut::<Local>().chunks_exact_mut(map.dim).zip(rows) {
+        local_row.iter_mut().zip(row).for_each(|(local, &entry)| *local = to.local(entry));
     }
     mesh[id].entries = Entries::Local(table);
     Ok(())

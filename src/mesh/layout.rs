@@ -31,7 +31,7 @@ pub fn row_start(index: usize, width: usize) -> usize {
     index.wrapping_mul(width)
 }
 
-/// The rows that a table of `rows` has room for on a device, where tables and their parts start on whole cache lines.
+/// The rows that a table of `rows` takes up on a device, where tables and their parts start on whole cache lines.
 pub fn padded(rows: usize) -> usize {
     rows.next_multiple_of(SOA_PADDING)
 }
@@ -87,6 +87,13 @@ pub fn inverse(order: &[Local]) -> Vec<Local> {
     places
 }
 
+/// The same order, but with the first `core` rows of storage before the others.
+pub fn core_first(mut order: Vec<Local>, core: usize) -> Vec<Local> {
+    let others: Vec<Local> = order.extract_if(.., |row| row.index() >= core).collect();
+    order.extend(others);
+    order
+}
+
 /// A host table, for reading.
 #[derive(Clone, Copy, Debug)]
 pub struct Rows<'a, T> {
@@ -134,8 +141,8 @@ impl<'a, T: Copy> Rows<'a, T> {
     /// Copies the listed rows, one after another, into `packed`.
     pub fn gather(self, rows: &[Local], packed: &mut [T]) {
         with_known_width(self.width, |width| {
-            for (row, room) in rows.iter().zip(packed.chunks_exact_mut(width)) {
-                room.copy_from_slice(&self.values[row.index() * width..][..width]);
+            for (row, target) in rows.iter().zip(packed.chunks_exact_mut(width)) {
+                target.copy_from_slice(&self.values[row.index() * width..][..width]);
             }
         });
     }

@@ -1,85 +1,20 @@
 //! Sets, maps and dats, as one rank holds them. This module knows no MPI and no GPU.
 
 mod fill;
-mod hidden;
 pub mod layout;
 mod origin;
+mod set;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, ensure};
+use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId};
 use crate::sys::HostBuffer;
 pub use fill::fill;
-pub use hidden::HiddenOrder;
 use layout::{Rows, RowsMut};
 pub use origin::Origin;
-
-/// How many rows of a set a rank has. In storage order they are core, other owned, exec halo and non-exec halo.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sizes {
-    /// Owned elements that reach only owned ones, through every map.
-    pub core: usize,
-    /// All owned elements.
-    pub owned: usize,
-    /// Other ranks' elements that reach owned ones, and so run here too.
-    pub exec: usize,
-    /// Other ranks' elements that are only read.
-    pub nonexec: usize,
-}
-
-impl Sizes {
-    /// The sizes of a set without halos.
-    pub fn whole(owned: usize) -> Self {
-        Self { core: owned, owned, exec: 0, nonexec: 0 }
-    }
-
-    /// The rows that a loop may run on, which are those that maps have.
-    pub fn runnable(self) -> usize {
-        self.owned + self.exec
-    }
-
-    /// The rows that dats have.
-    pub fn total(self) -> usize {
-        self.runnable() + self.nonexec
-    }
-}
-
-/// A set of mesh elements.
-#[derive(Debug)]
-pub struct Set {
-    /// Its name, which need not be unique.
-    pub name: String,
-    /// How many elements this rank declared.
-    pub declared: usize,
-    /// How many it has now.
-    pub sizes: Sizes,
-    /// Each owned row's place in the declared order; `None` while the rows are those declared.
-    pub origin: Option<Origin>,
-    /// Present while its rows are in an order that the program must not notice.
-    pub hidden: Option<HiddenOrder>,
-    /// Whether it is a block's, whose owners and order no partitioner or renumbering may change.
-    pub is_pinned: bool,
-    /// The maps that have a row for each of its elements.
-    pub maps_from: Vec<MapId>,
-    /// The maps whose entries are its elements.
-    pub maps_to: Vec<MapId>,
-    /// The dats on it, by name.
-    dats: BTreeSet<(String, DatId)>,
-}
-
-impl Set {
-    /// Takes new sizes, if C can still count them.
-    pub fn resize(&mut self, sizes: Sizes) -> Result<()> {
-        let name = &self.name;
-        let total = sizes.total();
-        let limit = Local::LIMIT;
-        ensure!(total <= limit, "set {name:?} would have {total} elements on one rank, but the limit is {limit}");
-        self.sizes = sizes;
-        Ok(())
-    }
-}
+pub use set::{HiddenOrder, Set, Sizes};
 
 /// A map's table.
 pub enum Entries {

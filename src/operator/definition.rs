@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::Selection;
+use super::field::{Field, Site};
 use super::formula::{Affine, Formula, check_finite};
 use super::rows::{Matrix, Mix, RowMap, RowTable, Source, Sum, Terms};
 use super::values::{ValueFunction, Values};
@@ -15,32 +15,6 @@ use crate::mesh::layout;
 
 /// The dats that one operator reads, y included. A device's kernel is handed the addresses of all at once.
 pub const MOST_INPUTS: usize = 32;
-
-/// What a dat that an operator reads or writes must be like.
-#[derive(Clone, Debug)]
-pub struct Field {
-    /// Its set.
-    pub space: Arc<Space>,
-    /// Its components.
-    pub dim: usize,
-}
-
-/// The element that a callback is asked about.
-#[derive(Clone, Copy, Debug)]
-pub struct Site {
-    /// As the program numbers it.
-    pub element: i64,
-    /// The number of its coordinates.
-    pub axes: usize,
-    /// Where it is.
-    pub point: Point,
-}
-
-impl Site {
-    pub(super) fn new(space: &Space, number: u64) -> Self {
-        Self { element: space.element(number), axes: space.axes(), point: space.points.at(number) }
-    }
-}
 
 /// How a row follows from its element.
 #[derive(Clone, Hash)]

@@ -18,7 +18,7 @@ impl Affine {
         let mut map = Self { factors: Default::default(), shift: Default::default() };
         for (axis, (&shift, factors)) in rows.filter_map(<[i32]>::split_last).enumerate() {
             map.shift[axis] = shift.into();
-            map.factors[axis].iter_mut().zip(factors).for_each(|(room, &factor)| *room = factor.into());
+            map.factors[axis].iter_mut().zip(factors).for_each(|(entry, &factor)| *entry = factor.into());
         }
         map
     }

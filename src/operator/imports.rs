@@ -57,7 +57,7 @@ impl Picks {
     pub fn gather(&self, table: Rows<'_, u8>, rows: &[Local], mut packed: &mut [u8]) {
         let Some(runs) = &self.0 else { return table.gather(rows, packed) };
         for run in runs.iter().map(|run| table.slice(run.clone()).values()) {
-            packed.split_off_mut(..run.len()).expect("there is room for the rows").copy_from_slice(run);
+            packed.split_off_mut(..run.len()).expect("the buffer holds the rows").copy_from_slice(run);
         }
     }
 }
@@ -105,14 +105,17 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// Collective.
-    pub(super) fn new(
-        comm: &dyn Comm,
-        operator: &Operator,
-        function: usize,
-        wanted: &mut Wanted,
-        first: usize,
-    ) -> Self {
+    /// Collective. One for each of the operator's functions, with rows that follow one another.
+    pub(super) fn of_each(comm: &dyn Comm, operator: &Operator, wanted: &mut [Wanted]) -> Vec<Self> {
+        let mut deliveries: Vec<Self> = Vec::new();
+        for (function, wanted) in wanted.iter_mut().enumerate() {
+            let first = deliveries.last().map_or(0, |last| last.rows.end);
+            deliveries.push(Self::new(comm, operator, function, wanted, first));
+        }
+        deliveries
+    }
+
+    fn new(comm: &dyn Comm, operator: &Operator, function: usize, wanted: &mut Wanted, first: usize) -> Self {
         let holders = Locator::new(operator.values[function].numbers.iter().copied(), &operator.y().space.declared);
         let places = wanted.settle(comm, &holders, first);
         let mut forest = Forest::new(comm, (0..).map(Local).zip(places.iter().copied()));

@@ -60,13 +60,13 @@ impl Locator {
     }
 
     /// This rank's row for a number, and how many steps of this length keep numbers and rows abreast.
-    pub fn find_with_room(&self, number: u64, step: i64) -> Option<(Local, usize)> {
+    pub fn find_with_steps(&self, number: u64, step: i64) -> Option<(Local, usize)> {
         let mut at = 0;
         let row = self.find(number, &mut at)?;
         let before = number - self.runs[at].number;
         let count = u64::from(self.runs[at].count);
-        let room = if step < 0 { before } else { count - 1 - before };
-        Some((row, room.checked_div(step.unsigned_abs()).map_or(usize::MAX, |steps| steps as usize)))
+        let ahead = if step < 0 { before } else { count - 1 - before };
+        Some((row, ahead.checked_div(step.unsigned_abs()).map_or(usize::MAX, |steps| steps as usize)))
     }
 
     /// Collective. Where each of `numbers` is: here if it can be, and otherwise on the lowest rank that has it.
@@ -114,15 +114,15 @@ impl Locator {
 
     /// Collective. Each rank's runs of the numbers that this one is home to.
     fn send_runs_home(&self, comm: &dyn Comm) -> Vec<(Rank, Vec<Run>)> {
-        let mut post = Sorter::default();
+        let mut outgoing = Sorter::default();
         for &(mut run) in &self.runs {
             while run.count > 0 {
                 let (home, _) = self.homes.locate(Global(run.number));
                 let count = (self.homes.of(home).end - run.number).min(run.count.into()) as u32;
-                post.push(home, Run { count, ..run });
+                outgoing.push(home, Run { count, ..run });
                 run = Run { number: run.number + u64::from(count), row: run.row + count, count: run.count - count };
             }
         }
-        comm.deliver(post.finish())
+        comm.deliver(outgoing.finish())
     }
 }

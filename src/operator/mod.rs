@@ -9,6 +9,7 @@
 //! bits of a result do not depend on ranks, threads or devices.
 
 mod definition;
+mod field;
 mod formula;
 pub mod host;
 mod imports;
@@ -29,7 +30,8 @@ mod sparse;
 mod stretch;
 mod values;
 
-pub use definition::{Field, MOST_INPUTS, Operator, RowWriter, Site};
+pub use definition::{MOST_INPUTS, Operator, RowWriter};
+pub use field::{Field, Site};
 pub use formula::{Affine, Formula};
 pub use imports::{Delivery, Import, Picks};
 pub use locator::Locator;

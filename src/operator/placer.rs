@@ -76,7 +76,8 @@ impl<'a> Placer<'a> {
     }
 
     fn place(&mut self, (row, number): (Local, u64), terms: &Terms, kind: Kind, placed: &mut Placed) -> Result<()> {
-        (placed.row, placed.waits) = (row, false);
+        placed.row = row;
+        placed.waits = false;
         placed.groups.clear();
         placed.terms.clear();
         self.hints.resize(self.hints.len().max(terms.len()), 0);

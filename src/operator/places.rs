@@ -12,7 +12,7 @@ const MOST_IN_A_ROW: usize = 8;
 type Link = [u64; 2];
 
 /// Collective. Sends each link to the home of its first element, and returns those that arrive, sorted and distinct.
-fn post(comm: &dyn Comm, homes: &Blocks, links: impl Iterator<Item = Link>) -> Vec<Link> {
+fn send_home(comm: &dyn Comm, homes: &Blocks, links: impl Iterator<Item = Link>) -> Vec<Link> {
     let addressed = links.map(|link| (homes.locate(Global(link[0])).0, link));
     let mut arrived: Vec<Link> = comm.deliver(by_rank(addressed)).into_iter().flat_map(|(_, links)| links).collect();
     arrived.sort_unstable();
@@ -31,7 +31,7 @@ fn by_element(links: &[Link]) -> impl Iterator<Item = (u64, &[Link])> {
 /// the places and add no links, and a chain takes a logarithmic number of them.
 fn stars(comm: &dyn Comm, homes: &Blocks, mut pairs: Vec<Link>) -> Vec<Link> {
     loop {
-        let links = post(comm, homes, pairs.drain(..).filter(|[a, b]| a != b).flat_map(|[a, b]| [[a, b], [b, a]]));
+        let links = send_home(comm, homes, pairs.drain(..).filter(|[a, b]| a != b).flat_map(|[a, b]| [[a, b], [b, a]]));
         let is_settled = by_element(&links).all(|(element, links)| links.len() == 1 || links[0][1] > element);
         if comm.sum((!is_settled).into()) == 0 {
             return links;
@@ -42,7 +42,7 @@ fn stars(comm: &dyn Comm, homes: &Blocks, mut pairs: Vec<Link>) -> Vec<Link> {
             links.iter().filter(move |link| link[1] > element).map(move |link| [link[1], least])
         });
         // So do its lesser ones, and it follows them.
-        for (element, lesser) in by_element(&post(comm, homes, moved)) {
+        for (element, lesser) in by_element(&send_home(comm, homes, moved)) {
             let least = lesser[0][1];
             pairs.push([element, least]);
             pairs.extend(lesser[1..].iter().map(|link| [link[1], least]));
@@ -54,7 +54,7 @@ fn stars(comm: &dyn Comm, homes: &Blocks, mut pairs: Vec<Link>) -> Vec<Link> {
 /// large places go into `shared`, under their least elements.
 pub fn means(comm: &dyn Comm, homes: &Blocks, twins: &[Link], shared: &mut RowMap) -> RowTable {
     let links = stars(comm, homes, twins.to_vec());
-    let own_twins = post(comm, homes, twins.iter().copied().filter(|[a, b]| a == b));
+    let own_twins = send_home(comm, homes, twins.iter().copied().filter(|[a, b]| a == b));
     let loners = own_twins.iter().filter(|[element, _]| links.binary_search_by_key(element, |link| link[0]).is_err());
     let centres = by_element(&links).filter(|(element, links)| links[0][1] > *element);
 

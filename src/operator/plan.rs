@@ -98,17 +98,8 @@ impl Plan {
             *row = Local::new(imports[0].rows);
             imports[0].rows += 1;
         }
-        let mut deliveries: Vec<Delivery> = Vec::new();
-        for (function, wanted) in placer.of_functions.iter_mut().enumerate() {
-            let first = deliveries.last().map_or(0, |last| last.rows.end);
-            deliveries.push(Delivery::new(comm, operator, function, wanted, first));
-        }
-        let mut tables = vec![(deliveries.last().map_or(0, |last| last.rows.end), operator.y().dim)];
-        for ((field, owned), import) in operator.inputs().iter().zip(owners).zip(&imports) {
-            tables.extend([(owned.rows(), field.dim), (import.rows, field.dim)]);
-        }
-        let longest = tables.iter().map(|&(rows, _)| rows).max().unwrap_or(0);
-        comm.agree(limits::at_most(limits::ELEMENTS, longest, "the number of elements that it copies on one rank"))?;
+        let deliveries = Delivery::of_each(comm, operator, &mut placer.of_functions);
+        let tables = comm.agree(table_sizes(operator, owners, &imports, &deliveries))?;
         if tables[TableId::VALUES.index()].0 > 0 || imports.iter().any(|import| import.rows > 0) {
             drop(parts);
             parts = placer.parts(&rows)?;
@@ -184,4 +175,20 @@ impl Plan {
         let values = read.sum::<usize>() + layout::extent(self.costs.rows, self.tables[TableId::Y.index()].1);
         values * value_bytes + self.costs.stored_bytes
     }
+}
+
+/// By [`TableId`], the rows that each table must have, and their components.
+fn table_sizes(
+    operator: &Operator,
+    owners: &[Rc<Locator>],
+    imports: &[Import],
+    deliveries: &[Delivery],
+) -> Result<Vec<(usize, usize)>> {
+    let mut tables = vec![(deliveries.last().map_or(0, |last| last.rows.end), operator.y().dim)];
+    for ((field, owned), import) in operator.inputs().iter().zip(owners).zip(imports) {
+        tables.extend([(owned.rows(), field.dim), (import.rows, field.dim)]);
+    }
+    let longest = tables.iter().map(|&(rows, _)| rows).max().unwrap_or(0);
+    limits::at_most(limits::ELEMENTS, longest, "the number of elements that it copies on one rank")?;
+    Ok(tables)
 }

@@ -154,15 +154,15 @@ impl RowTable {
 
     /// Collective. Sends each of the listed rows to a rank, and returns those that arrive, by sender.
     pub fn send(&self, comm: &dyn Comm, rows: impl Iterator<Item = (usize, Rank)>) -> Self {
-        let mut post = Sorter::default();
-        rows.for_each(|(row, rank)| self.encode(row, |word| post.push(rank, word)));
-        Self::deliver(comm, post)
+        let mut outgoing = Sorter::default();
+        rows.for_each(|(row, rank)| self.encode(row, |word| outgoing.push(rank, word)));
+        Self::deliver(comm, outgoing)
     }
 
     /// Collective. Sends rows that have been encoded, and returns those that arrive, by sender.
-    pub fn deliver(comm: &dyn Comm, post: Sorter<u64>) -> Self {
+    pub fn deliver(comm: &dyn Comm, outgoing: Sorter<u64>) -> Self {
         let mut arrived = Self::default();
-        comm.deliver(post.finish()).into_iter().for_each(|(_, words)| arrived.decode(&words));
+        comm.deliver(outgoing.finish()).into_iter().for_each(|(_, words)| arrived.decode(&words));
         arrived
     }
 

@@ -39,7 +39,7 @@ impl Bundler {
     }
 
     pub fn finish(self) -> Vec<Part> {
-        // Copies lie one after another in memory, with no room to spare, which the arrays that grew in turns do not.
+        // Copies lie one after another in memory, with no spare capacity, which the arrays that grew in turns do not.
         self.parts.clone()
     }
 }

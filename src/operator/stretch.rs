@@ -33,8 +33,8 @@ impl Track {
     fn new(owners: &Locator, [here, last]: [u64; 2], line: &Line, walk: &Walk) -> Option<Self> {
         let step = i64::from(walk.steps[0]);
         (last as i64 - here as i64 == step * line.ahead as i64).then_some(())?;
-        let (row, room) = owners.find_with_room(here, step)?;
-        Some(Self { row, step, ahead: room.min(line.ahead) })
+        let (row, ahead) = owners.find_with_steps(here, step)?;
+        Some(Self { row, step, ahead: ahead.min(line.ahead) })
     }
 
     /// How many of the rows ahead, up to `most`, pass a test before one fails.

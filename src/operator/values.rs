@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::definition::{Field, Site};
+use super::field::{Field, Site};
 use crate::mesh::layout::{self, Rows};
 
 /// Writes the components of y at a site and a time.

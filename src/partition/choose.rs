@@ -3,8 +3,9 @@
 use super::graph::Graph;
 use super::libraries::{self, Library};
 use super::points::Points;
-use super::shares::Dealer;
-use super::{Request, inertial, multilevel, scramble};
+use super::random::scramble;
+use super::shares::Shares;
+use super::{inertial, multilevel};
 use crate::base::{DatId, MapId, Rank, Result, Scalar, SetId, bail, ensure};
 use crate::comm::Comm;
 use crate::forest::Blocks;
@@ -12,6 +13,23 @@ use crate::mesh::Mesh;
 use crate::sys::partitioners::are_equal;
 
 const KEEPS_BLOCKS: &str = "ranks keep the elements that they have";
+
+/// The arguments of `op_partition`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request<'a> {
+    /// The partitioner's name.
+    pub library: &'a str,
+    /// Its method.
+    pub routine: &'a str,
+    /// The set to split, for methods that take no map.
+    pub set: Option<SetId>,
+    /// Graph methods split this map's target set, and keep the entries of a row together.
+    pub map: Option<MapId>,
+    /// Coordinates, or an owner for each element.
+    pub dat: Option<DatId>,
+    /// The maps marked `force_part`: all entries of a row go to one rank.
+    pub uncut: &'a [MapId],
+}
 
 /// The primary set, and the new owner of each of its owned rows; `None` if all stays where it is.
 pub type Choice = Option<(SetId, Vec<Rank>)>;
@@ -23,7 +41,7 @@ pub struct Chooser<'a> {
     pub blocks: &'a [Blocks],
     pub shares: &'a [f64],
     pub request: &'a Request<'a>,
-    pub notices: &'a mut Vec<String>,
+    pub notices: Vec<String>,
     /// Whether ours has taken the place of a library's.
     pub is_built_in: bool,
 }
@@ -104,12 +122,15 @@ impl<'a> Chooser<'a> {
     fn or_notice(&mut self, answer: Result<Option<Vec<Rank>>>) -> Option<Vec<Rank>> {
         let name = self.request.library;
         let notice = |error| format!("op_partition uses the built-in partitioner instead of {name}: {error}");
-        answer.map_err(|error| self.notices.push(notice(error))).ok().flatten()
+        answer.unwrap_or_else(|error| {
+            self.notices.push(notice(error));
+            None
+        })
     }
 
     fn at_random(&self, set: SetId) -> Vec<Rank> {
-        let dealer = Dealer::new(self.shares);
-        self.blocks[set.0].mine().map(|row| dealer.rank_at(scramble(row) as f64 / u64::MAX as f64)).collect()
+        let by_share = Shares::new(self.shares);
+        self.blocks[set.0].mine().map(|row| by_share.rank_at(scramble(row) as f64 / u64::MAX as f64)).collect()
     }
 
     fn as_listed(&mut self, dat: DatId) -> Result<Choice> {

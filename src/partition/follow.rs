@@ -3,7 +3,8 @@
 use std::collections::BinaryHeap;
 
 use super::graph::Graph;
-use super::{Owners, uncut};
+use super::migrate::Owners;
+use super::uncut;
 use crate::base::{Global, MapId, Rank, SetId};
 use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Ghosts};
@@ -19,11 +20,6 @@ pub fn spread(
     parts: Vec<Rank>,
 ) -> Owners {
     let mut owners: Owners = vec![None; mesh.sets.len()];
-    let mut maps_of = vec![Vec::new(); mesh.sets.len()];
-    for (number, map) in mesh.maps.iter().enumerate() {
-        maps_of[map.from.0].push(number);
-        maps_of[map.to.0].push(number);
-    }
     // The maps into and out of settled sets. One from an unsettled set says something about every element of it, and one
     // into it maybe not.
     let mut by_targets = BinaryHeap::new();
@@ -39,17 +35,12 @@ pub fn spread(
             parts.fill(comm.rank());
         }
         owners[set.0] = Some(parts);
-        for &number in &maps_of[set.0] {
-            let map = &mesh.maps[number];
-            if map.to == set {
-                by_targets.push((set == primary, map.dim, number));
-            } else {
-                by_sources.push((u128::from(blocks[set.0].total()) * map.dim as u128, number));
-            }
-        }
+        by_targets.extend(mesh[set].maps_to.iter().map(|&map| (set == primary, mesh[map].dim, map)));
+        let entries = |map: MapId| u128::from(blocks[set.0].total()) * mesh[map].dim as u128;
+        by_sources.extend(mesh[set].maps_from.iter().map(|&map| (entries(map), map)));
         let settled = |set: SetId| owners[set.0].as_deref();
-        let mut outward = std::iter::from_fn(|| by_targets.pop()).map(|(.., number)| &mesh.maps[number]);
-        let mut inward = std::iter::from_fn(|| by_sources.pop()).map(|(_, number)| &mesh.maps[number]);
+        let mut outward = std::iter::from_fn(|| by_targets.pop()).map(|(.., map)| &mesh[map]);
+        let mut inward = std::iter::from_fn(|| by_sources.pop()).map(|(_, map)| &mesh[map]);
         let known = |set: SetId| settled(set).expect("only maps of settled sets are queued");
         (set, parts) = if let Some(map) = outward.find(|map| settled(map.from).is_none()) {
             (map.from, follow_targets(comm, map, &blocks[map.to.0], known(map.to)))
@@ -82,14 +73,14 @@ fn follow_targets(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) 
 fn follow_sources(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) -> Vec<Rank> {
     let ballots =
         || map.global().iter().zip(parts).flat_map(|(row, &part)| row.iter().map(move |&entry| (entry, part)));
-    let by_post = ballots().filter(|&(entry, _)| targets.local(entry).is_none()).map(|(entry, part)| {
+    let foreign = ballots().filter(|&(entry, _)| targets.local(entry).is_none()).map(|(entry, part)| {
         let (rank, row) = targets.locate(entry);
         (rank, [row.0, part.0])
     });
-    let by_post = comm.deliver(by_rank(by_post));
+    let received = comm.deliver(by_rank(foreign));
     let all = || {
-        let posted = by_post.iter().flat_map(|(_, list)| list).map(|&[row, part]| (row as usize, Rank(part)));
-        ballots().filter_map(|(entry, part)| Some((targets.local(entry)?.index(), part))).chain(posted)
+        let remote = received.iter().flat_map(|(_, list)| list).map(|&[row, part]| (row as usize, Rank(part)));
+        ballots().filter_map(|(entry, part)| Some((targets.local(entry)?.index(), part))).chain(remote)
     };
 
     // Nearly all elements hear of one part only, so only the others' votes are kept and counted.
@@ -100,7 +91,9 @@ fn follow_sources(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) 
     let mut votes: Vec<(usize, Rank)> = all().filter(|&(row, _)| contested[row]).collect();
     votes.sort_unstable();
     for election in votes.chunk_by_mut(|a, b| a.0 == b.0) {
-        commonest(election).into_iter().for_each(|(row, part)| owners[row] = part);
+        if let Some((row, part)) = commonest(election) {
+            owners[row] = part;
+        }
     }
     owners
 }

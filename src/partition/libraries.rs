@@ -2,7 +2,7 @@
 
 use super::graph::Graph;
 use super::points::Points;
-use super::shares::Dealer;
+use super::shares::Shares;
 use crate::base::{Error, Global, Rank, Result, ensure};
 use crate::comm::Comm;
 use crate::forest::{Blocks, Forest};
@@ -89,18 +89,8 @@ pub fn split_points(comm: &dyn Comm, points: &Points<'_>, shares: &[f64]) -> Res
 
 /// Collective. Every rank has the library, or none does.
 fn connect<T>(comm: &dyn Comm, load: impl FnOnce() -> Result<T>) -> Result<(MpiHandle, T)> {
-    let mpi = mpi_handle(comm).ok_or_else(|| Error::new("these ranks are not MPI's"));
+    let mpi = comm.raw().ok_or_else(|| Error::new("these ranks are not MPI's"));
     comm.agree(mpi.and_then(|mpi| Ok((mpi, load()?))))
-}
-
-#[cfg(feature = "mpi")]
-fn mpi_handle(comm: &dyn Comm) -> Option<MpiHandle> {
-    comm.raw()
-}
-
-#[cfg(not(feature = "mpi"))]
-fn mpi_handle(_: &dyn Comm) -> Option<MpiHandle> {
-    None
 }
 
 fn through(
@@ -179,8 +169,8 @@ impl Spread {
         let Some((_, forest)) = &self.moved else { return parts };
         let mut parts = forest.pulled(comm, Rows::new(&parts, 1)).into_iter();
         let others = Blocks::new(comm, self.is_given.len() - parts.len());
-        let dealer = Dealer::new(shares);
-        let mut dealt = others.mine().map(|other| dealer.rank_at(other as f64 / others.total() as f64));
+        let by_share = Shares::new(shares);
+        let mut dealt = others.mine().map(|other| by_share.rank_at(other as f64 / others.total() as f64));
         self.is_given.iter().filter_map(|&given| if given { parts.next() } else { dealt.next() }).collect()
     }
 }

@@ -1,6 +1,5 @@
 //! Moves elements, with their map rows and dats, to new owners.
 
-use super::Owners;
 use crate::base::{Global, Local, Rank, Result, SetId};
 use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Forest, Ghosts};
@@ -8,11 +7,17 @@ use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Origin, Sizes, Storage};
 use crate::sys::{heap, huge};
 
+/// For each set, the new owner of each owned row; `None` if the set stays where it is.
+pub type Owners = Vec<Option<Vec<Rank>>>;
+
 /// Collective. Moves a mesh whose maps are global. On each rank, rows end up in their declared order.
 pub fn migrate(comm: &dyn Comm, mesh: &mut Mesh, owners: Owners) -> Result<()> {
-    mesh.set_ids()
-        .zip(owners)
-        .try_for_each(|(set, owners)| owners.map_or(Ok(()), |owners| move_set(comm, mesh, set, owners)))
+    for (set, owners) in mesh.set_ids().zip(owners) {
+        if let Some(owners) = owners {
+            move_set(comm, mesh, set, owners)?;
+        }
+    }
+    Ok(())
 }
 
 /// Collective. Moves every element back to the rank and row where it was declared.
@@ -57,8 +62,8 @@ fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> 
         let mut moved = mesh.allocate_dat(&mesh[dat], owned)?;
         let width = mesh[dat].shape.row_bytes();
         let rows = Rows::new(mesh.buffer(dat).values::<u8>(), width);
-        let room = RowsMut::new(moved.values_mut(), width);
-        heap::for_object("dat", &mesh[dat].name, || forest.pull(comm, rows, room));
+        let new_rows = RowsMut::new(moved.values_mut(), width);
+        heap::for_object("dat", &mesh[dat].name, || forest.pull(comm, rows, new_rows));
         mesh[dat].storage = Storage::Buffer(moved);
     }
     Ok(())

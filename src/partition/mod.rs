@@ -8,36 +8,18 @@ mod libraries;
 mod migrate;
 mod multilevel;
 mod points;
+mod random;
 mod shares;
 mod uncut;
 
-use crate::base::{DatId, MapId, Rank, Result, SetId};
+use crate::base::Result;
 use crate::comm::Comm;
 use crate::forest::Blocks;
 use crate::mesh::Mesh;
 use choose::Chooser;
+pub use choose::Request;
 pub use libraries::{LibraryStatus, libraries};
 pub use migrate::{migrate, return_home};
-
-/// The arguments of `op_partition`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Request<'a> {
-    /// The partitioner's name.
-    pub library: &'a str,
-    /// Its method.
-    pub routine: &'a str,
-    /// The set to split, for methods that take no map.
-    pub set: Option<SetId>,
-    /// Graph methods split this map's target set, and keep the entries of a row together.
-    pub map: Option<MapId>,
-    /// Coordinates, or an owner for each element.
-    pub dat: Option<DatId>,
-    /// The maps marked `force_part`: all entries of a row go to one rank.
-    pub uncut: &'a [MapId],
-}
-
-/// For each set, the new owner of each owned row; `None` if the set stays where it is.
-pub type Owners = Vec<Option<Vec<Rank>>>;
 
 /// What partitioning has done.
 pub struct Partitioned {
@@ -53,11 +35,10 @@ pub struct Partitioned {
 /// maps connect with it.
 pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares: &[f64]) -> Result<Partitioned> {
     let blocks: Vec<Blocks> = mesh.sets.iter().map(|set| Blocks::new(comm, set.sizes.owned)).collect();
-    let mut notices = Vec::new();
-    let mut chooser =
-        Chooser { comm, mesh, blocks: &blocks, shares, request, notices: &mut notices, is_built_in: false };
+    let mut chooser = Chooser { comm, mesh, blocks: &blocks, shares, request, notices: Vec::new(), is_built_in: false };
     let choice = chooser.choose()?;
     let method = if chooser.is_built_in { "built in" } else { request.library }.to_owned();
+    let notices = chooser.notices;
     let Some((primary, parts)) = choice else {
         return Ok(Partitioned { moved: false, method: "BLOCK".to_owned(), notices });
     };
@@ -66,9 +47,4 @@ pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares
     let moved = owners.iter().any(Option::is_some);
     migrate(comm, mesh, owners)?;
     Ok(Partitioned { moved, method, notices })
-}
-
-/// A fixed pseudo-random function, so that a partition is the same in every run.
-fn scramble(value: u64) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(&value.to_le_bytes())
 }

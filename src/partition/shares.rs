@@ -3,12 +3,12 @@
 use crate::base::Rank;
 
 /// Lays the ranks' shares side by side, from 0 to 1.
-pub struct Dealer {
+pub struct Shares {
     /// Where each share but the last ends.
     ends: Vec<f64>,
 }
 
-impl Dealer {
+impl Shares {
     pub fn new(shares: &[f64]) -> Self {
         let total: f64 = shares.iter().sum();
         let ends = shares[..shares.len() - 1].iter().scan(0.0, |end, share| {

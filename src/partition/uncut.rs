@@ -1,7 +1,7 @@
 //! `force_part`: maps whose rows must each have all their entries on one rank.
 
 use super::graph::Graph;
-use super::scramble;
+use super::random::scramble;
 use crate::base::Rank;
 use crate::comm::Comm;
 

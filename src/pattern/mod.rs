@@ -6,10 +6,10 @@ mod expectation;
 mod record;
 mod retyped;
 
-use crate::base::Access;
+use crate::base::{Access, Scalar};
 pub use expectation::Expectation;
 pub use record::{Field, Record, Rule};
-pub use retyped::{Parameter, Retyped};
+pub use retyped::Parameter;
 
 /// What an argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +24,15 @@ pub enum Kind {
     Info(usize),
     /// An optional argument that is switched off.
     Inactive,
+}
+
+/// What a loop moves and adds a row as, if the kernel takes it as another type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Retyped {
+    /// Numbers of this type.
+    Numbers(Scalar),
+    /// Values that it can only copy.
+    Bytes,
 }
 
 /// One argument.

@@ -1,6 +1,6 @@
 //! Rows that a kernel takes as another type than they are stored in: padded values, a row as one struct, or `void`.
 
-use super::{ArgPattern, Kind};
+use super::{ArgPattern, Kind, Retyped};
 use crate::base::Scalar;
 
 /// The values that one of a kernel's parameters points at.
@@ -10,15 +10,6 @@ pub struct Parameter {
     pub value_bytes: usize,
     /// The type of its numbers, if all have the same.
     pub number: Option<Scalar>,
-}
-
-/// What a loop moves and adds such a row as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Retyped {
-    /// Numbers of this type.
-    Numbers(Scalar),
-    /// Values that it can only copy.
-    Bytes,
 }
 
 impl ArgPattern {

@@ -56,7 +56,7 @@ fn entries_of(mesh: &mut Mesh, map: MapId) -> RowsMut<'_, Local> {
 
 struct Mover<'a> {
     pool: Option<&'a Pool>,
-    /// Room for one table, which all use in turn.
+    /// Space for one table, which all use in turn.
     scratch: HostBuffer,
 }
 
@@ -114,21 +114,21 @@ impl Mover<'_> {
         let copy = &mut self.scratch.values_mut::<u8>()[..bytes];
         let before = table.as_rows();
         let width = before.width();
-        fill(self.pool, RowsMut::new(copy, part.len()), |rows, room| {
+        fill(self.pool, RowsMut::new(copy, part.len()), |rows, target| {
             if part.len() == width {
-                return room.copy_from_slice(before.slice(rows).values());
+                return target.copy_from_slice(before.slice(rows).values());
             }
-            for (row, room) in before.slice(rows).iter().zip(room.chunks_exact_mut(part.len())) {
-                room.copy_from_slice(&row[part.clone()]);
+            for (row, target) in before.slice(rows).iter().zip(target.chunks_exact_mut(part.len())) {
+                target.copy_from_slice(&row[part.clone()]);
             }
         });
         let copy = Rows::new(copy, part.len());
-        fill(self.pool, table, |rows, room| {
+        fill(self.pool, table, |rows, target| {
             if part.len() == width {
-                return copy.gather(&order[rows], room);
+                return copy.gather(&order[rows], target);
             }
-            for (row, room) in order[rows].iter().zip(room.chunks_exact_mut(width)) {
-                room[part.clone()].copy_from_slice(copy.row(row.index()));
+            for (row, target) in order[rows].iter().zip(target.chunks_exact_mut(width)) {
+                target[part.clone()].copy_from_slice(copy.row(row.index()));
             }
         });
         Ok(())

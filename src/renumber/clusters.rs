@@ -1,6 +1,6 @@
 //! Shrinks a graph to a few compact clusters, which all grow at once from seeds.
 //!
-//! Each worker labels one range of the vertices, and offers its labels to their neighbours by mail. So nothing is locked,
+//! Each worker labels one range of the vertices, and offers its labels to their neighbours by outbox. So nothing is locked,
 //! and ties fall the same way in every run.
 
 use rustc_hash::FxHashSet;
@@ -31,7 +31,7 @@ pub struct Clusters {
 }
 
 /// For each worker, offers: pairs of one of its vertices and a label.
-type Mail = Vec<Vec<Pair>>;
+type Outbox = Vec<Vec<Pair>>;
 
 impl Clusters {
     /// Grows about `count` clusters.
@@ -45,16 +45,17 @@ impl Clusters {
             Grower { worker, span: span as u32, labels, sizes, borders: FxHashSet::default(), fresh: Vec::new() }
         });
 
-        let room = graph.total() / FEWEST_ROUNDS / workers.count().pow(2);
-        let no_mail = || (0..workers.count()).map(|_| Vec::with_capacity(room)).collect();
-        let [mut sent, mut sending]: [Vec<Mail>; 2] = [(); 2].map(|()| growers.iter().map(|_| no_mail()).collect());
+        let capacity = graph.total() / FEWEST_ROUNDS / workers.count().pow(2);
+        let empty_outbox = || (0..workers.count()).map(|_| Vec::with_capacity(capacity)).collect();
+        let [mut sent, mut sending]: [Vec<Outbox>; 2] =
+            [(); 2].map(|()| growers.iter().map(|_| empty_outbox()).collect());
         for (label, &seed) in seeds.iter().enumerate() {
             sent[0][seed.index() / span].push([seed, Local::new(label)]);
         }
         while let offers @ 1.. = sent.iter().flatten().map(Vec::len).sum() {
-            workers.for_rows(offers).map(growers.iter_mut().zip(&mut sending), |(grower, mail)| {
+            workers.for_rows(offers).map(growers.iter_mut().zip(&mut sending), |(grower, outbox)| {
                 grower.accept(&sent);
-                grower.offer(graph, mail);
+                grower.offer(graph, outbox);
             });
             std::mem::swap(&mut sent, &mut sending);
         }
@@ -90,10 +91,10 @@ impl Grower<'_> {
     }
 
     /// Gives each unlabelled vertex the first label that it is offered.
-    fn accept(&mut self, sent: &[Mail]) {
+    fn accept(&mut self, sent: &[Outbox]) {
         let first = self.first();
         let mut len = 0;
-        for offers in sent.iter().map(|mail| &mail[self.worker]) {
+        for offers in sent.iter().map(|outbox| &outbox[self.worker]) {
             self.fresh.resize(len + offers.len(), UNREACHED);
             for &[vertex, offered] in offers {
                 let label = &mut self.labels[vertex.index() - first];
@@ -109,16 +110,16 @@ impl Grower<'_> {
         self.fresh.truncate(len);
     }
 
-    fn offer(&mut self, graph: &Graph, mail: &mut Mail) {
+    fn offer(&mut self, graph: &Graph, outbox: &mut Outbox) {
         let first = self.first();
-        mail.iter_mut().for_each(Vec::clear);
+        outbox.iter_mut().for_each(Vec::clear);
         for batch in self.fresh.chunks(BATCH) {
             graph.prefetch(batch);
             for &vertex in batch {
                 let label = self.labels[vertex.index() - first];
                 self.sizes[label.index()] += 1;
                 for &neighbour in graph.of(vertex) {
-                    mail[(neighbour.0 / self.span) as usize].push([neighbour, label]);
+                    outbox[(neighbour.0 / self.span) as usize].push([neighbour, label]);
                 }
             }
         }

@@ -24,10 +24,10 @@ pub fn by_first_target(workers: Workers<'_>, rows: Rows<'_, Local>, places: &[Lo
 
 /// Orders the `len` owned targets as the owned rows, taken in `order`, first reach them. The others come last.
 pub fn by_first_touch(workers: Workers<'_>, rows: Rows<'_, Local>, order: &[Local], len: usize) -> Vec<Local> {
-    let room = 2 * len / workers.count();
+    let capacity = 2 * len / workers.count();
     let touches = workers.map(workers.shares(order.len()), |share| {
         let mut marks = Marks::new(len);
-        let mut touched = Vec::with_capacity(room);
+        let mut touched = Vec::with_capacity(capacity);
         for_each_batch(rows, &order[share], |_, batch| {
             let mut end = touched.len();
             touched.resize(end + batch.values().len(), Local(0));
@@ -57,8 +57,8 @@ pub fn by_first_touch(workers: Workers<'_>, rows: Rows<'_, Local>, order: &[Loca
     }
 
     let mut targets = huge::zeros(len);
-    let rooms = pieces(&mut targets, lists.iter().map(Vec::len));
-    workers.map(rooms.zip(&lists), |(room, list)| room.copy_from_slice(list));
+    let parts = pieces(&mut targets, lists.iter().map(Vec::len));
+    workers.map(parts.zip(&lists), |(part, list)| part.copy_from_slice(list));
     targets
 }
 

@@ -81,7 +81,9 @@ impl<'a> Front<'a> {
 
     /// Visits all that the queue leads to, and returns their number.
     fn spread(&mut self, inside: impl Fn(Local) -> bool, order: &mut [Local]) -> usize {
-        let [mut len, mut taken, mut expanded] = [0; 3];
+        let mut len = 0;
+        let mut taken = 0;
+        let mut expanded = 0;
         while expanded < len || taken < self.queue.len() {
             let first_new = len;
             let batch = &self.queue[taken..self.queue.len().min(taken + BATCH)];

@@ -43,15 +43,15 @@ impl Groups {
         let mut values = workers.zeros::<Local>(total);
         let mut low_keys = workers.zeros::<u16>(total);
         let lens = || (0..buckets).flat_map(|bucket| counts.iter().map(move |counts| counts[bucket]));
-        let mut rooms: Vec<Vec<_>> = counts.iter().map(|_| Vec::with_capacity(buckets)).collect();
+        let mut slots: Vec<Vec<_>> = counts.iter().map(|_| Vec::with_capacity(buckets)).collect();
         for (index, (keys, values)) in pieces(&mut low_keys, lens()).zip(pieces(&mut values, lens())).enumerate() {
-            rooms[index % workers.count()].push(keys.iter_mut().zip(values));
+            slots[index % workers.count()].push(keys.iter_mut().zip(values));
         }
-        workers.map(workers.shares(sources).zip(rooms), |(share, mut rooms)| {
+        workers.map(workers.shares(sources).zip(slots), |(share, mut slots)| {
             for_each_pair(share, source, |[key, value]| {
-                let (low_key, room) = rooms[key.index() >> bits].next().expect("the pair was counted");
+                let (low_key, slot) = slots[key.index() >> bits].next().expect("the pair was counted");
                 *low_key = (key.0 & ((1 << bits) - 1)) as u16;
-                *room = value;
+                *slot = value;
             });
         });
 

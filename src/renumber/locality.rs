@@ -47,39 +47,33 @@ impl Locality {
             }
         };
         let mut recent = Recent::new();
-        let [mut entries, mut jumps, mut far, mut strays] = [0; 4];
-        let [mut blocks, mut straying_blocks] = [0usize; 2];
+        let mut seen = Counts::default();
         let count = (elements / SPACING).clamp(STRETCHES.0, STRETCHES.1);
         // The first element has none before it.
         for stretch in scattered(1..elements, count, STRETCH) {
             let mut previous = [0; MOST_SLOTS];
-            let strays_before = strays;
+            let strays_before = seen.strays;
             let home = stretch.start.midpoint(stretch.end) * targets / elements;
             for element in stretch.start.saturating_sub(MEMORY)..stretch.end {
                 let mut current = previous;
-                let mut len = 0;
-                for entry in
-                    rows.row(element).iter().take(MOST_SLOTS).map(|entry| entry.index()).filter(|&at| at < targets)
-                {
-                    current[len] = entry;
-                    len += 1;
-                }
+                let len = owned_entries(rows.row(element), targets, &mut current);
                 if element >= stretch.start {
                     for &entry in &current[..len] {
-                        entries += 1;
-                        strays += usize::from(is_astray(entry, home));
+                        seen.entries += 1;
+                        seen.strays += usize::from(is_astray(entry, home));
                         if !recent.is_near(entry, element) {
-                            jumps += 1;
-                            far += usize::from(previous[..len].iter().all(|last| last.abs_diff(entry) > band));
+                            seen.jumps += 1;
+                            seen.far += usize::from(previous[..len].iter().all(|last| last.abs_diff(entry) > band));
                         }
                     }
                 }
                 current[..len].iter().for_each(|&entry| recent.note(entry, element));
                 previous = current;
             }
-            blocks += 1;
-            straying_blocks += usize::from(strays > strays_before);
+            seen.blocks += 1;
+            seen.straying_blocks += usize::from(seen.strays > strays_before);
         }
+        let Counts { entries, jumps, far, strays, blocks, straying_blocks } = seen;
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         // One block may have met a seam, such as a periodic boundary.
         let astray =
@@ -95,6 +89,28 @@ impl Locality {
         let long_jumps = (self.far.sqrt() - 0.06).max(0.0);
         1.0 + short_jumps + 3.0 * long_jumps + 0.5 * self.astray
     }
+}
+
+/// What a sample has met.
+#[derive(Default)]
+struct Counts {
+    entries: usize,
+    jumps: usize,
+    far: usize,
+    strays: usize,
+    blocks: usize,
+    straying_blocks: usize,
+}
+
+/// Copies those of a row's first entries that are below `targets`, and returns how many.
+#[inline]
+fn owned_entries(row: &[Local], targets: usize, entries: &mut [usize; MOST_SLOTS]) -> usize {
+    let mut len = 0;
+    for entry in row.iter().take(MOST_SLOTS).filter(|entry| entry.index() < targets) {
+        entries[len] = entry.index();
+        len += 1;
+    }
+    len
 }
 
 /// About `count` stretches of `len` of `rows`, in ascending order. Each is at an irregular place in its part of them, so

@@ -10,6 +10,7 @@ mod follow;
 mod gain;
 mod graph;
 mod groups;
+mod hardware;
 mod locality;
 mod sweep;
 #[cfg(test)]
@@ -21,10 +22,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::base::{Local, MapId, SetId};
+use crate::mesh::layout::core_first;
 use crate::mesh::{Map, Mesh, Set};
 use crate::sys::Pool;
 pub use apply::apply;
 pub use gain::{assess, gain};
+pub use hardware::Hardware;
 pub use locality::Locality;
 use workers::Workers;
 
@@ -34,57 +37,39 @@ pub type Orders = Vec<Option<Vec<Local>>>;
 /// A set that is this many times smaller than another says too little about where that one's elements lie.
 const COARSEST_GUIDE: usize = 16;
 
-/// What will run the loops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hardware {
-    /// This many CPU threads.
-    Cpu(usize),
-    /// A GPU.
-    Gpu,
-    /// Anything, as for an order that is stored. One front crosses the whole mesh, so shares may end anywhere.
-    Unknown,
-}
-
-impl Hardware {
-    /// The threads that have shares of the sets.
-    pub fn threads(self) -> usize {
-        if let Self::Cpu(threads) = self { threads } else { 1 }
-    }
-}
-
 /// Orders for a mesh whose maps are local. The sweep goes over the target set of `base`, if that map connects it.
 ///
 /// They depend on the number of threads in `pool`, but not on their timing.
 pub fn for_locality(mesh: &Mesh, base: Option<MapId>, hardware: Hardware, pool: Option<&Pool>) -> Orders {
-    let mut draft = Draft::new(mesh, pool);
+    let mut ordering = Ordering::new(mesh, pool);
     // When each set got its order.
-    let mut turns: Vec<_> = mesh.sets.iter().map(|set| set.is_pinned.then_some(0)).collect();
+    let mut ordered_at: Vec<_> = mesh.sets.iter().map(|set| set.is_pinned.then_some(0)).collect();
     // Each step looks at all maps of one part, so a mesh of many separate parts takes no longer than they do.
-    let mut turn = 0;
+    let mut steps = 0;
     for maps in connected_parts(mesh) {
-        while let Some(step) = next_step(mesh, &maps, base, &turns) {
-            let set = draft.take(step, hardware);
-            turns[set.0] = Some(turn);
-            turn += 1;
+        while let Some(step) = next_step(mesh, &maps, base, &ordered_at) {
+            let set = ordering.take(step, hardware);
+            ordered_at[set.0] = Some(steps);
+            steps += 1;
         }
     }
     let tied = tied_sets(mesh);
     for set in mesh.set_ids() {
         if mesh[set].is_pinned || tied.contains(&set) {
-            draft.set(set, None);
+            ordering.set(set, None);
         } else if mesh[set].sizes.core < mesh[set].sizes.owned {
-            let order = draft.orders[set.0].take();
-            draft.set(set, order.map(|order| core_first(order, mesh[set].sizes.core)));
+            let order = ordering.orders[set.0].take();
+            ordering.set(set, order.map(|order| core_first(order, mesh[set].sizes.core)));
         }
     }
     if hardware.threads() > 1 {
-        mesh.set_ids().for_each(|set| draft.gather_borders(set, hardware.threads()));
+        mesh.set_ids().for_each(|set| ordering.gather_borders(set, hardware.threads()));
     }
-    draft.orders
+    ordering.orders
 }
 
 /// The orders so far.
-struct Draft<'a> {
+struct Ordering<'a> {
     mesh: &'a Mesh,
     pool: Option<&'a Pool>,
     orders: Orders,
@@ -92,7 +77,7 @@ struct Draft<'a> {
     places: Vec<OnceCell<Vec<Local>>>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Ordering<'a> {
     fn new(mesh: &'a Mesh, pool: Option<&'a Pool>) -> Self {
         // A block keeps its order, and other sets may follow that.
         let orders = mesh.sets.iter().map(|set| set.is_pinned.then(|| as_it_is(set))).collect();
@@ -182,12 +167,6 @@ fn connected_parts(mesh: &Mesh) -> Vec<Vec<MapId>> {
     mesh.set_ids().map(part_of).collect()
 }
 
-fn core_first(mut order: Vec<Local>, core: usize) -> Vec<Local> {
-    let others: Vec<Local> = order.extract_if(.., |row| row.index() >= core).collect();
-    order.extend(others);
-    order
-}
-
 /// A way to order one more set.
 enum Step<'a> {
     /// The map's target set, by its own connections.
@@ -199,21 +178,26 @@ enum Step<'a> {
 }
 
 /// A set follows another if that places nearly all its elements. Failing that it is swept, or follows a poor guide.
-fn next_step<'a>(mesh: &'a Mesh, part: &[MapId], base: Option<MapId>, turns: &[Option<usize>]) -> Option<Step<'a>> {
+fn next_step<'a>(
+    mesh: &'a Mesh,
+    part: &[MapId],
+    base: Option<MapId>,
+    ordered_at: &[Option<usize>],
+) -> Option<Step<'a>> {
     let maps = || part.iter().map(|&map| &mesh[map]);
     let owned = |set: SetId| mesh[set].sizes.owned;
-    let ordered = |set: SetId| turns[set.0].is_some();
+    let ordered = |set: SetId| ordered_at[set.0].is_some();
     let entries = |map: &Map| map.local().values().len();
     let is_fine = |map: &Map| owned(map.to) >= owned(map.from) / COARSEST_GUIDE;
     let covers = |map: &Map| entries(map) >= owned(map.to);
 
     let outward = |good: bool| {
         let maps = maps().filter(|map| !ordered(map.from) && ordered(map.to) && is_fine(map) == good);
-        maps.min_by_key(|map| (turns[map.to.0], Reverse(map.dim))).map(Step::FollowTargets)
+        maps.min_by_key(|map| (ordered_at[map.to.0], Reverse(map.dim))).map(Step::FollowTargets)
     };
     let inward = |good: bool| {
         let maps = maps().filter(|map| ordered(map.from) && !ordered(map.to) && covers(map) == good);
-        maps.min_by_key(|map| (turns[map.from.0], Reverse(entries(map)))).map(Step::FollowSources)
+        maps.min_by_key(|map| (ordered_at[map.from.0], Reverse(entries(map)))).map(Step::FollowSources)
     };
     let sweep = |good: bool| {
         // Rows that share no targets, as those of discontinuous elements, leave them in pieces.

@@ -51,8 +51,8 @@ impl<'a> Workers<'a> {
     /// The place of each row in `order`. Each worker reads it all, which costs less than sharing cache lines would.
     pub fn inverse(self, order: &[Local]) -> Vec<Local> {
         let mut places = huge::zeros(order.len());
-        let rooms = pieces(&mut places, self.shares(order.len()).map(|share| share.len()));
-        self.map(self.shares(order.len()).zip(rooms), |(share, places)| {
+        let parts = pieces(&mut places, self.shares(order.len()).map(|share| share.len()));
+        self.map(self.shares(order.len()).zip(parts), |(share, places)| {
             let mut elsewhere = Local(0);
             // A store that cannot be dropped spares a branch that cannot be predicted.
             let elsewhere = std::hint::black_box(&mut elsewhere);

@@ -1,10 +1,9 @@
 //! Serial METIS, which is compiled into the library.
 
 use std::ffi::{c_char, c_uint};
-use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use crate::base::{Rank, Result, ensure};
+use crate::base::{Error, Rank, Result};
 
 unsafe extern "C" {
     fn initstate(seed: c_uint, state: *mut c_char, bytes: usize) -> *mut c_char;
@@ -37,40 +36,21 @@ pub struct CompactGraph {
 }
 
 /// Splits a graph into parts whose weights are in proportion to `shares`.
-pub fn partition(mut graph: CompactGraph, shares: &[f64]) -> Result<Vec<Rank>> {
+pub fn partition(graph: CompactGraph, shares: &[f64]) -> Result<Vec<Rank>> {
     let count = graph.vertex_weights.len();
-    assert!(graph.starts.len() == count + 1 && graph.starts.is_sorted() && graph.starts[0] == 0);
-    assert!(
-        graph.starts[count] as usize == graph.neighbours.len() && graph.neighbours.len() == graph.edge_weights.len()
-    );
-    assert!(graph.neighbours.iter().all(|&vertex| (vertex as usize) < count));
     let total: f64 = shares.iter().sum();
-    let mut fractions: Vec<f32> = shares.iter().map(|share| (share / total) as f32).collect();
+    let fractions: Vec<f32> = shares.iter().map(|share| (share / total) as f32).collect();
     let mut parts = vec![0; count];
+    let problem = metis::Graph::new(1, shares.len() as i32, &graph.starts, &graph.neighbours)
+        .expect("the graph is well formed")
+        .set_vwgt(&graph.vertex_weights)
+        .set_adjwgt(&graph.edge_weights)
+        .set_tpwgts(&fractions)
+        .set_ubvec(&[1.01]);
     // Bisection cuts less for a few parts, and the k-way method is quicker for many.
-    let method = if shares.len() <= 8 { metis_sys::METIS_PartGraphRecursive } else { metis_sys::METIS_PartGraphKway };
-    // SAFETY: the assertions above show that every array has the length that METIS reads or writes.
-    let status = with_own_rand(|| unsafe {
-        method(
-            &mut (count as i32),
-            &mut 1,
-            graph.starts.as_mut_ptr(),
-            graph.neighbours.as_mut_ptr(),
-            graph.vertex_weights.as_mut_ptr(),
-            null_mut(),
-            graph.edge_weights.as_mut_ptr(),
-            &mut (shares.len() as i32),
-            fractions.as_mut_ptr(),
-            &mut 1.01,
-            null_mut(),
-            &mut 0,
-            parts.as_mut_ptr(),
-        )
-    });
-    ensure!(
-        status == metis_sys::rstatus_et_METIS_OK,
-        "METIS failed with status {status} on a graph of {count} vertices"
-    );
+    let method = if shares.len() <= 8 { metis::Graph::part_recursive } else { metis::Graph::part_kway };
+    with_own_rand(|| method(problem, &mut parts))
+        .map_err(|error| Error::new(format!("METIS failed on a graph of {count} vertices: {error}")))?;
     Ok(parts.into_iter().map(|part| Rank(part as u32)).collect())
 }
 

@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::fmt::Display;
-use std::io::{self, Write};
 
 use lop2::device::{CUDA, Device, Gpu, HIP, RuntimeCompiler, Vendor};
 use lop2::sys::counters::{PORTABLE, Perf, Source};
@@ -36,7 +35,8 @@ fn gpu_rows(vendor: &'static Vendor) -> [Row; 2] {
 
 /// The names that `LOP2_PROFILE_METRICS` can have counted here. Under them are the portable ones that it cannot, and why.
 fn counter_rows(processor: &str, source: &dyn Source) -> Vec<Row> {
-    let (mut names, mut lacking): (Vec<String>, Vec<(String, Vec<&str>)>) = Default::default();
+    let mut names = Vec::new();
+    let mut lacking: Vec<(String, Vec<&str>)> = Vec::new();
     for name in PORTABLE {
         match source.find(&source.spell(name)).map_err(|error| error.to_string()) {
             Ok(_) => names.push(name.to_owned()),
@@ -92,9 +92,5 @@ pub fn run() -> Result<(), Box<dyn Error>> {
     for (name, found) in rows() {
         text += &format!("{name:<15}{}\n", found.unwrap_or_else(|remedy| format!("missing: {remedy}")));
     }
-    match io::stdout().write_all(text.as_bytes()) {
-        // A reader that has seen enough, such as `head`, is no failure.
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
-        _ => Ok(()),
-    }
+    Ok(crate::output::print(text)?)
 }

@@ -7,7 +7,6 @@ mod output;
 mod report;
 mod translate;
 
-use std::error::Error;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -40,15 +39,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome: Result<(), Box<dyn Error>> =
-        match Cli::parse_from(std::env::args_os().map(translate::with_two_dashes)).command {
-            Command::Translate(arguments) => translate::run(*arguments),
-            Command::Mesh(arguments) => mesh::run(arguments),
-            Command::Report(arguments) => report::run(arguments),
-            Command::Info => info::run(),
-            Command::Completions(arguments) => completions::run(&arguments, Cli::command()),
-        };
-    if let Err(error) = &outcome {
+    let result = match Cli::parse_from(std::env::args_os().map(translate::with_two_dashes)).command {
+        Command::Translate(arguments) => translate::run(*arguments),
+        Command::Mesh(arguments) => mesh::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Info => info::run(),
+        Command::Completions(arguments) => completions::run(&arguments, Cli::command()),
+    };
+    if let Err(error) = result {
         eprintln!("lop2: error: {error}");
         return ExitCode::FAILURE;
     }

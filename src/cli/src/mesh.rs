@@ -140,7 +140,7 @@ fn map_placement(text: &str) -> Result<Placement, &'static str> {
 }
 
 /// What a command has to say, once the line of progress is gone.
-struct Outcome {
+struct Report {
     notices: Vec<String>,
     text: String,
     failure: Option<String>,
@@ -150,7 +150,7 @@ type Attempt<T> = Result<T, Box<dyn Error>>;
 
 pub fn run(arguments: Arguments) -> Attempt<()> {
     let progress = Progress::on_terminal();
-    let outcome = match arguments.command {
+    let report = match arguments.command {
         Command::Import(command) => command.run(&progress),
         Command::Naca(command) => command.run(&progress),
         Command::Info(command) => command.run(&progress),
@@ -158,14 +158,14 @@ pub fn run(arguments: Arguments) -> Attempt<()> {
         Command::Export(command) => command.run(&progress),
     };
     drop(progress);
-    let Outcome { notices, text, failure } = outcome?;
+    let Report { notices, text, failure } = report?;
     notices.iter().for_each(|notice| eprintln!("lop2: {notice}"));
     output::print(text)?;
     failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
-fn written(mesh: Mesh, path: &Path, more: &str) -> Outcome {
-    Outcome {
+fn written(mesh: Mesh, path: &Path, more: &str) -> Report {
+    Report {
         text: format!("{}: {}\n{more}", path.display(), tools::summary(&mesh)),
         notices: mesh.notices,
         failure: None,
@@ -180,7 +180,7 @@ impl Input {
 }
 
 impl Import {
-    fn run(self, progress: &Progress) -> Attempt<Outcome> {
+    fn run(self, progress: &Progress) -> Attempt<Report> {
         tools::keep_apart(&self.input, &self.output)?;
         let destination = Destination::new(&self.output)?;
         let mut mesh = tools::open(&self.input, &Hints { walls: self.walls, ..Hints::default() }, progress)?;
@@ -191,7 +191,7 @@ impl Import {
 }
 
 impl Naca {
-    fn run(self, progress: &Progress) -> Attempt<Outcome> {
+    fn run(self, progress: &Progress) -> Attempt<Report> {
         let destination = Destination::new(&self.output)?;
         let mut mesh = tools::naca(self.grid.0, self.grid.1, progress)?;
         if self.shuffle {
@@ -203,20 +203,20 @@ impl Naca {
 }
 
 impl Info {
-    fn run(self, progress: &Progress) -> Attempt<Outcome> {
+    fn run(self, progress: &Progress) -> Attempt<Report> {
         let mut mesh = self.input.open(progress)?;
-        mesh.voice_doubts();
+        mesh.warn_of_doubts();
         let tables = tools::describe(&mesh, progress)?;
         let faults = tools::faults(&mesh, progress)?;
         let verdict =
             if faults.is_empty() { "no faults".to_owned() } else { format!("faults:\n  {}", faults.join("\n  ")) };
         let failure = (self.check && !faults.is_empty()).then(|| format!("{:?} has faults", self.input.input));
-        Ok(Outcome { failure, ..written(mesh, &self.input.input, &format!("\n{tables}\n{verdict}\n")) })
+        Ok(Report { failure, ..written(mesh, &self.input.input, &format!("\n{tables}\n{verdict}\n")) })
     }
 }
 
 impl Renumber {
-    fn run(self, progress: &Progress) -> Attempt<Outcome> {
+    fn run(self, progress: &Progress) -> Attempt<Report> {
         let destination = Destination::new(&self.output)?;
         let mut mesh = self.input.open(progress)?;
         if !mesh.is_from_hdf5() {
@@ -229,12 +229,12 @@ impl Renumber {
 }
 
 impl Export {
-    fn run(self, progress: &Progress) -> Attempt<Outcome> {
+    fn run(self, progress: &Progress) -> Attempt<Report> {
         let Self { input, output, results, dats, cells, coordinates } = self;
         results.iter().chain([&input.input]).try_for_each(|path| tools::keep_apart(path, &output))?;
         let mut mesh = input.open(progress)?;
-        mesh.voice_doubts();
+        mesh.warn_of_doubts();
         let contents = tools::export(&mut mesh, &View { cells, coordinates, results, dats }, &output, progress)?;
-        Ok(Outcome { text: format!("{}: {contents}\n", output.display()), notices: mesh.notices, failure: None })
+        Ok(Report { text: format!("{}: {contents}\n", output.display()), notices: mesh.notices, failure: None })
     }
 }

@@ -9,6 +9,6 @@ pub fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.
-pub fn unless_closed(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
+pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
 }

@@ -16,6 +16,7 @@ pub use super::history::{Identity, Participants};
 use super::{Combine, Comm, MessageBuffer, Transfer};
 use crate::base::{Error, Rank, Target};
 use crate::sys::console;
+use crate::sys::partitioners::MpiHandle;
 use signature::Piggyback;
 pub use signature::Steps;
 
@@ -132,8 +133,7 @@ impl Comm for InStep {
         self.inner.node_gather(value)
     }
 
-    #[cfg(feature = "mpi")]
-    fn raw(&self) -> Option<mpi::ffi::MPI_Comm> {
+    fn raw(&self) -> Option<MpiHandle> {
         self.inner.raw()
     }
 }

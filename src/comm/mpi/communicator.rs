@@ -16,6 +16,7 @@ use crate::base::{Rank, Target};
 use crate::comm::history::History;
 use crate::comm::{Combine, Comm, MessageBuffer, Transfer};
 use crate::sys::loader;
+use crate::sys::partitioners::MpiHandle;
 
 /// A rank can be one discovery ahead of another, so they take turns at this tag and the next.
 const DISCOVER_TAG: c_int = 2;
@@ -81,7 +82,7 @@ impl MpiComm {
 }
 
 impl Comm for MpiComm {
-    fn raw(&self) -> Option<mpi::ffi::MPI_Comm> {
+    fn raw(&self) -> Option<MpiHandle> {
         Some(self.comm.as_raw())
     }
 

@@ -24,7 +24,7 @@ const VERSION: u64 = 2;
 const VERSION_DATASET: &str = "lop2_checkpoint_version";
 const INDEX_DATASET: &str = "index";
 const INDEX_CHECKSUM_DATASET: &str = "index_checksum";
-/// Every rank holds the index. This is room for a few hundred thousand items.
+/// Every rank holds the index. This is enough for a few hundred thousand items.
 const MOST_INDEX_BYTES: u64 = 64 << 20;
 
 /// Collective. Sums a hash of each row and its number, so it does not matter which rank has which, or in what order.
@@ -39,7 +39,7 @@ pub fn exists(comm: &dyn Comm, path: &Path) -> Result<bool> {
         Err(error) if error.kind() != ErrorKind::NotFound => bail!("{error}"),
         found => Ok(found.is_ok()),
     };
-    hdf5::require(comm).and_then(|()| on_root(comm, look)).map_err(|error| blame(path, error))
+    comm.agree(Hdf5::load().map(drop)).and_then(|()| on_root(comm, look)).map_err(|error| blame(path, error))
 }
 
 /// Names a checkpoint in an error.

@@ -27,6 +27,10 @@ pub struct Entry {
 pub struct Contents {
     /// The length of each axis.
     pub shape: Vec<u64>,
+    /// The length of the first.
+    pub rows: u64,
+    /// The values in a row.
+    pub columns: u64,
     /// The kind of its values.
     pub kind: Kind,
     /// Its attribute `size`, which a map or dat has if OP2 wrote it.
@@ -35,18 +39,6 @@ pub struct Contents {
     pub dim: Option<u64>,
     /// Whether writing to it would change another file or dataset.
     pub is_elsewhere: bool,
-}
-
-impl Contents {
-    /// The length of its first axis.
-    pub fn rows(&self) -> u64 {
-        self.shape.first().copied().unwrap_or(1)
-    }
-
-    /// The values in a row.
-    pub fn columns(&self) -> u64 {
-        self.shape.iter().skip(1).copied().fold(1, u64::saturating_mul)
-    }
 }
 
 /// All that a file holds, in the order of the names.
@@ -79,7 +71,15 @@ fn contents(file: &File<'_>, name: &str) -> Result<Contents> {
     let header = dataset.header()?.believed()?;
     let is_elsewhere = header.is_elsewhere || dataset.is_outside(file.object())?;
     let [size, dim] = [c"size", c"dim"].map(|name| dataset.count(name));
-    Ok(Contents { shape: header.shape, kind: header.kind, size, dim, is_elsewhere })
+    Ok(Contents {
+        rows: header.rows(),
+        columns: header.columns(),
+        shape: header.shape,
+        kind: header.kind,
+        size,
+        dim,
+        is_elsewhere,
+    })
 }
 
 fn open_group<'h>(file: &Object<'h>, name: &str) -> Result<Object<'h>> {

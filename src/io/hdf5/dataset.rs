@@ -18,7 +18,7 @@ const MOST_AXES: usize = 32;
 const OPAQUE: c_int = 5;
 /// How many times their stored size compressed values may be. Deflate reaches about a thousand.
 const MOST_COMPRESSION: u64 = 4096;
-/// Values that were never written take no room. A mesh's file may imply this many times its size in them.
+/// Values that were never written take no space. A mesh's file may imply this many times its size in them.
 const MOST_UNWRITTEN: u64 = 64;
 /// Any file may imply as much as one of this size.
 const SMALL_FILE: u64 = 1 << 18;
@@ -146,7 +146,7 @@ impl<'f> Dataset<'f> {
         const NO_SPACE: c_int = 2;
         let Object { hdf5, id } = &self.dataset;
         let mut shape = [0; MOST_AXES];
-        // SAFETY: HDF5 checks the identifiers, and the array has room for the most axes that it allows.
+        // SAFETY: HDF5 checks the identifiers, and the array is long enough for the most axes that it allows.
         unsafe {
             let space = hdf5.own((hdf5.api.H5Dget_space)(*id))?;
             let axes = hdf5.check((hdf5.api.H5Sget_simple_extent_dims)(space.id, shape.as_mut_ptr(), null_mut()))?;
@@ -231,7 +231,8 @@ impl<'f> Dataset<'f> {
         let mut start = [0; MOST_AXES];
         let values = if matches!(kind, Kind::Opaque(_)) { self.stored_type()? } else { native_type(hdf5, kind)? };
         if let Some(first) = count.first_mut() {
-            (start[0], *first) = (rows.start, rows.end - rows.start);
+            start[0] = rows.start;
+            *first = rows.end - rows.start;
         }
         // The same shape on both sides spares HDF5 a search for each value's chunk.
         let in_memory = space(hdf5, &count)?;
@@ -266,7 +267,7 @@ impl<'f> Dataset<'f> {
     pub fn count(&self, name: &CStr) -> Option<u64> {
         let Object { hdf5, id } = &self.dataset;
         let mut count = 0u64;
-        // SAFETY: the name is a string, and the attribute is read only if it has the one value that there is room for.
+        // SAFETY: the name is a string, and the attribute is read only if it has the one value that `count` holds.
         unsafe {
             let attribute = hdf5.own((hdf5.api.H5Aopen)(*id, name.as_ptr(), DEFAULT)).ok()?;
             let space = hdf5.own((hdf5.api.H5Aget_space)(attribute.id)).ok()?;

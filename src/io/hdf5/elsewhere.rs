@@ -15,9 +15,9 @@ pub fn external_bytes(properties: &Object<'_>, files: c_uint) -> Result<Option<u
     for file in 0..files {
         let mut offset = 0;
         let mut most = 0;
-        // SAFETY: the name has room for `len` bytes, and the numbers are valid for writing.
-        let name = read_name(|room, len| unsafe {
-            hdf5.check((hdf5.api.H5Pget_external)(id, file, len, room, &mut offset, &mut most))
+        // SAFETY: the buffer has `len` bytes, and the numbers are valid for writing.
+        let name = read_name(|buffer, len| unsafe {
+            hdf5.check((hdf5.api.H5Pget_external)(id, file, len, buffer, &mut offset, &mut most))
         })?;
         total = total.saturating_add(size_of_file(&name).saturating_sub(offset as u64).min(most));
     }
@@ -33,9 +33,9 @@ pub fn virtual_bytes(properties: &Object<'_>, file: &Object<'_>) -> Result<Optio
     let own = file.file_name()?;
     let mut sizes = Vec::new();
     for source in 0..sources {
-        let name = read_name(|room, len| {
-            // SAFETY: the name has room for `len` bytes.
-            hdf5.check(unsafe { (hdf5.api.H5Pget_virtual_filename)(*id, source, room, len) } as i64)
+        let name = read_name(|buffer, len| {
+            // SAFETY: the buffer has `len` bytes.
+            hdf5.check(unsafe { (hdf5.api.H5Pget_virtual_filename)(*id, source, buffer, len) } as i64)
         })?;
         if name.as_os_str().as_bytes().contains(&b'%') {
             // That is a pattern for any number of files.
@@ -62,9 +62,9 @@ pub fn end_of_links(file: &Object<'_>, name: &str) -> Option<(PathBuf, String)> 
     let ends = name.match_indices('/').map(|(end, _)| end).chain([name.len()]);
     let (deepest, rest) = ends.rev().find_map(open)?;
     let home = deepest.file_name().ok().filter(|home| file.file_name().is_ok_and(|own| own != *home))?;
-    // SAFETY: the name has room for `len` bytes.
+    // SAFETY: the buffer has `len` bytes.
     let path =
-        read_name(|room, len| hdf5.check(unsafe { (hdf5.api.H5Iget_name)(deepest.id, room, len) } as i64)).ok()?;
+        read_name(|buffer, len| hdf5.check(unsafe { (hdf5.api.H5Iget_name)(deepest.id, buffer, len) } as i64)).ok()?;
     Some((home, format!("{}{rest}", path.to_str()?.trim_end_matches('/'))))
 }
 

@@ -1,12 +1,14 @@
 //! An open HDF5 file.
 
 use std::ffi::{CString, c_int, c_uint};
-use std::io::ErrorKind;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::rc::Rc;
 use std::{fs, io, mem};
+
+use nix::errno::Errno;
+use nix::fcntl::{FallocateFlags, fallocate};
+use nix::sys::resource::{Resource, getrlimit};
 
 use super::dataset::{Dataset, native_type, space};
 use super::library::{DEFAULT, Hdf5, Medium, Object, hid_t, open_through};
@@ -98,7 +100,7 @@ impl<'h> File<'h> {
         /// An open dataset, group or attribute keeps its file open, even if the program has closed that.
         const ALL_BUT_TYPES: c_uint = 0x17;
         let api = &hdf5.api;
-        // SAFETY: the array has room for the count that it is passed with.
+        // SAFETY: the array has the length that it is passed with.
         let objects = unsafe {
             let mut objects = vec![0; (api.H5Fget_obj_count)(ALL_FILES, ALL_BUT_TYPES).max(0) as usize];
             if !objects.is_empty() {
@@ -152,7 +154,7 @@ impl<'h> File<'h> {
         self.dataset(name)?.ok_or_else(|| Error::new("the file has changed, or is not the same on all ranks"))
     }
 
-    /// Adds a dataset, with the groups on its path, and sets its room aside so that writing rows changes no record.
+    /// Adds a dataset, with the groups on its path, and allocates its space, so that writing rows changes no record.
     pub fn add_dataset(&self, name: &str, kind: Kind, shape: &[u64]) -> Result<Dataset<'_>> {
         const ALLOCATE_EARLY: c_int = 1;
         const FILL_NEVER: c_int = 1;
@@ -207,20 +209,15 @@ impl<'h> File<'h> {
 /// Makes sure that a file can grow from `len` by a dataset of `bytes`, so that a full disk shows before any work is done.
 pub fn reserve(file: &fs::File, len: u64, bytes: u64) -> Result<()> {
     let wanted = bytes.saturating_add(RECORDS);
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the limit is valid for writing.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    let allowed = limit.rlim_cur;
+    let allowed = getrlimit(Resource::RLIMIT_FSIZE).map_or(u64::MAX, |(soft, _)| soft);
     ensure!(len.saturating_add(wanted) <= allowed, "the file would pass the {allowed} bytes that `ulimit -f` allows");
-    // SAFETY: the descriptor is open.
-    let failed =
-        unsafe { libc::fallocate(file.as_raw_fd(), libc::FALLOC_FL_KEEP_SIZE, len as i64, wanted as i64) } != 0;
-    let error = io::Error::last_os_error();
     // Some file systems cannot reserve at all, which is no reason to stop.
-    if failed && matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge) {
+    if let Err(error @ (Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG)) =
+        fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, len as i64, wanted as i64)
+    {
         // This gives back the part that was reserved.
         _ = file.metadata().and_then(|found| file.set_len(found.len()));
-        bail!("there is no room for {wanted} more bytes: {error}");
+        bail!("there is no space for {wanted} more bytes: {}", io::Error::from(error));
     }
     Ok(())
 }

@@ -7,6 +7,8 @@ use super::file::{File, Mode};
 use super::library::Hdf5;
 use super::repair;
 use crate::base::{Result, ensure};
+use crate::comm::Comm;
+use crate::io::root::only_on_root;
 use crate::io::transfer::system_error;
 
 /// A file that is whole, and that no writer changes while this lasts.
@@ -49,4 +51,10 @@ impl Input {
     pub fn is_locked(&self) -> bool {
         matches!(self, Self::OnDisk { is_locked: true, .. })
     }
+}
+
+/// Collective. Fails unless the root can open `path` as an HDF5 file.
+pub fn check_file(comm: &dyn Comm, path: &Path) -> Result<()> {
+    let hdf5 = comm.agree(Hdf5::load())?;
+    only_on_root(comm, || Input::new(&hdf5, path)?.open(&hdf5, path).map(drop)).map(drop)
 }

@@ -106,10 +106,10 @@ impl Number {
     }
 
     /// Stores the number if it fits. A narrower float may round a float, but not overflow.
-    fn store(self, kind: Kind, room: &mut [u8]) -> Option<()> {
+    fn store(self, kind: Kind, target: &mut [u8]) -> Option<()> {
         macro_rules! put {
             ($value:expr) => {
-                room.copy_from_slice(&$value.to_ne_bytes())
+                target.copy_from_slice(&$value.to_ne_bytes())
             };
         }
         match (kind, self) {
@@ -136,9 +136,9 @@ impl Number {
 
 /// Converts numbers of the widest kind of `from`'s class. A failure has the position and text of the first misfit.
 pub(super) fn convert(from: Kind, wide: &[u8], to: Kind, out: &mut [u8]) -> Result<(), (usize, String)> {
-    for (at, (bytes, room)) in wide.chunks_exact(8).zip(out.chunks_exact_mut(to.bytes())).enumerate() {
+    for (at, (bytes, target)) in wide.chunks_exact(8).zip(out.chunks_exact_mut(to.bytes())).enumerate() {
         let number = Number::read(from, bytes);
-        number.store(to, room).ok_or_else(|| match number {
+        number.store(to, target).ok_or_else(|| match number {
             Number::Whole(value) => (at, value.to_string()),
             Number::Real(value) => (at, format!("{value:?}")),
         })?;

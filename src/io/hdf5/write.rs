@@ -22,19 +22,19 @@ pub struct Writer<'a> {
     /// Where the file is until it is finished.
     place: PathBuf,
     /// On the root.
-    draft: Option<Draft<'a>>,
+    open: Option<OpenFile<'a>>,
     _size_limit: SizeLimitAsError,
 }
 
 /// The file that the root has open.
-struct Draft<'h> {
+struct OpenFile<'h> {
     file: File<'h>,
     medium: Rc<Medium>,
     new: NewFile,
 }
 
-impl<'h> Draft<'h> {
-    /// Opens the draft of `new`, and gives its path. It becomes an empty HDF5 file unless it has contents already.
+impl<'h> OpenFile<'h> {
+    /// Opens the temporary file of `new`, and gives its path. It becomes an empty HDF5 file unless it has contents already.
     fn open(hdf5: &'h Hdf5, new: NewFile, format: Format) -> Result<(Self, PathBuf)> {
         let (handle, place) = new.temporary().ok_or_else(|| Error::new("HDF5 cannot write to a stream"))?;
         let overlay = handle.try_clone().and_then(Overlay::writing_through).map_err(system_error)?;
@@ -66,55 +66,55 @@ impl<'a> Writer<'a> {
         let start = || {
             ensure!(path.metadata().ok().is_none_or(|file| file.is_file()), "{path:?} is not a regular file");
             let new = NewFile::create(path).map_err(|error| cannot_write(path, &error))?;
-            Draft::open(hdf5, new, format).map_err(|error| blame_file(path, error))
+            OpenFile::open(hdf5, new, format).map_err(|error| blame_file(path, error))
         };
-        let (draft, place) = only_on_root(comm, start).map_err(|error| error.with_status(STATUS))?.unzip();
+        let (open, place) = only_on_root(comm, start).map_err(|error| error.with_status(STATUS))?.unzip();
         let place = on_root(comm, || Ok(OsString::from(place.unwrap_or_default())))?.into();
-        Ok(Self { path, place, draft, _size_limit })
+        Ok(Self { path, place, open, _size_limit })
     }
 
-    /// For a lone rank. Goes on with the caller's own draft of `path`, which is empty or an HDF5 file.
-    pub fn in_draft(hdf5: &'a Hdf5, path: &'a Path, new: NewFile) -> Result<Self> {
+    /// For a lone rank. Goes on with the caller's own new file for `path`, which is empty or an HDF5 file.
+    pub fn in_new_file(hdf5: &'a Hdf5, path: &'a Path, new: NewFile) -> Result<Self> {
         let _size_limit = SizeLimitAsError::new();
-        let (draft, place) = Draft::open(hdf5, new, Format::Earliest).map_err(|error| blame_file(path, error))?;
-        Ok(Self { path, place, draft: Some(draft), _size_limit })
+        let (open, place) = OpenFile::open(hdf5, new, Format::Earliest).map_err(|error| blame_file(path, error))?;
+        Ok(Self { path, place, open: Some(open), _size_limit })
     }
 
     /// Collective. Writes a dataset, or overwrites one of the same shape and kind.
     pub fn write(&self, comm: &dyn Comm, table: &Table<'_>) -> Result<()> {
-        let draft = self.draft.as_ref();
-        let handle = draft.and_then(|draft| Some(draft.new.temporary()?.0));
+        let open = self.open.as_ref();
+        let handle = open.and_then(|open| Some(open.new.temporary()?.0));
         let rows = comm.sum(table.rows.count());
         let write = || {
             let offset = on_root(comm, || {
-                let draft = draft.expect("the root has the draft");
-                reserve(draft.medium.overlay.borrow().file(), draft.medium.end.get(), table.bytes(rows))?;
-                table.place(&draft.file, rows)
+                let open = open.expect("the root has the file");
+                reserve(open.medium.overlay.borrow().file(), open.medium.end.get(), table.bytes(rows))?;
+                table.place(&open.file, rows)
             })?;
             match offset {
                 Some(offset) => write_blocks(comm, handle, &self.place, offset, table.rows.values(), files::sync)?,
-                None => table.write_through(comm, draft.map(|draft| &draft.file))?,
+                None => table.write_through(comm, open.map(|open| &open.file))?,
             }
-            with_roots(comm, draft, Draft::check).map(drop)
+            with_roots(comm, open, OpenFile::check).map(drop)
         };
         write().map_err(|error| blame(self.path, table.name, error))
     }
 
     /// For a lone rank. Whether this HDF5 can do [`Self::write_repeating`].
     pub fn can_repeat(&self) -> bool {
-        self.draft.as_ref().is_some_and(|draft| draft.file.object().hdf5.chunk_writer().is_some())
+        self.open.as_ref().is_some_and(|open| open.file.object().hdf5.chunk_writer().is_some())
     }
 
     /// For a lone rank. Adds a dat of `rows` rows that repeat those of `chunk`, whose zlib stream is `compressed`.
     pub fn write_repeating(&self, chunk: &Table<'_>, compressed: &[u8], rows: u64) -> Result<()> {
-        let draft = self.draft.as_ref().expect("a lone rank has the draft");
+        let open = self.open.as_ref().expect("a lone rank has the file");
         let period = chunk.rows.count();
         let dim = chunk.dim() as u64;
         let write = || {
-            let dataset = draft.file.add_compressed(chunk.name, chunk.kind, [rows, dim], [period as u64, dim])?;
+            let dataset = open.file.add_compressed(chunk.name, chunk.kind, [rows, dim], [period as u64, dim])?;
             chunk.describe(&dataset, rows)?;
             (0..rows).step_by(period).try_for_each(|row| dataset.write_chunk(row, compressed))?;
-            draft.check()
+            open.check()
         };
         write().map_err(|error| blame(self.path, chunk.name, error))
     }
@@ -132,16 +132,16 @@ impl<'a> Writer<'a> {
 
     /// Collective. Gives the file its name.
     pub fn finish(self, comm: &dyn Comm) -> Result<()> {
-        let finish = |draft: Draft<'_>| {
-            let new = draft.close().map_err(|error| blame_file(self.path, error))?;
+        let finish = |open: OpenFile<'_>| {
+            let new = open.close().map_err(|error| blame_file(self.path, error))?;
             new.finish().map_err(|error| cannot_write(self.path, &error).with_status(STATUS))
         };
-        with_roots(comm, self.draft, finish).map(drop)
+        with_roots(comm, self.open, finish).map(drop)
     }
 
-    /// For a lone rank. Completes the draft, and leaves it to the caller to give it its name.
-    pub fn into_draft(self) -> Result<NewFile> {
-        self.draft.expect("a lone rank has the draft").close().map_err(|error| blame_file(self.path, error))
+    /// For a lone rank. Completes the file, and leaves it to the caller to give it its name.
+    pub fn into_new_file(self) -> Result<NewFile> {
+        self.open.expect("a lone rank has the file").close().map_err(|error| blame_file(self.path, error))
     }
 }
 

@@ -59,7 +59,8 @@ fn big_endian(out: &mut impl Write, values: &[u8], kind: Kind, written: &dyn Fn(
         if cfg!(target_endian = "little") {
             piece.chunks_exact_mut(kind.bytes()).for_each(<[u8]>::reverse);
         }
-        out.write_all(&piece).map(|()| written(piece.len()))?;
+        out.write_all(&piece)?;
+        written(piece.len());
     }
     writeln!(out)
 }

@@ -1,8 +1,8 @@
 //! A time series: ParaView's `.pvd` index, and a `.vtu` file for each step.
 //!
 //! The files are the only record of the steps, so a program that is restarted carries its series on. A long index has
-//! blank room before its end tags. A step's line goes there with one write, so the index is well formed at all times,
-//! and is replaced only when the room is used up or something else has changed it.
+//! blank padding before its end tags. A step's line goes there with one write, so the index is well formed at all times,
+//! and is replaced only when the padding is used up or something else has changed it.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -28,7 +28,7 @@ struct Bookmark {
     /// The first number that no listed file has.
     number: u64,
     /// The blanks in the index.
-    room: Range<u64>,
+    padding: Range<u64>,
 }
 
 /// A series that is about to gain a step.
@@ -39,7 +39,7 @@ pub struct Series<'a> {
     /// That of the new step's file.
     number: u64,
     /// The blanks in the index, if they are known.
-    room: Range<u64>,
+    padding: Range<u64>,
     _turn: Turn,
 }
 
@@ -59,9 +59,12 @@ impl<'a> Series<'a> {
         ensure!(!stem.contains(char::is_control), "{index:?} has a control character, which the index cannot hold");
         ensure!(index.metadata().ok().is_none_or(|file| file.is_file()), "{index:?} is not a regular file");
         let _turn = Turn::take(index).map_err(|error| cannot_write(index, &error))?;
-        let mut series = Self { index, stem, time, number: 0, room: 0..0, _turn };
+        let mut series = Self { index, stem, time, number: 0, padding: 0..0, _turn };
         match history.bookmark.take().filter(|mark| mark.time < time && series.revision() == Some(mark.revision)) {
-            Some(Bookmark { number, room, .. }) => (series.number, series.room) = (number, room),
+            Some(Bookmark { number, padding, .. }) => {
+                series.number = number;
+                series.padding = padding;
+            }
             None => series.drop_later_steps(&mut history.dropped)?,
         }
         while !history.dropped.remove(&series.number) && !series.is_next_file_free() {
@@ -78,11 +81,11 @@ impl<'a> Series<'a> {
     /// Lists the new step, once its file is whole.
     pub fn append(self, history: &mut History) -> Result<()> {
         let line = index::line(self.time, &self.next_name());
-        let room = match self.write_into_room(&line).map_err(|error| cannot_write(self.index, &error))? {
-            Some(room) => room,
+        let padding = match self.write_into_padding(&line).map_err(|error| cannot_write(self.index, &error))? {
+            Some(padding) => padding,
             None => self.rewrite_with(&line)?,
         };
-        let bookmark = |revision| Bookmark { revision, time: self.time, number: self.number + 1, room };
+        let bookmark = |revision| Bookmark { revision, time: self.time, number: self.number + 1, padding };
         history.bookmark = self.revision().map(bookmark);
         Ok(())
     }
@@ -157,11 +160,11 @@ impl<'a> Series<'a> {
     }
 
     /// Writes `line` over blanks if there are enough, and returns those that are left.
-    fn write_into_room(&self, line: &str) -> io::Result<Option<Range<u64>>> {
+    fn write_into_padding(&self, line: &str) -> io::Result<Option<Range<u64>>> {
         let len = line.len() as u64;
-        let fits_page = self.room.start % PAGE + len <= PAGE;
-        let start = if fits_page { self.room.start } else { self.room.start.next_multiple_of(PAGE) };
-        if start + len > self.room.end {
+        let fits_page = self.padding.start % PAGE + len <= PAGE;
+        let start = if fits_page { self.padding.start } else { self.padding.start.next_multiple_of(PAGE) };
+        if start + len > self.padding.end {
             return Ok(None);
         }
         let _size_limit = SizeLimitAsError::new();
@@ -177,7 +180,7 @@ impl<'a> Series<'a> {
             return Err(error);
         }
         files::sync(&file)?;
-        Ok(Some(start + len..self.room.end))
+        Ok(Some(start + len..self.padding.end))
     }
 
     /// Replaces the index with one that has `line`, and returns the blanks in it. Those grow with it, so that all

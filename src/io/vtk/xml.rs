@@ -22,12 +22,14 @@ use crate::sys::files::{NewFile, cannot_write};
 const BYTE_ORDER: &str = if cfg!(target_endian = "big") { "BigEndian" } else { "LittleEndian" };
 const TIME_TAGS: &str = r#"<FieldData><DataArray type="Float64" Name="TimeValue" NumberOfTuples="1" format="ascii">"#;
 
-/// Collective. The grid has passed its check.
+/// Collective. Replaces the root's `path` with a `.vtu` file. `written` hears of the bytes of values as they go out.
 pub fn write(comm: &dyn Comm, path: &Path, grid: &Grid<'_>, time: Option<f64>, written: &dyn Fn(usize)) -> Result<()> {
+    comm.agree(grid.check())?;
     let failed = |error| cannot_write(path, &error);
     let file = comm.agree(comm.is_root().then(|| NewFile::create(path)).transpose().map_err(failed))?;
     let mut document = Document { comm, out: Output { file, failure: None }, written };
-    let [points, cells] = [grid.points.rows.count(), grid.cells.types.len()].map(|count| comm.sum(count));
+    let points = comm.sum(grid.points.rows.count());
+    let cells = comm.sum(grid.cells.types.len());
 
     document.line(&start_of_file(time));
     document.line(&format!(r#"<Piece NumberOfPoints="{points}" NumberOfCells="{cells}">"#));
@@ -95,7 +97,8 @@ impl Output {
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_all(bytes)) {
-            (self.file, self.failure) = (None, Some(error));
+            self.file = None;
+            self.failure = Some(error);
         }
         Ok(bytes.len())
     }

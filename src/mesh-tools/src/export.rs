@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lop2::base::{Error, Result};
+use lop2::base::{Error, Result, SetId};
 use lop2::comm::ThreadComm;
 use lop2::io::vtk::{self, Array, Cells, Grid};
 use lop2::mesh::layout::Rows;
@@ -36,20 +36,14 @@ pub fn export(mesh: &mut Mesh, view: &View, path: &Path, progress: &Progress) ->
     view.results.iter().try_for_each(|path| hdf5::add_results(mesh, path, sets))?;
     let map = &mesh.maps[at];
     mesh.check_entries(map)?;
-
-    let on_nodes = || mesh.dats.iter().filter(|dat| dat.set == node_set);
-    let x = on_nodes().find(|dat| dat.name == view.coordinates);
-    let x = x.ok_or_else(|| {
-        missing("dat on its nodes", &view.coordinates, "--coordinates", on_nodes().map(|dat| &dat.name))
-    })?;
-    let mut dats: Vec<&Dat> = mesh.dats.iter().filter(|dat| sets.contains(&dat.set)).collect();
-    if let Some(name) = view.dats.iter().find(|&name| dats.iter().all(|dat| dat.name != *name)) {
-        return Err(missing("dat on its cells or nodes", name, "--dats", dats.iter().map(|dat| &dat.name)));
-    }
-    dats.retain(|dat| if view.dats.is_empty() { dat.name != x.name } else { view.dats.contains(&dat.name) });
+    let (x, dats) = chosen_dats(mesh, view, sets)?;
 
     progress.begin("reading dats", dats.len());
-    let values = dats.iter().map(|dat| dat.bytes().inspect(|_| progress.advance(1))).collect::<Result<Vec<_>>>()?;
+    let mut values = Vec::new();
+    for dat in &dats {
+        values.push(dat.bytes()?);
+        progress.advance(1);
+    }
     let is_of_faces = ["edges", "bedges"].contains(&mesh.name(cell_set));
     let dimension = mesh.dimension.unwrap_or(x.dim).min(3).saturating_sub(is_of_faces.into());
     let cells = Cells::new(map.rows(), dimension).map_err(|error| error.within(format_args!("map {:?}", map.name)))?;
@@ -65,25 +59,40 @@ pub fn export(mesh: &mut Mesh, view: &View, path: &Path, progress: &Progress) ->
         }
     }
 
-    progress.begin(
-        "writing",
-        points.len() + size_of_val(&map.entries[..]) + values.iter().map(|it| it.len()).sum::<usize>(),
-    );
+    let value_bytes: usize = values.iter().map(|it| it.len()).sum();
+    progress.begin("writing", points.len() + size_of_val(&map.entries[..]) + value_bytes);
     let written = |bytes| progress.advance(bytes);
     if is_legacy {
         vtk::write_legacy(path, &grid, &written)
     } else {
         vtk::write(&ThreadComm::alone(), path, &grid, None, &written)
     }?;
-    let mut names: Vec<_> =
-        grid.point_data.iter().chain(&grid.cell_data).map(|it| it.name.escape_debug().to_string()).collect();
-    names.extend(names.is_empty().then(|| "no dats".to_owned()));
-    let [nodes, cells] =
-        [node_set, cell_set].map(|set| format!("{} {}", mesh.size(set), mesh.name(set).escape_debug()));
+    let contents = describe(mesh, &grid, sets);
     drop(grid);
     drop((values, points));
     mesh.notices.extend(notices);
-    Ok(format!("{nodes} and {cells}, with {}", names.join(", ")))
+    Ok(contents)
+}
+
+/// The coordinates, and the dats to show.
+fn chosen_dats<'a>(mesh: &'a Mesh, view: &View, sets @ [_, nodes]: [SetId; 2]) -> Result<(&'a Dat, Vec<&'a Dat>)> {
+    let on_nodes = || mesh.dats.iter().filter(|dat| dat.set == nodes);
+    let Some(x) = on_nodes().find(|dat| dat.name == view.coordinates) else {
+        return Err(missing("dat on its nodes", &view.coordinates, "--coordinates", on_nodes().map(|dat| &dat.name)));
+    };
+    let mut dats: Vec<&Dat> = mesh.dats.iter().filter(|dat| sets.contains(&dat.set)).collect();
+    if let Some(name) = view.dats.iter().find(|&name| dats.iter().all(|dat| dat.name != *name)) {
+        return Err(missing("dat on its cells or nodes", name, "--dats", dats.iter().map(|dat| &dat.name)));
+    }
+    dats.retain(|dat| if view.dats.is_empty() { dat.name != x.name } else { view.dats.contains(&dat.name) });
+    Ok((x, dats))
+}
+
+fn describe(mesh: &Mesh, grid: &Grid<'_>, sets: [SetId; 2]) -> String {
+    let [cells, nodes] = sets.map(|set| format!("{} {}", mesh.size(set), mesh.name(set).escape_debug()));
+    let arrays = grid.point_data.iter().chain(&grid.cell_data);
+    let names: Vec<_> = arrays.map(|array| array.name.escape_debug().to_string()).collect();
+    format!("{nodes} and {cells}, with {}", if names.is_empty() { "no dats".to_owned() } else { names.join(", ") })
 }
 
 fn array<'a>(dat: &'a Dat, values: &'a [u8]) -> Array<'a> {

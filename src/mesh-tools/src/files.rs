@@ -12,7 +12,8 @@ use lop2::sys::files::{NewFile, cannot_write};
 use memmap2::Mmap;
 
 use crate::hdf5::{self, Placement};
-use crate::{Mesh, Progress, airfoil, parse};
+use crate::read::{self, Cursor, gmsh, shown};
+use crate::{Mesh, Progress, airfoil, build};
 
 const HDF5_SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
@@ -52,6 +53,25 @@ pub fn open(path: &Path, hints: &Hints, progress: &Progress) -> Result<Mesh> {
     _ = std::thread::Builder::new().spawn(move || drop(mapped));
     mesh.notices.iter_mut().for_each(|notice| *notice = format!("{path:?}: {notice}"));
     Ok(mesh)
+}
+
+/// Makes a mesh of the bytes of a Gmsh file or an airfoil text file. `walls` names or numbers physical groups.
+pub fn parse(bytes: &[u8], walls: &[String], progress: &Progress) -> Result<Mesh> {
+    progress.begin("reading", bytes.len());
+    let mut cursor = Cursor::new(bytes, progress);
+    cursor.skip_comments();
+    match cursor.rest() {
+        [] => Err(cursor.error("the file is empty")),
+        [b'$', ..] => build::from_gmsh(gmsh::read(cursor)?, walls, progress),
+        [b'0'..=b'9' | b'+', ..] if walls.is_empty() => read::airfoil::read(cursor),
+        [b'0'..=b'9' | b'+', ..] => bail!("--wall is for Gmsh's groups, and the airfoil text format has none"),
+        [0x1f, 0x8b, ..] => Err(cursor.error("the file is compressed; unpack it with gunzip")),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(cursor.error("the file is in UTF-16; save it as UTF-8")),
+        _ => {
+            let found = shown(cursor.word());
+            Err(cursor.error(format_args!("expected Gmsh's $MeshFormat or airfoil's four counts, but found {found}")))
+        }
+    }
 }
 
 /// Fails if writing `output` would destroy `input`.
@@ -95,19 +115,19 @@ impl Destination {
         }
         let comm = ThreadComm::alone();
         let is_copy = mesh.file.is_some();
-        let Some((mut draft, _)) = self.file.temporary() else {
+        let Some((mut temporary, _)) = self.file.temporary() else {
             bail!("{:?} is not a regular file, which HDF5 needs", self.path)
         };
         if let Some(original) = &mesh.file {
-            File::open(original).and_then(|mut original| io::copy(&mut original, &mut draft)).map_err(failed)?;
+            File::open(original).and_then(|mut original| io::copy(&mut original, &mut temporary)).map_err(failed)?;
         }
         let library = load_to_write(&comm, &self.path)?;
-        let writer = Writer::in_draft(&library, &self.path, self.file)?;
+        let writer = Writer::in_new_file(&library, &self.path, self.file)?;
         if is_copy {
             hdf5::overwrite(&writer, &comm, mesh, progress)
         } else {
             hdf5::write(&writer, &comm, mesh, progress)
         }?;
-        writer.into_draft()?.finish_derived().map_err(failed)
+        writer.into_new_file()?.finish_derived().map_err(failed)
     }
 }

@@ -9,6 +9,7 @@ macro_rules! bail {
 
 mod airfoil;
 mod build;
+mod dataset;
 mod export;
 mod files;
 mod hdf5;
@@ -24,11 +25,10 @@ mod tests;
 mod threads;
 
 pub use export::{View, export};
-pub use files::{Destination, Hints, keep_apart, open};
+pub use files::{Destination, Hints, keep_apart, open, parse};
 pub use hdf5::Placement;
 pub use inspect::{describe, faults, summary};
 pub use mesh::Mesh;
 pub use naca::naca;
 pub use progress::Progress;
-pub use read::parse;
 pub use renumber::{renumber, shuffle};

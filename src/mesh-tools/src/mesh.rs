@@ -8,7 +8,7 @@ use lop2::base::{Result, SetId};
 use lop2::io::hdf5::Kind;
 use lop2::mesh::layout::{self, Rows};
 
-use crate::hdf5;
+use crate::dataset;
 use crate::shape::Shape;
 
 /// Sets, maps and dats, each known by its name.
@@ -81,7 +81,7 @@ impl Dat {
             Values::Reals(values) => cast_slice(values).into(),
             Values::Integers(values) => cast_slice(values).into(),
             Values::Bytes(_, bytes) => bytes.into(),
-            Values::InFile(kind, path, dataset) => hdf5::values(path, dataset, *kind)?.into(),
+            Values::InFile(kind, path, name) => dataset::values(path, name, *kind)?.into(),
         })
     }
 
@@ -95,7 +95,7 @@ impl Dat {
 
     fn converted<T: Pod>(&self, kind: Kind) -> Result<Cow<'_, [T]>> {
         Ok(match &self.values {
-            Values::InFile(_, path, dataset) => hdf5::values(path, dataset, kind)?.into(),
+            Values::InFile(_, path, name) => dataset::values(path, name, kind)?.into(),
             _ if self.kind() != kind => bail!("dat {:?} holds {}, and should hold {kind}", self.name, self.kind()),
             Values::Reals(values) => cast_slice(values).into(),
             Values::Integers(values) => cast_slice(values).into(),
@@ -124,7 +124,7 @@ impl Mesh {
     }
 
     /// For work that can go on without the tables whose sets are in doubt.
-    pub fn voice_doubts(&mut self) {
+    pub fn warn_of_doubts(&mut self) {
         self.notices.append(&mut self.doubts);
     }
 

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// Work that ends sooner shows nothing.
-const PATIENCE: Duration = Duration::from_millis(200);
+const DELAY: Duration = Duration::from_millis(200);
 const PERIOD: Duration = Duration::from_millis(100);
 const BAR: usize = 30;
 const ERASE: &str = "\r\x1b[K";
@@ -26,12 +26,12 @@ impl Progress {
     /// Shows on standard error, if that is a terminal, until it is dropped.
     pub fn on_terminal() -> Self {
         let can_redraw = io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        let line = Line { stage: "", done: 0, total: 0, due: Instant::now() + PATIENCE, is_shown: false };
+        let line = Line { stage: "", done: 0, total: 0, due: Instant::now() + DELAY, is_shown: false };
         Self(can_redraw.then(|| Mutex::new(line)))
     }
 
     pub(crate) fn begin(&self, stage: &'static str, total: usize) {
-        self.update(|line| (line.stage, line.done, line.total) = (stage, 0, total));
+        self.update(|line| *line = Line { stage, done: 0, total, ..*line });
     }
 
     pub(crate) fn advance(&self, more: usize) {
@@ -49,7 +49,8 @@ impl Progress {
             let part = |whole: usize| line.done.min(line.total) * whole / line.total.max(1);
             let text = format!("{ERASE}{:<14} [{:<BAR$}] {:3}%", line.stage, "#".repeat(part(BAR)), part(100));
             _ = io::stderr().write_all(text.as_bytes());
-            (line.due, line.is_shown) = (Instant::now() + PERIOD, true);
+            line.due = Instant::now() + PERIOD;
+            line.is_shown = true;
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Everything unsafe here asks that the loops and the cursors be this thread's part of a nest of the job's plan.
 
 use super::super::part::TableId;
-use super::nests::{Cursor, Loops};
+use super::cursor::{Cursor, Loops};
 use super::tiles::in_pieces;
 use super::{Job, Real};
 use crate::sys::with_wide_vectors;
@@ -35,34 +35,10 @@ unsafe fn with_length<T: Real, const READS: bool>(
     // SAFETY: each row has that many values.
     unsafe {
         match loops.values {
-            1 => each_row(
-                tables,
-                loops,
-                [y, x],
-                #[inline(always)]
-                move |y, x| write::<T, READS, 1>(y, x, weight),
-            ),
-            2 => each_row(
-                tables,
-                loops,
-                [y, x],
-                #[inline(always)]
-                move |y, x| write::<T, READS, 2>(y, x, weight),
-            ),
-            3 => each_row(
-                tables,
-                loops,
-                [y, x],
-                #[inline(always)]
-                move |y, x| write::<T, READS, 3>(y, x, weight),
-            ),
-            4 => each_row(
-                tables,
-                loops,
-                [y, x],
-                #[inline(always)]
-                move |y, x| write::<T, READS, 4>(y, x, weight),
-            ),
+            1 => short_rows::<T, READS, 1>(tables, loops, [y, x]),
+            2 => short_rows::<T, READS, 2>(tables, loops, [y, x]),
+            3 => short_rows::<T, READS, 3>(tables, loops, [y, x]),
+            4 => short_rows::<T, READS, 4>(tables, loops, [y, x]),
             length if READS && weight == 1.0 && length >= COPIED_FROM => {
                 each_row(tables, loops, [y, x], move |y, x| y.copy_from(x, length));
             }
@@ -80,13 +56,30 @@ unsafe fn with_length<T: Real, const READS: bool>(
 }
 
 #[inline(always)]
+unsafe fn short_rows<T: Real, const READS: bool, const VALUES: usize>(
+    tables: [*mut T; 2],
+    loops: &Loops,
+    cursors: [&Cursor; 2],
+) {
+    let weight = cursors[1].weight;
+    // SAFETY: the caller vouches for the rows' length.
+    each_row(
+        tables,
+        loops,
+        cursors,
+        #[inline(always)]
+        move |y, x| unsafe { write::<T, READS, VALUES>(y, x, weight) },
+    );
+}
+
+#[inline(always)]
 unsafe fn write<T: Real, const READS: bool, const VALUES: usize>(y: *mut T, x: *mut T, weight: f64) {
     let mut row = [T::rounded(0.0); VALUES];
     // SAFETY: the caller vouches for both rows.
     unsafe {
         if READS {
-            for (value, room) in row.iter_mut().enumerate() {
-                *room = T::rounded(weight * x.add(value).read().into());
+            for (value, target) in row.iter_mut().enumerate() {
+                *target = T::rounded(weight * x.add(value).read().into());
             }
         }
         y.cast::<[T; VALUES]>().write(row);

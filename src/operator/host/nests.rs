@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::super::part::{Group, LEVELS, Nest, TableId, Walk};
+use super::super::part::{Group, LEVELS, Nest, TableId};
+use super::cursor::{Cursor, Loops, cursor};
 use super::tiles::{self, Lanes, Sweep, Tile};
 use super::{Job, Real, Share, copies};
 use crate::mesh::layout;
@@ -14,24 +15,6 @@ const SHORT: usize = 8;
 const LONG: usize = 64;
 /// So many rows, each in a page of its own, fit the first cache and its page table.
 const STRETCH: usize = 40;
-
-/// A walk through a table, in values.
-#[derive(Clone, Copy)]
-pub struct Cursor {
-    pub start: isize,
-    pub steps: [isize; LEVELS],
-    pub weight: f64,
-    /// The start of the line that is being computed.
-    line: isize,
-}
-
-/// One thread's part of a nest.
-#[derive(Clone, Copy)]
-pub struct Loops {
-    pub counts: [usize; LEVELS],
-    /// The values in a row, which are those of the innermost loop too if that is contiguous in every table.
-    pub values: usize,
-}
 
 #[derive(Clone, Copy)]
 struct InLine<'a> {
@@ -102,15 +85,6 @@ impl<T: Real> Sweep for Lines<'_, T> {
             },
         );
     }
-}
-
-fn cursor(walk: &Walk, ranges: &[Range<usize>; LEVELS], width: usize, weight: f64) -> Cursor {
-    // Multiplication wraps, so it serves steps that go backwards too.
-    let in_values = |rows: i32| layout::row_start(rows as usize, width) as isize;
-    let steps = walk.steps.map(in_values);
-    let start =
-        steps.iter().zip(ranges).fold(in_values(walk.start), |at, (step, range)| at + step * range.start as isize);
-    Cursor { start, steps, weight, line: start }
 }
 
 /// # Safety

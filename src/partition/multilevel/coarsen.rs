@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
 use super::super::graph::{Graph, Neighbour};
-use super::super::scramble;
+use super::super::random::scramble;
 use crate::base::{Global, Local, Rank};
 use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Ghosts};

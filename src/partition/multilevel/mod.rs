@@ -46,7 +46,7 @@ fn through_levels(comm: &dyn Comm, graph: Graph, shares: &[f64], gathered: u64) 
 #[cfg(test)]
 mod tests {
     use super::super::graph::{Arc, Arcs};
-    use super::super::scramble;
+    use super::super::random::scramble;
     use super::*;
     use crate::base::Global;
     use crate::comm::ThreadComm;

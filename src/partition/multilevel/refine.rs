@@ -78,7 +78,7 @@ impl State<'_> {
         self.ties.iter().max_by_key(|(_, tie)| *tie).filter(|(_, tie)| *tie >= at_home).map(|(part, _)| *part)
     }
 
-    /// Collective. The weight that this rank may move into each part: its room, shared among ranks by their demand.
+    /// Collective. The weight that this rank may move into each part: what it can still take, shared among ranks by their demand.
     fn allowances(&mut self, comm: &dyn Comm, upward: bool, loads: &[i64], targets: &[f64]) -> Vec<f64> {
         let mut wanted = vec![0.0; loads.len()];
         for at in 0..self.watched.len() {
@@ -89,8 +89,8 @@ impl State<'_> {
         }
         let mut wanted_by_all = wanted.clone();
         comm.reduce_each(&mut wanted_by_all, |a, b| a + b);
-        let room = |part: usize| (TOLERANCE * targets[part] - loads[part] as f64).max(0.0);
-        (0..loads.len()).map(|part| room(part) * wanted[part] / wanted_by_all[part].max(1.0)).collect()
+        let spare = |part: usize| (TOLERANCE * targets[part] - loads[part] as f64).max(0.0);
+        (0..loads.len()).map(|part| spare(part) * wanted[part] / wanted_by_all[part].max(1.0)).collect()
     }
 
     /// Returns the change in each part's weight.

@@ -28,13 +28,13 @@ pub fn partition(comm: &dyn Comm, graph: &Graph, targets: &[f64]) -> Result<Vec<
 /// Fills one part after another.
 fn in_order(vertices: &[[u64; 2]], targets: &[f64]) -> Vec<Rank> {
     let mut part = 0;
-    let mut room = targets[0];
+    let mut capacity = targets[0];
     let place = |&[weight, _]: &[u64; 2]| {
-        while room < weight as f64 / 2.0 && part + 1 < targets.len() {
+        while capacity < weight as f64 / 2.0 && part + 1 < targets.len() {
             part += 1;
-            room += targets[part];
+            capacity += targets[part];
         }
-        room -= weight as f64;
+        capacity -= weight as f64;
         Rank(part as u32)
     };
     vertices.iter().map(place).collect()

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use lop2::profile::csv_text;
 use lop2::profile::format::Counter;
 
-use super::run::{Chore, Loop, Run, Totals, code_name, floor_of, kind_name, processor_name, ratio};
+use super::run::{Loop, Overhead, Run, Totals, code_name, floor_of, kind_name, processor_name, ratio};
 use super::table::counted;
 
 const HEADINGS: &str = "profile,kind,name,set,processor,code,rank,calls,seconds,wait_seconds,elements,bytes,halo_bytes,\
@@ -24,7 +24,7 @@ pub fn write(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
                 write_row(texts, *rank, totals, floor_of(run.ranks[rank], kernel.processor), &counters, out)?;
             }
         }
-        for Chore { activity, work, .. } in &run.chores {
+        for Overhead { activity, work, .. } in &run.overheads {
             let texts = [&run.label, kind_name(activity.kind), &activity.name, "", "", ""];
             work.ranks.iter().try_for_each(|(rank, totals)| write_row(texts, *rank, totals, None, &counters, out))?;
         }

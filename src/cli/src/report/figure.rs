@@ -62,7 +62,8 @@ impl fmt::Display for Figure {
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value.abs() >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / 1000.0, unit + 1);
+        value /= 1000.0;
+        unit += 1;
     }
     let digits = if unit == 0 && value.fract() == 0.0 { value.to_string() } else { three_digits(value) };
     digits + units[unit]

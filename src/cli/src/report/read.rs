@@ -1,12 +1,13 @@
 //! Reading a profile. What comes out has sound figures, and text that is safe to show.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::mem;
 use std::path::Path;
 
 use lop2::profile::format::{FORMAT, Profile, Record, VERSION};
+use memchr::memmem;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -29,12 +30,12 @@ struct Header {
 
 pub fn read(path: &Path) -> Result<Profile, String> {
     let mut bytes = Vec::new();
-    let (name, outcome) = if path == Path::new(STANDARD) {
-        ("standard input".to_owned(), io::stdin().read_to_end(&mut bytes).map(drop))
+    let (name, read) = if path == Path::new(STANDARD) {
+        ("standard input".to_owned(), io::stdin().read_to_end(&mut bytes))
     } else {
-        (format!("{path:?}"), fs::read(path).map(|all| bytes = all))
+        (format!("{path:?}"), File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)))
     };
-    outcome.map_err(|cause| format!("cannot read {name}: {cause}"))?;
+    read.map_err(|cause| format!("cannot read {name}: {cause}"))?;
     parse(&bytes).map_err(|problem| format!("{name} {}", visible(&problem)))
 }
 
@@ -62,7 +63,9 @@ pub fn parse(bytes: &[u8]) -> Result<Profile, String> {
         format!("is damaged: line {line}, column {}: {problem}", cause.column())
     };
     let header: Header = match first_value(text) {
-        Err(cause) if find(&text[..text.len().min(100)], FORMAT).is_some() => return Err(damaged(cause)),
+        Err(cause) if memmem::find(&text[..text.len().min(100)], FORMAT.as_bytes()).is_some() => {
+            return Err(damaged(cause));
+        }
         header => header.ok().filter(|header: &Header| header.format == FORMAT).ok_or(NOT_A_PROFILE)?,
     };
     if !(1..=VERSION.into()).contains(&header.version) {
@@ -72,7 +75,7 @@ pub fn parse(bytes: &[u8]) -> Result<Profile, String> {
     }
     let mut profile = first_value(text).map_err(damaged)?;
     check(&profile).map_err(|problem| format!("is damaged: {problem}"))?;
-    defuse(&mut profile);
+    sanitise(&mut profile);
     Ok(profile)
 }
 
@@ -82,7 +85,7 @@ fn locate(bytes: &[u8]) -> Result<(&[u8], usize), &'static str> {
     if bytes.is_empty() {
         return Err("is empty");
     }
-    let starts: Vec<usize> = memchr::memmem::find_iter(bytes, &opening()).collect();
+    let starts: Vec<usize> = memmem::find_iter(bytes, &opening()).collect();
     let Some((&start, earlier)) = starts.split_last() else { return Ok((bytes, 0)) };
     // A program prints its profile at each `op_exit`, and the last has all.
     let id_at = |start: usize| first_value::<Header>(&bytes[start..]).ok().map(|it| it.id).filter(|id| !id.is_empty());
@@ -96,10 +99,6 @@ fn locate(bytes: &[u8]) -> Result<(&[u8], usize), &'static str> {
 /// The line and the column of the last byte.
 fn end_of(text: &[u8]) -> (usize, usize) {
     (1..).zip(text.split(|&byte| byte == b'\n').map(<[u8]>::len)).last().unwrap_or_default()
-}
-
-fn find(bytes: &[u8], text: &str) -> Option<usize> {
-    memchr::memmem::find(bytes, text.as_bytes())
 }
 
 fn first_value<T: DeserializeOwned>(text: &[u8]) -> serde_json::Result<T> {
@@ -165,7 +164,7 @@ pub fn visible(text: &str) -> String {
 }
 
 /// Makes every text visible, so that no writer has to.
-fn defuse(profile: &mut Profile) {
+fn sanitise(profile: &mut Profile) {
     let mut texts = vec![&mut profile.lop2, &mut profile.back_end];
     texts.extend(profile.command.iter_mut().chain(&mut profile.notes));
     for rank in &mut profile.ranks {
@@ -175,8 +174,8 @@ fn defuse(profile: &mut Profile) {
         texts.extend([&mut counter.name, &mut counter.event].into_iter().chain(&mut counter.unavailable));
     }
     for kernel in &mut profile.kernels {
-        kernel.launches.iter_mut().for_each(|launch| defuse_keys(&mut launch.counters));
-        defuse_keys(&mut kernel.uncounted);
+        kernel.launches.iter_mut().for_each(|launch| sanitise_keys(&mut launch.counters));
+        sanitise_keys(&mut kernel.uncounted);
         texts.extend([&mut kernel.name, &mut kernel.set].into_iter().chain(kernel.uncounted.values_mut()));
         texts.extend(
             kernel.paths.iter_mut().flat_map(|path| [&mut path.body].into_iter().chain(&mut path.why_not_faster)),
@@ -187,7 +186,7 @@ fn defuse(profile: &mut Profile) {
     texts.into_iter().for_each(|text| *text = visible(text));
 }
 
-fn defuse_keys<T>(map: &mut BTreeMap<String, T>) {
+fn sanitise_keys<T>(map: &mut BTreeMap<String, T>) {
     *map = mem::take(map).into_iter().map(|(key, value)| (visible(&key), value)).collect();
 }
 

@@ -156,7 +156,7 @@ impl Loop<'_> {
 }
 
 /// The library's work of one kind on one object.
-pub struct Chore<'a> {
+pub struct Overhead<'a> {
     pub title: String,
     pub activity: &'a Activity,
     pub work: Work<'a>,
@@ -172,7 +172,7 @@ pub struct Run<'a> {
     /// The slowest first.
     pub loops: Vec<Loop<'a>>,
     /// The slowest first.
-    pub chores: Vec<Chore<'a>>,
+    pub overheads: Vec<Overhead<'a>>,
     pub in_loops: Work<'a>,
 }
 
@@ -198,19 +198,19 @@ impl Breakdown {
 impl<'a> Run<'a> {
     pub fn new((label, profile): (String, &'a Profile)) -> Self {
         let ranks = profile.ranks.iter().map(|rank| (rank.rank, rank)).collect();
-        let chore = |activity: &'a Activity| {
+        let overhead = |activity: &'a Activity| {
             let title = format!("{} {}", kind_name(activity.kind), activity.name).trim_end().to_owned();
-            Chore { title, activity, work: Work::of(&activity.records) }
+            Overhead { title, activity, work: Work::of(&activity.records) }
         };
-        let mut chores: Vec<Chore> = profile.activities.iter().map(chore).collect();
-        chores.sort_by(|a, b| b.work.seconds.total_cmp(&a.work.seconds));
+        let mut overheads: Vec<Overhead> = profile.activities.iter().map(overhead).collect();
+        overheads.sort_by(|a, b| b.work.seconds.total_cmp(&a.work.seconds));
         Self {
             label,
             profile,
             seconds: most(profile.ranks.iter().map(|rank| rank.seconds)),
             loops: loops(profile, &ranks),
             ranks,
-            chores,
+            overheads,
             in_loops: Work::of(profile.kernels.iter().flat_map(|kernel| &kernel.launches)),
         }
     }
@@ -228,7 +228,7 @@ impl<'a> Run<'a> {
 
     pub fn breakdown(&self) -> Breakdown {
         let mean = |seconds: f64| seconds / self.ranks.len() as f64;
-        let library = self.chores.iter().fold(0.0, |sum, chore| sum + chore.work.all.seconds);
+        let library = self.overheads.iter().fold(0.0, |sum, overhead| sum + overhead.work.all.seconds);
         let all: f64 = self.ranks.values().map(|rank| rank.seconds).sum();
         Breakdown {
             computing: mean(self.in_loops.all.busy()),
@@ -394,7 +394,8 @@ mod tests {
     fn a_loop_has_its_slowest_ranks_time_and_all_ranks_bytes() {
         let mut profile = healthy();
         let [first, second] = &mut profile.kernels[0].launches[..] else { unreachable!() };
-        (first.wait_seconds, second.seconds) = (4.0, 8.0);
+        first.wait_seconds = 4.0;
+        second.seconds = 8.0;
         let run = run(&profile);
         let flux = &run.loops[0];
         assert_eq!((flux.work.seconds, flux.work.calls, flux.share), (8.0, 1000.0, 0.8));

@@ -3,7 +3,7 @@
 use lop2::profile::format::Counter;
 
 use super::figure::Figure;
-use super::run::{Chore, Loop, Run, Totals, code_name, processor_name, ratio};
+use super::run::{Loop, Overhead, Run, Totals, code_name, processor_name, ratio};
 
 /// Rows of figures, each with a name.
 pub struct Table {
@@ -58,14 +58,14 @@ impl Table {
         Self { subject: "rank", headings, rows: run.in_loops.ranks.iter().map(row).collect() }
     }
 
-    pub fn of_chores(run: &Run) -> Self {
-        let row = |Chore { title, work, .. }: &Chore| {
+    pub fn of_overheads(run: &Run) -> Self {
+        let row = |Overhead { title, work, .. }: &Overhead| {
             let bytes = Some(work.all.bytes).filter(|&bytes| bytes > 0.0);
             let of_run = Figure::percent(ratio(work.seconds, run.seconds));
             (title.clone(), vec![Figure::whole(work.calls), Figure::time(work.seconds), of_run, Figure::bytes(bytes)])
         };
         let headings = ["calls", "time", "of run", "copied"].map(String::from).into();
-        Self { subject: "set-up and copies", headings, rows: run.chores.iter().map(row).collect() }
+        Self { subject: "set-up and copies", headings, rows: run.overheads.iter().map(row).collect() }
     }
 
     /// It has no column if nothing was counted.

@@ -12,7 +12,7 @@ const WIDTH: usize = 100;
 /// A longer name pushes only its own row out of line.
 const WIDEST_NAME: usize = 40;
 /// Each loop has a plan, so these rows are many and dull.
-const MOST_CHORES: usize = 8;
+const MOST_OVERHEADS: usize = 8;
 
 /// Shows at most `top` loops in each table.
 pub fn write(runs: &[Run], top: usize, out: &mut dyn Write) -> io::Result<()> {
@@ -42,7 +42,7 @@ fn write_run(run: &Run, top: usize, out: &mut dyn Write) -> io::Result<()> {
         columns.push(table::PATH);
     }
     write_table(&Table::of_loops(run, &columns), top, out)?;
-    write_table(&Table::of_chores(run), MOST_CHORES, out)?;
+    write_table(&Table::of_overheads(run), MOST_OVERHEADS, out)?;
     write_table(&Table::of_counters(run), top, out)?;
     write_list("Why not faster", run.hindrances(top), out)?;
     write_list("Counters", run.counted_events(), out)?;

@@ -9,9 +9,9 @@ use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_ulong, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::{null, null_mut};
 use std::rc::Rc;
-use std::{fs, io, slice};
+use std::{fs, slice};
 
-use super::{Hdf5, Object, hid_t};
+use super::{Hdf5, Object, READ_ERROR, hid_t};
 use crate::base::Result;
 use crate::sys::files::Overlay;
 
@@ -31,8 +31,6 @@ impl Medium {
 thread_local! {
     /// The medium of the file that we are opening.
     static OPENING: RefCell<Option<Rc<Medium>>> = const { RefCell::new(None) };
-    /// Why the latest read failed, which HDF5's own error would not say.
-    static READ_ERROR: Cell<Option<io::Error>> = const { Cell::new(None) };
 }
 
 /// Calls `open` with the access properties under which HDF5 opens `medium`, whatever name it is given.
@@ -49,11 +47,6 @@ pub fn open_through<'h>(
     let file = open(&access);
     OPENING.take();
     file
-}
-
-/// The system's error behind the HDF5 call that has just failed, if there is one.
-pub fn take_read_error() -> Option<io::Error> {
-    READ_ERROR.take()
 }
 
 /// `H5FD_t`, which HDF5 fills in, and what we add to it.
@@ -190,7 +183,7 @@ unsafe extern "C" fn read(handle: &Handle, _: c_int, _: hid_t, offset: haddr_t, 
     if len == 0 {
         return 0;
     }
-    // SAFETY: HDF5 passes room for `len` bytes.
+    // SAFETY: HDF5 passes a buffer of `len` bytes.
     let out = unsafe { slice::from_raw_parts_mut(out.cast(), len) };
     let Err(error) = handle.medium.overlay.borrow().read(offset, out) else { return 0 };
     READ_ERROR.set(Some(error));

@@ -26,6 +26,11 @@ pub use driver::{Medium, open_through};
 /// Identifiers have had 64 bits since this version.
 const OLDEST: [c_uint; 3] = [1, 10, 0];
 
+thread_local! {
+    /// Why our driver's latest read failed, which HDF5's own error would not say.
+    static READ_ERROR: Cell<Option<std::io::Error>> = const { Cell::new(None) };
+}
+
 /// The library for the length of one call of ours, during which it prints no errors.
 pub struct Hdf5 {
     pub(super) api: Api,
@@ -60,21 +65,17 @@ impl Hdf5 {
             ensure!(version >= OLDEST, "HDF5 is at version {}.{}, but 1.10 or later is needed", version[0], version[1]);
             let ids = Predefined::load(&library)?;
             let handler = silence(&library, &api)?;
-            let parallel = parallel_calls(&library);
-            let is_started = address(&library, "H5_libinit_g");
-            let (has_met_damage, has_failed_to_close) = Default::default();
-            let write_chunk = symbol(&library, "H5Dwrite_chunk").ok();
             Ok(Self {
                 api,
                 ids,
                 version,
                 iterate_links: symbol(&library, "H5Literate2").or_else(|_| symbol(&library, "H5Literate"))?,
-                parallel,
-                write_chunk,
+                parallel: parallel_calls(&library),
+                write_chunk: symbol(&library, "H5Dwrite_chunk").ok(),
                 handler,
-                has_met_damage,
-                has_failed_to_close,
-                is_started,
+                has_met_damage: Cell::new(false),
+                has_failed_to_close: Cell::new(false),
+                is_started: address(&library, "H5_libinit_g"),
             })
         }
     }
@@ -107,7 +108,7 @@ impl Hdf5 {
         if result.into() >= 0 {
             return Ok(result);
         }
-        if let Some(error) = driver::take_read_error() {
+        if let Some(error) = READ_ERROR.take() {
             return Err(Error::new(error.to_string()));
         }
         let mut causes: Vec<String> = Vec::new();
@@ -123,7 +124,10 @@ impl Hdf5 {
 
     /// The same, for a call that closes something.
     pub(super) fn check_close(&self, result: c_int) -> Result<()> {
-        self.check(result).map(drop).inspect_err(|_| self.has_failed_to_close.set(true))
+        if result < 0 {
+            self.has_failed_to_close.set(true);
+        }
+        self.check(result).map(drop)
     }
 
     /// Takes charge of the identifier that the latest call has returned.
@@ -145,10 +149,8 @@ impl Hdf5 {
         const COLLECTIVE: c_int = 1;
         let [use_mpi, set_mode] = self.parallel?;
         let ranks = comm.raw()?;
-        let [access, transfer] = [self.ids.H5P_CLS_FILE_ACCESS_ID_g, self.ids.H5P_CLS_DATASET_XFER_ID_g]
-            .map(|class| self.properties(class).ok());
-        let access = access?;
-        let transfer = transfer?;
+        let access = self.properties(self.ids.H5P_CLS_FILE_ACCESS_ID_g).ok()?;
+        let transfer = self.properties(self.ids.H5P_CLS_DATASET_XFER_ID_g).ok()?;
         // SAFETY: the two functions have these types, given that HDF5 was built for the MPI that is running.
         let accepted = unsafe {
             std::mem::transmute::<*mut c_void, UseMpi>(use_mpi)(access.id, ranks, mpi::ffi::RSMPI_INFO_NULL) >= 0
@@ -187,6 +189,13 @@ impl Drop for Hdf5 {
     }
 }
 
+/// The version of the HDF5 library that calls would use, and whether that is parallel; `None` if there is none.
+pub fn version() -> Option<String> {
+    let hdf5 = Hdf5::load().ok()?;
+    let [major, minor, release] = hdf5.version;
+    Some(format!("{major}.{minor}.{release}, {}", if hdf5.is_parallel() { "parallel" } else { "serial" }))
+}
+
 /// Anything that HDF5 has an identifier for. Dropping it closes it.
 pub struct Object<'h> {
     pub hdf5: &'h Hdf5,
@@ -196,8 +205,8 @@ pub struct Object<'h> {
 impl Object<'_> {
     /// The name of the file that this is, or is in.
     pub fn file_name(&self) -> Result<PathBuf> {
-        // SAFETY: the name has room for `len` bytes.
-        read_name(|room, len| self.hdf5.check(unsafe { (self.hdf5.api.H5Fget_name)(self.id, room, len) } as i64))
+        // SAFETY: the buffer has `len` bytes.
+        read_name(|buffer, len| self.hdf5.check(unsafe { (self.hdf5.api.H5Fget_name)(self.id, buffer, len) } as i64))
     }
 
     /// Writes out what HDF5 still holds of the file that this is, or is in.
@@ -215,11 +224,11 @@ impl Drop for Object<'_> {
     }
 }
 
-/// The name that `fill` writes, given room for it and the size of that.
+/// The name that `fill` writes, given a buffer for it and the size of that.
 pub fn read_name<T>(fill: impl FnOnce(*mut c_char, usize) -> Result<T>) -> Result<PathBuf> {
-    let mut room = [0u8; libc::PATH_MAX as usize];
-    fill(room.as_mut_ptr().cast(), room.len())?;
-    Ok(OsStr::from_bytes(room.split(|&byte| byte == 0).next().unwrap_or_default()).into())
+    let mut buffer = [0u8; libc::PATH_MAX as usize];
+    fill(buffer.as_mut_ptr().cast(), buffer.len())?;
+    Ok(OsStr::from_bytes(buffer.split(|&byte| byte == 0).next().unwrap_or_default()).into())
 }
 
 /// HDF5 frees what it fails to close but keeps its identifier, and would crash on that when it shuts down: at exit, or

@@ -48,8 +48,9 @@ impl Cells {
             _ => {
                 let mut nodes = huge::zeros(layout::extent(count, block.corners()));
                 let (padded, rest) = nodes.split_at_mut(layout::extent(simplices, block.corners()));
-                for (room, row) in padded.chunks_exact_mut(block.corners()).zip(small.chunks_exact(simplex.corners())) {
-                    room.iter_mut().enumerate().for_each(|(at, node)| *node = row[at.min(row.len() - 1)]);
+                for (target, row) in padded.chunks_exact_mut(block.corners()).zip(small.chunks_exact(simplex.corners()))
+                {
+                    target.iter_mut().enumerate().for_each(|(at, node)| *node = row[at.min(row.len() - 1)]);
                 }
                 rest.copy_from_slice(&large);
                 (nodes, [small_tags, large_tags].concat(), block)

@@ -9,7 +9,7 @@ use lop2::mesh::layout;
 use lop2::sys::huge;
 
 use super::cells::{Cells, kinds};
-use super::matcher::{Crowd, Matcher};
+use super::matcher::{Matcher, NonManifold};
 use crate::mesh::Faces;
 use crate::shape::Shape;
 use crate::{Progress, threads};
@@ -34,7 +34,7 @@ pub struct Derived {
     pub folds: Vec<[u32; 2]>,
 }
 
-pub fn derive(cells: &Cells, nodes: usize, progress: &Progress) -> Result<Derived, Crowd> {
+pub fn derive(cells: &Cells, nodes: usize, progress: &Progress) -> Result<Derived, NonManifold> {
     match cells.widest {
         Shape::Triangle => Sides::<3, 2>::new(cells, nodes).derive(progress),
         Shape::Quadrilateral => Sides::<4, 2>::new(cells, nodes).derive(progress),
@@ -102,7 +102,7 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
 
     /// Visits each side of a cell, with its bucket. It is unrolled, so that the cell's nodes stay in registers.
     #[inline(always)]
-    fn for_each(self, cell: u32, row: [u32; C], mut visit: impl FnMut([u32; F], u32)) {
+    fn visit_sides(self, cell: u32, row: [u32; C], mut visit: impl FnMut([u32; F], u32)) {
         macro_rules! visit {
             ($kind:literal: $($side:literal)*) => {$(
                 if let Some(corners) = const { Self::KINDS[$kind].sides() }.get($side) {
@@ -130,7 +130,7 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
             let [low, high] = run.buckets;
             let mut sides = run.sides;
             let mut is_outside = false;
-            self.for_each(
+            self.visit_sides(
                 cell,
                 row,
                 #[inline(always)]
@@ -140,7 +140,8 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
                 },
             );
             if !is_outside && cell - run.cells.start < LONGEST_RUN {
-                (run.cells.end, run.sides) = (cell + 1, sides);
+                run.cells.end = cell + 1;
+                run.sides = sides;
             } else {
                 run.close(&mut buckets);
                 run = self.start_run(cell, &mut buckets);
@@ -156,8 +157,8 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         let mut low = u32::MAX;
         let mut high = 0;
         let mut sides = [0; 2];
-        self.for_each(cell, row, |_, bucket| (low, high) = (low.min(bucket), high.max(bucket)));
-        self.for_each(
+        self.visit_sides(cell, row, |_, bucket| (low, high) = (low.min(bucket), high.max(bucket)));
+        self.visit_sides(
             cell,
             row,
             #[inline(always)]
@@ -186,7 +187,7 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
             let mut rows = [[0; C]; BATCH];
             rows.iter_mut().zip(cells).for_each(|(row, &cell)| *row = self.cells[cell as usize]);
             for (&cell, row) in cells.iter().zip(rows) {
-                self.for_each(
+                self.visit_sides(
                     cell,
                     row,
                     #[inline(always)]
@@ -201,7 +202,12 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         sides
     }
 
-    fn match_bucket(self, bucket: usize, dealt: &[Vec<Bucket>], matcher: &mut Matcher<'_, F>) -> Result<(), Crowd> {
+    fn match_bucket(
+        self,
+        bucket: usize,
+        dealt: &[Vec<Bucket>],
+        matcher: &mut Matcher<'_, F>,
+    ) -> Result<(), NonManifold> {
         let runs = || dealt.iter().flat_map(|buckets| &buckets[bucket].runs);
         let [sides, run_count] =
             dealt.iter().fold([0; 2], |[sides, runs], it| [sides + it[bucket].sides, runs + it[bucket].runs.len()]);
@@ -212,7 +218,7 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         }
         for run in runs() {
             for (cell, &row) in run.clone().zip(&self.cells[run.start as usize..]) {
-                self.for_each(
+                self.visit_sides(
                     cell,
                     row,
                     #[inline(always)]
@@ -227,7 +233,7 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         table.finish()
     }
 
-    fn derive(self, progress: &Progress) -> Result<Derived, Crowd> {
+    fn derive(self, progress: &Progress) -> Result<Derived, NonManifold> {
         progress.begin("finding faces", self.buckets);
         let shares = layout::blocks(0..self.cells.len(), threads::share(self.cells.len()));
         let dealt = threads::map(shares, |cells| self.deal(cells));
@@ -235,16 +241,16 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         (0..self.buckets).for_each(|at| starts.push(starts[at] + dealt.iter().map(|it| it[at].sides).sum::<usize>()));
         let total = starts[self.buckets];
 
-        // Each thread has buckets with an equal part of the sides, and room for the case that all of those pair up.
+        // Each thread has buckets with an equal part of the sides, and space for the case that all of those pair up.
         let mut nodes = huge::zeros::<[u32; F]>(total / 2);
         let mut cells = huge::zeros::<[u32; 2]>(total / 2);
         let cut = |thread: usize| starts.partition_point(|&start| start < total * thread / dealt.len());
-        let mut node_room = &mut nodes[..];
-        let mut cell_room = &mut cells[..];
+        let mut free_nodes = &mut nodes[..];
+        let mut free_cells = &mut cells[..];
         let tasks = (0..dealt.len()).map(|thread| {
             let buckets = cut(thread)..cut(thread + 1);
-            let room = ..starts[buckets.end] / 2 - starts[buckets.start] / 2;
-            let pairs = node_room.split_off_mut(room).zip(cell_room.split_off_mut(room));
+            let part = ..starts[buckets.end] / 2 - starts[buckets.start] / 2;
+            let pairs = free_nodes.split_off_mut(part).zip(free_cells.split_off_mut(part));
             (buckets, Matcher::new(pairs.expect("the parts add up to the whole")))
         });
         let matched = threads::map(tasks, |(buckets, mut matcher)| {
@@ -258,7 +264,7 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
 
         let mut derived = Derived::default();
         let mut parts = Vec::new();
-        for (rows, boundary, folds) in matched.into_iter().collect::<Result<Vec<_>, Crowd>>()? {
+        for (rows, boundary, folds) in matched.into_iter().collect::<Result<Vec<_>, NonManifold>>()? {
             parts.push(rows);
             derived.boundary.nodes.extend(boundary.nodes);
             derived.boundary.cells.extend(boundary.cells);

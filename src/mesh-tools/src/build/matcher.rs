@@ -4,7 +4,7 @@ use crate::mesh::Faces;
 use crate::shape::{canonical, reversed};
 
 /// Three cells that have one face.
-pub type Crowd = [u32; 3];
+pub type NonManifold = [u32; 3];
 
 const NONE: u32 = u32::MAX;
 const MULTIPLIERS: [u64; 3] = [0x9e37_79b9_7f4a_7c15, 0xc2b2_ae3d_27d4_eb4f, 0x1656_67b1_9e37_79f9];
@@ -41,15 +41,22 @@ pub struct Table<'a, const F: usize> {
     nodes: &'a mut [[u32; F]],
     cells: &'a mut [[u32; 2]],
     pairs: usize,
-    crowd: Option<Crowd>,
+    non_manifold: Option<NonManifold>,
     results: (&'a mut usize, &'a mut Faces, &'a mut Vec<[u32; 2]>),
 }
 
 impl<'a, const F: usize> Matcher<'a, F> {
-    /// Takes the room for the interior faces' nodes and cells.
+    /// Takes the space for the interior faces' nodes and cells.
     pub fn new((nodes, cells): (&'a mut [[u32; F]], &'a mut [[u32; 2]])) -> Self {
-        let (heads, faces, boundary, folds) = Default::default();
-        Self { heads, faces, nodes, cells, pairs: 0, boundary, folds }
+        Self {
+            heads: Vec::new(),
+            faces: Vec::new(),
+            nodes,
+            cells,
+            pairs: 0,
+            boundary: Faces::default(),
+            folds: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -59,7 +66,16 @@ impl<'a, const F: usize> Matcher<'a, F> {
         let unused = Face { nodes: [0; F], is_reversed: false, cells: [NONE; 2], next: NONE };
         self.faces.resize(sides.max(self.faces.len()), unused);
         let Self { heads, faces, nodes, cells, pairs, boundary, folds } = self;
-        Table { heads, faces, len: 0, nodes, cells, pairs: *pairs, crowd: None, results: (pairs, boundary, folds) }
+        Table {
+            heads,
+            faces,
+            len: 0,
+            nodes,
+            cells,
+            pairs: *pairs,
+            non_manifold: None,
+            results: (pairs, boundary, folds),
+        }
     }
 }
 
@@ -83,7 +99,7 @@ impl<const F: usize> Table<'_, F> {
             }
             let [first, second] = face.cells;
             if second != NONE {
-                self.crowd.get_or_insert([first, second, cell]);
+                self.non_manifold.get_or_insert([first, second, cell]);
                 return;
             }
             face.cells[1] = cell;
@@ -101,13 +117,13 @@ impl<const F: usize> Table<'_, F> {
     }
 
     #[inline(always)]
-    pub fn finish(self) -> Result<(), Crowd> {
+    pub fn finish(self) -> Result<(), NonManifold> {
         let (pairs, boundary, _) = self.results;
         *pairs = self.pairs;
         for face in self.faces[..self.len].iter().filter(|face| face.cells[1] == NONE) {
             boundary.nodes.extend(if face.is_reversed { reversed(face.nodes) } else { face.nodes });
             boundary.cells.push(face.cells[0]);
         }
-        self.crowd.map_or(Ok(()), Err)
+        self.non_manifold.map_or(Ok(()), Err)
     }
 }

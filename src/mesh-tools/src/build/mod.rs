@@ -2,12 +2,12 @@
 
 mod cells;
 mod faces;
-mod joins;
 mod matcher;
 mod tags;
+mod union_find;
 mod walls;
 
-use lop2::base::Result;
+use lop2::base::{Error, Result};
 use lop2::mesh::layout::Rows;
 
 use crate::mesh::Skeleton;
@@ -16,7 +16,8 @@ use crate::shape::Shape;
 use crate::{Mesh, Progress};
 use cells::Cells;
 use faces::Derived;
-use joins::Joins;
+use matcher::NonManifold;
+use union_find::UnionFind;
 
 /// `walls` names or numbers physical groups.
 pub fn from_gmsh(mut file: Contents<'_>, walls: &[String], progress: &Progress) -> Result<Mesh> {
@@ -29,22 +30,13 @@ pub fn from_gmsh(mut file: Contents<'_>, walls: &[String], progress: &Progress) 
     let space = if dimension == 2 && nodes.are_level(&cells.nodes) { 2 } else { 3 };
     let x = nodes.into_coordinates(space);
 
-    let cell_error = |cells: &Cells, cell, problem: &str| cells.locate(cell, &file).error(problem);
-    let flat =
-        cells.orient(Rows::new(&x, space), progress).map_err(|(cell, problem)| cell_error(&cells, cell, problem))?;
-    let derive = |cells: &Cells| {
-        faces::derive(cells, node_count, progress).map_err(|[first, second, third]| {
-            let [first, second] = [first, second].map(|cell| cells.locate(cell as usize, &file).place());
-            cell_error(
-                cells,
-                third as usize,
-                &format!("this cell has a face that those at {first} and {second} share already"),
-            )
-        })
-    };
+    let oriented = cells.orient(Rows::new(&x, space), progress);
+    let flat = oriented.map_err(|(cell, problem)| cells.locate(cell, &file).error(problem))?;
+    let derive =
+        |cells: &Cells| faces::derive(cells, node_count, progress).map_err(|it| shared_by_three(cells, it, &file));
     let mut faces = derive(&cells)?;
     if space > dimension && !faces.folds.is_empty() {
-        turn_like_neighbours(&mut cells, &faces);
+        orient_like_neighbours(&mut cells, &faces);
         faces = derive(&cells)?;
     }
     let folded = faces.folds.iter().map(|&[_, cell]| cell as usize);
@@ -71,6 +63,15 @@ pub fn from_gmsh(mut file: Contents<'_>, walls: &[String], progress: &Progress) 
     Ok(Mesh { groups, notices, ..mesh })
 }
 
+fn shared_by_three(cells: &Cells, three: NonManifold, file: &Contents<'_>) -> Error {
+    let [first, second, third] = three.map(|cell| cells.locate(cell as usize, file));
+    third.error(format_args!(
+        "this cell has a face that those at {} and {} share already",
+        first.place(),
+        second.place()
+    ))
+}
+
 fn cell_dimension(file: &Contents<'_>) -> Result<usize> {
     match file.elements.iter().rfind(|elements| elements.count() > 0).map(|elements| elements.shape.dimension()) {
         Some(dimension @ 2..) => Ok(dimension),
@@ -83,10 +84,10 @@ fn cell_dimension(file: &Contents<'_>) -> Result<usize> {
 }
 
 /// A surface in space has no side that is up, so each connected piece follows its first cell.
-fn turn_like_neighbours(cells: &mut Cells, faces: &Derived) {
+fn orient_like_neighbours(cells: &mut Cells, faces: &Derived) {
     let folds: rustc_hash::FxHashSet<_> = faces.folds.iter().collect();
     // Each cell has two sides, and a face joins each to one of its neighbour's.
-    let mut sides = Joins::new(2 * cells.count());
+    let mut sides = UnionFind::new(2 * cells.count());
     for pair @ &[a, b] in faces.interior.cells.as_chunks().0 {
         for side in 0..2 {
             sides.join(2 * a + side, 2 * b + (side ^ u32::from(folds.contains(pair))));

@@ -60,7 +60,7 @@ pub fn of_faces(file: &Contents<'_>, widest: Shape, faces: &Derived, notices: &m
         waiting.reserve(elements.memberships().count());
         for (element, tag) in elements.memberships() {
             match waiting.entry(key(elements.rows().row(element as usize))) {
-                Entry::Vacant(room) => _ = room.insert(tag),
+                Entry::Vacant(slot) => _ = slot.insert(tag),
                 Entry::Occupied(first) => further.entry(*first.key()).or_default().push(tag),
             }
         }

@@ -6,8 +6,8 @@ use lop2::base::Result;
 use lop2::mesh::layout::Rows;
 use rustc_hash::FxHashMap;
 
-use super::joins::Joins;
 use super::tags::FaceTags;
+use super::union_find::UnionFind;
 use crate::mesh::Group;
 use crate::shape::Shape;
 
@@ -116,7 +116,7 @@ impl Boundary<'_> {
 
     /// Whether each edge is in a loop that runs anticlockwise. As the mesh is on its right, that goes round a hole.
     fn holes(&self, points: Rows<'_, f64>) -> Vec<bool> {
-        let mut loops = Joins::new(self.ends.count());
+        let mut loops = UnionFind::new(self.ends.count());
         let mut edge_at = FxHashMap::default();
         for (edge, ends) in (0..).zip(self.ends.iter()) {
             ends.iter().for_each(|&node| loops.join(edge, *edge_at.entry(node).or_insert(edge)));

@@ -5,7 +5,7 @@ mod read;
 mod write;
 
 pub use place::Placement;
-pub use read::{add_results, read, values};
+pub use read::{add_results, read};
 pub use write::{overwrite, write};
 
 /// The constant that holds [`VERSION`], in the files that have our additions to upstream's datasets.

@@ -47,8 +47,8 @@ pub fn is_map(table: &Contents) -> Option<bool> {
     if !matches!(table.kind, Kind::Signed(4 | 8) | Kind::Unsigned(4 | 8)) {
         return Some(false);
     }
-    let row_bytes = layout::extent(table.columns() as usize, table.kind.bytes()) as u64;
-    let has_rows = table.size == Some(table.rows());
+    let row_bytes = layout::extent(table.columns as usize, table.kind.bytes()) as u64;
+    let has_rows = table.size == Some(table.rows);
     let has_bytes = table.size == Some(row_bytes);
     (has_rows != has_bytes).then_some(has_rows)
 }

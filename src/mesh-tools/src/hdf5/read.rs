@@ -2,29 +2,17 @@
 
 use std::path::Path;
 
-use bytemuck::{Pod, cast_slice_mut};
 use lop2::base::{Error, Result, SetId};
-use lop2::comm::ThreadComm;
-use lop2::io::hdf5::{Contents, Entry, Kind, Source, blame, catalogue};
-use lop2::sys::huge;
+use lop2::io::hdf5::{Contents, Entry, Kind, blame, catalogue};
 use rustc_hash::FxHashSet;
 
 use super::place::{self, Placement};
 use super::{DIMENSION_NAME, GROUPS, VERSION, VERSION_NAME};
+use crate::dataset::values;
 use crate::mesh::{Group, Values};
 use crate::{Mesh, Progress};
 
 const INT: Kind = Kind::Signed(4);
-
-/// All of a dataset's values, as `kind`.
-pub fn values<T: Pod>(path: &Path, name: &str, kind: Kind) -> Result<Vec<T>> {
-    let comm = ThreadComm::alone();
-    let source = Source::find(&comm, path, name)?.ok_or_else(|| blame(path, name, Error::new("it is not there")))?;
-    source.expect_values()?;
-    let mut values = huge::zeros(source.values() as usize * kind.bytes() / size_of::<T>());
-    source.read(&comm, 0..source.rows(), kind, cast_slice_mut(&mut values))?;
-    Ok(values)
-}
 
 /// Reads the sets and maps. The dats stay in the file until they are needed.
 pub fn read(path: &Path, placements: &[Placement], progress: &Progress) -> Result<Mesh> {
@@ -47,13 +35,15 @@ pub fn read(path: &Path, placements: &[Placement], progress: &Progress) -> Resul
     }
     // A program may take a set's size from a table.
     for (Placement { name, set, .. }, table) in &placed {
-        let size = mesh.set(set).map_or(table.rows(), |set| mesh.size(set) as u64);
-        if table.rows() != size || table.columns() == 0 || size > i32::MAX as u64 {
+        let size = mesh.set(set).map_or(table.rows, |set| mesh.size(set) as u64);
+        if table.rows != size || table.columns == 0 || size > i32::MAX as u64 {
             let problem =
-                format!("it has {} rows of {}, and set {set:?} has {size} elements", table.rows(), table.columns());
+                format!("it has {} rows of {}, and set {set:?} has {size} elements", table.rows, table.columns);
             return Err(blame(path, name, Error::new(problem)));
         }
-        _ = mesh.set(set).unwrap_or_else(|| mesh.add_set(set, size as usize));
+        if mesh.set(set).is_none() {
+            mesh.add_set(set, size as usize);
+        }
     }
     progress.begin("reading", placed.len() + others.len());
     for (placement, table) in &placed {
@@ -82,10 +72,10 @@ pub fn add_results(mesh: &mut Mesh, path: &Path, sets: [SetId; 2]) -> Result<()>
         let usual = Placement::usual(last_part);
         let is_map = usual.as_ref().map_or(place::is_map(&table) == Some(true), |usual| usual.target.is_some());
         let is_home = |&set: &SetId| {
-            mesh.size(set) as u64 == table.rows() && usual.as_ref().is_none_or(|usual| usual.set == mesh.name(set))
+            mesh.size(set) as u64 == table.rows && usual.as_ref().is_none_or(|usual| usual.set == mesh.name(set))
         };
-        if let Some(set) = sets.into_iter().find(is_home).filter(|_| !is_map && table.columns() > 0) {
-            mesh.add_dat(name, set, table.columns() as usize, in_file(path, &dataset, &table));
+        if let Some(set) = sets.into_iter().find(is_home).filter(|_| !is_map && table.columns > 0) {
+            mesh.add_dat(name, set, table.columns as usize, in_file(path, &dataset, &table));
         }
     }
     if mesh.dats.len() == earlier {
@@ -124,7 +114,9 @@ fn add_number(mesh: &mut Mesh, path: &Path, name: &str, table: &Contents) -> Res
         mesh.dimension = usize::try_from(value()?).ok();
     } else if table.dim.is_none() {
         // Without attributes, a constant looks like a set. One that cannot be a size is no set.
-        _ = value().ok().and_then(|size| usize::try_from(size).ok()).map(|size| mesh.add_set(name, size));
+        if let Ok(size @ 0..) = value() {
+            mesh.add_set(name, size as usize);
+        }
     }
     Ok(())
 }
@@ -134,7 +126,7 @@ fn in_file(path: &Path, dataset: &str, table: &Contents) -> Values {
 }
 
 fn add_dat(mesh: &mut Mesh, path: &Path, name: &str, set: SetId, table: &Contents) {
-    mesh.add_dat(name, set, table.columns() as usize, in_file(path, name, table));
+    mesh.add_dat(name, set, table.columns as usize, in_file(path, name, table));
 }
 
 fn add_placed(
@@ -146,17 +138,17 @@ fn add_placed(
     let find =
         |set: &str| mesh.set(set).ok_or_else(|| blame(path, name, Error::new(format!("the file has no set {set:?}"))));
     match (find(set)?, target.as_deref().map(find).transpose()?) {
-        (from, Some(to)) => mesh.add_map(name, [from, to], table.columns() as usize, values(path, name, INT)?),
+        (from, Some(to)) => mesh.add_map(name, [from, to], table.columns as usize, values(path, name, INT)?),
         (set, None) => add_dat(mesh, path, name, set, table),
     }
     Ok(())
 }
 
 fn add_by_its_size(mesh: &mut Mesh, path: &Path, name: &str, table: &Contents) -> Result<()> {
-    if table.rows() == 0 || table.columns() == 0 {
+    if table.rows == 0 || table.columns == 0 {
         return Ok(());
     }
-    let doubt = match (&place::sets_of_size(mesh, |size| size as u64 == table.rows())[..], place::is_map(table)) {
+    let doubt = match (&place::sets_of_size(mesh, |size| size as u64 == table.rows)[..], place::is_map(table)) {
         ([], Some(false)) => return Ok(()),
         ([], _) => "may be a map, but no set has its size",
         ([_], None) => "may be a map or a dat",
@@ -172,7 +164,7 @@ fn add_by_its_size(mesh: &mut Mesh, path: &Path, name: &str, table: &Contents) -
                     mesh.name(from),
                     mesh.name(to)
                 ));
-                mesh.add_map(name, [from, to], table.columns() as usize, entries);
+                mesh.add_map(name, [from, to], table.columns as usize, entries);
                 return Ok(());
             }
             "is a map whose entries do not tell their set"

@@ -24,10 +24,12 @@ pub fn write(file: &Writer<'_>, comm: &dyn Comm, mesh: &Mesh, progress: &Progres
     begin(mesh, progress);
     mesh.sets.iter().try_for_each(|set| file.write_set(comm, &set.name, set.size as u64))?;
     for map in &mesh.maps {
-        write_map(file, comm, map, INT).map(|()| progress.advance(map.entries.len()))?;
+        write_map(file, comm, map, INT)?;
+        progress.advance(map.entries.len());
     }
     for dat in &mesh.dats {
-        write_dat(file, comm, dat).map(|()| progress.advance(layout::extent(mesh.size(dat.set), dat.dim)))?;
+        write_dat(file, comm, dat)?;
+        progress.advance(layout::extent(mesh.size(dat.set), dat.dim));
     }
     let integer = |name: &str, value: i32| file.write_all(comm, name, Role::Constant("int"), INT, bytes_of(&value));
     integer(VERSION_NAME, VERSION)?;
@@ -74,13 +76,8 @@ pub fn overwrite(file: &Writer<'_>, comm: &dyn Comm, mesh: &Mesh, progress: &Pro
     }
     for dat in &mesh.dats {
         if !matches!(dat.values, Values::InFile(..)) {
-            let bytes = dat.bytes()?;
-            let role = role(dat);
             held(&dat.name)?;
-            file.write(
-                comm,
-                &Table { name: &dat.name, role, kind: dat.kind(), rows: Rows::new(&bytes, dat.row_bytes()) },
-            )?;
+            file.write(comm, &table(dat, &dat.bytes()?))?;
         }
         progress.advance(layout::extent(mesh.size(dat.set), dat.dim));
     }
@@ -92,8 +89,9 @@ fn begin(mesh: &Mesh, progress: &Progress) {
     progress.begin("writing", mesh.maps.iter().map(|map| map.entries.len()).chain(in_dats).sum());
 }
 
-fn role(dat: &Dat) -> Role<'static> {
-    Role::Dat(if dat.kind() == DOUBLE { "double" } else { "int" })
+fn table<'a>(dat: &'a Dat, bytes: &'a [u8]) -> Table<'a> {
+    let role = Role::Dat(if dat.kind() == DOUBLE { "double" } else { "int" });
+    Table { name: &dat.name, role, kind: dat.kind(), rows: Rows::new(bytes, dat.row_bytes()) }
 }
 
 fn write_map(file: &Writer<'_>, comm: &dyn Comm, map: &Map, kind: Kind) -> Result<()> {
@@ -110,7 +108,7 @@ fn write_map(file: &Writer<'_>, comm: &dyn Comm, map: &Map, kind: Kind) -> Resul
 
 fn write_dat(file: &Writer<'_>, comm: &dyn Comm, dat: &Dat) -> Result<()> {
     let bytes = dat.bytes()?;
-    let table = Table { name: &dat.name, role: role(dat), kind: dat.kind(), rows: Rows::new(&bytes, dat.row_bytes()) };
+    let table = table(dat, &bytes);
     if are_alike(table.rows) {
         return write_alike(file, comm, &Table { rows: table.rows.slice(0..1), ..table }, table.rows.count());
     }

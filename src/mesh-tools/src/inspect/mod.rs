@@ -100,16 +100,12 @@ fn groups(mesh: &Mesh) -> Result<Table> {
     for (dat, members) in TAGS.into_iter().filter_map(|(dat, members)| Some((mesh.dat(dat)?, members))) {
         let mut counts = BTreeMap::<i32, usize>::new();
         dat.integers()?.chunk_by(|a, b| a == b).for_each(|run| *counts.entry(run[0]).or_default() += run.len());
+        let is_airfoils = members.is_empty() && crate::airfoil::can_run_on(mesh);
         for (tag, count) in counts {
             let group = mesh.groups.iter().find(|group| group.members == members && group.tag == tag);
             let meaning = match tag {
-                _ if !members.is_empty() || !crate::airfoil::can_run_on(mesh) => {
-                    if tag == 0 {
-                        "(none)"
-                    } else {
-                        ""
-                    }
-                }
+                0 if !is_airfoils => "(none)",
+                _ if !is_airfoils => "",
                 1 => "(wall)",
                 _ => "(far field)",
             };
@@ -126,8 +122,8 @@ fn extent(geometry: &Geometry<'_>) -> String {
         let (low, high) = geometry.points().iter().map(|point| point[at]).fold(empty, bounds);
         format!("{axis} from {} to {}\n", rounded(low, 7), rounded(high, 7))
     });
-    let mut total = 0.0;
-    let (least, most) = geometry.measures().map(f64::abs).inspect(|measure| total += measure).fold(empty, bounds);
+    let add = |(total, range), measure| (total + measure, bounds(range, measure));
+    let (total, (least, most)) = geometry.measures().map(f64::abs).fold((0.0, empty), add);
     let name = geometry.measure_name();
     let total = rounded(total, 12);
     let least = rounded(least, 4);

@@ -41,7 +41,8 @@ pub fn read(mut cursor: Cursor<'_>) -> Result<Mesh> {
     let mut bound = Vec::new();
     each_row(&mut cursor, bedges, "a boundary edge's two nodes, cell and kind", |row| {
         face::<1>(row, nodes, &corners, &mut boundary)?;
-        row.integer("the kind of boundary").map(|kind| bound.push(kind))
+        bound.push(row.integer("the kind of boundary")?);
+        Ok(())
     })?;
     cursor.skip_comments();
     if !cursor.rest().is_empty() {

@@ -168,7 +168,8 @@ impl<'a> Cursor<'a> {
         let mut value = 0;
         let mut len = 0;
         while let Some(digit @ b'0'..=b'9') = rest.get(len).filter(|_| len < SAFE_DIGITS) {
-            (value, len) = (10 * value + u64::from(digit - b'0'), len + 1);
+            value = 10 * value + u64::from(digit - b'0');
+            len += 1;
         }
         if len == 0 || !rest.get(len).is_none_or(u8::is_ascii_whitespace) {
             return self.unusual_integer(what);

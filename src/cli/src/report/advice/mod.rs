@@ -6,7 +6,7 @@ mod tests;
 use lop2::profile::format::{ActivityKind, Code, MapUse, Processor};
 
 use super::figure::{Figure, listed};
-use super::run::{Chore, Loop, Run, Work, ratio};
+use super::run::{Loop, Overhead, Run, Work, ratio};
 
 /// Loops that together take less of the loops' time are not worth a word.
 const MATTERS: f64 = 0.1;
@@ -167,16 +167,21 @@ fn left_on_the_host(run: &Run) -> Option<Advice> {
     })
 }
 
-/// The chores of some kinds that `belong`, and their mean time on a rank.
-fn chores<'a>(run: &'a Run, kinds: &[ActivityKind], belongs: impl Fn(&Chore) -> bool) -> (Vec<&'a Chore<'a>>, f64) {
-    let chores: Vec<_> = run.chores.iter().filter(|it| kinds.contains(&it.activity.kind) && belongs(it)).collect();
-    let seconds = chores.iter().map(|it| it.work.all.seconds).sum::<f64>() / run.ranks.len() as f64;
-    (chores, seconds)
+/// The overheads of some kinds that `belong`, and their mean time on a rank.
+fn overheads<'a>(
+    run: &'a Run,
+    kinds: &[ActivityKind],
+    belongs: impl Fn(&Overhead) -> bool,
+) -> (Vec<&'a Overhead<'a>>, f64) {
+    let overheads: Vec<_> =
+        run.overheads.iter().filter(|it| kinds.contains(&it.activity.kind) && belongs(it)).collect();
+    let seconds = overheads.iter().map(|it| it.work.all.seconds).sum::<f64>() / run.ranks.len() as f64;
+    (overheads, seconds)
 }
 
 fn repeated_copies(run: &Run) -> Option<Advice> {
     let (copies, seconds) =
-        chores(run, &[ActivityKind::CopyToGpu, ActivityKind::CopyFromGpu], |it| it.work.calls >= 10.0);
+        overheads(run, &[ActivityKind::CopyToGpu, ActivityKind::CopyFromGpu], |it| it.work.calls >= 10.0);
     let share = ratio(seconds, run.in_loops.seconds).filter(|&share| share >= MATTERS)?;
     let dats = listed(copies.iter().map(|it| &it.activity.name));
     let time = Figure::time(seconds);
@@ -206,7 +211,7 @@ fn imbalance(run: &Run) -> Option<Advice> {
         "Raise `OP_HYBRID_BALANCE` if that rank has no GPU, and lower it if it has."
     } else if elements - 1.0 < 0.5 * work.imbalance()? {
         "The split does not explain that. Look for ranks that share a core, or a kernel whose cost depends on its data."
-    } else if run.chores.iter().any(|it| it.activity.kind == ActivityKind::Partition) {
+    } else if run.overheads.iter().any(|it| it.activity.kind == ActivityKind::Partition) {
         "Give `op_partition` the set that the heavy loops run over, or try another partitioner."
     } else {
         "Call `op_partition`, which evens out the ranks' shares."
@@ -282,7 +287,7 @@ fn part_of_run(run: &Run, seconds: f64, least: f64) -> Option<String> {
 }
 
 fn long_compilation(run: &Run) -> Option<Advice> {
-    let part = part_of_run(run, chores(run, &[ActivityKind::Compile], |_| true).1, MATTERS)?;
+    let part = part_of_run(run, overheads(run, &[ActivityKind::Compile], |_| true).1, MATTERS)?;
     Some(Advice {
         title: "Kernels were compiled",
         finding: format!("Waiting for the compiler took {part}."),
@@ -292,7 +297,7 @@ fn long_compilation(run: &Run) -> Option<Advice> {
 
 fn long_set_up(run: &Run) -> Option<Advice> {
     use ActivityKind::{Halos, Partition, Plan, Renumber};
-    let (steps, seconds) = chores(run, &[Partition, Halos, Renumber, Plan], |_| true);
+    let (steps, seconds) = overheads(run, &[Partition, Halos, Renumber, Plan], |_| true);
     let part = part_of_run(run, seconds, 0.25)?;
     Some(Advice {
         title: "Set-up is much of the run",

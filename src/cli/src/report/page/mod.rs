@@ -3,15 +3,15 @@
 mod colours;
 mod side_by_side;
 mod single;
-mod tables;
 mod timeline;
+mod widgets;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, PreEscaped, html};
 
-use super::compare::tag;
 use super::figure::listed;
 use super::run::Run;
 use colours::Colours;
+use widgets::badge;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
@@ -55,23 +55,4 @@ pub fn page(runs: &[Run], top: usize) -> String {
         }
     };
     page.into_string() + "\n"
-}
-
-fn badge(run: usize) -> Markup {
-    html! { span.badge style=(colours::paint(&colours::of_run(run))) { (tag(run)) } }
-}
-
-/// A card with a heading, and a sentence on how to read it.
-fn section(heading: &str, hint: &str, body: Markup) -> Markup {
-    html! {
-        section {
-            h2 { (heading) }
-            @if !hint.is_empty() { p.hint { (hint) } }
-            (body)
-        }
-    }
-}
-
-fn notes(notes: impl IntoIterator<Item = String>) -> Markup {
-    html! { @for note in notes { p.note { (note) } } }
 }

@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use super::super::compare::Comparison;
 use super::super::figure::Figure;
 use super::super::run::{Run, most};
-use super::tables::{Chart, bar, table};
-use super::{badge, colours, notes, section};
+use super::colours;
+use super::widgets::{Chart, badge, bar, notes, section, table};
 
 pub fn article(runs: &[Run], top: usize) -> Markup {
     let comparison = Comparison::new(runs);

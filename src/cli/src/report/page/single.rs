@@ -7,8 +7,8 @@ use super::super::figure::Figure;
 use super::super::run::{Run, most, ratio};
 use super::super::table::{self, Table};
 use super::colours::{COMPUTING, Colours, ELSEWHERE, LIBRARY, WAITING};
-use super::tables::{Chart, bar, legend, table};
-use super::{notes, section, timeline};
+use super::timeline;
+use super::widgets::{Chart, bar, legend, notes, section, table};
 
 pub fn sections(run: &Run, colours: &Colours, top: usize) -> Markup {
     html! {
@@ -23,7 +23,7 @@ pub fn sections(run: &Run, colours: &Colours, top: usize) -> Markup {
         }
         (timeline::section(run, colours))
         (counters(run, top))
-        (chores(run))
+        (overheads(run))
     }
 }
 
@@ -143,9 +143,9 @@ fn counters(run: &Run, top: usize) -> Markup {
     )
 }
 
-fn chores(run: &Run) -> Markup {
-    let Some(longest) = run.chores.first() else { return html! {} };
-    let draw = |row: usize| bar(&[(LIBRARY, run.chores[row].work.seconds)], None, longest.work.seconds);
-    let body = table(&Table::of_chores(run), usize::MAX, Some(Chart { heading: "", draw: &draw }));
+fn overheads(run: &Run) -> Markup {
+    let Some(longest) = run.overheads.first() else { return html! {} };
+    let draw = |row: usize| bar(&[(LIBRARY, run.overheads[row].work.seconds)], None, longest.work.seconds);
+    let body = table(&Table::of_overheads(run), usize::MAX, Some(Chart { heading: "", draw: &draw }));
     section("Set-up and copies", "The library's work beside loops. None of it counts in a loop's time.", body)
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::super::run::{Run, most};
 use super::colours::{Colours, LIBRARY, OTHER_LOOPS, WAITING};
-use super::tables::legend;
+use super::widgets::{self, legend};
 
 /// These keep the page to a few megabytes, and quick to draw. A trace has everything.
 const MOST_LANES: usize = 16;
@@ -17,7 +17,7 @@ const MOST_SPANS: usize = 60_000;
 #[derive(Serialize)]
 struct Timeline<'a> {
     nanoseconds: u64,
-    /// Each loop and chore: its title and its colour.
+    /// Each loop and overhead: its title and its colour.
     tracks: Vec<(&'a str, String)>,
     lanes: Vec<Lane>,
 }
@@ -38,7 +38,7 @@ pub fn section(run: &Run, colours: &Colours) -> Markup {
         }
     }
     keys.extend(run.has_several_ranks().then(|| (WAITING, "waiting".into())));
-    keys.extend((!run.chores.is_empty()).then(|| (LIBRARY, "set-up and copies".into())));
+    keys.extend((!run.overheads.is_empty()).then(|| (LIBRARY, "set-up and copies".into())));
     let body = html! {
         div.timeline data-timeline=(serde_json::to_string(&timeline).expect("its keys are strings")) {
             div.controls {
@@ -60,13 +60,13 @@ pub fn section(run: &Run, colours: &Colours) -> Markup {
     };
     let hint = "Drag to zoom in, and point for details. Where launches are too short to see, or were merged, heights are \
                 shares of the time.";
-    super::section("Timeline", hint, body)
+    widgets::section("Timeline", hint, body)
 }
 
 fn timeline<'a>(run: &'a Run, colours: &Colours) -> Timeline<'a> {
     let loops = run.loops.iter().map(|it| ((&*it.title, colours.of(it)), &it.kernel.launches));
-    let chores = run.chores.iter().map(|it| ((&*it.title, LIBRARY.to_owned()), &it.activity.records));
-    let (tracks, records): (Vec<_>, Vec<_>) = loops.chain(chores).unzip();
+    let overheads = run.overheads.iter().map(|it| ((&*it.title, LIBRARY.to_owned()), &it.activity.records));
+    let (tracks, records): (Vec<_>, Vec<_>) = loops.chain(overheads).unzip();
     let mut lanes: BTreeMap<u32, Vec<Vec<&Record>>> =
         shown_ranks(run).into_iter().map(|rank| (rank, vec![Vec::new(); tracks.len()])).collect();
     for (track, records) in records.iter().enumerate() {

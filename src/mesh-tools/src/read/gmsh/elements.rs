@@ -9,16 +9,16 @@ use rustc_hash::FxHashMap;
 
 use super::Nodes;
 use super::fields::Fields;
-use super::pile::Pile;
+use super::lazy_vec::LazyVec;
 use crate::read::Cursor;
 use crate::shape::Shape;
 
 pub struct Elements {
     pub shape: Shape,
     /// Rows of the file's nodes.
-    pub nodes: Pile<u32>,
+    pub nodes: LazyVec<u32>,
     /// A physical group of each element, or 0.
-    pub tags: Pile<i32>,
+    pub tags: LazyVec<i32>,
     /// The further groups of those that have several.
     pub further_tags: Vec<(u32, i32)>,
     /// Whether some may be listed more than once, as version 2 lists an element for each of its groups.
@@ -38,8 +38,15 @@ struct Run {
 
 impl Elements {
     pub(super) fn new(shape: Shape) -> Self {
-        let (nodes, tags, further_tags, runs, originals) = Default::default();
-        Self { shape, nodes, tags, further_tags, may_repeat: false, runs, originals }
+        Self {
+            shape,
+            nodes: LazyVec::default(),
+            tags: LazyVec::default(),
+            further_tags: Vec::new(),
+            may_repeat: false,
+            runs: Vec::new(),
+            originals: Vec::new(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -124,8 +131,8 @@ impl Elements {
             match seen.entry(key) {
                 Entry::Occupied(first) if tags[*first.get() as usize] == 0 => tags[*first.get() as usize] = tag,
                 Entry::Occupied(first) => self.further_tags.push((*first.get(), tag)),
-                Entry::Vacant(room) => {
-                    room.insert(tags.len() as u32);
+                Entry::Vacant(slot) => {
+                    slot.insert(tags.len() as u32);
                     nodes.extend_from_slice(row);
                     tags.push(tag);
                     self.originals.push(original as u32);
@@ -133,7 +140,8 @@ impl Elements {
             }
         }
         self.further_tags.retain(|&(element, tag)| tag != 0 && tag != tags[element as usize]);
-        (self.nodes, self.tags) = (nodes.into(), tags.into());
+        self.nodes = nodes.into();
+        self.tags = tags.into();
     }
 
     /// Each element, with each of its groups.

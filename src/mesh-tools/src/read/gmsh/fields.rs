@@ -22,13 +22,13 @@ impl Fields<'_> {
         self.binary == Some(Binary { is_big_endian: false, has_short_sizes: false })
     }
 
-    /// Believes a count of records if the file has room for that many, of `fields` numbers each.
+    /// Believes a count of records if the file is long enough for that many, of `fields` numbers each.
     pub fn believe(&self, count: u64, fields: usize, what: &str) -> Result<usize> {
         self.cursor.believe(count, self.least_bytes(fields), what)
     }
 
     /// The most records of `fields` numbers that can still come.
-    pub fn room_for(&self, fields: usize) -> usize {
+    pub fn most_records(&self, fields: usize) -> usize {
         self.cursor.rest().len() / self.least_bytes(fields)
     }
 

@@ -4,7 +4,7 @@ use lop2::base::Result;
 use lop2::sys::huge;
 use rustc_hash::FxHashMap;
 
-use super::pile::Pile;
+use super::lazy_vec::LazyVec;
 use crate::read::Cursor;
 use crate::threads;
 
@@ -15,9 +15,9 @@ const FLATNESS: f64 = 1e-12;
 
 #[derive(Default)]
 pub struct Nodes {
-    xy: Pile<[f64; 2]>,
+    xy: LazyVec<[f64; 2]>,
     /// Takes no memory while all are 0.
-    z: Pile<f64>,
+    z: LazyVec<f64>,
     has_height: bool,
     /// How many have a number.
     numbered: usize,
@@ -31,7 +31,7 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    /// Makes room for a section's nodes.
+    /// Reserves space for a section's nodes.
     pub(super) fn expect(&mut self, more: usize, cursor: &Cursor<'_>) -> Result<()> {
         self.expected = self.numbered + more;
         if self.expected > i32::MAX as usize {
@@ -67,7 +67,8 @@ impl Nodes {
         let misfits = words.iter().zip(self.consecutive..).map(misfit).fold(0, |all, bits| all | bits);
         let fits = misfits == 0 && self.numbered as u64 == self.consecutive;
         if fits {
-            (self.first, self.numbered) = (first, self.numbered + words.len());
+            self.first = first;
+            self.numbered += words.len();
             self.consecutive = self.numbered as u64;
         }
         fits
@@ -119,8 +120,8 @@ impl Nodes {
     #[must_use]
     pub(super) fn add_points(&mut self, points: &[[[u8; 8]; 3]]) -> bool {
         let share = threads::share(points.len());
-        let rooms = self.xy.add(points.len()).chunks_mut(share).zip(self.z.add(points.len()).chunks_mut(share));
-        let findings = threads::map(points.chunks(share).zip(rooms), |(points, (planar, heights))| {
+        let targets = self.xy.add(points.len()).chunks_mut(share).zip(self.z.add(points.len()).chunks_mut(share));
+        let findings = threads::map(points.chunks(share).zip(targets), |(points, (planar, heights))| {
             let mut are_finite = true;
             let mut has_height = false;
             for ((point, xy), height) in points.iter().zip(planar).zip(heights) {

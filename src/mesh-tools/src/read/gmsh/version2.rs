@@ -3,9 +3,9 @@
 use lop2::base::Result;
 use rustc_hash::FxHashMap;
 
-use super::Reader;
 use super::fields::Fields;
 use super::kinds::Kind;
+use super::reader::Reader;
 
 const NODE: &str = "a node of an element";
 
@@ -72,7 +72,7 @@ pub fn elements(reader: &mut Reader<'_>) -> Result<()> {
             let is_in_run =
                 if fields.binary.is_some() { elements.extends_run(start) } else { previous_shape == Some(shape) };
             if !is_in_run {
-                elements.start_run(start, 0, (left + 1).min(fields.room_for(shape.corners())));
+                elements.start_run(start, 0, (left + 1).min(fields.most_records(shape.corners())));
             }
             previous_shape = Some(shape);
             elements.may_repeat |= groups.is_another(shape.dimension(), entity, group);

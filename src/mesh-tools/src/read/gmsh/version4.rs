@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::elements::unknown_node;
 use super::fields::Fields;
 use super::kinds::Kind;
-use super::{Elements, Nodes, Reader};
+use super::reader::Reader;
+use super::{Elements, Nodes};
 use crate::threads;
 
 const WORD: usize = 8;
@@ -107,7 +108,9 @@ impl Promise {
             return Err(fields.cursor.error(problem));
         }
         fields.end("a block's header")?;
-        fields.believe(claimed, record_fields, what).inspect(|count| self.left -= count)
+        let count = fields.believe(claimed, record_fields, what)?;
+        self.left -= count;
+        Ok(count)
     }
 
     fn check_kept(&self, fields: &Fields<'_>) -> Result<()> {
@@ -187,7 +190,7 @@ pub fn elements(Reader { fields, nodes, elements, lacking }: &mut Reader<'_>, en
         };
         let elements = &mut elements[shape as usize];
         let step = fields.binary.map_or(0, |binary| words * if binary.has_short_sizes { WORD / 2 } else { WORD });
-        elements.start_run(fields.begin(), step, most.min(fields.room_for(words)));
+        elements.start_run(fields.begin(), step, most.min(fields.most_records(words)));
         elements.add_tags(count, entities.0.get(&entity).map_or(&[], Vec::as_slice));
         if fields.has_plain_words() {
             add_binary_elements(fields, nodes, elements, count)?;
@@ -209,18 +212,18 @@ fn add_binary_elements(fields: &mut Fields<'_>, nodes: &Nodes, elements: &mut El
     start.show_progress(0);
     let bytes = fields.cursor.take(layout::extent(count, (1 + corners) * WORD), "a block's elements")?;
     let records = bytes.as_chunks::<WORD>().0.chunks(layout::extent(share, 1 + corners));
-    let rooms = elements.nodes.add(layout::extent(count, corners)).chunks_mut(layout::extent(share, corners));
-    let convert = |(records, room): (&[[u8; WORD]], &mut [u32])| {
+    let targets = elements.nodes.add(layout::extent(count, corners)).chunks_mut(layout::extent(share, corners));
+    let convert = |(records, target): (&[[u8; WORD]], &mut [u32])| {
         let is_done = match corners {
-            3 => nodes.consecutive_rows::<3>(records, room),
-            4 => nodes.consecutive_rows::<4>(records, room),
-            8 => nodes.consecutive_rows::<8>(records, room),
+            3 => nodes.consecutive_rows::<3>(records, target),
+            4 => nodes.consecutive_rows::<4>(records, target),
+            8 => nodes.consecutive_rows::<8>(records, target),
             _ => false,
         };
         if is_done {
             return Ok(());
         }
-        for (record, rows) in records.chunks_exact(1 + corners).zip(room.chunks_exact_mut(corners)) {
+        for (record, rows) in records.chunks_exact(1 + corners).zip(target.chunks_exact_mut(corners)) {
             for (word, row) in record[1..].iter().zip(rows) {
                 let number = u64::from_le_bytes(*word);
                 let offset = || start.offset() + (word.as_ptr().addr() - bytes.as_ptr().addr());
@@ -229,5 +232,5 @@ fn add_binary_elements(fields: &mut Fields<'_>, nodes: &Nodes, elements: &mut El
         }
         Ok(())
     };
-    threads::map(records.zip(rooms), convert).into_iter().collect()
+    threads::map(records.zip(targets), convert).into_iter().collect()
 }

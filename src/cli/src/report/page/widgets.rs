@@ -1,11 +1,12 @@
-//! Tables, and the bars in them.
+//! The parts of the page: sections, tables, bars and badges.
 
 use maud::{Markup, html};
 
+use super::super::compare::tag;
 use super::super::figure::plural;
 use super::super::run::ratio;
 use super::super::table::Table;
-use super::colours::paint;
+use super::colours::{of_run, paint};
 
 /// A column of drawings, after the names.
 pub struct Chart<'a> {
@@ -62,4 +63,23 @@ pub fn legend<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> Marku
             @for (colour, text) in entries { li { span.swatch style=(paint(colour)) {} (text) } }
         }
     }
+}
+
+pub fn badge(run: usize) -> Markup {
+    html! { span.badge style=(paint(&of_run(run))) { (tag(run)) } }
+}
+
+/// A card with a heading, and a sentence on how to read it.
+pub fn section(heading: &str, hint: &str, body: Markup) -> Markup {
+    html! {
+        section {
+            h2 { (heading) }
+            @if !hint.is_empty() { p.hint { (hint) } }
+            (body)
+        }
+    }
+}
+
+pub fn notes(notes: impl IntoIterator<Item = String>) -> Markup {
+    html! { @for note in notes { p.note { (note) } } }
 }

@@ -7,25 +7,25 @@ use lop2::sys::huge;
 
 /// Unlike a vector, it grows by zeros without touching their memory, so that threads can be the first to.
 #[derive(Default)]
-pub struct Pile<T> {
-    room: Vec<T>,
+pub struct LazyVec<T> {
+    storage: Vec<T>,
     len: usize,
 }
 
-impl<T: Pod> Pile<T> {
-    /// Makes room for `more` values.
+impl<T: Pod> LazyVec<T> {
+    /// Reserves space for `more` values.
     #[inline]
     pub fn expect(&mut self, more: usize) {
-        if self.room.len() - self.len < more {
+        if self.storage.len() - self.len < more {
             self.grow(more);
         }
     }
 
     #[cold]
     fn grow(&mut self, more: usize) {
-        let mut room = huge::zeros(self.len + more.max(self.len));
-        room[..self.len].copy_from_slice(self);
-        self.room = room;
+        let mut storage = huge::zeros(self.len + more.max(self.len));
+        storage[..self.len].copy_from_slice(self);
+        self.storage = storage;
     }
 
     /// Adds `more` zeros.
@@ -33,25 +33,25 @@ impl<T: Pod> Pile<T> {
     pub fn add(&mut self, more: usize) -> &mut [T] {
         self.expect(more);
         self.len += more;
-        &mut self.room[self.len - more..self.len]
+        &mut self.storage[self.len - more..self.len]
     }
 
     pub fn into_vec(mut self) -> Vec<T> {
-        self.room.truncate(self.len);
-        self.room
+        self.storage.truncate(self.len);
+        self.storage
     }
 }
 
-impl<T> Deref for Pile<T> {
+impl<T> Deref for LazyVec<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.room[..self.len]
+        &self.storage[..self.len]
     }
 }
 
-impl<T> From<Vec<T>> for Pile<T> {
-    fn from(room: Vec<T>) -> Self {
-        Self { len: room.len(), room }
+impl<T> From<Vec<T>> for LazyVec<T> {
+    fn from(storage: Vec<T>) -> Self {
+        Self { len: storage.len(), storage }
     }
 }

@@ -1,8 +1,8 @@
 //! Disjoint sets.
 
-pub struct Joins(Vec<u32>);
+pub struct UnionFind(Vec<u32>);
 
-impl Joins {
+impl UnionFind {
     pub fn new(len: usize) -> Self {
         Self((0..len as u32).collect())
     }
