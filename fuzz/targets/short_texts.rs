@@ -31,7 +31,9 @@ fn environment(text: &str) {
     let lookup = |name: &str| text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.into()));
     if let Ok(options) = Options::from_environment(lookup) {
         assert!(options.threads != Some(0) && options.hybrid_balance.is_none_or(f64::is_finite));
-        options.profile_metrics.iter().for_each(|name| _ = lop2::sys::counters::encode(name));
+for name in &options.profile_metrics {
+_ = lop2::sys::counters::encode(name);
+}
     }
 }
 

@@ -5,7 +5,9 @@ use crate::base::Rank;
 /// Sorts items into one list for each rank that has any, by ascending rank. Each list keeps its items' order.
 pub fn by_rank<T>(items: impl IntoIterator<Item = (Rank, T)>) -> Vec<(Rank, Vec<T>)> {
     let mut sorter = Sorter::default();
-    items.into_iter().for_each(|(rank, item)| sorter.push(rank, item));
+    for (rank, item) in items {
+        sorter.push(rank, item);
+    }
     sorter.finish()
 }
 

@@ -108,8 +108,12 @@ impl Comm for ThreadComm {
     }
 
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
-        sends.iter().for_each(|&(to, message)| self.send(to, Channel::Swap, message));
-        receives.iter_mut().for_each(|(from, buffer)| buffer.copy_from_slice(&self.receive(*from, Channel::Swap)));
+        for &(to, message) in sends {
+            self.send(to, Channel::Swap, message);
+        }
+        for (from, buffer) in receives {
+            buffer.copy_from_slice(&self.receive(*from, Channel::Swap));
+        }
     }
 
     fn start(&self, outgoing: MessageBuffer, incoming: MessageBuffer) -> Box<dyn Transfer> {
@@ -120,7 +124,9 @@ impl Comm for ThreadComm {
     }
 
     fn discover(&self, notes: &[(Rank, u64)]) -> Vec<(Rank, u64)> {
-        notes.iter().for_each(|&(to, note)| self.inbox(to).notes.push((self.rank, note)));
+        for &(to, note) in notes {
+            self.inbox(to).notes.push((self.rank, note));
+        }
         <dyn Comm>::barrier(self);
         let mut received = std::mem::take(&mut self.inbox(self.rank).notes);
         <dyn Comm>::barrier(self);
@@ -130,7 +136,9 @@ impl Comm for ThreadComm {
 
     fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
         if self.rank == Rank::ROOT {
-            self.others().for_each(|from| combine(value, &self.receive(from, Channel::Collective)));
+            for from in self.others() {
+                combine(value, &self.receive(from, Channel::Collective));
+            }
         } else {
             self.send(Rank::ROOT, Channel::Collective, value);
         }
@@ -140,7 +148,9 @@ impl Comm for ThreadComm {
     fn all_gather(&self, value: &[u8]) -> Vec<u8> {
         let mut all = value.to_vec();
         if self.rank == Rank::ROOT {
-            self.others().for_each(|from| all.extend(self.receive(from, Channel::Collective)));
+            for from in self.others() {
+                all.extend(self.receive(from, Channel::Collective));
+            }
         } else {
             self.send(Rank::ROOT, Channel::Collective, value);
             all = value.repeat(self.size());
@@ -151,7 +161,9 @@ impl Comm for ThreadComm {
 
     fn broadcast(&self, root: Rank, value: &mut [u8]) {
         if self.rank == root {
-            self.others().for_each(|to| self.send(to, Channel::Collective, value));
+            for to in self.others() {
+                self.send(to, Channel::Collective, value);
+            }
         } else {
             value.copy_from_slice(&self.receive(root, Channel::Collective));
         }

@@ -35,10 +35,10 @@ impl Forest {
     pub fn new(comm: &dyn Comm, leaves: impl IntoIterator<Item = (Local, (Rank, Local))>) -> Self {
         let mut mine = Sorter::default();
         let mut wanted = Sorter::default();
-        leaves.into_iter().for_each(|(leaf, (rank, root))| {
+        for (leaf, (rank, root)) in leaves {
             mine.push(rank, leaf);
             wanted.push(rank, root);
-        });
+        }
         Self { roots: comm.deliver(wanted.finish()), leaves: mine.finish() }
     }
 
@@ -66,12 +66,16 @@ impl Forest {
 
     /// Gives each root row the new number that `renumber` says.
     pub fn renumber_roots(&mut self, renumber: impl Fn(Local) -> Local) {
-        self.roots.iter_mut().flat_map(|(_, rows)| rows).for_each(|row| *row = renumber(*row));
+        for row in self.roots.iter_mut().flat_map(|(_, rows)| rows) {
+            *row = renumber(*row);
+        }
     }
 
     /// Gives each leaf row the new number that `renumber` says.
     pub fn renumber_leaves(&mut self, renumber: impl Fn(Local) -> Local) {
-        self.leaves.iter_mut().flat_map(|(_, rows)| rows).for_each(|row| *row = renumber(*row));
+        for row in self.leaves.iter_mut().flat_map(|(_, rows)| rows) {
+            *row = renumber(*row);
+        }
     }
 
     /// Collective. Copies roots to their leaves.

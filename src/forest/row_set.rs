@@ -31,6 +31,7 @@ impl RowSet {
             return Self { index: Index::Sparse(first.iter().copied().zip(0..).collect()), rows: first };
         }
         let mut bits = vec![(0u64, 0); words];
+        // Unlike `for`, this runs nested iterators as nested loops.
         first.into_iter().chain(rows).for_each(|row| bits[(row.0 / WORD) as usize].0 |= 1 << (row.0 % WORD));
         let mut rows = Vec::with_capacity(bits.iter().map(|(word, _)| word.count_ones() as usize).sum());
         for ((word, before), start) in bits.iter_mut().zip((0..).step_by(WORD as usize)) {

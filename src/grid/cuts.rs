@@ -107,7 +107,9 @@ impl Cuts {
             is_coupled.fill(true);
         }
         let mut shares_before = vec![0.0];
-        shares.iter().for_each(|share| shares_before.push(shares_before[shares_before.len() - 1] + share));
+        for share in shares {
+            shares_before.push(shares_before[shares_before.len() - 1] + share);
+        }
         Self(Cutter { is_coupled, shares_before: &shares_before }.node(data, 0..shares.len()))
     }
 

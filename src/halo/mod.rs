@@ -35,7 +35,9 @@ impl Halo {
     pub fn renumber_owned(&mut self, renumber: impl Fn(Local) -> Local) {
         self.forest.renumber_roots(&renumber);
         let exports = self.export_exec.iter_mut().chain(&mut self.export_nonexec);
-        exports.flat_map(|(_, rows)| rows).for_each(|row| *row = renumber(*row));
+        for row in exports.flat_map(|(_, rows)| rows) {
+            *row = renumber(*row);
+        }
     }
 }
 
@@ -100,7 +102,9 @@ impl Exec {
                 if map.role == Role::ReadOnly {
                     readers.extend(foreign.next().map(|_| Local::new(row)));
                 } else {
-                    foreign.for_each(|&entry| exports.push(targets.locate(entry).0, Local::new(row)));
+                    for &entry in foreign {
+                        exports.push(targets.locate(entry).0, Local::new(row));
+                    }
                 }
             }
         }
@@ -147,14 +151,18 @@ impl Numbering {
             foreign.rows().iter().copied().filter(|row| running.next_if_eq(&row).is_none()).collect();
         let mut is_core = vec![true; owned];
         let exported = exec.forest.roots.iter().flat_map(|(_, rows)| rows);
-        exported.chain(&exec.readers).for_each(|row| is_core[row.index()] = false);
+        for row in exported.chain(&exec.readers) {
+            is_core[row.index()] = false;
+        }
         let mut previous = Vec::with_capacity(owned);
         previous.extend((0..owned).filter(|&row| is_core[row]).map(Local::new));
         let sizes = Sizes { core: previous.len(), owned, exec: exec.imported.len(), nonexec: nonexec.len() };
         previous.extend((0..owned).filter(|&row| !is_core[row]).map(Local::new));
         let ghosts = [exec.imported.as_slice(), &nonexec].concat();
         let mut foreign_places = vec![Local(0); ghosts.len()];
-        ghosts.iter().zip(owned as u32..).for_each(|(&row, place)| foreign_places[foreign.place(row)] = Local(place));
+        for (&row, place) in ghosts.iter().zip(owned as u32..) {
+            foreign_places[foreign.place(row)] = Local(place);
+        }
         Self {
             blocks: blocks.clone(),
             sizes,
@@ -181,7 +189,9 @@ fn localise(mesh: &mut Mesh, id: MapId, exec_rows: &[Global], numberings: &[Numb
     let mut table = mesh.allocate_map(map, from.sizes.runnable())?;
     let rows = from.previous.iter().map(|row| global.row(row.index())).chain(Rows::new(exec_rows, map.dim).iter());
     for (local_row, row) in table.values_mut::<Local>().chunks_exact_mut(map.dim).zip(rows) {
-        local_row.iter_mut().zip(row).for_each(|(local, &entry)| *local = to.local(entry));
+        for (local, &entry) in local_row.iter_mut().zip(row) {
+            *local = to.local(entry);
+        }
     }
     mesh[id].entries = Entries::Local(table);
     Ok(())

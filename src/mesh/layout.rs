@@ -83,7 +83,9 @@ impl Sweep {
 /// The inverse of a permutation of rows.
 pub fn inverse(order: &[Local]) -> Vec<Local> {
     let mut places = vec![Local(0); order.len()];
-    order.iter().enumerate().for_each(|(place, row)| places[row.index()] = Local::new(place));
+    for (place, row) in order.iter().enumerate() {
+        places[row.index()] = Local::new(place);
+    }
     places
 }
 

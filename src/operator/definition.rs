@@ -410,9 +410,15 @@ fn check_count(selection: &Selection, count: usize, what: &str) -> Result<()> {
 /// It covers what all ranks must state alike, and not what each answers for.
 impl Hash for Operator {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.inputs.iter().for_each(|input| (input.space.set, input.dim).hash(state));
-        self.served.iter().for_each(|stencil| stencil.reads.hash(state));
-        self.values.iter().for_each(|values| values.changes().hash(state));
+        for input in &self.inputs {
+            (input.space.set, input.dim).hash(state);
+        }
+        for stencil in &self.served {
+            stencil.reads.hash(state);
+        }
+        for values in &self.values {
+            values.changes().hash(state);
+        }
         (self.twins.is_some(), self.generations).hash(state);
         for Piece { content, source, scale, mix } in &self.pieces {
             (std::mem::discriminant(content), source).hash(state);

@@ -18,7 +18,9 @@ impl Affine {
         let mut map = Self { factors: Default::default(), shift: Default::default() };
         for (axis, (&shift, factors)) in rows.filter_map(<[i32]>::split_last).enumerate() {
             map.shift[axis] = shift.into();
-            map.factors[axis].iter_mut().zip(factors).for_each(|(entry, &factor)| *entry = factor.into());
+            for (entry, &factor) in map.factors[axis].iter_mut().zip(factors) {
+                *entry = factor.into();
+            }
         }
         map
     }
@@ -41,7 +43,9 @@ pub struct Formula {
 impl Hash for Formula {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.map, self.folds).hash(state);
-        self.terms.iter().for_each(|(offset, weight)| (offset, weight.to_bits()).hash(state));
+        for (offset, weight) in &self.terms {
+            (offset, weight.to_bits()).hash(state);
+        }
     }
 }
 

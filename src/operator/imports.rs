@@ -37,7 +37,9 @@ impl Wanted {
         let places = owners.locate(comm, self.rows.keys().copied());
         let mut copies: Vec<_> = places.into_iter().zip(self.rows.values_mut()).collect();
         copies.sort_unstable_by_key(|&(place, _)| (place.0 != comm.rank(), place));
-        copies.iter_mut().zip(first..).for_each(|((_, copy), row)| **copy = Local::new(row));
+        for ((_, copy), row) in copies.iter_mut().zip(first..) {
+            **copy = Local::new(row);
+        }
         self.first_sent = first + copies.partition_point(|((rank, _), _)| *rank == comm.rank());
         copies.into_iter().map(|(place, _)| place).collect()
     }
@@ -145,7 +147,9 @@ impl Delivery {
         let y = operator.y();
         let mut given = vec![0.0; layout::extent(self.needed.len(), y.dim)];
         let mut rows = RowsMut::new(&mut given, y.dim);
-        self.needed.iter().enumerate().for_each(|(row, index)| function.write(y, index.index(), time, rows.row(row)));
+        for (row, index) in self.needed.iter().enumerate() {
+            function.write(y, index.index(), time, rows.row(row));
+        }
         self.forest.pulled(comm, rows.as_rows())
     }
 }

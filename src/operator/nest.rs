@@ -46,7 +46,9 @@ impl Growing {
             && ours.walks.iter().zip(&theirs.walks).all(follows);
         if fits {
             if count == 1 {
-                ours.walks.iter_mut().zip(&theirs.walks).for_each(|(a, b)| a.steps[level] = b.start - a.start);
+                for (a, b) in ours.walks.iter_mut().zip(&theirs.walks) {
+                    a.steps[level] = b.start - a.start;
+                }
             }
             ours.counts[level] += 1;
         }
@@ -65,12 +67,16 @@ impl Growing {
             if kept > 0 && nest.walks.iter().all(|walk| continues(kept - 1, walk)) {
                 nest.counts[kept - 1] *= counts[level];
             } else {
-                nest.walks.iter_mut().for_each(|walk| walk.steps[kept] = walk.steps[level]);
+                for walk in &mut nest.walks {
+                    walk.steps[kept] = walk.steps[level];
+                }
                 nest.counts[kept] = counts[level];
                 kept += 1;
             }
         }
-        nest.walks.iter_mut().for_each(|walk| walk.steps[kept..].fill(0));
+        for walk in &mut nest.walks {
+            walk.steps[kept..].fill(0);
+        }
         Part { groups, waits, body: Body::Nest(nest) }
     }
 }

@@ -63,12 +63,16 @@ pub fn means(comm: &dyn Comm, homes: &Blocks, twins: &[Link], shared: &mut RowMa
         let members = || std::iter::once(least).chain(others.iter().map(|link| link[1]));
         let count = others.len() + 1;
         let mut mean = Terms::default();
-        members().for_each(|member| mean.push(Source::Input(0), Mix::default(), member, 1.0 / count as f64));
+        for member in members() {
+            mean.push(Source::Input(0), Mix::default(), member, 1.0 / count as f64);
+        }
         if count > MOST_IN_A_ROW {
             shared.insert(least, std::mem::take(&mut mean));
             mean.push(Source::Shared, Mix::default(), least, 1.0);
         }
-        members().for_each(|member| rows.push(member, mean.sums()));
+        for member in members() {
+            rows.push(member, mean.sums());
+        }
     }
     rows
 }

@@ -133,14 +133,20 @@ impl Plan {
 
     /// Visits each row of y that it writes.
     pub fn for_each_written(&self, mut visit: impl FnMut(Local)) {
-        self.parts_of_y().for_each(|part| part.for_each_target(&mut visit));
+        for part in self.parts_of_y() {
+            part.for_each_target(&mut visit);
+        }
     }
 
     /// Visits each of this rank's rows of an input that any rank reads, once or more.
     pub fn for_each_read(&self, input: usize, mut visit: impl FnMut(Local)) {
         let Import { saved, forest, .. } = &self.imports[input];
-        saved.iter().chain(forest.roots.iter().flat_map(|(_, rows)| rows)).copied().for_each(&mut visit);
-        self.phases.iter().flatten().for_each(|part| part.for_each_column(TableId::dat(input), &mut visit));
+        for &row in saved.iter().chain(forest.roots.iter().flat_map(|(_, rows)| rows)) {
+            visit(row);
+        }
+        for part in self.phases.iter().flatten() {
+            part.for_each_column(TableId::dat(input), &mut visit);
+        }
     }
 
     fn count_costs(&mut self, operator: &Operator) {
@@ -169,7 +175,9 @@ impl Plan {
     pub fn traffic(&self, value_bytes: usize) -> usize {
         let mut reads = vec![0; self.tables.len()];
         for part in self.phases.iter().flatten() {
-            part.groups.iter().for_each(|group| reads[group.table.index()] += part.rows() * group.terms as usize);
+            for group in &part.groups {
+                reads[group.table.index()] += part.rows() * group.terms as usize;
+            }
         }
         let read = reads.iter().zip(&self.tables).map(|(&reads, &(rows, dim))| layout::extent(reads.min(rows), dim));
         let values = read.sum::<usize>() + layout::extent(self.costs.rows, self.tables[TableId::Y.index()].1);

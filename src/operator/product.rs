@@ -133,7 +133,9 @@ impl Product<'_> {
                 for term in outer.terms {
                     match known.get(&term.column).filter(|_| outer.source == source) {
                         Some(inner) => {
-                            inner.sums().for_each(|inner| merged.add_product(outer.mix, term.weight, &inner))
+                            for inner in inner.sums() {
+                                merged.add_product(outer.mix, term.weight, &inner);
+                            }
                         }
                         None => merged.add((outer.source, term.column), term.weight, outer.mix),
                     }
@@ -195,7 +197,9 @@ impl Merged<'_> {
             None => *plain.get_or_insert(0.0) += weight,
             Some(mix) => {
                 matrix.resize(mix.len(), 0.0);
-                matrix.iter_mut().zip(mix.iter()).for_each(|(sum, value)| *sum += weight * value);
+                for (sum, value) in matrix.iter_mut().zip(mix.iter()) {
+                    *sum += weight * value;
+                }
             }
         }
     }
@@ -206,7 +210,9 @@ impl Merged<'_> {
         let both =
             outer.zip(inner.mix).map(|(outer, inner)| multiply(Rows::new(outer, dim), Rows::new(inner, inner_dim)));
         let mix = both.as_ref().or(outer).or(inner.mix);
-        inner.terms.iter().for_each(|term| self.add((inner.source, term.column), weight * term.weight, mix));
+        for term in inner.terms {
+            self.add((inner.source, term.column), weight * term.weight, mix);
+        }
     }
 
     fn write(&self, row: &mut Terms) {
@@ -227,7 +233,9 @@ fn multiply(left: Rows<'_, f64>, right: Rows<'_, f64>) -> Matrix {
     let mut product = RowsMut::new(&mut values, right.width());
     for (row, factors) in left.iter().enumerate() {
         for (factor, terms) in factors.iter().zip(right.iter()) {
-            product.row(row).iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
+            for (sum, term) in product.row(row).iter_mut().zip(terms) {
+                *sum += factor * term;
+            }
         }
     }
     values.into()

@@ -132,7 +132,9 @@ impl Fates {
         if comm.sum(pruned.len()) == 0 {
             return Ok(None);
         }
-        pruned.iter().for_each(|(row, _)| self.0[row.index()] = Fate::Pruned);
+        for (row, _) in pruned.iter() {
+            self.0[row.index()] = Fate::Pruned;
+        }
         let tracer = || Tracer { comm, rows, is_y, followed: FxHashSet::default() };
         self.keep_what_rows_read(tracer(), &unread)?;
         pruned.retain(|&(row, _)| !self.is_written(row));

@@ -40,7 +40,9 @@ fn written_out<'a>(operator: &Operator, piece: &'a Piece) -> Result<Option<Cow<'
         Content::Rows(rows) if piece.scale == 1.0 && piece.mix.is_none() => return Ok(Some(Cow::Borrowed(rows))),
         Content::Rows(rows) => {
             for (row, target) in rows.targets().enumerate() {
-                rows.row(row).for_each(|sum| table.terms.add(&sum, piece.scale, piece.mix.as_ref()));
+                for sum in rows.row(row) {
+                    table.terms.add(&sum, piece.scale, piece.mix.as_ref());
+                }
                 table.end_row(target);
             }
         }
@@ -162,7 +164,9 @@ impl<'a> Resolved<'a> {
         let mut entries = entries.take_while(|entry| entry.row == row).peekable();
         let mut add_entries_before = |piece: usize, terms: &mut Terms| {
             while let Some(entry) = entries.next_if(|entry| (entry.piece as usize) < piece) {
-                self.tables[entry.table as usize].row(entry.index as usize).for_each(|sum| terms.add(&sum, 1.0, None));
+                for sum in self.tables[entry.table as usize].row(entry.index as usize) {
+                    terms.add(&sum, 1.0, None);
+                }
             }
         };
         if !self.cells.is_empty() {

@@ -76,7 +76,9 @@ impl Terms {
     /// Adds a multiple of a sum, with `otherwise` for its matrix if it has none.
     pub fn add(&mut self, sum: &Sum<'_>, factor: f64, otherwise: Option<&Matrix>) {
         let mix = self.mix(sum.mix.or(otherwise));
-        sum.terms.iter().for_each(|term| self.push(sum.source, mix, term.column, term.weight * factor));
+        for term in sum.terms {
+            self.push(sum.source, mix, term.column, term.weight * factor);
+        }
     }
 
     pub fn sums(&self) -> impl Iterator<Item = Sum<'_>> {
@@ -99,7 +101,9 @@ impl Terms {
 impl<'a> FromIterator<Sum<'a>> for Terms {
     fn from_iter<I: IntoIterator<Item = Sum<'a>>>(sums: I) -> Self {
         let mut terms = Self::default();
-        sums.into_iter().for_each(|sum| terms.add(&sum, 1.0, None));
+        for sum in sums {
+            terms.add(&sum, 1.0, None);
+        }
         terms
     }
 }
@@ -136,7 +140,9 @@ impl RowTable {
     }
 
     pub fn push<'a>(&mut self, target: u64, sums: impl Iterator<Item = Sum<'a>>) {
-        sums.for_each(|sum| self.terms.add(&sum, 1.0, None));
+        for sum in sums {
+            self.terms.add(&sum, 1.0, None);
+        }
         self.end_row(target);
     }
 
@@ -155,20 +161,25 @@ impl RowTable {
     /// Collective. Sends each of the listed rows to a rank, and returns those that arrive, by sender.
     pub fn send(&self, comm: &dyn Comm, rows: impl Iterator<Item = (usize, Rank)>) -> Self {
         let mut outgoing = Sorter::default();
-        rows.for_each(|(row, rank)| self.encode(row, |word| outgoing.push(rank, word)));
+        for (row, rank) in rows {
+            self.encode(row, |word| outgoing.push(rank, word));
+        }
         Self::deliver(comm, outgoing)
     }
 
     /// Collective. Sends rows that have been encoded, and returns those that arrive, by sender.
     pub fn deliver(comm: &dyn Comm, outgoing: Sorter<u64>) -> Self {
         let mut arrived = Self::default();
-        comm.deliver(outgoing.finish()).into_iter().for_each(|(_, words)| arrived.decode(&words));
+        for (_, words) in comm.deliver(outgoing.finish()) {
+            arrived.decode(&words);
+        }
         arrived
     }
 
     /// Writes a row as words for a message.
     pub fn encode(&self, row: usize, mut write: impl FnMut(u64)) {
-        [self.target(row), self.row(row).count() as u64].into_iter().for_each(&mut write);
+        write(self.target(row));
+        write(self.row(row).count() as u64);
         for Sum { source, mix, terms } in self.row(row) {
             let source = match source {
                 Source::Input(input) => u64::from(input) << 2,
@@ -176,9 +187,16 @@ impl RowTable {
                 Source::Shared => 2,
             };
             let matrix = mix.map_or(&[][..], |matrix| matrix);
-            [source, matrix.len() as u64, terms.len() as u64].into_iter().for_each(&mut write);
-            matrix.iter().for_each(|value| write(value.to_bits()));
-            terms.iter().flat_map(|term| [term.column, term.weight.to_bits()]).for_each(&mut write);
+            write(source);
+            write(matrix.len() as u64);
+            write(terms.len() as u64);
+            for value in matrix {
+                write(value.to_bits());
+            }
+            for term in terms {
+                write(term.column);
+                write(term.weight.to_bits());
+            }
         }
     }
 

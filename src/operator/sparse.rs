@@ -20,7 +20,9 @@ pub struct Bundler {
 impl Bundler {
     pub fn push(&mut self, row: &Placed) {
         if self.rows.is_multiple_of(WINDOW) {
-            self.open.iter_mut().for_each(FxHashMap::clear);
+            for open in &mut self.open {
+                open.clear();
+            }
         }
         self.rows += 1;
         self.shape.clear();

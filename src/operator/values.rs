@@ -24,7 +24,9 @@ impl Values {
     pub fn fixed(y: &Field, numbers: Vec<u64>, function: &ValueFunction) -> Self {
         let mut table = vec![0.0; layout::extent(numbers.len(), y.dim)];
         let rows = numbers.iter().zip(table.chunks_exact_mut(y.dim));
-        rows.for_each(|(&number, row)| function(&Site::new(&y.space, number), 0.0, row));
+        for (&number, row) in rows {
+            function(&Site::new(&y.space, number), 0.0, row);
+        }
         Self { numbers, supply: Supply::Fixed(table) }
     }
 

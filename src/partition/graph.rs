@@ -40,7 +40,7 @@ pub struct Neighbour {
 
 /// Anything that can list arcs, more than once. That spares holding them all, at three times the size of the graph.
 pub trait Arcs {
-    fn for_each(&self, visit: impl FnMut(Arc));
+    fn visit_all(&self, visit: impl FnMut(Arc));
 }
 
 pub struct Graph {
@@ -69,7 +69,7 @@ impl Graph {
                 foreign.push(to);
             }
         };
-        arcs.for_each(|Arc { from, to, weight }| match blocks.local(from) {
+        arcs.visit_all(|Arc { from, to, weight }| match blocks.local(from) {
             _ if from == to => {}
             Some(from) => count(from, to),
             None => {
@@ -78,17 +78,21 @@ impl Graph {
             }
         });
         let received = comm.deliver(elsewhere.finish());
-        received.iter().flat_map(|(_, arcs)| arcs).for_each(|arc| count(arc.from, arc.to));
+        for arc in received.iter().flat_map(|(_, arcs)| arcs) {
+            count(arc.from, arc.to);
+        }
         let ghosts = Ghosts::new(comm, &blocks, foreign);
 
         // Each vertex's list is filled from its end, which leaves `starts` at its beginning.
-        (1..starts.len()).for_each(|vertex| starts[vertex] += starts[vertex - 1]);
+        for vertex in 1..starts.len() {
+            starts[vertex] += starts[vertex - 1];
+        }
         let mut neighbours = huge::zeros::<Neighbour>(starts[weights.len()]);
         let mut place = |HomeArc { to, from, weight }| {
             starts[from.index()] -= 1;
             neighbours[starts[from.index()]] = Neighbour { vertex: ghosts.number(to), weight };
         };
-        arcs.for_each(|Arc { from, to, weight }| {
+        arcs.visit_all(|Arc { from, to, weight }| {
             if let Some(from) = blocks.local(from).filter(|_| from != to) {
                 place(HomeArc { to, from, weight });
             }
@@ -168,7 +172,7 @@ struct Renamed<'a> {
 }
 
 impl Arcs for Renamed<'_> {
-    fn for_each(&self, mut visit: impl FnMut(Arc)) {
+    fn visit_all(&self, mut visit: impl FnMut(Arc)) {
         self.graph.arcs().for_each(|(vertex, Neighbour { vertex: other, weight })| {
             visit(Arc { from: self.numbers[vertex], to: self.numbers[other.index()], weight });
         });
@@ -181,7 +185,7 @@ struct MapArcs<'a> {
 }
 
 impl Arcs for MapArcs<'_> {
-    fn for_each(&self, mut visit: impl FnMut(Arc)) {
+    fn visit_all(&self, mut visit: impl FnMut(Arc)) {
         let mut join = |a, b| {
             visit(Arc { from: a, to: b, weight: 1 });
             visit(Arc { from: b, to: a, weight: 1 });
@@ -189,11 +193,16 @@ impl Arcs for MapArcs<'_> {
         for map in self.maps {
             for (row, entries) in map.global().iter().enumerate() {
                 if map.from == map.to {
-                    entries.iter().for_each(|&entry| join(self.blocks.global(row), entry));
+                    for &entry in entries {
+                        join(self.blocks.global(row), entry);
+                    }
                 } else {
                     let centres = if entries.len() <= LARGEST_CLIQUE { entries.len() } else { 1 };
-                    (0..centres)
-                        .for_each(|slot| entries[slot + 1..].iter().for_each(|&other| join(entries[slot], other)));
+                    for slot in 0..centres {
+                        for &other in &entries[slot + 1..] {
+                            join(entries[slot], other);
+                        }
+                    }
                 }
             }
         }

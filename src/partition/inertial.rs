@@ -69,7 +69,9 @@ fn sums<const N: usize>(
 ) -> Vec<[f64; N]> {
     let mut sums = vec![[0.0; N]; groups];
     for (row, &group) in group_of.iter().enumerate() {
-        sums[group as usize].iter_mut().zip(terms(row, group as usize)).for_each(|(sum, term)| *sum += term);
+        for (sum, term) in sums[group as usize].iter_mut().zip(terms(row, group as usize)) {
+            *sum += term;
+        }
     }
     comm.reduce_each(sums.as_flattened_mut(), |a, b| a + b);
     sums
@@ -158,7 +160,9 @@ fn find_cuts(comm: &dyn Comm, keys: &[u64], group_of: &[u32], mut searches: Vec<
             counts[group_of[row as usize] as usize][(keys[row as usize] >> shift) as usize % DIGITS] += 1;
         }
         comm.reduce_each(counts.as_flattened_mut(), |a, b| a + b);
-        searches.iter_mut().zip(&counts).for_each(|(search, counts)| search.take_digit(counts, shift));
+        for (search, counts) in searches.iter_mut().zip(&counts) {
+            search.take_digit(counts, shift);
+        }
         candidates.retain(|&row| {
             let search = &searches[group_of[row as usize] as usize];
             !search.is_over() && keys[row as usize] >> shift == search.cut >> shift

@@ -80,7 +80,9 @@ fn renumber_entries(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, before: &Block
     ghosts.update(comm, &mut numbers);
     for map in &mesh.sets[set.0].maps_to {
         if let Entries::Global(entries) = &mut mesh.maps[map.0].entries {
-            entries.iter_mut().for_each(|entry| *entry = numbers[ghosts.number(*entry).index()]);
+            for entry in entries {
+                *entry = numbers[ghosts.number(*entry).index()];
+            }
         }
     }
 }

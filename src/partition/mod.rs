@@ -43,7 +43,9 @@ pub fn partition(comm: &dyn Comm, mesh: &mut Mesh, request: &Request<'_>, shares
         return Ok(Partitioned { moved: false, method: "BLOCK".to_owned(), notices });
     };
     let mut owners = follow::spread(comm, mesh, &blocks, request.uncut, primary, parts);
-    owners.iter_mut().zip(&mesh.sets).filter(|(_, set)| set.is_pinned).for_each(|(owners, _)| *owners = None);
+    for (owners, _) in owners.iter_mut().zip(&mesh.sets).filter(|(_, set)| set.is_pinned) {
+        *owners = None;
+    }
     let moved = owners.iter().any(Option::is_some);
     migrate(comm, mesh, owners)?;
     Ok(Partitioned { moved, method, notices })

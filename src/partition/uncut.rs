@@ -18,13 +18,17 @@ pub fn unite(comm: &dyn Comm, graph: &Graph, parts: &mut [Rank]) {
         for piece in &pieces {
             let around = piece.iter().flat_map(|&vertex| graph.neighbours(vertex)).map(|n| n.vertex.index());
             let best = around.chain([piece[0]]).map(|vertex| claims[vertex]).min().unwrap_or_default();
-            piece.iter().for_each(|&vertex| changed |= std::mem::replace(&mut claims[vertex], best) != best);
+            for &vertex in piece {
+                changed |= std::mem::replace(&mut claims[vertex], best) != best;
+            }
         }
         if comm.sum(changed.into()) == 0 {
             break;
         }
     }
-    parts.iter_mut().zip(claims).for_each(|(part, [_, claimed])| *part = Rank(claimed as u32));
+    for (part, [_, claimed]) in parts.iter_mut().zip(claims) {
+        *part = Rank(claimed as u32);
+    }
 }
 
 /// The owned vertices that have neighbours, grouped by the paths between them on this rank.

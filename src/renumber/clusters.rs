@@ -112,7 +112,9 @@ impl Grower<'_> {
 
     fn offer(&mut self, graph: &Graph, outbox: &mut Outbox) {
         let first = self.first();
-        outbox.iter_mut().for_each(Vec::clear);
+        for offers in outbox.iter_mut() {
+            offers.clear();
+        }
         for batch in self.fresh.chunks(BATCH) {
             graph.prefetch(batch);
             for &vertex in batch {

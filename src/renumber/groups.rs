@@ -97,7 +97,9 @@ fn for_each_pair(sources: Range<usize>, source: Source<'_>, mut visit: impl FnMu
     for batch in layout::blocks(sources, BATCH) {
         pairs.clear();
         source(batch, &mut pairs);
-        pairs.iter().copied().for_each(&mut visit);
+        for &pair in &pairs {
+            visit(pair);
+        }
     }
 }
 

@@ -67,7 +67,9 @@ impl Locality {
                         }
                     }
                 }
-                current[..len].iter().for_each(|&entry| recent.note(entry, element));
+                for &entry in &current[..len] {
+                    recent.note(entry, element);
+                }
                 previous = current;
             }
             seen.blocks += 1;

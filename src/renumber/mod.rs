@@ -63,7 +63,9 @@ pub fn for_locality(mesh: &Mesh, base: Option<MapId>, hardware: Hardware, pool: 
         }
     }
     if hardware.threads() > 1 {
-        mesh.set_ids().for_each(|set| ordering.gather_borders(set, hardware.threads()));
+        for set in mesh.set_ids() {
+            ordering.gather_borders(set, hardware.threads());
+        }
     }
     ordering.orders
 }
@@ -130,7 +132,9 @@ impl<'a> Ordering<'a> {
         if self.orders[set.0].is_none() || maps().next().is_none() {
             return;
         }
-        maps().for_each(|map| _ = self.places(map.to));
+        for map in maps() {
+            self.places(map.to);
+        }
         let mut order = self.orders[set.0].take().expect("it has one");
         let reaches: Vec<_> = maps().map(|map| (map.local(), self.places(map.to))).collect();
         borders::gather(self.workers(set), &mut order, self.mesh[set].sizes.core, &reaches, threads);

@@ -14,7 +14,9 @@ const LAYERS: usize = 100;
 fn add_map(mesh: &mut Mesh, from: SetId, to: SetId, dim: usize, rows: Vec<usize>) -> MapId {
     let mut map = Map { name: String::new(), from, to, dim, entries: Entries::Global(Vec::new()), role: Role::General };
     let mut table = mesh.allocate_map(&map, mesh[from].declared).unwrap();
-    table.values_mut().iter_mut().zip(rows).for_each(|(entry, row)| *entry = Local::new(row));
+    for (entry, row) in table.values_mut().iter_mut().zip(rows) {
+        *entry = Local::new(row);
+    }
     map.entries = Entries::Local(table);
     mesh.add_map(map)
 }
@@ -76,7 +78,9 @@ fn random(seed: u64, index: usize) -> usize {
 fn shuffled(mut mesh: Mesh, sets: &[usize]) -> Mesh {
     let shuffle = |set: SetId| {
         let mut order = as_it_is(&mesh[set]);
-        (1..order.len()).for_each(|place| order.swap(place, random(set.0 as u64, place) % (place + 1)));
+        for place in 1..order.len() {
+            order.swap(place, random(set.0 as u64, place) % (place + 1));
+        }
         order
     };
     let orders = mesh.set_ids().map(|set| sets.contains(&set.0).then(|| shuffle(set))).collect();
@@ -196,7 +200,9 @@ proptest! {
         }
         let shape = Shape { dim: 1, value_bytes, type_name: String::new(), soa: false };
         let mut values = mesh.new_array(sizes[0] * value_bytes).unwrap();
-        values.values_mut::<u8>().iter_mut().enumerate().for_each(|(at, byte)| *byte = (at % 251) as u8);
+for (at, byte) in values.values_mut::<u8>().iter_mut().enumerate() {
+*byte = (at % 251) as u8;
+}
         let bytes = values.values::<u8>().to_vec();
         let storage = Storage::Buffer(values);
         let dat = mesh.add_dat(Dat { name: String::new(), set: sets[0], shape, storage, temporary: false, stale_halo: false });

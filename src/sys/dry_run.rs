@@ -42,7 +42,9 @@ pub struct Watchdog {
 impl Watchdog {
     /// Runs `call`, which is the program's code and may end in any way.
     pub fn watch(&self, label: Label, call: impl FnOnce()) {
-        self.label.iter().zip(label).for_each(|(shared, number)| shared.store(number, Relaxed));
+        for (shared, number) in self.label.iter().zip(label) {
+            shared.store(number, Relaxed);
+        }
         let beat = self.beat.load(Relaxed);
         self.beat.store(beat + 1, Relaxed);
         call();

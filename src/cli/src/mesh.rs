@@ -159,7 +159,9 @@ pub fn run(arguments: Arguments) -> Attempt<()> {
     };
     drop(progress);
     let Report { notices, text, failure } = report?;
-    notices.iter().for_each(|notice| eprintln!("lop2: {notice}"));
+    for notice in notices {
+        eprintln!("lop2: {notice}");
+    }
     output::print(text)?;
     failure.map_or(Ok(()), |failure| Err(failure.into()))
 }

@@ -89,8 +89,12 @@ fn a_halo_that_nobody_expects_is_found() {
 #[test]
 fn a_difference_counts_when_it_is_too_old_to_be_named() {
     let error = sum_after(2, |me, _, steps| {
-        (0..10_000 + me).for_each(|_| steps.note_loop(Participants::All, identity(1, 1, 1), || "the loop".to_owned()));
-        (0..5000).for_each(|at| steps.note_loop(Participants::Any, identity(at, 0, 0), || "a reader".to_owned()));
+        for _ in 0..10_000 + me {
+            steps.note_loop(Participants::All, identity(1, 1, 1), || "the loop".to_owned());
+        }
+        for at in 0..5000 {
+            steps.note_loop(Participants::Any, identity(at, 0, 0), || "a reader".to_owned());
+        }
     });
     assert!(error.unwrap_err().contains("rank 0 is in the sum, at step 10001; rank 1 is in the sum, at step 10002"));
 }

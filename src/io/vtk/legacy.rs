@@ -57,7 +57,9 @@ fn big_endian(out: &mut impl Write, values: &[u8], kind: Kind, written: &dyn Fn(
     for piece in values.chunks(PIECE_BYTES) {
         let mut piece = piece.to_vec();
         if cfg!(target_endian = "little") {
-            piece.chunks_exact_mut(kind.bytes()).for_each(<[u8]>::reverse);
+            for value in piece.chunks_exact_mut(kind.bytes()) {
+                value.reverse();
+            }
         }
         out.write_all(&piece)?;
         written(piece.len());

@@ -246,7 +246,9 @@ mod tests {
         folder.add(1.5).unwrap();
         assert_eq!(folder.listed(), [0.0, 1.0, 1.5]);
         assert!(folder.text().contains("file=\"a&amp;b_000002.vtu\""));
-        [0.0, 5.0, 10.0].into_iter().for_each(|time| folder.add(time).unwrap());
+        for time in [0.0, 5.0, 10.0] {
+            folder.add(time).unwrap();
+        }
         assert_eq!(folder.listed(), [0.0, 5.0, 10.0]);
         assert_eq!(folder.stored(), [0.0, 5.0, 10.0, 3.0]);
     }

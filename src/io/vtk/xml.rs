@@ -200,6 +200,8 @@ mod tests {
     fn the_file_is_the_same_on_any_number_of_ranks() {
         let alone = strip_on(1);
         assert!(alone.contains("Name=\"&lt;a&quot;\" format=\"binary\">\nBwAAAAAAAAABAQEBAQEB\n"), "{alone}");
-        [2, 3, 11].into_iter().for_each(|ranks| assert_eq!(strip_on(ranks), alone));
+        for ranks in [2, 3, 11] {
+            assert_eq!(strip_on(ranks), alone);
+        }
     }
 }

@@ -51,7 +51,9 @@ pub fn open(path: &Path, hints: &Hints, progress: &Progress) -> Result<Mesh> {
     let mut mesh = parse(bytes, &hints.walls, progress).map_err(|error| error.within(format_args!("{path:?}")))?;
     // Unmapping a large file takes a while, and writing leaves a core free.
     _ = std::thread::Builder::new().spawn(move || drop(mapped));
-    mesh.notices.iter_mut().for_each(|notice| *notice = format!("{path:?}: {notice}"));
+    for notice in &mut mesh.notices {
+        *notice = format!("{path:?}: {notice}");
+    }
     Ok(mesh)
 }
 

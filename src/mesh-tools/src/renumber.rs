@@ -52,7 +52,9 @@ pub fn shuffle(mesh: &mut Mesh, progress: &Progress) -> Result<()> {
         let hasher = FxSeededState::with_seed(seed);
         // One round of this hash is too regular.
         let random = |place: usize| hasher.hash_one(hasher.hash_one(hasher.hash_one(place))) as usize;
-        (1..size).for_each(|place| order.swap(place, random(place) % (place + 1)));
+        for place in 1..size {
+            order.swap(place, random(place) % (place + 1));
+        }
         progress.advance(1);
         Some(order)
     };
@@ -63,7 +65,9 @@ pub fn shuffle(mesh: &mut Mesh, progress: &Progress) -> Result<()> {
 
 fn for_the_library(mesh: &Mesh) -> Result<library::Mesh> {
     let mut copy = library::Mesh::default();
-    mesh.sets.iter().for_each(|set| _ = copy.add_set(&set.name, set.size));
+    for set in &mesh.sets {
+        copy.add_set(&set.name, set.size);
+    }
     let entries: usize = mesh.maps.iter().map(|map| map.entries.len()).sum();
     for &Map { ref name, from, to, dim, entries: ref values } in &mesh.maps {
         // Ordering takes memory for each element, so a size needs a table to back it.
@@ -98,7 +102,9 @@ fn reordered_maps(mesh: &Mesh, orders: &Orders) -> Vec<Map> {
         let mut entries =
             orders[map.from.0].as_ref().map_or_else(|| map.entries.clone(), |order| gathered(map.rows(), order));
         if let Some(places) = &places[map.to.0] {
-            entries.iter_mut().for_each(|entry| *entry = places[*entry as usize].0);
+            for entry in &mut entries {
+                *entry = places[*entry as usize].0;
+            }
         }
         Map { name: map.name.clone(), entries, ..*map }
     })

@@ -72,7 +72,10 @@ impl Shape {
     #[inline]
     pub fn mirror(self, row: &mut [u32]) {
         match self {
-            Self::Hexahedron => [(1, 3), (5, 7)].into_iter().for_each(|(a, b)| row.swap(a, b)),
+            Self::Hexahedron => {
+                row.swap(1, 3);
+                row.swap(5, 7);
+            }
             Self::Quadrilateral => row.swap(1, 3),
             _ => row.swap(0, 1),
         }
@@ -92,7 +95,9 @@ impl Shape {
         let origin = points[row[0] as usize];
         for at in 1..self.corners() {
             let point = &points[row[at] as usize];
-            (0..SPACE).for_each(|axis| corners[at][axis] = point[axis] - origin[axis]);
+            for axis in 0..SPACE {
+                corners[at][axis] = point[axis] - origin[axis];
+            }
         }
         let area = |twice: Vector| 0.5 * if SPACE == 2 { twice[2] } else { dot(twice, twice).sqrt() };
         match self {
@@ -170,7 +175,9 @@ fn first<const N: usize>(ring: [u32; 4]) -> [u32; N] {
 pub fn has_repeat(corners: &[u32]) -> bool {
     let mut is_found = false;
     for (at, node) in corners.iter().enumerate() {
-        corners[..at].iter().for_each(|earlier| is_found |= earlier == node);
+        for earlier in &corners[..at] {
+            is_found |= earlier == node;
+        }
     }
     is_found
 }

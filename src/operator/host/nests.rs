@@ -73,13 +73,15 @@ impl<T: Real> Sweep for Lines<'_, T> {
             move || {
                 for sheet in 0..counts[3] * counts[2] {
                     let turns = [sheet % counts[2], sheet / counts[2]].map(|turn| turn as isize);
-                    cursors
-                        .iter_mut()
-                        .for_each(|it| it.line = it.start + turns[0] * it.steps[2] + turns[1] * it.steps[3]);
+                    for it in cursors.iter_mut() {
+                        it.line = it.start + turns[0] * it.steps[2] + turns[1] * it.steps[3];
+                    }
                     for _ in 0..counts[1] {
                         // SAFETY: the line is within the nest.
                         unsafe { K::rows(job, groups, InLine { cursors, first: 0 }, counts[0], 0..values) };
-                        cursors.iter_mut().for_each(|it| it.line += it.steps[1]);
+                        for it in cursors.iter_mut() {
+                            it.line += it.steps[1];
+                        }
                     }
                 }
             },
@@ -105,13 +107,17 @@ pub unsafe fn run<T: Real>(job: &Job<'_, T>, groups: &[Group], nest: &Nest, shar
     if !is_mixed && nest.walks.iter().all(|walk| walk.steps[0] == 1) {
         loops.values = layout::extent(std::mem::replace(&mut loops.counts[0], 1), loops.values);
         loops.counts.rotate_left(1);
-        cursors.iter_mut().for_each(|cursor| cursor.steps.rotate_left(1));
+        for cursor in cursors.iter_mut() {
+            cursor.steps.rotate_left(1);
+        }
     }
     // A short inner loop gives way to a longer one, which then runs in stretches so that its rows stay cached.
     let is_short = loops.counts[0] < SHORT && (cursors.len() > 2 || loops.values == 1);
     let inner = loops.counts.iter().position(|&count| count >= SHORT).filter(|_| is_short).unwrap_or(0);
     loops.counts[..=inner].rotate_right(1);
-    cursors.iter_mut().for_each(|cursor| cursor.steps[..=inner].rotate_right(1));
+    for cursor in cursors.iter_mut() {
+        cursor.steps[..=inner].rotate_right(1);
+    }
     let mut left = loops.counts[0];
     while left > 0 {
         loops.counts[0] = if inner > 0 && left >= 2 * STRETCH { STRETCH } else { left };
@@ -123,7 +129,9 @@ pub unsafe fn run<T: Real>(job: &Job<'_, T>, groups: &[Group], nest: &Nest, shar
                 _ => tiles::run(Lines { job, groups, loops, cursors }, groups, loops.values),
             }
         }
-        cursors.iter_mut().for_each(|cursor| cursor.start += cursor.steps[0] * loops.counts[0] as isize);
+        for cursor in cursors.iter_mut() {
+            cursor.start += cursor.steps[0] * loops.counts[0] as isize;
+        }
         left -= loops.counts[0];
     }
 }

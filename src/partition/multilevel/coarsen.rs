@@ -60,10 +60,9 @@ pub fn contract(comm: &dyn Comm, graph: &Graph, heaviest: u64) -> (Graph, Cluste
 
     let Clustering { names, mut weights, lent, .. } = clustering;
     let loans = by_rank(lent.into_iter().map(|(name, weight)| (name.rank, [u64::from(name.number.0), weight])));
-    comm.exchange(&loans)
-        .iter()
-        .flat_map(|(_, loans)| loans)
-        .for_each(|&[number, weight]| weights[number as usize] += weight);
+    for &[number, weight] in comm.exchange(&loans).iter().flat_map(|(_, loans)| loans) {
+        weights[number as usize] += weight;
+    }
     let blocks = Blocks::new(comm, weights.len());
     let global = |name: Name| Global(blocks.of(name.rank).start + u64::from(name.number.0));
     let numbers: Vec<Global> = names.into_iter().map(global).collect();
@@ -94,7 +93,9 @@ impl Clustering<'_> {
             if !free.is_empty() || (only_foreign && coin()) {
                 let cluster = self.found(vertex);
                 free.sort_by_key(|neighbour| Reverse(neighbour.weight));
-                free.iter().take(FOLLOWERS).for_each(|follower| _ = self.join(follower.vertex.index(), cluster));
+                for follower in free.iter().take(FOLLOWERS) {
+                    self.join(follower.vertex.index(), cluster);
+                }
             }
         }
     }

@@ -53,11 +53,11 @@ mod tests {
     use crate::forest::Blocks;
 
     impl Arcs for Vec<(u64, u64)> {
-        fn for_each(&self, mut visit: impl FnMut(Arc)) {
+        fn visit_all(&self, mut visit: impl FnMut(Arc)) {
             for &(a, b) in self {
-                [(a, b), (b, a)]
-                    .into_iter()
-                    .for_each(|(a, b)| visit(Arc { from: Global(a), to: Global(b), weight: 1 }));
+                for (a, b) in [(a, b), (b, a)] {
+                    visit(Arc { from: Global(a), to: Global(b), weight: 1 });
+                }
             }
         }
     }

@@ -11,7 +11,9 @@ const TOLERANCE: f64 = 1.02;
 /// Collective. Improves `parts`, which has one entry for each owned vertex.
 pub fn smooth(comm: &dyn Comm, graph: &Graph, parts: Vec<Rank>, targets: &[f64]) -> Vec<Rank> {
     let mut loads = vec![0; targets.len()];
-    graph.vertices().for_each(|vertex| loads[parts[vertex].index()] += graph.weights[vertex] as i64);
+    for vertex in graph.vertices() {
+        loads[parts[vertex].index()] += graph.weights[vertex] as i64;
+    }
     comm.reduce_each(&mut loads, |a, b| a + b);
     let mut state = State {
         graph,
@@ -27,7 +29,9 @@ pub fn smooth(comm: &dyn Comm, graph: &Graph, parts: Vec<Rank>, targets: &[f64])
         let allowances = state.allowances(comm, upward, &loads, targets);
         let mut changes = state.make_moves(upward, allowances);
         comm.reduce_each(&mut changes, |a, b| a + b);
-        loads.iter_mut().zip(changes).for_each(|(load, change)| *load += change);
+        for (load, change) in loads.iter_mut().zip(changes) {
+            *load += change;
+        }
         graph.ghosts.update(comm, &mut state.parts);
     }
     state.parts.truncate(graph.vertices().len());

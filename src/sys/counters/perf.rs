@@ -181,7 +181,9 @@ impl Shared {
     fn switch(&self, thread: pid_t, on: bool) {
         let state = self.state();
         let groups = state.threads.get(&thread).into_iter().flatten().flatten().zip(&self.groups);
-        groups.filter(|(_, plan)| plan.pass == state.pass).for_each(|(group, _)| group.switch(on));
+        for (group, _) in groups.filter(|(_, plan)| plan.pass == state.pass) {
+            group.switch(on);
+        }
     }
 }
 
@@ -213,18 +215,24 @@ impl Meter for PerfMeter {
             return Ok(());
         }
         let all = self.all_threads.insert(threads::of_the_process());
-        all.iter().for_each(|&thread| self.shared.enrol(thread));
+        for &thread in all.iter() {
+            self.shared.enrol(thread);
+        }
         // Threads that have ended need no counters, and may have got none.
         *all = threads::of_the_process().into_iter().filter(|thread| all.contains(thread)).collect();
         self.shared.state_mut().threads.retain(|thread, _| all.contains(thread));
-        all.iter().for_each(|&thread| self.shared.switch(thread, true));
+        for &thread in all.iter() {
+            self.shared.switch(thread, true);
+        }
         Ok(())
     }
 
     fn stop(&mut self) -> Result<()> {
         self.shared.set_working(false);
         if let Some(all) = self.all_threads.take() {
-            all.iter().for_each(|&thread| self.shared.switch(thread, false));
+            for &thread in all.iter() {
+                self.shared.switch(thread, false);
+            }
             self.missed_a_thread |= threads::of_the_process().iter().any(|thread| !all.contains(thread));
         }
         Ok(())

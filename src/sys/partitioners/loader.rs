@@ -65,7 +65,9 @@ impl Wanted {
             // The loader names the file that it could not open, which may be one that ours needs.
             Err(reason) if reason.contains(&format!("{file}: cannot open")) => return Ok(None),
             Err(_) => {
-                self.companions.iter().flat_map(|companion| open(companion, RTLD_GLOBAL)).for_each(std::mem::forget);
+                for companion in self.companions {
+                    std::mem::forget(open(companion, RTLD_GLOBAL).ok());
+                }
                 open(file, RTLD_LOCAL).map_err(|error| Error::new(reason(error)))?
             }
         };

@@ -269,7 +269,9 @@ impl Workers {
         progress.unfinished.store(self.threads.len(), Relaxed);
         sanitizer::release(order);
         order.round.fetch_add(1, Release);
-        self.threads.iter().for_each(Thread::unpark);
+        for thread in &self.threads {
+            thread.unpark();
+        }
     }
 }
 
@@ -339,7 +341,9 @@ mod tests {
         let first = round();
         assert_eq!(first[0], Some(thread::current().id()));
         assert!(first[0] != first[1] && first[1] != first[2]);
-        (0..200).for_each(|_| assert_eq!(round(), first));
+        for _ in 0..200 {
+            assert_eq!(round(), first);
+        }
     }
 
     #[test]

@@ -129,7 +129,9 @@ impl<'a> Comparison<'a> {
     ) {
         for run in runs {
             table.headings.push(format!("{heading} {}", tag(run)));
-            table.rows.iter_mut().zip(&self.rows).for_each(|((_, figures), row)| figures.push(figure(row, run)));
+            for ((_, figures), row) in table.rows.iter_mut().zip(&self.rows) {
+                figures.push(figure(row, run));
+            }
         }
     }
 }
@@ -155,7 +157,10 @@ mod tests {
         let cpu = healthy();
         let mut gpu = healthy_on_gpus();
         gpu.kernels[0].set = "faces".into();
-        gpu.kernels[0].launches.iter_mut().for_each(|it| (it.count, it.elements) = (3 * it.count, 3 * it.elements));
+        for it in gpu.kernels[0].launches.iter_mut() {
+            it.count *= 3;
+            it.elements *= 3;
+        }
         let runs = [run(&cpu), run(&gpu)];
         let comparison = Comparison::new(&runs);
         let flux: Vec<String> = comparison.times().rows[0].1.iter().map(Figure::to_string).collect();
@@ -170,7 +175,9 @@ mod tests {
         let first = healthy();
         let mut second = healthy();
         second.kernels[1].name = "smooth".into();
-        second.kernels[0].launches.iter_mut().for_each(|launch| launch.elements *= 4);
+        for launch in second.kernels[0].launches.iter_mut() {
+            launch.elements *= 4;
+        }
         let runs = [run(&first), run(&second)];
         let comparison = Comparison::new(&runs);
         let speed_ups: Vec<_> = comparison.rows.iter().map(|row| (&*row.title, row.speed_up(1))).collect();

@@ -174,7 +174,9 @@ fn sanitise(profile: &mut Profile) {
         texts.extend([&mut counter.name, &mut counter.event].into_iter().chain(&mut counter.unavailable));
     }
     for kernel in &mut profile.kernels {
-        kernel.launches.iter_mut().for_each(|launch| sanitise_keys(&mut launch.counters));
+        for launch in &mut kernel.launches {
+            sanitise_keys(&mut launch.counters);
+        }
         sanitise_keys(&mut kernel.uncounted);
         texts.extend([&mut kernel.name, &mut kernel.set].into_iter().chain(kernel.uncounted.values_mut()));
         texts.extend(
@@ -183,7 +185,9 @@ fn sanitise(profile: &mut Profile) {
         texts.extend(kernel.maps.iter_mut().map(|map| &mut map.name));
     }
     texts.extend(profile.activities.iter_mut().map(|activity| &mut activity.name));
-    texts.into_iter().for_each(|text| *text = visible(text));
+    for text in texts {
+        *text = visible(text);
+    }
 }
 
 fn sanitise_keys<T>(map: &mut BTreeMap<String, T>) {

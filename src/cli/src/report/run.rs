@@ -316,7 +316,9 @@ impl<'a> Run<'a> {
 fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<Loop<'a>> {
     let kernels = || profile.kernels.iter().filter(|kernel| !kernel.launches.is_empty());
     let mut namesakes: HashMap<&str, Vec<&Kernel>> = HashMap::new();
-    kernels().for_each(|kernel| namesakes.entry(&kernel.name).or_default().push(kernel));
+    for kernel in kernels() {
+        namesakes.entry(&kernel.name).or_default().push(kernel);
+    }
     let telling: HashMap<&str, Vec<Trait>> = namesakes.iter().map(|(name, all)| (*name, telling_traits(all))).collect();
     let figures = |kernel: &'a Kernel| {
         let work = Work::of(&kernel.launches);
@@ -325,7 +327,9 @@ fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<L
     };
     let mut loops: Vec<Loop> = kernels().map(figures).collect();
     let seconds = loops.iter().map(|it| it.work.seconds).sum();
-    loops.iter_mut().for_each(|it| it.share = ratio(it.work.seconds, seconds).unwrap_or(0.0));
+    for it in &mut loops {
+        it.share = ratio(it.work.seconds, seconds).unwrap_or(0.0);
+    }
     loops.sort_by(|a, b| b.work.seconds.total_cmp(&a.work.seconds));
     loops
 }

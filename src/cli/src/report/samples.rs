@@ -52,7 +52,11 @@ pub fn healthy() -> Profile {
 /// The same on GPUs.
 pub fn healthy_on_gpus() -> Profile {
     let mut profile = Profile { back_end: "cuda".into(), ..healthy() };
-    profile.ranks.iter_mut().for_each(|rank| rank.gpu = Some("A GPU".into()));
-    profile.kernels.iter_mut().for_each(|kernel| kernel.processor = Processor::Gpu);
+    for rank in &mut profile.ranks {
+        rank.gpu = Some("A GPU".into());
+    }
+    for kernel in &mut profile.kernels {
+        kernel.processor = Processor::Gpu;
+    }
     profile
 }

@@ -65,7 +65,9 @@ fn slices<'a>(run: &'a Run) -> BTreeMap<u32, Vec<Slice<'a>>> {
             slices.entry(record.rank).or_default().push(Slice { name, category, track, record });
         }
     }
-    slices.values_mut().for_each(|slices| slices.sort_by(|a, b| a.record.start.total_cmp(&b.record.start)));
+    for slices in slices.values_mut() {
+        slices.sort_by(|a, b| a.record.start.total_cmp(&b.record.start));
+    }
     slices
 }
 

@@ -50,7 +50,9 @@ impl Cells {
                 let (padded, rest) = nodes.split_at_mut(layout::extent(simplices, block.corners()));
                 for (target, row) in padded.chunks_exact_mut(block.corners()).zip(small.chunks_exact(simplex.corners()))
                 {
-                    target.iter_mut().enumerate().for_each(|(at, node)| *node = row[at.min(row.len() - 1)]);
+                    for (at, node) in target.iter_mut().enumerate() {
+                        *node = row[at.min(row.len() - 1)];
+                    }
                 }
                 rest.copy_from_slice(&large);
                 (nodes, [small_tags, large_tags].concat(), block)

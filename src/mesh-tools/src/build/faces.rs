@@ -157,7 +157,10 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         let mut low = u32::MAX;
         let mut high = 0;
         let mut sides = [0; 2];
-        self.visit_sides(cell, row, |_, bucket| (low, high) = (low.min(bucket), high.max(bucket)));
+        self.visit_sides(cell, row, |_, bucket| {
+            low = low.min(bucket);
+            high = high.max(bucket);
+        });
         self.visit_sides(
             cell,
             row,
@@ -185,7 +188,9 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         let cells: Vec<u32> = runs.flat_map(Range::clone).collect();
         for cells in cells.chunks(BATCH) {
             let mut rows = [[0; C]; BATCH];
-            rows.iter_mut().zip(cells).for_each(|(row, &cell)| *row = self.cells[cell as usize]);
+            for (row, &cell) in rows.iter_mut().zip(cells) {
+                *row = self.cells[cell as usize];
+            }
             for (&cell, row) in cells.iter().zip(rows) {
                 self.visit_sides(
                     cell,
@@ -213,7 +218,9 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
             dealt.iter().fold([0; 2], |[sides, runs], it| [sides + it[bucket].sides, runs + it[bucket].runs.len()]);
         let mut table = matcher.begin(sides);
         if sides < SHORT_RUN_SIDES * run_count {
-            self.picked(bucket, sides, runs()).into_iter().for_each(|(nodes, cell)| table.add(nodes, cell));
+            for (nodes, cell) in self.picked(bucket, sides, runs()) {
+                table.add(nodes, cell);
+            }
             return table.finish();
         }
         for run in runs() {
@@ -238,7 +245,9 @@ impl<'a, const C: usize, const F: usize> Sides<'a, C, F> {
         let shares = layout::blocks(0..self.cells.len(), threads::share(self.cells.len()));
         let dealt = threads::map(shares, |cells| self.deal(cells));
         let mut starts = vec![0];
-        (0..self.buckets).for_each(|at| starts.push(starts[at] + dealt.iter().map(|it| it[at].sides).sum::<usize>()));
+        for at in 0..self.buckets {
+            starts.push(starts[at] + dealt.iter().map(|it| it[at].sides).sum::<usize>());
+        }
         let total = starts[self.buckets];
 
         // Each thread has buckets with an equal part of the sides, and space for the case that all of those pair up.

@@ -21,14 +21,18 @@ pub struct FaceTags {
 
 /// Leaves each element listed once, with the tag of the smallest of its groups.
 pub fn settle_overlaps(elements: &mut [Elements; 6], cell_dimension: usize, notices: &mut Vec<String>) {
-    elements.iter_mut().filter(|elements| elements.may_repeat).for_each(Elements::merge_repeats);
+    for elements in elements.iter_mut().filter(|elements| elements.may_repeat) {
+        elements.merge_repeats();
+    }
     for peers in elements.chunk_by_mut(|a, b| a.shape.dimension() == b.shape.dimension()) {
         if peers.iter().all(|elements| elements.further_tags.is_empty()) {
             continue;
         }
         let mut sizes = FxHashMap::default();
         peers.iter().flat_map(Elements::memberships).for_each(|(_, tag)| *sizes.entry(tag).or_default() += 1);
-        peers.iter_mut().for_each(|elements| elements.prefer_small_groups(&sizes));
+        for elements in peers.iter_mut() {
+            elements.prefer_small_groups(&sizes);
+        }
         let members = members(peers[0].shape.dimension(), cell_dimension).unwrap_or_default();
         notices.push(format!("some {members} are in several physical groups, and have the tag of the smallest"));
     }
@@ -73,7 +77,9 @@ pub fn of_faces(file: &Contents<'_>, widest: Shape, faces: &Derived, notices: &m
     if !waiting.is_empty() {
         // Nearly all faces fail this cheap test.
         let mut is_wanted = vec![false; waiting.keys().flatten().max().map_or(0, |&node| node as usize + 1)];
-        waiting.keys().flatten().for_each(|&node| is_wanted[node as usize] = true);
+        for &node in waiting.keys().flatten() {
+            is_wanted[node as usize] = true;
+        }
         let tag = |nodes: &[u32]| {
             let may_be = nodes.iter().all(|&node| is_wanted.get(node as usize) == Some(&true));
             may_be.then(|| waiting.remove(&key(nodes))).flatten().unwrap_or(0)

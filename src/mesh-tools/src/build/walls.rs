@@ -119,7 +119,9 @@ impl Boundary<'_> {
         let mut loops = UnionFind::new(self.ends.count());
         let mut edge_at = FxHashMap::default();
         for (edge, ends) in (0..).zip(self.ends.iter()) {
-            ends.iter().for_each(|&node| loops.join(edge, *edge_at.entry(node).or_insert(edge)));
+            for &node in ends.iter() {
+                loops.join(edge, *edge_at.entry(node).or_insert(edge));
+            }
         }
         let leaders: Vec<usize> = (0..self.ends.count() as u32).map(|edge| loops.lowest(edge) as usize).collect();
         let mut areas = vec![0.0; leaders.len()];

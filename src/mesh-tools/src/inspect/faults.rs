@@ -15,7 +15,9 @@ pub fn faults(mesh: &Mesh, progress: &Progress) -> Result<Vec<String>> {
     let (true, Some(geometry)) = (faults.0.is_empty(), Geometry::of(mesh)?) else { return Ok(faults.0) };
     progress.advance(1);
     let mut is_unused = vec![true; geometry.points().count()];
-    geometry.cells.entries.iter().for_each(|&node| is_unused[node as usize] = false);
+    for &node in &geometry.cells.entries {
+        is_unused[node as usize] = false;
+    }
     let is_not_finite = |point: &[f64]| !point.iter().all(|value| value.is_finite());
     faults.note("nodes whose coordinates are not finite", geometry.points().iter().map(is_not_finite));
     faults.note("nodes that are in no cell", is_unused);
@@ -36,7 +38,9 @@ pub fn faults(mesh: &Mesh, progress: &Progress) -> Result<Vec<String>> {
     let mut sides = vec![0usize; measures.len()];
     for (nodes, cells) in faces.into_iter().flatten() {
         faults.check_faces(mesh.name(nodes.from), [nodes, cells], &geometry, &measures);
-        cells.entries.iter().for_each(|&cell| sides[cell as usize] += 1);
+        for &cell in &cells.entries {
+            sides[cell as usize] += 1;
+        }
         progress.advance(1);
     }
     if faces.iter().all(Option::is_some) {

@@ -78,7 +78,9 @@ pub fn summary(mesh: &Mesh) -> String {
 pub fn describe(mesh: &Mesh, progress: &Progress) -> Result<String> {
     progress.begin("measuring", mesh.maps.len());
     let mut sets = Table::new(&["set", "size"], 1);
-    mesh.sets.iter().for_each(|set| sets.row(&[&set.name, &set.size]));
+    for set in &mesh.sets {
+        sets.row(&[&set.name, &set.size]);
+    }
     let mut maps = Table::new(&["map", "from", "to", "dim", "step", "near"], 3);
     let localities = threads::map(&mesh.maps, |map| {
         progress.advance(1);
@@ -88,7 +90,9 @@ pub fn describe(mesh: &Mesh, progress: &Progress) -> Result<String> {
         maps.row(&[&map.name, &mesh.name(map.from), &mesh.name(map.to), &map.dim, &locality.step(), &locality.near()]);
     }
     let mut dats = Table::new(&["dat", "set", "values", "dim"], 3);
-    mesh.dats.iter().for_each(|dat| dats.row(&[&dat.name, &mesh.name(dat.set), &dat.kind(), &dat.dim]));
+    for dat in &mesh.dats {
+        dats.row(&[&dat.name, &mesh.name(dat.set), &dat.kind(), &dat.dim]);
+    }
     let maps = format!("{maps}{}", Locality::verdict(mesh));
     let others = [dats, groups(mesh)?].into_iter().filter(|table| !table.is_empty()).map(|table| table.to_string());
     let parts = [sets.to_string(), maps].into_iter().chain(others);
@@ -99,7 +103,9 @@ fn groups(mesh: &Mesh) -> Result<Table> {
     let mut table = Table::new(&["tags", "group", "tag", "elements"], 2);
     for (dat, members) in TAGS.into_iter().filter_map(|(dat, members)| Some((mesh.dat(dat)?, members))) {
         let mut counts = BTreeMap::<i32, usize>::new();
-        dat.integers()?.chunk_by(|a, b| a == b).for_each(|run| *counts.entry(run[0]).or_default() += run.len());
+        for run in dat.integers()?.chunk_by(|a, b| a == b) {
+            *counts.entry(run[0]).or_default() += run.len();
+        }
         let is_airfoils = members.is_empty() && crate::airfoil::can_run_on(mesh);
         for (tag, count) in counts {
             let group = mesh.groups.iter().find(|group| group.members == members && group.tag == tag);

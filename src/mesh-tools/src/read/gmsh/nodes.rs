@@ -166,7 +166,9 @@ impl Nodes {
         threads::map(
             points.chunks_mut(share).zip(self.xy.chunks(share).zip(self.z.chunks(share))),
             |(points, (xy, z))| {
-                points.iter_mut().zip(xy.iter().zip(z)).for_each(|(point, (&[x, y], &z))| *point = [x, y, z]);
+                for (point, (&[x, y], &z)) in points.iter_mut().zip(xy.iter().zip(z)) {
+                    *point = [x, y, z];
+                }
             },
         );
         points.into_flattened()

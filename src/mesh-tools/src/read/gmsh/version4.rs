@@ -47,7 +47,9 @@ impl Entities {
         fields.skip_reals(if dimension == 0 { 3 } else { 6 }, "an entity's bounds")?;
         let mut groups = list(fields, "an entity's physical groups")?;
         // A sign says which way round the group holds the entity.
-        groups.iter_mut().for_each(|group| *group = group.saturating_abs());
+        for group in groups.iter_mut() {
+            *group = group.saturating_abs();
+        }
         groups.retain(|&group| group != 0 && !is_seam);
         groups.sort_unstable();
         groups.dedup();
