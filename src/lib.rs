@@ -5,6 +5,7 @@
 
 #![cfg_attr(fuzzing, allow(missing_docs, reason = "fuzz targets reach a few private items"))]
 
+mod abi;
 pub mod base;
 pub mod comm;
 pub mod device;
@@ -24,3 +25,4 @@ pub mod runtime;
 pub mod sys;
 #[cfg(test)]
 mod testing;
+mod upstream;

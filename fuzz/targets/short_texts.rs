@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 
 use lop2::base::{Options, Scalar, TypeName};
 use lop2::device::{CacheSettings, DiskCache};
-use lop2::ffi::Spelling;
-use lop2::ffi::core::fallback::whitelist_patterns;
+use lop2::ffi::{Spelling, whitelist_patterns};
 use lop2_translator::fuzzing;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

@@ -2,9 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use super::boundary::{self, array, at_least, between, collectively, output, path, text, with_whole_mesh};
-use super::core::types::op_dat;
-use super::library::Library;
+use crate::abi::convert::{self, array, at_least, between, output, path, text};
+use crate::abi::library::{Library, collectively, with_whole_mesh};
+use crate::abi::types::op_dat;
 use crate::base::{Error, Result, TypeName, ensure, limits};
 use crate::io::checkpoint;
 use crate::mesh::layout;
@@ -43,7 +43,7 @@ impl lop2_scalar {
     unsafe fn copy(&self, position: usize) -> Result<Variable> {
         ensure!(!self.name.is_null(), "the name of scalar {position} is NULL");
         // SAFETY: the caller vouches for the strings.
-        let (name, type_text) = unsafe { (boundary::name(self.name)?, text(self.r#type)) };
+        let (name, type_text) = unsafe { (convert::name(self.name)?, text(self.r#type)) };
         let copy = || {
             ensure!(!self.r#type.is_null(), "its type is NULL");
             let dim = between(1, limits::DIM, self.dim, "its dim")?;
@@ -83,7 +83,7 @@ impl Dats {
                 let decode = |(position, keyed): (usize, &lop2_keyed_dat)| {
                     ensure!(!keyed.key.is_null(), "the key of dat {position} is NULL");
                     // SAFETY: the caller vouches for the key.
-                    Ok((unsafe { boundary::name(keyed.key) }?.into_owned(), library.named_dat(keyed.dat)?))
+                    Ok((unsafe { convert::name(keyed.key) }?.into_owned(), library.named_dat(keyed.dat)?))
                 };
                 dats.iter().enumerate().map(decode).collect::<Result<_>>().map(Chosen::Keyed)
             }

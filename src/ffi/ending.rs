@@ -3,8 +3,9 @@
 use std::ffi::{c_int, c_void};
 use std::sync::{Arc, Mutex, Once};
 
-use super::boundary::{boundary, caught, if_free, is_inside, lock};
-use super::ranks;
+use crate::abi::boundary::{boundary, caught, is_inside, lock};
+use crate::abi::library::if_free;
+use crate::abi::ranks;
 use crate::base::{Error, Rank};
 use crate::profile::Output;
 use crate::runtime::Runtime;

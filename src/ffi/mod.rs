@@ -5,26 +5,19 @@
 #![allow(non_camel_case_types, non_upper_case_globals, non_snake_case, reason = "the names are OP2's")]
 #![allow(clippy::missing_safety_doc, reason = "the module's comment states what all calls require")]
 
-mod boundary;
 pub mod checkpoint;
 pub mod core;
-mod decode;
-pub mod device;
-mod ending;
-mod fortran;
+pub(crate) mod ending;
+pub(crate) mod fortran;
 pub mod hdf5;
-mod heap;
-mod library;
 pub mod loops;
 pub mod mpi;
 pub mod operators;
 pub mod partition;
-pub mod plans;
 mod printf;
 pub mod profile;
-mod ranks;
 pub mod support;
 pub mod vtk;
 
 #[cfg(fuzzing)]
-pub use fortran::kinds::Spelling;
+pub use {crate::upstream::fallback::whitelist_patterns, fortran::kinds::Spelling};

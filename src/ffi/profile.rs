@@ -2,9 +2,9 @@
 
 use std::ffi::c_char;
 
-use super::boundary::{if_running, path, text};
 use super::core::timing::write_from_root;
-use super::library::Library;
+use crate::abi::convert::{path, text};
+use crate::abi::library::{Library, if_running};
 use crate::base::Result;
 use crate::sys::console;
 use crate::sys::float::StandardMode;

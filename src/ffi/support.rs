@@ -3,13 +3,15 @@
 
 use std::ffi::{c_int, c_ulong};
 
-use super::boundary::{at_least, boundary, if_running, with_library};
-use super::core::globals::OP_mpi_test_frequency;
 use super::core::life_cycle::op_rank;
-use super::core::protocol::{op_download_dat, op_mpi_barrier, op_upload_dat};
-use super::core::types::{idx_l_t, op_dat, op_map, op_set};
+use crate::abi::boundary::boundary;
+use crate::abi::convert::at_least;
+use crate::abi::globals::OP_mpi_test_frequency;
+use crate::abi::library::{if_running, with_library};
+use crate::abi::types::{idx_l_t, op_dat, op_map, op_set};
 use crate::base::bail;
 use crate::mesh::Sizes;
+use crate::upstream::protocol::{op_download_dat, op_mpi_barrier, op_upload_dat};
 
 /// Declared in `op_util.h`.
 ///

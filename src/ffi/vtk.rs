@@ -3,8 +3,9 @@
 use std::ffi::{c_char, c_int};
 use std::path::Path;
 
-use super::boundary::{array, at_least, between, path, with_whole_mesh};
-use super::core::types::{op_dat, op_map};
+use crate::abi::convert::{array, at_least, between, path};
+use crate::abi::library::with_whole_mesh;
+use crate::abi::types::{op_dat, op_map};
 use crate::base::Result;
 use crate::runtime::Picture;
 

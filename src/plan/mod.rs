@@ -8,7 +8,6 @@ mod device;
 mod levels;
 mod pieces;
 mod queues;
-pub mod staged;
 mod threads;
 
 use std::ops::Range;

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use lop2_loop_abi::{lop2_call, lop2_type_ops};
 
-use super::super::boundary::{arguments, at_least, text, with_library};
-use super::super::library::Library;
-use super::super::library::flaws::Flaw;
-use super::super::loops::run;
-use super::super::loops::user_type::UserType;
-use super::types::*;
+use crate::abi::arguments::flaws::Flaw;
+use crate::abi::convert::{arguments, at_least, text};
+use crate::abi::library::{Library, with_library};
+use crate::abi::types::*;
 use crate::base::{Result, TypeName, limits};
+use crate::ffi::loops::run;
+use crate::ffi::loops::user_type::UserType;
 use crate::mesh::layout;
 
 pub(in crate::ffi) const BLANK: op_arg = op_arg {

@@ -3,11 +3,11 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::{NonNull, null_mut};
 
-use super::super::boundary::{self, array, at_least, between, collectively, if_running, text, with_library};
-use super::super::library::Library;
-use super::globals::OP_maps_base_index;
 use super::type_checks::lop2_check_const;
-use super::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
+use crate::abi::convert::{self, array, at_least, between, text};
+use crate::abi::globals::OP_maps_base_index;
+use crate::abi::library::{Library, collectively, if_running, with_library};
+use crate::abi::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
 use crate::base::{Error, Result, SetId, limits};
 use crate::mesh::Shape;
 use crate::mesh::layout::Rows;
@@ -25,7 +25,7 @@ fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
 pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_set {
     with_library("op_decl_set", |library| {
         // SAFETY: the program passes a string.
-        let name = unsafe { boundary::name(name) }?;
+        let name = unsafe { convert::name(name) }?;
         let size = at_least(0, size, "its size").map_err(about("set", &name))?;
         let set = library.runtime.declare_set(&name, size);
         Ok(library.show_set(set))
@@ -46,7 +46,7 @@ where
 {
     with_library(call, |library| {
         // SAFETY: the caller vouches for the string.
-        let name = unsafe { boundary::name(name) }?;
+        let name = unsafe { convert::name(name) }?;
         let mut checked = || {
             let sets = (library.set(from)?, library.set(to)?);
             let dim = between(1, limits::DIM, dim, "its dim")?;
@@ -112,7 +112,7 @@ pub unsafe extern "C" fn op_decl_dat_char(
 ) -> op_dat {
     with_library("op_decl_dat", |library| {
         // SAFETY: the program passes strings.
-        let (name, type_text) = unsafe { (boundary::name(name)?, text(r#type)) };
+        let (name, type_text) = unsafe { (convert::name(name)?, text(r#type)) };
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
         let contents = match NonNull::new(data.cast::<u8>()) {
             None => Contents::Zeros,
@@ -146,7 +146,7 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(
 ) -> op_dat {
     with_library("op_decl_dat_temp", |library| {
         // SAFETY: the program passes strings.
-        let (name, type_text) = unsafe { (boundary::name(name)?, text(r#type)) };
+        let (name, type_text) = unsafe { (convert::name(name)?, text(r#type)) };
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
         let dat = library.runtime.declare_temporary(&name, set, shape)?;
         // As with upstream, a program may fill a new dat through `data` without setting `dirtybit`.

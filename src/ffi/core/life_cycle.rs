@@ -2,13 +2,15 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{array, at_least, boundary, if_running, text, with_library, with_slot};
-use super::super::library::Library;
-use super::super::loops::{announced, registry};
-use super::super::ranks::{self, Job};
-use super::super::{ending, heap};
-use super::globals::*;
+use crate::abi::boundary::boundary;
+use crate::abi::convert::{array, at_least, text};
+use crate::abi::globals::*;
+use crate::abi::heap;
+use crate::abi::library::{Library, if_running, with_library, with_slot};
+use crate::abi::ranks::{self, Job};
 use crate::base::{Options, Rank, Result, ensure};
+use crate::ffi::ending;
+use crate::ffi::loops::{announced, registry};
 use crate::runtime::Runtime;
 use crate::sys::float::{Mode, StandardMode};
 use crate::sys::{console, termination};

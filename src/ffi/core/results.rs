@@ -2,9 +2,9 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{output, path, with_shared_dat};
-use super::super::library::Library;
-use super::types::op_dat;
+use crate::abi::convert::{output, path};
+use crate::abi::library::{Library, with_shared_dat};
+use crate::abi::types::op_dat;
 use crate::base::{DatId, Result, ensure};
 use crate::io::DumpFormat;
 use crate::mesh::layout;

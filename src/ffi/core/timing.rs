@@ -1,15 +1,13 @@
 //! Clocks, and the timing table.
 
 use std::cell::Cell;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::c_char;
 use std::path::Path;
 
-use super::super::boundary::{arguments, between, collectively, if_running, path, text, with_library};
-use super::super::library::Library;
-use super::types::{OP_ARG_DAT, op_arg};
-use crate::base::{Result, limits};
+use crate::abi::convert::path;
+use crate::abi::library::{Library, collectively, if_running};
+use crate::base::Result;
 use crate::comm::Comm;
-use crate::mesh::layout;
 use crate::profile::{Timing, timing_csv, timing_table};
 use crate::sys::{console, files};
 
@@ -48,54 +46,6 @@ pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
     });
     // SAFETY: the program passes doubles or NULL.
     unsafe { op_timers_core(cpu, et) };
-}
-
-/// Makes sure that `OP_kernels[kernel]` exists.
-#[unsafe(no_mangle)]
-pub extern "C" fn op_timing_realloc(kernel: c_int) {
-    op_timing_realloc_manytime(kernel, 1);
-}
-
-/// Makes sure that `OP_kernels[kernel]` exists, with `num_timers` times.
-#[unsafe(no_mangle)]
-pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
-    with_library("op_timing_realloc", |library| {
-        let kernel = between(0, limits::KERNELS, kernel, "the kernel's number")?;
-        library.kernel_table.reserve(kernel, between(1, limits::KERNELS, num_timers, "the number of timers")?);
-        Ok(())
-    });
-}
-
-/// Adds a call of `time` seconds to the timing table. Returns the loop's `op_mpi_kernel`, which lasts until `op_exit`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mut c_void {
-    with_library("op_mpi_perf_time", |library| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
-        library.runtime.name_own_launch(&name);
-        Ok(library.kernel_table.hand_timed.add_call(&name, time))
-    })
-}
-
-/// Counts the halos that were sent for `args` as traffic of the loop `k_i`, which is from `op_mpi_perf_time`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args: *mut op_arg) {
-    with_library("op_mpi_perf_comms", |library| {
-        // SAFETY: the program passes that many arguments.
-        let args = unsafe { arguments(args, nargs) }?;
-        let sent = args.iter().filter(|arg| arg.argtype == OP_ARG_DAT && arg.opt != 0 && arg.sent != 0);
-        let mut handles: Vec<_> = sent.map(|arg| arg.dat).collect();
-        handles.sort_unstable();
-        handles.dedup();
-        for handle in handles {
-            let dat = library.named_dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
-            let links = library.runtime.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
-            let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());
-            let fields = library.dat_fields(handle);
-            library.kernel_table.hand_timed.find(k_i)?.add_halo(&dat.name, &fields, links.len(), bytes);
-        }
-        Ok(())
-    });
 }
 
 /// Collective. The text that `format` makes of our loops' times and those of generated code.

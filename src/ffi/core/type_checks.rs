@@ -2,11 +2,14 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use super::super::boundary::{at_least, boundary, text, tolerate, with_library};
-use super::super::decode::severity_of_type;
-use super::super::library::flaws::Flaw;
-use super::types::{op_arg, op_dat};
+use crate::abi::arguments::decode::severity_of_type;
+use crate::abi::arguments::flaws::Flaw;
+use crate::abi::boundary::boundary;
+use crate::abi::convert::{at_least, text};
+use crate::abi::library::{tolerate, with_library};
+use crate::abi::types::{op_arg, op_dat};
 use crate::base::{Error, Result, Scalar, TypeName, ensure};
+use crate::upstream::known_faults::note_named_constant;
 
 /// The mistake, unless `given` is a spelling of `actual`, which is empty for a type without a fixed string.
 fn mistyped(object: &str, given: &str, actual: &str) -> Option<String> {
@@ -52,7 +55,7 @@ pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: *const c_cha
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_check_const(name: *const c_char, dim: c_int, data: *const c_void) {
     if !name.is_null() {
-        super::known_faults::note_named_constant();
+        note_named_constant();
     }
     let check = || -> Result<()> {
         at_least(1, dim, "its dim")?;

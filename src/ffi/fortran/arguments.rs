@@ -4,15 +4,15 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use super::super::boundary::{text, with_library};
-use super::super::core::arguments::{
+use super::kinds::{self, Logical, Spelling};
+use crate::abi::arguments::flaws::{Flaw, Severity};
+use crate::abi::convert::text;
+use crate::abi::library::{Library, with_library};
+use crate::abi::types::{op_access, op_arg, op_dat, op_map};
+use crate::base::{Result, ensure};
+use crate::ffi::core::arguments::{
     BLANK, fill_addresses, op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char,
 };
-use super::super::core::types::{op_access, op_arg, op_dat, op_map};
-use super::super::library::Library;
-use super::super::library::flaws::{Flaw, Severity};
-use super::kinds::{self, Logical, Spelling};
-use crate::base::{Result, ensure};
 
 /// The index of a direct argument, in both languages.
 const DIRECT: c_int = -1;

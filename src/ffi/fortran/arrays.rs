@@ -3,11 +3,11 @@
 use std::ffi::{c_char, c_int, c_ulong, c_void};
 use std::ptr::null_mut;
 
-use super::super::boundary::with_library;
-use super::super::core::declarations::{op_partition, op_renumber};
-use super::super::core::results::op_print_dat_to_txtfile;
-use super::super::core::types::{op_map_core, op_set};
+use crate::abi::library::with_library;
+use crate::abi::types::{op_map_core, op_set};
 use crate::base::bail;
+use crate::ffi::core::declarations::{op_partition, op_renumber};
+use crate::ffi::core::results::op_print_dat_to_txtfile;
 
 /// Has another address name a dat, and returns it: the dat's index (`mode` 1), or that of its present rows (2).
 #[unsafe(no_mangle)]

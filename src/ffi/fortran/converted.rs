@@ -7,13 +7,15 @@ use std::sync::Mutex;
 
 use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
 
-use super::super::boundary::{array, lock, text, with_library};
-use super::super::core::fallback::Fallback;
-use super::super::core::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
-use super::super::loops::registry;
+use crate::abi::boundary::lock;
+use crate::abi::convert::{array, text};
+use crate::abi::library::with_library;
+use crate::abi::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
 use crate::base::{Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
+use crate::ffi::loops::registry;
 use crate::runtime::Runtime;
+use crate::upstream::fallback::Fallback;
 
 /// What is known of a converted kernel beyond its `lop2_loop_spec`.
 #[derive(Clone, Copy)]

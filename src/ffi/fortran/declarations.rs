@@ -2,15 +2,17 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
-use super::super::boundary::{at_least, boundary, text, with_library};
-use super::super::core::declarations::{op_decl_dat_char, op_decl_dat_temp_char};
-use super::super::core::globals::OP_maps_base_index;
-use super::super::core::life_cycle::publish_options;
-use super::super::core::memory::op_malloc;
-use super::super::core::types::{op_dat, op_map, op_map_core, op_set};
-use super::super::hdf5::op_decl_dat_hdf5;
 use super::kinds::{self, Class, Spelling};
+use crate::abi::boundary::boundary;
+use crate::abi::convert::{at_least, text};
+use crate::abi::globals::OP_maps_base_index;
+use crate::abi::library::with_library;
+use crate::abi::types::{op_dat, op_map, op_map_core, op_set};
 use crate::base::{Error, Result, ensure};
+use crate::ffi::core::declarations::{op_decl_dat_char, op_decl_dat_temp_char};
+use crate::ffi::core::life_cycle::publish_options;
+use crate::ffi::core::memory::op_malloc;
+use crate::ffi::hdf5::op_decl_dat_hdf5;
 use crate::io::hdf5::Kind;
 use crate::mesh::layout;
 use crate::sys::heap;

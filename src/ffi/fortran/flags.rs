@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 
-use super::super::boundary::{boundary, text};
+use crate::abi::boundary::boundary;
+use crate::abi::convert::text;
 use crate::base::bail;
 
 /// In the translator's lists, `*` ends a prefix.

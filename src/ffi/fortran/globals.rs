@@ -5,9 +5,9 @@
 use std::borrow::Cow;
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::with_library;
-use super::super::core::types::{OP_ARG_GBL, OP_ARG_INFO, op_arg};
-use super::super::library::flaws::{Flaw, Severity};
+use crate::abi::arguments::flaws::{Flaw, Severity};
+use crate::abi::library::with_library;
+use crate::abi::types::{OP_ARG_GBL, OP_ARG_INFO, op_arg};
 
 #[derive(Default)]
 pub struct Globals {

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use lop2_loop_abi::{Binding, lop2_body};
 
-use super::super::core::types::OP_ARG_IDX;
+use crate::abi::types::OP_ARG_IDX;
 use crate::base::limits;
 use crate::mesh::layout;
 

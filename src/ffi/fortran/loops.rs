@@ -5,14 +5,14 @@ use std::ptr::null;
 
 use lop2_loop_abi::{lop2_call, lop2_fortran_site};
 
-use super::super::boundary::{arguments, text, with_library};
-use super::super::core::arguments::own_index;
-use super::super::core::types::{op_arg, op_set};
-use super::super::library::Library;
-use super::super::loops::run;
 use super::converted::{self, Conversion, Converted};
 use super::kernel::{self, Callee, Kernel, MOST_ARGUMENTS};
+use crate::abi::convert::{arguments, text};
+use crate::abi::library::{Library, with_library};
+use crate::abi::types::{op_arg, op_set};
 use crate::base::{Error, Result, limits};
+use crate::ffi::core::arguments::own_index;
+use crate::ffi::loops::run;
 
 /// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];

@@ -7,7 +7,6 @@ mod arrays;
 pub(super) mod converted;
 mod declarations;
 mod flags;
-mod generated;
 mod globals;
 mod kernel;
 pub(super) mod kinds;

@@ -2,11 +2,12 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{text, with_library, with_shared_dat};
-use super::super::core::results::{Room, fetch, fetch_range};
-use super::super::core::types::op_dat;
 use super::kinds::Spelling;
+use crate::abi::convert::text;
+use crate::abi::library::{with_library, with_shared_dat};
+use crate::abi::types::op_dat;
 use crate::base::ensure;
+use crate::ffi::core::results::{Room, fetch, fetch_range};
 
 /// Stops unless an array that `holds` a type such as `real(8)` can take a dat's values.
 #[unsafe(no_mangle)]

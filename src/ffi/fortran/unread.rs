@@ -4,7 +4,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::super::loops::units::lop2_announce_unread;
+use crate::ffi::loops::units::lop2_announce_unread;
 
 static WAS_READ: AtomicBool = AtomicBool::new(false);
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use lop2_loop_abi::{lop2_arg_spec, lop2_body, lop2_call, lop2_loop_spec};
 
-use super::super::boundary::{array, at_least, text};
 use super::candidates::{Candidates, Contest};
+use crate::abi::convert::{array, at_least, text};
 use crate::base::{Access, Result, SetId};
 use crate::pattern::{ArgPattern, Kind, Pattern};
 use crate::runtime::Grain;

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use lop2_loop_abi::{BodyKind, Change, lop2_arg_spec, lop2_body, lop2_candidate};
 use rustc_hash::FxHashMap;
 
-use super::super::boundary::lock;
 use super::trial::Trial;
+use crate::abi::boundary::lock;
 use crate::base::SetId;
 use crate::pattern::{Kind, Pattern};
 

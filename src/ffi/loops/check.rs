@@ -7,15 +7,15 @@ use lop2_loop_abi::{
     LOP2_TAKES_VECTOR, LOP2_THROWS, LOP2_USES_HANDLES, lop2_call,
 };
 
-use super::super::boundary::{array, text};
-use super::super::core::types::{OP_ARG_GBL, OP_READ, op_arg, op_set};
-use super::super::library::Library;
 use super::bodies::Choice;
 use super::captures::{self, Captured};
 use super::known::{KnownCall, variable_bytes};
 use super::registry::{self, Found, Translated};
 use super::slow::Slow;
 use super::units;
+use crate::abi::convert::{array, text};
+use crate::abi::library::Library;
+use crate::abi::types::{OP_ARG_GBL, OP_READ, op_arg, op_set};
 use crate::base::{Access, DatId, Result, Target, ensure};
 use crate::pattern::{ArgPattern, Kind, Parameter, Pattern, Retyped};
 use crate::runtime::{Arg, Change, Conduct, GlobalArg, KernelMark, Loop, Order, Reading, Runtime, Usage};

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use lop2_loop_abi::*;
 
-use super::super::boundary::{array, at_least};
+use crate::abi::convert::{array, at_least};
 use crate::base::Result;
 use crate::device::source::{Facts, Parameter, Role, TeamCode, Variable};
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use lop2_loop_abi::lop2_call;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::super::core::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use super::bodies::Choice;
 use super::registry::Translated;
+use crate::abi::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use crate::base::{DatId, MapId, SetId};
 use crate::mesh::{Mesh, Shape};
 use crate::runtime::{Analysis, Arg, Precaution};

@@ -6,8 +6,8 @@ mod captures;
 mod check;
 mod device_facts;
 pub mod exceptions;
-pub(super) mod known;
-pub(super) mod registry;
+pub(crate) mod known;
+pub(crate) mod registry;
 pub mod rooms;
 pub(super) mod run;
 pub(super) mod slow;
@@ -22,8 +22,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lop2_loop_abi::*;
 
-use super::boundary::{array, at_least, boundary, text};
-use super::ranks::Job;
+use crate::abi::boundary::boundary;
+use crate::abi::convert::{array, at_least, text};
+use crate::abi::ranks::Job;
 use crate::base::{Target, bail, ensure};
 
 static BY_LINK_NAME: AtomicI32 = AtomicI32::new(0);
@@ -79,7 +80,7 @@ pub unsafe extern "C" fn lop2_refuse(message: *const c_char) {
 }
 
 /// What the program has announced.
-pub(super) struct Announced {
+pub(crate) struct Announced {
     mpi: bool,
     linked: bool,
     device: Option<Target>,
@@ -87,7 +88,7 @@ pub(super) struct Announced {
     pub openmp: bool,
 }
 
-pub(super) fn announced() -> Announced {
+pub(crate) fn announced() -> Announced {
     let link = BY_LINK_NAME.load(Relaxed);
     let source = BY_SOURCE.load(Relaxed);
     let devices = [(LOP2_USES_CUDA, Target::Cuda), (LOP2_USES_HIP, Target::Hip)];

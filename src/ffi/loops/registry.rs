@@ -11,13 +11,14 @@ use lop2_loop_abi::{
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::super::boundary::{array, at_least, lock, text};
 use super::bodies::Bodies;
 use super::captures::Captured;
 use super::rooms::Measure;
 use super::slow::Slow;
 use super::tables::{self, Pointer};
 use super::{device_facts, units};
+use crate::abi::boundary::lock;
+use crate::abi::convert::{array, at_least, text};
 use crate::base::{Access, Result, Scalar, Target, TypeName};
 use crate::device::source::{self, Facts, LoopProgram};
 use crate::pattern::{Expectation, Kind, Parameter, Pattern};

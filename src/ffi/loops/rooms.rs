@@ -17,7 +17,7 @@ const MOST_VALUES: usize = 24 << 10;
 
 /// How to find the lengths of a C++ kernel's arrays.
 #[derive(Clone, Copy, Default)]
-pub(in crate::ffi) struct Measure {
+pub(crate) struct Measure {
     pub count: c_int,
     pub function: lop2_measure,
 }
@@ -41,7 +41,7 @@ impl Measure {
 
 /// The source for each kernel and its arrays' rooms. It lasts as long as the kernel's own.
 #[derive(Default)]
-pub(in crate::ffi) struct Sources(RefCell<FxHashMap<(usize, Vec<usize>), &'static str>>);
+pub(crate) struct Sources(RefCell<FxHashMap<(usize, Vec<usize>), &'static str>>);
 
 impl Sources {
     /// A kernel's code for arrays of these lengths, or why a device cannot have those.

@@ -8,17 +8,18 @@ use std::rc::Rc;
 
 use lop2_loop_abi::{lop2_body, lop2_call};
 
-use super::super::boundary::{array, inside};
-use super::super::core::types::{op_arg, op_set};
-use super::super::fortran::converted::Converted;
-use super::super::library::Library;
 use super::captures;
 use super::check::{check, reads_own_result};
 use super::exceptions::Catcher;
 use super::known::{KnownCall, variable_bytes};
 use super::registry::{self, Translated};
+use crate::abi::boundary::inside;
+use crate::abi::convert::array;
+use crate::abi::library::Library;
+use crate::abi::types::{op_arg, op_set};
 use crate::base::{Error, Result};
 use crate::device::Device;
+use crate::ffi::fortran::converted::Converted;
 use crate::profile::format::Code;
 use crate::runtime::{Arg, Binding, HandOver, Kernel, Label, Loop};
 use crate::sys::float::Mode;

@@ -7,8 +7,8 @@ use std::ops::Range;
 use lop2_loop_abi::{Extent, lop2_pointer};
 use rustc_hash::FxHashMap;
 
-use super::super::boundary::text;
 use super::slow::Slow;
+use crate::abi::convert::text;
 use crate::runtime::{Link, Table};
 use crate::sys::objects::{self, heap};
 

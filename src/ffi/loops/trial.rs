@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::super::boundary::lock;
+use crate::abi::boundary::lock;
 
 /// A turn is long enough to hide the clock, and a whole number of batches of lanes.
 const LONGEST_TURN: usize = 256;

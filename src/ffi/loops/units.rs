@@ -5,8 +5,9 @@ use std::sync::Mutex;
 
 use lop2_loop_abi::{Exposure, lop2_raw_access};
 
-use super::super::boundary::{boundary, lock, text};
-use super::super::library::watch::looks_again;
+use crate::abi::boundary::{boundary, lock};
+use crate::abi::convert::text;
+use crate::abi::views::watch::looks_again;
 
 /// The most that any of the program's files does with the library's arrays.
 #[derive(Clone, Debug)]

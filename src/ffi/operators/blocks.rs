@@ -3,13 +3,14 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
-use super::super::boundary::{self, array, between, boundary, with_library};
-use super::super::core::globals::OP_maps_base_index;
-use super::super::core::types::{idx_g_t, op_access, op_dat, op_map, op_set};
-use super::super::library::Library;
 use super::handles;
 use super::regions::point_of;
 use super::types::{lop2_block, lop2_region};
+use crate::abi::boundary::boundary;
+use crate::abi::convert::{self, array, between};
+use crate::abi::globals::OP_maps_base_index;
+use crate::abi::library::{Library, with_library};
+use crate::abi::types::{idx_g_t, op_access, op_dat, op_map, op_set};
 use crate::base::{Access, Error, Result, bail, ensure, limits};
 use crate::grid::{Point, Region};
 use crate::operator::Selection;
@@ -63,7 +64,7 @@ pub unsafe extern "C" fn lop2_decl_block(
 ) -> lop2_block {
     with_library("lop2_decl_block", |library| {
         // SAFETY: the program passes a string.
-        let name = unsafe { boundary::name(name) }?;
+        let name = unsafe { convert::name(name) }?;
         read_map_base(library);
         library.absorb_before_new_map(&[])?;
         let mut declare = || {
@@ -120,7 +121,7 @@ pub unsafe extern "C" fn lop2_decl_stencil(
 ) -> op_map {
     with_library("lop2_decl_stencil", |library| {
         // SAFETY: the program passes a string.
-        let name = unsafe { boundary::name(name) }?;
+        let name = unsafe { convert::name(name) }?;
         library.absorb_before_new_map(&[])?;
         let mut declare = || {
             let from = handles::block(from)?;
@@ -141,7 +142,7 @@ pub unsafe extern "C" fn lop2_decl_stencil(
 pub unsafe extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, name: *const c_char) -> op_dat {
     with_library("lop2_decl_coordinates", |library| {
         // SAFETY: the program passes a string.
-        let name = unsafe { boundary::name(name) }?;
+        let name = unsafe { convert::name(name) }?;
         let set = library.set(set)?;
         let dat = library.runtime.declare_coordinates(&name, &*handles::block(block)?, set)?;
         Ok(library.show_dat(dat, "int", null_mut()))

@@ -1,14 +1,15 @@
 //! What the handles stand for. A handle is a number that is never used twice, so a stale one is always known as such.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
-use super::super::boundary::lock;
-use super::super::library::views::unknown_handle;
 use super::types::{lop2_block, lop2_operator, lop2_region};
+use crate::abi::boundary::lock;
+use crate::abi::views::sets::unknown_handle;
 use crate::base::Result;
 use crate::grid::Block;
 use crate::operator::{Recipe, Selection};

@@ -2,10 +2,11 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::super::boundary::{self, array, at_least, between, collectively, if_running, with_library};
-use super::super::core::types::{idx_g_t, op_dat, op_map, op_set};
 use super::blocks::read_map_base;
 use super::types::{lop2_costs, lop2_operator};
+use crate::abi::convert::{self, array, at_least, between};
+use crate::abi::library::{collectively, if_running, with_library};
+use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
 use crate::base::{Result, limits};
 use crate::operator::{Field, Operator, multiply_out};
 use crate::runtime::HeldOperator;
@@ -16,7 +17,7 @@ use crate::runtime::HeldOperator;
 pub unsafe extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: *const c_char) -> lop2_operator {
     collectively("lop2_decl_operator", |library| {
         // SAFETY: the program passes a string.
-        let name = unsafe { boundary::name(name) }?;
+        let name = unsafe { convert::name(name) }?;
         read_map_base(library);
         let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "its dim")?)));
         let given = given.map_err(|error| error.within(format_args!("operator {name:?}")));
@@ -62,7 +63,7 @@ pub unsafe extern "C" fn lop2_multiply_out(
     collectively("lop2_multiply_out", |library| {
         // SAFETY: the program passes a string, and that many handles.
         let (name, steps) = unsafe {
-            (boundary::name(name)?, array(steps, at_least(1, count, "the number of operators")?, 1, "the array")?)
+            (convert::name(name)?, array(steps, at_least(1, count, "the number of operators")?, 1, "the array")?)
         };
         let steps = steps.iter().map(|&step| Ok(library.operators.get(step)?.definition()));
         let steps: Vec<&Operator> = steps.collect::<Result<_>>()?;

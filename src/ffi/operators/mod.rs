@@ -13,4 +13,4 @@ pub mod pieces;
 mod callbacks;
 mod handles;
 
-pub(super) use handles::Handles;
+pub(crate) use handles::Handles;

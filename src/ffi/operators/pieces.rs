@@ -2,8 +2,6 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::super::boundary::{array, at_least, boundary, with_library};
-use super::super::core::types::idx_g_t;
 use super::blocks::{offsets_of, table_of};
 use super::callbacks::{self, row_writer, value_function};
 use super::handles;
@@ -12,6 +10,10 @@ use super::types::{
     LOP2_MIRROR, LOP2_NO_COLUMN, LOP2_NO_FOLD, LOP2_REFLECT, LOP2_WRAP, lop2_fold, lop2_operator, lop2_region,
     lop2_row, lop2_row_function, lop2_value_function,
 };
+use crate::abi::boundary::boundary;
+use crate::abi::convert::{array, at_least};
+use crate::abi::library::with_library;
+use crate::abi::types::idx_g_t;
 use crate::base::{Result, bail, ensure};
 use crate::grid::Fold;
 use crate::operator::{Affine, Formula, Operator, Selection};

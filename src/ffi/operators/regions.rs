@@ -2,10 +2,11 @@
 
 use std::ffi::c_int;
 
-use super::super::boundary::{array, at_least, between, boundary};
-use super::super::core::types::idx_g_t;
 use super::handles::{self, show_region};
 use super::types::{lop2_range, lop2_region};
+use crate::abi::boundary::boundary;
+use crate::abi::convert::{array, at_least, between};
+use crate::abi::types::idx_g_t;
 use crate::base::{Error, Result};
 use crate::grid::{AXES, Point, Region};
 use crate::operator::{Combination, Recipe, Selection};

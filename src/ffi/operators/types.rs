@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::super::core::types::idx_g_t;
+use crate::abi::types::idx_g_t;
 
 /// The most axes that a region may have: three of space, and one that numbers the panels of a grid.
 pub const LOP2_MAX_AXES: usize = 4;

@@ -1,0 +1,80 @@
+//! C's strings, arrays and counts, checked and turned into Rust's.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char, c_int};
+
+use super::types::op_arg;
+use crate::base::{Error, Result, ensure, limits};
+use crate::mesh::layout;
+
+/// A C string's text; NULL is empty.
+///
+/// # Safety
+/// `string` is NULL, or ends in NUL and outlives `'a`.
+pub unsafe fn text<'a>(string: *const c_char) -> Cow<'a, str> {
+    // SAFETY: the caller vouches for the string.
+    if string.is_null() { Cow::Borrowed("") } else { unsafe { CStr::from_ptr(string) }.to_string_lossy() }
+}
+
+/// A C string as the name of a new object.
+///
+/// # Safety
+/// As for [`text`].
+pub unsafe fn name<'a>(string: *const c_char) -> Result<Cow<'a, str>> {
+    // SAFETY: the caller vouches for the string.
+    let name = unsafe { text(string) };
+    limits::check_name("the name", &name).map(|()| name)
+}
+
+/// A C string as a file's name.
+///
+/// # Safety
+/// As for [`text`].
+pub unsafe fn path<'a>(string: *const c_char) -> Result<&'a std::path::Path> {
+    use std::os::unix::ffi::OsStrExt;
+    ensure!(!string.is_null(), "the file's name is NULL");
+    // SAFETY: the caller vouches for the string.
+    Ok(std::ffi::OsStr::from_bytes(unsafe { CStr::from_ptr(string) }.to_bytes()).as_ref())
+}
+
+/// A C array of `rows` rows of `width` items, which may be NULL if there are none.
+///
+/// # Safety
+/// `start` is NULL, or valid for that many items for `'a`.
+pub unsafe fn array<'a, T>(start: *const T, rows: usize, width: usize, what: &str) -> Result<&'a [T]> {
+    let len = layout::extent(rows, width);
+    ensure!(len == 0 || !start.is_null(), "{what} is NULL");
+    // SAFETY: the caller vouches for the array.
+    Ok(if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } })
+}
+
+/// A loop's arguments.
+///
+/// # Safety
+/// `args` is NULL, or an array of `nargs` for `'a`.
+pub unsafe fn arguments<'a>(args: *const op_arg, nargs: c_int) -> Result<&'a [op_arg]> {
+    let count = between(0, limits::ARGUMENTS, nargs, "the number of arguments")?;
+    // SAFETY: the caller vouches for the array.
+    unsafe { array(args, count, 1, "the array of arguments") }
+}
+
+/// Room for `len` bytes of output, which may be NULL if that is none.
+///
+/// # Safety
+/// `start` is NULL, or valid for writing that many bytes for `'a`.
+pub unsafe fn output<'a>(start: *mut c_char, len: usize) -> Result<&'a mut [u8]> {
+    ensure!(len == 0 || !start.is_null(), "the array to fill is NULL");
+    // SAFETY: the caller vouches for the array.
+    Ok(if len == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(start.cast(), len) } })
+}
+
+/// A count that must be at least `least`.
+pub fn at_least(least: usize, value: c_int, what: &str) -> Result<usize> {
+    let count = usize::try_from(value).ok().filter(|&count| count >= least);
+    count.ok_or_else(|| Error::new(format!("{what} is {value}, but must be at least {least}")))
+}
+
+/// A count that must be at least `least`, and at most `limit`.
+pub fn between(least: usize, limit: usize, value: c_int, what: &str) -> Result<usize> {
+    limits::at_most(limit, at_least(least, value, what)?, what)
+}

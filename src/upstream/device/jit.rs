@@ -1,0 +1,176 @@
+//! Recompiles `c_cuda` kernels for values of their constants that keep coming back. Until such a kernel is ready, and if it
+//! fails to compile, the program's own runs.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use super::compiling::Promise;
+use super::{DeviceScratch, device_of, lop2_jit_kernel, specialised};
+use crate::abi::convert::{array, text};
+use crate::base::{Error, Result, bail};
+use crate::device::{Grid, Kernel};
+use crate::profile::format::ActivityKind;
+use crate::runtime::Runtime;
+use crate::sys::console;
+
+/// The calls with the same values that make a kernel worth compiling.
+const ENOUGH_CALLS: u32 = 16;
+/// A kernel whose values keep changing gets no more forms than this, and has no more of them counted.
+const MOST_FORMS: usize = 16;
+const MOST_COUNTED: usize = 1024;
+
+/// The `OP_JIT_*` variables.
+#[derive(Clone, Copy)]
+struct Settings {
+    enabled: bool,
+    debug: bool,
+    /// Compile at the first call, and wait for it.
+    at_once: bool,
+    most_threads: usize,
+}
+
+impl Settings {
+    fn from_environment() -> Result<Self> {
+        let given = |name| std::env::var(name).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let switch = |name, default| match given(name).map(|text| text.to_ascii_lowercase()).as_deref() {
+            None => Ok(default),
+            Some("1" | "true" | "yes" | "on") => Ok(true),
+            Some("0" | "false" | "no" | "off") => Ok(false),
+            Some(other) => bail!("{name} is {other:?}, but must be 0 or 1"),
+        };
+        let count = |text: String| {
+            let count = text.parse().ok().filter(|&count| count > 0);
+            count.ok_or_else(|| Error::new(format!("OP_JIT_MAX_THREADS is {text:?}, but must be a number above 0")))
+        };
+        Ok(Self {
+            enabled: switch("OP_JIT_ENABLE", true)?,
+            debug: switch("OP_JIT_DEBUG", false)?,
+            at_once: switch("OP_JIT_SEQ_COMPILE", false)?,
+            most_threads: given("OP_JIT_MAX_THREADS").map_or(Ok(4), count)?,
+        })
+    }
+}
+
+/// A kernel for one set of values.
+enum Form {
+    Compiling(Promise),
+    Ready(Box<dyn Kernel>),
+    Failed,
+}
+
+/// What is known of one kernel, by the hash of its parameters' values.
+#[derive(Default)]
+struct History {
+    calls: FxHashMap<u128, u32>,
+    forms: FxHashMap<u128, Form>,
+}
+
+impl History {
+    /// Counts a call for which there is no form, and returns whether to make one.
+    fn wants(&mut self, values: u128, enough: u32) -> bool {
+        if self.calls.len() == MOST_COUNTED {
+            self.calls.clear();
+        }
+        let calls = self.calls.entry(values).or_default();
+        *calls = calls.saturating_add(1);
+        *calls >= enough && self.forms.len() < MOST_FORMS
+    }
+}
+
+pub(super) struct Jit {
+    settings: Settings,
+    kernels: FxHashMap<*const lop2_jit_kernel, History>,
+}
+
+impl Settings {
+    /// The form for the outcome of an attempt to make one.
+    fn report(self, name: &CStr, outcome: Result<Form>) -> Form {
+        match &outcome {
+            Ok(Form::Ready(_)) if self.debug => console::notice(format_args!("compiled {name:?} for its constants")),
+            Err(error) if self.debug => {
+                console::notice(format_args!("cannot compile {name:?} for its constants: {error}"))
+            }
+            _ => {}
+        }
+        outcome.unwrap_or(Form::Failed)
+    }
+}
+
+/// The hash of a kernel's parameters.
+///
+/// Generated C++ sets the distance between the values of a thread's reductions only at a loop's first call, and would
+/// overrun them on a smaller set. So this sets it to `threads` first.
+///
+/// # Safety
+/// The kernel is one that `op_f2c_helpers.h` has described.
+unsafe fn refresh_and_hash(kernel: &lop2_jit_kernel, threads: usize) -> Result<u128> {
+    let mut hash = 0u128;
+    // SAFETY: the caller vouches for the parameters, and the generated stride is an `int` that may be written.
+    unsafe {
+        for parameter in array(kernel.parameters, kernel.count, 1, "parameters")? {
+            let name = text(parameter.name);
+            if name.ends_with("_gbl_stride_d") && !name.starts_with("op2_const_") && text(parameter.r#type) == "int" {
+                parameter.values.cast::<c_int>().write(threads as c_int);
+            }
+            let values = array(parameter.values.cast::<u8>(), parameter.bytes, 1, "a parameter")?;
+            hash = xxh3_128_with_seed(values, hash as u64) ^ hash.rotate_left(64);
+        }
+    }
+    Ok(hash)
+}
+
+impl DeviceScratch {
+    /// Launches the form of a kernel for its parameters' present values, and returns whether there was one.
+    ///
+    /// # Safety
+    /// The kernel is one that `op_f2c_helpers.h` has described, and `arguments` are the addresses of its source's.
+    pub(super) unsafe fn launch_specialised(
+        &mut self,
+        runtime: &Runtime,
+        kernel: &lop2_jit_kernel,
+        grid: Grid,
+        arguments: *mut *mut c_void,
+    ) -> Result<bool> {
+        let Jit { settings, kernels } = match &mut self.jit {
+            Some(jit) => jit,
+            none => none.insert(Jit { settings: Settings::from_environment()?, kernels: FxHashMap::default() }),
+        };
+        // SAFETY: the caller vouches for the kernel.
+        let (values, name) = unsafe { (refresh_and_hash(kernel, self.globals.threads)?, CStr::from_ptr(kernel.name)) };
+        if !settings.enabled || kernel.count == 0 {
+            return Ok(false);
+        }
+        let device = device_of(runtime)?;
+        let history = kernels.entry(kernel).or_default();
+        if !history.forms.contains_key(&values)
+            && history.wants(values, if settings.at_once { 1 } else { ENOUGH_CALLS })
+            && (settings.at_once || self.compiling.running() < settings.most_threads)
+        {
+            // SAFETY: as above.
+            let source = unsafe { specialised::source(kernel) }?;
+            let source = source.ok_or_else(|| Error::new("one of them is too large, or not a finite number"));
+            let started = source.and_then(|source| self.compiling.start(device, &runtime.options, source));
+            history.forms.insert(values, settings.report(name, started.map(Form::Compiling)));
+            if settings.at_once {
+                let start = Instant::now();
+                self.compiling.finish();
+                runtime.note_activity(ActivityKind::Compile, &name.to_string_lossy(), start);
+            }
+        }
+        let Some(form) = history.forms.get_mut(&values) else { return Ok(false) };
+        if let Form::Compiling(promise) = form
+            && let Some(image) = promise.get()
+        {
+            let start = Instant::now();
+            let loaded = image.as_ref().map_err(Error::clone).and_then(|image| device.load_entry(image, name));
+            runtime.note_activity(ActivityKind::Compile, &name.to_string_lossy(), start);
+            *form = settings.report(name, loaded.map(Form::Ready));
+        }
+        let Form::Ready(compiled) = form else { return Ok(false) };
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { compiled.launch_with(grid, arguments) }.map(|()| true)
+    }
+}

@@ -1,0 +1,82 @@
+//! Which generated loops run their main variant, and what happens when one falls back to the sequential one.
+
+use std::ffi::c_char;
+
+use regress::Regex;
+
+use crate::abi::convert::text;
+use crate::abi::library::with_library;
+use crate::base::{Error, Result, bail};
+use crate::runtime::Runtime;
+
+#[derive(Default)]
+pub struct Fallback {
+    /// The patterns of `OP_WHITELIST`, once a loop has asked.
+    whitelist: Option<Vec<Regex>>,
+}
+
+impl Fallback {
+    /// Whether the whole of `name` matches a line of the file `OP_WHITELIST`, or there is none.
+    pub fn allows(&mut self, runtime: &mut Runtime, name: &str) -> Result<bool> {
+        let patterns = match &mut self.whitelist {
+            Some(patterns) => patterns,
+            unread => unread.insert(read_whitelist(runtime)?),
+        };
+        Ok(patterns.is_empty() || patterns.iter().any(|pattern| pattern.find(name).is_some()))
+    }
+
+    /// Does what `OP_FALLBACK_MODE` says: nothing, give the `warning` (the default), or stop with the `error`.
+    pub fn report(runtime: &mut Runtime, warning: &str, error: &str) -> Result<()> {
+        match &*std::env::var_os("OP_FALLBACK_MODE").unwrap_or_default().to_string_lossy() {
+            "silent" => {}
+            "" | "warn" | "warning" => runtime.notice(format!("warning: {warning}")),
+            "error" => bail!("{error}, and OP_FALLBACK_MODE is error"),
+            other => bail!("OP_FALLBACK_MODE is {other:?}, but must be silent, warn, warning or error"),
+        }
+        Ok(())
+    }
+}
+
+fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
+    let Some(path) = std::env::var_os("OP_WHITELIST").filter(|path| !path.is_empty()) else { return Ok(Vec::new()) };
+    let lines = std::fs::read_to_string(&path).unwrap_or_else(|error| {
+        runtime.notice(format!("warning: OP_WHITELIST: cannot read {path:?}, so all kernels are allowed: {error}"));
+        String::new()
+    });
+    whitelist_patterns(&lines).map_err(|error| error.within(format_args!("OP_WHITELIST: {path:?}")))
+}
+
+/// For each line, the pattern that matches the whole of a name.
+pub fn whitelist_patterns(lines: &str) -> Result<Vec<Regex>> {
+    let pattern = |(line, number): (&str, usize)| {
+        let whole = Regex::new(line).and_then(|_| Regex::new(&format!("^(?:{line})$")));
+        whole.map_err(|error| Error::new(format!("line {number}, {line:?}: {error}")))
+    };
+    lines.lines().zip(1..).map(pattern).collect()
+}
+
+/// Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
+/// None may under `op_disable_device_execution`, and then falling back is silent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
+    with_library("op_check_whitelist", |library| {
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        Ok(!library.runtime.options.device_disabled && library.fallback.allows(&mut library.runtime, &name)?)
+    })
+}
+
+/// Says that a loop falls back, which `OP_FALLBACK_MODE` makes `silent`, a warning (the default) or an `error`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
+    with_library("op_check_fallback_mode", |library| {
+        if library.runtime.options.device_disabled {
+            return Ok(());
+        }
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        let warning = format!("using fallback kernel for {name}");
+        let error = format!("no device kernel for {name}");
+        Fallback::report(&mut library.runtime, &warning, &error)
+    });
+}

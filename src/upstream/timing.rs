@@ -1,0 +1,57 @@
+//! The calls by which a program times the loops that it runs itself.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use crate::abi::convert::{arguments, between, text};
+use crate::abi::library::with_library;
+use crate::abi::types::{OP_ARG_DAT, op_arg};
+use crate::base::limits;
+use crate::mesh::layout;
+
+/// Makes sure that `OP_kernels[kernel]` exists.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_timing_realloc(kernel: c_int) {
+    op_timing_realloc_manytime(kernel, 1);
+}
+
+/// Makes sure that `OP_kernels[kernel]` exists, with `num_timers` times.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
+    with_library("op_timing_realloc", |library| {
+        let kernel = between(0, limits::KERNELS, kernel, "the kernel's number")?;
+        library.kernel_table.reserve(kernel, between(1, limits::KERNELS, num_timers, "the number of timers")?);
+        Ok(())
+    });
+}
+
+/// Adds a call of `time` seconds to the timing table. Returns the loop's `op_mpi_kernel`, which lasts until `op_exit`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mut c_void {
+    with_library("op_mpi_perf_time", |library| {
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        library.runtime.name_own_launch(&name);
+        Ok(library.kernel_table.hand_timed.add_call(&name, time))
+    })
+}
+
+/// Counts the halos that were sent for `args` as traffic of the loop `k_i`, which is from `op_mpi_perf_time`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args: *mut op_arg) {
+    with_library("op_mpi_perf_comms", |library| {
+        // SAFETY: the program passes that many arguments.
+        let args = unsafe { arguments(args, nargs) }?;
+        let sent = args.iter().filter(|arg| arg.argtype == OP_ARG_DAT && arg.opt != 0 && arg.sent != 0);
+        let mut handles: Vec<_> = sent.map(|arg| arg.dat).collect();
+        handles.sort_unstable();
+        handles.dedup();
+        for handle in handles {
+            let dat = library.named_dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
+            let links = library.runtime.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
+            let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());
+            let fields = library.dat_fields(handle);
+            library.kernel_table.hand_timed.find(k_i)?.add_halo(&dat.name, &fields, links.len(), bytes);
+        }
+        Ok(())
+    });
+}
