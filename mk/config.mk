@@ -80,7 +80,7 @@ ifeq ($(HDF5)$(HAVE_HDF5),yes)
   $(error HDF5=yes, but no shared HDF5 was found that is serial or for this MPI: run 'make deps', or set HDF5_DIR)
 endif
 
-# Fortran likewise. Its modules are generated with Python. Make's own default compiler is f77.
+# Fortran likewise. Make's own default compiler is f77.
 ifeq ($(origin FC),default)
   FC := gfortran
 endif
@@ -92,8 +92,8 @@ ifeq ($(filter auto yes no,$(FORTRAN)),)
 endif
 ifeq ($(FORTRAN),no)
   WHY_NO_FORTRAN := FORTRAN=no was given
-else ifeq ($(and $(call found,$(FC)),$(call found,$(PYTHON))),)
-  WHY_NO_FORTRAN := $(FC) or $(PYTHON) is missing: run 'make deps'
+else ifeq ($(call found,$(FC)),)
+  WHY_NO_FORTRAN := $(FC) is missing: run 'make deps'
 else ifeq ($(findstring GNU Fortran,$(shell $(FC) --version 2>/dev/null)),)
   WHY_NO_FORTRAN := $(FC) is not gfortran; docs/fortran.md says how to use another compiler
 else

@@ -1,6 +1,6 @@
 # The Fortran modules, and the rules that compile Fortran programs.
 FORTRAN_OBJ := $(OBJ)/fortran-bindings
-FORTRAN_TEMPLATES := $(shell find fortran-bindings -name '*.inc') fortran-bindings/expand.py
+FORTRAN_TEMPLATES := $(shell find fortran-bindings -name '*.inc') fortran-bindings/tables.jinja
 MODULE_FILES := $(FORTRAN_MODULES:%=$(BUILD)/include/%.mod)
 MODULE_OBJECTS := $(FORTRAN_MODULES:%=$(FORTRAN_OBJ)/%.o)
 
@@ -12,9 +12,9 @@ FORTRAN_COMPILER := $(OBJ)/fortran-compiler
 $(FORTRAN_COMPILER): FORCE $(if $(HAVE_FORTRAN),,without-fortran)
 	$(call record,$(FC) $(shell $(FC) -dumpfullversion) $(FFLAGS) $(ARCH_FLAGS) $(WARNINGS))
 
-$(MODULE_SOURCES): $(SHARE)/fortran/%: fortran-bindings/%.in $(FORTRAN_TEMPLATES) $(FORTRAN_COMPILER)
+$(MODULE_SOURCES): $(SHARE)/fortran/%: fortran-bindings/%.in $(FORTRAN_TEMPLATES) $(ARTEFACTS)/lop2-fortran-modules $(CONFIGURED)
 	@mkdir -p $(@D)
-	@$(PYTHON) fortran-bindings/expand.py $< $@ $(shell $(FC) -dumpversion)
+	@$(ARTEFACTS)/lop2-fortran-modules $< $(if $(HAVE_FORTRAN),$(shell $(FC) -dumpversion)) >$@
 
 # A global may be a default logical in a bind(c) procedure, and gfortran 12 takes that procedure's strings for unset.
 MODULE_WARNINGS := -Wno-c-binding-type -Wno-uninitialized

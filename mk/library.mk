@@ -25,7 +25,7 @@ FORTRAN_MODULES := $(basename $(basename $(notdir $(wildcard fortran-bindings/*.
 MODULE_SOURCES := $(FORTRAN_MODULES:%=$(SHARE)/fortran/%.f90)
 FORTRAN_LIB := $(BUILD)/lib/liblop2_fortran.a
 OP2_FORTRAN_FOLDER := $(addprefix $(SHARE)/op2/,mod fortran/mod/gnu fortran/include fortran/lib)
-FORTRAN_FILES := $(if $(call found,$(PYTHON)),$(MODULE_SOURCES)) \
+FORTRAN_FILES := $(MODULE_SOURCES) \
   $(if $(HAVE_FORTRAN),$(FORTRAN_MODULES:%=$(BUILD)/include/%.mod) $(FORTRAN_LIB) $(OP2_FORTRAN_FOLDER))
 # gfortran looks for modules only where -I says, and pkg-config would drop -I/usr/include.
 FORTRAN_INCLUDE := $(if $(HAVE_FORTRAN),-I$${op2_install_path}/mod)
@@ -47,11 +47,11 @@ ifneq ($(and $(wildcard $(ARTEFACTS)/lop2),$(if $(shell $(CARGO) --version 2>/de
 else
 	$(call require,$(CARGO))
 	$(call require,$(CC))
-	$(CARGO) build --release -p lop2 -p lop2-cli --features 'lop2/allocator $(FEATURES)' $(CARGO_OPTIONS)
+	$(CARGO) build --release -p lop2 -p lop2-cli -p lop2-fortran-modules --features 'lop2/allocator $(FEATURES)' $(CARGO_OPTIONS)
 endif
 
 # Cargo always runs, and keeps the date of what it does not rebuild, so nothing is relinked needlessly.
-$(addprefix $(ARTEFACTS)/,lop2 liblop2.so liblop2.a): cargo-build
+$(addprefix $(ARTEFACTS)/,lop2 lop2-fortran-modules liblop2.so liblop2.a): cargo-build
 	@:
 
 CONFIGURED := $(OBJ)/configured

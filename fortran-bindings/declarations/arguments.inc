@@ -29,8 +29,9 @@
   end function
 
   ! These variables have no intent, since the loop changes them after the function has returned.
-#:for kind, rank, map_rank in ARRAYS_WITH_MAPS
-  type(op_arg) function ${name}_dat_${kind.name}_${rank}_${map_rank}(${dummy}data, idx, map, dim, type, access) result(arg)
+#:for kind, rank in ARRAYS
+#:for map_rank in RANKS[1:3]
+  type(op_arg) function ${name}_dat_${kind.name}_${rank.number}_${map_rank.number}(${dummy}data, idx, map, dim, type, access) result(arg)
     ${declared}integer(c_int), intent(in) :: idx, dim, access
     ${kind.type}, target :: data${rank.shape}
     integer(4), intent(in), target :: map${map_rank.shape}
@@ -38,6 +39,7 @@
     arg = op_arg_dat_ptr_c(${opt}, c_loc(data), idx - 1, c_loc(map), dim, c_string(type), access - 1)
   end function
 
+#:endfor
 #:endfor
 #:endfor
   type(op_arg) function op_arg_idx_struct(idx, map) result(arg)

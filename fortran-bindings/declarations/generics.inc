@@ -1,7 +1,7 @@
 #:for name in ("op_decl_dat", "op_decl_dat_overlay")
   interface ${name}
 #:for kind, rank in ARRAYS
-    module procedure ${name}_${kind.name}_${rank}
+    module procedure ${name}_${kind.name}_${rank.number}
 #:endfor
   end interface
 
@@ -16,15 +16,15 @@
   interface op_decl_const
     module procedure op_decl_const_string_0
 #:for kind, rank in VARIABLES
-    module procedure op_decl_const_${kind.name}_${rank}
+    module procedure op_decl_const_${kind.name}_${rank.number}
 #:endfor
   end interface
 
 #:for name in ("op_arg_dat", "op_opt_arg_dat")
   interface ${name}
     module procedure ${name}_python, ${name}_python_op_id
-#:for kind, rank, map_rank in ARRAYS_WITH_MAPS
-    module procedure ${name}_${kind.name}_${rank}_${map_rank}
+#:for kind, rank in ARRAYS
+    module procedure ${name}_${kind.name}_${rank.number}_1, ${name}_${kind.name}_${rank.number}_2
 #:endfor
   end interface
 

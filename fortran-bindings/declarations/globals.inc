@@ -1,3 +1,5 @@
+#! Only for a procedure with C's descriptors does gfortran leave `points(:)%x` in place. It has them from version 12.
+#:set IN_PLACE = "" if gfortran and gfortran | split(".") | first | int < 12 else " bind(c, name='')"
   ! A global has an assumed rank, so the compiler passes a section where it lies, and makes no copy that it frees before
   ! the loop. It has no intent, since the loop changes it after the function has returned.
 #:for kind in KINDS
@@ -12,7 +14,7 @@
   end function
 
 #:for rank in RANKS
-  type(op_arg) function ${name}_${kind.name}_${rank}(${dummy}data, dim, type, access) result(arg)
+  type(op_arg) function ${name}_${kind.name}_${rank.number}(${dummy}data, dim, type, access) result(arg)
     ${declared}integer(c_int), intent(in) :: dim, access
     ${kind.type}, target :: data${rank.shape}
     character(kind=c_char, len=*), intent(in) :: type
@@ -31,7 +33,7 @@
   end function
 
 #:for rank in RANKS
-  type(op_arg) function op_arg_info_${kind.name}_${rank}(data, dim, type, ref) result(arg)
+  type(op_arg) function op_arg_info_${kind.name}_${rank.number}(data, dim, type, ref) result(arg)
     ${kind.type}, target :: data${rank.shape}
     integer(c_int), intent(in) :: dim, ref
     character(kind=c_char, len=*), intent(in) :: type
@@ -43,20 +45,20 @@
   subroutine hold_${kind.name}(arg, data)${IN_PLACE}
     type(op_arg), intent(inout) :: arg
     ${kind.type}, target :: data(..)
-    type(c_ptr) :: second(${RANKS[-1]})
-    integer(c_int) :: extents(${RANKS[-1]})
+    type(c_ptr) :: second(${RANKS[-1].number})
+    integer(c_int) :: extents(${RANKS[-1].number})
 
     if (is_contiguous(data) .or. size(data) == 0) return
     select rank (data)
 #:for rank in RANKS[1:]
-    rank (${rank})
-      extents(:${rank}) = shape(data)
+    rank (${rank.number})
+      extents(:${rank.number}) = shape(data)
 #:for axis in range(1, rank.number + 1)
-      second(${axis}) = c_loc(data(${rank.first_but(axis, "min(2, extents(%d))" % axis)}))
+      second(${axis}) = c_loc(data(${"1, " * (axis - 1)}min(2, extents(${axis}))${", 1" * (rank.number - axis)}))
 #:endfor
 #:endfor
     rank default
-      error stop 'lop2: a global that is a section with gaps can have up to ${RANKS[-1]} dimensions'
+      error stop 'lop2: a global that is a section with gaps can have up to ${RANKS[-1].number} dimensions'
     end select
     call lop2_fortran_hold_global(arg, rank(data), extents, second)
   end subroutine

@@ -6,7 +6,7 @@
     if (present(name)) name_or = c_string(name)
   end function
 
-#:include handle_of.inc
+#:include "handle_of.inc"
   subroutine op_decl_set(setsize, set, opname)
     integer(c_int), value :: setsize
     type(op_set) :: set
@@ -25,10 +25,10 @@
     op_get_set = set_of(op_get_set_c(idx))
   end function
 
-#:for name, result in SET_QUERIES
-  integer(${result}) function ${name}(set)
+#:for name in ("size", "global_set_offset", "g_index", "size_local", "size_local_core", "size_local_exec", "size_local_full")
+  integer(${"c_int" if "local" in name else "c_long_long"}) function op_get_${name}(set)
     type(op_set), intent(in) :: set
-    ${name} = ${name}_c(set%setCptr)
+    op_get_${name} = op_get_${name}_c(set%setCptr)
   end function
 
 #:endfor
@@ -78,23 +78,23 @@
   end function
 
 #:for kind, rank in ARRAYS
-#:for name, temporary in ((f"op_decl_dat_{kind.name}_{rank}", "false"), (f"op_decl_dat_temp_{kind.name}{rank.suffix}", "true"))
-  subroutine ${name}(set, dim, type, data, dat, name)
+#:for name, suffix, temporary in (("op_decl_dat", "_" ~ rank.number, "false"), ("op_decl_dat_temp", rank.suffix, "true"))
+  subroutine ${name}_${kind.name}${suffix}(set, dim, type, data, dat, name)
     type(op_set), intent(in) :: set
     integer(c_int), intent(in) :: dim
     character(kind=c_char, len=*), intent(in) :: type
     ${kind.type}, target${rank.packed} :: data${rank.shape}
     type(op_dat) :: dat
     character(kind=c_char, len=*), intent(in), optional :: name
-#:for values in [rank.size("data")] if temporary == "false" and rank.number > 1 else []
-    call lop2_fortran_check_size(set%setCptr, dim, ${values}, name_or('unnamed', name))
-#:endfor
+#:if temporary == "false" and rank.number > 1
+    call lop2_fortran_check_size(set%setCptr, dim, size(data, kind=c_int64_t), name_or('unnamed', name))
+#:endif
     dat = dat_of(lop2_fortran_decl_dat(set%setCptr, dim, c_string(type), '${kind.type}'//c_null_char, c_loc(data), &
                                        name_or('unnamed', name), .${temporary}._c_bool))
   end subroutine
 
 #:endfor
-  integer(8) function op_decl_dat_overlay_${kind.name}_${rank}(set, data) result(number)
+  integer(8) function op_decl_dat_overlay_${kind.name}_${rank.number}(set, data) result(number)
     type(op_set), intent(in) :: set
     ${kind.type}, target :: data${rank.shape}
     type(op_dat) :: overlay
@@ -110,7 +110,7 @@
 
 #:endfor
 #:for kind, rank in VARIABLES
-  subroutine op_decl_const_${kind.name}_${rank}(data, dim, name)
+  subroutine op_decl_const_${kind.name}_${rank.number}(data, dim, name)
     ${kind.type}, target :: data${rank.shape}
     integer(c_int), intent(in) :: dim
     character(kind=c_char, len=*), intent(in), optional :: name

@@ -1,9 +1,11 @@
 #:for kind, rank in ARRAYS
+#! An assumed size is not known.
+#:set bytes = kind.bytes ~ " * size(data, kind=c_int64_t)" if rank.number > 1 else "-1_c_int64_t"
   subroutine op_fetch_data_${kind.name}${rank.suffix}(dat, data)
     type(op_dat), intent(in) :: dat
     ${kind.type}, target${rank.packed} :: data${rank.shape}
     call lop2_fortran_check_array('op_fetch_data'//c_null_char, dat%dataCptr, '${kind.type}'//c_null_char)
-    call lop2_fortran_fetch(dat%dataCptr, c_loc(data), ${rank.size("data", kind.bytes)})
+    call lop2_fortran_fetch(dat%dataCptr, c_loc(data), ${bytes})
   end subroutine
 
   subroutine op_fetch_data_idx_${kind.name}${rank.suffix}(dat, data, low, high)
@@ -11,7 +13,7 @@
     ${kind.type}, target${rank.packed} :: data${rank.shape}
     integer(c_int), value :: low, high
     call lop2_fortran_check_array('op_fetch_data_idx'//c_null_char, dat%dataCptr, '${kind.type}'//c_null_char)
-    call lop2_fortran_fetch_idx(dat%dataCptr, c_loc(data), ${rank.size("data", kind.bytes)}, low, high)
+    call lop2_fortran_fetch_idx(dat%dataCptr, c_loc(data), ${bytes}, low, high)
   end subroutine
 
   subroutine op_print_dat_to_txtfile2_${kind.name}${rank.suffix}(dat, fileName)

@@ -1,4 +1,7 @@
-//! Writes the C headers that cbindgen makes from the library. With `--check`, it only reports those that are out of date.
+//! Writes the C headers and Fortran's C interfaces from what cbindgen reads of the library. With `--check`, it only
+//! reports those that are out of date.
+
+mod fortran;
 
 use std::error::Error;
 use std::path::Path;
@@ -88,15 +91,17 @@ fn generate(root: &Path, &(name, modules, includes): &Header) -> Result<Vec<u8>,
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let check = std::env::args().any(|argument| argument == "--check");
-    let mut status = ExitCode::SUCCESS;
+    let mut files = fortran::generate(&root)?;
     for header in HEADERS {
-        let path = root.join("include").join(header.0);
-        let text = generate(&root, header)?;
+        files.push((root.join("include").join(header.0), generate(&root, header)?));
+    }
+    let mut status = ExitCode::SUCCESS;
+    for (path, text) in files {
         if std::fs::read(&path).is_ok_and(|present| present == text) {
             continue;
         }
         if check {
-            eprintln!("include/{} is out of date: run `cargo run -p lop2-headers`", header.0);
+            eprintln!("{} is out of date: run `cargo run -p lop2-headers`", path.strip_prefix(&root)?.display());
             status = ExitCode::FAILURE;
         } else {
             std::fs::write(path, text)?;
