@@ -9,6 +9,7 @@ include mk/programs.mk
 include mk/fortran.mk
 include mk/apps.mk
 include mk/checks.mk
+include mk/test-programs.mk
 include mk/random.mk
 include mk/fuzz.mk
 include mk/bench.mk
@@ -33,6 +34,7 @@ Targets
   make airfoil_fortran_V  the same airfoil in Fortran
   make cubed_sphere_V   a solver on blocks, with operators for its boundaries; likewise multigrid_V and three_blocks_V
   make test             the Rust tests, then the C, C++ and Fortran programs on every back end
+  make test-ffi         those programs alone; TEST_ARGS='-k WORD' builds and runs only some
   make test-long        the same, with the slow cases, a brief make fuzz, and make test-mpich: the MPI cases with MPICH
   make fuzz             fuzz each parser for FUZZ_SECONDS=$(FUZZ_SECONDS)
   make lint             formatting, clippy, the generated headers, ruff and mypy
@@ -49,7 +51,7 @@ Settings, with their present values
   HDF5=$(if $(HAVE_HDF5),yes  ($(LOP2_DEFAULT_HDF5); HDF5_DIR chooses another),no)
   FORTRAN=$(if $(HAVE_FORTRAN),yes,no)  (FC=$(FC)  MPIFC=$(MPIFC)  FFLAGS=$(FFLAGS))
   CXX=$(CXX)  CXXFLAGS=$(CXXFLAGS)  ARCH_FLAGS=$(ARCH_FLAGS)
-  TEST_ARGS and BENCH_ARGS go to ffi-tests/run.py and bench/run.py, which have --help
+  TEST_ARGS and BENCH_ARGS go to pytest and bench/run.py, which have --help
 endef
 
 help:

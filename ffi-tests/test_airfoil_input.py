@@ -1,9 +1,12 @@
 """Airfoil reads meshes as users save them, and answers each mistake with one clear error."""
 
+import os
 import re
-from functools import partial
+from pathlib import Path
 
-from harness import require, setups
+import pytest
+
+from harness import PLAIN, on, run
 
 # The 3x2 grid: a line of counts, then 30 nodes, 18 cells, 28 edges and 16 boundary edges.
 GRID = ("--grid", "3x2")
@@ -73,66 +76,56 @@ BAD_FLAGS = {
     "aliased-arrays": (["OP_NO_REALLOC"], ["OP_NO_REALLOC"]),
 }
 
+REFERENCE = PLAIN.app("airfoil")
 
-def clean_mesh(context):
-    """Its text, and the line that airfoil ends with for it."""
-
-    def make(folder):
-        airfoil = context.build.folder / "bin/airfoil_seq"
-        context.run(airfoil, *GRID, "--write-mesh", folder / "mesh.dat").expect()
-        solved = context.run(airfoil, *GRID, "--iters", 3).expect()
-        return (folder / "mesh.dat").read_text(), re.search(r"iteration +3: rms [^,]*", solved.stdout)[0]
-
-    return context.once("airfoil-clean-mesh", make)
+pytestmark = [pytest.mark.app("airfoil"), pytest.mark.needs(REFERENCE), pytest.mark.timeout(60)]
+alone_and_on_ranks = on("untranslated serial", "untranslated np3")
 
 
-def solve_edited(airfoil, edit, context, *flags):
-    (context.folder / "mesh.dat").write_bytes(edit(clean_mesh(context)[0]).encode())
-    return context.launch(airfoil, "--mesh", "mesh.dat", "--iters", 3, *flags, timeout=30)
+@pytest.fixture(scope="module")
+def clean_mesh():
+    return run(REFERENCE, *GRID, "--write-mesh", "/dev/stdout").expect().stdout
 
 
-def reads(edit, airfoil, context):
-    solve_edited(airfoil, edit, context).expect(clean_mesh(context)[1])
+def solve(app, mesh_text, *flags):
+    Path("mesh.dat").write_bytes(mesh_text.encode())
+    return app("--mesh", "mesh.dat", "--iters", 3, *flags)
 
 
-def refuses_mesh(edit, words, airfoil, context):
-    (context.folder / "q.bin").write_text("an earlier result")
-    result = solve_edited(airfoil, edit, context, "--out", "q.bin").expect_error("airfoil: ", *words)
-    result.expect_error("airfoil: ")
-    require((context.folder / "q.bin").read_text() == "an earlier result", "the failed run changed --out")
+@alone_and_on_ranks
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_reads(app, clean_mesh, spelling):
+    expected = re.search(r"iteration +3: rms [^,]*", run(REFERENCE, *GRID, "--iters", 3).stdout)[0]
+    solve(app, SPELLINGS[spelling](clean_mesh)).expect(expected)
 
 
-def refuses_flags(flags, words, airfoil, context):
-    context.launch(airfoil, *flags, timeout=30).expect_error("airfoil: ", *words)
-    require(not list(context.folder.iterdir()), "the failed run left a file")
+@alone_and_on_ranks
+@pytest.mark.parametrize(("edit", "words"), BAD_MESHES.values(), ids=BAD_MESHES)
+def test_refuses_a_bad_mesh(app, clean_mesh, edit, words):
+    Path("q.bin").write_text("an earlier result")
+    solve(app, edit(clean_mesh), "--out", "q.bin").expect_error("airfoil: ", *words).expect_error("airfoil: ")
+    assert Path("q.bin").read_text() == "an earlier result"
 
 
-def keeps_the_mesh(airfoil, context):
-    solve_edited(airfoil, str, context, "--out", "./mesh.dat").expect_error("would overwrite the mesh")
-    require((context.folder / "mesh.dat").read_text() == clean_mesh(context)[0], "the mesh was changed")
+@alone_and_on_ranks
+@pytest.mark.parametrize(("flags", "words"), BAD_FLAGS.values(), ids=BAD_FLAGS)
+def test_refuses_bad_flags(app, flags, words):
+    app(*flags).expect_error("airfoil: ", *words)
+    assert not os.listdir()
 
 
-def explains_itself(airfoil, context):
-    result = context.launch(airfoil, "--help").expect("--mesh FILE", "--iters N", "--out FILE")
-    result.require(result.stdout.count("usage:") == 1, "expected the help once")
+@alone_and_on_ranks
+def test_keeps_the_mesh(app, clean_mesh):
+    solve(app, clean_mesh, "--out", "./mesh.dat").expect_error("would overwrite the mesh")
+    assert Path("mesh.dat").read_text() == clean_mesh
 
 
-def needs_a_gpu(airfoil, context):
+@alone_and_on_ranks
+def test_explains_itself_once(app):
+    assert app("--help").expect("--mesh FILE", "--iters N", "--out FILE").stdout.count("usage:") == 1
+
+
+@on("emulated-aos serial", "emulated-aos np3")
+def test_a_gpu_variant_needs_a_gpu(app):
     hidden = {"CUDA_VISIBLE_DEVICES": "", "LOP2_TARGET": None, "LOP2_DEVICE": None}
-    context.launch(airfoil, *GRID, "--iters", 1, env=hidden, timeout=60).expect_error("lop2:", "GPU")
-
-
-def cases(build):
-    checks = {
-        **{f"reads/{name}": partial(reads, edit) for name, edit in SPELLINGS.items()},
-        **{f"refuses/{name}": partial(refuses_mesh, *bad) for name, bad in BAD_MESHES.items()},
-        **{f"refuses/{name}": partial(refuses_flags, *bad) for name, bad in BAD_FLAGS.items()},
-        "refuses/out-is-the-mesh": keeps_the_mesh,
-        "help": explains_itself,
-    }
-    for setup in setups(build, "untranslated serial", "untranslated np3"):
-        airfoil = setup.app("airfoil")
-        for name, check in checks.items():
-            yield setup.case(f"airfoil/{name}", partial(check, airfoil), [airfoil, "bin/airfoil_seq"])
-    for setup in setups(build, "emulated-aos serial", "emulated-aos np3"):
-        yield setup.case("airfoil/refuses/no-gpu", partial(needs_a_gpu, setup.app("airfoil")), [setup.app("airfoil")])
+    app(*GRID, "--iters", 1, env=hidden).expect_error("lop2:", "GPU")

@@ -1,12 +1,10 @@
 """LOP2_CHECK names each kernel bug, and leaves correct programs as they are."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
 
-from harness import Build, Case, Context, Result, Setup, program_case, setups
+import pytest
+
+from harness import PLAIN, case, on, setups
 
 CHECKED = {"LOP2_CHECK": "1"}
 # Whatever the ranks and the numbering, the message has the index that the program gave.
@@ -73,99 +71,107 @@ APPLICATIONS = {
     "dg": ("--size", 5, "--iters", 1),
     "heat": (),
 }
-PROGRAMS = ("loops", "reductions", "fortran_api", "fortran_constructs")
 HABITS = ("permute-a-map", "names", "declare-loosely", "declare-after-a-loop", "overlay")
+# Each correct program, and its arguments.
+CORRECT = [
+    *((name, []) for name in ("loops", "reductions", "fortran_api", "fortran_constructs", "fortran_kernel_bugs")),
+    *(("habits", [habit]) for habit in HABITS),
+]
+SETUPS = (
+    "untranslated serial",
+    "untranslated np2",
+    "untranslated np3",
+    "threads np2",
+    "emulated-soa serial",
+    "gpu-aos serial",
+)
+
+pytestmark = [pytest.mark.program("kernel_bugs"), pytest.mark.timeout(600)]
+in_each_setup = on(*SETUPS, quick=["untranslated serial"])
 
 
-def bug_cases(setup: Setup) -> Iterator[Case]:
-    def is_long(name: str) -> bool:
-        if "untranslated" not in setup.tags:
-            return True
-        return bool(setup.ranks) and (setup.ranks != 3 or name not in QUICK_ON_RANKS)
-
-    def case(name: str, program: str, bug: str, loop: str, argument: str, *words: str) -> Case:
-        element = CULPRIT.replace("77", "76") if bug in PAIRS else CULPRIT
-        error = [loop, f"argument {argument}: {element}: ", *words, "LOP2_CHECK"]
-        return program_case(f"checking/{name}", program, setup, [bug], error=error, env=RENUMBERED, long=is_long(name))
-
-    for bug, (loop, *words) in BUGS.items():
+def each_bug(bugs, quick_on_ranks=()):
+    rows = [
+        case(setup, bug, long=not (setup == PLAIN or (setup.has("untranslated np3") and bug in quick_on_ranks)))
+        for setup in setups(*SETUPS)
+        for bug in bugs
         # Edge 78 may be another rank's, and then its old value is read in any order.
-        if bug != "read_neighbour" or not setup.ranks:
-            yield case(bug, "kernel_bugs", bug, f'loop "{loop}"', *words)
-    name = "flux" if "translated" in setup.tags else "kernel 1 on edges"
-    for bug, said in FORTRAN_BUGS.items():
-        yield case(f"fortran/{bug}", "fortran_kernel_bugs", bug, name, *said)
+        if not (bug == "read_neighbour" and setup.ranks)
+    ]
+    return pytest.mark.parametrize(("setup", "bug"), rows)
 
 
-def warnings(result: Result) -> list[str]:
+def expect_named(program, bug, loop, argument, *words):
+    element = CULPRIT.replace("77", "76") if bug in PAIRS else CULPRIT
+    program(bug, env=RENUMBERED).expect_error(loop, f"argument {argument}: {element}: ", *words, "LOP2_CHECK")
+
+
+def warnings(result):
     return re.findall(r'warning: LOP2_CHECK: loop "(.*?)"', result.expect().stderr)
 
 
-def odd_kernels_pass(setup: Setup, context: Context) -> None:
-    result = context.launch(setup.program("kernel_bugs"), env=CHECKED)
-    result.require(warnings(result) == ["draw", "append"], "expected a warning for each kernel with side effects")
-    result.require(result.stdout.count("drawn") == 120, "expected each element to print once")
+@each_bug(BUGS, QUICK_ON_RANKS)
+def test_names_a_bug(program, bug):
+    loop, *words = BUGS[bug]
+    expect_named(program, bug, f'loop "{loop}"', *words)
 
 
-def lenient_warns(setup: Setup, context: Context) -> None:
-    launch = partial(context.launch, setup.program("kernel_bugs"), env={**CHECKED, "LOP2_LENIENT": "1"})
+@pytest.mark.program("fortran_kernel_bugs")
+@each_bug(FORTRAN_BUGS)
+def test_names_a_bug_in_fortran(program, setup, bug):
+    expect_named(program, bug, "flux" if setup.has("translated") else "kernel 1 on edges", *FORTRAN_BUGS[bug])
+
+
+@in_each_setup
+def test_kernels_with_side_effects_run_once_with_a_warning(program):
+    result = program(env=CHECKED)
+    assert warnings(result) == ["draw", "append"]
+    assert result.stdout.count("drawn") == 120
+
+
+def test_lenient_mode_warns(program):
+    lenient = {**CHECKED, "LOP2_LENIENT": "1"}
     for bug, loop in ("last_wins", "mark_pair"), ("make_infinity", "flux"), ("assign_inc", "flux"):
-        result = launch(bug)
-        result.require(warnings(result) == [loop], "expected one warning")
-    launch("read_past").expect_error(CULPRIT, "past its end")
+        assert warnings(program(bug, env=lenient)) == [loop]
+    program("read_past", env=lenient).expect_error(CULPRIT, "past its end")
 
 
-def kernel_that_exits_is_heard(setup: Setup, context: Context) -> None:
-    result = context.launch(setup.program("kernel_bugs"), "give_up", env=CHECKED).expect(CULPRIT, status=3)
-    result.expect_error("the kernel gives up")
+def test_a_kernel_that_exits_is_heard(program):
+    program("give_up", env=CHECKED).expect(CULPRIT, status=3).expect_error("the kernel gives up")
 
 
-def runs_as_usual(program: str, arguments: Sequence[object], context: Context) -> None:
+@pytest.mark.long
+def test_names_a_kernel_that_never_returns(program):
+    program("never_return", env=CHECKED).expect_error(CULPRIT, 'argument 3: dat "out"', "does not return")
+
+
+@pytest.mark.parametrize(
+    ("setup", "name"),
+    [
+        case(setup, name, long=name == "heat" if setup == PLAIN else True, marks=[pytest.mark.app(name)])
+        for setup in setups(*SETUPS)
+        for name in APPLICATIONS
+    ],
+)
+def test_an_application_runs_as_usual(app, setup, name):
     """The lines of numbers that are not times agree to the last digit."""
 
-    def answers(result: Result) -> list[str]:
-        result.require(not warnings(result), "expected no warning")
+    def answers(env):
+        result = app(*APPLICATIONS[name], env=env)
+        assert not warnings(result)
         lines = re.findall(r"^(?:[a-z ]+|iteration .*|step .*) [-+.\de]+$", result.stdout, re.MULTILINE)
         return [line for line in lines if "seconds" not in line]
 
-    usual, checked = (context.launch(program, *arguments, env=env, timeout=600) for env in ({}, CHECKED))
-    checked.require(answers(checked) == answers(usual) != [], f"expected the answers of\n{usual}")
+    checked = answers(CHECKED)
+    assert checked
+    # Atomics add in any order.
+    assert setup.has("gpu") or checked == answers({})
 
 
-def runs_clean(program: str, arguments: Sequence[object], context: Context) -> None:
-    result = context.launch(program, *arguments, env=CHECKED, timeout=600).expect()
-    result.require(not warnings(result), "expected no warning")
-
-
-def correct_cases(setup: Setup) -> Iterator[Case]:
-    def case(name: str, body: partial[None], program: str, is_quick: bool) -> Case:
-        return setup.case(f"checking/clean/{name}", body, [program], long=not is_quick)
-
-    is_plain = setup.name == "untranslated/serial"
-    for name, flags in APPLICATIONS.items():
-        # Atomics add in any order.
-        body = partial(runs_clean if "gpu" in setup.tags else runs_as_usual, setup.app(name), flags)
-        is_quick = (is_plain and name != "heat") or (name, setup.name) == ("airfoil", "threads/np3")
-        yield case(name, body, setup.app(name), is_quick)
-    for name in PROGRAMS:
-        yield case(name, partial(runs_clean, setup.program(name), ()), setup.program(name), is_plain)
-    for name in HABITS:
-        yield case(name, partial(runs_clean, setup.program("habits"), [name]), setup.program("habits"), is_plain)
-    yield case("odd", partial(odd_kernels_pass, setup), setup.program("kernel_bugs"), is_plain)
-    fortran = setup.program("fortran_kernel_bugs")
-    yield case("fortran", partial(runs_clean, fortran, ()), fortran, is_plain)
-
-
-def cases(build: Build) -> Iterator[Case]:
-    plain = ("untranslated serial", "untranslated np2", "untranslated np3")
-    for setup in setups(build, *plain, "threads np2", "emulated-soa serial", "gpu-aos serial"):
-        yield from bug_cases(setup)
-        yield from correct_cases(setup)
-    for setup in setups(build, "untranslated serial"):
-        needs = [setup.program("kernel_bugs")]
-        yield setup.case("checking/lenient", partial(lenient_warns, setup), needs)
-        yield setup.case("checking/exit", partial(kernel_that_exits_is_heard, setup), needs)
-        stall = [CULPRIT, 'argument 3: dat "out"', "does not return"]
-        yield program_case(
-            "checking/stall", "kernel_bugs", setup, ["never_return"], error=stall, env=CHECKED, long=True
-        )
+@in_each_setup
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [case(name, more, marks=[pytest.mark.program(name)], id="-".join([name, *more])) for name, more in CORRECT],
+)
+def test_a_correct_program_gets_no_warning(program, name, arguments):
+    assert not warnings(program(*arguments, env=CHECKED))

@@ -1,10 +1,11 @@
 """Each shell, given the script that `lop2 completions` prints, completes commands, flags and their values."""
 
 import shlex
-import shutil
-from functools import partial
+from pathlib import Path
 
-from harness import Case
+import pytest
+
+from harness import LOP2, case, needs_tools, run
 
 COMPLETIONS = {"lop2 tra": "translate", "lop2 translate --expl": "--explain", "lop2 translate --target cu": "cuda"}
 
@@ -26,20 +27,15 @@ print -- ${${seen##*got=}%%=end*}
 """
 
 
-def completes(shell, context):
-    script = context.run(context.build.folder / "bin/lop2", "completions", shell).expect().stdout
-    (context.folder / "_lop2").write_text(script)
+@pytest.mark.parametrize(
+    "shell", [case(it, long=it != "bash", marks=[needs_tools(it)]) for it in ("bash", "zsh", "fish")]
+)
+def test_completes(shell, tmp_path):
+    Path("_lop2").write_text(run(LOP2, "completions", shell).expect().stdout)
     for typed, expected in COMPLETIONS.items():
         arguments = {
             "bash": ["-c", BASH, "bash", typed],
             "zsh": ["-fc", ZSH, "zsh", typed],
             "fish": ["--no-config", "-c", f"source _lop2; complete -C {shlex.quote(typed)} | cut -f1"],
         }
-        result = context.run(shell, *arguments[shell], env={"HOME": str(context.folder)}, timeout=60).expect()
-        result.require(result.stdout.split() == [expected], f"expected {typed!r} to become {expected!r}")
-
-
-def cases(_):
-    for shell in ("bash", "zsh", "fish"):
-        missing = None if shutil.which(shell) else f"{shell} is not installed"
-        yield Case(f"completions/{shell}", partial(completes, shell), skip=missing, long=shell != "bash")
+        assert run(shell, *arguments[shell], env={"HOME": str(tmp_path)}).expect().stdout.split() == [expected]

@@ -1,37 +1,32 @@
 """A kernel's exception in each mode, one that nothing catches, and programs without exceptions."""
 
-import os
-import shlex
-from collections.abc import Iterator
+import pytest
 
-from harness import ROOT, Build, Case, Context, Setup, program_case, setups
+from harness import TESTS, on, setups
+from harness.compilers import compile_cxx, translate
+
+pytestmark = pytest.mark.program("exceptions")
 
 MODES = {
-    "reproducible": ({"LOP2_REPRODUCIBLE": "1"}, ["untranslated serial", "threads serial", "threads np3"]),
-    "renumbered": ({"LOP2_RENUMBER": "1"}, ["threads serial"]),
-    "checked": ({"LOP2_CHECK": "1"}, ["threads serial", "untranslated np2"]),
+    "LOP2_REPRODUCIBLE": ["untranslated serial", "threads serial", "threads np3"],
+    "LOP2_RENUMBER": ["threads serial"],
+    "LOP2_CHECK": ["threads serial", "untranslated np2"],
 }
 
 
-def uncaught(setup: Setup) -> Case:
-    def body(context: Context) -> None:
-        result = context.launch(setup.program("exceptions"), "uncaught", timeout=60)
-        result.require(result.status != 0 and "negative density" in result.stderr, "expected an abort with its text")
-
-    return setup.case("exceptions/uncaught", body, [setup.program("exceptions")])
+@pytest.mark.parametrize(("mode", "setup"), [(mode, setup) for mode in MODES for setup in setups(*MODES[mode])])
+def test_is_caught_in_a_mode(program, mode):
+    program(env={mode: "1"}).expect()
 
 
-def switched_off(context: Context) -> None:
-    source, include = ROOT / "ffi-tests/consumer/loops/main.cpp", context.build.folder / "include"
-    compiler = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++17", "-fno-exceptions", "-fsyntax-only"]
-    flags = [f"-I{ROOT / 'ffi-tests/consumer/kernels'}", "-DFACTOR=2"]
-    context.run(context.build.folder / "bin/lop2", "translate", source, "--", *flags, "-fno-exceptions").expect()
-    context.run(*compiler, f"-I{include}", *flags, "generated/main.cpp").expect()
+@on("threads serial", "threads np3")
+def test_an_uncaught_one_aborts_with_its_text(program):
+    result = program("uncaught")
+    assert result.status != 0
+    assert "negative density" in result.stderr
 
 
-def cases(build: Build) -> Iterator[Case]:
-    for mode, (env, wanted) in MODES.items():
-        for setup in setups(build, *wanted):
-            yield program_case(f"exceptions/{mode}", "exceptions", setup, env=env)
-    yield from map(uncaught, setups(build, "threads serial", "threads np3"))
-    yield Case("exceptions/switched-off", switched_off, skip=None if build.in_checkout else "this is not a checkout")
+def test_a_translation_compiles_without_exceptions():
+    flags = [f"-I{TESTS}/consumer/kernels", "-DFACTOR=2", "-fno-exceptions"]
+    translate(TESTS / "consumer/loops/main.cpp", "--", *flags)
+    compile_cxx(*flags, "-fsyntax-only", "generated/main.cpp")

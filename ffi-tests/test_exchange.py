@@ -1,30 +1,38 @@
 """The options of the halo exchange, and jobs with GPU ranks and CPU ranks, change no result."""
 
-import re
+import pytest
 
-from harness import program_case, setups
+from harness import BUILD, case, on, run
+from harness.outputs import printed
 
-OPTIONS = ("OP_PARTIAL_EXCHANGE", "OP_TEST_FREQ=100", "-gpudirect")
 HYBRID = {"OP_HYBRID_BALANCE": "4", "CUDA_VISIBLE_DEVICES": "0"}
+SERIAL_AIRFOIL = BUILD / "bin/airfoil_genseq"
+
+on_hybrid_jobs = on("emulated-aos np3", "gpu-aos np3")
 
 
-def hybrid_airfoil(setup):
-    def body(context):
-        small = ("--grid", "10x12", "--iters", 5) if "emulated" in setup.tags else ()
-        serial = context.run(context.build.folder / "bin/airfoil_genseq", *small).expect()
-        hybrid = context.launch(setup.app("airfoil"), *small, env=HYBRID).expect()
-        expected, rms = (float(re.findall(r"^rms (\S+)", run.stdout, re.MULTILINE)[0]) for run in (serial, hybrid))
-        hybrid.require(abs(rms / expected - 1) < 1e-8, f"expected rms {expected}")
-
-    return setup.case("exchange/hybrid-airfoil", body, [setup.app("airfoil"), "bin/airfoil_genseq"])
+@pytest.mark.program("loops")
+@on("np2", "np3", "np5", quick=["untranslated np2", "threads np3", "emulated-soa np3", "gpu np3"])
+def test_options_change_nothing(program):
+    program("OP_PARTIAL_EXCHANGE", "OP_TEST_FREQ=100", "-gpudirect").expect()
 
 
-def cases(build):
-    usual = setups(build, "untranslated np2", "threads np3", "emulated-soa np3", "gpu np3")
-    for setup in setups(build, "np2", "np3", "np5"):
-        yield program_case("exchange/options", "loops", setup, OPTIONS, long=setup not in usual)
-    for setup in setups(build, "emulated-aos np3", "gpu-aos np3"):
-        for program in ("loops", "reductions"):
-            yield program_case(f"exchange/hybrid-{program}", program, setup, env=HYBRID)
-        yield program_case("exchange/hybrid-shares", "habits", setup, ["hybrid"], env=HYBRID)
-        yield hybrid_airfoil(setup)
+@on_hybrid_jobs
+@pytest.mark.parametrize("name", [case(name, marks=[pytest.mark.program(name)]) for name in ("loops", "reductions")])
+def test_a_hybrid_job_passes(program, name):
+    program(env=HYBRID).expect()
+
+
+@pytest.mark.program("habits")
+@on_hybrid_jobs
+def test_gpu_ranks_get_larger_shares(program):
+    program("hybrid", env=HYBRID).expect()
+
+
+@pytest.mark.app("airfoil")
+@pytest.mark.needs(SERIAL_AIRFOIL)
+@on_hybrid_jobs
+def test_a_hybrid_airfoil_gives_the_serial_answer(app, setup):
+    small = ("--grid", "10x12", "--iters", 5) if setup.has("emulated") else ()
+    expected = printed(run(SERIAL_AIRFOIL, *small), "rms")
+    assert printed(app(*small, env=HYBRID), "rms") == pytest.approx(expected, rel=1e-8, abs=0)

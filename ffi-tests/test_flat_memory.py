@@ -1,27 +1,33 @@
 """Loops on temporary dats leave memory flat, however many there are."""
 
-from functools import partial
+import pytest
 
-from harness import program_case, setups
+from harness import on
 
 MILLION = 1_000_000
 # Enough to fill all that the library remembers in the first half, and then to show 30 bytes lost with each dat.
 FEW = 40_000
 # The least that does, since the emulated device takes milliseconds for a launch.
 FEWEST = 10_000
-NAMES = {"one-name": [], "new-names": ["new-names"]}
+
+pytestmark = pytest.mark.program("flat_memory")
 
 
-def stays_flat(program, arguments, context):
-    context.launch(program, *arguments, timeout=1800).expect("grew by")
+def test_stays_flat(program):
+    program(FEW, "new-names").expect("grew by")
 
 
-def cases(build):
-    for setup in setups(build, "untranslated serial"):
-        yield program_case("flat-memory/few", "flat_memory", setup, [FEW, "new-names"], words=["grew by"])
-    on_hosts = ("untranslated serial", "untranslated np2", "threads serial")
-    for setup in setups(build, *on_hosts, "emulated-aos serial", "emulated-soa np2", "gpu-aos serial", "gpu-soa np2"):
-        program, calls = setup.program("flat_memory"), FEWEST if "emulated" in setup.tags else MILLION
-        for name, arguments in NAMES.items():
-            body = partial(stays_flat, program, [calls, *arguments])
-            yield setup.case(f"flat-memory/{name}", body, [program], long=True)
+@pytest.mark.long
+@pytest.mark.timeout(1800)
+@on(
+    "untranslated serial",
+    "untranslated np2",
+    "threads serial",
+    "emulated-aos serial",
+    "emulated-soa np2",
+    "gpu-aos serial",
+    "gpu-soa np2",
+)
+@pytest.mark.parametrize("arguments", [[], ["new-names"]], ids=["one-name", "new-names"])
+def test_stays_flat_for_long(program, setup, arguments):
+    program(FEWEST if setup.has("emulated") else MILLION, *arguments).expect("grew by")

@@ -1,8 +1,13 @@
 """A translated Fortran kernel means what gfortran makes of it, and a stale translation does not run."""
 
-from functools import partial
+from pathlib import Path
 
-from harness import Case, fortran
+import pytest
+
+from harness import case, needs_fortran, run
+from harness.compilers import FortranProgram
+
+pytestmark = needs_fortran
 
 NEVER_FALL_BACK = {"OP_FALLBACK_MODE": "error", "OMP_NUM_THREADS": "2"}
 
@@ -40,14 +45,14 @@ end do
 """
 
 
-def compare(kernels, flags, context, *, before="", uses="", helpers="", setting="", has_nans=False):
+def compare(kernels, flags, *, before="", uses="", helpers="", setting="", has_nans=False):
     text = "".join(f"subroutine {name}(x, y)\n{body}\nend subroutine\n" for name, body in kernels.items())
     units = f"{before}\nmodule kernels\n{uses}\ncontains\n{helpers}\n{text}end module"
     calls = "".join(map(CALL.format, kernels))
     source = COMPARISON.format(units=units, calls=calls, setting=setting, has_nans=f".{has_nans}.")
-    (context.folder / "main.f90").write_text(source)
-    program = fortran.Program(context, ["main.f90"], ["-ffree-line-length-none", *flags])
-    context.run(program.translated(), env=NEVER_FALL_BACK).expect()
+    Path("main.f90").write_text(source)
+    program = FortranProgram(["main.f90"], ["-ffree-line-length-none", *flags])
+    run(program.translated(), env=NEVER_FALL_BACK).expect()
 
 
 XY = "real(8) :: x(3), y(12)\n"
@@ -60,6 +65,12 @@ SPECIAL_VALUES = {
     + """y(:4) = [sum(x), dot_product(x(:2), x(2:)), modulo(x(1), 2d0), modulo(x(1), -3d0)]
     y(5:7) = merge(1, 0, [.not. x(1) < x(2), x(1) /= x(2), norm2(x(:2) * [1, 0]) > 4])""",
 }
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", case("-O2", long=True)])
+def test_special_values(optimisation):
+    compare(SPECIAL_VALUES, [optimisation], has_nans=True)
+
 
 OWN_NAMES = """module first
 interface twice
@@ -180,15 +191,13 @@ NAMES_AND_ORDER = {
 }
 
 
-def names_and_order(context):
+def test_names_and_order():
     uses = "use first, dot_product => own_product\nuse second\n"
     uses += "type pair\nreal(8) :: a, b\nend type\nreal(8) :: weight = 0.5"
     setting = "call set_shift()"
     setter = "subroutine set_shift\nreal(8) :: shift\ncommon /own/ shift\n!$omp threadprivate(/own/)\nshift = 3\nend\n"
     flags = ["-O2", "-fopenmp"]
-    compare(
-        NAMES_AND_ORDER, flags, context, before=setter + OWN_NAMES, uses=uses, helpers=ORDER_HELPERS, setting=setting
-    )
+    compare(NAMES_AND_ORDER, flags, before=setter + OWN_NAMES, uses=uses, helpers=ORDER_HELPERS, setting=setting)
 
 
 UNSET = {
@@ -227,6 +236,12 @@ UNDER_FLAGS = {
     "promoted": (PROMOTED | SCRATCH, ["-freal-4-real-8", "-fno-automatic", "-finit-real=nan"]),
 }
 
+
+@pytest.mark.parametrize(("kernels", "flags"), UNDER_FLAGS.values(), ids=UNDER_FLAGS)
+def test_under_flags(kernels, flags):
+    compare(kernels, flags)
+
+
 CONSTANTS = """module constants
 real(8), parameter :: gam = 1.4d0, pi = 4 * atan(1d0)
 integer, parameter :: order(2) = [2, 1]
@@ -260,82 +275,75 @@ call op_par_loop_1(kernel, one, op_arg_gbl(x, 2, 'real(8)', OP_RW))
 print '(a, 2f6.2)', 'got', x
 end
 """
+FACTOR = "real(8), parameter :: factor = 2\n"
+ONLY_READ = ["--explain", "--consts-module", "constants.f90"]
 
 
-def stale(context):
-    def write(name, text):
-        (context.folder / name).write_text(text)
-
-    def run(*flags):
-        program.fortran("-c", "constants.f90").expect()
-        program.compile_fortran(*flags).expect()
-        return context.run(program.link_translated())
-
-    def refused(result, *words):
-        result.expect_error(*words, "translate", once=False)
-
-    factor = "real(8), parameter :: factor = 2\n"
+@pytest.fixture
+def sources():
     for name, text in {
         "constants.f90": CONSTANTS,
         "kernels.F90": KERNELS,
         "main.f90": MAIN,
-        "factor.inc": factor,
+        "factor.inc": FACTOR,
     }.items():
-        write(name, text)
-    program = fortran.Program(context, ["kernels.F90", "main.f90"], ["-DSCALE=0.5d0", "-DLEVELS=2", "-Wall", "-Werror"])
-    only_read = ["--explain", "--consts-module", "constants.f90"]
+        Path(name).write_text(text)
+    return FortranProgram(["kernels.F90", "main.f90"], ["-DSCALE=0.5d0", "-DLEVELS=2", "-Wall", "-Werror"])
 
-    # The compiler says which names a module has that the translator is not given.
-    for name, words in [
-        ("", "may come from the module `apart`"),
-        ("other", "CPU: scalar"),
-        ("dim", "`dim` may come from"),
-    ]:
-        if name:
-            write("apart.f90", f"module apart\ninteger :: {name}\nend module\n")
-            program.fortran("-c", "apart.f90").expect()
-        program.translate(*only_read).expect(words)
-    write("apart.f90", "module apart\nend module\n")
-    program.fortran("-c", "apart.f90", "constants.f90").expect()
-    context.run(program.translated(*only_read), env=NEVER_FALL_BACK).expect("got  6.28  2.80")
 
-    refused(program.compile_fortran("-DREVERSED"), "REVERSED")
-    refused(program.compile_fortran("-ULEVELS", "-DLEVELS=3"), "LEVELS")
-    refused(fortran.Program(context, program.files, ["-DSCALE=0.6d0", "-DLEVELS=2"]).compile_fortran(), "macro")
+@pytest.fixture
+def translated(sources):
+    Path("apart.f90").write_text("module apart\nend module\n")
+    sources.fortran("-c", "apart.f90", "constants.f90").expect()
+    run(sources.translated(*ONLY_READ), env=NEVER_FALL_BACK).expect("got  6.28  2.80")
+    return sources
+
+
+def recompile_and_run(program, *flags):
+    program.compile_fortran(*flags).expect()
+    return run(program.link_translated())
+
+
+def expect_stale(result, *words):
+    result.expect_error(*words, "translate", once=False)
+
+
+def test_the_compiler_says_which_names_an_unread_module_has(sources):
+    sources.translate(*ONLY_READ).expect("may come from the module `apart`")
+    for name, words in ("other", "CPU: scalar"), ("dim", "`dim` may come from"):
+        Path("apart.f90").write_text(f"module apart\ninteger :: {name}\nend module\n")
+        sources.fortran("-c", "apart.f90").expect()
+        sources.translate(*ONLY_READ).expect(words)
+
+
+def test_other_flags_make_a_translation_stale(translated):
+    expect_stale(translated.compile_fortran("-DREVERSED"), "REVERSED")
+    expect_stale(translated.compile_fortran("-ULEVELS", "-DLEVELS=3"), "LEVELS")
+    expect_stale(FortranProgram(translated.files, ["-DSCALE=0.6d0", "-DLEVELS=2"]).compile_fortran(), "macro")
     for flag in ["-fno-automatic", "-fopenmp"]:
-        refused(run(flag), "kernels.F90", flag)
-    run("-fcheck=bounds").expect("got  6.28  2.80", "falls back", "bounds")
+        expect_stale(recompile_and_run(translated, flag), "kernels.F90", flag)
+    recompile_and_run(translated, "-fcheck=bounds").expect("got  6.28  2.80", "falls back", "bounds")
 
+
+def test_other_constants_make_a_translation_stale(translated):
     for old, new, name in [
         ("1.4d0", "1.6d0", "gam"),
         ("(2) = [2, 1]", "(3) = [2, 1, 1]", "order"),
         ("true", "false", "viscous"),
     ]:
-        write("constants.f90", CONSTANTS.replace(old, new))
-        program.fortran("-c", "constants.f90").expect()
+        Path("constants.f90").write_text(CONSTANTS.replace(old, new))
         # The kernel no longer compiles with a longer table, but its old object still links.
-        program.fortran("-c", "generated/main.f90").expect()
-        refused(context.run(program.link_translated()), f"`{name}`")
-    write("constants.f90", CONSTANTS)
-
-    write("factor.inc", factor.replace("2", "20"))
-    refused(program.compile_loops(), "factor.inc")
-    write("factor.inc", factor.replace("2", "3"))
-    program.compile_loops().expect()
-    refused(run(), "factor.inc")
-    program.translate(*only_read)
-    program.compile_loops().expect()
-    refused(context.run(program.link_translated()), "do not belong together")
-    run().expect("got  6.28  4.20")
+        translated.fortran("-c", "constants.f90", "generated/main.f90").expect()
+        expect_stale(run(translated.link_translated()), f"`{name}`")
 
 
-def cases(build):
-    bodies = {
-        "special-values": partial(compare, SPECIAL_VALUES, ["-O0"], has_nans=True),
-        "special-values-optimised": partial(compare, SPECIAL_VALUES, ["-O2"], has_nans=True),
-        "names-and-order": names_and_order,
-        **{f"flags/{name}": partial(compare, *given) for name, given in UNDER_FLAGS.items()},
-        "stale": stale,
-    }
-    for name, body in bodies.items():
-        yield Case(f"fortran/meaning/{name}", body, fortran.NEEDS, fortran.why_not(build), long="optimised" in name)
+def test_another_included_file_makes_a_translation_stale(translated):
+    Path("factor.inc").write_text(FACTOR.replace("2", "20"))
+    expect_stale(translated.compile_loops(), "factor.inc")
+    Path("factor.inc").write_text(FACTOR.replace("2", "3"))
+    translated.compile_loops().expect()
+    expect_stale(recompile_and_run(translated), "factor.inc")
+    translated.translate(*ONLY_READ)
+    translated.compile_loops().expect()
+    expect_stale(run(translated.link_translated()), "do not belong together")
+    recompile_and_run(translated).expect("got  6.28  4.20")

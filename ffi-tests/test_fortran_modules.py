@@ -1,9 +1,12 @@
 """The Fortran modules have every name that programs and upstream's generated code use, and C's layouts."""
 
 import re
-import shlex
+from pathlib import Path
 
-from harness import Case, require
+from harness import BUILD, needs_fortran, run
+from harness.compilers import CC, FC, INCLUDE, LIB
+
+pytestmark = needs_fortran
 
 
 def specifics(stem, *choices):
@@ -67,47 +70,44 @@ KINDS = {
 }
 
 
-def module_sources(build):
-    return "".join(path.read_text() for path in sorted(build.folder.glob("share/lop2/fortran/*.f90")))
+def module_sources():
+    return "".join(path.read_text() for path in sorted(BUILD.glob("share/lop2/fortran/*.f90")))
 
 
-def run_fortran(context, source, *more_flags):
+def run_fortran(source, *more_flags):
     """Links as a user does."""
-    folder = context.build.folder
-    (context.folder / "main.f90").write_text(source)
-    flags = ["-ffree-line-length-none", f"-I{folder}/include", f"-L{folder}/lib", "-lop2_for_seq"]
-    context.run(*shlex.split(context.build.config["FC"]), "main.f90", *flags, *more_flags, "-o", "main").expect()
-    return context.run(context.folder / "main").expect()
+    Path("main.f90").write_text(source)
+    run(*FC, "main.f90", "-ffree-line-length-none", INCLUDE, f"-L{LIB}", "-lop2_for_seq", *more_flags).expect()
+    return run("./a.out").expect()
 
 
-def names(context):
+def test_every_name_is_public():
     uses = [f"use {module}, only: {name}\n" for module, listed in PUBLIC.items() for name in listed.split()]
-    run_fortran(context, f"{''.join(uses)}end\n")
+    run_fortran(f"{''.join(uses)}end\n")
 
 
-def c_functions(context):
+def test_the_library_has_every_c_function():
     """An interface to a function that the library lacks would fail only when a program linked it."""
-    source = re.sub(r"&\n", "", module_sources(context.build))
+    source = re.sub(r"&\n", "", module_sources())
     bound = re.findall(r"(?:function|subroutine) (\w+)\(.*\) +bind\(c(?:, name='(\w+)')?\)", source)
     labels = {label or name.lower() for name, label in bound}
-    exported = context.run("nm", "-D", "--defined-only", context.build.folder / "lib/liblop2.so").stdout.split()
-    require({*LOOPS, "FortranPlanCaller", "op_arg_dat_ptr"} <= labels, "the interfaces were not all found")
-    require(labels <= set(exported), f"the library lacks {sorted(labels - set(exported))}")
+    assert {*LOOPS, "FortranPlanCaller", "op_arg_dat_ptr"} <= labels, "the interfaces were not all found"
+    assert labels <= set(run("nm", "-D", "--defined-only", LIB / "liblop2.so").stdout.split())
 
 
-def c_needs_no_fortran(context):
-    listing = context.run("readelf", "-d", context.build.folder / "lib/liblop2.so").expect("libc.so")
-    listing.require("gfortran" not in listing.stdout, "the library needs libgfortran")
+def test_c_programs_need_no_libgfortran():
+    assert "gfortran" not in run("readelf", "-d", LIB / "liblop2.so").expect("libc.so").stdout
 
 
-def layouts(context):
+def test_layouts_agree_with_c():
     """Both languages print each field's offset and size, and each structure's size."""
-    types = dict(re.findall(r"type, bind\(c\) :: (\w+)\n(.*?)end type", module_sources(context.build), re.DOTALL))
+    types = dict(re.findall(r"type, bind\(c\) :: (\w+)\n(.*?)end type", module_sources(), re.DOTALL))
     # These are private to their module, and the checkpoint tests use each of their fields.
     del types["c_scalar"], types["c_keyed_dat"]
     expected = "op_set_core op_map_core op_dat_core op_arg op_plan lop2_range lop2_point lop2_costs"
-    require(set(types) == set(expected.split()), f"found {set(types)}")
-    fortran, c = [], []
+    assert types.keys() == set(expected.split())
+    fortran = []
+    c = []
     for name, body in types.items():
         fortran.append(f"block\ntype({name}) :: s\nprint '(a, 1x, i0)', '{name}', c_sizeof(s)")
         c.append(f'{{ {name} s; printf("{name} %zu\\n", sizeof s);')
@@ -118,14 +118,10 @@ def layouts(context):
         fortran.append("end block")
         c.append("}")
     uses = ["use op2_fortran_declarations", "use op2_fortran_rt_support", "use lop2_operators"]
-    ours = run_fortran(context, "\n".join([*uses, *fortran, "end"]))
-    (context.folder / "main.c").write_text(
-        "\n".join(["#include <op_lib_c.h>", "#include <lop2.h>", "int main(void) {", *c, "}"])
-    )
-    context.run("cc", f"-I{context.build.folder}/include", "main.c", "-o", "in_c").expect()
-    theirs = context.run(context.folder / "in_c").expect()
-    differing = [pair for pair in zip(ours.stdout.splitlines(), theirs.stdout.splitlines()) if pair[0] != pair[1]]
-    require(ours.stdout == theirs.stdout, f"Fortran and C differ in {differing}")
+    in_fortran = run_fortran("\n".join([*uses, *fortran, "end"]))
+    Path("main.c").write_text("\n".join(["#include <op_lib_c.h>", "#include <lop2.h>", "int main(void) {", *c, "}"]))
+    run(*CC, INCLUDE, "main.c", "-o", "in_c").expect()
+    assert in_fortran.stdout == run("./in_c").expect().stdout
 
 
 def array_case(kind, value, rank):
@@ -154,7 +150,7 @@ def array_case(kind, value, rank):
       end block"""
 
 
-def kinds_and_ranks(context):
+def test_every_kind_and_rank():
     blocks = "\n".join(array_case(kind, value, rank) for kind, value in KINDS.items() for rank in range(1, 6))
     source = f"""use op2_fortran_reference
       type(op_set) :: pair
@@ -174,10 +170,10 @@ def kinds_and_ranks(context):
         to = from; best = best + 1; echoed = given
       end subroutine
     end"""
-    run_fortran(context, source)
+    run_fortran(source)
 
 
-def argument_counts(context):
+def test_every_count_of_arguments():
     """Argument k of each loop is k, so one that is missing or out of place shows."""
     kernels, calls = [], []
     for count in [*range(1, 44), 64]:
@@ -205,10 +201,10 @@ def argument_counts(context):
     {"".join(calls)}
     print '(i0, a)', calls, ' calls'
     end"""
-    run_fortran(context, source).expect("44 calls")
+    run_fortran(source).expect("44 calls")
 
 
-def cheap_arguments(context):
+def test_arguments_allocate_nothing():
     """A small mesh is bound by what each call costs, so a dat's argument allocates nothing once its type is known."""
     source = """module counting
       use iso_c_binding
@@ -245,10 +241,4 @@ def cheap_arguments(context):
     i = allocations
     print '(a, i0, a)', 'made ', i, ' allocations'
     end"""
-    run_fortran(context, source, "-Wl,--wrap=malloc").expect("made 0 allocations")
-
-
-def cases(build):
-    skip = build.why_not_built("fortran") if build.in_checkout else "this is not a checkout"
-    for body in (names, c_functions, c_needs_no_fortran, layouts, kinds_and_ranks, argument_counts, cheap_arguments):
-        yield Case(f"fortran/modules/{body.__name__.replace('_', '-')}", body, skip=skip)
+    run_fortran(source, "-Wl,--wrap=malloc").expect("made 0 allocations")

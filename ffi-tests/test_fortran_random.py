@@ -5,10 +5,12 @@ they call in other files, the compiler's flags, and what the program does to the
 """
 
 import random
-from functools import partial
+from pathlib import Path
 
-from harness import Case, fortran, require
-from harness.setups import EMULATED
+import pytest
+
+from harness import EMULATED, MPIRUN, case, needs_fortran, run
+from harness.compilers import FortranProgram
 
 FLAGS = [
     [],
@@ -224,40 +226,25 @@ class RandomProgram:
         }
 
 
-def agrees(seed, context):
+def numbers_of(result):
+    return [line for line in result.expect().stdout.splitlines() if line.startswith("got")]
+
+
+@needs_fortran
+@pytest.mark.parametrize("seed", [case(seed, long=seed > 1) for seed in range(24)])
+def test_agrees(seed):
     drawn = RandomProgram(seed)
     files = drawn.files()
     for name, text in files.items():
-        (context.folder / name).write_text(text)
-    program = fortran.Program(context, list(files), ["-ffree-line-length-none", *drawn.flags])
+        Path(name).write_text(text)
+    program = FortranProgram(list(files), ["-ffree-line-length-none", *drawn.flags])
 
-    def printed(executable, **how):
-        return [line for line in context.run(executable, **how).expect().stdout.splitlines() if line.startswith("got")]
-
-    expected = printed(program.link("untranslated", *files))
-    require(
-        len(expected) == 721 and "*" not in "".join(expected), "the untranslated program has not printed its numbers"
-    )
+    expected = numbers_of(run(program.link("untranslated", *files)))
+    assert len(expected) == 721
+    assert "*" not in "".join(expected)
     translated = program.translated()
-    runs = {
-        "threads": printed(translated, env={"OMP_NUM_THREADS": "3"}),
-        "the device": printed(translated, env=EMULATED),
-    }
-    if not context.build.why_no_mpi:
-        runs["ranks"] = printed(program.link_translated("on_ranks", mpi=True), ranks=3, env={"OMP_NUM_THREADS": "1"})
-    for where, lines in runs.items():
-        differing = next((pair for pair in zip(lines, expected, strict=True) if pair[0] != pair[1]), None)
-        require(differing is None, f"with {drawn.flags} on {where}: {differing}")
-
-
-def cases(build):
-    needs = [*fortran.NEEDS, *([] if build.why_no_mpi else ["lib/lop2_use_mpi.o"])]
-    for seed in range(24):
-        yield Case(
-            f"fortran/random-programs/{seed}",
-            partial(agrees, seed),
-            needs,
-            fortran.why_not(build),
-            long=seed > 1,
-            cores=3,
-        )
+    assert numbers_of(run(translated, env={"OMP_NUM_THREADS": "3"})) == expected
+    assert numbers_of(run(translated, env=EMULATED)) == expected
+    if MPIRUN:
+        on_ranks = program.link_translated("on_ranks", mpi=True)
+        assert numbers_of(run(on_ranks, ranks=3, env={"OMP_NUM_THREADS": "1"})) == expected

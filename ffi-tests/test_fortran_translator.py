@@ -2,31 +2,41 @@
 
 import random
 from functools import partial
+from pathlib import Path
 
-from harness import Case, fortran, program_case, setups
+import pytest
+
+from harness import case, needs_fortran, on, run
+from harness.compilers import FortranProgram
 
 NEVER_FALL_BACK = {"OP_FALLBACK_MODE": "error"}
 
+pytestmark = needs_fortran
 
-def falls_back(setup, context):
-    def notices(**env):
-        lines = context.launch(setup.program("fortran_fallback"), env=env).expect().stderr.splitlines()
-        return [line for line in lines if "falls back" in line]
 
-    def expect(found, *wanted):
-        holds = len(found) == len(wanted) and all(
-            word in line for line, words in zip(found, wanted, strict=True) for word in words
-        )
-        context.log[-1].require(holds, f"expected notices with {wanted}")
+@pytest.mark.program("fortran_constructs")
+@on("translated", quick=["serial", "threads np3"])
+def test_every_construct_is_converted(program):
+    program(env=NEVER_FALL_BACK).expect()
+
+
+@pytest.mark.program("fortran_fallback")
+@on("translated", quick=["host serial", "emulated-aos serial", "gpu-aos serial", "threads np3"])
+def test_falls_back(program):
+    def expect_notices(wanted, **env):
+        found = [line for line in program(env=env).expect().stderr.splitlines() if "falls back" in line]
+        assert len(found) == len(wanted)
+        for line, words in zip(found, wanted):
+            assert all(word in line for word in words), words
 
     unconverted = [('"tally"', "fallback.F90:17", "`calls`"), ('"spell"', "fallback.F90:12", "`len_trim`")]
     unconverted.append(('"halve"', "fallback.F90:30", "`read`"))
-    expect(notices(), *unconverted)
-    expect(notices(OP_FALLBACK_MODE="silent"))
+    expect_notices(unconverted)
+    expect_notices([], OP_FALLBACK_MODE="silent")
     for listed, unlisted in [("fallback_[15]_triple", []), ("tri.*", []), ("other", [('"triple"', "OP_WHITELIST")])]:
-        (context.folder / "whitelist").write_text(f"{listed}\n")
-        expect(notices(OP_WHITELIST="whitelist"), *unlisted, *unconverted, *unlisted)
-    context.launch(setup.program("fortran_fallback"), env=NEVER_FALL_BACK).expect_error('"tally"', "OP_FALLBACK_MODE")
+        Path("whitelist").write_text(f"{listed}\n")
+        expect_notices([*unlisted, *unconverted, *unlisted], OP_WHITELIST="whitelist")
+    program(env=NEVER_FALL_BACK).expect_error('"tally"', "OP_FALLBACK_MODE")
 
 
 class RandomKernel:
@@ -179,12 +189,14 @@ if (any(y /= expected) .or. reports /= 0) error stop '{0} differs'
 """
 
 
-def random_kernels(seeds, context):
+@pytest.mark.parametrize("first_seed", [case(seed, long=seed > 0) for seed in range(0, 60, 6)])
+def test_random_kernels(first_seed):
+    seeds = range(first_seed, first_seed + 6)
     kernels = "".join(RandomKernel(seed).text(f"seed{seed}") for seed in seeds)
     calls = "".join(RANDOM_CALL.format(f"seed{seed}") for seed in seeds)
-    (context.folder / "random.f90").write_text(RANDOM_PROGRAM.format(kernels=kernels, calls=calls))
-    program = fortran.Program(context, ["random.f90"], ["-ffree-line-length-none"])
-    context.run(program.translated(), env=NEVER_FALL_BACK).expect()
+    Path("random.f90").write_text(RANDOM_PROGRAM.format(kernels=kernels, calls=calls))
+    program = FortranProgram(["random.f90"], ["-ffree-line-length-none"])
+    run(program.translated(), env=NEVER_FALL_BACK).expect()
 
 
 OLD_PROGRAM = """\
@@ -217,27 +229,12 @@ C        A COMMENT WITHIN THE CALL
 """
 
 
-def old_program(context):
+def test_an_old_program():
     """Loops in fixed form, promoted reals, and constants that are compiled apart."""
-    flags = ["-std=legacy", "-fdefault-real-8", "-fdefault-double-8"]
-    program = fortran.Program(context, ["old.f"], flags)
-    (context.folder / "settings.f90").write_text("module settings\nreal :: factor\nend\n")
-    (context.folder / "old.f").write_bytes(OLD_PROGRAM.replace("\n", "\r\n").encode())
+    program = FortranProgram(["old.f"], ["-std=legacy", "-fdefault-real-8", "-fdefault-double-8"])
+    Path("settings.f90").write_text("module settings\nreal :: factor\nend\n")
+    Path("old.f").write_bytes(OLD_PROGRAM.replace("\n", "\r\n").encode())
     program.fortran("-c", "settings.f90").expect()
-    context.run(program.translated("--consts-module", "settings.f90"), env=NEVER_FALL_BACK).expect()
-    without_promotion = fortran.Program(context, ["old.f"]).compile_fortran()
+    run(program.translated("--consts-module", "settings.f90"), env=NEVER_FALL_BACK).expect()
+    without_promotion = FortranProgram(["old.f"]).compile_fortran()
     without_promotion.expect_error("translate_again_kinds_differ", once=False)
-
-
-def cases(build):
-    for setup in setups(build, "translated"):
-        long = setup.ranks not in (0, 3) or (setup.ranks == 3 and setup.backend.name != "threads")
-        yield program_case("fortran/constructs", "fortran_constructs", setup, env=NEVER_FALL_BACK, long=long)
-        needs = [setup.program("fortran_fallback")]
-        yield setup.case("fortran/fallback", partial(falls_back, setup), needs, long or "soa" in setup.name)
-
-    needs, skip = fortran.NEEDS, fortran.why_not(build)
-    yield Case("fortran/old-program", old_program, needs, skip)
-    for start in range(0, 60, 6):
-        body = partial(random_kernels, range(start, start + 6))
-        yield Case(f"fortran/random-kernels/{start}", body, needs, skip, long=start > 0)

@@ -1,6 +1,8 @@
 """What real programs do, and upstream accepts, keeps working."""
 
-from harness import program_case, setups
+import pytest
+
+from harness import on
 
 ANYWHERE = (
     "permute-a-map",
@@ -14,12 +16,16 @@ ANYWHERE = (
 )
 UNDER_MPI = ("exchange-by-hand", "finalize-before", "finalize-after", "never-finalize", "split")
 
+pytestmark = pytest.mark.program("habits")
 
-def cases(build):
-    usual = setups(build, "untranslated serial", "threads np3", "emulated-soa serial", "gpu-aos serial", "gpu-soa np2")
-    for setup in setups(build):
-        for habit in ANYWHERE:
-            yield program_case(f"habits/{habit}", "habits", setup, [habit], long=setup not in usual)
-    for setup in setups(build, "threads mpi"):
-        for habit in UNDER_MPI:
-            yield program_case(f"habits/{habit}", "habits", setup, [habit], long=setup.ranks != 3)
+
+@on(quick=["untranslated serial", "threads np3", "emulated-soa serial", "gpu-aos serial", "gpu-soa np2"])
+@pytest.mark.parametrize("habit", ANYWHERE)
+def test_habit(program, habit):
+    program(habit).expect()
+
+
+@on("threads mpi", quick=["np3"])
+@pytest.mark.parametrize("habit", UNDER_MPI)
+def test_habit_under_mpi(program, habit):
+    program(habit).expect()

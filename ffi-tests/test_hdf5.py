@@ -1,17 +1,30 @@
 """The HDF5 calls, with each HDF5 library that this machine has."""
 
-from __future__ import annotations
-
+import os
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Callable
 
-from harness import ROOT, Build, Case, Context, Result, Setup, require, setups
+import pytest
 
-SOURCES = ROOT / "ffi-tests/hdf5"
+from harness import (
+    BUILD,
+    CONFIG,
+    FORMATS,
+    PARALLEL_HDF5,
+    PLAIN,
+    SERIAL_HDF5,
+    TESTS,
+    case,
+    needs_hdf5,
+    needs_parallel_hdf5,
+    needs_serial_hdf5,
+    on,
+    run,
+    setups,
+)
+from harness.compilers import CXX, INCLUDE, LIB
+
+SOURCES = TESTS / "hdf5"
 FROM_OTHER_TOOLS = ("bare", "h5py", "matlab", "big-endian", "narrow", "wide", "compressed", "external", "virtual")
 # For each faulty file, the dataset that the message names and what it says.
 FAULTS = {
@@ -39,154 +52,135 @@ FAULTS = {
 }
 # These show on one rank, or after the ranks have exchanged something.
 FAULTS_ON_RANKS = ("absent", "cut-short", "damaged", "few-rows", "stray-entry", "wide-entry", "no-constant")
+BOTH = ("untranslated serial", "untranslated np3")
+SERIAL = PLAIN.program("hdf5")
+MAKE_FILES = BUILD / "test/make_hdf5_files"
+
+pytestmark = [needs_hdf5, pytest.mark.program("hdf5")]
 
 
-@dataclass(frozen=True)
-class Hdf5:
-    """An HDF5 that the build has found."""
+@pytest.fixture
+def program(program, setup):
+    def run_quietly(*arguments, **options):
+        result = program(*arguments, **options)
+        assert "HDF5-DIAG" not in result.output, "HDF5 printed its error stack"
+        return result
 
-    library: str
-    flags: Sequence[str]
-
-    @staticmethod
-    def of(build: Build, kind: str) -> Hdf5 | None:
-        words = build.config[f"HDF5_{kind}"].split()
-        return Hdf5(words[0], words[1:]) if words else None
+    return run_quietly
 
 
-def other_files(context: Context, hdf5: Hdf5) -> Path:
+@pytest.fixture(scope="module")
+def other_files(tmp_path_factory):
     """The folder of the files that lop2 did not write."""
-
-    def make(folder: Path) -> Path:
-        context.run("c++", "-std=c++17", SOURCES / "make_files.cpp", *hdf5.flags, "-o", "make", cwd=folder).expect()
-        context.run("./make", cwd=folder).expect()
-        (folder / "not-hdf5.h5").write_text("23 40\n" * 200)
-        (folder / "cut-short.h5").write_bytes((folder / "bare.h5").read_bytes()[:-100])
-        # The last chunk of x is the last stream that deflate began.
-        damaged = bytearray((folder / "compressed.h5").read_bytes())
-        damaged[damaged.rindex(b"\x78\x9c") + 4] ^= 0xFF
-        (folder / "damaged.h5").write_bytes(damaged)
-        return folder
-
-    return context.once("hdf5-files", make)
+    folder = tmp_path_factory.mktemp("files")
+    run(MAKE_FILES, cwd=folder).expect()
+    (folder / "not-hdf5.h5").write_text("23 40\n" * 200)
+    (folder / "cut-short.h5").write_bytes((folder / "bare.h5").read_bytes()[:-100])
+    # The last chunk of x is the last stream that deflate began.
+    damaged = bytearray((folder / "compressed.h5").read_bytes())
+    damaged[damaged.rindex(b"\x78\x9c") + 4] ^= 0xFF
+    (folder / "damaged.h5").write_bytes(damaged)
+    return folder
 
 
-def launch(context: Context, setup: Setup, *arguments: object) -> Result:
-    result = context.launch(setup.program("hdf5"), *arguments)
-    result.require("HDF5-DIAG" not in result.output, "HDF5 printed its error stack")
-    return result
-
-
-def expect_refusal(result: Result, *words: str) -> None:
-    result.expect_error(*words)
-    result.require(result.status == 2, "expected upstream's status, 2")
-
-
-def round_trip(setup: Setup, context: Context) -> None:
-    launch(context, setup, "write", "declared.h5").expect('"x_2"')
+def check_round_trip(program, env):
+    program("write", "declared.h5", env=env).expect('"x_2"')
     files = ["declared.h5", "halos.h5", "moved.h5"]
-    launch(context, setup, "read-dump", *files).expect("absent_map", "absent/group/dat")
-    context.run(context.build.folder / "test/hdf5_seq", "read-dump", *files, env={"LOP2_RENUMBER": "1"}).expect()
-    require({path.name for path in context.folder.iterdir()} == {*files, "results.h5"}, "a draft was left behind")
+    program("read-dump", *files, env=env).expect("absent_map", "absent/group/dat")
+    run(SERIAL, "read-dump", *files, env={"LOP2_RENUMBER": "1"}).expect()
+    assert set(os.listdir()) == {*files, "results.h5"}
 
 
-def reads_the_kept_file(setup: Setup, context: Context) -> None:
-    launch(context, setup, "read-dump", ROOT / "tests/formats/mesh.h5").expect()
+@pytest.mark.needs(SERIAL)
+@on("untranslated", "threads np2", "device serial", "device np2")
+def test_round_trip(program):
+    check_round_trip(program, {})
 
 
-def reads_other_tools_files(hdf5: Hdf5, setup: Setup, context: Context) -> None:
-    files = [other_files(context, hdf5) / f"{name}.h5" for name in FROM_OTHER_TOOLS]
-    launch(context, setup, "read", *files).expect("converting 4-byte floats to 8-byte floats")
+@needs_serial_hdf5
+@pytest.mark.needs(SERIAL)
+@on("untranslated np5")
+def test_round_trip_with_the_serial_library(program):
+    check_round_trip(program, {"LOP2_HDF5_LIBRARY": SERIAL_HDF5[0]})
 
 
-def refuses(fault: str, hdf5: Hdf5, setup: Setup, context: Context) -> None:
-    file, (dataset, words) = other_files(context, hdf5) / f"{fault}.h5", FAULTS[fault]
-    result = launch(context, setup, "table" if "hollow" in fault else "read", file)
-    expect_refusal(result, f'dataset "{dataset}" of "{file}"', words)
+def test_reads_the_kept_file(program):
+    program("read-dump", FORMATS / "mesh.h5").expect()
 
 
-def overwrites_only_its_like(hdf5: Hdf5, setup: Setup, context: Context) -> None:
-    file = Path(shutil.copy(other_files(context, hdf5) / "compressed.h5", context.folder))
-    expect_refusal(launch(context, setup, "rewrite", file.name, "tag"), '"tag" of "compressed.h5"', "(40, 1)")
-    launch(context, setup, "rewrite", file.name, "x").expect()
+@pytest.mark.needs(MAKE_FILES)
+@on(*BOTH)
+def test_reads_other_tools_files(program, other_files):
+    files = [other_files / f"{name}.h5" for name in FROM_OTHER_TOOLS]
+    program("read", *files).expect("converting 4-byte floats to 8-byte floats")
 
 
-def failed_writes_lose_nothing(setup: Setup, context: Context) -> None:
-    notes, mesh = context.folder / "notes.txt", Path(shutil.copy(ROOT / "tests/formats/mesh.h5", context.folder))
-    notes.write_text("mine")
-    expect_refusal(launch(context, setup, "add", notes.name), "notes.txt", "not an HDF5 file")
-    expect_refusal(launch(context, setup, "write", "absent/mesh.h5"), "absent/mesh.h5", "folder does not exist")
+@pytest.mark.needs(MAKE_FILES)
+@pytest.mark.parametrize(
+    ("setup", "fault"),
+    [(setup, fault) for setup in setups(*BOTH) for fault in (FAULTS_ON_RANKS if setup.ranks else FAULTS)],
+)
+def test_refuses(program, other_files, fault):
+    file = other_files / f"{fault}.h5"
+    dataset, words = FAULTS[fault]
+    result = program("table" if "hollow" in fault else "read", file)
+    result.expect_error(f'dataset "{dataset}" of "{file}"', words, status=2)
+
+
+@pytest.mark.needs(MAKE_FILES)
+@on(*BOTH)
+def test_overwrites_only_its_like(program, other_files):
+    shutil.copy(other_files / "compressed.h5", ".")
+    program("rewrite", "compressed.h5", "tag").expect_error('"tag" of "compressed.h5"', "(40, 1)", status=2)
+    program("rewrite", "compressed.h5", "x").expect()
+
+
+def test_failed_writes_lose_nothing(program):
+    shutil.copy(FORMATS / "mesh.h5", ".")
+    Path("notes.txt").write_text("mine")
+    program("add", "notes.txt").expect_error("notes.txt", "not an HDF5 file", status=2)
+    program("write", "absent/mesh.h5").expect_error("absent/mesh.h5", "folder does not exist", status=2)
     # The limit counts blocks of 512 bytes.
-    limited = ["sh", "-c", 'ulimit -f 40; exec "$@"', "sh", context.build.folder / setup.program("hdf5")]
+    limited = ["sh", "-c", 'ulimit -f 40; exec "$@"', "sh", SERIAL]
     for mode in ("add", "write"):
-        expect_refusal(context.run(*limited, mode, mesh.name), '"mesh.h5"', "20480 bytes")
-    require(notes.read_text() == "mine" and set(context.folder.iterdir()) == {notes, mesh}, "the files have changed")
-    launch(context, setup, "read-dump", mesh.name).expect()
+        run(*limited, mode, "mesh.h5").expect_error('"mesh.h5"', "20480 bytes", status=2)
+    assert Path("notes.txt").read_text() == "mine"
+    assert sorted(os.listdir()) == ["mesh.h5", "notes.txt"]
+    program("read-dump", "mesh.h5").expect()
 
 
-def huge_dat(setup: Setup, context: Context) -> None:
-    result = launch(context, setup, "huge", "huge.h5")
-    (context.folder / "huge.h5").unlink(missing_ok=True)
-    result.expect().require(result.peak_bytes < 2.5 * 2**30, f"one copy of the dat took {result.peak_bytes} bytes")
+@pytest.mark.long
+@pytest.mark.xdist_group("gigabytes")
+@on("untranslated serial", "untranslated np2")
+def test_a_huge_dat_is_not_copied(program):
+    assert program("huge", "huge.h5").expect().peak_bytes < 2.5 * 2**30
 
 
-def shares_hdf5_with_the_program(hdf5: Hdf5, setup: Setup, context: Context) -> None:
-    build = context.build
-    compiler = [build.config["MPICXX"], "-DUSE_MPI"] if setup.ranks else ["c++"]
-    flags = ["-std=c++17", "-DOMPI_SKIP_MPICXX", f"-I{build.folder}/include", f"-L{build.folder}/lib"]
+@on(*BOTH)
+@pytest.mark.parametrize(
+    "hdf5",
+    [
+        case(SERIAL_HDF5, marks=[needs_serial_hdf5], id="serial"),
+        case(PARALLEL_HDF5, marks=[needs_parallel_hdf5], id="parallel"),
+    ],
+)
+def test_shares_hdf5_with_the_program(setup, hdf5):
+    compiler = [CONFIG["MPICXX"], "-DUSE_MPI"] if setup.ranks else CXX
+    flags = ["-std=c++17", "-DOMPI_SKIP_MPICXX", INCLUDE, f"-L{LIB}"]
     libraries = ["-lop2_mpi"] if setup.ranks else ["-lop2_seq", "-lop2_hdf5"]
-    context.run(*compiler, *flags, SOURCES / "own_code.cpp", *libraries, *hdf5.flags, "-o", "own").expect()
+    run(*compiler, *flags, SOURCES / "own_code.cpp", *libraries, *hdf5[1:]).expect()
     # Ours must not even be loaded.
-    context.run("./own", ROOT / "tests/formats/mesh.h5", ranks=setup.ranks, env={"LOP2_HDF5_LIBRARY": "none"}).expect()
+    setup.run("./a.out", FORMATS / "mesh.h5", env={"LOP2_HDF5_LIBRARY": "none"}).expect()
 
 
-def airfoil_reads_what_it_writes(setup: Setup, context: Context) -> None:
-    airfoil, grid = setup.app("airfoil"), ("--grid", "6x5", "--shuffle")
-    context.launch(airfoil, *grid, "--write-mesh", "mesh.h5").expect()
-    context.launch(airfoil, *grid, "--iters", 5, "--out", "made.bin").expect()
-    context.launch(airfoil, "--mesh", "mesh.h5", "--iters", 5, "--out", "read.bin").expect("90 cells")
-    made, read = ((context.folder / name).read_bytes() for name in ("made.bin", "read.bin"))
-    require(made == read, "the flow on the mesh that was read is not the flow on the one that was made")
-    mesh = context.folder / "mesh.h5"
-    mesh.write_bytes(mesh.read_bytes().replace(b"p_x\0", b"p_y\0"))
-    context.launch(airfoil, "--mesh", mesh.name).expect_error("airfoil: ", "mesh.h5", '"p_x"')
-
-
-def says_that_hdf5_is_missing(setup: Setup, context: Context) -> None:
-    reason = "absent.so" if context.build.config["HAVE_HDF5"] else "built without HDF5"
-    result = context.launch(setup.program("hdf5"), "read", "mesh.h5", env={"LOP2_HDF5_LIBRARY": "absent.so"})
-    result.expect_error("op_decl_set_hdf5", "mesh.h5", reason)
-
-
-def cases(build: Build) -> Iterator[Case]:
-    serial, parallel = Hdf5.of(build, "SERIAL"), Hdf5.of(build, "PARALLEL")
-    usual = serial or parallel
-    lacking = None if build.config["HAVE_HDF5"] else "lop2 was built without HDF5"
-
-    def each(name: str, body: Callable[[Setup, Context], None], *tags: str, long: bool = False) -> Iterator[Case]:
-        for setup in setups(build, *tags):
-            case = setup.case(f"hdf5/{name}", partial(body, setup), [setup.program("hdf5"), "test/hdf5_seq"], long)
-            yield replace(case, skip=case.skip or lacking)
-
-    def each_with(hdf5: Hdf5 | None, name: str, body: Callable[..., None], *tags: str) -> Iterator[Case]:
-        for case in each(name, partial(body, hdf5), *tags):
-            yield replace(case, skip=case.skip or (None if hdf5 else "the build has not found this kind of HDF5"))
-
-    both = ("untranslated serial", "untranslated np3")
-    yield from each("round-trip", round_trip, "untranslated", "threads np2", "device serial", "device np2")
-    yield from each("kept-file", reads_the_kept_file, "untranslated serial")
-    yield from each("failed-writes", failed_writes_lose_nothing, "untranslated serial")
-    yield from each("huge", huge_dat, "untranslated serial", "untranslated np2", long=True)
-    yield from each_with(usual, "other-tools", reads_other_tools_files, *both)
-    yield from each_with(usual, "overwrite", overwrites_only_its_like, *both)
-    for fault in FAULTS:
-        tags = both if fault in FAULTS_ON_RANKS else both[:1]
-        yield from each_with(usual, f"refuses/{fault}", partial(refuses, fault), *tags)
-    yield from each_with(parallel, "own-parallel-code", shares_hdf5_with_the_program, *both)
-    yield from each_with(serial, "own-serial-code", shares_hdf5_with_the_program, *both)
-    for case in each_with(serial, "serial-library", lambda _, *rest: round_trip(*rest), "untranslated np5"):
-        yield replace(case, env={**case.env, "LOP2_HDF5_LIBRARY": serial.library if serial else ""})
-    for setup in setups(build, *both):
-        case = setup.case("hdf5/airfoil", partial(airfoil_reads_what_it_writes, setup), [setup.app("airfoil")])
-        yield replace(case, skip=case.skip or lacking)
-        yield setup.case("hdf5/missing", partial(says_that_hdf5_is_missing, setup), [setup.program("hdf5")])
+@pytest.mark.app("airfoil")
+@on(*BOTH)
+def test_airfoil_reads_what_it_writes(app):
+    grid = ("--grid", "6x5", "--shuffle")
+    file = Path("mesh.h5")
+    app(*grid, "--write-mesh", file).expect()
+    app(*grid, "--iters", 5, "--out", "made.bin").expect()
+    app("--mesh", file, "--iters", 5, "--out", "read.bin").expect("90 cells")
+    assert Path("read.bin").read_bytes() == Path("made.bin").read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"p_x\0", b"p_y\0"))
+    app("--mesh", file).expect_error("airfoil: ", "mesh.h5", '"p_x"')

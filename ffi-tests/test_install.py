@@ -1,18 +1,26 @@
-"""A program builds and runs outside the checkout, against a lop2 installed from each kind of source."""
+"""C++ and Fortran programs build and run outside the checkout, against a lop2 installed from each kind of source."""
 
+import os
 import re
 import shlex
 import shutil
 from functools import partial
+from pathlib import Path
 
-from harness import ROOT, Case, Skip, require
+import pytest
 
-CONSUMER = ROOT / "ffi-tests/consumer"
+from harness import BUILD, CONFIG, HAS_MPI, MPIRUN, ROOT, TESTS, case, needs_fortran, needs_tools, run
+from harness.compilers import FC, INCLUDE, LIB
+
+CONSUMER = TESTS / "consumer"
 HEAT = ROOT / "c-apps/heat/heat.cpp"
 HEAT_ANSWER = "step 2000: total heat 100.000, hottest node 2.500"
-BUILD_SECONDS = 1500
+FORTRAN_SOURCES = ["constants.F90", "kernels.f90", "main.F90"]
+FORTRAN_FLAGS = ["-Ikernels", "-DFACTOR=3"]
 # An outer make exports the settings on its command line.
 FRESH = dict.fromkeys(["BUILD", "PREFIX", "DESTDIR", "MPI", "CARGO_TARGET_DIR"])
+
+pytestmark = pytest.mark.timeout(1500)
 
 
 def quick_cargo():
@@ -22,155 +30,162 @@ def quick_cargo():
     return "CARGO_FLAGS=" + " ".join(f"--config profile.release.{setting}" for setting in settings)
 
 
-def run(context, *command, env=(), **options):
-    return context.run(*command, env={**FRESH, **dict(env)}, timeout=BUILD_SECONDS, **options).expect()
+def succeed(*command, env=(), **options):
+    return run(*command, env={**FRESH, **dict(env)}, **options).expect()
 
 
-def make_in_checkout(context, *arguments):
-    """With the settings that the build under test was made with."""
-    mpi = "yes" if context.build.config["HAVE_MPI"] else "no"
-    settings = [f"BUILD={context.build.name}", f"MPI={mpi}", "DESTDIR="]
-    return context.run("make", *settings, *arguments, cwd=ROOT, timeout=BUILD_SECONDS).expect()
+def make_in_checkout(*arguments):
+    """With the settings that the build under test was made with. Make compares names, so BUILD is spelled as it was."""
+    build = BUILD.relative_to(ROOT) if BUILD.is_relative_to(ROOT) else BUILD
+    return run("make", f"BUILD={build}", f"MPI={'yes' if HAS_MPI else 'no'}", "DESTDIR=", *arguments, cwd=ROOT).expect()
 
 
-def install_from(context, source, prefix, *settings):
+def install_from(source, prefix, *settings):
     """Starts from a copy of the checkout's cargo folder, so that only lop2's own crates are compiled."""
-    ours, theirs = (
-        result.stdout.strip()
-        for result in (
-            make_in_checkout(context, "-s", "print-ARTEFACTS"),
-            run(context, "make", "-s", "print-ARTEFACTS", *settings, cwd=source),
-        )
-    )
+    ours = make_in_checkout("-s", "print-ARTEFACTS").stdout.strip()
+    theirs = succeed("make", "-s", "print-ARTEFACTS", *settings, cwd=source).stdout.strip()
     shutil.copytree(ROOT / ours, source / theirs, symlinks=True)
-    run(context, "make", "-j2", "install", f"PREFIX={prefix}", quick_cargo(), *settings, cwd=source)
+    succeed("make", "-j2", "install", f"PREFIX={prefix}", quick_cargo(), *settings, cwd=source)
 
 
-def from_checkout(context):
-    def install(folder):
-        make_in_checkout(context, "install", f"PREFIX={folder}/prefix")
-        return folder / "prefix"
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("installations")
+    yield path
+    shutil.rmtree(path)
 
-    return context.once("from-checkout", install)
+
+@pytest.fixture(scope="module")
+def from_checkout(folder):
+    make_in_checkout("install", f"PREFIX={folder}/from-checkout")
+    return folder / "from-checkout"
 
 
-def from_dist(context):
+@pytest.fixture(scope="module")
+def from_dist(folder):
     """As on a machine with no MPI. The sources move, so that the installation cannot lean on them."""
-
-    def install(folder):
-        make_in_checkout(context, "dist", f"DIST={folder}/lop2.tar.gz")
-        run(context, "tar", "-xmf", "lop2.tar.gz", cwd=folder)
-        source = folder / f"lop2-{context.build.config['VERSION']}"
-        install_from(context, source, folder / "prefix", "MPICC=no-such-mpicc")
-        source.rename(folder / "source")
-        return folder / "prefix"
-
-    return context.once("from-dist", install)
+    make_in_checkout("dist", f"DIST={folder}/lop2.tar.gz")
+    succeed("tar", "-xmf", "lop2.tar.gz", cwd=folder)
+    source = folder / f"lop2-{CONFIG['VERSION']}"
+    install_from(source, folder / "from-dist", "MPICC=no-such-mpicc")
+    source.rename(folder / "dist")
+    return folder / "from-dist"
 
 
-def from_clone(context):
+@pytest.fixture(scope="module")
+def from_clone(folder):
     if not (ROOT / ".git").exists():
-        raise Skip("the sources are not a git checkout")
-
-    def install(folder):
-        source = folder / "source"
-        run(context, "git", "clone", "--depth=1", ROOT.as_uri(), source)
-        install_from(context, source, folder / "prefix", *([] if context.build.config["HAVE_MPI"] else ["MPI=no"]))
-        shutil.rmtree(source)
-        return folder / "prefix"
-
-    return context.once("from-clone", install)
+        pytest.skip("the sources are not a git checkout")
+    source = folder / "clone"
+    succeed("git", "clone", "--depth=1", ROOT.as_uri(), source)
+    install_from(source, folder / "from-clone", *([] if HAS_MPI else ["MPI=no"]))
+    shutil.rmtree(source)
+    return folder / "from-clone"
 
 
-def has_mpi(context, prefix):
-    return (prefix / "lib/libop2_mpi.a").exists() and not context.build.why_no_mpi
+# Each of these takes minutes to install, so one worker has all of its tests.
+on_one_worker = pytest.mark.xdist_group("installations")
 
 
-def runs_heat(context, program, ranks=0, copies=1):
+@pytest.fixture(
+    params=["from_checkout", *(case(it, long=True, marks=[on_one_worker]) for it in ("from_dist", "from_clone"))]
+)
+def prefix(request):
+    return request.getfixturevalue(request.param)
+
+
+def has_mpi(prefix):
+    return MPIRUN and (prefix / "lib/libop2_mpi.a").exists()
+
+
+def pkg_config(prefix, *options):
+    env = {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
+    return shlex.split(succeed("pkg-config", *options, "lop2", env=env).stdout)
+
+
+def expect_heat(program, ranks=0, copies=1):
     """Ranks that form one job print the answer once."""
-    result = run(context, context.folder / program, ranks=ranks)
-    result.require(result.stdout.count(HEAT_ANSWER) == copies, f"expected {copies} of {HEAT_ANSWER!r}")
+    assert succeed(program, ranks=ranks).stdout.count(HEAT_ANSWER) == copies
 
 
-def copy_consumer(context):
-    shutil.copytree(CONSUMER, context.folder, dirs_exist_ok=True)
-    shutil.copy(HEAT, context.folder)
+def copy_consumer():
+    shutil.copytree(CONSUMER, ".", dirs_exist_ok=True)
+    shutil.copy(HEAT, ".")
 
 
-def follows_a_kernel_edit(context, program, rebuild, kernel="add_scaled.h", edit=("+=", "-=")):
-    result = run(context, context.folder / program).expect("scaled sum 30")
-    built = (context.folder / program).stat().st_mtime_ns
+def check_follows_a_kernel_edit(program, rebuild, kernel="add_scaled.h", edit=("+=", "-=")):
+    succeed(program).expect("scaled sum 30")
+    built = Path(program).stat().st_mtime_ns
     rebuild()
-    result.require((context.folder / program).stat().st_mtime_ns == built, "it was rebuilt with nothing changed")
-    source = context.folder / "kernels" / kernel
+    assert Path(program).stat().st_mtime_ns == built, "it was rebuilt with nothing changed"
+    source = Path("kernels", kernel)
     source.write_text(source.read_text().replace(*edit))
     rebuild()
-    run(context, context.folder / program).expect("scaled sum -30")
+    succeed(program).expect("scaled sum -30")
 
 
-def through_pkg_config(origin, context):
-    prefix = origin(context)
-
-    def flags(*options):
-        env = {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
-        return shlex.split(run(context, "pkg-config", *options, "lop2", env=env).stdout)
-
-    run(context, "g++", HEAT, *flags("--cflags", "--libs-only-L"), "-lop2_seq", "-lop2_hdf5", "-o", "old")
-    runs_heat(context, "old")
-    run(context, *flags("--variable=translator"), "translate", "--target", "openmp", "-o", "generated", HEAT)
-    run(context, "g++", "generated/heat.cpp", *flags("--cflags", "--libs"), "-o", "shared")
-    runs_heat(context, "shared")
-    if has_mpi(context, prefix):
-        run(
-            context, context.build.config["MPICXX"], HEAT, *flags("--cflags", "--libs-only-L"), "-lop2_mpi", "-o", "mpi"
-        )
-        runs_heat(context, "mpi", ranks=2)
+def check_pkg_config(prefix):
+    flags = partial(pkg_config, prefix)
+    succeed("g++", HEAT, *flags("--cflags", "--libs-only-L"), "-lop2_seq", "-lop2_hdf5", "-o", "old")
+    expect_heat("./old")
+    succeed(*flags("--variable=translator"), "translate", "--target", "openmp", "-o", "generated", HEAT)
+    succeed("g++", "generated/heat.cpp", *flags("--cflags", "--libs"), "-o", "shared")
+    expect_heat("./shared")
+    if has_mpi(prefix):
+        succeed(CONFIG["MPICXX"], HEAT, *flags("--cflags", "--libs-only-L"), "-lop2_mpi", "-o", "mpi")
+        expect_heat("./mpi", ranks=2)
 
 
-def through_cmake(origin, context):
-    prefix = origin(context)
-    copy_consumer(context)
-    run(context, "cmake", "-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
-    build = partial(run, context, "cmake", "--build", "out")
+@needs_tools("pkg-config")
+@on_one_worker
+def test_works_without_mpi_or_libclang(from_dist, folder, tmp_path):
+    check_pkg_config(from_dist)
+    bare = ["MPICC=no-such-mpicc", f"LIBCLANG_PATH={tmp_path}", quick_cargo()]
+    succeed("make", "run", *bare, cwd=folder / "dist").expect(
+        "libclang is missing", "iteration   100", "rms 5.10296733"
+    )
+    run("make", "airfoil_mpi_seq", *bare, cwd=folder / "dist", env=FRESH).expect_error("needs MPI", "make deps")
+
+
+@needs_tools("pkg-config")
+def test_through_pkg_config(prefix):
+    check_pkg_config(prefix)
+
+
+@needs_tools("cmake")
+def test_through_cmake(prefix):
+    copy_consumer()
+    succeed("cmake", "-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+    build = partial(succeed, "cmake", "--build", "out")
     build()
-    runs_heat(context, "out/heat_plain")
-    if has_mpi(context, prefix):
-        runs_heat(context, "out/heat_mpi", ranks=2)
-    follows_a_kernel_edit(context, "out/two_files", build)
+    expect_heat("out/heat_plain")
+    if has_mpi(prefix):
+        expect_heat("out/heat_mpi", ranks=2)
+    check_follows_a_kernel_edit("out/two_files", build)
 
 
-def through_makefiles(origin, context):
-    prefix = origin(context)
-    copy_consumer(context)
-    sources = set(context.folder.iterdir())
-    make = partial(run, context, "make", "EXTRA_CXXFLAGS=-O0 -g0", env={"OP2_INSTALL_PATH": f"{prefix}/share/lop2/op2"})
+def test_through_makefiles(prefix):
+    copy_consumer()
+    sources = set(os.listdir())
+    make = partial(succeed, "make", "EXTRA_CXXFLAGS=-O0 -g0", env={"OP2_INSTALL_PATH": f"{prefix}/share/lop2/op2"})
     make()
-    built = {path.name for path in set(context.folder.iterdir()) - sources}
     mpi = {"heat_mpi_genseq"} if (prefix / "lib/libop2_mpi.a").exists() else set()
-    require(built == {"generated", "two_files_openmp", "heat_seq", "heat_by_hand", *mpi}, f"make built {built}")
-    runs_heat(context, "heat_seq")
-    runs_heat(context, "heat_by_hand")
-    if has_mpi(context, prefix):
-        runs_heat(context, "heat_mpi_genseq", ranks=2)
-    follows_a_kernel_edit(context, "two_files_openmp", make)
+    assert set(os.listdir()) - sources == {"generated", "two_files_openmp", "heat_seq", "heat_by_hand", *mpi}
+    expect_heat("./heat_seq")
+    expect_heat("./heat_by_hand")
+    if has_mpi(prefix):
+        expect_heat("./heat_mpi_genseq", ranks=2)
+    check_follows_a_kernel_edit("./two_files_openmp", make)
     make("two_files_c_cuda")
     make("clean")
-    left = {path.name for path in sources ^ set(context.folder.iterdir())}
-    require(left == {"heat_by_hand"}, f"make clean left or removed {left}")
+    assert set(os.listdir()) == {*sources, "heat_by_hand"}
 
 
-def works_without_mpi_or_libclang(context):
-    through_pkg_config(from_dist, context)
-    source = from_dist(context).parent / "source"
-    bare = ["MPICC=no-such-mpicc", f"LIBCLANG_PATH={context.folder}", quick_cargo()]
-    run(context, "make", "run", *bare, cwd=source).expect("libclang is missing", "iteration   100", "rms 5.10296733")
-    context.run("make", "airfoil_mpi_seq", *bare, cwd=source, env=FRESH).expect_error("needs MPI", "make deps")
-
-
-def stages_and_uninstalls(context):
-    where = [f"DESTDIR={context.folder}", "PREFIX=/opt/my lop2"]
-    prefix = context.folder / "opt/my lop2"
-    make_in_checkout(context, "install", *where)
+@needs_tools("pkg-config")
+def test_stages_and_uninstalls(tmp_path):
+    where = [f"DESTDIR={tmp_path}", "PREFIX=/opt/my lop2"]
+    prefix = tmp_path / "opt/my lop2"
+    make_in_checkout("install", *where)
     promised = (
         "bin/lop2 include/op_seq.h lib/liblop2.so lib/liblop2.a lib/libop2_seq.a lib/cmake/lop2/lop2-config.cmake"
         " share/lop2/makefiles/common.mk share/lop2/makefiles/c_app.mk share/lop2/op2/lib/libop2_hdf5.a"
@@ -178,58 +193,87 @@ def stages_and_uninstalls(context):
         " share/fish/vendor_completions.d/lop2.fish"
     )
     for name in promised.split():
-        require((prefix / name).is_file() and (prefix / name).resolve().is_relative_to(prefix), f"{name} is missing")
-    run(context, "readelf", "-d", prefix / "lib/liblop2.so").expect("[liblop2.so.0]")
-    found = run(context, "pkg-config", "--cflags", "lop2", env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")})
-    found.require(shlex.split(found.stdout)[0] == "-I/opt/my lop2/include", "expected PREFIX without DESTDIR")
+        assert (prefix / name).is_file()
+        assert (prefix / name).resolve().is_relative_to(prefix)
+    succeed("readelf", "-d", prefix / "lib/liblop2.so").expect("[liblop2.so.0]")
+    assert pkg_config(prefix, "--cflags")[0] == "-I/opt/my lop2/include"
 
-    make_in_checkout(context, "uninstall", *where)
-    left = [path for path in prefix.rglob("*") if path.is_symlink() or path.is_file()]
-    require(not left, f"make uninstall left {left}")
+    make_in_checkout("uninstall", *where)
+    assert not [path for path in prefix.rglob("*") if path.is_symlink() or path.is_file()]
 
 
-def archive_exports_what_the_shared_library_does(context):
+def test_the_archive_exports_what_the_shared_library_does():
     def defined(*arguments):
-        lines = run(context, "nm", "--defined-only", *arguments).stdout.splitlines()
+        lines = succeed("nm", "--defined-only", *arguments).stdout.splitlines()
         return {fields[2] for fields in map(str.split, lines) if len(fields) == 3}
 
-    shared = defined("-D", context.build.folder / "lib/liblop2.so")
-    static = defined("-g", context.build.folder / "lib/liblop2.a")
-    require("op_init" in shared and shared == static, f"only one library has {sorted(shared ^ static)[:10]}")
+    shared = defined("-D", LIB / "liblop2.so")
+    assert "op_init" in shared
+    assert defined("-g", LIB / "liblop2.a") == shared
 
 
-def every_link_name_links(context):
-    build, libraries = context.build, f"-L{context.build.folder}/lib"
-    run(context, "g++", f"-I{build.folder}/include", "-c", HEAT)
-    run(context, "gcc", "-c", CONSUMER / "namesakes.c")
-    names = ["seq", "openmp", "cuda", "hip", *(["mpi", "mpi_cuda", "mpi_hip"] if build.config["HAVE_MPI"] else [])]
-    for name in names:
+def test_every_link_name_links():
+    succeed("g++", INCLUDE, "-c", HEAT)
+    succeed("gcc", "-c", CONSUMER / "namesakes.c")
+    for name in ["seq", "openmp", "cuda", "hip", *(["mpi", "mpi_cuda", "mpi_hip"] if HAS_MPI else [])]:
         for family in ("op2", "op2_for"):
-            objects = ["heat.o", "namesakes.o", libraries]
-            run(context, "gcc", *objects, f"-l{family}_{name}", f"-l{family}_hdf5", "-o", f"{family}_{name}")
-    runs_heat(context, "op2_for_openmp")
-    if not build.why_no_mpi:
+            libraries = [f"-L{LIB}", f"-l{family}_{name}", f"-l{family}_hdf5"]
+            succeed("gcc", "heat.o", "namesakes.o", *libraries, "-o", f"{family}_{name}")
+    expect_heat("./op2_for_openmp")
+    if MPIRUN:
         # The objects are the same, so the link name alone decides whether MPI starts.
-        runs_heat(context, "op2_for_mpi", ranks=3)
-        runs_heat(context, "op2_seq", ranks=3, copies=3)
+        expect_heat("./op2_for_mpi", ranks=3)
+        expect_heat("./op2_seq", ranks=3, copies=3)
 
 
-def cases(build):
-    def case(name, body, *tools, long=False):
-        missing = [f"{tool} is missing" for tool in tools if not shutil.which(tool)]
-        why = missing if build.in_checkout else ["there are no sources to install from"]
-        return Case(f"install/{name}", body, skip=next(iter(why), None), long=long)
+def expect_sum(program, ranks=0):
+    assert succeed(program, ranks=ranks, env={"OP_FALLBACK_MODE": "error"}).stdout.count("scaled sum 30") == 1
 
-    yield case("destdir", stages_and_uninstalls, "pkg-config")
-    yield case("symbols", archive_exports_what_the_shared_library_does)
-    yield case("link-names", every_link_name_links)
-    for name, origin, tools in (
-        ("checkout", from_checkout, []),
-        ("dist", from_dist, []),
-        ("clone", from_clone, ["git"]),
-    ):
-        long = name != "checkout"
-        yield case(f"{name}/cmake", partial(through_cmake, origin), "cmake", *tools, long=long)
-        yield case(f"{name}/makefiles", partial(through_makefiles, origin), *tools, long=long)
-        yield case(f"{name}/pkg-config", partial(through_pkg_config, origin), "pkg-config", *tools, long=long)
-    yield case("dist/without-mpi", works_without_mpi_or_libclang, "pkg-config")
+
+def check_fortran_variants(prefix, out, rebuild):
+    rebuild()
+    expect_sum(f"{out}/sum_seq")
+    if has_mpi(prefix):
+        expect_sum(f"{out}/sum_mpi_genseq", ranks=2)
+    check_follows_a_kernel_edit(f"{out}/sum_openmp", rebuild, "add_scaled.inc", ("+", "-"))
+
+
+@needs_fortran
+class TestFortran:
+    @pytest.fixture
+    def prefix(self, from_checkout):
+        shutil.copytree(CONSUMER / "fortran", ".", dirs_exist_ok=True)
+        return from_checkout
+
+    @needs_tools("pkg-config")
+    def test_through_pkg_config(self, prefix):
+        flags = partial(pkg_config, prefix)
+        succeed(
+            *FC, *FORTRAN_FLAGS, *FORTRAN_SOURCES, *flags("--cflags", "--libs-only-L"), "-lop2_for_seq", "-o", "old"
+        )
+        expect_sum("./old")
+        succeed(prefix / "bin/lop2", "translate", "-o", "generated", *FORTRAN_SOURCES, "--", *FORTRAN_FLAGS)
+        succeed("g++", *flags("--cflags"), "-c", *Path().glob("generated/*_loops.cpp"))
+        translated = [*(f"generated/{source}" for source in FORTRAN_SOURCES), *Path().glob("*_loops.o")]
+        succeed(*FC, *FORTRAN_FLAGS, *translated, *flags("--cflags", "--libs"), "-o", "fast")
+        expect_sum("./fast")
+
+    @needs_tools("cmake")
+    def test_through_cmake(self, prefix):
+        succeed("cmake", "-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+        check_fortran_variants(prefix, "out", partial(succeed, "cmake", "--build", "out"))
+
+    def test_through_makefiles(self, prefix):
+        sources = set(os.listdir())
+        make = partial(succeed, "make", "DEBUG=1", env={"OP2_INSTALL_PATH": f"{prefix}/share/lop2/op2"})
+        check_fortran_variants(prefix, ".", make)
+        make("sum_c_cuda")
+        make("clean")
+        assert set(os.listdir()) == sources
+
+    def test_from_the_modules_sources(self, prefix):
+        """As with a compiler that lop2 was not built with."""
+        names = ("declarations", "reference", "rt_support")
+        modules = [prefix / f"share/lop2/fortran/op2_fortran_{name}.f90" for name in names]
+        succeed(*FC, *FORTRAN_FLAGS, *modules, *FORTRAN_SOURCES, f"-L{prefix}/lib", "-lop2_seq", "-o", "own")
+        expect_sum("./own")

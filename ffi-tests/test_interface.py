@@ -1,11 +1,11 @@
 """The headers and symbols that OP2 programs compile and link against."""
 
-import os
-import shlex
-import shutil
-from functools import partial
+from pathlib import Path
 
-from harness import ROOT, Case, Skip, require
+import pytest
+
+from harness import CONFIG, HAS_MPI, TESTS, case, run
+from harness.compilers import CC, CXX, INCLUDE, LIB
 
 C_HEADERS = "op_lib_core op_lib_c op_rt_support op_openmp_rt_support op_hdf5 op_profile op_util lop2 lop2/support_abi"
 MPI_HEADERS = "op_lib_mpi op_mpi_core"
@@ -82,65 +82,50 @@ int main(int argc, char **argv) {
 """
 
 
-def compiler(build, standard):
-    cxx = "++" in standard
-    if build.config["HAVE_MPI"]:
-        command = [*shlex.split(build.config["MPICXX" if cxx else "MPICC"]), "-DUSE_MPI"]
-    else:
-        command = shlex.split(os.environ.get("CXX", "c++") if cxx else os.environ.get("CC", "cc"))
-    if not shutil.which(command[0]):
-        raise Skip(f"{command[0]} is missing")
-    return [*command, f"-std={standard}", f"-I{build.folder / 'include'}"]
+def compiler(standard):
+    is_cxx = "++" in standard
+    plain = CXX if is_cxx else CC
+    command = [CONFIG["MPICXX" if is_cxx else "MPICC"], "-DUSE_MPI"] if HAS_MPI else plain
+    return [*command, f"-std={standard}", INCLUDE]
 
 
-def write(context, name, text):
-    path = context.folder / name.replace("/", "_")
+def write(name, text):
+    path = Path(name.replace("/", "_"))
     path.write_text(text)
     return path
 
 
-def headers(standard, context):
+@pytest.mark.parametrize(
+    "standard", ["c99", "c11", "c++11", case("c++14", long=True), case("c++17", long=True), "c++20"]
+)
+def test_headers_compile(standard):
     """As C, each header comes first once. C++ takes longer, so there they come together."""
-    build, cxx = context.build, "++" in standard
-    names = f"{CXX_HEADERS if cxx else ''} {C_HEADERS} {MPI_HEADERS if build.config['HAVE_MPI'] else ''}".split()
+    is_cxx = "++" in standard
+    names = f"{CXX_HEADERS if is_cxx else ''} {C_HEADERS} {MPI_HEADERS if HAS_MPI else ''}".split()
     lines = {name: f"#include <{name}.h>\n" for name in names}
-    layouts = "" if standard == "c99" else (ROOT / "ffi-tests/layouts.c").read_text()
-    if cxx:
-        files = [write(context, "all.cpp", "".join(lines.values()) + layouts), write(context, "old.cpp", OLD_PROGRAM)]
+    layouts = "" if standard == "c99" else (TESTS / "layouts.c").read_text()
+    if is_cxx:
+        files = [write("all.cpp", "".join(lines.values()) + layouts), write("old.cpp", OLD_PROGRAM)]
     else:
-        files = [write(context, f"{name}.c", line + layouts) for name, line in lines.items()]
-    context.run(*compiler(build, standard), *STRICT, *files).expect()
+        files = [write(f"{name}.c", line + layouts) for name, line in lines.items()]
+    run(*compiler(standard), *STRICT, *files).expect()
 
 
-def symbols(context):
-    build, files = context.build, []
+def test_each_declared_symbol_links():
+    files = [write("main.c", "int main(void) { return 0; }\n")]
     for number, (header, names) in enumerate(DECLARED.items()):
-        if build.config["HAVE_MPI"] or header not in MPI_HEADERS:
+        if HAS_MPI or header not in MPI_HEADERS:
             addresses = ", ".join(f"(void *)&{name}" for name in names.split())
-            files.append(
-                write(context, f"{header}.c", f"#include <{header}.h>\nvoid *all{number}[] = {{{addresses}}};\n")
-            )
-    files.append(write(context, "main.c", "int main(void) { return 0; }\n"))
+            files.append(write(f"{header}.c", f"#include <{header}.h>\nvoid *all{number}[] = {{{addresses}}};\n"))
     for library in ("-llop2", "-lop2_seq"):
-        context.run(*compiler(build, "c11"), *files, f"-L{build.folder / 'lib'}", library).expect()
+        run(*compiler("c11"), *files, f"-L{LIB}", library).expect()
 
 
-def own_helpers(context):
-    build, source = context.build, write(context, "own.c", OWN_HELPERS)
-    context.run(*compiler(build, "c11"), source, f"-L{build.folder / 'lib'}", "-lop2_seq", "-o", "own").expect()
-    context.run(context.folder / "own").expect()
+def test_a_program_may_bring_its_own_helpers():
+    run(*compiler("c11"), write("own.c", OWN_HELPERS), f"-L{LIB}", "-lop2_seq").expect()
+    run("./a.out").expect()
 
 
-def no_mangled_names(context):
-    listing = context.run("nm", "-D", "--defined-only", context.build.folder / "lib/liblop2.so").expect("op_init")
-    mangled = [name for name in listing.stdout.split() if name.startswith(("_Z", "_R"))]
-    require(not mangled, f"the library exports {mangled}")
-
-
-def cases(build):
-    skip = None if build.in_checkout else "this is not a checkout"
-    for standard in ("c99", "c11", "c++11", "c++14", "c++17", "c++20"):
-        long = standard in ("c++14", "c++17")
-        yield Case(f"interface/headers/{standard}", partial(headers, standard), skip=skip, long=long)
-    for body in (symbols, own_helpers, no_mangled_names):
-        yield Case(f"interface/{body.__name__.replace('_', '-')}", body, skip=skip)
+def test_no_mangled_name_is_exported():
+    listing = run("nm", "-D", "--defined-only", LIB / "liblop2.so").expect("op_init").stdout
+    assert not [name for name in listing.split() if name.startswith(("_Z", "_R"))]

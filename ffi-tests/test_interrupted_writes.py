@@ -1,21 +1,28 @@
 """A signal or a full disk at any write spares all that a file held, as h5py and meshio find it."""
 
-from __future__ import annotations
-
-import shutil
 import signal
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Callable
 
-from files import Steps, steps_cases, with_serial_hdf5
-from harness import Build, Case, require
-from meshes import oracle
+import pytest
 
-FAULTS = ("term", "kill", "full")
+from files import FAULTS, Steps
+from harness import case, needs_hdf5, needs_serial_hdf5, on
+from harness.outputs import temporary_files
+from meshes import h5py
+
 SIGNALS = {"term": signal.SIGTERM, "kill": signal.SIGKILL}
+
+pytestmark = [needs_hdf5, pytest.mark.program("steps"), pytest.mark.needs(FAULTS), pytest.mark.timeout(900)]
+each_fault = pytest.mark.parametrize("fault", ["term", "kill", "full"])
+
+
+@pytest.fixture
+def steps(program, killed_jobs_env):
+    return Steps(program, killed_jobs_env)
 
 
 @dataclass(frozen=True)
@@ -28,12 +35,12 @@ class Scenario:
     quick: bool = False
 
 
-def by_lop2(last: int, *actions: str) -> Callable[[Steps], object]:
+def by_lop2(last, *actions):
     return lambda steps: steps.run(1, last, *actions).expect()
 
 
-def by_h5py(last: int, steps: Steps, storage: dict[str, object], **options: object) -> None:
-    with oracle().h5py.File(steps.file, "w", **options) as file:
+def by_h5py(last, steps, storage, **options):
+    with h5py.File(steps.file, "w", **options) as file:
         file.attrs["note"] = "another program's"
         file.create_dataset("q", data=steps.values(last), **storage)
         for step in range(1, last):
@@ -54,61 +61,93 @@ SCENARIOS = {
     "checkpoint": Scenario(by_lop2(2, "save"), "save", 3, quick=True),
     "dump": Scenario(by_lop2(2, "dump"), "dump", 3),
     "series": Scenario(by_lop2(2, "series"), "series", 3, quick=True),
-    # The step before has given the index room, so the second of these two goes in place.
+    # The step before has left spare capacity in the index, so the second of these two goes in place.
     "long-series": Scenario(by_lop2(90, "series"), "series", 92),
 }
+EACH_WAY_OF_WRITING = ("add", "overwrite", "checkpoint")
 
 
-def contents(steps: Steps, scenario: Scenario) -> dict[str, int]:
+def contents(steps, scenario):
     if not steps.file.exists():
         return {}
     return steps.listed(scenario.step - 3) if scenario.action == "series" else steps.held()
 
 
-def is_stopped_at_every_write(scenario: Scenario, fault: str, rank: int, steps: Steps) -> None:
-    steps = replace(steps, name="flow.pvd") if scenario.action == "series" else steps
-    folder, step = steps.context.folder, scenario.step
+def restore(files):
+    for path in Path().iterdir():
+        path.unlink()
+    for path, data in files.items():
+        path.write_bytes(data)
+
+
+def check_what_a_kill_leaves(steps, scenario, states):
+    """Until it is repaired the file may be refused, but must not mislead. An empty one is as good as none."""
+    if steps.file.stat().st_size == 0:
+        steps.file.unlink()
+    try:
+        assert contents(steps, scenario) in states
+    except OSError:
+        steps.run(0, 0, "open").expect()
+
+
+def stop_at_every_write(steps, scenario, fault, rank=0):
+    steps = steps.on("flow.pvd") if scenario.action == "series" else steps
+    step = scenario.step
     first = step - 1 if step > 90 else step
     scenario.prepare(steps)
-    prepared = {path: path.read_bytes() for path in folder.iterdir()}
+    prepared = {path: path.read_bytes() for path in Path().iterdir()}
     # The file as it is before each of the steps, and after them.
     states = [contents(steps, scenario)]
     for done in range(first, step + 1):
         steps.run(done, done, scenario.action).expect()
         states.append(contents(steps, scenario))
-    require(step in states[-1].values() and step not in states[0].values(), f"the step does not show in {states}")
+    assert step in states[-1].values()
+    assert step not in states[0].values()
 
     for call in count(1):
-        shutil.rmtree(folder)
-        folder.mkdir()
-        for path, data in prepared.items():
-            path.write_bytes(data)
+        restore(prepared)
         result = steps.run(first, step, scenario.action, FAULT=fault, FAULT_AT=call, FAULT_RANK=rank)
         if "the fault has come" not in result.stderr:
-            result.expect().require(call > 1, "no write was seen")
+            result.expect()
+            assert call > 1, "no write was seen"
             return
-        if fault == "full" and result.status:
+        if fault != "full":
+            assert result.status in (-SIGNALS[fault], 128 + SIGNALS[fault])
+        elif result.status:
             result.expect_error("No space left")
-            result.require(not steps.hidden_files(), f"{steps.hidden_files()} were left behind")
-        elif fault != "full":
-            result.require(result.status in (-SIGNALS[fault], 128 + SIGNALS[fault]), "expected the signal to end it")
+            assert not temporary_files()
         if fault == "kill" and scenario.action in ("add", "constant", "overwrite"):
-            # Until it is repaired the file may be refused, but must not mislead. An empty one is as good as none.
-            if steps.file.stat().st_size == 0:
-                steps.file.unlink()
-            try:
-                result.require(contents(steps, scenario) in states, f"h5py was misled after call {call}")
-            except OSError:
-                steps.run(0, 0, "open").expect()
-        found = contents(steps, scenario)
-        result.require(found in (states if result.status else states[-1:]), f"after call {call} the file has {found}")
+            check_what_a_kill_leaves(steps, scenario, states)
+        assert contents(steps, scenario) in (states if result.status else states[-1:])
         steps.run(first, step, scenario.action).expect()
-        result.require(contents(steps, scenario) == states[-1], f"the next run has failed after call {call}")
-        result.require(not steps.hidden_files(), f"the next run has left {steps.hidden_files()}")
-        steps.context.log.clear()
+        assert contents(steps, scenario) == states[-1]
+        assert not temporary_files()
 
 
-def half_changed(steps: Steps) -> bytes:
+@each_fault
+@pytest.mark.parametrize("name", [case(name, long=not it.quick) for name, it in SCENARIOS.items()])
+def test_is_stopped_at_every_write(steps, name, fault):
+    stop_at_every_write(steps, SCENARIOS[name], fault)
+
+
+@pytest.mark.long
+@on("untranslated np3")
+@each_fault
+@pytest.mark.parametrize("rank", [0, 1])
+@pytest.mark.parametrize("name", EACH_WAY_OF_WRITING)
+def test_one_rank_is_stopped_at_every_write(steps, name, fault, rank):
+    stop_at_every_write(steps, SCENARIOS[name], fault, rank)
+
+
+@pytest.mark.long
+@needs_serial_hdf5
+@each_fault
+@pytest.mark.parametrize("name", EACH_WAY_OF_WRITING)
+def test_serial_hdf5_is_stopped_at_every_write(steps, name, fault):
+    stop_at_every_write(steps.with_serial_hdf5(), SCENARIOS[name], fault)
+
+
+def half_changed(steps):
     """A file as a kill leaves it, when some of its old rows have been overwritten."""
     steps.run(1, 2, "add", "overwrite").expect()
     whole = steps.file.read_bytes()
@@ -120,36 +159,21 @@ def half_changed(steps: Steps) -> bytes:
     return steps.file.read_bytes()
 
 
-def any_open_repairs(steps: Steps) -> None:
+def test_any_open_repairs(steps):
     """It does so for a copy under another name, and when the repair is itself killed."""
     damaged = half_changed(steps)
-    copy = replace(steps, name="copy.h5")
+    copy = steps.on("copy.h5")
     for call in count(1):
         copy.file.write_bytes(damaged)
         interrupted = copy.run(2, 2, "reread", FAULT="kill", FAULT_AT=call)
         copy.run(4, 4, "add").expect()
-        require(copy.held() == {"step1": 1, "step2": 2, "step4": 4, "q": 2}, f"the file has {copy.held()}")
+        assert copy.held() == {"step1": 1, "step2": 2, "step4": 4, "q": 2}
         if not interrupted.status:
-            interrupted.require(call > 3, "expected the reader to repair the file")
-            return
+            break
+    assert call > 3, "expected the reader to repair the file"
 
 
-def killed_runs_leave_no_pile(steps: Steps) -> None:
+def test_killed_runs_leave_no_pile(steps):
     for number in range(4):
-        replace(steps, name=f"state{number}.h5").run(1, 1, "save", FAULT="kill", FAULT_AT=2)
-        require(len(steps.hidden_files()) == 2, f"expected a draft and its claim, and found {steps.hidden_files()}")
-
-
-def cases(build: Build) -> Iterator[Case]:
-    for name, scenario in SCENARIOS.items():
-        for fault in FAULTS:
-            body = partial(is_stopped_at_every_write, scenario, fault)
-            title = f"interrupted/{name}/{fault}"
-            yield from steps_cases(build, title, partial(body, 0), "serial", long=not scenario.quick)
-            if name in ("add", "overwrite", "checkpoint"):
-                for rank in (0, 1):
-                    yield from steps_cases(build, f"{title}/rank{rank}", partial(body, rank), "np3", long=True)
-                for case in steps_cases(build, title, partial(body, 0), "serial", long=True):
-                    yield with_serial_hdf5(build, case)
-    yield from steps_cases(build, "interrupted/repair", any_open_repairs, "serial")
-    yield from steps_cases(build, "interrupted/no-pile", killed_runs_leave_no_pile, "serial")
+        steps.on(f"state{number}.h5").run(1, 1, "save", FAULT="kill", FAULT_AT=2)
+        assert len(temporary_files()) == 2, "expected one temporary file and its lock"

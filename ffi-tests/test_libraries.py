@@ -1,31 +1,23 @@
 """Two libraries, translated apart and with the same names for everything, serve one untranslated program."""
 
-import os
 import re
 
-from harness import ROOT, setups
+from harness import TESTS, on
+from harness.compilers import LINK_SHARED, compile_cxx, translate
 
-SOURCES = ROOT / "ffi-tests/libraries"
+SOURCES = TESTS / "libraries"
 TRANSLATED = ("increase", "flow_step", "flow_update", "heat_step", "heat_update", "halve_double", "halve_float")
 
 
-def link_and_run(context):
-    prefix = context.build.folder
-    compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-Wall", "-Wextra", "-Werror", f"-I{prefix}/include"]
+@on("emulated-aos serial")
+def test_each_keeps_its_own_kernels(setup, tmp_path):
     for library in ("flow", "heat"):
-        source = SOURCES / library / "solver.cpp"
-        context.run(prefix / "bin/lop2", "translate", "-t", "cuda", "-o", library, source, "--", "-std=c++20").expect()
-    context.run(*compiler, "-c", "flow/solver.cpp", "-o", "flow.o").expect()
-    context.run(*compiler, "-shared", "-fPIC", "heat/solver.cpp", "-o", "libheat.so").expect()
-    libraries = ["-L.", "-lheat", f"-L{prefix}/lib", "-llop2", f"-Wl,-rpath,{prefix}/lib:{context.folder}"]
-    context.run(*compiler, SOURCES / "main.cpp", "flow.o", *libraries, "-o", "program").expect()
+        translate("-t", "cuda", "-o", library, SOURCES / library / "solver.cpp", "--", "-std=c++20")
+    compile_cxx("-std=c++20", "-c", "flow/solver.cpp", "-o", "flow.o")
+    compile_cxx("-std=c++20", "-shared", "-fPIC", "heat/solver.cpp", "-o", "libheat.so")
+    compile_cxx("-std=c++20", SOURCES / "main.cpp", "flow.o", tmp_path / "libheat.so", *LINK_SHARED)
 
-    result = context.run("./program", env={**context.case.env, "OP_PROFILE_LEVEL": "2"})
+    result = setup.run("./a.out", env={"OP_PROFILE_LEVEL": "2"})
     result.expect(f"x {((2 + 1 + 10) * 3 + 1 + 200 - 5) / 2 + 3000} y 2.5")
     for name, place in {**dict.fromkeys(TRANSLATED, "gpu"), "main_step": "cpu"}.items():
-        result.require(re.search(rf"\b{name}\W.*\b{place}\b", result.stdout), f"expected {name} on the {place}")
-
-
-def cases(build):
-    for setup in setups(build, "emulated-aos serial"):
-        yield setup.case("libraries", link_and_run, [])
+        assert re.search(rf"\b{name}\W.*\b{place}\b", result.stdout)

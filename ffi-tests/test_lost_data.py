@@ -1,24 +1,21 @@
 """A full disk or a kill leaves the previous file whole, and a failed write is an error."""
 
-from __future__ import annotations
-
+import os
 import random
 import re
-import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, product
 from pathlib import Path
 
-from harness import Build, Case, Context, Result, Setup, Skip, process, require, setups
-from test_checkpoints import GRID, needing_hdf5, outcome
-from test_hdf5 import Hdf5
+import pytest
 
-KINDS = ("text", "binary", "csv", "json", "hdf5", "checkpoint")
-IN_HDF5 = ("hdf5", "checkpoint")
+from harness import MPIRUN, PARALLEL_HDF5, PLAIN, SERIAL_HDF5, case, needs_hdf5, needs_tools, on, run, setups, start
+from harness.outputs import airfoil_bits, temporary_files
+
+FILE = Path("file")
 KILLED = -signal.SIGKILL
 PREVIOUS = b"an earlier result"
 # It limits the files that the command writes. Its output goes through a pipe, which has no size.
@@ -35,182 +32,193 @@ mount -t tmpfs -o size=$(($1 + 4))k none disk && cp file disk/ && shift || exit 
 "$@"; status=$?
 cp -a disk after; exit $status
 """
+GRID = ("--grid", "7x9", "--shuffle")
+REPORTS = ["csv", "json"]
+DATS = ["text", "binary", case("hdf5", marks=[needs_hdf5]), case("checkpoint", marks=[needs_hdf5])]
+WRITES = PLAIN.program("writes")
+AIRFOIL = PLAIN.app("airfoil")
+
+pytestmark = pytest.mark.program("writes")
 
 
-def drafts(folder: Path) -> list[str]:
-    return [path.name for path in folder.iterdir() if path.name.startswith(".")]
+def expect_only_the_previous(folder="."):
+    assert (folder / FILE).read_bytes() == PREVIOUS
+    assert not temporary_files(folder)
 
 
-def require_only_the_previous(folder: Path, name: str = "file") -> None:
-    require((folder / name).read_bytes() == PREVIOUS, "the previous file has changed")
-    require(not drafts(folder), f"{drafts(folder)} were left behind")
+def meet_the_size_limit(*command):
+    FILE.write_bytes(PREVIOUS)
+    run(sys.executable, "-c", WITH_A_SIZE_LIMIT, *command, FILE).expect_error("cannot write", "file")
+    expect_only_the_previous()
 
 
-def meets_the_size_limit(program: str, arguments: Sequence[str], context: Context) -> None:
-    (context.folder / "file").write_bytes(PREVIOUS)
-    result = context.run(sys.executable, "-c", WITH_A_SIZE_LIMIT, context.build.folder / program, *arguments, "file")
-    result.expect_error("cannot write", "file")
-    require_only_the_previous(context.folder)
+@pytest.mark.needs(WRITES)
+@pytest.mark.parametrize("kind", [*REPORTS, *DATS])
+def test_the_library_meets_the_size_limit(kind):
+    meet_the_size_limit(WRITES, kind)
 
 
-def meets_a_full_disk(setup: Setup, kind: str, free_kib: int, context: Context) -> None:
-    if not shutil.which("unshare") or context.run("unshare", "-rm", "true").status:
-        raise Skip("this user cannot make a mount namespace")
-    (context.folder / "file").write_bytes(PREVIOUS)
-    (context.folder / "disk").mkdir()
-    launcher = [*context.build.mpirun, "-n", setup.ranks] if setup.ranks else []
-    command = [*launcher, context.build.folder / setup.program("writes"), kind, "disk/file"]
-    result = context.run("unshare", "-rm", "sh", "-c", ON_A_SMALL_DISK, "sh", free_kib, *command)
+@pytest.mark.needs(AIRFOIL)
+@pytest.mark.parametrize("flag", ["--out", "--write-mesh"])
+def test_airfoil_meets_the_size_limit(flag):
+    meet_the_size_limit(AIRFOIL, *GRID, "--iters=1", flag)
+
+
+def meet_a_full_disk(free_kib, *command):
+    if run("unshare", "-rm", "true").status:
+        pytest.skip("this user cannot make a mount namespace")
+    FILE.write_bytes(PREVIOUS)
+    os.mkdir("disk")
+    result = run("unshare", "-rm", "sh", "-c", ON_A_SMALL_DISK, "sh", free_kib, *command, "disk/file")
     if result.status == 77:
-        raise Skip("this user cannot mount a tmpfs")
+        pytest.skip("this user cannot mount a tmpfs")
     result.expect_error("disk/file", "No space")
-    require_only_the_previous(context.folder / "after")
+    expect_only_the_previous("after")
 
 
-def meets_a_failing_disk(program: str, kind: str, hdf5: Hdf5 | None, context: Context) -> None:
+@needs_tools("unshare")
+@pytest.mark.needs(WRITES)
+@pytest.mark.parametrize("kind", REPORTS)
+def test_a_report_meets_a_full_disk(kind):
+    meet_a_full_disk(0, WRITES, kind)
+
+
+@needs_tools("unshare")
+@on("untranslated serial", "untranslated np3", quick=["serial"])
+@pytest.mark.parametrize("kind", DATS)
+def test_a_dat_meets_a_full_disk(program, setup, kind):
+    launcher = [*MPIRUN, "-n", setup.ranks] if setup.ranks else []
+    meet_a_full_disk(100, *launcher, program.path, kind)
+
+
+@pytest.mark.long
+@needs_tools("strace")
+@pytest.mark.needs(WRITES)
+@pytest.mark.parametrize("kind", DATS)
+def test_meets_a_failing_disk(kind):
     """Each write or sync fails in turn: once, or from then on. HDF5 keeps many back until it closes."""
-    if not shutil.which("strace") or context.run("strace", "true").status:
-        raise Skip("strace is missing, or may not trace here")
-    file, command = context.folder / "file", [context.build.folder / program, kind, "file"]
+    if run("strace", "true").status:
+        pytest.skip("strace may not trace here")
+    # The two kinds of HDF5 shut down differently after a failure.
+    env = {"LOP2_HDF5_LIBRARY": next(iter(SERIAL_HDF5 if kind == "hdf5" else PARALLEL_HDF5), None)}
     for call, lasting in product(("pwrite64", "fsync"), ("", "+")):
         for turn in count(1):
-            file.write_bytes(PREVIOUS)
+            FILE.write_bytes(PREVIOUS)
             failing = ["strace", "-o", "/dev/null", "-e", f"inject={call}:error=EIO:when={turn}{lasting}"]
-            result = context.run(*failing, *command, env={"LOP2_HDF5_LIBRARY": hdf5.library if hdf5 else None})
+            result = run(*failing, WRITES, kind, FILE, env=env)
             if not result.status:
                 break
             result.expect_error("file", "Input/output error")
-            require_only_the_previous(context.folder)
+            expect_only_the_previous()
         # The first run to succeed must be the first whose calls all did. Only the folder's sync comes later.
-        context.run("strace", "-o", "calls", "-e", f"trace={call}", *command).expect()
-        calls = (context.folder / "calls").read_text().count(f"{call}(") - (call == "fsync")
-        result.require(turn > calls, f"{call} {turn} of {calls} has failed unnoticed")
+        run("strace", "-o", "calls", "-e", f"trace={call}", WRITES, kind, FILE).expect()
+        calls = Path("calls").read_text().count(f"{call}(") - (call == "fsync")
+        assert turn > calls, f"a {call} has failed unnoticed"
 
 
-def writes_to_standard_output(program: str, context: Context) -> None:
+def test_writes_to_standard_output(program):
     """Here that is a file, which must be neither replaced nor emptied."""
-    lines = context.launch(program, "text", "/dev/stdout").expect().stdout.splitlines()
-    require(
-        (lines[:2], lines[602:]) == (["before", "600 40"], ["after"]), f"the output is {lines[:2]} ... {lines[-1:]}"
-    )
+    lines = program("text", "/dev/stdout").expect().stdout.splitlines()
+    assert lines[:2] == ["before", "600 40"]
+    assert lines[602:] == ["after"]
 
 
-def damaged_kernels_are_rebuilt(airfoil: str, context: Context) -> None:
-    cache = context.folder / "cache"
-    solve = partial(context.launch, airfoil, *GRID, "--iters", 2, "--out", "q.bin", env={"LOP2_CACHE_DIR": str(cache)})
-    expected = outcome(solve(), context.folder / "q.bin")
-    entries = sorted(cache.glob("*.kernel"))
-    require(len(entries) >= 5, f"the cache has only {entries}")
-    require(all(path.stat().st_mode & 0o077 == 0 for path in [cache, *entries]), "the cache is open to others")
+@pytest.mark.long
+@pytest.mark.app("airfoil")
+@on("emulated-aos serial")
+def test_damaged_kernels_are_rebuilt(app, tmp_path):
+    folder = tmp_path / "cache"
+    solve = partial(app, *GRID, "--iters", 2, "--out", "q.bin", env={"LOP2_CACHE_DIR": str(folder)})
+    expected = airfoil_bits(solve())
+    entries = sorted(folder.glob("*.kernel"))
+    assert len(entries) >= 5
+    assert all(path.stat().st_mode & 0o077 == 0 for path in [folder, *entries]), "the cache is open to others"
     damaged = {path: path.read_bytes()[: 1000 * number] for number, path in enumerate(entries)}
     for path, contents in damaged.items():
         path.write_bytes(contents)
-    require(outcome(solve(), context.folder / "q.bin") == expected, "the damaged cache has changed the result")
+    assert airfoil_bits(solve()) == expected
     # Kernels that are compiled ahead in case they are needed may still be under way at the end.
-    rebuilt = [path for path, contents in damaged.items() if len(path.read_bytes()) > len(contents)]
-    require(len(rebuilt) >= 5, f"only {rebuilt} were rebuilt")
+    assert sum(len(path.read_bytes()) > len(contents) for path, contents in damaged.items()) >= 5
 
 
-def is_replaced(file: Path) -> process.Condition:
-    """Whether the file has been written since this call."""
-
-    def version() -> tuple[int, int] | None:
-        return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
-
-    before = version()
-    return lambda: version() != before
+def version_of(file):
+    return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
 
 
-class Pause:
-    """Says when to kill: `seconds` after `has_begun` first holds."""
-
-    def __init__(self, has_begun: process.Condition, seconds: float) -> None:
-        self._has_begun, self._seconds = has_begun, seconds
-
-    def __call__(self) -> bool:
-        if not self._has_begun():
-            return False
-        time.sleep(self._seconds)
-        return True
+def wait_until_replaced(file, version, job):
+    while version_of(file) == version and job.is_running():
+        time.sleep(0.0005)
 
 
-def is_killed_while_writing(program: str, kind: str, context: Context) -> None:
-    file, chance, hits = context.folder / "file", random.Random(7), 0
-    context.launch(program, kind, file.name).expect()
-    size = file.stat().st_size
+@pytest.mark.long
+@pytest.mark.parametrize("kind", DATS)
+def test_is_killed_while_writing(program, kind):
+    chance = random.Random(7)
+    program(kind, FILE).expect()
+    size = FILE.stat().st_size
+    during_a_write = 0
     for _ in range(30):
-        moment = Pause(is_replaced(file), chance.uniform(0, 0.05))
-        context.run(context.build.folder / program, kind, file.name, "forever", kill_when=moment).expect(status=KILLED)
-        require(file.stat().st_size == size, f"the file has {file.stat().st_size} bytes, not {size}")
-        require(len(drafts(context.folder)) <= 2, f"{drafts(context.folder)} have piled up")
-        hits += bool(drafts(context.folder))
-    require(hits, "no kill came during a write")
-    context.launch(program, kind, file.name).expect()
-    require(not drafts(context.folder), f"{drafts(context.folder)} were left behind")
+        before = version_of(FILE)
+        with start(WRITES, kind, FILE, "forever") as job:
+            wait_until_replaced(FILE, before, job)
+            time.sleep(chance.uniform(0, 0.05))
+            job.kill().expect(status=KILLED)
+        assert FILE.stat().st_size == size
+        assert len(temporary_files()) <= 2
+        during_a_write += bool(temporary_files())
+    assert during_a_write
+    program(kind, FILE).expect()
+    assert not temporary_files()
 
 
-def restarts_end_with_the_same_bits(jobs: Sequence[Setup], context: Context) -> None:
-    """Fifty jobs that would never end are killed. Each goes on from the checkpoint, on another rank count."""
-    folder, chance, flags = context.folder, random.Random(7), ("--grid", "12x16", "--shuffle", "--out", "q.bin")
-    restart, checkpoint = ("--checkpoint", "state.h5", "--every", 7, "--restart"), folder / "state.h5"
+JOBS = setups("seq serial", "seq np3", "seq np5", "threads serial", "threads np2")
+CHECKPOINT = Path("state.h5")
+RESTART = ("--checkpoint", CHECKPOINT, "--every", 7, "--restart")
 
-    def solve(job: Setup, iterations: int, *more: object, kill_when: process.Condition | None = None) -> Result:
-        # A killed Open MPI leaves its own files behind.
-        env = {"TMPDIR": str(folder), "OMPI_MCA_btl_vader_backing_directory": str(folder)}
-        env |= {"LOP2_REPRODUCIBLE": "1", "OMP_NUM_THREADS": str(job.threads)}
-        command = [context.build.folder / job.app("airfoil"), *flags, "--iters", iterations, *more]
-        return context.run(*command, ranks=job.ranks, env=env, kill_when=kill_when)
 
-    job, moved_on, during_a_save = jobs[0], 0, 0
+def start_airfoil(setup, env, iterations, *flags):
+    command = [setup.app("airfoil"), "--grid", "12x16", "--shuffle", "--out", "q.bin", "--iters", iterations, *flags]
+    return start(*command, ranks=setup.ranks, env={**env, **setup.env, "LOP2_REPRODUCIBLE": "1"})
+
+
+def kill_fifty_jobs(env):
+    """Each goes on from the checkpoint, on another rank count. Returns how many moved on, and died during a save."""
+    chance = random.Random(7)
+    setup = JOBS[0]
+    moved_on = 0
+    during_a_save = 0
     for kill in range(50):
-        job = chance.choice([other for other in jobs if max(other.ranks, 1) != max(job.ranks, 1)])
-        has_saved = is_replaced(checkpoint)
-        # Every fifth is killed while it starts, loads or takes its first steps.
-        moment = Pause(has_saved, chance.uniform(0, 0.1)) if kill % 5 else Pause(lambda: True, chance.uniform(0, 0.5))
-        solve(job, 2_000_000_000, *restart, kill_when=moment).expect(status=KILLED)
-        require(len(drafts(folder)) <= 2, f"{drafts(folder)} have piled up")
-        moved_on += has_saved()
-        during_a_save += has_saved() and bool(drafts(folder))
-    require(moved_on >= 40 and during_a_save >= 5, f"{moved_on} jobs moved on; {during_a_save} died during a save")
-
-    refusal = solve(jobs[0], 1, *restart).expect_error("from iteration")
-    reached = int(re.findall(r"from iteration (\d+)", refusal.output)[0])
-    require(reached >= 7 * moved_on, f"{moved_on} jobs have only got to iteration {reached}")
-    last = solve(jobs[-1], reached + 10, *restart).expect(f"after iteration {reached}")
-    restarted = outcome(last, folder / "q.bin")
-    require(not drafts(folder), f"{drafts(folder)} were left behind")
-    uninterrupted = solve(jobs[0], reached + 10)
-    last.require(outcome(uninterrupted, folder / "q.bin") == restarted, f"expected the bits of\n{uninterrupted}")
+        setup = chance.choice([other for other in JOBS if max(other.ranks, 1) != max(setup.ranks, 1)])
+        before = version_of(CHECKPOINT)
+        with start_airfoil(setup, env, 2_000_000_000, *RESTART) as job:
+            # Every fifth is killed while it starts, loads or takes its first steps.
+            if kill % 5:
+                wait_until_replaced(CHECKPOINT, before, job)
+            time.sleep(chance.uniform(0, 0.1 if kill % 5 else 0.5))
+            job.kill().expect(status=KILLED)
+        assert len(temporary_files()) <= 2
+        if version_of(CHECKPOINT) != before:
+            moved_on += 1
+            during_a_save += bool(temporary_files())
+    return moved_on, during_a_save
 
 
-def kind_cases(build: Build, kind: str) -> Iterator[Case]:
-    alone, on_three = setups(build, "untranslated serial", "untranslated np3")
-    program = alone.program("writes")
-    yield alone.case(f"lost-data/size-limit/{kind}", partial(meets_the_size_limit, program, [kind]), [program])
-    if kind in ("csv", "json"):
-        yield alone.case(f"lost-data/full-disk/{kind}", partial(meets_a_full_disk, alone, kind, 0), [program])
-        return
-    for setup in (alone, on_three):
-        body, needs = partial(meets_a_full_disk, setup, kind, 100), [setup.program("writes")]
-        yield setup.case(f"lost-data/full-disk/{kind}", body, needs, long=setup is on_three)
-    # The two kinds of HDF5 shut down differently after a failure.
-    hdf5 = Hdf5.of(build, "SERIAL" if kind == "hdf5" else "PARALLEL")
-    body = partial(meets_a_failing_disk, program, kind, hdf5)
-    yield alone.case(f"lost-data/failing-disk/{kind}", body, [program], long=True)
-    yield alone.case(f"lost-data/kills/{kind}", partial(is_killed_while_writing, program, kind), [program], long=True)
+@pytest.mark.long
+@pytest.mark.mpi
+@needs_hdf5
+@pytest.mark.needs(*(setup.app("airfoil") for setup in JOBS))
+def test_restarts_end_with_the_same_bits(killed_jobs_env):
+    def solve(setup, iterations, *flags):
+        with start_airfoil(setup, killed_jobs_env, iterations, *flags) as job:
+            return job.wait()
 
+    moved_on, during_a_save = kill_fifty_jobs(killed_jobs_env)
+    assert moved_on >= 40
+    assert during_a_save >= 5
 
-def cases(build: Build) -> Iterator[Case]:
-    for kind in KINDS:
-        yield from (needing_hdf5(case, build) if kind in IN_HDF5 else case for case in kind_cases(build, kind))
-    alone, emulated = setups(build, "untranslated serial", "emulated-aos serial")
-    writes, airfoil = alone.program("writes"), alone.app("airfoil")
-    yield alone.case("lost-data/standard-output", partial(writes_to_standard_output, writes), [writes])
-    for flags in (["--iters=1", "--out"], ["--write-mesh"]):
-        body = partial(meets_the_size_limit, airfoil, [*GRID, *flags])
-        yield alone.case(f"lost-data/size-limit/airfoil{flags[-1][1:]}", body, [airfoil])
-    jobs = setups(build, "seq serial", "seq np3", "seq np5", "threads serial", "threads np2")
-    body, needs = partial(restarts_end_with_the_same_bits, jobs), [job.app("airfoil") for job in jobs]
-    yield needing_hdf5(setups(build, "seq np5")[0].case("lost-data/fifty-kills", body, needs, long=True), build)
-    on_device = emulated.app("airfoil")
-    yield emulated.case("lost-data/kernel-cache", partial(damaged_kernels_are_rebuilt, on_device), [on_device], True)
+    refusal = solve(JOBS[0], 1, *RESTART).expect_error("from iteration")
+    reached = int(re.search(r"from iteration (\d+)", refusal.output)[1])
+    assert reached >= 7 * moved_on
+    restarted = airfoil_bits(solve(JOBS[-1], reached + 10, *RESTART).expect(f"after iteration {reached}"))
+    assert not temporary_files()
+    assert airfoil_bits(solve(JOBS[0], reached + 10)) == restarted

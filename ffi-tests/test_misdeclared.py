@@ -1,12 +1,9 @@
 """What a kernel does outranks what its call declares."""
 
-from __future__ import annotations
+import pytest
 
-from collections.abc import Iterator
+from harness import on
 
-from harness import Build, Case, program_case, setups
-
-MODES = {"usual": {}, "renumbered": {"LOP2_RENUMBER": "1"}, "reproducible": {"LOP2_REPRODUCIBLE": "1"}}
 # Each loop that ranks cannot run, with the argument at fault.
 IMPOSSIBLE = {
     "largest_and_place": "argument 1: a global is passed as OP_MAX",
@@ -16,18 +13,33 @@ IMPOSSIBLE = {
     "take_turns": 'argument 0: dat "x" is passed as OP_INC',
 }
 UNTRANSLATED = {"number": IMPOSSIBLE["number"], "bump": 'argument 0: dat "x" is passed as OP_READ'}
-QUICK = ("threads/np1", "threads/np3", "emulated-soa/np1", "emulated-aos/np2")
+
+pytestmark = pytest.mark.program("misdeclared")
 
 
-def cases(build: Build) -> Iterator[Case]:
-    for setup in setups(build, "translated mpi"):
-        for mode, env in MODES.items():
-            is_quick = setup.name in QUICK and (mode == "usual" or "threads" in setup.tags)
-            yield program_case(f"misdeclared/{mode}", "misdeclared", setup, env=env, long=not is_quick)
-    for setup in setups(build, "untranslated mpi"):
-        yield program_case("misdeclared/types", "misdeclared", setup, ["types"], long=setup.ranks != 3)
-    for tags, loops in ("threads np3", IMPOSSIBLE), ("untranslated np3", UNTRANSLATED):
-        for setup in setups(build, tags):
-            for loop, argument in loops.items():
-                error = [f'loop "{loop}"', argument, "several ranks"]
-                yield program_case(f"misdeclared/stops/{loop}", "misdeclared", setup, [loop], error=error)
+@on("translated mpi", quick=["threads np1", "threads np3", "emulated-soa np1", "emulated-aos np2"])
+def test_gives_the_kernels_answer(program):
+    program().expect()
+
+
+@on("translated mpi", quick=["threads np1", "threads np3"])
+@pytest.mark.parametrize("mode", ["LOP2_RENUMBER", "LOP2_REPRODUCIBLE"])
+def test_gives_the_kernels_answer_in_a_mode(program, mode):
+    program(env={mode: "1"}).expect()
+
+
+@on("untranslated mpi", quick=["np3"])
+def test_untranslated_it_goes_by_the_types(program):
+    program("types").expect()
+
+
+@on("threads np3")
+@pytest.mark.parametrize("loop", IMPOSSIBLE)
+def test_ranks_stop(program, loop):
+    program(loop).expect_error(f'loop "{loop}"', IMPOSSIBLE[loop], "several ranks")
+
+
+@on("untranslated np3")
+@pytest.mark.parametrize("loop", UNTRANSLATED)
+def test_untranslated_ranks_stop(program, loop):
+    program(loop).expect_error(f'loop "{loop}"', UNTRANSLATED[loop], "several ranks")

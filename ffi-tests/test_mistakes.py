@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from harness import Build, Case, Context, Setup, Skip, setups
+import pytest
+
+from harness import PLAIN, Setup, case, needs_hdf5, setups
+
+pytestmark = pytest.mark.timeout(60)
 
 
 @dataclass(frozen=True)
@@ -233,117 +236,143 @@ FORTRAN = {
 
 # With only the last rank at fault. The others wait for it in a collective, in a loop, or at the very end.
 ALONE = ("negative-size", "entry-too-high", "type-string", "temporary-dim", "freed", "slot", "global-type", "range")
-# Of the cases on ranks, these are quick. They show each way of finding a mistake, and each way of stopping.
-QUICK = (
-    "mistakes/entry-too-high/untranslated/np3",
-    "mistakes/dim/untranslated/np3",
-    "mistakes/text-path/untranslated/np3",
-    "mistakes/slot-alone/untranslated/np3",
-    "mistakes/short-dim-alone-lenient/untranslated/np2",
-    "mistakes/ranks/none/untranslated/np3",
-    "mistakes/ranks/skipped-dat/untranslated/np3",
-    "mistakes/ranks/wider-temporary/untranslated/np2",
-    "mistakes/ranks/temporary-name-lenient/untranslated/np2",
-    "mistakes/memory/partition/untranslated/np2",
-    "fortran/mistakes/zero-entry/untranslated/np3",
-)
-PLAIN = ("untranslated serial", "untranslated np2", "untranslated np3")
-
-
-def run(program: str, arguments: Sequence[str], mistake: Mistake | None, lenient: bool, context: Context) -> None:
-    if arguments[0].startswith("hdf5") and not context.build.config["HAVE_HDF5"]:
-        raise Skip("lop2 was built without HDF5")
-    result = context.launch(program, *arguments, env={"LOP2_LENIENT": "1" if lenient else None}, timeout=60)
-    messages = [line for line in result.stderr.splitlines() if line.startswith("lop2: ")]
-    if mistake is None:
-        result.expect().require(not messages, "expected no message")
-        return
-    warns = lenient and mistake.lenient
-    result.expect(status=0 if warns else mistake.status)
-    result.require(len(messages) == 1, "expected one message")
-    words = [*mistake.words, *["warning"] * warns, *["LOP2_LENIENT"] * (mistake.lenient and not lenient)]
-    result.require(all(word in messages[0] for word in words), f"expected {words} in the message")
+UNTRANSLATED = ("untranslated serial", "untranslated np2", "untranslated np3")
 
 
 @dataclass(frozen=True)
-class Table:
-    """The cases of one program in one setup."""
+class Attempt:
+    """One run of a program that makes mistakes."""
 
-    prefix: str
-    program: str
     setup: Setup
+    arguments: str
+    mistake: Mistake | None
+    lenient: bool = False  # whether LOP2_LENIENT=1 is set
 
-    def case(self, name: str, mistake: Mistake | None, *flags: str, lenient: bool = False) -> Case:
-        program, title = self.setup.program(self.program), "-".join([name, *flags, *["lenient"] * lenient])
-        title = f"{self.prefix}/{title.replace('-alone', '') if self.program == 'rank_mistakes' else title}"
-        quick = self.setup.name == "untranslated/serial" or f"{title}/{self.setup.name}" in QUICK
-        return self.setup.case(title, partial(run, program, [name, *flags], mistake, lenient), [program], not quick)
+    @property
+    def name(self):
+        return "-".join([*self.arguments.split(), *["lenient"] * self.lenient, self.setup.name])
 
-    def cases(self, mistakes: dict[str, Mistake], *flags: str) -> Iterator[Case]:
-        """Without MPI, LOP2_LENIENT is also shown to spare no other mistake."""
-        for name, mistake in mistakes.items():
-            yield self.case(name, mistake, *flags)
-            if mistake.lenient or not self.setup.ranks:
-                yield self.case(name, mistake, *flags, lenient=True)
+    def check(self, program):
+        result = program(*self.arguments.split(), env={"LOP2_LENIENT": "1" if self.lenient else None})
+        if self.mistake is None:
+            assert not result.expect().messages
+            return
+        warns = self.lenient and self.mistake.lenient
+        [message] = result.expect(status=0 if warns else self.mistake.status).messages
+        for word in self.mistake.words:
+            assert word in message
+        if self.mistake.lenient:
+            assert ("warning" if warns else "LOP2_LENIENT") in message
 
 
-def call_cases(build: Build) -> Iterator[Case]:
-    for setup in setups(build, *PLAIN):
-        table = Table("mistakes", "mistakes", setup)
-        yield table.case("none", None)
-        yield from table.cases({**CALLS, **LIMITS, **ARGUMENTS})
-        yield from table.cases({name: tolerable(*words) for name, words in WIDE_TYPES.items()})
-        yield table.case("null-map", stops(*NULL_MAP))
+def attempts_at(mistakes, setup, flags=""):
+    """Without MPI, LOP2_LENIENT is also shown to spare no other mistake."""
+    for name, mistake in mistakes.items():
+        yield Attempt(setup, f"{name} {flags}", mistake)
+        if mistake.lenient or not setup.ranks:
+            yield Attempt(setup, f"{name} {flags}", mistake, lenient=True)
+
+
+def each(attempts, quick=()):
+    """Of those on ranks, the few that are named `quick` show each way of finding a mistake, and each of stopping."""
+    rows = [
+        case(
+            it.setup,
+            it,
+            long=it.setup != PLAIN and it.name not in quick,
+            marks=[needs_hdf5] if it.name.startswith("hdf5") else [],
+            id=it.name,
+        )
+        for it in attempts
+    ]
+    return pytest.mark.parametrize(("setup", "attempt"), rows)
+
+
+def in_calls():
+    for setup in setups(*UNTRANSLATED):
+        yield Attempt(setup, "none", None)
+        yield from attempts_at({**CALLS, **LIMITS, **ARGUMENTS}, setup)
+        yield from attempts_at({name: tolerable(*words) for name, words in WIDE_TYPES.items()}, setup)
+        yield Attempt(setup, "null-map", stops(*NULL_MAP))
         fatal = {name: stops(*words) for name, words in {**WIDE_TYPES, "null-map": NULL_MAP}.items()}
-        yield from table.cases({**ARGUMENTS, **fatal}, "own-loops")
-        yield table.case("freed-twice", tolerable("op_free_dat_temp", '"scratch" has been freed'), lenient=True)
-        yield table.case("partitioner", tolerable("op_partition", 'no partitioner "PARMETS"'), lenient=True)
-        yield table.case("routine", tolerable("op_partition", 'PTSCOTCH has no routine "KWAI"'), lenient=True)
+        yield from attempts_at({**ARGUMENTS, **fatal}, setup, "own-loops")
+        yield Attempt(setup, "freed-twice", tolerable("op_free_dat_temp", '"scratch" has been freed'), lenient=True)
+        yield Attempt(setup, "partitioner", tolerable("op_partition", 'no partitioner "PARMETS"'), lenient=True)
+        yield Attempt(setup, "routine", tolerable("op_partition", 'PTSCOTCH has no routine "KWAI"'), lenient=True)
         if setup.ranks:
-            yield table.case("late-map", stops("op_decl_map", '"late"', "declare all maps before"))
-            yield from (table.case(name, {**CALLS, **ARGUMENTS}[name], "alone") for name in ALONE)
-            yield table.case("short-dim", ARGUMENTS["short-dim"], "alone", lenient=True)
-    for setup in setups(build, "translated serial"):
-        yield from Table("mistakes", "mistakes", setup).cases(ARGUMENTS)
+            yield Attempt(setup, "late-map", RANKS["late-map"])
+            yield from (Attempt(setup, f"{name} alone", {**CALLS, **ARGUMENTS}[name]) for name in ALONE)
+            yield Attempt(setup, "short-dim alone", ARGUMENTS["short-dim"], lenient=True)
+    for setup in setups("translated serial"):
+        yield from attempts_at(ARGUMENTS, setup)
 
 
-def rank_cases(build: Build) -> Iterator[Case]:
-    for setup in setups(build, "untranslated np2", "untranslated np3"):
-        table = Table("mistakes/ranks", "rank_mistakes", setup)
-        yield table.case("none", None, "alone")
-        yield from table.cases(RANKS, "alone")
-        yield table.case("temporary-name", tolerable(DIFFERENT, 'dat "scratch"', 'dat "other"'), "alone", lenient=True)
-        yield table.case("dat-dim", RANKS["dat-dim"], "alone", lenient=True)
-        yield table.case("skipped-dat", RANKS["skipped-dat"], "alone", "unpartitioned")
-        yield table.case("late-map", stops(OUT_OF_STEP, "op_decl_map"), "alone", "unpartitioned")
-    for setup in setups(build, "threads np2", "emulated-soa np2", "gpu-aos np2"):
-        table = Table("mistakes/ranks", "rank_mistakes", setup)
-        yield table.case("none", None, "alone")
-        yield from (table.case(name, RANKS[name], "alone") for name in ("wider-temporary", "early-exit"))
+@pytest.mark.program("mistakes")
+@each(
+    in_calls(),
+    quick=[
+        *(f"{name}-untranslated-np3" for name in ("entry-too-high", "dim", "text-path", "slot-alone")),
+        "short-dim-alone-lenient-untranslated-np2",
+    ],
+)
+def test_in_a_call(program, attempt):
+    attempt.check(program)
 
 
-def memory_cases(build: Build) -> Iterator[Case]:
-    for setup in setups(build, *PLAIN):
-        table = Table("mistakes/memory", "out_of_memory", setup)
-        yield from (table.case(name, it) for name, it in {**MEMORY, **(MEMORY_ON_RANKS if setup.ranks else {})}.items())
+def between_ranks():
+    for setup in setups("untranslated np2", "untranslated np3"):
+        yield Attempt(setup, "none alone", None)
+        yield from attempts_at(RANKS, setup, "alone")
+        yield Attempt(setup, "temporary-name alone", tolerable(DIFFERENT, 'dat "scratch"', 'dat "other"'), lenient=True)
+        yield Attempt(setup, "dat-dim alone", RANKS["dat-dim"], lenient=True)
+        yield Attempt(setup, "skipped-dat alone unpartitioned", RANKS["skipped-dat"])
+        yield Attempt(setup, "late-map alone unpartitioned", stops(OUT_OF_STEP, "op_decl_map"))
+    for setup in setups("threads np2", "emulated-soa np2", "gpu-aos np2"):
+        yield Attempt(setup, "none alone", None)
+        yield from (Attempt(setup, f"{name} alone", RANKS[name]) for name in ("wider-temporary", "early-exit"))
+
+
+@pytest.mark.program("rank_mistakes")
+@each(
+    between_ranks(),
+    quick=[
+        "none-alone-untranslated-np3",
+        "skipped-dat-alone-untranslated-np3",
+        "wider-temporary-alone-untranslated-np2",
+        "temporary-name-alone-lenient-untranslated-np2",
+    ],
+)
+def test_between_ranks(program, attempt):
+    attempt.check(program)
+
+
+def out_of_memory():
+    for setup in setups(*UNTRANSLATED):
+        shortages = {**MEMORY, **MEMORY_ON_RANKS} if setup.ranks else MEMORY
+        yield from (Attempt(setup, name, mistake) for name, mistake in shortages.items())
         if setup.ranks:
-            yield table.case("fetch", MEMORY_ON_RANKS["fetch"], "alone")
-    for setup in setups(build, "emulated-aos serial"):
-        yield Table("mistakes/memory", "out_of_memory", setup).case("device", MEMORY["declare"])
+            yield Attempt(setup, "fetch alone", MEMORY_ON_RANKS["fetch"])
+    for setup in setups("emulated-aos serial"):
+        yield Attempt(setup, "device", MEMORY["declare"])
 
 
-def fortran_cases(build: Build) -> Iterator[Case]:
-    for setup in setups(build, *PLAIN):
-        table = Table("fortran/mistakes", "fortran_mistakes", setup)
-        yield table.case("none", None)
-        yield from table.cases(FORTRAN)
+@pytest.mark.program("out_of_memory")
+@each(out_of_memory(), quick=["partition-untranslated-np2"])
+def test_out_of_memory(program, attempt):
+    attempt.check(program)
+
+
+def in_fortran():
+    for setup in setups(*UNTRANSLATED):
+        yield Attempt(setup, "none", None)
+        yield from attempts_at(FORTRAN, setup)
         if setup.ranks:
-            yield table.case("rank-dim", stops(DIFFERENT, 'dat "grid" (dim 1', 'dat "grid" (dim 2'))
-    for setup in setups(build, "threads serial", "emulated-aos serial", "gpu-aos serial"):
-        words = ('loop "double"', 'dat "x", through map "ends"', "is 3", "1 to 2")
-        yield Table("fortran/mistakes", "fortran_mistakes", setup).case("named-loop", stops(*words))
+            yield Attempt(setup, "rank-dim", stops(DIFFERENT, 'dat "grid" (dim 1', 'dat "grid" (dim 2'))
+    for setup in setups("threads serial", "emulated-aos serial", "gpu-aos serial"):
+        yield Attempt(setup, "named-loop", stops('loop "double"', 'dat "x", through map "ends"', "is 3", "1 to 2"))
 
 
-def cases(build: Build) -> Iterator[Case]:
-    for group in (call_cases, rank_cases, memory_cases, fortran_cases):
-        yield from group(build)
+@pytest.mark.program("fortran_mistakes")
+@each(in_fortran(), quick=["zero-entry-untranslated-np3"])
+def test_in_fortran(program, attempt):
+    attempt.check(program)

@@ -1,6 +1,8 @@
 """Each mistake with a block or an operator stops all ranks, with one message that names the object and the value."""
 
-from harness import program_case, setups
+import pytest
+
+from harness import PLAIN, case, on, setups
 
 FILL = 'operator "fill"'
 MISTAKES = {
@@ -41,14 +43,30 @@ MISTAKES = {
 QUICK_ON_RANKS = ("zero-step", "csr-column", "row-point", "undefined-ghost", "y-set")
 # What the last rank alone does.
 ALONE = {"other-block": ('"grid"',), "other-factor": (FILL, "different"), "y-set": MISTAKES["y-set"]}
+BOTH = ("untranslated serial", "untranslated np3")
+
+pytestmark = pytest.mark.program("operator_mistakes")
 
 
-def cases(build):
-    for setup in setups(build, "untranslated serial", "untranslated np3"):
-        yield program_case("operators/mistakes/none", "operator_mistakes", setup, ["none"], words=["no mistake"])
-        for name, words in MISTAKES.items():
-            long = bool(setup.ranks) and name not in QUICK_ON_RANKS
-            yield program_case(f"operators/mistakes/{name}", "operator_mistakes", setup, [name], error=words, long=long)
-        for name, words in ALONE.items() if setup.ranks else ():
-            title = f"operators/mistakes/{name}/alone"
-            yield program_case(title, "operator_mistakes", setup, [name, "alone"], error=words, long=True)
+@on(*BOTH)
+def test_no_mistake(program):
+    program("none").expect("no mistake")
+
+
+@pytest.mark.parametrize(
+    ("name", "setup"),
+    [
+        case(name, setup, long=setup != PLAIN and name not in QUICK_ON_RANKS)
+        for name in MISTAKES
+        for setup in setups(*BOTH)
+    ],
+)
+def test_mistake(program, name):
+    program(name).expect_error(*MISTAKES[name])
+
+
+@pytest.mark.long
+@on("untranslated np3")
+@pytest.mark.parametrize("name", ALONE)
+def test_one_ranks_mistake(program, name):
+    program(name, "alone").expect_error(*ALONE[name])

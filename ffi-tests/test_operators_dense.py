@@ -1,18 +1,25 @@
 """Operators agree with dense matrices, on every back end and count of ranks."""
 
-from harness import program_case, setups
+import pytest
 
-# The emulated device is slow to launch.
-QUICK = {"threads/np1", "threads/np3", "threads/np5", "emulated-soa/np2"}
-WORDS = ["operators agree"]
+from harness import on
+
+pytestmark = pytest.mark.program("operators")
 
 
-def cases(build):
-    for setup in setups(build):
-        rounds = 1 if "emulated" in setup.tags else 3
-        is_quick = setup.name in QUICK or "gpu" in setup.tags
-        yield program_case("operators/dense", "operators", setup, [rounds], words=WORDS, long=not is_quick)
-    for setup in setups(build, "threads np3"):
-        mode = {"LOP2_REPRODUCIBLE": "1"}
-        yield program_case("operators/dense/reproducible", "operators", setup, [2], words=WORDS, env=mode)
-        yield program_case("operators/dense/many", "operators", setup, [30], words=WORDS, long=True)
+@on(quick=["threads np1", "threads np3", "threads np5", "emulated-soa np2", "gpu"])
+def test_agrees(program, setup):
+    # The emulated device is slow to launch.
+    rounds = 1 if setup.has("emulated") else 3
+    program(rounds).expect("operators agree")
+
+
+@on("threads np3")
+def test_agrees_when_reproducible(program):
+    program(2, env={"LOP2_REPRODUCIBLE": "1"}).expect("operators agree")
+
+
+@pytest.mark.long
+@on("threads np3")
+def test_many_agree(program):
+    program(30).expect("operators agree")

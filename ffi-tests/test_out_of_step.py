@@ -1,12 +1,11 @@
 """Ranks that take different steps get one message, and those that are only slow, or differ harmlessly, get none."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from harness import Build, Case, Context, Setup, Skip, setups
+import pytest
+
+from harness import case, needs_hdf5, on, setups
 
 OUT_OF_STEP = "the ranks are out of step"
 OWN_COLLECTIVE = "MPI_Barrier"
@@ -76,53 +75,77 @@ IN_FORTRAN = {
     "stop": parted("rank 1 has reached the program's exit"),
     "stop-3": EXITED,
 }
-# These show each way of finding a difference, and each way of ending.
+# These show each way of finding a difference, and each way of ending, on so many ranks.
 QUICK = {
-    "skipped-exchange/untranslated/np3",
-    "skipped-wall/untranslated/np3",
-    "swapped-kernels/untranslated/np2",
-    "other-halo-by-hand/untranslated/np2",
-    "lone-barrier/untranslated/np2",
-    "exit-0-midway/untranslated/np2",
-    "exit-3-at-last-own-mpi/untranslated/np2",
-    "harmless/untranslated/np3",
-    "all-exit-0-own-mpi/untranslated/np2",
-    "destructor/untranslated/np2",
+    "skipped-exchange": 3,
+    "skipped-wall": 3,
+    "swapped-kernels": 2,
+    "other-halo-by-hand": 2,
+    "lone-barrier": 2,
+    "exit-0-midway": 2,
+    "exit-3-at-last own-mpi": 2,
+    "harmless": 3,
+    "all-exit-0 own-mpi": 2,
+    "destructor": 2,
 }
+WITH_FILES = ("other-file", "other-dataset")
+
+pytestmark = [pytest.mark.program("out_of_step"), pytest.mark.timeout(60)]
 
 
-def run(program: str, way: str, ending: Ending, env: dict[str, str], context: Context) -> None:
-    if way in ("other-file", "other-dataset") and not context.build.config["HAVE_HDF5"]:
-        raise Skip("lop2 was built without HDF5")
-    result = context.launch(program, *way.split(), env=env, timeout=30).expect(status=ending.status)
-    messages = [line for line in result.stderr.splitlines() if line.startswith("lop2: ")]
-    result.require(len(messages) == bool(ending.words), f"expected {'one' if ending.words else 'no'} message")
-    result.require(all(word in messages[0] for word in ending.words), f"expected {ending.words} in the message")
+def expect_ending(result, ending):
+    result.expect(status=ending.status)
+    assert len(result.messages) == bool(ending.words)
+    for word in ending.words:
+        assert word in result.messages[0]
     sums = [line for line in result.stdout.splitlines() if line.startswith("sum ")]
     # A job that is aborted may lose what it has printed.
-    allowed: list[list[str]] = [[]] * (ending.status != 0) + [["sum 2"]] * ending.prints_the_sum
-    result.require(sums in allowed, "expected no other sum")
+    assert (ending.prints_the_sum and sums == ["sum 2"]) or (ending.status != 0 and not sums)
 
 
-def case(setup: Setup, program: str, way: str, ending: Ending, **env: str) -> Case:
-    name = "-".join([*way.split(), *(variable.removeprefix("LOP2_").lower() for variable in env)])
-    is_quick = program == "out_of_step" and f"{name}/{setup.name}" in QUICK
-    body = partial(run, setup.program(program), way, ending, env)
-    return setup.case(f"{program.replace('_', '-')}/{name}", body, [setup.program(program)], not is_quick)
-
-
-def cases(build: Build) -> Iterator[Case]:
-    for setup in setups(build, "untranslated np2", "untranslated np3"):
+@pytest.mark.parametrize(
+    ("way", "setup"),
+    [
+        case(way, setup, long=QUICK.get(way) != setup.ranks, marks=[needs_hdf5] if way in WITH_FILES else [])
+        for way in WAYS
+        for setup in setups("untranslated np2", "untranslated np3")
         # Of two ranks, only one has a wall.
-        ways = {way: ending for way, ending in WAYS.items() if way != "skipped-wall" or setup.ranks > 2}
-        yield from (case(setup, "out_of_step", way, ending) for way, ending in ways.items())
-    for setup in setups(build, "untranslated np5", "threads np3", "emulated-soa np3", "gpu-aos np3"):
-        for way in ("skipped-exchange", "swapped-kernels", "lone-timers", "exit-0-midway", "harmless", "all-exit-0"):
-            yield case(setup, "out_of_step", way, WAYS[way])
-    for setup in setups(build, "untranslated np3"):
-        warning = Ending(("warning", OUT_OF_STEP, 'loop "put"'), 0, prints_the_sum=True)
-        yield case(setup, "out_of_step", "extra-loop", warning, LOP2_LENIENT="1")
-        yield case(setup, "out_of_step", "lone-timers", WAYS["lone-timers"], LOP2_LENIENT="1")
-        yield case(setup, "out_of_step", "extra-loop", WAYS["extra-loop"], LOP2_CHECK="1")
-        yield case(setup, "out_of_step", "extra-loop", WAYS["extra-loop"], LOP2_REPRODUCIBLE="1")
-        yield from (case(setup, "fortran_out_of_step", way, ending) for way, ending in IN_FORTRAN.items())
+        if way != "skipped-wall" or setup.ranks > 2
+    ],
+)
+def test_ending(program, way):
+    expect_ending(program(*way.split()), WAYS[way])
+
+
+@pytest.mark.long
+@on("untranslated np5", "threads np3", "emulated-soa np3", "gpu-aos np3")
+@pytest.mark.parametrize(
+    "way", ["skipped-exchange", "swapped-kernels", "lone-timers", "exit-0-midway", "harmless", "all-exit-0"]
+)
+def test_ending_in_other_setups(program, way):
+    expect_ending(program(way), WAYS[way])
+
+
+@pytest.mark.long
+@on("untranslated np3")
+def test_lenient_mode_warns_of_an_extra_loop(program):
+    warning = Ending(("warning", OUT_OF_STEP, 'loop "put"'), 0, prints_the_sum=True)
+    expect_ending(program("extra-loop", env={"LOP2_LENIENT": "1"}), warning)
+
+
+@pytest.mark.long
+@on("untranslated np3")
+@pytest.mark.parametrize(
+    ("way", "mode"),
+    [("lone-timers", "LOP2_LENIENT"), ("extra-loop", "LOP2_CHECK"), ("extra-loop", "LOP2_REPRODUCIBLE")],
+)
+def test_ending_in_a_mode(program, way, mode):
+    expect_ending(program(way, env={mode: "1"}), WAYS[way])
+
+
+@pytest.mark.long
+@pytest.mark.program("fortran_out_of_step")
+@on("untranslated np3")
+@pytest.mark.parametrize("way", IN_FORTRAN)
+def test_ending_in_fortran(program, way):
+    expect_ending(program(way), IN_FORTRAN[way])

@@ -1,8 +1,11 @@
 """op_partition's methods, with the real libraries where they are installed and without them."""
 
-from functools import partial
+import re
 
-from harness import Case, Skip, program_case, require, setups
+import pytest
+
+from harness import on, run, setups
+from harness.compilers import LIB
 
 PREFIXES = {name: f"{name}_INSTALL_PATH" for name in ("PARMETIS", "PTSCOTCH", "KAHIP")}
 NO_LIBRARIES = dict.fromkeys(PREFIXES.values(), ".")
@@ -43,56 +46,95 @@ WARNINGS = [
     ("INERTIAL any", "blocks null", "needs a dat"),
     ("EXTERNAL any", "blocks null", "needs a dat"),
 ]
+ON_RANKS = {setup.ranks: setup for setup in setups("untranslated mpi")}
+
+pytestmark = pytest.mark.program("partition")
 
 
-def partitions(setup, arguments, says, env, context):
-    """It passes its own checks, and prints one line with `says`, or none."""
-    result = context.launch(setup.program("partition"), *arguments, env=env).expect()
-    lines = result.output.splitlines()
-    # The library is missing, or is for another MPI.
-    is_unusable = any(FALLBACK in line and ("_INSTALL_PATH" in line or "is built for" in line) for line in lines)
-    if not says and len(lines) == 1 and is_unusable:
-        raise Skip(lines[0].partition(f"{arguments[0]}: ")[2])
-    result.require(len(lines) == bool(says) and says in result.output, f"expected {says or 'silence'}")
+def each_of(rows):
+    return pytest.mark.parametrize(
+        ("method", "setup", "traits"), [(method, ON_RANKS[ranks], traits) for method, ranks, traits in rows]
+    )
 
 
-def case(setup, group, method, traits, says="", env=None):
-    arguments = [*method.split(" "), *traits.split()]
-    name = f"partition/{group}/{'-'.join(filter(None, arguments))}"
-    return setup.case(name, partial(partitions, setup, arguments, says, env), [setup.program("partition")])
+def partition(program, method, traits, env=None):
+    """It passes its own checks. Returns the lines that it prints."""
+    return program(*method.split(" "), *traits.split(), env=env).expect().output.splitlines()
 
 
-def keeps_its_metis_private(context):
-    symbols = context.run("nm", "-D", context.build.folder / "lib/liblop2.so").expect("op_partition").stdout
-    require("metis" not in symbols.lower() and " gk_" not in symbols, "liblop2.so shares symbols with METIS")
+def expect_silence(lines):
+    """Skips if the library is missing, or is for another MPI."""
+    if len(lines) == 1 and re.search(f"{FALLBACK}.*(_INSTALL_PATH|is built for)", lines[0]):
+        pytest.skip(lines[0])
+    assert not lines
 
 
-def moves_a_huge_dat(setup, context):
+@each_of(WITH_LIBRARIES)
+def test_with_a_library(program, method, traits):
+    expect_silence(partition(program, method, traits))
+
+
+@each_of([*OUR_OWN, *((method, 1, "blocks null") for method in ("PTSCOTCH KWAY", "BLOCK any"))])
+def test_without_a_library(program, method, traits):
+    assert not partition(program, method, traits)
+
+
+@on("untranslated np3")
+@pytest.mark.parametrize(
+    "method", ["PARMETIS KWAY", "PARMETIS GEOM", "PARMETIS GEOMKWAY", "PTSCOTCH KWAY", "KAHIP KWAY"]
+)
+def test_stands_in_for_a_missing_library(program, method):
+    [line] = partition(program, method, f"{GOOD} lopsided", NO_LIBRARIES)
+    assert FALLBACK in line
+
+
+@on("untranslated np2")
+@pytest.mark.parametrize(("method", "traits", "words"), WARNINGS)
+def test_warns(program, method, traits, words):
+    [line] = partition(program, method, traits)
+    assert words in line
+
+
+@on("untranslated np1")
+def test_one_rank_warns_only_of_a_misspelt_name(program):
+    assert not partition(program, " ", "blocks null")
+    [line] = partition(program, "PARMETS KWAY", "blocks")
+    assert '"PARMETS"' in line
+
+
+@on("emulated-aos np3")
+@pytest.mark.parametrize("method", ["PARMETIS KWAY", "PARMETIS GEOM", "PTSCOTCH KWAY", "INERTIAL any", "RANDOM any"])
+def test_weighs_a_hybrid_jobs_ranks(program, method):
+    expect_silence(partition(program, method, "weighted balanced"))
+
+
+@on("emulated-aos np3")
+def test_stands_in_for_kahip_in_a_hybrid_job(program):
+    [line] = partition(program, "KAHIP KWAY", "weighted balanced")
+    assert FALLBACK in line
+
+
+@on("untranslated np3")
+def test_refuses_a_bad_rank(program):
+    program("EXTERNAL", "", "out-of-range").expect_error('"owners"', "77", "rank 41")
+
+
+@on("untranslated np3")
+def test_refuses_a_bad_point(program):
+    program("INERTIAL", "", "nan").expect_error('"x"', "77", "NaN")
+
+
+def test_keeps_its_metis_private():
+    symbols = run("nm", "-D", LIB / "liblop2.so").expect("op_partition").stdout
+    assert "metis" not in symbols.lower()
+    assert " gk_" not in symbols
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+@pytest.mark.xdist_group("gigabytes")
+@pytest.mark.program("huge_dat")
+@on("untranslated np2")
+def test_moves_a_huge_dat(program):
     """It needs about 9 GB of memory."""
-    context.launch(setup.program("huge_dat"), timeout=900).expect()
-
-
-def cases(build):
-    on = {setup.ranks: setup for setup in setups(build, "untranslated mpi")}
-    for method, ranks, traits in WITH_LIBRARIES:
-        yield case(on[ranks], "library", method, traits)
-    for method, ranks, traits in OUR_OWN:
-        yield case(on[ranks], "own", method, traits)
-    for method in ("PARMETIS KWAY", "PARMETIS GEOM", "PARMETIS GEOMKWAY", "PTSCOTCH KWAY", "KAHIP KWAY"):
-        yield case(on[3], "missing", method, f"{GOOD} lopsided", FALLBACK, NO_LIBRARIES)
-    for method, traits, says in WARNINGS:
-        yield case(on[2], "warning", method, traits, says)
-    yield case(on[1], "warning", "PARMETS KWAY", "blocks", '"PARMETS"')
-    for method in ("PTSCOTCH KWAY", "BLOCK any", " "):
-        yield case(on[1], "alone", method, "blocks null")
-
-    (hybrid,) = setups(build, "emulated-aos np3")
-    for method in ("PARMETIS KWAY", "PARMETIS GEOM", "PTSCOTCH KWAY", "INERTIAL any", "RANDOM any"):
-        yield case(hybrid, "hybrid", method, "weighted balanced")
-    yield case(hybrid, "hybrid", "KAHIP KWAY", "weighted balanced", FALLBACK)
-
-    bad_rank, bad_point = ["EXTERNAL", "", "out-of-range"], ["INERTIAL", "", "nan"]
-    yield program_case("partition/bad-rank", "partition", on[3], bad_rank, error=['"owners"', "77", "rank 41"])
-    yield program_case("partition/bad-point", "partition", on[3], bad_point, error=['"x"', "77", "NaN"])
-    yield Case("partition/private-metis", keeps_its_metis_private)
-    yield on[2].case("partition/huge-dat", partial(moves_a_huge_dat, on[2]), [on[2].program("huge_dat")], long=True)
+    program().expect()

@@ -1,17 +1,20 @@
 """Plans on a device, and corrupt ones. plans.c runs by itself on the host."""
 
-from harness import program_case, setups
+import pytest
 
-EMULATED = {"LOP2_DEVICE": "emulated"}
+from harness import on
+
+DEVICE = {"LOP2_DEVICE": "emulated"}
+
+pytestmark = pytest.mark.program("plans")
 
 
-def cases(build):
-    alone, several = setups(build, "untranslated serial", "untranslated np3")
-    for setup in (alone, several):
-        yield program_case("plans/uploaded", "plans", setup, ["device"], env=EMULATED)
-    for place in ("host", "device"):
-        for table in ("thrcol", "loc_map", "nblocks"):
-            words = ["op_plan_check", '"pull"', table]
-            yield program_case(
-                f"plans/corrupt-{table}-{place}", "plans", alone, [place, table], error=words, env=EMULATED
-            )
+@on("untranslated serial", "untranslated np3")
+def test_uploaded(program):
+    program("device", env=DEVICE).expect()
+
+
+@pytest.mark.parametrize("place", ["host", "device"])
+@pytest.mark.parametrize("table", ["thrcol", "loc_map", "nblocks"])
+def test_corrupt(program, place, table):
+    program(place, table, env=DEVICE).expect_error("op_plan_check", '"pull"', table)

@@ -1,57 +1,49 @@
 """Random programs print what they do untranslated on one rank, however they are translated and wherever they run."""
 
-from __future__ import annotations
+from itertools import product
 
-from collections.abc import Iterator, Sequence
+import pytest
 
 import random_programs
-from harness import Build, Case, Context, Result, Setup, setups
-from random_programs import Ranks, Step
+from harness import BUILD, PLAIN, case, run, setups
+from random_programs import Ranks
 
-QUICK_SEED, SEEDS, GPU_SEEDS = 1, range(1, 7), range(1, 4)
-QUICK = {"together threads/serial", "apart threads/serial", "together emulated-aos/serial", "together threads/np3"}
-SETUPS = ("threads serial", "threads np3", "emulated-aos serial", "emulated-soa np2", "gpu-aos serial", "gpu-soa np2")
-
-
-def compare(result: Result, expected: Result) -> None:
-    result.expect("end:")
-    for line, expected_line in zip(result.stdout.splitlines(), expected.stdout.splitlines()):
-        result.require(line == expected_line, f"untranslated, it prints\n{expected_line}\nin the place of\n{line}")
+SEEDS = range(1, 7)
+GPU_SEEDS = range(1, 4)
+QUICK = {(1, "together"): ["threads serial", "emulated-aos serial", "threads np3"], (1, "apart"): ["threads serial"]}
+ON_A_CPU = ("threads serial", "threads np3", "emulated-aos serial", "emulated-soa np2")
+ON_A_GPU = ("gpu-aos serial", "gpu-soa np2")
 
 
-def stop_of(step: Step) -> str:
+def executable(seed, way, setup=PLAIN):
+    return BUILD / f"test/random_{seed}_{'mpi_' if setup.ranks else ''}{way}"
+
+
+def each_run():
+    for seed in SEEDS:
+        translated = setups(*ON_A_CPU, *(ON_A_GPU if seed in GPU_SEEDS else ()))
+        for way, setup in [("plain", *setups("untranslated np3")), *product(("together", "apart"), translated)]:
+            needs = pytest.mark.needs(executable(seed, "plain"), executable(seed, way, setup))
+            yield case(seed, way, setup, long=not setup.has("gpu", *QUICK.get((seed, way), [])), marks=[needs])
+
+
+def stop_of(step):
     return f'op_par_loop: loop "{step.loop}": argument'
 
 
-def case(seed: int, way: str, setup: Setup) -> Case:
-    plain = f"test/random_{seed}_plain"
-    program = f"test/random_{seed}_{'mpi_' if setup.ranks else ''}{way}"
-
-    def run(context: Context, steps: Sequence[Step]) -> tuple[Result, Result]:
+@pytest.mark.parametrize(("seed", "way", "setup"), each_run())
+def test_prints_what_it_does_untranslated(seed, way, setup):
+    # Only a translator that has read a kernel knows that ranks must stop for it.
+    worst = Ranks.DIFFER if setup.ranks < 2 else Ranks.MAY_STOP if way == "together" else Ranks.AGREE
+    steps = [step for step in random_programs.generate(seed).steps if step.ranks <= worst]
+    # Each stop takes its step out, so the last run has all that ranks can do.
+    while True:
         numbers = [step.number for step in steps]
-        return context.launch(program, *numbers), context.run(context.build.folder / plain, *numbers).expect("end:")
-
-    def body(context: Context) -> None:
-        # Only a translator that has read a kernel knows that ranks must stop for it.
-        worst = Ranks.DIFFER if setup.ranks < 2 else Ranks.MAY_STOP if way == "together" else Ranks.AGREE
-        steps = [step for step in random_programs.generate(seed).steps if step.ranks <= worst]
-        # Each stop takes its step out, so the last run has all that ranks can do.
-        while True:
-            result, expected = run(context, steps)
-            may_stop = (step for step in steps if step.ranks == worst == Ranks.MAY_STOP)
-            stopper = next((step for step in may_stop if stop_of(step) in result.stderr), None)
-            if result.status == 0 or stopper is None:
-                return compare(result, expected)
-            result.expect_error(stop_of(stopper))
-            steps.remove(stopper)
-
-    is_quick = seed == QUICK_SEED and f"{way} {setup.name}" in QUICK
-    return setup.case(f"random/{seed}/{way}", body, [plain, program], long=not is_quick and "gpu" not in setup.tags)
-
-
-def cases(build: Build) -> Iterator[Case]:
-    for seed in SEEDS:
-        yield case(seed, "plain", setups(build, "untranslated np3")[0])
-        for setup in setups(build, *SETUPS):
-            if seed in GPU_SEEDS or "gpu" not in setup.tags:
-                yield from (case(seed, way, setup) for way in ("together", "apart"))
+        result = setup.run(executable(seed, way, setup), *numbers)
+        may_stop = (step for step in steps if step.ranks == worst == Ranks.MAY_STOP)
+        stopper = next((step for step in may_stop if stop_of(step) in result.stderr), None)
+        if result.status == 0 or stopper is None:
+            break
+        result.expect_error(stop_of(stopper))
+        steps.remove(stopper)
+    assert result.expect().stdout == run(executable(seed, "plain"), *numbers).expect("end:").stdout

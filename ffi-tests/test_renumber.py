@@ -1,15 +1,37 @@
 """op_renumber and LOP2_RENUMBER."""
 
-from harness import program_case, setups
+import pytest
+
+from harness import on
+
+RENUMBERED = {"LOP2_RENUMBER": "1"}
+
+pytestmark = pytest.mark.program("renumber")
+on_threads = on("threads serial", "threads np3")
 
 
-def cases(build):
-    for setup in setups(build):
-        yield program_case("renumber/between", "renumber", setup, ["between"])
-        yield program_case("renumber/late", "renumber", setup, ["late"], env={"LOP2_RENUMBER": "1"})
-    for setup in setups(build, "threads serial", "threads np3"):
-        yield program_case("renumber/before", "renumber", setup, ["before"])
-        for when in ("partitioned", "unpartitioned"):
-            yield program_case(f"renumber/{when}", "renumber", setup, [when], env={"LOP2_RENUMBER": "1"})
-        words = [] if setup.ranks else ["not renumbered"]
-        yield program_case("renumber/in-place", "renumber", setup, ["before", "OP_NO_REALLOC"], words=words)
+@on()
+def test_a_call_between_loops(program):
+    program("between").expect()
+
+
+@on()
+def test_late_declarations(program):
+    program("late", env=RENUMBERED).expect()
+
+
+@on_threads
+def test_a_call_before_loops(program):
+    program("before").expect()
+
+
+@on_threads
+@pytest.mark.parametrize("state", ["partitioned", "unpartitioned"])
+def test_the_setting(program, state):
+    program(state, env=RENUMBERED).expect()
+
+
+@on_threads
+def test_lent_arrays(program, setup):
+    result = program("before", "OP_NO_REALLOC").expect()
+    assert setup.ranks or "not renumbered" in result.output

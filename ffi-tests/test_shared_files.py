@@ -1,105 +1,125 @@
 """Files that other runs, programs, names and machines share, and files that grow long."""
 
-from __future__ import annotations
-
 import fcntl
 import os
-import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
+import time
+from pathlib import Path
 
-from files import Steps, steps_cases, with_serial_hdf5
-from harness import Build, Case, Skip, require
-from meshes import oracle
+import pytest
+
+from files import FAULTS, Steps
+from harness import case, needs_hdf5, needs_serial_hdf5, on
+from harness.outputs import temporary_files
+from meshes import h5py
+
+pytestmark = [needs_hdf5, pytest.mark.program("steps"), pytest.mark.needs(FAULTS)]
+alone_and_on_ranks = on("untranslated serial", "untranslated np2")
 
 
-def named(prefix: str, last: int) -> dict[str, int]:
+@pytest.fixture
+def steps(program):
+    return Steps(program, {})
+
+
+def named(prefix, last):
     return {f"{prefix}{step}": step for step in range(1, last + 1)}
 
 
-def writers_take_turns(env: dict[str, int], steps: Steps) -> None:
-    """Three runs add to one new file, and one of them reads it meanwhile."""
-    with ThreadPoolExecutor() as pool:
-        runs = [pool.submit(steps.run, 1, 20, "add", GROUP=group, **env) for group in ("a", "b/")]
-        steps.run(1, 20, "add", *([] if env else ["read"]), GROUP="c", **env).expect()
-    for run in runs:
-        run.result().expect()
-    require(steps.held() == named("a", 20) | named("b/", 20) | named("c", 20), f"the file has {steps.held()}")
-    require(not steps.hidden_files(), f"{steps.hidden_files()} were left behind")
+def write_from_three_runs(steps, *also, **faults):
+    with steps.start(1, 20, "add", GROUP="a", **faults) as a, steps.start(1, 20, "add", GROUP="b/", **faults) as b:
+        steps.run(1, 20, "add", *also, GROUP="c", **faults).expect()
+        a.wait().expect()
+        b.wait().expect()
+    assert steps.held() == named("a", 20) | named("b/", 20) | named("c", 20)
+    assert not temporary_files()
 
 
-def waits_for_a_lock(steps: Steps) -> None:
+@on("untranslated serial", "untranslated np2", quick=["serial"])
+def test_writers_and_a_reader_take_turns(steps):
+    write_from_three_runs(steps, "read")
+
+
+def test_writers_take_turns_without_locks(steps):
+    write_from_three_runs(steps, NO_LOCKS=1)
+
+
+def test_waits_for_a_lock(steps):
     steps.run(1, 1, "add").expect()
     for lock, step, action in ((fcntl.LOCK_SH, 2, "add"), (fcntl.LOCK_EX, 3, "add"), (fcntl.LOCK_EX, 3, "read")):
-        with steps.file.open("rb") as held, ThreadPoolExecutor() as pool:
+        with steps.file.open("rb") as held:
             fcntl.flock(held, lock)
             before = held.read()
-            run = pool.submit(steps.run, step, step, action)
-            threading.Event().wait(0.5)
-            is_waiting = not run.done() and steps.file.read_bytes() == before
-            fcntl.flock(held, fcntl.LOCK_UN)
-            run.result().expect().require(is_waiting, "it has not waited for the lock")
-    require(steps.held() == named("step", 3), f"the file has {steps.held()}")
+            with steps.start(step, step, action) as job:
+                time.sleep(0.5)
+                assert job.is_running()
+                assert steps.file.read_bytes() == before
+                fcntl.flock(held, fcntl.LOCK_UN)
+                job.wait().expect()
+    assert steps.held() == named("step", 3)
 
 
-def outlasts_a_viewer(steps: Steps) -> None:
+@pytest.mark.long
+@alone_and_on_ranks
+def test_outlasts_a_viewer(steps):
     """The viewer keeps the file as it was. One with a second name can only be changed in place."""
     steps.run(1, 1, "add", "overwrite").expect()
-    with oracle().h5py.File(steps.file, "r") as viewer:
+    with h5py.File(steps.file, "r") as viewer:
         steps.run(2, 30, "add", "overwrite").expect()
-        seen = {name: steps.step_in(viewer[name][()], name) for name in viewer}
-        require(seen == {"step1": 1, "q": 1}, f"the viewer sees {seen}")
-    twin = replace(steps, name="twin.h5")
+        assert {name: steps.step_in(viewer[name][()], name) for name in viewer} == {"step1": 1, "q": 1}
+    twin = steps.on("twin.h5")
     os.link(steps.file, twin.file)
-    with oracle().h5py.File(steps.file, "r"):
-        result = steps.run(31, 60, "add", "read").expect()
-        result.require(result.stderr.count("while a program reads it") == 1, "expected one notice")
-    require(twin.held() == named("step", 60) | {"q": 30}, f"the file has {twin.held()}")
+    with h5py.File(steps.file, "r"):
+        assert steps.run(31, 60, "add", "read").expect().stderr.count("while a program reads it") == 1
+    assert twin.held() == named("step", 60) | {"q": 30}
 
 
-def needs_no_locks(steps: Steps) -> None:
+@alone_and_on_ranks
+def test_needs_no_locks(steps):
     steps.run(1, 2, "dump", "add", "read", "overwrite", "reread", NO_LOCKS=1).expect()
-    replace(steps, name="state.h5").run(1, 2, "save", "load", NO_LOCKS=1).expect()
-    require(steps.held().items() >= {("q", 2), ("step2", 2)}, f"the file has {steps.held()}")
+    steps.on("state.h5").run(1, 2, "save", "load", NO_LOCKS=1).expect()
+    assert steps.held().items() >= {("q", 2), ("step2", 2)}
 
 
-def survives_stale_names(steps: Steps) -> None:
+@on("untranslated np3")
+@pytest.mark.parametrize("library", ["usual", case("serial", long=True, marks=[needs_serial_hdf5])])
+def test_survives_stale_names(steps, library):
     """A file is replaced, and then added to and read, by ranks whose machines remember the one before."""
+    steps = steps.with_serial_hdf5() if library == "serial" else steps
     steps.run(1, 3, "dump", "reread", "add", "read", STALE_NAMES=1).expect()
-    require(steps.held().items() >= {("q", 3), ("step3", 3)}, f"the file has {steps.held()}")
-    state = replace(steps, name="state.h5")
+    assert steps.held().items() >= {("q", 3), ("step3", 3)}
+    state = steps.on("state.h5")
     state.run(1, 3, "save", "load", STALE_NAMES=1).expect()
-    require(state.held() == {"dats/q": 3}, f"the checkpoint has {state.held()}")
+    assert state.held() == {"dats/q": 3}
 
 
-def respects_links_and_other_programs(steps: Steps) -> None:
-    h5py, folder = oracle().h5py, steps.context.folder
-    with h5py.File(folder / "real.h5", "w", userblock_size=512) as file, h5py.File(folder / "far.h5", "w") as far:
+@alone_and_on_ranks
+def test_respects_links_and_other_programs(steps):
+    real = Path("real.h5")
+    twin = Path("twin.h5")
+    with h5py.File(real, "w", userblock_size=512) as file, h5py.File("far.h5", "w") as far:
         file["q"] = steps.values(0)
         file["q"].attrs["unit"] = "kg"
         file["alias"] = file["q"]
         file["linked"] = h5py.ExternalLink("far.h5", far.create_group("deep/down").name)
-    with (folder / "real.h5").open("r+b") as file:
+    with real.open("r+b") as file:
         file.write(b"the user's own block")
-    (folder / "real.h5").chmod(0o640)
-    os.link(folder / "real.h5", folder / "twin.h5")
-    steps.file.symlink_to("real.h5")
+    real.chmod(0o640)
+    os.link(real, twin)
+    steps.file.symlink_to(real)
 
     steps.run(1, 1, "add", "overwrite").expect()
     steps.run(2, 2, "add", "read", GROUP="linked/step").expect()
-    twin = replace(steps, name="twin.h5")
-    require(steps.file.is_symlink() and twin.file.stat().st_mode & 0o777 == 0o640, "the link or the mode has changed")
-    require(twin.file.read_bytes().startswith(b"the user's own block"), "the user's block has changed")
-    with h5py.File(twin.file, "r") as file:
-        found = [steps.step_in(file[name][()], name) for name in ("q", "alias", "step1", "linked/step2")]
-        require((found, file["q"].attrs["unit"]) == ([1, 1, 1, 2], "kg"), f"the file has the steps {found}")
-    require(replace(steps, name="far.h5").held() == {"deep/down/step2": 2}, "the external link was not followed")
+    assert steps.file.is_symlink()
+    assert twin.stat().st_mode & 0o777 == 0o640
+    assert twin.read_bytes().startswith(b"the user's own block")
+    with h5py.File(twin, "r") as file:
+        assert [steps.step_in(file[name][()], name) for name in ("q", "alias", "step1", "linked/step2")] == [1, 1, 1, 2]
+        assert file["q"].attrs["unit"] == "kg"
+    assert steps.on("far.h5").held() == {"deep/down/step2": 2}
 
 
-def refuses_values_that_are_not_there(steps: Steps) -> None:
-    h5py, shape = oracle().h5py, (steps.rows, 1)
+def test_refuses_values_that_are_not_there(steps):
+    shape = (steps.rows, 1)
     with h5py.File(steps.file, "w") as file:
         file.create_dataset("step1", shape, "f8")
         file.create_dataset("step2", shape, "f8", chunks=True)
@@ -112,40 +132,26 @@ def refuses_values_that_are_not_there(steps: Steps) -> None:
     steps.run(1, 2, "add", "read").expect()
 
 
-def bytes_follow_the_work(name: str, action: str, few: int, steps: Steps) -> None:
+@pytest.mark.parametrize(
+    ("name", "action", "few"), [("a.h5", "add", 100), ("a.pvd", "series", 30), ("a.h5", "many", 200)]
+)
+def test_bytes_follow_the_work(steps, name, action, few):
     """Ten times the steps, or the dats, read and write little more than ten times the bytes."""
 
-    def bytes_for(count: int) -> int:
-        first = count if action == "many" else 1
-        result = replace(steps, name=f"{count}-{name}").run(first, count, action, rows=4).expect("bytes ")
+    def bytes_for(last):
+        first = last if action == "many" else 1
+        result = steps.on(f"{last}-{name}").run(first, last, action, rows=4).expect("bytes ")
         return int(result.stdout.split("bytes ")[1])
 
     small = bytes_for(few)
     if not small:
-        raise Skip("this system does not count a process's reads and writes")
-    large = bytes_for(10 * few)
-    require(large < 20 * small, f"{few} took {small} bytes, and ten times as many took {large}")
+        pytest.skip("this system does not count a process's reads and writes")
+    assert bytes_for(10 * few) < 20 * small
 
 
-def overwriting_keeps_the_size(steps: Steps) -> None:
+@on("untranslated serial", "untranslated np5")
+def test_overwriting_keeps_the_size(steps):
     steps.run(1, 1, "overwrite").expect()
     size = steps.file.stat().st_size
     steps.run(2, 9, "overwrite", "reread").expect()
-    require(steps.file.stat().st_size == size, f"the file has grown from {size} to {steps.file.stat().st_size} bytes")
-
-
-def cases(build: Build) -> Iterator[Case]:
-    each = partial(steps_cases, build)
-    yield from each("shared/writers", partial(writers_take_turns, {}), "serial")
-    yield from each("shared/writers", partial(writers_take_turns, {}), "np2", long=True)
-    yield from each("shared/writers-without-locks", partial(writers_take_turns, {"NO_LOCKS": 1}), "serial")
-    yield from each("shared/lock", waits_for_a_lock, "serial")
-    yield from each("shared/viewer", outlasts_a_viewer, "serial", "np2", long=True)
-    yield from each("shared/no-locks", needs_no_locks, "serial", "np2")
-    for case in each("shared/stale-names", survives_stale_names, "np3"):
-        yield from (case, replace(with_serial_hdf5(build, case), long=True))
-    yield from each("shared/links", respects_links_and_other_programs, "serial", "np2")
-    yield from each("shared/unwritten", refuses_values_that_are_not_there, "serial")
-    yield from each("growth/overwrite", overwriting_keeps_the_size, "serial", "np5")
-    for name, action, few in (("a.h5", "add", 100), ("a.pvd", "series", 30), ("a.h5", "many", 200)):
-        yield from each(f"growth/{action}", partial(bytes_follow_the_work, name, action, few), "serial")
+    assert steps.file.stat().st_size == size

@@ -1,8 +1,8 @@
 """A loop that upstream's generated code gets wrong is refused, and its near neighbours run."""
 
-from collections.abc import Iterator
+import pytest
 
-from harness import Build, Case, program_case, setups
+from harness import on
 
 # A template, its arguments, and words of the error.
 REFUSED = [
@@ -32,21 +32,44 @@ ACCEPTED = [
     ("cuda-color2", "update", []),
 ]
 
+pytestmark = pytest.mark.program("upstream_faults")
 
-def cases(build: Build) -> Iterator[Case]:
-    [serial], [ranks] = setups(build, "untranslated serial"), setups(build, "untranslated np3")
 
-    def case(template: str, arguments: str, words: list[str], error: list[str], note: str = "", **env: str) -> Case:
-        env = {"OMP_NUM_THREADS": "2", **({"LOP2_DEVICE": "emulated"} if "cuda" in template else {}), **env}
-        name, setup = f"upstream_faults/{template}-{arguments}{note}", ranks if note == "-on-ranks" else serial
-        return program_case(name, "upstream_faults", setup, [template, arguments], words=words, error=error, env=env)
+@pytest.fixture
+def imitate(program):
+    """Takes the steps that a template of upstream's translator would."""
 
-    for template, arguments, error in REFUSED:
-        yield case(template, arguments, [], error)
-    for template, arguments, words in ACCEPTED:
-        yield case(template, arguments, words, [])
-    yield case("openmp", "scratch", [], [], "-alone", OMP_NUM_THREADS="1")
-    yield case("cuda", "info", ["warning", "discard op_arg_info"], [], "-lenient", LOP2_LENIENT="1")
-    yield case("legacy-seq", "sum", [], ["argument 1", "exec halo"], "-on-ranks")
-    for template in ("legacy-openmp", "own"):
-        yield case(template, "sum", [], [], "-on-ranks")
+    def run_template(template, arguments, **env):
+        device = "emulated" if "cuda" in template else None
+        return program(template, arguments, env={"OMP_NUM_THREADS": "2", "LOP2_DEVICE": device, **env})
+
+    return run_template
+
+
+@pytest.mark.parametrize(("template", "arguments", "words"), REFUSED)
+def test_is_refused(imitate, template, arguments, words):
+    imitate(template, arguments).expect_error(*words)
+
+
+@pytest.mark.parametrize(("template", "arguments", "words"), ACCEPTED)
+def test_is_accepted(imitate, template, arguments, words):
+    imitate(template, arguments).expect(*words)
+
+
+def test_one_thread_may_share_scratch(imitate):
+    imitate("openmp", "scratch", OMP_NUM_THREADS="1").expect()
+
+
+def test_lenient_mode_warns(imitate):
+    imitate("cuda", "info", LOP2_LENIENT="1").expect("warning", "discard op_arg_info")
+
+
+@on("untranslated np3")
+def test_a_sum_over_the_exec_halo_is_refused(imitate):
+    imitate("legacy-seq", "sum").expect_error("argument 1", "exec halo")
+
+
+@on("untranslated np3")
+@pytest.mark.parametrize("template", ["legacy-openmp", "own"])
+def test_a_sum_on_ranks_is_accepted(imitate, template):
+    imitate(template, "sum").expect()

@@ -1,34 +1,20 @@
 """After op_exit, nothing has leaked and no access was bad."""
 
-import os
-import shlex
-import shutil
-from functools import partial
+import pytest
 
-from harness import ROOT, Case
+from harness import BUILD, case, needs_tools, run
 
 VALGRIND = ["valgrind", "-q", "--error-exitcode=88", "--leak-check=full", "--errors-for-leak-kinds=definite,possible"]
-RUNS = {
-    "plans": ("plans.c", ["device"]),
-    "own-loops": ("own_loops.cpp", []),
-    "upstream-bugs": ("upstream_bugs.c", []),
-    "reports": ("settings.c", ["reports"]),
-    "lent-arrays": ("settings.c", ["aliasing", "OP_NO_REALLOC"]),
-}
+RUNS = ["plans device", "own_loops", "upstream_bugs", "settings reports", "settings aliasing OP_NO_REALLOC"]
 
 
-def check(source, arguments, context):
-    # The usual test programs are built for this processor, whose newest instructions Valgrind may not know.
-    compiler = shlex.split(os.environ.get("CC", "cc") if source.endswith(".c") else os.environ.get("CXX", "c++"))
-    include, lib = context.build.folder / "include", context.build.folder / "lib"
-    flags = [f"-I{include}", f"-L{lib}", f"-Wl,-rpath,{lib}", "-llop2", "-lm"]
-    context.run(*compiler, ROOT / "ffi-tests" / source, *flags, "-o", "program").expect()
+def executable(command):
+    """The usual test programs are built for this processor, whose newest instructions Valgrind may not know."""
+    return BUILD / f"test/{command.split()[0]}_generic"
+
+
+@needs_tools("valgrind")
+@pytest.mark.parametrize("command", [case(it, marks=[pytest.mark.needs(executable(it))]) for it in RUNS])
+def test_is_clean(command):
     env = {"LOP2_DEVICE": "emulated", "OP_PROFILE_LEVEL": "3"}
-    context.run(*VALGRIND, "./program", *arguments, env=env).expect()
-
-
-def cases(build):
-    skip = None if shutil.which("valgrind") else "Valgrind is missing"
-    for name, (source, arguments) in RUNS.items():
-        body = partial(check, source, arguments)
-        yield Case(f"valgrind/{name}", body, skip=skip if build.in_checkout else "this is not a checkout")
+    run(*VALGRIND, executable(command), *command.split()[1:], env=env).expect()

@@ -41,6 +41,7 @@ PORTABLE = $(PARALLEL) BUILD=$(BUILD)/portable HDF5=no ARCH_FLAGS='$(BUNDLE_ARCH
 
 test-gpu-bundle: test-tools
 	$(MAKE) $(PORTABLE) prefix
-	$(MAKE) -s $(PORTABLE) $$($(PYTHON) ffi-tests/run.py --build $(BUILD)/portable --list-needs) \
+	$(MAKE) -s $(PORTABLE) $$(LOP2_TEST_BUILD=$(BUILD)/portable $(PYTHON) -m pytest --collect-only -qq --list-needs \
+	  --assume-gpu -m gpu | sed -n 's|^needs |$(BUILD)/portable/|p') \
 	  $$($(PYTHON) bench/run.py --build $(BUILD)/portable --list-needs)
 	packaging/make-bundle.sh $(BUILD)/portable $(BUNDLE) $(if $(PEER_BIN),$(call quote,$(PEER_BIN)))

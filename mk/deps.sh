@@ -3,7 +3,8 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-packages="build-essential gfortran pkg-config cmake git python3 libclang-dev libopenmpi-dev openmpi-bin libhdf5-dev libhdf5-openmpi-dev $*"
+packages="build-essential gfortran pkg-config cmake git python3 libclang-dev libopenmpi-dev openmpi-bin libhdf5-dev libhdf5-openmpi-dev
+    python3-pytest python3-pytest-xdist python3-pytest-timeout $*"
 
 install_packages() {
     if ! command -v apt-get >/dev/null; then

@@ -6,7 +6,7 @@ build=$1 bundle=$2 peers=${3:-}
 
 rm -rf "$bundle"
 mkdir -p "$bundle/build/lib" "$bundle/build/share/lop2"
-cp -R ffi-tests bench LICENSE "$bundle"
+cp -R ffi-tests pytest.ini conftest.py bench LICENSE "$bundle"
 find "$bundle" -name __pycache__ -prune -exec rm -r {} +
 cp -R "$build/bin" "$build/include" "$bundle/build"
 for folder in test meshes; do
@@ -23,7 +23,7 @@ cat >"$bundle/run" <<'SCRIPT'
 # Runs the tests that need a GPU, then the GPU benchmark. Both have --help, for anything else.
 set -eu
 cd "$(dirname "$0")"
-python3 ffi-tests/run.py --gpu
+python3 -m pytest -m gpu
 if [ -d peers ]; then set -- --peers peers "$@"; fi
 exec python3 bench/run.py --only gpu "$@"
 SCRIPT

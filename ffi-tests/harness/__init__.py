@@ -1,46 +1,74 @@
-"""What a test needs to know.
+"""What the tests of lop2's C, C++ and Fortran interfaces share. They run under pytest, each in an empty folder.
 
-A program, ffi-tests/NAME.cpp or NAME.c, passes by exiting with 0, and skips by printing why and exiting with 77.
-It is compiled with and without -DUSE_MPI, untranslated and (C++ only) translated, and starts in an empty folder.
-A comment can limit it to the setups that have all the given tags:
+A *setup* is a back end on a number of ranks, such as threads-np3. Tags choose among setups: a back end (untranslated,
+seq, threads, emulated-aos, emulated-soa, gpu-aos, gpu-soa), translated, host or device, emulated or gpu, serial or mpi,
+and np1, np2, np3 or np5. A string of tags stands for the setups that have all of them.
 
-    // test-on: mpi untranslated
+A *program* is ffi-tests/NAME.cpp or NAME.c. Make compiles it with and without -DUSE_MPI, untranslated and (C++ only)
+translated. It skips by printing why and exiting with 77. The program fortran_NAME is ffi-tests/fortran/NAME.F90 (or
+.f90, .F, .f), or a folder NAME of such files and of C files; all may use the module `checks` of ffi-tests/support.
+One that only has to exit with 0 is a row of harness/programs.py. Otherwise:
 
-The tags are a back end (untranslated, seq, threads, emulated-aos, emulated-soa, gpu-aos, gpu-soa), translated,
-host or device, emulated or gpu, serial or mpi, and np1, np2, np3 or np5. Several such comments add up.
-`test-on: none` leaves the program to a module, and `test-on: long` adds every other setup in a long run.
+    @pytest.mark.program("mistakes")
+    @on("untranslated", "threads np3", quick=["serial"])
+    def test_names_a_bad_map(program):
+        program("bad-map").expect_error("pecell", "9001")
 
-A Fortran program is ffi-tests/fortran/NAME.F90 (or .f90, .F, .f), or a folder NAME of such files and of C files.
-A folder's sources are compiled in the order of their names, with main.* last. All may use the module `checks` of
-ffi-tests/support. The comment is `! test-on:`, the cases are fortran/NAME, and program_case calls it fortran_NAME.
-
-A module, ffi-tests/test_NAME.py, has a function `cases(build)` that yields each Case:
-
-    def cases(build):
-        for setup in setups(build, "untranslated"):
-            yield program_case("mistakes/bad-map", "mistakes", setup, ["bad-map"], error=["pecell", "9001"])
-
-For anything else, `setup.case(name, body, needs)` or `Case(name, body)` takes a function of a Context, which
-runs commands and fails by raising an exception.
+pytest.ini lists the marks. From them make learns what to build: `make test-ffi TEST_ARGS='-k bad_map'`.
 """
 
-from . import process
-from .build import ROOT, Build
-from .cases import Case, Context, Skip, require
-from .process import Result
-from .programs import program_case
-from .setups import Setup, setups
+from .build import (
+    BUILD,
+    CONFIG,
+    FORMATS,
+    HAS_FORTRAN,
+    HAS_GPU,
+    HAS_HDF5,
+    HAS_MPI,
+    LOP2,
+    MPIRUN,
+    NO_HARDWARE,
+    PARALLEL_HDF5,
+    ROOT,
+    SERIAL_HDF5,
+    TESTS,
+    needs_fortran,
+    needs_hdf5,
+    needs_parallel_hdf5,
+    needs_serial_hdf5,
+    needs_tools,
+)
+from .process import Result, run, start
+from .setups import EMULATED, PLAIN, Launcher, Setup, case, on, setups
 
 __all__ = [
+    "BUILD",
+    "CONFIG",
+    "EMULATED",
+    "FORMATS",
+    "HAS_FORTRAN",
+    "HAS_GPU",
+    "HAS_HDF5",
+    "HAS_MPI",
+    "LOP2",
+    "MPIRUN",
+    "NO_HARDWARE",
+    "PARALLEL_HDF5",
+    "PLAIN",
     "ROOT",
-    "Build",
-    "Case",
-    "Context",
+    "SERIAL_HDF5",
+    "TESTS",
+    "Launcher",
     "Result",
     "Setup",
-    "Skip",
-    "process",
-    "program_case",
-    "require",
+    "case",
+    "needs_fortran",
+    "needs_hdf5",
+    "needs_parallel_hdf5",
+    "needs_serial_hdf5",
+    "needs_tools",
+    "on",
+    "run",
     "setups",
+    "start",
 ]

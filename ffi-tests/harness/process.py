@@ -1,4 +1,4 @@
-"""Runs a command with a time limit, and checks what came of it."""
+"""Runs commands, and checks what came of them. Each is printed with its output, for pytest to show on a failure."""
 
 from __future__ import annotations
 
@@ -8,31 +8,39 @@ import shlex
 import signal
 import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
+from typing import IO, Optional
 
-# Lets Open MPI 4 and 5 run as root, as they do in containers, and with more ranks than cores.
-MPIRUN_PERMISSIONS = {
+from .build import BUILD, MPIRUN
+
+# None unsets a variable.
+Environment = Mapping[str, Optional[str]]
+
+# For Open MPI 4 and 5. Jobs may run as root, as in containers, and with more ranks than cores. They run side by side,
+# so must neither bind to the same cores nor spin, and one machine needs no network.
+SHARED_MACHINE = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
-GRACE_SECONDS = 3
+# The caller's settings for lop2 and make would change what a case tests.
+NOT_INHERITED = ("LOP2_", "OP_", "OMP_", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
 CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT}
 
-Condition = Callable[[], bool]
 
-_running: set[int] = set()
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
-    command: str
     status: int
     stdout: str
     stderr: str
@@ -42,38 +50,27 @@ class Result:
     def output(self) -> str:
         return self.stdout + self.stderr
 
-    def __str__(self) -> str:
-        return "\n".join([f"$ {self.command}", *self.output.splitlines()[-60:], f"[status {self.status}]"])
-
-    def require(self, holds: object, problem: str) -> None:
-        if not holds:
-            raise AssertionError(f"{problem}\n{self}")
+    @property
+    def messages(self) -> list[str]:
+        """What the library had to say."""
+        return [line for line in self.stderr.splitlines() if line.startswith("lop2: ")]
 
     def expect(self, *words: str, status: int = 0) -> Result:
         """The command ended with `status`, and printed each of `words`."""
-        self.require(self.status == status, f"expected status {status}")
+        __tracebackhide__ = True
+        assert self.status == status
         for word in words:
-            self.require(word in self.output, f"expected {word!r} in the output")
+            assert word in self.output
         return self
 
-    def expect_error(self, *words: str, once: bool = True) -> Result:
+    def expect_error(self, *words: str, once: bool = True, status: int | None = None) -> Result:
         """The command failed without crashing, and one line (or more, unless `once`) has all of `words`."""
-        self.require(self.status != 0, "expected a failure")
-        self.require(not {-self.status, self.status - 128} & CRASHES, "expected an error, not a crash")
+        __tracebackhide__ = True
+        assert self.status != 0 and status in (None, self.status)
+        assert not {-self.status, self.status - 128} & CRASHES, "expected an error, not a crash"
         count = sum(all(word in line for word in words) for line in self.output.splitlines())
-        self.require(count == 1 or (count > 1 and not once), f"expected one line with {words}, and found {count}")
+        assert count == 1 or (count > 1 and not once), f"expected one line with {words}"
         return self
-
-
-def _signal_group(leader: int, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(leader, number)
-
-
-def stop_all() -> None:
-    """Each command has a session of its own, which Ctrl-C does not reach."""
-    for leader in list(_running):
-        _signal_group(leader, signal.SIGTERM)
 
 
 def _parents() -> dict[int, int]:
@@ -93,58 +90,75 @@ def _signal_each(processes: set[int], number: int) -> None:
             os.kill(process, number)
 
 
-def _kill_job(leader: int, is_due: Condition, ended: threading.Event) -> None:
-    """Kills a command and its descendants, as a batch system does, and waits until they are gone."""
-    while not is_due():
-        if ended.wait(0.0005):
-            return
-    # Ranks leave mpirun's group, and some its session. All are stopped first, so that none forks or sees another die.
-    job: set[int] = set()
-    found = set() if ended.is_set() else {leader}
-    while found:
-        _signal_each(found, signal.SIGSTOP)
-        job |= found
-        found = {child for child, parent in _parents().items() if parent in job} - job
-    _signal_each(job, signal.SIGKILL)
-    while job & _parents().keys():
-        time.sleep(0.001)
+@dataclass(frozen=True)
+class Job:
+    """A command that has been started."""
+
+    child: subprocess.Popen[bytes]
+    stdout: IO[str]
+    stderr: IO[str]
+
+    def is_running(self) -> bool:
+        return os.waitid(os.P_PID, self.child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+
+    def wait(self) -> Result:
+        _, wait_status, usage = os.wait4(self.child.pid, 0)
+        self.child.returncode = os.waitstatus_to_exitcode(wait_status)
+        self.stdout.seek(0)
+        self.stderr.seek(0)
+        result = Result(self.child.returncode, self.stdout.read(), self.stderr.read(), usage.ru_maxrss * 1024)
+        print(*result.output.splitlines()[-60:], f"[status {result.status}]", sep="\n")
+        return result
+
+    def kill(self) -> Result:
+        """Kills the command and its descendants, as a batch system does, and waits until they are gone."""
+        # Ranks leave mpirun's group. All are stopped first, so that none forks or sees another die.
+        stopped: set[int] = set()
+        found = {self.child.pid}
+        while found:
+            _signal_each(found, signal.SIGSTOP)
+            stopped |= found
+            found = {child for child, parent in _parents().items() if parent in stopped} - stopped
+        _signal_each(stopped, signal.SIGKILL)
+        while stopped & _parents().keys():
+            time.sleep(0.001)
+        return self.wait()
 
 
-def run(
-    command: Sequence[object], env: Mapping[str, str], cwd: Path, timeout: float, kill_when: Condition | None = None
-) -> Result:
-    """Kills the command once `kill_when` holds. Raises AssertionError if it is running after `timeout` seconds."""
-    words = [str(word) for word in command]
-    ended, overran = threading.Event(), threading.Event()
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+def _environment(settings: Environment) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
+    merged = {**SHARED_MACHINE, **inherited, "LOP2_CACHE_DIR": str(BUILD / "kernel-cache"), **settings}
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+@contextlib.contextmanager
+def start(*command: object, ranks: int = 0, env: Environment | None = None, cwd: Path | None = None) -> Iterator[Job]:
+    """Starts a command, under mpirun if it has `ranks`. It does not outlive the block, nor so the test's time limit."""
+    env = env or {}
+    launcher = [*MPIRUN, "-n", str(ranks)] if ranks else []
+    words = [*launcher, *map(str, command)]
+    print("$", shlex.join([f"{name}={value}" for name, value in env.items() if value is not None] + words))
+    with (
+        tempfile.TemporaryFile("w+", errors="replace", newline="") as stdout,
+        tempfile.TemporaryFile("w+", errors="replace", newline="") as stderr,
+    ):
         child = subprocess.Popen(
-            words, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, start_new_session=True
+            words,
+            env=_environment(env),
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
         )
+        job = Job(child, stdout, stderr)
+        try:
+            yield job
+        finally:
+            if child.returncode is None:
+                job.kill()
 
-        def watch() -> None:
-            # SIGTERM comes first, so that mpirun can end its ranks.
-            for number, patience in ((signal.SIGTERM, timeout), (signal.SIGKILL, GRACE_SECONDS)):
-                if ended.wait(patience):
-                    return
-                overran.set()
-                _signal_group(child.pid, number)
 
-        _running.add(child.pid)
-        threading.Thread(target=watch, daemon=True).start()
-        killer = threading.Thread(target=_kill_job, args=(child.pid, kill_when, ended), daemon=True)
-        if kill_when:
-            killer.start()
-        _, wait_status, usage = os.wait4(child.pid, 0)
-        ended.set()
-        if kill_when:
-            killer.join()
-        _running.discard(child.pid)
-        child.returncode = os.waitstatus_to_exitcode(wait_status)
-        stdout.seek(0)
-        stderr.seek(0)
-        printed, complained = (stream.read().decode(errors="replace") for stream in (stdout, stderr))
-
-    settings = [f"{name}={value}" for name, value in env.items() if name.startswith(("LOP2_", "OP_", "OMP_"))]
-    result = Result(shlex.join(settings + words), child.returncode, printed, complained, usage.ru_maxrss * 1024)
-    result.require(not overran.is_set(), f"still running after {timeout:g} s")
-    return result
+def run(*command: object, ranks: int = 0, env: Environment | None = None, cwd: Path | None = None) -> Result:
+    with start(*command, ranks=ranks, env=env, cwd=cwd) as job:
+        return job.wait()
