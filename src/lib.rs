@@ -8,7 +8,10 @@
 mod abi;
 pub mod base;
 pub mod comm;
+pub mod context;
 pub mod device;
+pub mod events;
+pub mod exec;
 pub mod ffi;
 pub mod forest;
 pub mod grid;
@@ -18,11 +21,13 @@ pub mod mesh;
 pub mod operator;
 pub mod partition;
 pub mod pattern;
-pub mod plan;
 pub mod profile;
 pub mod renumber;
 pub mod runtime;
+pub mod schedule;
+pub mod store;
 pub mod sys;
+pub mod task;
 #[cfg(test)]
 mod testing;
 mod upstream;

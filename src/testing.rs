@@ -3,7 +3,7 @@
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::mesh::{Entries, Map, Mesh, Role};
-use crate::plan::Column;
+use crate::pattern::Column;
 
 /// The same cases in every run.
 pub fn seeded(cases: u32) -> Config {

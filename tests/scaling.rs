@@ -9,7 +9,9 @@ use lop2::base::{Options, Rank, Target};
 use lop2::comm::{Combine, Comm, MessageBuffer, ThreadComm, Transfer};
 use lop2::mesh::layout::Rows;
 use lop2::partition::Request;
-use lop2::runtime::{Contents, Place, Runtime};
+use lop2::runtime::Runtime;
+use lop2::store::Contents;
+use lop2::store::Place;
 
 /// Each rank declares a square of this many cells a side. Its tables are small enough to come from the heap.
 const TILE: usize = 48;
@@ -156,21 +158,21 @@ fn set_up(comm: Box<dyn Comm>, library: &str) -> (Counts, usize) {
     let mut fetched = centres.clone();
     COUNTS.set(Counts::default());
 
-    let cells = runtime.declare_set("cells", centres.len());
-    let edges = runtime.declare_set("edges", ends.len());
-    let map = runtime.declare_map("sides", (edges, cells), Rows::new(ends.as_flattened(), 2)).unwrap();
-    let shape = runtime.shape(2, size_of::<f64>(), "double").unwrap();
-    let x = runtime.declare_dat("x", cells, shape, Contents::Copy(bytemuck::cast_slice(&centres))).unwrap();
+    let cells = runtime.store.declare_set("cells", centres.len());
+    let edges = runtime.store.declare_set("edges", ends.len());
+    let map = runtime.store.declare_map("sides", (edges, cells), Rows::new(ends.as_flattened(), 2)).unwrap();
+    let shape = runtime.store.shape(2, size_of::<f64>(), "double").unwrap();
+    let x = runtime.store.declare_dat("x", cells, shape, Contents::Copy(bytemuck::cast_slice(&centres))).unwrap();
     let request = Request { library, routine: "KWAY", map: Some(map), dat: Some(x), ..Request::default() };
-    runtime.partition(&request).unwrap();
+    runtime.store.partition(&request).unwrap();
     fetched.fill([-1.0; 2]);
-    runtime.fetch(x, bytemuck::cast_slice_mut(&mut fetched)).unwrap();
+    runtime.store.fetch(x, bytemuck::cast_slice_mut(&mut fetched)).unwrap();
     assert!(fetched == centres);
     let counts = COUNTS.get();
 
-    runtime.mark_written(x, Place::Host);
-    runtime.refresh_halo(x, Place::Host).unwrap();
-    runtime.finish_exchanges().unwrap();
+    runtime.store.mark_written(x, Place::Host);
+    runtime.store.refresh_halo(x, Place::Host).unwrap();
+    runtime.store.finish_exchanges().unwrap();
     (counts, COUNTS.get().messages - counts.messages)
 }
 

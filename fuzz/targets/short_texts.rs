@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn environment(text: &str) {
     let lookup = |name: &str| text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.into()));
     if let Ok(options) = Options::from_environment(lookup) {
-        assert!(options.threads != Some(0) && options.hybrid_balance.is_none_or(f64::is_finite));
+        assert!(options.threads != Some(0) && options.flags.hybrid_balance.is_none_or(f64::is_finite));
 for name in &options.profile_metrics {
 _ = lop2::sys::counters::encode(name);
 }

@@ -1,6 +1,5 @@
 //! The error boundary. OP2's calls cannot return an error, so one that reaches here stops all ranks.
 
-use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,14 +7,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::ranks;
 use crate::base::{Error, Result};
+use crate::sys::reentry::{inside, is_inside};
 
 /// The address of the `&str` that names the call which holds the library.
 static RUNNING_CALL: AtomicPtr<&str> = AtomicPtr::new(std::ptr::null_mut());
-
-thread_local! {
-    /// Whether this thread holds the library, or is running a kernel for one that does.
-    static INSIDE: Cell<bool> = const { Cell::new(false) };
-}
 
 /// Locks a global. A panic ends the process, so none is ever seen poisoned for long.
 pub fn lock<T>(global: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -32,18 +27,6 @@ pub fn caught<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }
 
-/// Runs `work` as part of the library, where a call back into it would wait for ever.
-pub fn inside<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            INSIDE.set(self.0);
-        }
-    }
-    let _restore = Restore(INSIDE.replace(true));
-    work()
-}
-
 /// Runs `work` as the call that holds the library.
 #[inline]
 pub fn as_running_call<T>(call: &&str, work: impl FnOnce() -> T) -> T {
@@ -54,11 +37,6 @@ pub fn as_running_call<T>(call: &&str, work: impl FnOnce() -> T) -> T {
 /// Names the call that this thread is working for, in an error that cannot be returned to it.
 pub fn within_running_call(error: Error) -> Error {
     // SAFETY: a thread is inside only while the call that stored the address is running.
-    let call = INSIDE.get().then(|| unsafe { RUNNING_CALL.load(Relaxed).as_ref() }).flatten();
+    let call = is_inside().then(|| unsafe { RUNNING_CALL.load(Relaxed).as_ref() }).flatten();
     call.into_iter().fold(error, Error::within)
-}
-
-/// Whether this thread is in one of the library's calls, or in a kernel.
-pub fn is_inside() -> bool {
-    INSIDE.get()
 }

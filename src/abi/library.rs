@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::arguments::flaws::Flaws;
 use super::arguments::type_names::TypeNames;
-use super::boundary::{as_running_call, boundary, caught, is_inside, lock};
+use super::boundary::{as_running_call, boundary, caught, lock};
 use super::types::op_dat;
 use super::views::dats::Dats;
 use super::views::detached::Detached;
@@ -17,7 +17,11 @@ use crate::base::{DatId, Error, Result, SetId, UserArithmetic, ensure, limits};
 use crate::runtime::Runtime;
 use crate::sys::console;
 use crate::sys::float::StandardMode;
-use crate::upstream::{device::DeviceScratch, fallback::Fallback, kernel_table::KernelTable, plans::Plans};
+use crate::sys::reentry::is_inside;
+use crate::upstream::device::DeviceScratch;
+use crate::upstream::fallback::Fallback;
+use crate::upstream::kernel_table::KernelTable;
+use crate::upstream::plans::Plans;
 
 /// Everything between `op_init` and `op_exit`.
 pub struct Library {
@@ -41,7 +45,6 @@ pub struct Library {
     pub fallback: Fallback,
     pub plans: Plans,
     pub device_scratch: DeviceScratch,
-    pub sized_sources: crate::ffi::loops::rooms::Sources,
     pub fortran: crate::ffi::fortran::FortranState,
     pub operators: crate::ffi::operators::Handles,
     pub runtime: Runtime,
@@ -68,7 +71,7 @@ impl Library {
             detached: Default::default(),
             watch: Watch::new(&mut runtime, crate::ffi::loops::units::looks())?,
             halo_lists: Default::default(),
-            published: runtime.epoch(),
+            published: runtime.store.epoch(),
             type_names: Default::default(),
             user_types: Vec::new(),
             flaws: Default::default(),
@@ -78,7 +81,6 @@ impl Library {
             fallback: Default::default(),
             plans: Default::default(),
             device_scratch: Default::default(),
-            sized_sources: Default::default(),
             fortran: Default::default(),
             operators: Default::default(),
             runtime,
@@ -88,12 +90,12 @@ impl Library {
     /// Runs the body of the call `name`, and then shows C what it has changed.
     #[inline]
     pub fn call<T>(&mut self, name: &str, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if !self.runtime.shortened_sets().is_empty() {
+        if !self.runtime.store.shortened_sets().is_empty() {
             self.absorb_shortened_sets()?;
         }
         let result = body(self)?;
-        if self.runtime.has_tolerated() {
-            self.runtime.warn_of_tolerated(name);
+        if self.runtime.context.notices.has_tolerated() {
+            self.runtime.context.notices.warn_of_tolerated(name);
         }
         self.publish()?;
         Ok(result)
@@ -101,7 +103,7 @@ impl Library {
 
     #[cold]
     fn absorb_shortened_sets(&mut self) -> Result<()> {
-        self.runtime.shortened_sets().clone().into_iter().try_for_each(|set| self.absorb_set(set))
+        self.runtime.store.shortened_sets().clone().into_iter().try_for_each(|set| self.absorb_set(set))
     }
 
     /// Runs a step of the loop `name`, which is empty if it is not known, and names it in errors and warnings.
@@ -114,17 +116,17 @@ impl Library {
 
     /// Takes in all that the program has done to the views, before a call that concerns the whole mesh.
     pub fn absorb_everything(&mut self) -> Result<()> {
-        self.runtime.mesh().set_ids().try_for_each(|set| self.absorb_set(set))?;
+        self.runtime.store.mesh.set_ids().try_for_each(|set| self.absorb_set(set))?;
         self.absorb_all_tables()?;
         self.absorb_all_dats()?;
         let sight = self.sight();
-        self.runtime.set_sight(sight);
+        self.runtime.store.set_sight(sight);
         Ok(())
     }
 
     /// The same before a map is declared between `sets`. That concerns the whole mesh only if halos must make way.
     pub fn absorb_before_new_map(&mut self, sets: &[SetId]) -> Result<()> {
-        if self.runtime.comm().size() > 1 && self.runtime.has_halos() {
+        if self.runtime.store.comm().size() > 1 && self.runtime.store.has_halos() {
             return self.absorb_everything();
         }
         sets.iter().try_for_each(|&set| self.absorb_set(set))
@@ -133,7 +135,7 @@ impl Library {
     /// Brings the views up to date.
     #[inline]
     pub(super) fn publish(&mut self) -> Result<()> {
-        if self.published != self.runtime.epoch() {
+        if self.published != self.runtime.store.epoch() {
             return self.publish_everything();
         }
         if self.dats.any_touched() { self.publish_touched_dats() } else { Ok(()) }
@@ -141,7 +143,7 @@ impl Library {
 
     #[cold]
     pub(super) fn publish_everything(&mut self) -> Result<()> {
-        self.published = self.runtime.epoch();
+        self.published = self.runtime.store.epoch();
         self.known_calls.forget_all();
         self.publish_awaited_look();
         self.publish_all_sets();
@@ -153,21 +155,21 @@ impl Library {
     /// Builds halos and renumbers, where either is still to do. Collective then.
     #[inline]
     pub fn ensure_halos(&mut self) -> Result<()> {
-        if self.runtime.is_ready_for_loops() { Ok(()) } else { self.get_ready_for_loops() }
+        if self.runtime.store.is_ready_for_loops() { Ok(()) } else { self.get_ready_for_loops() }
     }
 
     #[cold]
     fn get_ready_for_loops(&mut self) -> Result<()> {
         self.absorb_everything()?;
-        self.runtime.ensure_halos()?;
+        self.runtime.store.ensure_halos()?;
         self.publish()
     }
 
     /// Collective. Writes the profile, if one is being recorded.
     pub fn finish_profile(&mut self) -> Result<()> {
-        if self.runtime.is_profiling() {
+        if let Some(profiler) = self.runtime.profiler.take() {
             self.absorb_all_tables()?;
-            let notices = self.runtime.finish_profile(&self.kernel_table.true_names())?;
+            let notices = profiler.finish(&self.runtime.store, &self.kernel_table.true_names())?;
             notices.into_iter().for_each(console::notice);
         }
         Ok(())
@@ -207,7 +209,7 @@ pub fn with_library<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>)
 /// Runs a collective call, once all ranks are known to be in it, with the same declarations.
 pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
     let _mode = StandardMode::enter();
-    with_library(call, |library| library.runtime.meet(call).and_then(|()| body(library)))
+    with_library(call, |library| library.runtime.store.meet(call).and_then(|()| body(library)))
 }
 
 /// The same for a call that goes through all sets, maps and dats, which must match one for one.
@@ -215,7 +217,7 @@ pub fn with_whole_mesh<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<
     let _mode = StandardMode::enter();
     with_library(call, |library| {
         library.absorb_everything()?;
-        library.runtime.meet_to_move(call, Default::default())?;
+        library.runtime.store.meet_to_move(call, Default::default())?;
         library.compare_edited_maps()?;
         body(library)
     })
@@ -226,7 +228,7 @@ pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Librar
     let _mode = StandardMode::enter();
     with_library(call, |library| {
         let dat = library.named_dat(dat)?;
-        library.runtime.meet_about(call, dat)?;
+        library.runtime.store.meet_about(call, dat)?;
         library.compare_edited_maps()?;
         body(library, dat)
     })
@@ -235,7 +237,7 @@ pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Librar
 /// Stops at a mistake that upstream lets pass, or only warns of it under `LOP2_LENIENT`.
 pub fn tolerate(call: &str, mistake: String) {
     with_slot(call, |slot| match slot {
-        Some(library) => library.call(call, |library| library.runtime.tolerate(mistake)),
+        Some(library) => library.call(call, |library| library.runtime.context.notices.tolerate(mistake)),
         None => Err(Error::new(mistake)),
     });
 }

@@ -12,6 +12,7 @@ pub mod globals;
 pub mod heap;
 pub mod library;
 pub mod ranks;
+pub mod registry;
 #[allow(dead_code, unused_imports, reason = "some are only for C")]
 pub mod types;
 pub mod views;

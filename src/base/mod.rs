@@ -13,6 +13,6 @@ pub(crate) use error::{bail, ensure};
 pub use free_list::FreeList;
 pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
 pub use lop2_loop_abi::Access;
-pub use options::{Increments, Options, Target, ThreadBinding};
+pub use options::{Flags, Increments, Options, Target, ThreadBinding};
 pub use sum::{DeviceSum, Sum};
 pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};

@@ -54,9 +54,9 @@ pub enum Increments {
     InOrder,
 }
 
-/// Every setting. `docs/settings.md` describes them.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Options {
+/// Upstream's command-line settings. A Fortran program may add to them after `op_init`, so the store has a copy.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Flags {
     /// `OP_BLOCK_SIZE=`: the threads in a block of upstream's generated GPU code.
     pub block_size: u32,
     /// `OP_PART_SIZE=`: the elements in a block of an `op_plan`, or 0 to have it chosen.
@@ -79,10 +79,64 @@ pub struct Options {
     pub no_realloc: bool,
     /// `-gpudirect`: MPI gets device buffers.
     pub gpu_direct: bool,
-    /// `op_disable_mpi_reductions`: each rank keeps its own result.
-    pub skip_rank_reductions: bool,
-    /// `op_disable_device_execution`: translated loops run on the CPU for now.
-    pub device_disabled: bool,
+}
+
+impl Default for Flags {
+    fn default() -> Self {
+        Self {
+            block_size: 64,
+            part_size: 0,
+            cache_line_size: 128,
+            test_frequency: 1 << 30,
+            map_base: 0,
+            reductions_mib: 5,
+            hybrid_balance: None,
+            auto_soa: false,
+            partial_exchange: false,
+            no_realloc: false,
+            gpu_direct: false,
+        }
+    }
+}
+
+impl Flags {
+    /// Applies one command-line argument. As upstream, a setting counts wherever in the argument it stands.
+    pub fn apply_argument(&mut self, argument: &str) -> Result<()> {
+        let value_of = |name: &str| {
+            let rest = argument.split_once(&format!("{name}="))?.1;
+            Some(rest.split([' ', ',', ';']).next().unwrap_or(rest))
+        };
+        let counts: [(&str, &mut u32, u32, u32); 5] = [
+            ("OP_BLOCK_SIZE", &mut self.block_size, 1, 1024),
+            ("OP_PART_SIZE", &mut self.part_size, 0, i32::MAX as u32),
+            ("OP_CACHE_LINE_SIZE", &mut self.cache_line_size, 1, i32::MAX as u32),
+            ("OP_TEST_FREQ", &mut self.test_frequency, 1, i32::MAX as u32),
+            ("OP_MAPS_BASE_INDEX", &mut self.map_base, 0, 1),
+        ];
+        for (name, setting, least, most) in counts {
+            if let Some(value) = value_of(name) {
+                *setting = number(name, value, &format!("{least} to {most}"), |n| (least..=most).contains(n))?;
+            }
+        }
+        if let Some(value) = value_of("OP_CUDA_REDUCTIONS_MIB") {
+            self.reductions_mib = number("OP_CUDA_REDUCTIONS_MIB", value, "a whole number", |_| true)?;
+        }
+        if let Some(value) = value_of("OP_HYBRID_BALANCE") {
+            self.hybrid_balance = Some(balance(value)?);
+        }
+        self.auto_soa |= argument.contains("OP_AUTO_SOA");
+        self.partial_exchange |= argument.contains("OP_PARTIAL_EXCHANGE");
+        self.no_realloc |= argument.contains("OP_NO_REALLOC");
+        self.gpu_direct |= argument.contains("-gpudirect");
+        Ok(())
+    }
+}
+
+/// Every setting. `docs/settings.md` describes them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    /// Those of the command line, as `op_init` found them.
+    pub flags: Flags,
     /// Whether flush-to-zero was on at `op_init`. Compilers set it for speed, so it then keeps no loop from a GPU.
     pub started_flushing: bool,
     /// `OP_PROFILE_LEVEL`: how much `op_profile_*` records.
@@ -124,19 +178,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            block_size: 64,
-            part_size: 0,
-            cache_line_size: 128,
-            test_frequency: 1 << 30,
-            map_base: 0,
-            reductions_mib: 5,
-            hybrid_balance: None,
-            auto_soa: false,
-            partial_exchange: false,
-            no_realloc: false,
-            gpu_direct: false,
-            skip_rank_reductions: false,
-            device_disabled: false,
+            flags: Flags::default(),
             started_flushing: false,
             profile_level: 1,
             profile_json: None,
@@ -168,8 +210,11 @@ impl Options {
         let user_cache = given("XDG_CACHE_HOME").or_else(|| Some(given("HOME")? + "/.cache"));
         let size = |name: &str| given(name).map(|value| bytes(name, &value));
         Ok(Self {
-            auto_soa: lookup("OP_AUTO_SOA").is_some(),
-            hybrid_balance: given("OP_HYBRID_BALANCE").map(|value| balance(&value)).transpose()?,
+            flags: Flags {
+                auto_soa: lookup("OP_AUTO_SOA").is_some(),
+                hybrid_balance: given("OP_HYBRID_BALANCE").map(|value| balance(&value)).transpose()?,
+                ..Flags::default()
+            },
             profile_level: given("OP_PROFILE_LEVEL")
                 .map_or(Ok(1), |value| number("OP_PROFILE_LEVEL", &value, "0 to 3", |level| *level <= 3))?,
             profile_json: given("OP_PROFILE_JSON_OUTPUT").map(PathBuf::from),
@@ -195,37 +240,6 @@ impl Options {
             reproducible: choose("LOP2_REPRODUCIBLE", given("LOP2_REPRODUCIBLE"), SWITCH)?.unwrap_or(false),
             ..Self::default()
         })
-    }
-
-    /// Applies one command-line argument. As upstream, a setting counts wherever in the argument it stands.
-    pub fn apply_argument(&mut self, argument: &str) -> Result<()> {
-        let value_of = |name: &str| {
-            let rest = argument.split_once(&format!("{name}="))?.1;
-            Some(rest.split([' ', ',', ';']).next().unwrap_or(rest))
-        };
-        let counts: [(&str, &mut u32, u32, u32); 5] = [
-            ("OP_BLOCK_SIZE", &mut self.block_size, 1, 1024),
-            ("OP_PART_SIZE", &mut self.part_size, 0, i32::MAX as u32),
-            ("OP_CACHE_LINE_SIZE", &mut self.cache_line_size, 1, i32::MAX as u32),
-            ("OP_TEST_FREQ", &mut self.test_frequency, 1, i32::MAX as u32),
-            ("OP_MAPS_BASE_INDEX", &mut self.map_base, 0, 1),
-        ];
-        for (name, setting, least, most) in counts {
-            if let Some(value) = value_of(name) {
-                *setting = number(name, value, &format!("{least} to {most}"), |n| (least..=most).contains(n))?;
-            }
-        }
-        if let Some(value) = value_of("OP_CUDA_REDUCTIONS_MIB") {
-            self.reductions_mib = number("OP_CUDA_REDUCTIONS_MIB", value, "a whole number", |_| true)?;
-        }
-        if let Some(value) = value_of("OP_HYBRID_BALANCE") {
-            self.hybrid_balance = Some(balance(value)?);
-        }
-        self.auto_soa |= argument.contains("OP_AUTO_SOA");
-        self.partial_exchange |= argument.contains("OP_PARTIAL_EXCHANGE");
-        self.no_realloc |= argument.contains("OP_NO_REALLOC");
-        self.gpu_direct |= argument.contains("-gpudirect");
-        Ok(())
     }
 }
 
@@ -332,7 +346,7 @@ mod tests {
     fn a_bad_value_is_quoted() {
         let error = with("LOP2_TARGET", "gpu").unwrap_err().to_string();
         assert_eq!(error, "LOP2_TARGET is \"gpu\", but must be one of seq, cpu, openmp, cuda, hip");
-        let error = Options::default().apply_argument("OP_TEST_FREQ=0").unwrap_err().to_string();
+        let error = Options::default().flags.apply_argument("OP_TEST_FREQ=0").unwrap_err().to_string();
         assert!(error.starts_with("OP_TEST_FREQ is \"0\""), "{error}");
     }
 
@@ -346,7 +360,7 @@ mod tests {
     #[test]
     fn arguments_match_anywhere() {
         let mut options = Options::default();
-        options.apply_argument("--OP_PART_SIZE=128 OP_NO_REALLOC   ").unwrap();
-        assert_eq!((options.part_size, options.no_realloc, options.block_size), (128, true, 64));
+        options.flags.apply_argument("--OP_PART_SIZE=128 OP_NO_REALLOC   ").unwrap();
+        assert_eq!((options.flags.part_size, options.flags.no_realloc, options.flags.block_size), (128, true, 64));
     }
 }

@@ -4,8 +4,10 @@
 
 mod builder;
 mod cache;
+mod clock;
 mod emulated;
 mod gpu;
+mod open;
 pub mod source;
 
 use std::ffi::{CStr, c_void};
@@ -17,6 +19,7 @@ pub use cache::CacheSettings;
 pub use cache::DiskCache;
 pub use emulated::Emulated;
 pub use gpu::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
+pub use open::OpenDevice;
 
 use crate::base::{Error, Options, Result, Target};
 use crate::sys::counters::Source;

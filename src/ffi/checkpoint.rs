@@ -8,7 +8,7 @@ use crate::abi::types::op_dat;
 use crate::base::{Error, Result, TypeName, ensure, limits};
 use crate::io::checkpoint;
 use crate::mesh::layout;
-use crate::runtime::{Chosen, State, Variable};
+use crate::store::{Chosen, State, Variable};
 
 /// In the place of a count of dats, this stands for all that exist.
 pub const LOP2_ALL_DATS: c_int = -1;
@@ -120,15 +120,15 @@ unsafe fn transfer(
             };
             let all: Vec<_> =
                 library.dat_handles().into_iter().map(|dat| library.named_dat(dat)).collect::<Result<_>>()?;
-            Ok((file, scalars, State::new(library.runtime.mesh(), &all, chosen, variables)?))
+            Ok((file, scalars, State::new(&library.runtime.store.mesh, &all, chosen, variables)?))
         };
         let decoded = decode();
-        let (file, scalars, mut state) = library.runtime.comm().agree(decoded)?;
-        library.runtime.compare_file(file, "the checkpoint")?;
+        let (file, scalars, mut state) = library.runtime.store.comm().agree(decoded)?;
+        library.runtime.store.compare_file(file, "the checkpoint")?;
         if direction == Direction::Save {
-            return library.runtime.save_checkpoint(file, state);
+            return library.runtime.store.save_checkpoint(file, state);
         }
-        library.runtime.load_checkpoint(file, &mut state)?;
+        library.runtime.store.load_checkpoint(file, &mut state)?;
         for (scalar, Variable { bytes, .. }) in scalars.iter().zip(&state.variables) {
             // SAFETY: these bytes have the size of the program's variable.
             unsafe { output(scalar.data.cast(), bytes.len()) }?.copy_from_slice(bytes);
@@ -200,7 +200,7 @@ pub unsafe extern "C" fn lop2_checkpoint_load_keyed(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_checkpoint_exists(file: *const c_char) -> bool {
     collectively("lop2_checkpoint_exists", |library| {
-        let comm = library.runtime.comm();
+        let comm = library.runtime.store.comm();
         // SAFETY: the program passes a string.
         checkpoint::exists(comm, comm.agree(unsafe { path(file) })?)
     })

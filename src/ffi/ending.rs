@@ -3,13 +3,14 @@
 use std::ffi::{c_int, c_void};
 use std::sync::{Arc, Mutex, Once};
 
-use crate::abi::boundary::{boundary, caught, is_inside, lock};
+use crate::abi::boundary::{boundary, caught, lock};
 use crate::abi::library::if_free;
 use crate::abi::ranks;
 use crate::base::{Error, Rank};
 use crate::profile::Output;
 use crate::runtime::Runtime;
 use crate::sys::float::StandardMode;
+use crate::sys::reentry::is_inside;
 use crate::sys::termination::{self, Attempt};
 use crate::sys::{console, machine, signals};
 
@@ -29,8 +30,8 @@ static PROFILE: Mutex<Option<Arc<Output>>> = Mutex::new(None);
 /// Collective. Has the library take part in the program's end. `op_init` calls it.
 pub fn watch(runtime: &Runtime) {
     let last = lock(&PROFILE).clone();
-    if let Some(output) = runtime.continue_profile(last.as_deref()) {
-        *lock(&PROFILE) = Some(output);
+    if let Some(profiler) = &*runtime.profiler.borrow() {
+        *lock(&PROFILE) = Some(profiler.follow(last.as_deref()));
         termination::intercept(|signal| rescue(&format!("{signal} came, and this is what had run until then."), false));
     }
     tidy_up_at_exit();
@@ -51,7 +52,7 @@ pub fn watch(runtime: &Runtime) {
 /// end in its own way.
 fn wind_up(reached: &str) {
     let _mode = StandardMode::enter();
-    boundary(reached, || if_free(|library| library.runtime.meet_to_end(reached)).transpose());
+    boundary(reached, || if_free(|library| library.runtime.store.meet_to_end(reached)).transpose());
     finish_profile();
 }
 
@@ -61,7 +62,11 @@ fn rescue(note: &str, is_final: bool) -> Attempt {
     let Ok(latest) = PROFILE.try_lock().map(|latest| latest.clone()) else { return Attempt::Blocked };
     let Some(output) = latest else { return Attempt::Done };
     // A device that has failed cannot tell its last times, and the others are still worth having.
-    if_free(|library| _ = caught(|| library.runtime.settle_profile(&library.kernel_table.true_names())));
+    if_free(|library| {
+        if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
+            _ = caught(|| profiler.settle(&library.runtime.store, &library.kernel_table.true_names()));
+        }
+    });
     caught(|| output.rescue(note, is_final)).unwrap_or_else(|error| {
         console::notice(error.within("LOP2_PROFILE"));
         Attempt::Done
@@ -140,14 +145,16 @@ fn tidy_up_at_exit() {
             // Any other thread may end while the program goes on.
             let is_the_main_thread = machine::this_thread() as u32 == std::process::id();
             if is_the_main_thread && !ranks::is_stopping() {
-                match if_free(|library| library.runtime.comm().size()) {
+                match if_free(|library| library.runtime.store.comm().size()) {
                     Some(1) => finish_profile(),
                     Some(_) => {}
                     None => rescue_at_exit(),
                 }
             }
             if_free(|library| {
-                library.runtime.stop_background_work();
+                if let Some(device) = &library.runtime.context.open_device {
+                    device.stop_compiling();
+                }
                 library.device_scratch.stop_background_work();
             });
         }

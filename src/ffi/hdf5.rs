@@ -20,8 +20,8 @@ pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_ch
     collectively("op_decl_set_hdf5", |library| {
         // SAFETY: the program passes strings.
         let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
-        library.runtime.compare_file(file, &format!("set {name:?}"))?;
-        let set = library.runtime.read_set(file, &name, None)?;
+        library.runtime.store.compare_file(file, &format!("set {name:?}"))?;
+        let set = library.runtime.store.read_set(file, &name, None)?;
         Ok(library.show_set(set))
     })
 }
@@ -36,8 +36,8 @@ pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
     collectively("op_decl_set_hdf5_infer_size", |library| {
         // SAFETY: the program passes strings.
         let (file, name, table) = unsafe { (path(file)?, convert::name(name)?, text(set_dataset_name)) };
-        library.runtime.compare_file(file, &format!("dataset {table:?}"))?;
-        let set = library.runtime.read_set(file, &name, Some(&table))?;
+        library.runtime.store.compare_file(file, &format!("dataset {table:?}"))?;
+        let set = library.runtime.store.read_set(file, &name, Some(&table))?;
         Ok(library.show_set(set))
     })
 }
@@ -56,11 +56,11 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
         let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
         let checked = || Ok(((library.set(from)?, library.set(to)?), between(1, limits::DIM, dim, "its dim")?));
         let (sets, dim) = checked().map_err(about("map", &name))?;
-        library.runtime.compare_file(file, &format!("map {name:?} (dim {dim})"))?;
+        library.runtime.store.compare_file(file, &format!("map {name:?} (dim {dim})"))?;
         // SAFETY: the library is locked.
-        library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+        library.runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
         library.absorb_before_new_map(&[sets.0, sets.1])?;
-        let map = library.runtime.read_map(file, &name, sets, dim)?;
+        let map = library.runtime.store.read_map(file, &name, sets, dim)?;
         Ok(map.map_or(null_mut(), |map| library.show_map(map)))
     })
 }
@@ -79,8 +79,8 @@ pub unsafe extern "C" fn op_decl_dat_hdf5(
         let (file, name, type_text) = unsafe { (path(file)?, convert::name(name)?, text(r#type)) };
         let checked = || Ok((library.set(set)?, between(1, limits::DIM, dim, "its dim")?));
         let (set, dim) = checked().map_err(about("dat", &name))?;
-        library.runtime.compare_file(file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
-        let dat = library.runtime.read_dat(file, &name, set, dim, &type_text)?;
+        library.runtime.store.compare_file(file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
+        let dat = library.runtime.store.read_dat(file, &name, set, dim, &type_text)?;
         Ok(dat.map_or(null_mut(), |dat| library.show_dat(dat, &type_text, null_mut())))
     })
 }
@@ -106,8 +106,8 @@ pub unsafe extern "C" fn op_get_const_hdf5(
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
-        library.runtime.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
-        let Some(values) = library.runtime.read_constant(file, &name, dim, kind)? else { return Ok(()) };
+        library.runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
+        let Some(values) = library.runtime.store.read_constant(file, &name, dim, kind)? else { return Ok(()) };
         // SAFETY: the program passes room for `dim` values of the type.
         unsafe { output(const_data, values.len()) }.map_err(about("constant", &name))?.copy_from_slice(&values);
         Ok(())
@@ -127,11 +127,11 @@ pub unsafe extern "C" fn op_write_const_hdf5(
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
-        library.runtime.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
+        library.runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         // SAFETY: the program passes `dim` values of the type.
         let values =
             unsafe { array(const_data.cast(), dim, kind.bytes(), "its data") }.map_err(about("constant", &name))?;
-        library.runtime.write_constant(file, &name, &type_text, kind, values)
+        library.runtime.store.write_constant(file, &name, &type_text, kind, values)
     });
 }
 
@@ -141,8 +141,8 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
     with_whole_mesh("op_dump_to_hdf5", |library| {
         // SAFETY: the program passes a string.
         let file = unsafe { path(file_name) }?;
-        library.runtime.compare_file(file, "the mesh")?;
-        let mesh = library.runtime.mesh();
+        library.runtime.store.compare_file(file, "the mesh")?;
+        let mesh = &library.runtime.store.mesh;
         // SAFETY: the handles are live, and programs keep strings in their names and types.
         unsafe {
             let sets: Vec<_> = mesh.set_ids().map(|set| text((*library.set_handle(set)).name).into_owned()).collect();
@@ -151,7 +151,7 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
             let dats =
                 handles.map(|dat| Ok((library.named_dat(dat)?, text(library.dat_fields(dat).r#type).into_owned())));
             let dats = dats.collect::<Result<Vec<_>>>()?;
-            library.runtime.write_mesh(file, &sets, &maps, &dats)
+            library.runtime.store.write_mesh(file, &sets, &maps, &dats)
         }
     });
 }
@@ -167,8 +167,9 @@ unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Opt
         // A dat's own name may differ by rank, and the root's counts.
         library
             .runtime
+            .store
             .compare_file(file, &name.as_ref().map_or("a dat".to_owned(), |name| format!("dataset {name:?}")))?;
-        library.runtime.write_dat(id, &type_text, file, name.as_deref())
+        library.runtime.store.write_dat(id, &type_text, file, name.as_deref())
     });
 }
 

@@ -42,8 +42,8 @@ pub extern "C" fn op_halo_create() {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
     with_shared_dat("op_mpi_get_data", dat, |library, id| {
-        let bytes = library.runtime.declared_bytes(id);
-        let mesh = library.runtime.mesh();
+        let bytes = library.runtime.store.declared_bytes(id);
+        let mesh = &library.runtime.store.mesh;
         let size = mesh[mesh[id].set].declared as c_int;
         let original_set = library.set_handle(mesh[id].set);
         // SAFETY: the handles are live, and each new block has the size of what is written to it.
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
             if [copy, set, data].contains(&null_mut()) {
                 return Err(mesh[id].blame(heap::out_of_memory(bytes)));
             }
-            library.runtime.fetch(id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
+            library.runtime.store.fetch(id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
             set.cast::<op_set_core>().write(op_set_core {
                 size,
                 core_size: size,

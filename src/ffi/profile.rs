@@ -13,9 +13,12 @@ use crate::sys::float::StandardMode;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_profile_start(name: *const c_char) {
     if_running("op_profile_start", |library| {
-        let runtime = &mut library.runtime;
+        let context = &library.runtime.context;
+        context.synchronize()?;
         // SAFETY: the program passes a string.
-        runtime.synchronize().map(|()| runtime.sections.start(&unsafe { text(name) }, runtime.options.profile_level))
+        let name = unsafe { text(name) };
+        context.events.sections.borrow_mut().start(&name, context.options.profile_level);
+        Ok(())
     });
 }
 
@@ -23,11 +26,11 @@ pub unsafe extern "C" fn op_profile_start(name: *const c_char) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_profile_enter(name: *const c_char) {
     if_running("op_profile_enter", |library| {
-        if library.runtime.sections.times_sections() {
-            library.runtime.synchronize()?;
+        if library.runtime.context.events.sections.borrow_mut().times_sections() {
+            library.runtime.context.synchronize()?;
         }
         // SAFETY: the program passes a string.
-        library.runtime.sections.enter(&unsafe { text(name) });
+        library.runtime.context.events.sections.borrow_mut().enter(&unsafe { text(name) });
         Ok(())
     });
 }
@@ -40,7 +43,7 @@ pub unsafe extern "C" fn op_profile_enter_kernel(name: *const c_char, target: *c
         let [name, target, variant] = [name, target, variant].map(|string| unsafe { text(string) });
         library.kernel_table.begin_profiled(&name);
         library.kernel_table.faults.announce(&target);
-        library.runtime.enter_kernel_section(&name, &target, &variant)
+        library.runtime.context.enter_kernel_section(&name, &target, &variant)
     });
 }
 
@@ -55,18 +58,20 @@ pub unsafe extern "C" fn op_profile_next(name: *const c_char) {
 /// Leaves the open section.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_profile_exit() {
-    if_running("op_profile_exit", |library| library.runtime.leave_section());
+    if_running("op_profile_exit", |library| library.runtime.context.leave_section());
 }
 
 /// Leaves all sections, and stops timing.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_profile_end() {
-    if_running("op_profile_end", |library| library.runtime.synchronize().map(|()| library.runtime.sections.end()));
+    if_running("op_profile_end", |library| {
+        library.runtime.context.synchronize().map(|()| library.runtime.context.events.sections.borrow_mut().end())
+    });
 }
 
 fn write_json(library: &Library, path: &std::path::Path) -> Result<()> {
-    let json = library.runtime.sections.json(library.runtime.comm());
-    let timed = library.runtime.comm().sum(json.is_some().into()) > 0;
+    let json = library.runtime.context.events.sections.borrow_mut().json(library.runtime.store.comm());
+    let timed = library.runtime.store.comm().sum(json.is_some().into()) > 0;
     if timed { write_from_root(library, path, &json.unwrap_or_default()) } else { Ok(()) }
 }
 
@@ -75,9 +80,16 @@ fn write_json(library: &Library, path: &std::path::Path) -> Result<()> {
 pub extern "C" fn op_profile_output() {
     let _mode = StandardMode::enter();
     if_running("op_profile_output", |library| {
-        library.runtime.meet("op_profile_output")?;
-        library.runtime.sections.table(library.runtime.comm()).inspect(|table| console::print(table));
-        library.runtime.options.profile_json.as_ref().map_or(Ok(()), |path| write_json(library, path))
+        library.runtime.store.meet("op_profile_output")?;
+        library
+            .runtime
+            .context
+            .events
+            .sections
+            .borrow_mut()
+            .table(library.runtime.store.comm())
+            .inspect(|table| console::print(table));
+        library.runtime.context.options.profile_json.as_ref().map_or(Ok(()), |path| write_json(library, path))
     });
 }
 
@@ -86,7 +98,7 @@ pub extern "C" fn op_profile_output() {
 pub unsafe extern "C" fn op_profile_output_json(filename: *const c_char) {
     let _mode = StandardMode::enter();
     if_running("op_profile_output_json", |library| {
-        library.runtime.meet("op_profile_output_json")?;
+        library.runtime.store.meet("op_profile_output_json")?;
         // SAFETY: the program passes a string.
         write_json(library, unsafe { path(filename) }?)
     });

@@ -27,7 +27,7 @@ pub extern "C" fn compute_local_size(global_size: c_int, mpi_comm_size: c_int, m
 }
 
 fn local_size(call: &str, set: op_set, pick: fn(Sizes) -> usize) -> idx_l_t {
-    with_library(call, |library| Ok(pick(library.runtime.mesh()[library.set(set)?].sizes) as idx_l_t))
+    with_library(call, |library| Ok(pick(library.runtime.store.mesh[library.set(set)?].sizes) as idx_l_t))
 }
 
 /// A set's core elements.
@@ -58,7 +58,7 @@ pub extern "C" fn op_get_size_local_full(set: op_set) -> idx_l_t {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_g_index(set: op_set) -> c_ulong {
     with_library("op_get_g_index", |library| {
-        let origin = library.runtime.mesh()[library.set(set)?].origin.as_ref();
+        let origin = library.runtime.store.mesh[library.set(set)?].origin.as_ref();
         Ok(origin.map_or(0, |origin| origin.as_slice().as_ptr().expose_provenance() as c_ulong))
     })
 }
@@ -111,7 +111,7 @@ pub unsafe extern "C" fn op_mpi_rank(rank: *mut c_int) {
 /// The number of ranks.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_mpi_size() -> c_int {
-    with_library("op_mpi_size", |library| Ok(library.runtime.comm().size() as c_int))
+    with_library("op_mpi_size", |library| Ok(library.runtime.store.comm().size() as c_int))
 }
 
 /// `OP_TEST_FREQ`.

@@ -7,7 +7,7 @@ use crate::abi::convert::{array, at_least, between, path};
 use crate::abi::library::with_whole_mesh;
 use crate::abi::types::{op_dat, op_map};
 use crate::base::Result;
-use crate::runtime::Picture;
+use crate::store::Picture;
 
 /// Collective. Adds a step to the time series of a `.pvd` file, in place of any at `time` or later; or writes one `.vtu`
 /// file. `cells` maps each cell to its nodes, and each dat is on one of those two sets. `dimension` is that of the cells,
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn lop2_vtk_write(
             Ok((file, picture))
         };
         let decoded = decode();
-        let (file, picture) = library.runtime.comm().agree(decoded)?;
-        library.runtime.write_vtk(file, time, &picture)
+        let (file, picture) = library.runtime.store.comm().agree(decoded)?;
+        library.runtime.store.write_vtk(file, time, &picture)
     });
 }

@@ -12,6 +12,9 @@ use std::ops::Range;
 
 use crate::base::Local;
 
+/// Fewer elements than this take less time than waking the other threads.
+pub const WORTH_SHARING: usize = 512;
+
 /// The same rules, for device code.
 pub const DEVICE_SOURCE: &str = include_str!("layout.cuh");
 

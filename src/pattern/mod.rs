@@ -2,14 +2,18 @@
 //!
 //! Every choice of how to run a loop is a pure function of this, so none needs a mesh, a compiler or a GPU to be tested.
 
+mod conflicts;
 mod expectation;
 mod record;
 mod retyped;
+mod section;
 
 use crate::base::{Access, Scalar};
+pub use conflicts::{Column, Conflicts};
 pub use expectation::Expectation;
 pub use record::{Field, Record, Rule};
 pub use retyped::Parameter;
+pub use section::{Reach, Section};
 
 /// What an argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,7 +106,19 @@ impl ArgPattern {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pattern(pub Vec<ArgPattern>);
 
+/// A GPU launch's parameter has an address for each slot of a vector argument, and drivers take 4 KiB of it.
+const MOST_SLOTS: usize = 400;
+
 impl Pattern {
+    /// Why no device can run a loop with this pattern.
+    pub fn obstacle_to_devices(&self) -> Option<&'static str> {
+        if self.is_sequential() {
+            return Some("it has an OP_RW global, so its elements run in turn");
+        }
+        let slots: usize = self.0.iter().map(|arg| arg.slots).sum();
+        (slots > MOST_SLOTS).then_some("its vector arguments have more slots than a GPU launch can pass")
+    }
+
     /// The dat arguments, with their positions.
     pub fn dats(&self) -> impl Iterator<Item = (usize, &ArgPattern)> + Clone {
         self.0.iter().enumerate().filter(|(_, arg)| arg.kind == Kind::Dat)

@@ -1,196 +1,172 @@
-//! One rank's whole state, from `op_init` to `op_exit`. It owns every loop: it picks the schedule, exchanges halos,
-//! tracks where data is current, and launches.
+//! The driver. A call has one life, be it a loop or an operator: it is recorded, scheduled and executed.
 
-mod accelerator;
-mod blocks;
-mod checkpoint;
-mod declare;
-mod distribute;
-mod edits;
-mod exchange;
-mod fetch;
-mod files;
-mod hardware;
-mod hdf5;
-mod loops;
-mod notices;
-mod operators;
-mod placement;
-mod profiler;
-mod residency;
-mod roll_call;
-mod steps;
-mod team;
-mod temporaries;
+mod modes;
 #[cfg(test)]
-mod tests;
-mod vtk;
+pub(crate) mod tests;
 
-use crate::base::{Options, Rank, Result, Target};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use crate::base::{DatId, Options, Result, Target, ensure};
 use crate::comm::Comm;
-use crate::device::Device;
-use crate::mesh::Mesh;
-use crate::profile::{LoopTimes, Sections, Timing};
+use crate::context::Context;
+use crate::events::Event;
+use crate::exec::{self, Executor};
+use crate::operator::Costs;
+use crate::pattern::Reach;
+use crate::profile::{Profiler, SharedProfiler};
+use crate::schedule::{self, Scheduler};
+use crate::store::{Place, Store};
 use crate::sys::fork::Process;
-use crate::sys::{Pause, Pool};
-use accelerator::Accelerator;
-pub use accelerator::{DeviceCode, Link, Outline, Table};
-pub use checkpoint::{Chosen, State, Variable};
-pub use declare::Contents;
-use distribute::Distribution;
-pub use distribute::Sight;
-pub use edits::fingerprint;
-use exchange::Exchanges;
-pub use exchange::HaloRead;
-pub use loops::{
-    Analysis, Arg, Binding, Change, Conduct, DatArg, GlobalArg, Grain, HandOver, Kernel, Label, Loop, Order,
-    Precaution, Reading, Usage, Via,
-};
-use loops::{HostState, ReproducibleState};
-pub use operators::HeldOperator;
-pub use residency::{Fresh, Place};
-pub use roll_call::Statement;
-pub use steps::KernelMark;
-pub use vtk::Picture;
+use crate::sys::thrown::Thrown;
+use crate::task::{HeldOperator, Loop, LoopCall, Recorder, Registry, Stage, Task, Work};
 
-/// One rank's state.
+/// One rank's parts, from `op_init` to `op_exit`.
 pub struct Runtime {
-    /// The settings in force.
-    pub options: Options,
-    /// The sections that the program is timing.
-    pub sections: Sections,
-    mesh: Mesh,
-    grids: blocks::Grids,
-    unfilled: operators::Unfilled,
-    distribution: Distribution,
-    exchanges: Exchanges,
-    /// For each dat with a buffer of its own, by id, where its current values are.
-    fresh: Vec<Fresh>,
-    temporaries: temporaries::Temporaries,
-    edits: edits::Edits,
-    /// Before the device, whose counters and buffers it holds.
-    profiler: Option<Box<profiler::Profiler>>,
-    accelerator: Option<Accelerator>,
-    host: HostState,
-    reproducible: ReproducibleState,
-    checks: loops::Checks,
-    pool: Pool,
+    /// Makes tasks of calls.
+    pub recorder: Recorder,
+    /// The tasks that have not run.
+    queue: VecDeque<Task>,
+    scheduler: Scheduler,
+    executor: Box<dyn Executor>,
+    /// The profile, if one is being recorded.
+    pub profiler: SharedProfiler,
+    /// The last stage whose device kernels have been ordered.
+    precompiled: Option<Stage>,
     process: Process,
-    /// Whether loops will run on threads, so that those should be the first to touch their shares.
-    threaded: bool,
-    times: LoopTimes,
-    notices: notices::Notices,
-    files: files::Files,
-    ledger: roll_call::Ledger,
-    pace: Option<steps::Pace>,
-    comm: Box<dyn Comm>,
+    /// The data.
+    pub store: Store,
+    /// What they all share.
+    pub context: Rc<Context>,
 }
 
 impl Runtime {
     /// Collective. Starts a rank of a program whose most demanding loops are for `target`.
-    pub fn new(comm: Box<dyn Comm>, mut options: Options, target: Target) -> Result<Self> {
-        // These modes are collective, and a launcher may pass a variable to one machine's ranks only.
-        const NOBODY: u32 = u32::MAX;
-        let wanted = [options.check, options.reproducible, options.lenient, options.profile.is_some()];
-        let mut askers = wanted.map(|is_wanted| if is_wanted { comm.rank().0 } else { NOBODY });
-        comm.reduce_each(&mut askers, u32::min);
-        let [check, reproducible, lenient, profile] = askers.map(|rank| (rank != NOBODY).then_some(Rank(rank)));
-        [options.check, options.reproducible, options.lenient] = [check, reproducible, lenient].map(|it| it.is_some());
-        let (comm, pace) = steps::Pace::keep(comm, options.lenient);
-        profile.map_or(Ok(()), |asker| profiler::share_settings(&*comm, asker, &mut options))?;
-        let (turn, team) = team::negotiate(&*comm, &options);
-        let mut runtime = Self {
-            profiler: None,
-            accelerator: hardware::accelerator(&*comm, &options, target, turn)?,
-            distribution: Distribution::new(comm.size()),
-            pool: Pool::new(team),
+    pub fn new(comm: Box<dyn Comm>, options: Options, target: Target) -> Result<Self> {
+        let options = modes::agree_on(&*comm, options)?;
+        let context = Rc::new(Context::new(comm, options, target)?);
+        if context.options.profile.is_none() && !context.options.profile_metrics.is_empty() {
+            context.notices.notice("LOP2_PROFILE_METRICS has no effect without LOP2_PROFILE=FILE".to_owned());
+        }
+        let profiler = Rc::new(Profiler::start(&context).into());
+        Ok(Self {
+            recorder: Recorder::default(),
+            queue: VecDeque::new(),
+            scheduler: Scheduler::default(),
+            executor: modes::executor(&context, &profiler),
+            profiler,
+            precompiled: None,
             process: Process::current(),
-            threaded: target != Target::Sequential,
-            options,
-            comm,
-            sections: Sections::default(),
-            mesh: Mesh::default(),
-            grids: Default::default(),
-            unfilled: Default::default(),
-            exchanges: Exchanges::default(),
-            fresh: Vec::new(),
-            temporaries: Default::default(),
-            edits: Default::default(),
-            host: HostState::default(),
-            reproducible: ReproducibleState::default(),
-            checks: Default::default(),
-            times: LoopTimes::default(),
-            notices: Default::default(),
-            files: Default::default(),
-            ledger: Default::default(),
-            pace,
+            store: Store::new(&context),
+            context,
+        })
+    }
+
+    /// Collective. Runs a loop, and returns the exception that its kernel has thrown.
+    #[inline]
+    pub fn run_loop(&mut self, call: LoopCall<'_>) -> Result<Option<Thrown>> {
+        self.queue.push_back(self.recorder.record_loop(&mut self.store, call)?);
+        self.flush()
+    }
+
+    /// Collective. Applies an operator to `dats`, of which the first is y and the others are its further inputs.
+    pub fn apply(&mut self, operator: &HeldOperator, dats: &[DatId], time: f64) -> Result<()> {
+        let mut record_and_flush = || {
+            self.store.ensure_halos()?;
+            self.queue.push_back(self.recorder.record_application(&self.store, operator, dats.to_vec(), time)?);
+            self.flush()
         };
-        if runtime.options.profile.is_none() && !runtime.options.profile_metrics.is_empty() {
-            runtime.notice("LOP2_PROFILE_METRICS has no effect without LOP2_PROFILE=FILE".to_owned());
+        record_and_flush().map(drop).map_err(|error| operator.definition().blame(error))
+    }
+
+    /// Collective. Runs the tasks that wait, up to one whose kernel throws.
+    #[inline]
+    fn flush(&mut self) -> Result<Option<Thrown>> {
+        while let Some(task) = self.queue.pop_front() {
+            self.execute(&task)?;
+            if let Work::Loop(work) = &task.work
+                && let Some(thrown) = work.kernel.host.finish(&self.store.mesh[work.checked.set])
+            {
+                return Ok(Some(thrown));
+            }
         }
-        runtime.notice_flushing();
-        runtime.start_profile(target);
-        Ok(runtime)
+        Ok(None)
     }
 
-    /// The job's ranks.
-    pub fn comm(&self) -> &dyn Comm {
-        &*self.comm
+    #[inline]
+    fn execute(&mut self, task: &Task) -> Result<()> {
+        let Self { scheduler, executor, store, context, .. } = self;
+        let kind = match &task.work {
+            Work::Loop(work) => {
+                let checked = &work.checked;
+                let call = Loop { name: &task.name, set: checked.set, args: &work.args };
+                store.note_loop(&call, checked.mark, checked.analysis.reduces() && work.across_ranks)?;
+                if checked.analysis.reach == Reach::Direct { "Direct" } else { "Indirect" }
+            }
+            Work::Operator(application) => {
+                store.note_operator(&task.name, &application.dats)?;
+                "Operator"
+            }
+        };
+        let on_device = task.place == Place::Device;
+        context.events.emit(Event::TaskBegan(task.id));
+        context.enter_kernel_section(&task.name, if on_device { "gpu" } else { "cpu" }, kind)?;
+        let step = scheduler.schedule(task, store)?;
+        executor.run(&step, store)?;
+        context.events.emit(Event::TaskEnded { on_device, bytes: step.traffic() });
+        context.leave_section()
     }
 
-    /// What has been declared.
-    pub fn mesh(&self) -> &Mesh {
-        &self.mesh
+    /// Collective. Plans an operator now, as its first application would.
+    pub fn build_operator(&mut self, operator: &HeldOperator) -> Result<Costs> {
+        let definition = operator.definition();
+        self.store.ensure_halos()?;
+        let id = self.context.events.table.borrow_mut().id(&definition.name);
+        self.context.events.emit(Event::TaskBegan(id));
+        let is_y = (0..definition.inputs().len()).map(|input| input == 0).collect();
+        let plan =
+            schedule::operator::plan_of(&mut self.store, operator, is_y).map_err(|error| definition.blame(error))?;
+        self.context.events.emit(Event::TaskLeft);
+        Ok(plan.plan.costs)
     }
 
-    /// This rank's device, if the program uses one.
-    pub fn device(&self) -> Option<&dyn Device> {
-        self.accelerator.as_ref().map(Accelerator::device)
+    /// Whether [`Self::precompile`] has yet to be called for a stage.
+    pub fn awaits(&self, stage: Stage) -> bool {
+        self.precompiled < Some(stage)
     }
 
-    /// Collective. Each rank's share of the mesh, relative to the others'.
-    pub fn shares(&self) -> Vec<f64> {
-        let mine = self.options.hybrid_balance.filter(|_| self.accelerator.is_some()).unwrap_or(1.0);
-        bytemuck::pod_collect_to_vec(&self.comm.all_gather(&mine.to_ne_bytes()))
+    /// Starts compiling the device kernels whose sources can be told at a stage.
+    pub fn precompile(&mut self, registry: &Registry, stage: Stage) -> Result<()> {
+        self.precompiled = Some(stage);
+        exec::device::precompile(
+            &self.context,
+            &registry.predicted_kernels(stage, &self.context.options, self.store.flags.auto_soa),
+        )
     }
 
-    /// The threads that CPU loops use.
-    pub fn threads(&self) -> usize {
-        self.pool.threads()
+    /// Whether the caller has been forked from the process that made this.
+    pub fn is_forked(&self) -> bool {
+        !self.process.is_current()
     }
 
-    /// Keeps what the calling thread does out of a loop's counts, until the result is dropped.
-    pub fn pause_counters(&self) -> Pause {
-        self.pool.pause()
+    /// Fails in a forked process that cannot go on without its parent's peers or device.
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        if self.is_forked() { self.go_on_after_fork() } else { Ok(()) }
     }
 
-    /// Waits until the device has done all that is queued.
-    pub fn synchronize(&self) -> Result<()> {
-        self.device().map_or(Ok(()), Device::synchronize)
-    }
-
-    /// Whether a translated loop has run on the device, or none ever will.
-    pub fn has_loaded_kernels(&self) -> bool {
-        self.accelerator.as_ref().is_none_or(Accelerator::has_loaded_kernels)
-    }
-
-    /// Starts compiling kernels that the program will probably run.
-    pub fn prepare_kernels(&mut self, kernels: &[(DeviceCode<'_>, crate::pattern::Pattern)]) -> Result<()> {
-        let threads = self.pool.threads();
-        let with_halos = self.comm.size() > 1;
-        self.accelerator.as_mut().map_or(Ok(()), |accelerator| accelerator.prepare(kernels, with_halos, threads))
-    }
-
-    /// Ends work in the background, as the process must before it exits.
-    pub fn stop_background_work(&mut self) {
-        self.accelerator.iter_mut().for_each(Accelerator::stop_compiling);
-    }
-
-    /// The totals of the loops that the runtime has run, or has exchanged halos for.
-    pub fn timings(&mut self) -> Result<Vec<Timing>> {
-        if let Some(accelerator) = &mut self.accelerator {
-            accelerator.settle_times(&mut self.times)?;
-        }
-        Ok(self.times.rows().to_vec())
+    #[cold]
+    fn go_on_after_fork(&self) -> Result<()> {
+        ensure!(
+            self.context.comm.size() == 1,
+            "a process forked from a rank is not part of the job; it may only call op_exit"
+        );
+        ensure!(
+            self.context.device().is_none_or(|device| device.survives_a_fork()),
+            "a forked process cannot use its parent's GPU; it may only call op_exit, unless the fork comes before op_init"
+        );
+        // The profile and its counters are the parent's.
+        std::mem::forget((self.profiler.take(), self.context.events.journal.take()));
+        Ok(())
     }
 }

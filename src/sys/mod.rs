@@ -17,11 +17,13 @@ pub mod metis;
 pub mod objects;
 pub mod partitioners;
 mod pool;
+pub mod reentry;
 pub mod sanitizer;
 mod shared;
 pub mod signals;
 pub mod termination;
 pub mod threads;
+pub mod thrown;
 mod vectors;
 
 pub use buffer::HostBuffer;

@@ -29,7 +29,7 @@ impl Fallback {
     pub fn report(runtime: &mut Runtime, warning: &str, error: &str) -> Result<()> {
         match &*std::env::var_os("OP_FALLBACK_MODE").unwrap_or_default().to_string_lossy() {
             "silent" => {}
-            "" | "warn" | "warning" => runtime.notice(format!("warning: {warning}")),
+            "" | "warn" | "warning" => runtime.context.notices.notice(format!("warning: {warning}")),
             "error" => bail!("{error}, and OP_FALLBACK_MODE is error"),
             other => bail!("OP_FALLBACK_MODE is {other:?}, but must be silent, warn, warning or error"),
         }
@@ -40,7 +40,10 @@ impl Fallback {
 fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
     let Some(path) = std::env::var_os("OP_WHITELIST").filter(|path| !path.is_empty()) else { return Ok(Vec::new()) };
     let lines = std::fs::read_to_string(&path).unwrap_or_else(|error| {
-        runtime.notice(format!("warning: OP_WHITELIST: cannot read {path:?}, so all kernels are allowed: {error}"));
+        runtime
+            .context
+            .notices
+            .notice(format!("warning: OP_WHITELIST: cannot read {path:?}, so all kernels are allowed: {error}"));
         String::new()
     });
     whitelist_patterns(&lines).map_err(|error| error.within(format_args!("OP_WHITELIST: {path:?}")))
@@ -62,7 +65,7 @@ pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
     with_library("op_check_whitelist", |library| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        Ok(!library.runtime.options.device_disabled && library.fallback.allows(&mut library.runtime, &name)?)
+        Ok(!library.runtime.recorder.is_device_disabled && library.fallback.allows(&mut library.runtime, &name)?)
     })
 }
 
@@ -70,7 +73,7 @@ pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
     with_library("op_check_fallback_mode", |library| {
-        if library.runtime.options.device_disabled {
+        if library.runtime.recorder.is_device_disabled {
             return Ok(());
         }
         // SAFETY: the program passes a string.

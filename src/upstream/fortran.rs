@@ -34,14 +34,14 @@ pub unsafe extern "C" fn getMapDimFromOpArg(arg: *const op_arg) -> c_int {
     with_library("getMapDimFromOpArg", |library| {
         // SAFETY: the program passes an argument.
         let map = library.map(unsafe { arg.as_ref() }.ok_or_else(|| Error::new("the argument is NULL"))?.map);
-        Ok(map.map_or(0, |map| library.runtime.mesh()[map].dim as c_int))
+        Ok(map.map_or(0, |map| library.runtime.store.mesh[map].dim as c_int))
     })
 }
 
 /// 1 if this rank has a GPU.
 #[unsafe(no_mangle)]
 pub extern "C" fn getHybridGPU() -> c_int {
-    with_library("getHybridGPU", |library| Ok(library.runtime.device().is_some().into()))
+    with_library("getHybridGPU", |library| Ok(library.runtime.context.device().is_some().into()))
 }
 
 /// Adds `count` calls, with their seconds and bytes, to row `id` of the timing table.
@@ -57,7 +57,9 @@ pub unsafe extern "C" fn setKernelTime(
     with_library("setKernelTime", |library| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        library.runtime.name_own_launch(&name);
+        if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
+            profiler.name_own_launch(&name);
+        }
         let row = library.kernel_table.named_row(between(0, limits::KERNELS, id, "the kernel's number")?, &name);
         row.count += count;
         row.time += seconds;

@@ -6,7 +6,7 @@ use super::protocol::op_mpi_wait_all;
 use crate::abi::library::with_library;
 use crate::abi::types::op_arg;
 use crate::base::Error;
-use crate::runtime::Place;
+use crate::store::Place;
 
 /// # Safety
 /// `arg` is NULL or an argument.
@@ -17,7 +17,7 @@ unsafe fn exchange_halo(call: &str, arg: *mut op_arg, exec_flag: c_int, place: P
         let needed = arg.idx != -1 || exec_flag != 0;
         library.ensure_halos()?;
         for dat in library.dats_of(&[*arg])?.into_iter().filter(|dat| needed && dat.access.reads()) {
-            arg.sent = library.runtime.refresh_halo(dat.dat, place)?.into();
+            arg.sent = library.runtime.store.refresh_halo(dat.dat, place)?.into();
         }
         Ok(())
     });

@@ -13,9 +13,11 @@ use crate::abi::convert::array;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_INC, OP_MAX, OP_MIN, OP_RW, OP_WORK, op_arg};
 use crate::base::{Access, DatId, Local, Result, limits};
 use crate::mesh::{Mesh, layout};
-use crate::plan::Section;
-use crate::runtime::{DatArg, Loop, Place, Runtime};
+use crate::pattern::Section;
+use crate::runtime::Runtime;
+use crate::store::Place;
 use crate::sys::affinity;
+use crate::task::{DatArg, Loop};
 
 /// The values that C++ OpenMP code keeps for each thread's reduction.
 const VALUES_OF_A_THREAD: c_int = 64;
@@ -138,7 +140,7 @@ impl KnownFaults {
             Template::Cuda | Template::JitCuda => {
                 if let Some((position, _)) = infos(args).next().filter(|_| template == Template::Cuda) {
                     let fault = "upstream's cuda and hip targets discard op_arg_info; use c_cuda or c_hip, or";
-                    runtime.tolerate(format!("argument {position}: {fault} {ADVICE}"))?;
+                    runtime.context.notices.tolerate(format!("argument {position}: {fault} {ADVICE}"))?;
                 }
                 self.watch_shared_rows(runtime, call)
             }
@@ -146,7 +148,7 @@ impl KnownFaults {
             Template::Legacy if self.legacy_is_openmp => check_lengths(runtime, args),
             Template::Legacy => {
                 let sum = globals(args).find(|(_, arg)| arg.acc == OP_INC);
-                let runs_halo = || !Section::Exec.elements(runtime.mesh()[call.set].sizes, call.reach()).is_empty();
+                let runs_halo = || !Section::Exec.elements(runtime.store.mesh[call.set].sizes, call.reach()).is_empty();
                 if let Some((position, _)) = sum.filter(|_| runs_halo()) {
                     self.running.suspicions.push(Suspicion::HaloInSum(position));
                 }
@@ -197,12 +199,12 @@ impl KnownFaults {
                     format!(
                         "several elements update one row of dat {:?} through a map, which upstream's GPU targets run at \
                          once; configure the loop with color2 and without atomics, or {ADVICE}",
-                        runtime.mesh()[dat].name
+                        runtime.store.mesh[dat].name
                     )
                 }
                 _ => continue,
             };
-            runtime.tolerate(fault)?;
+            runtime.context.notices.tolerate(fault)?;
         }
         Ok(())
     }
@@ -211,7 +213,7 @@ impl KnownFaults {
     /// The globals among `args` are alive.
     unsafe fn watch_shared_globals(&mut self, runtime: &Runtime, args: &[op_arg]) -> Result<()> {
         for (position, arg) in globals(args).filter(|(_, arg)| [OP_RW, OP_WORK].contains(&arg.acc)) {
-            if affinity::openmp_max_threads().or(runtime.options.threads) > Some(1) {
+            if affinity::openmp_max_threads().or(runtime.context.options.threads) > Some(1) {
                 // SAFETY: the caller vouches for the global.
                 let before = unsafe { bytes_of(arg) }?.to_vec();
                 self.running.suspicions.push(Suspicion::SharedGlobal(position, before));
@@ -238,7 +240,7 @@ impl KnownFaults {
         dats.sort_unstable();
         dats.dedup();
         for dat in dats {
-            let rows = shared_rows(runtime.mesh(), call, dat, updates().filter(|arg| arg.dat == dat));
+            let rows = shared_rows(&runtime.store.mesh, call, dat, updates().filter(|arg| arg.dat == dat));
             if !rows.is_empty() {
                 let before = fetch(runtime, dat, &rows)?;
                 self.running.suspicions.push(Suspicion::SharedRows(dat, rows, before));
@@ -266,7 +268,7 @@ unsafe fn bytes_of(global: &op_arg) -> Result<&[u8]> {
 fn check_lengths(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
     let reductions = globals(args).filter(|(_, arg)| [OP_INC, OP_MIN, OP_MAX].contains(&arg.acc));
     match reductions.chain(infos(args)).find(|(_, arg)| arg.dim > VALUES_OF_A_THREAD) {
-        Some((position, arg)) => runtime.tolerate(format!(
+        Some((position, arg)) => runtime.context.notices.tolerate(format!(
             "argument {position}: it has dim {}, but upstream's OpenMP code has room for {VALUES_OF_A_THREAD} values of a \
              reduction; {ADVICE}",
             arg.dim
@@ -276,11 +278,11 @@ fn check_lengths(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
 }
 
 fn check_padding(runtime: &mut Runtime, call: &Loop<'_>) -> Result<()> {
-    let rows = runtime.mesh()[call.set].sizes.runnable();
+    let rows = runtime.store.mesh[call.set].sizes.runnable();
     let strided = call.args.iter().position(|arg| arg.via().is_some_and(|via| via.slots().end > 1));
     if let Some(position) = strided.filter(|_| layout::padded(rows) != rows) {
         let fault = "GPU code from OP2 v1.1.0 reads this map without its padding";
-        runtime.tolerate(format!("argument {position}: {fault}; generate it again, or {ADVICE}"))?;
+        runtime.context.notices.tolerate(format!("argument {position}: {fault}; generate it again, or {ADVICE}"))?;
     }
     Ok(())
 }
@@ -292,7 +294,7 @@ fn check_infos(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
     if extremes.count() > 1 || infos(args).count() > 1 {
         let fault =
             "upstream's openmp target gets op_arg_info right only in a loop with one, and one minimum or maximum";
-        runtime.tolerate(format!("argument {position}: {fault}; {ADVICE}"))?;
+        runtime.context.notices.tolerate(format!("argument {position}: {fault}; {ADVICE}"))?;
     }
     Ok(())
 }
@@ -317,7 +319,7 @@ fn shared_rows(mesh: &Mesh, call: &Loop<'_>, dat: DatId, args: impl Iterator<Ite
 
 /// The present contents of some rows.
 fn fetch(runtime: &mut Runtime, dat: DatId, rows: &[Local]) -> Result<Vec<u8>> {
-    runtime.make_current(dat, Place::Host)?;
-    let all = runtime.mesh().rows(dat);
+    runtime.store.make_current(dat, Place::Host)?;
+    let all = runtime.store.mesh.rows(dat);
     Ok(rows.iter().flat_map(|row| all.row(row.index())).copied().collect())
 }

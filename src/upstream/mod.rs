@@ -8,6 +8,7 @@ pub mod device;
 pub mod fallback;
 mod fortran;
 mod halos;
+pub(crate) mod hand_run;
 pub mod kernel_table;
 pub mod known_faults;
 pub mod plans;

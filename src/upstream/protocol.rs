@@ -10,7 +10,8 @@ use crate::abi::types::{
 };
 use crate::base::{Result, bail};
 use crate::mesh::Mesh;
-use crate::runtime::{Loop, Place};
+use crate::store::Place;
+use crate::task::Loop;
 
 /// A plan that stages nothing in a GPU's shared memory.
 pub const OP_STAGE_NONE: c_int = 0;
@@ -43,7 +44,7 @@ fn place_of(device: c_int) -> Result<Place> {
 
 /// Runs a step that communicates, and counts its time for the generated loop that is running.
 fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<T>) -> Result<T> {
-    if library.runtime.comm().size() == 1 {
+    if library.runtime.store.comm().size() == 1 {
         return step(library);
     }
     let start = Instant::now();
@@ -54,14 +55,18 @@ fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Re
 
 /// The same for a step that waits for other ranks.
 fn waiting(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<()>) -> Result<()> {
-    if library.runtime.comm().size() == 1 || !library.runtime.is_profiling() {
+    if library.runtime.store.comm().size() == 1 || !library.runtime.profiler.borrow().is_some() {
         return communicating(library, step);
     }
     // Waiting for the device to pack is no waiting for other ranks.
-    communicating(library, |library| library.runtime.poll_exchanges())?;
+    communicating(library, |library| library.runtime.store.poll_exchanges())?;
     let start = Instant::now();
-    let _uncounted = library.runtime.pause_counters();
-    communicating(library, step).map(|()| library.runtime.note_own_wait(start.elapsed()))
+    let _uncounted = library.runtime.context.pool.pause();
+    communicating(library, step)?;
+    if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
+        profiler.note_own_wait(start.elapsed());
+    }
+    Ok(())
 }
 
 /// # Safety
@@ -83,11 +88,12 @@ unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device
             let is_timed = library.kernel_table.current().is_some();
             // SAFETY: as above.
             unsafe { library.kernel_table.faults.begin(&mut library.runtime, &call, args, place, is_timed) }?;
-            if library.runtime.comm().size() > 1 {
-                mark_sent(library.runtime.mesh(), &call, args);
+            if library.runtime.store.comm().size() > 1 {
+                mark_sent(&library.runtime.store.mesh, &call, args);
                 library.kernel_table.infos = infos_with_leaders(args);
             }
-            communicating(library, |library| library.runtime.begin_loop(&call, place)).map(|count| count as c_int)
+            communicating(library, |library| super::hand_run::begin(&mut library.runtime, &call, place))
+                .map(|count| count as c_int)
         })
     })
 }
@@ -148,7 +154,7 @@ pub unsafe extern "C" fn op_mpi_wait_all(nargs: c_int, args: *mut op_arg) {
             .iter_mut()
             .filter(|arg| arg.argtype == OP_ARG_DAT && arg.sent == 1)
             .for_each(|arg| arg.sent = 2);
-        waiting(library, |library| library.runtime.finish_exchanges())
+        waiting(library, |library| library.runtime.store.finish_exchanges())
     });
 }
 
@@ -169,7 +175,7 @@ pub unsafe extern "C" fn op_mpi_wait_all_grouped(nargs: c_int, args: *mut op_arg
 /// Lets halo exchanges advance, without waiting.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_mpi_test_all(_nargs: c_int, _args: *mut op_arg) {
-    with_library("op_mpi_test_all", |library| library.runtime.poll_exchanges());
+    with_library("op_mpi_test_all", |library| library.runtime.store.poll_exchanges());
 }
 
 /// The same as `op_mpi_test_all`.
@@ -187,7 +193,7 @@ unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
         for arg in args.iter().filter(|arg| arg.acc != OP_READ) {
             if arg.argtype == OP_ARG_DAT && arg.opt != 0 {
                 let dat = library.dat(arg.dat)?;
-                library.runtime.mark_written(dat, place);
+                library.runtime.store.mark_written(dat, place);
             }
         }
         // SAFETY: as above.
@@ -197,7 +203,7 @@ unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
             return library.in_loop(&name, |_| checked);
         }
         library.kernel_table.end_loop();
-        library.runtime.end_own_launch()
+        library.runtime.profiler.borrow_mut().as_mut().map_or(Ok(()), crate::profile::Profiler::end_own_launch)
     });
 }
 
@@ -221,7 +227,7 @@ unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
     with_library(call, |library| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { arguments(nargs, args) }?;
-        if library.runtime.comm().size() == 1 {
+        if library.runtime.store.comm().size() == 1 {
             return Ok(());
         }
         let given = infos_with_leaders(args);
@@ -241,7 +247,7 @@ unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
         }
         // SAFETY: the caller vouches for the globals.
         let decoded = globals.iter().map(|arg| unsafe { library.decode(arg) }).collect::<Result<Vec<_>>>()?;
-        waiting(library, |library| library.runtime.reduce_across_ranks(&decoded))
+        waiting(library, |library| super::hand_run::reduce(&mut library.runtime, &decoded))
     });
 }
 
@@ -308,7 +314,7 @@ pub unsafe extern "C" fn op_arg_check(set: op_set, m: c_int, arg: op_arg, ninds:
 pub extern "C" fn op_download_dat(dat: op_dat) {
     with_library("op_download_dat", |library| {
         let dat = library.dat(dat)?;
-        library.runtime.make_current(dat, Place::Host)
+        library.runtime.store.make_current(dat, Place::Host)
     });
 }
 
@@ -317,8 +323,8 @@ pub extern "C" fn op_download_dat(dat: op_dat) {
 pub extern "C" fn op_upload_dat(dat: op_dat) {
     with_library("op_upload_dat", |library| {
         let dat = library.dat(dat)?;
-        library.runtime.set_fresh(dat, crate::runtime::Fresh::Only(Place::Host));
-        library.runtime.upload(&[dat])
+        library.runtime.store.set_fresh(dat, crate::store::Fresh::Only(Place::Host));
+        library.runtime.store.upload(&[dat])
     });
 }
 
@@ -327,13 +333,13 @@ pub extern "C" fn op_upload_dat(dat: op_dat) {
 pub extern "C" fn op_upload_all() {
     with_library("op_upload_all", |library| {
         library.absorb_everything()?;
-        let dats: Vec<_> = library.runtime.mesh().dats().map(|(dat, _)| dat).collect();
-        library.runtime.upload(&dats)
+        let dats: Vec<_> = library.runtime.store.mesh.dats().map(|(dat, _)| dat).collect();
+        library.runtime.store.upload(&dats)
     });
 }
 
 /// Collective. Waits until every rank has got here.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_mpi_barrier() {
-    with_library("op_mpi_barrier", |library| library.runtime.sum_in("op_mpi_barrier", 0));
+    with_library("op_mpi_barrier", |library| library.runtime.store.sum_in("op_mpi_barrier", 0));
 }

@@ -30,7 +30,9 @@ pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mu
     with_library("op_mpi_perf_time", |library| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        library.runtime.name_own_launch(&name);
+        if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
+            profiler.name_own_launch(&name);
+        }
         Ok(library.kernel_table.hand_timed.add_call(&name, time))
     })
 }
@@ -46,8 +48,8 @@ pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args:
         handles.sort_unstable();
         handles.dedup();
         for handle in handles {
-            let dat = library.named_dat(handle).map(|dat| &library.runtime.mesh()[dat])?;
-            let links = library.runtime.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
+            let dat = library.named_dat(handle).map(|dat| &library.runtime.store.mesh[dat])?;
+            let links = library.runtime.store.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
             let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());
             let fields = library.dat_fields(handle);
             library.kernel_table.hand_timed.find(k_i)?.add_halo(&dat.name, &fields, links.len(), bytes);

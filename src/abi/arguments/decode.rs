@@ -8,7 +8,7 @@ use crate::abi::convert::{array, at_least, text};
 use crate::abi::library::Library;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO, op_arg};
 use crate::base::{Access, Arithmetic, Error, Result, Scalar, SetId, TypeName, bail, ensure, limits};
-use crate::runtime::{Arg, DatArg, GlobalArg, Via};
+use crate::task::{Arg, DatArg, GlobalArg, Variable, Via, rules};
 
 /// Who runs a loop's elements.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +23,7 @@ impl Library {
     ///
     /// # Safety
     /// The arguments come from the `op_arg_*` calls, and their globals outlive `'a`.
-    pub unsafe fn decode_loop<'a>(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg<'a>>> {
+    pub unsafe fn decode_loop(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg>> {
         // SAFETY: the caller vouches for the arguments.
         self.checked(set, args, |library, arg| unsafe { library.decode_for(Runner::Library, arg) })
     }
@@ -33,7 +33,7 @@ impl Library {
     ///
     /// # Safety
     /// As for `decode_loop`.
-    pub unsafe fn decode_dats(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg<'static>>> {
+    pub unsafe fn decode_dats(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg>> {
         // SAFETY: the caller vouches for the arguments.
         self.checked(set, args, |library, arg| unsafe { library.decode_unless_global(arg) })
     }
@@ -46,23 +46,25 @@ impl Library {
         self.at_argument(position, arg, |library| {
             // SAFETY: the caller vouches for the argument.
             let decoded = unsafe { library.decode_unless_global(arg) }?;
-            library.runtime.check_arg(set, &decoded, &[])?;
+            rules::check_arg(&mut library.runtime.store, set, &decoded, &[])?;
             Ok(decoded.dat().is_some_and(|dat| dat.via.is_some()))
         })
     }
 
-    fn checked<'a>(
+    fn checked(
         &mut self,
         set: SetId,
         args: &[op_arg],
-        decode: impl Fn(&mut Self, &op_arg) -> Result<Arg<'a>>,
-    ) -> Result<Vec<Arg<'a>>> {
+        decode: impl Fn(&mut Self, &op_arg) -> Result<Arg>,
+    ) -> Result<Vec<Arg>> {
         let mut decoded = Vec::with_capacity(args.len());
         for (position, arg) in args.iter().enumerate() {
             decoded.push(self.at_argument(position, arg, |library| decode(library, arg))?);
         }
         for (position, (arg, given)) in decoded.iter().zip(args).enumerate() {
-            self.at_argument(position, given, |library| library.runtime.check_arg(set, arg, &decoded))?;
+            self.at_argument(position, given, |library| {
+                rules::check_arg(&mut library.runtime.store, set, arg, &decoded)
+            })?;
         }
         Ok(decoded)
     }
@@ -76,11 +78,11 @@ impl Library {
         check: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let outcome = check(self).map_err(|error| error.within(self.describe(position, arg)))?;
-        if self.runtime.has_tolerated() {
+        if self.runtime.context.notices.has_tolerated() {
             let in_loop =
                 if self.loop_name.is_empty() { "a loop".into() } else { format!("loop {:?}", self.loop_name) };
             let place = format!("{in_loop}: {}", self.describe(position, arg));
-            self.runtime.warn_of_tolerated(place);
+            self.runtime.context.notices.warn_of_tolerated(place);
         }
         Ok(outcome)
     }
@@ -88,7 +90,7 @@ impl Library {
     #[cold]
     fn describe(&self, position: usize, arg: &op_arg) -> String {
         let dat = self.dat_name(arg.dat).map(|name| format!(", dat {name:?}"));
-        let map = self.map(arg.map).map(|map| format!(", through map {:?}", self.runtime.mesh()[map].name));
+        let map = self.map(arg.map).map(|map| format!(", through map {:?}", self.runtime.store.mesh[map].name));
         format!("argument {position}{}{}", dat.unwrap_or_default(), map.unwrap_or_default())
     }
 
@@ -96,16 +98,16 @@ impl Library {
     ///
     /// # Safety
     /// As for `decode_loop`.
-    pub unsafe fn decode<'a>(&mut self, arg: &op_arg) -> Result<Arg<'a>> {
+    pub unsafe fn decode(&mut self, arg: &op_arg) -> Result<Arg> {
         // SAFETY: the caller vouches for the argument.
         let decoded = unsafe { self.decode_for(Runner::Program, arg) };
-        self.runtime.forget_tolerated();
+        self.runtime.context.notices.forget_tolerated();
         decoded
     }
 
     /// # Safety
     /// As for `decode_loop`.
-    unsafe fn decode_unless_global(&mut self, arg: &op_arg) -> Result<Arg<'static>> {
+    unsafe fn decode_unless_global(&mut self, arg: &op_arg) -> Result<Arg> {
         if arg.opt == 0 || ![OP_ARG_GBL, OP_ARG_INFO].contains(&arg.argtype) {
             // SAFETY: the caller vouches for the argument, whose variable, if it has one, is not used.
             return unsafe { self.decode_for(Runner::Program, arg) };
@@ -118,7 +120,7 @@ impl Library {
 
     /// # Safety
     /// As for `decode_loop`.
-    unsafe fn decode_for<'a>(&mut self, runner: Runner, arg: &op_arg) -> Result<Arg<'a>> {
+    unsafe fn decode_for(&mut self, runner: Runner, arg: &op_arg) -> Result<Arg> {
         if arg.opt == 0 {
             return limits::at_most(limits::DIM, vector_slots(arg), "its number of slots").map(Arg::Inactive);
         }
@@ -145,7 +147,7 @@ impl Library {
     fn judge(&mut self, runner: Runner, Flaw { severity, mistake }: Flaw) -> Result<()> {
         match (severity, runner) {
             (Severity::Fatal, _) | (Severity::TypeTooWide, Runner::Program) => Err(Error::new(mistake)),
-            _ => self.runtime.tolerate(mistake),
+            _ => self.runtime.context.notices.tolerate(mistake),
         }
     }
 
@@ -158,14 +160,17 @@ impl Library {
     fn via(&mut self, runner: Runner, arg: &op_arg) -> Result<Option<Via>> {
         if arg.idx == -1 {
             if !arg.map.is_null() && self.map(arg.map).is_ok() {
-                self.runtime.tolerate("its index is -1, which ignores the map; a direct argument has OP_ID".into())?;
+                self.runtime
+                    .context
+                    .notices
+                    .tolerate("its index is -1, which ignores the map; a direct argument has OP_ID".into())?;
             }
             return Ok(None);
         }
         if arg.map.is_null() {
             let mistake = format!("its index is {}, but its map is NULL; a direct argument has index -1", arg.idx);
             ensure!(arg.idx == 0 || (arg.idx > 0 && runner == Runner::Library), "{mistake}");
-            return self.runtime.tolerate(mistake).map(|()| None);
+            return self.runtime.context.notices.tolerate(mistake).map(|()| None);
         }
         Ok(Some(Via { map: self.map(arg.map)?, slot: arg.idx.max(0) as usize, slots: vector_slots(arg) }))
     }
@@ -174,7 +179,7 @@ impl Library {
     /// The argument's type is NULL or a string.
     unsafe fn decode_dat(&mut self, runner: Runner, arg: &op_arg) -> Result<DatArg> {
         let dat = self.dat(arg.dat)?;
-        let shape = &self.runtime.mesh()[dat].shape;
+        let shape = &self.runtime.store.mesh[dat].shape;
         // SAFETY: the caller vouches for the string.
         let given = unsafe { text(arg.r#type) };
         let dim = shape.dim;
@@ -186,7 +191,7 @@ impl Library {
         if arg.dim as usize != dim {
             let mistake = format!("the dat has dim {dim}, but is passed with dim {}", arg.dim);
             ensure!((1..dim).contains(&(arg.dim as usize)), "{mistake}");
-            self.runtime.tolerate(mistake)?;
+            self.runtime.context.notices.tolerate(mistake)?;
         }
         Ok(DatArg { dat, access: access(arg)?, via: self.via(runner, arg)? })
     }
@@ -194,15 +199,17 @@ impl Library {
     /// A global's dim and the size of its values; `None` if it is empty, and that is tolerated.
     fn global_shape(&mut self, arg: &op_arg) -> Result<Option<(usize, usize)>> {
         let dim = match at_least(1, arg.dim, "the global's dim") {
-            Err(error) if arg.dim == 0 => return self.runtime.tolerate(error.to_string()).map(|()| None),
+            Err(error) if arg.dim == 0 => {
+                return self.runtime.context.notices.tolerate(error.to_string()).map(|()| None);
+            }
             dim => dim?,
         };
         Ok(Some((dim, at_least(dim, arg.size, "the global's size")? / dim)))
     }
 
     /// # Safety
-    /// The argument's type is NULL or a string, and its data has its size for `'a`.
-    unsafe fn decode_global<'a>(&mut self, arg: &op_arg) -> Result<Option<GlobalArg<'a>>> {
+    /// The argument's type is NULL or a string, and its data has its size whenever the result is used.
+    unsafe fn decode_global(&mut self, arg: &op_arg) -> Result<Option<GlobalArg>> {
         let Some((dim, value_bytes)) = self.global_shape(arg)? else { return Ok(None) };
         // SAFETY: the caller vouches for both; a `Cell<u8>` is a byte that others may change.
         let (name, bytes) =
@@ -211,6 +218,8 @@ impl Library {
         let declared = self.user_types.iter().find(|(known, size, _)| known == name && *size == value_bytes);
         let declared = declared.map(|(.., arithmetic)| Arithmetic::User(Arc::clone(arithmetic)));
         let arithmetic = declared.or_else(|| Scalar::identify(name, value_bytes).map(Arithmetic::Scalar));
+        // SAFETY: the caller vouches for the variable.
+        let bytes = unsafe { Variable::lent(bytes.as_ptr().cast(), bytes.len()) };
         Ok(Some(GlobalArg { bytes, dim, arithmetic }))
     }
 }

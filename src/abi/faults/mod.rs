@@ -19,9 +19,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{SIG_SETMASK, SIGSEGV, sighandler_t, siginfo_t, ucontext_t};
 
-use super::boundary::is_inside;
 use super::views::first_look;
 use crate::sys::affinity::loaded_function;
+use crate::sys::reentry::is_inside;
 use handlers::Handler;
 use masks::Mask;
 use system::{Signal, system};

@@ -12,7 +12,7 @@ use crate::abi::library::Library;
 use crate::abi::types::op_dat;
 use crate::base::{DatId, Result, bail, ensure};
 use crate::mesh::{Shape, Storage};
-use crate::runtime::{Fresh, Place};
+use crate::store::{Fresh, Place};
 use crate::sys::HostBuffer;
 
 /// A dat that is involved in a change.
@@ -102,7 +102,7 @@ impl Library {
     fn trader(&self, handle: op_dat) -> Result<Trader> {
         let shown = self.dats.live[&handle].shown;
         let now = self.identity(handle);
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         ensure!(
             now.shape == shown.identity.shape,
             "the program has changed the set, dim or size of dat {:?}; declare another dat instead",
@@ -114,7 +114,7 @@ impl Library {
     /// Lets dats trade their copies on the device. One that was given another's with its array just shares both.
     fn follow_device_copies(&mut self, traders: &[Trader]) -> Result<()> {
         let movers = || traders.iter().filter(|trader| trader.was_holder && trader.has_new_device_copy());
-        let layout = |dat| self.runtime.device_copy(dat).map(|(_, layout)| layout);
+        let layout = |dat| self.runtime.store.device_copy(dat).map(|(_, layout)| layout);
         let mut moves: Vec<(DatId, DatId)> = Vec::new();
         for trader in movers() {
             let source = movers().find(|source| source.before.data_d == trader.now.data_d);
@@ -124,14 +124,14 @@ impl Library {
                 None if trader.has_new_array() => return Ok(()),
                 None => bail!(
                     "the program has given dat {:?} a data_d that it has not taken from a dat of the same shape",
-                    self.runtime.mesh()[trader.id].name
+                    self.runtime.store.mesh[trader.id].name
                 ),
             }
         }
         // Where only the device's copies move, they must be current.
         let staying: Vec<DatId> = movers().filter(|trader| !trader.has_new_array()).map(|trader| trader.id).collect();
-        self.runtime.upload(&staying)?;
-        self.runtime.exchange_device_copies(&moves);
+        self.runtime.store.upload(&staying)?;
+        self.runtime.store.exchange_device_copies(&moves);
         Ok(())
     }
 
@@ -141,18 +141,18 @@ impl Library {
             if !trader.has_new_array()
                 && traders.iter().any(|other| other.has_new_array() && other.now.data == trader.now.data)
             {
-                self.runtime.make_current(trader.id, Place::Host)?;
+                self.runtime.store.make_current(trader.id, Place::Host)?;
             }
         }
         for trader in traders {
             self.dats.unfile(trader.handle);
-            if let Some(array) = self.runtime.take_array(trader.id).filter(|_| !trader.before.data.is_null()) {
+            if let Some(array) = self.runtime.store.take_array(trader.id).filter(|_| !trader.before.data.is_null()) {
                 self.detached.keep(array);
             }
         }
         self.trace_values(traders);
         let mut by_array = traders.to_vec();
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         let rows = |trader: &Trader| mesh[mesh[trader.id].set].sizes.total();
         by_array.sort_by_key(|it| (it.now.data, Reverse(rows(it)), !it.was_holder, it.has_new_array()));
         for sharers in by_array.chunk_by(|a, b| a.now.data == b.now.data && !a.now.data.is_null()) {
@@ -167,7 +167,7 @@ impl Library {
         while let Some(trader) = unsettled.pop() {
             let source = unsettled.iter_mut().find(|other| other.before.data == trader.now.data);
             if trader.has_new_array() {
-                self.runtime.note_new_values(trader.id, source.as_ref().map(|source| source.id));
+                self.runtime.store.note_new_values(trader.id, source.as_ref().map(|source| source.id));
             }
             if let Some(source) = source {
                 source.before.data = trader.before.data;
@@ -178,7 +178,7 @@ impl Library {
     /// Gives the first of some dats the array that they all show.
     fn share_array(&mut self, sharers: &[Trader]) -> Result<()> {
         let holder = sharers[0];
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         let dat = &mesh[holder.id];
         let row_layout = |shape: &Shape| (shape.dim, shape.value_bytes, shape.soa);
         if let Some(other) = sharers.iter().find(|it| row_layout(&mesh[it.id].shape) != row_layout(&dat.shape)) {
@@ -194,9 +194,9 @@ impl Library {
         };
         let array = array.map_err(|error| dat.blame(error))?;
         let address = array.as_ptr().expose_provenance();
-        self.runtime.put_storage(holder.id, Storage::Buffer(array))?;
+        self.runtime.store.put_storage(holder.id, Storage::Buffer(array))?;
         for overlay in &sharers[1..] {
-            self.runtime.put_storage(overlay.id, Storage::Overlay(holder.id))?;
+            self.runtime.store.put_storage(overlay.id, Storage::Overlay(holder.id))?;
         }
         for sharer in sharers {
             let dat = self.dats.view(sharer.handle);
@@ -213,15 +213,15 @@ impl Library {
     /// Says which copy of a dat is current after a change. Its halo is not, whatever the flags that came with it.
     fn conclude(&mut self, trader: &Trader) {
         let fields = self.dat_fields(trader.handle);
-        let is_holder = self.runtime.mesh().holder(trader.id) == trader.id;
+        let is_holder = self.runtime.store.mesh.holder(trader.id) == trader.id;
         if trader.has_new_array() || trader.has_new_device_copy() {
             let values_are_on_device = trader.was_holder
                 && trader.has_new_device_copy()
                 && (!trader.has_new_array() || fields.dirty_hd == DEVICE_NEWER);
-            let fresh = self.runtime.fresh(trader.id);
-            self.runtime.mark_written(trader.id, if values_are_on_device { Place::Device } else { Place::Host });
+            let fresh = self.runtime.store.fresh(trader.id);
+            self.runtime.store.mark_written(trader.id, if values_are_on_device { Place::Device } else { Place::Host });
             if !is_holder && fresh == Fresh::Only(Place::Device) {
-                self.runtime.set_fresh(trader.id, fresh);
+                self.runtime.store.set_fresh(trader.id, fresh);
             }
         }
         let dat = self.dats.view(trader.handle);
@@ -235,7 +235,9 @@ impl Library {
         let mut to_free = self.release_tables();
         for dat in self.dats.live.values_mut() {
             dat.handle.open();
-            if let Some(array) = self.runtime.take_array(dat.shown.id).filter(|_| !dat.shown.identity.data.is_null()) {
+            if let Some(array) =
+                self.runtime.store.take_array(dat.shown.id).filter(|_| !dat.shown.identity.data.is_null())
+            {
                 self.detached.keep(array);
             }
             to_free.extend(dat.handle.read(|fields| (fields.user_managed == 0).then_some(fields.data.addr())));

@@ -23,7 +23,8 @@ use crate::abi::library::Library;
 use crate::abi::types::{op_dat, op_dat_core, op_set};
 use crate::base::{DatId, Error, Result, ensure, limits};
 use crate::mesh::Storage;
-use crate::runtime::{Fresh, Place, Runtime};
+use crate::runtime::Runtime;
+use crate::store::{Fresh, Place};
 
 /// Programs write new names into the old ones.
 const NAME_ROOM: usize = 64;
@@ -82,7 +83,7 @@ impl DatView {
     fn absorb(&mut self, runtime: &mut Runtime, visit: Option<u64>) -> bool {
         let id = self.shown.id;
         if let Some(fingerprint) = visit {
-            runtime.note_visit(id, fingerprint);
+            runtime.store.note_visit(id, fingerprint);
             if !self.handle.is_sealed() && self.shown.flags.1 == DEVICE_NEWER {
                 self.shown.flags.1 = BOTH_CURRENT;
             }
@@ -92,7 +93,7 @@ impl DatView {
             return false;
         }
         if dirtybit != self.shown.flags.0 {
-            runtime.set_stale_halo(id, dirtybit != 0);
+            runtime.store.set_stale_halo(id, dirtybit != 0);
         }
         if dirty_hd != self.shown.flags.1 {
             let fresh = match dirty_hd {
@@ -100,7 +101,7 @@ impl DatView {
                 DEVICE_NEWER => Fresh::Only(Place::Device),
                 _ => Fresh::Both,
             };
-            runtime.set_fresh(id, fresh);
+            runtime.store.set_fresh(id, fresh);
         }
         self.shown.flags = (dirtybit, dirty_hd);
         true
@@ -108,19 +109,19 @@ impl DatView {
 
     #[inline]
     fn publish_flags(&mut self, runtime: &Runtime) {
-        let dirty_hd = match runtime.fresh(self.shown.id) {
+        let dirty_hd = match runtime.store.fresh(self.shown.id) {
             Fresh::Both => BOTH_CURRENT,
             Fresh::Only(Place::Host) => HOST_NEWER,
             Fresh::Only(Place::Device) => DEVICE_NEWER,
         };
-        let flags = (runtime.mesh()[self.shown.id].stale_halo.into(), dirty_hd);
+        let flags = (runtime.store.mesh[self.shown.id].stale_halo.into(), dirty_hd);
         if std::mem::replace(&mut self.shown.flags, flags) != flags {
             self.handle.update(|fields| (fields.dirtybit, fields.dirty_hd) = flags);
         }
     }
 
     pub fn publish_device_address(&mut self, runtime: &Runtime) {
-        let data_d = device_pointer(runtime.device_address(self.shown.id));
+        let data_d = device_pointer(runtime.store.device_address(self.shown.id));
         self.shown.identity.data_d = data_d;
         self.handle.update(|fields| fields.data_d = data_d);
     }
@@ -138,12 +139,12 @@ impl DatView {
     /// Leaves behind what a visit would need. If only the host's copy is current, that is nothing.
     fn offer(&self, runtime: &Runtime) {
         let id = self.shown.id;
-        let fresh = runtime.fresh(id);
-        let Some((buffer, layout)) = runtime.device_copy(id).filter(|_| fresh != Fresh::Only(Place::Host)) else {
+        let fresh = runtime.store.fresh(id);
+        let Some((buffer, layout)) = runtime.store.device_copy(id).filter(|_| fresh != Fresh::Only(Place::Host)) else {
             return;
         };
-        let bytes = runtime.mesh().rows(runtime.mesh().holder(id)).values().len();
-        let host = std::ptr::slice_from_raw_parts_mut(runtime.mesh().buffer(id).as_ptr(), bytes);
+        let bytes = runtime.store.mesh.rows(runtime.store.mesh.holder(id)).values().len();
+        let host = std::ptr::slice_from_raw_parts_mut(runtime.store.mesh.buffer(id).as_ptr(), bytes);
         // SAFETY: a call absorbs a dat before it uses or moves either copy, and that withdraws the offer.
         unsafe { self.visit.offer(Array { host, device: Some((buffer, layout)), is_stale: fresh != Fresh::Both }) };
     }
@@ -277,19 +278,19 @@ impl Library {
     pub fn dat(&mut self, handle: op_dat) -> Result<DatId> {
         let Shown { id, identity, .. } = self.absorb_dat(handle)?;
         if identity.data.is_null() {
-            let is_empty = self.runtime.mesh().rows(id).count() == 0;
-            ensure!(is_empty, "the program has set the data of dat {:?} to NULL", self.runtime.mesh()[id].name);
+            let is_empty = self.runtime.store.mesh.rows(id).count() == 0;
+            ensure!(is_empty, "the program has set the data of dat {:?} to NULL", self.runtime.store.mesh[id].name);
         }
-        self.absorb_set(self.runtime.mesh()[id].set)?;
-        if self.runtime.has_gaps() {
+        self.absorb_set(self.runtime.store.mesh[id].set)?;
+        if self.runtime.store.has_gaps() {
             self.absorb_sources_of_gaps(id)?;
         }
         Ok(id)
     }
 
     fn absorb_sources_of_gaps(&mut self, dat: DatId) -> Result<()> {
-        for source in self.runtime.sources_of_gaps(dat) {
-            let array = self.runtime.mesh().buffer(source).as_ptr().addr();
+        for source in self.runtime.store.sources_of_gaps(dat) {
+            let array = self.runtime.store.mesh.buffer(source).as_ptr().addr();
             self.absorb_dat(self.dats.sharers[&array][0])?;
         }
         Ok(())
@@ -340,7 +341,7 @@ impl Library {
     pub fn named_dat(&mut self, handle: op_dat) -> Result<DatId> {
         let dat = self.dat(handle)?;
         // SAFETY: programs keep a string or NULL in a dat's name.
-        self.runtime.rename(dat, &unsafe { text(self.dat_fields(handle).name) });
+        self.runtime.store.rename(dat, &unsafe { text(self.dat_fields(handle).name) });
         Ok(dat)
     }
 
@@ -350,7 +351,7 @@ impl Library {
         let dat = self.dats.view(handle);
         dat.is_lent = true;
         dat.handle.open();
-        self.watch.follows_dats |= self.runtime.device().is_some();
+        self.watch.follows_dats |= self.runtime.context.device().is_some();
         Ok(dat.shown.identity.data)
     }
 
@@ -361,8 +362,8 @@ impl Library {
     /// Makes the view of a new dat, which was declared with `type_text` and the array `declared_with`.
     pub fn show_dat(&mut self, id: DatId, type_text: &str, declared_with: *mut c_void) -> op_dat {
         let wants_guard = self.wants_dat_guarded();
-        let mesh = self.runtime.mesh();
-        let dat = &self.runtime.mesh()[id];
+        let mesh = &self.runtime.store.mesh;
+        let dat = &self.runtime.store.mesh[id];
         let fields = op_dat_core {
             index: self.dats.list.next_index(),
             set: self.set_handle(dat.set),
@@ -411,20 +412,20 @@ impl Library {
         let Shown { id, identity, array, .. } = self.absorb_dat(handle)?;
         let name = self.dat_name(handle).unwrap_or_default().into_owned();
         let is_programs = self.dat_fields(handle).user_managed != 0;
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         let is_overlay = |&other: &op_dat| other != handle && mesh.holder(self.dats.live[&other].shown.id) == id;
         ensure!(
             !self.dats.sharers_of(handle).iter().any(is_overlay),
             "dat {name:?} cannot be freed while an overlay shows it"
         );
-        if let Storage::Buffer(buffer) = self.runtime.free_dat(id)? {
+        if let Storage::Buffer(buffer) = self.runtime.store.free_dat(id)? {
             if is_programs && !identity.data.is_null() {
                 self.detached.keep(buffer);
-            } else if buffer.is_lent() && !self.runtime.options.no_realloc {
+            } else if buffer.is_lent() && !self.runtime.store.flags.no_realloc {
                 // SAFETY: as with upstream, an array that a program leaves on a dat to be freed is from `malloc`.
                 unsafe { libc::free(std::ptr::with_exposed_provenance_mut(array)) };
             } else {
-                self.runtime.recycle(buffer);
+                self.runtime.store.recycle(buffer);
             }
         }
         self.known_calls.forget_dat(handle);
@@ -464,7 +465,7 @@ impl Library {
     /// Shows where a dat's copies are. If the runtime has moved its array, the program cannot have the new address yet.
     fn publish_addresses(&mut self, handle: op_dat) {
         let dat = self.dats.view(handle);
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         let id = dat.shown.id;
         let data: *mut c_char = mesh.buffer(id).as_ptr().cast();
         if std::mem::replace(&mut dat.shown.array, data.expose_provenance()) != data.addr() {
@@ -512,7 +513,7 @@ impl Library {
                 dat.seal();
             }
             if dat.is_lent || (!dat.handle.is_sealed() && self.watch.looks.dats != Exposure::Never) {
-                self.runtime.lend_to_program(dat.shown.id)?;
+                self.runtime.store.lend_to_program(dat.shown.id)?;
             }
         }
         for dat in touched.iter().map(|handle| &live[handle]).filter(|dat| dat.handle.is_sealed()) {

@@ -10,9 +10,9 @@ use lop2_loop_abi::Exposure;
 
 use crate::abi::boundary::boundary;
 use crate::abi::library::{Library, if_running};
+use crate::abi::registry::registry;
 use crate::base::{Result, bail};
-use crate::ffi::loops::registry;
-use crate::runtime::Sight;
+use crate::store::Sight;
 
 const LOOK: &str = "reading dat->data or map->map";
 
@@ -37,7 +37,7 @@ pub fn give_way(is_in_a_call: bool) {
 impl Library {
     /// How much the program can see of the order of rows, once all handles have been absorbed.
     pub fn sight(&mut self) -> Sight {
-        if registry::most_demanding_target().is_none() {
+        if registry().most_demanding_target().is_none() {
             return Sight::Untranslated;
         }
         let Some(why) = self.watch.looks.obstacle_to_renumbering() else { return Sight::Blind };
@@ -59,7 +59,7 @@ impl Library {
 
     /// Whether a new dat needs a guard, which makes each use of it a little slower.
     pub fn wants_dat_guarded(&mut self) -> bool {
-        self.watch.guards_dats || self.watch.awaits_looks && self.runtime.may_hide_order()
+        self.watch.guards_dats || self.watch.awaits_looks && self.runtime.store.may_hide_order()
     }
 
     /// A process can have only so many guards.
@@ -74,14 +74,14 @@ impl Library {
 
     /// Tells the fault handler whether there is a hidden order.
     pub fn publish_awaited_look(&self) {
-        IS_AWAITED.store(self.watch.awaits_looks && self.runtime.has_hidden_order(), Release);
+        IS_AWAITED.store(self.watch.awaits_looks && self.runtime.store.has_hidden_order(), Release);
     }
 
     /// Puts the rows back, if their order is hidden. They may be renumbered again if the looks stop.
     fn show_declared_order(&mut self) -> Result<()> {
-        if self.runtime.has_hidden_order() {
+        if self.runtime.store.has_hidden_order() {
             self.absorb_everything()?;
-            self.runtime.give_way_to_look()?;
+            self.runtime.store.give_way_to_look()?;
         }
         Ok(())
     }
@@ -92,7 +92,7 @@ impl Library {
             return Ok(());
         }
         self.absorb_everything()?;
-        self.runtime.restore_declared_order(&self.watch.looks.obstacle_to_renumbering().unwrap_or_default())?;
+        self.runtime.store.restore_declared_order(&self.watch.looks.obstacle_to_renumbering().unwrap_or_default())?;
         self.watch.awaits_looks = false;
         self.publish()
     }

@@ -107,12 +107,12 @@ impl Library {
 
     /// The maps in which the program has set `force_part`.
     pub fn uncut_maps(&self) -> Vec<MapId> {
-        self.runtime.mesh().map_ids().filter(|&map| self.map_fields(map).force_part).collect()
+        self.runtime.store.mesh.map_ids().filter(|&map| self.map_fields(map).force_part).collect()
     }
 
     /// Makes the view of the map that was declared last.
     pub fn show_map(&mut self, id: MapId) -> op_map {
-        let map = &self.runtime.mesh()[id];
+        let map = &self.runtime.store.mesh[id];
         let name = c_string(&map.name);
         let fields = op_map_core {
             index: id.0 as c_int,
@@ -139,7 +139,7 @@ impl Library {
         });
         // The program may have freed another map's table, and this one's has got its address. If the runtime has freed
         // it, to build halos anew, that map's handle is out of date and has nothing to say.
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         let address = address_of(&mesh[id].entries);
         let earlier = self.maps.holders.get(&address).copied().filter(|&it| address_of(&mesh[it].entries) == address);
         if let Err(error) = earlier.map_or(Ok(()), |earlier| self.absorb_table(earlier)) {
@@ -157,7 +157,7 @@ impl Library {
 
     /// For a program that writes no map, and keeps no pointer from one call to the next.
     pub fn seal_maps(&mut self) {
-        for map in self.runtime.mesh().map_ids() {
+        for map in self.runtime.store.mesh.map_ids() {
             if !self.maps.views[map.0].is_lent {
                 self.seal_map(map);
             }
@@ -166,9 +166,9 @@ impl Library {
 
     /// Shows a map's table, if the runtime has moved that. The program cannot have the new address yet.
     fn publish_map(&mut self, id: MapId) {
-        let entries = &self.runtime.mesh()[id].entries;
+        let entries = &self.runtime.store.mesh[id].entries;
         let view = &mut self.maps.views[id.0];
-        view.map_d = device_pointer(self.runtime.map_device_address(id));
+        view.map_d = device_pointer(self.runtime.store.map_device_address(id));
         let shown: (*mut c_int, *mut idx_g_t) = match entries {
             Entries::Local(table) => (table.as_ptr().cast(), null_mut()),
             Entries::Global(table) => (null_mut(), table.as_ptr().cast_mut().cast()),
@@ -200,7 +200,7 @@ impl Library {
         let view = &mut self.maps.views[id.0];
         let visit = Arc::clone(&view.visit);
         view.handle.seal(move |_| _ = visit.receive(false));
-        if let Entries::Local(table) = &self.runtime.mesh()[id].entries
+        if let Entries::Local(table) = &self.runtime.store.mesh[id].entries
             && view.handle.is_sealed()
         {
             let host = std::ptr::slice_from_raw_parts_mut(table.as_ptr(), table.bytes());
@@ -224,8 +224,8 @@ impl Library {
         self.absorb_table(id)?;
         let view = &self.maps.views[id.0];
         if view.shown.0.is_null() && view.shown.1.is_null() {
-            let map = &self.runtime.mesh()[id];
-            let mesh = self.runtime.mesh();
+            let map = &self.runtime.store.mesh[id];
+            let mesh = &self.runtime.store.mesh;
             ensure!(
                 mesh[map.from].sizes.runnable() == 0,
                 "the program has set the table of map {:?} to NULL",
@@ -233,7 +233,7 @@ impl Library {
             );
         }
         if made_from && (self.watch.looks.writes_maps || view.is_lent) {
-            self.runtime.suspect_map(id, view.visit.withdraw());
+            self.runtime.store.suspect_map(id, view.visit.withdraw());
             if self.watch.looks.maps == Exposure::Direct && !view.is_lent {
                 self.seal_map(id);
             }
@@ -260,7 +260,7 @@ impl Library {
     fn absorb_table(&mut self, id: MapId) -> Result<()> {
         let view = &self.maps.views[id.0];
         let now = view.handle.read(|fields| (fields.map, fields.map_gbl));
-        match &self.runtime.mesh()[id].entries {
+        match &self.runtime.store.mesh[id].entries {
             Entries::Local(_) if now.0 == view.shown.0 => Ok(()),
             Entries::Local(_) => self.follow_local_table(id),
             Entries::Global(_) if now.0.is_null() && now.1.addr() == view.table => Ok(()),
@@ -270,7 +270,7 @@ impl Library {
 
     fn checked_fields(&self, id: MapId) -> Result<op_map_core> {
         let fields = self.map_fields(id);
-        let map = &self.runtime.mesh()[id];
+        let map = &self.runtime.store.mesh[id];
         let declared = (self.set_handle(map.from), self.set_handle(map.to), map.dim as c_int);
         ensure!(
             (fields.from, fields.to, fields.dim) == declared,
@@ -292,7 +292,7 @@ impl Library {
             if self.maps.holders.get(&view.table) == Some(&id) {
                 self.maps.holders.remove(&view.table);
             }
-            if let Entries::Local(old) = self.runtime.replace_entries(id, Entries::Global(Vec::new()))
+            if let Entries::Local(old) = self.runtime.store.replace_entries(id, Entries::Global(Vec::new()))
                 && !was_null
             {
                 self.detached.keep(old);
@@ -305,7 +305,7 @@ impl Library {
     }
 
     fn adopt_table(&mut self, id: MapId) -> Result<()> {
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         let view = &mut self.maps.views[id.0];
         let map = &mesh[id];
         let rows = mesh[mesh[id].from].sizes.runnable();
@@ -319,7 +319,7 @@ impl Library {
         view.table = table.as_ptr().addr();
         self.maps.holders.entry(view.table).or_insert(id);
         view.handle.update(|fields| fields.map_d = view.map_d);
-        self.runtime.replace_entries(id, Entries::Local(table));
+        self.runtime.store.replace_entries(id, Entries::Local(table));
         Ok(())
     }
 
@@ -327,7 +327,7 @@ impl Library {
     #[cold]
     fn follow_global_table(&mut self, id: MapId) -> Result<()> {
         let fields = self.checked_fields(id)?;
-        let len = self.runtime.mesh()[id].global().values().len();
+        let len = self.runtime.store.mesh[id].global().values().len();
         let global = |entry: i64| Global(entry as u64);
         // SAFETY: the program hangs a table there that has the map's rows.
         let entries: Vec<Global> = unsafe {
@@ -340,8 +340,8 @@ impl Library {
             }
         };
         let view = &mut self.maps.views[id.0];
-        let old = self.runtime.replace_entries(id, Entries::Global(entries));
-        let table = std::mem::replace(&mut view.table, address_of(&self.runtime.mesh()[id].entries));
+        let old = self.runtime.store.replace_entries(id, Entries::Global(entries));
+        let table = std::mem::replace(&mut view.table, address_of(&self.runtime.store.mesh[id].entries));
         if fields.map_gbl.addr() == table {
             view.handle.update(|fields| fields.map_gbl = std::ptr::with_exposed_provenance_mut(view.table));
         } else if view.shown.1.addr() == table {
@@ -359,7 +359,7 @@ impl Library {
             self.maps.views[id.0].handle.open();
             let fields = self.map_fields(id);
             let was_null = self.maps.views[id.0].shown.0.is_null();
-            if let Entries::Local(table) = self.runtime.replace_entries(id, Entries::Global(Vec::new()))
+            if let Entries::Local(table) = self.runtime.store.replace_entries(id, Entries::Global(Vec::new()))
                 && !was_null
             {
                 self.detached.keep(table);
@@ -371,9 +371,9 @@ impl Library {
 
     /// Collective. Checks that the ranks have changed their maps alike, where loops have depended on that.
     pub fn compare_edited_maps(&mut self) -> Result<()> {
-        for map in self.runtime.take_maps_to_compare() {
+        for map in self.runtime.store.take_maps_to_compare() {
             self.absorb_table(map)?;
-            self.runtime.compare_shared_rows(map)?;
+            self.runtime.store.compare_shared_rows(map)?;
         }
         Ok(())
     }

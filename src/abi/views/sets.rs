@@ -100,7 +100,7 @@ impl Library {
     #[inline]
     pub fn absorb_set(&mut self, set: SetId) -> Result<()> {
         let size = self.sets[set.0].view.view().size;
-        if size as usize != self.runtime.mesh()[set].sizes.owned {
+        if size as usize != self.runtime.store.mesh[set].sizes.owned {
             self.resize_set(set, size)?;
         }
         Ok(())
@@ -108,12 +108,12 @@ impl Library {
 
     #[cold]
     fn resize_set(&mut self, set: SetId, size: c_int) -> Result<()> {
-        let epoch = self.runtime.epoch();
-        self.runtime.set_size(set, size)?;
+        let epoch = self.runtime.store.epoch();
+        self.runtime.store.set_size(set, size)?;
         self.known_calls.forget_all();
-        if self.runtime.epoch() != epoch {
+        if self.runtime.store.epoch() != epoch {
             // Rows have moved back, so all views are about to be written.
-            self.runtime.mesh().set_ids().try_for_each(|set| self.absorb_set(set))?;
+            self.runtime.store.mesh.set_ids().try_for_each(|set| self.absorb_set(set))?;
         }
         Ok(())
     }
@@ -122,11 +122,11 @@ impl Library {
     pub fn show_set(&mut self, set: SetId) -> op_set {
         // SAFETY: the structure has only numbers and pointers.
         let mut view = unsafe { Pinned::<op_set_core>::zeroed() };
-        let name = c_string(&self.runtime.mesh()[set].name);
+        let name = c_string(&self.runtime.store.mesh[set].name);
         view.get().index = set.0 as c_int;
         view.get().name = name.as_ptr();
         self.handles.add_set(view.as_ptr());
-        self.handles.first_named.entry(self.runtime.mesh()[set].name.clone()).or_insert(set);
+        self.handles.first_named.entry(self.runtime.store.mesh[set].name.clone()).or_insert(set);
         self.sets.push(SetView { view, _name: name });
         self.publish_set(set);
         self.halo_lists.extend(&self.runtime, &self.handles.sets);
@@ -134,7 +134,7 @@ impl Library {
     }
 
     fn publish_set(&mut self, set: SetId) {
-        let sizes = self.runtime.mesh()[set].sizes;
+        let sizes = self.runtime.store.mesh[set].sizes;
         let view = self.sets[set.0].view.get();
         [view.core_size, view.size, view.exec_size, view.nonexec_size] =
             [sizes.core, sizes.owned, sizes.exec, sizes.nonexec].map(|size| size as c_int);

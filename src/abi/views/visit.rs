@@ -9,7 +9,7 @@ use crate::abi::boundary::boundary;
 use crate::abi::faults::{self, hold};
 use crate::device::Buffer;
 use crate::mesh::layout::DeviceLayout;
-use crate::runtime::fingerprint;
+use crate::store::fingerprint;
 
 /// An array that something else was made from, or is a copy of.
 pub struct Array {

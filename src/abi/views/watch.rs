@@ -7,7 +7,8 @@ use crate::abi::library::{Library, if_running};
 use crate::base::Result;
 use crate::ffi::loops::announced;
 use crate::ffi::loops::units::{self, Looks};
-use crate::runtime::{Runtime, Sight};
+use crate::runtime::Runtime;
+use crate::store::Sight;
 use crate::sys::affinity::loaded_function;
 
 /// A run that has compared this many bytes is told why it does.
@@ -29,20 +30,20 @@ pub struct Watch {
 impl Watch {
     pub fn new(runtime: &mut Runtime, looks: Looks) -> Result<Self> {
         if looks.exposure() >= Exposure::Escapes {
-            runtime.make_arrays_freeable()?;
+            runtime.store.make_arrays_freeable()?;
         }
-        runtime.expect_dat_reads(looks.dats != Exposure::Never);
+        runtime.store.expect_dat_reads(looks.dats != Exposure::Never);
         if looks.writes_maps {
-            runtime.expect_map_edits();
+            runtime.store.expect_map_edits();
         }
-        let follows_dats = looks.dats != Exposure::Never && runtime.device().is_some();
-        let follows_maps = runtime.derives_from_maps();
+        let follows_dats = looks.dats != Exposure::Never && runtime.context.device().is_some();
+        let follows_maps = runtime.store.derives_from_maps();
         // Upstream's generated OpenMP code asks for a plan in every loop. In any other program a comparison will do.
         let asks_for_plans = announced().openmp && loaded_function(c"omp_get_max_threads").is_some();
         // UBSan would report each use of a guarded handle, which is not aligned.
         let may_guard = loaded_function(c"__ubsan_handle_type_mismatch_v1").is_none();
         let may_look = looks.exposure() != Exposure::Never;
-        let is_default = runtime.options.renumber.is_none() && runtime.comm().size() == 1;
+        let is_default = runtime.context.options.renumber.is_none() && runtime.store.comm().size() == 1;
         let awaits_looks = may_look && looks.is_guardable && is_default && may_guard && faults::is_stood_in_for();
         Ok(Self {
             awaits_looks,
@@ -64,10 +65,10 @@ impl Library {
     /// Says once that arrays are being compared again and again, when that has begun to cost time.
     #[inline]
     pub fn tell_of_comparing(&mut self) {
-        if !self.watch.has_told && self.runtime.bytes_compared() > NOTICEABLE_BYTES {
+        if !self.watch.has_told && self.runtime.store.bytes_compared() > NOTICEABLE_BYTES {
             self.watch.has_told = true;
             let place = self.watch.looks.place.as_ref().map_or(String::new(), |place| format!(" (see {place})"));
-            self.runtime.notice(format!(
+            self.runtime.context.notices.notice(format!(
                 "loops are slow, since the program has used dat->data or map->map{place}, and those arrays are kept in \
                  step round each loop; translate every source file, and keep no such pointer from one lop2 call to the \
                  next, or read dats with op_fetch_data"
@@ -86,8 +87,8 @@ pub fn looks_again() {
         }
         library.absorb_everything()?;
         if let Some(why) = now.obstacle_to_renumbering() {
-            library.runtime.restore_declared_order(&why)?;
-            library.runtime.set_sight(Sight::Looks(why));
+            library.runtime.store.restore_declared_order(&why)?;
+            library.runtime.store.set_sight(Sight::Looks(why));
         }
         let followed_dats = library.watch.follows_dats;
         library.watch = Watch::new(&mut library.runtime, now)?;

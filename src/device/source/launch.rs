@@ -11,8 +11,6 @@ use super::{BLOCK_THREADS, Facts, Known, Schedule, Shape, Team, TeamCode, Worksp
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::pattern::{Field, Kind, Pattern, Record};
 
-/// The parameter has an address for each slot of a vector argument, and drivers take 4 KiB of it.
-const MOST_SLOTS: usize = 400;
 /// Globals up to these sizes travel in the parameter. A thread copies those, so a long one is better read in place.
 pub(super) const LARGEST_COPIED_GLOBAL: usize = 64;
 const LARGEST_INLINE_VALUES: usize = 1024;
@@ -121,15 +119,6 @@ pub struct LoopProgram {
 }
 
 impl LoopProgram {
-    /// Why no device can run a loop with this pattern.
-    pub fn obstacle(pattern: &Pattern) -> Option<&'static str> {
-        if pattern.is_sequential() {
-            return Some("it has an OP_RW global, so its elements run in turn");
-        }
-        let slots: usize = pattern.0.iter().map(|arg| arg.slots).sum();
-        (slots > MOST_SLOTS).then_some("its vector arguments have more slots than a GPU launch can pass")
-    }
-
     /// Lays a loop out.
     pub fn new(pattern: &Pattern, increments: Increments) -> Self {
         let record = Record::of(pattern);

@@ -174,8 +174,20 @@ pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, narg
     with_library("op_par_loop", |library| {
         // SAFETY: `op_seq.h` passes a call and that many arguments, whose globals outlive it.
         unsafe {
-            let (call, name) = (&*call, text((*call).name));
-            library.in_loop(&name, |library| run::run(library, call, &name, set, arguments(args, nargs)?, None))
+            let call = &*call;
+            let name = text(call.name);
+            library.in_loop(&name, |library| {
+                // A function's closure is its address.
+                let given = run::Given {
+                    call,
+                    callee: crate::task::Callee::new(call, 1)?,
+                    name: &name,
+                    set,
+                    args: arguments(args, nargs)?,
+                };
+                let call = run::convert(library, &given)?;
+                run::run(library, call)
+            })
         }
     });
 }

@@ -12,7 +12,7 @@ use crate::base::{Error, Result, SetId, limits};
 use crate::mesh::Shape;
 use crate::mesh::layout::Rows;
 use crate::partition::Request;
-use crate::runtime::Contents;
+use crate::store::Contents;
 use crate::sys::HostBuffer;
 use crate::sys::float::StandardMode;
 
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_s
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
         let size = at_least(0, size, "its size").map_err(about("set", &name))?;
-        let set = library.runtime.declare_set(&name, size);
+        let set = library.runtime.store.declare_set(&name, size);
         Ok(library.show_set(set))
     })
 }
@@ -52,13 +52,13 @@ where
             let dim = between(1, limits::DIM, dim, "its dim")?;
             library.absorb_before_new_map(&[sets.0, sets.1])?;
             // SAFETY: the caller vouches for the table.
-            let table = unsafe { array(entries, library.runtime.mesh()[sets.0].declared, dim, "its table") }?;
+            let table = unsafe { array(entries, library.runtime.store.mesh[sets.0].declared, dim, "its table") }?;
             Ok((sets, Rows::new(table, dim)))
         };
         let (sets, table) = checked().map_err(about("map", &name))?;
         // SAFETY: the library is locked.
-        library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
-        let map = library.runtime.declare_map(&name, sets, table)?;
+        library.runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+        let map = library.runtime.store.declare_map(&name, sets, table)?;
         let handle = library.show_map(map);
         library.remember_table(map, entries.addr());
         Ok(handle)
@@ -92,8 +92,11 @@ pub unsafe extern "C" fn op_decl_map_long(
 }
 
 fn describe(library: &mut Library, set: op_set, dim: c_int, type_text: &str, size: c_int) -> Result<(SetId, Shape)> {
-    let shape =
-        library.runtime.shape(at_least(1, dim, "its dim")?, at_least(1, size, "the size of its values")?, type_text)?;
+    let shape = library.runtime.store.shape(
+        at_least(1, dim, "its dim")?,
+        at_least(1, size, "the size of its values")?,
+        type_text,
+    )?;
     let set = library.set(set)?;
     library.absorb_set(set)?;
     Ok((set, shape))
@@ -118,18 +121,19 @@ pub unsafe extern "C" fn op_decl_dat_char(
             None => Contents::Zeros,
             // SAFETY: the program passes that many rows, and under `OP_NO_REALLOC` keeps them until `op_exit`.
             Some(start) => unsafe {
-                let rows = array(start.as_ptr(), library.runtime.rows_to_declare(set), shape.row_bytes(), "the data")?;
-                if library.runtime.options.no_realloc {
+                let rows =
+                    array(start.as_ptr(), library.runtime.store.rows_to_declare(set), shape.row_bytes(), "the data")?;
+                if library.runtime.store.flags.no_realloc {
                     Contents::InPlace(HostBuffer::lent(start, rows.len()))
                 } else {
                     Contents::Copy(rows)
                 }
             },
         };
-        let dat = library.runtime.declare_dat(&name, set, shape, contents)?;
-        if library.runtime.comm().size() > 1 {
+        let dat = library.runtime.store.declare_dat(&name, set, shape, contents)?;
+        if library.runtime.store.comm().size() > 1 {
             // A rank without elements may pass NULL, and must still exchange halos when the others do.
-            library.runtime.set_stale_halo(dat, true);
+            library.runtime.store.set_stale_halo(dat, true);
         }
         Ok(library.show_dat(dat, &type_text, data.cast()))
     })
@@ -148,9 +152,9 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(
         // SAFETY: the program passes strings.
         let (name, type_text) = unsafe { (convert::name(name)?, text(r#type)) };
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
-        let dat = library.runtime.declare_temporary(&name, set, shape)?;
+        let dat = library.runtime.store.declare_temporary(&name, set, shape)?;
         // As with upstream, a program may fill a new dat through `data` without setting `dirtybit`.
-        library.runtime.set_stale_halo(dat, library.runtime.comm().size() > 1);
+        library.runtime.store.set_stale_halo(dat, library.runtime.store.comm().size() > 1);
         Ok(library.show_dat(dat, &type_text, null_mut()))
     })
 }
@@ -163,7 +167,7 @@ pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
             return library.free_dat(dat).map(|()| true);
         }
         let error = library.no_such_dat(dat);
-        library.runtime.warn(&format!("op_free_dat_temp: {error}"));
+        library.runtime.context.notices.warn(&format!("op_free_dat_temp: {error}"));
         Ok(false)
     });
     if freed { 1 } else { -1 }
@@ -173,11 +177,11 @@ fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> 
     let set = library.set(set)?;
     let id = library.named_dat(shown)?;
     // Sets that an overlay ties together lose their renumbering.
-    let mesh = library.runtime.mesh();
-    if library.runtime.has_renumbered() && set != mesh[mesh.holder(id)].set {
+    let mesh = &library.runtime.store.mesh;
+    if library.runtime.store.has_renumbered() && set != mesh[mesh.holder(id)].set {
         library.absorb_everything()?;
     }
-    let overlay = library.runtime.declare_overlay(set, id)?;
+    let overlay = library.runtime.store.declare_overlay(set, id)?;
     // SAFETY: a dat's type is a string.
     let type_text = unsafe { text(library.dat_fields(shown).r#type) };
     Ok(library.show_dat(overlay, &type_text, null_mut()))
@@ -233,7 +237,7 @@ pub unsafe extern "C" fn op_partition(
             uncut: &library.uncut_maps(),
         };
         library.absorb_everything()?;
-        library.runtime.partition(&request)
+        library.runtime.store.partition(&request)
     });
 }
 
@@ -244,7 +248,7 @@ pub extern "C" fn op_renumber(base: op_map) {
     collectively("op_renumber", |library| {
         let base = (!base.is_null()).then(|| library.map(base)).transpose()?;
         library.absorb_everything()?;
-        library.runtime.renumber(base)
+        library.runtime.store.renumber(base)
     });
 }
 
@@ -253,8 +257,8 @@ pub extern "C" fn op_renumber(base: op_map) {
 pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
     with_library("op_get_size", |library| {
         let set = library.set(set)?;
-        let declared = library.runtime.mesh()[set].declared;
-        Ok(library.runtime.sum_on_set("op_get_size", set, declared)? as idx_g_t)
+        let declared = library.runtime.store.mesh[set].declared;
+        Ok(library.runtime.store.sum_on_set("op_get_size", set, declared)? as idx_g_t)
     })
 }
 
@@ -263,9 +267,9 @@ pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
 pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
     with_library("op_get_global_set_offset", |library| {
         let set = library.set(set)?;
-        let owned = library.runtime.mesh()[set].sizes.owned;
-        library.runtime.sum_on_set("op_get_global_set_offset", set, 0)?;
-        Ok(crate::forest::Blocks::new(library.runtime.comm(), owned).mine().start as idx_g_t)
+        let owned = library.runtime.store.mesh[set].sizes.owned;
+        library.runtime.store.sum_on_set("op_get_global_set_offset", set, 0)?;
+        Ok(crate::forest::Blocks::new(library.runtime.store.comm(), owned).mine().start as idx_g_t)
     })
 }
 
@@ -275,6 +279,6 @@ pub unsafe extern "C" fn op_size_of_set(name: *const c_char) -> c_int {
     with_library("op_size_of_set", |library| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        Ok(library.runtime.mesh()[library.set_named(&name)?].sizes.owned as c_int)
+        Ok(library.runtime.store.mesh[library.set_named(&name)?].sizes.owned as c_int)
     })
 }

@@ -8,9 +8,10 @@ use crate::abi::globals::*;
 use crate::abi::heap;
 use crate::abi::library::{Library, if_running, with_library, with_slot};
 use crate::abi::ranks::{self, Job};
+use crate::abi::registry::registry;
 use crate::base::{Options, Rank, Result, ensure};
 use crate::ffi::ending;
-use crate::ffi::loops::{announced, registry};
+use crate::ffi::loops::announced;
 use crate::runtime::Runtime;
 use crate::sys::float::{Mode, StandardMode};
 use crate::sys::{console, termination};
@@ -36,16 +37,16 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         let comm = ranks::join(start.job.unwrap_or_else(|| announced.job()))?;
         // SAFETY: the caller vouches for the arguments.
         let mut options = comm.agree(unsafe { read_options(start.arguments) })?;
-        options.auto_soa |= start.soa || announced.soa;
+        options.flags.auto_soa |= start.soa || announced.soa;
         options.started_flushing = started_flushing;
-        let target = announced.target(registry::most_demanding_target(), options.target);
+        let target = announced.target(registry().most_demanding_target(), options.target);
         let library = slot.insert(Box::new(Library::new(Runtime::new(comm, options, target)?)?));
         // SAFETY: the library is locked.
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
         ending::watch(&library.runtime);
         library.device_scratch.start(&library.runtime);
-        registry::prepare_kernels(&mut library.runtime, registry::Stage::Start)
+        library.runtime.precompile(&registry(), crate::task::Stage::Start)
     });
 }
 
@@ -55,26 +56,26 @@ unsafe fn read_options((count, arguments): (c_int, *mut *mut c_char)) -> Result<
     let mut options = Options::from_environment(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))?;
     // SAFETY: the caller vouches for the arguments, and the library is locked.
     unsafe {
-        options.map_base = OP_maps_base_index.clamp(0, 1) as u32;
+        options.flags.map_base = OP_maps_base_index.clamp(0, 1) as u32;
         let count = if arguments.is_null() { 0 } else { at_least(0, count, "argc")? };
         array(arguments, count, 1, "argv")?
             .iter()
             .skip(1)
-            .try_for_each(|&argument| options.apply_argument(&text(argument)))?;
+            .try_for_each(|&argument| options.flags.apply_argument(&text(argument)))?;
     }
     Ok(options)
 }
 
 /// Copies the settings to the variables that C reads.
 pub(in crate::ffi) fn publish_options(runtime: &Runtime) {
-    let options = &runtime.options;
+    let flags = &runtime.store.flags;
     // SAFETY: whoever has the runtime has locked the library.
     unsafe {
         [OP_part_size, OP_block_size, OP_cache_line_size, OP_mpi_test_frequency, OP_maps_base_index] =
-            [options.part_size, options.block_size, options.cache_line_size, options.test_frequency, options.map_base]
+            [flags.part_size, flags.block_size, flags.cache_line_size, flags.test_frequency, flags.map_base]
                 .map(|value| value as c_int);
         [OP_auto_soa, OP_gpu_direct, OP_hybrid_gpu] =
-            [options.auto_soa, options.gpu_direct, runtime.device().is_some()].map(c_int::from);
+            [flags.auto_soa, flags.gpu_direct, runtime.context.device().is_some()].map(c_int::from);
     }
 }
 
@@ -101,10 +102,10 @@ pub extern "C" fn op_exit() {
         std::mem::forget(slot.take_if(|library| library.runtime.is_forked()));
         if let Some(library) = slot {
             library.absorb_all_tables()?;
-            if library.runtime.meet_to_end("op_exit")? {
+            if library.runtime.store.meet_to_end("op_exit")? {
                 library.compare_edited_maps()?;
             }
-            library.runtime.synchronize()?;
+            library.runtime.context.synchronize()?;
             library.finish_profile()?;
             termination::release();
             *slot = None;
@@ -147,7 +148,7 @@ pub extern "C" fn op_diagnostic_output() {
     with_library("op_diagnostic_output", |library| {
         // SAFETY: the library is locked.
         if unsafe { OP_diags } > 1 && op_is_root() != 0 {
-            console::print(&library.runtime.mesh().summary());
+            console::print(&library.runtime.store.mesh.summary());
         }
         Ok(())
     });
@@ -157,7 +158,7 @@ pub extern "C" fn op_diagnostic_output() {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_disable_mpi_reductions(disable: bool) {
     with_library("op_disable_mpi_reductions", |library| {
-        library.runtime.options.skip_rank_reductions = disable;
+        library.runtime.recorder.skips_rank_reductions = disable;
         Ok(())
     });
 }
@@ -166,7 +167,7 @@ pub extern "C" fn op_disable_mpi_reductions(disable: bool) {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_disable_device_execution(disable: bool) {
     with_library("op_disable_device_execution", |library| {
-        library.runtime.options.device_disabled = disable;
+        library.runtime.recorder.is_device_disabled = disable;
         Ok(())
     });
 }
@@ -174,5 +175,5 @@ pub extern "C" fn op_disable_device_execution(disable: bool) {
 /// Waits until the GPU, if there is one, has done all that is queued.
 #[unsafe(no_mangle)]
 pub extern "C" fn deviceSync() {
-    if_running("deviceSync", |library| library.runtime.synchronize());
+    if_running("deviceSync", |library| library.runtime.context.synchronize());
 }

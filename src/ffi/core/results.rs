@@ -47,24 +47,24 @@ impl Room {
             // SAFETY: the caller vouches for the array.
             unsafe { output(self.start, bytes) }
         };
-        checked().map_err(|error| library.runtime.mesh()[dat].blame(error))
+        checked().map_err(|error| library.runtime.store.mesh[dat].blame(error))
     }
 }
 
 /// # Safety
 /// `room` has its size, or else that of the rows that this rank declared.
 pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, room: Room) -> Result<()> {
-    let bytes = library.runtime.declared_bytes(dat);
-    let mesh = library.runtime.mesh();
+    let bytes = library.runtime.store.declared_bytes(dat);
+    let mesh = &library.runtime.store.mesh;
     // Under `OP_NO_REALLOC`, programs fetch a dat into itself.
     let into_itself = room.start.cast() == mesh.buffer(dat).as_ptr();
     let mut copy = into_itself.then(|| mesh[dat].allocate(mesh[mesh[dat].set].declared)).transpose()?;
-    copy.iter_mut().try_for_each(|copy| library.runtime.fetch(dat, copy.values_mut()))?;
+    copy.iter_mut().try_for_each(|copy| library.runtime.store.fetch(dat, copy.values_mut()))?;
     // SAFETY: the caller vouches for the array. If that is the dat's own, the dat is no longer borrowed.
     let out = unsafe { room.take(library, dat, bytes) }?;
     match copy {
         Some(copy) => out.copy_from_slice(copy.values()),
-        None => library.runtime.fetch(dat, out)?,
+        None => library.runtime.store.fetch(dat, out)?,
     }
     Ok(())
 }
@@ -79,11 +79,11 @@ pub(in crate::ffi) unsafe fn fetch_range(
     [low, high, base]: [c_int; 3],
     room: Room,
 ) -> Result<()> {
-    let rows = library.runtime.range(dat, low.into(), high.into(), base.into())?;
-    let bytes = layout::extent((rows.end - rows.start) as usize, library.runtime.mesh()[dat].shape.row_bytes());
+    let rows = library.runtime.store.range(dat, low.into(), high.into(), base.into())?;
+    let bytes = layout::extent((rows.end - rows.start) as usize, library.runtime.store.mesh[dat].shape.row_bytes());
     // SAFETY: the caller vouches for the array.
     let out = unsafe { room.take(library, dat, bytes) }?;
-    library.runtime.fetch_range(dat, rows, out)
+    library.runtime.store.fetch_range(dat, rows, out)
 }
 
 /// # Safety
@@ -91,7 +91,7 @@ pub(in crate::ffi) unsafe fn fetch_range(
 unsafe fn dump(call: &str, dat: op_dat, file_name: *const c_char, format: DumpFormat) {
     with_shared_dat(call, dat, |library, dat| {
         // SAFETY: the caller vouches for the string.
-        library.runtime.dump(dat, unsafe { path(file_name) }?, format)
+        library.runtime.store.dump(dat, unsafe { path(file_name) }?, format)
     });
 }
 

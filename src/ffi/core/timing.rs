@@ -8,7 +8,7 @@ use crate::abi::convert::path;
 use crate::abi::library::{Library, collectively, if_running};
 use crate::base::Result;
 use crate::comm::Comm;
-use crate::profile::{Timing, timing_csv, timing_table};
+use crate::events::{Timing, timing_csv, timing_table};
 use crate::sys::{console, files};
 
 /// Stores this process's CPU seconds in `cpu`, to a millisecond, and the wall clock's in `et`.
@@ -42,7 +42,7 @@ fn cpu_seconds(wall: f64) -> f64 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
     if_running("op_timers", |library| {
-        library.runtime.synchronize().and_then(|()| library.runtime.sum_in("op_timers", 0))
+        library.runtime.context.synchronize().and_then(|()| library.runtime.store.sum_in("op_timers", 0))
     });
     // SAFETY: the program passes doubles or NULL.
     unsafe { op_timers_core(cpu, et) };
@@ -50,13 +50,13 @@ pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
 
 /// Collective. The text that `format` makes of our loops' times and those of generated code.
 fn report(library: &mut Library, format: fn(&dyn Comm, &[Timing]) -> String) -> Result<String> {
-    let rows = library.kernel_table.complete(library.runtime.timings()?);
-    Ok(format(library.runtime.comm(), &rows))
+    let rows = library.kernel_table.complete(library.runtime.context.timings()?);
+    Ok(format(library.runtime.store.comm(), &rows))
 }
 
 /// Collective. Has the root replace a file.
 pub(in crate::ffi) fn write_from_root(library: &Library, path: &Path, text: &str) -> Result<()> {
-    let comm = library.runtime.comm();
+    let comm = library.runtime.store.comm();
     comm.agree(if comm.is_root() { files::replace(path, text.as_bytes()) } else { Ok(()) })
 }
 

@@ -80,13 +80,13 @@ pub unsafe extern "C" fn lop2_check_fetch(call: *const c_char, dat: op_dat, size
     };
     // SAFETY: the C++ layer passes a string.
     with_library(&unsafe { text(call) }, |library| {
-        let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
+        let dat = library.named_dat(dat).map(|dat| &library.runtime.store.mesh[dat])?;
         let held = Scalar::identify(&dat.shape.type_name, dat.shape.value_bytes);
         let Some(held) = held.filter(|held| (held.bytes(), held.is_real()) != (size, real)) else { return Ok(()) };
         let values = words(held.bytes(), held.is_real());
         let room = words(size, real);
         let mistake = format!("dat {:?} holds {values}, but the array holds {room}", dat.name);
         ensure!(size >= held.bytes(), "{mistake}");
-        library.runtime.tolerate(mistake)
+        library.runtime.context.notices.tolerate(mistake)
     });
 }

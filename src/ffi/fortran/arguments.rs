@@ -85,7 +85,7 @@ pub unsafe extern "C" fn lop2_fortran_check_global(arg: *mut op_arg, given: *con
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
     with_library("op_arg_dat", |library| {
-        let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
+        let dat = library.named_dat(dat).map(|dat| &library.runtime.store.mesh[dat])?;
         let name = &dat.name;
         let declared = dat.shape.dim;
         ensure!(dim as usize == declared, "dat {name:?} has dim {declared}, but is passed with dim {dim}");
@@ -97,7 +97,7 @@ pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
 fn slot(library: &Library, idx: c_int, map: op_map) -> (c_int, Option<Flaw>) {
     // A direct argument has no map, and the loop reports one that was never declared.
     let Some(id) = (!map.is_null()).then(|| library.map(map).ok()).flatten() else { return (idx, None) };
-    let dim = library.runtime.mesh()[id].dim;
+    let dim = library.runtime.store.mesh[id].dim;
     if (1..=dim as c_int).contains(&idx) {
         return (idx - 1, None);
     }
@@ -124,7 +124,7 @@ fn in_c(library: &mut Library, given: &[u8]) -> *const c_char {
 /// Checks a type string of Fortran's against a dat, and returns C's for the dat. Any other is left for the loop to check.
 fn respell(library: &mut Library, handle: op_dat, given: &[u8]) -> (*const c_char, Option<Flaw>) {
     let in_c = in_c(library, given);
-    let Some(dat) = library.find_dat(handle).map(|dat| &library.runtime.mesh()[dat]) else { return (in_c, None) };
+    let Some(dat) = library.find_dat(handle).map(|dat| &library.runtime.store.mesh[dat]) else { return (in_c, None) };
     // SAFETY: the library keeps the string.
     let plain = (unsafe { CStr::from_ptr(in_c) }.to_bytes(), dat.shape.value_bytes);
     // Most calls spell the type in one of the usual ways, and need no parsing.

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_longlong};
 use std::ptr::null;
+use std::rc::Rc;
 use std::sync::Mutex;
 
 use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
@@ -10,24 +11,17 @@ use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
 use crate::abi::boundary::lock;
 use crate::abi::convert::{array, text};
 use crate::abi::library::with_library;
+use crate::abi::registry::registry;
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
 use crate::base::{Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
-use crate::ffi::loops::registry;
 use crate::runtime::Runtime;
+use crate::task::{self, Callee, CheckedCall, HandOver, HandedOver};
 use crate::upstream::fallback::Fallback;
 
 /// What is known of a converted kernel beyond its `lop2_loop_spec`.
 #[derive(Clone, Copy)]
 pub struct Conversion(pub lop2_conversion);
-
-/// A call of a converted kernel.
-#[derive(Clone, Copy)]
-pub struct Converted<'a> {
-    pub conversion: &'a Conversion,
-    /// The same call, with the Fortran kernel for its body.
-    pub fortran: &'a lop2_call,
-}
 
 /// The numbers of the elements that the host's threads have handed over in this loop.
 static HANDED_OVER: Mutex<Vec<usize>> = Mutex::new(Vec::new());
@@ -44,16 +38,32 @@ impl Conversion {
     }
 
     /// Only for a kernel that hands over.
-    pub fn error_path(&self) -> &str {
+    pub fn error_path(&self) -> &'static str {
         // SAFETY: such a kernel has a string, which lasts as long as the program.
         unsafe { CStr::from_ptr(self.0.error_path) }.to_str().unwrap_or_default()
     }
 
     /// Those of its automatic arrays, in the call that it has been prepared for.
-    pub fn lengths(&self) -> Vec<usize> {
+    fn lengths(&self) -> Vec<usize> {
         // SAFETY: translated code has that many.
         let lengths = unsafe { array(self.0.lengths, self.0.narrays as usize, 1, "lengths") }.unwrap_or_default();
         lengths.iter().map(|&length| length as usize).collect()
+    }
+
+    /// What a task needs of it, for the call that it has been prepared for. `fortran` is the kernel that it was made from.
+    pub fn for_call(
+        &self,
+        state: &Rc<State>,
+        runtime: &Runtime,
+        checked: &CheckedCall,
+        fortran: Callee,
+    ) -> Result<task::Conversion> {
+        if checked.on_device {
+            state.point_at_marks(self, runtime, checked.set)?;
+        }
+        let hand_over = || HandOver { callee: fortran, elements: state.clone(), reason: self.error_path() };
+        let lengths = if checked.on_device { self.lengths() } else { Vec::new() };
+        Ok(task::Conversion { lengths, hand_over: self.hands_over().then(hand_over) })
     }
 
     /// Makes the kernel ready for a call, or says why that must run as Fortran.
@@ -61,7 +71,10 @@ impl Conversion {
     /// # Safety
     /// `args` are the call's, and their globals can be read.
     pub unsafe fn prepare(&self, runtime: &Runtime, args: &[op_arg]) -> Option<String> {
-        let modes = [(runtime.options.reproducible, "LOP2_REPRODUCIBLE"), (runtime.options.check, "LOP2_CHECK")];
+        let modes = [
+            (runtime.context.options.reproducible, "LOP2_REPRODUCIBLE"),
+            (runtime.context.options.check, "LOP2_CHECK"),
+        ];
         if let Some((_, mode)) = modes.iter().find(|(is_set, _)| *is_set && self.hands_over()) {
             return Some(format!(
                 "{mode} is set, and {}; leave that out of the kernel for speed in this mode",
@@ -85,25 +98,10 @@ impl Conversion {
     }
 }
 
-impl State {
-    /// Gives a kernel that may hand over some of a set's elements a place to mark them on the device.
-    pub fn point_at_marks(&self, conversion: &Conversion, runtime: &Runtime, set: SetId) -> Result<()> {
-        let Some(device) = runtime.device().filter(|_| conversion.hands_over()) else { return Ok(()) };
-        let elements = runtime.mesh()[set].sizes.runnable();
-        let mut slot = self.marks.borrow_mut();
-        let is_new = slot.as_ref().is_none_or(|marks| marks.bytes() <= elements);
-        let marks = device.reserve(&mut slot, 1 + elements, Memory::Mapped)?;
-        if is_new {
-            marks.write(0, &vec![0; marks.bytes()])?;
-        }
-        // SAFETY: that is one of the kernel's constants, which only the calling thread touches between loops.
-        unsafe { *conversion.0.marks = marks.address() as c_longlong };
-        Ok(())
-    }
-
+impl HandedOver for State {
     /// The elements that have been handed over since the last call. This waits for the device, as the program must not
     /// print or write anything more before a kernel that stops it has done so.
-    pub fn take_handed_over(&self, device: Option<&dyn Device>) -> Result<Vec<usize>> {
+    fn take(&self, device: Option<&dyn Device>) -> Result<Vec<usize>> {
         let (Some(device), Some(buffer)) = (device, &*self.marks.borrow()) else {
             return Ok(std::mem::take(&mut lock(&HANDED_OVER)));
         };
@@ -117,6 +115,23 @@ impl State {
         buffer.read(0, &mut marks)?;
         buffer.write(0, &vec![0; marks.len()])?;
         Ok((0..).zip(&marks[1..]).filter(|(_, mark)| **mark != 0).map(|(number, _)| number).collect())
+    }
+}
+
+impl State {
+    /// Gives a kernel that may hand over some of a set's elements a place to mark them on the device.
+    fn point_at_marks(&self, conversion: &Conversion, runtime: &Runtime, set: SetId) -> Result<()> {
+        let Some(device) = runtime.context.device().filter(|_| conversion.hands_over()) else { return Ok(()) };
+        let elements = runtime.store.mesh[set].sizes.runnable();
+        let mut slot = self.marks.borrow_mut();
+        let is_new = slot.as_ref().is_none_or(|marks| marks.bytes() <= elements);
+        let marks = device.reserve(&mut slot, 1 + elements, Memory::Mapped)?;
+        if is_new {
+            marks.write(0, &vec![0; marks.bytes()])?;
+        }
+        // SAFETY: that is one of the kernel's constants, which only the calling thread touches between loops.
+        unsafe { *conversion.0.marks = marks.address() as c_longlong };
+        Ok(())
     }
 }
 
@@ -134,7 +149,7 @@ pub unsafe fn fall_back(runtime: &mut Runtime, call: &mut lop2_call, reason: &st
     call.kernel = null();
     // SAFETY: the caller vouches for the strings.
     unsafe {
-        registry::leave_untranslated(&text(call.file), call.line, reason.into());
+        registry().add_untranslated(&text(call.file), call.line, reason.into());
         report(runtime, call, "one thread", reason)
     }
 }

@@ -35,10 +35,10 @@ pub unsafe extern "C" fn op_set_args(_argc: c_int, argument: *const c_char) {
         ensure!(!argument.is_null(), "the argument is NULL");
         // SAFETY: the program passes such an argument, and the library is locked.
         let bytes = unsafe {
-            library.runtime.options.map_base = OP_maps_base_index.clamp(0, 1) as u32;
+            library.runtime.store.flags.map_base = OP_maps_base_index.clamp(0, 1) as u32;
             std::slice::from_raw_parts(argument.cast(), libc::strnlen(argument, 64))
         };
-        library.runtime.options.apply_argument(&String::from_utf8_lossy(bytes))?;
+        library.runtime.store.flags.apply_argument(&String::from_utf8_lossy(bytes))?;
         publish_options(&library.runtime);
         Ok(())
     });
@@ -98,7 +98,7 @@ pub unsafe extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values
         let (Ok(set), Ok(dim), Ok(values @ 1..)) = (library.set(set), dim.try_into(), usize::try_from(values)) else {
             return Ok(());
         };
-        let rows = library.runtime.rows_to_declare(set);
+        let rows = library.runtime.store.rows_to_declare(set);
         // SAFETY: the module passes a string.
         let name = unsafe { text(name) };
         let enough = values >= layout::extent(rows, dim);
@@ -171,8 +171,8 @@ pub unsafe extern "C" fn op_malloc2(address: *mut *mut c_void, bytes: *const c_i
 pub unsafe extern "C" fn op_mpi_probe_halo_index(set: op_set, index: c_int, rank: *mut c_int, there: *mut c_int) {
     with_library("op_mpi_probe_halo_index", |library| {
         let id = library.set(set)?;
-        let set = &library.runtime.mesh()[id];
-        let halo = library.runtime.halo(id);
+        let set = &library.runtime.store.mesh[id];
+        let halo = library.runtime.store.halo(id);
         let links = halo.into_iter().flat_map(|halo| halo.import_exec.iter().chain(&halo.import_nonexec));
         let mut imports = links.flat_map(|(owner, rows)| rows.iter().map(move |row| (owner, row)));
         let place = usize::try_from(index).ok().and_then(|index| index.checked_sub(set.sizes.owned));

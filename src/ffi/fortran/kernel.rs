@@ -11,12 +11,13 @@ use crate::mesh::layout;
 /// A kernel, whatever it takes.
 pub type Kernel = unsafe extern "C" fn();
 
-/// What a body's closure points at.
+/// What a body's closure points at: two words.
+#[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Callee {
+pub struct Closure {
     pub kernel: Kernel,
     /// What it counts an index from: 1 in Fortran, and 0 once it is converted.
-    pub first_index: c_int,
+    pub first_index: isize,
 }
 
 /// The most arguments that [`body`] has a body for.
@@ -64,13 +65,13 @@ macro_rules! bodies {
         bodies!([$($made)* bodies!(@body $count $($reference)*),] [$($reference)* reference] $($later)*)
     };
     (@body $count:literal $($reference:ident)*) => {{
-        unsafe extern "C" fn body(callee: *const c_void, args: *const Binding, begin: c_int, end: c_int) {
+        unsafe extern "C" fn body(closure: *const c_void, args: *const Binding, begin: c_int, end: c_int) {
             type Typed = unsafe extern "C" fn($($reference: *mut c_void),*);
-            // SAFETY: the closure is a `Callee`, whose kernel takes a reference for each binding.
+            // SAFETY: the closure is a `Closure`, whose kernel takes a reference for each binding.
             unsafe {
-                let Callee { kernel, first_index } = &*callee.cast();
+                let Closure { kernel, first_index } = &*closure.cast();
                 let kernel = *std::ptr::from_ref(kernel).cast::<Typed>();
-                sweep::<$count>(args, begin..end, *first_index, |[$($reference),*]| kernel($($reference),*));
+                sweep::<$count>(args, begin..end, *first_index as c_int, |[$($reference),*]| kernel($($reference),*));
             }
         }
         Some(body)
@@ -82,7 +83,7 @@ static BODIES: [lop2_body; MOST_ARGUMENTS + 1] = bodies!([] []
     39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64
 );
 
-/// The body for a kernel with `count` arguments. Its closure points at a [`Callee`].
+/// The body for a kernel with `count` arguments. Its closure points at a [`Closure`].
 pub fn body(count: usize) -> lop2_body {
     *BODIES.get(count)?
 }

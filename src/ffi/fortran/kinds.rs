@@ -111,7 +111,7 @@ pub fn asks_for_soa(text: &str) -> bool {
 pub fn check(runtime: &mut Runtime, object: &str, given: &str, holds: &str) -> Result<()> {
     let differ = |(given, holds): (Spelling, Spelling)| !given.agrees_with(holds);
     if given != holds && Spelling::parse(given).zip(Spelling::parse(holds)).is_some_and(differ) {
-        return runtime.tolerate(format!("the type is given as {given:?}, but {object} holds {holds}"));
+        return runtime.context.notices.tolerate(format!("the type is given as {given:?}, but {object} holds {holds}"));
     }
     Ok(())
 }

@@ -5,14 +5,15 @@ use std::ptr::null;
 
 use lop2_loop_abi::{lop2_call, lop2_fortran_site};
 
-use super::converted::{self, Conversion, Converted};
-use super::kernel::{self, Callee, Kernel, MOST_ARGUMENTS};
+use super::converted::{self, Conversion};
+use super::kernel::{self, Closure, Kernel, MOST_ARGUMENTS};
 use crate::abi::convert::{arguments, text};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_arg, op_set};
 use crate::base::{Error, Result, limits};
 use crate::ffi::core::arguments::own_index;
 use crate::ffi::loops::run;
+use crate::task::Callee;
 
 /// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
@@ -22,24 +23,45 @@ fn stand_in_name(library: &mut Library, kernel: Kernel, set: op_set) -> String {
     let numbers = &mut library.fortran.kernel_numbers;
     let next = numbers.len() + 1;
     let number = *numbers.entry(kernel as usize).or_insert(next);
-    let set = library.set(set).map_or("no set", |set| &library.runtime.mesh()[set].name);
+    let set = library.set(set).map_or("no set", |set| &library.runtime.store.mesh[set].name);
     format!("kernel {number} on {set}")
 }
 
-/// The call that `site` describes, or an untranslated one, with a body that runs `callee`.
-fn complete(site: Option<&lop2_call>, callee: &Callee, count: usize) -> lop2_call {
+/// The call that `site` describes, or an untranslated one, with a body that runs `closure`.
+fn complete(site: Option<&lop2_call>, closure: &Closure, count: usize) -> lop2_call {
     lop2_call {
-        kernel: site.map_or(callee.kernel as *const c_void, |site| site.kernel),
+        kernel: site.map_or(closure.kernel as *const c_void, |site| site.kernel),
         name: site.map_or(null(), |site| site.name),
         file: site.map_or(null(), |site| site.file),
         line: site.map_or(0, |site| site.line),
         body: kernel::body(count),
-        closure: std::ptr::from_ref(callee).cast(),
+        closure: std::ptr::from_ref(closure).cast(),
         value_bytes: site.map_or(ZEROS.as_ptr(), |site| site.value_bytes),
         takes: site.map_or(ZEROS.as_ptr(), |site| site.takes),
         unit: null(),
         object: null(),
     }
+}
+
+/// # Safety
+/// `call` is from [`complete`], and its closure is still there.
+unsafe fn callee_of(call: &lop2_call) -> Result<Callee> {
+    // SAFETY: the caller vouches for the closure, which has that many words.
+    unsafe { Callee::new(call, size_of::<Closure>() / size_of::<usize>()) }
+}
+
+/// # Safety
+/// As for [`lop2_fortran_par_loop`], where `call` is from [`complete`].
+unsafe fn run_as_fortran(
+    library: &mut Library,
+    call: &lop2_call,
+    name: &str,
+    set: op_set,
+    args: &[op_arg],
+) -> Result<()> {
+    // SAFETY: the caller vouches for the call and its arguments.
+    let call = unsafe { run::convert(library, &run::Given { call, callee: callee_of(call)?, name, set, args }) }?;
+    run::run(library, call)
 }
 
 /// Runs the converted kernel of a call, or else the Fortran one.
@@ -66,12 +88,19 @@ unsafe fn run_converted(
     unsafe {
         if let Some(reason) = conversion.prepare(&library.runtime, args) {
             converted::fall_back(&mut library.runtime, &mut fortran, &reason)?;
-            return run::run(library, &fortran, name, set, args, None);
+            return run_as_fortran(library, &fortran, name, set, args);
         }
         // Threads may run a call's own body, so that is the converted kernel too, unless the Fortran one allows for them.
-        let callee = Callee { kernel: std::mem::transmute::<*const c_void, Kernel>(fortran.kernel), first_index: 0 };
-        let call = if conversion.0.is_reentrant { fortran } else { complete(Some(&fortran), &callee, args.len()) };
-        run::run(library, &call, name, set, args, Some(Converted { conversion, fortran: &fortran }))
+        let closure = Closure { kernel: std::mem::transmute::<*const c_void, Kernel>(fortran.kernel), first_index: 0 };
+        let call = if conversion.0.is_reentrant { fortran } else { complete(Some(&fortran), &closure, args.len()) };
+        let mut call = run::convert(library, &run::Given { call: &call, callee: callee_of(&call)?, name, set, args })?;
+        call.conversion = Some(conversion.for_call(
+            &library.fortran.converted,
+            &library.runtime,
+            &call.checked,
+            callee_of(&fortran)?,
+        )?);
+        run::run(library, call)
     }
 }
 
@@ -106,11 +135,11 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
                 let args = arguments(args, nargs)?;
                 limits::at_most(MOST_ARGUMENTS, args.len(), "the number of arguments")?;
                 let (packed, copied) = library.fortran.globals.copy_in(args);
-                let callee = Callee { kernel, first_index: 1 };
-                let call = complete(site.map(|site| &site.call), &callee, args.len());
+                let closure = Closure { kernel, first_index: 1 };
+                let call = complete(site.map(|site| &site.call), &closure, args.len());
                 match site.and_then(|site| site.conversion.as_ref()).filter(|_| !call.kernel.is_null()) {
                     Some(conversion) => run_converted(library, &Conversion(*conversion), call, &name, set, &packed),
-                    None => run::run(library, &call, &name, set, &packed, None),
+                    None => run_as_fortran(library, &call, &name, set, &packed),
                 }
                 .map_err(with_numbering)?;
                 library.fortran.globals.copy_out(args, &copied);

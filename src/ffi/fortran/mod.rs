@@ -30,5 +30,5 @@ pub struct FortranState {
     /// The few type strings that dats have been passed with, padding included, and the C spelling of each.
     spellings: Vec<(Box<[u8]>, *const c_char)>,
     globals: globals::Globals,
-    pub(super) converted: converted::State,
+    pub(super) converted: std::rc::Rc<converted::State>,
 }

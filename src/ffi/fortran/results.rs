@@ -15,12 +15,12 @@ pub unsafe extern "C" fn lop2_fortran_check_array(call: *const c_char, dat: op_d
     // SAFETY: the module passes strings.
     let [call, holds] = [call, holds].map(|string| unsafe { text(string) });
     with_library(&call, |library| {
-        let dat = library.named_dat(dat).map(|dat| &library.runtime.mesh()[dat])?;
+        let dat = library.named_dat(dat).map(|dat| &library.runtime.store.mesh[dat])?;
         match Spelling::of(dat).zip(Spelling::parse(&holds)) {
             Some((kind, of_array)) if !kind.agrees_with(of_array) => {
                 let mistake = format!("dat {:?} holds {kind}, but the array holds {holds}", dat.name);
                 ensure!(!kind.is_wider_than(of_array), "{mistake}");
-                library.runtime.tolerate(mistake)
+                library.runtime.context.notices.tolerate(mistake)
             }
             _ => Ok(()),
         }

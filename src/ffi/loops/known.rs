@@ -2,17 +2,14 @@
 
 use std::ffi::c_int;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use lop2_loop_abi::lop2_call;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::bodies::Choice;
-use super::registry::Translated;
 use crate::abi::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use crate::base::{DatId, MapId, SetId};
 use crate::mesh::{Mesh, Shape};
-use crate::runtime::{Analysis, Arg, Precaution};
+use crate::task::CheckedCall;
 
 /// A program that passes ever new variables starts afresh after this many.
 const MOST_CALLS: usize = 1 << 13;
@@ -21,32 +18,13 @@ const ARGUMENT_WORDS: usize = 7;
 
 type Key = Rc<[usize]>;
 
-/// A call that has passed its checks, and how to run it.
+/// A call that has passed its checks, and the handles that the program may have changed since.
 pub struct KnownCall {
-    pub set: SetId,
-    /// With the modes that the kernel really uses. Globals have no bytes here, as their variables need last
-    /// only for one call.
-    pub args: Vec<Arg<'static>>,
+    pub checked: Rc<CheckedCall>,
     /// The positions of the active dats, each dat once.
     pub dats: Vec<usize>,
     /// The active maps, each once.
     pub maps: Vec<MapId>,
-    pub analysis: Analysis,
-    pub translated: Option<Arc<Translated>>,
-    /// What messages about it start with: its file and line, if those are known.
-    pub site: String,
-    /// The fastest body for the CPU that is right for these arguments.
-    pub fastest: Choice,
-    /// The same without SIMD lanes, which compute what a branch would skip.
-    pub without_lanes: Choice,
-    pub threaded: bool,
-    pub on_device: bool,
-    pub precautions: Vec<Precaution>,
-    /// For `LOP2_CHECK`: the arguments with the modes that the call declares.
-    pub declared: Option<(Vec<Arg<'static>>, Analysis)>,
-    /// The dats whose halos go stale, though the kernel only reads them.
-    pub edited_by_hand: Vec<DatId>,
-    pub has_side_effects: bool,
 }
 
 /// A call's key without its dats' handles, and for each of those all that its checks depend on.
@@ -108,7 +86,7 @@ impl KnownCalls {
         if calls.len() == MOST_CALLS {
             calls.clear();
         }
-        if call.precautions.is_empty() {
+        if call.checked.precautions.is_empty() {
             calls.insert(likeness, Rc::clone(call));
         }
     }
@@ -145,11 +123,6 @@ impl KnownCalls {
         }
         self.generation += 1;
     }
-}
-
-/// The size of a global that has been decoded: whole values only.
-pub fn variable_bytes(arg: &op_arg) -> usize {
-    (arg.size - arg.size % arg.dim) as usize
 }
 
 /// The library owns the type strings, so equal addresses mean equal text.

@@ -1,18 +1,11 @@
 //! `lop2/loop_abi.h`: how a program says which back end it is for, and hands over its translated loops.
 
-mod bodies;
-mod candidates;
-mod captures;
-mod check;
 mod device_facts;
 pub mod exceptions;
 pub(crate) mod known;
-pub(crate) mod registry;
-pub mod rooms;
 pub(super) mod run;
-pub(super) mod slow;
+mod spec;
 pub mod tables;
-mod trial;
 pub mod units;
 pub(super) mod user_type;
 
@@ -25,7 +18,9 @@ use lop2_loop_abi::*;
 use crate::abi::boundary::boundary;
 use crate::abi::convert::{array, at_least, text};
 use crate::abi::ranks::Job;
+use crate::abi::registry::registry;
 use crate::base::{Target, bail, ensure};
+use crate::task::Key;
 
 static BY_LINK_NAME: AtomicI32 = AtomicI32::new(0);
 static BY_SOURCE: AtomicI32 = AtomicI32::new(0);
@@ -52,11 +47,16 @@ pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *
             other => bail!("{other} is not a target"),
         };
         // SAFETY: translated code passes that many loops, which last as long as the program.
-        unsafe {
-            array(loops, at_least(0, count, "count")?, 1, "loops")?
-                .iter()
-                .try_for_each(|spec| registry::register(spec, target))
+        for given in unsafe { array(loops, at_least(0, count, "count")?, 1, "loops") }? {
+            let key = match given.kernel.addr() {
+                0 => Key::Line { unit: given.unit.addr(), line: given.line },
+                address => Key::Address(address),
+            };
+            // SAFETY: as above.
+            let translated = unsafe { spec::decode(given, target) }?;
+            registry().add(key, translated);
         }
+        Ok(())
     });
 }
 
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn lop2_left_untranslated(file: *const c_char, line: c_int
     boundary("before main", || {
         // SAFETY: translated code passes strings.
         let (file, reason) = unsafe { (text(file), text(reason)) };
-        registry::leave_untranslated(&file, line, reason.into_owned());
+        registry().add_untranslated(&file, line, reason.into_owned());
         Ok(())
     });
 }

@@ -78,17 +78,10 @@ impl Looks {
 }
 
 static LOOKS: Mutex<Option<Looks>> = Mutex::new(None);
-static DIGESTS: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 /// A program of which no file has announced itself was built without our headers, and may do anything.
 pub fn looks() -> Looks {
     lock(&LOOKS).clone().unwrap_or_else(|| Looks::worst(None))
-}
-
-/// Whether the program has the translated files with these digests.
-pub fn are_linked(digests: &[u64]) -> bool {
-    let linked = lock(&DIGESTS);
-    digests.iter().all(|digest| linked.contains(digest))
 }
 
 fn add(file: Looks) {
@@ -127,5 +120,5 @@ pub unsafe extern "C" fn lop2_announce_raw_access(access: *const lop2_raw_access
 /// Says that the program has the translated file whose functions some loops rely on, as `lop2_loop_spec` lists them.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_announce_digest(digest: c_ulonglong) {
-    lock(&DIGESTS).push(digest);
+    crate::abi::registry::registry().add_digest(digest);
 }

@@ -18,7 +18,7 @@ use crate::operator::Selection;
 /// Takes in the base that the program numbers elements from.
 pub(super) fn read_map_base(library: &mut Library) {
     // SAFETY: the library is locked.
-    library.runtime.options.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+    library.runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
 }
 
 /// # Safety
@@ -69,7 +69,12 @@ pub unsafe extern "C" fn lop2_decl_block(
         library.absorb_before_new_map(&[])?;
         let mut declare = || {
             let like = (!like.is_null()).then(|| handles::block(like)).transpose()?;
-            library.runtime.declare_block(&name, points_of(data, "data")?, points_of(full, "full")?, like.as_deref())
+            library.runtime.store.declare_block(
+                &name,
+                points_of(data, "data")?,
+                points_of(full, "full")?,
+                like.as_deref(),
+            )
         };
         let block = declare().map_err(|error| error.within(format_args!("block {name:?}")))?;
         library.show_set(block.points.set);
@@ -130,7 +135,7 @@ pub unsafe extern "C" fn lop2_decl_stencil(
                 Access::from_code(access).ok_or_else(|| Error::new(format!("{access} is not an access mode")))?;
             // SAFETY: the program passes such a table.
             let offsets = unsafe { offsets_of(offsets, (count, ndim), from.points.axes()) }?;
-            library.runtime.declare_stencil(&name, (&from, &to), &offsets, access)
+            library.runtime.store.declare_stencil(&name, (&from, &to), &offsets, access)
         };
         let map = declare().map_err(|error| error.within(format_args!("stencil {name:?}")))?;
         Ok(library.show_map(map))
@@ -144,7 +149,7 @@ pub unsafe extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, n
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
         let set = library.set(set)?;
-        let dat = library.runtime.declare_coordinates(&name, &*handles::block(block)?, set)?;
+        let dat = library.runtime.store.declare_coordinates(&name, &*handles::block(block)?, set)?;
         Ok(library.show_dat(dat, "int", null_mut()))
     })
 }

@@ -13,7 +13,7 @@ use crate::abi::views::sets::unknown_handle;
 use crate::base::Result;
 use crate::grid::Block;
 use crate::operator::{Recipe, Selection};
-use crate::runtime::HeldOperator;
+use crate::task::HeldOperator;
 
 // These two are apart from the library, so that callbacks may ask about them.
 static REGIONS: Mutex<BTreeMap<usize, Arc<Recipe>>> = Mutex::new(BTreeMap::new());

@@ -9,7 +9,7 @@ use crate::abi::library::{collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
 use crate::base::{Result, limits};
 use crate::operator::{Field, Operator, multiply_out};
-use crate::runtime::HeldOperator;
+use crate::task::HeldOperator;
 
 /// Collective. Declares an operator that writes float or double dats of `dim` components on `set`. It changes only the
 /// elements that its pieces cover. Its input 0 is y itself, as it was before.
@@ -21,10 +21,10 @@ pub unsafe extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: *cons
         read_map_base(library);
         let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "its dim")?)));
         let given = given.map_err(|error| error.within(format_args!("operator {name:?}")));
-        let (set, dim) = library.runtime.comm().agree(given)?;
+        let (set, dim) = library.runtime.store.comm().agree(given)?;
         // Its pieces may call back into the program.
         library.stop_awaiting_looks()?;
-        let y = Field { space: library.runtime.space(set), dim };
+        let y = Field { space: library.runtime.store.space(set), dim };
         Ok(library.operators.show(HeldOperator::new(Operator::new(&name, y))))
     })
 }
@@ -35,8 +35,8 @@ pub extern "C" fn lop2_operator_input(op: lop2_operator, set: op_set, dim: c_int
     collectively("lop2_operator_input", |library| {
         let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "the input's dim")?)));
         let operator = library.operators.get_mut(op)?.edit();
-        let (set, dim) = library.runtime.comm().agree(given.map_err(|error| operator.blame(error)))?;
-        let input = operator.add_input(Field { space: library.runtime.space(set), dim });
+        let (set, dim) = library.runtime.store.comm().agree(given.map_err(|error| operator.blame(error)))?;
+        let input = operator.add_input(Field { space: library.runtime.store.space(set), dim });
         input.map(|input| input as c_int).map_err(|error| operator.blame(error))
     })
 }
@@ -46,7 +46,7 @@ pub extern "C" fn lop2_operator_input(op: lop2_operator, set: op_set, dim: c_int
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_operator_serves(op: lop2_operator, stencil: op_map) {
     with_library("lop2_operator_serves", |library| {
-        let stencil = library.map(stencil).and_then(|map| library.runtime.stencil(map));
+        let stencil = library.map(stencil).and_then(|map| library.runtime.store.stencil(map));
         let operator = library.operators.get_mut(op)?.edit();
         stencil.and_then(|stencil| operator.serve(stencil)).map_err(|error| operator.blame(error))
     });
@@ -67,8 +67,8 @@ pub unsafe extern "C" fn lop2_multiply_out(
         };
         let steps = steps.iter().map(|&step| Ok(library.operators.get(step)?.definition()));
         let steps: Vec<&Operator> = steps.collect::<Result<_>>()?;
-        steps.iter().try_for_each(|step| library.runtime.meet_about_operator("lop2_multiply_out", step))?;
-        let product = multiply_out(library.runtime.comm(), &name, &steps)?;
+        steps.iter().try_for_each(|step| library.runtime.store.meet_about_operator("lop2_multiply_out", step))?;
+        let product = multiply_out(library.runtime.store.comm(), &name, &steps)?;
         Ok(library.operators.show(HeldOperator::new(product)))
     })
 }
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn lop2_multiply_out(
 pub extern "C" fn lop2_operator_build(op: lop2_operator) -> lop2_costs {
     with_library("lop2_operator_build", |library| {
         library.ensure_halos()?;
-        let costs = library.runtime.build_operator(library.operators.get_mut(op)?)?;
+        let costs = library.runtime.build_operator(library.operators.get(op)?)?;
         Ok(lop2_costs {
             rows: costs.rows as idx_g_t,
             matrix_free_rows: costs.matrix_free_rows as idx_g_t,
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn lop2_apply(op: lop2_operator, y: op_dat, ninputs: c_int
             [&y].into_iter().chain(inputs).map(|&dat| library.named_dat(dat)).collect::<Result<Vec<_>>>()
         };
         let dats = decode();
-        let operator = library.operators.get_mut(op)?;
+        let operator = library.operators.get(op)?;
         let dats = dats.map_err(|error| operator.definition().blame(error))?;
         library.runtime.apply(operator, &dats, time)
     });

@@ -29,8 +29,8 @@ fn add<T>(
         let operator = library.operators.get_mut(op)?.edit();
         let added = handles::region(region).and_then(|region| body(operator, &region));
         let added = added.map_err(|error| operator.blame(error));
-        let failures = library.runtime.sum_in(call, added.is_err().into())?;
-        if failures > 0 { library.runtime.comm().agree(added) } else { added }
+        let failures = library.runtime.store.sum_in(call, added.is_err().into())?;
+        if failures > 0 { library.runtime.store.comm().agree(added) } else { added }
     })
 }
 

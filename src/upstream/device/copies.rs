@@ -7,7 +7,7 @@ use crate::base::{Access, Arithmetic, Result, bail, ensure};
 use crate::device::{Buffer, Device, Memory};
 use crate::mesh::layout::{self, Rows};
 use crate::pattern::{Field, Rule};
-use crate::runtime::{Arg, GlobalArg};
+use crate::task::{Arg, GlobalArg};
 
 const ALIGNMENT: usize = 128;
 
@@ -15,7 +15,7 @@ const ALIGNMENT: usize = 128;
 #[derive(Clone)]
 pub(super) struct Placed<'a> {
     pub field: Field,
-    pub variable: &'a GlobalArg<'a>,
+    pub variable: &'a GlobalArg,
 }
 
 /// Where a loop's globals lie: first those that threads share, then those of which each has a copy.
@@ -42,7 +42,7 @@ fn end_of(globals: &[Placed<'_>]) -> usize {
 }
 
 impl<'a> Copies<'a> {
-    pub fn new(args: &'a [Arg<'a>], threads: usize, atomic_sums: bool) -> Result<Self> {
+    pub fn new(args: &'a [Arg], threads: usize, atomic_sums: bool) -> Result<Self> {
         let mut shared = Vec::new();
         let mut private = Vec::new();
         for (position, arg) in args.iter().enumerate() {

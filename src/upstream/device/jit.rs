@@ -152,12 +152,12 @@ impl DeviceScratch {
             // SAFETY: as above.
             let source = unsafe { specialised::source(kernel) }?;
             let source = source.ok_or_else(|| Error::new("one of them is too large, or not a finite number"));
-            let started = source.and_then(|source| self.compiling.start(device, &runtime.options, source));
+            let started = source.and_then(|source| self.compiling.start(device, &runtime.context.options, source));
             history.forms.insert(values, settings.report(name, started.map(Form::Compiling)));
             if settings.at_once {
                 let start = Instant::now();
                 self.compiling.finish();
-                runtime.note_activity(ActivityKind::Compile, &name.to_string_lossy(), start);
+                runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
             }
         }
         let Some(form) = history.forms.get_mut(&values) else { return Ok(false) };
@@ -166,7 +166,7 @@ impl DeviceScratch {
         {
             let start = Instant::now();
             let loaded = image.as_ref().map_err(Error::clone).and_then(|image| device.load_entry(image, name));
-            runtime.note_activity(ActivityKind::Compile, &name.to_string_lossy(), start);
+            runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
             *form = settings.report(name, loaded.map(Form::Ready));
         }
         let Form::Ready(compiled) = form else { return Ok(false) };

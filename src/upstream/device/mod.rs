@@ -18,7 +18,8 @@ use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_INC, op_arg};
 use crate::base::{Error, Result, bail};
 use crate::device::Device;
-use crate::runtime::{Arg, Runtime};
+use crate::runtime::Runtime;
+use crate::task::Arg;
 use copies::Copies;
 
 /// The host's side of the values that a `cuda` loop reads.
@@ -50,9 +51,9 @@ pub struct DeviceScratch {
 impl DeviceScratch {
     /// Starts compiling what `c_cuda` loops will need, if the program has any.
     pub fn start(&mut self, runtime: &Runtime) {
-        if let Some(device) = runtime.device().filter(|_| USES_JIT.load(Relaxed)) {
+        if let Some(device) = runtime.context.device().filter(|_| USES_JIT.load(Relaxed)) {
             // Without a compiler, the host does this kernel's work.
-            _ = self.compiling.start(device, &runtime.options, shrink::source());
+            _ = self.compiling.start(device, &runtime.context.options, shrink::source());
         }
     }
 
@@ -71,7 +72,7 @@ impl Drop for DeviceScratch {
 
 fn device_of(runtime: &Runtime) -> Result<&dyn Device> {
     let advice = "this rank has no GPU; link generated GPU code with -lop2_cuda, -lop2_hip or their MPI forms";
-    runtime.device().ok_or_else(|| Error::new(advice))
+    runtime.context.device().ok_or_else(|| Error::new(advice))
 }
 
 /// Runs a call that takes a size.
@@ -134,8 +135,8 @@ pub extern "C" fn mvReductArraysToHost(reduct_bytes: c_int) {
 /// The globals and infos among `args`, each in its place.
 ///
 /// # Safety
-/// `args` is an array of `nargs` arguments, whose globals outlive `'a`.
-unsafe fn globals_of<'a>(library: &mut Library, args: *const op_arg, nargs: c_int) -> Result<Vec<Arg<'a>>> {
+/// `args` is an array of `nargs` arguments, whose globals outlive the result.
+unsafe fn globals_of(library: &mut Library, args: *const op_arg, nargs: c_int) -> Result<Vec<Arg>> {
     let decode = |(position, arg): (usize, &op_arg)| match arg.argtype {
         OP_ARG_GBL | OP_ARG_INFO => {
             // SAFETY: the caller vouches for the arguments.
@@ -171,7 +172,7 @@ pub unsafe extern "C" fn getBlockLimit(
         let (globals, all) = unsafe { (globals_of(library, args, nargs)?, arguments(args, nargs)?) };
         let block = Copies::new(&globals, at_least(1, block_size, "block_size")?, library.device_scratch.atomic_sums)?;
         let budget =
-            usize::try_from(library.runtime.options.reductions_mib).ok().filter(|_| !all.iter().any(increments));
+            usize::try_from(library.runtime.store.flags.reductions_mib).ok().filter(|_| !all.iter().any(increments));
         let blocks = budget.and_then(|mib| (mib << 20).checked_div(block.reduction_bytes()));
         Ok(blocks.and_then(|blocks| c_int::try_from(blocks.max(1)).ok()).unwrap_or(c_int::MAX))
     };
@@ -216,7 +217,7 @@ pub unsafe extern "C" fn processDeviceGbls(
         let device = device_of(runtime)?;
         let used = at_least(0, nthreads, "nthreads")?;
         let copies = Copies::new(&globals, at_least(used, max_threads, "max_threads")?, scratch.atomic_sums)?;
-        let compile = || scratch.compiling.build(device, &runtime.options, &shrink::source());
+        let compile = || scratch.compiling.build(device, &runtime.context.options, &shrink::source());
         scratch.globals.collect(device, &copies, used, compile).map(|()| false)
     })
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::abi::types::{idx_g_t, op_dat_core};
 use crate::abi::views::sets::Pinned;
 use crate::base::{Error, Result, limits};
-use crate::profile::Timing;
+use crate::events::Timing;
 
 type ShortName = [c_char; 20];
 

@@ -12,7 +12,7 @@ use super::known_faults::KnownFaults;
 use crate::abi::convert::text;
 use crate::abi::globals::{OP_kern_max, OP_kernels};
 use crate::abi::types::{op_arg, op_kernel};
-use crate::profile::Timing;
+use crate::events::Timing;
 
 /// A row's name until generated code fills it in.
 static UNUSED: &CStr = c"unused";

@@ -43,15 +43,15 @@ impl Library {
         match self.plans.views.get_mut(&self.plans.key) {
             Some((view, made_after)) if *made_after == changes => return Ok(view.hand_out(call.args)),
             // Queued kernels may still be reading the one that is about to be replaced.
-            Some(_) => self.runtime.synchronize()?,
+            Some(_) => self.runtime.context.synchronize()?,
             None => {}
         }
         let start = Instant::now();
-        let _uncounted = self.runtime.pause_counters();
+        let _uncounted = self.runtime.context.pool.pause();
         let mut view = self.make_plan(call)?;
         let handle = view.hand_out(call.args);
         let seconds = start.elapsed().as_secs_f64();
-        self.runtime.note_activity(ActivityKind::Plan, call.name, start);
+        self.runtime.context.events.activity(ActivityKind::Plan, call.name, start);
         self.plans.views.insert(self.plans.key.clone(), (view, changes));
         // SAFETY: the library is locked, and generated code keeps a string or NULL in a row's name.
         unsafe {
@@ -66,19 +66,19 @@ impl Library {
     /// Takes in what the program has done to a call's set and maps, and counts all such changes so far.
     fn absorb_changes(&mut self, call: &Call<'_>) -> Result<u64> {
         self.absorb_set(self.set(call.set)?)?;
-        let mut changes = self.runtime.size_changes();
+        let mut changes = self.runtime.store.size_changes();
         for map in self.maps_of(call.args) {
             self.absorb_map_for(map, true)?;
-            self.runtime.settle_map(map)?;
-            changes += self.runtime.map_changes(map);
+            self.runtime.store.settle_map(map)?;
+            changes += self.runtime.store.map_changes(map);
         }
         Ok(changes)
     }
 
     fn forget_stale_plans(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.plans.epoch, self.runtime.epoch()) != self.plans.epoch {
+        if std::mem::replace(&mut self.plans.epoch, self.runtime.store.epoch()) != self.plans.epoch {
             // Queued kernels may still be reading them.
-            self.runtime.synchronize()?;
+            self.runtime.context.synchronize()?;
             self.plans.views.clear();
         }
         Ok(())
@@ -86,14 +86,14 @@ impl Library {
 
     fn make_plan(&mut self, call: &Call<'_>) -> Result<PlanView> {
         let request = call.request(self)?;
-        let mesh = self.runtime.mesh();
+        let mesh = &self.runtime.store.mesh;
         // SAFETY: the library is locked.
         let diagnostics = unsafe { OP_diags };
         let plan = StagedPlan::new(mesh, &request);
         if diagnostics > 0 {
             plan.check(mesh, &request).map_err(|error| error.within("op_plan_check"))?;
         }
-        if diagnostics > 1 && self.runtime.comm().is_root() {
+        if diagnostics > 1 && self.runtime.store.comm().is_root() {
             let blocks = plan.tables.block_starts.len();
             let colours = plan.blocks_per_colour.len();
             let number = self.plans.views.len();
@@ -102,7 +102,7 @@ impl Library {
                 " new execution plan #{number} for kernel {name}: {blocks} blocks, {colours} colours\n"
             ));
         }
-        PlanView::new(call, mesh, request, plan, self.runtime.device().filter(|_| call.upload))
+        PlanView::new(call, mesh, request, plan, self.runtime.context.device().filter(|_| call.upload))
     }
 
     /// # Safety
@@ -113,7 +113,7 @@ impl Library {
         let view = view.ok_or_else(|| Error::new("the plan is not from op_plan_get, or the mesh has changed since"))?;
         // SAFETY: the caller vouches for the tables, and the name is the view's.
         let (seen, name) = unsafe { (view.read_back(plan), text(plan.name)) };
-        seen.and_then(|seen| seen.check(self.runtime.mesh(), &view.request))
+        seen.and_then(|seen| seen.check(&self.runtime.store.mesh, &view.request))
             .map_err(|error| error.within(format_args!("the plan of loop {name:?} has an error")))
     }
 }

@@ -42,7 +42,7 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
     upload: c_int,
 ) -> *mut op_plan {
     with_library("op_plan_get", |library| {
-        let upload = upload != 0 && library.runtime.device().is_some();
+        let upload = upload != 0 && library.runtime.context.device().is_some();
         // SAFETY: the program passes a string, and that many arguments and numbers.
         let (name, lists) = unsafe { (text(name), request::lists(nargs, args, inds)) };
         library.in_loop(&name, |library| {
@@ -102,7 +102,7 @@ pub unsafe extern "C" fn getSetSizeFromOpArg(arg: *mut op_arg) -> c_int {
             return Ok(0);
         }
         let dat = library.dat(arg.dat)?;
-        let mesh = library.runtime.mesh();
+        let mesh = &library.runtime.store.mesh;
         Ok(mesh[mesh[mesh.holder(dat)].set].sizes.total() as c_int)
     })
 }

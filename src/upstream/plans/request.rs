@@ -9,8 +9,8 @@ use crate::abi::library::Library;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_READ, OP_WORK, op_arg, op_set};
 use crate::base::{Access, Result, bail, ensure};
 use crate::mesh::Mesh;
-use crate::plan::Column;
-use crate::runtime::{Arg, DatArg};
+use crate::pattern::Column;
+use crate::task::{Arg, DatArg};
 use crate::upstream::protocol::{OP_COLOR2, OP_STAGE_ALL, OP_STAGE_INC, OP_STAGE_NONE, OP_STAGE_PERMUTE};
 
 pub struct Call<'a> {
@@ -53,9 +53,9 @@ impl Call<'_> {
         let set = library.set(self.set)?;
         // SAFETY: `lists` has the arguments from the `op_arg_*` calls, and the library is locked.
         let (decoded, line_bytes) = unsafe { (library.decode_dats(set, self.args)?, OP_cache_line_size) };
-        let mesh = library.runtime.mesh();
+        let mesh = &library.runtime.store.mesh;
         ensure!((0..=self.args.len() as c_int).contains(&self.ninds), "ninds is {}", self.ninds);
-        let describe = |(position, arg): (usize, &Arg<'_>)| {
+        let describe = |(position, arg): (usize, &Arg)| {
             self.describe(mesh, position, arg.dat()).map_err(|error| error.within(format_args!("argument {position}")))
         };
         Ok(Request {
@@ -95,7 +95,7 @@ fn staging(code: c_int) -> Result<Staging> {
 }
 
 /// The ways to the rows that are updated, in the dats that are updated through a map.
-fn contested(mesh: &Mesh, args: &[Arg<'_>]) -> Vec<Column> {
+fn contested(mesh: &Mesh, args: &[Arg]) -> Vec<Column> {
     let updates =
         args.iter().filter_map(Arg::dat).filter(|arg| matches!(arg.access, Access::Increment | Access::ReadWrite));
     let column = |arg: DatArg| {

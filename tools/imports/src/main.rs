@@ -18,7 +18,7 @@ const LIBRARY: &str = "src/lib.rs";
 const OTHER_CRATES: [&str; 3] = ["src/cli/src/main.rs", "src/mesh-tools/src/lib.rs", "src/translator/src/lib.rs"];
 
 /// The library's folders. Each may import only those before it.
-const LAYERS: [&str; 23] = [
+const LAYERS: [&str; 24] = [
     "base",
     "sys",
     "comm",
@@ -32,6 +32,7 @@ const LAYERS: [&str; 23] = [
     "grid",
     "operator",
     "device",
+    "context",
     "store",
     "io",
     "task",

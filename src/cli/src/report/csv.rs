@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use lop2::profile::csv_text;
+use lop2::events::csv_text;
 use lop2::profile::format::Counter;
 
 use super::run::{Loop, Overhead, Run, Totals, code_name, floor_of, kind_name, processor_name, ratio};

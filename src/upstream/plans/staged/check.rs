@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Request, StagedPlan, Staging, consecutive};
 use crate::base::{Result, bail, ensure};
 use crate::mesh::Mesh;
-use crate::plan::Conflicts;
+use crate::pattern::Conflicts;
 
 impl StagedPlan {
     /// Finds the first fault that would make the loop skip or repeat an element, race, or reach the wrong row.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::numbering::Distinct;
 use super::{Request, StagedPlan, Staging};
 use crate::mesh::{Mesh, layout};
-use crate::plan::{Conflicts, colour};
+use crate::pattern::Conflicts;
+use crate::schedule::colour;
 
 /// Generated code may read this far beyond the order of elements.
 const ORDER_PADDING: usize = 16;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::consecutive;
 use crate::base::{Access, MapId, SetId};
 use crate::mesh::{Mesh, layout};
-use crate::plan::{Column, Reach, Section};
+use crate::pattern::{Column, Reach, Section};
 
 /// Unless the program says otherwise, a block stages about this much, in whole steps, and is not shorter than the least.
 const STAGED_BYTES: usize = 24 << 10;

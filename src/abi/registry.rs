@@ -1,0 +1,13 @@
+//! The process's one registry, which translated files fill before `main`.
+
+use std::sync::{Mutex, MutexGuard};
+
+use super::boundary::lock;
+use crate::task::Registry;
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry::new());
+
+/// Locks it.
+pub fn registry() -> MutexGuard<'static, Registry> {
+    lock(&REGISTRY)
+}

@@ -1,0 +1,110 @@
+//! What all the parts of a rank share, from `op_init` to `op_exit`.
+
+mod hardware;
+mod team;
+
+use std::rc::Rc;
+
+use crate::base::{Options, Result, Target};
+use crate::comm::Comm;
+use crate::comm::in_step::{InStep, Steps};
+use crate::device::{Device, OpenDevice};
+use crate::events::{Events, Notices};
+use crate::sys::Pool;
+
+/// A rank's settings, its peers, its processors, and where it reports. None of them is replaced while it runs.
+pub struct Context {
+    /// The settings, as they were read.
+    pub options: Options,
+    /// What the program's most demanding loops are for.
+    pub target: Target,
+    /// Where timed work is reported.
+    pub events: Events,
+    /// Where the user is told things.
+    pub notices: Notices,
+    /// This rank's device, if the program uses one.
+    pub open_device: Option<OpenDevice>,
+    /// The threads that CPU loops use.
+    pub pool: Pool,
+    /// The loops and calls so far, if there are other ranks to keep up with.
+    pub steps: Option<Rc<Steps>>,
+    /// The job's ranks.
+    pub comm: Box<dyn Comm>,
+}
+
+impl Context {
+    /// Collective. All ranks must have the same modes in their `options`.
+    pub fn new(mut comm: Box<dyn Comm>, options: Options, target: Target) -> Result<Self> {
+        let steps = (comm.size() > 1).then(|| Rc::new(Steps::new(&*comm, options.lenient)));
+        if let Some(steps) = &steps {
+            comm = Box::new(InStep::new(comm, Rc::clone(steps)));
+        }
+        let (turn, team) = team::negotiate(&*comm, &options);
+        let open_device = hardware::open_device(&*comm, &options, target, turn)?;
+        let notices = Notices::new(&*comm, options.lenient);
+        if open_device.is_some() && options.started_flushing {
+            notices.notice(
+                "the program starts with flush-to-zero, as -ffast-math sets it; the GPU keeps subnormal numbers".into(),
+            );
+        }
+        Ok(Self {
+            options,
+            target,
+            events: Events::default(),
+            notices,
+            open_device,
+            pool: Pool::new(team),
+            steps,
+            comm,
+        })
+    }
+
+    /// Whether loops will run on threads, so that those should be the first to touch their shares.
+    pub fn is_threaded(&self) -> bool {
+        self.target != Target::Sequential
+    }
+
+    /// This rank's device, if the program uses one.
+    pub fn device(&self) -> Option<&dyn Device> {
+        self.open_device.as_ref().map(|open| &*open.driver)
+    }
+
+    /// This rank's device, for a part that exists only where there is one.
+    pub fn gpu(&self) -> &OpenDevice {
+        self.open_device.as_ref().expect("only a rank with a device works there")
+    }
+
+    /// Waits until the device has done all that is queued.
+    pub fn synchronize(&self) -> Result<()> {
+        self.device().map_or(Ok(()), Device::synchronize)
+    }
+
+    /// Enters a kernel's section. If that is timed, it leaves out what was queued on the device before.
+    pub fn enter_kernel_section(&self, name: &str, target: &str, variant: &str) -> Result<()> {
+        let mut sections = self.events.sections.borrow_mut();
+        if sections.times_kernels() {
+            self.synchronize()?;
+        }
+        sections.enter_kernel(name, target, variant);
+        Ok(())
+    }
+
+    /// Leaves the innermost section. If that is timed, it includes what it has queued on the device.
+    pub fn leave_section(&self) -> Result<()> {
+        let mut sections = self.events.sections.borrow_mut();
+        if sections.is_timing() {
+            self.synchronize()?;
+        }
+        sections.exit();
+        Ok(())
+    }
+
+    /// The totals of the loops that the library has run, or has exchanged halos for.
+    pub fn timings(&self) -> Result<Vec<crate::events::Timing>> {
+        let mut table = self.events.table.borrow_mut();
+        if let Some(device) = &self.open_device {
+            device.clock.borrow_mut().settle(&*device.driver, &mut table)?;
+        }
+        Ok(table.rows().to_vec())
+    }
+}

@@ -1,0 +1,17 @@
+//! Runs steps on a device.
+
+mod claims;
+mod counts;
+mod executor;
+mod hidden;
+mod in_order;
+mod kernels;
+mod launch;
+mod operators;
+mod tables;
+mod total;
+mod trial;
+
+pub(super) use executor::DeviceExecutor;
+pub use executor::{has_stamps, precompile};
+pub(super) use operators::DeviceOperator;

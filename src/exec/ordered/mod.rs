@@ -1,0 +1,14 @@
+//! Runs loops whose results follow their elements' numbers, and not where those are stored or who runs them.
+//! `LOP2_REPRODUCIBLE` sends all loops here.
+
+mod device;
+mod executor;
+mod host;
+mod run;
+mod scratch;
+mod streams;
+mod tally;
+mod tree;
+mod worker;
+
+pub use executor::OrderedExecutor;

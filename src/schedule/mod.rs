@@ -1,0 +1,28 @@
+//! From tasks to steps: in what order, and side by side with what, a task's elements may run.
+
+mod by_target;
+mod colour;
+mod declared;
+mod deferral;
+mod device;
+mod levels;
+pub mod operator;
+mod ordered;
+mod pieces;
+mod queues;
+mod scheduler;
+mod step;
+mod threads;
+
+pub use by_target::ByTarget;
+pub use colour::colour;
+pub use declared::Declared;
+pub use deferral::{Addition, Deferral, Handling};
+pub use device::{DevicePlan, Wave};
+pub use levels::{LevelPlan, Stage, key};
+pub use ordered::{LevelsKey, OrderedPlan, PiecePlan, Sequence, contested_reads};
+pub use pieces::{LANES, PIECE, Pieces, Round};
+pub use queues::{Increment, Queues};
+pub use scheduler::Scheduler;
+pub use step::{HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
+pub use threads::{Phase, ThreadPlan};

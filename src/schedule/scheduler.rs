@@ -1,0 +1,131 @@
+//! Picks the plan for a task, and keeps those that it has made.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::ordered::OrderedPlans;
+use super::{ByTarget, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, ThreadPlan, operator};
+use crate::base::{Local, Result, SetId};
+use crate::pattern::{Column, Conflicts, Reach, Section};
+use crate::profile::format::ActivityKind;
+use crate::store::{Cache, Place, Store};
+use crate::task::{Analysis, Loop, LoopTask, Order, Task, Work};
+
+/// Dats are left out, so that loops on different dats share a plan.
+type ThreadPlanKey = (SetId, Reach, Rc<[Column]>);
+
+/// The plans that have been made.
+#[derive(Default)]
+pub struct Scheduler {
+    threads: Cache<ThreadPlanKey, Rc<[ThreadPlan; 3]>>,
+    by_target: Cache<(SetId, Column, usize), Rc<ByTarget>>,
+    ordered: OrderedPlans,
+}
+
+impl Scheduler {
+    /// The step that runs a task. Collective if that takes a plan which the ranks make together.
+    #[inline]
+    pub fn schedule<'a>(&mut self, task: &'a Task, store: &mut Store) -> Result<Step<'a>> {
+        let &Task { id, place, .. } = task;
+        Ok(match &task.work {
+            Work::Loop(work) => Step::Loop(self.schedule_loop(task, work, store)?),
+            Work::Operator(application) => {
+                store.finish_exchanges()?;
+                let is_y = operator::which_are_y(&store.mesh, &application.dats);
+                let plan = operator::plan_of(store, &application.operator, is_y)?;
+                Step::Operator(OperatorStep { application, id, place, plan, has_values: Cell::new(false) })
+            }
+        })
+    }
+
+    #[inline]
+    fn schedule_loop<'a>(&mut self, task: &'a Task, work: &'a LoopTask, store: &mut Store) -> Result<LoopStep<'a>> {
+        let LoopTask { checked, args, kernel, across_ranks } = work;
+        let call = Loop { name: &task.name, set: checked.set, args };
+        let analysis = &checked.analysis;
+        let core_reads_halos = store.follow_map_edits(&call, task.place)?;
+
+        let order = checked.order.at_present(store);
+        let is_alone = store.comm().size() == 1;
+        let is_as_declared = is_alone && (store.mesh[call.set].origin.is_none() || order == Order::Former);
+        let threads = if kernel.threaded { store.context.pool.threads() } else { 1 };
+        let plan = match order {
+            _ if order == Order::Declared || kernel.in_declared_order && !is_as_declared => {
+                LoopPlan::Ordered(self.ordered.by_declared_numbers(store, &call, analysis, kernel, threads)?)
+            }
+            _ if task.place == Place::Device => LoopPlan::Device,
+            Order::Tallied => {
+                LoopPlan::Tallied(self.ordered.by_former_numbers(store, &call, analysis, kernel, threads)?)
+            }
+            _ => LoopPlan::Host(self.host_plan(store, &call, analysis, order, threads)?),
+        };
+        store.count_loop(call.set, analysis.reach != Reach::Direct && order != Order::Former);
+        let across_ranks = *across_ranks && !is_alone;
+        Ok(LoopStep {
+            call,
+            id: task.id,
+            checked,
+            analysis,
+            kernel,
+            place: task.place,
+            plan,
+            core_reads_halos,
+            across_ranks,
+        })
+    }
+
+    #[inline]
+    fn host_plan(
+        &mut self,
+        store: &mut Store,
+        call: &Loop<'_>,
+        analysis: &Analysis,
+        order: Order,
+        mut threads: usize,
+    ) -> Result<HostPlan> {
+        let mut list = None;
+        match order {
+            Order::ByTarget(column) => return self.by_target(store, call, column, threads).map(HostPlan::ByTarget),
+            Order::Former => {
+                // A plan keeps rows of storage apart, not positions in a list.
+                if !analysis.contested_columns.is_empty() {
+                    threads = 1;
+                }
+                store.count_loop_in_former_order(call.name, call.set, threads);
+                list = store.mesh[call.set].former_rows().cloned();
+            }
+            _ => {}
+        }
+        if threads == 1 {
+            return Ok(HostPlan::Serial { list });
+        }
+        Ok(HostPlan::Threads { list, sections: self.thread_plans(store, call, analysis)? })
+    }
+
+    fn thread_plans(&mut self, store: &Store, call: &Loop<'_>, analysis: &Analysis) -> Result<Rc<[ThreadPlan; 3]>> {
+        let key = (call.set, analysis.reach, Rc::clone(&analysis.contested_columns));
+        self.threads.get_or_make(store.version(&*analysis.contested_columns), key, |(set, reach, columns)| {
+            let start = Instant::now();
+            let conflicts = Conflicts::new(&store.mesh, columns);
+            let sizes = store.mesh[*set].sizes;
+            let threads = store.context.pool.threads();
+            let plans =
+                Section::ALL.map(|section| ThreadPlan::new(section.elements(sizes, *reach), &conflicts, threads));
+            store.context.events.activity(ActivityKind::Plan, call.name, start);
+            Ok(Rc::new(plans))
+        })
+    }
+
+    fn by_target(&mut self, store: &Store, call: &Loop<'_>, column: Column, threads: usize) -> Result<Rc<ByTarget>> {
+        self.by_target.get_or_make(store.version(&[column]), (call.set, column, threads), |_| {
+            let start = Instant::now();
+            let mesh = &store.mesh;
+            let target =
+                |element: Local| column.via.map_or(element, |(map, slot)| mesh[map].local().row(element.index())[slot]);
+            let plan = ByTarget::new(mesh[call.set].former_rows().expect("its order is hidden"), target, threads);
+            store.context.events.activity(ActivityKind::Plan, call.name, start);
+            Ok(Rc::new(plan))
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! The first time that a call is seen: settles how its kernel uses its arguments, where it runs, and through which body.
+
+use std::ffi::c_int;
+use std::rc::Rc;
+
+use lop2_loop_abi::{
+    LOP2_COMPARES_ADDRESSES, LOP2_PRINTS, LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LOP2_TAKES_VECTOR,
+    LOP2_THROWS, Reading,
+};
+
+use super::bodies::Choice;
+use super::checked::reads_own_result;
+use super::meetings::Meetings;
+use super::modes::correct_modes;
+use super::obstacles::Obstacles;
+use super::order::{self, Behaviour};
+use super::registry::Found;
+use super::slow::Slow;
+use super::{
+    Analysis, Arg, CallSite, Care, Change, CheckedCall, GlobalArg, Loop, Order, Precaution, Translated, Usage,
+    Variable, pattern_of,
+};
+use crate::base::{Access, DatId, Result, SetId, Target};
+use crate::pattern::{Parameter, Pattern};
+use crate::store::{KernelMark, Store};
+use crate::sys::machine;
+
+/// A task copies no longer global than this. Each thread would have to fetch the copy anew in each call.
+const LONGEST_COPY: usize = 1 << 10;
+
+/// What is known of the whole program.
+#[derive(Clone, Copy)]
+pub struct Program {
+    /// The most demanding target of its translated loops, if it has any.
+    pub target: Option<Target>,
+    /// Whether it may reach into the arrays of its dats.
+    pub touches_dats: bool,
+}
+
+/// Collective. Checks a call whose `declared` arguments have each passed the rules.
+pub fn check(
+    store: &mut Store,
+    meetings: &mut Meetings,
+    program: Program,
+    site: &CallSite<'_>,
+    found: Result<Found, Slow>,
+    (set, declared): (SetId, Vec<Arg>),
+) -> Result<CheckedCall> {
+    let usages = match &found {
+        Ok(found) => Some(found.translated.usages.clone()),
+        Err(_) => site.takes.iter().map(usage_of_type).collect(),
+    };
+    let (found, captured) = with_captures(found, site, &declared);
+    let translated = found.as_ref().ok().map(|found| &*found.translated);
+    let is_parallel = translated.is_some_and(Translated::is_parallel);
+
+    let mut args = declared.clone();
+    let precautions = match &usages {
+        Some(usages) => correct_modes(store, site.name, &mut args, usages, is_parallel)?,
+        None => Vec::new(),
+    };
+    let as_global =
+        |bytes: &Variable| Arg::Global(GlobalArg { bytes: bytes.clone(), dim: 1, arithmetic: None }, Access::Read);
+    args.extend(captured.iter().flatten().map(as_global));
+    let call = Loop { name: site.name, set, args: &args };
+    let analysis = Analysis::of(store, &call, &parameters(translated, site));
+
+    let options = &store.context.options;
+    let target = translated.map(|it| it.target).or(program.target);
+    let target = target.map_or(Target::Sequential, |target| options.target.unwrap_or(target));
+    let mut obstacles = Obstacles::of(&found, &call, &analysis.pattern, options);
+    if captured.is_none() {
+        obstacles.to_device.get_or_insert(Slow::LostCaptures);
+    }
+    let place_in_source = if site.file.is_empty() { String::new() } else { format!("{}:{}: ", site.file, site.line) };
+    let slow = obstacles.for_target(target);
+    if let Some((place, why)) = slow.filter(|_| !has_own_notice(&found, site, &precautions)) {
+        store.context.notices.notice(format!("{place_in_source}loop {:?} runs {place}: {why}", site.name));
+    }
+
+    let behaviour = behaviour(translated, usages.as_deref(), &precautions, target);
+    let order = order::choose(store, meetings, &call, &analysis, behaviour)?;
+    let pattern = pattern_of(store, &args);
+    let body = |ban: Option<&str>| {
+        let choice = choose_body(&found, site, (set, &pattern), order, ban);
+        Choice { why_not_faster: slow.map(|(_, why)| why.to_string().into()).or(choice.why_not_faster), ..choice }
+    };
+    Ok(CheckedCall {
+        fastest: body(precautions.first().map(|it| &*it.misuse)),
+        without_lanes: body(Some("floating-point traps are enabled, or rounding is not to nearest")),
+        threaded: target != Target::Sequential && is_parallel,
+        on_device: target.is_device() && obstacles.to_device.is_none(),
+        // Whatever has kept a kernel from being translated with the others may be a side effect.
+        has_side_effects: !is_parallel && program.target.is_some(),
+        edited_by_hand: if program.touches_dats { only_declared_as_written(&declared, &args) } else { Vec::new() },
+        copied: translated.map(|it| globals_to_copy(it, &args)).unwrap_or_default(),
+        mark: if store.comm().size() > 1 { mark_of(site) } else { KernelMark::default() },
+        translated: found.ok().map(|found| found.translated),
+        taken_bytes: site.value_bytes.to_vec(),
+        site: place_in_source,
+        name: Default::default(),
+        args: Rc::from(args),
+        set,
+        analysis,
+        declared,
+        precautions,
+        order,
+    })
+}
+
+/// The translation, as far as this call's captures let it serve; and those, unless they cannot be found.
+fn with_captures(
+    found: Result<Found, Slow>,
+    site: &CallSite<'_>,
+    declared: &[Arg],
+) -> (Result<Found, Slow>, Option<Vec<Variable>>) {
+    let Ok(found) = found else { return (found, None) };
+    match site.callee.locate(found.translated.captures) {
+        None => (Ok(Found { misfit: Some(Slow::LostCaptures.to_string()), ..found }), None),
+        Some(captured) if reads_own_result(&found.translated, declared, &captured) => (Err(Slow::ReadsOwnResult), None),
+        captured => (Ok(found), captured),
+    }
+}
+
+fn parameters(translated: Option<&Translated>, site: &CallSite<'_>) -> Vec<Parameter> {
+    let of_size = |&bytes: &c_int| Parameter { value_bytes: bytes as usize, number: None };
+    translated.map_or_else(|| site.value_bytes.iter().map(of_size).collect(), Translated::parameters)
+}
+
+/// A precaution that costs the fast path has a notice of its own, as has a Fortran kernel that was not converted.
+fn has_own_notice(found: &Result<Found, Slow>, site: &CallSite<'_>, precautions: &[Precaution]) -> bool {
+    let is_unconverted = match found {
+        Ok(found) => !found.translated.bodies.exist() && found.translated.device_source.is_err(),
+        Err(why) => matches!(why, Slow::Translator(_)),
+    };
+    let is_translated_fortran = site.callee.unit == 0 && !site.is_nameless;
+    precautions.iter().any(|it| it.care == Care::InTurn) || is_unconverted && is_translated_fortran
+}
+
+fn behaviour<'a>(
+    translated: Option<&Translated>,
+    usages: Option<&'a [Usage]>,
+    precautions: &'a [Precaution],
+    target: Target,
+) -> Behaviour<'a> {
+    let effects = translated.map_or(0, |it| it.effects);
+    Behaviour {
+        usages,
+        precautions,
+        has_state: !translated.is_some_and(Translated::is_parallel),
+        prints: effects & LOP2_PRINTS != 0,
+        throws: effects & LOP2_THROWS != 0,
+        compares_addresses: effects & LOP2_COMPARES_ADDRESSES != 0,
+        keeps_first_of_equals: translated.is_some_and(|it| it.bodies.keep_first_of_equals()),
+        is_shared_out: target != Target::Sequential,
+    }
+}
+
+/// `ban` is a reason to keep out of lanes.
+fn choose_body(
+    found: &Result<Found, Slow>,
+    site: &CallSite<'_>,
+    (set, pattern): (SetId, &Pattern),
+    order: Order,
+    ban: Option<&str>,
+) -> Choice {
+    let callee = &site.callee;
+    match (found, order) {
+        (_, Order::Former | Order::ByTarget(_)) => {
+            Choice::own(callee, Some("its results depend on the order of its elements, which are renumbered".into()))
+        }
+        (Ok(Found { translated, misfit: None }), _) => {
+            translated.bodies.choose(callee, set, pattern, order != Order::Stored, ban)
+        }
+        (Ok(Found { misfit, .. }), _) => Choice::own(callee, misfit.clone()),
+        (Err(_), _) => Choice::own(callee, None),
+    }
+}
+
+/// The globals for which a copy is known to serve the kernel as well as the variable does.
+fn globals_to_copy(translated: &Translated, args: &[Arg]) -> Vec<usize> {
+    let can_be_copied = |&position: &usize| {
+        let Arg::Global(global, Access::Read) = &args[position] else { return false };
+        let stays_within = translated.extents[position].is_some_and(|extent| extent <= global.bytes.len());
+        stays_within && translated.usages[position].change == Change::None && global.bytes.len() <= LONGEST_COPY
+    };
+    (0..args.len()).filter(|_| translated.is_parallel()).filter(can_be_copied).collect()
+}
+
+/// The dats that a call declares as written, though its kernel only reads them. A program that reaches into dats may have
+/// changed them by hand, and count on this loop to have their halos renewed.
+fn only_declared_as_written(declared: &[Arg], corrected: &[Arg]) -> Vec<DatId> {
+    let pairs =
+        std::iter::zip(declared, corrected).filter_map(|(declared, corrected)| declared.dat().zip(corrected.dat()));
+    pairs
+        .filter(|(declared, corrected)| declared.access.writes() && !corrected.access.writes())
+        .map(|it| it.0.dat)
+        .collect()
+}
+
+fn mark_of(site: &CallSite<'_>) -> KernelMark {
+    KernelMark { offset: machine::offset_of_code(site.callee.code()) as u64, is_nameless: site.is_nameless }
+}
+
+/// Nothing is known of a Fortran kernel that the translator has not read.
+fn usage_of_type(takes: &c_int) -> Option<Usage> {
+    let without_reading = |change| Usage { change, reading: Reading::None, ..Usage::of_type(false) };
+    match takes & !LOP2_TAKES_VECTOR {
+        0 => None,
+        LOP2_TAKES_TO_ADD => Some(Usage { assigns_first: false, ..without_reading(Change::Adds) }),
+        LOP2_TAKES_TO_ASSIGN => Some(without_reading(Change::Assigns)),
+        _ => Some(Usage::of_type(takes & LOP2_TAKES_CONST != 0)),
+    }
+}

@@ -1,0 +1,104 @@
+//! A call that has passed its checks. A short loop would otherwise spend longer on its arguments than on a GPU.
+
+use std::cell::RefCell;
+use std::ffi::c_int;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::bodies::Choice;
+use super::{Analysis, Arg, Callee, Order, Precaution, Translated, Variable};
+use crate::base::{Access, DatId, SetId};
+use crate::events::{Events, LoopId};
+use crate::store::KernelMark;
+
+/// All that is settled once for the calls that repeat one site, set and arguments. It holds until the store's epoch
+/// changes, or one of its dats is freed.
+pub struct CheckedCall {
+    /// The set that it runs over.
+    pub set: SetId,
+    /// With the modes that the kernel really uses, and then the first call's captures.
+    pub args: Rc<[Arg]>,
+    /// What follows from those.
+    pub analysis: Analysis,
+    /// The arguments as the call declares them.
+    pub declared: Vec<Arg>,
+    /// For each of those, the size of a value as the kernel takes it, or 0 if that is not known.
+    pub taken_bytes: Vec<c_int>,
+    /// What its arguments need beyond their modes.
+    pub precautions: Vec<Precaution>,
+    /// The order that its results must follow.
+    pub order: Order,
+    /// Tells ranks that run different kernels apart.
+    pub mark: KernelMark,
+    /// What messages about it start with: its file and line, if those are known.
+    pub site: String,
+    /// Whether it is to run on a device.
+    pub on_device: bool,
+    /// The dats whose halos go stale, though the kernel only reads them.
+    pub edited_by_hand: Vec<DatId>,
+    /// Whether there is a sign that it changes more than its arguments, so that a profile must not replay it.
+    pub has_side_effects: bool,
+    /// Its kernel's translation.
+    pub translated: Option<Arc<Translated>>,
+    pub(super) threaded: bool,
+    /// The fastest body for the CPU that is right for these arguments.
+    pub(super) fastest: Choice,
+    /// The same without SIMD lanes, which compute what a branch would skip.
+    pub(super) without_lanes: Choice,
+    /// The positions of the globals that a task takes copies of.
+    pub(super) copied: Vec<usize>,
+    /// The last call's name, which is nearly always the next one's.
+    pub(super) name: RefCell<Option<(Rc<str>, LoopId)>>,
+}
+
+impl CheckedCall {
+    /// The values that a later call's kernel carries. `None` if the call must be checked anew, as one of them or a
+    /// table's pointer now leads to a variable that it writes.
+    #[inline]
+    pub fn captures(&self, callee: &Callee) -> Option<Vec<Variable>> {
+        let has_captures = self.args.len() > self.declared.len();
+        let Some(translated) = self.translated.as_deref().filter(|it| has_captures || it.constants.have_pointers())
+        else {
+            return Some(Vec::new());
+        };
+        let captured = if has_captures { callee.locate(translated.captures)? } else { Vec::new() };
+        (!reads_own_result(translated, &self.declared, &captured)).then_some(captured)
+    }
+
+    /// Takes a test's word that threads may run its kernel.
+    #[cfg(test)]
+    pub fn threaded(mut self, grain: super::Grain) -> Self {
+        self.threaded = true;
+        self.fastest.grain = grain;
+        self
+    }
+
+    /// A call's name, to keep, and what its events are filed under.
+    #[inline]
+    pub(super) fn intern(&self, name: &str, events: &Events) -> (Rc<str>, LoopId) {
+        let mut last = self.name.borrow_mut();
+        match &*last {
+            Some(known) if *known.0 == *name => known.clone(),
+            _ => last.insert((name.into(), events.table.borrow_mut().id(name))).clone(),
+        }
+    }
+}
+
+/// Whether a kernel reads a variable, by name, as a global or as a capture, that the call also has it write as another
+/// global. Only the plain loop, which writes in place, lets it see the changes.
+pub fn reads_own_result(translated: &Translated, declared: &[Arg], captured: &[Variable]) -> bool {
+    let globals = |is_read: bool| {
+        declared.iter().filter_map(move |arg| match arg {
+            Arg::Global(global, access) if (*access == Access::Read) == is_read => Some(global.bytes.addresses()),
+            _ => None,
+        })
+    };
+    let is_read = |result: Range<usize>| {
+        let mut read = globals(true)
+            .chain(captured.iter().map(Variable::addresses))
+            .chain(translated.constants.addresses(captured));
+        read.any(|it| it.start < result.end && result.start < it.end)
+    };
+    globals(false).any(is_read)
+}

@@ -1,0 +1,87 @@
+//! A loop's kernel, in the form that one call runs it in.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use lop2_loop_abi::{Binding, lop2_body};
+
+use super::candidates::Contest;
+use super::exceptions::Catcher;
+use super::{Callee, DeviceCode, Grain};
+use crate::base::Result;
+use crate::device::Device;
+use crate::mesh::Set;
+use crate::sys::thrown::Thrown;
+
+/// How one call's elements run.
+pub struct Kernel {
+    /// Runs them on the CPU.
+    pub host: HostCode,
+    /// Whether several threads may run that at once.
+    pub threaded: bool,
+    /// How an ordered loop must call it.
+    pub grain: Grain,
+    /// Whether they must run one after another, in the order that they were declared in.
+    pub in_declared_order: bool,
+    /// Its form for the device, if it runs there.
+    pub device: Option<DeviceCode>,
+    /// How to run the elements that either may leave untouched.
+    pub hand_over: Option<HandOver>,
+    /// What a profile calls the body.
+    pub body_name: &'static str,
+    /// Why no faster one runs, and what to change.
+    pub why_not_faster: Option<Rc<str>>,
+}
+
+/// What a CPU thread calls.
+pub struct HostCode {
+    pub(super) callee: Callee,
+    /// `None` stands for the callee's own.
+    pub(super) body: lop2_body,
+    /// The bodies that take turns in its place, while they are on trial.
+    pub(super) contest: Option<Arc<Contest>>,
+    pub(super) catcher: Catcher,
+}
+
+impl HostCode {
+    /// Runs the kernel on some elements. This is where a loop leaves the library.
+    #[inline]
+    pub fn run(&self, bindings: &[Binding], elements: Range<usize>) {
+        let run = |body, elements| self.catcher.run(elements, |elements| self.callee.run(body, bindings, elements));
+        match &self.contest {
+            None => run(self.body, elements),
+            Some(contest) => contest.trial.run(elements, |candidate, turn| run(contest.body(candidate), turn)),
+        }
+    }
+
+    /// The kernel as its own compiler made it.
+    pub fn callee(&self) -> &Callee {
+        &self.callee
+    }
+
+    /// Ends a call over `set`, and returns the exception that its caller is to get.
+    #[inline]
+    pub fn finish(&self, set: &Set) -> Option<Thrown> {
+        if let Some(contest) = &self.contest {
+            contest.trial.end_call();
+        }
+        self.catcher.finish(set)
+    }
+}
+
+/// How a converted Fortran kernel takes an error path: it leaves the element as it was, for the Fortran kernel to run.
+pub struct HandOver {
+    /// Runs any element, but only on one thread.
+    pub callee: Callee,
+    /// Finds the elements.
+    pub elements: Rc<dyn HandedOver>,
+    /// Why the kernel may do so.
+    pub reason: &'static str,
+}
+
+/// Where a kernel lists the elements that it hands over.
+pub trait HandedOver {
+    /// Takes the numbers, as `op_arg_idx` gives them, that the host or this device has listed.
+    fn take(&self, device: Option<&dyn Device>) -> Result<Vec<usize>>;
+}

@@ -1,0 +1,70 @@
+//! An operator as the program holds it, and one application of it.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use crate::base::DatId;
+use crate::operator::{Operator, Plan};
+use crate::store::Ghosts;
+
+/// An operator, and what this rank has built for it. A clone shares that, and does not see later edits.
+#[derive(Clone)]
+pub struct HeldOperator {
+    pub(crate) definition: Rc<Operator>,
+    /// Whether it may prune: until a call has read a ghost that it pruned.
+    pub(crate) prunes: Rc<Cell<bool>>,
+    /// It is kept here, and not by the scheduler, so that it is freed with the operator.
+    pub(crate) plan: Rc<RefCell<Option<Rc<OperatorPlan>>>>,
+}
+
+/// Only an executor knows what is in it.
+type Workspace = Option<Box<dyn Any>>;
+
+/// An operator's plan on this rank.
+pub struct OperatorPlan {
+    /// Its rows and its messages.
+    pub plan: Plan,
+    /// Tells it from all other plans.
+    pub serial: u64,
+    /// The ghosts that it leaves out.
+    pub pruned: Option<Rc<Ghosts>>,
+    /// The epoch of the store that it is for.
+    pub epoch: u64,
+    /// The inputs that it allows to be y itself.
+    pub is_y: Vec<bool>,
+    /// The bytes that an application must move, for floats and for doubles.
+    pub traffic: [usize; 2],
+    /// The memory that executors work with: for floats and for doubles, and then by place.
+    pub workspaces: RefCell<[[Workspace; 2]; 2]>,
+}
+
+/// A call of `lop2_apply`.
+pub struct Application {
+    /// The operator, as it was then.
+    pub operator: HeldOperator,
+    /// y, and then the further inputs.
+    pub dats: Vec<DatId>,
+    /// The size of their values.
+    pub value_bytes: usize,
+    /// What the operator's functions are given.
+    pub time: f64,
+}
+
+impl HeldOperator {
+    /// An operator that has not been built.
+    pub fn new(definition: Operator) -> Self {
+        Self { definition: Rc::new(definition), prunes: Rc::new(Cell::new(true)), plan: Rc::default() }
+    }
+
+    /// Its pieces.
+    pub fn definition(&self) -> &Operator {
+        &self.definition
+    }
+
+    /// The same, to be changed. It will be built again.
+    pub fn edit(&mut self) -> &mut Operator {
+        self.plan = Rc::default();
+        Rc::make_mut(&mut self.definition)
+    }
+}

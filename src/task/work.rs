@@ -1,0 +1,39 @@
+//! One call, from when it is made until it has run.
+
+use std::rc::Rc;
+
+use super::{Application, Arg, CheckedCall, Kernel};
+use crate::events::LoopId;
+use crate::store::Place;
+
+/// A loop, or an application of an operator, with all that it takes to run it later.
+pub struct Task {
+    /// The name of the loop or the operator.
+    pub name: Rc<str>,
+    /// What its events are filed under.
+    pub id: LoopId,
+    /// Where it runs. That depends on the floating-point mode that it was called in.
+    pub place: Place,
+    /// What it does.
+    pub work: Work,
+}
+
+/// The two kinds of task.
+#[allow(missing_docs)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost each loop's call an allocation")]
+pub enum Work {
+    Loop(LoopTask),
+    Operator(Application),
+}
+
+/// A call of `op_par_loop`.
+pub struct LoopTask {
+    /// What it shares with all calls that repeat its site and arguments.
+    pub checked: Rc<CheckedCall>,
+    /// Those arguments, with this call's captures and its copies of globals.
+    pub args: Rc<[Arg]>,
+    /// How its elements run.
+    pub kernel: Kernel,
+    /// Whether its reductions are over all ranks.
+    pub across_ranks: bool,
+}
