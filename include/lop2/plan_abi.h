@@ -49,7 +49,7 @@ typedef struct op_plan {
   int *offset;
   // The same.
   int *offset_d;
-  // GPU. For each staged dat, room for L rows an argument. It holds each block's distinct rows, in ascending order.
+  // GPU. For each staged dat, space for L rows an argument. It holds each block's distinct rows, in ascending order.
   int *ind_map;
   // Each staged dat's part of `ind_map`.
   int **ind_maps;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::ranks;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, limits};
 use crate::sys::reentry::{inside, is_inside};
 
 /// The address of the `&str` that names the call which holds the library.
@@ -27,6 +27,12 @@ pub fn caught<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }
 
+/// Runs a step of the loop `name`, which is empty if it is not known, and names that in any error.
+pub fn in_loop<T>(name: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
+    limits::check_name("the loop's name", name)?;
+    caught(step).map_err(|error| if name.is_empty() { error } else { error.within(format_args!("loop {name:?}")) })
+}
+
 /// Runs `work` as the call that holds the library.
 #[inline]
 pub fn as_running_call<T>(call: &&str, work: impl FnOnce() -> T) -> T {
@@ -37,6 +43,9 @@ pub fn as_running_call<T>(call: &&str, work: impl FnOnce() -> T) -> T {
 /// Names the call that this thread is working for, in an error that cannot be returned to it.
 pub fn within_running_call(error: Error) -> Error {
     // SAFETY: a thread is inside only while the call that stored the address is running.
-    let call = is_inside().then(|| unsafe { RUNNING_CALL.load(Relaxed).as_ref() }).flatten();
-    call.into_iter().fold(error, Error::within)
+    let call = if is_inside() { unsafe { RUNNING_CALL.load(Relaxed).as_ref() } } else { None };
+    match call {
+        Some(call) => error.within(call),
+        None => error,
+    }
 }

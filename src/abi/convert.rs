@@ -1,7 +1,8 @@
-//! C's strings, arrays and counts, checked and turned into Rust's.
+//! C's strings, arrays, counts and addresses, checked and turned into Rust's, or back.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::ptr::null_mut;
 
 use super::types::op_arg;
 use crate::base::{Error, Result, ensure, limits};
@@ -58,7 +59,7 @@ pub unsafe fn arguments<'a>(args: *const op_arg, nargs: c_int) -> Result<&'a [op
     unsafe { array(args, count, 1, "the array of arguments") }
 }
 
-/// Room for `len` bytes of output, which may be NULL if that is none.
+/// An array for `len` bytes of output, which may be NULL if that is none.
 ///
 /// # Safety
 /// `start` is NULL, or valid for writing that many bytes for `'a`.
@@ -77,4 +78,18 @@ pub fn at_least(least: usize, value: c_int, what: &str) -> Result<usize> {
 /// A count that must be at least `least`, and at most `limit`.
 pub fn between(least: usize, limit: usize, value: c_int, what: &str) -> Result<usize> {
     limits::at_most(limit, at_least(least, value, what)?, what)
+}
+
+/// Names the object, such as a set or a dat, that an error is about.
+pub fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
+    move |error| error.within(format_args!("{kind} {name:?}"))
+}
+
+pub fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+/// An address on a device, for C; NULL if there is none.
+pub fn device_pointer<T>(address: Option<u64>) -> *mut T {
+    address.map_or(null_mut(), |address| std::ptr::with_exposed_provenance_mut(address as usize))
 }

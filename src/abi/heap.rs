@@ -9,7 +9,7 @@ use super::faults::Undisturbed;
 use super::{boundary, ranks};
 use crate::sys::{console, heap};
 
-/// Untouched memory, whose release leaves room to write the message.
+/// Untouched memory, whose release leaves enough to write the message.
 static SPARE: AtomicPtr<libc::c_void> = AtomicPtr::new(std::ptr::null_mut());
 const SPARE_BYTES: usize = 1 << 20;
 

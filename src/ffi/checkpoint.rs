@@ -75,7 +75,10 @@ impl Dats {
             Self::Named(count, dats) => {
                 // SAFETY: the caller vouches for the array.
                 let dats = unsafe { array(dats, length(count)?, 1, "the list of dats") }?;
-                dats.iter().map(|&dat| library.named_dat(dat)).collect::<Result<_>>().map(Chosen::Listed)
+                dats.iter()
+                    .map(|&dat| library.views.named_dat(&mut library.runtime.store, dat))
+                    .collect::<Result<_>>()
+                    .map(Chosen::Listed)
             }
             Self::Keyed(count, dats) => {
                 // SAFETY: the caller vouches for the array.
@@ -83,7 +86,8 @@ impl Dats {
                 let decode = |(position, keyed): (usize, &lop2_keyed_dat)| {
                     ensure!(!keyed.key.is_null(), "the key of dat {position} is NULL");
                     // SAFETY: the caller vouches for the key.
-                    Ok((unsafe { convert::name(keyed.key) }?.into_owned(), library.named_dat(keyed.dat)?))
+                    let key = unsafe { convert::name(keyed.key) }?;
+                    Ok((key.into_owned(), library.views.named_dat(&mut library.runtime.store, keyed.dat)?))
                 };
                 dats.iter().enumerate().map(decode).collect::<Result<_>>().map(Chosen::Keyed)
             }
@@ -118,8 +122,13 @@ unsafe fn transfer(
                 let variables = scalars.iter().enumerate().map(|(position, scalar)| scalar.copy(position));
                 (path(file)?, chosen, scalars, variables.collect::<Result<_>>()?)
             };
-            let all: Vec<_> =
-                library.dat_handles().into_iter().map(|dat| library.named_dat(dat)).collect::<Result<_>>()?;
+            let all: Vec<_> = library
+                .views
+                .dats
+                .handles()
+                .into_iter()
+                .map(|dat| library.views.named_dat(&mut library.runtime.store, dat))
+                .collect::<Result<_>>()?;
             Ok((file, scalars, State::new(&library.runtime.store.mesh, &all, chosen, variables)?))
         };
         let decoded = decode();

@@ -4,15 +4,17 @@ use std::ffi::{c_int, c_void};
 use std::sync::{Arc, Mutex, Once};
 
 use crate::abi::boundary::{boundary, caught, lock};
-use crate::abi::library::if_free;
+use crate::abi::library::{Library, if_free};
 use crate::abi::ranks;
-use crate::base::{Error, Rank};
+use crate::base::{Error, Rank, Result};
 use crate::profile::Output;
 use crate::runtime::Runtime;
 use crate::sys::float::StandardMode;
 use crate::sys::reentry::is_inside;
 use crate::sys::termination::{self, Attempt};
 use crate::sys::{console, machine, signals};
+use crate::upstream::device::c_cuda;
+use crate::upstream::kernel_table::KernelTable;
 
 unsafe extern "C" {
     /// `atexit`, for a handler that is told the status.
@@ -32,6 +34,7 @@ pub fn watch(runtime: &Runtime) {
     let last = lock(&PROFILE).clone();
     if let Some(profiler) = &*runtime.profiler.borrow() {
         *lock(&PROFILE) = Some(profiler.follow(last.as_deref()));
+        ranks::on_error(after_error);
         termination::intercept(|signal| rescue(&format!("{signal} came, and this is what had run until then."), false));
     }
     tidy_up_at_exit();
@@ -62,9 +65,9 @@ fn rescue(note: &str, is_final: bool) -> Attempt {
     let Ok(latest) = PROFILE.try_lock().map(|latest| latest.clone()) else { return Attempt::Blocked };
     let Some(output) = latest else { return Attempt::Done };
     // A device that has failed cannot tell its last times, and the others are still worth having.
-    if_free(|library| {
-        if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
-            _ = caught(|| profiler.settle(&library.runtime.store, &library.kernel_table.true_names()));
+    if_free(|Library { extensions, runtime, .. }| {
+        if let Some(profiler) = &mut *runtime.profiler.borrow_mut() {
+            _ = caught(|| profiler.settle(&runtime.store, &extensions.get::<KernelTable>().true_names()));
         }
     });
     caught(|| output.rescue(note, is_final)).unwrap_or_else(|error| {
@@ -74,7 +77,7 @@ fn rescue(note: &str, is_final: bool) -> Attempt {
 }
 
 /// Saves the profile of a program that an error is stopping.
-pub fn after_error(error: &Error) {
+fn after_error(error: &Error) {
     rescue(&format!("An error stopped the program: {error}"), true);
 }
 
@@ -82,9 +85,20 @@ fn rescue_at_exit() {
     rescue("The program exited without op_exit.", true);
 }
 
+/// Collective. Writes the profile, if one is being recorded.
+pub fn write_profile(Library { views, extensions, runtime, .. }: &mut Library) -> Result<()> {
+    if let Some(profiler) = runtime.profiler.take() {
+        views.absorb_all_tables(&mut runtime.store)?;
+        for notice in profiler.finish(&runtime.store, &extensions.get::<KernelTable>().true_names())? {
+            console::notice(notice);
+        }
+    }
+    Ok(())
+}
+
 /// Collective.
 fn finish_profile() {
-    let outcome = if_free(|library| caught(|| library.finish_profile()));
+    let outcome = if_free(|library| caught(|| write_profile(library)));
     if let Some(Err(error)) = outcome
         && ranks::rank() == Rank::ROOT
     {
@@ -109,7 +123,7 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
     let is_running = if_free(|_| ()).is_some();
     if is_inside() || is_running && signals::is_in_a_handler() {
         // MPI may have been interrupted. The launcher ends a job of which one process exits without it.
-        ranks::desert();
+        ranks::abandon();
         return rescue_at_exit();
     }
     if status == 0 {
@@ -122,7 +136,7 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
                 ranks::stop(&Error::new(message).with_status(status));
             }
             // `MPI_Finalize` might wait for ever.
-            None => ranks::desert(),
+            None => ranks::abandon(),
         }
     }
     rescue_at_exit();
@@ -155,7 +169,7 @@ fn tidy_up_at_exit() {
                 if let Some(device) = &library.runtime.context.open_device {
                     device.stop_compiling();
                 }
-                library.device_scratch.stop_background_work();
+                c_cuda::stop_background_work(library);
             });
         }
     }

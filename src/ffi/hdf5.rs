@@ -3,26 +3,24 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
-use crate::abi::convert::{self, array, between, output, path, text};
+use crate::abi::arguments::Arguments;
+use crate::abi::convert::{self, about, array, between, output, path, text};
 use crate::abi::globals::OP_maps_base_index;
 use crate::abi::library::{Library, collectively, with_library, with_shared_dat, with_whole_mesh};
 use crate::abi::types::{op_dat, op_map, op_set};
+use crate::abi::views::{show_dat, show_map};
 use crate::base::{Error, Result, TypeName, limits};
 use crate::io::hdf5::Kind;
-
-fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
-    move |error| error.within(format_args!("{kind} {name:?}"))
-}
 
 /// Collective. Declares a set whose size, over all ranks, is the one value of the dataset `name`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_char) -> op_set {
-    collectively("op_decl_set_hdf5", |library| {
+    collectively("op_decl_set_hdf5", |Library { views, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
-        library.runtime.store.compare_file(file, &format!("set {name:?}"))?;
-        let set = library.runtime.store.read_set(file, &name, None)?;
-        Ok(library.show_set(set))
+        runtime.store.compare_file(file, &format!("set {name:?}"))?;
+        let set = runtime.store.read_set(file, &name, None)?;
+        Ok(views.sets.show(&runtime.store, set))
     })
 }
 
@@ -33,12 +31,12 @@ pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
     name: *const c_char,
     set_dataset_name: *const c_char,
 ) -> op_set {
-    collectively("op_decl_set_hdf5_infer_size", |library| {
+    collectively("op_decl_set_hdf5_infer_size", |Library { views, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name, table) = unsafe { (path(file)?, convert::name(name)?, text(set_dataset_name)) };
-        library.runtime.store.compare_file(file, &format!("dataset {table:?}"))?;
-        let set = library.runtime.store.read_set(file, &name, Some(&table))?;
-        Ok(library.show_set(set))
+        runtime.store.compare_file(file, &format!("dataset {table:?}"))?;
+        let set = runtime.store.read_set(file, &name, Some(&table))?;
+        Ok(views.sets.show(&runtime.store, set))
     })
 }
 
@@ -51,17 +49,17 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
     file: *const c_char,
     name: *const c_char,
 ) -> op_map {
-    collectively("op_decl_map_hdf5", |library| {
+    collectively("op_decl_map_hdf5", |Library { views, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
-        let checked = || Ok(((library.set(from)?, library.set(to)?), between(1, limits::DIM, dim, "its dim")?));
+        let checked = || Ok(((views.sets.id(from)?, views.sets.id(to)?), between(1, limits::DIM, dim, "its dim")?));
         let (sets, dim) = checked().map_err(about("map", &name))?;
-        library.runtime.store.compare_file(file, &format!("map {name:?} (dim {dim})"))?;
+        runtime.store.compare_file(file, &format!("map {name:?} (dim {dim})"))?;
         // SAFETY: the library is locked.
-        library.runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
-        library.absorb_before_new_map(&[sets.0, sets.1])?;
-        let map = library.runtime.store.read_map(file, &name, sets, dim)?;
-        Ok(map.map_or(null_mut(), |map| library.show_map(map)))
+        runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+        views.absorb_before_new_map(&mut runtime.store, &[sets.0, sets.1])?;
+        let map = runtime.store.read_map(file, &name, sets, dim)?;
+        map.map_or(Ok(null_mut()), |map| show_map(views, &mut runtime.store, map))
     })
 }
 
@@ -74,21 +72,21 @@ pub unsafe extern "C" fn op_decl_dat_hdf5(
     file: *const c_char,
     name: *const c_char,
 ) -> op_dat {
-    collectively("op_decl_dat_hdf5", |library| {
+    collectively("op_decl_dat_hdf5", |Library { views, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file)?, convert::name(name)?, text(r#type)) };
-        let checked = || Ok((library.set(set)?, between(1, limits::DIM, dim, "its dim")?));
+        let checked = || Ok((views.sets.id(set)?, between(1, limits::DIM, dim, "its dim")?));
         let (set, dim) = checked().map_err(about("dat", &name))?;
-        library.runtime.store.compare_file(file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
-        let dat = library.runtime.store.read_dat(file, &name, set, dim, &type_text)?;
-        Ok(dat.map_or(null_mut(), |dat| library.show_dat(dat, &type_text, null_mut())))
+        runtime.store.compare_file(file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
+        let dat = runtime.store.read_dat(file, &name, set, dim, &type_text)?;
+        dat.map_or(Ok(null_mut()), |dat| show_dat(views, &mut runtime.store, dat, &type_text, null_mut()))
     })
 }
 
 /// A constant's dim, and the kind of its values.
-fn describe_constant(library: &Library, dim: c_int, type_text: &str) -> Result<(usize, Kind)> {
-    let declared = || library.user_types.iter().find(|(known, ..)| known == TypeName::parse(type_text).name);
-    let kind = Kind::named(type_text).or_else(|| declared().map(|&(_, bytes, _)| Kind::Opaque(bytes)));
+fn describe_constant(arguments: &Arguments, dim: c_int, type_text: &str) -> Result<(usize, Kind)> {
+    let declared = || arguments.user_types.bytes_of(TypeName::parse(type_text).name).map(Kind::Opaque);
+    let kind = Kind::named(type_text).or_else(declared);
     let kind = kind.ok_or_else(|| Error::new(format!("the size of its type {type_text:?} is not known")))?;
     Ok((between(1, limits::DIM, dim, "its dim")?, kind))
 }
@@ -102,12 +100,12 @@ pub unsafe extern "C" fn op_get_const_hdf5(
     const_data: *mut c_char,
     file_name: *const c_char,
 ) {
-    collectively("op_get_const_hdf5", |library| {
+    collectively("op_get_const_hdf5", |Library { arguments, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
-        let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
-        library.runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
-        let Some(values) = library.runtime.store.read_constant(file, &name, dim, kind)? else { return Ok(()) };
+        let (dim, kind) = describe_constant(arguments, dim, &type_text).map_err(about("constant", &name))?;
+        runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
+        let Some(values) = runtime.store.read_constant(file, &name, dim, kind)? else { return Ok(()) };
         // SAFETY: the program passes room for `dim` values of the type.
         unsafe { output(const_data, values.len()) }.map_err(about("constant", &name))?.copy_from_slice(&values);
         Ok(())
@@ -123,35 +121,34 @@ pub unsafe extern "C" fn op_write_const_hdf5(
     const_data: *mut c_char,
     file_name: *const c_char,
 ) {
-    collectively("op_write_const_hdf5", |library| {
+    collectively("op_write_const_hdf5", |Library { arguments, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
-        let (dim, kind) = describe_constant(library, dim, &type_text).map_err(about("constant", &name))?;
-        library.runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
+        let (dim, kind) = describe_constant(arguments, dim, &type_text).map_err(about("constant", &name))?;
+        runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         // SAFETY: the program passes `dim` values of the type.
         let values =
             unsafe { array(const_data.cast(), dim, kind.bytes(), "its data") }.map_err(about("constant", &name))?;
-        library.runtime.store.write_constant(file, &name, &type_text, kind, values)
+        runtime.store.write_constant(file, &name, &type_text, kind, values)
     });
 }
 
 /// Collective. Writes all sets, maps and dats to a new file, which replaces any old one when it is complete.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
-    with_whole_mesh("op_dump_to_hdf5", |library| {
+    with_whole_mesh("op_dump_to_hdf5", |Library { views, runtime, .. }| {
         // SAFETY: the program passes a string.
         let file = unsafe { path(file_name) }?;
-        library.runtime.store.compare_file(file, "the mesh")?;
-        let mesh = &library.runtime.store.mesh;
+        runtime.store.compare_file(file, "the mesh")?;
+        let mesh = &runtime.store.mesh;
         // SAFETY: the handles are live, and programs keep strings in their names and types.
         unsafe {
-            let sets: Vec<_> = mesh.set_ids().map(|set| text((*library.set_handle(set)).name).into_owned()).collect();
-            let maps: Vec<_> = mesh.map_ids().map(|map| text(library.map_fields(map).name).into_owned()).collect();
-            let handles = library.dat_handles().into_iter();
-            let dats =
-                handles.map(|dat| Ok((library.named_dat(dat)?, text(library.dat_fields(dat).r#type).into_owned())));
+            let sets: Vec<_> = mesh.set_ids().map(|set| text((*views.sets.handle(set)).name).into_owned()).collect();
+            let maps: Vec<_> = mesh.map_ids().map(|map| text(views.maps.fields(map).name).into_owned()).collect();
+            let handles = views.dats.handles().into_iter();
+            let dats = handles.map(|dat| Ok((views.named_dat(&mut runtime.store, dat)?, views.dats.type_text(dat))));
             let dats = dats.collect::<Result<Vec<_>>>()?;
-            library.runtime.store.write_mesh(file, &sets, &maps, &dats)
+            runtime.store.write_mesh(file, &sets, &maps, &dats)
         }
     });
 }
@@ -159,17 +156,15 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
 /// # Safety
 /// `file_name` and `name` are strings or NULL.
 unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Option<*const c_char>) {
-    with_shared_dat(call, dat, |library, id| {
+    with_shared_dat(call, dat, |Library { views, runtime, .. }, id| {
         // SAFETY: the handle is live, so its type is a string; the caller vouches for the names.
-        let (type_text, file, name) = unsafe {
-            (text(library.dat_fields(dat).r#type), path(file_name)?, name.map(|name| convert::name(name)).transpose()?)
-        };
+        let (type_text, file, name) =
+            unsafe { (views.dats.type_text(dat), path(file_name)?, name.map(|name| convert::name(name)).transpose()?) };
         // A dat's own name may differ by rank, and the root's counts.
-        library
-            .runtime
+        runtime
             .store
             .compare_file(file, &name.as_ref().map_or("a dat".to_owned(), |name| format!("dataset {name:?}")))?;
-        library.runtime.store.write_dat(id, &type_text, file, name.as_deref())
+        runtime.store.write_dat(id, &type_text, file, name.as_deref())
     });
 }
 
@@ -191,7 +186,7 @@ pub unsafe extern "C" fn op_fetch_data_hdf5_file_path(dat: op_dat, file_name: *c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_hdf5_file_ptr(data: *mut c_char, file_name: *const c_char) {
     const CALL: &str = "op_fetch_data_hdf5_file_ptr";
-    let dat = with_library(CALL, |library| library.dat_of_array(data.cast()));
+    let dat = with_library(CALL, |library| library.views.dats.of_array(data.cast()));
     // SAFETY: the program passes a string.
     unsafe { write_dat(CALL, dat, file_name, None) };
 }

@@ -7,8 +7,8 @@
 
 pub mod checkpoint;
 pub mod core;
-pub(crate) mod ending;
-pub(crate) mod fortran;
+mod ending;
+mod fortran;
 pub mod hdf5;
 pub mod loops;
 pub mod mpi;

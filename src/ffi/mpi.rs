@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
 use super::core::life_cycle::{Start, start};
-use crate::abi::library::{with_library, with_shared_dat};
+use crate::abi::library::{Library, with_library, with_shared_dat};
 use crate::abi::ranks::Job;
 use crate::abi::types::{op_dat, op_dat_core, op_set_core};
 use crate::sys::heap;
@@ -34,18 +34,18 @@ pub unsafe extern "C" fn op_mpi_init_soa(
 /// Collective. Builds halos round the elements where they are. After `op_partition`, it has nothing to do.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_halo_create() {
-    with_library("op_halo_create", |library| library.ensure_halos());
+    with_library("op_halo_create", |Library { views, runtime, .. }| views.ensure_halos(&mut runtime.store));
 }
 
 /// Collective. A plain copy of the elements that this rank declared, not for use in loops. The caller frees the result's
 /// `data`, its `set` and then the result, with `free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
-    with_shared_dat("op_mpi_get_data", dat, |library, id| {
-        let bytes = library.runtime.store.declared_bytes(id);
-        let mesh = &library.runtime.store.mesh;
+    with_shared_dat("op_mpi_get_data", dat, |Library { views, runtime, .. }, id| {
+        let bytes = runtime.store.declared_bytes(id);
+        let mesh = &runtime.store.mesh;
         let size = mesh[mesh[id].set].declared as c_int;
-        let original_set = library.set_handle(mesh[id].set);
+        let original_set = views.sets.handle(mesh[id].set);
         // SAFETY: the handles are live, and each new block has the size of what is written to it.
         unsafe {
             let [copy, set, data] =
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
             if [copy, set, data].contains(&null_mut()) {
                 return Err(mesh[id].blame(heap::out_of_memory(bytes)));
             }
-            library.runtime.store.fetch(id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
+            runtime.store.fetch(id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
             set.cast::<op_set_core>().write(op_set_core {
                 size,
                 core_size: size,
@@ -65,7 +65,7 @@ pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
                 set: set.cast(),
                 data: data.cast(),
                 data_d: null_mut(),
-                ..library.dat_fields(dat)
+                ..views.dats.fields(dat)
             });
             Ok(copy.cast())
         }

@@ -14,5 +14,5 @@ pub unsafe extern "C" fn op_partition_external(primary_set: op_set, partvec: op_
 /// Has `op_partition` keep each row's entries on one rank, for the map that was declared with the array `map`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_force_part(map: *mut idx_l_t) {
-    with_library("op_force_part", |library| library.force_part(map.addr()));
+    with_library("op_force_part", |library| library.views.maps.force_part(map.addr()));
 }

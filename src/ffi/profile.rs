@@ -8,6 +8,8 @@ use crate::abi::library::{Library, if_running};
 use crate::base::Result;
 use crate::sys::console;
 use crate::sys::float::StandardMode;
+use crate::upstream::kernel_table::KernelTable;
+use crate::upstream::known_faults::KnownFaults;
 
 /// Starts timing a tree of sections with this name. `OP_PROFILE_LEVEL` says how much is recorded.
 #[unsafe(no_mangle)]
@@ -25,12 +27,12 @@ pub unsafe extern "C" fn op_profile_start(name: *const c_char) {
 /// Enters a section, within the one that is open.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_profile_enter(name: *const c_char) {
-    if_running("op_profile_enter", |library| {
-        if library.runtime.context.events.sections.borrow_mut().times_sections() {
-            library.runtime.context.synchronize()?;
+    if_running("op_profile_enter", |Library { runtime, .. }| {
+        if runtime.context.events.sections.borrow_mut().times_sections() {
+            runtime.context.synchronize()?;
         }
         // SAFETY: the program passes a string.
-        library.runtime.context.events.sections.borrow_mut().enter(&unsafe { text(name) });
+        runtime.context.events.sections.borrow_mut().enter(&unsafe { text(name) });
         Ok(())
     });
 }
@@ -38,12 +40,12 @@ pub unsafe extern "C" fn op_profile_enter(name: *const c_char) {
 /// Enters a section for a kernel, named `name/target/variant`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_profile_enter_kernel(name: *const c_char, target: *const c_char, variant: *const c_char) {
-    if_running("op_profile_enter_kernel", |library| {
+    if_running("op_profile_enter_kernel", |Library { extensions, runtime, .. }| {
         // SAFETY: the program passes strings.
         let [name, target, variant] = [name, target, variant].map(|string| unsafe { text(string) });
-        library.kernel_table.begin_profiled(&name);
-        library.kernel_table.faults.announce(&target);
-        library.runtime.context.enter_kernel_section(&name, &target, &variant)
+        extensions.get::<KernelTable>().begin_profiled(&name);
+        extensions.get::<KnownFaults>().announce(&target);
+        runtime.context.enter_kernel_section(&name, &target, &variant)
     });
 }
 
@@ -64,8 +66,8 @@ pub extern "C" fn op_profile_exit() {
 /// Leaves all sections, and stops timing.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_profile_end() {
-    if_running("op_profile_end", |library| {
-        library.runtime.context.synchronize().map(|()| library.runtime.context.events.sections.borrow_mut().end())
+    if_running("op_profile_end", |Library { runtime, .. }| {
+        runtime.context.synchronize().map(|()| runtime.context.events.sections.borrow_mut().end())
     });
 }
 

@@ -7,7 +7,7 @@ use super::core::life_cycle::op_rank;
 use crate::abi::boundary::boundary;
 use crate::abi::convert::at_least;
 use crate::abi::globals::OP_mpi_test_frequency;
-use crate::abi::library::{if_running, with_library};
+use crate::abi::library::{Library, if_running, with_library};
 use crate::abi::types::{idx_l_t, op_dat, op_map, op_set};
 use crate::base::bail;
 use crate::mesh::Sizes;
@@ -27,7 +27,9 @@ pub extern "C" fn compute_local_size(global_size: c_int, mpi_comm_size: c_int, m
 }
 
 fn local_size(call: &str, set: op_set, pick: fn(Sizes) -> usize) -> idx_l_t {
-    with_library(call, |library| Ok(pick(library.runtime.store.mesh[library.set(set)?].sizes) as idx_l_t))
+    with_library(call, |Library { views, runtime, .. }| {
+        Ok(pick(runtime.store.mesh[views.sets.id(set)?].sizes) as idx_l_t)
+    })
 }
 
 /// A set's core elements.
@@ -57,8 +59,8 @@ pub extern "C" fn op_get_size_local_full(set: op_set) -> idx_l_t {
 /// The address of an `idx_g_t` for each owned element: its place in the declared order. 0 while none has moved.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_g_index(set: op_set) -> c_ulong {
-    with_library("op_get_g_index", |library| {
-        let origin = library.runtime.store.mesh[library.set(set)?].origin.as_ref();
+    with_library("op_get_g_index", |Library { views, runtime, .. }| {
+        let origin = runtime.store.mesh[views.sets.id(set)?].origin.as_ref();
         Ok(origin.map_or(0, |origin| origin.as_slice().as_ptr().expose_provenance() as c_ulong))
     })
 }
@@ -66,21 +68,25 @@ pub extern "C" fn op_get_g_index(set: op_set) -> c_ulong {
 /// The address of `dat->data`. On a GPU, the library keeps that array current from then on.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_data_ptr(dat: op_dat) -> c_ulong {
-    with_library("op_get_data_ptr", |library| Ok(library.lend_dat(dat)?.expose_provenance() as c_ulong))
+    with_library("op_get_data_ptr", |Library { views, runtime, .. }| {
+        Ok(views.lend_dat(&mut runtime.store, dat)?.expose_provenance() as c_ulong)
+    })
 }
 
 /// `op_get_data_ptr`, of the dat that was declared with the array at `address`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_data_ptr2(address: c_ulong) -> c_ulong {
     op_get_data_ptr(with_library("op_get_data_ptr2", |library| {
-        library.dat_of_array(std::ptr::without_provenance_mut(address as usize))
+        library.views.dats.of_array(std::ptr::without_provenance_mut(address as usize))
     }))
 }
 
 /// The address of `map->map`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_get_map_ptr(map: op_map) -> c_ulong {
-    with_library("op_get_map_ptr", |library| Ok(library.lend_map(library.map(map)?).map.expose_provenance() as c_ulong))
+    with_library("op_get_map_ptr", |Library { views, .. }| {
+        Ok(views.maps.lend(views.maps.id(map)?).map.expose_provenance() as c_ulong)
+    })
 }
 
 /// The same as `op_download_dat`.
@@ -124,7 +130,7 @@ pub extern "C" fn op_mpi_get_test_frequency() -> c_int {
 /// Frees what `op_mpi_get_data` returned.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_free_data(copy: op_dat) {
-    if_running("op_mpi_free_data", |library| match library.dat_name(copy) {
+    if_running("op_mpi_free_data", |library| match library.views.dats.name(copy) {
         Some(name) => bail!("dat {name:?} is the library's own, and not a copy from op_mpi_get_data"),
         None => Ok(()),
     });

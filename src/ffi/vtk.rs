@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::path::Path;
 
 use crate::abi::convert::{array, at_least, between, path};
-use crate::abi::library::with_whole_mesh;
+use crate::abi::library::{Library, with_whole_mesh};
 use crate::abi::types::{op_dat, op_map};
 use crate::base::Result;
 use crate::store::Picture;
@@ -22,21 +22,21 @@ pub unsafe extern "C" fn lop2_vtk_write(
     dats: *const op_dat,
     dimension: c_int,
 ) {
-    with_whole_mesh("lop2_vtk_write", |library| {
+    with_whole_mesh("lop2_vtk_write", |Library { views, runtime, .. }| {
         let mut decode = || -> Result<(&Path, Picture)> {
             let count = at_least(0, ndats, "the count of dats")?;
             // SAFETY: the program passes a string, and an array of this length.
             let (file, dats) = unsafe { (path(file)?, array(dats, count, 1, "the list of dats")?) };
             let picture = Picture {
-                cells: library.map(cells)?,
-                coordinates: library.named_dat(coordinates)?,
+                cells: views.maps.id(cells)?,
+                coordinates: views.named_dat(&mut runtime.store, coordinates)?,
                 dimension: Some(between(0, 3, dimension, "the dimension")?).filter(|&given| given > 0),
-                dats: dats.iter().map(|&dat| library.named_dat(dat)).collect::<Result<_>>()?,
+                dats: dats.iter().map(|&dat| views.named_dat(&mut runtime.store, dat)).collect::<Result<_>>()?,
             };
             Ok((file, picture))
         };
         let decoded = decode();
-        let (file, picture) = library.runtime.store.comm().agree(decoded)?;
-        library.runtime.store.write_vtk(file, time, &picture)
+        let (file, picture) = runtime.store.comm().agree(decoded)?;
+        runtime.store.write_vtk(file, time, &picture)
     });
 }

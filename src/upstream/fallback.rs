@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use regress::Regex;
 
 use crate::abi::convert::text;
-use crate::abi::library::with_library;
+use crate::abi::library::{Library, with_library};
 use crate::base::{Error, Result, bail};
 use crate::runtime::Runtime;
 
@@ -62,24 +62,24 @@ pub fn whitelist_patterns(lines: &str) -> Result<Vec<Regex>> {
 /// None may under `op_disable_device_execution`, and then falling back is silent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
-    with_library("op_check_whitelist", |library| {
+    with_library("op_check_whitelist", |Library { extensions, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        Ok(!library.runtime.recorder.is_device_disabled && library.fallback.allows(&mut library.runtime, &name)?)
+        Ok(!runtime.recorder.is_device_disabled && extensions.get::<Fallback>().allows(runtime, &name)?)
     })
 }
 
 /// Says that a loop falls back, which `OP_FALLBACK_MODE` makes `silent`, a warning (the default) or an `error`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
-    with_library("op_check_fallback_mode", |library| {
-        if library.runtime.recorder.is_device_disabled {
+    with_library("op_check_fallback_mode", |Library { runtime, .. }| {
+        if runtime.recorder.is_device_disabled {
             return Ok(());
         }
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
         let warning = format!("using fallback kernel for {name}");
         let error = format!("no device kernel for {name}");
-        Fallback::report(&mut library.runtime, &warning, &error)
+        Fallback::report(runtime, &warning, &error)
     });
 }

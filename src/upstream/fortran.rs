@@ -2,12 +2,13 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::device::prepareDeviceGbls;
+use super::device::c_cuda::prepareDeviceGbls;
+use super::kernel_table::KernelTable;
 use super::plans::op_plan_get_stage;
 use super::plans::types::op_plan;
 use crate::abi::boundary::boundary;
 use crate::abi::convert::{arguments, between, text};
-use crate::abi::library::with_library;
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_GBL, OP_INC, OP_MAX, OP_MIN, op_arg, op_set};
 use crate::base::{Error, limits};
 use crate::mesh::layout;
@@ -31,10 +32,10 @@ pub unsafe extern "C" fn FortranPlanCaller(
 /// The dim of an argument's map; 0 if it has none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn getMapDimFromOpArg(arg: *const op_arg) -> c_int {
-    with_library("getMapDimFromOpArg", |library| {
+    with_library("getMapDimFromOpArg", |Library { views, runtime, .. }| {
         // SAFETY: the program passes an argument.
-        let map = library.map(unsafe { arg.as_ref() }.ok_or_else(|| Error::new("the argument is NULL"))?.map);
-        Ok(map.map_or(0, |map| library.runtime.store.mesh[map].dim as c_int))
+        let map = views.maps.id(unsafe { arg.as_ref() }.ok_or_else(|| Error::new("the argument is NULL"))?.map);
+        Ok(map.map_or(0, |map| runtime.store.mesh[map].dim as c_int))
     })
 }
 
@@ -54,13 +55,14 @@ pub unsafe extern "C" fn setKernelTime(
     transfer2: f32,
     count: c_int,
 ) {
-    with_library("setKernelTime", |library| {
+    with_library("setKernelTime", |Library { extensions, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
+        if let Some(profiler) = &mut *runtime.profiler.borrow_mut() {
             profiler.name_own_launch(&name);
         }
-        let row = library.kernel_table.named_row(between(0, limits::KERNELS, id, "the kernel's number")?, &name);
+        let row =
+            extensions.get::<KernelTable>().named_row(between(0, limits::KERNELS, id, "the kernel's number")?, &name);
         row.count += count;
         row.time += seconds;
         row.transfer += transfer;
@@ -82,7 +84,7 @@ pub unsafe extern "C" fn reductionSize(args: *const op_arg, nargs: c_int) -> c_i
     })
 }
 
-/// The same as `prepareDeviceGbls`: each reduction gets room on the GPU for `threads` copies.
+/// The same as `prepareDeviceGbls`: each reduction gets space on the GPU for `threads` copies.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn prepareScratch(args: *mut op_arg, nargs: c_int, threads: c_int) {
     // SAFETY: the program passes that many arguments.

@@ -2,8 +2,11 @@
 
 use std::ffi::c_int;
 
+use lop2_loop_abi::OP_ARG_DAT;
+
 use super::protocol::op_mpi_wait_all;
-use crate::abi::library::with_library;
+use crate::abi::arguments::access;
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::op_arg;
 use crate::base::Error;
 use crate::store::Place;
@@ -11,13 +14,17 @@ use crate::store::Place;
 /// # Safety
 /// `arg` is NULL or an argument.
 unsafe fn exchange_halo(call: &str, arg: *mut op_arg, exec_flag: c_int, place: Place) {
-    with_library(call, |library| {
+    with_library(call, |Library { views, runtime, .. }| {
         // SAFETY: the caller vouches for the argument.
         let arg = unsafe { arg.as_mut() }.ok_or_else(|| Error::new("the argument is NULL"))?;
         let needed = arg.idx != -1 || exec_flag != 0;
-        library.ensure_halos()?;
-        for dat in library.dats_of(&[*arg])?.into_iter().filter(|dat| needed && dat.access.reads()) {
-            arg.sent = library.runtime.store.refresh_halo(dat.dat, place)?.into();
+        views.ensure_halos(&mut runtime.store)?;
+        if arg.opt == 0 || arg.argtype != OP_ARG_DAT {
+            return Ok(());
+        }
+        let dat = views.dat(&mut runtime.store, arg.dat)?;
+        if access(arg)?.reads() && needed {
+            arg.sent = runtime.store.refresh_halo(dat, place)?.into();
         }
         Ok(())
     });

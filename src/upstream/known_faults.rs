@@ -269,7 +269,7 @@ fn check_lengths(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
     let reductions = globals(args).filter(|(_, arg)| [OP_INC, OP_MIN, OP_MAX].contains(&arg.acc));
     match reductions.chain(infos(args)).find(|(_, arg)| arg.dim > VALUES_OF_A_THREAD) {
         Some((position, arg)) => runtime.context.notices.tolerate(format!(
-            "argument {position}: it has dim {}, but upstream's OpenMP code has room for {VALUES_OF_A_THREAD} values of a \
+            "argument {position}: it has dim {}, but upstream's OpenMP code has space for {VALUES_OF_A_THREAD} values of a \
              reduction; {ADVICE}",
             arg.dim
         )),

@@ -11,6 +11,6 @@ mod halos;
 pub(crate) mod hand_run;
 pub mod kernel_table;
 pub mod known_faults;
-pub mod plans;
+mod plans;
 pub mod protocol;
 mod timing;

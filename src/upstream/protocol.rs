@@ -3,6 +3,9 @@
 use std::ffi::{c_char, c_int};
 use std::time::Instant;
 
+use super::kernel_table::KernelTable;
+use super::known_faults::KnownFaults;
+use crate::abi::boundary::in_loop;
 use crate::abi::convert::{self, at_least, text};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{
@@ -10,7 +13,7 @@ use crate::abi::types::{
 };
 use crate::base::{Result, bail};
 use crate::mesh::Mesh;
-use crate::store::Place;
+use crate::store::{Fresh, Place};
 use crate::task::Loop;
 
 /// A plan that stages nothing in a GPU's shared memory.
@@ -49,7 +52,9 @@ fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Re
     }
     let start = Instant::now();
     let result = step(library);
-    library.kernel_table.current().into_iter().for_each(|row| row.mpi_time += start.elapsed().as_secs_f64());
+    if let Some(row) = library.extensions.get::<KernelTable>().current() {
+        row.mpi_time += start.elapsed().as_secs_f64();
+    }
     result
 }
 
@@ -73,24 +78,30 @@ fn waiting(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<()>)
 /// `args` is an array of `nargs` arguments.
 unsafe fn begin(call: &str, set: op_set, nargs: c_int, args: *mut op_arg, device: c_int) -> c_int {
     with_library(call, |library| {
-        let name = library.kernel_table.running_name().into_owned();
-        library.in_loop(&name, |library| {
+        let table = library.extensions.get::<KernelTable>();
+        let name = table.running_name().into_owned();
+        let is_timed = table.current().is_some();
+        in_loop(&name, || {
             // SAFETY: the caller vouches for the arguments.
             let args = unsafe { arguments(nargs, args) }?;
-            let set = library.set(set)?;
+            let set = library.views.sets.id(set)?;
             let place = place_of(device)?;
-            library.ensure_halos()?;
-            library.absorb_set(set)?;
-            library.maps_of(args).into_iter().try_for_each(|map| library.absorb_map(map))?;
+            library.views.ensure_halos(&mut library.runtime.store)?;
+            library.views.sets.absorb(&mut library.runtime.store, set)?;
+            for map in library.views.maps.used_by(args) {
+                library.views.absorb_map(&mut library.runtime.store, map)?;
+            }
             // SAFETY: as above.
-            let decoded = unsafe { library.decode_dats(set, args) }?;
+            let decoded = unsafe { library.decoder(&name).decode_dats(set, args) }?;
             let call = Loop { name: &name, set, args: &decoded };
-            let is_timed = library.kernel_table.current().is_some();
             // SAFETY: as above.
-            unsafe { library.kernel_table.faults.begin(&mut library.runtime, &call, args, place, is_timed) }?;
+            unsafe {
+                library.extensions.get::<KnownFaults>().begin(&mut library.runtime, &call, args, place, is_timed)
+            }?;
             if library.runtime.store.comm().size() > 1 {
                 mark_sent(&library.runtime.store.mesh, &call, args);
-                library.kernel_table.infos = infos_with_leaders(args);
+                *library.extensions.get() =
+                    PendingInfos { pairs: infos_with_leaders(args), globals_made: library.arguments.globals_made };
             }
             communicating(library, |library| super::hand_run::begin(&mut library.runtime, &call, place))
                 .map(|count| count as c_int)
@@ -107,6 +118,14 @@ fn mark_sent(mesh: &Mesh, call: &Loop<'_>, args: &mut [op_arg]) {
             .is_some_and(|arg| mesh[arg.dat].stale_halo && reads.iter().any(|read| read.dat == arg.dat))
             .into();
     }
+}
+
+/// The latest loop's infos that are not yet reduced.
+#[derive(Default)]
+struct PendingInfos {
+    pairs: Vec<[op_arg; 2]>,
+    /// The count of globals when the loop began. Once another has been made, the infos' variables may be gone.
+    globals_made: u64,
 }
 
 /// Each active info, after the minimum or maximum that it follows. Generated code that expands vector arguments leaves
@@ -150,10 +169,10 @@ pub unsafe extern "C" fn op_mpi_halo_exchanges_grouped(
 pub unsafe extern "C" fn op_mpi_wait_all(nargs: c_int, args: *mut op_arg) {
     with_library("op_mpi_wait_all", |library| {
         // SAFETY: the program passes that many arguments.
-        unsafe { arguments(nargs, args) }?
-            .iter_mut()
-            .filter(|arg| arg.argtype == OP_ARG_DAT && arg.sent == 1)
-            .for_each(|arg| arg.sent = 2);
+        let args = unsafe { arguments(nargs, args) }?;
+        for arg in args.iter_mut().filter(|arg| arg.argtype == OP_ARG_DAT && arg.sent == 1) {
+            arg.sent = 2;
+        }
         waiting(library, |library| library.runtime.store.finish_exchanges())
     });
 }
@@ -187,23 +206,23 @@ pub extern "C" fn op_mpi_test_all_grouped(nargs: c_int, args: *mut op_arg) {
 /// # Safety
 /// `args` is an array of `nargs` arguments.
 unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
-    with_library(call, |library| {
+    with_library(call, |Library { views, extensions, runtime, .. }| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { arguments(nargs, args) }?;
         for arg in args.iter().filter(|arg| arg.acc != OP_READ) {
             if arg.argtype == OP_ARG_DAT && arg.opt != 0 {
-                let dat = library.dat(arg.dat)?;
-                library.runtime.store.mark_written(dat, place);
+                let dat = views.dat(&mut runtime.store, arg.dat)?;
+                runtime.store.mark_written(dat, place);
             }
         }
         // SAFETY: as above.
-        let checked = unsafe { library.kernel_table.faults.end(&mut library.runtime, args) };
+        let checked = unsafe { extensions.get::<KnownFaults>().end(runtime, args) };
         if checked.is_err() {
-            let name = library.kernel_table.running_name().into_owned();
-            return library.in_loop(&name, |_| checked);
+            let name = extensions.get::<KernelTable>().running_name().into_owned();
+            return in_loop(&name, || checked);
         }
-        library.kernel_table.end_loop();
-        library.runtime.profiler.borrow_mut().as_mut().map_or(Ok(()), crate::profile::Profiler::end_own_launch)
+        extensions.get::<KernelTable>().end_loop();
+        runtime.profiler.borrow_mut().as_mut().map_or(Ok(()), crate::profile::Profiler::end_own_launch)
     });
 }
 
@@ -231,12 +250,16 @@ unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
             return Ok(());
         }
         let given = infos_with_leaders(args);
+        let pending = library.extensions.get::<PendingInfos>();
+        if pending.globals_made != library.arguments.globals_made {
+            pending.pairs.clear();
+        }
         let mut globals = Vec::new();
         let is_result =
             |arg: &&op_arg| arg.argtype == OP_ARG_GBL && arg.opt != 0 && ![OP_READ, OP_WORK].contains(&arg.acc);
         for global in args.iter().filter(is_result) {
             let follows = |[leader, _]: &[op_arg; 2]| (leader.data, leader.acc) == (global.data, global.acc);
-            let remembered: Vec<_> = library.kernel_table.infos.extract_if(.., |pair| follows(pair)).collect();
+            let remembered: Vec<_> = pending.pairs.extract_if(.., |pair| follows(pair)).collect();
             let infos = if given.is_empty() { &remembered } else { &given };
             let acc = globals.len() as c_int;
             globals.push(*global);
@@ -246,7 +269,8 @@ unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
             return Ok(());
         }
         // SAFETY: the caller vouches for the globals.
-        let decoded = globals.iter().map(|arg| unsafe { library.decode(arg) }).collect::<Result<Vec<_>>>()?;
+        let decoded =
+            globals.iter().map(|arg| unsafe { library.decoder("").decode(arg) }).collect::<Result<Vec<_>>>()?;
         waiting(library, |library| super::hand_run::reduce(&mut library.runtime, &decoded))
     });
 }
@@ -298,12 +322,16 @@ pub unsafe extern "C" fn op_mpi_reduce_bool(arg: *mut op_arg, _data: *mut bool) 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_arg_check(set: op_set, m: c_int, arg: op_arg, ninds: *mut c_int, name: *const c_char) {
     with_library("op_arg_check", |library| {
-        // SAFETY: the program passes an argument, an `int` or NULL, and a string.
-        unsafe {
-            let indirect = library.in_loop(&text(name), |library| {
-                library.check_one(library.set(set)?, at_least(0, m, "the argument's position")?, &arg)
-            })?;
-            ninds.as_mut().into_iter().for_each(|count| *count += c_int::from(indirect));
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        let is_indirect = in_loop(&name, || {
+            let set = library.views.sets.id(set)?;
+            // SAFETY: the program passes an argument.
+            unsafe { library.decoder(&name).check_one(set, at_least(0, m, "the argument's position")?, &arg) }
+        })?;
+        // SAFETY: the program passes an `int` or NULL.
+        if let Some(count) = unsafe { ninds.as_mut() } {
+            *count += c_int::from(is_indirect);
         }
         Ok(())
     });
@@ -312,29 +340,29 @@ pub unsafe extern "C" fn op_arg_check(set: op_set, m: c_int, arg: op_arg, ninds:
 /// Brings a dat's current values to `dat->data`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_download_dat(dat: op_dat) {
-    with_library("op_download_dat", |library| {
-        let dat = library.dat(dat)?;
-        library.runtime.store.make_current(dat, Place::Host)
+    with_library("op_download_dat", |Library { views, runtime, .. }| {
+        let dat = views.dat(&mut runtime.store, dat)?;
+        runtime.store.make_current(dat, Place::Host)
     });
 }
 
 /// Copies `dat->data` to the GPU, if there is one.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_upload_dat(dat: op_dat) {
-    with_library("op_upload_dat", |library| {
-        let dat = library.dat(dat)?;
-        library.runtime.store.set_fresh(dat, crate::store::Fresh::Only(Place::Host));
-        library.runtime.store.upload(&[dat])
+    with_library("op_upload_dat", |Library { views, runtime, .. }| {
+        let dat = views.dat(&mut runtime.store, dat)?;
+        runtime.store.set_fresh(dat, Fresh::Only(Place::Host));
+        runtime.store.upload(&[dat])
     });
 }
 
 /// Brings every dat's current values to the GPU, if there is one.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_upload_all() {
-    with_library("op_upload_all", |library| {
-        library.absorb_everything()?;
-        let dats: Vec<_> = library.runtime.store.mesh.dats().map(|(dat, _)| dat).collect();
-        library.runtime.store.upload(&dats)
+    with_library("op_upload_all", |Library { views, runtime, .. }| {
+        views.absorb_everything(&mut runtime.store)?;
+        let dats: Vec<_> = runtime.store.mesh.dats().map(|(dat, _)| dat).collect();
+        runtime.store.upload(&dats)
     });
 }
 

@@ -2,8 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use super::kernel_table::KernelTable;
 use crate::abi::convert::{arguments, between, text};
-use crate::abi::library::with_library;
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_DAT, op_arg};
 use crate::base::limits;
 use crate::mesh::layout;
@@ -19,7 +20,10 @@ pub extern "C" fn op_timing_realloc(kernel: c_int) {
 pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
     with_library("op_timing_realloc", |library| {
         let kernel = between(0, limits::KERNELS, kernel, "the kernel's number")?;
-        library.kernel_table.reserve(kernel, between(1, limits::KERNELS, num_timers, "the number of timers")?);
+        library
+            .extensions
+            .get::<KernelTable>()
+            .reserve(kernel, between(1, limits::KERNELS, num_timers, "the number of timers")?);
         Ok(())
     });
 }
@@ -27,20 +31,20 @@ pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
 /// Adds a call of `time` seconds to the timing table. Returns the loop's `op_mpi_kernel`, which lasts until `op_exit`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mut c_void {
-    with_library("op_mpi_perf_time", |library| {
+    with_library("op_mpi_perf_time", |Library { extensions, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
+        if let Some(profiler) = &mut *runtime.profiler.borrow_mut() {
             profiler.name_own_launch(&name);
         }
-        Ok(library.kernel_table.hand_timed.add_call(&name, time))
+        Ok(extensions.get::<KernelTable>().hand_timed.add_call(&name, time))
     })
 }
 
 /// Counts the halos that were sent for `args` as traffic of the loop `k_i`, which is from `op_mpi_perf_time`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args: *mut op_arg) {
-    with_library("op_mpi_perf_comms", |library| {
+    with_library("op_mpi_perf_comms", |Library { views, extensions, runtime, .. }| {
         // SAFETY: the program passes that many arguments.
         let args = unsafe { arguments(args, nargs) }?;
         let sent = args.iter().filter(|arg| arg.argtype == OP_ARG_DAT && arg.opt != 0 && arg.sent != 0);
@@ -48,11 +52,11 @@ pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args:
         handles.sort_unstable();
         handles.dedup();
         for handle in handles {
-            let dat = library.named_dat(handle).map(|dat| &library.runtime.store.mesh[dat])?;
-            let links = library.runtime.store.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
+            let dat = views.named_dat(&mut runtime.store, handle).map(|dat| &runtime.store.mesh[dat])?;
+            let links = runtime.store.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
             let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());
-            let fields = library.dat_fields(handle);
-            library.kernel_table.hand_timed.find(k_i)?.add_halo(&dat.name, &fields, links.len(), bytes);
+            let fields = views.dats.fields(handle);
+            extensions.get::<KernelTable>().hand_timed.find(k_i)?.add_halo(&dat.name, &fields, links.len(), bytes);
         }
         Ok(())
     });

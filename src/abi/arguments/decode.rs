@@ -1,13 +1,14 @@
 //! Turns `op_arg`s into the runtime's typed arguments, and checks them on the way.
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use super::flaws::{Flaw, Severity};
+use super::made::Arguments;
 use crate::abi::convert::{array, at_least, text};
-use crate::abi::library::Library;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO, op_arg};
+use crate::abi::views::Views;
 use crate::base::{Access, Arithmetic, Error, Result, Scalar, SetId, TypeName, bail, ensure, limits};
+use crate::store::Store;
 use crate::task::{Arg, DatArg, GlobalArg, Variable, Via, rules};
 
 /// Who runs a loop's elements.
@@ -18,14 +19,23 @@ enum Runner {
     Program,
 }
 
-impl Library {
+/// Decodes the arguments of one loop, and absorbs their handles.
+pub struct Decoder<'l> {
+    pub views: &'l mut Views,
+    pub arguments: &'l Arguments,
+    pub store: &'l mut Store,
+    /// For warnings. It is empty if it is not known.
+    pub loop_name: &'l str,
+}
+
+impl Decoder<'_> {
     /// Decodes and checks all arguments of a loop over `set`.
     ///
     /// # Safety
     /// The arguments come from the `op_arg_*` calls, and their globals outlive `'a`.
     pub unsafe fn decode_loop(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg>> {
         // SAFETY: the caller vouches for the arguments.
-        self.checked(set, args, |library, arg| unsafe { library.decode_for(Runner::Library, arg) })
+        self.checked(set, args, |decoder, arg| unsafe { decoder.decode_for(Runner::Library, arg) })
     }
 
     /// The same for a loop that the program runs itself. Globals are checked, but come out inactive: they are its own
@@ -35,7 +45,7 @@ impl Library {
     /// As for `decode_loop`.
     pub unsafe fn decode_dats(&mut self, set: SetId, args: &[op_arg]) -> Result<Vec<Arg>> {
         // SAFETY: the caller vouches for the arguments.
-        self.checked(set, args, |library, arg| unsafe { library.decode_unless_global(arg) })
+        self.checked(set, args, |decoder, arg| unsafe { decoder.decode_unless_global(arg) })
     }
 
     /// Checks one argument, at `position`, of a loop that the program runs itself. Returns whether it is an indirect dat.
@@ -43,10 +53,10 @@ impl Library {
     /// # Safety
     /// As for `decode_loop`.
     pub unsafe fn check_one(&mut self, set: SetId, position: usize, arg: &op_arg) -> Result<bool> {
-        self.at_argument(position, arg, |library| {
+        self.at_argument(position, arg, |decoder| {
             // SAFETY: the caller vouches for the argument.
-            let decoded = unsafe { library.decode_unless_global(arg) }?;
-            rules::check_arg(&mut library.runtime.store, set, &decoded, &[])?;
+            let decoded = unsafe { decoder.decode_unless_global(arg) }?;
+            rules::check_arg(decoder.store, set, &decoded, &[])?;
             Ok(decoded.dat().is_some_and(|dat| dat.via.is_some()))
         })
     }
@@ -59,12 +69,10 @@ impl Library {
     ) -> Result<Vec<Arg>> {
         let mut decoded = Vec::with_capacity(args.len());
         for (position, arg) in args.iter().enumerate() {
-            decoded.push(self.at_argument(position, arg, |library| decode(library, arg))?);
+            decoded.push(self.at_argument(position, arg, |decoder| decode(decoder, arg))?);
         }
         for (position, (arg, given)) in decoded.iter().zip(args).enumerate() {
-            self.at_argument(position, given, |library| {
-                rules::check_arg(&mut library.runtime.store, set, arg, &decoded)
-            })?;
+            self.at_argument(position, given, |decoder| rules::check_arg(decoder.store, set, arg, &decoded))?;
         }
         Ok(decoded)
     }
@@ -77,20 +85,20 @@ impl Library {
         arg: &op_arg,
         check: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let outcome = check(self).map_err(|error| error.within(self.describe(position, arg)))?;
-        if self.runtime.context.notices.has_tolerated() {
+        let checked = check(self).map_err(|error| error.within(self.describe(position, arg)))?;
+        if self.store.context.notices.has_tolerated() {
             let in_loop =
                 if self.loop_name.is_empty() { "a loop".into() } else { format!("loop {:?}", self.loop_name) };
             let place = format!("{in_loop}: {}", self.describe(position, arg));
-            self.runtime.context.notices.warn_of_tolerated(place);
+            self.store.context.notices.warn_of_tolerated(place);
         }
-        Ok(outcome)
+        Ok(checked)
     }
 
     #[cold]
     fn describe(&self, position: usize, arg: &op_arg) -> String {
-        let dat = self.dat_name(arg.dat).map(|name| format!(", dat {name:?}"));
-        let map = self.map(arg.map).map(|map| format!(", through map {:?}", self.runtime.store.mesh[map].name));
+        let dat = self.views.dats.name(arg.dat).map(|name| format!(", dat {name:?}"));
+        let map = self.views.maps.id(arg.map).map(|map| format!(", through map {:?}", self.store.mesh[map].name));
         format!("argument {position}{}{}", dat.unwrap_or_default(), map.unwrap_or_default())
     }
 
@@ -101,7 +109,7 @@ impl Library {
     pub unsafe fn decode(&mut self, arg: &op_arg) -> Result<Arg> {
         // SAFETY: the caller vouches for the argument.
         let decoded = unsafe { self.decode_for(Runner::Program, arg) };
-        self.runtime.context.notices.forget_tolerated();
+        self.store.context.notices.forget_tolerated();
         decoded
     }
 
@@ -141,26 +149,20 @@ impl Library {
     }
 
     fn judge_flaw(&mut self, runner: Runner, arg: &op_arg) -> Result<()> {
-        self.flaws.of(arg).cloned().map_or(Ok(()), |flaw| self.judge(runner, flaw))
+        self.arguments.flaws.of(arg).cloned().map_or(Ok(()), |flaw| self.judge(runner, flaw))
     }
 
     fn judge(&mut self, runner: Runner, Flaw { severity, mistake }: Flaw) -> Result<()> {
         match (severity, runner) {
             (Severity::Fatal, _) | (Severity::TypeTooWide, Runner::Program) => Err(Error::new(mistake)),
-            _ => self.runtime.context.notices.tolerate(mistake),
+            _ => self.store.context.notices.tolerate(mistake),
         }
-    }
-
-    /// The active dats among `args`, with no checks but of their handles.
-    pub fn dats_of(&mut self, args: &[op_arg]) -> Result<Vec<DatArg>> {
-        let dats = args.iter().filter(|arg| arg.opt != 0 && arg.argtype == OP_ARG_DAT);
-        dats.map(|arg| Ok(DatArg { dat: self.dat(arg.dat)?, via: None, access: access(arg)? })).collect()
     }
 
     fn via(&mut self, runner: Runner, arg: &op_arg) -> Result<Option<Via>> {
         if arg.idx == -1 {
-            if !arg.map.is_null() && self.map(arg.map).is_ok() {
-                self.runtime
+            if self.views.maps.find(arg.map).is_some() {
+                self.store
                     .context
                     .notices
                     .tolerate("its index is -1, which ignores the map; a direct argument has OP_ID".into())?;
@@ -170,16 +172,16 @@ impl Library {
         if arg.map.is_null() {
             let mistake = format!("its index is {}, but its map is NULL; a direct argument has index -1", arg.idx);
             ensure!(arg.idx == 0 || (arg.idx > 0 && runner == Runner::Library), "{mistake}");
-            return self.runtime.context.notices.tolerate(mistake).map(|()| None);
+            return self.store.context.notices.tolerate(mistake).map(|()| None);
         }
-        Ok(Some(Via { map: self.map(arg.map)?, slot: arg.idx.max(0) as usize, slots: vector_slots(arg) }))
+        Ok(Some(Via { map: self.views.maps.id(arg.map)?, slot: arg.idx.max(0) as usize, slots: vector_slots(arg) }))
     }
 
     /// # Safety
     /// The argument's type is NULL or a string.
     unsafe fn decode_dat(&mut self, runner: Runner, arg: &op_arg) -> Result<DatArg> {
-        let dat = self.dat(arg.dat)?;
-        let shape = &self.runtime.store.mesh[dat].shape;
+        let dat = self.views.dat(self.store, arg.dat)?;
+        let shape = &self.store.mesh[dat].shape;
         // SAFETY: the caller vouches for the string.
         let given = unsafe { text(arg.r#type) };
         let dim = shape.dim;
@@ -191,7 +193,7 @@ impl Library {
         if arg.dim as usize != dim {
             let mistake = format!("the dat has dim {dim}, but is passed with dim {}", arg.dim);
             ensure!((1..dim).contains(&(arg.dim as usize)), "{mistake}");
-            self.runtime.context.notices.tolerate(mistake)?;
+            self.store.context.notices.tolerate(mistake)?;
         }
         Ok(DatArg { dat, access: access(arg)?, via: self.via(runner, arg)? })
     }
@@ -200,7 +202,7 @@ impl Library {
     fn global_shape(&mut self, arg: &op_arg) -> Result<Option<(usize, usize)>> {
         let dim = match at_least(1, arg.dim, "the global's dim") {
             Err(error) if arg.dim == 0 => {
-                return self.runtime.context.notices.tolerate(error.to_string()).map(|()| None);
+                return self.store.context.notices.tolerate(error.to_string()).map(|()| None);
             }
             dim => dim?,
         };
@@ -211,12 +213,12 @@ impl Library {
     /// The argument's type is NULL or a string, and its data has its size whenever the result is used.
     unsafe fn decode_global(&mut self, arg: &op_arg) -> Result<Option<GlobalArg>> {
         let Some((dim, value_bytes)) = self.global_shape(arg)? else { return Ok(None) };
-        // SAFETY: the caller vouches for both; a `Cell<u8>` is a byte that others may change.
-        let (name, bytes) =
-            unsafe { (text(arg.r#type), array(arg.data.cast::<Cell<u8>>(), dim, value_bytes, "the global")?) };
-        let name = TypeName::parse(&name).name;
-        let declared = self.user_types.iter().find(|(known, size, _)| known == name && *size == value_bytes);
-        let declared = declared.map(|(.., arithmetic)| Arithmetic::User(Arc::clone(arithmetic)));
+        // SAFETY: the caller vouches for the data; a `Cell<u8>` is a byte that others may change.
+        let bytes = unsafe { array(arg.data.cast::<Cell<u8>>(), dim, value_bytes, "the global") }?;
+        // SAFETY: the caller vouches for the string.
+        let type_text = unsafe { text(arg.r#type) };
+        let name = TypeName::parse(&type_text).name;
+        let declared = self.arguments.user_types.find(name, value_bytes).cloned().map(Arithmetic::User);
         let arithmetic = declared.or_else(|| Scalar::identify(name, value_bytes).map(Arithmetic::Scalar));
         // SAFETY: the caller vouches for the variable.
         let bytes = unsafe { Variable::lent(bytes.as_ptr().cast(), bytes.len()) };
@@ -238,6 +240,6 @@ fn vector_slots(arg: &op_arg) -> usize {
     if arg.idx < -1 { arg.idx.unsigned_abs() as usize } else { 0 }
 }
 
-fn access(arg: &op_arg) -> Result<Access> {
+pub fn access(arg: &op_arg) -> Result<Access> {
     Access::from_code(arg.acc).ok_or_else(|| Error::new(format!("{} is not an access mode", arg.acc)))
 }

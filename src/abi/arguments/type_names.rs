@@ -14,6 +14,8 @@ const FIRST_TYPES: usize = 4;
 pub struct TypeNames {
     first: Vec<(CString, CString)>,
     others: FxHashMap<CString, CString>,
+    /// The few that Fortran has passed, padding included.
+    padded: Vec<(Box<[u8]>, *const c_char)>,
 }
 
 impl TypeNames {
@@ -33,6 +35,17 @@ impl TypeNames {
         }
     }
 
+    /// The same for a string of Fortran's.
+    pub fn spelling_of_padded(&mut self, given: &[u8]) -> *const c_char {
+        if let Some((_, spelling)) = self.padded.iter().find(|(known, _)| **known == *given) {
+            return *spelling;
+        }
+        // SAFETY: that is a string.
+        let spelling = unsafe { self.spelling(unpadded(given).as_ptr()) };
+        self.padded.push((given.into(), spelling));
+        spelling
+    }
+
     fn spelling_of_other(&mut self, given: &CStr) -> *const c_char {
         if let Some(known) = self.others.get(given) {
             return known.as_ptr();
@@ -46,4 +59,10 @@ impl TypeNames {
         }
         address
     }
+}
+
+/// Fortran's trailing blanks are only padding, and a program may end the string itself.
+pub fn unpadded(padded: &[u8]) -> CString {
+    let letters = padded.trim_ascii_end().split(|&letter| letter == 0).next();
+    CString::new(letters.unwrap_or_default()).unwrap_or_default()
 }

@@ -56,7 +56,9 @@ fn address_of_enter() -> sighandler_t {
 /// Steps in front of every handler, from now on.
 pub fn enclose_all() {
     IS_WANTED.store(true, SeqCst);
-    (1..=LAST_SIGNAL).for_each(enclose);
+    for signal in 1..=LAST_SIGNAL {
+        enclose(signal);
+    }
 }
 
 /// Steps in front of the handler of `signal`, if there are guards.
@@ -171,7 +173,9 @@ impl Drop for Undisturbed {
 #[cold]
 fn let_in(signals: u64) {
     let mut mask = Mask::empty();
-    (1..=LAST_SIGNAL).filter(|&signal| signals & bit(signal) != 0).for_each(|signal| mask.set(signal, true));
+    for signal in (1..=LAST_SIGNAL).filter(|&signal| signals & bit(signal) != 0) {
+        mask.set(signal, true);
+    }
     mask.apply(libc::SIG_UNBLOCK);
 }
 

@@ -42,7 +42,9 @@ impl Mask {
     }
 
     pub fn add_all(&mut self, other: &Self) {
-        (1..=LAST_SIGNAL).filter(|&signal| other.has(signal)).for_each(|signal| self.set(signal, true));
+        for signal in (1..=LAST_SIGNAL).filter(|&signal| other.has(signal)) {
+            self.set(signal, true);
+        }
     }
 
     /// Changes the thread's true mask, and returns what that was.

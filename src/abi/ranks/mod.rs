@@ -15,7 +15,7 @@ use crate::comm::{Comm, ThreadComm};
 use crate::sys::console;
 use crate::sys::fork::Process;
 
-pub use job::{before_finalize, begin_finalizing, desert, end, leave, others_follow, uses_mpi, wait_for_all};
+pub use job::{abandon, before_finalize, begin_finalizing, end, leave, others_follow, uses_mpi, wait_for_all};
 
 /// How long a process that cannot reach rank 0 leaves it to report the same error.
 const HOLD_BACK: Duration = Duration::from_secs(5);
@@ -24,6 +24,8 @@ const HOLD_BACK: Duration = Duration::from_secs(5);
 static RANK: AtomicU32 = AtomicU32::new(0);
 /// The process that the launcher has started, as opposed to any that is forked from it.
 static LAUNCHED: OnceLock<Process> = OnceLock::new();
+/// What is still to do once an error has been reported.
+static AFTER_REPORT: OnceLock<fn(&Error)> = OnceLock::new();
 static STOPPING: AtomicBool = AtomicBool::new(false);
 
 /// Which ranks run the program.
@@ -68,7 +70,18 @@ fn report_alone(error: &Error) {
         std::thread::sleep(HOLD_BACK);
     }
     console::notice(error);
-    crate::ffi::ending::after_error(error);
+    after_report(error);
+}
+
+/// Has `work` run when an error stops the program, after its message.
+pub fn on_error(work: fn(&Error)) {
+    AFTER_REPORT.get_or_init(|| work);
+}
+
+fn after_report(error: &Error) {
+    if let Some(work) = AFTER_REPORT.get() {
+        work(error);
+    }
 }
 
 /// Prints one message for the whole job, and ends every rank with the error's status.
@@ -87,7 +100,9 @@ pub fn stop(error: &Error) -> ! {
         // Another thread is ending the process.
         std::thread::park();
     }
-    job::stop(error);
+    if !job::stop(error, after_report) {
+        report_alone(error);
+    }
     // SAFETY: the call has no preconditions. Rust's own `exit` refuses to run inside an exit handler.
     unsafe { libc::exit(error.status().into()) }
 }

@@ -1,9 +1,8 @@
 //! The job, in a library built with MPI.
 
 use std::ffi::c_int;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
-use crate::abi::boundary::lock;
 use crate::base::{Error, Result};
 use crate::comm::Comm;
 use crate::comm::mpi::{self, MPI_Comm, Session, Verdict};
@@ -24,7 +23,7 @@ static mut OP_MPI_WORLD: MPI_Comm = unsafe { std::mem::zeroed() };
 static mut OP_MPI_GLOBAL: MPI_Comm = unsafe { std::mem::zeroed() };
 
 pub fn join(fortran_handles: Option<[c_int; 2]>) -> Result<Box<dyn Comm>> {
-    let mut slot = lock(&SESSION);
+    let mut slot = SESSION.lock().unwrap_or_else(PoisonError::into_inner);
     let earlier = slot.take().filter(|_| !mpi::is_finalized());
     let session = slot.insert(earlier.map_or_else(Session::start, Ok)?);
     // SAFETY: MPI is running, the program says that it belongs to these communicators, and the library is locked.
@@ -79,7 +78,7 @@ pub fn end(doing: &str) -> Result<()> {
 }
 
 /// Leaves MPI as it is, whatever happens later.
-pub fn desert() {
+pub fn abandon() {
     take_session();
 }
 
@@ -87,14 +86,16 @@ fn take_session() -> Option<Session> {
     SESSION.try_lock().ok()?.take()
 }
 
-pub fn stop(error: &Error) {
-    let Some(session) = take_session().filter(Session::reaches_ranks) else { return super::report_alone(error) };
+/// Has one rank report an error for all. Returns false if the others cannot be reached.
+pub fn stop(error: &Error, after_report: fn(&Error)) -> bool {
+    let Some(session) = take_session().filter(Session::reaches_ranks) else { return false };
     session.stop(error.status(), |verdict| {
         match verdict {
             Verdict::Everywhere => console::notice(error),
             Verdict::Here(rank) => console::notice(format_args!("rank {}: {error}", rank.0)),
             Verdict::Elsewhere => {}
         }
-        crate::ffi::ending::after_error(error);
+        after_report(error);
     });
+    true
 }

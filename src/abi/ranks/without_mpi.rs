@@ -35,8 +35,8 @@ pub fn end(_: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn desert() {}
+pub fn abandon() {}
 
-pub fn stop(error: &Error) {
-    super::report_alone(error);
+pub fn stop(_: &Error, _: fn(&Error)) -> bool {
+    false
 }

@@ -29,11 +29,12 @@ impl Detached {
         self.0.remove(&address).map(ManuallyDrop::into_inner)
     }
 
-    /// The array that the program has hung on a handle: one of ours, or else its own.
+    /// The array that the program has hung on a handle: one of ours, or else its own. NULL stands for zeros.
     ///
     /// # Safety
     /// One that is not ours has `bytes`, and any lasts as long as the result is used.
-    pub unsafe fn adopt(&mut self, start: NonNull<u8>, bytes: usize) -> Result<HostBuffer> {
+    pub unsafe fn adopt(&mut self, start: *mut u8, bytes: usize) -> Result<HostBuffer> {
+        let Some(start) = NonNull::new(start) else { return HostBuffer::zeroed(bytes) };
         if let Some(ours) = self.0.get_mut(&start.addr().get()) {
             let had = ours.bytes();
             // SAFETY: the array is still allocated, since the program has hung it there.

@@ -3,11 +3,11 @@
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
-use super::sets::Pinned;
+use super::handle::Pinned;
 use crate::abi::types::{idx_l_t, op_set};
 use crate::base::SetId;
 use crate::forest::Links;
-use crate::runtime::Runtime;
+use crate::store::Store;
 
 /// The elements of one set that this rank shares with others, in one direction.
 #[repr(C)]
@@ -46,8 +46,7 @@ pub static mut OP_import_nonexec_list: *mut halo_list = null_mut();
 
 #[derive(Default)]
 pub struct HaloLists {
-    /// Each list's view, and the arrays that it points at.
-    lists: Vec<(Pinned<halo_list_core>, [Vec<c_int>; 4])>,
+    lists: Vec<List>,
     arrays: [Vec<halo_list>; 4],
 }
 
@@ -58,13 +57,13 @@ impl HaloLists {
     }
 
     /// Adds the lists of those `sets` that have none yet, if halos exist.
-    pub fn extend(&mut self, runtime: &Runtime, sets: &[op_set]) {
+    pub fn extend(&mut self, store: &Store, sets: &[op_set]) {
         for (id, &set) in sets.iter().enumerate().skip(self.arrays[0].len()) {
-            let Some(halo) = runtime.store.halo(SetId(id)) else { break };
+            let Some(halo) = store.halo(SetId(id)) else { break };
             let kinds = [&halo.export_exec, &halo.export_nonexec, &halo.import_exec, &halo.import_nonexec];
             for (links, array) in kinds.into_iter().zip(&mut self.arrays) {
-                let list = view_of(set, links);
-                array.push(list.0.as_ptr());
+                let list = List::new(set, links);
+                array.push(list.view.as_ptr());
                 self.lists.push(list);
             }
         }
@@ -83,24 +82,30 @@ fn show(arrays: [*mut halo_list; 4]) {
     unsafe { [OP_export_exec_list, OP_export_nonexec_list, OP_import_exec_list, OP_import_nonexec_list] = arrays };
 }
 
-fn view_of(set: op_set, links: &Links) -> (Pinned<halo_list_core>, [Vec<c_int>; 4]) {
-    let [mut ranks, mut starts, mut sizes, mut rows]: [Vec<c_int>; 4] = Default::default();
-    for (rank, link) in links {
-        ranks.push(rank.0 as c_int);
-        starts.push(rows.len() as c_int);
-        sizes.push(link.len() as c_int);
-        rows.extend(link.iter().map(|row| row.0 as c_int));
+struct List {
+    view: Pinned<halo_list_core>,
+    /// What the view points at.
+    _arrays: [Vec<c_int>; 4],
+}
+
+impl List {
+    fn new(set: op_set, links: &Links) -> Self {
+        let [mut ranks, mut starts, mut sizes, mut rows]: [Vec<c_int>; 4] = Default::default();
+        for (rank, link) in links {
+            ranks.push(rank.0 as c_int);
+            starts.push(rows.len() as c_int);
+            sizes.push(link.len() as c_int);
+            rows.extend(link.iter().map(|row| row.0 as c_int));
+        }
+        let view = Pinned::new(halo_list_core {
+            set,
+            size: rows.len() as c_int,
+            ranks: ranks.as_mut_ptr(),
+            ranks_size: ranks.len() as c_int,
+            disps: starts.as_mut_ptr(),
+            sizes: sizes.as_mut_ptr(),
+            list: rows.as_mut_ptr(),
+        });
+        Self { view, _arrays: [ranks, starts, sizes, rows] }
     }
-    // SAFETY: the structure has only numbers and pointers.
-    let mut view = unsafe { Pinned::zeroed() };
-    *view.get() = halo_list_core {
-        set,
-        size: rows.len() as c_int,
-        ranks: ranks.as_mut_ptr(),
-        ranks_size: ranks.len() as c_int,
-        disps: starts.as_mut_ptr(),
-        sizes: sizes.as_mut_ptr(),
-        list: rows.as_mut_ptr(),
-    };
-    (view, [ranks, starts, sizes, rows])
 }

@@ -2,8 +2,8 @@
 
 use std::ptr::NonNull;
 
-use crate::abi::faults;
-use crate::abi::faults::guard::{Guard, Guardable};
+use crate::abi::faults::{self, Guard, Guardable};
+use crate::base::Error;
 
 /// A value at a fixed address.
 pub struct Pinned<T>(NonNull<T>);
@@ -98,4 +98,13 @@ impl<T: Guardable> Handle<T> {
             guard.open();
         }
     }
+}
+
+/// The error for a handle that is not one of ours. It is never followed, since it may point anywhere.
+pub fn unknown_handle<T>(kind: &str, handle: *mut T) -> Error {
+    Error::new(if handle.is_null() {
+        format!("the {kind} is NULL")
+    } else {
+        format!("{handle:p} is not a declared {kind}")
+    })
 }

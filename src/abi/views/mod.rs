@@ -1,13 +1,29 @@
 //! The structures that C reads and writes, as views of the mesh.
+//!
+//! Programs write to them too. So a call *absorbs* what the program has done to the views that it touches, and
+//! *publishes* them again when it ends. A *look* is the program's use of `dat->data` or `map->map`.
 
-pub mod arrays;
-pub mod dat_list;
-pub mod dats;
-pub mod detached;
+mod all;
+mod arrays;
+mod dat_list;
+mod dat_view;
+mod dats;
+mod detached;
 pub mod first_look;
-pub mod halo_lists;
-pub mod handle;
-pub mod maps;
-pub mod sets;
-pub mod visit;
-pub mod watch;
+mod halo_lists;
+mod handle;
+mod known_calls;
+mod life_cycle;
+mod maps;
+mod raw_access;
+mod sets;
+mod strings;
+mod tables;
+mod visit;
+mod watch;
+
+pub use all::Views;
+pub use handle::{Pinned, unknown_handle};
+pub use known_calls::KnownCall;
+pub use life_cycle::{free_dat, release_arrays, show_dat, show_map};
+pub use raw_access::RawAccess;

@@ -1,4 +1,4 @@
-//! What happens when the program takes an array from a sealed handle.
+//! A *visit*: the program takes an array from a sealed handle.
 //!
 //! That may be on any thread, and even in a kernel, while the library is locked. So each call leaves behind all that is
 //! needed to make the array current, and the next one collects the outcome.
@@ -73,8 +73,10 @@ impl Array {
 
     fn fetch(self) {
         let Some((device, layout)) = self.device else { return };
-        // SAFETY: whoever offered the array vouches for both copies.
-        let (host, device) = unsafe { (&mut *self.host, &*device) };
+        // SAFETY: whoever offered the array vouches for it.
+        let host = unsafe { &mut *self.host };
+        // SAFETY: and for its copy.
+        let device = unsafe { &*device };
         boundary("reading dat->data", || layout.to_host(host, |offset, piece| device.read(offset, piece)));
     }
 }

@@ -1,50 +1,18 @@
 //! Making a loop's arguments, and running the loop. A mistake in an argument is reported then, with the loop's name.
 
 use std::ffi::{c_char, c_int};
-use std::ptr::{null, null_mut};
-use std::sync::Arc;
 
 use lop2_loop_abi::{lop2_call, lop2_type_ops};
 
-use crate::abi::arguments::flaws::Flaw;
+use crate::abi::arguments::{BLANK, Flaw, OWN_INDEX, UserType};
+use crate::abi::boundary::in_loop;
 use crate::abi::convert::{arguments, at_least, text};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::*;
 use crate::base::{Result, TypeName, limits};
 use crate::ffi::loops::run;
-use crate::ffi::loops::user_type::UserType;
 use crate::mesh::layout;
-
-pub(in crate::ffi) const BLANK: op_arg = op_arg {
-    index: -1,
-    dat: null_mut(),
-    map: null_mut(),
-    dim: 1,
-    idx: -1,
-    size: -1,
-    data: null_mut(),
-    data_d: null_mut(),
-    map_data: null_mut(),
-    map_data_d: null_mut(),
-    r#type: null(),
-    acc: OP_READ,
-    argtype: OP_ARG_DAT,
-    sent: 0,
-    opt: 1,
-};
-
-/// Fills in the addresses of an argument's dat and map. Generated code launches from those, so halos must exist by now.
-#[inline(always)]
-pub(in crate::ffi) fn fill_addresses(library: &mut Library, arg: &mut op_arg) -> Result<()> {
-    library.ensure_halos()?;
-    if let Some(addresses) = library.dat_addresses(arg.dat)? {
-        (arg.size, arg.data, arg.data_d) = addresses;
-    }
-    if let Some(map) = library.find_map(arg.map) {
-        (arg.map_data, arg.map_data_d) = library.map_addresses(map);
-    }
-    Ok(())
-}
+use crate::task::Callee;
 
 /// A dat as an argument: its own row (`idx` -1, `OP_ID`), the row in slot `idx` of `map`, or those in the first `-idx`.
 #[unsafe(no_mangle)]
@@ -73,24 +41,19 @@ pub unsafe extern "C" fn op_opt_arg_dat(
 ) -> op_arg {
     // It is filled in place, as a result would be copied out through each layer of the boundary.
     let mut arg = op_arg { dat, map, dim, idx, acc, opt: (opt != 0).into(), ..BLANK };
-    with_library("op_arg_dat", |library| {
+    with_library("op_arg_dat", |Library { views, arguments, runtime, .. }| {
         // SAFETY: the program passes a string.
-        arg.r#type = unsafe { library.type_name(r#type) };
-        fill_addresses(library, &mut arg)
+        arg.r#type = unsafe { arguments.type_names.spelling(r#type) };
+        views.fill_addresses(&mut runtime.store, &mut arg)
     });
     arg
-}
-
-/// `op_arg_idx(-1, OP_ID)`.
-pub(in crate::ffi) fn own_index() -> op_arg {
-    op_arg { idx: -1, size: size_of::<c_int>() as c_int, r#type: c"int".as_ptr(), argtype: OP_ARG_IDX, ..BLANK }
 }
 
 /// The element's local number (`idx` -1, `OP_ID`), or its local entry in slot `idx` of `map`, as an `int`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx(idx: c_int, map: op_map) -> op_arg {
-    let mut arg = op_arg { map, idx, ..own_index() };
-    with_library("op_arg_idx", |library| fill_addresses(library, &mut arg));
+    let mut arg = op_arg { map, idx, ..OWN_INDEX };
+    with_library("op_arg_idx", |Library { views, runtime, .. }| views.fill_addresses(&mut runtime.store, &mut arg));
     arg
 }
 
@@ -119,15 +82,14 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(
 ) -> op_arg {
     let opt = (opt != 0 && !data.is_null()).into();
     let mut arg = op_arg { data, dim, acc, argtype: OP_ARG_GBL, opt, ..BLANK };
-    with_library("op_arg_gbl", |library| {
-        // The last loop is over, and its variables may be gone.
-        library.kernel_table.infos.clear();
+    with_library("op_arg_gbl", |Library { arguments, .. }| {
+        arguments.globals_made += 1;
         // SAFETY: the program passes a string.
-        arg.r#type = unsafe { library.type_name(r#type) };
+        arg.r#type = unsafe { arguments.type_names.spelling(r#type) };
         match global_bytes(dim, size) {
             Ok(bytes) => arg.size = bytes as c_int,
             // SAFETY: the library keeps the type string.
-            Err(error) => unsafe { library.flaws.mark(&mut arg, Flaw::fatal(error)) },
+            Err(error) => unsafe { arguments.flaws.mark(&mut arg, Flaw::fatal(error)) },
         }
         Ok(())
     });
@@ -160,10 +122,7 @@ pub unsafe extern "C" fn lop2_declare_type(r#type: *const c_char, size: c_int, o
         // SAFETY: the C++ layer passes a string.
         let spelling = unsafe { text(r#type) };
         let size = at_least(1, size, "the size of a value")?;
-        let name = TypeName::parse(&spelling).name;
-        if !library.user_types.iter().any(|(known, bytes, _)| known == name && *bytes == size) {
-            library.user_types.push((name.to_owned(), size, Arc::new(UserType(ops))));
-        }
+        library.arguments.user_types.declare(TypeName::parse(&spelling).name, size, UserType(ops));
         Ok(())
     });
 }
@@ -176,15 +135,10 @@ pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, narg
         unsafe {
             let call = &*call;
             let name = text(call.name);
-            library.in_loop(&name, |library| {
+            in_loop(&name, || {
                 // A function's closure is its address.
-                let given = run::Given {
-                    call,
-                    callee: crate::task::Callee::new(call, 1)?,
-                    name: &name,
-                    set,
-                    args: arguments(args, nargs)?,
-                };
+                let given =
+                    run::Given { call, callee: Callee::new(call, 1)?, name: &name, set, args: arguments(args, nargs)? };
                 let call = run::convert(library, &given)?;
                 run::run(library, call)
             })

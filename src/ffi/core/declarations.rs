@@ -4,11 +4,12 @@ use std::ffi::{c_char, c_int};
 use std::ptr::{NonNull, null_mut};
 
 use super::type_checks::lop2_check_const;
-use crate::abi::convert::{self, array, at_least, between, text};
+use crate::abi::convert::{self, about, array, at_least, between, text};
 use crate::abi::globals::OP_maps_base_index;
 use crate::abi::library::{Library, collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
-use crate::base::{Error, Result, SetId, limits};
+use crate::abi::views::{free_dat, show_dat, show_map};
+use crate::base::{Result, SetId, limits};
 use crate::mesh::Shape;
 use crate::mesh::layout::Rows;
 use crate::partition::Request;
@@ -16,19 +17,15 @@ use crate::store::Contents;
 use crate::sys::HostBuffer;
 use crate::sys::float::StandardMode;
 
-fn about(kind: &str, name: &str) -> impl Fn(Error) -> Error {
-    move |error| error.within(format_args!("{kind} {name:?}"))
-}
-
 /// Declares a set. Under MPI, each rank declares its own block of `size` elements, and blocks follow in rank order.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_set {
-    with_library("op_decl_set", |library| {
+    with_library("op_decl_set", |Library { views, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
         let size = at_least(0, size, "its size").map_err(about("set", &name))?;
-        let set = library.runtime.store.declare_set(&name, size);
-        Ok(library.show_set(set))
+        let set = runtime.store.declare_set(&name, size);
+        Ok(views.sets.show(&runtime.store, set))
     })
 }
 
@@ -44,24 +41,23 @@ unsafe fn declare_map<T>(
 where
     T: Copy + Into<i64> + Sync,
 {
-    with_library(call, |library| {
+    with_library(call, |Library { views, runtime, .. }| {
         // SAFETY: the caller vouches for the string.
         let name = unsafe { convert::name(name) }?;
         let mut checked = || {
-            let sets = (library.set(from)?, library.set(to)?);
+            let sets = (views.sets.id(from)?, views.sets.id(to)?);
             let dim = between(1, limits::DIM, dim, "its dim")?;
-            library.absorb_before_new_map(&[sets.0, sets.1])?;
+            views.absorb_before_new_map(&mut runtime.store, &[sets.0, sets.1])?;
             // SAFETY: the caller vouches for the table.
-            let table = unsafe { array(entries, library.runtime.store.mesh[sets.0].declared, dim, "its table") }?;
+            let table = unsafe { array(entries, runtime.store.mesh[sets.0].declared, dim, "its table") }?;
             Ok((sets, Rows::new(table, dim)))
         };
         let (sets, table) = checked().map_err(about("map", &name))?;
         // SAFETY: the library is locked.
-        library.runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
-        let map = library.runtime.store.declare_map(&name, sets, table)?;
-        let handle = library.show_map(map);
-        library.remember_table(map, entries.addr());
-        Ok(handle)
+        runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+        let map = runtime.store.declare_map(&name, sets, table)?;
+        views.maps.remember_table(map, entries.addr());
+        show_map(views, &mut runtime.store, map)
     })
 }
 
@@ -97,8 +93,8 @@ fn describe(library: &mut Library, set: op_set, dim: c_int, type_text: &str, siz
         at_least(1, size, "the size of its values")?,
         type_text,
     )?;
-    let set = library.set(set)?;
-    library.absorb_set(set)?;
+    let set = library.views.sets.id(set)?;
+    library.views.sets.absorb(&mut library.runtime.store, set)?;
     Ok((set, shape))
 }
 
@@ -135,7 +131,7 @@ pub unsafe extern "C" fn op_decl_dat_char(
             // A rank without elements may pass NULL, and must still exchange halos when the others do.
             library.runtime.store.set_stale_halo(dat, true);
         }
-        Ok(library.show_dat(dat, &type_text, data.cast()))
+        show_dat(&mut library.views, &mut library.runtime.store, dat, &type_text, data.cast())
     })
 }
 
@@ -155,36 +151,35 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(
         let dat = library.runtime.store.declare_temporary(&name, set, shape)?;
         // As with upstream, a program may fill a new dat through `data` without setting `dirtybit`.
         library.runtime.store.set_stale_halo(dat, library.runtime.store.comm().size() > 1);
-        Ok(library.show_dat(dat, &type_text, null_mut()))
+        show_dat(&mut library.views, &mut library.runtime.store, dat, &type_text, null_mut())
     })
 }
 
 /// Frees a dat, and returns 1; or warns, and returns -1, if there is no such dat.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
-    let freed = if_running("op_free_dat_temp", |library| {
-        if library.has_dat(dat) {
-            return library.free_dat(dat).map(|()| true);
+    let freed = if_running("op_free_dat_temp", |Library { views, runtime, .. }| {
+        if views.dats.find(dat).is_some() {
+            return free_dat(views, &mut runtime.store, dat).map(|()| true);
         }
-        let error = library.no_such_dat(dat);
-        library.runtime.context.notices.warn(&format!("op_free_dat_temp: {error}"));
+        let error = views.dats.missing(dat);
+        runtime.context.notices.warn(&format!("op_free_dat_temp: {error}"));
         Ok(false)
     });
     if freed { 1 } else { -1 }
 }
 
 fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> {
-    let set = library.set(set)?;
-    let id = library.named_dat(shown)?;
+    let set = library.views.sets.id(set)?;
+    let id = library.views.named_dat(&mut library.runtime.store, shown)?;
     // Sets that an overlay ties together lose their renumbering.
     let mesh = &library.runtime.store.mesh;
     if library.runtime.store.has_renumbered() && set != mesh[mesh.holder(id)].set {
-        library.absorb_everything()?;
+        library.views.absorb_everything(&mut library.runtime.store)?;
     }
     let overlay = library.runtime.store.declare_overlay(set, id)?;
-    // SAFETY: a dat's type is a string.
-    let type_text = unsafe { text(library.dat_fields(shown).r#type) };
-    Ok(library.show_dat(overlay, &type_text, null_mut()))
+    let type_text = library.views.dats.type_text(shown);
+    show_dat(&mut library.views, &mut library.runtime.store, overlay, &type_text, null_mut())
 }
 
 /// Declares a dat on `set` that shares the first rows of `dat`, on the host and on a GPU.
@@ -197,7 +192,7 @@ pub extern "C" fn op_decl_dat_overlay(set: op_set, dat: op_dat) -> op_dat {
 #[unsafe(no_mangle)]
 pub extern "C" fn op_decl_dat_overlay_ptr(set: op_set, dat: *mut c_char) -> op_dat {
     with_library("op_decl_dat_overlay_ptr", |library| {
-        let shown = library.dat_of_array(dat.cast())?;
+        let shown = library.views.dats.of_array(dat.cast())?;
         overlay(library, set, shown)
     })
 }
@@ -231,12 +226,12 @@ pub unsafe extern "C" fn op_partition(
         let request = Request {
             library: &name,
             routine: &routine,
-            set: (!prime_set.is_null()).then(|| library.set(prime_set)).transpose()?,
-            map: (!prime_map.is_null()).then(|| library.map(prime_map)).transpose()?,
-            dat: (!data.is_null()).then(|| library.named_dat(data)).transpose()?,
-            uncut: &library.uncut_maps(),
+            set: (!prime_set.is_null()).then(|| library.views.sets.id(prime_set)).transpose()?,
+            map: (!prime_map.is_null()).then(|| library.views.maps.id(prime_map)).transpose()?,
+            dat: (!data.is_null()).then(|| library.views.named_dat(&mut library.runtime.store, data)).transpose()?,
+            uncut: &library.views.maps.uncut(),
         };
-        library.absorb_everything()?;
+        library.views.absorb_everything(&mut library.runtime.store)?;
         library.runtime.store.partition(&request)
     });
 }
@@ -245,40 +240,40 @@ pub unsafe extern "C" fn op_partition(
 /// set of `base`, which may be NULL. Fetches and files keep the declared order.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_renumber(base: op_map) {
-    collectively("op_renumber", |library| {
-        let base = (!base.is_null()).then(|| library.map(base)).transpose()?;
-        library.absorb_everything()?;
-        library.runtime.store.renumber(base)
+    collectively("op_renumber", |Library { views, runtime, .. }| {
+        let base = (!base.is_null()).then(|| views.maps.id(base)).transpose()?;
+        views.absorb_everything(&mut runtime.store)?;
+        runtime.store.renumber(base)
     });
 }
 
 /// Collective. The size of a set over all ranks.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
-    with_library("op_get_size", |library| {
-        let set = library.set(set)?;
-        let declared = library.runtime.store.mesh[set].declared;
-        Ok(library.runtime.store.sum_on_set("op_get_size", set, declared)? as idx_g_t)
+    with_library("op_get_size", |Library { views, runtime, .. }| {
+        let set = views.sets.id(set)?;
+        let declared = runtime.store.mesh[set].declared;
+        Ok(runtime.store.sum_on_set("op_get_size", set, declared)? as idx_g_t)
     })
 }
 
 /// Collective. How many elements of a set the lower ranks own.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
-    with_library("op_get_global_set_offset", |library| {
-        let set = library.set(set)?;
-        let owned = library.runtime.store.mesh[set].sizes.owned;
-        library.runtime.store.sum_on_set("op_get_global_set_offset", set, 0)?;
-        Ok(crate::forest::Blocks::new(library.runtime.store.comm(), owned).mine().start as idx_g_t)
+    with_library("op_get_global_set_offset", |Library { views, runtime, .. }| {
+        let set = views.sets.id(set)?;
+        let owned = runtime.store.mesh[set].sizes.owned;
+        runtime.store.sum_on_set("op_get_global_set_offset", set, 0)?;
+        Ok(crate::forest::Blocks::new(runtime.store.comm(), owned).mine().start as idx_g_t)
     })
 }
 
 /// How many elements this rank owns of the first set with this name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_size_of_set(name: *const c_char) -> c_int {
-    with_library("op_size_of_set", |library| {
+    with_library("op_size_of_set", |Library { views, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        Ok(library.runtime.store.mesh[library.set_named(&name)?].sizes.owned as c_int)
+        Ok(runtime.store.mesh[views.sets.named(&name)?].sizes.owned as c_int)
     })
 }

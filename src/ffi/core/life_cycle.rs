@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
+use crate::abi::announced::announced;
 use crate::abi::boundary::boundary;
 use crate::abi::convert::{array, at_least, text};
 use crate::abi::globals::*;
@@ -11,10 +12,10 @@ use crate::abi::ranks::{self, Job};
 use crate::abi::registry::registry;
 use crate::base::{Options, Rank, Result, ensure};
 use crate::ffi::ending;
-use crate::ffi::loops::announced;
 use crate::runtime::Runtime;
 use crate::sys::float::{Mode, StandardMode};
 use crate::sys::{console, termination};
+use crate::upstream::device::c_cuda;
 
 /// How a program starts the library.
 pub(in crate::ffi) struct Start {
@@ -45,7 +46,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
         ending::watch(&library.runtime);
-        library.device_scratch.start(&library.runtime);
+        c_cuda::start(library);
         library.runtime.precompile(&registry(), crate::task::Stage::Start)
     });
 }
@@ -101,12 +102,12 @@ pub extern "C" fn op_exit() {
         // A forked process has nothing of its own to end, and must not end what is its parent's.
         std::mem::forget(slot.take_if(|library| library.runtime.is_forked()));
         if let Some(library) = slot {
-            library.absorb_all_tables()?;
+            library.views.absorb_all_tables(&mut library.runtime.store)?;
             if library.runtime.store.meet_to_end("op_exit")? {
-                library.compare_edited_maps()?;
+                library.views.compare_edited_maps(&mut library.runtime.store)?;
             }
             library.runtime.context.synchronize()?;
-            library.finish_profile()?;
+            ending::write_profile(library)?;
             termination::release();
             *slot = None;
             heap::hold_spare(false);

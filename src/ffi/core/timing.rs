@@ -10,6 +10,7 @@ use crate::base::Result;
 use crate::comm::Comm;
 use crate::events::{Timing, timing_csv, timing_table};
 use crate::sys::{console, files};
+use crate::upstream::kernel_table::KernelTable;
 
 /// Stores this process's CPU seconds in `cpu`, to a millisecond, and the wall clock's in `et`.
 #[unsafe(no_mangle)]
@@ -41,8 +42,8 @@ fn cpu_seconds(wall: f64) -> f64 {
 /// Collective. `op_timers_core`, once every rank and its GPU have got here.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
-    if_running("op_timers", |library| {
-        library.runtime.context.synchronize().and_then(|()| library.runtime.store.sum_in("op_timers", 0))
+    if_running("op_timers", |Library { runtime, .. }| {
+        runtime.context.synchronize().and_then(|()| runtime.store.sum_in("op_timers", 0))
     });
     // SAFETY: the program passes doubles or NULL.
     unsafe { op_timers_core(cpu, et) };
@@ -50,7 +51,7 @@ pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
 
 /// Collective. The text that `format` makes of our loops' times and those of generated code.
 fn report(library: &mut Library, format: fn(&dyn Comm, &[Timing]) -> String) -> Result<String> {
-    let rows = library.kernel_table.complete(library.runtime.context.timings()?);
+    let rows = library.extensions.get::<KernelTable>().complete(library.runtime.context.timings()?);
     Ok(format(library.runtime.store.comm(), &rows))
 }
 

@@ -2,11 +2,10 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use crate::abi::arguments::decode::severity_of_type;
-use crate::abi::arguments::flaws::Flaw;
+use crate::abi::arguments::{Flaw, severity_of_type};
 use crate::abi::boundary::boundary;
 use crate::abi::convert::{at_least, text};
-use crate::abi::library::{tolerate, with_library};
+use crate::abi::library::{Library, tolerate, with_library};
 use crate::abi::types::{op_arg, op_dat};
 use crate::base::{Error, Result, Scalar, TypeName, ensure};
 use crate::upstream::known_faults::note_named_constant;
@@ -46,7 +45,7 @@ pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: *const c_cha
     let severity = severity_of_type(&given, arg.size.checked_div(arg.dim).unwrap_or(0) as usize);
     with_library("op_arg_gbl", |library| {
         // SAFETY: the library keeps the type string.
-        unsafe { library.flaws.mark(arg, Flaw { severity, mistake }) };
+        unsafe { library.arguments.flaws.mark(arg, Flaw { severity, mistake }) };
         Ok(())
     });
 }
@@ -79,14 +78,14 @@ pub unsafe extern "C" fn lop2_check_fetch(call: *const c_char, dat: op_dat, size
         _ => format!("{bytes}-byte {}", if real { "real" } else { "int" }),
     };
     // SAFETY: the C++ layer passes a string.
-    with_library(&unsafe { text(call) }, |library| {
-        let dat = library.named_dat(dat).map(|dat| &library.runtime.store.mesh[dat])?;
+    with_library(&unsafe { text(call) }, |Library { views, runtime, .. }| {
+        let dat = views.named_dat(&mut runtime.store, dat).map(|dat| &runtime.store.mesh[dat])?;
         let held = Scalar::identify(&dat.shape.type_name, dat.shape.value_bytes);
         let Some(held) = held.filter(|held| (held.bytes(), held.is_real()) != (size, real)) else { return Ok(()) };
         let values = words(held.bytes(), held.is_real());
         let room = words(size, real);
         let mistake = format!("dat {:?} holds {values}, but the array holds {room}", dat.name);
         ensure!(size >= held.bytes(), "{mistake}");
-        library.runtime.context.notices.tolerate(mistake)
+        runtime.context.notices.tolerate(mistake)
     });
 }

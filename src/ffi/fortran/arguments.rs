@@ -1,18 +1,15 @@
 //! Making a loop's arguments.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use super::kinds::{self, Logical, Spelling};
-use crate::abi::arguments::flaws::{Flaw, Severity};
+use crate::abi::arguments::{BLANK, Flaw, Severity, unpadded};
 use crate::abi::convert::text;
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_access, op_arg, op_dat, op_map};
 use crate::base::{Result, ensure};
-use crate::ffi::core::arguments::{
-    BLANK, fill_addresses, op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char,
-};
+use crate::ffi::core::arguments::{op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char};
 
 /// The index of a direct argument, in both languages.
 const DIRECT: c_int = -1;
@@ -62,7 +59,7 @@ unsafe fn flawed(mut arg: op_arg, flaw: Option<Flaw>) -> op_arg {
     if let Some(flaw) = flaw {
         with_library("op_arg_dat", |library| {
             // SAFETY: a new argument has a type string.
-            unsafe { library.flaws.mark(&mut arg, flaw) };
+            unsafe { library.arguments.flaws.mark(&mut arg, flaw) };
             Ok(())
         });
     }
@@ -84,8 +81,8 @@ pub unsafe extern "C" fn lop2_fortran_check_global(arg: *mut op_arg, given: *con
 /// Stops unless a dat has this dim.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
-    with_library("op_arg_dat", |library| {
-        let dat = library.named_dat(dat).map(|dat| &library.runtime.store.mesh[dat])?;
+    with_library("op_arg_dat", |Library { views, runtime, .. }| {
+        let dat = views.named_dat(&mut runtime.store, dat).map(|dat| &runtime.store.mesh[dat])?;
         let name = &dat.name;
         let declared = dat.shape.dim;
         ensure!(dim as usize == declared, "dat {name:?} has dim {declared}, but is passed with dim {dim}");
@@ -96,7 +93,7 @@ pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
 /// C's index for Fortran's `idx` into `map`. It is checked here, where the message can count from 1.
 fn slot(library: &Library, idx: c_int, map: op_map) -> (c_int, Option<Flaw>) {
     // A direct argument has no map, and the loop reports one that was never declared.
-    let Some(id) = (!map.is_null()).then(|| library.map(map).ok()).flatten() else { return (idx, None) };
+    let Some(id) = (!map.is_null()).then(|| library.views.maps.id(map).ok()).flatten() else { return (idx, None) };
     let dim = library.runtime.store.mesh[id].dim;
     if (1..=dim as c_int).contains(&idx) {
         return (idx - 1, None);
@@ -104,38 +101,24 @@ fn slot(library: &Library, idx: c_int, map: op_map) -> (c_int, Option<Flaw>) {
     (0, Some(Flaw::fatal(format_args!("its index into the map is {idx}, but must be 1 to {dim}"))))
 }
 
-/// Fortran's trailing blanks are only padding, and a program may end the string itself.
-fn c_string(padded: &[u8]) -> CString {
-    let letters = padded.trim_ascii_end().split(|&letter| letter == 0).next();
-    CString::new(letters.unwrap_or_default()).unwrap_or_default()
-}
-
-/// `Library::type_name`, for a string of Fortran's.
-fn in_c(library: &mut Library, given: &[u8]) -> *const c_char {
-    if let Some((_, spelling)) = library.fortran.spellings.iter().find(|(known, _)| **known == *given) {
-        return *spelling;
-    }
-    // SAFETY: that is a string.
-    let spelling = unsafe { library.type_name(c_string(given).as_ptr()) };
-    library.fortran.spellings.push((given.into(), spelling));
-    spelling
-}
-
 /// Checks a type string of Fortran's against a dat, and returns C's for the dat. Any other is left for the loop to check.
 fn respell(library: &mut Library, handle: op_dat, given: &[u8]) -> (*const c_char, Option<Flaw>) {
-    let in_c = in_c(library, given);
-    let Some(dat) = library.find_dat(handle).map(|dat| &library.runtime.store.mesh[dat]) else { return (in_c, None) };
+    let in_c = library.arguments.type_names.spelling_of_padded(given);
+    let Some(dat) = library.views.dats.find(handle).map(|dat| &library.runtime.store.mesh[dat]) else {
+        return (in_c, None);
+    };
     // SAFETY: the library keeps the string.
     let plain = (unsafe { CStr::from_ptr(in_c) }.to_bytes(), dat.shape.value_bytes);
     // Most calls spell the type in one of the usual ways, and need no parsing.
     if plain.0 == dat.shape.type_name.as_bytes() && matches!(plain, (b"double", 8) | (b"float" | b"int" | b"bool", 4)) {
         return (in_c, None);
     }
-    let given = c_string(given);
+    let given = unpadded(given);
     let spelled = given.to_string_lossy();
     let Some(kind) = Spelling::of(dat).filter(|_| Spelling::parse(&spelled).is_some()) else { return (in_c, None) };
     // SAFETY: a dat's type is a string.
-    (unsafe { library.type_name(library.dat_fields(handle).r#type) }, mistyped("the dat", kind, &spelled))
+    let declared = unsafe { library.arguments.type_names.spelling(library.views.dats.fields(handle).r#type) };
+    (declared, mistyped("the dat", kind, &spelled))
 }
 
 /// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings. That has
@@ -157,19 +140,19 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
         // Generated code reads the map of an inactive argument too.
         let (idx, map) = if idx > 0 { (idx - 1, map) } else { (DIRECT, null_mut()) };
         // SAFETY: that is a string.
-        return unsafe { op_opt_arg_dat(0, null_mut(), idx, map, dim, c_string(given).as_ptr(), acc) };
+        return unsafe { op_opt_arg_dat(0, null_mut(), idx, map, dim, unpadded(given).as_ptr(), acc) };
     }
     let mut arg = op_arg { dat, map, dim, acc, ..BLANK };
     with_library("op_arg_dat", |library| {
         let (idx, bad_index) = slot(library, idx, map);
         arg.idx = idx;
         // This comes before the check of the type, as it finds out whether the handle now shows another dat.
-        fill_addresses(library, &mut arg)?;
+        library.views.fill_addresses(&mut library.runtime.store, &mut arg)?;
         let (r#type, bad_type) = respell(library, dat, given);
         arg.r#type = r#type;
         if let Some(flaw) = bad_index.or(bad_type) {
             // SAFETY: the library keeps the type string.
-            unsafe { library.flaws.mark(&mut arg, flaw) };
+            unsafe { library.arguments.flaws.mark(&mut arg, flaw) };
         }
         Ok(())
     });
@@ -185,10 +168,10 @@ pub extern "C" fn lop2_fortran_arg_idx(idx: c_int, map: op_map) -> op_arg {
 }
 
 /// Fortran's index and the map, for a call that has the index less 1 and the map's array. That is `OP_ID` if it is direct.
-fn route(library: &Library, idx: c_int, table: *const c_int) -> Result<(c_int, op_map)> {
+fn index_and_map(library: &Library, idx: c_int, table: *const c_int) -> Result<(c_int, op_map)> {
     match idx.saturating_add(1) {
         DIRECT => Ok((DIRECT, null_mut())),
-        idx => Ok((idx, library.map_declared_with(table.addr())?)),
+        idx => Ok((idx, library.views.maps.declared_with(table.addr())?)),
     }
 }
 
@@ -201,7 +184,8 @@ fn found_or<T>(missing: T, found: Result<T>) -> (T, Option<Flaw>) {
 /// stands for itself, so that the loop reports it as no map.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_fortran_map_of(idx: c_int, table: *const c_int) -> op_map {
-    let find = |library: &mut Library| Ok(library.map_declared_with(table.addr()).unwrap_or(table.cast_mut().cast()));
+    let find =
+        |library: &mut Library| Ok(library.views.maps.declared_with(table.addr()).unwrap_or(table.cast_mut().cast()));
     if idx < 1 { null_mut() } else { with_library("op_arg_dat", find) }
 }
 
@@ -217,8 +201,8 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
     acc: op_access,
 ) -> op_arg {
     let ((dat, no_dat), ((idx, map), no_map)) = with_library("op_arg_dat", |library| {
-        let dat = if opt == 0 { Ok(null_mut()) } else { library.dat_of_array(data.cast()) };
-        Ok((found_or(null_mut(), dat), found_or((DIRECT, null_mut()), route(library, idx, table))))
+        let dat = if opt == 0 { Ok(null_mut()) } else { library.views.dats.of_array(data.cast()) };
+        Ok((found_or(null_mut(), dat), found_or((DIRECT, null_mut()), index_and_map(library, idx, table))))
     });
     // SAFETY: the module passes a string, and the argument is new.
     unsafe {
@@ -230,10 +214,10 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
 /// `op_arg_idx`, of the map that was declared with this array.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx_ptr(idx: c_int, table: *const c_int) -> op_arg {
-    let (route, no_map) =
-        with_library("op_arg_idx", |library| Ok(found_or((DIRECT, null_mut()), route(library, idx, table))));
+    let ((idx, map), no_map) =
+        with_library("op_arg_idx", |library| Ok(found_or((DIRECT, null_mut()), index_and_map(library, idx, table))));
     // SAFETY: the argument is new.
-    unsafe { flawed(lop2_fortran_arg_idx(route.0, route.1), no_map) }
+    unsafe { flawed(lop2_fortran_arg_idx(idx, map), no_map) }
 }
 
 /// `op_opt_arg_gbl_char`, which also knows how to reduce a `logical`.
@@ -249,9 +233,7 @@ pub unsafe extern "C" fn op_opt_arg_gbl_copy(
     // SAFETY: the module passes a string.
     if size == 4 && unsafe { text(r#type) } == "bool" {
         with_library("op_arg_gbl", |library| {
-            if !library.user_types.iter().any(|(name, bytes, _)| name == "bool" && *bytes == 4) {
-                library.user_types.push(("bool".to_owned(), 4, Arc::new(Logical)));
-            }
+            library.arguments.user_types.declare("bool", 4, Logical);
             Ok(())
         });
     }

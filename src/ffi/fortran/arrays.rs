@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_ulong, c_void};
 use std::ptr::null_mut;
 
-use crate::abi::library::with_library;
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_map_core, op_set};
 use crate::base::bail;
 use crate::ffi::core::declarations::{op_partition, op_renumber};
@@ -12,14 +12,14 @@ use crate::ffi::core::results::op_print_dat_to_txtfile;
 /// Has another address name a dat, and returns it: the dat's index (`mode` 1), or that of its present rows (2).
 #[unsafe(no_mangle)]
 pub extern "C" fn op_reset_data_ptr(data: *mut c_void, mode: c_int) -> c_ulong {
-    with_library("op_reset_data_ptr", |library| {
-        let dat = library.dat_of_array(data)?;
+    with_library("op_reset_data_ptr", |Library { views, runtime, .. }| {
+        let dat = views.dats.of_array(data)?;
         let key = match mode {
-            1 => std::ptr::without_provenance_mut(library.dat_fields(dat).index as usize),
-            2 => library.lend_dat(dat)?.cast(),
+            1 => std::ptr::without_provenance_mut(views.dats.fields(dat).index as usize),
+            2 => views.lend_dat(&mut runtime.store, dat)?.cast(),
             _ => bail!("the mode is {mode}, but must be 1 or 2"),
         };
-        library.rekey_dat(dat, key);
+        views.dats.rekey(dat, key);
         Ok(key.expose_provenance() as c_ulong)
     })
 }
@@ -27,11 +27,11 @@ pub extern "C" fn op_reset_data_ptr(data: *mut c_void, mode: c_int) -> c_ulong {
 /// Has the address of a map's present entries name it, and returns that.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_reset_map_ptr(table: *const c_int) -> c_ulong {
-    with_library("op_reset_map_ptr", |library| {
-        let map = library.map_declared_with(table.addr())?;
-        let op_map_core { map: local, map_gbl: global, .. } = library.lend_map(library.map(map)?);
+    with_library("op_reset_map_ptr", |Library { views, .. }| {
+        let map = views.maps.declared_with(table.addr())?;
+        let op_map_core { map: local, map_gbl: global, .. } = views.maps.lend(views.maps.id(map)?);
         let key = if local.is_null() { global.expose_provenance() } else { local.expose_provenance() };
-        library.rekey_map(table.addr(), key);
+        views.maps.rekey(table.addr(), key);
         Ok(key as c_ulong)
     })
 }
@@ -45,9 +45,9 @@ pub unsafe extern "C" fn op_partition_ptr(
     table: *const c_int,
     coords: *mut c_void,
 ) {
-    let (map, dat) = with_library("op_partition", |library| {
-        let map = library.map_declared_with(table.addr()).unwrap_or(null_mut());
-        Ok((map, library.dat_of_array(coords).unwrap_or(null_mut())))
+    let (map, dat) = with_library("op_partition", |Library { views, .. }| {
+        let map = views.maps.declared_with(table.addr()).unwrap_or(null_mut());
+        Ok((map, views.dats.of_array(coords).unwrap_or(null_mut())))
     });
     // SAFETY: the module passes strings.
     unsafe { op_partition(lib_name, lib_routine, prime_set, map, dat) };
@@ -56,13 +56,13 @@ pub unsafe extern "C" fn op_partition_ptr(
 /// Collective. `op_renumber`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_renumber_ptr(table: *const c_int) {
-    op_renumber(with_library("op_renumber", |library| library.map_declared_with(table.addr())));
+    op_renumber(with_library("op_renumber", |library| library.views.maps.declared_with(table.addr())));
 }
 
 /// Collective. `op_print_dat_to_txtfile`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_print_dat_to_txtfile2(data: *mut c_void, file_name: *const c_char) {
-    let dat = with_library("op_print_dat_to_txtfile2", |library| library.dat_of_array(data));
+    let dat = with_library("op_print_dat_to_txtfile2", |library| library.views.dats.of_array(data));
     // SAFETY: the module passes a string.
     unsafe { op_print_dat_to_txtfile(dat, file_name) };
 }

@@ -177,7 +177,7 @@ pub unsafe extern "C" fn lop2_fortran_admit(
     with_library("op_par_loop", |library| {
         // SAFETY: translated code passes strings or NULL.
         let [name, kernel, reason, obstacle] = [name, call.name, reason, obstacle].map(|it| unsafe { text(it) });
-        let fallback = &mut library.fallback;
+        let fallback = library.extensions.get::<Fallback>();
         let runtime = &mut library.runtime;
         let is_listed = fallback.allows(runtime, &name)? || fallback.allows(runtime, &kernel)?;
         // SAFETY: the call's name and file are strings too.

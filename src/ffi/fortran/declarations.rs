@@ -2,13 +2,15 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
+use rustc_hash::FxHashMap;
+
 use super::kinds::{self, Class, Spelling};
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{at_least, text};
+use crate::abi::convert::{about, at_least, text};
 use crate::abi::globals::OP_maps_base_index;
-use crate::abi::library::with_library;
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_dat, op_map, op_map_core, op_set};
-use crate::base::{Error, Result, ensure};
+use crate::base::{Error, Result, SetId, ensure};
 use crate::ffi::core::declarations::{op_decl_dat_char, op_decl_dat_temp_char};
 use crate::ffi::core::life_cycle::publish_options;
 use crate::ffi::core::memory::op_malloc;
@@ -31,15 +33,15 @@ pub extern "C" fn set_maps_base(base: c_int) {
 /// Applies one command-line argument after `op_init`. It has 64 blank-padded bytes, or ends in NUL before that.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_set_args(_argc: c_int, argument: *const c_char) {
-    with_library("op_set_args", |library| {
+    with_library("op_set_args", |Library { runtime, .. }| {
         ensure!(!argument.is_null(), "the argument is NULL");
         // SAFETY: the program passes such an argument, and the library is locked.
         let bytes = unsafe {
-            library.runtime.store.flags.map_base = OP_maps_base_index.clamp(0, 1) as u32;
+            runtime.store.flags.map_base = OP_maps_base_index.clamp(0, 1) as u32;
             std::slice::from_raw_parts(argument.cast(), libc::strnlen(argument, 64))
         };
-        library.runtime.store.flags.apply_argument(&String::from_utf8_lossy(bytes))?;
-        publish_options(&library.runtime);
+        runtime.store.flags.apply_argument(&String::from_utf8_lossy(bytes))?;
+        publish_options(runtime);
         Ok(())
     });
 }
@@ -59,10 +61,6 @@ fn stated_kind(given: &str) -> Option<Spelling> {
     Spelling::parse(given).map(|kind| Spelling { bytes: kind.bytes.or(default_bytes), ..kind })
 }
 
-fn about(name: &str) -> impl Fn(Error) -> Error {
-    move |error| error.within(format_args!("dat {name:?}"))
-}
-
 /// `op_decl_dat`, for an array that `holds` a type such as `real(8)`. Without `temporary` it is copied.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_decl_dat(
@@ -78,7 +76,7 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat(
     let [given, holds, label] = [given, holds, name].map(|string| unsafe { text(string) });
     let (r#type, bytes) = with_library(if temporary { "op_decl_dat_temp" } else { "op_decl_dat" }, |library| {
         kinds::check(&mut library.runtime, &format!("the array of {label:?}"), &given, &holds)?;
-        c_type(stated_kind(&holds), &given).map_err(about(&label))
+        c_type(stated_kind(&holds), &given).map_err(about("dat", &label))
     });
     // SAFETY: the module passes an array with a row for each element.
     unsafe {
@@ -94,11 +92,11 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat(
 /// What else may be wrong is left for the declaration. An array of assumed size has -1 values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values: i64, name: *const c_char) {
-    with_library("op_decl_dat", |library| {
-        let (Ok(set), Ok(dim), Ok(values @ 1..)) = (library.set(set), dim.try_into(), usize::try_from(values)) else {
+    with_library("op_decl_dat", |Library { views, runtime, .. }| {
+        let (Ok(set), Ok(dim), Ok(values @ 1..)) = (views.sets.id(set), dim.try_into(), usize::try_from(values)) else {
             return Ok(());
         };
-        let rows = library.runtime.store.rows_to_declare(set);
+        let rows = runtime.store.rows_to_declare(set);
         // SAFETY: the module passes a string.
         let name = unsafe { text(name) };
         let enough = values >= layout::extent(rows, dim);
@@ -123,7 +121,7 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat_hdf5(
         let is_logical = kind.is_some_and(|kind| kind.class == Class::Logical);
         ensure!(!is_logical, "dat {label:?}: a logical cannot be read from a file; keep it as an integer");
         // Files record the string as it was declared, so one that C knows stays as it is.
-        Kind::named(&given).is_none().then(|| c_type(kind, &given)).transpose().map_err(about(&label))
+        Kind::named(&given).is_none().then(|| c_type(kind, &given)).transpose().map_err(about("dat", &label))
     });
     let r#type = respelled.as_ref().map_or(r#type, |(name, _)| CStr::as_ptr(name));
     // SAFETY: the module passes strings.
@@ -137,12 +135,15 @@ pub extern "C" fn op_decl_null_map() -> op_map {
     unsafe { libc::calloc(1, size_of::<op_map_core>()) }.cast()
 }
 
+#[derive(Default)]
+struct RegisteredSets(FxHashMap<c_int, SetId>);
+
 /// Files a set under a number, for `op_get_set`.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_register_set(idx: c_int, set: op_set) {
-    with_library("op_register_set", |library| {
-        let set = library.set(set)?;
-        library.fortran.registered_sets.insert(idx, set);
+    with_library("op_register_set", |Library { views, extensions, .. }| {
+        let set = views.sets.id(set)?;
+        extensions.get::<RegisteredSets>().0.insert(idx, set);
         Ok(())
     });
 }
@@ -150,8 +151,8 @@ pub extern "C" fn op_register_set(idx: c_int, set: op_set) {
 /// The set that is filed under a number, or NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_get_set(idx: c_int) -> op_set {
-    with_library("op_get_set", |library| {
-        Ok(library.fortran.registered_sets.get(&idx).map_or(std::ptr::null_mut(), |&set| library.set_handle(set)))
+    with_library("op_get_set", |Library { views, extensions, .. }| {
+        Ok(extensions.get::<RegisteredSets>().0.get(&idx).map_or(std::ptr::null_mut(), |&set| views.sets.handle(set)))
     })
 }
 
@@ -169,10 +170,10 @@ pub unsafe extern "C" fn op_malloc2(address: *mut *mut c_void, bytes: *const c_i
 /// The rank that owns the halo element `index` of a set, and the entry for it in the import list.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_probe_halo_index(set: op_set, index: c_int, rank: *mut c_int, there: *mut c_int) {
-    with_library("op_mpi_probe_halo_index", |library| {
-        let id = library.set(set)?;
-        let set = &library.runtime.store.mesh[id];
-        let halo = library.runtime.store.halo(id);
+    with_library("op_mpi_probe_halo_index", |Library { views, runtime, .. }| {
+        let id = views.sets.id(set)?;
+        let set = &runtime.store.mesh[id];
+        let halo = runtime.store.halo(id);
         let links = halo.into_iter().flat_map(|halo| halo.import_exec.iter().chain(&halo.import_nonexec));
         let mut imports = links.flat_map(|(owner, rows)| rows.iter().map(move |row| (owner, row)));
         let place = usize::try_from(index).ok().and_then(|index| index.checked_sub(set.sizes.owned));

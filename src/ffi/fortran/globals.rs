@@ -5,8 +5,8 @@
 use std::borrow::Cow;
 use std::ffi::{c_char, c_int};
 
-use crate::abi::arguments::flaws::{Flaw, Severity};
-use crate::abi::library::with_library;
+use crate::abi::arguments::{Flaw, Severity};
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_INFO, op_arg};
 
 #[derive(Default)]
@@ -60,8 +60,8 @@ pub unsafe extern "C" fn lop2_fortran_hold_global(
     if !is_active_global(arg) {
         return;
     }
-    with_library("op_arg_gbl", |library| {
-        if library.flaws.of(arg).is_some_and(|flaw| flaw.severity == Severity::Fatal) {
+    with_library("op_arg_gbl", |Library { arguments, extensions, .. }| {
+        if arguments.flaws.of(arg).is_some_and(|flaw| flaw.severity == Severity::Fatal) {
             return Ok(());
         }
         // SAFETY: the module passes an extent and an address for each axis.
@@ -69,13 +69,13 @@ pub unsafe extern "C" fn lop2_fortran_hold_global(
         let axes: Vec<_> = (0..axes as usize).map(axis).collect();
         let mistake = match offsets(&axes, arg.dim as usize) {
             Some(offsets) => {
-                arg.sent = library.fortran.globals.number(Section { offsets, r#type: arg.r#type }) + 1;
+                arg.sent = extensions.get::<Globals>().number(Section { offsets, r#type: arg.r#type }) + 1;
                 "its array section has gaps, which only `op_par_loop` can follow; pass a copy of it".into()
             }
             None => format!("its dim is {}, but its array section has fewer values", arg.dim),
         };
         // SAFETY: a new argument has a type string.
-        unsafe { library.flaws.mark(arg, Flaw::fatal(mistake)) };
+        unsafe { arguments.flaws.mark(arg, Flaw::fatal(mistake)) };
         Ok(())
     });
 }

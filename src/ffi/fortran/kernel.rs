@@ -9,13 +9,13 @@ use crate::base::limits;
 use crate::mesh::layout;
 
 /// A kernel, whatever it takes.
-pub type Kernel = unsafe extern "C" fn();
+pub type Subroutine = unsafe extern "C" fn();
 
 /// What a body's closure points at: two words.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Closure {
-    pub kernel: Kernel,
+    pub kernel: Subroutine,
     /// What it counts an index from: 1 in Fortran, and 0 once it is converted.
     pub first_index: isize,
 }

@@ -4,26 +4,33 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null;
 
 use lop2_loop_abi::{lop2_call, lop2_fortran_site};
+use rustc_hash::FxHashMap;
 
 use super::converted::{self, Conversion};
-use super::kernel::{self, Closure, Kernel, MOST_ARGUMENTS};
+use super::globals::Globals;
+use super::kernel::{self, Closure, MOST_ARGUMENTS, Subroutine};
+use crate::abi::arguments::OWN_INDEX;
+use crate::abi::boundary::in_loop;
 use crate::abi::convert::{arguments, text};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_arg, op_set};
 use crate::base::{Error, Result, limits};
-use crate::ffi::core::arguments::own_index;
 use crate::ffi::loops::run;
 use crate::task::Callee;
 
 /// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
 
+/// Untranslated loops bring no name, so each kernel gets a number at its first call.
+#[derive(Default)]
+struct KernelNumbers(FxHashMap<usize, usize>);
+
 /// A name for a loop that brings none. It is the same on all ranks, which an address would not be.
-fn stand_in_name(library: &mut Library, kernel: Kernel, set: op_set) -> String {
-    let numbers = &mut library.fortran.kernel_numbers;
+fn stand_in_name(library: &mut Library, kernel: Subroutine, set: op_set) -> String {
+    let numbers = &mut library.extensions.get::<KernelNumbers>().0;
     let next = numbers.len() + 1;
     let number = *numbers.entry(kernel as usize).or_insert(next);
-    let set = library.set(set).map_or("no set", |set| &library.runtime.store.mesh[set].name);
+    let set = library.views.sets.id(set).map_or("no set", |set| &library.runtime.store.mesh[set].name);
     format!("kernel {number} on {set}")
 }
 
@@ -79,7 +86,7 @@ unsafe fn run_converted(
     // A rank that runs as Fortran has the index too, as all ranks' arguments must match.
     let with_index: Vec<op_arg>;
     let args = if conversion.hands_over() {
-        with_index = [args, &[own_index()]].concat();
+        with_index = [args, &[OWN_INDEX]].concat();
         &with_index
     } else {
         args
@@ -91,11 +98,12 @@ unsafe fn run_converted(
             return run_as_fortran(library, &fortran, name, set, args);
         }
         // Threads may run a call's own body, so that is the converted kernel too, unless the Fortran one allows for them.
-        let closure = Closure { kernel: std::mem::transmute::<*const c_void, Kernel>(fortran.kernel), first_index: 0 };
+        let closure =
+            Closure { kernel: std::mem::transmute::<*const c_void, Subroutine>(fortran.kernel), first_index: 0 };
         let call = if conversion.0.is_reentrant { fortran } else { complete(Some(&fortran), &closure, args.len()) };
         let mut call = run::convert(library, &run::Given { call: &call, callee: callee_of(&call)?, name, set, args })?;
         call.conversion = Some(conversion.for_call(
-            &library.fortran.converted,
+            library.extensions.get(),
             &library.runtime,
             &call.checked,
             callee_of(&fortran)?,
@@ -114,7 +122,7 @@ fn with_numbering(error: Error) -> Error {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_par_loop(
     site: *const lop2_fortran_site,
-    kernel: Option<Kernel>,
+    kernel: Option<Subroutine>,
     set: op_set,
     nargs: c_int,
     args: *const op_arg,
@@ -131,10 +139,10 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
                 Some(site) => text(site.call.name),
                 None => stand_in_name(library, kernel, set).into(),
             };
-            library.in_loop(&name, |library| {
+            in_loop(&name, || {
                 let args = arguments(args, nargs)?;
                 limits::at_most(MOST_ARGUMENTS, args.len(), "the number of arguments")?;
-                let (packed, copied) = library.fortran.globals.copy_in(args);
+                let (packed, copied) = library.extensions.get::<Globals>().copy_in(args);
                 let closure = Closure { kernel, first_index: 1 };
                 let call = complete(site.map(|site| &site.call), &closure, args.len());
                 match site.and_then(|site| site.conversion.as_ref()).filter(|_| !call.kernel.is_null()) {
@@ -142,7 +150,9 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
                     None => run_as_fortran(library, &call, &name, set, &packed),
                 }
                 .map_err(with_numbering)?;
-                library.fortran.globals.copy_out(args, &copied);
+                if !copied.is_empty() {
+                    library.extensions.get::<Globals>().copy_out(args, &copied);
+                }
                 Ok(())
             })
         }
@@ -155,7 +165,7 @@ macro_rules! par_loops {
     ([$($arg:ident)*] $count:literal $($later:literal)*) => {
         const _: () = {
             #[unsafe(export_name = concat!("op_par_loop_", $count))]
-            unsafe extern "C" fn par_loop(kernel: Option<Kernel>, set: op_set, $($arg: *const op_arg),*) {
+            unsafe extern "C" fn par_loop(kernel: Option<Subroutine>, set: op_set, $($arg: *const op_arg),*) {
                 // SAFETY: the module passes each argument by reference.
                 unsafe { lop2_fortran_par_loop(null(), kernel, set, $count, [$(*$arg),*].as_ptr()) }
             }

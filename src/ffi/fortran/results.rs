@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use super::kinds::Spelling;
 use crate::abi::convert::text;
-use crate::abi::library::{with_library, with_shared_dat};
+use crate::abi::library::{Library, with_library, with_shared_dat};
 use crate::abi::types::op_dat;
 use crate::base::ensure;
 use crate::ffi::core::results::{Room, fetch, fetch_range};
@@ -14,13 +14,13 @@ use crate::ffi::core::results::{Room, fetch, fetch_range};
 pub unsafe extern "C" fn lop2_fortran_check_array(call: *const c_char, dat: op_dat, holds: *const c_char) {
     // SAFETY: the module passes strings.
     let [call, holds] = [call, holds].map(|string| unsafe { text(string) });
-    with_library(&call, |library| {
-        let dat = library.named_dat(dat).map(|dat| &library.runtime.store.mesh[dat])?;
+    with_library(&call, |Library { views, runtime, .. }| {
+        let dat = views.named_dat(&mut runtime.store, dat).map(|dat| &runtime.store.mesh[dat])?;
         match Spelling::of(dat).zip(Spelling::parse(&holds)) {
             Some((kind, of_array)) if !kind.agrees_with(of_array) => {
                 let mistake = format!("dat {:?} holds {kind}, but the array holds {holds}", dat.name);
                 ensure!(!kind.is_wider_than(of_array), "{mistake}");
-                library.runtime.context.notices.tolerate(mistake)
+                runtime.context.notices.tolerate(mistake)
             }
             _ => Ok(()),
         }

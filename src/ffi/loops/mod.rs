@@ -2,33 +2,27 @@
 
 mod device_facts;
 pub mod exceptions;
-pub(crate) mod known;
 pub(super) mod run;
 mod spec;
 pub mod tables;
 pub mod units;
-pub(super) mod user_type;
 
 use std::ffi::{c_char, c_int};
-use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::Relaxed;
 
+use lop2_loop_abi::lop2_loop_spec;
 use lop2_loop_abi::*;
 
+use crate::abi::announced::announce;
 use crate::abi::boundary::boundary;
 use crate::abi::convert::{array, at_least, text};
-use crate::abi::ranks::Job;
 use crate::abi::registry::registry;
 use crate::base::{Target, bail, ensure};
 use crate::task::Key;
 
-static BY_LINK_NAME: AtomicI32 = AtomicI32::new(0);
-static BY_SOURCE: AtomicI32 = AtomicI32::new(0);
-
 /// Says, before `op_init`, what the program needs. Link names, headers and generated code call it from constructors.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_announce(needs: c_int) {
-    if needs & LOP2_LINKED != 0 { &BY_LINK_NAME } else { &BY_SOURCE }.fetch_or(needs, Relaxed);
+    announce(needs);
 }
 
 /// Hands over loops that were translated for `target`. `abi` is the `LOP2_LOOP_ABI` that they were written for.
@@ -77,51 +71,4 @@ pub unsafe extern "C" fn lop2_left_untranslated(file: *const c_char, line: c_int
 pub unsafe extern "C" fn lop2_refuse(message: *const c_char) {
     // SAFETY: translated code passes a string.
     boundary("before main", || bail!("{}", unsafe { text(message) }))
-}
-
-/// What the program has announced.
-pub(crate) struct Announced {
-    mpi: bool,
-    linked: bool,
-    device: Option<Target>,
-    pub soa: bool,
-    pub openmp: bool,
-}
-
-pub(crate) fn announced() -> Announced {
-    let link = BY_LINK_NAME.load(Relaxed);
-    let source = BY_SOURCE.load(Relaxed);
-    let devices = [(LOP2_USES_CUDA, Target::Cuda), (LOP2_USES_HIP, Target::Hip)];
-    Announced {
-        mpi: (if link != 0 { link } else { source }) & LOP2_USES_MPI != 0,
-        linked: link != 0,
-        device: devices.into_iter().find(|(flag, _)| (link | source) & flag != 0).map(|(_, target)| target),
-        soa: (link | source) & LOP2_USES_SOA != 0,
-        openmp: (link | source) & LOP2_USES_OPENMP != 0,
-    }
-}
-
-impl Announced {
-    pub fn job(&self) -> Job {
-        if self.mpi {
-            return Job::World;
-        }
-        let launcher = |name| std::env::var(name).ok()?.parse::<u32>().ok();
-        let launched = [("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"), ("PMI_SIZE", "PMI_RANK")];
-        if !self.linked && launched.iter().any(|&(size, rank)| launcher(size) > Some(1) && launcher(rank) == Some(0)) {
-            crate::sys::console::notice(
-                "each rank runs this program alone: for MPI, compile with -DUSE_MPI or link with -lop2_mpi",
-            );
-        }
-        Job::Alone
-    }
-
-    /// The most demanding target of the program, given that of its `translated` loops and the user's `choice` for those.
-    pub fn target(&self, translated: Option<Target>, choice: Option<Target>) -> Target {
-        match (translated, choice) {
-            (Some(_), Some(choice)) => choice,
-            (Some(target), None) if target.is_device() => target,
-            _ => self.device.or(translated).unwrap_or(Target::Sequential),
-        }
-    }
 }

@@ -3,14 +3,15 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
-use super::handles;
+use super::handles::{self, Operators};
 use super::regions::point_of;
 use super::types::{lop2_block, lop2_region};
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{self, array, between};
+use crate::abi::convert::{self, about, array, between};
 use crate::abi::globals::OP_maps_base_index;
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{idx_g_t, op_access, op_dat, op_map, op_set};
+use crate::abi::views::{show_dat, show_map};
 use crate::base::{Access, Error, Result, bail, ensure, limits};
 use crate::grid::{Point, Region};
 use crate::operator::Selection;
@@ -66,7 +67,9 @@ pub unsafe extern "C" fn lop2_decl_block(
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
         read_map_base(library);
-        library.absorb_before_new_map(&[])?;
+        // The blocks end with the operators.
+        library.extensions.get::<Operators>();
+        library.views.absorb_before_new_map(&mut library.runtime.store, &[])?;
         let mut declare = || {
             let like = (!like.is_null()).then(|| handles::block(like)).transpose()?;
             library.runtime.store.declare_block(
@@ -76,10 +79,10 @@ pub unsafe extern "C" fn lop2_decl_block(
                 like.as_deref(),
             )
         };
-        let block = declare().map_err(|error| error.within(format_args!("block {name:?}")))?;
-        library.show_set(block.points.set);
-        library.show_set(block.interior.set);
-        library.show_map(block.centre);
+        let block = declare().map_err(about("block", &name))?;
+        library.views.sets.show(&library.runtime.store, block.points.set);
+        library.views.sets.show(&library.runtime.store, block.interior.set);
+        show_map(&mut library.views, &mut library.runtime.store, block.centre)?;
         Ok(handles::show_block(block))
     })
 }
@@ -87,19 +90,19 @@ pub unsafe extern "C" fn lop2_decl_block(
 /// The set of all of a block's points, for dats that have ghosts.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_block_points(block: lop2_block) -> op_set {
-    with_library("lop2_block_points", |library| Ok(library.set_handle(handles::block(block)?.points.set)))
+    with_library("lop2_block_points", |library| Ok(library.views.sets.handle(handles::block(block)?.points.set)))
 }
 
 /// The set of a block's data points, for loops.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_block_interior(block: lop2_block) -> op_set {
-    with_library("lop2_block_interior", |library| Ok(library.set_handle(handles::block(block)?.interior.set)))
+    with_library("lop2_block_interior", |library| Ok(library.views.sets.handle(handles::block(block)?.interior.set)))
 }
 
 /// The map from each data point to itself among all points. Loops may write through it, and it needs no halo.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_block_centre(block: lop2_block) -> op_map {
-    with_library("lop2_block_centre", |library| Ok(library.map_handle(handles::block(block)?.centre)))
+    with_library("lop2_block_centre", |library| Ok(library.views.maps.handle(handles::block(block)?.centre)))
 }
 
 /// The declared number, among all of a block's points, of the one with these `ndim` coordinates.
@@ -124,10 +127,10 @@ pub unsafe extern "C" fn lop2_decl_stencil(
     access: op_access,
     name: *const c_char,
 ) -> op_map {
-    with_library("lop2_decl_stencil", |library| {
+    with_library("lop2_decl_stencil", |Library { views, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
-        library.absorb_before_new_map(&[])?;
+        views.absorb_before_new_map(&mut runtime.store, &[])?;
         let mut declare = || {
             let from = handles::block(from)?;
             let to = handles::block(to)?;
@@ -135,21 +138,21 @@ pub unsafe extern "C" fn lop2_decl_stencil(
                 Access::from_code(access).ok_or_else(|| Error::new(format!("{access} is not an access mode")))?;
             // SAFETY: the program passes such a table.
             let offsets = unsafe { offsets_of(offsets, (count, ndim), from.points.axes()) }?;
-            library.runtime.store.declare_stencil(&name, (&from, &to), &offsets, access)
+            runtime.store.declare_stencil(&name, (&from, &to), &offsets, access)
         };
-        let map = declare().map_err(|error| error.within(format_args!("stencil {name:?}")))?;
-        Ok(library.show_map(map))
+        let map = declare().map_err(about("stencil", &name))?;
+        show_map(views, &mut runtime.store, map)
     })
 }
 
 /// Collective. Declares an "int" dat of coordinates on `set`, which is one of the block's two.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, name: *const c_char) -> op_dat {
-    with_library("lop2_decl_coordinates", |library| {
+    with_library("lop2_decl_coordinates", |Library { views, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
-        let set = library.set(set)?;
-        let dat = library.runtime.store.declare_coordinates(&name, &*handles::block(block)?, set)?;
-        Ok(library.show_dat(dat, "int", null_mut()))
+        let set = views.sets.id(set)?;
+        let dat = runtime.store.declare_coordinates(&name, &*handles::block(block)?, set)?;
+        show_dat(views, &mut runtime.store, dat, "int", null_mut())
     })
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::types::{lop2_block, lop2_operator, lop2_region};
 use crate::abi::boundary::lock;
-use crate::abi::views::sets::unknown_handle;
+use crate::abi::views::unknown_handle;
 use crate::base::Result;
 use crate::grid::Block;
 use crate::operator::{Recipe, Selection};
@@ -56,9 +56,9 @@ pub fn block(handle: lop2_block) -> Result<Arc<Block>> {
 
 /// The library's operators. The blocks end with them.
 #[derive(Default)]
-pub struct Handles(FxHashMap<usize, HeldOperator>);
+pub struct Operators(FxHashMap<usize, HeldOperator>);
 
-impl Handles {
+impl Operators {
     pub(super) fn show(&mut self, operator: HeldOperator) -> lop2_operator {
         let handle: lop2_operator = new_handle();
         self.0.insert(handle.addr(), operator);
@@ -78,7 +78,7 @@ impl Handles {
     }
 }
 
-impl Drop for Handles {
+impl Drop for Operators {
     fn drop(&mut self) {
         lock(&BLOCKS).clear();
     }

@@ -3,10 +3,12 @@
 use std::ffi::{c_char, c_int};
 
 use super::blocks::read_map_base;
+use super::handles::Operators;
 use super::types::{lop2_costs, lop2_operator};
-use crate::abi::convert::{self, array, at_least, between};
-use crate::abi::library::{collectively, if_running, with_library};
+use crate::abi::convert::{self, about, array, at_least, between};
+use crate::abi::library::{Library, collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
+use crate::abi::views::first_look;
 use crate::base::{Result, limits};
 use crate::operator::{Field, Operator, multiply_out};
 use crate::task::HeldOperator;
@@ -19,24 +21,24 @@ pub unsafe extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: *cons
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
         read_map_base(library);
-        let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "its dim")?)));
-        let given = given.map_err(|error| error.within(format_args!("operator {name:?}")));
+        let given = library.views.sets.id(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "its dim")?)));
+        let given = given.map_err(about("operator", &name));
         let (set, dim) = library.runtime.store.comm().agree(given)?;
         // Its pieces may call back into the program.
-        library.stop_awaiting_looks()?;
+        first_look::stop_awaiting(&mut library.views, &mut library.runtime.store)?;
         let y = Field { space: library.runtime.store.space(set), dim };
-        Ok(library.operators.show(HeldOperator::new(Operator::new(&name, y))))
+        Ok(library.extensions.get::<Operators>().show(HeldOperator::new(Operator::new(&name, y))))
     })
 }
 
 /// Collective. Gives an operator one more dat to read, and returns the number of that input: 1, then 2, and so on.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_operator_input(op: lop2_operator, set: op_set, dim: c_int) -> c_int {
-    collectively("lop2_operator_input", |library| {
-        let given = library.set(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "the input's dim")?)));
-        let operator = library.operators.get_mut(op)?.edit();
-        let (set, dim) = library.runtime.store.comm().agree(given.map_err(|error| operator.blame(error)))?;
-        let input = operator.add_input(Field { space: library.runtime.store.space(set), dim });
+    collectively("lop2_operator_input", |Library { views, extensions, runtime, .. }| {
+        let given = views.sets.id(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "the input's dim")?)));
+        let operator = extensions.get::<Operators>().get_mut(op)?.edit();
+        let (set, dim) = runtime.store.comm().agree(given.map_err(|error| operator.blame(error)))?;
+        let input = operator.add_input(Field { space: runtime.store.space(set), dim });
         input.map(|input| input as c_int).map_err(|error| operator.blame(error))
     })
 }
@@ -45,9 +47,9 @@ pub extern "C" fn lop2_operator_input(op: lop2_operator, set: op_set, dim: c_int
 /// named stencil reads are neither computed nor sent.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_operator_serves(op: lop2_operator, stencil: op_map) {
-    with_library("lop2_operator_serves", |library| {
-        let stencil = library.map(stencil).and_then(|map| library.runtime.store.stencil(map));
-        let operator = library.operators.get_mut(op)?.edit();
+    with_library("lop2_operator_serves", |Library { views, extensions, runtime, .. }| {
+        let stencil = views.maps.id(stencil).and_then(|map| runtime.store.stencil(map));
+        let operator = extensions.get::<Operators>().get_mut(op)?.edit();
         stencil.and_then(|stencil| operator.serve(stencil)).map_err(|error| operator.blame(error))
     });
 }
@@ -60,25 +62,26 @@ pub unsafe extern "C" fn lop2_multiply_out(
     steps: *const lop2_operator,
     name: *const c_char,
 ) -> lop2_operator {
-    collectively("lop2_multiply_out", |library| {
+    collectively("lop2_multiply_out", |Library { extensions, runtime, .. }| {
         // SAFETY: the program passes a string, and that many handles.
         let (name, steps) = unsafe {
             (convert::name(name)?, array(steps, at_least(1, count, "the number of operators")?, 1, "the array")?)
         };
-        let steps = steps.iter().map(|&step| Ok(library.operators.get(step)?.definition()));
+        let operators = extensions.get::<Operators>();
+        let steps = steps.iter().map(|&step| Ok(operators.get(step)?.definition()));
         let steps: Vec<&Operator> = steps.collect::<Result<_>>()?;
-        steps.iter().try_for_each(|step| library.runtime.store.meet_about_operator("lop2_multiply_out", step))?;
-        let product = multiply_out(library.runtime.store.comm(), &name, &steps)?;
-        Ok(library.operators.show(HeldOperator::new(product)))
+        steps.iter().try_for_each(|step| runtime.store.meet_about_operator("lop2_multiply_out", step))?;
+        let product = multiply_out(runtime.store.comm(), &name, &steps)?;
+        Ok(operators.show(HeldOperator::new(product)))
     })
 }
 
 /// Collective. Does now what the first application would: resolves the pieces, prunes, and plans the exchange.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_operator_build(op: lop2_operator) -> lop2_costs {
-    with_library("lop2_operator_build", |library| {
-        library.ensure_halos()?;
-        let costs = library.runtime.build_operator(library.operators.get(op)?)?;
+    with_library("lop2_operator_build", |Library { views, extensions, runtime, .. }| {
+        views.ensure_halos(&mut runtime.store)?;
+        let costs = runtime.build_operator(extensions.get::<Operators>().get(op)?)?;
         Ok(lop2_costs {
             rows: costs.rows as idx_g_t,
             matrix_free_rows: costs.matrix_free_rows as idx_g_t,
@@ -95,18 +98,21 @@ pub extern "C" fn lop2_operator_build(op: lop2_operator) -> lop2_costs {
 /// `lop2_add_values_in_time`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_apply(op: lop2_operator, y: op_dat, ninputs: c_int, inputs: *const op_dat, time: f64) {
-    with_library("lop2_apply", |library| {
-        library.ensure_halos()?;
+    with_library("lop2_apply", |Library { views, extensions, runtime, .. }| {
+        views.ensure_halos(&mut runtime.store)?;
         let mut decode = || {
             // SAFETY: the program passes that many handles.
             let inputs =
                 unsafe { array(inputs, at_least(0, ninputs, "the number of inputs")?, 1, "the array of inputs") }?;
-            [&y].into_iter().chain(inputs).map(|&dat| library.named_dat(dat)).collect::<Result<Vec<_>>>()
+            [&y].into_iter()
+                .chain(inputs)
+                .map(|&dat| views.named_dat(&mut runtime.store, dat))
+                .collect::<Result<Vec<_>>>()
         };
         let dats = decode();
-        let operator = library.operators.get(op)?;
+        let operator = extensions.get::<Operators>().get(op)?;
         let dats = dats.map_err(|error| operator.definition().blame(error))?;
-        library.runtime.apply(operator, &dats, time)
+        runtime.apply(operator, &dats, time)
     });
 }
 
@@ -114,7 +120,7 @@ pub unsafe extern "C" fn lop2_apply(op: lop2_operator, y: op_dat, ninputs: c_int
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_operator_free(op: lop2_operator) {
     if_running("lop2_operator_free", |library| {
-        library.operators.free(op);
+        library.extensions.get::<Operators>().free(op);
         Ok(())
     });
 }

@@ -12,5 +12,3 @@ pub mod pieces;
 
 mod callbacks;
 mod handles;
-
-pub(crate) use handles::Handles;

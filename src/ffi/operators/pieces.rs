@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::blocks::{offsets_of, table_of};
 use super::callbacks::{self, row_writer, value_function};
-use super::handles;
+use super::handles::{self, Operators};
 use super::regions::{long_array, point_of};
 use super::types::{
     LOP2_MIRROR, LOP2_NO_COLUMN, LOP2_NO_FOLD, LOP2_REFLECT, LOP2_WRAP, lop2_fold, lop2_operator, lop2_region,
@@ -12,7 +12,7 @@ use super::types::{
 };
 use crate::abi::boundary::boundary;
 use crate::abi::convert::{array, at_least};
-use crate::abi::library::with_library;
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::idx_g_t;
 use crate::base::{Result, bail, ensure};
 use crate::grid::Fold;
@@ -25,12 +25,12 @@ fn add<T>(
     region: lop2_region,
     body: impl FnOnce(&mut Operator, &Selection) -> Result<T>,
 ) -> T {
-    with_library(call, |library| {
-        let operator = library.operators.get_mut(op)?.edit();
+    with_library(call, |Library { extensions, runtime, .. }| {
+        let operator = extensions.get::<Operators>().get_mut(op)?.edit();
         let added = handles::region(region).and_then(|region| body(operator, &region));
         let added = added.map_err(|error| operator.blame(error));
-        let failures = library.runtime.store.sum_in(call, added.is_err().into())?;
-        if failures > 0 { library.runtime.store.comm().agree(added) } else { added }
+        let failures = runtime.store.sum_in(call, added.is_err().into())?;
+        if failures > 0 { runtime.store.comm().agree(added) } else { added }
     })
 }
 
@@ -283,7 +283,7 @@ pub unsafe extern "C" fn lop2_add_average_with(
 
 fn adjust(call: &str, op: lop2_operator, piece: c_int, body: impl FnOnce(&mut Operator, usize) -> Result<()>) {
     with_library(call, |library| {
-        let operator = library.operators.get_mut(op)?.edit();
+        let operator = library.extensions.get::<Operators>().get_mut(op)?.edit();
         let adjusted = at_least(0, piece, "the piece's number").and_then(|piece| body(operator, piece));
         adjusted.map_err(|error| operator.blame(error))
     });

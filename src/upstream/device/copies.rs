@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use super::shrink::{self, Shrinker};
-use crate::base::{Access, Arithmetic, Result, bail, ensure};
-use crate::device::{Buffer, Device, Memory};
+use crate::base::{Access, Arithmetic, Result, bail};
 use crate::mesh::layout::{self, Rows};
 use crate::pattern::{Field, Rule};
 use crate::task::{Arg, GlobalArg};
@@ -21,7 +19,7 @@ pub(super) struct Placed<'a> {
 /// Where a loop's globals lie: first those that threads share, then those of which each has a copy.
 pub(super) struct Copies<'a> {
     /// `Written` if they must come back.
-    shared: Vec<Placed<'a>>,
+    pub shared: Vec<Placed<'a>>,
     pub private: Vec<Placed<'a>>,
     pub threads: usize,
 }
@@ -37,7 +35,7 @@ fn place<'a>(globals: impl Iterator<Item = Placed<'a>>, copies: usize, mut start
     globals.map(next).collect()
 }
 
-fn end_of(globals: &[Placed<'_>]) -> usize {
+pub(super) fn end_of(globals: &[Placed<'_>]) -> usize {
     globals.last().map_or(0, |placed| placed.field.bytes.end)
 }
 
@@ -107,7 +105,7 @@ impl<'a> Copies<'a> {
     }
 
     /// Folds the copies of the first `used` threads, in an image of the buffer, into the variables.
-    fn fold(&self, image: &[u8], used: usize) {
+    pub fn fold(&self, image: &[u8], used: usize) {
         for leader @ Placed { field, variable } in self.leaders() {
             let Some(arithmetic) = &variable.arithmetic else { continue };
             for component in 0..field.dim {
@@ -142,69 +140,8 @@ impl Placed<'_> {
     }
 
     fn store(&self, component: usize, value: &[u8]) {
-        self.variable.bytes[self.value(component)].iter().zip(value).for_each(|(cell, &byte)| cell.set(byte));
-    }
-}
-
-/// The memory behind the copies, which all loops use in turn.
-#[derive(Default)]
-pub(super) struct Store {
-    buffer: Option<Box<dyn Buffer>>,
-    /// How many threads the present loop has copies for.
-    pub threads: usize,
-    /// `Some(None)` if there is no compiler for it.
-    shrinker: Option<Option<Shrinker>>,
-}
-
-impl Store {
-    /// Makes room, fills what threads share, and returns each global's position and address.
-    pub fn prepare(&mut self, device: &dyn Device, copies: &Copies<'_>) -> Result<Vec<(usize, u64)>> {
-        self.threads = copies.threads;
-        let buffer = device.reserve(&mut self.buffer, copies.bytes(), Memory::Device)?;
-        if !copies.shared.is_empty() {
-            let mut image = vec![0; end_of(&copies.shared)];
-            copies.shared.iter().for_each(|placed| placed.variable.load(&mut image[placed.field.bytes.clone()]));
-            buffer.queue_write(0, &image)?;
+        for (cell, &byte) in self.variable.bytes[self.value(component)].iter().zip(value) {
+            cell.set(byte);
         }
-        let address = |Placed { field, .. }: &Placed<'_>| (field.position, buffer.address() + field.bytes.start as u64);
-        Ok(copies.shared.iter().chain(&copies.private).map(address).collect())
-    }
-
-    /// Brings what the first `used` threads have made to the variables. `compile` gives the image of `shrink::source`.
-    pub fn collect(
-        &mut self,
-        device: &dyn Device,
-        copies: &Copies<'_>,
-        used: usize,
-        compile: impl FnOnce() -> Result<Vec<u8>>,
-    ) -> Result<()> {
-        let mut written = copies.shared.iter().filter(|placed| placed.field.rule == Rule::Written).peekable();
-        let reduces = used > 0 && copies.leaders().next().is_some();
-        if written.peek().is_none() && !reduces {
-            return Ok(());
-        }
-        let Some(buffer) = self.buffer.as_deref() else { bail!("prepareDeviceGbls has not been called") };
-        let prepared = self.threads;
-        let asked = copies.threads;
-        ensure!(prepared == asked, "max_threads is {asked}, but was {prepared} for prepareDeviceGbls");
-        ensure!(copies.bytes() <= buffer.bytes(), "the arguments are not those of prepareDeviceGbls");
-        for Placed { field, variable } in written {
-            let mut values = vec![0; field.bytes.len()];
-            buffer.read(field.bytes.start, &mut values)?;
-            variable.store(&values);
-        }
-        if !reduces {
-            return Ok(());
-        }
-        if shrink::suits(copies) {
-            let load = || compile().and_then(|image| Shrinker::new(device, &image)).inspect_err(shrink::regret).ok();
-            if let Some(shrinker) = self.shrinker.get_or_insert_with(load) {
-                let (fewer, image) = shrinker.run(device, buffer, copies, used)?;
-                fewer.fold(&image, fewer.threads);
-                return Ok(());
-            }
-        }
-        let mut image = vec![0; copies.folded().last().map_or(0, |placed| placed.field.bytes.end)];
-        buffer.read(0, &mut image).map(|()| copies.fold(&image, used))
     }
 }

@@ -1,17 +1,18 @@
 //! Recompiles `c_cuda` kernels for values of their constants that keep coming back. Until such a kernel is ready, and if it
 //! fails to compile, the program's own runs.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::compiling::Promise;
-use super::{DeviceScratch, device_of, lop2_jit_kernel, specialised};
+use super::compiling::{Compiling, Promise};
+use super::specialised::{self, lop2_jit_kernel};
+use super::support::device_of;
 use crate::abi::convert::{array, text};
 use crate::base::{Error, Result, bail};
-use crate::device::{Grid, Kernel};
+use crate::device::Kernel;
 use crate::profile::format::ActivityKind;
 use crate::runtime::Runtime;
 use crate::sys::console;
@@ -86,16 +87,16 @@ pub(super) struct Jit {
 }
 
 impl Settings {
-    /// The form for the outcome of an attempt to make one.
-    fn report(self, name: &CStr, outcome: Result<Form>) -> Form {
-        match &outcome {
+    /// The form for the result of an attempt to make one.
+    fn report(self, name: &CStr, made: Result<Form>) -> Form {
+        match &made {
             Ok(Form::Ready(_)) if self.debug => console::notice(format_args!("compiled {name:?} for its constants")),
             Err(error) if self.debug => {
                 console::notice(format_args!("cannot compile {name:?} for its constants: {error}"))
             }
             _ => {}
         }
-        outcome.unwrap_or(Form::Failed)
+        made.unwrap_or(Form::Failed)
     }
 }
 
@@ -122,45 +123,48 @@ unsafe fn refresh_and_hash(kernel: &lop2_jit_kernel, threads: usize) -> Result<u
     Ok(hash)
 }
 
-impl DeviceScratch {
-    /// Launches the form of a kernel for its parameters' present values, and returns whether there was one.
+impl Jit {
+    pub fn new() -> Result<Self> {
+        Ok(Self { settings: Settings::from_environment()?, kernels: FxHashMap::default() })
+    }
+
+    /// The form of a kernel for its parameters' present values, if there is one, in a loop with copies for so many `threads`.
     ///
     /// # Safety
-    /// The kernel is one that `op_f2c_helpers.h` has described, and `arguments` are the addresses of its source's.
-    pub(super) unsafe fn launch_specialised(
+    /// The kernel is one that `op_f2c_helpers.h` has described.
+    pub unsafe fn specialise(
         &mut self,
+        compiling: &mut Compiling,
         runtime: &Runtime,
         kernel: &lop2_jit_kernel,
-        grid: Grid,
-        arguments: *mut *mut c_void,
-    ) -> Result<bool> {
-        let Jit { settings, kernels } = match &mut self.jit {
-            Some(jit) => jit,
-            none => none.insert(Jit { settings: Settings::from_environment()?, kernels: FxHashMap::default() }),
-        };
+        threads: usize,
+    ) -> Result<Option<&dyn Kernel>> {
+        let Self { settings, kernels } = self;
         // SAFETY: the caller vouches for the kernel.
-        let (values, name) = unsafe { (refresh_and_hash(kernel, self.globals.threads)?, CStr::from_ptr(kernel.name)) };
+        let values = unsafe { refresh_and_hash(kernel, threads) }?;
+        // SAFETY: as above.
+        let name = unsafe { CStr::from_ptr(kernel.name) };
         if !settings.enabled || kernel.count == 0 {
-            return Ok(false);
+            return Ok(None);
         }
         let device = device_of(runtime)?;
         let history = kernels.entry(kernel).or_default();
         if !history.forms.contains_key(&values)
             && history.wants(values, if settings.at_once { 1 } else { ENOUGH_CALLS })
-            && (settings.at_once || self.compiling.running() < settings.most_threads)
+            && (settings.at_once || compiling.running() < settings.most_threads)
         {
             // SAFETY: as above.
             let source = unsafe { specialised::source(kernel) }?;
             let source = source.ok_or_else(|| Error::new("one of them is too large, or not a finite number"));
-            let started = source.and_then(|source| self.compiling.start(device, &runtime.context.options, source));
+            let started = source.and_then(|source| compiling.start(device, &runtime.context.options, source));
             history.forms.insert(values, settings.report(name, started.map(Form::Compiling)));
             if settings.at_once {
                 let start = Instant::now();
-                self.compiling.finish();
+                compiling.finish();
                 runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
             }
         }
-        let Some(form) = history.forms.get_mut(&values) else { return Ok(false) };
+        let Some(form) = history.forms.get_mut(&values) else { return Ok(None) };
         if let Form::Compiling(promise) = form
             && let Some(image) = promise.get()
         {
@@ -169,8 +173,6 @@ impl DeviceScratch {
             runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
             *form = settings.report(name, loaded.map(Form::Ready));
         }
-        let Form::Ready(compiled) = form else { return Ok(false) };
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { compiled.launch_with(grid, arguments) }.map(|()| true)
+        Ok(if let Form::Ready(compiled) = form { Some(&**compiled) } else { None })
     }
 }

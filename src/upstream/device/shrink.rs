@@ -55,7 +55,7 @@ pub(super) fn suits(copies: &Copies<'_>) -> bool {
 }
 
 /// Says why the host will do the kernel's work.
-pub(super) fn regret(error: &Error) {
+pub(super) fn note_host_fallback(error: &Error) {
     if ranks::rank() == Rank::ROOT {
         console::notice(format_args!("reductions finish on the host, which is slower: {error}"));
     }

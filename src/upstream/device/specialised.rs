@@ -1,10 +1,41 @@
 //! The source of a `c_cuda` kernel with its parameters' values written in.
 
+use std::ffi::{c_char, c_void};
+
 use bytemuck::pod_read_unaligned;
 
-use super::lop2_jit_kernel;
 use crate::abi::convert::{array, text};
 use crate::base::{Result, Scalar, TypeName};
+
+/// For `op_f2c_helpers.h`: a variable of the program's that a kernel reads.
+#[repr(C)]
+pub struct lop2_jit_parameter {
+    /// Its name in the kernel's source.
+    pub name: *const c_char,
+    /// The C++ name of its values' type; NULL if that is not arithmetic.
+    pub r#type: *const c_char,
+    /// The variable.
+    pub values: *mut c_void,
+    /// Its size.
+    pub bytes: usize,
+    /// Its number of values if it is an array, else 0.
+    pub length: usize,
+}
+
+/// For `op_f2c_helpers.h`: a kernel's source. The library knows it by its address.
+#[repr(C)]
+pub struct lop2_jit_kernel {
+    /// The name of its `__global__` function.
+    pub name: *const c_char,
+    /// The texts that come before its parameters, or NULL.
+    pub headers: [*const c_char; 2],
+    /// The text that comes after them.
+    pub source: *const c_char,
+    /// Its parameters.
+    pub parameters: *const lop2_jit_parameter,
+    /// Their number.
+    pub count: usize,
+}
 
 /// More would take long to compile, and gain nothing.
 const MOST_BYTES: usize = 64 << 10;

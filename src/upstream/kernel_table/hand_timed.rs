@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int, c_void};
 use rustc_hash::FxHashMap;
 
 use crate::abi::types::{idx_g_t, op_dat_core};
-use crate::abi::views::sets::Pinned;
+use crate::abi::views::Pinned;
 use crate::base::{Error, Result, limits};
 use crate::events::Timing;
 
@@ -113,9 +113,11 @@ impl HandLoop {
     }
 }
 
-/// As much of a name as leaves room for its NUL.
+/// As much of a name as leaves a byte for its NUL.
 fn shorten(name: &str) -> ShortName {
     let mut short = ShortName::default();
-    short.iter_mut().zip(name.bytes()).take(size_of::<ShortName>() - 1).for_each(|(room, byte)| *room = byte as c_char);
+    for (letter, byte) in short.iter_mut().zip(name.bytes()).take(size_of::<ShortName>() - 1) {
+        *letter = byte as c_char;
+    }
     short
 }

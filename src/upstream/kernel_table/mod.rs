@@ -8,10 +8,9 @@ use std::ptr::null_mut;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::known_faults::KnownFaults;
 use crate::abi::convert::text;
 use crate::abi::globals::{OP_kern_max, OP_kernels};
-use crate::abi::types::{op_arg, op_kernel};
+use crate::abi::types::op_kernel;
 use crate::events::Timing;
 
 /// A row's name until generated code fills it in.
@@ -28,9 +27,6 @@ pub struct KernelTable {
     current: Option<usize>,
     /// The running loop's name, if it has given one to the profiler.
     profiled_name: String,
-    /// The latest loop's infos that are not yet reduced, each after the minimum or maximum that it follows.
-    pub infos: Vec<[op_arg; 2]>,
-    pub faults: KnownFaults,
     pub hand_timed: hand_timed::HandTimed,
 }
 

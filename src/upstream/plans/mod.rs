@@ -8,22 +8,16 @@ mod view;
 
 use std::ffi::{c_char, c_int};
 
+use super::known_faults::KnownFaults;
 use super::protocol::OP_STAGE_ALL;
-use crate::abi::convert::text;
-use crate::abi::library::with_library;
+use crate::abi::boundary::in_loop;
+use crate::abi::convert::{arguments, array, text};
+use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_arg, op_set};
 use crate::base::Error;
+use cache::{Plans, plan};
 use request::Call;
 use types::op_plan;
-
-pub use cache::Plans;
-
-/// The number of plans that are kept.
-#[unsafe(no_mangle)]
-pub static mut OP_plan_index: c_int = 0;
-/// The seconds spent on making plans.
-#[unsafe(no_mangle)]
-pub static mut OP_plan_time: f64 = 0.0;
 
 /// The plan of the loop `name`, which is made once and stays where it is until the mesh is renumbered or `op_exit`.
 /// `inds` numbers the arguments' `ninds` indirect dats, with -1 for other arguments. Vector arguments come expanded.
@@ -43,12 +37,15 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
 ) -> *mut op_plan {
     with_library("op_plan_get", |library| {
         let upload = upload != 0 && library.runtime.context.device().is_some();
-        // SAFETY: the program passes a string, and that many arguments and numbers.
-        let (name, lists) = unsafe { (text(name), request::lists(nargs, args, inds)) };
-        library.in_loop(&name, |library| {
-            let (args, inds) = lists?;
-            let part_size = library.kernel_table.faults.plan(&mut library.runtime, args, part_size)?;
-            library.plan(&Call { name: &name, set, part_size, args, ninds, inds, staging, upload })
+        // SAFETY: the program passes a string.
+        let name = unsafe { text(name) };
+        in_loop(&name, || {
+            // SAFETY: the program passes that many arguments and numbers.
+            let args = unsafe { arguments(args, nargs) }?;
+            // SAFETY: as above.
+            let inds = unsafe { array(inds, args.len(), 1, "inds") }?;
+            let part_size = library.extensions.get::<KnownFaults>().plan(&mut library.runtime, args, part_size)?;
+            plan(library, &Call { name: &name, set, part_size, args, ninds, inds, staging, upload })
         })
     })
 }
@@ -89,20 +86,22 @@ pub unsafe extern "C" fn op_plan_get(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_plan_check(plan: op_plan, _ninds: c_int, _inds: *mut c_int) {
     // SAFETY: the program has left each table where it was, or put in a copy.
-    with_library("op_plan_check", |library| unsafe { library.check_plan(&plan) });
+    with_library("op_plan_check", |Library { extensions, runtime, .. }| unsafe {
+        extensions.get::<Plans>().check(&runtime.store, &plan)
+    });
 }
 
 /// The rows of an argument's dat, halos included; 0 if it is inactive or has no dat.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn getSetSizeFromOpArg(arg: *mut op_arg) -> c_int {
-    with_library("getSetSizeFromOpArg", |library| {
+    with_library("getSetSizeFromOpArg", |Library { views, runtime, .. }| {
         // SAFETY: the program passes an argument.
         let arg = unsafe { arg.as_ref() }.ok_or_else(|| Error::new("the argument is NULL"))?;
         if arg.opt == 0 || arg.dat.is_null() {
             return Ok(0);
         }
-        let dat = library.dat(arg.dat)?;
-        let mesh = &library.runtime.store.mesh;
+        let dat = views.dat(&mut runtime.store, arg.dat)?;
+        let mesh = &runtime.store.mesh;
         Ok(mesh[mesh[mesh.holder(dat)].set].sizes.total() as c_int)
     })
 }

@@ -3,9 +3,9 @@
 use std::ffi::c_int;
 
 use super::staged::{PlanArg, Request, Staging};
-use crate::abi::convert::{arguments, array, at_least};
+use crate::abi::arguments::Decoder;
+use crate::abi::convert::at_least;
 use crate::abi::globals::OP_cache_line_size;
-use crate::abi::library::Library;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_READ, OP_WORK, op_arg, op_set};
 use crate::base::{Access, Result, bail, ensure};
 use crate::mesh::Mesh;
@@ -13,6 +13,7 @@ use crate::pattern::Column;
 use crate::task::{Arg, DatArg};
 use crate::upstream::protocol::{OP_COLOR2, OP_STAGE_ALL, OP_STAGE_INC, OP_STAGE_NONE, OP_STAGE_PERMUTE};
 
+/// Its arguments come from the `op_arg_*` calls, and each has an entry in `inds`.
 pub struct Call<'a> {
     pub name: &'a str,
     pub set: op_set,
@@ -22,13 +23,6 @@ pub struct Call<'a> {
     pub inds: &'a [c_int],
     pub staging: c_int,
     pub upload: bool,
-}
-
-/// # Safety
-/// Both arrays have `nargs` items for `'a`, and the arguments come from the `op_arg_*` calls.
-pub unsafe fn lists<'a>(nargs: c_int, args: *const op_arg, inds: *const c_int) -> Result<(&'a [op_arg], &'a [c_int])> {
-    // SAFETY: the caller vouches for the arrays.
-    unsafe { Ok((arguments(args, nargs)?, array(inds, nargs as usize, 1, "inds")?)) }
 }
 
 impl Call<'_> {
@@ -49,11 +43,13 @@ impl Call<'_> {
         key.extend_from_slice(self.name.as_bytes());
     }
 
-    pub fn request(&self, library: &mut Library) -> Result<Request> {
-        let set = library.set(self.set)?;
-        // SAFETY: `lists` has the arguments from the `op_arg_*` calls, and the library is locked.
-        let (decoded, line_bytes) = unsafe { (library.decode_dats(set, self.args)?, OP_cache_line_size) };
-        let mesh = &library.runtime.store.mesh;
+    pub fn request(&self, mut decoder: Decoder<'_>) -> Result<Request> {
+        let set = decoder.views.sets.id(self.set)?;
+        // SAFETY: a call has its arguments from the `op_arg_*` calls.
+        let decoded = unsafe { decoder.decode_dats(set, self.args) }?;
+        // SAFETY: the library is locked.
+        let line_bytes = unsafe { OP_cache_line_size };
+        let mesh = &decoder.store.mesh;
         ensure!((0..=self.args.len() as c_int).contains(&self.ninds), "ninds is {}", self.ninds);
         let describe = |(position, arg): (usize, &Arg)| {
             self.describe(mesh, position, arg.dat()).map_err(|error| error.within(format_args!("argument {position}")))

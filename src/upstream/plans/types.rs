@@ -47,7 +47,7 @@ pub struct op_plan {
     pub offset: *mut c_int,
     /// The same.
     pub offset_d: *mut c_int,
-    /// GPU. For each staged dat, room for L rows an argument. It holds each block's distinct rows, in ascending order.
+    /// GPU. For each staged dat, space for L rows an argument. It holds each block's distinct rows, in ascending order.
     pub ind_map: *mut c_int,
     /// Each staged dat's part of `ind_map`.
     pub ind_maps: *mut *mut c_int,

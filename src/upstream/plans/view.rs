@@ -9,10 +9,10 @@ use bytemuck::Pod;
 use super::request::Call;
 use super::staged::{Request, StagedPlan, Staging, Tables};
 use super::types::op_plan;
-use crate::abi::convert::array;
+use crate::abi::convert::{array, c_string, device_pointer};
 use crate::abi::globals::OP_block_size;
 use crate::abi::types::{op_arg, op_dat};
-use crate::abi::views::sets::{Pinned, c_string, device_pointer};
+use crate::abi::views::Pinned;
 use crate::base::{Result, ensure};
 use crate::device::{Buffer, Device};
 use crate::mesh::Mesh;
@@ -26,7 +26,7 @@ pub struct PlanView {
     name: CString,
     dats: Vec<op_dat>,
     lens: Lengths,
-    store: Store,
+    memory: Memory,
 }
 
 /// The lengths of the tables, since a check cannot trust the counts in the plan that it is given.
@@ -43,12 +43,12 @@ struct Lengths {
 
 /// Keeps tables where C has been told that they are.
 #[derive(Default)]
-struct Store {
+struct Memory {
     host: Vec<Box<dyn Any>>,
     device: Vec<Box<dyn Buffer>>,
 }
 
-impl Store {
+impl Memory {
     fn keep<T: 'static>(&mut self, table: impl IntoIterator<Item = T>) -> *mut T {
         let mut table = Vec::from_iter(table);
         let start = if table.is_empty() { null_mut() } else { table.as_mut_ptr() };
@@ -98,7 +98,7 @@ impl PlanView {
                 row_starts: tables.row_starts.len(),
                 rows: tables.rows.len(),
             },
-            store: Store::default(),
+            memory: Memory::default(),
         };
         this.show_call(call);
         this.show_colours(&plan);
@@ -107,43 +107,43 @@ impl PlanView {
 
     fn show_call(&mut self, call: &Call<'_>) {
         let view = self.view.get();
-        let store = &mut self.store;
+        let memory = &mut self.memory;
         let args = call.args.iter();
         (view.name, view.set, view.part_size) = (self.name.as_ptr(), call.set, call.part_size);
         (view.nargs, view.ninds, view.dats) = (args.len() as c_int, call.ninds, self.dats.as_mut_ptr());
-        view.maps = store.keep(args.clone().map(|arg| arg.map));
-        view.idxs = store.keep(args.clone().map(|arg| arg.idx));
-        view.optflags = store.keep(args.clone().map(|arg| arg.opt));
-        view.accs = store.keep(args.map(|arg| arg.acc));
+        view.maps = memory.keep(args.clone().map(|arg| arg.map));
+        view.idxs = memory.keep(args.clone().map(|arg| arg.idx));
+        view.optflags = memory.keep(args.clone().map(|arg| arg.opt));
+        view.accs = memory.keep(args.map(|arg| arg.acc));
     }
 
     fn show_colours(&mut self, plan: &StagedPlan) {
         let view = self.view.get();
-        let store = &mut self.store;
+        let memory = &mut self.memory;
         let is_flat = self.request.staging == Staging::Flat;
         (view.nblocks, view.ncolors) = (self.lens.blocks as c_int, self.lens.colours as c_int);
         (view.ncolors_core, view.ncolors_owned) = (plan.core_colours as c_int, plan.owned_colours as c_int);
         (view.transfer, view.transfer2) = (plan.bytes as f32, plan.line_bytes as f32);
         view.nshared = plan.staged_bytes.iter().copied().max().unwrap_or(0);
-        view.nsharedCol = store.keep(plan.staged_bytes.clone());
+        view.nsharedCol = memory.keep(plan.staged_bytes.clone());
         view.ncolblk = if is_flat && self.request.reduces {
             // Generated code sizes its partial results by these, and then launches a thread for each element.
             // SAFETY: the library is locked.
             let threads = unsafe { OP_block_size }.clamp(1, WARP);
-            store.keep(plan.colour_starts.windows(2).map(|colour| (colour[1] - colour[0] - 1) / threads + 1))
+            memory.keep(plan.colour_starts.windows(2).map(|colour| (colour[1] - colour[0] - 1) / threads + 1))
         } else {
-            store.keep(plan.blocks_per_colour.clone())
+            memory.keep(plan.blocks_per_colour.clone())
         };
-        let starts = store.keep(plan.colour_starts.clone());
+        let starts = memory.keep(plan.colour_starts.clone());
         if !starts.is_null() {
-            view.col_offsets = store.keep(plan.colour_start_parts().map(|part| starts.wrapping_add(part.start)));
+            view.col_offsets = memory.keep(plan.colour_start_parts().map(|part| starts.wrapping_add(part.start)));
             view.color2_offsets = if is_flat { starts } else { null_mut() };
         }
     }
 
     fn show_tables(&mut self, mesh: &Mesh, tables: Tables, device: Option<&dyn Device>) -> Result<()> {
         let view = self.view.get();
-        let store = &mut self.store;
+        let memory = &mut self.memory;
         let dats = self.request.staged_dats(mesh);
         let mut staged_rows = vec![0; view.ninds as usize];
         if let Some(last) = tables.block_starts.len().checked_sub(1) {
@@ -151,17 +151,17 @@ impl PlanView {
                 staged_rows[dat.indirect_dat] = tables.row_range(last, nth, &dats).end as c_int;
             }
         }
-        view.offset = store.place(tables.block_starts, device)?;
-        view.nelems = store.place(tables.block_lens, device)?;
-        view.blkmap = store.place(tables.block_order, device)?;
+        view.offset = memory.place(tables.block_starts, device)?;
+        view.nelems = memory.place(tables.block_lens, device)?;
+        view.blkmap = memory.place(tables.block_order, device)?;
         (view.offset_d, view.nelems_d, view.blkmap_d) = (view.offset, view.nelems, view.blkmap);
-        view.nthrcol = store.place(tables.element_colour_counts, device)?;
-        view.thrcol = store.place(tables.element_colours, device)?;
-        view.col_reord = store.place(tables.element_order, device)?;
-        view.ind_map = store.place(tables.rows, device)?;
-        view.ind_offs = store.place(tables.row_starts, device)?;
-        view.ind_sizes = store.place(tables.row_counts, device)?;
-        view.loc_map = store.place(tables.places, device)?;
+        view.nthrcol = memory.place(tables.element_colour_counts, device)?;
+        view.thrcol = memory.place(tables.element_colours, device)?;
+        view.col_reord = memory.place(tables.element_order, device)?;
+        view.ind_map = memory.place(tables.rows, device)?;
+        view.ind_offs = memory.place(tables.row_starts, device)?;
+        view.ind_sizes = memory.place(tables.row_counts, device)?;
+        view.loc_map = memory.place(tables.places, device)?;
 
         let mut staged_dats = vec![-1; self.dats.len()];
         let mut places = vec![null_mut(); self.dats.len()];
@@ -170,15 +170,17 @@ impl PlanView {
                 (staged_dats[*position], places[*position]) = (nth, view.loc_map.wrapping_add(part.start));
             }
         }
-        (view.ninds_staged, view.nindirect) = (dats.len() as c_int, store.keep(staged_rows));
-        (view.inds_staged, view.loc_maps) = (store.keep(staged_dats), store.keep(places));
-        view.ind_maps = store.keep(dats.iter().map(|dat| view.ind_map.wrapping_add(dat.rows.start)));
+        (view.ninds_staged, view.nindirect) = (dats.len() as c_int, memory.keep(staged_rows));
+        (view.inds_staged, view.loc_maps) = (memory.keep(staged_dats), memory.keep(places));
+        view.ind_maps = memory.keep(dats.iter().map(|dat| view.ind_map.wrapping_add(dat.rows.start)));
         Ok(())
     }
 
     /// Counts a call. Its dats may not be those of the one before, which may have been freed.
     pub fn hand_out(&mut self, args: &[op_arg]) -> *mut op_plan {
-        self.dats.iter_mut().zip(args).for_each(|(dat, arg)| *dat = arg.dat);
+        for (dat, arg) in self.dats.iter_mut().zip(args) {
+            *dat = arg.dat;
+        }
         self.view.get().count = self.view.get().count.saturating_add(1);
         self.view.as_ptr()
     }
@@ -196,26 +198,26 @@ impl PlanView {
         let given = [plan.nblocks, plan.ncolors];
         let made = [blocks as c_int, colours as c_int];
         ensure!(given == made, "nblocks and ncolors are {given:?}, but were {made:?}");
-        let store = &self.store;
+        let memory = &self.memory;
         // SAFETY: the caller vouches for the tables, and these are the lengths that they were made with.
         unsafe {
             let first_starts = array(plan.col_offsets, starts.min(1), 1, "col_offsets")?.first().copied();
             let tables = Tables {
-                block_starts: store.read(plan.offset, blocks)?,
-                block_lens: store.read(plan.nelems, blocks)?,
-                block_order: store.read(plan.blkmap, blocks)?,
-                element_colour_counts: store.read(plan.nthrcol, blocks)?,
-                element_colours: store.read(plan.thrcol, elements)?,
-                element_order: store.read(plan.col_reord, order)?,
-                rows: store.read(plan.ind_map, rows)?,
-                row_starts: store.read(plan.ind_offs, row_starts)?,
-                row_counts: store.read(plan.ind_sizes, row_starts)?,
-                places: store.read(plan.loc_map, rows)?,
+                block_starts: memory.read(plan.offset, blocks)?,
+                block_lens: memory.read(plan.nelems, blocks)?,
+                block_order: memory.read(plan.blkmap, blocks)?,
+                element_colour_counts: memory.read(plan.nthrcol, blocks)?,
+                element_colours: memory.read(plan.thrcol, elements)?,
+                element_order: memory.read(plan.col_reord, order)?,
+                rows: memory.read(plan.ind_map, rows)?,
+                row_starts: memory.read(plan.ind_offs, row_starts)?,
+                row_counts: memory.read(plan.ind_sizes, row_starts)?,
+                places: memory.read(plan.loc_map, rows)?,
             };
             Ok(StagedPlan {
                 tables,
-                blocks_per_colour: store.read(plan.ncolblk, colours)?,
-                colour_starts: store.read(first_starts.unwrap_or(null_mut()), starts)?,
+                blocks_per_colour: memory.read(plan.ncolblk, colours)?,
+                colour_starts: memory.read(first_starts.unwrap_or(null_mut()), starts)?,
                 core_colours: plan.ncolors_core as usize,
                 owned_colours: plan.ncolors_owned as usize,
                 ..StagedPlan::default()

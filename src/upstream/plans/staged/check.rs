@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Request, StagedPlan, Staging, consecutive};
+use super::plan::consecutive;
+use super::{Request, StagedPlan, Staging};
 use crate::base::{Result, bail, ensure};
 use crate::mesh::Mesh;
 use crate::pattern::Conflicts;

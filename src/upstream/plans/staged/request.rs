@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::consecutive;
+use super::plan::consecutive;
 use crate::base::{Access, MapId, SetId};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::{Column, Reach, Section};

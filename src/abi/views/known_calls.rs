@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::abi::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use crate::base::{DatId, MapId, SetId};
 use crate::mesh::{Mesh, Shape};
+use crate::store::Version;
 use crate::task::CheckedCall;
 
 /// A program that passes ever new variables starts afresh after this many.
@@ -42,6 +43,8 @@ pub struct KnownCalls {
     by_likeness: Option<FxHashMap<Likeness, Rc<KnownCall>>>,
     /// Counts the times that any have been forgotten.
     pub generation: u64,
+    /// That of the mesh when the calls were checked.
+    version: Version,
     /// Of the last call that was looked for.
     key: Vec<usize>,
 }
@@ -105,7 +108,16 @@ impl KnownCalls {
         call
     }
 
-    pub fn forget_all(&mut self) {
+    /// Forgets all calls, unless they were checked against this `version` of the mesh.
+    #[inline]
+    pub fn keep_if_from(&mut self, version: Version) {
+        if self.version != version {
+            self.version = version;
+            self.forget_all();
+        }
+    }
+
+    fn forget_all(&mut self) {
         self.calls.clear();
         self.keys_of.clear();
         self.by_likeness.iter_mut().for_each(FxHashMap::clear);
