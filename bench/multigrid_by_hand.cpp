@@ -101,17 +101,21 @@ void solve(const Cube &cube, int iterations) {
   for (int depth = 0; depth < cube.levels; depth++)
     levels.emplace_back(cube.size >> depth);
   Level &finest = levels[0];
-  Vector &r = finest.b, &z = finest.x, exact(z.size()), u(z.size()), p(z.size()), v(z.size());
+  Vector &r = finest.b;
+  Vector &z = finest.x;
+  Vector exact(z.size()), u(z.size()), p(z.size()), v(z.size());
   finest.for_each([&](int k, int j, int i) { exact[finest.at(k, j, i)] = exact_solution(k, j, i); });
   multiply(finest, exact, r);
 
   const double first = sqrt(dot(r, r));
   const auto started = std::chrono::steady_clock::now();
-  double residual = 1.0, last_r_dot_z = INFINITY;
+  double residual = 1.0;
+  double last_r_dot_z = INFINITY;
   int done = 0;
   for (; done < iterations && residual >= TOLERANCE; done++) {
     v_cycle(levels, 0);
-    const double r_dot_z = dot(r, z), beta = r_dot_z / last_r_dot_z;
+    const double r_dot_z = dot(r, z);
+    const double beta = r_dot_z / last_r_dot_z;
     last_r_dot_z = r_dot_z;
     for (std::size_t point = 0; point < p.size(); point++)
       p[point] = z[point] + beta * p[point];
@@ -123,7 +127,8 @@ void solve(const Cube &cube, int iterations) {
     }
     residual = sqrt(dot(r, r)) / first;
   }
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started, set_up = started - began;
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
+  const std::chrono::duration<double> set_up = started - began;
 
   double error = 0.0;
   for (std::size_t point = 0; point < u.size(); point++)

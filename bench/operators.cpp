@@ -20,7 +20,7 @@ using Action = std::function<void()>;
 double seconds_for_a_figure = 0.2;
 
 // The best time of each. They take turns, so a slow spell hurts all alike.
-std::vector<double> paces(const std::vector<Action> &actions) {
+std::vector<double> best_times(const std::vector<Action> &actions) {
   using Clock = std::chrono::steady_clock;
   constexpr int TURNS = 20;
   std::vector<double> best(actions.size(), INFINITY);
@@ -128,7 +128,7 @@ void compare(const char *title, Grid grid, const lop2::Region &where, const Writ
   std::vector<op_dat> dats;
   for (const lop2::Operator &op : operators)
     actions.push_back([&op, dat = dats.emplace_back(grid.new_dat())] { op.apply(dat); });
-  const std::vector<double> pace = paces(actions);
+  const std::vector<double> seconds = best_times(actions);
 
   double error = 0;
   for (const op_dat dat : dats)
@@ -137,11 +137,13 @@ void compare(const char *title, Grid grid, const lop2::Region &where, const Writ
   const std::size_t values = 2 * sizeof(double) * csr.rows.size() * grid.dim;
   const std::size_t bytes = values + (add_pieces ? 0 : csr.columns.size() * (sizeof(int) + sizeof(double)));
   std::printf("%s|%s|%zu|%zu|%g|%g|%g|%g\n", add_pieces ? "structured" : "irregular", title, csr.rows.size(), bytes,
-              pace.back(), pace[1], pace[0], error);
+              seconds.back(), seconds[1], seconds[0], error);
 }
 
 void compare_structured() {
-  const Grid cube(0, 64, 2, 1), plane(1, 1024, 3, 1), panels(6, 90, 3, 4);
+  const Grid cube(0, 64, 2, 1);
+  const Grid plane(1, 1024, 3, 1);
+  const Grid panels(6, 90, 3, 4);
   const auto folded = [](const char *title, const Grid &g, bool wraps) {
     const auto fold = [&](int at) { return wraps ? g.wrapped(at) : g.mirrored(at); };
     compare(title, g, g.block.ghosts(),
@@ -194,7 +196,7 @@ void compare_pruning(const char *title, Grid grid) {
   pruned.periodic(grid.block.ghosts());
   pruned.serves(grid.block.stencil(star, "star"));
   const op_dat all = grid.new_dat(), some = grid.new_dat();
-  const std::vector<double> pace = paces({[&] { whole.apply(all); }, [&] { pruned.apply(some); }});
+  const std::vector<double> seconds = best_times({[&] { whole.apply(all); }, [&] { pruned.apply(some); }});
 
   std::vector<double> expected = grid.fetch(all);
   for (int row = 0; row < grid.size(); row++) {
@@ -202,7 +204,7 @@ void compare_pruning(const char *title, Grid grid) {
     if (std::count_if(p.begin(), p.end(), [&](int at) { return at != grid.wrapped(at); }) > 1)
       std::copy_n(&grid.start[row * grid.dim], grid.dim, &expected[row * grid.dim]);
   }
-  std::printf("pruning|%s|%lld|%lld|%g|%g|%g\n", title, whole.build().rows, pruned.build().rows, pace[0], pace[1],
+  std::printf("pruning|%s|%lld|%lld|%g|%g|%g\n", title, whole.build().rows, pruned.build().rows, seconds[0], seconds[1],
               largest_difference(grid.fetch(some), expected));
 }
 

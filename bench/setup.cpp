@@ -111,7 +111,8 @@ int main(int argc, char **argv) {
   std::vector<double> fetched(size_t(my_cells.count()) * 4);
   timed("fetch", [&] { op_fetch_data(q, fetched.data()); });
 
-  long halo = 0, wrong = 0;
+  long halo = 0;
+  long wrong = 0;
   for (op_set set : {nodes, cells, edges, bedges})
     halo += set->exec_size + set->nonexec_size;
   for (size_t i = 0; i < fetched.size(); i++)

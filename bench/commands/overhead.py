@@ -49,12 +49,12 @@ def jobs(bench: Bench, case: str, flags: Sequence[str], variant: Variant, iterat
             expected = LAUNCHES_IN_AN_ITERATION * iterations * max(variant.ranks, 1)
             output.require(launches == expected, f"its profile has {launches} launches of {expected}")
         solve = output.number("solve_seconds")
-        pace = solve / output.number("timed_iterations")
+        seconds = solve / output.number("timed_iterations")
         figures = {
-            "us a launch": pace / LAUNCHES_IN_AN_ITERATION * 1e6,
+            "us a launch": seconds / LAUNCHES_IN_AN_ITERATION * 1e6,
             "s at start and exit": output.seconds - solve - output.number("setup_seconds"),
         }
-        yield replace(row, seconds=pace, figures=figures)
+        yield replace(row, seconds=seconds, figures=figures)
 
     for way, profile in WAYS.items():
         yield Job(

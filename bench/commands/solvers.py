@@ -192,10 +192,10 @@ class Comparison:
                     figures = self._rates(case, seconds / iterations, solver.loop_bytes.get(name, 0))
                     yield replace(row, case=f"{case.name} {name}", seconds=seconds / iterations, figures=figures)
             else:
-                pace = output.number("solve_seconds") / iterations
-                figures = self._rates(case, pace, sum(solver.loop_bytes.values()))
+                seconds = output.number("solve_seconds") / iterations
+                figures = self._rates(case, seconds, sum(solver.loop_bytes.values()))
                 figures |= {"set-up s": output.number("setup_seconds"), PEAK: output.peak_bytes / 2**20}
-                yield replace(row, seconds=pace, figures=figures)
+                yield replace(row, seconds=seconds, figures=figures)
 
     def _rates(self, case: Case, seconds: float, bytes_for_an_element: float) -> dict[str, float]:
         if not (bytes_for_an_element and seconds):

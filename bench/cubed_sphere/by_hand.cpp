@@ -75,11 +75,11 @@ double time_on_all_ranks() {
   return MPI_Wtime();
 }
 
-Outcome solve(const Resolution &resolution) {
-  Outcome outcome;
+Results solve(const Resolution &resolution) {
+  Results results;
   const double began = time_on_all_ranks();
   Ghosts ghosts(resolution.n);
-  outcome.boundary_seconds = time_on_all_ranks() - began;
+  results.boundary_seconds = time_on_all_ranks() - began;
 
   Fields fields = initial_fields(resolution.n, ghosts);
   const auto stages = resolution.stages();
@@ -91,12 +91,12 @@ Outcome solve(const Resolution &resolution) {
     }
   }
   for_each_cell(resolution.n, ghosts.tiles, [&](const double *frame, std::size_t state, std::size_t) {
-    compare(frame, &fields.q[state], outcome.integrals, &outcome.worst_depth);
+    compare(frame, &fields.q[state], results.integrals, &results.worst_depth);
   });
-  MPI_Allreduce(MPI_IN_PLACE, outcome.integrals, INTEGRALS, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-  MPI_Allreduce(MPI_IN_PLACE, &outcome.worst_depth, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  outcome.solve_seconds = MPI_Wtime() - started;
-  return outcome;
+  MPI_Allreduce(MPI_IN_PLACE, results.integrals, INTEGRALS, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, &results.worst_depth, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  results.solve_seconds = MPI_Wtime() - started;
+  return results;
 }
 
 } // namespace
@@ -104,9 +104,9 @@ Outcome solve(const Resolution &resolution) {
 int main(int argc, char **argv) {
   app::start("cubed_sphere_by_hand", &argc, &argv);
   const std::vector<Resolution> resolutions = parse_resolutions(argc, argv);
-  std::vector<Outcome> outcomes;
+  std::vector<Results> runs;
   for (const Resolution &resolution : resolutions)
-    outcomes.push_back(solve(resolution));
-  report(resolutions, outcomes);
+    runs.push_back(solve(resolution));
+  report(resolutions, runs);
   MPI_Finalize();
 }

@@ -95,7 +95,8 @@ private:
   // A tile near an edge has ghosts on both sides of it.
   void plan_side(const Tile &tile, const Box &side) {
     plan_copies(tile.rank, side, tile.stored);
-    const int panel = side.panel, end = n_ + REACH;
+    const int panel = side.panel;
+    const int end = n_ + REACH;
     for (const Box &past_edge : {Box{panel, -REACH, 0, 0, n_}, Box{panel, n_, end, 0, n_}, Box{panel, 0, n_, -REACH, 0},
                                  Box{panel, 0, n_, n_, end}}) {
       if (const Box ghosts = side.within(past_edge); ghosts.cells() > 0)

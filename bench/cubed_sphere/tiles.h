@@ -36,7 +36,8 @@ struct Tile {
 
 // Every rank gets as many tiles as any other, and they are as square as their number allows.
 inline std::vector<Tile> make_tiles(int n, int ranks) {
-  const int on_a_panel = ranks / std::gcd(ranks, PANELS), on_a_rank = PANELS * on_a_panel / ranks;
+  const int on_a_panel = ranks / std::gcd(ranks, PANELS);
+  const int on_a_rank = PANELS * on_a_panel / ranks;
   int columns = int(sqrt(on_a_panel));
   while (on_a_panel % columns != 0)
     columns--;

@@ -66,7 +66,9 @@ void check_picture_flags(const Options &options, bool has_period) {
 
 Options parse_options(int argc, char **argv) {
   Options options;
-  bool sized = false, has_period = false, has_picture_period = false;
+  bool sized = false;
+  bool has_period = false;
+  bool has_picture_period = false;
   using Value = const std::string &;
   options.schedule = app::parse_schedule(
       argc, argv, "Solves the 2-D Euler equations around a wing section.", 1000,

@@ -28,20 +28,20 @@ int write_to(const fs::path &path, const char *mode, const std::function<void(st
   return error;
 }
 
-int write_through_draft(const fs::path &target, const std::function<void(std::FILE *)> &write) {
+int write_through_temporary(const fs::path &target, const std::function<void(std::FILE *)> &write) {
   std::error_code ignored;
   const fs::file_status old = fs::status(target, ignored);
   if (fs::exists(old) && access(target.c_str(), W_OK) != 0)
     return errno;
-  // One name for every attempt, so that killed ones leave at most one draft.
-  const fs::path draft = target.parent_path() / ("." + target.filename().string() + ".draft");
-  fs::remove(draft, ignored);
-  int error = write_to(draft, "wx", write);
+  // One name for every attempt, so that killed ones leave at most one temporary file.
+  const fs::path temporary = target.parent_path() / ("." + target.filename().string() + ".lop2-tmp");
+  fs::remove(temporary, ignored);
+  int error = write_to(temporary, "wx", write);
   if (fs::exists(old))
-    fs::permissions(draft, old.permissions(), ignored);
-  if (!error && std::rename(draft.c_str(), target.c_str()) != 0)
+    fs::permissions(temporary, old.permissions(), ignored);
+  if (!error && std::rename(temporary.c_str(), target.c_str()) != 0)
     error = errno;
-  fs::remove(draft, ignored);
+  fs::remove(temporary, ignored);
   return error;
 }
 
@@ -52,7 +52,7 @@ void replace_file(const std::string &path, const std::function<void(std::FILE *)
   const bool is_descriptor = path.rfind("/dev/std", 0) == 0 || path.rfind("/dev/fd/", 0) == 0;
   const bool is_stream = is_descriptor || (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored));
   const fs::path resolved = fs::weakly_canonical(path, ignored);
-  if (const int error =
-          is_stream ? write_to(path, "a", write) : write_through_draft(resolved.empty() ? fs::path(path) : resolved, write))
+  const fs::path target = resolved.empty() ? fs::path(path) : resolved;
+  if (const int error = is_stream ? write_to(path, "a", write) : write_through_temporary(target, write))
     throw app::Error("cannot write " + path + ": " + std::strerror(error));
 }

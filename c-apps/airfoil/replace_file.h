@@ -5,6 +5,6 @@
 #include <functional>
 #include <string>
 
-// Has `write` fill a draft, which then takes the place of `path` or of what that links to. A device or a pipe is written
+// Has `write` fill a temporary file, which then replaces `path` or what that links to. A device or a pipe is written
 // in place. Throws app::Error.
 void replace_file(const std::string &path, const std::function<void(std::FILE *)> &write);

@@ -12,7 +12,8 @@ public:
 
   double operator()(double x) const {
     const std::size_t i = std::upper_bound(x_.begin() + 1, x_.end() - 1, x) - x_.begin() - 1;
-    const double h = width(i), t = x - x_[i];
+    const double h = width(i);
+    const double t = x - x_[i];
     const double excess = (slope_[i] + slope_[i + 1] - 2 * chord(i)) / h;
     return y_[i] + t * (slope_[i] + t * ((chord(i) - slope_[i]) / h - excess + t * excess / h));
   }
@@ -40,7 +41,8 @@ private:
 
   // Solves the tridiagonal equations by elimination.
   std::vector<double> slopes() const {
-    std::vector<double> above(x_.size()), slope(x_.size());
+    std::vector<double> above(x_.size());
+    std::vector<double> slope(x_.size());
     for (std::size_t i = 0; i < x_.size(); ++i) {
       const Equation row = equation(i);
       const double pivot = row.on - (i > 0 ? row.below * above[i - 1] : 0);

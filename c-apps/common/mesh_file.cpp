@@ -67,10 +67,10 @@ MeshPart read_mesh(const std::string &path) {
   app::together([&] {
     file.emplace(path);
     mesh.total = read_counts(*file);
-    const auto room = [&](int total, int fields) {
-      return std::min<std::int64_t>(app::my_rows(total).count(), file->room_for_rows(fields));
+    const auto capacity = [&](int total, int fields) {
+      return std::min<std::int64_t>(app::my_rows(total).count(), file->most_rows(fields));
     };
-    mesh.reserve(room(mesh.total.nodes, 2), room(mesh.total.cells, 4), room(mesh.total.edges, 4));
+    mesh.reserve(capacity(mesh.total.nodes, 2), capacity(mesh.total.cells, 4), capacity(mesh.total.edges, 4));
   });
   read_tables(*file, mesh);
   app::together([&] {

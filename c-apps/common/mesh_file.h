@@ -36,7 +36,7 @@ struct MeshPart {
     bedge_kind.push_back(row[3]);
   }
 
-  // Makes room for so many rows of the large tables.
+  // Reserves so many rows of the large tables.
   void reserve(std::size_t nodes, std::size_t cells, std::size_t edges) {
     x.reserve(2 * nodes);
     cell_nodes.reserve(4 * cells);

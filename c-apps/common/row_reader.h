@@ -29,7 +29,7 @@ public:
   int integer(const char *what, int low, int high);
 
   // The most rows of `fields` numbers that the file could hold: a bound for memory reserved on a header's word.
-  std::int64_t room_for_rows(int fields) const { return file_bytes_ / (2 * fields) + 1; }
+  std::int64_t most_rows(int fields) const { return file_bytes_ / (2 * fields) + 1; }
 
   [[noreturn]] void fail(const std::string &problem) const;
 

@@ -42,10 +42,12 @@ private:
   void start_clock();
 
   Schedule schedule_;
-  int iteration_ = 0, resumed_after_ = 0;
+  int iteration_ = 0;
+  int resumed_after_ = 0;
   bool is_timing_ = false;
   double made_at_, started_at_ = 0.0;
-  double setup_seconds_ = 0.0, solve_seconds_ = 0.0;
+  double setup_seconds_ = 0.0;
+  double solve_seconds_ = 0.0;
 };
 
 // Stops the program with `problem`, unless a check holds. Collective.

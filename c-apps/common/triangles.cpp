@@ -12,7 +12,9 @@ struct Triangles::Square {
 };
 
 Triangles::Square Triangles::square(int i, int j) const {
-  const int node = j * side + i, south = 2 * (j * squares() + i), north = south + 1;
+  const int node = j * side + i;
+  const int south = 2 * (j * squares() + i);
+  const int north = south + 1;
   const bool rising = mix(node) >> 63;
   return {node, node + 1, node + side + 1, node + side, rising, south, north, rising ? north : south,
           rising ? south : north};
@@ -51,7 +53,8 @@ Triangles::Edge Triangles::inner_edge(int edge) const {
 }
 
 Triangles::Edge Triangles::boundary_edge(int edge) const {
-  const int along = edge % squares(), last = squares() - 1;
+  const int along = edge % squares();
+  const int last = squares() - 1;
   const Square south = square(along, 0), east = square(last, along);
   const Square north = square(along, last), west = square(0, along);
   const Edge on_each_side[] = {{{south.south_west, south.south_east}, {south.south, -1}},

@@ -49,11 +49,11 @@ static double now() {
   return wall;
 }
 
-static Outcome solve(const Resolution &resolution) {
-  Outcome outcome;
+static Results solve(const Resolution &resolution) {
+  Results results;
   const double began = now();
   const Sphere sphere(resolution.n);
-  outcome.boundary_seconds = now() - began;
+  results.boundary_seconds = now() - began;
 
   Fields fields = initial_fields(resolution.n, sphere.block);
   auto stages = resolution.stages();
@@ -66,19 +66,19 @@ static Outcome solve(const Resolution &resolution) {
   op_par_loop(compare, "compare", sphere.block.interior(),
               op_arg_dat(fields.frames, -1, OP_ID, FRAME, "double", OP_READ),
               op_arg_dat(fields.q, 0, sphere.block.centre(), STATE, "double", OP_READ),
-              op_arg_gbl(outcome.integrals, INTEGRALS, "double", OP_INC),
-              op_arg_gbl(&outcome.worst_depth, 1, "double", OP_MAX));
-  outcome.solve_seconds = now() - started;
-  return outcome;
+              op_arg_gbl(results.integrals, INTEGRALS, "double", OP_INC),
+              op_arg_gbl(&results.worst_depth, 1, "double", OP_MAX));
+  results.solve_seconds = now() - started;
+  return results;
 }
 
 int main(int argc, char **argv) {
   app::start("cubed_sphere", &argc, &argv);
   const std::vector<Resolution> resolutions = parse_resolutions(argc, argv);
   op_init(argc, argv, 1);
-  std::vector<Outcome> outcomes;
+  std::vector<Results> runs;
   for (const Resolution &resolution : resolutions)
-    outcomes.push_back(solve(resolution));
-  report(resolutions, outcomes);
+    runs.push_back(solve(resolution));
+  report(resolutions, runs);
   op_exit();
 }

@@ -16,7 +16,8 @@ inline std::array<Donor, 6> donors(int n, int panel, int j, int i) {
   const bool is_past_i = i < 0 || i >= n;
   const int across = is_past_i ? i : j, along = is_past_i ? j : i;
   const int next_panel = (panel + (is_past_i ? 1 : 2)) % 3 + (across < 0 ? 3 : 0);
-  const int depth = across < 0 ? -1 - across : across - n, line = panel < 3 ? n - 1 - depth : depth;
+  const int depth = across < 0 ? -1 - across : across - n;
+  const int line = panel < 3 ? n - 1 - depth : depth;
   const double at = (atan(on_cube(n, along) / fabs(on_cube(n, across))) + M_PI / 4) / spacing(n) - 0.5;
   const int first = std::clamp(int(at) - 2, 0, n - 6);
   std::array<Donor, 6> found;

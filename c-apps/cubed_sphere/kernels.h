@@ -10,14 +10,18 @@ constexpr int DEPTH = 3, STATE = 4;
 constexpr int CROSS = 1 + 4 * REACH;
 
 // Williamson's second case, with the axis tilted so that the jet crosses four of the cube's corners.
-constexpr double DAY = 86400.0, GRAVITY = 9.80616, SPIN = 7.292e-5;
-constexpr double JET = 2.0 * M_PI * RADIUS / (12.0 * DAY), GEOPOTENTIAL = 2.94e4;
+constexpr double DAY = 86400.0;
+constexpr double GRAVITY = 9.80616;
+constexpr double SPIN = 7.292e-5;
+constexpr double JET = 2.0 * M_PI * RADIUS / (12.0 * DAY);
+constexpr double GEOPOTENTIAL = 2.94e4;
 constexpr double AXIS[3] = {-M_SQRT1_2, 0.0, M_SQRT1_2};
 
 inline double sine_of_latitude(const double *up) { return AXIS[0] * up[0] + AXIS[1] * up[1] + AXIS[2] * up[2]; }
 
 inline void steady_flow(const double *frame, double *q) {
-  const double *up = frame + UP, sine = sine_of_latitude(up);
+  const double *up = frame + UP;
+  const double sine = sine_of_latitude(up);
   for (int c = 0; c < 3; c++)
     q[c] = JET * (AXIS[(c + 1) % 3] * up[(c + 2) % 3] - AXIS[(c + 2) % 3] * up[(c + 1) % 3]);
   q[DEPTH] = (GEOPOTENTIAL - (RADIUS * SPIN + 0.5 * JET) * JET * sine * sine) / GRAVITY;

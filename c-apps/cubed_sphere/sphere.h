@@ -24,7 +24,9 @@ inline void make_frame(int n, int panel, int j, int i, double *frame) {
   const double scale = r / (RADIUS * spacing(n));
   for (int axis = 0; axis < 3; axis++) {
     const int turns = (axis + PANELS - panel) % 3;
-    const double out = turns != 0 ? 0.0 : panel < 3 ? 1.0 : -1.0, along_i = turns == 1, along_j = turns == 2;
+    const double out = turns != 0 ? 0.0 : panel < 3 ? 1.0 : -1.0;
+    const double along_i = turns == 1;
+    const double along_j = turns == 2;
     frame[UP + axis] = (out + x * along_i + y * along_j) / r;
     frame[GRADIENT_I + axis] = scale * (along_i - x * out) / (1.0 + x * x);
     frame[GRADIENT_J + axis] = scale * (along_j - y * out) / (1.0 + y * y);

@@ -9,26 +9,26 @@
 
 namespace {
 
-double depth_error(const Outcome &outcome) {
-  return sqrt(outcome.integrals[DEPTH_ERROR] / outcome.integrals[DEPTH_NORM]);
+double depth_error(const Results &results) {
+  return sqrt(results.integrals[DEPTH_ERROR] / results.integrals[DEPTH_NORM]);
 }
 
-double velocity_error(const Outcome &outcome) {
-  return sqrt(outcome.integrals[VELOCITY_ERROR] / outcome.integrals[VELOCITY_NORM]);
+double velocity_error(const Results &results) {
+  return sqrt(results.integrals[VELOCITY_ERROR] / results.integrals[VELOCITY_NORM]);
 }
 
-void print_errors(const Resolution &resolution, const Outcome &outcome) {
+void print_errors(const Resolution &resolution, const Results &results) {
   std::printf("6x%dx%d cells, %d steps, %.4g days: depth error %.6e (at most %.3e m), velocity error %.6e\n",
               resolution.n, resolution.n, resolution.steps, resolution.steps * resolution.step_seconds() / DAY,
-              depth_error(outcome), outcome.worst_depth, velocity_error(outcome));
+              depth_error(results), results.worst_depth, velocity_error(results));
 }
 
 // The lowest that either error shows, from any resolution to the next.
-double order(const std::vector<Outcome> &outcomes) {
+double order(const std::vector<Results> &runs) {
   double least_gain = INFINITY;
-  for (std::size_t fine = 1; fine < outcomes.size(); fine++) {
+  for (std::size_t fine = 1; fine < runs.size(); fine++) {
     for (const auto error : {depth_error, velocity_error})
-      least_gain = std::min(least_gain, error(outcomes[fine - 1]) / error(outcomes[fine]));
+      least_gain = std::min(least_gain, error(runs[fine - 1]) / error(runs[fine]));
   }
   return log2(least_gain);
 }
@@ -52,7 +52,8 @@ std::array<std::array<double, STAGE>, 5> Resolution::stages() const {
 }
 
 std::vector<Resolution> parse_resolutions(int argc, char **argv) {
-  int n = 0, steps = 0;
+  int n = 0;
+  int steps = 0;
   using Value = const std::string &;
   app::parse_flags(argc, argv, "Solves steady geostrophic flow on three cubed spheres, and finds the order of accuracy.",
                    {{"--size", "N", "solve only on 6 x N x N cells, and time that",
@@ -68,20 +69,20 @@ std::vector<Resolution> parse_resolutions(int argc, char **argv) {
   return {{10, 30}, {20, 60}, {40, 120}};
 }
 
-void report(const std::vector<Resolution> &resolutions, const std::vector<Outcome> &outcomes) {
-  for (std::size_t run = 0; run < outcomes.size(); run++) {
+void report(const std::vector<Resolution> &resolutions, const std::vector<Results> &runs) {
+  for (std::size_t run = 0; run < runs.size(); run++) {
     if (app::is_root())
-      print_errors(resolutions[run], outcomes[run]);
+      print_errors(resolutions[run], runs[run]);
     app::together([&] {
-      if (!(depth_error(outcomes[run]) < 1.0))
+      if (!(depth_error(runs[run]) < 1.0))
         throw app::Error("the flow blew up");
     });
   }
   if (!app::is_root())
     return;
-  if (outcomes.size() > 1)
-    std::printf("order %.3f\n", order(outcomes));
+  if (runs.size() > 1)
+    std::printf("order %.3f\n", order(runs));
   else
-    std::printf("boundary_seconds %.6f\nerror %.16e\nsolve_seconds %.6f\n", outcomes[0].boundary_seconds,
-                depth_error(outcomes[0]), outcomes[0].solve_seconds);
+    std::printf("boundary_seconds %.6f\nerror %.16e\nsolve_seconds %.6f\n", runs[0].boundary_seconds,
+                depth_error(runs[0]), runs[0].solve_seconds);
 }

@@ -16,8 +16,9 @@ struct Resolution {
 };
 
 // Summed over the ranks.
-struct Outcome {
-  double integrals[INTEGRALS] = {}, worst_depth = 0.0;
+struct Results {
+  double integrals[INTEGRALS] = {};
+  double worst_depth = 0.0;
   double boundary_seconds = 0.0; // to make ready for filling the ghosts
   double solve_seconds = 0.0;
 };
@@ -26,4 +27,4 @@ struct Outcome {
 std::vector<Resolution> parse_resolutions(int argc, char **argv);
 
 // Prints the errors, and then the times of one run or the order of several. Stops if a run blew up. Collective.
-void report(const std::vector<Resolution> &resolutions, const std::vector<Outcome> &outcomes);
+void report(const std::vector<Resolution> &resolutions, const std::vector<Results> &runs);

@@ -89,7 +89,8 @@ static double march(const Problem &p, app::Run &run) {
       op_printf("iteration %5d: time %.6f\n", run.iteration(), time);
   }
 
-  double change = 0.0, error = 0.0;
+  double change = 0.0;
+  double error = 0.0;
   op_par_loop(assess, "assess", p.cells,
               op_arg_gbl(&time, 1, "double", OP_READ),
               op_arg_dat(p.corners, -1, OP_ID, 6, "double", OP_READ),

@@ -35,7 +35,8 @@ inline void flux_between(const double *inner, const double *outer, double nx, do
 
 // An isentropic vortex, which starts in the middle of the unit square and drifts along x at speed 1.
 inline void vortex(double x, double y, double time, double *state) {
-  const double radius = 0.15, strength = 0.8;
+  const double radius = 0.15;
+  const double strength = 0.8;
   const double dx = (x - 0.5 - time) / radius, dy = (y - 0.5) / radius;
   const double swirl = strength * exp(0.5 * (1.0 - dx * dx - dy * dy));
   const double u = 1.0 - swirl * dy, v = swirl * dx;

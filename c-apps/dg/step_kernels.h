@@ -55,7 +55,8 @@ inline void boundary_terms(const double *time, const int *side, const double *no
                            const double *to, const double *q, double *flux) {
   const int n = cell_points, m = side_points;
   for (int k = 0; k < m; k++) {
-    const int place = side[0] * m + k, point = side_point[place];
+    const int place = side[0] * m + k;
+    const int point = side_point[place];
     const double part = side_fraction[k];
     double inner[4], outer[4], across[4];
     for (int field = 0; field < 4; field++)

@@ -96,7 +96,8 @@ int side_of(int face, int side) { return face / (2 * (side - 1) * (side - 1)); }
 // Anticlockwise, seen from outside.
 std::array<Point, 3> face_corners(int face, int side) {
   const int axis = side_of(face, side) / 2, first = (axis + 1) % 3, second = (axis + 2) % 3;
-  const bool is_far = side_of(face, side) % 2, is_upper = face % 2;
+  const bool is_far = side_of(face, side) % 2;
+  const bool is_upper = face % 2;
   Point corner;
   corner[axis] = is_far ? side - 1 : 0;
   corner[std::min(first, second)] = face / 2 % (side - 1);

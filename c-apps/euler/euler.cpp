@@ -25,7 +25,9 @@ struct Level {
 
 static void declare_constants() {
   gam = 1.4;
-  const double rho = 1.0, p = 1.0, u = free_stream_mach * sqrt(gam * p / rho);
+  const double rho = 1.0;
+  const double p = 1.0;
+  const double u = free_stream_mach * sqrt(gam * p / rho);
   qinf[0] = rho;
   qinf[1] = rho * u;
   qinf[4] = p / (gam - 1.0) + 0.5 * rho * u * u;

@@ -70,7 +70,7 @@ inline void fill_free_stream(double *q) {
     q[n] = qinf[n];
 }
 
-// The areas around a node sum to zero if its volume is closed. These three check that, in the room of the residual.
+// The areas around a node sum to zero if its volume is closed. These three check that, with the residual as scratch.
 inline void edge_closure(const double *area, double *gap1, double *gap2) {
   for (int axis = 0; axis < 3; axis++) {
     gap1[axis] += area[axis];

@@ -66,7 +66,8 @@ static double iterate(const Hierarchy &hierarchy, Search &s) {
               op_arg_dat(s.p, -1, OP_ID, 1, "double", OP_RW));
 
   s.matrix.apply(s.v, {s.p});
-  double alpha = r_dot_z / dot(s.points, s.p, s.v), r_dot_r = 0.0;
+  double alpha = r_dot_z / dot(s.points, s.p, s.v);
+  double r_dot_r = 0.0;
   op_par_loop(descend, "descend", s.points,
               op_arg_gbl(&alpha, 1, "double", OP_READ),
               op_arg_dat(s.p, -1, OP_ID, 1, "double", OP_READ),

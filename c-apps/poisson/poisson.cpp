@@ -69,7 +69,8 @@ static double iterate(const Problem &s, double r_dot_z) {
               op_arg_dat(s.v, -1, OP_ID, 1, "double", OP_READ),
               op_arg_gbl(&p_dot_v, 1, "double", OP_INC));
 
-  double alpha = r_dot_z / p_dot_v, next_r_dot_z = 0.0;
+  double alpha = r_dot_z / p_dot_v;
+  double next_r_dot_z = 0.0;
   op_par_loop(descend, "descend", s.nodes,
               op_arg_gbl(&alpha, 1, "double", OP_READ),
               op_arg_dat(s.p, -1, OP_ID, 1, "double", OP_READ),
@@ -111,7 +112,9 @@ static void solve(const Problem &s, app::Run &run) {
 // Returns the work of the load, which each iteration brings nearer to that of the solution.
 static double report(const Problem &s) {
   apply_stiffness(s, s.u);
-  double work = 0.0, error = 0.0, drift = 0.0;
+  double work = 0.0;
+  double error = 0.0;
+  double drift = 0.0;
   op_par_loop(assess, "assess", s.nodes,
               op_arg_dat(s.x, -1, OP_ID, 2, "double", OP_READ),
               op_arg_dat(s.u, -1, OP_ID, 1, "double", OP_READ),

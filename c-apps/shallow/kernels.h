@@ -63,8 +63,10 @@ inline void state_flux(float h, const float *uv, float speed, const float *side,
 
 // The flux of Harten, Lax and van Leer between two states, of which one may be dry. Returns the fastest wave.
 inline float hll_flux(float h1, const float *uv1, float h2, const float *uv2, const float *side, float *flux) {
-  const float speed1 = uv1[0] * side[0] + uv1[1] * side[1], c1 = sqrtf(gravity * h1);
-  const float speed2 = uv2[0] * side[0] + uv2[1] * side[1], c2 = sqrtf(gravity * h2);
+  const float speed1 = uv1[0] * side[0] + uv1[1] * side[1];
+  const float c1 = sqrtf(gravity * h1);
+  const float speed2 = uv2[0] * side[0] + uv2[1] * side[1];
+  const float c2 = sqrtf(gravity * h2);
   float slowest, fastest;
   if (h1 <= dry_depth) {
     slowest = speed2 - 2.0f * c2;

@@ -10,7 +10,10 @@
 #include "../common/unit_square.h"
 #include "kernels.h"
 
-float gravity = 9.81f, dry_depth = 1e-5f, lake_depth = 0.1f, orbit_radius = 0.3f;
+float gravity = 9.81f;
+float dry_depth = 1e-5f;
+float lake_depth = 0.1f;
+float orbit_radius = 0.3f;
 
 static const float courant = 0.9f;
 
