@@ -1,18 +1,14 @@
 # The one entry point to build, test and install lop2. `make help` lists the targets and settings.
-MAKEFLAGS += --no-builtin-rules --no-print-directory
-.DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
+include mk/settings.mk
 include mk/config.mk
 include mk/library.mk
-include mk/programs.mk
 include mk/fortran.mk
-include mk/apps.mk
 include mk/checks.mk
-include mk/test-programs.mk
-include mk/random.mk
 include mk/fuzz.mk
 include mk/bench.mk
+include mk/goals.mk
 include mk/install.mk
 
 .PHONY: all clean deps help FORCE
@@ -47,9 +43,9 @@ Targets
 Settings, with their present values
   PREFIX=$(PREFIX)
   BUILD=$(BUILD)
-  MPI=$(if $(HAVE_MPI),yes,no)  (MPICC=$(MPICC) and MPICXX=$(MPICXX) choose which)
-  HDF5=$(if $(HAVE_HDF5),yes  ($(LOP2_DEFAULT_HDF5); HDF5_DIR chooses another),no)
-  FORTRAN=$(if $(HAVE_FORTRAN),yes,no)  (FC=$(FC)  MPIFC=$(MPIFC)  FFLAGS=$(FFLAGS))
+  MPI=$(if $(LOP2_HAVE_MPI),yes,no)  (MPICC=$(MPICC) and MPICXX=$(MPICXX) choose which)
+  HDF5=$(if $(LOP2_HAVE_HDF5),yes  ($(LOP2_DEFAULT_HDF5); HDF5_DIR chooses another),no)
+  FORTRAN=$(if $(LOP2_HAVE_FORTRAN),yes,no)  (FC=$(FC)  MPIFC=$(MPIFC)  FFLAGS=$(FFLAGS))
   CXX=$(CXX)  CXXFLAGS=$(CXXFLAGS)  ARCH_FLAGS=$(ARCH_FLAGS)
   TEST_ARGS and BENCH_ARGS go to pytest and bench/run.py, which have --help
 endef

@@ -7,33 +7,10 @@ bench:
 	$(call require,$(PYTHON))
 	$(PYTHON) bench/run.py --build $(BUILD) $(if $(PEER_BIN),--peers $(call quote,$(PEER_BIN))) $(BENCH_ARGS)
 
-$(BUILD)/bin/memory_floor: bench/memory_floor.cpp $(COMPILER)
-	@mkdir -p $(@D)
-	$(CXX) $(ALL_CXXFLAGS) $(LDFLAGS) $< -pthread -ldl -o $@
-
-# It exports its stand-in for ParMETIS's entry point, which times that library.
-$(BUILD)/bin/setup_mpi_seq: $(addprefix $(OBJ)/,mpi_seq/bench/setup.o mpi_seq/c-apps/common/ranks.o seq/c-apps/airfoil/make_mesh.o \
-  seq/c-apps/airfoil/replace_file.o) | $(SHARED_LIB)
-	@mkdir -p $(@D)
-	$(MPICXX) $(LDFLAGS) -rdynamic $^ -L$(BUILD)/lib '-Wl,-rpath,$$ORIGIN/../lib' -llop2 -ldl -o $@
-
-$(BUILD)/bin/operators_seq: $(OBJ)/seq/bench/operators.o | $(SHARED_LIB)
-	@mkdir -p $(@D)
-	$(CXX) $(LDFLAGS) $< $(LINK_SHARED) -o $@
-
-# The block-structured solvers' baselines, which do not link lop2.
-$(BUILD)/bin/cubed_sphere_by_hand: $(addprefix $(OBJ)/,mpi_seq/bench/cubed_sphere/by_hand.o mpi_seq/c-apps/common/ranks.o \
-  seq/c-apps/common/flags.o seq/c-apps/cubed_sphere/study.o)
-	@mkdir -p $(@D)
-	$(MPICXX) $(LDFLAGS) $^ -o $@
-
-$(BUILD)/bin/multigrid_by_hand: $(addprefix $(OBJ)/seq/,bench/multigrid_by_hand.o c-apps/common/ranks.o c-apps/common/flags.o)
-	@mkdir -p $(@D)
-	$(CXX) $(LDFLAGS) $^ -o $@
-
 # Its ranks are threads, which only Rust can start. The options are the library's, so that is not built again.
-$(BUILD)/bin/boundary_traffic: FORCE | $(SHARED_LIB)
-	$(CARGO) build --release -p lop2 -p lop2-cli -p lop2-traffic --features 'lop2/allocator $(FEATURES)' $(CARGO_OPTIONS)
+TRAFFIC := $(BUILD)/bin/boundary_traffic
+$(TRAFFIC): FORCE | $(SHARED_LIB)
+	$(CARGO_BUILD) -p lop2-traffic
 	@install -D $(ARTEFACTS)/boundary_traffic $@
 
 # It has a build folder of its own, as its flags are for another processor. That machine has another HDF5, too.

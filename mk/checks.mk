@@ -8,7 +8,7 @@ test-tools:
 	$(call require,$(CARGO))
 	$(call require,$(CXX))
 	$(call require,$(PYTHON))
-ifeq ($(HAVE_LIBCLANG),)
+ifeq ($(LOP2_HAVE_LIBCLANG),)
 	$(error the translator's tests need libclang: run 'make deps', or set LIBCLANG_PATH)
 endif
 

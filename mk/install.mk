@@ -3,7 +3,7 @@ DESTINATION = $(call quote,$(DESTDIR)$(ABSOLUTE_PREFIX))
 # The shell leaves the ~ of PREFIX=~/x alone, and make's abspath splits at spaces.
 ABSOLUTE_PREFIX = $(shell realpath -ms -- $(call quote,$(if $(filter ~%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))))
 INSTALLED := $(PREFIX_FILES:$(BUILD)/%=%)
-DIST := $(BUILD)/lop2-$(VERSION).tar.gz
+DIST := $(BUILD)/lop2-$(LOP2_VERSION).tar.gz
 
 .PHONY: install uninstall dist
 install: prefix
@@ -14,7 +14,7 @@ install: prefix
 	  else install -m 644 $(BUILD)/$$file "$$to/$$file"; fi; \
 	done
 	@$(call fill_in,$(ABSOLUTE_PREFIX)) packaging/lop2.pc.in >$(DESTINATION)/lib/pkgconfig/lop2.pc
-	@echo "Installed lop2 $(VERSION), $(if $(HAVE_MPI),with,without) MPI and $(if $(HAVE_HDF5),with,without) HDF5, in" $(DESTINATION)
+	@echo "Installed lop2 $(LOP2_VERSION), $(if $(LOP2_HAVE_MPI),with,without) MPI and $(if $(LOP2_HAVE_HDF5),with,without) HDF5, in" $(DESTINATION)
 
 uninstall:
 	cd $(DESTINATION) && rm -f $(INSTALLED) && \
@@ -22,4 +22,4 @@ uninstall:
 
 dist:
 	@mkdir -p $(BUILD)
-	packaging/make-dist.sh lop2-$(VERSION) $(DIST)
+	packaging/make-dist.sh lop2-$(LOP2_VERSION) $(DIST)

@@ -1,66 +1,50 @@
-# Compiles OP2 programs, for the applications and the tests. A variant's objects are in $(OBJ)/<variant>/.
-SERIAL_VARIANTS := seq genseq openmp cuda hip
-VARIANTS := $(SERIAL_VARIANTS) $(addprefix mpi_,$(SERIAL_VARIANTS))
+# Builds our own programs as a user's are built: with the makefiles that we ship, against the prefix in $(BUILD).
+# The Makefile runs this once that is laid out.
+include mk/settings.mk
 
-is_mpi = $(filter mpi_%,$(1))
-# The translator's target for a variant: nothing for seq, which runs untranslated.
-translator_target = $(subst genseq,seq,$(filter-out seq,$(1:mpi_%=%)))
-# The back end whose link name a variant uses.
-backend = $(patsubst mpi_%seq,mpi,$(patsubst mpi_openmp,mpi,$(patsubst genseq,seq,$(1))))
-cxx = $(if $(call is_mpi,$(1)),$(MPICXX),$(CXX))
-cc = $(if $(call is_mpi,$(1)),$(MPICC),$(CC))
-preprocessor_flags = $(CPPFLAGS) -I$(BUILD)/include$(if $(call is_mpi,$(1)), -DUSE_MPI -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
+# Our settings take the place of common.mk's defaults. No program of ours has OpenMP directives.
+override CFLAGS := -std=c11 $(CFLAGS) $(ARCH_FLAGS) $(WARNINGS)
+override CXXFLAGS := $(CXXFLAGS) $(ARCH_FLAGS) $(WARNINGS) -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX
+override FFLAGS := $(FFLAGS) $(ARCH_FLAGS) $(WARNINGS)
+OMP_CXXFLAGS :=
+OMP_FFLAGS :=
+# Relative, so that the checkout may move, or have a space in its path.
+override LOP2_PREFIX := $(BUILD)
+override MAKEFILES_DIR := $(BUILD)/share/lop2/makefiles
+include $(MAKEFILES_DIR)/common.mk
 
-ALL_CFLAGS = -std=c11 $(CFLAGS) $(ARCH_FLAGS) $(WARNINGS)
-ALL_CXXFLAGS = -std=c++17 $(CXXFLAGS) $(ARCH_FLAGS) $(WARNINGS)
+OBJ := $(BUILD)/obj/programs
+# $(LOP2) changes with the library too, which is no reason to translate everything again.
+lop2_translator := $(shell find src/translator src/loop-abi -type f)
+
 # By a path that moves with the build folder, and that LD_LIBRARY_PATH cannot override.
 LINK_SHARED = -L$(BUILD)/lib '-Wl,--disable-new-dtags,-rpath,$$ORIGIN/../lib' -llop2
+# $(call shared_libraries,NAME): what -lop2_NAME brings, but with the shared library.
+shared_libraries = $(BUILD)/lib/lop2_use_$(1:for_%=%).o $(if $(filter for_%,$(1)),-llop2_fortran) $(LINK_SHARED) -lstdc++
 
-# Objects are rebuilt when the compiler or its flags change.
-COMPILER := $(OBJ)/compiler
-$(COMPILER): FORCE
-	$(call require,$(CXX))
-	$(call record,$(CC) $(CXX) $(MPI_INC) $(CPPFLAGS) $(CFLAGS) $(CXXFLAGS) $(ARCH_FLAGS) $(WARNINGS))
-
-.PHONY: without-mpi without-libclang
-without-mpi:
-	$(error this variant needs MPI, but $(WHY_NO_MPI))
-without-libclang:
-	$(error this variant is translated, which needs libclang: run 'make deps', or set LIBCLANG_PATH)
-lacks = $(if $(call is_mpi,$(1)),$(if $(HAVE_MPI),,without-mpi))
-
-# The dependency files say which headers matter, so all of them need only be in place.
-define compile_rules
-$(OBJ)/$(1)/%.o: %.cpp $(COMPILER) | $(call lacks,$(1)) $(HEADERS)
-	@mkdir -p $$(@D)
-	$(call cxx,$(1)) $$(ALL_CXXFLAGS) $(call preprocessor_flags,$(1)) -MMD -MP -c $$< -o $$@
-$(OBJ)/$(1)/%.o: %.c $(COMPILER) | $(call lacks,$(1)) $(HEADERS)
-	@mkdir -p $$(@D)
-	$(call cc,$(1)) $$(ALL_CFLAGS) $(call preprocessor_flags,$(1)) -MMD -MP -c $$< -o $$@
+# $(call c_app,NAME,SOURCES) and f_app: rules for $(BUILD)/NAME_VARIANT, with its objects in $(OBJ)/NAME/VARIANT.
+define app_rules
+APP_NAME := $(BUILD)/$(2)
+APP_GENERATED_DIR := $(OBJ)/$(2)
+APP_SRC := $(3)
+APP_INC :=
+include $(MAKEFILES_DIR)/$(1)_app.mk
 endef
+c_app = $(eval $(call app_rules,c,$(1),$(2)))
+f_app = $(eval $(call app_rules,f,$(1),$(2)))
+# $(call objects,NAME,VARIANT,SOURCES): those that c_app makes.
+objects = $(patsubst %,$(OBJ)/$(1)/$(2)/%.o,$(3))
 
-# $(LOP2) changes with the library too, which is no reason to translate and compile everything again.
-TRANSLATOR_SOURCES := $(shell find src/translator -type f)
-
-# $(call translate,VARIANT,ARGUMENTS)
-translate = $(LOP2) translate --target $(call translator_target,$(1)) $(2) -- \
-  $$(ALL_CXXFLAGS) $(call preprocessor_flags,$(1)) $(if $(call is_mpi,$(1)),-I$(MPI_INC))
-
-define translate_rules
-$(OBJ)/$(1)/%.cpp: %.cpp $(TRANSLATOR_SOURCES) $(COMPILER) \
-  | $(call lacks,$(1)) $(if $(HAVE_LIBCLANG),,without-libclang) $(LOP2) $(HEADERS)
-	@mkdir -p $$(@D)
-	$(call translate,$(1),-o $$(@D) --depfile $$@.d $$<)
-	@touch $$@
-$(OBJ)/$(1)/%.o: $(OBJ)/$(1)/%.cpp
-	$(call cxx,$(1)) $$(ALL_CXXFLAGS) $(call preprocessor_flags,$(1)) -MMD -MP -c $$< -o $$@
+# $(call link_with,PROGRAMS,OBJECTS): they link those after their own, and before the library.
+define link_with_rules
+$(1): $(2)
+$(1): private OP2_LIB += $(2)
 endef
+link_with = $(eval $(link_with_rules))
 
-$(foreach variant,$(VARIANTS),\
-  $(eval $(call $(if $(call translator_target,$(variant)),translate_rules,compile_rules),$(variant))))
-
-.PRECIOUS: $(foreach variant,$(VARIANTS),$(OBJ)/$(variant)/%.o $(OBJ)/$(variant)/%.cpp)
-
-DEPENDENCY_FILES := $(shell find $(OBJ) -name '*.d' 2>/dev/null)
-$(DEPENDENCY_FILES): ;
-include $(DEPENDENCY_FILES)
+include mk/apps.mk
+# The rest link the shared library, so a change to it relinks none.
+lop2_archives :=
+include mk/bench-programs.mk
+include mk/test-programs.mk
+include mk/random.mk

@@ -1,71 +1,68 @@
-# The programs that the tests run. ffi-tests/NAME.cpp or NAME.c is $(BUILD)/test/NAME_VARIANT. They link the shared
-# library, so a change to it relinks none. Less optimisation compiles them sooner.
+# The programs that the tests run. ffi-tests/NAME.cpp or NAME.c is $(BUILD)/test/NAME_VARIANT. Less optimisation compiles
+# them sooner.
 TEST_OPTIMISATION ?= -O1
-define test_program_rules
-$(OBJ)/$(1)/ffi-tests/%.o: private ALL_CXXFLAGS += $(TEST_OPTIMISATION)
-$(BUILD)/test/%_$(1): $(OBJ)/$(1)/ffi-tests/%.o | $(SHARED_LIB)
-	@mkdir -p $$(@D)
-	$(call cxx,$(1)) $$(LDFLAGS) $$< $$(LINK_SHARED) -o $$@
-endef
-$(foreach variant,$(VARIANTS),$(eval $(call test_program_rules,$(variant))))
+$(OBJ)/test/%: private override CXXFLAGS += $(TEST_OPTIMISATION)
+$(OBJ)/test/%: private override FFLAGS += $(TEST_OPTIMISATION) -Wno-compare-reals -Wno-function-elimination
 
-# ffi-tests/fortran/NAME is a Fortran source, or a folder of them that may have C files too. The program is
-# $(BUILD)/test/fortran_NAME_VARIANT. The shared module comes first, then the sources by name, and main.* last.
-FORTRAN_TESTS := $(wildcard ffi-tests/fortran/*)
+# For the rules that are not c_app's or f_app's.
+TO_COMPILE := $(wildcard $(BUILD)/include/*.h $(BUILD)/include/lop2/*.h) $(OBJ)/compilers | $(BUILD)/test
+TO_TRANSLATE := $(lop2_translator) $(TO_COMPILE)
+TEST_HEADERS := $(wildcard ffi-tests/*.h ffi-tests/support/*.h)
+
+$(BUILD)/test/%: private lop2_libraries = $(LINK_SHARED)
+$(foreach source,$(wildcard ffi-tests/*.cpp),$(call c_app,test/$(basename $(notdir $(source))),$(source)))
+
+$(BUILD)/test/%_seq: ffi-tests/%.c $(TEST_HEADERS) $(TO_COMPILE)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(OP2_INC) $(LDFLAGS) $< $(LINK_SHARED) -lm -o $@
+$(BUILD)/test/%_mpi_seq: ffi-tests/%.c $(TEST_HEADERS) $(TO_COMPILE) $(call lop2_needs,mpi_seq)
+	$(MPICC) -DUSE_MPI $(CPPFLAGS) $(CFLAGS) $(OP2_INC) $(LDFLAGS) $< $(LINK_SHARED) -lm -o $@
+
+# ffi-tests/fortran/NAME is a Fortran source, or a folder of them. The program is $(BUILD)/test/fortran_NAME_VARIANT.
+$(BUILD)/test/fortran_%: private lop2_libraries = $(shared_libraries)
+$(BUILD)/test/fortran_%: private override LDFLAGS += -Wl,--gc-sections,--as-needed
+# The shared module comes first, then the sources by name, and main.* last.
 in_module_order = ffi-tests/support/checks.f90 $(filter-out $(2)/main.%,$(sort $(1))) $(filter $(2)/main.%,$(1))
-# $(1) program, $(2) variant, $(3) its file or folder, $(4) all its files.
-define fortran_test_rules
-$(call fortran_rules,$(1),$(2),$(call in_module_order,$(filter $(FORTRAN_PATTERNS),$(4)),$(3)),$(4))
-$(call fortran_object,$(1),$(2)): private ALL_FFLAGS += $(TEST_OPTIMISATION) -Wno-compare-reals -Wno-function-elimination
-$(call fortran_object,$(1),$(2)): private ALL_CXXFLAGS += $(TEST_OPTIMISATION)
-$(BUILD)/test/$(1)_$(2): $(call fortran_object,$(1),$(2)) $(patsubst %.c,$(OBJ)/seq/%.o,$(filter %.c,$(4))) \
-  $(BUILD)/lib/lop2_use_$(call backend,$(2)).o $(FORTRAN_LIB) | $(SHARED_LIB)
-	@mkdir -p $$(@D)
-	$(call fc,$(2)) $$(LDFLAGS) -Wl,--gc-sections,--as-needed $$^ $$(LINK_SHARED) -lstdc++ -o $$@
+# $(1) the program, $(2) its file or folder.
+define fortran_test
+$(call f_app,$(1),$(call in_module_order,$(filter-out %.inc,$(or $(wildcard $(2)/*),$(2))),$(2)))
+$(OBJ)/$(1)/mpi_%: private override FFLAGS += -DUSE_MPI
+$(foreach variant,seq mpi_seq,$(call lop2_fortran_objects,$(variant))): $(wildcard $(2)/*.inc)
 endef
-$(foreach test,$(FORTRAN_TESTS),$(foreach variant,seq genseq mpi_seq mpi_genseq,$(eval \
-  $(call fortran_test_rules,fortran_$(basename $(notdir $(test))),$(variant),$(test),$(or $(wildcard $(test)/*),$(test))))))
+$(foreach test,$(wildcard ffi-tests/fortran/*),$(eval $(call fortran_test,test/fortran_$(basename $(notdir $(test))),$(test))))
 
-# ffi-tests/fortran_paths calls no MPI itself, and its BLAS is one that the translator never sees.
-PATHS_SOURCES := ffi-tests/support/checks.f90 $(sort $(wildcard ffi-tests/fortran_paths/?_*.f90)) ffi-tests/fortran_paths/main.f90
-$(OBJ)/test/blas.o: ffi-tests/fortran_paths/blas.f90 $(FORTRAN_COMPILER)
-	@mkdir -p $(@D)
+# ffi-tests/fortran_paths calls no MPI itself, and its BLAS is one that the translator never sees. Without fused
+# multiply-adds, its plain and translated programs agree bit for bit.
+$(call f_app,test/fortran_paths,$(call in_module_order,$(wildcard ffi-tests/fortran_paths/?_*.f90),) ffi-tests/fortran_paths/main.f90)
+$(OBJ)/test/fortran_paths/%: private override FFLAGS := $(TEST_OPTIMISATION)
+$(OBJ)/test/fortran_paths/%: private override CXXFLAGS += -ffp-contract=off
+$(OBJ)/blas.o: ffi-tests/fortran_paths/blas.f90
 	$(FC) -c $< -o $@
-# $(1) plain or translated, $(2) variant. Without fused multiply-adds, the two agree bit for bit.
-define fortran_paths_rules
-$(call fortran_rules,fortran_paths,$(2),$(PATHS_SOURCES))
-$(call fortran_object,fortran_paths,$(2)): private ALL_FFLAGS = $(TEST_OPTIMISATION)
-$(call fortran_object,fortran_paths,$(2)): private ALL_CXXFLAGS += $(TEST_OPTIMISATION) -ffp-contract=off
-$(BUILD)/test/fortran_paths_mpi_$(1): $(BUILD)/lib/lop2_use_mpi.o
-$(BUILD)/test/fortran_paths_$(1) $(BUILD)/test/fortran_paths_mpi_$(1): $(call fortran_object,fortran_paths,$(2)) \
-  $(OBJ)/test/blas.o $(FORTRAN_LIB) | $(SHARED_LIB)
-	@mkdir -p $$(@D)
-	$(FC) $$(LDFLAGS) $$^ $$(LINK_SHARED) -lstdc++ -o $$@
-endef
-$(eval $(call fortran_paths_rules,plain,seq))
-$(eval $(call fortran_paths_rules,translated,cuda))
+PATHS := $(BUILD)/test/fortran_paths
+$(PATHS)_plain $(PATHS)_mpi_plain: $(call lop2_fortran_objects,seq)
+$(PATHS)_translated $(PATHS)_mpi_translated: $(call lop2_fortran_objects,cuda)
+$(PATHS)_mpi_plain $(PATHS)_mpi_translated: $(BUILD)/lib/lop2_use_mpi.o
+$(addprefix $(PATHS)_,plain mpi_plain translated mpi_translated): $(OBJ)/blas.o | $(BUILD)/test
+	$(FC) $(LDFLAGS) $^ -llop2_fortran $(LINK_SHARED) -lstdc++ -o $@
 
 # The rest are each built in a way of their own, without optimisation and for any processor.
-TEST_CXX = $(CXX) -std=c++17 $(WARNINGS) -I$(BUILD)/include
+TEST_CXX = $(CXX) -std=c++17 $(WARNINGS) $(OP2_INC)
 TEST_FOLDER = $(OBJ)/test/$(@F)
-TO_COMPILE := $(HEADERS) $(COMPILER) | $(SHARED_LIB) $(BUILD)/test
-TO_TRANSLATE := $(TRANSLATOR_SOURCES) $(TO_COMPILE) $(LOP2)
 # $(call translate_test,ARGUMENTS). What the translator says is kept beside the program, for its test to read.
 translate_test = $(LOP2) translate -o $(TEST_FOLDER) $(1) 2>$(basename $@).notes || { cat $(basename $@).notes; false; }
 
 $(BUILD)/test:
 	@mkdir -p $@
 
-$(BUILD)/test/%_generic: ffi-tests/%.c $(wildcard ffi-tests/*.h) $(TO_COMPILE)
-	$(CC) -I$(BUILD)/include $< $(LINK_SHARED) -lm -o $@
-$(BUILD)/test/%_generic: ffi-tests/%.cpp $(wildcard ffi-tests/*.h ffi-tests/support/*.h) $(TO_COMPILE)
+$(BUILD)/test/%_generic: ffi-tests/%.c $(TEST_HEADERS) $(TO_COMPILE)
+	$(CC) $(OP2_INC) $< $(LINK_SHARED) -lm -o $@
+$(BUILD)/test/%_generic: ffi-tests/%.cpp $(TEST_HEADERS) $(TO_COMPILE)
 	$(TEST_CXX) $< $(LINK_SHARED) -o $@
 
 $(BUILD)/test/faults.so: ffi-tests/files/faults.c $(TO_COMPILE)
 	$(CC) $(WARNINGS) -shared -fPIC -pthread $< -o $@
 
 $(BUILD)/test/make_hdf5_files: ffi-tests/hdf5/make_files.cpp ffi-tests/hdf5/ring.h $(TO_COMPILE)
-	$(CXX) -std=c++17 $< $(wordlist 2,99,$(or $(HDF5_SERIAL),$(HDF5_PARALLEL))) -o $@
+	$(CXX) -std=c++17 $< $(HDF5_SEQ_INC) $(HDF5_SEQ_LIB) -o $@
 
 $(BUILD)/test/masks.o: ffi-tests/guards/masks.cpp $(TO_TRANSLATE)
 	$(call translate_test,$<)
@@ -94,4 +91,4 @@ $(BUILD)/test/tables $(BUILD)/test/blas: $(TABLES_HEADERS) $(TO_TRANSLATE)
 	$(TEST_CXX) $(TEST_FOLDER)/*.cpp $(LINK_SHARED) $(LDLIBS) -o $@
 $(BUILD)/test/tables_mpi: $(TABLES) $(TABLES_HEADERS) $(TO_TRANSLATE)
 	$(call translate_test,-t cuda $(TABLES) -- -DUSE_MPI -DOMPI_SKIP_MPICXX -I$(MPI_INC))
-	$(MPICXX) -std=c++17 $(WARNINGS) $(call preprocessor_flags,mpi_seq) $(TEST_FOLDER)/*.cpp $(LINK_SHARED) -o $@
+	$(MPICXX) -std=c++17 $(WARNINGS) $(OP2_INC) -DUSE_MPI -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX $(TEST_FOLDER)/*.cpp $(LINK_SHARED) -o $@

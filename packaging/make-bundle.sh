@@ -14,6 +14,7 @@ for folder in test meshes; do
 done
 cp -R "$build/share/lop2/makefiles" "$bundle/build/share/lop2"
 cp -L "$build"/lib/liblop2.so.? "$bundle/build/lib"
+cp "$build"/lib/lop2_use_*.o "$bundle/build/lib"
 ln -s "$(basename "$build"/lib/liblop2.so.?)" "$bundle/build/lib/liblop2.so"
 find "$bundle/build" -type f -perm -u+x -exec strip {} +
 if [ -n "$peers" ]; then cp -RL "$peers" "$bundle/peers"; fi

@@ -67,9 +67,14 @@ HDF5_PAR_INC ?= $(filter -I% -D%,$(lop2_hdf5_par))
 HDF5_SEQ_LIB ?= $(filter -L% -l% -W%,$(lop2_hdf5_seq))
 HDF5_PAR_LIB ?= $(filter -L% -l% -W%,$(lop2_hdf5_par))
 
+# What programs are linked with, and the files whose change has them linked or translated again.
+lop2_libraries = -lop2_$(1)
+lop2_archives := $(wildcard $(LOP2_PREFIX)/lib/liblop2*.a)
+lop2_translator := $(LOP2_PREFIX)/bin/lop2
+
 # OP2_LIB_SEQ, OP2_LIB_FOR_MPI_CUDA and so on. Each link name brings whatever else the library needs.
 UPPERCASE = $(shell echo '$(1)' | tr a-z A-Z)
-lop2_link_line = $$(OP2_LIB) -lop2_$(1)$(3) $$(OP2_LIB_$(2)EXTRA$(if $(filter mpi%,$(3)),_MPI)) \
+lop2_link_line = $$(OP2_LIB) $$(call lop2_libraries,$(1)$(3)) $$(OP2_LIB_$(2)EXTRA$(if $(filter mpi%,$(3)),_MPI)) \
   $$(if $$(filter true,$$(OP2_LIBS_WITH_HDF5)),$$(HDF5_$(if $(filter mpi%,$(3)),PAR,SEQ)_LIB))
 $(foreach name,seq openmp cuda hip mpi mpi_cuda mpi_hip,$(foreach NAME,$(call UPPERCASE,$(name)),\
   $(eval OP2_LIB_$(NAME) = $(call lop2_link_line,,,$(name))) \

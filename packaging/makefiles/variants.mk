@@ -9,7 +9,7 @@ lop2-clean:
 	$(RM) -r $(lop2_folders)
 	@rmdir generated 2>/dev/null || true
 lop2-without-mpi:
-	$(error the lop2 in $(LOP2_PREFIX) was built without MPI)
+	$(error this variant needs MPI, but the lop2 in $(LOP2_PREFIX) was built without it: $(LOP2_WHY_NO_MPI))
 
 lop2_is_mpi = $(filter mpi_%,$(1))
 lop2_needs = $(if $(call lop2_is_mpi,$(1)),$(if $(HAVE_MPI_C),,lop2-without-mpi))
@@ -28,7 +28,8 @@ lop2_binaries := $(filter %.o %.a %.so,$(APP_SRC))
 lop2_sources := $(filter-out $(lop2_binaries),$(APP_SRC))
 lop2_translator_flags := $(APP_EXTRA_TRANSLATOR_FLAGS)
 lop2_programs := $(lop2_programs) $(addprefix $(APP_NAME)_,$(ALL_VARIANTS))
-lop2_folders := $(lop2_folders) generated/$(APP_NAME)
+lop2_folder := $(or $(APP_GENERATED_DIR),generated/$(APP_NAME))
+lop2_folders := $(lop2_folders) $(lop2_folder)
 
 BUILDABLE_VARIANTS := $(filter-out $(VARIANT_FILTER_OUT) $(if $(HAVE_MPI_C),,mpi_%) \
   $(if $(filter true,$(HAVE_CUDA)),,%cuda) $(if $(filter true,$(HAVE_HIP)),,%hip),$(filter $(VARIANT_FILTER),$(ALL_VARIANTS)))
@@ -41,3 +42,4 @@ all: $(addprefix $(APP_NAME)_,$(BUILDABLE_VARIANTS))
 
 VARIANT_FILTER := %
 VARIANT_FILTER_OUT :=
+APP_GENERATED_DIR :=
