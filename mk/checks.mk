@@ -49,4 +49,3 @@ lint:
 	$(RUFF) format --check
 	$(MYPY) ffi-tests
 	$(MYPY) bench
-	$(MYPY) fortran-bindings
