@@ -6,6 +6,7 @@ FILE_GOALS := $(filter-out $(LOP2) $(TRAFFIC),$(filter $(BUILD)/bin/% $(BUILD)/t
 $(APP_GOALS) $(FILE_GOALS): programs
 	@:
 programs: prefix $(OBJ)/programs/compilers
+	@mkdir -p $(BUILD)/test
 	@$(MAKE) -f mk/programs.mk $(APP_GOALS:%=$(BUILD)/bin/%) $(FILE_GOALS)
 
 # When a compiler or its flags change, all that they made goes.

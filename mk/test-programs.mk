@@ -5,7 +5,7 @@ $(OBJ)/test/%: private override CXXFLAGS += $(TEST_OPTIMISATION)
 $(OBJ)/test/%: private override FFLAGS += $(TEST_OPTIMISATION) -Wno-compare-reals -Wno-function-elimination
 
 # For the rules that are not c_app's or f_app's.
-TO_COMPILE := $(wildcard $(BUILD)/include/*.h $(BUILD)/include/lop2/*.h) $(OBJ)/compilers | $(BUILD)/test
+TO_COMPILE := $(wildcard $(BUILD)/include/*.h $(BUILD)/include/lop2/*.h) $(OBJ)/compilers
 TO_TRANSLATE := $(lop2_translator) $(TO_COMPILE)
 TEST_HEADERS := $(wildcard ffi-tests/*.h ffi-tests/support/*.h)
 
@@ -14,7 +14,7 @@ $(foreach source,$(wildcard ffi-tests/*.cpp),$(call c_app,test/$(basename $(notd
 
 $(BUILD)/test/%_seq: ffi-tests/%.c $(TEST_HEADERS) $(TO_COMPILE)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(OP2_INC) $(LDFLAGS) $< $(LINK_SHARED) -lm -o $@
-$(BUILD)/test/%_mpi_seq: ffi-tests/%.c $(TEST_HEADERS) $(TO_COMPILE) $(call lop2_needs,mpi_seq)
+$(BUILD)/test/%_mpi_seq: ffi-tests/%.c $(TEST_HEADERS) $(TO_COMPILE) | $(call lop2_needs,mpi_seq)
 	$(MPICC) -DUSE_MPI $(CPPFLAGS) $(CFLAGS) $(OP2_INC) $(LDFLAGS) $< $(LINK_SHARED) -lm -o $@
 
 # ffi-tests/fortran/NAME is a Fortran source, or a folder of them. The program is $(BUILD)/test/fortran_NAME_VARIANT.
@@ -41,7 +41,7 @@ PATHS := $(BUILD)/test/fortran_paths
 $(PATHS)_plain $(PATHS)_mpi_plain: $(call lop2_fortran_objects,seq)
 $(PATHS)_translated $(PATHS)_mpi_translated: $(call lop2_fortran_objects,cuda)
 $(PATHS)_mpi_plain $(PATHS)_mpi_translated: $(BUILD)/lib/lop2_use_mpi.o
-$(addprefix $(PATHS)_,plain mpi_plain translated mpi_translated): $(OBJ)/blas.o | $(BUILD)/test
+$(addprefix $(PATHS)_,plain mpi_plain translated mpi_translated): $(OBJ)/blas.o
 	$(FC) $(LDFLAGS) $^ -llop2_fortran $(LINK_SHARED) -lstdc++ -o $@
 
 # The rest are each built in a way of their own, without optimisation and for any processor.
@@ -49,9 +49,6 @@ TEST_CXX = $(CXX) -std=c++17 $(WARNINGS) $(OP2_INC)
 TEST_FOLDER = $(OBJ)/test/$(@F)
 # $(call translate_test,ARGUMENTS). What the translator says is kept beside the program, for its test to read.
 translate_test = $(LOP2) translate -o $(TEST_FOLDER) $(1) 2>$(basename $@).notes || { cat $(basename $@).notes; false; }
-
-$(BUILD)/test:
-	@mkdir -p $@
 
 $(BUILD)/test/%_generic: ffi-tests/%.c $(TEST_HEADERS) $(TO_COMPILE)
 	$(CC) $(OP2_INC) $< $(LINK_SHARED) -lm -o $@

@@ -49,8 +49,8 @@ $(2)/translated: $(lop2_sources) $(lop2_translator) | $(call lop2_fortran_needs,
 $(addprefix $(2)/,$(notdir $(lop2_sources))) $(call lop2_loops,$(1)): $(2)/translated
 	@:
 $(addsuffix .o,$(call lop2_loops,$(1))): %.o: %
-	$$(CXX) -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $$(OP2_INC) -c $$< -o $$@
--include $(wildcard $(2)/translated.deps)
+	$$(CXX) -std=c++17 $$(CPPFLAGS) $$(CXXFLAGS) $$(OP2_INC) -MMD -MP -c $$< -o $$@
+-include $(wildcard $(2)/translated.deps $(addsuffix .d,$(call lop2_loops,$(1))))
 endef
 
 # $(1) variant, $(2) the variant whose objects it links. APP_SRC may also name objects and archives.
