@@ -16,13 +16,13 @@ use std::time::Instant;
 
 use libloading::Library;
 
-use super::{Buffer, CUDA, Compiler, Device, Event, Grid, HIP, Kernel, Memory, RuntimeCompiler, check_bounds};
+use super::{Buffer, CUDA, Compiler, Device, Event, Grid, HIP, Memory, Module, RuntimeCompiler, check_bounds};
 use crate::base::{Error, Result, ensure};
 use crate::sys::HostBuffer;
 use crate::sys::counters::{self, Meter, Source, Threads};
 use crate::sys::float::StandardMode;
 
-const DIALECT: &str = concat!(include_str!("source/emulated.h"), include_str!("emulated_entry.h"));
+const DIALECT: &str = concat!(include_str!("emulated.h"), include_str!("emulated_entry.h"));
 const OPTIONS: [&str; 5] = ["-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
 
 /// The stand-in.
@@ -52,7 +52,7 @@ impl Device for Emulated {
         Ok(Box::new(EmulatedBuffer(RefCell::new(memory))))
     }
 
-    fn load_entry(&self, image: &[u8], _: &CStr) -> Result<Box<dyn Kernel>> {
+    fn load_entry(&self, image: &[u8], _: &CStr) -> Result<Box<dyn Module>> {
         // A file of its own gives each kernel variables of its own, even when ranks are threads.
         let mut file = tempfile::NamedTempFile::new().map_err(failure)?;
         file.write_all(image).map_err(failure)?;
@@ -60,7 +60,7 @@ impl Device for Emulated {
         let library = unsafe { Library::new(file.path().as_os_str()) }.map_err(failure)?;
         // SAFETY: `emulated.h` defines the function with this signature; the kernel keeps the library loaded.
         let run = *unsafe { library.get("lop2_emulate") }.map_err(failure)?;
-        Ok(Box::new(EmulatedKernel { library, run, launched: self.launched.clone() }))
+        Ok(Box::new(EmulatedModule { library, run, launched: self.launched.clone() }))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -236,13 +236,13 @@ impl Buffer for EmulatedBuffer {
     }
 }
 
-struct EmulatedKernel {
+struct EmulatedModule {
     library: Library,
     run: unsafe extern "C" fn(blocks: c_uint, threads: c_uint, parameter: *const u8),
     launched: Launched,
 }
 
-impl Kernel for EmulatedKernel {
+impl Module for EmulatedModule {
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
         self.launched.add(grid);
         // A GPU knows no other.

@@ -8,7 +8,6 @@ mod clock;
 mod emulated;
 mod gpu;
 mod open;
-pub mod source;
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
@@ -53,6 +52,9 @@ pub trait Buffer {
     fn clear(&self) -> Result<()>;
 }
 
+/// The threads in most blocks.
+pub const BLOCK_THREADS: usize = 128;
+
 /// The threads of one launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
@@ -63,7 +65,7 @@ pub struct Grid {
 }
 
 /// A loaded program.
-pub trait Kernel {
+pub trait Module {
     /// Queues a launch of `lop2_main`, which takes one struct.
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()>;
     /// The same for a kernel that calls `take_turn` first, and so may start while the one before it still runs.
@@ -94,7 +96,7 @@ pub trait Compiler: Send + Sync {
 }
 
 /// The line by which a source asks that every multiplication be rounded, and none fused with an addition.
-const UNFUSED: &str = "#define LOP2_UNFUSED";
+pub const UNFUSED: &str = "#define LOP2_UNFUSED";
 
 /// The options that a source asks for, given a compiler's own for `UNFUSED`.
 fn options_of(source: &str, unfused: &'static str) -> impl Iterator<Item = &'static str> + use<> {
@@ -112,11 +114,11 @@ pub trait Device {
     /// Memory with unspecified contents.
     fn allocate(&self, bytes: usize, memory: Memory) -> Result<Box<dyn Buffer>>;
     /// Loads a compiled program, whose entry point is `lop2_main`.
-    fn load(&self, image: &[u8]) -> Result<Box<dyn Kernel>> {
+    fn load(&self, image: &[u8]) -> Result<Box<dyn Module>> {
         self.load_entry(image, c"lop2_main")
     }
     /// Loads a compiled program, with the name of its entry point.
-    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Kernel>>;
+    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>>;
     /// Waits for everything queued.
     fn synchronize(&self) -> Result<()>;
     /// Makes an event, which lasts as long as the device.

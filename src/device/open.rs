@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use super::builder::Builder;
 use super::cache::CacheSettings;
 use super::clock::Clock;
-use super::{Device, Kernel};
+use super::{Device, Module};
 use crate::base::{Options, Result};
 
 /// A device, its compiler and its clock.
@@ -48,7 +48,7 @@ impl OpenDevice {
     }
 
     /// Compiles a kernel, unless that has been done, and loads it.
-    pub fn load(&self, source: &str) -> Result<Box<dyn Kernel>> {
+    pub fn load(&self, source: &str) -> Result<Box<dyn Module>> {
         let image = self.builder()?.build(source)?;
         self.driver.load(&image)
     }

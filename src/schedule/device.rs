@@ -2,14 +2,30 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::colour::{by_colour, colour};
 use crate::base::Local;
-use crate::device::source::{BLOCK_THREADS, Tile};
+use crate::device::BLOCK_THREADS;
 use crate::mesh::layout;
 use crate::pattern::Conflicts;
 
 /// One device thread runs this many elements, or one block this many tiles, in about the time of a launch.
 const WORTH_A_LAUNCH: usize = 4;
+
+/// `Tile` in `loop.cuh`: a block's elements, under two-level colouring.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Tile {
+    /// The first element.
+    pub begin: u32,
+    /// The one after the last.
+    pub end: u32,
+    /// How many colours they have.
+    pub colours: u32,
+    /// The colour of each.
+    pub colour: [u8; BLOCK_THREADS],
+}
 
 /// One launch.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -18,7 +18,7 @@ pub use by_target::ByTarget;
 pub use colour::colour;
 pub use declared::Declared;
 pub use deferral::{Addition, Deferral, Handling};
-pub use device::{DevicePlan, Wave};
+pub use device::{DevicePlan, Tile, Wave};
 pub use levels::{LevelPlan, Stage, key};
 pub use ordered::{LevelsKey, OrderedPlan, PiecePlan, Sequence, contested_reads};
 pub use pieces::{LANES, PIECE, Pieces, Round};

@@ -4,15 +4,25 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
+use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
 use crate::base::{DatId, FreeList, MapId, Result};
 use crate::context::Context;
-use crate::device::source::Table;
 use crate::device::{Buffer, Memory};
 use crate::mesh::Mesh;
 use crate::mesh::layout::DeviceLayout;
 use crate::profile::format::ActivityKind;
+
+/// Where a kernel finds a dat: `Table` in `layout.cuh`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct DeviceTable {
+    /// The dat's address.
+    pub address: u64,
+    /// From its layout.
+    pub soa_stride: u64,
+}
 
 struct Mirror {
     buffer: Box<dyn Buffer>,
@@ -165,9 +175,9 @@ impl Mirrors {
     }
 
     /// Where kernels find a dat that has a buffer of its own.
-    pub fn table(&self, dat: DatId) -> Option<Table> {
+    pub fn table(&self, dat: DatId) -> Option<DeviceTable> {
         let Mirror { buffer, layout, .. } = self.dats.get(&dat)?;
-        Some(Table { address: buffer.address(), soa_stride: layout.soa_stride() as u64 })
+        Some(DeviceTable { address: buffer.address(), soa_stride: layout.soa_stride() as u64 })
     }
 
     /// The address of one slot's entries.

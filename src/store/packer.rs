@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 
 use super::Mirrors;
 use super::exchange::Route;
+use super::exchange::pack_kernel::{PackSegment, pack_launches, pack_source};
 use crate::base::{DatId, Local, Result};
 use crate::comm::{DeviceMemory, MessageBuffer};
 use crate::context::Context;
-use crate::device::source::{PackSegment, pack_launches, pack_source};
-use crate::device::{Buffer, Device, Event, Kernel, Memory};
+use crate::device::{Buffer, Device, Event, Memory, Module};
 use crate::mesh::Mesh;
 use crate::profile::format::ActivityKind;
 
@@ -58,7 +58,7 @@ impl DeviceMemory for Box<dyn Buffer> {
 
 /// What packs halos on the device.
 pub struct Packer {
-    kernel: Option<Box<dyn Kernel>>,
+    kernel: Option<Box<dyn Module>>,
     lists: FxHashMap<(Route, Direction, usize), Box<dyn Buffer>>,
     /// By direction.
     staging: [Staging; 2],
@@ -173,7 +173,7 @@ impl Packer {
         self.context.gpu().driver.record(*used.insert(event))
     }
 
-    fn load_packer(&mut self) -> Result<Box<dyn Kernel>> {
+    fn load_packer(&mut self) -> Result<Box<dyn Module>> {
         let start = Instant::now();
         let kernel = self.context.gpu().load(&pack_source())?;
         self.context.events.activity(ActivityKind::Compile, "halo packing", start);

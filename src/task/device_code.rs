@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::device::source::Facts;
+use super::facts::Facts;
 
 /// A translated kernel, as a device needs it.
 #[derive(Clone, Debug)]

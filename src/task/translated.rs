@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use lop2_loop_abi::lop2_capture;
 
+use super::facts::{Facts, ParameterFacts};
 use super::slow::Slow;
 use super::{Bodies, Change, Constants, DeviceCode, Measure, Usage, Variable};
 use crate::base::{Access, Target};
-use crate::device::source::{self, Facts};
 use crate::pattern::{Expectation, Kind, Parameter, Pattern};
 
 /// A `lop2_loop_spec`, which describes its fields, decoded. Only its bodies depend on the pattern that it expects: the
@@ -80,7 +80,7 @@ impl Translated {
 
     pub(super) fn stage(&self) -> Stage {
         let is_counting_global =
-            |(arg, parameter): (&Expectation, &source::Parameter)| parameter.is_count && arg.kind != Some(Kind::Dat);
+            |(arg, parameter): (&Expectation, &ParameterFacts)| parameter.is_count && arg.kind != Some(Kind::Dat);
         if self.constants.have_pointers() || self.expected.iter().zip(&self.facts.parameters).any(is_counting_global) {
             Stage::OwnCall
         } else if self.facts.variables.iter().any(|variable| variable.is_count) {

@@ -11,7 +11,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Buffer, Compiler, Device, Event, Grid, Kernel, Memory, check_bounds};
+use super::{Buffer, Compiler, Device, Event, Grid, Memory, Module, check_bounds};
 use crate::base::{Error, Result, bail, ensure};
 use crate::sys::counters::Source;
 use crate::sys::fork::Process;
@@ -155,7 +155,7 @@ impl Device for Gpu {
         Ok(Box::new(buffer))
     }
 
-    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Kernel>> {
+    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>> {
         // HIP starts some of its threads only with its first kernel.
         let _inherited = SignalsBlocked::new();
         let multiprocessors = self.context.attribute(self.vendor.multiprocessors_attribute)? as usize;
@@ -163,7 +163,7 @@ impl Device for Gpu {
         let mut module = null_mut();
         // SAFETY: the image is whole: it comes from the compiler, or passed the cache's checksum.
         context.call("loading a GPU kernel", |driver| unsafe { (driver.load_module)(&mut module, image.as_ptr()) })?;
-        let mut kernel = GpuKernel { context, module, function: null_mut(), multiprocessors };
+        let mut kernel = GpuModule { context, module, function: null_mut(), multiprocessors };
         // SAFETY: the module is loaded, and the name is terminated.
         let find = |driver: &Driver| unsafe { (driver.function)(&mut kernel.function, module, entry.as_ptr()) };
         self.context.call("loading a GPU kernel", find)?;
@@ -310,7 +310,7 @@ impl Drop for GpuBuffer {
     }
 }
 
-struct GpuKernel {
+struct GpuModule {
     context: Rc<Context>,
     module: Handle,
     function: Handle,
@@ -322,7 +322,7 @@ fn dimensions(grid: Grid) -> Result<[c_uint; 2]> {
     Ok([blocks, grid.block_threads as c_uint])
 }
 
-impl Kernel for GpuKernel {
+impl Module for GpuModule {
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
         // SAFETY: `source` makes both the kernel's one parameter and these bytes, which the driver only reads.
         unsafe { self.launch_with(grid, [parameter.as_ptr().cast_mut().cast()].as_mut_ptr()) }
@@ -376,7 +376,7 @@ impl Kernel for GpuKernel {
     }
 }
 
-impl Drop for GpuKernel {
+impl Drop for GpuModule {
     fn drop(&mut self) {
         // SAFETY: the module is ours, and nothing launches it again.
         _ = self.context.call("", |driver| unsafe { (driver.unload_module)(self.module) });

@@ -47,7 +47,7 @@ pub const CUDA: Vendor = Vendor {
     compiler_options: &["--device-as-default-execution-space", "--disable-warnings"],
     unfused: "--fmad=false",
     compiles_in_parallel: true,
-    dialect: include_str!("../source/cuda.cuh"),
+    dialect: include_str!("cuda.cuh"),
     multiprocessors_attribute: 16,
     architecture: Driver::compute_capability,
 };
@@ -66,7 +66,7 @@ pub const HIP: Vendor = Vendor {
     compiler_options: &["-O3", "-munsafe-fp-atomics", "-w"],
     unfused: "-ffp-contract=off",
     compiles_in_parallel: false,
-    dialect: include_str!("../source/hip.cuh"),
+    dialect: include_str!("hip.cuh"),
     multiprocessors_attribute: 63,
     architecture: Driver::gfx_name,
 };

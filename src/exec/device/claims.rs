@@ -5,8 +5,8 @@
 //! two elements claim the same, later launches need no colours for as long as those inputs stay as they are.
 
 use super::DeviceExecutor;
+use super::source::Team;
 use crate::base::{MapId, Result};
-use crate::device::source::Team;
 use crate::device::{Buffer, Memory};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Pattern;

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
+use super::source::{Image, Item, Known, Place, Pointer, Subject};
 use crate::base::Access;
-use crate::device::source::{Image, Item, Known, Place, Pointer, Subject};
 use crate::task::{Arg, DeviceCode};
 
 /// A loop has up to this many kernels for its counts, which is enough for the orders of a p-multigrid cycle. Beyond that,

@@ -3,14 +3,15 @@
 use std::rc::Rc;
 
 use super::launch::Run;
+use super::source::LoopProgram;
 use super::{counts, hidden, in_order, kernels, launch, operators, tables};
 use crate::base::{Increments, Result};
 use crate::context::Context;
-use crate::device::source::{LoopProgram, pack_source};
 use crate::exec::Reducer;
 use crate::pattern::{Pattern, Section};
 use crate::schedule::LoopStep;
 use crate::store::Store;
+use crate::store::pack_source;
 use crate::task::DeviceCode;
 
 /// What steps on a device keep from call to call.

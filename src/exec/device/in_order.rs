@@ -10,13 +10,14 @@ use rustc_hash::FxHashMap;
 
 use super::DeviceExecutor;
 use super::launch::Run;
+use super::source::{Gather, GatherProgram, OrderedTotal};
 use crate::base::{Local, Result, SetId};
-use crate::device::source::{Gather, GatherProgram, OrderedTotal, Table};
-use crate::device::{Buffer, Device, Kernel, Memory};
+use crate::device::{Buffer, Device, Memory, Module};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Column;
 use crate::profile::format::ActivityKind;
 use crate::schedule::{Declared, Increment, LevelsKey, LoopStep, Queues};
+use crate::store::DeviceTable;
 use crate::store::{Cache, Store, Version};
 use crate::task::Stream;
 
@@ -55,7 +56,7 @@ impl Lists {
 /// What reproducible loops keep on a device from call to call.
 #[derive(Default)]
 pub struct InOrder {
-    kernels: FxHashMap<GatherProgram, Box<dyn Kernel>>,
+    kernels: FxHashMap<GatherProgram, Box<dyn Module>>,
     lists: Cache<Vec<Column>, Rc<Lists>>,
     declared: Uploads<SetId>,
     orders: Uploads<LevelsKey>,
@@ -118,7 +119,7 @@ impl DeviceExecutor {
     }
 
     /// Makes room for the increments of a loop over `set`, and returns their arguments' tables, by position.
-    pub(super) fn stage(&mut self, mesh: &Mesh, set: SetId, streams: &[Stream]) -> Result<Vec<(usize, Table)>> {
+    pub(super) fn stage(&mut self, mesh: &Mesh, set: SetId, streams: &[Stream]) -> Result<Vec<(usize, DeviceTable)>> {
         let rows = layout::padded(mesh[set].sizes.runnable());
         let staged = &mut self.in_order.staged;
         staged.resize_with(staged.len().max(streams.len()), || None);
@@ -129,7 +130,7 @@ impl DeviceExecutor {
             let start =
                 buffer.map_err(|error| mesh[stream.dat].blame(error.within("staging its increments")))?.address();
             tables.extend(stream.args.iter().map(|&(position, column)| {
-                (position, Table { address: start + stream.bytes(column * rows) as u64, soa_stride: rows as u64 })
+                (position, DeviceTable { address: start + stream.bytes(column * rows) as u64, soa_stride: rows as u64 })
             }));
         }
         Ok(tables)

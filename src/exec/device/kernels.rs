@@ -13,10 +13,10 @@ use rustc_hash::FxHashMap;
 use super::DeviceExecutor;
 use super::claims::Verdicts;
 use super::counts::{self, Variants};
+use super::source::{Known, LoopProgram, Place, Team};
 use super::trial::Trial;
 use crate::base::{Increments, Result, SetId};
-use crate::device::source::{Known, LoopProgram, Place, Team};
-use crate::device::{Event, Kernel, Order};
+use crate::device::{Event, Module, Order};
 use crate::pattern::Pattern;
 use crate::profile::format::ActivityKind;
 use crate::task::{Analysis, DeviceCode, Loop};
@@ -30,7 +30,7 @@ const BYTES_THAT_MATTER: usize = 8 << 20;
 /// A kernel on the device.
 pub struct Loaded {
     pub program: LoopProgram,
-    pub kernel: Box<dyn Kernel>,
+    pub kernel: Box<dyn Module>,
     /// The blocks that the device runs at once.
     pub resident_blocks: usize,
     pub most_blocks: usize,

@@ -10,9 +10,9 @@ use bytemuck::Pod;
 use super::DeviceExecutor;
 use super::claims::{Claims, Steering};
 use super::kernels::{Loaded, Variant, Way};
+use super::source::{Launch, LoopProgram, ReductionMode, Schedule};
 use super::total::Total;
 use crate::base::{Result, SetId};
-use crate::device::source::{Launch, LoopProgram, Outcome, Schedule};
 use crate::device::{Buffer, Device, Event, Grid, Memory};
 use crate::mesh::Sizes;
 use crate::mesh::layout::Sweep;
@@ -257,15 +257,15 @@ impl Run {
         let idle_blocks = usize::from(self.launch.stamps != 0 && program.is_flat() && positions.start == 0);
         let before_start = if self.launch.backwards == 0 { idle_blocks * of_a_block } else { 0 };
         let outcome = match self.launch.ticket {
-            _ if !program.reduces() || section == Section::Exec => Outcome::Discard,
-            0 => Outcome::Start,
-            _ => Outcome::Continue,
+            _ if !program.reduces() || section == Section::Exec => ReductionMode::Discard,
+            0 => ReductionMode::Start,
+            _ => ReductionMode::Continue,
         };
         self.launch = Launch {
             begin: positions.start.wrapping_sub(before_start) as u32,
             end: positions.end as u32,
             step: (blocks * of_a_block) as u32,
-            ticket: self.launch.ticket + u32::from(outcome != Outcome::Discard),
+            ticket: self.launch.ticket + u32::from(outcome != ReductionMode::Discard),
             outcome: outcome as u16,
             batch: batch as u16,
             ..self.launch

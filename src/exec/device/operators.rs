@@ -3,19 +3,21 @@
 use rustc_hash::FxHashMap;
 
 use super::DeviceExecutor;
+use super::source::{self, OperatorProgram, plan_image};
 use crate::base::{DatId, Local, Result};
 use crate::comm::MessageBuffer;
-use crate::device::source::{self, OperatorProgram, PackSegment, Table, plan_image};
-use crate::device::{Buffer, Event, Kernel, Memory};
+use crate::device::{Buffer, Event, Memory, Module};
 use crate::events::LoopId;
 use crate::exec::messages::{Messages, Operands};
 use crate::forest::{Batch, Links};
 use crate::mesh::layout;
 use crate::operator::{Phase, Plan, TableId};
+use crate::store::DeviceTable;
+use crate::store::PackSegment;
 use crate::store::{Direction, Packer, Store};
 
 /// The kernels that have been loaded. All operators with the same kind of y share one.
-pub type OperatorKernels = FxHashMap<OperatorProgram, Box<dyn Kernel>>;
+pub type OperatorKernels = FxHashMap<OperatorProgram, Box<dyn Module>>;
 
 /// A list of rows on the device.
 struct List {
@@ -52,13 +54,13 @@ pub struct OperatorRun<'a> {
     plan: &'a Plan,
     operator: &'a DeviceOperator,
     /// By [`TableId`].
-    tables: Vec<Table>,
+    tables: Vec<DeviceTable>,
     timed_until: Option<Event>,
 }
 
 impl OperatorRun<'_> {
     fn segment(&self, table: TableId, rows: &List, bag: u64) -> PackSegment {
-        let Table { address, soa_stride } = self.tables[table.index()];
+        let DeviceTable { address, soa_stride } = self.tables[table.index()];
         PackSegment {
             table: address,
             rows: rows.buffer.address(),
@@ -134,7 +136,7 @@ impl DeviceExecutor {
         dats: &[DatId],
         id: LoopId,
     ) -> Result<OperatorRun<'a>> {
-        let plain = |buffer: &dyn Buffer| Table { address: buffer.address(), soa_stride: 0 };
+        let plain = |buffer: &dyn Buffer| DeviceTable { address: buffer.address(), soa_stride: 0 };
         let mut tables = vec![plain(&*operator.values)];
         for (&dat, import) in dats.iter().zip(&operator.imports) {
             tables.extend([

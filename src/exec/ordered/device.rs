@@ -3,8 +3,8 @@
 use super::run::{OrderedRun, Terms};
 use super::tally::Tally;
 use crate::base::Result;
-use crate::device::source::OrderedTotal;
 use crate::exec::device::DeviceExecutor;
+use crate::exec::device::OrderedTotal;
 use crate::schedule::Sequence;
 use crate::store::Store;
 

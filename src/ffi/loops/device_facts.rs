@@ -7,15 +7,18 @@ use lop2_loop_abi::*;
 
 use crate::abi::convert::{array, at_least};
 use crate::base::Result;
-use crate::device::source::{Facts, Parameter, Role, TeamCode, Variable};
+use crate::task::{ConstantFacts, Facts, ParameterFacts, Role, TeamCode};
 
 /// The facts of a kernel with so many `params`, whose constants have these `places`.
 ///
 /// # Safety
 /// `facts` is NULL, or as `lop2_device_facts` describes it. It lasts as long as the program.
 pub unsafe fn decode(facts: *const lop2_device_facts, places: Vec<Range<usize>>, params: usize) -> Result<Facts> {
-    let variable =
-        |bytes, bits| Variable { bytes, is_count: bits & LOP2_IS_COUNT != 0, steers: bits & LOP2_CONTROLS_STORES != 0 };
+    let variable = |bytes, bits| ConstantFacts {
+        bytes,
+        is_count: bits & LOP2_IS_COUNT != 0,
+        steers: bits & LOP2_CONTROLS_STORES != 0,
+    };
     // SAFETY: the caller vouches for it.
     let Some(facts) = (unsafe { facts.as_ref() }) else {
         return Ok(Facts {
@@ -39,8 +42,8 @@ pub unsafe fn decode(facts: *const lop2_device_facts, places: Vec<Range<usize>>,
     })
 }
 
-fn parameter(bits: c_int) -> Parameter {
-    Parameter {
+fn parameter(bits: c_int) -> ParameterFacts {
+    ParameterFacts {
         is_count: bits & LOP2_IS_COUNT != 0,
         steers: bits & LOP2_CONTROLS_STORES != 0,
         role: match bits & (LOP2_TEAM_WRITES | LOP2_TEAM_ADDS | LOP2_TEAM_MIN_MAX) {

@@ -1,5 +1,6 @@
 //! Halo exchanges: all of a loop's stale dats, in one message to each neighbour, while the core elements run.
 
+pub(super) mod pack_kernel;
 mod routes;
 
 use std::collections::VecDeque;
@@ -13,6 +14,7 @@ use crate::events::Event;
 use crate::forest::{Batch, Forest, Links, Segment};
 use crate::halo::Halo;
 use crate::sys::heap;
+pub use pack_kernel::PackSegment;
 pub use routes::Route;
 use routes::Routes;
 

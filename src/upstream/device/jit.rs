@@ -12,7 +12,7 @@ use super::specialised::{self, lop2_jit_kernel};
 use super::support::device_of;
 use crate::abi::convert::{array, text};
 use crate::base::{Error, Result, bail};
-use crate::device::Kernel;
+use crate::device::Module;
 use crate::profile::format::ActivityKind;
 use crate::runtime::Runtime;
 use crate::sys::console;
@@ -58,7 +58,7 @@ impl Settings {
 /// A kernel for one set of values.
 enum Form {
     Compiling(Promise),
-    Ready(Box<dyn Kernel>),
+    Ready(Box<dyn Module>),
     Failed,
 }
 
@@ -138,7 +138,7 @@ impl Jit {
         runtime: &Runtime,
         kernel: &lop2_jit_kernel,
         threads: usize,
-    ) -> Result<Option<&dyn Kernel>> {
+    ) -> Result<Option<&dyn Module>> {
         let Self { settings, kernels } = self;
         // SAFETY: the caller vouches for the kernel.
         let values = unsafe { refresh_and_hash(kernel, threads) }?;

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 use super::copies::{Copies, Placed};
 use crate::abi::ranks;
 use crate::base::{Arithmetic, Error, Rank, Result, Scalar};
-use crate::device::{Buffer, Device, Grid, Kernel, Memory};
+use crate::device::{Buffer, Device, Grid, Memory, Module};
 use crate::mesh::layout;
 use crate::pattern::Rule;
 use crate::sys::console;
@@ -62,7 +62,7 @@ pub(super) fn note_host_fallback(error: &Error) {
 }
 
 pub(super) struct Shrinker {
-    kernel: Box<dyn Kernel>,
+    kernel: Box<dyn Module>,
     /// For each copy that is left of a minimum or maximum, the thread that it came from.
     winners: Option<Box<dyn Buffer>>,
     result: Option<Box<dyn Buffer>>,

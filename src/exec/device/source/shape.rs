@@ -1,7 +1,7 @@
 //! How a loop's elements are dealt to a device's threads. It follows from the loop's pattern alone.
 
-use super::BLOCK_THREADS;
 use crate::base::Increments;
+use crate::device::BLOCK_THREADS;
 use crate::mesh::layout;
 use crate::pattern::Pattern;
 

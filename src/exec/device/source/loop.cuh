@@ -51,7 +51,7 @@ struct Tile {
   unsigned char colour[THREADS];
 };
 
-enum Outcome : unsigned { DISCARD, START, CONTINUE };
+enum ReductionMode : unsigned { DISCARD, START, CONTINUE };
 
 __device__ inline unsigned lane() { return threadIdx.x % WARP; }
 

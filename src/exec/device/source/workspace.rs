@@ -4,9 +4,10 @@
 //! minutes to compile the shuffles of a long record. So such a loop runs on few threads, its workers, and each has a
 //! workspace in device memory. The other threads of their blocks help to fold reductions.
 
+use super::Schedule;
 use super::launch::LoopProgram;
-use super::{BLOCK_THREADS, Schedule};
 use crate::base::Access;
+use crate::device::BLOCK_THREADS;
 use crate::mesh::layout;
 use crate::pattern::Kind;
 

@@ -2,9 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Table;
 use crate::device::Grid;
 use crate::mesh::layout;
+use crate::store::DeviceTable;
 
 const THREADS: usize = 256;
 /// The increments that a thread has on their way at once.
@@ -15,7 +15,7 @@ const AT_ONCE: usize = 4;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[allow(missing_docs)]
 pub struct Gather {
-    pub table: Table,
+    pub table: DeviceTable,
     pub staged: u64,
     pub rows: u64,
     pub starts: u64,

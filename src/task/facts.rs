@@ -6,9 +6,9 @@ use std::ops::Range;
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// Those in its `lop2_constants`.
-    pub variables: Vec<Variable>,
+    pub variables: Vec<ConstantFacts>,
     /// One for each parameter, or none if nothing is known.
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<ParameterFacts>,
     /// Its form for teams of threads.
     pub team: Option<TeamCode>,
 }
@@ -16,7 +16,7 @@ pub struct Facts {
 /// One of a kernel's constants.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
-pub struct Variable {
+pub struct ConstantFacts {
     /// Where it is among them.
     pub bytes: Range<usize>,
     pub is_count: bool,
@@ -26,7 +26,7 @@ pub struct Variable {
 /// One of a kernel's parameters.
 #[derive(Clone, Copy, Debug, Default)]
 #[allow(missing_docs)]
-pub struct Parameter {
+pub struct ParameterFacts {
     pub is_count: bool,
     pub steers: bool,
     pub role: Role,

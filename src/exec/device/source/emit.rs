@@ -1,11 +1,12 @@
 //! Writes the device kernel that runs a user's kernel over elements: one thread for an element, on rows in registers.
 
 use super::launch::{LoopProgram, VALUES_ALIGNMENT};
-use super::{Facts, Team, Workspace, long_record, walk};
+use super::{Team, Workspace, long_record, walk};
 use crate::base::Scalar;
 use crate::device::UNFUSED;
 use crate::mesh::layout;
 use crate::pattern::{ArgPattern, Field, Kind, Retyped, Rule};
+use crate::task::Facts;
 
 /// Constant memory holds 64 KiB.
 const LARGEST_CONSTANTS: usize = 60 << 10;

@@ -2,8 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, bytes_of};
 
-use super::BLOCK_THREADS;
-use crate::device::Grid;
+use crate::device::{BLOCK_THREADS, Grid};
 use crate::mesh::layout;
 
 /// The segments in one launch. More would only make every launch's parameter longer.

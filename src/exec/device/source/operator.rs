@@ -2,10 +2,11 @@
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 
-use super::{BLOCK_THREADS, Table};
+use crate::device::BLOCK_THREADS;
 use crate::device::{Grid, UNFUSED};
 use crate::mesh::layout;
 use crate::operator::{BUNDLE, Body, Group, LEVELS, MOST_INPUTS, Plan, TableId};
+use crate::store::DeviceTable;
 
 /// Most operators have no more inputs than this, and then get by with a short parameter.
 const USUAL_INPUTS: usize = 3;
@@ -55,7 +56,13 @@ impl OperatorProgram {
     }
 
     /// The launch of a phase that writes `target`, unless it is empty. `tables` are by [`TableId`].
-    pub fn launch(self, plan: &Plan, phase: &Phase, tables: &[Table], target: TableId) -> Option<(Grid, Vec<u8>)> {
+    pub fn launch(
+        self,
+        plan: &Plan,
+        phase: &Phase,
+        tables: &[DeviceTable],
+        target: TableId,
+    ) -> Option<(Grid, Vec<u8>)> {
         if phase.blocks == 0 {
             return None;
         }

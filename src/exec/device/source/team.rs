@@ -1,10 +1,13 @@
 //! Teams: several threads that run one element, on its rows where they are stored. `team.cuh` has their device code.
 
-use super::facts::{Facts, Role, TeamCode};
+use super::LoopProgram;
 use super::workspace::LARGEST_COPIED_ROW;
-use super::{BLOCK_THREADS, LoopProgram};
 use crate::base::Access;
+use crate::device::BLOCK_THREADS;
 use crate::pattern::{ArgPattern, Kind, Pattern};
+use crate::task::Facts;
+use crate::task::Role;
+use crate::task::TeamCode;
 
 /// Teams are formed within this many neighbouring threads, which every vendor's warps have.
 const LARGEST_TEAM: usize = 32;

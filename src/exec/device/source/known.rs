@@ -1,7 +1,7 @@
 //! Values that a kernel is compiled for: its counts, and where its tables are. With those its loops unroll, its local
 //! arrays stay in registers, and a table's entry is an operand rather than a load through a pointer.
 
-use super::Facts;
+use crate::task::Facts;
 
 /// What a call has made known.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

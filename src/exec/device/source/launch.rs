@@ -1,15 +1,18 @@
 //! The layout of a loop kernel's parameter, which the emitted source and the host must agree on.
 //!
-//! It is a [`Launch`], the address of each map column, a [`Table`] for each dat argument, and then the globals' values
+//! It is a [`Launch`], the address of each map column, a [`DeviceTable`] for each dat argument, and then the globals' values
 //! or their address.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
-use super::{BLOCK_THREADS, Facts, Known, Schedule, Shape, Team, TeamCode, Workspace, emit, workspace};
+use super::{Known, Schedule, Shape, Team, Workspace, emit, workspace};
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::pattern::{Field, Kind, Pattern, Record};
+use crate::store::DeviceTable;
+use crate::task::Facts;
+use crate::task::TeamCode;
 
 /// Globals up to these sizes travel in the parameter. A thread copies those, so a long one is better read in place.
 pub(super) const LARGEST_COPIED_GLOBAL: usize = 64;
@@ -20,9 +23,9 @@ const SMALLEST_WARP: usize = 32;
 /// Reductions of many values get fewer blocks, so that their records stay within this.
 const SCRATCH_BUDGET: usize = 64 << 20;
 
-/// What becomes of a launch's reductions: `Outcome` in `loop.cuh`.
+/// What becomes of a launch's reductions: `ReductionMode` in `loop.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum ReductionMode {
     /// They are dropped.
     Discard,
     /// They become the total.
@@ -52,30 +55,6 @@ pub struct Launch {
     pub stamps: u64,
     pub workspaces: u64,
     pub claims: u64,
-}
-
-/// `Tile` in `loop.cuh`: a block's elements, under two-level colouring.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Tile {
-    /// The first element.
-    pub begin: u32,
-    /// The one after the last.
-    pub end: u32,
-    /// How many colours they have.
-    pub colours: u32,
-    /// The colour of each.
-    pub colour: [u8; BLOCK_THREADS],
-}
-
-/// `Table` in `layout.cuh`.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Table {
-    /// The dat's address.
-    pub address: u64,
-    /// From its layout.
-    pub soa_stride: u64,
 }
 
 /// The total of a reproducible loop.
@@ -309,8 +288,13 @@ impl LoopProgram {
 
     /// The parameter up to its values, with room for the [`Launch`] at its start. `columns` are the maps', and then a table
     /// for each index.
-    pub fn begin_parameter(&self, columns: impl Iterator<Item = u64>, tables: impl Iterator<Item = Table>) -> Vec<u8> {
-        let usual = size_of::<Launch>() + self.pattern.0.len() * size_of::<(u64, Table)>() + LARGEST_COPIED_GLOBAL;
+    pub fn begin_parameter(
+        &self,
+        columns: impl Iterator<Item = u64>,
+        tables: impl Iterator<Item = DeviceTable>,
+    ) -> Vec<u8> {
+        let usual =
+            size_of::<Launch>() + self.pattern.0.len() * size_of::<(u64, DeviceTable)>() + LARGEST_COPIED_GLOBAL;
         let mut parameter = Vec::with_capacity(usual);
         parameter.extend(bytes_of(&Launch::default()));
         columns.for_each(|column| parameter.extend_from_slice(bytes_of(&column)));
