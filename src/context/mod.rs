@@ -64,6 +64,11 @@ impl Context {
         self.target != Target::Sequential
     }
 
+    /// The threads that loops will run on, if any.
+    pub fn loop_pool(&self) -> Option<&Pool> {
+        self.is_threaded().then_some(&self.pool)
+    }
+
     /// This rank's device, if the program uses one.
     pub fn device(&self) -> Option<&dyn Device> {
         self.open_device.as_ref().map(|open| &*open.driver)

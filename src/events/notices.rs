@@ -51,6 +51,11 @@ impl Notices {
         Ok(())
     }
 
+    /// The same, for an error that has its own exit status.
+    pub fn tolerate_error(&self, error: Error) -> Result<()> {
+        self.tolerate(error.to_string()).map_err(|refusal| refusal.with_status(error.status()))
+    }
+
     /// Whether any mistake awaits its warning.
     pub fn has_tolerated(&self) -> bool {
         !self.tolerated.borrow().is_empty()

@@ -43,9 +43,6 @@ impl Executor for Acquiring {
 /// Collective. Brings a loop's dats to `place`, and starts the exchange of those of its halo `reads` that are stale.
 #[inline]
 pub fn acquire(store: &mut Store, call: &Loop<'_>, reads: &[HaloRead], place: Place) -> Result<()> {
-    if let Some(task) = store.context.events.open_task() {
-        store.files.rotations.note(task.id, call.dats().map(|arg| arg.dat));
-    }
     if store.has_gaps() {
         ghosts::before_loop(store, call)?;
     }

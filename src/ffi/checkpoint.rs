@@ -6,9 +6,8 @@ use crate::abi::convert::{self, array, at_least, between, output, path, text};
 use crate::abi::library::{Library, collectively, with_whole_mesh};
 use crate::abi::types::op_dat;
 use crate::base::{Error, Result, TypeName, ensure, limits};
-use crate::io::checkpoint;
+use crate::io::checkpoint::{self, Chosen, State, Variable};
 use crate::mesh::layout;
-use crate::store::{Chosen, State, Variable};
 
 /// In the place of a count of dats, this stands for all that exist.
 pub const LOP2_ALL_DATS: c_int = -1;
@@ -135,9 +134,9 @@ unsafe fn transfer(
         let (file, scalars, mut state) = library.runtime.store.comm().agree(decoded)?;
         library.runtime.store.compare_file(file, "the checkpoint")?;
         if direction == Direction::Save {
-            return library.runtime.store.save_checkpoint(file, state);
+            return checkpoint::save(&mut library.runtime.store, &library.runtime.files.hints, file, state);
         }
-        library.runtime.store.load_checkpoint(file, &mut state)?;
+        checkpoint::load(&mut library.runtime.store, file, &mut state)?;
         for (scalar, Variable { bytes, .. }) in scalars.iter().zip(&state.variables) {
             // SAFETY: these bytes have the size of the program's variable.
             unsafe { output(scalar.data.cast(), bytes.len()) }?.copy_from_slice(bytes);

@@ -10,7 +10,7 @@ use crate::abi::library::{Library, collectively, with_library, with_shared_dat, 
 use crate::abi::types::{op_dat, op_map, op_set};
 use crate::abi::views::{show_dat, show_map};
 use crate::base::{Error, Result, TypeName, limits};
-use crate::io::hdf5::Kind;
+use crate::io::hdf5::{self, Kind, Role, Table};
 
 /// Collective. Declares a set whose size, over all ranks, is the one value of the dataset `name`.
 #[unsafe(no_mangle)]
@@ -19,7 +19,7 @@ pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_ch
         // SAFETY: the program passes strings.
         let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
         runtime.store.compare_file(file, &format!("set {name:?}"))?;
-        let set = runtime.store.read_set(file, &name, None)?;
+        let set = hdf5::read_set(&mut runtime.store, file, &name, None)?;
         Ok(views.sets.show(&runtime.store, set))
     })
 }
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
         // SAFETY: the program passes strings.
         let (file, name, table) = unsafe { (path(file)?, convert::name(name)?, text(set_dataset_name)) };
         runtime.store.compare_file(file, &format!("dataset {table:?}"))?;
-        let set = runtime.store.read_set(file, &name, Some(&table))?;
+        let set = hdf5::read_set(&mut runtime.store, file, &name, Some(&table))?;
         Ok(views.sets.show(&runtime.store, set))
     })
 }
@@ -58,7 +58,7 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
         // SAFETY: the library is locked.
         runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
         views.absorb_before_new_map(&mut runtime.store, &[sets.0, sets.1])?;
-        let map = runtime.store.read_map(file, &name, sets, dim)?;
+        let map = hdf5::read_map(&mut runtime.store, file, &name, sets, dim)?;
         map.map_or(Ok(null_mut()), |map| show_map(views, &mut runtime.store, map))
     })
 }
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn op_decl_dat_hdf5(
         let checked = || Ok((views.sets.id(set)?, between(1, limits::DIM, dim, "its dim")?));
         let (set, dim) = checked().map_err(about("dat", &name))?;
         runtime.store.compare_file(file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
-        let dat = runtime.store.read_dat(file, &name, set, dim, &type_text)?;
+        let dat = hdf5::read_dat(&mut runtime.store, file, &name, set, dim, &type_text)?;
         dat.map_or(Ok(null_mut()), |dat| show_dat(views, &mut runtime.store, dat, &type_text, null_mut()))
     })
 }
@@ -105,7 +105,7 @@ pub unsafe extern "C" fn op_get_const_hdf5(
         let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(arguments, dim, &type_text).map_err(about("constant", &name))?;
         runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
-        let Some(values) = runtime.store.read_constant(file, &name, dim, kind)? else { return Ok(()) };
+        let Some(values) = hdf5::read_constant(&runtime.context, file, &name, dim, kind)? else { return Ok(()) };
         // SAFETY: the program passes room for `dim` values of the type.
         unsafe { output(const_data, values.len()) }.map_err(about("constant", &name))?.copy_from_slice(&values);
         Ok(())
@@ -129,7 +129,9 @@ pub unsafe extern "C" fn op_write_const_hdf5(
         // SAFETY: the program passes `dim` values of the type.
         let values =
             unsafe { array(const_data.cast(), dim, kind.bytes(), "its data") }.map_err(about("constant", &name))?;
-        runtime.store.write_constant(file, &name, &type_text, kind, values)
+        let comm = &*runtime.context.comm;
+        let table = Table::of_roots(comm, &name, Role::Constant(&type_text), kind, values);
+        hdf5::add(comm, file, &table, &mut runtime.files.idle_readers)
     });
 }
 
@@ -148,7 +150,7 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
             let handles = views.dats.handles().into_iter();
             let dats = handles.map(|dat| Ok((views.named_dat(&mut runtime.store, dat)?, views.dats.type_text(dat))));
             let dats = dats.collect::<Result<Vec<_>>>()?;
-            runtime.store.write_mesh(file, &sets, &maps, &dats)
+            hdf5::write_mesh(&mut runtime.store, file, &sets, &maps, &dats)
         }
     });
 }
@@ -161,10 +163,9 @@ unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Opt
         let (type_text, file, name) =
             unsafe { (views.dats.type_text(dat), path(file_name)?, name.map(|name| convert::name(name)).transpose()?) };
         // A dat's own name may differ by rank, and the root's counts.
-        runtime
-            .store
-            .compare_file(file, &name.as_ref().map_or("a dat".to_owned(), |name| format!("dataset {name:?}")))?;
-        runtime.store.write_dat(id, &type_text, file, name.as_deref())
+        let contents = name.as_ref().map_or("a dat".to_owned(), |name| format!("dataset {name:?}"));
+        runtime.store.compare_file(file, &contents)?;
+        hdf5::write_dat(&mut runtime.store, &mut runtime.files.idle_readers, id, &type_text, file, name.as_deref())
     });
 }
 

@@ -7,7 +7,7 @@ use crate::abi::convert::{array, at_least, between, path};
 use crate::abi::library::{Library, with_whole_mesh};
 use crate::abi::types::{op_dat, op_map};
 use crate::base::Result;
-use crate::store::Picture;
+use crate::io::vtk::Picture;
 
 /// Collective. Adds a step to the time series of a `.pvd` file, in place of any at `time` or later; or writes one `.vtu`
 /// file. `cells` maps each cell to its nodes, and each dat is on one of those two sets. `dimension` is that of the cells,
@@ -37,6 +37,7 @@ pub unsafe extern "C" fn lop2_vtk_write(
         };
         let decoded = decode();
         let (file, picture) = runtime.store.comm().agree(decoded)?;
-        runtime.store.write_vtk(file, time, &picture)
+        runtime.files.hints.coordinates.insert(picture.coordinates);
+        picture.write(&mut runtime.store, &mut runtime.files.series, file, time)
     });
 }

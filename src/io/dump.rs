@@ -7,11 +7,13 @@ use bytemuck::pod_read_unaligned;
 
 use super::root::{only_on_root, with_roots};
 use super::transfer::{PIECE_BYTES, funnel};
-use crate::base::{Result, Scalar, bail, ensure};
+use crate::base::{DatId, Result, Scalar, bail, ensure};
 use crate::comm::Comm;
 use crate::mesh::layout::{self, Rows};
 use crate::mesh::{Dat, Shape};
+use crate::store::Store;
 use crate::sys::files::{NewFile, cannot_write};
+use crate::sys::heap;
 
 /// The two kinds of dump. `docs/formats.md` describes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,8 +24,16 @@ pub enum DumpFormat {
     Binary,
 }
 
+/// Collective. Writes a dat to a file.
+pub fn dump(store: &mut Store, dat: DatId, path: &Path, format: DumpFormat) -> Result<()> {
+    store.with_declared_rows(dat, |store, rows| {
+        let dat = &store.mesh[dat];
+        heap::for_object("dat", &dat.name, || write(store.comm(), path, format, dat, rows))
+    })
+}
+
 /// Collective. Writes a dat, given each rank's declared rows.
-pub fn dump(comm: &dyn Comm, path: &Path, format: DumpFormat, dat: &Dat, declared: Rows<'_, u8>) -> Result<()> {
+fn write(comm: &dyn Comm, path: &Path, format: DumpFormat, dat: &Dat, declared: Rows<'_, u8>) -> Result<()> {
     let shape = &dat.shape;
     let total = comm.sum(declared.count());
     let encoding = Encoding::new(format, shape, total).map_err(|error| dat.blame(error))?;

@@ -1,11 +1,14 @@
-//! Dats in files, in declared order, by one path for any number of ranks.
+//! The store's data in files, in declared order, by one path for any number of ranks.
 
-pub mod checkpoint;
+pub(crate) mod checkpoint;
 mod dump;
+mod files;
 pub mod hdf5;
+mod names;
 mod root;
 mod transfer;
 pub mod vtk;
 
-pub use dump::{DumpFormat, dump};
+pub(crate) use dump::{DumpFormat, dump};
+pub(crate) use files::Files;
 pub use hdf5::version as hdf5_version;

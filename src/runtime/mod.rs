@@ -12,6 +12,7 @@ use crate::comm::Comm;
 use crate::context::Context;
 use crate::events::Event;
 use crate::exec::{self, Executor};
+use crate::io::Files;
 use crate::operator::Costs;
 use crate::pattern::Reach;
 use crate::profile::{Profiler, SharedProfiler};
@@ -34,6 +35,7 @@ pub struct Runtime {
     /// The last stage whose device kernels have been ordered.
     precompiled: Option<Stage>,
     process: Process,
+    pub(crate) files: Files,
     /// The data.
     pub store: Store,
     /// What they all share.
@@ -57,6 +59,7 @@ impl Runtime {
             profiler,
             precompiled: None,
             process: Process::current(),
+            files: Files::default(),
             store: Store::new(&context),
             context,
         })
@@ -95,12 +98,13 @@ impl Runtime {
 
     #[inline]
     fn execute(&mut self, task: &Task) -> Result<()> {
-        let Self { scheduler, executor, store, context, .. } = self;
+        let Self { scheduler, executor, files, store, context, .. } = self;
         let kind = match &task.work {
             Work::Loop(work) => {
                 let checked = &work.checked;
                 let call = Loop { name: &task.name, set: checked.set, args: &work.args };
                 store.note_loop(&call, checked.mark, checked.analysis.reduces() && work.across_ranks)?;
+                files.hints.rotations.note(task.id, call.dats().map(|arg| arg.dat));
                 if checked.analysis.reach == Reach::Direct { "Direct" } else { "Indirect" }
             }
             Work::Operator(application) => {

@@ -73,8 +73,21 @@ impl Store {
         Ok(map)
     }
 
-    /// Collective. Checks every global map against the size of its target set.
-    pub(super) fn check_global_maps(&self) -> Result<()> {
+    /// Collective. Checks a map that has just been declared, if its entries are global, and so still unchecked.
+    pub(crate) fn check_declared_map(&self, map: MapId) -> Result<()> {
+        let map = &self.mesh[map];
+        let Entries::Global(entries) = &map.entries else { return Ok(()) };
+        let first_row = self.declared_blocks(map.from).mine().start;
+        let targets = self.declared_blocks(map.to).total();
+        let base = self.flags.map_base.into();
+        self.comm().agree(check_entries(&self.mesh, map, entries.iter().copied(), first_row, targets, base))
+    }
+
+    /// Collective. Checks every map against the size of its target set, unless the maps are local by now.
+    pub(crate) fn check_global_maps(&self) -> Result<()> {
+        if self.has_halos() {
+            return Ok(());
+        }
         let blocks: Vec<Blocks> = self.mesh.sets.iter().map(|set| Blocks::new(self.comm(), set.sizes.owned)).collect();
         let check = |map: &Map| {
             let first_row = blocks[map.from.0].mine().start;
@@ -202,6 +215,7 @@ impl Store {
         self.note_dat(dat);
         self.fresh.resize(self.fresh.len().max(dat.0 + 1), Fresh::Both);
         self.fresh[dat.0] = Fresh::Both;
+        self.written.resize(self.fresh.len(), false);
         self.edits.dats.forget(dat);
         if let Some(mirrors) =
             self.mirrors.as_mut().filter(|_| self.distribution.halos().is_some() && self.mesh.holder(dat) == dat)

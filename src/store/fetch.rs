@@ -1,12 +1,12 @@
 //! Results, in the order that the program declared them.
 
 use std::ops::Range;
-use std::path::Path;
+
+use bytemuck::Pod;
 
 use super::{Place, Store};
-use crate::base::{DatId, Global, Local, Result, SetId, ensure};
-use crate::forest::{Blocks, Forest};
-use crate::io::{self, DumpFormat};
+use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId, ensure};
+use crate::forest::{Blocks, Forest, Ghosts};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::sys::heap;
 
@@ -108,11 +108,43 @@ impl Store {
         visit(self, Rows::new(copy.values(), self.mesh[dat].shape.row_bytes()))
     }
 
-    /// Collective. Writes a dat to a file.
-    pub fn dump(&mut self, dat: DatId, path: &Path, format: DumpFormat) -> Result<()> {
-        self.with_declared_rows(dat, |store, rows| {
-            let dat = &store.mesh[dat];
-            heap::for_object("dat", &dat.name, || io::dump(store.comm(), path, format, dat, rows))
-        })
+    /// Collective. The rows that this rank declared of a map, with the entries that it declared, from 0.
+    pub(crate) fn declared_table<T: Pod>(&self, map: MapId, narrow: fn(Global) -> T) -> Result<Vec<T>> {
+        let from = self.mesh[map].from;
+        let dim = self.mesh[map].dim;
+        let mut entries = self.context.comm.agree(self.declared_entries(map, narrow))?;
+        if self.context.comm.sum(usize::from(self.mesh[from].origin.is_some())) > 0 {
+            let mut at_home = bytemuck::zeroed_vec(layout::extent(self.mesh[from].declared, dim));
+            let forest = Forest::of_rows(self.comm(), &self.declared_blocks(from), self.origins(from));
+            forest.push(self.comm(), Rows::new(&entries, dim), RowsMut::new(&mut at_home, dim));
+            entries = at_home;
+        }
+        Ok(entries)
+    }
+
+    /// Collective. A map's owned rows, with each entry as its target's place in the declared order.
+    pub(crate) fn declared_entries<T: Pod>(&self, map: MapId, narrow: fn(Global) -> T) -> Result<Vec<T>> {
+        let map = &self.mesh[map];
+        let mut numbers: Vec<T> = self.origins(map.to).into_iter().map(narrow).collect();
+        let Some(halo) = self.halo(map.to) else {
+            let entries = map.global().values();
+            let ghosts = Ghosts::new(self.comm(), &Blocks::new(self.comm(), numbers.len()), entries.iter().copied());
+            ghosts.update(self.comm(), &mut numbers);
+            return Ok(entries.iter().map(|&entry| numbers[ghosts.number(entry).index()]).collect());
+        };
+        let owned = numbers.clone();
+        numbers.resize(self.mesh[map.to].sizes.total(), T::zeroed());
+        halo.forest.pull(self.comm(), Rows::new(&owned, 1), RowsMut::new(&mut numbers, 1));
+        // Programs write to maps.
+        let stray =
+            |entry: &Local| Error::new(format!("map {:?} now points to {}, outside its set", map.name, entry.0 as i32));
+        let entries = map.local().slice(0..self.mesh[map.from].sizes.owned).values();
+        entries.iter().map(|entry| numbers.get(entry.index()).copied().ok_or_else(|| stray(entry))).collect()
+    }
+
+    /// Collective. Each owned row's place in the declared order.
+    pub(crate) fn origins(&self, set: SetId) -> Vec<Global> {
+        let declared = self.declared_blocks(set);
+        self.mesh[set].origin.as_ref().map_or_else(|| declared.globals(), |origin| origin.to_vec())
     }
 }

@@ -2,22 +2,18 @@
 
 mod blocks;
 mod cache;
-mod checkpoint;
 mod consistency;
 mod declare;
 mod distribute;
 mod edits;
 mod exchange;
 mod fetch;
-mod files;
 mod gaps;
-mod hdf5;
 mod mirrors;
 mod packer;
 mod residency;
 mod steps;
 mod temporaries;
-mod vtk;
 
 use std::rc::Rc;
 
@@ -26,7 +22,6 @@ use crate::comm::Comm;
 use crate::context::Context;
 use crate::mesh::Mesh;
 pub use cache::{Cache, Version};
-pub use checkpoint::{Chosen, State, Variable};
 pub use consistency::Statement;
 pub use declare::Contents;
 use distribute::Distribution;
@@ -39,7 +34,6 @@ pub use mirrors::{DeviceTable, Mirrors};
 pub use packer::{Direction, Packer};
 pub use residency::{Fresh, Place};
 pub use steps::KernelMark;
-pub use vtk::Picture;
 
 /// One rank's data.
 pub struct Store {
@@ -57,7 +51,8 @@ pub struct Store {
     edits: edits::Edits,
     pub(crate) mirrors: Option<Mirrors>,
     pub(crate) packer: Option<Packer>,
-    pub(crate) files: files::Files,
+    /// By id, whether a dat has been written since it was declared.
+    written: Vec<bool>,
     ledger: consistency::Ledger,
     pace: Option<steps::Pace>,
     /// Last, as the device must outlive its buffers.
@@ -80,7 +75,7 @@ impl Store {
             edits: Default::default(),
             mirrors: has_device.then(|| Mirrors::new(context)),
             packer: has_device.then(|| Packer::new(context)),
-            files: Default::default(),
+            written: Vec::new(),
             ledger: Default::default(),
             pace: context.steps.clone().map(steps::Pace::new),
             context: Rc::clone(context),

@@ -43,9 +43,14 @@ impl Store {
         self.mesh[dat].stale_halo = stale;
     }
 
+    /// Whether a dat has been written since it was declared, and so is no fixed part of the mesh.
+    pub(crate) fn is_written(&self, dat: DatId) -> bool {
+        self.written[dat.0]
+    }
+
     /// Records that a dat's owned rows have changed in `place`.
     pub fn mark_written(&mut self, dat: DatId, place: Place) {
-        self.files.note_write(self.mesh.holder(dat));
+        self.written[self.mesh.holder(dat).0] = true;
         // Whoever writes without making it current has replaced all its rows.
         self.temporaries.strike(self.mesh.holder(dat));
         self.set_stale_halo(dat, true);

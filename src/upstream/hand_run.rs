@@ -11,7 +11,7 @@ use crate::task::{Arg, Loop, pattern_of, rules};
 
 /// Collective. Brings a loop's data to `place` and starts its halo exchange. Returns how many elements it has to run.
 pub fn begin(runtime: &mut Runtime, call: &Loop<'_>, place: Place) -> Result<usize> {
-    let Runtime { store, context, profiler, .. } = runtime;
+    let Runtime { store, context, profiler, files, .. } = runtime;
     notice_modes_that_miss_it(context);
     store.note_own_loop(call)?;
     let events = &context.events;
@@ -19,6 +19,7 @@ pub fn begin(runtime: &mut Runtime, call: &Loop<'_>, place: Place) -> Result<usi
     if !call.name.is_empty() {
         let id = events.table.borrow_mut().id(call.name);
         events.emit(Event::TaskBegan(id));
+        files.hints.rotations.note(id, call.dats().map(|arg| arg.dat));
     }
     let core_reads_halos = store.follow_map_edits(call, place)?;
     acquire(store, call, &call.halo_reads(), place)?;

@@ -232,6 +232,7 @@ pub unsafe extern "C" fn op_partition(
             uncut: &library.views.maps.uncut(),
         };
         library.views.absorb_everything(&mut library.runtime.store)?;
+        library.runtime.files.hints.coordinates.extend(request.dat);
         library.runtime.store.partition(&request)
     });
 }

@@ -6,7 +6,7 @@ use crate::abi::convert::{output, path};
 use crate::abi::library::{Library, with_shared_dat};
 use crate::abi::types::op_dat;
 use crate::base::{DatId, Result, ensure};
-use crate::io::DumpFormat;
+use crate::io::{self, DumpFormat};
 use crate::mesh::layout;
 
 /// Collective. Copies the elements that this rank declared to `usr_ptr`, wherever they are now.
@@ -91,7 +91,7 @@ pub(in crate::ffi) unsafe fn fetch_range(
 unsafe fn dump(call: &str, dat: op_dat, file_name: *const c_char, format: DumpFormat) {
     with_shared_dat(call, dat, |library, dat| {
         // SAFETY: the caller vouches for the string.
-        library.runtime.store.dump(dat, unsafe { path(file_name) }?, format)
+        io::dump(&mut library.runtime.store, dat, unsafe { path(file_name) }?, format)
     });
 }
 

@@ -122,7 +122,7 @@ struct Group {
 mod tests {
     use super::Selection::{All, Keyed, Listed};
     use super::*;
-    use crate::io::checkpoint::Standing;
+    use crate::io::checkpoint::index::Standing;
 
     /// The dats of a program, in the order of declaration, with their counts of namesakes and their dims.
     const DATS: [(&str, usize, usize); 6] =

@@ -7,7 +7,9 @@
 mod add;
 mod catalogue;
 mod dataset;
+mod declare;
 mod elsewhere;
+mod export;
 mod file;
 mod input;
 mod library;
@@ -23,6 +25,8 @@ use std::path::Path;
 use crate::base::Error;
 pub use add::add;
 pub use catalogue::{Contents, Entry, catalogue};
+pub(crate) use declare::{read_constant, read_dat, read_map, read_set};
+pub(crate) use export::{write_dat, write_mesh};
 pub use file::Format;
 pub(crate) use input::check_file;
 pub use library::{Hdf5, version};

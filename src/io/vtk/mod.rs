@@ -4,11 +4,12 @@ mod cells;
 mod grid;
 mod index;
 mod legacy;
+mod picture;
 mod series;
 mod xml;
 
 pub use cells::Cells;
 pub use grid::{Array, Grid};
 pub use legacy::write as write_legacy;
-pub use series::{History, Series};
+pub(crate) use picture::{Histories, Picture};
 pub use xml::write;

@@ -75,7 +75,6 @@ impl Store {
 
     /// Collective. Partitions the mesh, and builds halos. One rank has nothing to do but renumber, if that is due.
     pub fn partition(&mut self, request: &Request<'_>) -> Result<()> {
-        self.files.coordinates.extend(request.dat);
         self.distribution.renumbering.suggest(request.map);
         if self.context.comm.size() == 1 {
             if let Some(warning) = request.warning_alone() {

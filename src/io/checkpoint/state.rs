@@ -4,8 +4,8 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::index::{Item, Label, Selection};
 use crate::base::{DatId, Result, ensure};
-use crate::io::checkpoint::{Item, Label, Selection};
 use crate::mesh::Mesh;
 
 /// A variable of the program's, which has one value for all ranks.
