@@ -1,6 +1,13 @@
 // What loop.cuh needs, for the emulated GPU. Blocks run in turn, and a block's threads are fibres that give way only
 // at barriers. They resume in descending order, so code that lacks a barrier or relies on ascending order goes wrong.
+// The fortified longjmp refuses to change stacks.
+#undef _FORTIFY_SOURCE
+// No GPU has C++17's special functions, and libstdc++'s take a third of a kernel's compilation.
+#include <cstddef>
+#undef _GLIBCXX_USE_STD_SPEC_FUNCS
+
 #include <math.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,18 +40,25 @@ constexpr unsigned WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 512 << 10;
 
 struct Barrier { unsigned waiting, round; };
 
-ucontext_t scheduler, fibres[MAX_THREADS];
-bool finished[MAX_THREADS];
+// Fibres switch by longjmp, as swapcontext makes a system call each time.
+struct Fibre { jmp_buf paused; bool has_started, has_finished; };
+
+jmp_buf scheduler;
+Fibre fibres[MAX_THREADS];
 Barrier block_barrier, warp_barriers[MAX_THREADS / WARP], team_barriers[MAX_THREADS];
 int offered[2][MAX_THREADS];
 void (*kernel)();
 unsigned long progress;
 
+void yield() {
+  if (!_setjmp(fibres[threadIdx.x].paused)) _longjmp(scheduler, 1);
+}
+
 void meet(Barrier &barrier, unsigned threads) {
   const unsigned round = barrier.round;
   ++progress;
   if (++barrier.waiting == threads) barrier = {0, round + 1};
-  while (barrier.round == round) swapcontext(&fibres[threadIdx.x], &scheduler);
+  while (barrier.round == round) yield();
 }
 
 void sync_warp() { meet(warp_barriers[threadIdx.x / WARP], WARP); }
@@ -96,27 +110,38 @@ Lanes ballot(bool vote) {
   return lanes;
 }
 
-void run_thread() {
-  kernel();
-  finished[threadIdx.x] = true;
-  ++progress;
+// A fibre serves its thread in each block of a launch.
+void run_fibre() {
+  for (;;) {
+    kernel();
+    fibres[threadIdx.x].has_finished = true;
+    ++progress;
+    yield();
+  }
+}
+
+// Returns when the current thread yields.
+void resume(char *stacks) {
+  if (_setjmp(scheduler)) return;
+  Fibre &fibre = fibres[threadIdx.x];
+  if (fibre.has_started) _longjmp(fibre.paused, 1);
+  fibre.has_started = true;
+  static ucontext_t start;
+  getcontext(&start);
+  start.uc_stack.ss_sp = stacks + threadIdx.x * STACK_BYTES;
+  start.uc_stack.ss_size = STACK_BYTES;
+  makecontext(&start, run_fibre, 0);
+  setcontext(&start);
 }
 
 void run_block(char *stacks) {
-  for (unsigned thread = 0; thread < blockDim.x; ++thread) {
-    getcontext(&fibres[thread]);
-    fibres[thread].uc_stack.ss_sp = stacks + thread * STACK_BYTES;
-    fibres[thread].uc_stack.ss_size = STACK_BYTES;
-    fibres[thread].uc_link = &scheduler;
-    makecontext(&fibres[thread], run_thread, 0);
-    finished[thread] = false;
-  }
+  for (unsigned thread = 0; thread < blockDim.x; ++thread) fibres[thread].has_finished = false;
   for (bool running = true; running;) {
     const unsigned long before = progress;
     running = false;
     for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;) {
-      if (!finished[threadIdx.x]) swapcontext(&scheduler, &fibres[threadIdx.x]);
-      running |= !finished[threadIdx.x];
+      if (!fibres[threadIdx.x].has_finished) resume(stacks);
+      running |= !fibres[threadIdx.x].has_finished;
     }
     if (running && progress == before) {
       fputs("lop2: a bug in lop2, please report it: device threads wait at different barriers\n", stderr);
@@ -128,6 +153,7 @@ void run_block(char *stacks) {
 void emulate(unsigned blocks, unsigned threads, void (*body)()) {
   char *stacks = static_cast<char *>(malloc(size_t{threads} * STACK_BYTES));
   kernel = body, gridDim.x = blocks, blockDim.x = threads, launched_at = nanoseconds();
+  for (unsigned thread = 0; thread < threads; ++thread) fibres[thread].has_started = false;
   for (blockIdx.x = blocks; blockIdx.x-- > 0;) run_block(stacks);
   free(stacks);
 }
