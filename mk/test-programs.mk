@@ -89,3 +89,15 @@ $(BUILD)/test/tables $(BUILD)/test/blas: $(TABLES_HEADERS) $(TO_TRANSLATE)
 $(BUILD)/test/tables_mpi: $(TABLES) $(TABLES_HEADERS) $(TO_TRANSLATE)
 	$(call translate_test,-t cuda $(TABLES) -- -DUSE_MPI -DOMPI_SKIP_MPICXX -I$(MPI_INC))
 	$(MPICXX) -std=c++17 $(WARNINGS) $(OP2_INC) -DUSE_MPI -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX $(TEST_FOLDER)/*.cpp $(LINK_SHARED) -o $@
+
+# Each load of main.cpp calls recorder.cpp.
+STORAGE_ORDER := ffi-tests/storage_order
+INSTRUMENT := -fsanitize=kernel-address --param=asan-instrumentation-with-call-threshold=0
+# $(call link_recorded,SOURCE). It exports the recorder to the emulated device's kernels.
+link_recorded = $(TEST_CXX) $(TEST_OPTIMISATION) $(INSTRUMENT) -c $(1) -o $(OBJ)/$(@F).o && \
+  $(TEST_CXX) -rdynamic $(OBJ)/$(@F).o $(STORAGE_ORDER)/recorder.cpp $(LINK_SHARED) -o $@
+$(BUILD)/test/storage_order_plain: $(wildcard $(STORAGE_ORDER)/*) $(TO_COMPILE)
+	$(call link_recorded,$(STORAGE_ORDER)/main.cpp)
+$(BUILD)/test/storage_order_translated: $(wildcard $(STORAGE_ORDER)/*) $(TO_TRANSLATE)
+	$(call translate_test,$(STORAGE_ORDER)/main.cpp)
+	$(call link_recorded,$(TEST_FOLDER)/main.cpp)

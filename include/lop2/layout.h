@@ -1,5 +1,4 @@
 // Where host loops find an element's values: the C++ side of src/mesh/layout.rs.
-// No other header, and no generated code, multiplies by a dim or a stride; tests/layout_guard.rs checks that.
 #ifndef LOP2_LAYOUT_H
 #define LOP2_LAYOUT_H
 

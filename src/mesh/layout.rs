@@ -5,8 +5,8 @@
 //! - On a device, neighbouring threads take neighbouring rows, and launches take turns at the two ends of storage.
 //!   Dats are AoS or SoA, and maps are SoA.
 //!
-//! Nothing else multiplies by a width or a stride: `tests/layout_guard.rs` fails if it does. The kernels' side of these
-//! rules is `include/lop2/layout.h` on the host and `layout.cuh` on a device.
+//! The kernels' side of these rules is `include/lop2/layout.h` on the host and `layout.cuh` on a device.
+//! `ffi-tests/test_storage_order.py` checks them against the addresses that loops load from.
 
 use std::ops::Range;
 
