@@ -1,5 +1,6 @@
 """Chooses the cases, tells make what they need, and gives each an empty folder."""
 
+import os
 import shutil
 from collections import Counter
 
@@ -16,6 +17,11 @@ def pytest_addoption(parser):
     add("--strict-skips", action="store_true", help="fail if a case is skipped for anything but missing hardware")
     add("--list-needs", action="store_true", help="with --collect-only, list the files that the cases need")
     add("--assume-gpu", action="store_true", help="skip no case for want of a GPU")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many cases wait: for a disk, or for ranks to start and stop."""
+    return len(os.sched_getaffinity(0)) + 1
 
 
 def pytest_make_parametrize_id(val):

@@ -1,6 +1,4 @@
 // A program may reach a dat's values through an argument, and never touch the handle.
-// test-on: emulated-aos serial
-// test-on: gpu-aos serial
 #include "op_seq.h"
 
 void add_one(double *value) { *value += 1; }

@@ -1,10 +1,4 @@
 // A block's sets are ordinary sets: `blocks [save FILE | load FILE | pruned]`.
-// test-on: untranslated serial
-// test-on: threads np3
-// test-on: emulated-aos serial
-// test-on: gpu-aos serial
-// test-on: gpu-soa np2
-// test-on: long
 #include "support/whole.h"
 
 #include "lop2.h"

@@ -1,6 +1,5 @@
 // Calls of which much is known only at run time, compared with plain loops. The last word of a loop's name is the path
 // that it must take: see test_calls.py.
-// test-on: none
 #include <cstdlib>
 #include <map>
 

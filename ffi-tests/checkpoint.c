@@ -1,6 +1,5 @@
 // usage: checkpoint save|load FILE [DIFFERENCE]
 // Saves or loads two levels of a mesh whose sets, maps and dats share their names. A load checks every value.
-// test-on: none
 #include <lop2.h>
 
 #include "wheel.h"

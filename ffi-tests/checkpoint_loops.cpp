@@ -1,5 +1,4 @@
 // Loops go on from a loaded checkpoint, whatever halos and device copies there were before it.
-// test-on: none
 #include <lop2.h>
 
 #include "support/whole.h"

@@ -1,6 +1,5 @@
 // What upstream's generated GPU code asks of the library. The emulated GPU's memory is the host's, so this program
 // stands in for the kernels. test_generated_gpu.py runs it.
-// test-on: none
 #include <algorithm>
 #include <climits>
 #include <numeric>

@@ -1,5 +1,4 @@
 // op_disable_device_execution moves translated loops to the CPU and back, and their dats follow.
-// test-on: device serial
 #include "op_seq.h"
 
 void count_up(int *count) { ++*count; }

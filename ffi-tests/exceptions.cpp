@@ -1,11 +1,4 @@
 // An exception from a kernel reaches the caller of op_par_loop, and the library goes on. test_exceptions.py has the modes.
-// test-on: untranslated serial
-// test-on: untranslated np2
-// test-on: seq serial
-// test-on: threads
-// test-on: emulated-aos serial
-// test-on: gpu-aos serial
-// test-on: gpu-aos np3
 #include <atomic>
 #include <numeric>
 #include <stdexcept>

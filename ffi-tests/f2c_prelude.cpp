@@ -1,5 +1,4 @@
 // The arrays and intrinsics that upstream's translator turns Fortran kernels into behave as Fortran's do.
-// test-on: untranslated serial
 #include <stdio.h>
 
 #include "op_f2c_prelude.h"

@@ -1,5 +1,4 @@
 // Declares a temporary dat, runs two loops on it and frees it, over and over: `flat_memory LOOP_CALLS [new-names]`.
-// test-on: none
 #include <unistd.h>
 
 #include <fstream>

@@ -1,6 +1,4 @@
 // Loops that fill a GPU many times over, so that threads take batches, and queued back to back, so that kernels overlap.
-// test-on: gpu serial
-// test-on: emulated-aos serial
 #include "support/whole.h"
 
 using whole::Dat;

@@ -1,5 +1,4 @@
 // What real programs do with the structures and with MPI, and must go on being able to. test_habits.py names the habit.
-// test-on: none
 #include <algorithm>
 #include <deque>
 

@@ -1,5 +1,4 @@
 // Writes and reads the mesh of hdf5/ring.h. test_hdf5.py gives it a mode and a file.
-// test-on: none
 #include <string>
 
 #include "op_seq.h"

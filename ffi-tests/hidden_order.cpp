@@ -1,6 +1,5 @@
 // Prints all that a program can see of a shuffled mesh, which must not change when the library renumbers that unasked.
 // On one rank, whatever depends on the order of elements is also compared with a plain loop.
-// test-on: none
 #include <algorithm>
 #include <climits>
 #include <memory>

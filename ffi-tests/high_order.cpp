@@ -1,9 +1,5 @@
 // Kernels with long rows and dense loops, against plain loops: `high_order [ORDER]`.
 // test_high_order.py reads which bodies ran, and compares the bits of several runs.
-// test-on: threads
-// test-on: emulated-aos serial
-// test-on: gpu serial
-// test-on: long
 #include "support/whole.h"
 
 using namespace whole;

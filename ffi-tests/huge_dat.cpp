@@ -1,5 +1,4 @@
 // A dat of more than 2 GiB is declared on one rank, moved to the other, fetched and written.
-// test-on: none
 #include <vector>
 
 #include "op_seq.h"

@@ -1,5 +1,4 @@
 // Edge 77 of a ring has the bug that the argument names. With no argument, kernels do odd things that are no bugs.
-// test-on: none
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>

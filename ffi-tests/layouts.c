@@ -1,5 +1,4 @@
 // The sizes and offsets that compiled programs rely on, on x86-64. test_interface.py compiles this as C and as C++.
-// test-on: none
 #include <assert.h>
 #include <op_lib_c.h>
 #ifndef USE_MPI

@@ -1,11 +1,5 @@
 // Rows and globals too long for a GPU thread's stack, against plain loops: `long_rows [LENGTH]`.
 // test_long_rows.py runs it in the other modes.
-// test-on: threads serial
-// test-on: emulated-aos serial
-// test-on: emulated-soa np3
-// test-on: gpu serial
-// test-on: gpu np3
-// test-on: long
 #include "support/whole.h"
 
 using namespace whole;

@@ -1,6 +1,4 @@
 // A program that looks at its arrays now and then, but keeps no pointer. A GPU's dats stay there between the looks.
-// test-on: device serial
-// test-on: threads serial
 #include "op_seq.h"
 
 #define EXPECT(condition) \

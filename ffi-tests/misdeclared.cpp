@@ -1,6 +1,5 @@
 // Kernels that do other things than their calls declare, against plain loops. An argument names a loop that several
 // ranks cannot run; without one, only those run that the ranks can.
-// test-on: none
 #include <algorithm>
 #include <cfenv>
 #include <cmath>

@@ -1,5 +1,4 @@
 // Makes the mistake that test_mistakes.py names, in a run that is otherwise sound.
-// test-on: none
 #include "lop2/support_abi.h"
 #include "op_profile.h"
 #include "op_util.h"

@@ -1,5 +1,4 @@
 // Makes the mistake with a block or an operator that test_operator_mistakes.py names.
-// test-on: none
 #include <cmath>
 
 #include "support/mistake.h"

@@ -1,5 +1,4 @@
 // Every piece of an operator, and random compositions of them, against a dense y = A x + b: `operators [ROUNDS]`.
-// test-on: none
 #include "support/random_operator.h"
 
 using namespace dense;

@@ -1,5 +1,4 @@
 // Runs out of memory in the call that test_mistakes.py names, by limiting its own address space just before.
-// test-on: none
 #include <sys/resource.h>
 #include <unistd.h>
 

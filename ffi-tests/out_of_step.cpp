@@ -1,5 +1,4 @@
 // One rank strays from the others in the way that test_out_of_step.py names: `out_of_step WAY [own-mpi|coupled]`.
-// test-on: none
 #include "support/whole.h"
 
 #include <lop2.h>

@@ -1,5 +1,4 @@
 // Loops that the program runs itself, with the helpers of op_seq.h and the steps that generated code takes.
-// test-on: untranslated
 #define OP_MPI_CORE_NOMPI
 #include "wheel.h"
 #include <op_seq.h>

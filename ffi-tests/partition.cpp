@@ -1,6 +1,5 @@
 // Every partitioner keeps results right, and those that should give balanced parts and short boundaries do.
 // usage: partition PARTITIONER ROUTINE [TRAIT...]
-// test-on: none
 #include <algorithm>
 #include <numeric>
 #include <random>

@@ -1,5 +1,4 @@
 // Runs a loop by every kind of plan, as generated code would, and looks for races on the way.
-// test-on: untranslated
 // With the argument "device", the plans are uploaded to the emulated device, whose memory the host can read.
 #include "wheel.h"
 

@@ -1,5 +1,4 @@
 // Loops for test_profile.py to record. They check their own results, which replay must leave as they are.
-// test-on: none
 #include "wheel.h"
 #include <lop2.h>
 #include <op_profile.h>

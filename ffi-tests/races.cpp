@@ -1,5 +1,4 @@
 // Loops of each kind, for ThreadSanitizer. With an argument, it also has a true race. test_threads.py builds it.
-// test-on: none
 #include <thread>
 
 #include "support/whole.h"

@@ -1,5 +1,4 @@
 // The last rank differs from the others in the way that test_mistakes.py names.
-// test-on: none
 #include "support/mistake.h"
 
 using mistake::is;

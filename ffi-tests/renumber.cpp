@@ -1,5 +1,4 @@
 // Renumbering changes no result that is fetched, whenever it happens and whatever is declared around it.
-// test-on: none
 #include <algorithm>
 #include <numeric>
 #include <random>

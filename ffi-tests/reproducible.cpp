@@ -1,7 +1,6 @@
 // Loops whose results depend on order in every way that they can. With LOP2_REPRODUCIBLE=1, each partition gives the
 // same digest, which test_reproducible.py compares across back ends. Tests are compiled without fused multiplications.
 // usage: reproducible [once]
-// test-on: none
 #include <algorithm>
 #include <cmath>
 

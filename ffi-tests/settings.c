@@ -1,5 +1,4 @@
 // Shows what the run-time arguments and variables do, for test_settings.py. The first argument picks what.
-// test-on: none
 #include "wheel.h"
 #include <op_profile.h>
 

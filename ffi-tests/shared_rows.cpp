@@ -1,9 +1,5 @@
 // Kernels whose elements meet in rows that they index at run time, against plain loops.
 // test_shared_rows.py reads which bodies ran.
-// test-on: threads
-// test-on: emulated-aos serial
-// test-on: gpu serial
-// test-on: long
 #include <algorithm>
 
 #include "support/whole.h"

@@ -1,7 +1,6 @@
 // usage: steps FILE ROWS FIRST LAST ACTION...
 // Does each action for each of the steps FIRST to LAST, in which row R of the dat "q" holds STEP * 1e6 + R.
 // Then it prints the bytes that it has read and written.
-// test-on: none
 #include <lop2.h>
 
 #include "wheel.h"

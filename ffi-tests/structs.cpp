@@ -1,6 +1,5 @@
 // A program that treats the structures as its own: it swaps, replaces, frees and writes to the arrays on its handles.
 // test_structs.py names what it does.
-// test-on: none
 #include <signal.h>
 #include <unistd.h>
 

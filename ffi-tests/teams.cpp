@@ -1,7 +1,5 @@
 // Kernels with loops over an element's points, which a GPU shares among threads or must not, against plain loops.
 // test_teams.py runs it with other teams, and reads from its profile how each loop ran.
-// test-on: none
-// test-on: long
 #include <math.h>
 
 #include <algorithm>

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import BUILD, ROOT, needs_hdf5, needs_tools, run
+from harness import BUILD, ROOT, needs_checkout, needs_hdf5, needs_tools, run
 
 BENCH = [sys.executable, ROOT / "bench/run.py"]
 BRIEFLY = ["--meshes", "45k", "--variants", "genseq", "--iters", 3]
@@ -182,6 +182,7 @@ def test_publishes_results():
     assert {"1 thread, A <CPU>", "3.0x", "1.0x"} <= set(labels)
 
 
+@needs_checkout
 def test_manual_is_as_published():
     docs = shutil.copytree(ROOT / "docs", Path("docs"))
     run(*BENCH, "publish", "--docs", docs).expect()

@@ -11,8 +11,6 @@ from harness.compilers import FortranProgram
 
 NEVER_FALL_BACK = {"OP_FALLBACK_MODE": "error"}
 
-pytestmark = needs_fortran
-
 
 @pytest.mark.program("fortran_constructs")
 @on("translated", quick=["serial", "threads np3"])
@@ -29,8 +27,8 @@ def test_falls_back(program):
         for line, words in zip(found, wanted):
             assert all(word in line for word in words), words
 
-    unconverted = [('"tally"', "fallback.F90:17", "`calls`"), ('"spell"', "fallback.F90:12", "`len_trim`")]
-    unconverted.append(('"halve"', "fallback.F90:30", "`read`"))
+    unconverted = [('"tally"', "fallback.F90:16", "`calls`"), ('"spell"', "fallback.F90:11", "`len_trim`")]
+    unconverted.append(('"halve"', "fallback.F90:29", "`read`"))
     expect_notices(unconverted)
     expect_notices([], OP_FALLBACK_MODE="silent")
     for listed, unlisted in [("fallback_[15]_triple", []), ("tri.*", []), ("other", [('"triple"', "OP_WHITELIST")])]:
@@ -189,6 +187,7 @@ if (any(y /= expected) .or. reports /= 0) error stop '{0} differs'
 """
 
 
+@needs_fortran
 @pytest.mark.parametrize("first_seed", [case(seed, long=seed > 0) for seed in range(0, 60, 6)])
 def test_random_kernels(first_seed):
     seeds = range(first_seed, first_seed + 6)
@@ -229,6 +228,7 @@ C        A COMMENT WITHIN THE CALL
 """
 
 
+@needs_fortran
 def test_an_old_program():
     """Loops in fixed form, promoted reals, and constants that are compiled apart."""
     program = FortranProgram(["old.f"], ["-std=legacy", "-fdefault-real-8", "-fdefault-double-8"])

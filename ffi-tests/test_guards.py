@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, EMULATED, TESTS, case, run
+from harness import BUILD, EMULATED, TESTS, case, needs_checkout, run
 from harness.compilers import CC, LIB, LINK_SHARED, STRICT, compile_cxx, sanitizer_launcher
 
 SOURCES = TESTS / "guards"
 THREADS = {"LOP2_TARGET": "openmp", "OMP_NUM_THREADS": "2"}
 LIBRARIES = {"shared": LINK_SHARED, "static": [f"-L{LIB}", "-lop2_openmp"]}
 MASKS = BUILD / "test/masks.o"
+
+pytestmark = needs_checkout
 
 
 @pytest.mark.needs(MASKS)

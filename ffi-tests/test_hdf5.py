@@ -15,6 +15,7 @@ from harness import (
     SERIAL_HDF5,
     TESTS,
     case,
+    needs_checkout,
     needs_hdf5,
     needs_parallel_hdf5,
     needs_serial_hdf5,
@@ -164,6 +165,7 @@ def test_a_huge_dat_is_not_copied(program):
         case(PARALLEL_HDF5, marks=[needs_parallel_hdf5], id="parallel"),
     ],
 )
+@needs_checkout
 def test_shares_hdf5_with_the_program(setup, hdf5):
     compiler = [CONFIG["MPICXX"], "-DUSE_MPI"] if setup.ranks else CXX
     flags = ["-std=c++17", "-DOMPI_SKIP_MPICXX", INCLUDE, f"-L{LIB}"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CONFIG, HAS_MPI, MPIRUN, ROOT, TESTS, case, needs_fortran, needs_tools, run
+from harness import BUILD, CONFIG, HAS_MPI, MPIRUN, ROOT, TESTS, case, needs_checkout, needs_fortran, needs_tools, run
 from harness.compilers import FC, INCLUDE, LIB
 
 CONSUMER = TESTS / "consumer"
@@ -20,7 +20,7 @@ FORTRAN_FLAGS = ["-Ikernels", "-DFACTOR=3"]
 # An outer make exports the settings on its command line.
 FRESH = dict.fromkeys(["BUILD", "PREFIX", "DESTDIR", "MPI", "CARGO_TARGET_DIR"])
 
-pytestmark = pytest.mark.timeout(1500)
+pytestmark = [needs_checkout, pytest.mark.timeout(1500)]
 
 
 def quick_cargo():

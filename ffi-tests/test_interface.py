@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CONFIG, HAS_MPI, TESTS, case, run
+from harness import CONFIG, HAS_MPI, TESTS, case, needs_checkout, run
 from harness.compilers import CC, CXX, INCLUDE, LIB
 
 C_HEADERS = "op_lib_core op_lib_c op_rt_support op_openmp_rt_support op_hdf5 op_profile op_util lop2 lop2/support_abi"
@@ -80,6 +80,8 @@ int main(int argc, char **argv) {
   return compute_local_size(op_mpi_size(), 3, 4);
 }
 """
+
+pytestmark = needs_checkout
 
 
 def compiler(standard):

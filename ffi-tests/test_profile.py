@@ -296,7 +296,7 @@ def endings():
 
 
 @pytest.mark.timeout(60)
-@pytest.mark.parametrize(("ending", "setup"), endings())
+@pytest.mark.parametrize(("ending", "setup"), list(endings()))
 def test_outlives_the_program(program, setup, ending):
     status, note = (ENDINGS_ON_RANKS if setup.ranks else ENDINGS)[ending]
     Path(PROFILE).write_text("earlier")

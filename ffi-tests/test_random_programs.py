@@ -31,7 +31,7 @@ def stop_of(step):
     return f'op_par_loop: loop "{step.loop}": argument'
 
 
-@pytest.mark.parametrize(("seed", "way", "setup"), each_run())
+@pytest.mark.parametrize(("seed", "way", "setup"), list(each_run()))
 def test_prints_what_it_does_untranslated(seed, way, setup):
     # Only a translator that has read a kernel knows that ranks must stop for it.
     worst = Ranks.DIFFER if setup.ranks < 2 else Ranks.MAY_STOP if way == "together" else Ranks.AGREE

@@ -110,7 +110,7 @@ def solve(solver, flags, job, renumber):
 
 
 @pytest.mark.mpi
-@pytest.mark.parametrize(("solver", "jobs", "orders"), solver_cases())
+@pytest.mark.parametrize(("solver", "jobs", "orders"), list(solver_cases()))
 def test_solves_alike(solver, jobs, orders):
     for flags in orders:
         first, *others = (solve(solver, flags, job, renumber) for job in jobs for renumber in "01")

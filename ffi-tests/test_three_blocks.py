@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from harness import ROOT, on
+from harness import ROOT, needs_checkout, on
 
 ANSWER = "largest error in the Laplacian: 0.000000"
 
 
+@needs_checkout
 def test_the_manual_quotes_the_program():
     page = (ROOT / "docs/boundaries.md").read_text()
     source = " ".join((ROOT / "c-apps/three_blocks/three_blocks.cpp").read_text().split())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, needs_hdf5, needs_tools, run
+from harness import BUILD, ROOT, needs_checkout, needs_hdf5, needs_tools, run
 
 
 @pytest.mark.long
@@ -15,6 +15,7 @@ from harness import BUILD, ROOT, needs_hdf5, needs_tools, run
 @pytest.mark.needs(BUILD / "bin/airfoil_openmp")
 @needs_hdf5
 @needs_tools("gmsh", "pvpython", "xvfb-run")
+@needs_checkout
 def test_walkthrough():
     shutil.copytree(ROOT / "docs/walkthrough", ".", ignore=shutil.ignore_patterns("*.png"), dirs_exist_ok=True)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/walkthrough.md").read_text(), re.DOTALL)

@@ -1,5 +1,4 @@
 // The library's threads behave as the program's own would: `threads PART [openmp]`. test_threads.py runs the parts.
-// test-on: none
 #include <cfenv>
 #include <csignal>
 #include <dirent.h>

@@ -1,6 +1,5 @@
 // usage: time_levels FILE LAST_STEP WAY [DIFFERENCE]
 // Goes on from a checkpoint if there is one, swapping its two time levels at each step, and saves one at the end.
-// test-on: none
 #include <lop2.h>
 
 #include <string>

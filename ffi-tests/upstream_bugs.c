@@ -1,6 +1,4 @@
 // One function for each mistake of upstream's that lop2 must not repeat. Those in plans are in plans.c.
-// test-on: untranslated serial
-// test-on: untranslated np3
 #define OP_MPI_CORE_NOMPI
 #include "wheel.h"
 #include <op_profile.h>

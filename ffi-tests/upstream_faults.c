@@ -1,7 +1,6 @@
 // Takes the steps of one of upstream's templates, with arguments that it gets wrong, or right:
 // `upstream_faults TEMPLATE ARGUMENTS`. The emulated GPU's memory is the host's, so this stands in for its kernels too.
 // test_upstream_faults.py runs it.
-// test-on: none
 #include "wheel.h"
 #include <op_profile.h>
 #include <op_rt_support.h>

@@ -1,5 +1,4 @@
 // Writes a series of a strip of quadrilaterals, before and after partitioning; or makes the mistake that is named.
-// test-on: none
 #include "support/whole.h"
 
 #include "lop2.h"

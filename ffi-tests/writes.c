@@ -1,6 +1,5 @@
 // usage: writes KIND FILE [forever]
 // Writes one of the kinds of file that replace an old one: once, or until it is killed.
-// test-on: none
 #include <lop2.h>
 #include <op_profile.h>
 

@@ -1,5 +1,4 @@
 ! Saves a checkpoint if there is none, and otherwise loads it.
-! test-on: none
 program checkpoint
   use op2_fortran_declarations
   use lop2

@@ -1,5 +1,4 @@
 ! The odd and the even ranks each run OP2 on a communicator of their own.
-! test-on: untranslated np3
 program coupled
 #ifdef USE_MPI
   use mpi

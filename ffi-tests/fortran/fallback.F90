@@ -1,5 +1,4 @@
 ! Kernels that cannot be converted give the right answer all the same, between kernels that are.
-! test-on: none
 module fallback_kernels
   implicit none
   integer :: calls = 0

@@ -1,5 +1,4 @@
 C     An old-style program, with an external kernel that names no module.
-! test-on: host serial
       PROGRAM OLD
       USE OP2_FORTRAN_DECLARATIONS
       USE OP2_FORTRAN_REFERENCE

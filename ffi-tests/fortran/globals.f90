@@ -1,9 +1,4 @@
 ! Sections, expressions and stored arguments as globals, and optional arguments that are switched off.
-! test-on: untranslated serial
-! test-on: threads serial
-! test-on: threads np3
-! test-on: emulated-aos serial
-! test-on: gpu-aos serial
 module global_kernels
   implicit none
   real(8), parameter :: signs(2) = [1, -1]

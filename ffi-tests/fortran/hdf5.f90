@@ -1,5 +1,4 @@
 ! Writes a mesh, or with an argument reads it back. Files count from 0.
-! test-on: none
 program hdf5
   use op2_fortran_hdf5_declarations
   use checks

@@ -1,5 +1,4 @@
 ! Edge 77 of a ring, counting from 0, has the bug that the argument names.
-! test-on: none
 module buggy_kernels
   implicit none
   character(len=16), parameter :: bugs(9) = [character(len=16) :: 'write_read', 'read_write', 'assign_inc', &

@@ -1,5 +1,4 @@
 ! Makes the mistake that its argument names.
-! test-on: none
 program mistakes
   use op2_fortran_declarations
   use op2_fortran_reference

@@ -1,7 +1,4 @@
 ! Every call of the module lop2_operators, against plain loops.
-! test-on: untranslated serial
-! test-on: untranslated np3
-! test-on: long
 module operator_parts
   use lop2_operators
   implicit none

@@ -1,5 +1,4 @@
 ! Rank 1 strays from the others in the way that test_out_of_step.py names.
-! test-on: none
 module straying_kernels
   implicit none
 contains

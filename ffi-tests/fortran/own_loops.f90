@@ -1,5 +1,4 @@
 ! A loop written as upstream's translator writes them, and the calls that only such loops and old programs make.
-! test-on: untranslated
 program own_loops
   use op2_fortran_declarations
   use op2_fortran_rt_support

@@ -1,5 +1,4 @@
 ! A high-order kernel with an allocatable table and an automatic array, against the plain loop. test_teams.py runs it.
-! test-on: none
 module teams_kernels
   implicit none
   integer :: points

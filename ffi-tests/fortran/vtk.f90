@@ -1,5 +1,4 @@
 ! Writes a strip of quadrilaterals in space, as a series and as a file without dats.
-! test-on: none
 program vtk
   use op2_fortran_declarations
   use lop2

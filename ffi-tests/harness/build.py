@@ -52,7 +52,9 @@ HAS_GPU = _count_gpus() > 0
 needs_hdf5 = pytest.mark.skipif(not HAS_HDF5, reason="lop2 was built without HDF5")
 needs_serial_hdf5 = pytest.mark.skipif(not SERIAL_HDF5, reason="the build has found no serial HDF5")
 needs_parallel_hdf5 = pytest.mark.skipif(not PARALLEL_HDF5, reason="the build has found no parallel HDF5")
-needs_fortran = pytest.mark.skipif(not HAS_FORTRAN, reason="lop2 was built without Fortran")
+# The GPU bundle has neither the sources nor the static libraries.
+needs_checkout = pytest.mark.skipif(not (ROOT / "Makefile").exists(), reason="this is not a checkout")
+needs_fortran = pytest.mark.skipif(not (BUILD / "lib/liblop2_fortran.a").exists(), reason="no Fortran modules to link")
 
 
 def needs_tools(*names: str) -> pytest.MarkDecorator:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -33,9 +34,11 @@ SHARED_MACHINE = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    # Looking for I/O devices is most of what a start costs in a virtual machine.
+    "HWLOC_COMPONENTS": "-pci,-linuxio,-opencl,-gl",
 }
-# The caller's settings for lop2 and make would change what a case tests.
-NOT_INHERITED = ("LOP2_", "OP_", "OMP_", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
+# The caller's settings for lop2 and make would change what a case tests, unlike where HDF5 is.
+NOT_INHERITED = re.compile("LOP2_(?!HDF5_LIBRARY)|OP_|OMP_|MAKEFLAGS|MAKELEVEL|MFLAGS")
 CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT}
 
 
@@ -126,7 +129,7 @@ class Job:
 
 
 def _environment(settings: Environment) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
+    inherited = {name: value for name, value in os.environ.items() if not NOT_INHERITED.match(name)}
     merged = {**SHARED_MACHINE, **inherited, "LOP2_CACHE_DIR": str(BUILD / "kernel-cache"), **settings}
     return {name: value for name, value in merged.items() if value is not None}
 

@@ -1,6 +1,5 @@
 ! Runs each kernel in a loop, where it is converted, and directly, as the Fortran compiler made it.
 ! test_fortran_translator.py forbids falling back.
-! test-on: none
 #define COMPARE(kernel) call op_par_loop_3(kernel, rows, reals, integers, results); call compare(kernel, 'kernel')
 program main
   use op2_fortran_declarations
