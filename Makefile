@@ -8,6 +8,7 @@ include mk/fortran.mk
 include mk/checks.mk
 include mk/fuzz.mk
 include mk/bench.mk
+include mk/bundle.mk
 include mk/goals.mk
 include mk/install.mk
 
@@ -35,7 +36,7 @@ Targets
   make fuzz             fuzz each parser for FUZZ_SECONDS=$(FUZZ_SECONDS)
   make lint             formatting, clippy, the generated headers, ruff and mypy
   make bench            each loop against the memory floor, and against the executables in PEER_BIN
-  make test-gpu-bundle  $(BUNDLE).tar.gz: the tests and benchmark, for a machine without cargo
+  make test-gpu-bundle  $(BUNDLE).tar.xz: the tests and benchmark, for a machine without cargo
   make install          into PREFIX, under DESTDIR if that is set; make uninstall undoes it
   make dist             $(DIST), the source package
   make clean
