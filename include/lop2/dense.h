@@ -1,7 +1,7 @@
-// What code from `lop2 translate` builds on: running the rounds of a loop within one element side by side.
+// What code from `lop2 translate` builds on: running the iterations of a loop within one element side by side.
 //
-// A loop goes in pieces of 8, 4, 2 and 1 rounds, or the like, and needs no masks. Those would be slower: a masked store
-// cannot hand its values to a load that overlaps it, as the next element's does.
+// A loop goes in pieces of 8, 4, 2 and 1 iterations, or the like, and needs no masks. Those would be slower: a masked
+// store cannot hand its values to a load that overlaps it, as the next element's does.
 #ifndef LOP2_DENSE_H
 #define LOP2_DENSE_H
 
@@ -98,10 +98,11 @@ template <class V> LOP2_INLINE V fabs(V a) { return copysign(a, V{}); }
 template <class V> LOP2_INLINE V fmin(V a, V b) { return ((a < b) | (b != b)) ? a : b; }
 template <class V> LOP2_INLINE V fmax(V a, V b) { return ((a > b) | (b != b)) ? a : b; }
 
-// Whether the last piece may go back over rounds that are done, and what becomes of their stores.
+// Whether the last piece may go back over iterations that are done, and what becomes of their stores.
 enum overlap { never, repeats, drops };
 
-// The rounds from `first` on, whose widest number has `Bytes`. The lanes below `done` are those of the piece before.
+// The iterations from `first` on, whose widest number has `Bytes`. The lanes below `done` are those of the piece
+// before.
 template <int Lanes, int Bytes, overlap Overlap> struct piece {
   static constexpr int lanes = Lanes;
   static constexpr bool drops_rounds = Overlap == drops;
@@ -167,13 +168,13 @@ template <class T, int Direction, class P> LOP2_INLINE typename P::template of<T
   else return P::reversed(load<T, 1>(P(), address - (P::lanes - 1) * sizeof(T)), up_to<P::lanes>());
 }
 
-// Does something for each round of a piece in turn.
+// Does something for each iteration of a piece in turn.
 template <class P, class F, int... Lane> LOP2_INLINE void in_order(P p, F in_lane, sequence<Lane...>) {
   ((Lane >= p.done ? in_lane(Lane) : void()), ...);
 }
 template <class P, class F> LOP2_INLINE void in_order(P p, F in_lane) { in_order(p, in_lane, up_to<P::lanes>()); }
 
-// The same for what the loop may have stored. It leaves out the rounds that are done, or it would wait for them.
+// The same for what the loop may have stored. It leaves out the iterations that are done, or it would wait for them.
 template <class T, int Direction, class P> LOP2_INLINE typename P::template of<T> reload(P p, char *address) {
   if (!P::drops_rounds || !p.done) return load<T, Direction>(p, address);
   const T *first = reinterpret_cast<T *>(address);
@@ -220,7 +221,7 @@ constexpr int for_light_loop(int vector_bytes) {
 #endif
 }
 
-// Runs `count` rounds, in vectors of up to `VectorBytes`.
+// Runs `count` iterations, in vectors of up to `VectorBytes`.
 template <int VectorBytes, int Bytes, overlap Overlap, class F> LOP2_INLINE void sweep(int count, F body) {
   constexpr int widest = VectorBytes / Bytes;
   int first = 0;
@@ -232,7 +233,7 @@ template <int VectorBytes, int Bytes, overlap Overlap, class F> LOP2_INLINE void
   }
 }
 
-// The same, but one round at a time unless they `are_independent`.
+// The same, but one iteration at a time unless they `are_independent`.
 template <int VectorBytes, int Bytes, overlap Overlap, class F>
 LOP2_INLINE void sweep(int count, bool are_independent, F body) {
   constexpr int widest = VectorBytes / Bytes;
@@ -248,7 +249,7 @@ LOP2_INLINE int magnitude(int number) { return number < 0 ? -number : number; }
 // A transposed copy of a matrix, which is good for as long as `Keys` integers and pointers stay the same.
 template <class T, int Keys> class pack {
   char *block = nullptr, *start = nullptr;
-  size_t room = 0;
+  size_t capacity = 0;
   bool is_filled = false;
   long long key[Keys + 1] = {};
 
@@ -269,22 +270,22 @@ public:
     position = 0;
     ((key[position++] = (long long)now), ...);
     const size_t needed = rows * padded(count) * sizeof(T);
-    if (needed > room) {
+    if (needed > capacity) {
       __builtin_free(block);
       block = static_cast<char *>(__builtin_malloc(needed + line));
       if (!block) lop2_refuse("out of memory for the transposed copy of a kernel's table");
       start = block + (line - reinterpret_cast<size_t>(block) % line);
-      room = needed;
+      capacity = needed;
     }
     return is_filled = true;
   }
 
-  LOP2_INLINE char *place(ptrdiff_t row, int count, int round) const {
-    return start + (row * padded(count) + round) * sizeof(T);
+  LOP2_INLINE char *place(ptrdiff_t row, int count, int iteration) const {
+    return start + (row * padded(count) + iteration) * sizeof(T);
   }
 };
 
-// How many elements one loop of `count` rounds can stream through, of the `left` that there are.
+// How many elements one loop of `count` iterations can stream through, of the `left` that there are.
 LOP2_INLINE int elements_at_once(int count, int left) {
   constexpr int most = 1 << 15;
   return count <= 0 || count > most ? 1 : left < most ? left : most;

@@ -20,7 +20,7 @@ template <class V> __attribute__((noinline)) static V library_power(bits_of<V> t
 
 #if defined __FMA__ && !defined __FAST_MATH__ && !defined __ASSOCIATIVE_MATH__
 
-// The sum of two doubles, of which the second holds what the first has no room for.
+// The sum of two doubles, of which the second holds what the first cannot.
 template <class V> struct double_double {
   V high, low;
 

@@ -28,7 +28,7 @@ LOP2_INLINE int number(const lop2_binding &arg, int row) {
   return arg.data ? reinterpret_cast<const int *>(arg.data)[row] : row;
 }
 
-// Room for the map entries of `Count` elements, laid out as if the map had `MapDim`.
+// Space for the map entries of `Count` elements, laid out as if the map had `MapDim`.
 template <int MapDim, int Count> class map_copy {
   int entries[MapDim * Count + 1];
 

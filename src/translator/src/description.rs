@@ -1,32 +1,35 @@
 //! What a front end finds in a source file.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::Range;
-use std::path::{self, Path};
+use std::path;
+use std::path::{Path, PathBuf};
 
-pub use lop2_loop_abi::{Access, Extent};
-use serde::{Deserialize, Serialize};
+pub use lop2_loop_abi::Extent;
 
+use crate::call::{Loop, Param};
+use crate::location::Location;
 use crate::nest::{Value, Values};
-use crate::number::Scalar;
-use crate::summary::{Looks, Signs, Symbol};
-use crate::tree::Program;
+use crate::summary::{RawAccess, SideEffects};
+use crate::tree::{HostName, Program, Symbol};
 use crate::usage::Usage;
 
 /// One source file, with all that it includes.
 #[derive(Debug, Default)]
 pub struct Unit {
-    pub kernels: Vec<Kernel>,
+    pub source: Source,
+    pub kernels: Vec<KernelInfo>,
     pub loops: Vec<Loop>,
     /// Calls that stay as they are, and why.
     pub untranslated: Vec<(Location, String)>,
     /// What the library is to say of other calls, should it find no translation for one.
     pub fallbacks: Vec<(Location, String)>,
+    /// Calls that run as Fortran, on one thread, of which the library learns when they are made.
+    pub unconverted: Vec<Unconverted>,
     /// The kernels' bodies.
     pub program: Program,
-    /// Rough forms of those that cannot stand alone.
-    pub sketches: Program,
+    /// Approximations of those that cannot stand alone.
+    pub approximations: Program,
     /// Whether the program reads the floating-point flags.
     pub reads_flags: bool,
     /// The macros that the source leaves defined.
@@ -35,9 +38,29 @@ pub struct Unit {
     pub has_own_allocator: bool,
     pub basis: Basis,
     /// How far it reaches into the library's arrays. `None` leaves the library to assume the worst.
-    pub looks: Option<Looks>,
-    /// What other files' loops know it by, if they rely on its functions.
-    pub pledge: Option<u64>,
+    pub raw_access: Option<RawAccess>,
+    /// A digest of its functions that other files' loops rely on, by which the library checks that it is linked.
+    pub digest: Option<u64>,
+}
+
+/// Where generated code gets the kernels.
+#[derive(Debug, Default)]
+pub enum Source {
+    /// It includes this C++ file.
+    Included(PathBuf),
+    /// This C++ has a Fortran file's converted kernels, and what joins them to its calls.
+    Converted(String),
+    /// A Fortran file without loops has none.
+    #[default]
+    None,
+}
+
+#[derive(Debug)]
+pub struct Unconverted {
+    pub location: Location,
+    /// For messages.
+    pub name: String,
+    pub reason: String,
 }
 
 /// What a unit's translation was made from. It is right only while that stays the same.
@@ -45,8 +68,8 @@ pub struct Unit {
 pub struct Basis {
     /// The macros that a command line could change them by, with any value that the translator's gave.
     pub macros: Vec<(String, Option<String>)>,
-    /// Likewise, those that could bring in code which looks at the library's arrays.
-    pub macros_of_looks: Vec<(String, Option<String>)>,
+    /// Likewise, those that could bring in raw access to the library's arrays.
+    pub macros_of_raw_access: Vec<(String, Option<String>)>,
     pub excerpts: Vec<Excerpt>,
 }
 
@@ -73,35 +96,25 @@ impl Excerpt {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Location {
-    pub file: String,
-    pub line: u32,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.file, self.line)
-    }
-}
-
 #[derive(Debug)]
-pub struct Kernel {
+pub struct KernelInfo {
     /// For messages.
     pub name: String,
     pub symbol: Symbol,
     pub callee: Callee,
     pub params: Vec<Param>,
+    /// How many of those the call's own arguments are for. The library adds the others.
+    pub declared_params: usize,
     /// Why it must run on one thread, if so.
     pub serial: Option<String>,
-    /// The pledges of the other files whose functions it calls.
+    /// The digests of the other files whose functions it calls.
     pub relies_on: Vec<u64>,
-    pub signs: Signs,
+    pub side_effects: SideEffects,
     pub device: Result<DeviceSource, String>,
     /// Its function in `Unit::program`, or why it has none.
     pub body: Result<usize, String>,
-    /// Its function in `Unit::sketches`, if it has one.
-    pub sketch: Option<usize>,
+    /// Its function in `Unit::approximations`, if it has one.
+    pub approximation: Option<usize>,
     /// What it does with each parameter.
     pub usages: Vec<Usage>,
 }
@@ -164,41 +177,18 @@ pub struct LambdaCopy {
     pub name: String,
 }
 
-/// How code at the end of the source names a function or a variable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HostName {
-    pub qualified: String,
-    /// Whether access control hides it there.
-    pub private: bool,
-}
-
-/// A kernel's parameter: a pointer to values, or to pointers to values.
-#[derive(Clone, Debug)]
-pub struct Param {
-    pub name: String,
-    /// The parameter's type, in C++.
-    pub pointer_type: String,
-    /// The type of one value, in C++.
-    pub value_type: String,
-    /// OP2's word for that type, unless it is the program's own.
-    pub op2_type: Option<&'static str>,
-    /// One value as so many numbers of one type, if it is that.
-    pub numbers: Option<(Scalar, usize)>,
-    pub is_vector: bool,
-}
-
 #[derive(Clone, Debug)]
 pub struct DeviceSource {
     pub text: String,
     /// The variables that `text` reads through `lop2_constants`.
     pub constants: Vec<Constant>,
     /// If it has variable-length arrays, whose bounds it leaves to macros.
-    pub rooms: Option<Rooms>,
+    pub variable_arrays: Option<VariableArrays>,
 }
 
 /// How long a kernel's variable-length arrays are, from what is known before its loop.
 #[derive(Clone, Debug)]
-pub struct Rooms {
+pub struct VariableArrays {
     pub values: Values,
     /// For each array, all the lengths that it may have.
     pub lengths: Vec<Vec<Value>>,
@@ -239,43 +229,4 @@ pub struct Pointer {
     pub extent: Extent,
     pub value_bytes: usize,
     pub pointers: Vec<Pointer>,
-}
-
-/// One `op_par_loop` call.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loop {
-    /// An index into `Unit::kernels`.
-    pub kernel: usize,
-    pub location: Location,
-    /// The line of the loop's name, which Clang takes for that of the call.
-    pub name_line: u32,
-    /// The loop's name, where only that tells its lambda from others on its line.
-    pub name: Option<String>,
-    /// Whether the call may get its kernel through a pointer, and so may get others.
-    pub is_by_pointer: bool,
-    pub args: Vec<Arg>,
-}
-
-/// What is known of an argument before the program runs. The library checks all of it against the call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Arg {
-    pub role: Option<Role>,
-    pub dim: Option<usize>,
-    pub indirect: Option<bool>,
-    /// The slots of a vector argument, else 0.
-    pub slots: Option<usize>,
-    pub optional: bool,
-    /// The likely dim of its map. Nothing checks this, so code must work with any other.
-    pub likely_map_dim: usize,
-    pub same_entry_as: usize,
-    pub same_dat_as: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Role {
-    Dat(Option<Access>),
-    Global(Option<Access>),
-    Index,
-    /// The payload of the minimum or maximum at this position.
-    Info(Option<usize>),
 }

@@ -1,11 +1,12 @@
 //! Naming and writing the outputs.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
+use std::fs::Permissions;
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{self, Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, path};
 
 use crate::{Error, Options};
 
@@ -99,9 +100,9 @@ pub fn write_if_changed(file: &Path, text: &[u8]) -> Result<(), Error> {
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let replace = || {
         fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        draft.write_all(text)?;
-        draft.persist(file).map(drop).map_err(|failure| failure.error)
+        let mut temporary = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        temporary.write_all(text)?;
+        temporary.persist(file).map(drop).map_err(|failure| failure.error)
     };
     replace().map_err(|cause| Error::io("write", file, &cause))
 }

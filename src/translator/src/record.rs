@@ -6,9 +6,11 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Options;
+use crate::cpp::database_file;
 use crate::files::Job;
+use crate::fortran::is_fortran;
 use crate::summary::Summary;
+use crate::{Error, Options, files};
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -16,13 +18,13 @@ pub struct Record {
     inputs: u64,
     /// A digest of the outputs' text.
     outputs: u64,
-    /// The digest of the verdict that the outputs follow.
+    /// The fingerprint of the verdict that the outputs follow.
     pub verdict: u64,
     pub summary: Summary,
 }
 
 impl Record {
-    pub fn path(job: &Job) -> PathBuf {
+    fn path(job: &Job) -> PathBuf {
         let mut name = job.output.clone().into_os_string();
         name.push(".summary");
         name.into()
@@ -31,6 +33,11 @@ impl Record {
     /// `outputs` have been written.
     pub fn new(job: &Job, outputs: &[PathBuf], verdict: u64, summary: Summary, options: &Options) -> Self {
         Self { inputs: inputs(job, &summary, options), outputs: texts(outputs), verdict, summary }
+    }
+
+    /// A path that is not UTF-8 has no place in a record. Its file is then read every time.
+    pub fn write(&self, job: &Job) -> Result<(), Error> {
+        serde_json::to_vec(self).map_or(Ok(()), |text| files::write_if_changed(&Self::path(job), &text))
     }
 
     /// The record of an earlier translation, unless anything that it was made from or led to has changed.
@@ -46,11 +53,11 @@ fn inputs(job: &Job, summary: &Summary, options: &Options) -> u64 {
     let Options { target, flags, consts_module, force_soa, force_lanes, .. } = options;
     (translator, &job.source, &job.flags, *target as u8, flags, consts_module, force_soa, force_lanes)
         .hash(&mut hasher);
-    if crate::fortran::is_fortran(&job.source) {
+    if is_fortran(&job.source) {
         // The other files, and the compiler, say what its names mean.
         (&options.files, &options.file_flags, env::var_os("FC")).hash(&mut hasher);
     }
-    let database = options.compile_commands.as_deref().map(crate::cpp::database_file);
+    let database = options.compile_commands.as_deref().map(database_file);
     texts(summary.dependencies.iter().chain(&database)).hash(&mut hasher);
     hasher.finish()
 }

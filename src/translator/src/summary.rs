@@ -4,20 +4,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::ops::Range;
 use std::path::PathBuf;
 
 pub use lop2_loop_abi::Exposure;
 use serde::{Deserialize, Serialize};
 
-use crate::description::{Location, Loop};
+use crate::call::Loop;
+use crate::location::{Location, Place};
+use crate::tree::Symbol;
 use crate::usage::Usage;
-
-/// A function's identity, which is the same in every file. With C linkage it is the linker's name.
-pub type Symbol = String;
-
-/// Bytes of a source file or a header.
-pub type Place = (PathBuf, Range<usize>);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
@@ -26,7 +21,7 @@ pub struct Summary {
     pub loops: Vec<LoopSite>,
     pub open_sites: Vec<OpenSite>,
     pub addresses_taken: Vec<AddressTaken>,
-    pub looks: Looks,
+    pub raw_access: RawAccess,
     /// The source and its headers, less the system's.
     pub dependencies: BTreeSet<PathBuf>,
 }
@@ -34,7 +29,7 @@ pub struct Summary {
 /// What a function's own statements do. Those of its callees are in their entries.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Function {
-    pub signs: Signs,
+    pub side_effects: SideEffects,
     /// Whether other files can call it.
     pub is_exported: bool,
     /// Its text, which must not change while a loop relies on this entry.
@@ -43,10 +38,10 @@ pub struct Function {
     pub calls: BTreeMap<Symbol, Call>,
     /// Why its calls must run in order, on the caller's thread, if so.
     pub state: Option<Finding>,
-    /// Shared objects that it treats as constant, but that some function could write by a loophole.
-    pub lends: BTreeMap<Loophole, Finding>,
-    /// Where it writes by a loophole, to an object that may be shared or local.
-    pub writes: BTreeMap<Loophole, Finding>,
+    /// Shared objects that it treats as constant, but that some function could write by a const escape.
+    pub lends: BTreeMap<ConstEscape, Finding>,
+    /// Where it writes by a const escape, to an object that may be shared or local.
+    pub writes: BTreeMap<ConstEscape, Finding>,
     /// What it does through each parameter, with its callees in this file. Without this, callers go by the types.
     pub effects: Option<Vec<Usage>>,
     /// A parameter whose values hold pointers. If the function is a loop's kernel, elements may share what those lead to.
@@ -59,7 +54,7 @@ pub struct Function {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Carried {
     pub state: Option<Finding>,
-    pub lends: BTreeMap<Loophole, Finding>,
+    pub lends: BTreeMap<ConstEscape, Finding>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,21 +66,21 @@ pub struct PointersInRows {
 
 /// What code does that leaves no state, but could show the order of a mesh's elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Signs {
+pub struct SideEffects {
     pub prints: bool,
     pub throws: bool,
     /// Whether it asks which of two of its parameters points to the lower address. Only a kernel's own parameters count.
     pub compares_addresses: bool,
     /// Whether it uses a field of a dat's or a map's handle.
-    pub looks: bool,
+    pub uses_handles: bool,
 }
 
-impl Signs {
+impl SideEffects {
     /// Takes on what a callee does.
     pub fn inherit(&mut self, callee: Self) {
         self.prints |= callee.prints;
         self.throws |= callee.throws;
-        self.looks |= callee.looks;
+        self.uses_handles |= callee.uses_handles;
     }
 }
 
@@ -110,7 +105,7 @@ pub enum Provider {
 
 /// A way to write to what is held as constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Loophole {
+pub enum ConstEscape {
     /// A cast that drops `const`, or makes a pointer of a number.
     Cast,
     /// A member that is mutable, or that points elsewhere.
@@ -162,16 +157,16 @@ pub struct AddressTaken {
     pub receivers: BTreeSet<Symbol>,
 }
 
-/// How far a file reaches into the library's arrays.
+/// How a file reaches into the library's arrays, past the library's functions.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Looks {
+pub struct RawAccess {
     pub dats: Exposure,
     /// Halo lists and plans count as maps.
     pub maps: Exposure,
     pub writes_maps: bool,
-    /// The first place that looks.
+    /// The place of the first access.
     pub place: Option<Location>,
-    /// Whether each look starts at a handle's `data` or `map`, and the file sets no signal handler, which could look
-    /// during a call of the library.
+    /// Whether each access starts at a handle's `data` or `map`, and the file sets no signal handler, which could make
+    /// one during a call of the library.
     pub is_guardable: bool,
 }

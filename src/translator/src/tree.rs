@@ -2,7 +2,6 @@
 //!
 //! A reference is a pointer here. Arrays and structs are only ever handled through their addresses.
 
-use crate::description::HostName;
 use crate::number::{Number, Operator, Scalar};
 
 #[derive(Debug, Default)]
@@ -33,7 +32,7 @@ pub struct Local {
     pub name: String,
     pub bytes: usize,
     /// For an automatic array, the `n` of the `LOP2_CAPACITY_n` values that it has in device source.
-    pub room: Option<usize>,
+    pub capacity: Option<usize>,
 }
 
 /// A variable that kernels only read.
@@ -44,6 +43,17 @@ pub struct Global {
     /// For a constant, a function that stores its value at the address that it is given.
     pub initialiser: Option<usize>,
 }
+
+/// How code at the end of the source names a function or a variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostName {
+    pub qualified: String,
+    /// Whether access control hides it there.
+    pub private: bool,
+}
+
+/// A function's identity, which is the same in every file. With C linkage it is the linker's name.
+pub type Symbol = String;
 
 /// What a load yields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +68,7 @@ pub enum Expr {
     Null,
     /// The address of one of the function's locals.
     Local(usize),
-    /// The address of a function's local, in its innermost call that is in progress. Only sketches have this.
+    /// The address of a function's local, in its innermost call that is in progress. Only approximations have this.
     Captured(usize, usize),
     /// The address of one of the program's globals.
     Global(usize),
@@ -89,7 +99,7 @@ pub enum Expr {
     Unsequenced(Vec<Expr>),
     Call(usize, Vec<Expr>),
     /// A call that is not followed: a function's symbol, if that is known, and the operands, each with whether it may
-    /// write through that. Only sketches have this.
+    /// write through that. Only approximations have this.
     Foreign(String, Vec<(Expr, bool)>),
     /// Something that this language lacks, and why. It matters only if it is reached.
     Unsupported(String),
@@ -165,4 +175,35 @@ pub struct Case {
     /// `None` for the default.
     pub label: Option<Number>,
     pub body: Vec<Statement>,
+}
+
+/// A statement that leaves the path which an interpreter of trees is on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Jump {
+    Break,
+    Continue,
+    Return,
+}
+
+/// Why an interpreter does not go on.
+pub enum Stop {
+    /// Nothing follows: every path has jumped, or met something unsupported.
+    Left,
+    Failed(String),
+}
+
+impl Stop {
+    pub fn failed(reason: impl Into<String>) -> Self {
+        Self::Failed(reason.into())
+    }
+}
+
+pub type Flow<T> = Result<T, Stop>;
+
+/// Turns "nothing follows" from an error into a result.
+pub fn survives<T>(outcome: Flow<T>) -> Flow<Option<T>> {
+    match outcome {
+        Err(Stop::Left) => Ok(None),
+        other => other.map(Some),
+    }
 }

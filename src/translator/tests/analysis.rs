@@ -1,4 +1,4 @@
-//! What the analysis of the whole program finds: hidden state, and code that looks at the library's arrays.
+//! What the analysis of the whole program finds: hidden state, and raw access to the library's arrays.
 
 mod common;
 

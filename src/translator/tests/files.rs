@@ -350,7 +350,7 @@ fn a_copy_of_unknown_length_is_explained_in_the_programs_terms() {
 }
 
 #[test]
-fn the_remedy_for_a_lambda_in_a_template_works() {
+fn the_hint_for_a_lambda_in_a_template_works() {
     let steps = "step<2>(); step<3>();";
     let reports = reports_on("template <int K> void step() { RUN([](double *x) { *x *= K; }); }", steps);
     assert!(reports[0].cpu.contains("function template"), "{reports:?}");

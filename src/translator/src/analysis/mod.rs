@@ -7,11 +7,16 @@ mod state;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::description::{Location, Loop, Unit};
-use crate::summary::{LoopSite, Signs, Summary, Symbol};
-use crate::usage::{self, Helpers, Parameter};
 use pointers::Candidate;
 use program::{Defined, Program};
+
+use crate::call::Loop;
+use crate::description::Unit;
+use crate::location::Location;
+use crate::summary::{LoopSite, SideEffects, Summary};
+use crate::tree::Symbol;
+use crate::usage;
+use crate::usage::{Helpers, Parameter};
 
 /// The functions by which a program can read the floating-point flags.
 const FLAG_READERS: [&str; 8] = [
@@ -40,7 +45,7 @@ pub struct Verdict {
     /// Its functions that loops on threads rely on. They must be compiled as they were read.
     pub guarded: BTreeSet<Symbol>,
     /// What it tells the library, so that other files' loops can check that it is the file that they rely on.
-    pub pledge: Option<u64>,
+    pub digest: Option<u64>,
     /// The other files that all this rests on.
     pub consulted: BTreeSet<usize>,
     /// Whether any file reads the floating-point flags.
@@ -54,11 +59,11 @@ pub struct Judgement {
     pub serial: Option<String>,
     /// Why only the compiler's own code for it is right, and not a copy in lanes or on a GPU, if so.
     pub no_copies: Option<String>,
-    /// The pledges of the other files whose functions it calls.
+    /// The digests of the other files whose functions it calls.
     pub relies_on: Vec<u64>,
     /// What those functions do through their parameters.
     pub helpers: Helpers,
-    pub signs: Signs,
+    pub side_effects: SideEffects,
 }
 
 /// One verdict for each summary.
@@ -68,7 +73,7 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
     let kernels = place_loops(&program, &mut verdicts);
     note_flag_reader(summaries, &mut verdicts);
 
-    let mut pledged: Vec<BTreeSet<Defined>> = vec![BTreeSet::new(); summaries.len()];
+    let mut relied_upon: Vec<BTreeSet<Defined>> = vec![BTreeSet::new(); summaries.len()];
     let mut judged = Vec::new();
     for ((file, symbol), name) in kernels {
         let reach = state::reach(&program, file, symbol, name);
@@ -79,20 +84,22 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
         for function in reach.functions.into_iter().filter(|_| reach.serial.is_none()) {
             verdicts[function.file].guarded.insert(function.symbol.clone());
             if others(&function) {
-                pledged[function.file].insert(function);
+                relied_upon[function.file].insert(function);
                 relied_on.insert(function.file);
                 helpers.extend(program.effects(file, function.symbol).map(|it| (function.symbol.clone(), it.to_vec())));
             }
         }
-        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on, helpers, reach.signs));
+        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on, helpers, reach.side_effects));
     }
-    for (verdict, functions) in verdicts.iter_mut().zip(&pledged).filter(|(_, functions)| !functions.is_empty()) {
-        verdict.pledge = Some(pledge(&program, functions));
+    for (verdict, functions) in verdicts.iter_mut().zip(&relied_upon).filter(|(_, functions)| !functions.is_empty()) {
+        verdict.digest = Some(digest_of_functions(&program, functions));
     }
-    for (file, symbol, serial, elsewhere, relied_on, helpers, signs) in judged {
-        let relies_on = relied_on.into_iter().filter_map(|other| verdicts[other].pledge).collect();
+    for (file, symbol, serial, elsewhere, relied_on, helpers, side_effects) in judged {
+        let relies_on = relied_on.into_iter().filter_map(|other| verdicts[other].digest).collect();
         let no_copies = serial.clone().or(elsewhere);
-        verdicts[file].kernels.insert(symbol.clone(), Judgement { serial, no_copies, relies_on, helpers, signs });
+        verdicts[file]
+            .kernels
+            .insert(symbol.clone(), Judgement { serial, no_copies, relies_on, helpers, side_effects });
     }
     verdicts
 }
@@ -143,23 +150,23 @@ fn place_loops<'a>(program: &Program<'a>, verdicts: &mut [Verdict]) -> BTreeMap<
 }
 
 /// A digest of all that the analysis took from some functions, having found no state in them.
-fn pledge(program: &Program, functions: &BTreeSet<Defined>) -> u64 {
+fn digest_of_functions(program: &Program, functions: &BTreeSet<Defined>) -> u64 {
     let mut hasher = DefaultHasher::new();
     for defined in functions {
         let function = program.function(*defined);
         let calls: Vec<_> = function.calls.keys().collect();
-        let loopholes = [&function.lends, &function.writes].map(|findings| findings.keys().collect::<Vec<_>>());
-        (defined.symbol, calls, loopholes, &function.effects, function.signs).hash(&mut hasher);
+        let escapes = [&function.lends, &function.writes].map(|findings| findings.keys().collect::<Vec<_>>());
+        (defined.symbol, calls, escapes, &function.effects, function.side_effects).hash(&mut hasher);
     }
     hasher.finish()
 }
 
 impl Verdict {
-    /// Equal digests give equal translations of one file.
-    pub fn digest(&self) -> u64 {
+    /// Equal fingerprints give equal translations of one file.
+    pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         let adopted = serde_json::to_string(&self.adopted).unwrap_or_default();
-        (&self.kernels, adopted, &self.given_away, &self.served, &self.guarded, self.pledge, self.reads_flags)
+        (&self.kernels, adopted, &self.given_away, &self.served, &self.guarded, self.digest, self.reads_flags)
             .hash(&mut hasher);
         hasher.finish()
     }
@@ -172,20 +179,25 @@ impl Verdict {
         let given_away: Vec<_> = unit.loops.extract_if(.., is_given_away).map(if_not_found).collect();
         unit.fallbacks.splice(0..0, given_away);
         unit.fallbacks.extend(unit.untranslated.extract_if(.., |(location, _)| self.served.contains(location)));
-        unit.pledge = self.pledge;
+        unit.digest = self.digest;
         unit.reads_flags |= self.reads_flags;
         for kernel in &mut unit.kernels {
-            let Some(Judgement { serial, no_copies, relies_on, helpers, signs }) = self.kernels.get(&kernel.symbol)
+            let Some(Judgement { serial, no_copies, relies_on, helpers, side_effects }) =
+                self.kernels.get(&kernel.symbol)
             else {
                 continue;
             };
             kernel.serial = kernel.serial.take().or(serial.clone());
             kernel.relies_on.clone_from(relies_on);
-            kernel.signs = *signs;
-            if let Some(entry) = kernel.sketch.filter(|_| !helpers.is_empty()) {
-                let declared = kernel.params.len() - kernel.callee.captures().len();
-                let behaviour =
-                    usage::of_function(&unit.sketches, entry, &Parameter::all(&kernel.params[..declared]), helpers);
+            kernel.side_effects = *side_effects;
+            if let Some(entry) = kernel.approximation.filter(|_| !helpers.is_empty()) {
+                let declared = kernel.declared_params;
+                let behaviour = usage::of_function(
+                    &unit.approximations,
+                    entry,
+                    &Parameter::all(&kernel.params[..declared]),
+                    helpers,
+                );
                 kernel.usages.splice(..declared, behaviour.usages);
             }
             if let Some(reason) = no_copies {

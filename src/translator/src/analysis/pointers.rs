@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::program::Program;
-use crate::summary::{AddressTaken, OpenSite, Symbol};
+use crate::summary::{AddressTaken, OpenSite};
+use crate::tree::Symbol;
 
 /// The most calls that one kernel gets bodies for. At others it runs the call's own.
 const MAX_SITES: usize = 4;

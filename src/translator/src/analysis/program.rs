@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::summary::{Function, Summary, Symbol};
+use crate::summary::{Function, Summary};
+use crate::tree::Symbol;
 use crate::usage::Usage;
 
 pub struct Program<'a> {

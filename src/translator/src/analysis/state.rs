@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::program::{Defined, Program};
-use crate::summary::{Call, Loophole, Provider, Signs, Symbol};
+use crate::summary::{Call, ConstEscape, Provider, SideEffects};
+use crate::tree::Symbol;
 
 #[derive(Default)]
 pub struct Reach<'a> {
@@ -13,7 +14,7 @@ pub struct Reach<'a> {
     pub serial: Option<String>,
     /// Its first call into another file. That may be to the program's own function with the name of a library's.
     pub elsewhere: Option<String>,
-    pub signs: Signs,
+    pub side_effects: SideEffects,
 }
 
 pub fn reach<'a>(program: &Program<'a>, file: usize, kernel: &Symbol, name: &str) -> Reach<'a> {
@@ -28,14 +29,15 @@ pub fn reach<'a>(program: &Program<'a>, file: usize, kernel: &Symbol, name: &str
 /// Goes breadth first, so the reason that it fails with is the nearest to the kernel.
 fn search<'a>(program: &Program<'a>, reach: &mut Reach<'a>) -> Result<(), String> {
     let mut pending: VecDeque<Defined> = reach.functions.iter().copied().collect();
-    reach.signs.compares_addresses = pending.iter().any(|kernel| program.function(*kernel).signs.compares_addresses);
+    reach.side_effects.compares_addresses =
+        pending.iter().any(|kernel| program.function(*kernel).side_effects.compares_addresses);
     let mut lends = BTreeMap::new();
     let mut writes = BTreeMap::new();
     for rows in pending.iter().filter_map(|kernel| program.function(*kernel).pointers_in_rows.as_ref()) {
         if rows.is_written {
             return Err(format!("it may write through a pointer in {}", rows.parameter));
         }
-        lends.insert(&Loophole::Member, &rows.parameter);
+        lends.insert(&ConstEscape::Member, &rows.parameter);
     }
     for carried in pending.iter().map(|kernel| &program.function(*kernel).carried) {
         if let Some(state) = &carried.state {
@@ -48,7 +50,7 @@ fn search<'a>(program: &Program<'a>, reach: &mut Reach<'a>) -> Result<(), String
         if let Some(state) = &function.state {
             return Err(format!("it {state}"));
         }
-        reach.signs.inherit(function.signs);
+        reach.side_effects.inherit(function.side_effects);
         lends.extend(&function.lends);
         writes.extend(&function.writes);
         for (symbol, call) in &function.calls {
@@ -62,7 +64,7 @@ fn search<'a>(program: &Program<'a>, reach: &mut Reach<'a>) -> Result<(), String
             pending.extend(callees.into_iter().filter(|callee| reach.functions.insert(*callee)));
         }
     }
-    match writes.iter().find_map(|(loophole, write)| Some((write, lends.get(loophole)?))) {
+    match writes.iter().find_map(|(escape, write)| Some((write, lends.get(escape)?))) {
         Some((write, lent)) => Err(format!("it {write}, which may belong to {lent}")),
         None => Ok(()),
     }

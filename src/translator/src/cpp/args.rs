@@ -4,21 +4,10 @@ use clang::{Entity, EntityKind, Type};
 
 use super::origins::{Context, Flow, Value};
 use super::{cursor, types};
-use crate::description::{Access, Arg, Role};
+use crate::call::{Access, Arg, Role};
 
 /// The most patterns that one call gets bodies for. A call that fits none runs its own body.
 const MAX_PATTERNS: usize = 4;
-
-const UNKNOWN: Arg = Arg {
-    role: None,
-    dim: None,
-    indirect: None,
-    slots: None,
-    optional: true,
-    likely_map_dim: 0,
-    same_entry_as: 0,
-    same_dat_as: 0,
-};
 
 /// An argument, with the expressions that tell whether another shares its dat or its map entry.
 #[derive(Clone, Copy)]
@@ -90,7 +79,7 @@ impl<'tu> Reader<'_, 'tu> {
             }
         }
         if all.is_empty() {
-            all.push(Arg { slots: (!takes.is_vector).then_some(0), ..UNKNOWN }.into());
+            all.push(Arg { slots: (!takes.is_vector).then_some(0), ..Arg::UNKNOWN }.into());
         }
         all
     }
@@ -102,7 +91,7 @@ impl<'tu> Reader<'_, 'tu> {
         let mut operands = call.get_arguments().unwrap_or_default();
         let flag = (name.starts_with("op_opt_arg_") && !operands.is_empty()).then(|| operands.remove(0));
         let optional = flag.is_some_and(|flag| context.integer(flag).is_none_or(|flag| flag == 0));
-        let direct = Arg { indirect: Some(false), slots: (!takes.is_vector).then_some(0), optional, ..UNKNOWN };
+        let direct = Arg { indirect: Some(false), slots: (!takes.is_vector).then_some(0), optional, ..Arg::UNKNOWN };
         let access = |mode| context.count(mode).and_then(|code| Access::from_code(code.try_into().ok()?));
         let sized = |role, dim, stored_bytes: Option<usize>| -> Vec<Arg> {
             let dims =
@@ -208,7 +197,7 @@ fn named_size<'tu>(type_name: Entity<'tu>, context: &Context<'tu>) -> Option<usi
     }
 }
 
-/// How many of the kernel's values a row has room for. Padding makes them more, and a struct fewer.
+/// How many of the kernel's values a row holds. Padding makes them more, and a struct fewer.
 fn dim_for_kernel(dim: Option<usize>, stored_bytes: Option<usize>, takes: Takes) -> Option<usize> {
     let dim = dim.filter(|dim| *dim > 0);
     match stored_bytes.zip(takes.value_bytes) {
@@ -284,19 +273,5 @@ pub fn is_complete(arg: &Arg) -> bool {
         Some(Role::Index) => true,
         Some(Role::Dat(_) | Role::Global(Some(_)) | Role::Info(Some(_))) => arg.dim.is_some() && arg.slots.is_some(),
         _ => false,
-    }
-}
-
-/// The argument by which the library passes something that the kernel has captured.
-pub fn captured(position: usize) -> Arg {
-    Arg {
-        role: Some(Role::Global(Some(Access::Read))),
-        dim: Some(1),
-        indirect: Some(false),
-        slots: Some(0),
-        optional: false,
-        likely_map_dim: 0,
-        same_entry_as: position,
-        same_dat_as: position,
     }
 }

@@ -4,11 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use clang::{Entity, EntityKind, Type};
 
-use super::args::{self, Reader};
-use super::origins::{self, Context, Flow, Site};
-use super::{cursor, names, summarise, types};
-use crate::description::{Arg, Location, Loop};
-use crate::summary::{AddressTaken, OpenSite, Symbol};
+use super::args::Reader;
+use super::origins::{Context, Flow, Site};
+use super::{args, cursor, names, origins, types};
+use crate::call::{Arg, Loop};
+use crate::location::Location;
+use crate::summary::{AddressTaken, OpenSite};
+use crate::tree::Symbol;
 
 /// How many wrapping functions a kernel or a dim is followed out of.
 const WRAPPER_DEPTH: usize = 4;
@@ -70,7 +72,7 @@ pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Calls
     }
     tell_lambdas_apart(&mut calls.known);
     let functions = search.searched.iter().filter(|it| !offered.is_empty() && it.is_definition());
-    let defined: HashMap<Symbol, Entity> = functions.map(|it| (summarise::symbol(*it), representative(*it))).collect();
+    let defined: HashMap<Symbol, Entity> = functions.map(|it| (names::symbol(*it), representative(*it))).collect();
     calls.known.extend(offered.iter().filter_map(|(symbol, offer)| {
         let Loop { location, name_line, is_by_pointer, args, .. } = offer.clone();
         let kernel = Ok(*defined.get(symbol)?);
@@ -135,9 +137,9 @@ impl<'tu> Search<'tu> {
     fn taken(&self) -> Vec<(Entity<'tu>, AddressTaken)> {
         let is_taken = |(_, it): &(&Entity, &Mentions)| it.all > it.explained || !it.receivers.is_empty();
         let describe = |(&function, mentions): (&Entity<'tu>, &Mentions)| {
-            let receivers = mentions.receivers.iter().map(|receiver| summarise::symbol(*receiver)).collect();
+            let receivers = mentions.receivers.iter().map(|receiver| names::symbol(*receiver)).collect();
             let taken = AddressTaken {
-                kernel: summarise::symbol(function),
+                kernel: names::symbol(function),
                 name: names::of(function)?.qualified,
                 signature: signature(&parameter_types(function)),
                 receivers: if mentions.all > mentions.explained { BTreeSet::new() } else { receivers },
@@ -204,7 +206,7 @@ impl<'tu> Search<'tu> {
                 |args| Loop { kernel: 0, location: location.clone(), name_line, name: None, is_by_pointer, args };
             calls.open.push(OpenSite {
                 signature: signature(&parameters),
-                wrapper: summarise::symbol(within),
+                wrapper: names::symbol(within),
                 loops: patterns.into_iter().map(of_pattern).collect(),
             });
         }
@@ -232,12 +234,12 @@ fn named_function(expression: Entity) -> Option<Entity> {
 
 /// The one declaration that stands for a kernel. A call operator is copied, and so needs its body.
 fn representative(function: Entity) -> Entity {
-    function.get_definition().filter(|_| is_call_operator(function)).unwrap_or(function.get_canonical_entity())
+    function.get_definition().filter(|_| cursor::is_call_operator(function)).unwrap_or(function.get_canonical_entity())
 }
 
 fn call_operator<'tu>(class: Type<'tu>, call: Entity<'tu>) -> Result<Entity<'tu>, String> {
     let declaration = class.get_declaration();
-    let is_it = |it: &Entity| is_call_operator(*it) && it.get_semantic_parent() == declaration;
+    let is_it = |it: &Entity| cursor::is_call_operator(*it) && it.get_semantic_parent() == declaration;
     let written = declaration.into_iter().flat_map(|it| it.get_children()).filter(is_it);
     let found = written.chain(std::iter::once_with(|| reached_from(call, is_it)).flatten()).next();
     match found.filter(cursor::is_users) {
@@ -271,25 +273,15 @@ fn reached_from<'tu>(call: Entity<'tu>, is_wanted: impl Fn(&Entity<'tu>) -> bool
     None
 }
 
-/// Whether a kernel is a lambda's or a function object's.
-pub fn is_call_operator(kernel: Entity) -> bool {
-    cursor::name(kernel) == "operator()"
-}
-
-/// The class of a function object, if generated code can name that. Other objects are known by their loop's line.
-pub fn class_name(operator: Entity) -> Option<String> {
-    names::spell(cursor::type_of(operator.get_semantic_parent()?)?)
-}
-
 /// Among a source's lambdas, the library knows one by its call's file name and line, by the sizes of its values, and if
 /// need be by its loop's name. So no other loop may share all of those.
 fn tell_lambdas_apart(calls: &mut [Call]) {
-    let is_lambda = |kernel: &Entity| is_call_operator(*kernel) && class_name(*kernel).is_none();
+    let is_lambda = |kernel: &Entity| cursor::is_call_operator(*kernel) && names::class_name(*kernel).is_none();
     let share_a_line = |a: &Call, b: &Call| {
         (a.location.line == b.location.line || a.name_line == b.name_line)
             && a.location.file.rsplit('/').next() == b.location.file.rsplit('/').next()
     };
-    let names_of_rivals = |call: &Call| -> Vec<Option<String>> {
+    let names_of_others = |call: &Call| -> Vec<Option<String>> {
         let Some(lambda) = call.kernel.clone().ok().filter(is_lambda) else { return Vec::new() };
         let is_alike = |other: &Call| match other.kernel {
             Ok(kernel) => {
@@ -299,11 +291,11 @@ fn tell_lambdas_apart(calls: &mut [Call]) {
         };
         calls.iter().filter(|other| share_a_line(other, call) && is_alike(other)).map(|it| it.name.clone()).collect()
     };
-    let all_rivals: Vec<_> = calls.iter().map(names_of_rivals).collect();
-    for (call, rivals) in calls.iter_mut().zip(all_rivals) {
-        if rivals.is_empty() {
+    let all_others: Vec<_> = calls.iter().map(names_of_others).collect();
+    for (call, others) in calls.iter_mut().zip(all_others) {
+        if others.is_empty() {
             call.name = None;
-        } else if call.name.is_none() || rivals.iter().any(|rival| rival.is_none() || *rival == call.name) {
+        } else if call.name.is_none() || others.iter().any(|other| other.is_none() || *other == call.name) {
             call.kernel = Err("several lambdas may reach this line".into());
         }
     }

@@ -7,9 +7,11 @@ use clang::{Entity, EntityKind, Type, TypeKind};
 
 use super::captures::Carried;
 use super::constraints::Constraints;
-use super::tables::{self, PointerUses};
-use super::{calls, cursor, effects, library, names, types};
-use crate::description::{CapturedConstant, Constant, HostName, Param};
+use super::tables::PointerUses;
+use super::{cursor, effects, library, names, tables, types};
+use crate::call::Param;
+use crate::description::{CapturedConstant, Constant};
+use crate::tree::HostName;
 
 /// A GPU reserves a kernel's locals for each of some 270,000 threads at once.
 const MAX_LOCAL_BYTES: usize = 64 << 10;
@@ -39,7 +41,7 @@ pub struct Needs<'tu> {
     pub names: HashSet<String>,
     /// Variables whose values are known only at run time.
     pub variables: Vec<(Entity<'tu>, Constant)>,
-    /// The fields that need only take up their room, unless they are among `entities` too.
+    /// The fields that need only take up their space, unless they are among `entities` too.
     pub unread_fields: HashSet<Entity<'tu>>,
     /// The records of which it may make objects.
     pub made: HashSet<Entity<'tu>>,
@@ -49,7 +51,7 @@ pub struct Needs<'tu> {
     /// The system's headers whose declarations have no stand-ins.
     pub headers: BTreeSet<PathBuf>,
     /// Whether it has variable-length arrays.
-    pub rooms: bool,
+    pub has_variable_arrays: bool,
 }
 
 impl<'tu> Needs<'tu> {
@@ -65,11 +67,12 @@ impl<'tu> Closure<'tu> {
     pub fn of(kernel: Entity<'tu>, serial_number: usize, constraints: &Constraints<'tu>) -> Result<Self, String> {
         let mut params = names::params(kernel)?;
         let carried = Carried::by(kernel);
-        let (name, host_name) = if calls::is_call_operator(kernel) {
-            let path: String = namespaces(kernel).iter().filter_map(Entity::get_name).map(|name| name + "::").collect();
+        let (name, host_name) = if cursor::is_call_operator(kernel) {
+            let path: String =
+                cursor::namespaces(kernel).iter().filter_map(Entity::get_name).map(|name| name + "::").collect();
             let namespace = format!("{path}lop2_lambda{serial_number}");
             params.extend(carried.params(&namespace));
-            let name = calls::class_name(kernel).unwrap_or_else(|| "lambda".into());
+            let name = names::class_name(kernel).unwrap_or_else(|| "lambda".into());
             (name, HostName { qualified: format!("{namespace}::kernel"), private: false })
         } else {
             let name = names::of(kernel).ok_or("its kernel has no name outside the function that runs it")?;
@@ -150,19 +153,12 @@ fn made_by(entity: Entity) -> Vec<Type> {
     }
 }
 
-fn bases(record: Entity) -> impl Iterator<Item = Entity> {
+pub fn bases(record: Entity) -> impl Iterator<Item = Entity> {
     record.get_children().into_iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier)
 }
 
 fn is_instance(entity: Entity) -> bool {
     entity.get_template().is_some()
-}
-
-/// The namespaces around an entity, outermost first.
-pub fn namespaces(entity: Entity) -> Vec<Entity> {
-    let mut all: Vec<Entity> = cursor::scopes(entity).filter(|it| it.get_kind() == EntityKind::Namespace).collect();
-    all.reverse();
-    all
 }
 
 /// The `using` statements of the function around a lambda that are in force there.
@@ -183,33 +179,6 @@ fn usings_around(lambda: Entity) -> Vec<Entity> {
     usings
 }
 
-/// Whether the text of a constant's definition gives its value with nothing run.
-pub fn is_compile_time(variable: Entity) -> bool {
-    let Some(definition) = [variable.get_definition(), Some(variable.get_canonical_entity())]
-        .into_iter()
-        .flatten()
-        .find(|declaration| cursor::initialiser(*declaration).is_some())
-    else {
-        return false;
-    };
-    let Some(ty) = cursor::type_of(definition).filter(|ty| types::is_const(*ty)) else { return false };
-    if types::scalar(ty).is_some() {
-        return types::constant_value(definition).is_some();
-    }
-    let mut is_literal = !types::hides_state(ty);
-    let is_constexpr =
-        || definition.get_pretty_printer().print().split('=').next().is_some_and(|it| it.contains("constexpr "));
-    let mut runs_code = false;
-    cursor::for_each_descendant(definition, |part| match (part.get_kind(), part.get_reference()) {
-        (EntityKind::CallExpr, _) => runs_code = true,
-        (EntityKind::DeclRefExpr, Some(other)) if other.get_kind() == EntityKind::VarDecl => {
-            is_literal &= other != definition && is_compile_time(other);
-        }
-        _ => {}
-    });
-    is_literal && (!runs_code || is_constexpr())
-}
-
 struct Walk<'tu> {
     closure: Closure<'tu>,
     seen: HashSet<Entity<'tu>>,
@@ -223,8 +192,8 @@ struct Walk<'tu> {
 impl<'tu> Walk<'tu> {
     fn run(&mut self, constraints: &Constraints<'tu>) {
         let kernel = self.closure.kernel;
-        if calls::is_call_operator(kernel) {
-            namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));
+        if cursor::is_call_operator(kernel) {
+            cursor::namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));
             self.pending.push(kernel);
             self.closure.needs.borrowed = usings_around(kernel);
             self.pending.extend(&self.closure.needs.borrowed);
@@ -303,7 +272,7 @@ impl<'tu> Walk<'tu> {
             cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
             made_by(here).into_iter().for_each(|ty| self.need_objects(ty));
             self.pointer_uses.note(path, false);
-            self.closure.needs.rooms |=
+            self.closure.needs.has_variable_arrays |=
                 cursor::type_of(here).is_some_and(|ty| ty.get_kind() == TypeKind::VariableArray);
             if needs_run_time_size(path) {
                 let place = cursor::location(here);
@@ -373,7 +342,9 @@ impl<'tu> Walk<'tu> {
         if cursor::is_local(entity) {
             return self.need_local(definition.unwrap_or(entity));
         }
-        if kind != EntityKind::Namespace && namespaces(entity).first().is_some_and(|it| cursor::name(*it) == "std") {
+        if kind != EntityKind::Namespace
+            && cursor::namespaces(entity).first().is_some_and(|it| cursor::name(*it) == "std")
+        {
             self.obstruct(format!("it uses the program's own `{}` in the namespace std", cursor::name(entity)));
         }
         self.closure.needs.entities.insert(entity.get_canonical_entity());
@@ -405,17 +376,17 @@ impl<'tu> Walk<'tu> {
     fn need_local(&mut self, entity: Entity<'tu>) {
         let kernel = self.closure.kernel;
         let is_around =
-            |function| calls::is_call_operator(kernel) && cursor::scopes(kernel).any(|scope| scope == function);
+            |function| cursor::is_call_operator(kernel) && cursor::scopes(kernel).any(|scope| scope == function);
         let is_written_in_lambda = cursor::span(kernel).contains(&cursor::span(entity).start);
         if entity.get_kind() == EntityKind::EnumConstantDecl {
             cursor::scopes(entity).take(1).for_each(|enumeration| self.need(enumeration));
         } else if entity.get_semantic_parent().is_some_and(is_around) && !is_written_in_lambda {
-            if entity.get_kind() == EntityKind::VarDecl && !is_compile_time(entity) {
+            if entity.get_kind() == EntityKind::VarDecl && !types::is_compile_time(entity) {
                 self.obstruct(format!("it reads `{}`, which has no name outside its function", cursor::name(entity)));
             }
             self.closure.needs.borrowed.push(entity);
             self.pending.push(entity);
-        } else if cursor::is_static(entity) && !is_compile_time(entity) {
+        } else if cursor::is_static(entity) && !types::is_compile_time(entity) {
             self.obstruct(format!("it has the static variable `{}`", cursor::name(entity)));
         } else if cursor::is_function(entity.get_kind()) && entity.get_template().is_some() {
             self.pending.push(entity);
@@ -427,7 +398,7 @@ impl<'tu> Walk<'tu> {
         let declaration = variable.get_definition().unwrap_or(variable);
         let Some(ty) = cursor::type_of(declaration) else { return };
         self.need_type(ty);
-        if is_compile_time(variable) {
+        if types::is_compile_time(variable) {
             // A number is printed as its value, whatever it was computed from.
             if types::scalar(ty).is_none() {
                 self.pending.extend([declaration, variable.get_canonical_entity()]);

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use clang::{Entity, EntityKind, EntityVisitResult, EvaluationResult, StorageClass, Type, TypeKind};
 
-use crate::description::Location;
-use crate::summary::Place;
+use super::cursor;
+use crate::location::{Location, Place};
 
 pub fn name(entity: Entity) -> String {
     entity.get_name().unwrap_or_default()
@@ -92,6 +92,13 @@ pub fn scopes(entity: Entity) -> impl Iterator<Item = Entity> {
     all.take_while(|scope| scope.get_semantic_parent().is_some())
 }
 
+/// The namespaces around an entity, outermost first.
+pub fn namespaces(entity: Entity) -> Vec<Entity> {
+    let mut all: Vec<Entity> = cursor::scopes(entity).filter(|it| it.get_kind() == EntityKind::Namespace).collect();
+    all.reverse();
+    all
+}
+
 /// Whether it is declared within a function.
 pub fn is_local(entity: Entity) -> bool {
     scopes(entity).any(|scope| is_function(scope.get_kind()) || scope.get_kind() == EntityKind::FunctionTemplate)
@@ -167,4 +174,9 @@ pub fn integer_value(expression: Entity) -> Option<i128> {
 /// The position of an expression among a call's arguments. Those from one macro have one span, but not one range.
 pub fn position_among(arguments: &[Entity], expression: Entity) -> Option<usize> {
     arguments.iter().position(|argument| argument.get_range() == expression.get_range())
+}
+
+/// Whether a kernel is a lambda's or a function object's.
+pub fn is_call_operator(kernel: Entity) -> bool {
+    cursor::name(kernel) == "operator()"
 }

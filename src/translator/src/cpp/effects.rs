@@ -20,7 +20,7 @@ enum Handle {
 
 /// The most that a function may do with that storage.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum Effect {
     Reads,
     /// It returns a pointer or a reference by which its caller could write.
     Returns,
@@ -40,20 +40,20 @@ pub fn never_changes(variable: Entity) -> bool {
 
 /// Whether the name at the end of `path`, a chain of parents and children, may be written to or through.
 pub fn may_write(path: &[Entity]) -> bool {
-    escapes(path, Handle::Place, &[]) != Outcome::Reads
+    escapes(path, Handle::Place, &[]) != Effect::Reads
 }
 
 /// The same for a cast or a call, which gives a pointer or a reference.
 pub fn may_write_result(path: &[Entity]) -> bool {
-    result_escapes(path, &[]) != Outcome::Reads
+    result_escapes(path, &[]) != Effect::Reads
 }
 
 /// The static variable that may be written to or through at the end of `path`, which names it, or calls a function that
 /// returns a way into it.
 pub fn written_static<'tu>(path: &[Entity<'tu>]) -> Option<Entity<'tu>> {
-    let (variable, outcome) = static_escapes(path, &[])?;
-    let is_left_to_callers = outcome == Outcome::Returns && is_seen_by_callers(path[0]);
-    (outcome != Outcome::Reads && !is_left_to_callers).then_some(variable)
+    let (variable, effect) = static_escapes(path, &[])?;
+    let is_left_to_callers = effect == Effect::Returns && is_seen_by_callers(path[0]);
+    (effect != Effect::Reads && !is_left_to_callers).then_some(variable)
 }
 
 /// Whether each file that calls a function has its text, and each call is written out.
@@ -75,13 +75,13 @@ fn has_written_calls(function: Entity) -> bool {
 /// Like `may_write`, for a member. What a `const` method only returns is left to its callers.
 pub fn may_write_member(path: &[Entity]) -> bool {
     match escapes(path, Handle::Place, &[]) {
-        Outcome::Returns => !(path[0].is_const_method() && has_written_calls(path[0])),
-        outcome => outcome == Outcome::Writes,
+        Effect::Returns => !(path[0].is_const_method() && has_written_calls(path[0])),
+        effect => effect == Effect::Writes,
     }
 }
 
 /// `callers` are the functions whose results are being searched for already.
-fn static_escapes<'tu>(path: &[Entity<'tu>], callers: &[Entity<'tu>]) -> Option<(Entity<'tu>, Outcome)> {
+fn static_escapes<'tu>(path: &[Entity<'tu>], callers: &[Entity<'tu>]) -> Option<(Entity<'tu>, Effect)> {
     use EntityKind::*;
     let here = path[path.len() - 1];
     let named = matches!(here.get_kind(), DeclRefExpr | MemberRefExpr).then(|| here.get_reference())??;
@@ -93,7 +93,7 @@ fn static_escapes<'tu>(path: &[Entity<'tu>], callers: &[Entity<'tu>]) -> Option<
         [.., call, cast, _] if call.get_kind() == CallExpr && call.get_child(0) == Some(*cast) => {
             (variable, result_escapes(&path[..path.len() - 2], &[]))
         }
-        _ => (variable, Outcome::Writes),
+        _ => (variable, Effect::Writes),
     })
 }
 
@@ -107,7 +107,7 @@ fn returned_static<'tu>(function: Entity<'tu>, callers: &[Entity<'tu>]) -> Optio
     let callers = [callers, &[definition]].concat();
     let mut found = None;
     any_path(&mut vec![definition], &mut |path| {
-        found = static_escapes(path, &callers).filter(|(_, outcome)| *outcome == Outcome::Returns);
+        found = static_escapes(path, &callers).filter(|(_, effect)| *effect == Effect::Returns);
         found.is_some()
     });
     found.map(|(variable, _)| variable)
@@ -162,23 +162,23 @@ fn changes_operand(expression: Entity) -> bool {
     })
 }
 
-fn result_escapes<'tu>(path: &[Entity<'tu>], aliases: &[Entity<'tu>]) -> Outcome {
+fn result_escapes<'tu>(path: &[Entity<'tu>], aliases: &[Entity<'tu>]) -> Effect {
     let here = path[path.len() - 1];
     let result = here.get_reference().and_then(|callee| callee.get_result_type());
     let is_place = result
         .is_some_and(|ty| here.get_kind() == EntityKind::CallExpr && types::is_reference(ty.get_canonical_type()));
     match cursor::type_of(here) {
         // It could be the iterator that changes, or what that leads to.
-        Some(ty) if is_place && types::is_iterator(ty) => Outcome::Writes,
+        Some(ty) if is_place && types::is_iterator(ty) => Effect::Writes,
         _ if is_place || !is_pointer_like(here) => escapes(path, Handle::Place, aliases),
         _ => escapes(path, Handle::Pointer, aliases),
     }
 }
 
 /// `aliases` are the variables and the methods that the storage has been followed into.
-fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -> Outcome {
+fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -> Effect {
+    use Effect::*;
     use EntityKind::*;
-    use Outcome::*;
     let [.., parent, here] = *path else { return Writes };
     let above = &path[..path.len() - 1];
     let Some(ty) = cursor::type_of(here) else { return Writes };
@@ -193,7 +193,7 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
     // What a lambda or the function around it returns does not go to the caller of the function that is searched.
     let through_local = |variable: Entity<'tu>| match through(variable, is_iterator, aliases) {
         Returns if variable.get_semantic_parent() != Some(path[0]) => Writes,
-        outcome => outcome,
+        effect => effect,
     };
     let is_within = |kind| above.iter().any(|it| it.get_kind() == kind);
     match (parent.get_kind(), handle) {
@@ -269,8 +269,8 @@ fn is_method_name(member: Entity) -> bool {
 }
 
 /// What the call that is last but one in `path` may do with its `operand`.
-fn passed_on<'tu>(path: &[Entity<'tu>], operand: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) -> Outcome {
-    use Outcome::*;
+fn passed_on<'tu>(path: &[Entity<'tu>], operand: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) -> Effect {
+    use Effect::*;
     let [.., call, _] = *path else { return Writes };
     let above = &path[..path.len() - 1];
     let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else { return Writes };
@@ -287,7 +287,7 @@ fn passed_on<'tu>(path: &[Entity<'tu>], operand: Entity<'tu>, is_iterator: bool,
             _ => Writes,
         };
     }
-    let outcome = match position {
+    let effect = match position {
         None if callee.is_const_method() => Reads,
         None if !is_users => match name.as_str() {
             // That of a map inserts what it does not find.
@@ -299,7 +299,7 @@ fn passed_on<'tu>(path: &[Entity<'tu>], operand: Entity<'tu>, is_iterator: bool,
         None => through_this(callee, aliases),
         Some(position) => as_argument(callee, &arguments, position, is_iterator, aliases),
     };
-    if outcome == Returns { result_escapes(above, aliases) } else { outcome }
+    if effect == Returns { result_escapes(above, aliases) } else { effect }
 }
 
 fn as_argument<'tu>(
@@ -308,10 +308,10 @@ fn as_argument<'tu>(
     position: usize,
     is_iterator: bool,
     aliases: &[Entity<'tu>],
-) -> Outcome {
-    use Outcome::*;
+) -> Effect {
+    use Effect::*;
     let name = cursor::name(callee);
-    // What a callee writes of a constant, it writes by a loophole, and the summary has those.
+    // What a callee writes of a constant, it writes by a const escape, and the summary has those.
     let given = cursor::type_of(arguments[position]).map(|ty| ty.get_pointee_type().unwrap_or(ty));
     if callee.is_copy_constructor()
         || given.is_some_and(|ty| types::is_const(ty) && cursor::is_users(&callee) && !is_iterator)
@@ -346,17 +346,17 @@ fn as_argument<'tu>(
 }
 
 /// What a function may do with what one of its pointers, references or iterators leads to.
-fn through<'tu>(alias: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) -> Outcome {
+fn through<'tu>(alias: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) -> Effect {
     use EntityKind::*;
     // Its uses are being searched already, as for `p = p + 1`.
     if aliases.contains(&alias) {
-        return Outcome::Reads;
+        return Effect::Reads;
     }
     let Some(ty) = cursor::type_of(alias).filter(|_| aliases.len() < MAX_ALIASES && !cursor::is_static(alias)) else {
-        return Outcome::Writes;
+        return Effect::Writes;
     };
     let aliases = [aliases, &[alias]].concat();
-    let mut most = Outcome::Reads;
+    let mut most = Effect::Reads;
     let is_written = any_use(alias, &mut |path| {
         let [.., parent, here] = *path else { return true };
         let changes_pointer = match parent.get_kind() {
@@ -364,7 +364,7 @@ fn through<'tu>(alias: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) 
             UnaryOperator => cursor::type_of(parent) == cursor::type_of(here),
             _ => false,
         };
-        let outcome = if is_iterator {
+        let effect = if is_iterator {
             escapes(path, Handle::Pointer, &aliases)
         } else if parent.get_kind() == UnexposedExpr && !types::is_reference(ty) && !types::is_record(ty)
             || changes_pointer && local_pointer(here).is_some()
@@ -374,34 +374,34 @@ fn through<'tu>(alias: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) 
         } else {
             escapes(path, Handle::Place, &aliases)
         };
-        most = most.max(outcome);
-        most == Outcome::Writes
+        most = most.max(effect);
+        most == Effect::Writes
     });
-    if is_written { Outcome::Writes } else { most }
+    if is_written { Effect::Writes } else { most }
 }
 
 /// What one of the program's methods may do with its object.
-fn through_this<'tu>(method: Entity<'tu>, aliases: &[Entity<'tu>]) -> Outcome {
+fn through_this<'tu>(method: Entity<'tu>, aliases: &[Entity<'tu>]) -> Effect {
     let is_plain = method.get_kind() == EntityKind::Method && !method.is_virtual_method() && !method.is_defaulted();
     let definition = method.get_definition().filter(|it| is_plain && cursor::body(*it).is_some());
     let Some(definition) = definition.filter(|it| aliases.len() < MAX_ALIASES && !aliases.contains(it)) else {
-        return Outcome::Writes;
+        return Effect::Writes;
     };
     let aliases = [aliases, &[definition]].concat();
-    let mut most = Outcome::Reads;
+    let mut most = Effect::Reads;
     any_path(&mut vec![definition], &mut |path| {
         let here = path[path.len() - 1];
-        let outcome = match here.get_kind() {
+        let effect = match here.get_kind() {
             EntityKind::ThisExpr => escapes(path, Handle::Pointer, &aliases),
             // libclang leaves out a `this` that is not written.
             EntityKind::MemberRefExpr if cursor::operands(here).is_empty() => match is_method_name(here) {
                 true => passed_on(path, here, false, &aliases),
                 false => escapes(path, Handle::Place, &aliases),
             },
-            _ => Outcome::Reads,
+            _ => Effect::Reads,
         };
-        most = most.max(outcome);
-        most == Outcome::Writes
+        most = most.max(effect);
+        most == Effect::Writes
     });
     most
 }

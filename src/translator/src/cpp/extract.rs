@@ -5,26 +5,25 @@ use std::ops::Range;
 
 use clang::diagnostic::Diagnostic;
 use clang::{Entity, EntityKind, Index, StorageClass};
-use lop2_loop_abi::device_source::{self, KERNEL};
+use lop2_loop_abi::device_source::{KERNEL, capacity, value_type};
 
+use super::approximate::Approximator;
 use super::closure::Closure;
-use super::lower::Lowering;
-use super::outline::{self, Outline};
-use super::sketch::Sketch;
-use super::{calls, cursor, flags, library, likeness, names, rooms, session, summarise, tables};
-use crate::Error;
-use crate::description::{Callee, Constant, DeviceSource, Identity, Kernel, LambdaCopy, Opaque};
-use crate::emit::spell;
+use super::lower::{Lowering, original_name};
+use super::outline::Outline;
+use super::{cursor, equivalence, flags, library, lower, names, outline, session, tables, types, variable_arrays};
+use crate::description::{Callee, Constant, DeviceSource, Identity, KernelInfo, LambdaCopy, Opaque};
 use crate::tree::Program;
-use crate::usage::{self, Reading, Usage};
+use crate::usage::{Reading, Usage};
+use crate::{Error, spell, usage};
 
 const UNFAITHFUL: &str = "its copy would compute with other overloads or types than it does";
 
 pub struct Extract {
     /// One for each closure.
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<KernelInfo>,
     pub program: Program,
-    pub sketches: Program,
+    pub approximations: Program,
 }
 
 /// The text of all of a file's kernels.
@@ -74,28 +73,28 @@ pub fn extract<'tu>(
     let errors = session::errors(&parsed);
     let (uses, entries) = survey(parsed.get_entity());
     let mut lowering = Lowering::new(&text.whole);
-    let mut sketch_of_extract = Sketch::of_text(&text.whole);
-    let mut sketch_of_original = Sketch::default();
+    let mut of_extract = Approximator::of_text(&text.whole);
+    let mut of_original = Approximator::default();
 
     let mut extract_one = |((closure, entry), obstacle): ((&Closure<'tu>, &Range<usize>), Option<String>)| {
         let pieces = outline.pieces_of(closure);
         let spans: Vec<_> = pieces.iter().map(|piece| &text.pieces[*piece]).chain([entry]).collect();
         let failure = obstacle.or_else(|| first_error(&errors, &spans, &text));
         let function = entries.iter().find(|function| entry.contains(&cursor::span(**function).start));
-        let faithful = || function.filter(|function| likeness::is_faithful(closure.kernel, **function));
+        let faithful = || function.filter(|function| equivalence::is_faithful(closure.kernel, **function));
         let checked = failure.map_or_else(|| faithful().ok_or_else(|| UNFAITHFUL.to_owned()), Err);
         let body = checked.clone().map(|it| lowering.function(*it));
         let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(lowering.program(), *entry, &closure.params));
-        let mut sketch = None;
+        let mut approximation = None;
         let mut behaviour = match (lowered.filter(|it| it.is_complete), &checked) {
             (Some(behaviour), _) => behaviour,
             (None, Ok(function)) => {
-                let entry = sketch_of_extract.entry(**function);
-                usage::of_kernel(&sketch_of_extract.program, entry, &closure.params)
+                let entry = of_extract.entry(**function);
+                usage::of_kernel(&of_extract.program, entry, &closure.params)
             }
             (None, Err(_)) => {
-                let entry = *sketch.insert(sketch_of_original.entry(closure.kernel));
-                usage::of_kernel(&sketch_of_original.program, entry, closure.declared_params())
+                let entry = *approximation.insert(of_original.entry(closure.kernel));
+                usage::of_kernel(&of_original.program, entry, closure.declared_params())
             }
         };
         behaviour.usages.truncate(closure.declared_params().len());
@@ -105,34 +104,39 @@ pub fn extract<'tu>(
         let device = body.clone().and_then(|_| {
             closure.host_reason.clone().map_or(Ok(()), Err)?;
             let source = |uses: &[Use]| device_source(closure, &outline, &pieces, &text, uses, flags::is_cxx20(flags));
-            let Some(function) = function.filter(|_| closure.needs.rooms) else { return Ok(source(&uses)) };
-            let (rooms, bounds) = rooms::of(&text.whole, *function, &closure.params, &behaviour.usages)?;
+            let Some(function) = function.filter(|_| closure.needs.has_variable_arrays) else {
+                return Ok(source(&uses));
+            };
+            let (variable_arrays, bounds) =
+                variable_arrays::of(&text.whole, *function, &closure.params, &behaviour.usages)?;
             let defaults: String =
-                (0..bounds.len()).map(|number| spell::default_room(number, super::lower::VARIABLE_ROOM)).collect();
+                (0..bounds.len()).map(|number| spell::default_capacity(number, lower::VARIABLE_CAPACITY)).collect();
             let source = source(&with_bounds(&uses, bounds));
-            Ok(DeviceSource { text: defaults + &source.text, rooms: Some(rooms), ..source })
+            Ok(DeviceSource { text: defaults + &source.text, variable_arrays: Some(variable_arrays), ..source })
         });
-        Kernel {
+        KernelInfo {
             name: closure.name.clone(),
             params: closure.params.clone(),
-            symbol: summarise::symbol(closure.kernel),
+            declared_params: closure.declared_params().len(),
+            symbol: names::symbol(closure.kernel),
             serial: None,
             relies_on: Vec::new(),
-            signs: Default::default(),
+            side_effects: Default::default(),
             callee: callee(closure, checked.is_ok()),
             device,
             body,
             usages: behaviour.usages,
-            sketch,
+            approximation,
         }
     };
-    let mut kernels: Vec<Kernel> = closures.iter().zip(&text.entries).zip(obstacles).map(&mut extract_one).collect();
+    let mut kernels: Vec<KernelInfo> =
+        closures.iter().zip(&text.entries).zip(obstacles).map(&mut extract_one).collect();
     check_device_sources(index, &mut kernels, flags)?;
-    Ok(Extract { kernels, program: lowering.finish(), sketches: sketch_of_original.program })
+    Ok(Extract { kernels, program: lowering.finish(), approximations: of_original.program })
 }
 
 /// One kernel's text may have leant on another's, so each finished source is parsed too, in a namespace of its own.
-fn check_device_sources(index: &Index, kernels: &mut [Kernel], flags: &[String]) -> Result<(), Error> {
+fn check_device_sources(index: &Index, kernels: &mut [KernelInfo], flags: &[String]) -> Result<(), Error> {
     let mut all = library::c_declarations() + "extern \"C\" int printf(const char *, ...);\n#define LOP2_CONSTANT\n";
     all += "#pragma clang diagnostic error \"-Wvla\"\n";
     let mut spans = Vec::new();
@@ -219,13 +223,6 @@ fn survey(root: Entity) -> (Vec<Use>, Vec<Entity>) {
     (uses, entries)
 }
 
-/// The qualified name in the user's file of a variable of the extract.
-pub fn original_name(variable: Entity) -> Option<String> {
-    let name = names::of(variable)?.qualified.replace("lop2_device::user::", "");
-    let stands_for_array = variable.get_type()?.get_display_name().starts_with("lop2_start_of<");
-    Some(if stands_for_array { tables::start_of(&name).qualified } else { name })
-}
-
 fn complaint(error: &Diagnostic) -> String {
     format!("it does not compile on its own: {}", error.get_text())
 }
@@ -261,8 +258,8 @@ fn drop_culprits<'tu>(
 
 fn callee(closure: &Closure, compiles: bool) -> Callee {
     let kernel = closure.kernel;
-    let identity = match calls::is_call_operator(kernel) {
-        true => calls::class_name(kernel).map_or(Identity::Line, Identity::Class),
+    let identity = match cursor::is_call_operator(kernel) {
+        true => names::class_name(kernel).map_or(Identity::Line, Identity::Class),
         false => Identity::Function(closure.host_name.clone()),
     };
     let has_copy = || {
@@ -341,19 +338,18 @@ fn device_source(
         spell::list(params().map(|(position, param)| format!("({}){}", param.pointer_type, argument(position))))
     );
     for (position, _) in params() {
-        source +=
-            &format!("using {} = lop2_device::user::lop2_value{position};\n", device_source::value_type(position));
+        source += &format!("using {} = lop2_device::user::lop2_value{position};\n", value_type(position));
     }
     source += &format!(
         "template <class... A> inline void {KERNEL}(A... args) {{ lop2_device::user::lop2_call(args...); }}\n"
     );
-    DeviceSource { text: library::with_builtins(&source, is_cxx20), constants, rooms: None }
+    DeviceSource { text: library::with_builtins(&source, is_cxx20), constants, variable_arrays: None }
 }
 
 /// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.
 fn constants_struct(closure: &Closure) -> String {
     let field = |(position, (variable, Constant { name, .. })): (usize, &(Entity, Constant))| {
-        let ty = super::types::without_reference(cursor::type_of(*variable)?);
+        let ty = types::without_reference(cursor::type_of(*variable)?);
         let (align, bytes) = match tables::is_unsized_array(*variable) {
             true => (align_of::<usize>(), size_of::<usize>()),
             false => (ty.get_alignof().ok()?, ty.get_sizeof().ok()?),
@@ -380,7 +376,7 @@ fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: 
         let replacement = match &it.form {
             _ if it.span.start < copied => None,
             Form::Declaration => Some("typedef".into()),
-            Form::Bound(number) => Some(device_source::capacity(*number)),
+            Form::Bound(number) => Some(capacity(*number)),
             Form::Extern(variable) => view(variable, written),
             Form::Member(variable) => view(variable, &format!("decltype({written})")),
         };

@@ -24,8 +24,7 @@ pub fn read_flags(text: &str) {
     assert!(!flags::is_cxx20(&flags::for_extract(&kept)) || text.contains("++2"));
 }
 
-/// Reads text as clang's for a declaration, and as an earlier translation's record.
+/// Reads text as clang's for a declaration.
 pub fn read_printed(text: &str) {
     assert!(printer::reroot(text).len() >= text.len());
-    drop(serde_json::from_str::<crate::record::Record>(text));
 }

@@ -111,15 +111,6 @@ pub fn only_reads(routine: &str, position: usize) -> bool {
     parameter().is_some_and(|parameter| parameter.trim_start().starts_with("const "))
 }
 
-/// Whether a library type's stand-in is laid out as the real one, and holds only what its arguments do.
-pub fn is_plain_container(name: &str) -> bool {
-    matches!(name, "array" | "pair" | "complex")
-}
-
-/// The standard containers whose copies share nothing.
-pub const OWNERS: [&str; 9] =
-    ["vector", "array", "valarray", "deque", "list", "map", "unordered_map", "set", "basic_string"];
-
 /// Whether a function without a body is a library's, by its declarations.
 ///
 /// One that the program declares for itself is the program's, whatever its name: the linker prefers the program's

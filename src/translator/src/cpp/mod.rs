@@ -5,6 +5,7 @@
 //! (`extract`). The second parse proves that the text is self-contained, and yields the GPU source and the kernels' trees
 //! (`lower`).
 
+mod approximate;
 mod args;
 mod basis;
 mod calls;
@@ -15,49 +16,51 @@ mod cursor;
 mod dialect;
 mod directives;
 mod effects;
+mod equivalence;
 mod extract;
 mod flags;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod hints;
 mod library;
-mod likeness;
 mod lower;
 mod names;
 mod origins;
 mod outline;
 mod printer;
 mod read;
-mod remedies;
-mod rooms;
 mod session;
-mod sketch;
 mod stored;
 mod summarise;
 mod tables;
 mod types;
+mod variable_arrays;
 
 use std::path::PathBuf;
 
-use crate::analysis::Verdict;
-use crate::files::Job;
-use crate::stages::{Emitted, FrontEnd};
-use crate::summary::Summary;
-use crate::{Error, Options, emit, parallel};
 pub use flags::database_file;
-use read::Description;
+use read::Parsed;
 use session::Session;
 pub use session::parser_version;
+
+use crate::analysis::Verdict;
+use crate::description::Unit;
+use crate::files::Job;
+use crate::front_end::{Description, FrontEnd};
+use crate::parallel::Workers;
+use crate::summary::Summary;
+use crate::{Error, Options};
 
 pub struct Cpp<'a> {
     jobs: &'a [Job],
     options: &'a Options,
     /// Of the files that have been read.
-    descriptions: Vec<Option<Description>>,
+    parsed: Vec<Option<Parsed>>,
 }
 
 impl<'a> Cpp<'a> {
     pub fn new(jobs: &'a [Job], options: &'a Options) -> Self {
-        Self { jobs, options, descriptions: jobs.iter().map(|_| None).collect() }
+        Self { jobs, options, parsed: jobs.iter().map(|_| None).collect() }
     }
 
     /// Reads the files that have a verdict, with the loops that it has them adopt.
@@ -69,9 +72,9 @@ impl<'a> Cpp<'a> {
             verdicts[file].map(|it| read::file(index, &jobs[file].source, &flags[file], &it.adopted)).transpose()
         })?;
         let mut summaries = Vec::new();
-        for (kept, read) in self.descriptions.iter_mut().zip(all) {
-            let (summary, description) = read.unzip();
-            *kept = description.or(kept.take());
+        for (kept, read) in self.parsed.iter_mut().zip(all) {
+            let (summary, parsed) = read.unzip();
+            *kept = parsed.or(kept.take());
             summaries.push(summary);
         }
         Ok(summaries)
@@ -79,6 +82,8 @@ impl<'a> Cpp<'a> {
 }
 
 impl FrontEnd for Cpp<'_> {
+    const WORKERS: Workers = session::WORKERS;
+
     fn outputs(&self, job: &Job) -> Vec<PathBuf> {
         vec![job.output.clone()]
     }
@@ -88,18 +93,24 @@ impl FrontEnd for Cpp<'_> {
         self.read(&stale.iter().map(|is_stale| is_stale.then_some(&none_yet)).collect::<Vec<_>>())
     }
 
-    fn emit(mut self, summaries: &[&Summary], verdicts: &[Option<&Verdict>]) -> Result<Vec<Option<Emitted>>, Error> {
-        let unread: Vec<Option<&Verdict>> = std::iter::zip(verdicts, &self.descriptions)
-            .map(|(verdict, description)| verdict.filter(|it| description.is_none() || !it.adopted.is_empty()))
+    fn describe(
+        mut self,
+        summaries: &[&Summary],
+        verdicts: &[Option<&Verdict>],
+    ) -> Result<Vec<Option<Description>>, Error> {
+        let unread: Vec<Option<&Verdict>> = std::iter::zip(verdicts, &self.parsed)
+            .map(|(verdict, parsed)| verdict.filter(|it| parsed.is_none() || !it.adopted.is_empty()))
             .collect();
         if unread.iter().any(Option::is_some) {
             self.read(&unread)?;
         }
-        let emit = |(): &(), (file, description): (usize, Option<Description>)| {
-            let unit = description?.into_unit(summaries[file], verdicts[file]?);
-            let translation = emit::translation(&self.jobs[file].source, &unit, self.options);
-            Some(Emitted { texts: vec![translation.text.into()], reports: translation.reports })
+        let describe = |(file, parsed): (usize, Option<Parsed>)| {
+            Some(Description { unit: parsed?.into_unit(summaries[file], verdicts[file]?), rewritten: None })
         };
-        parallel::map(self.descriptions.into_iter().enumerate().collect(), || (), emit)
+        Ok(self.parsed.into_iter().enumerate().map(describe).collect())
+    }
+
+    fn add_hints(unit: &mut Unit) {
+        hints::add(unit);
     }
 }

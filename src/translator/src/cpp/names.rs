@@ -2,8 +2,9 @@
 
 use clang::{Accessibility, Entity, EntityKind, PrintingPolicyFlag, Type, TypeKind};
 
-use super::{cursor, types};
-use crate::description::{HostName, Param};
+use super::{cursor, names, types};
+use crate::call::Param;
+use crate::tree::{HostName, Symbol};
 
 const ANONYMOUS: &str = "(anonymous namespace)::";
 
@@ -125,4 +126,21 @@ fn param(name: String, ty: Type) -> Option<Param> {
         numbers: types::numbers(value),
         is_vector: ty.get_pointee_type().is_some_and(types::is_pointer),
     })
+}
+
+/// libclang's name for a function, or with C linkage the linker's.
+pub fn symbol(function: Entity) -> Symbol {
+    let name = cursor::name(function);
+    if let Some(called) = name.strip_prefix("__builtin_") {
+        return called.to_owned();
+    }
+    if cursor::has_c_linkage(function) {
+        return name;
+    }
+    function.get_usr().map_or_else(|| format!("{name} at {}", cursor::location(function)), |usr| usr.0)
+}
+
+/// The class of a function object, if generated code can name that. Other objects are known by their loop's line.
+pub fn class_name(operator: Entity) -> Option<String> {
+    names::spell(cursor::type_of(operator.get_semantic_parent()?)?)
 }

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use clang::{Entity, EntityKind};
 
-use super::closure::{self, Closure, Needs};
+use super::closure::{Closure, Needs};
 use super::printer::{printed, reroot, without_initialiser};
-use super::{calls, cursor, library, tables, types};
-use crate::description::Location;
-use crate::emit::spell;
+use super::{cursor, library, tables, types};
+use crate::location::Location;
+use crate::spell;
 
 /// When a piece belongs to a kernel's text.
 #[derive(Clone)]
@@ -18,7 +18,7 @@ enum Condition<'tu> {
     Name(String),
     /// Entities of the user's or of the library's.
     AnyOf(Vec<(Entity<'tu>, Option<library::Item>)>),
-    Kernel(Entity<'tu>),
+    KernelInfo(Entity<'tu>),
     Field(Entity<'tu>),
 }
 
@@ -32,7 +32,7 @@ impl<'tu> Condition<'tu> {
                 closure.needs.entities.contains(entity)
                     || item.as_ref().is_some_and(|it| closure.needs.library.contains(it))
             }),
-            Self::Kernel(kernel) => closure.kernel == *kernel,
+            Self::KernelInfo(kernel) => closure.kernel == *kernel,
             Self::Field(field) => closure.needs.entities.contains(field) || closure.needs.unread_fields.contains(field),
         }
     }
@@ -66,9 +66,9 @@ impl<'a, 'tu> Outline<'a, 'tu> {
     pub fn new(top_level: &[Entity<'tu>], closures: Vec<&'a Closure<'tu>>) -> Self {
         let mut outline = Self { pieces: Vec::new(), closures: closures.clone(), scope: None };
         outline.declarations(top_level);
-        for closure in closures.iter().filter(|closure| calls::is_call_operator(closure.kernel)) {
+        for closure in closures.iter().filter(|closure| cursor::is_call_operator(closure.kernel)) {
             let location = cursor::location(closure.kernel);
-            outline.add(Condition::Kernel(closure.kernel), Some(location), || reroot(&lambda_copy(closure)));
+            outline.add(Condition::KernelInfo(closure.kernel), Some(location), || reroot(&lambda_copy(closure)));
         }
         outline
     }
@@ -231,7 +231,7 @@ fn print(entity: Entity) -> String {
     text.trim_start_matches("extern \"C\" ").trim_end().to_owned() + if has_body { "" } else { ";" }
 }
 
-/// As much of a field as some kernels need: its room, its type, or its initialiser too.
+/// As much of a field as some kernels need: its space, its type, or its initialiser too.
 fn field<'tu>(field: Entity<'tu>, closures: &[&Closure<'tu>]) -> String {
     let mut readers = closures.iter().filter(|closure| closure.needs.entities.contains(&field)).peekable();
     let ty = cursor::type_of(field).filter(|ty| !types::is_reference(*ty));
@@ -278,7 +278,7 @@ fn variable(variable: Entity) -> String {
     if tables::is_unsized_array(declaration) {
         return format!("extern lop2_start_of<{ty}> {name};");
     }
-    if !closure::is_compile_time(variable) {
+    if !types::is_compile_time(variable) {
         return format!("{} lop2_type<{ty}> {name};", if in_class { "static" } else { "extern" });
     }
     let (base, bounds) = ty.split_at(ty.find('[').unwrap_or(ty.len()));
@@ -304,7 +304,7 @@ pub fn lambda_copy(closure: &Closure) -> String {
     let Needs { borrowed, .. } = &closure.needs;
     let mut borrowed = borrowed.clone();
     borrowed.sort_by_key(|entity| cursor::span(*entity).start);
-    let namespaces = closure::namespaces(closure.kernel);
+    let namespaces = cursor::namespaces(closure.kernel);
     let own_namespace = closure.host_name.qualified.rsplit("::").nth(1).unwrap_or_default();
     format!(
         "{}namespace {own_namespace} {{\n{}{}{}",

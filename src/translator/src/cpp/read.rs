@@ -5,38 +5,39 @@ use std::path::{Path, PathBuf};
 
 use clang::{Entity, EntityKind, Index};
 
-use super::basis::{self, Texts};
-use super::calls::{self, Call, Calls};
+use super::basis::Texts;
+use super::calls::{Call, Calls};
 use super::closure::Closure;
 use super::constraints::Constraints;
-use super::extract::{self, Extract};
+use super::extract::Extract;
 use super::summarise::Source;
-use super::{args, cursor, dialect, flags, rooms, session, stored, summarise};
-use crate::Error;
+use super::{basis, calls, cursor, dialect, extract, flags, names, session, stored, summarise, variable_arrays};
 use crate::analysis::Verdict;
-use crate::description::{Loop, Unit};
-use crate::summary::{LoopSite, OpenSite, Place, Summary, Symbol};
+use crate::call::{Access, Arg, Loop, Role};
+use crate::description::Unit;
+use crate::location::Place;
+use crate::summary::{LoopSite, OpenSite, Summary};
+use crate::tree::Symbol;
+use crate::{Error, description};
 
 /// The functions that `lop2/heap.h` defines.
 const ALLOCATOR: [&str; 7] = ["malloc", "calloc", "realloc", "free", "aligned_alloc", "memalign", "posix_memalign"];
 
 /// A file's loops as they would be if it were the whole program, and had no hidden state.
-pub struct Description {
+pub struct Parsed {
     unit: Unit,
     texts: Texts,
     /// What the copies of its kernels were made from.
     copied: Vec<Place>,
 }
 
-impl Description {
+impl Parsed {
     pub fn into_unit(self, summary: &Summary, verdict: &Verdict) -> Unit {
         let Self { mut unit, texts, copied } = self;
-        verdict.apply(&mut unit);
-        super::remedies::add(&mut unit);
         unit.has_own_allocator = ALLOCATOR.iter().any(|name| summary.functions.contains_key(*name));
         let guarded = verdict.guarded.iter().flat_map(|symbol| &summary.functions[symbol].text);
         unit.basis = texts.basis(copied.iter().chain(guarded));
-        unit.looks = Some(summary.looks.clone()).filter(|_| !texts.may_look_with_another_compiler());
+        unit.raw_access = Some(summary.raw_access.clone()).filter(|_| !texts.may_access_with_another_compiler());
         unit
     }
 }
@@ -47,11 +48,12 @@ pub fn file(
     source: &Path,
     flags: &[String],
     adopted: &[(Symbol, Loop)],
-) -> Result<(Summary, Description), Error> {
+) -> Result<(Summary, Parsed), Error> {
     let parsed = session::parse(index, source, flags)?;
     let everything = parsed.get_entity().get_children();
     let top_level: Vec<Entity> = everything.iter().copied().filter(cursor::is_users).collect();
-    let mut unit = Unit { macros: macros(&top_level), ..Unit::default() };
+    let mut unit =
+        Unit { source: description::Source::Included(source.into()), macros: macros(&top_level), ..Unit::default() };
     let constraints = Constraints::new(&top_level, flags::is_cxx20(flags));
     let dependencies = headers(&top_level).chain([source.to_owned()]).collect();
     let texts = Texts::new(&parsed, &everything, &dependencies, flags);
@@ -72,7 +74,7 @@ pub fn file(
     let (pointed_at, addresses_taken): (Vec<Entity>, _) = taken.into_iter().unzip();
     let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).chain(pointed_at).collect();
     let site = |par_loop: &Loop| LoopSite {
-        kernel: summarise::symbol(kernels[par_loop.kernel]),
+        kernel: names::symbol(kernels[par_loop.kernel]),
         name: closures[par_loop.kernel].name.clone(),
         par_loop: Loop {
             args: par_loop.args[..closures[par_loop.kernel].declared_params().len()].to_vec(),
@@ -87,19 +89,19 @@ pub fn file(
         loops: unit.loops.iter().map(site).collect(),
         open_sites: open,
         addresses_taken,
-        looks: summarise::looks::find(&declarations),
+        raw_access: summarise::raw_access::find(&declarations),
         dependencies,
     };
 
     if !closures.is_empty() {
-        let Extract { kernels, program, sketches } = extract::extract(index, &top_level, &closures, flags)?;
+        let Extract { kernels, program, approximations } = extract::extract(index, &top_level, &closures, flags)?;
         unit.kernels = kernels;
         unit.program = program;
         unit.program.stored = stored::find(&declarations, &unit.program);
-        unit.sketches = sketches;
-        rooms::check_arguments(&mut unit);
+        unit.approximations = approximations;
+        variable_arrays::check_arguments(&mut unit);
     }
-    Ok((summary, Description { unit, texts, copied: [basis::copied(&closures), basis::carried(&closures)].concat() }))
+    Ok((summary, Parsed { unit, texts, copied: [basis::copied(&closures), basis::carried(&closures)].concat() }))
 }
 
 /// Adds each call to `unit`, as a loop or as untranslated, and returns the loops' kernels.
@@ -115,7 +117,8 @@ fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: 
         });
         match known {
             Ok(kernel) if closures[kernel].declared_params().len() == args.len() => {
-                args.extend((args.len()..closures[kernel].params.len()).map(args::captured));
+                let captured = |position| Arg::appended(position, Role::Global(Some(Access::Read)), Some(1));
+                args.extend((args.len()..closures[kernel].params.len()).map(captured));
                 unit.loops.push(Loop { kernel, location, name_line, name, is_by_pointer, args });
             }
             Ok(_) => unit.untranslated.push((location, "its arguments and its kernel's differ in number".into())),

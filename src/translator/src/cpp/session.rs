@@ -6,7 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use clang::diagnostic::{Diagnostic, Severity};
 use clang::{Clang, Index, TranslationUnit, Unsaved};
 
-use crate::{Error, parallel};
+use crate::Error;
+use crate::parallel::Workers;
+
+pub const WORKERS: Workers = Workers { stack_bytes: 256 << 20, max_threads: usize::MAX };
 
 /// The `clang` crate allows one `Clang` at a time.
 static TURN: Mutex<()> = Mutex::new(());
@@ -48,7 +51,7 @@ impl Session {
             clang_sys::set_library(library.clone());
             self.index()
         };
-        parallel::map((0..count).collect(), start, job)?.into_iter().collect()
+        WORKERS.map((0..count).collect(), start, job)?.into_iter().collect()
     }
 
     fn index(&self) -> Index<'_> {

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
-use super::{cursor, library, types};
-use crate::description::{Extent, HostName, Pointer};
+use super::{cursor, types};
+use crate::description::{Extent, Pointer};
+use crate::tree::HostName;
 
 /// In one array, as each is listed.
 const MAX_POINTERS: usize = 4096;
@@ -239,7 +240,7 @@ fn target(ty: Type) -> Option<(Type, Extent)> {
 fn plain_parts(ty: Type) -> Option<(Option<Type>, Vec<Entity>)> {
     let record = ty.get_declaration().filter(|it| types::is_record(ty) && it.get_kind() != EntityKind::UnionDecl)?;
     if let Some(name) = types::library_class(ty) {
-        return Some((None, ty.get_fields().filter(|_| library::is_plain_container(&name))?));
+        return Some((None, ty.get_fields().filter(|_| types::is_plain_container(&name))?));
     }
     let members = types::members(record);
     if members.iter().any(|member| member.is_virtual_method() || member.is_virtual_base()) {

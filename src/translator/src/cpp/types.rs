@@ -2,7 +2,7 @@
 
 use clang::{Entity, EntityKind, EvaluationResult, Type, TypeKind};
 
-use super::{cursor, library};
+use super::{cursor, types};
 use crate::number::{Number, Scalar};
 use crate::tree::Kind;
 
@@ -63,6 +63,12 @@ pub fn is_function(ty: Type) -> bool {
 /// Whether it is the type of a lambda.
 pub fn is_closure(ty: Type) -> bool {
     is_record(ty) && ty.get_display_name().contains("(lambda at ")
+}
+
+/// Whether a function is the call operator of a lambda.
+pub fn is_lambda(function: Entity) -> bool {
+    function.get_kind() == EntityKind::Method
+        && function.get_semantic_parent().and_then(cursor::type_of).is_some_and(is_closure)
 }
 
 pub fn is_record(ty: Type) -> bool {
@@ -153,6 +159,15 @@ pub fn numbers(ty: Type) -> Option<(Scalar, usize)> {
     (is_uniform && ty.get_sizeof() == Ok(leaves.len() * scalar.bytes())).then_some((scalar, leaves.len()))
 }
 
+/// Whether a library type's stand-in is laid out as the real one, and holds only what its arguments do.
+pub fn is_plain_container(name: &str) -> bool {
+    matches!(name, "array" | "pair" | "complex")
+}
+
+/// The standard containers whose copies share nothing.
+const OWNERS: [&str; 9] =
+    ["vector", "array", "valarray", "deque", "list", "map", "unordered_map", "set", "basic_string"];
+
 /// Whether a copy of its bytes would hold addresses that mean nothing on a GPU.
 pub fn holds_pointers(ty: Type) -> bool {
     if !is_record(ty) {
@@ -160,9 +175,8 @@ pub fn holds_pointers(ty: Type) -> bool {
     }
     let members = ty.get_declaration().map(|declaration| declaration.get_children()).unwrap_or_default();
     let bases = members.iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier).copied();
-    let is_container = ty
-        .get_declaration()
-        .is_some_and(|it| !cursor::is_users(&it) && !library::is_plain_container(&cursor::name(it)));
+    let is_container =
+        ty.get_declaration().is_some_and(|it| !cursor::is_users(&it) && !is_plain_container(&cursor::name(it)));
     is_container
         || members.iter().any(Entity::is_virtual_method)
         || bases.chain(ty.get_fields().unwrap_or_default()).filter_map(cursor::type_of).any(holds_pointers)
@@ -193,7 +207,7 @@ pub fn points_to_writable(ty: Type) -> bool {
     };
     let arguments = ty.get_template_argument_types().into_iter().flatten().flatten().map(|it| it.get_canonical_type());
     let name = cursor::name(class);
-    if !cursor::is_users(&class) && (library::OWNERS.contains(&name.as_str()) || name == "allocator") {
+    if !cursor::is_users(&class) && (OWNERS.contains(&name.as_str()) || name == "allocator") {
         return arguments.into_iter().any(points_to_writable);
     }
     let bases = members(class).into_iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier);
@@ -210,4 +224,31 @@ pub fn constant_value(entity: Entity) -> Option<Number> {
         EvaluationResult::Float(value) => Some(Number::real(scalar, value)),
         _ => None,
     }
+}
+
+/// Whether the text of a constant's definition gives its value with nothing run.
+pub fn is_compile_time(variable: Entity) -> bool {
+    let Some(definition) = [variable.get_definition(), Some(variable.get_canonical_entity())]
+        .into_iter()
+        .flatten()
+        .find(|declaration| cursor::initialiser(*declaration).is_some())
+    else {
+        return false;
+    };
+    let Some(ty) = cursor::type_of(definition).filter(|ty| types::is_const(*ty)) else { return false };
+    if types::scalar(ty).is_some() {
+        return types::constant_value(definition).is_some();
+    }
+    let mut is_literal = !types::hides_state(ty);
+    let is_constexpr =
+        || definition.get_pretty_printer().print().split('=').next().is_some_and(|it| it.contains("constexpr "));
+    let mut runs_code = false;
+    cursor::for_each_descendant(definition, |part| match (part.get_kind(), part.get_reference()) {
+        (EntityKind::CallExpr, _) => runs_code = true,
+        (EntityKind::DeclRefExpr, Some(other)) if other.get_kind() == EntityKind::VarDecl => {
+            is_literal &= other != definition && is_compile_time(other);
+        }
+        _ => {}
+    });
+    is_literal && (!runs_code || is_constexpr())
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::slice;
 
-use super::sweep::is_vector_function;
-use super::{Overlap, Specialisation, Sweep};
+use super::likely::Specialisation;
+use super::{Overlap, Sweep, is_vector_function};
 use crate::nest::{For, Op, Statement, Value, Values};
 use crate::number::Operator;
 
@@ -17,9 +17,9 @@ const OPERATION: f64 = 0.5;
 const DIVISION: f64 = 4.5;
 const CALL: f64 = 30.0;
 const SHORT_CALL: f64 = 6.0;
-const ROUND: f64 = 0.5;
-/// A round that adds to what the one before has computed, where only a few such sums overlap.
-const CHAINED_ROUND: f64 = 1.5;
+const ITERATION: f64 = 0.5;
+/// An iteration that adds to what the one before has computed, where only a few such sums overlap.
+const CHAINED_ITERATION: f64 = 1.5;
 /// Moving one number into or out of a vector.
 const SHUFFLE: f64 = 0.6;
 /// Finding the pieces of a sweep.
@@ -51,13 +51,13 @@ impl Model {
         Self { assumed: self.assumed.clone(), calls_extremes: true }
     }
 
-    fn rounds(&self, values: &Values, count: Value) -> f64 {
+    fn iterations(&self, values: &Values, count: Value) -> f64 {
         let atom = |atom: &Value| self.assumed.get(atom).copied().unwrap_or(USUAL_COUNT);
         let term = |(factors, coefficient): (&[Value], i32)| {
             f64::from(coefficient) * factors.iter().map(atom).product::<f64>()
         };
-        let rounds: f64 = values.polynomial(count).terms().map(term).sum();
-        if rounds >= 1.0 { rounds } else { USUAL_COUNT }
+        let iterations: f64 = values.polynomial(count).terms().map(term).sum();
+        if iterations >= 1.0 { iterations } else { USUAL_COUNT }
     }
 
     /// How often the blocks within a statement other than a `For` run.
@@ -75,29 +75,29 @@ impl Model {
 
     /// That of a loop whose body costs `each`.
     pub fn repeated(&self, values: &Values, repeated: &For, each: f64) -> f64 {
-        self.rounds(values, repeated.count) * (each + ROUND).max(shortest_round(values, repeated))
+        self.iterations(values, repeated.count) * (each + ITERATION).max(shortest_iteration(values, repeated))
     }
 
     pub fn sweep(&self, values: &Values, repeated: &For, sweep: &Sweep) -> f64 {
-        let rounds = self.rounds(values, repeated.count) as usize;
-        let mut left = rounds;
+        let iterations = self.iterations(values, repeated.count) as usize;
+        let mut left = iterations;
         let mut lanes = VECTOR_BYTES / sweep.lane_bytes;
         let mut total = SWEEP;
         while left > 0 {
-            let overlaps = sweep.overlap != Overlap::Never && rounds >= lanes && 2 * left > lanes;
+            let overlaps = sweep.overlap != Overlap::Never && iterations >= lanes && 2 * left > lanes;
             let pieces = if left >= lanes { left / lanes } else { usize::from(overlaps) };
             let piece = Piece { sweep, lanes: lanes as f64, is_masked: false };
             let cost = |(statement, in_order): (&Statement, &bool)| match in_order {
                 true => piece.lanes * self.in_order(values, statement, sweep),
                 false => self.statement(values, statement, Some(piece).filter(|_| lanes > 1)),
             };
-            let rounds_apart = if sweep.in_order.contains(&true) { piece.lanes } else { 1.0 };
+            let iterations_apart = if sweep.in_order.contains(&true) { piece.lanes } else { 1.0 };
             total += pieces as f64
-                * (rounds_apart * ROUND + repeated.body.iter().zip(&sweep.in_order).map(cost).sum::<f64>());
+                * (iterations_apart * ITERATION + repeated.body.iter().zip(&sweep.in_order).map(cost).sum::<f64>());
             left = left.saturating_sub(pieces * lanes);
             lanes = if pieces == 0 { lanes / 2 } else { lanes };
         }
-        total.max(rounds as f64 * shortest_round(values, repeated))
+        total.max(iterations as f64 * shortest_iteration(values, repeated))
     }
 
     fn in_order(&self, values: &Values, statement: &Statement, sweep: &Sweep) -> f64 {
@@ -140,10 +140,10 @@ impl Model {
     }
 }
 
-fn shortest_round(values: &Values, repeated: &For) -> f64 {
+fn shortest_iteration(values: &Values, repeated: &For) -> f64 {
     let is_sum = |(variable, _): &(Value, Value)| values.is_floating(*variable);
     let is_chained = matches!(repeated.body.last(), Some(Statement::Assign(pairs)) if pairs.iter().any(is_sum));
-    if is_chained { CHAINED_ROUND } else { 0.0 }
+    if is_chained { CHAINED_ITERATION } else { 0.0 }
 }
 
 fn operation(values: &Values, value: Value, piece: Option<Piece>) -> f64 {

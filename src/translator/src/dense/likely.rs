@@ -5,8 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::description::{Arg, Param, Role};
-use crate::nest::{self, Nest, Object, Op, Polynomial, Statement, Value, Values, all};
+use crate::call::{Arg, Param, Role};
+use crate::nest;
+use crate::nest::{Nest, Object, Op, Polynomial, Statement, Value, Values, all};
 use crate::number::{Number, Scalar};
 use crate::tree::Program;
 

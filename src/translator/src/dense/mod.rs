@@ -1,7 +1,7 @@
 //! Running one element at a time, with its inner loops in vectors and its counts as constants.
 //!
-//! The kernel's nest is rearranged where that frees an outer loop (`rewrite`). Each loop whose rounds can run side by
-//! side is a `Sweep`, and `cost` picks among them. `likely` finds the counts that get bodies of their own.
+//! The kernel's nest is rearranged where that frees an outer loop (`rewrite`). Each loop whose iterations can run side
+//! by side is a `Sweep`, and `cost` picks among them. `likely` finds the counts that get bodies of their own.
 
 mod cost;
 mod likely;
@@ -12,14 +12,17 @@ mod sweep;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
-use crate::description::{Arg, Callee, Kernel, Param, Role, Unit};
-use crate::nest::{self, For, Nest, Object, Op, Parameter, Polynomial, Statement, Value, Values, all};
-use crate::usage::Change;
 use cost::Model;
-pub use likely::Specialisation;
-pub use pack::{Axis, Condition, Pack};
-pub use rewrite::has_exit;
-pub use sweep::{Overlap, Sweep, is_vector_function};
+use likely::Specialisation;
+use pack::is_uniform;
+use sweep::Setting;
+pub use sweep::{Axis, Condition, Overlap, Pack, Sweep, is_vector_function};
+
+use crate::call::{Arg, Param, Role};
+use crate::description::{Callee, KernelInfo, Unit};
+use crate::nest;
+use crate::nest::{For, Nest, Object, Op, Parameter, Polynomial, Statement, Value, Values, all};
+use crate::usage::Change;
 
 /// A longer kernel would take too long to compile, once for each width of vector.
 const MAX_STATEMENTS: usize = 3000;
@@ -42,7 +45,7 @@ pub struct Plan {
     pub far_rows: Vec<(usize, usize)>,
     /// The estimated time of the user's kernel, over this plan's.
     pub speedup: f64,
-    /// The same, with one round at a time.
+    /// The same, with one iteration at a time.
     pub scalar_speedup: f64,
     /// Why some elements may run the user's kernel instead.
     pub detour: Option<String>,
@@ -50,17 +53,8 @@ pub struct Plan {
     pub is_constant: Vec<bool>,
 }
 
-/// What the choice of sweeps depends on, beside the nest.
-struct Setting {
-    /// For each parameter, the first with the same dat.
-    dats: Vec<usize>,
-    is_constant: Vec<bool>,
-    /// Whether the program reads the floating-point flags, so that no operation may be added.
-    keeps_flags: bool,
-}
-
-/// `None` if the kernel has no loop, other than a few rounds, or cannot run this way.
-pub fn plan(unit: &Unit, kernel: &Kernel, args: &[Arg]) -> Option<Plan> {
+/// `None` if the kernel has no loop, other than a few iterations, or cannot run this way.
+pub fn plan(unit: &Unit, kernel: &KernelInfo, args: &[Arg]) -> Option<Plan> {
     let entry = *kernel.body.as_ref().ok()?;
     if matches!(kernel.callee, Callee::Opaque(_)) && kernel.params.iter().any(|param| param.numbers.is_none()) {
         return None;
@@ -141,16 +135,6 @@ fn far_rows(args: &[Arg], params: &[Param]) -> Vec<(usize, usize)> {
         }
     }
     rows
-}
-
-/// Whether a value is the same for all elements of a call.
-fn is_uniform(values: &Values, value: Value, is_constant: &[bool]) -> bool {
-    values.sources(value).is_empty()
-        && values.ingredients([value]).into_iter().all(|part| match *values.op(part) {
-            Op::Start(Object::Argument(position)) => is_constant[position],
-            Op::Start(_) => false,
-            _ => true,
-        })
 }
 
 impl Plan {
@@ -251,7 +235,8 @@ impl Chooser<'_> {
         for mut candidate in [Some(original), interchanged].into_iter().flatten() {
             candidate.body =
                 rewrite::promote(self.values, take(&mut candidate.body), candidate.count, &self.setting.dats);
-            let Some(sweep) = Sweep::of(self.values, &candidate, &self.around, self.setting) else { continue };
+            let Some(mut sweep) = Sweep::of(self.values, &candidate, self.setting) else { continue };
+            sweep.packs = pack::packs(self.values, &candidate, &sweep, &self.around, self.setting);
             let cost = self.model.sweep(self.values, &candidate, &sweep);
             if cost < best.0 && cost * LEAST_GAIN < scalar_cost {
                 best = (cost, [(candidate.counter, sweep)].into());

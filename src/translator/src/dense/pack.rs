@@ -3,42 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::slice;
 
-use super::rewrite::has_exit;
-use super::sweep::may_meet;
-use super::{Setting, Sweep, is_uniform};
-use crate::nest::{Access, For, Object, Op, Statement, Value, Values, all};
+use super::sweep::{Setting, may_meet};
+use super::{Axis, Condition, Pack, Sweep};
+use crate::nest::{Access, For, Object, Op, Statement, Value, Values, all, has_exit};
 use crate::number::Scalar;
 use crate::tree::Kind;
-
-/// What one load yields in all rounds of some loops, with those of the sweep next to one another.
-#[derive(Debug)]
-pub struct Pack {
-    /// What it takes to get to the load, outermost first. Each may be computed only if those before hold.
-    pub conditions: Vec<Condition>,
-    /// The loops that the address depends on, with the sweep last.
-    pub axes: Vec<Axis>,
-    /// In terms of each axis's `filler`.
-    pub address: Value,
-    /// The copy is good while these stay the same.
-    pub key: Vec<Value>,
-    /// For memory that may change, the counter of the loop before which the copy is dropped.
-    pub lasts_for: Option<Value>,
-}
-
-/// That a count or a truth is above zero, or that it is not.
-#[derive(Clone, Copy, Debug)]
-pub struct Condition {
-    pub value: Value,
-    pub is_positive: bool,
-}
-
-#[derive(Debug)]
-pub struct Axis {
-    pub counter: Value,
-    pub count: Value,
-    /// The counter with which the copy is made.
-    pub filler: Value,
-}
 
 pub(super) fn packs(
     values: &mut Values,
@@ -48,18 +17,18 @@ pub(super) fn packs(
     setting: &Setting,
 ) -> BTreeMap<Value, Pack> {
     let mut loads = Vec::new();
-    let start = Route { loops: vec![repeated], conditions: Vec::new() };
+    let start = Nesting { loops: vec![repeated], conditions: Vec::new() };
     sweep.side_by_side(repeated).for_each(|statement| find_loads(values, statement, &start, &mut loads));
     let statements = all(&repeated.body);
     let mut packs = BTreeMap::new();
-    for (value, route) in loads {
+    for (value, nesting) in loads {
         let (Op::Read(address) | Op::Load(address)) = *values.op(value) else { continue };
         let is_scattered =
             sweep.is_varying(values, value) && sweep.direction(values, address, values.kind(value)).is_none();
-        let has_one_route = statements.iter().filter(|it| ***it == Statement::Let(value)).count() == 1;
+        let has_one_place = statements.iter().filter(|it| ***it == Statement::Let(value)).count() == 1;
         if is_scattered
-            && has_one_route
-            && let Some(pack) = pack(values, value, address, route, around, setting)
+            && has_one_place
+            && let Some(pack) = pack(values, value, address, nesting, around, setting)
         {
             packs.insert(value, pack);
         }
@@ -69,18 +38,23 @@ pub(super) fn packs(
 
 /// The way from the start of a sweep to a statement.
 #[derive(Clone)]
-struct Route<'a> {
+struct Nesting<'a> {
     /// The sweep first.
     loops: Vec<&'a For>,
     conditions: Vec<Condition>,
 }
 
-fn find_loads<'a>(values: &Values, statement: &'a Statement, route: &Route<'a>, found: &mut Vec<(Value, Route<'a>)>) {
+fn find_loads<'a>(
+    values: &Values,
+    statement: &'a Statement,
+    nesting: &Nesting<'a>,
+    found: &mut Vec<(Value, Nesting<'a>)>,
+) {
     let mut enter = |block: &'a [Statement], inner: Option<&'a For>, condition: Condition| {
-        let mut route = route.clone();
-        route.loops.extend(inner);
-        route.conditions.push(condition);
-        block.iter().for_each(|it| find_loads(values, it, &route, found));
+        let mut nesting = nesting.clone();
+        nesting.loops.extend(inner);
+        nesting.conditions.push(condition);
+        block.iter().for_each(|it| find_loads(values, it, &nesting, found));
     };
     match statement {
         Statement::For(inner) => enter(&inner.body, Some(inner), Condition { value: inner.count, is_positive: true }),
@@ -88,7 +62,7 @@ fn find_loads<'a>(values: &Values, statement: &'a Statement, route: &Route<'a>, 
             enter(then, None, Condition { value: *test, is_positive: true });
             enter(otherwise, None, Condition { value: *test, is_positive: false });
         }
-        Statement::Let(value) if values.is_floating(*value) => found.push((*value, route.clone())),
+        Statement::Let(value) if values.is_floating(*value) => found.push((*value, nesting.clone())),
         _ => {}
     }
 }
@@ -97,12 +71,12 @@ fn pack(
     values: &mut Values,
     load: Value,
     address: Value,
-    route: Route,
+    nesting: Nesting,
     around: &[Option<For>],
     setting: &Setting,
 ) -> Option<Pack> {
-    let Route { loops: inner, conditions } = route;
-    // These loops are sure to get to the sweep in each of their rounds.
+    let Nesting { loops: inner, conditions } = nesting;
+    // These loops are sure to get to the sweep in each of their iterations.
     let mut outer: Vec<&For> =
         around.iter().rev().map_while(|it| it.as_ref().filter(|it| !has_exit(&it.body))).collect();
     outer.reverse();
@@ -158,4 +132,14 @@ fn pack(
         key,
         lasts_for: reusing.filter(|_| values.op(load).is_source()),
     })
+}
+
+/// Whether a value is the same for all elements of a call.
+pub fn is_uniform(values: &Values, value: Value, is_constant: &[bool]) -> bool {
+    values.sources(value).is_empty()
+        && values.ingredients([value]).into_iter().all(|part| match *values.op(part) {
+            Op::Start(Object::Argument(position)) => is_constant[position],
+            Op::Start(_) => false,
+            _ => true,
+        })
 }

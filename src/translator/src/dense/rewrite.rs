@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::nest::{self, Access, For, Object, Op, Polynomial, Statement, Value, Values, all};
+use crate::nest::{Access, For, Object, Op, Polynomial, Statement, Value, Values, all, has_exit, independence};
 use crate::number::Operator;
 use crate::tree::Kind;
 
-/// Turns `for j: for i: y[i] += a[j][i] * x[j]` inside out, if the rounds of the inner loop are then independent.
+/// Swaps the loops of `for j: for i: y[i] += a[j][i] * x[j]`, if the iterations of the inner loop are then independent.
 pub fn interchange(values: &Values, outer: &For, dats: &[usize]) -> Option<For> {
     let (Statement::For(inner), before) = outer.body.split_last()? else { return None };
     let is_plain = before.iter().all(|statement| matches!(statement, Statement::Let(_)))
@@ -14,22 +14,13 @@ pub fn interchange(values: &Values, outer: &For, dats: &[usize]) -> Option<For> 
         && !values.depends_on(inner.count, &outer.sources(values))
         && !has_exit(&inner.body);
     let body = [before, &inner.body].concat();
-    let turned = For { body: vec![Statement::For(For { body, ..*outer })], ..*inner };
-    // The inner count is computed first now, even if the outer loop has no rounds.
+    let swapped = For { body: vec![Statement::For(For { body, ..*outer })], ..*inner };
+    // The inner count is computed first now, even if the outer loop has no iterations.
     let is_safe = values.ingredients([inner.count]).into_iter().all(|part| {
         !before.contains(&Statement::Let(part)) && !inner.body.contains(&Statement::Let(part))
             || values.is_variable(part)
     });
-    (is_plain && is_safe && nest::independence(values, &turned, dats)?.is_empty()).then_some(turned)
-}
-
-/// Whether any of the statements may leave them.
-pub fn has_exit(statements: &[Statement]) -> bool {
-    let inner = all(statements);
-    inner.iter().any(|statement| match statement {
-        Statement::Leave(label) => !inner.iter().any(|it| matches!(it, Statement::Block(own, _) if own == label)),
-        other => matches!(other, Statement::Unsupported(_)),
-    })
+    (is_plain && is_safe && independence(values, &swapped, dats)?.is_empty()).then_some(swapped)
 }
 
 /// Keeps what an inner loop updates at fixed addresses in variables. `count` is that of a loop around the statements.
@@ -52,7 +43,7 @@ fn with_variables(values: &mut Values, mut repeated: For, outer_count: Value, da
     let mut before = Vec::new();
     let mut first = Vec::new();
     let mut after = Vec::new();
-    // The variable for each place, and its value so far in a round.
+    // The variable for each place, and its value so far in an iteration.
     let mut held: BTreeMap<Polynomial, (Value, Value)> = BTreeMap::new();
     for Access { address, kind, .. } in places {
         let [loaded, variable] = [Op::Load(address), Op::Phi].map(|op| values.source(op, kind, None));
@@ -81,12 +72,12 @@ fn with_variables(values: &mut Values, mut repeated: For, outer_count: Value, da
     next.extend(held.into_values());
     body.push(Statement::Assign(next));
     let zero = values.int(0);
-    let has_rounds = values.binary(Operator::Greater, repeated.count, zero);
+    let has_iterations = values.binary(Operator::Greater, repeated.count, zero);
     before.extend([Statement::Assign(first), Statement::For(For { body, ..repeated })]);
-    Statement::If(has_rounds, [before, after].concat(), Vec::new())
+    Statement::If(has_iterations, [before, after].concat(), Vec::new())
 }
 
-/// The places that each round stores to, and that no other access of the loop can reach.
+/// The places that each iteration stores to, and that no other access of the loop can reach.
 fn fixed_places(values: &Values, repeated: &For, outer_count: Value, dats: &[usize]) -> Vec<Access> {
     let sources = repeated.sources(values);
     let accesses: Vec<Access> = all(&repeated.body).iter().filter_map(|it| it.access(values)).collect();
@@ -95,7 +86,7 @@ fn fixed_places(values: &Values, repeated: &For, outer_count: Value, dats: &[usi
         Some(Object::Argument(position)) => Some(Object::Argument(dats[position])),
         other => other,
     };
-    // The outer loop has rounds, so a multiple of its count is not zero.
+    // The outer loop has iterations, so a multiple of its count is not zero.
     let is_same_or_apart = |a: &Access, b: &Access| {
         let gap = values.polynomial(a.address) - values.polynomial(b.address);
         let is_constant = |it: &Polynomial| it.as_constant().is_some();

@@ -1,19 +1,27 @@
-//! A loop whose rounds run side by side, one in each lane of a vector.
+//! A loop whose iterations run side by side, one in each lane of a vector.
 //!
-//! What must go round by round, such as a running sum or a store at a looked-up index, follows the rest of each piece,
-//! lane after lane. So every operation keeps its operands, and every sum its order.
+//! What must go iteration by iteration, such as a running sum or a store at a looked-up index, follows the rest of each
+//! piece, lane after lane. So every operation keeps its operands, and every sum its order.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
-use super::rewrite::has_exit;
-use super::{Pack, Setting, pack};
-use crate::nest::{self, Access, For, Guard, Object, Op, Statement, Value, Values, all};
+use crate::nest;
+use crate::nest::{Access, For, Guard, Object, Op, Statement, Value, Values, all, has_exit};
 use crate::number::Operator;
 use crate::tree::Kind;
 
 /// A loop that computes this many numbers for each that it loads is bound by its arithmetic.
 const HEAVY_WORK: usize = 7;
+
+/// What the choice of sweeps depends on, beside the nest.
+pub struct Setting {
+    /// For each parameter, the first with the same dat.
+    pub dats: Vec<usize>,
+    pub is_constant: Vec<bool>,
+    /// Whether the program reads the floating-point flags, so that no operation may be added.
+    pub keeps_flags: bool,
+}
 
 #[derive(Debug)]
 pub struct Sweep {
@@ -22,32 +30,62 @@ pub struct Sweep {
     pub varying: BTreeSet<Value>,
     /// For each statement of the body, whether it runs lane after lane.
     pub in_order: Vec<bool>,
-    /// Unless all of these hold, pieces have one round.
+    /// Unless all of these hold, pieces have one iteration.
     pub guards: BTreeSet<Guard>,
     /// The loads that come from transposed copies.
     pub packs: BTreeMap<Value, Pack>,
     /// The size of the widest number in a vector, which sets how many lanes fit a register.
     pub lane_bytes: usize,
     pub overlap: Overlap,
-    /// Whether its rounds have loops of their own, as in a product with a matrix.
+    /// Whether its iterations have loops of their own, as in a product with a matrix.
     pub has_loops: bool,
     /// Whether it does little but load and store.
     pub is_light: bool,
 }
 
-/// Whether the last piece may go back over rounds that are done, so that 15 rounds take two pieces of 8.
+/// Whether the last piece may go back over iterations that are done, so that 15 iterations take two pieces of 8.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overlap {
     Never,
-    /// Those rounds store the same values again.
+    /// Those iterations store the same values again.
     Repeats,
     /// They would read what they have stored, so they are left out of loads and stores.
     Drops,
 }
 
+/// What one load yields in all iterations of some loops, with those of the sweep next to one another.
+#[derive(Debug)]
+pub struct Pack {
+    /// What it takes to get to the load, outermost first. Each may be computed only if those before hold.
+    pub conditions: Vec<Condition>,
+    /// The loops that the address depends on, with the sweep last.
+    pub axes: Vec<Axis>,
+    /// In terms of each axis's `filler`.
+    pub address: Value,
+    /// The copy is good while these stay the same.
+    pub key: Vec<Value>,
+    /// For memory that may change, the counter of the loop before which the copy is dropped.
+    pub lasts_for: Option<Value>,
+}
+
+/// That a count or a truth is above zero, or that it is not.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition {
+    pub value: Value,
+    pub is_positive: bool,
+}
+
+#[derive(Debug)]
+pub struct Axis {
+    pub counter: Value,
+    pub count: Value,
+    /// The counter with which the copy is made.
+    pub filler: Value,
+}
+
 impl Sweep {
-    /// `None` if the loop may end early, or has nothing to put in a vector.
-    pub(super) fn of(values: &mut Values, repeated: &For, around: &[Option<For>], setting: &Setting) -> Option<Self> {
+    /// `None` if the loop may end early, or has nothing to put in a vector. It has no packs yet.
+    pub(super) fn of(values: &Values, repeated: &For, setting: &Setting) -> Option<Self> {
         if has_exit(&repeated.body) {
             return None;
         }
@@ -76,7 +114,6 @@ impl Sweep {
         let loads = vectors.iter().filter(is_access).count();
         let numbers = vectors.iter().filter(|value| values.is_floating(**value)).count();
         sweep.is_light = !sweep.has_loops && numbers < HEAVY_WORK * loads.max(1);
-        sweep.packs = pack::packs(values, repeated, &sweep, around, setting);
         if !setting.keeps_flags {
             sweep.overlap = sweep.best_overlap(values, repeated, &vectors, setting);
         }
@@ -87,7 +124,7 @@ impl Sweep {
         values.depends_on(value, &self.varying)
     }
 
-    /// Whether its rounds are independent as they stand.
+    /// Whether its iterations are independent as they stand.
     pub fn is_plain(&self) -> bool {
         self.guards.is_empty() && !self.in_order.contains(&true)
     }
@@ -107,7 +144,7 @@ impl Sweep {
         slope.as_constant().filter(|it| is_affine && scalar.is_floating() && it.abs() == bytes).map(i64::signum)
     }
 
-    /// Finds more sources that differ between rounds, and returns whether there were any.
+    /// Finds more sources that differ between iterations, and returns whether there were any.
     fn spread(&mut self, values: &Values, statements: &[Statement], is_masked: bool) -> bool {
         let known = self.varying.len();
         for statement in statements {
@@ -152,7 +189,7 @@ impl Sweep {
         };
         loop {
             let before = self.in_order.clone();
-            // Within a round, an access must not overtake one that runs in order.
+            // Within an iteration, an access must not overtake one that runs in order.
             let mut delayed: Vec<Access> = Vec::new();
             for (position, statement) in repeated.body.iter().enumerate() {
                 let parts = all(slice::from_ref(statement));
@@ -189,13 +226,13 @@ impl Sweep {
         found
     }
 
-    /// Only a long round gains more from one piece less than it loses by loading what has just been stored.
+    /// Only a long iteration gains more from one piece less than it loses by loading what has just been stored.
     fn best_overlap(&self, values: &Values, repeated: &For, vectors: &BTreeSet<Value>, setting: &Setting) -> Overlap {
         let statements = all(&repeated.body);
         let is_slow =
             |value: &Value| matches!(values.op(*value), Op::Binary(Operator::Divide, ..) | Op::Math("sqrt", _));
         let is_long = self.has_loops || vectors.iter().any(is_slow);
-        // A round that is done again may compute any number, so none may become an index, or cost a call.
+        // An iteration that is done again may compute any number, so none may become an index, or cost a call.
         let is_harmless = |value: &Value| match *values.op(*value) {
             Op::Load(_) | Op::Phi => values.is_floating(*value),
             Op::Convert(from) | Op::Select(from, ..) if !values.is_floating(*value) => {

@@ -1,9 +1,9 @@
 //! The variables that a kernel's device source reads, as `lop2_constant`s, with the pointers to its tables.
 
-use super::abi::{self, enumerator, initialiser};
-use super::{Names, spell};
-use crate::description::{CapturedConstant, Constant, Extent, Pointer, Unit};
-use crate::{Options, Target};
+use super::names::Names;
+use crate::abi::{enumerator, initialiser};
+use crate::description::{CapturedConstant, Constant, Pointer};
+use crate::{abi, spell};
 
 /// Defines the array `constants`.
 pub fn definitions(constants: &[Constant], names: &mut Names) -> String {
@@ -25,20 +25,6 @@ pub fn definitions(constants: &[Constant], names: &mut Names) -> String {
     let constants = abi::array("lop2_constant", "constants", constants.iter().map(constant));
     let define = |(number, pointers)| abi::array("lop2_pointer", &format!("pointers{number}"), pointers);
     arrays.0.iter().enumerate().map(define).chain([constants]).collect()
-}
-
-/// The lines that let the program report its heap blocks, if a GPU could need the length of one.
-pub fn heap_watch(unit: &Unit, options: &Options) -> String {
-    fn is_open_ended(pointer: &Pointer) -> bool {
-        matches!(pointer.extent, Extent::WithinObject | Extent::OneValue) || pointer.pointers.iter().any(is_open_ended)
-    }
-    let sources = unit.kernels.iter().filter_map(|kernel| kernel.device.as_ref().ok());
-    let is_needed = sources.flat_map(|source| &source.constants).flat_map(|it| &it.pointers).any(is_open_ended);
-    if !is_needed || unit.has_own_allocator {
-        return String::new();
-    }
-    let is_for_gpu = matches!(options.target, Target::Cuda | Target::Hip);
-    format!("#define LOP2_FOR_GPU {is_for_gpu}\n#include <lop2/heap.h>\n")
 }
 
 /// The initialisers of arrays of `lop2_pointer`, each after those that it names.

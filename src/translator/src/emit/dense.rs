@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::names::Names;
 use super::nest::{Writer, pack_name, type_name};
 use super::scalar::Frame;
-use super::{Names, spell};
+use crate::call::{Arg, Param};
 use crate::dense::Plan;
-use crate::description::{Arg, Callee, Kernel, Param, Unit};
+use crate::description::{Callee, KernelInfo, Unit};
 use crate::nest::{For, Object, Op, Statement, Value, all};
+use crate::spell;
 
 /// Defines `elements`, a template on the width of vectors and on the counts, with 0 for any.
-pub fn elements(plan: &Plan, unit: &Unit, kernel: &Kernel, args: &[Arg], names: &mut Names) -> String {
+pub fn elements(plan: &Plan, unit: &Unit, kernel: &KernelInfo, args: &[Arg], names: &mut Names) -> String {
     let nest = &plan.nest;
     let values = &plan.nest.values;
     let statements = all(&nest.body);

@@ -3,8 +3,8 @@
 //! A compiler cannot read a header as data, but its assembler can. That finds a change of size at once, and keeps the
 //! kernels' lines, so that the program finds any other change when it starts.
 
-use super::spell;
 use crate::description::{Basis, Excerpt};
+use crate::spell;
 
 const ADVICE: &str = "run `lop2 translate` again, with the compiler's flags";
 
@@ -21,8 +21,9 @@ pub fn macros(basis: &Basis) -> String {
     basis.macros.iter().map(check).collect()
 }
 
-/// Defines `lop2_compiled_as_read`: whether the compiler skips all that the translator skipped and that might look.
-pub fn macros_of_looks(basis: &Basis) -> String {
+/// Defines `lop2_compiled_as_read`: whether the compiler skips all that the translator skipped and that might have raw
+/// access.
+pub fn macros_of_raw_access(basis: &Basis) -> String {
     let check = |(name, value): &(String, Option<String>)| match value {
         None => format!("#ifdef {name}\n  && false\n#endif\n"),
         Some(value) if is_an_argument(value) => {
@@ -30,7 +31,7 @@ pub fn macros_of_looks(basis: &Basis) -> String {
         }
         Some(_) => format!("#ifndef {name}\n  && false\n#endif\n"),
     };
-    let checks: String = basis.macros_of_looks.iter().map(check).collect();
+    let checks: String = basis.macros_of_raw_access.iter().map(check).collect();
     format!("constexpr bool lop2_compiled_as_read = true\n{checks};\n")
 }
 

@@ -1,14 +1,15 @@
 //! A dense plan's statements and values as C++, against `lop2/dense.h`.
 //!
-//! Within a sweep a value may be spelled as a vector, for the piece's first round, or for one lane in a lambda. Only
-//! floating-point numbers and truths are computed in vectors. Indices are computed lane by lane, where they are needed.
+//! Within a sweep a value may be spelled as a vector, for the piece's first iteration, or for one lane in a lambda.
+//! Only floating-point numbers and truths are computed in vectors. Indices are computed lane by lane, where they are
+//! needed.
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::spell;
-use crate::dense::{Axis, Condition, Overlap, Pack, Plan, Sweep, has_exit, is_vector_function};
-use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, all};
+use crate::dense::{Axis, Condition, Overlap, Pack, Plan, Sweep, is_vector_function};
+use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, all, has_exit};
 use crate::number::{Operator, Scalar};
+use crate::spell;
 use crate::tree::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -115,7 +116,7 @@ impl<'a> Writer<'a> {
         self.values.scalar(value) == Some(Scalar::Bool)
     }
 
-    /// A value as one number. If it differs between rounds, that of the lane in hand, or else of the first.
+    /// A value as one number. If it differs between iterations, that of the lane in hand, or else of the first.
     pub fn scalar(&mut self, value: Value) -> String {
         let form = if self.is_in_lane && self.is_varying(value) { Form::Lane } else { Form::Scalar };
         if let Some(name) = self.named(value, form) {
@@ -405,15 +406,15 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Where a pack has the number for the rounds that `counter` picks.
+    /// Where a pack has the number for the iterations that `counter` picks.
     fn place(&mut self, sweep: &Sweep, load: Value, pack: &Pack, counter: fn(&Axis) -> Value) -> String {
         let mut row = "ptrdiff_t(0)".to_owned();
         let mut place = String::new();
         for axis in &pack.axes {
             let count = self.scalar(axis.count);
-            let round = self.scalar(counter(axis));
-            place = format!("{}.place({row}, {count}, {round})", pack_name(sweep, load));
-            row = format!("({row} * {count} + {round})");
+            let iteration = self.scalar(counter(axis));
+            place = format!("{}.place({row}, {count}, {iteration})", pack_name(sweep, load));
+            row = format!("({row} * {count} + {iteration})");
         }
         place
     }
@@ -430,10 +431,10 @@ impl<'a> Writer<'a> {
             .zip(&counts)
             .map(|(axis, count)| format!("for (int v{0} = 0; v{0} < {count}; v{0}++)", axis.filler))
             .collect();
-        let rounds = counts.pop().unwrap_or_default();
+        let iterations = counts.pop().unwrap_or_default();
         let rows: String = counts.iter().map(|count| format!(" * {count}")).collect();
         let key: String = pack.key.iter().map(|part| format!(", {}", self.scalar(*part))).collect();
-        self.line(&format!("if ({}.is_stale(size_t(1){rows}, {rounds}{key}))", pack_name(sweep, load)));
+        self.line(&format!("if ({}.is_stale(size_t(1){rows}, {iterations}{key}))", pack_name(sweep, load)));
         self.braced(&format!("{} {{", loops.join(" ")), "}", |writer| {
             let to = writer.place(sweep, load, pack, |axis| axis.filler);
             let from = writer.scalar(pack.address);

@@ -1,13 +1,15 @@
 //! The constructor by which a translated file hands its loops and its facts to the library.
 
-use super::abi::{self, constant, enumerator, initialiser, string_or_null};
-use super::spell;
+use super::spec;
+use crate::abi::{constant, enumerator, initialiser, string_or_null};
 use crate::description::Unit;
-use crate::summary::Looks;
-use crate::{Options, Target};
+use crate::plan::Plan;
+use crate::summary::RawAccess;
+use crate::{Options, Target, abi, spell};
 
 /// Priority 102 is before the program's own static initialisers, which may run loops.
-pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
+pub fn constructor(unit: &Unit, plan: &Plan, options: &Options) -> String {
+    let specs: Vec<String> = plan.kernels.iter().flat_map(spec::of_loops).collect();
     let target = match options.target {
         Target::Seq => constant!(LOP2_TARGET_SEQ),
         Target::OpenMp => constant!(LOP2_TARGET_OPENMP),
@@ -19,7 +21,7 @@ pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
         text += "  lop2_announce(LOP2_USES_SOA);\n";
     }
     if !specs.is_empty() {
-        text += &abi::array("lop2_loop_spec", "loops", specs);
+        text += &abi::array("lop2_loop_spec", "loops", &specs);
     }
     let loops = if specs.is_empty() { "nullptr" } else { "loops" };
     text += &format!("  lop2_register_loops(LOP2_LOOP_ABI, {target}, {loops}, {});\n", specs.len());
@@ -27,10 +29,10 @@ pub fn constructor(unit: &Unit, specs: &[String], options: &Options) -> String {
         let [file, reason] = [&location.file, reason].map(|text| spell::string(text));
         text += &format!("  lop2_left_untranslated({file}, {}, {reason});\n", location.line);
     }
-    if let Some(pledge) = unit.pledge {
-        text += &format!("  lop2_announce_digest({pledge:#x}ull);\n");
+    if let Some(digest) = unit.digest {
+        text += &format!("  lop2_announce_digest({digest:#x}ull);\n");
     }
-    if let Some(Looks { dats, maps, writes_maps, place, is_guardable }) = &unit.looks {
+    if let Some(RawAccess { dats, maps, writes_maps, place, is_guardable }) = &unit.raw_access {
         let access = initialiser!(lop2_raw_access {
             dats: enumerator(*dats),
             maps: enumerator(*maps),

@@ -1,12 +1,7 @@
 //! The body that calls the user's kernel on one element at a time.
 
-use super::spell;
-use crate::description::{Access, Arg, Param, Role};
-
-/// Whether enough is known of the arguments to do better than the untranslated loop.
-pub fn is_possible(args: &[Arg]) -> bool {
-    args.iter().all(|arg| arg.role.is_some() && arg.slots.is_some())
-}
+use crate::call::{Access, Arg, Param, Role};
+use crate::spell;
 
 /// Longer globals stay in memory.
 const MAX_COPIED_DIM: usize = 16;

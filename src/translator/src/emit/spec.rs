@@ -1,29 +1,21 @@
 //! The initialisers that tell the library of a loop's bodies, and of what they assume.
 
-use lop2_loop_abi::{self as abi, OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
+use std::collections::BTreeSet;
 
-use super::abi::{enumerator, flags, initialiser, or_null, or_unknown, string_or_null};
-use super::spell;
-use crate::description::{Access, Arg, Capture, Kernel, Loop, Param, Role};
-use crate::lanes::Plan;
+use lop2_loop_abi as abi;
+use lop2_loop_abi::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO};
+
+use crate::abi::{enumerator, flags, initialiser, or_null, or_unknown, string_or_null};
+use crate::call::{Access, Loop, Role};
+use crate::description::{Capture, KernelInfo};
+use crate::plan::{Bodies, KernelPlan, Reproducible};
+use crate::spell;
 use crate::usage::{Change, Reading, Usage};
 
-/// What was emitted for one pattern of arguments.
-pub struct Bodies {
-    pub has_scalar: bool,
-    /// The number of candidates, as C++.
-    pub candidates: Option<String>,
-    /// Why it has no lanes, if so.
-    pub scalar_reason: Option<String>,
-    /// The body for reproducible loops.
-    pub steady: Option<&'static str>,
-    pub steady_in_lanes: bool,
-    /// For each argument whose dim is not known, the one that lanes need.
-    pub lanes_dims: Vec<Option<usize>>,
-    pub explanation: String,
-}
-
-pub fn of_arg(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes: Option<&Plan>) -> String {
+pub fn of_arg(kernel: &KernelInfo, bodies: &Bodies, position: usize) -> String {
+    let arg = &bodies.args[position];
+    let param = &kernel.params[position];
+    let lanes = bodies.traced.as_ref().ok();
     let (kind, access) = match arg.role {
         Some(Role::Global(access)) => (Some(OP_ARG_GBL), or_unknown(access.map(Access::code))),
         Some(Role::Dat(access)) => (Some(OP_ARG_DAT), or_unknown(access.map(Access::code))),
@@ -46,7 +38,7 @@ pub fn of_arg(position: usize, arg: &Arg, param: &Param, usage: &Usage, lanes: O
         same_dat_as: arg.same_dat_as,
         lanes_dim: lanes.and_then(|plan| plan.operands[position].inferred_dim()).unwrap_or(0),
         in_order: lanes.is_some_and(|plan| plan.is_in_order(position)),
-        usage: of_usage(usage),
+        usage: of_usage(&kernel.usages[position]),
     });
     format!("// {}\n  {spec}", param.name)
 }
@@ -100,11 +92,21 @@ pub fn of_capture(capture: &Capture) -> String {
 }
 
 /// The line that a call tells the library.
-pub fn line(call: u32, name: u32) -> String {
+fn line(call: u32, name: u32) -> String {
     if call == name { call.to_string() } else { format!("LOP2_LINE({call}, {name})") }
 }
 
-pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop, bodies: &Bodies) -> String {
+/// One for each pattern of a kernel, or for each call of one that the library knows by its line.
+pub fn of_loops(planned: &KernelPlan) -> Vec<String> {
+    let mut patterns = BTreeSet::new();
+    let listed =
+        planned.loops.iter().filter(|(_, pattern)| patterns.insert(pattern) || planned.kernel.callee.is_anonymous());
+    listed.map(|&(par_loop, pattern)| of_loop(planned, par_loop, pattern)).collect()
+}
+
+fn of_loop(KernelPlan { number, kernel, patterns, .. }: &KernelPlan, par_loop: &Loop, pattern: usize) -> String {
+    let namespace = format!("lop2_kernel{number}");
+    let bodies = &patterns[pattern];
     let of_kernel = |has: bool, name: &str| or_null(has.then(|| format!("{namespace}::{name}")));
     let of_pattern = |has: bool, name: &str| of_kernel(has, &format!("pattern{pattern}::{name}"));
     let is_anonymous = kernel.callee.is_anonymous();
@@ -119,10 +121,10 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
         nargs: par_loop.args.len(),
         args: of_pattern(!par_loop.args.is_empty(), "arg_specs"),
         scalar: of_pattern(bodies.has_scalar, "scalar"),
-        lanes: of_pattern(bodies.scalar_reason.is_none(), "lanes"),
-        ncandidates: bodies.candidates.as_deref().unwrap_or("0"),
-        candidates: of_pattern(bodies.candidates.is_some(), "candidates"),
-        scalar_reason: string_or_null(bodies.scalar_reason.as_ref()),
+        lanes: of_pattern(bodies.lanes().is_ok(), "lanes"),
+        ncandidates: number_of_candidates(bodies),
+        candidates: of_pattern(!bodies.choice.candidates.is_empty(), "candidates"),
+        scalar_reason: string_or_null(bodies.lanes().err()),
         serial_reason: string_or_null(kernel.serial.as_ref()),
         device_source: of_kernel(kernel.device.is_ok(), "device_source"),
         device_facts: of_kernel(kernel.device.is_ok(), "device_facts"),
@@ -130,17 +132,26 @@ pub fn of_loop(namespace: &str, pattern: usize, kernel: &Kernel, par_loop: &Loop
         nconstants: constants,
         constants: of_kernel(constants > 0, "constants"),
         unit: or_null(is_anonymous.then_some("&lop2::this_unit")),
-        reproducible: of_pattern(bodies.steady.is_some(), bodies.steady.unwrap_or_default()),
-        reproducible_in_lanes: bodies.steady_in_lanes,
+        reproducible: match bodies.reproducible {
+            Some(Reproducible::OwnLanes(_)) => of_pattern(true, "reproducible::lanes"),
+            Some(Reproducible::Lanes) => of_pattern(true, "lanes"),
+            _ => of_pattern(bodies.reproducible.is_some(), "scalar"),
+        },
+        reproducible_in_lanes: matches!(bodies.reproducible, Some(Reproducible::Lanes | Reproducible::OwnLanes(_))),
         nrelies_on: kernel.relies_on.len(),
         relies_on: of_kernel(!kernel.relies_on.is_empty(), "relies_on"),
         ncaptures: captures,
         captures: of_kernel(captures > 0, "captures"),
         effects: flags!(
-            LOP2_PRINTS if kernel.signs.prints,
-            LOP2_THROWS if kernel.signs.throws,
-            LOP2_COMPARES_ADDRESSES if kernel.signs.compares_addresses,
-            LOP2_USES_HANDLES if kernel.signs.looks,
+            LOP2_PRINTS if kernel.side_effects.prints,
+            LOP2_THROWS if kernel.side_effects.throws,
+            LOP2_COMPARES_ADDRESSES if kernel.side_effects.compares_addresses,
+            LOP2_USES_HANDLES if kernel.side_effects.uses_handles,
         ),
     })
+}
+
+fn number_of_candidates(Bodies { choice, .. }: &Bodies) -> String {
+    let count = choice.candidates.len() + usize::from(choice.may_look_ahead);
+    if choice.candidates.len() > 1 { format!("lop2::dense::with_same_bits({count})") } else { count.to_string() }
 }

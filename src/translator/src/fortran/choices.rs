@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::convert::Context;
+use super::context::Context;
 use super::effects::{Callee, callee_of, declaration};
 use super::intrinsics::Usage;
 use super::names::{Declared, Meaning, Names};

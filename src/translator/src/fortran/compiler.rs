@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use super::dialect::Dialect;
-use super::source::widen;
+use super::encoding::widen;
 use crate::Error;
 
 /// The flags that `$FC` has after the compiler's name.

@@ -3,41 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::context::Context;
 use super::effects::Named;
-use super::flags::{Flags, Rules};
+use super::fetch::FetchSite;
 use super::flat::{Routine, Variable};
 use super::loops::Written;
-use super::lower::{Kernel as Lowered, Lowerer, Parameter};
+use super::lower::{LoweredKernel, Lowerer, Parameter};
 use super::names::{Meaning, Names};
 use super::original::Original;
 use super::syntax::{ScopeId, ScopeKind, Site};
 use super::to_tree::HandOvers;
-use super::{File, choices, fetch, intent, loops, prepare, reentrant, remedies, to_cpp, to_tree};
-use crate::Error;
-use crate::description::{Arg, Callee, Constant, DeviceSource, Extent, HostName, Identity, Kernel, Loop, Opaque};
-use crate::description::{Param, Pointer, Role, Unit};
-use crate::emit::spell;
+use super::{choices, fetch, hints, intent, loops, prepare, reentrant, to_cpp, to_tree};
+use crate::call::{Arg, Loop, Param, Role};
+use crate::description::{Callee, Constant, DeviceSource, Extent, Identity, KernelInfo, Opaque, Pointer, Unit};
 use crate::number::Scalar;
-use crate::tree::{Global, Program};
-use crate::usage::{self, Reading, Usage};
+use crate::tree::{Global, HostName, Program};
+use crate::usage::{Reading, Usage};
+use crate::{Error, spell, usage};
 
 /// Of a kernel's locals. A thread of a GPU has twice this.
 const MOST_DEVICE_BYTES: usize = 256 << 10;
-
-/// How the present value of one of the program's variables gets to its copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    /// The call passes it: it belongs to the kernel's host.
-    Passed,
-    /// It belongs to this host too, to which we add a function that fetches it. The call passes that one's result.
-    Internal(ScopeId),
-    /// A procedure that we add to this module fetches it.
-    Within(ScopeId),
-    /// A procedure that we add to the end of the call's file fetches it.
-    Outside,
-    /// Or one at the end of this file.
-    After(usize),
-}
 
 /// One call with one kernel, converted or not.
 pub struct Call<'a> {
@@ -49,14 +34,14 @@ pub struct Call<'a> {
     pub kernel_name: String,
     /// What the Fortran kernel does with each argument, if it is among the files.
     pub takes: Option<Vec<&'static str>>,
-    pub outcome: Outcome,
+    pub execution: Execution,
 }
 
 /// How a call runs. A `kernel` is an index into the unit's, and a reason says why it is not converted.
-pub enum Outcome {
+pub enum Execution {
     Converted {
         kernel: usize,
-        copies: Vec<(Rc<Variable>, Route)>,
+        copies: Vec<(Rc<Variable>, FetchSite)>,
     },
     /// As Fortran, on threads.
     Threaded {
@@ -103,32 +88,6 @@ impl From<String> for Failure {
     }
 }
 
-pub struct Context<'a> {
-    pub names: &'a Names<'a>,
-    pub files: &'a [File],
-    /// One for each file.
-    pub rules: Vec<Rules>,
-    /// How many of the files are written out. The others are only read.
-    written: usize,
-}
-
-impl<'a> Context<'a> {
-    pub fn new(names: &'a Names<'a>, files: &'a [File], written: usize) -> Self {
-        Self { names, files, rules: files.iter().map(|file| Flags(&file.flags).rules()).collect(), written }
-    }
-
-    pub fn is_written(&self, file: usize) -> bool {
-        file < self.written
-    }
-
-    pub fn check_flags(&self, file: usize) -> Result<(), String> {
-        match Flags(&self.files[file].flags).unfollowed() {
-            Some(flag) => Err(format!("it is compiled with {flag}, which the conversion does not follow")),
-            None => Ok(()),
-        }
-    }
-}
-
 pub fn namespace(kernel: usize) -> String {
     format!("lop2_fortran{kernel}")
 }
@@ -163,13 +122,13 @@ impl<'a> Conversion<'a> {
             chosen: None,
             kernel_name: choices::name_of(kernel).unwrap_or("kernel").into(),
             takes: None,
-            outcome: Outcome::Serial(format!("{}: {}", site.location, choices::NONE_OF_THEM)),
+            execution: Execution::Serial(format!("{}: {}", site.location, choices::NONE_OF_THEM)),
         };
         if let Some(choices) = choices::of_site(context, site) {
             for procedure in choices {
                 let kernel_name = names.scope(procedure).name.clone();
-                let outcome = Outcome::Serial(String::new());
-                let mut choice = Call { chosen: Some(procedure), kernel_name, takes: None, outcome, ..call };
+                let execution = Execution::Serial(String::new());
+                let mut choice = Call { chosen: Some(procedure), kernel_name, takes: None, execution, ..call };
                 // A kernel that does not fit is for another call.
                 if self.settle(context, &mut choice, procedure, &written).is_ok() {
                     self.calls.push(choice);
@@ -178,7 +137,7 @@ impl<'a> Conversion<'a> {
         } else {
             match Lowerer::new(names, &context.rules, site.scope).procedure(&call.kernel_name) {
                 Ok(procedure) => self.settle(context, &mut call, procedure, &written)?,
-                Err(reason) => call.outcome = Outcome::Serial(remedies::add(format!("{}: {reason}", site.location))),
+                Err(reason) => call.execution = Execution::Serial(hints::add(format!("{}: {reason}", site.location))),
             }
         }
         self.calls.push(call);
@@ -197,24 +156,25 @@ impl<'a> Conversion<'a> {
         let site = call.site;
         let fits = names.scope(procedure).members.len() == written.len();
         call.takes = fits.then(|| intent::of_kernel(names, procedure));
-        call.outcome = match self.convert(context, call, procedure, written) {
-            Ok(outcome) => outcome,
+        call.execution = match self.convert(context, call, procedure, written) {
+            Ok(execution) => execution,
             Err(Failure::Mistake(mistake)) => return Err(format!("kernel `{}`: {mistake}", call.kernel_name)),
             Err(Failure::Obstacle(reason)) => {
-                let reason = remedies::add(reason);
+                let reason = hints::add(reason);
                 match reentrant::files(context, site, procedure, written).filter(|_| fits) {
                     Some(files) => {
                         self.files.extend(files);
-                        Outcome::Threaded { kernel: self.add_unconverted(names, procedure, &reason), reason }
+                        Execution::Threaded { kernel: self.add_unconverted(names, procedure, &reason), reason }
                     }
-                    None => Outcome::Serial(reason),
+                    None => Execution::Serial(reason),
                 }
             }
         };
-        if let Outcome::Converted { kernel, .. } | Outcome::Threaded { kernel, .. } = call.outcome {
+        if let Execution::Converted { kernel, .. } | Execution::Threaded { kernel, .. } = call.execution {
             let mut args: Vec<Arg> = written.iter().map(|written| written.arg).collect();
+            // A kernel that may hand elements over takes each one's number last.
             if args.len() < self.unit.kernels[kernel].params.len() {
-                args.push(element_number(args.len()));
+                args.push(Arg::appended(args.len(), Role::Index, None));
             }
             self.unit.loops.push(Loop {
                 kernel,
@@ -234,7 +194,7 @@ impl<'a> Conversion<'a> {
         call: &Call<'a>,
         procedure: ScopeId,
         written: &[Written],
-    ) -> Result<Outcome, Failure> {
+    ) -> Result<Execution, Failure> {
         let names = context.names;
         let site = call.site;
         let here = |reason| format!("{}: {reason}", site.location);
@@ -259,15 +219,15 @@ impl<'a> Conversion<'a> {
         // With an external procedure or a pointer between them, the call need not use the kernel's modules.
         let is_apart = has_externals || call.chosen.is_some();
         let copies = routine.globals().into_iter().filter_map(|variable| {
-            let route = route(context, site, &variable, variable.original()?, is_apart);
-            Some(route.map(|route| (variable, route)).map_err(here))
+            let fetch_site = fetch_site(context, site, &variable, variable.original()?, is_apart);
+            Some(fetch_site.map(|fetch_site| (variable, fetch_site)).map_err(here))
         });
-        Ok(Outcome::Converted { kernel, copies: copies.collect::<Result<_, _>>()? })
+        Ok(Execution::Converted { kernel, copies: copies.collect::<Result<_, _>>()? })
     }
 
     /// Yields an index into `origins`.
-    fn add(&mut self, name: &str, procedure: ScopeId, args: Vec<(Arg, bool)>, lowered: Lowered) -> usize {
-        let Lowered { routine, has_externals, files, parameters, changing, is_reentrant } = lowered;
+    fn add(&mut self, name: &str, procedure: ScopeId, args: Vec<(Arg, bool)>, lowered: LoweredKernel) -> usize {
+        let LoweredKernel { routine, has_externals, files, parameters, changing, is_reentrant } = lowered;
         self.files.extend(files);
         for parameter in parameters {
             if !self.parameters.contains(&parameter) {
@@ -281,23 +241,24 @@ impl<'a> Conversion<'a> {
         let entry = to_tree::add(&mut self.unit.program, &routine, &namespace, HandOvers::Unsupported);
         let device = match routine.local_bytes(|local| to_cpp::device_length(&routine, local)) {
             bytes @ MOST_DEVICE_BYTES.. => Err(format!("its locals have {bytes} bytes, too many for a GPU's thread")),
-            _ => Ok(DeviceSource { text: to_cpp::device(&routine), constants, rooms: None }),
+            _ => Ok(DeviceSource { text: to_cpp::device(&routine), constants, variable_arrays: None }),
         };
-        self.unit.kernels.push(Kernel {
+        self.unit.kernels.push(KernelInfo {
             name: name.into(),
             callee: Callee::Function(host_name(&namespace, "kernel")),
             usages: match routine.recovery {
                 Some(_) => usages_with_error_paths(&routine, &params, &args),
                 None => usage::of_kernel(&self.unit.program, entry, &params).usages,
             },
+            declared_params: params.len() - usize::from(routine.recovery.is_some()),
             params,
             symbol: namespace,
             serial: None,
             relies_on: Vec::new(),
-            signs: Default::default(),
+            side_effects: Default::default(),
             device,
             body: Ok(entry),
-            sketch: None,
+            approximation: None,
         });
         self.definitions.push(to_cpp::host(&routine) + &prepare::conversion(&routine, &args, is_reentrant));
         self.origins.push(Origin { kernel, procedure, args, has_externals, changing });
@@ -319,7 +280,7 @@ impl<'a> Conversion<'a> {
             is_vector: false,
         };
         let identity = Identity::Function(host_name(&namespace, "kernel"));
-        self.unit.kernels.push(Kernel {
+        self.unit.kernels.push(KernelInfo {
             name: scope.name.clone(),
             callee: Callee::Opaque(Opaque {
                 identity,
@@ -328,13 +289,14 @@ impl<'a> Conversion<'a> {
             }),
             usages: intent::usages(names, procedure),
             params: scope.members.iter().map(untyped).collect(),
+            declared_params: scope.members.len(),
             symbol: namespace,
             serial: None,
             relies_on: Vec::new(),
-            signs: Default::default(),
+            side_effects: Default::default(),
             device: Err(reason.into()),
             body: Err(format!("as Fortran: {reason}")),
-            sketch: None,
+            approximation: None,
         });
         // A linker may fold functions that are alike.
         self.definitions
@@ -345,20 +307,6 @@ impl<'a> Conversion<'a> {
 
 fn host_name(namespace: &str, name: &str) -> HostName {
     HostName { qualified: format!("{namespace}::{name}"), private: false }
-}
-
-/// The last argument of a kernel that may hand elements over, which the library adds to each call.
-fn element_number(position: usize) -> Arg {
-    Arg {
-        role: Some(Role::Index),
-        dim: None,
-        indirect: Some(false),
-        slots: Some(0),
-        optional: false,
-        likely_map_dim: 0,
-        same_entry_as: position,
-        same_dat_as: position,
-    }
 }
 
 fn constant(namespace: &str, variable: &Variable) -> Constant {
@@ -406,13 +354,13 @@ fn param(routine: &Routine, argument: &Variable) -> Param {
 
 /// A module is left unchanged where it can be, as other libraries may be built with it. `is_apart` says that it may be
 /// compiled after the call's file.
-fn route(
+pub fn fetch_site(
     context: &Context,
     site: &Site,
     copy: &Variable,
     original: &Original,
     is_apart: bool,
-) -> Result<Route, String> {
+) -> Result<FetchSite, String> {
     let names = context.names;
     let name = original.name();
     let owner = names.scope(original.owner);
@@ -420,22 +368,22 @@ fn route(
         return Err(format!("`{name}` has the name of an intrinsic that is needed to copy it; rename it"));
     }
     if original.common.is_some() {
-        return Ok(Route::Outside);
+        return Ok(FetchSite::Outside);
     }
     if owner.kind != ScopeKind::Module {
         let is_in_sight = matches!(names.find(site.scope, name), Meaning::Declared(it) if it.owner == original.owner);
         return match is_in_sight {
-            true if fetch::is_whole(copy, original) => Ok(Route::Passed),
-            true => Ok(Route::Internal(original.owner)),
+            true if fetch::is_whole(copy, original) => Ok(FetchSite::Passed),
+            true => Ok(FetchSite::Internal(original.owner)),
             false => Err(format!("the kernel's `{name}` is hidden at the call")),
         };
     }
     let is_exported = owner.exports(name) && !owner.name.starts_with(':');
     let is_written = context.is_written(owner.file);
     match (is_exported, is_written) {
-        (true, false) => Ok(Route::Outside),
-        (true, true) if !is_apart && original.parts.len() == 1 => Ok(Route::Outside),
-        (_, true) => Ok(Route::Within(original.owner)),
+        (true, false) => Ok(FetchSite::Outside),
+        (true, true) if !is_apart && original.parts.len() == 1 => Ok(FetchSite::Outside),
+        (_, true) => Ok(FetchSite::Within(original.owner)),
         (false, false) => Err(format!("`{name}` is private to `{}`, whose file is not translated", owner.name)),
     }
 }

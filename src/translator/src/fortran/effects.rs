@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::intrinsics::{Usage, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
-use super::syntax::{Action, Argument, Control, Data, Expr, Infix, Output, ScopeId, ScopeKind, Statement, Storage};
-use super::syntax::{Symbol, Type};
+use super::syntax::{
+    Action, Argument, Control, Data, Expr, Infix, Output, ScopeId, ScopeKind, Statement, Storage, Symbol, Type,
+};
 
 /// A variable, by the scope that declares it and its name there.
 pub type Named = (ScopeId, String);

@@ -3,23 +3,54 @@
 //! A variable of constant shape is assigned to its copy. Any other comes in pieces, from a function that walks its
 //! designator and yields the number of values. `lop2::pieces` keeps only the address of one that is all in one place.
 
-use super::convert::Route;
+use std::collections::BTreeSet;
+
 use super::flat::{Variable, dimensions};
-use super::glue::{c_kind, use_kinds};
 use super::names::Names;
 use super::original::{Content, FIRST_BOUND, Original, Part};
-use super::syntax::Scope;
-use crate::emit::spell;
+use super::syntax::{Scope, ScopeId};
 use crate::number::Scalar;
+use crate::spell;
 
 /// Those that a walk calls. It declares them, in case its module has other things of these names.
 pub const INTRINSICS: [&str; 6] = ["allocated", "associated", "lbound", "ubound", "size", "merge"];
 
 const INT: &str = "lop2_c_int32_t";
 
+/// How the present value of one of the program's variables gets to its copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FetchSite {
+    /// The call passes it: it belongs to the kernel's host.
+    Passed,
+    /// It belongs to this host too, to which we add a function that fetches it. The call passes that one's result.
+    Internal(ScopeId),
+    /// A procedure that we add to this module fetches it.
+    Within(ScopeId),
+    /// A procedure that we add to the end of the call's file fetches it.
+    Outside,
+    /// Or one at the end of this file.
+    After(usize),
+}
+
 /// Whether one assignment renews the copy.
 pub fn is_whole(copy: &Variable, original: &Original) -> bool {
     original.shape().is_some() && copy.length.is_some() && original.content != Content::Descriptors
+}
+
+pub fn c_kind(scalar: Scalar) -> String {
+    match scalar {
+        Scalar::Float => "c_float".into(),
+        Scalar::Double => "c_double".into(),
+        integer => format!("c_int{}_t", 8 * integer.bytes()),
+    }
+}
+
+pub fn use_kinds(kinds: impl IntoIterator<Item = String>) -> String {
+    let kinds: BTreeSet<String> = kinds.into_iter().collect();
+    format!(
+        "use,intrinsic::iso_c_binding,only:{}",
+        spell::list(kinds.iter().map(|kind| format!("lop2_{kind}=>{kind}")))
+    )
 }
 
 fn type_of(copy: &Variable) -> String {
@@ -41,9 +72,15 @@ pub fn value(original: &Original, designator: &str) -> String {
 }
 
 /// The statements of the procedure `name`.
-pub fn procedure(name: &str, copy: &Variable, original: &Original, route: Route, names: &Names) -> Vec<String> {
+pub fn procedure(
+    name: &str,
+    copy: &Variable,
+    original: &Original,
+    fetch_site: FetchSite,
+    names: &Names,
+) -> Vec<String> {
     let is_whole = is_whole(copy, original);
-    let binding = if matches!(route, Route::Internal(_)) { "" } else { " bind(c)" };
+    let binding = if matches!(fetch_site, FetchSite::Internal(_)) { "" } else { " bind(c)" };
     let mut statements = vec![
         match is_whole {
             true => format!("subroutine {name}(lop2_copy){binding}"),
@@ -57,7 +94,7 @@ pub fn procedure(name: &str, copy: &Variable, original: &Original, route: Route,
         if names.program.threadprivate_blocks.contains(block) {
             statements.push(format!("!$omp threadprivate(/{block}/)"));
         }
-    } else if route == Route::Outside {
+    } else if fetch_site == FetchSite::Outside {
         statements.push(format!("use {},only:{}", names.scope(original.owner).name, original.name()));
     }
     if is_whole {
@@ -173,12 +210,13 @@ fn subscripts(values: &[String]) -> String {
 }
 
 /// What C++ needs for the procedure `name`, which renews the constant `target`.
-pub fn cpp(name: &str, target: &str, copy: &Variable, original: &Original, route: Route) -> String {
+pub fn cpp(name: &str, target: &str, copy: &Variable, original: &Original, fetch_site: FetchSite) -> String {
     if is_whole(copy, original) {
         return format!("void {name}(void *);\n");
     }
     let scalar = spell::scalar(copy.scalar);
-    let declaration = if matches!(route, Route::Internal(_)) { String::new() } else { format!("int {name}();\n") };
+    let declaration =
+        if matches!(fetch_site, FetchSite::Internal(_)) { String::new() } else { format!("int {name}();\n") };
     format!(
         "{declaration}static lop2::pieces<{scalar}> {name}_pieces({target});\n\
          void {name}_keep(const {scalar} *values, const {scalar} *first, int at, int count) {{\n  \

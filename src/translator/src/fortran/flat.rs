@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::original::Original;
-use crate::description::Location;
-use crate::emit::spell;
+use crate::location::Location;
 use crate::number::{Number, Operator, Scalar};
+use crate::spell;
 
 /// The length, on a GPU, of an automatic array whose size may differ between elements. All its threads have that much.
 pub const GUARDED_LENGTH: usize = 256;
@@ -21,13 +21,13 @@ pub struct Routine {
     /// All those that a kernel reaches, each before its callers. A helper itself lists none.
     pub helpers: Vec<Rc<Helper>>,
     /// Its automatic arrays whose sizes can be worked out before the loop.
-    pub rooms: Vec<Room>,
+    pub capacities: Vec<Capacity>,
     /// If it is a kernel that may hand an element over. Its last argument is then the element's number.
     pub recovery: Option<Recovery>,
 }
 
 #[derive(Debug)]
-pub struct Room {
+pub struct Capacity {
     pub array: Rc<Variable>,
     /// It needs at most the largest of these. They depend only on copies, facts and globals that the kernel only reads.
     pub sizes: Vec<Value>,
@@ -472,8 +472,8 @@ impl Routine {
     }
 
     /// Its own and its helpers'.
-    pub fn all_rooms(&self) -> Vec<&Room> {
-        self.with_helpers().flat_map(|routine| &routine.rooms).collect()
+    pub fn all_capacities(&self) -> Vec<&Capacity> {
+        self.with_helpers().flat_map(|routine| &routine.capacities).collect()
     }
 
     /// The most that its locals and its helpers' take at once, given how long each is.

@@ -7,16 +7,17 @@
 
 use std::collections::BTreeSet;
 
-use super::convert::{Call, Conversion, Outcome, Route, namespace};
+use super::convert::{Call, Conversion, Execution, namespace};
+use super::fetch::{FetchSite, c_kind, use_kinds};
 use super::flags::Kinds;
 use super::flat::Variable;
 use super::names::Names;
 use super::original::Original;
 use super::syntax::{ScopeId, ScopeKind};
 use super::{fetch, stale, to_cpp};
-use crate::emit::abi::constant;
-use crate::emit::spell;
+use crate::abi::constant;
 use crate::number::Scalar;
+use crate::spell;
 
 /// The names of one file's glue, which differ from those of any other file in the program.
 pub struct Glue<'a> {
@@ -26,33 +27,17 @@ pub struct Glue<'a> {
 }
 
 /// Each with the number of its kernel.
-fn copies<'c>(call: &'c Call) -> impl Iterator<Item = (usize, &'c Variable, &'c Original, Route)> {
-    let (kernel, all) = match &call.outcome {
-        Outcome::Converted { kernel, copies } => (*kernel, &copies[..]),
+fn copies<'c>(call: &'c Call) -> impl Iterator<Item = (usize, &'c Variable, &'c Original, FetchSite)> {
+    let (kernel, all) = match &call.execution {
+        Execution::Converted { kernel, copies } => (*kernel, &copies[..]),
         _ => (0, &[][..]),
     };
-    all.iter().filter_map(move |(variable, route)| Some((kernel, &**variable, variable.original()?, *route)))
+    all.iter().filter_map(move |(variable, fetch_site)| Some((kernel, &**variable, variable.original()?, *fetch_site)))
 }
 
 /// The copies of the host's variables.
-fn passed<'c>(call: &'c Call) -> impl Iterator<Item = (usize, &'c Variable, &'c Original, Route)> {
-    copies(call).filter(|(.., route)| matches!(route, Route::Passed | Route::Internal(_)))
-}
-
-pub fn c_kind(scalar: Scalar) -> String {
-    match scalar {
-        Scalar::Float => "c_float".into(),
-        Scalar::Double => "c_double".into(),
-        integer => format!("c_int{}_t", 8 * integer.bytes()),
-    }
-}
-
-pub fn use_kinds(kinds: impl IntoIterator<Item = String>) -> String {
-    let kinds: BTreeSet<String> = kinds.into_iter().collect();
-    format!(
-        "use,intrinsic::iso_c_binding,only:{}",
-        spell::list(kinds.iter().map(|kind| format!("lop2_{kind}=>{kind}")))
-    )
+fn passed<'c>(call: &'c Call) -> impl Iterator<Item = (usize, &'c Variable, &'c Original, FetchSite)> {
+    copies(call).filter(|(.., fetch_site)| matches!(fetch_site, FetchSite::Passed | FetchSite::Internal(_)))
 }
 
 impl Glue<'_> {
@@ -103,8 +88,8 @@ impl Glue<'_> {
     /// What stands before the `kernel` in a call of a runner.
     pub fn first_argument(&self, number: usize, kernel: &str) -> String {
         let call = &self.conversion.calls[number];
-        let values = passed(call).map(|(kernel, copy, original, route)| match route {
-            Route::Passed => fetch::value(original, &original.designator()),
+        let values = passed(call).map(|(kernel, copy, original, fetch_site)| match fetch_site {
+            FetchSite::Passed => fetch::value(original, &original.designator()),
             _ => format!("{}()", self.fetcher(copy, kernel)),
         });
         let address = self.choices(call).next().map(|_| format!("lop2_address_{}({kernel})", self.tag));
@@ -128,10 +113,10 @@ impl Glue<'_> {
         for (number, call) in self.conversion.calls.iter().enumerate().filter(|(_, call)| call.chosen.is_none()) {
             let mut dummies = Vec::new();
             let mut kinds = vec!["c_ptr".into(), "c_funptr".into(), c_kind(Scalar::INT)];
-            for (position, (_, copy, original, route)) in passed(call).enumerate() {
+            for (position, (_, copy, original, fetch_site)) in passed(call).enumerate() {
                 kinds.push(c_kind(copy.scalar));
-                dummies.push(match route {
-                    Route::Passed => fetch::dummy(&format!("host{position}"), copy, original, "in"),
+                dummies.push(match fetch_site {
+                    FetchSite::Passed => fetch::dummy(&format!("host{position}"), copy, original, "in"),
                     _ => format!("integer(lop2_c_int32_t),value::host{position}"),
                 });
             }
@@ -151,14 +136,16 @@ impl Glue<'_> {
     }
 
     /// Each procedure that fetches a variable or a kernel's address: where it goes, its name, and its statements.
-    pub fn fetchers(&self, names: &Names) -> Vec<(Route, String, Vec<String>)> {
+    pub fn fetchers(&self, names: &Names) -> Vec<(FetchSite, String, Vec<String>)> {
         let mut all = Vec::new();
         let mut made = BTreeSet::new();
         for call in &self.conversion.calls {
-            for (kernel, copy, original, route) in copies(call).filter(|(.., route)| *route != Route::Passed) {
+            for (kernel, copy, original, fetch_site) in
+                copies(call).filter(|(.., fetch_site)| *fetch_site != FetchSite::Passed)
+            {
                 let name = self.fetcher(copy, kernel);
                 if made.insert(name.clone()) {
-                    all.push((route, name.clone(), fetch::procedure(&name, copy, original, route, names)));
+                    all.push((fetch_site, name.clone(), fetch::procedure(&name, copy, original, fetch_site, names)));
                 }
             }
             if let Some(kernel) = call.chosen.filter(|kernel| made.insert(self.locator(*kernel))) {
@@ -166,7 +153,7 @@ impl Glue<'_> {
                 let scope = names.scope(kernel);
                 let module = scope.host.filter(|host| names.scope(*host).kind == ScopeKind::Module);
                 all.push((
-                    module.map_or(Route::After(scope.file), Route::Within),
+                    module.map_or(FetchSite::After(scope.file), FetchSite::Within),
                     name.clone(),
                     fetch::address(&name, scope),
                 ));
@@ -185,9 +172,10 @@ impl Glue<'_> {
         }
         text += "} // namespace\n\nextern \"C\" {\n";
         let mut made = BTreeSet::new();
-        for (kernel, copy, original, route) in self.conversion.calls.iter().flat_map(copies) {
-            if route != Route::Passed && made.insert((kernel, copy.id)) {
-                text += &fetch::cpp(&self.fetcher(copy, kernel), &constant(kernel, copy), copy, original, route);
+        for (kernel, copy, original, fetch_site) in self.conversion.calls.iter().flat_map(copies) {
+            if fetch_site != FetchSite::Passed && made.insert((kernel, copy.id)) {
+                text +=
+                    &fetch::cpp(&self.fetcher(copy, kernel), &host_constant(kernel, copy), copy, original, fetch_site);
             }
         }
         for (number, call) in self.conversion.calls.iter().enumerate() {
@@ -206,16 +194,16 @@ impl Glue<'_> {
             choices += &format!("  if (kernel == {}()) return {}();\n", self.locator(kernel), self.function(choice));
             parameters = vec!["lop2::procedure kernel".to_owned()];
         }
-        for (kernel, copy, original, route) in copies(call) {
+        for (kernel, copy, original, fetch_site) in copies(call) {
             let name = self.fetcher(copy, kernel);
-            let target = constant(kernel, copy);
+            let target = host_constant(kernel, copy);
             let host = format!("host{}", parameters.len());
-            renewals += &match route {
-                Route::Passed => {
+            renewals += &match fetch_site {
+                FetchSite::Passed => {
                     parameters.push(format!("const void *{host}"));
                     format!("  __builtin_memcpy({target}, {host}, sizeof {target});\n")
                 }
-                Route::Internal(_) => {
+                FetchSite::Internal(_) => {
                     parameters.push(format!("int {host}"));
                     format!("  {name}_pieces.finish({host});\n")
                 }
@@ -223,10 +211,10 @@ impl Glue<'_> {
                 _ => format!("  {name}_pieces.finish({name}());\n"),
             };
         }
-        let (kernel, reason) = match &call.outcome {
-            Outcome::Converted { kernel, .. } => (Some(*kernel), None),
-            Outcome::Threaded { kernel, reason } => (Some(*kernel), Some(reason)),
-            Outcome::Serial(reason) => (None, Some(reason)),
+        let (kernel, reason) = match &call.execution {
+            Execution::Converted { kernel, .. } => (Some(*kernel), None),
+            Execution::Threaded { kernel, reason } => (Some(*kernel), Some(reason)),
+            Execution::Serial(reason) => (None, Some(reason)),
         };
         let routine = kernel.and_then(|kernel| self.conversion.routines.get(&kernel));
         let conversion = routine.and(kernel).map(|kernel| format!("{}::conversion", namespace(kernel)));
@@ -268,6 +256,6 @@ impl Glue<'_> {
     }
 }
 
-fn constant(kernel: usize, copy: &Variable) -> String {
+fn host_constant(kernel: usize, copy: &Variable) -> String {
     format!("{}::{}", namespace(kernel), to_cpp::constant_name(copy))
 }

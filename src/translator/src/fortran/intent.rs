@@ -8,9 +8,10 @@ use super::effects::{Callee, callee_of};
 use super::intrinsics::{Usage, blas_reads, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
 use super::syntax::{Action, Argument, Control, Expr, Infix, ScopeId, Statement, Symbol};
-use crate::emit::abi::constant;
+use crate::abi::constant;
 use crate::number::Operator;
-use crate::usage::{self, Change, Reading};
+use crate::usage;
+use crate::usage::{Change, Reading};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Deeds {

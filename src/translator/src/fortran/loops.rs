@@ -9,7 +9,7 @@ use super::lower::Lowerer;
 use super::names::{Meaning, Names};
 use super::original::Original;
 use super::syntax::{Action, Argument, Expr, Site, Statement, Symbol, in_order};
-use crate::description::{Access, Arg, Role};
+use crate::call::{Access, Arg, Role};
 use crate::number::Scalar;
 
 /// An argument, with the expressions that tell whether another shares its dat or its map entry.
@@ -70,16 +70,7 @@ fn assigned<'a>(statements: &'a [Statement], variable: &Expr, line: u32, values:
 
 impl Written<'_> {
     const UNKNOWN: Self = Self {
-        arg: Arg {
-            role: None,
-            dim: None,
-            indirect: None,
-            slots: Some(0),
-            optional: true,
-            likely_map_dim: 1,
-            same_entry_as: 0,
-            same_dat_as: 0,
-        },
+        arg: Arg { slots: Some(0), likely_map_dim: 1, ..Arg::UNKNOWN },
         is_guessed: true,
         type_name: None,
         dat: None,
@@ -162,8 +153,7 @@ fn read<'a>(lowerer: &mut Lowerer, expression: &'a Expr) -> Option<Written<'a>> 
         slots: Some(0),
         optional,
         likely_map_dim: from_zero(slot).map_or(1, |slot| slot + 1),
-        same_entry_as: 0,
-        same_dat_as: 0,
+        ..Arg::UNKNOWN
     };
     let type_name = named("type").and_then(|it| if let Expr::Text(text) = it { Some(text.as_str()) } else { None });
     Some(Written {

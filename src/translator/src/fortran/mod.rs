@@ -9,18 +9,20 @@
 
 mod choices;
 mod compiler;
+mod context;
 mod convert;
 mod dialect;
 mod effects;
+mod encoding;
 mod fetch;
 mod flags;
 mod flat;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod glue;
+mod hints;
 mod intent;
 mod intrinsics;
-mod looks;
 mod loops;
 mod lower;
 mod names;
@@ -28,8 +30,8 @@ mod original;
 mod output;
 mod parse;
 mod prepare;
+mod raw_access;
 mod reentrant;
-mod remedies;
 mod rewrite;
 mod sentences;
 mod source;
@@ -40,48 +42,28 @@ mod to_cpp;
 mod to_tree;
 
 use std::path::{Path, PathBuf};
-use std::thread;
 
-pub use dialect::is_fortran;
-
-use crate::analysis::Verdict;
-use crate::files::{self, Job};
-use crate::stages::{Emitted, FrontEnd};
-use crate::summary::Summary;
-use crate::{Error, Options};
 use compiler::CompiledModules;
-use convert::{Context, Conversion};
+use context::{Context, File, stem};
+use convert::Conversion;
 use dialect::Dialect;
+pub use dialect::is_fortran;
 use names::Names;
-use output::Output;
-use sentences::Sentence;
 use source::Source;
 use syntax::Program;
 
-/// Long expressions and `else if` chains are deep trees.
-const STACK_BYTES: usize = 512 << 20;
+use crate::analysis::Verdict;
+use crate::files::Job;
+use crate::front_end::{Description, FrontEnd};
+use crate::parallel::Workers;
+use crate::summary::Summary;
+use crate::{Error, Options, description, files, spell};
 
 pub struct Fortran<'a> {
     jobs: &'a [Job],
     options: &'a Options,
     /// One for each job, once the files have been read.
-    outputs: Vec<Output>,
-}
-
-pub struct File {
-    /// As the user named it.
-    path: PathBuf,
-    flags: Vec<String>,
-    source: Source,
-    sentences: Vec<Sentence>,
-    /// Why its loops were not found, if it is Fortran that we cannot follow.
-    lost: Option<String>,
-}
-
-impl File {
-    fn dialect(&self) -> Dialect<'_> {
-        Dialect { flags: &self.flags }
-    }
+    descriptions: Vec<Description>,
 }
 
 impl<'a> Fortran<'a> {
@@ -100,7 +82,7 @@ impl<'a> Fortran<'a> {
                 )));
             }
         }
-        Ok(Self { jobs, options, outputs: Vec::new() })
+        Ok(Self { jobs, options, descriptions: Vec::new() })
     }
 
     /// The jobs' files, and then any that is only read, each with its own flags.
@@ -125,21 +107,24 @@ impl<'a> Fortran<'a> {
         let dialect = Dialect { flags: &common_flags };
         let modules = CompiledModules::new(&dialect);
         let lacks = |module: &str, name: &str| modules.lacks(module, name);
-        self.describe(&Names::new(&program, &lacks), &files)
+        self.convert(&Names::new(&program, &lacks), &files)
     }
 
     /// Any `files` beyond the jobs are only read.
-    fn describe(&mut self, names: &Names, files: &[File]) -> Result<Vec<Summary>, Error> {
+    fn convert(&mut self, names: &Names, files: &[File]) -> Result<Vec<Summary>, Error> {
         let context = Context::new(names, files, self.jobs.len());
         let conversions = (0..self.jobs.len()).map(|file| Conversion::of_file(&context, file));
         let conversions = conversions.collect::<Result<Vec<_>, _>>()?;
         let summaries = summarise::all(&context, &conversions);
-        self.outputs = output::all(self.jobs, &context, conversions);
+        self.descriptions = output::all(self.jobs, &context, conversions);
         Ok(summaries)
     }
 }
 
 impl FrontEnd for Fortran<'_> {
+    /// Long expressions and `else if` chains are deep trees. Several such stacks could use up a limit on address space.
+    const WORKERS: Workers = Workers { stack_bytes: 512 << 20, max_threads: 1 };
+
     fn outputs(&self, job: &Job) -> Vec<PathBuf> {
         vec![job.output.clone(), loops_file(job)]
     }
@@ -148,30 +133,29 @@ impl FrontEnd for Fortran<'_> {
         Ok(self.read()?.into_iter().map(Some).collect())
     }
 
-    fn emit(mut self, summaries: &[&Summary], verdicts: &[Option<&Verdict>]) -> Result<Vec<Option<Emitted>>, Error> {
-        if self.outputs.is_empty() && verdicts.iter().any(Option::is_some) {
+    fn describe(
+        mut self,
+        summaries: &[&Summary],
+        verdicts: &[Option<&Verdict>],
+    ) -> Result<Vec<Option<Description>>, Error> {
+        if self.descriptions.is_empty() && verdicts.iter().any(Option::is_some) {
             self.read()?;
         }
-        let looks = summarise::looks_of_program(summaries);
-        let unread = summarise::first_unread(summaries).filter(|_| looks.place.is_none());
-        let mut outputs = self.outputs.into_iter();
-        let emit = |verdict: &Option<&Verdict>| {
-            Some(outputs.next()?.emit((*verdict)?, &looks, unread.as_deref(), self.options))
-        };
-        Ok(verdicts.iter().map(emit).collect())
+        // Each file with loops speaks for the whole program, as a linker may leave out the C++ of one that has none.
+        let raw_access = summarise::raw_access_of_program(summaries);
+        let unread = summarise::first_unread(summaries).filter(|_| raw_access.place.is_none()).map(|unread| {
+            let call = format!("lop2_announce_unread({});", spell::string(&unread));
+            format!("\n__attribute__((constructor(101))) static void lop2_announce_the_rest() {{ {call} }}\n")
+        });
+        for Description { unit, .. } in &mut self.descriptions {
+            unit.raw_access = Some(raw_access.clone());
+            if let description::Source::Converted(glue) = &mut unit.source {
+                glue.extend(unread.as_deref());
+            }
+        }
+        let mut descriptions = self.descriptions.into_iter();
+        Ok(verdicts.iter().map(|verdict| descriptions.next().filter(|_| verdict.is_some())).collect())
     }
-}
-
-pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let worker = worker.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
-fn stem(file: &Path) -> String {
-    file.file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
 fn loops_file(job: &Job) -> PathBuf {

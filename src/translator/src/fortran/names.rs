@@ -230,3 +230,11 @@ impl<'a> Names<'a> {
         constants.iter().copied().flatten().find(|(known, _)| *known == name).map(|(_, value)| Meaning::Integer(*value))
     }
 }
+
+/// The procedures of the compiler's modules, of lop2, MPI, HDF5, netCDF, METIS and FFTW.
+pub const LIBRARY_CALLS: &str = "c_* ieee_* compiler_* omp_* acc_* op_* lop2_* mpi_* h5* nf_* nf90_* metis_* parmetis_* \
+    fftw_* dfftw_* sfftw_*";
+
+pub fn external_symbol(name: &str, binding: Option<&str>) -> String {
+    binding.map_or_else(|| format!("{}_", name.trim_end()), |binding| binding.trim_start_matches("c:").into())
+}

@@ -1,43 +1,24 @@
-//! The two texts that each file becomes.
+//! What each file becomes: its Fortran again, with the calls changed, and a description of its loops.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::convert::{Context, Conversion, Outcome, Route};
+use super::context::{Context, File, stem};
+use super::convert::{Call, Conversion, Execution};
+use super::fetch::FetchSite;
 use super::flags::Flags;
 use super::glue::Glue;
 use super::names::Names;
-use super::rewrite::{self, Edits};
+use super::rewrite::Edits;
 use super::sentences::Sentence;
-use super::stale::{self, Checks};
-use super::{File, compiler, stem};
-use crate::analysis::Verdict;
-use crate::description::{Basis, Kernel, Location, Unit};
+use super::stale::Checks;
+use super::{compiler, rewrite, stale};
+use crate::description::{Source, Unconverted, Unit};
 use crate::files::Job;
-use crate::stages::Emitted;
-use crate::summary::Looks;
-use crate::{Options, Report, emit, usage};
+use crate::front_end::Description;
+use crate::location::Location;
 
-const FORTRAN_BANNER: &str = "! Made by `lop2 translate`. Compile this in place of the original.\n";
-const CPP_BANNER: &str = "// Made by `lop2 translate`. Compile this, and link it with the Fortran file of this name.\n";
-
-/// All of a file's translation that needs no verdict.
-pub struct Output {
-    fortran: Vec<u8>,
-    /// The C++ that stands before its loops.
-    cpp: String,
-    /// Unless it has no loops.
-    unit: Option<Unit>,
-    calls: Vec<(Location, Reporting)>,
-}
-
-/// What `--explain` says of a call.
-enum Reporting {
-    /// It runs on one thread, so the emitter does not know of it.
-    Whole(Report),
-    /// What its kernel does with the call's own arguments. The emitter says the rest.
-    Usage(String),
-}
+const BANNER: &str = "! Made by `lop2 translate`. Compile this in place of the original.\n";
 
 fn digest(of: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -45,53 +26,84 @@ fn digest(of: impl Hash) -> u64 {
     hasher.finish()
 }
 
-pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec<Output> {
+pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec<Description> {
     let tags: Vec<String> = jobs.iter().map(|job| format!("{:012x}", digest(&job.source) >> 16)).collect();
     let mut edits = macro_checks(&tags, context.files);
-    let mut starts = Vec::new();
     let mut with_kernels = BTreeSet::new();
-    for (number, conversion) in conversions.iter().enumerate() {
+    let mut units = Vec::new();
+    for (number, mut conversion) in conversions.into_iter().enumerate() {
         let file = &context.files[number];
-        let sources = conversion.files.iter().chain([&number]).collect::<BTreeSet<_>>();
-        let excerpts = sources.iter().flat_map(|source| stale::excerpts(&context.files[**source].source)).collect();
-        let texts = emit::guard::texts(&Basis { excerpts, ..Basis::default() });
-        if conversion.calls.is_empty() {
-            starts.push(format!("{CPP_BANNER}#include <lop2/fortran.h>\n{texts}"));
-            continue;
+        conversion.files.insert(number);
+        if !conversion.calls.is_empty() {
+            let glue = Glue { tag: tags[number].clone(), file_stem: stem(&file.path), conversion: &conversion };
+            edit_calls(&mut edits[number], &glue, context, number);
+            add_fetchers(&mut edits, number, &glue, context.names);
+            let kernels = glue.cpp();
+            let mut checks = Checks::default();
+            checks.twin(&glue.tag, digest(&kernels), &file.path);
+            with_kernels.extend(check_origins(&mut checks, &glue, context, &tags));
+            conversion.unit.source = Source::Converted(checks.cpp() + &kernels);
+            edits[number].last.extend(checks.fortran);
         }
-        let glue = Glue { tag: tags[number].clone(), file_stem: stem(&file.path), conversion };
-        edit_calls(&mut edits[number], &glue, context, number);
-        add_fetchers(&mut edits, number, &glue, context.names);
-        let kernels = glue.cpp();
-
-        let mut checks = Checks::default();
-        checks.twin(&glue.tag, digest(&kernels), &file.path);
-        for &source in sources.into_iter().filter(|source| **source < jobs.len() && !conversion.unit.kernels.is_empty())
-        {
-            let File { path, source: text, flags, .. } = &context.files[source];
-            if stale::can_tell_flags(Flags(flags)) {
-                checks.flags(&tags[source], path, text, Flags(flags));
-                with_kernels.insert(source);
-            }
-        }
-        for parameter in &conversion.parameters {
-            let module = context.names.scope(parameter.module);
-            if !context.is_written(module.file) && module.exports(&parameter.name) {
-                checks.parameter(&glue.tag, &module.name, parameter);
-            }
-        }
-        let includes = emit::includes();
-        let at_start = checks.cpp();
-        starts.push(format!(
-            "{CPP_BANNER}{includes}#include <lop2/fortran.h>\n{texts}\nLOP2_AFTER_SOURCE\n{at_start}{kernels}"
-        ));
-        edits[number].last.extend(checks.fortran);
+        let excerpts = conversion.files.iter().flat_map(|source| stale::excerpts(&context.files[*source].source));
+        conversion.unit.basis.excerpts = excerpts.collect();
+        units.push(Unit { unconverted: unconverted(&conversion.calls, file), ..conversion.unit });
     }
     for file in with_kernels {
         edits[file].last.extend(stale::flags_function(&tags[file]));
     }
-    let parts = conversions.into_iter().zip(starts).zip(context.files.iter().zip(&edits));
-    parts.map(|((conversion, cpp), (file, edits))| Output::new(conversion, cpp, file, edits)).collect()
+    let rewritten = context
+        .files
+        .iter()
+        .zip(&edits)
+        .map(|(file, edits)| rewrite::rewritten(BANNER, &file.source, &file.sentences, edits));
+    std::iter::zip(units, rewritten).map(|(unit, text)| Description { unit, rewritten: Some(text) }).collect()
+}
+
+/// Checks the flags and the constants that a file's kernels were made with. Returns the files that must tell their
+/// flags.
+fn check_origins(
+    checks: &mut Checks,
+    Glue { tag, conversion, .. }: &Glue,
+    context: &Context,
+    tags: &[String],
+) -> Vec<usize> {
+    let mut asked = Vec::new();
+    for &file in
+        conversion.files.iter().filter(|file| context.is_written(**file) && !conversion.unit.kernels.is_empty())
+    {
+        let File { path, source, flags, .. } = &context.files[file];
+        if stale::can_tell_flags(Flags(flags)) {
+            checks.flags(&tags[file], path, source, Flags(flags));
+            asked.push(file);
+        }
+    }
+    for parameter in &conversion.parameters {
+        let module = context.names.scope(parameter.module);
+        if !context.is_written(module.file) && module.exports(&parameter.name) {
+            checks.parameter(tag, &module.name, parameter);
+        }
+    }
+    asked
+}
+
+/// A call that picks among kernels is reported with each of those, and not itself.
+fn unconverted(calls: &[Call], file: &File) -> Vec<Unconverted> {
+    let has_choices = |call: &Call| calls.iter().any(|other| other.chosen.is_some() && other.number == call.number);
+    let mut all = Vec::new();
+    for call in calls.iter().filter(|call| call.chosen.is_some() || !has_choices(call)) {
+        if let Execution::Serial(reason) = &call.execution {
+            let location = call.site.location.clone();
+            all.push(Unconverted {
+                name: format!("{location}: {}", call.kernel_name),
+                location,
+                reason: reason.clone(),
+            });
+        }
+    }
+    let name = file.path.display().to_string();
+    all.extend(file.lost.clone().map(|reason| Unconverted { location: Location::default(), name, reason }));
+    all
 }
 
 /// The edits that each file starts with.
@@ -139,19 +151,19 @@ fn edit_calls(edits: &mut Edits, glue: &Glue, context: &Context, file: usize) {
 }
 
 fn add_fetchers(edits: &mut [Edits], file: usize, glue: &Glue, names: &Names) {
-    for (route, name, statements) in glue.fetchers(names) {
-        let module = match route {
-            Route::Within(module) => names.scope(module),
-            Route::Internal(host) => {
+    for (fetch_site, name, statements) in glue.fetchers(names) {
+        let module = match fetch_site {
+            FetchSite::Within(module) => names.scope(module),
+            FetchSite::Internal(host) => {
                 let host = names.scope(host);
                 edits[host.file].before.entry(host.end).or_default().extend(statements);
                 continue;
             }
-            Route::After(own_file) => {
+            FetchSite::After(own_file) => {
                 edits[own_file].last.extend(statements);
                 continue;
             }
-            Route::Outside | Route::Passed => {
+            FetchSite::Outside | FetchSite::Passed => {
                 edits[file].last.extend(statements);
                 continue;
             }
@@ -164,68 +176,5 @@ fn add_fetchers(edits: &mut [Edits], file: usize, glue: &Glue, names: &Names) {
         let public = (!module.name.starts_with(':')).then(|| format!("public::{name}"));
         before.entry(module.contains.unwrap_or(module.end)).or_default().splice(0..0, public);
         before.entry(module.end).or_default().extend(statements);
-    }
-}
-
-fn as_fortran(call: String, reason: &str) -> Reporting {
-    Reporting::Whole(Report {
-        call,
-        cpu: format!("as Fortran, on one thread: {reason}"),
-        serial_reason: Some(reason.into()),
-        host_reason: Some(reason.into()),
-        ..Report::default()
-    })
-}
-
-impl Output {
-    fn new(conversion: Conversion, cpp: String, file: &File, edits: &Edits) -> Self {
-        let mut calls = Vec::new();
-        for call in &conversion.calls {
-            let place = format!("{}: {}", call.site.location, call.kernel_name);
-            let has_choices = || conversion.calls.iter().any(|it| it.chosen.is_some() && it.number == call.number);
-            match &call.outcome {
-                _ if call.chosen.is_none() && has_choices() => {}
-                Outcome::Serial(reason) => calls.push((call.site.location.clone(), as_fortran(place, reason))),
-                Outcome::Converted { kernel, .. } | Outcome::Threaded { kernel, .. } => {
-                    let Kernel { usages, params, .. } = &conversion.unit.kernels[*kernel];
-                    let usage = usage::describe(usages, &params[..call.site.count]);
-                    calls.push((call.site.location.clone(), Reporting::Usage(usage)));
-                }
-            }
-        }
-        let unit = (!conversion.calls.is_empty()).then_some(conversion.unit);
-        if let Some(reason) = &file.lost {
-            calls.push((Location::default(), as_fortran(file.path.display().to_string(), reason)));
-        }
-        Self { fortran: rewrite::rewritten(FORTRAN_BANNER, &file.source, &file.sentences, edits), cpp, unit, calls }
-    }
-
-    /// Each file with loops speaks for the whole program, as a linker may leave out the C++ of one that has none.
-    /// `unread` names Fortran that is not among the files.
-    pub fn emit(mut self, verdict: &Verdict, looks: &Looks, unread: Option<&str>, options: &Options) -> Emitted {
-        let (cpp, mut converted) = match self.unit {
-            Some(mut unit) => {
-                verdict.apply(&mut unit);
-                unit.looks = Some(looks.clone());
-                self.cpp.extend(unread.map(|unread| {
-                    let call = format!("lop2_announce_unread({});", emit::spell::string(unread));
-                    format!("\n__attribute__((constructor(101))) static void lop2_announce_the_rest() {{ {call} }}\n")
-                }));
-                let translation = emit::after(&self.cpp, &unit, options);
-                (translation.text, translation.reports)
-            }
-            None => (self.cpp, Vec::new()),
-        };
-        let report = |(location, reporting): (Location, Reporting)| match reporting {
-            Reporting::Whole(report) => Some(report),
-            Reporting::Usage(usage) => {
-                let position = converted.iter().position(|it| it.call.starts_with(&format!("{location}:")))?;
-                Some(Report { usage: Some(usage), ..converted.remove(position) })
-            }
-        };
-        Emitted {
-            texts: vec![self.fortran, cpp.into_bytes()],
-            reports: self.calls.into_iter().filter_map(report).collect(),
-        }
     }
 }

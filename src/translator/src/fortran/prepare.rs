@@ -3,24 +3,24 @@
 
 use std::fmt::Write;
 
-use super::flat::{Fact, Home, Room, Routine, Step, Variable};
+use super::flat::{Capacity, Fact, Home, Routine, Step, Variable};
 use super::to_cpp;
-use crate::description::{Arg, Role};
-use crate::emit::abi::{self, initialiser, or_null, string_or_null};
-use crate::emit::spell;
+use crate::abi::{initialiser, or_null, string_or_null};
+use crate::call::{Arg, Role};
+use crate::{abi, spell};
 
 /// The C++ that defines `conversion`, after the kernel. Each argument comes with whether it is a guess.
 pub fn conversion(kernel: &Routine, args: &[(Arg, bool)], is_reentrant: bool) -> String {
-    let rooms = kernel.all_rooms();
+    let capacities = kernel.all_capacities();
     let mut lines = facts(kernel);
     for (position, (arg, _)) in args.iter().enumerate().filter(|(_, (_, is_guessed))| *is_guessed) {
         lines.extend(check_of_guess(kernel, position, arg));
     }
-    lines.extend(sizes(kernel, &rooms));
+    lines.extend(sizes(kernel, &capacities));
 
     let mut text = String::new();
-    if !rooms.is_empty() {
-        _ = writeln!(text, "int lengths[{}];", rooms.len());
+    if !capacities.is_empty() {
+        _ = writeln!(text, "int lengths[{}];", capacities.len());
     }
     if !lines.is_empty() {
         let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
@@ -33,8 +33,8 @@ pub fn conversion(kernel: &Routine, args: &[(Arg, bool)], is_reentrant: bool) ->
     let conversion = initialiser!(lop2_conversion {
         prepare: or_null((!lines.is_empty()).then_some("prepare")),
         is_reentrant: is_reentrant,
-        narrays: rooms.len(),
-        lengths: or_null((!rooms.is_empty()).then_some("lengths")),
+        narrays: capacities.len(),
+        lengths: or_null((!capacities.is_empty()).then_some("lengths")),
         marks: or_null(kernel.recovery.as_ref().map(|recovery| recovery.marks.identifier())),
         error_path: string_or_null(error_path),
     });
@@ -72,10 +72,10 @@ fn check_of_guess(kernel: &Routine, position: usize, arg: &Arg) -> Option<String
     (!tests.is_empty()).then(|| format!("if ({}) return {};", tests.join(" || "), spell::string(&reason)))
 }
 
-fn sizes(kernel: &Routine, rooms: &[&Room]) -> Vec<String> {
+fn sizes(kernel: &Routine, capacities: &[&Capacity]) -> Vec<String> {
     let mut lines = Vec::new();
     for (position, argument) in kernel.arguments.iter().enumerate() {
-        let mut sizes = rooms.iter().flat_map(|room| &room.sizes);
+        let mut sizes = capacities.iter().flat_map(|capacity| &capacity.sizes);
         if sizes.any(|size| size.any(&mut |part| part.loads(argument))) {
             let name = argument.identifier();
             let scalar = spell::scalar(argument.scalar);
@@ -84,7 +84,7 @@ fn sizes(kernel: &Routine, rooms: &[&Room]) -> Vec<String> {
             lines.push(format!("if (!{name}) return {};", spell::string(&reason)));
         }
     }
-    for (number, Room { array, sizes }) in rooms.iter().enumerate() {
+    for (number, Capacity { array, sizes }) in capacities.iter().enumerate() {
         let most = array.length.unwrap_or(0);
         let sizes = spell::list(sizes.iter().map(|size| to_cpp::expression(kernel, size)));
         let reason = format!("`{}` has more than {most} elements; give it a constant size", array.name);

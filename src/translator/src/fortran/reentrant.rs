@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::convert::Context;
+use super::context::Context;
 use super::effects::{Callee, Named, callee_of, declaration};
 use super::flags::STACK_BYTES;
 use super::intent;
@@ -16,7 +16,7 @@ use super::names::{Declared, Meaning, Names};
 use super::syntax::{
     Action, Argument, Control, Data, Expr, ScopeId, ScopeKind, Site, Statement, Storage, Symbol, Type,
 };
-use crate::description::{Access, Role};
+use crate::call::{Access, Role};
 
 /// The intrinsic functions that have state, or effects.
 const IMPURE: &str = "access alarm chdir chmod ctime dtime etime fdate fget fgetc fput fputc fstat ftell getcwd hostnm \

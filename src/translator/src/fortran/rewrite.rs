@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use super::encoding::{narrow, widen};
 use super::sentences::{Sentence, spell};
-use super::source::{Source, narrow, widen};
-use crate::description::Location;
+use super::source::Source;
+use crate::location::Location;
 
 #[derive(Default)]
 pub struct Edits {

@@ -185,12 +185,12 @@ pub fn spell(label: Option<u32>, text: &str, form: Form) -> String {
     if text.starts_with(['#', '!']) {
         return format!("{text}\n");
     }
-    let (room, line_break) = match form {
+    let (width, line_break) = match form {
         Form::Free => (WIDTH - 8, "&\n     &"),
         Form::Fixed { width } => ((if width == usize::MAX { WIDTH } else { width }) - 6, "\n     &"),
     };
     let characters: Vec<char> = text.chars().collect();
-    let lines: Vec<String> = characters.chunks(room).map(String::from_iter).collect();
+    let lines: Vec<String> = characters.chunks(width).map(String::from_iter).collect();
     format!("{:6}{}\n", label.map(|it| it.to_string()).unwrap_or_default(), lines.join(line_break))
 }
 

@@ -6,12 +6,11 @@ use std::{fs, io};
 
 use super::compiler;
 use super::dialect::{Dialect, Form};
+use super::encoding::{BYTE_ORDER_MARK, narrow, widen};
 use crate::Error;
-use crate::description::Location;
+use crate::location::Location;
 
 const MAX_INCLUDE_DEPTH: usize = 32;
-/// UTF-8's, as `widen` gives it.
-pub const BYTE_ORDER_MARK: &str = "\u{ef}\u{bb}\u{bf}";
 
 #[derive(Debug)]
 pub struct Line {
@@ -43,14 +42,6 @@ impl Files for Disk {
     fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
         fs::read(file)
     }
-}
-
-pub fn widen(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
-}
-
-pub fn narrow(text: &str) -> Vec<u8> {
-    text.chars().map(|character| character as u8).collect()
 }
 
 impl Source {

@@ -12,14 +12,15 @@ use std::fs;
 use std::path::Path;
 
 use super::dialect::{Dialect, Form};
+use super::encoding::{BYTE_ORDER_MARK, widen};
+use super::fetch::{c_kind, use_kinds};
 use super::flags::{FOLLOWED, Flags, HARMLESS, is_listed};
-use super::glue::{c_kind, use_kinds};
 use super::lower::Parameter;
 use super::sentences::{conditional_code, is_word};
-use super::source::{BYTE_ORDER_MARK, Source, widen};
+use super::source::Source;
 use crate::description::Excerpt;
-use crate::emit::spell;
 use crate::number::Scalar;
+use crate::spell;
 
 const ADVICE: &str = "run `lop2 translate` again";
 /// The variable of `lop2/fortran.h` that says why the compiler's flags rule out converted kernels, or is null.

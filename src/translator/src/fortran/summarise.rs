@@ -3,38 +3,35 @@
 //! A converted kernel holds all that it calls, and has been seen to touch no state, so it is a function of its own that
 //! calls nothing. All other Fortran is taken to have state.
 //!
-//! Fortran has no header by which a file that was not read could announce itself. So a program is known not to look at
+//! Fortran has no header by which a file that was not read could announce itself. So a program is known not to access
 //! the library's arrays only if its main program was read, and all the Fortran that this may call.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::convert::{Context, Conversion};
+use super::context::Context;
+use super::convert::Conversion;
 use super::flags::is_listed;
 use super::intrinsics::{Usage, is_blas, is_intrinsic};
-use super::looks::WaysIn;
-use super::names::{Declared, Meaning, Names};
+use super::names::{Declared, LIBRARY_CALLS, Meaning, Names, external_symbol};
+use super::raw_access::RawAccessSearch;
 use super::syntax::{Action, Expr, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
-use crate::description::Location;
-use crate::summary::{Call, Exposure, Finding, Function, Looks, LoopSite, Provider, Summary};
+use crate::location::Location;
+use crate::summary::{Call, Exposure, Finding, Function, LoopSite, Provider, RawAccess, Summary};
 
 const MAIN: &str = "main";
-
-/// The procedures of the compiler's modules, of lop2, MPI, HDF5, netCDF, METIS and FFTW.
-pub const LIBRARY_CALLS: &str = "c_* ieee_* compiler_* omp_* acc_* op_* lop2_* mpi_* h5* nf_* nf90_* metis_* parmetis_* \
-    fftw_* dfftw_* sfftw_*";
 
 /// One summary for each file that is translated.
 pub fn all(context: &Context, conversions: &[Conversion]) -> Vec<Summary> {
     let dependencies = context.files.iter().flat_map(|file| &file.source.dependencies);
     let dependencies: BTreeSet<_> = dependencies.filter_map(|file| std::path::absolute(file).ok()).collect();
     let mut summaries: Vec<Summary> = conversions.iter().map(of_loops).collect();
-    let ways_in = WaysIn::new(context.names);
+    let search = RawAccessSearch::new(context.names);
     for (number, file) in context.files.iter().enumerate() {
         // The first summary also answers for a file that is only read.
         let summary = &mut summaries[if context.is_written(number) { number } else { 0 }];
         summary.dependencies.clone_from(&dependencies);
-        if let Some(place) = ways_in.first_in(file) {
-            summary.looks = worst(summary.looks.place.take().or(Some(place)));
+        if let Some(place) = search.first_in(file) {
+            summary.raw_access = worst(summary.raw_access.place.take().or(Some(place)));
         }
         for (id, scope) in context.names.program.scopes.iter().enumerate().filter(|(_, scope)| scope.file == number) {
             if !scope.is_interface && scope.kind != ScopeKind::Construct && scope.kind != ScopeKind::Type {
@@ -56,11 +53,11 @@ fn of_loops(conversion: &Conversion) -> Summary {
 }
 
 /// The most that the whole program may do with the library's arrays.
-pub fn looks_of_program(summaries: &[&Summary]) -> Looks {
-    match summaries.iter().find(|summary| summary.looks != Looks::default()) {
-        Some(summary) => summary.looks.clone(),
+pub fn raw_access_of_program(summaries: &[&Summary]) -> RawAccess {
+    match summaries.iter().find(|summary| summary.raw_access != RawAccess::default()) {
+        Some(summary) => summary.raw_access.clone(),
         None if first_unread(summaries).is_some() => worst(None),
-        None => Looks::default(),
+        None => RawAccess::default(),
     }
 }
 
@@ -75,12 +72,12 @@ pub fn first_unread(summaries: &[&Summary]) -> Option<String> {
     }
 }
 
-fn worst(place: Option<Location>) -> Looks {
-    Looks { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place, is_guardable: false }
+fn worst(place: Option<Location>) -> RawAccess {
+    RawAccess { dats: Exposure::Escapes, maps: Exposure::Escapes, writes_maps: true, place, is_guardable: false }
 }
 
 /// The linker's name for an external procedure. Others have the names of their hosts in theirs.
-fn symbol(names: &Names, id: ScopeId) -> String {
+pub fn symbol(names: &Names, id: ScopeId) -> String {
     let scope = names.scope(id);
     match (scope.kind, scope.host) {
         (ScopeKind::Main, _) => MAIN.into(),
@@ -92,10 +89,6 @@ fn symbol(names: &Names, id: ScopeId) -> String {
 
 fn module_symbol(name: &str) -> String {
     format!("module {name}")
-}
-
-pub fn external_symbol(name: &str, binding: Option<&str>) -> String {
-    binding.map_or_else(|| format!("{}_", name.trim_end()), |binding| binding.trim_start_matches("c:").into())
 }
 
 /// A module counts as a function that each of its users calls, as any of its procedures may be bound to a type or an
@@ -195,7 +188,7 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// C that looks at the library's arrays includes its headers, and so answers for itself.
+    /// C that accesses the library's arrays includes its headers, and so answers for itself.
     fn external(&mut self, name: &str, binding: Option<&str>) {
         let is_library = binding.is_some() || is_blas(name) || is_listed(LIBRARY_CALLS, name) || name.starts_with('%');
         self.add(external_symbol(name, binding), name, if is_library { Provider::Library } else { Provider::Program });

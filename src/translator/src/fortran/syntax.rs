@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::description::Location;
+use crate::location::Location;
 use crate::number::Operator;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use lop2_loop_abi::device_source::{KERNEL, capacity, value_type};
 
 use super::flat::{GUARDED_LENGTH, Home, Op, Recovery, Routine, Step, Value, Variable};
-use crate::emit::spell;
 use crate::number::Scalar;
+use crate::spell;
 
 /// Locals up to this length start as zeros, which costs nothing where the kernel sets them before it reads them.
 const MAX_ZEROED: usize = 32;
@@ -57,7 +57,7 @@ pub fn host(routine: &Routine) -> String {
 /// What `lop2_loop_spec` asks of its `device_source`.
 pub fn device(routine: &Routine) -> String {
     let constants = routine.constants();
-    let rooms = routine.all_rooms();
+    let capacities = routine.all_capacities();
     let mut text = String::new();
     for (position, argument) in routine.arguments.iter().enumerate() {
         text += &format!("using {} = {};\n", value_type(position), spell::scalar(argument.scalar));
@@ -66,13 +66,13 @@ pub fn device(routine: &Routine) -> String {
         let fields: String = constants.iter().map(|it| format!("  {};\n", constant_declarator(it))).collect();
         text += &spell::constants_struct(&fields);
     }
-    for (number, room) in rooms.iter().enumerate() {
-        text += &spell::default_room(number, room.array.length.unwrap_or(1));
+    for (number, capacity) in capacities.iter().enumerate() {
+        text += &spell::default_capacity(number, capacity.array.length.unwrap_or(1));
     }
     let declare = |variable: &Variable| {
         let name = variable.identifier();
         let scalar = spell::scalar(variable.scalar);
-        if let Some(number) = rooms.iter().position(|room| *room.array == *variable) {
+        if let Some(number) = capacities.iter().position(|capacity| *capacity.array == *variable) {
             return Some(format!("[[maybe_unused]] {scalar} {name}[{}];", capacity(number)));
         }
         let Some(number) = constants.iter().position(|constant| **constant == *variable) else {
@@ -97,7 +97,7 @@ pub fn device(routine: &Routine) -> String {
 pub fn device_length(kernel: &Routine, local: &Variable) -> usize {
     match local.fixed_length() {
         Some(length) => length,
-        None if kernel.all_rooms().iter().any(|room| *room.array == *local) => 0,
+        None if kernel.all_capacities().iter().any(|capacity| *capacity.array == *local) => 0,
         None => GUARDED_LENGTH,
     }
 }
@@ -224,7 +224,7 @@ impl Writer<'_> {
                 });
             }
             Step::HandOver(_) => return self.line(self.hand_over()),
-            Step::Reserve(..) => unreachable!("a finished routine has rooms and tests instead"),
+            Step::Reserve(..) => unreachable!("a finished routine has capacities and tests instead"),
             Step::Leave(label) => return self.line(&format!("goto after{label};")),
             Step::If(test, then, otherwise) => {
                 self.braced(&format!("if ({}) {{", self.value(test)), then);

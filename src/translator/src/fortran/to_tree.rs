@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::flat::{HandOver, Home, Label, Op, Room, Routine, Step, Value, Variable};
+use super::flat::{Capacity, HandOver, Home, Label, Op, Routine, Step, Value, Variable};
 use super::to_cpp;
-use crate::description::HostName;
 use crate::number::{Number, Scalar};
-use crate::tree::{Expr, Function, Global, Kind, Local, Loop, Program, Statement};
+use crate::tree::{Expr, Function, Global, HostName, Kind, Local, Loop, Program, Statement};
 
 pub fn host_name(namespace: &str, variable: &Variable) -> HostName {
     HostName { qualified: format!("{namespace}::{}", to_cpp::constant_name(variable)), private: false }
@@ -35,13 +34,13 @@ pub fn add(program: &mut Program, kernel: &Routine, namespace: &str, hand_overs:
         let address = Expr::Global(program.globals.len() - 1);
         globals.insert(variable.id, if variable.is_behind_pointer() { address.load(Kind::Pointer) } else { address });
     }
-    let rooms = kernel.all_rooms();
+    let capacities = kernel.all_capacities();
     let mut helpers = HashMap::new();
     for helper in &kernel.helpers {
-        let index = push(program, function(&helper.routine, &rooms, &globals, &helpers, hand_overs));
+        let index = push(program, function(&helper.routine, &capacities, &globals, &helpers, hand_overs));
         helpers.insert(helper.identifier.as_str(), index);
     }
-    push(program, function(kernel, &rooms, &globals, &helpers, hand_overs))
+    push(program, function(kernel, &capacities, &globals, &helpers, hand_overs))
 }
 
 fn push(program: &mut Program, function: Function) -> usize {
@@ -55,7 +54,7 @@ fn bytes(variable: &Variable) -> usize {
 
 fn function(
     routine: &Routine,
-    rooms: &[&Room],
+    capacities: &[&Capacity],
     globals: &HashMap<usize, Expr>,
     helpers: &HashMap<&str, usize>,
     hand_overs: HandOvers,
@@ -68,9 +67,9 @@ fn function(
     }
     for variable in Step::variables(&routine.body).into_values() {
         if !builder.addresses.contains_key(&variable.id) {
-            let room = rooms.iter().position(|room| *room.array == *variable);
+            let capacity = capacities.iter().position(|capacity| *capacity.array == *variable);
             builder.addresses.insert(variable.id, Expr::Local(builder.locals.len()));
-            builder.locals.push(Local { name: variable.name.clone(), bytes: bytes(&variable), room });
+            builder.locals.push(Local { name: variable.name.clone(), bytes: bytes(&variable), capacity });
         }
     }
     let body = builder.steps(&routine.body);
@@ -82,7 +81,7 @@ fn initialiser(numbers: &[Number]) -> Function {
         let address = Expr::Local(0).load(Kind::Pointer).field(index * number.scalar.bytes());
         Statement::Evaluate(address.store(Expr::Number(*number)))
     };
-    let table = Local { name: String::new(), bytes: size_of::<usize>(), room: None };
+    let table = Local { name: String::new(), bytes: size_of::<usize>(), capacity: None };
     Function { locals: vec![table], body: numbers.iter().enumerate().map(store).collect() }
 }
 
@@ -103,7 +102,7 @@ struct Enclosing {
 
 impl Builder<'_> {
     fn local(&mut self, name: &str, bytes: usize) -> Expr {
-        self.locals.push(Local { name: name.into(), bytes, room: None });
+        self.locals.push(Local { name: name.into(), bytes, capacity: None });
         Expr::Local(self.locals.len() - 1)
     }
 
@@ -130,7 +129,7 @@ impl Builder<'_> {
                 HandOvers::Skipped => Vec::new(),
                 HandOvers::Stored(global) => vec![set(Expr::Global(global), true)],
             },
-            Step::Reserve(..) => unreachable!("a finished routine has rooms and tests instead"),
+            Step::Reserve(..) => unreachable!("a finished routine has capacities and tests instead"),
             Step::Call(helper, addresses) => {
                 let arguments = addresses.iter().map(|(variable, index)| match index.integer() {
                     // It may be null.

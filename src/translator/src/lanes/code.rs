@@ -81,7 +81,7 @@ pub enum Op {
     Math(&'static str, Vec<Value>),
     /// A function that is called for each lane of the mask.
     Call(&'static str, Vec<Value>, Value),
-    /// A variable of the loop that follows: its first value, and its value after each round.
+    /// A variable of the loop that follows: its first value, and its value after each iteration.
     Carried(Value, Value),
     /// Starts a region that may be skipped if the mask has no lane. Its values are zero then.
     Guard(Value),
@@ -143,7 +143,7 @@ pub struct Cycle {
     pub variables: Vec<Value>,
     /// Its `Op::Repeat`.
     pub start: Value,
-    /// Its `Op::Test`, if all lanes make the same rounds.
+    /// Its `Op::Test`, if all lanes make the same iterations.
     pub test: Option<Value>,
     /// Its `Op::While`.
     pub end: Value,
@@ -165,7 +165,7 @@ pub struct Node {
     pub is_varying: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Code {
     pub nodes: Vec<Node>,
     /// The values that can be reused here.
@@ -238,7 +238,7 @@ impl Code {
         closed
     }
 
-    /// By how much an integer grows in each round of a loop, if that is known to be constant.
+    /// By how much an integer grows in each iteration of a loop, if that is known to be constant.
     pub fn step(&self, value: Value, cycle: &Cycle) -> Option<i64> {
         let step = |value: Value| self.step(value, cycle);
         let integer = |value: Value| self.constant(value).map(|number| number.as_integer() as i64);

@@ -1,30 +1,10 @@
 //! Tracing branches and jumps, where lanes part and meet again.
 
 use super::code::{Op, Value};
-use super::pointers::Item;
-use super::trace::{Flow, Path, Stop, Tracer};
+use super::objects::Item;
+use super::trace::{Exit, Path, Tracer};
 use crate::number::{Operator, Scalar};
-use crate::tree::{Case, Statement};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Jump {
-    Break,
-    Continue,
-    Return,
-}
-
-pub struct Exit {
-    pub jump: Jump,
-    pub path: Path,
-}
-
-/// Turns "no lane goes on" from an error into a result.
-pub fn survives<T>(outcome: Flow<T>) -> Flow<Option<T>> {
-    match outcome {
-        Err(Stop::Left) => Ok(None),
-        other => other.map(Some),
-    }
-}
+use crate::tree::{Case, Flow, Jump, Statement, Stop, survives};
 
 impl Tracer<'_> {
     /// What follows a jump that only some lanes take is skipped if all of them do.

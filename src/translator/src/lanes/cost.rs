@@ -4,15 +4,15 @@
 
 use std::collections::BTreeSet;
 
-use super::arrays::{Entry, Home, Route};
+use super::arrays::{AccessPath, Entry, Home};
 use super::code::{Access, Cycle, Op, Port, Value};
 use super::{Plan, Treatment};
 use crate::number::Operator;
 
 /// A tie goes to the scalar body, which is there anyway.
 const LEAST_GAIN: f64 = 1.02;
-/// The rounds of a loop whose count is known only at run time.
-const LIKELY_ROUNDS: f64 = 10.0;
+/// The iterations of a loop whose count is known only at run time.
+const LIKELY_ITERATIONS: f64 = 10.0;
 /// The same for a row's numbers.
 const LIKELY_ROW: f64 = 30.0;
 /// How many times faster vectors do arithmetic, on processors with four to eight lanes.
@@ -63,15 +63,15 @@ impl Plan {
     }
 
     pub(super) fn estimate_speedup(&self) -> f64 {
-        let rounds = self.rounds();
+        let iterations = self.iterations();
         let mut is_vectorised = self.pointwise();
         let taken = self.taken();
-        let mut lanes_share = vec![1.0; rounds.len()];
-        let (mut scalar, mut lanes) = self.cost_of_rows(&rounds);
+        let mut lanes_share = vec![1.0; iterations.len()];
+        let (mut scalar, mut lanes) = self.cost_of_rows(&iterations);
         for cycle in self.code.cycles() {
             let is_innermost = !cycle.inside().any(|value| matches!(self.code.nodes[value].op, Op::Repeat(_)));
             if is_innermost && self.has_recurrence(&cycle) {
-                scalar += RECURRENCE * rounds[cycle.start + 1];
+                scalar += RECURRENCE * iterations[cycle.start + 1];
             } else if is_innermost && self.is_streaming(&cycle) {
                 is_vectorised[cycle.inside()].fill(true);
             }
@@ -83,9 +83,9 @@ impl Plan {
             let (alone, in_lanes) = self.cost_of(value);
             let is_arithmetic = self.code.nodes[value].op.array_access().is_none();
             scalar += taken[value]
-                * rounds[value]
+                * iterations[value]
                 * if is_vectorised[value] && is_arithmetic { alone / LANES } else { alone };
-            lanes += rounds[value] * in_lanes * lanes_share[value];
+            lanes += iterations[value] * in_lanes * lanes_share[value];
         }
         scalar / lanes.max(f64::EPSILON)
     }
@@ -112,15 +112,16 @@ impl Plan {
     }
 
     /// How often each node is likely to run for one batch.
-    pub(super) fn rounds(&self) -> Vec<f64> {
-        let mut rounds = vec![1.0; self.code.nodes.len()];
+    pub(super) fn iterations(&self) -> Vec<f64> {
+        let mut iterations = vec![1.0; self.code.nodes.len()];
         for cycle in self.code.cycles() {
-            let count = self.constant_count(&cycle).or_else(|| self.count_from_rows(&cycle)).unwrap_or(LIKELY_ROUNDS);
-            for each in &mut rounds[cycle.inside()] {
+            let count =
+                self.constant_count(&cycle).or_else(|| self.count_from_rows(&cycle)).unwrap_or(LIKELY_ITERATIONS);
+            for each in &mut iterations[cycle.inside()] {
                 *each *= count;
             }
         }
-        rounds
+        iterations
     }
 
     /// The distance that a loop's counter has to go, if that is constant.
@@ -145,8 +146,8 @@ impl Plan {
         indexed.filter_map(|(_, array, _)| self.length(array)).min().map(|length| length as f64)
     }
 
-    pub(super) fn likely_length(&self, array: usize, rounds: &[f64]) -> f64 {
-        let most_used = self.accesses_of(array).map(|(value, _)| rounds[value]).fold(0.0, f64::max);
+    pub(super) fn likely_length(&self, array: usize, iterations: &[f64]) -> f64 {
+        let most_used = self.accesses_of(array).map(|(value, _)| iterations[value]).fold(0.0, f64::max);
         let guess = if most_used > 1.0 { most_used.min(LIKELY_ROW) } else { LIKELY_ROW };
         self.length(array).map_or(guess, |length| length as f64)
     }
@@ -155,16 +156,16 @@ impl Plan {
         cycle.variables.iter().any(|it| self.facts.uses[*it] > 0 && self.code.is_varying(*it))
     }
 
-    /// Whether a compiler can vectorise a loop without one within an element, as its rounds go along rows.
+    /// Whether a compiler can vectorise a loop without one within an element, as its iterations go along rows.
     fn is_streaming(&self, cycle: &Cycle) -> bool {
         let body: Vec<Value> = cycle.inside().filter(|value| self.facts.uses[*value] > 0).collect();
-        let is_steady = |access: Access| access.place.index.is_none_or(|it| self.code.step(it.0, cycle) == Some(0));
+        let is_invariant = |access: Access| access.place.index.is_none_or(|it| self.code.step(it.0, cycle) == Some(0));
         let is_plain = |value: &Value| match self.code.nodes[*value].op {
             Op::Call(..) | Op::Math("sqrt", _) => false,
-            Op::Lookup(_, access) | Op::Load(_, access) => is_steady(access),
+            Op::Lookup(_, access) | Op::Load(_, access) => is_invariant(access),
             Op::Store(_, access, _) => {
                 let step = self.code.step(access.place.offset, cycle).map(i64::unsigned_abs);
-                is_steady(access) && step == Some(self.code.scalar(*value).bytes() as u64)
+                is_invariant(access) && step == Some(self.code.scalar(*value).bytes() as u64)
             }
             _ => true,
         };
@@ -216,12 +217,12 @@ impl Plan {
         match node.op {
             Op::Lookup(..) if node.is_varying => (ACCESS, GATHER),
             Op::Lookup(..) => shared(ACCESS),
-            Op::Load(_, access) | Op::Store(_, access, _) => match self.route(value) {
-                Route::Buffer if self.code.is_shared(access.place) => shared(ACCESS),
-                Route::Buffer | Route::Gather => (ACCESS, GATHER),
-                Route::Journal(Entry::Expect) => (ACCESS, GATHER + JOURNAL_ENTRY),
-                Route::Journal(_) => (ACCESS, JOURNAL_ENTRY),
-                Route::Zero => (ACCESS, 0.0),
+            Op::Load(_, access) | Op::Store(_, access, _) => match self.access_path(value) {
+                AccessPath::Buffer if self.code.is_shared(access.place) => shared(ACCESS),
+                AccessPath::Buffer | AccessPath::Gather => (ACCESS, GATHER),
+                AccessPath::Journal(Entry::Expect) => (ACCESS, GATHER + JOURNAL_ENTRY),
+                AccessPath::Journal(_) => (ACCESS, JOURNAL_ENTRY),
+                AccessPath::Zero => (ACCESS, 0.0),
             },
             _ if !node.is_varying || node.op.is_leaf() || matches!(node.op, Op::Carried(..)) => (0.0, 0.0),
             Op::Select(test, ..) if self.is_case(test) => (0.0, 1.0 / LANES),
@@ -233,7 +234,7 @@ impl Plan {
     }
 
     /// What it costs to load and store rows, but for the accesses to arrays.
-    fn cost_of_rows(&self, rounds: &[f64]) -> (f64, f64) {
+    fn cost_of_rows(&self, iterations: &[f64]) -> (f64, f64) {
         let input = |value: Value| if let Op::Input(port) = self.code.nodes[value].op { Some(port) } else { None };
         let ports: BTreeSet<Port> = self.live().filter_map(input).chain(self.outputs.keys().copied()).collect();
         let is_shuffled = |port: &&Port| {
@@ -247,7 +248,7 @@ impl Plan {
         let transposed = |array: usize| match self.arrays[array].home {
             Home::Row { .. } if self.arrays[array].is_buffered => {
                 let is_stored = self.accesses_of(array).any(|(value, _)| self.is_store(value));
-                self.likely_length(array, rounds) * if is_stored { 2.0 } else { 1.0 }
+                self.likely_length(array, iterations) * if is_stored { 2.0 } else { 1.0 }
             }
             _ => 0.0,
         };

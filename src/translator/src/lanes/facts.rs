@@ -11,7 +11,7 @@ const GUARD_COST: usize = 40;
 const UNIFORM_GUARD_COST: usize = 6;
 
 /// Each field has an entry for each node.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Facts {
     /// How many live nodes and outputs use it. A statement that is kept counts as used.
     pub uses: Vec<usize>,

@@ -1,24 +1,24 @@
 //! Tracing loops.
 //!
-//! A short loop is unrolled. Any other stays a loop: a uniform one if all lanes make the same rounds, and else one
+//! A short loop is unrolled. Any other stays a loop: a uniform one if all lanes make the same iterations, and else one
 //! that runs under a mask until the last lane has left.
 
 use std::collections::BTreeMap;
 
 use super::code::{Op, Value};
-use super::control::{Jump, survives};
-use super::memory::{Cell, Cells};
-use super::pointers::{Item, Meaning};
-use super::trace::{Flow, Path, Stop, Tracer};
+use super::objects::{Cell, Cells, Item};
+use super::pointers::Meaning;
+use super::trace::{Path, Tracer};
 use crate::number::Scalar;
-use crate::tree::{Expr, Loop, Statement};
+use crate::tree::{Expr, Flow, Jump, Loop, Statement, Stop, survives};
 
 /// No loop is unrolled beyond these limits.
 const MAX_UNROLLED_NODES: usize = 4000;
-const MAX_UNROLLED_ROUNDS: usize = 256;
-/// The limit on rounds once lanes have begun to leave.
-const MAX_UNCERTAIN_ROUNDS: usize = 8;
-/// A loop that has exceeded any of these, both in rounds and in operations, runs as well as a loop, and compiles faster.
+const MAX_UNROLLED_ITERATIONS: usize = 256;
+/// The limit on iterations once lanes have begun to leave.
+const MAX_UNCERTAIN_ITERATIONS: usize = 8;
+/// A loop that has exceeded any of these, both in iterations and in operations, runs as well as a loop, and compiles
+/// faster.
 const WORTH_ROLLING: [(usize, usize); 2] = [(12, 256), (3, 1500)];
 /// The same in operations, for a loop that holds another.
 const WORTH_ROLLING_NEST: usize = 256;
@@ -69,9 +69,9 @@ impl Tracer<'_> {
         let is_counted = first_test.is_some_and(|test| self.code.constant(test).is_some());
         self.rewind(&start);
         self.until(Jump::Break, |tracer| {
-            for rounds in 1..=MAX_UNROLLED_ROUNDS {
-                tracer.round(&repeated.body, &repeated.step)?;
-                if tracer.is_too_long(&start, rounds, is_counted) {
+            for iterations in 1..=MAX_UNROLLED_ITERATIONS {
+                tracer.iteration(&repeated.body, &repeated.step)?;
+                if tracer.is_too_long(&start, iterations, is_counted) {
                     break;
                 }
             }
@@ -89,22 +89,22 @@ impl Tracer<'_> {
         self.forget_what_may_change();
     }
 
-    fn round(&mut self, body: &[Statement], step: &[Statement]) -> Flow<()> {
+    fn iteration(&mut self, body: &[Statement], step: &[Statement]) -> Flow<()> {
         self.spend(1)?;
         self.until(Jump::Continue, |tracer| tracer.block(body))?;
         self.block(step)
     }
 
     /// Whether to give up unrolling. A loop whose count is not constant can still end, at the end of a short array.
-    fn is_too_long(&self, start: &Start, rounds: usize, is_counted: bool) -> bool {
+    fn is_too_long(&self, start: &Start, iterations: usize, is_counted: bool) -> bool {
         let ops = || self.code.nodes[start.nodes..].iter().map(|node| &node.op);
-        let is_uncertain = self.exits.len() > start.exits && rounds > MAX_UNCERTAIN_ROUNDS;
+        let is_uncertain = self.exits.len() > start.exits && iterations > MAX_UNCERTAIN_ITERATIONS;
         if is_uncertain || ops().len() > MAX_UNROLLED_NODES {
             return true;
         }
         let operations = ops().filter(|op| !op.is_leaf()).count();
         let holds_loop = ops().any(|op| matches!(op, Op::Repeat(_)));
-        let is_worth_rolling = WORTH_ROLLING.iter().any(|limits| rounds > limits.0 && operations > limits.1)
+        let is_worth_rolling = WORTH_ROLLING.iter().any(|limits| iterations > limits.0 && operations > limits.1)
             || holds_loop && operations > WORTH_ROLLING_NEST
             || !is_counted && (holds_loop || ops().any(|op| op.array_access().is_some()));
         is_worth_rolling && !self.choices.unrolls_all
@@ -128,7 +128,7 @@ impl Tracer<'_> {
         }
     }
 
-    /// A test can come to differ between lanes in a later round, of its own loop or of one around that.
+    /// A test can come to differ between lanes in a later iteration, of its own loop or of one around that.
     fn confirm_uniform_loops(&mut self, start: &Start) -> bool {
         self.code.settle(start.nodes);
         let inner = &self.uniform_loops[start.uniform_loops..];
@@ -152,7 +152,7 @@ impl Tracer<'_> {
         }
         self.code.push(Op::Test(test), Scalar::Bool);
         self.uniform_loops.push((repeated, test));
-        if survives(self.round(body, &repeated.step))?.is_none() || self.exits.len() > waiting {
+        if survives(self.iteration(body, &repeated.step))?.is_none() || self.exits.len() > waiting {
             return Ok(Outcome::NotUniform);
         }
         let after = std::mem::take(&mut self.path.cells);
@@ -178,7 +178,7 @@ impl Tracer<'_> {
 
         self.outer_mask = mask;
         self.path = Path { mask: running, cells: before.clone() };
-        let outcome = survives(self.round(&repeated.body, &repeated.step));
+        let outcome = survives(self.iteration(&repeated.body, &repeated.step));
         self.outer_mask = outer_mask;
         let is_alive = outcome?.is_some();
         let exits = self.exits.split_off(waiting);

@@ -1,16 +1,15 @@
-//! What variables hold while a kernel is traced, and its loads and stores.
+//! Tracing loads and stores.
 //!
 //! Each number of an object is a variable of its own, a cell, as long as its indices allow. If not, the object is an
 //! array in memory.
 
-use std::collections::BTreeMap;
-
 use super::arrays::{Array, Home};
 use super::code::{ADDRESS, Access, Op, Port, Table, Value};
-use super::pointers::{self, Address, Item, Target};
-use super::trace::{Flow, Stop, Tracer};
+use super::objects;
+use super::objects::{Address, Cell, Cells, Item, Nature, Object, Storage, Target, stored_as};
+use super::trace::Tracer;
 use crate::number::{Operator, Scalar};
-use crate::tree::Kind;
+use crate::tree::{Flow, Kind, Stop};
 
 /// An index that is not constant picks among at most this many cells.
 const MAX_CANDIDATES: usize = 24;
@@ -19,68 +18,10 @@ const GATHER_CANDIDATES: usize = 8;
 /// Beyond this many, so is the load of a vector that an index which all lanes share picks.
 const SHARED_CANDIDATES: usize = 4;
 
-#[derive(Clone, Debug)]
-pub struct Object {
-    pub storage: Storage,
-    pub bytes: usize,
-    pub name: String,
-    /// `None` if it cannot be an array in memory.
-    pub origin: Option<Origin>,
-    /// If not, `bytes` is only the most that cells are made for.
-    pub has_known_size: bool,
-    pub nature: Nature,
-}
-
-impl Object {
-    pub fn new(storage: Storage, bytes: usize, name: &str) -> Self {
-        Self { storage, bytes, name: name.into(), origin: None, has_known_size: true, nature: Nature::Plain }
-    }
-}
-
-/// What happens to an object's numbers while a loop runs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Nature {
-    Plain,
-    /// Nothing changes them.
-    Fixed,
-    /// Elements add to them.
-    Sum,
-    /// They are minima or maxima.
-    Extreme,
-}
-
-/// What an object is known by from one trace to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Origin {
-    Local { function: usize, local: usize, depth: usize },
-    Arg(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Storage {
-    Local,
-    /// A row of a dat, or a lane's copy of a reduction.
-    Row {
-        arg: usize,
-        slot: usize,
-        scalar: Scalar,
-    },
-    Table(Table),
-}
-
-/// An object, and an offset in it.
-pub type Cell = (usize, usize);
-pub type Cells = BTreeMap<Cell, Item>;
-
-/// Rows of `bool` are loaded and stored as bytes, while values of `bool` are masks.
-pub fn stored_as(scalar: Scalar) -> Scalar {
-    if scalar == Scalar::Bool { Scalar::Unsigned(1) } else { scalar }
-}
-
 impl Tracer<'_> {
     pub fn allocate(&mut self, object: Object) -> Item {
         self.objects.push(object);
-        pointers::start_of(self.objects.len() - 1)
+        objects::start_of(self.objects.len() - 1)
     }
 
     /// What a cell holds in `cells`, unless it was never set.
@@ -324,5 +265,5 @@ fn size_of_kind(kind: Kind) -> usize {
 
 /// What a table's number means.
 fn item_of(value: Value, kind: Kind) -> Item {
-    if kind == Kind::Pointer { pointers::behind(value) } else { Item::Number(value) }
+    if kind == Kind::Pointer { objects::behind(value) } else { Item::Number(value) }
 }

@@ -1,11 +1,12 @@
 //! What lanes do with each of a kernel's arguments.
 
-use super::memory::{self, Nature};
-use crate::description::{Access, Arg, Param, Role};
+use super::objects;
+use super::objects::Nature;
+use crate::call::{Access, Arg, Param, Role};
 use crate::number::Scalar;
 use crate::usage::{Change, Reading, Usage};
 
-/// The room that a row gets while its dim is being inferred.
+/// The capacity that a row gets while its dim is being inferred.
 const MAX_INFERRED_DIM: usize = 40;
 /// Longer rows don't fit the registers, and take long to compile as variables.
 const MAX_ROW: usize = 40;
@@ -54,7 +55,7 @@ impl Operand {
     }
 
     pub fn stored_as(&self) -> Scalar {
-        memory::stored_as(self.scalar)
+        objects::stored_as(self.scalar)
     }
 }
 

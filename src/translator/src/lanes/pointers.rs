@@ -1,41 +1,13 @@
 //! Pointers, while a kernel is traced: where they point, and how they move, merge and compare.
 
-use std::rc::Rc;
-
 use super::code::{ADDRESS, Op, Place, Table, Value};
-use super::memory::Storage;
-use super::trace::{Flow, Stop, Tracer};
+use super::objects::{Address, Item, Storage, Target, behind};
+use super::trace::Tracer;
 use crate::number::{Operator, Scalar};
+use crate::tree::{Flow, Stop};
 
 /// A pointer is one of at most this many others in turn.
 const MAX_DEPTH: usize = 12;
-
-/// What an expression yields, or a variable holds.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Item {
-    Number(Value),
-    Null,
-    Address(Address),
-    /// One of two pointers, by lane.
-    Either(Value, Rc<[Item; 2]>),
-    /// A pointer that goes from one object to another in a loop, or a value of no one type.
-    Lost,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Address {
-    pub target: Target,
-    pub offset: i64,
-    /// Further indices, each with the bytes that a step of it adds.
-    pub terms: Vec<(Value, i64)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
-    Object(usize),
-    /// The table at an address that was read from another. It may be null.
-    Behind(Value),
-}
 
 /// What a number stands for, so that a loop can carry it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,14 +33,6 @@ impl Meaning {
             Self::Absolute => behind(value),
         }
     }
-}
-
-pub fn start_of(object: usize) -> Item {
-    Item::Address(Address { target: Target::Object(object), offset: 0, terms: Vec::new() })
-}
-
-pub fn behind(address: Value) -> Item {
-    Item::Address(Address { target: Target::Behind(address), offset: 0, terms: Vec::new() })
 }
 
 impl Address {
@@ -176,7 +140,7 @@ impl Tracer<'_> {
                 return Ok(self.code.select(*test, then?, otherwise?));
             }
             _ if is_behind(a) && is_behind(b) => {
-                let [a, b] = [a, b].map(|pointer| self.as_number(pointer).ok_or_else(Stop::lost_pointer));
+                let [a, b] = [a, b].map(|pointer| self.as_number(pointer).ok_or_else(lost_pointer));
                 [a?.1, b?.1]
             }
             (Item::Address(a), Item::Address(b)) if a.target == b.target => [a, b].map(|it| self.distance(it, scalar)),
@@ -188,7 +152,7 @@ impl Tracer<'_> {
             (Item::Null | Item::Address(_), Item::Null | Item::Address(_)) => {
                 [a, b].map(|pointer| self.code.integer(scalar, (*pointer != Item::Null).into()))
             }
-            _ => return Err(Stop::lost_pointer()),
+            _ => return Err(lost_pointer()),
         };
         Ok(self.code.binary(operator, a, b))
     }
@@ -203,7 +167,7 @@ impl Tracer<'_> {
                 self.branch(*test, |tracer, side| tracer.through(&sides[usize::from(!side)], access))
             }
             Item::Null => Err(self.detour("it goes through a null pointer")),
-            Item::Number(_) | Item::Lost => Err(Stop::lost_pointer()),
+            Item::Number(_) | Item::Lost => Err(lost_pointer()),
         }
     }
 
@@ -269,4 +233,8 @@ fn depth(item: &Item) -> usize {
 
 fn common_divisor(a: i64, b: i64) -> i64 {
     if b == 0 { a } else { common_divisor(b, a % b) }
+}
+
+pub fn lost_pointer() -> Stop {
+    Stop::failed("it moves a pointer in a way that is known only at run time")
 }

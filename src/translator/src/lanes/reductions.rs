@@ -53,14 +53,14 @@ pub fn check(
             });
         }
     }
-    let steers = |op: &Op| match *op {
+    let controls = |op: &Op| match *op {
         Op::While(mask) | Op::Detour(mask) => dependences[mask] != Dependence::None,
         Op::Load(_, access) | Op::Store(_, access, _) => {
             access.values().into_iter().any(|value| dependences[value] != Dependence::None)
         }
         _ => false,
     };
-    if code.nodes.iter().any(|node| steers(&node.op)) {
+    if code.nodes.iter().any(|node| controls(&node.op)) {
         return Err("its path depends on a running total".into());
     }
     Ok(())
@@ -100,7 +100,7 @@ fn is_strict(code: &Code, dependences: &[Dependence], extreme: Port) -> bool {
 }
 
 fn dependences(code: &Code, operands: &[Operand], arrays: &[Array]) -> Vec<Dependence> {
-    // A carried value is first taken to depend as it does on entry. If a round changes that, it is demoted.
+    // A carried value is first taken to depend as it does on entry. If an iteration changes that, it is demoted.
     let mut assumed: BTreeMap<Value, Dependence> = BTreeMap::new();
     loop {
         let mut all: Vec<Dependence> = Vec::with_capacity(code.nodes.len());

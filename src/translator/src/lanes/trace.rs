@@ -7,33 +7,14 @@ use std::collections::{HashMap, HashSet};
 
 use super::arrays::Array;
 use super::code::{Code, Op, Place, Table, Value};
-use super::control::{Exit, Jump};
-use super::memory::{Cells, Object, Origin, Storage};
-use super::pointers::{self, Item};
+use super::objects;
+use super::objects::{Cells, Item, Object, Origin, Storage};
 use crate::number::{Number, Operator, Scalar};
-use crate::tree::{Expr, Loop, Program};
+use crate::tree::{Expr, Flow, Jump, Loop, Program, Stop};
 
 const MAX_CALL_DEPTH: usize = 48;
 /// Bounds the time that tracing takes.
 const MAX_STEPS: usize = 400_000;
-
-pub enum Stop {
-    /// No lane goes on from here: all have jumped or taken a detour.
-    Left,
-    Failed(String),
-}
-
-impl Stop {
-    pub fn failed(reason: impl Into<String>) -> Self {
-        Self::Failed(reason.into())
-    }
-
-    pub fn lost_pointer() -> Self {
-        Self::failed("it moves a pointer in a way that is known only at run time")
-    }
-}
-
-pub type Flow<T> = Result<T, Stop>;
 
 /// The lanes that have come one way, and their variables.
 #[derive(Clone)]
@@ -41,6 +22,11 @@ pub struct Path {
     /// Among the lanes of `Tracer::outer_mask`.
     pub mask: Value,
     pub cells: Cells,
+}
+
+pub struct Exit {
+    pub jump: Jump,
+    pub path: Path,
 }
 
 /// What shows only late in a trace, but is needed from its start. Each trace of a kernel learns from the one before.
@@ -62,12 +48,12 @@ pub struct Tracer<'a> {
     pub arrays: Vec<Array>,
     /// The numbers that arrays are known to hold, each with the lanes for which that is so.
     pub loaded: HashMap<(usize, Place), (Value, Value)>,
-    /// The loops whose rounds were taken to be the same for all lanes, each with its test.
+    /// The loops whose iterations were taken to be the same for all lanes, each with its test.
     pub uniform_loops: Vec<(*const Loop, Value)>,
     /// Those for which that proved wrong.
     pub masked_loops: HashSet<*const Loop>,
     pub path: Path,
-    /// The lanes that entered the innermost loop whose rounds differ between lanes.
+    /// The lanes that entered the innermost loop whose iterations differ between lanes.
     pub outer_mask: Value,
     /// Paths that wait for the end of a loop, a switch or a function.
     pub exits: Vec<Exit>,
@@ -182,7 +168,7 @@ impl<'a> Tracer<'a> {
         match expression {
             Expr::Number(number) => Ok(Item::Number(self.code.number(*number))),
             Expr::Null => Ok(Item::Null),
-            Expr::Local(local) => Ok(pointers::start_of(self.frames.last().map_or(0, |frame| frame + 1 + local))),
+            Expr::Local(local) => Ok(objects::start_of(self.frames.last().map_or(0, |frame| frame + 1 + local))),
             Expr::Global(global) => Ok(self.global(*global)),
             Expr::Load(kind, address) => self.evaluate(address).and_then(|address| self.load(&address, *kind)),
             Expr::Store { address, value } => {
@@ -220,7 +206,7 @@ impl<'a> Tracer<'a> {
                 self.call(*function, arguments)
             }
             Expr::Unsupported(reason) => Err(self.detour(reason)),
-            Expr::Captured(..) | Expr::Foreign(..) => Err(Stop::failed("it has only been sketched")),
+            Expr::Captured(..) | Expr::Foreign(..) => Err(Stop::failed("it has only been approximated")),
         }
     }
 
@@ -241,6 +227,6 @@ impl<'a> Tracer<'a> {
                 }
             }
         }
-        pointers::start_of(global)
+        objects::start_of(global)
     }
 }

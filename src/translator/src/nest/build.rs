@@ -2,27 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::control::{Exit, Jump};
-use super::{Nest, Object, Op, Parameter, Statement, Value, Values};
+use super::statement::Label;
+use super::{Nest, Object, Op, Statement, Value, Values};
 use crate::number::Number;
-use crate::tree::{Expr, Kind, Program};
+use crate::tree::{Expr, Flow, Jump, Kind, Program, Stop};
 
 /// Bounds the time that building takes.
 const MAX_STEPS: usize = 1_000_000;
-
-pub enum Stop {
-    /// Nothing follows: every path has jumped.
-    Left,
-    Failed(String),
-}
-
-pub type Flow<T> = Result<T, Stop>;
 
 /// A local, and an offset in it.
 pub type Cell = (usize, i64);
 
 /// Holds the result of a call or of a choice, while their paths meet.
 pub const RESULT: Cell = (usize::MAX, 0);
+
+/// What a kernel's parameter is to the nest.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    /// Whether it is an array of pointers.
+    pub is_vector: bool,
+    /// Whether its values may change while the kernel runs, also through another parameter.
+    pub may_change: bool,
+}
 
 /// What is known at one place in the kernel.
 #[derive(Clone, Default)]
@@ -31,6 +32,13 @@ pub struct Path {
     pub cells: BTreeMap<Cell, Value>,
     /// What has been loaded or stored since the last store, by its address.
     pub memory: BTreeMap<Value, Value>,
+}
+
+pub struct Exit {
+    pub jump: Jump,
+    /// That of its `Statement::Leave`, until the paths meet.
+    pub site: Label,
+    pub path: Path,
 }
 
 pub struct Builder<'a> {
@@ -58,7 +66,8 @@ pub struct Builder<'a> {
     steps: usize,
 }
 
-pub fn nest(program: &Program, entry: usize, parameters: &[Parameter]) -> Result<Nest, String> {
+/// Fails if the kernel is recursive or very long.
+pub fn of(program: &Program, entry: usize, parameters: &[Parameter]) -> Result<Nest, String> {
     let mut builder = Builder::new(program, parameters);
     loop {
         let start = |(position, parameter): (usize, &Parameter)| {
@@ -70,13 +79,11 @@ pub fn nest(program: &Program, entry: usize, parameters: &[Parameter]) -> Result
             return Err(reason);
         }
         if builder.spilled.is_empty() {
-            let rooms = builder.rooms();
-            return Ok(Nest {
-                values: builder.values,
-                body: builder.statements,
-                local_bytes: builder.local_bytes,
-                rooms,
-            });
+            let capacities = builder.capacities();
+            let mut nest =
+                Nest { values: builder.values, body: builder.statements, local_bytes: builder.local_bytes, capacities };
+            nest.prune();
+            return Ok(nest);
         }
         builder.in_memory.extend(builder.spilled.drain(..));
         builder.statements.clear();
@@ -119,22 +126,22 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn rooms(&self) -> BTreeMap<usize, usize> {
+    fn capacities(&self) -> BTreeMap<usize, usize> {
         let locals = self
             .first_locals
             .iter()
             .flat_map(|(&function, &first)| (first..).zip(&self.program.functions[function].locals));
-        locals.filter_map(|(number, local)| Some((number, local.room?))).collect()
+        locals.filter_map(|(number, local)| Some((number, local.capacity?))).collect()
     }
 
     pub fn spend(&mut self, steps: usize) -> Flow<()> {
         self.steps += steps;
-        if self.steps > MAX_STEPS { Err(Stop::Failed("it is too long".into())) } else { Ok(()) }
+        if self.steps > MAX_STEPS { Err(Stop::failed("it is too long")) } else { Ok(()) }
     }
 
     fn call(&mut self, function: usize, arguments: Vec<Value>) -> Flow<Value> {
         if self.calls.contains(&function) {
-            return Err(Stop::Failed("it is recursive".into()));
+            return Err(Stop::failed("it is recursive"));
         }
         let definition = &self.program.functions[function];
         let first = *self.first_locals.entry(function).or_insert(self.local_bytes.len());
@@ -214,7 +221,7 @@ impl<'a> Builder<'a> {
                 self.statements.push(Statement::Unsupported(reason.clone()));
                 return Err(Stop::Left);
             }
-            Expr::Captured(..) | Expr::Foreign(..) => return Err(Stop::Failed("it has only been sketched".into())),
+            Expr::Captured(..) | Expr::Foreign(..) => return Err(Stop::failed("it has only been approximated")),
         };
         if !self.values.is_free(value) && !self.computed.contains(&value) {
             self.computed.push(value);

@@ -4,39 +4,27 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::{replace, take};
 use std::slice;
 
-use super::build::{Builder, Cell, Flow, Path, RESULT, Stop};
+use super::build::{Builder, Cell, Exit, Path, RESULT};
+use super::statement::Label;
 use super::values::{either, is_linear};
-use super::{For, Label, Object, Op, Polynomial, Statement, Value, all};
+use super::{For, Object, Op, Polynomial, Statement, Value, all};
 use crate::number::{Operator, Scalar};
-use crate::tree::{self, Case, Kind};
+use crate::tree;
+use crate::tree::{Case, Flow, Jump, Kind, Stop, survives};
 
 /// A loop over a few fields or directions is unrolled, so that the small arrays which it indexes need no memory.
-const MAX_UNROLLED_ROUNDS: i128 = 5;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Jump {
-    Break,
-    Continue,
-    Return,
-}
-
-pub struct Exit {
-    jump: Jump,
-    /// That of its `Statement::Leave`, until the paths meet.
-    site: Label,
-    path: Path,
-}
+const MAX_UNROLLED_ITERATIONS: i128 = 5;
 
 /// How a loop changes a cell.
 #[derive(Clone, PartialEq)]
 enum Change {
     Any(Kind, Option<Object>),
-    /// Each round adds this.
+    /// Each iteration adds this.
     Step(Polynomial),
 }
 
-/// One round of a loop, built with the cells that are known to change.
-struct Round {
+/// One iteration of a loop, built with the cells that are known to change.
+struct Iteration {
     counter: Value,
     head: Path,
     statements: Vec<Statement>,
@@ -51,14 +39,6 @@ struct Checkpoint {
     exits: usize,
     computed: usize,
     spilled: usize,
-}
-
-/// Turns "nothing follows" from an error into a result.
-fn survives(outcome: Flow<()>) -> Flow<bool> {
-    match outcome {
-        Err(Stop::Left) => Ok(false),
-        other => other.map(|()| true),
-    }
 }
 
 impl Builder<'_> {
@@ -102,7 +82,7 @@ impl Builder<'_> {
         self.spend(self.path.cells.len() / 8)?;
         let outer = take(&mut self.statements);
         let computed = self.computed.len();
-        let is_alive = survives(body(self))?;
+        let is_alive = survives(body(self))?.is_some();
         self.computed.truncate(computed);
         Ok((replace(&mut self.statements, outer), is_alive.then(|| take(&mut self.path))))
     }
@@ -183,7 +163,7 @@ impl Builder<'_> {
         let waiting = self.exits.len();
         let start = self.statements.len();
         let computed = self.computed.len();
-        if survives(body(self))? {
+        if survives(body(self))?.is_some() {
             self.jump(jump);
         }
         let mut arrivals: Vec<Exit> = self.exits.extract_if(waiting.., |exit| exit.jump == jump).collect();
@@ -247,32 +227,35 @@ impl Builder<'_> {
         let entry = self.checkpoint();
         // Each try shows more of the cells that the loop changes, until there are no more.
         let mut changes = BTreeMap::new();
-        let mut round = loop {
-            let round = self.round(repeated, &entry, &changes)?;
-            if !self.note_changes(&round, &mut changes) {
-                break round;
+        let mut iteration = loop {
+            let iteration = self.iteration(repeated, &entry, &changes)?;
+            if !self.note_changes(&iteration, &mut changes) {
+                break iteration;
             }
         };
-        if self.note_steps(&round, &entry.path, &mut changes) {
-            round = self.round(repeated, &entry, &changes)?;
+        if self.note_steps(&iteration, &entry.path, &mut changes) {
+            iteration = self.iteration(repeated, &entry, &changes)?;
         }
-        let mut count = self.take_count(&mut round, entry.exits);
-        let rounds = count.and_then(|count| self.values.constant(count)).map(|count| count.as_integer());
-        let is_short = rounds.is_some_and(|rounds| rounds <= MAX_UNROLLED_ROUNDS);
-        let is_innermost = !all(&round.statements).into_iter().any(Statement::is_loop);
-        if round.end.is_none() || is_short && (is_innermost || self.depth > 0) {
+        let mut count = self.take_count(&mut iteration, entry.exits);
+        let iterations = count.and_then(|count| self.values.constant(count)).map(|count| count.as_integer());
+        let is_short = iterations.is_some_and(|iterations| iterations <= MAX_UNROLLED_ITERATIONS);
+        let is_innermost = !all(&iteration.statements).into_iter().any(Statement::is_loop);
+        if iteration.end.is_none() || is_short && (is_innermost || self.depth > 0) {
             self.rewind(&entry);
-            if !survives((0..=MAX_UNROLLED_ROUNDS).try_for_each(|_| self.body_and_step(repeated)))? {
-                return Err(Stop::Left);
-            }
+            (0..=MAX_UNROLLED_ITERATIONS).try_for_each(|_| self.body_and_step(repeated))?;
             // The count is constant, but the test is not.
-            round = self.round(repeated, &entry, &changes)?;
-            count = self.take_count(&mut round, entry.exits);
+            iteration = self.iteration(repeated, &entry, &changes)?;
+            count = self.take_count(&mut iteration, entry.exits);
         }
-        self.finish(round, count, &entry.path, &changes)
+        self.finish(iteration, count, &entry.path, &changes)
     }
 
-    fn round(&mut self, repeated: &tree::Loop, entry: &Checkpoint, changes: &BTreeMap<Cell, Change>) -> Flow<Round> {
+    fn iteration(
+        &mut self,
+        repeated: &tree::Loop,
+        entry: &Checkpoint,
+        changes: &BTreeMap<Cell, Change>,
+    ) -> Flow<Iteration> {
         self.rewind(entry);
         self.path.memory.clear();
         let counter = self.values.source(Op::Counter, Kind::Number(Scalar::INT), None);
@@ -287,25 +270,26 @@ impl Builder<'_> {
         self.depth += 1;
         let (statements, end) = self.apart(|builder| builder.body_and_step(repeated))?;
         self.depth -= 1;
-        Ok(Round { counter, head, statements, end })
+        Ok(Iteration { counter, head, statements, end })
     }
 
-    fn after_steps(&mut self, first: Value, step: &Polynomial, rounds: Value) -> Value {
+    fn after_steps(&mut self, first: Value, step: &Polynomial, iterations: Value) -> Value {
         let step = self.values.evaluate(step);
         let scalar = self.values.scalar(first);
-        let [step, rounds] = [step, rounds].map(|it| self.values.convert(it, scalar.unwrap_or(Scalar::Signed(8))));
-        let distance = self.values.binary(Operator::Multiply, rounds, step);
+        let [step, iterations] =
+            [step, iterations].map(|it| self.values.convert(it, scalar.unwrap_or(Scalar::Signed(8))));
+        let distance = self.values.binary(Operator::Multiply, iterations, step);
         match scalar {
             Some(_) => self.values.binary(Operator::Add, first, distance),
             None => self.values.offset(first, distance, 1),
         }
     }
 
-    /// Returns whether the round has shown anything new.
-    fn note_changes(&mut self, round: &Round, changes: &mut BTreeMap<Cell, Change>) -> bool {
+    /// Returns whether the iteration has shown anything new.
+    fn note_changes(&mut self, iteration: &Iteration, changes: &mut BTreeMap<Cell, Change>) -> bool {
         let mut is_new = false;
-        for (cell, last) in round.end.iter().flat_map(|end| &end.cells) {
-            let first = round.head.cells.get(cell).copied();
+        for (cell, last) in iteration.end.iter().flat_map(|end| &end.cells) {
+            let first = iteration.head.cells.get(cell).copied();
             if first == Some(*last) {
                 continue;
             }
@@ -318,13 +302,14 @@ impl Builder<'_> {
         is_new
     }
 
-    /// Finds the cells to which each round adds the same, and returns whether there are any.
-    fn note_steps(&mut self, round: &Round, entry: &Path, changes: &mut BTreeMap<Cell, Change>) -> bool {
-        let Some(end) = &round.end else { return false };
+    /// Finds the cells to which each iteration adds the same, and returns whether there are any.
+    fn note_steps(&mut self, iteration: &Iteration, entry: &Path, changes: &mut BTreeMap<Cell, Change>) -> bool {
+        let Some(end) = &iteration.end else { return false };
         for (cell, change) in changes.iter_mut().filter(|(cell, _)| entry.cells.contains_key(cell)) {
-            let (variable, Some(&last)) = (round.head.cells[cell], end.cells.get(cell)) else { continue };
+            let (variable, Some(&last)) = (iteration.head.cells[cell], end.cells.get(cell)) else { continue };
             let step = self.values.polynomial(last) - self.values.polynomial(variable);
-            let is_fixed = |atom: Value| self.values.scalar(atom).is_some() && self.is_available(atom, round.counter);
+            let is_fixed =
+                |atom: Value| self.values.scalar(atom).is_some() && self.is_available(atom, iteration.counter);
             // A step is known modulo 2³², which is all of it unless an integer is wider.
             let is_exact = match self.values.scalar(variable) {
                 Some(scalar) if scalar.bytes() == 8 => self.adds_small_constant(last),
@@ -347,28 +332,29 @@ impl Builder<'_> {
         }
     }
 
-    /// If a loop's only `break` is a first test that can be counted on, removes that and returns the number of rounds.
-    fn take_count(&mut self, round: &mut Round, waiting: usize) -> Option<Value> {
+    /// If a loop's only `break` is a first test that can be counted on, removes that and returns the number of
+    /// iterations.
+    fn take_count(&mut self, iteration: &mut Iteration, waiting: usize) -> Option<Value> {
         let mut breaks = (waiting..self.exits.len()).filter(|exit| self.exits[*exit].jump == Jump::Break);
-        let exit = breaks.next().filter(|_| breaks.next().is_none() && round.end.is_some())?;
+        let exit = breaks.next().filter(|_| breaks.next().is_none() && iteration.end.is_some())?;
         let leave = [Statement::Leave(self.exits[exit].site)];
-        let position = round.statements.iter().position(|statement| !matches!(statement, Statement::Let(_)))?;
-        let (test, goes_on_if) = match &round.statements[position] {
+        let position = iteration.statements.iter().position(|statement| !matches!(statement, Statement::Let(_)))?;
+        let (test, goes_on_if) = match &iteration.statements[position] {
             Statement::If(test, then, otherwise) if then.is_empty() && *otherwise == leave => (*test, true),
             Statement::If(test, then, otherwise) if *then == leave && otherwise.is_empty() => (*test, false),
             _ => return None,
         };
-        let is_inner = |source: &Value| *source > round.counter;
-        if self.exits[exit].path.cells != round.head.cells || self.values.sources(test).iter().any(is_inner) {
+        let is_inner = |source: &Value| *source > iteration.counter;
+        if self.exits[exit].path.cells != iteration.head.cells || self.values.sources(test).iter().any(is_inner) {
             return None;
         }
-        let count = self.rounds_while(test, goes_on_if, round.counter)?;
-        round.statements.remove(position);
+        let count = self.iterations_while(test, goes_on_if, iteration.counter)?;
+        iteration.statements.remove(position);
         self.exits.remove(exit);
         Some(count)
     }
 
-    fn rounds_while(&mut self, test: Value, holds: bool, counter: Value) -> Option<Value> {
+    fn iterations_while(&mut self, test: Value, holds: bool, counter: Value) -> Option<Value> {
         use Operator::*;
         let &Op::Binary(operator, a, b) = self.values.op(test) else { return None };
         let (slope, rest) = (self.values.polynomial(a) - self.values.polynomial(b)).split(counter);
@@ -407,12 +393,12 @@ impl Builder<'_> {
 
     fn finish(
         &mut self,
-        round: Round,
+        iteration: Iteration,
         count: Option<Value>,
         entry: &Path,
         changes: &BTreeMap<Cell, Change>,
     ) -> Flow<()> {
-        let Round { counter, head, statements: mut body, end } = round;
+        let Iteration { counter, head, statements: mut body, end } = iteration;
         let end = end.unwrap_or_default();
         let mut first = Vec::new();
         let mut next = Vec::new();
@@ -431,8 +417,8 @@ impl Builder<'_> {
                 (Change::Step(step), Some(count)) => {
                     let zero = self.values.int(0);
                     let has_run = self.values.binary(Operator::Greater, count, zero);
-                    let rounds = self.values.select(has_run, count, zero);
-                    let last = self.after_steps(entry.cells[cell], step, rounds);
+                    let iterations = self.values.select(has_run, count, zero);
+                    let last = self.after_steps(entry.cells[cell], step, iterations);
                     self.path.cells.insert(*cell, last);
                 }
                 (Change::Step(_), None) => {}

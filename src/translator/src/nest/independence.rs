@@ -1,11 +1,12 @@
-//! Whether the rounds of a loop may run at once, because none stores where another loads or stores.
+//! Whether the iterations of a loop may run at once, because none stores where another loads or stores.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Access, For, Object, Op, Polynomial, Statement, Value, Values, all};
 use crate::tree::Kind;
 
-/// What must be true when a loop starts, for its rounds to be independent. None of it depends on the loop's sources.
+/// What must be true when a loop starts, for its iterations to be independent. None of it depends on the loop's
+/// sources.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Guard {
     /// Two pointers to rows differ.
@@ -16,16 +17,16 @@ pub enum Guard {
     Beyond(Polynomial, Polynomial),
 }
 
-/// The guards under which no round of a loop touches memory that another changes. `None` if that cannot be shown.
+/// The guards under which no iteration of a loop touches memory that another changes. `None` if that cannot be shown.
 ///
 /// `dats` has a number for each parameter; those with different numbers must be different dats. Variables that one
-/// round hands to the next are the caller's to look for: the loop's last statement assigns them.
+/// iteration hands to the next are the caller's to look for: the loop's last statement assigns them.
 pub fn independence(values: &Values, repeated: &For, dats: &[usize]) -> Option<BTreeSet<Guard>> {
     let (conflicts, guards) = conflicts(values, repeated, dats);
     conflicts.is_empty().then_some(guards)
 }
 
-/// The pairs of accesses that may meet in different rounds, and the guards that keep all others apart.
+/// The pairs of accesses that may meet in different iterations, and the guards that keep all others apart.
 pub fn conflicts(values: &Values, repeated: &For, dats: &[usize]) -> (Vec<[Access; 2]>, BTreeSet<Guard>) {
     let inner = all(&repeated.body);
     let mut accesses: Vec<Access> = Vec::new();
@@ -245,17 +246,17 @@ mod tests {
         }
     }
 
-    fn rounds_meet(count: Linear, inner: Linear, stored: Index, loaded: Index, n: i64) -> bool {
+    fn iterations_meet(count: Linear, inner: Linear, stored: Index, loaded: Index, n: i64) -> bool {
         let at = |(factor, constant): Linear| factor * n + constant;
-        let rounds = || (0..at(count)).flat_map(|i| (0..at(inner)).map(move |j| (i, j)));
+        let iterations = || (0..at(count)).flat_map(|i| (0..at(inner)).map(move |j| (i, j)));
         let place = |index: Index, i: i64, j: i64| at(index.along) * i + at(index.across) * j + at(index.start);
-        let writers: HashMap<i64, i64> = rounds().map(|(i, j)| (place(stored, i, j), i)).collect();
+        let writers: HashMap<i64, i64> = iterations().map(|(i, j)| (place(stored, i, j), i)).collect();
         let is_anothers = |index, i, j| writers.get(&place(index, i, j)).is_some_and(|writer| *writer != i);
-        rounds().any(|(i, j)| is_anothers(stored, i, j) || is_anothers(loaded, i, j))
+        iterations().any(|(i, j)| is_anothers(stored, i, j) || is_anothers(loaded, i, j))
     }
 
     #[test]
-    fn no_two_rounds_meet_where_the_guards_hold() {
+    fn no_two_iterations_meet_where_the_guards_hold() {
         let slopes = [(0, 1), (0, -1), (0, 4), (1, 0), (1, 1), (-1, 0)];
         let starts = [(0, 0), (0, 1), (0, 4), (1, 0), (2, -1)];
         let mut shown = 0;
@@ -269,7 +270,7 @@ mod tests {
                         for n in (-2..7).filter(|n| guards.iter().all(|guard| holds(guard, *n))) {
                             shown += 1;
                             assert!(
-                                !rounds_meet(count, inner, stored, loaded, n),
+                                !iterations_meet(count, inner, stored, loaded, n),
                                 "{count:?} {inner:?} {stored:?} {loaded:?} {n}"
                             );
                         }

@@ -5,23 +5,24 @@
 use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Sub};
 
-use super::Value;
+/// One of those values, by its number.
+type Atom = usize;
 
 /// The coefficient of each product of values. None is zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Polynomial(BTreeMap<Vec<Value>, i32>);
+pub struct Polynomial(BTreeMap<Vec<Atom>, i32>);
 
 impl Polynomial {
     pub fn constant(number: i64) -> Self {
         Self::from_terms([(Vec::new(), number as i32)])
     }
 
-    pub fn atom(value: Value) -> Self {
+    pub fn atom(value: Atom) -> Self {
         Self::from_terms([(vec![value], 1)])
     }
 
-    fn from_terms(terms: impl IntoIterator<Item = (Vec<Value>, i32)>) -> Self {
-        let mut sum: BTreeMap<Vec<Value>, i32> = BTreeMap::new();
+    fn from_terms(terms: impl IntoIterator<Item = (Vec<Atom>, i32)>) -> Self {
+        let mut sum: BTreeMap<Vec<Atom>, i32> = BTreeMap::new();
         for (factors, coefficient) in terms {
             let known = sum.entry(factors).or_default();
             *known = known.wrapping_add(coefficient);
@@ -30,11 +31,11 @@ impl Polynomial {
         Self(sum)
     }
 
-    pub fn terms(&self) -> impl Iterator<Item = (&[Value], i32)> {
+    pub fn terms(&self) -> impl Iterator<Item = (&[Atom], i32)> {
         self.0.iter().map(|(factors, coefficient)| (&factors[..], *coefficient))
     }
 
-    pub fn atoms(&self) -> impl Iterator<Item = Value> + '_ {
+    pub fn atoms(&self) -> impl Iterator<Item = Atom> + '_ {
         self.0.keys().flatten().copied()
     }
 
@@ -47,7 +48,7 @@ impl Polynomial {
     }
 
     /// `(slope, rest)`, where it is `slope * value + rest`. The slope has `value` too if it is not linear in that.
-    pub fn split(&self, value: Value) -> (Self, Self) {
+    pub fn split(&self, value: Atom) -> (Self, Self) {
         let mut slope = Self::default();
         let mut rest = Self::default();
         for (mut factors, coefficient) in self.0.clone() {

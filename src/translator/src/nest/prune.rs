@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use super::{Label, Nest, Statement, Value, Values, all};
+use super::statement::Label;
+use super::{Nest, Statement, Value, Values, all};
 
 impl Nest {
     pub fn prune(&mut self) {

@@ -1,40 +1,52 @@
-//! Choosing the loops whose rounds a team's threads share.
+//! Choosing the loops whose iterations a team's threads share.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::reductions::{self, Fold};
-use super::{Role, scratch};
-use crate::nest::{self, For, Guard, Nest, Object, Op, Statement, Value, Values, all};
+use super::{Fold, reductions, scratch};
+use crate::nest;
+use crate::nest::{For, Guard, Nest, Object, Op, Statement, Value, Values, accesses, has_exit};
 use crate::tree::Kind;
 
-/// Costs are in statements, for a team of this size and for this many rounds where the count is not known.
+/// Costs are in statements, for a team of this size and for this many iterations where the count is not known.
 const TEAM: f64 = 8.0;
-const LIKELY_ROUNDS: f64 = 16.0;
+const LIKELY_ITERATIONS: f64 = 16.0;
 const BARRIER: f64 = 2.0;
 const FOLD: f64 = 12.0;
 /// For an access to a row at which neighbouring threads are far apart.
 const SCATTERED: f64 = 2.0;
 
-/// A loop whose rounds are shared.
+/// What a team does with a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Read,
+    /// Anything, in a dat's row.
+    Write,
+    /// It only adds, so its loads may yield zero and its stores be atomic increments.
+    Increment,
+    /// Each thread takes a minimum or a maximum in its own copy of a global.
+    Extreme,
+}
+
+/// A loop whose iterations are shared.
 #[derive(Clone)]
 pub struct Spread {
     pub count: Value,
-    /// Of all its rounds, as often as it runs.
+    /// Of all its iterations, as often as it runs.
     pub cost: f64,
-    /// Unless all of these hold, one thread runs all rounds.
+    /// Unless all of these hold, one thread runs all iterations.
     pub guards: BTreeSet<Guard>,
     pub reductions: Vec<(Value, Fold)>,
     /// The local arrays in which it leaves values for other threads.
     pub shared: BTreeSet<usize>,
-    /// The parameters to one of whose values several rounds may add.
-    pub contested: BTreeSet<usize>,
+    /// The parameters to one of whose values several iterations may add.
+    pub needs_atomics: BTreeSet<usize>,
 }
 
 #[derive(Default)]
 pub struct Choice {
     /// By their counters.
     pub loops: BTreeMap<Value, Spread>,
-    /// Other loops whose rounds leave each other alone.
+    /// Other loops whose iterations leave each other alone.
     pub independent: BTreeSet<Value>,
     pub shared: BTreeSet<usize>,
     cost: f64,
@@ -60,8 +72,8 @@ impl Choice {
     }
 }
 
-fn rounds(values: &Values, repeated: &For) -> f64 {
-    values.constant(repeated.count).map_or(LIKELY_ROUNDS, |count| count.as_real().max(0.0))
+fn iterations(values: &Values, repeated: &For) -> f64 {
+    values.constant(repeated.count).map_or(LIKELY_ITERATIONS, |count| count.as_real().max(0.0))
 }
 
 /// The cost of some statements on one thread, given that of each by itself.
@@ -75,8 +87,8 @@ fn cost_alone(values: &Values, statements: &[Statement], own: &dyn Fn(&Statement
 
 fn repeats(values: &Values, statement: &Statement) -> f64 {
     match statement {
-        Statement::For(repeated) => rounds(values, repeated),
-        Statement::Repeat(_) => LIKELY_ROUNDS,
+        Statement::For(repeated) => iterations(values, repeated),
+        Statement::Repeat(_) => LIKELY_ITERATIONS,
         _ => 1.0,
     }
 }
@@ -116,7 +128,8 @@ impl Chooser<'_> {
         let Statement::For(repeated) = statement else { return within };
         let Some(spread) = self.spread(repeated, computed) else { return within };
         let each = cost_alone(values, &repeated.body, &|it| 1.0 + self.scatter(it, repeated.counter));
-        let cost = (rounds(values, repeated) / TEAM).ceil() * each + BARRIER + FOLD * spread.reductions.len() as f64;
+        let cost =
+            (iterations(values, repeated) / TEAM).ceil() * each + BARRIER + FOLD * spread.reductions.len() as f64;
         if cost < within.cost {
             return Choice { loops: [(repeated.counter, Spread { cost, ..spread })].into(), cost, ..Choice::default() };
         }
@@ -141,8 +154,8 @@ impl Chooser<'_> {
         if step.is_some_and(|step| step.unsigned_abs() as usize <= scalar.bytes()) { 0.0 } else { SCATTERED }
     }
 
-    /// The objects in which rounds may meet, and the guards that keep them apart in all others. The library sees to it
-    /// that arguments are different rows, unless all are increments.
+    /// The objects in which iterations may meet, and the guards that keep them apart in all others. The library sees to
+    /// it that arguments are different rows, unless all are increments.
     fn conflicts(&self, repeated: &For) -> (BTreeSet<Option<Object>>, BTreeSet<Guard>) {
         let values = &self.nest.values;
         let (pairs, mut guards) = nest::conflicts(values, repeated, &(0..self.roles.len()).collect::<Vec<_>>());
@@ -160,21 +173,21 @@ impl Chooser<'_> {
 
     fn spread(&self, repeated: &For, computed: &[Value]) -> Option<Spread> {
         let values = &self.nest.values;
-        let within = all(&repeated.body);
-        let has_label = |label| within.iter().any(|it| matches!(it, Statement::Block(own, _) if *own == label));
-        if within.iter().any(|it| matches!(**it, Statement::Leave(label) if !has_label(label))) {
+        if has_exit(&repeated.body) {
             return None;
         }
         let reductions = reductions::of(values, repeated)?;
         let (conflicts, guards) = self.conflicts(repeated);
-        let stores = within.iter().filter_map(|it| it.access(values)).filter(|access| access.is_store);
+        let stores = accesses(values, &repeated.body).filter(|access| access.is_store);
         let local = |address| if let Some(Object::Local(local)) = values.object(address) { Some(local) } else { None };
         let mut shared: BTreeSet<usize> = stores.filter_map(|access| local(access.address)).collect();
-        let mut contested = BTreeSet::new();
+        let mut needs_atomics = BTreeSet::new();
         for object in conflicts {
             match object? {
                 Object::Argument(position) if self.roles[position] == Role::Extreme => {}
-                Object::Argument(position) if self.roles[position] == Role::Increment => _ = contested.insert(position),
+                Object::Argument(position) if self.roles[position] == Role::Increment => {
+                    _ = needs_atomics.insert(position)
+                }
                 Object::Local(local) if !self.shared.contains(&local) => {
                     scratch::is_scratch(self.nest, local, repeated).then(|| shared.remove(&local))?;
                 }
@@ -183,7 +196,7 @@ impl Chooser<'_> {
         }
         let computed = values.ingredients(computed.iter().copied().chain([repeated.count]));
         let can_be_tested = guards.iter().all(|guard| is_harmless(values, guard, &computed));
-        can_be_tested.then_some(Spread { count: repeated.count, cost: 0.0, guards, reductions, shared, contested })
+        can_be_tested.then_some(Spread { count: repeated.count, cost: 0.0, guards, reductions, shared, needs_atomics })
     }
 }
 

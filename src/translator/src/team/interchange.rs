@@ -1,31 +1,32 @@
 //! Turning a matrix product that goes by columns into one that goes by rows.
 //!
-//! In `for j: for i: y[i] += a[j][i] * x[j]` only the inner loop can be shared, and each of its rounds loads and stores
-//! `y[i]`. With the loops the other way round, that sum stays in a register, and still gets its terms in the same order.
+//! In `for j: for i: y[i] += a[j][i] * x[j]` only the inner loop can be shared, and each of its iterations loads and
+//! stores `y[i]`. With the loops the other way round, that sum stays in a register, and still gets its terms in the
+//! same order.
 
-use crate::nest::{self, For, Op, Statement, Values, all};
+use crate::nest::{For, Op, Statement, Values, all, independence};
 
 /// `params` is the number of the kernel's parameters.
 pub fn outermost_independent(values: &Values, statements: &mut [Statement], params: usize) {
     let dats: Vec<usize> = (0..params).collect();
     for statement in statements {
         if let Statement::For(outer) = statement
-            && let Some(turned) = turned(values, outer)
-            && nest::independence(values, outer, &dats).is_none()
-            && nest::independence(values, &turned, &dats).is_some_and(|guards| guards.is_empty())
+            && let Some(swapped) = swapped(values, outer)
+            && independence(values, outer, &dats).is_none()
+            && independence(values, &swapped, &dats).is_some_and(|guards| guards.is_empty())
         {
-            *outer = turned;
+            *outer = swapped;
         }
         statement.blocks_mut().into_iter().for_each(|block| outermost_independent(values, block, params));
     }
 }
 
 /// The same two loops the other way round, if the outer has nothing but the inner, and neither carries a variable.
-fn turned(values: &Values, outer: &For) -> Option<For> {
+fn swapped(values: &Values, outer: &For) -> Option<For> {
     let (Statement::For(inner), before) = outer.body.split_last()? else { return None };
     let is_pure = |it: &Statement| matches!(it, Statement::Let(value) if !matches!(values.op(*value), Op::Load(_)));
     let is_straight = all(&inner.body).iter().all(|it| matches!(it, Statement::Let(_) | Statement::Store { .. }));
-    // The inner count is now computed even if the outer loop has no rounds.
+    // The inner count is now computed even if the outer loop has no iterations.
     let own = values.ingredients([outer.count]);
     let is_harmless = |part| own.contains(&part) || values.is_free(part) || values.is_variable(part);
     let is_rectangle = !values.depends_on(inner.count, &outer.sources(values))

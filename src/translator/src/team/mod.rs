@@ -1,82 +1,97 @@
 //! A kernel's form for a team: several GPU threads that run one element, on its rows where they are stored.
 //!
-//! The threads share the rounds of independent loops (`choice`), and all repeat the rest. Arrays that carry values from
-//! one such loop to another are in the team's room, in shared memory. The library picks the team's size, which may be one.
+//! The threads share the iterations of independent loops (`choice`), and all repeat the rest. Arrays that carry values
+//! from one such loop to another are in the team's scratch, in shared memory. The library picks the team's size, which
+//! may be one.
 
 mod choice;
+mod control;
 mod interchange;
-mod print;
 mod reductions;
 mod scratch;
-mod steering;
 mod tile;
 mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lop2_loop_abi::device_source::capacity;
-pub use steering::Steering;
+use choice::Choice;
+pub use choice::{Role, Spread};
+pub use reductions::Fold;
+pub use tile::Tile;
 
-use crate::description::{self, Access, Arg, Kernel};
-use crate::emit::spell;
-use crate::nest::{self, Nest, Object, Op, Parameter, Statement, Value, all};
+use crate::call::{Access, Arg};
+use crate::description::KernelInfo;
+use crate::nest::{Inputs, Nest, Object, Op, Statement, Value, all};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Kind, Program};
 use crate::usage::{Change, Reading, Usage};
+use crate::{call, nest};
 
 /// One thread keeps rows of up to this many values in registers.
 const SHORT_ROW: usize = 8;
 /// A team must be this much faster than one of its threads, or it wastes the others.
 const LEAST_GAIN: f64 = 2.0;
 /// Two doubles, which then come in one load.
-const ROOM_ALIGNMENT: usize = 16;
-
-/// What a team does with a parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Read,
-    /// Anything, in a dat's row.
-    Write,
-    /// It only adds, so its loads may yield zero and its stores be atomic increments.
-    Increment,
-    /// Each thread takes a minimum or a maximum in its own copy of a global.
-    Extreme,
-}
+pub const SCRATCH_ALIGNMENT: usize = 16;
 
 /// The count of a loop, as far as the library can work that out.
 #[derive(Clone, Copy)]
-pub enum Rounds {
+pub enum TripCount {
     /// So many times the `int` that is this global, if there is one.
     Times(i32, Option<usize>),
     Unknown,
 }
 
+/// Where a team finds one of the program's globals.
+pub enum Global {
+    /// At this position among the kernel's constants.
+    Constant(usize),
+    /// In a table of its own, with these numbers of one type.
+    Table(Vec<Number>),
+}
+
 pub struct Team {
-    /// The definition of `lop2_team_kernel`.
-    pub source: String,
+    pub nest: Nest,
+    pub choice: Choice,
+    /// By the counter of the loop that starts each.
+    pub tiles: BTreeMap<Value, Tile>,
+    /// By their positions in the program, in the order of the nest's values.
+    pub globals: Vec<(usize, Global)>,
     pub roles: Vec<Role>,
-    /// The increments to one of whose values several threads of a team may add.
-    pub contested: BTreeSet<usize>,
     /// The parameters whose rows must be contiguous.
     pub contiguous: BTreeSet<usize>,
+    /// That of the shared loop that has most work. `None` if no loop is shared.
+    pub trip_count: Option<TripCount>,
+    /// What controls its stores to those that it has the role `Write` for, if that is known.
+    pub controls: Option<Inputs>,
+}
+
+impl Team {
+    /// Whether several of its threads may add to one of a parameter's values.
+    pub fn needs_atomics(&self, position: usize) -> bool {
+        self.choice.loops.values().any(|spread| spread.needs_atomics.contains(&position))
+    }
+
     /// Of its shared arrays, but for automatic ones.
-    pub room_bytes: usize,
-    /// Those of the shared loop that has most work. `None` if no loop is shared.
-    pub rounds: Option<Rounds>,
-    /// For its stores to those that it has the role `Write` for.
-    pub steering: Option<Steering>,
+    pub fn scratch_bytes(&self) -> usize {
+        self.choice.shared.iter().filter_map(|&local| self.fixed_bytes(local)).sum()
+    }
+
+    /// The size of a local array, unless it is an automatic one.
+    pub fn fixed_bytes(&self, local: usize) -> Option<usize> {
+        let bytes = self.nest.local_bytes[local].max(1).next_multiple_of(SCRATCH_ALIGNMENT);
+        (!self.nest.capacities.contains_key(&local)).then_some(bytes)
+    }
 }
 
 /// `None` if a team would not pay, or cannot run the kernel. `constants` are the names in its `lop2_constants`. The `args`
 /// of one of its loops only guide the choices: the library checks each call against the roles.
-pub fn of(program: &Program, kernel: &Kernel, constants: &[&str], args: &[Arg]) -> Option<Team> {
-    let is_long = |arg: &Arg| {
-        !matches!(arg.role, Some(description::Role::Global(_))) && arg.dim.is_none_or(|dim| dim > SHORT_ROW)
-    };
+pub fn of(mut nest: Nest, program: &Program, kernel: &KernelInfo, constants: &[&str], args: &[Arg]) -> Option<Team> {
+    let is_long =
+        |arg: &Arg| !matches!(arg.role, Some(call::Role::Global(_))) && arg.dim.is_none_or(|dim| dim > SHORT_ROW);
     if !args.iter().any(is_long) {
         return None;
     }
-    let mut nest = nest::of(program, *kernel.body.as_ref().ok()?, &Parameter::all(kernel)).ok()?;
     let mut contiguous = contiguous(&nest, &kernel.usages)?;
     contiguous.extend((0..args.len()).filter(|&at| kernel.params[at].numbers.is_none_or(|(_, count)| count > 1)));
     let roles: Vec<Role> = (0..args.len()).map(|at| role(&mut nest, at, &kernel.usages[at], &args[at])).collect();
@@ -87,23 +102,24 @@ pub fn of(program: &Program, kernel: &Kernel, constants: &[&str], args: &[Arg]) 
 
     let choice =
         Some(choice::choose(&nest, &roles)).filter(|choice| choice.gain(&nest) >= LEAST_GAIN).unwrap_or_default();
-    let (addresses, tables) = globals(program, &nest, constants)?;
+    let busiest = choice.loops.values().max_by(|a, b| a.cost.total_cmp(&b.cost));
     Some(Team {
-        source: print::kernel(&nest, &choice, &roles, &tables, &addresses),
-        contested: choice.loops.values().flat_map(|spread| &spread.contested).copied().collect(),
-        contiguous,
-        room_bytes: choice.shared.iter().map(|&local| fixed_bytes(&nest, local)).sum(),
-        rounds: choice.loops.values().max_by(|a, b| a.cost.total_cmp(&b.cost)).map(|it| rounds(&nest, it.count)),
-        steering: steering::of(&nest, |at| roles[at] == Role::Write),
+        globals: globals(program, &nest, constants)?,
+        tiles: tile::all_of(&nest, &choice, &roles),
+        trip_count: busiest.map(|spread| trip_count(&nest, spread.count)),
+        controls: control::of(&nest, |at| roles[at] == Role::Write),
+        nest,
+        choice,
         roles,
+        contiguous,
     })
 }
 
 fn role(nest: &mut Nest, position: usize, usage: &Usage, arg: &Arg) -> Role {
-    let is_global = matches!(arg.role, Some(description::Role::Global(_)));
+    let is_global = matches!(arg.role, Some(call::Role::Global(_)));
     let is_blind = usage.reading == Reading::None && usage.followers.is_empty();
     let may_be_shared = is_global || arg.indirect != Some(false);
-    let is_updated = arg.role == Some(description::Role::Dat(Some(Access::ReadWrite)));
+    let is_updated = arg.role == Some(call::Role::Dat(Some(Access::ReadWrite)));
     match usage.change {
         Change::None => Role::Read,
         Change::Lowers | Change::Raises if is_global && is_blind => Role::Extreme,
@@ -116,25 +132,19 @@ fn role(nest: &mut Nest, position: usize, usage: &Usage, arg: &Arg) -> Role {
     }
 }
 
-fn rounds(nest: &Nest, count: Value) -> Rounds {
+fn trip_count(nest: &Nest, count: Value) -> TripCount {
     let values = &nest.values;
     match values.polynomial(count).terms().collect::<Vec<_>>()[..] {
-        [([], times)] => Rounds::Times(times, None),
+        [([], times)] => TripCount::Times(times, None),
         [(&[factor], times)] if values.scalar(factor) == Some(Scalar::INT) => match *values.op(factor) {
             Op::Read(address) => match *values.op(address) {
-                Op::Global(global) => Rounds::Times(times, Some(global)),
-                _ => Rounds::Unknown,
+                Op::Global(global) => TripCount::Times(times, Some(global)),
+                _ => TripCount::Unknown,
             },
-            _ => Rounds::Unknown,
+            _ => TripCount::Unknown,
         },
-        _ => Rounds::Unknown,
+        _ => TripCount::Unknown,
     }
-}
-
-fn used_values(nest: &Nest) -> BTreeSet<Value> {
-    let statements = all(&nest.body);
-    let addresses = statements.iter().filter_map(|it| it.access(&nest.values)).map(|access| access.address);
-    nest.values.ingredients(statements.iter().flat_map(|it| it.operands()).chain(addresses))
 }
 
 /// The parameters whose pointers the kernel does more with than index them. `None` if it has anything that a team cannot
@@ -150,7 +160,7 @@ fn contiguous(nest: &Nest, usages: &[Usage]) -> Option<BTreeSet<usize>> {
     }
     let mut merged = nest::assignments(&nest.body);
     let mut contiguous = BTreeSet::new();
-    for value in used_values(nest) {
+    for value in nest.used_values() {
         match *values.op(value) {
             Op::Select(_, a, b) => merged.extend([(value, a), (value, b)]),
             Op::Binary(Operator::Subtract, pointer, _) => {
@@ -173,15 +183,14 @@ fn contiguous(nest: &Nest, usages: &[Usage]) -> Option<BTreeSet<usize>> {
     Some(contiguous)
 }
 
-/// The address of each global that the kernel reads, and the definitions of those that are not among its constants.
-fn globals(program: &Program, nest: &Nest, constants: &[&str]) -> Option<(BTreeMap<usize, String>, String)> {
-    let mut addresses = BTreeMap::new();
-    let mut tables = String::new();
-    for value in used_values(nest) {
+/// Each global that the kernel reads. `None` if one is neither among its constants nor a plain table.
+fn globals(program: &Program, nest: &Nest, constants: &[&str]) -> Option<Vec<(usize, Global)>> {
+    let mut globals = Vec::new();
+    for value in nest.used_values() {
         let Op::Global(number) = *nest.values.op(value) else { continue };
         let global = &program.globals[number];
         if let Some(position) = constants.iter().position(|name| *name == global.name.qualified) {
-            addresses.insert(number, format!("LOP2_ADDRESS({position})"));
+            globals.push((number, Global::Constant(position)));
             continue;
         }
         let numbers: Vec<Number> = nest::contents(program, global.initialiser?).into_values().collect();
@@ -189,21 +198,7 @@ fn globals(program: &Program, nest: &Nest, constants: &[&str]) -> Option<(BTreeM
         if numbers.iter().any(|it| it.scalar != scalar) || numbers.len() * scalar.bytes() != global.bytes {
             return None;
         }
-        let numbers = spell::list(numbers.into_iter().map(spell::number));
-        tables += &format!(" static constexpr {} table{number}[] = {{{numbers}}};\n", spell::scalar(scalar));
-        addresses.insert(number, format!("(char *)table{number}"));
+        globals.push((number, Global::Table(numbers)));
     }
-    Some((addresses, tables))
-}
-
-/// The bytes of a local array in device source, as a constant expression.
-fn device_bytes(nest: &Nest, local: usize) -> String {
-    match nest.rooms.get(&local) {
-        Some(room) => format!("({} + 1) / 2 * {ROOM_ALIGNMENT}", capacity(*room)),
-        None => fixed_bytes(nest, local).to_string(),
-    }
-}
-
-fn fixed_bytes(nest: &Nest, local: usize) -> usize {
-    if nest.rooms.contains_key(&local) { 0 } else { nest.local_bytes[local].max(1).next_multiple_of(ROOM_ALIGNMENT) }
+    Some(globals)
 }

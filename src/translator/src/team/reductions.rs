@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::nest::{self, For, Op, Statement, Value, Values, all};
+use crate::nest;
+use crate::nest::{For, Op, Statement, Value, Values, all};
 use crate::number::Operator;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub enum Fold {
     Function(&'static str),
 }
 
-/// How to fold each variable that one round hands to the next. `None` if one of them is no reduction.
+/// How to fold each variable that one iteration hands to the next. `None` if one of them is no reduction.
 pub fn of(values: &Values, repeated: &For) -> Option<Vec<(Value, Fold)>> {
     let Some(Statement::Assign(carried)) = repeated.body.last() else { return Some(Vec::new()) };
     let statements = all(&repeated.body);

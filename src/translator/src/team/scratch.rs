@@ -1,10 +1,10 @@
-//! Whether a local array carries nothing into a loop's rounds or out of them, so that each thread may have its own.
+//! Whether a local array carries nothing into a loop's iterations or out of them, so that each thread may have its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::nest::{For, Nest, Object, Op, Polynomial, Statement, Value, Values, all};
 
-/// A loop of up to this many rounds is taken round by round.
+/// A loop of up to this many iterations is taken iteration by iteration.
 const MAX_LISTED: i64 = 256;
 
 /// Places in an array: `first`, plus a multiple of each step that is below its count.
@@ -25,7 +25,7 @@ struct Walk<'a> {
     whole: BTreeSet<Places>,
 }
 
-/// Whether every load from the array gets what was stored since a round of the loop last began or ended.
+/// Whether every load from the array gets what was stored since an iteration of the loop last began or ended.
 pub fn is_scratch(nest: &Nest, local: usize, repeated: &For) -> bool {
     let values = &nest.values;
     let array = Object::Local(local);
@@ -75,8 +75,8 @@ impl Walk<'_> {
         (is_from_start && first.atoms().all(is_known)).then(|| Places::at(first.clone()))
     }
 
-    /// What some places amount to over all rounds of a loop.
-    fn over_rounds(&self, places: &Places, counter: Value) -> Option<Vec<Places>> {
+    /// What some places amount to over all iterations of a loop.
+    fn over_iterations(&self, places: &Places, counter: Value) -> Option<Vec<Places>> {
         let (step, first) = places.first.split(counter);
         let count = self.values.polynomial(self.counts[&counter]);
         if !self.is_fixed(&step) || !self.is_fixed(count) {
@@ -84,9 +84,9 @@ impl Walk<'_> {
         }
         let mut steps = places.steps.clone();
         match count.as_constant() {
-            Some(rounds @ ..=MAX_LISTED) => {
-                let at = |round| &first + &(&step * &Polynomial::constant(round));
-                Some((0..rounds).map(|round| Places { first: at(round), steps: steps.clone() }).collect())
+            Some(iterations @ ..=MAX_LISTED) => {
+                let at = |iteration| &first + &(&step * &Polynomial::constant(iteration));
+                Some((0..iterations).map(|iteration| Places { first: at(iteration), steps: steps.clone() }).collect())
             }
             _ => steps.insert((step, count.clone())).then(|| vec![Places { first, steps }]),
         }
@@ -97,7 +97,7 @@ impl Walk<'_> {
         let place = self.place(address)?;
         let mut reach = vec![place.clone()];
         for &counter in self.counts.keys().filter(|&&counter| place.mentions(counter)) {
-            reach = reach.iter().map(|it| self.over_rounds(it, counter)).collect::<Option<Vec<_>>>()?.concat();
+            reach = reach.iter().map(|it| self.over_iterations(it, counter)).collect::<Option<Vec<_>>>()?.concat();
         }
         Some(reach.into_iter().collect())
     }
@@ -141,7 +141,7 @@ impl Walk<'_> {
             (Statement::If(..), [then, otherwise]) => *stored = then & otherwise,
             (Statement::For(inner), [end]) if runs_through => {
                 let new: Vec<Places> = end.difference(stored).cloned().collect();
-                stored.extend(new.iter().filter_map(|places| self.over_rounds(places, inner.counter)).flatten());
+                stored.extend(new.iter().filter_map(|places| self.over_iterations(places, inner.counter)).flatten());
             }
             _ => {}
         }

@@ -1,9 +1,9 @@
-//! Spread loops of which a thread runs several rounds side by side, a statement at a time.
+//! Spread loops of which a thread runs several iterations side by side, a statement at a time.
 //!
-//! A thread that multiplies by a matrix loads an operand for each product, and loads are what limit it. Rounds that run
-//! side by side share theirs: those of one point share the matrix's entry, and those of one field the vector's.
+//! A thread that multiplies by a matrix loads an operand for each product, and loads are what limit it. TripCount that
+//! run side by side share theirs: those of one point share the matrix's entry, and those of one field the vector's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Role;
 use super::choice::Choice;
@@ -12,16 +12,25 @@ use crate::nest::{For, Nest, Object, Op, Statement, Value, all};
 /// A loop over up to this many fields joins the tile of the loop within it.
 const MAX_FIELDS: i128 = 6;
 
-pub struct Tile<'a> {
-    pub spread: &'a For,
+pub struct Tile {
+    pub spread: For,
     /// The counter and the count of the loop around it, if that has joined.
     pub fields: Option<(Value, i128)>,
-    /// The sources that differ between the rounds.
+    /// The sources that differ between the iterations.
     pub sources: BTreeSet<Value>,
 }
 
+/// By the counter of the loop that starts each.
+pub fn all_of(nest: &Nest, choice: &Choice, roles: &[Role]) -> BTreeMap<Value, Tile> {
+    let tile = |statement: &Statement| match statement {
+        Statement::For(repeated) => Some((repeated.counter, of(nest, choice, roles, repeated)?)),
+        _ => None,
+    };
+    all(&nest.body).into_iter().filter_map(tile).collect()
+}
+
 /// The tile that a loop makes, by itself or with the one spread loop in it.
-pub fn of<'a>(nest: &Nest, choice: &Choice, roles: &[Role], repeated: &'a For) -> Option<Tile<'a>> {
+fn of(nest: &Nest, choice: &Choice, roles: &[Role], repeated: &For) -> Option<Tile> {
     let values = &nest.values;
     let (spread, fields) = match choice.loops.contains_key(&repeated.counter) {
         true => (repeated, None),
@@ -41,7 +50,7 @@ pub fn of<'a>(nest: &Nest, choice: &Choice, roles: &[Role], repeated: &'a For) -
     sources.retain(|source| !within.iter().any(|it| matches!(it, Statement::For(inner) if inner.counter == *source)));
     sources.extend(fields.map(|(counter, _)| counter));
 
-    // Rounds beyond the last repeat its loads while it stores, so they must not find addresses in what they load.
+    // TripCount beyond the last repeat its loads while it stores, so they must not find addresses in what they load.
     let fits = |statement: &&Statement| match (statement, statement.access(values)) {
         (_, Some(access)) => match values.object(access.address) {
             _ if !access.is_store && !statement.operands().iter().all(|&load| values.is_floating(load)) => false,
@@ -53,8 +62,12 @@ pub fn of<'a>(nest: &Nest, choice: &Choice, roles: &[Role], repeated: &'a For) -
         (Statement::If(test, ..) | Statement::For(For { count: test, .. }), _) => !values.depends_on(*test, &sources),
         _ => false,
     };
-    let is_plain = sharing.reductions.is_empty() && sharing.contested.is_empty();
+    let is_plain = sharing.reductions.is_empty() && sharing.needs_atomics.is_empty();
     let is_same_for_all_fields =
         !values.depends_on(spread.count, &sources) && (fields.is_none() || sharing.guards.is_empty());
-    (is_plain && is_same_for_all_fields && within.iter().all(fits)).then_some(Tile { spread, fields, sources })
+    (is_plain && is_same_for_all_fields && within.iter().all(fits)).then(|| Tile {
+        spread: spread.clone(),
+        fields,
+        sources,
+    })
 }

@@ -95,7 +95,7 @@ pub fn keep_in_registers(values: &mut Values, statements: &mut Vec<Statement>, i
     }
 }
 
-/// A load and then a store, in each round of a loop, of one place in an argument.
+/// A load and then a store, in each iteration of a loop, of one place in an argument.
 struct Update {
     address: Value,
     load: Value,

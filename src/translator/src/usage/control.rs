@@ -3,34 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::memory::{Contents, Memory, Object, Offset, Target};
-use super::value::{Dependence, Value};
-use super::walk::Walk;
+use super::memory::{Contents, Object};
+use super::value::{Dependence, Offset, Target, Value};
+use super::walk::{Exit, Path, Walk};
 use crate::number::Operator;
-use crate::tree::{Case, Loop, Statement};
+use crate::tree::{Case, Jump, Loop, Statement};
 
 /// A loop with a known count is unrolled within these limits, so that its indices are known.
-const MAX_UNROLLED_ROUNDS: usize = 128;
+const MAX_UNROLLED_ITERATIONS: usize = 128;
 const MAX_UNROLLING_STEPS: usize = 200_000;
-
-#[derive(Clone)]
-pub struct Path {
-    /// The condition for being on it, given `Walk::outer`.
-    pub when: Value,
-    pub memory: Memory,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Jump {
-    Break,
-    Continue,
-    Return,
-}
-
-pub struct Exit {
-    jump: Jump,
-    path: Path,
-}
 
 /// All that is known of a value that changes in a loop: its dependence, and the objects that it may point into.
 type Outline = (Dependence, Vec<(usize, bool)>);
@@ -194,17 +175,17 @@ impl Walk<'_> {
         is_alive
     }
 
-    fn round(&mut self, repeated: &Loop) -> bool {
+    fn iteration(&mut self, repeated: &Loop) -> bool {
         self.steps += 1;
         self.until(Jump::Continue, |walk| walk.block(&repeated.body)) && self.block(&repeated.step)
     }
 
-    /// Only jumps leave a loop. Once its count is in doubt, each round starts from a state that stands for all the
-    /// rounds before it, until that state stays as it is.
+    /// Only jumps leave a loop. Once its count is in doubt, each iteration starts from a state that stands for all the
+    /// iterations before it, until that state stays as it is.
     fn repeat(&mut self, repeated: &Loop) -> bool {
         let waiting = self.exits.len();
-        for _ in 0..MAX_UNROLLED_ROUNDS {
-            if !self.round(repeated) {
+        for _ in 0..MAX_UNROLLED_ITERATIONS {
+            if !self.iteration(repeated) {
                 return false;
             }
             if self.exits.len() > waiting || self.steps > MAX_UNROLLING_STEPS {
@@ -214,7 +195,7 @@ impl Walk<'_> {
         let mut outlines = BTreeMap::new();
         loop {
             let before = self.path.clone();
-            if !self.round(repeated) || self.is_exhausted || !self.widen(&before, &mut outlines) {
+            if !self.iteration(repeated) || self.is_exhausted || !self.widen(&before, &mut outlines) {
                 return false;
             }
         }
@@ -229,7 +210,7 @@ impl Walk<'_> {
             if Rc::ptr_eq(old, &self.path.memory[object]) {
                 continue;
             }
-            // An index that is not known means another place in each round.
+            // An index that is not known means another place in each iteration.
             let now = &self.path.memory[object];
             let strays: Vec<Offset> =
                 now.cells.keys().copied().filter(|it| it.shift.is_some() && !old.cells.contains_key(it)).collect();

@@ -1,16 +1,14 @@
 //! Calls that are not followed: into libraries, through pointers, and to the program's other files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::memory::{Object, Offset, Target};
-use super::value::{Dependence, Name, Value};
+use lop2_loop_abi::Reading;
+
+use super::memory::Object;
+use super::value::{Dependence, Name, Offset, Target, Value};
 use super::walk::Walk;
-use super::{Change, Reading, Usage};
+use super::{Change, Usage};
 use crate::number::Operator;
-use crate::summary::Symbol;
-
-/// The functions of other files, each with what it does through each parameter.
-pub type Helpers = BTreeMap<Symbol, Vec<Usage>>;
 
 impl Walk<'_> {
     /// Each operand comes with whether its type lets the function write through it.
@@ -118,13 +116,13 @@ impl Walk<'_> {
             self.accesses.note(guess(object), writable.contains(object));
             self.loaded.extend(if let Object::Row(position) = self.objects[*object] { Some(position) } else { None });
         }
-        let is_steered = is_dependent || !self.mask().is_independent();
+        let is_controlled = is_dependent || !self.mask().is_independent();
         for &object in &writable {
             self.note_unseen_store(object, given.contains(&object));
             match self.objects[object] {
                 Object::Row(position) if self.written[position].is_nothing() => {}
                 Object::Row(_) => {
-                    self.subject.iter_mut().filter(|_| is_steered).for_each(|it| it.changes(Change::Unseen));
+                    self.subject.iter_mut().filter(|_| is_controlled).for_each(|it| it.changes(Change::Unseen));
                     self.put_somewhere(object, &Value::new(term, dependence));
                 }
                 Object::Slots(_) => {}

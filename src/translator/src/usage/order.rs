@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::memory::{OUTSIDE, Offset, Target};
+use super::memory::OUTSIDE;
+use super::value::{Offset, Target};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Access {

@@ -7,8 +7,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Change;
-use super::memory::{Object, Target};
-use super::value::{Name, Term, Terms};
+use super::memory::Object;
+use super::value::{Name, Target, Term, Terms};
 use super::walk::Walk;
 use crate::number::{Number, Scalar};
 

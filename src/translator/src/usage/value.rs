@@ -5,7 +5,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Change;
-use super::memory::{Offset, Target};
 use crate::number::{Number, Operator, Scalar};
 
 /// A pointer remembers this many nested choices.
@@ -41,6 +40,31 @@ pub struct Value {
     /// Where it may point, with one entry for each object.
     pub targets: Vec<Target>,
     pub choice: Option<Rc<Choice>>,
+}
+
+/// So many bytes beyond a place that is not known, or beyond the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Offset {
+    pub shift: Option<Term>,
+    pub bytes: i64,
+}
+
+impl Offset {
+    pub fn unknown(name: Term) -> Self {
+        Self { shift: Some(name), bytes: 0 }
+    }
+
+    pub fn may_be(self, other: Self) -> bool {
+        self.shift != other.shift || self.bytes == other.bytes
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub object: usize,
+    pub offset: Offset,
+    /// Whether the pointer came from code that was not followed.
+    pub is_guess: bool,
 }
 
 /// A pointer that is one of two, as `std::max` returns.

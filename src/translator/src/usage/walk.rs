@@ -3,15 +3,39 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::control::{Exit, Jump, Path};
-use super::memory::{Contents, OUTSIDE, Object, Offset, Target, Written};
+use lop2_loop_abi::Reading;
+
+use super::memory::{Contents, Memory, OUTSIDE, Object, Written};
 use super::order::Accesses;
-use super::value::{Dependence, Name, Terms, Value};
-use super::{Change, Helpers, Parameter, Reading, Usage};
-use crate::tree::{Expr, Program};
+use super::value::{Dependence, Name, Offset, Target, Terms, Value};
+use super::{Change, Helpers, Usage};
+use crate::call::Param;
+use crate::tree::{Expr, Jump, Program};
 
 /// Bounds the time that a pass takes.
 const MAX_STEPS: usize = 4_000_000;
+
+/// What the analysis needs to know of a parameter.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    /// Whether it points to `const`.
+    pub is_const: bool,
+    pub is_floating: bool,
+    pub is_vector: bool,
+}
+
+impl Parameter {
+    pub fn all(params: &[Param]) -> Vec<Self> {
+        let describe = |param: &Param| Self {
+            name: param.name.clone(),
+            is_const: param.pointer_type.starts_with("const "),
+            is_floating: param.numbers.is_some_and(|(scalar, _)| scalar.is_floating()),
+            is_vector: param.is_vector,
+        };
+        params.iter().map(describe).collect()
+    }
+}
 
 /// The parameter that a pass studies, and what it has found.
 pub struct Subject {
@@ -45,6 +69,18 @@ impl Subject {
         }
         self.usage
     }
+}
+
+#[derive(Clone)]
+pub struct Path {
+    /// The condition for being on it, given `Walk::outer`.
+    pub when: Value,
+    pub memory: Memory,
+}
+
+pub struct Exit {
+    pub jump: Jump,
+    pub path: Path,
 }
 
 /// A call in progress. The objects of its locals follow that of its result.

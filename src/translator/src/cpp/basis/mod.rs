@@ -9,18 +9,18 @@ use std::path::{Path, PathBuf};
 use clang::{Entity, EntityKind, TranslationUnit};
 
 use super::closure::Closure;
-use super::directives::{self, Directives};
-use super::summarise::looks;
-use super::{cursor, flags, types};
+use super::directives::Directives;
+use super::summarise::raw_access;
+use super::{cursor, directives, flags, types};
 use crate::description::{Basis, Excerpt};
-use crate::summary::Place;
+use crate::location::Place;
 
 /// The user's text of one source file, and how it was preprocessed.
 pub struct Texts {
     files: BTreeMap<PathBuf, Directives>,
     /// Each header, with a directive that includes it.
     inclusions: Vec<(PathBuf, Place)>,
-    /// What the preprocessor skipped, and might look at the library's arrays.
+    /// What the preprocessor skipped, and might access the library's arrays.
     hidden_looks: Vec<Place>,
     /// The macros of the command line.
     given: HashMap<String, String>,
@@ -45,7 +45,7 @@ impl Texts {
             for skipped in parsed.get_file(path).map(|it| it.get_skipped_ranges()).unwrap_or_default() {
                 let [start, end] =
                     [skipped.get_start(), skipped.get_end()].map(|it| it.get_file_location().offset as usize);
-                if file.code.get(start..end).is_none_or(looks::may_look) {
+                if file.code.get(start..end).is_none_or(raw_access::may_access) {
                     hidden_looks.push((path.clone(), start..end));
                 }
             }
@@ -67,7 +67,7 @@ impl Texts {
         let excerpt = |(path, file): (&PathBuf, _)| excerpt(path, file, search.ranges.get(path.as_path()));
         Basis {
             macros: self.macros(&search),
-            macros_of_looks: self.macros(&self.around_hidden_looks()),
+            macros_of_raw_access: self.macros(&self.around_hidden_looks()),
             excerpts: self.files.iter().filter_map(excerpt).collect(),
         }
     }
@@ -82,8 +82,8 @@ impl Texts {
         search
     }
 
-    /// Whether another compiler may see code that looks at the library's arrays, where libclang saw none.
-    pub fn may_look_with_another_compiler(&self) -> bool {
+    /// Whether another compiler may see code that accesses the library's arrays, where libclang saw none.
+    pub fn may_access_with_another_compiler(&self) -> bool {
         self.around_hidden_looks().compilers_macro().is_some()
     }
 

@@ -5,7 +5,7 @@ use clang::{Entity, EntityKind};
 use super::{Carried, spelled, uses};
 use crate::cpp::printer::printed;
 use crate::cpp::{cursor, names, types};
-use crate::emit::spell;
+use crate::spell;
 
 impl<'tu> Carried<'tu> {
     /// The function `kernel`, which runs the body of `operator` in a class of its own. References stand for what that

@@ -1,13 +1,19 @@
 //! Where an object keeps each value that it carries.
 
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, Type};
 
-use super::Captured;
 use crate::cpp::{cursor, types};
 use crate::description::Capture;
 
 /// A larger object would take longer to send with each launch than most loops run.
 const MAX_BYTES: usize = 64 << 10;
+
+#[derive(Debug)]
+pub struct Captured<'tu> {
+    pub declaration: Entity<'tu>,
+    pub ty: Type<'tu>,
+    pub capture: Capture,
+}
 
 /// Describes a variable that a lambda has captured, or a field of `class`, which is that of the operator's `this`.
 pub fn captured<'tu>(

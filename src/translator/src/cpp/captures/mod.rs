@@ -10,11 +10,12 @@ mod layout;
 pub mod uses;
 
 use clang::{Entity, EntityKind, Type};
-
-use super::{calls, cursor, types};
-use crate::description::{Capture, Param};
-use crate::number::Scalar;
+use layout::Captured;
 use uses::Use;
+
+use super::{cursor, types};
+use crate::call::Param;
+use crate::number::Scalar;
 
 /// All that a call operator takes from its object.
 #[derive(Debug, Default)]
@@ -33,16 +34,9 @@ pub struct Carried<'tu> {
     pub obstacle: Option<String>,
 }
 
-#[derive(Debug)]
-pub struct Captured<'tu> {
-    pub declaration: Entity<'tu>,
-    pub ty: Type<'tu>,
-    pub capture: Capture,
-}
-
 impl<'tu> Carried<'tu> {
     pub fn by(kernel: Entity<'tu>) -> Self {
-        if !calls::is_call_operator(kernel) {
+        if !cursor::is_call_operator(kernel) {
             return Self::default();
         }
         let is_class =

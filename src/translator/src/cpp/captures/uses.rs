@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use clang::{Entity, EntityKind};
 
-use crate::cpp::{closure, cursor, origins, types};
+use crate::cpp::{cursor, origins, types};
 
 /// One mention of something that the object carries.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ fn search<'tu>(
     let is_member = |it: Entity| it.get_semantic_parent().is_some_and(|scope| cursor::is_record(scope.get_kind()));
     let is_in_class =
         |it: Entity| is_member(it) || it.get_kind() == EnumConstantDecl && cursor::scopes(it).take(1).any(is_member);
-    let is_constant = |it: Entity| it.get_kind() == VarDecl && closure::is_compile_time(it) && lambda_in(it).is_none();
+    let is_constant = |it: Entity| it.get_kind() == VarDecl && types::is_compile_time(it) && lambda_in(it).is_none();
     let is_captured = |it| is_automatic(it) && !declared.contains(&it) && !is_constant(it);
     match (here.get_kind(), here.get_reference()) {
         (ThisExpr, _) => visit(Use::This, path),

@@ -2,8 +2,9 @@
 
 use clang::{Entity, EntityKind, Type};
 
-use super::shape::{self, Shape};
-use super::{Lowered, Lowering, lambda};
+use super::function::captures;
+use super::shape::Lowered;
+use super::{FAILED_ASSERTION, Lowering, Shape, shape};
 use crate::cpp::{cursor, library, types};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Expr, Kind};
@@ -294,8 +295,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
                 shape => self.value_as(argument, shape)?,
             });
         }
-        if lambda::is_call_operator(definition) {
-            for variable in lambda::captures(definition) {
+        if types::is_lambda(definition) {
+            for variable in captures(definition) {
                 values.push(self.address_of_variable(variable)?);
             }
         }
@@ -308,7 +309,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
                 Ok(Expr::Math(function, arguments.iter().map(|it| self.value(*it)).collect::<Lowered<_>>()?))
             }
             (_, "__builtin_expect") => self.value(arguments[0]),
-            (_, "__assert_fail") => Err(super::FAILED_ASSERTION.into()),
+            (_, "__assert_fail") => Err(FAILED_ASSERTION.into()),
             _ => {
                 let constant = name.starts_with("__builtin").then(|| types::constant_value(call)).flatten();
                 constant.map(Expr::Number).ok_or_else(|| format!("it calls `{name}`"))

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use clang::{Entity, EntityKind, Type};
 
-use super::shape::{self, Shape};
-use super::{Lowered, Lowering};
+use super::shape::Lowered;
+use super::{Lowering, Shape, shape};
 use crate::cpp::{cursor, types};
 use crate::number::Number;
 use crate::tree::{Expr, Kind};

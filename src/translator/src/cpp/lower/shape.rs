@@ -2,10 +2,12 @@
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
-use super::Lowered;
 use crate::cpp::{cursor, types};
 use crate::number::Scalar;
-use crate::tree::Kind;
+use crate::tree::{Expr, Kind};
+
+/// The reason reads "it ...".
+pub type Lowered<T = Expr> = Result<T, String>;
 
 #[derive(Clone, Copy)]
 pub enum Shape<'tu> {

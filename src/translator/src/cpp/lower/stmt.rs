@@ -2,14 +2,15 @@
 
 use clang::{Entity, EntityKind, StorageClass, Type, TypeKind};
 
-use super::shape::{self, Shape};
-use super::{Lowered, Lowering, init, unsupported};
+use super::function::unsupported;
+use super::shape::Lowered;
+use super::{Lowering, Shape, init, shape};
 use crate::cpp::{cursor, types};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Case, Expr, Kind, Loop, Statement};
 
-/// The values that a variable-length array has room for. With a power of two, all would meet in the same sets of a cache.
-pub const VARIABLE_ROOM: usize = 1032;
+/// The capacity of a variable-length array. With a power of two, all would meet in the same sets of a cache.
+pub const VARIABLE_CAPACITY: usize = 1032;
 
 impl<'tu> Lowering<'_, 'tu> {
     pub(super) fn statement(&mut self, statement: Entity<'tu>) -> Vec<Statement> {
@@ -81,7 +82,7 @@ impl<'tu> Lowering<'_, 'tu> {
             && self.source(end..end + 1) == ")"
     }
 
-    /// It has a fixed room, and an element that needs more leaves the tree.
+    /// It has a fixed capacity, and an element that needs more leaves the tree.
     fn variable_length_array(&mut self, variable: Entity<'tu>, element: Type<'tu>) -> Lowered {
         let Some(&bound) = cursor::operands(variable).first() else { return self.cannot(variable) };
         if types::is_record(types::innermost(element)) {
@@ -89,9 +90,9 @@ impl<'tu> Lowering<'_, 'tu> {
         }
         let name = cursor::name(variable);
         let length = self.value_as(bound, Shape::Number(Scalar::Signed(8)))?;
-        let room = Expr::Number(Number::integer(Scalar::Signed(8), VARIABLE_ROOM as i128));
-        let too_long = Expr::Unsupported(format!("`{name}` has over {VARIABLE_ROOM} values"));
-        let address = self.local(name, VARIABLE_ROOM * shape::bytes(element)?);
+        let capacity = Expr::Number(Number::integer(Scalar::Signed(8), VARIABLE_CAPACITY as i128));
+        let too_long = Expr::Unsupported(format!("`{name}` has over {VARIABLE_CAPACITY} values"));
+        let address = self.local(name, VARIABLE_CAPACITY * shape::bytes(element)?);
         self.frame.addresses.insert(variable, address);
         if let Some(bounds) = &mut self.bounds {
             // The instances of a template share their text.
@@ -101,7 +102,7 @@ impl<'tu> Lowering<'_, 'tu> {
             bounds[number].1 += shape::bytes(element)?;
             return Ok(Expr::Null.field(number).store(length));
         }
-        Ok(length.binary(Operator::Greater, room).choose(too_long, Expr::Null))
+        Ok(length.binary(Operator::Greater, capacity).choose(too_long, Expr::Null))
     }
 
     fn variable(&mut self, variable: Entity<'tu>) -> Lowered {

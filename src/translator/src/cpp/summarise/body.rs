@@ -4,9 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use clang::{Entity, EntityKind, Type};
 
-use super::{Source, finding, lifetime, loopholes};
-use crate::cpp::{closure, cursor, effects, types};
-use crate::summary::{Finding, Loophole};
+use super::{const_escapes, lifetime};
+use crate::cpp::{cursor, effects, types};
+use crate::summary::{ConstEscape, Finding};
+
+/// What a function's text leaves open, and the rest of its file settles.
+#[derive(Clone, Copy, Default)]
+pub struct Source<'a, 'tu> {
+    /// The user's declarations, without lop2's.
+    pub top_level: &'a [Entity<'tu>],
+    /// The names in `#pragma omp threadprivate`, which libclang passes over.
+    pub thread_private: &'a [String],
+}
 
 /// The fields are those of a summary's `Function`.
 #[derive(Default)]
@@ -14,8 +23,8 @@ pub struct Found<'tu> {
     /// Each with the expression that leads to it.
     pub callees: Vec<(Entity<'tu>, Entity<'tu>)>,
     pub state: Option<Finding>,
-    pub lends: BTreeMap<Loophole, Finding>,
-    pub writes: BTreeMap<Loophole, Finding>,
+    pub lends: BTreeMap<ConstEscape, Finding>,
+    pub writes: BTreeMap<ConstEscape, Finding>,
 }
 
 pub fn search<'tu>(definition: Entity<'tu>, source: Source<'_, 'tu>) -> Found<'tu> {
@@ -68,8 +77,8 @@ impl<'tu> Search<'_, 'tu> {
             || matches!(kind, DeclRefExpr | MemberRefExpr | ArraySubscriptExpr | UnaryOperator | CallExpr)
         {
             self.function_pointer(here);
-            if let Some((loophole, what)) = loopholes::written_by(path) {
-                self.found.writes.entry(loophole).or_insert_with(|| finding(what, here));
+            if let Some((escape, what)) = const_escapes::written_by(path) {
+                self.found.writes.entry(escape).or_insert_with(|| finding(what, here));
             }
         }
         // A lambda's body is a function of its own.
@@ -100,14 +109,14 @@ impl<'tu> Search<'_, 'tu> {
         if types::is_closure(types::innermost(ty)) && types::points_to_writable(types::innermost(ty)) {
             return self.state(format!("calls the lambda `{name}`, which may write what it has captured"), here);
         }
-        let mut lend = |loophole| {
-            self.found.lends.entry(loophole).or_insert_with(|| finding(format!("the variable `{name}`"), here));
+        let mut lend = |escape| {
+            self.found.lends.entry(escape).or_insert_with(|| finding(format!("the variable `{name}`"), here));
         };
         if types::hides_state(ty) {
-            lend(Loophole::Member);
+            lend(ConstEscape::Member);
         }
-        if types::hides_state(ty) || !closure::is_compile_time(variable) {
-            lend(Loophole::Cast);
+        if types::hides_state(ty) || !types::is_compile_time(variable) {
+            lend(ConstEscape::Cast);
         }
     }
 
@@ -205,7 +214,7 @@ fn starts_from_locals(variable: Entity) -> bool {
     cursor::for_each_descendant(variable, |part| {
         let is_local =
             |it: Entity| matches!(it.get_kind(), EntityKind::VarDecl | EntityKind::ParmDecl) && !cursor::is_static(it);
-        found |= part.get_reference().is_some_and(|it| is_local(it) && !closure::is_compile_time(it));
+        found |= part.get_reference().is_some_and(|it| is_local(it) && !types::is_compile_time(it));
     });
     found
 }
@@ -224,4 +233,8 @@ fn is_bound_early(method: Entity, expression: Entity) -> bool {
     let variable = object.filter(|it| it.get_kind() == EntityKind::DeclRefExpr).and_then(|it| it.get_reference());
     let is_whole_object = variable.and_then(cursor::type_of).is_some_and(|ty| ty.get_declaration() == class);
     is_whole_object || is_final(method.get_canonical_entity()) || class.is_some_and(is_final)
+}
+
+pub fn finding(what: String, at: Entity) -> Finding {
+    Finding { what, location: cursor::location(at) }
 }

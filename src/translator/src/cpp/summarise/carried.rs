@@ -2,10 +2,11 @@
 
 use clang::Entity;
 
-use super::finding;
-use crate::cpp::captures::uses::{self, Use};
+use super::body::finding;
+use crate::cpp::captures::uses;
+use crate::cpp::captures::uses::Use;
 use crate::cpp::{cursor, effects, types};
-use crate::summary::{Carried, Loophole};
+use crate::summary::{Carried, ConstEscape};
 
 pub fn of(operator: Entity) -> Carried {
     let mut carried = Carried::default();
@@ -31,8 +32,8 @@ pub fn of(operator: Entity) -> Carried {
         if is_written {
             carried.state.get_or_insert_with(|| finding(format!("may write {what}"), here));
         }
-        for loophole in [Loophole::Cast].into_iter().chain(hides_state.then_some(Loophole::Member)) {
-            carried.lends.entry(loophole).or_insert_with(|| finding(what.clone(), here));
+        for escape in [ConstEscape::Cast].into_iter().chain(hides_state.then_some(ConstEscape::Member)) {
+            carried.lends.entry(escape).or_insert_with(|| finding(what.clone(), here));
         }
     });
     carried

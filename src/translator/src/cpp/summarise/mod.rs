@@ -1,42 +1,24 @@
-//! A C++ file's summary: what each of its functions calls and touches, and whether it looks at the library's arrays.
+//! A C++ file's summary: what each of its functions calls and touches, and its raw access to the library's arrays.
 
 mod body;
 mod carried;
+mod const_escapes;
 mod kept;
 mod lifetime;
-pub mod looks;
-mod loopholes;
-mod signs;
+pub mod raw_access;
+mod side_effects;
 mod standard;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+pub use body::Source;
+use body::finding;
 use clang::{Entity, EntityKind, Linkage};
 
-use super::sketch::Sketch;
-use super::{cursor, effects, library, types};
-use crate::summary::{Call, Finding, Function, PointersInRows, Provider, Symbol};
-
-/// What a function's text leaves open, and the rest of its file settles.
-#[derive(Clone, Copy, Default)]
-pub struct Source<'a, 'tu> {
-    /// The user's declarations, without lop2's.
-    pub top_level: &'a [Entity<'tu>],
-    /// The names in `#pragma omp threadprivate`, which libclang passes over.
-    pub thread_private: &'a [String],
-}
-
-/// libclang's name for a function, or with C linkage the linker's.
-pub fn symbol(function: Entity) -> Symbol {
-    let name = cursor::name(function);
-    if let Some(called) = name.strip_prefix("__builtin_") {
-        return called.to_owned();
-    }
-    if cursor::has_c_linkage(function) {
-        return name;
-    }
-    function.get_usr().map_or_else(|| format!("{name} at {}", cursor::location(function)), |usr| usr.0)
-}
+use super::approximate::Approximator;
+use super::{cursor, effects, library, names, types};
+use crate::summary::{Call, Function, PointersInRows, Provider};
+use crate::tree::Symbol;
 
 /// The functions that a file defines, with all instances of templates that those and its `kernels` lead to.
 pub fn functions<'tu>(source: Source<'_, 'tu>, kernels: &[Entity<'tu>]) -> BTreeMap<Symbol, Function> {
@@ -62,7 +44,7 @@ struct File<'a, 'tu> {
     own: HashSet<Entity<'tu>>,
     /// What each function of the standard library leads to.
     standard: HashMap<Entity<'tu>, standard::Reached<'tu>>,
-    sketch: Sketch<'tu>,
+    approximator: Approximator<'tu>,
 }
 
 impl<'tu> File<'_, 'tu> {
@@ -87,7 +69,7 @@ impl<'tu> File<'_, 'tu> {
 
     /// Two lambdas from one macro can have one symbol, which then stands for both.
     fn summarise(&mut self, definition: Entity<'tu>) {
-        let symbol = symbol(definition);
+        let symbol = names::symbol(definition);
         let mut function = self.functions.remove(&symbol).unwrap_or_default();
         function.is_exported = is_exported(definition);
         function.text.extend(cursor::place(definition));
@@ -100,18 +82,18 @@ impl<'tu> File<'_, 'tu> {
             self.add_call(&mut function, callee, at);
         }
         if function.state.is_none() {
-            signs::add(definition, &mut function);
+            side_effects::add(definition, &mut function);
         }
         if cursor::may_be_kernel(definition) {
             function.pointers_in_rows = function.pointers_in_rows.or(pointers_in_rows(definition));
         }
-        if cursor::may_be_kernel(definition) && super::calls::is_call_operator(definition) {
+        if cursor::may_be_kernel(definition) && cursor::is_call_operator(definition) {
             let carried = carried::of(definition);
             function.carried.state = function.carried.state.or(carried.state);
             function.carried.lends.extend(carried.lends);
         }
         if function.is_exported && function.state.is_none() && !definition.is_inline_function() {
-            function.effects = self.sketch.effects(definition);
+            function.effects = self.approximator.effects(definition);
         }
         self.functions.insert(symbol, function);
     }
@@ -147,7 +129,7 @@ impl<'tu> File<'_, 'tu> {
         };
         self.pending.extend(definition);
         let call = || Call { name: standard::name(callee), location: cursor::location(at), provider };
-        function.calls.entry(symbol(definition.unwrap_or(callee))).or_insert_with(call);
+        function.calls.entry(names::symbol(definition.unwrap_or(callee))).or_insert_with(call);
     }
 }
 
@@ -167,8 +149,4 @@ fn pointers_in_rows(definition: Entity) -> Option<PointersInRows> {
         is_written: effects::writes_through_members(parameter),
     };
     cursor::parameters(definition).into_iter().filter(has_pointers).map(describe).min_by_key(|it| !it.is_written)
-}
-
-fn finding(what: String, at: Entity) -> Finding {
-    Finding { what, location: cursor::location(at) }
 }

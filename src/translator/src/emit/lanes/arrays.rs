@@ -1,12 +1,11 @@
 //! The arrays that lanes keep in memory, and the tables that they index, spelled against `lop2/lanes_memory.h`.
 
-use super::rows_of;
-use super::values::{Writer, identifier};
-use crate::emit::spell;
+use super::values::{Writer, identifier, rows_of};
 use crate::lanes::Plan;
-use crate::lanes::arrays::{Entry, Home, Journal, Route};
+use crate::lanes::arrays::{AccessPath, Entry, Home, Journal};
 use crate::lanes::code::{Access, Op, Place, Table, Value};
 use crate::number::{Number, Scalar};
+use crate::spell;
 
 /// The entries of a journal that a loop writes. A batch that makes more runs scalar.
 const JOURNAL_CAPACITY: usize = 1024;
@@ -123,11 +122,6 @@ fn prefetches(plan: &Plan) -> String {
     used(plan).filter(|array| plan.is_prefetched(*array)).filter_map(prefetch).collect()
 }
 
-/// What each round of an outermost loop starts with.
-pub fn round_start(plan: &Plan) -> Option<String> {
-    plan.looks_ahead().then(|| "  ahead.step();".into())
-}
-
 /// The first of a batch's stores. The journals come before any other, as they may still send it on a detour.
 pub fn stores(plan: &Plan) -> String {
     let journals = plan.journals();
@@ -169,34 +163,34 @@ impl Writer<'_> {
 
     pub fn load(&mut self, value: Value, array: usize, access: Access) -> String {
         let scalar = self.plan.code.scalar(value);
-        let route = self.plan.route(value);
-        if route == Route::Zero {
+        let access_path = self.plan.access_path(value);
+        if access_path == AccessPath::Zero {
             return format!("L::all<{}>({})", spell::scalar(scalar), spell::number(Number::real(scalar, -0.0)));
         }
-        if let Some(vector) = self.in_buffer(route, array, access.place) {
+        if let Some(vector) = self.in_buffer(access_path, array, access.place) {
             return self.or_zero(access.mask, value, vector);
         }
-        let addresses = self.addresses(route, array, access, "&lop2::nothing");
-        match route {
-            Route::Journal(_) => format!("{}.gather({addresses})", journal_name(scalar)),
+        let addresses = self.addresses(access_path, array, access, "&lop2::nothing");
+        match access_path {
+            AccessPath::Journal(_) => format!("{}.gather({addresses})", journal_name(scalar)),
             _ => format!("{addresses}.gather<{}>()", spell::scalar(scalar)),
         }
     }
 
     pub fn store(&mut self, store: Value) -> String {
         let Op::Store(array, access, value) = self.plan.code.nodes[store].op else { return String::new() };
-        let route = self.plan.route(store);
+        let access_path = self.plan.access_path(store);
         let mut values = self.vector(value);
-        if let Some(vector) = self.in_buffer(route, array, access.place) {
+        if let Some(vector) = self.in_buffer(access_path, array, access.place) {
             if self.plan.code.is_varying(access.mask) {
                 values = format!("L::select({}, {values}, {vector})", self.bare(access.mask));
             }
             let test = self.unless_implied(access.mask).map_or(String::new(), |test| format!("if ({test}) "));
             return format!("{test}{vector} = {values};");
         }
-        let addresses = self.addresses(route, array, access, "&spare");
-        match route {
-            Route::Journal(entry) => {
+        let addresses = self.addresses(access_path, array, access, "&spare");
+        match access_path {
+            AccessPath::Journal(entry) => {
                 let journal = journal_name(self.plan.code.scalar(value));
                 format!("{journal}.note<{}>({addresses}, {values});", entry_kind(entry))
             }
@@ -205,15 +199,15 @@ impl Writer<'_> {
     }
 
     /// The vector at a place, if it is one.
-    fn in_buffer(&mut self, route: Route, array: usize, place: Place) -> Option<String> {
-        let is_vector = route == Route::Buffer && self.plan.code.is_shared(place);
+    fn in_buffer(&mut self, access_path: AccessPath, array: usize, place: Place) -> Option<String> {
+        let is_vector = access_path == AccessPath::Buffer && self.plan.code.is_shared(place);
         is_vector.then(|| format!("{}[{}]", buffer_name(self.plan, array), self.bare(place.offset)))
     }
 
-    fn addresses(&mut self, route: Route, array: usize, access: Access, idle: &str) -> String {
+    fn addresses(&mut self, access_path: AccessPath, array: usize, access: Access, idle: &str) -> String {
         let place = self.place(access.place);
-        let addresses = match route {
-            Route::Buffer => format!("{}.at({place})", buffer_name(self.plan, array)),
+        let addresses = match access_path {
+            AccessPath::Buffer => format!("{}.at({place})", buffer_name(self.plan, array)),
             _ => format!("{} + {place}", rows_name(self.plan, array)),
         };
         self.masked(addresses, access.mask, idle)

@@ -5,16 +5,15 @@ mod values;
 
 use std::collections::BTreeSet;
 
-use super::{Names, spell};
-use crate::lanes::{Operand, Plan, Treatment};
-use crate::tree::Program;
-use values::Writer;
+use values::{Writer, map_dim, row_type, rows_of};
 
-/// Wider maps are better copied than read in place.
-const MAX_MAP_DIM: usize = 32;
+use super::names::Names;
+use crate::lanes::{Operand, Plan, Treatment};
+use crate::spell;
+use crate::tree::Program;
 
 /// `batches` stops at the last whole batch or at a detour, and `lop2::in_lanes` has `scalar` run on from there.
-/// A steady body gets only whole batches.
+/// A reproducible body gets only whole batches.
 pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     let mut writer = Writer::new(plan, program, names);
     let invariants = writer.invariants() + &arrays::declarations(plan);
@@ -24,7 +23,7 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     batch += &results(plan, &mut writer);
     let (mut start, mut finish) = reductions(plan);
     let mut runner = "in_lanes<L::width, batches, scalar";
-    if plan.is_steady {
+    if plan.is_reproducible {
         batch = format!("{}{batch}{}", std::mem::take(&mut start), terms(plan));
         (finish, runner) = (String::new(), "in_whole_batches<batches");
     }
@@ -67,24 +66,6 @@ fn conflict_checks(plan: &Plan) -> String {
     plan.rereads().map(check).collect()
 }
 
-/// The template arguments that describe a row.
-pub fn row_type(operand: &Operand) -> String {
-    format!("{}, {}", spell::scalar(operand.stored_as()), operand.row_length())
-}
-
-/// The dim that `batches` takes an argument's map to have.
-fn map_dim(operand: &Operand) -> usize {
-    operand.arg.likely_map_dim.min(MAX_MAP_DIM).max(operand.arg.slots.unwrap_or(0))
-}
-
-/// The object that tells each lane its row.
-pub fn rows_of(operand: &Operand, slot: usize) -> String {
-    match operand.arg.indirect {
-        Some(true) => format!("lop2::mapped<{}>{{a{}, n, {slot}}}", map_dim(operand), operand.arg.same_entry_as),
-        _ => "lop2::direct{n}".into(),
-    }
-}
-
 /// The reductions that the kernel contributes to.
 fn reduced(plan: &Plan) -> BTreeSet<usize> {
     plan.outputs.keys().map(|port| port.arg).filter(|arg| plan.operands[*arg].is_reduced()).collect()
@@ -96,9 +77,9 @@ fn leaders(plan: &Plan) -> BTreeSet<usize> {
     reduced(plan).into_iter().filter_map(follows).collect()
 }
 
-/// The minima and maxima whose payloads lanes must pick. For a steady body, the library does.
+/// The minima and maxima whose payloads lanes must pick. For a reproducible body, the library does.
 fn followed(plan: &Plan) -> BTreeSet<usize> {
-    if plan.is_steady { BTreeSet::new() } else { leaders(plan) }
+    if plan.is_reproducible { BTreeSet::new() } else { leaders(plan) }
 }
 
 /// The code before the loop, and after it.
@@ -110,7 +91,7 @@ fn reductions(plan: &Plan) -> (String, String) {
         let operand = &plan.operands[arg];
         let row = row_type(operand);
         let total = Writer::row_name(operand, arg, 0);
-        let copies = format!("copies<{row}>(a{arg}, {})", if plan.is_steady { "n" } else { "0" });
+        let copies = format!("copies<{row}>(a{arg}, {})", if plan.is_reproducible { "n" } else { "0" });
         let (first, last) = match operand.treatment {
             Treatment::Sum => (format!("zeros<{row}>()"), format!("sum_into(a{arg}, {total})")),
             Treatment::Payload(of) => (copies, format!("take_lane(a{arg}, {total}, winner{of})")),
@@ -129,7 +110,7 @@ fn reductions(plan: &Plan) -> (String, String) {
     (start, winners + &finish)
 }
 
-/// A steady body starts its reductions afresh in each batch, and leaves each element's term in a row of its own.
+/// A reproducible body starts its reductions afresh in each batch, and leaves each element's term in a row of its own.
 fn terms(plan: &Plan) -> String {
     let store = |arg: usize| {
         let row = row_type(&plan.operands[arg]);

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::{arrays, row_type, rows_of};
-use crate::emit::{Names, spell};
+use crate::emit::names::Names;
 use crate::lanes::code::{Op, Port, Table, Value};
 use crate::lanes::{Activity, Operand, Plan, Treatment, facts};
 use crate::number::{Number, Operator, Scalar};
+use crate::spell;
 use crate::tree::Program;
 
+/// Wider maps are better copied than read in place.
+const MAX_MAP_DIM: usize = 32;
 /// An expression with more operations than this gets a line of its own.
 const MAX_INLINE: usize = 8;
 
@@ -130,12 +132,12 @@ impl<'a> Writer<'a> {
                 let runs = self.unless_implied(mask).unwrap_or_else(|| "true".into());
                 self.open_masks.push(mask);
                 let is_outermost = !plan.code.cycles().iter().any(|cycle| cycle.inside().contains(&value));
-                let first = arrays::round_start(plan).filter(|_| is_outermost);
+                let first = (is_outermost && plan.looks_ahead()).then(|| "  ahead.step();".into());
                 [format!("for (bool again = {runs}; again;) {{")].into_iter().chain(first).collect()
             }
             Op::Test(test) => vec![format!("if (!{}) break;", self.operand(test))],
             Op::While(mask) => {
-                let lines = self.end_of_round(value, mask);
+                let lines = self.end_of_iteration(value, mask);
                 self.open_masks.pop();
                 lines
             }
@@ -146,7 +148,7 @@ impl<'a> Writer<'a> {
     }
 
     /// All next values are computed before any is assigned, as one may be another's current value.
-    fn end_of_round(&mut self, end: Value, mask: Value) -> Vec<String> {
+    fn end_of_iteration(&mut self, end: Value, mask: Value) -> Vec<String> {
         let is_uniform = self.plan.code.known_truth(mask) == Some(true);
         let mut lines = if is_uniform { Vec::new() } else { vec![format!("again = {};", self.any(mask))] };
         let mut assignments = Vec::new();
@@ -226,7 +228,7 @@ impl<'a> Writer<'a> {
         match node.op {
             Op::Number(number) => spell::number(number),
             Op::Input(port) => self.input(port),
-            Op::Index(arg) if plan.is_steady && plan.operands[arg].arg.indirect != Some(true) => {
+            Op::Index(arg) if plan.is_reproducible && plan.operands[arg].arg.indirect != Some(true) => {
                 format!("L::own_numbers(a{arg}, n)")
             }
             Op::Index(arg) => format!("L::numbers(a{arg}, {})", rows_of(&plan.operands[arg], 0)),
@@ -303,6 +305,24 @@ impl<'a> Writer<'a> {
             }
             _ => format!("L::{function}({list})"),
         }
+    }
+}
+
+/// The template arguments that describe a row.
+pub fn row_type(operand: &Operand) -> String {
+    format!("{}, {}", spell::scalar(operand.stored_as()), operand.row_length())
+}
+
+/// The dim that `batches` takes an argument's map to have.
+pub fn map_dim(operand: &Operand) -> usize {
+    operand.arg.likely_map_dim.min(MAX_MAP_DIM).max(operand.arg.slots.unwrap_or(0))
+}
+
+/// The object that tells each lane its row.
+pub fn rows_of(operand: &Operand, slot: usize) -> String {
+    match operand.arg.indirect {
+        Some(true) => format!("lop2::mapped<{}>{{a{}, n, {slot}}}", map_dim(operand), operand.arg.same_entry_as),
+        _ => "lop2::direct{n}".into(),
     }
 }
 

@@ -3,33 +3,17 @@
 //! An allocatable is an automatic array whose bounds are variables. A pointer is another name for its target, from its
 //! assignment to the end of that list of statements.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::object::{Array, Object, View, packed};
-use super::variable::{Bounds, Class};
-use super::{Lowered, Lowerer};
+use super::Lowerer;
+use super::lowerer::Allocatable;
+use super::object::{Array, Class, Lowered, Object, View, packed};
+use super::variable::Bounds;
 use crate::fortran::effects::Named;
 use crate::fortran::flat::{Home, Value, Variable};
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Argument, Data, Expr, Storage, Symbol};
 use crate::number::{Operator, Scalar};
-
-#[derive(Default)]
-pub struct Allocations {
-    /// By the id of the array.
-    arrays: HashMap<usize, Allocatable>,
-    /// The pointers that have targets, each with the depth of the list that gave it one.
-    pointers: Vec<(Named, usize)>,
-}
-
-#[derive(Clone)]
-struct Allocatable {
-    array: Rc<Variable>,
-    is_allocated: Rc<Variable>,
-    /// Each dimension's lower bound and extent.
-    bounds: Vec<[Rc<Variable>; 2]>,
-}
 
 fn load(variable: &Rc<Variable>) -> Value {
     Value::load(variable, Value::int(0))

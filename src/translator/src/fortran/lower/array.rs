@@ -1,8 +1,8 @@
 //! Loops over arrays: assignment and temporaries.
 
-use super::object::{Array, Axis, Object, Record, View, packed, positions, size};
+use super::object::{Array, Axis, Lowered, Object, Record, View, packed, positions, size};
 use super::variable::MAX_LENGTH;
-use super::{Lowered, Lowerer, index};
+use super::{Lowerer, index};
 use crate::fortran::flat::{Home, Op, Step, Value};
 use crate::fortran::names::Meaning;
 use crate::number::{Operator, Scalar};
@@ -116,16 +116,16 @@ impl Lowerer<'_> {
     /// A temporary's shape as it is now, and the most elements that it can have, if that is known.
     fn reserve(&mut self, shape: &[Value]) -> (Vec<Value>, Option<usize>) {
         let mut present = Vec::new();
-        let mut room = 1_usize;
+        let mut capacity = 1_usize;
         for extent in shape {
             let limits = self.limits.iter().filter(|(known, _)| known == extent).map(|(_, most)| *most);
             let most = size(std::slice::from_ref(extent)).or(limits.max());
             let extent = self.settled(extent);
             self.limit(&extent, most);
             present.push(extent);
-            room = room.saturating_mul(most.unwrap_or(usize::MAX));
+            capacity = capacity.saturating_mul(most.unwrap_or(usize::MAX));
         }
-        (present, Some(room).filter(|room| *room <= MAX_LENGTH))
+        (present, Some(capacity).filter(|capacity| *capacity <= MAX_LENGTH))
     }
 
     /// A new local of this shape. Without a `length`, it is an automatic array.
@@ -139,8 +139,8 @@ impl Lowerer<'_> {
 
     /// A copy of an array's present values that can be passed by reference, and changed.
     pub fn stored(&mut self, array: &Array) -> Lowered<View> {
-        let (shape, room) = self.reserve(&array.shape);
-        let view = self.scratch(array.scalar(), &shape, room);
+        let (shape, capacity) = self.reserve(&array.shape);
+        let view = self.scratch(array.scalar(), &shape, capacity);
         self.assign_elements(&view.array()?, &array.element, None).map(|()| view)
     }
 
@@ -192,8 +192,8 @@ impl Lowerer<'_> {
         if !overlaps(&target, &value.element)? {
             return self.assign_elements(&target, &value.element, mask);
         }
-        let (shape, room) = self.reserve(&target.shape);
-        let copy = self.scratch(value.scalar(), &shape, room).array()?;
+        let (shape, capacity) = self.reserve(&target.shape);
+        let copy = self.scratch(value.scalar(), &shape, capacity).array()?;
         self.assign_elements(&copy, &value.element, mask.clone())?;
         self.assign_elements(&target, &copy.element, mask)
     }

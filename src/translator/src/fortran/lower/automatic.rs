@@ -1,17 +1,17 @@
 //! Arrays whose sizes are known only when the program runs.
 //!
-//! Each has room for a fixed number of elements. Where its size is the same for all of a loop's elements, that is checked
-//! before the loop, and a GPU's kernel is compiled for it. Otherwise an element that needs more is handed over.
+//! Each has capacity for a fixed number of elements. Where its size is the same for all of a loop's elements, that is
+//! checked before the loop, and a GPU's kernel is compiled for it. Otherwise an element that needs more is handed over.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::object::View;
-use super::{Lowered, Lowerer};
-use crate::fortran::flat::{GUARDED_LENGTH, HandOver, Home, Op, Room, Routine, Step, Value, Variable};
+use super::Lowerer;
+use super::object::{Lowered, View};
+use crate::fortran::flat::{Capacity, GUARDED_LENGTH, HandOver, Home, Op, Routine, Step, Value, Variable};
 use crate::number::{Operator, Scalar};
 
-/// The room of a vector, and of an array of higher rank. Powers of two would send all to the same sets of a cache.
+/// The capacity of a vector, and of an array of higher rank. Powers of two would send all to the same sets of a cache.
 const VECTOR_LENGTH: usize = 1032;
 const MATRIX_LENGTH: usize = 4104;
 /// Bound the search for the sizes that an array may have.
@@ -73,7 +73,8 @@ impl Lowerer<'_> {
         snapshot
     }
 
-    /// Replaces each `Step::Reserve` by a room, or by a test. `globals` are the ids of the arguments that all elements share.
+    /// Replaces each `Step::Reserve` by a capacity, or by a test. `globals` are the ids of the arguments that all
+    /// elements share.
     pub fn size_automatics(&self, routine: &mut Routine, globals: &HashSet<usize>) -> Lowered<()> {
         let mut arrays: BTreeMap<usize, (Rc<Variable>, Option<Vec<Value>>)> = BTreeMap::new();
         let mut search = Search::new(routine, globals);
@@ -89,7 +90,7 @@ impl Lowerer<'_> {
         for (array, sizes) in arrays.into_values() {
             if let Some(sizes) = sizes {
                 uniform.insert(array.id);
-                routine.rooms.push(Room { array, sizes });
+                routine.capacities.push(Capacity { array, sizes });
             }
         }
         self.guard(&mut routine.body, &uniform);

@@ -1,8 +1,8 @@
 //! The calls of BLAS that kernels make on small arrays, as plain loops.
 
 use super::array::from_one;
-use super::object::{Array, Axis, Object, View};
-use super::{Lowered, Lowerer, index};
+use super::object::{Array, Axis, Lowered, Object, View};
+use super::{Lowerer, index};
 use crate::fortran::effects::{Callee, callee_of};
 use crate::fortran::flat::Value;
 use crate::fortran::intrinsics::Usage;

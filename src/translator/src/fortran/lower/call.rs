@@ -1,10 +1,9 @@
 //! Calls, which are inlined.
 
 use super::array::common_shape;
-use super::object::{Array, Axis, Object, Record, Subscript, View, packed};
-use super::statement::Target;
-use super::variable::Class;
-use super::{Lowered, Lowerer, index};
+use super::lowerer::Target;
+use super::object::{Array, Axis, Class, Lowered, Object, Record, Subscript, View, packed};
+use super::{Lowerer, index};
 use crate::fortran::flat::Value;
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Argument, Data, Expr, ScopeId, Symbol, in_order};

@@ -1,8 +1,8 @@
 //! Which procedure a name with arguments means. A declaration comes first, then an intrinsic, then an external one.
 
+use super::Lowerer;
 use super::call::{Actuals, has_class};
-use super::object::Object;
-use super::{Lowered, Lowerer};
+use super::object::{Lowered, Object};
 use crate::fortran::effects::is_string;
 use crate::fortran::intrinsics::{Usage, is_intrinsic};
 use crate::fortran::names::{Declared, Meaning, Unseen};

@@ -1,9 +1,8 @@
 //! Array constructors.
 
 use super::array::from_one;
-use super::object::{Array, View, size};
-use super::variable::Class;
-use super::{Lowered, Lowerer, index};
+use super::object::{Array, Class, Lowered, View, size};
+use super::{Lowerer, index};
 use crate::fortran::flat::Value;
 use crate::fortran::syntax::{Counter, Expr, Type};
 use crate::number::{Operator, Scalar};
@@ -36,19 +35,19 @@ impl Lowerer<'_> {
             let last = self.index(last)?;
             let [first, last, step] = [first, last, step].map(|bound| self.settled(&bound));
             let count = index::count(&first, &last, &step);
-            let at = |round: &Value| index::plus(&first, &index::times(round, &step));
-            let Some(rounds) = count.integer() else {
+            let at = |iteration: &Value| index::plus(&first, &index::times(iteration, &step));
+            let Some(iterations) = count.integer() else {
                 let [item] = &inner[..] else {
                     return Err("an implied `do` of run-time length has several items".into());
                 };
                 self.limit(&count, None);
-                parts.push(
-                    self.tabulate(&[count], |it, round| it.with_counter(name, at(&round[0]), |it| it.value(item)))?,
-                );
+                parts.push(self.tabulate(&[count], |it, iteration| {
+                    it.with_counter(name, at(&iteration[0]), |it| it.value(item))
+                })?);
                 continue;
             };
-            for round in 0..rounds {
-                self.with_counter(name, at(&Value::int(round)), |it| it.append_items(inner, parts))?;
+            for iteration in 0..iterations {
+                self.with_counter(name, at(&Value::int(iteration)), |it| it.append_items(inner, parts))?;
             }
         }
         Ok(())

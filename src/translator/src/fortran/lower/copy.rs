@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::object::{Axis, Deferred, Object, View, packed, size};
-use super::variable::{Bounds, Class, MAX_LENGTH, constant_shape};
-use super::{Lowered, Lowerer, index};
+use super::object::{Axis, Class, Deferred, Lowered, Object, View, packed, size};
+use super::variable::{Bounds, MAX_LENGTH, constant_shape};
+use super::{Lowerer, index};
 use crate::fortran::effects::{Callee, callee_of};
 use crate::fortran::flat::{Home, Value, Variable, dimensions};
 use crate::fortran::intrinsics::Usage;

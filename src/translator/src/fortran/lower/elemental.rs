@@ -1,10 +1,10 @@
 //! The intrinsics that work on each element, with Fortran's rules for signs and rounding.
 
+use super::Lowerer;
 use super::array::common_shape;
 use super::inquiry::huge;
-use super::object::Array;
+use super::object::{Array, Lowered};
 use super::variable::{integer_of, real_of};
-use super::{Lowered, Lowerer};
 use crate::fortran::flat::{Value, wider};
 use crate::fortran::syntax::{Argument, in_order};
 use crate::number::Operator::{self, *};

@@ -1,9 +1,8 @@
 //! Expressions: literals, designators and operators.
 
 use super::array::common_shape;
-use super::object::{Array, Object, Subscript, View};
-use super::variable::Class;
-use super::{Lowered, Lowerer, index};
+use super::object::{Array, Class, Lowered, Object, Subscript, View};
+use super::{Lowerer, index};
 use crate::fortran::flat::{Step, Value, wider};
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Argument, Expr, Infix, Literal, Symbol};

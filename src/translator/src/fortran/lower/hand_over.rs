@@ -7,9 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use super::{Lowered, Lowerer};
+use super::Lowerer;
+use super::object::Lowered;
 use crate::fortran::effects;
-use crate::fortran::flat::{Fact, HandOver, Home, Label, Recovery, Room, Routine, Step, Value, Variable};
+use crate::fortran::flat::{Capacity, Fact, HandOver, Home, Label, Recovery, Routine, Step, Value, Variable};
 use crate::fortran::names::Meaning;
 use crate::fortran::syntax::{Action, Expr, Infix, Statement};
 use crate::number::Scalar;
@@ -99,7 +100,7 @@ impl Lowerer<'_> {
                 None => {
                     let array = self.unsized_automatic(&argument.name, argument.scalar, 2);
                     let dim = self.fact("dim", Fact::Dim(position));
-                    kernel.rooms.push(Room { array: array.clone(), sizes: vec![dim.clone()] });
+                    kernel.capacities.push(Capacity { array: array.clone(), sizes: vec![dim.clone()] });
                     (array, dim)
                 }
             };
@@ -171,7 +172,7 @@ impl Changes {
                     self.follow(otherwise);
                 }
                 Step::Block(_, body) => self.follow(body),
-                // A loop's later rounds follow all of its body.
+                // A loop's later iterations follow all of its body.
                 _ => {
                     self.so_far.extend(Step::written(whole));
                     if Step::first_hand_over(whole).is_some() {

@@ -4,37 +4,18 @@
 //! becomes a routine of its own, for each shape of arguments. It gets the addresses of its arguments, of its host's
 //! variables, and of its result.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::rc::Rc;
 
-use super::object::{Object, View};
-use super::{Lowered, Lowerer};
+use super::Lowerer;
+use super::lowerer::{Callee, Outlined};
+use super::object::{Lowered, Object, View};
 use crate::fortran::flat::{Helper, Home, Routine, Step, Value, Variable};
 use crate::fortran::syntax::ScopeId;
 
 /// How many calls of one procedure are inlined in one kernel.
 const MAX_INLINED: usize = 16;
-
-/// A procedure with an empty name, or a statement function with the scope that has it.
-pub type Callee = (ScopeId, String);
-
-#[derive(Default)]
-pub struct Helpers {
-    /// Each before its callers.
-    pub all: Vec<Rc<Helper>>,
-    /// A number for each scope that changes whenever it is entered, as it then has new variables.
-    pub entries: HashMap<ScopeId, usize>,
-    calls: HashMap<Callee, usize>,
-    by_signature: HashMap<(Callee, String), Lowered<Rc<Outlined>>>,
-}
-
-struct Outlined {
-    helper: Rc<Helper>,
-    /// The variables of its host that it uses.
-    captured: Vec<Rc<Variable>>,
-    result: Object,
-}
 
 /// One call's side of a helper's arguments.
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! The intrinsics that ask about a type or an array, and not about a value.
 
-use super::object::{Array, Axis, Object};
-use super::variable::{Class, integer_of};
-use super::{Lowered, Lowerer, index};
+use super::object::{Array, Axis, Class, Lowered, Object};
+use super::variable::integer_of;
+use super::{Lowerer, index};
 use crate::fortran::flat::Value;
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Argument, Expr, Symbol, in_order};

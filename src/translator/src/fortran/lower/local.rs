@@ -3,40 +3,16 @@
 //! A saved local holds what the last call left, and `-finit-real` may give one a NaN. Either is an ordinary local if it
 //! is always set before it is read, which is checked once its routine is whole.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::object::Object;
+use super::Lowerer;
+use super::lowerer::Watched;
+use super::object::{Lowered, Object};
 use super::unset::read_before_set;
-use super::{Lowered, Lowerer};
-use crate::description::Location;
 use crate::fortran::flat::{Routine, Step, Value};
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{Data, Expr, ScopeId, Statement, Symbol};
 use crate::number::{Number, Scalar};
-
-#[derive(Default)]
-pub struct Locals {
-    /// Those that must be set before they are read, by the ids of their variables.
-    watched: HashMap<usize, Watched>,
-    /// The names in code that a caller's constants ruled out, each with a procedure that may own it.
-    dropped: HashSet<(ScopeId, String)>,
-    /// The ids of those that nothing declares, each with its procedure.
-    pub implicit: HashMap<usize, ScopeId>,
-}
-
-impl Locals {
-    /// Whether the compiler keeps any off the stack.
-    pub fn are_any_saved(&self) -> bool {
-        self.watched.values().any(|watched| watched.saved_as.is_some())
-    }
-}
-
-struct Watched {
-    /// Its procedure and its name, if it outlives the call.
-    saved_as: Option<(ScopeId, String)>,
-    reason: String,
-    first_use: Option<Location>,
-}
 
 impl Lowerer<'_> {
     /// A new local of the present scope.

@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
-use super::variable::Class;
-use super::{Lowered, index};
+use super::index;
 use crate::fortran::flat::{Value, Variable};
 use crate::fortran::original::Original;
 use crate::fortran::syntax::{Expr, ScopeId};
 use crate::number::Scalar;
+
+/// Fails with what stands in the way.
+pub type Lowered<T> = Result<T, String>;
 
 #[derive(Clone, Debug)]
 pub enum Object {
@@ -67,6 +69,13 @@ pub struct Deferred {
     pub class: Class,
     /// The first axis has the words of its descriptor. The others are those of the records that it is a component of.
     pub descriptor: View,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    /// As it is computed, and as it is stored.
+    Number(Scalar, Scalar),
+    Record(ScopeId),
 }
 
 /// One subscript of a section.

@@ -4,36 +4,11 @@
 //! arguments that overlap. Only the compiler knows what it made of those, so they are not converted.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
-use super::object::{Array, Object, View, positions, size};
-use super::{Lowered, Lowerer};
-use crate::fortran::flat::{Op, Step, Value, Variable};
+use super::Lowerer;
+use super::object::{Array, Lowered, Object, View, positions, size};
+use crate::fortran::flat::{Op, Step, Value};
 use crate::fortran::syntax::{ScopeId, Statement, Symbol};
-
-/// What the expressions of one statement do.
-#[derive(Default)]
-pub struct Uses {
-    /// The id of a variable, each time that it is named.
-    mentions: Vec<usize>,
-    /// Each variable that a function changes, and how often that function's arguments name it.
-    changes: Vec<(Rc<Variable>, usize)>,
-}
-
-impl Uses {
-    fn count(&self, start: usize, variable: &Variable) -> usize {
-        self.mentions[start..].iter().filter(|id| **id == variable.id).count()
-    }
-
-    /// An assignment's target gets its value after all else.
-    pub fn excuse(&mut self, target: &Object) {
-        for view in target.views() {
-            if let Some(place) = self.mentions.iter().rposition(|id| *id == view.variable.id) {
-                self.mentions.remove(place);
-            }
-        }
-    }
-}
 
 impl Lowerer<'_> {
     pub fn mention(&mut self, object: &Object) {
@@ -47,9 +22,9 @@ impl Lowerer<'_> {
     pub fn in_any_order(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<()>) -> Lowered<()> {
         let location = self.location.clone();
         let outer = std::mem::take(&mut self.uses);
-        let outcome = lower(self);
+        let execution = lower(self);
         let uses = std::mem::replace(&mut self.uses, outer);
-        outcome?;
+        execution?;
         match uses.changes.iter().find(|(variable, own)| uses.count(0, variable) > *own) {
             Some((variable, _)) => {
                 self.location = location;
@@ -88,7 +63,8 @@ impl Lowerer<'_> {
         Ok(operand)
     }
 
-    /// A `forall` reads all that it needs before it assigns. Its loops do the same if each round keeps to its own elements.
+    /// A `forall` reads all that it needs before it assigns. Its loops do the same if each iteration keeps to its own
+    /// elements.
     pub fn forall(&mut self, loops: &[Statement]) -> Lowered<()> {
         let last_id = self.made;
         let steps = self.steps_of(|it| it.statements(loops))?;

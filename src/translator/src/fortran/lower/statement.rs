@@ -1,35 +1,28 @@
 //! Statements and control flow.
 
-use super::object::{Array, Object};
-use super::{Lowered, Lowerer};
-use crate::fortran::effects::{self, is_string};
+use super::Lowerer;
+use super::lowerer::{MAX_DEPTH, Target};
+use super::object::{Array, Lowered, Object};
+use crate::fortran::effects;
+use crate::fortran::effects::is_string;
 use crate::fortran::flat::{Step, Value};
 use crate::fortran::intrinsics::Usage;
 use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Action, Argument, Case, Control, Counter, Expr, Mark, Output, ScopeId};
-use crate::fortran::syntax::{Statement, Symbol};
+use crate::fortran::syntax::{
+    Action, Argument, Case, Control, Counter, Expr, Mark, Output, ScopeId, Statement, Symbol,
+};
 use crate::number::{Operator, Scalar};
-
-/// Where a jump goes.
-#[derive(Clone, PartialEq)]
-pub enum Target {
-    /// Without a name, the innermost loop's.
-    Exit(Option<String>),
-    Cycle(Option<String>),
-    Label(u32),
-    Return,
-}
 
 impl Lowerer<'_> {
     pub fn statements(&mut self, statements: &[Statement]) -> Lowered<()> {
-        if self.depth == super::MAX_DEPTH {
+        if self.depth == MAX_DEPTH {
             return Err("its constructs are nested too deeply".into());
         }
         self.depth += 1;
-        let outcome = self.in_turn(statements);
+        let execution = self.in_turn(statements);
         self.forget_pointers();
         self.depth -= 1;
-        outcome
+        execution
     }
 
     fn in_turn(&mut self, statements: &[Statement]) -> Lowered<()> {
@@ -258,7 +251,7 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    /// Starts a counter, and yields the test for another round and the steps that advance it.
+    /// Starts a counter, and yields the test for another iteration and the steps that advance it.
     fn counter(&mut self, Counter { name, first, last, step }: &Counter) -> Lowered<(Value, Vec<Step>)> {
         let counter = self.value(&Expr::Name(name.clone()))?;
         if !matches!(counter.scalar, Scalar::Signed(_)) {

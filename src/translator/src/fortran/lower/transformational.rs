@@ -3,9 +3,9 @@
 use super::array::{common_shape, from_one};
 use super::elemental::is_nan;
 use super::inquiry::huge;
-use super::object::{Array, View, size};
+use super::object::{Array, Lowered, View, size};
 use super::variable::integer_of;
-use super::{Lowered, Lowerer, index};
+use super::{Lowerer, index};
 use crate::fortran::flat::{Step, Value};
 use crate::fortran::syntax::{Argument, Expr, in_order};
 use crate::number::Operator::{self, *};

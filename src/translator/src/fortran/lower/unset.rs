@@ -7,10 +7,10 @@ use std::rc::Rc;
 
 use crate::fortran::flat::{Label, Op, Step, Value, Variable};
 
-/// Beyond this much work, loops are no longer followed round by round.
+/// Beyond this much work, loops are no longer followed iteration by iteration.
 const MAX_WORK: usize = 2_000_000;
-/// Likewise, after this many rounds of a loop that may have been left already.
-const MAX_UNCERTAIN_ROUNDS: usize = 8;
+/// Likewise, after this many iterations of a loop that may have been left already.
+const MAX_UNCERTAIN_ITERATIONS: usize = 8;
 
 /// What holds on every path to some place.
 #[derive(Clone, Default)]
@@ -162,9 +162,9 @@ impl Search<'_> {
 
     /// Yields what holds where the test fails.
     fn repeat(&mut self, label: Label, test: &Value, body: &[Step], mut known: Known) -> Flow {
-        for round in 0.. {
+        for iteration in 0.. {
             self.work += 1;
-            let is_uncertain = round > MAX_UNCERTAIN_ROUNDS && self.jumped.contains_key(&label);
+            let is_uncertain = iteration > MAX_UNCERTAIN_ITERATIONS && self.jumped.contains_key(&label);
             match self.read(test, &known)?.integer() {
                 Some(0) => return Ok(Some(known)),
                 Some(_) if self.work < MAX_WORK && !is_uncertain => match self.steps(body, known)? {
@@ -174,7 +174,7 @@ impl Search<'_> {
                 _ => break,
             }
         }
-        // Later rounds find no less set than this one does.
+        // Later iterations find no less set than this one does.
         known.forget(body);
         let is_endless = self.read(test, &known)?.integer().is_some_and(|truth| truth != 0);
         let copy = self.copy(&known);

@@ -1,22 +1,16 @@
 //! What a declaration makes of a name: a constant, a local or a dummy argument. `copy` has the program's variables.
 
-use super::object::{Array, Axis, Object, Record, View, packed, size};
-use super::{Lowered, Lowerer, Parameter, index};
+use super::object::{Array, Axis, Class, Lowered, Object, Record, View, packed, size};
+use super::{Lowerer, Parameter, index};
 use crate::fortran::flat::{Home, Value, wider};
 use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::POLYMORPHIC;
-use crate::fortran::syntax::{Action, Control, Data, Expr, ScopeId, ScopeKind, Statement, Storage, Symbol, Type};
+use crate::fortran::syntax::{
+    Action, Control, Data, Expr, POLYMORPHIC, ScopeId, ScopeKind, Statement, Storage, Symbol, Type,
+};
 use crate::number::{Number, Scalar};
 
 /// A longer array is no constant for a GPU, nor a local for its threads.
 pub const MAX_LENGTH: usize = 1 << 16;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Class {
-    /// As it is computed, and as it is stored.
-    Number(Scalar, Scalar),
-    Record(ScopeId),
-}
 
 /// Each dimension's lower bound, and its extent if the declaration gives one.
 pub type Bounds = Vec<(Value, Option<Value>)>;

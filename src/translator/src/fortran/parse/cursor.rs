@@ -167,3 +167,16 @@ impl<'a> Cursor<'a> {
         }
     }
 }
+
+/// The names from here on, each with whether arguments follow it. A component's starts with `%`.
+pub fn names_in(mut cursor: Cursor) -> impl Iterator<Item = (String, bool)> {
+    std::iter::from_fn(move || {
+        loop {
+            let before = cursor.take_while(|it| !it.is_ascii_alphabetic() && it != '\'' && it != '"');
+            if let Ok(name) = cursor.name() {
+                return Some((if before.ends_with('%') { format!("%{name}") } else { name }, cursor.at("(")));
+            }
+            cursor.string().ok()?;
+        }
+    })
+}

@@ -8,14 +8,17 @@ mod expression;
 mod jumps;
 mod sentence;
 
+use cursor::{Cursor, Parsed, names_in};
+use sentence::{Closing, Header, Opening, Piece};
+
 use super::sentences::{Sentence, threadprivate_blocks};
 use super::source::Source;
-use super::syntax::{Action, Case, Control, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId};
-use super::syntax::{ScopeKind, Site, Statement, Symbol, Type, UnparsedName};
-use crate::description::Location;
+use super::syntax::{
+    Action, Case, Control, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId, ScopeKind, Site, Statement,
+    Symbol, Type, UnparsedName,
+};
+use crate::location::Location;
 use crate::number::Operator;
-use cursor::{Cursor, Parsed};
-use sentence::{Closing, Header, Opening, Piece};
 
 const MAX_NESTING: usize = 1000;
 /// Each label, `else if` and counter of a `do concurrent` may nest what follows it, and later steps recurse through that.
@@ -297,7 +300,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Its rounds may run in any order, so they run as nested loops, with counters of their own.
+    /// Its iterations may run in any order, so they run as nested loops, with counters of their own.
     fn concurrent(
         &mut self,
         scope: ScopeId,
@@ -417,19 +420,6 @@ impl<'a> Parser<'a> {
             }
         }
     }
-}
-
-/// The names from here on, each with whether arguments follow it. A component's starts with `%`.
-fn names_in(mut cursor: Cursor) -> impl Iterator<Item = (String, bool)> {
-    std::iter::from_fn(move || {
-        loop {
-            let before = cursor.take_while(|it| !it.is_ascii_alphabetic() && it != '\'' && it != '"');
-            if let Ok(name) = cursor.name() {
-                return Some((if before.ends_with('%') { format!("%{name}") } else { name }, cursor.at("(")));
-            }
-            cursor.string().ok()?;
-        }
-    })
 }
 
 /// The names that follow a statement's keywords, less components.

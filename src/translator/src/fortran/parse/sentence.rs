@@ -2,8 +2,9 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::declaration;
-use crate::fortran::syntax::{Action, Argument, Control, Counter, Data, Expr, Output, Scope, ScopeKind, Site};
-use crate::fortran::syntax::{Symbol, Type};
+use crate::fortran::syntax::{
+    Action, Argument, Control, Counter, Data, Expr, Output, Scope, ScopeKind, Site, Symbol, Type,
+};
 
 const ENDINGS: [&str; 18] = [
     "if",

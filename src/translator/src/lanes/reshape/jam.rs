@@ -1,21 +1,21 @@
-//! Unroll and jam: running the inner loops of several rounds of an outer loop as one.
+//! Unroll and jam: running the inner loops of several iterations of an outer loop as one.
 //!
 //! A sum waits for its last addition, so one at a time leaves the processor idle. Several also share the loads that
-//! do not depend on the round. The outer loop's body is taken in two parts. Its front, up to the end of the last inner
-//! loop, runs for all the rounds in step. The rest runs for one round after another.
+//! do not depend on the iteration. The outer loop's body is taken in two parts. Its front, up to the end of the last
+//! inner loop, runs for all the iterations in step. The rest runs for one iteration after another.
 //!
 //! An inner loop may also go along sums in a buffer, as in `for (j...) for (i...) y[i] += a[j][i] * x[j]`. Each of
-//! those is then loaded and stored once for all the rounds.
+//! those is then loaded and stored once for all the iterations.
 
 use std::collections::BTreeSet;
 
-use super::Copier;
+use super::copier::Copier;
 use crate::lanes::code::{Access, Cycle, Op, Value};
 use crate::number::Operator;
 
 /// Enough to fill two pipelines, and few enough for sixteen registers.
 const MAX_SUMS: usize = 8;
-/// Each group of rounds is a copy of the body.
+/// Each group of iterations is a copy of the body.
 const GROUPS: [usize; 2] = [4, 2];
 const MAX_BODY_NODES: usize = 200;
 
@@ -25,7 +25,7 @@ struct Nest<'a> {
     /// Where the outer loop's test is, and where its front ends.
     test: Value,
     front_end: Value,
-    /// The nodes that differ from one of its rounds to another.
+    /// The nodes that differ from one of its iterations to another.
     changing: BTreeSet<Value>,
     updates: Vec<Update>,
 }
@@ -38,7 +38,7 @@ struct Update {
     store: Value,
 }
 
-pub fn rounds(copier: &mut Copier, outer: &Cycle) -> bool {
+pub fn iterations(copier: &mut Copier, outer: &Cycle) -> bool {
     let Some(nest) = Nest::of(copier, outer).filter(|nest| nest.is_sound(copier)) else { return false };
     let sums_in = |cycle: &Cycle| {
         let is_sum = |it: &&Value| nest.changing.contains(*it) && copier.plan.code.scalar(**it).is_floating();
@@ -46,19 +46,20 @@ pub fn rounds(copier: &mut Copier, outer: &Cycle) -> bool {
         cycle.variables.iter().filter(is_sum).count().max(has_updates.into())
     };
     let sums = nest.inner.iter().map(sums_in).max().unwrap_or(0);
-    let groups: Vec<usize> = GROUPS.into_iter().filter(|rounds| (1..=MAX_SUMS).contains(&(rounds * sums))).collect();
+    let groups: Vec<usize> =
+        GROUPS.into_iter().filter(|iterations| (1..=MAX_SUMS).contains(&(iterations * sums))).collect();
     if groups.is_empty() {
         return false;
     }
     // Each loop goes on where the one before has stopped.
     let variables = copier.live(outer.variables.clone());
     let mut firsts: Vec<Value> = variables.iter().map(|variable| copier.copies[copier.ends(*variable).0]).collect();
-    for rounds in groups.into_iter().chain([1]) {
+    for iterations in groups.into_iter().chain([1]) {
         for (variable, first) in std::iter::zip(&variables, &mut firsts) {
             *first = copier.new.carry(*first);
             copier.set_copy(*variable, *first);
         }
-        nest.copy(copier, rounds);
+        nest.copy(copier, iterations);
     }
     true
 }
@@ -113,7 +114,7 @@ impl<'a> Nest<'a> {
         (uses(store, &chain) && plan.live().all(is_own)).then(|| Update { load, steps: chain[1..].to_vec(), store })
     }
 
-    /// Whether the front of a round needs nothing that the rounds before it leave.
+    /// Whether the front of an iteration needs nothing that the iterations before it leave.
     fn is_sound(&self, copier: &Copier) -> bool {
         let code = &copier.plan.code;
         let is_known_early =
@@ -123,15 +124,15 @@ impl<'a> Nest<'a> {
             Op::Guard(_) | Op::Detour(_) => false,
             Op::Repeat(_) | Op::Test(_) | Op::While(_) => value == self.test || !self.changing.contains(&value),
             _ if self.updates.iter().any(|update| [update.load, update.store].contains(&value)) => true,
-            Op::Load(array, _) | Op::Store(array, ..) => self.keeps_rounds_apart(copier, array),
+            Op::Load(array, _) | Op::Store(array, ..) => self.keeps_iterations_apart(copier, array),
             _ => true,
         };
         self.inner.iter().all(|cycle| cycle.test.is_some())
             && copier.live(self.outer.start + 1..self.front_end).into_iter().all(can_run_in_step)
     }
 
-    /// Whether no round stores to a number of an array that another touches.
-    fn keeps_rounds_apart(&self, copier: &Copier, array: usize) -> bool {
+    /// Whether no iteration stores to a number of an array that another touches.
+    fn keeps_iterations_apart(&self, copier: &Copier, array: usize) -> bool {
         let plan = copier.plan;
         let accesses = self.accesses(copier, array);
         let Some(&(_, store)) = accesses.iter().find(|(value, _)| plan.is_store(*value)) else {
@@ -143,17 +144,19 @@ impl<'a> Nest<'a> {
             && accesses.iter().all(|(_, access)| access.place == store.place)
     }
 
-    /// Makes a loop that runs so many rounds at a time, while that many are left. Its variables have been made.
-    fn copy(&self, copier: &mut Copier, rounds: usize) {
+    /// Makes a loop that runs so many iterations at a time, while that many are left. Its variables have been made.
+    fn copy(&self, copier: &mut Copier, iterations: usize) {
         let variables = copier.live(self.outer.variables.clone());
         copier.node(self.outer.start);
         let start = copier.copies.clone();
         let mut copies = Vec::new();
-        for round in 0..rounds {
+        for iteration in 0..iterations {
             copier.copies.clone_from(&start);
             for &variable in &variables {
-                let Some(step) = copier.plan.code.step(variable, self.outer).filter(|_| round > 0) else { continue };
-                let ahead = copier.new.integer(copier.plan.code.scalar(variable), step * round as i64);
+                let Some(step) = copier.plan.code.step(variable, self.outer).filter(|_| iteration > 0) else {
+                    continue;
+                };
+                let ahead = copier.new.integer(copier.plan.code.scalar(variable), step * iteration as i64);
                 copier.copies[variable] = copier.new.binary(Operator::Add, start[variable], ahead);
             }
             copier.range(self.outer.start + 1..self.test + 1);
@@ -162,8 +165,8 @@ impl<'a> Nest<'a> {
 
         self.copy_front(copier, &mut copies);
         let mut carried: Vec<Value> = variables.iter().map(|variable| start[*variable]).collect();
-        for round in copies {
-            copier.copies = round;
+        for iteration in copies {
+            copier.copies = iteration;
             for (variable, value) in std::iter::zip(&variables, &carried) {
                 copier.copies[*variable] = *value;
             }
@@ -177,7 +180,7 @@ impl<'a> Nest<'a> {
         copier.close(self.outer);
     }
 
-    /// `copies` has what `Copier::copies` would for each round.
+    /// `copies` has what `Copier::copies` would for each iteration.
     fn copy_front(&self, copier: &mut Copier, copies: &mut [Vec<Value>]) {
         for value in copier.live(self.test + 1..self.front_end) {
             if let Some(update) = self.updates.iter().find(|it| it.store == value || it.steps.contains(&value)) {
@@ -188,8 +191,8 @@ impl<'a> Nest<'a> {
             }
             let ending = self.inner.iter().find(|cycle| cycle.end == value);
             let mut first_copy = None;
-            for round in copies.iter_mut() {
-                std::mem::swap(&mut copier.copies, round);
+            for iteration in copies.iter_mut() {
+                std::mem::swap(&mut copier.copies, iteration);
                 match (ending, first_copy) {
                     (Some(cycle), _) => copier.carry_on(cycle),
                     (_, Some(copy)) if !self.changing.contains(&value) => copier.copies[value] = copy,
@@ -197,7 +200,7 @@ impl<'a> Nest<'a> {
                     _ => copier.node(value),
                 }
                 first_copy.get_or_insert(copier.copies[value]);
-                std::mem::swap(&mut copier.copies, round);
+                std::mem::swap(&mut copier.copies, iteration);
             }
             if let Some(cycle) = ending {
                 copier.copies.clone_from(&copies[0]);
@@ -211,8 +214,8 @@ impl Update {
     fn copy(&self, copier: &mut Copier, copies: &[Vec<Value>]) {
         let Op::Store(_, _, stored) = *copier.op(self.store) else { return };
         let mut current = copies[0][self.load];
-        for round in copies {
-            copier.copies.clone_from(round);
+        for iteration in copies {
+            copier.copies.clone_from(iteration);
             copier.copies[self.load] = current;
             for &step in &self.steps {
                 copier.node(step);

@@ -2,143 +2,15 @@
 //!
 //! Compilers can do neither of these themselves, as they cannot tell that buffers and tables are apart.
 
+mod copier;
 mod jam;
 mod promote;
 
-use std::ops::Range;
-
 use super::Plan;
-use super::code::{Code, Cycle, Op, Value};
-use super::facts::Facts;
-
-/// Copies a loop in another shape and says so, or does nothing.
-type Rewrite = fn(&mut Copier, &Cycle) -> bool;
 
 pub fn apply(plan: &mut Plan) {
     if plan.code.cycles().iter().any(|cycle| cycle.test.is_some()) {
-        rewrite(plan, promote::numbers);
-        rewrite(plan, jam::rounds);
-    }
-}
-
-fn rewrite(plan: &mut Plan, rewrite: Rewrite) {
-    let copies = vec![0; plan.code.nodes.len()];
-    let mut copier =
-        Copier { plan, cycles: plan.code.cycles(), rewrite, new: Code::default(), copies, guards: Vec::new() };
-    // A leaf may be used before the place where it was first met, once nodes have moved.
-    for value in plan.live().filter(|value| plan.code.nodes[*value].op.is_leaf()) {
-        copier.node(value);
-    }
-    copier.range(0..plan.code.nodes.len());
-    let Copier { mut new, copies, .. } = copier;
-    new.settle(0);
-    for value in plan.outputs.values_mut().chain(plan.activity.as_mut().map(|it| &mut it.test)) {
-        *value = copies[*value];
-    }
-    plan.facts = Facts::of(&new, &plan.outputs, plan.activity);
-    plan.code = new;
-}
-
-/// Makes new code from the live nodes of a plan's.
-struct Copier<'a> {
-    plan: &'a Plan,
-    cycles: Vec<Cycle>,
-    rewrite: Rewrite,
-    new: Code,
-    /// The latest copy of each old node.
-    copies: Vec<Value>,
-    /// The new guards that are open.
-    guards: Vec<Value>,
-}
-
-impl<'a> Copier<'a> {
-    fn op(&self, value: Value) -> &'a Op {
-        &self.plan.code.nodes[value].op
-    }
-
-    fn live(&self, values: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        values.into_iter().filter(|value| self.plan.facts.uses[*value] > 0).collect()
-    }
-
-    fn range(&mut self, range: Range<Value>) {
-        let mut next = range.start;
-        for value in self.live(range) {
-            match self.cycles.iter().find(|cycle| cycle.start == value).cloned() {
-                _ if value < next => {}
-                Some(cycle) => {
-                    if !(self.rewrite)(self, &cycle) {
-                        self.cycle(&cycle);
-                    }
-                    next = cycle.end + 1;
-                }
-                None => self.node(value),
-            }
-        }
-    }
-
-    /// Copies one node, but for a loop's variable, which is made with its loop.
-    fn node(&mut self, value: Value) {
-        let node = &self.plan.code.nodes[value];
-        let mut op = node.op.clone();
-        for operand in op.operands_mut() {
-            *operand = self.copies[*operand];
-        }
-        let copy = match op {
-            Op::Carried(..) => return,
-            Op::EndGuard => return self.new.end_region(self.guards.pop().unwrap_or(0), op),
-            Op::Load(..) => self.new.push(op, node.scalar),
-            _ if op.is_statement() => self.new.push(op, node.scalar),
-            _ => self.new.add(op, node.scalar),
-        };
-        if let Op::Guard(_) = node.op {
-            self.guards.push(copy);
-        }
-        self.set_copy(value, copy);
-    }
-
-    fn set_copy(&mut self, value: Value, copy: Value) {
-        self.copies[value] = copy;
-        if self.new.nodes[copy].name.is_none() {
-            self.new.nodes[copy].name.clone_from(&self.plan.code.nodes[value].name);
-        }
-    }
-
-    /// A loop's variable: its first value, and its next.
-    fn ends(&self, variable: Value) -> (Value, Value) {
-        if let Op::Carried(first, next) = *self.op(variable) { (first, next) } else { (variable, variable) }
-    }
-
-    fn carry(&mut self, variable: Value) {
-        let copy = self.new.carry(self.copies[self.ends(variable).0]);
-        self.set_copy(variable, copy);
-    }
-
-    /// Gives the copies of a loop's variables their next values.
-    fn carry_on(&mut self, cycle: &Cycle) {
-        for variable in self.live(cycle.variables.clone()) {
-            self.new.set_next(self.copies[variable], self.copies[self.ends(variable).1]);
-        }
-    }
-
-    fn close(&mut self, cycle: &Cycle) {
-        let again = self.copies[self.op(cycle.end).operands()[0]];
-        self.new.end_region(self.copies[cycle.start], Op::While(again));
-    }
-
-    fn cycle(&mut self, cycle: &Cycle) {
-        for variable in self.live(cycle.variables.clone()) {
-            self.carry(variable);
-        }
-        self.node(cycle.start);
-        self.range(cycle.inside());
-        self.carry_on(cycle);
-        self.close(cycle);
-    }
-
-    /// The nodes of a uniform loop up to its test, if they only compute that.
-    fn head(&self, cycle: &Cycle) -> Option<Range<Value>> {
-        let head = cycle.start + 1..cycle.test?;
-        let is_plain = |value: &Value| !self.op(*value).is_statement() && self.op(*value).array_access().is_none();
-        self.live(head.clone()).iter().all(is_plain).then_some(head)
+        copier::rewrite(plan, promote::numbers);
+        copier::rewrite(plan, jam::iterations);
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Copier;
+use super::copier::Copier;
 use crate::lanes::code::{Access, Cycle, Op, Place, Value};
 use crate::lanes::facts;
 
@@ -15,7 +15,7 @@ pub fn numbers(copier: &mut Copier, cycle: &Cycle) -> bool {
         return false;
     }
 
-    // A loop that makes no round may have a place that is not there.
+    // A loop that makes no iteration may have a place that is not there.
     let variables = copier.live(cycle.variables.clone());
     for &variable in &variables {
         copier.copies[variable] = copier.copies[copier.ends(variable).0];
@@ -71,7 +71,7 @@ fn promotable(copier: &Copier, cycle: &Cycle, body: &[Value]) -> BTreeMap<usize,
     accesses().filter(is_promotable).collect()
 }
 
-/// Whether a value is the same in all rounds, and can safely be worked out before any.
+/// Whether a value is the same in all iterations, and can safely be worked out before any.
 fn is_invariant(copier: &Copier, value: Value, cycle: &Cycle) -> bool {
     let op = copier.op(value);
     let is_in_head = cycle.test.is_some_and(|test| value < test);

@@ -77,7 +77,7 @@ pub fn constants_struct(fields: &str) -> String {
 }
 
 /// The length of a local array in device source, until the library defines that of a call.
-pub fn default_room(number: usize, length: usize) -> String {
+pub fn default_capacity(number: usize, length: usize) -> String {
     let capacity = device_source::capacity(number);
     format!("#ifndef {capacity}\n#define {capacity} {length}\n#endif\n")
 }

@@ -1,6 +1,7 @@
-//! Whether a file looks at the library's arrays: the values of dats, the entries of maps, halo lists and plans.
+//! A file's raw access to the library's arrays: the values of dats, the entries of maps, halo lists and plans.
 //!
-//! Code that this file only calls needs no thought. To look, it must include lop2's headers, and then answers for itself.
+//! Code that this file only calls needs no thought. For raw access, it must include lop2's headers, and then answers
+//! for itself.
 
 use std::collections::HashSet;
 
@@ -8,7 +9,7 @@ use clang::{Entity, EntityKind, Type};
 
 use super::kept;
 use crate::cpp::{cursor, directives, effects, types};
-use crate::summary::{Exposure, Looks};
+use crate::summary::{Exposure, RawAccess};
 
 const DAT_FIELDS: [&str; 2] = ["data", "data_d"];
 const MAP_FIELDS: [&str; 5] = ["map", "map_d", "map_gbl", "map_data", "map_data_d"];
@@ -33,21 +34,21 @@ const MAP_CALLS: [&str; 6] =
 const SIGNAL_CALLS: [&str; 4] = ["signal", "sigaction", "sigset", "bsd_signal"];
 
 /// `top_level` is the user's part of the file, without lop2's headers.
-pub fn find(top_level: &[Entity]) -> Looks {
+pub fn find(top_level: &[Entity]) -> RawAccess {
     let mut search = Search { pending: top_level.to_vec(), ..Search::default() };
-    search.looks.is_guardable = true;
+    search.raw_access.is_guardable = true;
     search.pending.reverse();
     while let Some(declaration) = search.pending.pop() {
         search.visit(&mut vec![declaration]);
     }
     if search.reads_arguments && !search.runs_by_hand {
-        search.looks.dats = Exposure::InArguments;
+        search.raw_access.dats = Exposure::InArguments;
     }
-    search.looks
+    search.raw_access
 }
 
-/// Whether text that the preprocessor skipped might look, if a compiler did not skip it.
-pub fn may_look(code: &str) -> bool {
+/// Whether text that the preprocessor skipped might have raw access, if a compiler did not skip it.
+pub fn may_access(code: &str) -> bool {
     let mut members = code.split("->").skip(1).filter_map(|rest| directives::words(rest).next());
     let is_telling = |word: &str| {
         ["include", "op_arg"].contains(&word)
@@ -60,7 +61,7 @@ pub fn may_look(code: &str) -> bool {
 
 #[derive(Default)]
 struct Search<'tu> {
-    looks: Looks,
+    raw_access: RawAccess,
     /// Whether it uses an `op_arg`'s `data`.
     reads_arguments: bool,
     /// Whether it starts loops itself, which makes their arguments current.
@@ -85,8 +86,8 @@ impl<'tu> Search<'tu> {
         }
         if let Some(handle) = handle_used_whole(path) {
             self.note(handle == HANDLES[0], handle == HANDLES[1], Exposure::Escapes, here);
-            self.looks.writes_maps |= handle == HANDLES[1];
-            self.looks.is_guardable = false;
+            self.raw_access.writes_maps |= handle == HANDLES[1];
+            self.raw_access.is_guardable = false;
         }
         for child in here.get_children() {
             path.push(child);
@@ -97,13 +98,13 @@ impl<'tu> Search<'tu> {
 
     fn note(&mut self, dats: bool, maps: bool, exposure: Exposure, at: Entity) {
         if dats {
-            self.looks.dats = self.looks.dats.max(exposure);
+            self.raw_access.dats = self.raw_access.dats.max(exposure);
         }
         if maps {
-            self.looks.maps = self.looks.maps.max(exposure);
+            self.raw_access.maps = self.raw_access.maps.max(exposure);
         }
         if dats || maps {
-            self.looks.place.get_or_insert_with(|| cursor::location(at));
+            self.raw_access.place.get_or_insert_with(|| cursor::location(at));
         }
     }
 
@@ -113,7 +114,7 @@ impl<'tu> Search<'tu> {
         let owner = field.get_semantic_parent().and_then(cursor::type_of).map(|ty| ty.get_display_name());
         let owner = owner.unwrap_or_default();
         if LOCAL_LISTS.contains(&owner.as_str()) {
-            self.looks.is_guardable = false;
+            self.raw_access.is_guardable = false;
             return self.note(false, true, Exposure::Escapes, here);
         }
         let points_to_values =
@@ -125,11 +126,11 @@ impl<'tu> Search<'tu> {
         let is_map = MAP_FIELDS.contains(&name.as_str());
         let is_array = is_map || DAT_FIELDS.contains(&name.as_str());
         let is_on_host_handle = !name.ends_with("_d") && owner != "op_arg";
-        self.looks.is_guardable &= !is_array || is_on_host_handle && name != "map_gbl";
+        self.raw_access.is_guardable &= !is_array || is_on_host_handle && name != "map_gbl";
         let is_direct = is_on_host_handle && !kept::may_keep(path);
         let exposure = if is_direct { Exposure::Direct } else { Exposure::Escapes };
         self.note(DAT_FIELDS.contains(&name.as_str()), is_map, exposure, here);
-        self.looks.writes_maps |= is_map && effects::may_write(path);
+        self.raw_access.writes_maps |= is_map && effects::may_write(path);
     }
 
     /// libclang leads to the instances of templates, and to functions in the system's folders, only from their uses.
@@ -137,9 +138,9 @@ impl<'tu> Search<'tu> {
         let name = cursor::name(function);
         let [dats, maps] = [&DAT_CALLS[..], &MAP_CALLS].map(|calls| calls.iter().any(|call| name.starts_with(call)));
         self.note(dats, maps, Exposure::Escapes, at);
-        self.looks.is_guardable &= !dats && !maps && !SIGNAL_CALLS.contains(&name.as_str());
+        self.raw_access.is_guardable &= !dats && !maps && !SIGNAL_CALLS.contains(&name.as_str());
         self.runs_by_hand |= name.starts_with("op_mpi_halo_exchanges") || name.starts_with("op_exchange_halo");
-        self.looks.writes_maps |= name == "op_get_map_ptr";
+        self.raw_access.writes_maps |= name == "op_get_map_ptr";
 
         let Some(definition) = function.get_definition().filter(|it| self.seen.insert(*it)) else { return };
         let is_unvisited = match cursor::is_users(&definition) {

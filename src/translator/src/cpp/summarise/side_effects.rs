@@ -2,7 +2,7 @@
 
 use clang::{Entity, EntityKind};
 
-use super::looks::HANDLES;
+use super::raw_access::HANDLES;
 use crate::cpp::{cursor, types};
 use crate::summary::Function;
 
@@ -13,14 +13,14 @@ const RANGE_CHECK: &str = "__throw_out_of_range";
 
 /// Completes the entry of a `definition`, whose calls it has already.
 pub fn add(definition: Entity, function: &mut Function) {
-    let Function { signs, calls, .. } = function;
-    signs.prints |= PRINTERS.iter().any(|printer| calls.contains_key(*printer));
-    signs.throws |= calls.values().any(|call| call.name.starts_with(RANGE_CHECK));
+    let Function { side_effects, calls, .. } = function;
+    side_effects.prints |= PRINTERS.iter().any(|printer| calls.contains_key(*printer));
+    side_effects.throws |= calls.values().any(|call| call.name.starts_with(RANGE_CHECK));
     let may_be_kernel = cursor::may_be_kernel(definition);
     cursor::for_each_descendant(definition, |part| match part.get_kind() {
-        EntityKind::ThrowExpr => signs.throws = true,
-        EntityKind::MemberRefExpr => signs.looks |= is_of_a_handle(part),
-        EntityKind::BinaryOperator if may_be_kernel => signs.compares_addresses |= orders_parameters(part),
+        EntityKind::ThrowExpr => side_effects.throws = true,
+        EntityKind::MemberRefExpr => side_effects.uses_handles |= is_of_a_handle(part),
+        EntityKind::BinaryOperator if may_be_kernel => side_effects.compares_addresses |= orders_parameters(part),
         _ => {}
     });
 }

@@ -3,19 +3,19 @@
 use clang::{Entity, EntityKind, Type};
 
 use crate::cpp::{cursor, effects, types};
-use crate::summary::Loophole;
+use crate::summary::ConstEscape;
 
 /// How the expression at the end of `path` gives a way to write, if that may be taken, with a phrase for the user.
-pub fn written_by(path: &[Entity]) -> Option<(Loophole, String)> {
+pub fn written_by(path: &[Entity]) -> Option<(ConstEscape, String)> {
     use EntityKind::*;
     let here = path[path.len() - 1];
     let kind = here.get_kind();
     let ty = cursor::type_of(here)?;
-    let member = |what: String, is_written: bool| is_written.then_some((Loophole::Member, what));
+    let member = |what: String, is_written: bool| is_written.then_some((ConstEscape::Member, what));
     match (kind, here.get_reference()) {
         _ if cursor::is_cast(kind) => {
             let is_written = drops_const(here, ty) && effects::may_write_result(path);
-            is_written.then(|| (Loophole::Cast, "writes through a cast".into()))
+            is_written.then(|| (ConstEscape::Cast, "writes through a cast".into()))
         }
         (MemberRefExpr, Some(field)) if field.get_kind() == FieldDecl => {
             let is_open = field.is_mutable() || cursor::type_of(field).is_some_and(types::is_reference);

@@ -1,19 +1,27 @@
-//! The lengths of a kernel's variable-length arrays. A GPU has none, so its kernel is compiled with room for each.
+//! The lengths of a kernel's variable-length arrays. A GPU has none, so it gets arrays of a fixed capacity.
 
 use std::ops::Range;
 
 use clang::Entity;
 
+use super::lower;
 use super::lower::Lowering;
-use crate::description::{Param, Role, Rooms, Unit};
-use crate::nest::{self, Object, Op, Parameter, Statement, Value, Values};
+use crate::call::{Param, Role};
+use crate::description::{Unit, VariableArrays};
+use crate::nest;
+use crate::nest::{Object, Op, Parameter, Statement, Value, Values};
 use crate::number::Operator;
 use crate::usage::{Change, Usage};
 
 const VARIES: &str = "the length of a local array cannot be known before the loop; give it a constant bound";
 
 /// How the host can work out the lengths, with the span of each bound in `text`. `entry` is the kernel's function there.
-pub fn of(text: &str, entry: Entity, params: &[Param], usages: &[Usage]) -> Result<(Rooms, Vec<Range<usize>>), String> {
+pub fn of(
+    text: &str,
+    entry: Entity,
+    params: &[Param],
+    usages: &[Usage],
+) -> Result<(VariableArrays, Vec<Range<usize>>), String> {
     let mut lowering = Lowering::measuring(text);
     let entry = lowering.function(entry);
     let (bounds, value_bytes): (Vec<_>, _) = lowering.bounds().iter().cloned().unzip();
@@ -34,7 +42,7 @@ pub fn of(text: &str, entry: Entity, params: &[Param], usages: &[Usage]) -> Resu
     for statement in nest::all(&nest.body) {
         match statement {
             // The nest ends there, but the kernel may go on to other arrays.
-            Statement::Unsupported(reason) if reason != super::lower::FAILED_ASSERTION => {
+            Statement::Unsupported(reason) if reason != lower::FAILED_ASSERTION => {
                 return Err(format!("it has a variable-length array, and {reason}; give the array a constant bound"));
             }
             Statement::Store { address, value } if *values.op(values.base(*address)) == Op::Null => {
@@ -46,14 +54,16 @@ pub fn of(text: &str, entry: Entity, params: &[Param], usages: &[Usage]) -> Resu
         }
     }
     let variables = program.globals.into_iter().map(|global| (global.name, global.bytes)).collect();
-    Ok((Rooms { values: nest.values, lengths, value_bytes, variables }, bounds))
+    Ok((VariableArrays { values: nest.values, lengths, value_bytes, variables }, bounds))
 }
 
 /// Keeps a kernel on the host if one of its loops takes a length from a dat.
 pub fn check_arguments(unit: &mut Unit) {
     for par_loop in &unit.loops {
         let device = &mut unit.kernels[par_loop.kernel].device;
-        let Some(Rooms { values, lengths, .. }) = device.as_ref().ok().and_then(|it| it.rooms.as_ref()) else {
+        let Some(VariableArrays { values, lengths, .. }) =
+            device.as_ref().ok().and_then(|it| it.variable_arrays.as_ref())
+        else {
             continue;
         };
         let varies = |value: Value| match *values.op(value) {

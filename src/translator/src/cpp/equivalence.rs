@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use clang::{Entity, EntityKind, EntityVisitResult};
 
-use super::{closure, cursor, types};
+use super::{cursor, types};
 use crate::number::{Number, Scalar};
 
 type Feature = (EntityKind, Option<Scalar>, Option<Number>);
@@ -15,7 +15,7 @@ type Feature = (EntityKind, Option<Scalar>, Option<Number>);
 /// `entry` is the function of the extract that calls the copy of `kernel`.
 pub fn is_faithful(kernel: Entity, entry: Entity) -> bool {
     let is_copied =
-        |function: &Entity| closure::namespaces(*function).get(1).is_some_and(|it| cursor::name(*it) == "user");
+        |function: &Entity| cursor::namespaces(*function).get(1).is_some_and(|it| cursor::name(*it) == "user");
     let copy = cursor::body(entry).and_then(|body| body.get_child(0)?.get_reference());
     copy.is_some_and(|copy| features(kernel, cursor::is_users) == features(copy, is_copied))
 }

@@ -1,15 +1,19 @@
 //! The function by which the library learns how long a kernel's variable-length arrays will be.
 
+use super::names::Names;
 use super::nest::{expression, type_name};
-use super::{Names, spell};
-use crate::description::Rooms;
+use crate::description::VariableArrays;
 use crate::nest::{Object, Op, Value};
+use crate::spell;
 
 /// The library may double each array, and a GPU reserves a kernel's locals for some 270,000 threads at once.
 const MAX_BYTES: usize = 32 << 10;
 
 /// Defines `measure`, as `lop2_device_facts` has it.
-pub fn measure(Rooms { values, lengths, value_bytes, variables }: &Rooms, names: &mut Names) -> String {
+pub fn measure(
+    VariableArrays { values, lengths, value_bytes, variables }: &VariableArrays,
+    names: &mut Names,
+) -> String {
     let name = |value: Value| format!("v{value}");
     let mut lines = Vec::new();
     let bases =

@@ -3,19 +3,16 @@
 //! Every thread of a team runs all that is not spread, and so has all scalars. Rows and shared arrays are common to them,
 //! so a barrier stands between any two accesses to one of those that different threads may make, unless both are loads.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use lop2_loop_abi::device_source::TEAM_KERNEL;
+use lop2_loop_abi::device_source::{TEAM_KERNEL, capacity};
 
-use super::choice::{Choice, Spread};
-use super::reductions::Fold;
-use super::tile::{self, Tile};
-use super::{Role, device_bytes};
-use crate::emit::nest::{expression, type_name};
-use crate::emit::spell;
-use crate::nest::{self, For, Guard, Nest, Object, Op, Polynomial, Statement, Value, all};
+use super::nest::{expression, type_name};
+use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, accesses};
 use crate::number::Scalar;
+use crate::team::{Fold, Global, Role, SCRATCH_ALIGNMENT, Spread, Team, Tile};
 use crate::tree::Kind;
+use crate::{nest, spell};
 
 /// What the team has loaded from and stored to.
 #[derive(Clone, Default)]
@@ -38,33 +35,39 @@ impl Traffic {
 }
 
 struct Printer<'a> {
-    nest: &'a Nest,
-    choice: &'a Choice,
-    roles: &'a [Role],
-    globals: &'a BTreeMap<usize, String>,
+    team: &'a Team,
+    values: &'a Values,
     text: String,
     depth: usize,
     /// The values that have names here.
     named: Vec<Value>,
     /// Since the last barrier. `None` within a spread loop, where each thread is on its own.
     pending: Option<Traffic>,
-    /// Within a tile, the sources that differ between its rounds. What depends on them is an array, with an item for each.
+    /// Within a tile, the sources that differ between its iterations. What depends on them is an array, with an item
+    /// for each.
     tiled: BTreeSet<Value>,
 }
 
-/// The definition of `lop2_team_kernel`, whose first statements are `tables`.
-pub fn kernel(nest: &Nest, choice: &Choice, roles: &[Role], tables: &str, globals: &BTreeMap<usize, String>) -> String {
-    let each = |spell: fn(usize) -> String| (0..roles.len()).map(spell).collect::<String>();
-    let text = format!(
-        "template <class Team{}>\ninline void {TEAM_KERNEL}(const Team team{}) {{\n{tables}",
+/// The definition of `lop2_team_kernel`.
+pub fn kernel(team: &Team) -> String {
+    let each = |spell: fn(usize) -> String| (0..team.roles.len()).map(spell).collect::<String>();
+    let mut text = format!(
+        "template <class Team{}>\ninline void {TEAM_KERNEL}(const Team team{}) {{\n",
         each(|position| format!(", class A{position}")),
         each(|position| format!(", const A{position} a{position}"))
     );
+    for (number, global) in &team.globals {
+        if let Global::Table(numbers) = global {
+            let ty = spell::scalar(numbers[0].scalar);
+            let numbers = spell::list(numbers.iter().copied().map(spell::number));
+            text += &format!(" static constexpr {ty} table{number}[] = {{{numbers}}};\n");
+        }
+    }
+    let values = &team.nest.values;
     let pending = Some(Traffic::default());
-    let mut printer =
-        Printer { nest, choice, roles, globals, text, depth: 1, named: Vec::new(), pending, tiled: BTreeSet::new() };
+    let mut printer = Printer { team, values, text, depth: 1, named: Vec::new(), pending, tiled: BTreeSet::new() };
     printer.declarations();
-    printer.statements(&nest.body);
+    printer.statements(&team.nest.body);
     printer.text + "}\n"
 }
 
@@ -84,22 +87,24 @@ impl Printer<'_> {
     }
 
     fn declarations(&mut self) {
-        let values = &self.nest.values;
-        let statements = all(&self.nest.body);
-        let mut room_end = "0".to_owned();
-        let accessed = statements.iter().filter_map(|it| values.object(it.access(values)?.address));
+        let values = self.values;
+        let mut scratch_end = "0".to_owned();
+        let accessed = accesses(values, &self.team.nest.body).filter_map(|access| values.object(access.address));
         for object in accessed.collect::<BTreeSet<_>>() {
             let Object::Local(local) = object else { continue };
-            let bytes = device_bytes(self.nest, local);
-            if self.choice.shared.contains(&local) {
-                self.line(&format!("char *const local{local} = team.scratch + {room_end};"));
-                room_end += &format!(" + {bytes}");
+            let bytes = match self.team.fixed_bytes(local) {
+                Some(bytes) => bytes.to_string(),
+                None => format!("({} + 1) / 2 * {SCRATCH_ALIGNMENT}", capacity(self.team.nest.capacities[&local])),
+            };
+            if self.team.choice.shared.contains(&local) {
+                self.line(&format!("char *const local{local} = team.scratch + {scratch_end};"));
+                scratch_end += &format!(" + {bytes}");
             } else {
                 self.line(&format!("alignas(8) char local{local}[{bytes}];"));
             }
         }
-        self.line(&format!("static_assert({room_end} <= lop2::SCRATCH_BYTES);"));
-        self.declare_variables(&self.nest.body);
+        self.line(&format!("static_assert({scratch_end} <= lop2::SCRATCH_BYTES);"));
+        self.declare_variables(&self.team.nest.body);
     }
 
     fn declare_variables(&mut self, statements: &[Statement]) {
@@ -107,15 +112,15 @@ impl Printer<'_> {
             nest::assignments(statements).into_iter().map(|(variable, _)| variable).collect();
         for variable in variables {
             let length = if self.is_tiled(variable) { "[TILE]" } else { "" };
-            self.line(&format!("{} v{variable}{length};", type_name(self.nest.values.kind(variable))));
+            self.line(&format!("{} v{variable}{length};", type_name(self.values.kind(variable))));
         }
     }
 
     fn is_tiled(&self, value: Value) -> bool {
-        self.nest.values.depends_on(value, &self.tiled)
+        self.values.depends_on(value, &self.tiled)
     }
 
-    /// The start of a statement that each round of a tile must run.
+    /// The start of a statement that each iteration of a tile must run.
     fn each(&self) -> &'static str {
         if self.tiled.is_empty() { "" } else { "LOP2_EACH(TILE) " }
     }
@@ -123,17 +128,20 @@ impl Printer<'_> {
     /// Computes a value unless that has been done, and yields its name.
     fn value(&mut self, value: Value) -> String {
         let name = format!("v{value}{}", if self.is_tiled(value) { "[t]" } else { "" });
-        match *self.nest.values.op(value) {
+        match *self.values.op(value) {
             Op::Number(number) => spell::number(number),
             Op::Null => "(char *)nullptr".into(),
             Op::Start(Object::Local(local)) => format!("local{local}"),
             Op::Start(Object::Argument(position) | Object::Slots(position)) => format!("a{position}.start()"),
-            Op::Global(global) => self.globals[&global].clone(),
+            Op::Global(global) => match self.team.globals.iter().find(|(number, _)| *number == global) {
+                Some((_, Global::Constant(position))) => format!("LOP2_ADDRESS({position})"),
+                _ => format!("(char *)table{global}"),
+            },
             Op::Phi | Op::Counter => name,
             _ if self.named.contains(&value) => name,
             _ => {
                 let expression = self.expression(value);
-                let ty = type_name(self.nest.values.kind(value));
+                let ty = type_name(self.values.kind(value));
                 self.line(&match self.is_tiled(value) {
                     true => format!("{ty} v{value}[TILE]; {}{name} = {expression};", self.each()),
                     false => format!("{ty} const {name} = {expression};"),
@@ -145,7 +153,7 @@ impl Printer<'_> {
     }
 
     fn expression(&mut self, value: Value) -> String {
-        let values = &self.nest.values;
+        let values = self.values;
         let operands: Vec<String> = values.op(value).operands().into_iter().map(|it| self.value(it)).collect();
         let ty = type_name(values.kind(value));
         match (values.op(value), &operands[..]) {
@@ -167,12 +175,12 @@ impl Printer<'_> {
     }
 
     fn traffic(&self, statements: &[Statement]) -> Traffic {
-        let values = &self.nest.values;
+        let values = self.values;
         let mut traffic = Traffic::default();
-        for access in all(statements).into_iter().filter_map(|statement| statement.access(values)) {
+        for access in accesses(values, statements) {
             let is_common = |object: &Object| match *object {
-                Object::Argument(position) => self.roles[position] != Role::Extreme,
-                Object::Local(local) => self.choice.shared.contains(&local),
+                Object::Argument(position) => self.team.roles[position] != Role::Extreme,
+                Object::Local(local) => self.team.choice.shared.contains(&local),
                 _ => false,
             };
             let objects = if access.is_store { &mut traffic.stored } else { &mut traffic.loaded };
@@ -205,7 +213,7 @@ impl Printer<'_> {
 
     fn statement(&mut self, statement: &Statement) {
         if let Statement::For(repeated) = statement
-            && let Some(tile) = tile::of(self.nest, self.choice, self.roles, repeated)
+            && let Some(tile) = self.team.tiles.get(&repeated.counter)
         {
             self.await_others(statement);
             return self.tile(tile);
@@ -220,9 +228,9 @@ impl Printer<'_> {
                 self.store(*address, *value);
             }
             Statement::Assign(pairs) => self.assign(pairs),
-            Statement::For(repeated) if self.choice.loops.contains_key(&repeated.counter) => {
+            Statement::For(repeated) if self.team.choice.loops.contains_key(&repeated.counter) => {
                 self.await_others(statement);
-                self.spread(repeated, &self.choice.loops[&repeated.counter]);
+                self.spread(repeated, &self.team.choice.loops[&repeated.counter]);
             }
             Statement::Leave(label) => self.line(&format!("goto after{label};")),
             Statement::Unsupported(reason) => unreachable!("no team runs a kernel where {reason}"),
@@ -235,10 +243,10 @@ impl Printer<'_> {
     fn compound(&mut self, statement: &Statement) {
         let within = self.traffic(std::slice::from_ref(statement));
         match statement {
-            Statement::For(repeated) if self.choice.independent.contains(&repeated.counter) => {
+            Statement::For(repeated) if self.team.choice.independent.contains(&repeated.counter) => {
                 self.meet_before(&within);
             }
-            // The round before may have left anything pending.
+            // The iteration before may have left anything pending.
             Statement::For(_) | Statement::Repeat(_) => self.note(&within),
             _ => {}
         }
@@ -264,12 +272,12 @@ impl Printer<'_> {
 
     fn store(&mut self, place: Value, value: Value) {
         let address = self.value(place);
-        let ty = type_name(self.nest.values.kind(value));
+        let ty = type_name(self.values.kind(value));
         let value = self.value(value);
-        let (store, is_common) = match self.nest.values.object(place) {
+        let (store, is_common) = match self.values.object(place) {
             Some(Object::Argument(position)) => (
                 format!("a{position}.template store<{ty}>({address}, {value});"),
-                self.roles[position] != Role::Extreme,
+                self.team.roles[position] != Role::Extreme,
             ),
             _ => (format!("*({ty} *){address} = {value};"), false),
         };
@@ -314,17 +322,17 @@ impl Printer<'_> {
                 Fold::Sum => "a + b".into(),
                 Fold::Least => "b < a ? b : a".into(),
                 Fold::Greatest => "a < b ? b : a".into(),
-                Fold::Function(name) => call(name, self.nest.values.kind(variable), "a, b"),
+                Fold::Function(name) => call(name, self.values.kind(variable), "a, b"),
             };
             self.line(&format!("team.fold(v{variable}, [](auto a, auto b) {{ return {result}; }});"));
         }
     }
 
-    fn tile(&mut self, Tile { spread, fields, sources }: Tile<'_>) {
-        let is_safe = self.guards(&self.choice.loops[&spread.counter].guards);
+    fn tile(&mut self, Tile { spread, fields, sources }: &Tile) {
+        let is_safe = self.guards(&self.team.choice.loops[&spread.counter].guards);
         let count = self.value(spread.count);
         let pending = self.pending.take();
-        self.tiled = sources;
+        self.tiled.clone_from(sources);
         let head =
             format!("for (int round = 0; round < team.rounds({count}, {is_safe}); round += team.at_once({is_safe})) ");
         self.braced(&head, "", |printer| {

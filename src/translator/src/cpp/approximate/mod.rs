@@ -1,8 +1,8 @@
 //! Rough trees of any C++ function, which show where its values and pointers go.
 //!
-//! `lower` must reproduce a kernel exactly, and so gives up on much. A sketch is only analysed (`crate::usage`), and
-//! never run. So it takes the user's own text with its macros and libraries, and what it cannot follow becomes an
-//! `Expr::Foreign` that may use its operands as their types allow.
+//! `lower` must reproduce a kernel exactly, and so gives up on much. An approximation is only analysed
+//! (`crate::usage`), and never run. So it takes the user's own text with its macros and libraries, and what it cannot
+//! follow becomes an `Expr::Foreign` that may use its operands as their types allow.
 
 mod call;
 mod expr;
@@ -12,18 +12,19 @@ mod stmt;
 use std::collections::HashMap;
 
 use clang::{Entity, EntityKind, Type};
+use spelling::Spelling;
 
 use super::{cursor, types};
 use crate::number::Scalar;
 use crate::tree::{Expr, Function, Kind, Local, Program, Statement};
-use crate::usage::{self, Helpers, Parameter, Usage};
-use spelling::Spelling;
+use crate::usage;
+use crate::usage::{Helpers, Parameter, Usage};
 
 /// Calls of any further functions are not followed.
 const MAX_FUNCTIONS: usize = 2000;
 
 #[derive(Default)]
-pub struct Sketch<'tu> {
+pub struct Approximator<'tu> {
     pub program: Program,
     spelling: Spelling<'tu>,
     functions: HashMap<Entity<'tu>, usize>,
@@ -44,7 +45,7 @@ struct Variable {
     is_indirect: bool,
 }
 
-/// The function that is being sketched.
+/// The function that is being approximated.
 #[derive(Default)]
 struct Frame<'tu> {
     function: usize,
@@ -54,20 +55,20 @@ struct Frame<'tu> {
     result_address: Option<Expr>,
 }
 
-impl<'tu> Sketch<'tu> {
+impl<'tu> Approximator<'tu> {
     /// For a unit that was parsed from this text, and not from a file.
     pub fn of_text(text: &str) -> Self {
         Self { spelling: Spelling::of_text(text), ..Self::default() }
     }
 
-    /// A function of the sketch that takes just the declared parameters of a function or a lambda, and calls that.
+    /// Adds a function that takes just the declared parameters of a function or a lambda, and calls that.
     pub fn entry(&mut self, function: Entity<'tu>) -> usize {
         let definition = function.get_definition().filter(|it| cursor::body(*it).is_some());
         let callee = definition.map(|it| self.function(it));
-        self.new_function(|sketch| {
+        self.new_function(|approximator| {
             let declared: Vec<Expr> =
-                cursor::parameters(function).iter().map(|_| sketch.temporary().load(Kind::Pointer)).collect();
-            let result = result_type(function).filter(|ty| types::is_record(*ty)).map(|_| sketch.temporary());
+                cursor::parameters(function).iter().map(|_| approximator.temporary().load(Kind::Pointer)).collect();
+            let result = result_type(function).filter(|ty| types::is_record(*ty)).map(|_| approximator.temporary());
             let object = has_this(function).then_some(Expr::Null);
             let call = callee.map(|it| Expr::Call(it, result.iter().cloned().chain(object).chain(declared).collect()));
             let Some(call) = call else { return vec![Statement::Evaluate(Expr::Unsupported("it has no body".into()))] };
@@ -106,30 +107,30 @@ impl<'tu> Sketch<'tu> {
             return *known;
         }
         self.functions.insert(definition, self.program.functions.len());
-        self.new_function(|sketch| {
-            sketch.frame.result_type = result_type(definition);
-            if sketch.frame.result_type.is_some_and(types::is_record) {
-                sketch.frame.result_address = Some(sketch.temporary().load(Kind::Pointer));
+        self.new_function(|approximator| {
+            approximator.frame.result_type = result_type(definition);
+            if approximator.frame.result_type.is_some_and(types::is_record) {
+                approximator.frame.result_address = Some(approximator.temporary().load(Kind::Pointer));
             }
             if has_this(definition) {
-                let this = sketch.temporary().load(Kind::Pointer);
+                let this = approximator.temporary().load(Kind::Pointer);
                 // Within a lambda, `this` is that of the function around it.
                 let is_in_kernel = cursor::scopes(definition)
-                    .any(|it| !super::lower::is_call_operator(it) && sketch.functions.contains_key(&it));
-                sketch.frame.this = match super::lower::is_call_operator(definition) {
+                    .any(|it| !types::is_lambda(it) && approximator.functions.contains_key(&it));
+                approximator.frame.this = match types::is_lambda(definition) {
                     true => (!is_in_kernel).then_some(Expr::Null),
                     false => Some(this),
                 };
             }
             for parameter in cursor::parameters(definition) {
                 let is_by_address = |ty| types::is_reference(ty) || types::is_record(ty);
-                sketch.declare(parameter, cursor::type_of(parameter).is_some_and(is_by_address));
+                approximator.declare(parameter, cursor::type_of(parameter).is_some_and(is_by_address));
             }
             let mut body = Vec::new();
             if definition.get_kind() == EntityKind::Constructor {
-                body.push(Statement::Evaluate(sketch.member_initialisers(definition)));
+                body.push(Statement::Evaluate(approximator.member_initialisers(definition)));
             }
-            body.extend(cursor::body(definition).into_iter().flat_map(|it| sketch.statement(it)));
+            body.extend(cursor::body(definition).into_iter().flat_map(|it| approximator.statement(it)));
             body
         })
     }
@@ -145,7 +146,7 @@ impl<'tu> Sketch<'tu> {
 
     fn local(&mut self, name: String) -> usize {
         let locals = &mut self.program.functions[self.frame.function].locals;
-        locals.push(Local { name, bytes: 0, room: None });
+        locals.push(Local { name, bytes: 0, capacity: None });
         locals.len() - 1
     }
 

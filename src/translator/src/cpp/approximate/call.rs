@@ -2,14 +2,11 @@
 
 use clang::{Entity, EntityKind, Type};
 
-use super::expr::{Meaning, bytes, is_aggregate, pointee};
-use super::{MAX_FUNCTIONS, Sketch, has_this, pure, result_type, somewhere};
-use crate::cpp::{cursor, library, summarise, types};
+use super::expr::{MAX_COPIED_BYTES, Meaning, bytes, is_aggregate, pointee};
+use super::{Approximator, MAX_FUNCTIONS, has_this, pure, result_type, somewhere};
+use crate::cpp::{cursor, library, names, types};
 use crate::number::{Operator, Scalar};
 use crate::tree::{Expr, Kind, Loop, Statement};
-
-/// A larger array or struct is not taken apart.
-pub const MAX_COPIED_BYTES: usize = 2048;
 
 /// The library's functions and classes whose bodies are short and plain. So are its own helpers, with `__`.
 #[rustfmt::skip]
@@ -36,7 +33,7 @@ fn has_own_destructor(ty: Type) -> bool {
     members.any(|member| member.get_kind() == EntityKind::Destructor && !member.is_defaulted())
 }
 
-impl<'tu> Sketch<'tu> {
+impl<'tu> Approximator<'tu> {
     pub(super) fn call(&mut self, call: Entity<'tu>) -> Meaning {
         let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else {
             return match call.get_arguments().unwrap_or_default()[..] {
@@ -70,7 +67,7 @@ impl<'tu> Sketch<'tu> {
         let this = has_this(callee).then(|| self.object(object));
         let Some(function) = self.followed(callee) else {
             let this = this.map(|this| (this, !callee.is_const_method()));
-            return self.foreign(call, &summarise::symbol(callee), arguments, this.into_iter().collect());
+            return self.foreign(call, &names::symbol(callee), arguments, this.into_iter().collect());
         };
         let result = result_type(callee).filter(|ty| types::is_record(*ty)).map(|_| self.temporary());
         let values = result.iter().cloned().chain(this).chain(arguments.into_iter().map(|it| self.argument(it)));
@@ -84,8 +81,8 @@ impl<'tu> Sketch<'tu> {
 
     fn followed(&mut self, callee: Entity<'tu>) -> Option<usize> {
         let definition = callee.get_definition().filter(|it| is_followed(*it))?;
-        let has_room = self.program.functions.len() < MAX_FUNCTIONS || self.functions.contains_key(&definition);
-        has_room.then(|| self.function(definition))
+        let has_space = self.program.functions.len() < MAX_FUNCTIONS || self.functions.contains_key(&definition);
+        has_space.then(|| self.function(definition))
     }
 
     fn argument(&mut self, (argument, parameter): Argument<'tu>) -> Expr {
@@ -121,8 +118,8 @@ impl<'tu> Sketch<'tu> {
         if let Some(known) = self.block_functions.get(&(copies, step)) {
             return *known;
         }
-        let function = self.new_function(|sketch| {
-            let [target, source, length, counter] = [(); 4].map(|()| sketch.temporary());
+        let function = self.new_function(|approximator| {
+            let [target, source, length, counter] = [(); 4].map(|()| approximator.temporary());
             let [target, source] = [target, source].map(|it| it.load(Kind::Pointer));
             let [length, done] = [length, counter.clone()].map(|it| it.load(Kind::Number(Scalar::INT)));
             let value = if copies { source.offset(done.clone(), 1).load(Kind::Pointer) } else { source };

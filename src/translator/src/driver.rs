@@ -1,35 +1,34 @@
-//! The stages of a translation, in any language: read, summarise, analyse, emit.
+//! Takes a program's files, in any language, through the stages of a translation: read, summarise, analyse, plan, emit.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::analysis::{self, Verdict};
-use crate::files::{self, Job};
+use crate::analysis::Verdict;
+use crate::cpp::Cpp;
+use crate::files::Job;
+use crate::fortran::{Fortran, is_fortran};
+use crate::front_end::{Description, FrontEnd};
 use crate::record::Record;
 use crate::summary::Summary;
-use crate::{Error, Options, Report};
-
-/// The stages that depend on the language. Every list has one item for each job.
-pub trait FrontEnd {
-    /// The files that a job's translation goes to.
-    fn outputs(&self, job: &Job) -> Vec<PathBuf>;
-
-    /// Reads and summarises the files that are `stale`, of which there is at least one, and any others that it must.
-    fn summarise(&mut self, stale: &[bool]) -> Result<Vec<Option<Summary>>, Error>;
-
-    /// Translates the files that have a verdict: those just summarised, and those whose verdict has changed.
-    fn emit(self, summaries: &[&Summary], verdicts: &[Option<&Verdict>]) -> Result<Vec<Option<Emitted>>, Error>;
-}
+use crate::{Error, Options, Report, analysis, emit, explain, files, plan};
 
 /// The translation of one file.
-pub struct Emitted {
+pub struct Translation {
     /// One for each of its outputs.
-    pub texts: Vec<Vec<u8>>,
+    texts: Vec<Vec<u8>>,
     pub reports: Vec<Report>,
 }
 
-/// Nothing is written unless all the files translate.
-pub fn run(mut front_end: impl FrontEnd, jobs: &[Job], options: &Options) -> Result<Vec<Report>, Error> {
+/// Translates those of `options.files` that have changed. Nothing is written unless all of them translate.
+pub fn translate(options: &Options) -> Result<Vec<Report>, Error> {
+    let jobs = files::pair_with_outputs(options)?;
+    if jobs.iter().any(|job| is_fortran(&job.source)) {
+        return Fortran::WORKERS.run(|| run(Fortran::new(&jobs, options)?, &jobs, options));
+    }
+    run(Cpp::new(&jobs, options), &jobs, options)
+}
+
+fn run<F: FrontEnd>(mut front_end: F, jobs: &[Job], options: &Options) -> Result<Vec<Report>, Error> {
     let outputs: Vec<Vec<PathBuf>> = jobs.iter().map(|job| front_end.outputs(job)).collect();
     files::refuse_to_overwrite(outputs.iter().flatten())?;
     let (summaries, earlier_verdicts) = summarise(&mut front_end, jobs, &outputs, options)?;
@@ -37,25 +36,26 @@ pub fn run(mut front_end: impl FrontEnd, jobs: &[Job], options: &Options) -> Res
     let all: Vec<&Summary> = summaries.iter().collect();
     let verdicts = analysis::analyse(&all);
     let changed: Vec<Option<&Verdict>> = std::iter::zip(&verdicts, earlier_verdicts)
-        .map(|(verdict, earlier)| (earlier != Some(verdict.digest())).then_some(verdict))
+        .map(|(verdict, earlier)| (earlier != Some(verdict.fingerprint())).then_some(verdict))
         .collect();
-    let emitted = front_end.emit(&all, &changed)?;
+    let described: Vec<_> = front_end.describe(&all, &changed)?.into_iter().zip(&verdicts).collect();
+    let translations = F::WORKERS.map(
+        described,
+        || (),
+        |(), (description, verdict)| Some(compile::<F>(description?, verdict, options)),
+    )?;
 
     let dependencies: Vec<_> = (0..jobs.len()).map(|file| dependencies(file, &all, &verdicts[file])).collect();
     let rules = files::make_rules(jobs, &outputs, &dependencies, options)?;
-
     let mut reports = Vec::new();
-    for (file, (summary, emitted)) in std::iter::zip(summaries, emitted).enumerate() {
-        if let Some(emitted) = emitted {
-            for (output, text) in outputs[file].iter().zip(&emitted.texts) {
+    for (file, (summary, translation)) in std::iter::zip(summaries, translations).enumerate() {
+        if let Some(translation) = translation {
+            for (output, text) in outputs[file].iter().zip(&translation.texts) {
                 files::write_if_changed(output, text)?;
             }
-            let record = Record::new(&jobs[file], &outputs[file], verdicts[file].digest(), summary, options);
-            // A path that is not UTF-8 has no place in a record. Its file is then read every time.
-            if let Ok(text) = serde_json::to_vec(&record) {
-                files::write_if_changed(&Record::path(&jobs[file]), &text)?;
-            }
-            reports.extend(emitted.reports);
+            Record::new(&jobs[file], &outputs[file], verdicts[file].fingerprint(), summary, options)
+                .write(&jobs[file])?;
+            reports.extend(translation.reports);
         }
         // With a stamp, make does not go by the outputs' dates, and need not compile them again.
         for output in outputs[file].iter().filter(|_| options.stamp.is_none()) {
@@ -64,6 +64,16 @@ pub fn run(mut front_end: impl FrontEnd, jobs: &[Job], options: &Options) -> Res
     }
     files::finish(&rules, options)?;
     Ok(reports)
+}
+
+/// The stages of one file that follow the analysis of the whole program.
+pub fn compile<F: FrontEnd>(description: Description, verdict: &Verdict, options: &Options) -> Translation {
+    let Description { mut unit, rewritten } = description;
+    verdict.apply(&mut unit);
+    F::add_hints(&mut unit);
+    let plan = plan::of(&unit, options.force_lanes);
+    let loops = emit::file(&unit, &plan, options);
+    Translation { texts: rewritten.into_iter().chain([loops.into()]).collect(), reports: explain::all(&unit, &plan) }
 }
 
 /// Every file's summary and, where that was kept from an earlier translation, the verdict that it had then.

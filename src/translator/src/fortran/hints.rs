@@ -1,7 +1,7 @@
 //! What a user can change, for each reason why a kernel is not converted.
 
-/// Words of a reason, and its remedy. The first that fits counts.
-const REMEDIES: [(&str, &str); 14] = [
+/// Words of a reason, and its hint. The first that fits counts.
+const HINTS: [(&str, &str); 14] = [
     ("which the conversion does not follow", "leave that flag out of a production build"),
     ("not among the files", "name its file in the same `lop2 translate` command"),
     ("in the files", "name its file in the same `lop2 translate` command, or call it outside the loop"),
@@ -22,6 +22,6 @@ pub fn add(reason: String) -> String {
     if reason.contains("; ") {
         return reason;
     }
-    let remedy = REMEDIES.iter().find(|(words, _)| reason.contains(words)).map(|(_, remedy)| *remedy);
-    format!("{reason}; {}", remedy.unwrap_or("write that with plain numbers and arrays"))
+    let hint = HINTS.iter().find(|(words, _)| reason.contains(words)).map(|(_, hint)| *hint);
+    format!("{reason}; {}", hint.unwrap_or("write that with plain numbers and arrays"))
 }

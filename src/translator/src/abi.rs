@@ -4,14 +4,14 @@ use std::fmt::{Debug, Display};
 
 use heck::ToShoutySnakeCase;
 
-use super::spell;
+use crate::spell;
 
 /// The designated initialiser of a structure of the ABI, from each of its fields with a value that displays as C++.
 /// A field that is missing or unknown is a compile error.
 macro_rules! initialiser {
     ($structure:ident { $($field:ident: $value:expr),* $(,)? }) => {{
         let _has_just_these_fields = |lop2_loop_abi::$structure { $($field: _),* }| ();
-        $crate::emit::abi::designate(&mut [$((
+        $crate::abi::designate(&mut [$((
             std::mem::offset_of!(lop2_loop_abi::$structure, $field),
             format!(".{} = {}", stringify!($field), $value),
         )),*])
@@ -29,7 +29,7 @@ macro_rules! constant {
 /// The union of those flags of the ABI whose conditions hold.
 macro_rules! flags {
     ($($name:ident if $holds:expr),* $(,)?) => {
-        $crate::emit::abi::union(&[$(($crate::emit::abi::constant!($name), $holds)),*])
+        $crate::abi::union(&[$(($crate::abi::constant!($name), $holds)),*])
     };
 }
 

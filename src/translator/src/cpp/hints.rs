@@ -2,8 +2,8 @@
 
 use crate::description::Unit;
 
-/// Words of a reason, and its remedy. The first that occur count.
-const REMEDIES: &[(&str, &str)] = &[
+/// Words of a reason, and its hint. The first that occur count.
+const HINTS: &[(&str, &str)] = &[
     // State, which keeps a loop on one thread.
     ("may write the captured variable", "pass it with op_arg_gbl, as a reduction or as OP_WORK, or use a local"),
     ("may write the member", "pass it with op_arg_gbl, as a reduction or as OP_WORK, or use a local"),
@@ -65,23 +65,23 @@ const REMEDIES: &[(&str, &str)] = &[
 /// For what the translator's copy of a kernel trips over.
 const OTHERWISE: &str = "that is a limit of the translator, so write that part more plainly, and please report it";
 
-/// Gives each reason of a unit its remedy, unless it has one.
+/// Gives each reason of a unit its hint, unless it has one.
 pub fn add(unit: &mut Unit) {
     let of_calls = unit.untranslated.iter_mut().chain(&mut unit.fallbacks).map(|(_, reason)| reason);
     let of_kernels = unit.kernels.iter_mut().flat_map(|kernel| {
         [kernel.serial.as_mut(), kernel.device.as_mut().err(), kernel.body.as_mut().err()].into_iter().flatten()
     });
     for reason in of_calls.chain(of_kernels) {
-        if let Some(remedy) = remedy(reason) {
-            *reason = format!("{reason}; {remedy}");
+        if let Some(hint) = hint(reason) {
+            *reason = format!("{reason}; {hint}");
         }
     }
 }
 
-fn remedy(reason: &str) -> Option<&'static str> {
+fn hint(reason: &str) -> Option<&'static str> {
     let words = own_words(reason);
-    let listed = REMEDIES.iter().find(|(phrase, _)| words.contains(phrase));
-    (!words.contains("; ")).then(|| listed.map_or(OTHERWISE, |(_, remedy)| remedy))
+    let listed = HINTS.iter().find(|(phrase, _)| words.contains(phrase));
+    (!words.contains("; ")).then(|| listed.map_or(OTHERWISE, |(_, hint)| hint))
 }
 
 /// A reason without the program's names and places, and without the compiler's message that may end it.
@@ -98,8 +98,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_programs_own_words_choose_no_remedy() {
-        let of = |reason| remedy(reason).unwrap_or("none");
+    fn the_programs_own_words_choose_no_hint() {
+        let of = |reason| hint(reason).unwrap_or("none");
         assert_eq!(
             of("it calls `f` (may write; it.cpp:3), which may have hidden state"),
             of("which may have hidden state")

@@ -4,13 +4,12 @@
 
 use std::collections::BTreeSet;
 
-use super::File;
+use super::context::File;
 use super::flags::is_listed;
-use super::names::Names;
+use super::names::{LIBRARY_CALLS, Names, external_symbol};
 use super::sentences::is_word;
-use super::summarise::{LIBRARY_CALLS, external_symbol};
 use super::syntax::{Scope, ScopeKind, Symbol, Type};
-use crate::description::Location;
+use crate::location::Location;
 
 /// The calls and types that hand out the library's arrays or its local numbers, or that serve loops run by hand.
 const CALLS: [&str; 12] = [
@@ -32,22 +31,22 @@ const PLAIN_FIELDS: &str = "index dim size name type set from to";
 /// Those of an `op_arg` that lead to an array or a handle.
 const ARG_POINTERS: &str = "dat map data data_d map_data map_data_d";
 
-/// What the whole program says about which statements look.
-pub struct WaysIn<'a> {
+/// What the whole program says about which statements have raw access.
+pub struct RawAccessSearch<'a> {
     /// The variables and components that may be an `op_arg`.
     args: BTreeSet<&'a str>,
     /// The names that mean the program's own C wherever they stand. That answers for what it does with a handle.
     in_c: BTreeSet<&'a str>,
 }
 
-impl<'a> WaysIn<'a> {
+impl<'a> RawAccessSearch<'a> {
     pub fn new(names: &Names<'a>) -> Self {
         Self { args: args(names), in_c: procedures_in_c(names) }
     }
 
     pub fn first_in(&self, file: &File) -> Option<Location> {
-        let looks = |text: &str| self.is_in_an_arg(text) || self.is_through_a_handle(text) || has_a_call(text);
-        let sentence = file.sentences.iter().find(|sentence| file.lost.is_some() || looks(&sentence.text))?;
+        let has_access = |text: &str| self.is_in_an_arg(text) || self.is_through_a_handle(text) || has_a_call(text);
+        let sentence = file.sentences.iter().find(|sentence| file.lost.is_some() || has_access(&sentence.text))?;
         Some(file.source.lines[sentence.lines.start].location.clone())
     }
 

@@ -2,17 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::nest::{Nest, Object, Op, Statement, Value, all};
+use crate::nest::{Inputs, Nest, Object, Op, Statement, Value, all};
 
-/// The globals and parameters that the places of a kernel's stores follow from.
-#[derive(Default)]
-pub struct Steering {
-    pub globals: BTreeSet<usize>,
-    pub params: BTreeSet<usize>,
-}
-
-/// For the stores to the parameters that are `wanted`. `None` if they follow from memory that the kernel writes.
-pub fn of(nest: &Nest, wanted: impl Fn(usize) -> bool) -> Option<Steering> {
+/// The control dependences of the stores to the parameters that are `wanted`. `None` if they follow from memory that
+/// the kernel writes.
+pub fn of(nest: &Nest, wanted: impl Fn(usize) -> bool) -> Option<Inputs> {
     let values = &nest.values;
     let statements = all(&nest.body);
     let is_wanted = |address| matches!(values.object(address), Some(Object::Argument(position)) if wanted(position));
@@ -32,18 +26,18 @@ pub fn of(nest: &Nest, wanted: impl Fn(usize) -> bool) -> Option<Steering> {
         }
         found = more;
     }
-    let mut steering = Steering::default();
+    let mut inputs = Inputs::default();
     for value in found {
         match *values.op(value) {
             Op::Load(_) => return None,
-            Op::Global(global) => _ = steering.globals.insert(global),
+            Op::Global(global) => _ = inputs.globals.insert(global),
             Op::Read(address) => {
                 if let Some(Object::Argument(position)) = values.object(address) {
-                    steering.params.insert(position);
+                    inputs.params.insert(position);
                 }
             }
             _ => {}
         }
     }
-    Some(steering)
+    Some(inputs)
 }

@@ -3,7 +3,7 @@
 use clang::{Entity, EntityKind, TypeKind};
 
 use super::expr::bytes;
-use super::{Sketch, pure, somewhere};
+use super::{Approximator, pure, somewhere};
 use crate::cpp::{cursor, types};
 use crate::number::{Operator, Scalar};
 use crate::tree::{Case, Expr, Kind, Loop, Statement};
@@ -16,17 +16,7 @@ fn break_unless(test: Expr) -> Statement {
     Statement::If(test, Vec::new(), vec![Statement::Break])
 }
 
-/// GCC's `({ ... })`, which `assert` may be.
-pub fn as_expression(statements: Vec<Statement>) -> Expr {
-    let convert = |statement| match statement {
-        Statement::Evaluate(expression) => expression,
-        Statement::If(test, then, otherwise) => test.choose(as_expression(then), as_expression(otherwise)),
-        _ => Expr::Unsupported("it jumps within an expression".into()),
-    };
-    Expr::Sequence(statements.into_iter().map(convert).collect())
-}
-
-impl<'tu> Sketch<'tu> {
+impl<'tu> Approximator<'tu> {
     pub(super) fn statement(&mut self, statement: Entity<'tu>) -> Vec<Statement> {
         use EntityKind::*;
         let children = statement.get_children();
@@ -115,9 +105,9 @@ impl<'tu> Sketch<'tu> {
         let (setup, rest) = head.split_at(test.unwrap_or(has_setup.into()));
         let (test, step) = rest.split_at(test.is_some().into());
         let mut statements = self.block(setup);
-        let mut round: Vec<Statement> = test.iter().map(|test| break_unless(self.value(*test))).collect();
-        round.extend(self.statement(body));
-        statements.push(Statement::Loop(Loop { body: round, step: self.block(step) }));
+        let mut iteration: Vec<Statement> = test.iter().map(|test| break_unless(self.value(*test))).collect();
+        iteration.extend(self.statement(body));
+        statements.push(Statement::Loop(Loop { body: iteration, step: self.block(step) }));
         statements
     }
 

@@ -2,11 +2,14 @@
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
-use super::{Sketch, pure, somewhere};
+use super::{Approximator, pure, result_type, somewhere};
 use crate::cpp::lower::Shape;
 use crate::cpp::{cursor, types};
 use crate::number::{Number, Operator, Scalar};
-use crate::tree::{Expr, Kind};
+use crate::tree::{Expr, Kind, Statement};
+
+/// A larger array or struct is not taken apart.
+pub const MAX_COPIED_BYTES: usize = 2048;
 
 /// What an expression stands for. An array or a struct is always a place.
 pub enum Meaning {
@@ -45,7 +48,7 @@ fn load(address: Expr, expression: Entity) -> Expr {
     address.load(scalar(expression).map_or(Kind::Pointer, Kind::Number))
 }
 
-impl<'tu> Sketch<'tu> {
+impl<'tu> Approximator<'tu> {
     /// A number or a pointer; or the address of an array or a struct.
     pub(super) fn value(&mut self, expression: Entity<'tu>) -> Expr {
         self.meaning(expression).into_value(expression)
@@ -111,7 +114,7 @@ impl<'tu> Sketch<'tu> {
             }
             (StmtExpr, _) => {
                 let statements = expression.get_children().into_iter().flat_map(|it| self.statement(it)).collect();
-                Meaning::Value(super::stmt::as_expression(statements))
+                Meaning::Value(as_expression(statements))
             }
             // The loop ends there, so what it throws changes no result.
             (ThrowExpr, _) => Meaning::Value(Expr::Sequence(operands.iter().map(|it| self.effect(*it)).collect())),
@@ -223,7 +226,7 @@ impl<'tu> Sketch<'tu> {
         let is_variable = match (bare.get_kind(), bare.get_child(0)) {
             (DeclRefExpr | MemberRefExpr | ArraySubscriptExpr, _) => types::constant_value(bare).is_none(),
             (UnaryOperator, Some(operand)) => self.spelling.unary(bare, operand).0 == Some("*"),
-            (CallExpr, _) => bare.get_reference().and_then(super::result_type).is_some_and(types::is_reference),
+            (CallExpr, _) => bare.get_reference().and_then(result_type).is_some_and(types::is_reference),
             _ => false,
         };
         if is_variable { Some("=") } else { self.spelling.comparison_of_parameters().filter(|_| is_truth) }
@@ -257,8 +260,7 @@ impl<'tu> Sketch<'tu> {
             return if is_aggregate(value) { self.copy(address, source, ty) } else { address.store(source) };
         }
         let items = cursor::operands(value);
-        let parts =
-            ty.filter(|_| bytes(ty) <= super::call::MAX_COPIED_BYTES).and_then(types::parts).unwrap_or_default();
+        let parts = ty.filter(|_| bytes(ty) <= MAX_COPIED_BYTES).and_then(types::parts).unwrap_or_default();
         // Without inner braces, or with designators, the items are not one for each part.
         let fits = |(item, (_, part)): (&Entity, &(usize, Type))| {
             is_aggregate(*item) == types::kind(*part).is_none()
@@ -293,4 +295,14 @@ fn arithmetic(
         (None, None, Some(_)) if !is_truth => b.offset(pure("", vec![a]), 1),
         (None, ..) => pure("", vec![a, b]),
     }
+}
+
+/// GCC's `({ ... })`, which `assert` may be.
+fn as_expression(statements: Vec<Statement>) -> Expr {
+    let convert = |statement| match statement {
+        Statement::Evaluate(expression) => expression,
+        Statement::If(test, then, otherwise) => test.choose(as_expression(then), as_expression(otherwise)),
+        _ => Expr::Unsupported("it jumps within an expression".into()),
+    };
+    Expr::Sequence(statements.into_iter().map(convert).collect())
 }
