@@ -20,7 +20,7 @@ impl Error {
     }
 
     /// Sets the exit status, where upstream's is part of its interface.
-    pub fn with_status(self, status: u8) -> Self {
+    pub(crate) fn with_status(self, status: u8) -> Self {
         Self { status, ..self }
     }
 
@@ -30,12 +30,12 @@ impl Error {
     }
 
     /// Unwinds to the C boundary, from a call that has no way to return an error.
-    pub fn raise(self) -> ! {
+    pub(crate) fn raise(self) -> ! {
         std::panic::resume_unwind(Box::new(self))
     }
 
     /// Reports an error that was raised, or a caught panic, which is always our fault.
-    pub fn from_panic(panic: &(dyn Any + Send)) -> Self {
+    pub(crate) fn from_panic(panic: &(dyn Any + Send)) -> Self {
         if let Some(raised) = panic.downcast_ref::<Self>() {
             return raised.clone();
         }

@@ -19,7 +19,7 @@ pub struct Global(pub u64);
 
 impl Rank {
     /// The rank that prints and gathers.
-    pub const ROOT: Self = Self(0);
+    pub(crate) const ROOT: Self = Self(0);
 
     /// The rank as a position in a table.
     pub fn index(self) -> usize {
@@ -29,7 +29,7 @@ impl Rank {
 
 impl Local {
     /// The most rows that a set may have on one rank, halos included: C counts them in an `int`.
-    pub const LIMIT: usize = super::limits::ELEMENTS;
+    pub(crate) const LIMIT: usize = super::limits::ELEMENTS;
 
     /// The row at a position. Sets are checked against [`Self::LIMIT`] whenever they grow.
     pub fn new(index: usize) -> Self {

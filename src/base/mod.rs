@@ -3,16 +3,19 @@
 mod error;
 mod free_list;
 mod ids;
-pub mod limits;
+pub(crate) mod limits;
 mod options;
 mod sum;
 mod value;
 
 pub use error::{Error, Result};
 pub(crate) use error::{bail, ensure};
-pub use free_list::FreeList;
-pub use ids::{DatId, Global, Local, MapId, Rank, SetId};
+pub(crate) use free_list::FreeList;
+pub(crate) use ids::{DatId, Global, MapId};
+pub use ids::{Local, Rank, SetId};
 pub use lop2_loop_abi::Access;
-pub use options::{Flags, Increments, Options, Target, ThreadBinding};
-pub use sum::{DeviceSum, Sum};
-pub use value::{Arithmetic, Scalar, TypeName, UserArithmetic};
+pub(crate) use options::{Flags, Increments, ThreadBinding};
+pub use options::{Options, Target};
+pub(crate) use sum::{DeviceSum, Sum};
+pub(crate) use value::{Arithmetic, UserArithmetic};
+pub use value::{Scalar, TypeName};

@@ -20,7 +20,7 @@ pub enum Target {
 
 impl Target {
     /// Whether the target is a GPU.
-    pub fn is_device(self) -> bool {
+    pub(crate) fn is_device(self) -> bool {
         matches!(self, Self::Cuda | Self::Hip)
     }
 }

@@ -87,12 +87,12 @@ impl Scalar {
     }
 
     /// Whether it is a floating-point type.
-    pub fn is_real(self) -> bool {
+    pub(crate) fn is_real(self) -> bool {
         matches!(self, Self::F64 | Self::F32)
     }
 
     /// Whether GPUs can add this type atomically.
-    pub fn is_atomic(self) -> bool {
+    pub(crate) fn is_atomic(self) -> bool {
         matches!(self, Self::F64 | Self::F32 | Self::I32 | Self::I64 | Self::U32 | Self::U64)
     }
 }
@@ -143,17 +143,17 @@ macro_rules! with_type {
 
 impl Arithmetic {
     /// Whether sums can be taken.
-    pub fn can_add(&self) -> bool {
+    pub(crate) fn can_add(&self) -> bool {
         !matches!(self, Self::User(user) if !user.can_add())
     }
 
     /// Whether minima and maxima can be taken.
-    pub fn can_compare(&self) -> bool {
+    pub(crate) fn can_compare(&self) -> bool {
         !matches!(self, Self::User(user) if !user.can_compare())
     }
 
     /// Writes the value that sums start from.
-    pub fn zero(&self, value: &mut [u8]) {
+    pub(crate) fn zero(&self, value: &mut [u8]) {
         match self {
             Self::Scalar(_) => value.fill(0),
             Self::User(user) => user.zero(value),

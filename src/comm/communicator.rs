@@ -15,7 +15,7 @@ use crate::sys::partitioners::MpiHandle;
 pub type Combine<'a> = &'a dyn Fn(&mut [u8], &[u8]);
 
 /// A hash that is the same on every rank, since it has no random seed.
-pub fn fingerprint(value: impl Hash) -> u64 {
+pub(crate) fn fingerprint(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
@@ -57,7 +57,7 @@ pub trait Comm {
 
 impl dyn Comm + '_ {
     /// Whether this is the rank that prints.
-    pub fn is_root(&self) -> bool {
+    pub(crate) fn is_root(&self) -> bool {
         self.rank() == Rank::ROOT
     }
 
@@ -67,12 +67,12 @@ impl dyn Comm + '_ {
     }
 
     /// Collective. Returns when all ranks have called it.
-    pub fn barrier(&self) {
+    pub(crate) fn barrier(&self) {
         self.all_reduce(&mut [0], &|_, _| {});
     }
 
     /// Collective. Combines the ranks' tables entry by entry.
-    pub fn reduce_each<T: Pod>(&self, values: &mut [T], combine: impl Fn(T, T) -> T) {
+    pub(crate) fn reduce_each<T: Pod>(&self, values: &mut [T], combine: impl Fn(T, T) -> T) {
         self.all_reduce(cast_slice_mut(values), &|into, from| {
             for (a, b) in into.chunks_exact_mut(size_of::<T>()).zip(from.chunks_exact(size_of::<T>())) {
                 let combined = combine(bytemuck::pod_read_unaligned(a), bytemuck::pod_read_unaligned(b));
@@ -105,7 +105,7 @@ impl dyn Comm + '_ {
     }
 
     /// Collective. As `exchange`, for lists by ascending rank. This rank's own is not copied.
-    pub fn deliver<T: Pod>(&self, mut lists: Vec<(Rank, Vec<T>)>) -> Vec<(Rank, Vec<T>)> {
+    pub(crate) fn deliver<T: Pod>(&self, mut lists: Vec<(Rank, Vec<T>)>) -> Vec<(Rank, Vec<T>)> {
         let place = |lists: &[(Rank, Vec<T>)]| lists.binary_search_by_key(&self.rank(), |(rank, _)| *rank);
         let own = place(&lists).ok().map(|at| lists.remove(at));
         let mut received = self.exchange(&lists);
@@ -121,7 +121,7 @@ impl dyn Comm + '_ {
     }
 
     /// Collective. If any rank failed, all fail with the error of the lowest such rank.
-    pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
+    pub(crate) fn agree<T>(&self, result: Result<T>) -> Result<T> {
         const NOBODY: u32 = u32::MAX;
         let first = self.reduce(if result.is_err() { self.rank().0 } else { NOBODY }, u32::min);
         if first == NOBODY {

@@ -2,14 +2,16 @@
 
 mod communicator;
 mod history;
-pub mod in_step;
+pub(crate) mod in_step;
 mod messages;
 #[cfg(feature = "mpi")]
 pub mod mpi;
 mod sorter;
 mod threads;
 
-pub use communicator::{Combine, Comm, fingerprint};
-pub use messages::{DeviceMemory, MessageBuffer, Transfer};
-pub use sorter::{Sorter, by_rank};
+pub(crate) use communicator::fingerprint;
+pub use communicator::{Combine, Comm};
+pub(crate) use messages::DeviceMemory;
+pub use messages::{MessageBuffer, Transfer};
+pub(crate) use sorter::{Sorter, by_rank};
 pub use threads::ThreadComm;

@@ -12,7 +12,7 @@ use crate::runtime::Runtime;
 use crate::sys::float::StandardMode;
 use crate::sys::reentry::is_inside;
 use crate::sys::termination::{self, Attempt};
-use crate::sys::{console, machine, signals};
+use crate::sys::{console, signals, threads};
 use crate::upstream::device::c_cuda;
 use crate::upstream::kernel_table::KernelTable;
 
@@ -157,7 +157,7 @@ fn tidy_up_at_exit() {
         fn drop(&mut self) {
             let _mode = StandardMode::enter();
             // Any other thread may end while the program goes on.
-            let is_the_main_thread = machine::this_thread() as u32 == std::process::id();
+            let is_the_main_thread = threads::own_id() as u32 == std::process::id();
             if is_the_main_thread && !ranks::is_stopping() {
                 match if_free(|library| library.runtime.store.comm().size()) {
                     Some(1) => finish_profile(),

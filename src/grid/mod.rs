@@ -10,16 +10,17 @@ mod span;
 mod tree;
 
 use crate::base::{Result, ensure};
-pub use block::{Block, Stencil};
-pub use cuboid::{Cuboid, Line};
-pub use cuts::Cuts;
-pub use overlay::Overlay;
-pub use region::{Region, check_size};
-pub use space::Space;
-pub use span::{Fold, Span};
+pub(crate) use block::{Block, Stencil};
+pub(crate) use cuboid::{Cuboid, Line};
+pub(crate) use cuts::Cuts;
+pub(crate) use overlay::Overlay;
+pub use region::Region;
+pub(crate) use region::check_size;
+pub(crate) use space::Space;
+pub(crate) use span::{Fold, Span};
 
 /// The most axes that a region has.
-pub const AXES: usize = 4;
+pub(crate) const AXES: usize = 4;
 
 /// Coordinates, with 0 on the axes that a region lacks.
 pub type Point = [i64; AXES];
@@ -38,6 +39,6 @@ pub fn moved(point: &Point, offset: &Point) -> Point {
 }
 
 /// A point as an error shows it.
-pub fn show(point: &Point, axes: usize) -> String {
+pub(crate) fn show(point: &Point, axes: usize) -> String {
     format!("({})", point[..axes].iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
 }

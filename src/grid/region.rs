@@ -54,7 +54,7 @@ impl Region {
     }
 
     /// Whether it is known to be one box, in which numbers are affine in the coordinates.
-    pub fn is_box(&self) -> bool {
+    pub(crate) fn is_box(&self) -> bool {
         self.whole.is_some()
     }
 
@@ -64,7 +64,7 @@ impl Region {
     }
 
     /// The least box that has all points, if there are any.
-    pub fn hull(&self) -> Option<Cuboid> {
+    pub(crate) fn hull(&self) -> Option<Cuboid> {
         self.whole.or_else(|| self.tree()?.boxes().into_iter().map(|(cuboid, _)| cuboid).reduce(|a, b| a.hull(&b)))
     }
 
@@ -75,7 +75,7 @@ impl Region {
 
     /// A point's number, if it is one of these.
     #[inline]
-    pub fn number_of(&self, point: &Point) -> Option<u64> {
+    pub(crate) fn number_of(&self, point: &Point) -> Option<u64> {
         match &self.whole {
             Some(cuboid) => cuboid.index_of(point),
             None => self.tree()?.find(point).map(|(number, _)| number),
@@ -83,7 +83,7 @@ impl Region {
     }
 
     /// The numbers of a line's points, which must all be among these. The line is along the last axis.
-    pub fn numbers_along(&self, line: Line) -> impl Iterator<Item = u64> {
+    pub(crate) fn numbers_along(&self, line: Line) -> impl Iterator<Item = u64> {
         let number = move |index: u64| self.number_of(&line.at(index)).expect("the line is within the region");
         let first = number(0);
         let distance = number(line.count - 1) - first;
@@ -127,7 +127,7 @@ impl Region {
     }
 
     /// The points of both.
-    pub fn intersection(&self, other: &Self) -> Self {
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
         self.merged(other, [false, false], true)
     }
 
@@ -156,7 +156,7 @@ impl Region {
 }
 
 /// Refuses a region that is absurdly large.
-pub fn check_size(points: u64) -> Result<()> {
+pub(crate) fn check_size(points: u64) -> Result<()> {
     ensure!(points <= MOST_POINTS, "the region has more than {MOST_POINTS} points");
     Ok(())
 }

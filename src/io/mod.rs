@@ -11,4 +11,3 @@ pub mod vtk;
 
 pub(crate) use dump::{DumpFormat, dump};
 pub(crate) use files::Files;
-pub use hdf5::version as hdf5_version;

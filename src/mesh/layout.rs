@@ -13,10 +13,10 @@ use std::ops::Range;
 use crate::base::Local;
 
 /// Fewer elements than this take less time than waking the other threads.
-pub const WORTH_SHARING: usize = 512;
+pub(crate) const WORTH_SHARING: usize = 512;
 
 /// The same rules, for device code.
-pub const DEVICE_SOURCE: &str = include_str!("layout.cuh");
+pub(crate) const DEVICE_SOURCE: &str = include_str!("layout.cuh");
 
 /// SoA components start on a multiple of this many rows, as upstream's generated code expects.
 const SOA_PADDING: usize = 32;
@@ -30,7 +30,7 @@ pub fn extent(rows: usize, width: usize) -> usize {
 
 /// Where row `index` starts in a table that exists, for a loop that cannot afford [`extent`]'s care.
 #[inline(always)]
-pub fn row_start(index: usize, width: usize) -> usize {
+pub(crate) fn row_start(index: usize, width: usize) -> usize {
     index.wrapping_mul(width)
 }
 
@@ -52,7 +52,7 @@ pub fn share(rows: &Range<usize>, thread: usize, threads: usize) -> Range<usize>
 }
 
 /// The one of `threads` whose share of `rows` rows holds `row`. Rows beyond them count as the last thread's.
-pub fn owner(row: usize, rows: usize, threads: usize) -> usize {
+pub(crate) fn owner(row: usize, rows: usize, threads: usize) -> usize {
     // Shares start at or after their even boundary, so the owner is not after the even guess.
     let guess = (((row + 1) * threads) / rows.max(1)).min(threads - 1);
     (0..=guess).rev().find(|&thread| share(&(0..rows), thread, threads).start <= row).unwrap_or(0)
@@ -75,7 +75,7 @@ impl Sweep {
     const LONG: usize = 1 << 16;
 
     /// Whether the next launch goes backwards, which it does only if it `may`.
-    pub fn turn(&mut self, elements: usize, may: bool) -> bool {
+    pub(crate) fn turn(&mut self, elements: usize, may: bool) -> bool {
         if elements >= Self::LONG {
             self.went_backwards = may && !self.went_backwards;
         }
@@ -93,7 +93,7 @@ pub fn inverse(order: &[Local]) -> Vec<Local> {
 }
 
 /// The same order, but with the first `core` rows of storage before the others.
-pub fn core_first(mut order: Vec<Local>, core: usize) -> Vec<Local> {
+pub(crate) fn core_first(mut order: Vec<Local>, core: usize) -> Vec<Local> {
     let others: Vec<Local> = order.extract_if(.., |row| row.index() >= core).collect();
     order.extend(others);
     order
@@ -168,12 +168,12 @@ impl<'a, T: Copy> RowsMut<'a, T> {
     }
 
     /// The same table, for reading.
-    pub fn as_rows(&self) -> Rows<'_, T> {
+    pub(crate) fn as_rows(&self) -> Rows<'_, T> {
         Rows::new(self.values, self.width)
     }
 
     /// All items, row after row.
-    pub fn into_values(self) -> &'a mut [T] {
+    pub(crate) fn into_values(self) -> &'a mut [T] {
         self.values
     }
 
@@ -189,7 +189,7 @@ impl<'a, T: Copy> RowsMut<'a, T> {
     }
 
     /// The threads' shares of the rows, each with its place in the table.
-    pub fn into_shares(self, threads: usize) -> Vec<(Range<usize>, Self)> {
+    pub(crate) fn into_shares(self, threads: usize) -> Vec<(Range<usize>, Self)> {
         let all = 0..self.as_rows().count();
         let mut rest = self;
         let mut shares = Vec::with_capacity(threads);
@@ -202,7 +202,7 @@ impl<'a, T: Copy> RowsMut<'a, T> {
     }
 
     /// Copies consecutive rows of `packed` to the listed rows.
-    pub fn scatter(&mut self, rows: &[Local], packed: &[T]) {
+    pub(crate) fn scatter(&mut self, rows: &[Local], packed: &[T]) {
         with_known_width(self.width, |width| {
             for (row, source) in rows.iter().zip(packed.chunks_exact(width)) {
                 self.values[row.index() * width..][..width].copy_from_slice(source);
@@ -211,7 +211,7 @@ impl<'a, T: Copy> RowsMut<'a, T> {
     }
 
     /// Copies each of `source`'s rows `from` to the matching row of `to`.
-    pub fn copy_rows(&mut self, to: &[Local], source: Rows<'_, T>, from: &[Local]) {
+    pub(crate) fn copy_rows(&mut self, to: &[Local], source: Rows<'_, T>, from: &[Local]) {
         with_known_width(self.width, |width| {
             for (to, from) in to.iter().zip(from) {
                 self.values[to.index() * width..][..width]
@@ -247,17 +247,17 @@ pub struct DeviceLayout {
 
 impl DeviceLayout {
     /// Whether a dat of `dim` values a row is SoA, given that its type or the run asks for that.
-    pub fn is_soa(dim: usize, asked: bool) -> bool {
+    pub(crate) fn is_soa(dim: usize, asked: bool) -> bool {
         asked && dim > 1
     }
 
     /// The layout of a dat.
-    pub fn of_dat(rows: usize, dim: usize, value_bytes: usize, soa_asked: bool) -> Self {
+    pub(crate) fn of_dat(rows: usize, dim: usize, value_bytes: usize, soa_asked: bool) -> Self {
         Self { rows, dim, value_bytes, soa: Self::is_soa(dim, soa_asked) }
     }
 
     /// The layout of a map. Threads read one slot of consecutive rows together, so it is always SoA.
-    pub fn of_map(rows: usize, dim: usize) -> Self {
+    pub(crate) fn of_map(rows: usize, dim: usize) -> Self {
         Self { rows, dim, value_bytes: size_of::<Local>(), soa: true }
     }
 
@@ -272,12 +272,16 @@ impl DeviceLayout {
     }
 
     /// The offset, in bytes, of one component of an SoA table.
-    pub fn component_offset(self, component: usize) -> usize {
+    pub(crate) fn component_offset(self, component: usize) -> usize {
         component * self.soa_stride() * self.value_bytes
     }
 
     /// Hands `write` the device's form of a host table, in pieces, each with its offset in bytes.
-    pub fn to_device<E>(self, host: &[u8], mut write: impl FnMut(usize, &[u8]) -> Result<(), E>) -> Result<(), E> {
+    pub(crate) fn to_device<E>(
+        self,
+        host: &[u8],
+        mut write: impl FnMut(usize, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         if !self.soa || self.dim == 1 {
             return write(0, host);
         }
@@ -294,7 +298,11 @@ impl DeviceLayout {
     }
 
     /// Fills a host table from pieces of the device's form, which `read` fetches by their offset in bytes.
-    pub fn to_host<E>(self, host: &mut [u8], mut read: impl FnMut(usize, &mut [u8]) -> Result<(), E>) -> Result<(), E> {
+    pub(crate) fn to_host<E>(
+        self,
+        host: &mut [u8],
+        mut read: impl FnMut(usize, &mut [u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         if !self.soa || self.dim == 1 {
             return read(0, host);
         }

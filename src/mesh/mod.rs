@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId};
 use crate::sys::HostBuffer;
-pub use fill::fill;
+pub(crate) use fill::fill;
 use layout::{Rows, RowsMut};
-pub use origin::Origin;
-pub use set::{HiddenOrder, Set, Sizes};
+pub(crate) use origin::Origin;
+pub(crate) use set::{HiddenOrder, Set, Sizes};
 
 /// A map's table.
 pub enum Entries {
@@ -60,7 +60,7 @@ impl Map {
     }
 
     /// The table, while it is global.
-    pub fn global(&self) -> Rows<'_, Global> {
+    pub(crate) fn global(&self) -> Rows<'_, Global> {
         let Entries::Global(table) = &self.entries else { panic!("map {:?} is no longer global", self.name) };
         Rows::new(table, self.dim)
     }
@@ -112,7 +112,7 @@ pub struct Dat {
 
 impl Dat {
     /// A buffer of zeros for a copy of `rows` rows of this dat. Its own comes from [`Mesh::allocate_dat`].
-    pub fn allocate(&self, rows: usize) -> Result<HostBuffer> {
+    pub(crate) fn allocate(&self, rows: usize) -> Result<HostBuffer> {
         HostBuffer::zeroed(layout::extent(rows, self.shape.row_bytes())).map_err(|error| self.blame(error))
     }
 
@@ -175,7 +175,7 @@ impl Mesh {
     }
 
     /// Takes a dat out, with its storage.
-    pub fn remove_dat(&mut self, id: DatId) -> Dat {
+    pub(crate) fn remove_dat(&mut self, id: DatId) -> Dat {
         let dat = self.dats[id.0].take().expect("a live dat");
         self[dat.set].dats.remove(&(dat.name.clone(), id));
         self.vacant.insert(id);
@@ -183,7 +183,7 @@ impl Mesh {
     }
 
     /// Gives a dat another name.
-    pub fn rename_dat(&mut self, dat: DatId, name: &str) {
+    pub(crate) fn rename_dat(&mut self, dat: DatId, name: &str) {
         if self[dat].name != name {
             let before = std::mem::replace(&mut self[dat].name, name.to_owned());
             let set = self[dat].set;
@@ -193,7 +193,7 @@ impl Mesh {
     }
 
     /// Zeros for a dat or a map to keep, and so for the program to see.
-    pub fn new_array(&self, bytes: usize) -> Result<HostBuffer> {
+    pub(crate) fn new_array(&self, bytes: usize) -> Result<HostBuffer> {
         if self.has_freeable_arrays {
             HostBuffer::freeable(bytes, self.freeable_arrays_made.fetch_add(1, Relaxed))
         } else {
@@ -202,7 +202,7 @@ impl Mesh {
     }
 
     /// An array for `rows` rows of a dat.
-    pub fn allocate_dat(&self, dat: &Dat, rows: usize) -> Result<HostBuffer> {
+    pub(crate) fn allocate_dat(&self, dat: &Dat, rows: usize) -> Result<HostBuffer> {
         self.new_array(layout::extent(rows, dat.shape.row_bytes())).map_err(|error| dat.blame(error))
     }
 
@@ -213,12 +213,12 @@ impl Mesh {
     }
 
     /// The sets' ids.
-    pub fn set_ids(&self) -> impl Iterator<Item = SetId> + use<> {
+    pub(crate) fn set_ids(&self) -> impl Iterator<Item = SetId> + use<> {
         (0..self.sets.len()).map(SetId)
     }
 
     /// The maps' ids.
-    pub fn map_ids(&self) -> impl Iterator<Item = MapId> + use<> {
+    pub(crate) fn map_ids(&self) -> impl Iterator<Item = MapId> + use<> {
         (0..self.maps.len()).map(MapId)
     }
 
@@ -228,7 +228,7 @@ impl Mesh {
     }
 
     /// The dats on a set that have buffers of their own.
-    pub fn stored_on(&self, set: SetId) -> Vec<DatId> {
+    pub(crate) fn stored_on(&self, set: SetId) -> Vec<DatId> {
         let on_set = self[set].dats.iter().map(|&(_, dat)| dat);
         let mut stored: Vec<DatId> = on_set.filter(|&dat| self.holder(dat) == dat).collect();
         stored.sort_unstable();
@@ -236,19 +236,19 @@ impl Mesh {
     }
 
     /// The dats on a set that have this name.
-    pub fn dats_named(&self, set: SetId, name: &str) -> impl Iterator<Item = &Dat> {
+    pub(crate) fn dats_named(&self, set: SetId, name: &str) -> impl Iterator<Item = &Dat> {
         let [first, last] = [0, usize::MAX].map(|id| (name.to_owned(), DatId(id)));
         self[set].dats.range(first..=last).map(|&(_, dat)| &self[dat])
     }
 
     /// Whether a loop may read a halo through a map. One that stays on its rank does only for elements of an exec halo.
-    pub fn reaches_halo(&self, map: MapId) -> bool {
+    pub(crate) fn reaches_halo(&self, map: MapId) -> bool {
         let Map { from, role, .. } = self[map];
         role != Role::OnRank || self[from].maps_from.iter().any(|&other| self[other].role == Role::General)
     }
 
     /// The dat whose buffer holds `dat`'s values.
-    pub fn holder(&self, dat: DatId) -> DatId {
+    pub(crate) fn holder(&self, dat: DatId) -> DatId {
         match self[dat].storage {
             Storage::Buffer(_) => dat,
             Storage::Overlay(holder) => holder,
@@ -256,7 +256,7 @@ impl Mesh {
     }
 
     /// The buffer that holds a dat's values.
-    pub fn buffer(&self, dat: DatId) -> &HostBuffer {
+    pub(crate) fn buffer(&self, dat: DatId) -> &HostBuffer {
         match &self[dat].storage {
             Storage::Buffer(buffer) => buffer,
             Storage::Overlay(holder) => self.buffer(*holder),
@@ -270,12 +270,12 @@ impl Mesh {
     }
 
     /// A dat's owned rows, as bytes.
-    pub fn owned_rows(&self, dat: DatId) -> Rows<'_, u8> {
+    pub(crate) fn owned_rows(&self, dat: DatId) -> Rows<'_, u8> {
         self.rows(dat).slice(0..self[self[dat].set].sizes.owned)
     }
 
     /// A dat's local rows, for writing.
-    pub fn rows_mut(&mut self, dat: DatId) -> RowsMut<'_, u8> {
+    pub(crate) fn rows_mut(&mut self, dat: DatId) -> RowsMut<'_, u8> {
         let (bytes, width) = self.bytes_of(dat);
         let holder = self.holder(dat);
         let Storage::Buffer(buffer) = &mut self[holder].storage else { unreachable!("overlays name their holder") };

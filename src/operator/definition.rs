@@ -14,7 +14,7 @@ use crate::grid::{Fold, Point, Region, Space, Stencil};
 use crate::mesh::layout;
 
 /// The dats that one operator reads, y included. A device's kernel is handed the addresses of all at once.
-pub const MOST_INPUTS: usize = 32;
+pub(crate) const MOST_INPUTS: usize = 32;
 
 /// How a row follows from its element.
 #[derive(Clone, Hash)]
@@ -86,7 +86,7 @@ impl RowWriter<'_> {
     }
 
     /// Adds a multiple of an element's values.
-    pub fn add_element(&mut self, element: i64, weight: f64) -> Result<()> {
+    pub(crate) fn add_element(&mut self, element: i64, weight: f64) -> Result<()> {
         self.push(self.x.space.number_of_element(element, "column")?, weight)
     }
 
@@ -96,7 +96,7 @@ impl RowWriter<'_> {
     }
 
     /// Has a matrix multiply the sum of the terms that follow.
-    pub fn mix(&mut self, values: &[f64]) -> Result<()> {
+    pub(crate) fn mix(&mut self, values: &[f64]) -> Result<()> {
         self.mix = self.terms.mix(Some(&matrix(values, self.y.dim, self.x.dim)?));
         Ok(())
     }
@@ -156,7 +156,7 @@ impl Operator {
     }
 
     /// Adds an input, and returns its number.
-    pub fn add_input(&mut self, field: Field) -> Result<usize> {
+    pub(crate) fn add_input(&mut self, field: Field) -> Result<usize> {
         let input = limits::at_most(MOST_INPUTS - 1, self.inputs.len(), "the number of its inputs beside y")?;
         self.inputs.push(field);
         Ok(input)
@@ -172,7 +172,7 @@ impl Operator {
     }
 
     /// Whether it has been told of a stencil.
-    pub fn serves(&self, map: MapId) -> bool {
+    pub(crate) fn serves(&self, map: MapId) -> bool {
         self.served.iter().any(|stencil| stencil.map == map)
     }
 
@@ -213,12 +213,12 @@ impl Operator {
     }
 
     /// Adds rows without terms.
-    pub fn add_zero(&mut self, selection: &Selection) -> Result<()> {
+    pub(crate) fn add_zero(&mut self, selection: &Selection) -> Result<()> {
         self.add_rule(selection, Rule::Zero, None).map(drop)
     }
 
     /// Adds rows that follow a formula. Like the other calls, it returns the piece's number.
-    pub fn add_formula(&mut self, input: usize, selection: &Selection, formula: Formula) -> Result<usize> {
+    pub(crate) fn add_formula(&mut self, input: usize, selection: &Selection, formula: Formula) -> Result<usize> {
         let y = &self.y().space;
         let x = &self.input(input)?.space;
         ensure!(
@@ -243,7 +243,7 @@ impl Operator {
     }
 
     /// Adds a matrix of `rows` rows, of which `entries` gives the elements and the weights.
-    pub fn add_matrix<Entries: IntoIterator<Item = (i64, f64)>>(
+    pub(crate) fn add_matrix<Entries: IntoIterator<Item = (i64, f64)>>(
         &mut self,
         input: usize,
         selection: &Selection,
@@ -281,12 +281,12 @@ impl Operator {
     }
 
     /// Adds the values that a function gives now.
-    pub fn add_values(&mut self, selection: &Selection, function: &ValueFunction) -> Result<usize> {
+    pub(crate) fn add_values(&mut self, selection: &Selection, function: &ValueFunction) -> Result<usize> {
         self.add_supplied(selection, Values::fixed(self.y(), self.numbers(selection)?, function))
     }
 
     /// Adds the values that a function gives in each application.
-    pub fn add_values_in_time(&mut self, selection: &Selection, function: Rc<ValueFunction>) -> Result<usize> {
+    pub(crate) fn add_values_in_time(&mut self, selection: &Selection, function: Rc<ValueFunction>) -> Result<usize> {
         self.add_supplied(selection, Values::in_time(self.numbers(selection)?, function))
     }
 
@@ -303,12 +303,12 @@ impl Operator {
     }
 
     /// Says that each point lies at the place of its image.
-    pub fn add_average(&mut self, selection: &Selection, map: &Affine) -> Result<()> {
+    pub(crate) fn add_average(&mut self, selection: &Selection, map: &Affine) -> Result<()> {
         self.add_twins(selection, |space, _, number| space.number_of(&map.image(&space.points.at(number))))
     }
 
     /// Says that each element lies at the place of its partner.
-    pub fn add_average_with(&mut self, selection: &Selection, partners: &[i64]) -> Result<()> {
+    pub(crate) fn add_average_with(&mut self, selection: &Selection, partners: &[i64]) -> Result<()> {
         check_count(selection, partners.len(), "partners")?;
         self.add_twins(selection, |space, position, _| space.number_of_element(partners[position], "element"))
     }
@@ -334,7 +334,7 @@ impl Operator {
     }
 
     /// Sets the matrix for those of a piece's terms that have none of their own.
-    pub fn mix(&mut self, piece: usize, values: &[f64]) -> Result<()> {
+    pub(crate) fn mix(&mut self, piece: usize, values: &[f64]) -> Result<()> {
         let Some(source) = self.piece(piece)?.source else { bail!("piece {piece} does not read one input") };
         self.pieces[piece].mix = Some(matrix(values, self.y().dim, self.field_of(source).dim)?);
         Ok(())
@@ -357,7 +357,7 @@ impl Operator {
     }
 
     /// The number of pieces.
-    pub fn piece_count(&self) -> usize {
+    pub(crate) fn piece_count(&self) -> usize {
         self.pieces.len()
     }
 

@@ -80,7 +80,7 @@ impl Method {
 
 impl Request<'_> {
     /// The warning for a lone process, which has nothing to split, if the request names no method.
-    pub fn warning_alone(&self) -> Option<String> {
+    pub(crate) fn warning_alone(&self) -> Option<String> {
         Method::of(self)
             .err()
             .map(|reason| format!("op_partition: {reason}; several ranks would keep what they declare"))
@@ -88,7 +88,7 @@ impl Request<'_> {
 }
 
 impl<'a> Chooser<'a> {
-    pub fn choose(&mut self) -> Result<Choice> {
+    pub(crate) fn choose(&mut self) -> Result<Choice> {
         let Request { set, map, dat, .. } = *self.request;
         match Method::of(self.request) {
             Ok(Method::Block) => Ok(None),

@@ -56,7 +56,7 @@ impl Library {
 
     /// Collective. The part of each owned vertex; `None` if the graph is too small for a library. With `points`, the
     /// library is ParMETIS.
-    pub fn split_graph(
+    pub(crate) fn split_graph(
         self,
         comm: &dyn Comm,
         graph: impl Fn() -> Graph,
@@ -79,7 +79,7 @@ impl Library {
 }
 
 /// Collective. Has ParMETIS split points into equal parts; `None` if they are too few.
-pub fn split_points(comm: &dyn Comm, points: &Points<'_>, shares: &[f64]) -> Result<Option<Vec<Rank>>> {
+pub(crate) fn split_points(comm: &dyn Comm, points: &Points<'_>, shares: &[f64]) -> Result<Option<Vec<Rank>>> {
     let (mpi, library) = connect(comm, Parmetis::load)?;
     let Some(spread) = Spread::new(comm, vec![true; points.count()]) else { return Ok(None) };
     let blocks = spread.block_starts(comm, library.width())?;

@@ -18,8 +18,8 @@ use crate::forest::Blocks;
 use crate::mesh::Mesh;
 use choose::Chooser;
 pub use choose::Request;
-pub use libraries::{LibraryStatus, libraries};
-pub use migrate::{migrate, return_home};
+pub use libraries::libraries;
+pub(crate) use migrate::{migrate, return_home};
 
 /// What partitioning has done.
 pub struct Partitioned {

@@ -11,7 +11,7 @@ const WORTH_HAVING: f64 = 1.05;
 const SMALLEST_SET: usize = 512;
 
 /// Samples this rank's maps, which must be local. Returns the [`gain`] from renumbering, if that is worth having.
-pub fn assess(mesh: &Mesh, threads: usize) -> Option<f64> {
+pub(crate) fn assess(mesh: &Mesh, threads: usize) -> Option<f64> {
     let tied = tied_sets(mesh);
     let may_move = |set: SetId| !mesh[set].is_pinned && !tied.contains(&set);
     let maps = mesh.maps.iter().filter(|map| may_move(map.from) || may_move(map.to));

@@ -84,7 +84,7 @@ impl Locality {
     }
 
     /// Roughly how many times as long a loop through the map takes as on a well-ordered mesh.
-    pub fn slowdown(self) -> f64 {
+    pub(crate) fn slowdown(self) -> f64 {
         // Short jumps land in the second-level cache, and good orders of tetrahedra have many.
         let short_jumps = (1.0 - self.near - self.far - 0.2).max(0.0);
         // Long ones go to memory. A lone one stalls the core, while many overlap.

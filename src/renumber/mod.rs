@@ -25,8 +25,9 @@ use crate::base::{Local, MapId, SetId};
 use crate::mesh::layout::core_first;
 use crate::mesh::{Map, Mesh, Set};
 use crate::sys::Pool;
-pub use apply::apply;
-pub use gain::{assess, gain};
+pub(crate) use apply::apply;
+pub(crate) use gain::assess;
+pub use gain::gain;
 pub use hardware::Hardware;
 pub use locality::Locality;
 use workers::Workers;
@@ -147,7 +148,7 @@ fn as_it_is(set: &Set) -> Vec<Local> {
 }
 
 /// The sets whose rows an overlay ties to another set's, one by one. They keep their order.
-pub fn tied_sets(mesh: &Mesh) -> BTreeSet<SetId> {
+pub(crate) fn tied_sets(mesh: &Mesh) -> BTreeSet<SetId> {
     let pairs = mesh.dats().map(|(id, dat)| [dat.set, mesh[mesh.holder(id)].set]);
     pairs.filter(|[overlay, holder]| overlay != holder).flatten().collect()
 }

@@ -6,14 +6,13 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::unistd::Pid;
 
 use super::loader;
-pub use super::loader::loaded_function;
 
 /// The most CPUs that a mask holds.
-pub const MAX_CPUS: usize = CpuSet::count();
+pub(crate) const MAX_CPUS: usize = CpuSet::count();
 const THIS_THREAD: Pid = Pid::from_raw(0);
 
 /// The CPUs that the launcher gave this process, in ascending order.
-pub fn process_cpus() -> Vec<usize> {
+pub(crate) fn process_cpus() -> Vec<usize> {
     // An OpenMP runtime that binds has narrowed the main thread to one place before `main`, but remembers the rest.
     openmp_places().unwrap_or_else(thread_cpus)
 }
@@ -28,7 +27,7 @@ pub fn thread_cpus() -> Vec<usize> {
 
 /// The CPU that the calling thread is on. It takes no system call.
 #[inline]
-pub fn present_cpu() -> Option<usize> {
+pub(crate) fn present_cpu() -> Option<usize> {
     sched_getcpu().ok()
 }
 
@@ -42,12 +41,12 @@ pub fn bind_thread(cpus: &[usize]) {
 }
 
 /// The CPUs that a container's quota pays for, if that is fewer than the calling thread may run on.
-pub fn cpu_quota() -> Option<usize> {
+pub(crate) fn cpu_quota() -> Option<usize> {
     std::thread::available_parallelism().ok().map(usize::from).filter(|&paid| paid < thread_cpus().len())
 }
 
 /// The threads that the program's next OpenMP region would have, if its OpenMP runtime can be found.
-pub fn openmp_max_threads() -> Option<usize> {
+pub(crate) fn openmp_max_threads() -> Option<usize> {
     // SAFETY: that is the function's signature in the OpenMP standard.
     let most: extern "C" fn() -> c_int = unsafe { loader::function(c"omp_get_max_threads") }?;
     Some(most().max(1) as usize)

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-pub use super::threads::own_id as this_thread;
 use super::{affinity, loader, threads};
 
 /// The machine's name.

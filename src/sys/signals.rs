@@ -20,7 +20,6 @@ pub struct SignalsBlocked {
 
 impl SignalsBlocked {
     /// Starts blocking.
-    #[expect(clippy::new_without_default, reason = "making one has an effect")]
     pub fn new() -> Self {
         let mut asynchronous = SigSet::all();
         for signal in OF_A_THREAD {

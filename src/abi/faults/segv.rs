@@ -19,7 +19,7 @@ use super::handlers::{self, Handler};
 use super::masks::{self, Mask};
 use super::stack::with_ample_stack;
 use super::system::{Signal, is_stood_in_for, system};
-use crate::sys::affinity::loaded_function;
+use crate::sys::loader::loaded_function;
 use crate::sys::reentry::is_inside;
 
 /// Whether a look would find rows in a hidden order.

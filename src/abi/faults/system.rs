@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use libc::{sighandler_t, sigset_t};
 
-use crate::sys::affinity::loaded_function;
+use crate::sys::loader::loaded_function;
 
 type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 pub type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;

@@ -7,7 +7,7 @@ use crate::abi::announced::announced;
 use crate::abi::faults;
 use crate::base::Result;
 use crate::store::Store;
-use crate::sys::affinity::loaded_function;
+use crate::sys::loader::loaded_function;
 
 /// A run that has compared this many bytes is told why it does.
 const NOTICEABLE_BYTES: u64 = 1 << 30;

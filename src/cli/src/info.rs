@@ -77,7 +77,7 @@ fn rows() -> Vec<Row> {
         ("back ends".into(), Ok(back_ends(mpi.is_ok(), &[("cuda", &cuda), ("hip", &hip)]))),
         row("translator", lop2_translator::parser_version()),
         row("MPI", mpi),
-        row("HDF5", lop2::io::hdf5_version().ok_or(NO_HDF5)),
+        row("HDF5", lop2::io::hdf5::version().ok_or(NO_HDF5)),
         ("partitioners".into(), Ok("built in, INERTIAL, EXTERNAL, RANDOM".into())),
     ];
     rows.extend(lop2::partition::libraries().into_iter().map(|library| row(library.name, library.found)));

@@ -81,7 +81,7 @@ impl Session {
     }
 
     /// Notes that the program has called `MPI_Finalize`.
-    pub fn begin_finalizing(&mut self) {
+    pub(crate) fn begin_finalizing(&mut self) {
         self.is_finalizing = true;
     }
 
@@ -102,7 +102,7 @@ impl Session {
     }
 
     /// Collective. Ends the job that the ranks are leaving together.
-    pub fn leave(&mut self) {
+    pub(crate) fn leave(&mut self) {
         if let Some(part) = self.part.take() {
             lock(&part).close();
         }
@@ -110,7 +110,7 @@ impl Session {
 
     /// Collective. Waits until all ranks are about to end MPI. It fails if one is in a collective call instead. This rank
     /// is `doing` something like "has called MPI_Finalize".
-    pub fn wait_for_all(&mut self, doing: &str) -> Result<()> {
+    pub(crate) fn wait_for_all(&mut self, doing: &str) -> Result<()> {
         for slot in [&mut self.part, &mut self.whole] {
             let Some(shared) = slot.clone() else { continue };
             let mut control = lock(&shared);
@@ -136,7 +136,7 @@ impl Session {
     }
 
     /// Whether all ranks are about to end MPI too, or get there within a short time. `None` if it cannot ask.
-    pub fn others_follow(&self) -> Option<bool> {
+    pub(crate) fn others_follow(&self) -> Option<bool> {
         self.control().map(|control| ending(&mut lock(control), false).is_some())
     }
 
@@ -153,13 +153,13 @@ impl Session {
     }
 
     /// Whether this rank can tell the others of an error.
-    pub fn reaches_ranks(&self) -> bool {
+    pub(crate) fn reaches_ranks(&self) -> bool {
         self.control().is_some()
     }
 
     /// Stops the job after an error on this rank. Every failing rank runs `report` before the job goes down. If this
     /// returns, MPI has ended, and the caller exits.
-    pub fn stop(self, status: u8, report: impl Fn(Verdict)) {
+    pub(crate) fn stop(self, status: u8, report: impl Fn(Verdict)) {
         let Some(shared) = self.control().cloned() else { return report(Verdict::Everywhere) };
         let mut control = lock(&shared);
         let me = control.rank();

@@ -15,6 +15,7 @@ mod own_collectives;
 mod traffic;
 mod transfer;
 
-pub use handles::{from_fortran, is_finalized, world};
-pub use life_cycle::{Session, Verdict, before_finalize, library_version};
-pub use mpi::ffi::MPI_Comm;
+pub(crate) use handles::{from_fortran, is_finalized, world};
+pub(crate) use life_cycle::{Session, Verdict};
+pub use life_cycle::{before_finalize, library_version};
+pub(crate) use mpi::ffi::MPI_Comm;

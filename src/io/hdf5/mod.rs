@@ -23,13 +23,14 @@ mod write;
 use std::path::Path;
 
 use crate::base::Error;
-pub use add::add;
+pub(crate) use add::add;
 pub use catalogue::{Contents, Entry, catalogue};
 pub(crate) use declare::{read_constant, read_dat, read_map, read_set};
 pub(crate) use export::{write_dat, write_mesh};
-pub use file::Format;
+pub(crate) use file::Format;
 pub(crate) use input::check_file;
-pub use library::{Hdf5, version};
+pub(crate) use library::Hdf5;
+pub use library::version;
 pub use read::Source;
 pub use table::{Role, Table};
 pub use values::Kind;

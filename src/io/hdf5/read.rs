@@ -68,12 +68,12 @@ impl<'a> Source<'a> {
     }
 
     /// Whether it has `rows` rows of `dim` values.
-    pub fn is_table(&self, rows: u64, dim: usize) -> bool {
+    pub(crate) fn is_table(&self, rows: u64, dim: usize) -> bool {
         self.header.is_table(rows, dim)
     }
 
     /// Checks that it has a row of `dim` values for each of the `rows` elements of `set`.
-    pub fn expect_table(&self, set: &str, rows: u64, dim: usize) -> Result<()> {
+    pub(crate) fn expect_table(&self, set: &str, rows: u64, dim: usize) -> Result<()> {
         self.expect(self.is_table(rows, dim), &format!("dim {dim} on set {set:?} needs ({rows}, {dim})"))
     }
 
@@ -83,7 +83,7 @@ impl<'a> Source<'a> {
     }
 
     /// Collective. Gives every rank the whole of a small dataset, which must have `count` values in any shape.
-    pub fn read_all(&self, comm: &dyn Comm, count: usize, kind: Kind) -> Result<Vec<u8>> {
+    pub(crate) fn read_all(&self, comm: &dyn Comm, count: usize, kind: Kind) -> Result<Vec<u8>> {
         self.expect(self.header.values() == count as u64, &format!("it should have a length of {count}"))?;
         let mut out = vec![0; layout::extent(count, kind.bytes())];
         let read = |input: &Input| self.read_alone(&input.open(&self.hdf5, self.path)?, 0..self.rows(), kind, &mut out);

@@ -40,7 +40,7 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// A small dataset, of the root's `values`.
-    pub fn of_roots(comm: &dyn Comm, name: &'a str, role: Role<'a>, kind: Kind, values: &'a [u8]) -> Self {
+    pub(crate) fn of_roots(comm: &dyn Comm, name: &'a str, role: Role<'a>, kind: Kind, values: &'a [u8]) -> Self {
         Self { name, role, kind, rows: Rows::new(if comm.is_root() { values } else { &[] }, kind.bytes()) }
     }
 

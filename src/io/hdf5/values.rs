@@ -56,7 +56,7 @@ impl Kind {
     }
 
     /// What a file holds this kind as.
-    pub fn stored(self) -> Self {
+    pub(crate) fn stored(self) -> Self {
         if self == Self::Bool { Self::Unsigned(1) } else { self }
     }
 

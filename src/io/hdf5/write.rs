@@ -61,7 +61,7 @@ impl<'h> OpenFile<'h> {
 
 impl<'a> Writer<'a> {
     /// Collective. Starts a file that will replace `path`.
-    pub fn replacing(comm: &dyn Comm, hdf5: &'a Hdf5, path: &'a Path, format: Format) -> Result<Self> {
+    pub(crate) fn replacing(comm: &dyn Comm, hdf5: &'a Hdf5, path: &'a Path, format: Format) -> Result<Self> {
         let _size_limit = SizeLimitAsError::new();
         let start = || {
             ensure!(path.metadata().ok().is_none_or(|file| file.is_file()), "{path:?} is not a regular file");

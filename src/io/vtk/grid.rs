@@ -18,7 +18,7 @@ pub struct Array<'a> {
 
 impl Array<'_> {
     /// The values in a row.
-    pub fn components(&self) -> usize {
+    pub(crate) fn components(&self) -> usize {
         self.rows.width() / self.kind.bytes()
     }
 
@@ -58,7 +58,7 @@ impl Grid<'_> {
     }
 
     /// The points, with the three coordinates that VTK needs.
-    pub fn points_in_space(&self) -> Vec<u8> {
+    pub(crate) fn points_in_space(&self) -> Vec<u8> {
         let point_bytes = 3 * self.points.kind.bytes();
         let mut padded = vec![0; layout::extent(self.points.rows.count(), point_bytes)];
         for (point, row) in padded.chunks_exact_mut(point_bytes).zip(self.points.rows.iter()) {

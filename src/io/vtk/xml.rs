@@ -45,7 +45,7 @@ pub fn write(comm: &dyn Comm, path: &Path, grid: &Grid<'_>, time: Option<f64>, w
 }
 
 /// The lines before a file's piece.
-pub fn start_of_file(time: Option<f64>) -> String {
+pub(crate) fn start_of_file(time: Option<f64>) -> String {
     let mut text = format!(
         r#"<?xml version="1.0"?>
 <VTKFile type="UnstructuredGrid" version="1.0" byte_order="{BYTE_ORDER}" header_type="UInt64">
@@ -58,7 +58,7 @@ pub fn start_of_file(time: Option<f64>) -> String {
 }
 
 /// The time in a file, if it is one that we have written.
-pub fn time_of(path: &Path) -> Option<f64> {
+pub(crate) fn time_of(path: &Path) -> Option<f64> {
     const ENOUGH: u64 = 512;
     let mut start = Vec::new();
     path.is_file().then(|| File::open(path)?.take(ENOUGH).read_to_end(&mut start))?.ok()?;
@@ -66,7 +66,7 @@ pub fn time_of(path: &Path) -> Option<f64> {
 }
 
 /// Text as the value of an attribute. XML has no way to say most control characters.
-pub fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         match character {

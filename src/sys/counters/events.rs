@@ -47,12 +47,12 @@ impl Encoding {
     }
 
     /// Whether the kernel counts it, and so it needs no hardware counter.
-    pub fn is_software(self) -> bool {
+    pub(crate) fn is_software(self) -> bool {
         self.kind == PERF_TYPE_SOFTWARE
     }
 
     /// Whether it is a context switch or a migration, of which the program's own code would see none.
-    pub fn happens_in_the_kernel(self) -> bool {
+    pub(crate) fn happens_in_the_kernel(self) -> bool {
         self.is_software()
             && [bindings::PERF_COUNT_SW_CONTEXT_SWITCHES, bindings::PERF_COUNT_SW_CPU_MIGRATIONS]
                 .map(u64::from)
@@ -68,7 +68,7 @@ impl perf_event::events::Event for Encoding {
 }
 
 /// The events that the kernel names alike on all processors.
-pub fn generic() -> impl Iterator<Item = (String, Encoding)> {
+pub(crate) fn generic() -> impl Iterator<Item = (String, Encoding)> {
     let listed = |kind, names: &'static [&str]| {
         names.iter().zip(0..).map(move |(name, number)| ((*name).to_owned(), Encoding::new(kind, number)))
     };
@@ -82,7 +82,7 @@ pub fn generic() -> impl Iterator<Item = (String, Encoding)> {
 }
 
 /// The event that stands for `stalls` on this processor.
-pub fn stalls() -> &'static str {
+pub(crate) fn stalls() -> &'static str {
     let design = fs::read_to_string(Path::new(UNITS).join("cpu/caps/pmu_name")).unwrap_or_default();
     if WITH_INTEL_STALLS.contains(&design.trim()) { INTEL_STALLS } else { "stalled-cycles-backend" }
 }

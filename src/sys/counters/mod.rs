@@ -67,7 +67,7 @@ pub trait Meter {
 }
 
 /// The vendor's name for `name` in a list that follows [`PORTABLE`], or else `name` itself.
-pub fn spelled(name: &str, vendors: [&str; PORTABLE.len()]) -> String {
+pub(crate) fn spelled(name: &str, vendors: [&str; PORTABLE.len()]) -> String {
     let portable = name.replace('_', "-");
     PORTABLE.iter().position(|known| *known == portable).map_or(name, |place| vendors[place]).to_owned()
 }

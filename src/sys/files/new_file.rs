@@ -45,7 +45,7 @@ impl NewFile {
     }
 
     /// Starts a file for this user alone, which will replace whatever is at `path`, a link included.
-    pub fn create_private(path: &Path) -> io::Result<Self> {
+    pub(crate) fn create_private(path: &Path) -> io::Result<Self> {
         Self::beside(path, 0o600)
     }
 

@@ -33,7 +33,6 @@ pub struct HeldSignals {
 
 impl HeldSignals {
     /// Starts holding them, once no other thread does.
-    #[expect(clippy::new_without_default, reason = "making one has an effect")]
     pub fn new() -> Self {
         let _holder = HOLDER.lock().unwrap_or_else(PoisonError::into_inner);
         Self { replaced: SIGNALS.into_iter().filter_map(hold).collect(), _holder }

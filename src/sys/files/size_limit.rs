@@ -16,7 +16,6 @@ pub struct SizeLimitAsError {
 
 impl SizeLimitAsError {
     /// Starts holding the signal back.
-    #[expect(clippy::new_without_default, reason = "making one has an effect")]
     pub fn new() -> Self {
         Self { was_blocked: block(SIGXFSZ.into()).contains(SIGXFSZ), _of_this_thread: PhantomData }
     }
