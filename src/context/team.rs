@@ -8,7 +8,9 @@ use crate::sys::affinity::{self, MAX_CPUS};
 /// Collective. This rank's position among those on its machine, and its threads.
 pub fn negotiate(comm: &dyn Comm, options: &Options) -> (usize, Team) {
     let mut mask = [0u8; MAX_CPUS];
-    affinity::process_cpus().into_iter().for_each(|cpu| mask[cpu] = 1);
+    for cpu in affinity::process_cpus() {
+        mask[cpu] = 1;
+    }
     let (turn, masks) = comm.node_gather(&mask);
     let cpus_of = |mask: &[u8]| (0..MAX_CPUS).filter(|&cpu| mask[cpu] != 0).collect();
     let allowed: Vec<Vec<usize>> = masks.chunks_exact(MAX_CPUS).map(cpus_of).collect();

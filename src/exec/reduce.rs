@@ -23,7 +23,9 @@ impl Reducer<'_> {
 
     /// Copies the variables of some fields into a record.
     pub fn load<'f>(&self, fields: impl Iterator<Item = &'f Field>, record: &mut [u8]) {
-        fields.for_each(|field| self.global(field).load(&mut record[field.bytes.clone()]));
+        for field in fields {
+            self.global(field).load(&mut record[field.bytes.clone()]);
+        }
     }
 
     /// The record that each thread starts from: the variables, with sums at zero.
@@ -31,9 +33,9 @@ impl Reducer<'_> {
         let mut start = vec![0; self.record.bytes()];
         self.load(self.record.fields.iter(), &mut start);
         for field in self.record.folded().filter(|field| field.rule == Rule::Sum) {
-            start[field.bytes.clone()]
-                .chunks_exact_mut(field.value_bytes)
-                .for_each(|value| self.arithmetic(field).zero(value));
+            for value in start[field.bytes.clone()].chunks_exact_mut(field.value_bytes) {
+                self.arithmetic(field).zero(value);
+            }
         }
         start
     }
@@ -46,7 +48,9 @@ impl Reducer<'_> {
     /// Sets the variables to a record that has taken in what they held.
     pub fn replace(&self, total: &[u8], start: &[u8]) {
         let firsts = self.record.folded().filter(|field| !field.repeats_a_variable);
-        firsts.for_each(|field| self.global(field).store(&total[field.bytes.clone()]));
+        for field in firsts {
+            self.global(field).store(&total[field.bytes.clone()]);
+        }
         self.commit_fields(self.record.folded().filter(|field| field.repeats_a_variable), total, start);
     }
 
@@ -57,7 +61,9 @@ impl Reducer<'_> {
             let group = || std::iter::once(field).chain(self.record.followers(field));
             self.load(group(), &mut current);
             self.fold(field, &mut current, partial, start);
-            group().for_each(|field| self.global(field).store(&current[field.bytes.clone()]));
+            for field in group() {
+                self.global(field).store(&current[field.bytes.clone()]);
+            }
         }
     }
 
@@ -82,7 +88,9 @@ impl Reducer<'_> {
                 }
             }
         });
-        self.record.folded().for_each(|field| self.global(field).store(&values[field.bytes.clone()]));
+        for field in self.record.folded() {
+            self.global(field).store(&values[field.bytes.clone()]);
+        }
     }
 
     /// Folds one field, and the infos that follow it. A tie leaves `into` as it is.

@@ -26,7 +26,9 @@ impl ByTarget {
             None => all.end,
         };
         let mut phase = Phase::default();
-        (0..threads).for_each(|thread| phase.add(thread, start_of(thread)..start_of(thread + 1)));
+        for thread in 0..threads {
+            phase.add(thread, start_of(thread)..start_of(thread + 1));
+        }
         let plans = [ThreadPlan { phases: vec![phase] }, ThreadPlan::default(), ThreadPlan::default()];
         Self { elements, plans }
     }

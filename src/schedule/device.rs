@@ -101,7 +101,8 @@ fn tile(elements: Range<usize>, conflicts: &Conflicts<'_>, taken: &mut [u128]) -
         let touched = conflicts.touched(element..element + 1);
         let free = touched.clone().fold(0, |used, target| used | taken[target]).trailing_ones();
         touched.for_each(|target| taken[target] |= 1 << free);
-        (*colour, tile.colours) = (free as u8, tile.colours.max(free + 1));
+        *colour = free as u8;
+        tile.colours = tile.colours.max(free + 1);
     }
     conflicts.touched(elements).for_each(|target| taken[target] = 0);
     tile

@@ -84,9 +84,12 @@ pub fn levels(conflicts: &Conflicts<'_>, keys: &[u64], ranks: Option<Ranks<'_>>)
         ready.iter().for_each(|&element| levels[element] = count as u32);
         changed.extend(ready.iter().flat_map(|&element| touched(element)));
         changed.iter().for_each(|&target| waiting.remaining[target].start += 1);
-        (count, left) = (count + 1, left - ready.len());
+        count += 1;
+        left -= ready.len();
         let mut totals = [left as u64, ready.len() as u64];
-        ranks.inspect(|(comm, _)| comm.reduce_each(&mut totals, |a, b| a + b));
+        if let Some((comm, _)) = ranks {
+            comm.reduce_each(&mut totals, |a, b| a + b);
+        }
         if totals[0] == 0 {
             return Ok((levels, count));
         }
@@ -146,7 +149,8 @@ impl LevelPlan {
         match self.stages.last_mut() {
             _ if stage.wave.positions.is_empty() && !stage.refreshes => {}
             Some(last) if last.wave.serial && stage.wave.serial && last.section == stage.section && !last.refreshes => {
-                (last.wave.positions.end, last.refreshes) = (stage.wave.positions.end, stage.refreshes);
+                last.wave.positions.end = stage.wave.positions.end;
+                last.refreshes = stage.refreshes;
             }
             _ => self.stages.push(stage),
         }

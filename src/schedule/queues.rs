@@ -45,9 +45,13 @@ impl<'a> Queues<'a> {
 
         let mut starts = vec![0u32; set.sizes.owned + 1];
         (0..declared_order.len()).flat_map(rows_of).for_each(|row| {
-            starts.get_mut(row + 1).into_iter().for_each(|len| *len += 1);
+            if let Some(len) = starts.get_mut(row + 1) {
+                *len += 1;
+            }
         });
-        (1..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
+        for row in 1..starts.len() {
+            starts[row] += starts[row - 1];
+        }
 
         let mut ends = starts[..set.sizes.owned].to_vec();
         let mut places = vec![0; layout::extent(declared_order.len(), columns.len())];

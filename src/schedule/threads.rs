@@ -51,14 +51,16 @@ impl ThreadPlan {
         let mut first = Phase::default();
         let mut crossing = Vec::new();
         if threads == 1 || conflicts.is_empty() {
-            (0..threads).for_each(|thread| first.add(thread, layout::share(&elements, thread, threads)));
+            for thread in 0..threads {
+                first.add(thread, layout::share(&elements, thread, threads));
+            }
         } else {
             // Targets may crowd into one share. What exceeds a fair load is better spread by colours.
-            let mut room = vec![(elements.len() / threads * 9 / 8).max(WORTH_SHARING * 4); threads];
+            let mut capacity = vec![(elements.len() / threads * 9 / 8).max(WORTH_SHARING * 4); threads];
             for block in layout::blocks(elements, BLOCK_LENGTHS[0]) {
-                match sole_owner(conflicts, block.clone(), threads).filter(|&thread| room[thread] >= block.len()) {
+                match sole_owner(conflicts, block.clone(), threads).filter(|&thread| capacity[thread] >= block.len()) {
                     Some(thread) => {
-                        room[thread] -= block.len();
+                        capacity[thread] -= block.len();
                         first.add(thread, block);
                     }
                     None => crossing.push(block),
@@ -67,7 +69,9 @@ impl ThreadPlan {
         }
         let mut plan = Self::default();
         plan.push(first);
-        colours(&crossing, conflicts, threads).into_iter().for_each(|blocks| plan.push(spread(blocks, threads)));
+        for blocks in colours(&crossing, conflicts, threads) {
+            plan.push(spread(blocks, threads));
+        }
         plan
     }
 
@@ -115,7 +119,9 @@ fn spread(blocks: Vec<Range<usize>>, threads: usize) -> Phase {
     let threads = if elements < WORTH_SHARING { 1 } else { threads };
     let count = blocks.len();
     let mut phase = Phase::default();
-    blocks.into_iter().enumerate().for_each(|(place, block)| phase.add(place * threads / count, block));
+    for (place, block) in blocks.into_iter().enumerate() {
+        phase.add(place * threads / count, block);
+    }
     phase
 }
 

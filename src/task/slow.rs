@@ -25,7 +25,7 @@ pub enum Slow {
     UnboundedTable(String),
     /// A kernel's automatic or variable-length arrays may not fit a GPU's thread.
     LongLocalArrays,
-    /// The runtime cannot launch these arguments on a device.
+    /// No device can take these arguments.
     Launch(&'static str),
 }
 

@@ -47,12 +47,12 @@ impl<'a> Prober<'a> {
 
     /// Whether all is well with every argument poisoned at once, which is the quick way to tell. `after` is what the
     /// element really does.
-    pub fn acquits(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8]) -> bool {
+    pub fn finds_no_misuse(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8]) -> bool {
         self.breach(sandbox, after, Poisoned::All).is_none()
     }
 
     /// Poisons one argument at a time, to find the one at fault.
-    pub fn accuse(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8]) -> Option<Finding> {
+    pub fn find_misuse(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8]) -> Option<Finding> {
         let (position, breach) = (0..sandbox.subject.call.args.len())
             .find_map(|position| Some((position, self.breach(sandbox, after, Poisoned::Only(position))?)))?;
         // The rounds differ in length, so that a kernel that counts its calls cannot keep in step.
@@ -101,9 +101,11 @@ impl<'a> Prober<'a> {
     fn run(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8], poisoned: Poisoned, trial: Trial) {
         self.start.copy_from_slice(&sandbox.before);
         for Spot { slot, access, .. } in sandbox.outputs().filter(|spot| is_poisoned(spot, poisoned)) {
-            let values = self.start[slot.room.clone()].chunks_exact_mut(slot.ty.bytes);
-            let salts = slot.room.start / slot.ty.bytes..;
-            values.zip(salts).for_each(|(value, salt)| slot.ty.poison(value, *access, trial, salt));
+            let values = self.start[slot.place.clone()].chunks_exact_mut(slot.ty.bytes);
+            let salts = slot.place.start / slot.ty.bytes..;
+            for (value, salt) in values.zip(salts) {
+                slot.ty.poison(value, *access, trial, salt);
+            }
         }
         if self.start == sandbox.before {
             self.end.copy_from_slice(after);
@@ -129,8 +131,8 @@ impl<'a> Prober<'a> {
             return (!is_fine).then_some(Breach::Other(spot.position));
         }
         let ty = &spot.slot.ty;
-        let room = spot.slot.room.clone();
-        let mut values = room.step_by(ty.bytes).map(|start| start..start + ty.bytes);
+        let place = spot.slot.place.clone();
+        let mut values = place.step_by(ty.bytes).map(|start| start..start + ty.bytes);
         let is_broken = |at: std::ops::Range<usize>| {
             let tried = Change { from: &self.start[at.clone()], to: &self.end[at.clone()] };
             let real = Change { from: &sandbox.before[at.clone()], to: &after[at.clone()] };
@@ -165,7 +167,7 @@ impl<'a> Prober<'a> {
 /// Whether two snapshots agree on a spot.
 fn is_same(spot: &Spot<'_>, a: &[u8], b: &[u8]) -> bool {
     let ty = &spot.slot.ty;
-    let [a, b] = [a, b].map(|snapshot| &snapshot[spot.slot.room.clone()]);
+    let [a, b] = [a, b].map(|snapshot| &snapshot[spot.slot.place.clone()]);
     a == b || a.chunks_exact(ty.bytes).zip(b.chunks_exact(ty.bytes)).all(|(a, b)| ty.are_alike(a, b, 0.0))
 }
 

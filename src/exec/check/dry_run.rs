@@ -42,7 +42,9 @@ pub fn findings(sandbox: &mut Sandbox<'_>, scope: Scope) -> Result<Vec<Finding>>
         attempted = attempt(sandbox, scope, Depth::Suspect(probe.element))?;
         if attempted.as_ref().is_ok_and(|findings| !findings.iter().any(|it| it.topic.is_fatal(scope.lenient))) {
             attempted = attempt(sandbox, scope, Depth::Once)?;
-            attempted.iter_mut().for_each(|findings| findings.insert(0, Finding::unrepeatable()));
+            if let Ok(findings) = &mut attempted {
+                findings.insert(0, Finding::unrepeatable());
+            }
         }
     }
     Ok(match attempted {
@@ -70,18 +72,18 @@ fn check(sandbox: &mut Sandbox<'_>, watchdog: &Watchdog, scope: Scope, depth: De
         let is_suspect = depth == Depth::Suspect(element);
         sandbox.enter(element);
         sandbox.call_as_is(watchdog, Side::Back, &mut after);
-        let mut accused = None;
+        let mut misuse = None;
         if depth == Depth::Full || is_suspect {
             sandbox.call_as_is(watchdog, Side::Front, &mut unused);
             let is_settled = has(&findings, Topic::Unrepeatable) || has(&findings, Topic::Misuse);
-            if !is_settled && (is_suspect || !prober.acquits(sandbox, &after)) {
-                accused = prober.accuse(sandbox, &after);
+            if !is_settled && (is_suspect || !prober.finds_no_misuse(sandbox, &after)) {
+                misuse = prober.find_misuse(sandbox, &after);
             }
         }
         // A NaN of the loop's own making is not the program's when the next element reads it.
         let reports_given = !has(&findings, Topic::GivenNan) && !has(&findings, Topic::NonFinite);
         let mut is_over = is_suspect;
-        for finding in accused.into_iter().chain(non_finite::find(sandbox, &after, reports_given)) {
+        for finding in misuse.into_iter().chain(non_finite::find(sandbox, &after, reports_given)) {
             is_over |= finding.topic.is_fatal(scope.lenient);
             findings.extend((!has(&findings, finding.topic)).then_some(finding));
         }

@@ -17,7 +17,7 @@ pub enum Topic {
     GivenNan,
     /// Calling the kernel again gives something else.
     Unrepeatable,
-    /// The kernel cannot be rehearsed.
+    /// The kernel cannot have a dry run.
     Unchecked,
 }
 

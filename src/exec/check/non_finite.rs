@@ -10,7 +10,7 @@ pub fn find(sandbox: &Sandbox<'_>, after: &[u8], reports_given: bool) -> Option<
         spot.access != Access::Work && sandbox.subject.is_kept(spot.slot.table, spot.row, sandbox.element)
     };
     sandbox.outputs().filter(is_result).find_map(|spot| {
-        let values = spot.slot.ty.reals(sandbox.row(spot)).zip(spot.slot.ty.reals(&after[spot.slot.room.clone()]));
+        let values = spot.slot.ty.reals(sandbox.row(spot)).zip(spot.slot.ty.reals(&after[spot.slot.place.clone()]));
         values.enumerate().find_map(|(index, (old, new))| {
             if new.is_finite() || new == old || (new.is_nan() && old.is_nan()) {
                 return None;

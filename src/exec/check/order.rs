@@ -95,7 +95,9 @@ impl<'a> Runs<'_, 'a> {
     /// Runs the loop in one order, and returns its tables.
     fn run<'e>(&mut self, elements: impl Iterator<Item = &'e usize>) -> Vec<Cow<'a, [u8]>> {
         let mut after = self.sandbox.before.clone();
-        self.ledgers.iter_mut().flatten().for_each(|ledger| ledger.writers.fill(NOBODY));
+        for ledger in self.ledgers.iter_mut().flatten() {
+            ledger.writers.fill(NOBODY);
+        }
         for &element in elements {
             self.sandbox.enter(element);
             self.sandbox.call_as_is(self.watchdog, Side::Back, &mut after);
@@ -119,7 +121,7 @@ impl<'a> Runs<'_, 'a> {
         else {
             return;
         };
-        let [old, new] = [&self.sandbox.before, after].map(|snapshot| &snapshot[slot.room.clone()]);
+        let [old, new] = [&self.sandbox.before, after].map(|snapshot| &snapshot[slot.place.clone()]);
         let slack = ty.rounding() * largest(ty.reals(new)).max(scale);
         ledger.slack[row] += slack;
         let writers = ledger.writers.get_mut(layout::span(row..row + 1, old.len() / ty.bytes)).unwrap_or_default();
@@ -188,7 +190,7 @@ fn describe(subject: &Subject<'_>, Clash { precedence, table, row, values: [a, b
             let others: Vec<String> = all[1..].iter().take(8).map(|&element| index(element).to_string()).collect();
             let others = (!others.is_empty()).then(|| format!("; others that write that row: {}", others.join(", ")));
             let reads =
-                |it: &&Slot<'_>| it.access == Access::Read && !it.room.is_empty() && is_shared(subject, it.table);
+                |it: &&Slot<'_>| it.access == Access::Read && !it.place.is_empty() && is_shared(subject, it.table);
             let reader = subject.slots.iter().find(reads).map(|slot| subject.argument(slot.position, ", "));
             let reader = reader.map(|reader| format!("; {reader}, reads rows that the loop writes"));
             let clues: String = others.into_iter().chain(reader).collect();

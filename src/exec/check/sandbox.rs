@@ -52,7 +52,7 @@ impl Probe {
 /// A row that the element reaches, through one slot or several.
 #[derive(Clone, Copy)]
 pub struct Spot<'a> {
-    /// The first of those, whose fences and room it has.
+    /// The first of those, whose fences and place it has.
     pub slot: &'a Slot<'a>,
     number: usize,
     pub row: usize,
@@ -74,7 +74,7 @@ pub struct Sandbox<'a> {
     pub element: usize,
     pub spots: Vec<Spot<'a>>,
     /// For each slot, the one whose fences it uses.
-    hosts: Vec<usize>,
+    spot_of_slot: Vec<usize>,
     /// A snapshot of the rows that the element can change.
     pub before: Vec<u8>,
 }
@@ -98,9 +98,10 @@ impl<'a> Sandbox<'a> {
         }
         let tables = Vec::new();
         let spots = Vec::new();
-        let hosts = Vec::new();
+        let spot_of_slot = Vec::new();
         let before = vec![0; subject.snapshot_bytes()];
-        let mut sandbox = Self { subject, body, fences, bindings, offsets, tables, element: 0, spots, hosts, before };
+        let mut sandbox =
+            Self { subject, body, fences, bindings, offsets, tables, element: 0, spots, spot_of_slot, before };
         sandbox.rewind();
         Ok(sandbox)
     }
@@ -131,7 +132,7 @@ impl<'a> Sandbox<'a> {
         for spot in &self.spots {
             let values = &self.tables[spot.slot.table][self.place(spot)];
             if spot.access.writes() {
-                self.before[spot.slot.room.clone()].copy_from_slice(values);
+                self.before[spot.slot.place.clone()].copy_from_slice(values);
             } else if !self.subject.is_global(spot.slot) {
                 self.fences.store_on_both_sides(spot.number, values);
             }
@@ -140,35 +141,39 @@ impl<'a> Sandbox<'a> {
 
     fn find_spots(&mut self) {
         self.spots.clear();
-        self.hosts.clear();
+        self.spot_of_slot.clear();
         for (number, slot) in self.subject.slots.iter().enumerate() {
             let Slot { table, access, position, .. } = *slot;
             let row = self.subject.row(slot, self.element);
             let Some(spot) = self.spots.iter_mut().find(|spot| spot.row == row && spot.slot.table == table) else {
                 self.spots.push(Spot { slot, number, row, access, position });
-                self.hosts.push(number);
+                self.spot_of_slot.push(number);
                 continue;
             };
             if spot.access != access {
                 spot.position = if spot.access.writes() { spot.position } else { position };
                 spot.access = Access::ReadWrite;
             }
-            self.hosts.push(spot.number);
+            self.spot_of_slot.push(spot.number);
         }
     }
 
     /// Calls the kernel with the outputs of the snapshot `start`, and takes a snapshot of them into `end`.
     pub fn call(&mut self, watchdog: &Watchdog, side: Side, poisoned: Poisoned, start: &[u8], end: &mut [u8]) {
-        for ((slot, &host), offset) in self.subject.slots.iter().zip(&self.hosts).zip(&self.offsets) {
-            offset.set(self.fences.offset(host, side, slot.access.writes()) as i32);
+        for ((slot, &spot), offset) in self.subject.slots.iter().zip(&self.spot_of_slot).zip(&self.offsets) {
+            offset.set(self.fences.offset(spot, side, slot.access.writes()) as i32);
         }
         let outputs = self.spots.iter().filter(|spot| spot.access.writes());
         let element = self.element;
-        outputs.clone().for_each(|spot| self.fences.store(spot.number, side, &start[spot.slot.room.clone()]));
+        for spot in outputs.clone() {
+            self.fences.store(spot.number, side, &start[spot.slot.place.clone()]);
+        }
         watchdog.watch(Probe { element, side, poisoned }.label(), || {
             self.body.run(None, &self.bindings, element..element + 1)
         });
-        outputs.for_each(|spot| self.fences.load(spot.number, side, &mut end[spot.slot.room.clone()]));
+        for spot in outputs {
+            self.fences.load(spot.number, side, &mut end[spot.slot.place.clone()]);
+        }
     }
 
     /// Calls the kernel with the element's own values.
@@ -182,7 +187,7 @@ impl<'a> Sandbox<'a> {
     pub fn commit(&mut self, after: &[u8]) {
         for spot in self.spots.iter().filter(|spot| spot.access.writes()) {
             let place = self.place(spot);
-            self.tables[spot.slot.table].to_mut()[place].copy_from_slice(&after[spot.slot.room.clone()]);
+            self.tables[spot.slot.table].to_mut()[place].copy_from_slice(&after[spot.slot.place.clone()]);
         }
     }
 
@@ -191,7 +196,7 @@ impl<'a> Sandbox<'a> {
         let Landing { row, writable, offset } = self.fences.landing(address, probe.side)?;
         self.element = probe.element;
         self.find_spots();
-        let mut slots = self.subject.slots.iter().zip(&self.hosts);
-        Some((slots.find(|(slot, host)| **host == row && slot.access.writes() == writable)?.0, offset))
+        let mut slots = self.subject.slots.iter().zip(&self.spot_of_slot);
+        Some((slots.find(|(slot, spot)| **spot == row && slot.access.writes() == writable)?.0, offset))
     }
 }

@@ -35,7 +35,7 @@ pub struct Slot<'a> {
     /// A map, and which of its entries.
     column: Option<(Rows<'a, Local>, usize)>,
     /// Its place in a snapshot of all that one element can change. Empty if nothing writes its table.
-    pub room: Range<usize>,
+    pub place: Range<usize>,
 }
 
 pub struct Subject<'a> {
@@ -60,13 +60,15 @@ impl<'a> Subject<'a> {
     ) -> Self {
         let elements = declared[&call.set].order().into_iter().map(Local::index).filter(|&it| it < count).collect();
         let mut subject = Self { mesh, call, tables: Vec::new(), slots: Vec::new(), elements, declared };
-        (0..call.args.len()).for_each(|position| subject.add_argument(position, taken_bytes[position] as usize));
+        for (position, &bytes) in taken_bytes.iter().enumerate() {
+            subject.add_argument(position, bytes as usize);
+        }
         let mut end = 0;
         for slot in 0..subject.slots.len() {
             let table = subject.slots[slot].table;
             let len =
                 if subject.slots_of(table).any(|slot| slot.access.writes()) { subject.tables[table].width } else { 0 };
-            subject.slots[slot].room = end..end + len;
+            subject.slots[slot].place = end..end + len;
             end += len;
         }
         subject
@@ -102,7 +104,7 @@ impl<'a> Subject<'a> {
             self.tables.push(table);
             self.tables.len() - 1
         });
-        let slot = |column| Slot { position, table, access, ty: ty.clone(), column, room: 0..0 };
+        let slot = |column| Slot { position, table, access, ty: ty.clone(), column, place: 0..0 };
         match arg.via() {
             Some(via) => self.slots.extend(via.slots().map(|entry| slot(Some((mesh[via.map].local(), entry))))),
             None => self.slots.push(slot(None)),
@@ -115,7 +117,7 @@ impl<'a> Subject<'a> {
 
     /// The size of a snapshot.
     pub fn snapshot_bytes(&self) -> usize {
-        self.slots.last().map_or(0, |slot| slot.room.end)
+        self.slots.last().map_or(0, |slot| slot.place.end)
     }
 
     pub fn is_global(&self, slot: &Slot<'_>) -> bool {

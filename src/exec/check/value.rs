@@ -150,7 +150,9 @@ impl ValueType {
         let salt = (salt % 16) as u8;
         let sign = if is_high { 1.0 } else { -1.0 };
         let mut set_integer = |high: i128, low: i128| {
-            value.iter_mut().zip((if is_high { high } else { low }).to_le_bytes()).for_each(|(byte, new)| *byte = new);
+            for (byte, new) in value.iter_mut().zip((if is_high { high } else { low }).to_le_bytes()) {
+                *byte = new;
+            }
         };
         match (&self.class, access, trial) {
             (Class::Reducible(arithmetic), Increment, Trial::Zero) => arithmetic.zero(value),

@@ -36,7 +36,9 @@ pub fn before_loop(store: &mut Store, call: &Loop<'_>) -> Result<()> {
         }
     }
     for ghosts in &carried {
-        call.dats().filter(|arg| arg.access.writes()).for_each(|arg| store.gaps.spread(arg.dat, ghosts));
+        for arg in call.dats().filter(|arg| arg.access.writes()) {
+            store.gaps.spread(arg.dat, ghosts);
+        }
     }
     Ok(())
 }
@@ -66,7 +68,9 @@ fn note_application(store: &mut Store, built: &OperatorPlan, dats: &[DatId]) -> 
     // This write spares the gaps that `overwrite` has not found lost.
     let time = store.gaps.time;
     let gaps = store.gaps.gaps.entry(y).or_default();
-    gaps.iter_mut().for_each(|gap| gap.time = time);
+    for gap in gaps.iter_mut() {
+        gap.time = time;
+    }
     if let Some(ghosts) = &built.pruned {
         let operands = ghosts.pruning.pruned.can_wait.then(|| dats.into());
         gaps.push(Gap { ghosts: Rc::clone(ghosts), operands, time });

@@ -89,7 +89,8 @@ impl List<'_> {
         let mut copies: Vec<Vec<Local>> =
             self.maps.iter().map(|&map| vec![Local(0); layout::extent(BLOCK, mesh[map].dim)]).collect();
         for &position in &self.direct {
-            (bindings[position].map, bindings[position].map_dim) = (self.elements.as_ptr().expose_provenance(), 1);
+            bindings[position].map = self.elements.as_ptr().expose_provenance();
+            bindings[position].map_dim = 1;
         }
         let block_at = |start: usize| &self.elements[start.min(positions.end)..(start + BLOCK).min(positions.end)];
         for block in layout::blocks(positions.clone(), BLOCK) {

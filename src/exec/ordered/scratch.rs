@@ -95,13 +95,16 @@ impl<'a> Arguments<'a> {
                     let width = binding.row_bytes as usize;
                     for (copy, row) in scratch.chunks_exact_mut(width).zip(batch.map(Local::index)) {
                         let row = &rows.cells()[layout::span(row..row + 1, width)];
-                        copy.iter_mut().zip(row).for_each(|(to, from)| *to = from.get());
+                        for (to, from) in copy.iter_mut().zip(row) {
+                            *to = from.get();
+                        }
                     }
                     binding.data = address;
                 }
                 Source::Index => {
                     cast_slice_mut(scratch)[..LANES].copy_from_slice(&batch);
-                    (binding.map, binding.map_dim) = (address, 1);
+                    binding.map = address;
+                    binding.map_dim = 1;
                 }
                 Source::Running | Source::None => {}
             }
@@ -115,7 +118,9 @@ impl<'a> Arguments<'a> {
                 && access.writes()
             {
                 let rows = &rows.cells()[layout::span(elements.clone(), binding.row_bytes as usize)];
-                rows.iter().zip(&scratch.values::<u8>()[offset..]).for_each(|(to, &from)| to.set(from));
+                for (to, &from) in rows.iter().zip(&scratch.values::<u8>()[offset..]) {
+                    to.set(from);
+                }
             }
         }
     }

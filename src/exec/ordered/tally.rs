@@ -78,7 +78,9 @@ impl Tally {
 
     /// Takes in another tally. Of two ranks', it is the higher one's.
     pub fn merge(&mut self, rules: &Rules<'_>, other: &Self) {
-        self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| sum.merge(*more));
+        for (sum, more) in self.sums.iter_mut().zip(&other.sums) {
+            sum.merge(*more);
+        }
         for (field, component) in components(rules.record.folded().filter(|it| it.rule == Rule::Sum && !it.floating)) {
             let value = field.values(component..component + 1);
             rules.arithmetic(field).add(&mut self.values[value.clone()], &other.values[value]);
@@ -162,7 +164,9 @@ fn add_whole_numbers(scalar: Scalar, sums: &mut [u8], terms: Rows<'_, u8>) {
         match &mut totals[..] {
             [total] => *total = cast_slice(terms.values()).iter().copied().fold(*total, plus),
             totals => terms.iter().for_each(|row| {
-                totals.iter_mut().zip(cast_slice(row)).for_each(|(total, &term)| *total = plus(*total, term));
+                for (total, &term) in totals.iter_mut().zip(cast_slice(row)) {
+                    *total = plus(*total, term);
+                }
             }),
         }
         sums.copy_from_slice(cast_slice(&totals));

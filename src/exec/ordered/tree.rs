@@ -39,13 +39,17 @@ pub struct Tree<'a> {
 impl Tree<'_> {
     /// Adds this rank's terms to `sums`.
     pub fn add_own(&self, terms: &Nodes, sums: &mut [u8]) {
-        self.nodes(&self.pair_up(&terms.0)).for_each(|node| self.add(sums, &node[size_of::<Span>()..]));
+        for node in self.nodes(&self.pair_up(&terms.0)) {
+            self.add(sums, &node[size_of::<Span>()..]);
+        }
     }
 
     /// Collective. Adds all ranks' terms to `sums`. Each rank pairs up those that it declared, which leaves it few.
     pub fn add_all(&self, comm: &dyn Comm, declared: &Blocks, terms: &Nodes, sums: &mut [u8]) {
         let mut homeward = Sorter::default();
-        self.nodes(&terms.0).for_each(|node| homeward.push(declared.locate(Global(span(node)[0])).0, node));
+        for node in self.nodes(&terms.0) {
+            homeward.push(declared.locate(Global(span(node)[0])).0, node);
+        }
         let homeward = homeward.finish().into_iter().map(|(rank, nodes)| (rank, nodes.concat())).collect();
         let joined = |lists: Vec<(Rank, Vec<u8>)>| lists.into_iter().flat_map(|(_, list)| list).collect::<Vec<u8>>();
         let mine = self.pair_up(&joined(comm.deliver(homeward)));
@@ -63,7 +67,9 @@ impl Tree<'_> {
 
     fn add(&self, sums: &mut [u8], terms: &[u8]) {
         let pairs = sums.chunks_exact_mut(self.field.value_bytes).zip(terms.chunks_exact(self.field.value_bytes));
-        pairs.for_each(|(sum, term)| self.arithmetic.add(sum, term));
+        for (sum, term) in pairs {
+            self.arithmetic.add(sum, term);
+        }
     }
 
     /// Joins siblings for as long as there are any, and returns the rest in order.

@@ -77,7 +77,9 @@ impl<'a> Worker<'a> {
         if is_padded {
             job.arguments.pad(&elements, self.scratch, &mut self.bindings);
         }
-        job.flows.iter().for_each(|flow| self.divert(flow, flow.plan.map(&flow.plan.handlings[piece]), run.start));
+        for flow in job.flows.iter() {
+            self.divert(flow, flow.plan.map(&flow.plan.handlings[piece]), run.start);
+        }
         if job.grain == Grain::Elements {
             self.run_singly(run);
         } else {
@@ -128,7 +130,9 @@ impl<'a> Worker<'a> {
         let Job { body, rules, .. } = self.job;
         for element in elements {
             body.run(&self.bindings, element..element + 1);
-            rules.record.folded().for_each(|field| self.bindings[field.position].data += field.bytes.len());
+            for field in rules.record.folded() {
+                self.bindings[field.position].data += field.bytes.len();
+            }
         }
     }
 
@@ -155,7 +159,9 @@ impl<'a> Worker<'a> {
         };
         self.tally.add(rules, terms, |at| declared.number(element(at)));
         for (nodes, field) in self.own_terms.iter_mut().zip(rules.own_sums()) {
-            terms(field).iter().enumerate().for_each(|(at, term)| nodes.push(declared.number(element(at)), term));
+            for (at, term) in terms(field).iter().enumerate() {
+                nodes.push(declared.number(element(at)), term);
+            }
         }
     }
 }

@@ -132,7 +132,7 @@ proptest! {
                 mesh.partition(method);
                 for _ in 0..2 {
                     let sum = graph.edges.iter().map(|&[a, _]| plain[0][a as usize]).sum::<u64>();
-                    graph.edges.iter().for_each(|&[a, b]| plain[1][b as usize] += plain[0][a as usize]);
+                    for &[a, b] in graph.edges.iter() { plain[1][b as usize] += plain[0][a as usize]; }
                     assert_eq!(mesh.pass_on(dats[0], dats[1]), sum);
                     assert_eq!(mesh.fetch(dats[1]), plain[1][mesh.my_nodes.clone()]);
                     dats.reverse();
@@ -157,7 +157,9 @@ fn a_halo_travels_only_when_it_is_stale_and_plans_are_kept() {
         mesh.partition("");
         mesh.pass_on(from, to);
         let planned = mesh.runtime.context.timings().unwrap()[0].plan_seconds;
-        (0..3).for_each(|_| _ = mesh.pass_on(to, from));
+        for _ in 0..3 {
+            _ = mesh.pass_on(to, from);
+        }
         let row = mesh.runtime.context.timings().unwrap().remove(0);
         assert!(planned > 0.0 && row.plan_seconds == planned);
         row.halos

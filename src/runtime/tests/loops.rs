@@ -124,16 +124,19 @@ unsafe fn kernel(uses: &[Use], rows: &[*mut f64], globals: [*mut f64; 3], exact:
     unsafe {
         let mixed = inputs.fold(1.0, |mixed, value| (3.0 * mixed + *value) % 17.0) * if exact { 1.0 } else { 0.987 };
         for (at, &(_, _, access)) in uses.iter().enumerate() {
-            values(at).zip(1..).for_each(|(value, factor)| match access {
-                Access::Increment => *value += mixed * f64::from(factor + at as u8),
-                Access::Write => *value = mixed,
-                Access::ReadWrite => *value = (2.0 * *value + mixed) % 13.0,
-                _ => {}
-            });
+            for (value, factor) in values(at).zip(1..) {
+                match access {
+                    Access::Increment => *value += mixed * f64::from(factor + at as u8),
+                    Access::Write => *value = mixed,
+                    Access::ReadWrite => *value = (2.0 * *value + mixed) % 13.0,
+                    _ => {}
+                };
+            }
         }
         *globals[0] += mixed;
         if mixed.floor() > *globals[1] {
-            (*globals[1], *globals[2]) = (mixed.floor(), mixed);
+            *globals[1] = mixed.floor();
+            *globals[2] = mixed;
         }
     }
 }
@@ -162,7 +165,9 @@ fn plainly(mesh: &Mesh, steps: &[Step], exact: bool) -> (Vec<Vec<f64>>, Vec<Glob
             unsafe { kernel(uses, &rows, terms[element].each_mut().map(std::ptr::from_mut), exact) };
         }
         let mut sum = Sum::default();
-        terms.iter().for_each(|term| sum.add_all(&term[..1]));
+        for term in terms.iter() {
+            sum.add_all(&term[..1]);
+        }
         let best = terms.iter().fold([0.0; 3], |best, term| if term[1] > best[1] { *term } else { best });
         results.push([sum.value(), best[1], best[2]]);
     }
@@ -172,7 +177,9 @@ fn plainly(mesh: &Mesh, steps: &[Step], exact: bool) -> (Vec<Vec<f64>>, Vec<Glob
 fn declare(mesh: &Mesh, comm: Box<dyn Comm>, options: Options) -> Runtime {
     let rank = comm.rank().index();
     let mut runtime = Runtime::new(comm, options, Target::Threads).unwrap();
-    (0..SETS).for_each(|set| _ = runtime.store.declare_set(&format!("set{set}"), mesh.block(set, rank).len()));
+    for set in 0..SETS {
+        _ = runtime.store.declare_set(&format!("set{set}"), mesh.block(set, rank).len());
+    }
     for (map, (from, to, dim)) in MAPS.into_iter().enumerate() {
         let table = mesh.table(map);
         let mine = Rows::new(&table, dim).slice(mesh.block(from, rank));

@@ -213,7 +213,7 @@ proptest! {
         let run = |ranks| Rig::run((ranks, 1), (&data, &full, dim), |rig| {
             let mut operator = rig.operator();
             operator.edit().add_input(rig.field()).unwrap();
-            pieces.iter().for_each(|piece| piece.add_to(operator.edit(), rig, side).unwrap());
+            for piece in pieces.iter() { piece.add_to(operator.edit(), rig, side).unwrap(); }
             let steps = [operator.definition(); 2];
             let squared = HeldOperator::new(multiply_out(rig.runtime.store.comm(), "squared", &steps).unwrap());
             let y = rig.noise::<f64>();
@@ -260,7 +260,9 @@ fn threads_share_large_parts_and_change_no_bit() {
             Rig::run(team, (&square(0, side), &full, 2), |rig| {
                 let mut operator = rig.operator();
                 let y = rig.noise::<f64>();
-                pieces.iter().for_each(|piece| piece.add_to(operator.edit(), rig, side).unwrap());
+                for piece in pieces.iter() {
+                    piece.add_to(operator.edit(), rig, side).unwrap();
+                }
                 let before = rig.fetch::<f64>(y);
                 rig.runtime.apply(&operator, &[y], 0.0).unwrap();
                 (before, rig.fetch::<f64>(y))
@@ -318,7 +320,9 @@ fn ghosts_that_kept_ghosts_read_are_kept() {
         let ghosts = Selection::Points(full.difference(&data));
         operator.edit().add_rows(0, &ghosts, |site, row| row.add(&read(site.point), 1.0)).unwrap();
         rig.serve_cross(&mut operator);
-        (0..3).for_each(|_| rig.runtime.apply(&operator, &[y], 0.0).unwrap());
+        for _ in 0..3 {
+            rig.runtime.apply(&operator, &[y], 0.0).unwrap();
+        }
         (rig.runtime.build_operator(&operator).unwrap().pruned_rows, rig.fetch::<f64>(y))
     });
     let number = |j, i| full.number_of(&[j, i, 0, 0]).unwrap();

@@ -96,7 +96,9 @@ impl<'a> Program<'a> {
     fn new(rig: &'a mut Rig, prunes: bool) -> Self {
         let mut operators: Vec<_> = RULES.iter().map(|&rule| state(rig, rule)).collect();
         if prunes {
-            operators[..=Rule::FromEdges as usize].iter_mut().for_each(|operator| rig.serve_cross(operator));
+            for operator in operators[..=Rule::FromEdges as usize].iter_mut() {
+                rig.serve_cross(operator);
+            }
         }
         let diagonals =
             rig.runtime.store.declare_stencil("diagonals", (&rig.block, &rig.block), &DIAGONALS, Access::Read).unwrap();
