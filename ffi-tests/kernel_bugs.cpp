@@ -180,7 +180,7 @@ void side_effects(Ring &r) {
   for (int edge = 0; edge < owned; ++edge) rand();
   CHECK(calls == owned && following == rand());
 
-  // There is no room for more calls than elements.
+  // The array holds only one call for each element.
   calls = 0;
   constexpr size_t page = 1 << 16;
   char *pages = static_cast<char *>(mmap(NULL, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));

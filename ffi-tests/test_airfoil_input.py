@@ -10,7 +10,10 @@ from harness import PLAIN, on, run
 
 # The 3x2 grid: a line of counts, then 30 nodes, 18 cells, 28 edges and 16 boundary edges.
 GRID = ("--grid", "3x2")
-FIRST_NODE, FIRST_CELL, FIRST_EDGE, LAST_LINE = 2, 32, 50, 93
+FIRST_NODE = 2
+FIRST_CELL = 32
+FIRST_EDGE = 50
+LAST_LINE = 93
 
 
 def with_line(number, text):

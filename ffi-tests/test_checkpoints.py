@@ -74,7 +74,7 @@ def each_of(table):
 
 
 def expect_refusal(result, *words):
-    assert "HDF5-DIAG" not in result.expect_error(*words, status=2).output
+    result.expect_error(*words, status=2)
 
 
 def save_and_load(saved_on, loaded_on, env):
@@ -105,7 +105,7 @@ def test_changes_ranks_with_serial_hdf5():
 
 @on(*BOTH)
 def test_loads_the_kept_file(program):
-    assert "HDF5-DIAG" not in program("load", KEPT, "unpartitioned").expect().output
+    program("load", KEPT, "unpartitioned").expect()
 
 
 @on(*BOTH, quick=["serial"])

@@ -127,7 +127,9 @@ def test_layouts_agree_with_c():
 def array_case(kind, value, rank):
     """Copies a dat through a map of each rank, and a global into an info, and fetches what arrived."""
     shape = f"({', '.join(['2'] * rank)})"
-    dim, size, differs = 2 ** (rank - 1), 2**rank, ".neqv." if kind == "logical" else "/="
+    dim = 2 ** (rank - 1)
+    size = 2**rank
+    differs = ".neqv." if kind == "logical" else "/="
     return f"""block
         {kind}, save :: from{shape}, to{shape}, fetched{shape}, given{shape}, echoed{shape}
         type(op_dat) :: p_from, p_to
@@ -175,7 +177,8 @@ def test_every_kind_and_rank():
 
 def test_every_count_of_arguments():
     """Argument k of each loop is k, so one that is missing or out of place shows."""
-    kernels, calls = [], []
+    kernels = []
+    calls = []
     for count in [*range(1, 44), 64]:
         dummies = ", ".join(f"a{k}" for k in range(1, count + 1))
         check = f"if (any([{dummies}] /= numbers(:{count}))) error stop {count}"

@@ -157,7 +157,8 @@ class RandomProgram:
         """An expression in a(3), b(3), w(2) and the optional `extra`."""
         if depth == 0:
             return self.choose(["a(1)", "a(3)", "b(2)", "w(1)", "w(2)", "gain", "table(modulo(nint(a(2)), 3) - 1)"])
-        x, y = self.real(depth - 1), self.real(depth - 1)
+        x = self.real(depth - 1)
+        y = self.real(depth - 1)
         forms = ["({} + {})", "max({}, {})", "min({}, {})", "greater({}, {})", "dim({}, {})", "mix({}, {})"]
         forms += ["mix([{}, {}])", "maxval([{}, {}])", "(mix({}, extra) - {})", "shifted({} - {})", "level4({} - {})"]
         return self.choose([*forms, "sign({}, {} + 0.0078125d0)"]).format(x, y)

@@ -77,7 +77,8 @@ class RandomKernel:
 
     def real(self, depth, length):
         """A scalar, or an array of that length."""
-        a, b = partial(self.real, depth - 1, length), partial(self.real, depth - 1, self.choose([0, length]))
+        a = partial(self.real, depth - 1, length)
+        b = partial(self.real, depth - 1, self.choose([0, length]))
         if depth <= 0:
             return self.section(length)
         return self.one_of(
@@ -106,7 +107,8 @@ class RandomKernel:
         return lines
 
     def statement(self, depth):
-        length, inner = self.choose([0, 0, 2, 3]), partial(self.block, depth - 1)
+        length = self.choose([0, 0, 2, 3])
+        inner = partial(self.block, depth - 1)
         simple = [
             lambda: [f"{self.target(length)} = mod({self.real(2, length)}, 8d0)"],
             lambda: [f"{self.target(length)} = mod({self.real(1, length)}, 8d0)"],

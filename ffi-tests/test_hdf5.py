@@ -60,16 +60,6 @@ MAKE_FILES = BUILD / "test/make_hdf5_files"
 pytestmark = [needs_hdf5, pytest.mark.program("hdf5")]
 
 
-@pytest.fixture
-def program(program, setup):
-    def run_quietly(*arguments, **options):
-        result = program(*arguments, **options)
-        assert "HDF5-DIAG" not in result.output, "HDF5 printed its error stack"
-        return result
-
-    return run_quietly
-
-
 @pytest.fixture(scope="module")
 def other_files(tmp_path_factory):
     """The folder of the files that lop2 did not write."""

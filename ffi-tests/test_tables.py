@@ -14,10 +14,8 @@ BLAS = BUILD / "test/blas"
 
 
 def has_cblas():
-    return (
-        BLAS.exists()
-        or subprocess.run([*CC, "-E", "-include", "cblas.h", "-xc", os.devnull], capture_output=True).returncode == 0
-    )
+    probe = [*CC, "-E", "-include", "cblas.h", "-xc", os.devnull]
+    return BLAS.exists() or subprocess.run(probe, capture_output=True).returncode == 0
 
 
 def tables_of(setup):

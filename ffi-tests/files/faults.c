@@ -40,21 +40,21 @@ __attribute__((constructor)) static void start_a_thread(void) {
   if (is_fault("term")) pthread_create(&thread, NULL, idle, NULL);
 }
 
-typedef enum { ROOM, FILLING, FULL } Disk;
+typedef enum { HAS_SPACE, FILLING, FULL } Disk;
 
 // Counts a call that changes a file.
 static Disk count_call(void) {
   static int calls = 0;
-  if (!getenv("FAULT") || rank() != number_in("FAULT_RANK") || ++calls < number_in("FAULT_AT")) return ROOM;
-  if (calls > number_in("FAULT_AT")) return is_fault("full") ? FULL : ROOM;
+  if (!getenv("FAULT") || rank() != number_in("FAULT_RANK") || ++calls < number_in("FAULT_AT")) return HAS_SPACE;
+  if (calls > number_in("FAULT_AT")) return is_fault("full") ? FULL : HAS_SPACE;
   fputs("the fault has come\n", stderr);
   if (is_fault("full")) return FILLING;
   kill(getpid(), is_fault("term") ? SIGTERM : SIGKILL);
   usleep(2000);
-  return ROOM;
+  return HAS_SPACE;
 }
 
-static Disk count_call_on(int descriptor) { return getenv("FAULT") && is_in_folder(descriptor) ? count_call() : ROOM; }
+static Disk count_call_on(int descriptor) { return getenv("FAULT") && is_in_folder(descriptor) ? count_call() : HAS_SPACE; }
 
 static int no_space(void) { return errno = ENOSPC, -1; }
 
@@ -70,9 +70,9 @@ ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset) {
   return write_by(SYS_pwrite64, file, bytes, count, offset);
 }
 
-int fsync(int file) { return count_call_on(file) == ROOM ? syscall(SYS_fsync, file) : no_space(); }
+int fsync(int file) { return count_call_on(file) == HAS_SPACE ? syscall(SYS_fsync, file) : no_space(); }
 
-// These two need no room.
+// These two need no space.
 int ftruncate64(int file, off64_t length) { return count_call_on(file), syscall(SYS_ftruncate, file, length); }
 
 int rename(const char *from, const char *to) {

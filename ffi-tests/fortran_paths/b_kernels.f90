@@ -107,7 +107,7 @@ contains
     y = reshape(smoothed(size(flat), flat), shape(y)) + maxval(abs(state)) / 8
   end subroutine
 
-  ! Some elements need more room than a GPU's thread has for this.
+  ! Some elements need more scratch than a GPU's thread has for this.
   subroutine own_sizes(x, y)
     real(8) :: x(4), y(6)
     real(8), allocatable :: ramp(:), twice(:)

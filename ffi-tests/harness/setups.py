@@ -83,7 +83,9 @@ class Launcher:
     path: Path
 
     def __call__(self, *arguments: object, env: Environment | None = None, cwd: Path | None = None) -> Result:
-        return self.setup.run(self.path, *arguments, env=env, cwd=cwd)
+        result = self.setup.run(self.path, *arguments, env=env, cwd=cwd)
+        assert "HDF5-DIAG" not in result.output, "HDF5 has printed its error stack"
+        return result
 
 
 EVERY_SETUP = [Setup(backend, ranks) for backend in BACKENDS for ranks in RANK_COUNTS]

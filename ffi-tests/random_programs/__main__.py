@@ -5,7 +5,8 @@ from pathlib import Path
 
 from . import generate
 
-seed, folder = int(sys.argv[1]), Path(sys.argv[2])
+seed = int(sys.argv[1])
+folder = Path(sys.argv[2])
 folder.mkdir(parents=True, exist_ok=True)
 for name, text in generate(seed).files().items():
     (folder / name).write_text(text)

@@ -35,7 +35,8 @@ def define(program: Program, step: Step, stem: str, body: str, file: str = "") -
 
 
 def arithmetic(program: Program, step: Step, file: str = "") -> str:
-    a, b = program.dice.randrange(2, 40), program.dice.randrange(1024)
+    a = program.dice.randrange(2, 40)
+    b = program.dice.randrange(1024)
     bodies = [
         f"return wrap(x * x + {b});",
         f"return x > {b} ? x - {a} : {a} * x;",
@@ -92,7 +93,8 @@ def setting(program: Program, step: Step) -> str:
 
 def stateful(program: Program, step: Step) -> str:
     """It keeps a workspace, which threads would share; or a history, which shows the order of the elements."""
-    state, file = program.name("state"), program.home(step)
+    state = program.name("state")
+    file = program.home(step)
     if program.dice.random() < 0.5:
         body = f"for (double &w : {state}) w = x++; double sum = 0; for (double w : {state}) sum += w; return sum;"
     else:
@@ -102,7 +104,8 @@ def stateful(program: Program, step: Step) -> str:
     if keeper == "static":
         return define(program, step, "static_state", f"static double {state}[8]; {body}", file)
     if keeper == "mutable":
-        kind, holder = program.name("Cache"), program.name("cache")
+        kind = program.name("Cache")
+        holder = program.name("cache")
         program.add(HEADER, f"struct {kind} {{ mutable double {state}[8]; double at(double x) const {{ {body} }} }};")
         program.variable(file, f"const {kind} {holder}", "{}")
         return define(program, step, "mutable_state", f"return {holder}.at(x);")
@@ -116,9 +119,11 @@ def stateful(program: Program, step: Step) -> str:
 def indirectly(program: Program, step: Step, helper: str) -> str:
     """Reaches a helper in a way that its caller does not show."""
     route = program.deal("routes", ["virtual", "function", "pointer", "reassigned", "table", "template", "call"])
-    name, file = program.name("route"), program.home(step)
+    name = program.name("route")
+    file = program.home(step)
     if route == "virtual":
-        base, derived = program.name("Law"), program.name("Gas")
+        base = program.name("Law")
+        derived = program.name("Gas")
         program.add(HEADER, f"struct {base} {{ virtual double at(double x) const {{ return x; }} }};")
         program.add(
             file, f"struct {derived} : {base} {{ double at(double x) const override {{ return {helper}(x); }} }};"

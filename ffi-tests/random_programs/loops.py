@@ -44,14 +44,16 @@ def update(program: Program, step: Step, f: str) -> str:
 
 
 def gather(program: Program, step: Step, f: str) -> str:
-    (x,), (old, new) = program.nodes(1), program.edges(2)
+    (x,) = program.nodes(1)
+    (old, new) = program.edges(2)
     arguments = through(x, 0, "READ"), through(x, 1, "READ"), direct(old, "READ"), direct(new, "WRITE")
     parameters = "const double *a, const double *b, const double *old, double *e"
     return loop(program, step, parameters, f"*e = wrap({f}(a[0] - 2 * b[1]) + *old);", "edges", *arguments)
 
 
 def scatter(program: Program, step: Step, f: str) -> str:
-    (x, y), (e,) = program.nodes(2), program.edges(1)
+    (x, y) = program.nodes(2)
+    (e,) = program.edges(1)
     arguments = direct(e, "READ"), through(x, 1, "READ"), through(y, 0, "INC"), through(y, 1, "INC")
     body = f"const double flux = wrap({f}(*e + x[0])); a[0] += flux; b[0] -= flux; b[1] += 2 * flux;"
     return loop(program, step, "const double *e, const double *x, double *a, double *b", body, "edges", *arguments)
@@ -98,7 +100,8 @@ def with_traps(program: Program, step: Step) -> str:
 
 def with_rounding(program: Program, step: Step) -> str:
     """The same loop runs in two modes."""
-    call, mode = calling(helpers.last_bits)(program, step), program.dice.choice(["UPWARD", "DOWNWARD", "TOWARDZERO"])
+    call = calling(helpers.last_bits)(program, step)
+    mode = program.dice.choice(["UPWARD", "DOWNWARD", "TOWARDZERO"])
     return (
         f"for (const int mode : {{FE_TONEAREST, FE_{mode}}}) {{ fesetround(mode); {call} }} fesetround(FE_TONEAREST);"
     )

@@ -58,12 +58,15 @@ def update(program: Program, step: Step, is_alone: bool) -> str:
         pointers = f"[[maybe_unused]] double *t = y, *u = y; t += {first}; u += 1 - {first};"
         statement = f"{{ {pointers} {statement.replace('T', '(*t)').replace('U', '(*u)')} }}"
     else:
-        name, unused = program.name("change"), "[[maybe_unused]] double"
+        name = program.name("change")
+        unused = "[[maybe_unused]] double"
         if route == "helper":
-            parameters, arguments = f"{unused} *t, {unused} *u", f"y + {first}, &y[1 - {first}]"
+            parameters = f"{unused} *t, {unused} *u"
+            arguments = f"y + {first}, &y[1 - {first}]"
             statement = statement.replace("T", "t[0]").replace("U", "(*u)")
         else:
-            parameters, arguments = f"{unused} &T, {unused} &U", f"y[{first}], y[1 - {first}]"
+            parameters = f"{unused} &T, {unused} &U"
+            arguments = f"y[{first}], y[1 - {first}]"
         home = program.home(step)
         # A summary does not say which value of a row a helper changes, so several changes count as unseen code.
         program.function(

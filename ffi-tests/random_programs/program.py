@@ -13,7 +13,9 @@ T = TypeVar("T")
 HEADER = "shared.h"
 LOOP_FILES = ("main.cpp", "first.cpp", "second.cpp")
 SOURCES = (*LOOP_FILES, "helpers.cpp")
-NODE_DATS, EDGE_DATS = 4, 3  # as in mesh.h
+# As in mesh.h.
+NODE_DATS = 4
+EDGE_DATS = 3
 
 
 class Ranks(enum.IntEnum):

@@ -104,7 +104,7 @@ int main(int argc, char **argv) {
     RUN(from_one);
   }
 
-  // The local arrays outgrow their first room, and then that of lanes.
+  // The local arrays outgrow their first capacity, and then that of lanes.
   for (int copies : {1, 2, 30}) {
     op_par_loop(scratch, "scratch", cells.handle, op_arg_gbl(&copies, 1, "int", OP_READ),
                 op_arg_dat(keys.handle, -1, OP_ID, 1, "int", OP_READ), op_arg_dat(y.handle, -1, OP_ID, 1, "double", OP_RW));
