@@ -45,7 +45,6 @@ impl Identity {
 /// The ranks that must take a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Participants {
-    /// All.
     All,
     /// Those of the group with this number, as of the last [`Steps::form_groups`].
     Group(usize),

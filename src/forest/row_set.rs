@@ -45,7 +45,6 @@ impl RowSet {
         Self { rows, index: Index::Dense(bits) }
     }
 
-    /// The members.
     pub fn rows(&self) -> &[Global] {
         &self.rows
     }

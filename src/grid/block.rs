@@ -21,9 +21,7 @@ pub struct Block {
 /// What operators need to know of a map from one block's data points to the points at some offsets from them.
 #[derive(Clone, Debug)]
 pub struct Stencil {
-    /// The map.
     pub map: MapId,
-    /// Its name.
     pub name: String,
     /// The set that it leads to.
     pub to: SetId,

@@ -39,7 +39,6 @@ impl Cuboid {
         point
     }
 
-    /// The points.
     pub fn points(self) -> impl Iterator<Item = Point> {
         let size = self.0.iter().map(|span| span.count() as u64).product();
         (0..size).map(move |index| self.at(index))
@@ -54,13 +53,10 @@ impl Cuboid {
 /// At least one point, evenly spaced along an axis.
 #[derive(Clone, Copy, Debug)]
 pub struct Line {
-    /// The first.
     pub start: Point,
-    /// The axis.
     pub axis: usize,
     /// The distance from one to the next.
     pub step: i64,
-    /// How many there are.
     pub count: u64,
 }
 
@@ -73,7 +69,6 @@ impl Line {
         point
     }
 
-    /// The points.
     pub fn points(self) -> impl Iterator<Item = Point> {
         (0..self.count).map(move |index| self.at(index))
     }

@@ -11,9 +11,7 @@ use crate::forest::Blocks;
 /// A *number* is an element's place in the declared order, from 0. An *element* is the same as the program counts it.
 #[derive(Debug)]
 pub struct Space {
-    /// The set.
     pub set: SetId,
-    /// Its name.
     pub name: String,
     /// A point for each element, in declared order.
     pub points: Region,

@@ -212,18 +212,15 @@ impl Mesh {
         self.new_array(bytes).map_err(|error| error.within(format_args!("map {:?}", map.name)))
     }
 
-    /// The sets' ids.
     pub(crate) fn set_ids(&self) -> impl Iterator<Item = SetId> + use<> {
         (0..self.sets.len()).map(SetId)
     }
 
-    /// The maps' ids.
     pub(crate) fn map_ids(&self) -> impl Iterator<Item = MapId> + use<> {
         (0..self.maps.len()).map(MapId)
     }
 
-    /// The dats.
-    pub fn dats(&self) -> impl Iterator<Item = (DatId, &Dat)> {
+    pub(crate) fn dats(&self) -> impl Iterator<Item = (DatId, &Dat)> {
         self.dats.iter().enumerate().filter_map(|(id, dat)| Some((DatId(id), dat.as_ref()?)))
     }
 

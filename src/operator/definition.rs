@@ -356,7 +356,6 @@ impl Operator {
         Ok(())
     }
 
-    /// The number of pieces.
     pub(crate) fn piece_count(&self) -> usize {
         self.pieces.len()
     }

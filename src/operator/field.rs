@@ -20,7 +20,6 @@ pub struct Site {
     pub element: i64,
     /// The number of its coordinates.
     pub axes: usize,
-    /// Where it is.
     pub point: Point,
 }
 

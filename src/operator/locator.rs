@@ -40,7 +40,6 @@ impl Locator {
         Self { runs, rows: rows as usize, homes: homes.clone() }
     }
 
-    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows
     }

@@ -53,7 +53,6 @@ impl TableId {
 pub struct Group {
     /// What they read.
     pub table: TableId,
-    /// How many they are.
     pub terms: u32,
     /// Where the matrix that multiplies their sum starts among the plan's, or [`Self::UNMIXED`].
     pub mix: u32,
@@ -85,7 +84,6 @@ pub struct Placed {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Walk {
-    /// The first.
     pub start: i32,
     /// How far each loop moves on, from the innermost.
     pub steps: [i32; LEVELS],
@@ -130,7 +128,6 @@ pub struct Bundles {
 
 /// A part's rows.
 #[derive(Clone, Debug)]
-#[allow(missing_docs, reason = "the types say it")]
 pub enum Body {
     Nest(Nest),
     Bundles(Bundles),
@@ -143,12 +140,10 @@ pub struct Part {
     pub groups: Vec<Group>,
     /// Whether they read anything that comes in a message, or a shared sum.
     pub waits: bool,
-    /// The rows.
     pub body: Body,
 }
 
 impl Part {
-    /// The number of rows.
     pub fn rows(&self) -> usize {
         match &self.body {
             Body::Nest(nest) => nest.counts.iter().map(|&count| count as usize).product(),

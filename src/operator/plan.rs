@@ -68,7 +68,6 @@ pub struct Plan {
     pub changes_halo: bool,
     /// The ghosts that it leaves out; `None` if no rank has any.
     pub pruned: Option<Pruned>,
-    /// What it costs.
     pub costs: Costs,
 }
 

@@ -15,7 +15,6 @@ use crate::grid::{Region, show};
 pub enum Scope<'a> {
     /// All but the ghosts that nothing is known to read.
     Pruned,
-    /// All.
     Whole,
     /// Those with these numbers, which this rank owns.
     Only(&'a [u64]),

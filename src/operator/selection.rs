@@ -16,7 +16,6 @@ pub enum Selection {
 
 /// A way to make one selection of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "each is the operation on sets")]
 pub enum Combination {
     Union,
     Intersection,

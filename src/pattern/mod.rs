@@ -42,7 +42,6 @@ pub enum Retyped {
 /// One argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ArgPattern {
-    /// What it is.
     pub kind: Kind,
     /// How the kernel uses it.
     pub access: Access,

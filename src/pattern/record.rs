@@ -9,11 +9,8 @@ use crate::mesh::layout;
 /// How two records' values of a field become one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
-    /// They add up.
     Sum,
-    /// The smaller stays.
     Min,
-    /// The larger stays.
     Max,
     /// One that was written stays.
     Written,

@@ -132,7 +132,6 @@ impl HostBuffer {
         fits
     }
 
-    /// The size.
     pub fn bytes(&self) -> usize {
         self.len
     }

@@ -38,7 +38,6 @@ pub struct Fences {
 /// What an address is near.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Landing {
-    /// The row.
     pub row: usize,
     /// Whether it is by the row's writable address.
     pub writable: bool,

@@ -12,7 +12,6 @@ static DEPTH: AtomicU32 = AtomicU32::new(0);
 pub struct Process(u32);
 
 impl Process {
-    /// The calling process.
     pub fn current() -> Self {
         extern "C" fn in_child() {
             DEPTH.fetch_add(1, Relaxed);

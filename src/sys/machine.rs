@@ -4,7 +4,6 @@ use std::fs;
 
 use super::{affinity, loader, threads};
 
-/// The machine's name.
 pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }

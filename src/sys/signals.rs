@@ -19,7 +19,6 @@ pub struct SignalsBlocked {
 }
 
 impl SignalsBlocked {
-    /// Starts blocking.
     pub fn new() -> Self {
         let mut asynchronous = SigSet::all();
         for signal in OF_A_THREAD {

@@ -36,7 +36,6 @@ impl fmt::Display for Label {
 /// A set of the mesh.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SetRecord {
-    /// Which it is.
     pub label: Label,
     /// Its elements, over all ranks.
     pub size: u64,
@@ -45,7 +44,6 @@ pub struct SetRecord {
 /// A map of the mesh.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MapRecord {
-    /// Which it is.
     pub label: Label,
     /// The set that it has a row for.
     pub from: Label,
@@ -58,7 +56,6 @@ pub struct MapRecord {
 /// A dat of coordinates.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GeometryRecord {
-    /// Which it is.
     #[serde(flatten)]
     pub item: Item,
     /// The [`super::checksum`] of its rows.
@@ -101,7 +98,6 @@ impl MeshRecord {
 /// A dat, or one of the program's scalars.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Item {
-    /// Which it is.
     pub label: Label,
     /// The set of a dat.
     pub set: Option<Label>,
@@ -149,7 +145,6 @@ impl fmt::Display for Item {
 /// An item in a file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    /// Which it is.
     #[serde(flatten)]
     pub item: Item,
     /// Where its rows are.

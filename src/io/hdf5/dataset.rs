@@ -72,7 +72,6 @@ impl Header {
     }
 }
 
-/// An open dataset.
 pub struct Dataset<'f> {
     dataset: Object<'f>,
     /// The properties of its transfers, if those are collective.

@@ -30,9 +30,7 @@ impl Real for f32 {
 /// One of several threads.
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
-    /// Its number.
     pub thread: usize,
-    /// How many there are.
     pub threads: usize,
 }
 

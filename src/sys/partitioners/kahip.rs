@@ -35,7 +35,6 @@ type PartitionKWay = unsafe extern "C" fn(
     comm: *mut MpiHandle,
 );
 
-/// The KaHIP library.
 pub struct Kahip(Loaded);
 
 impl Kahip {

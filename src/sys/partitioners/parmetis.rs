@@ -33,7 +33,6 @@ type PartRecursive = unsafe extern "C" fn(P, P, P, P, P, P, P, P, P, P, P, P, P)
 type PartKway = unsafe extern "C" fn(P, P, P, P, P, P, P, P, P, P, P, P, P, P, P) -> c_int;
 type PartGeomKway = unsafe extern "C" fn(P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P, P) -> c_int;
 
-/// The ParMETIS library.
 pub struct Parmetis {
     library: Loaded,
     integer: Width,

@@ -43,7 +43,6 @@ type Handle = *mut c_void;
 type Build<N> =
     unsafe extern "C" fn(Handle, N, N, N, *mut N, *mut N, *mut N, *mut N, N, N, *mut N, *mut N, *mut N) -> c_int;
 
-/// The PT-Scotch library.
 pub struct Scotch {
     library: Loaded,
     width: Width,

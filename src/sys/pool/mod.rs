@@ -41,6 +41,7 @@ pub struct Team {
     pub stack_bytes: Option<usize>,
 }
 
+#[cfg(test)]
 impl Team {
     /// A team that shares the caller's CPUs.
     pub fn unbound(threads: usize) -> Self {
