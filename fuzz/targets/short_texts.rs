@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((parser, bytes)) = input.split_first() else { return };
     let text = &*String::from_utf8_lossy(bytes);
     match parser {
-        b'a' => text.lines().for_each(|argument| _ = Options::default().apply_argument(argument)),
+        b'a' => text.lines().for_each(|argument| _ = Options::default().flags.apply_argument(argument)),
         b'd' => fuzzing::read_directives(bytes),
         b'e' => environment(text),
         b'f' => fuzzing::read_flags(text),
@@ -30,9 +30,9 @@ fn environment(text: &str) {
     let lookup = |name: &str| text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.into()));
     if let Ok(options) = Options::from_environment(lookup) {
         assert!(options.threads != Some(0) && options.flags.hybrid_balance.is_none_or(f64::is_finite));
-for name in &options.profile_metrics {
-_ = lop2::sys::counters::encode(name);
-}
+        for name in &options.profile_metrics {
+            _ = lop2::sys::counters::encode(name);
+        }
     }
 }
 
