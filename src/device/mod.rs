@@ -8,6 +8,7 @@ mod clock;
 mod emulated;
 mod gpu;
 mod open;
+mod placed;
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub use cache::DiskCache;
 pub use emulated::Emulated;
 pub use gpu::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
 pub use open::OpenDevice;
+pub use placed::PlacedBuffer;
 
 use crate::base::{Error, Options, Result, Target};
 use crate::sys::counters::Source;

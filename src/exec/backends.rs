@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::device::DeviceExecutor;
+use super::device::operators::OperatorKernels;
 use super::host::HostExecutor;
 use super::ordered::OrderedExecutor;
 use super::{Executor, Reducer, hand_over, operator};
@@ -18,13 +19,19 @@ pub struct Backends {
     host: HostExecutor,
     ordered: OrderedExecutor,
     device: Option<DeviceExecutor>,
+    operator_kernels: OperatorKernels,
 }
 
 impl Backends {
     /// Those that a rank has the hardware for.
     pub fn new(context: &Rc<Context>) -> Self {
         let device = context.open_device.is_some().then(|| DeviceExecutor::new(context));
-        Self { host: HostExecutor::default(), ordered: OrderedExecutor::default(), device }
+        Self {
+            host: HostExecutor::default(),
+            ordered: OrderedExecutor::default(),
+            device,
+            operator_kernels: OperatorKernels::default(),
+        }
     }
 
     fn run_loop(&mut self, step: &LoopStep<'_>, store: &mut Store) -> Result<()> {
@@ -54,7 +61,7 @@ impl Executor for Backends {
     fn run(&mut self, step: &Step<'_>, store: &mut Store) -> Result<()> {
         match step {
             Step::Loop(step) => self.run_loop(step, store),
-            Step::Operator(step) => operator::apply(step, self.device.as_mut(), store),
+            Step::Operator(step) => operator::apply(step, &mut self.operator_kernels, store),
         }
     }
 }

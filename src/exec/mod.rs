@@ -9,7 +9,6 @@ mod executor;
 mod ghosts;
 mod hand_over;
 mod host;
-mod messages;
 mod operator;
 mod ordered;
 mod precautions;

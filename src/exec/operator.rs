@@ -1,108 +1,114 @@
 //! Applies an operator: starts the exchange, runs the rows that need no message, waits, and runs the others.
 
+use std::rc::Rc;
 use std::time::Instant;
 
-use super::device::{DeviceExecutor, DeviceOperator};
-use super::host::operators::{self as host, HostTables};
-use super::messages::{Messages, Operands};
+use bytemuck::cast_slice;
+
+use super::device::operators::{self as device, OperatorKernels};
+use super::host::operators as host;
 use crate::base::{DatId, Result};
-use crate::comm::MessageBuffer;
-use crate::events::Event;
-use crate::forest::Batch;
+use crate::device::PlacedBuffer;
 use crate::mesh::layout;
-use crate::operator::{Operator, Plan};
+use crate::operator::{Operator, Phase, Plan, TableId};
 use crate::profile::format::ActivityKind;
 use crate::schedule::OperatorStep;
-use crate::store::{Place, Store};
+use crate::store::{Imports, Place, Store};
+use crate::task::Workspace;
 
-/// The memory that a plan works with, for one type in one place.
-struct Workspace {
-    tables: Tables,
-    messages: Messages,
-}
-
-enum Tables {
-    Host(HostTables),
-    Device(DeviceOperator),
+/// An operator, the plan that it runs by, and its dats: y, and then the further inputs.
+struct Operands<'a> {
+    definition: &'a Operator,
+    plan: &'a Plan,
+    dats: &'a [DatId],
 }
 
 /// Collective. Runs a step whose dats have been acquired.
-pub fn apply(step: &OperatorStep<'_>, device: Option<&mut DeviceExecutor>, store: &mut Store) -> Result<()> {
+pub fn apply(step: &OperatorStep<'_>, kernels: &mut OperatorKernels, store: &mut Store) -> Result<()> {
     let application = step.application;
-    let definition = application.operator.definition();
-    let call = Operands { plan: &step.plan.plan, dats: &application.dats, value_bytes: application.value_bytes };
-    let mut device = device.filter(|_| step.place == Place::Device);
+    let call =
+        Operands { definition: application.operator.definition(), plan: &step.plan.plan, dats: &application.dats };
+    let is_on_device = step.place == Place::Device;
 
     let mut workspaces = step.plan.workspaces.borrow_mut();
-    let slot = &mut workspaces[usize::from(call.value_bytes == size_of::<f64>())][step.place as usize];
+    let slot = &mut workspaces[usize::from(application.value_bytes == size_of::<f64>())][step.place as usize];
     let is_new = slot.is_none();
     let workspace = match slot {
         Some(workspace) => workspace,
-        None => slot.insert(Box::new(Workspace::new(store, &definition.name, &call, device.as_deref_mut())?)),
+        None => slot.insert(call.new_workspace(store, is_on_device.then_some(kernels))?),
     };
-    let Workspace { tables, messages } = workspace.downcast_mut().expect("only this file makes workspaces");
     if !step.has_values.replace(true) {
-        deliver_values(store, definition, &call, tables, application.time, is_new)?;
+        call.deliver_values(store, &mut workspace.values, application.time, is_new)?;
     }
-    match tables {
-        Tables::Host(tables) => host::apply(store, &call, tables, messages)?,
-        Tables::Device(tables) => {
-            device.expect("the tables are there").apply(store, &call, tables, messages, step.id)?
-        }
+    if !is_on_device {
+        return call.run(store, workspace);
     }
-    for segment in &messages.batch.outgoing {
-        let dat = &store.mesh[call.dats[segment.table]].name;
-        store.context.events.emit(Event::HaloSent { dat, bytes: segment.bytes.len() });
-    }
-    Ok(())
+    let timed_until = store.context.gpu().clock.borrow_mut().start(&*store.context.gpu().driver, step.id)?;
+    call.run(store, workspace)?;
+    timed_until.map_or(Ok(()), |event| store.context.gpu().driver.record(event))
 }
 
 /// Collective. Runs a plan that serves only this once, on dats that are on the host.
-pub fn apply_once(store: &Store, definition: &Operator, plan: &Plan, dats: &[DatId]) -> Result<()> {
-    let call = Operands { plan, dats, value_bytes: store.mesh[dats[0]].shape.value_bytes };
-    let Workspace { mut tables, mut messages } = Workspace::new(store, &definition.name, &call, None)?;
-    deliver_values(store, definition, &call, &mut tables, 0.0, true)?;
-    let Tables::Host(tables) = &mut tables else { unreachable!("they were made for the host") };
-    host::apply(store, &call, tables, &mut messages)
+pub fn apply_once(store: &mut Store, definition: &Operator, plan: &Plan, dats: &[DatId]) -> Result<()> {
+    let call = Operands { definition, plan, dats };
+    let mut workspace = call.new_workspace(store, None)?;
+    call.deliver_values(store, &mut workspace.values, 0.0, true)?;
+    call.run(store, &workspace)
 }
 
-impl Workspace {
-    fn new(store: &Store, name: &str, call: &Operands<'_>, device: Option<&mut DeviceExecutor>) -> Result<Self> {
+impl Operands<'_> {
+    fn value_bytes(&self, store: &Store) -> usize {
+        store.mesh[self.dats[0]].shape.value_bytes
+    }
+
+    /// A workspace for the device that has `kernels`, or without them for the host.
+    fn new_workspace(&self, store: &Store, kernels: Option<&mut OperatorKernels>) -> Result<Workspace> {
         let start = Instant::now();
-        let forests = call.plan.imports.iter().map(|import| &import.forest);
-        let sized: Vec<_> = forests.zip(call.dats.iter().map(|&dat| store.mesh[dat].shape.row_bytes())).collect();
-        let mut bags = (MessageBuffer::default(), MessageBuffer::default());
-        let batch = Batch::arrange(&sized, &mut bags.0, &mut bags.1);
-        let (tables, kind) = match device {
-            Some(device) => {
-                (Tables::Device(device.prepare_operator(call.plan, call.value_bytes)?), ActivityKind::Compile)
-            }
-            None => (Tables::Host(HostTables::new(call)?), ActivityKind::Plan),
+        let context = &store.context;
+        let value_bytes = self.value_bytes(store);
+        let device = kernels.is_some().then(|| &*context.gpu().driver);
+        let (rows, dim) = self.plan.tables[TableId::VALUES.index()];
+        let workspace = Workspace {
+            on_device: kernels.map(|kernels| kernels.upload(context.gpu(), self.plan, value_bytes)).transpose()?,
+            imports: Rc::new(Imports::new(device, self.plan, value_bytes)?),
+            values: PlacedBuffer::new(device, layout::extent(layout::extent(rows, dim), value_bytes))?,
         };
-        store.context.events.activity(kind, name, start);
-        Ok(Self { tables, messages: Messages { batch, bags } })
+        let kind = if device.is_some() { ActivityKind::Compile } else { ActivityKind::Plan };
+        context.events.activity(kind, &self.definition.name, start);
+        Ok(workspace)
     }
-}
 
-/// Collective. Brings the functions' values to their table: all if that `is_new`, and otherwise those that change.
-fn deliver_values(
-    store: &Store,
-    definition: &Operator,
-    call: &Operands<'_>,
-    tables: &mut Tables,
-    time: f64,
-    is_new: bool,
-) -> Result<()> {
-    for delivery in call.plan.deliveries.iter().filter(|delivery| is_new || delivery.changes()) {
-        let values = delivery.values(store.comm(), definition, time);
-        let floats: Vec<f32> = values.iter().filter(|_| call.value_bytes == 4).map(|&value| value as f32).collect();
-        let bytes =
-            if call.value_bytes == 4 { bytemuck::cast_slice(&floats) } else { bytemuck::cast_slice(&values[..]) };
-        let offset = layout::extent(delivery.rows.start, store.mesh[call.dats[0]].shape.row_bytes());
-        match tables {
-            Tables::Host(tables) => tables.write_values(offset, bytes),
-            Tables::Device(tables) => tables.write_values(offset, bytes)?,
+    /// Collective. Brings the functions' values to their table: all if that `is_new`, and otherwise those that change.
+    fn deliver_values(&self, store: &Store, table: &mut PlacedBuffer, time: f64, is_new: bool) -> Result<()> {
+        for delivery in self.plan.deliveries.iter().filter(|delivery| is_new || delivery.changes()) {
+            let values = delivery.values(store.comm(), self.definition, time);
+            let offset = layout::extent(delivery.rows.start, store.mesh[self.dats[0]].shape.row_bytes());
+            if self.value_bytes(store) == size_of::<f32>() {
+                let floats: Vec<f32> = values.iter().map(|&value| value as f32).collect();
+                table.write(offset, cast_slice(&floats))?;
+            } else {
+                table.write(offset, cast_slice(&values))?;
+            }
         }
+        Ok(())
     }
-    Ok(())
+
+    fn run(&self, store: &mut Store, workspace: &Workspace) -> Result<()> {
+        store.begin_imports(&workspace.imports, self.dats)?;
+        self.run_phase(store, workspace, Phase::Ready)?;
+        store.await_halos()?;
+        self.run_phase(store, workspace, Phase::Shared)?;
+        self.run_phase(store, workspace, Phase::Waiting)
+    }
+
+    fn run_phase(&self, store: &mut Store, workspace: &Workspace, phase: Phase) -> Result<()> {
+        if workspace.on_device.is_some() {
+            device::run_phase(store, self.plan, self.dats, workspace, phase)?;
+        } else if self.value_bytes(store) == size_of::<f32>() {
+            host::run_phase::<f32>(store, self.plan, self.dats, workspace, phase);
+        } else {
+            host::run_phase::<f64>(store, self.plan, self.dats, workspace, phase);
+        }
+        Ok(())
+    }
 }

@@ -2,7 +2,6 @@
 //!
 //! Halos, migration, fetching and file I/O are all star forests: each leaf row names one root row, on any rank.
 
-mod batch;
 mod blocks;
 mod ghosts;
 mod row_set;
@@ -13,7 +12,6 @@ use crate::base::{Global, Local, Rank};
 use crate::comm::{Comm, Sorter};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::sys::huge;
-pub use batch::{Batch, Segment};
 pub use blocks::Blocks;
 pub use ghosts::Ghosts;
 pub use row_set::RowSet;

@@ -10,10 +10,7 @@ use super::locator::Locator;
 use crate::base::{Local, Rank};
 use crate::comm::Comm;
 use crate::forest::Forest;
-use crate::mesh::layout::{self, Rows, RowsMut};
-
-/// Shorter runs are copied faster row by row.
-const SHORTEST_RUNS: usize = 4;
+use crate::mesh::layout::{self, RowsMut};
 
 /// The elements of one source that are to be copied. It is filled first, and given rows afterwards.
 #[derive(Default)]
@@ -45,25 +42,6 @@ impl Wanted {
     }
 }
 
-/// A way to copy some rows of a table, one after another.
-#[derive(Debug)]
-pub struct Picks(Option<Vec<Range<usize>>>);
-
-impl Picks {
-    fn new(rows: &[Local]) -> Self {
-        let runs = rows.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| run[0].index()..run[0].index() + run.len());
-        Self((runs.clone().count() * SHORTEST_RUNS <= rows.len()).then(|| runs.collect()))
-    }
-
-    /// Copies `rows`, which are those that it was made for, into `packed`.
-    pub fn gather(&self, table: Rows<'_, u8>, rows: &[Local], mut packed: &mut [u8]) {
-        let Some(runs) = &self.0 else { return table.gather(rows, packed) };
-        for run in runs.iter().map(|run| table.slice(run.clone()).values()) {
-            packed.split_off_mut(..run.len()).expect("the buffer holds the rows").copy_from_slice(run);
-        }
-    }
-}
-
 /// How one input's table of copies is filled.
 #[derive(Debug)]
 pub struct Import {
@@ -71,12 +49,8 @@ pub struct Import {
     pub rows: usize,
     /// This rank's rows that it starts with.
     pub saved: Vec<Local>,
-    /// How to copy those.
-    pub saving: Picks,
     /// Brings the others. Each neighbour's leaves are consecutive.
     pub forest: Forest,
-    /// How to pack the roots for each neighbour.
-    pub packing: Vec<Picks>,
 }
 
 impl Import {
@@ -86,8 +60,7 @@ impl Import {
         let (own, sent) = places.split_at(wanted.first_sent);
         let forest = Forest::new(comm, (own.len()..).map(Local::new).zip(sent.iter().copied()));
         let saved: Vec<Local> = own.iter().map(|&(_, row)| row).collect();
-        let packing = forest.roots.iter().map(|(_, rows)| Picks::new(rows)).collect();
-        Self { rows: places.len(), saving: Picks::new(&saved), saved, forest, packing }
+        Self { rows: places.len(), saved, forest }
     }
 }
 

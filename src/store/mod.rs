@@ -9,8 +9,7 @@ mod edits;
 mod exchange;
 mod fetch;
 mod gaps;
-mod mirrors;
-mod packer;
+mod parts;
 mod residency;
 mod steps;
 mod temporaries;
@@ -27,11 +26,11 @@ pub use declare::Contents;
 use distribute::Distribution;
 pub use distribute::Sight;
 pub use edits::fingerprint;
-pub use exchange::pack_kernel::pack_source;
-pub use exchange::{Exchanges, HaloRead, PackSegment};
+pub use exchange::HaloRead;
 pub use gaps::{Effect, Gap, Gaps, Ghosts, Pruning, VisitKey};
-pub use mirrors::{DeviceTable, Mirrors};
-pub use packer::{Direction, Packer};
+use parts::exchanges::Routes;
+pub use parts::exchanges::{Exchanges, Imports, pack_source};
+pub use parts::mirrors::{DeviceTable, Mirrors};
 pub use residency::{Fresh, Place};
 pub use steps::KernelMark;
 
@@ -45,12 +44,12 @@ pub struct Store {
     pub(crate) gaps: Gaps,
     distribution: Distribution,
     pub(crate) exchanges: Exchanges,
+    routes: Routes,
     /// For each dat with a buffer of its own, by id, where its current values are.
     fresh: Vec<Fresh>,
     pub(crate) temporaries: temporaries::Temporaries,
     edits: edits::Edits,
     pub(crate) mirrors: Option<Mirrors>,
-    pub(crate) packer: Option<Packer>,
     /// By id, whether a dat has been written since it was declared.
     written: Vec<bool>,
     ledger: consistency::Ledger,
@@ -69,12 +68,12 @@ impl Store {
             grids: Default::default(),
             gaps: Gaps::default(),
             distribution: Distribution::new(context.comm.size()),
-            exchanges: Exchanges::default(),
+            exchanges: Exchanges::new(context),
+            routes: Routes::default(),
             fresh: Vec::new(),
             temporaries: Default::default(),
             edits: Default::default(),
             mirrors: has_device.then(|| Mirrors::new(context)),
-            packer: has_device.then(|| Packer::new(context)),
             written: Vec::new(),
             ledger: Default::default(),
             pace: context.steps.clone().map(steps::Pace::new),

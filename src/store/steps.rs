@@ -50,7 +50,7 @@ impl Store {
     fn next_step(&mut self) -> Result<Option<(&mut Pace, &Mesh)>> {
         if self.pace.is_some() {
             // A message is stamped when it is sent, and belongs to the step that has packed it.
-            self.send_packed()?;
+            self.exchanges.send_packed()?;
         }
         Ok(self.pace.as_mut().map(|pace| (pace, &self.mesh)))
     }

@@ -45,7 +45,7 @@ pub use facts::{ConstantFacts, Facts, ParameterFacts, Role, TeamCode};
 pub use kernel::{HandOver, HandedOver, HostCode, Kernel};
 pub use local_arrays::Measure;
 pub use modes::refuse_on_ranks;
-pub use operator::{Application, HeldOperator, OperatorPlan};
+pub use operator::{Application, DeviceImage, HeldOperator, OperatorPlan, Workspace};
 pub use order::Order;
 pub use precaution::{Care, Precaution};
 pub use recorder::{Conversion, LoopCall, Recorder};

@@ -1,12 +1,12 @@
 //! An operator as the program holds it, and one application of it.
 
-use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use crate::base::DatId;
+use crate::device::{Buffer, Module, PlacedBuffer};
 use crate::operator::{Operator, Plan};
-use crate::store::Ghosts;
+use crate::store::{Ghosts, Imports};
 
 /// An operator, and what this rank has built for it. A clone shares that, and does not see later edits.
 #[derive(Clone)]
@@ -18,8 +18,25 @@ pub struct HeldOperator {
     pub(crate) plan: Rc<RefCell<Option<Rc<OperatorPlan>>>>,
 }
 
-/// Only an executor knows what is in it.
-type Workspace = Option<Box<dyn Any>>;
+/// The memory that a plan works with, for one type in one place.
+pub struct Workspace {
+    /// The copies of its inputs' rows.
+    pub imports: Rc<Imports>,
+    /// The table of its functions' values.
+    pub values: PlacedBuffer,
+    /// The plan as a device reads it, if the place is one.
+    pub on_device: Option<DeviceImage>,
+}
+
+/// An operator's plan on a device.
+pub struct DeviceImage {
+    /// The kernel that reads it.
+    pub kernel: Rc<dyn Module>,
+    /// For each phase, how `Parts` in `operator.cuh` starts, and the blocks of its launch.
+    pub phases: [([u64; 3], usize); 3],
+    /// What those point to.
+    pub _memory: Box<dyn Buffer>,
+}
 
 /// An operator's plan on this rank.
 pub struct OperatorPlan {
@@ -36,7 +53,7 @@ pub struct OperatorPlan {
     /// The bytes that an application must move, for floats and for doubles.
     pub traffic: [usize; 2],
     /// The memory that executors work with: for floats and for doubles, and then by place.
-    pub workspaces: RefCell<[[Workspace; 2]; 2]>,
+    pub workspaces: RefCell<[[Option<Workspace>; 2]; 2]>,
 }
 
 /// A call of `lop2_apply`.

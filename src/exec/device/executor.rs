@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::launch::Run;
 use super::source::LoopProgram;
-use super::{counts, hidden, in_order, kernels, launch, operators, tables};
+use super::{counts, hidden, in_order, kernels, launch, tables};
 use crate::base::{Increments, Result};
 use crate::context::Context;
 use crate::exec::Reducer;
@@ -24,7 +24,6 @@ pub struct DeviceExecutor {
     pub(super) kernels: kernels::Kernels,
     pub(super) loops: launch::Loops,
     pub(super) in_order: in_order::InOrder,
-    pub(super) operator_kernels: operators::OperatorKernels,
     pub(super) context: Rc<Context>,
 }
 
@@ -39,7 +38,6 @@ impl DeviceExecutor {
             kernels: Default::default(),
             loops: Default::default(),
             in_order: Default::default(),
-            operator_kernels: Default::default(),
             context: Rc::clone(context),
         }
     }

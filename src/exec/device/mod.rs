@@ -7,7 +7,7 @@ mod hidden;
 mod in_order;
 mod kernels;
 mod launch;
-mod operators;
+pub(super) mod operators;
 mod source;
 mod tables;
 mod total;
@@ -15,5 +15,4 @@ mod trial;
 
 pub(super) use executor::DeviceExecutor;
 pub use executor::{has_stamps, precompile};
-pub(super) use operators::DeviceOperator;
 pub(super) use source::OrderedTotal;

@@ -173,9 +173,8 @@ impl Store {
 
         self.fresh.fill(super::Fresh::Both);
         self.edits.forget_suspects();
-        let (Some(mirrors), Some(packer)) = (&mut self.mirrors, &mut self.packer) else { return Ok(()) };
+        let Some(mirrors) = &mut self.mirrors else { return Ok(()) };
         *mirrors = Mirrors::new(&self.context);
-        packer.forget_lists();
         if self.distribution.halos.is_some() { mirrors.mirror_mesh(&self.mesh) } else { Ok(()) }
     }
 }

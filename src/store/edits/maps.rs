@@ -113,7 +113,7 @@ impl Store {
         let from = &self.mesh[map.from];
         let to = &self.mesh[map.to];
         let halo_of = |set| self.halo(set).expect("the map is local");
-        let filled = self.partial_halo(id).unwrap_or(&halo_of(map.to).forest);
+        let filled = self.routes.partial_halo(id, self.epoch()).unwrap_or(&halo_of(map.to).forest);
         let owners: FxHashMap<Local, Rank> = rows_with_ranks(&filled.leaves).collect();
         let exported: FxHashSet<(Local, Rank)> = rows_with_ranks(&halo_of(map.from).export_exec).collect();
         let has_halo = !halo_of(map.to).forest.leaves.is_empty();

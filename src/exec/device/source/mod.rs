@@ -15,7 +15,7 @@ mod workspace;
 pub use gather::{Gather, GatherProgram};
 pub use known::{Image, Item, Known, Place, Pointer, Subject};
 pub use launch::{Launch, LoopProgram, OrderedTotal, ReductionMode};
-pub use operator::{OperatorProgram, Phase, plan_image};
+pub use operator::{OperatorProgram, plan_image};
 pub use shape::{Schedule, Shape};
 pub use team::Team;
 pub use workspace::Workspace;

@@ -2,8 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 
-use crate::device::BLOCK_THREADS;
-use crate::device::{Grid, UNFUSED};
+use crate::device::{BLOCK_THREADS, UNFUSED};
 use crate::mesh::layout;
 use crate::operator::{BUNDLE, Body, Group, LEVELS, MOST_INPUTS, Plan, TableId};
 use crate::store::DeviceTable;
@@ -55,37 +54,25 @@ impl OperatorProgram {
         [&sizes, layout::DEVICE_SOURCE, include_str!("operator.cuh")].concat()
     }
 
-    /// The launch of a phase that writes `target`, unless it is empty. `tables` are by [`TableId`].
-    pub fn launch(
+    /// The parameter of a launch that writes `target`. `tables` are by [`TableId`].
+    pub fn parameter(
         self,
         plan: &Plan,
-        phase: &Phase,
-        tables: &[DeviceTable],
+        header: &[u64; 3],
+        tables: impl Iterator<Item = DeviceTable>,
         target: TableId,
-    ) -> Option<(Grid, Vec<u8>)> {
-        if phase.blocks == 0 {
-            return None;
-        }
+    ) -> Vec<u8> {
         let mut operands = vec![[0; 3]; self.tables];
         for ((operand, table), &(_, dim)) in operands.iter_mut().zip(tables).zip(&plan.tables) {
             *operand = [table.address, table.soa_stride, dim as u64];
         }
         operands[TableId::Y.index()] = operands[target.index()];
-        let grid = Grid { blocks: phase.blocks, block_threads: BLOCK_THREADS };
-        Some((grid, [bytes_of(&phase.header), cast_slice(&operands)].concat()))
+        [bytes_of(header), cast_slice(&operands)].concat()
     }
 }
 
-/// Where a phase's parts are on the device.
-#[derive(Clone, Copy, Debug)]
-pub struct Phase {
-    /// How `Parts` in `operator.cuh` starts.
-    header: [u64; 3],
-    blocks: usize,
-}
-
 /// A plan's bytes, for the device buffer at `address`, and its phases there. The size is the same at any address.
-pub fn plan_image(plan: &Plan, address: u64) -> (Vec<u8>, [Phase; 3]) {
+pub fn plan_image(plan: &Plan, address: u64) -> (Vec<u8>, [([u64; 3], usize); 3]) {
     let mut image = Vec::new();
     let mut store = |bytes: &[u8]| {
         // Each array starts a memory sector.
@@ -123,7 +110,7 @@ pub fn plan_image(plan: &Plan, address: u64) -> (Vec<u8>, [Phase; 3]) {
             });
             blocks += layout::extent(part.rows(), dim).div_ceil(BLOCK_THREADS);
         }
-        Phase { header: [store(cast_slice(&described)), matrices, parts.len() as u64], blocks }
+        ([store(cast_slice(&described)), matrices, parts.len() as u64], blocks)
     });
     (image, phases)
 }

@@ -24,6 +24,13 @@ pub struct DeviceTable {
     pub soa_stride: u64,
 }
 
+impl DeviceTable {
+    /// A table whose rows follow one another.
+    pub fn aos(address: u64) -> Self {
+        Self { address, soa_stride: 0 }
+    }
+}
+
 struct Mirror {
     buffer: Box<dyn Buffer>,
     layout: DeviceLayout,

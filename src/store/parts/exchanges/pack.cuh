@@ -1,10 +1,10 @@
-// Moves halo rows between tables and a bag of messages, in which rows are AoS. pack.rs writes the parameter.
+// Moves halo rows between tables and a buffer of messages, in which rows are AoS. packer.rs writes the parameter.
 namespace lop2 {
 
 struct Segment {
   char *table;
   const int *rows;
-  char *bag;
+  char *packed;
   long long soa_stride;
   unsigned count, dim, value_bytes, unused;
 };
@@ -14,17 +14,17 @@ struct Segments {
   Segment at[SEGMENTS];
 };
 
-// Threads take consecutive words of the bag, which is across the bus.
+// Threads take consecutive words of the buffer, which is across the bus.
 template <class Word> __device__ inline void move(const Segment &segment, bool into_table, unsigned first, unsigned step) {
   const unsigned words = segment.value_bytes / sizeof(Word);
-  Word *table = reinterpret_cast<Word *>(segment.table), *bag = reinterpret_cast<Word *>(segment.bag);
+  Word *table = reinterpret_cast<Word *>(segment.table), *packed = reinterpret_cast<Word *>(segment.packed);
   for (long long at = first; at / words < position(segment.count, 0, segment.dim, 0); at += step) {
     const long long value = at / words;
     const int row = segment.rows[value / segment.dim];
     const long long place = position(row, value % segment.dim, segment.dim, segment.soa_stride);
     Word &stored = table[place * words + at % words];
-    if (into_table) stored = bag[at];
-    else bag[at] = stored;
+    if (into_table) stored = packed[at];
+    else packed[at] = stored;
   }
 }
 
