@@ -10,8 +10,7 @@ use lop2::comm::{Combine, Comm, MessageBuffer, ThreadComm, Transfer};
 use lop2::mesh::layout::Rows;
 use lop2::partition::Request;
 use lop2::runtime::Runtime;
-use lop2::store::Contents;
-use lop2::store::Place;
+use lop2::store::{Contents, Place, declare, distribute, exchange, fetch};
 
 /// Each rank declares a square of this many cells a side. Its tables are small enough to come from the heap.
 const TILE: usize = 48;
@@ -158,20 +157,21 @@ fn set_up(comm: Box<dyn Comm>, library: &str) -> (Counts, usize) {
     let mut fetched = centres.clone();
     COUNTS.set(Counts::default());
 
-    let cells = runtime.store.declare_set("cells", centres.len());
-    let edges = runtime.store.declare_set("edges", ends.len());
-    let map = runtime.store.declare_map("sides", (edges, cells), Rows::new(ends.as_flattened(), 2)).unwrap();
-    let shape = runtime.store.shape(2, size_of::<f64>(), "double").unwrap();
-    let x = runtime.store.declare_dat("x", cells, shape, Contents::Copy(bytemuck::cast_slice(&centres))).unwrap();
+    let cells = declare::set(&mut runtime.store, "cells", centres.len());
+    let edges = declare::set(&mut runtime.store, "edges", ends.len());
+    let map = declare::map(&mut runtime.store, "sides", (edges, cells), Rows::new(ends.as_flattened(), 2)).unwrap();
+    let shape = declare::shape(&runtime.store.flags, 2, size_of::<f64>(), "double").unwrap();
+    let x =
+        declare::dat(&mut runtime.store, "x", cells, shape, Contents::Copy(bytemuck::cast_slice(&centres))).unwrap();
     let request = Request { library, routine: "KWAY", map: Some(map), dat: Some(x), ..Request::default() };
-    runtime.store.partition(&request).unwrap();
+    distribute::partition(&mut runtime.store, &request).unwrap();
     fetched.fill([-1.0; 2]);
-    runtime.store.fetch(x, bytemuck::cast_slice_mut(&mut fetched)).unwrap();
+    fetch::dat(&mut runtime.store, x, bytemuck::cast_slice_mut(&mut fetched)).unwrap();
     assert!(fetched == centres);
     let counts = COUNTS.get();
 
     runtime.store.mark_written(x, Place::Host);
-    runtime.store.refresh_halo(x, Place::Host).unwrap();
+    exchange::refresh(&mut runtime.store, x, Place::Host).unwrap();
     runtime.store.finish_exchanges().unwrap();
     (counts, COUNTS.get().messages - counts.messages)
 }

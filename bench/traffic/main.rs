@@ -9,7 +9,7 @@ use lop2::comm::{Comm, ThreadComm};
 use lop2::grid::{Point, Region};
 use lop2::operator::{Field, Operator, Selection};
 use lop2::runtime::Runtime;
-use lop2::store::Contents;
+use lop2::store::{Contents, blocks, declare, fetch};
 use lop2::task::HeldOperator;
 
 const SIDE: i64 = 90;
@@ -46,22 +46,23 @@ fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 2]> {
     let mut runtime = Runtime::new(comm, Options::default(), Target::Sequential)?;
     let data = panels(0, 0)?;
     let full = panels(REACH, REACH)?;
-    let block = runtime.store.declare_block("sphere", data.clone(), full.clone(), None)?;
+    let block = blocks::declare(&mut runtime.store, "sphere", data.clone(), full.clone(), None)?;
     let offsets: Vec<Point> = (-REACH..=REACH).flat_map(|away| [[0, away, 0, 0], [0, 0, away, 0]]).collect();
-    let cross = runtime.store.declare_stencil("cross", (&block, &block), &offsets, Access::Read)?;
+    let cross = blocks::declare_stencil(&mut runtime.store, "cross", (&block, &block), &offsets, Access::Read)?;
     let space = &block.points;
-    let shape = runtime.store.shape(COMPONENTS, size_of::<f64>(), "double")?;
+    let shape = declare::shape(&runtime.store.flags, COMPONENTS, size_of::<f64>(), "double")?;
     let mine: Vec<Point> = space.declared.mine().map(|number| full.at(number)).collect();
     let mut values: Vec<_> = mine.iter().map(|&point| [value(point); COMPONENTS]).collect();
 
     let mut operator = Operator::new("fill", Field { space: space.clone(), dim: COMPONENTS });
     let ghosts = Selection::Points(full.difference(&data));
     operator.add_rows(0, &ghosts, |site, row| donors(site.point).try_for_each(|donor| row.add(&donor, 1.0)))?;
-    operator.serve(runtime.store.stencil(cross)?)?;
-    let q = runtime.store.declare_dat("q", space.set, shape.clone(), Contents::Copy(bytemuck::cast_slice(&values)))?;
+    operator.serve(runtime.store.grids.stencil(&runtime.store.mesh, cross)?)?;
+    let q =
+        declare::dat(&mut runtime.store, "q", space.set, shape.clone(), Contents::Copy(bytemuck::cast_slice(&values)))?;
     runtime.apply(&HeldOperator::new(operator), &[q], 0.0)?;
 
-    runtime.store.fetch(q, bytemuck::cast_slice_mut(&mut values))?;
+    fetch::dat(&mut runtime.store, q, bytemuck::cast_slice_mut(&mut values))?;
     let filled = panels(REACH, 0)?.union(&panels(0, REACH)?).difference(&data);
     for (&point, found) in mine.iter().zip(values) {
         let expected = if filled.contains(&point) { donors(point).map(value).sum() } else { value(point) };
@@ -69,7 +70,7 @@ fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 2]> {
     }
     let timings = runtime.context.timings()?;
     let sent = timings.iter().flat_map(|row| &row.halos);
-    let links = runtime.store.halo(space.set).map_or(&[][..], |halo| &halo.forest.roots);
+    let links = runtime.store.distribution.halo(space.set).map_or(&[][..], |halo| &halo.forest.roots);
     Ok([
         sent.fold([0; 2], |sum, (_, messages, bytes)| [sum[0] + messages, sum[1] + bytes]),
         [links.len(), links.iter().map(|(_, rows)| rows.len() * shape.row_bytes()).sum()].map(|it| it as u64),

@@ -10,6 +10,7 @@ use super::types::op_dat;
 use super::views::{Views, first_look, release_arrays};
 use crate::base::{DatId, Error, Result, ensure};
 use crate::runtime::Runtime;
+use crate::store::consistency;
 use crate::sys::float::StandardMode;
 use crate::sys::reentry::is_inside;
 
@@ -45,7 +46,7 @@ impl Library {
     /// Runs the body of the call `name`, and then shows C what it has changed.
     #[inline]
     fn call<T>(&mut self, name: &str, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if !self.runtime.store.shortened_sets().is_empty() {
+        if !self.runtime.store.edits.shortened.is_empty() {
             self.views.sets.absorb_shortened(&mut self.runtime.store)?;
         }
         let result = body(self)?;
@@ -94,7 +95,7 @@ pub fn if_running<T: Default>(call: &str, body: impl FnOnce(&mut Library) -> Res
 pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
     let _mode = StandardMode::enter();
     with_library(call, |library| {
-        library.runtime.store.meet(call)?;
+        consistency::check(&mut library.runtime.store, call)?;
         body(library)
     })
 }
@@ -105,7 +106,7 @@ pub fn with_whole_mesh<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<
     with_library(call, |library| {
         let Library { views, runtime, .. } = library;
         views.absorb_everything(&mut runtime.store)?;
-        runtime.store.meet_to_move(call, Default::default())?;
+        consistency::check_whole_mesh(&mut runtime.store, call, Default::default())?;
         views.compare_edited_maps(&mut runtime.store)?;
         body(library)
     })
@@ -117,7 +118,7 @@ pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Librar
     with_library(call, |library| {
         let Library { views, runtime, .. } = library;
         let dat = views.named_dat(&mut runtime.store, dat)?;
-        runtime.store.meet_about(call, dat)?;
+        consistency::check_dat(&mut runtime.store, call, dat)?;
         views.compare_edited_maps(&mut runtime.store)?;
         body(library, dat)
     })

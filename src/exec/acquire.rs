@@ -1,9 +1,10 @@
 //! Brings a step's data to where it runs, and marks what it has written.
 
+use super::clearing;
 use super::{Executor, ghosts};
 use crate::base::Result;
 use crate::schedule::{HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
-use crate::store::{Fresh, HaloRead, Place, Store};
+use crate::store::{Fresh, HaloRead, Place, Store, exchange};
 use crate::task::Loop;
 
 /// Has the executor within find its dats in place, and their stale halos on the way.
@@ -14,7 +15,7 @@ impl Executor for Acquiring {
         match step {
             Step::Loop(LoopStep { call, checked, analysis, place, plan, core_reads_halos, .. }) => {
                 if let LoopPlan::Host(HostPlan::Serial { list: None } | HostPlan::Threads { list: None, .. }) = plan {
-                    store.leave_clearing_to(call, analysis);
+                    clearing::leave_to_loop(store, call, analysis);
                 }
                 acquire(store, call, &analysis.halo_reads, *place)?;
                 if *core_reads_halos {
@@ -24,7 +25,7 @@ impl Executor for Acquiring {
                 store.temporaries.for_the_loop.clear();
                 release(store, call, *place);
                 for &dat in &checked.edited_by_hand {
-                    store.set_stale_halo(dat, true);
+                    store.mesh[dat].stale_halo = true;
                 }
             }
             Step::Operator(OperatorStep { application, plan, place, .. }) => {
@@ -43,11 +44,11 @@ impl Executor for Acquiring {
 /// Collective. Brings a loop's dats to `place`, and starts the exchange of those of its halo `reads` that are stale.
 #[inline]
 pub fn acquire(store: &mut Store, call: &Loop<'_>, reads: &[HaloRead], place: Place) -> Result<()> {
-    if store.has_gaps() {
+    if store.gaps.exist() {
         ghosts::before_loop(store, call)?;
     }
     call.dats().try_for_each(|arg| store.make_current(arg.dat, place))?;
-    store.begin_exchange(reads, place)
+    exchange::begin(store, reads, place)
 }
 
 /// Records what a loop in `place` has written.

@@ -4,6 +4,7 @@ mod acquire;
 mod backends;
 mod bind;
 mod check;
+mod clearing;
 pub mod device;
 mod executor;
 mod ghosts;

@@ -13,7 +13,7 @@ use crate::mesh::layout;
 use crate::operator::{Operator, Phase, Plan, TableId};
 use crate::profile::format::ActivityKind;
 use crate::schedule::OperatorStep;
-use crate::store::{Imports, Place, Store};
+use crate::store::{Imports, Place, Store, exchange};
 use crate::task::Workspace;
 
 /// An operator, the plan that it runs by, and its dats: y, and then the further inputs.
@@ -94,9 +94,9 @@ impl Operands<'_> {
     }
 
     fn run(&self, store: &mut Store, workspace: &Workspace) -> Result<()> {
-        store.begin_imports(&workspace.imports, self.dats)?;
+        exchange::begin_imports(store, &workspace.imports, self.dats)?;
         self.run_phase(store, workspace, Phase::Ready)?;
-        store.await_halos()?;
+        exchange::wait(store)?;
         self.run_phase(store, workspace, Phase::Shared)?;
         self.run_phase(store, workspace, Phase::Waiting)
     }

@@ -5,7 +5,7 @@ use crate::base::{DatId, Result};
 use crate::mesh::layout;
 use crate::pattern::Reach;
 use crate::schedule::{LoopStep, Step};
-use crate::store::{Fresh, Place, Store};
+use crate::store::{Fresh, Place, Store, exchange};
 use crate::task::{Care, GlobalArg, Loop, Precaution, refuse_on_ranks};
 
 /// What fills a global whose values the kernel may assign, to show which of them it has.
@@ -60,7 +60,7 @@ fn shared_bytes(store: &Store, call: &Loop<'_>, position: usize) -> Vec<u8> {
 /// Has copies of a dat renewed before they are used, as a loop on the host may have written it.
 fn doubt(store: &mut Store, dat: DatId) {
     if store.comm().size() > 1 {
-        store.set_stale_halo(dat, true);
+        store.mesh[dat].stale_halo = true;
     }
     if store.context.open_device.is_some() {
         store.set_fresh(dat, Fresh::Only(Place::Host));
@@ -96,7 +96,7 @@ fn before_loop(store: &mut Store, step: &LoopStep<'_>, precaution: &Precaution) 
         // The owner of a row runs all the elements that reach it only if the loop writes through some map.
         (Care::Doubted, Some(dat), _) if dat.via.is_some() && analysis.reach != Reach::Exec => {
             store.make_current(dat.dat, Place::Host)?;
-            store.begin_exchange(&analysis.halo_reads, Place::Host)?;
+            exchange::begin(store, &analysis.halo_reads, Place::Host)?;
             store.finish_exchanges()?;
             Ok(Some(shared_bytes(store, call, position)))
         }

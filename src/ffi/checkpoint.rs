@@ -8,6 +8,7 @@ use crate::abi::types::op_dat;
 use crate::base::{Error, Result, TypeName, ensure, limits};
 use crate::io::checkpoint::{self, Chosen, State, Variable};
 use crate::mesh::layout;
+use crate::store::consistency;
 
 /// In the place of a count of dats, this stands for all that exist.
 pub const LOP2_ALL_DATS: c_int = -1;
@@ -132,7 +133,7 @@ unsafe fn transfer(
         };
         let decoded = decode();
         let (file, scalars, mut state) = library.runtime.store.comm().agree(decoded)?;
-        library.runtime.store.compare_file(file, "the checkpoint")?;
+        consistency::check_file(&mut library.runtime.store, file, "the checkpoint")?;
         if direction == Direction::Save {
             return checkpoint::save(&mut library.runtime.store, &library.runtime.files.hints, file, state);
         }

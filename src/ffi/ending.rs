@@ -9,6 +9,7 @@ use crate::abi::ranks;
 use crate::base::{Error, Rank, Result};
 use crate::profile::Output;
 use crate::runtime::Runtime;
+use crate::store::consistency;
 use crate::sys::float::StandardMode;
 use crate::sys::reentry::is_inside;
 use crate::sys::termination::{self, Attempt};
@@ -55,7 +56,7 @@ pub fn watch(runtime: &Runtime) {
 /// end in its own way.
 fn wind_up(reached: &str) {
     let _mode = StandardMode::enter();
-    boundary(reached, || if_free(|library| library.runtime.store.meet_to_end(reached)).transpose());
+    boundary(reached, || if_free(|library| consistency::check_at_end(&mut library.runtime.store, reached)).transpose());
     finish_profile();
 }
 

@@ -11,6 +11,7 @@ use crate::abi::types::{op_dat, op_map, op_set};
 use crate::abi::views::{show_dat, show_map};
 use crate::base::{Error, Result, TypeName, limits};
 use crate::io::hdf5::{self, Kind, Role, Table};
+use crate::store::consistency;
 
 /// Collective. Declares a set whose size, over all ranks, is the one value of the dataset `name`.
 #[unsafe(no_mangle)]
@@ -18,7 +19,7 @@ pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_ch
     collectively("op_decl_set_hdf5", |Library { views, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
-        runtime.store.compare_file(file, &format!("set {name:?}"))?;
+        consistency::check_file(&mut runtime.store, file, &format!("set {name:?}"))?;
         let set = hdf5::read_set(&mut runtime.store, file, &name, None)?;
         Ok(views.sets.show(&runtime.store, set))
     })
@@ -34,7 +35,7 @@ pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
     collectively("op_decl_set_hdf5_infer_size", |Library { views, runtime, .. }| {
         // SAFETY: the program passes strings.
         let (file, name, table) = unsafe { (path(file)?, convert::name(name)?, text(set_dataset_name)) };
-        runtime.store.compare_file(file, &format!("dataset {table:?}"))?;
+        consistency::check_file(&mut runtime.store, file, &format!("dataset {table:?}"))?;
         let set = hdf5::read_set(&mut runtime.store, file, &name, Some(&table))?;
         Ok(views.sets.show(&runtime.store, set))
     })
@@ -54,7 +55,7 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
         let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
         let checked = || Ok(((views.sets.id(from)?, views.sets.id(to)?), between(1, limits::DIM, dim, "its dim")?));
         let (sets, dim) = checked().map_err(about("map", &name))?;
-        runtime.store.compare_file(file, &format!("map {name:?} (dim {dim})"))?;
+        consistency::check_file(&mut runtime.store, file, &format!("map {name:?} (dim {dim})"))?;
         // SAFETY: the library is locked.
         runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
         views.absorb_before_new_map(&mut runtime.store, &[sets.0, sets.1])?;
@@ -77,7 +78,7 @@ pub unsafe extern "C" fn op_decl_dat_hdf5(
         let (file, name, type_text) = unsafe { (path(file)?, convert::name(name)?, text(r#type)) };
         let checked = || Ok((views.sets.id(set)?, between(1, limits::DIM, dim, "its dim")?));
         let (set, dim) = checked().map_err(about("dat", &name))?;
-        runtime.store.compare_file(file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
+        consistency::check_file(&mut runtime.store, file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
         let dat = hdf5::read_dat(&mut runtime.store, file, &name, set, dim, &type_text)?;
         dat.map_or(Ok(null_mut()), |dat| show_dat(views, &mut runtime.store, dat, &type_text, null_mut()))
     })
@@ -104,7 +105,7 @@ pub unsafe extern "C" fn op_get_const_hdf5(
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(arguments, dim, &type_text).map_err(about("constant", &name))?;
-        runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
+        consistency::check_file(&mut runtime.store, file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         let Some(values) = hdf5::read_constant(&runtime.context, file, &name, dim, kind)? else { return Ok(()) };
         // SAFETY: the program passes room for `dim` values of the type.
         unsafe { output(const_data, values.len()) }.map_err(about("constant", &name))?.copy_from_slice(&values);
@@ -125,7 +126,7 @@ pub unsafe extern "C" fn op_write_const_hdf5(
         // SAFETY: the program passes strings.
         let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
         let (dim, kind) = describe_constant(arguments, dim, &type_text).map_err(about("constant", &name))?;
-        runtime.store.compare_file(file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
+        consistency::check_file(&mut runtime.store, file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         // SAFETY: the program passes `dim` values of the type.
         let values =
             unsafe { array(const_data.cast(), dim, kind.bytes(), "its data") }.map_err(about("constant", &name))?;
@@ -141,7 +142,7 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
     with_whole_mesh("op_dump_to_hdf5", |Library { views, runtime, .. }| {
         // SAFETY: the program passes a string.
         let file = unsafe { path(file_name) }?;
-        runtime.store.compare_file(file, "the mesh")?;
+        consistency::check_file(&mut runtime.store, file, "the mesh")?;
         let mesh = &runtime.store.mesh;
         // SAFETY: the handles are live, and programs keep strings in their names and types.
         unsafe {
@@ -164,7 +165,7 @@ unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Opt
             unsafe { (views.dats.type_text(dat), path(file_name)?, name.map(|name| convert::name(name)).transpose()?) };
         // A dat's own name may differ by rank, and the root's counts.
         let contents = name.as_ref().map_or("a dat".to_owned(), |name| format!("dataset {name:?}"));
-        runtime.store.compare_file(file, &contents)?;
+        consistency::check_file(&mut runtime.store, file, &contents)?;
         hdf5::write_dat(&mut runtime.store, &mut runtime.files.idle_readers, id, &type_text, file, name.as_deref())
     });
 }

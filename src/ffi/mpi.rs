@@ -7,6 +7,7 @@ use super::core::life_cycle::{Start, start};
 use crate::abi::library::{Library, with_library, with_shared_dat};
 use crate::abi::ranks::Job;
 use crate::abi::types::{op_dat, op_dat_core, op_set_core};
+use crate::store::fetch;
 use crate::sys::heap;
 
 /// `op_init` on the communicator `local`, which is part of `global`. Both are Fortran handles, from `MPI_Comm_c2f`.
@@ -42,7 +43,7 @@ pub extern "C" fn op_halo_create() {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
     with_shared_dat("op_mpi_get_data", dat, |Library { views, runtime, .. }, id| {
-        let bytes = runtime.store.declared_bytes(id);
+        let bytes = fetch::bytes(&runtime.store.mesh, id);
         let mesh = &runtime.store.mesh;
         let size = mesh[mesh[id].set].declared as c_int;
         let original_set = views.sets.handle(mesh[id].set);
@@ -53,7 +54,7 @@ pub unsafe extern "C" fn op_mpi_get_data(dat: op_dat) -> op_dat {
             if [copy, set, data].contains(&null_mut()) {
                 return Err(mesh[id].blame(heap::out_of_memory(bytes)));
             }
-            runtime.store.fetch(id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
+            fetch::dat(&mut runtime.store, id, std::slice::from_raw_parts_mut(data.cast(), bytes))?;
             set.cast::<op_set_core>().write(op_set_core {
                 size,
                 core_size: size,

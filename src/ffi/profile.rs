@@ -6,6 +6,7 @@ use super::core::timing::write_from_root;
 use crate::abi::convert::{path, text};
 use crate::abi::library::{Library, if_running};
 use crate::base::Result;
+use crate::store::consistency;
 use crate::sys::console;
 use crate::sys::float::StandardMode;
 use crate::upstream::kernel_table::KernelTable;
@@ -82,7 +83,7 @@ fn write_json(library: &Library, path: &std::path::Path) -> Result<()> {
 pub extern "C" fn op_profile_output() {
     let _mode = StandardMode::enter();
     if_running("op_profile_output", |library| {
-        library.runtime.store.meet("op_profile_output")?;
+        consistency::check(&mut library.runtime.store, "op_profile_output")?;
         library
             .runtime
             .context
@@ -100,7 +101,7 @@ pub extern "C" fn op_profile_output() {
 pub unsafe extern "C" fn op_profile_output_json(filename: *const c_char) {
     let _mode = StandardMode::enter();
     if_running("op_profile_output_json", |library| {
-        library.runtime.store.meet("op_profile_output_json")?;
+        consistency::check(&mut library.runtime.store, "op_profile_output_json")?;
         // SAFETY: the program passes a string.
         write_json(library, unsafe { path(filename) }?)
     });

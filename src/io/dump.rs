@@ -11,7 +11,7 @@ use crate::base::{DatId, Result, Scalar, bail, ensure};
 use crate::comm::Comm;
 use crate::mesh::layout::{self, Rows};
 use crate::mesh::{Dat, Shape};
-use crate::store::Store;
+use crate::store::{Store, fetch};
 use crate::sys::files::{NewFile, cannot_write};
 use crate::sys::heap;
 
@@ -26,7 +26,7 @@ pub enum DumpFormat {
 
 /// Collective. Writes a dat to a file.
 pub fn dump(store: &mut Store, dat: DatId, path: &Path, format: DumpFormat) -> Result<()> {
-    store.with_declared_rows(dat, |store, rows| {
+    fetch::with_rows(store, dat, |store, rows| {
         let dat = &store.mesh[dat];
         heap::for_object("dat", &dat.name, || write(store.comm(), path, format, dat, rows))
     })

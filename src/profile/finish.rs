@@ -75,7 +75,7 @@ impl Profiler {
         let own_threads = if self.has_own_host_loops { machine::openmp_threads() } else { 1 };
         self.output.amend(|head| {
             head.ranks[0].threads = self.threads.max(own_threads) as u32;
-            head.renumbered = store.has_renumbered();
+            head.renumbered = store.distribution.has_renumbered;
             head.counters = self.counting.iter().flatten().flat_map(|counting| counting.counters().to_vec()).collect();
             head.notes = Vec::from_iter(self.has_unended_loops.then(|| UNENDED.to_owned()));
         });

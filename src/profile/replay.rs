@@ -5,7 +5,7 @@ use crate::base::{Access, DatId, Result};
 use crate::device::Buffer;
 use crate::exec::Executor;
 use crate::schedule::{LoopPlan, LoopStep, OrderedPlan, Sequence, Step};
-use crate::store::{Place, Store};
+use crate::store::{Place, Store, exchange};
 use crate::sys::HostBuffer;
 use crate::sys::counters::Threads;
 use crate::task::{Arg, GlobalArg};
@@ -33,7 +33,7 @@ pub fn run_extra_passes(
     let passes = counting.passes();
     // Each pass must start from the same halos, and a device would count their unpacking.
     if passes > 1 || (passes == 1 && place == Place::Device) {
-        store.await_halos()?;
+        exchange::wait(store)?;
     }
     if passes <= 1 {
         return Ok(1);

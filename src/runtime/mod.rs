@@ -17,10 +17,10 @@ use crate::operator::Costs;
 use crate::pattern::Reach;
 use crate::profile::{Profiler, SharedProfiler};
 use crate::schedule::{self, Scheduler};
-use crate::store::{Place, Store};
+use crate::store::{Place, Store, distribute};
 use crate::sys::fork::Process;
 use crate::sys::thrown::Thrown;
-use crate::task::{HeldOperator, Loop, LoopCall, Recorder, Registry, Stage, Task, Work};
+use crate::task::{HeldOperator, Loop, LoopCall, Recorder, Registry, Stage, Task, Work, in_step};
 
 /// One rank's parts, from `op_init` to `op_exit`.
 pub struct Runtime {
@@ -75,7 +75,7 @@ impl Runtime {
     /// Collective. Applies an operator to `dats`, of which the first is y and the others are its further inputs.
     pub fn apply(&mut self, operator: &HeldOperator, dats: &[DatId], time: f64) -> Result<()> {
         let mut record_and_flush = || {
-            self.store.ensure_halos()?;
+            distribute::ensure_halos(&mut self.store)?;
             self.queue.push_back(self.recorder.record_application(&self.store, operator, dats.to_vec(), time)?);
             self.flush()
         };
@@ -103,12 +103,12 @@ impl Runtime {
             Work::Loop(work) => {
                 let checked = &work.checked;
                 let call = Loop { name: &task.name, set: checked.set, args: &work.args };
-                store.note_loop(&call, checked.mark, checked.analysis.reduces() && work.across_ranks)?;
+                in_step::note_loop(store, &call, checked.identity, checked.analysis.reduces() && work.across_ranks)?;
                 files.hints.rotations.note(task.id, call.dats().map(|arg| arg.dat));
                 if checked.analysis.reach == Reach::Direct { "Direct" } else { "Indirect" }
             }
             Work::Operator(application) => {
-                store.note_operator(&task.name, &application.dats)?;
+                in_step::note_operator(store, &task.name, &application.dats)?;
                 "Operator"
             }
         };
@@ -124,7 +124,7 @@ impl Runtime {
     /// Collective. Plans an operator now, as its first application would.
     pub fn build_operator(&mut self, operator: &HeldOperator) -> Result<Costs> {
         let definition = operator.definition();
-        self.store.ensure_halos()?;
+        distribute::ensure_halos(&mut self.store)?;
         let id = self.context.events.table.borrow_mut().id(&definition.name);
         self.context.events.emit(Event::TaskBegan(id));
         let is_y = (0..definition.inputs().len()).map(|input| input == 0).collect();

@@ -4,7 +4,7 @@ use crate::base::{Global, Local, SetId};
 use crate::forest::Blocks;
 use crate::mesh::Set;
 use crate::mesh::layout::RowsMut;
-use crate::store::Store;
+use crate::store::{Store, numbering};
 
 /// The declared numbers of a set's runnable elements.
 pub struct Declared {
@@ -18,7 +18,7 @@ pub struct Declared {
 impl Declared {
     /// Collective.
     pub fn of(store: &Store, id: SetId) -> Self {
-        let blocks = store.declared_blocks(id);
+        let blocks = numbering::declared_blocks(store, id);
         let set = &store.mesh[id];
         let numbers = (store.comm().size() > 1 || set.origin.is_some()).then(|| {
             let mut numbers = set.origin.as_ref().map_or_else(|| blocks.globals(), |origin| origin.to_vec());
@@ -52,7 +52,7 @@ impl Declared {
 /// Collective. Fills the halo of a table that has one value for each row of `set`.
 pub(super) fn fill_halo<T: bytemuck::Pod>(store: &Store, set: SetId, values: &mut [T]) {
     let owned = store.mesh[set].sizes.owned;
-    let mut forest = store.halo(set).expect("loops run with halos").forest.clone();
+    let mut forest = store.distribution.halo(set).expect("loops run with halos").forest.clone();
     forest.renumber_leaves(|row| Local::new(row.index() - owned));
     let (roots, leaves) = RowsMut::new(values, 1).split_at(owned);
     forest.pull(store.comm(), roots.as_rows(), leaves);

@@ -8,7 +8,7 @@ use crate::base::{DatId, Result};
 use crate::mesh::Mesh;
 use crate::operator::{Operator, Plan, Scope};
 use crate::profile::format::ActivityKind;
-use crate::store::{Ghosts, Pruning, Store};
+use crate::store::{Ghosts, Pruning, Store, consistency};
 use crate::task::{HeldOperator, OperatorPlan};
 
 /// For each dat of an application, whether it is y.
@@ -42,10 +42,11 @@ pub fn plan_of(store: &mut Store, operator: &HeldOperator, mut is_y: Vec<bool>) 
 
 /// Collective. A new plan for some of an operator's rows.
 pub fn build(store: &mut Store, definition: &Operator, is_y: Vec<bool>, scope: Scope<'_>) -> Result<OperatorPlan> {
-    store.meet_about_operator("the call that builds an operator", definition)?;
+    consistency::check_operator(store, "the call that builds an operator", definition)?;
     let start = Instant::now();
-    let owners: Vec<_> = definition.inputs().iter().map(|field| store.locator(&field.space)).collect();
-    let exports = &store.halo(definition.y().space.set).expect("halos exist").forest.roots;
+    let owners: Vec<_> =
+        definition.inputs().iter().map(|field| store.grids.locator(&store.mesh, store.epoch(), &field.space)).collect();
+    let exports = &store.distribution.halo(definition.y().space.set).expect("halos exist").forest.roots;
     let plan = Plan::new(store.comm(), definition, &owners, &is_y, exports, scope)?;
     store.context.events.activity(ActivityKind::Plan, &definition.name, start);
     Ok(OperatorPlan {

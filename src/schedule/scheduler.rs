@@ -4,12 +4,13 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
+use super::edited_maps::follow_map_edits;
 use super::ordered::OrderedPlans;
 use super::{ByTarget, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, ThreadPlan, operator};
 use crate::base::{Local, Result, SetId};
 use crate::pattern::{Column, Conflicts, Reach, Section};
 use crate::profile::format::ActivityKind;
-use crate::store::{Cache, Place, Store};
+use crate::store::{Cache, Place, Store, hidden_order};
 use crate::task::{Analysis, Loop, LoopTask, Order, Task, Work};
 
 /// Dats are left out, so that loops on different dats share a plan.
@@ -44,7 +45,7 @@ impl Scheduler {
         let LoopTask { checked, args, kernel, across_ranks } = work;
         let call = Loop { name: &task.name, set: checked.set, args };
         let analysis = &checked.analysis;
-        let core_reads_halos = store.follow_map_edits(&call, task.place)?;
+        let core_reads_halos = follow_map_edits(store, &call, task.place)?;
 
         let order = checked.order.at_present(store);
         let is_alone = store.comm().size() == 1;
@@ -60,7 +61,7 @@ impl Scheduler {
             }
             _ => LoopPlan::Host(self.host_plan(store, &call, analysis, order, threads)?),
         };
-        store.count_loop(call.set, analysis.reach != Reach::Direct && order != Order::Former);
+        store.order_policy.count_loop(&store.mesh[call.set], analysis.reach != Reach::Direct && order != Order::Former);
         let across_ranks = *across_ranks && !is_alone;
         Ok(LoopStep {
             call,
@@ -92,7 +93,7 @@ impl Scheduler {
                 if !analysis.contested_columns.is_empty() {
                     threads = 1;
                 }
-                store.count_loop_in_former_order(call.name, call.set, threads);
+                hidden_order::count_loop_in_former_order(store, call.name, call.set, threads);
                 list = store.mesh[call.set].former_rows().cloned();
             }
             _ => {}

@@ -1,93 +1,31 @@
 //! The mesh, its halos, and where each dat is current.
+//!
+//! A [`Store`] is made of `parts`, which do not know it. The other modules are the work that spans parts, as functions
+//! that borrow the store.
 
-mod blocks;
+pub(crate) mod arrays;
+pub mod blocks;
 mod cache;
-mod consistency;
-mod declare;
-mod distribute;
-mod edits;
-mod exchange;
-mod fetch;
-mod gaps;
+pub(crate) mod consistency;
+mod data;
+pub mod declare;
+pub mod distribute;
+pub(crate) mod edits;
+pub mod exchange;
+pub mod fetch;
+mod fingerprint;
+pub(crate) mod numbering;
 mod parts;
-mod residency;
-mod steps;
-mod temporaries;
+mod statement;
+pub(crate) mod temporary;
+pub(crate) mod validate;
 
-use std::rc::Rc;
-
-use crate::base::Flags;
-use crate::comm::Comm;
-use crate::context::Context;
-use crate::mesh::Mesh;
-pub use cache::{Cache, Version};
-pub use consistency::Statement;
+pub(crate) use cache::{Cache, Version};
+pub use data::Store;
 pub use declare::Contents;
-use distribute::Distribution;
-pub use distribute::Sight;
-pub use edits::fingerprint;
-pub use exchange::HaloRead;
-pub use gaps::{Effect, Gap, Gaps, Ghosts, Pruning, VisitKey};
-use parts::exchanges::Routes;
-pub use parts::exchanges::{Exchanges, Imports, pack_source};
-pub use parts::mirrors::{DeviceTable, Mirrors};
-pub use residency::{Fresh, Place};
-pub use steps::KernelMark;
-
-/// One rank's data.
-pub struct Store {
-    /// What has been declared.
-    pub mesh: Mesh,
-    /// The command line's settings, with what the program has added to them, or written to `OP_maps_base_index`.
-    pub flags: Flags,
-    grids: blocks::Grids,
-    pub(crate) gaps: Gaps,
-    distribution: Distribution,
-    pub(crate) exchanges: Exchanges,
-    routes: Routes,
-    /// For each dat with a buffer of its own, by id, where its current values are.
-    fresh: Vec<Fresh>,
-    pub(crate) temporaries: temporaries::Temporaries,
-    edits: edits::Edits,
-    pub(crate) mirrors: Option<Mirrors>,
-    /// By id, whether a dat has been written since it was declared.
-    written: Vec<bool>,
-    ledger: consistency::Ledger,
-    pace: Option<steps::Pace>,
-    /// Last, as the device must outlive its buffers.
-    pub context: Rc<Context>,
-}
-
-impl Store {
-    /// Nothing is declared yet.
-    pub fn new(context: &Rc<Context>) -> Self {
-        let has_device = context.open_device.is_some();
-        Self {
-            mesh: Mesh::default(),
-            flags: context.options.flags,
-            grids: Default::default(),
-            gaps: Gaps::default(),
-            distribution: Distribution::new(context.comm.size()),
-            exchanges: Exchanges::new(context),
-            routes: Routes::default(),
-            fresh: Vec::new(),
-            temporaries: Default::default(),
-            edits: Default::default(),
-            mirrors: has_device.then(|| Mirrors::new(context)),
-            written: Vec::new(),
-            ledger: Default::default(),
-            pace: context.steps.clone().map(steps::Pace::new),
-            context: Rc::clone(context),
-        }
-    }
-
-    /// The copies on the device, for work that is bound to have one.
-    pub(crate) fn on_device(&self) -> &Mirrors {
-        self.mirrors.as_ref().expect("only a rank with a device works there")
-    }
-
-    /// The job's ranks.
-    pub fn comm(&self) -> &dyn Comm {
-        &*self.context.comm
-    }
-}
+pub(crate) use distribute::hidden_order;
+pub(crate) use exchange::HaloRead;
+pub(crate) use fingerprint::fingerprint;
+pub use parts::Place;
+pub(crate) use parts::exchanges::{Exchanges, Imports, pack_source};
+pub(crate) use parts::{DeviceTable, Effect, Fresh, Gap, Ghosts, Pruning, StepLog, Visibility, VisitKey};

@@ -8,6 +8,7 @@ use lop2_loop_abi::{
     LOP2_THROWS, Reading,
 };
 
+use super::KernelIdentity;
 use super::bodies::Choice;
 use super::checked::reads_own_result;
 use super::meetings::Meetings;
@@ -22,7 +23,7 @@ use super::{
 };
 use crate::base::{Access, DatId, Result, SetId, Target};
 use crate::pattern::{Parameter, Pattern};
-use crate::store::{KernelMark, Store};
+use crate::store::Store;
 use crate::sys::machine;
 
 /// A task copies no longer global than this. Each thread would have to fetch the copy anew in each call.
@@ -94,7 +95,7 @@ pub fn check(
         has_side_effects: !is_parallel && program.target.is_some(),
         edited_by_hand: if program.touches_dats { only_declared_as_written(&declared, &args) } else { Vec::new() },
         copied: translated.map(|it| globals_to_copy(it, &args)).unwrap_or_default(),
-        mark: if store.comm().size() > 1 { mark_of(site) } else { KernelMark::default() },
+        identity: if store.comm().size() > 1 { identity_of(site) } else { KernelIdentity::default() },
         translated: found.ok().map(|found| found.translated),
         taken_bytes: site.value_bytes.to_vec(),
         site: place_in_source,
@@ -198,8 +199,8 @@ fn only_declared_as_written(declared: &[Arg], corrected: &[Arg]) -> Vec<DatId> {
         .collect()
 }
 
-fn mark_of(site: &CallSite<'_>) -> KernelMark {
-    KernelMark { offset: machine::offset_of_code(site.callee.code()) as u64, is_nameless: site.is_nameless }
+fn identity_of(site: &CallSite<'_>) -> KernelIdentity {
+    KernelIdentity { offset: machine::offset_of_code(site.callee.code()) as u64, is_nameless: site.is_nameless }
 }
 
 /// Nothing is known of a Fortran kernel that the translator has not read.

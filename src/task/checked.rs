@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::KernelIdentity;
 use super::bodies::Choice;
 use super::{Analysis, Arg, Callee, Order, Precaution, Translated, Variable};
 use crate::base::{Access, DatId, SetId};
 use crate::events::{Events, LoopId};
-use crate::store::KernelMark;
 
 /// All that is settled once for the calls that repeat one site, set and arguments. It holds until the store's epoch
 /// changes, or one of its dats is freed.
@@ -30,7 +30,7 @@ pub struct CheckedCall {
     /// The order that its results must follow.
     pub order: Order,
     /// Tells ranks that run different kernels apart.
-    pub mark: KernelMark,
+    pub identity: KernelIdentity,
     /// What messages about it start with: its file and line, if those are known.
     pub site: String,
     /// Whether it is to run on a device.

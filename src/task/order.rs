@@ -6,7 +6,7 @@ use super::{Analysis, Care, Change, Loop, Precaution, Usage};
 use crate::base::Result;
 use crate::mesh::layout::WORTH_SHARING;
 use crate::pattern::{Column, Rule};
-use crate::store::Store;
+use crate::store::{Store, hidden_order};
 
 /// A loop that is this short runs in turn if its elements meet: colours would leave threads little to do.
 const FEW_ELEMENTS: usize = 16 * WORTH_SHARING;
@@ -33,7 +33,7 @@ impl Order {
     #[inline]
     pub fn at_present(self, store: &Store) -> Self {
         match self {
-            Self::Former | Self::ByTarget(_) if !store.keeps_former_order() => Self::Stored,
+            Self::Former | Self::ByTarget(_) if !store.order_policy.keeps_former_order() => Self::Stored,
             order => order,
         }
     }
@@ -61,7 +61,7 @@ pub struct Behaviour<'a> {
 }
 
 /// Collective. The order in which a loop gives the results that it would without the renumbering. One that takes a list
-/// needs the call's own body. [`Store::ensure_halos`] must follow.
+/// needs the call's own body. [`crate::store::distribute::ensure_halos`] must follow.
 pub fn choose(
     store: &mut Store,
     meetings: &mut Meetings,
@@ -70,17 +70,17 @@ pub fn choose(
     behaviour: Behaviour<'_>,
 ) -> Result<Order> {
     let is_hidden = store.mesh[call.set].hidden.is_some();
-    let shows_addresses = behaviour.compares_addresses && store.comm().size() == 1 && store.has_hidden_order();
+    let shows_addresses = behaviour.compares_addresses && store.comm().size() == 1 && hidden_order::exists(store);
     if shows_addresses {
-        store.stop_hiding_order(&format!(
-            "loop {:?} compares the addresses of its arguments; use op_arg_idx",
-            call.name
-        ));
+        hidden_order::give_up(
+            store,
+            &format!("loop {:?} compares the addresses of its arguments; use op_arg_idx", call.name),
+        );
     }
     if store.context.options.reproducible {
         // That mode goes by declared numbers for all else. Its bits would change if it ran this loop differently.
         if is_hidden && behaviour.has_state {
-            store.stop_hiding_order(&format!("LOP2_REPRODUCIBLE is set, and loop {:?} runs in turn", call.name));
+            hidden_order::give_up(store, &format!("LOP2_REPRODUCIBLE is set, and loop {:?} runs in turn", call.name));
         }
         return Ok(Order::Declared);
     }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::base::{DatId, Result, SetId};
 use crate::context::Context;
-use crate::store::{Place, Store};
+use crate::store::{Place, Store, edits};
 use crate::sys::float::Mode;
 
 const DEVICE_SET_ASIDE: &str = "the program has turned the GPU off, or has set a floating-point mode that a GPU lacks";
@@ -53,7 +53,7 @@ pub struct Recorder {
 
 impl Recorder {
     /// Collective. Checks a call for the first time. Each of its arguments has passed [`rules::check_arg`], and `found`
-    /// is from the registry. [`Store::ensure_halos`] must follow.
+    /// is from the registry. [`crate::store::distribute::ensure_halos`] must follow.
     pub fn check(
         &mut self,
         store: &mut Store,
@@ -146,7 +146,7 @@ impl Recorder {
         let Precaution { position, care, misuse } = precaution;
         let is_in_turn = match care {
             Care::Ordered { .. } => {
-                call.args.iter().filter_map(Arg::via).try_for_each(|via| store.settle_map(via.map))?;
+                call.args.iter().filter_map(Arg::via).try_for_each(|via| edits::settle_map(store, via.map))?;
                 self.meetings.happen(store, call, &checked.analysis, *position)?
             }
             care => *care == Care::InTurn,

@@ -5,7 +5,7 @@ use crate::base::{Access, Arithmetic, DatId, Result, Scalar, SetId, bail, ensure
 use crate::mesh::Role;
 use crate::operator::Operator;
 use crate::pattern::{ArgPattern, Kind};
-use crate::store::Store;
+use crate::store::{Store, hidden_order};
 
 /// Checks that an argument of a loop over `set` stays within its memory and can be computed with. The caller's
 /// message names its dat and its map.
@@ -49,7 +49,7 @@ fn check_dat(store: &mut Store, set: SetId, arg: DatArg) -> Result<()> {
     let mistake = format!("the dat is on set {:?}, but {route} {:?}", mesh[dat.set].name, mesh[reached].name);
     ensure!(store.comm().size() == 1 && mesh[reached].sizes.total() <= mesh[dat.set].sizes.total(), "{mistake}");
     store.context.notices.tolerate(mistake)?;
-    store.stop_hiding_order(&format!("a loop takes dat {:?} for one on another set", store.mesh[arg.dat].name));
+    hidden_order::give_up(store, &format!("a loop takes dat {:?} for one on another set", store.mesh[arg.dat].name));
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use crate::abi::arguments::access;
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::op_arg;
 use crate::base::Error;
-use crate::store::Place;
+use crate::store::{Place, exchange};
 
 /// # Safety
 /// `arg` is NULL or an argument.
@@ -24,7 +24,7 @@ unsafe fn exchange_halo(call: &str, arg: *mut op_arg, exec_flag: c_int, place: P
         }
         let dat = views.dat(&mut runtime.store, arg.dat)?;
         if access(arg)?.reads() && needed {
-            arg.sent = runtime.store.refresh_halo(dat, place)?.into();
+            arg.sent = exchange::refresh(&mut runtime.store, dat, place)?.into();
         }
         Ok(())
     });

@@ -6,14 +6,15 @@ use crate::events::Event;
 use crate::exec::{Reducer, acquire};
 use crate::pattern::Record;
 use crate::runtime::Runtime;
+use crate::schedule;
 use crate::store::Place;
-use crate::task::{Arg, Loop, pattern_of, rules};
+use crate::task::{Arg, Loop, in_step, pattern_of, rules};
 
 /// Collective. Brings a loop's data to `place` and starts its halo exchange. Returns how many elements it has to run.
 pub fn begin(runtime: &mut Runtime, call: &Loop<'_>, place: Place) -> Result<usize> {
     let Runtime { store, context, profiler, files, .. } = runtime;
     notice_modes_that_miss_it(context);
-    store.note_own_loop(call)?;
+    in_step::note_hand_run_loop(store, call)?;
     let events = &context.events;
     let opening = events.journal.borrow().as_ref().map(|journal| (journal.mark(), events.halo_bytes()));
     if !call.name.is_empty() {
@@ -21,7 +22,7 @@ pub fn begin(runtime: &mut Runtime, call: &Loop<'_>, place: Place) -> Result<usi
         events.emit(Event::TaskBegan(id));
         files.hints.rotations.note(id, call.dats().map(|arg| arg.dat));
     }
-    let core_reads_halos = store.follow_map_edits(call, place)?;
+    let core_reads_halos = schedule::follow_map_edits(store, call, place)?;
     acquire(store, call, &call.halo_reads(), place)?;
     if core_reads_halos {
         store.finish_exchanges()?;
@@ -38,7 +39,7 @@ pub fn reduce(runtime: &mut Runtime, args: &[Arg]) -> Result<()> {
     args.iter().try_for_each(rules::check_reduction)?;
     let store = &mut runtime.store;
     if store.comm().size() > 1 && !runtime.recorder.skips_rank_reductions {
-        store.note_own_reduction(args)?;
+        in_step::note_hand_run_reduction(store, args)?;
         Reducer { record: &Record::of(&pattern_of(store, args)), args }.across_ranks(store.comm(), None);
     }
     Ok(())

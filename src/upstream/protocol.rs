@@ -13,7 +13,7 @@ use crate::abi::types::{
 };
 use crate::base::{Result, bail};
 use crate::mesh::Mesh;
-use crate::store::{Fresh, Place};
+use crate::store::{Fresh, Place, consistency};
 use crate::task::Loop;
 
 /// A plan that stages nothing in a GPU's shared memory.
@@ -64,7 +64,7 @@ fn waiting(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<()>)
         return communicating(library, step);
     }
     // Waiting for the device to pack is no waiting for other ranks.
-    communicating(library, |library| library.runtime.store.poll_exchanges())?;
+    communicating(library, |library| library.runtime.store.exchanges.advance())?;
     let start = Instant::now();
     let _uncounted = library.runtime.context.pool.pause();
     communicating(library, step)?;
@@ -194,7 +194,7 @@ pub unsafe extern "C" fn op_mpi_wait_all_grouped(nargs: c_int, args: *mut op_arg
 /// Lets halo exchanges advance, without waiting.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_mpi_test_all(_nargs: c_int, _args: *mut op_arg) {
-    with_library("op_mpi_test_all", |library| library.runtime.store.poll_exchanges());
+    with_library("op_mpi_test_all", |library| library.runtime.store.exchanges.advance());
 }
 
 /// The same as `op_mpi_test_all`.
@@ -369,5 +369,5 @@ pub extern "C" fn op_upload_all() {
 /// Collective. Waits until every rank has got here.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_mpi_barrier() {
-    with_library("op_mpi_barrier", |library| library.runtime.store.sum_in("op_mpi_barrier", 0));
+    with_library("op_mpi_barrier", |library| consistency::sum(&mut library.runtime.store, "op_mpi_barrier", None, 0));
 }

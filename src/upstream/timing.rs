@@ -53,7 +53,7 @@ pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args:
         handles.dedup();
         for handle in handles {
             let dat = views.named_dat(&mut runtime.store, handle).map(|dat| &runtime.store.mesh[dat])?;
-            let links = runtime.store.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
+            let links = runtime.store.distribution.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
             let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());
             let fields = views.dats.fields(handle);
             extensions.get::<KernelTable>().hand_timed.find(k_i)?.add_halo(&dat.name, &fields, links.len(), bytes);

@@ -18,7 +18,7 @@ use crate::abi::registry::registry;
 use crate::abi::types::{op_arg, op_dat};
 use crate::base::{DatId, MapId, Result, SetId, ensure};
 use crate::mesh::Mesh;
-use crate::store::{Sight, Store};
+use crate::store::{Store, Visibility, distribute, edits, hidden_order};
 
 pub struct Views {
     pub sets: Sets,
@@ -90,14 +90,14 @@ impl Views {
         }
         let set = mesh[id].set;
         self.sets.absorb(store, set)?;
-        if store.has_gaps() {
+        if store.gaps.exist() {
             self.absorb_sources_of_gaps(store, id)?;
         }
         Ok(id)
     }
 
     fn absorb_sources_of_gaps(&mut self, store: &mut Store, dat: DatId) -> Result<()> {
-        for source in store.sources_of_gaps(dat) {
+        for source in store.gaps.sources(dat) {
             let array = store.mesh.buffer(source).as_ptr().addr();
             self.absorb_dat(store, self.dats.sharers[&array][0])?;
         }
@@ -107,7 +107,7 @@ impl Views {
     /// The same as `dat`, with the name that the program has given it too.
     pub fn named_dat(&mut self, store: &mut Store, handle: op_dat) -> Result<DatId> {
         let dat = self.dat(store, handle)?;
-        store.rename(dat, &self.dats.name(handle).unwrap_or_default());
+        store.mesh.rename_dat(dat, &self.dats.name(handle).unwrap_or_default());
         Ok(dat)
     }
 
@@ -163,7 +163,7 @@ impl Views {
             ensure!(is_empty, "the program has set the table of map {:?} to NULL", mesh[id].name);
         }
         if made_from && (self.watch.raw_access.writes_maps || view.is_lent) {
-            store.suspect_map(id, view.visit.withdraw());
+            edits::note_map_access(store, id, view.visit.withdraw());
             if self.watch.raw_access.maps == Exposure::Direct && !view.is_lent {
                 view.seal(&store.mesh[id].entries);
             }
@@ -180,9 +180,9 @@ impl Views {
 
     /// Collective. Checks that the ranks have changed their maps alike, where loops have depended on that.
     pub fn compare_edited_maps(&mut self, store: &mut Store) -> Result<()> {
-        for map in store.take_maps_to_compare() {
+        for map in edits::take_maps_to_compare(store) {
             tables::absorb(&mut self.maps, &mut self.detached, store, map)?;
-            store.compare_shared_rows(map)?;
+            edits::compare_shared_rows(store, map)?;
         }
         Ok(())
     }
@@ -194,31 +194,31 @@ impl Views {
         for handle in self.dats.handles() {
             self.absorb_dat(store, handle)?;
         }
-        let sight = self.sight(&store.mesh);
-        store.set_sight(sight);
+        let visibility = self.visibility(&store.mesh);
+        hidden_order::set_visibility(store, visibility);
         Ok(())
     }
 
     /// The same before a map is declared between `sets`. That concerns the whole mesh only if halos must make way.
     pub fn absorb_before_new_map(&mut self, store: &mut Store, sets: &[SetId]) -> Result<()> {
-        if store.comm().size() > 1 && store.has_halos() {
+        if store.comm().size() > 1 && store.distribution.has_halos() {
             return self.absorb_everything(store);
         }
         sets.iter().try_for_each(|&set| self.sets.absorb(store, set))
     }
 
     /// How much the program can see of the order of rows, once all handles have been absorbed.
-    fn sight(&mut self, mesh: &Mesh) -> Sight {
+    fn visibility(&mut self, mesh: &Mesh) -> Visibility {
         if registry().most_demanding_target().is_none() {
-            return Sight::Untranslated;
+            return Visibility::Untranslated;
         }
         let looks = &self.watch.raw_access;
-        let Some(why) = looks.obstacle_to_renumbering() else { return Sight::Blind };
+        let Some(why) = looks.obstacle_to_renumbering() else { return Visibility::Invisible };
         if !self.watch.awaits_looks {
-            return Sight::Looks(why);
+            return Visibility::Visible(why);
         }
         if self.dats.are_sealed() && self.maps.are_sealed() {
-            return Sight::Blind;
+            return Visibility::Invisible;
         }
         if looks.dats == Exposure::Direct {
             self.dats.seal_all();
@@ -226,19 +226,19 @@ impl Views {
         if looks.maps == Exposure::Direct && !looks.writes_maps {
             self.maps.seal_all(mesh);
         }
-        if self.dats.are_sealed() && self.maps.are_sealed() { Sight::HasLooked(why) } else { Sight::Looks(why) }
+        if self.dats.are_sealed() && self.maps.are_sealed() { Visibility::Seen(why) } else { Visibility::Visible(why) }
     }
 
     /// Builds halos and renumbers, where either is still to do. Collective then.
     #[inline]
     pub fn ensure_halos(&mut self, store: &mut Store) -> Result<()> {
-        if store.is_ready_for_loops() { Ok(()) } else { self.get_ready_for_loops(store) }
+        if distribute::is_ready_for_loops(store) { Ok(()) } else { self.get_ready_for_loops(store) }
     }
 
     #[cold]
     fn get_ready_for_loops(&mut self, store: &mut Store) -> Result<()> {
         self.absorb_everything(store)?;
-        store.ensure_halos()?;
+        distribute::ensure_halos(store)?;
         self.publish(store)
     }
 
@@ -254,7 +254,7 @@ impl Views {
     #[cold]
     pub(super) fn publish_everything(&mut self, store: &mut Store) -> Result<()> {
         self.published = store.epoch();
-        faults::await_look(self.watch.awaits_looks && store.has_hidden_order());
+        faults::await_look(self.watch.awaits_looks && hidden_order::exists(store));
         self.sets.publish_all(store);
         self.maps.publish_all(&mut self.detached, store);
         self.dats.publish_all_addresses(&mut self.detached, store);

@@ -12,7 +12,7 @@ use super::detached::Detached;
 use crate::abi::types::op_dat;
 use crate::base::{DatId, Result, bail, ensure};
 use crate::mesh::{Mesh, Shape, Storage, layout};
-use crate::store::{Fresh, Place, Store};
+use crate::store::{Fresh, Place, Store, arrays};
 
 /// What has happened to one of the handles that are involved.
 #[derive(Clone, Copy)]
@@ -128,7 +128,9 @@ fn follow_device_copies(store: &mut Store, edits: &[Edit]) -> Result<()> {
     // Where only the device's copies move, they must be current.
     let staying: Vec<DatId> = movers().filter(|edit| !edit.has_new_array()).map(|edit| edit.id).collect();
     store.upload(&staying)?;
-    store.exchange_device_copies(&moves);
+    if let Some(mirrors) = &mut store.mirrors {
+        mirrors.exchange_mirrors(&moves);
+    }
     Ok(())
 }
 
@@ -168,7 +170,7 @@ fn trace_values(store: &mut Store, edits: &[Edit]) {
     while let Some(edit) = unsettled.pop() {
         let source = unsettled.iter_mut().find(|other| other.before.data == edit.now.data);
         if edit.has_new_array() {
-            store.note_new_values(edit.id, source.as_ref().map(|source| source.id));
+            store.gaps.note_new_values(edit.id, source.as_ref().map(|source| source.id));
         }
         if let Some(source) = source {
             source.before.data = edit.before.data;
@@ -191,9 +193,9 @@ fn share_array(dats: &mut Dats, detached: &mut Detached, store: &mut Store, shar
     // SAFETY: the program hangs an array there that has the dat's rows, and keeps it while it hangs there.
     let array = unsafe { detached.adopt(holder.now.data.cast(), bytes) }.map_err(|error| dat.blame(error))?;
     let address = array.as_ptr().expose_provenance();
-    store.put_storage(holder.id, Storage::Buffer(array))?;
+    arrays::put(store, holder.id, Storage::Buffer(array))?;
     for overlay in &sharers[1..] {
-        store.put_storage(overlay.id, Storage::Overlay(holder.id))?;
+        arrays::put(store, overlay.id, Storage::Overlay(holder.id))?;
     }
     for sharer in sharers {
         let dat = dats.view(sharer.handle);

@@ -12,7 +12,7 @@ use crate::abi::convert::device_pointer;
 use crate::abi::faults::Guardable;
 use crate::abi::types::{op_dat_core, op_set};
 use crate::base::DatId;
-use crate::store::{Fresh, Place, Store};
+use crate::store::{Fresh, Place, Store, arrays};
 
 /// The values of `dirty_hd`.
 const BOTH_CURRENT: c_int = 0;
@@ -84,7 +84,7 @@ impl DatView {
     pub fn absorb(&mut self, store: &mut Store, visit: Option<u64>) -> bool {
         let id = self.shown.id;
         if let Some(fingerprint) = visit {
-            store.note_visit(id, fingerprint);
+            store.residency.note_raw_access(store.mesh.holder(id), || fingerprint);
             if !self.handle.is_sealed() && self.shown.flags.dirty_hd == DEVICE_NEWER {
                 self.shown.flags.dirty_hd = BOTH_CURRENT;
             }
@@ -94,7 +94,7 @@ impl DatView {
             return false;
         }
         if flags.dirtybit != self.shown.flags.dirtybit {
-            store.set_stale_halo(id, flags.dirtybit != 0);
+            store.mesh[id].stale_halo = flags.dirtybit != 0;
         }
         if flags.dirty_hd != self.shown.flags.dirty_hd {
             let fresh = match flags.dirty_hd {
@@ -125,7 +125,7 @@ impl DatView {
     }
 
     pub fn publish_device_address(&mut self, store: &Store) {
-        let data_d = device_pointer(store.device_address(self.shown.id));
+        let data_d = device_pointer(store.device_copy(self.shown.id).map(|(buffer, _)| buffer.address()));
         self.shown.identity.data_d = data_d;
         self.handle.update(|fields| fields.data_d = data_d);
     }
@@ -156,7 +156,9 @@ impl DatView {
 
     /// Takes the dat's own array out of the mesh. It is the program's now, if the handle has shown it.
     pub fn detach(&self, detached: &mut Detached, store: &mut Store) {
-        if let Some(array) = store.take_array(self.shown.id).filter(|_| !self.shown.identity.data.is_null()) {
+        if let Some(array) =
+            arrays::take(&mut store.mesh, self.shown.id).filter(|_| !self.shown.identity.data.is_null())
+        {
             detached.keep(array);
         }
     }

@@ -20,7 +20,7 @@ use crate::abi::faults::Undisturbed;
 use crate::abi::types::{op_dat, op_dat_core, op_set};
 use crate::base::{DatId, Error, Result, limits};
 use crate::mesh::Dat;
-use crate::store::Store;
+use crate::store::{Store, arrays};
 
 #[derive(Default)]
 pub struct Dats {
@@ -249,7 +249,7 @@ impl Dats {
                 dat.seal();
             }
             if dat.is_lent || (!dat.handle.is_sealed() && exposure != Exposure::Never) {
-                store.lend_to_program(dat.shown.id)?;
+                arrays::lend(store, dat.shown.id)?;
             }
         }
         for dat in touched.iter().map(|handle| &live[handle]).filter(|dat| dat.handle.is_sealed()) {

@@ -7,13 +7,13 @@ use super::all::Views;
 use super::raw_access::RawAccess;
 use super::watch::Watch;
 use crate::base::Result;
-use crate::store::{Sight, Store};
+use crate::store::{Store, Visibility, hidden_order};
 
 /// Puts the rows back, if their order is hidden. They may be renumbered again if the looks stop.
 pub fn show_declared_order(views: &mut Views, store: &mut Store) -> Result<()> {
-    if store.has_hidden_order() {
+    if hidden_order::exists(store) {
         views.absorb_everything(store)?;
-        store.give_way_to_look()?;
+        hidden_order::suspend(store)?;
     }
     Ok(())
 }
@@ -29,7 +29,7 @@ pub fn stop_awaiting(views: &mut Views, store: &mut Store) -> Result<()> {
         return Ok(());
     }
     views.absorb_everything(store)?;
-    store.restore_declared_order(&views.watch.raw_access.obstacle_to_renumbering().unwrap_or_default())?;
+    hidden_order::restore(store, &views.watch.raw_access.obstacle_to_renumbering().unwrap_or_default())?;
     views.watch.awaits_looks = false;
     views.publish(store)
 }
@@ -42,8 +42,8 @@ pub fn expect_more(views: &mut Views, store: &mut Store) -> Result<()> {
     }
     views.absorb_everything(store)?;
     if let Some(why) = looks.obstacle_to_renumbering() {
-        store.restore_declared_order(&why)?;
-        store.set_sight(Sight::Looks(why));
+        hidden_order::restore(store, &why)?;
+        hidden_order::set_visibility(store, Visibility::Visible(why));
     }
     let followed_dats = views.watch.follows_dats;
     views.watch = Watch::new(store, looks)?;

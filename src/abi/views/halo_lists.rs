@@ -59,7 +59,7 @@ impl HaloLists {
     /// Adds the lists of those `sets` that have none yet, if halos exist.
     pub fn extend(&mut self, store: &Store, sets: &[op_set]) {
         for (id, &set) in sets.iter().enumerate().skip(self.arrays[0].len()) {
-            let Some(halo) = store.halo(SetId(id)) else { break };
+            let Some(halo) = store.distribution.halo(SetId(id)) else { break };
             let kinds = [&halo.export_exec, &halo.export_nonexec, &halo.import_exec, &halo.import_nonexec];
             for (links, array) in kinds.into_iter().zip(&mut self.arrays) {
                 let list = List::new(set, links);

@@ -11,7 +11,7 @@ use crate::abi::faults;
 use crate::abi::types::{op_dat, op_map};
 use crate::base::{DatId, MapId, Result, ensure};
 use crate::mesh::Storage;
-use crate::store::Store;
+use crate::store::{Store, declare, hidden_order, temporary};
 
 /// Makes the view of the map that was declared last.
 pub fn show_map(views: &mut Views, store: &mut Store, id: MapId) -> Result<op_map> {
@@ -40,7 +40,7 @@ pub fn show_dat(
     array: *mut c_void,
 ) -> Result<op_dat> {
     // A guard makes each use of the dat a little slower.
-    let wants_guard = views.watch.guards_dats || views.watch.awaits_looks && store.may_hide_order();
+    let wants_guard = views.watch.guards_dats || views.watch.awaits_looks && hidden_order::is_likely(store);
     // The program may have freed another dat's array, and this one's has got its address.
     let mesh = &store.mesh;
     let earlier = views.dats.sharers.get(&mesh.buffer(id).as_ptr().addr()).filter(|_| mesh.holder(id) == id);
@@ -64,14 +64,14 @@ pub fn free_dat(views: &mut Views, store: &mut Store, handle: op_dat) -> Result<
     let name = dats.name(handle).unwrap_or_default().into_owned();
     let is_overlay = |&other: &op_dat| other != handle && store.mesh.holder(dats.live[&other].shown.id) == id;
     ensure!(!dats.sharers_of(handle).iter().any(is_overlay), "dat {name:?} cannot be freed while an overlay shows it");
-    if let Storage::Buffer(buffer) = store.free_dat(id)? {
+    if let Storage::Buffer(buffer) = declare::free_dat(store, id)? {
         if dats.fields(handle).user_managed != 0 && !identity.data.is_null() {
             detached.keep(buffer);
         } else if buffer.is_lent() && !store.flags.no_realloc {
             // SAFETY: as with upstream, an array that a program leaves on a dat to be freed is from `malloc`.
             unsafe { libc::free(std::ptr::with_exposed_provenance_mut(array)) };
         } else {
-            store.recycle(buffer);
+            temporary::recycle(store, buffer);
         }
     }
     known_calls.forget_dat(handle);

@@ -182,7 +182,7 @@ impl Maps {
     pub(super) fn publish(&mut self, detached: &mut Detached, store: &Store, id: MapId) {
         let entries = &store.mesh[id].entries;
         let view = &mut self.views[id.0];
-        view.shown.map_d = device_pointer(store.map_device_address(id));
+        view.shown.map_d = device_pointer(store.mirrors.as_ref().and_then(|mirrors| mirrors.column(id, 0)));
         let (map, map_gbl): (*mut c_int, *mut idx_g_t) = match entries {
             Entries::Local(table) => (table.as_ptr().cast(), null_mut()),
             Entries::Global(table) => (null_mut(), table.as_ptr().cast_mut().cast()),

@@ -12,7 +12,7 @@ use crate::abi::globals::{OP_set_index, OP_set_list};
 use crate::abi::types::{op_set, op_set_core};
 use crate::base::{Error, Result, SetId};
 use crate::mesh::Mesh;
-use crate::store::Store;
+use crate::store::{Store, edits};
 
 #[derive(Default)]
 pub struct Sets {
@@ -71,7 +71,7 @@ impl Sets {
     #[cold]
     fn resize(&self, store: &mut Store, set: SetId, size: c_int) -> Result<()> {
         let epoch = store.epoch();
-        store.set_size(set, size)?;
+        edits::set_size(store, set, size)?;
         // If rows have moved back, all views are about to be written.
         if store.epoch() == epoch { Ok(()) } else { self.absorb_all(store) }
     }
@@ -83,7 +83,7 @@ impl Sets {
     /// Notices the sets that have got their sizes back. Any call may need that.
     #[cold]
     pub fn absorb_shortened(&self, store: &mut Store) -> Result<()> {
-        store.shortened_sets().clone().into_iter().try_for_each(|set| self.absorb(store, set))
+        store.edits.shortened.clone().into_iter().try_for_each(|set| self.absorb(store, set))
     }
 
     fn publish(&mut self, mesh: &Mesh, set: SetId) {

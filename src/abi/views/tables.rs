@@ -6,7 +6,7 @@ use crate::abi::convert::about;
 use crate::abi::types::op_map_core;
 use crate::base::{Global, Local, MapId, Result, ensure};
 use crate::mesh::{Entries, layout};
-use crate::store::Store;
+use crate::store::{Store, edits};
 
 /// Takes in the table that a map's handle has now.
 #[inline]
@@ -33,7 +33,7 @@ fn checked_fields(view: &MapView, name: &str) -> Result<op_map_core> {
 
 /// Takes a map's local table out of the mesh. It is the program's now, if the handle has shown it.
 pub fn detach(view: &MapView, detached: &mut Detached, store: &mut Store, id: MapId) {
-    if let Entries::Local(table) = store.replace_entries(id, Entries::Global(Vec::new()))
+    if let Entries::Local(table) = edits::replace_entries(store, id, Entries::Global(Vec::new()))
         && !view.shown.map.is_null()
     {
         detached.keep(table);
@@ -70,7 +70,7 @@ fn adopt(maps: &mut Maps, detached: &mut Detached, store: &mut Store, id: MapId)
     view.table = table.as_ptr().addr();
     maps.holders.entry(view.table).or_insert(id);
     view.handle.update(|fields| fields.map_d = view.shown.map_d);
-    store.replace_entries(id, Entries::Local(table));
+    edits::replace_entries(store, id, Entries::Local(table));
     Ok(())
 }
 
@@ -90,7 +90,7 @@ fn follow_global(view: &mut MapView, store: &mut Store, id: MapId) -> Result<()>
             vec![Global(0); len]
         }
     };
-    let old = store.replace_entries(id, Entries::Global(entries));
+    let old = edits::replace_entries(store, id, Entries::Global(entries));
     let table = std::mem::replace(&mut view.table, address_of(&store.mesh[id].entries));
     if fields.map_gbl.addr() == table {
         view.handle.update(|fields| fields.map_gbl = std::ptr::with_exposed_provenance_mut(view.table));

@@ -6,7 +6,7 @@ use super::raw_access::RawAccess;
 use crate::abi::announced::announced;
 use crate::abi::faults;
 use crate::base::Result;
-use crate::store::Store;
+use crate::store::{Store, arrays, edits};
 use crate::sys::loader::loaded_function;
 
 /// A run that has compared this many bytes is told why it does.
@@ -28,14 +28,14 @@ pub struct Watch {
 impl Watch {
     pub fn new(store: &mut Store, raw_access: RawAccess) -> Result<Self> {
         if raw_access.exposure() >= Exposure::Escapes {
-            store.make_arrays_freeable()?;
+            arrays::make_freeable(&mut store.mesh)?;
         }
-        store.expect_dat_reads(raw_access.dats != Exposure::Never);
+        store.temporaries.expect_raw_reads(&mut store.mesh, &store.context, raw_access.dats != Exposure::Never);
         if raw_access.writes_maps {
-            store.expect_map_edits();
+            store.gaps.maps_may_change = true;
         }
         let follows_dats = raw_access.dats != Exposure::Never && store.context.device().is_some();
-        let follows_maps = store.derives_from_maps();
+        let follows_maps = edits::derives_from_maps(&store.context);
         // Upstream's generated OpenMP code asks for a plan in every loop. In any other program a comparison will do.
         let asks_for_plans = announced().openmp && loaded_function(c"omp_get_max_threads").is_some();
         // UBSan would report each use of a guarded handle, which is not aligned.
@@ -61,7 +61,7 @@ impl Watch {
     /// Says once that arrays are being compared again and again, when that has begun to cost time.
     #[inline]
     pub fn tell_of_comparing(&mut self, store: &Store) {
-        if !self.has_told && store.bytes_compared() > NOTICEABLE_BYTES {
+        if !self.has_told && store.edits.bytes_compared.get() > NOTICEABLE_BYTES {
             self.has_told = true;
             let place = self.raw_access.place.as_ref().map_or(String::new(), |place| format!(" (see {place})"));
             store.context.notices.notice(format!(

@@ -4,6 +4,7 @@
 //! has it, so a halo from another step is never taken. A reduction carries it too, and fails on all ranks if they differ.
 
 mod signature;
+mod statements;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,9 @@ use crate::sys::console;
 use crate::sys::partitioners::MpiHandle;
 use signature::Piggyback;
 pub use signature::Steps;
+#[cfg(test)]
+pub(crate) use statements::NAMED_DECLARATIONS;
+pub(crate) use statements::{Declarations, Statement, compare_layouts};
 
 /// A communicator that fails, where another would deliver, if the ranks have taken different steps.
 pub struct InStep {

@@ -105,6 +105,8 @@ struct State {
     /// The steps since the one in which that last happened.
     recent: VecDeque<Entry>,
     descriptions: FxHashMap<u64, String>,
+    /// The latest step, if it is a loop that counts only once a reduction follows; and who must then have run it.
+    skippable: Option<(Participants, Identity)>,
 }
 
 impl State {
@@ -172,6 +174,7 @@ impl Steps {
             compares_loops: true,
             recent: VecDeque::new(),
             descriptions: FxHashMap::default(),
+            skippable: None,
         };
         Self { rank: comm.rank(), is_lenient, state: RefCell::new(state) }
     }
@@ -195,12 +198,26 @@ impl Steps {
         let kind = fingerprint(kind);
         let mut state = self.state.borrow_mut();
         state.calls = chain(state.calls, kind);
+        state.skippable = None;
         state.take(Participants::All, Identity::of_arguments(kind), fingerprint((kind, names)), describe);
     }
 
     /// Notes a loop, or an application of an operator.
     pub fn note_loop(&self, participants: Participants, identity: Identity, describe: impl FnOnce() -> String) {
-        self.state.borrow_mut().take(participants, identity, fingerprint(identity), describe);
+        let mut state = self.state.borrow_mut();
+        state.skippable = None;
+        state.take(participants, identity, fingerprint(identity), describe);
+    }
+
+    /// Notes a loop that any rank may skip, unless [`Self::count_skippable_loop`] follows.
+    pub fn note_skippable_loop(
+        &self,
+        participants: Participants,
+        identity: Identity,
+        describe: impl FnOnce() -> String,
+    ) {
+        self.note_loop(Participants::Any, identity, describe);
+        self.state.borrow_mut().skippable = Some((participants, identity));
     }
 
     /// Notes that the loop just noted ends in a reduction, of values with this layout.
@@ -209,9 +226,10 @@ impl Steps {
         state.calls = chain(state.calls, layout);
     }
 
-    /// Counts a loop that [`Participants::Any`] could have skipped, now that it has turned out to matter.
-    pub fn count_loop(&self, participants: Participants, identity: Identity) {
+    /// Counts the latest loop if it was skippable, now that it has turned out to matter.
+    pub fn count_skippable_loop(&self) {
         let mut state = self.state.borrow_mut();
+        let Some((participants, identity)) = state.skippable.take() else { return };
         let participants = state.resolve(participants);
         state.count(participants, identity);
         if let Some(entry) = state.recent.iter_mut().rev().find(|entry| entry.identity == identity) {

@@ -12,8 +12,9 @@ use super::subject::Subject;
 use crate::base::{Error, Result, SetId, limits};
 use crate::events::Event;
 use crate::exec::{Executor, acquire};
+use crate::schedule;
 use crate::schedule::{Declared, LoopStep, OperatorStep, Step};
-use crate::store::{Place, Store};
+use crate::store::{Place, Store, consistency};
 use crate::task::{Analysis, Loop};
 
 /// Fails on all ranks if a kernel has a bug, and changes no value.
@@ -31,8 +32,8 @@ impl Executor for Checker {
         match step {
             Step::Loop(step) => self.check_loop(step, store)?,
             Step::Operator(OperatorStep { application, .. }) => {
-                store.meet_about_operator("lop2_apply", application.operator.definition())?;
-                application.dats.iter().try_for_each(|&dat| store.meet_about("lop2_apply", dat))?;
+                consistency::check_operator(store, "lop2_apply", application.operator.definition())?;
+                application.dats.iter().try_for_each(|&dat| consistency::check_dat(store, "lop2_apply", dat))?;
             }
         }
         store.context.events.emit(Event::Excluded { since });
@@ -50,7 +51,7 @@ impl Checker {
     fn check_loop(&mut self, step: &LoopStep<'_>, store: &mut Store) -> Result<()> {
         let call = &Loop { args: &step.checked.declared, ..step.call };
         let analysis = Analysis::of(store, call, &[]);
-        store.follow_map_edits(call, Place::Host)?;
+        schedule::follow_map_edits(store, call, Place::Host)?;
         acquire(store, call, &analysis.halo_reads, Place::Host)?;
         store.finish_exchanges()?;
 

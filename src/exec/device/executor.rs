@@ -10,8 +10,8 @@ use crate::context::Context;
 use crate::exec::Reducer;
 use crate::pattern::{Pattern, Section};
 use crate::schedule::LoopStep;
-use crate::store::Store;
 use crate::store::pack_source;
+use crate::store::{Store, exchange};
 use crate::task::DeviceCode;
 
 /// What steps on a device keep from call to call.
@@ -56,7 +56,7 @@ impl DeviceExecutor {
     /// Queues the core elements, waits for the halos, and queues the others.
     pub fn launch_sections(&mut self, run: &mut Run, store: &mut Store) -> Result<()> {
         self.launch(run, Section::Core)?;
-        store.await_halos()?;
+        exchange::wait(store)?;
         self.launch(run, Section::Boundary)?;
         self.launch(run, Section::Exec)
     }

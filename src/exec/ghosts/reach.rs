@@ -2,7 +2,7 @@
 
 use crate::base::{Local, Result};
 use crate::operator::Operator;
-use crate::store::{Effect, Ghosts, Pruning, Store, VisitKey, fingerprint};
+use crate::store::{Effect, Ghosts, Pruning, Store, VisitKey, consistency, fingerprint};
 use crate::task::{OperatorPlan, Via};
 
 /// The answers that one set remembers. Only a program that keeps making operators gets that far.
@@ -52,7 +52,7 @@ pub fn effect_on(store: &mut Store, ghosts: &Ghosts, visit: Visit<'_>) -> Result
 #[inline]
 fn version_of_map(store: &Store, visit: Visit<'_>) -> u64 {
     match visit {
-        Visit::Through(Via { map, .. }) if store.gaps.maps_may_change && !store.is_stencil(map) => {
+        Visit::Through(Via { map, .. }) if store.gaps.maps_may_change && !store.grids.is_stencil(map) => {
             let mine = fingerprint(bytemuck::cast_slice(store.mesh[map].local().values()));
             store.comm().reduce(mine, u64::wrapping_add)
         }
@@ -64,13 +64,14 @@ fn version_of_map(store: &Store, visit: Visit<'_>) -> u64 {
 fn find_effect(store: &mut Store, ghosts: &Ghosts, visit: Visit<'_>) -> Result<Effect> {
     let Pruning { definition, pruned, .. } = &*ghosts.pruning;
     if let Visit::Through(Via { map, .. }) = visit
-        && (definition.serves(map) || store.stencil(map).is_ok_and(|stencil| stencil.reads.size() == 0))
+        && (definition.serves(map)
+            || store.grids.stencil(&store.mesh, map).is_ok_and(|stencil| stencil.reads.size() == 0))
     {
         return Ok(Effect::default());
     }
-    store.meet("the search for pruned ghosts that a loop or an operator reads")?;
+    consistency::check(store, "the search for pruned ghosts that a loop or an operator reads")?;
     let is_reached = rows_reached(store, definition, visit);
-    let locator = store.locator(&definition.y().space);
+    let locator = store.grids.locator(&store.mesh, store.epoch(), &definition.y().space);
     let also_covered = match visit {
         Visit::Output(OperatorPlan { pruned: Some(theirs), .. }) => &theirs.numbers[..],
         _ => &[],
@@ -102,7 +103,7 @@ fn rows_reached(store: &Store, operator: &Operator, visit: Visit<'_>) -> Vec<boo
             for entries in map.local().slice(0..store.mesh[map.from].sizes.owned).iter() {
                 entries[via.slots()].iter().copied().for_each(&mut reach);
             }
-            let halo = &store.halo(set).expect("halos exist").forest;
+            let halo = &store.distribution.halo(set).expect("halos exist").forest;
             let flags = |rows: &[Local]| rows.iter().map(|row| u8::from(is_reached[row.index()])).collect();
             let in_halo: Vec<(_, Vec<u8>)> = halo.leaves.iter().map(|(rank, rows)| (*rank, flags(rows))).collect();
             let by_others = store.comm().exchange(&in_halo).into_iter().flat_map(|(_, flags)| flags);

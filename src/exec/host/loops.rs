@@ -11,7 +11,7 @@ use crate::exec::bind::{ThreadRecords, bind};
 use crate::mesh::layout;
 use crate::pattern::Section;
 use crate::schedule::{HostPlan, LoopStep, ThreadPlan};
-use crate::store::{Exchanges, Store};
+use crate::store::{Exchanges, Store, exchange};
 
 /// The back end for loops in any order that their plan allows.
 #[derive(Default)]
@@ -57,7 +57,7 @@ impl HostExecutor {
         let mut bindings = bind(&store.mesh, &step.call);
         for section in Section::ALL {
             if section == Section::Boundary {
-                store.await_halos()?;
+                exchange::wait(store)?;
             }
             let elements = section.elements(sizes, step.analysis.reach);
             if elements.is_empty() {
@@ -84,7 +84,7 @@ impl HostExecutor {
         let start = reducer.start();
         let bindings = self.records.bind(&bind(&store.mesh, &step.call), reducer.record, &start, threads)?;
         run_section(core, &bindings, walk, store);
-        store.await_halos()?;
+        exchange::wait(store)?;
         run_section(boundary, &bindings, walk, store);
         if step.analysis.reduces() {
             for record in &self.records.0[..threads] {

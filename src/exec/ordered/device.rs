@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::exec::device::DeviceExecutor;
 use crate::exec::device::OrderedTotal;
 use crate::schedule::Sequence;
-use crate::store::Store;
+use crate::store::{Store, exchange};
 
 /// Collective, if it runs in levels.
 pub fn run(device: &mut DeviceExecutor, ordered: OrderedRun<'_>, terms: &mut Terms, store: &mut Store) -> Result<()> {
@@ -15,7 +15,7 @@ pub fn run(device: &mut DeviceExecutor, ordered: OrderedRun<'_>, terms: &mut Ter
     let mut run = device.start_loop(store, step, &step.analysis.streams, rules.start)?;
     device.settle_ties_by(store, &mut run, numbers)?;
     if let Sequence::Levels(key, levels) = &plan.sequence {
-        store.await_halos()?;
+        exchange::wait(store)?;
         device.take_order(store.joint_version(&step.analysis.contested_columns), &mut run, key, &levels.order)?;
         for stage in &levels.stages {
             run.launch(stage.section, stage.wave.positions.clone(), stage.wave.serial)?;

@@ -16,7 +16,7 @@ use crate::mesh::Mesh;
 use crate::mesh::layout::{self, WORTH_SHARING};
 use crate::pattern::Section;
 use crate::schedule::{Deferral, LevelPlan, PiecePlan, Sequence, Stage};
-use crate::store::Store;
+use crate::store::{Store, exchange};
 use crate::sys::{HostBuffer, Pool, Shared};
 use crate::task::{Analysis, Stream};
 
@@ -57,7 +57,7 @@ impl HostBuffers {
         let (core, later) = pieces.rounds.split_at(pieces.rounds.partition_point(|it| it.section == Section::Core));
         for (rounds, needs_halos) in [(core, false), (later, true)] {
             if needs_halos {
-                store.await_halos()?;
+                exchange::wait(store)?;
             }
             if rounds.is_empty() {
                 continue;
@@ -81,7 +81,7 @@ impl HostBuffers {
         terms: &mut Terms,
         store: &mut Store,
     ) -> Result<()> {
-        store.await_halos()?;
+        exchange::wait(store)?;
         for stages in plan.stages.split_inclusive(|stage| stage.refreshes) {
             self.with_workers(&store.mesh, run, &[], terms, |team| {
                 for Stage { wave, section, .. } in stages {

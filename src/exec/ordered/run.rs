@@ -5,7 +5,7 @@ use super::tree::Nodes;
 use crate::base::Result;
 use crate::exec::Reducer;
 use crate::schedule::{LoopStep, OrderedPlan, contested_reads};
-use crate::store::{HaloRead, Store};
+use crate::store::{HaloRead, Store, exchange};
 
 /// What does not change meanwhile.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl OrderedRun<'_> {
         for read in &reads {
             store.mark_written(read.dat, *place);
         }
-        store.begin_exchange(&reads, *place)?;
-        store.await_halos()
+        exchange::begin(store, &reads, *place)?;
+        exchange::wait(store)
     }
 }

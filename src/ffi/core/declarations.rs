@@ -13,7 +13,7 @@ use crate::base::{Result, SetId, limits};
 use crate::mesh::Shape;
 use crate::mesh::layout::Rows;
 use crate::partition::Request;
-use crate::store::Contents;
+use crate::store::{Contents, consistency, declare, distribute, temporary};
 use crate::sys::HostBuffer;
 use crate::sys::float::StandardMode;
 
@@ -24,7 +24,7 @@ pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_s
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
         let size = at_least(0, size, "its size").map_err(about("set", &name))?;
-        let set = runtime.store.declare_set(&name, size);
+        let set = declare::set(&mut runtime.store, &name, size);
         Ok(views.sets.show(&runtime.store, set))
     })
 }
@@ -55,7 +55,7 @@ where
         let (sets, table) = checked().map_err(about("map", &name))?;
         // SAFETY: the library is locked.
         runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
-        let map = runtime.store.declare_map(&name, sets, table)?;
+        let map = declare::map(&mut runtime.store, &name, sets, table)?;
         views.maps.remember_table(map, entries.addr());
         show_map(views, &mut runtime.store, map)
     })
@@ -88,7 +88,8 @@ pub unsafe extern "C" fn op_decl_map_long(
 }
 
 fn describe(library: &mut Library, set: op_set, dim: c_int, type_text: &str, size: c_int) -> Result<(SetId, Shape)> {
-    let shape = library.runtime.store.shape(
+    let shape = declare::shape(
+        &library.runtime.store.flags,
         at_least(1, dim, "its dim")?,
         at_least(1, size, "the size of its values")?,
         type_text,
@@ -118,7 +119,7 @@ pub unsafe extern "C" fn op_decl_dat_char(
             // SAFETY: the program passes that many rows, and under `OP_NO_REALLOC` keeps them until `op_exit`.
             Some(start) => unsafe {
                 let rows =
-                    array(start.as_ptr(), library.runtime.store.rows_to_declare(set), shape.row_bytes(), "the data")?;
+                    array(start.as_ptr(), library.runtime.store.mesh[set].declared, shape.row_bytes(), "the data")?;
                 if library.runtime.store.flags.no_realloc {
                     Contents::InPlace(HostBuffer::lent(start, rows.len()))
                 } else {
@@ -126,10 +127,10 @@ pub unsafe extern "C" fn op_decl_dat_char(
                 }
             },
         };
-        let dat = library.runtime.store.declare_dat(&name, set, shape, contents)?;
+        let dat = declare::dat(&mut library.runtime.store, &name, set, shape, contents)?;
         if library.runtime.store.comm().size() > 1 {
             // A rank without elements may pass NULL, and must still exchange halos when the others do.
-            library.runtime.store.set_stale_halo(dat, true);
+            library.runtime.store.mesh[dat].stale_halo = true;
         }
         show_dat(&mut library.views, &mut library.runtime.store, dat, &type_text, data.cast())
     })
@@ -148,9 +149,9 @@ pub unsafe extern "C" fn op_decl_dat_temp_char(
         // SAFETY: the program passes strings.
         let (name, type_text) = unsafe { (convert::name(name)?, text(r#type)) };
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
-        let dat = library.runtime.store.declare_temporary(&name, set, shape)?;
+        let dat = temporary::declare(&mut library.runtime.store, &name, set, shape)?;
         // As with upstream, a program may fill a new dat through `data` without setting `dirtybit`.
-        library.runtime.store.set_stale_halo(dat, library.runtime.store.comm().size() > 1);
+        library.runtime.store.mesh[dat].stale_halo = library.runtime.store.comm().size() > 1;
         show_dat(&mut library.views, &mut library.runtime.store, dat, &type_text, null_mut())
     })
 }
@@ -174,10 +175,10 @@ fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> 
     let id = library.views.named_dat(&mut library.runtime.store, shown)?;
     // Sets that an overlay ties together lose their renumbering.
     let mesh = &library.runtime.store.mesh;
-    if library.runtime.store.has_renumbered() && set != mesh[mesh.holder(id)].set {
+    if library.runtime.store.distribution.has_renumbered && set != mesh[mesh.holder(id)].set {
         library.views.absorb_everything(&mut library.runtime.store)?;
     }
-    let overlay = library.runtime.store.declare_overlay(set, id)?;
+    let overlay = declare::overlay(&mut library.runtime.store, set, id)?;
     let type_text = library.views.dats.type_text(shown);
     show_dat(&mut library.views, &mut library.runtime.store, overlay, &type_text, null_mut())
 }
@@ -233,7 +234,7 @@ pub unsafe extern "C" fn op_partition(
         };
         library.views.absorb_everything(&mut library.runtime.store)?;
         library.runtime.files.hints.coordinates.extend(request.dat);
-        library.runtime.store.partition(&request)
+        distribute::partition(&mut library.runtime.store, &request)
     });
 }
 
@@ -244,7 +245,7 @@ pub extern "C" fn op_renumber(base: op_map) {
     collectively("op_renumber", |Library { views, runtime, .. }| {
         let base = (!base.is_null()).then(|| views.maps.id(base)).transpose()?;
         views.absorb_everything(&mut runtime.store)?;
-        runtime.store.renumber(base)
+        distribute::renumber(&mut runtime.store, base)
     });
 }
 
@@ -254,7 +255,7 @@ pub extern "C" fn op_get_size(set: op_set) -> idx_g_t {
     with_library("op_get_size", |Library { views, runtime, .. }| {
         let set = views.sets.id(set)?;
         let declared = runtime.store.mesh[set].declared;
-        Ok(runtime.store.sum_on_set("op_get_size", set, declared)? as idx_g_t)
+        Ok(consistency::sum(&mut runtime.store, "op_get_size", Some(set), declared)? as idx_g_t)
     })
 }
 
@@ -264,7 +265,7 @@ pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
     with_library("op_get_global_set_offset", |Library { views, runtime, .. }| {
         let set = views.sets.id(set)?;
         let owned = runtime.store.mesh[set].sizes.owned;
-        runtime.store.sum_on_set("op_get_global_set_offset", set, 0)?;
+        consistency::sum(&mut runtime.store, "op_get_global_set_offset", Some(set), 0)?;
         Ok(crate::forest::Blocks::new(runtime.store.comm(), owned).mine().start as idx_g_t)
     })
 }

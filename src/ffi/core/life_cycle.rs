@@ -13,6 +13,7 @@ use crate::abi::registry::registry;
 use crate::base::{Options, Rank, Result, ensure};
 use crate::ffi::ending;
 use crate::runtime::Runtime;
+use crate::store::consistency;
 use crate::sys::float::{Mode, StandardMode};
 use crate::sys::{console, termination};
 use crate::upstream::device::c_cuda;
@@ -103,7 +104,7 @@ pub extern "C" fn op_exit() {
         std::mem::forget(slot.take_if(|library| library.runtime.is_forked()));
         if let Some(library) = slot {
             library.views.absorb_all_tables(&mut library.runtime.store)?;
-            if library.runtime.store.meet_to_end("op_exit")? {
+            if consistency::check_at_end(&mut library.runtime.store, "op_exit")? {
                 library.views.compare_edited_maps(&mut library.runtime.store)?;
             }
             library.runtime.context.synchronize()?;

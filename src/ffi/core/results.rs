@@ -8,6 +8,7 @@ use crate::abi::types::op_dat;
 use crate::base::{DatId, Result, ensure};
 use crate::io::{self, DumpFormat};
 use crate::mesh::layout;
+use crate::store::fetch;
 
 /// Collective. Copies the elements that this rank declared to `usr_ptr`, wherever they are now.
 #[unsafe(no_mangle)]
@@ -54,17 +55,17 @@ impl Room {
 /// # Safety
 /// `room` has its size, or else that of the rows that this rank declared.
 pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, room: Room) -> Result<()> {
-    let bytes = library.runtime.store.declared_bytes(dat);
+    let bytes = fetch::bytes(&library.runtime.store.mesh, dat);
     let mesh = &library.runtime.store.mesh;
     // Under `OP_NO_REALLOC`, programs fetch a dat into itself.
     let into_itself = room.start.cast() == mesh.buffer(dat).as_ptr();
     let mut copy = into_itself.then(|| mesh[dat].allocate(mesh[mesh[dat].set].declared)).transpose()?;
-    copy.iter_mut().try_for_each(|copy| library.runtime.store.fetch(dat, copy.values_mut()))?;
+    copy.iter_mut().try_for_each(|copy| fetch::dat(&mut library.runtime.store, dat, copy.values_mut()))?;
     // SAFETY: the caller vouches for the array. If that is the dat's own, the dat is no longer borrowed.
     let out = unsafe { room.take(library, dat, bytes) }?;
     match copy {
         Some(copy) => out.copy_from_slice(copy.values()),
-        None => library.runtime.store.fetch(dat, out)?,
+        None => fetch::dat(&mut library.runtime.store, dat, out)?,
     }
     Ok(())
 }
@@ -79,11 +80,11 @@ pub(in crate::ffi) unsafe fn fetch_range(
     [low, high, base]: [c_int; 3],
     room: Room,
 ) -> Result<()> {
-    let rows = library.runtime.store.range(dat, low.into(), high.into(), base.into())?;
+    let rows = fetch::checked_range(&library.runtime.store, dat, low.into(), high.into(), base.into())?;
     let bytes = layout::extent((rows.end - rows.start) as usize, library.runtime.store.mesh[dat].shape.row_bytes());
     // SAFETY: the caller vouches for the array.
     let out = unsafe { room.take(library, dat, bytes) }?;
-    library.runtime.store.fetch_range(dat, rows, out)
+    fetch::range(&mut library.runtime.store, dat, rows, out)
 }
 
 /// # Safety

@@ -9,6 +9,7 @@ use crate::abi::library::{Library, collectively, if_running};
 use crate::base::Result;
 use crate::comm::Comm;
 use crate::events::{Timing, timing_csv, timing_table};
+use crate::store::consistency;
 use crate::sys::{console, files};
 use crate::upstream::kernel_table::KernelTable;
 
@@ -43,7 +44,7 @@ fn cpu_seconds(wall: f64) -> f64 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
     if_running("op_timers", |Library { runtime, .. }| {
-        runtime.context.synchronize().and_then(|()| runtime.store.sum_in("op_timers", 0))
+        runtime.context.synchronize().and_then(|()| consistency::sum(&mut runtime.store, "op_timers", None, 0))
     });
     // SAFETY: the program passes doubles or NULL.
     unsafe { op_timers_core(cpu, et) };

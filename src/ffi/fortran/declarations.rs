@@ -96,7 +96,7 @@ pub unsafe extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values
         let (Ok(set), Ok(dim), Ok(values @ 1..)) = (views.sets.id(set), dim.try_into(), usize::try_from(values)) else {
             return Ok(());
         };
-        let rows = runtime.store.rows_to_declare(set);
+        let rows = runtime.store.mesh[set].declared;
         // SAFETY: the module passes a string.
         let name = unsafe { text(name) };
         let enough = values >= layout::extent(rows, dim);
@@ -173,7 +173,7 @@ pub unsafe extern "C" fn op_mpi_probe_halo_index(set: op_set, index: c_int, rank
     with_library("op_mpi_probe_halo_index", |Library { views, runtime, .. }| {
         let id = views.sets.id(set)?;
         let set = &runtime.store.mesh[id];
-        let halo = runtime.store.halo(id);
+        let halo = runtime.store.distribution.halo(id);
         let links = halo.into_iter().flat_map(|halo| halo.import_exec.iter().chain(&halo.import_nonexec));
         let mut imports = links.flat_map(|(owner, rows)| rows.iter().map(move |row| (owner, row)));
         let place = usize::try_from(index).ok().and_then(|index| index.checked_sub(set.sizes.owned));

@@ -15,6 +15,7 @@ use crate::abi::views::{show_dat, show_map};
 use crate::base::{Access, Error, Result, bail, ensure, limits};
 use crate::grid::{Point, Region};
 use crate::operator::Selection;
+use crate::store::blocks;
 
 /// Takes in the base that the program numbers elements from.
 pub(super) fn read_map_base(library: &mut Library) {
@@ -72,7 +73,8 @@ pub unsafe extern "C" fn lop2_decl_block(
         library.views.absorb_before_new_map(&mut library.runtime.store, &[])?;
         let mut declare = || {
             let like = (!like.is_null()).then(|| handles::block(like)).transpose()?;
-            library.runtime.store.declare_block(
+            blocks::declare(
+                &mut library.runtime.store,
                 &name,
                 points_of(data, "data")?,
                 points_of(full, "full")?,
@@ -138,7 +140,7 @@ pub unsafe extern "C" fn lop2_decl_stencil(
                 Access::from_code(access).ok_or_else(|| Error::new(format!("{access} is not an access mode")))?;
             // SAFETY: the program passes such a table.
             let offsets = unsafe { offsets_of(offsets, (count, ndim), from.points.axes()) }?;
-            runtime.store.declare_stencil(&name, (&from, &to), &offsets, access)
+            blocks::declare_stencil(&mut runtime.store, &name, (&from, &to), &offsets, access)
         };
         let map = declare().map_err(about("stencil", &name))?;
         show_map(views, &mut runtime.store, map)
@@ -152,7 +154,7 @@ pub unsafe extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, n
         // SAFETY: the program passes a string.
         let name = unsafe { convert::name(name) }?;
         let set = views.sets.id(set)?;
-        let dat = runtime.store.declare_coordinates(&name, &*handles::block(block)?, set)?;
+        let dat = blocks::declare_coordinates(&mut runtime.store, &name, &*handles::block(block)?, set)?;
         show_dat(views, &mut runtime.store, dat, "int", null_mut())
     })
 }

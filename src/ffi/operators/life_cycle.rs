@@ -11,6 +11,7 @@ use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
 use crate::abi::views::first_look;
 use crate::base::{Result, limits};
 use crate::operator::{Field, Operator, multiply_out};
+use crate::store::{blocks, consistency};
 use crate::task::HeldOperator;
 
 /// Collective. Declares an operator that writes float or double dats of `dim` components on `set`. It changes only the
@@ -26,7 +27,7 @@ pub unsafe extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: *cons
         let (set, dim) = library.runtime.store.comm().agree(given)?;
         // Its pieces may call back into the program.
         first_look::stop_awaiting(&mut library.views, &mut library.runtime.store)?;
-        let y = Field { space: library.runtime.store.space(set), dim };
+        let y = Field { space: blocks::space(&library.runtime.store, set), dim };
         Ok(library.extensions.get::<Operators>().show(HeldOperator::new(Operator::new(&name, y))))
     })
 }
@@ -38,7 +39,7 @@ pub extern "C" fn lop2_operator_input(op: lop2_operator, set: op_set, dim: c_int
         let given = views.sets.id(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "the input's dim")?)));
         let operator = extensions.get::<Operators>().get_mut(op)?.edit();
         let (set, dim) = runtime.store.comm().agree(given.map_err(|error| operator.blame(error)))?;
-        let input = operator.add_input(Field { space: runtime.store.space(set), dim });
+        let input = operator.add_input(Field { space: blocks::space(&runtime.store, set), dim });
         input.map(|input| input as c_int).map_err(|error| operator.blame(error))
     })
 }
@@ -48,7 +49,7 @@ pub extern "C" fn lop2_operator_input(op: lop2_operator, set: op_set, dim: c_int
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_operator_serves(op: lop2_operator, stencil: op_map) {
     with_library("lop2_operator_serves", |Library { views, extensions, runtime, .. }| {
-        let stencil = views.maps.id(stencil).and_then(|map| runtime.store.stencil(map));
+        let stencil = views.maps.id(stencil).and_then(|map| runtime.store.grids.stencil(&runtime.store.mesh, map));
         let operator = extensions.get::<Operators>().get_mut(op)?.edit();
         stencil.and_then(|stencil| operator.serve(stencil)).map_err(|error| operator.blame(error))
     });
@@ -70,7 +71,7 @@ pub unsafe extern "C" fn lop2_multiply_out(
         let operators = extensions.get::<Operators>();
         let steps = steps.iter().map(|&step| Ok(operators.get(step)?.definition()));
         let steps: Vec<&Operator> = steps.collect::<Result<_>>()?;
-        steps.iter().try_for_each(|step| runtime.store.meet_about_operator("lop2_multiply_out", step))?;
+        steps.iter().try_for_each(|step| consistency::check_operator(&mut runtime.store, "lop2_multiply_out", step))?;
         let product = multiply_out(runtime.store.comm(), &name, &steps)?;
         Ok(operators.show(HeldOperator::new(product)))
     })

@@ -17,6 +17,7 @@ use crate::abi::types::idx_g_t;
 use crate::base::{Result, bail, ensure};
 use crate::grid::Fold;
 use crate::operator::{Affine, Formula, Operator, Selection};
+use crate::store::consistency;
 
 /// Adds a piece. Ranks have different rows, so they agree on whether any is wrong.
 fn add<T>(
@@ -29,7 +30,7 @@ fn add<T>(
         let operator = extensions.get::<Operators>().get_mut(op)?.edit();
         let added = handles::region(region).and_then(|region| body(operator, &region));
         let added = added.map_err(|error| operator.blame(error));
-        let failures = runtime.store.sum_in(call, added.is_err().into())?;
+        let failures = consistency::sum(&mut runtime.store, call, None, added.is_err().into())?;
         if failures > 0 { runtime.store.comm().agree(added) } else { added }
     })
 }

@@ -11,7 +11,7 @@ use super::index::{GeometryRecord, Item};
 use super::state::{Member, State};
 use crate::base::{DatId, Result, SetId};
 use crate::io::hdf5::Kind;
-use crate::store::{Place, Store};
+use crate::store::{Place, Store, numbering};
 
 /// Collective. The coordinates on the `sets` of a checkpoint, of which the program has made some `known`.
 pub fn record(
@@ -61,11 +61,11 @@ pub fn first_difference<'s>(store: &mut Store, state: &'s State, saved: &[Geomet
 
 /// Collective. A dat's checksum, unless it has been written, or has one row throughout and so is still to be filled.
 fn checksum_as_declared(store: &mut Store, dat: DatId) -> Result<Option<u64>> {
-    if store.comm().sum(usize::from(store.is_written(dat))) > 0 {
+    if store.comm().sum(usize::from(store.residency.is_written(dat))) > 0 {
         return Ok(None);
     }
     store.make_current(dat, Place::Host)?;
-    let numbers = store.origins(store.mesh[dat].set);
+    let numbers = numbering::origins(store, store.mesh[dat].set);
     let rows = store.mesh.owned_rows(dat);
     let first = rows.iter().next();
     let samples = first.into_iter().chain(rows.iter().find(|&row| Some(row) != first)).map(xxh3_64);

@@ -11,7 +11,7 @@ use super::{geometry, mesh};
 use crate::base::{DatId, Error, Rank, Result};
 use crate::forest::{Blocks, Forest};
 use crate::mesh::layout::{self, Rows};
-use crate::store::{Place, Store};
+use crate::store::{Place, Store, numbering};
 use crate::sys::heap;
 
 /// Collective. Fills the dats and variables from a checkpoint.
@@ -47,8 +47,8 @@ pub fn load(store: &mut Store, path: &Path, state: &mut State) -> Result<()> {
 fn load_dat(store: &mut Store, file: &Checkpoint<'_>, dat: DatId, entry: &Entry) -> Result<()> {
     let comm = &*store.context.comm;
     let set = store.mesh[dat].set;
-    let blocks = store.declared_blocks(set);
-    let origins = store.origins(set);
+    let blocks = numbering::declared_blocks(store, set);
+    let origins = numbering::origins(store, set);
     let mut declared = comm.agree(store.mesh[dat].allocate(blocks.owned()))?;
     file.read(comm, entry, &blocks, declared.values_mut())?;
     let declared = Rows::new(declared.values(), store.mesh[dat].shape.row_bytes());

@@ -11,15 +11,17 @@ use crate::base::{MapId, Result, SetId, bail};
 use crate::comm::Comm;
 use crate::mesh::layout::{self, Rows};
 use crate::mesh::{Map, Mesh};
-use crate::store::Store;
+use crate::store::{Store, numbering, validate};
 
 /// Collective. The `sets` and the maps among them, once it is clear that all ranks mean the same state.
 pub fn record(store: &Store, state: &State, sets: &FxHashSet<SetId>) -> Result<MeshRecord> {
     let mesh = &store.mesh;
     store.comm().agree(compare_with_root(store.comm(), state))?;
-    store.check_global_maps()?;
-    let record_set =
-        |set: SetId| SetRecord { label: state.sets[set.0].clone(), size: store.declared_blocks(set).total() };
+    validate::global_maps(store)?;
+    let record_set = |set: SetId| SetRecord {
+        label: state.sets[set.0].clone(),
+        size: numbering::declared_blocks(store, set).total(),
+    };
     let map_labels = labels(mesh.maps.iter().map(|map| (&map.name, (map.from, map.to))));
     let maps = mesh.map_ids().zip(map_labels).filter(|(map, _)| sets.contains(&mesh[*map].from));
     Ok(MeshRecord {
@@ -31,9 +33,9 @@ pub fn record(store: &Store, state: &State, sets: &FxHashSet<SetId>) -> Result<M
 
 fn record_map(store: &Store, map: MapId, label: Label, sets: &[Label]) -> Result<MapRecord> {
     let Map { from, to, dim, .. } = &store.mesh[map];
-    let entries = store.comm().agree(store.declared_entries(map, |entry| entry.0.to_le()))?;
+    let entries = store.comm().agree(numbering::declared_entries(store, map, |entry| entry.0.to_le()))?;
     let rows = Rows::new(cast_slice(&entries), layout::extent(*dim, size_of::<u64>()));
-    let checksum = checksum(store.comm(), store.origins(*from).into_iter().map(|row| row.0), rows);
+    let checksum = checksum(store.comm(), numbering::origins(store, *from).into_iter().map(|row| row.0), rows);
     Ok(MapRecord { label, from: sets[from.0].clone(), to: sets[to.0].clone(), checksum })
 }
 

@@ -13,7 +13,7 @@ use crate::base::{DatId, Result};
 use crate::events::Notices;
 use crate::io::hdf5;
 use crate::mesh::layout::Rows;
-use crate::store::Store;
+use crate::store::{Store, fetch};
 
 /// Collective. Replaces a file with a checkpoint. The variables' values are the root's.
 pub fn save(store: &mut Store, hints: &Hints, path: &Path, state: State) -> Result<()> {
@@ -29,7 +29,7 @@ pub fn save(store: &mut Store, hints: &Hints, path: &Path, state: State) -> Resu
     let mut file = NewCheckpoint::create(store.comm(), &library, path, mesh, state.selection)?;
     for Member { dat, item, declared } in state.dats {
         let standing = Standing { declared, is_displaced: displaced.contains(&dat) };
-        store.with_declared_rows(dat, |store, rows| file.add(store.comm(), item, standing, rows))?;
+        fetch::with_rows(store, dat, |store, rows| file.add(store.comm(), item, standing, rows))?;
     }
     let comm = store.comm();
     for Variable { item, bytes } in state.variables {

@@ -9,7 +9,7 @@ use crate::base::{DatId, Error, Local, MapId, Result, SetId};
 use crate::context::Context;
 use crate::mesh::fill;
 use crate::mesh::layout::{self, Rows, RowsMut};
-use crate::store::{Contents, Store};
+use crate::store::{Contents, Store, declare, distribute, numbering, validate};
 use crate::sys::HostBuffer;
 
 /// Declares a set whose size is the value of the dataset `name`, or else the rows of `table`.
@@ -23,14 +23,14 @@ pub(crate) fn read_set(store: &mut Store, path: &Path, name: &str, table: Option
         source.expect_values()?;
         bytemuck::pod_read_unaligned(&source.read_all(comm, 1, Kind::Unsigned(8))?)
     };
-    let len = block_len(size, &store.shares(), comm.rank().index());
+    let len = block_len(size, &distribute::shares(store), comm.rank().index());
     let most = comm.reduce(len, u64::max);
     let limit = Local::LIMIT;
     if most > limit as u64 {
         let excess = format!("a set of {size} would put {most} elements on one rank, but the limit is {limit}");
         return Err(source.blame(Error::new(excess)));
     }
-    Ok(store.declare_set(name, len as usize))
+    Ok(declare::set(store, name, len as usize))
 }
 
 /// Declares a map from a dataset, if the file has it.
@@ -42,7 +42,7 @@ pub(crate) fn read_map(
     dim: usize,
 ) -> Result<Option<MapId>> {
     let Some(source) = find(&store.context, path, name, "map")? else { return Ok(None) };
-    if store.declared_blocks(sets.1).total() <= i32::MAX as u64 {
+    if numbering::declared_blocks(store, sets.1).total() <= i32::MAX as u64 {
         read_map_as::<i32>(store, &source, name, sets, dim).map(Some)
     } else {
         read_map_as::<i64>(store, &source, name, sets, dim).map(Some)
@@ -54,10 +54,10 @@ where
     T: Pod + Into<i64> + Sync,
 {
     let table = read_rows(store, source, sets.0, dim, Kind::Signed(size_of::<T>()))?;
-    let map = store.declare_map(name, sets, Rows::new(table.values::<T>(), dim));
+    let map = declare::map(store, name, sets, Rows::new(table.values::<T>(), dim));
     let map = map.map_err(|error| source.blame(error))?;
     // Entries that stay global would be checked only later, when their file is no longer known.
-    store.check_declared_map(map).map_err(|error| source.blame(error))?;
+    validate::global_map(store, map).map_err(|error| source.blame(error))?;
     Ok(map)
 }
 
@@ -73,9 +73,9 @@ pub(crate) fn read_dat(
     let Some(source) = find(&store.context, path, name, "dat")? else { return Ok(None) };
     let kind = kind_to_read(&source, type_text)?;
     notice_conversion(&store.context, &source, kind);
-    let shape = store.shape(dim, kind.bytes(), type_text).map_err(|error| source.blame(error))?;
+    let shape = declare::shape(&store.flags, dim, kind.bytes(), type_text).map_err(|error| source.blame(error))?;
     let rows = read_rows(store, &source, set, dim, kind)?;
-    store.declare_dat(name, set, shape, Contents::InPlace(rows)).map(Some)
+    declare::dat(store, name, set, shape, Contents::InPlace(rows)).map(Some)
 }
 
 /// The `dim` values of a constant. Only under `LOP2_LENIENT` may the file lack it.
@@ -125,7 +125,7 @@ fn notice_conversion(context: &Context, source: &Source<'_>, kind: Kind) {
 
 /// The rows that this rank declared of `set`, in a buffer that a dat can keep.
 fn read_rows(store: &Store, source: &Source<'_>, set: SetId, dim: usize, kind: Kind) -> Result<HostBuffer> {
-    let blocks = store.declared_blocks(set);
+    let blocks = numbering::declared_blocks(store, set);
     let width = layout::extent(dim, kind.bytes());
     source.expect_table(&store.mesh[set].name, blocks.total(), dim)?;
     let buffer = store.comm().agree(store.mesh.new_array(layout::extent(blocks.owned(), width)));

@@ -9,7 +9,7 @@ use crate::base::{DatId, Global, MapId, Result};
 use crate::io::names::distinct;
 use crate::mesh::Shape;
 use crate::mesh::layout::{self, Rows};
-use crate::store::Store;
+use crate::store::{Store, fetch, numbering, validate};
 use crate::sys::files::IdleReaders;
 
 /// Adds a dat to a file as the dataset `name`, or else under its own name.
@@ -21,7 +21,7 @@ pub(crate) fn write_dat(
     path: &Path,
     name: Option<&str>,
 ) -> Result<()> {
-    store.with_declared_rows(dat, |store, rows| {
+    fetch::with_rows(store, dat, |store, rows| {
         let name = name.unwrap_or(&store.mesh[dat].name);
         let table = Table { name, role: Role::Dat(type_text), kind: kind_of(&store.mesh[dat].shape), rows };
         add(store.comm(), path, &table, idle_readers)
@@ -36,7 +36,7 @@ pub(crate) fn write_mesh(
     maps: &[String],
     dats: &[(DatId, String)],
 ) -> Result<()> {
-    store.check_global_maps()?;
+    validate::global_maps(store)?;
     let library = load_to_write(store.comm(), path)?;
     let file = Writer::replacing(store.comm(), &library, path, Format::Earliest)?;
     let dat_names = dats.iter().map(|(dat, _)| &store.mesh[*dat].name);
@@ -48,10 +48,10 @@ pub(crate) fn write_mesh(
     }
     let mut names = names.iter();
     for (set, name) in store.mesh.set_ids().zip(&mut names) {
-        file.write_set(store.comm(), name, store.declared_blocks(set).total())?;
+        file.write_set(store.comm(), name, numbering::declared_blocks(store, set).total())?;
     }
     for (map, name) in store.mesh.map_ids().zip(&mut names) {
-        if store.declared_blocks(store.mesh[map].to).total() <= i32::MAX as u64 {
+        if numbering::declared_blocks(store, store.mesh[map].to).total() <= i32::MAX as u64 {
             write_map(store, &file, map, name, |entry| entry.0 as i32)?;
         } else {
             write_map(store, &file, map, name, |entry| entry.0 as i64)?;
@@ -59,7 +59,7 @@ pub(crate) fn write_mesh(
     }
     for ((dat, type_text), name) in dats.iter().zip(names) {
         let kind = kind_of(&store.mesh[*dat].shape);
-        store.with_declared_rows(*dat, |store, rows| {
+        fetch::with_rows(store, *dat, |store, rows| {
             file.write(store.comm(), &Table { name, role: Role::Dat(type_text), kind, rows })
         })?;
     }
@@ -67,7 +67,7 @@ pub(crate) fn write_mesh(
 }
 
 fn write_map<T: Pod>(store: &Store, file: &Writer<'_>, map: MapId, name: &str, narrow: fn(Global) -> T) -> Result<()> {
-    let entries = store.declared_table(map, narrow)?;
+    let entries = fetch::map(store, map, narrow)?;
     let rows = Rows::new(cast_slice(&entries), layout::extent(store.mesh[map].dim, size_of::<T>()));
     file.write(store.comm(), &Table { name, role: Role::Map, kind: Kind::Signed(size_of::<T>()), rows })
 }

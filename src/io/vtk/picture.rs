@@ -12,7 +12,7 @@ use crate::io::hdf5::Kind;
 use crate::io::names::distinct;
 use crate::mesh::layout::Rows;
 use crate::mesh::{Map, Shape};
-use crate::store::Store;
+use crate::store::{Store, fetch, validate};
 use crate::sys::HostBuffer;
 
 /// What the root knows of each series, by the path of its index.
@@ -76,9 +76,9 @@ impl Picture {
 
     /// Collective.
     fn cells(&self, store: &Store) -> Result<Cells> {
-        store.check_global_maps()?;
+        validate::global_maps(store)?;
         let map = &store.mesh[self.cells];
-        let entries = store.declared_table(self.cells, |entry| entry.0)?;
+        let entries = fetch::map(store, self.cells, |entry| entry.0)?;
         let dimension = self.dimension.unwrap_or(store.mesh[self.coordinates].shape.dim.min(3));
         let cells = Cells::new(Rows::new(&entries, map.dim), dimension);
         store.comm().agree(cells.map_err(|error| error.within(format_args!("map {:?}", map.name))))
@@ -99,7 +99,7 @@ fn write_step(comm: &dyn Comm, histories: &mut Histories, path: &Path, time: f64
 fn declared_copy(store: &mut Store, dat: DatId) -> Result<HostBuffer> {
     let rows = store.mesh[store.mesh[dat].set].declared;
     let mut copy = store.comm().agree(store.mesh[dat].allocate(rows))?;
-    store.fetch(dat, copy.values_mut())?;
+    fetch::dat(store, dat, copy.values_mut())?;
     Ok(copy)
 }
 

@@ -12,7 +12,7 @@ use crate::comm::{Comm, ThreadComm};
 use crate::mesh::layout::Rows;
 use crate::partition::Request;
 use crate::runtime::Runtime;
-use crate::store::{Contents, Place};
+use crate::store::{Contents, Place, declare, distribute, fetch};
 use crate::task::{Arg, DatArg, Grain, Loop, Via};
 use crate::testing::seeded;
 
@@ -61,29 +61,31 @@ impl Graph {
         let mut runtime = Runtime::new(comm, options, Target::Threads).unwrap();
         let my_nodes = block(self.nodes);
         let my_edges = &self.edges[block(self.edges.len())];
-        let nodes = runtime.store.declare_set("nodes", my_nodes.len());
-        let edges = runtime.store.declare_set("edges", my_edges.len());
-        let ends = runtime.store.declare_map("ends", (edges, nodes), Rows::new(my_edges.as_flattened(), 2)).unwrap();
+        let nodes = declare::set(&mut runtime.store, "nodes", my_nodes.len());
+        let edges = declare::set(&mut runtime.store, "edges", my_edges.len());
+        let ends =
+            declare::map(&mut runtime.store, "ends", (edges, nodes), Rows::new(my_edges.as_flattened(), 2)).unwrap();
         Declared { runtime, nodes, edges, ends, my_nodes }
     }
 }
 
 impl Declared {
     pub fn dat(&mut self, values: &[u64]) -> DatId {
-        let shape = self.runtime.store.shape(1, 8, "ull").unwrap();
+        let shape = declare::shape(&self.runtime.store.flags, 1, 8, "ull").unwrap();
         let mine = &values[self.my_nodes.clone()];
-        self.runtime.store.declare_dat("values", self.nodes, shape, Contents::Copy(bytemuck::cast_slice(mine))).unwrap()
+        declare::dat(&mut self.runtime.store, "values", self.nodes, shape, Contents::Copy(bytemuck::cast_slice(mine)))
+            .unwrap()
     }
 
     pub fn partition(&mut self, library: &str) {
         let request =
             Request { library, routine: "KWAY", set: Some(self.nodes), map: Some(self.ends), ..Request::default() };
-        self.runtime.store.partition(&request).unwrap();
+        distribute::partition(&mut self.runtime.store, &request).unwrap();
     }
 
     pub fn fetch(&mut self, dat: DatId) -> Vec<u64> {
         let mut values = vec![0; self.my_nodes.len()];
-        self.runtime.store.fetch(dat, bytemuck::cast_slice_mut(&mut values)).unwrap();
+        fetch::dat(&mut self.runtime.store, dat, bytemuck::cast_slice_mut(&mut values)).unwrap();
         values
     }
 
@@ -141,7 +143,7 @@ proptest! {
             }
             let rows = graph.nodes / 3..graph.nodes - graph.nodes / 4;
             let mut range = vec![0u64; rows.len()];
-            mesh.runtime.store.fetch_range(dats[0], rows.start as u64..rows.end as u64, bytemuck::cast_slice_mut(&mut range)).unwrap();
+            fetch::range(&mut mesh.runtime.store, dats[0], rows.start as u64..rows.end as u64, bytemuck::cast_slice_mut(&mut range)).unwrap();
             assert_eq!(range, plain[0][rows]);
         });
     }
@@ -177,8 +179,9 @@ fn a_map_that_reaches_little_of_a_halo_exchanges_only_that() {
             let few: &[i32] = if comm.is_root() { &[] } else { &[3, 150, 7, 150] };
             let mut mesh = graph.declare(comm, 1);
             mesh.runtime.store.flags.partial_exchange = partial_exchange;
-            mesh.edges = mesh.runtime.store.declare_set("few", few.len() / 2);
-            mesh.ends = mesh.runtime.store.declare_map("few", (mesh.edges, mesh.nodes), Rows::new(few, 2)).unwrap();
+            mesh.edges = declare::set(&mut mesh.runtime.store, "few", few.len() / 2);
+            mesh.ends =
+                declare::map(&mut mesh.runtime.store, "few", (mesh.edges, mesh.nodes), Rows::new(few, 2)).unwrap();
             let [from, to] = [(); 2].map(|()| mesh.dat(&[0; 200]));
             mesh.partition("");
             mesh.runtime.store.mesh.rows_mut(from).row(7).copy_from_slice(&5u64.to_ne_bytes());

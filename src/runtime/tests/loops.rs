@@ -15,7 +15,7 @@ use crate::mesh::layout::Rows;
 use crate::partition::Request;
 use crate::runtime::Runtime;
 use crate::schedule::{LANES, key};
-use crate::store::Contents;
+use crate::store::{Contents, declare, distribute, fetch};
 use crate::task::{Arg, DatArg, Grain, Loop, Via};
 use crate::testing::seeded;
 
@@ -178,19 +178,20 @@ fn declare(mesh: &Mesh, comm: Box<dyn Comm>, options: Options) -> Runtime {
     let rank = comm.rank().index();
     let mut runtime = Runtime::new(comm, options, Target::Threads).unwrap();
     for set in 0..SETS {
-        _ = runtime.store.declare_set(&format!("set{set}"), mesh.block(set, rank).len());
+        _ = declare::set(&mut runtime.store, &format!("set{set}"), mesh.block(set, rank).len());
     }
     for (map, (from, to, dim)) in MAPS.into_iter().enumerate() {
         let table = mesh.table(map);
         let mine = Rows::new(&table, dim).slice(mesh.block(from, rank));
-        runtime.store.declare_map("map", (SetId(from), SetId(to)), mine).unwrap();
+        declare::map(&mut runtime.store, "map", (SetId(from), SetId(to)), mine).unwrap();
     }
     for dat in 0..SETS * DIMS.len() {
         let set = dat / DIMS.len();
         let dim = DIMS[dat % DIMS.len()];
         let values = mesh.start(dat);
         let mine = Contents::Copy(cast_slice(Rows::new(&values, dim).slice(mesh.block(set, rank)).values()));
-        runtime.store.declare_dat("dat", SetId(set), runtime.store.shape(dim, 8, "double").unwrap(), mine).unwrap();
+        let shape = declare::shape(&runtime.store.flags, dim, 8, "double").unwrap();
+        declare::dat(&mut runtime.store, "dat", SetId(set), shape, mine).unwrap();
     }
     runtime
 }
@@ -248,18 +249,19 @@ fn agree(mesh: &Mesh, steps: &[Step], options: &Options) {
                 Step::Partition(library) => {
                     let set = Some(SetId(0));
                     let map = Some(MapId(0));
-                    runtime
-                        .store
-                        .partition(&Request { library, routine: "KWAY", set, map, ..Request::default() })
-                        .unwrap();
+                    distribute::partition(
+                        &mut runtime.store,
+                        &Request { library, routine: "KWAY", set, map, ..Request::default() },
+                    )
+                    .unwrap();
                 }
-                Step::Renumber => runtime.store.renumber(None).unwrap(),
+                Step::Renumber => distribute::renumber(&mut runtime.store, None).unwrap(),
             }
         }
         for (dat, values) in dats.iter().enumerate() {
             let expected = Rows::new(values, DIMS[dat % DIMS.len()]).slice(mesh.block(dat / DIMS.len(), rank)).values();
             let mut found = vec![0.0; expected.len()];
-            runtime.store.fetch(DatId(dat), cast_slice_mut(&mut found)).unwrap();
+            fetch::dat(&mut runtime.store, DatId(dat), cast_slice_mut(&mut found)).unwrap();
             assert!(found == expected, "dat {dat} differs");
         }
     });

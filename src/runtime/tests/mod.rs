@@ -13,6 +13,7 @@ use lop2_loop_abi::{Binding, lop2_call};
 
 use super::Runtime;
 use crate::base::{Arithmetic, Scalar};
+use crate::store::distribute;
 use crate::task::{CallSite, Callee, GlobalArg, Grain, Loop, LoopCall, Program, Registry, Variable, pattern_of};
 
 type Body<'a> = &'a (dyn Fn(&[Binding], Range<usize>) + Sync);
@@ -50,7 +51,7 @@ fn run_loop(runtime: &mut Runtime, Loop { name, set, args }: Loop<'_>, grain: Gr
     let callee = unsafe { Callee::new(&call, 1) }.unwrap();
     let unknown = &vec![0; args.len()];
     let site = CallSite { name, is_nameless: false, file: "", line: 0, callee, value_bytes: unknown, takes: unknown };
-    runtime.store.ensure_halos().unwrap();
+    distribute::ensure_halos(&mut runtime.store).unwrap();
     let found = Registry::new().find(&site, &pattern_of(&runtime.store, args));
     let program = Program { target: None, touches_dats: false };
     let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, (set, args.to_vec())).unwrap();

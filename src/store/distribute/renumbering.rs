@@ -1,152 +1,129 @@
-//! Renumbering rows, and the program's requests for it. It takes local maps, so a request waits for halos, and holds for
-//! any later ones.
+//! Renumbering a rank's rows for locality, and undoing that.
+//!
+//! Rows are renumbered only while halos exist, and the host's tables are current.
 
 use std::time::Instant;
 
-use super::super::Store;
-use crate::base::{Global, MapId, Result, SetId};
+use super::moving;
+use crate::base::{Global, Result, SetId};
+use crate::context::Context;
 use crate::forest::Blocks;
 use crate::mesh::{HiddenOrder, Origin};
 use crate::profile::format::ActivityKind;
 use crate::renumber::{self, Hardware, Orders};
+use crate::store::Store;
+use crate::store::numbering::declared_blocks;
 
-#[derive(Default)]
-pub(super) struct Renumbering {
-    /// Whether the program has called `op_renumber`.
-    requested: bool,
-    /// The map that the program has named, there or as the one to partition by.
-    base: Option<MapId>,
-    /// Whether any has been done, and not undone, on any rank.
-    pub happened: bool,
-    /// Whether none is needed for the maps that there are now.
-    up_to_date: bool,
+/// Records that a new map is the first to connect a set, which is then ordered too, unless `op_renumber` decides when.
+pub fn note_unordered_set(store: &mut Store) {
+    let request = &mut store.distribution.renumbering;
+    request.is_up_to_date &= request.is_requested;
+    store.order_policy.note_unordered_set(&store.mesh);
 }
 
-impl Renumbering {
-    pub fn suggest(&mut self, base: Option<MapId>) {
-        self.base = self.base.or(base);
+/// Whether the program or its user has asked for a renumbering.
+#[inline]
+pub(super) fn is_wanted(store: &Store) -> bool {
+    store.context.options.renumber == Some(true) || store.distribution.renumbering.is_requested
+}
+
+#[inline]
+pub(super) fn is_due(store: &Store) -> bool {
+    is_wanted(store) && !store.distribution.renumbering.is_up_to_date
+}
+
+/// Takes up the request, and returns whether there are rows that may move.
+pub(super) fn take_request(store: &mut Store) -> bool {
+    store.distribution.renumbering.is_up_to_date = true;
+    // Several ranks move rows anyway, but on one the program may go on reading its arrays.
+    if store.flags.no_realloc && store.comm().size() == 1 {
+        let notice = "the mesh is not renumbered, since OP_NO_REALLOC keeps dats in the program's arrays";
+        store.context.notices.notice(notice.into());
+        return false;
+    }
+    !store.mesh.maps.is_empty()
+}
+
+/// Collective. Renumbers as the program has asked, for it to see.
+pub(super) fn as_requested(store: &mut Store) -> Result<()> {
+    let start = Instant::now();
+    let blocks = blocks_of_connected_sets(store);
+    let moved = undo_hidden(store).and_then(|()| apply(store, orders_for_locality(store), &blocks, start));
+    store.comm().agree(moved)
+}
+
+/// Collective. The declared numbering of each set that a map starts or ends at.
+pub(super) fn blocks_of_connected_sets(store: &Store) -> Vec<Option<Blocks>> {
+    let is_connected = |set: SetId| !store.mesh[set].maps_from.is_empty() || !store.mesh[set].maps_to.is_empty();
+    store.mesh.set_ids().map(|set| is_connected(set).then(|| declared_blocks(store, set))).collect()
+}
+
+pub(super) fn orders_for_locality(store: &Store) -> Orders {
+    let base = store.distribution.renumbering.base;
+    renumber::for_locality(&store.mesh, base, hardware(&store.context), store.context.loop_pool())
+}
+
+/// What runs the loops.
+pub(super) fn hardware(context: &Context) -> Hardware {
+    match context.open_device {
+        Some(_) => Hardware::Gpu,
+        None => Hardware::Cpu(context.loop_pool().map_or(1, |pool| pool.threads())),
     }
 }
 
-impl Store {
-    /// Records that a new map is the first to connect a set, which is then ordered too, unless `op_renumber` decides when.
-    pub(crate) fn note_unordered_set(&mut self) {
-        let state = &mut self.distribution.renumbering;
-        state.up_to_date &= state.requested;
-        self.await_more_maps();
-    }
-
-    /// Collective. Orders the elements for locality: now if halos exist, and otherwise as soon as they do.
-    pub fn renumber(&mut self, base: Option<MapId>) -> Result<()> {
-        let state = &mut self.distribution.renumbering;
-        *state = Renumbering { requested: true, base: base.or(state.base), up_to_date: false, ..*state };
-        if self.has_halos() { self.ensure_halos() } else { Ok(()) }
-    }
-
-    /// Whether any rows have been renumbered.
-    pub fn has_renumbered(&self) -> bool {
-        self.distribution.renumbering.happened
-    }
-
-    pub(super) fn wants_renumbering(&self) -> bool {
-        self.context.options.renumber == Some(true) || self.distribution.renumbering.requested
-    }
-
-    pub(super) fn renumbering_is_due(&self) -> bool {
-        self.wants_renumbering() && !self.distribution.renumbering.up_to_date
-    }
-
-    /// Takes up the request, and returns whether there are rows that may move.
-    pub(super) fn may_renumber(&mut self) -> bool {
-        self.distribution.renumbering.up_to_date = true;
-        // Several ranks move rows anyway, but on one the program may go on reading its arrays.
-        let arrays_are_shared = self.flags.no_realloc && self.context.comm.size() == 1;
-        if arrays_are_shared {
-            self.context
-                .notices
-                .notice("the mesh is not renumbered, since OP_NO_REALLOC keeps dats in the program's arrays".into());
-        }
-        !arrays_are_shared && !self.mesh.maps.is_empty()
-    }
-
-    /// Collective. Renumbers as the program has asked, for it to see. Halos must exist, and the host's tables must be
-    /// current.
-    pub(super) fn renumber_rows(&mut self) -> Result<()> {
-        let start = Instant::now();
-        let blocks = self.blocks_of_connected_sets();
-        let moved =
-            self.undo_hidden_order().and_then(|()| self.renumber_by(self.orders_for_locality(), &blocks, start));
-        self.context.comm.agree(moved)
-    }
-
-    /// Collective. The declared numbering of each set that a map starts or ends at.
-    pub(super) fn blocks_of_connected_sets(&self) -> Vec<Option<Blocks>> {
-        let is_connected = |set: SetId| !self.mesh[set].maps_from.is_empty() || !self.mesh[set].maps_to.is_empty();
-        self.mesh.set_ids().map(|set| is_connected(set).then(|| self.declared_blocks(set))).collect()
-    }
-
-    pub(super) fn orders_for_locality(&self) -> Orders {
-        let base = self.distribution.renumbering.base;
-        renumber::for_locality(
-            &self.mesh,
-            base,
-            self.hardware(),
-            self.context.is_threaded().then_some(&self.context.pool),
-        )
-    }
-
-    /// What runs the loops.
-    pub(super) fn hardware(&self) -> Hardware {
-        match self.mirrors {
-            Some(_) => Hardware::Gpu,
-            None => Hardware::Cpu(if self.context.is_threaded() { self.context.pool.threads() } else { 1 }),
+/// Moves rows into `orders`. A profile counts the time since `start`.
+pub(super) fn apply(store: &mut Store, orders: Orders, blocks: &[Option<Blocks>], start: Instant) -> Result<()> {
+    store.distribution.has_renumbered = true;
+    let moved = reorder(store, &orders);
+    for ((set, order), blocks) in store.mesh.sets.iter_mut().zip(orders).zip(blocks) {
+        if let (Some(order), Some(blocks)) = (order, blocks) {
+            set.origin.get_or_insert_with(|| Origin::of_order(order, Global(blocks.mine().start)));
         }
     }
+    store.context.events.activity(ActivityKind::Renumber, "", start);
+    moved
+}
 
-    /// Moves rows into `orders`. A profile counts the time since `start`.
-    pub(super) fn renumber_by(&mut self, orders: Orders, blocks: &[Option<Blocks>], start: Instant) -> Result<()> {
-        self.distribution.renumbering.happened = true;
-        let moved = self.reorder(&orders);
-        for ((set, order), blocks) in self.mesh.sets.iter_mut().zip(orders).zip(blocks) {
-            if let (Some(order), Some(blocks)) = (order, blocks) {
-                set.origin.get_or_insert_with(|| Origin::of_order(order, Global(blocks.mine().start)));
-            }
-        }
-        self.context.events.activity(ActivityKind::Renumber, "", start);
-        moved
+/// Undoes the renumbering of two sets whose rows an overlay is about to tie together.
+pub fn line_up(store: &mut Store, sets: [SetId; 2]) -> Result<()> {
+    let may_differ = sets[0] != sets[1] && store.distribution.has_renumbered && store.distribution.has_halos();
+    if !may_differ || renumber::tied_sets(&store.mesh).is_superset(&sets.into()) {
+        return Ok(());
     }
+    moving::prepare(store)?;
+    undo(store, &sets)?;
+    store.start_epoch()
+}
 
-    /// Undoes the renumbering of two sets whose rows an overlay is about to tie together.
-    pub(crate) fn line_up(&mut self, sets: [SetId; 2]) -> Result<()> {
-        let may_differ = sets[0] != sets[1] && self.distribution.renumbering.happened && self.has_halos();
-        if !may_differ || renumber::tied_sets(&self.mesh).is_superset(&sets.into()) {
-            return Ok(());
-        }
-        self.bring_all_to_host()?;
-        self.undo_renumbering(&sets)?;
-        self.rows_have_moved()
+/// Puts the rows of all sets with a hidden order back.
+pub(super) fn undo_hidden(store: &mut Store) -> Result<()> {
+    let hidden: Vec<SetId> = store.mesh.set_ids().filter(|&set| store.mesh[set].hidden.is_some()).collect();
+    if hidden.is_empty() {
+        return Ok(());
     }
+    store.distribution.has_renumbered = false;
+    undo(store, &hidden)
+}
 
-    /// Gives `sets` back the order that they had before any renumbering. The host's tables must be current.
-    pub(super) fn undo_renumbering(&mut self, sets: &[SetId]) -> Result<()> {
-        let mut orders = vec![None; self.mesh.sets.len()];
-        for &set in sets.iter().filter(|&&set| self.mesh[set].origin.is_some()) {
-            orders[set.0] = Some(self.mesh[set].rows_as_declared());
-        }
-        self.reorder(&orders)?;
-        for &set in sets {
-            if self.mesh[set].hidden.take().is_some() && self.context.comm.size() == 1 {
-                self.mesh[set].origin = None;
-            }
-        }
-        Ok(())
+/// Gives `sets` back the order that they had before any renumbering.
+fn undo(store: &mut Store, sets: &[SetId]) -> Result<()> {
+    let mut orders = vec![None; store.mesh.sets.len()];
+    for &set in sets.iter().filter(|&&set| store.mesh[set].origin.is_some()) {
+        orders[set.0] = Some(store.mesh[set].rows_as_declared());
     }
+    reorder(store, &orders)?;
+    for &set in sets {
+        if store.mesh[set].hidden.take().is_some() && store.comm().size() == 1 {
+            store.mesh[set].origin = None;
+        }
+    }
+    Ok(())
+}
 
-    fn reorder(&mut self, orders: &Orders) -> Result<()> {
-        for hidden in self.mesh.sets.iter_mut().filter_map(|set| set.hidden.as_mut()) {
-            *hidden = HiddenOrder::default();
-        }
-        let halos = self.distribution.halos.as_deref_mut().unwrap_or_default();
-        renumber::apply(&mut self.mesh, halos, orders, self.context.is_threaded().then_some(&self.context.pool))
+fn reorder(store: &mut Store, orders: &Orders) -> Result<()> {
+    for hidden in store.mesh.sets.iter_mut().filter_map(|set| set.hidden.as_mut()) {
+        *hidden = HiddenOrder::default();
     }
+    let halos = store.distribution.halos.as_deref_mut().unwrap_or_default();
+    renumber::apply(&mut store.mesh, halos, orders, store.context.loop_pool())
 }

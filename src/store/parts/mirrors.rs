@@ -47,7 +47,6 @@ pub struct Mirrors {
     context: Rc<Context>,
 }
 
-#[allow(missing_docs)]
 impl Mirrors {
     pub fn new(context: &Rc<Context>) -> Self {
         Self {

@@ -16,7 +16,7 @@ use crate::abi::library::Library;
 use crate::abi::views::Views;
 use crate::base::{Error, Result};
 use crate::profile::format::ActivityKind;
-use crate::store::Store;
+use crate::store::{Store, edits};
 use crate::sys::console;
 use crate::upstream::kernel_table::KernelTable;
 
@@ -109,11 +109,11 @@ pub fn plan(Library { views, arguments, extensions, runtime }: &mut Library, cal
 /// Takes in what the program has done to a call's set and maps, and counts all such changes so far.
 fn absorb_changes(views: &mut Views, store: &mut Store, call: &Call<'_>) -> Result<u64> {
     views.sets.absorb(store, views.sets.id(call.set)?)?;
-    let mut changes = store.size_changes();
+    let mut changes = store.edits.size_changes;
     for map in views.maps.used_by(call.args) {
         views.absorb_map_for(store, map, true)?;
-        store.settle_map(map)?;
-        changes += store.map_changes(map);
+        edits::settle_map(store, map)?;
+        changes += store.edits.map_changes(store.epoch(), map);
     }
     Ok(changes)
 }

@@ -16,7 +16,7 @@ use crate::operator::{Costs, Operator};
 use crate::operator::{Field, Formula, RowWriter, Selection, Site, multiply_out};
 use crate::partition::Request;
 use crate::runtime::Runtime;
-use crate::store::{Contents, Place};
+use crate::store::{Contents, Place, blocks, declare, distribute, fetch};
 use crate::task::{Arg, DatArg, HeldOperator, Loop};
 use crate::testing::seeded;
 
@@ -49,7 +49,7 @@ impl Rig {
         ThreadComm::run(ranks, |comm| {
             let options = Options { threads: Some(threads), renumber: Some(true), ..Options::default() };
             let mut runtime = Runtime::new(comm, options, Target::Threads).unwrap();
-            let block = runtime.store.declare_block("grid", data.clone(), full.clone(), None).unwrap();
+            let block = blocks::declare(&mut runtime.store, "grid", data.clone(), full.clone(), None).unwrap();
             body(&mut Self { runtime, block, dim })
         })
     }
@@ -66,23 +66,30 @@ impl Rig {
         let space = &self.block.points;
         let dim = self.dim;
         let rows = space.declared.mine().flat_map(|number| (0..dim).map(move |at| T::rounded(noise(number, at))));
-        let shape = self.runtime.store.shape(dim, size_of::<T>(), "real").unwrap();
+        let shape = declare::shape(&self.runtime.store.flags, dim, size_of::<T>(), "real").unwrap();
         let values: Vec<T> = rows.collect();
-        self.runtime.store.declare_dat("y", space.set, shape, Contents::Copy(bytemuck::cast_slice(&values))).unwrap()
+        declare::dat(&mut self.runtime.store, "y", space.set, shape, Contents::Copy(bytemuck::cast_slice(&values)))
+            .unwrap()
     }
 
     fn fetch<T: crate::operator::host::Real>(&mut self, dat: DatId) -> Vec<f64> {
         let total = self.block.points.declared.total();
         let mut values = vec![T::rounded(0.0); total as usize * self.dim];
-        self.runtime.store.fetch_range(dat, 0..total, bytemuck::cast_slice_mut(&mut values)).unwrap();
+        fetch::range(&mut self.runtime.store, dat, 0..total, bytemuck::cast_slice_mut(&mut values)).unwrap();
         values.into_iter().map(Into::into).collect()
     }
 
     fn serve_cross(&mut self, operator: &mut HeldOperator) {
         let offsets = [[-1, 0, 0, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 1, 0, 0]];
-        let cross =
-            self.runtime.store.declare_stencil("cross", (&self.block, &self.block), &offsets, Access::Read).unwrap();
-        operator.edit().serve(self.runtime.store.stencil(cross).unwrap()).unwrap();
+        let cross = blocks::declare_stencil(
+            &mut self.runtime.store,
+            "cross",
+            (&self.block, &self.block),
+            &offsets,
+            Access::Read,
+        )
+        .unwrap();
+        operator.edit().serve(self.runtime.store.grids.stencil(&self.runtime.store.mesh, cross).unwrap()).unwrap();
     }
 }
 
@@ -223,7 +230,7 @@ proptest! {
             // Declaring a map takes the rows home, and nothing may take them from their boxes afterwards.
             rig.serve_cross(&mut rig.operator());
             let set = Some(rig.block.points.set);
-            rig.runtime.store.partition(&Request { library: "RANDOM", set, ..Request::default() }).unwrap();
+            distribute::partition(&mut rig.runtime.store, &Request { library: "RANDOM", set, ..Request::default() }).unwrap();
             rig.runtime.apply(&operator, &[y, x], 3.0).unwrap();
             let z = rig.noise::<f64>();
             let floats = [rig.noise::<f32>(), rig.noise::<f32>()];

@@ -4,6 +4,7 @@ use super::*;
 use crate::base::MapId;
 use crate::mesh::Storage;
 use crate::mesh::layout::Rows;
+use crate::store::{arrays, blocks};
 use crate::task::Via;
 
 const SIDE: i64 = 4;
@@ -100,8 +101,14 @@ impl<'a> Program<'a> {
                 rig.serve_cross(operator);
             }
         }
-        let diagonals =
-            rig.runtime.store.declare_stencil("diagonals", (&rig.block, &rig.block), &DIAGONALS, Access::Read).unwrap();
+        let diagonals = blocks::declare_stencil(
+            &mut rig.runtime.store,
+            "diagonals",
+            (&rig.block, &rig.block),
+            &DIAGONALS,
+            Access::Read,
+        )
+        .unwrap();
         Self { dats: [(); 3].map(|()| rig.noise::<f64>()), rig, operators, diagonals }
     }
 
@@ -127,12 +134,12 @@ impl<'a> Program<'a> {
 
     fn swap(&mut self, first: DatId, second: DatId) -> Result<()> {
         let runtime = &mut self.rig.runtime;
-        let arrays = [second, first].map(|dat| runtime.store.take_array(dat).unwrap());
+        let arrays = [second, first].map(|dat| arrays::take(&mut runtime.store.mesh, dat).unwrap());
         for (dat, array) in [first, second].into_iter().zip(arrays) {
-            runtime.store.put_storage(dat, Storage::Buffer(array))?;
-            runtime.store.set_stale_halo(dat, true);
+            arrays::put(&mut runtime.store, dat, Storage::Buffer(array))?;
+            runtime.store.mesh[dat].stale_halo = true;
         }
-        runtime.store.note_new_values(first, Some(second));
+        runtime.store.gaps.note_new_values(first, Some(second));
         Ok(())
     }
 
@@ -147,12 +154,14 @@ impl<'a> Program<'a> {
             }
             Step::Copy(to, from) => self.copy(block.points.set, [(to, None), (from, None)]),
             Step::Swap(first, second) => self.swap(self.dats[first], self.dats[second]),
-            Step::Reopen => self
-                .rig
-                .runtime
-                .store
-                .declare_stencil("late", (&block, &block), &DIAGONALS[..1], Access::Read)
-                .map(drop),
+            Step::Reopen => blocks::declare_stencil(
+                &mut self.rig.runtime.store,
+                "late",
+                (&block, &block),
+                &DIAGONALS[..1],
+                Access::Read,
+            )
+            .map(drop),
         }
     }
 

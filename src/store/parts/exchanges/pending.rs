@@ -15,7 +15,7 @@ use crate::events::Event;
 use crate::mesh::Mesh;
 use crate::mesh::layout::RowsMut;
 use crate::store::parts::mirrors::{DeviceTable, Mirrors};
-use crate::store::steps::Pace;
+use crate::store::parts::step_log::StepLog;
 use crate::sys::heap;
 
 /// Where the rows that arrive go.
@@ -89,7 +89,7 @@ impl Exchanges {
         exchange: Exchange,
         mesh: &Mesh,
         mirrors: Option<&Mirrors>,
-        pace: Option<&Pace>,
+        log: Option<&StepLog>,
     ) -> Result<()> {
         self.send_packed()?;
         let Exchange { dats, plan, .. } = &exchange;
@@ -99,11 +99,11 @@ impl Exchanges {
             plan.outgoing.lay_out(&mut outgoing);
             plan.incoming.lay_out(&mut incoming);
         });
-        if let Some(pace) = pace {
+        if let Some(log) = log {
             let dat_and_start = |segment: &Segment| (dats[segment.table], segment.bytes.start);
             let sent = plan.outgoing.segments.iter().map(dat_and_start);
             let expected = plan.incoming.segments.iter().map(dat_and_start);
-            pace.note_halos(mesh, dats.iter().copied(), [(&mut outgoing, sent), (&mut incoming, expected)]);
+            log.note_halos(mesh, dats.iter().copied(), [(&mut outgoing, sent), (&mut incoming, expected)]);
         }
         for Segment { table, bytes } in &plan.outgoing.segments {
             self.context.events.emit(Event::HaloSent { dat: &mesh[dats[*table]].name, bytes: bytes.len() });
@@ -161,6 +161,13 @@ impl Exchanges {
             self.packer.collect_packed(outgoing)?;
             *stage = Stage::Travelling(self.context.comm.start(take(outgoing), take(incoming)));
         }
+        Ok(())
+    }
+
+    /// Sends what is packed, and lets all messages advance.
+    pub fn advance(&mut self) -> Result<()> {
+        self.send_packed()?;
+        self.poll();
         Ok(())
     }
 

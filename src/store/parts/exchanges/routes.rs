@@ -29,24 +29,15 @@ type PlanKey = (Vec<(Route, usize)>, bool);
 /// What has been worked out from the halos of one epoch.
 #[derive(Default)]
 pub struct Routes {
-    epoch: u64,
     /// For each map that has been asked about, its part of the halo if that is small enough.
     parts: FxHashMap<MapId, Option<Forest>>,
     plans: FxHashMap<PlanKey, Rc<ExchangePlan>>,
 }
 
 impl Routes {
-    /// Those of `epoch`. It drops any of an earlier one.
-    pub fn of_epoch(&mut self, epoch: u64) -> &mut Self {
-        if self.epoch != epoch {
-            *self = Self { epoch, ..Self::default() };
-        }
-        self
-    }
-
     /// The part of a halo that is exchanged for a map, if that is not the whole.
-    pub fn partial_halo(&self, map: MapId, epoch: u64) -> Option<&Forest> {
-        self.parts.get(&map).filter(|_| self.epoch == epoch)?.as_ref()
+    pub fn partial_halo(&self, map: MapId) -> Option<&Forest> {
+        self.parts.get(&map)?.as_ref()
     }
 
     /// The route for a dat that is read only through a map. Collective the first time.

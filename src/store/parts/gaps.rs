@@ -4,14 +4,11 @@
 //! that the application would have given, and the operator prunes no more. If what those values come from has been written
 //! since, the gap is *lost*, and to read it is an error.
 
-#![allow(missing_docs)]
-
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Store;
 use crate::base::{DatId, MapId};
 use crate::operator::{Operator, Pruned};
 
@@ -102,8 +99,16 @@ impl Gaps {
         self.note_write(dat);
     }
 
+    /// Records that a dat's values are now those that `other` had, which gets this one's; or else all new.
+    pub fn note_new_values(&mut self, dat: DatId, other: Option<DatId>) {
+        match other {
+            Some(other) => self.swap(dat, other),
+            None => self.note_replacement(dat),
+        }
+    }
+
     /// Records that two dats have traded their rows. Their gaps go along, and those that depend on either are lost.
-    pub fn swap(&mut self, first: DatId, second: DatId) {
+    fn swap(&mut self, first: DatId, second: DatId) {
         let traded = |&dat: &DatId| {
             if dat == first {
                 second
@@ -120,7 +125,9 @@ impl Gaps {
         self.note_write(first);
         self.note_write(second);
         for (dat, mut gaps) in [first, second].into_iter().zip(taken).filter(|(_, gaps)| !gaps.is_empty()) {
-            gaps.iter_mut().for_each(|gap| gap.time = self.time);
+            for gap in &mut gaps {
+                gap.time = self.time;
+            }
             self.gaps.insert(dat, gaps);
         }
     }
@@ -154,18 +161,16 @@ impl Gaps {
         gaps.retain(|gap| !Rc::ptr_eq(&gap.ghosts, ghosts));
         gaps.push(Gap { ghosts: Rc::clone(ghosts), operands: None, time: 0 });
     }
-}
 
-impl Store {
     /// The other dats that a call may use, to fill the gaps in this one.
-    pub fn sources_of_gaps(&self, dat: DatId) -> Vec<DatId> {
+    pub fn sources(&self, dat: DatId) -> Vec<DatId> {
         let mut sources = Vec::new();
-        if !self.gaps.gaps.contains_key(&dat) {
+        if !self.gaps.contains_key(&dat) {
             return sources;
         }
         let mut waiting = vec![dat];
         while let Some(next) = waiting.pop() {
-            for operands in self.gaps.gaps.get(&next).into_iter().flatten().filter_map(|gap| self.gaps.operands(gap)) {
+            for operands in self.gaps.get(&next).into_iter().flatten().filter_map(|gap| self.operands(gap)) {
                 for &operand in operands.iter() {
                     if operand != dat && !sources.contains(&operand) {
                         sources.push(operand);
@@ -179,12 +184,7 @@ impl Store {
 
     /// Whether any dat has ghosts that were pruned, and are not filled yet.
     #[inline]
-    pub fn has_gaps(&self) -> bool {
-        !self.gaps.gaps.is_empty()
-    }
-
-    /// Records that the program may write to the tables of its maps.
-    pub fn expect_map_edits(&mut self) {
-        self.gaps.maps_may_change = true;
+    pub fn exist(&self) -> bool {
+        !self.gaps.is_empty()
     }
 }
