@@ -42,6 +42,6 @@ def counts(file: Path) -> dict[str, int]:
         return dict(zip(("nodes", "cells"), map(int, next(lines).split())))
 
 
-WING_1M = Geometry("wing-1M", "docs/walkthrough/wing.geo", ["-clscale", "0.215"])
+WING_1M = Geometry("wing-1M", "docs/tutorial/wing.geo", ["-clscale", "0.215"])
 SQUARE_1M = Geometry("square-1M", "bench/square.geo", ["-setnumber", "cells", "1000000"])
 SQUARE_180K = Geometry("square-180k", "bench/square.geo", ["-setnumber", "cells", "180000"])

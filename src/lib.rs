@@ -1,7 +1,7 @@
 //! OP2, the unstructured-mesh library, rebuilt in Rust.
 //!
 //! The interface that programs may rely on is the C one, in `include/`. The Rust modules are public for the `lop2`
-//! command and the tests. Each uses only those before it in the list of `docs/design.md`.
+//! command and the tests. Each uses only those before it in the list of `docs/internals.md`.
 
 #![cfg_attr(fuzzing, allow(missing_docs, reason = "fuzz targets reach a few private items"))]
 

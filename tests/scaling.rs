@@ -1,6 +1,6 @@
 //! With a fixed mesh for each rank, what a rank holds and sends does not grow with the number of ranks.
 //!
-//! `cargo test --test scaling -- --include-ignored --nocapture` prints the counts that `docs/scaling.md` has.
+//! `cargo test --test scaling -- --include-ignored --nocapture` prints the counts that `docs/performance.md` cites.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

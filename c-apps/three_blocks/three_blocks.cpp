@@ -1,4 +1,4 @@
-// One operator fills a block's ghosts from a stretched neighbour, a turned one and two walls. See docs/boundaries.md.
+// One operator fills a block's ghosts from a stretched neighbour, a turned one and two walls. See docs/blocks.md.
 #include <math.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-//! The stated limits, and how much the library remembers. `docs/mistakes.md` lists them.
+//! The stated limits, and how much the library remembers. `docs/reference.md` lists the limits.
 
 use super::{Result, ensure};
 

@@ -132,7 +132,7 @@ impl Flags {
     }
 }
 
-/// Every setting. `docs/settings.md` describes them.
+/// Every setting. `docs/reference.md` describes them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     /// Those of the command line, as `op_init` found them.

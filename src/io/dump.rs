@@ -15,7 +15,7 @@ use crate::store::{Store, fetch};
 use crate::sys::files::{NewFile, cannot_write};
 use crate::sys::heap;
 
-/// The two kinds of dump. `docs/formats.md` describes them.
+/// The two kinds of dump. `docs/reference.md` describes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DumpFormat {
     /// A line for each element.

@@ -1,4 +1,4 @@
-//! The file that `LOP2_PROFILE` writes and `lop2 report` reads. `docs/formats.md` describes it for users.
+//! The file that `LOP2_PROFILE` writes and `lop2 report` reads. `docs/reference.md` describes it for users.
 //!
 //! Times are seconds, and moments count from when the ranks first left `op_init` together. Within a version, fields are only
 //! added, and have defaults.

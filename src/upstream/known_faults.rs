@@ -1,4 +1,4 @@
-//! Refuses a loop that the code from upstream's translators is known to get wrong. `docs/upstream.md` lists the faults.
+//! Refuses a loop that the code from upstream's translators is known to get wrong. `docs/porting.md` lists the faults.
 //!
 //! The calls that start a loop tell which template it is from: its target in `op_profile_enter_kernel`, if it calls that,
 //! whether it has a row in `OP_kernels`, and whether it asks for a plan.

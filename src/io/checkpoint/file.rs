@@ -1,4 +1,4 @@
-//! Checkpoint files: an HDF5 dataset for each dat and scalar, and an index. `docs/checkpoints.md` describes the format.
+//! Checkpoint files: an HDF5 dataset for each dat and scalar, and an index. `docs/reference.md` describes the format.
 
 use std::io::ErrorKind;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Tables in HDF5 files, of which each rank reads or writes one block of rows. `docs/hdf5.md` describes the format.
+//! Tables in HDF5 files, of which each rank reads or writes one block of rows. `docs/reference.md` describes the format.
 //!
 //! The root alone inspects and creates datasets, and tells the others the result. So whatever is wrong with a file
 //! shows before any rank enters a collective call of HDF5's, where it could be left waiting. Ranks write their rows

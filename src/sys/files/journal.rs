@@ -1,4 +1,4 @@
-//! Changing a file in place, wholly or not at all. `docs/hdf5.md` describes the format.
+//! Changing a file in place, wholly or not at all. `docs/reference.md` describes the format.
 //!
 //! The bytes that will change are first copied to a journal at the file's own end. There it goes with the file through
 //! links, moves and copies, and needs no permission of its own. Cutting it off commits the change.

@@ -1,4 +1,4 @@
-//! What to try next. Each rule quotes the figures that made it fire, and `docs/report.md` lists their thresholds.
+//! What to try next. Each rule quotes the figures that made it fire, and its thresholds are the constants below.
 
 #[cfg(test)]
 mod tests;
