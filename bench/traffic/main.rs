@@ -68,11 +68,11 @@ fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 2]> {
         let expected = if filled.contains(&point) { donors(point).map(value).sum() } else { value(point) };
         assert_eq!(found, [expected; COMPONENTS], "at {point:?}");
     }
-    let timings = runtime.context.timings()?;
-    let sent = timings.iter().flat_map(|row| &row.halos);
+    let timings = runtime.context.events.timings();
+    let sent = timings.0.iter().flat_map(|(_, timing)| &timing.halos);
     let links = runtime.store.distribution.halo(space.set).map_or(&[][..], |halo| &halo.forest.roots);
     Ok([
-        sent.fold([0; 2], |sum, (_, messages, bytes)| [sum[0] + messages, sum[1] + bytes]),
+        sent.fold([0; 2], |sum, halo| [sum[0] + halo.messages, sum[1] + halo.bytes]),
         [links.len(), links.iter().map(|(_, rows)| rows.len() * shape.row_bytes()).sum()].map(|it| it as u64),
     ])
 }

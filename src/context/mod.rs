@@ -9,7 +9,7 @@ use crate::base::{Options, Result, Target};
 use crate::comm::Comm;
 use crate::comm::in_step::{InStep, Steps};
 use crate::device::{Device, OpenDevice};
-use crate::events::{Events, Notices};
+use crate::events::{Event, Events, Notices};
 use crate::sys::Pool;
 
 /// A rank's settings, its peers, its processors, and where it reports. None of them is replaced while it runs.
@@ -84,32 +84,18 @@ impl Context {
         self.device().map_or(Ok(()), Device::synchronize)
     }
 
-    /// Enters a kernel's section. If that is timed, it leaves out what was queued on the device before.
-    pub fn enter_kernel_section(&self, name: &str, target: &str, variant: &str) -> Result<()> {
-        let mut sections = self.events.sections.borrow_mut();
-        if sections.times_kernels() {
+    /// Emits the start or the end of something. If a view times that by the host's clock, waits for the device first.
+    #[inline(always)]
+    pub fn emit_in_sync(&self, event: Event<'_>) -> Result<()> {
+        if self.open_device.is_some() && self.events.needs_idle_device(event) {
             self.synchronize()?;
         }
-        sections.enter_kernel(name, target, variant);
+        self.events.emit(event);
         Ok(())
     }
 
-    /// Leaves the innermost section. If that is timed, it includes what it has queued on the device.
-    pub fn leave_section(&self) -> Result<()> {
-        let mut sections = self.events.sections.borrow_mut();
-        if sections.is_timing() {
-            self.synchronize()?;
-        }
-        sections.exit();
-        Ok(())
-    }
-
-    /// The totals of the loops that the library has run, or has exchanged halos for.
-    pub fn timings(&self) -> Result<Vec<crate::events::Timing>> {
-        let mut table = self.events.table.borrow_mut();
-        if let Some(device) = &self.open_device {
-            device.clock.borrow_mut().settle(&*device.driver, &mut table)?;
-        }
-        Ok(table.rows().to_vec())
+    /// Has the device emit the times that it still owes.
+    pub fn flush_device_times(&self) -> Result<()> {
+        self.open_device.as_ref().map_or(Ok(()), |device| device.sampler.flush(&self.events))
     }
 }

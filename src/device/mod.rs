@@ -4,11 +4,12 @@
 
 mod builder;
 mod cache;
-mod clock;
 mod emulated;
 mod gpu;
 mod open;
 mod placed;
+mod sampler;
+mod timer;
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use emulated::Emulated;
 pub use gpu::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
 pub use open::OpenDevice;
 pub use placed::PlacedBuffer;
+pub use timer::{Method, Stretch, Timer};
 
 use crate::base::{Error, Options, Result, Target};
 use crate::sys::counters::Source;

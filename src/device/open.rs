@@ -1,40 +1,37 @@
 //! A device that a rank has opened, with what all its users share.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
 
 use super::builder::Builder;
 use super::cache::CacheSettings;
-use super::clock::Clock;
+use super::sampler::Sampler;
+use super::timer::Timer;
 use super::{Device, Module};
 use crate::base::{Options, Result};
 
-/// A device, its compiler and its clock.
+/// A device, its compiler and its timer.
 pub struct OpenDevice {
     /// Made when it is first needed: programs that bring compiled kernels run without a compiler.
     builder: RefCell<Option<Builder>>,
     cache: CacheSettings,
-    /// Times tasks for the timing table.
-    pub clock: RefCell<Clock>,
-    /// Where the next loop's kernels leave their times, or 0.
-    pub stamps: Cell<u64>,
+    /// Times stretches of its queue.
+    pub timer: Rc<Timer>,
+    /// Times spans with that, for the stream of events.
+    pub sampler: Sampler,
     /// Whether MPI is handed device memory.
     pub sends_directly: bool,
     /// The device itself.
-    pub driver: Box<dyn Device>,
+    pub driver: Rc<dyn Device>,
 }
 
 impl OpenDevice {
     /// Compiles nothing yet.
     pub fn new(driver: Box<dyn Device>, options: &Options, sends_directly: bool) -> Self {
         let cache = CacheSettings::of(options);
-        Self {
-            builder: RefCell::default(),
-            cache,
-            clock: RefCell::default(),
-            stamps: Cell::new(0),
-            sends_directly,
-            driver,
-        }
+        let driver: Rc<dyn Device> = driver.into();
+        let timer = Timer::new(Rc::clone(&driver));
+        Self { builder: RefCell::default(), cache, sampler: Sampler::new(&timer), timer, sends_directly, driver }
     }
 
     /// Its compiler.

@@ -1,11 +1,13 @@
 //! The tree of timed sections behind `op_profile_*`. Until it is started, and after it has ended, it ignores every call.
 
 use std::fmt::Write;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::event::{Event, Now, Span};
+use super::names::Names;
 use crate::base::limits;
 use crate::comm::Comm;
 
@@ -31,16 +33,16 @@ impl Clock {
         }
     }
 
-    fn add_since(&mut self, start: Instant) {
-        let time = start.elapsed().as_nanos() as u64;
+    fn add_call(&mut self, time: Duration) {
+        let time = time.as_nanos() as u64;
         self.add(Self { max: time, min: time, n: 1, total: time });
     }
 }
 
-/// The fields are in the order of upstream's JSON.
+/// A section, with those within it. The fields are in the order of upstream's JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Node {
-    children: Vec<Node>,
+pub struct Section {
+    children: Vec<Section>,
     clock: Clock,
     name: String,
     num_ranks: u64,
@@ -51,7 +53,7 @@ struct Node {
     places: FxHashMap<String, usize>,
 }
 
-impl Node {
+impl Section {
     fn adopt(&mut self, child: Self) -> usize {
         self.places.insert(child.name.clone(), self.children.len());
         self.children.push(child);
@@ -94,7 +96,21 @@ impl Node {
             milliseconds.join(" "),
             self.name
         );
-        self.children.iter().for_each(|child| child.print(depth + 1, whole, text));
+        for child in &self.children {
+            child.print(depth + 1, whole, text);
+        }
+    }
+
+    /// The tree from here as a table. Times and calls are means over the ranks.
+    pub fn table(&self) -> String {
+        let mut text = "\n    seconds  share     calls     mean ms      min ms      max ms  section\n".to_owned();
+        self.print(0, self.clock.total as f64 / 1e9 / self.num_ranks as f64, &mut text);
+        text
+    }
+
+    /// The same in upstream's JSON.
+    pub fn json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
     }
 }
 
@@ -105,107 +121,112 @@ struct Open {
     in_kernel: bool,
 }
 
-/// One rank's tree.
+/// The view that builds one rank's tree. Each task is a kernel's section.
 #[derive(Default)]
-pub struct Sections {
+pub struct SectionTree {
     level: u8,
-    root: Node,
+    root: Section,
     started: Option<Instant>,
     open: Vec<Open>,
     /// The place of each open section that is timed, among its parent's children.
     path: Vec<usize>,
+    /// Whether the innermost section is a task's.
+    in_task: bool,
 }
 
-impl Sections {
-    /// Starts timing at a level of `OP_PROFILE_LEVEL`. A later start under the same name adds to the same tree.
-    pub fn start(&mut self, name: &str, level: u8) {
-        self.end();
+impl SectionTree {
+    /// Whether an event starts or ends something that is timed.
+    #[inline(always)]
+    pub fn reads_clock_at(&self, event: Event<'_>) -> bool {
+        let is_timing = || self.open.last().is_some_and(|open| open.timed.is_some());
+        match event {
+            Event::TreeBegan { .. } | Event::TreeEnded => true,
+            _ if self.started.is_none() => false,
+            Event::SectionEntered(_) => self.level >= KERNEL_PHASES || !self.is_in_kernel(),
+            Event::KernelEntered(_) | Event::Began(Span::Task { .. }) => self.level >= KERNELS,
+            Event::SectionLeft => is_timing(),
+            Event::Ended { .. } => self.in_task && is_timing(),
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn fold(&mut self, event: Event<'_>, now: &Now, names: &Names) {
+        let is_timed = self.reads_clock_at(event);
+        match event {
+            Event::TreeBegan { name, level } => self.start(name, level, now),
+            _ if self.started.is_none() => {}
+            Event::TreeEnded => self.end(now),
+            Event::SectionEntered(name) => self.enter(is_timed.then_some(name), false, now),
+            Event::KernelEntered(parts) => self.enter(is_timed.then(|| parts.join("/")).as_deref(), true, now),
+            Event::SectionLeft => self.leave(now),
+            Event::Began(Span::Task { id, on_device, class }) if is_timed => {
+                self.enter(Some(&[&names[id], if on_device { "gpu" } else { "cpu" }, class].join("/")), true, now);
+                self.in_task = true;
+            }
+            Event::Ended { .. } if std::mem::take(&mut self.in_task) => self.leave(now),
+            _ => {}
+        }
+    }
+
+    /// A later start under the same name adds to the same tree.
+    fn start(&mut self, name: &str, level: u8, now: &Now) {
+        self.end(now);
         if self.root.name != name || self.root.num_ranks == 0 {
-            self.root = Node { name: name.to_owned(), num_ranks: u64::from(level >= SECTIONS), ..Node::default() };
+            self.root = Section { name: name.to_owned(), num_ranks: (level >= SECTIONS).into(), ..Section::default() };
         }
-        (self.level, self.started) = (level, (level >= SECTIONS).then(Instant::now));
+        self.level = level;
+        self.started = (level >= SECTIONS).then_some(**now);
     }
 
-    /// Whether a section entered or left now would be timed.
-    pub fn times_sections(&self) -> bool {
-        self.started.is_some() && (self.level >= KERNEL_PHASES || !self.open.last().is_some_and(|open| open.in_kernel))
+    fn is_in_kernel(&self) -> bool {
+        self.open.last().is_some_and(|open| open.in_kernel)
     }
 
-    /// Whether kernels are timed.
-    pub fn times_kernels(&self) -> bool {
-        self.started.is_some() && self.level >= KERNELS
-    }
-
-    /// Whether the innermost section is timed.
-    pub fn is_timing(&self) -> bool {
-        self.open.last().is_some_and(|open| open.timed.is_some())
-    }
-
-    /// Enters a section.
-    pub fn enter(&mut self, name: &str) {
-        let in_kernel = self.open.last().is_some_and(|open| open.in_kernel);
-        self.push(self.times_sections().then_some(name), false, in_kernel);
-    }
-
-    /// Enters a kernel, named `name/target/variant`.
-    pub fn enter_kernel(&mut self, name: &str, target: &str, variant: &str) {
-        let name = self.times_kernels().then(|| [name, target, variant].join("/"));
-        self.push(name.as_deref(), true, true);
-    }
-
-    fn push(&mut self, timed_name: Option<&str>, kernel: bool, in_kernel: bool) {
-        if self.started.is_some() {
-            let timed = timed_name.filter(|_| self.path.len() < limits::TIMED_DEPTH).map(|name| {
-                let place = self.innermost().child(name, kernel);
-                self.path.push(place);
-                Instant::now()
-            });
-            self.open.push(Open { timed, in_kernel });
+    /// A section without a `name` is not timed.
+    fn enter(&mut self, name: Option<&str>, is_kernel: bool, now: &Now) {
+        let mut timed = None;
+        if let Some(name) = name.filter(|_| self.path.len() < limits::TIMED_DEPTH) {
+            let place = self.innermost().child(name, is_kernel);
+            self.path.push(place);
+            timed = Some(**now);
         }
+        self.open.push(Open { timed, in_kernel: is_kernel || self.is_in_kernel() });
     }
 
-    /// Leaves the innermost section, if there is one.
-    pub fn exit(&mut self) {
+    fn leave(&mut self, now: &Now) {
         if let Some(start) = self.open.pop().and_then(|open| open.timed) {
-            self.innermost().clock.add_since(start);
+            self.innermost().clock.add_call(**now - start);
             self.path.pop();
         }
     }
 
-    /// Leaves all sections, and stops timing.
-    pub fn end(&mut self) {
-        (0..self.open.len()).for_each(|_| self.exit());
-        self.started.take().into_iter().for_each(|start| self.root.clock.add_since(start));
+    fn end(&mut self, now: &Now) {
+        while !self.open.is_empty() {
+            self.leave(now);
+        }
+        if let Some(start) = self.started.take() {
+            self.root.clock.add_call(**now - start);
+        }
     }
 
-    fn innermost(&mut self) -> &mut Node {
+    fn innermost(&mut self) -> &mut Section {
         self.path.iter().fold(&mut self.root, |node, &child| &mut node.children[child])
     }
 
     /// Collective. All ranks' trees as one, on the root, if anything was timed.
-    fn merged(&self, comm: &dyn Comm) -> Option<Node> {
+    pub fn merged(&self, comm: &dyn Comm) -> Option<Section> {
         let mut mine = self.root.clone();
-        self.started.into_iter().for_each(|start| mine.clock.add_since(start));
-        let trees = comm.gather(&serde_json::to_vec(&mine).unwrap_or_default());
-        let trees = trees.iter().filter_map(|(_, text)| serde_json::from_slice::<Node>(text).ok());
-        let mut all: Option<Node> = None;
+        if let Some(start) = self.started {
+            mine.clock.add_call(start.elapsed());
+        }
+        let trees = comm.gather(mine.json().as_bytes());
+        let trees = trees.iter().filter_map(|(_, text)| serde_json::from_slice::<Section>(text).ok());
+        let mut all: Option<Section> = None;
         for tree in trees.filter(|tree| tree.num_ranks > 0) {
-            all.get_or_insert_with(|| Node { name: tree.name.clone(), ..Node::default() }).merge(tree);
+            all.get_or_insert_with(|| Section { name: tree.name.clone(), ..Section::default() }).merge(tree);
         }
         all
-    }
-
-    /// Collective. The tree as a table, on the root. Times and calls are means over the ranks.
-    pub fn table(&self, comm: &dyn Comm) -> Option<String> {
-        let tree = self.merged(comm)?;
-        let mut text = "\n    seconds  share     calls     mean ms      min ms      max ms  section\n".to_owned();
-        tree.print(0, tree.clock.total as f64 / 1e9 / tree.num_ranks as f64, &mut text);
-        Some(text)
-    }
-
-    /// Collective. The tree in upstream's JSON, on the root.
-    pub fn json(&self, comm: &dyn Comm) -> Option<String> {
-        serde_json::to_string(&self.merged(comm)?).ok()
     }
 }
 
@@ -213,35 +234,48 @@ impl Sections {
 mod tests {
     use super::*;
     use crate::comm::ThreadComm;
+    use crate::events::Events;
 
-    fn outline(node: &Node) -> String {
+    fn outline(node: &Section) -> String {
         let children: Vec<String> = node.children.iter().map(outline).collect();
         format!("{}x{}[{}]", node.name, node.clock.n, children.join(" "))
     }
 
     fn profile(level: u8) -> Option<String> {
         let trees = ThreadComm::run(2, |comm| {
-            let mut sections = Sections::default();
-            sections.enter("before the start");
-            sections.exit();
-            sections.start("app", level);
-            sections.enter("solve");
-            sections.enter_kernel("flux", "cpu", "Direct");
-            sections.enter("wait");
-            (0..5).for_each(|_| sections.exit());
-            sections.end();
-            sections.merged(&*comm)
+            let events = Events::default();
+            for event in [
+                Event::SectionEntered("before the start"),
+                Event::SectionLeft,
+                Event::TreeBegan { name: "app", level },
+                Event::SectionEntered("solve"),
+                Event::Began(Span::Task { id: events.intern("save"), on_device: true, class: "Direct" }),
+                Event::Ended { bytes: 0 },
+                Event::KernelEntered(["flux", "cpu", "Direct"]),
+                Event::Began(Span::HandRun(None)),
+                Event::Ended { bytes: 0 },
+                Event::SectionEntered("wait"),
+            ] {
+                events.emit(event);
+            }
+            for _ in 0..5 {
+                events.emit(Event::SectionLeft);
+            }
+            events.emit(Event::TreeEnded);
+            events.sections(&*comm)
         });
         trees[0].as_ref().map(outline)
     }
 
     #[test]
     fn sections_that_are_never_left_keep_the_tree_shallow() {
-        let mut sections = Sections::default();
-        sections.start("app", SECTIONS);
-        (0..100_000).for_each(|_| sections.enter("step"));
-        sections.end();
-        let table = sections.table(&ThreadComm::alone()).unwrap();
+        let events = Events::default();
+        events.emit(Event::TreeBegan { name: "app", level: SECTIONS });
+        for _ in 0..100_000 {
+            events.emit(Event::SectionEntered("step"));
+        }
+        events.emit(Event::TreeEnded);
+        let table = events.sections(&ThreadComm::alone()).unwrap().table();
         assert_eq!(table.matches("step").count(), limits::TIMED_DEPTH);
     }
 
@@ -249,7 +283,7 @@ mod tests {
     fn each_level_adds_a_kind_of_node() {
         assert_eq!(profile(0), None);
         assert_eq!(profile(1).unwrap(), "appx2[solvex2[]]");
-        assert_eq!(profile(2).unwrap(), "appx2[solvex2[flux/cpu/Directx2[]]]");
-        assert_eq!(profile(3).unwrap(), "appx2[solvex2[flux/cpu/Directx2[waitx2[]]]]");
+        assert_eq!(profile(2).unwrap(), "appx2[solvex2[save/gpu/Directx2[] flux/cpu/Directx2[]]]");
+        assert_eq!(profile(3).unwrap(), "appx2[solvex2[save/gpu/Directx2[] flux/cpu/Directx2[waitx2[]]]]");
     }
 }

@@ -1,150 +1,240 @@
 //! The timing table: for each loop, its calls, time and traffic.
 
 use std::fmt::Write;
+use std::time::Instant;
 
-use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
+use rustc_hash::FxHashSet;
 
-use crate::base::{Rank, limits};
+use super::event::{ActivityKind, Event, Now, Span};
+use super::names::{NameId, Names};
+use super::timing::{HaloTraffic, Report, Timing};
+use crate::base::Rank;
 use crate::comm::Comm;
 
-/// One loop's totals on one rank.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Timing {
-    /// The loop's name.
-    pub name: String,
-    /// Its calls.
-    pub count: u64,
-    /// All its time, for each thread that was timed apart.
-    pub seconds: Vec<f64>,
-    /// The part spent on halos and reductions.
-    pub mpi_seconds: f64,
-    /// The part spent on plans and compilation.
-    pub plan_seconds: f64,
-    /// The bytes that it must move: each array once, or twice if it is read and written.
-    pub bytes: f64,
-    /// Those bytes in whole cache lines, where a plan has estimated that; else the same.
-    pub line_bytes: f64,
-    /// For each dat whose halo it exchanged: its name, the messages that carried it, and its bytes.
-    pub halos: Vec<(String, u64, u64)>,
+/// A task's first calls on a device run cold, so they are no sample of the later ones. All of them must be timed.
+pub const COLD_CALLS: u64 = 4;
+
+/// A task's calls on a device, of which some are timed.
+#[derive(Default)]
+struct DeviceCalls {
+    calls: u64,
+    /// How many have been timed, and their seconds: the cold ones, and the later ones.
+    timed: [(u64, f64); 2],
 }
 
-impl Timing {
-    /// Counts a halo exchange.
-    pub fn add_halo(&mut self, dat: &str, messages: u64, bytes: u64) {
-        let dat = limits::filed_under(dat, self.halos.iter().map(|(name, ..)| name.as_str()), limits::TIMED_DATS);
-        match self.halos.iter_mut().find(|(name, ..)| name == dat) {
-            Some(totals) => (totals.1, totals.2) = (totals.1 + messages, totals.2 + bytes),
-            None => self.halos.push((dat.to_owned(), messages, bytes)),
+impl DeviceCalls {
+    fn add_sample(&mut self, seconds: f64) {
+        let (calls, sum) = &mut self.timed[usize::from(self.timed[0].0 == COLD_CALLS)];
+        *calls += 1;
+        *sum += seconds;
+    }
+
+    /// A call that was not timed counts as the mean of those that were.
+    fn seconds(&self) -> f64 {
+        let [cold, warm] = self.timed;
+        let typical = if warm.0 > 0 { warm } else { cold };
+        cold.1 + typical.1 / typical.0.max(1) as f64 * self.calls.saturating_sub(cold.0) as f64
+    }
+}
+
+struct Row {
+    id: NameId,
+    /// With only the host's seconds.
+    timing: Timing,
+    device: DeviceCalls,
+}
+
+/// Who times the span that is open.
+#[derive(Clone, Copy)]
+enum Timer {
+    /// The host, since this moment.
+    Host(Instant),
+    /// A device, which the host does not wait for.
+    Device,
+    /// Nobody, as it is no call.
+    Planning,
+    /// The program, which reports its totals.
+    Program,
+}
+
+/// The view that adds up each loop's spans.
+#[derive(Default)]
+pub struct TimingTable {
+    /// In the order that they first began.
+    rows: Vec<Row>,
+    /// For each name, its row.
+    places: Vec<Option<usize>>,
+    open: Option<(usize, Timer)>,
+    reports: Vec<Report>,
+}
+
+impl TimingTable {
+    #[inline(always)]
+    pub fn fold(&mut self, event: Event<'_>, now: &Now) {
+        match event {
+            Event::Began(Span::Task { id, on_device: false, .. }) => self.begin(id, Timer::Host(**now)),
+            Event::Began(Span::Task { id, on_device: true, .. }) => self.begin(id, Timer::Device),
+            Event::Began(Span::Planning(id)) => self.begin(id, Timer::Planning),
+            Event::Began(Span::HandRun(id)) => self.open = id.map(|id| (self.place(id), Timer::Program)),
+            Event::Ended { bytes } => self.end(bytes, now),
+            Event::DeviceTimed { id, seconds } => {
+                let place = self.place(id);
+                self.rows[place].device.add_sample(seconds);
+            }
+            Event::Renamed { from, to } => {
+                let place = self.place(from);
+                self.rows[place].id = to;
+            }
+            Event::Reported(reports) => self.reports = reports.to_vec(),
+            _ => self.count_for_span(event, now),
         }
     }
 
-    fn slowest_thread(&self) -> f64 {
-        self.seconds.iter().copied().fold(0.0, f64::max)
+    #[inline]
+    fn place(&mut self, id: NameId) -> usize {
+        self.places.get(id.index()).copied().flatten().unwrap_or_else(|| self.add_row(id))
     }
-}
 
-/// A row of [`LoopTimes`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct LoopId(usize);
+    #[cold]
+    fn add_row(&mut self, id: NameId) -> usize {
+        self.places.resize(self.places.len().max(id.index() + 1), None);
+        self.places[id.index()] = Some(self.rows.len());
+        let timing = Timing { seconds: vec![0.0], ..Timing::default() };
+        self.rows.push(Row { id, timing, device: DeviceCalls::default() });
+        self.rows.len() - 1
+    }
 
-/// This rank's totals, in the order that loops first ran.
-#[derive(Debug, Default)]
-pub struct LoopTimes {
-    rows: Vec<Timing>,
-    ids: FxHashMap<String, LoopId>,
-}
+    #[inline]
+    fn begin(&mut self, id: NameId, timer: Timer) {
+        self.open = Some((self.place(id), timer));
+    }
 
-impl LoopTimes {
-    /// The row for a name.
-    pub fn id(&mut self, name: &str) -> LoopId {
-        self.ids.get(name).copied().unwrap_or_else(|| {
-            if self.rows.len() >= limits::TIMED_NAMES && name != limits::OTHERS {
-                return self.id(limits::OTHERS);
+    #[inline]
+    fn end(&mut self, bytes: usize, now: &Now) {
+        let Some((place, timer)) = self.open.take() else { return };
+        let Row { timing, device, .. } = &mut self.rows[place];
+        match timer {
+            Timer::Host(since) => timing.seconds[0] += (**now - since).as_secs_f64(),
+            Timer::Device => device.calls += 1,
+            Timer::Planning | Timer::Program => return,
+        }
+        timing.count += 1;
+        timing.bytes += bytes as f64;
+    }
+
+    #[inline(always)]
+    fn count_for_span(&mut self, event: Event<'_>, now: &Now) {
+        let Some((place, timer)) = &mut self.open else { return };
+        let timing = &mut self.rows[*place].timing;
+        match (event, timer) {
+            (Event::HaloSent { dat, bytes }, _) => timing.add_halo(dat, 1, bytes as u64),
+            (_, Timer::Program) => {}
+            (Event::Waited { since }, _) => timing.mpi_seconds += (**now - since).as_secs_f64(),
+            (Event::Excluded(time), Timer::Host(since)) => *since += time,
+            (Event::Activity { kind: ActivityKind::Plan | ActivityKind::Compile, since, .. }, timer) => {
+                let seconds = (**now - since).as_secs_f64();
+                timing.plan_seconds += seconds;
+                if !matches!(timer, Timer::Host(_)) {
+                    timing.seconds[0] += seconds;
+                }
             }
-            let id = LoopId(self.rows.len());
-            self.rows.push(Timing { name: name.to_owned(), seconds: vec![0.0], ..Timing::default() });
-            self.ids.insert(name.to_owned(), id);
-            id
-        })
+            _ => {}
+        }
     }
 
-    /// A row.
-    pub fn row(&mut self, id: LoopId) -> &mut Timing {
-        &mut self.rows[id.0]
-    }
+    pub fn timings(&self, names: &Names) -> Timings {
+        let measured = |Row { id, timing, device }: &Row| {
+            let seconds = vec![timing.seconds[0] + device.seconds()];
+            (*id, Timing { seconds, line_bytes: timing.bytes, ..timing.clone() })
+        };
+        let mut lines: Vec<_> = self.rows.iter().map(measured).collect();
+        let (fallbacks, reports): (Vec<_>, Vec<_>) = self.reports.iter().cloned().partition(|it| it.is_fallback);
+        lines.extend(reports.into_iter().map(|report| (report.id, report.timing)));
 
-    /// All rows.
-    pub fn rows(&self) -> &[Timing] {
-        &self.rows
-    }
-
-    /// Adds a row's traffic to its namesake's, and joins their calls and times with `join`.
-    fn absorb(&mut self, row: &Timing, join: fn(f64, f64) -> f64) {
-        let id = self.id(&row.name);
-        let total = self.row(id);
-        total.count = join(total.count as f64, row.count as f64) as u64;
-        total.seconds[0] = join(total.seconds[0], row.slowest_thread());
-        total.mpi_seconds = join(total.mpi_seconds, row.mpi_seconds);
-        total.plan_seconds = join(total.plan_seconds, row.plan_seconds);
-        total.bytes += row.bytes;
-        row.halos.iter().for_each(|(dat, messages, bytes)| total.add_halo(dat, *messages, *bytes));
+        let timed: FxHashSet<_> = lines.iter().filter(|(_, it)| it.count > 0).map(|(id, _)| *id).collect();
+        let sending: FxHashSet<_> = lines.iter().filter(|(_, it)| !it.halos.is_empty()).map(|(id, _)| *id).collect();
+        for Report { id, mut timing, .. } in fallbacks {
+            if sending.contains(&id) {
+                timing.halos.clear();
+            }
+            if timed.contains(&id) {
+                timing = Timing { halos: timing.halos, ..Timing::default() };
+            }
+            lines.push((id, timing));
+        }
+        Timings(lines.into_iter().map(|(id, timing)| (names[id].to_owned(), timing)).collect())
     }
 }
 
-fn gather(comm: &dyn Comm, rows: &[Timing]) -> Vec<(Rank, Vec<Timing>)> {
+/// A loop's name, and some of its totals.
+type Line = (String, Timing);
+
+/// One rank's totals. A loop has a line for what the library has measured, and one for each report of the program's.
+pub struct Timings(pub Vec<Line>);
+
+impl Timings {
+    /// Collective. The table, on the root. A loop's times are its slowest rank's, and its bytes are all ranks'.
+    pub fn table(&self, comm: &dyn Comm) -> String {
+        let of_ranks = gather(comm, &one_for_each(self.0.clone(), |a, b| a + b));
+        let loops = one_for_each(of_ranks.into_iter().flat_map(|(_, lines)| lines), f64::max);
+        let mut times = String::new();
+        let mut traffic = String::new();
+        for (name, Timing { count, seconds, mpi_seconds, plan_seconds, bytes, halos, .. }) in &loops {
+            let seconds = seconds[0];
+            let working = seconds - plan_seconds;
+            let bandwidth = if working > 0.0 { bytes / working / 1e9 } else { 0.0 };
+            if *count > 0 {
+                _ = write!(times, "{count:7} {seconds:11.6} {mpi_seconds:12.6} {plan_seconds:13.6} ");
+                _ = writeln!(times, "{bandwidth:11.2}  {name}");
+            }
+            for HaloTraffic { dat, messages, bytes } in halos {
+                _ = writeln!(traffic, "  {name}: {dat}: {messages} messages, {bytes} bytes");
+            }
+        }
+        under("  count     seconds  mpi_seconds  plan_seconds        GB/s  name", &times)
+            + &under("Halo traffic, over all ranks:", &traffic)
+    }
+
+    /// Collective. Upstream's CSV, on the root: a line for each loop, rank and timer.
+    pub fn csv(&self, comm: &dyn Comm) -> String {
+        let mut text =
+            "rank,thread,nranks,nthreads,count,total time,plan time,mpi time,GB used,GB total,kernel name\n".to_owned();
+        for (Rank(rank), lines) in gather(comm, &self.0) {
+            for (name, it) in lines.iter().filter(|(_, timing)| timing.count > 0) {
+                for (thread, &seconds) in it.seconds.iter().enumerate() {
+                    _ = write!(text, "{rank},{thread},{},{},{},", comm.size(), it.seconds.len(), it.count);
+                    for figure in [seconds, it.plan_seconds, it.mpi_seconds, it.bytes / 1e9, it.line_bytes / 1e9] {
+                        _ = write!(text, "{figure:.6},");
+                    }
+                    _ = writeln!(text, "{}", csv_text(name));
+                }
+            }
+        }
+        text
+    }
+}
+
+/// One line for each loop, in the order that they first come, with their calls and times joined by `join`.
+fn one_for_each(lines: impl IntoIterator<Item = Line>, join: fn(f64, f64) -> f64) -> Vec<Line> {
+    let mut names = Names::default();
+    let mut loops: Vec<Line> = Vec::new();
+    for (name, timing) in lines {
+        let id = names.intern(&name);
+        if id.index() == loops.len() {
+            loops.push((names[id].to_owned(), Timing::default()));
+        }
+        loops[id.index()].1.absorb(&timing, join);
+    }
+    loops
+}
+
+fn gather(comm: &dyn Comm, lines: &[Line]) -> Vec<(Rank, Vec<Line>)> {
     let decode = |(rank, text): (Rank, Vec<u8>)| (rank, serde_json::from_slice(&text).unwrap_or_default());
-    comm.gather(&serde_json::to_vec(rows).unwrap_or_default()).into_iter().map(decode).collect()
+    comm.gather(&serde_json::to_vec(lines).unwrap_or_default()).into_iter().map(decode).collect()
 }
 
-/// Collective. The table, on the root. A loop's times are its slowest rank's, and its bytes are all ranks'.
-pub fn timing_table(comm: &dyn Comm, rows: &[Timing]) -> String {
-    let mut mine = LoopTimes::default();
-    let mut merged = LoopTimes::default();
-    // Generated code has a row for each place that calls a loop.
-    rows.iter().for_each(|row| mine.absorb(row, |a, b| a + b));
-    gather(comm, &mine.rows).iter().flat_map(|(_, rows)| rows).for_each(|row| merged.absorb(row, f64::max));
-    let mut text = String::new();
-    if merged.rows.iter().any(|row| row.count > 0) {
-        text += "\n  count     seconds  mpi_seconds  plan_seconds        GB/s  name\n";
-    }
-    for Timing { name, count, seconds, mpi_seconds, plan_seconds, bytes, .. } in
-        merged.rows.iter().filter(|row| row.count > 0)
-    {
-        let working = seconds[0] - plan_seconds;
-        let bandwidth = if working > 0.0 { bytes / working / 1e9 } else { 0.0 };
-        _ = writeln!(
-            text,
-            "{count:7} {:11.6} {mpi_seconds:12.6} {plan_seconds:13.6} {bandwidth:11.2}  {name}",
-            seconds[0]
-        );
-    }
-    if merged.rows.iter().any(|row| !row.halos.is_empty()) {
-        text += "\nHalo traffic, over all ranks:\n";
-    }
-    for (name, (dat, messages, bytes)) in
-        merged.rows.iter().flat_map(|row| row.halos.iter().map(|halo| (&row.name, halo)))
-    {
-        _ = writeln!(text, "  {name}: {dat}: {messages} messages, {bytes} bytes");
-    }
-    text
-}
-
-/// Collective. Upstream's CSV, on the root: a line for each loop, rank and timer.
-pub fn timing_csv(comm: &dyn Comm, rows: &[Timing]) -> String {
-    let mut text =
-        "rank,thread,nranks,nthreads,count,total time,plan time,mpi time,GB used,GB total,kernel name\n".to_owned();
-    for (Rank(rank), rows) in gather(comm, rows) {
-        for row in rows.iter().filter(|row| row.count > 0) {
-            for (thread, seconds) in row.seconds.iter().enumerate() {
-                _ = write!(text, "{rank},{thread},{},{},{},", comm.size(), row.seconds.len(), row.count);
-                let figures = [*seconds, row.plan_seconds, row.mpi_seconds, row.bytes / 1e9, row.line_bytes / 1e9];
-                figures.iter().for_each(|figure| _ = write!(text, "{figure:.6},"));
-                _ = writeln!(text, "{}", csv_text(&row.name));
-            }
-        }
-    }
-    text
+fn under(heading: &str, lines: &str) -> String {
+    if lines.is_empty() { String::new() } else { format!("\n{heading}\n{lines}") }
 }
 
 /// A name as a CSV cell that a spreadsheet shows as text.
@@ -161,29 +251,55 @@ pub fn csv_text(name: &str) -> String {
 mod tests {
     use super::*;
     use crate::comm::ThreadComm;
+    use crate::events::Events;
 
-    fn row(name: &str, seconds: f64) -> Timing {
-        Timing { name: name.into(), count: 2, seconds: vec![seconds], bytes: 4e9, line_bytes: 5e9, ..Timing::default() }
+    fn report(events: &Events, name: &str, seconds: f64, is_fallback: bool) -> Report {
+        let timing = Timing { count: 2, seconds: vec![seconds], bytes: 4e9, line_bytes: 5e9, ..Timing::default() };
+        Report { id: events.intern(name), timing, is_fallback }
+    }
+
+    fn timings(reports: &[(&str, f64, bool)]) -> Timings {
+        let events = Events::default();
+        events.emit(Event::Reported(&Vec::from_iter(reports.iter().map(|it| report(&events, it.0, it.1, it.2)))));
+        events.timings()
+    }
+
+    fn last_words(table: &str) -> Vec<&str> {
+        table.lines().last().unwrap().split_whitespace().collect()
     }
 
     #[test]
     fn the_table_shows_the_slowest_rank_and_all_bytes() {
-        let tables = ThreadComm::run(2, |comm| timing_table(&*comm, &[row("flux", 1.0 + f64::from(comm.rank().0))]));
-        let words: Vec<&str> = tables[0].lines().last().unwrap().split_whitespace().collect();
-        assert_eq!(words, ["2", "2.000000", "0.000000", "0.000000", "4.00", "flux"]);
+        let tables =
+            ThreadComm::run(2, |comm| timings(&[("flux", 1.0 + f64::from(comm.rank().0), false)]).table(&*comm));
+        assert_eq!(last_words(&tables[0]), ["2", "2.000000", "0.000000", "0.000000", "4.00", "flux"]);
         assert_eq!(tables[1], "");
     }
 
     #[test]
-    fn one_ranks_rows_of_one_name_add_up() {
-        let table = timing_table(&ThreadComm::alone(), &[row("flux", 1.0), row("flux", 3.0)]);
-        let words: Vec<&str> = table.lines().last().unwrap().split_whitespace().collect();
-        assert_eq!(words, ["4", "4.000000", "0.000000", "0.000000", "2.00", "flux"]);
+    fn one_ranks_reports_of_a_loop_add_up_but_for_fallbacks() {
+        let table =
+            timings(&[("flux", 9.0, true), ("flux", 1.0, false), ("flux", 3.0, false)]).table(&ThreadComm::alone());
+        assert_eq!(last_words(&table), ["4", "4.000000", "0.000000", "0.000000", "2.00", "flux"]);
+    }
+
+    #[test]
+    fn a_call_that_a_device_has_not_timed_counts_as_a_warm_one() {
+        let events = Events::default();
+        let id = events.intern("flux");
+        for _ in 0..10 {
+            events.emit(Event::Began(Span::Task { id, on_device: true, class: "Direct" }));
+            events.emit(Event::Ended { bytes: 0 });
+        }
+        for seconds in [100.0, 10.0, 10.0, 10.0, 1.0, 3.0] {
+            events.emit(Event::DeviceTimed { id, seconds });
+        }
+        assert_eq!(events.timings().0[0].1.seconds, [130.0 + 6.0 * 2.0]);
     }
 
     #[test]
     fn names_stay_text_in_csv() {
-        let csv = timing_csv(&ThreadComm::alone(), &[row("=1+1", 0.5), row("a,\"b\"", 0.5)]);
+        let csv = timings(&[("=1+1", 0.5, false), ("a,\"b\"", 0.5, false)]).csv(&ThreadComm::alone());
         let lines: Vec<&str> = csv.lines().skip(1).collect();
         assert_eq!(lines[0], "0,0,1,1,2,0.500000,0.000000,0.000000,4.000000,5.000000,'=1+1");
         assert!(lines[1].ends_with(",\"a,\"\"b\"\"\""));

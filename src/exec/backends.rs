@@ -51,7 +51,7 @@ impl Backends {
             let since = Instant::now();
             let _uncounted = store.context.pool.pause();
             reducer.across_ranks(store.comm(), before.as_deref());
-            store.context.events.emit(Event::ReducedAcrossRanks { since });
+            store.context.events.emit(Event::Waited { since });
         }
         Ok(())
     }

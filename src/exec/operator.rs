@@ -8,10 +8,10 @@ use bytemuck::cast_slice;
 use super::device::operators::{self as device, OperatorKernels};
 use super::host::operators as host;
 use crate::base::{DatId, Result};
-use crate::device::PlacedBuffer;
+use crate::device::{Method, PlacedBuffer};
+use crate::events::ActivityKind;
 use crate::mesh::layout;
 use crate::operator::{Operator, Phase, Plan, TableId};
-use crate::profile::format::ActivityKind;
 use crate::schedule::OperatorStep;
 use crate::store::{Imports, Place, Store, exchange};
 use crate::task::Workspace;
@@ -43,9 +43,9 @@ pub fn apply(step: &OperatorStep<'_>, kernels: &mut OperatorKernels, store: &mut
     if !is_on_device {
         return call.run(store, workspace);
     }
-    let timed_until = store.context.gpu().clock.borrow_mut().start(&*store.context.gpu().driver, step.id)?;
+    store.context.gpu().sampler.start(&store.context.events, Some(step.id), Method::Events)?;
     call.run(store, workspace)?;
-    timed_until.map_or(Ok(()), |event| store.context.gpu().driver.record(event))
+    store.context.gpu().sampler.stop(&store.context.events)
 }
 
 /// Collective. Runs a plan that serves only this once, on dats that are on the host.

@@ -7,7 +7,7 @@ use crate::abi::boundary::{boundary, caught, lock};
 use crate::abi::library::{Library, if_free};
 use crate::abi::ranks;
 use crate::base::{Error, Rank, Result};
-use crate::profile::Output;
+use crate::profile::ProfileWriter;
 use crate::runtime::Runtime;
 use crate::store::consistency;
 use crate::sys::float::StandardMode;
@@ -28,7 +28,7 @@ unsafe extern "C" {
 static AT_THE_VERY_END: extern "C" fn() = end_mpi;
 
 /// The process's latest profile, which can be saved whatever the library is doing, and which the next `op_init` continues.
-static PROFILE: Mutex<Option<Arc<Output>>> = Mutex::new(None);
+static PROFILE: Mutex<Option<Arc<ProfileWriter>>> = Mutex::new(None);
 
 /// Collective. Has the library take part in the program's end. `op_init` calls it.
 pub fn watch(runtime: &Runtime) {
@@ -64,14 +64,17 @@ fn wind_up(reached: &str) {
 fn rescue(note: &str, is_final: bool) -> Attempt {
     let _mode = StandardMode::enter();
     let Ok(latest) = PROFILE.try_lock().map(|latest| latest.clone()) else { return Attempt::Blocked };
-    let Some(output) = latest else { return Attempt::Done };
+    let Some(writer) = latest else { return Attempt::Done };
     // A device that has failed cannot tell its last times, and the others are still worth having.
     if_free(|Library { extensions, runtime, .. }| {
-        if let Some(profiler) = &mut *runtime.profiler.borrow_mut() {
-            _ = caught(|| profiler.settle(&runtime.store, &extensions.get::<KernelTable>().true_names()));
+        if let Some(profiler) = &*runtime.profiler.borrow() {
+            _ = caught(|| {
+                extensions.get::<KernelTable>().publish(&runtime.context.events);
+                profiler.settle(&runtime.store)
+            });
         }
     });
-    caught(|| output.rescue(note, is_final)).unwrap_or_else(|error| {
+    caught(|| writer.rescue(note, is_final)).unwrap_or_else(|error| {
         console::notice(error.within("LOP2_PROFILE"));
         Attempt::Done
     })
@@ -90,7 +93,8 @@ fn rescue_at_exit() {
 pub fn write_profile(Library { views, extensions, runtime, .. }: &mut Library) -> Result<()> {
     if let Some(profiler) = runtime.profiler.take() {
         views.absorb_all_tables(&mut runtime.store)?;
-        for notice in profiler.finish(&runtime.store, &extensions.get::<KernelTable>().true_names())? {
+        extensions.get::<KernelTable>().publish(&runtime.context.events);
+        for notice in profiler.finish(&runtime.store)? {
             console::notice(notice);
         }
     }

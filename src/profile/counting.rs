@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::format::{Counter, Processor};
-use super::recorder::Facts;
 use crate::base::{Error, Result};
 use crate::sys::Gate;
 use crate::sys::counters::{Event, Meter, PORTABLE, Source, Threads};
@@ -71,8 +70,12 @@ impl Counting {
     }
 
     fn give_up(&mut self, error: &Error) {
-        (self.whole, self.part, self.source) = (None, None, None);
-        self.counters.iter_mut().for_each(|counter| _ = counter.unavailable.get_or_insert_with(|| error.to_string()));
+        self.whole = None;
+        self.part = None;
+        self.source = None;
+        for counter in &mut self.counters {
+            counter.unavailable.get_or_insert_with(|| error.to_string());
+        }
     }
 
     /// How often a launch must run for all counters; 0 if there is nothing to count.
@@ -92,7 +95,11 @@ impl Counting {
 
     fn with_meter<T>(&mut self, step: impl FnOnce(&mut Setup) -> Result<T>) -> Option<T> {
         let setup = if self.unrepeatable.is_some() { self.part.as_mut()? } else { &mut self.whole };
-        step(setup.as_mut()?).inspect_err(|error| self.give_up(error)).ok()
+        let result = step(setup.as_mut()?);
+        if let Err(error) = &result {
+            self.give_up(error);
+        }
+        result.ok()
     }
 
     /// Starts a pass, and returns the gate that the CPU's threads must pass.
@@ -132,15 +139,23 @@ impl Counting {
 /// What one launch has counted.
 #[derive(Debug, Default)]
 pub struct Counts {
-    values: BTreeMap<String, f64>,
+    pub values: BTreeMap<String, f64>,
     /// The counters that it lacks, and why.
-    gaps: Vec<(String, String)>,
+    pub gaps: Vec<(String, String)>,
+    /// How often it ran for them.
+    pub passes: usize,
 }
 
-impl Counts {
-    /// Notes the gaps for the launch's loop, and returns the values.
-    pub fn into_values(self, facts: &mut Facts) -> BTreeMap<String, f64> {
-        facts.uncounted.extend(self.gaps);
-        self.values
-    }
+/// A notice for each reason that counters were unavailable.
+pub fn unavailable(counters: &[Counter]) -> Vec<String> {
+    let mut missing: Vec<_> =
+        counters.iter().filter_map(|it| Some((it.processor, it.unavailable.as_ref()?, &it.name))).collect();
+    missing.sort_by_key(|&(processor, why, _)| (processor, why));
+    let line = |alike: &[(Processor, &String, &String)]| {
+        let (processor, why, _) = alike[0];
+        let names: Vec<String> = alike.iter().map(|(.., name)| format!("{name:?}")).collect();
+        let processor = if processor == Processor::Cpu { "CPU" } else { "GPU" };
+        format!("LOP2_PROFILE_METRICS: unavailable on the {processor}: {}: {why}", names.join(", "))
+    };
+    missing.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).map(line).collect()
 }

@@ -7,6 +7,7 @@ use crate::base::Result;
 use crate::comm::Comm;
 use crate::device::{Device, Memory};
 use crate::mesh::layout::RowsMut;
+use crate::mesh::{Entries, Mesh};
 use crate::sys::{HostBuffer, Pool};
 
 /// The most is beyond any cache's share for a rank.
@@ -56,7 +57,9 @@ impl<'a> Bus<'a> {
                 if fills {
                     from.fill(1);
                 }
-                (0..copies).for_each(|_| std::hint::black_box(&mut *to).copy_from_slice(from));
+                for _ in 0..copies {
+                    std::hint::black_box(&mut *to).copy_from_slice(from);
+                }
             };
             match pool {
                 Some(pool) => pool.distribute(shares, copy),
@@ -67,11 +70,17 @@ impl<'a> Bus<'a> {
     }
 }
 
-/// Collective. This rank's floor, if it has a `bus` and the memory. Its mesh takes `mesh_bytes`.
+fn mesh_bytes(mesh: &Mesh) -> usize {
+    let dats = mesh.set_ids().flat_map(|set| mesh.stored_on(set)).map(|dat| mesh.buffer(dat).bytes());
+    let maps = mesh.maps.iter().map(|map| if let Entries::Local(table) = &map.entries { table.bytes() } else { 0 });
+    dats.chain(maps).sum()
+}
+
+/// Collective. This rank's floor, if it has a `bus` and the memory.
 ///
 /// All copy as much, and count the slowest one's time, so the ranks' floors add up to what the job has really moved.
-pub fn measure(comm: &dyn Comm, bus: Option<Bus<'_>>, mesh_bytes: usize) -> Option<Floor> {
-    let wanted = comm.reduce(bus.map_or(0, |_| mesh_bytes.clamp(LEAST_BYTES, MOST_BYTES)), usize::max);
+pub fn measure(comm: &dyn Comm, bus: Option<Bus<'_>>, mesh: &Mesh) -> Option<Floor> {
+    let wanted = comm.reduce(bus.map_or(0, |_| mesh_bytes(mesh).clamp(LEAST_BYTES, MOST_BYTES)), usize::max);
     if wanted == 0 {
         return None;
     }

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::events::ActivityKind;
+
 /// The value of [`Profile::format`].
 pub const FORMAT: &str = "lop2-profile";
 /// The version that this library writes.
@@ -43,7 +45,7 @@ pub struct Profile {
     /// What `LOP2_PROFILE_METRICS` asked for, for each place where loops ran.
     pub counters: Vec<Counter>,
     /// The loops, in the order that they first ran.
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<LoopProfile>,
     /// The library's other work. None of it counts in a launch's `seconds`.
     pub activities: Vec<Activity>,
 }
@@ -105,7 +107,7 @@ pub enum Code {
 
 /// All launches of one loop. A name has an entry for each set, processor and code that it ran with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Kernel {
+pub struct LoopProfile {
     /// The loop's name.
     pub name: String,
     /// The name of the set that it runs over.
@@ -189,26 +191,6 @@ pub struct Activity {
     pub name: String,
     /// By rank, and then by start.
     pub records: Vec<Record>,
-}
-
-/// The library's work beside loops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ActivityKind {
-    /// Scheduling a loop's elements.
-    Plan,
-    /// Waiting for a GPU kernel to be compiled, or read from the cache, and loading it.
-    Compile,
-    /// Choosing owners, and moving the mesh to them.
-    Partition,
-    /// Building halos.
-    Halos,
-    /// Ordering the mesh for locality.
-    Renumber,
-    /// Copying a dat or a map to the GPU.
-    CopyToGpu,
-    /// Copying a dat from the GPU.
-    CopyFromGpu,
 }
 
 /// A counter that was asked for, on one kind of processor.

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::format::{Activity, Counter, Kernel, MapUse, Profile, RankProfile, Record};
+use super::format::{Activity, Counter, LoopProfile, MapUse, Profile, RankProfile, Record};
 use super::series::absorb;
-use crate::base::{Error, Rank, Result};
+use crate::base::{Error, Options, Rank, Result};
 use crate::comm::Comm;
 use crate::sys::console;
 use crate::sys::files::{self, NewFile};
@@ -31,14 +31,28 @@ pub fn share<T: Serialize + DeserializeOwned + Default>(comm: &dyn Comm, from: R
     serde_json::from_slice(&text).unwrap_or_default()
 }
 
+/// Collective. Gives all ranks the settings of the rank `asker`, with a file that the root can write.
+pub fn share_settings(comm: &dyn Comm, asker: Rank, options: &mut Options) -> Result<()> {
+    let (file, metrics) = share(comm, asker, &(options.profile.take(), options.profile_metrics.clone()));
+    let checked = file.as_deref().filter(|_| comm.is_root()).map(check_destination).transpose();
+    let absolute = comm.agree(checked).map_err(|error| error.within("LOP2_PROFILE"))?;
+    // The name of the root's folder need not be text.
+    let bytes = share(comm, Rank::ROOT, &absolute.map(|path| path.into_os_string()));
+    options.profile = bytes.map(Into::into);
+    options.profile_metrics = metrics;
+    Ok(())
+}
+
 /// A rank's own profile, with its number in every record.
-pub(super) fn of_rank(mut profile: Profile, rank: Rank) -> Profile {
-    records(&mut profile).for_each(|record| record.rank = rank.0);
+pub fn of_rank(mut profile: Profile, rank: Rank) -> Profile {
+    for record in records(&mut profile) {
+        record.rank = rank.0;
+    }
     profile
 }
 
 /// Collective. Each rank's profile, on the root.
-pub(super) fn gather(comm: &dyn Comm, mine: Profile) -> Result<Vec<Profile>> {
+pub fn gather(comm: &dyn Comm, mine: Profile) -> Result<Vec<Profile>> {
     let mine = of_rank(mine, comm.rank());
     let text = if comm.is_root() { Ok(Vec::new()) } else { serde_json::to_vec(&mine) };
     let others = comm.gather(&text.map_err(garbled)?);
@@ -47,7 +61,7 @@ pub(super) fn gather(comm: &dyn Comm, mine: Profile) -> Result<Vec<Profile>> {
 }
 
 /// One profile from those of several ranks, or from those of one `op_init` after another.
-pub(super) fn join(profiles: impl IntoIterator<Item = Profile>) -> Profile {
+pub fn join(profiles: impl IntoIterator<Item = Profile>) -> Profile {
     let mut profiles = profiles.into_iter();
     let mut all = profiles.next().unwrap_or_default();
     for next in profiles {
@@ -66,7 +80,7 @@ pub(super) fn join(profiles: impl IntoIterator<Item = Profile>) -> Profile {
 }
 
 /// Adds a note, if only `present` of the job's ranks have had a part in the profile's end.
-pub(super) fn with_absences(mut profile: Profile, present: usize, ranks: usize) -> Profile {
+pub fn with_absences(mut profile: Profile, present: usize, ranks: usize) -> Profile {
     if present < ranks {
         profile.notes.push(format!("Only {present} of {ranks} ranks could save their latest records."));
     }
@@ -91,7 +105,7 @@ fn unite<T, K: Eq + std::hash::Hash>(items: &mut Vec<T>, key: impl Fn(&T) -> K, 
     }
 }
 
-fn fold_kernel(kernel: &mut Kernel, other: Kernel) {
+fn fold_kernel(kernel: &mut LoopProfile, other: LoopProfile) {
     kernel.passes = kernel.passes.max(other.passes);
     kernel.uncounted.extend(other.uncounted);
     kernel.launches.extend(other.launches);
@@ -129,7 +143,9 @@ fn halve(list: &mut Vec<Record>) {
     let pairs = list.chunk_by(|a, b| a.rank == b.rank).flat_map(|of_a_rank| of_a_rank.chunks(2));
     let merge = |pair: &[Record]| {
         let mut sum = pair[0].clone();
-        pair[1..].iter().for_each(|later| absorb(&mut sum, later));
+        for later in pair[1..].iter() {
+            absorb(&mut sum, later);
+        }
         sum
     };
     *list = pairs.map(merge).collect();
@@ -144,7 +160,9 @@ fn tidy(profile: &mut Profile) {
     unite(activities, |it| (it.kind, it.name.clone()), |it, Activity { records, .. }| it.records.extend(records));
     unite(counters, |it| (it.name.clone(), it.processor), fold_counter);
     unite(notes, String::clone, |_, _| {});
-    kernels.iter_mut().for_each(|kernel| unite(&mut kernel.maps, |it| it.name.clone(), fold_map));
+    for kernel in kernels.iter_mut() {
+        unite(&mut kernel.maps, |it| it.name.clone(), fold_map);
+    }
     let launches = kernels.iter_mut().map(|kernel| &mut kernel.launches);
     let mut lists: Vec<_> = launches.chain(activities.iter_mut().map(|activity| &mut activity.records)).collect();
     for list in &mut lists {
@@ -155,7 +173,9 @@ fn tidy(profile: &mut Profile) {
     }
     // Digits below a nanosecond would only lengthen the file.
     for Record { start, end, seconds, wait_seconds, .. } in records(profile) {
-        [start, end, seconds, wait_seconds].into_iter().for_each(|time| *time = (*time * 1e9).round() / 1e9);
+        for time in [start, end, seconds, wait_seconds] {
+            *time = (*time * 1e9).round() / 1e9;
+        }
     }
     if let Some(most) = records(profile).map(|record| record.count).max().filter(|&most| most > 1) {
         profile.merged = true;
@@ -168,7 +188,7 @@ fn is_special(path: &Path) -> bool {
 }
 
 /// Whether `path` is no file in a folder, but something like a pipe, which only the root can reach.
-pub(super) fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     path == Path::new(STANDARD_OUTPUT)
         || is_special(path)
         || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
@@ -176,7 +196,7 @@ pub(super) fn is_stream(path: &Path) -> bool {
 
 /// Checks that a profile can be written to `path`, before the run that it would be lost with. Returns a path that still
 /// leads there when the program has changed its folder.
-pub fn check_destination(path: &Path) -> Result<std::path::PathBuf> {
+fn check_destination(path: &Path) -> Result<std::path::PathBuf> {
     if path == Path::new(STANDARD_OUTPUT) {
         return Ok(path.to_owned());
     }
@@ -186,7 +206,7 @@ pub fn check_destination(path: &Path) -> Result<std::path::PathBuf> {
 }
 
 /// Writes a profile as one line.
-pub(super) fn write(profile: &Profile, path: &Path) -> Result<()> {
+pub fn write(profile: &Profile, path: &Path) -> Result<()> {
     let write_to = |out: &mut dyn Write| -> io::Result<()> {
         serde_json::to_writer(&mut *out, profile)?;
         out.write_all(b"\n")

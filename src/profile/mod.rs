@@ -1,27 +1,24 @@
 //! `LOP2_PROFILE`: a record of each launch, and of the library's other work.
+//!
+//! A `trace` folds the stream of events into `tracks` of records. The `profiler` adds what the stream does not tell: what
+//! was launched, its counts, and the machine. The `writer` saves it all, whenever and however the program ends.
 
 mod counting;
-mod device_times;
 mod executor;
-mod finish;
-pub mod floor;
+mod floor;
 pub mod format;
-pub mod job;
-mod journal;
-mod output;
-mod own_loops;
+mod job;
 mod parts;
 mod profiler;
-mod recorder;
 mod replay;
+mod series;
 #[cfg(test)]
 mod tests;
+mod trace;
+mod tracks;
+mod writer;
 
-mod series;
-
-pub use counting::{Counting, Counts};
 pub use executor::Profiled;
-pub use journal::{Journal, Mark};
-pub use output::Output;
-pub use profiler::{Profiler, SharedProfiler, share_settings};
-pub use recorder::{Facts, KernelId, Recorder, Variant};
+pub use job::share_settings;
+pub use profiler::{Launch, Profiler, SharedProfiler};
+pub use writer::ProfileWriter;

@@ -1,6 +1,6 @@
 //! Runs a step more than once, when its counters need that, and undoes all passes but the last.
 
-use super::{Counting, Journal};
+use super::counting::Counting;
 use crate::base::{Access, DatId, Result};
 use crate::device::Buffer;
 use crate::exec::Executor;
@@ -27,7 +27,6 @@ pub fn run_extra_passes(
     step: &Step<'_>,
     place: Place,
     counting: &mut Counting,
-    journal: &Journal,
     store: &mut Store,
 ) -> Result<usize> {
     let passes = counting.passes();
@@ -38,7 +37,7 @@ pub fn run_extra_passes(
     if passes <= 1 {
         return Ok(1);
     }
-    let before = journal.mark();
+    let pause = store.context.events.pause();
     let shadow = match why_not_repeatable(step, store) {
         Some(why) => Err(format!("{why}, so it cannot be replayed")),
         None => {
@@ -49,7 +48,7 @@ pub fn run_extra_passes(
         Ok(shadow) => shadow,
         Err(why) => {
             counting.limit_to_one_pass(why);
-            journal.set_aside_since(before);
+            store.context.events.resume(pause);
             return Ok(1);
         }
     };
@@ -66,7 +65,7 @@ pub fn run_extra_passes(
         shadow.restore(store)?;
     }
     drop(shadow);
-    journal.set_aside_since(before);
+    store.context.events.resume(pause);
     Ok(passes)
 }
 

@@ -34,7 +34,9 @@ impl Series {
     pub fn halve(&mut self) {
         let records = std::mem::take(&mut self.records);
         self.launches_each *= 2;
-        records.into_iter().for_each(|record| _ = self.push(record));
+        for record in records {
+            _ = self.push(record);
+        }
     }
 
     pub fn records(&self) -> &[Record] {

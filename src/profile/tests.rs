@@ -5,17 +5,14 @@ use std::rc::Rc;
 
 use proptest::prelude::*;
 
-use super::*;
-use crate::base::ensure;
-use crate::base::{Options, Result};
+use super::counting::Counting;
+use super::format::{Processor, Profile};
+use crate::base::{Options, Result, ensure};
 use crate::comm::ThreadComm;
-use crate::profile::format::Processor;
-use crate::profile::format::Profile;
 use crate::runtime::Runtime;
 use crate::runtime::tests::graph::{Declared, Graph, graphs};
 use crate::store::Place;
-use crate::sys::counters::{Event, Meter};
-use crate::sys::counters::{Source, Threads};
+use crate::sys::counters::{Event, Meter, Source, Threads};
 use crate::testing::seeded;
 
 const NAMES: [&str; 5] = ["1", "2", "3", "4", "5"];
@@ -105,7 +102,7 @@ fn profile(graph: &Graph, threads: usize, starts: usize) -> Profile {
         let counting = Counting::new(&names, Processor::Cpu, Ok(Box::new(fake)));
         mesh.runtime.profiler.borrow_mut().as_mut().unwrap().counting[Place::Host as usize] = Some(counting);
         let (runtime, results) = solve(graph, mesh);
-        runtime.profiler.take().unwrap().finish(&runtime.store, &Default::default()).unwrap();
+        runtime.profiler.take().unwrap().finish(&runtime.store).unwrap();
         results
     });
     assert_eq!(replayed, plain);
@@ -124,7 +121,7 @@ proptest! {
         let kernel = &profile.kernels[0];
         prop_assert_eq!((kernel.passes as usize, kernel.launches.len()), (NAMES.len(), LAUNCHES * graph.ranks()));
         let expected = NAMES.iter().zip(1..).map(|(&name, count)| (name.to_owned(), f64::from(count))).collect();
-        kernel.launches.iter().for_each(|launch| assert_eq!(launch.counters, expected));
+        for launch in kernel.launches.iter() { assert_eq!(launch.counters, expected); }
         prop_assert_eq!(reasons(&profile), [None, None, None, None, None, Some("it is forbidden")]);
     }
 

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use crate::base::{DatId, Options, Result, Target, ensure};
 use crate::comm::Comm;
 use crate::context::Context;
-use crate::events::Event;
+use crate::events::{Event, Span};
 use crate::exec::{self, Executor};
 use crate::io::Files;
 use crate::operator::Costs;
@@ -99,7 +99,7 @@ impl Runtime {
     #[inline]
     fn execute(&mut self, task: &Task) -> Result<()> {
         let Self { scheduler, executor, files, store, context, .. } = self;
-        let kind = match &task.work {
+        let class = match &task.work {
             Work::Loop(work) => {
                 let checked = &work.checked;
                 let call = Loop { name: &task.name, set: checked.set, args: &work.args };
@@ -113,24 +113,22 @@ impl Runtime {
             }
         };
         let on_device = task.place == Place::Device;
-        context.events.emit(Event::TaskBegan(task.id));
-        context.enter_kernel_section(&task.name, if on_device { "gpu" } else { "cpu" }, kind)?;
+        context.emit_in_sync(Event::Began(Span::Task { id: task.id, on_device, class }))?;
         let step = scheduler.schedule(task, store)?;
         executor.run(&step, store)?;
-        context.events.emit(Event::TaskEnded { on_device, bytes: step.traffic() });
-        context.leave_section()
+        context.emit_in_sync(Event::Ended { bytes: step.traffic() })
     }
 
     /// Collective. Plans an operator now, as its first application would.
     pub fn build_operator(&mut self, operator: &HeldOperator) -> Result<Costs> {
         let definition = operator.definition();
         distribute::ensure_halos(&mut self.store)?;
-        let id = self.context.events.table.borrow_mut().id(&definition.name);
-        self.context.events.emit(Event::TaskBegan(id));
+        let id = self.context.events.intern(&definition.name);
+        self.context.events.emit(Event::Began(Span::Planning(id)));
         let is_y = (0..definition.inputs().len()).map(|input| input == 0).collect();
         let plan =
             schedule::operator::plan_of(&mut self.store, operator, is_y).map_err(|error| definition.blame(error))?;
-        self.context.events.emit(Event::TaskLeft);
+        self.context.events.emit(Event::Ended { bytes: 0 });
         Ok(plan.plan.costs)
     }
 
@@ -170,7 +168,8 @@ impl Runtime {
             "a forked process cannot use its parent's GPU; it may only call op_exit, unless the fork comes before op_init"
         );
         // The profile and its counters are the parent's.
-        std::mem::forget((self.profiler.take(), self.context.events.journal.take()));
+        std::mem::forget(self.profiler.take());
+        self.context.events.set_tracer(None);
         Ok(())
     }
 }

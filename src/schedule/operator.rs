@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use crate::base::{DatId, Result};
+use crate::events::ActivityKind;
 use crate::mesh::Mesh;
 use crate::operator::{Operator, Plan, Scope};
-use crate::profile::format::ActivityKind;
 use crate::store::{Ghosts, Pruning, Store, consistency};
 use crate::task::{HeldOperator, OperatorPlan};
 

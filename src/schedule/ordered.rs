@@ -7,9 +7,9 @@ use super::declared::fill_halo;
 use super::deferral::Simulation;
 use super::{Declared, Deferral, LevelPlan, Pieces, Queues, ThreadPlan, levels};
 use crate::base::{Access, Local, Result, SetId};
+use crate::events::ActivityKind;
 use crate::mesh::Mesh;
 use crate::pattern::{Column, Conflicts, Reach, Section};
-use crate::profile::format::ActivityKind;
 use crate::store::{Cache, HaloRead, Store};
 use crate::task::{Analysis, Grain, Kernel, Loop};
 

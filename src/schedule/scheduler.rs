@@ -8,8 +8,8 @@ use super::edited_maps::follow_map_edits;
 use super::ordered::OrderedPlans;
 use super::{ByTarget, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, ThreadPlan, operator};
 use crate::base::{Local, Result, SetId};
+use crate::events::ActivityKind;
 use crate::pattern::{Column, Conflicts, Reach, Section};
-use crate::profile::format::ActivityKind;
 use crate::store::{Cache, Place, Store, hidden_order};
 use crate::task::{Analysis, Loop, LoopTask, Order, Task, Work};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{ByTarget, OrderedPlan, ThreadPlan};
 use crate::base::Local;
-use crate::events::LoopId;
+use crate::events::NameId;
 use crate::store::Place;
 use crate::task::{Analysis, Application, CheckedCall, Kernel, Loop, OperatorPlan};
 
@@ -33,7 +33,7 @@ pub struct LoopStep<'a> {
     /// Its name, set and arguments.
     pub call: Loop<'a>,
     /// What its events are filed under.
-    pub id: LoopId,
+    pub id: NameId,
     /// What is settled for all calls like it.
     pub checked: &'a CheckedCall,
     /// What follows from its arguments.
@@ -80,7 +80,7 @@ pub struct OperatorStep<'a> {
     /// The operator and its dats.
     pub application: &'a Application,
     /// What its events are filed under.
-    pub id: LoopId,
+    pub id: NameId,
     /// Where it runs.
     pub place: Place,
     /// Its rows and messages.

@@ -78,7 +78,7 @@ pub(crate) fn wait(store: &mut Store) -> Result<()> {
         let since = Instant::now();
         let _uncounted = store.context.pool.pause();
         store.finish_exchanges()?;
-        store.context.events.emit(Event::HalosAwaited { since });
+        store.context.events.emit(Event::Waited { since });
     }
     Ok(())
 }

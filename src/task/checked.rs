@@ -10,7 +10,7 @@ use super::KernelIdentity;
 use super::bodies::Choice;
 use super::{Analysis, Arg, Callee, Order, Precaution, Translated, Variable};
 use crate::base::{Access, DatId, SetId};
-use crate::events::{Events, LoopId};
+use crate::events::{Events, NameId};
 
 /// All that is settled once for the calls that repeat one site, set and arguments. It holds until the store's epoch
 /// changes, or one of its dats is freed.
@@ -49,7 +49,7 @@ pub struct CheckedCall {
     /// The positions of the globals that a task takes copies of.
     pub(super) copied: Vec<usize>,
     /// The last call's name, which is nearly always the next one's.
-    pub(super) name: RefCell<Option<(Rc<str>, LoopId)>>,
+    pub(super) name: RefCell<Option<(Rc<str>, NameId)>>,
 }
 
 impl CheckedCall {
@@ -76,11 +76,11 @@ impl CheckedCall {
 
     /// A call's name, to keep, and what its events are filed under.
     #[inline]
-    pub(super) fn intern(&self, name: &str, events: &Events) -> (Rc<str>, LoopId) {
+    pub(super) fn intern(&self, name: &str, events: &Events) -> (Rc<str>, NameId) {
         let mut last = self.name.borrow_mut();
         match &*last {
             Some(known) if *known.0 == *name => known.clone(),
-            _ => last.insert((name.into(), events.table.borrow_mut().id(name))).clone(),
+            _ => last.insert((name.into(), events.intern(name))).clone(),
         }
     }
 }

@@ -113,7 +113,7 @@ impl Recorder {
         let name = &operator.definition.name;
         Ok(Task {
             name: name.as_str().into(),
-            id: store.context.events.table.borrow_mut().id(name),
+            id: store.context.events.intern(name),
             place: self.choose_place(&store.context),
             work: Work::Operator(Application { operator: operator.clone(), dats, value_bytes, time }),
         })

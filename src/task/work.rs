@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Application, Arg, CheckedCall, Kernel};
-use crate::events::LoopId;
+use crate::events::NameId;
 use crate::store::Place;
 
 /// A loop, or an application of an operator, with all that it takes to run it later.
@@ -11,7 +11,7 @@ pub struct Task {
     /// The name of the loop or the operator.
     pub name: Rc<str>,
     /// What its events are filed under.
-    pub id: LoopId,
+    pub id: NameId,
     /// Where it runs. That depends on the floating-point mode that it was called in.
     pub place: Place,
     /// What it does.

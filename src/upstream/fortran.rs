@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_int};
 
 use super::device::c_cuda::prepareDeviceGbls;
+use super::hand_run;
 use super::kernel_table::KernelTable;
 use super::plans::op_plan_get_stage;
 use super::plans::types::op_plan;
@@ -58,9 +59,7 @@ pub unsafe extern "C" fn setKernelTime(
     with_library("setKernelTime", |Library { extensions, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        if let Some(profiler) = &mut *runtime.profiler.borrow_mut() {
-            profiler.name_own_launch(&name);
-        }
+        hand_run::name_latest(&runtime.context.events, &name);
         let row =
             extensions.get::<KernelTable>().named_row(between(0, limits::KERNELS, id, "the kernel's number")?, &name);
         row.count += count;

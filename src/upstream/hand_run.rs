@@ -1,14 +1,21 @@
-//! A loop that the program runs itself is no task. It only acquires and releases its dats.
+//! A loop that the program runs itself is no task. It only acquires and releases its dats, and is a span of the stream.
+
+use std::time::Instant;
 
 use crate::base::Result;
 use crate::context::Context;
-use crate::events::Event;
+use crate::device::Method;
+use crate::events::{Event, Events, NameId, Span};
 use crate::exec::{Reducer, acquire};
 use crate::pattern::Record;
+use crate::profile::Launch;
+use crate::profile::format::Code;
 use crate::runtime::Runtime;
 use crate::schedule;
-use crate::store::Place;
+use crate::store::{Place, Store};
 use crate::task::{Arg, Loop, in_step, pattern_of, rules};
+
+const UNREPEATABLE: &str = "loops that the program runs itself, as upstream's generated code does, cannot be replayed";
 
 /// Collective. Brings a loop's data to `place` and starts its halo exchange. Returns how many elements it has to run.
 pub fn begin(runtime: &mut Runtime, call: &Loop<'_>, place: Place) -> Result<usize> {
@@ -16,10 +23,9 @@ pub fn begin(runtime: &mut Runtime, call: &Loop<'_>, place: Place) -> Result<usi
     notice_modes_that_miss_it(context);
     in_step::note_hand_run_loop(store, call)?;
     let events = &context.events;
-    let opening = events.journal.borrow().as_ref().map(|journal| (journal.mark(), events.halo_bytes()));
-    if !call.name.is_empty() {
-        let id = events.table.borrow_mut().id(call.name);
-        events.emit(Event::TaskBegan(id));
+    let id = (!call.name.is_empty()).then(|| events.intern(call.name));
+    events.emit(Event::Began(Span::HandRun(id)));
+    if let Some(id) = id {
         files.hints.rotations.note(id, call.dats().map(|arg| arg.dat));
     }
     let core_reads_halos = schedule::follow_map_edits(store, call, place)?;
@@ -27,11 +33,59 @@ pub fn begin(runtime: &mut Runtime, call: &Loop<'_>, place: Place) -> Result<usi
     if core_reads_halos {
         store.finish_exchanges()?;
     }
-    events.emit(Event::TaskLeft);
-    if let Some((profiler, (mark, bytes_before))) = profiler.borrow_mut().as_mut().zip(opening) {
-        profiler.begin_own_launch(store, call, place, mark, events.halo_bytes() - bytes_before)?;
+    if let Some(profiler) = &mut *profiler.borrow_mut() {
+        let pause = events.pause();
+        if let Some(counting) = profiler.counting(place) {
+            counting.limit_to_one_pass(UNREPEATABLE.to_owned());
+        }
+        profiler.begin(store, describe(store, call, id, place), 1)?;
+        events.resume(pause);
+        if place == Place::Device {
+            context.gpu().sampler.start(events, None, Method::Events)?;
+        }
     }
     Ok(call.elements(&store.mesh))
+}
+
+/// Ends the loop that is running, if one is.
+pub fn end(Runtime { context, profiler, .. }: &Runtime) -> Result<()> {
+    if let Some(device) = &context.open_device {
+        device.sampler.stop(&context.events)?;
+    }
+    context.events.emit(Event::Ended { bytes: 0 });
+    if let Some(profiler) = &mut *profiler.borrow_mut() {
+        profiler.end();
+    }
+    Ok(())
+}
+
+/// Names the latest loop, unless it has a name. Returns the id of `name`.
+pub fn name_latest(events: &Events, name: &str) -> NameId {
+    let id = events.intern(name);
+    if !name.is_empty() {
+        events.emit(Event::Named(id));
+    }
+    id
+}
+
+fn describe(store: &Store, call: &Loop<'_>, id: Option<NameId>, place: Place) -> Launch {
+    let mesh = &store.mesh;
+    let make_up_name = || {
+        let mut dats: Vec<&str> = call.dats().map(|arg| mesh[arg.dat].name.as_str()).collect();
+        dats.dedup();
+        let dats = if dats.is_empty() { String::new() } else { format!(" ({})", dats.join(", ")) };
+        store.context.events.intern(&format!("loop on {}{dats}", mesh[call.set].name))
+    };
+    Launch {
+        name: id.unwrap_or_else(make_up_name),
+        set: call.set,
+        maps: call.args.iter().filter_map(Arg::via).map(|via| via.map).collect(),
+        code: Code::Upstream,
+        place,
+        elements: call.elements(mesh),
+        bytes: call.traffic(mesh, &pattern_of(store, call.args)),
+        uses_pool: false,
+    }
 }
 
 /// Collective. Folds the globals among `args` over the ranks.
@@ -39,8 +93,11 @@ pub fn reduce(runtime: &mut Runtime, args: &[Arg]) -> Result<()> {
     args.iter().try_for_each(rules::check_reduction)?;
     let store = &mut runtime.store;
     if store.comm().size() > 1 && !runtime.recorder.skips_rank_reductions {
+        let since = Instant::now();
+        let _uncounted = store.context.pool.pause();
         in_step::note_hand_run_reduction(store, args)?;
         Reducer { record: &Record::of(&pattern_of(store, args)), args }.across_ranks(store.comm(), None);
+        store.context.events.emit(Event::Waited { since });
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::abi::types::{
 };
 use crate::base::{Result, bail};
 use crate::mesh::Mesh;
-use crate::store::{Fresh, Place, consistency};
+use crate::store::{Fresh, Place, consistency, exchange};
 use crate::task::Loop;
 
 /// A plan that stages nothing in a GPU's shared memory.
@@ -56,22 +56,6 @@ fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Re
         row.mpi_time += start.elapsed().as_secs_f64();
     }
     result
-}
-
-/// The same for a step that waits for other ranks.
-fn waiting(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<()>) -> Result<()> {
-    if library.runtime.store.comm().size() == 1 || !library.runtime.profiler.borrow().is_some() {
-        return communicating(library, step);
-    }
-    // Waiting for the device to pack is no waiting for other ranks.
-    communicating(library, |library| library.runtime.store.exchanges.advance())?;
-    let start = Instant::now();
-    let _uncounted = library.runtime.context.pool.pause();
-    communicating(library, step)?;
-    if let Some(profiler) = &mut *library.runtime.profiler.borrow_mut() {
-        profiler.note_own_wait(start.elapsed());
-    }
-    Ok(())
 }
 
 /// # Safety
@@ -173,7 +157,7 @@ pub unsafe extern "C" fn op_mpi_wait_all(nargs: c_int, args: *mut op_arg) {
         for arg in args.iter_mut().filter(|arg| arg.argtype == OP_ARG_DAT && arg.sent == 1) {
             arg.sent = 2;
         }
-        waiting(library, |library| library.runtime.store.finish_exchanges())
+        communicating(library, |library| exchange::wait(&mut library.runtime.store))
     });
 }
 
@@ -222,7 +206,7 @@ unsafe fn end(call: &str, nargs: c_int, args: *mut op_arg, place: Place) {
             return in_loop(&name, || checked);
         }
         extensions.get::<KernelTable>().end_loop();
-        runtime.profiler.borrow_mut().as_mut().map_or(Ok(()), crate::profile::Profiler::end_own_launch)
+        super::hand_run::end(runtime)
     });
 }
 
@@ -271,7 +255,7 @@ unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
         // SAFETY: the caller vouches for the globals.
         let decoded =
             globals.iter().map(|arg| unsafe { library.decoder("").decode(arg) }).collect::<Result<Vec<_>>>()?;
-        waiting(library, |library| super::hand_run::reduce(&mut library.runtime, &decoded))
+        communicating(library, |library| super::hand_run::reduce(&mut library.runtime, &decoded))
     });
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use super::hand_run;
 use super::kernel_table::KernelTable;
 use crate::abi::convert::{arguments, between, text};
 use crate::abi::library::{Library, with_library};
@@ -34,10 +35,8 @@ pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mu
     with_library("op_mpi_perf_time", |Library { extensions, runtime, .. }| {
         // SAFETY: the program passes a string.
         let name = unsafe { text(name) };
-        if let Some(profiler) = &mut *runtime.profiler.borrow_mut() {
-            profiler.name_own_launch(&name);
-        }
-        Ok(extensions.get::<KernelTable>().hand_timed.add_call(&name, time))
+        let id = hand_run::name_latest(&runtime.context.events, &name);
+        Ok(extensions.get::<KernelTable>().hand_timed.add_call(id, &name, time))
     })
 }
 

@@ -1,7 +1,5 @@
 //! The executor that checks each step before the one within runs it.
 
-use std::time::Instant;
-
 use rustc_hash::FxHashSet;
 
 use super::dry_run::{self, Scope};
@@ -10,7 +8,6 @@ use super::order;
 use super::sandbox::Sandbox;
 use super::subject::Subject;
 use crate::base::{Error, Result, SetId, limits};
-use crate::events::Event;
 use crate::exec::{Executor, acquire};
 use crate::schedule;
 use crate::schedule::{Declared, LoopStep, OperatorStep, Step};
@@ -28,7 +25,7 @@ pub struct Checker {
 
 impl Executor for Checker {
     fn run(&mut self, step: &Step<'_>, store: &mut Store) -> Result<()> {
-        let since = Instant::now();
+        let pause = store.context.events.pause();
         match step {
             Step::Loop(step) => self.check_loop(step, store)?,
             Step::Operator(OperatorStep { application, .. }) => {
@@ -36,7 +33,7 @@ impl Executor for Checker {
                 application.dats.iter().try_for_each(|&dat| consistency::check_dat(store, "lop2_apply", dat))?;
             }
         }
-        store.context.events.emit(Event::Excluded { since });
+        store.context.events.resume(pause);
         self.inner.run(step, store)
     }
 }

@@ -57,10 +57,6 @@ impl<T> Variants<T> {
         };
         &self.kept[position].1
     }
-
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.kept.iter().map(|(_, variant)| variant)
-    }
 }
 
 /// A call's counts, and the places of its tables.
@@ -146,7 +142,7 @@ mod tests {
         let mut variants = Variants::default();
         let known = |values: [u8; 2]| Known((0..2).map(|at| Item::Global(at, vec![values[at]])).collect());
         let counts = calls.map(|values| *variants.get_or_insert(known(values), |known| known.0.len())).collect();
-        (counts, variants.iter().count())
+        (counts, variants.kept.len())
     }
 
     #[test]

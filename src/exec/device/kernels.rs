@@ -4,7 +4,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -16,9 +15,9 @@ use super::counts::{self, Variants};
 use super::source::{Known, LoopProgram, Place, Team};
 use super::trial::Trial;
 use crate::base::{Increments, Result, SetId};
-use crate::device::{Event, Module, Order};
+use crate::device::{Module, Order};
+use crate::events::ActivityKind;
 use crate::pattern::Pattern;
-use crate::profile::format::ActivityKind;
 use crate::task::{Analysis, DeviceCode, Loop};
 
 /// A program whose calls keep changing their dims or optional arguments starts afresh after this many kernels.
@@ -75,7 +74,7 @@ pub struct Variant {
     /// Those that are not loaded yet, the likeliest first, each with its compilation once that has been ordered.
     others: RefCell<VecDeque<(LoopProgram, Option<Order>)>>,
     calls_that_mattered: Cell<u32>,
-    trials: RefCell<FxHashMap<SetId, Trial>>,
+    trials: RefCell<FxHashMap<SetId, Rc<RefCell<Trial>>>>,
     pub verdicts: RefCell<Verdicts>,
 }
 
@@ -86,8 +85,6 @@ pub struct Kernels {
     /// By the kernel and whether teams may run it.
     variants: FxHashMap<(usize, bool), ByPattern>,
     pub loaded: usize,
-    /// Those of kernels that have been unloaded, whose events last.
-    spare_trials: Vec<Trial>,
 }
 
 impl DeviceExecutor {
@@ -191,32 +188,23 @@ impl DeviceExecutor {
     }
 
     fn unload_if_full(&mut self) -> Result<()> {
-        let Kernels { variants, loaded, spare_trials } = &mut self.kernels;
+        let Kernels { variants, loaded } = &mut self.kernels;
         if *loaded >= MOST_KERNELS {
             self.context.gpu().driver.synchronize()?;
-            for of_pattern in variants.drain().flat_map(|(_, patterns)| patterns.into_values()) {
-                spare_trials.extend(of_pattern.iter().flat_map(|variant| variant.trials.take().into_values()));
-            }
+            variants.clear();
             *loaded = 0;
         }
         Ok(())
     }
 
-    /// The way for a call on `set`. If it is to be timed, the events to record around its core elements.
-    pub(super) fn pick(&mut self, variant: &Variant, set: SetId) -> Result<(Way, Option<[Event; 2]>)> {
+    /// The way for a call on `set`. If there are several, the trial that has picked it.
+    pub(super) fn pick(&mut self, variant: &Variant, set: SetId) -> Result<(Way, Option<Rc<RefCell<Trial>>>)> {
         let ways = variant.ways.borrow();
         if let [only] = &ways[..] {
             return Ok((only.clone(), None));
         }
-        let mut trials = variant.trials.borrow_mut();
-        let trial = match trials.entry(set) {
-            Entry::Occupied(trial) => trial.into_mut(),
-            Entry::Vacant(slot) => slot.insert(match self.kernels.spare_trials.pop() {
-                Some(spare) => spare.afresh(),
-                None => Trial::new(&*self.context.gpu().driver)?,
-            }),
-        };
-        let (way, events) = trial.next(&*self.context.gpu().driver, ways.len())?;
-        Ok((ways[way].clone(), events))
+        let trial = Rc::clone(variant.trials.borrow_mut().entry(set).or_default());
+        let way = trial.borrow_mut().next(ways.len())?;
+        Ok((ways[way].clone(), Some(trial)))
     }
 }

@@ -1,6 +1,6 @@
 //! Launches a loop's kernel, section by section. The host waits only when the loop has a result for it.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
@@ -9,15 +9,17 @@ use bytemuck::Pod;
 
 use super::DeviceExecutor;
 use super::claims::{Claims, Steering};
+use super::executor::has_stamps;
 use super::kernels::{Loaded, Variant, Way};
 use super::source::{Launch, LoopProgram, ReductionMode, Schedule};
 use super::total::Total;
+use super::trial::Trial;
 use crate::base::{Result, SetId};
-use crate::device::{Buffer, Device, Event, Grid, Memory};
+use crate::device::{Buffer, Device, Grid, Memory, Method};
+use crate::events::{ActivityKind, Event};
 use crate::mesh::Sizes;
 use crate::mesh::layout::Sweep;
 use crate::pattern::{Column, Conflicts, Reach, Section};
-use crate::profile::format::ActivityKind;
 use crate::schedule::{DevicePlan, LoopStep, Wave};
 use crate::store::{Cache, Store};
 use crate::task::{Analysis, Loop, Stream};
@@ -63,15 +65,14 @@ pub struct Run {
     plan: Option<Rc<Plan>>,
     /// If it is to find out whether it needs them, its claims and where the verdict belongs.
     claims: Option<(Claims, Rc<Variant>, Steering)>,
-    /// If it is part of a trial, the events around its core elements.
-    trial: Option<[Event; 2]>,
+    /// It may time the core elements, if the loop has several ways.
+    trial: Option<Rc<RefCell<Trial>>>,
     pub(super) set: SetId,
     sizes: Sizes,
     reach: Reach,
     /// The description of the last launch, or what all will share.
     pub(super) launch: Launch,
     parameter: Vec<u8>,
-    timed_until: Option<Event>,
 }
 
 impl DeviceExecutor {
@@ -107,27 +108,28 @@ impl DeviceExecutor {
             }
         }
         if let Some(team) = &program.team {
-            self.context.events.emit(crate::events::Event::BodyPicked(team.name(team.can_claim && !needs_colours)));
+            self.context.events.emit(Event::BodyPicked(team.name(team.can_claim && !needs_colours)));
         }
         let sizes = mesh[call.set].sizes;
-        Ok(Run {
+        let mut run = Run {
             plan: needs_colours.then(|| self.plan(store, call, analysis, program.shape.schedule)).transpose()?,
             set: call.set,
             sizes,
             reach: analysis.reach,
             launch: Launch {
                 merges: merges.into(),
-                stamps: self.context.gpu().stamps.get(),
                 declared: self.tie_breakers(store, call.set, &analysis.record)?,
                 claims: claims.as_ref().map_or(0, |(claims, ..)| claims.address()),
                 ..self.reserve_memory(&loaded, sizes)?
             },
             parameter: self.parameter(store, step, streams, program, start)?,
-            timed_until: self.context.gpu().clock.borrow_mut().start(&*self.context.gpu().driver, id)?,
             claims,
             trial,
             loaded,
-        })
+        };
+        let method = if has_stamps(&self.context) { Method::Stamps } else { Method::Events };
+        run.launch.stamps = self.context.gpu().sampler.start(&self.context.events, Some(id), method)?;
+        Ok(run)
     }
 
     fn plan(&mut self, store: &Store, call: &Loop<'_>, analysis: &Analysis, schedule: Schedule) -> Result<Rc<Plan>> {
@@ -207,12 +209,12 @@ impl DeviceExecutor {
 
     /// Queues one section.
     pub fn launch(&mut self, run: &mut Run, section: Section) -> Result<()> {
-        let Some([start, end]) = run.trial.filter(|_| section == Section::Core) else {
-            return self.launch_untimed(run, section);
-        };
-        self.context.gpu().driver.record(start)?;
-        self.launch_untimed(run, section)?;
-        self.context.gpu().driver.record(end)
+        match run.trial.take_if(|_| section == Section::Core) {
+            Some(trial) => {
+                trial.borrow_mut().time(&Rc::clone(&self.context.gpu().timer), || self.launch_untimed(run, section))
+            }
+            None => self.launch_untimed(run, section),
+        }
     }
 
     fn launch_untimed(&mut self, run: &mut Run, section: Section) -> Result<()> {
@@ -228,7 +230,7 @@ impl DeviceExecutor {
 
     /// Ends a call. If it has reduced anything, waits for the total and returns it.
     pub fn finish_loop(&mut self, run: &Run) -> Result<Option<Vec<u8>>> {
-        run.timed_until.map_or(Ok(()), |event| self.context.gpu().driver.record(event))?;
+        self.context.gpu().sampler.stop(&self.context.events)?;
         if let Some((claims, variant, steering)) = &run.claims {
             variant.verdicts.borrow_mut().add(steering.clone(), claims.are_apart()?);
         }

@@ -14,5 +14,5 @@ mod total;
 mod trial;
 
 pub(super) use executor::DeviceExecutor;
-pub use executor::{has_stamps, precompile};
+pub use executor::precompile;
 pub(super) use source::OrderedTotal;

@@ -1,7 +1,9 @@
 //! Finds out by timing which of a loop's ways is the fastest. That depends on the kernel, the mesh's order and the GPU.
 
+use std::rc::Rc;
+
 use crate::base::Result;
-use crate::device::{Device, Event};
+use crate::device::{Method, Stretch, Timer};
 
 /// The launches at which a trial starts. The later ones mend a first that shared the GPU with other work.
 const STARTS: [u64; 3] = [0, 24, 400];
@@ -19,35 +21,20 @@ struct Score {
 }
 
 /// The times of one loop on one set.
+#[derive(Default)]
 pub struct Trial {
     launches: u64,
-    events: [Event; 2],
-    /// The way of the launch between the events, if it has not been counted yet.
-    unread: Option<usize>,
+    /// The way of the latest launch, if that is to be timed.
+    trying: Option<usize>,
+    unread: Option<(usize, Stretch)>,
     scores: Vec<Score>,
 }
 
 impl Trial {
-    pub fn new(device: &dyn Device) -> Result<Self> {
-        Ok(Self::with([device.new_event()?, device.new_event()?]))
-    }
-
-    /// A new trial with the same events.
-    pub fn afresh(self) -> Self {
-        Self::with(self.events)
-    }
-
-    fn with(events: [Event; 2]) -> Self {
-        Self { launches: 0, events, unread: None, scores: Vec::new() }
-    }
-
-    /// The way for the next launch, of the first `ways`, which may be more than before. If that is to be timed, the
-    /// events to record around it.
-    pub fn next(&mut self, device: &dyn Device, ways: usize) -> Result<(usize, Option<[Event; 2]>)> {
-        if let Some(way) = self.unread.take() {
-            let [start, end] = self.events;
-            device.wait(end)?;
-            self.scores[way].shortest = self.scores[way].shortest.min(device.seconds_between(start, end)?);
+    /// The way for the next launch, of the first `ways`, which may be more than before.
+    pub fn next(&mut self, ways: usize) -> Result<usize> {
+        if let Some((way, stretch)) = self.unread.take() {
+            self.scores[way].shortest = self.scores[way].shortest.min(stretch.seconds()?);
         }
         self.scores.resize(ways, Score { shortest: f64::INFINITY, tries_left: TRIES });
         let beats = |way: usize, other: usize| self.scores[way].shortest < MARGIN * self.scores[other].shortest;
@@ -58,10 +45,18 @@ impl Trial {
         }
         self.launches += 1;
         let waiting = (0..ways).filter(|&way| self.scores[way].tries_left > 0);
-        self.unread = waiting.max_by_key(|&way| self.scores[way].tries_left);
-        let Some(way) = self.unread else { return Ok((fastest, None)) };
+        self.trying = waiting.max_by_key(|&way| self.scores[way].tries_left);
+        let Some(way) = self.trying else { return Ok(fastest) };
         self.scores[way].tries_left -= 1;
-        Ok((way, Some(self.events)))
+        Ok(way)
+    }
+
+    /// Queues that launch, and times it if it is a try.
+    pub fn time(&mut self, timer: &Rc<Timer>, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Some(way) = self.trying.take() else { return launch() };
+        let (_, stretch) = self.unread.insert((way, timer.start(Method::Events)?));
+        launch()?;
+        stretch.stop()
     }
 }
 
@@ -70,9 +65,9 @@ mod tests {
     use super::*;
     use crate::device::Emulated;
 
-    fn launch(trial: &mut Trial, device: &Emulated, ways: usize) -> usize {
-        let (way, events) = trial.next(device, ways).unwrap();
-        events.into_iter().flatten().for_each(|event| device.record(event).unwrap());
+    fn launch(trial: &mut Trial, timer: &Rc<Timer>, ways: usize) -> usize {
+        let way = trial.next(ways).unwrap();
+        trial.time(timer, || Ok(())).unwrap();
         way
     }
 
@@ -80,10 +75,10 @@ mod tests {
     fn all_ways_are_tried_and_the_fastest_is_kept() {
         // No launch beats a time below zero.
         for (times, winner) in [([-9.0, 9.0], 0), ([9.0, -9.0], 1)] {
-            let device = Emulated::default();
+            let timer = Timer::new(Rc::new(Emulated::default()));
             let scores = times.map(|shortest| Score { shortest, tries_left: TRIES }).to_vec();
-            let mut trial = Trial { scores, ..Trial::new(&device).unwrap() };
-            let ways = [2, 2, 2, 2, 2, 2, 3, 3, 3].map(|ways| launch(&mut trial, &device, ways));
+            let mut trial = Trial { scores, ..Trial::default() };
+            let ways = [2, 2, 2, 2, 2, 2, 3, 3, 3].map(|ways| launch(&mut trial, &timer, ways));
             assert_eq!(ways, [1, 0, 1, 0, winner, winner, 2, 2, winner], "a way that comes late is tried too");
             assert!(trial.scores.iter().all(|score| score.shortest < 9.0), "all ways have been timed");
         }

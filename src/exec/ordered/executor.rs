@@ -44,7 +44,7 @@ impl OrderedExecutor {
             let _uncounted = store.context.pool.pause();
             reducer.replace(&total(run, reducer, terms, store.comm()), &start);
             if step.across_ranks {
-                store.context.events.emit(Event::ReducedAcrossRanks { since });
+                store.context.events.emit(Event::Waited { since });
             }
         }
         Ok(())

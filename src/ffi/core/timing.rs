@@ -8,7 +8,7 @@ use crate::abi::convert::path;
 use crate::abi::library::{Library, collectively, if_running};
 use crate::base::Result;
 use crate::comm::Comm;
-use crate::events::{Timing, timing_csv, timing_table};
+use crate::events::Timings;
 use crate::store::consistency;
 use crate::sys::{console, files};
 use crate::upstream::kernel_table::KernelTable;
@@ -19,8 +19,12 @@ pub unsafe extern "C" fn op_timers_core(cpu: *mut f64, et: *mut f64) {
     let wall = read_clock(libc::CLOCK_REALTIME);
     // SAFETY: the program passes doubles or NULL.
     unsafe {
-        cpu.as_mut().into_iter().for_each(|cpu| *cpu = cpu_seconds(wall));
-        et.as_mut().into_iter().for_each(|et| *et = wall);
+        if let Some(cpu) = cpu.as_mut() {
+            *cpu = cpu_seconds(wall);
+        }
+        if let Some(et) = et.as_mut() {
+            *et = wall;
+        }
     }
 }
 
@@ -51,9 +55,11 @@ pub unsafe extern "C" fn op_timers(cpu: *mut f64, et: *mut f64) {
 }
 
 /// Collective. The text that `format` makes of our loops' times and those of generated code.
-fn report(library: &mut Library, format: fn(&dyn Comm, &[Timing]) -> String) -> Result<String> {
-    let rows = library.extensions.get::<KernelTable>().complete(library.runtime.context.timings()?);
-    Ok(format(library.runtime.store.comm(), &rows))
+fn report(library: &mut Library, format: fn(&Timings, &dyn Comm) -> String) -> Result<String> {
+    let context = &library.runtime.context;
+    context.flush_device_times()?;
+    library.extensions.get::<KernelTable>().publish(&context.events);
+    Ok(format(&context.events.timings(), &*context.comm))
 }
 
 /// Collective. Has the root replace a file.
@@ -65,12 +71,12 @@ pub(in crate::ffi) fn write_from_root(library: &Library, path: &Path, text: &str
 /// Collective. Prints each loop's calls, time and bandwidth, and under MPI each dat's halo traffic.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_timing_output() {
-    collectively("op_timing_output", |library| report(library, timing_table).map(|table| console::print(&table)));
+    collectively("op_timing_output", |library| report(library, Timings::table).map(|table| console::print(&table)));
 }
 
 /// # Safety
 /// `file_name` is a string or NULL.
-unsafe fn write_report(call: &str, file_name: *const c_char, format: fn(&dyn Comm, &[Timing]) -> String) {
+unsafe fn write_report(call: &str, file_name: *const c_char, format: fn(&Timings, &dyn Comm) -> String) {
     collectively(call, |library| {
         let text = report(library, format)?;
         // SAFETY: the caller vouches for the string.
@@ -82,12 +88,12 @@ unsafe fn write_report(call: &str, file_name: *const c_char, format: fn(&dyn Com
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_timing_output_2_file(file_name: *const c_char) {
     // SAFETY: the program passes a string.
-    unsafe { write_report("op_timing_output_2_file", file_name, timing_table) };
+    unsafe { write_report("op_timing_output_2_file", file_name, Timings::table) };
 }
 
 /// Collective. Writes the timing table as CSV, with a line for each loop and rank.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_timings_to_csv(file_name: *const c_char) {
     // SAFETY: the program passes a string.
-    unsafe { write_report("op_timings_to_csv", file_name, timing_csv) };
+    unsafe { write_report("op_timings_to_csv", file_name, Timings::csv) };
 }

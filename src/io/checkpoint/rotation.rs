@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::DatId;
-use crate::events::LoopId;
+use crate::events::NameId;
 
 /// What the calls of one loop have shown so far.
 #[derive(Default)]
@@ -25,12 +25,12 @@ enum Calls {
 
 /// The calls of each loop.
 #[derive(Default)]
-pub struct Rotations(FxHashMap<LoopId, Calls>);
+pub struct Rotations(FxHashMap<NameId, Calls>);
 
 impl Rotations {
     /// Records a call. Most loops cost only the look-up after their second.
     #[inline]
-    pub fn note(&mut self, id: LoopId, dats: impl Iterator<Item = DatId>) {
+    pub fn note(&mut self, id: NameId, dats: impl Iterator<Item = DatId>) {
         self.0.entry(id).or_default().add(dats);
     }
 
@@ -79,7 +79,7 @@ mod tests {
 
     fn displaced_after(calls: &[&[usize]]) -> Vec<usize> {
         let mut rotations = Rotations::default();
-        let id = crate::events::LoopTimes::default().id("advance");
+        let id = crate::events::Names::default().intern("advance");
         for call in calls {
             rotations.note(id, call.iter().copied().map(DatId));
         }

@@ -158,15 +158,15 @@ fn a_halo_travels_only_when_it_is_stale_and_plans_are_kept() {
         let [from, to] = [(); 2].map(|()| mesh.dat(&[1; 4000]));
         mesh.partition("");
         mesh.pass_on(from, to);
-        let planned = mesh.runtime.context.timings().unwrap()[0].plan_seconds;
+        let planned = mesh.runtime.context.events.timings().0[0].1.plan_seconds;
         for _ in 0..3 {
             _ = mesh.pass_on(to, from);
         }
-        let row = mesh.runtime.context.timings().unwrap().remove(0);
+        let row = mesh.runtime.context.events.timings().0.remove(0).1;
         assert!(planned > 0.0 && row.plan_seconds == planned);
         row.halos
     });
-    assert_eq!(rows[1], [("values".to_owned(), 1, 8)]);
+    assert_eq!(rows[1], [crate::events::HaloTraffic { dat: "values".to_owned(), messages: 1, bytes: 8 }]);
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn a_map_that_reaches_little_of_a_halo_exchanges_only_that() {
             mesh.runtime.store.mark_written(from, Place::Host);
             assert_eq!(mesh.pass_on(from, to), 5);
             assert_eq!(mesh.runtime.store.mesh[from].stale_halo, partial_exchange);
-            mesh.runtime.context.timings().unwrap()[0].halos[0].2
+            mesh.runtime.context.events.timings().0[0].1.halos[0].bytes
         });
         sent[0]
     };

@@ -5,9 +5,9 @@ use std::time::Instant;
 use super::{hidden_order, moving, renumbering};
 use crate::base::{MapId, Result, ensure};
 use crate::comm::in_step::Statement;
+use crate::events::ActivityKind;
 use crate::halo;
 use crate::partition::{self, Request};
-use crate::profile::format::ActivityKind;
 use crate::store::parts::Renumbering;
 use crate::store::{Store, consistency, statement, validate};
 

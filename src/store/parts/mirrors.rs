@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 use crate::base::{DatId, FreeList, MapId, Result};
 use crate::context::Context;
 use crate::device::{Buffer, Memory};
+use crate::events::{ActivityKind, Event};
 use crate::mesh::Mesh;
 use crate::mesh::layout::DeviceLayout;
-use crate::profile::format::ActivityKind;
 
 /// Where a kernel finds a dat: `Table` in `layout.cuh`.
 #[repr(C)]
@@ -60,14 +60,18 @@ impl Mirrors {
 
     /// Copies `bytes` of the dat or map `name`. A profile times that without the kernels that it would wait for.
     fn copy(&self, kind: ActivityKind, name: &str, bytes: usize, copy: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Some(journal) = self.context.events.journal.borrow().clone() else { return copy() };
-        let before = journal.mark();
-        self.context.gpu().driver.synchronize()?;
-        journal.set_aside_since(before);
-        let start = Instant::now();
-        copy()
-            .and_then(|()| self.context.gpu().driver.synchronize())
-            .map(|()| journal.note(kind, name, [start, Instant::now()], bytes))
+        let events = &self.context.events;
+        if !events.is_traced() {
+            return copy();
+        }
+        let pause = events.pause();
+        self.context.synchronize()?;
+        events.resume(pause);
+        let since = Instant::now();
+        copy()?;
+        self.context.synchronize()?;
+        events.emit(Event::Activity { kind, name, since, bytes });
+        Ok(())
     }
 
     fn fill(&self, Mirror { buffer, layout, revision }: &Mirror, name: &str, host: &[u8]) -> Result<()> {

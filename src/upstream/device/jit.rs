@@ -13,7 +13,7 @@ use super::support::device_of;
 use crate::abi::convert::{array, text};
 use crate::base::{Error, Result, bail};
 use crate::device::Module;
-use crate::profile::format::ActivityKind;
+use crate::events::ActivityKind;
 use crate::runtime::Runtime;
 use crate::sys::console;
 

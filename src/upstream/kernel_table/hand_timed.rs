@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::abi::types::{idx_g_t, op_dat_core};
 use crate::abi::views::Pinned;
 use crate::base::{Error, Result, limits};
-use crate::events::Timing;
+use crate::events::{HaloTraffic, NameId, Report, Timing};
 
 type ShortName = [c_char; 20];
 
@@ -33,7 +33,7 @@ struct op_mpi_kernel {
 }
 
 pub struct HandLoop {
-    name: String,
+    id: NameId,
     view: Pinned<op_mpi_kernel>,
     dats: Vec<(String, Pinned<op_dat_mpi_comm_info_core>)>,
     /// What the view's `comm_info` points at.
@@ -43,30 +43,21 @@ pub struct HandLoop {
 #[derive(Default)]
 pub struct HandTimed {
     loops: Vec<HandLoop>,
-    by_name: FxHashMap<String, usize>,
+    by_id: FxHashMap<NameId, usize>,
     by_handle: FxHashMap<*mut c_void, usize>,
 }
 
 impl HandTimed {
-    fn place_of(&mut self, name: &str) -> usize {
-        if let Some(&place) = self.by_name.get(name) {
-            return place;
-        }
-        if self.loops.len() >= limits::TIMED_NAMES && name != limits::OTHERS {
-            return self.place_of(limits::OTHERS);
-        }
-        // SAFETY: the structure has only numbers and pointers.
-        let mut view = unsafe { Pinned::<op_mpi_kernel>::zeroed() };
-        view.get().name = shorten(name);
-        self.by_name.insert(name.to_owned(), self.loops.len());
-        self.by_handle.insert(view.as_ptr().cast(), self.loops.len());
-        self.loops.push(HandLoop { name: name.to_owned(), view, dats: Vec::new(), handles: Vec::new() });
-        self.loops.len() - 1
-    }
-
-    /// Counts a call, and returns the loop's handle.
-    pub fn add_call(&mut self, name: &str, seconds: f64) -> *mut c_void {
-        let place = self.place_of(name);
+    /// Counts a call of the loop `name`, which has this id, and returns its handle.
+    pub fn add_call(&mut self, id: NameId, name: &str, seconds: f64) -> *mut c_void {
+        let place = *self.by_id.entry(id).or_insert_with(|| {
+            // SAFETY: the structure has only numbers and pointers.
+            let mut view = unsafe { Pinned::<op_mpi_kernel>::zeroed() };
+            view.get().name = shorten(name);
+            self.by_handle.insert(view.as_ptr().cast(), self.loops.len());
+            self.loops.push(HandLoop { id, view, dats: Vec::new(), handles: Vec::new() });
+            self.loops.len() - 1
+        });
         let view = self.loops[place].view.get();
         view.count = view.count.saturating_add(1);
         view.time += seconds;
@@ -80,16 +71,17 @@ impl HandTimed {
             .ok_or_else(|| Error::new(format!("{handle:p} is not from op_mpi_perf_time")))
     }
 
-    pub fn timings(&mut self) -> impl Iterator<Item = Timing> {
-        self.loops.iter_mut().map(|HandLoop { name, view, dats, .. }| Timing {
-            name: name.clone(),
-            count: view.get().count as u64,
-            seconds: vec![view.get().time],
-            halos: dats
-                .iter_mut()
-                .map(|(dat, sent)| (dat.clone(), sent.get().count as u64, sent.get().bytes as u64))
-                .collect(),
-            ..Timing::default()
+    pub fn reports(&mut self) -> impl Iterator<Item = Report> {
+        self.loops.iter_mut().map(|HandLoop { id, view, dats, .. }| {
+            let halos = dats.iter_mut().map(|(dat, sent)| HaloTraffic {
+                dat: dat.clone(),
+                messages: sent.get().count as u64,
+                bytes: sent.get().bytes as u64,
+            });
+            let op_mpi_kernel { count, time, .. } = *view.get();
+            let timing =
+                Timing { count: count as u64, seconds: vec![time], halos: halos.collect(), ..Timing::default() };
+            Report { id: *id, timing, is_fallback: true }
         })
     }
 }
@@ -103,13 +95,17 @@ impl HandLoop {
             self.dats.push((name.to_owned(), unsafe { Pinned::zeroed() }));
             self.handles = self.dats.iter().map(|(_, sent)| sent.as_ptr()).collect();
             let view = self.view.get();
-            let len = self.dats.len() as c_int;
-            (view.comm_info, view.num_indices, view.cap) = (self.handles.as_mut_ptr(), len, len);
+            view.comm_info = self.handles.as_mut_ptr();
+            view.num_indices = self.dats.len() as c_int;
+            view.cap = view.num_indices;
             self.dats.len() - 1
         });
         let sent = self.dats[place].1.get();
-        (sent.name, sent.size, sent.index) = (shorten(name), dat.size, dat.index);
-        (sent.count, sent.bytes) = (sent.count.saturating_add(messages as c_int), sent.bytes + bytes as idx_g_t);
+        sent.name = shorten(name);
+        sent.size = dat.size;
+        sent.index = dat.index;
+        sent.count = sent.count.saturating_add(messages as c_int);
+        sent.bytes += bytes as idx_g_t;
     }
 }
 

@@ -1,4 +1,4 @@
-//! What is known of the loops that a program runs itself. Upstream's generated code writes `OP_kernels` directly.
+//! `OP_kernels`, in which upstream's generated code keeps its own totals. It is a source of the stream of events.
 
 mod hand_timed;
 
@@ -6,12 +6,10 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use crate::abi::convert::text;
 use crate::abi::globals::{OP_kern_max, OP_kernels};
 use crate::abi::types::op_kernel;
-use crate::events::Timing;
+use crate::events::{Event, Events, Report, Timing};
 
 /// A row's name until generated code fills it in.
 static UNUSED: &CStr = c"unused";
@@ -38,12 +36,16 @@ impl KernelTable {
             self.rows.resize_with(index + 1, || op_kernel { name: UNUSED.as_ptr(), ..unsafe { std::mem::zeroed() } });
             self.thread_times.resize(index + 1, Vec::new());
             // SAFETY: the library is locked.
-            unsafe { (OP_kern_max, OP_kernels) = (self.rows.len() as c_int, self.rows.as_mut_ptr()) };
+            unsafe {
+                OP_kern_max = self.rows.len() as c_int;
+                OP_kernels = self.rows.as_mut_ptr();
+            }
         }
         let times = &mut self.thread_times[index];
         if times.len() < timers {
             times.resize(timers, 0.0);
-            (self.rows[index].times, self.rows[index].ntimes) = (times.as_mut_ptr(), timers as c_int);
+            self.rows[index].times = times.as_mut_ptr();
+            self.rows[index].ntimes = timers as c_int;
         }
         self.current = Some(index);
     }
@@ -84,48 +86,29 @@ impl KernelTable {
         if name == UNUSED.as_ptr() { stand_in_name(index).into() } else { unsafe { text(name) } }
     }
 
-    /// For each loop that has run, the name that may have stood in for its own, and that.
-    pub fn true_names(&self) -> FxHashMap<String, String> {
-        let rows = self.rows.iter().enumerate().filter(|(_, row)| row.count > 0);
-        // SAFETY: as in `running_name`.
-        rows.map(|(index, row)| (stand_in_name(index), unsafe { text(row.name) }.into_owned())).collect()
-    }
-
-    /// Adds these loops to the runtime's `rows`, which have their halo traffic.
-    pub fn complete(&mut self, mut rows: Vec<Timing>) -> Vec<Timing> {
-        let true_names = self.true_names();
-        for row in &mut rows {
-            if let Some(name) = true_names.get(&row.name) {
-                row.name.clone_from(name);
+    /// Tells the stream what the program has written so far: its loops' names, and their totals.
+    pub fn publish(&mut self, events: &Events) {
+        let mut reports = Vec::new();
+        for (index, row) in self.rows.iter().enumerate().filter(|(_, row)| row.count > 0) {
+            // SAFETY: as in `running_name`.
+            let id = events.intern(&unsafe { text(row.name) });
+            if let Some(stand_in) = events.find(&stand_in_name(index)) {
+                events.emit(Event::Renamed { from: stand_in, to: id });
             }
+            let times = &self.thread_times[index];
+            let timing = Timing {
+                count: row.count as u64,
+                seconds: if times.iter().any(|&time| time > 0.0) { times.clone() } else { vec![row.time] },
+                mpi_seconds: row.mpi_time,
+                plan_seconds: row.plan_time.into(),
+                bytes: row.transfer.into(),
+                line_bytes: row.transfer2.into(),
+                halos: Vec::new(),
+            };
+            reports.push(Report { id, timing, is_fallback: false });
         }
-        rows.extend(self.timings());
-        // A loop may be timed in both ways.
-        let names_of =
-            |has: fn(&&Timing) -> bool| FxHashSet::from_iter(rows.iter().filter(has).map(|row| row.name.clone()));
-        let timed = names_of(|row| row.count > 0);
-        let traced = names_of(|row| !row.halos.is_empty());
-        for mut row in self.hand_timed.timings() {
-            row.halos.retain(|_| !traced.contains(&row.name));
-            let is_timed = timed.contains(&row.name);
-            rows.push(if is_timed { Timing { name: row.name, halos: row.halos, ..Timing::default() } } else { row });
-        }
-        rows
-    }
-
-    /// The rows of loops that have run.
-    fn timings(&self) -> impl Iterator<Item = Timing> {
-        self.rows.iter().zip(&self.thread_times).filter(|(row, _)| row.count > 0).map(|(row, times)| Timing {
-            // SAFETY: generated code stores its loop's name, which is a literal in all its uses.
-            name: unsafe { text(row.name) }.into_owned(),
-            count: row.count as u64,
-            seconds: if times.iter().any(|&time| time > 0.0) { times.clone() } else { vec![row.time] },
-            mpi_seconds: row.mpi_time,
-            plan_seconds: row.plan_time.into(),
-            bytes: row.transfer.into(),
-            line_bytes: row.transfer2.into(),
-            halos: Vec::new(),
-        })
+        reports.extend(self.hand_timed.reports());
+        events.emit(Event::Reported(&reports));
     }
 }
 
@@ -137,6 +120,9 @@ fn stand_in_name(index: usize) -> String {
 impl Drop for KernelTable {
     fn drop(&mut self) {
         // SAFETY: the library is locked.
-        unsafe { (OP_kern_max, OP_kernels) = (0, null_mut()) };
+        unsafe {
+            OP_kern_max = 0;
+            OP_kernels = null_mut();
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::abi::globals::OP_diags;
 use crate::abi::library::Library;
 use crate::abi::views::Views;
 use crate::base::{Error, Result};
-use crate::profile::format::ActivityKind;
+use crate::events::ActivityKind;
 use crate::store::{Store, edits};
 use crate::sys::console;
 use crate::upstream::kernel_table::KernelTable;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use lop2::profile::format::{Counter, Kernel};
+use lop2::profile::format::{Counter, LoopProfile};
 
 use super::figure::{Figure, listed};
 use super::run::{Run, Work, most, ratio};
@@ -42,14 +42,14 @@ impl<'a> Comparison<'a> {
     /// Loops match by name, and by set too if a run has that name on several.
     pub fn new(runs: &'a [Run<'a>]) -> Self {
         let ambiguous: HashSet<&str> = runs.iter().flat_map(names_on_several_sets).collect();
-        let mut kernels: BTreeMap<String, Vec<Vec<&Kernel>>> = BTreeMap::new();
+        let mut kernels: BTreeMap<String, Vec<Vec<&LoopProfile>>> = BTreeMap::new();
         for (index, run) in runs.iter().enumerate() {
-            for kernel @ Kernel { name, set, .. } in run.loops.iter().map(|it| it.kernel) {
+            for kernel @ LoopProfile { name, set, .. } in run.loops.iter().map(|it| it.kernel) {
                 let title = if ambiguous.contains(&**name) { format!("{name} ({set})") } else { name.clone() };
                 kernels.entry(title).or_insert_with(|| vec![Vec::new(); runs.len()])[index].push(kernel);
             }
         }
-        let work = |kernels: Vec<&'a Kernel>| {
+        let work = |kernels: Vec<&'a LoopProfile>| {
             Some(Work::of(kernels.into_iter().flat_map(|kernel| &kernel.launches))).filter(|work| work.calls > 0.0)
         };
         let mut rows: Vec<Row> = kernels

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use lop2::profile::format::{
-    Activity, ActivityKind, Code, Counter, Kernel, Path, Processor, Profile, RankProfile, Record,
+    Activity, ActivityKind, Code, Counter, LoopProfile, Path, Processor, Profile, RankProfile, Record,
 };
 
 use super::figure::{listed, plural};
@@ -128,7 +128,7 @@ impl<'a> Work<'a> {
 pub struct Loop<'a> {
     /// Its name, and whatever tells it from its namesakes.
     pub title: String,
-    pub kernel: &'a Kernel,
+    pub kernel: &'a LoopProfile,
     pub work: Work<'a>,
     /// Of all loops' time.
     pub share: f64,
@@ -315,12 +315,12 @@ impl<'a> Run<'a> {
 
 fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<Loop<'a>> {
     let kernels = || profile.kernels.iter().filter(|kernel| !kernel.launches.is_empty());
-    let mut namesakes: HashMap<&str, Vec<&Kernel>> = HashMap::new();
+    let mut namesakes: HashMap<&str, Vec<&LoopProfile>> = HashMap::new();
     for kernel in kernels() {
         namesakes.entry(&kernel.name).or_default().push(kernel);
     }
     let telling: HashMap<&str, Vec<Trait>> = namesakes.iter().map(|(name, all)| (*name, telling_traits(all))).collect();
-    let figures = |kernel: &'a Kernel| {
+    let figures = |kernel: &'a LoopProfile| {
         let work = Work::of(&kernel.launches);
         let floor = work.ranks.keys().map(|rank| floor_of(ranks[rank], kernel.processor)).sum();
         Loop { title: title(kernel, &telling[&*kernel.name]), kernel, work, share: 0.0, floor }
@@ -334,15 +334,15 @@ fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<L
     loops
 }
 
-type Trait = fn(&Kernel) -> &str;
+type Trait = fn(&LoopProfile) -> &str;
 
 /// What differs among loops of one name.
-fn telling_traits(namesakes: &[&Kernel]) -> Vec<Trait> {
+fn telling_traits(namesakes: &[&LoopProfile]) -> Vec<Trait> {
     let traits: [Trait; 3] = [|it| &it.set, |it| processor_name(it.processor), |it| code_name(it.code)];
     traits.into_iter().filter(|of| namesakes.iter().any(|other| of(other) != of(namesakes[0]))).collect()
 }
 
-fn title(kernel: &Kernel, telling: &[Trait]) -> String {
+fn title(kernel: &LoopProfile, telling: &[Trait]) -> String {
     match telling.iter().map(|of| of(kernel)).collect::<Vec<_>>().as_slice() {
         [] => kernel.name.clone(),
         traits => format!("{} ({})", kernel.name, traits.join(", ")),

@@ -23,13 +23,13 @@ pub fn activity(kind: ActivityKind, name: &str, count: u64, seconds: f64) -> Act
     Activity { kind, name: name.into(), records: records(count, seconds) }
 }
 
-fn kernel(name: &str, set: &str, maps: Vec<MapUse>, seconds: f64) -> Kernel {
+fn kernel(name: &str, set: &str, maps: Vec<MapUse>, seconds: f64) -> LoopProfile {
     let name = name.into();
     let set = set.into();
     let launches = records(1000, seconds);
     let processor = Processor::Cpu;
     let code = Code::Translated;
-    Kernel { name, set, processor, code, paths: Vec::new(), maps, passes: 1, uncounted: <_>::default(), launches }
+    LoopProfile { name, set, processor, code, paths: Vec::new(), maps, passes: 1, uncounted: <_>::default(), launches }
 }
 
 /// Ten seconds on two ranks that deserve no advice: 6 in "flux" and 2 in "update", at half the floor.

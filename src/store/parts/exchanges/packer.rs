@@ -11,8 +11,8 @@ use crate::base::Result;
 use crate::comm::{DeviceMemory, MessageBuffer};
 use crate::context::Context;
 use crate::device::{BLOCK_THREADS, Buffer, Device, Event, Grid, Memory, Module};
+use crate::events::ActivityKind;
 use crate::mesh::{Shape, layout};
-use crate::profile::format::ActivityKind;
 use crate::store::parts::mirrors::DeviceTable;
 
 /// The segments in one launch. More would only make every launch's parameter longer.

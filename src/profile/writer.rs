@@ -1,32 +1,37 @@
 //! A profile's way to its file. Any thread can take a rank's records so far, so they survive an error or a signal.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use super::format::{Processor, Profile};
+use super::format::{Counter, FORMAT, Processor, Profile, RankProfile, VERSION};
+use super::job;
 use super::parts::Parts;
-use super::{Journal, Recorder, job};
-use crate::base::{Rank, Result};
-use crate::comm::Comm;
+use super::trace::{SharedTrace, Trace};
+use crate::base::{Rank, Result, Target};
+use crate::comm::{Comm, fingerprint};
+use crate::context::Context;
 use crate::sys::fork::Process;
+use crate::sys::machine;
 use crate::sys::termination::Attempt;
 
+const UNENDED: &str =
+    "Loops that called op_mpi_halo_exchanges but not op_mpi_set_dirtybit have no known end, and are left out.";
+
 /// One rank's part in writing a profile.
-pub struct Output {
+pub struct ProfileWriter {
     file: PathBuf,
     rank: Rank,
     ranks: usize,
     /// A child that the program has forked must not write the file.
     process: Process,
-    recorder: Arc<Mutex<Recorder>>,
+    trace: SharedTrace,
     state: Mutex<State>,
 }
 
 struct State {
     /// This rank's profile, without its loops and activities. Its back end is the most demanding that it could have used.
     head: Profile,
-    origin: Instant,
     /// On the root, the job's profile as of the last `op_exit`.
     earlier: Option<Profile>,
     is_closed: bool,
@@ -40,17 +45,47 @@ fn try_lock<T>(shared: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     }
 }
 
-impl Output {
-    /// For the records of `journal`, on this rank of `comm`. All ranks' `head`s have one id.
-    pub fn new(comm: &dyn Comm, file: PathBuf, journal: &Journal, head: Profile) -> Self {
-        Self {
-            file,
-            rank: comm.rank(),
-            ranks: comm.size(),
-            process: Process::current(),
-            recorder: journal.shared_recorder(),
-            state: Mutex::new(State { head, origin: journal.origin(), earlier: None, is_closed: false }),
-        }
+/// Collective. This rank's profile before anything has run.
+fn head(context: &Context) -> Profile {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let host = machine::host_name();
+    let id = format!("{:016x}", fingerprint((now, &host, std::process::id())));
+    let back_end = match context.target {
+        Target::Sequential => "seq",
+        Target::Threads => "openmp",
+        Target::Cuda => "cuda",
+        Target::Hip => "hip",
+    };
+    let rank = RankProfile {
+        rank: context.comm.rank().0,
+        host,
+        cpu: machine::cpu_model(),
+        gpu: context.device().map(|device| device.name().to_owned()),
+        threads: 1,
+        ..RankProfile::default()
+    };
+    Profile {
+        format: FORMAT.to_owned(),
+        version: VERSION,
+        lop2: env!("CARGO_PKG_VERSION").to_owned(),
+        id: job::share(&*context.comm, Rank::ROOT, &id),
+        command: machine::command(),
+        started: now.as_secs(),
+        back_end: back_end.to_owned(),
+        reproducible: context.options.reproducible,
+        ranks: vec![rank],
+        ..Profile::default()
+    }
+}
+
+impl ProfileWriter {
+    /// Collective. For the records of `trace`, whose clock starts when the ranks leave this together.
+    pub(super) fn new(context: &Context, file: PathBuf, trace: &SharedTrace) -> Self {
+        let comm = &*context.comm;
+        let state = Mutex::new(State { head: head(context), earlier: None, is_closed: false });
+        comm.barrier();
+        trace.lock().origin = Instant::now();
+        Self { file, rank: comm.rank(), ranks: comm.size(), process: Process::current(), trace: trace.clone(), state }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -58,53 +93,53 @@ impl Output {
     }
 
     /// Changes what the profile says beside its records.
-    pub fn amend(&self, change: impl FnOnce(&mut Profile)) {
+    pub(super) fn amend(&self, change: impl FnOnce(&mut Profile)) {
         change(&mut self.state().head);
     }
 
     /// Collective. Goes on from the profile of the process's last `op_init`, if the root's was for the same file.
-    pub fn follow(&self, comm: &dyn Comm, journal: &Journal, last: Option<&Self>) {
+    pub(super) fn follow(&self, comm: &dyn Comm, last: Option<&Self>) {
         let last = last.filter(|last| comm.is_root() && last.file == self.file && last.process.is_current());
         let earlier = last.and_then(|last| {
-            let mut state = last.state();
-            Some((state.earlier.take()?, state.origin.elapsed()))
+            let age = last.trace.lock().origin.elapsed();
+            Some((last.state().earlier.take()?, age))
         });
         let beginning = earlier.as_ref().map(|(profile, age)| (profile.id.clone(), profile.started, *age));
         let Some((id, started, age)): Option<(String, u64, Duration)> = job::share(comm, Rank::ROOT, &beginning) else {
             return;
         };
-        journal.backdate(age);
+        if let Some(origin) = Instant::now().checked_sub(age) {
+            self.trace.lock().origin = origin;
+        }
         let mut state = self.state();
         state.head.id = id;
         state.head.started = started;
-        state.origin = journal.origin();
         state.earlier = earlier.map(|(profile, _)| profile);
     }
 
     /// This rank's profile so far.
-    pub fn snapshot(&self) -> Profile {
-        let recorder = self.recorder.lock().unwrap_or_else(PoisonError::into_inner);
-        self.state().snapshot(&recorder)
+    pub(super) fn snapshot(&self) -> Profile {
+        let trace = self.trace.lock();
+        self.state().snapshot(&trace)
     }
 
-    /// Collective. Has the root write all ranks' profiles, of which this is `mine`.
-    pub fn write(&self, comm: &dyn Comm, mine: Profile) -> Result<()> {
+    /// Collective. Has the root write all ranks' profiles, of which this is `mine`. Returns the job's counters there.
+    pub(super) fn write(&self, comm: &dyn Comm, mine: Profile) -> Result<Vec<Counter>> {
         let profiles = job::gather(comm, mine);
         // Holding this keeps a signal from taking effect before the file is whole.
         let mut state = self.state();
         state.is_closed = true;
         let profiles = profiles?;
         if !comm.is_root() {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        self.parts(&state.head).into_iter().for_each(Parts::remove);
+        if let Some(parts) = self.parts(&state.head) {
+            parts.remove();
+        }
         let whole = job::join(state.earlier.take().into_iter().chain(profiles));
-        job::write(state.earlier.insert(whole), &self.file)
-    }
-
-    /// On the root, looks at what has been written.
-    pub fn written<T>(&self, look: impl FnOnce(&Profile) -> T) -> Option<T> {
-        self.state().earlier.as_ref().map(look)
+        let whole = state.earlier.insert(whole);
+        job::write(whole, &self.file)?;
+        Ok(whole.counters.clone())
     }
 
     /// Saves what has run so far, without MPI. `note` says why. After one that `is_final`, no more is written.
@@ -112,15 +147,15 @@ impl Output {
         if !self.process.is_current() {
             return Ok(Attempt::Done);
         }
-        let Some((recorder, mut state)) = try_lock(&self.recorder).zip(try_lock(&self.state)) else {
+        let Some((trace, mut state)) = try_lock(&self.trace.0).zip(try_lock(&self.state)) else {
             return Ok(Attempt::Blocked);
         };
         if state.is_closed {
             return Ok(Attempt::Done);
         }
         state.is_closed = is_final;
-        let mut mine = state.snapshot(&recorder);
-        drop(recorder);
+        let mut mine = state.snapshot(&trace);
+        drop(trace);
         mine.notes.push(note.to_owned());
         let mine = job::join(state.earlier.clone().into_iter().chain([job::of_rank(mine, self.rank)]));
         let is_shared = match self.parts(&mine) {
@@ -139,11 +174,12 @@ impl Output {
 }
 
 impl State {
-    fn snapshot(&self, recorder: &Recorder) -> Profile {
-        let (kernels, activities) = recorder.snapshot();
-        let mut profile = Profile { kernels, activities, ..self.head.clone() };
+    fn snapshot(&self, trace: &Trace) -> Profile {
+        let (kernels, activities) = trace.tracks.snapshot();
+        let notes = Vec::from_iter(trace.has_unended_loops.then(|| UNENDED.to_owned()));
+        let mut profile = Profile { kernels, activities, notes, ..self.head.clone() };
         let rank = &mut profile.ranks[0];
-        rank.seconds = self.origin.elapsed().as_secs_f64();
+        rank.seconds = trace.origin.elapsed().as_secs_f64();
         let has_used_a_gpu = profile.kernels.iter().any(|kernel| kernel.processor == Processor::Gpu);
         if !has_used_a_gpu && profile.back_end != "openmp" {
             (if rank.threads > 1 { "openmp" } else { "seq" }).clone_into(&mut profile.back_end);

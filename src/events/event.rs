@@ -1,0 +1,101 @@
+//! What can happen.
+
+use std::cell::LazyCell;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::names::NameId;
+use super::timing::Report;
+
+/// The moment of an event. The clock is read once, and only if a view asks.
+pub type Now = LazyCell<Instant>;
+
+/// A stretch of time that counts for one loop or operator. Spans do not nest.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Span {
+    /// A call that the library runs. Its `class` is `Direct`, `Indirect` or `Operator`.
+    Task { id: NameId, on_device: bool, class: &'static str },
+    /// Planning ahead of any call.
+    Planning(NameId),
+    /// A loop that the program runs itself, and need not have named. Its name and its reductions may follow its end.
+    HandRun(Option<NameId>),
+}
+
+/// The library's work beside loops. Profiles hold these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActivityKind {
+    /// Scheduling a loop's elements.
+    Plan,
+    /// Waiting for a GPU kernel to be compiled, or read from the cache, and loading it.
+    Compile,
+    /// Choosing owners, and moving the mesh to them.
+    Partition,
+    /// Building halos.
+    Halos,
+    /// Ordering the mesh for locality.
+    Renumber,
+    /// Copying a dat or a map to the GPU.
+    CopyToGpu,
+    /// Copying a dat from the GPU.
+    CopyFromGpu,
+}
+
+/// Ties a device's time, which is known only later, to its span.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Ticket(pub u64);
+
+/// When a device did some work.
+#[derive(Clone, Copy, Debug)]
+pub struct Interval {
+    /// On the host's clock.
+    pub start: Instant,
+    /// By the device's.
+    pub seconds: f64,
+}
+
+/// Something that has just happened. It counts for the latest span, unless it says otherwise.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Event<'a> {
+    /// A name has got its id.
+    Interned { id: NameId, name: &'a str },
+    /// The one before is over, even if it never ended.
+    Began(Span),
+    /// A task has had to move so many bytes.
+    Ended { bytes: usize },
+    /// The program has named the loop that it ran last, which may have a name already.
+    Named(NameId),
+    /// All spans of the name `from`, which was a stand-in, belong to `to`.
+    Renamed { from: NameId, to: NameId },
+    /// Work other than elements, for the object `name`.
+    Activity { kind: ActivityKind, name: &'a str, since: Instant, bytes: usize },
+    /// A mode has taken this long, beside any activities, and that is no part of the span.
+    Excluded(Duration),
+    /// For other ranks: for their halos, or in a reduction.
+    Waited { since: Instant },
+    /// One message has carried so much of this dat.
+    HaloSent { dat: &'a str, bytes: usize },
+    /// The name of the body that runs, if it is picked as the loop runs.
+    BodyPicked(&'static str),
+    /// All of the span's work is in the device's queue. Only a tracer is told.
+    Queued(Ticket),
+    /// When the device did that work. Only a tracer is told.
+    DeviceRan(Ticket, Interval),
+    /// One call of a task has taken the device so long. Not every call need be timed.
+    DeviceTimed { id: NameId, seconds: f64 },
+    /// All the totals that the program has kept, in place of those that it reported before.
+    Reported(&'a [Report]),
+    /// The program wants a tree of sections, at a level of `OP_PROFILE_LEVEL`.
+    TreeBegan { name: &'a str, level: u8 },
+    /// It has left all sections, and wants no more.
+    TreeEnded,
+    /// Within the section that is open.
+    SectionEntered(&'a str),
+    /// The same for a kernel's section, with its name, target and variant.
+    KernelEntered([&'a str; 3]),
+    /// The innermost one.
+    SectionLeft,
+}
