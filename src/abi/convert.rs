@@ -1,41 +1,69 @@
 //! C's strings, arrays, counts and addresses, checked and turned into Rust's, or back.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::marker::PhantomData;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::ptr::null_mut;
 
 use super::types::op_arg;
 use crate::base::{Error, Result, ensure, limits};
 use crate::mesh::layout;
 
-/// A C string's text; NULL is empty.
+/// An entry point's `const char *`: NULL, or a string that ends in NUL. The program vouches for it by making the call.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Text<'a>(*const c_char, PhantomData<&'a CStr>);
+
+impl<'a> Text<'a> {
+    /// # Safety
+    /// `string` is NULL, or ends in NUL and outlives `'a`.
+    pub unsafe fn new(string: *const c_char) -> Self {
+        Self(string, PhantomData)
+    }
+
+    pub fn as_ptr(self) -> *const c_char {
+        self.0
+    }
+
+    pub fn to_c_str(self) -> Option<&'a CStr> {
+        // SAFETY: it is a string, if it is not NULL.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
+    }
+
+    /// NULL is empty.
+    pub fn to_str(self) -> Cow<'a, str> {
+        self.to_c_str().map_or(Cow::Borrowed(""), CStr::to_string_lossy)
+    }
+
+    /// As the name of a new object.
+    pub fn to_name(self) -> Result<Cow<'a, str>> {
+        let name = self.to_str();
+        limits::check_name("the name", &name).map(|()| name)
+    }
+
+    /// As a file's name.
+    pub fn to_path(self) -> Result<&'a Path> {
+        let name = self.to_c_str().ok_or_else(|| Error::new("the file's name is NULL"))?;
+        Ok(OsStr::from_bytes(name.to_bytes()).as_ref())
+    }
+}
+
+impl<'a> From<&'a CStr> for Text<'a> {
+    fn from(string: &'a CStr) -> Self {
+        Self(string.as_ptr(), PhantomData)
+    }
+}
+
+/// The text of a string in one of C's structures.
 ///
 /// # Safety
-/// `string` is NULL, or ends in NUL and outlives `'a`.
+/// As for [`Text::new`].
 pub unsafe fn text<'a>(string: *const c_char) -> Cow<'a, str> {
     // SAFETY: the caller vouches for the string.
-    if string.is_null() { Cow::Borrowed("") } else { unsafe { CStr::from_ptr(string) }.to_string_lossy() }
-}
-
-/// A C string as the name of a new object.
-///
-/// # Safety
-/// As for [`text`].
-pub unsafe fn name<'a>(string: *const c_char) -> Result<Cow<'a, str>> {
-    // SAFETY: the caller vouches for the string.
-    let name = unsafe { text(string) };
-    limits::check_name("the name", &name).map(|()| name)
-}
-
-/// A C string as a file's name.
-///
-/// # Safety
-/// As for [`text`].
-pub unsafe fn path<'a>(string: *const c_char) -> Result<&'a std::path::Path> {
-    use std::os::unix::ffi::OsStrExt;
-    ensure!(!string.is_null(), "the file's name is NULL");
-    // SAFETY: the caller vouches for the string.
-    Ok(std::ffi::OsStr::from_bytes(unsafe { CStr::from_ptr(string) }.to_bytes()).as_ref())
+    unsafe { Text::new(string) }.to_str()
 }
 
 /// A C array of `rows` rows of `width` items, which may be NULL if there are none.

@@ -58,3 +58,9 @@ pub static mut OP_kern_max: c_int = 0;
 /// The timing table of upstream's generated code. `op_timing_realloc` may move it.
 #[unsafe(no_mangle)]
 pub static mut OP_kernels: *mut op_kernel = null_mut();
+
+/// `OP_maps_base_index`, as 0 or 1.
+pub(crate) fn map_base() -> u32 {
+    // SAFETY: programs set it on the thread that declares their maps.
+    unsafe { OP_maps_base_index }.clamp(0, 1) as u32
+}

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use crate::abi::convert::{self, array, at_least, between, output, path, text};
+use crate::abi::convert::{Text, array, at_least, between, output};
 use crate::abi::library::{Library, collectively, with_whole_mesh};
 use crate::abi::types::op_dat;
 use crate::base::{Error, Result, TypeName, ensure, limits};
@@ -43,7 +43,9 @@ impl lop2_scalar {
     unsafe fn copy(&self, position: usize) -> Result<Variable> {
         ensure!(!self.name.is_null(), "the name of scalar {position} is NULL");
         // SAFETY: the caller vouches for the strings.
-        let (name, type_text) = unsafe { (convert::name(self.name)?, text(self.r#type)) };
+        let [name, type_text] = [self.name, self.r#type].map(|string| unsafe { Text::new(string) });
+        let name = name.to_name()?;
+        let type_text = type_text.to_str();
         let copy = || {
             ensure!(!self.r#type.is_null(), "its type is NULL");
             let dim = between(1, limits::DIM, self.dim, "its dim")?;
@@ -86,7 +88,7 @@ impl Dats {
                 let decode = |(position, keyed): (usize, &lop2_keyed_dat)| {
                     ensure!(!keyed.key.is_null(), "the key of dat {position} is NULL");
                     // SAFETY: the caller vouches for the key.
-                    let key = unsafe { convert::name(keyed.key) }?;
+                    let key = unsafe { Text::new(keyed.key) }.to_name()?;
                     Ok((key.into_owned(), library.views.named_dat(&mut library.runtime.store, keyed.dat)?))
                 };
                 dats.iter().enumerate().map(decode).collect::<Result<_>>().map(Chosen::Keyed)
@@ -104,11 +106,11 @@ enum Direction {
 /// The body of the C function `call`.
 ///
 /// # Safety
-/// `file` is a string, the arrays have the given lengths, and their keys and scalars are sound. Any may be NULL.
+/// The arrays have the given lengths, and their keys and scalars are sound. Any may be NULL.
 unsafe fn transfer(
     call: &str,
     direction: Direction,
-    file: *const c_char,
+    file: Text<'_>,
     dats: Dats,
     nscalars: c_int,
     scalars: *const lop2_scalar,
@@ -120,7 +122,7 @@ unsafe fn transfer(
                 let chosen = dats.decode(library)?;
                 let scalars = array(scalars, at_least(0, nscalars, "the count of scalars")?, 1, "the list of scalars")?;
                 let variables = scalars.iter().enumerate().map(|(position, scalar)| scalar.copy(position));
-                (path(file)?, chosen, scalars, variables.collect::<Result<_>>()?)
+                (file.to_path()?, chosen, scalars, variables.collect::<Result<_>>()?)
             };
             let all: Vec<_> = library
                 .views
@@ -150,14 +152,14 @@ unsafe fn transfer(
 /// it is complete.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_checkpoint_save(
-    file: *const c_char,
+    file: Text<'_>,
     ndats: c_int,
     dats: *const op_dat,
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
     let dats = Dats::Named(ndats, dats);
-    // SAFETY: the program passes a string, and arrays of these lengths.
+    // SAFETY: the program passes arrays of these lengths.
     unsafe { transfer("lop2_checkpoint_save", Direction::Save, file, dats, nscalars, scalars) };
 }
 
@@ -165,52 +167,51 @@ pub unsafe extern "C" fn lop2_checkpoint_save(
 /// that is missing, damaged, ambiguous, or for another mesh stops the program.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_checkpoint_load(
-    file: *const c_char,
+    file: Text<'_>,
     ndats: c_int,
     dats: *const op_dat,
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
     let dats = Dats::Named(ndats, dats);
-    // SAFETY: the program passes a string, and arrays of these lengths.
+    // SAFETY: the program passes arrays of these lengths.
     unsafe { transfer("lop2_checkpoint_load", Direction::Load, file, dats, nscalars, scalars) };
 }
 
 /// `lop2_checkpoint_save`, for a program that swaps the handles of its dats, or gives several of them one name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_checkpoint_save_keyed(
-    file: *const c_char,
+    file: Text<'_>,
     ndats: c_int,
     dats: *const lop2_keyed_dat,
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
     let dats = Dats::Keyed(ndats, dats);
-    // SAFETY: the program passes a string, and arrays of these lengths.
+    // SAFETY: the program passes arrays of these lengths.
     unsafe { transfer("lop2_checkpoint_save_keyed", Direction::Save, file, dats, nscalars, scalars) };
 }
 
 /// `lop2_checkpoint_load`, which fills each dat with what was saved under its key.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_checkpoint_load_keyed(
-    file: *const c_char,
+    file: Text<'_>,
     ndats: c_int,
     dats: *const lop2_keyed_dat,
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
     let dats = Dats::Keyed(ndats, dats);
-    // SAFETY: the program passes a string, and arrays of these lengths.
+    // SAFETY: the program passes arrays of these lengths.
     unsafe { transfer("lop2_checkpoint_load_keyed", Direction::Load, file, dats, nscalars, scalars) };
 }
 
 /// Collective. Whether there is a file of this name, sound or not. All ranks get the same answer. Without HDF5 it stops
 /// the program, as saving and loading would.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_checkpoint_exists(file: *const c_char) -> bool {
+pub extern "C" fn lop2_checkpoint_exists(file: Text<'_>) -> bool {
     collectively("lop2_checkpoint_exists", |library| {
         let comm = library.runtime.store.comm();
-        // SAFETY: the program passes a string.
-        checkpoint::exists(comm, comm.agree(unsafe { path(file) })?)
+        checkpoint::exists(comm, comm.agree(file.to_path())?)
     })
 }

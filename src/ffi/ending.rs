@@ -103,8 +103,8 @@ pub fn write_profile(Library { views, extensions, runtime, .. }: &mut Library) -
 
 /// Collective.
 fn finish_profile() {
-    let outcome = if_free(|library| caught(|| write_profile(library)));
-    if let Some(Err(error)) = outcome
+    let result = if_free(|library| caught(|| write_profile(library)));
+    if let Some(Err(error)) = result
         && ranks::rank() == Rank::ROOT
     {
         console::notice(error);

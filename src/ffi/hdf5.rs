@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
 use crate::abi::arguments::Arguments;
-use crate::abi::convert::{self, about, array, between, output, path, text};
-use crate::abi::globals::OP_maps_base_index;
+use crate::abi::convert::{Text, about, array, between, output, text};
+use crate::abi::globals::map_base;
 use crate::abi::library::{Library, collectively, with_library, with_shared_dat, with_whole_mesh};
 use crate::abi::types::{op_dat, op_map, op_set};
 use crate::abi::views::{show_dat, show_map};
@@ -15,10 +15,10 @@ use crate::store::consistency;
 
 /// Collective. Declares a set whose size, over all ranks, is the one value of the dataset `name`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_char) -> op_set {
+pub extern "C" fn op_decl_set_hdf5(file: Text<'_>, name: Text<'_>) -> op_set {
     collectively("op_decl_set_hdf5", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes strings.
-        let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
+        let file = file.to_path()?;
+        let name = name.to_name()?;
         consistency::check_file(&mut runtime.store, file, &format!("set {name:?}"))?;
         let set = hdf5::read_set(&mut runtime.store, file, &name, None)?;
         Ok(views.sets.show(&runtime.store, set))
@@ -27,14 +27,11 @@ pub unsafe extern "C" fn op_decl_set_hdf5(file: *const c_char, name: *const c_ch
 
 /// Collective. Declares a set with an element for each row of the dataset `set_dataset_name`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
-    file: *const c_char,
-    name: *const c_char,
-    set_dataset_name: *const c_char,
-) -> op_set {
+pub extern "C" fn op_decl_set_hdf5_infer_size(file: Text<'_>, name: Text<'_>, set_dataset_name: Text<'_>) -> op_set {
     collectively("op_decl_set_hdf5_infer_size", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes strings.
-        let (file, name, table) = unsafe { (path(file)?, convert::name(name)?, text(set_dataset_name)) };
+        let file = file.to_path()?;
+        let name = name.to_name()?;
+        let table = set_dataset_name.to_str();
         consistency::check_file(&mut runtime.store, file, &format!("dataset {table:?}"))?;
         let set = hdf5::read_set(&mut runtime.store, file, &name, Some(&table))?;
         Ok(views.sets.show(&runtime.store, set))
@@ -43,21 +40,14 @@ pub unsafe extern "C" fn op_decl_set_hdf5_infer_size(
 
 /// Collective. Declares a map from the dataset `name`. If the file lacks that, it says so and returns NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_map_hdf5(
-    from: op_set,
-    to: op_set,
-    dim: c_int,
-    file: *const c_char,
-    name: *const c_char,
-) -> op_map {
+pub extern "C" fn op_decl_map_hdf5(from: op_set, to: op_set, dim: c_int, file: Text<'_>, name: Text<'_>) -> op_map {
     collectively("op_decl_map_hdf5", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes strings.
-        let (file, name) = unsafe { (path(file)?, convert::name(name)?) };
+        let file = file.to_path()?;
+        let name = name.to_name()?;
         let checked = || Ok(((views.sets.id(from)?, views.sets.id(to)?), between(1, limits::DIM, dim, "its dim")?));
         let (sets, dim) = checked().map_err(about("map", &name))?;
         consistency::check_file(&mut runtime.store, file, &format!("map {name:?} (dim {dim})"))?;
-        // SAFETY: the library is locked.
-        runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+        runtime.store.flags.map_base = map_base();
         views.absorb_before_new_map(&mut runtime.store, &[sets.0, sets.1])?;
         let map = hdf5::read_map(&mut runtime.store, file, &name, sets, dim)?;
         map.map_or(Ok(null_mut()), |map| show_map(views, &mut runtime.store, map))
@@ -66,16 +56,17 @@ pub unsafe extern "C" fn op_decl_map_hdf5(
 
 /// Collective. Declares a dat from the dataset `name`. If the file lacks that, it says so and returns NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_dat_hdf5(
+pub extern "C" fn op_decl_dat_hdf5(
     set: op_set,
     dim: c_int,
-    r#type: *const c_char,
-    file: *const c_char,
-    name: *const c_char,
+    r#type: Text<'_>,
+    file: Text<'_>,
+    name: Text<'_>,
 ) -> op_dat {
     collectively("op_decl_dat_hdf5", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes strings.
-        let (file, name, type_text) = unsafe { (path(file)?, convert::name(name)?, text(r#type)) };
+        let file = file.to_path()?;
+        let name = name.to_name()?;
+        let type_text = r#type.to_str();
         let checked = || Ok((views.sets.id(set)?, between(1, limits::DIM, dim, "its dim")?));
         let (set, dim) = checked().map_err(about("dat", &name))?;
         consistency::check_file(&mut runtime.store, file, &format!("dat {name:?} (dim {dim} of {type_text:?})"))?;
@@ -95,19 +86,20 @@ fn describe_constant(arguments: &Arguments, dim: c_int, type_text: &str) -> Resu
 /// Collective. Reads `dim` values into `const_data` on every rank. A file that lacks them stops the program.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_get_const_hdf5(
-    name: *const c_char,
+    name: Text<'_>,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     const_data: *mut c_char,
-    file_name: *const c_char,
+    file_name: Text<'_>,
 ) {
     collectively("op_get_const_hdf5", |Library { arguments, runtime, .. }| {
-        // SAFETY: the program passes strings.
-        let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
+        let file = file_name.to_path()?;
+        let name = name.to_name()?;
+        let type_text = r#type.to_str();
         let (dim, kind) = describe_constant(arguments, dim, &type_text).map_err(about("constant", &name))?;
         consistency::check_file(&mut runtime.store, file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         let Some(values) = hdf5::read_constant(&runtime.context, file, &name, dim, kind)? else { return Ok(()) };
-        // SAFETY: the program passes room for `dim` values of the type.
+        // SAFETY: the program passes space for `dim` values of the type.
         unsafe { output(const_data, values.len()) }.map_err(about("constant", &name))?.copy_from_slice(&values);
         Ok(())
     });
@@ -116,15 +108,16 @@ pub unsafe extern "C" fn op_get_const_hdf5(
 /// Collective. Adds rank 0's `dim` values to a file, or overwrites a dataset of that name, shape and type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_write_const_hdf5(
-    name: *const c_char,
+    name: Text<'_>,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     const_data: *mut c_char,
-    file_name: *const c_char,
+    file_name: Text<'_>,
 ) {
     collectively("op_write_const_hdf5", |Library { arguments, runtime, .. }| {
-        // SAFETY: the program passes strings.
-        let (file, name, type_text) = unsafe { (path(file_name)?, convert::name(name)?, text(r#type)) };
+        let file = file_name.to_path()?;
+        let name = name.to_name()?;
+        let type_text = r#type.to_str();
         let (dim, kind) = describe_constant(arguments, dim, &type_text).map_err(about("constant", &name))?;
         consistency::check_file(&mut runtime.store, file, &format!("constant {name:?} ({dim} of {type_text:?})"))?;
         // SAFETY: the program passes `dim` values of the type.
@@ -138,10 +131,9 @@ pub unsafe extern "C" fn op_write_const_hdf5(
 
 /// Collective. Writes all sets, maps and dats to a new file, which replaces any old one when it is complete.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
+pub unsafe extern "C" fn op_dump_to_hdf5(file_name: Text<'_>) {
     with_whole_mesh("op_dump_to_hdf5", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let file = unsafe { path(file_name) }?;
+        let file = file_name.to_path()?;
         consistency::check_file(&mut runtime.store, file, "the mesh")?;
         let mesh = &runtime.store.mesh;
         // SAFETY: the handles are live, and programs keep strings in their names and types.
@@ -156,13 +148,11 @@ pub unsafe extern "C" fn op_dump_to_hdf5(file_name: *const c_char) {
     });
 }
 
-/// # Safety
-/// `file_name` and `name` are strings or NULL.
-unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Option<*const c_char>) {
+fn write_dat(call: &str, dat: op_dat, file_name: Text<'_>, name: Option<Text<'_>>) {
     with_shared_dat(call, dat, |Library { views, runtime, .. }, id| {
-        // SAFETY: the handle is live, so its type is a string; the caller vouches for the names.
-        let (type_text, file, name) =
-            unsafe { (views.dats.type_text(dat), path(file_name)?, name.map(|name| convert::name(name)).transpose()?) };
+        let type_text = views.dats.type_text(dat);
+        let file = file_name.to_path()?;
+        let name = name.map(Text::to_name).transpose()?;
         // A dat's own name may differ by rank, and the root's counts.
         let contents = name.as_ref().map_or("a dat".to_owned(), |name| format!("dataset {name:?}"));
         consistency::check_file(&mut runtime.store, file, &contents)?;
@@ -172,23 +162,20 @@ unsafe fn write_dat(call: &str, dat: op_dat, file_name: *const c_char, name: Opt
 
 /// Collective. Adds a dat to a file under its name, or overwrites a dataset of that name, shape and type.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_fetch_data_hdf5_file(dat: op_dat, file_name: *const c_char) {
-    // SAFETY: the program passes a string.
-    unsafe { write_dat("op_fetch_data_hdf5_file", dat, file_name, None) };
+pub extern "C" fn op_fetch_data_hdf5_file(dat: op_dat, file_name: Text<'_>) {
+    write_dat("op_fetch_data_hdf5_file", dat, file_name, None);
 }
 
 /// `op_fetch_data_hdf5_file`, to the dataset `path_name`. Groups on that path are made as needed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_fetch_data_hdf5_file_path(dat: op_dat, file_name: *const c_char, path_name: *const c_char) {
-    // SAFETY: the program passes strings.
-    unsafe { write_dat("op_fetch_data_hdf5_file_path", dat, file_name, Some(path_name)) };
+pub extern "C" fn op_fetch_data_hdf5_file_path(dat: op_dat, file_name: Text<'_>, path_name: Text<'_>) {
+    write_dat("op_fetch_data_hdf5_file_path", dat, file_name, Some(path_name));
 }
 
 /// `op_fetch_data_hdf5_file`, of the dat that was declared with the array `data`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_fetch_data_hdf5_file_ptr(data: *mut c_char, file_name: *const c_char) {
+pub extern "C" fn op_fetch_data_hdf5_file_ptr(data: *mut c_char, file_name: Text<'_>) {
     const CALL: &str = "op_fetch_data_hdf5_file_ptr";
     let dat = with_library(CALL, |library| library.views.dats.of_array(data.cast()));
-    // SAFETY: the program passes a string.
-    unsafe { write_dat(CALL, dat, file_name, None) };
+    write_dat(CALL, dat, file_name, None);
 }

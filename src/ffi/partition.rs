@@ -6,9 +6,8 @@ use crate::abi::types::{idx_l_t, op_dat, op_set};
 
 /// Collective. `op_partition("EXTERNAL", ...)`: `partvec` has, as one `int`, the rank for each element of `primary_set`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_partition_external(primary_set: op_set, partvec: op_dat) {
-    // SAFETY: the names are strings, and handles are checked before they are followed.
-    unsafe { op_partition(c"EXTERNAL".as_ptr(), c"".as_ptr(), primary_set, std::ptr::null_mut(), partvec) };
+pub extern "C" fn op_partition_external(primary_set: op_set, partvec: op_dat) {
+    op_partition(c"EXTERNAL".into(), c"".into(), primary_set, std::ptr::null_mut(), partvec);
 }
 
 /// Has `op_partition` keep each row's entries on one rank, for the map that was declared with the array `map`.

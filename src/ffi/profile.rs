@@ -1,10 +1,9 @@
 //! `op_profile.h`. Without `op_profile_start`, these calls do nothing.
 
-use std::ffi::c_char;
 use std::path::Path;
 
 use super::core::timing::write_from_root;
-use crate::abi::convert::{path, text};
+use crate::abi::convert::Text;
 use crate::abi::library::{Library, if_running};
 use crate::base::Result;
 use crate::events::{Event, Section};
@@ -20,27 +19,24 @@ fn emit(call: &str, event: Event<'_>) {
 
 /// Starts timing a tree of sections with this name. `OP_PROFILE_LEVEL` says how much is recorded.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_profile_start(name: *const c_char) {
+pub extern "C" fn op_profile_start(name: Text<'_>) {
     if_running("op_profile_start", |Library { runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         runtime.context.emit_in_sync(Event::TreeBegan { name: &name, level: runtime.context.options.profile_level })
     });
 }
 
 /// Enters a section, within the one that is open.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_profile_enter(name: *const c_char) {
-    // SAFETY: the program passes a string.
-    emit("op_profile_enter", Event::SectionEntered(&unsafe { text(name) }));
+pub extern "C" fn op_profile_enter(name: Text<'_>) {
+    emit("op_profile_enter", Event::SectionEntered(&name.to_str()));
 }
 
 /// Enters a section for a kernel, named `name/target/variant`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_profile_enter_kernel(name: *const c_char, target: *const c_char, variant: *const c_char) {
+pub extern "C" fn op_profile_enter_kernel(name: Text<'_>, target: Text<'_>, variant: Text<'_>) {
     if_running("op_profile_enter_kernel", |Library { extensions, runtime, .. }| {
-        // SAFETY: the program passes strings.
-        let [name, target, variant] = [name, target, variant].map(|string| unsafe { text(string) });
+        let [name, target, variant] = [name, target, variant].map(Text::to_str);
         extensions.get::<KernelTable>().begin_profiled(&name);
         extensions.get::<KnownFaults>().announce(&target);
         runtime.context.emit_in_sync(Event::KernelEntered([&name, &target, &variant]))
@@ -49,10 +45,9 @@ pub unsafe extern "C" fn op_profile_enter_kernel(name: *const c_char, target: *c
 
 /// Leaves the open section, and enters another beside it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_profile_next(name: *const c_char) {
+pub extern "C" fn op_profile_next(name: Text<'_>) {
     op_profile_exit();
-    // SAFETY: the program passes a string.
-    unsafe { op_profile_enter(name) };
+    op_profile_enter(name);
 }
 
 /// Leaves the open section.
@@ -90,12 +85,11 @@ pub extern "C" fn op_profile_output() {
 
 /// Collective. Writes the tree, merged over the ranks, as JSON.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_profile_output_json(filename: *const c_char) {
+pub extern "C" fn op_profile_output_json(filename: Text<'_>) {
     let _mode = StandardMode::enter();
     if_running("op_profile_output_json", |library| {
         consistency::check(&mut library.runtime.store, "op_profile_output_json")?;
         let context = &library.runtime.context;
-        // SAFETY: the program passes a string.
-        write_json(library, context.events.sections(&*context.comm), unsafe { path(filename) }?)
+        write_json(library, context.events.sections(&*context.comm), filename.to_path()?)
     });
 }

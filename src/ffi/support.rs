@@ -137,7 +137,9 @@ pub unsafe extern "C" fn op_mpi_free_data(copy: op_dat) {
     // SAFETY: the program passes NULL or such a copy, whose three blocks are from `calloc`.
     unsafe {
         if let Some(dat) = copy.as_ref() {
-            [dat.data.cast(), dat.set.cast(), copy.cast()].into_iter().for_each(|block| libc::free(block));
+            for block in [dat.data.cast(), dat.set.cast(), copy.cast()] {
+                libc::free(block);
+            }
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The C form of `lop2.h`'s VTK output.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::path::Path;
 
-use crate::abi::convert::{array, at_least, between, path};
+use crate::abi::convert::{Text, array, at_least, between};
 use crate::abi::library::{Library, with_whole_mesh};
 use crate::abi::types::{op_dat, op_map};
 use crate::base::Result;
@@ -14,7 +14,7 @@ use crate::io::vtk::Picture;
 /// or 0 for that of the coordinates: it tells quadrilaterals in space from tetrahedra.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_vtk_write(
-    file: *const c_char,
+    file: Text<'_>,
     time: f64,
     cells: op_map,
     coordinates: op_dat,
@@ -25,8 +25,9 @@ pub unsafe extern "C" fn lop2_vtk_write(
     with_whole_mesh("lop2_vtk_write", |Library { views, runtime, .. }| {
         let mut decode = || -> Result<(&Path, Picture)> {
             let count = at_least(0, ndats, "the count of dats")?;
-            // SAFETY: the program passes a string, and an array of this length.
-            let (file, dats) = unsafe { (path(file)?, array(dats, count, 1, "the list of dats")?) };
+            let file = file.to_path()?;
+            // SAFETY: the program passes an array of this length.
+            let dats = unsafe { array(dats, count, 1, "the list of dats") }?;
             let picture = Picture {
                 cells: views.maps.id(cells)?,
                 coordinates: views.named_dat(&mut runtime.store, coordinates)?,

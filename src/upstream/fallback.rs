@@ -1,10 +1,8 @@
 //! Which generated loops run their main variant, and what happens when one falls back to the sequential one.
 
-use std::ffi::c_char;
-
 use regress::Regex;
 
-use crate::abi::convert::text;
+use crate::abi::convert::Text;
 use crate::abi::library::{Library, with_library};
 use crate::base::{Error, Result, bail};
 use crate::runtime::Runtime;
@@ -61,23 +59,21 @@ pub fn whitelist_patterns(lines: &str) -> Result<Vec<Regex>> {
 /// Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
 /// None may under `op_disable_device_execution`, and then falling back is silent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_check_whitelist(name: *const c_char) -> bool {
+pub extern "C" fn op_check_whitelist(name: Text<'_>) -> bool {
     with_library("op_check_whitelist", |Library { extensions, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         Ok(!runtime.recorder.is_device_disabled && extensions.get::<Fallback>().allows(runtime, &name)?)
     })
 }
 
 /// Says that a loop falls back, which `OP_FALLBACK_MODE` makes `silent`, a warning (the default) or an `error`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_check_fallback_mode(name: *const c_char) {
+pub extern "C" fn op_check_fallback_mode(name: Text<'_>) {
     with_library("op_check_fallback_mode", |Library { runtime, .. }| {
         if runtime.recorder.is_device_disabled {
             return Ok(());
         }
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         let warning = format!("using fallback kernel for {name}");
         let error = format!("no device kernel for {name}");
         Fallback::report(runtime, &warning, &error)

@@ -1,6 +1,6 @@
 //! What only upstream's generated Fortran calls.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 
 use super::device::c_cuda::prepareDeviceGbls;
 use super::hand_run;
@@ -8,7 +8,7 @@ use super::kernel_table::KernelTable;
 use super::plans::op_plan_get_stage;
 use super::plans::types::op_plan;
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{arguments, between, text};
+use crate::abi::convert::{Text, arguments, between};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_GBL, OP_INC, OP_MAX, OP_MIN, op_arg, op_set};
 use crate::base::{Error, limits};
@@ -17,7 +17,7 @@ use crate::mesh::layout;
 /// The same as `op_plan_get_stage`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn FortranPlanCaller(
-    name: *const c_char,
+    name: Text<'_>,
     set: op_set,
     part_size: c_int,
     nargs: c_int,
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn FortranPlanCaller(
     inds: *mut c_int,
     staging: c_int,
 ) -> *mut op_plan {
-    // SAFETY: the program passes a string, and that many arguments and numbers.
+    // SAFETY: the program passes that many arguments and numbers.
     unsafe { op_plan_get_stage(name, set, part_size, nargs, args, ninds, inds, staging) }
 }
 
@@ -48,17 +48,9 @@ pub extern "C" fn getHybridGPU() -> c_int {
 
 /// Adds `count` calls, with their seconds and bytes, to row `id` of the timing table.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn setKernelTime(
-    id: c_int,
-    name: *const c_char,
-    seconds: f64,
-    transfer: f32,
-    transfer2: f32,
-    count: c_int,
-) {
+pub extern "C" fn setKernelTime(id: c_int, name: Text<'_>, seconds: f64, transfer: f32, transfer2: f32, count: c_int) {
     with_library("setKernelTime", |Library { extensions, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         hand_run::name_latest(&runtime.context.events, &name);
         let row =
             extensions.get::<KernelTable>().named_row(between(0, limits::KERNELS, id, "the kernel's number")?, &name);

@@ -1,12 +1,12 @@
 //! The steps of a loop, for programs that run the elements themselves, as upstream's generated code does.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::time::Instant;
 
 use super::kernel_table::KernelTable;
 use super::known_faults::KnownFaults;
 use crate::abi::boundary::in_loop;
-use crate::abi::convert::{self, at_least, text};
+use crate::abi::convert::{self, Text, at_least};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{
     OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_MAX, OP_MIN, OP_READ, OP_WORK, op_arg, op_dat, op_set,
@@ -304,10 +304,9 @@ pub unsafe extern "C" fn op_mpi_reduce_bool(arg: *mut op_arg, _data: *mut bool) 
 
 /// Checks argument `m` of the loop `name` over `set`, and stops at a mistake. Adds 1 to `*ninds` if it is indirect.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_arg_check(set: op_set, m: c_int, arg: op_arg, ninds: *mut c_int, name: *const c_char) {
+pub unsafe extern "C" fn op_arg_check(set: op_set, m: c_int, arg: op_arg, ninds: *mut c_int, name: Text<'_>) {
     with_library("op_arg_check", |library| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         let is_indirect = in_loop(&name, || {
             let set = library.views.sets.id(set)?;
             // SAFETY: the program passes an argument.

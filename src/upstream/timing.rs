@@ -1,10 +1,10 @@
 //! The calls by which a program times the loops that it runs itself.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 
 use super::hand_run;
 use super::kernel_table::KernelTable;
-use crate::abi::convert::{arguments, between, text};
+use crate::abi::convert::{Text, arguments, between};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_DAT, op_arg};
 use crate::base::limits;
@@ -31,10 +31,9 @@ pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
 
 /// Adds a call of `time` seconds to the timing table. Returns the loop's `op_mpi_kernel`, which lasts until `op_exit`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_mpi_perf_time(name: *const c_char, time: f64) -> *mut c_void {
+pub extern "C" fn op_mpi_perf_time(name: Text<'_>, time: f64) -> *mut c_void {
     with_library("op_mpi_perf_time", |Library { extensions, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         let id = hand_run::name_latest(&runtime.context.events, &name);
         Ok(extensions.get::<KernelTable>().hand_timed.add_call(id, &name, time))
     })

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_char};
 
 use rustc_hash::FxHashMap;
 
+use crate::abi::convert::Text;
 use crate::base::TypeName;
 
 /// Most programs have no more types, and comparing with each is quicker than hashing.
@@ -20,18 +21,13 @@ pub struct TypeNames {
 
 impl TypeNames {
     /// The C spelling of a type string, at an address that lasts and that equal strings share.
-    ///
-    /// # Safety
-    /// `given` is NULL or ends in NUL.
     #[inline]
-    pub unsafe fn spelling(&mut self, given: *const c_char) -> *const c_char {
-        let given = if given.is_null() { c"".as_ptr() } else { given };
+    pub fn spelling(&mut self, given: Text<'_>) -> *const c_char {
+        let string = if given.as_ptr().is_null() { c"".as_ptr() } else { given.as_ptr() };
         // SAFETY: both are strings.
-        let known = self.first.iter().find(|(known, _)| unsafe { libc::strcmp(known.as_ptr(), given) } == 0);
-        match known {
+        match self.first.iter().find(|(known, _)| unsafe { libc::strcmp(known.as_ptr(), string) } == 0) {
             Some((_, spelling)) => spelling.as_ptr(),
-            // SAFETY: the caller vouches for the string.
-            None => self.spelling_of_other(unsafe { CStr::from_ptr(given) }),
+            None => self.spelling_of_other(given.to_c_str().unwrap_or_default()),
         }
     }
 
@@ -40,8 +36,7 @@ impl TypeNames {
         if let Some((_, spelling)) = self.padded.iter().find(|(known, _)| **known == *given) {
             return *spelling;
         }
-        // SAFETY: that is a string.
-        let spelling = unsafe { self.spelling(unpadded(given).as_ptr()) };
+        let spelling = self.spelling(unpadded(given).as_c_str().into());
         self.padded.push((given.into(), spelling));
         spelling
     }

@@ -120,7 +120,9 @@ impl KnownCalls {
     fn forget_all(&mut self) {
         self.calls.clear();
         self.keys_of.clear();
-        self.by_likeness.iter_mut().for_each(FxHashMap::clear);
+        if let Some(calls) = &mut self.by_likeness {
+            calls.clear();
+        }
         self.generation += 1;
     }
 

@@ -1,7 +1,7 @@
 //! A *visit*: the program takes an array from a sealed handle.
 //!
 //! That may be on any thread, and even in a kernel, while the library is locked. So each call leaves behind all that is
-//! needed to make the array current, and the next one collects the outcome.
+//! needed to make the array current, and the next one collects the result.
 
 use std::sync::Mutex;
 

@@ -6,7 +6,7 @@ use lop2_loop_abi::{lop2_call, lop2_type_ops};
 
 use crate::abi::arguments::{BLANK, Flaw, OWN_INDEX, UserType};
 use crate::abi::boundary::in_loop;
-use crate::abi::convert::{arguments, at_least, text};
+use crate::abi::convert::{Text, arguments, at_least, text};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::*;
 use crate::base::{Result, TypeName, limits};
@@ -16,34 +16,32 @@ use crate::task::Callee;
 
 /// A dat as an argument: its own row (`idx` -1, `OP_ID`), the row in slot `idx` of `map`, or those in the first `-idx`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_arg_dat(
+pub extern "C" fn op_arg_dat(
     dat: op_dat,
     idx: c_int,
     map: op_map,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     acc: op_access,
 ) -> op_arg {
-    // SAFETY: the program passes a string.
-    unsafe { op_opt_arg_dat(1, dat, idx, map, dim, r#type, acc) }
+    op_opt_arg_dat(1, dat, idx, map, dim, r#type, acc)
 }
 
 /// `op_arg_dat`, but inactive if `opt` is 0. Then `dat` and `map` may be NULL, and the kernel must not use its pointer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_opt_arg_dat(
+pub extern "C" fn op_opt_arg_dat(
     opt: c_int,
     dat: op_dat,
     idx: c_int,
     map: op_map,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     acc: op_access,
 ) -> op_arg {
     // It is filled in place, as a result would be copied out through each layer of the boundary.
     let mut arg = op_arg { dat, map, dim, idx, acc, opt: (opt != 0).into(), ..BLANK };
     with_library("op_arg_dat", |Library { views, arguments, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        arg.r#type = unsafe { arguments.type_names.spelling(r#type) };
+        arg.r#type = arguments.type_names.spelling(r#type);
         views.fill_addresses(&mut runtime.store, &mut arg)
     });
     arg
@@ -62,11 +60,11 @@ pub extern "C" fn op_arg_idx(idx: c_int, map: op_map) -> op_arg {
 pub unsafe extern "C" fn op_arg_gbl_char(
     data: *mut c_char,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
     acc: op_access,
 ) -> op_arg {
-    // SAFETY: the program passes a string.
+    // SAFETY: the program keeps the variable until its loop has run.
     unsafe { op_opt_arg_gbl_char(1, data, dim, r#type, size, acc) }
 }
 
@@ -76,7 +74,7 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(
     opt: c_int,
     data: *mut c_char,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
     acc: op_access,
 ) -> op_arg {
@@ -84,8 +82,7 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(
     let mut arg = op_arg { data, dim, acc, argtype: OP_ARG_GBL, opt, ..BLANK };
     with_library("op_arg_gbl", |Library { arguments, .. }| {
         arguments.globals_made += 1;
-        // SAFETY: the program passes a string.
-        arg.r#type = unsafe { arguments.type_names.spelling(r#type) };
+        arg.r#type = arguments.type_names.spelling(r#type);
         match global_bytes(dim, size) {
             Ok(bytes) => arg.size = bytes as c_int,
             // SAFETY: the library keeps the type string.
@@ -107,20 +104,19 @@ fn global_bytes(dim: c_int, size: c_int) -> Result<usize> {
 pub unsafe extern "C" fn op_arg_info_char(
     data: *mut c_char,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
     r#ref: c_int,
 ) -> op_arg {
-    // SAFETY: the program passes a string.
+    // SAFETY: the program keeps the variable until its loop has run.
     op_arg { argtype: OP_ARG_INFO, ..unsafe { op_arg_gbl_char(data, dim, r#type, size, r#ref) } }
 }
 
 /// For the C++ layer: says how to reduce values of the program's own type. Only the first call for a type counts.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_declare_type(r#type: *const c_char, size: c_int, ops: lop2_type_ops) {
+pub extern "C" fn lop2_declare_type(r#type: Text<'_>, size: c_int, ops: lop2_type_ops) {
     with_library("op_arg_gbl", |library| {
-        // SAFETY: the C++ layer passes a string.
-        let spelling = unsafe { text(r#type) };
+        let spelling = r#type.to_str();
         let size = at_least(1, size, "the size of a value")?;
         library.arguments.user_types.declare(TypeName::parse(&spelling).name, size, UserType(ops));
         Ok(())

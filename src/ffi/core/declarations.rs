@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_int};
 use std::ptr::{NonNull, null_mut};
 
 use super::type_checks::lop2_check_const;
-use crate::abi::convert::{self, about, array, at_least, between, text};
-use crate::abi::globals::OP_maps_base_index;
+use crate::abi::convert::{Text, about, array, at_least, between};
+use crate::abi::globals::map_base;
 use crate::abi::library::{Library, collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
 use crate::abi::views::{free_dat, show_dat, show_map};
@@ -19,10 +19,9 @@ use crate::sys::float::StandardMode;
 
 /// Declares a set. Under MPI, each rank declares its own block of `size` elements, and blocks follow in rank order.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_set {
+pub extern "C" fn op_decl_set(size: idx_l_t, name: Text<'_>) -> op_set {
     with_library("op_decl_set", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { convert::name(name) }?;
+        let name = name.to_name()?;
         let size = at_least(0, size, "its size").map_err(about("set", &name))?;
         let set = declare::set(&mut runtime.store, &name, size);
         Ok(views.sets.show(&runtime.store, set))
@@ -30,20 +29,19 @@ pub unsafe extern "C" fn op_decl_set(size: idx_l_t, name: *const c_char) -> op_s
 }
 
 /// # Safety
-/// `entries` has `dim` entries for each element that this rank declared of `from`, and `name` is a string.
+/// `entries` has `dim` entries for each element that this rank declared of `from`.
 unsafe fn declare_map<T>(
     call: &str,
     (from, to): (op_set, op_set),
     dim: c_int,
     entries: *const T,
-    name: *const c_char,
+    name: Text<'_>,
 ) -> op_map
 where
     T: Copy + Into<i64> + Sync,
 {
     with_library(call, |Library { views, runtime, .. }| {
-        // SAFETY: the caller vouches for the string.
-        let name = unsafe { convert::name(name) }?;
+        let name = name.to_name()?;
         let mut checked = || {
             let sets = (views.sets.id(from)?, views.sets.id(to)?);
             let dim = between(1, limits::DIM, dim, "its dim")?;
@@ -53,8 +51,7 @@ where
             Ok((sets, Rows::new(table, dim)))
         };
         let (sets, table) = checked().map_err(about("map", &name))?;
-        // SAFETY: the library is locked.
-        runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
+        runtime.store.flags.map_base = map_base();
         let map = declare::map(&mut runtime.store, &name, sets, table)?;
         views.maps.remember_table(map, entries.addr());
         show_map(views, &mut runtime.store, map)
@@ -68,9 +65,9 @@ pub unsafe extern "C" fn op_decl_map(
     to: op_set,
     dim: c_int,
     imap: *mut idx_l_t,
-    name: *const c_char,
+    name: Text<'_>,
 ) -> op_map {
-    // SAFETY: the program passes such a table, and a string.
+    // SAFETY: the program passes such a table.
     unsafe { declare_map("op_decl_map", (from, to), dim, imap, name) }
 }
 
@@ -81,9 +78,9 @@ pub unsafe extern "C" fn op_decl_map_long(
     to: op_set,
     dim: c_int,
     imap: *mut idx_g_t,
-    name: *const c_char,
+    name: Text<'_>,
 ) -> op_map {
-    // SAFETY: the program passes such a table, and a string.
+    // SAFETY: the program passes such a table.
     unsafe { declare_map("op_decl_map_long", (from, to), dim, imap, name) }
 }
 
@@ -105,14 +102,14 @@ fn describe(library: &mut Library, set: op_set, dim: c_int, type_text: &str, siz
 pub unsafe extern "C" fn op_decl_dat_char(
     set: op_set,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
     data: *mut c_char,
-    name: *const c_char,
+    name: Text<'_>,
 ) -> op_dat {
     with_library("op_decl_dat", |library| {
-        // SAFETY: the program passes strings.
-        let (name, type_text) = unsafe { (convert::name(name)?, text(r#type)) };
+        let name = name.to_name()?;
+        let type_text = r#type.to_str();
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
         let contents = match NonNull::new(data.cast::<u8>()) {
             None => Contents::Zeros,
@@ -138,16 +135,16 @@ pub unsafe extern "C" fn op_decl_dat_char(
 
 /// Declares a dat of zeros, for `op_free_dat_temp_char` to free. It may be declared at any time.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_dat_temp_char(
+pub extern "C" fn op_decl_dat_temp_char(
     set: op_set,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
-    name: *const c_char,
+    name: Text<'_>,
 ) -> op_dat {
     with_library("op_decl_dat_temp", |library| {
-        // SAFETY: the program passes strings.
-        let (name, type_text) = unsafe { (convert::name(name)?, text(r#type)) };
+        let name = name.to_name()?;
+        let type_text = r#type.to_str();
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
         let dat = temporary::declare(&mut library.runtime.store, &name, set, shape)?;
         // As with upstream, a program may fill a new dat through `data` without setting `dirtybit`.
@@ -200,30 +197,23 @@ pub extern "C" fn op_decl_dat_overlay_ptr(set: op_set, dat: *mut c_char) -> op_d
 
 /// Only checks a constant: loops read it where the program keeps it. Upstream's generated GPU code brings its own.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_decl_const_char(
-    dim: c_int,
-    _type: *const c_char,
-    _size: c_int,
-    data: *mut c_char,
-    name: *const c_char,
-) {
-    // SAFETY: the program passes a string.
-    unsafe { lop2_check_const(name, dim, data.cast()) };
+pub extern "C" fn op_decl_const_char(dim: c_int, _type: Text<'_>, _size: c_int, data: *mut c_char, name: Text<'_>) {
+    lop2_check_const(name, dim, data.cast());
 }
 
 /// Collective. Spreads the mesh over the ranks and builds halos. Graph methods split the target set of `prime_map`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_partition(
-    lib_name: *const c_char,
-    lib_routine: *const c_char,
+pub extern "C" fn op_partition(
+    lib_name: Text<'_>,
+    lib_routine: Text<'_>,
     prime_set: op_set,
     prime_map: op_map,
     data: op_dat,
 ) {
     let _mode = StandardMode::enter();
     with_library("op_partition", |library| {
-        // SAFETY: the program passes strings or NULL.
-        let (name, routine) = unsafe { (text(lib_name), text(lib_routine)) };
+        let name = lib_name.to_str();
+        let routine = lib_routine.to_str();
         let request = Request {
             library: &name,
             routine: &routine,
@@ -272,10 +262,9 @@ pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
 
 /// How many elements this rank owns of the first set with this name.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_size_of_set(name: *const c_char) -> c_int {
+pub extern "C" fn op_size_of_set(name: Text<'_>) -> c_int {
     with_library("op_size_of_set", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         Ok(runtime.store.mesh[views.sets.named(&name)?].sizes.owned as c_int)
     })
 }

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use crate::abi::announced::announced;
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{array, at_least, text};
+use crate::abi::convert::{Text, array, at_least};
 use crate::abi::globals::*;
 use crate::abi::heap;
 use crate::abi::library::{Library, if_running, with_library, with_slot};
@@ -56,14 +56,11 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
 /// The arguments are `main`'s, or none.
 unsafe fn read_options((count, arguments): (c_int, *mut *mut c_char)) -> Result<Options> {
     let mut options = Options::from_environment(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))?;
-    // SAFETY: the caller vouches for the arguments, and the library is locked.
-    unsafe {
-        options.flags.map_base = OP_maps_base_index.clamp(0, 1) as u32;
-        let count = if arguments.is_null() { 0 } else { at_least(0, count, "argc")? };
-        array(arguments, count, 1, "argv")?
-            .iter()
-            .skip(1)
-            .try_for_each(|&argument| options.flags.apply_argument(&text(argument)))?;
+    options.flags.map_base = map_base();
+    let count = if arguments.is_null() { 0 } else { at_least(0, count, "argc")? };
+    // SAFETY: the caller vouches for the array, and for the strings in it.
+    for argument in unsafe { array(arguments.cast::<Text<'_>>(), count, 1, "argv") }?.iter().skip(1) {
+        options.flags.apply_argument(&argument.to_str())?;
     }
     Ok(options)
 }
@@ -137,10 +134,9 @@ pub unsafe extern "C" fn op_rank(rank: *mut c_int) {
 
 /// Prints a line on rank 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_print(line: *const c_char) {
+pub extern "C" fn op_print(line: Text<'_>) {
     if op_is_root() != 0 {
-        // SAFETY: the program passes a string.
-        console::print(&format!("{}\n", unsafe { text(line) }));
+        console::print(&format!("{}\n", line.to_str()));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use crate::abi::convert::{output, path};
+use crate::abi::convert::{Text, output};
 use crate::abi::library::{Library, with_shared_dat};
 use crate::abi::types::op_dat;
 use crate::base::{DatId, Result, ensure};
@@ -13,27 +13,27 @@ use crate::store::fetch;
 /// Collective. Copies the elements that this rank declared to `usr_ptr`, wherever they are now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_char(dat: op_dat, usr_ptr: *mut c_char) {
-    // SAFETY: the program passes room for what it declared.
-    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, Room::unknown(usr_ptr)) });
+    // SAFETY: the program passes space for what it declared.
+    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, Destination::unknown(usr_ptr)) });
 }
 
 /// Collective. Copies the global elements `low` to `high`, inclusive, to `usr_ptr` on every rank.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_idx_char(dat: op_dat, usr_ptr: *mut c_char, low: c_int, high: c_int) {
-    // SAFETY: the program passes room for the range.
+    // SAFETY: the program passes space for the range.
     with_shared_dat("op_fetch_data_idx", dat, |library, dat| unsafe {
-        fetch_range(library, dat, [low, high, 0], Room::unknown(usr_ptr))
+        fetch_range(library, dat, [low, high, 0], Destination::unknown(usr_ptr))
     });
 }
 
 /// An array of the program's to fetch into.
 #[derive(Clone, Copy)]
-pub(in crate::ffi) struct Room {
+pub(in crate::ffi) struct Destination {
     pub start: *mut c_char,
     pub bytes: usize,
 }
 
-impl Room {
+impl Destination {
     fn unknown(start: *mut c_char) -> Self {
         Self { start, bytes: usize::MAX }
     }
@@ -53,16 +53,16 @@ impl Room {
 }
 
 /// # Safety
-/// `room` has its size, or else that of the rows that this rank declared.
-pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, room: Room) -> Result<()> {
+/// `destination` has its size, or else that of the rows that this rank declared.
+pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, destination: Destination) -> Result<()> {
     let bytes = fetch::bytes(&library.runtime.store.mesh, dat);
     let mesh = &library.runtime.store.mesh;
     // Under `OP_NO_REALLOC`, programs fetch a dat into itself.
-    let into_itself = room.start.cast() == mesh.buffer(dat).as_ptr();
+    let into_itself = destination.start.cast() == mesh.buffer(dat).as_ptr();
     let mut copy = into_itself.then(|| mesh[dat].allocate(mesh[mesh[dat].set].declared)).transpose()?;
     copy.iter_mut().try_for_each(|copy| fetch::dat(&mut library.runtime.store, dat, copy.values_mut()))?;
     // SAFETY: the caller vouches for the array. If that is the dat's own, the dat is no longer borrowed.
-    let out = unsafe { room.take(library, dat, bytes) }?;
+    let out = unsafe { destination.take(library, dat, bytes) }?;
     match copy {
         Some(copy) => out.copy_from_slice(copy.values()),
         None => fetch::dat(&mut library.runtime.store, dat, out)?,
@@ -73,39 +73,32 @@ pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, room: Room
 /// Fetches the elements `low` to `high`, which are numbered from `base`.
 ///
 /// # Safety
-/// `room` has its size, or else that of the range.
+/// `destination` has its size, or else that of the range.
 pub(in crate::ffi) unsafe fn fetch_range(
     library: &mut Library,
     dat: DatId,
     [low, high, base]: [c_int; 3],
-    room: Room,
+    destination: Destination,
 ) -> Result<()> {
     let rows = fetch::checked_range(&library.runtime.store, dat, low.into(), high.into(), base.into())?;
     let bytes = layout::extent((rows.end - rows.start) as usize, library.runtime.store.mesh[dat].shape.row_bytes());
     // SAFETY: the caller vouches for the array.
-    let out = unsafe { room.take(library, dat, bytes) }?;
+    let out = unsafe { destination.take(library, dat, bytes) }?;
     fetch::range(&mut library.runtime.store, dat, rows, out)
 }
 
-/// # Safety
-/// `file_name` is a string or NULL.
-unsafe fn dump(call: &str, dat: op_dat, file_name: *const c_char, format: DumpFormat) {
-    with_shared_dat(call, dat, |library, dat| {
-        // SAFETY: the caller vouches for the string.
-        io::dump(&mut library.runtime.store, dat, unsafe { path(file_name) }?, format)
-    });
+fn dump(call: &str, dat: op_dat, file_name: Text<'_>, format: DumpFormat) {
+    with_shared_dat(call, dat, |library, dat| io::dump(&mut library.runtime.store, dat, file_name.to_path()?, format));
 }
 
 /// Collective. Writes a dat as text: a line "rows dim", then a line for each element.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_print_dat_to_txtfile(dat: op_dat, file_name: *const c_char) {
-    // SAFETY: the program passes a string.
-    unsafe { dump("op_print_dat_to_txtfile", dat, file_name, DumpFormat::Text) };
+pub extern "C" fn op_print_dat_to_txtfile(dat: op_dat, file_name: Text<'_>) {
+    dump("op_print_dat_to_txtfile", dat, file_name, DumpFormat::Text);
 }
 
 /// Collective. Writes a dat in binary: rows and dim as 32-bit integers, then the rows.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_print_dat_to_binfile(dat: op_dat, file_name: *const c_char) {
-    // SAFETY: the program passes a string.
-    unsafe { dump("op_print_dat_to_binfile", dat, file_name, DumpFormat::Binary) };
+pub extern "C" fn op_print_dat_to_binfile(dat: op_dat, file_name: Text<'_>) {
+    dump("op_print_dat_to_binfile", dat, file_name, DumpFormat::Binary);
 }

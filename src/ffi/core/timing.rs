@@ -1,10 +1,9 @@
 //! Clocks, and the timing table.
 
 use std::cell::Cell;
-use std::ffi::c_char;
 use std::path::Path;
 
-use crate::abi::convert::path;
+use crate::abi::convert::Text;
 use crate::abi::library::{Library, collectively, if_running};
 use crate::base::Result;
 use crate::comm::Comm;
@@ -74,26 +73,21 @@ pub extern "C" fn op_timing_output() {
     collectively("op_timing_output", |library| report(library, Timings::table).map(|table| console::print(&table)));
 }
 
-/// # Safety
-/// `file_name` is a string or NULL.
-unsafe fn write_report(call: &str, file_name: *const c_char, format: fn(&Timings, &dyn Comm) -> String) {
+fn write_report(call: &str, file_name: Text<'_>, format: fn(&Timings, &dyn Comm) -> String) {
     collectively(call, |library| {
         let text = report(library, format)?;
-        // SAFETY: the caller vouches for the string.
-        write_from_root(library, unsafe { path(file_name) }?, &text)
+        write_from_root(library, file_name.to_path()?, &text)
     });
 }
 
 /// Collective. `op_timing_output`, into a file.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_timing_output_2_file(file_name: *const c_char) {
-    // SAFETY: the program passes a string.
-    unsafe { write_report("op_timing_output_2_file", file_name, Timings::table) };
+pub extern "C" fn op_timing_output_2_file(file_name: Text<'_>) {
+    write_report("op_timing_output_2_file", file_name, Timings::table);
 }
 
 /// Collective. Writes the timing table as CSV, with a line for each loop and rank.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_timings_to_csv(file_name: *const c_char) {
-    // SAFETY: the program passes a string.
-    unsafe { write_report("op_timings_to_csv", file_name, Timings::csv) };
+pub extern "C" fn op_timings_to_csv(file_name: Text<'_>) {
+    write_report("op_timings_to_csv", file_name, Timings::csv);
 }

@@ -1,10 +1,10 @@
 //! What the C++ layer asks when a type string, a dat or a dim does not fit the pointer beside it.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 
 use crate::abi::arguments::{Flaw, severity_of_type};
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{at_least, text};
+use crate::abi::convert::{Text, at_least};
 use crate::abi::library::{Library, tolerate, with_library};
 use crate::abi::types::{op_arg, op_dat};
 use crate::base::{Error, Result, Scalar, TypeName, ensure};
@@ -23,14 +23,8 @@ fn array_of(name: &str) -> String {
 
 /// For the C++ layer: stops unless the type string `given`, for the object `name`, is a spelling of `actual`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_check_type(
-    call: *const c_char,
-    name: *const c_char,
-    given: *const c_char,
-    actual: *const c_char,
-) {
-    // SAFETY: the C++ layer passes strings or NULL.
-    let [call, name, given, actual] = [call, name, given, actual].map(|string| unsafe { text(string) });
+pub extern "C" fn lop2_check_type(call: Text<'_>, name: Text<'_>, given: Text<'_>, actual: Text<'_>) {
+    let [call, name, given, actual] = [call, name, given, actual].map(Text::to_str);
     let Some(mistake) = mistyped(&array_of(&name), &given, &actual) else { return };
     // Upstream ignores a temporary dat's pointer but for its size, and stops at the others.
     if call == "op_decl_dat_temp" { tolerate(&call, mistake) } else { boundary(&call, || Err(Error::new(mistake))) }
@@ -38,9 +32,10 @@ pub unsafe extern "C" fn lop2_check_type(
 
 /// For the C++ layer: the same for a global or an info, whose loop then reports the mistake.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: *const c_char, actual: *const c_char) {
-    // SAFETY: the C++ layer passes strings or NULL, and an argument that it has just made.
-    let ([given, actual], arg) = unsafe { ([given, actual].map(|string| text(string)), &mut *arg) };
+pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: Text<'_>, actual: Text<'_>) {
+    let [given, actual] = [given, actual].map(Text::to_str);
+    // SAFETY: the C++ layer passes an argument that it has just made.
+    let arg = unsafe { &mut *arg };
     let Some(mistake) = mistyped("the global", &given, &actual) else { return };
     let severity = severity_of_type(&given, arg.size.checked_div(arg.dim).unwrap_or(0) as usize);
     with_library("op_arg_gbl", |library| {
@@ -52,8 +47,8 @@ pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: *const c_cha
 
 /// For the C++ layer: checks a constant's dim and address. `name` may be NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_check_const(name: *const c_char, dim: c_int, data: *const c_void) {
-    if !name.is_null() {
+pub extern "C" fn lop2_check_const(name: Text<'_>, dim: c_int, data: *const c_void) {
+    if !name.as_ptr().is_null() {
         note_named_constant();
     }
     let check = || -> Result<()> {
@@ -62,8 +57,7 @@ pub unsafe extern "C" fn lop2_check_const(name: *const c_char, dim: c_int, data:
         Ok(())
     };
     if let Err(error) = check() {
-        // SAFETY: the caller passes a string or NULL.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         let object = if name.is_empty() { "a constant".to_owned() } else { format!("constant {name:?}") };
         tolerate("op_decl_const", error.within(object).to_string());
     }
@@ -71,20 +65,19 @@ pub unsafe extern "C" fn lop2_check_const(name: *const c_char, dim: c_int, data:
 
 /// For the C++ layer: checks that a dat can be fetched into numbers of `size` bytes, which are `real` or whole.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_check_fetch(call: *const c_char, dat: op_dat, size: usize, real: bool) {
+pub extern "C" fn lop2_check_fetch(call: Text<'_>, dat: op_dat, size: usize, real: bool) {
     let words = |bytes: usize, real: bool| match (bytes, real) {
         (8, true) => "double".to_owned(),
         (4, true) => "float".to_owned(),
         _ => format!("{bytes}-byte {}", if real { "real" } else { "int" }),
     };
-    // SAFETY: the C++ layer passes a string.
-    with_library(&unsafe { text(call) }, |Library { views, runtime, .. }| {
+    with_library(&call.to_str(), |Library { views, runtime, .. }| {
         let dat = views.named_dat(&mut runtime.store, dat).map(|dat| &runtime.store.mesh[dat])?;
         let held = Scalar::identify(&dat.shape.type_name, dat.shape.value_bytes);
         let Some(held) = held.filter(|held| (held.bytes(), held.is_real()) != (size, real)) else { return Ok(()) };
         let values = words(held.bytes(), held.is_real());
-        let room = words(size, real);
-        let mistake = format!("dat {:?} holds {values}, but the array holds {room}", dat.name);
+        let array = words(size, real);
+        let mistake = format!("dat {:?} holds {values}, but the array holds {array}", dat.name);
         ensure!(size >= held.bytes(), "{mistake}");
         runtime.context.notices.tolerate(mistake)
     });

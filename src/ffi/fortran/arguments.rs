@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use super::kinds::{self, Logical, Spelling};
 use crate::abi::arguments::{BLANK, Flaw, Severity, unpadded};
-use crate::abi::convert::text;
+use crate::abi::convert::Text;
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_access, op_arg, op_dat, op_map};
 use crate::base::{Result, ensure};
@@ -16,13 +16,11 @@ const DIRECT: c_int = -1;
 
 /// Stops if the type string `given` contradicts the type that the variable of an argument `holds`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_fortran_check_type(call: *const c_char, given: *const c_char, holds: *const c_char) {
-    // SAFETY: the module passes strings.
-    if !given.is_null() && unsafe { CStr::from_ptr(given) == CStr::from_ptr(holds) } {
+pub extern "C" fn lop2_fortran_check_type(call: Text<'_>, given: Text<'_>, holds: Text<'_>) {
+    if given.to_c_str() == holds.to_c_str() {
         return;
     }
-    // SAFETY: as above.
-    let [call, given, holds] = [call, given, holds].map(|string| unsafe { text(string) });
+    let [call, given, holds] = [call, given, holds].map(Text::to_str);
     with_library(&call, |library| kinds::check(&mut library.runtime, "the variable", &given, &holds));
 }
 
@@ -30,9 +28,8 @@ macro_rules! type_checks {
     ($($name:ident $holds:literal)*) => {$(
         /// `lop2_fortran_check_type`, for one type.
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name(given: *const c_char) {
-            // SAFETY: the program passes a string.
-            unsafe { lop2_fortran_check_type(c"op_check_fortran_type".as_ptr(), given, $holds.as_ptr()) }
+        pub extern "C" fn $name(given: Text<'_>) {
+            lop2_fortran_check_type(c"op_check_fortran_type".into(), given, $holds.into())
         }
     )*};
 }
@@ -68,13 +65,11 @@ unsafe fn flawed(mut arg: op_arg, flaw: Option<Flaw>) -> op_arg {
 
 /// Has a global's loop report it if the type string `given` contradicts the type that its variable `holds`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_fortran_check_global(arg: *mut op_arg, given: *const c_char, holds: *const c_char) {
-    // SAFETY: the module passes strings, and an argument that it has just made.
-    unsafe {
-        if CStr::from_ptr(given) != CStr::from_ptr(holds) {
-            let flaw = Spelling::parse(&text(holds)).and_then(|kind| mistyped("the global", kind, &text(given)));
-            *arg = flawed(*arg, flaw);
-        }
+pub unsafe extern "C" fn lop2_fortran_check_global(arg: *mut op_arg, given: Text<'_>, holds: Text<'_>) {
+    if given.to_c_str() != holds.to_c_str() {
+        let flaw = Spelling::parse(&holds.to_str()).and_then(|kind| mistyped("the global", kind, &given.to_str()));
+        // SAFETY: the module passes an argument that it has just made.
+        unsafe { *arg = flawed(*arg, flaw) };
     }
 }
 
@@ -93,7 +88,7 @@ pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
 /// C's index for Fortran's `idx` into `map`. It is checked here, where the message can count from 1.
 fn slot(library: &Library, idx: c_int, map: op_map) -> (c_int, Option<Flaw>) {
     // A direct argument has no map, and the loop reports one that was never declared.
-    let Some(id) = (!map.is_null()).then(|| library.views.maps.id(map).ok()).flatten() else { return (idx, None) };
+    let Some(id) = library.views.maps.find(map) else { return (idx, None) };
     let dim = library.runtime.store.mesh[id].dim;
     if (1..=dim as c_int).contains(&idx) {
         return (idx - 1, None);
@@ -117,8 +112,8 @@ fn respell(library: &mut Library, handle: op_dat, given: &[u8]) -> (*const c_cha
     let spelled = given.to_string_lossy();
     let Some(kind) = Spelling::of(dat).filter(|_| Spelling::parse(&spelled).is_some()) else { return (in_c, None) };
     // SAFETY: a dat's type is a string.
-    let declared = unsafe { library.arguments.type_names.spelling(library.views.dats.fields(handle).r#type) };
-    (declared, mistyped("the dat", kind, &spelled))
+    let declared = unsafe { Text::new(library.views.dats.fields(handle).r#type) };
+    (library.arguments.type_names.spelling(declared), mistyped("the dat", kind, &spelled))
 }
 
 /// `op_opt_arg_dat`, with an index that counts from 1 if there is a map, and any of Fortran's type strings. That has
@@ -139,8 +134,7 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
     if opt == 0 {
         // Generated code reads the map of an inactive argument too.
         let (idx, map) = if idx > 0 { (idx - 1, map) } else { (DIRECT, null_mut()) };
-        // SAFETY: that is a string.
-        return unsafe { op_opt_arg_dat(0, null_mut(), idx, map, dim, unpadded(given).as_ptr(), acc) };
+        return op_opt_arg_dat(0, null_mut(), idx, map, dim, unpadded(given).as_c_str().into(), acc);
     }
     let mut arg = op_arg { dat, map, dim, acc, ..BLANK };
     with_library("op_arg_dat", |library| {
@@ -197,7 +191,7 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
     idx: c_int,
     table: *const c_int,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     acc: op_access,
 ) -> op_arg {
     let ((dat, no_dat), ((idx, map), no_map)) = with_library("op_arg_dat", |library| {
@@ -206,7 +200,8 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
     });
     // SAFETY: the module passes a string, and the argument is new.
     unsafe {
-        let arg = lop2_fortran_arg_dat(opt, dat, idx, map, dim, r#type, libc::strlen(r#type) as c_int, acc);
+        let arg =
+            lop2_fortran_arg_dat(opt, dat, idx, map, dim, r#type.as_ptr(), libc::strlen(r#type.as_ptr()) as c_int, acc);
         flawed(arg, no_dat.or(no_map).filter(|_| opt != 0))
     }
 }
@@ -226,12 +221,11 @@ pub unsafe extern "C" fn op_opt_arg_gbl_copy(
     opt: c_int,
     data: *mut c_char,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
     acc: op_access,
 ) -> op_arg {
-    // SAFETY: the module passes a string.
-    if size == 4 && unsafe { text(r#type) } == "bool" {
+    if size == 4 && r#type.to_str() == "bool" {
         with_library("op_arg_gbl", |library| {
             library.arguments.user_types.declare("bool", 4, Logical);
             Ok(())
@@ -246,11 +240,11 @@ pub unsafe extern "C" fn op_opt_arg_gbl_copy(
 pub unsafe extern "C" fn op_arg_gbl_copy(
     data: *mut c_char,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
     acc: op_access,
 ) -> op_arg {
-    // SAFETY: the module passes a string.
+    // SAFETY: the module keeps the variable until its loop has run.
     unsafe { op_opt_arg_gbl_copy(1, data, dim, r#type, size, acc) }
 }
 
@@ -259,10 +253,10 @@ pub unsafe extern "C" fn op_arg_gbl_copy(
 pub unsafe extern "C" fn op_arg_info_copy(
     data: *mut c_char,
     dim: c_int,
-    r#type: *const c_char,
+    r#type: Text<'_>,
     size: c_int,
     r#ref: c_int,
 ) -> op_arg {
-    // SAFETY: the module passes a string.
+    // SAFETY: the module keeps the variable until its loop has run.
     unsafe { op_arg_info_char(data, dim, r#type, size, r#ref) }
 }

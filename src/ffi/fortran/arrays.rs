@@ -1,8 +1,9 @@
 //! The pointer-style API, which names a dat or a map by the array that it was declared with.
 
-use std::ffi::{c_char, c_int, c_ulong, c_void};
+use std::ffi::{c_int, c_ulong, c_void};
 use std::ptr::null_mut;
 
+use crate::abi::convert::Text;
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_map_core, op_set};
 use crate::base::bail;
@@ -38,9 +39,9 @@ pub extern "C" fn op_reset_map_ptr(table: *const c_int) -> c_ulong {
 
 /// Collective. `op_partition`. Programs pass any array for what the method does not need, so an unknown one is none.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_partition_ptr(
-    lib_name: *const c_char,
-    lib_routine: *const c_char,
+pub extern "C" fn op_partition_ptr(
+    lib_name: Text<'_>,
+    lib_routine: Text<'_>,
     prime_set: op_set,
     table: *const c_int,
     coords: *mut c_void,
@@ -49,8 +50,7 @@ pub unsafe extern "C" fn op_partition_ptr(
         let map = views.maps.declared_with(table.addr()).unwrap_or(null_mut());
         Ok((map, views.dats.of_array(coords).unwrap_or(null_mut())))
     });
-    // SAFETY: the module passes strings.
-    unsafe { op_partition(lib_name, lib_routine, prime_set, map, dat) };
+    op_partition(lib_name, lib_routine, prime_set, map, dat);
 }
 
 /// Collective. `op_renumber`.
@@ -61,8 +61,7 @@ pub extern "C" fn op_renumber_ptr(table: *const c_int) {
 
 /// Collective. `op_print_dat_to_txtfile`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn op_print_dat_to_txtfile2(data: *mut c_void, file_name: *const c_char) {
+pub extern "C" fn op_print_dat_to_txtfile2(data: *mut c_void, file_name: Text<'_>) {
     let dat = with_library("op_print_dat_to_txtfile2", |library| library.views.dats.of_array(data));
-    // SAFETY: the module passes a string.
-    unsafe { op_print_dat_to_txtfile(dat, file_name) };
+    op_print_dat_to_txtfile(dat, file_name);
 }

@@ -1,7 +1,7 @@
 //! Whether a call runs the kernel that `lop2 translate` converted, or the Fortran one, and what the former needs.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int, c_longlong};
+use std::ffi::{CStr, c_int, c_longlong};
 use std::ptr::null;
 use std::rc::Rc;
 use std::sync::Mutex;
@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
 
 use crate::abi::boundary::lock;
-use crate::abi::convert::{array, text};
+use crate::abi::convert::{Text, array, text};
 use crate::abi::library::with_library;
 use crate::abi::registry::registry;
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
@@ -158,7 +158,7 @@ pub unsafe fn fall_back(runtime: &mut Runtime, call: &mut lop2_call, reason: &st
 /// As for [`fall_back`].
 unsafe fn report(runtime: &mut Runtime, call: &lop2_call, threads: &str, reason: &str) -> Result<()> {
     // SAFETY: the caller vouches for the strings.
-    let (file, name) = unsafe { (text(call.file), text(call.name)) };
+    let [file, name] = [call.file, call.name].map(|string| unsafe { text(string) });
     let message =
         format!("{file}:{}: kernel {name:?} falls back to Fortran, on {threads} of the host: {reason}", call.line);
     Fallback::report(runtime, &message, &message)
@@ -170,13 +170,14 @@ unsafe fn report(runtime: &mut Runtime, call: &lop2_call, threads: &str, reason:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_admit(
     call: &mut lop2_call,
-    name: *const c_char,
-    reason: *const c_char,
-    obstacle: *const c_char,
+    name: Text<'_>,
+    reason: Text<'_>,
+    obstacle: Text<'_>,
 ) {
     with_library("op_par_loop", |library| {
-        // SAFETY: translated code passes strings or NULL.
-        let [name, kernel, reason, obstacle] = [name, call.name, reason, obstacle].map(|it| unsafe { text(it) });
+        let [name, reason, obstacle] = [name, reason, obstacle].map(Text::to_str);
+        // SAFETY: the call's name is a string.
+        let kernel = unsafe { text(call.name) };
         let fallback = library.extensions.get::<Fallback>();
         let runtime = &mut library.runtime;
         let is_listed = fallback.allows(runtime, &name)? || fallback.allows(runtime, &kernel)?;

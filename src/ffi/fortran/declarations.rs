@@ -1,13 +1,13 @@
 //! Starting, and declaring dats and sets.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 
 use rustc_hash::FxHashMap;
 
 use super::kinds::{self, Class, Spelling};
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{about, at_least, text};
-use crate::abi::globals::OP_maps_base_index;
+use crate::abi::convert::{Text, about, at_least};
+use crate::abi::globals::{OP_maps_base_index, map_base};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_dat, op_map, op_map_core, op_set};
 use crate::base::{Error, Result, SetId, ensure};
@@ -35,11 +35,9 @@ pub extern "C" fn set_maps_base(base: c_int) {
 pub unsafe extern "C" fn op_set_args(_argc: c_int, argument: *const c_char) {
     with_library("op_set_args", |Library { runtime, .. }| {
         ensure!(!argument.is_null(), "the argument is NULL");
-        // SAFETY: the program passes such an argument, and the library is locked.
-        let bytes = unsafe {
-            runtime.store.flags.map_base = OP_maps_base_index.clamp(0, 1) as u32;
-            std::slice::from_raw_parts(argument.cast(), libc::strnlen(argument, 64))
-        };
+        // SAFETY: the program passes such an argument.
+        let bytes = unsafe { std::slice::from_raw_parts(argument.cast(), libc::strnlen(argument, 64)) };
+        runtime.store.flags.map_base = map_base();
         runtime.store.flags.apply_argument(&String::from_utf8_lossy(bytes))?;
         publish_options(runtime);
         Ok(())
@@ -66,14 +64,13 @@ fn stated_kind(given: &str) -> Option<Spelling> {
 pub unsafe extern "C" fn lop2_fortran_decl_dat(
     set: op_set,
     dim: c_int,
-    given: *const c_char,
-    holds: *const c_char,
+    given: Text<'_>,
+    holds: Text<'_>,
     data: *mut c_char,
-    name: *const c_char,
+    name: Text<'_>,
     temporary: bool,
 ) -> op_dat {
-    // SAFETY: the module passes strings.
-    let [given, holds, label] = [given, holds, name].map(|string| unsafe { text(string) });
+    let [given, holds, label] = [given, holds, name].map(Text::to_str);
     let (r#type, bytes) = with_library(if temporary { "op_decl_dat_temp" } else { "op_decl_dat" }, |library| {
         kinds::check(&mut library.runtime, &format!("the array of {label:?}"), &given, &holds)?;
         c_type(stated_kind(&holds), &given).map_err(about("dat", &label))
@@ -81,9 +78,9 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat(
     // SAFETY: the module passes an array with a row for each element.
     unsafe {
         if temporary {
-            op_decl_dat_temp_char(set, dim, r#type.as_ptr(), bytes, name)
+            op_decl_dat_temp_char(set, dim, r#type.as_c_str().into(), bytes, name)
         } else {
-            op_decl_dat_char(set, dim, r#type.as_ptr(), bytes, data, name)
+            op_decl_dat_char(set, dim, r#type.as_c_str().into(), bytes, data, name)
         }
     }
 }
@@ -91,14 +88,13 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat(
 /// Stops unless an array of so many `values` has `dim` for each element of the set that the dat `name` is declared on.
 /// What else may be wrong is left for the declaration. An array of assumed size has -1 values.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values: i64, name: *const c_char) {
+pub extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values: i64, name: Text<'_>) {
     with_library("op_decl_dat", |Library { views, runtime, .. }| {
         let (Ok(set), Ok(dim), Ok(values @ 1..)) = (views.sets.id(set), dim.try_into(), usize::try_from(values)) else {
             return Ok(());
         };
         let rows = runtime.store.mesh[set].declared;
-        // SAFETY: the module passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         let enough = values >= layout::extent(rows, dim);
         ensure!(enough, "dat {name:?} has dim {dim} on {rows} elements, but its array has only {values} values");
         Ok(())
@@ -107,15 +103,14 @@ pub unsafe extern "C" fn lop2_fortran_check_size(set: op_set, dim: c_int, values
 
 /// `op_decl_dat_hdf5`, with any of Fortran's type strings.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_fortran_decl_dat_hdf5(
+pub extern "C" fn lop2_fortran_decl_dat_hdf5(
     set: op_set,
     dim: c_int,
-    r#type: *const c_char,
-    file: *const c_char,
-    name: *const c_char,
+    r#type: Text<'_>,
+    file: Text<'_>,
+    name: Text<'_>,
 ) -> op_dat {
-    // SAFETY: the module passes strings.
-    let [given, label] = [r#type, name].map(|string| unsafe { text(string) });
+    let [given, label] = [r#type, name].map(Text::to_str);
     let respelled = boundary("op_decl_dat_hdf5", || {
         let kind = stated_kind(&given);
         let is_logical = kind.is_some_and(|kind| kind.class == Class::Logical);
@@ -123,9 +118,8 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat_hdf5(
         // Files record the string as it was declared, so one that C knows stays as it is.
         Kind::named(&given).is_none().then(|| c_type(kind, &given)).transpose().map_err(about("dat", &label))
     });
-    let r#type = respelled.as_ref().map_or(r#type, |(name, _)| CStr::as_ptr(name));
-    // SAFETY: the module passes strings.
-    unsafe { op_decl_dat_hdf5(set, dim, r#type, file, name) }
+    let r#type = respelled.as_ref().map_or(r#type, |(name, _)| name.as_c_str().into());
+    op_decl_dat_hdf5(set, dim, r#type, file, name)
 }
 
 /// A new map of zeros, which stands for no map. The caller frees it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 
 use crate::abi::boundary::boundary;
-use crate::abi::convert::text;
+use crate::abi::convert::Text;
 use crate::base::bail;
 
 /// In the translator's lists, `*` ends a prefix.
@@ -15,18 +15,17 @@ fn is_listed(list: &str, flag: &str) -> bool {
 /// Stops unless a file was `compiled_with` just those of the `significant` flags that it was `translated_with`. If it has
 /// a `-f` flag that is not `harmless` either, `obstacle` gets the reason why its kernels must run as Fortran.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_fortran_check_flags(
-    compiled_with: *const c_char,
-    file: *const c_char,
-    translated_with: *const c_char,
-    significant: *const c_char,
-    harmless: *const c_char,
+pub extern "C" fn lop2_fortran_check_flags(
+    compiled_with: Text<'_>,
+    file: Text<'_>,
+    translated_with: Text<'_>,
+    significant: Text<'_>,
+    harmless: Text<'_>,
     obstacle: &mut *const c_char,
 ) {
     boundary("before main", || {
         let strings = [compiled_with, file, translated_with, significant, harmless];
-        // SAFETY: translated code passes strings.
-        let [compiled_with, file, translated_with, significant, harmless] = strings.map(|it| unsafe { text(it) });
+        let [compiled_with, file, translated_with, significant, harmless] = strings.map(Text::to_str);
         let compiled_with = compiled_with.to_ascii_lowercase();
         let (present, others): (BTreeSet<&str>, BTreeSet<&str>) = compiled_with
             .split(' ')

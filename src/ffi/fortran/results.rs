@@ -3,17 +3,16 @@
 use std::ffi::{c_char, c_int};
 
 use super::kinds::Spelling;
-use crate::abi::convert::text;
+use crate::abi::convert::Text;
 use crate::abi::library::{Library, with_library, with_shared_dat};
 use crate::abi::types::op_dat;
 use crate::base::ensure;
-use crate::ffi::core::results::{Room, fetch, fetch_range};
+use crate::ffi::core::results::{Destination, fetch, fetch_range};
 
 /// Stops unless an array that `holds` a type such as `real(8)` can take a dat's values.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_fortran_check_array(call: *const c_char, dat: op_dat, holds: *const c_char) {
-    // SAFETY: the module passes strings.
-    let [call, holds] = [call, holds].map(|string| unsafe { text(string) });
+pub extern "C" fn lop2_fortran_check_array(call: Text<'_>, dat: op_dat, holds: Text<'_>) {
+    let [call, holds] = [call, holds].map(Text::to_str);
     with_library(&call, |Library { views, runtime, .. }| {
         let dat = views.named_dat(&mut runtime.store, dat).map(|dat| &runtime.store.mesh[dat])?;
         match Spelling::of(dat).zip(Spelling::parse(&holds)) {
@@ -28,15 +27,15 @@ pub unsafe extern "C" fn lop2_fortran_check_array(call: *const c_char, dat: op_d
 }
 
 /// An array of assumed size has -1 for its bytes.
-fn room(start: *mut c_char, bytes: i64) -> Room {
-    Room { start, bytes: bytes.try_into().unwrap_or(usize::MAX) }
+fn destination(start: *mut c_char, bytes: i64) -> Destination {
+    Destination { start, bytes: bytes.try_into().unwrap_or(usize::MAX) }
 }
 
 /// Collective. `op_fetch_data`, into an array of so many `bytes`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_fetch(dat: op_dat, data: *mut c_char, bytes: i64) {
     // SAFETY: the module passes such an array.
-    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, room(data, bytes)) });
+    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, destination(data, bytes)) });
 }
 
 /// Collective. `op_fetch_data_idx`, into an array of so many `bytes`. The range counts from 1.
@@ -44,6 +43,6 @@ pub unsafe extern "C" fn lop2_fortran_fetch(dat: op_dat, data: *mut c_char, byte
 pub unsafe extern "C" fn lop2_fortran_fetch_idx(dat: op_dat, data: *mut c_char, bytes: i64, low: c_int, high: c_int) {
     // SAFETY: the module passes such an array.
     with_shared_dat("op_fetch_data_idx", dat, |library, dat| unsafe {
-        fetch_range(library, dat, [low, high, 1], room(data, bytes))
+        fetch_range(library, dat, [low, high, 1], destination(data, bytes))
     });
 }

@@ -25,6 +25,5 @@ pub extern "C" fn lop2_fortran_starts() {
 /// The library must not be locked.
 pub fn announce() {
     static ANNOUNCED: Once = Once::new();
-    // SAFETY: that is a string.
-    ANNOUNCED.call_once(|| unsafe { lop2_announce_unread(c"Fortran that is not translated".as_ptr()) });
+    ANNOUNCED.call_once(|| lop2_announce_unread(c"Fortran that is not translated".into()));
 }

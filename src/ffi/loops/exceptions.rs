@@ -7,7 +7,6 @@ use crate::sys::dry_run;
 use crate::sys::thrown::Thrown;
 
 thread_local! {
-
     /// The handle for the caller of the loop that has just ended, or 0.
     pub(super) static FOR_THE_CALLER: Cell<usize> = const { Cell::new(0) };
 }

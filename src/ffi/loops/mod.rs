@@ -7,14 +7,14 @@ mod spec;
 pub mod tables;
 pub mod units;
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 
 use lop2_loop_abi::lop2_loop_spec;
 use lop2_loop_abi::*;
 
 use crate::abi::announced::announce;
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{array, at_least, text};
+use crate::abi::convert::{Text, array, at_least};
 use crate::abi::registry::registry;
 use crate::base::{Target, bail, ensure};
 use crate::task::Key;
@@ -57,10 +57,10 @@ pub unsafe extern "C" fn lop2_register_loops(abi: c_int, target: c_int, loops: *
 /// Says why the translator has left the call at this file and line as it is, and what to change. The library repeats that
 /// if the call is made, and no translated kernel fits it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_left_untranslated(file: *const c_char, line: c_int, reason: *const c_char) {
+pub extern "C" fn lop2_left_untranslated(file: Text<'_>, line: c_int, reason: Text<'_>) {
     boundary("before main", || {
-        // SAFETY: translated code passes strings.
-        let (file, reason) = unsafe { (text(file), text(reason)) };
+        let file = file.to_str();
+        let reason = reason.to_str();
         registry().add_untranslated(&file, line, reason.into_owned());
         Ok(())
     });
@@ -68,7 +68,6 @@ pub unsafe extern "C" fn lop2_left_untranslated(file: *const c_char, line: c_int
 
 /// Stops a program whose translation is out of date, with this message.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_refuse(message: *const c_char) {
-    // SAFETY: translated code passes a string.
-    boundary("before main", || bail!("{}", unsafe { text(message) }))
+pub extern "C" fn lop2_refuse(message: Text<'_>) {
+    boundary("before main", || bail!("{}", message.to_str()))
 }

@@ -1,11 +1,11 @@
 //! What the program's source files have announced of themselves.
 
-use std::ffi::{c_char, c_ulonglong};
+use std::ffi::c_ulonglong;
 
 use lop2_loop_abi::lop2_raw_access;
 
 use crate::abi::boundary::boundary;
-use crate::abi::convert::text;
+use crate::abi::convert::{Text, text};
 use crate::abi::library::{Library, if_running};
 use crate::abi::registry::registry;
 use crate::abi::views::{RawAccess, first_look};
@@ -19,10 +19,9 @@ fn add(file: RawAccess) {
 
 /// Says that a source file which includes our headers has not been read by the translator.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_announce_unread(file: *const c_char) {
+pub extern "C" fn lop2_announce_unread(file: Text<'_>) {
     boundary("before main", || {
-        // SAFETY: our header passes a string.
-        add(RawAccess::worst(Some(unsafe { text(file) }.into_owned())));
+        add(RawAccess::worst(Some(file.to_str().into_owned())));
         Ok(())
     });
 }

@@ -1,14 +1,14 @@
 //! Blocks, and their sets and maps.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::ptr::null_mut;
 
 use super::handles::{self, Operators};
 use super::regions::point_of;
 use super::types::{lop2_block, lop2_region};
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{self, about, array, between};
-use crate::abi::globals::OP_maps_base_index;
+use crate::abi::convert::{Text, about, array, between};
+use crate::abi::globals::map_base;
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{idx_g_t, op_access, op_dat, op_map, op_set};
 use crate::abi::views::{show_dat, show_map};
@@ -16,12 +16,6 @@ use crate::base::{Access, Error, Result, bail, ensure, limits};
 use crate::grid::{Point, Region};
 use crate::operator::Selection;
 use crate::store::blocks;
-
-/// Takes in the base that the program numbers elements from.
-pub(super) fn read_map_base(library: &mut Library) {
-    // SAFETY: the library is locked.
-    library.runtime.store.flags.map_base = unsafe { OP_maps_base_index }.clamp(0, 1) as u32;
-}
 
 /// # Safety
 /// `table` is NULL, or has `rows` rows of `columns` items for `'a`.
@@ -58,16 +52,15 @@ fn points_of(handle: lop2_region, role: &str) -> Result<Region> {
 /// Points are numbered in row-major order, however many ranks there are. As for any set, a rank declares and fetches the
 /// `set->size` rows from `op_get_global_set_offset` on.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_decl_block(
+pub extern "C" fn lop2_decl_block(
     data: lop2_region,
     full: lop2_region,
     like: lop2_block,
-    name: *const c_char,
+    name: Text<'_>,
 ) -> lop2_block {
     with_library("lop2_decl_block", |library| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { convert::name(name) }?;
-        read_map_base(library);
+        let name = name.to_name()?;
+        library.runtime.store.flags.map_base = map_base();
         // The blocks end with the operators.
         library.extensions.get::<Operators>();
         library.views.absorb_before_new_map(&mut library.runtime.store, &[])?;
@@ -127,11 +120,10 @@ pub unsafe extern "C" fn lop2_decl_stencil(
     ndim: c_int,
     offsets: *const c_int,
     access: op_access,
-    name: *const c_char,
+    name: Text<'_>,
 ) -> op_map {
     with_library("lop2_decl_stencil", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { convert::name(name) }?;
+        let name = name.to_name()?;
         views.absorb_before_new_map(&mut runtime.store, &[])?;
         let mut declare = || {
             let from = handles::block(from)?;
@@ -149,10 +141,9 @@ pub unsafe extern "C" fn lop2_decl_stencil(
 
 /// Collective. Declares an "int" dat of coordinates on `set`, which is one of the block's two.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, name: *const c_char) -> op_dat {
+pub extern "C" fn lop2_decl_coordinates(block: lop2_block, set: op_set, name: Text<'_>) -> op_dat {
     with_library("lop2_decl_coordinates", |Library { views, runtime, .. }| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { convert::name(name) }?;
+        let name = name.to_name()?;
         let set = views.sets.id(set)?;
         let dat = blocks::declare_coordinates(&mut runtime.store, &name, &*handles::block(block)?, set)?;
         show_dat(views, &mut runtime.store, dat, "int", null_mut())

@@ -12,7 +12,7 @@ use crate::operator::{RowWriter, Site, ValueFunction};
 /// A row's first mistake waits here, so that the ranks can agree on one to report.
 struct OpenRow<'a, 'b> {
     writer: &'a mut RowWriter<'b>,
-    outcome: Result<()>,
+    result: Result<()>,
 }
 
 thread_local! {
@@ -36,12 +36,12 @@ pub unsafe fn row_writer(
 ) -> Result<impl FnMut(&Site, &mut RowWriter<'_>) -> Result<()>> {
     let function = function.ok_or_else(no_function)?;
     Ok(move |site: &Site, writer: &mut RowWriter<'_>| {
-        let mut row = OpenRow { writer, outcome: Ok(()) };
+        let mut row = OpenRow { writer, result: Ok(()) };
         OPEN_ROW.set((&raw mut row).cast());
         // SAFETY: the caller vouches for the function.
         unsafe { function(&show(site), OPEN_ROW.get(), context) };
         OPEN_ROW.set(null_mut());
-        row.outcome
+        row.result
     })
 }
 
@@ -53,8 +53,8 @@ pub fn write(handle: lop2_row, body: impl FnOnce(&mut RowWriter<'_>) -> Result<(
     );
     // SAFETY: it is the row that `row_writer` has opened further up this thread's stack, and leaves alone meanwhile.
     let row = unsafe { &mut *handle.cast::<OpenRow<'_, '_>>() };
-    if row.outcome.is_ok() {
-        row.outcome = body(row.writer);
+    if row.result.is_ok() {
+        row.result = body(row.writer);
     }
     Ok(())
 }

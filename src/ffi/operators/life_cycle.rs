@@ -1,11 +1,11 @@
 //! Operators, from their declaration to their end.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 
-use super::blocks::read_map_base;
 use super::handles::Operators;
 use super::types::{lop2_costs, lop2_operator};
-use crate::abi::convert::{self, about, array, at_least, between};
+use crate::abi::convert::{Text, about, array, at_least, between};
+use crate::abi::globals::map_base;
 use crate::abi::library::{Library, collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
 use crate::abi::views::first_look;
@@ -17,11 +17,10 @@ use crate::task::HeldOperator;
 /// Collective. Declares an operator that writes float or double dats of `dim` components on `set`. It changes only the
 /// elements that its pieces cover. Its input 0 is y itself, as it was before.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: *const c_char) -> lop2_operator {
+pub extern "C" fn lop2_decl_operator(set: op_set, dim: c_int, name: Text<'_>) -> lop2_operator {
     collectively("lop2_decl_operator", |library| {
-        // SAFETY: the program passes a string.
-        let name = unsafe { convert::name(name) }?;
-        read_map_base(library);
+        let name = name.to_name()?;
+        library.runtime.store.flags.map_base = map_base();
         let given = library.views.sets.id(set).and_then(|set| Ok((set, between(1, limits::DIM, dim, "its dim")?)));
         let given = given.map_err(about("operator", &name));
         let (set, dim) = library.runtime.store.comm().agree(given)?;
@@ -58,16 +57,11 @@ pub extern "C" fn lop2_operator_serves(op: lop2_operator, stencil: op_map) {
 /// Collective. The one operator that does what `count` others do in turn, which all have the same y and inputs. It
 /// prunes nothing until it is told what it serves.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_multiply_out(
-    count: c_int,
-    steps: *const lop2_operator,
-    name: *const c_char,
-) -> lop2_operator {
+pub unsafe extern "C" fn lop2_multiply_out(count: c_int, steps: *const lop2_operator, name: Text<'_>) -> lop2_operator {
     collectively("lop2_multiply_out", |Library { extensions, runtime, .. }| {
-        // SAFETY: the program passes a string, and that many handles.
-        let (name, steps) = unsafe {
-            (convert::name(name)?, array(steps, at_least(1, count, "the number of operators")?, 1, "the array")?)
-        };
+        let name = name.to_name()?;
+        // SAFETY: the program passes that many handles.
+        let steps = unsafe { array(steps, at_least(1, count, "the number of operators")?, 1, "the array") }?;
         let operators = extensions.get::<Operators>();
         let steps = steps.iter().map(|&step| Ok(operators.get(step)?.definition()));
         let steps: Vec<&Operator> = steps.collect::<Result<_>>()?;

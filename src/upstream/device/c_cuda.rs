@@ -1,6 +1,6 @@
 //! The calls of `c_cuda` and `c_hip` loops.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,7 +13,7 @@ use super::jit::Jit;
 use super::shrink;
 use super::specialised::lop2_jit_kernel;
 use super::support::device_of;
-use crate::abi::convert::{arguments, at_least, text};
+use crate::abi::convert::{Text, arguments, at_least};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_INC, op_arg};
 use crate::base::{Error, Result};
@@ -72,12 +72,7 @@ pub extern "C" fn setGblIncAtomic(enable: bool) {
 /// The most blocks for which the threads' copies of reductions fit in `OP_CUDA_REDUCTIONS_MIB`, and at least 1. A loop
 /// that increments through a map has no limit: its generated kernel goes wrong if a thread takes a second element.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn getBlockLimit(
-    args: *mut op_arg,
-    nargs: c_int,
-    block_size: c_int,
-    name: *const c_char,
-) -> c_int {
+pub unsafe extern "C" fn getBlockLimit(args: *mut op_arg, nargs: c_int, block_size: c_int, name: Text<'_>) -> c_int {
     let limit = |library: &mut Library| {
         let increments = |arg: &op_arg| arg.opt != 0 && arg.argtype == OP_ARG_DAT && arg.idx != -1 && arg.acc == OP_INC;
         // SAFETY: the program passes that many arguments.
@@ -95,8 +90,7 @@ pub unsafe extern "C" fn getBlockLimit(
         Ok(blocks.and_then(|blocks| c_int::try_from(blocks.max(1)).ok()).unwrap_or(c_int::MAX))
     };
     with_library("getBlockLimit", |library| {
-        // SAFETY: the program passes a string.
-        limit(library).map_err(|error: Error| error.within(format_args!("loop {:?}", unsafe { text(name) })))
+        limit(library).map_err(|error: Error| error.within(format_args!("loop {:?}", name.to_str())))
     })
 }
 

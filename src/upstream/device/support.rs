@@ -1,9 +1,9 @@
 //! What all generated GPU code needs, whichever target it is for.
 
-use std::ffi::{c_char, c_int, c_ulonglong, c_void};
+use std::ffi::{c_int, c_ulonglong, c_void};
 
 use crate::abi::boundary::boundary;
-use crate::abi::convert::{array, text};
+use crate::abi::convert::{Text, array};
 use crate::base::{Error, Result, bail};
 use crate::device::Device;
 use crate::runtime::Runtime;
@@ -23,8 +23,7 @@ pub unsafe extern "C" fn lop2_hash(data: *const c_void, bytes: usize, seed: c_ul
 
 /// For the GPU headers: reports that a call of the program's to the GPU has failed, and stops all ranks.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_gpu_failure(file: *const c_char, line: c_int, message: *const c_char) {
-    // SAFETY: the header passes strings.
-    let [file, message] = [file, message].map(|string| unsafe { text(string) });
+pub extern "C" fn lop2_gpu_failure(file: Text<'_>, line: c_int, message: Text<'_>) {
+    let [file, message] = [file, message].map(Text::to_str);
     boundary(&format!("{file}:{line}"), || bail!("a GPU call failed: {message}"))
 }

@@ -6,12 +6,12 @@ mod staged;
 pub mod types;
 mod view;
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 
 use super::known_faults::KnownFaults;
 use super::protocol::OP_STAGE_ALL;
 use crate::abi::boundary::in_loop;
-use crate::abi::convert::{arguments, array, text};
+use crate::abi::convert::{Text, arguments, array};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_arg, op_set};
 use crate::base::Error;
@@ -25,7 +25,7 @@ use types::op_plan;
 /// is one. Above diagnostics level 0, a new plan is checked.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_plan_get_stage_upload(
-    name: *const c_char,
+    name: Text<'_>,
     set: op_set,
     part_size: c_int,
     nargs: c_int,
@@ -37,8 +37,7 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
 ) -> *mut op_plan {
     with_library("op_plan_get", |library| {
         let upload = upload != 0 && library.runtime.context.device().is_some();
-        // SAFETY: the program passes a string.
-        let name = unsafe { text(name) };
+        let name = name.to_str();
         in_loop(&name, || {
             // SAFETY: the program passes that many arguments and numbers.
             let args = unsafe { arguments(args, nargs) }?;
@@ -53,7 +52,7 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
 /// `op_plan_get_stage_upload`, with the upload.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_plan_get_stage(
-    name: *const c_char,
+    name: Text<'_>,
     set: op_set,
     part_size: c_int,
     nargs: c_int,
@@ -62,14 +61,14 @@ pub unsafe extern "C" fn op_plan_get_stage(
     inds: *mut c_int,
     staging: c_int,
 ) -> *mut op_plan {
-    // SAFETY: the program passes a string, and that many arguments and numbers.
+    // SAFETY: the program passes that many arguments and numbers.
     unsafe { op_plan_get_stage_upload(name, set, part_size, nargs, args, ninds, inds, staging, 1) }
 }
 
 /// `op_plan_get_stage`, with `OP_STAGE_ALL`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_plan_get(
-    name: *const c_char,
+    name: Text<'_>,
     set: op_set,
     part_size: c_int,
     nargs: c_int,
@@ -77,7 +76,7 @@ pub unsafe extern "C" fn op_plan_get(
     ninds: c_int,
     inds: *mut c_int,
 ) -> *mut op_plan {
-    // SAFETY: the program passes a string, and that many arguments and numbers.
+    // SAFETY: the program passes that many arguments and numbers.
     unsafe { op_plan_get_stage(name, set, part_size, nargs, args, ninds, inds, OP_STAGE_ALL) }
 }
 

@@ -109,8 +109,12 @@ impl PlanView {
         let view = self.view.get();
         let memory = &mut self.memory;
         let args = call.args.iter();
-        (view.name, view.set, view.part_size) = (self.name.as_ptr(), call.set, call.part_size);
-        (view.nargs, view.ninds, view.dats) = (args.len() as c_int, call.ninds, self.dats.as_mut_ptr());
+        view.name = self.name.as_ptr();
+        view.set = call.set;
+        view.part_size = call.part_size;
+        view.nargs = args.len() as c_int;
+        view.ninds = call.ninds;
+        view.dats = self.dats.as_mut_ptr();
         view.maps = memory.keep(args.clone().map(|arg| arg.map));
         view.idxs = memory.keep(args.clone().map(|arg| arg.idx));
         view.optflags = memory.keep(args.clone().map(|arg| arg.opt));
@@ -121,9 +125,12 @@ impl PlanView {
         let view = self.view.get();
         let memory = &mut self.memory;
         let is_flat = self.request.staging == Staging::Flat;
-        (view.nblocks, view.ncolors) = (self.lens.blocks as c_int, self.lens.colours as c_int);
-        (view.ncolors_core, view.ncolors_owned) = (plan.core_colours as c_int, plan.owned_colours as c_int);
-        (view.transfer, view.transfer2) = (plan.bytes as f32, plan.line_bytes as f32);
+        view.nblocks = self.lens.blocks as c_int;
+        view.ncolors = self.lens.colours as c_int;
+        view.ncolors_core = plan.core_colours as c_int;
+        view.ncolors_owned = plan.owned_colours as c_int;
+        view.transfer = plan.bytes as f32;
+        view.transfer2 = plan.line_bytes as f32;
         view.nshared = plan.staged_bytes.iter().copied().max().unwrap_or(0);
         view.nsharedCol = memory.keep(plan.staged_bytes.clone());
         view.ncolblk = if is_flat && self.request.reduces {
@@ -154,7 +161,9 @@ impl PlanView {
         view.offset = memory.place(tables.block_starts, device)?;
         view.nelems = memory.place(tables.block_lens, device)?;
         view.blkmap = memory.place(tables.block_order, device)?;
-        (view.offset_d, view.nelems_d, view.blkmap_d) = (view.offset, view.nelems, view.blkmap);
+        view.offset_d = view.offset;
+        view.nelems_d = view.nelems;
+        view.blkmap_d = view.blkmap;
         view.nthrcol = memory.place(tables.element_colour_counts, device)?;
         view.thrcol = memory.place(tables.element_colours, device)?;
         view.col_reord = memory.place(tables.element_order, device)?;
@@ -167,11 +176,14 @@ impl PlanView {
         let mut places = vec![null_mut(); self.dats.len()];
         for (dat, nth) in dats.iter().zip(0..) {
             for (position, part) in &dat.args {
-                (staged_dats[*position], places[*position]) = (nth, view.loc_map.wrapping_add(part.start));
+                staged_dats[*position] = nth;
+                places[*position] = view.loc_map.wrapping_add(part.start);
             }
         }
-        (view.ninds_staged, view.nindirect) = (dats.len() as c_int, memory.keep(staged_rows));
-        (view.inds_staged, view.loc_maps) = (memory.keep(staged_dats), memory.keep(places));
+        view.ninds_staged = dats.len() as c_int;
+        view.nindirect = memory.keep(staged_rows);
+        view.inds_staged = memory.keep(staged_dats);
+        view.loc_maps = memory.keep(places);
         view.ind_maps = memory.keep(dats.iter().map(|dat| view.ind_map.wrapping_add(dat.rows.start)));
         Ok(())
     }

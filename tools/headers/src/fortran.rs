@@ -41,7 +41,9 @@ pub fn generate(root: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let manifest: Manifest = toml::from_str(&std::fs::read_to_string(folder.join("c_interfaces.toml"))?)?;
     let mut config = Config { language: Language::C, ..Config::default() };
     config.export.include = manifest.modules.values().flat_map(|module| module.types.clone()).collect();
-    let library = cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs")).generate()?;
+    let library = crate::text::as_pointers(
+        cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs")).generate()?,
+    );
     check_exceptions(&manifest, &library)?;
     let mut files = Vec::new();
     for (name, module) in &manifest.modules {

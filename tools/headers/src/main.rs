@@ -2,6 +2,7 @@
 //! reports those that are out of date.
 
 mod fortran;
+mod text;
 
 use std::error::Error;
 use std::path::Path;
@@ -83,9 +84,9 @@ fn generate(root: &Path, &(name, modules, includes): &Header) -> Result<Vec<u8>,
     for module in modules {
         builder = builder.with_src(root.join("src").join(module));
     }
-    let mut text = Vec::new();
-    builder.generate()?.write(&mut text);
-    Ok(text)
+    let mut header = Vec::new();
+    text::as_pointers(builder.generate()?).write(&mut header);
+    Ok(header)
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {

@@ -128,7 +128,7 @@ impl StagedPlan {
         let tables = &self.tables;
         let dats = request.staged_dats(mesh);
         for (nth, dat) in dats.iter().enumerate() {
-            let routes = dat.routes(mesh, request);
+            let args = dat.active_args(mesh, request);
             let mut end = 0;
             for (block, elements) in self.blocks().enumerate() {
                 let part = tables.row_range(block, nth, &dats);
@@ -139,12 +139,12 @@ impl StagedPlan {
                     rows.is_sorted_by(|a, b| a < b),
                     "ind_map: block {block}'s rows of staged dat {nth} do not ascend"
                 );
-                for route in &routes {
-                    let places = &tables.places[route.places.clone()][elements.clone()];
+                for arg in &args {
+                    let places = &tables.places[arg.places.clone()][elements.clone()];
                     let leads_to = |(&place, row): (&i16, usize)| rows.get(place as usize) == Some(&(row as i32));
-                    if let Some(wrong) = places.iter().zip(route.rows(elements.clone())).position(|to| !leads_to(to)) {
+                    if let Some(wrong) = places.iter().zip(arg.rows(elements.clone())).position(|to| !leads_to(to)) {
                         let element = elements.start + wrong;
-                        let position = route.position;
+                        let position = arg.position;
                         bail!("loc_map and ind_map lead element {element} astray in argument {position}");
                     }
                 }
@@ -173,9 +173,9 @@ impl<'a> Claims<'a> {
         runs.find(|run| {
             self.runs += 1;
             let mut clashes = false;
-            self.conflicts.touched(run.clone()).for_each(|target| {
+            for target in self.conflicts.touched(run.clone()) {
                 clashes |= (first..self.runs).contains(&std::mem::replace(&mut self.claimants[target], self.runs));
-            });
+            }
             clashes
         })
     }

@@ -17,7 +17,9 @@ impl StagedPlan {
         let len = request.full_block(mesh);
         let colours = self.colour_sections(mesh, request, |plan, section| {
             let blocks: Vec<_> = layout::blocks(section, len).collect();
-            blocks.iter().for_each(|block| plan.add_block(block.clone()));
+            for block in blocks.iter() {
+                plan.add_block(block.clone());
+            }
             colour(blocks.len(), conflicts.targets(), |block| conflicts.touched(blocks[block].clone()))
         });
         let starts = sort_by_colour(&colours, &mut self.tables.block_order);
@@ -33,7 +35,9 @@ impl StagedPlan {
         for block in self.blocks().collect::<Vec<_>>() {
             targets.clear();
             touched.clear();
-            conflicts.touched(block.clone()).for_each(|target| touched.push(targets.insert(target)));
+            for target in conflicts.touched(block.clone()) {
+                touched.push(targets.insert(target));
+            }
             let of_element = |element| touched.iter().copied().skip(element).step_by(block.len());
             let colours = colour(block.len(), targets.members().len(), of_element);
             self.add_elements(&colours, request.staging == Staging::Sorted);
@@ -106,8 +110,12 @@ fn count(colours: &[u32]) -> usize {
 /// Appends the items to `order` by colour. Returns where each colour starts among them, and where the last ends.
 fn sort_by_colour(colours: &[u32], order: &mut Vec<i32>) -> Vec<i32> {
     let mut starts = vec![0; count(colours) + 1];
-    colours.iter().for_each(|&colour| starts[colour as usize + 1] += 1);
-    (1..starts.len()).for_each(|colour| starts[colour] += starts[colour - 1]);
+    for &colour in colours.iter() {
+        starts[colour as usize + 1] += 1;
+    }
+    for colour in 1..starts.len() {
+        starts[colour] += starts[colour - 1];
+    }
     let first = order.len();
     let mut next = starts.clone();
     order.resize(first + colours.len(), 0);

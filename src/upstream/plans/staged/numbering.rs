@@ -40,12 +40,14 @@ impl Distinct {
 
     fn sort(&mut self) {
         self.members.sort_unstable();
-        self.members.iter().zip(0..).for_each(|(&number, place)| self.places[number as usize] = place);
+        for (&number, place) in self.members.iter().zip(0..) {
+            self.places[number as usize] = place;
+        }
     }
 }
 
 /// An active argument of a staged dat.
-pub struct Route<'a> {
+pub struct StagedArg<'a> {
     /// Its position.
     pub position: usize,
     /// Its part of the table of places.
@@ -56,21 +58,21 @@ pub struct Route<'a> {
     bound: usize,
 }
 
-impl Route<'_> {
+impl StagedArg<'_> {
     pub fn rows(&self, elements: Range<usize>) -> impl Iterator<Item = usize> {
         self.entries.slice(elements).iter().map(|entries| entries[self.slot].index())
     }
 }
 
 impl StagedDat {
-    pub(super) fn routes<'a>(&self, mesh: &'a Mesh, request: &Request) -> Vec<Route<'a>> {
-        let route = |(position, places): &(usize, Range<usize>)| {
+    pub(super) fn active_args<'a>(&self, mesh: &'a Mesh, request: &Request) -> Vec<StagedArg<'a>> {
+        let arg = |(position, places): &(usize, Range<usize>)| {
             let (map, slot) = request.args[*position].via?;
             let entries = mesh[map].local();
             let bound = mesh[mesh[map].to].sizes.total();
-            Some(Route { position: *position, places: places.clone(), entries, slot, bound })
+            Some(StagedArg { position: *position, places: places.clone(), entries, slot, bound })
         };
-        self.args.iter().filter_map(route).collect()
+        self.args.iter().filter_map(arg).collect()
     }
 }
 
@@ -78,18 +80,20 @@ impl StagedPlan {
     pub(super) fn number_rows(&mut self, mesh: &Mesh, request: &Request) {
         let dats = request.staged_dats(mesh);
         let blocks = self.blocks().collect::<Vec<_>>();
-        let room = dats.last().map_or(0, |dat| dat.rows.end);
+        let capacity = dats.last().map_or(0, |dat| dat.rows.end);
         let cells = layout::extent(blocks.len(), dats.len());
         let tables = &mut self.tables;
-        // C expects room for the worst case. The part that stays untouched takes no memory.
-        (tables.rows, tables.places) = (vec![0; room], vec![0; room]);
-        (tables.row_starts, tables.row_counts) = (vec![0; cells], vec![0; cells]);
+        // C expects space for the worst case. The part that stays untouched takes no memory.
+        tables.rows = vec![0; capacity];
+        tables.places = vec![0; capacity];
+        tables.row_starts = vec![0; cells];
+        tables.row_counts = vec![0; cells];
         for (nth, dat) in dats.iter().enumerate() {
-            let routes = dat.routes(mesh, request);
-            let mut reached = Distinct::new(routes.iter().map(|route| route.bound).max().unwrap_or(0));
+            let args = dat.active_args(mesh, request);
+            let mut reached = Distinct::new(args.iter().map(|arg| arg.bound).max().unwrap_or(0));
             let mut used = 0;
             for (block, elements) in blocks.iter().enumerate() {
-                number_block(elements, &routes, &mut reached, &mut tables.places);
+                number_block(elements, &args, &mut reached, &mut tables.places);
                 let rows = reached.members();
                 tables.rows[dat.rows.clone()][used..][..rows.len()].copy_from_slice(rows);
                 RowsMut::new(&mut tables.row_starts, dats.len()).row(block)[nth] = used as i32;
@@ -100,16 +104,17 @@ impl StagedPlan {
     }
 }
 
-fn number_block(elements: &Range<usize>, routes: &[Route<'_>], reached: &mut Distinct, places: &mut [i16]) {
+fn number_block(elements: &Range<usize>, args: &[StagedArg<'_>], reached: &mut Distinct, places: &mut [i16]) {
     reached.clear();
-    routes.iter().flat_map(|route| route.rows(elements.clone())).for_each(|row| _ = reached.insert(row));
+    for row in args.iter().flat_map(|arg| arg.rows(elements.clone())) {
+        _ = reached.insert(row);
+    }
     reached.sort();
-    for route in routes {
-        let places = &mut places[route.places.clone()][elements.clone()];
-        places
-            .iter_mut()
-            .zip(route.rows(elements.clone()))
-            .for_each(|(place, row)| *place = reached.places[row] as i16);
+    for arg in args {
+        let places = &mut places[arg.places.clone()][elements.clone()];
+        for (place, row) in places.iter_mut().zip(arg.rows(elements.clone())) {
+            *place = reached.places[row] as i16;
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub enum Staging {
 /// An argument, as far as a plan depends on it.
 #[derive(Clone, Copy, Debug)]
 pub struct PlanArg {
-    /// The number that the program gives its dat among the indirect ones. An inactive argument keeps it, and its room.
+    /// The number that the program gives its dat among the indirect ones. An inactive argument keeps it, and its space.
     pub indirect_dat: Option<usize>,
     /// The map and slot of an active indirect dat.
     pub via: Option<(MapId, usize)>,
@@ -101,7 +101,9 @@ impl Request {
             dats[dat].row_bytes = dats[dat].row_bytes.max(row_bytes);
         }
         let parts: Vec<_> = consecutive(dats.iter().map(|dat| layout::extent(dat.args.len(), elements))).collect();
-        dats.iter_mut().zip(parts).for_each(|(dat, rows)| dat.rows = rows);
+        for (dat, rows) in dats.iter_mut().zip(parts) {
+            dat.rows = rows;
+        }
         dats
     }
 
