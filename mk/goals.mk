@@ -1,6 +1,6 @@
 # Hands the programs that are asked for to mk/programs.mk, all in one make, since they share objects.
 APP_GOALS := $(filter-out $(BUILD)/%,$(filter $(addprefix %_,$(VARIANTS)),$(MAKECMDGOALS)))
-FILE_GOALS := $(filter-out $(LOP2) $(TRAFFIC),$(filter $(BUILD)/bin/% $(BUILD)/test/%,$(MAKECMDGOALS)))
+FILE_GOALS := $(sort $(filter-out $(LOP2) $(TRAFFIC),$(filter $(BUILD)/bin/% $(BUILD)/test/%,$(MAKECMDGOALS))))
 
 .PHONY: programs run $(APP_GOALS) $(FILE_GOALS)
 $(APP_GOALS) $(FILE_GOALS): programs
