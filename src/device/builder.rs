@@ -1,14 +1,13 @@
-//! Compiles kernels ahead of need on background threads, while the program reads its mesh.
+//! Compiles all of a rank's kernels: at once, or on background threads while the program goes on.
 
 use std::collections::VecDeque;
-use std::io;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Compiler;
 use super::cache::{CacheSettings, DiskCache};
+use super::compiler::Compiler;
 use crate::base::Result;
 use crate::sys::float::StandardMode;
 use crate::sys::fork::Process;
@@ -22,11 +21,6 @@ const MOST_IMAGES: usize = 1024;
 
 type Image = Arc<OnceLock<Result<Vec<u8>>>>;
 
-/// Starts a thread that compiles.
-pub fn compile_in_background(work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
-    Thread::start("lop2-compile", STACK_BYTES, || sanitizer::unwatched(work))
-}
-
 struct Shared {
     compiler: Arc<dyn Compiler>,
     disk: DiskCache,
@@ -37,12 +31,12 @@ struct Shared {
 }
 
 /// A compilation that goes on in the background.
-pub struct Order(Image);
+pub struct Compilation(Image);
 
-impl Order {
-    /// Whether [`Builder::build`] has its result at once.
-    pub fn is_done(&self) -> bool {
-        self.0.get().is_some()
+impl Compilation {
+    /// The image or the compiler's error, once it has ended.
+    pub fn result(&self) -> Option<&Result<Vec<u8>>> {
+        self.0.get()
     }
 }
 
@@ -93,27 +87,34 @@ impl Builder {
 
     /// Starts compiling `sources` on up to `threads` threads. An error waits until its source is asked for, and so does
     /// the work of a thread that cannot start.
-    pub fn prepare(&mut self, sources: Vec<String>, threads: usize) {
+    pub fn start_all(&mut self, sources: Vec<String>, threads: usize) {
         let threads = threads.min(sources.len());
         locked(&self.shared.queue, |queue| queue.extend(sources));
         for _ in 0..threads {
             let shared = Arc::clone(&self.shared);
-            self.workers.extend(compile_in_background(move || {
+            let work = move || {
                 while let Some(source) = locked(&shared.queue, VecDeque::pop_front) {
                     _ = shared.build(&source);
                 }
-            }));
+            };
+            self.workers.extend(Thread::start("lop2-compile", STACK_BYTES, || sanitizer::unwatched(work)));
         }
     }
 
     /// Starts compiling one source. A forked process never does.
-    pub fn order(&mut self, source: String) -> Order {
+    pub fn start(&mut self, source: String) -> Compilation {
         if !self.shared.process.is_current() {
-            return Order(Image::default());
+            return Compilation(Image::default());
         }
-        let order = Order(self.shared.image(self.shared.key(&source)));
-        self.prepare(vec![source], 1);
-        order
+        let compilation = Compilation(self.shared.image(self.shared.key(&source)));
+        self.start_all(vec![source], 1);
+        compilation
+    }
+
+    /// How many threads are at work.
+    pub fn busy_threads(&mut self) -> usize {
+        self.workers.retain(|worker| !worker.is_gone());
+        self.workers.len()
     }
 
     /// The image for `source`.

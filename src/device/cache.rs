@@ -86,7 +86,7 @@ impl DiskCache {
         Ok(image)
     }
 
-    /// Notes a new entry. Listing a folder is slow on a cluster, so each trim leaves room for many more.
+    /// Notes a new entry. Listing a folder is slow on a cluster, so each trim leaves space for many more.
     fn count(&self, folder: &Path, bytes: usize) {
         let spend = |allowance: usize| allowance.checked_sub(bytes.next_multiple_of(BLOCK_BYTES));
         if self.allowance.fetch_update(Relaxed, Relaxed, spend).is_err() {
@@ -96,8 +96,8 @@ impl DiskCache {
     }
 }
 
-/// Removes the entries that were used longest ago, until the rest fit in `room`. Other files are left alone.
-fn trim(folder: &Path, mut room: usize) {
+/// Removes the entries that were used longest ago, until the rest fit in `capacity`. Other files are left alone.
+fn trim(folder: &Path, mut capacity: usize) {
     let mut entries = Vec::new();
     for item in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = item.file_name();
@@ -113,11 +113,11 @@ fn trim(folder: &Path, mut room: usize) {
     }
     entries.sort_unstable();
     for (_, bytes, path) in entries.into_iter().rev() {
-        let left = room.checked_sub(bytes.next_multiple_of(BLOCK_BYTES));
+        let left = capacity.checked_sub(bytes.next_multiple_of(BLOCK_BYTES));
         if left.is_none() {
             _ = fs::remove_file(path);
         }
-        room = left.unwrap_or(0);
+        capacity = left.unwrap_or(0);
     }
 }
 
@@ -125,7 +125,7 @@ fn is_older(file: &Metadata, age: Duration) -> bool {
     file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
 }
 
-/// The turn to compile one entry. It only saves work, so a process that cannot have it goes on without.
+/// The lock for compiling one entry. It only saves work, so a process that cannot have it goes on without.
 struct Lock {
     path: PathBuf,
     file: File,

@@ -90,7 +90,7 @@ template <class T> T read_unchanging(const T *address) { return *address; }
 using Lanes = unsigned;
 unsigned count(Lanes lanes) { return __builtin_popcount(lanes); }
 unsigned lowest(Lanes lanes) { return __builtin_ctz(lanes); }
-void take_turn() {}
+void await_previous_kernel() {}
 
 #define LOP2_HAS_CLOCK
 constexpr unsigned LAST_BLOCKS = ~0u;

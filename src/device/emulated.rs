@@ -16,7 +16,9 @@ use std::time::Instant;
 
 use libloading::Library;
 
-use super::{Buffer, CUDA, Compiler, Device, Event, Grid, HIP, Memory, Module, RuntimeCompiler, check_bounds};
+use super::compiler::{Compiler, options_of};
+use super::gpu::{CUDA, HIP, RuntimeCompiler};
+use super::interface::{Buffer, Device, Event, Grid, Memory, Module, check_bounds};
 use crate::base::{Error, Result, ensure};
 use crate::sys::HostBuffer;
 use crate::sys::counters::{self, Meter, Source, Threads};
@@ -189,7 +191,7 @@ impl Compiler for HostCompiler {
         let mut words = self.command.split_whitespace();
         let run = Command::new(words.next().unwrap_or("c++"))
             .args(words)
-            .args(super::options_of(source, "-ffp-contract=off"))
+            .args(options_of(source, "-ffp-contract=off"))
             .args(OPTIONS)
             .arg(&input)
             .arg("-o")
@@ -260,7 +262,7 @@ impl Module for EmulatedModule {
     }
 
     fn set_variable(&self, name: &CStr, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the symbol is a variable, and `source` sees to it that it has room for these bytes.
+        // SAFETY: the symbol is a variable, and `source` sees to it that it can hold these bytes.
         unsafe {
             let constants = self.library.get::<*mut c_void>(name).map_err(failure)?;
             constants.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());

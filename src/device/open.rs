@@ -5,10 +5,26 @@ use std::rc::Rc;
 
 use super::builder::Builder;
 use super::cache::CacheSettings;
+use super::emulated::Emulated;
+use super::gpu::{CUDA, Gpu, HIP};
+use super::interface::{Device, Module};
 use super::sampler::Sampler;
 use super::timer::Timer;
-use super::{Device, Module};
-use crate::base::{Options, Result};
+use crate::base::{Error, Options, Result, Target};
+
+/// Opens the device for a rank, given its number among its machine's.
+pub fn open(target: Target, local_rank: usize, options: &Options) -> Result<Box<dyn Device>> {
+    let advice = |error: Error| {
+        Error::new(format!(
+            "{error}. This program was built for a GPU; LOP2_TARGET=cpu runs translated loops on the CPU"
+        ))
+    };
+    match target {
+        _ if options.emulate_device => Ok(Box::new(Emulated::default())),
+        Target::Hip => Ok(Box::new(Gpu::open(&HIP, local_rank).map_err(advice)?)),
+        _ => Ok(Box::new(Gpu::open(&CUDA, local_rank).map_err(advice)?)),
+    }
+}
 
 /// A device, its compiler and its timer.
 pub struct OpenDevice {

@@ -1,6 +1,6 @@
 //! Memory for work that may run on the host or on a device.
 
-use super::{Buffer, Device, Memory};
+use super::interface::{Buffer, Device, Memory};
 use crate::base::Result;
 use crate::sys::HostBuffer;
 

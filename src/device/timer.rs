@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::{Buffer, Device, Event, Memory};
+use super::interface::{Buffer, Device, Event, Memory};
 use crate::base::Result;
 use crate::events::Interval;
 

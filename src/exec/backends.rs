@@ -25,7 +25,7 @@ pub struct Backends {
 impl Backends {
     /// Those that a rank has the hardware for.
     pub fn new(context: &Rc<Context>) -> Self {
-        let device = context.open_device.is_some().then(|| DeviceExecutor::new(context));
+        let device = context.open_device.is_some().then(DeviceExecutor::default);
         Self {
             host: HostExecutor::default(),
             ordered: OrderedExecutor::default(),

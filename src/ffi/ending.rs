@@ -14,7 +14,6 @@ use crate::sys::float::StandardMode;
 use crate::sys::reentry::is_inside;
 use crate::sys::termination::{self, Attempt};
 use crate::sys::{console, signals, threads};
-use crate::upstream::device::c_cuda;
 use crate::upstream::kernel_table::KernelTable;
 
 unsafe extern "C" {
@@ -174,7 +173,6 @@ fn tidy_up_at_exit() {
                 if let Some(device) = &library.runtime.context.open_device {
                     device.stop_compiling();
                 }
-                c_cuda::stop_background_work(library);
             });
         }
     }

@@ -20,7 +20,7 @@ pub struct ConstantFacts {
     /// Where it is among them.
     pub bytes: Range<usize>,
     pub is_count: bool,
-    pub steers: bool,
+    pub controls_stores: bool,
 }
 
 /// One of a kernel's parameters.
@@ -28,9 +28,9 @@ pub struct ConstantFacts {
 #[allow(missing_docs)]
 pub struct ParameterFacts {
     pub is_count: bool,
-    pub steers: bool,
+    pub controls_stores: bool,
     pub role: Role,
-    pub is_contested: bool,
+    pub needs_atomics: bool,
     pub needs_rows: bool,
 }
 
@@ -50,22 +50,22 @@ pub enum Role {
 #[allow(missing_docs)]
 pub struct TeamCode {
     pub source: &'static str,
-    pub room_bytes: usize,
-    pub rounds: Option<usize>,
-    pub rounds_factor: Option<usize>,
-    pub is_steered: bool,
+    pub scratch_bytes: usize,
+    pub trip_count: Option<usize>,
+    pub trip_count_factor: Option<usize>,
+    pub controls_are_known: bool,
 }
 
 impl Facts {
-    /// The form for teams, with its rounds for these `constants`, and with room for automatic arrays.
+    /// The form for teams, with its trip count for these `constants`, and with scratch for automatic arrays.
     pub fn team_with(&self, constants: &[u8], automatic_bytes: usize) -> Option<TeamCode> {
         let code = self.team?;
         let value = |number: usize| constants[self.variables.get(number)?.bytes.clone()].first_chunk().copied();
-        let factor = code.rounds_factor.and_then(value).map_or(1, i32::from_ne_bytes).max(1) as usize;
+        let factor = code.trip_count_factor.and_then(value).map_or(1, i32::from_ne_bytes).max(1) as usize;
         Some(TeamCode {
-            rounds: code.rounds.map(|rounds| rounds.saturating_mul(factor)),
-            rounds_factor: None,
-            room_bytes: code.room_bytes + automatic_bytes,
+            trip_count: code.trip_count.map(|trip_count| trip_count.saturating_mul(factor)),
+            trip_count_factor: None,
+            scratch_bytes: code.scratch_bytes + automatic_bytes,
             ..code
         })
     }

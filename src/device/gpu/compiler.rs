@@ -7,10 +7,10 @@ use std::sync::Mutex;
 use super::Vendor;
 use super::driver::{self, Handle, Rtc, Status};
 use crate::base::{Error, Result, bail, ensure};
-use crate::device::{Compiler, options_of};
+use crate::device::compiler::{Compiler, options_of};
 
 /// For compilers that take one thread at a time. Like their libraries, it is the whole process's.
-static TURN: Mutex<()> = Mutex::new(());
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 /// Compiles for one architecture. It needs no GPU.
 pub struct RuntimeCompiler {
@@ -67,7 +67,7 @@ impl Compiler for RuntimeCompiler {
         let options: Vec<*const c_char> = self.options.iter().chain(&asked).map(|it| it.as_ptr()).collect();
         let rtc = &self.rtc;
         let mut program = null_mut();
-        let _turn = (!self.vendor.compiles_in_parallel).then(|| TURN.lock());
+        let _alone = (!self.vendor.compiles_in_parallel).then(|| ONE_AT_A_TIME.lock());
         // SAFETY: the strings outlive the program, which is destroyed after its last use.
         unsafe {
             let status = (rtc.create)(&mut program, text.as_ptr(), c"lop2.cu".as_ptr(), 0, null(), null());

@@ -21,12 +21,12 @@ __device__ inline int shuffle_among(int word, unsigned lane, unsigned first, uns
 
 __device__ inline void prefetch(const void *address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
 
-// Such a load may go ahead of any store. So it may go ahead of `take_turn` too, and its kernel must not start early.
+// Such a load may go ahead of any store. So it may go ahead of `await_previous_kernel` too, and its kernel must not start early.
 template <class T> __device__ inline T read_unchanging(const T *address) { return __ldg(address); }
 __device__ inline bool read_unchanging(const bool *address) { return *address; }
 
 // From sm_90 a kernel may start while the one before it still runs. This waits for that one, and lets the next start.
-__device__ inline void take_turn() {
+__device__ inline void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");

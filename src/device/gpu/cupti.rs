@@ -9,8 +9,9 @@ use std::rc::Rc;
 
 use libloading::Library;
 
+use super::context::Context;
 use super::driver::{self, Handle, Status};
-use super::{CUDA, Context};
+use super::vendor::CUDA;
 use crate::base::{Error, Result, bail, ensure};
 use crate::sys::counters::{Event, Meter, Source, Threads, spelled};
 
@@ -62,7 +63,7 @@ fn address<T>(items: &[T]) -> usize {
 }
 
 /// The address of words that a call fills in.
-fn room(words: &mut [u64]) -> usize {
+fn output_address(words: &mut [u64]) -> usize {
     words.as_mut_ptr().expose_provenance()
 }
 
@@ -168,11 +169,11 @@ impl Host {
 
     /// The image that configures the GPU for the metrics, and its passes.
     fn config(&self) -> Result<(Vec<u64>, usize, usize)> {
-        // SAFETY: the image has the room that CUPTI asks for.
+        // SAFETY: the image has the size that CUPTI asks for.
         unsafe {
             let [_, bytes] = self.0.call("cuptiProfilerHostGetConfigImageSize", [self.1, 0])?;
             let mut image = vec![0; bytes.div_ceil(size_of::<u64>())];
-            let start = room(&mut image);
+            let start = output_address(&mut image);
             self.0.call("cuptiProfilerHostGetConfigImage", [self.1, bytes, start])?;
             let [.., passes] = self.0.call("cuptiProfilerHostGetNumOfPasses", [bytes, start, 0])?;
             Ok((image, bytes, passes))
@@ -228,13 +229,13 @@ impl Counters {
         let cupti = Cupti::load()?;
         let handle = context.handle.expose_provenance();
         context.call("", |_| 0)?;
-        // SAFETY: the context is retained, and the image has the room that CUPTI asks for.
+        // SAFETY: the context is retained, and the image has the size that CUPTI asks for.
         let session = unsafe {
             cupti.call("cuptiProfilerInitialize", [])?;
             let [_, chip] = cupti.call("cuptiDeviceGetChipName", [context.device as usize, 0])?;
             let [_, bytes, _] = cupti.call("cuptiProfilerGetCounterAvailability", [handle, 0, 0])?;
             let mut availability = vec![0; bytes.div_ceil(size_of::<u64>())];
-            cupti.call("cuptiProfilerGetCounterAvailability", [handle, bytes, room(&mut availability)])?;
+            cupti.call("cuptiProfilerGetCounterAvailability", [handle, bytes, output_address(&mut availability)])?;
             let [_, profiler] = cupti.call("cuptiRangeProfilerEnable", [handle, 0])?;
             Session { cupti, context: Rc::clone(context), profiler, chip, availability }
         };
@@ -300,7 +301,7 @@ struct RangeMeter {
 }
 
 impl RangeMeter {
-    /// Readies the profiler for a launch. It remembers only the metrics whose room it was last asked for.
+    /// Readies the profiler for a launch. It remembers only the metrics whose size it was last asked for.
     fn configure(&mut self) -> Result<()> {
         let Session { cupti, profiler, .. } = *self.session;
         let [names, count] = self.metrics.span();
@@ -310,7 +311,7 @@ impl RangeMeter {
         [.., self.data_bytes] =
             unsafe { cupti.call("cuptiRangeProfilerGetCounterDataSize", [profiler, names, count, ranges, nodes, 0]) }?;
         self.data.resize(self.data_bytes.div_ceil(size_of::<u64>()), 0);
-        let data = [self.data_bytes, room(&mut self.data)];
+        let data = [self.data_bytes, output_address(&mut self.data)];
         let config = SetConfig {
             profiler,
             config: [self.config_bytes, address(&self.config)],
@@ -365,14 +366,14 @@ impl Meter for RangeMeter {
         let data = address(&self.data);
         let bytes = self.data_bytes;
         let mut values = vec![0u64; count];
-        // SAFETY: the image is the one that was configured, and there is room for a double for each metric.
+        // SAFETY: the image is the one that was configured, and there is a double for each metric.
         unsafe {
             let [_, dropped] = cupti.call("cuptiRangeProfilerDecodeData", [profiler, 0])?;
             let [.., ranges] = cupti.call("cuptiRangeProfilerGetCounterDataInfo", [data, bytes, 0])?;
             if dropped > 0 || ranges != 1 {
                 return Ok(vec![None; self.events.len()]);
             }
-            let fields = [self.host.1, data, bytes, 0, names, count, room(&mut values)];
+            let fields = [self.host.1, data, bytes, 0, names, count, output_address(&mut values)];
             cupti.call("cuptiProfilerHostEvaluateToGpuValues", fields)?;
         }
         let sum = |terms: &Vec<(f64, usize)>| terms.iter().map(|&(sign, at)| sign * f64::from_bits(values[at])).sum();

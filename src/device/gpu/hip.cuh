@@ -18,7 +18,7 @@ using Lanes = unsigned long long;
 __device__ inline Lanes ballot(bool vote) { return __ballot(vote); }
 __device__ inline unsigned count(Lanes lanes) { return __builtin_popcountll(lanes); }
 __device__ inline unsigned lowest(Lanes lanes) { return __builtin_ctzll(lanes); }
-__device__ inline void take_turn() {}
+__device__ inline void await_previous_kernel() {}
 
 // A wavefront runs in step, so only its accesses to memory need ordering.
 __device__ inline void sync_warp() {

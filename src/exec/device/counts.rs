@@ -11,7 +11,7 @@ use crate::task::{Arg, DeviceCode};
 const MOST_VARIANTS: usize = 6;
 /// Anything longer is no table of counts.
 const LARGEST_COUNTS: usize = 1 << 10;
-/// Constant memory has room for this much of constants and tables.
+/// Constant memory holds this much of constants and tables.
 const LARGEST_INLINED: usize = 60 << 10;
 /// A table keeps its alignment up to this, which is that of the heap.
 const ALIGNMENT: usize = 16;
@@ -19,22 +19,22 @@ const ALIGNMENT: usize = 16;
 /// A loop's kernels, of type `T`, for the counts that it has had.
 pub struct Variants<T> {
     kept: Vec<(Known, T)>,
-    /// How many of those were made before the last of the `unsteady` was given up.
+    /// How many of those were made before the last of the `varying` was given up.
     outdated: usize,
-    unsteady: Vec<Subject>,
+    varying: Vec<Subject>,
 }
 
 impl<T> Default for Variants<T> {
     fn default() -> Self {
-        Self { kept: Vec::new(), outdated: 0, unsteady: Vec::new() }
+        Self { kept: Vec::new(), outdated: 0, varying: Vec::new() }
     }
 }
 
 impl<T> Variants<T> {
-    /// The variant for all that is `known`, or for as much of it as is steady.
-    pub fn get_or_insert(&mut self, mut known: Known, make: impl FnOnce(&Known) -> T) -> &T {
+    /// The variant for all that is `known`, or for as much of it as does not keep varying.
+    pub fn get_or_insert(&mut self, mut known: Known, make: impl FnOnce(&Known) -> T) -> &mut T {
         let position = loop {
-            known.0.retain(|item| !self.unsteady.contains(&item.subject()));
+            known.0.retain(|item| !self.varying.contains(&item.subject()));
             if let Some(position) = self.kept.iter().rposition(|(kept, _)| *kept == known) {
                 break position;
             }
@@ -45,7 +45,7 @@ impl<T> Variants<T> {
             };
             match known.0.iter().max_by_key(values).filter(|_| current.len() >= MOST_VARIANTS) {
                 Some(item) => {
-                    self.unsteady.push(item.subject());
+                    self.varying.push(item.subject());
                     self.outdated = self.kept.len();
                 }
                 None => {
@@ -55,7 +55,7 @@ impl<T> Variants<T> {
                 }
             }
         };
-        &self.kept[position].1
+        &mut self.kept[position].1
     }
 }
 
@@ -67,9 +67,7 @@ pub fn known(code: &DeviceCode, args: &[Arg]) -> Known {
             && parameter.is_count
             && global.bytes.len() <= LARGEST_COUNTS
         {
-            let mut bytes = vec![0; global.bytes.len()];
-            global.load(&mut bytes);
-            items.push(Item::Global(position, bytes));
+            items.push(Item::Global(position, global.value()));
         }
     }
     let mut holders = Vec::new();
@@ -128,7 +126,9 @@ fn inlined(code: &DeviceCode, mut holders: Vec<Image>) -> Option<Item> {
         }
     }
     for Image { bytes, pointers, .. } in &mut holders {
-        pointers.iter().for_each(|pointer| bytes[pointer.offset..][..size_of::<usize>()].fill(0));
+        for pointer in pointers {
+            bytes[pointer.offset..][..size_of::<usize>()].fill(0);
+        }
     }
     (code.constants.len() + end <= LARGEST_INLINED).then_some(Item::Tables(holders, places))
 }

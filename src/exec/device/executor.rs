@@ -1,87 +1,141 @@
-//! The back end for a device.
+//! The back end for loops on a device. The host waits only when a loop has a result for it.
 
 use std::rc::Rc;
 
-use super::launch::Run;
-use super::source::LoopProgram;
-use super::{counts, hidden, in_order, kernels, launch, tables};
-use crate::base::{Increments, Result};
-use crate::context::Context;
+use super::buffers::LoopBuffers;
+use super::colours::Colourings;
+use super::conflicts::{self, Verdict};
+use super::kernels::Kernels;
+use super::launch::Launcher;
+use super::numbers::Numbers;
+use super::programs;
+use super::source::{LoopProgram, Schedule};
+use super::staging::Staging;
+use super::tables::Tables;
+use crate::base::Result;
+use crate::device::Method;
+use crate::events::Event;
 use crate::exec::Reducer;
-use crate::pattern::{Pattern, Section};
+use crate::mesh::layout::Sweep;
 use crate::schedule::LoopStep;
-use crate::store::pack_source;
-use crate::store::{Store, exchange};
+use crate::store::Store;
 use crate::task::DeviceCode;
 
-/// What steps on a device keep from call to call.
+/// What loops on a device keep from call to call.
+#[derive(Default)]
 pub struct DeviceExecutor {
-    pub(super) increments: Increments,
-    /// `LOP2_GPU_TEAM`.
-    pub(super) team_size: Option<usize>,
-    pub(super) former: hidden::FormerNumbers,
-    pub(super) tables: tables::Tables,
-    pub(super) kernels: kernels::Kernels,
-    pub(super) loops: launch::Loops,
-    pub(super) in_order: in_order::InOrder,
-    pub(super) context: Rc<Context>,
+    kernels: Kernels,
+    tables: Tables,
+    colourings: Colourings,
+    buffers: LoopBuffers,
+    pub numbers: Numbers,
+    pub staging: Staging,
+    /// The end of storage that the next launch starts from.
+    pub sweep: Sweep,
 }
 
 impl DeviceExecutor {
-    pub fn new(context: &Rc<Context>) -> Self {
-        let options = &context.options;
-        Self {
-            increments: if options.reproducible { Increments::InOrder } else { options.gpu_increments },
-            team_size: options.gpu_team,
-            former: Default::default(),
-            tables: Default::default(),
-            kernels: Default::default(),
-            loops: Default::default(),
-            in_order: Default::default(),
-            context: Rc::clone(context),
-        }
-    }
-
     /// Queues this rank's elements, and folds their terms into the program's variables.
     pub fn run(&mut self, step: &LoopStep<'_>, reducer: &Reducer<'_>, store: &mut Store) -> Result<()> {
         let start = reducer.start();
-        let mut run = self.start_loop(store, step, &[], &start)?;
-        self.launch_sections(&mut run, store)?;
-        if let Some(total) = self.finish_loop(&run)? {
+        let mut launcher = self.prepare(store, step, &start)?;
+        launcher.launch_sections(store, &mut self.sweep)?;
+        if let Some(total) = self.finish(store, &mut launcher)? {
             reducer.commit(&total, &start);
         }
         Ok(())
     }
 
-    /// Queues the core elements, waits for the halos, and queues the others.
-    pub fn launch_sections(&mut self, run: &mut Run, store: &mut Store) -> Result<()> {
-        self.launch(run, Section::Core)?;
-        exchange::wait(store)?;
-        self.launch(run, Section::Boundary)?;
-        self.launch(run, Section::Exec)
+    /// Makes a call ready to launch. Its threads' records begin as `start`.
+    pub fn prepare(&mut self, store: &Store, step: &LoopStep<'_>, start: &[u8]) -> Result<Launcher> {
+        let context = &store.context;
+        let device = &*context.gpu().driver;
+        let code = step.kernel.device.as_ref().expect("the step is for a device");
+
+        let allows_teams = self.allows_teams(store, step, code)?;
+        let choice = self.kernels.choose(context, step, code, allows_teams)?;
+        let program = &choice.kernel.program;
+        choice.kernel.update(&self.tables.send(device, code)?, code)?;
+        let sizes = store.mesh[step.call.set].sizes;
+        let mut launcher = Launcher::new(Rc::clone(&choice.kernel), choice.trial, sizes, step.analysis.reach);
+
+        let mut needs_colours = program.shape.schedule != Schedule::Free && !program.is_in_order;
+        if let Some(team) = &program.team {
+            if team.may_drop_colours {
+                match conflicts::verdict(&choice.verdicts, store, step, code, team)? {
+                    Verdict::Known { has_conflicts } => needs_colours = has_conflicts,
+                    Verdict::Pending(check) => launcher.check_conflicts(check),
+                }
+            }
+            context.events.emit(Event::BodyPicked(team.name(team.may_drop_colours && !needs_colours)));
+        }
+        if needs_colours {
+            launcher.colours = Some(self.colourings.get(store, step, program.shape.schedule)?);
+        }
+
+        launcher.launch.merges = choice.merges.into();
+        launcher.launch.declared = self.numbers.former_tie_breakers(store, step)?;
+        self.buffers.reserve(device, &choice.kernel, sizes, &mut launcher.launch)?;
+        launcher.parameter = self.parameter(store, step, program, start)?;
+        let method = if programs::has_stamps(context) { Method::Stamps } else { Method::Events };
+        launcher.launch.stamps = context.gpu().sampler.start(&context.events, Some(step.id), method)?;
+        Ok(launcher)
     }
 
-    pub(super) fn source(&self, program: &LoopProgram, code: &DeviceCode) -> String {
-        let switch = if has_stamps(&self.context) { "#define LOP2_STAMPED\n" } else { "" };
-        switch.to_owned() + &program.source(code.source, code.constants.len(), &code.facts)
+    /// A team's code takes different arguments for different memory, so no element may get a contested row twice.
+    fn allows_teams(&mut self, store: &Store, step: &LoopStep<'_>, code: &DeviceCode) -> Result<bool> {
+        let pattern = &step.analysis.pattern;
+        if !programs::allows_teams(&store.context, code) {
+            return Ok(false);
+        }
+        let may_repeat = pattern.needs_colours() && pattern.dats().any(|(position, _)| pattern.is_aliased(position));
+        Ok(!(may_repeat && self.colourings.has_repeats(store, step)?))
     }
-}
 
-/// Whether loops' kernels are built to time themselves. A reproducible loop has other kernels too.
-pub fn has_stamps(context: &Context) -> bool {
-    context.options.profile.is_some() && !context.options.reproducible && context.gpu().driver.has_clock()
-}
-
-/// Starts compiling kernels that the program will probably run, if this rank has a device.
-pub fn precompile(context: &Rc<Context>, kernels: &[(DeviceCode, Pattern)]) -> Result<()> {
-    let Some(device) = &context.open_device else { return Ok(()) };
-    let executor = DeviceExecutor::new(context);
-    let source = |(code, pattern): &(DeviceCode, Pattern)| {
-        executor.source(&executor.programs(code, pattern, &counts::known(code, &[]), executor.may_team(code))[0], code)
-    };
-    let sources: Vec<String> = kernels.iter().map(source).chain((context.comm.size() > 1).then(pack_source)).collect();
-    if !sources.is_empty() {
-        device.builder()?.prepare(sources, context.pool.threads());
+    /// The kernel's parameter: where its maps, indices and dats are, and its globals' values.
+    fn parameter(
+        &mut self,
+        store: &Store,
+        step: &LoopStep<'_>,
+        program: &LoopProgram,
+        start: &[u8],
+    ) -> Result<Vec<u8>> {
+        let call = &step.call;
+        let pattern = &step.analysis.pattern;
+        let mirrors = store.on_device();
+        let staged = if program.is_in_order { self.staging.reserve(store, step)? } else { Vec::new() };
+        let indices = self.numbers.former_indices(store, call)?;
+        let firsts =
+            call.args.iter().enumerate().filter(|&(position, _)| pattern.0[position].same_entry_as == position);
+        let slots =
+            firsts.filter_map(|(_, arg)| arg.via()).flat_map(|via| via.slots().map(move |slot| (via.map, slot)));
+        let columns = slots.map(|(map, slot)| mirrors.column(map, slot).expect("maps are mirrored"));
+        let tables = pattern.dats().zip(call.dats()).map(|((position, _), arg)| {
+            let staged = staged.iter().find(|(at, _)| *at == position).map(|&(_, table)| table);
+            staged.or_else(|| mirrors.table(store.mesh.holder(arg.dat))).expect("dats are mirrored")
+        });
+        let values = program.values(start, |position, value| {
+            if let Some(global) = call.args[position].global() {
+                global.load(value);
+            }
+        });
+        if program.has_inline_values() {
+            return Ok(program.parameter(columns.chain(indices), tables, &values));
+        }
+        let address = self.buffers.send_values(&*store.context.gpu().driver, &values)?;
+        Ok(program.parameter(columns.chain(indices), tables, &address.to_ne_bytes()))
     }
-    Ok(())
+
+    /// Ends a call. If it has reduced anything, waits for the total and returns it.
+    pub fn finish(&mut self, store: &Store, launcher: &mut Launcher) -> Result<Option<Vec<u8>>> {
+        let device = store.context.gpu();
+        device.sampler.stop(&store.context.events)?;
+        if let Some(check) = launcher.check.take() {
+            check.conclude()?;
+        }
+        match launcher.launch.ticket {
+            0 => Ok(None),
+            ticket => self.buffers.collect_total(&*device.driver, ticket).map(Some),
+        }
+    }
 }

@@ -1,18 +1,19 @@
-//! Runs steps on a device.
+//! Runs steps on a device. `executor` follows a loop from its call to its launches.
 
-mod claims;
+mod buffers;
+mod colours;
+mod conflicts;
 mod counts;
 mod executor;
-mod hidden;
-mod in_order;
 mod kernels;
 mod launch;
+mod numbers;
 pub(super) mod operators;
+mod programs;
 mod source;
+mod staging;
 mod tables;
-mod total;
 mod trial;
 
 pub(super) use executor::DeviceExecutor;
-pub use executor::precompile;
-pub(super) use source::OrderedTotal;
+pub use programs::precompile;

@@ -4,7 +4,6 @@ use super::run::{OrderedRun, Terms};
 use super::tally::Tally;
 use crate::base::Result;
 use crate::exec::device::DeviceExecutor;
-use crate::exec::device::OrderedTotal;
 use crate::schedule::Sequence;
 use crate::store::{Store, exchange};
 
@@ -12,24 +11,30 @@ use crate::store::{Store, exchange};
 pub fn run(device: &mut DeviceExecutor, ordered: OrderedRun<'_>, terms: &mut Terms, store: &mut Store) -> Result<()> {
     let OrderedRun { step, plan, rules } = ordered;
     let numbers = &plan.numbers;
-    let mut run = device.start_loop(store, step, &step.analysis.streams, rules.start)?;
-    device.settle_ties_by(store, &mut run, numbers)?;
+    let mut launcher = device.prepare(store, step, rules.start)?;
+    if let Some(numbers) = &numbers.numbers
+        && step.analysis.record.chosen().next().is_some()
+    {
+        launcher.launch.declared = device.numbers.declared_tie_breakers(store, step.call.set, numbers)?;
+    }
     if let Sequence::Levels(key, levels) = &plan.sequence {
         exchange::wait(store)?;
-        device.take_order(store.joint_version(&step.analysis.contested_columns), &mut run, key, &levels.order)?;
+        launcher.launch.plan = device.numbers.levels(store, step, key, &levels.order)?;
         for stage in &levels.stages {
-            run.launch(stage.section, stage.wave.positions.clone(), stage.wave.serial)?;
+            launcher.launch(stage.section, stage.wave.positions.clone(), stage.wave.serial)?;
             if stage.refreshes {
                 ordered.refresh_contested(store)?;
             }
         }
     } else {
-        device.launch_sections(&mut run, store)?;
-        device.add_staged(store, step, numbers)?;
+        launcher.launch_sections(store, &mut device.sweep)?;
+        device.staging.add(store, step, numbers, &mut device.sweep)?;
     }
-    if let Some(OrderedTotal { values, winners, sums }) = device.finish_in_order(run)? {
+    if let Some(total) = device.finish(store, &mut launcher)? {
+        let total = launcher.kernel.program.decode(&total);
         let number = |&element: &i32| usize::try_from(element).map_or(0, |element| numbers.number(element) + 1);
-        terms.tally = Tally { values, winners: winners.iter().map(number).collect(), sums };
+        terms.tally =
+            Tally { values: total.values, winners: total.winners.iter().map(number).collect(), sums: total.sums };
     }
     Ok(())
 }

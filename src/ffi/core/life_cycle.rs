@@ -47,7 +47,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         unsafe { OP_diags = start.diagnostics };
         publish_options(&library.runtime);
         ending::watch(&library.runtime);
-        c_cuda::start(library);
+        c_cuda::start(&library.runtime.context);
         library.runtime.precompile(&registry(), crate::task::Stage::Start)
     });
 }

@@ -17,7 +17,7 @@ pub unsafe fn decode(facts: *const lop2_device_facts, places: Vec<Range<usize>>,
     let variable = |bytes, bits| ConstantFacts {
         bytes,
         is_count: bits & LOP2_IS_COUNT != 0,
-        steers: bits & LOP2_CONTROLS_STORES != 0,
+        controls_stores: bits & LOP2_CONTROLS_STORES != 0,
     };
     // SAFETY: the caller vouches for it.
     let Some(facts) = (unsafe { facts.as_ref() }) else {
@@ -31,10 +31,16 @@ pub unsafe fn decode(facts: *const lop2_device_facts, places: Vec<Range<usize>>,
         let source = (!facts.team_source.is_null()).then(|| CStr::from_ptr(facts.team_source));
         (array(facts.constants, places.len(), 1, "constants")?, array(facts.params, params, 1, "params")?, source)
     };
-    let room_bytes = at_least(0, facts.scratch_bytes, "scratch_bytes")?;
-    let [rounds, rounds_factor] =
+    let scratch_bytes = at_least(0, facts.scratch_bytes, "scratch_bytes")?;
+    let [trip_count, trip_count_factor] =
         [facts.trip_count, facts.trip_count_factor].map(|number| usize::try_from(number).ok());
-    let team = |source| TeamCode { source, room_bytes, rounds, rounds_factor, is_steered: facts.controls_are_known };
+    let team = |source| TeamCode {
+        source,
+        scratch_bytes,
+        trip_count,
+        trip_count_factor,
+        controls_are_known: facts.controls_are_known,
+    };
     Ok(Facts {
         variables: places.into_iter().zip(constants).map(|(bytes, &bits)| variable(bytes, bits)).collect(),
         parameters: params.iter().copied().map(parameter).collect(),
@@ -45,14 +51,14 @@ pub unsafe fn decode(facts: *const lop2_device_facts, places: Vec<Range<usize>>,
 fn parameter(bits: c_int) -> ParameterFacts {
     ParameterFacts {
         is_count: bits & LOP2_IS_COUNT != 0,
-        steers: bits & LOP2_CONTROLS_STORES != 0,
+        controls_stores: bits & LOP2_CONTROLS_STORES != 0,
         role: match bits & (LOP2_TEAM_WRITES | LOP2_TEAM_ADDS | LOP2_TEAM_MIN_MAX) {
             0 => Role::Read,
             LOP2_TEAM_ADDS => Role::Increment,
             LOP2_TEAM_MIN_MAX => Role::Extreme,
             _ => Role::Write,
         },
-        is_contested: bits & LOP2_TEAM_NEEDS_ATOMICS != 0,
+        needs_atomics: bits & LOP2_TEAM_NEEDS_ATOMICS != 0,
         needs_rows: bits & LOP2_TEAM_NEEDS_ROWS != 0,
     }
 }

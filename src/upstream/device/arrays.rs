@@ -98,7 +98,7 @@ impl Drop for Arrays {
 /// Runs a call that takes a size.
 fn with_bytes(call: &str, bytes: c_int, body: impl FnOnce(&mut Arrays, &dyn Device, usize) -> Result<()>) {
     with_library(call, |Library { extensions, runtime, .. }| {
-        body(extensions.get(), device_of(runtime)?, at_least(0, bytes, "the size")?)
+        body(extensions.get(), &*device_of(runtime)?.driver, at_least(0, bytes, "the size")?)
     });
 }
 

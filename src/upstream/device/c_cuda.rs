@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lop2_loop_abi::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO};
 
-use super::compiling::Compiling;
 use super::copies::Copies;
 use super::globals::GlobalsBuffer;
 use super::jit::Jit;
@@ -17,7 +16,8 @@ use crate::abi::convert::{Text, arguments, at_least};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_INC, op_arg};
 use crate::base::{Error, Result};
-use crate::device::Grid;
+use crate::context::Context;
+use crate::device::{Grid, OpenDevice};
 use crate::task::Arg;
 
 static USES_JIT: AtomicBool = AtomicBool::new(false);
@@ -28,20 +28,16 @@ struct Scratch {
     atomic_sums: bool,
     globals: GlobalsBuffer,
     jit: Option<Jit>,
-    compiling: Compiling,
 }
 
 /// Starts compiling what `c_cuda` loops will need, if the program has any.
-pub fn start(Library { extensions, runtime, .. }: &mut Library) {
-    if let Some(device) = runtime.context.device().filter(|_| USES_JIT.load(Relaxed)) {
-        // Without a compiler, the host does this kernel's work.
-        _ = extensions.get::<Scratch>().compiling.start(device, &runtime.context.options, shrink::source());
+pub fn start(context: &Context) {
+    // Without a compiler, the host does this kernel's work.
+    if USES_JIT.load(Relaxed)
+        && let Some(Ok(mut builder)) = context.open_device.as_ref().map(OpenDevice::builder)
+    {
+        builder.start(shrink::source());
     }
-}
-
-/// Waits for the compiler, as the process must before it exits.
-pub fn stop_background_work(library: &mut Library) {
-    library.extensions.get::<Scratch>().compiling.finish();
 }
 
 /// The globals and infos among `args`, each in its place.
@@ -104,7 +100,7 @@ pub unsafe extern "C" fn prepareDeviceGbls(args: *mut op_arg, nargs: c_int, max_
         let globals = unsafe { globals_of(library, args, nargs) }?;
         let scratch = library.extensions.get::<Scratch>();
         let copies = Copies::new(&globals, at_least(0, max_threads, "max_threads")?, scratch.atomic_sums)?;
-        for (position, address) in scratch.globals.prepare(device_of(&library.runtime)?, &copies)? {
+        for (position, address) in scratch.globals.prepare(&*device_of(&library.runtime)?.driver, &copies)? {
             // SAFETY: the position is one of the arguments'.
             unsafe { (*args.add(position)).data_d = std::ptr::with_exposed_provenance_mut(address as usize) };
         }
@@ -129,8 +125,7 @@ pub unsafe extern "C" fn processDeviceGbls(
         let device = device_of(runtime)?;
         let used = at_least(0, nthreads, "nthreads")?;
         let copies = Copies::new(&globals, at_least(used, max_threads, "max_threads")?, scratch.atomic_sums)?;
-        let compile = || scratch.compiling.build(device, &runtime.context.options, &shrink::source());
-        scratch.globals.collect(device, &copies, used, compile).map(|()| false)
+        scratch.globals.collect(device, &copies, used).map(|()| false)
     })
 }
 
@@ -152,14 +147,14 @@ pub unsafe extern "C" fn lop2_jit_launch(
     with_library("lop2_jit_launch", |Library { extensions, runtime, .. }| {
         let grid =
             Grid { blocks: at_least(1, blocks, "blocks")?, block_threads: at_least(1, block_size, "block_size")? };
-        let Scratch { globals, jit, compiling, .. } = extensions.get();
+        let Scratch { globals, jit, .. } = extensions.get();
         let jit = match jit {
             Some(jit) => jit,
             none => none.insert(Jit::new()?),
         };
         // SAFETY: the header passes a kernel, and the addresses of that kernel's arguments.
         unsafe {
-            let Some(compiled) = jit.specialise(compiling, runtime, &*kernel, globals.threads)? else {
+            let Some(compiled) = jit.specialise(runtime, &*kernel, globals.threads)? else {
                 return Ok(false);
             };
             compiled.launch_with(grid, arguments).map(|()| true)

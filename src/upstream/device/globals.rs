@@ -3,7 +3,7 @@
 use super::copies::{Copies, Placed, end_of};
 use super::shrink::{self, Shrinker};
 use crate::base::{Result, bail, ensure};
-use crate::device::{Buffer, Device, Memory};
+use crate::device::{Buffer, Device, Memory, OpenDevice};
 use crate::pattern::Rule;
 
 #[derive(Default)]
@@ -31,14 +31,8 @@ impl GlobalsBuffer {
         Ok(copies.shared.iter().chain(&copies.private).map(address).collect())
     }
 
-    /// Brings what the first `used` threads have made to the variables. `compile` gives the image of `shrink::source`.
-    pub fn collect(
-        &mut self,
-        device: &dyn Device,
-        copies: &Copies<'_>,
-        used: usize,
-        compile: impl FnOnce() -> Result<Vec<u8>>,
-    ) -> Result<()> {
+    /// Brings what the first `used` threads have made to the variables.
+    pub fn collect(&mut self, device: &OpenDevice, copies: &Copies<'_>, used: usize) -> Result<()> {
         let mut written = copies.shared.iter().filter(|placed| placed.field.rule == Rule::Written).peekable();
         let reduces = used > 0 && copies.leaders().next().is_some();
         if written.peek().is_none() && !reduces {
@@ -58,11 +52,9 @@ impl GlobalsBuffer {
             return Ok(());
         }
         if shrink::suits(copies) {
-            let load = || {
-                compile().and_then(|image| Shrinker::new(device, &image)).inspect_err(shrink::note_host_fallback).ok()
-            };
+            let load = || Shrinker::new(device).inspect_err(shrink::note_host_fallback).ok();
             if let Some(shrinker) = self.shrinker.get_or_insert_with(load) {
-                let (fewer, image) = shrinker.run(device, buffer, copies, used)?;
+                let (fewer, image) = shrinker.run(&*device.driver, buffer, copies, used)?;
                 fewer.fold(&image, fewer.threads);
                 return Ok(());
             }

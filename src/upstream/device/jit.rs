@@ -7,12 +7,11 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::compiling::{Compiling, Promise};
 use super::specialised::{self, lop2_jit_kernel};
 use super::support::device_of;
 use crate::abi::convert::{array, text};
 use crate::base::{Error, Result, bail};
-use crate::device::Module;
+use crate::device::{Compilation, Module};
 use crate::events::ActivityKind;
 use crate::runtime::Runtime;
 use crate::sys::console;
@@ -57,7 +56,7 @@ impl Settings {
 
 /// A kernel for one set of values.
 enum Form {
-    Compiling(Promise),
+    Compiling(Compilation),
     Ready(Box<dyn Module>),
     Failed,
 }
@@ -134,7 +133,6 @@ impl Jit {
     /// The kernel is one that `op_f2c_helpers.h` has described.
     pub unsafe fn specialise(
         &mut self,
-        compiling: &mut Compiling,
         runtime: &Runtime,
         kernel: &lop2_jit_kernel,
         threads: usize,
@@ -149,29 +147,38 @@ impl Jit {
         }
         let device = device_of(runtime)?;
         let history = kernels.entry(kernel).or_default();
+        let load = |image: &[u8]| device.driver.load_entry(image, name).map(Form::Ready);
+        let note_time = |start| runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
+        let is_busy = || device.builder().is_ok_and(|mut builder| builder.busy_threads() >= settings.most_threads);
         if !history.forms.contains_key(&values)
             && history.wants(values, if settings.at_once { 1 } else { ENOUGH_CALLS })
-            && (settings.at_once || compiling.running() < settings.most_threads)
+            && (settings.at_once || !is_busy())
         {
+            let start = Instant::now();
             // SAFETY: as above.
             let source = unsafe { specialised::source(kernel) }?;
             let source = source.ok_or_else(|| Error::new("one of them is too large, or not a finite number"));
-            let started = source.and_then(|source| compiling.start(device, &runtime.context.options, source));
-            history.forms.insert(values, settings.report(name, started.map(Form::Compiling)));
+            let form = source.and_then(|source| {
+                let mut builder = device.builder()?;
+                if settings.at_once {
+                    load(&builder.build(&source)?)
+                } else {
+                    Ok(Form::Compiling(builder.start(source)))
+                }
+            });
+            history.forms.insert(values, settings.report(name, form));
             if settings.at_once {
-                let start = Instant::now();
-                compiling.finish();
-                runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
+                note_time(start);
             }
         }
         let Some(form) = history.forms.get_mut(&values) else { return Ok(None) };
-        if let Form::Compiling(promise) = form
-            && let Some(image) = promise.get()
+        if let Form::Compiling(compilation) = form
+            && let Some(image) = compilation.result()
         {
             let start = Instant::now();
-            let loaded = image.as_ref().map_err(Error::clone).and_then(|image| device.load_entry(image, name));
-            runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
-            *form = settings.report(name, loaded.map(Form::Ready));
+            let loaded = image.as_deref().map_err(Error::clone).and_then(load);
+            note_time(start);
+            *form = settings.report(name, loaded);
         }
         Ok(if let Form::Ready(compiled) = form { Some(&**compiled) } else { None })
     }

@@ -2,7 +2,6 @@
 
 mod arrays;
 pub mod c_cuda;
-mod compiling;
 mod copies;
 mod globals;
 mod jit;

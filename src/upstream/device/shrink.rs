@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 use super::copies::{Copies, Placed};
 use crate::abi::ranks;
 use crate::base::{Arithmetic, Error, Rank, Result, Scalar};
-use crate::device::{Buffer, Device, Grid, Memory, Module};
+use crate::device::{Buffer, Device, Grid, Memory, Module, OpenDevice};
 use crate::mesh::layout;
 use crate::pattern::Rule;
 use crate::sys::console;
@@ -69,8 +69,8 @@ pub(super) struct Shrinker {
 }
 
 impl Shrinker {
-    pub fn new(device: &dyn Device, image: &[u8]) -> Result<Self> {
-        Ok(Self { kernel: device.load(image)?, winners: None, result: None })
+    pub fn new(device: &OpenDevice) -> Result<Self> {
+        Ok(Self { kernel: device.load(&source())?, winners: None, result: None })
     }
 
     /// Shrinks the copies of the first `used` threads in `buffer`. Returns the layout and the bytes of those left.

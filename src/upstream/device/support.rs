@@ -5,12 +5,12 @@ use std::ffi::{c_int, c_ulonglong, c_void};
 use crate::abi::boundary::boundary;
 use crate::abi::convert::{Text, array};
 use crate::base::{Error, Result, bail};
-use crate::device::Device;
+use crate::device::OpenDevice;
 use crate::runtime::Runtime;
 
-pub fn device_of(runtime: &Runtime) -> Result<&dyn Device> {
+pub fn device_of(runtime: &Runtime) -> Result<&OpenDevice> {
     let advice = "this rank has no GPU; link generated GPU code with -lop2_cuda, -lop2_hip or their MPI forms";
-    runtime.context.device().ok_or_else(|| Error::new(advice))
+    runtime.context.open_device.as_ref().ok_or_else(|| Error::new(advice))
 }
 
 /// For `extern/rapidhash.h`: a hash that is good within one run.

@@ -17,7 +17,7 @@ __device__ inline void gather(const Gather &p) {
   const unsigned queue = has_value ? value / DIM : 0, component = value % DIM;
   const unsigned first = p.starts[queue], end = p.starts[queue + 1];
   Value *sum = p.table.at(p.rows ? p.rows[queue] : queue, component);
-  take_turn();
+  await_previous_kernel();
   if (!has_value || first == end) return;
   Value total = *sum;
   for (unsigned at = first; at < end; at += AT_ONCE) {

@@ -1,23 +1,23 @@
 // What every generated loop kernel is made of: increments, stores and reductions.
 namespace lop2 {
 
-// The start of every loop kernel's parameter. launch.rs writes it.
+// The start of every loop kernel's parameter. program.rs lays it out.
 struct Launch {
   unsigned begin, end;      // the elements, or positions in `plan`
   unsigned step;            // the positions that the grid takes at once
   unsigned ticket;          // marks this launch's total
-  unsigned short outcome;   // what becomes of the reductions
+  unsigned short reduction; // a ReductionMode: what becomes of the reductions
   unsigned short backwards; // whether blocks start from the end
   unsigned short batch;     // how many elements a thread takes at once
   unsigned short merges;    // whether a warp sums its increments to one row before it adds them
   const void *plan;         // for a coloured loop, its elements or its Tiles, by colour
   unsigned *finished;       // counts blocks, and is zero between launches
-  char *scratch;            // room for the total, a record for each block, and one for each warp
+  char *scratch;            // holds the total, a record for each block, and one for each warp
   unsigned long long *result; // host memory for the total
   const unsigned long long *declared; // for a reproducible loop, the elements' declared numbers, unless those are their own
   unsigned long long *stamps; // for a profile, two words that start at zero; or null
   char *workspaces;           // for a loop with long rows or a long record: see workspace.cuh
-  unsigned *claims;           // for teams that are to claim what they store to: see team.cuh
+  unsigned *writers;          // for teams that check their stores for conflicts: see team.cuh
 };
 
 // A profile's launches time themselves. Events between them would keep each from starting during the one before.
@@ -30,7 +30,7 @@ __device__ inline void stamp_start(const Launch &launch) {
 // For warps without elements. A flat launch has a first block of those, as any test ahead of its loads would slow it.
 __device__ inline void stamp_start_when_idle(const Launch &launch) {
   if (blockIdx.x != 0) return;
-  take_turn();
+  await_previous_kernel();
   stamp_start(launch);
 }
 
@@ -142,10 +142,10 @@ __device__ inline void add_merged(const Table<T, Dim, Soa> &table, int row, Lane
   }
 }
 
-// Atomics are limited by the number of 32-byte sectors that each instruction touches. So a warp turns its AoS rows round,
-// and neighbouring lanes add neighbouring values of one row.
+// Atomics are limited by the number of 32-byte sectors that each instruction touches. So a warp transposes its AoS rows in
+// shared memory, and neighbouring lanes add neighbouring values of one row.
 template <class T, int Dim, bool Soa>
-__device__ inline void add_turned(const Table<T, Dim, Soa> &table, int row, const Increments<T, Dim> &staged) {
+__device__ inline void add_transposed(const Table<T, Dim, Soa> &table, int row, const Increments<T, Dim> &staged) {
   sync_warp();
 #pragma unroll
   for (unsigned round = 0; round < Dim; ++round) {
@@ -164,7 +164,7 @@ __device__ inline void add_rows(const Table<T, Dim, Soa> &table, int row, const 
     if (merges || (!Soa && Dim > 1)) {
       auto &staged = *reinterpret_cast<Increments<T, Dim> *>(stage);
       staged.put(increment);
-      merges ? add_merged(table, row, alike, staged) : add_turned(table, row, staged);
+      merges ? add_merged(table, row, alike, staged) : add_transposed(table, row, staged);
       return sync_warp();
     }
   }
@@ -192,7 +192,7 @@ constexpr unsigned STAGE_TO_STORE = Soa || Dim == 1 || Bytes == row_alignment(By
 // Stores each thread's own row, unless that is `end` or beyond. A whole warp must call it.
 //
 // A thread that stores a long AoS row by itself writes half a sector at a time, which costs the cache twice the work. So
-// a warp turns its rows round, and neighbouring lanes store neighbouring pieces.
+// a warp transposes its rows in shared memory, and neighbouring lanes store neighbouring pieces.
 template <class T, int Dim, bool Soa>
 __device__ inline void store_rows(const Table<T, Dim, Soa> &table, unsigned row, unsigned end, const Row<T, Dim> &copy,
                                   char *stage) {
@@ -290,7 +290,7 @@ template <class Record> __device__ inline void publish(const Launch &launch, con
 // Folds all threads' records. The block that finishes last does the rest, and writes the total where the host reads it.
 template <class Record>
 __device__ static inline void finish(const Launch &launch, Record mine, const Record &start) {
-  if (launch.outcome == DISCARD) return;
+  if (launch.reduction == DISCARD) return;
   Record *total = reinterpret_cast<Record *>(launch.scratch), *of_block = total + 1;
   Record *spill = of_block + gridDim.x + blockIdx.x * (THREADS / WARP);
   __shared__ bool last;
@@ -303,7 +303,7 @@ __device__ static inline void finish(const Launch &launch, Record mine, const Re
   __syncthreads();
   if (!last) return;
   __threadfence();
-  mine = threadIdx.x == 0 && launch.outcome == CONTINUE ? *total : start;
+  mine = threadIdx.x == 0 && launch.reduction == CONTINUE ? *total : start;
   for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
     mine.fold(load_shared_with_others(of_block + block), start, launch);
   fold_block(launch, mine, start, spill);

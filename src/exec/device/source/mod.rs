@@ -4,18 +4,18 @@
 mod emit;
 mod gather;
 mod known;
-mod launch;
-mod long_record;
 mod operator;
+mod program;
+mod record;
 mod shape;
 mod team;
 mod walk;
 mod workspace;
 
+pub use emit::loop_source;
 pub use gather::{Gather, GatherProgram};
 pub use known::{Image, Item, Known, Place, Pointer, Subject};
-pub use launch::{Launch, LoopProgram, OrderedTotal, ReductionMode};
 pub use operator::{OperatorProgram, plan_image};
-pub use shape::{Schedule, Shape};
+pub use program::{Launch, LoopProgram, ReductionMode};
+pub use shape::Schedule;
 pub use team::Team;
-pub use workspace::Workspace;

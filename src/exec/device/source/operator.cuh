@@ -35,14 +35,14 @@ struct InNest {
   static constexpr unsigned MATRIX_SLOTS = 0;
   const Walk *walks;
   const double *weights;
-  int turns[LEVELS];
+  int counters[LEVELS];
 
   __device__ InNest(const Part &part, unsigned row) : walks(part.walks), weights(part.weights) {
-    for (unsigned level = 0; level < LEVELS; ++level) turns[level] = row % part.counts[level], row /= part.counts[level];
+    for (unsigned level = 0; level < LEVELS; ++level) counters[level] = row % part.counts[level], row /= part.counts[level];
   }
   __device__ int follow(const Walk &walk) const {
     int row = walk.start;
-    for (unsigned level = 0; level < LEVELS; ++level) row += turns[level] * walk.steps[level];
+    for (unsigned level = 0; level < LEVELS; ++level) row += counters[level] * walk.steps[level];
     return row;
   }
   __device__ int target() const { return follow(walks[0]); }
@@ -104,7 +104,7 @@ __device__ inline void apply(const Parts &p) {
   }
   const Part &part = p.parts[low];
   const unsigned long long value = in_rows<THREADS>(blockIdx.x - part.first_block, threadIdx.x);
-  take_turn();
+  await_previous_kernel();
   if (value / DIM >= part.row_count) return;
   if (part.walks) add_up(p, part, InNest(part, value / DIM), value % DIM);
   else add_up(p, part, InBundle(part, value / DIM), value % DIM);

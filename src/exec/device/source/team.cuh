@@ -1,4 +1,4 @@
-// What `lop2_team_kernel` is written against: its team, and its arguments. team.rs defines TEAM, ABREAST and SCRATCH_BYTES.
+// What `lop2_team_kernel` is written against: its team, and its arguments. team.rs defines TEAM, INTERLEAVED and SCRATCH_BYTES.
 #define LOP2_EACH(count) _Pragma("unroll") for (int t = 0; t < count; ++t)
 #define LOP2_UNROLL_IN_TILE _Pragma("unroll 3")
 
@@ -20,7 +20,7 @@ struct Team {
     return threadIdx.x % 32 < TEAMS_IN_32 * TEAM && number < launch.step ? launch.begin + number : launch.end;
   }
 
-  __device__ static void meet() {
+  __device__ static void sync() {
     if constexpr (TEAM > 1) sync_lanes(lane() - member(), TEAM);
   }
 
@@ -29,12 +29,12 @@ struct Team {
   __device__ static int counter(int round, bool safe) { return safe ? round * int(TEAM) + int(member()) : round; }
 
   // In a tile a thread runs this many rounds side by side, for each field.
-  static constexpr int ABREAST = lop2::ABREAST;
-  __device__ static int at_once(bool safe) { return safe ? ABREAST : 1; }
+  static constexpr int INTERLEAVED = lop2::INTERLEAVED;
+  __device__ static int at_once(bool safe) { return safe ? INTERLEAVED : 1; }
 
   // Sets the counter of a tile's item `t`, and returns whether that is a round of the loop. If not, it repeats the last.
   __device__ static bool place(int &counter, int round, int t, int count, bool safe) {
-    const int wanted = safe || t % ABREAST == 0 ? Team::counter(round + t % ABREAST, safe) : count;
+    const int wanted = safe || t % INTERLEAVED == 0 ? Team::counter(round + t % INTERLEAVED, safe) : count;
     counter = wanted < count ? wanted : count - 1;
     return wanted < count;
   }
@@ -88,13 +88,13 @@ struct Contiguous {
   template <class T> __device__ void store(char *address, T value) const { *reinterpret_cast<T *>(address) = value; }
 };
 
-// Finds out whether two elements store to one value. claims.rs describes the words, which are null in most launches.
-struct Claims {
+// Finds out whether two elements store to one value. conflicts.rs describes the words, which are null in most launches.
+struct Writers {
   unsigned *words;
   unsigned position;
   int element;
 
-  __device__ void make(long long value) const {
+  __device__ void record(long long value) const {
     const unsigned mine = element + 1u, *start = words + 2 + 2 * position;
     const unsigned other = atomicExch(words + *reinterpret_cast<const long long *>(start) + value, mine);
     if (other != 0 && other != mine) words[0] = 1;
@@ -105,14 +105,14 @@ enum Reach {
   PLAIN,
   UNCHANGING, // nothing writes it during the launch
   ATOMIC,     // the kernel only adds to what it loads, so it loads nothing, and what it stores is the term
-  CLAIMED,
+  CHECKED,    // its stores are checked for conflicts
 };
 
 // A dat's row, or the pointers to those of a vector argument.
 template <Reach How, class Value, int Dim, bool Soa> struct InPlace {
   char *first;
   Table<Value, Dim, Soa> table;
-  Claims claims;
+  Writers writers;
 
   __device__ char *start() const { return first; }
   __device__ char *offset(char *address, long long bytes) const { return address + table.distance(bytes); }
@@ -126,13 +126,13 @@ template <Reach How, class Value, int Dim, bool Soa> struct InPlace {
   template <class T> __device__ void store(char *address, T value) const {
     if constexpr (How == ATOMIC) atomic_add(reinterpret_cast<T *>(address), value);
     else *reinterpret_cast<T *>(address) = value;
-    if (How == CLAIMED && claims.words) claims.make((address - reinterpret_cast<char *>(table.data)) / sizeof(Value));
+    if (How == CHECKED && writers.words) writers.record((address - reinterpret_cast<char *>(table.data)) / sizeof(Value));
   }
 };
 
 template <Reach How, class Value, int Dim, bool Soa>
-__device__ inline InPlace<How, Value, Dim, Soa> in_place(char *first, const Table<Value, Dim, Soa> &table, Claims claims) {
-  return {first, table, claims};
+__device__ inline InPlace<How, Value, Dim, Soa> in_place(char *first, const Table<Value, Dim, Soa> &table, Writers writers) {
+  return {first, table, writers};
 }
 
 } // namespace lop2

@@ -1,9 +1,8 @@
 //! Writes `run`, in which a device thread finds its elements, loads their rows, calls the kernel, and stores the results.
 
-use lop2_loop_abi::device_source::{KERNEL, TEAM_KERNEL};
+use lop2_loop_abi::device_source::{KERNEL, TEAM_KERNEL, value_type};
 
-use super::emit::{columns, row_type};
-use super::launch::LoopProgram;
+use super::program::LoopProgram;
 use super::shape::Schedule;
 use super::team::Team;
 use super::workspace::LARGEST_COPIED_ROW;
@@ -40,9 +39,9 @@ pub fn run(program: &LoopProgram) -> Vec<String> {
     each.extend(block(&format!("if ({})", has_element(program)), [body.before, body.after].concat()));
     each.extend(body.together);
     if !body.by_colour.is_empty() {
-        let mut turn = block("if (at[k] < end && tile.colour[threadIdx.x] == colour)", body.by_colour);
-        turn.push("__syncthreads();".to_owned());
-        each.extend(block("for (unsigned colour = 0; colour < tile.colours; ++colour)", turn));
+        let mut of_colour = block("if (at[k] < end && tile.colour[threadIdx.x] == colour)", body.by_colour);
+        of_colour.push("__syncthreads();".to_owned());
+        each.extend(block("for (unsigned colour = 0; colour < tile.colours; ++colour)", of_colour));
     }
     let (head, bounds) = passes(program);
     let mut pass = [vec![bounds.to_owned()], body.fetch, vec!["#pragma unroll".to_owned()]].concat();
@@ -104,6 +103,17 @@ fn has_element(program: &LoopProgram) -> &'static str {
     }
 }
 
+pub(super) fn row_type(position: usize, arg: &ArgPattern) -> String {
+    format!("Row<{}, {}>", value_type(position), arg.dim)
+}
+
+/// The map columns that the loop reads, as the position and slot of the first argument to use each.
+pub(super) fn columns(program: &LoopProgram) -> impl Iterator<Item = (usize, usize)> {
+    let firsts =
+        program.pattern.0.iter().enumerate().filter(|(position, arg)| arg.indirect && arg.same_entry_as == *position);
+    firsts.flat_map(|(position, arg)| (0..arg.rows()).map(move |slot| (position, slot)))
+}
+
 /// The array of the rows that one of an argument's slots names.
 fn rows_of(arg: &ArgPattern, slot: usize) -> String {
     if arg.indirect { format!("entry{}_{slot}", arg.same_entry_as) } else { "n".to_owned() }
@@ -121,8 +131,11 @@ impl<'a> Body<'a> {
         }
         body.find_rows();
         // No kernel changes a map, so one that takes a single batch reads its entries while the one before still runs.
-        if program.is_flat() { &mut body.fetch } else { &mut body.start }.push("take_turn();".to_owned());
-        body.start.extend((!program.is_flat()).then(|| "stamp_start(p.launch);".to_owned()));
+        if program.is_flat() {
+            body.fetch.push("await_previous_kernel();".to_owned());
+        } else {
+            body.start.extend(["await_previous_kernel();".to_owned(), "stamp_start(p.launch);".to_owned()]);
+        }
         let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
         if program.has_long_record {
             body.reduce_long()
@@ -147,8 +160,8 @@ impl<'a> Body<'a> {
         };
         self.before
             .push(format!("{TEAM_KERNEL}(team{});", pointers.iter().enumerate().map(argument).collect::<String>()));
-        // Its next element uses the same room, and in a serial wave may have the same rows.
-        self.after.push("team.meet();".to_owned());
+        // Its next element uses the same scratch, and in a serial wave may have the same rows.
+        self.after.push("team.sync();".to_owned());
     }
 
     /// Each element has a record of its own if it matters which one a term is from. Otherwise it goes on with its thread's.
@@ -191,7 +204,7 @@ impl<'a> Body<'a> {
         let is_listed = self.program.shape.schedule == Schedule::ElementColours;
         let has_team = self.program.team.is_some();
         self.fetch("const int n", |k| match is_listed {
-            // Teams leave their colours once their claims have shown that they may.
+            // Teams drop their colours once a check has shown that they may.
             true if has_team => {
                 "p.launch.plan ? static_cast<const int *>(p.launch.plan)[first] : int(first)".to_owned()
             }
@@ -206,6 +219,7 @@ impl<'a> Body<'a> {
     /// Adds what an argument needs, and returns what the kernel gets for it.
     fn argument(&mut self, position: usize) -> String {
         let arg = &self.program.pattern.0[position];
+        let value = value_type(position);
         let pointer = |slot: usize| match arg.kind {
             Kind::Inactive => "nullptr".to_owned(),
             Kind::Dat if self.program.team.is_some() => format!("p.table{position}.at({}[k])", rows_of(arg, slot)),
@@ -214,15 +228,14 @@ impl<'a> Body<'a> {
             Kind::Index => {
                 let numbers = format!("p.numbers{position}");
                 let row = format!("{}[k]", rows_of(arg, slot));
-                self.before
-                    .push(format!("lop2_arg{position}_t a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};"));
+                self.before.push(format!("{value} a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};"));
                 format!("&a{position}_{slot}")
             }
         };
         let pointers = (0..arg.rows()).map(pointer).collect::<Vec<_>>().join(", ");
         match arg.slots {
             0 => pointers,
-            slots => format!("Pointers<lop2_arg{position}_t, {slots}>{{{{{pointers}}}}}"),
+            slots => format!("Pointers<{value}, {slots}>{{{{{pointers}}}}}"),
         }
     }
 
@@ -235,7 +248,7 @@ impl<'a> Body<'a> {
             };
             format!("{record}.a{position}")
         } else if let Some(known) = self.program.known.global(position) {
-            format!("(lop2_arg{position}_t *){known}")
+            format!("({} *){known}", value_type(position))
         } else if self.program.is_read_in_place(position) {
             format!("p.values->a{position}.values")
         } else if let Some(copy) = self.in_workspace(position, 0) {
@@ -263,16 +276,15 @@ impl<'a> Body<'a> {
         let table = format!("p.table{position}");
         let rows = rows_of(arg, slot);
         let dim = arg.dim;
+        let value = value_type(position);
         if program.workspace.is_some() && program.stages(position) && arg.row_bytes() > LARGEST_COPIED_ROW {
             // As in `no_increment`.
-            return Some(format!(
-                "filled<{dim}, lop2_arg{position}_t>({table}.part({slot}).at(at[k]), -lop2_arg{position}_t())"
-            ));
+            return Some(format!("filled<{dim}, {value}>({table}.part({slot}).at(at[k]), -{value}())"));
         }
         let copy = self.in_workspace(position, slot)?;
         if arg.indirect && arg.access == Access::Increment && program.shape.schedule == Schedule::Free {
             self.after.push(format!("add_long({table}, {rows}[k], {copy});"));
-            return Some(format!("filled<{dim}>({copy}.values, lop2_arg{position}_t())"));
+            return Some(format!("filled<{dim}>({copy}.values, {value}())"));
         }
         self.before.push(format!("load_long({table}, {rows}[k], {copy});"));
         Some(self.stored_afterwards(position, slot))
@@ -288,10 +300,11 @@ impl<'a> Body<'a> {
         let table = format!("p.table{position}");
         let rows = rows_of(arg, slot);
         let copy = format!("a{position}_{slot}");
+        let value = value_type(position);
         let is_alone = schedule == Schedule::ElementColours;
         if self.program.stages(position) {
-            self.declare.push(format!("auto {copy} = no_increment<lop2_arg{position}_t, {}>();", arg.dim));
-            self.stages.push(format!("STAGE_TO_STORE<lop2_arg{position}_t, {}, false>", arg.dim));
+            self.declare.push(format!("auto {copy} = no_increment<{value}, {}>();", arg.dim));
+            self.stages.push(format!("STAGE_TO_STORE<{value}, {}, false>", arg.dim));
             self.together.push(format!("store_rows({table}.part({slot}), at[k], end, {copy}, stage);"));
             return format!("{copy}.values");
         }
@@ -318,7 +331,7 @@ impl<'a> Body<'a> {
         if arg.access.writes() && !pattern.is_aliased(position) && !is_alone {
             self.declare.push(format!("{} {copy};", row_type(position, arg)));
             self.before.push(format!("{copy} = {loaded};"));
-            self.stages.push(format!("STAGE_TO_STORE<lop2_arg{position}_t, {}, {}>", arg.dim, arg.soa));
+            self.stages.push(format!("STAGE_TO_STORE<{value}, {}, {}>", arg.dim, arg.soa));
             self.together.push(format!("store_rows({table}, at[k], end, {copy}, stage);"));
             return format!("{copy}.values");
         }
@@ -346,7 +359,7 @@ impl<'a> Body<'a> {
         if !self.together.contains(&alike) {
             self.together.push(alike);
         }
-        self.stages.push(format!("STAGE_TO_ADD<lop2_arg{position}_t, {}>", arg.dim));
+        self.stages.push(format!("STAGE_TO_ADD<{}, {}>", value_type(position), arg.dim));
         self.together.push(format!(
             "add_rows(p.table{position}, {row}, a{position}_{slot}, stage, p.launch.merges, with_{rows});"
         ));

@@ -91,13 +91,13 @@ __device__ inline void take_long_payload(T (&mine)[Dim], const T (&theirs)[Dim],
   for (long long value = component * each; value < (component + 1) * each && value < Dim; ++value) mine[value] = theirs[value];
 }
 
-// Sets the first `bytes` of `count` records, which each take `room`, to those of `start`.
-__device__ inline void restart(void *first, unsigned long long room, unsigned count, const void *start, unsigned long long bytes) {
+// Sets the first `bytes` of `count` records, which are `pitch` apart, to those of `start`.
+__device__ inline void restart(void *first, unsigned long long pitch, unsigned count, const void *start, unsigned long long bytes) {
   __syncthreads();
   for (unsigned long long word = threadIdx.x; word * sizeof(int) < bytes; word += THREADS) {
     const int value = static_cast<const int *>(start)[word];
     for (unsigned record = 0; record < count; ++record)
-      reinterpret_cast<int *>(static_cast<char *>(first) + record * room)[word] = value;
+      reinterpret_cast<int *>(static_cast<char *>(first) + record * pitch)[word] = value;
   }
   __syncthreads();
 }
@@ -121,13 +121,13 @@ template <class Record, unsigned long long TermBytes> struct LongReduction {
   // Folds the first workers' terms into the block's record.
   __device__ void take_terms(unsigned workers) const {
     __syncthreads();
-    if (launch.outcome != DISCARD)
+    if (launch.reduction != DISCARD)
       records()[1 + blockIdx.x].take({reinterpret_cast<char *>(&terms(0)), WORKSPACE_BYTES, workers}, elements, start, launch);
   }
 
   // As for a short record, the block that finishes last does the rest. `last` is shared.
   __device__ void finish(bool &last) const {
-    if (launch.outcome == DISCARD) return;
+    if (launch.reduction == DISCARD) return;
     __threadfence();
     __syncthreads();
     if (threadIdx.x == 0) {
@@ -139,7 +139,7 @@ template <class Record, unsigned long long TermBytes> struct LongReduction {
     if (!last) return;
     __threadfence();
     Record &total = *records();
-    if (launch.outcome == START) restart(&total, 0, 1, &start, sizeof start);
+    if (launch.reduction == START) restart(&total, 0, 1, &start, sizeof start);
     total.fold({reinterpret_cast<char *>(records() + 1), sizeof start, gridDim.x}, start, launch);
     __syncthreads();
     for (unsigned long long word = threadIdx.x; word < sizeof start / sizeof(int); word += THREADS)

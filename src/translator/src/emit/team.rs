@@ -198,7 +198,7 @@ impl Printer<'_> {
 
     fn meet_before(&mut self, next: &Traffic) {
         if self.pending.as_ref().is_some_and(|pending| pending.must_precede(next)) {
-            self.line("team.meet();");
+            self.line("team.sync();");
             self.pending = Some(Traffic::default());
         }
     }
@@ -337,13 +337,14 @@ impl Printer<'_> {
             format!("for (int round = 0; round < team.rounds({count}, {is_safe}); round += team.at_once({is_safe})) ");
         self.braced(&head, "", |printer| {
             let counter = spread.counter;
-            printer.line(&format!("constexpr int TILE = {} * Team::ABREAST;", fields.map_or(1, |(_, count)| count)));
+            printer
+                .line(&format!("constexpr int TILE = {} * Team::INTERLEAVED;", fields.map_or(1, |(_, count)| count)));
             printer.line(&format!("int v{counter}[TILE]; bool is_live[TILE];"));
             printer.line(&format!(
                 "LOP2_EACH(TILE) is_live[t] = team.place(v{counter}[t], round, t, {count}, {is_safe});"
             ));
             if let Some((field, _)) = fields {
-                printer.line(&format!("int v{field}[TILE]; LOP2_EACH(TILE) v{field}[t] = t / Team::ABREAST;"));
+                printer.line(&format!("int v{field}[TILE]; LOP2_EACH(TILE) v{field}[t] = t / Team::INTERLEAVED;"));
             }
             printer.declare_variables(&spread.body);
             printer.statements(&spread.body);

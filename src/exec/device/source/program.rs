@@ -1,18 +1,21 @@
-//! The layout of a loop kernel's parameter, which the emitted source and the host must agree on.
+//! A loop's form on a device, and the layout of its parameter, which the emitted source and the host must agree on.
 //!
-//! It is a [`Launch`], the address of each map column, a [`DeviceTable`] for each dat argument, and then the globals' values
+//! That is a [`Launch`], the address of each map column, a [`DeviceTable`] for each dat argument, and then the globals' values
 //! or their address.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
-use super::{Known, Schedule, Shape, Team, Workspace, emit, workspace};
+use super::known::Known;
+use super::shape::{Schedule, Shape};
+use super::team::Team;
+use super::workspace::{self, LARGEST_COPIED_ROW, Workspace};
 use crate::base::{Access, DeviceSum, Increments, Sum};
+use crate::mesh::layout;
 use crate::pattern::{Field, Kind, Pattern, Record};
 use crate::store::DeviceTable;
-use crate::task::Facts;
-use crate::task::TeamCode;
+use crate::task::{Facts, TeamCode};
 
 /// Globals up to these sizes travel in the parameter. A thread copies those, so a long one is better read in place.
 pub(super) const LARGEST_COPIED_GLOBAL: usize = 64;
@@ -37,13 +40,12 @@ pub enum ReductionMode {
 /// `Launch` in `loop.cuh`, which describes the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[allow(missing_docs)]
 pub struct Launch {
     pub begin: u32,
     pub end: u32,
     pub step: u32,
     pub ticket: u32,
-    pub outcome: u16,
+    pub reduction: u16,
     pub backwards: u16,
     pub batch: u16,
     pub merges: u16,
@@ -54,7 +56,7 @@ pub struct Launch {
     pub declared: u64,
     pub stamps: u64,
     pub workspaces: u64,
-    pub claims: u64,
+    pub writers: u64,
 }
 
 /// The total of a reproducible loop.
@@ -71,7 +73,7 @@ pub struct OrderedTotal {
 /// The device's form of a loop with one pattern.
 #[derive(Debug)]
 pub struct LoopProgram {
-    pub(super) pattern: Pattern,
+    pub pattern: Pattern,
     /// The form of its launches.
     pub shape: Shape,
     /// Whether it adds to rows atomically.
@@ -98,8 +100,8 @@ pub struct LoopProgram {
 }
 
 impl LoopProgram {
-    /// Lays a loop out.
-    pub fn new(pattern: &Pattern, increments: Increments) -> Self {
+    /// Lays a loop out, with one thread for an element.
+    pub fn new(pattern: &Pattern, increments: Increments, known: Known) -> Self {
         let record = Record::of(pattern);
         let shape = Shape::of(pattern, increments, record.folded_bytes() > 0);
         let is_in_order = increments == Increments::InOrder;
@@ -116,11 +118,11 @@ impl LoopProgram {
             inputs: Vec::new(),
             values_bytes: 0,
             workspace: None,
-            known: Known::default(),
+            known,
             team: None,
         };
         program.lay_out_record();
-        if workspace::has_long_record(&program) {
+        if workspace::is_long_record(program.record_bytes, is_in_order) {
             program.has_long_record = true;
             program.lay_out_record();
         }
@@ -135,29 +137,42 @@ impl LoopProgram {
             }
         }
         program.values_bytes = end.max(1).next_multiple_of(VALUES_ALIGNMENT);
-        if workspace::is_needed(&program) {
+        if program.has_long_record || !workspace::fit_on_the_stack(pattern, &program.long_copies()) {
             program.shape = shape.for_workers();
-            program.workspace = Some(Workspace::of(&program));
+            let mut copies = program.long_copies();
+            // A long increment that is staged goes straight to its place.
+            copies.retain(|&(position, _)| !program.stages(position));
+            let term_bytes = program.has_long_record.then(|| program.record.folded_bytes());
+            program.workspace = Some(Workspace::new(pattern, &copies, term_bytes, program.record_bytes));
         }
         program
     }
 
-    /// The same loop, compiled for these values.
-    pub fn knowing(self, known: Known) -> Self {
-        Self { known, ..self }
-    }
-
     /// The same loop for teams of `size` threads, if they can run it.
     pub fn for_teams(self, facts: &Facts, code: TeamCode, size: usize) -> Option<Self> {
-        let team = Team::new(&self, facts, code, size)?;
+        if self.tells_elements_apart() || self.has_long_record {
+            return None;
+        }
+        let team = Team::new(&self.pattern, facts, code, size)?;
         let schedule = if self.pattern.needs_colours() { Schedule::ElementColours } else { Schedule::Free };
         let shape = Shape { schedule, threads: team.threads, batch: 1 };
         Some(Self { shape, workspace: None, team: Some(team), ..self })
     }
 
-    /// The same loop with one thread for an element.
-    pub fn without_teams(&self, increments: Increments) -> Self {
-        Self::new(&self.pattern, increments).knowing(self.known.clone())
+    /// The arguments whose long rows the kernel cannot have in place, each with the size of all its rows.
+    fn long_copies(&self) -> Vec<(usize, usize)> {
+        let is_alone = self.shape.schedule == Schedule::ElementColours;
+        let mut copies = Vec::new();
+        for (position, arg) in self.pattern.0.iter().enumerate() {
+            let is_copied = match arg.kind {
+                Kind::Dat => arg.soa || (arg.indirect && arg.access == Access::Increment && !is_alone),
+                _ => self.inputs.iter().any(|input| input.0 == position) && !self.is_read_in_place(position),
+            };
+            if is_copied && arg.row_bytes() > LARGEST_COPIED_ROW {
+                copies.push((position, layout::extent(arg.rows(), arg.row_bytes())));
+            }
+        }
+        copies
     }
 
     fn lay_out_record(&mut self) {
@@ -170,11 +185,6 @@ impl LoopProgram {
         let sums = self.sums_in_digits().map(|sum| sum.dim).sum();
         self.sums = after(self.winners.end, (size_of::<DeviceSum>(), align_of::<DeviceSum>()), sums);
         self.record_bytes = self.sums.end.next_multiple_of(self.record_alignment());
-    }
-
-    /// The whole source, around the translator's `kernel_source`, whose constants take `constants_bytes`.
-    pub fn source(&self, kernel_source: &str, constants_bytes: usize, facts: &Facts) -> String {
-        emit::program(self, kernel_source, constants_bytes, facts)
     }
 
     /// Whether the loop has a result for the host.
@@ -202,7 +212,7 @@ impl LoopProgram {
         self.record_bytes / size_of::<u32>()
     }
 
-    /// The room that a launch of `blocks` needs for its reductions.
+    /// The memory that a launch of `blocks` needs for its reductions.
     pub fn scratch_bytes(&self, blocks: usize) -> usize {
         let of_warps = if self.has_long_record { 0 } else { self.shape.threads / SMALLEST_WARP };
         (1 + blocks * (1 + of_warps)) * self.record_bytes
@@ -228,7 +238,7 @@ impl LoopProgram {
     }
 
     /// The fields whose values remember their elements: those that show which it was, or all that a tie could change.
-    /// A long record has one way to fold them all.
+    /// A long record has one method to fold them all.
     pub(super) fn leaders(&self) -> impl Iterator<Item = &Field> {
         let all = self.is_in_order || self.has_long_record;
         self.record.chosen().filter(move |field| all || self.record.picked().any(|picked| picked == *field))
@@ -286,27 +296,64 @@ impl LoopProgram {
         values
     }
 
-    /// The parameter up to its values, with room for the [`Launch`] at its start. `columns` are the maps', and then a table
-    /// for each index.
-    pub fn begin_parameter(
+    /// The parameter, with a blank [`Launch`]. `columns` are the maps', and then a table for each index. `values` is the
+    /// values if they are inline, else their address.
+    pub fn parameter(
         &self,
         columns: impl Iterator<Item = u64>,
         tables: impl Iterator<Item = DeviceTable>,
+        values: &[u8],
     ) -> Vec<u8> {
         let usual =
             size_of::<Launch>() + self.pattern.0.len() * size_of::<(u64, DeviceTable)>() + LARGEST_COPIED_GLOBAL;
         let mut parameter = Vec::with_capacity(usual);
         parameter.extend(bytes_of(&Launch::default()));
-        columns.for_each(|column| parameter.extend_from_slice(bytes_of(&column)));
-        tables.for_each(|table| parameter.extend_from_slice(bytes_of(&table)));
+        for column in columns {
+            parameter.extend_from_slice(bytes_of(&column));
+        }
+        for table in tables {
+            parameter.extend_from_slice(bytes_of(&table));
+        }
         parameter.resize(parameter.len().next_multiple_of(VALUES_ALIGNMENT), 0);
-        parameter
-    }
-
-    /// The whole parameter. `values` is the values if they are inline, else their address.
-    pub fn end_parameter(mut parameter: Vec<u8>, values: &[u8]) -> Vec<u8> {
         parameter.extend(values);
         parameter.resize(parameter.len().next_multiple_of(VALUES_ALIGNMENT), 0);
         parameter
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pattern::ArgPattern;
+
+    fn program(kind: Kind, access: Access, dim: usize, increments: Increments) -> LoopProgram {
+        let is_dat = kind == Kind::Dat;
+        let plain = ArgPattern::new(kind, 0);
+        let arg = ArgPattern { access, dim, value_bytes: 8, indirect: is_dat, atomic: is_dat, floating: true, ..plain };
+        LoopProgram::new(&Pattern(vec![arg]), increments, Known::default())
+    }
+
+    #[test]
+    fn ordinary_loops_and_rows_that_stay_in_place_need_no_workspace() {
+        let loops = [(Kind::Global, Access::Increment, 100), (Kind::Dat, Access::Increment, 500)];
+        let in_place = [(Kind::Global, Access::Read, 100_000), (Kind::Dat, Access::ReadWrite, 100_000)];
+        for (kind, access, dim) in loops.into_iter().chain(in_place) {
+            assert!(program(kind, access, dim, Increments::Atomic).workspace.is_none(), "{kind:?} {access:?}");
+        }
+    }
+
+    #[test]
+    fn the_memory_of_a_launch_is_bounded() {
+        for dim in [10_000, 100_000, 1_000_000] {
+            for increments in [Increments::Atomic, Increments::InOrder] {
+                for kind in [Kind::Global, Kind::Dat] {
+                    let program = program(kind, Access::Increment, dim, increments);
+                    let Workspace { workers, bytes, most_blocks, .. } = *program.workspace.as_ref().unwrap();
+                    let total = workers * bytes * most_blocks + program.scratch_bytes(most_blocks);
+                    assert!(total <= workspace::BUDGET + program.record_bytes, "{dim} values take {total} bytes");
+                    assert!(workers * most_blocks >= 16);
+                }
+            }
+        }
     }
 }

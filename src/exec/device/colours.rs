@@ -1,0 +1,74 @@
+//! The colours of loops that do without atomics, on the device.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::time::Instant;
+
+use bytemuck::Pod;
+
+use super::source::Schedule;
+use crate::base::{Result, SetId};
+use crate::device::{Buffer, Device};
+use crate::events::ActivityKind;
+use crate::pattern::{Column, Conflicts, Reach, Section};
+use crate::schedule::{DevicePlan, LoopStep, Wave};
+use crate::store::{Cache, Store};
+
+/// One section's elements or tiles by colour, and its launches.
+pub struct Colouring {
+    pub order: Box<dyn Buffer>,
+    pub waves: Vec<Wave>,
+}
+
+impl Colouring {
+    fn upload(device: &dyn Device, DevicePlan { order, waves }: DevicePlan<impl Pod>) -> Result<Self> {
+        Ok(Self { order: device.upload(bytemuck::cast_slice(&order))?, waves })
+    }
+}
+
+/// A loop's colours.
+pub struct LoopColours {
+    pub sections: Vec<Colouring>,
+    has_repeats: OnceCell<bool>,
+}
+
+/// Dats are left out, so that loops on different dats share their colours.
+type Key = (SetId, Reach, Rc<[Column]>, Schedule);
+
+/// The colours that have been worked out.
+#[derive(Default)]
+pub struct Colourings(Cache<Key, Rc<LoopColours>>);
+
+impl Colourings {
+    pub fn get(&mut self, store: &Store, step: &LoopStep<'_>, schedule: Schedule) -> Result<Rc<LoopColours>> {
+        let LoopStep { call, analysis, .. } = step;
+        let columns = &analysis.contested_columns;
+        let key = (call.set, analysis.reach, Rc::clone(columns), schedule);
+        self.0.get_or_make(store.version(&**columns), key, |_| {
+            let start = Instant::now();
+            let device = &*store.context.gpu().driver;
+            let conflicts = Conflicts::new(&store.mesh, columns);
+            let set = &store.mesh[call.set];
+            let former = set.former_rows().map(|rows| rows.as_slice());
+            let colour = |section: Section| {
+                let elements = section.elements(set.sizes, analysis.reach);
+                match schedule {
+                    Schedule::BlockColours => Colouring::upload(device, DevicePlan::of_tiles(elements, &conflicts)),
+                    _ => Colouring::upload(device, DevicePlan::of_elements(elements, former, &conflicts)),
+                }
+            };
+            let sections = Section::ALL.into_iter().map(colour).collect::<Result<_>>()?;
+            store.context.events.activity(ActivityKind::Plan, call.name, start);
+            Ok(Rc::new(LoopColours { sections, has_repeats: OnceCell::new() }))
+        })
+    }
+
+    /// Whether any element of a loop that needs colours gets one contested row twice.
+    pub fn has_repeats(&mut self, store: &Store, step: &LoopStep<'_>) -> Result<bool> {
+        let LoopStep { call, analysis, .. } = step;
+        let colours = self.get(store, step, Schedule::ElementColours)?;
+        let elements = 0..Section::Exec.elements(store.mesh[call.set].sizes, analysis.reach).end;
+        let find = || Conflicts::new(&store.mesh, &analysis.contested_columns).has_repeats(elements);
+        Ok(*colours.has_repeats.get_or_init(find))
+    }
+}
