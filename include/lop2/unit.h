@@ -14,7 +14,7 @@ __attribute__((unused)) static char this_unit;
 
 constexpr bool same_text(const char *a, const char *b) { return *a == *b && (!*a || same_text(a + 1, b + 1)); }
 
-// FNV-1a, as the translator's basis.rs has it.
+// FNV-1a, as the translator's description.rs has it.
 inline unsigned long long fingerprint(const unsigned char *text, unsigned long bytes) {
   unsigned long long hash = 0xcbf29ce484222325;
   while (bytes--) hash = (hash ^ *text++) * 0x100000001b3;

@@ -7,7 +7,7 @@ use crate::location::Location;
 use crate::number::Scalar;
 
 /// One `op_par_loop` call.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Loop {
     /// An index into `Unit::kernels`.
     pub kernel: usize,
@@ -22,7 +22,7 @@ pub struct Loop {
 }
 
 /// What is known of an argument before the program runs. The library checks all of it against the call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Arg {
     pub role: Option<Role>,
     pub dim: Option<usize>,
@@ -36,7 +36,7 @@ pub struct Arg {
     pub same_dat_as: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     Dat(Option<Access>),
     Global(Option<Access>),
@@ -78,4 +78,40 @@ impl Arg {
         let direct = Self { indirect: Some(false), slots: Some(0), optional: false, ..Self::UNKNOWN };
         Self { role: Some(role), dim, same_entry_as: position, same_dat_as: position, ..direct }
     }
+}
+
+/// An argument, with the expressions that tell whether another shares its dat or its map entry.
+#[derive(Clone, Copy)]
+pub struct WrittenArg<Expression> {
+    pub arg: Arg,
+    pub dat: Option<Expression>,
+    /// The map and the slot.
+    pub entry: Option<[Expression; 2]>,
+}
+
+impl<Expression> From<Arg> for WrittenArg<Expression> {
+    fn from(arg: Arg) -> Self {
+        Self { arg, dat: None, entry: None }
+    }
+}
+
+/// A call's arguments, with what they share. `same` says whether two expressions are sure to have one value.
+pub fn relate<E: Copy>(all: &[WrittenArg<E>], same: impl Fn(E, E) -> bool) -> Vec<Arg> {
+    let relate = |(position, this): (usize, &WrittenArg<E>)| {
+        let same_dat = |other: &WrittenArg<E>| this.dat.zip(other.dat).is_some_and(|(a, b)| same(a, b));
+        let same_part = |other: &WrittenArg<E>, part: usize| {
+            this.entry.zip(other.entry).is_some_and(|(a, b)| same(a[part], b[part]))
+        };
+        let is_plain = |it: &WrittenArg<E>| !it.arg.optional && it.arg.slots == Some(0);
+        let same_entry =
+            |other: &WrittenArg<E>| is_plain(this) && is_plain(other) && same_part(other, 0) && same_part(other, 1);
+        let on_same_map = all.iter().filter(|other| same_part(other, 0));
+        Arg {
+            likely_map_dim: on_same_map.map(|other| other.arg.likely_map_dim).fold(this.arg.likely_map_dim, usize::max),
+            same_dat_as: all[..position].iter().position(same_dat).unwrap_or(position),
+            same_entry_as: all[..position].iter().position(same_entry).unwrap_or(position),
+            ..this.arg
+        }
+    };
+    all.iter().enumerate().map(relate).collect()
 }

@@ -105,11 +105,7 @@ pub struct KernelInfo {
     pub params: Vec<Param>,
     /// How many of those the call's own arguments are for. The library adds the others.
     pub declared_params: usize,
-    /// Why it must run on one thread, if so.
-    pub serial: Option<String>,
-    /// The digests of the other files whose functions it calls.
-    pub relies_on: Vec<u64>,
-    pub side_effects: SideEffects,
+    pub safety: Safety,
     pub device: Result<DeviceSource, String>,
     /// Its function in `Unit::program`, or why it has none.
     pub body: Result<usize, String>,
@@ -117,6 +113,16 @@ pub struct KernelInfo {
     pub approximation: Option<usize>,
     /// What it does with each parameter.
     pub usages: Vec<Usage>,
+}
+
+/// What the analysis of the whole program finds of a kernel.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Safety {
+    /// Why it must run in order, on the caller's thread, if so.
+    pub serial: Option<String>,
+    /// The digests of the other files whose functions it calls.
+    pub relies_on: Vec<u64>,
+    pub side_effects: SideEffects,
 }
 
 /// How generated code calls a kernel.

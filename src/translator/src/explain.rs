@@ -45,7 +45,7 @@ fn translated(kernel: &KernelInfo, par_loop: &Loop, bodies: &Bodies, all: &[Loop
     let params = &kernel.params[..kernel.declared_params];
     let args = || std::iter::zip(&par_loop.args, params).zip(&kernel.usages);
     let in_turn = args().find_map(|((arg, param), usage)| why_in_turn(arg, param, usage, &par_loop.args));
-    let in_turn = in_turn.filter(|_| kernel.serial.is_none());
+    let in_turn = in_turn.filter(|_| kernel.safety.serial.is_none());
 
     let on_this_line = || all.iter().filter(|other| other.location == par_loop.location);
     let mut at_run_time = Vec::new();
@@ -58,7 +58,7 @@ fn translated(kernel: &KernelInfo, par_loop: &Loop, bodies: &Bodies, all: &[Loop
     for (param, operand) in params.iter().zip(bodies.lanes().map_or(&[][..], |lanes| &lanes.operands)) {
         at_run_time.extend(operand.inferred_dim().map(|dim| format!("lanes take `{}` to have dim {dim}", param.name)));
     }
-    let in_order = args().filter(|((arg, _), usage)| may_need_order(arg, usage) && kernel.serial.is_none());
+    let in_order = args().filter(|((arg, _), usage)| may_need_order(arg, usage) && kernel.safety.serial.is_none());
     at_run_time.extend(in_order.map(|((_, param), _)| {
         format!("it runs on one CPU thread if elements meet at a row of `{}`, which is not OP_RW", param.name)
     }));
@@ -69,7 +69,7 @@ fn translated(kernel: &KernelInfo, par_loop: &Loop, bodies: &Bodies, all: &[Loop
             .as_ref()
             .map_or_else(|| on_the_cpu(kernel, bodies), |reason| format!("scalar, on one thread: {reason}")),
         host_reason: kernel.device.as_ref().err().cloned().or(in_turn.clone()),
-        serial_reason: kernel.serial.clone().or(in_turn),
+        serial_reason: kernel.safety.serial.clone().or(in_turn),
         usage: Some(describe(&kernel.usages, params)),
         at_run_time,
     }
@@ -85,7 +85,7 @@ fn on_the_cpu(kernel: &KernelInfo, bodies: &Bodies) -> String {
             Some(reason) => format!("SIMD lanes, but scalar for elements where {reason}"),
             None => "SIMD lanes".into(),
         },
-        Err(reason) if kernel.serial.is_some() => format!("scalar, on one thread: {reason}"),
+        Err(reason) if kernel.safety.serial.is_some() => format!("scalar, on one thread: {reason}"),
         Err(reason) => format!("scalar: {reason}"),
     }
 }

@@ -16,6 +16,7 @@ mod call;
 mod cpp;
 mod dense;
 mod description;
+mod digest;
 mod driver;
 mod emit;
 mod error;

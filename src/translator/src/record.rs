@@ -1,12 +1,12 @@
 //! What a translation leaves beside its output, so that a file which has not changed needs no parse.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
 use crate::cpp::database_file;
+use crate::digest::digest;
 use crate::files::Job;
 use crate::fortran::is_fortran;
 use crate::summary::Summary;
@@ -48,24 +48,26 @@ impl Record {
 }
 
 fn inputs(job: &Job, summary: &Summary, options: &Options) -> u64 {
-    let mut hasher = DefaultHasher::new();
     let translator = env::current_exe().and_then(|program| program.metadata()?.modified()).ok();
     let Options { target, flags, consts_module, force_soa, force_lanes, .. } = options;
-    (translator, &job.source, &job.flags, *target as u8, flags, consts_module, force_soa, force_lanes)
-        .hash(&mut hasher);
-    if is_fortran(&job.source) {
-        // The other files, and the compiler, say what its names mean.
-        (&options.files, &options.file_flags, env::var_os("FC")).hash(&mut hasher);
-    }
+    // In Fortran, the other files and the compiler say what a file's names mean.
+    let others = is_fortran(&job.source).then(|| (&options.files, &options.file_flags, env::var_os("FC")));
     let database = options.compile_commands.as_deref().map(database_file);
-    texts(summary.dependencies.iter().chain(&database)).hash(&mut hasher);
-    hasher.finish()
+    let texts = texts(summary.dependencies.iter().chain(&database));
+    digest((
+        translator,
+        &job.source,
+        &job.flags,
+        *target as u8,
+        flags,
+        consts_module,
+        force_soa,
+        force_lanes,
+        others,
+        texts,
+    ))
 }
 
 fn texts<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for file in files {
-        fs::read(file).ok().hash(&mut hasher);
-    }
-    hasher.finish()
+    digest(Vec::from_iter(files.into_iter().map(|file| digest(fs::read(file).ok()))))
 }

@@ -163,6 +163,12 @@ pub enum Statement {
     Return(Option<Expr>),
 }
 
+impl Statement {
+    pub fn break_unless(test: Expr) -> Self {
+        Self::If(test, Vec::new(), vec![Self::Break])
+    }
+}
+
 /// Runs `body` and then `step` until one of them breaks. `Continue` goes on to `step`.
 #[derive(Clone, Debug)]
 pub struct Loop {

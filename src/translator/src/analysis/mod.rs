@@ -5,15 +5,15 @@ mod program;
 mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use pointers::Candidate;
 use program::{Defined, Program};
 
 use crate::call::Loop;
-use crate::description::Unit;
+use crate::description::{Safety, Unit};
+use crate::digest::digest;
 use crate::location::Location;
-use crate::summary::{LoopSite, SideEffects, Summary};
+use crate::summary::{Function, LoopSite, Summary};
 use crate::tree::Symbol;
 use crate::usage;
 use crate::usage::{Helpers, Parameter};
@@ -39,7 +39,7 @@ pub struct Verdict {
     /// translated where the kernel's text is.
     pub adopted: Vec<(Symbol, Loop)>,
     /// The kernels of its loops that other files have adopted.
-    pub given_away: BTreeSet<Symbol>,
+    given_away: BTreeSet<Symbol>,
     /// Its calls through a pointer, for which some file has adopted a kernel.
     pub served: Vec<Location>,
     /// Its functions that loops on threads rely on. They must be compiled as they were read.
@@ -53,17 +53,13 @@ pub struct Verdict {
 }
 
 /// How a kernel may run.
-#[derive(Debug, Default, Hash)]
+#[derive(Debug, Hash)]
 pub struct Judgement {
-    /// Why it must run in order, on the caller's thread, if so.
-    pub serial: Option<String>,
+    safety: Safety,
     /// Why only the compiler's own code for it is right, and not a copy in lanes or on a GPU, if so.
-    pub no_copies: Option<String>,
-    /// The digests of the other files whose functions it calls.
-    pub relies_on: Vec<u64>,
-    /// What those functions do through their parameters.
-    pub helpers: Helpers,
-    pub side_effects: SideEffects,
+    no_copies: Option<String>,
+    /// What the functions of other files that it calls do through their parameters.
+    helpers: Helpers,
 }
 
 /// One verdict for each summary.
@@ -73,33 +69,33 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
     let kernels = place_loops(&program, &mut verdicts);
     note_flag_reader(summaries, &mut verdicts);
 
-    let mut relied_upon: Vec<BTreeSet<Defined>> = vec![BTreeSet::new(); summaries.len()];
+    let mut serving_others: Vec<BTreeSet<Defined>> = vec![BTreeSet::new(); summaries.len()];
     let mut judged = Vec::new();
     for ((file, symbol), name) in kernels {
         let reach = state::reach(&program, file, symbol, name);
-        let others = |function: &Defined| function.file != file;
-        verdicts[file].consulted.extend(reach.functions.iter().filter(|it| others(it)).map(|it| it.file));
+        let no_copies = reach.serial.clone().or(reach.elsewhere);
+        let safety = Safety { serial: reach.serial, relies_on: Vec::new(), side_effects: reach.side_effects };
+        let mut judgement = Judgement { safety, no_copies, helpers: Helpers::new() };
+        verdicts[file].consulted.extend(reach.functions.iter().map(|it| it.file).filter(|other| *other != file));
         let mut relied_on = BTreeSet::new();
-        let mut helpers = Helpers::new();
-        for function in reach.functions.into_iter().filter(|_| reach.serial.is_none()) {
+        for function in reach.functions.into_iter().filter(|_| judgement.safety.serial.is_none()) {
             verdicts[function.file].guarded.insert(function.symbol.clone());
-            if others(&function) {
-                relied_upon[function.file].insert(function);
+            if function.file != file {
+                serving_others[function.file].insert(function);
                 relied_on.insert(function.file);
-                helpers.extend(program.effects(file, function.symbol).map(|it| (function.symbol.clone(), it.to_vec())));
+                let effects = program.effects(file, function.symbol);
+                judgement.helpers.extend(effects.map(|it| (function.symbol.clone(), it.to_vec())));
             }
         }
-        judged.push((file, symbol, reach.serial, reach.elsewhere, relied_on, helpers, reach.side_effects));
+        judged.push((file, symbol, judgement, relied_on));
     }
-    for (verdict, functions) in verdicts.iter_mut().zip(&relied_upon).filter(|(_, functions)| !functions.is_empty()) {
+    for (verdict, functions) in verdicts.iter_mut().zip(&serving_others).filter(|(_, functions)| !functions.is_empty())
+    {
         verdict.digest = Some(digest_of_functions(&program, functions));
     }
-    for (file, symbol, serial, elsewhere, relied_on, helpers, side_effects) in judged {
-        let relies_on = relied_on.into_iter().filter_map(|other| verdicts[other].digest).collect();
-        let no_copies = serial.clone().or(elsewhere);
-        verdicts[file]
-            .kernels
-            .insert(symbol.clone(), Judgement { serial, no_copies, relies_on, helpers, side_effects });
+    for (file, symbol, mut judgement, relied_on) in judged {
+        judgement.safety.relies_on = relied_on.into_iter().filter_map(|other| verdicts[other].digest).collect();
+        verdicts[file].kernels.insert(symbol.clone(), judgement);
     }
     verdicts
 }
@@ -151,24 +147,19 @@ fn place_loops<'a>(program: &Program<'a>, verdicts: &mut [Verdict]) -> BTreeMap<
 
 /// A digest of all that the analysis took from some functions, having found no state in them.
 fn digest_of_functions(program: &Program, functions: &BTreeSet<Defined>) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for defined in functions {
-        let function = program.function(*defined);
-        let calls: Vec<_> = function.calls.keys().collect();
-        let escapes = [&function.lends, &function.writes].map(|findings| findings.keys().collect::<Vec<_>>());
-        (defined.symbol, calls, escapes, &function.effects, function.side_effects).hash(&mut hasher);
-    }
-    hasher.finish()
+    let taken = |defined: &Defined| {
+        let Function { calls, lends, writes, effects, side_effects, .. } = program.function(*defined);
+        let escapes = [lends, writes].map(|findings| Vec::from_iter(findings.keys()));
+        digest((defined.symbol, Vec::from_iter(calls.keys()), escapes, effects, side_effects))
+    };
+    digest(Vec::from_iter(functions.iter().map(taken)))
 }
 
 impl Verdict {
     /// Equal fingerprints give equal translations of one file.
     pub fn fingerprint(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        let adopted = serde_json::to_string(&self.adopted).unwrap_or_default();
-        (&self.kernels, adopted, &self.given_away, &self.served, &self.guarded, self.digest, self.reads_flags)
-            .hash(&mut hasher);
-        hasher.finish()
+        let Self { kernels, adopted, given_away, served, guarded, reads_flags, .. } = self;
+        digest((kernels, adopted, given_away, served, guarded, self.digest, reads_flags))
     }
 
     /// Takes from a file's loops all that the rest of the program makes unsafe.
@@ -182,14 +173,10 @@ impl Verdict {
         unit.digest = self.digest;
         unit.reads_flags |= self.reads_flags;
         for kernel in &mut unit.kernels {
-            let Some(Judgement { serial, no_copies, relies_on, helpers, side_effects }) =
-                self.kernels.get(&kernel.symbol)
-            else {
+            let Some(Judgement { safety, no_copies, helpers }) = self.kernels.get(&kernel.symbol) else {
                 continue;
             };
-            kernel.serial = kernel.serial.take().or(serial.clone());
-            kernel.relies_on.clone_from(relies_on);
-            kernel.side_effects = *side_effects;
+            kernel.safety = safety.clone();
             if let Some(entry) = kernel.approximation.filter(|_| !helpers.is_empty()) {
                 let declared = kernel.declared_params;
                 let behaviour = usage::of_function(

@@ -4,25 +4,12 @@ use clang::{Entity, EntityKind, Type};
 
 use super::origins::{Context, Flow, Value};
 use super::{cursor, types};
-use crate::call::{Access, Arg, Role};
+use crate::call::{Access, Arg, Role, WrittenArg, relate};
 
 /// The most patterns that one call gets bodies for. A call that fits none runs its own body.
 const MAX_PATTERNS: usize = 4;
 
-/// An argument, with the expressions that tell whether another shares its dat or its map entry.
-#[derive(Clone, Copy)]
-struct Written<'tu> {
-    arg: Arg,
-    dat: Option<Entity<'tu>>,
-    /// The map and the slot.
-    entry: Option<[Entity<'tu>; 2]>,
-}
-
-impl From<Arg> for Written<'_> {
-    fn from(arg: Arg) -> Self {
-        Self { arg, dat: None, entry: None }
-    }
-}
+type Written<'tu> = WrittenArg<Entity<'tu>>;
 
 /// Reads the arguments of a file's calls.
 pub struct Reader<'a, 'tu> {
@@ -53,7 +40,7 @@ impl<'tu> Reader<'_, 'tu> {
             self.alternatives(*expression, Takes::of(*parameter), context)
         };
         let each: Vec<Vec<Written>> = std::iter::zip(expressions, parameters).map(alternatives).collect();
-        combinations(&each).iter().map(|all| relate(all, context)).collect()
+        combinations(&each).iter().map(|all| relate(all, |a, b| context.same(a, b))).collect()
     }
 
     /// There is at least one.
@@ -244,27 +231,6 @@ fn combinations<T: Copy>(each: &[Vec<T>]) -> Vec<Vec<T>> {
         each.iter().map(pick).collect()
     };
     (0..count).map(combination).collect()
-}
-
-/// Adds what the arguments of one pattern share.
-fn relate<'tu>(all: &[Written<'tu>], context: &Context<'tu>) -> Vec<Arg> {
-    let relate = |(position, this): (usize, &Written<'tu>)| {
-        let same_dat = |other: &Written<'tu>| this.dat.zip(other.dat).is_some_and(|(a, b)| context.same(a, b));
-        let same_part = |other: &Written<'tu>, part: usize| {
-            this.entry.zip(other.entry).is_some_and(|(a, b)| context.same(a[part], b[part]))
-        };
-        let is_plain = |it: &Written| !it.arg.optional && it.arg.slots == Some(0);
-        let same_entry =
-            |other: &Written<'tu>| is_plain(this) && is_plain(other) && same_part(other, 0) && same_part(other, 1);
-        let on_same_map = all.iter().filter(|other| same_part(other, 0));
-        Arg {
-            likely_map_dim: on_same_map.map(|other| other.arg.likely_map_dim).fold(this.arg.likely_map_dim, usize::max),
-            same_dat_as: all[..position].iter().position(same_dat).unwrap_or(position),
-            same_entry_as: all[..position].iter().position(same_entry).unwrap_or(position),
-            ..this.arg
-        }
-    };
-    all.iter().enumerate().map(relate).collect()
 }
 
 /// Whether a wrapper's callers have nothing to add. A dat's mode adds nothing to what the kernel is known to do.

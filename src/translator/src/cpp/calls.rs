@@ -62,7 +62,9 @@ struct Search<'tu> {
 /// The file's own loops, and those of `offered` whose kernels it defines.
 pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Calls<'tu> {
     let mut search = Search::default();
-    top_level.iter().for_each(|entity| search.declaration(*entity));
+    for entity in top_level {
+        search.declaration(*entity);
+    }
     while let Some(instance) = search.instances.pop() {
         search.declaration(instance);
     }
@@ -84,7 +86,7 @@ pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Calls
 impl<'tu> Search<'tu> {
     fn declaration(&mut self, entity: Entity<'tu>) {
         let kind = entity.get_kind();
-        if cursor::is_template(kind) || cursor::scopes(entity).any(|scope| cursor::is_template(scope.get_kind())) {
+        if cursor::is_in_template(entity) {
             return;
         }
         if cursor::is_function(kind) || matches!(kind, EntityKind::VarDecl | EntityKind::FieldDecl) {
@@ -93,7 +95,9 @@ impl<'tu> Search<'tu> {
                 cursor::for_each_descendant(entity, |expression| self.expression(expression, entity));
             }
         } else if entity.is_declaration() {
-            entity.get_children().into_iter().for_each(|child| self.declaration(child));
+            for child in entity.get_children() {
+                self.declaration(child);
+            }
         }
     }
 
@@ -102,7 +106,7 @@ impl<'tu> Search<'tu> {
         if !is_call && expression.get_kind() != EntityKind::DeclRefExpr {
             return;
         }
-        let Some(function) = expression.get_reference().filter(|it| cursor::is_function(it.get_kind())) else { return };
+        let Some(function) = cursor::callee(expression) else { return };
         let site = Site { call: expression, within };
         self.note_mentions(expression, function);
         self.may_pad |= is_call && args::declares_by_size(expression) && !cursor::is_lop2s(within);
@@ -141,7 +145,7 @@ impl<'tu> Search<'tu> {
             let taken = AddressTaken {
                 kernel: names::symbol(function),
                 name: names::of(function)?.qualified,
-                signature: signature(&parameter_types(function)),
+                signature: signature(&cursor::parameter_types(function)),
                 receivers: if mentions.all > mentions.explained { BTreeSet::new() } else { receivers },
             };
             Some((function, taken))
@@ -161,7 +165,7 @@ impl<'tu> Search<'tu> {
         let Some(ty) = cursor::type_of(*kernel) else { return };
         let operator = types::is_record(ty).then(|| call_operator(ty, call));
         let parameters = match &operator {
-            Some(operator) => operator.clone().map(parameter_types).unwrap_or_default(),
+            Some(operator) => operator.clone().map(cursor::parameter_types).unwrap_or_default(),
             None => types::innermost(ty).get_argument_types().unwrap_or_default(),
         };
         let patterns = Reader { flow: &self.flow, may_pad: self.may_pad }.patterns(arguments, &parameters, context);
@@ -211,10 +215,6 @@ impl<'tu> Search<'tu> {
             });
         }
     }
-}
-
-fn parameter_types(function: Entity) -> Vec<Type> {
-    cursor::type_of(function).and_then(|ty| ty.get_argument_types()).unwrap_or_default()
 }
 
 fn signature(parameters: &[Type]) -> String {

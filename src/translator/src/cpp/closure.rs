@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use EntityKind::*;
 use clang::{Entity, EntityKind, Type, TypeKind};
 
 use super::captures::Carried;
@@ -81,8 +82,13 @@ impl<'tu> Closure<'tu> {
         let host_reason = cursor::parameters(kernel).into_iter().find_map(holds_host_pointers);
         let obstacle = carried.obstacle.clone();
         let closure = Self { kernel, name, host_name, params, carried, needs: Needs::default(), obstacle, host_reason };
-        let (seen, types, pending, pointer_uses) = Default::default();
-        let mut walk = Walk { closure, seen, types, pending, pointer_uses };
+        let mut walk = Walk {
+            closure,
+            seen: HashSet::new(),
+            types: HashSet::new(),
+            pending: Vec::new(),
+            pointer_uses: PointerUses::default(),
+        };
         walk.run(constraints);
         walk.check_hidden_names();
         walk.find_tables();
@@ -139,7 +145,7 @@ fn needs_run_time_size(path: &[Entity]) -> bool {
 /// The types of the objects that a declaration or an expression makes, or that a function of the library's may.
 fn made_by(entity: Entity) -> Vec<Type> {
     let own = cursor::type_of(entity).into_iter();
-    match (entity.get_kind(), entity.get_reference().filter(|it| cursor::is_function(it.get_kind()))) {
+    match (entity.get_kind(), cursor::callee(entity)) {
         (EntityKind::CallExpr, Some(callee)) => {
             let is_value = !callee.get_result_type().is_some_and(|ty| types::is_reference(ty.get_canonical_type()));
             let arguments = entity.get_arguments().filter(|_| !cursor::is_users(&callee)).unwrap_or_default();
@@ -151,14 +157,6 @@ fn made_by(entity: Entity) -> Vec<Type> {
         }
         _ => Vec::new(),
     }
-}
-
-pub fn bases(record: Entity) -> impl Iterator<Item = Entity> {
-    record.get_children().into_iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier)
-}
-
-fn is_instance(entity: Entity) -> bool {
-    entity.get_template().is_some()
 }
 
 /// The `using` statements of the function around a lambda that are in force there.
@@ -193,7 +191,9 @@ impl<'tu> Walk<'tu> {
     fn run(&mut self, constraints: &Constraints<'tu>) {
         let kernel = self.closure.kernel;
         if cursor::is_call_operator(kernel) {
-            cursor::namespaces(kernel).into_iter().for_each(|namespace| self.need(namespace));
+            for namespace in cursor::namespaces(kernel) {
+                self.need(namespace);
+            }
             self.pending.push(kernel);
             self.closure.needs.borrowed = usings_around(kernel);
             self.pending.extend(&self.closure.needs.borrowed);
@@ -205,12 +205,12 @@ impl<'tu> Walk<'tu> {
             self.need_objects(types::innermost(ty));
         }
         while let Some(declaration) = self.pending.pop() {
-            let is_pattern = std::iter::once(declaration)
-                .chain(cursor::scopes(declaration))
-                .any(|it| cursor::is_template(it.get_kind()));
+            let is_pattern = cursor::is_in_template(declaration);
             self.search(&mut vec![declaration], is_pattern);
             let (users, from_library) = constraints.named_by(declaration);
-            users.into_iter().for_each(|named| self.need(named));
+            for named in users {
+                self.need(named);
+            }
             self.closure.needs.library.extend(from_library);
         }
     }
@@ -222,7 +222,9 @@ impl<'tu> Walk<'tu> {
         if !kernel.is_definition() {
             self.obstruct("its operator() is defined in another file".into());
         }
-        types.into_iter().for_each(|ty| self.need_type(ty));
+        for ty in types {
+            self.need_type(ty);
+        }
     }
 
     /// The copies of a lambda's methods stand beside it, where the names of the function around it would hide their own.
@@ -269,8 +271,12 @@ impl<'tu> Walk<'tu> {
             return self.pointer_uses.note(path, true);
         }
         if !is_pattern && (here.is_expression() || matches!(kind, VarDecl | ParmDecl | FieldDecl | BaseSpecifier)) {
-            cursor::type_of(here).into_iter().for_each(|ty| self.need_type(ty));
-            made_by(here).into_iter().for_each(|ty| self.need_objects(ty));
+            if let Some(ty) = cursor::type_of(here) {
+                self.need_type(ty);
+            }
+            for ty in made_by(here) {
+                self.need_objects(ty);
+            }
             self.pointer_uses.note(path, false);
             self.closure.needs.has_variable_arrays |=
                 cursor::type_of(here).is_some_and(|ty| ty.get_kind() == TypeKind::VariableArray);
@@ -279,7 +285,24 @@ impl<'tu> Walk<'tu> {
                 self.obstruct(format!("it needs the size of an array type at run time ({place}); use one flat array"));
             }
         }
-        match (kind, here.get_reference().filter(|_| !is_carried)) {
+        self.note_reference(path, here.get_reference().filter(|_| !is_carried), is_pattern);
+        if let Some(reason) = too_much_for_a_gpu(here) {
+            self.closure.host_reason.get_or_insert(reason);
+        }
+        let is_generic_lambda = kind == LambdaExpr && cursor::call_operator(here).is_none();
+        let is_unmade = kind == FieldDecl && !is_pattern && !self.closure.needs.makes_owner_of(here);
+        let unused = cursor::initialiser(here).filter(|_| is_unmade);
+        for child in here.get_children().into_iter().filter(|child| Some(*child) != unused) {
+            path.push(child);
+            self.search(path, is_pattern || is_generic_lambda || cursor::is_template(child.get_kind()));
+            path.pop();
+        }
+    }
+
+    /// Notes what the end of `path` is, and what it refers to.
+    fn note_reference(&mut self, path: &[Entity<'tu>], reference: Option<Entity<'tu>>, is_pattern: bool) {
+        let here = path[path.len() - 1];
+        match (here.get_kind(), reference) {
             // A class template may fill its tables in members that the kernel never instantiates.
             (NewExpr | DeleteExpr, _) if is_pattern => {}
             (ThrowExpr | TryStmt | NewExpr | DeleteExpr | TypeidExpr | DynamicCastExpr | AsmStmt, _) => {
@@ -294,7 +317,9 @@ impl<'tu> Walk<'tu> {
                 self.closure.needs.library.extend(from_library.into_iter().filter_map(library::item));
                 // A `using` declaration must name something, even if nothing uses it.
                 if path[path.len() - 2].get_kind() == UsingDeclaration {
-                    users.into_iter().for_each(|target| self.need(target));
+                    for target in users {
+                        self.need(target);
+                    }
                 }
             }
             (DeclRefExpr | MemberRefExpr, Some(variable)) if cursor::is_static(variable) => {
@@ -310,17 +335,6 @@ impl<'tu> Walk<'tu> {
                 self.need(target);
             }
             _ => {}
-        }
-        if let Some(reason) = too_much_for_a_gpu(here) {
-            self.closure.host_reason.get_or_insert(reason);
-        }
-        let is_generic_lambda = kind == LambdaExpr && cursor::call_operator(here).is_none();
-        let is_unmade = kind == FieldDecl && !is_pattern && !self.closure.needs.makes_owner_of(here);
-        let unused = cursor::initialiser(here).filter(|_| is_unmade);
-        for child in here.get_children().into_iter().filter(|child| Some(*child) != unused) {
-            path.push(child);
-            self.search(path, is_pattern || is_generic_lambda || cursor::is_template(child.get_kind()));
-            path.pop();
         }
     }
 
@@ -349,16 +363,17 @@ impl<'tu> Walk<'tu> {
         }
         self.closure.needs.entities.insert(entity.get_canonical_entity());
         self.closure.needs.names.insert(cursor::name(entity));
-        cursor::scopes(entity).take(1).chain(entity.get_template()).for_each(|outer| self.need(outer));
+        for outer in cursor::scopes(entity).take(1).chain(entity.get_template()) {
+            self.need(outer);
+        }
         match kind {
             _ if only_holds_names => {}
             EntityKind::VarDecl => self.need_variable(entity),
             _ if cursor::is_record(kind) => {
                 // A class that only holds a kernel may have members that no GPU could have.
-                cursor::type_of(entity)
-                    .filter(|ty| !types::holds_pointers(*ty))
-                    .into_iter()
-                    .for_each(|ty| self.need_type(ty));
+                if let Some(ty) = cursor::type_of(entity).filter(|ty| !types::holds_pointers(*ty)) {
+                    self.need_type(ty);
+                }
             }
             _ if cursor::is_function(kind) && definition.is_none() && !entity.is_defaulted() => {
                 let subject = if entity == self.closure.kernel { "its kernel is" } else { "it calls" };
@@ -379,7 +394,9 @@ impl<'tu> Walk<'tu> {
             |function| cursor::is_call_operator(kernel) && cursor::scopes(kernel).any(|scope| scope == function);
         let is_written_in_lambda = cursor::span(kernel).contains(&cursor::span(entity).start);
         if entity.get_kind() == EntityKind::EnumConstantDecl {
-            cursor::scopes(entity).take(1).for_each(|enumeration| self.need(enumeration));
+            if let Some(enumeration) = cursor::scopes(entity).next() {
+                self.need(enumeration);
+            }
         } else if entity.get_semantic_parent().is_some_and(is_around) && !is_written_in_lambda {
             if entity.get_kind() == EntityKind::VarDecl && !types::is_compile_time(entity) {
                 self.obstruct(format!("it reads `{}`, which has no name outside its function", cursor::name(entity)));
@@ -407,7 +424,7 @@ impl<'tu> Walk<'tu> {
         }
         match names::of(variable) {
             // Only its instances have values.
-            _ if cursor::scopes(variable).any(|scope| cursor::is_template(scope.get_kind())) => {}
+            _ if cursor::is_in_template(variable) => {}
             _ if types::is_reference(ty) => {
                 self.obstruct(format!("it reads the reference `{name}`; make it a pointer"))
             }
@@ -430,19 +447,16 @@ impl<'tu> Walk<'tu> {
             return;
         }
         self.need(declaration);
-        inner
-            .get_template_argument_types()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|argument| self.need_type(argument));
+        for argument in inner.get_template_argument_types().into_iter().flatten().flatten() {
+            self.need_type(argument);
+        }
         if types::is_record(inner) && cursor::is_users(&declaration) && !cursor::is_local(declaration) {
-            for base in bases(declaration) {
+            for base in cursor::bases(declaration) {
                 self.closure.needs.entities.insert(base);
                 self.pending.push(base);
             }
             // An object that owns tables often has a name or a file too, and a constructor that fills them.
-            let is_generic = std::iter::once(declaration).chain(cursor::scopes(declaration)).any(is_instance);
+            let is_generic = cursor::is_in_instance(declaration);
             if is_generic || !types::holds_pointers(inner) {
                 self.need_objects(inner);
             }
@@ -464,8 +478,10 @@ impl<'tu> Walk<'tu> {
             return;
         }
         let fields = ty.get_fields().unwrap_or_default();
-        for part in fields.iter().copied().chain(bases(record)) {
-            cursor::type_of(part).into_iter().for_each(|ty| self.need_objects(ty));
+        for part in fields.iter().copied().chain(cursor::bases(record)) {
+            if let Some(ty) = cursor::type_of(part) {
+                self.need_objects(ty);
+            }
         }
         for field in fields {
             self.need(field);
@@ -476,7 +492,9 @@ impl<'tu> Walk<'tu> {
                 || member.is_default_constructor()
                 || member.is_copy_constructor()
         };
-        record.get_children().into_iter().filter(is_implicit).for_each(|member| self.need(member));
+        for member in record.get_children().into_iter().filter(is_implicit) {
+            self.need(member);
+        }
     }
 
     /// The GPU reduces an argument of the program's own type with the operators declared in or beside that type.

@@ -67,6 +67,17 @@ pub fn for_each_descendant<'tu>(root: Entity<'tu>, mut visit: impl FnMut(Entity<
     });
 }
 
+/// Whether `test` holds for `path`, a chain of parents and children, or for any that continues it.
+pub fn any_path<'tu>(path: &mut Vec<Entity<'tu>>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
+    test(path)
+        || path[path.len() - 1].get_children().into_iter().any(|child| {
+            path.push(child);
+            let found = any_path(path, test);
+            path.pop();
+            found
+        })
+}
+
 pub fn is_cast(kind: EntityKind) -> bool {
     use EntityKind::*;
     matches!(kind, CStyleCastExpr | StaticCastExpr | FunctionalCastExpr | ConstCastExpr | ReinterpretCastExpr)
@@ -99,6 +110,16 @@ pub fn namespaces(entity: Entity) -> Vec<Entity> {
     all
 }
 
+/// Whether it is a template, or part of one's own text.
+pub fn is_in_template(entity: Entity) -> bool {
+    is_template(entity.get_kind()) || scopes(entity).any(|scope| is_template(scope.get_kind()))
+}
+
+/// Whether it is an instance of a template, or part of one. The methods of a generic lambda are instances too.
+pub fn is_in_instance(entity: Entity) -> bool {
+    entity.get_template().is_some() || scopes(entity).any(|scope| scope.get_template().is_some())
+}
+
 /// Whether it is declared within a function.
 pub fn is_local(entity: Entity) -> bool {
     scopes(entity).any(|scope| is_function(scope.get_kind()) || scope.get_kind() == EntityKind::FunctionTemplate)
@@ -126,6 +147,33 @@ pub fn initialiser(variable: Entity) -> Option<Entity> {
 /// The parameters of a function's definition.
 pub fn parameters(function: Entity) -> Vec<Entity> {
     function.get_arguments().unwrap_or_default()
+}
+
+/// These have arrays already turned into pointers.
+pub fn parameter_types(function: Entity) -> Vec<Type> {
+    type_of(function).and_then(|ty| ty.get_argument_types()).unwrap_or_default()
+}
+
+pub fn result_type(function: Entity) -> Option<Type> {
+    Some(type_of(function)?.get_result_type()?.get_canonical_type())
+}
+
+pub fn has_this(function: Entity) -> bool {
+    function.get_kind() != EntityKind::FunctionDecl && !function.is_static_method()
+}
+
+/// The function that an expression calls or names.
+pub fn callee(expression: Entity) -> Option<Entity> {
+    expression.get_reference().filter(|it| is_function(it.get_kind()))
+}
+
+/// The specifiers of a class's bases.
+pub fn bases(class: Entity) -> impl Iterator<Item = Entity> {
+    class.get_children().into_iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier)
+}
+
+pub fn is_label(statement: Entity) -> bool {
+    matches!(statement.get_kind(), EntityKind::CaseStmt | EntityKind::DefaultStmt)
 }
 
 /// libclang's name for such a function lacks the parameters, which follow a `#`.

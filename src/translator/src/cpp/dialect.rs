@@ -35,20 +35,10 @@ pub fn restrict(closure: &mut Closure, flags: &[String]) {
     for (flag, test) in FLAGS.into_iter().filter(|(flag, _)| is_given(flag)) {
         let needed = closure.needs.entities.iter().filter(|it| it.get_kind() != EntityKind::Namespace);
         let mut texts = needed.chain([&closure.kernel]).map(|it| it.get_definition().unwrap_or(*it));
-        if texts.any(|text| any_part(&mut vec![text], test)) {
+        if texts.any(|text| cursor::any_path(&mut vec![text], &mut { test })) {
             closure.host_reason.get_or_insert(reason(flag));
         }
     }
-}
-
-fn any_part(path: &mut Vec<Entity>, test: Test) -> bool {
-    test(path)
-        || path[path.len() - 1].get_children().into_iter().any(|child| {
-            path.push(child);
-            let found = any_part(path, test);
-            path.pop();
-            found
-        })
 }
 
 fn kind_at_end(path: Path) -> Option<TypeKind> {

@@ -106,7 +106,7 @@ fn returned_static<'tu>(function: Entity<'tu>, callers: &[Entity<'tu>]) -> Optio
     }
     let callers = [callers, &[definition]].concat();
     let mut found = None;
-    any_path(&mut vec![definition], &mut |path| {
+    cursor::any_path(&mut vec![definition], &mut |path| {
         found = static_escapes(path, &callers).filter(|(_, effect)| *effect == Effect::Returns);
         found.is_some()
     });
@@ -128,18 +128,7 @@ pub fn writes_through_members(parameter: Entity) -> bool {
 pub fn any_use<'tu>(variable: Entity<'tu>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
     let is_use = |it: Entity| it.get_kind() == EntityKind::DeclRefExpr && it.get_reference() == Some(variable);
     let function = variable.get_semantic_parent();
-    function.is_none_or(|it| any_path(&mut vec![it], &mut |path| is_use(path[path.len() - 1]) && test(path)))
-}
-
-/// Whether `test` holds for `path`, or for any that continues it.
-fn any_path<'tu>(path: &mut Vec<Entity<'tu>>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
-    test(path)
-        || path[path.len() - 1].get_children().into_iter().any(|child| {
-            path.push(child);
-            let found = any_path(path, test);
-            path.pop();
-            found
-        })
+    function.is_none_or(|it| cursor::any_path(&mut vec![it], &mut |path| is_use(path[path.len() - 1]) && test(path)))
 }
 
 fn is_pointer_like(expression: Entity) -> bool {
@@ -199,14 +188,7 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
     match (parent.get_kind(), handle) {
         (ParenExpr | ConditionalOperator, _) => go_on(handle),
         (UnaryExpr | LambdaExpr, _) => Reads,
-        // The bound of an array has no cast that loads it.
-        (VarDecl, Handle::Place)
-            if ty.is_integer()
-                && cursor::initialiser(parent) != Some(here)
-                && cursor::type_of(parent).is_some_and(types::is_array) =>
-        {
-            Reads
-        }
+        (VarDecl, Handle::Place) if is_bound(parent, here) => Reads,
         (UnexposedExpr, Handle::Place) if types::is_record(ty) => go_on(Handle::Place),
         // No cast has several operands, but an atomic builtin does.
         (UnexposedExpr, Handle::Pointer) if cursor::operands(parent).len() > 1 => Writes,
@@ -224,17 +206,7 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
         },
         (CallExpr, _) => passed_on(path, here, is_iterator, aliases),
         (VarDecl, _) => through_local(parent),
-        // libclang shows a list as written, without the casts that load its values.
-        (InitListExpr, _) => {
-            let Some(outside) = above.iter().rposition(|it| it.get_kind() != InitListExpr) else { return Writes };
-            match cursor::type_of(above[outside + 1]) {
-                Some(list) if !types::holds_pointers(list) => Reads,
-                Some(list) if above[outside].get_kind() == VarDecl && types::is_array_of_pointers(list) => {
-                    through_local(above[outside])
-                }
-                _ => Writes,
-            }
-        }
+        (InitListExpr, _) => in_list(above, through_local),
         (ForRangeStmt, Handle::Place) => match parent.get_child(0) {
             Some(item) if cursor::type_of(item).is_some_and(|ty| !types::holds_pointers(ty)) => Reads,
             item => item.map_or(Writes, through_local),
@@ -245,11 +217,35 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
         {
             Reads
         }
-        (kind, _) if cursor::is_cast(kind) => match cursor::type_of(parent).map(|ty| ty.get_kind()) {
-            Some(TypeKind::Void) => Reads,
-            _ => go_on(handle),
-        },
+        (kind, _)
+            if cursor::is_cast(kind) && cursor::type_of(parent).is_some_and(|ty| ty.get_kind() == TypeKind::Void) =>
+        {
+            Reads
+        }
+        (kind, _) if cursor::is_cast(kind) => go_on(handle),
         _ => Writes,
+    }
+}
+
+/// The bound of an array has no cast that loads it.
+fn is_bound(variable: Entity, part: Entity) -> bool {
+    cursor::type_of(part).is_some_and(|ty| ty.is_integer())
+        && cursor::initialiser(variable) != Some(part)
+        && cursor::type_of(variable).is_some_and(types::is_array)
+}
+
+/// For a value in the list at the end of `path`. libclang shows a list as written, without the casts that load its
+/// values.
+fn in_list<'tu>(path: &[Entity<'tu>], through_local: impl Fn(Entity<'tu>) -> Effect) -> Effect {
+    let Some(outside) = path.iter().rposition(|it| it.get_kind() != EntityKind::InitListExpr) else {
+        return Effect::Writes;
+    };
+    match cursor::type_of(path[outside + 1]) {
+        Some(list) if !types::holds_pointers(list) => Effect::Reads,
+        Some(list) if path[outside].get_kind() == EntityKind::VarDecl && types::is_array_of_pointers(list) => {
+            through_local(path[outside])
+        }
+        _ => Effect::Writes,
     }
 }
 
@@ -273,7 +269,7 @@ fn passed_on<'tu>(path: &[Entity<'tu>], operand: Entity<'tu>, is_iterator: bool,
     use Effect::*;
     let [.., call, _] = *path else { return Writes };
     let above = &path[..path.len() - 1];
-    let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else { return Writes };
+    let Some(callee) = cursor::callee(call) else { return Writes };
     let (_, arguments) = cursor::call_operands(call, callee);
     let position = cursor::position_among(&arguments, operand);
     let name = cursor::name(callee);
@@ -389,7 +385,7 @@ fn through_this<'tu>(method: Entity<'tu>, aliases: &[Entity<'tu>]) -> Effect {
     };
     let aliases = [aliases, &[definition]].concat();
     let mut most = Effect::Reads;
-    any_path(&mut vec![definition], &mut |path| {
+    cursor::any_path(&mut vec![definition], &mut |path| {
         let here = path[path.len() - 1];
         let effect = match here.get_kind() {
             EntityKind::ThisExpr => escapes(path, Handle::Pointer, &aliases),

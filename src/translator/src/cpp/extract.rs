@@ -1,30 +1,22 @@
-//! Parsing the kernels' closures on their own, and making GPU source from them.
+//! Parsing the kernels' closures on their own, and describing each kernel.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use clang::diagnostic::Diagnostic;
-use clang::{Entity, EntityKind, Index, StorageClass};
-use lop2_loop_abi::device_source::{KERNEL, capacity, value_type};
+use clang::{Entity, Index};
 
 use super::approximate::Approximator;
 use super::closure::Closure;
-use super::lower::{Lowering, original_name};
+use super::device::{Extracted, entry_point};
+use super::lower::Lowering;
 use super::outline::Outline;
-use super::{cursor, equivalence, flags, library, lower, names, outline, session, tables, types, variable_arrays};
-use crate::description::{Callee, Constant, DeviceSource, Identity, KernelInfo, LambdaCopy, Opaque};
-use crate::tree::Program;
-use crate::usage::{Reading, Usage};
-use crate::{Error, spell, usage};
+use super::{cursor, device, equivalence, flags, library, names, outline, session};
+use crate::description::{Callee, DeviceSource, Identity, KernelInfo, LambdaCopy, Opaque, Safety, Unit};
+use crate::usage::{Behaviour, Reading, Usage};
+use crate::{Error, usage};
 
 const UNFAITHFUL: &str = "its copy would compute with other overloads or types than it does";
-
-pub struct Extract {
-    /// One for each closure.
-    pub kernels: Vec<KernelInfo>,
-    pub program: Program,
-    pub approximations: Program,
-}
 
 /// The text of all of a file's kernels.
 struct Text {
@@ -35,31 +27,14 @@ struct Text {
     entries: Vec<Range<usize>>,
 }
 
-/// A place where the text mentions a static variable, or a length that varies. The GPU source has neither.
-#[derive(Clone)]
-struct Use {
-    span: Range<usize>,
-    form: Form,
-}
-
-#[derive(Clone)]
-enum Form {
-    /// The word `extern`, which becomes `typedef`.
-    Declaration,
-    /// The name of a variable that is so declared.
-    Extern(String),
-    /// A static member, which stays declared.
-    Member(String),
-    /// The bound of the variable-length array with this number.
-    Bound(usize),
-}
-
+/// Gives `unit` a kernel for each closure, and their trees.
 pub fn extract<'tu>(
     index: &Index,
     top_level: &[Entity<'tu>],
     closures: &[Closure<'tu>],
     flags: &[String],
-) -> Result<Extract, Error> {
+    unit: &mut Unit,
+) -> Result<(), Error> {
     let mut obstacles: Vec<Option<String>> = closures.iter().map(|closure| closure.obstacle.clone()).collect();
     let (outline, text, parsed) = loop {
         let candidates = std::iter::zip(closures, &obstacles).filter(|(_, it)| it.is_none()).map(|(it, _)| it);
@@ -71,68 +46,84 @@ pub fn extract<'tu>(
         }
     };
     let errors = session::errors(&parsed);
-    let (uses, entries) = survey(parsed.get_entity());
-    let mut lowering = Lowering::new(&text.whole);
-    let mut of_extract = Approximator::of_text(&text.whole);
-    let mut of_original = Approximator::default();
-
-    let mut extract_one = |((closure, entry), obstacle): ((&Closure<'tu>, &Range<usize>), Option<String>)| {
+    let (uses, entries) = device::survey(parsed.get_entity());
+    let extracted = Extracted {
+        outline: &outline,
+        text: &text.whole,
+        pieces: &text.pieces,
+        uses,
+        is_cxx20: flags::is_cxx20(flags),
+    };
+    let mut trees = Trees {
+        exact: Lowering::new(&text.whole),
+        of_extract: Approximator::of_text(&text.whole),
+        of_original: Approximator::default(),
+    };
+    for ((closure, entry), obstacle) in closures.iter().zip(&text.entries).zip(obstacles) {
         let pieces = outline.pieces_of(closure);
         let spans: Vec<_> = pieces.iter().map(|piece| &text.pieces[*piece]).chain([entry]).collect();
-        let failure = obstacle.or_else(|| first_error(&errors, &spans, &text));
         let function = entries.iter().find(|function| entry.contains(&cursor::span(**function).start));
-        let faithful = || function.filter(|function| equivalence::is_faithful(closure.kernel, **function));
-        let checked = failure.map_or_else(|| faithful().ok_or_else(|| UNFAITHFUL.to_owned()), Err);
-        let body = checked.clone().map(|it| lowering.function(*it));
-        let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(lowering.program(), *entry, &closure.params));
-        let mut approximation = None;
-        let mut behaviour = match (lowered.filter(|it| it.is_complete), &checked) {
-            (Some(behaviour), _) => behaviour,
-            (None, Ok(function)) => {
-                let entry = of_extract.entry(**function);
-                usage::of_kernel(&of_extract.program, entry, &closure.params)
-            }
-            (None, Err(_)) => {
-                let entry = *approximation.insert(of_original.entry(closure.kernel));
-                usage::of_kernel(&of_original.program, entry, closure.declared_params())
+        let copy = match obstacle.or_else(|| first_error(&errors, &spans, &text)) {
+            Some(failure) => Err(failure),
+            None => {
+                function.copied().filter(|it| equivalence::is_faithful(closure.kernel, *it)).ok_or(UNFAITHFUL.into())
             }
         };
-        behaviour.usages.truncate(closure.declared_params().len());
-        behaviour.usages.resize(closure.params.len(), Usage { reading: Reading::Fixed, ..Usage::default() });
+        unit.kernels
+            .push(trees.describe(closure, copy, |entry, usages| extracted.source(closure, &pieces, entry, usages)));
+    }
+    unit.program = trees.exact.finish();
+    unit.approximations = trees.of_original.program;
+    check_device_sources(index, &mut unit.kernels, flags)
+}
+
+/// The kernels' trees, from the most exact to the least.
+struct Trees<'a, 'copy, 'tu> {
+    exact: Lowering<'a, 'copy>,
+    of_extract: Approximator<'copy>,
+    of_original: Approximator<'tu>,
+}
+
+impl<'copy, 'tu> Trees<'_, 'copy, 'tu> {
+    /// `copy` is the kernel's entry point in the extract, or why that is of no use.
+    fn describe(
+        &mut self,
+        closure: &Closure<'tu>,
+        copy: Result<Entity<'copy>, String>,
+        device_source: impl FnOnce(Entity, &[Usage]) -> Result<DeviceSource, String>,
+    ) -> KernelInfo {
+        let body = copy.clone().map(|it| self.exact.function(it));
+        let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(self.exact.program(), *entry, &closure.params));
+        let mut approximation = None;
+        let Behaviour { mut usages, unsequenced, .. } = match (lowered.filter(|it| it.is_complete), &copy) {
+            (Some(behaviour), _) => behaviour,
+            (None, Ok(function)) => {
+                let entry = self.of_extract.entry(*function);
+                usage::of_kernel(&self.of_extract.program, entry, &closure.params)
+            }
+            (None, Err(_)) => {
+                let entry = *approximation.insert(self.of_original.entry(closure.kernel));
+                usage::of_kernel(&self.of_original.program, entry, closure.declared_params())
+            }
+        };
+        let declared_params = closure.declared_params().len();
+        usages.truncate(declared_params);
+        usages.resize(closure.params.len(), Usage { reading: Reading::Fixed, ..Usage::default() });
         // Only the program's own compiler knows the order that it gives operands.
-        let body = body.and_then(|entry| behaviour.unsequenced.map_or(Ok(entry), Err));
-        let device = body.clone().and_then(|_| {
-            closure.host_reason.clone().map_or(Ok(()), Err)?;
-            let source = |uses: &[Use]| device_source(closure, &outline, &pieces, &text, uses, flags::is_cxx20(flags));
-            let Some(function) = function.filter(|_| closure.needs.has_variable_arrays) else {
-                return Ok(source(&uses));
-            };
-            let (variable_arrays, bounds) =
-                variable_arrays::of(&text.whole, *function, &closure.params, &behaviour.usages)?;
-            let defaults: String =
-                (0..bounds.len()).map(|number| spell::default_capacity(number, lower::VARIABLE_CAPACITY)).collect();
-            let source = source(&with_bounds(&uses, bounds));
-            Ok(DeviceSource { text: defaults + &source.text, variable_arrays: Some(variable_arrays), ..source })
-        });
+        let body = body.and_then(|entry| unsequenced.map_or(Ok(entry), Err));
         KernelInfo {
             name: closure.name.clone(),
             params: closure.params.clone(),
-            declared_params: closure.declared_params().len(),
+            declared_params,
             symbol: names::symbol(closure.kernel),
-            serial: None,
-            relies_on: Vec::new(),
-            side_effects: Default::default(),
-            callee: callee(closure, checked.is_ok()),
-            device,
+            callee: callee(closure, copy.is_ok()),
+            device: body.clone().and(copy).and_then(|entry| device_source(entry, &usages)),
             body,
-            usages: behaviour.usages,
+            usages,
             approximation,
+            safety: Safety::default(),
         }
-    };
-    let mut kernels: Vec<KernelInfo> =
-        closures.iter().zip(&text.entries).zip(obstacles).map(&mut extract_one).collect();
-    check_device_sources(index, &mut kernels, flags)?;
-    Ok(Extract { kernels, program: lowering.finish(), approximations: of_original.program })
+    }
 }
 
 /// One kernel's text may have leant on another's, so each finished source is parsed too, in a namespace of its own.
@@ -156,7 +147,7 @@ fn check_device_sources(index: &Index, kernels: &mut [KernelInfo], flags: &[Stri
         for (kernel, _) in
             kernels.iter_mut().zip(&spans).filter(|(it, span)| it.device.is_ok() && span.contains(&offset))
         {
-            kernel.device = Err(format!("it does not compile on its own: {}", error.get_text()));
+            kernel.device = Err(complaint(&error));
         }
     }
     Ok(())
@@ -189,40 +180,6 @@ impl Text {
     }
 }
 
-/// A function with the kernel's parameters that calls it, which settles overloads and instantiates templates.
-fn entry_point(closure: &Closure, name: &str) -> String {
-    let params = closure.params.iter().enumerate();
-    format!(
-        "inline void {name}({}) {{ ::lop2_device::user::{}({}); }}",
-        spell::list(params.clone().map(|(position, param)| format!("{} lop2_arg{position}", param.pointer_type))),
-        closure.host_name.qualified,
-        spell::list(params.map(|(position, _)| format!("lop2_arg{position}")))
-    )
-}
-
-/// Finds the uses of static variables and the entry points.
-fn survey(root: Entity) -> (Vec<Use>, Vec<Entity>) {
-    let is_extern = |variable: Entity| variable.get_storage_class() == Some(StorageClass::Extern);
-    let mut uses = Vec::new();
-    let mut entries = Vec::new();
-    cursor::for_each_descendant(root, |entity| match entity.get_kind() {
-        EntityKind::FunctionDecl if cursor::name(entity).starts_with("lop2_entry") => entries.push(entity),
-        EntityKind::DeclRefExpr | EntityKind::MemberRefExpr => {
-            let Some(variable) = entity.get_reference().filter(|it| cursor::is_static(*it)) else { return };
-            let form = if is_extern(variable) { Form::Extern } else { Form::Member };
-            uses.extend(original_name(variable).map(|name| Use { span: cursor::span(entity), form: form(name) }));
-        }
-        EntityKind::VarDecl if is_extern(entity) => {
-            let start = cursor::span(entity).start;
-            uses.push(Use { span: start..start + "extern".len(), form: Form::Declaration });
-        }
-        _ => {}
-    });
-    uses.sort_by_key(|it| it.span.start);
-    uses.dedup_by_key(|it| it.span.start);
-    (uses, entries)
-}
-
 fn complaint(error: &Diagnostic) -> String {
     format!("it does not compile on its own: {}", error.get_text())
 }
@@ -250,7 +207,8 @@ fn drop_culprits<'tu>(
     let mut found = false;
     for ((closure, entry), obstacle) in closures.iter().zip(&text.entries).zip(obstacles).filter(|it| it.1.is_none()) {
         if entry.contains(&offset) || outline.pieces_of(closure).iter().any(|it| text.pieces[*it].contains(&offset)) {
-            (*obstacle, found) = (Some(complaint(error)), true);
+            *obstacle = Some(complaint(error));
+            found = true;
         }
     }
     found
@@ -262,15 +220,13 @@ fn callee(closure: &Closure, compiles: bool) -> Callee {
         true => names::class_name(kernel).map_or(Identity::Line, Identity::Class),
         false => Identity::Function(closure.host_name.clone()),
     };
+    let is_of_its_class =
+        |it: &Entity| closure.carried.class.is_some() && it.get_semantic_parent() == closure.carried.class;
     let has_copy = || {
         compiles
             && closure.carried.is_empty()
             && closure.needs.variables.iter().all(|(_, constant)| !constant.name.private)
-            && closure
-                .needs
-                .entities
-                .iter()
-                .all(|it| it.get_semantic_parent() != closure.carried.class || closure.carried.class.is_none())
+            && !closure.needs.entities.iter().any(is_of_its_class)
     };
     match identity {
         Identity::Function(name) if names::can_pass_to(kernel) => Callee::Function(name),
@@ -285,105 +241,4 @@ fn callee(closure: &Closure, compiles: bool) -> Callee {
             Callee::Opaque(Opaque { identity, value_bytes, captures })
         }
     }
-}
-
-/// `uses`, with the bounds of a kernel's variable-length arrays ahead of the uses within them.
-fn with_bounds(uses: &[Use], bounds: Vec<Range<usize>>) -> Vec<Use> {
-    let bounds = bounds.into_iter().enumerate().map(|(number, span)| Use { span, form: Form::Bound(number) });
-    let mut all: Vec<Use> = bounds.chain(uses.iter().cloned()).collect();
-    all.sort_by_key(|it| it.span.start);
-    all
-}
-
-fn device_source(
-    closure: &Closure,
-    outline: &Outline,
-    pieces: &[usize],
-    text: &Text,
-    uses: &[Use],
-    is_cxx20: bool,
-) -> DeviceSource {
-    let constants: Vec<Constant> = closure.needs.variables.iter().map(|(_, constant)| constant.clone()).collect();
-    let mut source = constants_struct(closure) + &library::prelude(&closure.needs.library);
-    for &piece in pieces.iter().filter(|piece| !outline.pieces[**piece].text.is_empty()) {
-        if let Some(location) = &outline.pieces[piece].location {
-            source += &format!("#line {} {}\n", location.line.max(1), spell::string(&location.file));
-        }
-        source += &match outline.pieces[piece].reduced_for(closure) {
-            Some(reduced) => reduced + "\n",
-            None => redirect_variables(&text.whole, &text.pieces[piece], uses, &constants),
-        };
-    }
-    source += "#line 1 \"lop2 entry point\"\n";
-    source += &entry_point(closure, "lop2_entry");
-    let params = || closure.params.iter().enumerate();
-    for (position, param) in params() {
-        // The wrapper copies values, which it could not do with arrays.
-        source += &match param.value_type.split_once('[') {
-            Some((item, bounds)) => format!("\nstruct lop2_value{position} {{ {item} items[{bounds}; }};"),
-            None => format!("\nusing lop2_value{position} = {};", param.value_type),
-        };
-    }
-    // Only the copy among the constants has the device's pointers.
-    let argument = |position: usize| {
-        let is_it =
-            |it: &Constant| it.capture.is_some_and(|it| closure.declared_params().len() + it.number == position);
-        let field = constants.iter().position(is_it);
-        field.map_or(format!("lop2_arg{position}"), |field| format!("lop2_constants.c{field}"))
-    };
-    // The library's wrapper need not know which of the kernel's pointers are const.
-    source += &format!(
-        "\ninline void lop2_call({}) {{ lop2_entry({}); }}\n}}}}\n",
-        spell::list(params().map(|(position, _)| format!("const void *lop2_arg{position}"))),
-        spell::list(params().map(|(position, param)| format!("({}){}", param.pointer_type, argument(position))))
-    );
-    for (position, _) in params() {
-        source += &format!("using {} = lop2_device::user::lop2_value{position};\n", value_type(position));
-    }
-    source += &format!(
-        "template <class... A> inline void {KERNEL}(A... args) {{ lop2_device::user::lop2_call(args...); }}\n"
-    );
-    DeviceSource { text: library::with_builtins(&source, is_cxx20), constants, variable_arrays: None }
-}
-
-/// The fields are bytes, so that the struct can come before the user's types, and needs no constructor.
-fn constants_struct(closure: &Closure) -> String {
-    let field = |(position, (variable, Constant { name, .. })): (usize, &(Entity, Constant))| {
-        let ty = types::without_reference(cursor::type_of(*variable)?);
-        let (align, bytes) = match tables::is_unsized_array(*variable) {
-            true => (align_of::<usize>(), size_of::<usize>()),
-            false => (ty.get_alignof().ok()?, ty.get_sizeof().ok()?),
-        };
-        Some(format!("  alignas({align}) char c{position}[{bytes}]; // {}\n", name.qualified))
-    };
-    let fields: String = closure.needs.variables.iter().enumerate().filter_map(field).collect();
-    if fields.is_empty() {
-        return fields;
-    }
-    spell::constants_struct(&fields)
-}
-
-/// The text of `span`, reading `constants` from `lop2_constants`.
-fn redirect_variables(text: &str, span: &Range<usize>, uses: &[Use], constants: &[Constant]) -> String {
-    let mut result = String::new();
-    let mut copied = span.start;
-    for it in uses.iter().filter(|it| span.contains(&it.span.start)) {
-        let written = &text[it.span.clone()];
-        let view = |variable: &str, ty: &str| {
-            let field = constants.iter().position(|constant| constant.name.qualified == variable)?;
-            Some(format!("lop2_view<{ty}>(LOP2_VARIABLE({field}, c{field}))"))
-        };
-        let replacement = match &it.form {
-            _ if it.span.start < copied => None,
-            Form::Declaration => Some("typedef".into()),
-            Form::Bound(number) => Some(capacity(*number)),
-            Form::Extern(variable) => view(variable, written),
-            Form::Member(variable) => view(variable, &format!("decltype({written})")),
-        };
-        if let Some(replacement) = replacement {
-            result = result + &text[copied..it.span.start] + &replacement;
-            copied = it.span.end;
-        }
-    }
-    result + &text[copied..span.end]
 }

@@ -11,8 +11,9 @@ pub fn read_directives(text: &[u8]) {
     assert_eq!(file.code.len(), text.len(), "offsets serve both");
     for definition in file.definitions.values().flatten() {
         let lines = file.whole_lines(definition);
-        file.tests_over(&lines)
-            .for_each(|test| assert!(words(&file.code[test.clone()]).any(|word| word.contains("if"))));
+        for test in file.tests_over(&lines) {
+            assert!(words(&file.code[test.clone()]).any(|word| word.contains("if")));
+        }
     }
 }
 

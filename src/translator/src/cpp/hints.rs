@@ -69,7 +69,7 @@ const OTHERWISE: &str = "that is a limit of the translator, so write that part m
 pub fn add(unit: &mut Unit) {
     let of_calls = unit.untranslated.iter_mut().chain(&mut unit.fallbacks).map(|(_, reason)| reason);
     let of_kernels = unit.kernels.iter_mut().flat_map(|kernel| {
-        [kernel.serial.as_mut(), kernel.device.as_mut().err(), kernel.body.as_mut().err()].into_iter().flatten()
+        [kernel.safety.serial.as_mut(), kernel.device.as_mut().err(), kernel.body.as_mut().err()].into_iter().flatten()
     });
     for reason in of_calls.chain(of_kernels) {
         if let Some(hint) = hint(reason) {

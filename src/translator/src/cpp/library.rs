@@ -91,7 +91,9 @@ fn shim(name: &str) -> Option<&'static str> {
 /// Adds a section after those that it needs, unless it is there.
 fn define(name: &str, definitions: &mut Vec<String>) {
     let Some((text, needs)) = section(name) else { return };
-    needs.split_whitespace().for_each(|need| define(need, definitions));
+    for need in needs.split_whitespace() {
+        define(need, definitions);
+    }
     if !definitions.iter().any(|it| it == text) {
         definitions.push(text.into());
     }

@@ -13,6 +13,7 @@ mod captures;
 mod closure;
 mod constraints;
 mod cursor;
+mod device;
 mod dialect;
 mod directives;
 mod effects;

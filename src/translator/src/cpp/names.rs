@@ -60,20 +60,20 @@ pub fn spell(ty: Type) -> Option<String> {
         return None;
     }
     let arguments = inner.get_template_argument_types().unwrap_or_default();
-    let is_nameable = !inner.get_display_name().replace(ANONYMOUS, "").contains('(')
-        && arguments.into_iter().flatten().all(|argument| spell(argument).is_some());
-    is_nameable.then(|| ty.get_display_name().replace(ANONYMOUS, ""))
+    let is_nameable =
+        !spelled(inner).contains('(') && arguments.into_iter().flatten().all(|argument| spell(argument).is_some());
+    is_nameable.then(|| spelled(ty))
+}
+
+/// A type as it is written where its names are in scope.
+pub fn spelled(ty: Type) -> String {
+    ty.get_display_name().replace(ANONYMOUS, "")
 }
 
 /// A pointer's type, in a form that can stand before a parameter's name. That of a pointer to an array cannot as it is.
 pub fn as_prefix(pointer: Type) -> String {
-    let spelled = pointer.get_display_name().replace(ANONYMOUS, "");
+    let spelled = spelled(pointer);
     if spelled.contains('(') { format!("decltype(static_cast<{spelled}>(nullptr))") } else { spelled }
-}
-
-fn parameter_types(kernel: Entity) -> Vec<Type> {
-    // The function's type has arrays already turned into pointers.
-    cursor::type_of(kernel).and_then(|ty| ty.get_argument_types()).unwrap_or_default()
 }
 
 /// What a parameter points at, through one pointer or two.
@@ -85,12 +85,12 @@ fn value_of(parameter: Type) -> Option<Type> {
 /// The size of one value of each of a kernel's parameters, or 0 for `void`.
 pub fn value_bytes(kernel: Entity) -> Vec<usize> {
     let bytes = |ty| value_of(ty).filter(|it| it.get_kind() != TypeKind::Void).and_then(|it| it.get_sizeof().ok());
-    parameter_types(kernel).into_iter().map(|ty| bytes(ty).unwrap_or(0)).collect()
+    cursor::parameter_types(kernel).into_iter().map(|ty| bytes(ty).unwrap_or(0)).collect()
 }
 
 /// Whether generated code can make the pointers that a kernel takes.
 pub fn can_pass_to(kernel: Entity) -> bool {
-    parameter_types(kernel).into_iter().all(|ty| spell(ty).is_some()) && !value_bytes(kernel).contains(&0)
+    cursor::parameter_types(kernel).into_iter().all(|ty| spell(ty).is_some()) && !value_bytes(kernel).contains(&0)
 }
 
 /// Whether `&name` could mean another function too.
@@ -109,7 +109,7 @@ pub fn params(kernel: Entity) -> Result<Vec<Param>, String> {
         param(cursor::name(declaration), ty)
             .ok_or_else(|| format!("its kernel takes a `{}`, which generated code cannot pass", ty.get_display_name()))
     };
-    std::iter::zip(declared, parameter_types(kernel)).map(describe).collect()
+    std::iter::zip(declared, cursor::parameter_types(kernel)).map(describe).collect()
 }
 
 fn param(name: String, ty: Type) -> Option<Param> {
@@ -117,7 +117,7 @@ fn param(name: String, ty: Type) -> Option<Param> {
     if types::is_pointer(value) || value.get_kind() != TypeKind::Void && value.get_sizeof().is_err() {
         return None;
     }
-    let value_type = value.get_display_name().replace(ANONYMOUS, "");
+    let value_type = spelled(value);
     Some(Param {
         name,
         pointer_type: as_prefix(ty),

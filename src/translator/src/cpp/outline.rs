@@ -176,7 +176,7 @@ impl<'a, 'tu> Outline<'a, 'tu> {
     }
 
     fn start_of_record(&mut self, record: Entity<'tu>) {
-        let bases = record.get_children().into_iter().filter(|child| child.get_kind() == EntityKind::BaseSpecifier);
+        let bases = cursor::bases(record);
         for (position, base) in bases.enumerate() {
             let separator = if position == 0 { ":" } else { "," };
             self.add(Condition::Entity(base), None, || format!("{separator} {}", canonical_type(base)));

@@ -9,7 +9,6 @@ use super::basis::Texts;
 use super::calls::{Call, Calls};
 use super::closure::Closure;
 use super::constraints::Constraints;
-use super::extract::Extract;
 use super::summarise::Source;
 use super::{basis, calls, cursor, dialect, extract, flags, names, session, stored, summarise, variable_arrays};
 use crate::analysis::Verdict;
@@ -73,20 +72,10 @@ pub fn file(
 
     let (pointed_at, addresses_taken): (Vec<Entity>, _) = taken.into_iter().unzip();
     let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).chain(pointed_at).collect();
-    let site = |par_loop: &Loop| LoopSite {
-        kernel: names::symbol(kernels[par_loop.kernel]),
-        name: closures[par_loop.kernel].name.clone(),
-        par_loop: Loop {
-            args: par_loop.args[..closures[par_loop.kernel].declared_params().len()].to_vec(),
-            ..par_loop.clone()
-        },
-    };
+    let text = Source { top_level: &declarations, thread_private: &texts.thread_private() };
     let summary = Summary {
-        functions: summarise::functions(
-            Source { top_level: &declarations, thread_private: &texts.thread_private() },
-            &kernels,
-        ),
-        loops: unit.loops.iter().map(site).collect(),
+        functions: summarise::functions(text, &kernels),
+        loops: unit.loops.iter().map(|par_loop| site(par_loop, &closures[par_loop.kernel])).collect(),
         open_sites: open,
         addresses_taken,
         raw_access: summarise::raw_access::find(&declarations),
@@ -94,14 +83,16 @@ pub fn file(
     };
 
     if !closures.is_empty() {
-        let Extract { kernels, program, approximations } = extract::extract(index, &top_level, &closures, flags)?;
-        unit.kernels = kernels;
-        unit.program = program;
+        extract::extract(index, &top_level, &closures, flags, &mut unit)?;
         unit.program.stored = stored::find(&declarations, &unit.program);
-        unit.approximations = approximations;
         variable_arrays::check_arguments(&mut unit);
     }
     Ok((summary, Parsed { unit, texts, copied: [basis::copied(&closures), basis::carried(&closures)].concat() }))
+}
+
+fn site(par_loop: &Loop, closure: &Closure) -> LoopSite {
+    let par_loop = Loop { args: par_loop.args[..closure.declared_params().len()].to_vec(), ..par_loop.clone() };
+    LoopSite { kernel: names::symbol(closure.kernel), name: closure.name.clone(), par_loop }
 }
 
 /// Adds each call to `unit`, as a loop or as untranslated, and returns the loops' kernels.

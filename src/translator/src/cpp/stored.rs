@@ -13,7 +13,9 @@ const MAX_BYTES: usize = 1024;
 /// Those that are assigned come before those in initialisers, which they replace.
 pub fn find(declarations: &[Entity], program: &Program) -> Vec<Stored> {
     let mut variables = HashMap::new();
-    declarations.iter().for_each(|declaration| find_variables(*declaration, program, &mut variables));
+    for declaration in declarations {
+        find_variables(*declaration, program, &mut variables);
+    }
     let mut found = Vec::new();
     for declaration in declarations.iter().filter(|_| !variables.is_empty()) {
         cursor::for_each_descendant(*declaration, |part| {
@@ -43,7 +45,9 @@ fn find_variables<'tu>(declaration: Entity<'tu>, program: &Program, found: &mut 
     if matches!(kind, EntityKind::Namespace | EntityKind::LinkageSpec | EntityKind::UnexposedDecl)
         || cursor::is_record(kind)
     {
-        declaration.get_children().into_iter().for_each(|inner| find_variables(inner, program, found));
+        for inner in declaration.get_children() {
+            find_variables(inner, program, found);
+        }
     }
     let Some(name) = (kind == EntityKind::VarDecl).then(|| names::of(declaration)).flatten() else { return };
     let global = program.globals.iter().position(|it| it.name.qualified == name.qualified && it.bytes <= MAX_BYTES);

@@ -85,6 +85,11 @@ pub fn is_iterator(ty: Type) -> bool {
     library_class(ty).is_some_and(|name| name == "__normal_iterator")
 }
 
+/// A struct that is passed by value is copied by the caller.
+pub fn is_passed_by_address(ty: Type) -> bool {
+    is_reference(ty) || is_record(ty)
+}
+
 pub fn is_array_of_pointers(ty: Type) -> bool {
     ty.get_element_type().is_some_and(|element| is_pointer(element) || is_array_of_pointers(element))
 }

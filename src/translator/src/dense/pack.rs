@@ -5,7 +5,7 @@ use std::slice;
 
 use super::sweep::{Setting, may_meet};
 use super::{Axis, Condition, Pack, Sweep};
-use crate::nest::{Access, For, Object, Op, Statement, Value, Values, all, has_exit};
+use crate::nest::{Access, For, Object, Op, Statement, Value, Values, accesses, all, has_exit};
 use crate::number::Scalar;
 use crate::tree::Kind;
 
@@ -18,7 +18,9 @@ pub(super) fn packs(
 ) -> BTreeMap<Value, Pack> {
     let mut loads = Vec::new();
     let start = Nesting { loops: vec![repeated], conditions: Vec::new() };
-    sweep.side_by_side(repeated).for_each(|statement| find_loads(values, statement, &start, &mut loads));
+    for statement in sweep.side_by_side(repeated) {
+        find_loads(values, statement, &start, &mut loads);
+    }
     let statements = all(&repeated.body);
     let mut packs = BTreeMap::new();
     for (value, nesting) in loads {
@@ -54,7 +56,9 @@ fn find_loads<'a>(
         let mut nesting = nesting.clone();
         nesting.loops.extend(inner);
         nesting.conditions.push(condition);
-        block.iter().for_each(|it| find_loads(values, it, &nesting, found));
+        for it in block {
+            find_loads(values, it, &nesting, found);
+        }
     };
     match statement {
         Statement::For(inner) => enter(&inner.body, Some(inner), Condition { value: inner.count, is_positive: true }),
@@ -86,25 +90,12 @@ fn pack(
     };
     let first_axis = outer.iter().position(|it| is_table && values.sources(address).contains(&it.counter));
     let loops = [&outer[first_axis.unwrap_or(outer.len())..], &inner].concat();
-    let changing = loops[0].sources(values);
-    let counters: BTreeSet<Value> = loops.iter().map(|it| it.counter).collect();
-    let is_rectangular = loops.iter().all(|it| !values.depends_on(it.count, &changing))
-        && conditions.iter().all(|it| !values.depends_on(it.value, &changing));
-    if !is_rectangular || !values.sources(address).intersection(&changing).all(|it| counters.contains(it)) {
-        return None;
-    }
-    let moving = values.ingredients([address]).into_iter().filter(|part| values.depends_on(*part, &changing));
-    let operands = moving.flat_map(|part| values.op(part).operands()).chain(loops.iter().map(|it| it.count));
-    let is_key = |it: &Value| !values.depends_on(*it, &changing) && values.constant(*it).is_none();
-    let key: Vec<Value> = operands.filter(is_key).collect::<BTreeSet<_>>().into_iter().collect();
-    if key.iter().any(|part| values.is_floating(*part)) {
-        return None;
-    }
+    let key = key(values, address, &loops, &conditions)?;
 
     let access = Access { address, kind: values.kind(load), is_store: false };
     let is_kept_by = |repeated: &&For| {
         let sources = repeated.sources(values);
-        let mut stores = all(&repeated.body).into_iter().filter_map(|it| it.access(values));
+        let mut stores = accesses(values, &repeated.body);
         !key.iter().any(|part| values.depends_on(*part, &sources))
             && !stores.any(|store| values.op(load).is_source() && may_meet(values, &access, &store, &setting.dats))
     };
@@ -132,6 +123,22 @@ fn pack(
         key,
         lasts_for: reusing.filter(|_| values.op(load).is_source()),
     })
+}
+
+/// What a copy for all iterations of `loops` depends on. `None` if they do not run through a rectangle of addresses.
+fn key(values: &Values, address: Value, loops: &[&For], conditions: &[Condition]) -> Option<Vec<Value>> {
+    let changing = loops[0].sources(values);
+    let counters: BTreeSet<Value> = loops.iter().map(|it| it.counter).collect();
+    let is_rectangular = loops.iter().all(|it| !values.depends_on(it.count, &changing))
+        && conditions.iter().all(|it| !values.depends_on(it.value, &changing));
+    if !is_rectangular || !values.sources(address).intersection(&changing).all(|it| counters.contains(it)) {
+        return None;
+    }
+    let moving = values.ingredients([address]).into_iter().filter(|part| values.depends_on(*part, &changing));
+    let operands = moving.flat_map(|part| values.op(part).operands()).chain(loops.iter().map(|it| it.count));
+    let is_key = |it: &Value| !values.depends_on(*it, &changing) && values.constant(*it).is_none();
+    let key: Vec<Value> = operands.filter(is_key).collect::<BTreeSet<_>>().into_iter().collect();
+    key.iter().all(|part| !values.is_floating(*part)).then_some(key)
 }
 
 /// Whether a value is the same for all elements of a call.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::nest::{Access, For, Object, Op, Polynomial, Statement, Value, Values, all, has_exit, independence};
+use crate::nest::{Access, For, Object, Op, Polynomial, Statement, Value, Values, accesses, has_exit, independence};
 use crate::number::Operator;
 use crate::tree::Kind;
 
@@ -80,7 +80,7 @@ fn with_variables(values: &mut Values, mut repeated: For, outer_count: Value, da
 /// The places that each iteration stores to, and that no other access of the loop can reach.
 fn fixed_places(values: &Values, repeated: &For, outer_count: Value, dats: &[usize]) -> Vec<Access> {
     let sources = repeated.sources(values);
-    let accesses: Vec<Access> = all(&repeated.body).iter().filter_map(|it| it.access(values)).collect();
+    let accesses: Vec<Access> = accesses(values, &repeated.body).collect();
     let direct: Vec<Access> = repeated.body.iter().filter_map(|it| it.access(values)).collect();
     let storage = |access: &Access| match values.object(access.address) {
         Some(Object::Argument(position)) => Some(Object::Argument(dats[position])),
@@ -118,10 +118,17 @@ fn substitute(values: &mut Values, statement: &mut Statement, replaced: &mut Has
             *value = values.substitute(*value, replaced)
         }
         Statement::Store { address, value } => {
-            [address, value].into_iter().for_each(|it| *it = values.substitute(*it, replaced));
+            *address = values.substitute(*address, replaced);
+            *value = values.substitute(*value, replaced);
         }
-        Statement::Assign(pairs) => pairs.iter_mut().for_each(|(_, it)| *it = values.substitute(*it, replaced)),
+        Statement::Assign(pairs) => {
+            for (_, it) in pairs {
+                *it = values.substitute(*it, replaced);
+            }
+        }
         _ => {}
     }
-    statement.blocks_mut().into_iter().flatten().for_each(|inner| substitute(values, inner, replaced));
+    for inner in statement.blocks_mut().into_iter().flatten() {
+        substitute(values, inner, replaced);
+    }
 }

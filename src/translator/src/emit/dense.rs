@@ -8,71 +8,33 @@ use super::scalar::Frame;
 use crate::call::{Arg, Param};
 use crate::dense::Plan;
 use crate::description::{Callee, KernelInfo, Unit};
-use crate::nest::{For, Object, Op, Statement, Value, all};
+use crate::nest::{For, Object, Op, Statement, Value};
 use crate::spell;
 
 /// Defines `elements`, a template on the width of vectors and on the counts, with 0 for any.
 pub fn elements(plan: &Plan, unit: &Unit, kernel: &KernelInfo, args: &[Arg], names: &mut Names) -> String {
-    let nest = &plan.nest;
     let values = &plan.nest.values;
-    let statements = all(&nest.body);
-    let addresses = statements.iter().filter_map(|it| it.access(values)).map(|access| access.address);
-    let used = values.ingredients(statements.iter().flat_map(|it| it.operands()).chain(addresses));
+    let used = plan.nest.used_values();
     let address = |value: &Value| match *values.op(*value) {
         Op::Global(global) => Some((global, names.address(&unit.program.globals[global].name, None))),
         _ => None,
     };
     let globals: HashMap<usize, String> = used.iter().filter_map(address).collect();
-    let objects: BTreeSet<Object> = used
-        .iter()
-        .filter_map(|it| if let Op::Start(object) = values.op(*it) { Some(*object) } else { None })
-        .collect();
-
     let frame = Frame::of(args, &kernel.params);
     let mut writer = Writer::new(plan, globals, unit.reads_flags);
-    let declare = |writer: &mut Writer, is_constant: bool| {
-        for object in &objects {
-            match *object {
-                Object::Argument(position) | Object::Slots(position) if plan.is_constant[position] == is_constant => {
-                    writer.line(&format!("char *const arg{position} = D::bytes({});", frame.pointers[position]));
-                }
-                Object::Local(local) if !is_constant => {
-                    writer.line(&format!("alignas(64) char local{local}[{}];", nest.local_bytes[local].max(1)));
-                }
-                _ => {}
-            }
-        }
-    };
     writer.text += &frame.setup;
-    declare(&mut writer, true);
+    declare_objects(&mut writer, plan, &frame, &used, true);
     for (sweep, (load, pack)) in plan.sweeps.values().flat_map(|sweep| sweep.packs.iter().map(move |it| (sweep, it))) {
-        writer.line(&format!(
-            "D::pack<{}, {}> {};",
-            type_name(values.kind(*load)),
-            pack.key.len(),
-            pack_name(sweep, *load)
-        ));
+        let ty = type_name(values.kind(*load));
+        writer.line(&format!("D::pack<{ty}, {}> {};", pack.key.len(), pack_name(sweep, *load)));
     }
     writer.braced("{", "}", |writer| {
         assume_counts(writer, plan, true);
-        let early = nest.prologue().into_iter().chain(used.iter().copied().filter(|it| values.is_variable(*it)));
-        early.filter(|value| plan.is_uniform(*value)).for_each(|value| drop(writer.scalar(value)));
-        writer.braced("for (; n < end; n++) {", "}", |writer| {
-            for (position, slot) in &plan.far_rows {
-                writer.line(&format!("if (looks_ahead) D::look_ahead(a{position}, n, end, {slot});"));
-            }
-            writer.text += &frame.each;
-            declare(writer, false);
-            assume_counts(writer, plan, false);
-            writer.declare_variables(&nest.body);
-            match nest.body.split_last() {
-                Some((Statement::For(repeated), before)) if !plan.streamed.is_empty() => {
-                    writer.block(before);
-                    stream(writer, plan, repeated);
-                }
-                _ => writer.block(&nest.body),
-            }
-        });
+        let early = plan.nest.prologue().into_iter().chain(used.iter().copied().filter(|it| values.is_variable(*it)));
+        for value in early.filter(|value| plan.is_uniform(*value)) {
+            writer.scalar(value);
+        }
+        writer.braced("for (; n < end; n++) {", "}", |writer| element(writer, plan, &frame, &used));
     });
     let types = if matches!(kernel.callee, Callee::Opaque(_)) { stand_in_types(&kernel.params) } else { String::new() };
     let counts: String = (0..plan.specialisation.counts.len()).map(|it| format!(", int Count{it} = 0")).collect();
@@ -82,6 +44,40 @@ pub fn elements(plan: &Plan, unit: &Unit, kernel: &KernelInfo, args: &[Arg], nam
          {}stop:\n{}  return n;\n}}\nLOP2_END_DENSE\n",
         writer.text, frame.finish
     )
+}
+
+/// The statements for element `n`.
+fn element<'a>(writer: &mut Writer<'a>, plan: &'a Plan, frame: &Frame, used: &BTreeSet<Value>) {
+    for (position, slot) in &plan.far_rows {
+        writer.line(&format!("if (looks_ahead) D::look_ahead(a{position}, n, end, {slot});"));
+    }
+    writer.text += &frame.each;
+    declare_objects(writer, plan, frame, used, false);
+    assume_counts(writer, plan, false);
+    writer.declare_variables(&plan.nest.body);
+    match plan.nest.body.split_last() {
+        Some((Statement::For(repeated), before)) if !plan.streamed.is_empty() => {
+            writer.block(before);
+            stream(writer, plan, repeated);
+        }
+        _ => writer.block(&plan.nest.body),
+    }
+}
+
+/// Declares the objects among the `used` values that are the same for all elements, or the others.
+fn declare_objects(writer: &mut Writer, plan: &Plan, frame: &Frame, used: &BTreeSet<Value>, is_constant: bool) {
+    let object = |value: &Value| if let Op::Start(object) = *plan.nest.values.op(*value) { Some(object) } else { None };
+    for object in BTreeSet::from_iter(used.iter().filter_map(object)) {
+        match object {
+            Object::Argument(position) | Object::Slots(position) if plan.is_constant[position] == is_constant => {
+                writer.line(&format!("char *const arg{position} = D::bytes({});", frame.pointers[position]));
+            }
+            Object::Local(local) if !is_constant => {
+                writer.line(&format!("alignas(64) char local{local}[{}];", plan.nest.local_bytes[local].max(1)));
+            }
+            _ => {}
+        }
+    }
 }
 
 /// For a kernel whose own types cannot be named here, types of the same numbers.

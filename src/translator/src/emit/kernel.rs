@@ -50,8 +50,8 @@ fn declarations(kernel: &KernelInfo, names: &mut Names) -> String {
         },
     };
     text.extend(address.map(|address| format!("[[maybe_unused]] constexpr auto kernel = {address};\n")));
-    if !kernel.relies_on.is_empty() {
-        let digests = spell::list(kernel.relies_on.iter().map(|digest| format!("{digest:#x}ull")));
+    if !kernel.safety.relies_on.is_empty() {
+        let digests = spell::list(kernel.safety.relies_on.iter().map(|digest| format!("{digest:#x}ull")));
         text += &format!("const unsigned long long relies_on[] = {{{digests}}};\n");
     }
     text

@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::dense::{Axis, Condition, Overlap, Pack, Plan, Sweep, is_vector_function};
-use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, all, has_exit};
+use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, assignments, has_exit};
 use crate::number::{Operator, Scalar};
 use crate::spell;
 use crate::tree::Kind;
@@ -220,8 +220,7 @@ impl<'a> Writer<'a> {
 
     /// Declares the variables that these statements assign, but for those of the sweeps among them.
     pub fn declare_variables(&mut self, statements: &[Statement]) {
-        let pairs = |it: &Statement| if let Statement::Assign(pairs) = it { pairs.clone() } else { Vec::new() };
-        let variables: BTreeSet<Value> = all(statements).into_iter().flat_map(pairs).map(|pair| pair.0).collect();
+        let variables: BTreeSet<Value> = assignments(statements).into_iter().map(|pair| pair.0).collect();
         for variable in variables {
             let kind = self.values.kind(variable);
             if self.is_varying(variable) {
@@ -239,7 +238,9 @@ impl<'a> Writer<'a> {
     }
 
     pub fn block(&mut self, statements: &'a [Statement]) {
-        statements.iter().for_each(|statement| self.statement(statement));
+        for statement in statements {
+            self.statement(statement);
+        }
     }
 
     /// Whether a value is spelled as a vector here.
@@ -320,7 +321,9 @@ impl<'a> Writer<'a> {
                 _ => format!("{}{variable} = {new};", if is_wide { "w" } else { "v" }),
             });
         }
-        lines.iter().for_each(|line| self.line(line));
+        for line in &lines {
+            self.line(line);
+        }
     }
 
     /// What is the same in all lanes runs only if some lane gets there.
@@ -381,10 +384,16 @@ impl<'a> Writer<'a> {
         self.sweep = Some(sweep);
         self.braced(&format!("{call}({count}, {guards}[&](auto p) LOP2_ALWAYS {{"), "});", |writer| {
             writer.declare_variables(&repeated.body);
-            sweep.side_by_side(repeated).for_each(|statement| writer.statement(statement));
+            for statement in sweep.side_by_side(repeated) {
+                writer.statement(statement);
+            }
             if sweep.in_order.contains(&true) {
                 let ordered = repeated.body.iter().zip(&sweep.in_order).filter(|it| *it.1);
-                writer.for_lanes("D::in_order", "", |writer| ordered.for_each(|it| writer.statement(it.0)));
+                writer.for_lanes("D::in_order", "", |writer| {
+                    for (statement, _) in ordered {
+                        writer.statement(statement);
+                    }
+                });
             }
         });
         self.sweep = None;

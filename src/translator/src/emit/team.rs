@@ -204,11 +204,15 @@ impl Printer<'_> {
     }
 
     fn note(&mut self, traffic: &Traffic) {
-        self.pending.iter_mut().for_each(|pending| pending.add(traffic));
+        if let Some(pending) = &mut self.pending {
+            pending.add(traffic);
+        }
     }
 
     fn statements(&mut self, statements: &[Statement]) {
-        statements.iter().for_each(|statement| self.statement(statement));
+        for statement in statements {
+            self.statement(statement);
+        }
     }
 
     fn statement(&mut self, statement: &Statement) {

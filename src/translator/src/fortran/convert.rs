@@ -15,7 +15,7 @@ use super::syntax::{ScopeId, ScopeKind, Site};
 use super::to_tree::HandOvers;
 use super::{choices, fetch, hints, intent, loops, prepare, reentrant, to_cpp, to_tree};
 use crate::call::{Arg, Loop, Param, Role};
-use crate::description::{Callee, Constant, DeviceSource, Extent, Identity, KernelInfo, Opaque, Pointer, Unit};
+use crate::description::{Callee, Constant, DeviceSource, Extent, Identity, KernelInfo, Opaque, Pointer, Safety, Unit};
 use crate::number::Scalar;
 use crate::tree::{Global, HostName, Program};
 use crate::usage::{Reading, Usage};
@@ -253,9 +253,7 @@ impl<'a> Conversion<'a> {
             declared_params: params.len() - usize::from(routine.recovery.is_some()),
             params,
             symbol: namespace,
-            serial: None,
-            relies_on: Vec::new(),
-            side_effects: Default::default(),
+            safety: Safety::default(),
             device,
             body: Ok(entry),
             approximation: None,
@@ -291,9 +289,7 @@ impl<'a> Conversion<'a> {
             params: scope.members.iter().map(untyped).collect(),
             declared_params: scope.members.len(),
             symbol: namespace,
-            serial: None,
-            relies_on: Vec::new(),
-            side_effects: Default::default(),
+            safety: Safety::default(),
             device: Err(reason.into()),
             body: Err(format!("as Fortran: {reason}")),
             approximation: None,

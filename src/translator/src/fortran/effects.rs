@@ -46,7 +46,7 @@ pub fn callee_of(names: &Names, scope: ScopeId, name: &str, usage: Usage) -> Cal
         Meaning::Declared(Declared { symbol: Symbol::Type(_), .. }) => Callee::Data,
         Meaning::Declared(Declared { symbol: Symbol::Generic(_), .. }) => specifics(names, scope, name),
         Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
-            let is_dummy = names.scope(owner).members.iter().any(|dummy| dummy == name);
+            let is_dummy = names.scope(owner).has_member(name);
             let is_alias = names.scope(owner).kind == ScopeKind::Construct && data.ty.is_none();
             match data.is_external {
                 false if !data.bounds.is_empty() || is_alias => Callee::Data,
@@ -233,7 +233,7 @@ impl<'a> Report<'a> {
         };
         let owning = self.names.scope(owner);
         // Any of these may be another variable too.
-        let is_shared = owning.members.iter().any(|dummy| dummy == name)
+        let is_shared = owning.has_member(name)
             || data.is_target
             || data.storage == Storage::Pointer
             || data.common_block.is_some()

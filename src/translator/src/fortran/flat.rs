@@ -259,7 +259,7 @@ impl Value {
     }
 
     /// The same, but with sums and products of integers that wrap around, as those of unsigned ones do.
-    pub fn wrapping(&self) -> Self {
+    fn wrapping(&self) -> Self {
         self.replace(&|part| {
             let Scalar::Signed(bytes) = part.scalar else { return None };
             let may_overflow =
@@ -342,7 +342,10 @@ impl Step {
         for step in steps {
             visit(step);
             match step {
-                Self::If(_, a, b) => [a, b].into_iter().for_each(|body| Self::walk(body, visit)),
+                Self::If(_, a, b) => {
+                    Self::walk(a, visit);
+                    Self::walk(b, visit);
+                }
                 Self::While(.., body) | Self::Block(_, body) => Self::walk(body, visit),
                 _ => {}
             }
@@ -403,7 +406,11 @@ impl Step {
         Self::walk(steps, &mut |step| {
             match step {
                 Self::Assign { variable, .. } => add(variable),
-                Self::Call(_, addresses) => addresses.iter().for_each(|(variable, _)| add(variable)),
+                Self::Call(_, addresses) => {
+                    for (variable, _) in addresses {
+                        add(variable);
+                    }
+                }
                 _ => {}
             }
             for value in step.values() {
@@ -436,7 +443,11 @@ impl Step {
                     Self::wrap(body);
                 }
                 Self::Block(_, body) => Self::wrap(body),
-                Self::Call(_, addresses) => addresses.iter_mut().for_each(|(_, index)| *index = index.wrapping()),
+                Self::Call(_, addresses) => {
+                    for (_, index) in addresses {
+                        *index = index.wrapping();
+                    }
+                }
                 Self::Leave(_) | Self::HandOver(_) | Self::Reserve(..) => {}
             }
         }
@@ -456,7 +467,7 @@ impl Routine {
     }
 
     /// Its helpers, and then itself.
-    pub fn with_helpers(&self) -> impl Iterator<Item = &Self> {
+    fn with_helpers(&self) -> impl Iterator<Item = &Self> {
         self.helpers.iter().map(|helper| &helper.routine).chain([self])
     }
 

@@ -15,7 +15,7 @@ use super::names::Names;
 use super::original::Original;
 use super::syntax::{ScopeId, ScopeKind};
 use super::{fetch, stale, to_cpp};
-use crate::abi::constant;
+use crate::abi::{constant, or_null, string_or_null};
 use crate::number::Scalar;
 use crate::spell;
 
@@ -211,6 +211,16 @@ impl Glue<'_> {
                 _ => format!("  {name}_pieces.finish({name}());\n"),
             };
         }
+        let function = self.function(number);
+        let parameters = parameters.join(", ");
+        let site = self.site(call);
+        format!(
+            "\n{declarations}const lop2_fortran_site *{function}({parameters}) {{\n{choices}{site}{renewals}  return &site;\n}}\n"
+        )
+    }
+
+    /// The statements that define a call's `site`, and fill it in when the call is first made.
+    fn site(&self, call: &Call) -> String {
         let (kernel, reason) = match &call.execution {
             Execution::Converted { kernel, .. } => (Some(*kernel), None),
             Execution::Threaded { kernel, reason } => (Some(*kernel), Some(reason)),
@@ -233,8 +243,7 @@ impl Glue<'_> {
         let file = spell::string(&call.site.location.file);
         let line = call.site.location.line;
         format!(
-            "\n{declarations}const lop2_fortran_site *{function}({parameters}) {{\n{choices}  \
-             static const int sizes[{count}] = {{{sizes}}};\n  \
+            "  static const int sizes[{count}] = {{{sizes}}};\n  \
              static const int takes[{count}] = {{{takes}}};\n  \
              static lop2_fortran_site site;\n  \
              lop2_call &call = site.call;\n  \
@@ -242,15 +251,13 @@ impl Glue<'_> {
              call.kernel = {key}, call.name = {name}, call.file = {file}, call.line = {line};\n    \
              call.value_bytes = sizes, call.takes = takes, site.conversion = {conversion};\n    \
              lop2_fortran_admit(&call, {loop_name}, {reason}, {obstacle});\n  \
-             }}\n{renewals}  return &site;\n}}\n",
-            function = self.function(number),
-            parameters = parameters.join(", "),
+             }}\n",
             count = routine.map_or(call.site.count, |routine| routine.arguments.len()),
-            conversion = conversion.unwrap_or_else(|| "nullptr".into()),
+            conversion = or_null(conversion),
             sizes = sizes.unwrap_or_default(),
             takes = takes.join(", "),
-            key = key.unwrap_or_else(|| "nullptr".into()),
-            reason = reason.map_or("nullptr".into(), |reason| spell::string(reason)),
+            key = or_null(key),
+            reason = string_or_null(reason),
             obstacle = stale::OBSTACLE,
         )
     }

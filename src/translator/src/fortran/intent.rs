@@ -13,39 +13,38 @@ use crate::number::Operator;
 use crate::usage;
 use crate::usage::{Change, Reading};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Deeds {
-    reads: bool,
+/// The one thing that a procedure does with an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Intent {
+    Ignores,
+    Reads,
     /// With terms that do not depend on it. That is no reading.
-    adds: bool,
+    Adds,
     /// Likewise, it takes a minimum or a maximum with them.
-    lowers: bool,
-    raises: bool,
-    assigns: bool,
+    Lowers,
+    Raises,
+    Assigns,
+    /// Several of these, or something that is not seen.
+    Any,
 }
-
-const ANYTHING: Deeds = Deeds { reads: true, adds: true, lowers: true, raises: true, assigns: true };
-const NOTHING: Deeds = Deeds { reads: false, adds: false, lowers: false, raises: false, assigns: false };
-const READS: Deeds = Deeds { reads: true, ..NOTHING };
-const ADDS: Deeds = Deeds { adds: true, ..NOTHING };
-const LOWERS: Deeds = Deeds { lowers: true, ..NOTHING };
-const RAISES: Deeds = Deeds { raises: true, ..NOTHING };
-const ASSIGNS: Deeds = Deeds { assigns: true, ..NOTHING };
 
 /// For each of a kernel's arguments, the name of its `LOP2_TAKES_*` bit.
 pub fn of_kernel(names: &Names, kernel: ScopeId) -> Vec<&'static str> {
     let mut known = HashMap::new();
     let bit = |dummy: &String| match of_dummy(names, kernel, dummy, &mut known) {
-        NOTHING | READS => constant!(LOP2_TAKES_CONST),
-        ADDS => constant!(LOP2_TAKES_TO_ADD),
-        ASSIGNS => constant!(LOP2_TAKES_TO_ASSIGN),
+        Intent::Ignores | Intent::Reads => constant!(LOP2_TAKES_CONST),
+        Intent::Adds => constant!(LOP2_TAKES_TO_ADD),
+        Intent::Assigns => constant!(LOP2_TAKES_TO_ASSIGN),
         _ => constant!(LOP2_TAKES_MUTABLE),
     };
     names.scope(kernel).members.iter().map(bit).collect()
 }
 
 pub fn only_reads(names: &Names, kernel: ScopeId, position: usize) -> bool {
-    matches!(of_dummy(names, kernel, &names.scope(kernel).members[position], &mut HashMap::new()), NOTHING | READS)
+    matches!(
+        of_dummy(names, kernel, &names.scope(kernel).members[position], &mut HashMap::new()),
+        Intent::Ignores | Intent::Reads
+    )
 }
 
 /// The same as `of_kernel`, for one that runs on threads.
@@ -53,11 +52,11 @@ pub fn usages(names: &Names, kernel: ScopeId) -> Vec<usage::Usage> {
     let mut known = HashMap::new();
     let usage = |dummy: &String| {
         let (change, reading) = match of_dummy(names, kernel, dummy, &mut known) {
-            NOTHING | READS => (Change::None, Reading::Fixed),
-            ADDS => (Change::Adds, Reading::None),
-            LOWERS => (Change::Lowers, Reading::None),
-            RAISES => (Change::Raises, Reading::None),
-            ASSIGNS => (Change::Assigns, Reading::None),
+            Intent::Ignores | Intent::Reads => (Change::None, Reading::Fixed),
+            Intent::Adds => (Change::Adds, Reading::None),
+            Intent::Lowers => (Change::Lowers, Reading::None),
+            Intent::Raises => (Change::Raises, Reading::None),
+            Intent::Assigns => (Change::Assigns, Reading::None),
             _ => (Change::Unseen, Reading::Fixed),
         };
         let assigns_first = matches!(change, Change::Assigns | Change::Unseen);
@@ -66,22 +65,22 @@ pub fn usages(names: &Names, kernel: ScopeId) -> Vec<usage::Usage> {
     names.scope(kernel).members.iter().map(usage).collect()
 }
 
-type Known = HashMap<(ScopeId, String), Deeds>;
+type Known = HashMap<(ScopeId, String), Intent>;
 
-fn of_dummy(names: &Names, procedure: ScopeId, name: &str, known: &mut Known) -> Deeds {
+fn of_dummy(names: &Names, procedure: ScopeId, name: &str, known: &mut Known) -> Intent {
     let scope = names.scope(procedure);
     match scope.symbols.get(name) {
-        Some(Symbol::Data(data)) if data.is_in || data.is_value => return READS,
+        Some(Symbol::Data(data)) if data.is_in || data.is_value => return Intent::Reads,
         Some(Symbol::Data(_)) if scope.unread.is_none() && scope.unseen.is_none() => {}
-        _ => return ANYTHING,
+        _ => return Intent::Any,
     }
     let key = (procedure, name.to_owned());
-    if let Some(deeds) = known.get(&key) {
-        return *deeds;
+    if let Some(intent) = known.get(&key) {
+        return *intent;
     }
     // That is the answer for a recursive call.
-    known.insert(key.clone(), ANYTHING);
-    let mut search = Search { names, procedure, name, known, deeds: Deeds::default() };
+    known.insert(key.clone(), Intent::Any);
+    let mut search = Search { names, procedure, name, known, intent: Intent::Ignores };
     let internal = scope.symbols.values().filter_map(|symbol| match symbol {
         Symbol::Procedure(internal) => Some(*internal),
         _ => None,
@@ -89,9 +88,9 @@ fn of_dummy(names: &Names, procedure: ScopeId, name: &str, known: &mut Known) ->
     for scope in internal.chain([procedure]) {
         search.statements(scope, &names.scope(scope).body);
     }
-    let deeds = search.deeds;
-    known.insert(key, deeds);
-    deeds
+    let intent = search.intent;
+    known.insert(key, intent);
+    intent
 }
 
 struct Search<'a> {
@@ -99,7 +98,7 @@ struct Search<'a> {
     procedure: ScopeId,
     name: &'a str,
     known: &'a mut Known,
-    deeds: Deeds,
+    intent: Intent,
 }
 
 /// The rest of a sum that has `term` among what it adds.
@@ -128,44 +127,46 @@ impl Search<'_> {
         designator.variable().is_some_and(|name| self.is_the_dummy(scope, name))
     }
 
-    fn note(&mut self, Deeds { reads, adds, lowers, raises, assigns }: Deeds) {
-        self.deeds.lowers |= lowers;
-        self.deeds.raises |= raises;
-        self.deeds.reads |= reads;
-        self.deeds.adds |= adds;
-        self.deeds.assigns |= assigns;
+    fn note(&mut self, intent: Intent) {
+        self.intent = if [Intent::Ignores, intent].contains(&self.intent) {
+            intent
+        } else if intent == Intent::Ignores {
+            self.intent
+        } else {
+            Intent::Any
+        };
     }
 
     fn statements(&mut self, scope: ScopeId, statements: &[Statement]) {
         for Statement { action, location, .. } in statements {
             match action {
                 Action::Assign(target, value) if self.is_part(scope, target) => {
-                    let update = other_terms(value, target).map(|terms| (ADDS, terms));
+                    let update = other_terms(value, target).map(|terms| (Intent::Adds, terms));
                     let update = update.or_else(|| self.extreme(scope, value, target));
-                    let (deeds, terms) = update.unwrap_or_else(|| (ASSIGNS, vec![value]));
-                    self.note(deeds);
+                    let (intent, terms) = update.unwrap_or_else(|| (Intent::Assigns, vec![value]));
+                    self.note(intent);
                     self.subscripts(scope, target);
                     for term in terms {
                         self.expression(scope, term);
                     }
                 }
                 Action::Call(callee, arguments) => self.call(scope, callee, arguments, Usage::Subroutine),
-                Action::Do(_, Control::Count(counter), _) if counter.name == self.name => self.note(ANYTHING),
+                Action::Do(_, Control::Count(counter), _) if counter.name == self.name => self.note(Intent::Any),
                 Action::Scoped(_, aliases, _) if aliases.iter().any(|(_, of)| self.is_part(scope, of)) => {
-                    self.note(ANYTHING)
+                    self.note(Intent::Any)
                 }
                 // Its heading has not been parsed, and may give the argument another name.
-                Action::If(Expr::Unsupported(_), ..) => self.note(ANYTHING),
-                Action::Point(_, target) if self.is_part(scope, target) => self.note(ANYTHING),
+                Action::If(Expr::Unsupported(_), ..) => self.note(Intent::Any),
+                Action::Point(_, target) if self.is_part(scope, target) => self.note(Intent::Any),
                 Action::Allocate(items) | Action::Deallocate(items)
                     if items.iter().any(|it| self.is_part(scope, &it.value)) =>
                 {
-                    self.note(ANYTHING)
+                    self.note(Intent::Any)
                 }
                 _ if action.is_unparsed() => {
                     let mut mentions = self.names.scope(scope).unparsed_names.iter();
                     if mentions.any(|it| it.location == *location && self.is_the_dummy(scope, &it.name)) {
-                        self.note(if matches!(action, Action::Unsupported(_)) { ANYTHING } else { READS });
+                        self.note(if matches!(action, Action::Unsupported(_)) { Intent::Any } else { Intent::Reads });
                     }
                 }
                 _ => {
@@ -182,13 +183,14 @@ impl Search<'_> {
     }
 
     /// If `value` is a minimum or a maximum of `target`, which of them, and its other operands.
-    fn extreme<'e>(&self, scope: ScopeId, value: &'e Expr, target: &Expr) -> Option<(Deeds, Vec<&'e Expr>)> {
+    fn extreme<'e>(&self, scope: ScopeId, value: &'e Expr, target: &Expr) -> Option<(Intent, Vec<&'e Expr>)> {
         let Expr::Apply(callee, arguments) = value else { return None };
         let Expr::Name(name) = &**callee else { return None };
-        let (_, deeds) = [("min", LOWERS), ("max", RAISES)].into_iter().find(|(known, _)| known == name)?;
+        let (_, intent) =
+            [("min", Intent::Lowers), ("max", Intent::Raises)].into_iter().find(|(known, _)| known == name)?;
         let mut operands: Vec<&Expr> = arguments.iter().map(|argument| &argument.value).collect();
         operands.remove(operands.iter().position(|operand| *operand == target)?);
-        (callee_of(self.names, scope, name, Usage::Function) == Callee::Intrinsic).then_some((deeds, operands))
+        (callee_of(self.names, scope, name, Usage::Function) == Callee::Intrinsic).then_some((intent, operands))
     }
 
     fn subscripts(&mut self, scope: ScopeId, designator: &Expr) {
@@ -206,7 +208,7 @@ impl Search<'_> {
 
     fn expression(&mut self, scope: ScopeId, expression: &Expr) {
         expression.walk(&mut |part| match part {
-            Expr::Name(name) => self.deeds.reads |= self.is_the_dummy(scope, name),
+            Expr::Name(name) if self.is_the_dummy(scope, name) => self.note(Intent::Reads),
             Expr::Apply(callee, arguments) => self.passed(scope, callee, arguments, Usage::Function),
             _ => {}
         });
@@ -214,7 +216,7 @@ impl Search<'_> {
 
     fn call(&mut self, scope: ScopeId, callee: &Expr, arguments: &[Argument], usage: Usage) {
         if self.is_part(scope, callee) {
-            self.note(ANYTHING);
+            self.note(Intent::Any);
         }
         self.passed(scope, callee, arguments, usage);
         for Argument { value, .. } in arguments {
@@ -228,17 +230,16 @@ impl Search<'_> {
             if !self.is_part(scope, value) {
                 continue;
             }
-            let Expr::Name(name) = callee else { return self.note(ANYTHING) };
+            let Expr::Name(name) = callee else { return self.note(Intent::Any) };
             if blas_reads(name, position) && callee_of(self.names, scope, name, usage) == Callee::Outside {
-                self.note(READS);
+                self.note(Intent::Reads);
                 continue;
             }
             let procedure = match self.names.find(scope, name) {
                 Meaning::Declared(Declared { symbol: Symbol::Procedure(procedure), .. }) => Some(*procedure),
                 Meaning::Declared(Declared { symbol: Symbol::Data(data), .. }) if !data.bounds.is_empty() => continue,
                 Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
-                    let is_variable =
-                        self.names.scope(owner).members.iter().any(|it| it == name) || data.peculiarity().is_some();
+                    let is_variable = self.names.scope(owner).has_member(name) || data.peculiarity().is_some();
                     self.names.external(data.binding.as_deref().unwrap_or(name)).filter(|_| !is_variable)
                 }
                 Meaning::Undeclared(unseen) if unseen.as_ref().is_none_or(|unseen| !unseen.is_the_programs) => {
@@ -251,8 +252,8 @@ impl Search<'_> {
             };
             let dummy =
                 procedure.and_then(|id| Some((id, keyword.as_ref().or(self.names.scope(id).members.get(position))?)));
-            let deeds = dummy.map_or(ANYTHING, |(id, dummy)| of_dummy(self.names, id, dummy, self.known));
-            self.note(deeds);
+            let intent = dummy.map_or(Intent::Any, |(id, dummy)| of_dummy(self.names, id, dummy, self.known));
+            self.note(intent);
         }
     }
 }

@@ -9,7 +9,7 @@ use super::lower::Lowerer;
 use super::names::{Meaning, Names};
 use super::original::Original;
 use super::syntax::{Action, Argument, Expr, Site, Statement, Symbol, in_order};
-use crate::call::{Access, Arg, Role};
+use crate::call::{Access, Arg, Role, WrittenArg, relate};
 use crate::number::Scalar;
 
 /// An argument, with the expressions that tell whether another shares its dat or its map entry.
@@ -39,9 +39,12 @@ pub fn arguments<'a>(names: &'a Names<'a>, rules: &'a [Rules], site: &'a Site) -
             Written { is_guessed: true, ..guess.unwrap_or(Written::UNKNOWN) }
         }));
     }
-    let related: Vec<Arg> = (0..all.len()).map(|position| related(&all, position)).collect();
-    all.iter_mut().zip(related).for_each(|(written, arg)| written.arg = arg);
-    all
+    let shape = |it: &Written<'a>| {
+        let likely_map_dim = if it.entry.is_some() { it.arg.likely_map_dim } else { 0 };
+        WrittenArg { arg: Arg { likely_map_dim, ..it.arg }, dat: it.dat, entry: it.entry }
+    };
+    let related = relate(&Vec::from_iter(all.iter().map(shape)), |a, b| a == b);
+    all.into_iter().zip(related).map(|(written, arg)| Written { arg, ..written }).collect()
 }
 
 /// Adds the values that `variable` may have at a line, latest first. Says whether it is sure to have one of them.
@@ -103,19 +106,6 @@ impl Written<'_> {
             global: self.global.or(other.global),
             entry: common(self.entry, other.entry),
         }
-    }
-}
-
-fn related(all: &[Written], position: usize) -> Arg {
-    let this = &all[position];
-    let on_same_map = |other: &&Written| this.entry.zip(other.entry).is_some_and(|(a, b)| a[0] == b[0]);
-    let is_plain = |it: &Written| it.entry.is_some() && !it.arg.optional;
-    let first = |same: &dyn Fn(&Written) -> bool| all[..position].iter().position(same).unwrap_or(position);
-    Arg {
-        likely_map_dim: all.iter().filter(on_same_map).map(|other| other.arg.likely_map_dim).max().unwrap_or(0),
-        same_dat_as: first(&|other| this.dat.is_some() && other.dat == this.dat),
-        same_entry_as: first(&|other| is_plain(this) && is_plain(other) && other.entry == this.entry),
-        ..this.arg
     }
 }
 

@@ -1,7 +1,6 @@
 //! What each file becomes: its Fortran again, with the calls changed, and a description of its loops.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::context::{Context, File, stem};
 use super::convert::{Call, Conversion, Execution};
@@ -14,17 +13,12 @@ use super::sentences::Sentence;
 use super::stale::Checks;
 use super::{compiler, rewrite, stale};
 use crate::description::{Source, Unconverted, Unit};
+use crate::digest::digest;
 use crate::files::Job;
 use crate::front_end::Description;
 use crate::location::Location;
 
 const BANNER: &str = "! Made by `lop2 translate`. Compile this in place of the original.\n";
-
-fn digest(of: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    of.hash(&mut hasher);
-    hasher.finish()
-}
 
 pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec<Description> {
     let tags: Vec<String> = jobs.iter().map(|job| format!("{:012x}", digest(&job.source) >> 16)).collect();

@@ -40,15 +40,16 @@ pub fn rewritten(banner: &str, source: &Source, sentences: &[Sentence], edits: &
                 text += &(added(edits.before.get(&number).map_or(&[], |it| it)) + &marker(&line.location));
                 text += &spell(sentence.label, edits.instead.get(&number).unwrap_or(&sentence.text), source.form);
             }
-            (next, expected) = (*end, None);
+            next = *end;
+            expected = None;
             continue;
         }
         if expected.as_ref() != Some(&line.location) {
             text += &marker(&line.location);
         }
         text.extend([&line.text, "\n"]);
-        (next, expected) =
-            (next + 1, Some(Location { line: line.location.line.saturating_add(1), ..line.location.clone() }));
+        next += 1;
+        expected = Some(Location { line: line.location.line.saturating_add(1), ..line.location.clone() });
     }
     narrow(&(text + &added(&edits.last)))
 }

@@ -131,7 +131,9 @@ impl Joiner {
             }
         }
         if self.quote.is_some() && width != usize::MAX {
-            (columns.len()..width).for_each(|_| self.push(' '));
+            for _ in columns.len()..width {
+                self.push(' ');
+            }
         }
     }
 
@@ -156,7 +158,9 @@ impl Joiner {
 
     fn start_line(&mut self, number: usize, text: String) {
         self.end_line();
-        (self.texts, self.lines, self.quote) = (vec![text], number..number, None);
+        self.texts = vec![text];
+        self.lines = number..number;
+        self.quote = None;
     }
 
     fn end_line(&mut self) {

@@ -172,7 +172,7 @@ impl<'a> Calls<'a> {
             }
             Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
                 let owner = self.names.scope(owner);
-                let is_variable = owner.members.iter().any(|dummy| dummy == name) || data.peculiarity().is_some();
+                let is_variable = owner.has_member(name) || data.peculiarity().is_some();
                 if data.is_external && !is_variable {
                     return self.external(name, data.binding.as_deref());
                 }

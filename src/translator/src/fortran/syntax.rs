@@ -432,6 +432,11 @@ impl Scope {
         self.body.iter().any(|it| matches!(&it.action, Action::Assign(Expr::Apply(whole, _), _) if is_name(whole)))
     }
 
+    /// Whether a name is one of its dummy arguments, or of its components.
+    pub fn has_member(&self, name: &str) -> bool {
+        self.members.iter().any(|member| member == name)
+    }
+
     pub fn exports(&self, name: &str) -> bool {
         self.is_public.get(name).copied().unwrap_or(!self.is_private_by_default)
     }

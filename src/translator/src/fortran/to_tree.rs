@@ -117,8 +117,7 @@ impl Builder<'_> {
             }
             Step::If(test, a, b) => vec![Statement::If(self.value(test), self.steps(a), self.steps(b))],
             Step::While(label, test, body) => {
-                let stop = Statement::If(self.value(test), Vec::new(), vec![Statement::Break]);
-                self.repeated(*label, Some(stop), body)
+                self.repeated(*label, Some(Statement::break_unless(self.value(test))), body)
             }
             Step::Block(label, body) => self.repeated(*label, None, body),
             Step::Leave(label) => self.leave(*label),

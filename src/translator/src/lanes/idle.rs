@@ -54,7 +54,11 @@ impl Tracer<'_> {
                 return self.code.add(Op::Call(function, operands, running), self.code.scalar(a));
             }
             // Even a function that is called lane by lane is called once for all, if they share its operands.
-            _ => operands.iter_mut().for_each(|it| *it = self.or_when_idle(*it, (function != "atanh").into())),
+            _ => {
+                for it in &mut operands {
+                    *it = self.or_when_idle(*it, (function != "atanh").into());
+                }
+            }
         }
         self.code.math(function, operands, running)
     }

@@ -89,7 +89,9 @@ impl Tracer<'_> {
             if let Storage::Table(_) = storage {
                 return Err(Stop::failed(format!("it writes `{name}`, which the loop only reads")));
             }
-            if let (Item::Number(value), false) = (item, name.is_empty()) {
+            if let Item::Number(value) = item
+                && !name.is_empty()
+            {
                 tracer.code.nodes[*value].name.get_or_insert_with(|| name.clone());
             }
             if let (Some(array), Item::Number(value)) = (tracer.array(object, address, kind)?, item) {

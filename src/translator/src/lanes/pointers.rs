@@ -235,6 +235,6 @@ fn common_divisor(a: i64, b: i64) -> i64 {
     if b == 0 { a } else { common_divisor(b, a % b) }
 }
 
-pub fn lost_pointer() -> Stop {
+fn lost_pointer() -> Stop {
     Stop::failed("it moves a pointer in a way that is known only at run time")
 }

@@ -160,13 +160,22 @@ impl<'a> Builder<'a> {
         Ok(self.take_result())
     }
 
-    pub fn take_result(&mut self) -> Value {
+    fn take_result(&mut self) -> Value {
         self.path.cells.remove(&RESULT).unwrap_or_else(|| self.values.zero(Kind::Pointer))
     }
 
     pub fn evaluate(&mut self, expression: &Expr) -> Flow<Value> {
         self.spend(1)?;
-        let value = match expression {
+        let value = self.value_of(expression)?;
+        if !self.values.is_free(value) && !self.computed.contains(&value) {
+            self.computed.push(value);
+            self.statements.push(Statement::Let(value));
+        }
+        Ok(value)
+    }
+
+    fn value_of(&mut self, expression: &Expr) -> Flow<Value> {
+        Ok(match expression {
             Expr::Number(number) => self.values.number(*number),
             Expr::Null => self.values.zero(Kind::Pointer),
             Expr::Local(local) => {
@@ -203,12 +212,7 @@ impl<'a> Builder<'a> {
             }
             Expr::Choose(test, then, otherwise) => {
                 let test = self.evaluate(test)?;
-                self.branch(test, |builder, side| {
-                    let result = builder.evaluate(if side { then } else { otherwise })?;
-                    builder.path.cells.insert(RESULT, result);
-                    Ok(())
-                })?;
-                self.take_result()
+                self.choose(test, |builder, side| builder.evaluate(if side { then } else { otherwise }))?
             }
             Expr::Sequence(steps) | Expr::Unsequenced(steps) => {
                 self.evaluate_each(steps)?.pop().unwrap_or_else(|| self.values.zero(Kind::Pointer))
@@ -222,12 +226,7 @@ impl<'a> Builder<'a> {
                 return Err(Stop::Left);
             }
             Expr::Captured(..) | Expr::Foreign(..) => return Err(Stop::failed("it has only been approximated")),
-        };
-        if !self.values.is_free(value) && !self.computed.contains(&value) {
-            self.computed.push(value);
-            self.statements.push(Statement::Let(value));
-        }
-        Ok(value)
+        })
     }
 
     fn evaluate_each(&mut self, expressions: &[Expr]) -> Flow<Vec<Value>> {
@@ -249,8 +248,13 @@ impl<'a> Builder<'a> {
 
     fn load(&mut self, address: Value, kind: Kind) -> Flow<Value> {
         let Some((test, sides)) = self.values.alternatives(address) else { return Ok(self.load_one(address, kind)) };
-        self.branch(test, |builder, side| {
-            let result = builder.load(sides[usize::from(!side)], kind)?;
+        self.choose(test, |builder, side| builder.load(sides[usize::from(!side)], kind))
+    }
+
+    /// A branch whose sides each yield a value.
+    fn choose(&mut self, test: Value, mut side: impl FnMut(&mut Self, bool) -> Flow<Value>) -> Flow<Value> {
+        self.branch(test, |builder, is_true| {
+            let result = side(builder, is_true)?;
             builder.path.cells.insert(RESULT, result);
             Ok(())
         })?;
@@ -302,7 +306,9 @@ impl<'a> Builder<'a> {
     /// For a pointer that can no longer be followed.
     pub fn escape(&mut self, pointer: Value) {
         if let Some((_, sides)) = self.values.alternatives(pointer) {
-            sides.into_iter().for_each(|side| self.escape(side));
+            for side in sides {
+                self.escape(side);
+            }
         }
         if let Some(Object::Local(local)) = self.values.object(pointer)
             && !self.in_memory.contains(&local)

@@ -151,7 +151,9 @@ impl Builder<'_> {
     fn common(&mut self, values: &[Value]) -> (Kind, Option<Object>) {
         let object = values.iter().map(|value| self.values.object(*value)).fold(None, either);
         if object == Some(Object::Unknown) {
-            values.iter().for_each(|pointer| self.escape(*pointer));
+            for pointer in values {
+                self.escape(*pointer);
+            }
         }
         (self.values.kind(values[0]), object)
     }
@@ -443,7 +445,9 @@ impl Builder<'_> {
 /// Makes each `Leave` that has an assignment do that, and go to `label`.
 fn redirect(statements: &mut Vec<Statement>, assignments: &mut HashMap<Label, Statement>, label: Label) {
     for mut statement in take(statements) {
-        statement.blocks_mut().into_iter().for_each(|block| redirect(block, assignments, label));
+        for block in statement.blocks_mut() {
+            redirect(block, assignments, label);
+        }
         let assignment = if let Statement::Leave(site) = statement { assignments.remove(&site) } else { None };
         match assignment {
             Some(assignment) => statements.extend([assignment, Statement::Leave(label)]),

@@ -35,7 +35,9 @@ fn is_needed(statement: &Statement, live: &BTreeSet<Value>) -> bool {
 
 fn mark(statements: &[Statement], values: &Values, live: &mut BTreeSet<Value>) {
     for statement in statements.iter().rev() {
-        statement.blocks().into_iter().for_each(|block| mark(block, values, live));
+        for block in statement.blocks() {
+            mark(block, values, live);
+        }
         let mut pending = match statement {
             Statement::Assign(pairs) => pairs.iter().filter(|it| live.contains(&it.0)).map(|it| it.1).collect(),
             _ if is_needed(statement, live) => statement.operands(),
@@ -52,7 +54,9 @@ fn mark(statements: &[Statement], values: &Values, live: &mut BTreeSet<Value>) {
 fn sweep(statements: &mut Vec<Statement>, live: &BTreeSet<Value>) {
     statements.retain(|statement| is_needed(statement, live));
     for statement in statements {
-        statement.blocks_mut().into_iter().for_each(|block| sweep(block, live));
+        for block in statement.blocks_mut() {
+            sweep(block, live);
+        }
         if let Statement::Assign(pairs) = statement {
             pairs.retain(|(variable, _)| live.contains(variable));
         }
@@ -61,7 +65,9 @@ fn sweep(statements: &mut Vec<Statement>, live: &BTreeSet<Value>) {
 
 fn remove_blocks(statements: &mut Vec<Statement>) {
     for mut statement in take(statements) {
-        statement.blocks_mut().into_iter().for_each(remove_blocks);
+        for block in statement.blocks_mut() {
+            remove_blocks(block);
+        }
         let Statement::Block(label, mut body) = statement else {
             statements.push(statement);
             continue;
@@ -87,7 +93,8 @@ fn branch_instead(statements: &mut Vec<Statement>, label: Label) {
     }
     match statements.last_mut() {
         Some(Statement::If(_, then, otherwise)) => {
-            [then, otherwise].into_iter().for_each(|it| branch_instead(it, label))
+            branch_instead(then, label);
+            branch_instead(otherwise, label);
         }
         Some(Statement::Leave(left)) if *left == label => drop(statements.pop()),
         _ => {}

@@ -66,6 +66,14 @@ pub fn choose(nest: &Nest, roles: &[Role]) -> Choice {
 }
 
 impl Choice {
+    /// Takes on the choice for some statements that run so many times.
+    fn add(&mut self, part: Self, times: f64) {
+        self.loops
+            .extend(part.loops.into_iter().map(|(counter, it)| (counter, Spread { cost: it.cost * times, ..it })));
+        self.independent.extend(part.independent);
+        self.cost += part.cost * times;
+    }
+
     /// How many times faster a team should be than one of its threads.
     pub fn gain(&self, nest: &Nest) -> f64 {
         cost_alone(&nest.values, &nest.body, &|_| 1.0) / self.cost.max(1.0)
@@ -105,10 +113,7 @@ impl Chooser<'_> {
         let outer = computed.len();
         let mut whole = Choice::default();
         for statement in statements {
-            let part = self.statement(statement, computed);
-            whole.loops.extend(part.loops);
-            whole.independent.extend(part.independent);
-            whole.cost += part.cost;
+            whole.add(self.statement(statement, computed), 1.0);
             computed.extend(statement.operands());
         }
         computed.truncate(outer);
@@ -119,11 +124,7 @@ impl Chooser<'_> {
         let values = &self.nest.values;
         let mut within = Choice { cost: 1.0, ..Choice::default() };
         for block in statement.blocks() {
-            let mut part = self.block(block, computed);
-            part.loops.values_mut().for_each(|spread| spread.cost *= repeats(values, statement));
-            within.loops.extend(part.loops);
-            within.independent.extend(part.independent);
-            within.cost += part.cost * repeats(values, statement);
+            within.add(self.block(block, computed), repeats(values, statement));
         }
         let Statement::For(repeated) = statement else { return within };
         let Some(spread) = self.spread(repeated, computed) else { return within };

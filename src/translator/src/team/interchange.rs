@@ -17,7 +17,9 @@ pub fn outermost_independent(values: &Values, statements: &mut [Statement], para
         {
             *outer = swapped;
         }
-        statement.blocks_mut().into_iter().for_each(|block| outermost_independent(values, block, params));
+        for block in statement.blocks_mut() {
+            outermost_independent(values, block, params);
+        }
     }
 }
 

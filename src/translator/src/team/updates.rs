@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem::take;
 
-use crate::nest::{For, Object, Op, Statement, Value, Values, all};
+use crate::nest::{For, Object, Op, Statement, Value, Values, accesses, all};
 use crate::number::{Number, Operator, Scalar};
 
 /// Makes each store to `row` add terms to a load of its own, with no other store to the row between them. Then the store
@@ -63,15 +63,18 @@ fn adds_to(values: &Values, sum: Value, start: Value) -> bool {
 }
 
 fn addresses<'a>(values: &'a Values, statements: &'a [Statement], object: Object) -> impl Iterator<Item = Value> + 'a {
-    let accesses = all(statements).into_iter().filter_map(|statement| statement.access(values));
-    accesses.map(|access| access.address).filter(move |&address| values.object(address) == Some(object))
+    accesses(values, statements)
+        .map(|access| access.address)
+        .filter(move |&address| values.object(address) == Some(object))
 }
 
 /// Moves the load and the store of `out[i] += ...` out of a loop over `j`. The device's compiler cannot: it does not know
 /// that arguments differ. The terms for one of the `increments` may be summed before they are added.
 pub fn keep_in_registers(values: &mut Values, statements: &mut Vec<Statement>, increments: &[Object]) {
     for mut statement in take(statements) {
-        statement.blocks_mut().into_iter().for_each(|block| keep_in_registers(values, block, increments));
+        for block in statement.blocks_mut() {
+            keep_in_registers(values, block, increments);
+        }
         let Statement::For(mut repeated) = statement else {
             statements.push(statement);
             continue;

@@ -46,7 +46,9 @@ impl Walk<'_> {
     }
 
     pub fn load(&mut self, pointer: &Value) -> Value {
-        self.targets(pointer).into_iter().for_each(|target| self.note_load(target));
+        for target in self.targets(pointer) {
+            self.note_load(target);
+        }
         self.peek(pointer)
     }
 
@@ -121,7 +123,9 @@ impl Walk<'_> {
         value.term = self.terms.of(Name::Load, operands);
         value.targets.sort_by_key(|target| (target.object, !target.is_guess));
         value.targets.dedup_by_key(|target| target.object);
-        value.targets.iter_mut().for_each(|target| target.offset = Offset::unknown(value.term));
+        for target in &mut value.targets {
+            target.offset = Offset::unknown(value.term);
+        }
         value
     }
 
@@ -145,7 +149,11 @@ impl Walk<'_> {
         };
         match targets[..] {
             [target] if !target.is_guess => self.put(target, stored),
-            _ => targets.iter().for_each(|target| self.put_somewhere(target.object, &stored)),
+            _ => {
+                for target in &targets {
+                    self.put_somewhere(target.object, &stored);
+                }
+            }
         }
     }
 
@@ -209,7 +217,13 @@ impl Walk<'_> {
             }
             _ => Change::Updates,
         };
-        self.subject.iter_mut().for_each(|subject| subject.changes(change));
+        self.subject_changes(change);
+    }
+
+    pub fn subject_changes(&mut self, change: Change) {
+        if let Some(subject) = &mut self.subject {
+            subject.changes(change);
+        }
     }
 
     /// A store to the program's own memory.
@@ -217,7 +231,9 @@ impl Walk<'_> {
         let mask = self.mask();
         self.note_influence(None, pointer, value.dependence, &mask);
         let kept = self.reachable(std::slice::from_ref(value));
-        kept.into_iter().for_each(|object| self.note_unseen_store(object, false));
+        for object in kept {
+            self.note_unseen_store(object, false);
+        }
     }
 
     /// A store, to another parameter or to none, which the subject's values may bear on.
@@ -239,7 +255,9 @@ impl Walk<'_> {
         let Object::Row(position) = self.objects[object] else { return };
         if is_let || !self.params[position].is_const {
             self.written[position].is_anywhere = true;
-            self.subject.iter_mut().filter(|it| it.position == position).for_each(|it| it.changes(Change::Unseen));
+            if self.is_subject(object) {
+                self.subject_changes(Change::Unseen);
+            }
         }
     }
 

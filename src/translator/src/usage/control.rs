@@ -223,7 +223,9 @@ impl Walk<'_> {
             let mut note = |key, value: &Value| {
                 has_grown |= outlines.insert((object, key), outline(value)) != Some(outline(value));
             };
-            new.rest.iter().for_each(|rest| note(None, rest));
+            if let Some(rest) = &new.rest {
+                note(None, rest);
+            }
             for (&offset, value) in new.cells.iter_mut().filter(|(offset, it)| old.cells.get(offset) != Some(it)) {
                 let is_set = matches!(self.objects[object], Object::Row(_)) || old.may_hold(offset);
                 let target = Target { object, offset, is_guess: false };

@@ -64,8 +64,11 @@ impl Walk<'_> {
             let place = self.somewhere(pointer);
             return self.load(&place).dependence.mixed(Dependence::None);
         }
-        let is_subject = self.leads_to_subject(pointer);
-        self.subject.iter_mut().filter(|_| is_subject).for_each(|subject| subject.reads(usage.reading));
+        if self.leads_to_subject(pointer)
+            && let Some(subject) = &mut self.subject
+        {
+            subject.reads(usage.reading);
+        }
         Dependence::None
     }
 
@@ -122,7 +125,9 @@ impl Walk<'_> {
             match self.objects[object] {
                 Object::Row(position) if self.written[position].is_nothing() => {}
                 Object::Row(_) => {
-                    self.subject.iter_mut().filter(|_| is_controlled).for_each(|it| it.changes(Change::Unseen));
+                    if is_controlled {
+                        self.subject_changes(Change::Unseen);
+                    }
                     self.put_somewhere(object, &Value::new(term, dependence));
                 }
                 Object::Slots(_) => {}

@@ -4,12 +4,12 @@
 //! update that has been seen to fail.
 
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Change;
 use super::memory::Object;
 use super::value::{Name, Target, Term, Terms};
 use super::walk::Walk;
+use crate::digest::digest;
 use crate::number::{Number, Scalar};
 
 /// Some of these reductions hold only from a start that is not negative.
@@ -98,9 +98,7 @@ impl Update<'_> {
 
 /// What an element finds in one of its inputs: a whole number from -20 to 19, times a scale.
 fn input(term: Term, element: usize) -> f64 {
-    let mut hasher = DefaultHasher::new();
-    (term, element).hash(&mut hasher);
-    let bits = hasher.finish() as usize;
+    let bits = digest((term, element)) as usize;
     ((bits % 40) as f64 - 20.0) * SCALES[bits / 40 % SCALES.len()]
 }
 

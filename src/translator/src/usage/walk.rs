@@ -174,11 +174,7 @@ impl<'a> Walk<'a> {
             Expr::Captured(function, local) => {
                 self.local(self.frames.iter().rfind(|it| it.function == *function).map(|it| it.result), *local)
             }
-            Expr::Global(global) => {
-                let term = self.terms.of(Name::Global(*global), Vec::new());
-                let target = Target { object: OUTSIDE, offset: Offset::unknown(term), is_guess: false };
-                Value { targets: vec![target], ..Value::new(term, Dependence::None) }
-            }
+            Expr::Global(global) => self.global(*global),
             Expr::Load(_, address) => {
                 let address = self.evaluate(address);
                 self.load(&address)
@@ -232,6 +228,12 @@ impl<'a> Walk<'a> {
         }
     }
 
+    fn global(&mut self, global: usize) -> Value {
+        let term = self.terms.of(Name::Global(global), Vec::new());
+        let target = Target { object: OUTSIDE, offset: Offset::unknown(term), is_guess: false };
+        Value { targets: vec![target], ..Value::new(term, Dependence::None) }
+    }
+
     /// The address of a local in the frame that starts at `result`.
     fn local(&mut self, result: Option<usize>, local: usize) -> Value {
         self.is_complete &= result.is_some();
@@ -278,7 +280,9 @@ impl<'a> Walk<'a> {
         let inputs = self.inputs(&arguments);
         let first_access = self.accesses.position();
         let result = self.allocate(Object::Result);
-        (0..definition.locals.len()).for_each(|local| _ = self.allocate(Object::Local(function, local)));
+        for local in 0..definition.locals.len() {
+            self.allocate(Object::Local(function, local));
+        }
         for (position, argument) in arguments.into_iter().enumerate().take(definition.locals.len()) {
             self.put(Target { object: result + 1 + position, offset: Offset::default(), is_guess: false }, argument);
         }

@@ -3,7 +3,7 @@
 use clang::{Entity, EntityKind, Type};
 
 use super::expr::{MAX_COPIED_BYTES, Meaning, bytes, is_aggregate, pointee};
-use super::{Approximator, MAX_FUNCTIONS, has_this, pure, result_type, somewhere};
+use super::{Approximator, MAX_FUNCTIONS, pure, somewhere};
 use crate::cpp::{cursor, library, names, types};
 use crate::number::{Operator, Scalar};
 use crate::tree::{Expr, Kind, Loop, Statement};
@@ -35,7 +35,7 @@ fn has_own_destructor(ty: Type) -> bool {
 
 impl<'tu> Approximator<'tu> {
     pub(super) fn call(&mut self, call: Entity<'tu>) -> Meaning {
-        let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else {
+        let Some(callee) = cursor::callee(call) else {
             return match call.get_arguments().unwrap_or_default()[..] {
                 // An elided copy.
                 [source] if is_aggregate(call) && cursor::operands(call).len() == 1 => {
@@ -45,14 +45,17 @@ impl<'tu> Approximator<'tu> {
             };
         };
         let (object, operands) = cursor::call_operands(call, callee);
-        let parameters = cursor::type_of(callee).and_then(|ty| ty.get_argument_types()).unwrap_or_default();
+        let parameters = cursor::parameter_types(callee);
         let arguments: Vec<Argument> =
             operands.iter().enumerate().map(|(at, it)| (*it, parameters.get(at).copied())).collect();
         if callee.get_kind() == EntityKind::Constructor {
             return Meaning::Place(self.construct(call, callee, arguments));
         }
         let name = cursor::name(callee);
-        if let (&[source], true) = (&operands[..], name == "operator=" && callee.is_defaulted()) {
+        if let [source] = operands[..]
+            && name == "operator="
+            && callee.is_defaulted()
+        {
             let target = self.object(object);
             let source = self.place(source);
             return Meaning::Place(self.copy(target, source, cursor::type_of(call)));
@@ -64,17 +67,17 @@ impl<'tu> Approximator<'tu> {
         if let Some(value) = self.known_call(callee, name.trim_start_matches("__builtin_"), &operands) {
             return Meaning::Value(value);
         }
-        let this = has_this(callee).then(|| self.object(object));
+        let this = cursor::has_this(callee).then(|| self.object(object));
         let Some(function) = self.followed(callee) else {
             let this = this.map(|this| (this, !callee.is_const_method()));
             return self.foreign(call, &names::symbol(callee), arguments, this.into_iter().collect());
         };
-        let result = result_type(callee).filter(|ty| types::is_record(*ty)).map(|_| self.temporary());
+        let result = cursor::result_type(callee).filter(|ty| types::is_record(*ty)).map(|_| self.temporary());
         let values = result.iter().cloned().chain(this).chain(arguments.into_iter().map(|it| self.argument(it)));
         let value = Expr::Call(function, values.collect());
         match result {
             Some(result) => Meaning::Place(Expr::Sequence(vec![value, result])),
-            None if result_type(callee).is_some_and(types::is_reference) => Meaning::Place(value),
+            None if cursor::result_type(callee).is_some_and(types::is_reference) => Meaning::Place(value),
             None => Meaning::Value(value),
         }
     }
@@ -124,7 +127,7 @@ impl<'tu> Approximator<'tu> {
             let [length, done] = [length, counter.clone()].map(|it| it.load(Kind::Number(Scalar::INT)));
             let value = if copies { source.offset(done.clone(), 1).load(Kind::Pointer) } else { source };
             let body = vec![
-                Statement::If(done.clone().binary(Operator::Less, length), Vec::new(), vec![Statement::Break]),
+                Statement::break_unless(done.clone().binary(Operator::Less, length)),
                 Statement::Evaluate(target.clone().offset(done.clone(), 1).store(value)),
                 Statement::Evaluate(counter.clone().store(done.binary(Operator::Add, Expr::integer(step as i128)))),
             ];
@@ -209,7 +212,7 @@ impl<'tu> Approximator<'tu> {
         pointers: Vec<(Expr, bool)>,
     ) -> Meaning {
         let value = self.foreign_value(name, arguments, pointers);
-        if whole.get_reference().and_then(result_type).is_some_and(types::is_reference) {
+        if whole.get_reference().and_then(cursor::result_type).is_some_and(types::is_reference) {
             return Meaning::Place(value);
         }
         if !is_aggregate(whole) {

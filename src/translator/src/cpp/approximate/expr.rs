@@ -2,7 +2,7 @@
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
-use super::{Approximator, pure, result_type, somewhere};
+use super::{Approximator, pure, somewhere};
 use crate::cpp::lower::Shape;
 use crate::cpp::{cursor, types};
 use crate::number::{Number, Operator, Scalar};
@@ -226,7 +226,7 @@ impl<'tu> Approximator<'tu> {
         let is_variable = match (bare.get_kind(), bare.get_child(0)) {
             (DeclRefExpr | MemberRefExpr | ArraySubscriptExpr, _) => types::constant_value(bare).is_none(),
             (UnaryOperator, Some(operand)) => self.spelling.unary(bare, operand).0 == Some("*"),
-            (CallExpr, _) => bare.get_reference().and_then(result_type).is_some_and(types::is_reference),
+            (CallExpr, _) => bare.get_reference().and_then(cursor::result_type).is_some_and(types::is_reference),
             _ => false,
         };
         if is_variable { Some("=") } else { self.spelling.comparison_of_parameters().filter(|_| is_truth) }

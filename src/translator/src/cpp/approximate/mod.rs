@@ -68,8 +68,9 @@ impl<'tu> Approximator<'tu> {
         self.new_function(|approximator| {
             let declared: Vec<Expr> =
                 cursor::parameters(function).iter().map(|_| approximator.temporary().load(Kind::Pointer)).collect();
-            let result = result_type(function).filter(|ty| types::is_record(*ty)).map(|_| approximator.temporary());
-            let object = has_this(function).then_some(Expr::Null);
+            let result =
+                cursor::result_type(function).filter(|ty| types::is_record(*ty)).map(|_| approximator.temporary());
+            let object = cursor::has_this(function).then_some(Expr::Null);
             let call = callee.map(|it| Expr::Call(it, result.iter().cloned().chain(object).chain(declared).collect()));
             let Some(call) = call else { return vec![Statement::Evaluate(Expr::Unsupported("it has no body".into()))] };
             // A result that is stored outside shows whether it depends on the parameters.
@@ -87,7 +88,7 @@ impl<'tu> Approximator<'tu> {
         let targets: Vec<Option<Type>> = types.iter().map(Type::get_pointee_type).collect();
         let is_plain = |ty: &Type| types::scalar(ty.get_pointee_type().unwrap_or(*ty)).is_some();
         let may_write = targets.iter().flatten().any(|target| !types::is_const(*target));
-        if !may_write || has_this(function) || !types.iter().all(|ty| is_plain(ty) || is_read_only(*ty)) {
+        if !may_write || cursor::has_this(function) || !types.iter().all(|ty| is_plain(ty) || is_read_only(*ty)) {
             return None;
         }
         let describe = |target: &Option<Type>| Parameter {
@@ -108,11 +109,11 @@ impl<'tu> Approximator<'tu> {
         }
         self.functions.insert(definition, self.program.functions.len());
         self.new_function(|approximator| {
-            approximator.frame.result_type = result_type(definition);
+            approximator.frame.result_type = cursor::result_type(definition);
             if approximator.frame.result_type.is_some_and(types::is_record) {
                 approximator.frame.result_address = Some(approximator.temporary().load(Kind::Pointer));
             }
-            if has_this(definition) {
+            if cursor::has_this(definition) {
                 let this = approximator.temporary().load(Kind::Pointer);
                 // Within a lambda, `this` is that of the function around it.
                 let is_in_kernel = cursor::scopes(definition)
@@ -123,8 +124,7 @@ impl<'tu> Approximator<'tu> {
                 };
             }
             for parameter in cursor::parameters(definition) {
-                let is_by_address = |ty| types::is_reference(ty) || types::is_record(ty);
-                approximator.declare(parameter, cursor::type_of(parameter).is_some_and(is_by_address));
+                approximator.declare(parameter, cursor::type_of(parameter).is_some_and(types::is_passed_by_address));
             }
             let mut body = Vec::new();
             if definition.get_kind() == EntityKind::Constructor {
@@ -187,14 +187,6 @@ impl<'tu> Approximator<'tu> {
 fn is_read_only(ty: Type) -> bool {
     let target = ty.get_pointee_type();
     target.is_none_or(types::is_const) && !types::holds_pointers(target.unwrap_or(ty))
-}
-
-fn has_this(function: Entity) -> bool {
-    function.get_kind() != EntityKind::FunctionDecl && !function.is_static_method()
-}
-
-fn result_type<'tu>(function: Entity<'tu>) -> Option<Type<'tu>> {
-    Some(cursor::type_of(function)?.get_result_type()?.get_canonical_type())
 }
 
 /// Some function of these values. Without a name, it is another each time.

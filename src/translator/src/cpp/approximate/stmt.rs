@@ -12,10 +12,6 @@ fn unsupported(reason: &str) -> Statement {
     Statement::Evaluate(Expr::Unsupported(reason.into()))
 }
 
-fn break_unless(test: Expr) -> Statement {
-    Statement::If(test, Vec::new(), vec![Statement::Break])
-}
-
 impl<'tu> Approximator<'tu> {
     pub(super) fn statement(&mut self, statement: Entity<'tu>) -> Vec<Statement> {
         use EntityKind::*;
@@ -34,12 +30,14 @@ impl<'tu> Approximator<'tu> {
             (CatchStmt, _) => Statement::If(pure("", Vec::new()), self.block(&children), Vec::new()),
             (IfStmt, _) => return self.branch(&children),
             (WhileStmt, &[ref setup @ .., test, body]) => {
-                let body = [self.block(setup), vec![break_unless(self.value(test))], self.statement(body)].concat();
+                let body =
+                    [self.block(setup), vec![Statement::break_unless(self.value(test))], self.statement(body)].concat();
                 Statement::Loop(Loop { body, step: Vec::new() })
             }
-            (DoStmt, &[body, test]) => {
-                Statement::Loop(Loop { body: self.statement(body), step: vec![break_unless(self.value(test))] })
-            }
+            (DoStmt, &[body, test]) => Statement::Loop(Loop {
+                body: self.statement(body),
+                step: vec![Statement::break_unless(self.value(test))],
+            }),
             (ForStmt, &[ref head @ .., body]) => return self.for_loop(head, body),
             (ForRangeStmt, &[variable, range, body]) => return self.range_loop(variable, range, body),
             (SwitchStmt, &[ref setup @ .., test, body]) => {
@@ -105,7 +103,8 @@ impl<'tu> Approximator<'tu> {
         let (setup, rest) = head.split_at(test.unwrap_or(has_setup.into()));
         let (test, step) = rest.split_at(test.is_some().into());
         let mut statements = self.block(setup);
-        let mut iteration: Vec<Statement> = test.iter().map(|test| break_unless(self.value(*test))).collect();
+        let mut iteration: Vec<Statement> =
+            test.iter().map(|test| Statement::break_unless(self.value(*test))).collect();
         iteration.extend(self.statement(body));
         statements.push(Statement::Loop(Loop { body: iteration, step: self.block(step) }));
         statements
@@ -137,18 +136,18 @@ impl<'tu> Approximator<'tu> {
             Some(_) => self.copy(address, item, ty),
             None => address.store(if is_reference { item } else { item.load(Kind::Pointer) }),
         };
-        let body = [vec![break_unless(goes_on), Statement::Evaluate(binding)], self.statement(body)].concat();
+        let body =
+            [vec![Statement::break_unless(goes_on), Statement::Evaluate(binding)], self.statement(body)].concat();
         let step = vec![Statement::Evaluate(counter.store(index.binary(Operator::Add, Expr::integer(1))))];
         vec![Statement::Evaluate(setup), Statement::Loop(Loop { body, step })]
     }
 
     fn switch(&mut self, test: Entity<'tu>, body: Entity<'tu>) -> Vec<Statement> {
-        let is_label = |it: Entity| matches!(it.get_kind(), EntityKind::CaseStmt | EntityKind::DefaultStmt);
         let parts = if body.get_kind() == EntityKind::CompoundStmt { body.get_children() } else { vec![body] };
         let mut before = Vec::new();
         let mut cases: Vec<Case> = Vec::new();
         for mut statement in parts {
-            while let (true, &[ref label @ .., inner]) = (is_label(statement), &statement.get_children()[..]) {
+            while let (true, &[ref label @ .., inner]) = (cursor::is_label(statement), &statement.get_children()[..]) {
                 // A range of labels is as good as a default.
                 let label = label.first().filter(|_| label.len() == 1).and_then(|it| types::constant_value(*it));
                 cases.push(Case { label, body: Vec::new() });

@@ -63,7 +63,9 @@ impl Texts {
     /// The lines of `places`, with all that they depend on, and the size of every file.
     pub fn basis<'a>(&self, places: impl Iterator<Item = &'a Place>) -> Basis {
         let mut search = Search::new(self);
-        places.for_each(|place| search.text(place));
+        for place in places {
+            search.text(place);
+        }
         let excerpt = |(path, file): (&PathBuf, _)| excerpt(path, file, search.ranges.get(path.as_path()));
         Basis {
             macros: self.macros(&search),
@@ -92,7 +94,9 @@ impl Texts {
         let mut tests = self.files.values().flat_map(|file| file.groups().flat_map(|(_, tests)| tests));
         tests.find_map(portability::compilers_macro)?;
         let mut search = Search::new(self);
-        copied(std::slice::from_ref(closure)).iter().for_each(|place| search.text(place));
+        for place in &copied(std::slice::from_ref(closure)) {
+            search.text(place);
+        }
         search.compilers_macro()
     }
 
@@ -196,7 +200,9 @@ impl<'a> Search<'a> {
         self.conditions(path, file, &lines);
         let within = self.inclusions.iter().filter(|(_, (by, at))| by == path && lines.contains(&at.start));
         let headers: Vec<Place> = within.map(|(header, _)| (header.clone(), 0..usize::MAX)).collect();
-        headers.iter().for_each(|header| self.text(header));
+        for header in &headers {
+            self.text(header);
+        }
     }
 
     /// Says whether they are new.
@@ -207,11 +213,9 @@ impl<'a> Search<'a> {
         for word in directives::words(&file.code[lines.clone()]) {
             if self.words.insert(word) {
                 for (path, file) in self.files {
-                    file.definitions
-                        .get(word)
-                        .into_iter()
-                        .flatten()
-                        .for_each(|at| self.text(&(path.clone(), at.clone())));
+                    for at in file.definitions.get(word).into_iter().flatten() {
+                        self.text(&(path.clone(), at.clone()));
+                    }
                 }
             }
         }

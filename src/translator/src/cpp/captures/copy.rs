@@ -2,7 +2,8 @@
 
 use clang::{Entity, EntityKind};
 
-use super::{Carried, spelled, uses};
+use super::{Carried, uses};
+use crate::cpp::names::spelled;
 use crate::cpp::printer::printed;
 use crate::cpp::{cursor, names, types};
 use crate::spell;
@@ -36,7 +37,7 @@ impl<'tu> Carried<'tu> {
             kind.add(&ty, &cursor::name(value.declaration), format!("*lop2_captured{number}"));
         }
 
-        let declared = cursor::type_of(operator).and_then(|ty| ty.get_argument_types()).unwrap_or_default();
+        let declared = cursor::parameter_types(operator);
         let own = declared.iter().enumerate().map(|(number, ty)| format!("{} lop2_arg{number}", names::as_prefix(*ty)));
         let further =
             (0..self.values.len()).map(|number| format!("const lop2_captured{number}_t *lop2_captured{number}"));

@@ -98,7 +98,7 @@ fn starts_with<'tu>(class: Entity<'tu>, part: Entity<'tu>) -> bool {
 
 /// Each with its specifier.
 fn bases(class: Entity) -> Vec<(Entity, Entity)> {
-    let specifiers = class.get_children().into_iter().filter(|it| it.get_kind() == EntityKind::BaseSpecifier);
+    let specifiers = cursor::bases(class);
     specifiers.filter_map(|it| Some((it, cursor::type_of(it)?.get_declaration()?))).collect()
 }
 

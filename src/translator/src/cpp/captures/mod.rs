@@ -9,10 +9,11 @@ mod copy;
 mod layout;
 pub mod uses;
 
-use clang::{Entity, EntityKind, Type};
+use clang::{Entity, EntityKind};
 use layout::Captured;
 use uses::Use;
 
+use super::names::spelled;
 use super::{cursor, types};
 use crate::call::Param;
 use crate::number::Scalar;
@@ -128,8 +129,4 @@ impl<'tu> Carried<'tu> {
 fn captures_nothing(lambda: Entity) -> bool {
     let closure = lambda.get_semantic_parent().and_then(cursor::type_of);
     closure.and_then(|ty| ty.get_fields()).is_some_and(|fields| fields.is_empty())
-}
-
-fn spelled(ty: Type) -> String {
-    ty.get_display_name().replace("(anonymous namespace)::", "")
 }

@@ -123,7 +123,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
                 symbol => symbol == "=",
             },
             (ConditionalOperator, &[_, then, otherwise]) => self.is_lvalue(then) && self.is_lvalue(otherwise),
-            (CallExpr, _) => expression.get_reference().and_then(shape::result_type).is_some_and(types::is_reference),
+            (CallExpr, _) => expression.get_reference().and_then(cursor::result_type).is_some_and(types::is_reference),
             (_, &[operand]) => {
                 cursor::is_cast(kind) && self.keeps_shape(expression, operand) && self.is_lvalue(operand)
             }
@@ -262,12 +262,14 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
 
     /// `result` is where a struct is to be returned or constructed.
     pub(super) fn call(&mut self, call: Entity<'tu>, result: Option<Expr>) -> Lowered {
-        let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else {
+        let Some(callee) = cursor::callee(call) else {
             return self.cannot(call);
         };
         let (object, arguments) = cursor::call_operands(call, callee);
         let name = cursor::name(callee);
-        if let (Some(object), &[source], true) = (object, &arguments[..], name == "operator=" && callee.is_defaulted())
+        if let (Some(object), &[source]) = (object, &arguments[..])
+            && name == "operator="
+            && callee.is_defaulted()
         {
             let mut steps = Vec::new();
             let source = self.place(source)?;
@@ -285,7 +287,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         {
             values.push(self.object(object)?);
         }
-        let parameters = cursor::type_of(definition).and_then(|ty| ty.get_argument_types()).unwrap_or_default();
+        let parameters = cursor::parameter_types(definition);
         for ((argument, ty), declared) in std::iter::zip(arguments, parameters).zip(cursor::parameters(callee)) {
             let is_omitted = argument.get_kind() == EntityKind::UnexposedExpr && argument.get_children().is_empty();
             let argument = cursor::initialiser(declared).filter(|_| is_omitted).unwrap_or(argument);

@@ -14,6 +14,7 @@ const MAX_FOLDED_BYTES: usize = 4096;
 
 pub const FAILED_ASSERTION: &str = "an assertion fails";
 
+#[derive(Default)]
 pub struct Lowering<'a, 'tu> {
     text: &'a str,
     program: Program,
@@ -42,8 +43,7 @@ pub struct Frame<'tu> {
 
 impl<'a, 'tu> Lowering<'a, 'tu> {
     pub fn new(text: &'a str) -> Self {
-        let (program, functions, globals, frame) = Default::default();
-        Self { text, program, functions, globals, frame, bounds: None }
+        Self { text, ..Self::default() }
     }
 
     /// For trees that are never run. Each variable-length array stores its length at an address that is its number.
@@ -92,16 +92,16 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     }
 
     fn declare_parameters(&mut self, function: Entity<'tu>) {
-        self.frame.result_type = shape::result_type(function);
+        self.frame.result_type = cursor::result_type(function);
         if self.frame.result_type.is_some_and(types::is_record) {
             self.frame.result_address = Some(self.hidden_local().load(Kind::Pointer));
         }
-        if function.get_kind() != EntityKind::FunctionDecl && !function.is_static_method() {
+        if cursor::has_this(function) {
             self.frame.this = Some(self.hidden_local().load(Kind::Pointer));
         }
         for parameter in cursor::parameters(function) {
             let local = self.local(cursor::name(parameter), size_of::<usize>());
-            let is_by_address = cursor::type_of(parameter).is_some_and(shape::is_passed_by_address);
+            let is_by_address = cursor::type_of(parameter).is_some_and(types::is_passed_by_address);
             self.frame.addresses.insert(parameter, if is_by_address { local.load(Kind::Pointer) } else { local });
         }
         if types::is_lambda(function) {

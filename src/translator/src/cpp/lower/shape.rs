@@ -97,12 +97,3 @@ pub fn type_of<'tu>(entity: Entity<'tu>) -> Lowered<Type<'tu>> {
 pub fn bytes(ty: Type) -> Lowered<usize> {
     ty.get_sizeof().map_err(|_| unsupported_type(ty))
 }
-
-pub fn result_type<'tu>(function: Entity<'tu>) -> Option<Type<'tu>> {
-    Some(cursor::type_of(function)?.get_result_type()?.get_canonical_type())
-}
-
-/// A struct that is passed by value is copied by the caller.
-pub fn is_passed_by_address(ty: Type) -> bool {
-    types::is_reference(ty) || types::is_record(ty)
-}

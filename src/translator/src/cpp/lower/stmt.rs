@@ -120,9 +120,8 @@ impl<'tu> Lowering<'_, 'tu> {
     /// `auto [a, b] = value`: a variable without a name, and names for its parts.
     fn binding(&mut self, whole: Entity<'tu>) -> Lowered {
         let (address, ty) = self.declare(whole)?;
-        let (Some(value), object) = (cursor::operands(whole).pop(), self.address_of_variable(whole)?) else {
-            return self.cannot(whole);
-        };
+        let object = self.address_of_variable(whole)?;
+        let Some(value) = cursor::operands(whole).pop() else { return self.cannot(whole) };
         let parts = types::parts(ty.get_pointee_type().unwrap_or(ty)).ok_or_else(|| shape::unsupported_type(ty))?;
         for (name, (offset, part)) in cursor::name(whole).trim_matches(['[', ']']).split(", ").zip(parts) {
             let field = object.clone().field(offset);
@@ -142,7 +141,7 @@ impl<'tu> Lowering<'_, 'tu> {
     }
 
     fn break_unless(&mut self, test: Entity<'tu>) -> Lowered<Statement> {
-        Ok(Statement::If(self.condition(test)?, Vec::new(), vec![Statement::Break]))
+        self.condition(test).map(Statement::break_unless)
     }
 
     /// libclang leaves out the parts that are missing, so the text around each tells which it is.
@@ -190,10 +189,9 @@ impl<'tu> Lowering<'_, 'tu> {
     }
 
     fn switch(&mut self, test: Entity<'tu>, body: Entity<'tu>) -> Lowered<Statement> {
-        let is_label = |it: Entity| matches!(it.get_kind(), EntityKind::CaseStmt | EntityKind::DefaultStmt);
         let mut cases: Vec<Case> = Vec::new();
         for mut statement in body.get_children() {
-            while is_label(statement) {
+            while cursor::is_label(statement) {
                 let label = match statement.get_children()[..] {
                     [inner] => (None, inner),
                     [label, inner] => (Some(types::constant_value(label).ok_or("it has an unusual `case`")?), inner),
@@ -237,7 +235,7 @@ fn values_of(address: Expr, container: Type) -> Lowered<(Type, Expr, Expr)> {
 }
 
 fn labels_within(statement: Entity) -> usize {
-    let own = usize::from(matches!(statement.get_kind(), EntityKind::CaseStmt | EntityKind::DefaultStmt));
+    let own = usize::from(cursor::is_label(statement));
     let children = statement.get_children().into_iter().filter(|child| child.get_kind() != EntityKind::SwitchStmt);
     own + children.map(labels_within).sum::<usize>()
 }

@@ -130,14 +130,18 @@ impl<'tu> Search<'_, 'tu> {
             return;
         }
         let defaults = cursor::parameters(callee.get_canonical_entity()).into_iter();
-        defaults.filter(|it| cursor::initialiser(*it).is_some()).for_each(|parameter| self.follow(parameter));
+        for parameter in defaults.filter(|it| cursor::initialiser(*it).is_some()) {
+            self.follow(parameter);
+        }
     }
 
     fn new_object(&mut self, expression: Entity<'tu>) {
         let Some(ty) = cursor::type_of(expression) else { return };
         let implied = lifetime::implied_by_construction(ty);
         self.found.callees.extend(implied.functions.into_iter().map(|function| (function, expression)));
-        implied.texts.into_iter().for_each(|text| self.follow(text));
+        for text in implied.texts {
+            self.follow(text);
+        }
     }
 
     /// Only a class of the source file itself can have no subclass in a file that was not read.
@@ -151,7 +155,7 @@ impl<'tu> Search<'_, 'tu> {
                 }
             });
         }
-        let is_generic = |it: &Entity| cursor::scopes(*it).any(|scope| cursor::is_template(scope.get_kind()));
+        let is_generic = |it: &Entity| cursor::is_in_template(*it);
         if !method.get_canonical_entity().is_in_main_file() || overriders.iter().any(is_generic) {
             return self.state(format!("calls the virtual function `{name}`, which any file may override"), at);
         }

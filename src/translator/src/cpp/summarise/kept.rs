@@ -87,7 +87,7 @@ fn is_statement(path: &[Entity]) -> bool {
 
 fn is_kept_by_callee(path: &[Entity], argument: Entity, aliases: usize) -> bool {
     let call = path[path.len() - 1];
-    let Some(callee) = call.get_reference().filter(|it| cursor::is_function(it.get_kind())) else { return true };
+    let Some(callee) = cursor::callee(call) else { return true };
     let name = cursor::name(callee);
     if !cursor::is_users(&callee) && (BORROWERS.split_whitespace().any(|it| it == name) || name.starts_with("cblas_")) {
         return is_pointer(call) && !is_statement(path);
@@ -132,7 +132,7 @@ fn may_call_library<'tu>(
     let mut callees = Vec::new();
     cursor::for_each_descendant(function, |part| {
         if part.get_kind() == EntityKind::CallExpr && bytes.contains(&cursor::span(part).start) {
-            callees.push(part.get_reference().filter(|it| cursor::is_function(it.get_kind())));
+            callees.push(cursor::callee(part));
         }
     });
     callees.into_iter().any(|callee| {

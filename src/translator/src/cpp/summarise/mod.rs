@@ -23,7 +23,9 @@ use crate::tree::Symbol;
 /// The functions that a file defines, with all instances of templates that those and its `kernels` lead to.
 pub fn functions<'tu>(source: Source<'_, 'tu>, kernels: &[Entity<'tu>]) -> BTreeMap<Symbol, Function> {
     let mut file = File { source, ..File::default() };
-    source.top_level.iter().for_each(|entity| file.find_definitions(*entity));
+    for entity in source.top_level {
+        file.find_definitions(*entity);
+    }
     file.pending.extend(kernels.iter().filter_map(Entity::get_definition));
     let mut done = HashSet::new();
     while let Some(definition) = file.pending.pop() {
@@ -51,7 +53,7 @@ impl<'tu> File<'_, 'tu> {
     /// An inline function matters only if something here calls it, or if it is another file's kernel.
     fn find_definitions(&mut self, entity: Entity<'tu>) {
         let kind = entity.get_kind();
-        if cursor::is_template(kind) || cursor::scopes(entity).any(|scope| cursor::is_template(scope.get_kind())) {
+        if cursor::is_in_template(entity) {
             return;
         }
         if cursor::is_function(kind) {
@@ -63,7 +65,9 @@ impl<'tu> File<'_, 'tu> {
                 self.pending.push(entity);
             }
         } else if entity.is_declaration() && kind != EntityKind::VarDecl {
-            entity.get_children().into_iter().for_each(|child| self.find_definitions(child));
+            for child in entity.get_children() {
+                self.find_definitions(child);
+            }
         }
     }
 
@@ -108,7 +112,11 @@ impl<'tu> File<'_, 'tu> {
         }
         let source = self.source;
         match self.standard.entry(callee).or_insert_with(|| standard::follow(callee, source)).clone() {
-            Some(reached) => reached.into_iter().for_each(|callee| self.add_plain_call(function, callee, at)),
+            Some(reached) => {
+                for callee in reached {
+                    self.add_plain_call(function, callee, at);
+                }
+            }
             None => {
                 let what = format!("calls `{}`, which may have hidden state", standard::name(callee));
                 function.state = Some(finding(what, at));

@@ -144,18 +144,13 @@ impl<'tu> Search<'tu> {
 
         let Some(definition) = function.get_definition().filter(|it| self.seen.insert(*it)) else { return };
         let is_unvisited = match cursor::is_users(&definition) {
-            true => std::iter::once(definition).chain(cursor::scopes(definition)).any(is_instance),
+            true => cursor::is_in_instance(definition),
             false => !super::standard::has_standard_body(definition) && takes_handles(definition),
         };
         if is_unvisited && !cursor::is_lop2s(definition) {
             self.pending.push(definition);
         }
     }
-}
-
-/// The methods of a generic lambda are instances too.
-fn is_instance(declaration: Entity) -> bool {
-    declaration.get_template().is_some()
 }
 
 fn takes_handles(function: Entity) -> bool {

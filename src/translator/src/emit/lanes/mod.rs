@@ -25,7 +25,8 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
     let mut runner = "in_lanes<L::width, batches, scalar";
     if plan.is_reproducible {
         batch = format!("{}{batch}{}", std::mem::take(&mut start), terms(plan));
-        (finish, runner) = (String::new(), "in_whole_batches<batches");
+        finish.clear();
+        runner = "in_whole_batches<batches";
     }
     let own_map_dim = |(position, it): (usize, &Operand)| match it.arg.indirect {
         Some(true) if it.arg.same_entry_as == position => map_dim(it),

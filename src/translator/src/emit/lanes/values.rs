@@ -350,16 +350,23 @@ fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
         let mut note = |operand: Value, user: Value| last_use[operand] = last_use[operand].max(user);
         match plan.code.nodes[value].op {
             Op::Carried(first, _) => note(first, value),
-            _ => facts::operands(&plan.code, value).into_iter().for_each(|operand| note(operand, value)),
+            _ => {
+                for operand in facts::operands(&plan.code, value) {
+                    note(operand, value);
+                }
+            }
         }
         if let Op::While(_) = plan.code.nodes[value].op {
-            carried_by(plan, value)
-                .into_iter()
-                .for_each(|(variable, next)| [variable, next].into_iter().for_each(|it| note(it, value)));
+            for (variable, next) in carried_by(plan, value) {
+                note(variable, value);
+                note(next, value);
+            }
         }
     }
     let needed_last = plan.outputs.values().copied().chain(plan.activity.map(|it| it.test));
-    needed_last.for_each(|value| last_use[value] = length);
+    for value in needed_last {
+        last_use[value] = length;
+    }
 
     let boundaries: Vec<Value> = plan.live().filter(|value| plan.code.nodes[*value].op.is_statement()).collect();
     let mut sizes = vec![0; length];
@@ -400,7 +407,9 @@ fn outlived_guards(plan: &Plan, last_use: &[Value], is_inline: &[bool]) -> Vec<O
             open.push(end);
         } else if let Some(start) = open.pop_if(|_| *op == Op::EndGuard) {
             let escapes = |it: &Value| last_use[*it] > end && !is_inline[*it] && !plan.facts.invariant[*it];
-            (start..end).filter(escapes).for_each(|value| outlived[value] = Some(start));
+            for value in (start..end).filter(escapes) {
+                outlived[value] = Some(start);
+            }
         }
     }
     outlived

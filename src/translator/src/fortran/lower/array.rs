@@ -20,11 +20,9 @@ pub fn common_shape<'v>(shapes: impl IntoIterator<Item = &'v [Value]>) -> Lowere
         if shape.len() != common.len() || common.iter().zip(shape).any(differ) {
             return Err("it combines arrays of different shapes".into());
         }
-        common
-            .iter_mut()
-            .zip(shape)
-            .filter(|(_, other)| other.integer().is_some())
-            .for_each(|(it, other)| *it = other.clone());
+        for (it, other) in common.iter_mut().zip(shape).filter(|(_, other)| other.integer().is_some()) {
+            *it = other.clone();
+        }
         Ok(common)
     })
 }

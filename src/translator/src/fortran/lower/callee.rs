@@ -65,7 +65,7 @@ impl Lowerer<'_> {
 
     /// A name that only has a type may yet be an intrinsic or an external function.
     fn is_procedure(&self, Declared { owner, name, symbol }: Declared) -> bool {
-        let is_dummy = self.names.scope(owner).members.iter().any(|member| member == name);
+        let is_dummy = self.names.scope(owner).has_member(name);
         !matches!(symbol, Symbol::Data(data) if !data.is_external && !is_dummy)
     }
 

@@ -75,7 +75,7 @@ impl Lowerer<'_> {
         // Only static memory is sure to start as zeros. Elsewhere `associated` may say anything of a pointer.
         let is_static =
             self.names.scope(outer.owner).kind != ScopeKind::Procedure && outer.parts.iter().all(Part::is_constant);
-        let is_given = outer.parts.is_empty() && self.names.scope(outer.owner).members.iter().any(|it| it == name);
+        let is_given = outer.parts.is_empty() && self.names.scope(outer.owner).has_member(name);
         match data.storage {
             Storage::Allocatable => return Ok((Extent::Allocatable, Vec::new())),
             Storage::Pointer if is_static || is_given || data.has_value() => return Ok((Extent::Pointer, Vec::new())),

@@ -13,10 +13,9 @@ impl Lowerer<'_> {
         self.spend(1)?;
         let object = self.meaning(expression)?;
         if let Object::Stored(view) = &object {
-            view.axes
-                .iter()
-                .flat_map(|axis| &axis.extent)
-                .for_each(|extent| self.limit(extent, view.variable.fixed_length()));
+            for extent in view.axes.iter().flat_map(|axis| &axis.extent) {
+                self.limit(extent, view.variable.fixed_length());
+            }
         }
         Ok(object)
     }

@@ -214,10 +214,9 @@ impl Lowerer<'_> {
             }
             let steps = it.steps_of(|it| {
                 it.set(&best, element);
-                places
-                    .iter()
-                    .zip(positions)
-                    .for_each(|((place, _), at)| it.set(place, index::plus(at, &Value::int(1))));
+                for ((place, _), at) in places.iter().zip(positions) {
+                    it.set(place, index::plus(at, &Value::int(1)));
+                }
                 Ok(())
             })?;
             let selected = evaluation.into_iter().chain([Step::If(is_first.or(wins), steps, Vec::new())]);
@@ -265,7 +264,9 @@ impl Lowerer<'_> {
         let Some(length) = size(&shape).filter(|length| Some(*length) <= size(&source.shape)) else {
             let copy = self.stored(&source)?;
             let shape: Vec<Value> = shape.iter().map(|extent| self.settled(extent)).collect();
-            shape.iter().for_each(|extent| self.limit(extent, None));
+            for extent in &shape {
+                self.limit(extent, None);
+            }
             return View { axes: from_one(&shape), ..copy }.array();
         };
         self.spend(length)?;

@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a> {
     /// This runs in the scope that declares the name.
     fn make(&mut self, name: &str, data: &Data) -> Lowered<Object> {
         let scope = self.names.scope(self.scope);
-        let is_dummy = scope.members.iter().any(|member| member == name);
+        let is_dummy = scope.has_member(name);
         let is_copied = data.common_block.is_some() || !self.active.contains(&self.scope);
         let has_value = data.has_value();
         let is_saved = has_value || data.is_saved || (scope.saves_all && scope.result.as_deref() != Some(name));
@@ -157,7 +157,7 @@ impl<'a> Lowerer<'a> {
     fn is_dummy(&self, name: &str) -> bool {
         let scope = self.names.scope(self.scope);
         let is_host = !self.active.contains(&self.scope) && self.names.outwards(self.kernel).any(|id| id == self.scope);
-        scope.kind == ScopeKind::Procedure && !is_host && scope.members.iter().any(|member| member == name)
+        scope.kind == ScopeKind::Procedure && !is_host && scope.has_member(name)
     }
 
     pub fn class(&mut self, ty: &Type) -> Lowered<Class> {
@@ -285,7 +285,9 @@ impl<'a> Lowerer<'a> {
             return Some(value).filter(|it| bounds.is_empty() && is_constant(it)).ok_or_else(not_constant);
         };
         let array = value.array()?;
-        bounds.iter_mut().zip(&array.shape).for_each(|((_, extent), given)| _ = extent.get_or_insert(given.clone()));
+        for ((_, extent), given) in bounds.iter_mut().zip(&array.shape) {
+            extent.get_or_insert(given.clone());
+        }
         let length = length(&constant_shape(name, &bounds)?);
         let elements = array.elements().ok_or_else(not_constant)?.map(|element| element.convert(scalar).number());
         let mut numbers: Vec<_> = elements.collect::<Option<_>>().ok_or_else(not_constant)?;

@@ -54,7 +54,9 @@ impl<'a> Cursor<'a> {
     /// Moves on only if `read` succeeds.
     pub fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut trial = *self;
-        read(&mut trial).inspect(|_| *self = trial)
+        let result = read(&mut trial)?;
+        *self = trial;
+        Some(result)
     }
 
     pub fn take_while(&mut self, test: impl Fn(char) -> bool) -> &'a str {

@@ -262,7 +262,11 @@ fn rule_out(scope: &mut Scope, target: &Expr, obstacle: &'static str) {
     match target {
         Expr::Name(name) => merge(scope, name, Data { obstacle: Some(obstacle), ..Data::default() }),
         Expr::Apply(whole, _) | Expr::Component(whole, _) => rule_out(scope, whole, obstacle),
-        Expr::ImpliedDo(items, _) => items.iter().for_each(|item| rule_out(scope, item, obstacle)),
+        Expr::ImpliedDo(items, _) => {
+            for item in items {
+                rule_out(scope, item, obstacle);
+            }
+        }
         _ => {}
     }
 }

@@ -17,7 +17,9 @@ fn note_jumps(statement: &Statement, position: usize, jumps: &mut Jumps) {
     for label in labels {
         jumps.entry(*label).or_insert(position..position).end = position + 1;
     }
-    statement.action.bodies().into_iter().flatten().for_each(|inner| note_jumps(inner, position, jumps));
+    for inner in statement.action.bodies().into_iter().flatten() {
+        note_jumps(inner, position, jumps);
+    }
 }
 
 /// A jump into the middle of what another repeats is left without a construct, so it is not converted.
@@ -26,7 +28,9 @@ pub fn structure(list: Vec<Statement>) -> Vec<Statement> {
         return list;
     }
     let mut jumps = Jumps::new();
-    list.iter().enumerate().for_each(|(position, statement)| note_jumps(statement, position, &mut jumps));
+    for (position, statement) in list.iter().enumerate() {
+        note_jumps(statement, position, &mut jumps);
+    }
     let jumps: Vec<_> = list.iter().map(|statement| jumps.get(&statement.label?).cloned()).collect();
 
     let mut done = Vec::new();

@@ -153,7 +153,9 @@ impl<'a> Parser<'a> {
             return Err(self.fault("constructs are nested too deeply".into()));
         }
         self.depth += 1;
-        read(self).inspect(|_| self.depth -= 1)
+        let result = read(self)?;
+        self.depth -= 1;
+        Ok(result)
     }
 
     fn count_links(&mut self, count: usize) -> Result<(), Fault> {

@@ -223,7 +223,10 @@ fn opening(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<Option<Opening>> {
         Some("enum,") => trial.skip_rest().map(|()| Some(Opening::Enum))?,
         _ => None,
     };
-    Ok(opening.inspect(|_| *cursor = trial))
+    if opening.is_some() {
+        *cursor = trial;
+    }
+    Ok(opening)
 }
 
 fn association(cursor: &mut Cursor) -> Parsed<(String, Expr)> {
