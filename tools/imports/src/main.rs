@@ -15,7 +15,8 @@ use petgraph::graphmap::DiGraphMap;
 use modules::{Crate, Dependency};
 
 const LIBRARY: &str = "src/lib.rs";
-const OTHER_CRATES: [&str; 3] = ["src/cli/src/main.rs", "src/mesh-tools/src/lib.rs", "src/translator/src/lib.rs"];
+const OTHER_CRATES: [&str; 4] =
+    ["src/cli/src/main.rs", "src/loop-abi/src/lib.rs", "src/mesh-tools/src/lib.rs", "src/translator/src/lib.rs"];
 
 /// The library's folders. Each may import only those before it.
 const LAYERS: [&str; 24] = [
