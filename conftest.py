@@ -35,8 +35,8 @@ def setup_of(item):
 def needs_of(item):
     files = {file for mark in item.iter_markers("needs") for file in mark.args}
     for kind, path_of in (("program", Setup.program), ("app", Setup.app)):
-        if kind in item.fixturenames:
-            files.add(path_of(setup_of(item), *item.get_closest_marker(kind).args))
+        if kind in item.fixturenames and (mark := item.get_closest_marker(kind)):
+            files.add(path_of(setup_of(item), *mark.args))
     return {str(file.relative_to(BUILD)) for file in files}
 
 

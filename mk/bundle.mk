@@ -9,4 +9,5 @@ test-gpu-bundle: test-tools
 	packaging/make-bundle.sh $(BUILD)/portable $(BUNDLE) $(if $(PEER_BIN),$(call quote,$(PEER_BIN)))
 
 bundled-programs: prefix
-	$(MAKE) $$($(call needed_by,--assume-gpu $(TEST_ARGS))) $$($(PYTHON) bench/run.py $(BENCH_ARGS) --build $(BUILD) --list-needs)
+	$(call find_needs,--assume-gpu $(TEST_ARGS)); \
+	$(MAKE) $$needs $$($(PYTHON) bench/run.py $(BENCH_ARGS) --build $(BUILD) --list-needs)

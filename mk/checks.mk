@@ -1,7 +1,8 @@
 # Tests and lints.
 PYTEST = LOP2_TEST_BUILD=$(BUILD) $(PYTHON) -m pytest
-# $(call needed_by,ARGUMENTS): a command that prints the files which those cases need.
-needed_by = $(PYTEST) --collect-only -qq --list-needs $(1) | sed -n 's|^needs |$(BUILD)/|p'
+# $(call find_needs,ARGUMENTS): commands that set the shell's `needs` to the files which those cases need.
+find_needs = listing=$$($(PYTEST) --collect-only -qq --list-needs $(1)) || { echo "$$listing"; exit 1; }; \
+  needs=$$(echo "$$listing" | sed -n 's|^needs |$(BUILD)/|p')
 
 .PHONY: test test-long test-mpich test-rust test-ffi lint test-tools
 test-tools:
@@ -17,7 +18,7 @@ test-rust: test-tools
 
 test-ffi: test-tools
 	$(MAKE) -s $(PARALLEL) prefix
-	$(MAKE) -s $(PARALLEL) $$($(call needed_by,$(TEST_ARGS)))
+	@$(call find_needs,$(TEST_ARGS)); $(MAKE) -s $(PARALLEL) $$needs
 	$(PYTEST) $(TEST_ARGS)
 
 test: test-rust
