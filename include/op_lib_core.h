@@ -281,9 +281,6 @@ struct op_arg op_arg_info_char(char *data, int dim, const char *type, int size, 
 // For the C++ layer: says how to reduce values of the program's own type. Only the first call for a type counts.
 void lop2_declare_type(const char *type, int size, lop2_type_ops ops);
 
-// For `op_seq.h`. Collective. Runs a loop, in its translated form if it has one.
-void lop2_par_loop(const lop2_call *call, op_set set, int nargs, const struct op_arg *args);
-
 // Declares a set. Under MPI, each rank declares its own block of `size` elements, and blocks follow in rank order.
 op_set op_decl_set(idx_l_t size, const char *name);
 
@@ -358,6 +355,9 @@ void op_disable_device_execution(bool disable);
 // Waits until the GPU, if there is one, has done all that is queued.
 void deviceSync(void);
 
+// Collective. Waits until every rank has got here.
+void op_mpi_barrier(void);
+
 // `malloc`, aligned for SIMD loads.
 void *op_malloc(size_t size);
 
@@ -369,6 +369,15 @@ void *op_realloc(void *ptr, size_t size);
 
 // `free`.
 void op_free(void *ptr);
+
+// Brings a dat's current values to `dat->data`.
+void op_download_dat(op_dat dat);
+
+// Copies `dat->data` to the GPU, if there is one.
+void op_upload_dat(op_dat dat);
+
+// Brings every dat's current values to the GPU, if there is one.
+void op_upload_all(void);
 
 // Collective. Copies the elements that this rank declared to `usr_ptr`, wherever they are now.
 void op_fetch_data_char(op_dat dat, char *usr_ptr);
@@ -409,6 +418,9 @@ void lop2_check_const(const char *name, int dim, const void *data);
 // For the C++ layer: checks that a dat can be fetched into numbers of `size` bytes, which are `real` or whole.
 void lop2_check_fetch(const char *call, op_dat dat, size_t size, bool real);
 
+// For `op_seq.h`. Collective. Runs a loop, in its translated form if it has one.
+void lop2_par_loop(const lop2_call *call, op_set set, int nargs, const struct op_arg *args);
+
 // Whether a loop may run its main variant: its whole name matches a line of the file `OP_WHITELIST`, if there is one.
 // None may under `op_disable_device_execution`, and then falling back is silent.
 bool op_check_whitelist(const char *name);
@@ -447,6 +459,9 @@ void op_mpi_set_dirtybit(int nargs, struct op_arg *args);
 // `op_mpi_set_dirtybit`, for a GPU loop.
 void op_mpi_set_dirtybit_cuda(int nargs, struct op_arg *args);
 
+// Checks argument `m` of the loop `name` over `set`, and stops at a mistake. Adds 1 to `*ninds` if it is indirect.
+void op_arg_check(op_set set, int m, struct op_arg arg, int *ninds, const char *name);
+
 // Collective. Reduces a global over the ranks, in place; any other argument is left alone. A minimum or maximum of the
 // loop that has just run takes its infos along.
 void lop2_reduce(struct op_arg *arg);
@@ -465,21 +480,6 @@ void op_mpi_reduce_int(struct op_arg *arg, int *_data);
 
 // `lop2_reduce`; the second parameter is ignored.
 void op_mpi_reduce_bool(struct op_arg *arg, bool *_data);
-
-// Checks argument `m` of the loop `name` over `set`, and stops at a mistake. Adds 1 to `*ninds` if it is indirect.
-void op_arg_check(op_set set, int m, struct op_arg arg, int *ninds, const char *name);
-
-// Brings a dat's current values to `dat->data`.
-void op_download_dat(op_dat dat);
-
-// Copies `dat->data` to the GPU, if there is one.
-void op_upload_dat(op_dat dat);
-
-// Brings every dat's current values to the GPU, if there is one.
-void op_upload_all(void);
-
-// Collective. Waits until every rank has got here.
-void op_mpi_barrier(void);
 
 // Makes sure that `OP_kernels[kernel]` exists.
 void op_timing_realloc(int kernel);

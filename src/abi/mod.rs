@@ -13,6 +13,7 @@ pub mod faults;
 pub mod globals;
 pub mod heap;
 pub mod library;
+pub mod loop_call;
 pub mod ranks;
 pub mod registry;
 #[allow(dead_code, unused_imports, reason = "some are only for C")]

@@ -2,13 +2,15 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use crate::abi::convert::{Text, array, at_least, between, output};
+use crate::abi::convert::{Text, about, array, at_least, between, output};
 use crate::abi::library::{Library, collectively, with_whole_mesh};
 use crate::abi::types::op_dat;
-use crate::base::{Error, Result, TypeName, ensure, limits};
+use crate::abi::views::Views;
+use crate::base::{Result, TypeName, ensure, limits};
 use crate::io::checkpoint::{self, Chosen, State, Variable};
 use crate::mesh::layout;
-use crate::store::consistency;
+use crate::runtime::Runtime;
+use crate::store::{Store, consistency};
 
 /// In the place of a count of dats, this stands for all that exist.
 pub const LOP2_ALL_DATS: c_int = -1;
@@ -56,7 +58,7 @@ impl lop2_scalar {
             let bytes = unsafe { array(self.data.cast::<u8>(), dim, size, "its data") }?;
             Ok(Variable::new(&name, dim, TypeName::parse(&type_text).name, bytes.to_vec()))
         };
-        copy().map_err(|error: Error| error.within(format_args!("scalar {name:?}")))
+        copy().map_err(about("scalar", &name))
     }
 }
 
@@ -70,17 +72,14 @@ enum Dats {
 impl Dats {
     /// # Safety
     /// The array has that length, and keys are strings. Any may be NULL.
-    unsafe fn decode(self, library: &mut Library) -> Result<Chosen> {
+    unsafe fn decode(self, views: &mut Views, store: &mut Store) -> Result<Chosen> {
         let length = |count| at_least(0, count, "the count of dats");
         match self {
             Self::Named(LOP2_ALL_DATS, _) => Ok(Chosen::All),
             Self::Named(count, dats) => {
                 // SAFETY: the caller vouches for the array.
                 let dats = unsafe { array(dats, length(count)?, 1, "the list of dats") }?;
-                dats.iter()
-                    .map(|&dat| library.views.named_dat(&mut library.runtime.store, dat))
-                    .collect::<Result<_>>()
-                    .map(Chosen::Listed)
+                views.named_dats(store, dats).map(Chosen::Listed)
             }
             Self::Keyed(count, dats) => {
                 // SAFETY: the caller vouches for the array.
@@ -89,7 +88,7 @@ impl Dats {
                     ensure!(!keyed.key.is_null(), "the key of dat {position} is NULL");
                     // SAFETY: the caller vouches for the key.
                     let key = unsafe { Text::new(keyed.key) }.to_name()?;
-                    Ok((key.into_owned(), library.views.named_dat(&mut library.runtime.store, keyed.dat)?))
+                    Ok((key.into_owned(), views.named_dat(store, keyed.dat)?))
                 };
                 dats.iter().enumerate().map(decode).collect::<Result<_>>().map(Chosen::Keyed)
             }
@@ -115,31 +114,27 @@ unsafe fn transfer(
     nscalars: c_int,
     scalars: *const lop2_scalar,
 ) {
-    with_whole_mesh(call, |library| {
+    with_whole_mesh(call, |Library { views, runtime: Runtime { store, files, .. }, .. }| {
         let mut decode = || {
-            // SAFETY: the caller vouches for all of these.
-            let (file, chosen, scalars, variables) = unsafe {
-                let chosen = dats.decode(library)?;
-                let scalars = array(scalars, at_least(0, nscalars, "the count of scalars")?, 1, "the list of scalars")?;
-                let variables = scalars.iter().enumerate().map(|(position, scalar)| scalar.copy(position));
-                (file.to_path()?, chosen, scalars, variables.collect::<Result<_>>()?)
-            };
-            let all: Vec<_> = library
-                .views
-                .dats
-                .handles()
-                .into_iter()
-                .map(|dat| library.views.named_dat(&mut library.runtime.store, dat))
-                .collect::<Result<_>>()?;
-            Ok((file, scalars, State::new(&library.runtime.store.mesh, &all, chosen, variables)?))
+            // SAFETY: the caller vouches for the dats.
+            let chosen = unsafe { dats.decode(views, store) }?;
+            let count = at_least(0, nscalars, "the count of scalars")?;
+            // SAFETY: and for the list of scalars.
+            let scalars = unsafe { array(scalars, count, 1, "the list of scalars") }?;
+            let file = file.to_path()?;
+            // SAFETY: and for each of those.
+            let copy = |(position, scalar): (usize, &lop2_scalar)| unsafe { scalar.copy(position) };
+            let variables = scalars.iter().enumerate().map(copy).collect::<Result<_>>()?;
+            let all = views.named_dats(store, &views.dats.handles())?;
+            Ok((file, scalars, State::new(&store.mesh, &all, chosen, variables)?))
         };
         let decoded = decode();
-        let (file, scalars, mut state) = library.runtime.store.comm().agree(decoded)?;
-        consistency::check_file(&mut library.runtime.store, file, "the checkpoint")?;
+        let (file, scalars, mut state) = store.comm().agree(decoded)?;
+        consistency::check_file(store, file, "the checkpoint")?;
         if direction == Direction::Save {
-            return checkpoint::save(&mut library.runtime.store, &library.runtime.files.hints, file, state);
+            return checkpoint::save(store, &files.hints, file, state);
         }
-        checkpoint::load(&mut library.runtime.store, file, &mut state)?;
+        checkpoint::load(store, file, &mut state)?;
         for (scalar, Variable { bytes, .. }) in scalars.iter().zip(&state.variables) {
             // SAFETY: these bytes have the size of the program's variable.
             unsafe { output(scalar.data.cast(), bytes.len()) }?.copy_from_slice(bytes);

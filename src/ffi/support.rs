@@ -3,7 +3,8 @@
 
 use std::ffi::{c_int, c_ulong};
 
-use super::core::life_cycle::op_rank;
+use super::core::life_cycle::{op_mpi_barrier, op_rank};
+use super::core::residency::{op_download_dat, op_upload_dat};
 use crate::abi::boundary::boundary;
 use crate::abi::convert::at_least;
 use crate::abi::globals::OP_mpi_test_frequency;
@@ -11,7 +12,6 @@ use crate::abi::library::{Library, if_running, with_library};
 use crate::abi::types::{idx_l_t, op_dat, op_map, op_set};
 use crate::base::bail;
 use crate::mesh::Sizes;
-use crate::upstream::protocol::{op_download_dat, op_mpi_barrier, op_upload_dat};
 
 /// Declared in `op_util.h`.
 ///

@@ -32,7 +32,7 @@ pub unsafe extern "C" fn lop2_vtk_write(
                 cells: views.maps.id(cells)?,
                 coordinates: views.named_dat(&mut runtime.store, coordinates)?,
                 dimension: Some(between(0, 3, dimension, "the dimension")?).filter(|&given| given > 0),
-                dats: dats.iter().map(|&dat| views.named_dat(&mut runtime.store, dat)).collect::<Result<_>>()?,
+                dats: views.named_dats(&mut runtime.store, dats)?,
             };
             Ok((file, picture))
         };

@@ -5,7 +5,7 @@ use regress::Regex;
 use crate::abi::convert::Text;
 use crate::abi::library::{Library, with_library};
 use crate::base::{Error, Result, bail};
-use crate::runtime::Runtime;
+use crate::events::Notices;
 
 #[derive(Default)]
 pub struct Fallback {
@@ -15,19 +15,19 @@ pub struct Fallback {
 
 impl Fallback {
     /// Whether the whole of `name` matches a line of the file `OP_WHITELIST`, or there is none.
-    pub fn allows(&mut self, runtime: &mut Runtime, name: &str) -> Result<bool> {
+    pub fn allows(&mut self, notices: &Notices, name: &str) -> Result<bool> {
         let patterns = match &mut self.whitelist {
             Some(patterns) => patterns,
-            unread => unread.insert(read_whitelist(runtime)?),
+            unread => unread.insert(read_whitelist(notices)?),
         };
         Ok(patterns.is_empty() || patterns.iter().any(|pattern| pattern.find(name).is_some()))
     }
 
     /// Does what `OP_FALLBACK_MODE` says: nothing, give the `warning` (the default), or stop with the `error`.
-    pub fn report(runtime: &mut Runtime, warning: &str, error: &str) -> Result<()> {
+    pub fn report(notices: &Notices, warning: &str, error: &str) -> Result<()> {
         match &*std::env::var_os("OP_FALLBACK_MODE").unwrap_or_default().to_string_lossy() {
             "silent" => {}
-            "" | "warn" | "warning" => runtime.context.notices.notice(format!("warning: {warning}")),
+            "" | "warn" | "warning" => notices.notice(format!("warning: {warning}")),
             "error" => bail!("{error}, and OP_FALLBACK_MODE is error"),
             other => bail!("OP_FALLBACK_MODE is {other:?}, but must be silent, warn, warning or error"),
         }
@@ -35,13 +35,10 @@ impl Fallback {
     }
 }
 
-fn read_whitelist(runtime: &mut Runtime) -> Result<Vec<Regex>> {
+fn read_whitelist(notices: &Notices) -> Result<Vec<Regex>> {
     let Some(path) = std::env::var_os("OP_WHITELIST").filter(|path| !path.is_empty()) else { return Ok(Vec::new()) };
     let lines = std::fs::read_to_string(&path).unwrap_or_else(|error| {
-        runtime
-            .context
-            .notices
-            .notice(format!("warning: OP_WHITELIST: cannot read {path:?}, so all kernels are allowed: {error}"));
+        notices.notice(format!("warning: OP_WHITELIST: cannot read {path:?}, so all kernels are allowed: {error}"));
         String::new()
     });
     whitelist_patterns(&lines).map_err(|error| error.within(format_args!("OP_WHITELIST: {path:?}")))
@@ -62,7 +59,8 @@ pub fn whitelist_patterns(lines: &str) -> Result<Vec<Regex>> {
 pub extern "C" fn op_check_whitelist(name: Text<'_>) -> bool {
     with_library("op_check_whitelist", |Library { extensions, runtime, .. }| {
         let name = name.to_str();
-        Ok(!runtime.recorder.is_device_disabled && extensions.get::<Fallback>().allows(runtime, &name)?)
+        Ok(!runtime.recorder.is_device_disabled
+            && extensions.get::<Fallback>().allows(&runtime.context.notices, &name)?)
     })
 }
 
@@ -76,6 +74,6 @@ pub extern "C" fn op_check_fallback_mode(name: Text<'_>) {
         let name = name.to_str();
         let warning = format!("using fallback kernel for {name}");
         let error = format!("no device kernel for {name}");
-        Fallback::report(runtime, &warning, &error)
+        Fallback::report(&runtime.context.notices, &warning, &error)
     });
 }

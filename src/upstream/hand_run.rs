@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use super::kernel_table::KernelTable;
+use crate::abi::library::Library;
 use crate::base::Result;
 use crate::context::Context;
 use crate::device::Method;
@@ -86,6 +88,19 @@ fn describe(store: &Store, call: &Loop<'_>, id: Option<NameId>, place: Place) ->
         bytes: call.traffic(mesh, &pattern_of(store, call.args)),
         uses_pool: false,
     }
+}
+
+/// Runs a step that communicates, and counts its time for the generated loop that is running.
+pub fn communicating<T>(library: &mut Library, step: impl FnOnce(&mut Library) -> Result<T>) -> Result<T> {
+    if library.runtime.store.comm().size() == 1 {
+        return step(library);
+    }
+    let start = Instant::now();
+    let result = step(library);
+    if let Some(row) = library.extensions.get::<KernelTable>().current() {
+        row.mpi_time += start.elapsed().as_secs_f64();
+    }
+    result
 }
 
 /// Collective. Folds the globals among `args` over the ranks.

@@ -14,8 +14,7 @@ use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_INC, OP_MAX, OP_
 use crate::base::{Access, DatId, Local, Result, limits};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Section;
-use crate::runtime::Runtime;
-use crate::store::Place;
+use crate::store::{Place, Store};
 use crate::sys::affinity;
 use crate::task::{DatArg, Loop};
 
@@ -110,7 +109,7 @@ impl KnownFaults {
     /// The globals among `args` are alive.
     pub unsafe fn begin(
         &mut self,
-        runtime: &mut Runtime,
+        store: &mut Store,
         call: &Loop<'_>,
         args: &[op_arg],
         place: Place,
@@ -131,24 +130,24 @@ impl KnownFaults {
             Template::Sound => Ok(()),
             Template::OpenMp | Template::FortranOpenMp => {
                 if template == Template::OpenMp {
-                    check_lengths(runtime, args)?;
+                    check_lengths(store, args)?;
                 }
-                check_infos(runtime, args)?;
+                check_infos(store, args)?;
                 // SAFETY: the caller vouches for the globals.
-                unsafe { self.watch_shared_globals(runtime, args) }
+                unsafe { self.watch_shared_globals(store, args) }
             }
             Template::Cuda | Template::JitCuda => {
                 if let Some((position, _)) = infos(args).next().filter(|_| template == Template::Cuda) {
                     let fault = "upstream's cuda and hip targets discard op_arg_info; use c_cuda or c_hip, or";
-                    runtime.context.notices.tolerate(format!("argument {position}: {fault} {ADVICE}"))?;
+                    store.context.notices.tolerate(format!("argument {position}: {fault} {ADVICE}"))?;
                 }
-                self.watch_shared_rows(runtime, call)
+                self.watch_shared_rows(store, call)
             }
-            Template::OldCuda => check_padding(runtime, call),
-            Template::Legacy if self.legacy_is_openmp => check_lengths(runtime, args),
+            Template::OldCuda => check_padding(store, call),
+            Template::Legacy if self.legacy_is_openmp => check_lengths(store, args),
             Template::Legacy => {
                 let sum = globals(args).find(|(_, arg)| arg.acc == OP_INC);
-                let runs_halo = || !Section::Exec.elements(runtime.store.mesh[call.set].sizes, call.reach()).is_empty();
+                let runs_halo = || !Section::Exec.elements(store.mesh[call.set].sizes, call.reach()).is_empty();
                 if let Some((position, _)) = sum.filter(|_| runs_halo()) {
                     self.running.suspicions.push(Suspicion::HaloInSum(position));
                 }
@@ -158,13 +157,13 @@ impl KnownFaults {
     }
 
     /// Notes that the running loop asks for a plan, and returns the `part_size` with which its code is right.
-    pub fn plan(&mut self, runtime: &mut Runtime, args: &[op_arg], part_size: c_int) -> Result<c_int> {
+    pub fn plan(&mut self, store: &Store, args: &[op_arg], part_size: c_int) -> Result<c_int> {
         self.running.has_plan = true;
-        let updates = |arg: &op_arg| arg.argtype == OP_ARG_DAT && arg.opt != 0 && arg.idx != -1 && arg.acc == OP_RW;
+        let updates = |arg: &op_arg| arg.is_active(OP_ARG_DAT) && arg.idx != -1 && arg.acc == OP_RW;
         match self.running.template {
             Template::Legacy if !self.legacy_is_openmp => {
                 self.legacy_is_openmp = true;
-                check_lengths(runtime, args).map(|()| part_size)
+                check_lengths(store, args).map(|()| part_size)
             }
             Template::OpenMp | Template::FortranOpenMp
                 if (part_size == 0 || part_size > LONGEST_SCALAR_BLOCK) && args.iter().any(updates) =>
@@ -179,7 +178,7 @@ impl KnownFaults {
     ///
     /// # Safety
     /// The globals among `args` are alive.
-    pub unsafe fn end(&mut self, runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
+    pub unsafe fn end(&mut self, store: &mut Store, args: &[op_arg]) -> Result<()> {
         let RunningLoop { has_plan, suspicions, .. } = std::mem::take(&mut self.running);
         for suspicion in suspicions {
             let fault = match suspicion {
@@ -195,25 +194,25 @@ impl KnownFaults {
                     ),
                     _ => continue,
                 },
-                Suspicion::SharedRows(dat, rows, before) if !has_plan && fetch(runtime, dat, &rows)? != before => {
+                Suspicion::SharedRows(dat, rows, before) if !has_plan && fetch(store, dat, &rows)? != before => {
                     format!(
                         "several elements update one row of dat {:?} through a map, which upstream's GPU targets run at \
                          once; configure the loop with color2 and without atomics, or {ADVICE}",
-                        runtime.store.mesh[dat].name
+                        store.mesh[dat].name
                     )
                 }
                 _ => continue,
             };
-            runtime.context.notices.tolerate(fault)?;
+            store.context.notices.tolerate(fault)?;
         }
         Ok(())
     }
 
     /// # Safety
     /// The globals among `args` are alive.
-    unsafe fn watch_shared_globals(&mut self, runtime: &Runtime, args: &[op_arg]) -> Result<()> {
+    unsafe fn watch_shared_globals(&mut self, store: &Store, args: &[op_arg]) -> Result<()> {
         for (position, arg) in globals(args).filter(|(_, arg)| [OP_RW, OP_WORK].contains(&arg.acc)) {
-            if affinity::openmp_max_threads().or(runtime.context.options.threads) > Some(1) {
+            if affinity::openmp_max_threads().or(store.context.options.threads) > Some(1) {
                 // SAFETY: the caller vouches for the global.
                 let before = unsafe { bytes_of(arg) }?.to_vec();
                 self.running.suspicions.push(Suspicion::SharedGlobal(position, before));
@@ -223,7 +222,7 @@ impl KnownFaults {
     }
 
     /// It takes copies from the GPU, so it looks only at a loop's calls 1, 2, 4, 8 and so on.
-    fn watch_shared_rows(&mut self, runtime: &mut Runtime, call: &Loop<'_>) -> Result<()> {
+    fn watch_shared_rows(&mut self, store: &mut Store, call: &Loop<'_>) -> Result<()> {
         let updates = || call.dats().filter(|arg| arg.via.is_some() && arg.access == Access::ReadWrite);
         if self.running.has_plan || updates().next().is_none() {
             return Ok(());
@@ -240,9 +239,9 @@ impl KnownFaults {
         dats.sort_unstable();
         dats.dedup();
         for dat in dats {
-            let rows = shared_rows(&runtime.store.mesh, call, dat, updates().filter(|arg| arg.dat == dat));
+            let rows = shared_rows(&store.mesh, call, dat, updates().filter(|arg| arg.dat == dat));
             if !rows.is_empty() {
-                let before = fetch(runtime, dat, &rows)?;
+                let before = fetch(store, dat, &rows)?;
                 self.running.suspicions.push(Suspicion::SharedRows(dat, rows, before));
             }
         }
@@ -251,11 +250,11 @@ impl KnownFaults {
 }
 
 fn globals(args: &[op_arg]) -> impl Iterator<Item = (usize, &op_arg)> {
-    args.iter().enumerate().filter(|(_, arg)| arg.argtype == OP_ARG_GBL && arg.opt != 0)
+    args.iter().enumerate().filter(|(_, arg)| arg.is_active(OP_ARG_GBL))
 }
 
 fn infos(args: &[op_arg]) -> impl Iterator<Item = (usize, &op_arg)> {
-    args.iter().enumerate().filter(|(_, arg)| arg.argtype == OP_ARG_INFO && arg.opt != 0)
+    args.iter().enumerate().filter(|(_, arg)| arg.is_active(OP_ARG_INFO))
 }
 
 /// # Safety
@@ -265,10 +264,10 @@ unsafe fn bytes_of(global: &op_arg) -> Result<&[u8]> {
     unsafe { array(global.data.cast::<u8>(), global.size.max(0) as usize, 1, "a global") }
 }
 
-fn check_lengths(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
+fn check_lengths(store: &Store, args: &[op_arg]) -> Result<()> {
     let reductions = globals(args).filter(|(_, arg)| [OP_INC, OP_MIN, OP_MAX].contains(&arg.acc));
     match reductions.chain(infos(args)).find(|(_, arg)| arg.dim > VALUES_OF_A_THREAD) {
-        Some((position, arg)) => runtime.context.notices.tolerate(format!(
+        Some((position, arg)) => store.context.notices.tolerate(format!(
             "argument {position}: it has dim {}, but upstream's OpenMP code has space for {VALUES_OF_A_THREAD} values of a \
              reduction; {ADVICE}",
             arg.dim
@@ -277,24 +276,24 @@ fn check_lengths(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
     }
 }
 
-fn check_padding(runtime: &mut Runtime, call: &Loop<'_>) -> Result<()> {
-    let rows = runtime.store.mesh[call.set].sizes.runnable();
+fn check_padding(store: &Store, call: &Loop<'_>) -> Result<()> {
+    let rows = store.mesh[call.set].sizes.runnable();
     let strided = call.args.iter().position(|arg| arg.via().is_some_and(|via| via.slots().end > 1));
     if let Some(position) = strided.filter(|_| layout::padded(rows) != rows) {
         let fault = "GPU code from OP2 v1.1.0 reads this map without its padding";
-        runtime.context.notices.tolerate(format!("argument {position}: {fault}; generate it again, or {ADVICE}"))?;
+        store.context.notices.tolerate(format!("argument {position}: {fault}; generate it again, or {ADVICE}"))?;
     }
     Ok(())
 }
 
 /// OpenMP code takes the first info to follow every minimum and maximum, and drops any other.
-fn check_infos(runtime: &mut Runtime, args: &[op_arg]) -> Result<()> {
+fn check_infos(store: &Store, args: &[op_arg]) -> Result<()> {
     let Some((position, _)) = infos(args).last() else { return Ok(()) };
     let extremes = globals(args).filter(|(_, arg)| [OP_MIN, OP_MAX].contains(&arg.acc));
     if extremes.count() > 1 || infos(args).count() > 1 {
         let fault =
             "upstream's openmp target gets op_arg_info right only in a loop with one, and one minimum or maximum";
-        runtime.context.notices.tolerate(format!("argument {position}: {fault}; {ADVICE}"))?;
+        store.context.notices.tolerate(format!("argument {position}: {fault}; {ADVICE}"))?;
     }
     Ok(())
 }
@@ -318,8 +317,8 @@ fn shared_rows(mesh: &Mesh, call: &Loop<'_>, dat: DatId, args: impl Iterator<Ite
 }
 
 /// The present contents of some rows.
-fn fetch(runtime: &mut Runtime, dat: DatId, rows: &[Local]) -> Result<Vec<u8>> {
-    runtime.store.make_current(dat, Place::Host)?;
-    let all = runtime.store.mesh.rows(dat);
+fn fetch(store: &mut Store, dat: DatId, rows: &[Local]) -> Result<Vec<u8>> {
+    store.make_current(dat, Place::Host)?;
+    let all = store.mesh.rows(dat);
     Ok(rows.iter().flat_map(|row| all.row(row.index())).copied().collect())
 }

@@ -13,4 +13,5 @@ pub mod kernel_table;
 pub mod known_faults;
 mod plans;
 pub mod protocol;
+mod reductions;
 mod timing;

@@ -21,10 +21,8 @@ pub extern "C" fn op_timing_realloc(kernel: c_int) {
 pub extern "C" fn op_timing_realloc_manytime(kernel: c_int, num_timers: c_int) {
     with_library("op_timing_realloc", |library| {
         let kernel = between(0, limits::KERNELS, kernel, "the kernel's number")?;
-        library
-            .extensions
-            .get::<KernelTable>()
-            .reserve(kernel, between(1, limits::KERNELS, num_timers, "the number of timers")?);
+        let timers = between(1, limits::KERNELS, num_timers, "the number of timers")?;
+        library.extensions.get::<KernelTable>().reserve(kernel, timers);
         Ok(())
     });
 }
@@ -45,7 +43,7 @@ pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args:
     with_library("op_mpi_perf_comms", |Library { views, extensions, runtime, .. }| {
         // SAFETY: the program passes that many arguments.
         let args = unsafe { arguments(args, nargs) }?;
-        let sent = args.iter().filter(|arg| arg.argtype == OP_ARG_DAT && arg.opt != 0 && arg.sent != 0);
+        let sent = args.iter().filter(|arg| arg.is_active(OP_ARG_DAT) && arg.sent != 0);
         let mut handles: Vec<_> = sent.map(|arg| arg.dat).collect();
         handles.sort_unstable();
         handles.dedup();

@@ -162,10 +162,8 @@ impl Decoder<'_> {
     fn via(&mut self, runner: Runner, arg: &op_arg) -> Result<Option<Via>> {
         if arg.idx == -1 {
             if self.views.maps.find(arg.map).is_some() {
-                self.store
-                    .context
-                    .notices
-                    .tolerate("its index is -1, which ignores the map; a direct argument has OP_ID".into())?;
+                let mistake = "its index is -1, which ignores the map; a direct argument has OP_ID";
+                self.store.context.notices.tolerate(mistake.into())?;
             }
             return Ok(None);
         }

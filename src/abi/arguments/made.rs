@@ -8,7 +8,7 @@ use lop2_loop_abi::{OP_ARG_DAT, OP_ARG_IDX};
 use super::flaws::Flaws;
 use super::type_names::TypeNames;
 use super::user_types::UserTypes;
-use crate::abi::types::{OP_READ, op_arg};
+use crate::abi::types::{OP_READ, op_arg, op_arg_type};
 
 /// An active, direct argument without a dat.
 pub const BLANK: op_arg = op_arg {
@@ -40,4 +40,11 @@ pub struct Arguments {
     pub flaws: Flaws,
     /// How many globals have been made. When it grows, the last loop is over, and its variables may be gone.
     pub globals_made: u64,
+}
+
+impl op_arg {
+    /// Whether it is active, and of this `argtype`.
+    pub fn is_active(&self, argtype: op_arg_type) -> bool {
+        self.argtype == argtype && self.opt != 0
+    }
 }

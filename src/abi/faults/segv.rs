@@ -102,7 +102,7 @@ pub fn await_look(is_awaited: bool) {
     IS_LOOK_AWAITED.store(is_awaited, Release);
 }
 
-extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+extern "C-unwind" fn on_fault(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the location is this thread's.
     let errno = unsafe { *libc::__errno_location() };
     // SAFETY: the system passes the signal's details. They have an address only if it raised the signal itself.
@@ -124,9 +124,13 @@ extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut
     let is_explained = perhaps_guarded.is_some_and(guard::admit);
     // SAFETY: the location is this thread's.
     unsafe { *libc::__errno_location() = errno };
-    if is_explained {
-        return;
+    if !is_explained {
+        pass_on(info, context, interrupted, address);
     }
+}
+
+/// Does what the program's own action would have done about a fault at `address`, or a signal that was sent.
+fn pass_on(info: *mut siginfo_t, context: *mut c_void, interrupted: Mask, address: Option<*mut c_void>) {
     let action = PROGRAMS_ACTION.with(|action| {
         let present = *action;
         if present.sa_flags & libc::SA_RESETHAND != 0 {
@@ -140,9 +144,9 @@ extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut
     if matches!(action.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) || interrupted.blocks_faults() {
         // SAFETY: zeros are the default action. A fault comes again when we return, and ends the process where it happened.
         unsafe {
-            (system().sigaction)(signal, &std::mem::zeroed(), null_mut());
+            (system().sigaction)(SIGSEGV, &std::mem::zeroed(), null_mut());
             if address.is_none() {
-                libc::raise(signal);
+                libc::raise(SIGSEGV);
             }
         }
         return;
@@ -155,7 +159,7 @@ extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut
     mask.with_proxy().apply(SIG_SETMASK);
     // SAFETY: the program gave the handler for this signal.
     let handler = unsafe { std::mem::transmute::<sighandler_t, Handler>(action.sa_sigaction) };
-    handler(signal, info, context);
+    handler(SIGSEGV, info, context);
 }
 
 /// The C library's `sigaction`.

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use crate::base::{Error, Rank, Result};
 use crate::comm::{Comm, ThreadComm};
-use crate::sys::console;
 use crate::sys::fork::Process;
+use crate::sys::{console, dry_run};
 
 pub use job::{abandon, before_finalize, begin_finalizing, end, leave, others_follow, uses_mpi, wait_for_all};
 
@@ -86,7 +86,7 @@ fn after_report(error: &Error) {
 
 /// Prints one message for the whole job, and ends every rank with the error's status.
 pub fn stop(error: &Error) -> ! {
-    crate::sys::dry_run::exit_if_child();
+    dry_run::exit_if_child();
     thread_local!(static STOPPING_HERE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     if STOPPING_HERE.replace(true) {
         // An exit handler has called us and failed too. The first message stands.

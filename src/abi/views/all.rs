@@ -111,6 +111,10 @@ impl Views {
         Ok(dat)
     }
 
+    pub fn named_dats(&mut self, store: &mut Store, handles: &[op_dat]) -> Result<Vec<DatId>> {
+        handles.iter().map(|&handle| self.named_dat(store, handle)).collect()
+    }
+
     /// A dat's array, for a program that is given the address, and may read or write there at any time.
     pub fn lend_dat(&mut self, store: &mut Store, handle: op_dat) -> Result<*mut c_char> {
         self.dat(store, handle)?;

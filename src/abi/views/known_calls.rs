@@ -95,7 +95,7 @@ impl KnownCalls {
     }
 
     /// Keeps the call that `find` has just missed.
-    pub fn keep(&mut self, call: Rc<KnownCall>, args: &[op_arg]) -> Rc<KnownCall> {
+    pub fn keep(&mut self, call: Rc<KnownCall>, args: &[op_arg]) {
         if self.calls.len() == MOST_CALLS {
             self.forget_all();
         }
@@ -104,8 +104,7 @@ impl KnownCalls {
         for &dat in &dats {
             self.keys_of.entry(dat).or_default().insert(Rc::clone(&key));
         }
-        self.calls.insert(key, (Rc::clone(&call), dats));
-        call
+        self.calls.insert(key, (call, dats));
     }
 
     /// Forgets all calls, unless they were checked against this `version` of the mesh.

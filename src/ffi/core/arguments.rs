@@ -1,18 +1,15 @@
-//! Making a loop's arguments, and running the loop. A mistake in an argument is reported then, with the loop's name.
+//! Making a loop's arguments. A mistake in one is reported when the loop runs, with its name.
 
 use std::ffi::{c_char, c_int};
 
-use lop2_loop_abi::{lop2_call, lop2_type_ops};
+use lop2_loop_abi::lop2_type_ops;
 
 use crate::abi::arguments::{BLANK, Flaw, OWN_INDEX, UserType};
-use crate::abi::boundary::in_loop;
-use crate::abi::convert::{Text, arguments, at_least, text};
+use crate::abi::convert::{Text, at_least};
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::*;
 use crate::base::{Result, TypeName, limits};
-use crate::ffi::loops::run;
 use crate::mesh::layout;
-use crate::task::Callee;
 
 /// A dat as an argument: its own row (`idx` -1, `OP_ID`), the row in slot `idx` of `map`, or those in the first `-idx`.
 #[unsafe(no_mangle)]
@@ -120,24 +117,5 @@ pub extern "C" fn lop2_declare_type(r#type: Text<'_>, size: c_int, ops: lop2_typ
         let size = at_least(1, size, "the size of a value")?;
         library.arguments.user_types.declare(TypeName::parse(&spelling).name, size, UserType(ops));
         Ok(())
-    });
-}
-
-/// For `op_seq.h`. Collective. Runs a loop, in its translated form if it has one.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, nargs: c_int, args: *const op_arg) {
-    with_library("op_par_loop", |library| {
-        // SAFETY: `op_seq.h` passes a call and that many arguments, whose globals outlive it.
-        unsafe {
-            let call = &*call;
-            let name = text(call.name);
-            in_loop(&name, || {
-                // A function's closure is its address.
-                let given =
-                    run::Given { call, callee: Callee::new(call, 1)?, name: &name, set, args: arguments(args, nargs)? };
-                let call = run::convert(library, &given)?;
-                run::run(library, call)
-            })
-        }
     });
 }

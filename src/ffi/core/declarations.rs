@@ -10,9 +10,11 @@ use crate::abi::library::{Library, collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
 use crate::abi::views::{free_dat, show_dat, show_map};
 use crate::base::{Result, SetId, limits};
+use crate::forest::Blocks;
 use crate::mesh::Shape;
 use crate::mesh::layout::Rows;
 use crate::partition::Request;
+use crate::runtime::Runtime;
 use crate::store::{Contents, consistency, declare, distribute, temporary};
 use crate::sys::HostBuffer;
 use crate::sys::float::StandardMode;
@@ -85,14 +87,11 @@ pub unsafe extern "C" fn op_decl_map_long(
 }
 
 fn describe(library: &mut Library, set: op_set, dim: c_int, type_text: &str, size: c_int) -> Result<(SetId, Shape)> {
-    let shape = declare::shape(
-        &library.runtime.store.flags,
-        at_least(1, dim, "its dim")?,
-        at_least(1, size, "the size of its values")?,
-        type_text,
-    )?;
-    let set = library.views.sets.id(set)?;
-    library.views.sets.absorb(&mut library.runtime.store, set)?;
+    let Library { views, runtime: Runtime { store, .. }, .. } = library;
+    let dim = at_least(1, dim, "its dim")?;
+    let shape = declare::shape(&store.flags, dim, at_least(1, size, "the size of its values")?, type_text)?;
+    let set = views.sets.id(set)?;
+    views.sets.absorb(store, set)?;
     Ok((set, shape))
 }
 
@@ -111,25 +110,25 @@ pub unsafe extern "C" fn op_decl_dat_char(
         let name = name.to_name()?;
         let type_text = r#type.to_str();
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
+        let Library { views, runtime: Runtime { store, .. }, .. } = library;
         let contents = match NonNull::new(data.cast::<u8>()) {
             None => Contents::Zeros,
             // SAFETY: the program passes that many rows, and under `OP_NO_REALLOC` keeps them until `op_exit`.
             Some(start) => unsafe {
-                let rows =
-                    array(start.as_ptr(), library.runtime.store.mesh[set].declared, shape.row_bytes(), "the data")?;
-                if library.runtime.store.flags.no_realloc {
+                let rows = array(start.as_ptr(), store.mesh[set].declared, shape.row_bytes(), "the data")?;
+                if store.flags.no_realloc {
                     Contents::InPlace(HostBuffer::lent(start, rows.len()))
                 } else {
                     Contents::Copy(rows)
                 }
             },
         };
-        let dat = declare::dat(&mut library.runtime.store, &name, set, shape, contents)?;
-        if library.runtime.store.comm().size() > 1 {
+        let dat = declare::dat(store, &name, set, shape, contents)?;
+        if store.comm().size() > 1 {
             // A rank without elements may pass NULL, and must still exchange halos when the others do.
-            library.runtime.store.mesh[dat].stale_halo = true;
+            store.mesh[dat].stale_halo = true;
         }
-        show_dat(&mut library.views, &mut library.runtime.store, dat, &type_text, data.cast())
+        show_dat(views, store, dat, &type_text, data.cast())
     })
 }
 
@@ -146,10 +145,11 @@ pub extern "C" fn op_decl_dat_temp_char(
         let name = name.to_name()?;
         let type_text = r#type.to_str();
         let (set, shape) = describe(library, set, dim, &type_text, size).map_err(about("dat", &name))?;
-        let dat = temporary::declare(&mut library.runtime.store, &name, set, shape)?;
+        let Library { views, runtime: Runtime { store, .. }, .. } = library;
+        let dat = temporary::declare(store, &name, set, shape)?;
         // As with upstream, a program may fill a new dat through `data` without setting `dirtybit`.
-        library.runtime.store.mesh[dat].stale_halo = library.runtime.store.comm().size() > 1;
-        show_dat(&mut library.views, &mut library.runtime.store, dat, &type_text, null_mut())
+        store.mesh[dat].stale_halo = store.comm().size() > 1;
+        show_dat(views, store, dat, &type_text, null_mut())
     })
 }
 
@@ -168,16 +168,17 @@ pub extern "C" fn op_free_dat_temp_char(dat: op_dat) -> c_int {
 }
 
 fn overlay(library: &mut Library, set: op_set, shown: op_dat) -> Result<op_dat> {
-    let set = library.views.sets.id(set)?;
-    let id = library.views.named_dat(&mut library.runtime.store, shown)?;
+    let Library { views, runtime: Runtime { store, .. }, .. } = library;
+    let set = views.sets.id(set)?;
+    let id = views.named_dat(store, shown)?;
     // Sets that an overlay ties together lose their renumbering.
-    let mesh = &library.runtime.store.mesh;
-    if library.runtime.store.distribution.has_renumbered && set != mesh[mesh.holder(id)].set {
-        library.views.absorb_everything(&mut library.runtime.store)?;
+    let mesh = &store.mesh;
+    if store.distribution.has_renumbered && set != mesh[mesh.holder(id)].set {
+        views.absorb_everything(store)?;
     }
-    let overlay = declare::overlay(&mut library.runtime.store, set, id)?;
-    let type_text = library.views.dats.type_text(shown);
-    show_dat(&mut library.views, &mut library.runtime.store, overlay, &type_text, null_mut())
+    let overlay = declare::overlay(store, set, id)?;
+    let type_text = views.dats.type_text(shown);
+    show_dat(views, store, overlay, &type_text, null_mut())
 }
 
 /// Declares a dat on `set` that shares the first rows of `dat`, on the host and on a GPU.
@@ -211,20 +212,20 @@ pub extern "C" fn op_partition(
     data: op_dat,
 ) {
     let _mode = StandardMode::enter();
-    with_library("op_partition", |library| {
+    with_library("op_partition", |Library { views, runtime: Runtime { store, files, .. }, .. }| {
         let name = lib_name.to_str();
         let routine = lib_routine.to_str();
         let request = Request {
             library: &name,
             routine: &routine,
-            set: (!prime_set.is_null()).then(|| library.views.sets.id(prime_set)).transpose()?,
-            map: (!prime_map.is_null()).then(|| library.views.maps.id(prime_map)).transpose()?,
-            dat: (!data.is_null()).then(|| library.views.named_dat(&mut library.runtime.store, data)).transpose()?,
-            uncut: &library.views.maps.uncut(),
+            set: (!prime_set.is_null()).then(|| views.sets.id(prime_set)).transpose()?,
+            map: (!prime_map.is_null()).then(|| views.maps.id(prime_map)).transpose()?,
+            dat: (!data.is_null()).then(|| views.named_dat(store, data)).transpose()?,
+            uncut: &views.maps.uncut(),
         };
-        library.views.absorb_everything(&mut library.runtime.store)?;
-        library.runtime.files.hints.coordinates.extend(request.dat);
-        distribute::partition(&mut library.runtime.store, &request)
+        views.absorb_everything(store)?;
+        files.hints.coordinates.extend(request.dat);
+        distribute::partition(store, &request)
     });
 }
 
@@ -256,7 +257,7 @@ pub extern "C" fn op_get_global_set_offset(set: op_set) -> idx_g_t {
         let set = views.sets.id(set)?;
         let owned = runtime.store.mesh[set].sizes.owned;
         consistency::sum(&mut runtime.store, "op_get_global_set_offset", Some(set), 0)?;
-        Ok(crate::forest::Blocks::new(runtime.store.comm(), owned).mine().start as idx_g_t)
+        Ok(Blocks::new(runtime.store.comm(), owned).mine().start as idx_g_t)
     })
 }
 

@@ -175,3 +175,9 @@ pub extern "C" fn op_disable_device_execution(disable: bool) {
 pub extern "C" fn deviceSync() {
     if_running("deviceSync", |library| library.runtime.context.synchronize());
 }
+
+/// Collective. Waits until every rank has got here.
+#[unsafe(no_mangle)]
+pub extern "C" fn op_mpi_barrier() {
+    with_library("op_mpi_barrier", |library| consistency::sum(&mut library.runtime.store, "op_mpi_barrier", None, 0));
+}

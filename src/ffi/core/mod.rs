@@ -4,6 +4,7 @@ pub mod arguments;
 pub mod declarations;
 pub mod life_cycle;
 pub mod memory;
+pub mod residency;
 pub mod results;
 pub mod timing;
 pub mod type_checks;

@@ -3,18 +3,20 @@
 use std::ffi::{c_char, c_int};
 
 use crate::abi::convert::{Text, output};
-use crate::abi::library::{Library, with_shared_dat};
+use crate::abi::library::with_shared_dat;
 use crate::abi::types::op_dat;
 use crate::base::{DatId, Result, ensure};
 use crate::io::{self, DumpFormat};
-use crate::mesh::layout;
-use crate::store::fetch;
+use crate::mesh::{Mesh, layout};
+use crate::store::{Store, fetch};
 
 /// Collective. Copies the elements that this rank declared to `usr_ptr`, wherever they are now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_fetch_data_char(dat: op_dat, usr_ptr: *mut c_char) {
     // SAFETY: the program passes space for what it declared.
-    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, Destination::unknown(usr_ptr)) });
+    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe {
+        fetch(&mut library.runtime.store, dat, Destination::unknown(usr_ptr))
+    });
 }
 
 /// Collective. Copies the global elements `low` to `high`, inclusive, to `usr_ptr` on every rank.
@@ -22,19 +24,20 @@ pub unsafe extern "C" fn op_fetch_data_char(dat: op_dat, usr_ptr: *mut c_char) {
 pub unsafe extern "C" fn op_fetch_data_idx_char(dat: op_dat, usr_ptr: *mut c_char, low: c_int, high: c_int) {
     // SAFETY: the program passes space for the range.
     with_shared_dat("op_fetch_data_idx", dat, |library, dat| unsafe {
-        fetch_range(library, dat, [low, high, 0], Destination::unknown(usr_ptr))
+        fetch_range(&mut library.runtime.store, dat, [low, high, 0], Destination::unknown(usr_ptr))
     });
 }
 
 /// An array of the program's to fetch into.
 #[derive(Clone, Copy)]
-pub(in crate::ffi) struct Destination {
+pub struct Destination {
     pub start: *mut c_char,
     pub bytes: usize,
 }
 
 impl Destination {
-    fn unknown(start: *mut c_char) -> Self {
+    /// One that is taken to be long enough.
+    pub fn unknown(start: *mut c_char) -> Self {
         Self { start, bytes: usize::MAX }
     }
 
@@ -42,30 +45,32 @@ impl Destination {
     ///
     /// # Safety
     /// The array has its size, or else `bytes`, for `'a`.
-    unsafe fn take<'a>(self, library: &Library, dat: DatId, bytes: usize) -> Result<&'a mut [u8]> {
+    unsafe fn take<'a>(self, mesh: &Mesh, dat: DatId, bytes: usize) -> Result<&'a mut [u8]> {
         let checked = || {
             ensure!(bytes <= self.bytes, "{bytes} bytes are to be fetched, but the array has {}", self.bytes);
             // SAFETY: the caller vouches for the array.
             unsafe { output(self.start, bytes) }
         };
-        checked().map_err(|error| library.runtime.store.mesh[dat].blame(error))
+        checked().map_err(|error| mesh[dat].blame(error))
     }
 }
 
 /// # Safety
 /// `destination` has its size, or else that of the rows that this rank declared.
-pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, destination: Destination) -> Result<()> {
-    let bytes = fetch::bytes(&library.runtime.store.mesh, dat);
-    let mesh = &library.runtime.store.mesh;
+pub unsafe fn fetch(store: &mut Store, dat: DatId, destination: Destination) -> Result<()> {
+    let bytes = fetch::bytes(&store.mesh, dat);
+    let mesh = &store.mesh;
     // Under `OP_NO_REALLOC`, programs fetch a dat into itself.
     let into_itself = destination.start.cast() == mesh.buffer(dat).as_ptr();
     let mut copy = into_itself.then(|| mesh[dat].allocate(mesh[mesh[dat].set].declared)).transpose()?;
-    copy.iter_mut().try_for_each(|copy| fetch::dat(&mut library.runtime.store, dat, copy.values_mut()))?;
+    if let Some(copy) = &mut copy {
+        fetch::dat(store, dat, copy.values_mut())?;
+    }
     // SAFETY: the caller vouches for the array. If that is the dat's own, the dat is no longer borrowed.
-    let out = unsafe { destination.take(library, dat, bytes) }?;
+    let out = unsafe { destination.take(&store.mesh, dat, bytes) }?;
     match copy {
         Some(copy) => out.copy_from_slice(copy.values()),
-        None => fetch::dat(&mut library.runtime.store, dat, out)?,
+        None => fetch::dat(store, dat, out)?,
     }
     Ok(())
 }
@@ -74,17 +79,17 @@ pub(in crate::ffi) unsafe fn fetch(library: &mut Library, dat: DatId, destinatio
 ///
 /// # Safety
 /// `destination` has its size, or else that of the range.
-pub(in crate::ffi) unsafe fn fetch_range(
-    library: &mut Library,
+pub unsafe fn fetch_range(
+    store: &mut Store,
     dat: DatId,
     [low, high, base]: [c_int; 3],
     destination: Destination,
 ) -> Result<()> {
-    let rows = fetch::checked_range(&library.runtime.store, dat, low.into(), high.into(), base.into())?;
-    let bytes = layout::extent((rows.end - rows.start) as usize, library.runtime.store.mesh[dat].shape.row_bytes());
+    let rows = fetch::checked_range(store, dat, low.into(), high.into(), base.into())?;
+    let bytes = layout::extent((rows.end - rows.start) as usize, store.mesh[dat].shape.row_bytes());
     // SAFETY: the caller vouches for the array.
-    let out = unsafe { destination.take(library, dat, bytes) }?;
-    fetch::range(&mut library.runtime.store, dat, rows, out)
+    let out = unsafe { destination.take(&store.mesh, dat, bytes) }?;
+    fetch::range(store, dat, rows, out)
 }
 
 fn dump(call: &str, dat: op_dat, file_name: Text<'_>, format: DumpFormat) {

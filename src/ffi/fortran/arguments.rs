@@ -8,6 +8,7 @@ use crate::abi::arguments::{BLANK, Flaw, Severity, unpadded};
 use crate::abi::convert::Text;
 use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_access, op_arg, op_dat, op_map};
+use crate::abi::views::Views;
 use crate::base::{Result, ensure};
 use crate::ffi::core::arguments::{op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char};
 
@@ -21,7 +22,7 @@ pub extern "C" fn lop2_fortran_check_type(call: Text<'_>, given: Text<'_>, holds
         return;
     }
     let [call, given, holds] = [call, given, holds].map(Text::to_str);
-    with_library(&call, |library| kinds::check(&mut library.runtime, "the variable", &given, &holds));
+    with_library(&call, |library| kinds::check(&library.runtime.context.notices, "the variable", &given, &holds));
 }
 
 macro_rules! type_checks {
@@ -162,10 +163,10 @@ pub extern "C" fn lop2_fortran_arg_idx(idx: c_int, map: op_map) -> op_arg {
 }
 
 /// Fortran's index and the map, for a call that has the index less 1 and the map's array. That is `OP_ID` if it is direct.
-fn index_and_map(library: &Library, idx: c_int, table: *const c_int) -> Result<(c_int, op_map)> {
+fn index_and_map(views: &Views, idx: c_int, table: *const c_int) -> Result<(c_int, op_map)> {
     match idx.saturating_add(1) {
         DIRECT => Ok((DIRECT, null_mut())),
-        idx => Ok((idx, library.views.maps.declared_with(table.addr())?)),
+        idx => Ok((idx, views.maps.declared_with(table.addr())?)),
     }
 }
 
@@ -194,10 +195,12 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
     r#type: Text<'_>,
     acc: op_access,
 ) -> op_arg {
-    let ((dat, no_dat), ((idx, map), no_map)) = with_library("op_arg_dat", |library| {
-        let dat = if opt == 0 { Ok(null_mut()) } else { library.views.dats.of_array(data.cast()) };
-        Ok((found_or(null_mut(), dat), found_or((DIRECT, null_mut()), index_and_map(library, idx, table))))
+    let (dat, found) = with_library("op_arg_dat", |Library { views, .. }| {
+        let dat = if opt == 0 { Ok(null_mut()) } else { views.dats.of_array(data.cast()) };
+        Ok((dat, index_and_map(views, idx, table)))
     });
+    let (dat, no_dat) = found_or(null_mut(), dat);
+    let ((idx, map), no_map) = found_or((DIRECT, null_mut()), found);
     // SAFETY: the module passes a string, and the argument is new.
     unsafe {
         let arg =
@@ -209,8 +212,8 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
 /// `op_arg_idx`, of the map that was declared with this array.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx_ptr(idx: c_int, table: *const c_int) -> op_arg {
-    let ((idx, map), no_map) =
-        with_library("op_arg_idx", |library| Ok(found_or((DIRECT, null_mut()), index_and_map(library, idx, table))));
+    let found = with_library("op_arg_idx", |library| Ok(index_and_map(&library.views, idx, table)));
+    let ((idx, map), no_map) = found_or((DIRECT, null_mut()), found);
     // SAFETY: the argument is new.
     unsafe { flawed(lop2_fortran_arg_idx(idx, map), no_map) }
 }

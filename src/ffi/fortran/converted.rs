@@ -13,9 +13,10 @@ use crate::abi::convert::{Text, array, text};
 use crate::abi::library::with_library;
 use crate::abi::registry::registry;
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
-use crate::base::{Result, SetId, limits};
+use crate::base::{Options, Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
-use crate::runtime::Runtime;
+use crate::events::Notices;
+use crate::store::Store;
 use crate::task::{self, Callee, CheckedCall, HandOver, HandedOver};
 use crate::upstream::fallback::Fallback;
 
@@ -54,12 +55,12 @@ impl Conversion {
     pub fn for_call(
         &self,
         state: &Rc<State>,
-        runtime: &Runtime,
+        store: &Store,
         checked: &CheckedCall,
         fortran: Callee,
     ) -> Result<task::Conversion> {
         if checked.on_device {
-            state.point_at_marks(self, runtime, checked.set)?;
+            state.point_at_marks(self, store, checked.set)?;
         }
         let hand_over = || HandOver { callee: fortran, elements: state.clone(), reason: self.error_path() };
         let lengths = if checked.on_device { self.lengths() } else { Vec::new() };
@@ -70,11 +71,8 @@ impl Conversion {
     ///
     /// # Safety
     /// `args` are the call's, and their globals can be read.
-    pub unsafe fn prepare(&self, runtime: &Runtime, args: &[op_arg]) -> Option<String> {
-        let modes = [
-            (runtime.context.options.reproducible, "LOP2_REPRODUCIBLE"),
-            (runtime.context.options.check, "LOP2_CHECK"),
-        ];
+    pub unsafe fn prepare(&self, options: &Options, args: &[op_arg]) -> Option<String> {
+        let modes = [(options.reproducible, "LOP2_REPRODUCIBLE"), (options.check, "LOP2_CHECK")];
         if let Some((_, mode)) = modes.iter().find(|(is_set, _)| *is_set && self.hands_over()) {
             return Some(format!(
                 "{mode} is set, and {}; leave that out of the kernel for speed in this mode",
@@ -120,9 +118,9 @@ impl HandedOver for State {
 
 impl State {
     /// Gives a kernel that may hand over some of a set's elements a place to mark them on the device.
-    fn point_at_marks(&self, conversion: &Conversion, runtime: &Runtime, set: SetId) -> Result<()> {
-        let Some(device) = runtime.context.device().filter(|_| conversion.hands_over()) else { return Ok(()) };
-        let elements = runtime.store.mesh[set].sizes.runnable();
+    fn point_at_marks(&self, conversion: &Conversion, store: &Store, set: SetId) -> Result<()> {
+        let Some(device) = store.context.device().filter(|_| conversion.hands_over()) else { return Ok(()) };
+        let elements = store.mesh[set].sizes.runnable();
         let mut slot = self.marks.borrow_mut();
         let is_new = slot.as_ref().is_none_or(|marks| marks.bytes() <= elements);
         let marks = device.reserve(&mut slot, 1 + elements, Memory::Mapped)?;
@@ -145,23 +143,23 @@ pub extern "C" fn lop2_fortran_hand_over(number: c_int) {
 ///
 /// # Safety
 /// The call's name and file are strings.
-pub unsafe fn fall_back(runtime: &mut Runtime, call: &mut lop2_call, reason: &str) -> Result<()> {
+pub unsafe fn fall_back(notices: &Notices, call: &mut lop2_call, reason: &str) -> Result<()> {
     call.kernel = null();
     // SAFETY: the caller vouches for the strings.
     unsafe {
         registry().add_untranslated(&text(call.file), call.line, reason.into());
-        report(runtime, call, "one thread", reason)
+        report(notices, call, "one thread", reason)
     }
 }
 
 /// # Safety
 /// As for [`fall_back`].
-unsafe fn report(runtime: &mut Runtime, call: &lop2_call, threads: &str, reason: &str) -> Result<()> {
+unsafe fn report(notices: &Notices, call: &lop2_call, threads: &str, reason: &str) -> Result<()> {
     // SAFETY: the caller vouches for the strings.
     let [file, name] = [call.file, call.name].map(|string| unsafe { text(string) });
     let message =
         format!("{file}:{}: kernel {name:?} falls back to Fortran, on {threads} of the host: {reason}", call.line);
-    Fallback::report(runtime, &message, &message)
+    Fallback::report(notices, &message, &message)
 }
 
 /// Asked once for each site, whose key it clears if that must run on one thread. `reason` says where and why the kernel
@@ -179,16 +177,16 @@ pub unsafe extern "C" fn lop2_fortran_admit(
         // SAFETY: the call's name is a string.
         let kernel = unsafe { text(call.name) };
         let fallback = library.extensions.get::<Fallback>();
-        let runtime = &mut library.runtime;
-        let is_listed = fallback.allows(runtime, &name)? || fallback.allows(runtime, &kernel)?;
+        let notices = &library.runtime.context.notices;
+        let is_listed = fallback.allows(notices, &name)? || fallback.allows(notices, &kernel)?;
         // SAFETY: the call's name and file are strings too.
         unsafe {
             match (&*reason, &*obstacle) {
-                (reason, _) if call.kernel.is_null() => fall_back(runtime, call, reason),
-                (_, "") if !is_listed => fall_back(runtime, call, &format!("OP_WHITELIST does not list {name}")),
+                (reason, _) if call.kernel.is_null() => fall_back(notices, call, reason),
+                (_, "") if !is_listed => fall_back(notices, call, &format!("OP_WHITELIST does not list {name}")),
                 ("", "") => Ok(()),
-                (reason, "") => report(runtime, call, "the threads", reason),
-                (_, obstacle) => fall_back(runtime, call, obstacle),
+                (reason, "") => report(notices, call, "the threads", reason),
+                (_, obstacle) => fall_back(notices, call, obstacle),
             }
         }
     });

@@ -72,7 +72,7 @@ pub unsafe extern "C" fn lop2_fortran_decl_dat(
 ) -> op_dat {
     let [given, holds, label] = [given, holds, name].map(Text::to_str);
     let (r#type, bytes) = with_library(if temporary { "op_decl_dat_temp" } else { "op_decl_dat" }, |library| {
-        kinds::check(&mut library.runtime, &format!("the array of {label:?}"), &given, &holds)?;
+        kinds::check(&library.runtime.context.notices, &format!("the array of {label:?}"), &given, &holds)?;
         c_type(stated_kind(&holds), &given).map_err(about("dat", &label))
     });
     // SAFETY: the module passes an array with a row for each element.

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::fmt;
 
 use crate::base::{Result, UserArithmetic};
+use crate::events::Notices;
 use crate::mesh::Dat;
-use crate::runtime::Runtime;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -108,10 +108,10 @@ pub fn asks_for_soa(text: &str) -> bool {
 
 /// Checks the type string `given` against the type that `object` `holds`. Upstream ignores the string, so only one that
 /// clearly says something else is a mistake.
-pub fn check(runtime: &mut Runtime, object: &str, given: &str, holds: &str) -> Result<()> {
+pub fn check(notices: &Notices, object: &str, given: &str, holds: &str) -> Result<()> {
     let differ = |(given, holds): (Spelling, Spelling)| !given.agrees_with(holds);
     if given != holds && Spelling::parse(given).zip(Spelling::parse(holds)).is_some_and(differ) {
-        return runtime.context.notices.tolerate(format!("the type is given as {given:?}, but {object} holds {holds}"));
+        return notices.tolerate(format!("the type is given as {given:?}, but {object} holds {holds}"));
     }
     Ok(())
 }

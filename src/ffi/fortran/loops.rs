@@ -13,9 +13,10 @@ use crate::abi::arguments::OWN_INDEX;
 use crate::abi::boundary::in_loop;
 use crate::abi::convert::{arguments, text};
 use crate::abi::library::{Library, with_library};
+use crate::abi::loop_call::{self, Given};
 use crate::abi::types::{op_arg, op_set};
 use crate::base::{Error, Result, limits};
-use crate::ffi::loops::run;
+use crate::ffi::par_loop::run;
 use crate::task::Callee;
 
 /// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
@@ -67,8 +68,8 @@ unsafe fn run_as_fortran(
     args: &[op_arg],
 ) -> Result<()> {
     // SAFETY: the caller vouches for the call and its arguments.
-    let call = unsafe { run::convert(library, &run::Given { call, callee: callee_of(call)?, name, set, args }) }?;
-    run::run(library, call)
+    let call = unsafe { loop_call::convert(library, &Given { call, callee: callee_of(call)?, name, set, args }) }?;
+    run(&mut library.runtime, call)
 }
 
 /// Runs the converted kernel of a call, or else the Fortran one.
@@ -93,22 +94,19 @@ unsafe fn run_converted(
     };
     // SAFETY: the caller vouches for the call and its arguments. The key of a converted kernel is its address.
     unsafe {
-        if let Some(reason) = conversion.prepare(&library.runtime, args) {
-            converted::fall_back(&mut library.runtime, &mut fortran, &reason)?;
+        if let Some(reason) = conversion.prepare(&library.runtime.context.options, args) {
+            converted::fall_back(&library.runtime.context.notices, &mut fortran, &reason)?;
             return run_as_fortran(library, &fortran, name, set, args);
         }
         // Threads may run a call's own body, so that is the converted kernel too, unless the Fortran one allows for them.
         let closure =
             Closure { kernel: std::mem::transmute::<*const c_void, Subroutine>(fortran.kernel), first_index: 0 };
         let call = if conversion.0.is_reentrant { fortran } else { complete(Some(&fortran), &closure, args.len()) };
-        let mut call = run::convert(library, &run::Given { call: &call, callee: callee_of(&call)?, name, set, args })?;
-        call.conversion = Some(conversion.for_call(
-            library.extensions.get(),
-            &library.runtime,
-            &call.checked,
-            callee_of(&fortran)?,
-        )?);
-        run::run(library, call)
+        let mut call = loop_call::convert(library, &Given { call: &call, callee: callee_of(&call)?, name, set, args })?;
+        let state = library.extensions.get();
+        call.conversion =
+            Some(conversion.for_call(state, &library.runtime.store, &call.checked, callee_of(&fortran)?)?);
+        run(&mut library.runtime, call)
     }
 }
 

@@ -35,7 +35,9 @@ fn destination(start: *mut c_char, bytes: i64) -> Destination {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_fortran_fetch(dat: op_dat, data: *mut c_char, bytes: i64) {
     // SAFETY: the module passes such an array.
-    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe { fetch(library, dat, destination(data, bytes)) });
+    with_shared_dat("op_fetch_data", dat, |library, dat| unsafe {
+        fetch(&mut library.runtime.store, dat, destination(data, bytes))
+    });
 }
 
 /// Collective. `op_fetch_data_idx`, into an array of so many `bytes`. The range counts from 1.
@@ -43,6 +45,6 @@ pub unsafe extern "C" fn lop2_fortran_fetch(dat: op_dat, data: *mut c_char, byte
 pub unsafe extern "C" fn lop2_fortran_fetch_idx(dat: op_dat, data: *mut c_char, bytes: i64, low: c_int, high: c_int) {
     // SAFETY: the module passes such an array.
     with_shared_dat("op_fetch_data_idx", dat, |library, dat| unsafe {
-        fetch_range(library, dat, [low, high, 1], destination(data, bytes))
+        fetch_range(&mut library.runtime.store, dat, [low, high, 1], destination(data, bytes))
     });
 }

@@ -8,7 +8,7 @@ use crate::sys::thrown::Thrown;
 
 thread_local! {
     /// The handle for the caller of the loop that has just ended, or 0.
-    pub(super) static FOR_THE_CALLER: Cell<usize> = const { Cell::new(0) };
+    pub(in crate::ffi) static FOR_THE_CALLER: Cell<usize> = const { Cell::new(0) };
 }
 
 /// For `lop2/exceptions.h`: the kernel has thrown at `element`, and its body is about to return. The library calls

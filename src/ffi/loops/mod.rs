@@ -2,7 +2,6 @@
 
 mod device_facts;
 pub mod exceptions;
-pub(super) mod run;
 mod spec;
 pub mod tables;
 pub mod units;

@@ -13,8 +13,9 @@ use crate::abi::library::{Library, with_library};
 use crate::abi::types::{idx_g_t, op_access, op_dat, op_map, op_set};
 use crate::abi::views::{show_dat, show_map};
 use crate::base::{Access, Error, Result, bail, ensure, limits};
-use crate::grid::{Point, Region};
+use crate::grid::{self, Point, Region};
 use crate::operator::Selection;
+use crate::runtime::Runtime;
 use crate::store::blocks;
 
 /// # Safety
@@ -36,7 +37,7 @@ pub(super) unsafe fn table_of<'a>(
 /// As for [`table_of`].
 pub(super) unsafe fn offsets_of(table: *const c_int, size: (c_int, c_int), axes: usize) -> Result<Vec<Point>> {
     // SAFETY: the caller vouches for the table.
-    unsafe { table_of(table, size, axes, "the offsets") }?.map(|row| crate::grid::point(row, axes)).collect()
+    unsafe { table_of(table, size, axes, "the offsets") }?.map(|row| grid::point(row, axes)).collect()
 }
 
 fn points_of(handle: lop2_region, role: &str) -> Result<Region> {
@@ -58,27 +59,19 @@ pub extern "C" fn lop2_decl_block(
     like: lop2_block,
     name: Text<'_>,
 ) -> lop2_block {
-    with_library("lop2_decl_block", |library| {
+    with_library("lop2_decl_block", |Library { views, extensions, runtime: Runtime { store, .. }, .. }| {
         let name = name.to_name()?;
-        library.runtime.store.flags.map_base = map_base();
-        // The blocks end with the operators.
-        library.extensions.get::<Operators>();
-        library.views.absorb_before_new_map(&mut library.runtime.store, &[])?;
+        store.flags.map_base = map_base();
+        views.absorb_before_new_map(store, &[])?;
         let mut declare = || {
             let like = (!like.is_null()).then(|| handles::block(like)).transpose()?;
-            blocks::declare(
-                &mut library.runtime.store,
-                &name,
-                points_of(data, "data")?,
-                points_of(full, "full")?,
-                like.as_deref(),
-            )
+            blocks::declare(store, &name, points_of(data, "data")?, points_of(full, "full")?, like.as_deref())
         };
         let block = declare().map_err(about("block", &name))?;
-        library.views.sets.show(&library.runtime.store, block.points.set);
-        library.views.sets.show(&library.runtime.store, block.interior.set);
-        show_map(&mut library.views, &mut library.runtime.store, block.centre)?;
-        Ok(handles::show_block(block))
+        views.sets.show(store, block.points.set);
+        views.sets.show(store, block.interior.set);
+        show_map(views, store, block.centre)?;
+        Ok(extensions.get::<Operators>().show_block(block))
     })
 }
 

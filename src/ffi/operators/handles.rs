@@ -46,10 +46,6 @@ pub fn forget_region(handle: lop2_region) -> Result<()> {
     lock(&REGIONS).remove(&handle.addr()).map(drop).ok_or_else(|| unknown_handle("region", handle))
 }
 
-pub fn show_block(block: Arc<Block>) -> lop2_block {
-    show(&BLOCKS, block)
-}
-
 pub fn block(handle: lop2_block) -> Result<Arc<Block>> {
     lock(&BLOCKS).get(&handle.addr()).cloned().ok_or_else(|| unknown_handle("block", handle))
 }
@@ -59,6 +55,10 @@ pub fn block(handle: lop2_block) -> Result<Arc<Block>> {
 pub struct Operators(FxHashMap<usize, HeldOperator>);
 
 impl Operators {
+    pub(super) fn show_block(&self, block: Arc<Block>) -> lop2_block {
+        show(&BLOCKS, block)
+    }
+
     pub(super) fn show(&mut self, operator: HeldOperator) -> lop2_operator {
         let handle: lop2_operator = new_handle();
         self.0.insert(handle.addr(), operator);

@@ -8,7 +8,7 @@ use crate::abi::boundary::boundary;
 use crate::abi::convert::{array, at_least, between};
 use crate::abi::types::idx_g_t;
 use crate::base::{Error, Result};
-use crate::grid::{AXES, Point, Region};
+use crate::grid::{self, AXES, Point, Region};
 use crate::operator::{Combination, Recipe, Selection};
 
 /// # Safety
@@ -23,7 +23,7 @@ pub(super) unsafe fn long_array<'a, T>(start: *const T, count: idx_g_t, what: &s
 /// `at` is NULL, or has `ndim` coordinates.
 pub(super) unsafe fn point_of(ndim: c_int, at: *const c_int, axes: usize) -> Result<Point> {
     // SAFETY: the caller vouches for the array.
-    crate::grid::point(unsafe { array(at, at_least(0, ndim, "the number of coordinates")?, 1, "the point") }?, axes)
+    grid::point(unsafe { array(at, at_least(0, ndim, "the number of coordinates")?, 1, "the point") }?, axes)
 }
 
 /// A box, with a range for each of `ndim` axes. Its points are in row-major order: the last axis varies fastest.

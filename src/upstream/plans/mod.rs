@@ -43,7 +43,7 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
             let args = unsafe { arguments(args, nargs) }?;
             // SAFETY: as above.
             let inds = unsafe { array(inds, args.len(), 1, "inds") }?;
-            let part_size = library.extensions.get::<KnownFaults>().plan(&mut library.runtime, args, part_size)?;
+            let part_size = library.extensions.get::<KnownFaults>().plan(&library.runtime.store, args, part_size)?;
             plan(library, &Call { name: &name, set, part_size, args, ninds, inds, staging, upload })
         })
     })

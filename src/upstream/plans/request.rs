@@ -33,7 +33,7 @@ impl Call<'_> {
         key.extend_from_slice(bytemuck::bytes_of(&counts));
         key.extend_from_slice(&self.set.addr().to_ne_bytes());
         for (position, (arg, &ind)) in self.args.iter().zip(self.inds).enumerate() {
-            let is_active_dat = arg.argtype == OP_ARG_DAT && arg.opt != 0;
+            let is_active_dat = arg.is_active(OP_ARG_DAT);
             let same_rows = self.args[..position].iter().position(|other| other.opt != 0 && other.data == arg.data);
             let (size, same_rows) = if is_active_dat { (arg.size, same_rows.unwrap_or(position)) } else { (0, 0) };
             let fields = [arg.argtype, arg.opt, arg.idx, arg.acc, ind, size, same_rows as c_int];

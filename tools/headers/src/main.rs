@@ -15,8 +15,10 @@ type Header = (&'static str, &'static [&'static str], &'static [&'static str]);
 
 const CORE: &[&str] = &[
     "ffi/core/mod.rs",
+    "ffi/par_loop.rs",
     "upstream/fallback.rs",
     "upstream/protocol.rs",
+    "upstream/reductions.rs",
     "upstream/timing.rs",
     "abi/globals.rs",
     "abi/types.rs",
