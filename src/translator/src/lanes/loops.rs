@@ -30,7 +30,7 @@ type Numbers = BTreeMap<Cell, Value>;
 
 /// What one try at tracing a loop shows.
 #[derive(PartialEq)]
-enum Outcome {
+enum Attempt {
     Done,
     /// It has shown more of what the loop changes.
     Incomplete,
@@ -116,13 +116,13 @@ impl Tracer<'_> {
         let mut may_be_uniform = true;
         loop {
             self.rewind(start);
-            let outcome = if may_be_uniform && !self.masked_loops.contains(&std::ptr::from_ref(repeated)) {
+            let attempt = if may_be_uniform && !self.masked_loops.contains(&std::ptr::from_ref(repeated)) {
                 self.uniform(repeated, &mut changed)?
             } else {
                 self.masked(repeated, &mut changed)?
             };
-            may_be_uniform &= outcome != Outcome::NotUniform;
-            if outcome == Outcome::Done && self.confirm_uniform_loops(start) {
+            may_be_uniform &= attempt != Attempt::NotUniform;
+            if attempt == Attempt::Done && self.confirm_uniform_loops(start) {
                 return Ok(());
             }
         }
@@ -137,35 +137,35 @@ impl Tracer<'_> {
         mistaken.is_empty()
     }
 
-    fn uniform(&mut self, repeated: &Loop, changed: &mut Changed) -> Flow<Outcome> {
-        let Some((test, goes_on, body)) = head(repeated) else { return Ok(Outcome::NotUniform) };
+    fn uniform(&mut self, repeated: &Loop, changed: &mut Changed) -> Flow<Attempt> {
+        let Some((test, goes_on, body)) = head(repeated) else { return Ok(Attempt::NotUniform) };
         let mask = self.mask();
         let waiting = self.exits.len();
         let (variables, before) = self.carry_cells(changed);
         self.path.cells = before.clone();
         let start = self.code.push(Op::Repeat(mask), Scalar::Bool);
 
-        let Some(test) = survives(self.number(test))? else { return Ok(Outcome::NotUniform) };
+        let Some(test) = survives(self.number(test))? else { return Ok(Attempt::NotUniform) };
         let test = if goes_on { test } else { self.code.not(test) };
         if self.code.is_varying(test) || self.path.cells != before {
-            return Ok(Outcome::NotUniform);
+            return Ok(Attempt::NotUniform);
         }
         self.code.push(Op::Test(test), Scalar::Bool);
         self.uniform_loops.push((repeated, test));
         if survives(self.iteration(body, &repeated.step))?.is_none() || self.exits.len() > waiting {
-            return Ok(Outcome::NotUniform);
+            return Ok(Attempt::NotUniform);
         }
         let after = std::mem::take(&mut self.path.cells);
-        let Some(next) = self.numbers_left(after, &before, changed) else { return Ok(Outcome::Incomplete) };
+        let Some(next) = self.numbers_left(after, &before, changed) else { return Ok(Attempt::Incomplete) };
         let always = self.code.truth(true);
         self.end_loop(start, always, [(&variables, &next)]);
         self.path.cells = before;
-        Ok(Outcome::Done)
+        Ok(Attempt::Done)
     }
 
     /// Each cell is carried twice: as the running lanes see it, so that they can share a counter, and as each lane
     /// left it.
-    fn masked(&mut self, repeated: &Loop, changed: &mut Changed) -> Flow<Outcome> {
+    fn masked(&mut self, repeated: &Loop, changed: &mut Changed) -> Flow<Attempt> {
         let entry_mask = self.path.mask;
         let outer_mask = self.outer_mask;
         let waiting = self.exits.len();
@@ -178,21 +178,21 @@ impl Tracer<'_> {
 
         self.outer_mask = mask;
         self.path = Path { mask: running, cells: before.clone() };
-        let outcome = survives(self.iteration(&repeated.body, &repeated.step));
+        let attempt = survives(self.iteration(&repeated.body, &repeated.step));
         self.outer_mask = outer_mask;
-        let is_alive = outcome?.is_some();
+        let is_alive = attempt?.is_some();
         let exits = self.exits.split_off(waiting);
         if !is_alive && exits.is_empty() {
             return Err(Stop::failed(self.detour_reason.as_deref().unwrap_or("it has a loop that it cannot finish")));
         }
 
         let going_on = if is_alive { self.path.clone() } else { Path { mask: none, cells: before.clone() } };
-        let Some(next) = self.numbers_left(going_on.cells, &before, changed) else { return Ok(Outcome::Incomplete) };
+        let Some(next) = self.numbers_left(going_on.cells, &before, changed) else { return Ok(Attempt::Incomplete) };
         let mut next_results = results.clone();
         let mut now_returned = returned;
         for exit in exits {
             let Some(left) = self.numbers_left(exit.path.cells, &before, changed) else {
-                return Ok(Outcome::Incomplete);
+                return Ok(Attempt::Incomplete);
             };
             for (cell, result) in &mut next_results {
                 *result = self.code.select(exit.path.mask, left[cell], *result);
@@ -211,7 +211,7 @@ impl Tracer<'_> {
         if now_returned != returned {
             self.branch(returned, |tracer, side| if side { Err(tracer.jump(Jump::Return)) } else { Ok(Item::Null) })?;
         }
-        Ok(Outcome::Done)
+        Ok(Attempt::Done)
     }
 
     fn end_loop<const N: usize>(&mut self, start: Value, again: Value, carried: [(&Numbers, &Numbers); N]) {
