@@ -138,7 +138,9 @@ mod tests {
     #[test]
     fn doubles_look_as_in_c() {
         let mut line = Vec::new();
-        [1.5, -0.0, 2e-7, -3e123, f64::INFINITY].into_iter().for_each(|value| write_double(&mut line, value).unwrap());
+        for value in [1.5, -0.0, 2e-7, -3e123, f64::INFINITY] {
+            write_double(&mut line, value).unwrap();
+        }
         let expected =
             " +1.500000000000000E+00 -0.000000000000000E+00 +2.000000000000000E-07 -3.000000000000000E+123 +INF";
         assert_eq!(String::from_utf8(line).unwrap(), expected);

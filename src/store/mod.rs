@@ -1,7 +1,8 @@
 //! The mesh, its halos, and where each dat is current.
 //!
-//! A [`Store`] is made of `parts`, which do not know it. The other modules are the work that spans parts, as functions
-//! that borrow the store.
+//! A [`Store`] is made of `parts`, which do not know it. Its own methods keep the copies of a dat coherent. All
+//! other work that spans parts is a function that borrows the store: a program `declare`s a mesh, which `distribute`
+//! spreads over the ranks; its loops `exchange` halos; and `fetch` gives results back in the declared order.
 
 pub(crate) mod arrays;
 pub mod blocks;
