@@ -81,7 +81,7 @@ pub unsafe fn array<'a, T>(start: *const T, rows: usize, width: usize, what: &st
 ///
 /// # Safety
 /// `args` is NULL, or an array of `nargs` for `'a`.
-pub unsafe fn arguments<'a>(args: *const op_arg, nargs: c_int) -> Result<&'a [op_arg]> {
+pub unsafe fn loop_args<'a>(args: *const op_arg, nargs: c_int) -> Result<&'a [op_arg]> {
     let count = between(0, limits::ARGUMENTS, nargs, "the number of arguments")?;
     // SAFETY: the caller vouches for the array.
     unsafe { array(args, count, 1, "the array of arguments") }

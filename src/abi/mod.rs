@@ -4,18 +4,29 @@
 //! `views::halo_lists`, so their doc comments are written for C programmers.
 #![allow(non_camel_case_types, non_upper_case_globals, non_snake_case, reason = "the names are OP2's")]
 
-pub mod announced;
-pub mod arguments;
-pub mod boundary;
-pub mod convert;
-pub mod extensions;
-pub mod faults;
+mod announced;
+mod arguments;
+mod boundary;
+mod convert;
+mod extensions;
+mod faults;
 pub mod globals;
 pub mod heap;
-pub mod library;
+mod library;
 pub mod loop_call;
 pub mod ranks;
-pub mod registry;
+mod registry;
 #[allow(dead_code, unused_imports, reason = "some are only for C")]
 pub mod types;
 pub mod views;
+
+pub use announced::{announce, announced};
+pub use arguments::{
+    Arguments, BLANK, Decoder, Flaw, OWN_INDEX, Severity, UserType, access, severity_of_type, unpadded,
+};
+pub use boundary::{boundary, caught, in_loop, lock};
+pub use convert::{Text, about, array, at_least, between, c_string, device_pointer, loop_args, output, text};
+pub use library::{
+    Library, collectively, if_free, if_running, tolerate, with_library, with_shared_dat, with_slot, with_whole_mesh,
+};
+pub use registry::registry;

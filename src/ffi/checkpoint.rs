@@ -2,10 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use crate::abi::convert::{Text, about, array, at_least, between, output};
-use crate::abi::library::{Library, collectively, with_whole_mesh};
 use crate::abi::types::op_dat;
 use crate::abi::views::Views;
+use crate::abi::{Library, Text, about, array, at_least, between, collectively, output, with_whole_mesh};
 use crate::base::{Result, TypeName, ensure, limits};
 use crate::io::checkpoint::{self, Chosen, State, Variable};
 use crate::mesh::layout;

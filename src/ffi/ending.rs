@@ -3,9 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::{Arc, Mutex, Once};
 
-use crate::abi::boundary::{boundary, caught, lock};
-use crate::abi::library::{Library, if_free};
-use crate::abi::ranks;
+use crate::abi::{Library, boundary, caught, if_free, lock, ranks};
 use crate::base::{Error, Rank, Result};
 use crate::profile::ProfileWriter;
 use crate::runtime::Runtime;

@@ -3,12 +3,13 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
-use crate::abi::arguments::Arguments;
-use crate::abi::convert::{Text, about, array, between, output, text};
 use crate::abi::globals::map_base;
-use crate::abi::library::{Library, collectively, with_library, with_shared_dat, with_whole_mesh};
 use crate::abi::types::{op_dat, op_map, op_set};
 use crate::abi::views::{show_dat, show_map};
+use crate::abi::{
+    Arguments, Library, Text, about, array, between, collectively, output, text, with_library, with_shared_dat,
+    with_whole_mesh,
+};
 use crate::base::{Error, Result, TypeName, limits};
 use crate::io::hdf5::{self, Kind, Role, Table};
 use crate::store::consistency;

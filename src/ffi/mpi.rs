@@ -4,9 +4,9 @@ use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
 use super::core::life_cycle::{Start, start};
-use crate::abi::library::{Library, with_library, with_shared_dat};
 use crate::abi::ranks::Job;
 use crate::abi::types::{op_dat, op_dat_core, op_set_core};
+use crate::abi::{Library, with_library, with_shared_dat};
 use crate::store::fetch;
 use crate::sys::heap;
 

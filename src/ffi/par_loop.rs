@@ -5,12 +5,9 @@ use std::ffi::c_int;
 use lop2_loop_abi::lop2_call;
 
 use super::loops::exceptions::FOR_THE_CALLER;
-use crate::abi::boundary::in_loop;
-use crate::abi::convert::{arguments, text};
-use crate::abi::library::with_library;
 use crate::abi::loop_call::{self, Given};
-use crate::abi::registry::registry;
 use crate::abi::types::{op_arg, op_set};
+use crate::abi::{in_loop, loop_args, registry, text, with_library};
 use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::task::{Callee, LoopCall, Stage};
@@ -25,7 +22,7 @@ pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, narg
         in_loop(&name, || {
             // A function's closure is its address.
             let callee = Callee::new(call, 1)?;
-            let given = Given { call, callee, name: &name, set, args: arguments(args, nargs)? };
+            let given = Given { call, callee, name: &name, set, args: loop_args(args, nargs)? };
             let call = loop_call::convert(library, &given)?;
             run(&mut library.runtime, call)
         })

@@ -1,8 +1,8 @@
 //! `lop2/partition_abi.h`: partitioning, beyond `op_partition`.
 
 use super::core::declarations::op_partition;
-use crate::abi::library::with_library;
 use crate::abi::types::{idx_l_t, op_dat, op_set};
+use crate::abi::with_library;
 
 /// Collective. `op_partition("EXTERNAL", ...)`: `partvec` has, as one `int`, the rank for each element of `primary_set`.
 #[unsafe(no_mangle)]

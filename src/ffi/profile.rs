@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::core::timing::write_from_root;
-use crate::abi::convert::Text;
-use crate::abi::library::{Library, if_running};
+use crate::abi::{Library, Text, if_running};
 use crate::base::Result;
 use crate::events::{Event, Section};
 use crate::store::consistency;

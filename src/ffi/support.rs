@@ -5,11 +5,9 @@ use std::ffi::{c_int, c_ulong};
 
 use super::core::life_cycle::{op_mpi_barrier, op_rank};
 use super::core::residency::{op_download_dat, op_upload_dat};
-use crate::abi::boundary::boundary;
-use crate::abi::convert::at_least;
 use crate::abi::globals::OP_mpi_test_frequency;
-use crate::abi::library::{Library, if_running, with_library};
 use crate::abi::types::{idx_l_t, op_dat, op_map, op_set};
+use crate::abi::{Library, at_least, boundary, if_running, with_library};
 use crate::base::bail;
 use crate::mesh::Sizes;
 

@@ -3,9 +3,8 @@
 use std::ffi::c_int;
 use std::path::Path;
 
-use crate::abi::convert::{Text, array, at_least, between};
-use crate::abi::library::{Library, with_whole_mesh};
 use crate::abi::types::{op_dat, op_map};
+use crate::abi::{Library, Text, array, at_least, between, with_whole_mesh};
 use crate::base::Result;
 use crate::io::vtk::Picture;
 

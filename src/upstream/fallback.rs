@@ -2,8 +2,7 @@
 
 use regress::Regex;
 
-use crate::abi::convert::Text;
-use crate::abi::library::{Library, with_library};
+use crate::abi::{Library, Text, with_library};
 use crate::base::{Error, Result, bail};
 use crate::events::Notices;
 

@@ -7,10 +7,8 @@ use super::hand_run;
 use super::kernel_table::KernelTable;
 use super::plans::op_plan_get_stage;
 use super::plans::types::op_plan;
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{Text, arguments, between};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_GBL, OP_INC, OP_MAX, OP_MIN, op_arg, op_set};
+use crate::abi::{Library, Text, between, boundary, loop_args, with_library};
 use crate::base::{Error, limits};
 use crate::mesh::layout;
 
@@ -67,7 +65,7 @@ pub extern "C" fn setKernelTime(id: c_int, name: Text<'_>, seconds: f64, transfe
 pub unsafe extern "C" fn reductionSize(args: *const op_arg, nargs: c_int) -> c_int {
     boundary("reductionSize", || {
         // SAFETY: the program passes that many arguments.
-        let args = unsafe { arguments(args, nargs) }?;
+        let args = unsafe { loop_args(args, nargs) }?;
         let reductions = args.iter().filter(|arg| arg.argtype == OP_ARG_GBL && arg.dim > 0 && arg.size > 0);
         let reductions = reductions.filter(|arg| [OP_INC, OP_MIN, OP_MAX].contains(&arg.acc));
         let bytes = reductions.map(|arg| layout::extent(arg.dim.min(8) as usize, (arg.size / arg.dim) as usize));

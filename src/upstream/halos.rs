@@ -5,9 +5,8 @@ use std::ffi::c_int;
 use lop2_loop_abi::OP_ARG_DAT;
 
 use super::protocol::op_mpi_wait_all;
-use crate::abi::arguments::access;
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::op_arg;
+use crate::abi::{Library, access, with_library};
 use crate::base::Error;
 use crate::store::{Place, exchange};
 

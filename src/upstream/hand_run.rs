@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::kernel_table::KernelTable;
-use crate::abi::library::Library;
+use crate::abi::Library;
 use crate::base::Result;
 use crate::context::Context;
 use crate::device::Method;

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
-use crate::abi::convert::array;
+use crate::abi::array;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_INC, OP_MAX, OP_MIN, OP_RW, OP_WORK, op_arg};
 use crate::base::{Access, DatId, Local, Result, limits};
 use crate::mesh::{Mesh, layout};

@@ -6,10 +6,8 @@ use super::hand_run::{self, communicating};
 use super::kernel_table::KernelTable;
 use super::known_faults::KnownFaults;
 use super::reductions::note_infos;
-use crate::abi::boundary::in_loop;
-use crate::abi::convert::{Text, arguments, at_least};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_DAT, OP_READ, op_arg, op_set};
+use crate::abi::{Library, Text, at_least, in_loop, loop_args, with_library};
 use crate::base::{DatId, Result, bail};
 use crate::mesh::Mesh;
 use crate::store::{Place, exchange};
@@ -31,7 +29,7 @@ pub const OP_COLOR2: c_int = 4;
 unsafe fn arguments_mut<'a>(args: *mut op_arg, nargs: c_int) -> Result<&'a mut [op_arg]> {
     // SAFETY: the caller vouches for the array, which is not NULL if it has items.
     unsafe {
-        let len = arguments(args, nargs)?.len();
+        let len = loop_args(args, nargs)?.len();
         Ok(if len == 0 { &mut [] } else { std::slice::from_raw_parts_mut(args, len) })
     }
 }

@@ -5,9 +5,8 @@ use std::ffi::c_int;
 use lop2_loop_abi::{OP_ARG_GBL, OP_ARG_INFO};
 
 use super::hand_run::{self, communicating};
-use crate::abi::convert::arguments;
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_MAX, OP_MIN, OP_READ, OP_WORK, op_arg};
+use crate::abi::{Library, loop_args, with_library};
 use crate::base::Result;
 
 /// The latest loop's infos that are not yet reduced.
@@ -38,7 +37,7 @@ fn infos_with_leaders(args: &[op_arg]) -> Vec<[op_arg; 2]> {
 unsafe fn reduce(call: &str, args: *mut op_arg, nargs: c_int) {
     with_library(call, |library| {
         // SAFETY: the caller vouches for the arguments.
-        let args = unsafe { arguments(args, nargs) }?;
+        let args = unsafe { loop_args(args, nargs) }?;
         if library.runtime.store.comm().size() == 1 {
             return Ok(());
         }

@@ -4,9 +4,8 @@ use std::ffi::{c_int, c_void};
 
 use super::hand_run;
 use super::kernel_table::KernelTable;
-use crate::abi::convert::{Text, arguments, between};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_DAT, op_arg};
+use crate::abi::{Library, Text, between, loop_args, with_library};
 use crate::base::limits;
 use crate::mesh::layout;
 
@@ -42,7 +41,7 @@ pub extern "C" fn op_mpi_perf_time(name: Text<'_>, time: f64) -> *mut c_void {
 pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args: *mut op_arg) {
     with_library("op_mpi_perf_comms", |Library { views, extensions, runtime, .. }| {
         // SAFETY: the program passes that many arguments.
-        let args = unsafe { arguments(args, nargs) }?;
+        let args = unsafe { loop_args(args, nargs) }?;
         let sent = args.iter().filter(|arg| arg.is_active(OP_ARG_DAT) && arg.sent != 0);
         let mut handles: Vec<_> = sent.map(|arg| arg.dat).collect();
         handles.sort_unstable();

@@ -4,10 +4,8 @@ use std::ffi::{c_char, c_int};
 
 use lop2_loop_abi::lop2_type_ops;
 
-use crate::abi::arguments::{BLANK, Flaw, OWN_INDEX, UserType};
-use crate::abi::convert::{Text, at_least};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::*;
+use crate::abi::{BLANK, Flaw, Library, OWN_INDEX, Text, UserType, at_least, with_library};
 use crate::base::{Result, TypeName, limits};
 use crate::mesh::layout;
 

@@ -4,11 +4,10 @@ use std::ffi::{c_char, c_int};
 use std::ptr::{NonNull, null_mut};
 
 use super::type_checks::lop2_check_const;
-use crate::abi::convert::{Text, about, array, at_least, between};
 use crate::abi::globals::map_base;
-use crate::abi::library::{Library, collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, idx_l_t, op_dat, op_map, op_set};
 use crate::abi::views::{free_dat, show_dat, show_map};
+use crate::abi::{Library, Text, about, array, at_least, between, collectively, if_running, with_library};
 use crate::base::{Result, SetId, limits};
 use crate::forest::Blocks;
 use crate::mesh::Shape;

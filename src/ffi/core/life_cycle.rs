@@ -2,14 +2,11 @@
 
 use std::ffi::{c_char, c_int};
 
-use crate::abi::announced::announced;
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{Text, array, at_least};
 use crate::abi::globals::*;
-use crate::abi::heap;
-use crate::abi::library::{Library, if_running, with_library, with_slot};
 use crate::abi::ranks::{self, Job};
-use crate::abi::registry::registry;
+use crate::abi::{
+    Library, Text, announced, array, at_least, boundary, heap, if_running, registry, with_library, with_slot,
+};
 use crate::base::{Options, Rank, Result, ensure};
 use crate::ffi::ending;
 use crate::runtime::Runtime;

@@ -1,7 +1,7 @@
 //! Moving dats between the host and the GPU, for programs that use both copies themselves.
 
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::op_dat;
+use crate::abi::{Library, with_library};
 use crate::store::{Fresh, Place};
 
 /// Brings a dat's current values to `dat->data`.

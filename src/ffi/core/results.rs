@@ -2,9 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 
-use crate::abi::convert::{Text, output};
-use crate::abi::library::with_shared_dat;
 use crate::abi::types::op_dat;
+use crate::abi::{Text, output, with_shared_dat};
 use crate::base::{DatId, Result, ensure};
 use crate::io::{self, DumpFormat};
 use crate::mesh::{Mesh, layout};

@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::path::Path;
 
-use crate::abi::convert::Text;
-use crate::abi::library::{Library, collectively, if_running};
+use crate::abi::{Library, Text, collectively, if_running};
 use crate::base::Result;
 use crate::comm::Comm;
 use crate::events::Timings;

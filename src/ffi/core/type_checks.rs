@@ -2,11 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::abi::arguments::{Flaw, severity_of_type};
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{Text, at_least};
-use crate::abi::library::{Library, tolerate, with_library};
 use crate::abi::types::{op_arg, op_dat};
+use crate::abi::{Flaw, Library, Text, at_least, boundary, severity_of_type, tolerate, with_library};
 use crate::base::{Error, Result, Scalar, TypeName, ensure};
 use crate::upstream::known_faults::note_named_constant;
 

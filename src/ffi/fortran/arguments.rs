@@ -4,11 +4,9 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ptr::null_mut;
 
 use super::kinds::{self, Logical, Spelling};
-use crate::abi::arguments::{BLANK, Flaw, Severity, unpadded};
-use crate::abi::convert::Text;
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_access, op_arg, op_dat, op_map};
 use crate::abi::views::Views;
+use crate::abi::{BLANK, Flaw, Library, Severity, Text, unpadded, with_library};
 use crate::base::{Result, ensure};
 use crate::ffi::core::arguments::{op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char};
 

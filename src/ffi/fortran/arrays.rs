@@ -3,9 +3,8 @@
 use std::ffi::{c_int, c_ulong, c_void};
 use std::ptr::null_mut;
 
-use crate::abi::convert::Text;
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_map_core, op_set};
+use crate::abi::{Library, Text, with_library};
 use crate::base::bail;
 use crate::ffi::core::declarations::{op_partition, op_renumber};
 use crate::ffi::core::results::op_print_dat_to_txtfile;

@@ -8,11 +8,8 @@ use std::sync::Mutex;
 
 use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
 
-use crate::abi::boundary::lock;
-use crate::abi::convert::{Text, array, text};
-use crate::abi::library::with_library;
-use crate::abi::registry::registry;
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
+use crate::abi::{Text, array, lock, registry, text, with_library};
 use crate::base::{Options, Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
 use crate::events::Notices;

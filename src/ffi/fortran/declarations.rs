@@ -5,11 +5,9 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use rustc_hash::FxHashMap;
 
 use super::kinds::{self, Class, Spelling};
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{Text, about, at_least};
 use crate::abi::globals::{OP_maps_base_index, map_base};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_dat, op_map, op_map_core, op_set};
+use crate::abi::{Library, Text, about, at_least, boundary, with_library};
 use crate::base::{Error, Result, SetId, ensure};
 use crate::ffi::core::declarations::{op_decl_dat_char, op_decl_dat_temp_char};
 use crate::ffi::core::life_cycle::publish_options;

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 
-use crate::abi::boundary::boundary;
-use crate::abi::convert::Text;
+use crate::abi::{Text, boundary};
 use crate::base::bail;
 
 /// In the translator's lists, `*` ends a prefix.

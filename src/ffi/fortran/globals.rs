@@ -5,9 +5,8 @@
 use std::borrow::Cow;
 use std::ffi::{c_char, c_int};
 
-use crate::abi::arguments::{Flaw, Severity};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_INFO, op_arg};
+use crate::abi::{Flaw, Library, Severity, with_library};
 
 #[derive(Default)]
 pub struct Globals {

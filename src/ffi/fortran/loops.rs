@@ -9,12 +9,9 @@ use rustc_hash::FxHashMap;
 use super::converted::{self, Conversion};
 use super::globals::Globals;
 use super::kernel::{self, Closure, MOST_ARGUMENTS, Subroutine};
-use crate::abi::arguments::OWN_INDEX;
-use crate::abi::boundary::in_loop;
-use crate::abi::convert::{arguments, text};
-use crate::abi::library::{Library, with_library};
 use crate::abi::loop_call::{self, Given};
 use crate::abi::types::{op_arg, op_set};
+use crate::abi::{Library, OWN_INDEX, in_loop, loop_args, text, with_library};
 use crate::base::{Error, Result, limits};
 use crate::ffi::par_loop::run;
 use crate::task::Callee;
@@ -138,7 +135,7 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
                 None => stand_in_name(library, kernel, set).into(),
             };
             in_loop(&name, || {
-                let args = arguments(args, nargs)?;
+                let args = loop_args(args, nargs)?;
                 limits::at_most(MOST_ARGUMENTS, args.len(), "the number of arguments")?;
                 let (packed, copied) = library.extensions.get::<Globals>().copy_in(args);
                 let closure = Closure { kernel, first_index: 1 };

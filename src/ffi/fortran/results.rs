@@ -3,9 +3,8 @@
 use std::ffi::{c_char, c_int};
 
 use super::kinds::Spelling;
-use crate::abi::convert::Text;
-use crate::abi::library::{Library, with_library, with_shared_dat};
 use crate::abi::types::op_dat;
+use crate::abi::{Library, Text, with_library, with_shared_dat};
 use crate::base::ensure;
 use crate::ffi::core::results::{Destination, fetch, fetch_range};
 

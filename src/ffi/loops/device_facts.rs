@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use lop2_loop_abi::*;
 
-use crate::abi::convert::{array, at_least};
+use crate::abi::{array, at_least};
 use crate::base::Result;
 use crate::task::{ConstantFacts, Facts, ParameterFacts, Role, TeamCode};
 

@@ -11,10 +11,7 @@ use std::ffi::c_int;
 use lop2_loop_abi::lop2_loop_spec;
 use lop2_loop_abi::*;
 
-use crate::abi::announced::announce;
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{Text, array, at_least};
-use crate::abi::registry::registry;
+use crate::abi::{Text, announce, array, at_least, boundary, registry};
 use crate::base::{Target, bail, ensure};
 use crate::task::Key;
 

@@ -8,7 +8,7 @@ use lop2_loop_abi::{
 };
 
 use super::device_facts;
-use crate::abi::convert::{array, at_least, text};
+use crate::abi::{array, at_least, text};
 use crate::base::{Access, Result, Scalar, Target, TypeName};
 use crate::pattern::{Expectation, Kind, Parameter};
 use crate::task::{Bodies, Change, Constants, Measure, Pointer, Translated, Usage};

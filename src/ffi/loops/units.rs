@@ -4,11 +4,8 @@ use std::ffi::c_ulonglong;
 
 use lop2_loop_abi::lop2_raw_access;
 
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{Text, text};
-use crate::abi::library::{Library, if_running};
-use crate::abi::registry::registry;
 use crate::abi::views::{RawAccess, first_look};
+use crate::abi::{Library, Text, boundary, if_running, registry, text};
 
 fn add(file: RawAccess) {
     file.announce();

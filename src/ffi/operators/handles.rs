@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 
 use super::types::{lop2_block, lop2_operator, lop2_region};
-use crate::abi::boundary::lock;
+use crate::abi::lock;
 use crate::abi::views::unknown_handle;
 use crate::base::Result;
 use crate::grid::Block;

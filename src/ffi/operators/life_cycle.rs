@@ -4,11 +4,10 @@ use std::ffi::c_int;
 
 use super::handles::Operators;
 use super::types::{lop2_costs, lop2_operator};
-use crate::abi::convert::{Text, about, array, at_least, between};
 use crate::abi::globals::map_base;
-use crate::abi::library::{Library, collectively, if_running, with_library};
 use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
 use crate::abi::views::first_look;
+use crate::abi::{Library, Text, about, array, at_least, between, collectively, if_running, with_library};
 use crate::base::{Result, limits};
 use crate::operator::{Field, Operator, multiply_out};
 use crate::store::{blocks, consistency};

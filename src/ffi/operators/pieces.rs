@@ -10,10 +10,8 @@ use super::types::{
     LOP2_MIRROR, LOP2_NO_COLUMN, LOP2_NO_FOLD, LOP2_REFLECT, LOP2_WRAP, lop2_fold, lop2_operator, lop2_region,
     lop2_row, lop2_row_function, lop2_value_function,
 };
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{array, at_least};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::idx_g_t;
+use crate::abi::{Library, array, at_least, boundary, with_library};
 use crate::base::{Result, bail, ensure};
 use crate::grid::Fold;
 use crate::operator::{Affine, Formula, Operator, Selection};

@@ -4,9 +4,8 @@ use std::ffi::c_int;
 
 use super::handles::{self, show_region};
 use super::types::{lop2_range, lop2_region};
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{array, at_least, between};
 use crate::abi::types::idx_g_t;
+use crate::abi::{array, at_least, between, boundary};
 use crate::base::{Error, Result};
 use crate::grid::{self, AXES, Point, Region};
 use crate::operator::{Combination, Recipe, Selection};

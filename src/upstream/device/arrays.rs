@@ -4,8 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
 use super::support::device_of;
-use crate::abi::convert::at_least;
-use crate::abi::library::{Library, with_library};
+use crate::abi::{Library, at_least, with_library};
 use crate::base::{Result, ensure};
 use crate::device::{Buffer, Device, Memory};
 use crate::sys::HostBuffer;

@@ -12,9 +12,8 @@ use super::jit::Jit;
 use super::shrink;
 use super::specialised::lop2_jit_kernel;
 use super::support::device_of;
-use crate::abi::convert::{Text, arguments, at_least};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{OP_INC, op_arg};
+use crate::abi::{Library, Text, at_least, loop_args, with_library};
 use crate::base::{Error, Result};
 use crate::context::Context;
 use crate::device::{Grid, OpenDevice};
@@ -53,7 +52,7 @@ unsafe fn globals_of(library: &mut Library, args: *const op_arg, nargs: c_int) -
         _ => Ok(Arg::Inactive(0)),
     };
     // SAFETY: as above.
-    unsafe { arguments(args, nargs) }?.iter().enumerate().map(decode).collect()
+    unsafe { loop_args(args, nargs) }?.iter().enumerate().map(decode).collect()
 }
 
 /// Says whether the loops that follow add to their `OP_INC` globals atomically, and so need only one copy of each.
@@ -74,7 +73,7 @@ pub unsafe extern "C" fn getBlockLimit(args: *mut op_arg, nargs: c_int, block_si
         // SAFETY: the program passes that many arguments.
         let globals = unsafe { globals_of(library, args, nargs) }?;
         // SAFETY: as above.
-        let all = unsafe { arguments(args, nargs) }?;
+        let all = unsafe { loop_args(args, nargs) }?;
         let block = Copies::new(
             &globals,
             at_least(1, block_size, "block_size")?,

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::specialised::{self, lop2_jit_kernel};
 use super::support::device_of;
-use crate::abi::convert::{array, text};
+use crate::abi::{array, text};
 use crate::base::{Error, Result, bail};
 use crate::device::{Compilation, Module};
 use crate::events::ActivityKind;

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use bytemuck::pod_read_unaligned;
 
-use crate::abi::convert::{array, text};
+use crate::abi::{array, text};
 use crate::base::{Result, Scalar, TypeName};
 
 /// For `op_f2c_helpers.h`: a variable of the program's that a kernel reads.

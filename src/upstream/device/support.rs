@@ -2,8 +2,7 @@
 
 use std::ffi::{c_int, c_ulonglong, c_void};
 
-use crate::abi::boundary::boundary;
-use crate::abi::convert::{Text, array};
+use crate::abi::{Text, array, boundary};
 use crate::base::{Error, Result, bail};
 use crate::device::OpenDevice;
 use crate::runtime::Runtime;

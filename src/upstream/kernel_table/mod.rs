@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
 
-use crate::abi::convert::text;
 use crate::abi::globals::{OP_kern_max, OP_kernels};
+use crate::abi::text;
 use crate::abi::types::op_kernel;
 use crate::events::{Event, Events, Report, Timing};
 

@@ -10,10 +10,8 @@ use std::ffi::c_int;
 
 use super::known_faults::KnownFaults;
 use super::protocol::OP_STAGE_ALL;
-use crate::abi::boundary::in_loop;
-use crate::abi::convert::{Text, arguments, array};
-use crate::abi::library::{Library, with_library};
 use crate::abi::types::{op_arg, op_set};
+use crate::abi::{Library, Text, array, in_loop, loop_args, with_library};
 use crate::base::Error;
 use cache::{Plans, plan};
 use request::Call;
@@ -40,7 +38,7 @@ pub unsafe extern "C" fn op_plan_get_stage_upload(
         let name = name.to_str();
         in_loop(&name, || {
             // SAFETY: the program passes that many arguments and numbers.
-            let args = unsafe { arguments(args, nargs) }?;
+            let args = unsafe { loop_args(args, nargs) }?;
             // SAFETY: as above.
             let inds = unsafe { array(inds, args.len(), 1, "inds") }?;
             let part_size = library.extensions.get::<KnownFaults>().plan(&library.runtime.store, args, part_size)?;

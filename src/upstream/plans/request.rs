@@ -3,10 +3,9 @@
 use std::ffi::c_int;
 
 use super::staged::{PlanArg, Request, Staging};
-use crate::abi::arguments::Decoder;
-use crate::abi::convert::at_least;
 use crate::abi::globals::OP_cache_line_size;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_READ, OP_WORK, op_arg, op_set};
+use crate::abi::{Decoder, at_least};
 use crate::base::{Access, Result, bail, ensure};
 use crate::mesh::Mesh;
 use crate::pattern::Column;
