@@ -232,6 +232,8 @@ typedef struct lop2_arg_spec {
   int lanes_dim;
   // Whether lanes do not copy its rows, but make or check all their loads and stores in the order of the elements.
   bool in_order;
+  // The bytes from its start that hold all that the kernel loads, if it does nothing else with the pointer. Or unknown.
+  int extent_bytes;
   // What the kernel does with it. The bodies do just that, whatever `access` says.
   struct lop2_usage usage;
 } lop2_arg_spec;

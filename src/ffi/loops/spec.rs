@@ -31,7 +31,7 @@ pub unsafe fn decode(spec: &lop2_loop_spec, target: Target) -> Result<Translated
             expected: args.iter().map(|arg| expectation(arg, &text(arg.number_type))).collect(),
             bodies: Bodies::new(spec, args, candidates, text(spec.scalar_reason).into_owned()),
             usages: args.iter().map(|arg| usage(&arg.usage)).collect(),
-            extents: args.iter().map(|arg| usize::try_from(arg.dim.min(-1)).ok()).collect(),
+            extents: args.iter().map(|arg| usize::try_from(arg.extent_bytes).ok()).collect(),
             serial_reason: optional(spec.serial_reason),
             effects: spec.effects,
             captures: items(spec.captures, spec.ncaptures, "captures")?,

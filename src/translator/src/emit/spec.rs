@@ -38,6 +38,7 @@ pub fn of_arg(kernel: &KernelInfo, bodies: &Bodies, position: usize) -> String {
         same_dat_as: arg.same_dat_as,
         lanes_dim: lanes.and_then(|plan| plan.operands[position].inferred_dim()).unwrap_or(0),
         in_order: lanes.is_some_and(|plan| plan.is_in_order(position)),
+        extent_bytes: or_unknown(bodies.extents[position].filter(|&bytes| i32::try_from(bytes).is_ok())),
         usage: of_usage(&kernel.usages[position]),
     });
     format!("// {}\n  {spec}", param.name)

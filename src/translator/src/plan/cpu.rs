@@ -22,6 +22,8 @@ pub struct Bodies<'a> {
     pub choice: Choice,
     /// `None` leaves reproducible loops to the call's own body.
     pub reproducible: Option<Reproducible>,
+    /// For each parameter, the bytes that the kernel is known to stay within.
+    pub extents: Vec<Option<usize>>,
 }
 
 /// The body for reproducible loops, which gives every element the same arithmetic.
@@ -66,7 +68,8 @@ impl<'a> Bodies<'a> {
             Some(_) => Some(Reproducible::Lanes),
             None => is_scalar_reproducible.then_some(Reproducible::Scalar),
         };
-        Self { args, has_scalar, traced, dense, choice, reproducible }
+        let extent = |position| super::extent::of(&unit.program.functions[*kernel.body.as_ref().ok()?], position);
+        Self { args, has_scalar, traced, dense, choice, reproducible, extents: (0..args.len()).map(extent).collect() }
     }
 
     /// The lanes that are no candidate, or why there are none.

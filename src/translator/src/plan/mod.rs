@@ -2,6 +2,7 @@
 //! kernel (`gpu`). `emit` spells these decisions, and `explain` reports them.
 
 mod cpu;
+mod extent;
 mod gpu;
 
 pub use cpu::{Bodies, Reproducible};
