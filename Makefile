@@ -34,7 +34,7 @@ Targets
   make test-ffi         those programs alone; TEST_ARGS='-k WORD' builds and runs only some
   make test-long        the same, with the slow cases, a brief make fuzz, and make test-mpich: the MPI cases with MPICH
   make fuzz             fuzz each parser for FUZZ_SECONDS=$(FUZZ_SECONDS)
-  make lint             formatting, clippy, the generated headers, ruff and mypy
+  make lint             formatting, clippy, the generated headers, the direction of imports, ruff and mypy
   make bench            each loop against the memory floor, and against the executables in PEER_BIN
   make test-gpu-bundle  $(BUNDLE).tar.xz: the tests and benchmark, for a machine without cargo
   make install          into PREFIX, under DESTDIR if that is set; make uninstall undoes it

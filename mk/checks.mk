@@ -46,6 +46,7 @@ lint:
 	  $(CARGO) clippy --workspace --all-targets --features "$$features" $(CARGO_OPTIONS) -- -D warnings || exit; \
 	done
 	$(CARGO) run -p lop2-headers $(CARGO_OPTIONS) -- --check
+	$(CARGO) run -p lop2-imports $(CARGO_OPTIONS)
 	$(RUFF) check
 	$(RUFF) format --check
 	$(MYPY) ffi-tests
