@@ -346,6 +346,18 @@ def test_a_gpu_build_records_the_same_work_on_the_cpu(app):
     assert work("cuda", "gpu") == work("cpu", "cpu")
 
 
+@pytest.mark.app("airfoil")
+@on("threads serial", "emulated-aos serial", "gpu-aos serial")
+def test_the_timing_table_has_the_same_times(app):
+    output = app("--grid", "7x9", "--iters", 40, env=PROFILED).expect().stdout
+    table = re.findall(r"^ +(\d+) +(\S+) +\S+ +(\S+) +\S+  (\w+)$", output, re.MULTILINE)
+    kernels = kernels_of(checked_profile())
+    assert [name for *_, name in table] == list(kernels)
+    for count, seconds, plan_seconds, name in table:
+        expected = [int(count), float(seconds) - float(plan_seconds)]
+        assert totals(kernels[name], "count", "seconds") == pytest.approx(expected, abs=2e-6)
+
+
 @pytest.mark.app("airfoil_fortran")
 @on(ALONE, "threads np2")
 def test_records_fortran(app, setup):

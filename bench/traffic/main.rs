@@ -69,7 +69,7 @@ fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 2]> {
         assert_eq!(found, [expected; COMPONENTS], "at {point:?}");
     }
     let timings = runtime.context.events.timings();
-    let sent = timings.0.iter().flat_map(|(_, timing)| &timing.halos);
+    let sent = timings.lines.iter().flat_map(|line| &line.timing.halos);
     let links = runtime.store.distribution.halo(space.set).map_or(&[][..], |halo| &halo.forest.roots);
     Ok([
         sent.fold([0; 2], |sum, halo| [sum[0] + halo.messages, sum[1] + halo.bytes]),

@@ -23,6 +23,17 @@ pub enum Span {
     HandRun(Option<NameId>),
 }
 
+impl Span {
+    /// Whose it is, if that is known.
+    #[inline]
+    pub fn name(self) -> Option<NameId> {
+        match self {
+            Self::Task { id, .. } | Self::Planning(id) => Some(id),
+            Self::HandRun(id) => id,
+        }
+    }
+}
+
 /// The library's work beside loops. Profiles hold these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,8 +55,13 @@ pub enum ActivityKind {
 }
 
 /// Ties a device's time, which is known only later, to its span.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Ticket(pub u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket {
+    /// No other ticket has it.
+    pub number: u64,
+    /// The span's task, if it is one.
+    pub task: Option<NameId>,
+}
 
 /// When a device did some work.
 #[derive(Clone, Copy, Debug)]
@@ -80,12 +96,10 @@ pub enum Event<'a> {
     HaloSent { dat: &'a str, bytes: usize },
     /// The name of the body that runs, if it is picked as the loop runs.
     BodyPicked(&'static str),
-    /// All of the span's work is in the device's queue. Only a tracer is told.
+    /// All of the span's work is in the device's queue, and is being timed. Without a tracer, only some spans' is.
     Queued(Ticket),
-    /// When the device did that work. Only a tracer is told.
-    DeviceRan(Ticket, Interval),
-    /// One call of a task has taken the device so long. Not every call need be timed.
-    DeviceTimed { id: NameId, seconds: f64 },
+    /// When the device did that work, for whichever span it was.
+    DeviceTimed(Ticket, Interval),
     /// All the totals that the program has kept, in place of those that it reported before.
     Reported(&'a [Report]),
     /// The program wants a tree of sections, at a level of `OP_PROFILE_LEVEL`.

@@ -16,5 +16,5 @@ pub use names::{NameId, Names};
 pub use notices::Notices;
 pub use sections::Section;
 pub use stream::{Events, Tracer};
-pub use table::{COLD_CALLS, Timings, csv_text};
-pub use timing::{HaloTraffic, Report, Timing};
+pub use table::COLD_CALLS;
+pub use timing::{HaloTraffic, Report, Timing, Timings, csv_text};

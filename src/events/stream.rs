@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use super::event::{ActivityKind, Event, Now};
 use super::names::{NameId, Names};
 use super::sections::{Section, SectionTree};
-use super::table::{TimingTable, Timings};
+use super::table::TimingTable;
+use super::timing::Timings;
 use crate::comm::Comm;
 
 /// A view that wants the time of every launch and copy, though that slows the program a little. It must not emit.

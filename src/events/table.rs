@@ -1,15 +1,12 @@
-//! The timing table: for each loop, its calls, time and traffic.
+//! The view that adds up each loop's calls, time and traffic.
 
-use std::fmt::Write;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
-use super::event::{ActivityKind, Event, Now, Span};
+use super::event::{ActivityKind, Event, Now, Span, Ticket};
 use super::names::{NameId, Names};
-use super::timing::{HaloTraffic, Report, Timing};
-use crate::base::Rank;
-use crate::comm::Comm;
+use super::timing::{Line, Report, Timing, Timings};
 
 /// A task's first calls on a device run cold, so they are no sample of the later ones. All of them must be timed.
 pub const COLD_CALLS: u64 = 4;
@@ -44,27 +41,17 @@ struct Row {
     device: DeviceCalls,
 }
 
-/// Who times the span that is open.
-#[derive(Clone, Copy)]
-enum Timer {
-    /// The host, since this moment.
-    Host(Instant),
-    /// A device, which the host does not wait for.
-    Device,
-    /// Nobody, as it is no call.
-    Planning,
-    /// The program, which reports its totals.
-    Program,
-}
-
-/// The view that adds up each loop's spans.
+/// One rank's totals, while they grow.
 #[derive(Default)]
 pub struct TimingTable {
     /// In the order that they first began.
     rows: Vec<Row>,
     /// For each name, its row.
     places: Vec<Option<usize>>,
-    open: Option<(usize, Timer)>,
+    /// The span that is open, and its row.
+    open: Option<(Span, usize)>,
+    /// When it began, if the host times it. The host does not wait for a device, and a program keeps its own times.
+    began: Option<Instant>,
     reports: Vec<Report>,
 }
 
@@ -72,14 +59,14 @@ impl TimingTable {
     #[inline(always)]
     pub fn fold(&mut self, event: Event<'_>, now: &Now) {
         match event {
-            Event::Began(Span::Task { id, on_device: false, .. }) => self.begin(id, Timer::Host(**now)),
-            Event::Began(Span::Task { id, on_device: true, .. }) => self.begin(id, Timer::Device),
-            Event::Began(Span::Planning(id)) => self.begin(id, Timer::Planning),
-            Event::Began(Span::HandRun(id)) => self.open = id.map(|id| (self.place(id), Timer::Program)),
+            Event::Began(span) => {
+                self.began = matches!(span, Span::Task { on_device: false, .. }).then(|| **now);
+                self.open = span.name().map(|id| (span, self.place(id)));
+            }
             Event::Ended { bytes } => self.end(bytes, now),
-            Event::DeviceTimed { id, seconds } => {
+            Event::DeviceTimed(Ticket { task: Some(id), .. }, interval) => {
                 let place = self.place(id);
-                self.rows[place].device.add_sample(seconds);
+                self.rows[place].device.add_sample(interval.seconds);
             }
             Event::Renamed { from, to } => {
                 let place = self.place(from);
@@ -105,18 +92,12 @@ impl TimingTable {
     }
 
     #[inline]
-    fn begin(&mut self, id: NameId, timer: Timer) {
-        self.open = Some((self.place(id), timer));
-    }
-
-    #[inline]
     fn end(&mut self, bytes: usize, now: &Now) {
-        let Some((place, timer)) = self.open.take() else { return };
+        let Some((Span::Task { .. }, place)) = self.open.take() else { return };
         let Row { timing, device, .. } = &mut self.rows[place];
-        match timer {
-            Timer::Host(since) => timing.seconds[0] += (**now - since).as_secs_f64(),
-            Timer::Device => device.calls += 1,
-            Timer::Planning | Timer::Program => return,
+        match self.began {
+            Some(began) => timing.seconds[0] += (**now - began).as_secs_f64(),
+            None => device.calls += 1,
         }
         timing.count += 1;
         timing.bytes += bytes as f64;
@@ -124,17 +105,17 @@ impl TimingTable {
 
     #[inline(always)]
     fn count_for_span(&mut self, event: Event<'_>, now: &Now) {
-        let Some((place, timer)) = &mut self.open else { return };
-        let timing = &mut self.rows[*place].timing;
-        match (event, timer) {
-            (Event::HaloSent { dat, bytes }, _) => timing.add_halo(dat, 1, bytes as u64),
-            (_, Timer::Program) => {}
-            (Event::Waited { since }, _) => timing.mpi_seconds += (**now - since).as_secs_f64(),
-            (Event::Excluded(time), Timer::Host(since)) => *since += time,
-            (Event::Activity { kind: ActivityKind::Plan | ActivityKind::Compile, since, .. }, timer) => {
+        let Some((span, place)) = self.open else { return };
+        let timing = &mut self.rows[place].timing;
+        match event {
+            Event::HaloSent { dat, bytes } => timing.add_halo(dat, 1, bytes as u64),
+            _ if matches!(span, Span::HandRun(_)) => {}
+            Event::Waited { since } => timing.mpi_seconds += (**now - since).as_secs_f64(),
+            Event::Excluded(time) => self.began = self.began.map(|began| began + time),
+            Event::Activity { kind: ActivityKind::Plan | ActivityKind::Compile, since, .. } => {
                 let seconds = (**now - since).as_secs_f64();
                 timing.plan_seconds += seconds;
-                if !matches!(timer, Timer::Host(_)) {
+                if self.began.is_none() {
                     timing.seconds[0] += seconds;
                 }
             }
@@ -162,88 +143,7 @@ impl TimingTable {
             }
             lines.push((id, timing));
         }
-        Timings(lines.into_iter().map(|(id, timing)| (names[id].to_owned(), timing)).collect())
-    }
-}
-
-/// A loop's name, and some of its totals.
-type Line = (String, Timing);
-
-/// One rank's totals. A loop has a line for what the library has measured, and one for each report of the program's.
-pub struct Timings(pub Vec<Line>);
-
-impl Timings {
-    /// Collective. The table, on the root. A loop's times are its slowest rank's, and its bytes are all ranks'.
-    pub fn table(&self, comm: &dyn Comm) -> String {
-        let of_ranks = gather(comm, &one_for_each(self.0.clone(), |a, b| a + b));
-        let loops = one_for_each(of_ranks.into_iter().flat_map(|(_, lines)| lines), f64::max);
-        let mut times = String::new();
-        let mut traffic = String::new();
-        for (name, Timing { count, seconds, mpi_seconds, plan_seconds, bytes, halos, .. }) in &loops {
-            let seconds = seconds[0];
-            let working = seconds - plan_seconds;
-            let bandwidth = if working > 0.0 { bytes / working / 1e9 } else { 0.0 };
-            if *count > 0 {
-                _ = write!(times, "{count:7} {seconds:11.6} {mpi_seconds:12.6} {plan_seconds:13.6} ");
-                _ = writeln!(times, "{bandwidth:11.2}  {name}");
-            }
-            for HaloTraffic { dat, messages, bytes } in halos {
-                _ = writeln!(traffic, "  {name}: {dat}: {messages} messages, {bytes} bytes");
-            }
-        }
-        under("  count     seconds  mpi_seconds  plan_seconds        GB/s  name", &times)
-            + &under("Halo traffic, over all ranks:", &traffic)
-    }
-
-    /// Collective. Upstream's CSV, on the root: a line for each loop, rank and timer.
-    pub fn csv(&self, comm: &dyn Comm) -> String {
-        let mut text =
-            "rank,thread,nranks,nthreads,count,total time,plan time,mpi time,GB used,GB total,kernel name\n".to_owned();
-        for (Rank(rank), lines) in gather(comm, &self.0) {
-            for (name, it) in lines.iter().filter(|(_, timing)| timing.count > 0) {
-                for (thread, &seconds) in it.seconds.iter().enumerate() {
-                    _ = write!(text, "{rank},{thread},{},{},{},", comm.size(), it.seconds.len(), it.count);
-                    for figure in [seconds, it.plan_seconds, it.mpi_seconds, it.bytes / 1e9, it.line_bytes / 1e9] {
-                        _ = write!(text, "{figure:.6},");
-                    }
-                    _ = writeln!(text, "{}", csv_text(name));
-                }
-            }
-        }
-        text
-    }
-}
-
-/// One line for each loop, in the order that they first come, with their calls and times joined by `join`.
-fn one_for_each(lines: impl IntoIterator<Item = Line>, join: fn(f64, f64) -> f64) -> Vec<Line> {
-    let mut names = Names::default();
-    let mut loops: Vec<Line> = Vec::new();
-    for (name, timing) in lines {
-        let id = names.intern(&name);
-        if id.index() == loops.len() {
-            loops.push((names[id].to_owned(), Timing::default()));
-        }
-        loops[id.index()].1.absorb(&timing, join);
-    }
-    loops
-}
-
-fn gather(comm: &dyn Comm, lines: &[Line]) -> Vec<(Rank, Vec<Line>)> {
-    let decode = |(rank, text): (Rank, Vec<u8>)| (rank, serde_json::from_slice(&text).unwrap_or_default());
-    comm.gather(&serde_json::to_vec(lines).unwrap_or_default()).into_iter().map(decode).collect()
-}
-
-fn under(heading: &str, lines: &str) -> String {
-    if lines.is_empty() { String::new() } else { format!("\n{heading}\n{lines}") }
-}
-
-/// A name as a CSV cell that a spreadsheet shows as text.
-pub fn csv_text(name: &str) -> String {
-    let guard = if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-    if name.contains([',', '"', '\n', '\r']) {
-        format!("\"{guard}{}\"", name.replace('"', "\"\""))
-    } else {
-        format!("{guard}{name}")
+        Timings { lines: lines.into_iter().map(|(id, timing)| Line { name: names[id].to_owned(), timing }).collect() }
     }
 }
 
@@ -251,7 +151,7 @@ pub fn csv_text(name: &str) -> String {
 mod tests {
     use super::*;
     use crate::comm::ThreadComm;
-    use crate::events::Events;
+    use crate::events::{Events, Interval};
 
     fn report(events: &Events, name: &str, seconds: f64, is_fallback: bool) -> Report {
         let timing = Timing { count: 2, seconds: vec![seconds], bytes: 4e9, line_bytes: 5e9, ..Timing::default() };
@@ -292,9 +192,10 @@ mod tests {
             events.emit(Event::Ended { bytes: 0 });
         }
         for seconds in [100.0, 10.0, 10.0, 10.0, 1.0, 3.0] {
-            events.emit(Event::DeviceTimed { id, seconds });
+            let interval = Interval { start: Instant::now(), seconds };
+            events.emit(Event::DeviceTimed(Ticket { number: 0, task: Some(id) }, interval));
         }
-        assert_eq!(events.timings().0[0].1.seconds, [130.0 + 6.0 * 2.0]);
+        assert_eq!(events.timings().lines[0].timing.seconds, [130.0 + 6.0 * 2.0]);
     }
 
     #[test]

@@ -20,19 +20,19 @@ const ROUND_SECONDS: f64 = 2e-3;
 const MOST_COPIES: usize = 4096;
 
 /// Copies one half of a working set to the other so many times, and waits for that.
-type Copier<'a> = Box<dyn FnMut(usize) -> Result<()> + 'a>;
+type CopyLoop<'a> = Box<dyn FnMut(usize) -> Result<()> + 'a>;
 
-/// Where a rank's loops ran.
+/// Those that a rank's loops ran on.
 #[derive(Clone, Copy)]
-pub enum Bus<'a> {
+pub enum Processors<'a> {
     /// On the calling thread, or on a pool's.
     Host(Option<&'a Pool>),
     /// On this device.
     Device(&'a dyn Device),
 }
 
-impl<'a> Bus<'a> {
-    fn copier(self, bytes: usize) -> Result<Copier<'a>> {
+impl<'a> Processors<'a> {
+    fn copier(self, bytes: usize) -> Result<CopyLoop<'a>> {
         let pool = match self {
             Self::Host(pool) => pool,
             Self::Device(device) => {
@@ -76,16 +76,16 @@ fn mesh_bytes(mesh: &Mesh) -> usize {
     dats.chain(maps).sum()
 }
 
-/// Collective. This rank's floor, if it has a `bus` and the memory.
+/// Collective. This rank's floor, if it has `processors` and the memory.
 ///
 /// All copy as much, and count the slowest one's time, so the ranks' floors add up to what the job has really moved.
-pub fn measure(comm: &dyn Comm, bus: Option<Bus<'_>>, mesh: &Mesh) -> Option<Floor> {
-    let wanted = comm.reduce(bus.map_or(0, |_| mesh_bytes(mesh).clamp(LEAST_BYTES, MOST_BYTES)), usize::max);
+pub fn measure(comm: &dyn Comm, processors: Option<Processors<'_>>, mesh: &Mesh) -> Option<Floor> {
+    let wanted = comm.reduce(processors.map_or(0, |_| mesh_bytes(mesh).clamp(LEAST_BYTES, MOST_BYTES)), usize::max);
     if wanted == 0 {
         return None;
     }
     let half = (wanted / 2).next_multiple_of(CACHE_LINE);
-    let mut copier = bus.and_then(|bus| bus.copier(half).ok());
+    let mut copier = processors.and_then(|processors| processors.copier(half).ok());
     let mut time = |copies: usize| {
         let start = Instant::now();
         copier = copier.take().and_then(|mut copy| copy(copies).ok().map(|()| copy));

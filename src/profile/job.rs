@@ -143,7 +143,7 @@ fn halve(list: &mut Vec<Record>) {
     let pairs = list.chunk_by(|a, b| a.rank == b.rank).flat_map(|of_a_rank| of_a_rank.chunks(2));
     let merge = |pair: &[Record]| {
         let mut sum = pair[0].clone();
-        for later in pair[1..].iter() {
+        for later in &pair[1..] {
             absorb(&mut sum, later);
         }
         sum
@@ -169,7 +169,9 @@ fn tidy(profile: &mut Profile) {
         list.sort_by(|a, b| a.rank.cmp(&b.rank).then(a.start.total_cmp(&b.start)));
     }
     if lists.iter().map(|list| list.len()).sum::<usize>() > 2 * RECORDS {
-        lists.into_iter().for_each(halve);
+        for list in lists {
+            halve(list);
+        }
     }
     // Digits below a nanosecond would only lengthen the file.
     for Record { start, end, seconds, wait_seconds, .. } in records(profile) {

@@ -15,10 +15,10 @@ use crate::base::{Rank, Result};
 use crate::sys::files::NewFile;
 
 /// How long the ranks wait for one that has not come. Open MPI sends SIGKILL a second after SIGTERM.
-const GATHERING: Duration = Duration::from_millis(400);
+const JOIN_TIMEOUT: Duration = Duration::from_millis(400);
 /// How long a rank stays in all.
-const LINGERING: Duration = Duration::from_secs(3);
-const NAP: Duration = Duration::from_millis(10);
+const TOTAL_TIMEOUT: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// Lists the ranks that are in the file, if some are missing.
 const JOINED: &str = "joined";
 
@@ -53,18 +53,18 @@ impl<'a> Parts<'a> {
         if self.put(&format!("{}.json", me.0), mine).is_err() {
             return Ok(false);
         }
-        while start.elapsed() < LINGERING && self.folder.exists() {
+        while start.elapsed() < TOTAL_TIMEOUT && self.folder.exists() {
             let joined = self.joined();
             if joined.contains(&me.0) {
                 break;
             }
-            let is_time = start.elapsed() > GATHERING;
+            let is_time = start.elapsed() > JOIN_TIMEOUT;
             let present = if is_time || me == Rank::ROOT { self.present() } else { BTreeSet::new() };
             if (is_time || present.len() == self.ranks) && present.difference(&joined).next() == Some(&me.0) {
                 self.join(&present)?;
                 break;
             }
-            std::thread::sleep(NAP);
+            std::thread::sleep(POLL_INTERVAL);
         }
         Ok(true)
     }
@@ -124,7 +124,11 @@ mod tests {
             assert!(Parts::new(&file, "1", 3).contribute(Rank(rank), &mine).unwrap());
         };
         for group in groups {
-            std::thread::scope(|scope| group.iter().for_each(|&rank| _ = scope.spawn(move || contribute(rank))));
+            std::thread::scope(|scope| {
+                for &rank in *group {
+                    scope.spawn(move || contribute(rank));
+                }
+            });
         }
         let profile: Profile = read(&file).unwrap();
         let ranks = profile.ranks.iter().map(|rank| rank.rank).collect();

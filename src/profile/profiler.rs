@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::counting::{self, Counting, Counts};
-use super::floor::{self, Bus};
+use super::floor::{self, Processors};
 use super::format::{Code, Processor};
 use super::job;
 use super::trace::SharedTrace;
@@ -196,8 +196,8 @@ impl Profiler {
         let comm = store.comm();
         let has_run_on = |processor| mine.kernels.iter().any(|kernel| kernel.processor == processor);
         let pool = (mine.ranks[0].threads > 1).then_some(&self.context.pool);
-        let host = has_run_on(Processor::Cpu).then_some(Bus::Host(pool));
-        let device = self.context.device().filter(|_| has_run_on(Processor::Gpu)).map(Bus::Device);
+        let host = has_run_on(Processor::Cpu).then_some(Processors::Host(pool));
+        let device = self.context.device().filter(|_| has_run_on(Processor::Gpu)).map(Processors::Device);
         mine.ranks[0].cpu_floor = floor::measure(comm, host, &store.mesh);
         mine.ranks[0].gpu_floor = floor::measure(comm, device, &store.mesh);
         let counters = comm.agree(self.writer.write(comm, mine)).map_err(|error| error.within("LOP2_PROFILE"))?;

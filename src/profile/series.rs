@@ -35,7 +35,7 @@ impl Series {
         let records = std::mem::take(&mut self.records);
         self.launches_each *= 2;
         for record in records {
-            _ = self.push(record);
+            self.push(record);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The view of the stream that makes a record of each launch and activity.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
@@ -9,13 +9,14 @@ use super::counting::Counts;
 use super::format::{Code, Processor, Record};
 use super::tracks::{LoopKey, TrackId, Tracks};
 use crate::base::MapId;
-use crate::events::{Event, Interval, NameId, Now, Span, Ticket, Tracer};
+use crate::events::{Event, Interval, NameId, Now, Ticket, Tracer};
 
-/// The latest span.
+/// The latest span. Its moments are seconds from the origin.
+#[derive(Default)]
 struct OpenSpan {
     /// Plans, copies and replays come before a launch's elements, so it counts as having begun after them.
-    began: Instant,
-    ended: Option<Instant>,
+    began: f64,
+    ended: Option<f64>,
     name: Option<NameId>,
     /// What it launches, and through which maps, once that has been described.
     launch: Option<(LoopKey, Vec<MapId>)>,
@@ -72,37 +73,18 @@ impl Tracer for SharedTrace {
 }
 
 impl OpenSpan {
-    fn new(span: Span, began: Instant) -> Self {
-        let name = match span {
-            Span::Task { id, .. } | Span::Planning(id) => Some(id),
-            Span::HandRun(id) => id,
-        };
-        Self {
-            began,
-            ended: None,
-            name,
-            launch: None,
-            picked_body: None,
-            record: Record { count: 1, ..Record::default() },
-            counts: Counts::default(),
-            waits: Waits::default(),
-            queued: None,
-            on_device: None,
-        }
-    }
-
     /// Whether its name or its reductions may follow its end.
     fn is_hand_run(&self) -> bool {
         self.launch.as_ref().is_some_and(|(key, _)| key.code == Code::Upstream)
     }
 
-    fn add_wait(&mut self, time: Duration) {
-        self.record.wait_seconds += time.as_secs_f64();
+    fn add_wait(&mut self, seconds: f64) {
+        self.record.wait_seconds += seconds;
         if self.queued.is_some() {
-            self.waits.after += time.as_secs_f64();
+            self.waits.after += seconds;
         }
         if let Some(ended) = &mut self.ended {
-            *ended += time;
+            *ended += seconds;
         }
     }
 }
@@ -110,15 +92,16 @@ impl OpenSpan {
 impl Trace {
     fn count_for_span(&mut self, event: &Event<'_>, now: &Now) {
         let Some(span) = &mut self.latest else { return };
+        let seconds_since = |moment: Instant| (**now - moment).as_secs_f64();
         match *event {
             Event::Named(id) => span.name = span.name.or(Some(id)),
             Event::Renamed { from, to } if span.name == Some(from) => span.name = Some(to),
-            Event::Waited { since } => span.add_wait(**now - since),
-            Event::DeviceRan(ticket, interval) if span.queued == Some(ticket) => span.on_device = Some(interval),
+            Event::Waited { since } => span.add_wait(seconds_since(since)),
+            Event::DeviceTimed(ticket, interval) if span.queued == Some(ticket) => span.on_device = Some(interval),
             _ if span.ended.is_some() => {}
-            Event::Ended { .. } => span.ended = Some(**now),
-            Event::Activity { since, .. } => span.began += **now - since,
-            Event::Excluded(time) => span.began += time,
+            Event::Ended { .. } => span.ended = Some(seconds_since(self.origin)),
+            Event::Activity { since, .. } => span.began += seconds_since(since),
+            Event::Excluded(time) => span.began += time.as_secs_f64(),
             Event::HaloSent { bytes, .. } => span.record.halo_bytes += bytes as u64,
             Event::BodyPicked(name) => span.picked_body = Some(name),
             Event::Queued(ticket) => span.queued = Some(ticket),
@@ -132,18 +115,19 @@ impl Trace {
             Event::Renamed { from, to } => self.tracks.rename(from, to),
             Event::Began(span) => {
                 self.close_span();
-                self.latest = Some(OpenSpan::new(span, **now));
+                let began = self.moment(**now);
+                self.latest = Some(OpenSpan { began, name: span.name(), ..OpenSpan::default() });
             }
             Event::Ended { .. } if !self.latest.as_ref().is_some_and(OpenSpan::is_hand_run) => self.close_span(),
-            Event::DeviceRan(ticket, interval) => {
+            Event::DeviceTimed(ticket, interval) => {
                 if let Some((track, record, waits)) = self.queued.remove(&ticket) {
-                    self.tracks.add(track, self.timed(record, interval, waits));
+                    self.add_from_device(track, record, interval, waits);
                 }
             }
             Event::Activity { kind, name, since, bytes } => {
-                let work = Record { count: 1, bytes: bytes as u64, ..Record::default() };
+                let work = Record { bytes: bytes as u64, ..Record::default() };
                 let track = self.tracks.of_activity(kind, name);
-                self.tracks.add(track, self.timed(work, between(since, **now), Waits::default()));
+                self.tracks.add(track, timed(work, self.moment(since), self.moment(**now)));
             }
             _ => {}
         }
@@ -191,18 +175,22 @@ impl Trace {
         let record = Record { counters: span.counts.values, ..span.record };
         match (span.queued.filter(|_| key.processor == Processor::Gpu), span.on_device) {
             (Some(ticket), None) => _ = self.queued.insert(ticket, (track, record, span.waits)),
-            (Some(_), Some(interval)) => self.tracks.add(track, self.timed(record, interval, span.waits)),
-            (None, _) => self.tracks.add(track, self.timed(record, between(span.began, ended), Waits::default())),
+            (Some(_), Some(interval)) => self.add_from_device(track, record, interval, span.waits),
+            (None, _) => self.tracks.add(track, timed(record, span.began.min(ended), ended)),
         }
     }
 
-    fn timed(&self, record: Record, interval: Interval, waits: Waits) -> Record {
-        let start = ((interval.start - self.origin).as_secs_f64() - waits.before).max(0.0);
-        let seconds = waits.before + interval.seconds + waits.after;
-        Record { start, end: start + seconds, seconds, wait_seconds: record.wait_seconds.min(seconds), ..record }
+    fn add_from_device(&mut self, track: TrackId, record: Record, interval: Interval, waits: Waits) {
+        let start = (self.moment(interval.start) - waits.before).max(0.0);
+        self.tracks.add(track, timed(record, start, start + waits.before + interval.seconds + waits.after));
+    }
+
+    fn moment(&self, instant: Instant) -> f64 {
+        (instant - self.origin).as_secs_f64()
     }
 }
 
-fn between(start: Instant, end: Instant) -> Interval {
-    Interval { start: start.min(end), seconds: (end - start).as_secs_f64() }
+fn timed(record: Record, start: f64, end: f64) -> Record {
+    let seconds = end - start;
+    Record { count: 1, start, end, seconds, wait_seconds: record.wait_seconds.min(seconds), ..record }
 }

@@ -158,11 +158,11 @@ fn a_halo_travels_only_when_it_is_stale_and_plans_are_kept() {
         let [from, to] = [(); 2].map(|()| mesh.dat(&[1; 4000]));
         mesh.partition("");
         mesh.pass_on(from, to);
-        let planned = mesh.runtime.context.events.timings().0[0].1.plan_seconds;
+        let planned = mesh.runtime.context.events.timings().lines[0].timing.plan_seconds;
         for _ in 0..3 {
             _ = mesh.pass_on(to, from);
         }
-        let row = mesh.runtime.context.events.timings().0.remove(0).1;
+        let row = mesh.runtime.context.events.timings().lines.remove(0).timing;
         assert!(planned > 0.0 && row.plan_seconds == planned);
         row.halos
     });
@@ -188,7 +188,7 @@ fn a_map_that_reaches_little_of_a_halo_exchanges_only_that() {
             mesh.runtime.store.mark_written(from, Place::Host);
             assert_eq!(mesh.pass_on(from, to), 5);
             assert_eq!(mesh.runtime.store.mesh[from].stale_halo, partial_exchange);
-            mesh.runtime.context.events.timings().0[0].1.halos[0].bytes
+            mesh.runtime.context.events.timings().lines[0].timing.halos[0].bytes
         });
         sent[0]
     };
