@@ -18,7 +18,7 @@ mod trace;
 mod tracks;
 mod writer;
 
-pub use executor::Profiled;
-pub use job::share_settings;
-pub use profiler::{Launch, Profiler, SharedProfiler};
-pub use writer::ProfileWriter;
+pub(crate) use executor::Profiled;
+pub(crate) use job::share_settings;
+pub(crate) use profiler::{Launch, Profiler, SharedProfiler};
+pub(crate) use writer::ProfileWriter;
