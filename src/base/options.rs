@@ -19,7 +19,6 @@ pub enum Target {
 }
 
 impl Target {
-    /// Whether the target is a GPU.
     pub(crate) fn is_device(self) -> bool {
         matches!(self, Self::Cuda | Self::Hip)
     }

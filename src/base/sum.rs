@@ -23,7 +23,6 @@ pub struct DeviceSum {
     specials: u32,
 }
 
-/// A sum so far.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 pub struct Sum {

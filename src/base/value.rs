@@ -86,7 +86,6 @@ impl Scalar {
         }
     }
 
-    /// Whether it is a floating-point type.
     pub(crate) fn is_real(self) -> bool {
         matches!(self, Self::F64 | Self::F32)
     }
@@ -142,17 +141,14 @@ macro_rules! with_type {
 }
 
 impl Arithmetic {
-    /// Whether sums can be taken.
     pub(crate) fn can_add(&self) -> bool {
         !matches!(self, Self::User(user) if !user.can_add())
     }
 
-    /// Whether minima and maxima can be taken.
     pub(crate) fn can_compare(&self) -> bool {
         !matches!(self, Self::User(user) if !user.can_compare())
     }
 
-    /// Writes the value that sums start from.
     pub(crate) fn zero(&self, value: &mut [u8]) {
         match self {
             Self::Scalar(_) => value.fill(0),
@@ -174,7 +170,6 @@ impl Arithmetic {
         }
     }
 
-    /// Whether `a` is below `b`.
     pub fn less(&self, a: &[u8], b: &[u8]) -> bool {
         fn below<T: bytemuck::Pod + PartialOrd>(a: &[u8], b: &[u8]) -> bool {
             pod_read_unaligned::<T>(a) < pod_read_unaligned::<T>(b)

@@ -52,7 +52,6 @@ pub enum Participants {
     Any,
 }
 
-/// A step that a rank has taken.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Step {
     /// How many steps that all ranks must take came before it.
@@ -62,7 +61,6 @@ pub(super) struct Step {
     pub text: String,
 }
 
-/// A rank's latest steps.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
     /// That of its next step.
@@ -73,7 +71,6 @@ pub struct History {
 }
 
 impl History {
-    /// Whether it tells nothing.
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty()
     }

@@ -25,7 +25,6 @@ impl<T> Default for Sorter<T> {
 }
 
 impl<T> Sorter<T> {
-    /// Adds an item to a rank's list.
     #[inline]
     pub fn push(&mut self, rank: Rank, item: T) {
         match self.places.get(rank.index()).and_then(|&place| self.lists.get_mut(place as usize)) {

@@ -57,7 +57,6 @@ impl Forest {
         Self { leaves: comm.discover(&counts).into_iter().map(number).collect(), roots }
     }
 
-    /// The number of leaves on this rank.
     pub fn leaf_count(&self) -> usize {
         self.leaves.iter().map(|(_, rows)| rows.len()).sum()
     }

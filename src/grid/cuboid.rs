@@ -7,7 +7,6 @@ use super::{AXES, Point, Span};
 pub struct Cuboid(pub [Span; AXES]);
 
 impl Cuboid {
-    /// The point whose coordinates are 0.
     pub const ORIGIN: Self = Self([Span::ORIGIN; AXES]);
     /// More than any region covers. It has no size.
     pub const EVERYWHERE: Self = Self([Span::EVERYWHERE; AXES]);
@@ -28,7 +27,6 @@ impl Cuboid {
         Some(index as u64)
     }
 
-    /// The point at a position.
     #[inline]
     pub fn at(&self, mut index: u64) -> Point {
         let mut point = self.0.map(Span::first);
@@ -61,7 +59,6 @@ pub struct Line {
 }
 
 impl Line {
-    /// The point at a position.
     #[inline]
     pub fn at(&self, index: u64) -> Point {
         let mut point = self.start;

@@ -113,7 +113,6 @@ impl Cuts {
         Self(Cutter { is_coupled, shares_before: &shares_before }.node(data, 0..shares.len()))
     }
 
-    /// The rank that owns a point.
     pub fn owner(&self, point: &Point) -> Rank {
         let mut node = &self.0;
         loop {

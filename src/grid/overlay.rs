@@ -44,7 +44,6 @@ impl Overlay {
         Self { tree: trees.pop(), cells }
     }
 
-    /// Whether no region has a point.
     pub fn is_empty(&self) -> bool {
         self.tree.is_none()
     }

@@ -37,7 +37,6 @@ fn euclid(a: i64, b: i64) -> (i64, i64) {
 }
 
 impl Span {
-    /// The coordinate 0.
     pub const ORIGIN: Self = Self { start: 0, step: 1, count: 1 };
     /// More than any region covers.
     pub const EVERYWHERE: Self = Self { start: -(1 << 60), step: 1, count: 1 << 61 };
@@ -48,7 +47,6 @@ impl Span {
         Some(Self { start, step: if count == 1 { 1 } else { step }, count })
     }
 
-    /// The number of coordinates.
     #[inline]
     pub fn count(self) -> i64 {
         self.count
@@ -59,18 +57,15 @@ impl Span {
         self.step
     }
 
-    /// The coordinate at a position.
     #[inline]
     pub fn at(self, index: i64) -> i64 {
         self.start + index * self.step
     }
 
-    /// The least coordinate.
     pub fn first(self) -> i64 {
         self.start
     }
 
-    /// The greatest.
     #[inline]
     pub fn last(self) -> i64 {
         self.at(self.count - 1)
@@ -94,7 +89,6 @@ impl Span {
         if coordinate <= self.start { 0 } else { self.count.min((coordinate - 1 - self.start) / self.step + 1) }
     }
 
-    /// The same, moved.
     pub fn moved(self, by: i64) -> Self {
         Self { start: self.start + by, ..self }
     }

@@ -167,12 +167,10 @@ impl<'a, T: Copy> RowsMut<'a, T> {
         Self { values, width }
     }
 
-    /// The same table, for reading.
     pub(crate) fn as_rows(&self) -> Rows<'_, T> {
         Rows::new(self.values, self.width)
     }
 
-    /// All items, row after row.
     pub(crate) fn into_values(self) -> &'a mut [T] {
         self.values
     }
@@ -251,7 +249,6 @@ impl DeviceLayout {
         asked && dim > 1
     }
 
-    /// The layout of a dat.
     pub(crate) fn of_dat(rows: usize, dim: usize, value_bytes: usize, soa_asked: bool) -> Self {
         Self { rows, dim, value_bytes, soa: Self::is_soa(dim, soa_asked) }
     }
@@ -266,7 +263,6 @@ impl DeviceLayout {
         if self.soa { padded(self.rows) } else { 0 }
     }
 
-    /// The size of the table.
     pub fn bytes(self) -> usize {
         extent(padded(self.rows), self.dim * self.value_bytes)
     }

@@ -182,7 +182,6 @@ impl Mesh {
         dat
     }
 
-    /// Gives a dat another name.
     pub(crate) fn rename_dat(&mut self, dat: DatId, name: &str) {
         if self[dat].name != name {
             let before = std::mem::replace(&mut self[dat].name, name.to_owned());
@@ -201,7 +200,6 @@ impl Mesh {
         }
     }
 
-    /// An array for `rows` rows of a dat.
     pub(crate) fn allocate_dat(&self, dat: &Dat, rows: usize) -> Result<HostBuffer> {
         self.new_array(layout::extent(rows, dat.shape.row_bytes())).map_err(|error| dat.blame(error))
     }

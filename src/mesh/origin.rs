@@ -42,7 +42,6 @@ impl Origin {
         (0..self.wide.get().map_or(self.narrow.len(), Vec::len)).map(|row| self.of(row))
     }
 
-    /// A copy of them all.
     pub fn to_vec(&self) -> Vec<Global> {
         huge::collect(self.iter())
     }

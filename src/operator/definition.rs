@@ -155,7 +155,6 @@ impl Operator {
         }
     }
 
-    /// Adds an input, and returns its number.
     pub(crate) fn add_input(&mut self, field: Field) -> Result<usize> {
         let input = limits::at_most(MOST_INPUTS - 1, self.inputs.len(), "the number of its inputs beside y")?;
         self.inputs.push(field);
@@ -171,7 +170,6 @@ impl Operator {
         Ok(())
     }
 
-    /// Whether it has been told of a stencil.
     pub(crate) fn serves(&self, map: MapId) -> bool {
         self.served.iter().any(|stencil| stencil.map == map)
     }
@@ -212,7 +210,6 @@ impl Operator {
         Ok(self.add(content, source))
     }
 
-    /// Adds rows without terms.
     pub(crate) fn add_zero(&mut self, selection: &Selection) -> Result<()> {
         self.add_rule(selection, Rule::Zero, None).map(drop)
     }

@@ -40,7 +40,6 @@ impl TableId {
         2 * inputs + 1
     }
 
-    /// Its position in a list of all.
     #[inline(always)]
     pub fn index(self) -> usize {
         self.0 as usize
@@ -62,7 +61,6 @@ impl Group {
     /// The terms are added to the row as they are.
     pub const UNMIXED: u32 = u32::MAX;
 
-    /// Whether a matrix multiplies the sum.
     #[inline(always)]
     pub fn is_mixed(&self) -> bool {
         self.mix != Self::UNMIXED
@@ -126,7 +124,6 @@ pub struct Bundles {
     pub weights: Vec<[f64; BUNDLE]>,
 }
 
-/// A part's rows.
 #[derive(Clone, Debug)]
 pub enum Body {
     Nest(Nest),

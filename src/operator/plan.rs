@@ -121,7 +121,6 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The parts of a phase.
     pub fn parts(&self, phase: Phase) -> &[Part] {
         &self.phases[phase as usize]
     }

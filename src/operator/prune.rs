@@ -33,7 +33,6 @@ pub struct Pruned {
     pub can_wait: bool,
 }
 
-/// What some rows read.
 struct Reads {
     /// Elements of y, on the ranks that own them. Some may come twice.
     of_y: Vec<(Local, u64)>,
@@ -46,7 +45,6 @@ struct Tracer<'a> {
     comm: &'a dyn Comm,
     rows: &'a Resolved<'a>,
     is_y: &'a [bool],
-    /// The shared sums that have been followed.
     followed: FxHashSet<u64>,
 }
 

@@ -43,7 +43,6 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// A selection as it is.
     pub fn new(selection: Selection) -> Self {
         let most = selection.size();
         Self::with_edits(Arc::new(selection), Vec::new(), most)
@@ -54,7 +53,6 @@ impl Recipe {
         Self { start, edits, most, result, members: OnceLock::new() }
     }
 
-    /// What it comes to.
     pub fn selection(&self) -> &Arc<Selection> {
         self.result.get_or_init(|| {
             self.edits.iter().fold(Arc::clone(&self.start), |selection, edit| Arc::new(edit.apply(&selection)))
@@ -76,7 +74,6 @@ impl Recipe {
         if self.result.get().is_some() { 0 } else { self.edits.iter().map(|edit| edit.count).sum() }
     }
 
-    /// Combines two of a kind.
     pub fn combine(&self, other: &Self, how: Combination) -> Result<Self> {
         self.start.check_combines_with(&other.start)?;
         // Unlike a list's, the order of points does not depend on which comes first.

@@ -14,7 +14,6 @@ pub enum Selection {
     Elements(Vec<i64>),
 }
 
-/// A way to make one selection of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Combination {
     Union,
@@ -49,7 +48,6 @@ impl Selection {
         }
     }
 
-    /// Nothing, of the same kind.
     pub(super) fn emptied(&self) -> Self {
         match self {
             Self::Points(region) => Self::Points(Region::empty(region.axes())),
@@ -69,7 +67,6 @@ impl Selection {
         Ok(())
     }
 
-    /// Combines two of a kind.
     pub(super) fn combine(&self, other: &Self, how: Combination) -> Self {
         match (self, other, how) {
             (Self::Points(a), Self::Points(b), Combination::Union) => Self::Points(a.union(b)),

@@ -12,7 +12,6 @@ use crate::sys::partitioners::{GraphLibrary, Kahip, MpiHandle, Numbers, Parmetis
 /// The libraries leave parts empty, or fail, with fewer vertices than this for each rank.
 const FEWEST_PER_RANK: u64 = 32;
 
-/// A partitioning library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Library {
     Parmetis,

@@ -10,7 +10,6 @@ use crate::mesh::{Mesh, Sizes};
 /// One way from an element to a contested row. Dats are left out, so that loops on different dats share a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Column {
-    /// The set that the row is in.
     pub set: SetId,
     /// The map and slot that lead there; `None` for the element's own row.
     pub via: Option<(MapId, usize)>,
@@ -32,7 +31,6 @@ pub struct Conflicts<'a> {
 }
 
 impl<'a> Conflicts<'a> {
-    /// The conflicts that `columns` make.
     pub fn new(mesh: &'a Mesh, columns: &[Column]) -> Self {
         let mut firsts = BTreeMap::new();
         let mut targets = 0;
@@ -54,7 +52,6 @@ impl<'a> Conflicts<'a> {
         self.lookups.is_empty()
     }
 
-    /// The number of targets.
     pub fn targets(&self) -> usize {
         self.targets
     }

@@ -13,13 +13,10 @@ pub struct Expectation {
     pub access: Option<Access>,
     /// The kernel's values in a row.
     pub dim: Option<usize>,
-    /// What the kernel takes.
     pub parameter: Parameter,
-    /// Whether it goes through a map.
     pub indirect: Option<bool>,
     /// The slots of a vector argument, else 0.
     pub slots: Option<usize>,
-    /// Whether it may be inactive.
     pub optional: bool,
     /// An argument whose map entry the code uses for this one.
     pub same_entry_as: usize,

@@ -15,7 +15,6 @@ pub use record::{Field, Record, Rule};
 pub use retyped::Parameter;
 pub use section::{Reach, Section};
 
-/// What an argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// A dat's row.
@@ -39,7 +38,6 @@ pub enum Retyped {
     Bytes,
 }
 
-/// One argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ArgPattern {
     pub kind: Kind,
@@ -47,9 +45,7 @@ pub struct ArgPattern {
     pub access: Access,
     /// The values in a row.
     pub dim: usize,
-    /// The size of a value.
     pub value_bytes: usize,
-    /// Whether it goes through a map.
     pub indirect: bool,
     /// The slots of a vector argument, else 0.
     pub slots: usize,
@@ -91,7 +87,6 @@ impl ArgPattern {
         self.slots.max(1)
     }
 
-    /// The size of a row.
     pub fn row_bytes(&self) -> usize {
         crate::mesh::layout::extent(self.dim, self.value_bytes)
     }
@@ -101,7 +96,6 @@ impl ArgPattern {
     }
 }
 
-/// All arguments of a loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pattern(pub Vec<ArgPattern>);
 

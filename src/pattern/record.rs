@@ -23,15 +23,12 @@ pub enum Rule {
 /// One global in a record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
-    /// The argument's position.
     pub position: usize,
-    /// How it is folded.
     pub rule: Rule,
     /// Its place in the record.
     pub bytes: Range<usize>,
     /// Its number of values.
     pub dim: usize,
-    /// The size of a value.
     pub value_bytes: usize,
     /// Whether it is a sum of `float` or `double`.
     pub floating: bool,
@@ -76,7 +73,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// The record for a loop.
     pub fn of(pattern: &Pattern) -> Self {
         let rule = |arg: &ArgPattern| match (arg.kind, arg.access) {
             (Kind::Info(leader), _) if pattern.0[leader].kind == Kind::Global => Some(Rule::Follows(leader)),
@@ -107,7 +103,6 @@ impl Record {
         Self { fields }
     }
 
-    /// The fields that are folded.
     pub fn folded(&self) -> impl Iterator<Item = &Field> + Clone {
         self.fields.iter().filter(|field| field.rule != Rule::Private)
     }
@@ -133,12 +128,10 @@ impl Record {
         self.fields.iter().filter(move |field| field.rule == rule)
     }
 
-    /// The size of the folded fields.
     pub fn folded_bytes(&self) -> usize {
         self.folded().last().map_or(0, |field| field.bytes.end)
     }
 
-    /// The size of all fields.
     pub fn bytes(&self) -> usize {
         self.fields.last().map_or(0, |field| field.bytes.end)
     }

@@ -30,7 +30,6 @@ impl Section {
     /// The sections, in the order that they run.
     pub const ALL: [Self; 3] = [Self::Core, Self::Boundary, Self::Exec];
 
-    /// The section's elements.
     pub fn elements(self, sizes: Sizes, reach: Reach) -> Range<usize> {
         let core = if reach == Reach::Direct { sizes.owned } else { sizes.core };
         match self {

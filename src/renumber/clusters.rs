@@ -20,7 +20,6 @@ const BATCH: usize = 64;
 const FEWEST_ROUNDS: usize = 16;
 
 pub struct Clusters {
-    /// Each vertex's cluster.
     pub labels: Vec<Local>,
     /// Each cluster's first vertex, which leads to all its others without leaving it.
     pub seeds: Vec<Local>,
@@ -34,7 +33,6 @@ pub struct Clusters {
 type Outbox = Vec<Vec<Pair>>;
 
 impl Clusters {
-    /// Grows about `count` clusters.
     pub fn grow(workers: Workers<'_>, graph: &Graph, count: usize) -> Self {
         let seeds: Vec<Local> = scattered(0..graph.len(), count, 1).map(|seed| Local::new(seed.start)).collect();
         let span = graph.len().div_ceil(workers.count()).max(1);

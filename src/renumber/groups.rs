@@ -15,7 +15,6 @@ const BUCKET_BITS: u32 = 14;
 /// Sources yield their pairs this many at a time, so that their cache misses overlap.
 const BATCH: usize = 256;
 
-/// A key and a value.
 pub type Pair = [Local; 2];
 /// Appends the pairs that some sources yield. It is asked twice for each source.
 pub type Source<'a> = &'a (dyn Fn(Range<usize>, &mut Vec<Pair>) + Sync);

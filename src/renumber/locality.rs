@@ -93,7 +93,6 @@ impl Locality {
     }
 }
 
-/// What a sample has met.
 #[derive(Default)]
 struct Counts {
     entries: usize,

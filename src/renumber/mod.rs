@@ -71,7 +71,6 @@ pub fn for_locality(mesh: &Mesh, base: Option<MapId>, hardware: Hardware, pool: 
     ordering.orders
 }
 
-/// The orders so far.
 struct Ordering<'a> {
     mesh: &'a Mesh,
     pool: Option<&'a Pool>,
@@ -172,7 +171,6 @@ fn connected_parts(mesh: &Mesh) -> Vec<Vec<MapId>> {
     mesh.set_ids().map(part_of).collect()
 }
 
-/// A way to order one more set.
 enum Step<'a> {
     /// The map's target set, by its own connections.
     Sweep(&'a Map),

@@ -35,7 +35,6 @@ unsafe impl Send for HostBuffer {}
 unsafe impl Sync for HostBuffer {}
 
 impl HostBuffer {
-    /// Allocates `len` zero bytes.
     pub fn zeroed(len: usize) -> Result<Self> {
         let buffer = if len < MAPPED_FROM { Self::on_heap(len) } else { Self::mapped(len) };
         buffer.ok_or_else(|| heap::out_of_memory(len))
@@ -92,7 +91,6 @@ impl HostBuffer {
         Some(Self { start, len, origin: Origin::Mapped { _mapping: mapping, capacity: len } })
     }
 
-    /// Whether the memory is the program's.
     pub fn is_lent(&self) -> bool {
         matches!(self.origin, Origin::Lent)
     }
@@ -147,7 +145,6 @@ impl HostBuffer {
         bytemuck::cast_slice(unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len) })
     }
 
-    /// The contents, for writing.
     pub fn values_mut<T: Pod>(&mut self) -> &mut [T] {
         // SAFETY: as for `values`, and `&mut self` excludes other slices.
         bytemuck::cast_slice_mut(unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.len) })

@@ -7,7 +7,6 @@ unsafe extern "C" {
     static mut stderr: *mut libc::FILE;
 }
 
-/// Writes to standard output.
 pub fn print(text: &str) {
     // SAFETY: the text is valid for its length, and `stdout` is C's own stream.
     unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) };

@@ -59,9 +59,7 @@ pub enum Failure {
     Touched(usize),
     /// It raised this other signal.
     Signal(c_int),
-    /// It ended the process.
     Quit,
-    /// It threw an exception.
     Threw,
     /// It took longer than [`TIMEOUT_SECONDS`].
     Stalled,
@@ -69,10 +67,8 @@ pub enum Failure {
     Between,
 }
 
-/// How a dry run ended.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// With the work's result.
     Finished(Vec<u8>),
     /// In or after the call with this label.
     Failed(Label, Failure),

@@ -46,7 +46,6 @@ pub struct Landing {
 }
 
 impl Fences {
-    /// Maps memory for rows of these lengths.
     pub fn new(lengths: impl IntoIterator<Item = usize>) -> io::Result<Self> {
         // SAFETY: the call has no preconditions.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
@@ -102,18 +101,15 @@ impl Fences {
         unsafe { std::slice::from_raw_parts_mut(self.base.add(self.offset(row, side, true)), self.slots[row].len) }
     }
 
-    /// Sets a row.
     pub fn store(&mut self, row: usize, side: Side, values: &[u8]) {
         self.place(row, side).copy_from_slice(values);
     }
 
-    /// Sets a row in both its places.
     pub fn store_on_both_sides(&mut self, row: usize, values: &[u8]) {
         self.store(row, Side::Front, values);
         self.store(row, Side::Back, values);
     }
 
-    /// Copies a row out.
     pub fn load(&mut self, row: usize, side: Side, values: &mut [u8]) {
         values.copy_from_slice(self.place(row, side));
     }

@@ -46,7 +46,6 @@ impl Mode {
     /// IEEE 754's default: to nearest, with subnormal numbers, and without traps.
     pub const STANDARD: Self = Self(bits::STANDARD);
 
-    /// The calling thread's.
     #[inline]
     pub fn current() -> Self {
         let mut mode = 0;
@@ -94,7 +93,6 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The calling thread's.
     #[inline]
     pub fn take() -> Self {
         Self { mode: Mode::current(), flags: fetestexcept(ALL_FLAGS) }

@@ -23,7 +23,6 @@ pub fn for_object<T>(kind: &str, name: &str, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// The error for `bytes` that cannot be had.
 pub fn out_of_memory(bytes: usize) -> Error {
     Error::new(format!("out of host memory for {bytes} bytes"))
 }

@@ -27,7 +27,6 @@ fn with_own_rand<T>(work: impl FnOnce() -> T) -> T {
 pub struct CompactGraph {
     /// Where each vertex's neighbours start, and where the last one's end.
     pub starts: Vec<i32>,
-    /// All vertices' neighbours.
     pub neighbours: Vec<i32>,
     /// One for each vertex.
     pub vertex_weights: Vec<i32>,

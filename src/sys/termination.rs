@@ -73,7 +73,6 @@ pub fn reinstate() {
     }
 }
 
-/// Gives the signals back.
 pub fn release() {
     for signal in SIGNALS.into_iter().filter(|_| IS_WANTED.load(SeqCst)) {
         if let Some(displaced) = slot_of(&action_of(signal)).and_then(|slot| DISPLACED[slot].get()) {

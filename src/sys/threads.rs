@@ -27,7 +27,6 @@ impl Thread {
         Ok(Self { handle: Some(handle), process })
     }
 
-    /// Wakes it, if it is parked.
     pub fn unpark(&self) {
         if let Some(handle) = &self.handle {
             handle.thread().unpark();

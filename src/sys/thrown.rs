@@ -8,7 +8,6 @@ thread_local! {
     static THROWN: Cell<Option<Thrown>> = const { Cell::new(None) };
 }
 
-/// An exception that has been caught.
 #[derive(Clone, Copy)]
 pub struct Thrown {
     /// The element at which it was thrown.
@@ -25,18 +24,15 @@ impl Thrown {
         THROWN.set(Some(self));
     }
 
-    /// Whether one has been left.
     pub fn is_pending() -> bool {
         THROWN.get().is_some()
     }
 
-    /// Takes the one that has been left.
     #[inline]
     pub fn take() -> Option<Self> {
         THROWN.take()
     }
 
-    /// Frees the exception.
     pub fn discard(self) {
         (self.free)(std::ptr::with_exposed_provenance_mut(self.handle));
     }

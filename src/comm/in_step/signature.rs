@@ -161,7 +161,6 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// No steps yet, on this rank of `comm`.
     pub fn new(comm: &dyn Comm, is_lenient: bool) -> Self {
         let state = State {
             position: 0,
@@ -188,7 +187,6 @@ impl Steps {
         self.state.borrow_mut().groups = memberships.iter().zip(tallies).map(group).collect();
     }
 
-    /// How many groups there are.
     pub fn group_count(&self) -> usize {
         self.state.borrow().groups.len()
     }
@@ -275,7 +273,6 @@ impl Steps {
         }
     }
 
-    /// Whether ranks may run different loops.
     pub fn is_lenient(&self) -> bool {
         self.is_lenient
     }

@@ -38,7 +38,6 @@ enum Cause {
     Left(Rank),
 }
 
-/// One long wait.
 #[derive(Default)]
 pub struct Stall {
     awaited: Option<Awaited>,

@@ -80,7 +80,6 @@ impl Session {
         self.started_by_us
     }
 
-    /// Notes that the program has called `MPI_Finalize`.
     pub(crate) fn begin_finalizing(&mut self) {
         self.is_finalizing = true;
     }

@@ -29,7 +29,6 @@ pub enum Channel {
     Overlapped,
 }
 
-/// One side of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Side {
     Send,

@@ -36,7 +36,6 @@ pub struct Endpoint {
     pub is_crowded: bool,
 }
 
-/// Requests under way.
 pub struct Requests {
     handles: Vec<ffi::MPI_Request>,
     postings: Vec<(Rank, Posting)>,

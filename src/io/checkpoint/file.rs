@@ -38,7 +38,6 @@ pub fn exists(comm: &dyn Comm, path: &Path) -> Result<bool> {
     comm.agree(Hdf5::load().map(drop)).and_then(|()| on_root(comm, look)).map_err(|error| blame(path, error))
 }
 
-/// Names a checkpoint in an error.
 pub fn blame(path: &Path, error: Error) -> Error {
     error.within(format_args!("checkpoint {path:?}")).with_status(hdf5::STATUS)
 }

@@ -5,11 +5,9 @@ use rustc_hash::FxHashSet;
 use super::rotation::Rotations;
 use crate::base::DatId;
 
-/// What has been noted so far.
 #[derive(Default)]
 pub struct Hints {
     /// The dats that the program has passed as coordinates, to a partitioner or for a picture.
     pub coordinates: FxHashSet<DatId>,
-    /// How loops have exchanged their dats.
     pub rotations: Rotations,
 }

@@ -33,7 +33,6 @@ impl fmt::Display for Label {
     }
 }
 
-/// A set of the mesh.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SetRecord {
     pub label: Label,
@@ -41,7 +40,6 @@ pub struct SetRecord {
     pub size: u64,
 }
 
-/// A map of the mesh.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MapRecord {
     pub label: Label,
@@ -106,12 +104,10 @@ pub struct Item {
     /// The values' type, as [`crate::base::TypeName`] spells it.
     #[serde(rename = "type")]
     pub type_name: String,
-    /// The size of a value.
     pub value_bytes: usize,
 }
 
 impl Item {
-    /// The kind of its values.
     pub fn kind(&self) -> Kind {
         Kind::of(&self.type_name, self.value_bytes)
     }

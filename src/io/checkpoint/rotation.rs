@@ -23,7 +23,6 @@ enum Calls {
     Other,
 }
 
-/// The calls of each loop.
 #[derive(Default)]
 pub struct Rotations(FxHashMap<NameId, Calls>);
 

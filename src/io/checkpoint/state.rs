@@ -43,7 +43,6 @@ pub(super) struct Member {
     pub declared: usize,
 }
 
-/// What a call saves or loads.
 pub struct State {
     pub(super) selection: Selection,
     /// In the order of the call's list.
@@ -52,7 +51,6 @@ pub struct State {
     pub(super) all_dats: Vec<Member>,
     /// Each set's label, by id.
     pub(super) sets: Vec<Label>,
-    /// The program's variables.
     pub variables: Vec<Variable>,
 }
 

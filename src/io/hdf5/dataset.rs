@@ -83,7 +83,6 @@ impl<'f> Dataset<'f> {
         Self { dataset, collective }
     }
 
-    /// The dataset's shape, kind and storage.
     pub fn header(&self) -> Result<Header> {
         const CONTIGUOUS: c_int = 1;
         const CHUNKED: c_int = 2;

@@ -127,7 +127,6 @@ impl<'h> File<'h> {
         Ok(Self { file: open_with(hdf5, path, mode, DEFAULT)?, collective: None })
     }
 
-    /// The file, as HDF5 knows it.
     pub fn object(&self) -> &Object<'h> {
         &self.file
     }

@@ -44,7 +44,6 @@ impl<'a> Table<'a> {
         Self { name, role, kind, rows: Rows::new(if comm.is_root() { values } else { &[] }, kind.bytes()) }
     }
 
-    /// The size of `rows` rows.
     pub(super) fn bytes(&self, rows: u64) -> u64 {
         layout::extent(rows as usize, self.rows.width()) as u64
     }

@@ -26,7 +26,6 @@ pub struct Writer<'a> {
     _size_limit: SizeLimitAsError,
 }
 
-/// The file that the root has open.
 struct OpenFile<'h> {
     file: File<'h>,
     medium: Rc<Medium>,

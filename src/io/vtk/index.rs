@@ -26,7 +26,6 @@ pub struct Step {
     span: Range<usize>,
 }
 
-/// An index that has been parsed.
 pub struct Index<'t> {
     text: &'t str,
     /// Whether it has our comment, which some XML tools drop.
@@ -84,7 +83,6 @@ impl<'t> Index<'t> {
     }
 }
 
-/// The line that lists a step.
 pub fn line(time: f64, file: &str) -> String {
     format!("<DataSet timestep=\"{time:?}\" file=\"{}\"/>\n", escaped(file))
 }

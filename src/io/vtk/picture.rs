@@ -23,7 +23,6 @@ pub(crate) type Histories = FxHashMap<PathBuf, History>;
 pub(crate) struct Picture {
     /// Each cell's nodes.
     pub cells: MapId,
-    /// The nodes' coordinates.
     pub coordinates: DatId,
     /// The dimension of the cells, if the program has given it.
     pub dimension: Option<usize>,

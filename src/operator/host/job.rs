@@ -9,7 +9,6 @@ use crate::sys::HostBuffer;
 
 /// The type of a dat's values.
 pub trait Real: bytemuck::Pod + Into<f64> {
-    /// The nearest value.
     fn rounded(sum: f64) -> Self;
 }
 
@@ -27,7 +26,6 @@ impl Real for f32 {
     }
 }
 
-/// One of several threads.
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
     pub thread: usize,

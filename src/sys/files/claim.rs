@@ -54,7 +54,6 @@ pub struct Owner {
 }
 
 impl Owner {
-    /// This process.
     pub fn this() -> Self {
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
         let namespace = fs::read_link("/proc/self/ns/pid").ok();
@@ -99,7 +98,6 @@ pub fn is_idle(path: &Path, time: Duration) -> bool {
     changed.is_none_or(|changed| changed.elapsed().is_ok_and(|elapsed| elapsed > time))
 }
 
-/// The user that this process runs as.
 pub fn user_id() -> u32 {
     nix::unistd::geteuid().as_raw()
 }

@@ -138,7 +138,6 @@ pub fn lock_to_read(file: &File, path: &Path) -> io::Result<bool> {
     }
 }
 
-/// A wait for another writer.
 struct Wait<'a> {
     path: &'a Path,
     limit: Duration,

@@ -39,7 +39,6 @@ impl Overlay {
         Ok(Self { kept: u64::MAX, ..Self::keeping(File::open("/dev/null")?)? })
     }
 
-    /// The file beneath.
     pub fn file(&self) -> &File {
         &self.file
     }

@@ -15,7 +15,6 @@ pub struct SizeLimitAsError {
 }
 
 impl SizeLimitAsError {
-    /// Starts holding the signal back.
     pub fn new() -> Self {
         Self { was_blocked: block(SIGXFSZ.into()).contains(SIGXFSZ), _of_this_thread: PhantomData }
     }

@@ -48,12 +48,10 @@ impl TemporaryFile {
         &self.path
     }
 
-    /// Whether the target's name is taken.
     pub fn is_target_taken(&self) -> bool {
         self.target.symlink_metadata().is_ok()
     }
 
-    /// Renames the file to its target.
     pub fn rename(&self) -> io::Result<()> {
         fs::rename(&self.path, &self.target).map_err(|error| match error.kind() {
             // Where locks do not reach all machines, another writer may have taken this file for a dead one's.

@@ -38,7 +38,6 @@ type PartitionKWay = unsafe extern "C" fn(
 pub struct Kahip(Loaded);
 
 impl Kahip {
-    /// Loads it, or says why it cannot.
     pub fn load() -> Result<Self> {
         WANTED.load().map(Self)
     }

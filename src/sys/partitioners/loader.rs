@@ -8,7 +8,6 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 use crate::base::{Error, Result, ensure};
 use crate::sys::loader;
 
-/// How to find a library.
 pub struct Wanted {
     /// The variable that names its prefix, as in upstream's build. If it is set, nowhere else is searched.
     pub prefix_variable: &'static str,
@@ -88,7 +87,6 @@ impl Wanted {
 }
 
 impl Loaded {
-    /// The file that it came from.
     pub fn path(&self) -> String {
         file_of(self.address(self.own_symbol))
     }

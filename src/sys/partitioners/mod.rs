@@ -16,7 +16,6 @@ pub use scotch::Scotch;
 
 use crate::base::{Rank, Result, ensure};
 
-/// A communicator.
 #[cfg(feature = "mpi")]
 pub type MpiHandle = mpi::ffi::MPI_Comm;
 /// Without MPI there are no communicators, and so no calls.
@@ -42,9 +41,7 @@ impl SpreadGraph {
 /// The size of a library's integers or reals, which is chosen when it is built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
-    /// 32 bits.
     Narrow,
-    /// 64 bits.
     Wide,
 }
 
@@ -74,9 +71,7 @@ impl Width {
 
 /// An array of integers or reals, by their bits.
 pub enum Numbers {
-    /// Of 32 bits.
     Narrow(Vec<u32>),
-    /// Of 64 bits.
     Wide(Vec<u64>),
 }
 
@@ -110,9 +105,7 @@ impl Numbers {
     }
 }
 
-/// A library that splits graphs.
 pub trait GraphLibrary {
-    /// The file that it was loaded from.
     fn path(&self) -> String;
     /// The size of its integers.
     fn width(&self) -> Width;

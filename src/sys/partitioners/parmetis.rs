@@ -40,7 +40,6 @@ pub struct Parmetis {
 }
 
 impl Parmetis {
-    /// Loads it, or says why it cannot.
     pub fn load() -> Result<Self> {
         let library = WANTED.load()?;
         let integer = integer_width(&library);

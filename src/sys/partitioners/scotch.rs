@@ -72,7 +72,6 @@ impl Drop for Object {
 }
 
 impl Scotch {
-    /// Loads it, or says why it cannot.
     pub fn load() -> Result<Self> {
         let library = WANTED.load()?;
         // SAFETY: that is the function's type.

@@ -17,7 +17,6 @@ use super::work::{Progress, Work};
 type Query = extern "C" fn() -> c_int;
 type Parallel = unsafe extern "C" fn(unsafe extern "C" fn(*mut c_void), *mut c_void, threads: c_uint, flags: c_uint);
 
-/// The program's OpenMP runtime.
 pub struct OpenMp {
     parallel: Parallel,
     thread_number: Query,
@@ -100,7 +99,6 @@ impl OpenMpTeam {
         Some(Self { runtime, stacks, master: (Process::current(), thread::current().id()) })
     }
 
-    /// Whether the caller can use it now.
     pub fn is_available(&self) -> bool {
         self.master.0.is_current()
             && self.master.1 == thread::current().id()

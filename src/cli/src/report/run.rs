@@ -18,7 +18,6 @@ pub fn most(figures: impl IntoIterator<Item = f64>) -> f64 {
     figures.into_iter().fold(0.0, f64::max)
 }
 
-/// Sums over records.
 #[derive(Clone, Default)]
 pub struct Totals<'a> {
     pub count: f64,
@@ -124,7 +123,6 @@ impl<'a> Work<'a> {
     }
 }
 
-/// One loop's figures.
 pub struct Loop<'a> {
     /// Its name, and whatever tells it from its namesakes.
     pub title: String,

@@ -48,7 +48,6 @@ pub fn address(library: &Library, name: &str) -> Option<*mut c_void> {
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
-        /// HDF5's functions.
         pub struct Api {
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
         }

@@ -46,7 +46,6 @@ pub struct Hdf5 {
     handler: (*mut c_void, *mut c_void, Option<SetOldHandler>),
     /// Whether a call has failed on a damaged record.
     has_met_damage: Cell<bool>,
-    /// Whether closing something has failed.
     has_failed_to_close: Cell<bool>,
     /// HDF5's own note that it has started, if it exports that.
     is_started: Option<*mut c_void>,
@@ -80,7 +79,6 @@ impl Hdf5 {
         }
     }
 
-    /// Whether the library can do I/O through MPI.
     pub(super) fn is_parallel(&self) -> bool {
         self.parallel.is_some()
     }

@@ -20,7 +20,6 @@ pub struct Locality {
 }
 
 impl Locality {
-    /// Judges a map between sets of `mesh`.
     pub fn of(mesh: &Mesh, map: &Map) -> Self {
         let next_row = map.entries.get(map.dim..).unwrap_or_default();
         let steps: u64 = map.entries.iter().zip(next_row).map(|(a, &b)| u64::from(a.abs_diff(b))).sum();

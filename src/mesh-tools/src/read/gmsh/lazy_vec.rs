@@ -13,7 +13,6 @@ pub struct LazyVec<T> {
 }
 
 impl<T: Pod> LazyVec<T> {
-    /// Reserves space for `more` values.
     #[inline]
     pub fn expect(&mut self, more: usize) {
         if self.storage.len() - self.len < more {

@@ -19,7 +19,6 @@ use kinds::Lacking;
 pub use nodes::Nodes;
 use reader::{REMEDY, Reader, Version};
 
-/// What a file holds.
 pub struct Contents<'a> {
     pub nodes: Nodes,
     /// Those of each shape, in the order of [`Shape::ALL`].

@@ -31,7 +31,6 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    /// Reserves space for a section's nodes.
     pub(super) fn expect(&mut self, more: usize, cursor: &Cursor<'_>) -> Result<()> {
         self.expected = self.numbered + more;
         if self.expected > i32::MAX as usize {

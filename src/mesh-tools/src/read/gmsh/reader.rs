@@ -7,7 +7,6 @@ use super::fields::{Binary, Fields};
 use super::kinds::Lacking;
 use super::{Elements, Nodes};
 
-/// A file that is being read.
 pub struct Reader<'a> {
     pub fields: Fields<'a>,
     pub nodes: Nodes,
