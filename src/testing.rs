@@ -2,7 +2,8 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::mesh::{Entries, Map, Mesh, Role};
+use crate::mesh::Mesh;
+use crate::mesh::layout::Rows;
 use crate::pattern::Column;
 
 /// The same cases in every run.
@@ -15,11 +16,6 @@ pub fn edges_mesh(nodes: usize, edges: &[[u32; 2]]) -> (Mesh, Vec<Column>) {
     let mut mesh = Mesh::default();
     let from = mesh.add_set("edges", edges.len());
     let to = mesh.add_set("nodes", nodes);
-    let mut map =
-        Map { name: "ends".into(), from, to, dim: 2, entries: Entries::Global(Vec::new()), role: Role::General };
-    let mut table = mesh.allocate_map(&map, edges.len()).unwrap();
-    table.values_mut().copy_from_slice(edges);
-    map.entries = Entries::Local(table);
-    let map = mesh.add_map(map);
+    let map = mesh.add_local_map("ends", [from, to], Rows::new(bytemuck::cast_slice(edges), 2)).unwrap();
     (mesh, (0..2).map(|slot| Column { set: to, via: Some((map, slot)) }).collect())
 }

@@ -58,11 +58,13 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// Returns a formatted [`Error`].
+#[macro_export]
 macro_rules! bail {
     ($($message:tt)*) => { return Err($crate::base::Error::new(format!($($message)*))) };
 }
 
 /// Returns a formatted [`Error`] unless a condition holds.
+#[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($message:tt)*) => {
         if !$condition {
@@ -71,4 +73,4 @@ macro_rules! ensure {
     };
 }
 
-pub(crate) use {bail, ensure};
+pub use {bail, ensure};

@@ -4,15 +4,16 @@ mod error;
 mod free_list;
 mod ids;
 pub(crate) mod limits;
+mod lists;
 mod options;
 mod sum;
 mod value;
 
-pub use error::{Error, Result};
-pub(crate) use error::{bail, ensure};
+pub use error::{Error, Result, bail, ensure};
 pub(crate) use free_list::FreeList;
 pub(crate) use ids::{DatId, Global, MapId};
 pub use ids::{Local, Rank, SetId};
+pub(crate) use lists::sorted_distinct;
 pub use lop2_loop_abi::Access;
 pub(crate) use options::{Flags, Increments, ThreadBinding};
 pub use options::{Options, Target};

@@ -175,28 +175,10 @@ pub struct Options {
 }
 
 impl Default for Options {
+    /// Those of an empty environment, but with threads that the system may move.
     fn default() -> Self {
-        Self {
-            flags: Flags::default(),
-            started_flushing: false,
-            profile_level: 1,
-            profile_json: None,
-            profile: None,
-            profile_metrics: Vec::new(),
-            threads: None,
-            binding: ThreadBinding::Free,
-            stack_bytes: None,
-            target: None,
-            emulate_device: false,
-            gpu_increments: Increments::Atomic,
-            gpu_team: None,
-            cache_dir: None,
-            cache_bytes: CACHE_BYTES,
-            renumber: None,
-            lenient: false,
-            check: false,
-            reproducible: false,
-        }
+        let unset = Self::from_environment(|_| None).expect("no value is wrong");
+        Self { binding: ThreadBinding::Free, ..unset }
     }
 }
 
@@ -214,6 +196,7 @@ impl Options {
                 hybrid_balance: given("OP_HYBRID_BALANCE").map(|value| balance(&value)).transpose()?,
                 ..Flags::default()
             },
+            started_flushing: false,
             profile_level: given("OP_PROFILE_LEVEL")
                 .map_or(Ok(1), |value| number("OP_PROFILE_LEVEL", &value, "0 to 3", |level| *level <= 3))?,
             profile_json: given("OP_PROFILE_JSON_OUTPUT").map(PathBuf::from),
@@ -237,7 +220,6 @@ impl Options {
             lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
             check: choose("LOP2_CHECK", given("LOP2_CHECK"), SWITCH)?.unwrap_or(false),
             reproducible: choose("LOP2_REPRODUCIBLE", given("LOP2_REPRODUCIBLE"), SWITCH)?.unwrap_or(false),
-            ..Self::default()
         })
     }
 }

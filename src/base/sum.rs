@@ -143,39 +143,38 @@ mod tests {
         sum
     }
 
-    fn term(exponents: std::ops::Range<i32>) -> impl Strategy<Value = f64> {
-        (-1.0..1.0f64, exponents).prop_map(|(fraction, exponent)| fraction * 2f64.powi(exponent))
+    fn terms(exponents: std::ops::Range<i32>) -> impl Strategy<Value = Vec<f64>> {
+        let term = (-1.0..1.0f64, exponents).prop_map(|(fraction, exponent)| fraction * 2f64.powi(exponent));
+        prop::collection::vec(term, 0..60)
     }
 
     proptest! {
-            #![proptest_config(seeded(200))]
+        #![proptest_config(seeded(200))]
 
-            #[test]
-            fn any_order_and_grouping_gives_the_same_digits(
-                terms in prop_oneof![prop::collection::vec(term(-1022..1024), 0..60), prop::collection::vec(term(-90..90), 0..60)],
-                group in 1..9usize,
-            ) {
-                let mut merged = Sum::default();
-    for terms in terms.rchunks(group) {
-    merged.merge(sum_of(terms));
-    }
-                let mut running = Sum::default();
-    for terms in terms.chunks(group) {
-    running.add_all(terms);
-    }
-                prop_assert_eq!([merged, running], [sum_of(&terms); 2]);
+        #[test]
+        fn any_order_and_grouping_gives_the_same_digits(
+            terms in prop_oneof![terms(-1022..1024), terms(-90..90)],
+            group in 1..9usize,
+        ) {
+            let mut merged = Sum::default();
+            let mut running = Sum::default();
+            for (from_the_back, from_the_front) in terms.rchunks(group).zip(terms.chunks(group)) {
+                merged.merge(sum_of(from_the_back));
+                running.add_all(from_the_front);
             }
-
-            #[test]
-            fn whole_numbers_sum_exactly_at_any_scale(
-                terms in prop::collection::vec((-(1i64 << 53)..1 << 53, 0..40u32), 0..3000), scale in -900..900,
-            ) {
-                let exact: i128 = terms.iter().map(|&(term, shift)| i128::from(term) << shift).sum();
-                let scaled = |whole: i128| whole as f64 * 2f64.powi(scale);
-                let terms: Vec<f64> = terms.iter().map(|&(term, shift)| scaled(i128::from(term) << shift)).collect();
-                prop_assert_eq!(sum_of(&terms).value(), scaled(exact));
-            }
+            prop_assert_eq!([merged, running], [sum_of(&terms); 2]);
         }
+
+        #[test]
+        fn whole_numbers_sum_exactly_at_any_scale(
+            terms in prop::collection::vec((-(1i64 << 53)..1 << 53, 0..40u32), 0..3000), scale in -900..900,
+        ) {
+            let exact: i128 = terms.iter().map(|&(term, shift)| i128::from(term) << shift).sum();
+            let scaled = |whole: i128| whole as f64 * 2f64.powi(scale);
+            let terms: Vec<f64> = terms.iter().map(|&(term, shift)| scaled(i128::from(term) << shift)).collect();
+            prop_assert_eq!(sum_of(&terms).value(), scaled(exact));
+        }
+    }
 
     #[test]
     fn the_ends_of_the_range_and_what_lies_beyond() {

@@ -131,12 +131,9 @@ pub fn explain(histories: &[(Rank, History)]) -> String {
     };
     for scope in [Scope::Required, Scope::Latest, Scope::Everything] {
         for ((Rank(first), ours), (Rank(second), theirs)) in pairs() {
-            if let Some([ours, theirs]) = first_difference([ours, theirs], scope) {
-                let ours = &ours.text;
-                let theirs = &theirs.text;
-                return format!(
-                    "{OUT_OF_STEP}: rank {first} has reached {ours} where rank {second} has reached {theirs}"
-                );
+            if let Some(steps) = first_difference([ours, theirs], scope) {
+                let [ours, theirs] = steps.map(|step| format!("has reached {}", step.text));
+                return format!("{OUT_OF_STEP}: rank {first} {ours} where rank {second} {theirs}");
             }
         }
     }

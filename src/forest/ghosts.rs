@@ -36,7 +36,7 @@ impl Ghosts {
 
     /// Collective. Gives `values`, which has one for each owned row, the ghosts' current values after those.
     pub fn update<T: Pod>(&self, comm: &dyn Comm, values: &mut Vec<T>) {
-        values.truncate(self.blocks.mine().count());
+        values.truncate(self.blocks.owned());
         let ghosts = self.forest.pulled(comm, Rows::new(values, 1));
         values.reserve_exact(ghosts.len());
         values.extend(ghosts);

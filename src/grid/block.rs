@@ -36,13 +36,8 @@ impl Stencil {
     pub fn ghosts_reached((from, to): (&Block, &Block), offsets: &[Point]) -> Result<Region> {
         let axes = from.points.axes();
         let target = &to.points;
-        ensure!(
-            axes == target.axes(),
-            "block {:?} has {axes} axes, but {:?} has {}",
-            from.points.name,
-            target.name,
-            target.axes()
-        );
+        let name = &from.points.name;
+        ensure!(axes == target.axes(), "block {name:?} has {axes} axes, but {:?} has {}", target.name, target.axes());
         let mut reads = Region::empty(axes);
         for offset in offsets {
             let reached = from.interior.points.moved(offset);

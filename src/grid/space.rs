@@ -82,9 +82,8 @@ impl Space {
 
     #[cold]
     fn out_of_range(&self, role: &str, element: i64) -> Error {
-        let name = &self.name;
+        let Self { name, base, .. } = self;
         let total = self.declared.total();
-        let base = self.base;
         Error::new(format!("{role} {element} is out of range: set {name:?} has {total} elements, numbered from {base}"))
     }
 

@@ -121,13 +121,11 @@ impl Tree {
         let mut cuboid = Cuboid::ORIGIN;
         let mut tree = self;
         for span in &mut cuboid.0 {
-            match &tree.slices[..] {
-                [] => break,
-                [only] => (*span, tree) = (only.span, &only.rest),
-                _ => return None,
-            }
+            let [only] = &tree.slices[..] else { break };
+            *span = only.span;
+            tree = &only.rest;
         }
-        Some(cuboid)
+        tree.is_leaf().then_some(cuboid)
     }
 
     /// The first band that reaches a coordinate, or lies above it.

@@ -68,7 +68,7 @@ pub fn create(comm: &dyn Comm, mesh: &mut Mesh) -> Result<Vec<Halo>> {
 pub fn dissolve(comm: &dyn Comm, mesh: &mut Mesh, halos: Vec<Halo>) {
     for (set, halo) in mesh.set_ids().zip(halos) {
         let sizes = mesh[set].sizes;
-        let owned: Vec<Global> = Blocks::new(comm, sizes.owned).mine().map(Global).collect();
+        let owned = Blocks::new(comm, sizes.owned).globals();
         let mut numbers = owned.clone();
         numbers.resize(sizes.total(), Global(0));
         halo.forest.pull(comm, Rows::new(&owned, 1), RowsMut::new(&mut numbers, 1));
@@ -163,15 +163,8 @@ impl Numbering {
         for (&row, place) in ghosts.iter().zip(owned as u32..) {
             foreign_places[foreign.place(row)] = Local(place);
         }
-        Self {
-            blocks: blocks.clone(),
-            sizes,
-            place: layout::inverse(&previous),
-            previous,
-            ghosts,
-            foreign,
-            foreign_places,
-        }
+        let place = layout::inverse(&previous);
+        Self { blocks: blocks.clone(), sizes, previous, place, ghosts, foreign, foreign_places }
     }
 
     fn local(&self, row: Global) -> Local {
@@ -198,7 +191,6 @@ fn localise(mesh: &mut Mesh, id: MapId, exec_rows: &[Global], numberings: &[Numb
 }
 
 fn connect(comm: &dyn Comm, exec: Exec, numbering: &Numbering) -> Halo {
-    let roots_of = |ghosts: &[Global]| by_rank(ghosts.iter().map(|&row| numbering.blocks.locate(row)));
     let (exec_ghosts, nonexec_ghosts) = numbering.ghosts.split_at(numbering.sizes.exec);
     let mut forest = Forest::of_rows(comm, &numbering.blocks, numbering.ghosts.iter().copied());
     forest.renumber_roots(|row| numbering.place[row.index()]);
@@ -212,13 +204,10 @@ fn connect(comm: &dyn Comm, exec: Exec, numbering: &Numbering) -> Halo {
         export_exec.extend((!running.is_empty()).then(|| (*rank, running.to_vec())));
         export_nonexec.extend((!read.is_empty()).then(|| (*rank, read.to_vec())));
     }
-    Halo {
-        forest,
-        export_exec,
-        export_nonexec,
-        import_exec: roots_of(exec_ghosts),
-        import_nonexec: roots_of(nonexec_ghosts),
-    }
+    let roots_of = |ghosts: &[Global]| by_rank(ghosts.iter().map(|&row| numbering.blocks.locate(row)));
+    let import_exec = roots_of(exec_ghosts);
+    let import_nonexec = roots_of(nonexec_ghosts);
+    Halo { forest, export_exec, export_nonexec, import_exec, import_nonexec }
 }
 
 /// Puts a set's dats in their local order, with their halos filled.

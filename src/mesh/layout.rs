@@ -386,19 +386,20 @@ mod tests {
         }
     }
 
-    #[test]
-    fn soa_matches_what_generated_code_expects_and_comes_back() {
-        let rows = 400_001;
-        let dim = 3;
-        let host: Vec<u32> = (0..1_200_003).collect();
+    /// Copies a table of the numbers from 0 on to a device and back. Returns the device's form, and the copies to it.
+    fn round_trip(rows: usize, dim: usize) -> (Vec<u32>, usize) {
+        let host: Vec<u32> = (0..(rows * dim) as u32).collect();
         let layout = DeviceLayout::of_dat(rows, dim, 4, true);
         let mut device = vec![0u32; layout.bytes() / 4];
+        let mut copies = 0;
         let write = |at: usize, piece: &[u8]| {
             bytemuck::cast_slice_mut(&mut device)[at..][..piece.len()].copy_from_slice(piece);
+            copies += 1;
             Ok::<(), ()>(())
         };
         layout.to_device(bytemuck::cast_slice(&host), write).unwrap();
-        assert_eq!((device[1], device[400_032], device[2 * 400_032 + 400_000]), (3, 1, 1_200_002));
+        let value = |at: usize| device[layout.component_offset(at % dim) / 4 + at / dim];
+        assert!(host.iter().step_by(97).all(|&at| value(at as usize) == at));
 
         let mut back = vec![0u32; host.len()];
         let read = |at: usize, piece: &mut [u8]| {
@@ -407,32 +408,20 @@ mod tests {
         };
         layout.to_host(bytemuck::cast_slice_mut(&mut back), read).unwrap();
         assert!(back == host);
+        (device, copies)
+    }
+
+    #[test]
+    fn soa_matches_what_generated_code_expects_and_comes_back() {
+        let (device, _) = round_trip(400_001, 3);
+        assert_eq!((device[1], device[400_032], device[2 * 400_032 + 400_000]), (3, 1, 1_200_002));
     }
 
     #[test]
     fn long_soa_rows_cross_the_bus_in_few_copies() {
         for (rows, dim) in [(0, 3), (23, 100_000), (301, 10_000)] {
-            let host: Vec<u32> = (0..(rows * dim) as u32).collect();
-            let layout = DeviceLayout::of_dat(rows, dim, 4, true);
-            let mut device = vec![0u8; layout.bytes()];
-            let mut copies = 0;
-            let write = |at: usize, piece: &[u8]| {
-                device[at..][..piece.len()].copy_from_slice(piece);
-                copies += 1;
-                Ok::<(), ()>(())
-            };
-            layout.to_device(bytemuck::cast_slice(&host), write).unwrap();
+            let (_, copies) = round_trip(rows, dim);
             assert!(copies <= 4, "{copies} copies");
-            let value = |at: usize| &device[layout.component_offset(at % dim) + at / dim * 4..][..4];
-            assert!(host.iter().step_by(97).all(|&at| value(at as usize) == at.to_ne_bytes()));
-
-            let mut back = vec![0u32; host.len()];
-            let read = |at: usize, piece: &mut [u8]| {
-                piece.copy_from_slice(&device[at..][..piece.len()]);
-                Ok::<(), ()>(())
-            };
-            layout.to_host(bytemuck::cast_slice_mut(&mut back), read).unwrap();
-            assert!(back == host);
         }
     }
 }

@@ -163,6 +163,16 @@ impl Mesh {
         id
     }
 
+    /// Adds a general map whose entries are local rows already.
+    pub fn add_local_map(&mut self, name: &str, [from, to]: [SetId; 2], rows: Rows<'_, Local>) -> Result<MapId> {
+        let entries = Entries::Global(Vec::new());
+        let mut map = Map { name: name.to_owned(), from, to, dim: rows.width(), entries, role: Role::General };
+        let mut table = self.allocate_map(&map, rows.count())?;
+        table.values_mut().copy_from_slice(rows.values());
+        map.entries = Entries::Local(table);
+        Ok(self.add_map(map))
+    }
+
     /// Adds a dat, in the place of a freed one if there is any.
     pub fn add_dat(&mut self, dat: Dat) -> DatId {
         let id = self.vacant.pop_first().unwrap_or_else(|| {
@@ -205,7 +215,7 @@ impl Mesh {
     }
 
     /// An array for `rows` local rows of a map.
-    pub fn allocate_map(&self, map: &Map, rows: usize) -> Result<HostBuffer> {
+    pub(crate) fn allocate_map(&self, map: &Map, rows: usize) -> Result<HostBuffer> {
         let bytes = layout::extent(layout::extent(rows, map.dim), size_of::<Local>());
         self.new_array(bytes).map_err(|error| error.within(format_args!("map {:?}", map.name)))
     }
@@ -280,14 +290,13 @@ impl Mesh {
     /// A line for each set, map and dat.
     pub fn summary(&self) -> String {
         let sets = self.sets.iter().map(|set| format!("set {}: {} elements\n", set.name, set.sizes.owned));
-        let maps = self
-            .maps
-            .iter()
-            .map(|map| format!("map {}: {} to {} {}\n", map.name, self[map.from].name, map.dim, self[map.to].name));
+        let map = |Map { name, from, to, dim, .. }: &Map| {
+            format!("map {name}: {} to {dim} {}\n", self[*from].name, self[*to].name)
+        };
         let dat = |(_, Dat { name, set, shape, .. }): (_, &Dat)| {
             format!("dat {name}: {} {} on {}\n", shape.dim, shape.type_name, self[*set].name)
         };
-        sets.chain(maps).chain(self.dats().map(dat)).collect()
+        sets.chain(self.maps.iter().map(map)).chain(self.dats().map(dat)).collect()
     }
 
     fn bytes_of(&self, dat: DatId) -> (Range<usize>, usize) {

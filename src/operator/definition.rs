@@ -104,10 +104,8 @@ impl RowWriter<'_> {
 
 fn matrix(values: &[f64], rows: usize, columns: usize) -> Result<Matrix> {
     let given = values.len();
-    ensure!(
-        given == layout::extent(rows, columns),
-        "the matrix has {given} values, but needs {rows} rows of {columns}"
-    );
+    let needed = layout::extent(rows, columns);
+    ensure!(given == needed, "the matrix has {given} values, but needs {rows} rows of {columns}");
     values.iter().map(|&value| check_finite(value, "a value of the matrix")).collect()
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::definition::Operator;
 use super::locator::Locator;
-use crate::base::{Local, Rank};
+use crate::base::{Local, Rank, sorted_distinct};
 use crate::comm::Comm;
 use crate::forest::Forest;
 use crate::mesh::layout::{self, RowsMut};
@@ -94,9 +94,7 @@ impl Delivery {
         let holders = Locator::new(operator.values[function].numbers.iter().copied(), &operator.y().space.declared);
         let places = wanted.settle(comm, &holders, first);
         let mut forest = Forest::new(comm, (0..).map(Local).zip(places.iter().copied()));
-        let mut needed: Vec<Local> = forest.roots.iter().flat_map(|(_, rows)| rows).copied().collect();
-        needed.sort_unstable();
-        needed.dedup();
+        let needed = sorted_distinct(forest.roots.iter().flat_map(|(_, rows)| rows).copied());
         forest.renumber_roots(|root| Local::new(needed.partition_point(|&other| other < root)));
         let mut delivery = Self { function, rows: first..first + places.len(), needed, forest, fixed: None };
         if !operator.values[function].changes() {

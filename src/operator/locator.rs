@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::base::{Global, Local, Rank};
+use crate::base::{Global, Local, Rank, sorted_distinct};
 use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::Blocks;
 
@@ -95,9 +95,7 @@ impl Locator {
     /// Collective. The rank and the row of each number that this rank has been asked about, as their home. The cost is
     /// that of the runs and the questions, however large the set is.
     fn answer(&self, comm: &dyn Comm, asked: Vec<(Rank, Vec<u64>)>) -> Vec<(Rank, Vec<[u32; 2]>)> {
-        let mut numbers: Vec<u64> = asked.iter().flat_map(|(_, numbers)| numbers).copied().collect();
-        numbers.sort_unstable();
-        numbers.dedup();
+        let numbers = sorted_distinct(asked.iter().flat_map(|(_, numbers)| numbers).copied());
         let position = |number: u64| numbers.partition_point(|&other| other < number);
         let mut places = vec![[0; 2]; numbers.len()];
         for (Rank(rank), runs) in self.send_runs_home(comm).into_iter().rev() {

@@ -1,7 +1,7 @@
 //! Averaging: finds the elements that lie at one place, from the pairs that are known to.
 
 use super::rows::{Mix, RowMap, RowTable, Source, Terms};
-use crate::base::Global;
+use crate::base::{Global, sorted_distinct};
 use crate::comm::{Comm, by_rank};
 use crate::forest::Blocks;
 
@@ -14,10 +14,7 @@ type Link = [u64; 2];
 /// Collective. Sends each link to the home of its first element, and returns those that arrive, sorted and distinct.
 fn send_home(comm: &dyn Comm, homes: &Blocks, links: impl Iterator<Item = Link>) -> Vec<Link> {
     let addressed = links.map(|link| (homes.locate(Global(link[0])).0, link));
-    let mut arrived: Vec<Link> = comm.deliver(by_rank(addressed)).into_iter().flat_map(|(_, links)| links).collect();
-    arrived.sort_unstable();
-    arrived.dedup();
-    arrived
+    sorted_distinct(comm.deliver(by_rank(addressed)).into_iter().flat_map(|(_, links)| links))
 }
 
 /// Each element of sorted links, with its links.

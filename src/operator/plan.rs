@@ -10,7 +10,7 @@ use super::placer::Placer;
 use super::prune::{Fates, Pruned, Scope};
 use super::resolve::Resolved;
 use super::{nest, shared};
-use crate::base::{Local, Rank, Result, limits};
+use crate::base::{Local, Rank, Result, limits, sorted_distinct};
 use crate::comm::Comm;
 use crate::forest::Links;
 use crate::mesh::layout;
@@ -164,9 +164,7 @@ impl Plan {
                 costs.values_sent += layout::extent(rows.len(), field.dim);
             }
         }
-        neighbours.sort_unstable();
-        neighbours.dedup();
-        self.costs = Costs { messages: neighbours.len(), ..costs };
+        self.costs = Costs { messages: sorted_distinct(neighbours).len(), ..costs };
     }
 
     /// The bytes that an application must move: what it writes, what it reads at most once, and its description.

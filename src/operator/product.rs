@@ -12,7 +12,7 @@ use super::resolve::Resolved;
 use super::rows::{self, Matrix, RowMap, RowTable, Source, Sum, Terms};
 use super::shared;
 use super::values::Values;
-use crate::base::{Local, Result, ensure, limits};
+use crate::base::{Local, Result, ensure, limits, sorted_distinct};
 use crate::comm::Comm;
 use crate::mesh::layout::{self, Rows, RowsMut};
 
@@ -118,9 +118,7 @@ impl Product<'_> {
 
     /// Collective. The rows so far of the elements that `next` reads of an input on y's set.
     fn rows_read(&self, next: &RowMap, input: usize) -> RowMap {
-        let mut read: Vec<u64> = next.values().flat_map(|row| row.columns(Source::Input(input as u8))).collect();
-        read.sort_unstable();
-        read.dedup();
+        let read = sorted_distinct(next.values().flat_map(|row| row.columns(Source::Input(input as u8))));
         let owners = self.owned.locate(self.comm, read.iter().copied()).into_iter().map(|(rank, _)| rank);
         rows::fetch(self.comm, &self.rows, owners.zip(read))
     }
@@ -171,16 +169,13 @@ impl Renaming {
     }
 
     fn rows_of(&self, step: &Resolved<'_>) -> Result<RowMap> {
-        let mut targets: Vec<(Local, u64)> = step.targets().collect();
-        targets.sort_unstable();
-        targets.dedup();
         let mut terms = Terms::default();
         let row = |target: (Local, u64)| {
             step.row(target, &mut terms)?;
             terms.sums().try_for_each(|sum| step.operator.check_components(target.1, &sum))?;
             Ok((target.1, self.of(&terms)))
         };
-        targets.into_iter().map(row).collect()
+        sorted_distinct(step.targets()).into_iter().map(row).collect()
     }
 }
 

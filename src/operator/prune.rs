@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::resolve::Resolved;
 use super::rows::{Source, Terms};
 use super::shared;
-use crate::base::{Local, Result, bail};
+use crate::base::{Local, Result, bail, sorted_distinct};
 use crate::comm::{Comm, by_rank};
 use crate::grid::{Region, show};
 
@@ -129,7 +129,7 @@ impl Fates {
         if comm.sum(pruned.len()) == 0 {
             return Ok(None);
         }
-        for (row, _) in pruned.iter() {
+        for (row, _) in &pruned {
             self.0[row.index()] = Fate::Pruned;
         }
         let tracer = || Tracer { comm, rows, is_y, followed: FxHashSet::default() };
@@ -159,12 +159,9 @@ impl Fates {
         let mut reads: Vec<u8> = inputs.map(|input| sources.contains(&Source::Input(input)).into()).collect();
         comm.reduce_each(&mut reads, u8::max);
 
-        let mut sources: Vec<u64> = of_y.into_iter().map(|(_, number)| number).collect();
-        sources.sort_unstable();
-        sources.dedup();
         Ok(Pruned {
             ghosts: pruned.iter().map(|&(_, number)| number).collect(),
-            sources,
+            sources: sorted_distinct(of_y.into_iter().map(|(_, number)| number)),
             reads: reads.into_iter().map(|is_read| is_read != 0).collect(),
             can_wait: comm.sum(must_not_wait.into()) == 0,
         })

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::definition::{Content, Operator, Piece, Rule};
 use super::locator::Locator;
 use super::places;
-use super::rows::{RowMap, RowTable, Source, Terms};
+use super::rows::{RowMap, RowTable, Source, Terms, encode};
 use crate::base::{Local, Result};
 use crate::comm::{Comm, Sorter, by_rank};
 use crate::grid::{AXES, Fold, Overlay, Point};
@@ -89,7 +89,7 @@ impl<'a> Resolved<'a> {
                 if rank == comm.rank() {
                     self.entries.push(Entry { row, piece, table: self.tables.len() as u32, index: index as u32 });
                 } else {
-                    table.encode(index, |word| sent_rows.push(rank, word));
+                    encode(table.target(index), table.row(index), |word| sent_rows.push(rank, word));
                     sent_pieces.push((rank, [row.0, piece]));
                 }
             }
@@ -98,12 +98,8 @@ impl<'a> Resolved<'a> {
         let table = self.tables.len() as u32;
         self.tables.push(Cow::Owned(RowTable::deliver(comm, sent_rows)));
         let arrived = comm.deliver(by_rank(sent_pieces)).into_iter().flat_map(|(_, pieces)| pieces);
-        self.entries.extend(arrived.zip(0..).map(|([row, piece], index)| Entry {
-            row: Local(row),
-            piece,
-            table,
-            index,
-        }));
+        let entry = |([row, piece], index): ([u32; 2], u32)| Entry { row: Local(row), piece, table, index };
+        self.entries.extend(arrived.zip(0..).map(entry));
         // Of the ranks that state an element's row in one piece, its owner counts, or else the lowest.
         self.entries.sort();
         self.entries.dedup_by_key(|entry| (entry.row, entry.piece));

@@ -81,7 +81,7 @@ impl Terms {
         }
     }
 
-    pub fn sums(&self) -> impl Iterator<Item = Sum<'_>> {
+    pub fn sums(&self) -> impl Iterator<Item = Sum<'_>> + Clone {
         self.sums_in(0..self.len())
     }
 
@@ -90,7 +90,7 @@ impl Terms {
         self.terms.iter().filter(move |term| term.source == source).map(|term| term.column)
     }
 
-    fn sums_in(&self, terms: Range<usize>) -> impl Iterator<Item = Sum<'_>> {
+    fn sums_in(&self, terms: Range<usize>) -> impl Iterator<Item = Sum<'_>> + Clone {
         self.terms[terms].chunk_by(|a, b| (a.source, a.mix) == (b.source, b.mix)).map(|terms| {
             let Term { source, mix, .. } = terms[0];
             Sum { source, mix: mix.checked_sub(1).map(|at| &self.matrices[at as usize]), terms }
@@ -113,15 +113,13 @@ pub type RowMap = BTreeMap<u64, Terms>;
 
 /// Collective. Asks each of some ranks for its row with a key, and returns those that there are.
 pub fn fetch(comm: &dyn Comm, rows: &RowMap, wanted: impl Iterator<Item = (Rank, u64)>) -> RowMap {
-    let mut answers = RowTable::default();
-    let mut askers = Vec::new();
+    let mut answers = Sorter::default();
     for (rank, keys) in comm.deliver(by_rank(wanted)) {
         for (&key, row) in keys.iter().filter_map(|key| rows.get_key_value(key)) {
-            answers.push(key, row.sums());
-            askers.push(rank);
+            encode(key, row.sums(), |word| answers.push(rank, word));
         }
     }
-    let fetched = answers.send(comm, askers.into_iter().enumerate());
+    let fetched = RowTable::deliver(comm, answers);
     fetched.targets().enumerate().map(|(row, key)| (key, fetched.row(row).collect())).collect()
 }
 
@@ -154,17 +152,8 @@ impl RowTable {
         self.rows.iter().map(|&(target, _)| target)
     }
 
-    pub fn row(&self, row: usize) -> impl Iterator<Item = Sum<'_>> {
+    pub fn row(&self, row: usize) -> impl Iterator<Item = Sum<'_>> + Clone {
         self.terms.sums_in(row.checked_sub(1).map_or(0, |before| self.rows[before].1)..self.rows[row].1)
-    }
-
-    /// Collective. Sends each of the listed rows to a rank, and returns those that arrive, by sender.
-    pub fn send(&self, comm: &dyn Comm, rows: impl Iterator<Item = (usize, Rank)>) -> Self {
-        let mut outgoing = Sorter::default();
-        for (row, rank) in rows {
-            self.encode(row, |word| outgoing.push(rank, word));
-        }
-        Self::deliver(comm, outgoing)
     }
 
     /// Collective. Sends rows that have been encoded, and returns those that arrive, by sender.
@@ -174,30 +163,6 @@ impl RowTable {
             arrived.decode(&words);
         }
         arrived
-    }
-
-    /// Writes a row as words for a message.
-    pub fn encode(&self, row: usize, mut write: impl FnMut(u64)) {
-        write(self.target(row));
-        write(self.row(row).count() as u64);
-        for Sum { source, mix, terms } in self.row(row) {
-            let source = match source {
-                Source::Input(input) => u64::from(input) << 2,
-                Source::Values(values) => u64::from(values) << 2 | 1,
-                Source::Shared => 2,
-            };
-            let matrix = mix.map_or(&[][..], |matrix| matrix);
-            write(source);
-            write(matrix.len() as u64);
-            write(terms.len() as u64);
-            for value in matrix {
-                write(value.to_bits());
-            }
-            for term in terms {
-                write(term.column);
-                write(term.weight.to_bits());
-            }
-        }
     }
 
     fn decode(&mut self, mut words: &[u64]) {
@@ -218,6 +183,30 @@ impl RowTable {
                 }
             }
             self.end_row(target);
+        }
+    }
+}
+
+/// Writes a row as words for [`RowTable::deliver`].
+pub fn encode<'a>(target: u64, sums: impl Iterator<Item = Sum<'a>> + Clone, mut write: impl FnMut(u64)) {
+    write(target);
+    write(sums.clone().count() as u64);
+    for Sum { source, mix, terms } in sums {
+        let source = match source {
+            Source::Input(input) => u64::from(input) << 2,
+            Source::Values(values) => u64::from(values) << 2 | 1,
+            Source::Shared => 2,
+        };
+        let matrix = mix.map_or(&[][..], |matrix| matrix);
+        write(source);
+        write(matrix.len() as u64);
+        write(terms.len() as u64);
+        for value in matrix {
+            write(value.to_bits());
+        }
+        for term in terms {
+            write(term.column);
+            write(term.weight.to_bits());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Sums that many rows read, such as the mean round a pole. Each rank computes those that it needs once.
 
 use super::rows::{self, RowMap};
-use crate::base::{Global, Rank};
+use crate::base::{Global, Rank, sorted_distinct};
 use crate::comm::Comm;
 use crate::forest::Blocks;
 
@@ -22,8 +22,5 @@ pub fn keeper(declared: &Blocks, key: u64) -> Rank {
 
 /// Collective. Brings sums from their keepers, of which this rank has `kept`. No sum reads another.
 pub fn fetch(comm: &dyn Comm, declared: &Blocks, kept: &RowMap, keys: impl Iterator<Item = u64>) -> RowMap {
-    let mut keys: Vec<u64> = keys.collect();
-    keys.sort_unstable();
-    keys.dedup();
-    rows::fetch(comm, kept, keys.into_iter().map(|key| (keeper(declared, key), key)))
+    rows::fetch(comm, kept, sorted_distinct(keys).into_iter().map(|key| (keeper(declared, key), key)))
 }

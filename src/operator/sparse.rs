@@ -58,7 +58,8 @@ impl Bundles {
         for group in &row.groups {
             let matrix = group.is_mixed().then_some((group.mix, 0.0));
             for (column, weight) in matrix.into_iter().chain(terms.by_ref().take(group.terms as usize)) {
-                (self.columns[slot][lane], self.weights[slot][lane]) = (column, weight);
+                self.columns[slot][lane] = column;
+                self.weights[slot][lane] = weight;
                 slot += 1;
             }
         }

@@ -23,8 +23,7 @@ enum Supply {
 impl Values {
     pub fn fixed(y: &Field, numbers: Vec<u64>, function: &ValueFunction) -> Self {
         let mut table = vec![0.0; layout::extent(numbers.len(), y.dim)];
-        let rows = numbers.iter().zip(table.chunks_exact_mut(y.dim));
-        for (&number, row) in rows {
+        for (&number, row) in numbers.iter().zip(table.chunks_exact_mut(y.dim)) {
             function(&Site::new(&y.space, number), 0.0, row);
         }
         Self { numbers, supply: Supply::Fixed(table) }

@@ -4,12 +4,12 @@ use super::graph::Graph;
 use super::libraries::{self, Library};
 use super::points::Points;
 use super::random::scramble;
-use super::shares::Shares;
+use super::shares::rank_by_fraction;
 use super::{inertial, multilevel};
 use crate::base::{DatId, MapId, Rank, Result, Scalar, SetId, bail, ensure};
 use crate::comm::Comm;
 use crate::forest::Blocks;
-use crate::mesh::Mesh;
+use crate::mesh::{Dat, Mesh};
 use crate::sys::partitioners::are_equal;
 
 const KEEPS_BLOCKS: &str = "ranks keep the elements that they have";
@@ -129,16 +129,14 @@ impl<'a> Chooser<'a> {
     }
 
     fn at_random(&self, set: SetId) -> Vec<Rank> {
-        let by_share = Shares::new(self.shares);
-        self.blocks[set.0].mine().map(|row| by_share.rank_at(scramble(row) as f64 / u64::MAX as f64)).collect()
+        let rank_at = rank_by_fraction(self.shares);
+        self.blocks[set.0].mine().map(|row| rank_at(scramble(row) as f64 / u64::MAX as f64)).collect()
     }
 
     fn as_listed(&mut self, dat: DatId) -> Result<Choice> {
         let mesh = self.mesh;
         let ranks = self.comm.size();
-        let name = &mesh[dat].name;
-        let set = mesh[dat].set;
-        let shape = &mesh[dat].shape;
+        let &Dat { ref name, set, ref shape, .. } = &mesh[dat];
         if let Some(asked) = self.request.set.filter(|&asked| asked != set) {
             bail!("dat {name:?} is on set {:?}, so it cannot split set {:?}", mesh[set].name, mesh[asked].name);
         }
@@ -174,9 +172,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn by_graph(&mut self, library: Library, map: MapId) -> Result<Choice> {
-        let comm = self.comm;
-        let blocks = self.blocks;
-        let shares = self.shares;
+        let Self { comm, blocks, shares, .. } = *self;
         let map = &self.mesh[map];
         // GEOMKWAY only starts from coordinates, so it can do without.
         let dat = self.request.dat.filter(|&dat| self.request.routine == "GEOMKWAY" && self.mesh[dat].set == map.to);
@@ -189,15 +185,13 @@ impl<'a> Chooser<'a> {
 
     fn points(&self, dat: DatId) -> Result<Option<Points<'a>>> {
         let Some(points) = Points::of(self.mesh, dat) else { return Ok(None) };
+        let Dat { name, set, .. } = &self.mesh[dat];
         let check = |row| {
-            let point = points.get(row);
-            let name = &self.mesh[dat].name;
-            ensure!(
-                point.iter().all(|value| value.is_finite()),
-                "dat {name:?} puts element {} at {:?}, but coordinates must be finite",
-                self.declared_row(self.mesh[dat].set, row),
-                &point[..points.dim()]
-            );
+            let point = &points.get(row)[..points.dim()];
+            if !point.iter().all(|value| value.is_finite()) {
+                let element = self.declared_row(*set, row);
+                bail!("dat {name:?} puts element {element} at {point:?}, but coordinates must be finite");
+            }
             Ok(())
         };
         self.comm.agree((0..points.count()).try_for_each(check))?;
@@ -210,8 +204,7 @@ impl<'a> Chooser<'a> {
 
     fn misfit(&self, dat: DatId, needed: &str) -> String {
         let method = self.request.library;
-        let name = &self.mesh[dat].name;
-        let shape = &self.mesh[dat].shape;
+        let Dat { name, shape, .. } = &self.mesh[dat];
         format!("{method} needs {needed} for each element, but dat {name:?} has {} of {:?}", shape.dim, shape.type_name)
     }
 }

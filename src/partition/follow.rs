@@ -17,7 +17,7 @@ pub fn spread(
     blocks: &[Blocks],
     forced: &[MapId],
     primary: SetId,
-    parts: Vec<Rank>,
+    mut parts: Vec<Rank>,
 ) -> Owners {
     let mut owners: Owners = vec![None; mesh.sets.len()];
     // The maps into and out of settled sets. One from an unsettled set says something about every element of it, and one
@@ -25,7 +25,6 @@ pub fn spread(
     let mut by_targets = BinaryHeap::new();
     let mut by_sources = BinaryHeap::new();
     let mut set = primary;
-    let mut parts = parts;
     loop {
         let forced: Vec<&Map> = forced.iter().map(|&map| &mesh[map]).filter(|map| map.to == set).collect();
         if !forced.is_empty() {
@@ -84,7 +83,7 @@ fn follow_sources(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) 
     };
 
     // Nearly all elements hear of one part only, so only the others' votes are kept and counted.
-    let mut first: Vec<Option<Rank>> = vec![None; targets.mine().count()];
+    let mut first: Vec<Option<Rank>> = vec![None; targets.owned()];
     let mut contested = vec![false; first.len()];
     all().for_each(|(row, part)| contested[row] |= *first[row].get_or_insert(part) != part);
     let mut owners: Vec<Rank> = first.into_iter().map(|part| part.unwrap_or(comm.rank())).collect();

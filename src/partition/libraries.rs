@@ -2,7 +2,7 @@
 
 use super::graph::Graph;
 use super::points::Points;
-use super::shares::Shares;
+use super::shares::rank_by_fraction;
 use crate::base::{Error, Global, Rank, Result, ensure};
 use crate::comm::Comm;
 use crate::forest::{Blocks, Forest};
@@ -19,19 +19,9 @@ pub enum Library {
     Kahip,
 }
 
-/// Whether a partitioning library can be used.
-#[derive(Clone, Debug)]
-pub struct LibraryStatus {
-    /// Its name in `op_partition`.
-    pub name: &'static str,
-    /// The file that it is in; or what is wrong, and what to install.
-    pub found: Result<String>,
-}
-
-/// Looks for each library, as `op_partition` would.
-pub fn libraries() -> Vec<LibraryStatus> {
-    let status = |library: Library| LibraryStatus { name: library.name(), found: library.load().map(|l| l.path()) };
-    Library::ALL.map(status).into()
+/// Looks for each library, as `op_partition` would. Each name comes with the library's file, or with what to install.
+pub fn libraries() -> [(&'static str, Result<String>); 3] {
+    Library::ALL.map(|library| (library.name(), library.load().map(|loaded| loaded.path())))
 }
 
 impl Library {
@@ -127,7 +117,7 @@ impl Spread {
         let given = Blocks::new(comm, is_given.iter().filter(|&&given| given).count());
         let total = given.total();
         let ranks = comm.size() as u64;
-        let mine = given.mine().count();
+        let mine = given.owned();
         if total < FEWEST_PER_RANK * ranks {
             return None;
         }
@@ -152,13 +142,13 @@ impl Spread {
         let mut next = self.given.mine().map(Global);
         let numbers = self.is_given.iter().map(|&given| given.then(|| next.next()).flatten().unwrap_or_default());
         let numbers = graph.ghosts.extended(comm, numbers.collect());
-        Graph::new(comm, even.clone(), vec![1; even.mine().count()], &graph.renamed(&numbers))
+        Graph::new(comm, even.clone(), vec![1; even.owned()], &graph.renamed(&numbers))
     }
 
     fn points(&self, comm: &dyn Comm, points: &Points<'_>) -> Vec<[f64; 3]> {
         let given: Vec<_> = (0..points.count()).filter(|&row| self.is_given[row]).map(|row| points.get(row)).collect();
         let Some((even, forest)) = &self.moved else { return given };
-        let mut moved = vec![[0.0; 3]; even.mine().count()];
+        let mut moved = vec![[0.0; 3]; even.owned()];
         forest.push(comm, Rows::new(&given, 1), RowsMut::new(&mut moved, 1));
         moved
     }
@@ -168,8 +158,8 @@ impl Spread {
         let Some((_, forest)) = &self.moved else { return parts };
         let mut parts = forest.pulled(comm, Rows::new(&parts, 1)).into_iter();
         let others = Blocks::new(comm, self.is_given.len() - parts.len());
-        let by_share = Shares::new(shares);
-        let mut dealt = others.mine().map(|other| by_share.rank_at(other as f64 / others.total() as f64));
+        let rank_at = rank_by_fraction(shares);
+        let mut dealt = others.mine().map(|other| rank_at(other as f64 / others.total() as f64));
         self.is_given.iter().filter_map(|&given| if given { parts.next() } else { dealt.next() }).collect()
     }
 }

@@ -31,7 +31,7 @@ pub fn return_home(comm: &dyn Comm, mesh: &mut Mesh) -> Result<()> {
     Ok(())
 }
 
-fn origins(declared: &Blocks, mesh: &mut Mesh, set: SetId) -> Vec<Global> {
+fn origins(declared: &Blocks, mesh: &Mesh, set: SetId) -> Vec<Global> {
     mesh[set].origin.as_ref().map_or_else(|| declared.globals(), Origin::to_vec)
 }
 

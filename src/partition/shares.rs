@@ -2,24 +2,13 @@
 
 use crate::base::Rank;
 
-/// Lays the ranks' shares side by side, from 0 to 1.
-pub struct Shares {
-    /// Where each share but the last ends.
-    ends: Vec<f64>,
-}
-
-impl Shares {
-    pub fn new(shares: &[f64]) -> Self {
-        let total: f64 = shares.iter().sum();
-        let ends = shares[..shares.len() - 1].iter().scan(0.0, |end, share| {
-            *end += share / total;
-            Some(*end)
-        });
-        Self { ends: ends.collect() }
-    }
-
-    /// The rank whose share holds `fraction`.
-    pub fn rank_at(&self, fraction: f64) -> Rank {
-        Rank(self.ends.partition_point(|&end| end <= fraction) as u32)
-    }
+/// Lays the ranks' shares side by side, from 0 to 1. The function gives the rank whose share holds a fraction.
+pub fn rank_by_fraction(shares: &[f64]) -> impl Fn(f64) -> Rank + use<> {
+    let total: f64 = shares.iter().sum();
+    let add = |end: &mut f64, share: &f64| {
+        *end += share / total;
+        Some(*end)
+    };
+    let ends: Vec<f64> = shares[..shares.len() - 1].iter().scan(0.0, add).collect();
+    move |fraction| Rank(ends.partition_point(|&end| end <= fraction) as u32)
 }

@@ -37,7 +37,7 @@ pub fn order(workers: Workers<'_>, graph: &Graph, hardware: Hardware) -> Vec<Loc
     let mut order = huge::zeros::<Local>(graph.len());
     let (reached, unreached) = order.split_at_mut(clusters.sizes.iter().sum());
     let members: Vec<&[Local]> = members.chunk_by(|a, b| region_of[a.index()] == region_of[b.index()]).collect();
-    let sizes = members.iter().map(|members| size_of_all(&clusters, members));
+    let sizes = members.iter().map(|members| members.iter().map(|cluster| clusters.sizes[cluster.index()]).sum());
     let mut jobs: Vec<_> = members.iter().zip(pieces(reached, sizes)).collect();
     let is_whole = jobs.len() == 1;
     let run = jobs.len().div_ceil(workers.count()).max(1);
@@ -59,10 +59,6 @@ pub fn order(workers: Workers<'_>, graph: &Graph, hardware: Hardware) -> Vec<Loc
         Front::new(graph).cross(&starts, is_unreached, unreached);
     }
     order
-}
-
-fn size_of_all(clusters: &Clusters, some: &[Local]) -> usize {
-    some.iter().map(|cluster| clusters.sizes[cluster.index()]).sum()
 }
 
 /// Clusters, dealt to regions by recursive bisection.

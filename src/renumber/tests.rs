@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use super::*;
 use crate::base::Global;
 use crate::halo::Halo;
-use crate::mesh::{Dat, Entries, Origin, Role, Shape, Sizes, Storage, layout};
+use crate::mesh::{Dat, Origin, Shape, Sizes, Storage, layout};
 use crate::sys::Team;
 use crate::testing::seeded;
 
@@ -12,13 +12,8 @@ const COLUMNS: usize = 240;
 const LAYERS: usize = 100;
 
 fn add_map(mesh: &mut Mesh, from: SetId, to: SetId, dim: usize, rows: Vec<usize>) -> MapId {
-    let mut map = Map { name: String::new(), from, to, dim, entries: Entries::Global(Vec::new()), role: Role::General };
-    let mut table = mesh.allocate_map(&map, mesh[from].declared).unwrap();
-    for (entry, row) in table.values_mut().iter_mut().zip(rows) {
-        *entry = Local::new(row);
-    }
-    map.entries = Entries::Local(table);
-    mesh.add_map(map)
+    let entries: Vec<Local> = rows.into_iter().map(Local::new).collect();
+    mesh.add_local_map("", [from, to], layout::Rows::new(&entries, dim)).unwrap()
 }
 
 /// Adds a C-shaped grid of quadrilaterals, with maps from cells to nodes, edges to nodes and edges to cells.
@@ -200,10 +195,8 @@ proptest! {
         }
         let shape = Shape { dim: 1, value_bytes, type_name: String::new(), soa: false };
         let mut values = mesh.new_array(sizes[0] * value_bytes).unwrap();
-for (at, byte) in values.values_mut::<u8>().iter_mut().enumerate() {
-*byte = (at % 251) as u8;
-}
-        let bytes = values.values::<u8>().to_vec();
+        let bytes: Vec<u8> = (0..values.bytes()).map(|at| (at % 251) as u8).collect();
+        values.values_mut().copy_from_slice(&bytes);
         let storage = Storage::Buffer(values);
         let dat = mesh.add_dat(Dat { name: String::new(), set: sets[0], shape, storage, temporary: false, stale_halo: false });
         for set in &mut mesh.sets {

@@ -6,6 +6,7 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::unistd::Pid;
 
 use super::loader;
+use crate::base::sorted_distinct;
 
 /// The most CPUs that a mask holds.
 pub(crate) const MAX_CPUS: usize = CpuSet::count();
@@ -54,7 +55,7 @@ pub(crate) fn openmp_max_threads() -> Option<usize> {
 
 fn openmp_places() -> Option<Vec<usize>> {
     // SAFETY: these are the functions' signatures in the OpenMP standard, and `ids` has the length that they report.
-    let mut cpus: Vec<usize> = unsafe {
+    let cpus = unsafe {
         let places: extern "C" fn() -> c_int = loader::function(c"omp_get_num_places")?;
         let count: extern "C" fn(c_int) -> c_int = loader::function(c"omp_get_place_num_procs")?;
         let list: extern "C" fn(c_int, *mut c_int) = loader::function(c"omp_get_place_proc_ids")?;
@@ -63,9 +64,7 @@ fn openmp_places() -> Option<Vec<usize>> {
             list(place, ids.as_mut_ptr());
             ids
         };
-        (0..places()).flat_map(ids_of).map(|id| id as usize).filter(|&cpu| cpu < MAX_CPUS).collect()
+        sorted_distinct((0..places()).flat_map(ids_of).map(|id| id as usize).filter(|&cpu| cpu < MAX_CPUS))
     };
-    cpus.sort_unstable();
-    cpus.dedup();
     (!cpus.is_empty()).then_some(cpus)
 }

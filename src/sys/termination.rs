@@ -114,17 +114,14 @@ fn serve(work: fn(&str) -> Attempt) {
 fn ask_for_work(signal: c_int) -> bool {
     let Some(worker) = WORKER.get().filter(|worker| IS_WANTED.load(SeqCst) && !worker.is_gone()) else { return true };
     let start = Instant::now();
-    let wait_until = |holds: &dyn Fn() -> bool| {
-        while !holds() && start.elapsed() < TIMEOUT {
-            std::thread::sleep(POLL_INTERVAL);
-        }
-    };
     // A second signal, as from a user who insists, does not wait.
     if STATE.compare_exchange(IDLE, signal, SeqCst, SeqCst).is_err() {
         return true;
     }
     worker.unpark();
-    wait_until(&|| STATE.load(SeqCst) != signal);
+    while STATE.load(SeqCst) == signal && start.elapsed() < TIMEOUT {
+        std::thread::sleep(POLL_INTERVAL);
+    }
     STATE.swap(IDLE, SeqCst) != POSTPONED
 }
 

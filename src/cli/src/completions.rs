@@ -2,8 +2,9 @@
 
 use std::error::Error;
 
-use clap::{Args, Command, ValueEnum};
-use clap_complete::aot::{self, generate};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Command};
+use clap_complete::aot::{Shell, generate};
 
 use crate::output;
 
@@ -19,23 +20,12 @@ Example:
 #[command(after_help = EXAMPLE)]
 pub struct Arguments {
     /// The shell that will read the script
+    #[arg(value_parser = PossibleValuesParser::new(["bash", "zsh", "fish"]).try_map(|name| name.parse::<Shell>()))]
     shell: Shell,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Shell {
-    Bash,
-    Zsh,
-    Fish,
-}
-
 pub fn run(arguments: &Arguments, mut lop2: Command) -> Result<(), Box<dyn Error>> {
-    let shell = match arguments.shell {
-        Shell::Bash => aot::Shell::Bash,
-        Shell::Zsh => aot::Shell::Zsh,
-        Shell::Fish => aot::Shell::Fish,
-    };
     let mut script = Vec::new();
-    generate(shell, &mut lop2, "lop2", &mut script);
+    generate(arguments.shell, &mut lop2, "lop2", &mut script);
     Ok(output::print(script)?)
 }

@@ -80,7 +80,7 @@ fn rows() -> Vec<Row> {
         row("HDF5", lop2::io::hdf5::version().ok_or(NO_HDF5)),
         ("partitioners".into(), Ok("built in, INERTIAL, EXTERNAL, RANDOM".into())),
     ];
-    rows.extend(lop2::partition::libraries().into_iter().map(|library| row(library.name, library.found)));
+    rows.extend(lop2::partition::libraries().map(|(name, found)| row(name, found)));
     rows.extend(cuda.into_iter().chain(hip));
     rows.extend(counter_rows("CPU", &Perf::default()));
     rows.extend(gpu_counter_rows());

@@ -126,9 +126,7 @@ pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     };
     let reports = lop2_translator::translate(&options)?;
     if arguments.explain {
-        // A reader that has seen enough, such as `head`, is no failure.
-        explain(&reports)
-            .or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })?;
+        crate::output::unless_closed(explain(&reports))?;
     } else {
         // A call may have several patterns, and a header's call is in several files.
         let mut given = HashSet::new();

@@ -73,12 +73,8 @@ struct Group {
 impl Group {
     fn new(me: Rank, is_member: bool, [members, lowest]: [u32; 2], ranks: usize) -> Self {
         let weight = if me.0 == lowest { 1u64.wrapping_sub(members.into()) } else { is_member.into() };
-        Self {
-            has_all_ranks: members as usize == ranks,
-            has_this_rank: is_member,
-            weight,
-            signature: Identity::default(),
-        }
+        let has_all_ranks = members as usize == ranks;
+        Self { has_all_ranks, has_this_rank: is_member, weight, signature: Identity::default() }
     }
 }
 
@@ -239,12 +235,8 @@ impl Steps {
     /// were sent, less all that were expected.
     pub fn note_halos(&self, [outgoing, incoming]: [&MessageBuffer; 2], dats: u64, describe: impl FnOnce() -> String) {
         let sum = |buffer: &MessageBuffer, ends: &dyn Fn(Rank) -> [Rank; 2]| {
-            let terms = buffer
-                .messages
-                .iter()
-                .zip(&buffer.labels)
-                .map(|((peer, _), &label)| chain(label, fingerprint(ends(*peer))));
-            terms.fold(0, u64::wrapping_add)
+            let messages = buffer.messages.iter().zip(&buffer.labels);
+            messages.map(|((peer, _), &label)| chain(label, fingerprint(ends(*peer)))).fold(0, u64::wrapping_add)
         };
         let sent = sum(outgoing, &|to| [self.rank, to]);
         let expected = sum(incoming, &|from| [from, self.rank]);

@@ -130,9 +130,8 @@ impl Comm for MpiComm {
         mpi::request::scope(|scope| {
             let mut sends = Vec::new();
             for (to, note) in notes {
-                sends.push(
-                    self.comm.process_at_rank(to.0 as c_int).immediate_synchronous_send_with_tag(scope, note, tag),
-                );
+                let receiver = self.comm.process_at_rank(to.0 as c_int);
+                sends.push(receiver.immediate_synchronous_send_with_tag(scope, note, tag));
             }
             for send in sends {
                 self.receive_until(send, tag, &mut received);

@@ -80,10 +80,7 @@ impl Endpoint {
 
     /// Waits for as long as other ranks take, but fails if they can never answer. MPI may then still use the buffers.
     pub fn wait(&self, requests: &mut Requests) -> Result<()> {
-        if self.polls_in_vain(requests, self.is_crowded) {
-            return self.wait_longer(requests);
-        }
-        Ok(())
+        if self.polls_in_vain(requests, self.is_crowded) { self.wait_longer(requests) } else { Ok(()) }
     }
 
     fn polls_in_vain(&self, requests: &mut Requests, yields: bool) -> bool {
@@ -160,28 +157,9 @@ pub struct MpiTransfer {
 
 impl MpiTransfer {
     pub fn start(endpoint: Rc<Endpoint>, mut outgoing: MessageBuffer, mut incoming: MessageBuffer) -> Self {
-        // SAFETY: the transfer owns the buffers' buffers, and gives them up only when the requests have completed.
+        // SAFETY: the transfer owns the buffers, and gives them up only when the requests have completed.
         let requests = unsafe { endpoint.post(Channel::Overlapped, located(&mut outgoing), located(&mut incoming)) };
         Self { endpoint, requests, buffers: (outgoing, incoming) }
-    }
-
-    /// Gives up on the messages. MPI may still be using the buffers.
-    fn abandon(&mut self) {
-        self.requests.handles.clear();
-        std::mem::forget(std::mem::take(&mut self.buffers));
-    }
-
-    fn wait(&mut self) -> Result<()> {
-        // A program may finalise MPI before `op_exit`.
-        if self.requests.handles.is_empty() || is_finalized() {
-            self.requests.handles.clear();
-            return Ok(());
-        }
-        let waited = self.endpoint.wait(&mut self.requests);
-        if waited.is_err() {
-            self.abandon();
-        }
-        waited
     }
 }
 
@@ -191,7 +169,11 @@ impl Transfer for MpiTransfer {
     }
 
     fn finish(mut self: Box<Self>) -> Result<(MessageBuffer, MessageBuffer)> {
-        self.wait()?;
+        // A program may finalise MPI before `op_exit`.
+        if !self.requests.handles.is_empty() && !is_finalized() {
+            self.endpoint.wait(&mut self.requests)?;
+        }
+        self.requests.handles.clear();
         Ok(std::mem::take(&mut self.buffers))
     }
 }
@@ -200,7 +182,8 @@ impl Drop for MpiTransfer {
     /// Only an error drops messages under way, and it must not wait for ranks that may never answer.
     fn drop(&mut self) {
         if !self.requests.handles.is_empty() {
-            self.abandon();
+            // MPI may still be using the buffers.
+            std::mem::forget(std::mem::take(&mut self.buffers));
         }
     }
 }

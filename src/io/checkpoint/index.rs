@@ -47,7 +47,7 @@ pub struct MapRecord {
     pub from: Label,
     /// The set that its entries are in.
     pub to: Label,
-    /// The [`super::checksum`] of its rows, as 64-bit entries in the declared numbering.
+    /// The checksum of its rows, as 64-bit entries in the declared numbering.
     pub checksum: u64,
 }
 
@@ -56,7 +56,7 @@ pub struct MapRecord {
 pub struct GeometryRecord {
     #[serde(flatten)]
     pub item: Item,
-    /// The [`super::checksum`] of its rows.
+    /// The checksum of its rows.
     pub checksum: u64,
 }
 
@@ -145,7 +145,7 @@ pub struct Entry {
     pub item: Item,
     /// Where its rows are.
     pub dataset: String,
-    /// The [`super::checksum`] of those.
+    /// The checksum of those.
     pub checksum: u64,
     /// Since version 2.
     #[serde(flatten)]

@@ -2,7 +2,6 @@
 
 mod file;
 mod geometry;
-mod hints;
 mod index;
 mod load;
 mod matching;
@@ -12,7 +11,6 @@ mod save;
 mod state;
 
 pub use file::exists;
-pub use hints::Hints;
 pub use load::load;
-pub use save::save;
+pub use save::{Hints, save};
 pub use state::{Chosen, State, Variable};

@@ -8,12 +8,20 @@ use super::file::NewCheckpoint;
 use super::index::{Selection, Standing};
 use super::rotation::Rotations;
 use super::state::{Member, State, Variable};
-use super::{Hints, geometry, mesh};
+use super::{geometry, mesh};
 use crate::base::{DatId, Result};
 use crate::events::Notices;
 use crate::io::hdf5;
 use crate::mesh::layout::Rows;
 use crate::store::{Store, fetch};
+
+/// What a program's other calls have told about its dats, which a checkpoint call does not say.
+#[derive(Default)]
+pub struct Hints {
+    /// The dats that the program has passed as coordinates, to a partitioner or for a VTK file.
+    pub coordinates: FxHashSet<DatId>,
+    pub rotations: Rotations,
+}
 
 /// Collective. Replaces a file with a checkpoint. The variables' values are the root's.
 pub fn save(store: &mut Store, hints: &Hints, path: &Path, state: State) -> Result<()> {

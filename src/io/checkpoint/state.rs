@@ -63,11 +63,8 @@ impl State {
             let shape = &mesh[dat].shape;
             let set = Some(sets[mesh[dat].set.0].clone());
             let type_name = shape.type_name.clone();
-            Member {
-                dat,
-                item: Item { label, set, dim: shape.dim, type_name, value_bytes: shape.value_bytes },
-                declared,
-            }
+            let item = Item { label, set, dim: shape.dim, type_name, value_bytes: shape.value_bytes };
+            Member { dat, item, declared }
         };
         let members = all.iter().zip(dat_labels).enumerate().map(describe);
         let all_dats: Vec<Member> = members.filter(|member| mesh.holder(member.dat) == member.dat).collect();

@@ -68,18 +68,12 @@ pub fn catalogue(path: &Path) -> Result<Vec<Entry>> {
 
 fn contents(file: &File<'_>, name: &str) -> Result<Contents> {
     let dataset = file.known_dataset(name)?;
-    let header = dataset.header()?.believed()?;
+    let header = dataset.header()?.checked()?;
     let is_elsewhere = header.is_elsewhere || dataset.is_outside(file.object())?;
     let [size, dim] = [c"size", c"dim"].map(|name| dataset.count(name));
-    Ok(Contents {
-        rows: header.rows(),
-        columns: header.columns(),
-        shape: header.shape,
-        kind: header.kind,
-        size,
-        dim,
-        is_elsewhere,
-    })
+    let rows = header.rows();
+    let columns = header.columns();
+    Ok(Contents { shape: header.shape, rows, columns, kind: header.kind, size, dim, is_elsewhere })
 }
 
 fn open_group<'h>(file: &Object<'h>, name: &str) -> Result<Object<'h>> {

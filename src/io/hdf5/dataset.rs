@@ -60,7 +60,7 @@ impl Header {
     }
 
     /// Refuses a shape that the file cannot back, before anyone allocates for it.
-    pub fn believed(self) -> Result<Self> {
+    pub fn checked(self) -> Result<Self> {
         let claimed = self.values().saturating_mul(self.kind.bytes() as u64);
         ensure!(claimed <= self.most_bytes, "its shape {} claims more than the file holds", self.shape_text());
         Ok(self)
@@ -182,15 +182,9 @@ impl<'f> Dataset<'f> {
 
     /// Reads some rows as values of `kind`, which fill `out`.
     pub fn read(&self, rows: Range<u64>, kind: Kind, out: &mut [u8]) -> Result<()> {
+        type Unused = *mut c_void;
         // HDF5 would clip a value that is wider than any of ours.
-        extern "C" fn refuse_overflow(
-            event: c_int,
-            _: hid_t,
-            _: hid_t,
-            _: *mut c_void,
-            _: *mut c_void,
-            _: *mut c_void,
-        ) -> c_int {
+        extern "C" fn refuse_overflow(event: c_int, _: hid_t, _: hid_t, _: Unused, _: Unused, _: Unused) -> c_int {
             const TOO_HIGH_OR_LOW: [c_int; 2] = [0, 1];
             if TOO_HIGH_OR_LOW.contains(&event) { -1 } else { 0 }
         }

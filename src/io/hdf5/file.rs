@@ -84,7 +84,8 @@ impl<'h> File<'h> {
             return None;
         }
         let properties = hdf5.collective_properties(comm);
-        let (true, Some([access, transfer])) = (on_all_ranks(properties.is_some()), properties) else { return None };
+        let all_have_them = on_all_ranks(properties.is_some());
+        let [access, transfer] = properties.filter(|_| all_have_them)?;
         let file = open_with(hdf5, path, Mode::Read, access.id).ok();
         if on_all_ranks(file.is_some()) {
             return file.map(|file| Self { file, collective: Some(transfer) });

@@ -34,7 +34,7 @@ impl<'a> Source<'a> {
             let mut input = None;
             let header = on_root(comm, || {
                 let file = input.insert(Input::new(&hdf5, path)?).open(&hdf5, path)?;
-                file.dataset(name)?.map(|dataset| dataset.header()?.believed()).transpose()
+                file.dataset(name)?.map(|dataset| dataset.header()?.checked()).transpose()
             })?;
             Ok(header.map(|header| Self { hdf5, path, name, header, input }))
         };

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Array, Grid};
 use crate::base::{Result, ensure};
 use crate::io::hdf5::Kind;
-use crate::sys::files::{NewFile, cannot_write};
+use crate::sys::files::replace_with;
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -15,12 +15,7 @@ pub fn write(path: &Path, grid: &Grid<'_>, written: &dyn Fn(usize)) -> Result<()
     grid.check()?;
     let integers = grid.cells.nodes.len() + grid.cells.sizes.len();
     ensure!(i32::try_from(integers).is_ok(), "the mesh is too large for {path:?}; write a .vtu file");
-    let write = || {
-        let mut file = NewFile::create(path)?;
-        write_grid(&mut file, grid, written)?;
-        file.finish()
-    };
-    write().map_err(|error| cannot_write(path, &error))
+    replace_with(path, |file| write_grid(file, grid, written))
 }
 
 fn write_grid(out: &mut impl Write, grid: &Grid<'_>, written: &dyn Fn(usize)) -> io::Result<()> {

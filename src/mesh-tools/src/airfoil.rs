@@ -3,11 +3,15 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use lop2::base::Result;
+use lop2::base::{Result, bail};
 
 use crate::mesh::Map;
 use crate::shape::Shape;
 use crate::{Mesh, Progress};
+
+/// The values of `p_bound`.
+pub const WALL: i32 = 1;
+pub const FAR_FIELD: i32 = 2;
 
 // The benchmark's check values come from single-precision numbers.
 const GAMMA: f64 = 1.4f32 as f64;
@@ -81,8 +85,8 @@ impl<'a> Text<'a> {
         x.iter().try_for_each(|&[x, y]| line(format_args!("{} {}", exact(x), exact(y))))?;
         cells.try_for_each(|[a, b, c, d]| line(format_args!("{a} {b} {c} {d}")))?;
         ends.iter().zip(sides).try_for_each(|([a, b], [c, d])| line(format_args!("{a} {b} {c} {d}")))?;
-        // Airfoil's reader takes only the kinds 1 and 2.
-        let kinds = self.bound.iter().map(|&kind| if kind == 1 { 1 } else { 2 });
+        // Airfoil's reader takes no other kinds.
+        let kinds = self.bound.iter().map(|&kind| if kind == WALL { WALL } else { FAR_FIELD });
         let mut boundary = boundary_ends.iter().zip(self.maps[3]).zip(kinds);
         boundary.try_for_each(|(([a, b], cell), kind)| line(format_args!("{a} {b} {cell} {kind}")))
     }

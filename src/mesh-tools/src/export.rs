@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lop2::base::{Error, Result, SetId};
+use lop2::base::{Error, Result, SetId, bail};
 use lop2::comm::ThreadComm;
 use lop2::io::vtk::{self, Array, Cells, Grid};
 use lop2::mesh::layout::Rows;

@@ -1,14 +1,13 @@
 //! Opening a mesh of any format, and saving one.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use lop2::base::{Error, Result};
+use lop2::base::{Error, Result, bail, ensure};
 use lop2::comm::ThreadComm;
 use lop2::io::hdf5::{Writer, load_to_write};
-use lop2::sys::files::{NewFile, cannot_write};
+use lop2::sys::files::{NewFile, cannot_write, lead_to_one_file};
 use memmap2::Mmap;
 
 use crate::hdf5::{self, Placement};
@@ -40,9 +39,7 @@ pub fn open(path: &Path, hints: &Hints, progress: &Progress) -> Result<Mesh> {
     // A block of the user's own may come first, whose size is a power of two.
     let mut starts = [0].into_iter().chain((9..usize::BITS).map(|power| 1 << power)).map_while(|at| bytes.get(at..));
     if starts.any(|rest| rest.starts_with(HDF5_SIGNATURE)) {
-        if !hints.walls.is_empty() {
-            bail!("--wall is for Gmsh's groups, and {path:?} is an HDF5 file");
-        }
+        ensure!(hints.walls.is_empty(), "--wall is for Gmsh's groups, and {path:?} is an HDF5 file");
         return hdf5::read(path, &hints.placements, progress);
     }
     if path.extension().is_some_and(|extension| extension == "geo") {
@@ -78,10 +75,7 @@ pub fn parse(bytes: &[u8], walls: &[String], progress: &Progress) -> Result<Mesh
 
 /// Fails if writing `output` would destroy `input`.
 pub fn keep_apart(input: &Path, output: &Path) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-    if identity(input).is_some_and(|input| Some(input) == identity(output)) {
-        bail!("writing {output:?} would overwrite the input, {input:?}");
-    }
+    ensure!(!lead_to_one_file(input, output), "writing {output:?} would overwrite the input, {input:?}");
     Ok(())
 }
 
@@ -101,11 +95,8 @@ impl Destination {
             Some("msh" | "geo") => bail!("{path:?} is the name of a Gmsh file, but the output is HDF5: end it in .h5"),
             other => matches!(other, Some("dat" | "txt")),
         };
-        Ok(Self {
-            path: path.to_owned(),
-            is_text,
-            file: NewFile::create(path).map_err(|error| cannot_write(path, &error))?,
-        })
+        let file = NewFile::create(path).map_err(|error| cannot_write(path, &error))?;
+        Ok(Self { path: path.to_owned(), is_text, file })
     }
 
     /// Writes the mesh, and only then gives the file its name.

@@ -2,11 +2,6 @@
 //!
 //! Each source of meshes gives a [`Mesh`]: sets, maps and dats under the names that its HDF5 file has.
 
-/// Returns a formatted error.
-macro_rules! bail {
-    ($($message:tt)*) => { return Err(lop2::base::Error::new(format!($($message)*))) };
-}
-
 mod airfoil;
 mod build;
 mod dataset;

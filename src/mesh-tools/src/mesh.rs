@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
-use lop2::base::{Result, SetId};
+use bytemuck::{Pod, cast_slice, pod_collect_to_vec, try_cast_slice};
+use lop2::base::{Result, SetId, bail};
 use lop2::io::hdf5::Kind;
 use lop2::mesh::layout::{self, Rows};
 
@@ -77,12 +77,7 @@ impl Dat {
     }
 
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
-        Ok(match &self.values {
-            Values::Reals(values) => cast_slice(values).into(),
-            Values::Integers(values) => cast_slice(values).into(),
-            Values::Bytes(_, bytes) => bytes.into(),
-            Values::InFile(kind, path, name) => dataset::values(path, name, *kind)?.into(),
-        })
+        self.converted(self.kind())
     }
 
     pub fn reals(&self) -> Result<Cow<'_, [f64]>> {
@@ -99,7 +94,9 @@ impl Dat {
             _ if self.kind() != kind => bail!("dat {:?} holds {}, and should hold {kind}", self.name, self.kind()),
             Values::Reals(values) => cast_slice(values).into(),
             Values::Integers(values) => cast_slice(values).into(),
-            Values::Bytes(_, bytes) => pod_collect_to_vec(bytes).into(),
+            Values::Bytes(_, bytes) => {
+                try_cast_slice(bytes).map_or_else(|_| pod_collect_to_vec(bytes).into(), Cow::from)
+            }
         })
     }
 }
@@ -162,13 +159,9 @@ impl Mesh {
         self.dats.push(Dat { name: name.to_owned(), set, dim, values });
     }
 
-    pub(crate) fn cell_dimension(&self) -> Option<usize> {
-        self.dimension.or_else(|| self.dat("p_x").map(|x| x.dim))
-    }
-
     /// The kind of cell that fills a row of `pcell`.
     pub(crate) fn widest_shape(&self) -> Option<Shape> {
-        Shape::with(self.map("pcell")?.dim, self.cell_dimension()?)
+        Shape::with(self.map("pcell")?.dim, self.dimension.or_else(|| Some(self.dat("p_x")?.dim))?)
     }
 
     /// Fails at the first entry of a map that is not in its set.

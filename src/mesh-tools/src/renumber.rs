@@ -3,9 +3,8 @@
 use std::hash::BuildHasher;
 
 use bytemuck::{Pod, cast_slice};
-use lop2::base::{Local, Result, SetId};
+use lop2::base::{Local, Result, SetId, bail};
 use lop2::mesh::layout::{self, Rows};
-use lop2::mesh::{self as library, Entries};
 use lop2::renumber::{Hardware, Orders, for_locality};
 use lop2::sys::huge;
 use rustc_hash::FxSeededState;
@@ -63,8 +62,8 @@ pub fn shuffle(mesh: &mut Mesh, progress: &Progress) -> Result<()> {
     reorder_dats(mesh, &orders, progress)
 }
 
-fn for_the_library(mesh: &Mesh) -> Result<library::Mesh> {
-    let mut copy = library::Mesh::default();
+fn for_the_library(mesh: &Mesh) -> Result<lop2::mesh::Mesh> {
+    let mut copy = lop2::mesh::Mesh::default();
     for set in &mesh.sets {
         copy.add_set(&set.name, set.size);
     }
@@ -74,18 +73,7 @@ fn for_the_library(mesh: &Mesh) -> Result<library::Mesh> {
         if mesh.size(to) > entries.max(1 << 20) && mesh.dats.iter().all(|dat| dat.set != to) {
             bail!("set {:?} claims {} elements, far more than the file's tables reach", mesh.name(to), mesh.size(to));
         }
-        let mut map = library::Map {
-            name: name.clone(),
-            from,
-            to,
-            dim,
-            entries: Entries::Global(Vec::new()),
-            role: Default::default(),
-        };
-        let mut table = copy.allocate_map(&map, mesh.size(from))?;
-        table.values_mut::<Local>().copy_from_slice(cast_slice(values));
-        map.entries = Entries::Local(table);
-        copy.add_map(map);
+        copy.add_local_map(name, [from, to], Rows::new(cast_slice(values), dim))?;
     }
     Ok(copy)
 }

@@ -91,13 +91,9 @@ impl Tile for Wide {
         for row in 0..count {
             // SAFETY: the pieces cover those values.
             unsafe {
-                in_pieces!(values, [16, 4, 2, 1], |N, first| add_up::<1, N, false, _, _>(
-                    job,
-                    groups,
-                    lanes.after(row),
-                    first,
-                    width
-                ));
+                in_pieces!(values, [16, 4, 2, 1], |N, first| {
+                    add_up::<1, N, false, _, _>(job, groups, lanes.after(row), first, width)
+                });
             }
         }
     }
@@ -113,13 +109,9 @@ impl Tile for Mixed {
         for row in 0..count {
             // SAFETY: the pieces cover those values.
             unsafe {
-                in_pieces!(values, [4, 3, 2, 1], |N, first| add_up::<1, N, true, _, _>(
-                    job,
-                    groups,
-                    lanes.after(row),
-                    first,
-                    width
-                ));
+                in_pieces!(values, [4, 3, 2, 1], |N, first| {
+                    add_up::<1, N, true, _, _>(job, groups, lanes.after(row), first, width)
+                });
             }
         }
     }

@@ -15,14 +15,7 @@ pub fn smooth(comm: &dyn Comm, graph: &Graph, parts: Vec<Rank>, targets: &[f64])
         loads[parts[vertex].index()] += graph.weights[vertex] as i64;
     }
     comm.reduce_each(&mut loads, |a, b| a + b);
-    let mut state = State {
-        graph,
-        parts: graph.ghosts.extended(comm, parts),
-        watched: Vec::new(),
-        is_watched: Vec::new(),
-        ties: Vec::new(),
-    };
-    state.watch_boundary();
+    let mut state = State::new(graph, graph.ghosts.extended(comm, parts));
     for round in 0..ROUNDS {
         // Moves go only to higher parts or only to lower ones, so that neighbours on two ranks cannot trade places.
         let upward = round.is_multiple_of(2);
@@ -49,18 +42,15 @@ struct State<'a> {
     ties: Vec<(Rank, u64)>,
 }
 
-impl State<'_> {
-    fn watch_boundary(&mut self) {
-        let graph = self.graph;
-        let parts = &self.parts;
-        let exposed = |vertex: usize| {
-            graph
-                .neighbours(vertex)
-                .iter()
-                .any(|n| graph.is_ghost(n.vertex) || parts[n.vertex.index()] != parts[vertex])
+impl<'a> State<'a> {
+    fn new(graph: &'a Graph, parts: Vec<Rank>) -> Self {
+        let is_exposed = |vertex: usize| {
+            let mut others = graph.neighbours(vertex).iter().map(|neighbour| neighbour.vertex);
+            others.any(|other| graph.is_ghost(other) || parts[other.index()] != parts[vertex])
         };
-        self.is_watched = graph.vertices().map(exposed).collect();
-        self.watched = graph.vertices().filter(|&vertex| self.is_watched[vertex]).collect();
+        let is_watched: Vec<bool> = graph.vertices().map(is_exposed).collect();
+        let watched = graph.vertices().filter(|&vertex| is_watched[vertex]).collect();
+        Self { graph, parts, watched, is_watched, ties: Vec::new() }
     }
 
     /// Where a vertex would cut no more edges than now. Moves that gain nothing let steps in a boundary wander and meet.

@@ -230,7 +230,7 @@ impl Meter for PerfMeter {
     fn stop(&mut self) -> Result<()> {
         self.shared.set_working(false);
         if let Some(all) = self.all_threads.take() {
-            for &thread in all.iter() {
+            for &thread in &all {
                 self.shared.switch(thread, false);
             }
             self.missed_a_thread |= threads::of_the_process().iter().any(|thread| !all.contains(thread));

@@ -107,12 +107,13 @@ fn inherit(new: &File, old: &Metadata) {
 
 /// Replaces the file at `path` in one step.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
-    let write = || {
-        let mut file = NewFile::create(path)?;
-        file.write_all(contents)?;
-        file.finish()
-    };
-    write().map_err(|error| cannot_write(path, &error))
+    replace_with(path, |file| file.write_all(contents))
+}
+
+/// The same, with what `write` puts in it.
+pub fn replace_with(path: &Path, write: impl FnOnce(&mut NewFile) -> io::Result<()>) -> Result<()> {
+    let written = NewFile::create(path).and_then(|mut file| write(&mut file).and_then(|()| file.finish()));
+    written.map_err(|error| cannot_write(path, &error))
 }
 
 /// The error for a failed write.

@@ -3,6 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 
 use memmap2::{Advice, MmapOptions};
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,11 @@ use serde::{Deserialize, Serialize};
 /// Whether both are one file of this machine, by any names.
 pub fn is_same_file(first: &Metadata, second: &Metadata) -> bool {
     (first.dev(), first.ino()) == (second.dev(), second.ino())
+}
+
+/// Whether both paths name the same regular file.
+pub fn lead_to_one_file(first: &Path, second: &Path) -> bool {
+    first.metadata().is_ok_and(|first| first.is_file() && second.metadata().is_ok_and(|it| is_same_file(&first, &it)))
 }
 
 /// A file as it is at one moment, in terms that all machines which share it agree on.

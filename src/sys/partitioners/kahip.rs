@@ -58,30 +58,15 @@ impl GraphLibrary for Kahip {
         let mut parts = Width::Wide.zeros(graph.vertices());
         let [blocks, starts, neighbours, out] =
             [&mut graph.blocks, &mut graph.starts, &mut graph.neighbours, &mut parts].map(Numbers::as_mut_ptr);
-        let mut count = shares.len() as c_int;
-        let mut imbalance = IMBALANCE;
-        let mut cut = 0;
+        let count = &mut (shares.len() as c_int);
+        let imbalance = &mut { IMBALANCE };
+        let cut = &mut 0;
         let none = null_mut();
         let comm = &raw mut comm;
         // SAFETY: that is the function's type, and each array has the size and the numbers that it takes.
         unsafe {
             let split: PartitionKWay = self.0.function(c"ParHIPPartitionKWay");
-            let mode = ULTRAFAST_MESH;
-            split(
-                blocks,
-                starts,
-                neighbours,
-                none,
-                none,
-                &mut count,
-                &mut imbalance,
-                true,
-                SEED,
-                mode,
-                &mut cut,
-                out,
-                comm,
-            );
+            split(blocks, starts, neighbours, none, none, count, imbalance, true, SEED, ULTRAFAST_MESH, cut, out, comm);
         }
         parts.into_parts(shares.len())
     }

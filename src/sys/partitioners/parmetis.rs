@@ -60,13 +60,8 @@ impl Parmetis {
         let [blocks_at, dims, xyz, parts_at] = [&mut blocks, &mut dims, &mut xyz, &mut parts].map(Numbers::as_mut_ptr);
         // SAFETY: that is the function's type, and each array has the size and the numbers that it takes.
         let status = unsafe {
-            self.library.function::<PartGeom>(c"ParMETIS_V3_PartGeom")(
-                blocks_at,
-                dims,
-                xyz,
-                parts_at,
-                (&raw mut comm).cast(),
-            )
+            let split: PartGeom = self.library.function(c"ParMETIS_V3_PartGeom");
+            split(blocks_at, dims, xyz, parts_at, (&raw mut comm).cast())
         };
         answer(status, parts, blocks.len() - 1)
     }

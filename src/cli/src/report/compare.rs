@@ -112,11 +112,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn empty_table(&self) -> Table {
-        Table {
-            subject: "loop",
-            headings: vec![],
-            rows: self.rows.iter().map(|it| (it.title.clone(), vec![])).collect(),
-        }
+        let rows = self.rows.iter().map(|it| (it.title.clone(), vec![])).collect();
+        Table { subject: "loop", headings: vec![], rows }
     }
 
     /// A column for each of `runs`.
@@ -157,7 +154,7 @@ mod tests {
         let cpu = healthy();
         let mut gpu = healthy_on_gpus();
         gpu.kernels[0].set = "faces".into();
-        for it in gpu.kernels[0].launches.iter_mut() {
+        for it in &mut gpu.kernels[0].launches {
             it.count *= 3;
             it.elements *= 3;
         }
@@ -175,7 +172,7 @@ mod tests {
         let first = healthy();
         let mut second = healthy();
         second.kernels[1].name = "smooth".into();
-        for launch in second.kernels[0].launches.iter_mut() {
+        for launch in &mut second.kernels[0].launches {
             launch.elements *= 4;
         }
         let runs = [run(&first), run(&second)];

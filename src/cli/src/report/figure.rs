@@ -85,14 +85,20 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// "a, b and c", or the first three "and 7 more".
-pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    let mut names: Vec<String> = Vec::new();
+/// The items in their order, without repeats.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
     for item in items {
-        if !names.iter().any(|name| name == item.as_ref()) {
-            names.push(item.as_ref().to_owned());
+        if !kept.contains(&item) {
+            kept.push(item);
         }
     }
+    kept
+}
+
+/// "a, b and c", or the first three "and 7 more".
+pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let names = distinct(items.into_iter().map(|item| item.as_ref().to_owned()));
     match names.as_slice() {
         [a, b, c, rest @ ..] if rest.len() > 1 => format!("{a}, {b}, {c} and {} more", rest.len()),
         [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),

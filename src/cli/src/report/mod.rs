@@ -18,11 +18,10 @@ mod trace;
 
 use std::error::Error;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use lop2::sys::files::{NewFile, cannot_write};
+use lop2::sys::files::{cannot_write, lead_to_one_file, replace_with};
 
 use crate::output;
 use read::STANDARD;
@@ -104,26 +103,21 @@ pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let runs: Vec<Run> = labels(&arguments.profiles).into_iter().zip(&profiles).map(Run::new).collect();
     for (path, format) in outputs {
         let write = |out: &mut dyn Write| format.write(&runs, arguments.top.unwrap_or(usize::MAX), out);
-        write_to(path, write).map_err(|cause| cannot_write(path, &cause))?;
+        if path == Path::new(STANDARD) {
+            let mut out = BufWriter::new(io::stdout().lock());
+            let printed = write(&mut out).and_then(|()| out.flush());
+            output::unless_closed(printed).map_err(|cause| cannot_write(path, &cause))?;
+        } else {
+            replace_with(path, |file| write(file))?;
+        }
     }
     Ok(())
 }
 
-fn write_to(path: &Path, write: impl Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    if path == Path::new(STANDARD) {
-        let mut out = BufWriter::new(io::stdout().lock());
-        return output::unless_closed(write(&mut out).and_then(|()| out.flush()));
-    }
-    let mut file = NewFile::create(path)?;
-    write(&mut file)?;
-    file.finish()
-}
-
 /// A trace and a profile both end in .json, and a profile may have cost hours.
 fn spare_profiles(output: &Path, inputs: &[PathBuf]) -> Result<(), String> {
-    let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-    let Some(existing) = identity(output).filter(|_| output != Path::new(STANDARD)) else { return Ok(()) };
-    if inputs.iter().any(|input| identity(input) == Some(existing)) || read::is_profile(output) {
+    let is_file = output != Path::new(STANDARD) && output.is_file();
+    if is_file && (inputs.iter().any(|input| lead_to_one_file(input, output)) || read::is_profile(output)) {
         return Err(format!("-o {output:?} would overwrite a profile"));
     }
     Ok(())

@@ -6,7 +6,7 @@ use lop2::profile::format::{
     Activity, ActivityKind, Code, Counter, LoopProfile, Path, Processor, Profile, RankProfile, Record,
 };
 
-use super::figure::{listed, plural};
+use super::figure::{distinct, listed, plural};
 
 /// `None` where there is nothing to divide by.
 pub fn ratio(part: f64, whole: f64) -> Option<f64> {
@@ -139,13 +139,7 @@ impl Loop<'_> {
     pub fn ways(&self) -> Vec<String> {
         let mut paths: Vec<&Path> = self.kernel.paths.iter().collect();
         paths.sort_by_key(|path| std::cmp::Reverse(path.launches));
-        let mut ways = Vec::new();
-        for way in paths.into_iter().map(path_name) {
-            if !ways.contains(&way) {
-                ways.push(way);
-            }
-        }
-        ways
+        distinct(paths.into_iter().map(path_name))
     }
 
     pub fn of_floor(&self) -> Option<f64> {
@@ -305,9 +299,8 @@ impl<'a> Run<'a> {
             }
         }
         let refused = refused.iter().map(|((at, why), names)| format!("{} on the {at}: {why}", names.join(", ")));
-        refused
-            .chain(skipped.iter().map(|((name, why), loops)| format!("{name} for {}: {why}", listed(loops))))
-            .collect()
+        let skipped = skipped.iter().map(|((name, why), loops)| format!("{name} for {}: {why}", listed(loops)));
+        refused.chain(skipped).collect()
     }
 }
 

@@ -31,10 +31,8 @@ pub fn find() -> Result<Library> {
             Err(error) => _ = first_failure.get_or_insert(error),
         }
     }
-    bail!(
-        "cannot load HDF5 ({}); install it, or set {SETTING} to its shared library",
-        first_failure.unwrap_or_default()
-    )
+    let cause = first_failure.unwrap_or_default();
+    bail!("cannot load HDF5 ({cause}); install it, or set {SETTING} to its shared library")
 }
 
 fn open(name: &OsStr, program: &Library) -> Result<Library, String> {

@@ -103,7 +103,8 @@ impl<const F: usize> Table<'_, F> {
                 return;
             }
             face.cells[1] = cell;
-            (self.nodes[self.pairs], self.cells[self.pairs]) = (reversed(side), [first, cell]);
+            self.nodes[self.pairs] = reversed(side);
+            self.cells[self.pairs] = [first, cell];
             if face.is_reversed == is_reversed {
                 self.nodes[self.pairs] = side;
                 self.results.2.push([first, cell]);

@@ -64,12 +64,9 @@ pub fn from_gmsh(mut file: Contents<'_>, walls: &[String], progress: &Progress) 
 }
 
 fn shared_by_three(cells: &Cells, three: NonManifold, file: &Contents<'_>) -> Error {
-    let [first, second, third] = three.map(|cell| cells.locate(cell as usize, file));
-    third.error(format_args!(
-        "this cell has a face that those at {} and {} share already",
-        first.place(),
-        second.place()
-    ))
+    let [first, second] = [0, 1].map(|at| cells.locate(three[at] as usize, file).place());
+    let third = cells.locate(three[2] as usize, file);
+    third.error(format_args!("this cell has a face that those at {first} and {second} share already"))
 }
 
 fn cell_dimension(file: &Contents<'_>) -> Result<usize> {

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use lop2::base::Result;
+use lop2::base::{Result, bail};
 use lop2::mesh::layout::Rows;
 use rustc_hash::FxHashMap;
 
 use super::tags::FaceTags;
 use super::union_find::UnionFind;
+use crate::airfoil::{FAR_FIELD, WALL};
 use crate::mesh::Group;
 use crate::shape::Shape;
 
-const WALL: i32 = 1;
-const FAR_FIELD: i32 = 2;
 /// Parts of the names that groups usually have.
 const SOLID_WORDS: [&str; 6] = ["wall", "foil", "wing", "body", "naca", "solid"];
 const OPEN_WORDS: [&str; 7] = ["far", "free", "inlet", "outlet", "inflow", "outflow", "infinity"];
@@ -119,7 +118,7 @@ impl Boundary<'_> {
         let mut loops = UnionFind::new(self.ends.count());
         let mut edge_at = FxHashMap::default();
         for (edge, ends) in (0..).zip(self.ends.iter()) {
-            for &node in ends.iter() {
+            for &node in ends {
                 loops.join(edge, *edge_at.entry(node).or_insert(edge));
             }
         }

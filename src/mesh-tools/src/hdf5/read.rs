@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lop2::base::{Error, Result, SetId};
+use lop2::base::{Error, Result, SetId, bail, ensure};
 use lop2::io::hdf5::{Contents, Entry, Kind, blame, catalogue};
 use rustc_hash::FxHashSet;
 
@@ -18,9 +18,8 @@ const INT: Kind = Kind::Signed(4);
 pub fn read(path: &Path, placements: &[Placement], progress: &Progress) -> Result<Mesh> {
     let mut mesh = Mesh { file: Some(path.to_owned()), ..Mesh::default() };
     let entries = catalogue(path)?;
-    if let Some(Placement { name, .. }) = placements.iter().find(|it| entries.iter().all(|entry| entry.name != it.name))
-    {
-        bail!("{path:?} has no dataset {name:?}");
+    for Placement { name, .. } in placements {
+        ensure!(entries.iter().any(|entry| entry.name == *name), "{path:?} has no dataset {name:?}");
     }
     let mut placed = Vec::new();
     let mut others = Vec::new();
@@ -54,9 +53,7 @@ pub fn read(path: &Path, placements: &[Placement], progress: &Progress) -> Resul
         add_by_its_size(&mut mesh, path, name, table)?;
         progress.advance(1);
     }
-    if mesh.maps.is_empty() && mesh.doubts.is_empty() {
-        bail!("{path:?} is no mesh: it has no maps");
-    }
+    ensure!(!mesh.maps.is_empty() || !mesh.doubts.is_empty(), "{path:?} is no mesh: it has no maps");
     Ok(mesh)
 }
 
@@ -107,9 +104,7 @@ fn add_number(mesh: &mut Mesh, path: &Path, name: &str, table: &Contents) -> Res
         mesh.groups.push(Group { members: members.to_owned(), name: group.to_owned(), tag: value()? });
     } else if name == VERSION_NAME {
         let version = value()?;
-        if version > VERSION {
-            bail!("{path:?} is a mesh of version {version}, and this lop2 reads version {VERSION}");
-        }
+        ensure!(version <= VERSION, "{path:?} is a mesh of version {version}, and this lop2 reads version {VERSION}");
     } else if name == DIMENSION_NAME {
         mesh.dimension = usize::try_from(value()?).ok();
     } else if table.dim.is_none() {
@@ -129,12 +124,8 @@ fn add_dat(mesh: &mut Mesh, path: &Path, name: &str, set: SetId, table: &Content
     mesh.add_dat(name, set, table.columns as usize, in_file(path, name, table));
 }
 
-fn add_placed(
-    mesh: &mut Mesh,
-    path: &Path,
-    Placement { name, set, target }: &Placement,
-    table: &Contents,
-) -> Result<()> {
+fn add_placed(mesh: &mut Mesh, path: &Path, placement: &Placement, table: &Contents) -> Result<()> {
+    let Placement { name, set, target } = placement;
     let find =
         |set: &str| mesh.set(set).ok_or_else(|| blame(path, name, Error::new(format!("the file has no set {set:?}"))));
     match (find(set)?, target.as_deref().map(find).transpose()?) {
@@ -159,11 +150,9 @@ fn add_by_its_size(mesh: &mut Mesh, path: &Path, name: &str, table: &Contents) -
         (&[from], Some(true)) => {
             let entries = values(path, name, INT)?;
             if let Some(to) = place::target(mesh, &entries) {
-                mesh.notices.push(format!(
-                    "by its entries, map {name:?} is from {:?} to {:?}",
-                    mesh.name(from),
-                    mesh.name(to)
-                ));
+                let notice =
+                    format!("by its entries, map {name:?} is from {:?} to {:?}", mesh.name(from), mesh.name(to));
+                mesh.notices.push(notice);
                 mesh.add_map(name, [from, to], table.columns as usize, entries);
                 return Ok(());
             }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytemuck::{bytes_of, cast_slice};
-use lop2::base::{Error, Result};
+use lop2::base::{Error, Result, bail};
 use lop2::comm::Comm;
 use lop2::io::hdf5::{Entry, Kind, Role, Table, Writer, blame, catalogue};
 use lop2::mesh::layout::{self, Rows};
@@ -61,12 +61,9 @@ pub fn overwrite(file: &Writer<'_>, comm: &dyn Comm, mesh: &Mesh, progress: &Pro
     let original = mesh.file.as_deref().expect("the mesh came from a file");
     let entries = catalogue(original)?;
     let by_name: FxHashMap<&str, &Entry> = entries.iter().map(|entry| (entry.name.as_str(), entry)).collect();
+    let elsewhere = || Error::new("its values are in another file; `h5repack -l CONTI --merge` brings them in");
     let held = |name: &str| match by_name.get(name).copied() {
-        Some(Entry { contents: Ok(table), .. }) if table.is_elsewhere => Err(blame(
-            original,
-            name,
-            Error::new("its values are in another file; `h5repack -l CONTI --merge` brings them in"),
-        )),
+        Some(Entry { contents: Ok(table), .. }) if table.is_elsewhere => Err(blame(original, name, elsewhere())),
         found => Ok(found.and_then(|entry| entry.contents.as_ref().ok())),
     };
     begin(mesh, progress);

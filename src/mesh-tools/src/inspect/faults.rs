@@ -12,7 +12,7 @@ pub fn faults(mesh: &Mesh, progress: &Progress) -> Result<Vec<String>> {
     progress.begin("checking", 4);
     let broken = mesh.maps.iter().filter_map(|map| mesh.check_entries(map).err());
     let mut faults = Faults(broken.map(|error| error.to_string()).collect());
-    let (true, Some(geometry)) = (faults.0.is_empty(), Geometry::of(mesh)?) else { return Ok(faults.0) };
+    let Some(geometry) = Geometry::of(mesh)?.filter(|_| faults.0.is_empty()) else { return Ok(faults.0) };
     progress.advance(1);
     let mut is_unused = vec![true; geometry.points().count()];
     for &node in &geometry.cells.entries {

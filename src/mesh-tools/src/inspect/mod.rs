@@ -12,7 +12,7 @@ use lop2::mesh::layout::Rows;
 
 use crate::mesh::Map;
 use crate::shape::Shape;
-use crate::{Mesh, Progress, threads};
+use crate::{Mesh, Progress, airfoil, threads};
 pub use faults::faults;
 pub use locality::Locality;
 use table::Table;
@@ -106,13 +106,13 @@ fn groups(mesh: &Mesh) -> Result<Table> {
         for run in dat.integers()?.chunk_by(|a, b| a == b) {
             *counts.entry(run[0]).or_default() += run.len();
         }
-        let is_airfoils = members.is_empty() && crate::airfoil::can_run_on(mesh);
+        let is_airfoils = members.is_empty() && airfoil::can_run_on(mesh);
         for (tag, count) in counts {
             let group = mesh.groups.iter().find(|group| group.members == members && group.tag == tag);
             let meaning = match tag {
                 0 if !is_airfoils => "(none)",
                 _ if !is_airfoils => "",
-                1 => "(wall)",
+                airfoil::WALL => "(wall)",
                 _ => "(far field)",
             };
             table.row(&[&dat.name, &group.map_or(meaning, |group| &group.name), &tag, &count]);

@@ -5,9 +5,10 @@ mod spline;
 
 use std::f64::consts::FRAC_PI_2;
 
-use lop2::base::Result;
+use lop2::base::{Result, ensure};
 use lop2::mesh::layout;
 
+use crate::airfoil::{FAR_FIELD, WALL};
 use crate::mesh::{Faces, Skeleton};
 use crate::shape::Shape;
 use crate::{Mesh, Progress, threads};
@@ -15,17 +16,12 @@ use spline::Spline;
 
 /// The rectangle reaches this far to the left, to the right and up.
 const REACH: f64 = 3.0;
-const WALL: i32 = 1;
-const FAR_FIELD: i32 = 2;
 
 /// A mesh of `along` cells on the wing and on each side of the wake, and `layers` layers of those.
 pub fn naca(along: usize, layers: usize, progress: &Progress) -> Result<Mesh> {
-    if along == 0 || layers == 0 {
-        bail!("a grid of {along}x{layers} has no cells");
-    }
-    if 2.0 * (3.0 * along as f64 + 1.0) * (layers as f64 + 1.0) > f64::from(i32::MAX) {
-        bail!("a grid of {along}x{layers} has too many edges for 32-bit indices");
-    }
+    ensure!(along > 0 && layers > 0, "a grid of {along}x{layers} has no cells");
+    let edges = 2.0 * (3.0 * along as f64 + 1.0) * (layers as f64 + 1.0);
+    ensure!(edges <= f64::from(i32::MAX), "a grid of {along}x{layers} has too many edges for 32-bit indices");
     let grid = Grid { wake: along, columns: 3 * along, layers };
     let corners = |(i, j)| [grid.node(i, j), grid.node(i + 1, j), grid.node(i + 1, j + 1), grid.node(i, j + 1)];
     let x = grid.coordinates(progress);

@@ -16,7 +16,8 @@ impl Spline {
         for point in 0..spline.points.len() {
             let ([below, on, above], value) = spline.equation(point);
             let pivot = on - below * upper;
-            (upper, slope) = (above / pivot, (value - below * slope) / pivot);
+            upper = above / pivot;
+            slope = (value - below * slope) / pivot;
             uppers.push(upper);
             spline.slopes.push(slope);
         }

@@ -15,7 +15,7 @@ pub fn read(mut cursor: Cursor<'_>) -> Result<Mesh> {
         counts.iter_mut().zip([("nodes", 2), ("cells", 4), ("edges", 4), ("boundary edges", 4)])
     {
         let claimed = cursor.whole(&format!("the number of {what}"))?;
-        *count = cursor.believe(claimed, 2 * fields, what)?;
+        *count = cursor.checked_count(claimed, 2 * fields, what)?;
     }
     cursor.expect_line_end("the counts of nodes, cells, edges and boundary edges")?;
     let [nodes, cells, edges, bedges] = counts;

@@ -81,8 +81,8 @@ impl<'a> Cursor<'a> {
         self.error(format_args!("the file is cut short: it ends where {what} should be"))
     }
 
-    /// Believes a count only if the rest of the file has `least_bytes` for each, and an `int` can number them.
-    pub fn believe(&self, count: u64, least_bytes: usize, what: &str) -> Result<usize> {
+    /// Accepts a count only if the rest of the file has `least_bytes` for each, and an `int` can number them.
+    pub fn checked_count(&self, count: u64, least_bytes: usize, what: &str) -> Result<usize> {
         let left = self.rest().len();
         if count > (left / least_bytes) as u64 {
             let problem = format!("{count} {what} cannot fit in the {left} bytes that are left");

@@ -127,12 +127,10 @@ fn poor_locality(run: &Run) -> Option<Advice> {
     let group = Group::of(run, |it| !run.profile.renumbered && poor_map(run, it).is_some())?;
     let maps = listed(group.0.iter().filter_map(|it| poor_map(run, it)).map(|map| &map.name));
     let near = group.range(|it| Some(poor_map(run, it)?.locality), Figure::percent);
+    let loops = group.names();
     Some(Advice {
         title: "Maps have poor locality",
-        finding: format!(
-            "{} went through {maps}, where only {near} of the entries are near recent ones.",
-            group.names()
-        ),
+        finding: format!("{loops} went through {maps}, where only {near} of the entries are near recent ones."),
         remedy: "A translated program's mesh is renumbered unless `LOP2_RENUMBER` is 0, or the run has said why not. \
                  `LOP2_RENUMBER=1` insists, and `lop2 mesh renumber` orders the mesh's file for any program.",
     })
@@ -270,12 +268,10 @@ fn short_launches(run: &Run) -> Option<Advice> {
 fn small_loops(run: &Run) -> Option<Advice> {
     let group = Group::of(run, |it| is_small(it) && !is_a_short_launch(it))?;
     let each = group.range(elements_on_a_rank, Figure::whole);
+    let loops = group.names();
     (group.share() >= 0.5).then(|| Advice {
         title: "Loops are too small to reach their speed",
-        finding: format!(
-            "{} had only {each} elements on a rank, so starting them is much of their time.",
-            group.names()
-        ),
+        finding: format!("{loops} had only {each} elements on a rank, so starting them is much of their time."),
         remedy: "Profile a mesh of the real size. If this is one, use fewer ranks and threads.",
     })
 }

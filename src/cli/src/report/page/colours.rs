@@ -1,5 +1,6 @@
 //! Which colour stands for what. Each is the name of a property in `style.css`.
 
+use super::super::figure::distinct;
 use super::super::run::{Loop, Run};
 
 pub const COMPUTING: &str = "--hue-0";
@@ -17,12 +18,8 @@ impl<'a> Colours<'a> {
     pub fn new(runs: &'a [Run]) -> Self {
         let mut loops: Vec<&Loop> = runs.iter().flat_map(|run| &run.loops).collect();
         loops.sort_by(|a, b| b.share.total_cmp(&a.share));
-        let mut names = Vec::new();
-        for name in loops.iter().map(|it| &*it.kernel.name) {
-            if names.len() < HUES && !names.contains(&name) {
-                names.push(name);
-            }
-        }
+        let mut names = distinct(loops.iter().map(|it| &*it.kernel.name));
+        names.truncate(HUES);
         Self(names)
     }
 
@@ -31,12 +28,9 @@ impl<'a> Colours<'a> {
     }
 }
 
-fn hue(index: usize) -> String {
+/// That of the loop or the run with this number.
+pub fn hue(index: usize) -> String {
     format!("--hue-{}", index % HUES)
-}
-
-pub fn of_run(run: usize) -> String {
-    hue(run)
 }
 
 /// The style that fills an element.

@@ -44,7 +44,7 @@ fn times(comparison: &Comparison, runs: usize, top: usize) -> Markup {
         html! {
             @for run in 0..runs {
                 @let seconds = comparison.rows[row].seconds_per_call(run).unwrap_or(0.0);
-                (bar(&[(&colours::of_run(run), seconds)], None, longest))
+                (bar(&[(&colours::hue(run), seconds)], None, longest))
             }
         }
     };

@@ -112,8 +112,7 @@ fn imbalance(run: &Run, colours: &Colours, top: usize) -> Markup {
     let longest = most(run.loops.iter().map(|it| it.work.busiest().1));
     let draw_loop = |row: usize| {
         let it = &run.loops[row];
-        let work = &run.loops[row].work;
-        bar(&[(&colours.of(it), work.busiest().1)], Some(work.mean_busy()), 1.02 * longest)
+        bar(&[(&colours.of(it), it.work.busiest().1)], Some(it.work.mean_busy()), 1.02 * longest)
     };
     let by_loop = Table::of_loops(run, &[table::IMBALANCE, table::BUSIEST, table::WAITING, table::HALOS]);
     let body = html! {
@@ -136,11 +135,8 @@ fn counters(run: &Run, top: usize) -> Markup {
         ul.hint.events { @for event in run.counted_events() { li { (event) } } }
         (notes(missing.iter().map(|reason| format!("Unavailable: {reason}"))))
     };
-    section(
-        "Counters",
-        if has_figures { "Sums over all launches and ranks, and the means of rates." } else { "" },
-        body,
-    )
+    let hint = if has_figures { "Sums over all launches and ranks, and the means of rates." } else { "" };
+    section("Counters", hint, body)
 }
 
 fn overheads(run: &Run) -> Markup {

@@ -6,7 +6,7 @@ use super::super::compare::tag;
 use super::super::figure::plural;
 use super::super::run::ratio;
 use super::super::table::Table;
-use super::colours::{of_run, paint};
+use super::colours::{hue, paint};
 
 /// A column of drawings, after the names.
 pub struct Chart<'a> {
@@ -66,7 +66,7 @@ pub fn legend<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> Marku
 }
 
 pub fn badge(run: usize) -> Markup {
-    html! { span.badge style=(paint(&of_run(run))) { (tag(run)) } }
+    html! { span.badge style=(paint(&hue(run))) { (tag(run)) } }
 }
 
 /// A card with a heading, and a sentence on how to read it.

@@ -22,9 +22,9 @@ impl Fields<'_> {
         self.binary == Some(Binary { is_big_endian: false, has_short_sizes: false })
     }
 
-    /// Believes a count of records if the file is long enough for that many, of `fields` numbers each.
-    pub fn believe(&self, count: u64, fields: usize, what: &str) -> Result<usize> {
-        self.cursor.believe(count, self.least_bytes(fields), what)
+    /// Accepts a count of records if the file is long enough for that many, of `fields` numbers each.
+    pub fn checked_count(&self, count: u64, fields: usize, what: &str) -> Result<usize> {
+        self.cursor.checked_count(count, self.least_bytes(fields), what)
     }
 
     /// The most records of `fields` numbers that can still come.

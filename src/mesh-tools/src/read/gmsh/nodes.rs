@@ -81,7 +81,8 @@ impl Nodes {
         for (record, rows) in records.chunks_exact(1 + N).zip(rows.as_chunks_mut::<N>().0) {
             for (&word, row) in record[1..].iter().zip(rows) {
                 let offset = u64::from_le_bytes(word).wrapping_sub(first);
-                (*row, fits) = (offset as u32, fits & (offset < count));
+                *row = offset as u32;
+                fits &= offset < count;
             }
         }
         fits
@@ -111,7 +112,8 @@ impl Nodes {
         self.xy.add(1)[0] = [x, y];
         let height = &mut self.z.add(1)[0];
         if z != 0.0 {
-            (*height, self.has_height) = (z, true);
+            *height = z;
+            self.has_height = true;
         }
     }
 
@@ -129,7 +131,8 @@ impl Nodes {
                 let z = f64::from_le_bytes(point[2]);
                 *xy = [x, y];
                 if z != 0.0 {
-                    (*height, has_height) = (z, true);
+                    *height = z;
+                    has_height = true;
                 }
                 are_finite &= x.is_finite() & y.is_finite() & z.is_finite();
             }
@@ -162,14 +165,12 @@ impl Nodes {
         }
         let mut points = huge::zeros::<[f64; 3]>(self.count());
         let share = threads::share(self.count());
-        threads::map(
-            points.chunks_mut(share).zip(self.xy.chunks(share).zip(self.z.chunks(share))),
-            |(points, (xy, z))| {
-                for (point, (&[x, y], &z)) in points.iter_mut().zip(xy.iter().zip(z)) {
-                    *point = [x, y, z];
-                }
-            },
-        );
+        let shares = points.chunks_mut(share).zip(self.xy.chunks(share).zip(self.z.chunks(share)));
+        threads::map(shares, |(points, (xy, z))| {
+            for (point, (&[x, y], &z)) in points.iter_mut().zip(xy.iter().zip(z)) {
+                *point = [x, y, z];
+            }
+        });
         points.into_flattened()
     }
 }

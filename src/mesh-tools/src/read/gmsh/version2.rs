@@ -13,7 +13,7 @@ const NODE: &str = "a node of an element";
 fn count(fields: &mut Fields<'_>, least_fields: usize, what: &str) -> Result<usize> {
     fields.cursor.skip_blanks();
     let claimed = fields.cursor.whole(&format!("the number of {what}"))?;
-    let count = fields.believe(claimed, least_fields, what)?;
+    let count = fields.checked_count(claimed, least_fields, what)?;
     fields.cursor.next_line(&format!("the number of {what}")).map(|()| count)
 }
 

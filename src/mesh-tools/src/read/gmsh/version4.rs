@@ -47,7 +47,7 @@ impl Entities {
         fields.skip_reals(if dimension == 0 { 3 } else { 6 }, "an entity's bounds")?;
         let mut groups = list(fields, "an entity's physical groups")?;
         // A sign says which way round the group holds the entity.
-        for group in groups.iter_mut() {
+        for group in &mut groups {
             *group = group.saturating_abs();
         }
         groups.retain(|&group| group != 0 && !is_seam);
@@ -79,8 +79,8 @@ fn list(fields: &mut Fields<'_>, what: &str) -> Result<Vec<i32>> {
     (0..size(fields, what)?).map(|_| integer(fields, what)).collect()
 }
 
-/// What a section's header promises, and has yet to come.
-struct Promise {
+/// The counts in a section's header, and how many of its records are still to come.
+struct Counts {
     what: &'static str,
     offset: usize,
     blocks: u64,
@@ -88,12 +88,12 @@ struct Promise {
     left: usize,
 }
 
-impl Promise {
+impl Counts {
     fn read(fields: &mut Fields<'_>, least_fields: usize, what: &'static str) -> Result<Self> {
         let offset = fields.begin();
         let blocks = fields.size("the number of blocks")?;
         let claimed = fields.size(&format!("the number of {what}"))?;
-        let total = fields.believe(claimed, least_fields, what)?;
+        let total = fields.checked_count(claimed, least_fields, what)?;
         fields.size("the lowest number")?;
         fields.size("the highest number")?;
         fields.end("the section's four counts")?;
@@ -110,12 +110,12 @@ impl Promise {
             return Err(fields.cursor.error(problem));
         }
         fields.end("a block's header")?;
-        let count = fields.believe(claimed, record_fields, what)?;
+        let count = fields.checked_count(claimed, record_fields, what)?;
         self.left -= count;
         Ok(count)
     }
 
-    fn check_kept(&self, fields: &Fields<'_>) -> Result<()> {
+    fn check_total(&self, fields: &Fields<'_>) -> Result<()> {
         let Self { what, total, left, .. } = self;
         let header = fields.cursor.moved_to(self.offset);
         match left {
@@ -126,14 +126,14 @@ impl Promise {
 }
 
 pub fn nodes(Reader { fields, nodes, .. }: &mut Reader<'_>) -> Result<()> {
-    let mut promise = Promise::read(fields, 4, "nodes")?;
-    nodes.expect(promise.total, &fields.cursor)?;
-    for _ in 0..promise.blocks {
+    let mut counts = Counts::read(fields, 4, "nodes")?;
+    nodes.expect(counts.total, &fields.cursor)?;
+    for _ in 0..counts.blocks {
         fields.begin();
         let dimension = fields.dimension()?;
         let _entity = fields.integer("a block's entity")?;
         let parameters = if fields.integer("whether a block is parametric")? == 0 { 0 } else { dimension };
-        let count = promise.next_block(fields, 4)?;
+        let count = counts.next_block(fields, 4)?;
         add_numbers(fields, nodes, count)?;
         if fields.has_plain_words() && parameters == 0 {
             add_binary_points(fields, nodes, count)?;
@@ -147,7 +147,7 @@ pub fn nodes(Reader { fields, nodes, .. }: &mut Reader<'_>) -> Result<()> {
             fields.end("a node's coordinates")?;
         }
     }
-    promise.check_kept(fields)
+    counts.check_total(fields)
 }
 
 fn add_numbers(fields: &mut Fields<'_>, nodes: &mut Nodes, count: usize) -> Result<()> {
@@ -178,14 +178,14 @@ fn add_binary_points(fields: &mut Fields<'_>, nodes: &mut Nodes, count: usize) -
 }
 
 pub fn elements(Reader { fields, nodes, elements, lacking }: &mut Reader<'_>, entities: &Entities) -> Result<()> {
-    let mut promise = Promise::read(fields, 2, "elements")?;
-    for _ in 0..promise.blocks {
+    let mut counts = Counts::read(fields, 2, "elements")?;
+    for _ in 0..counts.blocks {
         let start = fields.begin();
         let entity = (fields.dimension()?, fields.integer("a block's entity")?);
         let kind = lacking.kind(fields.integer("a block's type of element")?, start, &fields.cursor)?;
         let words = 1 + kind.nodes();
-        let most = promise.left;
-        let count = promise.next_block(fields, words)?;
+        let most = counts.left;
+        let count = counts.next_block(fields, words)?;
         let Kind::Ours(shape) = kind else {
             (0..layout::extent(count, words)).try_for_each(|_| size(fields, "a node of an element").map(drop))?;
             continue;
@@ -204,7 +204,7 @@ pub fn elements(Reader { fields, nodes, elements, lacking }: &mut Reader<'_>, en
             elements.read_nodes(fields, nodes, |fields| fields.size("a node of an element"))?;
         }
     }
-    promise.check_kept(fields)
+    counts.check_total(fields)
 }
 
 fn add_binary_elements(fields: &mut Fields<'_>, nodes: &Nodes, elements: &mut Elements, count: usize) -> Result<()> {
