@@ -61,20 +61,6 @@ impl Forest {
         self.leaves.iter().map(|(_, rows)| rows.len()).sum()
     }
 
-    /// Gives each root row the new number that `renumber` says.
-    pub fn renumber_roots(&mut self, renumber: impl Fn(Local) -> Local) {
-        for row in self.roots.iter_mut().flat_map(|(_, rows)| rows) {
-            *row = renumber(*row);
-        }
-    }
-
-    /// Gives each leaf row the new number that `renumber` says.
-    pub fn renumber_leaves(&mut self, renumber: impl Fn(Local) -> Local) {
-        for row in self.leaves.iter_mut().flat_map(|(_, rows)| rows) {
-            *row = renumber(*row);
-        }
-    }
-
     /// Collective. Copies roots to their leaves.
     pub fn pull<T: Pod>(&self, comm: &dyn Comm, roots: Rows<'_, T>, leaves: RowsMut<'_, T>) {
         copy(comm, (&self.roots, roots), (&self.leaves, leaves));
@@ -90,6 +76,13 @@ impl Forest {
     /// Collective. Copies leaves to their roots, each of which must have at most one.
     pub fn push<T: Pod>(&self, comm: &dyn Comm, leaves: Rows<'_, T>, roots: RowsMut<'_, T>) {
         copy(comm, (&self.leaves, leaves), (&self.roots, roots));
+    }
+}
+
+/// Gives each row of `links` the new number that `renumber` says.
+pub fn renumber_links(links: &mut Links, renumber: impl Fn(Local) -> Local) {
+    for row in links.iter_mut().flat_map(|(_, rows)| rows) {
+        *row = renumber(*row);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::base::Global;
+use crate::base::{Global, sorted_distinct};
 
 const WORD: u64 = u64::BITS as u64;
 
@@ -25,8 +25,7 @@ impl RowSet {
         let words = total.div_ceil(WORD) as usize;
         let mut first: Vec<Global> = rows.by_ref().take(words).collect();
         if first.len() < words {
-            first.sort_unstable();
-            first.dedup();
+            first = sorted_distinct(first);
             first.shrink_to_fit();
             return Self { index: Index::Sparse(first.iter().copied().zip(0..).collect()), rows: first };
         }

@@ -32,6 +32,7 @@ pub fn point(coordinates: &[i32], axes: usize) -> Result<Point> {
     Ok(std::array::from_fn(|axis| coordinates.get(axis).map_or(0, |&coordinate| coordinate.into())))
 }
 
+/// A point, moved by an offset.
 #[inline]
 pub fn moved(point: &Point, offset: &Point) -> Point {
     std::array::from_fn(|axis| point[axis].saturating_add(offset[axis]))

@@ -5,7 +5,7 @@
 
 use crate::base::{Global, Local, MapId, Result, SetId};
 use crate::comm::{Comm, Sorter, by_rank};
-use crate::forest::{Blocks, Forest, Links, RowSet};
+use crate::forest::{Blocks, Forest, Links, RowSet, renumber_links};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Map, Mesh, Origin, Role, Sizes, Storage};
 use crate::sys::heap;
@@ -33,10 +33,8 @@ impl Halo {
 
     /// Gives each owned row the new number that `renumber` says. Other ranks need not know.
     pub fn renumber_owned(&mut self, renumber: impl Fn(Local) -> Local) {
-        self.forest.renumber_roots(&renumber);
-        let exports = self.export_exec.iter_mut().chain(&mut self.export_nonexec);
-        for row in exports.flat_map(|(_, rows)| rows) {
-            *row = renumber(*row);
+        for links in [&mut self.forest.roots, &mut self.export_exec, &mut self.export_nonexec] {
+            renumber_links(links, &renumber);
         }
     }
 }
@@ -193,8 +191,8 @@ fn localise(mesh: &mut Mesh, id: MapId, exec_rows: &[Global], numberings: &[Numb
 fn connect(comm: &dyn Comm, exec: Exec, numbering: &Numbering) -> Halo {
     let (exec_ghosts, nonexec_ghosts) = numbering.ghosts.split_at(numbering.sizes.exec);
     let mut forest = Forest::of_rows(comm, &numbering.blocks, numbering.ghosts.iter().copied());
-    forest.renumber_roots(|row| numbering.place[row.index()]);
-    forest.renumber_leaves(|ghost| Local::new(numbering.sizes.owned + ghost.index()));
+    renumber_links(&mut forest.roots, |row| numbering.place[row.index()]);
+    renumber_links(&mut forest.leaves, |ghost| Local::new(numbering.sizes.owned + ghost.index()));
     // Each neighbour asked for its exec halo first.
     let mut export_exec = Links::new();
     let mut export_nonexec = Links::new();
@@ -220,7 +218,7 @@ fn move_rows(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, numbering: &Numbering
         mesh[set].origin = Some(Origin::new(previous.iter().map(origin_of)));
     }
     let mut ghosts = halo.clone();
-    ghosts.renumber_leaves(|row| Local::new(row.index() - sizes.owned));
+    renumber_links(&mut ghosts.leaves, |row| Local::new(row.index() - sizes.owned));
     for dat in mesh.stored_on(set) {
         if *sizes != Sizes::whole(sizes.owned) {
             let mut buffer = mesh.allocate_dat(&mesh[dat], sizes.total())?;

@@ -263,6 +263,7 @@ impl DeviceLayout {
         if self.soa { padded(self.rows) } else { 0 }
     }
 
+    /// The size of the table, with its padding.
     pub fn bytes(self) -> usize {
         extent(padded(self.rows), self.dim * self.value_bytes)
     }

@@ -140,17 +140,7 @@ pub struct Mesh {
 impl Mesh {
     /// Adds a set, of which this rank declares `len` elements.
     pub fn add_set(&mut self, name: &str, len: usize) -> SetId {
-        self.sets.push(Set {
-            name: name.to_owned(),
-            declared: len,
-            sizes: Sizes::whole(len),
-            origin: None,
-            hidden: None,
-            is_pinned: false,
-            maps_from: Vec::new(),
-            maps_to: Vec::new(),
-            dats: BTreeSet::new(),
-        });
+        self.sets.push(Set { name: name.to_owned(), declared: len, sizes: Sizes::whole(len), ..Set::default() });
         SetId(self.sets.len() - 1)
     }
 

@@ -37,7 +37,7 @@ impl Sizes {
 }
 
 /// A set of mesh elements.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Set {
     /// Its name, which need not be unique.
     pub name: String,

@@ -9,7 +9,7 @@ use super::definition::Operator;
 use super::locator::Locator;
 use crate::base::{Local, Rank, sorted_distinct};
 use crate::comm::Comm;
-use crate::forest::Forest;
+use crate::forest::{Forest, renumber_links};
 use crate::mesh::layout::{self, RowsMut};
 
 /// The elements of one source that are to be copied. It is filled first, and given rows afterwards.
@@ -95,7 +95,7 @@ impl Delivery {
         let places = wanted.settle(comm, &holders, first);
         let mut forest = Forest::new(comm, (0..).map(Local).zip(places.iter().copied()));
         let needed = sorted_distinct(forest.roots.iter().flat_map(|(_, rows)| rows).copied());
-        forest.renumber_roots(|root| Local::new(needed.partition_point(|&other| other < root)));
+        renumber_links(&mut forest.roots, |root| Local::new(needed.partition_point(|&other| other < root)));
         let mut delivery = Self { function, rows: first..first + places.len(), needed, forest, fixed: None };
         if !operator.values[function].changes() {
             delivery.fixed = Some(delivery.fetch(comm, operator, 0.0));

@@ -2,7 +2,7 @@
 
 use crate::base::{Global, Local, Rank, Result, SetId};
 use crate::comm::{Comm, by_rank};
-use crate::forest::{Blocks, Forest, Ghosts};
+use crate::forest::{Blocks, Forest, Ghosts, renumber_links};
 use crate::mesh::layout::{self, Rows, RowsMut};
 use crate::mesh::{Entries, Mesh, Origin, Sizes, Storage};
 use crate::sys::{heap, huge};
@@ -47,7 +47,7 @@ fn move_set(comm: &dyn Comm, mesh: &mut Mesh, set: SetId, owners: Vec<Rank>) -> 
         let mut order: Vec<Local> = (0..owned).map(Local::new).collect();
         order.sort_by_key(|row| origin[row.index()]);
         let places = layout::inverse(&order);
-        forest.renumber_leaves(|row| places[row.index()]);
+        renumber_links(&mut forest.leaves, |row| places[row.index()]);
         origin.sort();
     }
     mesh[set].origin = Some(Origin::new(origin.iter().copied()));

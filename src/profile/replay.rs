@@ -1,7 +1,7 @@
 //! Runs a step more than once, when its counters need that, and undoes all passes but the last.
 
 use super::counting::Counting;
-use crate::base::{Access, DatId, Result};
+use crate::base::{Access, DatId, Result, sorted_distinct};
 use crate::device::Buffer;
 use crate::exec::Executor;
 use crate::schedule::{LoopPlan, LoopStep, OrderedPlan, Sequence, Step};
@@ -95,9 +95,7 @@ impl<'a> Shadow<'a> {
             }
             Step::Operator(step) => (vec![step.application.dats[0]], &[]),
         };
-        let mut holders: Vec<DatId> = written.into_iter().map(|dat| store.mesh.holder(dat)).collect();
-        holders.sort_unstable();
-        holders.dedup();
+        let holders = sorted_distinct(written.into_iter().map(|dat| store.mesh.holder(dat)));
         let copy = |dat| {
             if place == Place::Device {
                 return store.on_device().duplicate(dat).map(Values::Device);

@@ -1,7 +1,7 @@
 //! Where a set's elements stood in the declaration: the one order that no partition or renumbering changes.
 
 use crate::base::{Global, Local, SetId};
-use crate::forest::Blocks;
+use crate::forest::{Blocks, renumber_links};
 use crate::mesh::Set;
 use crate::mesh::layout::RowsMut;
 use crate::store::{Store, numbering};
@@ -53,7 +53,7 @@ impl Declared {
 pub(super) fn fill_halo<T: bytemuck::Pod>(store: &Store, set: SetId, values: &mut [T]) {
     let owned = store.mesh[set].sizes.owned;
     let mut forest = store.distribution.halo(set).expect("loops run with halos").forest.clone();
-    forest.renumber_leaves(|row| Local::new(row.index() - owned));
+    renumber_links(&mut forest.leaves, |row| Local::new(row.index() - owned));
     let (roots, leaves) = RowsMut::new(values, 1).split_at(owned);
     forest.pull(store.comm(), roots.as_rows(), leaves);
 }

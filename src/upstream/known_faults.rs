@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::abi::array;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_INFO, OP_INC, OP_MAX, OP_MIN, OP_RW, OP_WORK, op_arg};
-use crate::base::{Access, DatId, Local, Result, limits};
+use crate::base::{Access, DatId, Local, Result, limits, sorted_distinct};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::Section;
 use crate::store::{Place, Store};
@@ -235,10 +235,7 @@ impl KnownFaults {
         if !calls.is_power_of_two() {
             return Ok(());
         }
-        let mut dats: Vec<DatId> = updates().map(|arg| arg.dat).collect();
-        dats.sort_unstable();
-        dats.dedup();
-        for dat in dats {
+        for dat in sorted_distinct(updates().map(|arg| arg.dat)) {
             let rows = shared_rows(&store.mesh, call, dat, updates().filter(|arg| arg.dat == dat));
             if !rows.is_empty() {
                 let before = fetch(store, dat, &rows)?;

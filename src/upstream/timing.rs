@@ -6,7 +6,7 @@ use super::hand_run;
 use super::kernel_table::KernelTable;
 use crate::abi::types::{OP_ARG_DAT, op_arg};
 use crate::abi::{Library, Text, between, loop_args, with_library};
-use crate::base::limits;
+use crate::base::{limits, sorted_distinct};
 use crate::mesh::layout;
 
 /// Makes sure that `OP_kernels[kernel]` exists.
@@ -43,10 +43,7 @@ pub unsafe extern "C" fn op_mpi_perf_comms(k_i: *mut c_void, nargs: c_int, args:
         // SAFETY: the program passes that many arguments.
         let args = unsafe { loop_args(args, nargs) }?;
         let sent = args.iter().filter(|arg| arg.is_active(OP_ARG_DAT) && arg.sent != 0);
-        let mut handles: Vec<_> = sent.map(|arg| arg.dat).collect();
-        handles.sort_unstable();
-        handles.dedup();
-        for handle in handles {
+        for handle in sorted_distinct(sent.map(|arg| arg.dat)) {
             let dat = views.named_dat(&mut runtime.store, handle).map(|dat| &runtime.store.mesh[dat])?;
             let links = runtime.store.distribution.halo(dat.set).map_or(&[][..], |halo| &halo.forest.roots);
             let bytes = layout::extent(links.iter().map(|(_, rows)| rows.len()).sum(), dat.shape.row_bytes());

@@ -15,7 +15,7 @@ use crate::abi::convert::{c_string, device_pointer};
 use crate::abi::faults::Guardable;
 use crate::abi::globals::{OP_map_index, OP_map_list};
 use crate::abi::types::{idx_g_t, op_arg, op_map, op_map_core};
-use crate::base::{Error, MapId, Result};
+use crate::base::{Error, MapId, Result, sorted_distinct};
 use crate::mesh::{Entries, Mesh};
 use crate::store::Store;
 
@@ -86,10 +86,7 @@ impl Maps {
     /// The maps that a loop's active arguments go through, each once.
     pub fn used_by(&self, args: &[op_arg]) -> Vec<MapId> {
         let indirect = args.iter().filter(|arg| arg.opt != 0 && arg.idx != -1);
-        let mut maps: Vec<MapId> = indirect.filter_map(|arg| self.find(arg.map)).collect();
-        maps.sort_unstable();
-        maps.dedup();
-        maps
+        sorted_distinct(indirect.filter_map(|arg| self.find(arg.map)))
     }
 
     /// The present contents of a map's handle.

@@ -61,7 +61,7 @@ impl Piggyback {
 }
 
 /// The ranks that have elements in some kind of loop.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Group {
     has_all_ranks: bool,
     has_this_rank: bool,
@@ -86,6 +86,7 @@ struct Entry {
     description: u64,
 }
 
+#[derive(Default)]
 struct State {
     /// Counts the steps that all ranks must take.
     position: u64,
@@ -158,19 +159,8 @@ pub struct Steps {
 
 impl Steps {
     pub fn new(comm: &dyn Comm, is_lenient: bool) -> Self {
-        let state = State {
-            position: 0,
-            calls: 0,
-            everyone: Group::new(comm.rank(), true, [comm.size() as u32, 0], comm.size()),
-            groups: Vec::new(),
-            loops: Identity::default(),
-            unmatched_halos: 0,
-            is_confirmed: true,
-            compares_loops: true,
-            recent: VecDeque::new(),
-            descriptions: FxHashMap::default(),
-            skippable: None,
-        };
+        let everyone = Group::new(comm.rank(), true, [comm.size() as u32, 0], comm.size());
+        let state = State { everyone, is_confirmed: true, compares_loops: true, ..State::default() };
         Self { rank: comm.rank(), is_lenient, state: RefCell::new(state) }
     }
 

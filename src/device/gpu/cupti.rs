@@ -12,7 +12,7 @@ use libloading::Library;
 use super::context::Context;
 use super::driver::{self, Handle, Status};
 use super::vendor::CUDA;
-use crate::base::{Error, Result, bail, ensure};
+use crate::base::{Error, Result, bail, ensure, sorted_distinct};
 use crate::sys::counters::{Event, Meter, Source, Threads, spelled};
 
 const LIBRARIES: [&str; 3] = ["libcupti.so", "libcupti.so.13", "libcupti.so.12"];
@@ -196,9 +196,7 @@ struct Names {
 
 impl Names {
     fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let mut owned: Vec<CString> = names.map(|name| CString::new(name).unwrap_or_default()).collect();
-        owned.sort_unstable();
-        owned.dedup();
+        let owned = sorted_distinct(names.map(|name| CString::new(name).unwrap_or_default()));
         Self { addresses: owned.iter().map(|name| address(name.as_bytes_with_nul())).collect(), owned }
     }
 

@@ -7,7 +7,7 @@ use super::finding::{Finding, Topic};
 use super::order;
 use super::sandbox::Sandbox;
 use super::subject::Subject;
-use crate::base::{Error, Result, SetId, limits};
+use crate::base::{Error, Result, limits, sorted_distinct};
 use crate::exec::{Executor, acquire};
 use crate::schedule;
 use crate::schedule::{Declared, LoopStep, OperatorStep, Step};
@@ -56,9 +56,7 @@ impl Checker {
         let scope =
             Scope { lenient: store.context.options.lenient, checks_order: order::may_matter(&analysis.pattern) };
         let written = call.dats().filter(|arg| scope.checks_order && arg.access.writes());
-        let mut sets: Vec<SetId> = written.map(|arg| mesh[mesh.holder(arg.dat)].set).chain([call.set]).collect();
-        sets.sort_unstable();
-        sets.dedup();
+        let sets = sorted_distinct(written.map(|arg| mesh[mesh.holder(arg.dat)].set).chain([call.set]));
         let declared = sets.into_iter().map(|set| (set, Declared::of(store, set))).collect();
 
         let count = call.elements(mesh);

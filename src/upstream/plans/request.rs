@@ -6,7 +6,7 @@ use super::staged::{PlanArg, Request, Staging};
 use crate::abi::globals::OP_cache_line_size;
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_READ, OP_WORK, op_arg, op_set};
 use crate::abi::{Decoder, at_least};
-use crate::base::{Access, Result, bail, ensure};
+use crate::base::{Access, Result, bail, ensure, sorted_distinct};
 use crate::mesh::Mesh;
 use crate::pattern::Column;
 use crate::task::{Arg, DatArg};
@@ -98,8 +98,5 @@ fn contested(mesh: &Mesh, args: &[Arg]) -> Vec<Column> {
         let shared = updates.clone().any(|other| other.via.is_some() && mesh.holder(other.dat) == holder);
         shared.then(|| Column { set: mesh[holder].set, via: arg.via.map(|via| (via.map, via.slot)) })
     };
-    let mut columns: Vec<_> = updates.clone().filter_map(column).collect();
-    columns.sort_unstable();
-    columns.dedup();
-    columns
+    sorted_distinct(updates.clone().filter_map(column))
 }

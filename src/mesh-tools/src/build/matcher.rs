@@ -10,6 +10,7 @@ const NONE: u32 = u32::MAX;
 const MULTIPLIERS: [u64; 3] = [0x9e37_79b9_7f4a_7c15, 0xc2b2_ae3d_27d4_eb4f, 0x1656_67b1_9e37_79f9];
 
 /// One thread's work, on faces of `F` nodes.
+#[derive(Default)]
 pub struct Matcher<'a, const F: usize> {
     heads: Vec<u32>,
     faces: Vec<Face<F>>,
@@ -48,15 +49,7 @@ pub struct Table<'a, const F: usize> {
 impl<'a, const F: usize> Matcher<'a, F> {
     /// Takes the space for the interior faces' nodes and cells.
     pub fn new((nodes, cells): (&'a mut [[u32; F]], &'a mut [[u32; 2]])) -> Self {
-        Self {
-            heads: Vec::new(),
-            faces: Vec::new(),
-            nodes,
-            cells,
-            pairs: 0,
-            boundary: Faces::default(),
-            folds: Vec::new(),
-        }
+        Self { nodes, cells, ..Self::default() }
     }
 
     #[inline(always)]
@@ -66,16 +59,9 @@ impl<'a, const F: usize> Matcher<'a, F> {
         let unused = Face { nodes: [0; F], is_reversed: false, cells: [NONE; 2], next: NONE };
         self.faces.resize(sides.max(self.faces.len()), unused);
         let Self { heads, faces, nodes, cells, pairs, boundary, folds } = self;
-        Table {
-            heads,
-            faces,
-            len: 0,
-            nodes,
-            cells,
-            pairs: *pairs,
-            non_manifold: None,
-            results: (pairs, boundary, folds),
-        }
+        let filled = *pairs;
+        let results = (pairs, boundary, folds);
+        Table { heads, faces, len: 0, nodes, cells, pairs: filled, non_manifold: None, results }
     }
 }
 
