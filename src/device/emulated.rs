@@ -54,7 +54,7 @@ impl Device for Emulated {
         Ok(Box::new(EmulatedBuffer(RefCell::new(memory))))
     }
 
-    fn load_entry(&self, image: &[u8], _: &CStr) -> Result<Box<dyn Module>> {
+    fn load(&self, image: &[u8], _: &CStr) -> Result<Box<dyn Module>> {
         // A file of its own gives each kernel variables of its own, even when ranks are threads.
         let mut file = tempfile::NamedTempFile::new().map_err(failure)?;
         file.write_all(image).map_err(failure)?;

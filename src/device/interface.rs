@@ -37,7 +37,7 @@ pub trait Buffer {
 }
 
 /// The threads in most blocks.
-pub const BLOCK_THREADS: usize = 128;
+pub(crate) const BLOCK_THREADS: usize = 128;
 
 /// The threads of one launch.
 #[derive(Clone, Copy, Debug)]
@@ -79,12 +79,8 @@ pub trait Device {
     fn compiler(&self) -> Result<Arc<dyn Compiler>>;
     /// Memory with unspecified contents.
     fn allocate(&self, bytes: usize, memory: Memory) -> Result<Box<dyn Buffer>>;
-    /// Loads a compiled program, whose entry point is `lop2_main`.
-    fn load(&self, image: &[u8]) -> Result<Box<dyn Module>> {
-        self.load_entry(image, c"lop2_main")
-    }
     /// Loads a compiled program, with the name of its entry point.
-    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>>;
+    fn load(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>>;
     /// Waits for everything queued.
     fn synchronize(&self) -> Result<()>;
     /// Makes an event, which lasts as long as the device.
@@ -105,7 +101,7 @@ pub trait Device {
 
 impl dyn Device + '_ {
     /// A device buffer that holds `bytes`.
-    pub fn upload(&self, bytes: &[u8]) -> Result<Box<dyn Buffer>> {
+    pub(crate) fn upload(&self, bytes: &[u8]) -> Result<Box<dyn Buffer>> {
         let buffer = self.allocate(bytes.len(), Memory::Device)?;
         buffer.write(0, bytes)?;
         Ok(buffer)

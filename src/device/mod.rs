@@ -13,14 +13,16 @@ mod placed;
 mod sampler;
 mod timer;
 
-pub use builder::Compilation;
+pub(crate) use builder::Compilation;
 pub use cache::CacheSettings;
 #[cfg(fuzzing)]
 pub use cache::DiskCache;
-pub use compiler::UNFUSED;
-pub use emulated::Emulated;
+pub(crate) use compiler::UNFUSED;
+#[cfg(test)]
+pub(crate) use emulated::Emulated;
 pub use gpu::{CUDA, Gpu, HIP, RuntimeCompiler, Vendor};
-pub use interface::{BLOCK_THREADS, Buffer, Device, Event, Grid, Memory, Module};
-pub use open::{OpenDevice, open};
-pub use placed::PlacedBuffer;
-pub use timer::{Method, Stretch, Timer};
+pub use interface::Device;
+pub(crate) use interface::{BLOCK_THREADS, Buffer, Event, Grid, Memory, Module};
+pub(crate) use open::{OpenDevice, open};
+pub(crate) use placed::PlacedBuffer;
+pub(crate) use timer::{Method, Stretch, Timer};

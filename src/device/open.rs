@@ -51,7 +51,7 @@ impl OpenDevice {
     }
 
     /// Its compiler.
-    pub fn builder(&self) -> Result<RefMut<'_, Builder>> {
+    pub(crate) fn builder(&self) -> Result<RefMut<'_, Builder>> {
         let mut slot = self.builder.borrow_mut();
         let builder = match slot.take() {
             Some(builder) => builder,
@@ -60,14 +60,14 @@ impl OpenDevice {
         Ok(RefMut::map(slot, |slot| slot.insert(builder)))
     }
 
-    /// Compiles a kernel, unless that has been done, and loads it.
-    pub fn load(&self, source: &str) -> Result<Box<dyn Module>> {
+    /// Compiles a kernel, unless that has been done, and loads it. Its entry point is `lop2_main`.
+    pub(crate) fn load(&self, source: &str) -> Result<Box<dyn Module>> {
         let image = self.builder()?.build(source)?;
-        self.driver.load(&image)
+        self.driver.load(&image, c"lop2_main")
     }
 
     /// Ends work in the background, as the process must before it exits.
-    pub fn stop_compiling(&self) {
+    pub(crate) fn stop_compiling(&self) {
         if let Some(builder) = &mut *self.builder.borrow_mut() {
             builder.stop();
         }

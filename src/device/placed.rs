@@ -5,7 +5,6 @@ use crate::base::Result;
 use crate::sys::HostBuffer;
 
 /// A buffer in one of the two places.
-#[allow(missing_docs)]
 pub enum PlacedBuffer {
     Host(HostBuffer),
     Device(Box<dyn Buffer>),

@@ -121,7 +121,9 @@ impl Cupti {
         unsafe {
             let describe =
                 self.0.get::<unsafe extern "C" fn(Status, &mut *const c_char) -> Status>("cuptiGetResultString");
-            describe.into_iter().for_each(|describe| _ = describe(status, &mut text));
+            if let Ok(describe) = describe {
+                describe(status, &mut text);
+            }
             if text.is_null() { format!("error {status}") } else { CStr::from_ptr(text).to_string_lossy().into_owned() }
         }
     }

@@ -118,7 +118,7 @@ impl Device for Gpu {
         Ok(Box::new(buffer))
     }
 
-    fn load_entry(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>> {
+    fn load(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>> {
         // HIP starts some of its threads only with its first kernel.
         let _inherited = SignalsBlocked::new();
         let multiprocessors = self.context.attribute(self.vendor.multiprocessors_attribute)? as usize;

@@ -1,4 +1,4 @@
-//! Finds out by timing which of a loop's candidates is the fastest. That depends on the kernel, the mesh's order and the GPU.
+//! Autotuning: times a loop's candidates, as the fastest depends on the kernel, the mesh's order and the GPU.
 
 use std::rc::Rc;
 
@@ -43,7 +43,9 @@ impl Trial {
             (1..candidates).fold(0, |fastest, candidate| if beats(candidate, fastest) { candidate } else { fastest });
         if STARTS.contains(&self.launches) {
             let limit = HOPELESS * self.scores[fastest].shortest.abs();
-            self.scores.iter_mut().filter(|it| it.shortest <= limit).for_each(|it| it.tries_left = TRIES);
+            for score in self.scores.iter_mut().filter(|score| score.shortest <= limit) {
+                score.tries_left = TRIES;
+            }
         }
         self.launches += 1;
         let waiting = (0..candidates).filter(|&candidate| self.scores[candidate].tries_left > 0);

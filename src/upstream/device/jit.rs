@@ -147,7 +147,7 @@ impl Jit {
         }
         let device = device_of(runtime)?;
         let history = kernels.entry(kernel).or_default();
-        let load = |image: &[u8]| device.driver.load_entry(image, name).map(Form::Ready);
+        let load = |image: &[u8]| device.driver.load(image, name).map(Form::Ready);
         let note_time = |start| runtime.context.events.activity(ActivityKind::Compile, &name.to_string_lossy(), start);
         let is_busy = || device.builder().is_ok_and(|mut builder| builder.busy_threads() >= settings.most_threads);
         if !history.forms.contains_key(&values)

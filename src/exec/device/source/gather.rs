@@ -13,7 +13,6 @@ const AT_ONCE: usize = 4;
 /// `Gather` in `gather.cuh`, which describes the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[allow(missing_docs)]
 pub struct Gather {
     pub table: DeviceTable,
     pub staged: u64,
@@ -27,18 +26,15 @@ pub struct Gather {
 /// The kernel for one kind of row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GatherProgram {
-    /// The values in a row.
     pub dim: usize,
     /// The size of a value: 4 or 8.
     pub value_bytes: usize,
     /// Whether values are floating point, and not integers.
     pub floating: bool,
-    /// Whether the dat is SoA.
     pub soa: bool,
 }
 
 impl GatherProgram {
-    /// Its source.
     pub fn source(self) -> String {
         let Self { dim, soa, .. } = self;
         let value = match (self.floating, self.value_bytes) {

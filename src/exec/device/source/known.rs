@@ -7,7 +7,6 @@ use crate::task::Facts;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Known(pub Vec<Item>);
 
-/// One thing that is known.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Item {
     /// One of the kernel's constants.
@@ -20,7 +19,6 @@ pub enum Item {
 
 /// What an [`Item`] is the value of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Subject {
     Variable(usize),
     Global(usize),
@@ -59,7 +57,6 @@ pub enum Place {
 }
 
 impl Item {
-    /// What it is the value of.
     pub fn subject(&self) -> Subject {
         match self {
             Self::Variable(image) => Subject::Variable(image.number),

@@ -41,7 +41,6 @@ impl OperatorProgram {
         Self { dim: plan.tables[TableId::Y.index()].1, value_bytes, tables: TableId::count(inputs) }
     }
 
-    /// Its source.
     pub fn source(self) -> String {
         let Self { dim, tables, .. } = self;
         let value = if self.value_bytes == 4 { "float" } else { "double" };

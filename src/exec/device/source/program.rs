@@ -29,7 +29,6 @@ const SCRATCH_BUDGET: usize = 64 << 20;
 /// What becomes of a launch's reductions: `ReductionMode` in `loop.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReductionMode {
-    /// They are dropped.
     Discard,
     /// They become the total.
     Start,
@@ -74,9 +73,7 @@ pub struct OrderedTotal {
 #[derive(Debug)]
 pub struct LoopProgram {
     pub pattern: Pattern,
-    /// The form of its launches.
     pub shape: Shape,
-    /// Whether it adds to rows atomically.
     pub has_atomics: bool,
     /// Whether it is reproducible: it stages its increments, and its reductions do not depend on order.
     pub is_in_order: bool,

@@ -23,7 +23,6 @@ pub enum Schedule {
 /// The form of a loop's launches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
-    /// How conflicts are avoided.
     pub schedule: Schedule,
     /// The threads in a block.
     pub threads: usize,

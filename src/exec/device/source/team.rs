@@ -112,7 +112,6 @@ impl Team {
         }
     }
 
-    /// The teams in a block.
     pub(super) fn in_a_block(&self) -> usize {
         teams_in(self.threads, self.size)
     }

@@ -11,8 +11,8 @@ use crate::mesh::layout;
 use crate::pattern::{ArgPattern, Kind, Pattern};
 
 /// The statements of `run`, by where they stand.
-struct Body<'a> {
-    program: &'a LoopProgram,
+#[derive(Default)]
+struct Statements {
     /// Once for each thread.
     start: Vec<String>,
     /// For a batch of elements, so that all their loads are under way together.
@@ -32,8 +32,14 @@ struct Body<'a> {
     stages: Vec<String>,
 }
 
+/// Collects those for one loop.
+struct Body<'a> {
+    program: &'a LoopProgram,
+    lines: Statements,
+}
+
 pub fn run(program: &LoopProgram) -> Vec<String> {
-    let body = Body::of(program);
+    let body = Body::of(program).lines;
     let stage_bytes = body.stages.iter().fold("16".to_owned(), |most, bytes| format!("larger({most}, {bytes})"));
     let mut each = body.declare;
     each.extend(block(&format!("if ({})", has_element(program)), [body.before, body.after].concat()));
@@ -121,20 +127,19 @@ fn rows_of(arg: &ArgPattern, slot: usize) -> String {
 
 impl<'a> Body<'a> {
     fn of(program: &'a LoopProgram) -> Self {
-        let [start, fetch, declare, before, after, together, by_colour, finish, stages] = Default::default();
-        let mut body = Self { program, start, fetch, declare, before, after, together, by_colour, finish, stages };
+        let mut body = Self { program, lines: Statements::default() };
         let values = if program.has_inline_values() { "p.values" } else { "*p.values" };
-        body.start.push(format!("const Values &values = {values};"));
+        body.lines.start.push(format!("const Values &values = {values};"));
         if program.reduces() && !program.has_long_record {
-            body.start.push("Record mine = values.start;".to_owned());
-            body.finish.push("finish(p.launch, mine, values.start);".to_owned());
+            body.lines.start.push("Record mine = values.start;".to_owned());
+            body.lines.finish.push("finish(p.launch, mine, values.start);".to_owned());
         }
         body.find_rows();
         // No kernel changes a map, so one that takes a single batch reads its entries while the one before still runs.
         if program.is_flat() {
-            body.fetch.push("await_previous_kernel();".to_owned());
+            body.lines.fetch.push("await_previous_kernel();".to_owned());
         } else {
-            body.start.extend(["await_previous_kernel();".to_owned(), "stamp_start(p.launch);".to_owned()]);
+            body.lines.start.extend(["await_previous_kernel();".to_owned(), "stamp_start(p.launch);".to_owned()]);
         }
         let arguments: Vec<String> = (0..program.pattern.0.len()).map(|position| body.argument(position)).collect();
         if program.has_long_record {
@@ -144,57 +149,58 @@ impl<'a> Body<'a> {
         }
         match &program.team {
             Some(team) => body.call_as_team(team, &arguments),
-            None => body.before.push(format!("{KERNEL}({});", arguments.join(", "))),
+            None => body.lines.before.push(format!("{KERNEL}({});", arguments.join(", "))),
         }
         body
     }
 
     fn call_as_team(&mut self, team: &Team, pointers: &[String]) {
-        self.start.push("alignas(16) __shared__ char team_scratch[larger(TEAMS * SCRATCH_BYTES, 1)];".to_owned());
-        self.start.push("const Team team = {team_scratch + Team::in_block() * SCRATCH_BYTES};".to_owned());
+        self.lines.start.push("alignas(16) __shared__ char team_scratch[larger(TEAMS * SCRATCH_BYTES, 1)];".to_owned());
+        self.lines.start.push("const Team team = {team_scratch + Team::in_block() * SCRATCH_BYTES};".to_owned());
         for (position, _) in self.program.pattern.dats().filter(|(_, arg)| Team::prefetches(arg)) {
-            self.before.push(format!("team.prefetch_row(p.table{position}, n[k]);"));
+            self.lines.before.push(format!("team.prefetch_row(p.table{position}, n[k]);"));
         }
         let argument = |(position, pointer): (usize, &String)| {
             format!(", {}", team.argument(position, &self.program.pattern.0[position], pointer))
         };
-        self.before
+        self.lines
+            .before
             .push(format!("{TEAM_KERNEL}(team{});", pointers.iter().enumerate().map(argument).collect::<String>()));
         // Its next element uses the same scratch, and in a serial wave may have the same rows.
-        self.after.push("team.sync();".to_owned());
+        self.lines.after.push("team.sync();".to_owned());
     }
 
     /// Each element has a record of its own if it matters which one a term is from. Otherwise it goes on with its thread's.
     fn reduce(&mut self) {
         if self.program.tells_elements_apart() && self.program.reduces() {
-            self.before.push("Record own = values.start;".to_owned());
-            self.after.push("mine.take(own, n[k], values.start, p.launch);".to_owned());
+            self.lines.before.push("Record own = values.start;".to_owned());
+            self.lines.after.push("mine.take(own, n[k], values.start, p.launch);".to_owned());
         }
     }
 
     /// Each worker has terms in its workspace, which the block folds after each element or after all.
     fn reduce_long(&mut self) {
         let term_bytes = self.program.record.folded_bytes();
-        self.start.extend([
+        self.lines.start.extend([
             "__shared__ int elements[WORKERS];".to_owned(),
             "__shared__ bool last;".to_owned(),
             format!("const LongReduction<Record, {term_bytes}> reduction = {{p.launch, values.start, elements}};"),
             "reduction.begin();".to_owned(),
         ]);
-        self.after.push("elements[threadIdx.x] = n[k];".to_owned());
+        self.lines.after.push("elements[threadIdx.x] = n[k];".to_owned());
         if self.program.tells_elements_apart() {
-            self.together.push("reduction.take_terms(end - begin);".to_owned());
-            self.together.push("reduction.restart_terms(end - begin);".to_owned());
+            self.lines.together.push("reduction.take_terms(end - begin);".to_owned());
+            self.lines.together.push("reduction.restart_terms(end - begin);".to_owned());
         } else {
-            self.finish.push("reduction.take_terms(WORKERS);".to_owned());
+            self.lines.finish.push("reduction.take_terms(WORKERS);".to_owned());
         }
-        self.finish.push("reduction.finish(last);".to_owned());
+        self.lines.finish.push("reduction.finish(last);".to_owned());
     }
 
     /// Declares an array with an item for each element of the batch.
     fn fetch(&mut self, declarator: &str, item: impl Fn(usize) -> String) {
         let items: Vec<String> = (0..self.program.shape.batch).map(item).collect();
-        self.fetch.push(format!("{declarator}[] = {{{}}};", items.join(", ")));
+        self.lines.fetch.push(format!("{declarator}[] = {{{}}};", items.join(", ")));
     }
 
     fn find_rows(&mut self) {
@@ -228,7 +234,7 @@ impl<'a> Body<'a> {
             Kind::Index => {
                 let numbers = format!("p.numbers{position}");
                 let row = format!("{}[k]", rows_of(arg, slot));
-                self.before.push(format!("{value} a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};"));
+                self.lines.before.push(format!("{value} a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};"));
                 format!("&a{position}_{slot}")
             }
         };
@@ -252,10 +258,10 @@ impl<'a> Body<'a> {
         } else if self.program.is_read_in_place(position) {
             format!("p.values->a{position}.values")
         } else if let Some(copy) = self.in_workspace(position, 0) {
-            self.start.push(format!("if (threadIdx.x < WORKERS) copy_long(values.a{position}, {copy});"));
+            self.lines.start.push(format!("if (threadIdx.x < WORKERS) copy_long(values.a{position}, {copy});"));
             format!("{copy}.values")
         } else {
-            self.start.push(format!("auto a{position} = values.a{position};"));
+            self.lines.start.push(format!("auto a{position} = values.a{position};"));
             format!("a{position}.values")
         }
     }
@@ -265,7 +271,7 @@ impl<'a> Body<'a> {
         let arg = &self.program.pattern.0[position];
         let offset = self.program.workspace.as_ref()?.offset(position)? + layout::row_start(slot, arg.row_bytes());
         let copy = format!("a{position}_{slot}");
-        self.start.push(format!("auto &{copy} = in_workspace<{}>(p.launch, {offset});", row_type(position, arg)));
+        self.lines.start.push(format!("auto &{copy} = in_workspace<{}>(p.launch, {offset});", row_type(position, arg)));
         Some(copy)
     }
 
@@ -283,10 +289,10 @@ impl<'a> Body<'a> {
         }
         let copy = self.in_workspace(position, slot)?;
         if arg.indirect && arg.access == Access::Increment && program.shape.schedule == Schedule::Free {
-            self.after.push(format!("add_long({table}, {rows}[k], {copy});"));
+            self.lines.after.push(format!("add_long({table}, {rows}[k], {copy});"));
             return Some(format!("filled<{dim}>({copy}.values, {value}())"));
         }
-        self.before.push(format!("load_long({table}, {rows}[k], {copy});"));
+        self.lines.before.push(format!("load_long({table}, {rows}[k], {copy});"));
         Some(self.stored_afterwards(position, slot))
     }
 
@@ -303,15 +309,15 @@ impl<'a> Body<'a> {
         let value = value_type(position);
         let is_alone = schedule == Schedule::ElementColours;
         if self.program.stages(position) {
-            self.declare.push(format!("auto {copy} = no_increment<{value}, {}>();", arg.dim));
-            self.stages.push(format!("STAGE_TO_STORE<{value}, {}, false>", arg.dim));
-            self.together.push(format!("store_rows({table}.part({slot}), at[k], end, {copy}, stage);"));
+            self.lines.declare.push(format!("auto {copy} = no_increment<{value}, {}>();", arg.dim));
+            self.lines.stages.push(format!("STAGE_TO_STORE<{value}, {}, false>", arg.dim));
+            self.lines.together.push(format!("store_rows({table}.part({slot}), at[k], end, {copy}, stage);"));
             return format!("{copy}.values");
         }
         if arg.indirect && arg.access == Access::Increment && !is_alone {
-            self.declare.push(format!("{} {copy} = {{}};", row_type(position, arg)));
+            self.lines.declare.push(format!("{} {copy} = {{}};", row_type(position, arg)));
             if schedule == Schedule::BlockColours {
-                self.by_colour.push(format!("add_alone({table}, {rows}[k], {copy});"));
+                self.lines.by_colour.push(format!("add_alone({table}, {rows}[k], {copy});"));
             } else {
                 self.add_atomically(position, slot);
             }
@@ -329,13 +335,13 @@ impl<'a> Body<'a> {
             format!("{table}.load({rows}[k])")
         };
         if arg.access.writes() && !pattern.is_aliased(position) && !is_alone {
-            self.declare.push(format!("{} {copy};", row_type(position, arg)));
-            self.before.push(format!("{copy} = {loaded};"));
-            self.stages.push(format!("STAGE_TO_STORE<{value}, {}, {}>", arg.dim, arg.soa));
-            self.together.push(format!("store_rows({table}, at[k], end, {copy}, stage);"));
+            self.lines.declare.push(format!("{} {copy};", row_type(position, arg)));
+            self.lines.before.push(format!("{copy} = {loaded};"));
+            self.lines.stages.push(format!("STAGE_TO_STORE<{value}, {}, {}>", arg.dim, arg.soa));
+            self.lines.together.push(format!("store_rows({table}, at[k], end, {copy}, stage);"));
             return format!("{copy}.values");
         }
-        self.before.push(format!("auto {copy} = {loaded};"));
+        self.lines.before.push(format!("auto {copy} = {loaded};"));
         self.stored_afterwards(position, slot)
     }
 
@@ -347,7 +353,7 @@ impl<'a> Body<'a> {
         let arg = &self.program.pattern.0[position];
         let rows = rows_of(arg, slot);
         let copy = format!("a{position}_{slot}");
-        self.after.extend(arg.access.writes().then(|| format!("p.table{position}.store({rows}[k], {copy});")));
+        self.lines.after.extend(arg.access.writes().then(|| format!("p.table{position}.store({rows}[k], {copy});")));
         format!("{copy}.values")
     }
 
@@ -356,11 +362,11 @@ impl<'a> Body<'a> {
         let rows = rows_of(arg, slot);
         let row = format!("at[k] < end ? {rows}[k] : -1");
         let alike = format!("const Lanes with_{rows} = p.launch.merges ? lanes_with({row}) : 0;");
-        if !self.together.contains(&alike) {
-            self.together.push(alike);
+        if !self.lines.together.contains(&alike) {
+            self.lines.together.push(alike);
         }
-        self.stages.push(format!("STAGE_TO_ADD<{}, {}>", value_type(position), arg.dim));
-        self.together.push(format!(
+        self.lines.stages.push(format!("STAGE_TO_ADD<{}, {}>", value_type(position), arg.dim));
+        self.lines.together.push(format!(
             "add_rows(p.table{position}, {row}, a{position}_{slot}, stage, p.launch.merges, with_{rows});"
         ));
     }
@@ -374,8 +380,10 @@ impl<'a> Body<'a> {
             .take_while(|&(at, other_slot, _)| (at, other_slot) < (position, slot))
             .map(|(at, slot, other)| format!("{rows}[k] == {}[k] ? (void *)&a{at}_{slot} : ", rows_of(other, slot)))
             .collect();
-        self.before.push(format!("auto *shared_{copy} = static_cast<decltype(&{copy})>({choices}(void *)&{copy});"));
-        self.after.push(format!("if (shared_{copy} == &{copy}) p.table{position}.store({rows}[k], {copy});"));
+        self.lines
+            .before
+            .push(format!("auto *shared_{copy} = static_cast<decltype(&{copy})>({choices}(void *)&{copy});"));
+        self.lines.after.push(format!("if (shared_{copy} == &{copy}) p.table{position}.store({rows}[k], {copy});"));
         format!("shared_{copy}->values")
     }
 }

@@ -30,7 +30,6 @@ pub struct Workspace {
     pub workers: usize,
     /// The size of one worker's.
     pub bytes: usize,
-    /// The most blocks in a launch.
     pub most_blocks: usize,
     /// For each argument that is copied here, where its first row is. Its other slots' rows follow.
     offsets: Vec<Option<usize>>,
