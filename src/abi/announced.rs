@@ -17,7 +17,6 @@ pub fn announce(needs: c_int) {
     if needs & LOP2_LINKED != 0 { &BY_LINK_NAME } else { &BY_SOURCE }.fetch_or(needs, Relaxed);
 }
 
-/// What the program has announced.
 pub struct Announced {
     mpi: bool,
     linked: bool,

@@ -97,13 +97,11 @@ pub unsafe fn output<'a>(start: *mut c_char, len: usize) -> Result<&'a mut [u8]>
     Ok(if len == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(start.cast(), len) } })
 }
 
-/// A count that must be at least `least`.
 pub fn at_least(least: usize, value: c_int, what: &str) -> Result<usize> {
     let count = usize::try_from(value).ok().filter(|&count| count >= least);
     count.ok_or_else(|| Error::new(format!("{what} is {value}, but must be at least {least}")))
 }
 
-/// A count that must be at least `least`, and at most `limit`.
 pub fn between(least: usize, limit: usize, value: c_int, what: &str) -> Result<usize> {
     limits::at_most(limit, at_least(least, value, what)?, what)
 }

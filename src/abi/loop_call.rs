@@ -145,6 +145,6 @@ unsafe fn check(library: &mut Library, &Given { call, callee, name, set, args }:
         touches_dats: RawAccess::announced().dats != Exposure::Never,
     };
     let runtime = &mut library.runtime;
-    let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, (set, declared))?;
+    let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, set, declared)?;
     Ok(KnownCall { checked: Rc::new(checked), dats, maps })
 }

@@ -7,7 +7,6 @@ use crate::task::Registry;
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry::new());
 
-/// Locks it.
 pub fn registry() -> MutexGuard<'static, Registry> {
     lock(&REGISTRY)
 }

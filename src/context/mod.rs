@@ -14,13 +14,10 @@ use crate::sys::Pool;
 
 /// A rank's settings, its peers, its processors, and where it reports. None of them is replaced while it runs.
 pub struct Context {
-    /// The settings, as they were read.
     pub options: Options,
     /// What the program's most demanding loops are for.
     pub target: Target,
-    /// Where timed work is reported.
     pub events: Events,
-    /// Where the user is told things.
     pub notices: Notices,
     /// This rank's device, if the program uses one.
     pub open_device: Option<OpenDevice>,
@@ -28,7 +25,6 @@ pub struct Context {
     pub pool: Pool,
     /// The loops and calls so far, if there are other ranks to keep up with.
     pub steps: Option<Rc<Steps>>,
-    /// The job's ranks.
     pub comm: Box<dyn Comm>,
 }
 
@@ -39,8 +35,8 @@ impl Context {
         if let Some(steps) = &steps {
             comm = Box::new(InStep::new(comm, Rc::clone(steps)));
         }
-        let (turn, team) = team::negotiate(&*comm, &options);
-        let open_device = hardware::open_device(&*comm, &options, target, turn)?;
+        let (node_rank, team) = team::negotiate(&*comm, &options);
+        let open_device = hardware::open_device(&*comm, &options, target, node_rank)?;
         let notices = Notices::new(&*comm, options.lenient);
         if open_device.is_some() && options.started_flushing {
             notices.notice(
@@ -69,7 +65,6 @@ impl Context {
         self.is_threaded().then_some(&self.pool)
     }
 
-    /// This rank's device, if the program uses one.
     pub fn device(&self) -> Option<&dyn Device> {
         self.open_device.as_ref().map(|open| &*open.driver)
     }
@@ -79,7 +74,6 @@ impl Context {
         self.open_device.as_ref().expect("only a rank with a device works there")
     }
 
-    /// Waits until the device has done all that is queued.
     pub fn synchronize(&self) -> Result<()> {
         self.device().map_or(Ok(()), Device::synchronize)
     }

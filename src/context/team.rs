@@ -11,10 +11,10 @@ pub fn negotiate(comm: &dyn Comm, options: &Options) -> (usize, Team) {
     for cpu in affinity::process_cpus() {
         mask[cpu] = 1;
     }
-    let (turn, masks) = comm.node_gather(&mask);
+    let (node_rank, masks) = comm.node_gather(&mask);
     let cpus_of = |mask: &[u8]| (0..MAX_CPUS).filter(|&cpu| mask[cpu] != 0).collect();
     let allowed: Vec<Vec<usize>> = masks.chunks_exact(MAX_CPUS).map(cpus_of).collect();
-    (turn, choose(&allowed, turn, affinity::cpu_quota(), options))
+    (node_rank, choose(&allowed, node_rank, affinity::cpu_quota(), options))
 }
 
 /// The team of the `me`th rank of a machine, given the CPUs that each may use and the number that all are paid for.

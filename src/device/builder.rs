@@ -73,7 +73,6 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Keeps its results as `cache` says.
     pub fn new(compiler: Arc<dyn Compiler>, cache: &CacheSettings) -> Self {
         let shared = Shared {
             compiler,
@@ -117,7 +116,6 @@ impl Builder {
         self.workers.len()
     }
 
-    /// The image for `source`.
     pub fn build(&self, source: &str) -> Result<Vec<u8>> {
         self.shared.build(source)
     }

@@ -27,7 +27,6 @@ use crate::sys::float::StandardMode;
 const DIALECT: &str = concat!(include_str!("emulated.h"), include_str!("emulated_entry.h"));
 const OPTIONS: [&str; 5] = ["-O1", "-fno-strict-aliasing", "-w", "-shared", "-fPIC"];
 
-/// The stand-in.
 #[derive(Default)]
 pub struct Emulated {
     events: RefCell<Vec<Cell<Instant>>>,

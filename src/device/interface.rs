@@ -18,9 +18,7 @@ pub enum Memory {
 
 /// Memory that kernels can use. It is freed when dropped.
 pub trait Buffer {
-    /// The address that kernels use.
     fn address(&self) -> u64;
-    /// The size.
     fn bytes(&self) -> usize;
     /// Copies from the host.
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()>;
@@ -42,9 +40,7 @@ pub(crate) const BLOCK_THREADS: usize = 128;
 /// The threads of one launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
-    /// The number of blocks.
     pub blocks: usize,
-    /// The threads in each.
     pub block_threads: usize,
 }
 
@@ -52,7 +48,7 @@ pub struct Grid {
 pub trait Module {
     /// Queues a launch of `lop2_main`, which takes one struct.
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()>;
-    /// The same for a kernel that calls `take_turn` first, and so may start while the one before it still runs.
+    /// The same for a kernel that calls `await_previous_kernel` first, and so may start while the one before it still runs.
     fn launch_early(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
         self.launch(grid, parameter)
     }

@@ -31,18 +31,14 @@ pub struct OpenDevice {
     /// Made when it is first needed: programs that bring compiled kernels run without a compiler.
     builder: RefCell<Option<Builder>>,
     cache: CacheSettings,
-    /// Times stretches of its queue.
     pub timer: Rc<Timer>,
-    /// Times spans with that, for the stream of events.
     pub sampler: Sampler,
     /// Whether MPI is handed device memory.
     pub sends_directly: bool,
-    /// The device itself.
     pub driver: Rc<dyn Device>,
 }
 
 impl OpenDevice {
-    /// Compiles nothing yet.
     pub fn new(driver: Box<dyn Device>, options: &Options, sends_directly: bool) -> Self {
         let cache = CacheSettings::of(options);
         let driver: Rc<dyn Device> = driver.into();
@@ -50,7 +46,6 @@ impl OpenDevice {
         Self { builder: RefCell::default(), cache, sampler: Sampler::new(&timer), timer, sends_directly, driver }
     }
 
-    /// Its compiler.
     pub(crate) fn builder(&self) -> Result<RefMut<'_, Builder>> {
         let mut slot = self.builder.borrow_mut();
         let builder = match slot.take() {

@@ -4,7 +4,6 @@ use super::interface::{Buffer, Device, Memory};
 use crate::base::Result;
 use crate::sys::HostBuffer;
 
-/// A buffer in one of the two places.
 pub enum PlacedBuffer {
     Host(HostBuffer),
     Device(Box<dyn Buffer>),
@@ -35,7 +34,6 @@ impl PlacedBuffer {
         buffer
     }
 
-    /// Its bytes, to be changed.
     pub fn on_host_mut(&mut self) -> &mut [u8] {
         let Self::Host(buffer) = self else { unreachable!("the host was given a device's buffer") };
         buffer.values_mut()

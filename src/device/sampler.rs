@@ -37,7 +37,6 @@ struct State {
     samples: u64,
 }
 
-/// One device's samples.
 pub struct Sampler {
     timer: Rc<Timer>,
     state: RefCell<State>,

@@ -24,7 +24,6 @@ pub enum Method {
     Stamps,
 }
 
-/// One device's timer.
 pub struct Timer {
     /// An event lasts as long as its device, so it is used again.
     spare_events: RefCell<Vec<Event>>,
@@ -54,7 +53,6 @@ pub struct Stretch {
 }
 
 impl Timer {
-    /// It asks nothing of the device yet.
     pub fn new(device: Rc<dyn Device>) -> Rc<Self> {
         Rc::new(Self { device, spare_events: RefCell::default(), anchor: Cell::new(None), stamps: RefCell::default() })
     }
@@ -75,7 +73,6 @@ impl Timer {
 }
 
 impl Stretch {
-    /// Ends it after what has been queued.
     pub fn stop(&self) -> Result<()> {
         match self.events {
             Some([_, end]) => self.timer.device.record(end)?,

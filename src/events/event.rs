@@ -13,7 +13,6 @@ pub type Now = LazyCell<Instant>;
 
 /// A stretch of time that counts for one loop or operator. Spans do not nest.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub enum Span {
     /// A call that the library runs. Its `class` is `Direct`, `Indirect` or `Operator`.
     Task { id: NameId, on_device: bool, class: &'static str },
@@ -24,7 +23,6 @@ pub enum Span {
 }
 
 impl Span {
-    /// Whose it is, if that is known.
     #[inline]
     pub fn name(self) -> Option<NameId> {
         match self {
@@ -63,7 +61,6 @@ pub struct Ticket {
     pub task: Option<NameId>,
 }
 
-/// When a device did some work.
 #[derive(Clone, Copy, Debug)]
 pub struct Interval {
     /// On the host's clock.
@@ -74,26 +71,42 @@ pub struct Interval {
 
 /// Something that has just happened. It counts for the latest span, unless it says otherwise.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub enum Event<'a> {
-    /// A name has got its id.
-    Interned { id: NameId, name: &'a str },
+    Interned {
+        id: NameId,
+        name: &'a str,
+    },
     /// The one before is over, even if it never ended.
     Began(Span),
     /// A task has had to move so many bytes.
-    Ended { bytes: usize },
+    Ended {
+        bytes: usize,
+    },
     /// The program has named the loop that it ran last, which may have a name already.
     Named(NameId),
     /// All spans of the name `from`, which was a stand-in, belong to `to`.
-    Renamed { from: NameId, to: NameId },
+    Renamed {
+        from: NameId,
+        to: NameId,
+    },
     /// Work other than elements, for the object `name`.
-    Activity { kind: ActivityKind, name: &'a str, since: Instant, bytes: usize },
+    Activity {
+        kind: ActivityKind,
+        name: &'a str,
+        since: Instant,
+        bytes: usize,
+    },
     /// A mode has taken this long, beside any activities, and that is no part of the span.
     Excluded(Duration),
     /// For other ranks: for their halos, or in a reduction.
-    Waited { since: Instant },
+    Waited {
+        since: Instant,
+    },
     /// One message has carried so much of this dat.
-    HaloSent { dat: &'a str, bytes: usize },
+    HaloSent {
+        dat: &'a str,
+        bytes: usize,
+    },
     /// The name of the body that runs, if it is picked as the loop runs.
     BodyPicked(&'static str),
     /// All of the span's work is in the device's queue, and is being timed. Without a tracer, only some spans' is.
@@ -103,7 +116,10 @@ pub enum Event<'a> {
     /// All the totals that the program has kept, in place of those that it reported before.
     Reported(&'a [Report]),
     /// The program wants a tree of sections, at a level of `OP_PROFILE_LEVEL`.
-    TreeBegan { name: &'a str, level: u8 },
+    TreeBegan {
+        name: &'a str,
+        level: u8,
+    },
     /// It has left all sections, and wants no more.
     TreeEnded,
     /// Within the section that is open.

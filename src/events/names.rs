@@ -11,7 +11,6 @@ use crate::base::limits;
 pub struct NameId(usize);
 
 impl NameId {
-    /// Its number.
     pub fn index(self) -> usize {
         self.0
     }
@@ -25,7 +24,6 @@ pub struct Names {
 }
 
 impl Names {
-    /// The id of a name that is in the list.
     pub fn find(&self, name: &str) -> Option<NameId> {
         self.ids.get(name).copied()
     }

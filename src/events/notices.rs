@@ -8,7 +8,6 @@ use crate::base::{Error, Result, limits};
 use crate::comm::Comm;
 use crate::sys::console;
 
-/// One rank's messages to the user.
 pub struct Notices {
     is_root: bool,
     is_lenient: bool,
@@ -56,7 +55,6 @@ impl Notices {
         self.tolerate(error.to_string()).map_err(|refusal| refusal.with_status(error.status()))
     }
 
-    /// Whether any mistake awaits its warning.
     pub fn has_tolerated(&self) -> bool {
         !self.tolerated.borrow().is_empty()
     }

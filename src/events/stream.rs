@@ -12,7 +12,6 @@ use crate::comm::Comm;
 
 /// A view that wants the time of every launch and copy, though that slows the program a little. It must not emit.
 pub trait Tracer {
-    /// Takes in an event.
     fn fold(&mut self, event: &Event<'_>, now: &Now);
 }
 
@@ -24,7 +23,6 @@ struct Views {
     tracer: Option<Box<dyn Tracer>>,
 }
 
-/// One rank's stream.
 #[derive(Default)]
 pub struct Events {
     views: RefCell<Views>,
@@ -91,14 +89,12 @@ impl Events {
         Pause { since: Instant::now(), overhead: self.overhead() }
     }
 
-    /// Ends it.
     pub fn resume(&self, pause: Pause) {
         self.pauses.update(|pauses| pauses - 1);
         let emitted_meanwhile = self.overhead() - pause.overhead;
         self.emit(Event::Excluded(pause.since.elapsed().saturating_sub(emitted_meanwhile)));
     }
 
-    /// Whether such work is under way.
     pub fn is_paused(&self) -> bool {
         self.pauses.get() > 0
     }
@@ -113,12 +109,10 @@ impl Events {
         self.views.borrow_mut().tracer = tracer;
     }
 
-    /// Whether there is one.
     pub fn is_traced(&self) -> bool {
         self.views.borrow().tracer.is_some()
     }
 
-    /// The timing table so far.
     pub fn timings(&self) -> Timings {
         let views = self.views.borrow();
         views.table.timings(&views.names)

@@ -41,7 +41,6 @@ struct Row {
     device: DeviceCalls,
 }
 
-/// One rank's totals, while they grow.
 #[derive(Default)]
 pub struct TimingTable {
     /// In the order that they first began.

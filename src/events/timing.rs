@@ -11,7 +11,6 @@ use crate::comm::Comm;
 /// One loop's totals on one rank.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
-    /// Its calls.
     pub count: u64,
     /// All its time, for each thread that was timed apart.
     pub seconds: Vec<f64>,
@@ -23,16 +22,13 @@ pub struct Timing {
     pub bytes: f64,
     /// Those bytes in whole cache lines, where a plan has estimated that; else the same.
     pub line_bytes: f64,
-    /// The halos that it has sent.
     pub halos: Vec<HaloTraffic>,
 }
 
 /// What a loop has sent of one dat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HaloTraffic {
-    /// The dat's name.
     pub dat: String,
-    /// The messages that carried it.
     pub messages: u64,
     /// Its share of them.
     pub bytes: u64,
@@ -41,9 +37,7 @@ pub struct HaloTraffic {
 /// Totals that the program has kept of a loop which it runs itself.
 #[derive(Clone, Debug)]
 pub struct Report {
-    /// The loop.
     pub id: NameId,
-    /// Its totals.
     pub timing: Timing,
     /// Whether they count only where there are no others, as the loop may be timed in another way too.
     pub is_fallback: bool,
@@ -78,9 +72,7 @@ impl Timing {
     }
 }
 
-/// Some of a loop's totals.
 #[derive(Clone, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Line {
     pub name: String,
     pub timing: Timing,

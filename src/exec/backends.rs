@@ -1,6 +1,5 @@
 //! The innermost executor. It hands each step to the back end that its plan is for.
 
-use std::rc::Rc;
 use std::time::Instant;
 
 use super::device::DeviceExecutor;
@@ -9,40 +8,29 @@ use super::host::HostExecutor;
 use super::ordered::OrderedExecutor;
 use super::{Executor, Reducer, hand_over, operator};
 use crate::base::Result;
-use crate::context::Context;
 use crate::events::Event;
 use crate::schedule::{LoopPlan, LoopStep, Step};
 use crate::store::Store;
 
 /// One rank's back ends. They run steps whose data has been acquired.
+#[derive(Default)]
 pub struct Backends {
     host: HostExecutor,
     ordered: OrderedExecutor,
-    device: Option<DeviceExecutor>,
+    device: DeviceExecutor,
     operator_kernels: OperatorKernels,
 }
 
 impl Backends {
-    /// Those that a rank has the hardware for.
-    pub fn new(context: &Rc<Context>) -> Self {
-        let device = context.open_device.is_some().then(DeviceExecutor::default);
-        Self {
-            host: HostExecutor::default(),
-            ordered: OrderedExecutor::default(),
-            device,
-            operator_kernels: OperatorKernels::default(),
-        }
-    }
-
     fn run_loop(&mut self, step: &LoopStep<'_>, store: &mut Store) -> Result<()> {
         let reducer = Reducer { record: &step.analysis.record, args: step.call.args };
         let before = step.across_ranks.then(|| reducer.start_if_written()).flatten();
         match &step.plan {
             LoopPlan::Host(plan) => self.host.run(step, plan, &reducer, store)?,
-            LoopPlan::Device => self.device.as_mut().expect("the step is for a device").run(step, &reducer, store)?,
+            LoopPlan::Device => self.device.run(step, &reducer, store)?,
             LoopPlan::Tallied(plan) => self.ordered.run_tallied(step, plan, &reducer, store)?,
             // It combines the ranks' terms itself, so that their order cannot show.
-            LoopPlan::Ordered(plan) => return self.ordered.run(step, plan, &reducer, self.device.as_mut(), store),
+            LoopPlan::Ordered(plan) => return self.ordered.run(step, plan, &reducer, &mut self.device, store),
         }
         if let Some(hand_over) = &step.kernel.hand_over {
             hand_over::run(step, hand_over, &reducer, store)?;

@@ -12,7 +12,7 @@ pub fn leave_to_loop(store: &mut Store, call: &Loop<'_>, analysis: &Analysis) {
     }
     // Blocks would change how a reduction rounds, and an exec halo needs its rows sent first.
     let sends_own_rows = analysis.reach == Reach::Exec && store.comm().size() > 1;
-    if sends_own_rows || analysis.record.folded_bytes() > 0 || !store.edits.shortened.is_empty() {
+    if sends_own_rows || analysis.reduces() || !store.edits.shortened.is_empty() {
         return;
     }
     for (position, _) in analysis.pattern.dats() {

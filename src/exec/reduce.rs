@@ -6,7 +6,6 @@ use crate::pattern::{Field, Record, Rule};
 use crate::task::{Arg, GlobalArg};
 
 /// A loop's record, with the variables behind it.
-#[allow(missing_docs)]
 pub struct Reducer<'a> {
     pub record: &'a Record,
     pub args: &'a [Arg],

@@ -29,7 +29,7 @@ pub unsafe extern "C" fn op_mpi_init_soa(
 ) {
     let job = Some(Job::Part { global, local });
     // SAFETY: the program passes `main`'s arguments.
-    unsafe { start("op_mpi_init", Start { arguments: (argc, argv), diagnostics: diags, soa: soa != 0, job }) };
+    unsafe { start("op_mpi_init", Start { argc, argv, diagnostics: diags, soa: soa != 0, job }) };
 }
 
 /// Collective. Builds halos round the elements where they are. After `op_partition`, it has nothing to do.

@@ -10,7 +10,7 @@ use crate::abi::types::{op_arg, op_set};
 use crate::abi::{in_loop, loop_args, registry, text, with_library};
 use crate::base::Result;
 use crate::runtime::Runtime;
-use crate::task::{Callee, LoopCall, Stage};
+use crate::task::{Callee, CompileStage, LoopCall};
 
 /// For `op_seq.h`. Collective. Runs a loop, in its translated form if it has one.
 #[unsafe(no_mangle)]
@@ -32,8 +32,8 @@ pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, narg
 /// Runs a call, and leaves its kernel's exception for the header to throw.
 #[inline]
 pub(super) fn run(runtime: &mut Runtime, call: LoopCall<'_>) -> Result<()> {
-    if call.checked.on_device && runtime.awaits(Stage::FirstLoop) {
-        runtime.precompile(&registry(), Stage::FirstLoop)?;
+    if call.checked.on_device && runtime.awaits(CompileStage::FirstLoop) {
+        runtime.precompile(&registry(), CompileStage::FirstLoop)?;
     }
     if let Some(thrown) = runtime.run_loop(call)? {
         FOR_THE_CALLER.set(thrown.handle);

@@ -63,7 +63,7 @@ impl Encoding {
             ensure!(i32::try_from(rows).is_ok(), "a binary dump counts rows in 32 bits, and there are {rows}");
             return Ok(Self::Binary);
         }
-        let Some(scalar) = Scalar::identify(&shape.type_name, shape.value_bytes) else {
+        let Some(scalar) = shape.scalar() else {
             bail!("values of type {:?} have no text form; write a binary file instead", shape.type_name);
         };
         Ok(Self::Text(scalar))

@@ -4,7 +4,6 @@ use super::checkpoint::Hints;
 use super::vtk::Histories;
 use crate::sys::files::IdleReaders;
 
-/// Each kind of file's memory.
 #[derive(Default)]
 pub struct Files {
     /// The HDF5 files that a viewer keeps open.

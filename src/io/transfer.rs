@@ -166,7 +166,6 @@ impl Pages<'_> {
     }
 }
 
-/// The system's words for what has failed.
 pub fn system_error(error: io::Error) -> Error {
     let is_absent = error.kind() == io::ErrorKind::NotFound;
     Error::new(if is_absent { "the file does not exist".into() } else { error.to_string() })

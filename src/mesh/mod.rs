@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::base::{DatId, Error, Global, Local, MapId, Result, SetId};
+use crate::base::{DatId, Error, Global, Local, MapId, Result, Scalar, SetId};
 use crate::sys::HostBuffer;
 pub(crate) use fill::fill;
 use layout::{Rows, RowsMut};
@@ -83,6 +83,11 @@ impl Shape {
     /// The size of a row.
     pub fn row_bytes(&self) -> usize {
         layout::extent(self.dim, self.value_bytes)
+    }
+
+    /// The type of its values, unless that is the program's own.
+    pub(crate) fn scalar(&self) -> Option<Scalar> {
+        Scalar::identify(&self.type_name, self.value_bytes)
     }
 }
 

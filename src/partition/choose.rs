@@ -140,7 +140,7 @@ impl<'a> Chooser<'a> {
         if let Some(asked) = self.request.set.filter(|&asked| asked != set) {
             bail!("dat {name:?} is on set {:?}, so it cannot split set {:?}", mesh[set].name, mesh[asked].name);
         }
-        let read: fn(&[u8]) -> i64 = match Scalar::identify(&shape.type_name, shape.value_bytes) {
+        let read: fn(&[u8]) -> i64 = match shape.scalar() {
             Some(Scalar::I32 | Scalar::U32) if shape.dim == 1 => |row| bytemuck::pod_read_unaligned::<i32>(row).into(),
             Some(Scalar::I64 | Scalar::U64) if shape.dim == 1 => bytemuck::pod_read_unaligned,
             _ => return self.give_up(self.misfit(dat, "one int")),

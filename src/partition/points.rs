@@ -17,7 +17,7 @@ impl<'a> Points<'a> {
     /// `None` unless the dat has one to three floats or doubles.
     pub fn of(mesh: &'a Mesh, dat: DatId) -> Option<Self> {
         let shape = &mesh[dat].shape;
-        let scalar = Scalar::identify(&shape.type_name, shape.value_bytes)?;
+        let scalar = shape.scalar()?;
         let usable = shape.dim <= 3 && [Scalar::F32, Scalar::F64].contains(&scalar);
         usable.then(|| Self { rows: mesh.owned_rows(dat), dim: shape.dim, single: scalar == Scalar::F32 })
     }

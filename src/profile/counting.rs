@@ -107,7 +107,6 @@ impl Counting {
         self.with_meter(|Setup { meter, .. }| meter.start(pass, threads).map(|()| meter.gate()))?
     }
 
-    /// Ends a pass.
     pub fn stop(&mut self) {
         self.with_meter(|setup| setup.meter.stop());
     }
@@ -130,7 +129,6 @@ impl Counting {
         counts
     }
 
-    /// What was asked for, and what became of it.
     pub fn counters(&self) -> &[Counter] {
         &self.counters
     }
@@ -142,7 +140,6 @@ pub struct Counts {
     pub values: BTreeMap<String, f64>,
     /// The counters that it lacks, and why.
     pub gaps: Vec<(String, String)>,
-    /// How often it ran for them.
     pub passes: usize,
 }
 

@@ -7,10 +7,8 @@ use crate::base::Result;
 use crate::exec::Executor;
 use crate::schedule::Step;
 use crate::store::{Place, Store};
-use crate::task::Arg;
 
 /// It wraps an executor whose data has been acquired, so that it can run a step several times.
-#[allow(missing_docs)]
 pub struct Profiled {
     pub inner: Box<dyn Executor>,
     pub profiler: SharedProfiler,
@@ -45,7 +43,7 @@ fn describe(step: &Step<'_>, store: &Store) -> Launch {
         Step::Loop(step) => Launch {
             name: step.id,
             set: step.call.set,
-            maps: step.call.args.iter().filter_map(Arg::via).map(|via| via.map).collect(),
+            maps: step.call.maps().collect(),
             code: if step.checked.translated.is_some() { Code::Translated } else { Code::Untranslated },
             place: step.place,
             elements: step.call.elements(&store.mesh),

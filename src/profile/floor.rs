@@ -25,9 +25,7 @@ type CopyLoop<'a> = Box<dyn FnMut(usize) -> Result<()> + 'a>;
 /// Those that a rank's loops ran on.
 #[derive(Clone, Copy)]
 pub enum Processors<'a> {
-    /// On the calling thread, or on a pool's.
     Host(Option<&'a Pool>),
-    /// On this device.
     Device(&'a dyn Device),
 }
 

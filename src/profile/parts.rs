@@ -30,14 +30,12 @@ pub struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    /// For the profile with this `id`.
     pub fn new(file: &'a Path, id: &str, ranks: usize) -> Self {
         let mut folder = file.as_os_str().to_owned();
         folder.push(format!(".ranks-{id}"));
         Self { file, folder: folder.into(), ranks }
     }
 
-    /// Removes the folder, if there is one.
     pub fn remove(self) {
         _ = fs::remove_dir_all(&self.folder);
     }

@@ -29,7 +29,6 @@ const UPDATE_INTERVAL: Duration = Duration::from_millis(250);
 pub type SharedProfiler = Rc<RefCell<Option<Profiler>>>;
 
 /// What a profile says of a launch, beside what the stream tells.
-#[allow(missing_docs)]
 pub struct Launch {
     /// It serves if the stream gives it none.
     pub name: NameId,
@@ -43,7 +42,6 @@ pub struct Launch {
     pub uses_pool: bool,
 }
 
-/// One rank's profile, while it grows.
 pub struct Profiler {
     pub(super) trace: SharedTrace,
     writer: Arc<ProfileWriter>,
@@ -142,7 +140,6 @@ impl Profiler {
         Ok(())
     }
 
-    /// Stops counting that launch.
     pub fn end(&mut self) {
         if let Some(counts) = self.take_counts() {
             self.trace.lock().add_counts(counts);

@@ -35,7 +35,6 @@ struct Waits {
     after: f64,
 }
 
-/// One rank's records, while they grow.
 pub struct Trace {
     /// The moment that records count from.
     pub origin: Instant,
@@ -52,7 +51,6 @@ pub struct Trace {
 pub struct SharedTrace(pub Arc<Mutex<Trace>>);
 
 impl SharedTrace {
-    /// Starts the clock.
     pub fn new(tracks: Tracks) -> Self {
         let queued = FxHashMap::default();
         let trace = Trace { origin: Instant::now(), tracks, has_unended_loops: false, latest: None, queued };
@@ -150,14 +148,12 @@ impl Trace {
         }
     }
 
-    /// Gives it its counts.
     pub fn add_counts(&mut self, counts: Counts) {
         if let Some(span) = &mut self.latest {
             span.counts = counts;
         }
     }
 
-    /// Whether the latest span is yet to end.
     pub fn is_running(&self) -> bool {
         self.latest.as_ref().is_some_and(|span| span.ended.is_none())
     }

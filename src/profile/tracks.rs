@@ -21,7 +21,6 @@ pub struct LoopKey {
     pub code: Code,
 }
 
-/// One of the [`Tracks`].
 #[derive(Clone, Copy, Debug)]
 pub struct TrackId(usize);
 
@@ -99,7 +98,6 @@ impl Tracks {
         self.set_names.contains_key(&set) && maps.iter().all(|map| self.maps.contains_key(map))
     }
 
-    /// Describes them.
     pub fn learn(&mut self, mesh: &Mesh, set: SetId, maps: &[MapId]) {
         self.set_names.insert(set, mesh[set].name.clone());
         for &map in maps {
@@ -163,7 +161,6 @@ impl Tracks {
         }
     }
 
-    /// All that has been recorded.
     pub fn snapshot(&self) -> (Vec<LoopProfile>, Vec<Activity>) {
         let mut loops = Vec::new();
         let mut activities = Vec::new();

@@ -117,7 +117,6 @@ impl ProfileWriter {
         state.earlier = earlier.map(|(profile, _)| profile);
     }
 
-    /// This rank's profile so far.
     pub(super) fn snapshot(&self) -> Profile {
         let trace = self.trace.lock();
         self.state().snapshot(&trace)

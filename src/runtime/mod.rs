@@ -20,20 +20,18 @@ use crate::schedule::{self, Scheduler};
 use crate::store::{Place, Store, distribute};
 use crate::sys::fork::Process;
 use crate::sys::thrown::Thrown;
-use crate::task::{HeldOperator, Loop, LoopCall, Recorder, Registry, Stage, Task, Work, in_step};
+use crate::task::{CompileStage, HeldOperator, Loop, LoopCall, Recorder, Registry, Task, Work, in_step};
 
 /// One rank's parts, from `op_init` to `op_exit`.
 pub struct Runtime {
-    /// Makes tasks of calls.
-    pub recorder: Recorder,
+    pub(crate) recorder: Recorder,
     /// The tasks that have not run.
     queue: VecDeque<Task>,
     scheduler: Scheduler,
     executor: Box<dyn Executor>,
-    /// The profile, if one is being recorded.
-    pub profiler: SharedProfiler,
+    pub(crate) profiler: SharedProfiler,
     /// The last stage whose device kernels have been ordered.
-    precompiled: Option<Stage>,
+    precompiled: Option<CompileStage>,
     process: Process,
     pub(crate) files: Files,
     /// The data.
@@ -67,7 +65,7 @@ impl Runtime {
 
     /// Collective. Runs a loop, and returns the exception that its kernel has thrown.
     #[inline]
-    pub fn run_loop(&mut self, call: LoopCall<'_>) -> Result<Option<Thrown>> {
+    pub(crate) fn run_loop(&mut self, call: LoopCall<'_>) -> Result<Option<Thrown>> {
         self.queue.push_back(self.recorder.record_loop(&mut self.store, call)?);
         self.flush()
     }
@@ -120,7 +118,7 @@ impl Runtime {
     }
 
     /// Collective. Plans an operator now, as its first application would.
-    pub fn build_operator(&mut self, operator: &HeldOperator) -> Result<Costs> {
+    pub(crate) fn build_operator(&mut self, operator: &HeldOperator) -> Result<Costs> {
         let definition = operator.definition();
         distribute::ensure_halos(&mut self.store)?;
         let id = self.context.events.intern(&definition.name);
@@ -133,12 +131,12 @@ impl Runtime {
     }
 
     /// Whether [`Self::precompile`] has yet to be called for a stage.
-    pub fn awaits(&self, stage: Stage) -> bool {
+    pub(crate) fn awaits(&self, stage: CompileStage) -> bool {
         self.precompiled < Some(stage)
     }
 
     /// Starts compiling the device kernels whose sources can be told at a stage.
-    pub fn precompile(&mut self, registry: &Registry, stage: Stage) -> Result<()> {
+    pub(crate) fn precompile(&mut self, registry: &Registry, stage: CompileStage) -> Result<()> {
         self.precompiled = Some(stage);
         exec::device::precompile(
             &self.context,
@@ -147,13 +145,13 @@ impl Runtime {
     }
 
     /// Whether the caller has been forked from the process that made this.
-    pub fn is_forked(&self) -> bool {
+    pub(crate) fn is_forked(&self) -> bool {
         !self.process.is_current()
     }
 
     /// Fails in a forked process that cannot go on without its parent's peers or device.
     #[inline]
-    pub fn check_process(&self) -> Result<()> {
+    pub(crate) fn check_process(&self) -> Result<()> {
         if self.is_forked() { self.go_on_after_fork() } else { Ok(()) }
     }
 

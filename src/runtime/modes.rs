@@ -26,7 +26,7 @@ pub fn agree_on(comm: &dyn Comm, mut options: Options) -> Result<Options> {
 
 /// The back ends, within all that wraps them. A step passes through these from the last to the first.
 pub fn executor(context: &Rc<Context>, profiler: &SharedProfiler) -> Box<dyn Executor> {
-    let mut executor: Box<dyn Executor> = Box::new(Backends::new(context));
+    let mut executor: Box<dyn Executor> = Box::new(Backends::default());
     if context.options.profile.is_some() {
         executor = Box::new(Profiled { inner: executor, profiler: Rc::clone(profiler) });
     }

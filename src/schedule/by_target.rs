@@ -9,7 +9,6 @@ use crate::mesh::layout;
 
 /// A list of elements, and the threads' positions in it.
 pub struct ByTarget {
-    /// The list.
     pub elements: Vec<Local>,
     /// For each section of the loop. There are no halos, so only the first has any work.
     pub plans: [ThreadPlan; 3],

@@ -37,7 +37,9 @@ where
 /// The items of each colour, in ascending order.
 pub fn by_colour(colours: &[u32]) -> Vec<Vec<u32>> {
     let mut groups = vec![Vec::new(); colours.iter().max().map_or(0, |&last| last as usize + 1)];
-    colours.iter().zip(0..).for_each(|(&colour, item)| groups[colour as usize].push(item));
+    for (&colour, item) in colours.iter().zip(0..) {
+        groups[colour as usize].push(item);
+    }
     groups
 }
 

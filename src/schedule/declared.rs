@@ -35,7 +35,6 @@ impl Declared {
         Self { blocks: Blocks::alone(set.sizes.owned), numbers, runnable: set.sizes.runnable() }
     }
 
-    /// An element's number.
     pub fn number(&self, element: usize) -> u64 {
         self.numbers.as_ref().map_or(element as u64, |numbers| numbers[element].0)
     }

@@ -18,9 +18,7 @@ const NEW_ROWS: u32 = 64;
 /// A row of the buffer that is added to one of the dat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Addition {
-    /// In the buffer.
     pub from: Local,
-    /// In the dat.
     pub to: Local,
 }
 
@@ -44,7 +42,6 @@ impl Handling {
 pub struct Deferral {
     /// For each piece.
     pub handlings: Vec<Handling>,
-    /// The rows of the buffer, which all threads share.
     pub buffer_rows: usize,
     entries: HostBuffer,
     additions: Vec<Addition>,
@@ -87,7 +84,6 @@ impl Deferral {
 
 const NOT_YET: Local = Local(u32::MAX);
 
-/// A loop's increments, part of the way through it.
 pub struct Simulation<'a> {
     queues: &'a Queues<'a>,
     may_add_in_place: bool,
@@ -103,7 +99,6 @@ pub struct Simulation<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    /// The start of the loop.
     pub fn new(queues: &'a Queues<'a>, may_add_in_place: bool) -> Self {
         let heads = queues.starts[..queues.rows()].to_vec();
         let deferred = vec![NOT_YET; queues.total()];
@@ -134,7 +129,9 @@ impl<'a> Simulation<'a> {
         let first_addition = self.additions.len();
         let least = LANES * self.queues.columns();
         if !(self.may_add_in_place && increments.len() >= least && self.take_in_turn(increments)) {
-            (0..increments.len().max(least)).for_each(|_| self.take_vacant(vacant));
+            for _ in 0..increments.len().max(least) {
+                self.take_vacant(vacant);
+            }
         }
         for (increment, &from) in increments.iter().zip(&self.entries[first_entry..]) {
             match increment.place {

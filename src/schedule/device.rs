@@ -17,11 +17,8 @@ const WORTH_A_LAUNCH: usize = 4;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Tile {
-    /// The first element.
     pub begin: u32,
-    /// The one after the last.
     pub end: u32,
-    /// How many colours they have.
     pub colours: u32,
     /// The colour of each.
     pub colour: [u8; BLOCK_THREADS],
@@ -37,7 +34,6 @@ pub struct Wave {
 }
 
 impl Wave {
-    /// The launch for one colour.
     pub fn of(positions: Range<usize>) -> Self {
         Self { serial: positions.len() < WORTH_A_LAUNCH, positions }
     }
@@ -48,7 +44,6 @@ impl Wave {
 pub struct DevicePlan<Item> {
     /// The elements or tiles, by colour, and in storage order within a colour.
     pub order: Vec<Item>,
-    /// The launches, in order.
     pub waves: Vec<Wave>,
 }
 

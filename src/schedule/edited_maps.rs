@@ -3,7 +3,7 @@
 use crate::base::{MapId, Rank, Result, bail};
 use crate::pattern::Reach;
 use crate::store::{Place, Store, edits};
-use crate::task::{Arg, Loop};
+use crate::task::Loop;
 
 /// Takes account of changes to a loop's maps. Returns whether its halos must arrive before any element runs.
 #[inline]
@@ -12,13 +12,9 @@ pub fn follow_map_edits(store: &mut Store, call: &Loop<'_>, place: Place) -> Res
     let are_untouched = store.edits.maps.get(epoch).is_none_or(|maps| maps.edited.is_empty());
     let must_wait = !are_untouched && settle_maps(store, call, place)?;
     if edits::plans_jointly(&store.context) {
-        store.edits.maps.get_mut(epoch).in_joint_plans.extend(maps_of(call));
+        store.edits.maps.get_mut(epoch).in_joint_plans.extend(call.maps());
     }
     Ok(must_wait)
-}
-
-fn maps_of(call: &Loop<'_>) -> impl Iterator<Item = MapId> {
-    call.args.iter().filter_map(Arg::via).map(|via| via.map)
 }
 
 fn settle_maps(store: &mut Store, call: &Loop<'_>, place: Place) -> Result<bool> {
@@ -28,7 +24,7 @@ fn settle_maps(store: &mut Store, call: &Loop<'_>, place: Place) -> Result<bool>
     let is_planned = (store.context.is_threaded() || store.context.options.reproducible) && may_collide();
     let needs_more = is_planned || place == Place::Device || store.comm().size() > 1;
     let mut must_wait = false;
-    for map in maps_of(call) {
+    for map in call.maps() {
         if store.edits.of_map(store.epoch(), map).is_some_and(|edited| needs_more || edited.is_replaced) {
             edits::settle_map(store, map)?;
             must_wait |= store.comm().size() > 1 && check_on_ranks(store, call, map)?;

@@ -71,7 +71,9 @@ pub fn levels(conflicts: &Conflicts<'_>, keys: &[u64], ranks: Option<Ranks<'_>>)
     let mut turns = vec![u64::MAX; conflicts.targets()];
     let mut changed: Vec<usize> = (0..conflicts.targets()).collect();
     loop {
-        changed.iter().for_each(|&target| turns[target] = waiting.first(target).map_or(u64::MAX, |it| keys[it]));
+        for &target in &changed {
+            turns[target] = waiting.first(target).map_or(u64::MAX, |it| keys[it]);
+        }
         if let Some((_, share)) = ranks {
             share(&mut turns);
             changed.extend(conflicts.halo_targets());
@@ -81,9 +83,13 @@ pub fn levels(conflicts: &Conflicts<'_>, keys: &[u64], ranks: Option<Ranks<'_>>)
             candidates.filter(|&element| touched(element).all(|target| turns[target] == keys[element])).collect();
         ready.sort_unstable();
         ready.dedup();
-        ready.iter().for_each(|&element| levels[element] = count as u32);
+        for &element in &ready {
+            levels[element] = count as u32;
+        }
         changed.extend(ready.iter().flat_map(|&element| touched(element)));
-        changed.iter().for_each(|&target| waiting.remaining[target].start += 1);
+        for &target in &changed {
+            waiting.remaining[target].start += 1;
+        }
         count += 1;
         left -= ready.len();
         let mut totals = [left as u64, ready.len() as u64];
@@ -100,7 +106,6 @@ pub fn levels(conflicts: &Conflicts<'_>, keys: &[u64], ranks: Option<Ranks<'_>>)
 /// Part of a level.
 #[derive(Clone, Debug)]
 pub struct Stage {
-    /// Its elements.
     pub wave: Wave,
     /// `Exec` for the exec halo, and otherwise `Core`.
     pub section: Section,
@@ -111,16 +116,14 @@ pub struct Stage {
 /// A loop's elements, level by level.
 #[derive(Debug, Default)]
 pub struct LevelPlan {
-    /// The elements.
     pub order: Vec<Local>,
-    /// The parts of that order.
     pub stages: Vec<Stage>,
 }
 
 impl LevelPlan {
     /// Groups `elements` by their `levels`, of which there are `count`. They keep their order within a level, but that
     /// the first `owned` of the set come before the others.
-    pub fn new(elements: &[Local], owned: usize, (levels, count): (&[u32], usize), refreshes: bool) -> Self {
+    pub fn new(elements: &[Local], owned: usize, levels: &[u32], count: usize, refreshes: bool) -> Self {
         let group = |element: &Local| 2 * levels[element.index()] + u32::from(element.index() >= owned);
         let mut groups = by_colour(&elements.iter().map(group).collect::<Vec<_>>());
         groups.resize(2 * count, Vec::new());

@@ -19,12 +19,14 @@ pub use by_target::ByTarget;
 pub use colour::colour;
 pub use declared::Declared;
 pub use deferral::{Addition, Deferral, Handling};
-pub use device::{DevicePlan, Tile, Wave};
+pub use device::{DevicePlan, Wave};
 pub(crate) use edited_maps::follow_map_edits;
-pub use levels::{LevelPlan, Stage, key};
+#[cfg(test)]
+pub use levels::key;
+pub use levels::{LevelPlan, Stage};
 pub use ordered::{LevelsKey, OrderedPlan, PiecePlan, Sequence, contested_reads};
-pub use pieces::{LANES, PIECE, Pieces, Round};
+pub use pieces::{LANES, PIECE, Pieces};
 pub use queues::{Increment, Queues};
 pub use scheduler::Scheduler;
 pub use step::{HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
-pub use threads::{Phase, ThreadPlan};
+pub use threads::ThreadPlan;

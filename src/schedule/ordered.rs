@@ -13,14 +13,11 @@ use crate::pattern::{Column, Conflicts, Reach, Section};
 use crate::store::{Cache, HaloRead, Store};
 use crate::task::{Analysis, Grain, Kernel, Loop};
 
-/// How such a loop runs.
 #[derive(Clone)]
 pub struct OrderedPlan {
-    /// The numbers that its results follow.
     pub numbers: Rc<Declared>,
     /// How its writes through maps are kept in their order.
     pub sequence: Sequence,
-    /// The CPU threads that may share it.
     pub threads: usize,
 }
 
@@ -36,7 +33,6 @@ pub enum Sequence {
 }
 
 /// A loop's pieces, and a plan for each of its streams.
-#[allow(missing_docs)]
 pub struct PiecePlan {
     pub pieces: Pieces,
     pub deferrals: Vec<Deferral>,
@@ -65,7 +61,6 @@ pub struct LevelsKey {
     in_declared_order: bool,
 }
 
-/// The plans that have been made.
 #[derive(Default)]
 pub struct OrderedPlans {
     declared: Cache<SetId, Rc<Declared>>,
@@ -92,7 +87,7 @@ impl OrderedPlans {
         } else if kernel.device.is_some() {
             Sequence::Staged
         } else {
-            self.pieces(store, call, analysis, (kernel.grain, threads), &numbers)?
+            self.pieces(store, call, analysis, kernel.grain, threads, &numbers)?
         };
         Ok(OrderedPlan { numbers, sequence, threads })
     }
@@ -108,7 +103,7 @@ impl OrderedPlans {
     ) -> Result<OrderedPlan> {
         let number = |&set: &SetId| Ok(Rc::new(Declared::as_formerly(&store.mesh[set])));
         let numbers = self.former.get_or_make(store.version(&[]), call.set, number)?;
-        let sequence = self.pieces(store, call, analysis, (kernel.grain, threads), &numbers)?;
+        let sequence = self.pieces(store, call, analysis, kernel.grain, threads, &numbers)?;
         Ok(OrderedPlan { numbers, sequence, threads })
     }
 
@@ -117,7 +112,8 @@ impl OrderedPlans {
         store: &Store,
         call: &Loop<'_>,
         analysis: &Analysis,
-        (grain, threads): (Grain, usize),
+        grain: Grain,
+        threads: usize,
         numbers: &Declared,
     ) -> Result<Sequence> {
         let columns = analysis.streams.iter().map(|stream| stream.columns.clone()).collect();
@@ -155,7 +151,8 @@ impl OrderedPlans {
     }
 }
 
-fn timed<T>(store: &Store, call: &Loop<'_>, plan: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+/// Makes a plan, and reports the time that it takes.
+pub(super) fn timed<T>(store: &Store, call: &Loop<'_>, plan: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
     let start = Instant::now();
     let plan = plan()?;
     store.context.events.activity(ActivityKind::Plan, call.name, start);
@@ -192,14 +189,14 @@ fn plan_levels(store: &Store, key: &LevelsKey, declared: &Declared) -> Result<Le
     let share =
         |turns: &mut [u64]| conflicts.sets().for_each(|(set, targets)| fill_halo(store, set, &mut turns[targets]));
     let (levels, count) = levels::levels(&conflicts, &keys, key.refreshes.then_some((store.comm(), &share)))?;
-    Ok(LevelPlan::new(&elements, sizes.owned, (&levels, count), key.refreshes))
+    Ok(LevelPlan::new(&elements, sizes.owned, &levels, count, key.refreshes))
 }
 
 /// Whether a halo row that is out of date could spoil anything but itself. Its owner runs all of its elements too.
 fn needs_current_halos(call: &Loop<'_>, analysis: &Analysis) -> bool {
-    let Analysis { pattern, record, contested_columns, .. } = analysis;
+    let Analysis { pattern, contested_columns, .. } = analysis;
     let writes_own_rows = pattern.dats().any(|(position, arg)| arg.access.writes() && !pattern.is_contested(position));
-    let has_other_results = writes_own_rows || record.folded_bytes() > 0 || pattern.is_sequential();
+    let has_other_results = writes_own_rows || analysis.reduces() || pattern.is_sequential();
     contested_reads(call, analysis).next().is_some() && (contested_columns.len() > 1 || has_other_results)
 }
 

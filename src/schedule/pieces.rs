@@ -16,16 +16,13 @@ pub const LANES: usize = 16;
 /// Work that threads do side by side.
 #[derive(Debug)]
 pub struct Round {
-    /// The section that its elements are in.
     pub section: Section,
     /// Each thread's pieces, by number. Threads with none may be left out.
     pub shares: Vec<Range<usize>>,
 }
 
-/// All of a loop's pieces.
 #[derive(Debug, Default)]
 pub struct Pieces {
-    /// The elements of each.
     pub elements: Vec<Range<usize>>,
     /// When and where they run.
     pub rounds: Vec<Round>,

@@ -21,11 +21,9 @@ pub struct Queues<'a> {
 /// One element's increment through one column.
 #[derive(Clone, Copy, Debug)]
 pub struct Increment {
-    /// The element.
     pub element: usize,
     /// The column's position in the list.
     pub column: usize,
-    /// The row that it reaches.
     pub row: usize,
     /// Its place in the queues, unless that is a halo row.
     pub place: Option<u32>,
@@ -65,7 +63,6 @@ impl<'a> Queues<'a> {
         Ok(Self { columns, starts, places })
     }
 
-    /// The number of increments.
     pub fn total(&self) -> usize {
         self.starts[self.rows()] as usize
     }
@@ -75,7 +72,6 @@ impl<'a> Queues<'a> {
         self.columns.len()
     }
 
-    /// The number of queues.
     pub fn rows(&self) -> usize {
         self.starts.len() - 1
     }

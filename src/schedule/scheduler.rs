@@ -2,13 +2,11 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Instant;
 
 use super::edited_maps::follow_map_edits;
-use super::ordered::OrderedPlans;
+use super::ordered::{OrderedPlans, timed};
 use super::{ByTarget, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, ThreadPlan, operator};
 use crate::base::{Local, Result, SetId};
-use crate::events::ActivityKind;
 use crate::pattern::{Column, Conflicts, Reach, Section};
 use crate::store::{Cache, Place, Store, hidden_order};
 use crate::task::{Analysis, Loop, LoopTask, Order, Task, Work};
@@ -16,7 +14,6 @@ use crate::task::{Analysis, Loop, LoopTask, Order, Task, Work};
 /// Dats are left out, so that loops on different dats share a plan.
 type ThreadPlanKey = (SetId, Reach, Rc<[Column]>);
 
-/// The plans that have been made.
 #[derive(Default)]
 pub struct Scheduler {
     threads: Cache<ThreadPlanKey, Rc<[ThreadPlan; 3]>>,
@@ -107,26 +104,21 @@ impl Scheduler {
     fn thread_plans(&mut self, store: &Store, call: &Loop<'_>, analysis: &Analysis) -> Result<Rc<[ThreadPlan; 3]>> {
         let key = (call.set, analysis.reach, Rc::clone(&analysis.contested_columns));
         self.threads.get_or_make(store.version(&*analysis.contested_columns), key, |(set, reach, columns)| {
-            let start = Instant::now();
             let conflicts = Conflicts::new(&store.mesh, columns);
             let sizes = store.mesh[*set].sizes;
             let threads = store.context.pool.threads();
-            let plans =
-                Section::ALL.map(|section| ThreadPlan::new(section.elements(sizes, *reach), &conflicts, threads));
-            store.context.events.activity(ActivityKind::Plan, call.name, start);
-            Ok(Rc::new(plans))
+            let plan = |section: Section| ThreadPlan::new(section.elements(sizes, *reach), &conflicts, threads);
+            timed(store, call, || Ok(Section::ALL.map(plan)))
         })
     }
 
     fn by_target(&mut self, store: &Store, call: &Loop<'_>, column: Column, threads: usize) -> Result<Rc<ByTarget>> {
         self.by_target.get_or_make(store.version(&[column]), (call.set, column, threads), |_| {
-            let start = Instant::now();
             let mesh = &store.mesh;
             let target =
                 |element: Local| column.via.map_or(element, |(map, slot)| mesh[map].local().row(element.index())[slot]);
-            let plan = ByTarget::new(mesh[call.set].former_rows().expect("its order is hidden"), target, threads);
-            store.context.events.activity(ActivityKind::Plan, call.name, start);
-            Ok(Rc::new(plan))
+            let elements = mesh[call.set].former_rows().expect("its order is hidden");
+            timed(store, call, || Ok(ByTarget::new(elements, target, threads)))
         })
     }
 }

@@ -40,12 +40,10 @@ impl Phase {
 /// The phases of one section of a loop. All threads finish a phase before any starts the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ThreadPlan {
-    /// The phases, in order.
     pub phases: Vec<Phase>,
 }
 
 impl ThreadPlan {
-    /// Schedules `elements` on `threads`.
     pub fn new(elements: Range<usize>, conflicts: &Conflicts<'_>, threads: usize) -> Self {
         let threads = if elements.len() < WORTH_SHARING { 1 } else { threads };
         let mut first = Phase::default();
@@ -80,7 +78,9 @@ impl ThreadPlan {
         match self.phases.last_mut() {
             _ if phase.0.iter().all(Vec::is_empty) => {}
             Some(last) if last.is_serial() && phase.is_serial() => {
-                phase.0.concat().into_iter().for_each(|run| last.add(0, run))
+                for run in phase.0.concat() {
+                    last.add(0, run);
+                }
             }
             _ => self.phases.push(phase),
         }

@@ -22,7 +22,6 @@ impl<T: Default> PerEpoch<T> {
         (self.epoch == epoch).then_some(&self.value)
     }
 
-    /// The value for this epoch.
     #[inline]
     pub fn get_mut(&mut self, epoch: u64) -> &mut T {
         if self.epoch != epoch {

@@ -7,7 +7,7 @@ use super::parts::exchanges::{Exchanges, Routes};
 use super::parts::{
     Distribution, Edits, Fresh, Gaps, Grids, Mirrors, OrderPolicy, Place, Residency, StepLog, Temporaries,
 };
-use crate::base::{DatId, Flags, Result, bail};
+use crate::base::{DatId, Flags, MapId, Result, bail};
 use crate::comm::Comm;
 use crate::context::Context;
 use crate::device::Buffer;
@@ -84,12 +84,15 @@ impl Store {
 
     /// The version of the sets, and of the maps that `columns` go through.
     pub(crate) fn version<'a>(&self, columns: impl IntoIterator<Item = &'a Column>) -> Version {
-        let maps = columns.into_iter().filter_map(|column| column.via);
-        let map_changes = maps.map(|(map, _)| self.edits.map_changes(self.epoch, map)).sum();
+        self.version_of_maps(columns.into_iter().filter_map(|column| column.via).map(|(map, _)| map))
+    }
+
+    pub(crate) fn version_of_maps(&self, maps: impl Iterator<Item = MapId>) -> Version {
+        let map_changes = maps.map(|map| self.edits.map_changes(self.epoch, map)).sum();
         Version { epoch: self.epoch + self.edits.size_changes, map_changes }
     }
 
-    /// The same for what the ranks make together. One rank's change to a map cannot outdate that.
+    /// The version for what the ranks make together. One rank's change to a map cannot outdate that.
     pub(crate) fn joint_version(&self, columns: &[Column]) -> Version {
         self.version(if self.comm().size() > 1 { &[] } else { columns })
     }
@@ -109,7 +112,6 @@ impl Store {
         self.residency.fresh(self.mesh.holder(dat))
     }
 
-    /// Records which copies of a dat are current.
     pub(crate) fn set_fresh(&mut self, dat: DatId, fresh: Fresh) {
         self.residency.set_fresh(self.mesh.holder(dat), fresh);
     }

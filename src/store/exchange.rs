@@ -10,8 +10,7 @@ use crate::events::Event;
 
 /// A halo that is about to be read.
 #[derive(Clone, Copy, Debug)]
-pub struct HaloRead {
-    /// Whose halo.
+pub(crate) struct HaloRead {
     pub dat: DatId,
     /// The map that it is read through; `None` if that is not known, or it is read directly.
     pub map: Option<MapId>,

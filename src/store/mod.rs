@@ -22,7 +22,7 @@ pub(crate) mod temporary;
 pub(crate) mod validate;
 
 pub(crate) use cache::{Cache, Version};
-pub use data::Store;
+pub(crate) use data::Store;
 pub use declare::Contents;
 pub(crate) use distribute::hidden_order;
 pub(crate) use exchange::HaloRead;

@@ -24,7 +24,6 @@ pub fn of_dat(mesh: &Mesh, dat: DatId) -> Statement {
     Statement::new(("dat", set, dim, value_bytes, mesh.holder(dat) == dat), (name, type_name), text)
 }
 
-/// Every set, map and dat.
 pub fn of_mesh(mesh: &Mesh) -> Vec<Statement> {
     let sets = mesh.set_ids().map(|set| of_set(mesh, set));
     let maps = mesh.map_ids().map(|map| of_map(mesh, map));
@@ -37,7 +36,6 @@ pub fn of_grid(kind: &str, name: &str, points: impl Hash) -> Statement {
     Statement::new(points, name, text)
 }
 
-/// The arguments of `op_partition`.
 pub fn of_request(mesh: &Mesh, request: &Request<'_>) -> Statement {
     let Request { library, routine, set, map, dat, uncut } = *request;
     let names = [set.map(|set| &mesh[set].name), map.map(|map| &mesh[map].name), dat.map(|dat| &mesh[dat].name)];

@@ -11,7 +11,6 @@ use crate::store::{HaloRead, Store};
 /// It holds until the store's epoch changes, or one of the dats is freed.
 #[derive(Debug)]
 pub struct Analysis {
-    /// The pattern of the arguments.
     pub pattern: Pattern,
     /// The layout of the globals that it writes.
     pub record: Record,
@@ -21,7 +20,6 @@ pub struct Analysis {
     pub contested_columns: Rc<[Column]>,
     /// Its increments through maps, if it writes through maps in no other way.
     pub streams: Vec<Stream>,
-    /// The halos that it reads.
     pub halo_reads: Vec<HaloRead>,
     /// The bytes that it must move.
     pub traffic: usize,
@@ -53,7 +51,6 @@ impl Analysis {
     }
 }
 
-/// The pattern of a loop's arguments.
 pub fn pattern_of(store: &Store, args: &[Arg]) -> Pattern {
     let describe = |(position, arg): (usize, &Arg)| {
         let first = |same: &dyn Fn(&Arg) -> bool| args[..position].iter().position(same).unwrap_or(position);
@@ -80,7 +77,7 @@ pub fn pattern_of(store: &Store, args: &[Arg]) -> Pattern {
             Arg::Dat(DatArg { dat, access, .. }) => {
                 let shape = &store.mesh[*dat].shape;
                 let holder = store.mesh.holder(*dat);
-                let scalar = Scalar::identify(&shape.type_name, shape.value_bytes);
+                let scalar = shape.scalar();
                 ArgPattern {
                     access: *access,
                     dim: shape.dim,
@@ -105,7 +102,7 @@ pub fn pattern_of(store: &Store, args: &[Arg]) -> Pattern {
 
 fn stored_number(store: &Store, arg: &Arg) -> Option<Scalar> {
     match arg {
-        Arg::Dat(arg) => Scalar::identify(&store.mesh[arg.dat].shape.type_name, store.mesh[arg.dat].shape.value_bytes),
+        Arg::Dat(arg) => store.mesh[arg.dat].shape.scalar(),
         Arg::Global(global, _) | Arg::Info(global, _) => match global.arithmetic {
             Some(Arithmetic::Scalar(scalar)) => Some(scalar),
             _ => None,

@@ -6,7 +6,6 @@ use crate::base::{Access, Arithmetic, DatId, MapId};
 /// The way through a map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Via {
-    /// The map.
     pub map: MapId,
     /// The slot; 0 for a vector argument.
     pub slot: usize,
@@ -15,20 +14,16 @@ pub struct Via {
 }
 
 impl Via {
-    /// The slots that it reads.
     pub fn slots(self) -> std::ops::Range<usize> {
         self.slot..self.slot + self.slots.max(1)
     }
 }
 
-/// A dat as an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DatArg {
-    /// The dat.
     pub dat: DatId,
     /// The way to its rows; `None` for the element's own.
     pub via: Option<Via>,
-    /// How the kernel uses it.
     pub access: Access,
 }
 
@@ -37,14 +32,12 @@ pub struct DatArg {
 pub struct GlobalArg {
     /// The variable. Another argument may name it too.
     pub bytes: Variable,
-    /// Its number of values.
     pub dim: usize,
     /// How to reduce its values, if that is known.
     pub arithmetic: Option<Arithmetic>,
 }
 
 impl GlobalArg {
-    /// Copies the variable out.
     pub fn load(&self, into: &mut [u8]) {
         for (byte, cell) in into.iter_mut().zip(self.bytes.iter()) {
             *byte = cell.get();
@@ -57,12 +50,10 @@ impl GlobalArg {
         mine.start < theirs.end && theirs.start < mine.end
     }
 
-    /// Its present value.
     pub fn value(&self) -> Vec<u8> {
         self.bytes.iter().map(std::cell::Cell::get).collect()
     }
 
-    /// Sets the variable.
     pub fn store(&self, from: &[u8]) {
         for (cell, &byte) in self.bytes.iter().zip(from) {
             cell.set(byte);
@@ -70,14 +61,11 @@ impl GlobalArg {
     }
 }
 
-/// An argument.
 #[derive(Clone, Debug)]
 pub enum Arg {
-    /// A dat.
     Dat(DatArg),
     /// The element's number, or its map entry.
     Index(Option<Via>),
-    /// A global.
     Global(GlobalArg, Access),
     /// A payload that follows the minimum or maximum at this position.
     Info(GlobalArg, usize),
@@ -86,7 +74,6 @@ pub enum Arg {
 }
 
 impl Arg {
-    /// The dat, if it is one.
     pub fn dat(&self) -> Option<DatArg> {
         if let Self::Dat(arg) = self { Some(*arg) } else { None }
     }
@@ -96,7 +83,6 @@ impl Arg {
         if let Self::Global(global, _) | Self::Info(global, _) = self { Some(global) } else { None }
     }
 
-    /// How it is used, if it is a dat or a global.
     pub fn access(&self) -> Option<Access> {
         match self {
             Self::Dat(DatArg { access, .. }) | Self::Global(_, access) => Some(*access),
@@ -104,7 +90,6 @@ impl Arg {
         }
     }
 
-    /// Its way through a map.
     pub fn via(&self) -> Option<Via> {
         match self {
             Self::Dat(arg) => arg.via,

@@ -36,7 +36,6 @@ pub struct Bodies {
     scalar_reason: String,
 }
 
-/// The body that a call runs.
 #[derive(Clone)]
 pub struct Choice {
     /// `None` stands for the call's own.

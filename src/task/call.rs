@@ -1,7 +1,7 @@
 //! A loop's set and arguments, and what they reach.
 
 use super::{Arg, DatArg, Via};
-use crate::base::{Access, Arithmetic, SetId};
+use crate::base::{Access, Arithmetic, MapId, SetId};
 use crate::mesh::{Mesh, layout};
 use crate::pattern::{ArgPattern, Column, Pattern, Reach, Section};
 use crate::store::HaloRead;
@@ -9,18 +9,20 @@ use crate::store::HaloRead;
 /// A view of one call of a loop, be that a task or one that the program runs by hand.
 #[derive(Clone, Copy, Debug)]
 pub struct Loop<'a> {
-    /// Its name.
     pub name: &'a str,
-    /// The set that it runs over.
     pub set: SetId,
     /// Its arguments, which have passed [`super::rules::check_arg`].
     pub args: &'a [Arg],
 }
 
 impl Loop<'_> {
-    /// Its dats.
     pub fn dats(&self) -> impl Iterator<Item = DatArg> + Clone {
         self.args.iter().filter_map(Arg::dat)
+    }
+
+    /// The map of each argument that goes through one.
+    pub fn maps(&self) -> impl Iterator<Item = MapId> {
+        self.args.iter().filter_map(Arg::via).map(|via| via.map)
     }
 
     /// The set whose rows an argument names, if it goes this way.
@@ -28,7 +30,6 @@ impl Loop<'_> {
         via.map_or(self.set, |via| mesh[via.map].to)
     }
 
-    /// How much of the set it runs on.
     pub fn reach(&self) -> Reach {
         let reach = |arg: DatArg| match arg.via {
             None => Reach::Direct,
@@ -50,14 +51,12 @@ impl Loop<'_> {
         })
     }
 
-    /// The halos that it reads.
     pub fn halo_reads(&self) -> Vec<HaloRead> {
         let runs_exec = self.reach() == Reach::Exec;
         let reads = self.dats().filter(|arg| arg.access.reads() && (arg.via.is_some() || runs_exec));
         reads.map(|arg| HaloRead { dat: arg.dat, map: arg.via.map(|via| via.map) }).collect()
     }
 
-    /// The ways from its elements to rows that others may write.
     pub fn contested_columns(&self, mesh: &Mesh, pattern: &Pattern) -> Vec<Column> {
         self.columns(mesh, |position| pattern.is_contested(position))
     }

@@ -13,15 +13,12 @@ use crate::sys::reentry::inside;
 /// A call, as the program has written it.
 #[derive(Clone, Copy)]
 pub struct CallSite<'a> {
-    /// The loop's name.
     pub name: &'a str,
     /// Whether that is only a number that the library has given it.
     pub is_nameless: bool,
     /// Empty if it is not known.
     pub file: &'a str,
-    /// The line in that file.
     pub line: c_int,
-    /// Its kernel.
     pub callee: Callee,
     /// For each argument, the size of one value as the kernel takes it, or 0 for `void`.
     pub value_bytes: &'a [c_int],

@@ -63,7 +63,6 @@ impl Candidates {
 }
 
 impl Contest {
-    /// The body of one of them.
     pub fn body(&self, candidate: usize) -> lop2_body {
         self.candidates[candidate].body
     }

@@ -3,23 +3,19 @@
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use lop2_loop_abi::{
-    LOP2_COMPARES_ADDRESSES, LOP2_PRINTS, LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LOP2_TAKES_VECTOR,
-    LOP2_THROWS, Reading,
-};
+use lop2_loop_abi::{LOP2_TAKES_CONST, LOP2_TAKES_TO_ADD, LOP2_TAKES_TO_ASSIGN, LOP2_TAKES_VECTOR, Reading};
 
-use super::KernelIdentity;
+use super::access_modes::correct_modes;
 use super::bodies::Choice;
 use super::checked::reads_own_result;
 use super::meetings::Meetings;
-use super::modes::correct_modes;
 use super::obstacles::Obstacles;
 use super::order::{self, Behaviour};
 use super::registry::Found;
 use super::slow::Slow;
 use super::{
-    Analysis, Arg, CallSite, Care, Change, CheckedCall, GlobalArg, Loop, Order, Precaution, Translated, Usage,
-    Variable, pattern_of,
+    Analysis, Arg, CallSite, Care, Change, CheckedCall, GlobalArg, KernelIdentity, Loop, Order, Precaution, Translated,
+    Usage, Variable, pattern_of,
 };
 use crate::base::{Access, DatId, Result, SetId, Target};
 use crate::pattern::{Parameter, Pattern};
@@ -45,12 +41,14 @@ pub fn check(
     program: Program,
     site: &CallSite<'_>,
     found: Result<Found, Slow>,
-    (set, declared): (SetId, Vec<Arg>),
+    set: SetId,
+    declared: Vec<Arg>,
 ) -> Result<CheckedCall> {
     let usages = match &found {
         Ok(found) => Some(found.translated.usages.clone()),
         Err(_) => site.takes.iter().map(usage_of_type).collect(),
     };
+    let effects = found.as_ref().map_or(0, |found| found.translated.effects);
     let (found, captured) = with_captures(found, site, &declared);
     let translated = found.as_ref().ok().map(|found| &*found.translated);
     let is_parallel = translated.is_some_and(Translated::is_parallel);
@@ -79,11 +77,18 @@ pub fn check(
         store.context.notices.notice(format!("{place_in_source}loop {:?} runs {place}: {why}", site.name));
     }
 
-    let behaviour = behaviour(translated, usages.as_deref(), &precautions, target);
+    let behaviour = Behaviour {
+        usages: usages.as_deref(),
+        precautions: &precautions,
+        effects,
+        has_state: !is_parallel,
+        keeps_first_of_equals: translated.is_some_and(|it| it.bodies.keep_first_of_equals()),
+        is_shared_out: target != Target::Sequential,
+    };
     let order = order::choose(store, meetings, &call, &analysis, behaviour)?;
     let pattern = pattern_of(store, &args);
     let body = |ban: Option<&str>| {
-        let choice = choose_body(&found, site, (set, &pattern), order, ban);
+        let choice = choose_body(&found, site, set, &pattern, order, ban);
         Choice { why_not_faster: slow.map(|(_, why)| why.to_string().into()).or(choice.why_not_faster), ..choice }
     };
     Ok(CheckedCall {
@@ -94,7 +99,7 @@ pub fn check(
         // Whatever has kept a kernel from being translated with the others may be a side effect.
         has_side_effects: !is_parallel && program.target.is_some(),
         edited_by_hand: if program.touches_dats { only_declared_as_written(&declared, &args) } else { Vec::new() },
-        copied: translated.map(|it| globals_to_copy(it, &args)).unwrap_or_default(),
+        copied: translated.map(|it| globals_to_copy(it, &args, &pattern)).unwrap_or_default(),
         identity: if store.comm().size() > 1 { identity_of(site) } else { KernelIdentity::default() },
         translated: found.ok().map(|found| found.translated),
         taken_bytes: site.value_bytes.to_vec(),
@@ -138,30 +143,12 @@ fn has_own_notice(found: &Result<Found, Slow>, site: &CallSite<'_>, precautions:
     precautions.iter().any(|it| it.care == Care::InTurn) || is_unconverted && is_translated_fortran
 }
 
-fn behaviour<'a>(
-    translated: Option<&Translated>,
-    usages: Option<&'a [Usage]>,
-    precautions: &'a [Precaution],
-    target: Target,
-) -> Behaviour<'a> {
-    let effects = translated.map_or(0, |it| it.effects);
-    Behaviour {
-        usages,
-        precautions,
-        has_state: !translated.is_some_and(Translated::is_parallel),
-        prints: effects & LOP2_PRINTS != 0,
-        throws: effects & LOP2_THROWS != 0,
-        compares_addresses: effects & LOP2_COMPARES_ADDRESSES != 0,
-        keeps_first_of_equals: translated.is_some_and(|it| it.bodies.keep_first_of_equals()),
-        is_shared_out: target != Target::Sequential,
-    }
-}
-
 /// `ban` is a reason to keep out of lanes.
 fn choose_body(
     found: &Result<Found, Slow>,
     site: &CallSite<'_>,
-    (set, pattern): (SetId, &Pattern),
+    set: SetId,
+    pattern: &Pattern,
     order: Order,
     ban: Option<&str>,
 ) -> Choice {
@@ -179,13 +166,17 @@ fn choose_body(
 }
 
 /// The globals for which a copy is known to serve the kernel as well as the variable does.
-fn globals_to_copy(translated: &Translated, args: &[Arg]) -> Vec<usize> {
+fn globals_to_copy(translated: &Translated, args: &[Arg], pattern: &Pattern) -> Vec<usize> {
+    // A copy would not show what the kernel writes through another argument.
+    if !translated.is_parallel() || pattern.has_aliased_globals() {
+        return Vec::new();
+    }
     let can_be_copied = |&position: &usize| {
         let Arg::Global(global, Access::Read) = &args[position] else { return false };
         let stays_within = translated.extents[position].is_some_and(|extent| extent <= global.bytes.len());
         stays_within && translated.usages[position].change == Change::None && global.bytes.len() <= LONGEST_COPY
     };
-    (0..args.len()).filter(|_| translated.is_parallel()).filter(can_be_copied).collect()
+    (0..args.len()).filter(can_be_copied).collect()
 }
 
 /// The dats that a call declares as written, though its kernel only reads them. A program that reaches into dats may have

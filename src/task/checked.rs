@@ -6,16 +6,14 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::KernelIdentity;
 use super::bodies::Choice;
-use super::{Analysis, Arg, Callee, Order, Precaution, Translated, Variable};
+use super::{Analysis, Arg, Callee, KernelIdentity, Order, Precaution, Translated, Variable};
 use crate::base::{Access, DatId, SetId};
 use crate::events::{Events, NameId};
 
 /// All that is settled once for the calls that repeat one site, set and arguments. It holds until the store's epoch
 /// changes, or one of its dats is freed.
 pub struct CheckedCall {
-    /// The set that it runs over.
     pub set: SetId,
     /// With the modes that the kernel really uses, and then the first call's captures.
     pub args: Rc<[Arg]>,
@@ -25,21 +23,17 @@ pub struct CheckedCall {
     pub declared: Vec<Arg>,
     /// For each of those, the size of a value as the kernel takes it, or 0 if that is not known.
     pub taken_bytes: Vec<c_int>,
-    /// What its arguments need beyond their modes.
     pub precautions: Vec<Precaution>,
-    /// The order that its results must follow.
     pub order: Order,
     /// Tells ranks that run different kernels apart.
     pub identity: KernelIdentity,
     /// What messages about it start with: its file and line, if those are known.
     pub site: String,
-    /// Whether it is to run on a device.
     pub on_device: bool,
     /// The dats whose halos go stale, though the kernel only reads them.
     pub edited_by_hand: Vec<DatId>,
     /// Whether there is a sign that it changes more than its arguments, so that a profile must not replay it.
     pub has_side_effects: bool,
-    /// Its kernel's translation.
     pub translated: Option<Arc<Translated>>,
     pub(super) threaded: bool,
     /// The fastest body for the CPU that is right for these arguments.

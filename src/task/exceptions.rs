@@ -15,7 +15,6 @@ use crate::store::Store;
 use crate::sys::sanitizer;
 use crate::sys::thrown::Thrown;
 
-/// Collects the exceptions of one call.
 pub struct Catcher {
     /// Elements from this one on are another rank's, which throws for them.
     owned: usize,

@@ -2,20 +2,16 @@
 
 use std::ops::Range;
 
-/// The facts of one kernel.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// Those in its `lop2_constants`.
     pub variables: Vec<ConstantFacts>,
     /// One for each parameter, or none if nothing is known.
     pub parameters: Vec<ParameterFacts>,
-    /// Its form for teams of threads.
     pub team: Option<TeamCode>,
 }
 
-/// One of a kernel's constants.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub struct ConstantFacts {
     /// Where it is among them.
     pub bytes: Range<usize>,
@@ -23,9 +19,7 @@ pub struct ConstantFacts {
     pub controls_stores: bool,
 }
 
-/// One of a kernel's parameters.
 #[derive(Clone, Copy, Debug, Default)]
-#[allow(missing_docs)]
 pub struct ParameterFacts {
     pub is_count: bool,
     pub controls_stores: bool,
@@ -36,7 +30,6 @@ pub struct ParameterFacts {
 
 /// What a team does with a parameter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Role {
     #[default]
     Read,
@@ -45,9 +38,7 @@ pub enum Role {
     Extreme,
 }
 
-/// A kernel's form for teams of threads.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub struct TeamCode {
     pub source: &'static str,
     pub scratch_bytes: usize,

@@ -66,7 +66,6 @@ pub fn note_hand_run_reduction(store: &mut Store, args: &[Arg]) -> Result<()> {
     Ok(())
 }
 
-/// Notes an application of the operator `name`.
 pub fn note_operator(store: &mut Store, name: &str, dats: &[DatId]) -> Result<()> {
     let Some((log, mesh)) = next_step(store)? else { return Ok(()) };
     let arguments = dats.iter().fold(fingerprint(name), |so_far, &dat| fingerprint((so_far, log.key(dat))));

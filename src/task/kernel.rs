@@ -16,7 +16,6 @@ use crate::sys::thrown::Thrown;
 
 /// How one call's elements run.
 pub struct Kernel {
-    /// Runs them on the CPU.
     pub host: HostCode,
     /// Whether several threads may run that at once.
     pub threaded: bool,
@@ -24,11 +23,9 @@ pub struct Kernel {
     pub grain: Grain,
     /// Whether they must run one after another, in the order that they were declared in.
     pub in_declared_order: bool,
-    /// Its form for the device, if it runs there.
     pub device: Option<DeviceCode>,
     /// How to run the elements that either may leave untouched.
     pub hand_over: Option<HandOver>,
-    /// What a profile calls the body.
     pub body_name: &'static str,
     /// Why no faster one runs, and what to change.
     pub why_not_faster: Option<Rc<str>>,
@@ -55,7 +52,6 @@ impl HostCode {
         }
     }
 
-    /// The kernel as its own compiler made it.
     pub fn callee(&self) -> &Callee {
         &self.callee
     }
@@ -74,7 +70,6 @@ impl HostCode {
 pub struct HandOver {
     /// Runs any element, but only on one thread.
     pub callee: Callee,
-    /// Finds the elements.
     pub elements: Rc<dyn HandedOver>,
     /// Why the kernel may do so.
     pub reason: &'static str,

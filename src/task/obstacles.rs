@@ -8,7 +8,6 @@ use crate::pattern::{ArgPattern, Kind, Pattern, Retyped};
 
 const OWN_SUM: &str = "LOP2_REPRODUCIBLE is set, and it has a sum of the program's own type; sum numbers instead";
 
-/// What keeps a call from each fast path.
 pub struct Obstacles {
     to_threads: Option<Slow>,
     pub to_device: Option<Slow>,

@@ -28,9 +28,7 @@ pub struct Workspace {
     pub on_device: Option<DeviceImage>,
 }
 
-/// An operator's plan on a device.
 pub struct DeviceImage {
-    /// The kernel that reads it.
     pub kernel: Rc<dyn Module>,
     /// For each phase, how `Parts` in `operator.cuh` starts, and the blocks of its launch.
     pub phases: [([u64; 3], usize); 3],
@@ -40,13 +38,10 @@ pub struct DeviceImage {
 
 /// An operator's plan on this rank.
 pub struct OperatorPlan {
-    /// Its rows and its messages.
     pub plan: Plan,
     /// Tells it from all other plans.
     pub serial: u64,
-    /// The ghosts that it leaves out.
     pub pruned: Option<Rc<Ghosts>>,
-    /// The epoch of the store that it is for.
     pub epoch: u64,
     /// The inputs that it allows to be y itself.
     pub is_y: Vec<bool>,
@@ -62,7 +57,6 @@ pub struct Application {
     pub operator: HeldOperator,
     /// y, and then the further inputs.
     pub dats: Vec<DatId>,
-    /// The size of their values.
     pub value_bytes: usize,
     /// What the operator's functions are given.
     pub time: f64,

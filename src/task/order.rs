@@ -1,6 +1,10 @@
 //! The order that a loop's results must follow. It is that of storage, unless the loop would then show that the library has
 //! renumbered the mesh.
 
+use std::ffi::c_int;
+
+use lop2_loop_abi::{LOP2_COMPARES_ADDRESSES, LOP2_PRINTS, LOP2_THROWS};
+
 use super::meetings::Meetings;
 use super::{Analysis, Care, Change, Loop, Precaution, Usage};
 use crate::base::Result;
@@ -11,10 +15,8 @@ use crate::store::{Store, hidden_order};
 /// A loop that is this short runs in turn if its elements meet: colours would leave threads little to do.
 const FEW_ELEMENTS: usize = 16 * WORTH_SHARING;
 
-/// The order that a loop's results follow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
-    /// As they are stored.
     #[default]
     Stored,
     /// As they are stored, but each makes its own terms, as in a reproducible loop. Former numbers then settle the ties of
@@ -42,18 +44,12 @@ impl Order {
 /// What is known of a kernel beyond its arguments' modes.
 #[derive(Clone, Copy)]
 pub struct Behaviour<'a> {
-    /// What it does with each parameter.
     pub usages: Option<&'a [Usage]>,
-    /// From `correct_modes`.
     pub precautions: &'a [Precaution],
     /// Whether it may have effects beyond its arguments, which pass from each element to the next.
     pub has_state: bool,
-    /// Whether it may print, which shows its elements' order if one thread of one rank runs them.
-    pub prints: bool,
-    /// Whether it may throw, after which one thread runs no more elements.
-    pub throws: bool,
-    /// Whether it may tell which of two rows comes first in memory.
-    pub compares_addresses: bool,
+    /// The bits of `lop2_loop_spec::effects`.
+    pub effects: c_int,
     /// Whether it is known to leave a tie for a minimum or maximum to the earlier element.
     pub keeps_first_of_equals: bool,
     /// Whether its target is other than one thread.
@@ -70,7 +66,8 @@ pub fn choose(
     behaviour: Behaviour<'_>,
 ) -> Result<Order> {
     let is_hidden = store.mesh[call.set].hidden.is_some();
-    let shows_addresses = behaviour.compares_addresses && store.comm().size() == 1 && hidden_order::exists(store);
+    let shows_addresses =
+        behaviour.effects & LOP2_COMPARES_ADDRESSES != 0 && store.comm().size() == 1 && hidden_order::exists(store);
     if shows_addresses {
         hidden_order::give_up(
             store,
@@ -106,7 +103,10 @@ fn hiding_the_order(
     if !is_alone && (is_in_turn || is_ordered) {
         return Ok(Order::Stored);
     }
-    let is_watched = behaviour.throws || behaviour.prints && is_alone;
+    let prints = behaviour.effects & LOP2_PRINTS != 0;
+    let throws = behaviour.effects & LOP2_THROWS != 0;
+    // One thread shows its order by what it prints, and runs no more elements after one that throws.
+    let is_watched = throws || prints && is_alone;
     let on_one_thread = !behaviour.is_shared_out || store.context.pool.threads() == 1;
     if behaviour.has_state || is_in_turn || pattern.is_sequential() || is_watched && on_one_thread {
         return Ok(Order::Former);
@@ -118,7 +118,7 @@ fn hiding_the_order(
     let first_wins = behaviour.keeps_first_of_equals || !on_one_thread;
     let picks_by_value = record.picked().all(|field| field.rule != Rule::Written || is_flag(field.position));
     let is_plain = contested_columns.is_empty() && behaviour.precautions.is_empty() && !call.sums_an_own_type();
-    if picks_an_element && picks_by_value && first_wins && is_plain && !behaviour.prints && !behaviour.throws {
+    if picks_an_element && picks_by_value && first_wins && is_plain && !prints && !throws {
         return Ok(Order::Tallied);
     }
     if picks_an_element && (on_one_thread || contested_columns.is_empty()) {
@@ -136,7 +136,7 @@ fn hiding_the_order(
     Ok(match contested_columns[..] {
         _ if !has_a_winner => Order::Stored,
         _ if is_ordered || is_short => Order::Former,
-        [column] if !behaviour.throws && !picks_an_element => Order::ByTarget(column),
+        [column] if !throws && !picks_an_element => Order::ByTarget(column),
         _ if on_one_thread => Order::Former,
         // Threads would not keep the declared order either.
         _ => Order::Stored,

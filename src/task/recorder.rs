@@ -18,13 +18,9 @@ use crate::sys::float::Mode;
 
 const DEVICE_SET_ASIDE: &str = "the program has turned the GPU off, or has set a floating-point mode that a GPU lacks";
 
-/// One call of a loop that has been checked.
 pub struct LoopCall<'a> {
-    /// What it shares with earlier calls.
     pub checked: Rc<CheckedCall>,
-    /// The loop's name.
     pub name: &'a str,
-    /// Its kernel.
     pub callee: Callee,
     /// From [`CheckedCall::captures`].
     pub captured: Vec<Variable>,
@@ -40,7 +36,6 @@ pub struct Conversion {
     pub hand_over: Option<HandOver>,
 }
 
-/// What recording keeps from call to call.
 #[derive(Default)]
 pub struct Recorder {
     /// `op_disable_mpi_reductions`.
@@ -60,9 +55,10 @@ impl Recorder {
         program: Program,
         site: &CallSite<'_>,
         found: Result<Found, Slow>,
-        arguments: (SetId, Vec<Arg>),
+        set: SetId,
+        declared: Vec<Arg>,
     ) -> Result<CheckedCall> {
-        check::check(store, &mut self.meetings, program, site, found, arguments)
+        check::check(store, &mut self.meetings, program, site, found, set, declared)
     }
 
     /// Collective. The task for a loop.
@@ -146,7 +142,7 @@ impl Recorder {
         let Precaution { position, care, misuse } = precaution;
         let is_in_turn = match care {
             Care::Ordered { .. } => {
-                call.args.iter().filter_map(Arg::via).try_for_each(|via| edits::settle_map(store, via.map))?;
+                call.maps().try_for_each(|map| edits::settle_map(store, map))?;
                 self.meetings.happen(store, call, &checked.analysis, *position)?
             }
             care => *care == Care::InTurn,

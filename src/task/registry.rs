@@ -7,13 +7,11 @@ use lop2_loop_abi::LOP2_USES_HANDLES;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::slow::Slow;
-use super::{CallSite, DeviceCode, Stage, Translated};
+use super::{CallSite, CompileStage, DeviceCode, Translated};
 use crate::base::{Options, Target};
 use crate::pattern::{Expectation, Pattern};
 
-/// What identifies a kernel.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Key {
     /// Its address, or that of its class.
     Address(usize),
@@ -30,7 +28,6 @@ pub struct Registry {
     digests: Vec<u64>,
 }
 
-/// The translation of a call's kernel.
 pub struct Found {
     pub(super) translated: Arc<Translated>,
     /// Why its bodies are not for the call's arguments, if so.
@@ -46,8 +43,6 @@ impl Found {
 }
 
 impl Registry {
-    /// An empty one.
-    #[expect(clippy::new_without_default, reason = "it is made before `main`, as a constant")]
     pub const fn new() -> Self {
         Self {
             loops: FxHashMap::with_hasher(FxBuildHasher),
@@ -56,12 +51,10 @@ impl Registry {
         }
     }
 
-    /// Adds a translated loop.
     pub fn add(&mut self, key: Key, translated: Translated) {
         self.loops.entry(key).or_default().push(Arc::new(translated));
     }
 
-    /// Records why the call at this place has been left as it is.
     pub fn add_untranslated(&mut self, file: &str, line: c_int, reason: String) {
         self.untranslated.insert((file_name(file).to_owned(), line), reason);
     }
@@ -122,7 +115,12 @@ impl Registry {
     }
 
     /// The device kernels of one stage whose arguments are known already, each with the pattern of those.
-    pub fn predicted_kernels(&self, stage: Stage, options: &Options, auto_soa: bool) -> Vec<(DeviceCode, Pattern)> {
+    pub fn predicted_kernels(
+        &self,
+        stage: CompileStage,
+        options: &Options,
+        auto_soa: bool,
+    ) -> Vec<(DeviceCode, Pattern)> {
         let is_due = |it: &&Arc<Translated>| options.target.unwrap_or(it.target).is_device() && it.stage() == stage;
         let due = self.loops.values().flatten().filter(is_due);
         let predicted = due.filter_map(|it| Some((it.code_to_compile()?, it.likely_pattern(auto_soa)?)));

@@ -99,7 +99,7 @@ pub fn check_operands(store: &Store, operator: &Operator, dats: &[DatId]) -> Res
             role(),
             field.dim
         );
-        let is_real = Scalar::identify(&shape.type_name, shape.value_bytes).is_some_and(Scalar::is_real);
+        let is_real = shape.scalar().is_some_and(Scalar::is_real);
         ensure!(is_real, "dat {name:?} has type {:?}, but operators work on floats and doubles", shape.type_name);
         ensure!(
             shape.value_bytes == y.shape.value_bytes,

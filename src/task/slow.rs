@@ -9,7 +9,6 @@ use crate::sys::objects::heap;
 pub enum Slow {
     /// Found by the translator, which adds its own remedy.
     Translator(String),
-    /// The translator has not seen the call.
     NotTranslated,
     /// The kernel calls into a file that is not the one that was read.
     Relinked,

@@ -3,11 +3,10 @@
 use super::{DatArg, Loop};
 use crate::base::DatId;
 use crate::mesh::{Mesh, layout};
-use crate::pattern::{Column, Pattern};
+use crate::pattern::{ArgPattern, Column, Pattern};
 
 /// The arguments that increment one dat through maps.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub struct Stream {
     /// The dat that holds the rows.
     pub dat: DatId,
@@ -27,9 +26,7 @@ impl Stream {
         for (position, arg) in pattern.dats().filter(|&(position, _)| pattern.is_contested(position)) {
             let Some(DatArg { dat, via: Some(via), .. }) = call.args[position].dat() else { continue };
             let dat = mesh.holder(dat);
-            let dim = arg.dim;
-            let value_bytes = arg.value_bytes;
-            let floating = arg.floating;
+            let ArgPattern { dim, value_bytes, floating, .. } = *arg;
             let at = streams.iter().position(|stream| stream.dat == dat).unwrap_or_else(|| {
                 streams.push(Self { dat, columns: Vec::new(), args: Vec::new(), dim, value_bytes, floating });
                 streams.len() - 1
@@ -41,7 +38,6 @@ impl Stream {
         streams
     }
 
-    /// The size of `rows` rows.
     pub fn bytes(&self, rows: usize) -> usize {
         layout::extent(layout::extent(rows, self.dim), self.value_bytes)
     }

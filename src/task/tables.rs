@@ -11,7 +11,6 @@ use super::{Link, Table};
 use crate::sys::objects;
 
 /// A `lop2_pointer`, decoded.
-#[allow(missing_docs)]
 pub struct Pointer {
     pub name: String,
     pub offset: usize,

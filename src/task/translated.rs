@@ -13,7 +13,6 @@ use crate::pattern::{Expectation, Kind, Parameter, Pattern};
 
 /// A `lop2_loop_spec`, which describes its fields, decoded. Only its bodies depend on the pattern that it expects: the
 /// rest holds for any call.
-#[allow(missing_docs)]
 pub struct Translated {
     pub target: Target,
     pub file: String,
@@ -42,7 +41,7 @@ unsafe impl Sync for Translated {}
 
 /// When the source of a device kernel can first be told.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Stage {
+pub enum CompileStage {
     /// In `op_init`.
     Start,
     /// At the first loop on the device. By then the program has set its counts.
@@ -52,7 +51,6 @@ pub enum Stage {
 }
 
 impl Translated {
-    /// What the kernel takes.
     pub(super) fn parameters(&self) -> Vec<Parameter> {
         self.expected.iter().map(|expected| expected.parameter).collect()
     }
@@ -78,15 +76,15 @@ impl Translated {
         Expectation::predict(&expected, auto_soa)
     }
 
-    pub(super) fn stage(&self) -> Stage {
+    pub(super) fn stage(&self) -> CompileStage {
         let is_counting_global =
             |(arg, parameter): (&Expectation, &ParameterFacts)| parameter.is_count && arg.kind != Some(Kind::Dat);
         if self.constants.have_pointers() || self.expected.iter().zip(&self.facts.parameters).any(is_counting_global) {
-            Stage::OwnCall
+            CompileStage::OwnCall
         } else if self.facts.variables.iter().any(|variable| variable.is_count) {
-            Stage::FirstLoop
+            CompileStage::FirstLoop
         } else {
-            Stage::Start
+            CompileStage::Start
         }
     }
 

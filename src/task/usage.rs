@@ -7,7 +7,6 @@ use crate::base::Access;
 
 /// How a kernel may change an argument. `lop2_usage` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Change {
     None,
     Adds,
@@ -22,12 +21,9 @@ pub enum Change {
     Unread,
 }
 
-/// What a kernel may do with one parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Usage {
-    /// How it may change the values.
     pub change: Change,
-    /// Which of them it reads.
     pub reading: Reading,
     /// Whether each load of a value that it changes follows a store that may have covered it.
     pub assigns_first: bool,

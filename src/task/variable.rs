@@ -27,7 +27,6 @@ impl Variable {
         Self { bytes: std::ptr::slice_from_raw_parts(address.cast(), len), _copy: None }
     }
 
-    /// A copy of its present value.
     pub fn copy(&self) -> Self {
         let block: Rc<[Cell<u8>]> = (0..self.len() + ALIGNMENT).map(|_| Cell::new(0)).collect();
         let start = self.bytes.addr().wrapping_sub(block.as_ptr().addr()) % ALIGNMENT;

@@ -8,18 +8,13 @@ use crate::store::Place;
 
 /// A loop, or an application of an operator, with all that it takes to run it later.
 pub struct Task {
-    /// The name of the loop or the operator.
     pub name: Rc<str>,
-    /// What its events are filed under.
     pub id: NameId,
     /// Where it runs. That depends on the floating-point mode that it was called in.
     pub place: Place,
-    /// What it does.
     pub work: Work,
 }
 
-/// The two kinds of task.
-#[allow(missing_docs)]
 #[expect(clippy::large_enum_variant, reason = "a box would cost each loop's call an allocation")]
 pub enum Work {
     Loop(LoopTask),
@@ -32,7 +27,6 @@ pub struct LoopTask {
     pub checked: Rc<CheckedCall>,
     /// Those arguments, with this call's captures and its copies of globals.
     pub args: Rc<[Arg]>,
-    /// How its elements run.
     pub kernel: Kernel,
     /// Whether its reductions are over all ranks.
     pub across_ranks: bool,

@@ -81,7 +81,7 @@ fn describe(store: &Store, call: &Loop<'_>, id: Option<NameId>, place: Place) ->
     Launch {
         name: id.unwrap_or_else(make_up_name),
         set: call.set,
-        maps: call.args.iter().filter_map(Arg::via).map(|via| via.map).collect(),
+        maps: call.maps().collect(),
         code: Code::Upstream,
         place,
         elements: call.elements(mesh),

@@ -92,7 +92,6 @@ pub struct KnownFaults {
 }
 
 impl KnownFaults {
-    /// Notes the target of a loop that is about to start.
     pub fn announce(&mut self, target: &str) {
         let announced = match target {
             "" => Announced::Empty,

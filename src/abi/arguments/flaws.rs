@@ -10,11 +10,9 @@ use crate::abi::types::op_arg;
 /// What `LOP2_LENIENT` makes of a mistake.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Severity {
-    /// A warning.
     Harmless,
     /// A warning if the library runs the loop, as it checks the kernel's parameters. Generated code believes the string.
     TypeTooWide,
-    /// Still an error.
     Fatal,
 }
 

@@ -22,7 +22,6 @@ impl UserTypes {
         self.0.iter().find(|(known, size, _)| known == name && *size == bytes).map(|(.., arithmetic)| arithmetic)
     }
 
-    /// The size of the first type with this name.
     pub fn bytes_of(&self, name: &str) -> Option<usize> {
         self.0.iter().find(|(known, ..)| known == name).map(|&(_, bytes, _)| bytes)
     }

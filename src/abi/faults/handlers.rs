@@ -127,7 +127,6 @@ unsafe fn defer(signal: c_int, details: *mut siginfo_t, context: *mut ucontext_t
     }
 }
 
-/// Whether this thread has an [`Undisturbed`].
 pub fn is_undisturbed() -> bool {
     DEFERRALS.with(|deferrals| deferrals.depth.load(Relaxed) > 0)
 }

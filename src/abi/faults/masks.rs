@@ -14,7 +14,6 @@ use super::system::{LAST_SIGNAL, system};
 
 const PROXY: c_int = libc::SIGSTKFLT;
 
-/// A set of signals.
 #[derive(Clone, Copy)]
 pub struct Mask(pub sigset_t);
 

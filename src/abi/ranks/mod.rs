@@ -51,7 +51,6 @@ pub fn join(job: Job) -> Result<Box<dyn Comm>> {
     Ok(comm)
 }
 
-/// This process's rank.
 pub fn rank() -> Rank {
     Rank(RANK.load(Relaxed))
 }

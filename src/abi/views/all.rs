@@ -216,18 +216,18 @@ impl Views {
         if registry().most_demanding_target().is_none() {
             return Visibility::Untranslated;
         }
-        let looks = &self.watch.raw_access;
-        let Some(why) = looks.obstacle_to_renumbering() else { return Visibility::Invisible };
+        let raw_access = &self.watch.raw_access;
+        let Some(why) = raw_access.obstacle_to_renumbering() else { return Visibility::Invisible };
         if !self.watch.awaits_looks {
             return Visibility::Visible(why);
         }
         if self.dats.are_sealed() && self.maps.are_sealed() {
             return Visibility::Invisible;
         }
-        if looks.dats == Exposure::Direct {
+        if raw_access.dats == Exposure::Direct {
             self.dats.seal_all();
         }
-        if looks.maps == Exposure::Direct && !looks.writes_maps {
+        if raw_access.maps == Exposure::Direct && !raw_access.writes_maps {
             self.maps.seal_all(mesh);
         }
         if self.dats.are_sealed() && self.maps.are_sealed() { Visibility::Seen(why) } else { Visibility::Visible(why) }

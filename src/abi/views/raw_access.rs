@@ -12,11 +12,9 @@ static ANNOUNCED: Mutex<Option<RawAccess>> = Mutex::new(None);
 /// The most that any of the program's files does with the library's arrays.
 #[derive(Clone, Debug)]
 pub struct RawAccess {
-    /// The values of dats.
     pub dats: Exposure,
     /// Halo lists and plans count as maps.
     pub maps: Exposure,
-    /// Whether it may change a map's entries.
     pub writes_maps: bool,
     /// The first line that looks, in the first of the files that reach furthest; or that file, if it was not read.
     pub place: Option<String>,

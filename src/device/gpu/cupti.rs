@@ -217,7 +217,6 @@ fn terms(event: &str) -> impl Iterator<Item = (f64, &str)> {
     std::iter::from_fn(move || Some((if words.next()? == "-" { -1.0 } else { 1.0 }, words.next()?)))
 }
 
-/// A GPU's counters.
 pub struct Counters {
     /// For checking names.
     host: OnceCell<Result<Host>>,

@@ -2,7 +2,7 @@
 
 use super::finding::{Finding, Topic};
 use super::sandbox::{Poisoned, Sandbox, Spot};
-use super::value::{Change, Trial, Verdict};
+use super::value::{Change, Poison, Verdict};
 use crate::base::Access;
 use crate::sys::dry_run::Watchdog;
 use crate::sys::fences::Side;
@@ -92,13 +92,13 @@ impl<'a> Prober<'a> {
 
     fn breach(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8], poisoned: Poisoned) -> Option<Breach> {
         sandbox.outputs().find(|spot| is_poisoned(spot, poisoned))?;
-        [Trial::Zero, Trial::High, Trial::Low].into_iter().find_map(|trial| {
+        [Poison::Zero, Poison::High, Poison::Low].into_iter().find_map(|trial| {
             self.run(sandbox, after, poisoned, trial);
             (0..sandbox.spots.len()).find_map(|spot| self.judge(sandbox, sandbox.spots[spot], after, poisoned, trial))
         })
     }
 
-    fn run(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8], poisoned: Poisoned, trial: Trial) {
+    fn run(&mut self, sandbox: &mut Sandbox<'_>, after: &[u8], poisoned: Poisoned, trial: Poison) {
         self.start.copy_from_slice(&sandbox.before);
         for Spot { slot, access, .. } in sandbox.outputs().filter(|spot| is_poisoned(spot, poisoned)) {
             let values = self.start[slot.place.clone()].chunks_exact_mut(slot.ty.bytes);
@@ -112,7 +112,7 @@ impl<'a> Prober<'a> {
         } else {
             sandbox.call(self.watchdog, Side::Back, poisoned, &self.start, &mut self.end);
         }
-        if trial == Trial::Zero {
+        if trial == Poison::Zero {
             self.added.copy_from_slice(&self.end);
         }
     }
@@ -123,7 +123,7 @@ impl<'a> Prober<'a> {
         spot: Spot<'_>,
         after: &[u8],
         poisoned: Poisoned,
-        trial: Trial,
+        trial: Poison,
     ) -> Option<Breach> {
         if !is_poisoned(&spot, poisoned) {
             let is_free = !spot.access.writes() || spot.access == Access::Work;

@@ -9,15 +9,11 @@ pub enum Topic {
     Memory,
     /// The kernel does not keep to OP_WRITE, OP_INC, OP_MIN or OP_MAX.
     Misuse,
-    /// The loop makes a NaN or an infinity.
     NonFinite,
-    /// The result depends on the order of elements.
     Order,
     /// The loop passes on a NaN that the program gave it.
     GivenNan,
-    /// Calling the kernel again gives something else.
     Unrepeatable,
-    /// The kernel cannot have a dry run.
     Unchecked,
 }
 

@@ -35,7 +35,7 @@ struct Clash {
 }
 
 /// What is known of one dat that the loop writes.
-struct Ledger {
+struct WrittenDat {
     /// For each row, how far rounding may have moved its values.
     slack: Vec<f64>,
     /// For each value, the last element that changed it. Only for a dat that is never read or added to.
@@ -46,7 +46,7 @@ struct Runs<'s, 'a> {
     sandbox: &'s mut Sandbox<'a>,
     watchdog: &'s Watchdog,
     /// By table.
-    ledgers: Vec<Option<Ledger>>,
+    written: Vec<Option<WrittenDat>>,
     first: Option<Clash>,
 }
 
@@ -55,7 +55,7 @@ pub fn find(sandbox: &mut Sandbox<'_>, watchdog: &Watchdog) -> Option<Finding> {
     let mut runs = Runs {
         sandbox,
         watchdog,
-        ledgers: (0..subject.tables.len()).map(|it| ledger(subject, it)).collect(),
+        written: (0..subject.tables.len()).map(|it| written_dat(subject, it)).collect(),
         first: None,
     };
     runs.sandbox.rewind();
@@ -77,14 +77,14 @@ fn writer<'a>(subject: &'a Subject<'a>, table: usize) -> Option<&'a Slot<'a>> {
 }
 
 /// None for a dat of the program's own type that is summed or updated, as rounding cannot be told from a bug there.
-fn ledger(subject: &Subject<'_>, table: usize) -> Option<Ledger> {
+fn written_dat(subject: &Subject<'_>, table: usize) -> Option<WrittenDat> {
     let ty = &writer(subject, table)?.ty;
     let set = subject.tables[table].set?;
     let rows = subject.mesh[set].sizes.owned;
     let dim = subject.tables[table].width / ty.bytes;
     let is_only = |modes: &[Access]| subject.slots_of(table).all(|slot| modes.contains(&slot.access));
     let writers = vec![NOBODY; if is_only(&[Access::Write]) { layout::extent(rows, dim) } else { 0 }];
-    (ty.is_known() || is_only(&[Access::Write, Access::Read])).then(|| Ledger { slack: vec![0.0; rows], writers })
+    (ty.is_known() || is_only(&[Access::Write, Access::Read])).then(|| WrittenDat { slack: vec![0.0; rows], writers })
 }
 
 fn largest(values: impl Iterator<Item = f64>) -> f64 {
@@ -95,8 +95,8 @@ impl<'a> Runs<'_, 'a> {
     /// Runs the loop in one order, and returns its tables.
     fn run<'e>(&mut self, elements: impl Iterator<Item = &'e usize>) -> Vec<Cow<'a, [u8]>> {
         let mut after = self.sandbox.before.clone();
-        for ledger in self.ledgers.iter_mut().flatten() {
-            ledger.writers.fill(NOBODY);
+        for written_dat in self.written.iter_mut().flatten() {
+            written_dat.writers.fill(NOBODY);
         }
         for &element in elements {
             self.sandbox.enter(element);
@@ -117,14 +117,14 @@ impl<'a> Runs<'_, 'a> {
         let subject = self.sandbox.subject;
         let element = self.sandbox.element;
         let ty = &slot.ty;
-        let Some(ledger) = self.ledgers[slot.table].as_mut().filter(|it| access.writes() && row < it.slack.len())
+        let Some(written_dat) = self.written[slot.table].as_mut().filter(|it| access.writes() && row < it.slack.len())
         else {
             return;
         };
         let [old, new] = [&self.sandbox.before, after].map(|snapshot| &snapshot[slot.place.clone()]);
         let slack = ty.rounding() * largest(ty.reals(new)).max(scale);
-        ledger.slack[row] += slack;
-        let writers = ledger.writers.get_mut(layout::span(row..row + 1, old.len() / ty.bytes)).unwrap_or_default();
+        written_dat.slack[row] += slack;
+        let writers = written_dat.writers.get_mut(layout::span(row..row + 1, old.len() / ty.bytes)).unwrap_or_default();
         for ((old, new), writer) in old.chunks_exact(ty.bytes).zip(new.chunks_exact(ty.bytes)).zip(writers) {
             if !ty.are_alike(old, new, slack) {
                 let earlier = std::mem::replace(writer, element as u32);
@@ -137,10 +137,10 @@ impl<'a> Runs<'_, 'a> {
 
     fn compare(&mut self, a: &[Cow<'_, [u8]>], b: &[Cow<'_, [u8]>]) {
         let subject = self.sandbox.subject;
-        for (table, ledger) in self.ledgers.iter().enumerate() {
-            let Some((ledger, slot)) = ledger.as_ref().zip(writer(subject, table)) else { continue };
+        for (table, written_dat) in self.written.iter().enumerate() {
+            let Some((written_dat, slot)) = written_dat.as_ref().zip(writer(subject, table)) else { continue };
             let [a, b] = [a, b].map(|tables| Rows::new(&tables[table], subject.tables[table].width));
-            for (row, &slack) in ledger.slack.iter().enumerate() {
+            for (row, &slack) in written_dat.slack.iter().enumerate() {
                 let mut values = a.row(row).chunks_exact(slot.ty.bytes).zip(b.row(row).chunks_exact(slot.ty.bytes));
                 if let Some(pair) = values.find(|(a, b)| !slot.ty.are_alike(a, b, slack)) {
                     note(&mut self.first, subject, slot, row, pair.into(), None);
@@ -159,7 +159,7 @@ fn note(
     values: [&[u8]; 2],
     writers: Option<[usize; 2]>,
 ) {
-    let set = subject.tables[slot.table].set.expect("only dats have ledgers");
+    let set = subject.tables[slot.table].set.expect("only dats are compared");
     let precedence = (u64::from(!is_shared(subject, slot.table)), subject.declared(set, row));
     if first.as_ref().is_none_or(|first| precedence < first.precedence) {
         *first =

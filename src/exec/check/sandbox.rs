@@ -17,7 +17,6 @@ use lop2_loop_abi::Binding;
 pub enum Poisoned {
     Nothing,
     All,
-    /// The one at this position.
     Only(usize),
 }
 
@@ -96,12 +95,20 @@ impl<'a> Sandbox<'a> {
                 fences.store_on_both_sides(number, &subject.tables[slot.table].values);
             }
         }
-        let tables = Vec::new();
-        let spots = Vec::new();
-        let spot_of_slot = Vec::new();
+
         let before = vec![0; subject.snapshot_bytes()];
-        let mut sandbox =
-            Self { subject, body, fences, bindings, offsets, tables, element: 0, spots, spot_of_slot, before };
+        let mut sandbox = Self {
+            subject,
+            body,
+            fences,
+            bindings,
+            offsets,
+            tables: Vec::new(),
+            element: 0,
+            spots: Vec::new(),
+            spot_of_slot: Vec::new(),
+            before,
+        };
         sandbox.rewind();
         Ok(sandbox)
     }
@@ -120,12 +127,10 @@ impl<'a> Sandbox<'a> {
         layout::span(spot.row..spot.row + 1, self.subject.tables[spot.slot.table].width)
     }
 
-    /// The spots that the element may change.
     pub fn outputs(&self) -> impl Iterator<Item = &Spot<'a>> + Clone {
         self.spots.iter().filter(|spot| spot.access.writes())
     }
 
-    /// Turns to an element.
     pub fn enter(&mut self, element: usize) {
         self.element = element;
         self.find_spots();

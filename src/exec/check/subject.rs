@@ -18,7 +18,6 @@ use crate::task::{Arg, Loop};
 pub struct Table<'a> {
     pub values: Cow<'a, [u8]>,
     pub width: usize,
-    /// The set of a dat's rows.
     pub set: Option<SetId>,
     /// Where the program has it.
     address: usize,
@@ -88,7 +87,7 @@ impl<'a> Subject<'a> {
                 (table, arg.access, ValueType::of_dat(&shape.type_name, shape.value_bytes))
             }
             Arg::Global(global, _) | Arg::Info(global, _) => {
-                let values = global.bytes.iter().map(|byte| byte.get()).collect();
+                let values = global.value().into();
                 let width = global.bytes.len();
                 let table = Table { values, width, set: None, address: global.bytes.as_ptr().addr() };
                 let access = if let Arg::Global(_, access) = arg { *access } else { Access::Work };
@@ -115,7 +114,6 @@ impl<'a> Subject<'a> {
         self.slots.iter().filter(move |slot| slot.table == table)
     }
 
-    /// The size of a snapshot.
     pub fn snapshot_bytes(&self) -> usize {
         self.slots.last().map_or(0, |slot| slot.place.end)
     }

@@ -6,7 +6,7 @@ use crate::base::{Access, Arithmetic, Scalar};
 
 /// What stands in for the values that a kernel's result must not depend on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trial {
+pub enum Poison {
     /// Increments start from zero, which shows what the kernel adds. It comes first, as the others are judged by that.
     Zero,
     High,
@@ -118,7 +118,6 @@ impl ValueType {
         if unsigned > most { unsigned + 2 * least } else { unsigned }
     }
 
-    /// The value, for a message.
     pub fn spell(&self, value: &[u8]) -> String {
         match self.class {
             Class::Real if self.bytes == size_of::<f32>() => format!("{:?}", self.real(value) as f32),
@@ -144,9 +143,9 @@ impl ValueType {
 
     /// Replaces a value, if the trial has something for its type and access mode. A `salt` keeps two from cancelling.
     /// Nothing is NaN or infinite, as programs may trap on those, and `0 * x` does not depend on `x`.
-    pub fn poison(&self, value: &mut [u8], access: Access, trial: Trial, salt: usize) {
+    pub fn poison(&self, value: &mut [u8], access: Access, trial: Poison, salt: usize) {
         use Access::{Increment, Max, Min, Write};
-        let is_high = trial == Trial::High;
+        let is_high = trial == Poison::High;
         let salt = (salt % 16) as u8;
         let sign = if is_high { 1.0 } else { -1.0 };
         let mut set_integer = |high: i128, low: i128| {
@@ -155,9 +154,9 @@ impl ValueType {
             }
         };
         match (&self.class, access, trial) {
-            (Class::Reducible(arithmetic), Increment, Trial::Zero) => arithmetic.zero(value),
-            (_, Increment, Trial::Zero) => value.fill(0),
-            (_, _, Trial::Zero) => {}
+            (Class::Reducible(arithmetic), Increment, Poison::Zero) => arithmetic.zero(value),
+            (_, Increment, Poison::Zero) => value.fill(0),
+            (_, _, Poison::Zero) => {}
             (Class::Real, Write | Increment, _) => {
                 self.set_real(value, sign * self.by_precision(1e29, 1e100) * f64::from(16 + salt) / 16.0);
             }
@@ -165,10 +164,10 @@ impl ValueType {
             (&Class::Integer { least, most }, Write, _) => set_integer(most / 2 + i128::from(salt), least / 2),
             (&Class::Integer { least, most }, Min | Max, _) => set_integer(most, least),
             // A kernel may add a `float` to an integer, which is exact only while that is small.
-            (&Class::Integer { most, .. }, Increment, Trial::High) => set_integer(10_007.min(most / 2), 0),
+            (&Class::Integer { most, .. }, Increment, Poison::High) => set_integer(10_007.min(most / 2), 0),
             (Class::Flag, Write | Increment | Min | Max, _) => set_integer(1, 0),
             // These bytes are huge as any number.
-            (Class::Reducible(_) | Class::Opaque, Write, _) | (Class::Opaque, Increment, Trial::High) => {
+            (Class::Reducible(_) | Class::Opaque, Write, _) | (Class::Opaque, Increment, Poison::High) => {
                 value.fill(if is_high { 0x71 } else { 0xf1 });
             }
             _ => {}
@@ -176,14 +175,14 @@ impl ValueType {
     }
 
     /// Judges what a `trial` did to a value, given what the kernel does to the `real` one, and what it makes of zero.
-    pub fn judge(&self, access: Access, trial: Trial, tried: Change<'_>, real: Change<'_>, added: &[u8]) -> Verdict {
+    pub fn judge(&self, access: Access, trial: Poison, tried: Change<'_>, real: Change<'_>, added: &[u8]) -> Verdict {
         let kept = match (access, trial) {
-            (Access::Increment, Trial::Zero) => return self.judge_sum(real, added),
+            (Access::Increment, Poison::Zero) => return self.judge_sum(real, added),
             (Access::Increment, _) if tried.from == real.from => true,
             (Access::Increment, _) => self.survives_sum(tried, added),
-            (Access::Min | Access::Max, Trial::High | Trial::Low) => {
+            (Access::Min | Access::Max, Poison::High | Poison::Low) => {
                 // From the worst start, the kernel shows its own candidate.
-                let is_worst = self.is_known() && (trial == Trial::High) == (access == Access::Min);
+                let is_worst = self.is_known() && (trial == Poison::High) == (access == Access::Min);
                 let is_near = |other| self.is_near(real.to, other);
                 !self.worsens(access, tried) && (!is_worst || is_near(real.from) || is_near(tried.to))
             }

@@ -26,7 +26,6 @@ impl Colouring {
     }
 }
 
-/// A loop's colours.
 pub struct LoopColours {
     pub sections: Vec<Colouring>,
     has_repeats: OnceCell<bool>,
@@ -35,7 +34,6 @@ pub struct LoopColours {
 /// Dats are left out, so that loops on different dats share their colours.
 type Key = (SetId, Reach, Rc<[Column]>, Schedule);
 
-/// The colours that have been worked out.
 #[derive(Default)]
 pub struct Colourings(Cache<Key, Rc<LoopColours>>);
 
@@ -67,7 +65,7 @@ impl Colourings {
     pub fn has_repeats(&mut self, store: &Store, step: &LoopStep<'_>) -> Result<bool> {
         let LoopStep { call, analysis, .. } = step;
         let colours = self.get(store, step, Schedule::ElementColours)?;
-        let elements = 0..Section::Exec.elements(store.mesh[call.set].sizes, analysis.reach).end;
+        let elements = 0..call.elements(&store.mesh);
         let find = || Conflicts::new(&store.mesh, &analysis.contested_columns).has_repeats(elements);
         Ok(*colours.has_repeats.get_or_init(find))
     }

@@ -4,7 +4,7 @@
 //! a few inputs, such as each face's place in its cells. So one coloured launch records the writer of every value, and
 //! if none has two, later launches need no colours for as long as those inputs stay as they are.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::source::Team;
@@ -35,17 +35,13 @@ struct Controls {
 impl Controls {
     fn of(store: &Store, call: &Loop<'_>, code: &DeviceCode) -> Self {
         let mesh = &store.mesh;
-        let mut controls = Self { version: store.version(&call.columns(mesh, |_| true)), ..Self::default() };
+        let mut controls = Self { version: store.version_of_maps(call.maps()), ..Self::default() };
         for (arg, parameter) in call.args.iter().zip(&code.facts.parameters) {
             controls.columns.push(arg.via().map(|via| (via.map, via.slot)));
             match arg {
                 _ if !parameter.controls_stores => {}
                 Arg::Dat(arg) => controls.revisions.push(store.on_device().revision(mesh.holder(arg.dat))),
-                Arg::Global(global, _) => {
-                    let start = controls.values.len();
-                    controls.values.resize(start + global.bytes.len(), 0);
-                    global.load(&mut controls.values[start..]);
-                }
+                Arg::Global(global, _) => controls.values.extend(global.bytes.iter().map(Cell::get)),
                 _ => {}
             }
         }
@@ -94,7 +90,6 @@ pub fn verdict(
     Ok(Verdict::Known { has_conflicts: true })
 }
 
-/// One call's check.
 pub struct ConflictCheck {
     /// The 32-bit words of `Writers` in `team.cuh`: two that are zero unless there is a conflict, two for each argument
     /// that say where its dat's start, and for each value of those dats the last element to write it, counted from 1.

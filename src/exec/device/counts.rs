@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::source::{Image, Item, Known, Place, Pointer, Subject};
+use super::source::{Image, Item, Known, Pointer, Subject, TableStorage};
 use crate::base::Access;
 use crate::task::{Arg, DeviceCode};
 
@@ -118,11 +118,11 @@ fn inlined(code: &DeviceCode, mut holders: Vec<Image>) -> Option<Item> {
             && block.start.is_multiple_of(ALIGNMENT)
             && holders.iter().any(holds_counts)
         {
-            places.push(Place::Literal(table.contents[0].to_vec()));
+            places.push(TableStorage::Literal(table.contents[0].to_vec()));
         } else {
             let start = end.next_multiple_of(ALIGNMENT) + block.start % ALIGNMENT;
             end = start + block.len().max(1);
-            places.push(Place::Stored(start..end));
+            places.push(TableStorage::Stored(start..end));
         }
     }
     for Image { bytes, pointers, .. } in &mut holders {

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::conflicts::Verdicts;
 use super::counts::{self, Variants};
 use super::programs;
-use super::source::{Known, LoopProgram, Place};
+use super::source::{Known, LoopProgram, TableStorage};
 use super::trial::Trial;
 use crate::base::{Result, SetId};
 use crate::context::Context;
@@ -28,7 +28,6 @@ const MOST_KERNELS: usize = 4096;
 const CALLS_THAT_MATTER: u32 = 3;
 const BYTES_THAT_MATTER: usize = 8 << 20;
 
-/// A loop's kernel on the device.
 pub struct LoadedKernel {
     pub program: LoopProgram,
     pub module: Box<dyn Module>,
@@ -64,7 +63,7 @@ impl LoadedKernel {
         let mut sent = self.tables.borrow_mut();
         let mut has_changed = false;
         for (place, table) in self.program.known.places().iter().zip(&code.tables) {
-            let (Place::Stored(bytes), contents) = (place, &table.contents[0]) else { continue };
+            let (TableStorage::Stored(bytes), contents) = (place, &table.contents[0]) else { continue };
             if sent.get(bytes.start..bytes.start + contents.len()) != Some(contents) {
                 sent.resize(self.program.known.tables_bytes(), 0);
                 sent[bytes.start..][..contents.len()].copy_from_slice(contents);
@@ -149,7 +148,6 @@ impl Variant {
     }
 }
 
-/// All loops' variants.
 #[derive(Default)]
 pub struct Kernels {
     /// By the kernel and whether teams may run it.

@@ -31,7 +31,6 @@ impl OperatorKernels {
     }
 }
 
-/// Queues the rows of one phase.
 pub fn run_phase(store: &Store, plan: &Plan, dats: &[DatId], workspace: &Workspace, phase: Phase) -> Result<()> {
     let image = workspace.on_device.as_ref().expect("the workspace is for a device");
     let (header, blocks) = image.phases[phase as usize];

@@ -22,7 +22,6 @@ pub fn has_stamps(context: &Context) -> bool {
     context.options.profile.is_some() && !context.options.reproducible && context.gpu().driver.has_clock()
 }
 
-/// The form with one thread for an element.
 pub fn without_teams(context: &Context, pattern: &Pattern, known: &Known) -> LoopProgram {
     LoopProgram::new(pattern, increments(context), known.clone())
 }
@@ -52,7 +51,6 @@ pub fn worth_trying(
     if programs.is_empty() { vec![alone()] } else { programs }
 }
 
-/// A form's whole source.
 pub fn source(context: &Context, program: &LoopProgram, code: &DeviceCode) -> String {
     let switch = if has_stamps(context) { "#define LOP2_STAMPED\n" } else { "" };
     switch.to_owned() + &loop_source(program, code)

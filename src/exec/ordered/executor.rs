@@ -16,7 +16,6 @@ use crate::schedule::{LoopStep, OrderedPlan};
 use crate::store::{Place, Store};
 use crate::sys::float::StandardMode;
 
-/// The back end for ordered loops.
 #[derive(Default)]
 pub struct OrderedExecutor {
     host: HostBuffers,
@@ -29,15 +28,15 @@ impl OrderedExecutor {
         step: &LoopStep<'_>,
         plan: &OrderedPlan,
         reducer: &Reducer<'_>,
-        device: Option<&mut DeviceExecutor>,
+        device: &mut DeviceExecutor,
         store: &mut Store,
     ) -> Result<()> {
         let start = reducer.start();
         let run = OrderedRun { step, plan, rules: &Rules::new(reducer, &start) };
         let mut terms = Terms::new(reducer, &start);
-        match device.filter(|_| step.place == Place::Device) {
-            Some(executor) => device::run(executor, run, &mut terms, store)?,
-            None => self.host.run(run, &mut terms, store)?,
+        match step.place {
+            Place::Device => device::run(device, run, &mut terms, store)?,
+            Place::Host => self.host.run(run, &mut terms, store)?,
         }
         if step.analysis.reduces() {
             let since = Instant::now();

@@ -20,7 +20,6 @@ use crate::store::{Store, exchange};
 use crate::sys::{HostBuffer, Pool, Shared};
 use crate::task::{Analysis, Stream};
 
-/// The memory that ordered loops use on the CPU.
 #[derive(Default)]
 pub struct HostBuffers {
     /// By thread.
@@ -62,10 +61,10 @@ impl HostBuffers {
             if rounds.is_empty() {
                 continue;
             }
-            self.with_workers(&store.mesh, run, deferrals, terms, |team| {
+            self.with_workers(&store.mesh, run, deferrals, terms, |workers| {
                 for round in rounds {
                     let threads = round.shares.iter().rposition(|share| !share.is_empty()).map_or(0, |last| last + 1);
-                    team.run(&store.context.pool, threads, |thread, worker| {
+                    workers.run(&store.context.pool, threads, |thread, worker| {
                         worker.run_pieces(pieces, round.shares[thread].clone(), round.section != Section::Exec);
                     });
                 }
@@ -83,11 +82,11 @@ impl HostBuffers {
     ) -> Result<()> {
         exchange::wait(store)?;
         for stages in plan.stages.split_inclusive(|stage| stage.refreshes) {
-            self.with_workers(&store.mesh, run, &[], terms, |team| {
+            self.with_workers(&store.mesh, run, &[], terms, |workers| {
                 for Stage { wave, section, .. } in stages {
                     let threads =
                         if wave.serial || wave.positions.len() < WORTH_SHARING { 1 } else { run.plan.threads };
-                    team.run(&store.context.pool, threads, |thread, worker| {
+                    workers.run(&store.context.pool, threads, |thread, worker| {
                         let share = layout::share(&wave.positions, thread, threads);
                         worker.run_listed(&plan.order[share], *section != Section::Exec);
                     });
@@ -120,9 +119,9 @@ impl HostBuffers {
         OrderedRun { step, plan, rules }: OrderedRun<'_>,
         deferrals: &[Deferral],
         terms: &mut Terms,
-        work: impl FnOnce(&Team<'_>),
+        work: impl FnOnce(&Workers<'_>),
     ) -> Result<()> {
-        let Analysis { pattern, streams, record, .. } = step.analysis;
+        let Analysis { streams, record, .. } = step.analysis;
         // SAFETY: workers touch only their own elements' rows, which the plans keep apart as they do the kernels'.
         let share = |buffer| unsafe { Shared::new(buffer) };
         let flow = |(number, plan)| {
@@ -134,7 +133,7 @@ impl HostBuffers {
                 buffer: share(&self.deferred[&buffer_key(number, stream)]),
             }
         };
-        let arguments = Arguments::new(mesh, &step.call, (pattern, record), share);
+        let arguments = Arguments::new(mesh, &step.call, step.analysis, share);
         let flows = deferrals.iter().enumerate().map(flow).collect();
         if self.scratch.len() < plan.threads || self.scratch[0].bytes() < arguments.bytes {
             let allocate = |_| HostBuffer::far_from_null(arguments.bytes.next_power_of_two());
@@ -144,9 +143,9 @@ impl HostBuffers {
             Job { rules, declared: &plan.numbers, arguments, flows, body: &step.kernel.host, grain: step.kernel.grain };
         let empty = Tally::new(&Reducer { record, args: step.call.args }, rules.start);
         let worker = |scratch| Mutex::new(Worker::new(&job, scratch, empty.clone()));
-        let team = Team(self.scratch[..plan.threads].iter_mut().map(worker).collect());
-        work(&team);
-        for mut worker in team.0.into_iter().map(|worker| worker.into_inner().expect("a panic ends the loop")) {
+        let workers = Workers(self.scratch[..plan.threads].iter_mut().map(worker).collect());
+        work(&workers);
+        for mut worker in workers.0.into_iter().map(|worker| worker.into_inner().expect("a panic ends the loop")) {
             terms.tally.merge(rules, &worker.tally);
             terms.own_sums.resize(worker.own_terms.len(), Nodes::default());
             for (all, some) in terms.own_sums.iter_mut().zip(&mut worker.own_terms) {
@@ -158,9 +157,9 @@ impl HostBuffers {
 }
 
 /// A worker for each thread.
-struct Team<'a>(Vec<Mutex<Worker<'a>>>);
+struct Workers<'a>(Vec<Mutex<Worker<'a>>>);
 
-impl<'a> Team<'a> {
+impl<'a> Workers<'a> {
     /// Runs `work` on the first `threads` threads.
     fn run(&self, pool: &Pool, threads: usize, work: impl Fn(usize, &mut Worker<'a>) + Sync) {
         let task = |thread: usize| {

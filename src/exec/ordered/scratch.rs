@@ -7,10 +7,10 @@ use bytemuck::cast_slice_mut;
 use crate::base::{Access, Local};
 use crate::exec::bind::bind;
 use crate::mesh::{Mesh, layout};
-use crate::pattern::{ArgPattern, Kind, Pattern, Record, Rule};
+use crate::pattern::{ArgPattern, Kind, Rule};
 use crate::schedule::{LANES, PIECE};
 use crate::sys::{HostBuffer, Shared};
-use crate::task::{Arg, Loop, Via};
+use crate::task::{Analysis, Arg, Loop, Via};
 use lop2_loop_abi::Binding;
 
 /// The terms that a thread collects before it tallies them stay within this, and so in the first-level cache.
@@ -39,7 +39,6 @@ pub struct Arguments<'a> {
     pub offsets: Vec<usize>,
     /// The most elements between two tallies.
     pub longest: usize,
-    /// The size of a scratch buffer.
     pub bytes: usize,
 }
 
@@ -47,7 +46,7 @@ impl<'a> Arguments<'a> {
     pub fn new(
         mesh: &'a Mesh,
         call: &Loop<'_>,
-        (pattern, record): (&Pattern, &Record),
+        Analysis { pattern, record, .. }: &Analysis,
         share: impl Fn(&'a HostBuffer) -> Shared<'a>,
     ) -> Self {
         let source = |(arg, shape): (&Arg, &ArgPattern)| match (arg.via(), arg.dat(), shape.kind) {

@@ -12,7 +12,6 @@ use crate::mesh::layout::Rows;
 use crate::pattern::{Field, Rule};
 use crate::sys::with_wide_vectors;
 
-/// The terms of some elements, folded.
 #[derive(Clone, Debug)]
 pub struct Tally {
     /// The folded fields of a record. Those of floating-point sums are not in use.
@@ -131,7 +130,6 @@ impl Tally {
         Self { values: values.to_vec(), winners: pod_collect_to_vec(winners), sums: pod_collect_to_vec(sums) }
     }
 
-    /// The record of the results.
     pub fn into_record(mut self, rules: &Rules<'_>) -> Vec<u8> {
         for (sum, (field, component)) in self.sums.iter().zip(components(rules.record.floating_sums())) {
             let scratch = &mut self.values[field.values(component..component + 1)];
@@ -200,7 +198,6 @@ impl<'a> Rules<'a> {
         self.arithmetic[field.position].expect("reductions were checked")
     }
 
-    /// The sums of the program's own types.
     pub fn own_sums(&self) -> impl Iterator<Item = &'a Field> {
         let sums = self.record.folded().filter(|field| field.rule == Rule::Sum);
         sums.filter(|field| matches!(self.arithmetic(field), Arithmetic::User(_)))

@@ -16,7 +16,6 @@ type Span = [u64; 2];
 pub struct Nodes(Vec<u8>);
 
 impl Nodes {
-    /// Adds an element's term.
     pub fn push(&mut self, declared: u64, term: &[u8]) {
         self.0.extend(bytes_of::<Span>(&[declared, 1]).iter().chain(term));
     }
@@ -30,7 +29,6 @@ fn span(node: &[u8]) -> Span {
     pod_read_unaligned(&node[..size_of::<Span>()])
 }
 
-/// How to add one field's terms.
 pub struct Tree<'a> {
     pub field: &'a Field,
     pub arithmetic: &'a Arithmetic,

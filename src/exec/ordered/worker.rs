@@ -34,7 +34,6 @@ fn rebased(start: usize, first: usize, row_bytes: usize) -> usize {
     start.wrapping_sub(layout::row_start(first, row_bytes))
 }
 
-/// One thread's state.
 pub struct Worker<'a> {
     job: &'a Job<'a>,
     scratch: &'a mut HostBuffer,

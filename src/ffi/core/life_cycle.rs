@@ -13,11 +13,13 @@ use crate::runtime::Runtime;
 use crate::store::consistency;
 use crate::sys::float::{Mode, StandardMode};
 use crate::sys::{console, termination};
+use crate::task::CompileStage;
 use crate::upstream::device::c_cuda;
 
 /// How a program starts the library.
 pub(in crate::ffi) struct Start {
-    pub arguments: (c_int, *mut *mut c_char),
+    pub argc: c_int,
+    pub argv: *mut *mut c_char,
     pub diagnostics: c_int,
     pub soa: bool,
     /// `None` leaves it to what the program has announced.
@@ -35,7 +37,7 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         let announced = announced();
         let comm = ranks::join(start.job.unwrap_or_else(|| announced.job()))?;
         // SAFETY: the caller vouches for the arguments.
-        let mut options = comm.agree(unsafe { read_options(start.arguments) })?;
+        let mut options = comm.agree(unsafe { read_options(start.argc, start.argv) })?;
         options.flags.auto_soa |= start.soa || announced.soa;
         options.started_flushing = started_flushing;
         let target = announced.target(registry().most_demanding_target(), options.target);
@@ -45,13 +47,13 @@ pub(in crate::ffi) unsafe fn start(call: &str, start: Start) {
         publish_options(&library.runtime);
         ending::watch(&library.runtime);
         c_cuda::start(&library.runtime.context);
-        library.runtime.precompile(&registry(), crate::task::Stage::Start)
+        library.runtime.precompile(&registry(), CompileStage::Start)
     });
 }
 
 /// # Safety
 /// The arguments are `main`'s, or none.
-unsafe fn read_options((count, arguments): (c_int, *mut *mut c_char)) -> Result<Options> {
+unsafe fn read_options(count: c_int, arguments: *mut *mut c_char) -> Result<Options> {
     let mut options = Options::from_environment(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))?;
     options.flags.map_base = map_base();
     let count = if arguments.is_null() { 0 } else { at_least(0, count, "argc")? };
@@ -79,14 +81,14 @@ pub(in crate::ffi) fn publish_options(runtime: &Runtime) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_init(argc: c_int, argv: *mut *mut c_char, diags: c_int) {
     // SAFETY: the program passes `main`'s arguments.
-    unsafe { start("op_init", Start { arguments: (argc, argv), diagnostics: diags, soa: false, job: None }) };
+    unsafe { start("op_init", Start { argc, argv, diagnostics: diags, soa: false, job: None }) };
 }
 
 /// `op_init`, with every dat SoA on a GPU if `soa` is not 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn op_init_soa(argc: c_int, argv: *mut *mut c_char, diags: c_int, soa: c_int) {
     // SAFETY: the program passes `main`'s arguments.
-    unsafe { start("op_init_soa", Start { arguments: (argc, argv), diagnostics: diags, soa: soa != 0, job: None }) };
+    unsafe { start("op_init_soa", Start { argc, argv, diagnostics: diags, soa: soa != 0, job: None }) };
 }
 
 /// Collective. Frees everything and ends MPI. If the program started MPI, that waits until the program ends it or exits.

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use crate::abi::types::{op_arg, op_dat};
 use crate::abi::{Flaw, Library, Text, at_least, boundary, severity_of_type, tolerate, with_library};
-use crate::base::{Error, Result, Scalar, TypeName, ensure};
+use crate::base::{Error, Result, TypeName, ensure};
 use crate::upstream::known_faults::note_named_constant;
 
 /// The mistake, unless `given` is a spelling of `actual`, which is empty for a type without a fixed string.
@@ -70,7 +70,7 @@ pub extern "C" fn lop2_check_fetch(call: Text<'_>, dat: op_dat, size: usize, rea
     };
     with_library(&call.to_str(), |Library { views, runtime, .. }| {
         let dat = views.named_dat(&mut runtime.store, dat).map(|dat| &runtime.store.mesh[dat])?;
-        let held = Scalar::identify(&dat.shape.type_name, dat.shape.value_bytes);
+        let held = dat.shape.scalar();
         let Some(held) = held.filter(|held| (held.bytes(), held.is_real()) != (size, real)) else { return Ok(()) };
         let values = words(held.bytes(), held.is_real());
         let array = words(size, real);

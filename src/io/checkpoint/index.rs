@@ -43,15 +43,12 @@ pub struct SetRecord {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MapRecord {
     pub label: Label,
-    /// The set that it has a row for.
     pub from: Label,
-    /// The set that its entries are in.
     pub to: Label,
     /// The checksum of its rows, as 64-bit entries in the declared numbering.
     pub checksum: u64,
 }
 
-/// A dat of coordinates.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GeometryRecord {
     #[serde(flatten)]
@@ -166,7 +163,6 @@ pub struct Standing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Selection {
-    /// It takes all that exist.
     All,
     /// It has a list.
     Listed,

@@ -26,7 +26,6 @@ impl Variable {
 
 /// The dats that a call names.
 pub enum Chosen {
-    /// All that exist.
     All,
     /// These, which are known by their names.
     Listed(Vec<DatId>),
@@ -34,7 +33,6 @@ pub enum Chosen {
     Keyed(Vec<(String, DatId)>),
 }
 
-/// A dat, as a checkpoint knows it.
 #[derive(Clone)]
 pub(super) struct Member {
     pub dat: DatId,

@@ -25,7 +25,6 @@ const SMALL_FILE: u64 = 1 << 18;
 /// What files that we cannot find may hold: as much as any file.
 const UNKNOWN: u64 = i64::MAX as u64;
 
-/// What a dataset says of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
     /// The length of each axis, of which a scalar has none.
@@ -66,7 +65,6 @@ impl Header {
         Ok(self)
     }
 
-    /// The shape, as HDF5's tools and NumPy print it.
     pub fn shape_text(&self) -> String {
         format!("({})", self.shape.iter().map(u64::to_string).collect::<Vec<_>>().join(", "))
     }

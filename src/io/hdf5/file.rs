@@ -54,7 +54,6 @@ impl<'h> File<'h> {
         Ok(Self { file, collective: None })
     }
 
-    /// The bytes of an HDF5 file that holds nothing.
     pub fn empty_image(hdf5: &'h Hdf5, format: Format) -> Result<Vec<u8>> {
         let medium = Medium::new(Overlay::in_memory().map_err(system_error)?);
         Self::create(hdf5, &medium, Path::new("empty"), format)?.close()?;

@@ -78,7 +78,6 @@ impl<'a> Series<'a> {
         self.index.with_file_name(self.next_name())
     }
 
-    /// Lists the new step, once its file is whole.
     pub fn append(self, history: &mut History) -> Result<()> {
         let line = index::line(self.time, &self.next_name());
         let padding = match self.write_into_padding(&line).map_err(|error| cannot_write(self.index, &error))? {

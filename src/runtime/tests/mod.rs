@@ -54,7 +54,7 @@ fn run_loop(runtime: &mut Runtime, Loop { name, set, args }: Loop<'_>, grain: Gr
     distribute::ensure_halos(&mut runtime.store).unwrap();
     let found = Registry::new().find(&site, &pattern_of(&runtime.store, args));
     let program = Program { target: None, touches_dats: false };
-    let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, (set, args.to_vec())).unwrap();
+    let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, set, args.to_vec()).unwrap();
     let checked = Rc::new(checked.threaded(grain));
     runtime.run_loop(LoopCall { checked, name, callee, captured: Vec::new(), conversion: None }).unwrap();
 }

@@ -52,14 +52,14 @@ pub fn renumber(store: &mut Store, base: Option<MapId>) -> Result<()> {
 
 /// Whether halos exist, and no renumbering is due.
 #[inline]
-pub fn is_ready_for_loops(store: &Store) -> bool {
+pub(crate) fn is_ready_for_loops(store: &Store) -> bool {
     store.distribution.has_halos() && !renumbering::is_due(store) && store.order_policy.due().is_none()
 }
 
 /// Builds halos round the elements where they are, unless there are halos, and does any renumbering that is due.
 /// Collective when it does either.
 #[inline]
-pub fn ensure_halos(store: &mut Store) -> Result<()> {
+pub(crate) fn ensure_halos(store: &mut Store) -> Result<()> {
     if is_ready_for_loops(store) { Ok(()) } else { get_ready_for_loops(store) }
 }
 
@@ -80,7 +80,7 @@ fn get_ready_for_loops(store: &mut Store) -> Result<()> {
 }
 
 /// Returns to the declared blocks, so that another map can be declared. Collective if halos exist.
-pub fn reopen(store: &mut Store) -> Result<()> {
+pub(crate) fn reopen(store: &mut Store) -> Result<()> {
     if store.comm().size() == 1 || !store.distribution.has_halos() {
         return Ok(());
     }

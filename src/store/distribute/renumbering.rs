@@ -21,7 +21,6 @@ pub fn note_unordered_set(store: &mut Store) {
     store.order_policy.note_unordered_set(&store.mesh);
 }
 
-/// Whether the program or its user has asked for a renumbering.
 #[inline]
 pub(super) fn is_wanted(store: &Store) -> bool {
     store.context.options.renumber == Some(true) || store.distribution.renumbering.is_requested
@@ -63,7 +62,6 @@ pub(super) fn orders_for_locality(store: &Store) -> Orders {
     renumber::for_locality(&store.mesh, base, hardware(&store.context), store.context.loop_pool())
 }
 
-/// What runs the loops.
 pub(super) fn hardware(context: &Context) -> Hardware {
     match context.open_device {
         Some(_) => Hardware::Gpu,

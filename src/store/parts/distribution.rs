@@ -7,7 +7,6 @@ use crate::halo::Halo;
 pub struct Distribution {
     /// Each set's halo; `None` while maps are global. One rank has empty halos from the start.
     pub(in crate::store) halos: Option<Vec<Halo>>,
-    /// Whether a partitioner has moved elements to other ranks.
     pub(in crate::store) has_migrated: bool,
     /// Whether any rank has renumbered its rows, and not undone that.
     pub(crate) has_renumbered: bool,
@@ -17,7 +16,6 @@ pub struct Distribution {
 /// The program's request for a renumbering. That takes local maps, so it waits for halos, and holds for any later ones.
 #[derive(Default)]
 pub struct Renumbering {
-    /// Whether the program has called `op_renumber`.
     pub is_requested: bool,
     /// The map that the program has named, there or as the one to partition by.
     pub base: Option<MapId>,
@@ -41,7 +39,6 @@ impl Distribution {
         self.halos.as_deref().unwrap_or_default()
     }
 
-    /// A set's halo, once halos exist.
     pub fn halo(&self, set: SetId) -> Option<&Halo> {
         Some(&self.halos.as_ref()?[set.0])
     }

@@ -19,7 +19,6 @@ pub struct EditedMap {
     pub must_compare: bool,
     /// Whether it is another table, whose entries are unchecked.
     pub is_replaced: bool,
-    /// How often it has been found changed.
     pub changes: u64,
     /// Whether a core element reaches a halo, so that none may run before that has arrived.
     pub core_reaches_halo: bool,

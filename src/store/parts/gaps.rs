@@ -84,7 +84,6 @@ impl Gaps {
         self.time
     }
 
-    /// Records that some of a dat's rows have been written.
     #[inline]
     pub fn note_write(&mut self, dat: DatId) {
         if !self.gaps.is_empty() {
@@ -93,7 +92,6 @@ impl Gaps {
         }
     }
 
-    /// Records that all of a dat's rows have been replaced.
     pub fn note_replacement(&mut self, dat: DatId) {
         self.gaps.remove(&dat);
         self.note_write(dat);
@@ -132,7 +130,6 @@ impl Gaps {
         }
     }
 
-    /// Records that a dat has been freed.
     pub fn forget(&mut self, dat: DatId) {
         self.gaps.remove(&dat);
         if !self.gaps.is_empty() {

@@ -30,12 +30,10 @@ impl Grids {
         self.stencils.insert(map, Stencil { map, name, to: to.points.set, ghosts, reads });
     }
 
-    /// Whether a map is a block's stencil.
     pub fn is_stencil(&self, map: MapId) -> bool {
         self.stencils.contains_key(&map)
     }
 
-    /// The stencil that a map is.
     pub fn stencil(&self, mesh: &Mesh, map: MapId) -> Result<&Stencil> {
         let name = &mesh[map].name;
         self.stencils.get(&map).ok_or_else(|| Error::new(format!("map {name:?} is not a block's stencil")))

@@ -18,9 +18,7 @@ use crate::mesh::layout::DeviceLayout;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct DeviceTable {
-    /// The dat's address.
     pub address: u64,
-    /// From its layout.
     pub soa_stride: u64,
 }
 
@@ -38,7 +36,6 @@ struct Mirror {
     revision: Cell<u64>,
 }
 
-/// The copies on this rank's device.
 pub struct Mirrors {
     dats: FxHashMap<DatId, Mirror>,
     maps: FxHashMap<MapId, Mirror>,
@@ -118,7 +115,6 @@ impl Mirrors {
         Ok(())
     }
 
-    /// Uploads a map that the program has changed.
     pub fn update_map(&mut self, mesh: &Mesh, map: MapId) -> Result<()> {
         self.fill(&self.maps[&map], &mesh[map].name, bytemuck::cast_slice(mesh[map].local().values()))
     }

@@ -11,7 +11,6 @@ pub enum Place {
     Device,
 }
 
-/// Which copies of a dat are current.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fresh {
     #[default]

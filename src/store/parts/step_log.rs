@@ -46,7 +46,6 @@ impl StepLog {
         }
     }
 
-    /// What a dat is known by on all ranks.
     pub fn key(&self, dat: DatId) -> u64 {
         self.keys[dat.0]
     }

@@ -37,7 +37,6 @@ impl Temporaries {
         self.may_clear_late
     }
 
-    /// Whether any dat lacks its zeros.
     #[inline]
     pub fn has_uncleared(&self) -> bool {
         !self.uncleared.is_empty()

@@ -87,7 +87,6 @@ impl<'a> Copies<'a> {
         self.folded().map(|placed| placed.field.bytes.len()).sum()
     }
 
-    /// The reductions.
     pub fn leaders(&self) -> impl Iterator<Item = &Placed<'a>> {
         self.folded().filter(|placed| !matches!(placed.field.rule, Rule::Follows(_)))
     }

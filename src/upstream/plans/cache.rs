@@ -25,7 +25,6 @@ pub static mut OP_plan_index: c_int = 0;
 #[unsafe(no_mangle)]
 pub static mut OP_plan_time: f64 = 0.0;
 
-/// The plans that have been handed out.
 #[derive(Default)]
 pub struct Plans {
     /// Each with the number of changes that the program had made to its set and maps.

@@ -16,7 +16,6 @@ use crate::task::DeviceCode;
 /// Constant memory holds 64 KiB.
 const LARGEST_CONSTANTS: usize = 60 << 10;
 
-/// The whole source of a loop, around the translator's `code`.
 pub fn loop_source(program: &LoopProgram, code: &DeviceCode) -> String {
     let constants_bytes = code.constants.len();
     // A team's threads read different entries of a table at once, which constant memory would serve in turn.

@@ -27,9 +27,7 @@ pub struct Gather {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GatherProgram {
     pub dim: usize,
-    /// The size of a value: 4 or 8.
     pub value_bytes: usize,
-    /// Whether values are floating point, and not integers.
     pub floating: bool,
     pub soa: bool,
 }

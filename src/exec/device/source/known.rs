@@ -9,12 +9,11 @@ pub struct Known(pub Vec<Item>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Item {
-    /// One of the kernel's constants.
     Variable(Image),
     /// The global at this position.
     Global(usize, Vec<u8>),
     /// All constants that point to tables, and those tables.
-    Tables(Vec<Image>, Vec<Place>),
+    Tables(Vec<Image>, Vec<TableStorage>),
 }
 
 /// What an [`Item`] is the value of.
@@ -28,7 +27,6 @@ pub enum Subject {
 /// The value of a constant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Image {
-    /// Which one it is.
     pub number: usize,
     /// With zeros for its pointers.
     pub bytes: Vec<u8>,
@@ -39,17 +37,14 @@ pub struct Image {
 /// A pointer in a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Pointer {
-    /// Where in the constant it is.
     pub offset: usize,
-    /// The table that it leads to.
     pub table: usize,
     /// How far into that.
     pub distance: isize,
 }
 
-/// Where a table is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum TableStorage {
     /// In the source, since it holds counts.
     Literal(Vec<u8>),
     /// In these bytes of `lop2_tables`.
@@ -67,19 +62,17 @@ impl Item {
 }
 
 impl Known {
-    /// The place of each table, or of none.
-    pub fn places(&self) -> &[Place] {
+    pub fn places(&self) -> &[TableStorage] {
         self.0
             .iter()
             .find_map(|item| if let Item::Tables(_, places) = item { Some(&places[..]) } else { None })
             .unwrap_or(&[])
     }
 
-    /// The size of `lop2_tables`.
     pub fn tables_bytes(&self) -> usize {
         self.places()
             .iter()
-            .map(|place| if let Place::Stored(bytes) = place { bytes.end } else { 0 })
+            .map(|place| if let TableStorage::Stored(bytes) = place { bytes.end } else { 0 })
             .max()
             .unwrap_or(0)
     }
@@ -98,7 +91,7 @@ impl Known {
             lines.push(format!("alignas(128) LOP2_CONSTANT char lop2_tables[{}];", self.tables_bytes()));
         }
         for (table, place) in self.places().iter().enumerate() {
-            if let Place::Literal(bytes) = place {
+            if let TableStorage::Literal(bytes) = place {
                 lines.push(literal(&format!("lop2_table{table}"), bytes));
             }
         }
@@ -137,8 +130,8 @@ impl Known {
             if let Some(Pointer { table, distance, .. }) = pointer {
                 fields += &format!("const void *at{end}; ");
                 values.push(match &self.places()[*table] {
-                    Place::Literal(_) => format!("lop2_table{table} + {distance}"),
-                    Place::Stored(bytes) => format!("lop2_tables + {}", bytes.start as isize + distance),
+                    TableStorage::Literal(_) => format!("lop2_table{table} + {distance}"),
+                    TableStorage::Stored(bytes) => format!("lop2_tables + {}", bytes.start as isize + distance),
                 });
             }
             start = end + size_of::<u64>();

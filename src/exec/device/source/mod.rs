@@ -14,7 +14,7 @@ mod workspace;
 
 pub use emit::loop_source;
 pub use gather::{Gather, GatherProgram};
-pub use known::{Image, Item, Known, Place, Pointer, Subject};
+pub use known::{Image, Item, Known, Pointer, Subject, TableStorage};
 pub use operator::{OperatorProgram, plan_image};
 pub use program::{Launch, LoopProgram, ReductionMode};
 pub use shape::Schedule;

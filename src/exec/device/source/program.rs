@@ -58,7 +58,6 @@ pub struct Launch {
     pub writers: u64,
 }
 
-/// The total of a reproducible loop.
 #[derive(Debug)]
 pub struct OrderedTotal {
     /// The folded fields of the host's record.
@@ -184,7 +183,6 @@ impl LoopProgram {
         self.record_bytes = self.sums.end.next_multiple_of(self.record_alignment());
     }
 
-    /// Whether the loop has a result for the host.
     pub fn reduces(&self) -> bool {
         self.record_bytes > 0
     }
@@ -255,7 +253,6 @@ impl LoopProgram {
         self.is_in_order && self.shape.schedule == Schedule::Free && self.pattern.is_contested(position)
     }
 
-    /// Takes a reproducible loop's result apart.
     pub fn decode(&self, total: &[u8]) -> OrderedTotal {
         let sums: Vec<DeviceSum> = pod_collect_to_vec(&total[self.sums.clone()]);
         OrderedTotal {

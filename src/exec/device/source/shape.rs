@@ -20,11 +20,9 @@ pub enum Schedule {
     ElementColours,
 }
 
-/// The form of a loop's launches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
     pub schedule: Schedule,
-    /// The threads in a block.
     pub threads: usize,
     /// The most elements that a thread takes at once.
     pub batch: usize,

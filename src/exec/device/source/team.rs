@@ -32,12 +32,10 @@ enum Reach {
     Checked,
 }
 
-/// The teams of one loop.
 #[derive(Clone, Debug)]
 pub struct Team {
     /// The threads in each.
     pub size: usize,
-    /// The threads in a block.
     pub(super) threads: usize,
     /// Whether it needs no colours if no two elements store to one value, which a launch can find out.
     pub may_drop_colours: bool,

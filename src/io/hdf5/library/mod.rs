@@ -201,7 +201,6 @@ pub struct Object<'h> {
 }
 
 impl Object<'_> {
-    /// The name of the file that this is, or is in.
     pub fn file_name(&self) -> Result<PathBuf> {
         // SAFETY: the buffer has `len` bytes.
         read_name(|buffer, len| self.hdf5.check(unsafe { (self.hdf5.api.H5Fget_name)(self.id, buffer, len) } as i64))

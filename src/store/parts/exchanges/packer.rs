@@ -48,7 +48,6 @@ impl PackSegment {
     }
 }
 
-/// The source of the kernel that packs and unpacks.
 pub fn pack_source() -> String {
     let sizes = format!("constexpr unsigned THREADS = {BLOCK_THREADS}, SEGMENTS = {SEGMENTS};\n");
     [&sizes, layout::DEVICE_SOURCE, include_str!("pack.cuh")].concat()
@@ -127,7 +126,6 @@ impl Packer {
         Ok(buffer.address())
     }
 
-    /// Queues the copying of rows.
     pub fn copy(&mut self, segments: &[PackSegment], direction: Direction) -> Result<()> {
         for group in segments.chunks(SEGMENTS) {
             let values = group.iter().map(|segment| layout::extent(segment.count as usize, segment.dim as usize)).max();

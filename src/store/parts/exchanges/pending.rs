@@ -20,9 +20,7 @@ use crate::sys::heap;
 
 /// Where the rows that arrive go.
 pub enum Receiver {
-    /// To the dats' halos.
     Halos,
-    /// To an operator's copies.
     Copies(Rc<Imports>),
 }
 
@@ -43,7 +41,8 @@ impl Exchange {
     fn device_segments(
         &self,
         mesh: &Mesh,
-        (messages, lists): (&Messages, &[DeviceRows]),
+        messages: &Messages,
+        lists: &[DeviceRows],
         address: u64,
         table: impl Fn(usize) -> DeviceTable,
     ) -> Vec<PackSegment> {
@@ -61,7 +60,6 @@ enum Stage {
     Travelling(Box<dyn Transfer>),
 }
 
-/// The exchanges under way.
 pub struct Exchanges {
     /// Oldest first.
     pending: VecDeque<(Exchange, Stage)>,
@@ -72,13 +70,11 @@ pub struct Exchanges {
 }
 
 impl Exchanges {
-    /// None yet.
     pub fn new(context: &Rc<Context>) -> Self {
         let packer = Packer::new(context);
         Self { pending: VecDeque::new(), spare: Default::default(), packer, context: Rc::clone(context) }
     }
 
-    /// Whether any is under way.
     pub fn are_pending(&self) -> bool {
         !self.pending.is_empty()
     }
@@ -118,7 +114,7 @@ impl Exchanges {
             RowLists::Device { lists, .. } => {
                 let address = self.packer.outgoing_address(&mut outgoing, &mut incoming)?;
                 let table = |table: usize| mirror(mesh, mirrors, dats[table]);
-                let segments = exchange.device_segments(mesh, (&plan.outgoing, lists), address, table);
+                let segments = exchange.device_segments(mesh, &plan.outgoing, lists, address, table);
                 self.packer.copy_messages(&segments, Direction::Out)?;
                 Stage::Packing(outgoing, incoming)
             }
@@ -221,7 +217,7 @@ impl Exchanges {
                     Some(copies) => DeviceTable::aos(copies[table].on_device()),
                     None => mirror(mesh, mirrors, dats[table]),
                 };
-                let segments = exchange.device_segments(mesh, (&plan.incoming, lists), address, table);
+                let segments = exchange.device_segments(mesh, &plan.incoming, lists, address, table);
                 self.packer.copy_messages(&segments, Direction::In)
             }
         }

@@ -17,7 +17,6 @@ const SEGMENT_ALIGNMENT: usize = 8;
 pub struct Segment {
     /// The table's position in the exchange.
     pub table: usize,
-    /// Where the rows are in the buffer.
     pub bytes: Range<usize>,
 }
 
@@ -26,7 +25,6 @@ pub struct Messages {
     messages: Vec<(Rank, Range<usize>)>,
     labels: Vec<u64>,
     pub segments: Vec<Segment>,
-    /// The rows of each segment.
     pub rows: RowLists,
 }
 

@@ -9,9 +9,7 @@ use crate::mesh::layout::{self, Rows, RowsMut};
 /// Shorter runs are copied faster row by row.
 const SHORTEST_RUNS: usize = 4;
 
-/// A list for the host.
 pub enum HostRows {
-    /// Runs of consecutive rows.
     Runs(Vec<Range<usize>>),
     Scattered(Vec<Local>),
 }
@@ -37,7 +35,6 @@ impl HostRows {
         }
     }
 
-    /// The reverse.
     pub fn scatter(&self, mut table: RowsMut<'_, u8>, mut packed: &[u8]) {
         let runs = match self {
             Self::Scattered(rows) => return table.scatter(rows, packed),
@@ -52,7 +49,6 @@ impl HostRows {
     }
 }
 
-/// A list on a device.
 #[derive(Clone, Copy)]
 pub struct DeviceRows {
     pub address: u64,

@@ -15,7 +15,6 @@ pub use plan::{StagedPlan, Tables};
 pub use request::{PlanArg, Request, Staging};
 
 impl StagedPlan {
-    /// Plans a loop.
     pub fn new(mesh: &Mesh, request: &Request) -> Self {
         let mut plan = Self::default();
         if request.staging == Staging::Flat {

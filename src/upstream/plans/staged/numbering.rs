@@ -48,7 +48,6 @@ impl Distinct {
 
 /// An active argument of a staged dat.
 pub struct StagedArg<'a> {
-    /// Its position.
     pub position: usize,
     /// Its part of the table of places.
     pub places: Range<usize>,

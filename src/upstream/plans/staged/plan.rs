@@ -5,9 +5,7 @@ use std::ops::Range;
 /// The tables that go to a device.
 #[derive(Clone, Debug, Default)]
 pub struct Tables {
-    /// Each block's first element.
     pub block_starts: Vec<i32>,
-    /// Each block's length.
     pub block_lens: Vec<i32>,
     /// The blocks, by colour.
     pub block_order: Vec<i32>,
@@ -27,7 +25,6 @@ pub struct Tables {
     pub places: Vec<i16>,
 }
 
-/// One loop's plan.
 #[derive(Clone, Debug, Default)]
 pub struct StagedPlan {
     /// What a device reads.
@@ -49,7 +46,6 @@ pub struct StagedPlan {
 }
 
 impl StagedPlan {
-    /// Each block's elements.
     pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
         (0..self.tables.block_starts.len()).map(|block| self.tables.block(block))
     }
@@ -59,7 +55,6 @@ impl StagedPlan {
         consecutive(self.tables.element_colour_counts.iter().map(|&colours| colours as usize + 1))
     }
 
-    /// The blocks of each colour.
     pub(super) fn blocks_by_colour(&self) -> impl Iterator<Item = &[i32]> {
         consecutive(self.blocks_per_colour.iter().map(|&blocks| blocks as usize))
             .map(|part| &self.tables.block_order[part])

@@ -15,7 +15,6 @@ const LEAST_BLOCK: usize = 256;
 /// What the loop copies to a GPU's shared memory, and how it wants its elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Staging {
-    /// No dat.
     Nothing,
     /// The dats that it increments through maps.
     Increments,
@@ -36,26 +35,21 @@ pub struct PlanArg {
     pub via: Option<(MapId, usize)>,
     /// The size of an active dat's row, else 0.
     pub row_bytes: usize,
-    /// How the kernel uses it.
     pub access: Access,
 }
 
 /// A loop that wants a plan.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The set that it runs over.
     pub set: SetId,
-    /// Its arguments.
     pub args: Vec<PlanArg>,
     /// The ways to the rows that two elements may not touch at once.
     pub contested: Vec<Column>,
     /// Whether it has results in globals, which the exec halo must not count in.
     pub reduces: bool,
-    /// What it stages.
     pub staging: Staging,
     /// The elements in a block, or 0 to have that chosen.
     pub block_len: usize,
-    /// The size of a cache line.
     pub line_bytes: usize,
 }
 
@@ -72,7 +66,6 @@ pub struct StagedDat {
 }
 
 impl Request {
-    /// How many elements the loop runs.
     pub fn elements(&self, mesh: &Mesh) -> usize {
         let writes_through_map = self.args.iter().any(|arg| arg.via.is_some() && arg.access.writes());
         Section::Exec.elements(mesh[self.set].sizes, if writes_through_map { Reach::Exec } else { Reach::Owned }).end

@@ -3,10 +3,37 @@
 //! The plain loop on one process gives the answer. This picks for each argument the access mode that keeps it, and any
 //! precaution that the mode alone cannot take.
 
-use super::{Arg, Care, Change, DatArg, GlobalArg, Precaution, Usage, rules};
+use super::{Arg, Change, DatArg, GlobalArg, Usage, rules};
 use crate::base::{Access, Arithmetic, Result};
 use crate::mesh::Role;
 use crate::store::Store;
+
+/// What an argument needs if its kernel does, or may do, more with it than any access mode allows for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Care {
+    /// The elements run one after another, in the declared order.
+    InTurn,
+    /// The same, if two of them meet at one of this dat's rows. If it `leaks` into other results, a rank would need to
+    /// see each change to its halo at once.
+    Ordered { leaks: bool },
+    /// This global passes from each element to the next, which ranks cannot do.
+    Carried,
+    /// This global keeps what the last element assigns. Ranks can tell which that is only if they agree.
+    Assigned,
+    /// This global has become a sum, and its starting value must not count once for each rank.
+    StartsOnce,
+    /// This `OP_READ` argument is most likely only read, but may be written.
+    Doubted,
+}
+
+/// One of those, for one argument.
+#[derive(Clone, Debug)]
+pub struct Precaution {
+    pub position: usize,
+    pub care: Care,
+    /// Which argument it is, and what the kernel does with it.
+    pub misuse: String,
+}
 
 /// How an argument is to run.
 struct Correction {
@@ -99,7 +126,10 @@ fn for_dat(store: &Store, arg: DatArg, usage: Usage, all: &[Arg], usages: &[Usag
         (Access::Increment, Change::Adds) if usage.is_blind() => return plainly(arg.access),
         (Access::Write, _) if usage.only_assigns() => return plainly(arg.access),
         (Access::Write, _) if usage.starts_afresh() => return plainly(Access::ReadWrite),
-        (Access::Increment, Change::Updates) if !has_plain_numbers(store, arg) => return plainly(Access::ReadWrite),
+        // The program's own types may add as they like.
+        (Access::Increment, Change::Updates) if store.mesh[arg.dat].shape.scalar().is_none() => {
+            return plainly(Access::ReadWrite);
+        }
         (Access::Read, Change::Adds) if usage.is_blind() => Access::Increment,
         _ => Access::ReadWrite,
     };
@@ -113,12 +143,6 @@ fn for_dat(store: &Store, arg: DatArg, usage: Usage, all: &[Arg], usages: &[Usag
         _ => &[Care::Ordered { leaks: false }],
     };
     Correction { access, cares }
-}
-
-/// The program's own types may add as they like.
-fn has_plain_numbers(store: &Store, arg: DatArg) -> bool {
-    let shape = &store.mesh[arg.dat].shape;
-    crate::base::Scalar::identify(&shape.type_name, shape.value_bytes).is_some()
 }
 
 fn for_global(store: &Store, global: &GlobalArg, declared: Access, usage: Usage) -> Correction {
