@@ -38,6 +38,7 @@ mod report;
 mod spell;
 mod summary;
 mod team;
+mod traverse;
 mod tree;
 mod usage;
 

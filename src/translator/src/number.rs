@@ -200,6 +200,11 @@ fn on_integers(operator: Operator, a: i128, b: i128) -> Option<i128> {
     }
 }
 
+/// Whether a function of `<math.h>` takes whole vectors.
+pub fn is_vector_function(function: &str) -> bool {
+    matches!(function, "sqrt" | "fabs" | "fmin" | "fmax" | "copysign")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,8 +27,8 @@ struct Takes {
 
 impl Takes {
     fn of(parameter: Type) -> Self {
-        let target = parameter.get_pointee_type().unwrap_or(parameter);
-        let value = target.get_pointee_type().unwrap_or(target);
+        let target = types::referent(parameter);
+        let value = types::referent(target);
         Self { value_bytes: value.get_sizeof().ok().filter(|bytes| *bytes > 0), is_vector: types::is_pointer(target) }
     }
 }
@@ -146,10 +146,8 @@ impl<'tu> Reader<'_, 'tu> {
         };
         let mut all: Vec<Written> = Vec::new();
         for written in indices.into_iter().map(|index| if index == Some(-1) { arg.into() } else { route(index) }) {
-            match all
-                .iter_mut()
-                .find(|known| (known.arg.indirect, known.arg.slots) == (written.arg.indirect, written.arg.slots))
-            {
+            let is_alike = |known: &Arg| (known.indirect, known.slots) == (written.arg.indirect, written.arg.slots);
+            match all.iter_mut().find(|known| is_alike(&known.arg)) {
                 Some(known) => known.arg.likely_map_dim = known.arg.likely_map_dim.max(written.arg.likely_map_dim),
                 None => all.push(written),
             }

@@ -7,8 +7,7 @@ use clang::{Entity, EntityKind, Type};
 use super::args::Reader;
 use super::origins::{Context, Flow, Site};
 use super::{args, cursor, names, origins, types};
-use crate::call::{Arg, Loop};
-use crate::location::Location;
+use crate::call::Loop;
 use crate::summary::{AddressTaken, OpenSite};
 use crate::tree::Symbol;
 
@@ -18,15 +17,10 @@ const WRAPPER_DEPTH: usize = 4;
 /// One call, with one of its kernels and one of its patterns.
 #[derive(PartialEq)]
 pub struct Call<'tu> {
-    pub location: Location,
-    pub name_line: u32,
-    /// As in `Loop`.
-    pub name: Option<String>,
-    /// As in `Loop`.
-    pub is_by_pointer: bool,
+    /// Its kernel has no number yet.
+    pub par_loop: Loop,
     /// A function, or an object's call operator; or why it cannot be translated.
     pub kernel: Result<Entity<'tu>, String>,
-    pub args: Vec<Arg>,
 }
 
 #[derive(Default)]
@@ -75,11 +69,10 @@ pub fn find<'tu>(top_level: &[Entity<'tu>], offered: &[(Symbol, Loop)]) -> Calls
     tell_lambdas_apart(&mut calls.known);
     let functions = search.searched.iter().filter(|it| !offered.is_empty() && it.is_definition());
     let defined: HashMap<Symbol, Entity> = functions.map(|it| (names::symbol(*it), representative(*it))).collect();
-    calls.known.extend(offered.iter().filter_map(|(symbol, offer)| {
-        let Loop { location, name_line, is_by_pointer, args, .. } = offer.clone();
-        let kernel = Ok(*defined.get(symbol)?);
-        Some(Call { location, name_line, name: None, is_by_pointer, kernel, args })
-    }));
+    for (symbol, offer) in offered {
+        let par_loop = Loop { kernel: 0, name: None, ..offer.clone() };
+        calls.known.extend(defined.get(symbol).map(|kernel| Call { par_loop, kernel: Ok(*kernel) }));
+    }
     calls
 }
 
@@ -92,7 +85,9 @@ impl<'tu> Search<'tu> {
         if cursor::is_function(kind) || matches!(kind, EntityKind::VarDecl | EntityKind::FieldDecl) {
             if self.searched.insert(entity) {
                 self.flow.declarations.push(entity);
-                cursor::for_each_descendant(entity, |expression| self.expression(expression, entity));
+                for expression in cursor::descendants(entity) {
+                    self.expression(expression, entity);
+                }
             }
         } else if entity.is_declaration() {
             for child in entity.get_children() {
@@ -127,7 +122,7 @@ impl<'tu> Search<'tu> {
             }
             return;
         }
-        let is_pointer = |it: &Entity| cursor::type_of(*it).is_some_and(|ty| types::is_function(types::innermost(ty)));
+        let is_pointer = |it: &Entity| cursor::has_type(*it, |ty| types::is_function(types::innermost(ty)));
         let operands = cursor::operands(expression).into_iter().filter(is_pointer);
         for named in operands.filter_map(|it| named_function(origins::bare(it))).filter(|it| could_be_pointed_at(*it)) {
             let mentions = self.mentions.entry(named).or_default();
@@ -187,27 +182,21 @@ impl<'tu> Search<'tu> {
 
         let fixed_name = operator.as_ref().and_then(|_| self.flow.fixed_text(*name, 2 * WRAPPER_DEPTH));
         let is_by_pointer = operator.is_none() && named_function(origins::bare(*kernel)).is_none();
+        let of_pattern =
+            |args| Loop { kernel: 0, location: location.clone(), name_line, name: None, is_by_pointer, args };
         // The callers have paired each kernel with its own arguments.
         let shown = values.iter().filter(|_| !takes_kernel || callers.is_empty());
         let kernels = shown.filter_map(|value| named_function(value.expression)).map(Ok).chain(operator);
         for kernel in kernels {
             for args in &patterns {
-                let described = Call {
-                    location: location.clone(),
-                    name_line,
-                    name: fixed_name.clone(),
-                    is_by_pointer,
-                    kernel: kernel.clone(),
-                    args: args.clone(),
-                };
+                let par_loop = Loop { name: fixed_name.clone(), ..of_pattern(args.clone()) };
+                let described = Call { par_loop, kernel: kernel.clone() };
                 if !calls.known.contains(&described) {
                     calls.known.push(described);
                 }
             }
         }
         if is_open {
-            let of_pattern =
-                |args| Loop { kernel: 0, location: location.clone(), name_line, name: None, is_by_pointer, args };
             calls.open.push(OpenSite {
                 signature: signature(&parameters),
                 wrapper: names::symbol(within),
@@ -267,7 +256,7 @@ fn reached_from<'tu>(call: Entity<'tu>, is_wanted: impl Fn(&Entity<'tu>) -> bool
         }
         if let Some(definition) = function.get_definition().filter(|it| it.get_template().is_some() && seen.insert(*it))
         {
-            cursor::for_each_descendant(definition, |part| pending.extend(named_function(part)));
+            pending.extend(cursor::descendants(definition).filter_map(named_function));
         }
     }
     None
@@ -277,7 +266,7 @@ fn reached_from<'tu>(call: Entity<'tu>, is_wanted: impl Fn(&Entity<'tu>) -> bool
 /// need be by its loop's name. So no other loop may share all of those.
 fn tell_lambdas_apart(calls: &mut [Call]) {
     let is_lambda = |kernel: &Entity| cursor::is_call_operator(*kernel) && names::class_name(*kernel).is_none();
-    let share_a_line = |a: &Call, b: &Call| {
+    let share_a_line = |a: &Loop, b: &Loop| {
         (a.location.line == b.location.line || a.name_line == b.name_line)
             && a.location.file.rsplit('/').next() == b.location.file.rsplit('/').next()
     };
@@ -289,13 +278,16 @@ fn tell_lambdas_apart(calls: &mut [Call]) {
             }
             Err(_) => true,
         };
-        calls.iter().filter(|other| share_a_line(other, call) && is_alike(other)).map(|it| it.name.clone()).collect()
+        let others = calls.iter().filter(|other| share_a_line(&other.par_loop, &call.par_loop) && is_alike(other));
+        others.map(|other| other.par_loop.name.clone()).collect()
     };
     let all_others: Vec<_> = calls.iter().map(names_of_others).collect();
     for (call, others) in calls.iter_mut().zip(all_others) {
         if others.is_empty() {
-            call.name = None;
-        } else if call.name.is_none() || others.iter().any(|other| other.is_none() || *other == call.name) {
+            call.par_loop.name = None;
+        } else if call.par_loop.name.is_none()
+            || others.iter().any(|other| other.is_none() || *other == call.par_loop.name)
+        {
             call.kernel = Err("several lambdas may reach this line".into());
         }
     }

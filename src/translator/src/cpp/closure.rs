@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use EntityKind::*;
-use clang::{Entity, EntityKind, Type, TypeKind};
+use clang::EntityKind::*;
+use clang::{Entity, Type, TypeKind};
 
 use super::captures::Carried;
 use super::constraints::Constraints;
@@ -112,15 +112,15 @@ fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
         kind if cursor::is_cast(kind) && tables::conjures_pointers(entity) => {
             Some(format!("it casts its way to a pointer ({}); give the table its own type", cursor::location(entity)))
         }
-        EntityKind::VarDecl if !cursor::is_static(entity) => {
+        VarDecl if !cursor::is_static(entity) => {
             let bytes = cursor::type_of(entity).filter(|ty| !types::is_reference(*ty))?.get_sizeof().ok()?;
             (bytes > MAX_LOCAL_BYTES).then(|| format!("its local `{name}` has {bytes} bytes"))
         }
-        EntityKind::UnexposedExpr => {
+        UnexposedExpr => {
             let [address, _, ..] = cursor::operands(entity)[..] else { return None };
-            cursor::type_of(address).is_some_and(types::is_pointer).then(|| "it uses an atomic builtin".into())
+            cursor::has_type(address, types::is_pointer).then(|| "it uses an atomic builtin".into())
         }
-        EntityKind::CallExpr if name == "at" && !cursor::is_users(&entity.get_reference()?) => {
+        CallExpr if name == "at" && !cursor::is_users(&entity.get_reference()?) => {
             let index = entity.get_arguments()?.pop()?;
             let is_arrays = cursor::name(entity.get_reference()?.get_semantic_parent()?) == "array";
             (!is_arrays || cursor::integer_value(index).is_none()).then(|| "it calls `at`, which may throw".into())
@@ -131,7 +131,6 @@ fn too_much_for_a_gpu(entity: Entity) -> Option<String> {
 
 /// Whether the end of `path` has a variable-length array's type, and is more than a flat one's declaration or address.
 fn needs_run_time_size(path: &[Entity]) -> bool {
-    use EntityKind::*;
     let here = path[path.len() - 1];
     let Some(ty) = cursor::type_of(here).filter(|ty| types::is_array(*ty)) else { return false };
     let is_flat = ty.get_element_type().is_some_and(|element| element.get_sizeof().is_ok());
@@ -146,15 +145,13 @@ fn needs_run_time_size(path: &[Entity]) -> bool {
 fn made_by(entity: Entity) -> Vec<Type> {
     let own = cursor::type_of(entity).into_iter();
     match (entity.get_kind(), cursor::callee(entity)) {
-        (EntityKind::CallExpr, Some(callee)) => {
+        (CallExpr, Some(callee)) => {
             let is_value = !callee.get_result_type().is_some_and(|ty| types::is_reference(ty.get_canonical_type()));
             let arguments = entity.get_arguments().filter(|_| !cursor::is_users(&callee)).unwrap_or_default();
             let given = arguments.into_iter().filter_map(cursor::type_of).map(types::innermost);
             own.filter(|_| is_value).chain(given.filter(|ty| types::library_class(*ty).is_none())).collect()
         }
-        (EntityKind::CallExpr | EntityKind::InitListExpr | EntityKind::VarDecl | EntityKind::ParmDecl, _) => {
-            own.collect()
-        }
+        (CallExpr | InitListExpr | VarDecl | ParmDecl, _) => own.collect(),
         _ => Vec::new(),
     }
 }
@@ -165,12 +162,11 @@ fn usings_around(lambda: Entity) -> Vec<Entity> {
     let mut usings = Vec::new();
     let mut block = cursor::scopes(lambda).filter(|scope| cursor::is_function(scope.get_kind())).last();
     while let Some(children) = block.map(|it| it.get_children()) {
-        let earlier =
-            children.iter().filter(|it| it.get_kind() == EntityKind::DeclStmt && cursor::span(**it).end <= start);
+        let earlier = children.iter().filter(|it| it.get_kind() == DeclStmt && cursor::span(**it).end <= start);
         usings.extend(
             earlier
                 .flat_map(Entity::get_children)
-                .filter(|it| matches!(it.get_kind(), EntityKind::UsingDirective | EntityKind::UsingDeclaration)),
+                .filter(|it| matches!(it.get_kind(), UsingDirective | UsingDeclaration)),
         );
         block = children.into_iter().find(|child| cursor::span(*child).contains(&start));
     }
@@ -263,7 +259,6 @@ impl<'tu> Walk<'tu> {
 
     /// A template's own text lacks implicit casts and resolved calls, so effects are judged on its instances.
     fn search(&mut self, path: &mut Vec<Entity<'tu>>, is_pattern: bool) {
-        use EntityKind::*;
         let here = path[path.len() - 1];
         let kind = here.get_kind();
         let is_carried = self.closure.carried.stands_in_for(self.closure.kernel, path);
@@ -279,7 +274,7 @@ impl<'tu> Walk<'tu> {
             }
             self.pointer_uses.note(path, false);
             self.closure.needs.has_variable_arrays |=
-                cursor::type_of(here).is_some_and(|ty| ty.get_kind() == TypeKind::VariableArray);
+                cursor::has_type(here, |ty| ty.get_kind() == TypeKind::VariableArray);
             if needs_run_time_size(path) {
                 let place = cursor::location(here);
                 self.obstruct(format!("it needs the size of an array type at run time ({place}); use one flat array"));
@@ -348,17 +343,15 @@ impl<'tu> Walk<'tu> {
             && definition.is_none()
             && library::is_provided(entity)
             && library::item(entity).is_some();
-        let only_holds_names = matches!(kind, EntityKind::Namespace | EntityKind::LinkageSpec)
-            || kind == EntityKind::UnexposedDecl && entity.get_name().is_none();
+        let only_holds_names =
+            matches!(kind, Namespace | LinkageSpec) || kind == UnexposedDecl && entity.get_name().is_none();
         if is_builtin || !cursor::is_users(&definition.unwrap_or(entity)) && !only_holds_names {
             return self.need_from_library(entity);
         }
         if cursor::is_local(entity) {
             return self.need_local(definition.unwrap_or(entity));
         }
-        if kind != EntityKind::Namespace
-            && cursor::namespaces(entity).first().is_some_and(|it| cursor::name(*it) == "std")
-        {
+        if kind != Namespace && cursor::namespaces(entity).first().is_some_and(|it| cursor::name(*it) == "std") {
             self.obstruct(format!("it uses the program's own `{}` in the namespace std", cursor::name(entity)));
         }
         self.closure.needs.entities.insert(entity.get_canonical_entity());
@@ -368,7 +361,7 @@ impl<'tu> Walk<'tu> {
         }
         match kind {
             _ if only_holds_names => {}
-            EntityKind::VarDecl => self.need_variable(entity),
+            VarDecl => self.need_variable(entity),
             _ if cursor::is_record(kind) => {
                 // A class that only holds a kernel may have members that no GPU could have.
                 if let Some(ty) = cursor::type_of(entity).filter(|ty| !types::holds_pointers(*ty)) {
@@ -393,12 +386,12 @@ impl<'tu> Walk<'tu> {
         let is_around =
             |function| cursor::is_call_operator(kernel) && cursor::scopes(kernel).any(|scope| scope == function);
         let is_written_in_lambda = cursor::span(kernel).contains(&cursor::span(entity).start);
-        if entity.get_kind() == EntityKind::EnumConstantDecl {
+        if entity.get_kind() == EnumConstantDecl {
             if let Some(enumeration) = cursor::scopes(entity).next() {
                 self.need(enumeration);
             }
         } else if entity.get_semantic_parent().is_some_and(is_around) && !is_written_in_lambda {
-            if entity.get_kind() == EntityKind::VarDecl && !types::is_compile_time(entity) {
+            if entity.get_kind() == VarDecl && !types::is_compile_time(entity) {
                 self.obstruct(format!("it reads `{}`, which has no name outside its function", cursor::name(entity)));
             }
             self.closure.needs.borrowed.push(entity);
@@ -461,7 +454,7 @@ impl<'tu> Walk<'tu> {
                 self.need_objects(inner);
             }
             for field in inner.get_fields().into_iter().flatten() {
-                match cursor::type_of(field).is_some_and(types::holds_pointers) && field.get_name().is_some() {
+                match cursor::has_type(field, types::holds_pointers) && field.get_name().is_some() {
                     true => _ = self.closure.needs.unread_fields.insert(field),
                     false => self.need(field),
                 }
@@ -472,7 +465,7 @@ impl<'tu> Walk<'tu> {
 
     /// What is used without being named, where objects of a type are made, copied or destroyed.
     fn need_objects(&mut self, ty: Type<'tu>) {
-        let ty = std::iter::successors(Some(ty), Type::get_element_type).last().unwrap_or(ty);
+        let ty = types::flattened(ty);
         let Some(record) = ty.get_declaration().filter(|_| types::is_record(ty)) else { return };
         if !cursor::is_users(&record) || cursor::is_local(record) || !self.closure.needs.made.insert(record) {
             return;
@@ -488,9 +481,7 @@ impl<'tu> Walk<'tu> {
             self.pending.extend(cursor::initialiser(field).map(|_| field));
         }
         let is_implicit = |member: &Entity| {
-            member.get_kind() == EntityKind::Destructor
-                || member.is_default_constructor()
-                || member.is_copy_constructor()
+            member.get_kind() == Destructor || member.is_default_constructor() || member.is_copy_constructor()
         };
         for member in record.get_children().into_iter().filter(is_implicit) {
             self.need(member);
@@ -509,7 +500,7 @@ impl<'tu> Walk<'tu> {
             return;
         }
         let members = record.get_children().into_iter().flat_map(|member| match member.get_kind() {
-            EntityKind::FriendDecl => member.get_children(),
+            FriendDecl => member.get_children(),
             _ => vec![member],
         });
         let beside = record.get_semantic_parent().map(|scope| scope.get_children()).unwrap_or_default();
@@ -524,7 +515,7 @@ impl<'tu> Walk<'tu> {
     }
 
     fn need_from_library(&mut self, entity: Entity<'tu>) {
-        let class = entity.get_semantic_parent().filter(|scope| cursor::is_record(scope.get_kind()));
+        let class = cursor::owner(entity);
         let name = cursor::name(class.unwrap_or(entity));
         if let Some(item) = library::item(entity) {
             self.closure.needs.library.insert(item);

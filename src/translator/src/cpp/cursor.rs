@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use clang::EntityKind::*;
 use clang::{Entity, EntityKind, EntityVisitResult, EvaluationResult, StorageClass, Type, TypeKind};
 
-use super::cursor;
 use crate::location::{Location, Place};
 
 pub fn name(entity: Entity) -> String {
@@ -55,16 +55,37 @@ pub fn type_of<'tu>(entity: Entity<'tu>) -> Option<Type<'tu>> {
     entity.get_type().map(|ty| ty.get_canonical_type())
 }
 
+pub fn has_type<'tu>(entity: Entity<'tu>, test: impl FnOnce(Type<'tu>) -> bool) -> bool {
+    type_of(entity).is_some_and(test)
+}
+
 /// The children that are expressions, without names of types and scopes.
 pub fn operands(entity: Entity) -> Vec<Entity> {
     entity.get_children().into_iter().filter(Entity::is_expression).collect()
 }
 
-pub fn for_each_descendant<'tu>(root: Entity<'tu>, mut visit: impl FnMut(Entity<'tu>)) {
+/// In the order of the text, each before its children.
+pub fn descendants(root: Entity) -> impl Iterator<Item = Entity> {
+    let mut all = Vec::new();
     root.visit_children(|entity, _| {
-        visit(entity);
+        all.push(entity);
         EntityVisitResult::Recurse
     });
+    all.into_iter()
+}
+
+/// The expression within any implicit casts.
+pub fn uncast(expression: Entity) -> Option<Entity> {
+    if expression.get_kind() == UnexposedExpr { uncast(operands(expression).pop()?) } else { Some(expression) }
+}
+
+pub fn tokens(entity: Entity) -> Vec<String> {
+    entity.get_range().iter().flat_map(|range| range.tokenize()).map(|token| token.get_spelling()).collect()
+}
+
+/// The class that it is a direct member of.
+pub fn owner(member: Entity) -> Option<Entity> {
+    member.get_semantic_parent().filter(|scope| is_record(scope.get_kind()))
 }
 
 /// Whether `test` holds for `path`, a chain of parents and children, or for any that continues it.
@@ -79,21 +100,18 @@ pub fn any_path<'tu>(path: &mut Vec<Entity<'tu>>, test: &mut dyn FnMut(&[Entity<
 }
 
 pub fn is_cast(kind: EntityKind) -> bool {
-    use EntityKind::*;
     matches!(kind, CStyleCastExpr | StaticCastExpr | FunctionalCastExpr | ConstCastExpr | ReinterpretCastExpr)
 }
 
 pub fn is_function(kind: EntityKind) -> bool {
-    use EntityKind::*;
     matches!(kind, FunctionDecl | Method | Constructor | Destructor | ConversionFunction)
 }
 
 pub fn is_record(kind: EntityKind) -> bool {
-    matches!(kind, EntityKind::StructDecl | EntityKind::ClassDecl | EntityKind::UnionDecl)
+    matches!(kind, StructDecl | ClassDecl | UnionDecl)
 }
 
 pub fn is_template(kind: EntityKind) -> bool {
-    use EntityKind::*;
     matches!(kind, FunctionTemplate | ClassTemplate | ClassTemplatePartialSpecialization | TypeAliasTemplateDecl)
 }
 
@@ -105,7 +123,7 @@ pub fn scopes(entity: Entity) -> impl Iterator<Item = Entity> {
 
 /// The namespaces around an entity, outermost first.
 pub fn namespaces(entity: Entity) -> Vec<Entity> {
-    let mut all: Vec<Entity> = cursor::scopes(entity).filter(|it| it.get_kind() == EntityKind::Namespace).collect();
+    let mut all: Vec<Entity> = scopes(entity).filter(|it| it.get_kind() == Namespace).collect();
     all.reverse();
     all
 }
@@ -122,12 +140,12 @@ pub fn is_in_instance(entity: Entity) -> bool {
 
 /// Whether it is declared within a function.
 pub fn is_local(entity: Entity) -> bool {
-    scopes(entity).any(|scope| is_function(scope.get_kind()) || scope.get_kind() == EntityKind::FunctionTemplate)
+    scopes(entity).any(|scope| is_function(scope.get_kind()) || scope.get_kind() == FunctionTemplate)
 }
 
 /// Whether a variable outlives the call of a kernel.
 pub fn is_static(variable: Entity) -> bool {
-    variable.get_kind() == EntityKind::VarDecl
+    variable.get_kind() == VarDecl
         && (!is_local(variable)
             || matches!(variable.get_storage_class(), Some(StorageClass::Static | StorageClass::Extern)))
 }
@@ -159,7 +177,7 @@ pub fn result_type(function: Entity) -> Option<Type> {
 }
 
 pub fn has_this(function: Entity) -> bool {
-    function.get_kind() != EntityKind::FunctionDecl && !function.is_static_method()
+    function.get_kind() != FunctionDecl && !function.is_static_method()
 }
 
 /// The function that an expression calls or names.
@@ -169,11 +187,11 @@ pub fn callee(expression: Entity) -> Option<Entity> {
 
 /// The specifiers of a class's bases.
 pub fn bases(class: Entity) -> impl Iterator<Item = Entity> {
-    class.get_children().into_iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier)
+    class.get_children().into_iter().filter(|member| member.get_kind() == BaseSpecifier)
 }
 
 pub fn is_label(statement: Entity) -> bool {
-    matches!(statement.get_kind(), EntityKind::CaseStmt | EntityKind::DefaultStmt)
+    matches!(statement.get_kind(), CaseStmt | DefaultStmt)
 }
 
 /// libclang's name for such a function lacks the parameters, which follow a `#`.
@@ -191,17 +209,17 @@ pub fn may_be_kernel(function: Entity) -> bool {
 /// The `operator()` of an expression's class, unless that is a template.
 pub fn call_operator(object: Entity) -> Option<Entity> {
     let members = type_of(object)?.get_declaration()?.get_children();
-    members.into_iter().find(|it| it.get_kind() == EntityKind::Method && name(*it) == "operator()")
+    members.into_iter().find(|it| it.get_kind() == Method && name(*it) == "operator()")
 }
 
 pub fn body(function: Entity) -> Option<Entity> {
-    function.get_children().into_iter().rfind(|child| child.get_kind() == EntityKind::CompoundStmt)
+    function.get_children().into_iter().rfind(|child| child.get_kind() == CompoundStmt)
 }
 
 /// The object that a call is made on, if any, and the arguments that match the callee's parameters.
 pub fn call_operands<'tu>(call: Entity<'tu>, callee: Entity<'tu>) -> (Option<Entity<'tu>>, Vec<Entity<'tu>>) {
     let mut arguments = call.get_arguments().unwrap_or_default();
-    if !matches!(callee.get_kind(), EntityKind::Method | EntityKind::ConversionFunction) || callee.is_static_method() {
+    if !matches!(callee.get_kind(), Method | ConversionFunction) || callee.is_static_method() {
         return (None, arguments);
     }
     // An operator has its object among its arguments.
@@ -226,5 +244,5 @@ pub fn position_among(arguments: &[Entity], expression: Entity) -> Option<usize>
 
 /// Whether a kernel is a lambda's or a function object's.
 pub fn is_call_operator(kernel: Entity) -> bool {
-    cursor::name(kernel) == "operator()"
+    name(kernel) == "operator()"
 }

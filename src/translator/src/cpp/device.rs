@@ -179,19 +179,21 @@ pub fn survey(root: Entity) -> (Vec<Use>, Vec<Entity>) {
     let is_extern = |variable: Entity| variable.get_storage_class() == Some(StorageClass::Extern);
     let mut uses = Vec::new();
     let mut entries = Vec::new();
-    cursor::for_each_descendant(root, |entity| match entity.get_kind() {
-        EntityKind::FunctionDecl if cursor::name(entity).starts_with("lop2_entry") => entries.push(entity),
-        EntityKind::DeclRefExpr | EntityKind::MemberRefExpr => {
-            let Some(variable) = entity.get_reference().filter(|it| cursor::is_static(*it)) else { return };
-            let form = if is_extern(variable) { Form::Extern } else { Form::Member };
-            uses.extend(original_name(variable).map(|name| Use { span: cursor::span(entity), form: form(name) }));
+    for entity in cursor::descendants(root) {
+        match entity.get_kind() {
+            EntityKind::FunctionDecl if cursor::name(entity).starts_with("lop2_entry") => entries.push(entity),
+            EntityKind::DeclRefExpr | EntityKind::MemberRefExpr => {
+                let Some(variable) = entity.get_reference().filter(|it| cursor::is_static(*it)) else { continue };
+                let form = if is_extern(variable) { Form::Extern } else { Form::Member };
+                uses.extend(original_name(variable).map(|name| Use { span: cursor::span(entity), form: form(name) }));
+            }
+            EntityKind::VarDecl if is_extern(entity) => {
+                let start = cursor::span(entity).start;
+                uses.push(Use { span: start..start + "extern".len(), form: Form::Declaration });
+            }
+            _ => {}
         }
-        EntityKind::VarDecl if is_extern(entity) => {
-            let start = cursor::span(entity).start;
-            uses.push(Use { span: start..start + "extern".len(), form: Form::Declaration });
-        }
-        _ => {}
-    });
+    }
     uses.sort_by_key(|it| it.span.start);
     uses.dedup_by_key(|it| it.span.start);
     (uses, entries)

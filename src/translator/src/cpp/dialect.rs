@@ -1,6 +1,7 @@
 //! Compiler flags that change what C++ means. A GPU's compiler is given none of them.
 
-use clang::{Entity, EntityKind, TypeKind};
+use clang::EntityKind::*;
+use clang::{Entity, TypeKind};
 
 use super::closure::Closure;
 use super::{cursor, types};
@@ -33,7 +34,7 @@ pub fn restrict(closure: &mut Closure, flags: &[String]) {
         closure.obstacle.get_or_insert(reason(SINGLE_CONSTANTS));
     }
     for (flag, test) in FLAGS.into_iter().filter(|(flag, _)| is_given(flag)) {
-        let needed = closure.needs.entities.iter().filter(|it| it.get_kind() != EntityKind::Namespace);
+        let needed = closure.needs.entities.iter().filter(|it| it.get_kind() != Namespace);
         let mut texts = needed.chain([&closure.kernel]).map(|it| it.get_definition().unwrap_or(*it));
         if texts.any(|text| cursor::any_path(&mut vec![text], &mut { test })) {
             closure.host_reason.get_or_insert(reason(flag));
@@ -55,7 +56,6 @@ fn has_enumeration(path: Path) -> bool {
 
 /// An index that overflows is wrong under any flag, and so is a loop's counter.
 fn may_overflow(path: Path) -> bool {
-    use EntityKind::*;
     let [.., parent, here] = *path else { return false };
     matches!(here.get_kind(), BinaryOperator | CompoundAssignOperator | UnaryOperator)
         && matches!(kind_at_end(path), Some(TypeKind::Int | TypeKind::Long | TypeKind::LongLong))

@@ -3,7 +3,8 @@
 //! libclang 14 does not say which operator a cursor is, so this goes by types and implicit casts: a value that is only
 //! read always passes through a cast first.
 
-use clang::{Entity, EntityKind, Linkage, TypeKind};
+use clang::EntityKind::*;
+use clang::{Entity, Linkage, TypeKind};
 
 use super::{cursor, library, types};
 
@@ -30,10 +31,10 @@ enum Effect {
 /// Whether a variable keeps the value that it starts with.
 pub fn never_changes(variable: Entity) -> bool {
     let Some(ty) = cursor::type_of(variable) else { return false };
-    if types::is_const(ty) || variable.get_kind() == EntityKind::ParmDecl && types::is_reference(ty) {
+    if types::is_const(ty) || variable.get_kind() == ParmDecl && types::is_reference(ty) {
         return true;
     }
-    let reads = |parent: &Entity| matches!(parent.get_kind(), EntityKind::UnexposedExpr | EntityKind::LambdaExpr);
+    let reads = |parent: &Entity| matches!(parent.get_kind(), UnexposedExpr | LambdaExpr);
     let is_read = |path: &[Entity]| matches!(path, [.., parent, _] if reads(parent));
     cursor::is_local(variable) && !any_use(variable, &mut |path| !is_read(path))
 }
@@ -58,7 +59,7 @@ pub fn written_static<'tu>(path: &[Entity<'tu>]) -> Option<Entity<'tu>> {
 
 /// Whether each file that calls a function has its text, and each call is written out.
 fn is_seen_by_callers(function: Entity) -> bool {
-    (function.get_kind() == EntityKind::FunctionDecl || function.is_static_method())
+    (function.get_kind() == FunctionDecl || function.is_static_method())
         && (function.is_inline_function() || function.get_linkage() == Some(Linkage::Internal))
         && !cursor::name(function).starts_with("operator")
         && has_written_calls(function)
@@ -82,7 +83,6 @@ pub fn may_write_member(path: &[Entity]) -> bool {
 
 /// `callers` are the functions whose results are being searched for already.
 fn static_escapes<'tu>(path: &[Entity<'tu>], callers: &[Entity<'tu>]) -> Option<(Entity<'tu>, Effect)> {
-    use EntityKind::*;
     let here = path[path.len() - 1];
     let named = matches!(here.get_kind(), DeclRefExpr | MemberRefExpr).then(|| here.get_reference())??;
     if cursor::is_static(named) {
@@ -116,8 +116,8 @@ fn returned_static<'tu>(function: Entity<'tu>, callers: &[Entity<'tu>]) -> Optio
 /// Whether a function may write through a pointer that it finds in the struct which a parameter points at.
 pub fn writes_through_members(parameter: Entity) -> bool {
     any_use(parameter, &mut |path| {
-        let is_pointer = |it: &Entity| cursor::type_of(*it).is_some_and(types::points_to_writable);
-        match path.iter().rposition(|it| it.get_kind() == EntityKind::MemberRefExpr && !is_method_name(*it)) {
+        let is_pointer = |it: &Entity| cursor::has_type(*it, types::points_to_writable);
+        match path.iter().rposition(|it| it.get_kind() == MemberRefExpr && !is_method_name(*it)) {
             Some(member) => is_pointer(&path[member]) && may_write(&path[..=member]),
             None => may_write_result(&path[..path.len() - 1]),
         }
@@ -126,36 +126,33 @@ pub fn writes_through_members(parameter: Entity) -> bool {
 
 /// Whether `test` holds for any path from a local variable's function to a use of the variable.
 pub fn any_use<'tu>(variable: Entity<'tu>, test: &mut dyn FnMut(&[Entity<'tu>]) -> bool) -> bool {
-    let is_use = |it: Entity| it.get_kind() == EntityKind::DeclRefExpr && it.get_reference() == Some(variable);
+    let is_use = |it: Entity| it.get_kind() == DeclRefExpr && it.get_reference() == Some(variable);
     let function = variable.get_semantic_parent();
     function.is_none_or(|it| cursor::any_path(&mut vec![it], &mut |path| is_use(path[path.len() - 1]) && test(path)))
 }
 
 fn is_pointer_like(expression: Entity) -> bool {
-    cursor::type_of(expression).is_some_and(|ty| types::is_pointer(ty) || types::is_iterator(ty))
+    cursor::has_type(expression, |ty| types::is_pointer(ty) || types::is_iterator(ty))
 }
 
 /// libclang gives some pointers the types of arrays.
 fn has_pointer_type(expression: Entity) -> bool {
-    is_pointer_like(expression) || cursor::type_of(expression).is_some_and(types::is_array)
+    is_pointer_like(expression) || cursor::has_type(expression, types::is_array)
 }
 
 /// Whether an operator whose result is a pointer is an assignment, an increment or a list of those.
 fn changes_operand(expression: Entity) -> bool {
     let operand = expression.get_child(0);
-    matches!(
-        expression.get_kind(),
-        EntityKind::BinaryOperator | EntityKind::CompoundAssignOperator | EntityKind::UnaryOperator
-    ) && operand.is_some_and(|it| {
-        cursor::type_of(it) == cursor::type_of(expression) && (local_pointer(it).is_some() || changes_operand(it))
-    })
+    matches!(expression.get_kind(), BinaryOperator | CompoundAssignOperator | UnaryOperator)
+        && operand.is_some_and(|it| {
+            cursor::type_of(it) == cursor::type_of(expression) && (local_pointer(it).is_some() || changes_operand(it))
+        })
 }
 
 fn result_escapes<'tu>(path: &[Entity<'tu>], aliases: &[Entity<'tu>]) -> Effect {
     let here = path[path.len() - 1];
     let result = here.get_reference().and_then(|callee| callee.get_result_type());
-    let is_place = result
-        .is_some_and(|ty| here.get_kind() == EntityKind::CallExpr && types::is_reference(ty.get_canonical_type()));
+    let is_place = result.is_some_and(|ty| here.get_kind() == CallExpr && types::is_reference(ty.get_canonical_type()));
     match cursor::type_of(here) {
         // It could be the iterator that changes, or what that leads to.
         Some(ty) if is_place && types::is_iterator(ty) => Effect::Writes,
@@ -167,7 +164,6 @@ fn result_escapes<'tu>(path: &[Entity<'tu>], aliases: &[Entity<'tu>]) -> Effect 
 /// `aliases` are the variables and the methods that the storage has been followed into.
 fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -> Effect {
     use Effect::*;
-    use EntityKind::*;
     let [.., parent, here] = *path else { return Writes };
     let above = &path[..path.len() - 1];
     let Some(ty) = cursor::type_of(here) else { return Writes };
@@ -208,7 +204,7 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
         (VarDecl, _) => through_local(parent),
         (InitListExpr, _) => in_list(above, through_local),
         (ForRangeStmt, Handle::Place) => match parent.get_child(0) {
-            Some(item) if cursor::type_of(item).is_some_and(|ty| !types::holds_pointers(ty)) => Reads,
+            Some(item) if cursor::has_type(item, |ty| !types::holds_pointers(ty)) => Reads,
             item => item.map_or(Writes, through_local),
         },
         (ReturnStmt, _) if !is_within(LambdaExpr) => Returns,
@@ -217,11 +213,7 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
         {
             Reads
         }
-        (kind, _)
-            if cursor::is_cast(kind) && cursor::type_of(parent).is_some_and(|ty| ty.get_kind() == TypeKind::Void) =>
-        {
-            Reads
-        }
+        (kind, _) if cursor::is_cast(kind) && cursor::has_type(parent, |ty| ty.get_kind() == TypeKind::Void) => Reads,
         (kind, _) if cursor::is_cast(kind) => go_on(handle),
         _ => Writes,
     }
@@ -229,20 +221,20 @@ fn escapes<'tu>(path: &[Entity<'tu>], handle: Handle, aliases: &[Entity<'tu>]) -
 
 /// The bound of an array has no cast that loads it.
 fn is_bound(variable: Entity, part: Entity) -> bool {
-    cursor::type_of(part).is_some_and(|ty| ty.is_integer())
+    cursor::has_type(part, |ty| ty.is_integer())
         && cursor::initialiser(variable) != Some(part)
-        && cursor::type_of(variable).is_some_and(types::is_array)
+        && cursor::has_type(variable, types::is_array)
 }
 
 /// For a value in the list at the end of `path`. libclang shows a list as written, without the casts that load its
 /// values.
 fn in_list<'tu>(path: &[Entity<'tu>], through_local: impl Fn(Entity<'tu>) -> Effect) -> Effect {
-    let Some(outside) = path.iter().rposition(|it| it.get_kind() != EntityKind::InitListExpr) else {
+    let Some(outside) = path.iter().rposition(|it| it.get_kind() != InitListExpr) else {
         return Effect::Writes;
     };
     match cursor::type_of(path[outside + 1]) {
         Some(list) if !types::holds_pointers(list) => Effect::Reads,
-        Some(list) if path[outside].get_kind() == EntityKind::VarDecl && types::is_array_of_pointers(list) => {
+        Some(list) if path[outside].get_kind() == VarDecl && types::is_array_of_pointers(list) => {
             through_local(path[outside])
         }
         _ => Effect::Writes,
@@ -252,16 +244,15 @@ fn in_list<'tu>(path: &[Entity<'tu>], through_local: impl Fn(Entity<'tu>) -> Eff
 /// The function's own pointer that an expression names, if it does.
 fn local_pointer(expression: Entity) -> Option<Entity> {
     let is_pointer = |variable: &Entity| {
-        let is_parameter = variable.get_kind() == EntityKind::ParmDecl;
-        (is_parameter || variable.get_kind() == EntityKind::VarDecl && !cursor::is_static(*variable))
-            && cursor::type_of(*variable).is_some_and(|ty| types::is_pointer(ty) || is_parameter && types::is_array(ty))
+        let is_parameter = variable.get_kind() == ParmDecl;
+        (is_parameter || variable.get_kind() == VarDecl && !cursor::is_static(*variable))
+            && cursor::has_type(*variable, |ty| types::is_pointer(ty) || is_parameter && types::is_array(ty))
     };
-    expression.get_reference().filter(|it| expression.get_kind() == EntityKind::DeclRefExpr && is_pointer(it))
+    expression.get_reference().filter(|it| expression.get_kind() == DeclRefExpr && is_pointer(it))
 }
 
 fn is_method_name(member: Entity) -> bool {
-    member.get_kind() == EntityKind::MemberRefExpr
-        && member.get_reference().is_some_and(|it| cursor::is_function(it.get_kind()))
+    member.get_kind() == MemberRefExpr && member.get_reference().is_some_and(|it| cursor::is_function(it.get_kind()))
 }
 
 /// What the call that is last but one in `path` may do with its `operand`.
@@ -274,7 +265,7 @@ fn passed_on<'tu>(path: &[Entity<'tu>], operand: Entity<'tu>, is_iterator: bool,
     let position = cursor::position_among(&arguments, operand);
     let name = cursor::name(callee);
     let is_users = cursor::is_users(&callee);
-    if is_iterator && !is_users && (name.starts_with("operator") || callee.get_kind() != EntityKind::FunctionDecl) {
+    if is_iterator && !is_users && (name.starts_with("operator") || callee.get_kind() != FunctionDecl) {
         return match name.as_str() {
             "operator=" if position.is_some() => Writes,
             "operator*" | "operator[]" | "base" => escapes(above, Handle::Place, aliases),
@@ -308,7 +299,7 @@ fn as_argument<'tu>(
     use Effect::*;
     let name = cursor::name(callee);
     // What a callee writes of a constant, it writes by a const escape, and the summary has those.
-    let given = cursor::type_of(arguments[position]).map(|ty| ty.get_pointee_type().unwrap_or(ty));
+    let given = cursor::type_of(arguments[position]).map(|ty| types::referent(ty));
     if callee.is_copy_constructor()
         || given.is_some_and(|ty| types::is_const(ty) && cursor::is_users(&callee) && !is_iterator)
     {
@@ -343,7 +334,6 @@ fn as_argument<'tu>(
 
 /// What a function may do with what one of its pointers, references or iterators leads to.
 fn through<'tu>(alias: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) -> Effect {
-    use EntityKind::*;
     // Its uses are being searched already, as for `p = p + 1`.
     if aliases.contains(&alias) {
         return Effect::Reads;
@@ -378,7 +368,7 @@ fn through<'tu>(alias: Entity<'tu>, is_iterator: bool, aliases: &[Entity<'tu>]) 
 
 /// What one of the program's methods may do with its object.
 fn through_this<'tu>(method: Entity<'tu>, aliases: &[Entity<'tu>]) -> Effect {
-    let is_plain = method.get_kind() == EntityKind::Method && !method.is_virtual_method() && !method.is_defaulted();
+    let is_plain = method.get_kind() == Method && !method.is_virtual_method() && !method.is_defaulted();
     let definition = method.get_definition().filter(|it| is_plain && cursor::body(*it).is_some());
     let Some(definition) = definition.filter(|it| aliases.len() < MAX_ALIASES && !aliases.contains(it)) else {
         return Effect::Writes;
@@ -388,9 +378,9 @@ fn through_this<'tu>(method: Entity<'tu>, aliases: &[Entity<'tu>]) -> Effect {
     cursor::any_path(&mut vec![definition], &mut |path| {
         let here = path[path.len() - 1];
         let effect = match here.get_kind() {
-            EntityKind::ThisExpr => escapes(path, Handle::Pointer, &aliases),
+            ThisExpr => escapes(path, Handle::Pointer, &aliases),
             // libclang leaves out a `this` that is not written.
-            EntityKind::MemberRefExpr if cursor::operands(here).is_empty() => match is_method_name(here) {
+            MemberRefExpr if cursor::operands(here).is_empty() => match is_method_name(here) {
                 true => passed_on(path, here, false, &aliases),
                 false => escapes(path, Handle::Place, &aliases),
             },

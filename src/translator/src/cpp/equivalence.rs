@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use clang::EntityKind::*;
 use clang::{Entity, EntityKind, EntityVisitResult};
 
 use super::{cursor, types};
@@ -22,7 +23,6 @@ pub fn is_faithful(kernel: Entity, entry: Entity) -> bool {
 
 /// Of a function, and of all the user's functions that it leads to.
 fn features<'tu>(kernel: Entity<'tu>, is_users: impl Fn(&Entity<'tu>) -> bool) -> Vec<Feature> {
-    use EntityKind::*;
     let mut features = Vec::new();
     let mut pending: Vec<Entity> = kernel.get_definition().into_iter().collect();
     let mut seen: HashSet<Entity> = pending.iter().copied().collect();
@@ -57,13 +57,13 @@ fn features<'tu>(kernel: Entity<'tu>, is_users: impl Fn(&Entity<'tu>) -> bool) -
 fn is_part_of_type(part: Entity, parent: Entity) -> bool {
     let value = match parent.get_kind() {
         _ if !part.is_expression() => return false,
-        EntityKind::UnaryExpr => return true,
-        EntityKind::VarDecl | EntityKind::ParmDecl | EntityKind::FieldDecl => cursor::initialiser(parent),
-        EntityKind::TypedefDecl | EntityKind::TypeAliasDecl | EntityKind::DeclRefExpr => None,
-        EntityKind::CallExpr if parent.get_child(0).is_some_and(|it| !it.is_expression()) => {
+        UnaryExpr => return true,
+        VarDecl | ParmDecl | FieldDecl => cursor::initialiser(parent),
+        TypedefDecl | TypeAliasDecl | DeclRefExpr => None,
+        CallExpr if parent.get_child(0).is_some_and(|it| !it.is_expression()) => {
             parent.get_arguments().unwrap_or_default().into_iter().find(|it| it.get_range() == part.get_range())
         }
-        kind if cursor::is_cast(kind) || kind == EntityKind::CompoundLiteralExpr => cursor::operands(parent).pop(),
+        kind if cursor::is_cast(kind) || kind == CompoundLiteralExpr => cursor::operands(parent).pop(),
         _ => return false,
     };
     value.is_none_or(|value| value.get_range() != part.get_range()) && cursor::integer_value(part).is_some()
@@ -72,15 +72,14 @@ fn is_part_of_type(part: Entity, parent: Entity) -> bool {
 /// An expression's kind, as it would be if iterators were pointers.
 fn operation(expression: Entity) -> EntityKind {
     let kind = expression.get_kind();
-    let arguments =
-        if kind == EntityKind::CallExpr { expression.get_arguments().unwrap_or_default() } else { Vec::new() };
-    if !arguments.iter().any(|it| cursor::type_of(*it).is_some_and(types::is_iterator)) {
+    let arguments = if kind == CallExpr { expression.get_arguments().unwrap_or_default() } else { Vec::new() };
+    if !arguments.iter().any(|it| cursor::has_type(*it, types::is_iterator)) {
         return kind;
     }
     match cursor::name(expression).strip_prefix("operator") {
-        Some("*" | "[]" | "->" | "++" | "--") => EntityKind::UnaryOperator,
-        Some("+=" | "-=") => EntityKind::CompoundAssignOperator,
+        Some("*" | "[]" | "->" | "++" | "--") => UnaryOperator,
+        Some("+=" | "-=") => CompoundAssignOperator,
         None | Some("()") => kind,
-        Some(_) => EntityKind::BinaryOperator,
+        Some(_) => BinaryOperator,
     }
 }

@@ -72,7 +72,7 @@ pub fn extract<'tu>(
         unit.kernels
             .push(trees.describe(closure, copy, |entry, usages| extracted.source(closure, &pieces, entry, usages)));
     }
-    unit.program = trees.exact.finish();
+    unit.program = trees.exact.program;
     unit.approximations = trees.of_original.program;
     check_device_sources(index, &mut unit.kernels, flags)
 }
@@ -93,7 +93,7 @@ impl<'copy, 'tu> Trees<'_, 'copy, 'tu> {
         device_source: impl FnOnce(Entity, &[Usage]) -> Result<DeviceSource, String>,
     ) -> KernelInfo {
         let body = copy.clone().map(|it| self.exact.function(it));
-        let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(self.exact.program(), *entry, &closure.params));
+        let lowered = body.as_ref().ok().map(|entry| usage::of_kernel(&self.exact.program, *entry, &closure.params));
         let mut approximation = None;
         let Behaviour { mut usages, unsequenced, .. } = match (lowered.filter(|it| it.is_complete), &copy) {
             (Some(behaviour), _) => behaviour,

@@ -131,18 +131,15 @@ pub fn is_provided(function: Entity) -> bool {
 
 /// What stands in for a declaration of the system's.
 pub fn item(entity: Entity) -> Option<Item> {
-    let class = cursor::scopes(entity)
-        .filter(|it| cursor::is_record(it.get_kind()) || cursor::is_template(it.get_kind()))
-        .last();
+    let is_class = |it: &Entity| cursor::is_record(it.get_kind()) || cursor::is_template(it.get_kind());
+    let class = cursor::scopes(entity).filter(is_class).last();
     let name = cursor::name(class.unwrap_or(entity));
     if class.is_none() && !cursor::is_function(entity.get_kind()) && is_blas(&name) {
         return Some(Item::Shim { name, is_global: true });
     }
-    if class.is_none() && matches!(entity.get_kind(), EntityKind::TypedefDecl | EntityKind::TypeAliasDecl) {
-        let ty = cursor::type_of(entity).filter(|ty| types::op2_name(*ty).is_some());
-        if let Some(ty) = ty {
-            return Some(Item::Alias(name, ty.get_display_name()));
-        }
+    let is_alias = class.is_none() && matches!(entity.get_kind(), EntityKind::TypedefDecl | EntityKind::TypeAliasDecl);
+    if is_alias && let Some(ty) = cursor::type_of(entity).filter(|ty| types::op2_name(*ty).is_some()) {
+        return Some(Item::Alias(name, ty.get_display_name()));
     }
     let outermost = cursor::scopes(entity).filter(|scope| scope.get_kind() == EntityKind::Namespace).last();
     if outermost.is_some_and(|namespace| !matches!(cursor::name(namespace).as_str(), "std" | "__gnu_cxx")) {
@@ -158,10 +155,8 @@ pub fn item(entity: Entity) -> Option<Item> {
     };
     let is_in = |namespace: &str| cursor::scopes(entity).any(|scope| cursor::name(scope) == namespace);
     if is_in("numbers") || class.is_none() && cursor::parameters(entity).into_iter().any(is_complex) {
-        return Some(Item::Shim {
-            name: if is_in("numbers") { "numbers" } else { "complex" }.into(),
-            is_global: false,
-        });
+        let name = if is_in("numbers") { "numbers" } else { "complex" };
+        return Some(Item::Shim { name: name.into(), is_global: false });
     }
     // The stand-ins for these have their operators.
     let has_operators = |it: Entity| {

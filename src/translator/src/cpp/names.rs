@@ -2,7 +2,7 @@
 
 use clang::{Accessibility, Entity, EntityKind, PrintingPolicyFlag, Type, TypeKind};
 
-use super::{cursor, names, types};
+use super::{cursor, types};
 use crate::call::Param;
 use crate::tree::{HostName, Symbol};
 
@@ -79,7 +79,7 @@ pub fn as_prefix(pointer: Type) -> String {
 /// What a parameter points at, through one pointer or two.
 fn value_of(parameter: Type) -> Option<Type> {
     let target = parameter.get_pointee_type().filter(|_| types::is_pointer(parameter))?;
-    Some(target.get_pointee_type().unwrap_or(target))
+    Some(types::referent(target))
 }
 
 /// The size of one value of each of a kernel's parameters, or 0 for `void`.
@@ -142,5 +142,5 @@ pub fn symbol(function: Entity) -> Symbol {
 
 /// The class of a function object, if generated code can name that. Other objects are known by their loop's line.
 pub fn class_name(operator: Entity) -> Option<String> {
-    names::spell(cursor::type_of(operator.get_semantic_parent()?)?)
+    spell(cursor::type_of(operator.get_semantic_parent()?)?)
 }

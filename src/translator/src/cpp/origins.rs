@@ -5,7 +5,8 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use clang::{Entity, EntityKind};
+use clang::Entity;
+use clang::EntityKind::*;
 
 use super::{cursor, effects, types};
 
@@ -32,10 +33,10 @@ impl<'tu> Context<'tu> {
     }
 
     fn fixed_value(&self, expression: Entity<'tu>) -> Option<Entity<'tu>> {
-        let variable = expression.get_reference().filter(|_| expression.get_kind() == EntityKind::DeclRefExpr)?;
+        let variable = expression.get_reference().filter(|_| expression.get_kind() == DeclRefExpr)?;
         let value = match variable.get_kind() {
-            EntityKind::ParmDecl => self.0.get(&variable).copied(),
-            EntityKind::VarDecl => cursor::initialiser(variable),
+            ParmDecl => self.0.get(&variable).copied(),
+            VarDecl => cursor::initialiser(variable),
             _ => None,
         };
         value.filter(|_| effects::never_changes(variable))
@@ -50,7 +51,6 @@ impl<'tu> Context<'tu> {
     }
 
     pub fn is_null(&self, expression: Entity<'tu>) -> bool {
-        use EntityKind::*;
         matches!(self.origin(expression).get_kind(), GNUNullExpr | NullPtrLiteralExpr | IntegerLiteral)
     }
 
@@ -63,7 +63,6 @@ impl<'tu> Context<'tu> {
         let b = self.origin(b);
         let parts_of_a = cursor::operands(a);
         let parts_of_b = cursor::operands(b);
-        use EntityKind::*;
         let is_accessor = a.get_reference().is_some_and(|callee| callee.get_kind() == Method);
         a == b
             || (is_accessor || matches!(a.get_kind(), DeclRefExpr | MemberRefExpr | ArraySubscriptExpr | ThisExpr))
@@ -76,7 +75,7 @@ impl<'tu> Context<'tu> {
     pub fn sides(&self, expression: Entity<'tu>) -> Vec<Entity<'tu>> {
         let origin = self.origin(expression);
         match (origin.get_kind(), &cursor::operands(origin)[..]) {
-            (EntityKind::ConditionalOperator, &[_, then, otherwise]) if self.integer(expression).is_none() => {
+            (ConditionalOperator, &[_, then, otherwise]) if self.integer(expression).is_none() => {
                 [self.sides(then), self.sides(otherwise)].concat()
             }
             _ => vec![expression],
@@ -87,13 +86,13 @@ impl<'tu> Context<'tu> {
 /// What a cast, a copy or the like passes on.
 fn wrapped(expression: Entity) -> Option<Entity> {
     let kind = expression.get_kind();
-    let is_function = || cursor::type_of(expression).is_some_and(|ty| types::is_function(types::innermost(ty)));
-    if matches!(kind, EntityKind::UnexposedExpr | EntityKind::ParenExpr) || cursor::is_cast(kind) {
+    let is_function = || cursor::has_type(expression, |ty| types::is_function(types::innermost(ty)));
+    if matches!(kind, UnexposedExpr | ParenExpr) || cursor::is_cast(kind) {
         return cursor::operands(expression).pop();
     }
     match kind {
-        EntityKind::UnaryOperator if is_function() => cursor::operands(expression).pop(),
-        EntityKind::CallExpr => {
+        UnaryOperator if is_function() => cursor::operands(expression).pop(),
+        CallExpr => {
             let is_copy = expression.get_reference().is_none_or(|callee| {
                 callee.is_copy_constructor()
                     || callee.is_move_constructor()
@@ -169,7 +168,6 @@ impl<'tu> Flow<'tu> {
     }
 
     fn sources(&self, value: &Value<'tu>, part: Part) -> Vec<(Value<'tu>, Part)> {
-        use EntityKind::*;
         let Value { expression, context, .. } = value;
         let from = |expression, part| (Value { expression, ..value.clone() }, part);
         let operands = cursor::operands(*expression);
@@ -211,7 +209,7 @@ impl<'tu> Flow<'tu> {
     fn contents(&self, holder: Entity<'tu>, context: &Context<'tu>, wanted: Part) -> Vec<(Entity<'tu>, Part)> {
         let first = match context.0.get(&holder) {
             Some(argument) => vec![*argument],
-            None if holder.get_kind() == EntityKind::ParmDecl => self.passed_for(holder),
+            None if holder.get_kind() == ParmDecl => self.passed_for(holder),
             None => cursor::initialiser(holder.get_definition().unwrap_or(holder)).into_iter().collect(),
         };
         let stores = self.stores.get_or_init(|| stores(&self.declarations));
@@ -227,15 +225,15 @@ impl<'tu> Flow<'tu> {
     /// The text that an expression is sure to be, whoever calls its function. Unlike the rest here, this is no guess.
     pub fn fixed_text(&self, expression: Entity<'tu>, depth: usize) -> Option<String> {
         let origin = bare(expression);
-        let is_fixed = |it: &Entity| cursor::type_of(*it).is_some_and(types::is_pointer) && effects::never_changes(*it);
+        let is_fixed = |it: &Entity| cursor::has_type(*it, types::is_pointer) && effects::never_changes(*it);
         let sources = match origin.get_kind() {
-            EntityKind::StringLiteral => {
+            StringLiteral => {
                 return Some(cursor::name(origin).trim_matches('"').to_owned()).filter(|text| !text.contains('\\'));
             }
             // The conversion to `lop2::loop_name`.
-            EntityKind::CallExpr if cursor::name(origin) == "loop_name" => vec![*origin.get_arguments()?.first()?],
-            EntityKind::DeclRefExpr => match origin.get_reference().filter(is_fixed)? {
-                parameter if parameter.get_kind() == EntityKind::ParmDecl => self.passed_for(parameter),
+            CallExpr if cursor::name(origin) == "loop_name" => vec![*origin.get_arguments()?.first()?],
+            DeclRefExpr => match origin.get_reference().filter(is_fixed)? {
+                parameter if parameter.get_kind() == ParmDecl => self.passed_for(parameter),
                 variable => vec![cursor::initialiser(variable)?],
             },
             _ => return None,
@@ -261,22 +259,15 @@ fn is_lop2s_own(function: Entity) -> bool {
 
 /// What a function's `return` statements give.
 fn results(function: Entity) -> Vec<Entity> {
-    let mut all = Vec::new();
-    cursor::for_each_descendant(function, |statement| {
-        if statement.get_kind() == EntityKind::ReturnStmt {
-            all.extend(cursor::operands(statement));
-        }
-    });
-    all
+    let returns = cursor::descendants(function).filter(|it| it.get_kind() == ReturnStmt);
+    returns.flat_map(cursor::operands).collect()
 }
 
 /// The array or container that an expression takes an item of, and the index.
 fn subscript(expression: Entity) -> Option<(Entity, Entity)> {
     match expression.get_kind() {
-        EntityKind::ArraySubscriptExpr => {
-            cursor::operands(expression).try_into().ok().map(|[whole, index]: [_; 2]| (whole, index))
-        }
-        EntityKind::CallExpr if matches!(cursor::name(expression).as_str(), "operator[]" | "at") => {
+        ArraySubscriptExpr => cursor::operands(expression).try_into().ok().map(|[whole, index]: [_; 2]| (whole, index)),
+        CallExpr if matches!(cursor::name(expression).as_str(), "operator[]" | "at") => {
             let (whole, arguments) = cursor::call_operands(expression, expression.get_reference()?);
             whole.zip(arguments.first().copied())
         }
@@ -289,7 +280,7 @@ fn target(place: Entity) -> Option<(Entity, Part)> {
     if let Some((whole, index)) = subscript(place) {
         return Some((target(bare(whole))?.0, Part::Item(cursor::integer_value(index))));
     }
-    let is_name = matches!(place.get_kind(), EntityKind::DeclRefExpr | EntityKind::MemberRefExpr);
+    let is_name = matches!(place.get_kind(), DeclRefExpr | MemberRefExpr);
     Some((place.get_reference().filter(|_| is_name)?.get_canonical_entity(), Part::Whole))
 }
 
@@ -297,12 +288,14 @@ fn stores<'tu>(declarations: &[Entity<'tu>]) -> Stores<'tu> {
     let mut all = Stores::new();
     for declaration in declarations {
         // A constructor's initialisers are each a member's name and then its value.
-        for pair in declaration.get_children().windows(2).filter(|it| it[0].get_kind() == EntityKind::MemberRef) {
+        for pair in declaration.get_children().windows(2).filter(|it| it[0].get_kind() == MemberRef) {
             if let Some(field) = pair[0].get_reference() {
                 all.entry(field).or_default().push((Part::Whole, pair[1]));
             }
         }
-        cursor::for_each_descendant(*declaration, |expression| _ = note_store(expression, &mut all));
+        for expression in cursor::descendants(*declaration) {
+            note_store(expression, &mut all);
+        }
     }
     all
 }
@@ -310,12 +303,12 @@ fn stores<'tu>(declarations: &[Entity<'tu>]) -> Stores<'tu> {
 /// Any other binary operator loads its left side first, so only an assignment has a plain name there.
 fn note_store<'tu>(expression: Entity<'tu>, all: &mut Stores<'tu>) -> Option<()> {
     match expression.get_kind() {
-        EntityKind::BinaryOperator => {
+        BinaryOperator => {
             let [place, value] = cursor::operands(expression).try_into().ok()?;
             let (holder, part) = target(place)?;
             all.entry(holder).or_default().push((part, value));
         }
-        EntityKind::CallExpr => {
+        CallExpr => {
             let is_appended = matches!(cursor::name(expression).as_str(), "push_back" | "emplace_back");
             let callee = expression.get_reference().filter(|it| is_appended || cursor::name(*it) == "operator=")?;
             let (place, arguments) = cursor::call_operands(expression, callee);
@@ -325,7 +318,7 @@ fn note_store<'tu>(expression: Entity<'tu>, all: &mut Stores<'tu>) -> Option<()>
             let part = if is_appended { Part::Item(Some(earlier.len() as i128)) } else { part };
             earlier.push((part, *arguments.first()?));
         }
-        EntityKind::InitListExpr => {
+        InitListExpr => {
             for (field, value) in
                 std::iter::zip(cursor::type_of(expression)?.get_fields()?, cursor::operands(expression))
             {

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use clang::{Entity, EntityKind};
+use clang::Entity;
+use clang::EntityKind::*;
 
-use super::closure::{Closure, Needs};
+use super::closure::Closure;
 use super::printer::{printed, reroot, without_initialiser};
-use super::{cursor, library, tables, types};
+use super::{cursor, library, names, tables, types};
 use crate::location::Location;
 use crate::spell;
 
@@ -18,7 +19,7 @@ enum Condition<'tu> {
     Name(String),
     /// Entities of the user's or of the library's.
     AnyOf(Vec<(Entity<'tu>, Option<library::Item>)>),
-    KernelInfo(Entity<'tu>),
+    CallOperator(Entity<'tu>),
     Field(Entity<'tu>),
 }
 
@@ -32,7 +33,7 @@ impl<'tu> Condition<'tu> {
                 closure.needs.entities.contains(entity)
                     || item.as_ref().is_some_and(|it| closure.needs.library.contains(it))
             }),
-            Self::KernelInfo(kernel) => closure.kernel == *kernel,
+            Self::CallOperator(kernel) => closure.kernel == *kernel,
             Self::Field(field) => closure.needs.entities.contains(field) || closure.needs.unread_fields.contains(field),
         }
     }
@@ -68,7 +69,7 @@ impl<'a, 'tu> Outline<'a, 'tu> {
         outline.declarations(top_level);
         for closure in closures.iter().filter(|closure| cursor::is_call_operator(closure.kernel)) {
             let location = cursor::location(closure.kernel);
-            outline.add(Condition::KernelInfo(closure.kernel), Some(location), || reroot(&lambda_copy(closure)));
+            outline.add(Condition::CallOperator(closure.kernel), Some(location), || reroot(&lambda_copy(closure)));
         }
         outline
     }
@@ -96,7 +97,7 @@ impl<'a, 'tu> Outline<'a, 'tu> {
     fn add_scope(&mut self, entity: Entity<'tu>, start: impl FnOnce() -> String, end: &str) {
         if self.add(Condition::Entity(entity.get_canonical_entity()), None, start) {
             let outer = self.scope.replace(self.pieces.len() - 1);
-            if entity.get_kind() != EntityKind::Namespace {
+            if entity.get_kind() != Namespace {
                 self.start_of_record(entity);
             }
             self.declarations(&entity.get_children());
@@ -114,7 +115,6 @@ impl<'a, 'tu> Outline<'a, 'tu> {
     }
 
     fn declaration(&mut self, entity: Entity<'tu>) {
-        use EntityKind::*;
         let itself = Condition::Entity(entity.get_canonical_entity());
         let pattern = entity.get_template().map(|pattern| Condition::Entity(pattern.get_canonical_entity()));
         let condition = match entity.get_kind() {
@@ -155,14 +155,11 @@ impl<'a, 'tu> Outline<'a, 'tu> {
     /// Only the members that are needed, and all public.
     fn record(&mut self, record: Entity<'tu>) {
         let start = || {
-            let keyword = if record.get_kind() == EntityKind::UnionDecl { "union" } else { "struct" };
+            let keyword = if record.get_kind() == UnionDecl { "union" } else { "struct" };
             let align =
                 cursor::type_of(record).and_then(|ty| ty.get_alignof().ok()).filter(|_| record.has_attributes());
-            format!(
-                "{keyword} {}{}",
-                align.map(|bytes| format!("alignas({bytes}) ")).unwrap_or_default(),
-                type_name(record)
-            )
+            let align = align.map(|bytes| format!("alignas({bytes}) ")).unwrap_or_default();
+            format!("{keyword} {align}{}", type_name(record))
         };
         self.add_scope(record, start, "};");
         // Packing does not show in printed text, so a different size must be an error.
@@ -176,8 +173,7 @@ impl<'a, 'tu> Outline<'a, 'tu> {
     }
 
     fn start_of_record(&mut self, record: Entity<'tu>) {
-        let bases = cursor::bases(record);
-        for (position, base) in bases.enumerate() {
+        for (position, base) in cursor::bases(record).enumerate() {
             let separator = if position == 0 { ":" } else { "," };
             self.add(Condition::Entity(base), None, || format!("{separator} {}", canonical_type(base)));
         }
@@ -191,22 +187,17 @@ fn open_namespace(namespace: Entity) -> String {
 
 fn canonical_type(entity: Entity) -> String {
     let Some(ty) = cursor::type_of(entity) else { return String::new() };
-    let spelled = ty.get_display_name().replace("(anonymous namespace)::", "");
+    let spelled = names::spelled(ty);
     let inner = types::innermost(ty).get_declaration().filter(|it| is_unnamed_at_top(*it));
-    match inner.and_then(|record| Some((record, cursor::type_of(record)?.get_display_name()))) {
-        Some((record, own)) => spelled.replace(
-            &own.replace("(anonymous namespace)::", ""),
-            &format!("lop2_unnamed{}", cursor::span(record).start),
-        ),
-        None => spelled,
-    }
+    let Some((record, own)) = inner.zip(inner.and_then(cursor::type_of)) else { return spelled };
+    spelled.replace(&names::spelled(own), &format!("lop2_unnamed{}", cursor::span(record).start))
 }
 
 /// Whether it is the struct of `struct { ... } constants;`, which needs a name to be declared apart from its variable.
 fn is_unnamed_at_top(record: Entity) -> bool {
-    record.get_kind() == EntityKind::StructDecl
-        && cursor::scopes(record).all(|scope| scope.get_kind() == EntityKind::Namespace)
-        && cursor::type_of(record).is_some_and(|ty| ty.get_display_name().contains(" at "))
+    record.get_kind() == StructDecl
+        && cursor::scopes(record).all(|scope| scope.get_kind() == Namespace)
+        && cursor::has_type(record, |ty| ty.get_display_name().contains(" at "))
 }
 
 /// A struct's or an enum's name, which may come from a typedef.
@@ -217,14 +208,14 @@ fn type_name(entity: Entity) -> String {
 
 fn print(entity: Entity) -> String {
     let kind = entity.get_kind();
-    if kind == EntityKind::VarDecl {
+    if kind == VarDecl {
         return variable(entity);
     }
     let mut text = printed(entity);
-    if kind == EntityKind::EnumDecl && text.starts_with("enum {") {
+    if kind == EnumDecl && text.starts_with("enum {") {
         text = text.replacen("enum ", &format!("enum {} ", type_name(entity)), 1);
     }
-    if kind == EntityKind::UnexposedDecl {
+    if kind == UnexposedDecl {
         return variable_template(entity, text);
     }
     let has_body = cursor::body(entity).is_some() && !entity.is_defaulted();
@@ -248,12 +239,11 @@ fn field<'tu>(field: Entity<'tu>, closures: &[&Closure<'tu>]) -> String {
 
 /// Instances and specialisations print as plain variables, so only a constant template with none of the latter serves.
 fn variable_template(entity: Entity, text: String) -> String {
-    let tokens = entity.get_range().map(|range| range.tokenize()).unwrap_or_default();
-    if tokens.iter().any(|token| token.get_spelling() == "concept") {
+    let tokens = cursor::tokens(entity);
+    if tokens.iter().any(|token| token == "concept") {
         return text.trim_end().trim_end_matches(';').to_owned() + ";";
     }
-    let is_specialised =
-        tokens.windows(2).any(|it| it[0].get_spelling() == cursor::name(entity) && it[1].get_spelling() == "<");
+    let is_specialised = tokens.windows(2).any(|it| it[0] == cursor::name(entity) && it[1] == "<");
     if is_specialised || !text.contains("constexpr ") {
         format!("static_assert(false, \"{} is a specialised or changing variable template\");", cursor::name(entity))
     } else if text.starts_with("template <") {
@@ -266,7 +256,7 @@ fn variable_template(entity: Entity, text: String) -> String {
 /// A constant is defined where its value is given. Any other variable is only declared.
 fn variable(variable: Entity) -> String {
     let name = cursor::name(variable);
-    let is_const = cursor::type_of(variable).is_some_and(types::is_const);
+    let is_const = cursor::has_type(variable, types::is_const);
     let is_class = |kind| cursor::is_record(kind) || cursor::is_template(kind) && !is_const;
     let is_member = |scope: Option<Entity>| scope.is_some_and(|scope| is_class(scope.get_kind()));
     let in_class = is_member(variable.get_lexical_parent());
@@ -301,8 +291,7 @@ fn variable(variable: Entity) -> String {
 
 /// A function with a lambda's body, in the lambda's namespace, after what it borrows from the function around it.
 pub fn lambda_copy(closure: &Closure) -> String {
-    let Needs { borrowed, .. } = &closure.needs;
-    let mut borrowed = borrowed.clone();
+    let mut borrowed = closure.needs.borrowed.clone();
     borrowed.sort_by_key(|entity| cursor::span(*entity).start);
     let namespaces = cursor::namespaces(closure.kernel);
     let own_namespace = closure.host_name.qualified.rsplit("::").nth(1).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use clang::source::SourceRange;
 use clang::{Entity, EntityKind, PrintingPolicyFlag};
 
-use super::cursor;
+use super::{cursor, types};
 
 /// What the printer writes, and what compiles.
 const CORRECTIONS: [(&str, &str); 5] = [
@@ -36,14 +36,14 @@ fn corrected(text: String) -> String {
 
 /// The printer writes a class template's constructor as `Name<T>(`, which C++20 forbids.
 fn with_plain_constructors(mut text: String, entity: Entity) -> String {
-    cursor::for_each_descendant(entity, |member| {
+    for member in cursor::descendants(entity) {
         let is_special = matches!(member.get_kind(), EntityKind::Constructor | EntityKind::Destructor)
             || member.get_template_kind() == Some(EntityKind::Constructor);
         let full = if is_special { cursor::name(member) } else { String::new() };
         if let Some((name, _)) = full.split_once('<') {
             text = text.replace(&format!(" {full}("), &format!(" {name}("));
         }
-    });
+    }
     text
 }
 
@@ -61,20 +61,21 @@ struct Dropped {
 impl Dropped {
     fn from(entity: Entity) -> Self {
         let mut dropped = Self::default();
-        cursor::for_each_descendant(entity, |part| match part.get_kind() {
-            EntityKind::IfStmt => dropped.is_constexpr.push_back(is_if_constexpr(part)),
-            EntityKind::UnexposedDecl => {
-                let class = cursor::type_of(part).and_then(|ty| ty.get_pointee_type().unwrap_or(ty).get_declaration());
-                let is_array = class.is_some_and(|it| !cursor::is_users(&it) && cursor::name(it) == "array");
-                dropped.names.extend(part.get_name().filter(|name| name.starts_with('[')).map(|it| (it, is_array)));
+        for part in cursor::descendants(entity) {
+            match part.get_kind() {
+                EntityKind::IfStmt => dropped.is_constexpr.push_back(is_if_constexpr(part)),
+                EntityKind::UnexposedDecl => {
+                    let class = cursor::type_of(part).and_then(|ty| types::referent(ty).get_declaration());
+                    let is_array = class.is_some_and(|it| !cursor::is_users(&it) && cursor::name(it) == "array");
+                    dropped.names.extend(part.get_name().filter(|name| name.starts_with('[')).map(|it| (it, is_array)));
+                }
+                EntityKind::DeclStmt if part.get_child(0).is_some_and(|it| it.get_kind() == EntityKind::EnumDecl) => {
+                    let statement = cursor::tokens(part).join(" ").replace(" :: ", "::");
+                    dropped.enums.extend(statement.starts_with("using").then_some(statement));
+                }
+                _ => {}
             }
-            EntityKind::DeclStmt if part.get_child(0).is_some_and(|it| it.get_kind() == EntityKind::EnumDecl) => {
-                let tokens = part.get_range().map(|range| range.tokenize()).unwrap_or_default();
-                let words: Vec<String> = tokens.iter().map(|token| token.get_spelling()).collect();
-                dropped.enums.extend(Some(words.join(" ").replace(" :: ", "::")).filter(|it| it.starts_with("using")));
-            }
-            _ => {}
-        });
+        }
         dropped
     }
 

@@ -97,8 +97,9 @@ fn site(par_loop: &Loop, closure: &Closure) -> LoopSite {
 
 /// Adds each call to `unit`, as a loop or as untranslated, and returns the loops' kernels.
 fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: &mut Unit) -> Vec<Closure<'tu>> {
+    const MISMATCH: &str = "its arguments and its kernel's differ in number";
     let mut closures: Vec<Closure> = Vec::new();
-    for Call { location, name_line, name, is_by_pointer, kernel, mut args } in calls {
+    for Call { mut par_loop, kernel } in calls {
         let known = kernel.and_then(|kernel| match closures.iter().position(|closure| closure.kernel == kernel) {
             Some(known) => Ok(known),
             None => Closure::of(kernel, closures.len(), constraints).map(|closure| {
@@ -106,14 +107,15 @@ fn sort_calls<'tu>(calls: Vec<Call<'tu>>, constraints: &Constraints<'tu>, unit: 
                 closures.len() - 1
             }),
         });
+        let args = &mut par_loop.args;
         match known {
             Ok(kernel) if closures[kernel].declared_params().len() == args.len() => {
                 let captured = |position| Arg::appended(position, Role::Global(Some(Access::Read)), Some(1));
                 args.extend((args.len()..closures[kernel].params.len()).map(captured));
-                unit.loops.push(Loop { kernel, location, name_line, name, is_by_pointer, args });
+                unit.loops.push(Loop { kernel, ..par_loop });
             }
-            Ok(_) => unit.untranslated.push((location, "its arguments and its kernel's differ in number".into())),
-            Err(reason) => unit.untranslated.push((location, reason)),
+            Ok(_) => unit.untranslated.push((par_loop.location, MISMATCH.into())),
+            Err(reason) => unit.untranslated.push((par_loop.location, reason)),
         }
     }
     unit.untranslated.dedup();

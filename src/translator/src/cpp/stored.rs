@@ -17,16 +17,14 @@ pub fn find(declarations: &[Entity], program: &Program) -> Vec<Stored> {
         find_variables(*declaration, program, &mut variables);
     }
     let mut found = Vec::new();
-    for declaration in declarations.iter().filter(|_| !variables.is_empty()) {
-        cursor::for_each_descendant(*declaration, |part| {
-            // An operand that is not assigned to is converted to a value first, and so is no place.
-            if part.get_kind() == EntityKind::BinaryOperator
-                && let [target, value] = cursor::operands(part)[..]
-                && let Some((global, offset)) = place(target, &variables)
-            {
-                found.extend(constants(value).into_iter().map(|number| Stored { global, offset, number }));
-            }
-        });
+    for part in declarations.iter().filter(|_| !variables.is_empty()).flat_map(|it| cursor::descendants(*it)) {
+        // An operand that is not assigned to is converted to a value first, and so is no place.
+        if part.get_kind() == EntityKind::BinaryOperator
+            && let [target, value] = cursor::operands(part)[..]
+            && let Some((global, offset)) = place(target, &variables)
+        {
+            found.extend(constants(value).into_iter().map(|number| Stored { global, offset, number }));
+        }
     }
     let mut variables: Vec<(Entity, usize)> = variables.into_iter().collect();
     variables.sort_by_key(|(_, global)| *global);

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use clang::{Entity, EntityKind, Type, TypeKind};
+use clang::EntityKind::*;
+use clang::{Entity, Type, TypeKind};
 
 use super::{cursor, types};
 use crate::description::{Extent, Pointer};
@@ -28,9 +29,8 @@ pub fn owns_heap(ty: Type) -> bool {
 
 /// Whether a variable is declared as `extern T name[]`. A kernel's copy has a pointer in its place.
 pub fn is_unsized_array(variable: Entity) -> bool {
-    let is_member =
-        cursor::scopes(variable).any(|scope| scope.get_kind() != EntityKind::Namespace && scope.get_name().is_some());
-    !is_member && cursor::type_of(variable).is_some_and(|ty| ty.get_kind() == TypeKind::IncompleteArray)
+    let is_member = cursor::scopes(variable).any(|scope| scope.get_kind() != Namespace && scope.get_name().is_some());
+    !is_member && cursor::has_type(variable, |ty| ty.get_kind() == TypeKind::IncompleteArray)
 }
 
 /// The host's name for that pointer.
@@ -40,10 +40,7 @@ pub fn start_of(array: &str) -> HostName {
 
 /// Whether a cast makes a pointer of a number, or finds pointers in what was not known to have any.
 pub fn conjures_pointers(cast: Entity) -> bool {
-    let mut operand = cursor::operands(cast).pop();
-    while let Some(implicit) = operand.filter(|it| it.get_kind() == EntityKind::UnexposedExpr) {
-        operand = cursor::operands(implicit).pop();
-    }
+    let operand = cursor::operands(cast).pop().and_then(cursor::uncast);
     let (Some(operand), Some(to)) = (operand, cursor::type_of(cast)) else { return false };
     let Some((from, target)) = cursor::type_of(operand).zip(to.get_pointee_type()) else { return false };
     let source = from.get_pointee_type().or(from.get_element_type());
@@ -70,10 +67,8 @@ impl<'tu> PointerUses<'tu> {
     /// Takes in the expression at the end of `path`, a chain of parents and children. `is_carried` says that it
     /// names one of the kernel's captures, which counts as a static variable.
     pub fn note(&mut self, path: &[Entity<'tu>], is_carried: bool) {
-        use EntityKind::*;
         let [.., grandparent, parent, here] = *path else { return };
-        let is_pointer =
-            |it: Entity| cursor::type_of(it).is_some_and(|ty| types::is_pointer(ty) || types::is_array(ty));
+        let is_pointer = |it: Entity| cursor::has_type(it, types::is_pointer_or_array);
         self.takes_apart |= parent.get_kind() == UnexposedDecl || grandparent.get_kind() == UnexposedDecl;
         match (here.get_kind(), here.get_reference()) {
             (DeclRefExpr, Some(binding)) if binding.get_kind() == UnexposedDecl => self.takes_apart = true,
@@ -86,9 +81,8 @@ impl<'tu> PointerUses<'tu> {
                 }
                 let is_loaded =
                     parent.get_kind() == UnexposedExpr && cursor::type_of(here).and_then(types::kind).is_some();
-                self.points_at_static |= (is_carried || cursor::is_static(named))
-                    && !is_loaded
-                    && !cursor::type_of(here).is_some_and(owns_heap);
+                self.points_at_static |=
+                    (is_carried || cursor::is_static(named)) && !is_loaded && !cursor::has_type(here, owns_heap);
             }
             (BinaryOperator, _) if !is_pointer(here) => {
                 self.compares |= cursor::operands(here).into_iter().all(|it| is_pointer(it) && !is_null(it));
@@ -238,7 +232,7 @@ fn target(ty: Type) -> Option<(Type, Extent)> {
 
 /// The base that a record starts with, and its fields, if all its pointers are in those and are what their types say.
 fn plain_parts(ty: Type) -> Option<(Option<Type>, Vec<Entity>)> {
-    let record = ty.get_declaration().filter(|it| types::is_record(ty) && it.get_kind() != EntityKind::UnionDecl)?;
+    let record = ty.get_declaration().filter(|it| types::is_record(ty) && it.get_kind() != UnionDecl)?;
     if let Some(name) = types::library_class(ty) {
         return Some((None, ty.get_fields().filter(|_| types::is_plain_container(&name))?));
     }
@@ -246,7 +240,7 @@ fn plain_parts(ty: Type) -> Option<(Option<Type>, Vec<Entity>)> {
     if members.iter().any(|member| member.is_virtual_method() || member.is_virtual_base()) {
         return None;
     }
-    let bases = members.iter().filter(|member| member.get_kind() == EntityKind::BaseSpecifier);
+    let bases = members.iter().filter(|member| member.get_kind() == BaseSpecifier);
     let bases: Vec<Type> =
         bases.map(|it| cursor::type_of(*it).filter(|ty| types::is_record(*ty))).collect::<Option<_>>()?;
     let is_plain = !bases.iter().skip(1).any(|base| types::holds_pointers(*base));
@@ -255,9 +249,9 @@ fn plain_parts(ty: Type) -> Option<(Option<Type>, Vec<Entity>)> {
 
 fn is_null(expression: Entity) -> bool {
     match (expression.get_kind(), &cursor::operands(expression)[..]) {
-        (EntityKind::UnexposedExpr | EntityKind::ParenExpr, &[inner]) => is_null(inner),
+        (UnexposedExpr | ParenExpr, &[inner]) => is_null(inner),
         (kind, _) => {
-            matches!(kind, EntityKind::NullPtrLiteralExpr | EntityKind::GNUNullExpr | EntityKind::IntegerLiteral)
+            matches!(kind, NullPtrLiteralExpr | GNUNullExpr | IntegerLiteral)
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use clang::{Entity, EntityKind, EvaluationResult, Type, TypeKind};
 
-use super::{cursor, types};
+use super::cursor;
 use crate::number::{Number, Scalar};
 use crate::tree::Kind;
 
@@ -50,6 +50,21 @@ pub fn without_reference(ty: Type) -> Type {
 
 pub fn is_pointer(ty: Type) -> bool {
     ty.get_kind() == TypeKind::Pointer
+}
+
+/// libclang gives some pointers the types of arrays.
+pub fn is_pointer_or_array(ty: Type) -> bool {
+    is_pointer(ty) || is_array(ty)
+}
+
+/// What a pointer or a reference leads to. Any other type is itself.
+pub fn referent(ty: Type) -> Type {
+    ty.get_pointee_type().unwrap_or(ty)
+}
+
+/// What is left without any array bounds.
+pub fn flattened(ty: Type) -> Type {
+    ty.get_element_type().map_or(ty, flattened)
 }
 
 pub fn is_array(ty: Type) -> bool {
@@ -193,8 +208,7 @@ pub fn hides_state(ty: Type) -> bool {
     let has_bases = || ty.get_declaration().is_some_and(|it| members(it).iter().any(is_base_with_fields));
     holds_pointers(ty)
         || ty.get_element_type().is_some_and(hides_state)
-        || is_record(ty)
-            && (parts().any(|it| it.is_mutable() || cursor::type_of(it).is_some_and(hides_state)) || has_bases())
+        || is_record(ty) && (parts().any(|it| it.is_mutable() || cursor::has_type(it, hides_state)) || has_bases())
 }
 
 fn is_base_with_fields(member: &Entity) -> bool {
@@ -233,27 +247,17 @@ pub fn constant_value(entity: Entity) -> Option<Number> {
 
 /// Whether the text of a constant's definition gives its value with nothing run.
 pub fn is_compile_time(variable: Entity) -> bool {
-    let Some(definition) = [variable.get_definition(), Some(variable.get_canonical_entity())]
-        .into_iter()
-        .flatten()
-        .find(|declaration| cursor::initialiser(*declaration).is_some())
-    else {
-        return false;
-    };
-    let Some(ty) = cursor::type_of(definition).filter(|ty| types::is_const(*ty)) else { return false };
-    if types::scalar(ty).is_some() {
-        return types::constant_value(definition).is_some();
+    let mut declarations = variable.get_definition().into_iter().chain([variable.get_canonical_entity()]);
+    let Some(definition) = declarations.find(|it| cursor::initialiser(*it).is_some()) else { return false };
+    let Some(ty) = cursor::type_of(definition).filter(|ty| is_const(*ty)) else { return false };
+    if scalar(ty).is_some() {
+        return constant_value(definition).is_some();
     }
-    let mut is_literal = !types::hides_state(ty);
+
     let is_constexpr =
         || definition.get_pretty_printer().print().split('=').next().is_some_and(|it| it.contains("constexpr "));
-    let mut runs_code = false;
-    cursor::for_each_descendant(definition, |part| match (part.get_kind(), part.get_reference()) {
-        (EntityKind::CallExpr, _) => runs_code = true,
-        (EntityKind::DeclRefExpr, Some(other)) if other.get_kind() == EntityKind::VarDecl => {
-            is_literal &= other != definition && is_compile_time(other);
-        }
-        _ => {}
-    });
-    is_literal && (!runs_code || is_constexpr())
+    let runs_code = cursor::descendants(definition).any(|part| part.get_kind() == EntityKind::CallExpr);
+    let names = cursor::descendants(definition).filter(|part| part.get_kind() == EntityKind::DeclRefExpr);
+    let mut variables = names.filter_map(|it| it.get_reference()).filter(|it| it.get_kind() == EntityKind::VarDecl);
+    !hides_state(ty) && variables.all(|it| it != definition && is_compile_time(it)) && (!runs_code || is_constexpr())
 }

@@ -24,8 +24,8 @@ pub fn of(
 ) -> Result<(VariableArrays, Vec<Range<usize>>), String> {
     let mut lowering = Lowering::measuring(text);
     let entry = lowering.function(entry);
-    let (bounds, value_bytes): (Vec<_>, _) = lowering.bounds().iter().cloned().unzip();
-    let program = lowering.finish();
+    let (bounds, value_bytes): (Vec<_>, _) = lowering.bounds.into_iter().flatten().unzip();
+    let program = lowering.program;
     let parameter = |(param, usage): (&Param, &Usage)| Parameter {
         is_vector: param.is_vector,
         may_change: param.is_vector || usage.change != Change::None,

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::slice;
 
 use super::likely::Specialisation;
-use super::{Overlap, Sweep, is_vector_function};
+use super::{Overlap, Sweep};
 use crate::nest::{For, Op, Statement, Value, Values};
-use crate::number::Operator;
+use crate::number::{Operator, is_vector_function};
 
 const VECTOR_BYTES: usize = 32;
 /// Stands for an integer of which nothing is known.

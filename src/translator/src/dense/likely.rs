@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::call::{Arg, Param, Role};
 use crate::nest;
-use crate::nest::{Nest, Object, Op, Polynomial, Statement, Value, Values, all};
+use crate::nest::{Access, Nest, Object, Op, Polynomial, Statement, Value, Values, all};
 use crate::number::{Number, Scalar};
-use crate::tree::Program;
+use crate::tree::{Kind, Program};
 
 const MAX_CASES: usize = 3;
 /// Of all the cases together, which bounds the time that they take to compile.
@@ -30,11 +30,10 @@ pub struct Specialisation {
 /// `size` is the number of the nest's statements.
 pub fn specialisation(program: &Program, nest: &Nest, args: &[Arg], params: &[Param], size: usize) -> Specialisation {
     let values = &nest.values;
-    let loops = all(&nest.body).into_iter().filter_map(|it| if let Statement::For(it) = it { Some(it) } else { None });
-    let loops: BTreeMap<Value, Value> = loops.map(|it| (it.counter, it.count)).collect();
+    let loops = nest::loop_counts(&nest.body);
     let early = values.ingredients(nest.prologue());
     let is_early = |atom: &Value| {
-        let is_safe = |part: &Value| early.contains(part) || values.is_free(*part) || values.is_variable(*part);
+        let is_safe = |part: &Value| early.contains(part) || values.is_speculatable(*part);
         values.scalar(*atom).is_some()
             && values.sources(*atom).is_empty()
             && values.ingredients([*atom]).iter().all(is_safe)
@@ -79,10 +78,8 @@ struct Limit {
 fn reaches(nest: &Nest, args: &[Arg], params: &[Param], loops: &BTreeMap<Value, Value>) -> Vec<Reach> {
     let values = &nest.values;
     let reach = |statement: &Statement| {
-        let (address, value) = match (statement, statement.operands().first().map(|it| values.op(*it))) {
-            (&Statement::Store { address, value }, _) => (address, value),
-            (&Statement::Let(value), Some(&(Op::Read(address) | Op::Load(address)))) => (address, value),
-            _ => return None,
+        let Some(Access { address, kind: Kind::Number(accessed), .. }) = statement.reference(values) else {
+            return None;
         };
         let (bytes, is_row) = match values.object(address)? {
             Object::Argument(position) => {
@@ -93,7 +90,7 @@ fn reaches(nest: &Nest, args: &[Arg], params: &[Param], loops: &BTreeMap<Value, 
             Object::Local(local) => (nest.local_bytes[local], false),
             _ => return None,
         };
-        let mut end = &values.displacement(address) + &Polynomial::constant(values.scalar(value)?.bytes() as i64);
+        let mut end = &values.displacement(address) + &Polynomial::constant(accessed.bytes() as i64);
         for (counter, count) in loops.iter().rev() {
             let (slope, rest) = end.split(*counter);
             let is_rising = slope.terms().all(|(_, coefficient)| coefficient > 0);

@@ -16,7 +16,7 @@ use cost::Model;
 use likely::Specialisation;
 use pack::is_uniform;
 use sweep::Setting;
-pub use sweep::{Axis, Condition, Overlap, Pack, Sweep, is_vector_function};
+pub use sweep::{Axis, Condition, Overlap, Pack, Sweep};
 
 use crate::call::{Arg, Param, Role};
 use crate::description::{Callee, KernelInfo, Unit};
@@ -84,17 +84,9 @@ pub fn plan(unit: &Unit, kernel: &KernelInfo, args: &[Arg]) -> Option<Plan> {
     let detour = all(&nest.body).iter().find_map(reason);
     let streamed = BTreeMap::new();
     let far_rows = far_rows(args, &kernel.params);
-    let mut plan = Plan {
-        nest,
-        sweeps,
-        specialisation,
-        streamed,
-        far_rows,
-        speedup,
-        scalar_speedup,
-        detour,
-        is_constant: setting.is_constant,
-    };
+    let is_constant = setting.is_constant;
+    let mut plan =
+        Plan { nest, sweeps, specialisation, streamed, far_rows, speedup, scalar_speedup, detour, is_constant };
     plan.streamed = plan.streamed_rows(args).unwrap_or_default();
     // A loop that streams from row to row has no use for its count.
     let fills_rows = |case: &Vec<i64>| {
@@ -126,10 +118,8 @@ fn can_stand_alone(nest: &Nest) -> bool {
 fn far_rows(args: &[Arg], params: &[Param]) -> Vec<(usize, usize)> {
     let mut rows = Vec::new();
     for (position, (arg, param)) in args.iter().zip(params).enumerate() {
-        let is_short = arg
-            .dim
-            .zip(param.numbers)
-            .is_some_and(|(values, (scalar, length))| values * length * scalar.bytes() < CACHE_LINE);
+        let bytes = arg.dim.zip(param.numbers).map(|(dim, (scalar, length))| dim * length * scalar.bytes());
+        let is_short = bytes.is_some_and(|bytes| bytes < CACHE_LINE);
         if matches!(arg.role, Some(Role::Dat(_))) && arg.indirect == Some(true) && !is_short {
             rows.extend((0..arg.slots.unwrap_or(0).max(1)).map(|slot| (position, slot)));
         }

@@ -8,7 +8,7 @@ use std::slice;
 
 use crate::nest;
 use crate::nest::{Access, For, Guard, Object, Op, Statement, Value, Values, all, has_exit};
-use crate::number::Operator;
+use crate::number::{Operator, is_vector_function};
 use crate::tree::Kind;
 
 /// A loop that computes this many numbers for each that it loads is bound by its arithmetic.
@@ -253,11 +253,6 @@ impl Sweep {
             false => Overlap::Repeats,
         }
     }
-}
-
-/// Whether a function of `<math.h>` takes whole vectors.
-pub fn is_vector_function(function: &str) -> bool {
-    matches!(function, "sqrt" | "fabs" | "fmin" | "fmax" | "copysign")
 }
 
 /// Whether one of two accesses may store to the array or the dat that the other goes to.

@@ -121,8 +121,7 @@ fn stream<'a>(writer: &mut Writer<'a>, plan: &Plan, repeated: &'a For) {
 
 /// The body that runs `elements` with vectors of this width, which is a C++ expression.
 pub fn body(plan: &Plan, vector_bytes: &str, most_cases: usize, looks_ahead: bool) -> String {
-    let case =
-        |case: &Vec<i64>| format!(", elements<{vector_bytes}, {}>", spell::list(case.iter().map(i64::to_string)));
+    let case = |case: &Vec<i64>| format!(", elements<{vector_bytes}, {}>", spell::list(case.iter()));
     let cases: String = plan.specialisation.cases.iter().take(most_cases).map(case).collect();
     format!("D::by_counts<users_kernel, {looks_ahead}, elements<{vector_bytes}>{cases}>")
 }

@@ -6,9 +6,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::dense::{Axis, Condition, Overlap, Pack, Plan, Sweep, is_vector_function};
+use crate::dense::{Axis, Condition, Overlap, Pack, Plan, Sweep};
 use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, assignments, has_exit};
-use crate::number::{Operator, Scalar};
+use crate::number::{Operator, Scalar, is_vector_function};
 use crate::spell;
 use crate::tree::Kind;
 
@@ -434,12 +434,8 @@ impl<'a> Writer<'a> {
             return self.braced(&format!("if ({test}) {{"), "}", |writer| writer.fill(sweep, load, pack, others));
         }
         let mut counts: Vec<String> = pack.axes.iter().map(|axis| self.scalar(axis.count)).collect();
-        let loops: Vec<String> = pack
-            .axes
-            .iter()
-            .zip(&counts)
-            .map(|(axis, count)| format!("for (int v{0} = 0; v{0} < {count}; v{0}++)", axis.filler))
-            .collect();
+        let head = |(axis, count): (&Axis, _)| format!("for (int v{0} = 0; v{0} < {count}; v{0}++)", axis.filler);
+        let loops: Vec<String> = pack.axes.iter().zip(&counts).map(head).collect();
         let iterations = counts.pop().unwrap_or_default();
         let rows: String = counts.iter().map(|count| format!(" * {count}")).collect();
         let key: String = pack.key.iter().map(|part| format!(", {}", self.scalar(*part))).collect();

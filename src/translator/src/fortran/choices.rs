@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use super::context::Context;
 use super::effects::{Callee, callee_of, declaration};
 use super::intrinsics::Usage;
-use super::names::{Declared, Meaning, Names};
-use super::syntax::{Action, Argument, Expr, ScopeId, ScopeKind, Site, Statement, Storage, Symbol};
+use super::names::{Declared, Names};
+use super::syntax::{Action, Argument, Expr, ScopeId, ScopeKind, Site, Statement, Storage};
 
 pub const NONE_OF_THEM: &str = "its kernel is chosen when the program runs, and is no external or module subroutine that the \
     translated files pass on or point at; move it to a module, and translate that file too";
@@ -49,10 +49,7 @@ impl<'a> Search<'a> {
     fn variable(&mut self, scope: ScopeId, designator: &Expr) -> bool {
         let Some(name) = name_of(designator) else { return true };
         if let Expr::Name(_) = designator {
-            let Meaning::Declared(Declared { owner, name, symbol: Symbol::Data(data) }) = self.names.find(scope, name)
-            else {
-                return false;
-            };
+            let Some((Declared { owner, name, .. }, data)) = self.names.variable(scope, name) else { return false };
             let position = self.names.scope(owner).members.iter().position(|dummy| dummy == name);
             if let Some(position) = position.filter(|_| self.visited.insert((Some(owner), name.into()))) {
                 self.actuals(owner, name, position);
@@ -120,10 +117,7 @@ impl<'a> Search<'a> {
 
     /// All the program's, each with the scope of its procedure.
     fn actions(&self) -> Vec<(ScopeId, &'a Action)> {
-        let mut all = Vec::new();
-        for (id, scope) in self.names.program.scopes.iter().enumerate() {
-            Statement::walk(&scope.body, &mut |statement| all.push((id, &statement.action)));
-        }
-        all
+        let scopes = self.names.program.scopes.iter().enumerate();
+        scopes.flat_map(|(id, scope)| Statement::all(&scope.body).map(move |it| (id, &it.action))).collect()
     }
 }

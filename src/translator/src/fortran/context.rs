@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::dialect::Dialect;
 use super::flags::{Flags, Rules};
 use super::names::Names;
 use super::sentences::Sentence;
@@ -16,12 +15,6 @@ pub struct File {
     pub sentences: Vec<Sentence>,
     /// Why its loops were not found, if it is Fortran that we cannot follow.
     pub lost: Option<String>,
-}
-
-impl File {
-    pub fn dialect(&self) -> Dialect<'_> {
-        Dialect { flags: &self.flags }
-    }
 }
 
 pub struct Context<'a> {

@@ -176,14 +176,9 @@ impl<'a> Conversion<'a> {
             if args.len() < self.unit.kernels[kernel].params.len() {
                 args.push(Arg::appended(args.len(), Role::Index, None));
             }
-            self.unit.loops.push(Loop {
-                kernel,
-                location: site.location.clone(),
-                name_line: site.location.line,
-                name: None,
-                is_by_pointer: true,
-                args,
-            });
+            let location = site.location.clone();
+            let name_line = location.line;
+            self.unit.loops.push(Loop { kernel, location, name_line, name: None, is_by_pointer: true, args });
         }
         Ok(())
     }
@@ -278,13 +273,10 @@ impl<'a> Conversion<'a> {
             is_vector: false,
         };
         let identity = Identity::Function(host_name(&namespace, "kernel"));
+        let value_bytes = vec![0; scope.members.len()];
         self.unit.kernels.push(KernelInfo {
             name: scope.name.clone(),
-            callee: Callee::Opaque(Opaque {
-                identity,
-                value_bytes: vec![0; scope.members.len()],
-                captures: Vec::new(),
-            }),
+            callee: Callee::Opaque(Opaque { identity, value_bytes, captures: Vec::new() }),
             usages: intent::usages(names, procedure),
             params: scope.members.iter().map(untyped).collect(),
             declared_params: scope.members.len(),

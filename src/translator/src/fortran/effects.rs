@@ -40,9 +40,7 @@ pub fn callee_of(names: &Names, scope: ScopeId, name: &str, usage: Usage) -> Cal
         false => external(name),
     };
     match names.find(scope, name) {
-        Meaning::Declared(Declared { symbol: Symbol::Procedure(procedure), .. }) => {
-            Callee::Procedures(vec![*procedure])
-        }
+        Meaning::Declared(Declared { symbol: Symbol::Procedure(id), .. }) => Callee::Procedures(vec![*id]),
         Meaning::Declared(Declared { symbol: Symbol::Type(_), .. }) => Callee::Data,
         Meaning::Declared(Declared { symbol: Symbol::Generic(_), .. }) => specifics(names, scope, name),
         Meaning::Declared(Declared { symbol: Symbol::Data(data), owner, name }) => {
@@ -59,6 +57,10 @@ pub fn callee_of(names: &Names, scope: ScopeId, name: &str, usage: Usage) -> Cal
         Meaning::Undeclared(Some(unseen)) if unseen.is_the_programs => Callee::Unknown,
         Meaning::Undeclared(_) | Meaning::Integer(_) => undeclared(),
     }
+}
+
+pub fn is_intrinsic_function(names: &Names, scope: ScopeId, name: &str) -> bool {
+    callee_of(names, scope, name, Usage::Function) == Callee::Intrinsic
 }
 
 fn specifics(names: &Names, scope: ScopeId, generic: &str) -> Callee {
@@ -80,12 +82,10 @@ fn specifics(names: &Names, scope: ScopeId, generic: &str) -> Callee {
 
 /// Whether an expression is a string whose evaluation changes nothing.
 pub fn is_string(names: &Names, scope: ScopeId, expression: &Expr) -> bool {
-    let has_the_type = match expression {
-        Expr::Text(_) | Expr::Binary(Infix::Concatenate, ..) => true,
-        Expr::Apply(callee, _) if matches!(&**callee, Expr::Name(name) if STRING_FUNCTIONS.contains(&&**name)) => {
-            callee.variable().is_some_and(|name| callee_of(names, scope, name, Usage::Function) == Callee::Intrinsic)
-        }
-        designator => declaration(names, scope, designator).is_some_and(|(_, data)| data.is_string()),
+    let has_the_type = match expression.applied() {
+        _ if matches!(expression, Expr::Text(_) | Expr::Binary(Infix::Concatenate, ..)) => true,
+        Some((name, _)) if STRING_FUNCTIONS.contains(&name) => is_intrinsic_function(names, scope, name),
+        _ => declaration(names, scope, expression).is_some_and(|(_, data)| data.is_string()),
     };
     let changing = BTreeSet::new();
     let mut search = Report::new(names, &changing);
@@ -103,23 +103,17 @@ pub fn is_local_string(names: &Names, scope: ScopeId, designator: &Expr) -> bool
 
 /// The declaration of a designator's last part, with its scope.
 pub fn declaration<'a>(names: &Names<'a>, scope: ScopeId, designator: &Expr) -> Option<(ScopeId, &'a Data)> {
-    let (owner, symbol) = match designator {
-        Expr::Apply(whole, _) => return declaration(names, scope, whole),
-        Expr::Name(name) => {
-            let Meaning::Declared(declared) = names.find(scope, name) else { return None };
-            (declared.owner, declared.symbol)
-        }
+    match designator {
+        Expr::Apply(whole, _) => declaration(names, scope, whole),
+        Expr::Name(name) => names.variable(scope, name).map(|(declared, data)| (declared.owner, data)),
         Expr::Component(whole, name) => {
             let (owner, whole) = declaration(names, scope, whole)?;
-            let (Some(Type::Derived(ty)) | Some(Type::Polymorphic(ty))) = &whole.ty else { return None };
-            let Meaning::Declared(Declared { symbol: Symbol::Type(ty), .. }) = names.find(owner, ty) else {
-                return None;
-            };
-            (*ty, names.scope(*ty).symbols.get(name)?)
+            let (Type::Derived(ty) | Type::Polymorphic(ty)) = whole.ty.as_ref()? else { return None };
+            let ty = names.derived_type(owner, ty)?;
+            Some((ty, names.scope(ty).data(name)?))
         }
-        _ => return None,
-    };
-    if let Symbol::Data(data) = symbol { Some((owner, data)) } else { None }
+        _ => None,
+    }
 }
 
 /// Whether a list of statements is certain to end the program.
@@ -254,10 +248,7 @@ impl<'a> Report<'a> {
     }
 
     fn output(&mut self, scope: ScopeId, Output { unit, applied, .. }: &Output) -> bool {
-        let is_internal = |unit: &&String| {
-            let data = declaration(self.names, scope, &Expr::Name((*unit).clone())).map(|(_, data)| data);
-            data.is_some_and(|data| data.is_string())
-        };
+        let is_internal = |unit: &&String| self.names.variable(scope, unit).is_some_and(|(_, data)| data.is_string());
         let is_harmless = |it: &mut Self, name: &String| match name.strip_prefix('%') {
             Some(component) => !it.names.is_bound(component),
             None => it.function(scope, name),
@@ -293,17 +284,13 @@ impl<'a> Report<'a> {
     }
 
     fn expression(&mut self, scope: ScopeId, expression: &Expr) -> bool {
-        let mut is_harmless = true;
-        expression.walk(&mut |part| {
-            is_harmless &= match part {
-                Expr::Apply(whole, _) => match &**whole {
-                    Expr::Name(name) => self.function(scope, name),
-                    Expr::Component(_, name) => !self.names.is_bound(name),
-                    _ => true,
-                },
+        expression.parts().all(|part| {
+            let Expr::Apply(whole, _) = part else { return true };
+            match &**whole {
+                Expr::Name(name) => self.function(scope, name),
+                Expr::Component(_, name) => !self.names.is_bound(name),
                 _ => true,
-            };
-        });
-        is_harmless
+            }
+        })
     }
 }

@@ -47,10 +47,8 @@ pub fn c_kind(scalar: Scalar) -> String {
 
 pub fn use_kinds(kinds: impl IntoIterator<Item = String>) -> String {
     let kinds: BTreeSet<String> = kinds.into_iter().collect();
-    format!(
-        "use,intrinsic::iso_c_binding,only:{}",
-        spell::list(kinds.iter().map(|kind| format!("lop2_{kind}=>{kind}")))
-    )
+    let renames = spell::list(kinds.iter().map(|kind| format!("lop2_{kind}=>{kind}")));
+    format!("use,intrinsic::iso_c_binding,only:{renames}")
 }
 
 fn type_of(copy: &Variable) -> String {
@@ -174,11 +172,8 @@ impl Walk<'_> {
         self.statements.push(format!("lop2_offset=lop2_offset+{}", size(array, part)));
         if part.test().is_some() {
             self.statements.push("else".into());
-            self.keep(
-                &format!("(/{}/)", vec![format!("0_{INT}"); FIRST_BOUND + 2 * part.rank].join(",")),
-                None,
-                &count,
-            );
+            let zeros = vec![format!("0_{INT}"); FIRST_BOUND + 2 * part.rank];
+            self.keep(&format!("(/{}/)", zeros.join(",")), None, &count);
         }
     }
 

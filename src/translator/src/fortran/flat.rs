@@ -2,6 +2,7 @@
 //!
 //! Values have no effects, and constants fold as they are built. `to_cpp` and `to_tree` spell a routine out.
 
+use crate::traverse::preorder;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -180,6 +181,11 @@ impl Value {
         Self::new(variable.scalar, Op::Load(variable.clone()), vec![index])
     }
 
+    /// The load of a variable that holds one number.
+    pub fn of(variable: &Rc<Variable>) -> Self {
+        Self::load(variable, Self::int(0))
+    }
+
     pub fn number(&self) -> Option<Number> {
         if let Op::Number(number) = self.op { Some(number) } else { None }
     }
@@ -245,13 +251,14 @@ impl Value {
         })
     }
 
-    pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
-        test(self) || self.operands.iter().any(|operand| operand.any(test))
+    /// Itself, and all the values within it.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        preorder(std::slice::from_ref(self), |value| value.operands.iter().collect())
     }
 
     /// If so, it must not stand twice in one expression.
     pub fn has_let(&self) -> bool {
-        self.any(&mut |part| matches!(part.op, Op::Let(_)))
+        self.parts().any(|part| matches!(part.op, Op::Let(_)))
     }
 
     pub fn loads(&self, variable: &Variable) -> bool {
@@ -298,7 +305,7 @@ impl Value {
 
 /// What follows an array's name in its declaration.
 pub fn dimensions(shape: &[usize]) -> String {
-    if shape.is_empty() { String::new() } else { format!("({})", spell::list(shape.iter().map(usize::to_string))) }
+    if shape.is_empty() { String::new() } else { format!("({})", spell::list(shape.iter())) }
 }
 
 pub fn wider(a: Scalar, b: Scalar) -> Scalar {
@@ -337,38 +344,26 @@ fn math(function: &str, operands: &[Number]) -> Option<f64> {
 }
 
 impl Step {
-    /// Calls `visit` on each of `steps`, and on those within them.
-    pub fn walk<'a>(steps: &'a [Self], visit: &mut impl FnMut(&'a Self)) {
-        for step in steps {
-            visit(step);
-            match step {
-                Self::If(_, a, b) => {
-                    Self::walk(a, visit);
-                    Self::walk(b, visit);
-                }
-                Self::While(.., body) | Self::Block(_, body) => Self::walk(body, visit),
-                _ => {}
-            }
-        }
+    /// Each of `steps`, followed by those within it.
+    pub fn all(steps: &[Self]) -> impl Iterator<Item = &Self> {
+        preorder(steps, |step| match step {
+            Self::If(_, then, otherwise) => then.iter().chain(otherwise).collect(),
+            Self::While(.., body) | Self::Block(_, body) => body.iter().collect(),
+            _ => Vec::new(),
+        })
     }
 
     pub fn leaves(steps: &[Self], label: Label) -> bool {
-        let mut found = false;
-        Self::walk(steps, &mut |step| found |= matches!(step, Self::Leave(left) if *left == label));
-        found
+        Self::all(steps).any(|step| matches!(step, Self::Leave(left) if *left == label))
     }
 
     /// The first of `steps`, or of their helpers', that hands the element over.
     pub fn first_hand_over(steps: &[Self]) -> Option<&HandOver> {
-        let mut found = None;
-        Self::walk(steps, &mut |step| match step {
-            Self::HandOver(hand_over) => _ = found.get_or_insert(hand_over),
-            Self::Call(helper, _) if found.is_none() && helper.hands_over => {
-                found = Self::first_hand_over(&helper.routine.body);
-            }
-            _ => {}
-        });
-        found
+        Self::all(steps).find_map(|step| match step {
+            Self::HandOver(hand_over) => Some(hand_over),
+            Self::Call(helper, _) if helper.hands_over => Self::first_hand_over(&helper.routine.body),
+            _ => None,
+        })
     }
 
     /// Its own values, less those of the steps within it.
@@ -394,35 +389,25 @@ impl Step {
 
     /// The variables that steps may assign to, by their ids.
     pub fn written(steps: &[Self]) -> BTreeMap<usize, Rc<Variable>> {
-        let mut all = BTreeMap::new();
-        Self::walk(steps, &mut |step| all.extend(step.targets().into_iter().map(|it| (it.id, it.clone()))));
-        all
+        Self::all(steps).flat_map(Self::targets).map(|it| (it.id, it.clone())).collect()
     }
 
     /// The variables that steps mention, by their ids.
     pub fn variables(steps: &[Self]) -> BTreeMap<usize, Rc<Variable>> {
-        let mut all = BTreeMap::new();
-        let mut add = |variable: &Rc<Variable>| _ = all.insert(variable.id, variable.clone());
-        Self::walk(steps, &mut |step| {
+        let mut all = Vec::new();
+        for step in Self::all(steps) {
             match step {
-                Self::Assign { variable, .. } => add(variable),
-                Self::Call(_, addresses) => {
-                    for (variable, _) in addresses {
-                        add(variable);
-                    }
-                }
+                Self::Assign { variable, .. } => all.push(variable),
+                Self::Call(_, addresses) => all.extend(addresses.iter().map(|(variable, _)| variable)),
                 _ => {}
             }
-            for value in step.values() {
-                value.any(&mut |part| {
-                    if let Op::Load(variable) | Op::Let(variable) | Op::IsGiven(variable) = &part.op {
-                        add(variable);
-                    }
-                    false
-                });
+            for part in step.values().into_iter().flat_map(Value::parts) {
+                if let Op::Load(variable) | Op::Let(variable) | Op::IsGiven(variable) = &part.op {
+                    all.push(variable);
+                }
             }
-        });
-        all
+        }
+        all.into_iter().map(|it| (it.id, it.clone())).collect()
     }
 
     /// Has the integers that steps compute wrap around.

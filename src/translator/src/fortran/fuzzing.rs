@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::context::File;
-use super::dialect::Dialect;
+use super::flags::Flags;
 use super::names::Names;
 use super::source::{Files, Source};
 use super::syntax::Program;
@@ -36,9 +36,8 @@ pub fn read(input: &[u8]) -> Result<(Summary, Description), Error> {
     let flags = String::from_utf8_lossy(text.strip_prefix(b"!").unwrap_or_default());
     let flags: Vec<String> = flags.lines().take(1).flat_map(str::split_whitespace).map(String::from).collect();
     let path = Path::new("main.f90");
-    let dialect = Dialect { flags: &flags };
-    let source = Source::of_text(path, text, &dialect, &Included(included))?;
-    let sentences = sentences::split(&source, &dialect);
+    let source = Source::of_text(path, text, Flags(&flags), &Included(included))?;
+    let sentences = sentences::split(&source, Flags(&flags));
     let mut program = Program::default();
     let faults = parse::file(&mut program, 0, &source, &sentences);
     let lost = faults.first.filter(|_| faults.is_lost).map(|it| it.message);

@@ -152,11 +152,8 @@ impl Glue<'_> {
                 let name = self.locator(kernel);
                 let scope = names.scope(kernel);
                 let module = scope.host.filter(|host| names.scope(*host).kind == ScopeKind::Module);
-                all.push((
-                    module.map_or(FetchSite::After(scope.file), FetchSite::Within),
-                    name.clone(),
-                    fetch::address(&name, scope),
-                ));
+                let fetch_site = module.map_or(FetchSite::After(scope.file), FetchSite::Within);
+                all.push((fetch_site, name.clone(), fetch::address(&name, scope)));
             }
         }
         all
@@ -232,9 +229,7 @@ impl Glue<'_> {
         takes.extend(routine.and_then(|routine| routine.recovery.as_ref()).map(|_| constant!(LOP2_TAKES_CONST)));
         let sizes = routine.map(|routine| {
             let used = routine.variables();
-            spell::list(
-                routine.arguments.iter().map(|it| if used.contains(it) { it.scalar.bytes() } else { 0 }.to_string()),
-            )
+            spell::list(routine.arguments.iter().map(|it| if used.contains(it) { it.scalar.bytes() } else { 0 }))
         });
         let key = kernel.map(|kernel| format!("reinterpret_cast<const void *>(&{}::kernel)", namespace(kernel)));
         // Upstream's name for the loop, which `OP_WHITELIST` matches.

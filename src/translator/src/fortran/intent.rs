@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::effects::{Callee, callee_of};
+use super::effects::{Callee, callee_of, is_intrinsic_function};
 use super::intrinsics::{Usage, blas_reads, is_intrinsic};
 use super::names::{Declared, Meaning, Names};
 use super::syntax::{Action, Argument, Control, Expr, Infix, ScopeId, Statement, Symbol};
@@ -41,10 +41,8 @@ pub fn of_kernel(names: &Names, kernel: ScopeId) -> Vec<&'static str> {
 }
 
 pub fn only_reads(names: &Names, kernel: ScopeId, position: usize) -> bool {
-    matches!(
-        of_dummy(names, kernel, &names.scope(kernel).members[position], &mut HashMap::new()),
-        Intent::Ignores | Intent::Reads
-    )
+    let dummy = &names.scope(kernel).members[position];
+    matches!(of_dummy(names, kernel, dummy, &mut Known::new()), Intent::Ignores | Intent::Reads)
 }
 
 /// The same as `of_kernel`, for one that runs on threads.
@@ -103,10 +101,7 @@ struct Search<'a> {
 
 /// The rest of a sum that has `term` among what it adds.
 fn other_terms<'e>(sum: &'e Expr, term: &Expr) -> Option<Vec<&'e Expr>> {
-    let with = |mut terms: Vec<&'e Expr>, other: &'e Expr| {
-        terms.push(other);
-        terms
-    };
+    let with = |terms: Vec<&'e Expr>, other: &'e Expr| [terms, vec![other]].concat();
     match sum {
         _ if sum == term => Some(Vec::new()),
         Expr::Binary(Infix::Plain(operator @ (Operator::Add | Operator::Subtract)), a, b) => {
@@ -128,12 +123,10 @@ impl Search<'_> {
     }
 
     fn note(&mut self, intent: Intent) {
-        self.intent = if [Intent::Ignores, intent].contains(&self.intent) {
-            intent
-        } else if intent == Intent::Ignores {
-            self.intent
-        } else {
-            Intent::Any
+        self.intent = match (self.intent, intent) {
+            (Intent::Ignores, only) | (only, Intent::Ignores) => only,
+            (earlier, _) if earlier == intent => intent,
+            _ => Intent::Any,
         };
     }
 
@@ -184,13 +177,11 @@ impl Search<'_> {
 
     /// If `value` is a minimum or a maximum of `target`, which of them, and its other operands.
     fn extreme<'e>(&self, scope: ScopeId, value: &'e Expr, target: &Expr) -> Option<(Intent, Vec<&'e Expr>)> {
-        let Expr::Apply(callee, arguments) = value else { return None };
-        let Expr::Name(name) = &**callee else { return None };
-        let (_, intent) =
-            [("min", Intent::Lowers), ("max", Intent::Raises)].into_iter().find(|(known, _)| known == name)?;
+        let (name, arguments) = value.applied()?;
+        let (_, intent) = [("min", Intent::Lowers), ("max", Intent::Raises)].into_iter().find(|it| it.0 == name)?;
         let mut operands: Vec<&Expr> = arguments.iter().map(|argument| &argument.value).collect();
         operands.remove(operands.iter().position(|operand| *operand == target)?);
-        (callee_of(self.names, scope, name, Usage::Function) == Callee::Intrinsic).then_some((intent, operands))
+        is_intrinsic_function(self.names, scope, name).then_some((intent, operands))
     }
 
     fn subscripts(&mut self, scope: ScopeId, designator: &Expr) {
@@ -207,11 +198,13 @@ impl Search<'_> {
     }
 
     fn expression(&mut self, scope: ScopeId, expression: &Expr) {
-        expression.walk(&mut |part| match part {
-            Expr::Name(name) if self.is_the_dummy(scope, name) => self.note(Intent::Reads),
-            Expr::Apply(callee, arguments) => self.passed(scope, callee, arguments, Usage::Function),
-            _ => {}
-        });
+        for part in expression.parts() {
+            match part {
+                Expr::Name(name) if self.is_the_dummy(scope, name) => self.note(Intent::Reads),
+                Expr::Apply(callee, arguments) => self.passed(scope, callee, arguments, Usage::Function),
+                _ => {}
+            }
+        }
     }
 
     fn call(&mut self, scope: ScopeId, callee: &Expr, arguments: &[Argument], usage: Usage) {

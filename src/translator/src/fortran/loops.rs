@@ -49,11 +49,7 @@ pub fn arguments<'a>(names: &'a Names<'a>, rules: &'a [Rules], site: &'a Site) -
 
 /// Adds the values that `variable` may have at a line, latest first. Says whether it is sure to have one of them.
 fn assigned<'a>(statements: &'a [Statement], variable: &Expr, line: u32, values: &mut Vec<&'a Expr>) -> bool {
-    let has_the_line = |body: &&[Statement]| {
-        let mut found = false;
-        Statement::walk(body, &mut |statement| found |= statement.location.line == line);
-        found
-    };
+    let has_the_line = |body: &&[Statement]| Statement::all(body).any(|it| it.location.line == line);
     for Statement { action, .. } in statements.iter().rev().filter(|statement| statement.location.line <= line) {
         let bodies = action.bodies();
         let is_sure = match (action, bodies.iter().copied().find(has_the_line)) {
@@ -110,8 +106,7 @@ impl Written<'_> {
 }
 
 fn read<'a>(lowerer: &mut Lowerer, expression: &'a Expr) -> Option<Written<'a>> {
-    let Expr::Apply(callee, arguments) = expression else { return None };
-    let Expr::Name(name) = &**callee else { return None };
+    let (name, arguments) = expression.applied()?;
     let (optional, sort) =
         name.strip_prefix("op_opt_arg_").map(|it| (true, it)).or(name.strip_prefix("op_arg_").map(|it| (false, it)))?;
     let parameters: &[&str] = match sort {

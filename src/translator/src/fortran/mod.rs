@@ -46,8 +46,8 @@ use std::path::{Path, PathBuf};
 use compiler::CompiledModules;
 use context::{Context, File, stem};
 use convert::Conversion;
-use dialect::Dialect;
 pub use dialect::is_fortran;
+use flags::Flags;
 use names::Names;
 use source::Source;
 use syntax::Program;
@@ -104,8 +104,7 @@ impl<'a> Fortran<'a> {
         for (path, own_flags) in self.inputs() {
             files.push(read_file(&mut program, &files, path, [&common_flags, own_flags].concat())?);
         }
-        let dialect = Dialect { flags: &common_flags };
-        let modules = CompiledModules::new(&dialect);
+        let modules = CompiledModules::new(Flags(&common_flags));
         let lacks = |module: &str, name: &str| modules.lacks(module, name);
         self.convert(&Names::new(&program, &lacks), &files)
     }
@@ -164,13 +163,12 @@ fn loops_file(job: &Job) -> PathBuf {
 
 /// What we cannot parse is a syntax error, unless the user's compiler takes it.
 fn read_file(program: &mut Program, earlier: &[File], path: &Path, flags: Vec<String>) -> Result<File, Error> {
-    let dialect = Dialect { flags: &flags };
-    let source = Source::read(path, &dialect)?;
-    let sentences = sentences::split(&source, &dialect);
+    let source = Source::read(path, Flags(&flags))?;
+    let sentences = sentences::split(&source, Flags(&flags));
     let faults = parse::file(program, earlier.len(), &source, &sentences);
     let paths: Vec<&Path> = earlier.iter().map(|file| file.path.as_path()).chain([path]).collect();
     match faults.first.map(|fault| format!("{}: syntax error: {}", fault.location, fault.message)) {
-        Some(message) if !compiler::accepts(&paths, &dialect) => Err(Error::new(message)),
+        Some(message) if !compiler::accepts(&paths, Flags(&flags)) => Err(Error::new(message)),
         message => Ok(File { path: path.into(), flags, source, sentences, lost: message.filter(|_| faults.is_lost) }),
     }
 }

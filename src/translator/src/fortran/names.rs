@@ -2,35 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::syntax::{Program, Scope, ScopeId, ScopeKind, Symbol};
+use super::syntax::{Data, Program, Scope, ScopeId, ScopeKind, Symbol};
 
 /// Modules that come with a compiler or a library, and so hold nothing of the program's own.
 const LIBRARY_MODULES: &str = "iso_c_binding iso_fortran_env ieee_arithmetic ieee_exceptions ieee_features \
     op2_fortran_declarations op2_fortran_reference op2_fortran_rt_support op2_fortran_hdf5_declarations lop2 \
     lop2_operators cudaconfigurationparams cudafor omp_lib omp_lib_kinds openacc mpi mpi_f08 hdf5 h5lt netcdf";
-
-const C_KINDS: [(&str, i128); 16] = [
-    ("c_bool", 1),
-    ("c_signed_char", 1),
-    ("c_int8_t", 1),
-    ("c_short", 2),
-    ("c_int16_t", 2),
-    ("c_int", 4),
-    ("c_int32_t", 4),
-    ("c_float", 4),
-    ("c_long", 8),
-    ("c_long_long", 8),
-    ("c_int64_t", 8),
-    ("c_size_t", 8),
-    ("c_intptr_t", 8),
-    ("c_ptrdiff_t", 8),
-    ("c_double", 8),
-    ("c_long_double", 10),
-];
-const FORTRAN_KINDS: [(&str, i128); 7] =
-    [("int8", 1), ("int16", 2), ("int32", 4), ("int64", 8), ("real32", 4), ("real64", 8), ("real128", 16)];
-const ACCESS_MODES: [(&str, i128); 7] =
-    [("op_read", 1), ("op_write", 2), ("op_rw", 3), ("op_inc", 4), ("op_min", 5), ("op_max", 6), ("op_work", 7)];
 
 /// A symbol, with the scope that declares it and its name there.
 #[derive(Clone, Copy, Debug)]
@@ -144,6 +121,17 @@ impl<'a> Names<'a> {
         self.search(scope, name, &mut search).unwrap_or(Meaning::Undeclared(search.unseen))
     }
 
+    /// What a name means, if that is a variable.
+    pub fn variable(&self, scope: ScopeId, name: &str) -> Option<(Declared<'a>, &'a Data)> {
+        let Meaning::Declared(declared) = self.find(scope, name) else { return None };
+        if let Symbol::Data(data) = declared.symbol { Some((declared, data)) } else { None }
+    }
+
+    pub fn derived_type(&self, scope: ScopeId, name: &str) -> Option<ScopeId> {
+        let Meaning::Declared(declared) = self.find(scope, name) else { return None };
+        if let Symbol::Type(id) = declared.symbol { Some(*id) } else { None }
+    }
+
     /// Like `find`, but as if the modules that are not among the files were empty.
     pub fn find_among_files(&self, scope: ScopeId, name: &str) -> Meaning<'a> {
         let mut search = Search::default();
@@ -217,18 +205,39 @@ impl<'a> Names<'a> {
             search.absent.push((module.into(), name.into()));
             return None;
         }
-        let constants: &[&[(&str, i128)]] = match module {
-            "iso_c_binding" => &[&C_KINDS],
-            "iso_fortran_env" => &[&FORTRAN_KINDS],
-            "op2_fortran_declarations" | "op2_fortran_reference" => &[&C_KINDS, &ACCESS_MODES],
-            _ => &[],
+        let (constant, is_known) = match module {
+            "iso_c_binding" => (c_kind(name), true),
+            "iso_fortran_env" => (fortran_kind(name), true),
+            "op2_fortran_declarations" | "op2_fortran_reference" => (c_kind(name).or(access_mode(name)), true),
+            _ => (None, false),
         };
         // Our own modules' names start with `op_` or `c_`, so they are no bar to implicit typing.
-        if constants.is_empty() || name.contains('_') {
+        if !is_known || name.contains('_') {
             search.note(format!("the module `{module}`, which is not among the files"), false);
         }
-        constants.iter().copied().flatten().find(|(known, _)| *known == name).map(|(_, value)| Meaning::Integer(*value))
+        constant.map(Meaning::Integer)
     }
+}
+
+fn c_kind(name: &str) -> Option<i128> {
+    match name.strip_prefix("c_")? {
+        "bool" | "signed_char" | "int8_t" => Some(1),
+        "short" | "int16_t" => Some(2),
+        "int" | "int32_t" | "float" => Some(4),
+        "long" | "long_long" | "int64_t" | "size_t" | "intptr_t" | "ptrdiff_t" | "double" => Some(8),
+        "long_double" => Some(10),
+        _ => None,
+    }
+}
+
+fn fortran_kind(name: &str) -> Option<i128> {
+    let kinds = [("int8", 1), ("int16", 2), ("int32", 4), ("int64", 8), ("real32", 4), ("real64", 8), ("real128", 16)];
+    kinds.into_iter().find(|(known, _)| *known == name).map(|(_, kind)| kind)
+}
+
+fn access_mode(name: &str) -> Option<i128> {
+    let modes = ["op_read", "op_write", "op_rw", "op_inc", "op_min", "op_max", "op_work"];
+    modes.into_iter().position(|known| known == name).map(|position| position as i128 + 1)
 }
 
 /// The procedures of the compiler's modules, of lop2, MPI, HDF5, netCDF, METIS and FFTW.

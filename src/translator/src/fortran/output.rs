@@ -46,12 +46,11 @@ pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec
     for file in with_kernels {
         edits[file].last.extend(stale::flags_function(&tags[file]));
     }
-    let rewritten = context
-        .files
-        .iter()
-        .zip(&edits)
-        .map(|(file, edits)| rewrite::rewritten(BANNER, &file.source, &file.sentences, edits));
-    std::iter::zip(units, rewritten).map(|(unit, text)| Description { unit, rewritten: Some(text) }).collect()
+    let describe = |((unit, file), edits): ((Unit, &File), &Edits)| Description {
+        unit,
+        rewritten: Some(rewrite::rewritten(BANNER, &file.source, &file.sentences, edits)),
+    };
+    units.into_iter().zip(context.files).zip(&edits).map(describe).collect()
 }
 
 /// Checks the flags and the constants that a file's kernels were made with. Returns the files that must tell their
@@ -88,11 +87,8 @@ fn unconverted(calls: &[Call], file: &File) -> Vec<Unconverted> {
     for call in calls.iter().filter(|call| call.chosen.is_some() || !has_choices(call)) {
         if let Execution::Serial(reason) = &call.execution {
             let location = call.site.location.clone();
-            all.push(Unconverted {
-                name: format!("{location}: {}", call.kernel_name),
-                location,
-                reason: reason.clone(),
-            });
+            let name = format!("{location}: {}", call.kernel_name);
+            all.push(Unconverted { location, name, reason: reason.clone() });
         }
     }
     let name = file.path.display().to_string();
@@ -105,15 +101,14 @@ fn macro_checks(tags: &[String], files: &[File]) -> Vec<Edits> {
     let mut initial_macros = BTreeMap::new();
     let mut all = Vec::new();
     for (tag, file) in tags.iter().zip(files) {
-        let dialect = file.dialect();
+        let flags = Flags(&file.flags);
         let names =
-            if dialect.preprocesses(&file.path) { stale::macros_of(&file.source, &dialect) } else { BTreeSet::new() };
+            if flags.preprocesses(&file.path) { stale::macros_of(&file.source, flags) } else { BTreeSet::new() };
         let mut edits = Edits::default();
         if !names.is_empty()
-            && let Some(initial) =
-                initial_macros.entry(&file.flags).or_insert_with(|| compiler::initial_macros(&dialect))
+            && let Some(initial) = initial_macros.entry(&file.flags).or_insert_with(|| compiler::initial_macros(flags))
         {
-            edits.first = stale::macro_checks(tag, &names, initial, &dialect);
+            edits.first = stale::macro_checks(tag, &names, initial, flags);
         }
         all.push(edits);
     }
@@ -146,29 +141,22 @@ fn edit_calls(edits: &mut Edits, glue: &Glue, context: &Context, file: usize) {
 
 fn add_fetchers(edits: &mut [Edits], file: usize, glue: &Glue, names: &Names) {
     for (fetch_site, name, statements) in glue.fetchers(names) {
-        let module = match fetch_site {
-            FetchSite::Within(module) => names.scope(module),
-            FetchSite::Internal(host) => {
-                let host = names.scope(host);
-                edits[host.file].before.entry(host.end).or_default().extend(statements);
-                continue;
+        match fetch_site {
+            FetchSite::Outside | FetchSite::Passed => edits[file].last.extend(statements),
+            FetchSite::After(own_file) => edits[own_file].last.extend(statements),
+            FetchSite::Internal(id) | FetchSite::Within(id) => {
+                let host = names.scope(id);
+                let before = &mut edits[host.file].before;
+                if let FetchSite::Within(_) = fetch_site {
+                    if host.contains.is_none() {
+                        before.entry(host.end).or_insert_with(|| vec!["contains".into()]);
+                    }
+                    // Compilers warn of a private procedure that C can call. A submodule has no access statements.
+                    let public = (!host.name.starts_with(':')).then(|| format!("public::{name}"));
+                    before.entry(host.contains.unwrap_or(host.end)).or_default().splice(0..0, public);
+                }
+                before.entry(host.end).or_default().extend(statements);
             }
-            FetchSite::After(own_file) => {
-                edits[own_file].last.extend(statements);
-                continue;
-            }
-            FetchSite::Outside | FetchSite::Passed => {
-                edits[file].last.extend(statements);
-                continue;
-            }
-        };
-        let before = &mut edits[module.file].before;
-        if module.contains.is_none() && !before.contains_key(&module.end) {
-            before.insert(module.end, vec!["contains".into()]);
         }
-        // Compilers warn of a private procedure that C can call. A submodule has no access statements.
-        let public = (!module.name.starts_with(':')).then(|| format!("public::{name}"));
-        before.entry(module.contains.unwrap_or(module.end)).or_default().splice(0..0, public);
-        before.entry(module.end).or_default().extend(statements);
     }
 }

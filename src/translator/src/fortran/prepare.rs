@@ -1,9 +1,9 @@
 //! What the library needs of a converted kernel beyond its bodies: a `lop2_conversion`, and the function that it calls
 //! before each loop.
 
-use std::fmt::Write;
+use std::rc::Rc;
 
-use super::flat::{Capacity, Fact, Home, Routine, Step, Variable};
+use super::flat::{Capacity, Fact, Home, Routine, Step, Value, Variable};
 use super::to_cpp;
 use crate::abi::{initialiser, or_null, string_or_null};
 use crate::call::{Arg, Role};
@@ -20,14 +20,12 @@ pub fn conversion(kernel: &Routine, args: &[(Arg, bool)], is_reentrant: bool) ->
 
     let mut text = String::new();
     if !capacities.is_empty() {
-        _ = writeln!(text, "int lengths[{}];", capacities.len());
+        text += &format!("int lengths[{}];\n", capacities.len());
     }
     if !lines.is_empty() {
         let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
-        _ = writeln!(
-            text,
-            "const char *prepare([[maybe_unused]] const lop2_fortran_arg *args) {{\n{body}  return nullptr;\n}}"
-        );
+        text += "const char *prepare([[maybe_unused]] const lop2_fortran_arg *args) {\n";
+        text += &format!("{body}  return nullptr;\n}}\n");
     }
     let error_path = Step::first_hand_over(&kernel.body).map(|it| format!("{} ({})", it.reason, it.location));
     let conversion = initialiser!(lop2_conversion {
@@ -42,21 +40,19 @@ pub fn conversion(kernel: &Routine, args: &[(Arg, bool)], is_reentrant: bool) ->
 }
 
 fn facts(kernel: &Routine) -> Vec<String> {
-    let assignment = |variable: &Variable| match variable.home {
-        Home::Fact(Fact::Dim(position)) => Some(format!("{}[0] = args[{position}].dim;", variable.identifier())),
-        Home::Fact(Fact::IsIndex(position)) => {
-            Some(format!("{}[0] = args[{position}].is_index;", variable.identifier()))
-        }
+    let assignment = |variable: Rc<Variable>| match variable.home {
+        Home::Fact(Fact::Dim(at)) => Some(format!("{}[0] = args[{at}].dim;", variable.identifier())),
+        Home::Fact(Fact::IsIndex(at)) => Some(format!("{}[0] = args[{at}].is_index;", variable.identifier())),
         _ => None,
     };
-    kernel.constants().iter().filter_map(|variable| assignment(variable)).collect()
+    kernel.constants().into_iter().filter_map(assignment).collect()
 }
 
 /// A GPU runs the kernel on any arguments, so this checks all that lowering has taken from a guess.
 fn check_of_guess(kernel: &Routine, position: usize, arg: &Arg) -> Option<String> {
     let given = format!("args[{position}]");
     let is_either =
-        kernel.constants().iter().any(|it| matches!(it.home, Home::Fact(fact) if fact == Fact::IsIndex(position)));
+        kernel.constants().iter().any(|it| matches!(it.home, Home::Fact(Fact::IsIndex(at)) if at == position));
     let mut tests = Vec::new();
     if !is_either {
         tests.push(format!("{}{given}.is_index", if arg.role == Some(Role::Index) { "!" } else { "" }));
@@ -75,8 +71,8 @@ fn check_of_guess(kernel: &Routine, position: usize, arg: &Arg) -> Option<String
 fn sizes(kernel: &Routine, capacities: &[&Capacity]) -> Vec<String> {
     let mut lines = Vec::new();
     for (position, argument) in kernel.arguments.iter().enumerate() {
-        let mut sizes = capacities.iter().flat_map(|capacity| &capacity.sizes);
-        if sizes.any(|size| size.any(&mut |part| part.loads(argument))) {
+        let sizes = capacities.iter().flat_map(|capacity| &capacity.sizes);
+        if sizes.flat_map(Value::parts).any(|part| part.loads(argument)) {
             let name = argument.identifier();
             let scalar = spell::scalar(argument.scalar);
             let reason = format!("the size `{}` is no global; write op_arg_gbl in the call", argument.name);

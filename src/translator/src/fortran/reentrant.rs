@@ -101,12 +101,10 @@ impl Search<'_> {
         let each = match &data.ty {
             _ if data.is_string() || data.may_be_of_any_type() || depth > 8 => return None,
             Some(Type::Derived(name)) => {
-                let Meaning::Declared(Declared { symbol: Symbol::Type(id), .. }) = self.names.find(scope, name) else {
-                    return None;
-                };
-                let ty = Some(self.names.scope(*id)).filter(|ty| ty.unseen.is_none() && ty.unread.is_none())?;
+                let id = self.names.derived_type(scope, name)?;
+                let ty = Some(self.names.scope(id)).filter(|ty| ty.unseen.is_none() && ty.unread.is_none())?;
                 let component = |symbol: &Symbol| match symbol {
-                    Symbol::Data(data) if data.storage == Storage::Declared => self.bytes(*id, data, depth + 1),
+                    Symbol::Data(data) if data.storage == Storage::Declared => self.bytes(id, data, depth + 1),
                     _ => None,
                 };
                 ty.symbols.values().try_fold(0_usize, |sum, symbol| Some(sum.saturating_add(component(symbol)?)))?
@@ -201,17 +199,13 @@ impl Search<'_> {
 
     fn is_variable(&self, scope: ScopeId, value: &Expr) -> bool {
         let Some(name) = value.variable() else { return false };
-        let is_constant =
-            declaration(self.names, scope, &Expr::Name(name.into())).is_some_and(|(_, it)| it.is_parameter);
-        let is_call = matches!(value, Expr::Apply(callee, _) if matches!(**callee, Expr::Name(_)))
-            && callee_of(self.names, scope, name, Usage::Function) != Callee::Data;
+        let is_constant = self.names.variable(scope, name).is_some_and(|(_, it)| it.is_parameter);
+        let is_call = value.applied().is_some() && callee_of(self.names, scope, name, Usage::Function) != Callee::Data;
         !is_constant && !is_call
     }
 
     fn expression(&mut self, scope: ScopeId, expression: &Expr) -> Option<()> {
-        let mut parts = Vec::new();
-        expression.walk(&mut |part| parts.push(part));
-        for part in parts {
+        for part in expression.parts() {
             match part {
                 Expr::Apply(whole, arguments) => match &**whole {
                     Expr::Name(name) => self.call(scope, name, arguments, Usage::Function)?,

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::dialect::{Dialect, Form};
+use super::dialect::Form;
+use super::flags::Flags;
 use super::source::Source;
 
 /// The width of the lines that we write, which suits any usual limit.
@@ -23,12 +24,12 @@ pub fn is_word(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '$')
 }
 
-pub fn split(source: &Source, dialect: &Dialect) -> Vec<Sentence> {
+pub fn split(source: &Source, flags: Flags) -> Vec<Sentence> {
     let mut joiner = Joiner::default();
     for (number, line) in source.lines.iter().enumerate().filter(|(_, line)| !line.text.starts_with('#')) {
-        let text = uncovered(&line.text, source.form, dialect);
+        let text = uncovered(&line.text, source.form, flags);
         match source.form {
-            Form::Free => joiner.free_line(number, &text.chars().take(dialect.free_width()).collect::<String>()),
+            Form::Free => joiner.free_line(number, &text.chars().take(flags.free_width()).collect::<String>()),
             Form::Fixed { width } => joiner.fixed_line(number, &text, width),
         }
     }
@@ -58,10 +59,10 @@ pub fn threadprivate_blocks(source: &Source) -> Vec<String> {
 }
 
 /// Blanks the mark of a line that is code only under a flag, if that flag is given.
-fn uncovered(text: &str, form: Form, dialect: &Dialect) -> String {
-    match conditional_code(text, form).filter(|_| dialect.has_openmp()) {
+fn uncovered(text: &str, form: Form, flags: Flags) -> String {
+    match conditional_code(text, form).filter(|_| flags.has_openmp()) {
         Some(rest) => format!("  {rest}"),
-        None if form != Form::Free && dialect.has_debug_lines() && text.starts_with(['d', 'D']) => {
+        None if form != Form::Free && flags.has_debug_lines() && text.starts_with(['d', 'D']) => {
             format!(" {}", &text[1..])
         }
         None => text.into(),
@@ -208,7 +209,7 @@ mod tests {
     fn read(text: &str, form: Form) -> Vec<(Option<u32>, String)> {
         let lines = text.lines().map(|text| Line { text: text.into(), location: Default::default() }).collect();
         let source = Source { lines, form, dependencies: Default::default() };
-        split(&source, &Dialect { flags: &[] }).into_iter().map(|it| (it.label, it.text)).collect()
+        split(&source, Flags(&[])).into_iter().map(|it| (it.label, it.text)).collect()
     }
 
     #[test]

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::compiler;
-use super::dialect::{Dialect, Form};
+use super::dialect::Form;
 use super::encoding::{BYTE_ORDER_MARK, narrow, widen};
+use super::flags::Flags;
 use crate::Error;
 use crate::location::Location;
 
@@ -45,20 +46,20 @@ impl Files for Disk {
 }
 
 impl Source {
-    pub fn read(file: &Path, dialect: &Dialect) -> Result<Self, Error> {
+    pub fn read(file: &Path, flags: Flags) -> Result<Self, Error> {
         let mut bytes = fs::read(file).map_err(|cause| Error::io("read", file, &cause))?;
         let has_directives = bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"#"));
-        if dialect.preprocesses(file) || has_directives {
-            bytes = compiler::preprocess(file, dialect)?;
+        if flags.preprocesses(file) || has_directives {
+            bytes = compiler::preprocess(file, flags)?;
         }
-        Self::of_text(file, &bytes, dialect, &Disk)
+        Self::of_text(file, &bytes, flags, &Disk)
     }
 
     /// `bytes` are those of `file`, preprocessed.
-    pub fn of_text(file: &Path, bytes: &[u8], dialect: &Dialect, files: &dyn Files) -> Result<Self, Error> {
-        let mut source = Self { lines: Vec::new(), form: dialect.form(file), dependencies: BTreeSet::new() };
+    pub fn of_text(file: &Path, bytes: &[u8], flags: Flags, files: &dyn Files) -> Result<Self, Error> {
+        let mut source = Self { lines: Vec::new(), form: flags.form(file), dependencies: BTreeSet::new() };
         let folders: Vec<PathBuf> =
-            file.parent().map(PathBuf::from).into_iter().chain(dialect.include_folders()).collect();
+            file.parent().map(PathBuf::from).into_iter().chain(flags.include_folders()).collect();
         source.append(file, bytes, &folders, files, 0)?;
         Ok(source)
     }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use super::dialect::{Dialect, Form};
+use super::dialect::Form;
 use super::encoding::{BYTE_ORDER_MARK, widen};
 use super::fetch::{c_kind, use_kinds};
 use super::flags::{FOLLOWED, Flags, HARMLESS, is_listed};
@@ -47,8 +47,8 @@ pub fn excerpts(source: &Source) -> impl Iterator<Item = Excerpt> {
 }
 
 /// The macros that a file's conditions test, and those of the command line that it mentions.
-pub fn macros_of(source: &Source, dialect: &Dialect) -> BTreeSet<String> {
-    let definitions = dialect.definitions();
+pub fn macros_of(source: &Source, flags: Flags) -> BTreeSet<String> {
+    let definitions = flags.definitions();
     let given: BTreeSet<&str> = definitions.iter().filter_map(|it| it.split(['=', '(']).next()).collect();
     let mut names = BTreeSet::new();
     for text in own_files(source).filter_map(|file| fs::read(file).ok()) {
@@ -73,7 +73,7 @@ pub fn macro_checks(
     tag: &str,
     names: &BTreeSet<String>,
     initial: &BTreeMap<String, String>,
-    dialect: &Dialect,
+    flags: Flags,
 ) -> Vec<String> {
     let mut statements = Vec::new();
     let mut refuse = |test: String, what: String| {
@@ -90,7 +90,7 @@ pub fn macro_checks(
             continue;
         };
         refuse(format!("#ifndef {name}"), format!("{name} is not defined, but was for the translator"));
-        let definition = dialect.definitions().into_iter().rfind(|it| it.split(['=', '(']).next() == Some(name));
+        let definition = flags.definitions().into_iter().rfind(|it| it.split(['=', '(']).next() == Some(name));
         match (value.parse::<i32>(), definition) {
             (Ok(number), _) if number.to_string() == *value => {
                 refuse(format!("#if ({name}+0) != {value}"), format!("{name} was {value} for the translator"));

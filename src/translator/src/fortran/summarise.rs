@@ -110,11 +110,8 @@ struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     fn add(&mut self, symbol: String, name: &str, provider: Provider) {
-        self.found.entry(symbol).or_insert_with(|| Call {
-            name: name.into(),
-            location: self.location.clone(),
-            provider,
-        });
+        let location = self.location;
+        self.found.entry(symbol).or_insert_with(|| Call { name: name.into(), location: location.clone(), provider });
     }
 
     fn scope(&mut self, id: ScopeId) {
@@ -137,16 +134,12 @@ impl<'a> Calls<'a> {
             if let Action::Call(Expr::Name(name), _) = action {
                 self.name(scope, name, Some(Usage::Subroutine));
             }
-            for expression in action.expressions() {
-                expression.walk(&mut |part| match part {
-                    Expr::Name(name) => self.name(scope, name, None),
-                    Expr::Apply(whole, _) => {
-                        if let Expr::Name(name) = &**whole {
-                            self.name(scope, name, Some(Usage::Function));
-                        }
-                    }
-                    _ => {}
-                });
+            for part in action.expressions().into_iter().flat_map(Expr::parts) {
+                if let Some(name) = part.name() {
+                    self.name(scope, name, None);
+                } else if let Some((name, _)) = part.applied() {
+                    self.name(scope, name, Some(Usage::Function));
+                }
             }
             let inner = if let Action::Scoped(inner, ..) = action { *inner } else { scope };
             if inner != scope {

@@ -1,5 +1,6 @@
 //! A program as it is written. What no kernel can use is kept only as the words that name it in a message.
 
+use crate::traverse::preorder;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::location::Location;
@@ -288,13 +289,19 @@ impl Expr {
         }
     }
 
-    /// Calls `visit` on it, and on all the expressions within it.
-    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
-        visit(self);
-        let parts: Vec<&Self> = match self {
-            Self::Apply(whole, arguments) => {
-                [&**whole].into_iter().chain(arguments.iter().map(|it| &it.value)).collect()
-            }
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Name(name) = self { Some(name) } else { None }
+    }
+
+    /// The name and the arguments of `name(arguments)`.
+    pub fn applied(&self) -> Option<(&str, &[Argument])> {
+        if let Self::Apply(whole, arguments) = self { Some((whole.name()?, arguments)) } else { None }
+    }
+
+    /// Itself, and all the expressions within it.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        preorder(std::slice::from_ref(self), |expression| match expression {
+            Self::Apply(whole, list) => [&**whole].into_iter().chain(list.iter().map(|it| &it.value)).collect(),
             Self::Component(a, _) | Self::Negate(a) | Self::Not(a) | Self::Parenthesised(a) => vec![a],
             Self::Binary(_, a, b) => vec![a, b],
             Self::Constructor(_, items) => items.iter().collect(),
@@ -303,21 +310,12 @@ impl Expr {
             Self::Number(_) | Self::Logical(_) | Self::Text(_) | Self::Name(_) | Self::Star | Self::Unsupported(_) => {
                 Vec::new()
             }
-        };
-        for part in parts {
-            part.walk(visit);
-        }
+        })
     }
 
     /// The names of the variables and procedures that it mentions.
-    pub fn names(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        self.walk(&mut |part| {
-            if let Self::Name(name) = part {
-                names.push(name.as_str());
-            }
-        });
-        names
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.parts().filter_map(Self::name)
     }
 
     pub fn apply(name: String, operands: impl IntoIterator<Item = Self>) -> Self {
@@ -343,14 +341,9 @@ impl Counter {
 }
 
 impl Statement {
-    /// Calls `visit` on each of `statements`, and on those within them.
-    pub fn walk<'a>(statements: &'a [Self], visit: &mut impl FnMut(&'a Self)) {
-        for statement in statements {
-            visit(statement);
-            for body in statement.action.bodies() {
-                Self::walk(body, visit);
-            }
-        }
+    /// Each of `statements`, followed by those within it.
+    pub fn all(statements: &[Self]) -> impl Iterator<Item = &Self> {
+        preorder(statements, |statement| statement.action.bodies().into_iter().flatten().collect())
     }
 }
 
@@ -366,13 +359,8 @@ impl Action {
             Self::Assign(target, value) | Self::Point(target, value) => vec![target, value],
             Self::Allocate(arguments) | Self::Deallocate(arguments) => arguments.iter().map(|it| &it.value).collect(),
             Self::Call(callee, arguments) => [callee].into_iter().chain(arguments.iter().map(|it| &it.value)).collect(),
-            Self::If(test, ..)
-            | Self::Where(test, ..)
-            | Self::Do(_, Control::While(test), _)
-            | Self::ComputedGoTo(test, _)
-            | Self::Select(test, _) => {
-                vec![test]
-            }
+            Self::If(test, ..) | Self::Where(test, ..) | Self::Do(_, Control::While(test), _) => vec![test],
+            Self::ComputedGoTo(selector, _) | Self::Select(selector, _) => vec![selector],
             Self::Do(_, Control::Count(counter), _) => counter.bounds().collect(),
             Self::Scoped(_, aliases, _) => aliases.iter().map(|(_, selector)| selector).collect(),
             _ => Vec::new(),
@@ -383,10 +371,8 @@ impl Action {
     pub fn bodies(&self) -> Vec<&[Statement]> {
         match self {
             Self::If(_, a, b) | Self::Where(_, a, b) => vec![a, b],
-            Self::Do(.., body) | Self::Leavable(_, body) | Self::Repeatable(_, body) | Self::Scoped(.., body) => {
-                vec![body]
-            }
-            Self::Forall(body) => vec![body],
+            Self::Do(.., body) | Self::Leavable(_, body) | Self::Repeatable(_, body) => vec![body],
+            Self::Scoped(.., body) | Self::Forall(body) => vec![body],
             Self::Select(_, cases) => cases.iter().map(|(_, body)| &body[..]).collect(),
             _ => Vec::new(),
         }
@@ -419,17 +405,22 @@ impl Data {
 
 impl Scope {
     /// The entry for a variable, which several statements may each say something of.
-    pub fn data(&mut self, name: &str) -> Option<&mut Data> {
+    pub fn entry(&mut self, name: &str) -> Option<&mut Data> {
         match self.symbols.entry(name.into()).or_insert_with(|| Symbol::Data(Box::default())) {
             Symbol::Data(data) => Some(data),
             _ => None,
         }
     }
 
+    /// What it declares of a variable.
+    pub fn data(&self, name: &str) -> Option<&Data> {
+        if let Symbol::Data(data) = self.symbols.get(name)? { Some(data) } else { None }
+    }
+
     /// If `name` is no array, this says whether the scope defines it as a statement function.
     pub fn assigns_to_element_of(&self, name: &str) -> bool {
-        let is_name = |whole: &Expr| matches!(whole, Expr::Name(assigned) if assigned == name);
-        self.body.iter().any(|it| matches!(&it.action, Action::Assign(Expr::Apply(whole, _), _) if is_name(whole)))
+        let is_element = |target: &Expr| target.applied().is_some_and(|(assigned, _)| assigned == name);
+        self.body.iter().any(|it| matches!(&it.action, Action::Assign(target, _) if is_element(target)))
     }
 
     /// Whether a name is one of its dummy arguments, or of its components.

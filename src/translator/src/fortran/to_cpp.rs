@@ -35,11 +35,8 @@ fn constant_declarator(constant: &Variable) -> String {
 
 /// Names the values of a copy behind a pointer.
 fn first_end(copy: &Variable, ends: &str) -> String {
-    format!(
-        "[[maybe_unused]] const {} *const __restrict {} = {ends}[0];",
-        spell::scalar(copy.scalar),
-        copy.identifier()
-    )
+    let scalar = spell::scalar(copy.scalar);
+    format!("[[maybe_unused]] const {scalar} *const __restrict {} = {ends}[0];", copy.identifier())
 }
 
 /// The definitions of `kernel` and of the constants and tables that it reads.
@@ -79,16 +76,12 @@ pub fn device(routine: &Routine) -> String {
             return table(variable).or_else(|| local(variable, Some(device_length(routine, variable))));
         };
         let field = format!("LOP2_VARIABLE({number}, {})", constant_name(variable));
-        Some(if variable.is_behind_pointer() {
-            first_end(variable, &field)
-        } else {
-            format!("const auto &{name} = {field};")
-        })
+        let reference = format!("const auto &{name} = {field};");
+        Some(if variable.is_behind_pointer() { first_end(variable, &field) } else { reference })
     };
     let hand_over = |element: &str, marks: &str| {
-        format!(
-            "reinterpret_cast<unsigned char *>({marks})[0] = reinterpret_cast<unsigned char *>({marks})[1 + {element}] = 1;"
-        )
+        let marks = format!("reinterpret_cast<unsigned char *>({marks})");
+        format!("{marks}[0] = {marks}[1 + {element}] = 1;")
     };
     text + &functions(routine, &Target { kernel_name: KERNEL, math_prefix: "", declare: &declare, hand_over })
 }
@@ -127,11 +120,8 @@ fn declarator_of_length(variable: &Variable, length: Option<usize>) -> String {
 
 fn table(variable: &Variable) -> Option<String> {
     let Home::Table(numbers) = &variable.home else { return None };
-    Some(format!(
-        "static constexpr {} = {{{}}};",
-        declarator(variable),
-        spell::list(numbers.iter().copied().map(spell::number))
-    ))
+    let numbers = spell::list(numbers.iter().copied().map(spell::number));
+    Some(format!("static constexpr {} = {{{numbers}}};", declarator(variable)))
 }
 
 /// A kernel after its helpers. A helper that may hand the element over returns whether it has.

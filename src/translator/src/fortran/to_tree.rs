@@ -1,6 +1,7 @@
 //! A flat routine in the language that the lanes analysis reads.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use super::flat::{Capacity, HandOver, Home, Label, Op, Routine, Step, Value, Variable};
 use super::to_cpp;
@@ -12,9 +13,10 @@ pub fn host_name(namespace: &str, variable: &Variable) -> HostName {
 }
 
 /// What a tree makes of a step that hands the element over.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub enum HandOvers {
     /// Something that lanes cannot do.
+    #[default]
     Unsupported,
     /// Nothing, so that the tree does to the arguments all that the Fortran kernel does.
     Skipped,
@@ -35,12 +37,12 @@ pub fn add(program: &mut Program, kernel: &Routine, namespace: &str, hand_overs:
         globals.insert(variable.id, if variable.is_behind_pointer() { address.load(Kind::Pointer) } else { address });
     }
     let capacities = kernel.all_capacities();
-    let mut helpers = HashMap::new();
+    let mut builder = Builder { globals, capacities, hand_overs, ..Builder::default() };
     for helper in &kernel.helpers {
-        let index = push(program, function(&helper.routine, &capacities, &globals, &helpers, hand_overs));
-        helpers.insert(helper.identifier.as_str(), index);
+        let index = push(program, builder.function(&helper.routine));
+        builder.helpers.insert(&helper.identifier, index);
     }
-    push(program, function(kernel, &capacities, &globals, &helpers, hand_overs))
+    push(program, builder.function(kernel))
 }
 
 fn push(program: &mut Program, function: Function) -> usize {
@@ -52,30 +54,6 @@ fn bytes(variable: &Variable) -> usize {
     variable.length.map_or(size_of::<[usize; 2]>(), |length| length * variable.scalar.bytes())
 }
 
-fn function(
-    routine: &Routine,
-    capacities: &[&Capacity],
-    globals: &HashMap<usize, Expr>,
-    helpers: &HashMap<&str, usize>,
-    hand_overs: HandOvers,
-) -> Function {
-    let mut builder =
-        Builder { locals: Vec::new(), addresses: globals.clone(), helpers, hand_overs, enclosing: Vec::new() };
-    for argument in &routine.arguments {
-        let pointer = builder.local(&argument.name, size_of::<usize>());
-        builder.addresses.insert(argument.id, pointer.load(Kind::Pointer));
-    }
-    for variable in Step::variables(&routine.body).into_values() {
-        if !builder.addresses.contains_key(&variable.id) {
-            let capacity = capacities.iter().position(|capacity| *capacity.array == *variable);
-            builder.addresses.insert(variable.id, Expr::Local(builder.locals.len()));
-            builder.locals.push(Local { name: variable.name.clone(), bytes: bytes(&variable), capacity });
-        }
-    }
-    let body = builder.steps(&routine.body);
-    Function { locals: builder.locals, body }
-}
-
 fn initialiser(numbers: &[Number]) -> Function {
     let store = |(index, number): (usize, &Number)| {
         let address = Expr::Local(0).load(Kind::Pointer).field(index * number.scalar.bytes());
@@ -85,11 +63,15 @@ fn initialiser(numbers: &[Number]) -> Function {
     Function { locals: vec![table], body: numbers.iter().enumerate().map(store).collect() }
 }
 
+#[derive(Default)]
 struct Builder<'a> {
+    globals: HashMap<usize, Expr>,
+    capacities: Vec<&'a Capacity>,
+    helpers: HashMap<&'a str, usize>,
+    hand_overs: HandOvers,
+    /// These are of the function at hand.
     locals: Vec<Local>,
     addresses: HashMap<usize, Expr>,
-    helpers: &'a HashMap<&'a str, usize>,
-    hand_overs: HandOvers,
     enclosing: Vec<Enclosing>,
 }
 
@@ -101,6 +83,23 @@ struct Enclosing {
 }
 
 impl Builder<'_> {
+    fn function(&mut self, routine: &Routine) -> Function {
+        self.addresses = self.globals.clone();
+        for argument in &routine.arguments {
+            let pointer = self.local(&argument.name, size_of::<usize>());
+            self.addresses.insert(argument.id, pointer.load(Kind::Pointer));
+        }
+        for variable in Step::variables(&routine.body).into_values() {
+            if let Entry::Vacant(address) = self.addresses.entry(variable.id) {
+                let capacity = self.capacities.iter().position(|capacity| *capacity.array == *variable);
+                address.insert(Expr::Local(self.locals.len()));
+                self.locals.push(Local { name: variable.name.clone(), bytes: bytes(&variable), capacity });
+            }
+        }
+        let body = self.steps(&routine.body);
+        Function { locals: std::mem::take(&mut self.locals), body }
+    }
+
     fn local(&mut self, name: &str, bytes: usize) -> Expr {
         self.locals.push(Local { name: name.into(), bytes, capacity: None });
         Expr::Local(self.locals.len() - 1)
@@ -116,9 +115,7 @@ impl Builder<'_> {
                 vec![Statement::Evaluate(self.address(variable, index).store(self.value(value)))]
             }
             Step::If(test, a, b) => vec![Statement::If(self.value(test), self.steps(a), self.steps(b))],
-            Step::While(label, test, body) => {
-                self.repeated(*label, Some(Statement::break_unless(self.value(test))), body)
-            }
+            Step::While(label, test, body) => self.repeated(*label, Some(self.value(test)), body),
             Step::Block(label, body) => self.repeated(*label, None, body),
             Step::Leave(label) => self.leave(*label),
             Step::HandOver(HandOver { location, reason, .. }) => match self.hand_overs {
@@ -140,11 +137,11 @@ impl Builder<'_> {
         }
     }
 
-    /// Without a statement that may `stop` it, the loop runs once.
-    fn repeated(&mut self, label: Label, stop: Option<Statement>, steps: &[Step]) -> Vec<Statement> {
+    /// Without a `test`, the loop runs once.
+    fn repeated(&mut self, label: Label, test: Option<Expr>, steps: &[Step]) -> Vec<Statement> {
         self.enclosing.push(Enclosing { label, flag: None });
-        let last = stop.is_none().then_some(Statement::Break);
-        let body = stop.into_iter().chain(self.steps(steps)).chain(last).collect();
+        let last = test.is_none().then_some(Statement::Break);
+        let body = test.map(Statement::break_unless).into_iter().chain(self.steps(steps)).chain(last).collect();
         let own_flag = self.enclosing.pop().and_then(|it| it.flag);
         let mut statements: Vec<Statement> = own_flag.map(|flag| set(flag, false)).into_iter().collect();
         statements.push(Statement::Loop(Loop { body, step: Vec::new() }));

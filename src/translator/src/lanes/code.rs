@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::number::{Number, Operator, Scalar};
+use crate::number::{Number, Operator, Scalar, is_vector_function};
 
 /// A position in `Code::nodes`.
 pub type Value = usize;
@@ -344,21 +344,10 @@ impl Code {
 
     fn logic(&mut self, operator: Operator, identity: bool, a: Value, b: Value) -> Value {
         match (self.known_truth(a), self.known_truth(b)) {
-            (Some(known), _) => {
-                if known == identity {
-                    b
-                } else {
-                    a
-                }
-            }
-            (_, Some(known)) => {
-                if known == identity {
-                    a
-                } else {
-                    b
-                }
-            }
-            _ if a == b => a,
+            (Some(known), _) if known == identity => b,
+            (Some(_), _) => a,
+            (_, Some(known)) if known != identity => b,
+            (_, known) if known.is_some() || a == b => a,
             _ => self.add(Op::Binary(operator, a, b), Scalar::Bool),
         }
     }
@@ -394,13 +383,8 @@ impl Code {
     pub fn select(&mut self, test: Value, a: Value, b: Value) -> Value {
         match (self.known_truth(test), &self.nodes[test].op) {
             _ if a == b => a,
-            (Some(truth), _) => {
-                if truth {
-                    a
-                } else {
-                    b
-                }
-            }
+            (Some(true), _) => a,
+            (Some(false), _) => b,
             (_, &Op::Not(opposite)) => self.select(opposite, b, a),
             _ if self.scalar(a) == Scalar::Bool => self.select_truth(test, a, b),
             _ => self.add(Op::Select(test, a, b), self.scalar(a)),
@@ -429,10 +413,12 @@ impl Code {
     /// Only the lanes of `mask` need the result.
     pub fn math(&mut self, function: &'static str, operands: Vec<Value>, mask: Value) -> Value {
         let scalar = self.scalar(operands[0]);
-        match function {
-            "sqrt" | "fabs" | "fmin" | "fmax" | "copysign" => self.add(Op::Math(function, operands), scalar),
-            _ => self.add(Op::Call(function, operands, mask), scalar),
-        }
+        let op = if is_vector_function(function) {
+            Op::Math(function, operands)
+        } else {
+            Op::Call(function, operands, mask)
+        };
+        self.add(op, scalar)
     }
 }
 

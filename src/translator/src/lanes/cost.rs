@@ -57,11 +57,6 @@ impl Plan {
         is_close && !self.journals().is_empty() && self.keeps_order() && !self.may_fuse()
     }
 
-    /// How many times faster than the scalar body lanes are likely to be.
-    pub fn speedup(&self) -> f64 {
-        self.speedup
-    }
-
     pub(super) fn estimate_speedup(&self) -> f64 {
         let iterations = self.iterations();
         let mut is_vectorised = self.pointwise();

@@ -25,15 +25,15 @@ impl Code {
 
     /// A comparison of doubles, if floats alone can make it.
     pub fn compared_as_floats(&mut self, operator: Operator, a: Value, b: Value) -> Option<Value> {
-        let iterations_up = match operator {
+        let rounds_up = match operator {
             Operator::Less | Operator::GreaterEqual => Some(true),
             Operator::LessEqual | Operator::Greater => Some(false),
             _ => None,
         };
         let (a, b) = match (self.as_float(a), self.as_float(b)) {
             (Some(a), Some(b)) => (a, b),
-            (Some(a), None) => (a, self.nearest_float(b, iterations_up?)?),
-            (None, Some(b)) => (self.nearest_float(a, !iterations_up?)?, b),
+            (Some(a), None) => (a, self.nearest_float(b, rounds_up?)?),
+            (None, Some(b)) => (self.nearest_float(a, !rounds_up?)?, b),
             (None, None) => return None,
         };
         Some(self.binary(operator, a, b))

@@ -26,7 +26,7 @@ pub struct Plan {
     pub is_reproducible: bool,
     /// Whether the program reads the floating-point flags.
     pub keeps_flags: bool,
-    /// Estimated before its loops were reshaped.
+    /// How many times faster than the scalar body it is likely to be, as estimated before its loops were reshaped.
     pub speedup: f64,
 }
 
@@ -73,11 +73,8 @@ impl Plan {
 
     /// The plan for reproducible loops. They send increments through maps of their own, so those share no entry.
     pub fn reproducible(mut self) -> Self {
-        let shared: Vec<_> = self
-            .operands
-            .iter()
-            .map(|it| (it.treatment != Treatment::Scatter).then_some(it.arg.same_entry_as))
-            .collect();
+        let entry = |it: &Operand| (it.treatment != Treatment::Scatter).then_some(it.arg.same_entry_as);
+        let shared: Vec<_> = self.operands.iter().map(entry).collect();
         for (position, operand) in self.operands.iter_mut().enumerate() {
             let first = shared.iter().position(|other| other.is_some() && *other == shared[position]);
             operand.arg.same_entry_as = first.unwrap_or(position);

@@ -127,10 +127,8 @@ impl<'a> Builder<'a> {
     }
 
     fn capacities(&self) -> BTreeMap<usize, usize> {
-        let locals = self
-            .first_locals
-            .iter()
-            .flat_map(|(&function, &first)| (first..).zip(&self.program.functions[function].locals));
+        let numbered = |(&function, &first): (&usize, &usize)| (first..).zip(&self.program.functions[function].locals);
+        let locals = self.first_locals.iter().flat_map(numbered);
         locals.filter_map(|(number, local)| Some((number, local.capacity?))).collect()
     }
 
@@ -236,8 +234,7 @@ impl<'a> Builder<'a> {
     /// Whether it may be used here, though it comes from a path that may not have been taken. That path's sources are
     /// those from `first_inner` on.
     pub fn is_available(&self, value: Value, first_inner: Value) -> bool {
-        let is_harmless =
-            |part: &Value| self.values.is_free(*part) || self.values.is_variable(*part) || self.computed.contains(part);
+        let is_harmless = |part: &Value| self.values.is_speculatable(*part) || self.computed.contains(part);
         self.is_older(value, first_inner) && self.values.ingredients([value]).iter().all(is_harmless)
     }
 

@@ -1,5 +1,6 @@
 //! A kernel's counts: the integers that are the same for all elements, and that bound its loops or scale its indices.
 
+use crate::traverse::reachable;
 use std::collections::BTreeSet;
 
 use super::{Nest, Object, Op, Statement, Value, all, assignments};
@@ -50,15 +51,12 @@ impl Nest {
     }
 
     /// These integers and those that they are computed from, through variables too, with the addresses that are read.
-    fn with_origins(&self, mut pending: Vec<Value>) -> BTreeSet<Value> {
+    fn with_origins(&self, integers: Vec<Value>) -> BTreeSet<Value> {
         let assignments = assignments(&self.body);
-        let mut found = BTreeSet::new();
-        while let Some(value) = pending.pop() {
-            if !self.values.is_floating(value) && !matches!(self.values.op(value), Op::Load(_)) && found.insert(value) {
-                pending.extend(self.values.op(value).operands());
-                pending.extend(assignments.iter().filter(|(variable, _)| *variable == value).map(|(_, from)| from));
-            }
-        }
-        found
+        let is_followed = |it: &Value| !self.values.is_floating(*it) && !matches!(self.values.op(*it), Op::Load(_));
+        reachable(integers.into_iter().filter(is_followed), |value| {
+            let assigned = assignments.iter().filter(|(variable, _)| *variable == value).map(|(_, from)| *from);
+            self.values.op(value).operands().into_iter().chain(assigned).filter(is_followed).collect()
+        })
     }
 }

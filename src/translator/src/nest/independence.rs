@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Access, For, Object, Op, Polynomial, Statement, Value, Values, all};
+use super::{Access, For, Object, Op, Polynomial, Value, Values, loop_counts};
 use crate::tree::Kind;
 
 /// What must be true when a loop starts, for its iterations to be independent. None of it depends on the loop's
@@ -28,20 +28,14 @@ pub fn independence(values: &Values, repeated: &For, dats: &[usize]) -> Option<B
 
 /// The pairs of accesses that may meet in different iterations, and the guards that keep all others apart.
 pub fn conflicts(values: &Values, repeated: &For, dats: &[usize]) -> (Vec<[Access; 2]>, BTreeSet<Guard>) {
-    let inner = all(&repeated.body);
     let mut accesses: Vec<Access> = Vec::new();
-    for access in inner.iter().filter_map(|statement| statement.access(values)) {
+    for access in super::accesses(values, &repeated.body) {
         if !accesses.contains(&access) {
             accesses.push(access);
         }
     }
-    let count_of = |it: &&Statement| if let Statement::For(it) = it { Some((it.counter, it.count)) } else { None };
-    let test = Test {
-        values,
-        repeated,
-        sources: repeated.sources(values),
-        counts: inner.iter().filter_map(count_of).collect(),
-    };
+
+    let test = Test { values, repeated, sources: repeated.sources(values), counts: loop_counts(&repeated.body) };
     let mut conflicts = Vec::new();
     let mut guards = BTreeSet::new();
     for (position, a) in accesses.iter().enumerate() {
@@ -136,7 +130,9 @@ impl Test<'_> {
             ([], []) if is_spans(&gap) => own.into_iter().collect(),
             // As the fields of `u[4 * i + field]` are.
             ([], []) if !has_far && are_interleaved(&gap, &step, &size) => Vec::new(),
-            ([], []) if !has_far => own.into_iter().chain([Guard::Beyond(gap, span)]).chain(positive(&step)).collect(),
+            ([], []) if !has_far => {
+                own.into_iter().chain([Guard::Beyond(gap, span)]).chain([positive(&step)]).collect()
+            }
             ([(slope, count)], [(other, other_count)]) if slope == other && count == other_count => {
                 let reach = &magnitude(slope) * self.values.polynomial(*count);
                 let is_outer = slope.as_constant().zip(step.as_constant()).is_some_and(|(a, b)| a.abs() > b);
@@ -153,15 +149,8 @@ impl Test<'_> {
             }
             _ => return None,
         };
-        let mut needed = Vec::new();
-        for guard in guards {
-            match guard.known() {
-                Some(false) => return None,
-                Some(true) => {}
-                None => needed.push(guard),
-            }
-        }
-        Some(needed)
+        let may_hold = guards.iter().all(|guard| guard.known() != Some(false));
+        may_hold.then(|| guards.into_iter().filter(|guard| guard.known().is_none()).collect())
     }
 }
 
@@ -170,8 +159,8 @@ fn magnitude(step: &Polynomial) -> Polynomial {
     step.as_constant().map_or_else(|| step.clone(), |number| Polynomial::constant(number.abs()))
 }
 
-fn positive(step: &Polynomial) -> Option<Guard> {
-    Some(Guard::AtLeast(step.clone(), Polynomial::constant(1)))
+fn positive(step: &Polynomial) -> Guard {
+    Guard::AtLeast(step.clone(), Polynomial::constant(1))
 }
 
 fn are_interleaved(gap: &Polynomial, step: &Polynomial, size: &Polynomial) -> bool {
@@ -195,6 +184,7 @@ mod tests {
     use std::collections::HashMap;
 
     use super::*;
+    use crate::nest::Statement;
     use crate::number::{Operator, Scalar};
     use crate::tree::Program;
 

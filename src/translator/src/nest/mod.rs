@@ -17,5 +17,5 @@ pub use build::{Parameter, contents, of};
 pub use counts::Inputs;
 pub use independence::{Guard, conflicts, independence};
 pub use polynomial::Polynomial;
-pub use statement::{Access, For, Nest, Statement, accesses, all, assignments, has_exit};
+pub use statement::{Access, For, Nest, Statement, accesses, all, assignments, has_exit, loop_counts};
 pub use values::{Object, Op, Value, Values};

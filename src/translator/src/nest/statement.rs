@@ -1,5 +1,6 @@
 //! The statements of a nest.
 
+use crate::traverse::preorder;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Op, Value, Values};
@@ -102,12 +103,17 @@ impl Statement {
     }
 
     pub fn access(&self, values: &Values) -> Option<Access> {
+        self.reference(values).filter(|_| !matches!(*self, Self::Let(value) if !values.op(value).is_source()))
+    }
+
+    /// Like `access`, but also for a load from memory that does not change.
+    pub fn reference(&self, values: &Values) -> Option<Access> {
         match *self {
             Self::Store { address, value } => Some(Access { address, kind: values.kind(value), is_store: true }),
-            Self::Let(value) => match *values.op(value) {
-                Op::Load(address) => Some(Access { address, kind: values.kind(value), is_store: false }),
-                _ => None,
-            },
+            Self::Let(value) => {
+                let (Op::Load(address) | Op::Read(address)) = *values.op(value) else { return None };
+                Some(Access { address, kind: values.kind(value), is_store: false })
+            }
             _ => None,
         }
     }
@@ -115,12 +121,13 @@ impl Statement {
 
 /// These statements and all within them, in order.
 pub fn all(statements: &[Statement]) -> Vec<&Statement> {
-    let mut found = Vec::new();
-    for statement in statements {
-        found.push(statement);
-        found.extend(statement.blocks().into_iter().flat_map(|block| all(block)));
-    }
-    found
+    preorder(statements, |statement| statement.blocks().into_iter().flatten().collect()).collect()
+}
+
+/// The count of each `For` among them, by its counter.
+pub fn loop_counts(statements: &[Statement]) -> BTreeMap<Value, Value> {
+    let count = |it: &Statement| if let Statement::For(it) = it { Some((it.counter, it.count)) } else { None };
+    all(statements).into_iter().filter_map(count).collect()
 }
 
 /// The loads and stores among them.

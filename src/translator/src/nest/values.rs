@@ -1,5 +1,6 @@
 //! The numbers and pointers of a nest, and their construction with constants folded.
 
+use crate::traverse::reachable;
 use std::collections::{BTreeSet, HashMap};
 
 use super::Polynomial;
@@ -118,6 +119,11 @@ impl Values {
         self.nodes[pointer].object
     }
 
+    /// The position of the parameter whose values a pointer points into.
+    pub fn argument(&self, pointer: Value) -> Option<usize> {
+        if let Object::Argument(position) = self.object(pointer)? { Some(position) } else { None }
+    }
+
     /// For a pointer, in bytes.
     pub fn polynomial(&self, value: Value) -> &Polynomial {
         &self.nodes[value].polynomial
@@ -154,16 +160,14 @@ impl Values {
             && self.ingredients([address]).into_iter().all(|part| self.is_free(part) && !self.op(part).is_source())
     }
 
+    /// Whether it may be computed where the kernel would not have.
+    pub fn is_speculatable(&self, value: Value) -> bool {
+        self.is_free(value) || self.is_variable(value)
+    }
+
     /// The value and all that it is computed from, as far as the sources.
     pub fn ingredients(&self, values: impl IntoIterator<Item = Value>) -> BTreeSet<Value> {
-        let mut found = BTreeSet::new();
-        let mut pending: Vec<Value> = values.into_iter().collect();
-        while let Some(value) = pending.pop() {
-            if found.insert(value) && !self.op(value).is_source() {
-                pending.extend(self.op(value).operands());
-            }
-        }
-        found
+        reachable(values, |value| if self.op(value).is_source() { Vec::new() } else { self.op(value).operands() })
     }
 
     /// The pointer that an address is an offset from.
@@ -265,14 +269,12 @@ impl Values {
             let [a, b] = sides.map(|side| self.offset(side, index, bytes));
             return self.select(test, a, b);
         }
-        match self.constant(index).map(Number::as_integer) {
-            Some(0) => base,
-            Some(index) => {
-                let index = self.number(Number::integer(Scalar::Signed(8), index));
-                self.add(Op::Offset(base, index, bytes), Kind::Pointer)
-            }
-            None => self.add(Op::Offset(base, index, bytes), Kind::Pointer),
-        }
+        let index = match self.constant(index).map(Number::as_integer) {
+            Some(0) => return base,
+            Some(index) => self.number(Number::integer(Scalar::Signed(8), index)),
+            None => index,
+        };
+        self.add(Op::Offset(base, index, bytes), Kind::Pointer)
     }
 
     pub fn negate(&mut self, a: Value) -> Value {

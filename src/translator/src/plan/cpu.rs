@@ -93,15 +93,15 @@ fn without_loops(lanes: &Lanes, is_forced: bool) -> Choice {
         return Choice { has_lanes: is_forced || lanes.pays(), ..Choice::default() };
     }
     let mut candidates = vec![BodyKind::Lanes, BodyKind::Scalar];
-    candidates.rotate_left(usize::from(lanes.speedup() < 1.0));
-    Choice { candidates, estimates: vec![(BodyKind::Lanes, lanes.speedup())], ..Choice::default() }
+    candidates.rotate_left(usize::from(lanes.speedup < 1.0));
+    Choice { candidates, estimates: vec![(BodyKind::Lanes, lanes.speedup)], ..Choice::default() }
 }
 
 /// For a kernel with loops of its own.
 fn with_loops(lanes: Option<&Lanes>, dense: &Dense, is_forced: bool) -> Choice {
     let mut estimates = vec![(BodyKind::Scalar, dense.scalar_speedup)];
     estimates.extend((!dense.sweeps.is_empty()).then_some((BodyKind::Vectors, dense.speedup)));
-    estimates.extend(lanes.filter(|lanes| is_forced || lanes.pays()).map(|lanes| (BodyKind::Lanes, lanes.speedup())));
+    estimates.extend(lanes.filter(|lanes| is_forced || lanes.pays()).map(|lanes| (BodyKind::Lanes, lanes.speedup)));
     estimates.sort_by(|a, b| b.1.total_cmp(&a.1));
     let (best, speedup) = estimates[0];
     let is_exact = |it: &BodyKind| *it != BodyKind::Lanes || lanes.is_some_and(Lanes::keeps_order);

@@ -142,14 +142,7 @@ impl Chooser<'_> {
 
     fn scatter(&self, statement: &Statement, counter: Value) -> f64 {
         let values = &self.nest.values;
-        let (address, kind) = match *statement {
-            Statement::Store { address, value } => (address, values.kind(value)),
-            Statement::Let(value) => match *values.op(value) {
-                Op::Load(address) | Op::Read(address) => (address, values.kind(value)),
-                _ => return 0.0,
-            },
-            _ => return 0.0,
-        };
+        let Some(nest::Access { address, kind, .. }) = statement.reference(values) else { return 0.0 };
         let (Some(Object::Argument(_)), Kind::Number(scalar)) = (values.object(address), kind) else { return 0.0 };
         let step = values.polynomial(address).split(counter).0.as_constant();
         if step.is_some_and(|step| step.unsigned_abs() as usize <= scalar.bytes()) { 0.0 } else { SCATTERED }
@@ -207,5 +200,5 @@ fn is_harmless(values: &Values, guard: &Guard, computed: &BTreeSet<Value>) -> bo
         Guard::Distinct(a, b) => values.ingredients([*a, *b]),
         Guard::AtLeast(a, b) | Guard::Beyond(a, b) => values.ingredients(a.atoms().chain(b.atoms())),
     };
-    parts.difference(computed).all(|&part| values.is_free(part) || values.is_variable(part))
+    parts.difference(computed).all(|&part| values.is_speculatable(part))
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::nest::{Inputs, Nest, Object, Op, Statement, Value, all};
+use crate::nest::{Inputs, Nest, Op, Statement, Value, all};
 
 /// The control dependences of the stores to the parameters that are `wanted`. `None` if they follow from memory that
 /// the kernel writes.
 pub fn of(nest: &Nest, wanted: impl Fn(usize) -> bool) -> Option<Inputs> {
     let values = &nest.values;
     let statements = all(&nest.body);
-    let is_wanted = |address| matches!(values.object(address), Some(Object::Argument(position)) if wanted(position));
+    let is_wanted = |address| values.argument(address).is_some_and(&wanted);
     let mut found: BTreeSet<Value> = BTreeSet::new();
     loop {
         let inputs = |statement: &Statement| match statement {
@@ -31,11 +31,7 @@ pub fn of(nest: &Nest, wanted: impl Fn(usize) -> bool) -> Option<Inputs> {
         match *values.op(value) {
             Op::Load(_) => return None,
             Op::Global(global) => _ = inputs.globals.insert(global),
-            Op::Read(address) => {
-                if let Some(Object::Argument(position)) = values.object(address) {
-                    inputs.params.insert(position);
-                }
-            }
+            Op::Read(address) => inputs.params.extend(values.argument(address)),
             _ => {}
         }
     }

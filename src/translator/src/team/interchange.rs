@@ -30,12 +30,10 @@ fn swapped(values: &Values, outer: &For) -> Option<For> {
     let is_straight = all(&inner.body).iter().all(|it| matches!(it, Statement::Let(_) | Statement::Store { .. }));
     // The inner count is now computed even if the outer loop has no iterations.
     let own = values.ingredients([outer.count]);
-    let is_harmless = |part| own.contains(&part) || values.is_free(part) || values.is_variable(part);
+    let is_harmless =
+        |part| own.contains(&part) || values.is_speculatable(part) || !before.contains(&Statement::Let(part));
     let is_rectangle = !values.depends_on(inner.count, &outer.sources(values))
-        && values
-            .ingredients([inner.count])
-            .into_iter()
-            .all(|part| is_harmless(part) || !before.contains(&Statement::Let(part)));
+        && values.ingredients([inner.count]).into_iter().all(is_harmless);
     (before.iter().all(is_pure) && is_straight && is_rectangle).then(|| {
         let within = For { body: [before, &inner.body].concat(), ..*outer };
         For { body: vec![Statement::For(within)], ..*inner }

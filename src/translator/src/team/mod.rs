@@ -124,8 +124,8 @@ fn role(nest: &mut Nest, position: usize, usage: &Usage, arg: &Arg) -> Role {
         Change::None => Role::Read,
         Change::Lowers | Change::Raises if is_global && is_blind => Role::Extreme,
         Change::Adds if is_blind && may_be_shared && !is_updated => {
-            let is_separate =
-                updates::separate_increments(&mut nest.values, &mut nest.body, Object::Argument(position));
+            let row = Object::Argument(position);
+            let is_separate = updates::separate_increments(&mut nest.values, &mut nest.body, row, Vec::new());
             if is_separate { Role::Increment } else { Role::Write }
         }
         _ => Role::Write,
@@ -136,13 +136,11 @@ fn trip_count(nest: &Nest, count: Value) -> TripCount {
     let values = &nest.values;
     match values.polynomial(count).terms().collect::<Vec<_>>()[..] {
         [([], times)] => TripCount::Times(times, None),
-        [(&[factor], times)] if values.scalar(factor) == Some(Scalar::INT) => match *values.op(factor) {
-            Op::Read(address) => match *values.op(address) {
-                Op::Global(global) => TripCount::Times(times, Some(global)),
-                _ => TripCount::Unknown,
-            },
-            _ => TripCount::Unknown,
-        },
+        [(&[factor], times)] if values.scalar(factor) == Some(Scalar::INT) => {
+            let Op::Read(address) = *values.op(factor) else { return TripCount::Unknown };
+            let Op::Global(global) = *values.op(address) else { return TripCount::Unknown };
+            TripCount::Times(times, Some(global))
+        }
         _ => TripCount::Unknown,
     }
 }
@@ -163,11 +161,7 @@ fn contiguous(nest: &Nest, usages: &[Usage]) -> Option<BTreeSet<usize>> {
     for value in nest.used_values() {
         match *values.op(value) {
             Op::Select(_, a, b) => merged.extend([(value, a), (value, b)]),
-            Op::Binary(Operator::Subtract, pointer, _) => {
-                if let Some(Object::Argument(position)) = values.object(pointer) {
-                    contiguous.insert(position);
-                }
-            }
+            Op::Binary(Operator::Subtract, pointer, _) => contiguous.extend(values.argument(pointer)),
             _ => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::nest::{For, Nest, Object, Op, Polynomial, Statement, Value, Values, accesses, all};
+use crate::nest::{For, Nest, Object, Op, Polynomial, Statement, Value, Values, accesses, all, loop_counts};
 
 /// A loop of up to this many iterations is taken iteration by iteration.
 const MAX_LISTED: i64 = 256;
@@ -29,18 +29,18 @@ struct Walk<'a> {
 pub fn is_scratch(nest: &Nest, local: usize, repeated: &For) -> bool {
     let values = &nest.values;
     let array = Object::Local(local);
-    let statements = all(&nest.body);
+
     let accesses: Vec<_> =
         accesses(values, &nest.body).filter(|access| values.object(access.address) == Some(array)).collect();
     let Some(kind) = accesses.first().map(|access| access.kind) else { return true };
     let crate::tree::Kind::Number(scalar) = kind else { return false };
-    let count_of = |it: &&Statement| if let Statement::For(it) = it { Some((it.counter, it.count)) } else { None };
+
     let offsets = (0..nest.local_bytes[local]).step_by(scalar.bytes());
     let mut walk = Walk {
         values,
         array,
         counter: repeated.counter,
-        counts: statements.iter().filter_map(count_of).collect(),
+        counts: loop_counts(&nest.body),
         stored_anywhere: None,
         whole: offsets.map(|offset| Places::at(Polynomial::constant(offset as i64))).collect(),
     };

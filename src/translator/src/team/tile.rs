@@ -1,6 +1,6 @@
 //! Spread loops of which a thread runs several iterations side by side, a statement at a time.
 //!
-//! A thread that multiplies by a matrix loads an operand for each product, and loads are what limit it. TripCount that
+//! A thread that multiplies by a matrix loads an operand for each product, and loads are what limit it. Iterations that
 //! run side by side share theirs: those of one point share the matrix's entry, and those of one field the vector's.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -50,7 +50,7 @@ fn of(nest: &Nest, choice: &Choice, roles: &[Role], repeated: &For) -> Option<Ti
     sources.retain(|source| !within.iter().any(|it| matches!(it, Statement::For(inner) if inner.counter == *source)));
     sources.extend(fields.map(|(counter, _)| counter));
 
-    // TripCount beyond the last repeat its loads while it stores, so they must not find addresses in what they load.
+    // Iterations beyond the last repeat its loads while it stores, so they must not find addresses in what they load.
     let fits = |statement: &&Statement| match (statement, statement.access(values)) {
         (_, Some(access)) => match values.object(access.address) {
             _ if !access.is_store && !statement.operands().iter().all(|&load| values.is_floating(load)) => false,

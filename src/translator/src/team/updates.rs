@@ -8,12 +8,9 @@ use crate::number::{Number, Operator, Scalar};
 
 /// Makes each store to `row` add terms to a load of its own, with no other store to the row between them. Then the store
 /// is right as an atomic increment too, if the load yields zero. Returns whether all stores have that form.
-pub fn separate_increments(values: &mut Values, statements: &mut Vec<Statement>, row: Object) -> bool {
-    separate(values, statements, row, Vec::new())
-}
-
+///
 /// `current` has the address and the value of what has been loaded or stored since the last store.
-fn separate(
+pub fn separate_increments(
     values: &mut Values,
     statements: &mut Vec<Statement>,
     row: Object,
@@ -39,7 +36,7 @@ fn separate(
             (other, _) => {
                 let at_start = if other.is_loop() { Vec::new() } else { current.clone() };
                 for block in other.blocks_mut() {
-                    is_separate &= separate(values, block, row, at_start.clone());
+                    is_separate &= separate_increments(values, block, row, at_start.clone());
                     if addresses(values, block, row).next().is_some() {
                         current.clear();
                     }

@@ -1,5 +1,6 @@
 //! Loads and stores, and what they say about a kernel's parameters.
 
+use crate::traverse::reachable;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -197,17 +198,17 @@ impl Walk<'_> {
             let dependence = if is_own { Dependence::None } else { value.dependence };
             return self.note_influence(Some(position), pointer, dependence, &mask);
         }
-        let outcome = match mask.is_independent() {
+        let stored = match mask.is_independent() {
             true => value.clone(),
             false => {
                 let current = self.peek(pointer);
                 self.terms.select(&mask, value, &current)
             }
         };
-        let change = match (pointer.dependence, outcome.dependence) {
+        let change = match (pointer.dependence, stored.dependence) {
             _ if target.is_guess => Change::Unseen,
             (Dependence::Lost, _) | (_, Dependence::Lost) => Change::Unseen,
-            (Dependence::None, Dependence::None) => self.terms.assignment(&outcome),
+            (Dependence::None, Dependence::None) => self.terms.assignment(&stored),
             (Dependence::None, Dependence::Running(address, change)) if address == place => change,
             // Two addresses that are not known may be one.
             (Dependence::None, Dependence::Running(address, _))
@@ -230,8 +231,7 @@ impl Walk<'_> {
     fn note_escape(&mut self, pointer: &Value, value: &Value) {
         let mask = self.mask();
         self.note_influence(None, pointer, value.dependence, &mask);
-        let kept = self.reachable(std::slice::from_ref(value));
-        for object in kept {
+        for object in self.reachable(std::slice::from_ref(value)) {
             self.note_unseen_store(object, false);
         }
     }
@@ -263,16 +263,11 @@ impl Walk<'_> {
 
     /// The objects that can be reached from some values, through any number of pointers.
     pub fn reachable(&self, values: &[Value]) -> BTreeSet<usize> {
-        let mut found = BTreeSet::new();
-        let mut pending: Vec<usize> = values.iter().flat_map(|it| self.targets(it)).map(|it| it.object).collect();
-        while let Some(object) = pending.pop() {
-            if found.insert(object) {
-                let held = self.path.memory[object].values().flat_map(|it| self.targets(it));
-                pending.extend(held.map(|target| target.object));
-                pending.extend(if let Object::Slots(rows) = self.objects[object] { Some(rows) } else { None });
-            }
-        }
-        found
+        let objects = |value: &Value| self.targets(value).into_iter().map(|target| target.object);
+        reachable(values.iter().flat_map(objects), |object| {
+            let rows = if let Object::Slots(rows) = self.objects[object] { Some(rows) } else { None };
+            self.path.memory[object].values().flat_map(objects).chain(rows).collect()
+        })
     }
 
     /// The terms of some values, and of all that they lead to. A function without state gives one result for them.

@@ -177,10 +177,7 @@ impl<'tu> Approximator<'tu> {
 
     /// What an object's destructor may do, later, through the pointers that it holds.
     pub(super) fn destruction(address: &Expr, ty: Option<Type>) -> Expr {
-        match ty.is_some_and(has_own_destructor) {
-            true => pure("", vec![address.clone()]),
-            false => Expr::Null,
-        }
+        if ty.is_some_and(has_own_destructor) { pure("", vec![address.clone()]) } else { Expr::Null }
     }
 
     /// What a constructor does before its body.

@@ -1,6 +1,7 @@
 //! Expressions.
 
-use clang::{Entity, EntityKind, Type, TypeKind};
+use clang::EntityKind::*;
+use clang::{Entity, Type, TypeKind};
 
 use super::{Approximator, pure, somewhere};
 use crate::cpp::lower::Shape;
@@ -70,7 +71,6 @@ impl<'tu> Approximator<'tu> {
     }
 
     fn meaning(&mut self, expression: Entity<'tu>) -> Meaning {
-        use EntityKind::*;
         let kind = expression.get_kind();
         let operands = cursor::operands(expression);
         let is_leaf = operands.is_empty() && kind != CallExpr || matches!(kind, UnaryExpr | DeclRefExpr);
@@ -134,12 +134,11 @@ impl<'tu> Approximator<'tu> {
 
     /// A variable, or a field of `object` or of `this`.
     fn named(&mut self, expression: Entity<'tu>, object: Option<Entity<'tu>>) -> Meaning {
-        use EntityKind::*;
         match expression.get_reference().map(|it| (it, it.get_kind())) {
             Some((variable, VarDecl | ParmDecl | UnexposedDecl)) => Meaning::Place(self.address_of(variable)),
             Some((field, FieldDecl)) => {
                 let address = self.object(object).field(field.get_offset_of_field().unwrap_or(0) / 8);
-                let is_reference = cursor::type_of(field).is_some_and(types::is_reference);
+                let is_reference = cursor::has_type(field, types::is_reference);
                 Meaning::Place(if is_reference { address.load(Kind::Pointer) } else { address })
             }
             _ => Meaning::Value(pure("", Vec::new())),
@@ -157,9 +156,9 @@ impl<'tu> Approximator<'tu> {
     /// A lambda's object leads to all that it captures, in case it is called where that cannot be seen.
     fn lambda(&mut self, lambda: Entity<'tu>) -> Expr {
         let mut used = Vec::new();
-        cursor::for_each_descendant(lambda, |part| {
+        for part in cursor::descendants(lambda) {
             used.extend(part.get_reference().filter(|it| self.variables.contains_key(it) && !used.contains(it)));
-        });
+        }
         let object = self.temporary();
         let keep = |(position, variable)| object.clone().field(position * 8).store(self.address_of(variable));
         let stores: Vec<Expr> = used.into_iter().enumerate().map(keep).collect();
@@ -193,7 +192,7 @@ impl<'tu> Approximator<'tu> {
 
     fn binary(&mut self, expression: Entity<'tu>, left: Entity<'tu>, right: Entity<'tu>) -> Meaning {
         let symbol = self.spelling.binary(left, right);
-        if expression.get_kind() == EntityKind::CompoundAssignOperator {
+        if expression.get_kind() == CompoundAssignOperator {
             let operator = symbol.and_then(|symbol| Operator::from_symbol(symbol.strip_suffix('=')?));
             let operand = self.value(right);
             return Meaning::Place(self.update(left, operator, operand, scalar(right)).0);
@@ -220,7 +219,6 @@ impl<'tu> Approximator<'tu> {
 
     /// For an operator whose right operand is a macro's bare parameter. Only `=` takes a variable as it is.
     fn guess_operator(&mut self, left: Entity<'tu>, is_truth: bool) -> Option<&'static str> {
-        use EntityKind::*;
         let bare =
             std::iter::successors(Some(left), |it| it.get_child(0).filter(|_| it.get_kind() == ParenExpr)).last()?;
         let is_variable = match (bare.get_kind(), bare.get_child(0)) {
@@ -255,7 +253,7 @@ impl<'tu> Approximator<'tu> {
     /// Gives the object at `address`, which may be evaluated many times, the value of an expression.
     pub(super) fn initialise(&mut self, address: Expr, value: Entity<'tu>) -> Expr {
         let ty = cursor::type_of(value);
-        if value.get_kind() != EntityKind::InitListExpr {
+        if value.get_kind() != InitListExpr {
             let source = self.value(value);
             return if is_aggregate(value) { self.copy(address, source, ty) } else { address.store(source) };
         }
@@ -264,7 +262,7 @@ impl<'tu> Approximator<'tu> {
         // Without inner braces, or with designators, the items are not one for each part.
         let fits = |(item, (_, part)): (&Entity, &(usize, Type))| {
             is_aggregate(*item) == types::kind(*part).is_none()
-                && item.get_child(0).is_none_or(|first| first.get_kind() != EntityKind::MemberRef)
+                && item.get_child(0).is_none_or(|first| first.get_kind() != MemberRef)
         };
         let is_regular = items.len() <= parts.len() && std::iter::zip(&items, &parts).all(fits);
         let store = |(position, item): (usize, Entity<'tu>)| match parts.get(position).filter(|_| is_regular) {

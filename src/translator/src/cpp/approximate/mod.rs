@@ -124,7 +124,7 @@ impl<'tu> Approximator<'tu> {
                 };
             }
             for parameter in cursor::parameters(definition) {
-                approximator.declare(parameter, cursor::type_of(parameter).is_some_and(types::is_passed_by_address));
+                approximator.declare(parameter, cursor::has_type(parameter, types::is_passed_by_address));
             }
             let mut body = Vec::new();
             if definition.get_kind() == EntityKind::Constructor {

@@ -1,6 +1,7 @@
 //! Statements.
 
-use clang::{Entity, EntityKind, TypeKind};
+use clang::EntityKind::*;
+use clang::{Entity, TypeKind};
 
 use super::expr::bytes;
 use super::{Approximator, pure, somewhere};
@@ -14,7 +15,6 @@ fn unsupported(reason: &str) -> Statement {
 
 impl<'tu> Approximator<'tu> {
     pub(super) fn statement(&mut self, statement: Entity<'tu>) -> Vec<Statement> {
-        use EntityKind::*;
         let children = statement.get_children();
         let single = match (statement.get_kind(), children.as_slice()) {
             _ if statement.is_expression() => Statement::Evaluate(self.effect(statement)),
@@ -58,12 +58,10 @@ impl<'tu> Approximator<'tu> {
     fn variable(&mut self, variable: Entity<'tu>) -> Expr {
         let ty = cursor::type_of(variable);
         let address = self.declare(variable, ty.is_some_and(types::is_reference));
-        let is_binding = variable.get_kind() == EntityKind::UnexposedDecl;
+        let is_binding = variable.get_kind() == UnexposedDecl;
         // `cursor::initialiser` goes by places in the file, which say little within a macro.
         let is_value = |it: &Entity| {
-            is_binding
-                || !ty.is_some_and(types::is_array)
-                || cursor::type_of(*it).is_some_and(|ty| types::scalar(ty).is_none())
+            is_binding || !ty.is_some_and(types::is_array) || cursor::has_type(*it, |ty| types::scalar(ty).is_none())
         };
         let Some(value) = cursor::operands(variable).pop().filter(is_value) else { return Expr::Null };
         Expr::Sequence(vec![self.bind(address.clone(), ty, value), Self::destruction(&address, ty)])
@@ -94,7 +92,7 @@ impl<'tu> Approximator<'tu> {
 
     /// libclang leaves out the parts that are missing, so the others are told by their types and their text.
     fn for_loop(&mut self, head: &[Entity<'tu>], body: Entity<'tu>) -> Vec<Statement> {
-        let is_truth = |it: &Entity| cursor::type_of(*it).is_some_and(|ty| ty.get_kind() == TypeKind::Bool);
+        let is_truth = |it: &Entity| cursor::has_type(*it, |ty| ty.get_kind() == TypeKind::Bool);
         let test = match head {
             [_, _, _] => Some(1),
             _ => head.iter().position(|it| it.is_expression() && is_truth(it)),
@@ -130,7 +128,7 @@ impl<'tu> Approximator<'tu> {
             }
             None => (pure("", Vec::new()), somewhere(self.temporary()).store(pure("", vec![start]))),
         };
-        self.bindings.extend((variable.get_kind() == EntityKind::UnexposedDecl).then_some(variable));
+        self.bindings.extend((variable.get_kind() == UnexposedDecl).then_some(variable));
         let address = self.declare(variable, is_reference);
         let binding = match ty.filter(|ty| types::is_record(*ty)) {
             Some(_) => self.copy(address, item, ty),
@@ -143,7 +141,7 @@ impl<'tu> Approximator<'tu> {
     }
 
     fn switch(&mut self, test: Entity<'tu>, body: Entity<'tu>) -> Vec<Statement> {
-        let parts = if body.get_kind() == EntityKind::CompoundStmt { body.get_children() } else { vec![body] };
+        let parts = if body.get_kind() == CompoundStmt { body.get_children() } else { vec![body] };
         let mut before = Vec::new();
         let mut cases: Vec<Case> = Vec::new();
         for mut statement in parts {

@@ -21,7 +21,7 @@ pub struct Texts {
     /// Each header, with a directive that includes it.
     inclusions: Vec<(PathBuf, Place)>,
     /// What the preprocessor skipped, and might access the library's arrays.
-    hidden_looks: Vec<Place>,
+    skipped_accesses: Vec<Place>,
     /// The macros of the command line.
     given: HashMap<String, String>,
     /// The macros that may be defined before our checks: a precompiled header may bring the system's, and `-include` any.
@@ -40,13 +40,13 @@ impl Texts {
         let inclusions = of_kind(EntityKind::InclusionDirective).filter_map(inclusion);
         let inclusions = inclusions.filter(|(_, (file, _))| files.contains_key(file)).collect();
 
-        let mut hidden_looks = Vec::new();
+        let mut skipped_accesses = Vec::new();
         for (path, file) in &files {
             for skipped in parsed.get_file(path).map(|it| it.get_skipped_ranges()).unwrap_or_default() {
                 let [start, end] =
                     [skipped.get_start(), skipped.get_end()].map(|it| it.get_file_location().offset as usize);
                 if file.code.get(start..end).is_none_or(raw_access::may_access) {
-                    hidden_looks.push((path.clone(), start..end));
+                    skipped_accesses.push((path.clone(), start..end));
                 }
             }
         }
@@ -57,7 +57,7 @@ impl Texts {
             unchecked.extend(files.values().flat_map(|file| file.definitions.keys().cloned()));
         }
         let given = flags::macros(flags).into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Self { files, inclusions, hidden_looks, given, unchecked }
+        Self { files, inclusions, skipped_accesses, given, unchecked }
     }
 
     /// The lines of `places`, with all that they depend on, and the size of every file.
@@ -69,14 +69,14 @@ impl Texts {
         let excerpt = |(path, file): (&PathBuf, _)| excerpt(path, file, search.ranges.get(path.as_path()));
         Basis {
             macros: self.macros(&search),
-            macros_of_raw_access: self.macros(&self.around_hidden_looks()),
+            macros_of_raw_access: self.macros(&self.around_skipped_accesses()),
             excerpts: self.files.iter().filter_map(excerpt).collect(),
         }
     }
 
-    fn around_hidden_looks(&self) -> Search<'_> {
+    fn around_skipped_accesses(&self) -> Search<'_> {
         let mut search = Search::new(self);
-        for (path, range) in &self.hidden_looks {
+        for (path, range) in &self.skipped_accesses {
             if let Some((path, file)) = self.files.get_key_value(path) {
                 search.conditions(path, file, range);
             }
@@ -86,7 +86,7 @@ impl Texts {
 
     /// Whether another compiler may see code that accesses the library's arrays, where libclang saw none.
     pub fn may_access_with_another_compiler(&self) -> bool {
-        self.around_hidden_looks().compilers_macro().is_some()
+        self.around_skipped_accesses().compilers_macro().is_some()
     }
 
     /// A macro by which another compiler may read a kernel otherwise than libclang did.
@@ -145,7 +145,7 @@ fn declarations<'tu>(closures: &[Closure<'tu>]) -> HashSet<Entity<'tu>> {
         let only_holds_it = match entity.get_kind() {
             EntityKind::Namespace | EntityKind::LinkageSpec => true,
             EntityKind::UnexposedDecl => entity.get_name().is_none(),
-            kind => cursor::is_record(kind) && cursor::type_of(entity).is_some_and(types::holds_pointers),
+            kind => cursor::is_record(kind) && cursor::has_type(entity, types::holds_pointers),
         };
         if only_holds_it || !cursor::is_users(&entity) || !seen.insert((entity, is_folded)) {
             continue;
@@ -153,9 +153,7 @@ fn declarations<'tu>(closures: &[Closure<'tu>]) -> HashSet<Entity<'tu>> {
         for declaration in entity.get_definition().into_iter().chain([entity]) {
             all.insert(declaration);
             if is_folded {
-                cursor::for_each_descendant(declaration, |part| {
-                    pending.extend(part.get_reference().map(|it| (it, true)))
-                });
+                pending.extend(cursor::descendants(declaration).filter_map(|it| Some((it.get_reference()?, true))));
             }
         }
     }

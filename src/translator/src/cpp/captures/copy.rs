@@ -87,7 +87,7 @@ fn alias(class: &str, member: Entity) -> Option<String> {
     let name = cursor::name(member);
     let is_scoped =
         || member.get_semantic_parent().is_some_and(|it| it.get_kind() == EntityKind::EnumDecl && it.is_scoped());
-    let is_number = || cursor::type_of(member).is_some_and(types::is_const) && types::constant_value(member).is_some();
+    let is_number = || cursor::has_type(member, types::is_const) && types::constant_value(member).is_some();
     match member.get_kind() {
         EntityKind::EnumConstantDecl if is_scoped() => Some(String::new()),
         EntityKind::VarDecl if !is_number() => None,

@@ -65,8 +65,7 @@ pub fn captured<'tu>(
         capture.closure_offset = Some(0);
     } else if let Some(field) = holder.and_then(|closure| field_for(closure, class, declaration)) {
         capture.closure_offset = field.get_offset_of_field().ok().map(|bits| bits / 8);
-        capture.by_address =
-            cursor::type_of(field).is_some_and(|ty| types::is_reference(ty) || is_field && types::is_pointer(ty));
+        capture.by_address = cursor::has_type(field, |ty| types::is_reference(ty) || is_field && types::is_pointer(ty));
     }
     Ok(Captured { declaration, ty, capture })
 }
@@ -75,7 +74,7 @@ pub fn captured<'tu>(
 fn field_for<'tu>(closure: Entity<'tu>, class: Option<Entity<'tu>>, declaration: Entity<'tu>) -> Option<Entity<'tu>> {
     let holds_it = |field: &Entity<'tu>| {
         let named = field.get_location().and_then(|it| it.get_entity()).and_then(|it| it.get_reference());
-        let held = cursor::type_of(*field).and_then(|ty| ty.get_pointee_type().unwrap_or(ty).get_declaration());
+        let held = cursor::type_of(*field).and_then(|ty| types::referent(ty).get_declaration());
         match declaration.get_kind() {
             EntityKind::FieldDecl => held == class,
             _ => named == Some(declaration),

@@ -40,8 +40,7 @@ impl<'tu> Carried<'tu> {
         if !cursor::is_call_operator(kernel) {
             return Self::default();
         }
-        let is_class =
-            |it: &Entity| cursor::is_record(it.get_kind()) && !cursor::type_of(*it).is_some_and(types::is_closure);
+        let is_class = |it: &Entity| cursor::is_record(it.get_kind()) && !cursor::has_type(*it, types::is_closure);
         let mut carried = Self { class: cursor::scopes(kernel).find(is_class), ..Self::default() };
         uses::each(kernel, &mut |found, path| {
             // What another lambda has captured is not in this one's object.

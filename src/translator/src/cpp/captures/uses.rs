@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use clang::{Entity, EntityKind};
+use clang::Entity;
+use clang::EntityKind::*;
 
 use crate::cpp::{cursor, origins, types};
 
@@ -27,8 +28,7 @@ pub fn each<'tu>(operator: Entity<'tu>, visit: &mut dyn FnMut(Use<'tu>, &[Entity
     let mut seen = HashSet::new();
     while let Some(function) = pending.pop() {
         let Some(definition) = function.get_definition().filter(|it| seen.insert(*it)) else { continue };
-        let mut declared = HashSet::new();
-        cursor::for_each_descendant(definition, |part| _ = part.is_declaration() && declared.insert(part));
+        let declared = cursor::descendants(definition).filter(Entity::is_declaration).collect();
         search(&mut vec![definition], &declared, &mut |found, path| {
             match found {
                 Use::Method(method) => pending.push(method),
@@ -52,9 +52,8 @@ fn search<'tu>(
     declared: &HashSet<Entity<'tu>>,
     visit: &mut dyn FnMut(Use<'tu>, &[Entity<'tu>]),
 ) {
-    use EntityKind::*;
     let here = path[path.len() - 1];
-    let is_member = |it: Entity| it.get_semantic_parent().is_some_and(|scope| cursor::is_record(scope.get_kind()));
+    let is_member = |it: Entity| cursor::owner(it).is_some();
     let is_in_class =
         |it: Entity| is_member(it) || it.get_kind() == EnumConstantDecl && cursor::scopes(it).take(1).any(is_member);
     let is_constant = |it: Entity| it.get_kind() == VarDecl && types::is_compile_time(it) && lambda_in(it).is_none();
@@ -80,19 +79,19 @@ fn search<'tu>(
 
 /// A structured binding's name is unexposed.
 fn is_automatic(variable: Entity) -> bool {
-    matches!(variable.get_kind(), EntityKind::VarDecl | EntityKind::ParmDecl | EntityKind::UnexposedDecl)
+    matches!(variable.get_kind(), VarDecl | ParmDecl | UnexposedDecl)
         && cursor::is_local(variable)
         && !cursor::is_static(variable)
 }
 
 /// libclang shows no operand where `this` is implied.
 pub fn is_on_this(member: Entity) -> bool {
-    let is_this = |object: &Entity| origins::bare(*object).get_kind() == EntityKind::ThisExpr || is_implied(*object);
-    member.get_kind() == EntityKind::MemberRefExpr && cursor::operands(member).first().is_none_or(is_this)
+    let is_this = |object: &Entity| origins::bare(*object).get_kind() == ThisExpr || is_implied(*object);
+    member.get_kind() == MemberRefExpr && cursor::operands(member).first().is_none_or(is_this)
 }
 
 /// Whether it is the cast of an implied `this` to a base class.
 fn is_implied(object: Entity) -> bool {
     let innermost = origins::bare(object);
-    innermost.get_kind() == EntityKind::UnexposedExpr && cursor::type_of(innermost).is_some_and(types::is_pointer)
+    innermost.get_kind() == UnexposedExpr && cursor::has_type(innermost, types::is_pointer)
 }

@@ -1,6 +1,7 @@
 //! Expressions. libclang does not tell lvalues from values, so callers ask for a `value` or for a `place`.
 
-use clang::{Entity, EntityKind, Type};
+use clang::EntityKind::*;
+use clang::{Entity, Type};
 
 use super::function::captures;
 use super::shape::Lowered;
@@ -46,7 +47,6 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
 
     /// A number or a pointer.
     pub(super) fn value(&mut self, expression: Entity<'tu>) -> Lowered {
-        use EntityKind::*;
         let kind = expression.get_kind();
         let operands = cursor::operands(expression);
         let is_leaf = operands.is_empty() || matches!(kind, UnaryExpr | DeclRefExpr);
@@ -74,7 +74,6 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
 
     /// An address. A value is first stored in a temporary.
     pub(super) fn place(&mut self, expression: Entity<'tu>) -> Lowered {
-        use EntityKind::*;
         let operands = cursor::operands(expression);
         let kind = expression.get_kind();
         let is_wrapper = matches!(kind, UnexposedExpr | ParenExpr) || cursor::is_cast(kind);
@@ -101,7 +100,6 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     }
 
     pub(super) fn is_lvalue(&self, expression: Entity<'tu>) -> bool {
-        use EntityKind::*;
         let kind = expression.get_kind();
         match (kind, cursor::operands(expression).as_slice()) {
             (DeclRefExpr | MemberRefExpr, _) => {
@@ -114,7 +112,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
             // Loading a value drops `const`, so a cast that has it only adds it.
             (UnexposedExpr, &[operand]) => {
                 let is_same_object = matches!(Shape::of(expression), Ok(Shape::Aggregate(_)))
-                    || cursor::type_of(expression).is_some_and(|ty| ty.is_const_qualified() && !types::is_array(ty));
+                    || cursor::has_type(expression, |ty| ty.is_const_qualified() && !types::is_array(ty));
                 is_same_object && self.keeps_shape(expression, operand) && self.is_lvalue(operand)
             }
             (UnaryOperator, &[operand]) => matches!(self.unary_symbol(expression, operand).0, "*" | "++" | "--"),
@@ -142,11 +140,11 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     /// A variable, or a field of `object` or of `this`.
     fn named(&mut self, expression: Entity<'tu>, object: Option<Entity<'tu>>) -> Lowered {
         let Some(declaration) = expression.get_reference() else { return self.cannot(expression) };
-        if declaration.get_kind() != EntityKind::FieldDecl {
+        if declaration.get_kind() != FieldDecl {
             return self.address_of_variable(declaration);
         }
         let record = shape::type_of(declaration.get_semantic_parent().unwrap_or(declaration))?;
-        let is_union = record.get_declaration().is_some_and(|it| it.get_kind() == EntityKind::UnionDecl);
+        let is_union = record.get_declaration().is_some_and(|it| it.get_kind() == UnionDecl);
         let bits = declaration.get_offset_of_field().ok().filter(|_| !is_union && !declaration.is_bit_field());
         let address = self.object(object)?.field(bits.ok_or_else(|| shape::unsupported_type(record))? / 8);
         Ok(if types::is_reference(shape::type_of(declaration)?) { address.load(Kind::Pointer) } else { address })
@@ -211,7 +209,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     }
 
     fn binary_place(&mut self, expression: Entity<'tu>, left: Entity<'tu>, right: Entity<'tu>) -> Lowered {
-        if expression.get_kind() == EntityKind::ArraySubscriptExpr {
+        if expression.get_kind() == ArraySubscriptExpr {
             return arithmetic("+", self.typed(left)?, self.typed(right)?, Shape::Void);
         }
         match self.binary_symbol(left, right) {
@@ -282,14 +280,12 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
             return self.library_call(call, &name, &arguments);
         };
         let mut values: Vec<Expr> = result.into_iter().collect();
-        if matches!(callee.get_kind(), EntityKind::Method | EntityKind::ConversionFunction)
-            && !callee.is_static_method()
-        {
+        if matches!(callee.get_kind(), Method | ConversionFunction) && !callee.is_static_method() {
             values.push(self.object(object)?);
         }
         let parameters = cursor::parameter_types(definition);
         for ((argument, ty), declared) in std::iter::zip(arguments, parameters).zip(cursor::parameters(callee)) {
-            let is_omitted = argument.get_kind() == EntityKind::UnexposedExpr && argument.get_children().is_empty();
+            let is_omitted = argument.get_kind() == UnexposedExpr && argument.get_children().is_empty();
             let argument = cursor::initialiser(declared).filter(|_| is_omitted).unwrap_or(argument);
             values.push(match Shape::of_type(ty)? {
                 _ if types::is_reference(ty) => self.place(argument)?,

@@ -17,7 +17,7 @@ pub const FAILED_ASSERTION: &str = "an assertion fails";
 #[derive(Default)]
 pub struct Lowering<'a, 'tu> {
     text: &'a str,
-    program: Program,
+    pub program: Program,
     functions: HashMap<Entity<'tu>, usize>,
     globals: HashMap<Entity<'tu>, usize>,
     pub frame: Frame<'tu>,
@@ -49,18 +49,6 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     /// For trees that are never run. Each variable-length array stores its length at an address that is its number.
     pub fn measuring(text: &'a str) -> Self {
         Self { bounds: Some(Vec::new()), ..Self::new(text) }
-    }
-
-    pub fn bounds(&self) -> &[(std::ops::Range<usize>, usize)] {
-        self.bounds.as_deref().unwrap_or_default()
-    }
-
-    pub fn program(&self) -> &Program {
-        &self.program
-    }
-
-    pub fn finish(self) -> Program {
-        self.program
     }
 
     /// The lowered function takes the address for a struct result, then `this`, then the declared parameters, and for
@@ -101,7 +89,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         }
         for parameter in cursor::parameters(function) {
             let local = self.local(cursor::name(parameter), size_of::<usize>());
-            let is_by_address = cursor::type_of(parameter).is_some_and(types::is_passed_by_address);
+            let is_by_address = cursor::has_type(parameter, types::is_passed_by_address);
             self.frame.addresses.insert(parameter, if is_by_address { local.load(Kind::Pointer) } else { local });
         }
         if types::is_lambda(function) {
@@ -191,20 +179,19 @@ pub fn original_name(variable: Entity) -> Option<String> {
 pub fn captures(lambda: Entity) -> Vec<Entity> {
     let mut all = Vec::new();
     let inside = cursor::span(lambda);
-    cursor::for_each_descendant(lambda, |part| {
-        let Some(target) = part.get_reference().filter(|_| part.get_kind() == EntityKind::DeclRefExpr) else { return };
+    let names = cursor::descendants(lambda).filter(|part| part.get_kind() == EntityKind::DeclRefExpr);
+    for target in names.filter_map(|name| name.get_reference()) {
         let is_variable =
             matches!(target.get_kind(), EntityKind::VarDecl | EntityKind::ParmDecl) && cursor::is_local(target);
         let is_other_lambda = types::is_lambda(target) && cursor::span(target).end < inside.start;
         let used = if is_other_lambda { captures(target) } else { is_variable.then_some(target).into_iter().collect() };
         for variable in used {
-            if cursor::span(variable).start < inside.start
-                && variable.get_semantic_parent() != Some(lambda)
-                && !all.contains(&variable)
-            {
+            let is_outside =
+                cursor::span(variable).start < inside.start && variable.get_semantic_parent() != Some(lambda);
+            if is_outside && !all.contains(&variable) {
                 all.push(variable);
             }
         }
-    });
+    }
     all
 }

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use clang::{Entity, EntityKind, Type};
+use clang::EntityKind::*;
+use clang::{Entity, Type};
 
 use super::shape::Lowered;
 use super::{Lowering, Shape, shape};
@@ -30,7 +31,6 @@ impl<'tu> Lowering<'_, 'tu> {
     }
 
     pub(super) fn initialise(&mut self, address: Expr, ty: Type<'tu>, value: Entity<'tu>) -> Lowered {
-        use EntityKind::*;
         let kind = value.get_kind();
         let operands = cursor::operands(value);
         let shape = Shape::of_type(ty)?;
@@ -88,8 +88,7 @@ impl<'tu> Lowering<'_, 'tu> {
 
     fn construct(&mut self, address: Expr, ty: Type<'tu>, call: Entity<'tu>) -> Lowered {
         types::leaves(ty).ok_or_else(|| shape::unsupported_type(ty))?;
-        let is_implicit =
-            call.get_reference().is_none_or(|it| it.get_kind() == EntityKind::Constructor && it.is_defaulted());
+        let is_implicit = call.get_reference().is_none_or(|it| it.get_kind() == Constructor && it.is_defaulted());
         match call.get_arguments().unwrap_or_default()[..] {
             [source] if is_implicit => self.initialise(address, ty, source),
             _ if is_implicit || types::is_array(ty) => self.default_value(address, ty),
@@ -119,7 +118,7 @@ impl<'tu> Lowering<'_, 'tu> {
                 continue;
             }
             let is_whole = |value: &mut Entity<'tu>| {
-                value.get_kind() == EntityKind::InitListExpr
+                value.get_kind() == InitListExpr
                     || matches!((Shape::of(*value), Shape::of_type(part)), (Ok(a), Ok(b)) if a.matches(b))
                     || types::is_record(part) && has_constructors(part)
             };
@@ -142,7 +141,7 @@ impl<'tu> Lowering<'_, 'tu> {
         if let Some(constructor) =
             constructors(ty).into_iter().find(|it| it.is_default_constructor() && !it.is_defaulted())
         {
-            let is_plain = |it: &Entity| it.get_kind() == EntityKind::Constructor && cursor::parameters(*it).is_empty();
+            let is_plain = |it: &Entity| it.get_kind() == Constructor && cursor::parameters(*it).is_empty();
             let is_own = constructor.get_semantic_parent() == ty.get_declaration();
             let definition = constructor.get_definition().filter(|it| is_own && is_plain(it));
             return Ok(Expr::Call(
@@ -167,7 +166,7 @@ impl<'tu> Lowering<'_, 'tu> {
         let this = self.frame.this.clone().ok_or("it has a constructor without an object")?;
         let children = constructor.get_children();
         let written: Vec<&[Entity]> = children.windows(2).filter(|pair| pair[1].is_expression()).collect();
-        if written.iter().any(|pair| pair[0].get_kind() != EntityKind::MemberRef) {
+        if written.iter().any(|pair| pair[0].get_kind() != MemberRef) {
             return self.cannot(constructor);
         }
         let record = shape::type_of(constructor.get_semantic_parent().unwrap_or(constructor))?;
@@ -182,7 +181,7 @@ impl<'tu> Lowering<'_, 'tu> {
 /// The field and the value of `.name = value`.
 fn designation(initialiser: Entity) -> Option<(Entity, Entity)> {
     match initialiser.get_children()[..] {
-        [name, value] if name.get_kind() == EntityKind::MemberRef => Some((name.get_reference()?, value)),
+        [name, value] if name.get_kind() == MemberRef => Some((name.get_reference()?, value)),
         _ => None,
     }
 }
@@ -190,7 +189,7 @@ fn designation(initialiser: Entity) -> Option<(Entity, Entity)> {
 /// libclang shows no members for an instance of a template, so those are the template's.
 fn constructors(ty: Type) -> Vec<Entity> {
     let declarations = ty.get_declaration().into_iter().flat_map(|it| [Some(it), it.get_template()]).flatten();
-    declarations.flat_map(|it| it.get_children()).filter(|it| it.get_kind() == EntityKind::Constructor).collect()
+    declarations.flat_map(|it| it.get_children()).filter(|it| it.get_kind() == Constructor).collect()
 }
 
 fn has_constructors(ty: Type) -> bool {

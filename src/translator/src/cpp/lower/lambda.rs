@@ -18,7 +18,7 @@ impl<'tu> Lowering<'_, 'tu> {
             let name = cursor::name(variable);
             let is_by_reference =
                 list.contains(&format!("&{name}").as_str()) || list.contains(&"&") && !list.contains(&name.as_str());
-            is_by_reference || cursor::type_of(variable).is_some_and(|ty| types::is_const(ty) || is_fixed(variable, ty))
+            is_by_reference || cursor::has_type(variable, |ty| types::is_const(ty) || is_fixed(variable, ty))
         };
         let declares = |item: &&str| item.len() > 1 && item.contains(['=', '(', '{']);
         if head.contains("mutable") || list.iter().any(declares) || !captures(lambda).into_iter().all(is_sound) {

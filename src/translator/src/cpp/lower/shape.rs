@@ -54,7 +54,7 @@ impl<'tu> Shape<'tu> {
         };
         match (self, other) {
             (Self::Number(a), Self::Number(b)) => a == b,
-            (Self::Pointer(Some(a)), Self::Pointer(Some(b))) => same(flattened(a), flattened(b)),
+            (Self::Pointer(Some(a)), Self::Pointer(Some(b))) => same(types::flattened(a), types::flattened(b)),
             (Self::Aggregate(a), Self::Aggregate(b)) => match (a.get_element_type(), b.get_element_type()) {
                 (Some(a), Some(b)) => same(a, b),
                 (None, None) => a.get_declaration() == b.get_declaration(),
@@ -65,13 +65,9 @@ impl<'tu> Shape<'tu> {
     }
 }
 
-fn flattened(ty: Type) -> Type {
-    ty.get_element_type().map_or(ty, flattened)
-}
-
 /// libclang gives a parameter such as `double x[4]`, and what is computed from it, the type of an array.
 fn is_true_array(expression: Entity) -> bool {
-    let is_array = |it: Entity| cursor::type_of(it).is_some_and(types::is_array);
+    let is_array = |it: Entity| cursor::has_type(it, types::is_array);
     let operand = cursor::operands(expression).pop();
     match expression.get_kind() {
         EntityKind::DeclRefExpr => {

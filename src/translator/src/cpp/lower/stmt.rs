@@ -1,6 +1,7 @@
 //! Statements.
 
-use clang::{Entity, EntityKind, StorageClass, Type, TypeKind};
+use clang::EntityKind::*;
+use clang::{Entity, StorageClass, Type, TypeKind};
 
 use super::function::unsupported;
 use super::shape::Lowered;
@@ -18,7 +19,6 @@ impl<'tu> Lowering<'_, 'tu> {
     }
 
     fn try_statement(&mut self, statement: Entity<'tu>) -> Lowered<Vec<Statement>> {
-        use EntityKind::*;
         let children = statement.get_children();
         let single = match (statement.get_kind(), children.as_slice()) {
             _ if statement.is_expression() => Statement::Evaluate(self.effect(statement)),
@@ -34,15 +34,9 @@ impl<'tu> Lowering<'_, 'tu> {
             }
             (TypedefDecl | TypeAliasDecl | StructDecl | ClassDecl | EnumDecl | StaticAssert, _)
             | (UsingDeclaration | UsingDirective | NamespaceAlias, _) => return Ok(Vec::new()),
-            (IfStmt, &[test, then, ref otherwise @ ..]) if self.is_whole_head(statement, test) => {
-                let otherwise = otherwise.iter().flat_map(|it| self.statement(*it)).collect();
-                Statement::If(self.condition(test)?, self.statement(then), otherwise)
-            }
-            (IfStmt, &[setup, test, then, ref otherwise @ ..]) if self.is_setup(statement, setup, test) => {
-                let mut lowered = self.statement(setup);
-                let otherwise = otherwise.iter().flat_map(|it| self.statement(*it)).collect();
-                lowered.push(Statement::If(self.condition(test)?, self.statement(then), otherwise));
-                return Ok(lowered);
+            (IfStmt, &[test, _, ..]) if self.is_whole_head(statement, test) => self.branch(&children)?,
+            (IfStmt, &[setup, test, _, ..]) if self.is_setup(statement, setup, test) => {
+                return Ok([self.statement(setup), vec![self.branch(&children[1..])?]].concat());
             }
             (WhileStmt, &[test, body]) => {
                 let body = [vec![self.break_unless(test)?], self.statement(body)].concat();
@@ -63,6 +57,12 @@ impl<'tu> Lowering<'_, 'tu> {
         Ok(vec![single])
     }
 
+    /// From a test, what follows it, and any `else`.
+    fn branch(&mut self, parts: &[Entity<'tu>]) -> Lowered<Statement> {
+        let otherwise = parts[2..].iter().flat_map(|it| self.statement(*it)).collect();
+        Ok(Statement::If(self.condition(parts[0])?, self.statement(parts[1]), otherwise))
+    }
+
     /// Whether `test` is all that stands in the statement's parentheses.
     fn is_whole_head(&self, statement: Entity, test: Entity) -> bool {
         let start = cursor::span(statement).start;
@@ -76,7 +76,7 @@ impl<'tu> Lowering<'_, 'tu> {
     fn is_setup(&self, statement: Entity, setup: Entity, test: Entity) -> bool {
         let start = cursor::span(statement).start;
         let end = cursor::span(test).end;
-        setup.get_kind() == EntityKind::DeclStmt
+        setup.get_kind() == DeclStmt
             && test.is_expression()
             && self.source(start..cursor::span(setup).start) == "if ("
             && self.source(end..end + 1) == ")"
@@ -122,7 +122,7 @@ impl<'tu> Lowering<'_, 'tu> {
         let (address, ty) = self.declare(whole)?;
         let object = self.address_of_variable(whole)?;
         let Some(value) = cursor::operands(whole).pop() else { return self.cannot(whole) };
-        let parts = types::parts(ty.get_pointee_type().unwrap_or(ty)).ok_or_else(|| shape::unsupported_type(ty))?;
+        let parts = types::parts(types::referent(ty)).ok_or_else(|| shape::unsupported_type(ty))?;
         for (name, (offset, part)) in cursor::name(whole).trim_matches(['[', ']']).split(", ").zip(parts) {
             let field = object.clone().field(offset);
             let place = if types::is_reference(part) { field.load(Kind::Pointer) } else { field };
@@ -173,7 +173,7 @@ impl<'tu> Lowering<'_, 'tu> {
         let index = counter.clone().load(Kind::Number(Scalar::INT));
         let current = first.offset(index.clone(), shape::bytes(element)? as i64);
         let (address, ty) = self.declare(variable)?;
-        let binding = match (Shape::of_type(ty.get_pointee_type().unwrap_or(ty))?, Shape::of_type(element)?) {
+        let binding = match (Shape::of_type(types::referent(ty))?, Shape::of_type(element)?) {
             (wanted, given) if wanted.matches(given) && types::is_reference(ty) => address.store(current),
             (wanted, given) if wanted.matches(given) => init::copy(&address, &current, element)?,
             _ => return self.cannot(variable),
@@ -236,6 +236,6 @@ fn values_of(address: Expr, container: Type) -> Lowered<(Type, Expr, Expr)> {
 
 fn labels_within(statement: Entity) -> usize {
     let own = usize::from(cursor::is_label(statement));
-    let children = statement.get_children().into_iter().filter(|child| child.get_kind() != EntityKind::SwitchStmt);
+    let children = statement.get_children().into_iter().filter(|child| child.get_kind() != SwitchStmt);
     own + children.map(labels_within).sum::<usize>()
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use clang::{Entity, EntityKind, Type};
+use clang::Entity;
+use clang::EntityKind::*;
 
 use super::{const_escapes, lifetime};
 use crate::cpp::{cursor, effects, types};
@@ -43,7 +44,6 @@ struct Search<'a, 'tu> {
 impl<'tu> Search<'_, 'tu> {
     /// `path` is a chain of parents and children.
     fn visit(&mut self, path: &mut Vec<Entity<'tu>>) {
-        use EntityKind::*;
         let here = path[path.len() - 1];
         let kind = here.get_kind();
         let named = matches!(kind, DeclRefExpr | MemberRefExpr | CallExpr).then(|| here.get_reference()).flatten();
@@ -122,11 +122,11 @@ impl<'tu> Search<'_, 'tu> {
 
     fn function(&mut self, callee: Entity<'tu>, path: &[Entity<'tu>]) {
         let here = path[path.len() - 1];
-        if callee.is_virtual_method() && callee.get_kind() != EntityKind::Destructor && !is_bound_early(callee, here) {
+        if callee.is_virtual_method() && callee.get_kind() != Destructor && !is_bound_early(callee, here) {
             return self.virtual_function(callee, here);
         }
         self.found.callees.push((callee, here));
-        if here.get_kind() != EntityKind::CallExpr {
+        if here.get_kind() != CallExpr {
             return;
         }
         let defaults = cursor::parameters(callee.get_canonical_entity()).into_iter();
@@ -147,14 +147,11 @@ impl<'tu> Search<'_, 'tu> {
     /// Only a class of the source file itself can have no subclass in a file that was not read.
     fn virtual_function(&mut self, method: Entity<'tu>, at: Entity<'tu>) {
         let name = cursor::name(method);
-        let mut overriders = Vec::new();
-        for declaration in self.source.top_level {
-            cursor::for_each_descendant(*declaration, |it| {
-                if it.get_kind() == method.get_kind() && cursor::name(it) == name && !it.is_pure_virtual_method() {
-                    overriders.push(it);
-                }
-            });
-        }
+        let overrides = |it: &Entity| {
+            it.get_kind() == method.get_kind() && cursor::name(*it) == name && !it.is_pure_virtual_method()
+        };
+        let everything = self.source.top_level.iter().flat_map(|it| cursor::descendants(*it));
+        let overriders: Vec<Entity> = everything.filter(overrides).collect();
         let is_generic = |it: &Entity| cursor::is_in_template(*it);
         if !method.get_canonical_entity().is_in_main_file() || overriders.iter().any(is_generic) {
             return self.state(format!("calls the virtual function `{name}`, which any file may override"), at);
@@ -164,9 +161,8 @@ impl<'tu> Search<'_, 'tu> {
 
     /// Taking a function's address counts as calling it, so a pointer is safe to call unless it comes from elsewhere.
     fn function_pointer(&mut self, expression: Entity<'tu>) {
-        use EntityKind::*;
         let kind = expression.get_kind();
-        let is_function = |it: Entity| cursor::type_of(it).is_some_and(leads_to_function);
+        let is_function = |it: Entity| cursor::has_type(it, |ty| types::is_function(types::referent(ty)));
         if !is_function(expression) {
             return;
         }
@@ -183,23 +179,17 @@ impl<'tu> Search<'_, 'tu> {
             return;
         }
         match holder(expression) {
-            Some(array) if !cursor::is_static(array) && cursor::type_of(array).is_some_and(types::is_array) => {}
+            Some(array) if !cursor::is_static(array) && cursor::has_type(array, types::is_array) => {}
             Some(table) if cursor::is_static(table) && is_constant_table(table) => self.follow(table),
             _ => self.state("calls a function that is chosen at run time".into(), expression),
         }
     }
 }
 
-/// Whether it is a function, or a pointer or a reference to one.
-fn leads_to_function(ty: Type) -> bool {
-    types::is_function(ty.get_pointee_type().unwrap_or(ty))
-}
-
 /// The variable that an expression names, or names a part of.
 fn holder(expression: Entity) -> Option<Entity> {
-    use EntityKind::*;
     let whole = cursor::operands(expression).first().copied();
-    let is_aggregate = |it: &Entity| cursor::type_of(*it).is_some_and(|ty| types::is_array(ty) || types::is_record(ty));
+    let is_aggregate = |it: &Entity| cursor::has_type(*it, |ty| types::is_array(ty) || types::is_record(ty));
     match expression.get_kind() {
         DeclRefExpr => expression.get_reference().filter(|it| it.get_kind() == VarDecl)?.get_definition(),
         ParenExpr | UnexposedExpr | MemberRefExpr => holder(whole.filter(is_aggregate)?),
@@ -209,32 +199,26 @@ fn holder(expression: Entity) -> Option<Entity> {
 }
 
 fn is_constant_table(variable: Entity) -> bool {
-    cursor::type_of(variable).is_some_and(types::is_const) && cursor::initialiser(variable).is_some()
+    cursor::has_type(variable, types::is_const) && cursor::initialiser(variable).is_some()
 }
 
 /// Whether a static variable's first value depends on the call that gets there first.
 fn starts_from_locals(variable: Entity) -> bool {
-    let mut found = false;
-    cursor::for_each_descendant(variable, |part| {
-        let is_local =
-            |it: Entity| matches!(it.get_kind(), EntityKind::VarDecl | EntityKind::ParmDecl) && !cursor::is_static(it);
-        found |= part.get_reference().is_some_and(|it| is_local(it) && !types::is_compile_time(it));
-    });
-    found
+    let is_local = |it: Entity| matches!(it.get_kind(), VarDecl | ParmDecl) && !cursor::is_static(it);
+    let mut named = cursor::descendants(variable).filter_map(|part| part.get_reference());
+    named.any(|it| is_local(it) && !types::is_compile_time(it))
 }
 
 /// Whether a use of a virtual function can mean only that one.
 fn is_bound_early(method: Entity, expression: Entity) -> bool {
-    let is_final = |it: Entity| it.get_children().iter().any(|child| child.get_kind() == EntityKind::FinalAttr);
-    let mut object = match expression.get_kind() {
-        EntityKind::CallExpr => cursor::call_operands(expression, method).0,
+    let is_final = |it: Entity| it.get_children().iter().any(|child| child.get_kind() == FinalAttr);
+    let object = match expression.get_kind() {
+        CallExpr => cursor::call_operands(expression, method).0,
         _ => cursor::operands(expression).pop(),
     };
-    while let Some(cast) = object.filter(|it| it.get_kind() == EntityKind::UnexposedExpr) {
-        object = cursor::operands(cast).pop();
-    }
+    let object = object.and_then(cursor::uncast);
     let class = method.get_semantic_parent();
-    let variable = object.filter(|it| it.get_kind() == EntityKind::DeclRefExpr).and_then(|it| it.get_reference());
+    let variable = object.filter(|it| it.get_kind() == DeclRefExpr).and_then(|it| it.get_reference());
     let is_whole_object = variable.and_then(cursor::type_of).is_some_and(|ty| ty.get_declaration() == class);
     is_whole_object || is_final(method.get_canonical_entity()) || class.is_some_and(is_final)
 }

@@ -12,7 +12,7 @@ pub fn of(operator: Entity) -> Carried {
     let mut carried = Carried::default();
     uses::each(operator, &mut |found, path| {
         let here = path[path.len() - 1];
-        let is_const = |ty: clang::Type| types::is_const(ty.get_pointee_type().unwrap_or(ty));
+        let is_const = |ty: clang::Type| types::is_const(types::referent(ty));
         let (what, is_written, hides_state) = match found {
             Use::Variable(held) | Use::Field(held) => {
                 let Some(declared) = cursor::type_of(held) else { return };
@@ -26,7 +26,7 @@ pub fn of(operator: Entity) -> Carried {
             Use::Method(method) if method.get_definition().is_none() || method.is_virtual_method() => {
                 (format!("the object of `{}`", cursor::name(method)), !method.is_const_method(), true)
             }
-            Use::This => ("the object at `this`".into(), !cursor::type_of(here).is_some_and(is_const), true),
+            Use::This => ("the object at `this`".into(), !cursor::has_type(here, is_const), true),
             Use::Method(_) | Use::Unqualified(_) => return,
         };
         if is_written {

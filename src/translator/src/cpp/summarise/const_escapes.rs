@@ -1,13 +1,13 @@
 //! The ways in which C++ writes to what it holds as `const`.
 
-use clang::{Entity, EntityKind, Type};
+use clang::EntityKind::*;
+use clang::{Entity, Type};
 
 use crate::cpp::{cursor, effects, types};
 use crate::summary::ConstEscape;
 
 /// How the expression at the end of `path` gives a way to write, if that may be taken, with a phrase for the user.
 pub fn written_by(path: &[Entity]) -> Option<(ConstEscape, String)> {
-    use EntityKind::*;
     let here = path[path.len() - 1];
     let kind = here.get_kind();
     let ty = cursor::type_of(here)?;
@@ -18,7 +18,7 @@ pub fn written_by(path: &[Entity]) -> Option<(ConstEscape, String)> {
             is_written.then(|| (ConstEscape::Cast, "writes through a cast".into()))
         }
         (MemberRefExpr, Some(field)) if field.get_kind() == FieldDecl => {
-            let is_open = field.is_mutable() || cursor::type_of(field).is_some_and(types::is_reference);
+            let is_open = field.is_mutable() || cursor::has_type(field, types::is_reference);
             let is_written = (is_open || is_fixed_pointer(ty)) && effects::may_write_member(path);
             member(format!("may write to or through the member `{}`", cursor::name(field)), is_written)
         }
@@ -46,17 +46,14 @@ fn is_fixed_pointer(ty: Type) -> bool {
 
 /// libclang gives a cast to a reference the type that it refers to.
 fn drops_const(cast: Entity, to: Type) -> bool {
-    let mut operand = cursor::operands(cast).pop();
-    while let Some(implicit) = operand.filter(|it| it.get_kind() == EntityKind::UnexposedExpr && !types::is_pointer(to))
-    {
-        operand = cursor::operands(implicit).pop();
-    }
+    let operand = cursor::operands(cast).pop();
+    let operand = if types::is_pointer(to) { operand } else { operand.and_then(cursor::uncast) };
     let Some(from) = operand.and_then(cursor::type_of) else { return false };
     if types::is_pointer(to) {
         let target = from.get_pointee_type().or(from.get_element_type());
         return types::points_to_writable(to) && target.map_or(from.is_integer(), types::is_const);
     }
-    let makes_a_value = cursor::operands(cast).last().is_some_and(|it| it.get_kind() == EntityKind::UnexposedExpr)
-        && !types::is_record(to);
+    let makes_a_value =
+        cursor::operands(cast).last().is_some_and(|it| it.get_kind() == UnexposedExpr) && !types::is_record(to);
     types::is_const(from) && !types::is_const(to) && !makes_a_value
 }

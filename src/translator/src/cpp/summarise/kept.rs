@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use clang::{Entity, EntityKind};
+use clang::Entity;
+use clang::EntityKind::*;
 
 use super::standard;
 use crate::cpp::{cursor, effects, types};
@@ -24,23 +25,20 @@ pub fn may_keep(path: &[Entity]) -> bool {
 
 /// Anything but a load may change the holder, or give its address away.
 fn loads_and_keeps(path: &[Entity], aliases: usize) -> bool {
-    match *path {
-        [.., parent, _] if parent.get_kind() == EntityKind::ParenExpr => {
-            loads_and_keeps(&path[..path.len() - 1], aliases)
-        }
-        [.., parent, _] if parent.get_kind() == EntityKind::UnexposedExpr => {
-            keeps_pointer(&path[..path.len() - 1], aliases)
-        }
+    let [.., parent, _] = *path else { return true };
+    let above = &path[..path.len() - 1];
+    match parent.get_kind() {
+        ParenExpr => loads_and_keeps(above, aliases),
+        UnexposedExpr => keeps_pointer(above, aliases),
         _ => true,
     }
 }
 
 fn is_pointer(expression: Entity) -> bool {
-    cursor::type_of(expression).is_some_and(|ty| types::is_pointer(ty) || types::is_array(ty))
+    cursor::has_type(expression, types::is_pointer_or_array)
 }
 
 fn keeps_pointer(path: &[Entity], aliases: usize) -> bool {
-    use EntityKind::*;
     let [.., parent, here] = *path else { return true };
     let above = &path[..path.len() - 1];
     let operands = cursor::operands(parent);
@@ -63,7 +61,6 @@ fn keeps_pointer(path: &[Entity], aliases: usize) -> bool {
 
 /// For a value in the array. A load, an assignment or an increment gives a number; `&` and references keep the place.
 fn keeps_place(path: &[Entity], aliases: usize) -> bool {
-    use EntityKind::*;
     let [.., parent, here] = *path else { return true };
     let above = &path[..path.len() - 1];
     let is_number = cursor::type_of(here).and_then(types::scalar).is_some();
@@ -71,7 +68,7 @@ fn keeps_place(path: &[Entity], aliases: usize) -> bool {
         ParenExpr | MemberRefExpr => keeps_place(above, aliases),
         UnexposedExpr | UnaryOperator if is_pointer(parent) => keeps_pointer(above, aliases),
         // A cast to `const` is for a reference to bind to.
-        UnexposedExpr => !is_number || cursor::type_of(parent).is_some_and(types::is_const) && !is_argument(above),
+        UnexposedExpr => !is_number || cursor::has_type(parent, types::is_const) && !is_argument(above),
         BinaryOperator | CompoundAssignOperator | UnaryOperator => !is_number,
         _ => true,
     }
@@ -82,7 +79,7 @@ fn is_argument(path: &[Entity]) -> bool {
 }
 
 fn is_statement(path: &[Entity]) -> bool {
-    matches!(path, [.., parent, _] if parent.is_statement() && parent.get_kind() != EntityKind::ReturnStmt)
+    matches!(path, [.., parent, _] if parent.is_statement() && parent.get_kind() != ReturnStmt)
 }
 
 fn is_kept_by_callee(path: &[Entity], argument: Entity, aliases: usize) -> bool {
@@ -110,13 +107,12 @@ fn is_kept_in(variable: Entity, aliases: usize) -> bool {
     let start = cursor::span(variable).start;
     let mut end = start;
     let is_passed_on = effects::any_use(variable, &mut |path| {
-        let statement = path
-            .windows(2)
-            .find(|pair| pair[0].get_kind() == EntityKind::CompoundStmt && cursor::span(pair[1]).start >= start);
+        let statement =
+            path.windows(2).find(|pair| pair[0].get_kind() == CompoundStmt && cursor::span(pair[1]).start >= start);
         end = end.max(cursor::span(statement.map_or(function, |pair| pair[1])).end);
-        let is_captured = path.iter().any(|it| it.get_kind() == EntityKind::LambdaExpr);
+        let is_captured = path.iter().any(|it| it.get_kind() == LambdaExpr);
         let is_set_or_stepped = matches!(path, [.., parent, _]
-            if matches!(parent.get_kind(), EntityKind::BinaryOperator | EntityKind::CompoundAssignOperator | EntityKind::UnaryOperator)
+            if matches!(parent.get_kind(), BinaryOperator | CompoundAssignOperator | UnaryOperator)
                 && cursor::type_of(*parent) == cursor::type_of(variable) && is_statement(&path[..path.len() - 1]));
         is_captured || !is_set_or_stepped && loads_and_keeps(path, aliases - 1)
     });
@@ -129,13 +125,8 @@ fn may_call_library<'tu>(
     bytes: &std::ops::Range<usize>,
     seen: &mut HashSet<Entity<'tu>>,
 ) -> bool {
-    let mut callees = Vec::new();
-    cursor::for_each_descendant(function, |part| {
-        if part.get_kind() == EntityKind::CallExpr && bytes.contains(&cursor::span(part).start) {
-            callees.push(cursor::callee(part));
-        }
-    });
-    callees.into_iter().any(|callee| {
+    let calls = cursor::descendants(function).filter(|part| part.get_kind() == CallExpr);
+    calls.filter(|call| bytes.contains(&cursor::span(*call).start)).map(cursor::callee).any(|callee| {
         let Some(callee) = callee.filter(|it| !it.is_virtual_method()) else { return true };
         match callee.get_definition() {
             _ if cursor::is_lop2s(callee) => !IDLE_CALLS.contains(&cursor::name(callee).as_str()),

@@ -19,7 +19,7 @@ pub fn implied_by_construction(ty: Type) -> Implied {
     let mut seen = HashSet::new();
     let mut pending = vec![(ty, false)];
     while let Some((ty, is_part)) = pending.pop() {
-        let ty = std::iter::successors(Some(ty), Type::get_element_type).last().unwrap_or(ty);
+        let ty = types::flattened(ty);
         let Some(class) = ty.get_declaration().filter(|class| types::is_record(ty) && seen.insert(*class)) else {
             continue;
         };

@@ -5,7 +5,8 @@
 
 use std::collections::HashSet;
 
-use clang::{Entity, EntityKind, Type};
+use clang::EntityKind::*;
+use clang::{Entity, Type};
 
 use super::kept;
 use crate::cpp::{cursor, directives, effects, types};
@@ -72,7 +73,6 @@ struct Search<'tu> {
 
 impl<'tu> Search<'tu> {
     fn visit(&mut self, path: &mut Vec<Entity<'tu>>) {
-        use EntityKind::*;
         let here = path[path.len() - 1];
         match (here.get_kind(), here.get_reference()) {
             (UnaryExpr, _) => return,
@@ -155,13 +155,11 @@ impl<'tu> Search<'tu> {
 
 fn takes_handles(function: Entity) -> bool {
     let signature = cursor::type_of(function).map(|ty| ty.get_display_name()).unwrap_or_default();
-    function.get_semantic_parent().is_some_and(|scope| cursor::is_record(scope.get_kind()))
-        || HANDLES.iter().chain(&["op_arg"]).any(|handle| signature.contains(handle))
+    cursor::owner(function).is_some() || HANDLES.iter().chain(&["op_arg"]).any(|handle| signature.contains(handle))
 }
 
 /// The struct, if the expression at the end of `path` copies, swaps or reinterprets all of a dat's or a map's.
 fn handle_used_whole(path: &[Entity]) -> Option<&'static str> {
-    use EntityKind::*;
     let [.., parent, here] = *path else { return None };
     let handle = |ty: Type| {
         let name = ty.get_declaration().filter(|_| types::is_record(ty)).map(cursor::name)?;

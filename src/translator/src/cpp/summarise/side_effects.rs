@@ -1,6 +1,7 @@
 //! What a function does that leaves no state, but could show the order of a mesh's elements.
 
-use clang::{Entity, EntityKind};
+use clang::Entity;
+use clang::EntityKind::*;
 
 use super::raw_access::HANDLES;
 use crate::cpp::{cursor, types};
@@ -17,12 +18,14 @@ pub fn add(definition: Entity, function: &mut Function) {
     side_effects.prints |= PRINTERS.iter().any(|printer| calls.contains_key(*printer));
     side_effects.throws |= calls.values().any(|call| call.name.starts_with(RANGE_CHECK));
     let may_be_kernel = cursor::may_be_kernel(definition);
-    cursor::for_each_descendant(definition, |part| match part.get_kind() {
-        EntityKind::ThrowExpr => side_effects.throws = true,
-        EntityKind::MemberRefExpr => side_effects.uses_handles |= is_of_a_handle(part),
-        EntityKind::BinaryOperator if may_be_kernel => side_effects.compares_addresses |= orders_parameters(part),
-        _ => {}
-    });
+    for part in cursor::descendants(definition) {
+        match part.get_kind() {
+            ThrowExpr => side_effects.throws = true,
+            MemberRefExpr => side_effects.uses_handles |= is_of_a_handle(part),
+            BinaryOperator if may_be_kernel => side_effects.compares_addresses |= orders_parameters(part),
+            _ => {}
+        }
+    }
 }
 
 fn is_of_a_handle(member: Entity) -> bool {
@@ -32,18 +35,14 @@ fn is_of_a_handle(member: Entity) -> bool {
 
 /// Whether an expression takes the difference of two parameters or slots, or compares them other than for equality.
 fn orders_parameters(binary: Entity) -> bool {
-    let is_for_equality = || {
-        let tokens = binary.get_range().map(|range| range.tokenize()).unwrap_or_default();
-        tokens.iter().any(|token| matches!(token.get_spelling().as_str(), "==" | "!="))
-    };
-    let gives_a_number = cursor::type_of(binary).is_some_and(|ty| !types::is_pointer(ty));
+    let is_for_equality = || cursor::tokens(binary).iter().any(|token| token == "==" || token == "!=");
+    let gives_a_number = cursor::has_type(binary, |ty| !types::is_pointer(ty));
     gives_a_number && cursor::operands(binary).into_iter().all(is_address_of_a_row) && !is_for_equality()
 }
 
 /// A test for NULL converts its pointer to `bool` first.
 fn is_address_of_a_row(expression: Entity) -> bool {
-    use EntityKind::*;
-    if !cursor::type_of(expression).is_some_and(|ty| types::is_pointer(ty) || types::is_array(ty)) {
+    if !cursor::has_type(expression, types::is_pointer_or_array) {
         return false;
     }
     match expression.get_kind() {

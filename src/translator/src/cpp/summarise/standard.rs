@@ -36,7 +36,7 @@ pub type Reached<'tu> = Option<Vec<Entity<'tu>>>;
 
 /// A function's name with its class's, for messages.
 pub fn name(function: Entity) -> String {
-    let class = function.get_semantic_parent().filter(|scope| cursor::is_record(scope.get_kind()));
+    let class = cursor::owner(function);
     match class.and_then(|class| class.get_name()).filter(|class| !class.starts_with('(')) {
         Some(class) => format!("{class}::{}", cursor::name(function)),
         None => cursor::name(function),
@@ -57,7 +57,7 @@ pub fn provider(function: Entity) -> Provider {
 
 fn is_stateless(function: Entity) -> bool {
     let name = cursor::name(function);
-    let class = function.get_semantic_parent().filter(|scope| cursor::is_record(scope.get_kind())).map(cursor::name);
+    let class = cursor::owner(function).map(cursor::name);
     if let Some(class) = class {
         return STATELESS_CLASSES.contains(&class.as_str()) || class.ends_with("_error");
     }

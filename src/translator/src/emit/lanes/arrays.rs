@@ -77,7 +77,7 @@ fn has_gaps(plan: &Plan, array: usize) -> bool {
     plan.keeps_flags || plan.accesses_of(array).any(|(value, access)| plan.is_store(value) && is_partial(access))
 }
 
-fn if_active(plan: &Plan, arg: usize) -> String {
+pub fn if_active(plan: &Plan, arg: usize) -> String {
     if plan.operands[arg].arg.optional { format!("if (a{arg}.data) ") } else { String::new() }
 }
 

@@ -32,13 +32,13 @@ pub fn body(plan: &Plan, program: &Program, names: &mut Names) -> String {
         Some(true) if it.arg.same_entry_as == position => map_dim(it),
         _ => 0,
     };
-    let map_dims = spell::list(plan.operands.iter().enumerate().map(own_map_dim).map(|dim| dim.to_string()));
+    let map_dims = spell::list(plan.operands.iter().enumerate().map(own_map_dim));
     format!(
         "\n// Likely to be {:.2} times as fast as the scalar body.\nusing L = lop2::lanes<{}>;\n\
          __attribute__((noinline)) int batches([[maybe_unused]] const lop2_binding *args, int n, int end) {{\n\
          {}{invariants}{start}  for (; end - n >= L::width; n += L::width) {{\n{batch}  }}\n{}{finish}  return n;\n}}\n\
          constexpr lop2_body lanes = lop2::{runner}, {map_dims}>;\n",
-        plan.speedup(),
+        plan.speedup,
         plan.lane_bytes(),
         bindings(plan),
         if plan.has_detour() { "detour:\n" } else { "" },
@@ -135,7 +135,7 @@ fn results(plan: &Plan, writer: &mut Writer) -> String {
         let rows = rows_of(operand, slot);
         match operand.treatment {
             Treatment::Update => {
-                let test = if operand.arg.optional { format!("if (a{arg}.data) ") } else { String::new() };
+                let test = arrays::if_active(plan, arg);
                 text += &format!("    {test}L::store<{row}>(a{arg}, {rows}, {{{{{list}}}}});\n");
             }
             Treatment::Scatter => {

@@ -42,14 +42,10 @@ impl<'a> Writer<'a> {
         format!("{}_{value}", identifier(self.plan.code.nodes[value].name.as_deref().unwrap_or_default()))
     }
 
-    fn is_named(&self, value: Value) -> bool {
-        !self.is_inline[value]
-    }
-
     /// What is computed once, before the loop.
     pub fn invariants(&mut self) -> String {
         let values: Vec<Value> =
-            self.plan.live().filter(|it| self.plan.facts.invariant[*it] && self.is_named(*it)).collect();
+            self.plan.live().filter(|it| self.plan.facts.invariant[*it] && !self.is_inline[*it]).collect();
         values.into_iter().map(|value| format!("  {}\n", self.definition(value))).collect()
     }
 
@@ -61,8 +57,8 @@ impl<'a> Writer<'a> {
         let plan = self.plan;
         let last_detour = plan.live().filter(|value| matches!(plan.code.nodes[*value].op, Op::Detour(_))).last();
         let mut activity = plan.activity.filter(|it| plan.code.is_varying(it.test));
-        for value in plan.live().filter(|value| !plan.facts.invariant[*value]) {
-            if self.is_inline[value] {
+        for value in plan.live() {
+            if plan.facts.invariant[value] || self.is_inline[value] {
                 continue;
             }
             for operand in facts::operands(&plan.code, value) {
@@ -108,7 +104,7 @@ impl<'a> Writer<'a> {
                 }
                 format!("    const auto {} = {load};\n", Self::row_name(operand, arg, slot))
             }
-            _ if self.is_named(value) => String::new(),
+            _ if !self.is_inline[value] => String::new(),
             _ => facts::operands(&plan.code, value).into_iter().map(|operand| self.loads_for(operand)).collect(),
         }
     }
@@ -347,24 +343,16 @@ fn placement(plan: &Plan) -> (Vec<bool>, Vec<Option<Value>>) {
     // A value's last user, where `length` stands for the stores after the kernel.
     let mut last_use = vec![0; length];
     for value in plan.live() {
-        let mut note = |operand: Value, user: Value| last_use[operand] = last_use[operand].max(user);
-        match plan.code.nodes[value].op {
-            Op::Carried(first, _) => note(first, value),
-            _ => {
-                for operand in facts::operands(&plan.code, value) {
-                    note(operand, value);
-                }
-            }
-        }
-        if let Op::While(_) = plan.code.nodes[value].op {
-            for (variable, next) in carried_by(plan, value) {
-                note(variable, value);
-                note(next, value);
-            }
+        let used = match plan.code.nodes[value].op {
+            Op::Carried(first, _) => vec![first],
+            Op::While(mask) => carried_by(plan, value).into_iter().flat_map(<[Value; 2]>::from).chain([mask]).collect(),
+            _ => facts::operands(&plan.code, value),
+        };
+        for operand in used {
+            last_use[operand] = value;
         }
     }
-    let needed_last = plan.outputs.values().copied().chain(plan.activity.map(|it| it.test));
-    for value in needed_last {
+    for value in plan.outputs.values().copied().chain(plan.activity.map(|it| it.test)) {
         last_use[value] = length;
     }
 

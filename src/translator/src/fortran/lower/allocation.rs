@@ -11,13 +11,9 @@ use super::object::{Array, Class, Lowered, Object, View, packed};
 use super::variable::Bounds;
 use crate::fortran::effects::Named;
 use crate::fortran::flat::{Home, Value, Variable};
-use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Argument, Data, Expr, Storage, Symbol};
+use crate::fortran::names::Declared;
+use crate::fortran::syntax::{Argument, Data, Expr, Storage};
 use crate::number::{Operator, Scalar};
-
-fn load(variable: &Rc<Variable>) -> Value {
-    Value::load(variable, Value::int(0))
-}
 
 impl<'a> Lowerer<'a> {
     pub fn allocatable(&mut self, name: &str, data: &Data) -> Lowered<Object> {
@@ -31,7 +27,8 @@ impl<'a> Lowerer<'a> {
             let (lower, _) = self.temporary("lower", Value::int(1));
             bounds.push([lower, self.variable("extent", Scalar::INT, Some(1), Home::Local)]);
         }
-        let axes = packed(bounds.iter().map(|[lower, extent]| (load(lower), Some(load(extent)))), Value::int(1));
+        let axes =
+            packed(bounds.iter().map(|[lower, extent]| (Value::of(lower), Some(Value::of(extent)))), Value::int(1));
         self.allocations.arrays.insert(array.id, Allocatable { array: array.clone(), is_allocated, bounds });
         Ok(Object::Stored(View::whole(array, scalar, axes)))
     }
@@ -40,18 +37,14 @@ impl<'a> Lowerer<'a> {
     pub fn is_allocated(&self, object: &Object) -> Option<Value> {
         let Object::Stored(view) = object else { return None };
         let allocatable = self.allocations.arrays.get(&view.variable.id)?;
-        (view.axes.len() == allocatable.bounds.len()).then(|| load(&allocatable.is_allocated))
+        (view.axes.len() == allocatable.bounds.len()).then(|| Value::of(&allocatable.is_allocated))
     }
 
     /// The local of the kernel or a helper that an expression is the name of, if it has this storage.
     fn own(&self, expression: &Expr, storage: Storage) -> Option<Declared<'a>> {
-        let Expr::Name(name) = expression else { return None };
-        let Meaning::Declared(declared @ Declared { symbol: Symbol::Data(data), owner, .. }) =
-            self.names.find(self.scope, name)
-        else {
-            return None;
-        };
-        let is_local = self.active.contains(&owner) && !self.names.scope(owner).members.contains(name);
+        let name = expression.name()?;
+        let (declared, data) = self.names.variable(self.scope, name)?;
+        let is_local = self.active.contains(&declared.owner) && !self.names.scope(declared.owner).has_member(name);
         let is_plain = data.obstacle.is_none() && data.common_block.is_none();
         (data.storage == storage && is_local && is_plain).then_some(declared)
     }
@@ -106,7 +99,7 @@ impl<'a> Lowerer<'a> {
     pub fn reallocate(&mut self, target: &Expr, value: Object) -> Lowered<Object> {
         let Some(allocatable) = self.own_allocatable(target) else { return Ok(value) };
         let Array { shape, element } = value.array()?;
-        let keeps_shape = |extent: &Value, own: &Rc<Variable>| *extent == load(own);
+        let keeps_shape = |extent: &Value, own: &Rc<Variable>| *extent == Value::of(own);
         if shape.len() != allocatable.bounds.len()
             || (!shape.is_empty() && shape.iter().zip(&allocatable.bounds).all(|(new, [_, own])| keeps_shape(new, own)))
         {
@@ -118,19 +111,19 @@ impl<'a> Lowerer<'a> {
         };
         // The value must not follow the bounds that are about to change.
         let own: Vec<_> = allocatable.bounds.iter().flatten().chain([&allocatable.array]).collect();
-        let is_own = &mut |part: &Value| own.iter().any(|variable| part.loads(variable));
-        let value = match element.any(is_own) || shape.iter().any(|extent| extent.any(is_own)) {
+        let is_own = |part: &Value| own.iter().any(|variable| part.loads(variable));
+        let value = match shape.iter().chain([&element]).flat_map(Value::parts).any(is_own) {
             true => Object::Stored(self.stored(&value.array()?)?),
             false => value,
         };
         let shape: Vec<Value> = value.array()?.shape.iter().map(|extent| self.settled(extent)).collect();
-        let mut fits = load(&allocatable.is_allocated);
+        let mut fits = Value::of(&allocatable.is_allocated);
         for (extent, [_, own]) in shape.iter().zip(&allocatable.bounds) {
-            fits = fits.and(load(own).binary(Operator::Equal, extent.clone()));
+            fits = fits.and(Value::of(own).binary(Operator::Equal, extent.clone()));
         }
         let mut bounds = Vec::new();
         for ((lower, extent), [own, _]) in lowers.into_iter().zip(shape).zip(&allocatable.bounds) {
-            bounds.push((self.snapshot(fits.clone().choose(load(own), lower)), Some(extent)));
+            bounds.push((self.snapshot(fits.clone().choose(Value::of(own), lower)), Some(extent)));
         }
         self.give_bounds(&allocatable, bounds).map(|()| value)
     }

@@ -32,7 +32,7 @@ impl Lowerer<'_> {
     pub fn for_each(&mut self, shape: &[Value], body: impl FnOnce(&mut Self, &[Value]) -> Lowered<()>) -> Lowered<()> {
         let extents: Vec<Value> = shape.iter().map(|extent| self.settled(extent)).collect();
         let counters: Vec<_> = shape.iter().map(|_| self.variable("at", Scalar::INT, Some(1), Home::Local)).collect();
-        let positions: Vec<Value> = counters.iter().map(|counter| Value::load(counter, Value::int(0))).collect();
+        let positions: Vec<Value> = counters.iter().map(Value::of).collect();
         let mut steps = self.steps_of(|it| body(it, &positions))?;
         for ((counter, position), extent) in counters.iter().zip(positions).zip(extents) {
             let set = |value| Step::Assign { variable: counter.clone(), index: Value::int(0), value };
@@ -224,12 +224,8 @@ impl Lowerer<'_> {
         match &load.op {
             Op::Load(variable) if !variable.is_global() => {
                 let index = index::sum(&[(&load.operands[0], 1)]);
-                let value = value.convert(target.scalar);
-                self.steps.push(Step::Assign {
-                    variable: variable.clone(),
-                    index,
-                    value: value.convert(variable.scalar),
-                });
+                let value = value.convert(target.scalar).convert(variable.scalar);
+                self.steps.push(Step::Assign { variable: variable.clone(), index, value });
                 Ok(())
             }
             Op::Load(variable) => Err(format!("it changes `{}`, which outlives the call", variable.name)),
@@ -247,9 +243,9 @@ fn stored_part(element: &Value) -> &Value {
 fn overlaps(target: &Array, element: &Value) -> Lowered<bool> {
     let load = stored_part(&target.element);
     let (Op::Load(variable), false) = (&load.op, target.shape.is_empty()) else { return Ok(false) };
-    let reads_another = &mut |part: &Value| part.loads(variable) && part != load;
-    if load.any(reads_another) {
+    let reads_another = |part: &Value| part.loads(variable) && part != load;
+    if load.parts().any(reads_another) {
         return Err(format!("it assigns to a part of `{0}` that `{0}` itself picks", variable.name));
     }
-    Ok(element.any(reads_another))
+    Ok(element.parts().any(reads_another))
 }

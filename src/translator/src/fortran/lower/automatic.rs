@@ -78,11 +78,11 @@ impl Lowerer<'_> {
     pub fn size_automatics(&self, routine: &mut Routine, globals: &HashSet<usize>) -> Lowered<()> {
         let mut arrays: BTreeMap<usize, (Rc<Variable>, Option<Vec<Value>>)> = BTreeMap::new();
         let mut search = Search::new(routine, globals);
-        Step::walk(&routine.body, &mut |step| {
-            let Step::Reserve(array, size) = step else { return };
+        for step in Step::all(&routine.body) {
+            let Step::Reserve(array, size) = step else { continue };
             let (_, sizes) = arrays.entry(array.id).or_insert_with(|| (array.clone(), Some(Vec::new())));
             *sizes = sizes.take().zip(search.sizes(size)).map(|(known, new)| [known, new].concat());
-        });
+        }
         if let Some((array, _)) = arrays.values().find(|(array, _)| routine.arguments.contains(array)) {
             return Err(format!("it allocates its host's `{}`", array.name));
         }
@@ -132,14 +132,15 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(routine: &'a Routine, uniform: &HashSet<usize>) -> Self {
         let mut assigned: HashMap<usize, Option<Vec<&Value>>> = HashMap::new();
-        Step::walk(&routine.body, &mut |step| match step {
-            Step::Assign { variable, value, .. } => {
+        for step in Step::all(&routine.body) {
+            if let Step::Assign { variable, value, .. } = step {
                 if let Some(values) = assigned.entry(variable.id).or_insert(Some(Vec::new())) {
                     values.push(value);
                 }
+            } else {
+                assigned.extend(step.targets().into_iter().map(|variable| (variable.id, None)));
             }
-            _ => assigned.extend(step.targets().into_iter().map(|variable| (variable.id, None))),
-        });
+        }
         let uniform = uniform.iter().copied().filter(|id| !assigned.contains_key(id)).collect();
         assigned.extend(routine.arguments.iter().map(|argument| (argument.id, None)));
         Self { assigned, uniform, open: Vec::new(), work: 0 }
@@ -171,13 +172,8 @@ impl<'a> Search<'a> {
                 let mut lists = vec![Vec::new()];
                 for operand in operands {
                     let choices = self.choices(operand)?;
-                    let longer = |list: &Vec<Value>| {
-                        choices
-                            .iter()
-                            .map(|choice| [&list[..], std::slice::from_ref(choice)].concat())
-                            .collect::<Vec<_>>()
-                    };
-                    lists = lists.iter().flat_map(longer).collect();
+                    let pairs = lists.iter().flat_map(|list| choices.iter().map(move |choice| (list, choice)));
+                    lists = pairs.map(|(list, choice)| [&list[..], std::slice::from_ref(choice)].concat()).collect();
                 }
                 let values = lists.into_iter().map(|operands| Value::new(value.scalar, op.clone(), operands));
                 distinct(values)

@@ -6,7 +6,7 @@ use super::object::{Array, Axis, Class, Lowered, Object, Record, Subscript, View
 use super::{Lowerer, index};
 use crate::fortran::flat::Value;
 use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Argument, Data, Expr, ScopeId, Symbol, in_order};
+use crate::fortran::syntax::{Argument, Data, Expr, ScopeId, in_order};
 
 /// Each actual argument, with its keyword.
 pub type Actuals<'e> = Vec<(Option<&'e str>, Object)>;
@@ -114,7 +114,7 @@ impl<'a> Lowerer<'a> {
         let variables: Vec<_> = actuals.iter().flat_map(Object::views).map(|view| &view.variable).collect();
         let is_shared = |view: &&View| variables.iter().filter(|other| ***other == view.variable).count() > 1;
         let evaluated = |(name, actual): (&String, &Object)| {
-            let is_read = matches!(scope.symbols.get(name), Some(Symbol::Data(data)) if data.is_in || data.is_value);
+            let is_read = scope.data(name).is_some_and(|data| data.is_in || data.is_value);
             match actual {
                 _ if !is_read || !actual.views().iter().any(is_shared) => self.pinned(actual.clone()),
                 Object::Record(record) => Ok(self.frozen_record(record)),

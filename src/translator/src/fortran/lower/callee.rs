@@ -123,11 +123,10 @@ impl Lowerer<'_> {
 
     /// Whether a procedure may take these arguments. Where that is in doubt, converting the call fails later.
     fn takes(&mut self, procedure: ScopeId, actuals: &Actuals) -> bool {
-        let (scope, Some(matched)) = (self.names.scope(procedure), self.matched(procedure, actuals)) else {
-            return false;
-        };
+        let scope = self.names.scope(procedure);
+        let Some(matched) = self.matched(procedure, actuals) else { return false };
         scope.members.iter().zip(matched).all(|(name, actual)| {
-            let Some(Symbol::Data(data)) = scope.symbols.get(name) else { return false };
+            let Some(data) = scope.data(name) else { return false };
             match actual {
                 Object::Absent => return data.is_optional,
                 Object::Procedure(_) => return data.is_external,

@@ -5,11 +5,10 @@ use std::rc::Rc;
 use super::object::{Axis, Class, Deferred, Lowered, Object, View, packed, size};
 use super::variable::{Bounds, MAX_LENGTH, constant_shape};
 use super::{Lowerer, index};
-use crate::fortran::effects::{Callee, callee_of};
+use crate::fortran::effects::is_intrinsic_function;
 use crate::fortran::flat::{Home, Value, Variable, dimensions};
-use crate::fortran::intrinsics::Usage;
 use crate::fortran::original::{Content, Extent, FIRST_BOUND, HAS_MEMORY, OFFSET, Original, Part};
-use crate::fortran::syntax::{Data, Expr, ScopeKind, Storage, Symbol};
+use crate::fortran::syntax::{Data, Expr, ScopeKind, Storage};
 use crate::number::Scalar;
 
 /// Some of the objects that a designator stands for, as places in a copy that has one number for each.
@@ -145,27 +144,20 @@ impl Lowerer<'_> {
 
     /// The comparison is made before each loop, in Fortran.
     pub fn string_equals(&mut self, string: &Expr, literal: &str) -> Lowered<Value> {
-        let untrimmed = match string {
-            Expr::Apply(callee, arguments) if self.is_trim(callee) && arguments.len() == 1 => &arguments[0].value,
-            other => other,
+        let untrimmed = match string.applied() {
+            Some(("trim", [only])) if is_intrinsic_function(self.names, self.scope, "trim") => &only.value,
+            _ => string,
         };
         let Object::Text(Some(original)) = self.evaluate(untrimmed)? else { return Err("it uses a string".into()) };
         let copy =
             self.copy_of(Original { content: Content::Equals(literal.into()), ..original }, Scalar::INT, Some(1));
-        Ok(Value::load(&copy, Value::int(0)).convert(Scalar::Bool))
-    }
-
-    fn is_trim(&self, callee: &Expr) -> bool {
-        matches!(callee, Expr::Name(name) if name == "trim")
-            && callee_of(self.names, self.scope, "trim", Usage::Function) == Callee::Intrinsic
+        Ok(Value::of(&copy).convert(Scalar::Bool))
     }
 
     fn common_block(&mut self, block: &str) -> Lowered<(String, Vec<(String, String)>)> {
         let scope = self.names.scope(self.scope);
         let member = |name: &String| {
-            let Some(Symbol::Data(data)) = scope.symbols.get(name) else {
-                return Err(format!("`{name}` is no variable"));
-            };
+            let data = scope.data(name).ok_or_else(|| format!("`{name}` is no variable"))?;
             let (Class::Number(scalar, stored), Storage::Declared) = (self.class_of(name, data)?, data.storage) else {
                 return Err(format!("`{name}` is a derived type or a pointer in a common block"));
             };

@@ -10,35 +10,20 @@ use crate::fortran::syntax::{Argument, in_order};
 use crate::number::Operator::{self, *};
 use crate::number::Scalar;
 
-/// The functions that are C's, by their names in Fortran and in C.
-const MATH: [(&str, &str); 22] = [
-    ("sqrt", "sqrt"),
-    ("exp", "exp"),
-    ("log", "log"),
-    ("log10", "log10"),
-    ("sin", "sin"),
-    ("cos", "cos"),
-    ("tan", "tan"),
-    ("asin", "asin"),
-    ("acos", "acos"),
-    ("atan", "atan"),
-    ("sinh", "sinh"),
-    ("cosh", "cosh"),
-    ("tanh", "tanh"),
-    ("asinh", "asinh"),
-    ("acosh", "acosh"),
-    ("atanh", "atanh"),
-    ("erf", "erf"),
-    ("erfc", "erfc"),
-    ("gamma", "tgamma"),
-    ("log_gamma", "lgamma"),
-    ("atan2", "atan2"),
-    ("hypot", "hypot"),
-];
+/// The functions that C has under the same name.
+const SAME_IN_C: &str =
+    "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc atan2 hypot";
+
+fn name_in_c(function: &str) -> Option<&'static str> {
+    match function {
+        "gamma" => Some("tgamma"),
+        "log_gamma" => Some("lgamma"),
+        _ => SAME_IN_C.split(' ').find(|known| *known == function),
+    }
+}
 
 /// The generic name for one of Fortran 77's specific names.
 fn generic(name: &str) -> &str {
-    let is_math = |name: &&str| MATH.iter().any(|(known, _)| known == name);
     match name {
         "iabs" | "dabs" => "abs",
         "alog" | "alog10" | "amod" | "dmod" | "isign" | "dsign" | "idim" | "ddim" => &name[1..],
@@ -55,7 +40,7 @@ fn generic(name: &str) -> &str {
         "xor" => "ieor",
         "lshift" => "shiftl",
         "rshift" => "shifta",
-        _ => name.strip_prefix('d').filter(is_math).unwrap_or(name),
+        _ => name.strip_prefix('d').filter(|it| name_in_c(it).is_some()).unwrap_or(name),
     }
 }
 
@@ -66,7 +51,7 @@ fn parameters(name: &str, count: usize) -> Option<&'static [&'static str]> {
         "atan" if count == 2 => &["y", "x"],
         "hypot" | "dim" | "dprod" => &["x", "y"],
         "isnan" | "ieee_is_finite" => &["x"],
-        _ if MATH.iter().any(|(known, _)| *known == name) => &["x"],
+        _ if name_in_c(name).is_some() => &["x"],
         "abs" | "dble" | "real" | "int" | "nint" | "aint" | "anint" | "floor" | "ceiling" => &["a"],
         "logical" => &["l"],
         "mod" | "modulo" => &["a", "p"],
@@ -96,11 +81,8 @@ impl Lowerer<'_> {
                 ("merge", [then, otherwise, mask]) => {
                     let mask = self.logical(mask)?;
                     let opposite = mask.with(mask.element.clone().not());
-                    vec![
-                        self.only_if(&mask, |it| it.array(then))?,
-                        self.only_if(&opposite, |it| it.array(otherwise))?,
-                        mask,
-                    ]
+                    let then = self.only_if(&mask, |it| it.array(then))?;
+                    vec![then, self.only_if(&opposite, |it| it.array(otherwise))?, mask]
                 }
                 _ => given.into_iter().map(|it| self.array(it)).collect::<Lowered<Vec<_>>>()?,
             };
@@ -201,7 +183,7 @@ impl Lowerer<'_> {
                 is_nan(&a).not().and(Value::math("fabs", vec![a.clone()]).binary(LessEqual, huge(a.scalar).into()))
             }),
             "atan" if operands.len() == 2 => Value::math("atan2", vec![a, b]),
-            _ => Value::math(MATH.iter().find(|(known, _)| *known == name && is_real)?.1, operands.to_vec()),
+            _ => Value::math(name_in_c(name).filter(|_| is_real)?, operands.to_vec()),
         })
     }
 

@@ -4,8 +4,7 @@ use super::array::common_shape;
 use super::object::{Array, Class, Lowered, Object, Subscript, View};
 use super::{Lowerer, index};
 use crate::fortran::flat::{Step, Value, wider};
-use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Argument, Expr, Infix, Literal, Symbol};
+use crate::fortran::syntax::{Argument, Expr, Infix, Literal};
 use crate::number::{Number, Operator, Scalar};
 
 impl Lowerer<'_> {
@@ -46,15 +45,13 @@ impl Lowerer<'_> {
     }
 
     fn numeric(&mut self, expression: &Expr) -> Lowered<Array> {
-        Some(self.array(expression)?)
-            .filter(|it| it.scalar() != Scalar::Bool)
-            .ok_or("it does arithmetic on a logical".into())
+        let array = self.array(expression)?;
+        if array.scalar() == Scalar::Bool { Err("it does arithmetic on a logical".into()) } else { Ok(array) }
     }
 
     pub fn logical(&mut self, expression: &Expr) -> Lowered<Array> {
-        Some(self.array(expression)?)
-            .filter(|it| it.scalar() == Scalar::Bool)
-            .ok_or("it takes a number for a logical".into())
+        let array = self.array(expression)?;
+        if array.scalar() == Scalar::Bool { Ok(array) } else { Err("it takes a number for a logical".into()) }
     }
 
     pub fn value(&mut self, expression: &Expr) -> Lowered<Value> {
@@ -101,18 +98,16 @@ impl Lowerer<'_> {
         }
     }
 
+    fn is_array(&mut self, name: &str) -> bool {
+        let Some((declared, data)) = self.names.variable(self.scope, name) else { return false };
+        !data.bounds.is_empty() || self.active.contains(&declared.owner) && self.declared(declared).rank() > 0
+    }
+
     fn apply(&mut self, whole: &Expr, arguments: &[Argument]) -> Lowered<Object> {
-        if let Expr::Name(name) = whole {
-            let is_array = match self.names.find(self.scope, name) {
-                Meaning::Declared(declared @ Declared { symbol: Symbol::Data(data), .. }) => {
-                    !data.bounds.is_empty()
-                        || (self.active.contains(&declared.owner) && self.declared(declared).rank() > 0)
-                }
-                _ => false,
-            };
-            if !is_array {
-                return self.function(name, arguments);
-            }
+        if let Some(name) = whole.name()
+            && !self.is_array(name)
+        {
+            return self.function(name, arguments);
         }
         if let Some(result) = self.noting_changes(|it| it.bound_call(whole, arguments))? {
             return Ok(result);

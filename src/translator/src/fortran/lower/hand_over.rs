@@ -63,10 +63,10 @@ impl Lowerer<'_> {
     fn named_in(&self, statements: &[Statement]) -> Vec<Rc<Variable>> {
         let unparsed = &self.names.scope(self.scope).unparsed_names;
         let mut names = BTreeSet::new();
-        Statement::walk(statements, &mut |Statement { action, location, .. }| {
+        for Statement { action, location, .. } in Statement::all(statements) {
             names.extend(action.expressions().into_iter().flat_map(Expr::names));
             names.extend(unparsed.iter().filter(|it| it.location == *location).map(|it| it.name.as_str()));
-        });
+        }
         let object = |name: &str| {
             self.objects.get(&match self.names.find(self.scope, name) {
                 Meaning::Declared(declared) => (declared.owner, declared.name.to_owned()),
@@ -145,14 +145,11 @@ fn unavoidable(steps: &[Step]) -> Option<&HandOver> {
 }
 
 fn jumps_out(step: &Step) -> bool {
-    let mut own: BTreeSet<Label> = BTreeSet::new();
-    let mut found = false;
-    Step::walk(std::slice::from_ref(step), &mut |step| match step {
-        Step::Block(label, _) | Step::While(label, ..) => _ = own.insert(*label),
-        Step::Leave(label) => found |= !own.contains(label),
-        _ => {}
-    });
-    found
+    let within = || Step::all(std::slice::from_ref(step));
+    let label =
+        |step: &Step| if let Step::Block(label, _) | Step::While(label, ..) = step { Some(*label) } else { None };
+    let own: BTreeSet<Label> = within().filter_map(label).collect();
+    within().any(|step| matches!(step, Step::Leave(label) if !own.contains(label)))
 }
 
 /// The variables that a routine may have changed, by their ids.

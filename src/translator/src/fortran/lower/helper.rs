@@ -175,7 +175,7 @@ impl Lowerer<'_> {
             return value.clone();
         }
         let (copy, _) = self.temporary("value", value.clone());
-        Value::load(&self.parameter(&copy, Value::int(0), interface), Value::int(0))
+        Value::of(&self.parameter(&copy, Value::int(0), interface))
     }
 
     fn parameter(&mut self, given: &Rc<Variable>, index: Value, interface: &mut Interface) -> Rc<Variable> {

@@ -4,8 +4,8 @@ use super::object::{Array, Axis, Class, Lowered, Object};
 use super::variable::integer_of;
 use super::{Lowerer, index};
 use crate::fortran::flat::Value;
-use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Argument, Expr, Symbol, in_order};
+use crate::fortran::names::Declared;
+use crate::fortran::syntax::{Argument, Expr, in_order};
 use crate::number::{Number, Operator, Scalar};
 
 /// Each kind, with its decimal precision and its decimal range.
@@ -66,8 +66,7 @@ impl Lowerer<'_> {
     /// A variable's type is known even where its value is not, as in `real(8), parameter :: big = huge(big)`.
     fn class_of_expression(&mut self, expression: &Expr) -> Lowered<(Scalar, Scalar)> {
         if let Expr::Name(name) = expression
-            && let Meaning::Declared(Declared { owner, name, symbol: Symbol::Data(data) }) =
-                self.names.find(self.scope, name)
+            && let Some((Declared { owner, name, .. }, data)) = self.names.variable(self.scope, name)
             && data.ty.is_some()
             && let Ok(Class::Number(scalar, stored)) =
                 self.spend(1000).and_then(|()| self.within(owner, |it| it.class_of(name, data)))
@@ -105,9 +104,8 @@ impl Lowerer<'_> {
         precision: Option<&Expr>,
         range: Option<&Expr>,
     ) -> Lowered<Array> {
-        let [precision, range] = [precision, range].map(|wanted| wanted.map_or(Ok(0), |it| self.integer(it)));
-        let precision = precision?;
-        let range = range?;
+        let precision = precision.map_or(Ok(0), |it| self.integer(it))?;
+        let range = range.map_or(Ok(0), |it| self.integer(it))?;
         let enough =
             kinds.iter().find(|(_, has_precision, has_range)| *has_precision >= precision && *has_range >= range);
         Ok(Value::int(enough.map_or(-1, |(kind, ..)| *kind)).into())
@@ -127,9 +125,8 @@ impl Lowerer<'_> {
         };
         if let Some(dimension) = dimension {
             let axis = usize::try_from(self.integer(dimension)? - 1).ok().and_then(|dimension| axes.get(dimension));
-            return Ok(answer(self, axis.ok_or("it asks about a dimension that is not there")?)?
-                .convert(scalar)
-                .into());
+            let axis = axis.ok_or("it asks about a dimension that is not there")?;
+            return Ok(answer(self, axis)?.convert(scalar).into());
         }
         let all = axes.iter().map(|axis| answer(self, axis)).collect::<Lowered<Vec<_>>>()?;
         match name {

@@ -11,7 +11,7 @@ use crate::fortran::flags::{Rules, STACK_BYTES};
 use crate::fortran::flat::{Fact, Home, Op, Routine, Step, Value, Variable};
 use crate::fortran::intent;
 use crate::fortran::names::Names;
-use crate::fortran::syntax::{ScopeId, Symbol};
+use crate::fortran::syntax::ScopeId;
 use crate::number::{Operator, Scalar};
 
 /// gfortran keeps large locals off the stack, which has 8 MB unless the user says otherwise.
@@ -78,8 +78,7 @@ impl<'a> Lowerer<'a> {
     /// Whether an argument of unknown role is one number, which the kernel only reads.
     fn may_be_an_index(&self, procedure: ScopeId, position: usize, rank: usize) -> bool {
         let scope = self.names.scope(procedure);
-        let is_optional =
-            matches!(scope.symbols.get(&scope.members[position]), Some(Symbol::Data(it)) if it.is_optional);
+        let is_optional = scope.data(&scope.members[position]).is_some_and(|it| it.is_optional);
         rank == 0 && !is_optional && intent::only_reads(self.names, procedure, position)
     }
 
@@ -123,7 +122,7 @@ impl<'a> Lowerer<'a> {
             };
             if let Some(first) = first {
                 view.variable = self.variable(name, stored, Some(1), Home::Local);
-                let from_first = Value::load(&variable, Value::int(0)).binary(Operator::Add, first);
+                let from_first = Value::of(&variable).binary(Operator::Add, first);
                 self.set(&view.variable, self.is_active(&variable).choose(from_first, Value::int(0)));
             }
             arguments.push(variable);

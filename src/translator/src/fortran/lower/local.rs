@@ -10,8 +10,7 @@ use super::lowerer::Watched;
 use super::object::{Lowered, Object};
 use super::unset::read_before_set;
 use crate::fortran::flat::{Routine, Step, Value};
-use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{Data, Expr, ScopeId, Statement, Symbol};
+use crate::fortran::syntax::{Data, Expr, ScopeId, Statement};
 use crate::number::{Number, Scalar};
 
 impl Lowerer<'_> {
@@ -66,19 +65,14 @@ impl Lowerer<'_> {
 
     /// Takes note of statements that are ruled out by the `value` of an expression. Another caller may run them.
     pub fn note_dropped(&mut self, expression: &Expr, value: &Value, statements: &[Statement]) {
-        let is_for_all_callers = |name: &str| match self.names.find(self.scope, name) {
-            Meaning::Declared(Declared { symbol: Symbol::Data(data), .. }) => data.is_parameter,
-            _ => true,
-        };
-        if value.number().is_none() || expression.names().into_iter().all(is_for_all_callers) {
+        let is_for_all_callers = |name| self.names.variable(self.scope, name).is_none_or(|(_, data)| data.is_parameter);
+        if value.number().is_none() || expression.names().all(is_for_all_callers) {
             return;
         }
         let owners: Vec<ScopeId> = self.names.outwards(self.scope).collect();
-        Statement::walk(statements, &mut |statement| {
-            for name in statement.action.expressions().into_iter().flat_map(Expr::names) {
-                self.locals.dropped.extend(owners.iter().map(|owner| (*owner, name.to_owned())));
-            }
-        });
+        for name in Statement::all(statements).flat_map(|it| it.action.expressions()).flat_map(Expr::names) {
+            self.locals.dropped.extend(owners.iter().map(|owner| (*owner, name.to_owned())));
+        }
     }
 
     /// Finds a local whose first value matters, and is not the one that it gets here.

@@ -254,7 +254,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub fn fact(&mut self, name: &str, fact: Fact) -> Value {
-        Value::load(&self.variable(name, Scalar::INT, Some(1), Home::Fact(fact)), Value::int(0))
+        Value::of(&self.variable(name, Scalar::INT, Some(1), Home::Fact(fact)))
     }
 
     pub fn set(&mut self, variable: &Rc<Variable>, value: Value) {
@@ -266,7 +266,7 @@ impl<'a> Lowerer<'a> {
     pub fn temporary(&mut self, name: &str, value: Value) -> (Rc<Variable>, Value) {
         let variable = self.variable(name, value.scalar, Some(1), Home::Local);
         self.set(&variable, value);
-        (variable.clone(), Value::load(&variable, Value::int(0)))
+        (variable.clone(), Value::of(&variable))
     }
 
     /// The value as it is now, whatever is assigned later.
@@ -280,7 +280,7 @@ impl<'a> Lowerer<'a> {
             return build(self, value);
         }
         let variable = self.variable("shared", value.scalar, Some(1), Home::Local);
-        let body = build(self, Value::load(&variable, Value::int(0)));
+        let body = build(self, Value::of(&variable));
         Value::new(body.scalar, Op::Let(variable), vec![value, body])
     }
 

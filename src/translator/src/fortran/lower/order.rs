@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use super::Lowerer;
 use super::object::{Array, Lowered, Object, View, positions, size};
-use crate::fortran::flat::{Op, Step, Value};
-use crate::fortran::syntax::{ScopeId, Statement, Symbol};
+use crate::fortran::flat::{Step, Value};
+use crate::fortran::syntax::{ScopeId, Statement};
 
 impl Lowerer<'_> {
     pub fn mention(&mut self, object: &Object) {
@@ -22,9 +22,9 @@ impl Lowerer<'_> {
     pub fn in_any_order(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<()>) -> Lowered<()> {
         let location = self.location.clone();
         let outer = std::mem::take(&mut self.uses);
-        let execution = lower(self);
+        let result = lower(self);
         let uses = std::mem::replace(&mut self.uses, outer);
-        execution?;
+        result?;
         match uses.changes.iter().find(|(variable, own)| uses.count(0, variable) > *own) {
             Some((variable, _)) => {
                 self.location = location;
@@ -71,21 +71,15 @@ impl Lowerer<'_> {
         for variable in Step::written(&steps).into_values().filter(|variable| variable.id <= last_id) {
             let mut indices = Vec::new();
             let mut is_passed = false;
-            Step::walk(&steps, &mut |step| {
+            for step in Step::all(&steps) {
                 match step {
                     Step::Assign { variable: target, index, .. } if *target == variable => indices.push(index.clone()),
                     Step::Call(_, addresses) => is_passed |= addresses.iter().any(|(passed, _)| *passed == variable),
                     _ => {}
                 }
-                for value in step.values() {
-                    value.any(&mut |part| {
-                        if part.op == Op::Load(variable.clone()) {
-                            indices.push(super::index::sum(&[(&part.operands[0], 1)]));
-                        }
-                        false
-                    });
-                }
-            });
+                let loads = step.values().into_iter().flat_map(Value::parts).filter(|part| part.loads(&variable));
+                indices.extend(loads.map(|load| super::index::sum(&[(&load.operands[0], 1)])));
+            }
             if is_passed || indices.iter().any(|index| *index != indices[0]) {
                 return Err(format!("a `forall` reads other elements of `{}` than it assigns to", variable.name));
             }
@@ -99,9 +93,7 @@ impl Lowerer<'_> {
         let scope = self.names.scope(procedure);
         let mut passed = Vec::new();
         for (name, actual) in scope.members.iter().zip(actuals) {
-            if let Some(Symbol::Data(data)) = scope.symbols.get(name)
-                && !data.is_value
-            {
+            if let Some(data) = scope.data(name).filter(|data| !data.is_value) {
                 passed.extend(actual.views().into_iter().map(|view| (name, data.is_in, view)));
             }
         }
@@ -130,10 +122,6 @@ fn places(view: &View) -> Option<BTreeSet<i128>> {
 fn may_change_both(steps: &[Step], a: &View, b: &View) -> bool {
     let shared = places(a).zip(places(b)).map(|(a, b)| &a & &b).unwrap_or_default();
     let may_be_shared = |index: &Value| index.integer().is_none_or(|index| shared.contains(&index));
-    let mut found = false;
-    Step::walk(steps, &mut |step| {
-        let is_elsewhere = matches!(step, Step::Assign { index, .. } if !may_be_shared(index));
-        found |= !is_elsewhere && step.targets().contains(&&a.variable);
-    });
-    found && !shared.is_empty()
+    let is_elsewhere = |step: &Step| matches!(step, Step::Assign { index, .. } if !may_be_shared(index));
+    !shared.is_empty() && Step::all(steps).any(|step| !is_elsewhere(step) && step.targets().contains(&&a.variable))
 }

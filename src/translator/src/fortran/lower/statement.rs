@@ -8,9 +8,7 @@ use crate::fortran::effects::is_string;
 use crate::fortran::flat::{Step, Value};
 use crate::fortran::intrinsics::Usage;
 use crate::fortran::names::{Declared, Meaning};
-use crate::fortran::syntax::{
-    Action, Argument, Case, Control, Counter, Expr, Mark, Output, ScopeId, Statement, Symbol,
-};
+use crate::fortran::syntax::{Action, Case, Control, Counter, Expr, Mark, Output, ScopeId, Statement, Symbol};
 use crate::number::{Operator, Scalar};
 
 impl Lowerer<'_> {
@@ -19,10 +17,10 @@ impl Lowerer<'_> {
             return Err("its constructs are nested too deeply".into());
         }
         self.depth += 1;
-        let execution = self.in_turn(statements);
+        let result = self.in_turn(statements);
         self.forget_pointers();
         self.depth -= 1;
-        execution
+        result
     }
 
     fn in_turn(&mut self, statements: &[Statement]) -> Lowered<()> {
@@ -89,10 +87,10 @@ impl Lowerer<'_> {
             Action::Point(pointer, target) => self.point(pointer, target),
             Action::Allocate(items) => self.allocate(items, true),
             Action::Deallocate(items) => self.allocate(items, false),
-            Action::Output(Output { keyword, .. }) | Action::Stop(keyword) => Err(format!(
-                "it has {} `{keyword}` statement",
-                if keyword.starts_with(['e', 'o']) { "an" } else { "a" }
-            )),
+            Action::Output(Output { keyword, .. }) | Action::Stop(keyword) => {
+                let article = if keyword.starts_with(['e', 'o']) { "an" } else { "a" };
+                Err(format!("it has {article} `{keyword}` statement"))
+            }
             Action::Unsupported(what) => Err(format!("it has {what}")),
         }
     }
@@ -114,8 +112,7 @@ impl Lowerer<'_> {
 
     /// What looks like an element of something that is no array defines a statement function.
     fn formula_heading<'e>(&mut self, target: &'e Expr) -> Option<(&'e str, Vec<String>)> {
-        let Expr::Apply(whole, arguments) = target else { return None };
-        let Expr::Name(name) = &**whole else { return None };
+        let (name, arguments) = target.applied()?;
         let is_own = |declared: &Declared| declared.owner == self.names.unit_of(self.scope);
         let is_scalar = match self.names.find(self.scope, name) {
             Meaning::Declared(it @ Declared { symbol: Symbol::Data(data), .. }) => {
@@ -123,9 +120,8 @@ impl Lowerer<'_> {
             }
             other => matches!(other, Meaning::Undeclared(None)),
         };
-        let parameter =
-            |argument: &Argument| if let Expr::Name(name) = &argument.value { Some(name.clone()) } else { None };
-        Some((name.as_str(), arguments.iter().map(parameter).collect::<Option<_>>()?)).filter(|_| is_scalar)
+        let parameters = arguments.iter().map(|argument| argument.value.name().map(String::from));
+        is_scalar.then_some((name, parameters.collect::<Option<_>>()?))
     }
 
     /// A side that a constant rules out is not lowered: it may use an absent argument.

@@ -69,17 +69,17 @@ impl Search<'_> {
             Op::Load(variable) => known.values.get(&variable.id).cloned(),
             _ => None,
         });
-        let mut unset = None;
-        value.any(&mut |part| {
-            if let Op::Load(variable) = &part.op
-                && (self.is_watched)(variable)
-                && !known.has(variable, part.operands[0].integer())
-            {
-                unset = Some(variable.clone());
+        for part in value.parts() {
+            if let Op::Load(variable) = &part.op {
+                self.check_set(variable, part.operands[0].integer(), known)?;
             }
-            unset.is_some()
-        });
-        unset.map_or(Ok(value), Err)
+        }
+        Ok(value)
+    }
+
+    /// Without an index, all of the variable must have been set.
+    fn check_set(&self, variable: &Rc<Variable>, index: Option<i128>, known: &Known) -> Result<(), Rc<Variable>> {
+        if (self.is_watched)(variable) && !known.has(variable, index) { Err(variable.clone()) } else { Ok(()) }
     }
 
     fn copy(&mut self, known: &Known) -> Known {
@@ -121,19 +121,14 @@ impl Search<'_> {
             Step::Call(_, addresses) => {
                 for (variable, index) in addresses {
                     self.read(index, &known)?;
-                    if (self.is_watched)(variable) && !known.has(variable, None) {
-                        return Err(variable.clone());
-                    }
+                    self.check_set(variable, None, &known)?;
                 }
                 known.forget(std::slice::from_ref(step));
                 Ok(Some(known))
             }
             Step::HandOver(hand_over) => {
-                let is_unset = |variable: &&Rc<Variable>| (self.is_watched)(variable) && !known.has(variable, None);
-                match hand_over.reads.iter().find(is_unset) {
-                    Some(variable) => Err(variable.clone()),
-                    None => Ok(Some(known)),
-                }
+                hand_over.reads.iter().try_for_each(|variable| self.check_set(variable, None, &known))?;
+                Ok(Some(known))
             }
             Step::Reserve(_, size) => self.read(size, &known).map(|_| Some(known)),
             Step::If(test, then, otherwise) => match self.read(test, &known)?.integer() {

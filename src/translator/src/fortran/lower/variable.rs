@@ -2,7 +2,7 @@
 
 use super::object::{Array, Axis, Class, Lowered, Object, Record, View, packed, size};
 use super::{Lowerer, Parameter, index};
-use crate::fortran::flat::{Home, Value, wider};
+use crate::fortran::flat::{Home, Value, Variable, wider};
 use crate::fortran::names::{Declared, Meaning};
 use crate::fortran::syntax::{
     Action, Control, Data, Expr, POLYMORPHIC, ScopeId, ScopeKind, Statement, Storage, Symbol, Type,
@@ -119,8 +119,7 @@ impl<'a> Lowerer<'a> {
     fn table_dummy(&mut self, name: &str) -> Option<Object> {
         let actual = self.actuals.remove(&(self.scope, name.into()))?;
         let is_the_programs = actual.views().first()?.variable.is_global();
-        let is_optional =
-            matches!(self.names.scope(self.scope).symbols.get(name), Some(Symbol::Data(it)) if it.is_optional);
+        let is_optional = self.names.scope(self.scope).data(name).is_some_and(|it| it.is_optional);
         (is_the_programs && !is_optional).then(|| self.pinned(actual).ok())?
     }
 
@@ -174,21 +173,18 @@ impl<'a> Lowerer<'a> {
             Type::Logical(kind) => Ok(Class::Number(Scalar::Bool, integer_of(bytes(kind, kinds.integer)?)?)),
             Type::Unsupported(what) => Err(format!("it uses {what}")),
             Type::Polymorphic(_) => Err(format!("it uses {POLYMORPHIC}")),
-            Type::Derived(name) => match self.names.find(self.scope, name) {
-                Meaning::Declared(Declared { symbol: Symbol::Type(id), .. }) => match self.names.scope(*id) {
-                    ty if ty.unread.is_none() && ty.unseen.is_none() => Ok(Class::Record(*id)),
-                    _ => Err(format!("the type `{name}` extends another, or has its own assignment")),
-                },
-                _ => Err(format!("the type `{name}` is not among the files")),
+            Type::Derived(name) => match self.names.derived_type(self.scope, name).map(|id| (id, self.names.scope(id)))
+            {
+                Some((id, ty)) if ty.unread.is_none() && ty.unseen.is_none() => Ok(Class::Record(id)),
+                Some(_) => Err(format!("the type `{name}` extends another, or has its own assignment")),
+                None => Err(format!("the type `{name}` is not among the files")),
             },
         }
     }
 
     /// How a kernel's dummy argument is computed and stored, and its rank.
     pub fn kernel_parameter(&mut self, name: &str) -> Lowered<(Scalar, Scalar, usize)> {
-        let Some(Symbol::Data(data)) = self.names.scope(self.scope).symbols.get(name) else {
-            return Err(format!("`{name}` is no variable"));
-        };
+        let data = self.names.scope(self.scope).data(name).ok_or_else(|| format!("`{name}` is no variable"))?;
         match self.class_of(name, data)? {
             Class::Number(scalar, stored) if !data.is_value => Ok((scalar, stored, data.bounds.len())),
             _ => Err(format!("its argument `{name}` has a derived type or is a `value`")),
@@ -233,10 +229,7 @@ impl<'a> Lowerer<'a> {
 
     pub fn components(&self, ty: ScopeId) -> impl Iterator<Item = (&'a str, &'a Data)> + use<'a> {
         let scope = self.names.scope(ty);
-        scope.members.iter().filter_map(|name| match scope.symbols.get(name) {
-            Some(Symbol::Data(data)) => Some((name.as_str(), &**data)),
-            _ => None,
-        })
+        scope.members.iter().filter_map(|name| Some((name.as_str(), scope.data(name)?)))
     }
 
     pub fn local(&mut self, name: &str, class: Class, bounds: &Bounds) -> Lowered<Object> {
@@ -297,13 +290,8 @@ impl<'a> Lowerer<'a> {
         if self.names.scope(self.scope).kind == ScopeKind::Module {
             let is_literal = data.initial.as_ref().is_some_and(is_literal);
             let values = numbers.clone();
-            self.parameters.push(Parameter {
-                module: self.scope,
-                name: name.into(),
-                scalar: stored,
-                values,
-                is_literal,
-            });
+            let module = self.scope;
+            self.parameters.push(Parameter { module, name: name.into(), scalar: stored, values, is_literal });
         }
         match numbers[..] {
             _ if numbers.len() != length => Err(not_constant()),
@@ -324,11 +312,9 @@ impl<'a> Lowerer<'a> {
 
     /// The numbers as a constant array. Equal tables are kept once.
     pub fn table(&mut self, name: &str, scalar: Scalar, numbers: Vec<Number>, axes: Vec<Axis>) -> View {
-        let known = self
-            .tables
-            .iter()
-            .find(|it| it.scalar == scalar && matches!(&it.home, Home::Table(known) if *known == numbers));
-        let variable = known.cloned().unwrap_or_else(|| {
+        let is_equal =
+            |table: &Variable| table.scalar == scalar && matches!(&table.home, Home::Table(it) if *it == numbers);
+        let variable = self.tables.iter().find(|table| is_equal(table)).cloned().unwrap_or_else(|| {
             let variable = self.variable(name, scalar, Some(numbers.len()), Home::Table(numbers));
             self.tables.push(variable.clone());
             variable
@@ -339,17 +325,13 @@ impl<'a> Lowerer<'a> {
 
 fn may_change(statements: &[Statement], name: &str, is_in_branch: bool) -> bool {
     statements.iter().any(|Statement { action, .. }| match action {
-        Action::Assign(target, _) => target.variable() == Some(name),
+        Action::Assign(target, _) | Action::Point(_, target) => target.variable() == Some(name),
         Action::Call(_, arguments) => is_in_branch && arguments.iter().any(|it| it.value.variable() == Some(name)),
-        Action::Point(_, target) => target.variable() == Some(name),
         Action::Unsupported(_) => true,
         Action::Do(_, Control::Count(counter), _) if counter.name == name => true,
-        Action::Scoped(_, aliases, body)
-            if aliases
-                .iter()
-                .any(|(alias, of)| of.variable() == Some(name) && may_change(body, alias, is_in_branch)) =>
-        {
-            true
+        Action::Scoped(_, aliases, body) => {
+            let aliases = aliases.iter().filter(|(_, of)| of.variable() == Some(name)).map(|(alias, _)| alias.as_str());
+            aliases.chain([name]).any(|name| may_change(body, name, is_in_branch))
         }
         _ => {
             let is_in_branch = is_in_branch || matches!(action, Action::If(..) | Action::Select(..));

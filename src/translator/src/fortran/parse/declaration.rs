@@ -177,7 +177,7 @@ fn entity(cursor: &mut Cursor, scope: &mut Scope, attributes: &Attributes) -> Pa
 }
 
 fn merge(scope: &mut Scope, name: &str, new: Data) {
-    let Some(old) = scope.data(name) else { return };
+    let Some(old) = scope.entry(name) else { return };
     old.ty = new.ty.or(old.ty.take());
     old.bounds.extend(new.bounds);
     old.initial = new.initial.or(old.initial.take());

@@ -272,6 +272,6 @@ impl Cursor<'_> {
     }
 }
 
-fn integer(digits: &str) -> Expr {
+pub fn integer(digits: &str) -> Expr {
     Expr::Number(Literal { digits: digits.into(), ty: Type::Integer(None).into() })
 }

@@ -9,13 +9,14 @@ mod jumps;
 mod sentence;
 
 use cursor::{Cursor, Parsed, names_in};
+use expression::integer;
 use sentence::{Closing, Header, Opening, Piece};
 
 use super::sentences::{Sentence, threadprivate_blocks};
 use super::source::Source;
 use super::syntax::{
-    Action, Case, Control, Data, Expr, Infix, Literal, Mark, Program, Scope, ScopeId, ScopeKind, Site, Statement,
-    Symbol, Type, UnparsedName,
+    Action, Case, Control, Data, Expr, Infix, Mark, Program, Scope, ScopeId, ScopeKind, Site, Statement, Symbol, Type,
+    UnparsedName,
 };
 use crate::location::Location;
 use crate::number::Operator;
@@ -127,13 +128,12 @@ impl<'a> Parser<'a> {
         if let Closing::Contains = closing {
             self.program.scopes[id].contains = Some(self.next - 1);
             closing = loop {
-                let Some(closing) = self.take_end() else {
-                    let inner = self.nested(|parser| parser.unit(Some(id)))?;
-                    let name = self.program.scopes[inner].name.clone();
-                    self.declare_procedure(id, name, Symbol::Procedure(inner));
-                    continue;
-                };
-                break closing;
+                if let Some(closing) = self.take_end() {
+                    break closing;
+                }
+                let inner = self.nested(|parser| parser.unit(Some(id)))?;
+                let name = self.program.scopes[inner].name.clone();
+                self.declare_procedure(id, name, Symbol::Procedure(inner));
             };
         }
         self.program.scopes[id].end = self.next - 1;
@@ -399,8 +399,7 @@ impl<'a> Parser<'a> {
     }
 
     fn enumeration(&mut self, scope: ScopeId, at: &Location) -> Result<(), Fault> {
-        let number = |digits: &str| Expr::Number(Literal { digits: digits.into(), ty: Type::Integer(None).into() });
-        let mut next_value = number("0");
+        let mut next_value = integer("0");
         loop {
             if let Some(closing) = self.take_end() {
                 return self.check_end(&closing, &["enum"], at);
@@ -414,10 +413,14 @@ impl<'a> Parser<'a> {
             };
             for (name, value) in cursor.list(enumerator).map_err(|message| self.fault(message))? {
                 let following =
-                    Expr::Binary(Infix::Plain(Operator::Add), Expr::Name(name.clone()).into(), number("1").into());
+                    Expr::Binary(Infix::Plain(Operator::Add), Expr::Name(name.clone()).into(), integer("1").into());
                 let initial = value.or(Some(std::mem::replace(&mut next_value, following)));
-                let data =
-                    Data { ty: Some(Type::Integer(Some(number("4")))), initial, is_parameter: true, ..Data::default() };
+                let data = Data {
+                    ty: Some(Type::Integer(Some(integer("4")))),
+                    initial,
+                    is_parameter: true,
+                    ..Data::default()
+                };
                 self.program.scopes[scope].symbols.insert(name, Symbol::Data(data.into()));
             }
         }

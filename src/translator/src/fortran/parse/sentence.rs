@@ -103,10 +103,8 @@ pub enum Closing {
     EndOfFile,
 }
 
-/// Where a `call op_par_loop_N` stands in its sentence. The parser fills in the rest.
-pub type FoundSite = Option<Site>;
-
-pub fn read(cursor: &mut Cursor, scope: &mut Scope, site: &mut FoundSite) -> Parsed<Piece> {
+/// For a `call op_par_loop_N`, `site` gets where that stands in the sentence. The parser fills in the rest.
+pub fn read(cursor: &mut Cursor, scope: &mut Scope, site: &mut Option<Site>) -> Parsed<Piece> {
     if let Some(action) = assignment(cursor)? {
         return Ok(Piece::Action(action));
     }
@@ -199,28 +197,23 @@ fn opening(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<Option<Opening>> {
         "type",
         "enum,",
     ];
+    let unparsed = |cursor: &mut Cursor, opening| cursor.skip_rest().map(|()| Some(opening));
     let opening = match trial.any_keyword(&words) {
         Some("if") => Some(Opening::If(condition(&mut trial)?)).filter(|_| trial.eat("then") && trial.is_done()),
         Some("where") => Some(Opening::Where(condition(&mut trial)?)).filter(|_| trial.is_done()),
         Some("forall") => Some(Opening::Forall(header(&mut trial)?)).filter(|_| trial.is_done()),
         Some("do") => Some(do_statement(&mut trial)?),
         Some("select case") => Some(Opening::Select(condition(&mut trial)?)),
-        Some("select") => {
-            trial.skip_rest().map(|()| Some(Opening::Unsupported("a `select type` construct", "select")))?
-        }
+        Some("select") => unparsed(&mut trial, Opening::Unsupported("a `select type` construct", "select"))?,
         Some("associate") => Some(Opening::Associate(trial.enclosed(association)?)),
         Some("block") => Some(Opening::Block),
-        Some("critical") => {
-            trial.skip_rest().map(|()| Some(Opening::Unsupported("a `critical` construct", "critical")))?
-        }
-        Some("change team") => {
-            trial.skip_rest().map(|()| Some(Opening::Unsupported("a `change team` construct", "team")))?
-        }
+        Some("critical") => unparsed(&mut trial, Opening::Unsupported("a `critical` construct", "critical"))?,
+        Some("change team") => unparsed(&mut trial, Opening::Unsupported("a `change team` construct", "team"))?,
         Some("abstract interface" | "interface") => {
             Some(Opening::Interface(declaration::generic_name(&mut trial).ok()))
         }
         Some("type") => Some(Opening::Type(type_statement(&mut trial, scope)?)),
-        Some("enum,") => trial.skip_rest().map(|()| Some(Opening::Enum))?,
+        Some("enum,") => unparsed(&mut trial, Opening::Enum)?,
         _ => None,
     };
     if opening.is_some() {
@@ -279,7 +272,7 @@ fn header(cursor: &mut Cursor) -> Parsed<Header> {
     cursor.expect(")").map(|()| (counters, mask))
 }
 
-fn action(cursor: &mut Cursor, site: &mut FoundSite) -> Parsed<Action> {
+fn action(cursor: &mut Cursor, site: &mut Option<Site>) -> Parsed<Action> {
     if let Some(action) = assignment(cursor)? {
         return Ok(action);
     }
@@ -341,7 +334,7 @@ fn output(cursor: &mut Cursor, keyword: &'static str) -> Option<Action> {
     cursor.skip_rest().ok().map(|()| Action::Output(Output { keyword, unit, applied }))
 }
 
-fn call(cursor: &mut Cursor, site: &mut FoundSite) -> Parsed<Action> {
+fn call(cursor: &mut Cursor, site: &mut Option<Site>) -> Parsed<Action> {
     let mut again = *cursor;
     let (callee, arguments) = match cursor.designator()? {
         Expr::Apply(callee, arguments) => (*callee, arguments),
