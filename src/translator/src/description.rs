@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 pub use lop2_loop_abi::Extent;
 

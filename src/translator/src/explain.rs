@@ -5,18 +5,33 @@ use lop2_loop_abi::BodyKind;
 use crate::call::{Access, Arg, Loop, Param, Role};
 use crate::description::{KernelInfo, Unconverted, Unit};
 use crate::plan::{Bodies, Plan};
+use crate::spell;
 use crate::usage::{Change, Reading, Usage, describe};
-use crate::{Report, spell};
+
+/// What became of one `op_par_loop` call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// The call's file, line and kernel.
+    pub call: String,
+    /// How it runs on a CPU, and why.
+    pub cpu: String,
+    /// Why it runs on one thread, if so.
+    pub serial_reason: Option<String>,
+    /// Why it cannot run on a GPU, if so.
+    pub host_reason: Option<String>,
+    /// What its kernel does with its parameters, if that is known.
+    pub usage: Option<String>,
+    /// What all this depends on that only a run can show.
+    pub at_run_time: Vec<String>,
+}
 
 /// In the order of the calls' lines.
 pub fn all(unit: &Unit, plan: &Plan) -> Vec<Report> {
     let mut reports = Vec::new();
     for planned in &plan.kernels {
         for &(par_loop, pattern) in &planned.loops {
-            reports.push((
-                &par_loop.location,
-                translated(planned.kernel, par_loop, &planned.patterns[pattern], &unit.loops),
-            ));
+            let report = translated(planned.kernel, par_loop, &planned.patterns[pattern], &unit.loops);
+            reports.push((&par_loop.location, report));
         }
     }
     for (location, reason) in &unit.untranslated {

@@ -33,12 +33,8 @@ pub fn pair_with_outputs(options: &Options) -> Result<Vec<Job>, Error> {
         match jobs.iter().find(|job| job.output == output) {
             Some(job) if same_file(&job.source, &source) => {}
             Some(job) => {
-                return Err(Error::new(format!(
-                    "{} and {} would both become {}; add --keep-folders",
-                    job.source.display(),
-                    source.display(),
-                    output.display()
-                )));
+                let [first, second, output] = [&job.source, &source, &output].map(|path| path.display());
+                return Err(Error::new(format!("{first} and {second} would both become {output}; add --keep-folders")));
             }
             None => jobs.push(Job { source, output, flags }),
         }
@@ -83,10 +79,8 @@ pub fn refuse_to_overwrite<'a>(outputs: impl IntoIterator<Item = &'a PathBuf>) -
     for output in outputs {
         let has_content = output.metadata().is_ok_and(|file| file.len() > 0);
         if has_content && !is_translation(output).unwrap_or(false) {
-            return Err(Error::new(format!(
-                "{} exists and is not a translation; choose another folder with -o",
-                output.display()
-            )));
+            let file = output.display();
+            return Err(Error::new(format!("{file} exists and is not a translation; choose another folder with -o")));
         }
     }
     Ok(())

@@ -34,7 +34,7 @@ mod options;
 mod parallel;
 mod plan;
 mod record;
-mod report;
+
 mod spell;
 mod summary;
 mod team;
@@ -45,5 +45,5 @@ mod usage;
 pub use cpp::parser_version;
 pub use driver::translate;
 pub use error::Error;
+pub use explain::Report;
 pub use options::{Options, Target};
-pub use report::Report;

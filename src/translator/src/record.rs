@@ -54,18 +54,8 @@ fn inputs(job: &Job, summary: &Summary, options: &Options) -> u64 {
     let others = is_fortran(&job.source).then(|| (&options.files, &options.file_flags, env::var_os("FC")));
     let database = options.compile_commands.as_deref().map(database_file);
     let texts = texts(summary.dependencies.iter().chain(&database));
-    digest((
-        translator,
-        &job.source,
-        &job.flags,
-        *target as u8,
-        flags,
-        consts_module,
-        force_soa,
-        force_lanes,
-        others,
-        texts,
-    ))
+    let settings = (*target as u8, flags, consts_module, force_soa, force_lanes);
+    digest((translator, &job.source, &job.flags, settings, others, texts))
 }
 
 fn texts<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> u64 {

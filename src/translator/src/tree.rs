@@ -207,8 +207,8 @@ impl Stop {
 pub type Flow<T> = Result<T, Stop>;
 
 /// Turns "nothing follows" from an error into a result.
-pub fn survives<T>(outcome: Flow<T>) -> Flow<Option<T>> {
-    match outcome {
+pub fn survives<T>(flow: Flow<T>) -> Flow<Option<T>> {
+    match flow {
         Err(Stop::Left) => Ok(None),
         other => other.map(Some),
     }

@@ -15,8 +15,7 @@ use crate::digest::digest;
 use crate::location::Location;
 use crate::summary::{Function, LoopSite, Summary};
 use crate::tree::Symbol;
-use crate::usage;
-use crate::usage::{Helpers, Parameter};
+use crate::usage::{self, Helpers, Parameter};
 
 /// The functions by which a program can read the floating-point flags.
 const FLAG_READERS: [&str; 8] = [
@@ -179,12 +178,8 @@ impl Verdict {
             kernel.safety = safety.clone();
             if let Some(entry) = kernel.approximation.filter(|_| !helpers.is_empty()) {
                 let declared = kernel.declared_params;
-                let behaviour = usage::of_function(
-                    &unit.approximations,
-                    entry,
-                    &Parameter::all(&kernel.params[..declared]),
-                    helpers,
-                );
+                let params = Parameter::all(&kernel.params[..declared]);
+                let behaviour = usage::of_function(&unit.approximations, entry, &params, helpers);
                 kernel.usages.splice(..declared, behaviour.usages);
             }
             if let Some(reason) = no_copies {

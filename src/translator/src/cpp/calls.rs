@@ -239,10 +239,10 @@ fn call_operator<'tu>(class: Type<'tu>, call: Entity<'tu>) -> Result<Entity<'tu>
         None if declaration.is_some_and(|it| cursor::is_users(&it)) => {
             Err("its kernel is an object that inherits its operator()".into())
         }
-        None => Err(format!(
-            "its kernel is a `{}`, which hides what it calls",
-            declaration.map(cursor::name).unwrap_or_default()
-        )),
+        None => {
+            let class = declaration.map(cursor::name).unwrap_or_default();
+            Err(format!("its kernel is a `{class}`, which hides what it calls"))
+        }
     }
 }
 

@@ -163,11 +163,8 @@ fn usings_around(lambda: Entity) -> Vec<Entity> {
     let mut block = cursor::scopes(lambda).filter(|scope| cursor::is_function(scope.get_kind())).last();
     while let Some(children) = block.map(|it| it.get_children()) {
         let earlier = children.iter().filter(|it| it.get_kind() == DeclStmt && cursor::span(**it).end <= start);
-        usings.extend(
-            earlier
-                .flat_map(Entity::get_children)
-                .filter(|it| matches!(it.get_kind(), UsingDirective | UsingDeclaration)),
-        );
+        let declarations = earlier.flat_map(Entity::get_children);
+        usings.extend(declarations.filter(|it| matches!(it.get_kind(), UsingDirective | UsingDeclaration)));
         block = children.into_iter().find(|child| cursor::span(*child).contains(&start));
     }
     usings
@@ -323,12 +320,8 @@ impl<'tu> Walk<'tu> {
                 }
                 self.need(variable);
             }
-            (
-                DeclRefExpr | MemberRefExpr | CallExpr | TypeRef | TemplateRef | NamespaceRef | MemberRef,
-                Some(target),
-            ) => {
-                self.need(target);
-            }
+            (DeclRefExpr | MemberRefExpr | CallExpr, Some(target)) => self.need(target),
+            (TypeRef | TemplateRef | NamespaceRef | MemberRef, Some(target)) => self.need(target),
             _ => {}
         }
     }
@@ -372,7 +365,7 @@ impl<'tu> Walk<'tu> {
                 let subject = if entity == self.closure.kernel { "its kernel is" } else { "it calls" };
                 self.obstruct(format!("{subject} `{}`, whose body is not in this file", cursor::name(entity)));
             }
-            _ => self.pending.extend(definition.into_iter().chain([entity.get_canonical_entity()]).collect::<Vec<_>>()),
+            _ => self.pending.extend(definition.into_iter().chain([entity.get_canonical_entity()])),
         }
         self.pending.dedup();
         if entity.is_virtual_method() {
@@ -471,10 +464,8 @@ impl<'tu> Walk<'tu> {
             return;
         }
         let fields = ty.get_fields().unwrap_or_default();
-        for part in fields.iter().copied().chain(cursor::bases(record)) {
-            if let Some(ty) = cursor::type_of(part) {
-                self.need_objects(ty);
-            }
+        for part in fields.iter().copied().chain(cursor::bases(record)).filter_map(cursor::type_of) {
+            self.need_objects(part);
         }
         for field in fields {
             self.need(field);

@@ -252,7 +252,7 @@ fn local_pointer(expression: Entity) -> Option<Entity> {
 }
 
 fn is_method_name(member: Entity) -> bool {
-    member.get_kind() == MemberRefExpr && member.get_reference().is_some_and(|it| cursor::is_function(it.get_kind()))
+    member.get_kind() == MemberRefExpr && cursor::callee(member).is_some()
 }
 
 /// What the call that is last but one in `path` may do with its `operand`.

@@ -40,10 +40,8 @@ fn features<'tu>(kernel: Entity<'tu>, is_users: impl Fn(&Entity<'tu>) -> bool) -
                 IfStmt | ForStmt | WhileStmt | DoStmt | CaseStmt | ReturnStmt => features.push((kind, None, None)),
                 CallExpr => {
                     features.extend(scalar().map(|scalar| (kind, Some(scalar), None)));
-                    let callee = part.get_reference().and_then(|callee| callee.get_definition());
-                    pending.extend(
-                        callee.filter(|it| cursor::is_function(it.get_kind()) && is_users(it) && seen.insert(*it)),
-                    );
+                    let callee = cursor::callee(part).and_then(|callee| callee.get_definition());
+                    pending.extend(callee.filter(|it| is_users(it) && seen.insert(*it)));
                 }
                 _ => {}
             }

@@ -1,6 +1,6 @@
 //! Naming the user's functions, variables and types from the end of their file.
 
-use clang::{Accessibility, Entity, EntityKind, PrintingPolicyFlag, Type, TypeKind};
+use clang::{Accessibility, Entity, EntityKind, PrintingPolicyFlag, TemplateArgument, Type, TypeKind};
 
 use super::{cursor, types};
 use crate::call::Param;
@@ -44,12 +44,9 @@ fn template_arguments(function: Entity) -> Option<String> {
     let name = cursor::name(function);
     let arguments = &printed[printed.find(&format!("{name}<"))? + name.len()..];
     let arguments = &arguments[..=arguments.find(">(")?];
-    let mut is_nameable = !arguments.contains('(');
-    for argument in function.get_template_arguments().unwrap_or_default() {
-        if let clang::TemplateArgument::Type(ty) = argument {
-            is_nameable &= spell(ty.get_canonical_type()).is_some();
-        }
-    }
+    let has_a_name =
+        |it: &TemplateArgument| !matches!(it, TemplateArgument::Type(ty) if spell(ty.get_canonical_type()).is_none());
+    let is_nameable = !arguments.contains('(') && function.get_template_arguments().iter().flatten().all(has_a_name);
     is_nameable.then(|| arguments.to_owned())
 }
 
@@ -102,7 +99,7 @@ fn is_overloaded(function: Entity) -> bool {
 
 pub fn params(kernel: Entity) -> Result<Vec<Param>, String> {
     let declared = cursor::parameters(kernel.get_definition().unwrap_or(kernel));
-    if cursor::name(kernel) != "operator()" && !can_pass_to(kernel) && is_overloaded(kernel) {
+    if !cursor::is_call_operator(kernel) && !can_pass_to(kernel) && is_overloaded(kernel) {
         return Err("its kernel is overloaded, and takes `void *` or a private type; give it a name of its own".into());
     }
     let describe = |(declaration, ty): (Entity, Type)| {

@@ -87,10 +87,8 @@ impl<'tu> Context<'tu> {
 fn wrapped(expression: Entity) -> Option<Entity> {
     let kind = expression.get_kind();
     let is_function = || cursor::has_type(expression, |ty| types::is_function(types::innermost(ty)));
-    if matches!(kind, UnexposedExpr | ParenExpr) || cursor::is_cast(kind) {
-        return cursor::operands(expression).pop();
-    }
     match kind {
+        _ if matches!(kind, UnexposedExpr | ParenExpr) || cursor::is_cast(kind) => cursor::operands(expression).pop(),
         UnaryOperator if is_function() => cursor::operands(expression).pop(),
         CallExpr => {
             let is_copy = expression.get_reference().is_none_or(|callee| {
@@ -245,11 +243,9 @@ impl<'tu> Flow<'tu> {
 
     fn passed_for(&self, parameter: Entity<'tu>) -> Vec<Entity<'tu>> {
         let Some(function) = parameter.get_semantic_parent() else { return Vec::new() };
-        let Some(position) = cursor::parameters(function).iter().position(|it| *it == parameter) else {
-            return Vec::new();
-        };
+        let position = cursor::parameters(function).iter().position(|it| *it == parameter);
         let calls = self.callers.get(&function).into_iter().flatten();
-        calls.filter_map(|site| cursor::call_operands(site.call, function).1.get(position).copied()).collect()
+        calls.filter_map(|site| cursor::call_operands(site.call, function).1.get(position?).copied()).collect()
     }
 }
 

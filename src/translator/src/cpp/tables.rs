@@ -201,11 +201,9 @@ impl Part<'_, '_> {
     }
 
     fn refusal(&self) -> String {
+        let name = self.name;
         let ty = self.ty.get_display_name();
-        format!(
-            "it reads `{}`, whose type `{ty}` cannot be copied; use arrays, pointers to them or std::vector",
-            self.name
-        )
+        format!("it reads `{name}`, whose type `{ty}` cannot be copied; use arrays, pointers to them or std::vector")
     }
 }
 

@@ -4,12 +4,10 @@ use std::ops::Range;
 
 use clang::Entity;
 
-use super::lower;
-use super::lower::Lowering;
+use super::lower::{self, Lowering};
 use crate::call::{Param, Role};
 use crate::description::{Unit, VariableArrays};
-use crate::nest;
-use crate::nest::{Object, Op, Parameter, Statement, Value, Values};
+use crate::nest::{self, Object, Op, Statement, Value, Values};
 use crate::number::Operator;
 use crate::usage::{Change, Usage};
 
@@ -26,11 +24,8 @@ pub fn of(
     let entry = lowering.function(entry);
     let (bounds, value_bytes): (Vec<_>, _) = lowering.bounds.into_iter().flatten().unzip();
     let program = lowering.program;
-    let parameter = |(param, usage): (&Param, &Usage)| Parameter {
-        is_vector: param.is_vector,
-        may_change: param.is_vector || usage.change != Change::None,
-    };
-    let nest = nest::of(&program, entry, &params.iter().zip(usages).map(parameter).collect::<Vec<_>>())?;
+    let may_change = |(param, usage): (&Param, &Usage)| param.is_vector || usage.change != Change::None;
+    let nest = nest::of(&program, entry, params, &Vec::from_iter(params.iter().zip(usages).map(may_change)))?;
 
     // A bound gives way to a number, so it must not do anything itself.
     let has_effect = |bound: &Range<usize>| ["++", "--", "="].iter().any(|symbol| text[bound.clone()].contains(symbol));

@@ -6,8 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::call::{Arg, Param, Role};
-use crate::nest;
-use crate::nest::{Access, Nest, Object, Op, Polynomial, Statement, Value, Values, all};
+use crate::nest::{self, Access, Nest, Object, Op, Polynomial, Statement, Value, Values, all};
 use crate::number::{Number, Scalar};
 use crate::tree::{Kind, Program};
 

@@ -20,8 +20,7 @@ pub use sweep::{Axis, Condition, Overlap, Pack, Sweep};
 
 use crate::call::{Arg, Param, Role};
 use crate::description::{Callee, KernelInfo, Unit};
-use crate::nest;
-use crate::nest::{For, Nest, Object, Op, Parameter, Polynomial, Statement, Value, Values, all};
+use crate::nest::{self, For, Nest, Object, Op, Polynomial, Statement, Value, Values, all};
 use crate::usage::Change;
 
 /// A longer kernel would take too long to compile, once for each width of vector.
@@ -60,17 +59,15 @@ pub fn plan(unit: &Unit, kernel: &KernelInfo, args: &[Arg]) -> Option<Plan> {
         return None;
     }
     let dats: Vec<usize> = args.iter().map(|arg| arg.same_dat_as).collect();
-    let may_change = |dat: usize| dats.iter().zip(&kernel.usages).any(|it| *it.0 == dat && it.1.change != Change::None);
-    let parameter =
-        |(param, dat): (&Param, &usize)| Parameter { is_vector: param.is_vector, may_change: may_change(*dat) };
-    let parameters: Vec<Parameter> = kernel.params.iter().zip(&dats).map(parameter).collect();
-    let mut nest = nest::of(&unit.program, entry, &parameters).ok()?;
+    let is_changed = |dat: &usize| dats.iter().zip(&kernel.usages).any(|it| it.0 == dat && it.1.change != Change::None);
+    let may_change: Vec<bool> = dats.iter().map(is_changed).collect();
+    let mut nest = nest::of(&unit.program, entry, &kernel.params, &may_change).ok()?;
     let size = all(&nest.body).len();
     if size > MAX_STATEMENTS || !all(&nest.body).into_iter().any(Statement::is_loop) || !can_stand_alone(&nest) {
         return None;
     }
-    let is_constant = |(arg, it): (&Arg, &Parameter)| matches!(arg.role, Some(Role::Global(_))) && !it.may_change;
-    let is_constant = args.iter().zip(&parameters).map(is_constant).collect();
+    let is_constant = |(arg, may_change): (&Arg, bool)| matches!(arg.role, Some(Role::Global(_))) && !may_change;
+    let is_constant = args.iter().zip(may_change).map(is_constant).collect();
     let setting = Setting { dats, is_constant, keeps_flags: unit.reads_flags };
 
     let specialisation = likely::specialisation(&unit.program, &nest, args, &kernel.params, size);
@@ -187,13 +184,8 @@ type Chosen = (f64, BTreeMap<Value, Sweep>);
 
 impl Chooser<'_> {
     fn block(&mut self, statements: &mut [Statement]) -> Chosen {
-        let (mut total, mut sweeps) = Chosen::default();
-        for statement in statements {
-            let (cost, inner) = self.statement(statement);
-            total += cost;
-            sweeps.extend(inner);
-        }
-        (total, sweeps)
+        let (costs, sweeps): (Vec<f64>, Vec<_>) = statements.iter_mut().map(|it| self.statement(it)).unzip();
+        (costs.into_iter().sum(), sweeps.into_iter().flatten().collect())
     }
 
     fn statement(&mut self, statement: &mut Statement) -> Chosen {

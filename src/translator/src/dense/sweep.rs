@@ -6,8 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
-use crate::nest;
-use crate::nest::{Access, For, Guard, Object, Op, Statement, Value, Values, all, has_exit};
+use crate::nest::{self, Access, For, Guard, Object, Op, Statement, Value, Values, all, has_exit};
 use crate::number::{Operator, is_vector_function};
 use crate::tree::Kind;
 

@@ -12,11 +12,8 @@ use crate::{abi, spell};
 pub fn all(unit: &Unit, kernel: &KernelInfo, bodies: &Bodies, names: &mut Names) -> String {
     let mut text = String::new();
     if !bodies.args.is_empty() {
-        text += &abi::array(
-            "lop2_arg_spec",
-            "arg_specs",
-            (0..bodies.args.len()).map(|at| spec::of_arg(kernel, bodies, at)),
-        );
+        let specs = (0..bodies.args.len()).map(|at| spec::of_arg(kernel, bodies, at));
+        text += &abi::array("lop2_arg_spec", "arg_specs", specs);
     }
     if bodies.has_scalar {
         text += &match kernel.callee {
@@ -33,10 +30,8 @@ pub fn all(unit: &Unit, kernel: &KernelInfo, bodies: &Bodies, names: &mut Names)
         text += &lanes::body(plan, &unit.program, names);
     }
     if let Some(Reproducible::OwnLanes(plan)) = &bodies.reproducible {
-        text += &format!(
-            "\nnamespace reproducible {{{}}} // namespace reproducible\n",
-            lanes::body(plan, &unit.program, names)
-        );
+        let body = lanes::body(plan, &unit.program, names);
+        text += &format!("\nnamespace reproducible {{{body}}} // namespace reproducible\n");
     }
     text
 }
@@ -57,11 +52,10 @@ fn candidates(unit: &Unit, kernel: &KernelInfo, bodies: &Bodies, names: &mut Nam
     let in_scalars = body("0", if has_vectors { 1 } else { usize::MAX }, false);
     if let Some(lanes) = bodies.traced.as_ref().ok().filter(|_| choice.candidates.contains(&BodyKind::Lanes)) {
         // What is left over of a batch must have the same bits too.
-        text += &format!(
-            "\nnamespace across {{\nconstexpr lop2_body scalar = {};{}}} // namespace across\n",
-            if has_vectors { &in_vectors } else { &in_scalars },
-            lanes::body(lanes, &unit.program, names)
-        );
+        let scalar = if has_vectors { &in_vectors } else { &in_scalars };
+        let lanes = lanes::body(lanes, &unit.program, names);
+        text +=
+            &format!("\nnamespace across {{\nconstexpr lop2_body scalar = {scalar};{lanes}}} // namespace across\n");
     }
     let candidate = |body: &str, kind| initialiser!(lop2_candidate { body: body, kind: enumerator(kind) });
     let list = choice.candidates.iter().map(|&kind| match kind {

@@ -73,12 +73,8 @@ fn loops(unit: &Unit, plan: &Plan, options: &Options) -> String {
         Callee::Lambda(copy) => Some(format!("{}\n", copy.definition)),
         _ => None,
     });
-    format!(
-        "{}\nnamespace {{\n{}{kernels}\n{}}} // namespace\n",
-        lambdas.collect::<String>(),
-        names.finish(),
-        registration::constructor(unit, plan, options)
-    )
+    let constructor = registration::constructor(unit, plan, options);
+    format!("{}\nnamespace {{\n{}{kernels}\n{constructor}}} // namespace\n", String::from_iter(lambdas), names.finish())
 }
 
 /// The lines that undefine those of the source's `macros` that are words of `generated`.

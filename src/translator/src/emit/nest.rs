@@ -4,10 +4,10 @@
 //! Only floating-point numbers and truths are computed in vectors. Indices are computed lane by lane, where they are
 //! needed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use crate::dense::{Axis, Condition, Overlap, Pack, Plan, Sweep};
-use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, assignments, has_exit};
+use crate::nest::{For, Guard, Object, Op, Polynomial, Statement, Value, Values, has_exit, variables};
 use crate::number::{Operator, Scalar, is_vector_function};
 use crate::spell;
 use crate::tree::Kind;
@@ -220,8 +220,7 @@ impl<'a> Writer<'a> {
 
     /// Declares the variables that these statements assign, but for those of the sweeps among them.
     pub fn declare_variables(&mut self, statements: &[Statement]) {
-        let variables: BTreeSet<Value> = assignments(statements).into_iter().map(|pair| pair.0).collect();
-        for variable in variables {
+        for variable in variables(statements) {
             let kind = self.values.kind(variable);
             if self.is_varying(variable) {
                 let zero = if self.is_truth(variable) {

@@ -26,17 +26,14 @@ impl Frame {
         let mut pointers = Vec::new();
         for (position, arg) in args.iter().enumerate() {
             setup += &format!("  const lop2_binding a{position} = args[{position}];\n");
-            match arg
-                .dim
-                .filter(|dim| *dim <= MAX_COPIED_DIM && is_reduction(arg) && params[position].op2_type.is_some())
-            {
-                // No store to a dat can change a local copy, so compilers keep it in registers.
-                Some(dim) => {
-                    setup += &format!("  lop2::local_copy<value{position}, {dim}> total{position}(a{position});\n");
-                    finish += &format!("  total{position}.put_back(a{position});\n");
-                    pointers.push(format!("total{position}.values"));
-                }
-                None => pointers.push(pointer(position, arg, &mut each)),
+            let is_copied = is_reduction(arg) && params[position].op2_type.is_some();
+            // No store to a dat can change a local copy, so compilers keep it in registers.
+            if is_copied && let Some(dim @ ..=MAX_COPIED_DIM) = arg.dim {
+                setup += &format!("  lop2::local_copy<value{position}, {dim}> total{position}(a{position});\n");
+                finish += &format!("  total{position}.put_back(a{position});\n");
+                pointers.push(format!("total{position}.values"));
+            } else {
+                pointers.push(pointer(position, arg, &mut each));
             }
         }
         Self { setup, each, pointers, finish }
@@ -73,9 +70,8 @@ fn pointer(position: usize, arg: &Arg, each: &mut String) -> String {
         let rows = if arg.role == Some(Role::Index) {
             let numbers = spell::list(entries.map(|entry| format!("lop2::number({binding}, {entry})")));
             *each += &format!("    int indices{position}[] = {{{numbers}}};\n");
-            spell::list(
-                (0..slots).map(|slot| format!("reinterpret_cast<value{position} *>(indices{position} + {slot})")),
-            )
+            let address = |slot| format!("reinterpret_cast<value{position} *>(indices{position} + {slot})");
+            spell::list((0..slots).map(address))
         } else {
             spell::list(entries.map(|entry| row(&entry)))
         };

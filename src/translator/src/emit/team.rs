@@ -51,11 +51,9 @@ struct Printer<'a> {
 /// The definition of `lop2_team_kernel`.
 pub fn kernel(team: &Team) -> String {
     let each = |spell: fn(usize) -> String| (0..team.roles.len()).map(spell).collect::<String>();
-    let mut text = format!(
-        "template <class Team{}>\ninline void {TEAM_KERNEL}(const Team team{}) {{\n",
-        each(|position| format!(", class A{position}")),
-        each(|position| format!(", const A{position} a{position}"))
-    );
+    let classes = each(|position| format!(", class A{position}"));
+    let params = each(|position| format!(", const A{position} a{position}"));
+    let mut text = format!("template <class Team{classes}>\ninline void {TEAM_KERNEL}(const Team team{params}) {{\n");
     for (number, global) in &team.globals {
         if let Global::Table(numbers) = global {
             let ty = spell::scalar(numbers[0].scalar);
@@ -108,9 +106,7 @@ impl Printer<'_> {
     }
 
     fn declare_variables(&mut self, statements: &[Statement]) {
-        let variables: BTreeSet<Value> =
-            nest::assignments(statements).into_iter().map(|(variable, _)| variable).collect();
-        for variable in variables {
+        for variable in nest::variables(statements) {
             let length = if self.is_tiled(variable) { "[TILE]" } else { "" };
             self.line(&format!("{} v{variable}{length};", type_name(self.values.kind(variable))));
         }
@@ -278,13 +274,12 @@ impl Printer<'_> {
         let address = self.value(place);
         let ty = type_name(self.values.kind(value));
         let value = self.value(value);
-        let (store, is_common) = match self.values.object(place) {
-            Some(Object::Argument(position)) => (
-                format!("a{position}.template store<{ty}>({address}, {value});"),
-                self.team.roles[position] != Role::Extreme,
-            ),
-            _ => (format!("*({ty} *){address} = {value};"), false),
+        let position = self.values.argument(place);
+        let store = match position {
+            Some(position) => format!("a{position}.template store<{ty}>({address}, {value});"),
+            None => format!("*({ty} *){address} = {value};"),
         };
+        let is_common = position.is_some_and(|position| self.team.roles[position] != Role::Extreme);
         let test = match self.pending {
             Some(_) if is_common => "if (team.leads()) ",
             None if !self.tiled.is_empty() => "if (is_live[t]) ",
@@ -312,14 +307,11 @@ impl Printer<'_> {
             self.line(&format!("team.start_sum(v{variable});"));
         }
         let pending = self.pending.take();
-        self.braced(
-            &format!("for (int round = 0; round < team.rounds({count}, {is_safe}); ++round) "),
-            "",
-            |printer| {
-                printer.line(&format!("const int v{counter} = team.counter(round, {is_safe});"));
-                printer.braced(&format!("if (v{counter} < {count}) "), "", |printer| printer.statements(body));
-            },
-        );
+        let head = format!("for (int round = 0; round < team.rounds({count}, {is_safe}); ++round) ");
+        self.braced(&head, "", |printer| {
+            printer.line(&format!("const int v{counter} = team.counter(round, {is_safe});"));
+            printer.braced(&format!("if (v{counter} < {count}) "), "", |printer| printer.statements(body));
+        });
         self.pending = pending;
         for &(variable, fold) in reductions {
             let result = match fold {

@@ -10,8 +10,7 @@ use super::names::{Declared, Meaning, Names};
 use super::syntax::{Action, Argument, Control, Expr, Infix, ScopeId, Statement, Symbol};
 use crate::abi::constant;
 use crate::number::Operator;
-use crate::usage;
-use crate::usage::{Change, Reading};
+use crate::usage::{self, Change, Reading};
 
 /// The one thing that a procedure does with an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

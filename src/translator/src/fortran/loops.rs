@@ -194,10 +194,8 @@ pub fn check_kinds(routine: &Routine, arguments: &[Written]) -> Result<(), Strin
             let word = if dummy.scalar.is_floating() { "real" } else { "integer" };
             let number = position + 1;
             let bytes = dummy.scalar.bytes();
-            return Err(format!(
-                "argument {number} is {name:?}, but the kernel takes `{}` as {word}({bytes})",
-                dummy.name
-            ));
+            let dummy = &dummy.name;
+            return Err(format!("argument {number} is {name:?}, but the kernel takes `{dummy}` as {word}({bytes})"));
         }
     }
     Ok(())

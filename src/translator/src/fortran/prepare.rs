@@ -84,10 +84,8 @@ fn sizes(kernel: &Routine, capacities: &[&Capacity]) -> Vec<String> {
         let most = array.length.unwrap_or(0);
         let sizes = spell::list(sizes.iter().map(|size| to_cpp::expression(kernel, size)));
         let reason = format!("`{}` has more than {most} elements; give it a constant size", array.name);
-        lines.push(format!(
-            "if (!lop2::fits(lengths[{number}], {{{sizes}}}, {most})) return {};",
-            spell::string(&reason)
-        ));
+        let reason = spell::string(&reason);
+        lines.push(format!("if (!lop2::fits(lengths[{number}], {{{sizes}}}, {most})) return {reason};"));
     }
     lines
 }

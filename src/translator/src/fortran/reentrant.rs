@@ -119,11 +119,13 @@ impl Search<'_> {
         for Statement { action, .. } in statements {
             let mut inner = scope;
             match action {
-                Action::Assign(target, _) => self.changed(scope, target)?,
-                Action::Do(_, Control::Count(counter), _) => self.changed(scope, &Expr::Name(counter.name.clone()))?,
+                Action::Assign(target, _) => require(self.is_own(scope, target))?,
+                Action::Do(_, Control::Count(counter), _) => {
+                    require(self.is_own(scope, &Expr::Name(counter.name.clone())))?
+                }
                 Action::Call(Expr::Name(name), arguments) => self.call(scope, name, arguments, Usage::Subroutine)?,
                 Action::Allocate(items) | Action::Deallocate(items) => {
-                    items.iter().try_for_each(|item| self.changed(scope, &item.value))?;
+                    require(items.iter().all(|item| self.is_own(scope, &item.value)))?;
                 }
                 Action::Scoped(construct, aliases, _) => {
                     inner = *construct;
@@ -164,10 +166,6 @@ impl Search<'_> {
             },
             _ => false,
         }
-    }
-
-    fn changed(&self, scope: ScopeId, designator: &Expr) -> Option<()> {
-        require(self.is_own(scope, designator))
     }
 
     fn call(&mut self, scope: ScopeId, name: &str, arguments: &[Argument], usage: Usage) -> Option<()> {

@@ -77,11 +77,8 @@ pub fn macro_checks(
 ) -> Vec<String> {
     let mut statements = Vec::new();
     let mut refuse = |test: String, what: String| {
-        statements.extend([
-            test,
-            format!("#error \"lop2: {what}: {ADVICE}, with the compiler's flags\""),
-            "#endif".into(),
-        ]);
+        let error = format!("#error \"lop2: {what}: {ADVICE}, with the compiler's flags\"");
+        statements.extend([test, error, "#endif".into()]);
     };
     let mut texts = Vec::new();
     for name in names {
@@ -165,10 +162,8 @@ impl Checks {
     /// That the Fortran file has been made with loops of this `digest`.
     pub fn twin(&mut self, tag: &str, digest: u64, file: &Path) {
         let name = format!("lop2_twin_{tag}_{digest:016x}");
-        let message = format!(
-            "the two translated files of {} do not belong together: {ADVICE}, and compile both",
-            file.display()
-        );
+        let file = file.display();
+        let message = format!("the two translated files of {file} do not belong together: {ADVICE}, and compile both");
         self.fortran.extend([format!("subroutine {name}() bind(c)"), "end subroutine".into()]);
         self.declarations += &format!("__attribute__((weak)) void {name}();\n");
         self.statements += &format!("  if (!{name}) lop2_refuse({});\n", spell::string(&message));
@@ -208,9 +203,8 @@ impl Checks {
             "end function".into(),
         ]);
         let tolerance = match scalar {
-            _ if *is_literal => "0",
-            Scalar::Float => "1e-4",
-            Scalar::Double => "1e-9",
+            Scalar::Float if !is_literal => "1e-4",
+            Scalar::Double if !is_literal => "1e-9",
             _ => "0",
         };
         let ty = spell::scalar(*scalar);

@@ -29,7 +29,7 @@ pub fn constant_name(constant: &Variable) -> String {
 fn constant_declarator(constant: &Variable) -> String {
     match constant.length {
         None => format!("const {} *{}[2]", spell::scalar(constant.scalar), constant_name(constant)),
-        Some(_) => declarator(constant),
+        length => declarator(constant, length),
     }
 }
 
@@ -109,11 +109,7 @@ fn is_plain(variable: &Variable) -> bool {
     variable.length == Some(1) && matches!(variable.home, Home::Local)
 }
 
-fn declarator(variable: &Variable) -> String {
-    declarator_of_length(variable, variable.length)
-}
-
-fn declarator_of_length(variable: &Variable, length: Option<usize>) -> String {
+fn declarator(variable: &Variable, length: Option<usize>) -> String {
     let length = length.filter(|_| !is_plain(variable)).map(|length| format!("[{}]", length.max(1)));
     format!("{} {}{}", spell::scalar(variable.scalar), variable.identifier(), length.unwrap_or_default())
 }
@@ -121,7 +117,7 @@ fn declarator_of_length(variable: &Variable, length: Option<usize>) -> String {
 fn table(variable: &Variable) -> Option<String> {
     let Home::Table(numbers) = &variable.home else { return None };
     let numbers = spell::list(numbers.iter().copied().map(spell::number));
-    Some(format!("static constexpr {} = {{{numbers}}};", declarator(variable)))
+    Some(format!("static constexpr {} = {{{numbers}}};", declarator(variable, variable.length)))
 }
 
 /// A kernel after its helpers. A helper that may hand the element over returns whether it has.
@@ -152,7 +148,7 @@ fn functions(kernel: &Routine, target: &Target) -> String {
 
 fn local(variable: &Variable, length: Option<usize>) -> Option<String> {
     let zeros = if length <= Some(MAX_ZEROED) { " = {}" } else { "" };
-    variable.is_local().then(|| format!("[[maybe_unused]] {}{zeros};", declarator_of_length(variable, length)))
+    variable.is_local().then(|| format!("[[maybe_unused]] {}{zeros};", declarator(variable, length)))
 }
 
 struct Writer<'a> {

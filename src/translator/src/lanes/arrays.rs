@@ -7,8 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use super::objects;
-use super::objects::{Nature, Origin};
+use super::objects::{self, Nature, Origin};
 use crate::number::Scalar;
 
 #[derive(Clone, Debug)]

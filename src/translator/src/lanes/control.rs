@@ -81,10 +81,10 @@ impl Tracer<'_> {
     fn guarded<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<Option<T>> {
         let mask = self.mask();
         let start = self.code.push(Op::Guard(mask), Scalar::Bool);
-        let outcome = survives(body(self));
+        let flow = survives(body(self));
         self.code.end_region(start, Op::EndGuard);
         self.forget_loads_since(start);
-        outcome
+        flow
     }
 
     /// If no path is waiting elsewhere, the lanes that entered a statement are all here. A detour ends the batch.

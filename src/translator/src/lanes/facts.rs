@@ -39,10 +39,6 @@ impl Facts {
         facts
     }
 
-    pub fn live(&self) -> impl Iterator<Item = Value> + '_ {
-        (0..self.uses.len()).filter(|value| self.uses[*value] > 0)
-    }
-
     fn keep(&mut self, code: &Code, mut pending: Vec<Value>) {
         while let Some(value) = pending.pop() {
             self.uses[value] += 1;

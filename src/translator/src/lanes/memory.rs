@@ -5,8 +5,7 @@
 
 use super::arrays::{Array, Home};
 use super::code::{ADDRESS, Access, Op, Port, Table, Value};
-use super::objects;
-use super::objects::{Address, Cell, Cells, Item, Nature, Object, Storage, Target, stored_as};
+use super::objects::{self, Address, Cell, Cells, Item, Nature, Object, Storage, Target, stored_as};
 use super::trace::Tracer;
 use crate::number::{Operator, Scalar};
 use crate::tree::{Flow, Kind, Stop};
@@ -144,7 +143,7 @@ impl Tracer<'_> {
 
     fn suits_cells(&self, object: usize, address: &Address, kind: Kind) -> bool {
         let Object { bytes, has_known_size, nature, .. } = self.objects[object];
-        let count = address.offsets(bytes, size_of_kind(kind)).take(MAX_CANDIDATES).count();
+        let count = address.offsets(bytes, scalar_of(kind).bytes()).take(MAX_CANDIDATES).count();
         if address.terms.is_empty() {
             return has_known_size || count == 1;
         }
@@ -210,7 +209,7 @@ impl Tracer<'_> {
     /// The cells that an address may mean, each with the lanes in which it does.
     fn candidates(&mut self, object: usize, address: &Address, kind: Kind) -> Flow<Vec<(Cell, Value)>> {
         let Object { bytes, storage, name, .. } = self.objects[object].clone();
-        let size = size_of_kind(kind);
+        let size = scalar_of(kind).bytes();
         let offsets: Vec<usize> = address.offsets(bytes, size).take(MAX_CANDIDATES + 1).collect();
         if offsets.len() > MAX_CANDIDATES {
             return Err(Stop::failed(format!(
@@ -259,10 +258,6 @@ impl Tracer<'_> {
 
 fn scalar_of(kind: Kind) -> Scalar {
     if let Kind::Number(scalar) = kind { scalar } else { ADDRESS }
-}
-
-fn size_of_kind(kind: Kind) -> usize {
-    scalar_of(kind).bytes()
 }
 
 /// What a table's number means.

@@ -44,8 +44,7 @@ const MAX_NODES: usize = 8000;
 /// Fails with the reason why the kernel cannot run in lanes. `entry` is its function.
 pub fn plan(unit: &Unit, kernel: &KernelInfo, entry: usize, args: &[Arg]) -> Result<Plan, String> {
     let mut operands = operands::all(&kernel.params, &kernel.usages, args)?;
-    let is_in_memory = |(_, operand): &(usize, &Operand)| operand.is_in_memory;
-    let in_memory = operands.iter().enumerate().filter(is_in_memory).map(|(arg, _)| Origin::Arg(arg)).collect();
+    let in_memory = (0..operands.len()).filter(|arg| operands[*arg].is_in_memory).map(Origin::Arg).collect();
     let choices = Choices { in_memory, ..Choices::default() };
     // Some pointers can be followed only through a loop that is unrolled.
     let mut tracer = traced(unit, entry, &operands, choices.clone()).or_else(|reason| {

@@ -1,7 +1,6 @@
 //! What lanes do with each of a kernel's arguments.
 
-use super::objects;
-use super::objects::Nature;
+use super::objects::{self, Nature};
 use crate::call::{Access, Arg, Param, Role};
 use crate::number::Scalar;
 use crate::usage::{Change, Reading, Usage};
@@ -137,9 +136,9 @@ fn operand(position: usize, param: &Param, usage: &Usage, args: &[Arg]) -> Resul
         (Some(Role::Index), _) if param.numbers == Some((Scalar::INT, 1)) && !param.is_vector => Treatment::Index,
         (Some(Role::Info(Some(followed))), _) => Treatment::Payload(followed),
         (Some(Role::Dat(Some(access))), _) => {
-            return Err(format!("`{name}` is a dat with {}, through a map or not", access));
+            return Err(format!("`{name}` is a dat with {access}, through a map or not"));
         }
-        (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {}", access)),
+        (Some(Role::Global(Some(access))), _) => return Err(format!("`{name}` is a global with {access}")),
         (None, _) if arg.role.is_some() => return Err(format!("`{name}` is not a sum, a minimum or a maximum")),
         _ => return Err(format!("the use of `{name}` is known only at run time")),
     };

@@ -32,7 +32,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn live(&self) -> impl Iterator<Item = Value> + '_ {
-        self.facts.live()
+        (0..self.facts.uses.len()).filter(|value| self.facts.uses[*value] > 0)
     }
 
     /// The size of the widest number that differs between lanes, which sets how many lanes fit a register.

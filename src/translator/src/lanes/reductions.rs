@@ -46,11 +46,10 @@ pub fn check(
             }
             _ => true,
         };
-        if !is_sound {
-            return Err(match operand.treatment {
-                Treatment::Scatter | Treatment::Sum => format!("it does more than add to `{}`", operand.name),
-                _ => format!("`{}` may depend on the order of the elements", operand.name),
-            });
+        match operand.treatment {
+            _ if is_sound => {}
+            Treatment::Scatter | Treatment::Sum => return Err(format!("it does more than add to `{}`", operand.name)),
+            _ => return Err(format!("`{}` may depend on the order of the elements", operand.name)),
         }
     }
     let controls = |op: &Op| match *op {
@@ -92,10 +91,8 @@ fn check_stores(code: &Code, arrays: &[Array], dependences: &[Dependence]) -> Re
 
 /// Whether a tie leaves the earlier element as the winner.
 fn is_strict(code: &Code, dependences: &[Dependence], extreme: Port) -> bool {
-    let is_lenient = |op: &Op| match op {
-        Op::Binary(operator, ..) => operator.compares() && !matches!(operator, Operator::Less | Operator::Greater),
-        _ => false,
-    };
+    use Operator::*;
+    let is_lenient = |op: &Op| matches!(op, Op::Binary(LessEqual | GreaterEqual | Equal | NotEqual, ..));
     !code.nodes.iter().zip(dependences).any(|(node, it)| *it == Dependence::Extreme(extreme) && is_lenient(&node.op))
 }
 

@@ -7,8 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::arrays::Array;
 use super::code::{Code, Op, Place, Table, Value};
-use super::objects;
-use super::objects::{Cells, Item, Object, Origin, Storage};
+use super::objects::{self, Cells, Item, Object, Origin, Storage};
 use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Expr, Flow, Jump, Loop, Program, Stop};
 
@@ -135,19 +134,18 @@ impl<'a> Tracer<'a> {
         if self.frames.len() == MAX_CALL_DEPTH {
             return Err(Stop::failed("it is recursive"));
         }
-        let number = function;
-        let function = &self.program.functions[number];
+        let definition = &self.program.functions[function];
         let frame = self.objects.len();
         self.allocate(Object::new(Storage::Local, size_of::<usize>(), ""));
-        for (position, local) in function.locals.iter().enumerate() {
-            let origin = Origin::Local { function: number, local: position, depth: self.frames.len() };
+        for (position, local) in definition.locals.iter().enumerate() {
+            let origin = Origin::Local { function, local: position, depth: self.frames.len() };
             self.allocate(Object { origin: Some(origin), ..Object::new(Storage::Local, local.bytes, &local.name) });
         }
         self.path.cells.extend(arguments.into_iter().enumerate().map(|(position, it)| ((frame + 1 + position, 0), it)));
         self.frames.push(frame);
-        let outcome = self.until(Jump::Return, |tracer| tracer.block(&function.body));
+        let flow = self.until(Jump::Return, |tracer| tracer.block(&definition.body));
         self.frames.pop();
-        outcome?;
+        flow?;
         let mut locals = self.path.cells.split_off(&(frame, 0));
         Ok(locals.remove(&(frame, 0)).unwrap_or(Item::Null))
     }

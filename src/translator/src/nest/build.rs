@@ -1,5 +1,6 @@
 //! Running a kernel's tree on symbols, which inlines its helpers and leaves the statements of a nest.
 
+use crate::call::Param;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::statement::Label;
@@ -15,15 +16,6 @@ pub type Cell = (usize, i64);
 
 /// Holds the result of a call or of a choice, while their paths meet.
 pub const RESULT: Cell = (usize::MAX, 0);
-
-/// What a kernel's parameter is to the nest.
-#[derive(Clone, Copy, Debug)]
-pub struct Parameter {
-    /// Whether it is an array of pointers.
-    pub is_vector: bool,
-    /// Whether its values may change while the kernel runs, also through another parameter.
-    pub may_change: bool,
-}
 
 /// What is known at one place in the kernel.
 #[derive(Clone, Default)]
@@ -43,7 +35,8 @@ pub struct Exit {
 
 pub struct Builder<'a> {
     program: &'a Program,
-    parameters: &'a [Parameter],
+    /// For each parameter.
+    may_change: &'a [bool],
     pub values: Values,
     /// Those of the innermost block so far.
     pub statements: Vec<Statement>,
@@ -66,15 +59,16 @@ pub struct Builder<'a> {
     steps: usize,
 }
 
-/// Fails if the kernel is recursive or very long.
-pub fn of(program: &Program, entry: usize, parameters: &[Parameter]) -> Result<Nest, String> {
-    let mut builder = Builder::new(program, parameters);
+/// Fails if the kernel is recursive or very long. `may_change` says of each parameter whether its values may change
+/// while the kernel runs, also through another.
+pub fn of(program: &Program, entry: usize, params: &[Param], may_change: &[bool]) -> Result<Nest, String> {
+    let mut builder = Builder::new(program, may_change);
     loop {
-        let start = |(position, parameter): (usize, &Parameter)| {
-            let object = if parameter.is_vector { Object::Slots(position) } else { Object::Argument(position) };
+        let start = |(position, param): (usize, &Param)| {
+            let object = if param.is_vector { Object::Slots(position) } else { Object::Argument(position) };
             builder.values.add(Op::Start(object), Kind::Pointer)
         };
-        let pointers = parameters.iter().enumerate().map(start).collect();
+        let pointers = params.iter().enumerate().map(start).collect();
         if let Err(Stop::Failed(reason)) = builder.call(entry, pointers) {
             return Err(reason);
         }
@@ -105,10 +99,10 @@ pub fn contents(program: &Program, initialiser: usize) -> BTreeMap<i64, Number> 
 }
 
 impl<'a> Builder<'a> {
-    fn new(program: &'a Program, parameters: &'a [Parameter]) -> Self {
+    fn new(program: &'a Program, may_change: &'a [bool]) -> Self {
         Self {
             program,
-            parameters,
+            may_change,
             values: Values::new(program),
             statements: Vec::new(),
             path: Path::default(),
@@ -151,9 +145,9 @@ impl<'a> Builder<'a> {
             self.store(address, argument)?;
         }
         self.calls.push(function);
-        let outcome = self.until(Jump::Return, |builder| builder.block(&definition.body));
+        let flow = self.until(Jump::Return, |builder| builder.block(&definition.body));
         self.calls.pop();
-        outcome?;
+        flow?;
         self.path.cells.retain(|(local, _), _| !(first..first + definition.locals.len()).contains(local));
         Ok(self.take_result())
     }
@@ -268,7 +262,7 @@ impl<'a> Builder<'a> {
         }
         let is_fixed = match self.values.object(address) {
             Some(Object::Table | Object::Slots(_)) => true,
-            Some(Object::Argument(position)) => !self.parameters[position].may_change,
+            Some(Object::Argument(position)) => !self.may_change[position],
             _ => false,
         };
         if is_fixed {
@@ -328,7 +322,7 @@ impl<'a> Builder<'a> {
     /// What a constant holds at an address.
     fn known_number(&mut self, address: Value) -> Option<Number> {
         let &Op::Global(global) = self.values.op(self.values.base(address)) else { return None };
-        let initialiser = self.program.globals[global].initialiser.filter(|_| !self.parameters.is_empty())?;
+        let initialiser = self.program.globals[global].initialiser.filter(|_| !self.may_change.is_empty())?;
         let offset = self.values.displacement(address).as_constant()?;
         self.constants.entry(global).or_insert_with(|| contents(self.program, initialiser)).get(&offset).copied()
     }

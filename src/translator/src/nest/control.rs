@@ -9,8 +9,7 @@ use super::statement::Label;
 use super::values::{either, is_linear};
 use super::{For, Object, Op, Polynomial, Statement, Value, all};
 use crate::number::{Operator, Scalar};
-use crate::tree;
-use crate::tree::{Case, Flow, Jump, Kind, Stop, survives};
+use crate::tree::{self, Case, Flow, Jump, Kind, Stop, survives};
 
 /// A loop over a few fields or directions is unrolled, so that the small arrays which it indexes need no memory.
 const MAX_UNROLLED_ITERATIONS: i128 = 5;
@@ -434,10 +433,10 @@ impl Builder<'_> {
         }
         body.push(Statement::Assign(next));
         self.statements.push(Statement::Assign(first));
-        match count {
-            Some(count) => self.statements.push(Statement::For(For { counter, count, body })),
-            None => self.statements.push(Statement::Repeat(body)),
-        }
+        self.statements.push(match count {
+            Some(count) => Statement::For(For { counter, count, body }),
+            None => Statement::Repeat(body),
+        });
         count.map(drop).ok_or(Stop::Left)
     }
 }

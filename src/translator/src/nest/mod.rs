@@ -13,9 +13,9 @@ mod prune;
 mod statement;
 mod values;
 
-pub use build::{Parameter, contents, of};
+pub use build::{contents, of};
 pub use counts::Inputs;
 pub use independence::{Guard, conflicts, independence};
 pub use polynomial::Polynomial;
-pub use statement::{Access, For, Nest, Statement, accesses, all, assignments, has_exit, loop_counts};
+pub use statement::{Access, For, Nest, Statement, accesses, all, assignments, has_exit, loop_counts, variables};
 pub use values::{Object, Op, Value, Values};

@@ -141,6 +141,10 @@ pub fn assignments(statements: &[Statement]) -> Vec<(Value, Value)> {
     all(statements).into_iter().flat_map(pairs).collect()
 }
 
+pub fn variables(statements: &[Statement]) -> BTreeSet<Value> {
+    assignments(statements).into_iter().map(|(variable, _)| variable).collect()
+}
+
 /// Whether any of the statements may leave them.
 pub fn has_exit(statements: &[Statement]) -> bool {
     let inner = all(statements);

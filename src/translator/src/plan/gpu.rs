@@ -1,11 +1,11 @@
 //! What a GPU can make use of in a kernel: the counts to specialise it on, and its form for a team of threads.
 
-use crate::call::{Arg, Param};
+use crate::call::Arg;
 use crate::description::{Extent, KernelInfo, Pointer, Unit};
-use crate::nest::{Inputs, Parameter};
+use crate::nest::Inputs;
 use crate::team::{Team, TripCount};
 use crate::tree::Program;
-use crate::usage::{Change, Usage};
+use crate::usage::Change;
 use crate::{nest, team};
 
 /// The fields are as in `lop2_device_facts`.
@@ -29,12 +29,8 @@ impl Facts {
         let device = kernel.device.as_ref().ok()?;
         let names: Vec<&str> = device.constants.iter().map(|constant| constant.name.qualified.as_str()).collect();
         // A GPU's kernel takes its arguments for different memory.
-        let parameter = |(param, usage): (&Param, &Usage)| Parameter {
-            is_vector: param.is_vector,
-            may_change: usage.change != Change::None,
-        };
-        let parameters: Vec<Parameter> = kernel.params.iter().zip(&kernel.usages).map(parameter).collect();
-        let nest = kernel.body.clone().and_then(|entry| nest::of(program, entry, &parameters)).ok();
+        let may_change: Vec<bool> = kernel.usages.iter().map(|usage| usage.change != Change::None).collect();
+        let nest = kernel.body.clone().and_then(|entry| nest::of(program, entry, &kernel.params, &may_change)).ok();
         let counts = nest.as_ref().map(|nest| nest.counts()).unwrap_or_default();
         let team = nest.and_then(|nest| team::of(nest, program, kernel, &names, args));
         if counts.globals.is_empty() && counts.params.is_empty() && team.is_none() && device.variable_arrays.is_none() {

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Fold, reductions, scratch};
-use crate::nest;
-use crate::nest::{For, Guard, Nest, Object, Op, Statement, Value, Values, accesses, has_exit};
+use crate::nest::{self, For, Guard, Nest, Object, Op, Statement, Value, Values, accesses, has_exit};
 use crate::tree::Kind;
 
 /// Costs are in statements, for a team of this size and for this many iterations where the count is not known.

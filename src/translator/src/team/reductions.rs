@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::nest;
-use crate::nest::{For, Op, Statement, Value, Values, all};
+use crate::nest::{self, For, Op, Statement, Value, Values, all};
 use crate::number::Operator;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

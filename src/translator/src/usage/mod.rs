@@ -51,11 +51,11 @@ pub fn of_function(program: &Program, entry: usize, params: &[Parameter], helper
             let reading = if survey.loaded.contains(&position) { Reading::Fixed } else { Reading::None };
             return Usage { reading, ..Usage::default() };
         }
-        let mut walk = pass(Some(Subject::new(position, &params[position], written.clone())));
+        let mut walk = pass(Some(Subject::new(position, written.clone())));
         let is_update = walk.subject.as_ref().is_some_and(|it| it.usage.change == Change::Updates);
         let resembles = if is_update { trial::resemblance(&mut walk, position) } else { Change::None };
         let found = walk.subject.filter(|_| walk.is_complete);
-        found.map_or_else(Usage::unseen, |subject| Usage { resembles, ..subject.into_usage() })
+        found.map_or_else(Usage::unseen, |subject| Usage { resembles, ..subject.into_usage(&params[position]) })
     };
     Behaviour {
         usages: survey.written.iter().enumerate().map(usage).collect(),

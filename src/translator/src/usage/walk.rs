@@ -42,14 +42,11 @@ pub struct Subject {
     pub position: usize,
     pub written: Written,
     pub usage: Usage,
-    is_floating: bool,
-    is_vector: bool,
 }
 
 impl Subject {
-    pub fn new(position: usize, param: &Parameter, written: Written) -> Self {
-        let usage = Usage { assigns_first: true, ..Usage::default() };
-        Self { position, written, usage, is_floating: param.is_floating, is_vector: param.is_vector }
+    pub fn new(position: usize, written: Written) -> Self {
+        Self { position, written, usage: Usage { assigns_first: true, ..Usage::default() } }
     }
 
     pub fn changes(&mut self, change: Change) {
@@ -60,10 +57,10 @@ impl Subject {
         self.usage.reading = self.usage.reading.max(reading);
     }
 
-    pub fn into_usage(mut self) -> Usage {
+    pub fn into_usage(mut self, param: &Parameter) -> Usage {
         match self.usage.change {
             // One slot's row may be updated from another's.
-            Change::Updates if self.is_vector => self.reads(Reading::Changing),
+            Change::Updates if param.is_vector => self.reads(Reading::Changing),
             Change::Unseen => self.reads(Reading::Fixed),
             _ => {}
         }
@@ -198,8 +195,8 @@ impl<'a> Walk<'a> {
             }
             Expr::Convert(to, a) => {
                 let a = self.evaluate(a);
-                let truncates = !to.is_floating() && self.subject.as_ref().is_some_and(|it| it.is_floating);
-                self.terms.convert(a, *to, truncates)
+                let is_floating = self.subject.as_ref().is_some_and(|it| self.params[it.position].is_floating);
+                self.terms.convert(a, *to, is_floating && !to.is_floating())
             }
             Expr::Math(function, operands) => {
                 let operands = self.operands(operands);

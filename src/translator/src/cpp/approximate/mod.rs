@@ -17,8 +17,7 @@ use spelling::Spelling;
 use super::{cursor, types};
 use crate::number::Scalar;
 use crate::tree::{Expr, Function, Kind, Local, Program, Statement};
-use crate::usage;
-use crate::usage::{Helpers, Parameter, Usage};
+use crate::usage::{self, Helpers, Parameter, Usage};
 
 /// Calls of any further functions are not followed.
 const MAX_FUNCTIONS: usize = 2000;

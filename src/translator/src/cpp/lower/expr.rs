@@ -84,9 +84,8 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
             (_, &[operand]) if cursor::is_cast(kind) && self.is_lvalue(operand) => self.cannot(expression),
             _ if !self.is_lvalue(expression) => self.temporary(expression),
             (DeclRefExpr | MemberRefExpr, _) => self.named(expression, operands.first().copied()),
-            (ArraySubscriptExpr, &[base, index]) | (BinaryOperator | CompoundAssignOperator, &[base, index]) => {
-                self.binary_place(expression, base, index)
-            }
+            (ArraySubscriptExpr, &[base, index]) => arithmetic("+", self.typed(base)?, self.typed(index)?, Shape::Void),
+            (BinaryOperator | CompoundAssignOperator, &[left, right]) => self.binary_place(left, right),
             (UnaryOperator, &[operand]) => match self.unary_symbol(expression, operand).0 {
                 "*" => self.value(operand),
                 symbol => self.update(operand, &symbol[..1], (Expr::integer(1), Shape::Number(Scalar::INT))),
@@ -208,10 +207,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
         }
     }
 
-    fn binary_place(&mut self, expression: Entity<'tu>, left: Entity<'tu>, right: Entity<'tu>) -> Lowered {
-        if expression.get_kind() == ArraySubscriptExpr {
-            return arithmetic("+", self.typed(left)?, self.typed(right)?, Shape::Void);
-        }
+    fn binary_place(&mut self, left: Entity<'tu>, right: Entity<'tu>) -> Lowered {
         match self.binary_symbol(left, right) {
             "," => Ok(Expr::Sequence(vec![self.effect(left), self.place(right)?])),
             "=" => Ok(self.place(left)?.store(self.value_as(right, Shape::of(left)?)?)),
@@ -260,9 +256,7 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
 
     /// `result` is where a struct is to be returned or constructed.
     pub(super) fn call(&mut self, call: Entity<'tu>, result: Option<Expr>) -> Lowered {
-        let Some(callee) = cursor::callee(call) else {
-            return self.cannot(call);
-        };
+        let Some(callee) = cursor::callee(call) else { return self.cannot(call) };
         let (object, arguments) = cursor::call_operands(call, callee);
         let name = cursor::name(callee);
         if let (Some(object), &[source]) = (object, &arguments[..])

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use clang::{Entity, EntityKind, Type};
 
-use super::shape;
-use super::shape::Lowered;
+use super::shape::{self, Lowered};
 use crate::cpp::{cursor, names, tables, types};
 use crate::tree::{Expr, Function, Global, HostName, Kind, Local, Program, Statement};
 

@@ -17,17 +17,12 @@ const MAX_BYTES: usize = 8192;
 impl<'tu> Lowering<'_, 'tu> {
     /// Stores a value in a new local, and yields its address.
     pub(super) fn temporary(&mut self, expression: Entity<'tu>) -> Lowered {
-        let (address, stores) = match Shape::of(expression)? {
-            Shape::Aggregate(ty) => {
-                let address = self.local(String::new(), shape::bytes(ty)?);
-                (address.clone(), self.initialise(address, ty, expression)?)
-            }
-            _ => {
-                let address = self.hidden_local();
-                (address.clone(), address.store(self.value(expression)?))
-            }
+        let Shape::Aggregate(ty) = Shape::of(expression)? else {
+            let address = self.hidden_local();
+            return Ok(Expr::Sequence(vec![address.clone().store(self.value(expression)?), address]));
         };
-        Ok(Expr::Sequence(vec![stores, address]))
+        let address = self.local(String::new(), shape::bytes(ty)?);
+        Ok(Expr::Sequence(vec![self.initialise(address.clone(), ty, expression)?, address]))
     }
 
     pub(super) fn initialise(&mut self, address: Expr, ty: Type<'tu>, value: Entity<'tu>) -> Lowered {
@@ -109,11 +104,11 @@ impl<'tu> Lowering<'_, 'tu> {
             let target = address.clone().field(offset);
             // `.name = value` is for one field, and those that it skips get default values.
             if let Some((designated, value)) = values.front().and_then(|it| designation(*it)) {
-                stores.push(match field {
-                    Some(field) if field == designated => {
-                        values.pop_front().map_or(Ok(Expr::Null), |_| self.initialise(target, part, value))?
-                    }
-                    _ => self.default_member(&address, target, part, field)?,
+                stores.push(if field == Some(designated) {
+                    values.pop_front();
+                    self.initialise(target, part, value)?
+                } else {
+                    self.default_member(&address, target, part, field)?
                 });
                 continue;
             }
@@ -144,10 +139,8 @@ impl<'tu> Lowering<'_, 'tu> {
             let is_plain = |it: &Entity| it.get_kind() == Constructor && cursor::parameters(*it).is_empty();
             let is_own = constructor.get_semantic_parent() == ty.get_declaration();
             let definition = constructor.get_definition().filter(|it| is_own && is_plain(it));
-            return Ok(Expr::Call(
-                self.function(definition.ok_or_else(|| shape::unsupported_type(ty))?),
-                vec![address],
-            ));
+            let function = self.function(definition.ok_or_else(|| shape::unsupported_type(ty))?);
+            return Ok(Expr::Call(function, vec![address]));
         }
         let store = |(offset, part, field)| self.default_member(&address, address.clone().field(offset), part, field);
         Ok(Expr::Sequence(members(ty)?.into_iter().map(store).collect::<Lowered<_>>()?))

@@ -3,8 +3,7 @@
 use clang::Entity;
 
 use super::body::finding;
-use crate::cpp::captures::uses;
-use crate::cpp::captures::uses::Use;
+use crate::cpp::captures::uses::{self, Use};
 use crate::cpp::{cursor, effects, types};
 use crate::summary::{Carried, ConstEscape};
 

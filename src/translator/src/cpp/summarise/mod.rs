@@ -146,12 +146,10 @@ fn is_exported(function: Entity) -> bool {
 }
 
 /// The parameter that it may write through, if any, or else the first whose values hold pointers.
-fn pointers_in_rows(definition: Entity) -> Option<PointersInRows> {
-    let has_pointers = |parameter: &Entity| {
-        cursor::type_of(*parameter)
-            .map(types::innermost)
-            .is_some_and(|it| types::is_record(it) && types::hides_state(it))
-    };
+fn pointers_in_rows<'tu>(definition: Entity<'tu>) -> Option<PointersInRows> {
+    let leads_to_state = |value| types::is_record(value) && types::hides_state(value);
+    let has_pointers =
+        |parameter: &Entity<'tu>| cursor::has_type(*parameter, |ty| leads_to_state(types::innermost(ty)));
     let describe = |parameter: Entity| PointersInRows {
         parameter: finding(format!("the argument `{}`", cursor::name(parameter)), parameter),
         is_written: effects::writes_through_members(parameter),

@@ -31,7 +31,7 @@ impl Lowerer<'_> {
                 .and_then(|(scalar, stored)| self.of_type(name, scalar, stored).map(Array::from).ok_or_else(misused)),
             "present" => first.and_then(|it| self.evaluate(it)).map(|dummy| self.is_present(&dummy).into()),
             "allocated" | "associated" if arguments.len() == 1 => {
-                first.and_then(|variable| self.has_memory(variable)).map(Array::from)
+                first.and_then(|it| self.has_memory(it)).map(Array::from)
             }
             "selected_real_kind" => given(&["p", "r"]).and_then(|it| self.selected_kind(&REAL_KINDS, it[0], it[1])),
             "selected_int_kind" => given(&["r"]).and_then(|it| self.selected_kind(&INTEGER_KINDS, None, it[0])),
@@ -129,12 +129,10 @@ impl Lowerer<'_> {
             return Ok(answer(self, axis)?.convert(scalar).into());
         }
         let all = axes.iter().map(|axis| answer(self, axis)).collect::<Lowered<Vec<_>>>()?;
-        match name {
-            "size" => {
-                Ok(all.iter().fold(Value::int(1), |size, extent| index::times(&size, extent)).convert(scalar).into())
-            }
-            _ => self.gather(scalar, all, None),
+        if name != "size" {
+            return self.gather(scalar, all, None);
         }
+        Ok(all.iter().fold(Value::int(1), |size, extent| index::times(&size, extent)).convert(scalar).into())
     }
 }
 

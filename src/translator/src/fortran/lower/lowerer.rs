@@ -3,8 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::object;
-use super::object::{Array, Lowered, Object};
+use super::object::{self, Array, Lowered, Object};
 use crate::fortran::effects::Named;
 use crate::fortran::flags::Rules;
 use crate::fortran::flat::{Fact, Helper, Home, Label, Op, Step, Value, Variable};

@@ -25,13 +25,10 @@ impl Lowerer<'_> {
         let result = lower(self);
         let uses = std::mem::replace(&mut self.uses, outer);
         result?;
-        match uses.changes.iter().find(|(variable, own)| uses.count(0, variable) > *own) {
-            Some((variable, _)) => {
-                self.location = location;
-                Err(format!("a function changes `{}`, which the same statement uses", variable.name))
-            }
-            None => Ok(()),
-        }
+        let shared = uses.changes.iter().find(|(variable, own)| uses.count(0, variable) > *own);
+        let Some((variable, _)) = shared else { return Ok(()) };
+        self.location = location;
+        Err(format!("a function changes `{}`, which the same statement uses", variable.name))
     }
 
     /// Lowers the call of a function, with its arguments.

@@ -3,8 +3,7 @@
 use super::Lowerer;
 use super::lowerer::{MAX_DEPTH, Target};
 use super::object::{Array, Lowered, Object};
-use crate::fortran::effects;
-use crate::fortran::effects::is_string;
+use crate::fortran::effects::{self, is_string};
 use crate::fortran::flat::{Step, Value};
 use crate::fortran::intrinsics::Usage;
 use crate::fortran::names::{Declared, Meaning};
@@ -40,10 +39,10 @@ impl Lowerer<'_> {
             Action::Nothing => Ok(()),
             Action::Assign(target, value) => self.assignment(target, value),
             Action::Call(Expr::Name(name), arguments) => self.invoke(name, arguments, Usage::Subroutine).map(drop),
-            Action::Call(callee, arguments) => match self.bound_call(callee, arguments)? {
-                Some(_) => Ok(()),
-                None => Err("it calls a procedure pointer in a derived type".into()),
-            },
+            Action::Call(callee, arguments) => self
+                .bound_call(callee, arguments)?
+                .map(drop)
+                .ok_or("it calls a procedure pointer in a derived type".into()),
             Action::If(condition, then, otherwise) => {
                 let test = self.test(condition)?;
                 self.note_dropped(condition, &test, if test.integer() == Some(0) { then } else { otherwise });
@@ -131,15 +130,12 @@ impl Lowerer<'_> {
         then: impl FnOnce(&mut Self) -> Lowered<()>,
         otherwise: impl FnOnce(&mut Self) -> Lowered<()>,
     ) -> Lowered<()> {
-        match test.integer() {
-            Some(0) => otherwise(self),
-            Some(_) => then(self),
-            None => {
-                let step = Step::If(test, self.steps_of(then)?, self.steps_of(otherwise)?);
-                self.steps.push(step);
-                Ok(())
-            }
+        if let Some(truth) = test.integer() {
+            return if truth == 0 { otherwise(self) } else { then(self) };
         }
+        let step = Step::If(test, self.steps_of(then)?, self.steps_of(otherwise)?);
+        self.steps.push(step);
+        Ok(())
     }
 
     /// `matches` tests the selector against one of a case's values.

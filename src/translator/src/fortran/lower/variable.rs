@@ -242,7 +242,9 @@ impl<'a> Lowerer<'a> {
                 let shape: Option<Vec<Value>> = bounds.iter().map(|(_, extent)| extent.clone()).collect();
                 let variable = match shape.filter(|shape| size(shape).is_none()) {
                     Some(shape) => self.automatic(name, scalar, &shape),
-                    None => self.variable(name, scalar, Some(length(&constant_shape(name, bounds)?)), Home::Local),
+                    None => {
+                        self.variable(name, scalar, Some(constant_shape(name, bounds)?.iter().product()), Home::Local)
+                    }
                 };
                 Ok(Object::Stored(View::whole(variable, scalar, packed(bounds.clone(), Value::int(1)))))
             }
@@ -281,7 +283,7 @@ impl<'a> Lowerer<'a> {
         for ((_, extent), given) in bounds.iter_mut().zip(&array.shape) {
             extent.get_or_insert(given.clone());
         }
-        let length = length(&constant_shape(name, &bounds)?);
+        let length = constant_shape(name, &bounds)?.iter().product();
         let elements = array.elements().ok_or_else(not_constant)?.map(|element| element.convert(scalar).number());
         let mut numbers: Vec<_> = elements.collect::<Option<_>>().ok_or_else(not_constant)?;
         if array.shape.is_empty() {
@@ -355,10 +357,6 @@ fn is_constant(object: &Object) -> bool {
         Object::Stored(view) => matches!(view.variable.home, Home::Table(_)),
         _ => object.array().is_ok_and(|array| array.element.number().is_some()),
     }
-}
-
-fn length(shape: &[usize]) -> usize {
-    shape.iter().product()
 }
 
 pub fn constant_shape(name: &str, bounds: &Bounds) -> Lowered<Vec<usize>> {

@@ -5,31 +5,24 @@ use std::ops::Range;
 
 use crate::fortran::syntax::{Action, Mark, Statement};
 
-/// For each label, the part of a list from the first statement that jumps to it to the last.
-type Jumps = HashMap<u32, Range<usize>>;
-
-fn note_jumps(statement: &Statement, position: usize, jumps: &mut Jumps) {
-    let labels = match &statement.action {
-        Action::GoTo(label) => std::slice::from_ref(label),
-        Action::ComputedGoTo(_, labels) => labels,
-        _ => &[],
-    };
-    for label in labels {
-        jumps.entry(*label).or_insert(position..position).end = position + 1;
-    }
-    for inner in statement.action.bodies().into_iter().flatten() {
-        note_jumps(inner, position, jumps);
-    }
-}
-
 /// A jump into the middle of what another repeats is left without a construct, so it is not converted.
 pub fn structure(list: Vec<Statement>) -> Vec<Statement> {
     if list.iter().all(|statement| statement.label.is_none()) {
         return list;
     }
-    let mut jumps = Jumps::new();
+    // For each label, the part of the list from the first statement that jumps to it to the last.
+    let mut jumps: HashMap<u32, Range<usize>> = HashMap::new();
     for (position, statement) in list.iter().enumerate() {
-        note_jumps(statement, position, &mut jumps);
+        for Statement { action, .. } in Statement::all(std::slice::from_ref(statement)) {
+            let labels = match action {
+                Action::GoTo(label) => std::slice::from_ref(label),
+                Action::ComputedGoTo(_, labels) => labels,
+                _ => &[],
+            };
+            for label in labels {
+                jumps.entry(*label).or_insert(position..position).end = position + 1;
+            }
+        }
     }
     let jumps: Vec<_> = list.iter().map(|statement| jumps.get(&statement.label?).cloned()).collect();
 
