@@ -41,6 +41,7 @@ mod team;
 mod traverse;
 mod tree;
 mod usage;
+mod word_list;
 
 pub use cpp::parser_version;
 pub use driver::translate;

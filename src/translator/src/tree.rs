@@ -110,6 +110,10 @@ impl Expr {
         Self::Number(Number::integer(Scalar::INT, value))
     }
 
+    pub fn truth(value: bool) -> Self {
+        Self::Number(Number::truth(value))
+    }
+
     /// Whether evaluating it changes nothing.
     pub fn is_pure(&self) -> bool {
         match self {

@@ -216,7 +216,7 @@ fn a_damaged_or_missing_summary_or_output_is_made_again() {
 }
 
 #[test]
-fn code_that_only_the_compiler_sees_counts_as_looking() {
+fn code_that_only_the_compiler_sees_counts_as_raw_access() {
     let project = Project::new();
     project.write(
         "main.cpp",

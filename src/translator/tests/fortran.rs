@@ -268,7 +268,7 @@ fn code_grows_with_the_source_and_not_with_the_depth_of_calls() {
 }
 
 #[test]
-fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
+fn a_program_is_known_to_have_no_raw_access_only_if_all_that_it_may_call_was_read() {
     let never = [
         "",
         "print *, d%dataPtr%dim, c_associated(d%dataCptr), sqrt(2.0), 'f(x)'",
@@ -305,7 +305,7 @@ fn a_program_is_known_not_to_look_only_if_all_that_it_may_call_was_read() {
 }
 
 #[test]
-fn a_program_that_may_look_says_where_and_why() {
+fn a_program_that_may_have_raw_access_says_where_and_why() {
     let announcement = |main: &str| {
         let program = program("x = 1").replace("use elsewhere, only: unseen, norm2", "");
         loops(&translate(&program.replace("call op_par", &format!("{main}\ncall op_par"))).1)

@@ -16,18 +16,11 @@ use crate::location::Location;
 use crate::summary::{Function, LoopSite, Summary};
 use crate::tree::Symbol;
 use crate::usage::{self, Helpers, Parameter};
+use crate::word_list::is_listed;
 
 /// The functions by which a program can read the floating-point flags.
-const FLAG_READERS: [&str; 8] = [
-    "fetestexcept",
-    "fegetexceptflag",
-    "fegetenv",
-    "feholdexcept",
-    "_mm_getcsr",
-    "ia32_stmxcsr",
-    "ieee_get_flag_",
-    "ieee_get_status_",
-];
+const FLAG_READERS: &str = "fetestexcept fegetexceptflag fegetenv feholdexcept _mm_getcsr ia32_stmxcsr ieee_get_flag_ \
+    ieee_get_status_";
 
 /// What the translation of one file must take from the analysis.
 #[derive(Debug, Default)]
@@ -102,7 +95,7 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
 fn note_flag_reader(summaries: &[&Summary], verdicts: &mut [Verdict]) {
     let reads_flags = |summary: &&Summary| {
         let mut calls = summary.functions.values().flat_map(|function| function.calls.keys());
-        calls.any(|symbol| FLAG_READERS.contains(&symbol.as_str()))
+        calls.any(|symbol| is_listed(FLAG_READERS, symbol))
     };
     let Some(reader) = summaries.iter().position(reads_flags) else { return };
     for (file, verdict) in verdicts.iter_mut().enumerate() {

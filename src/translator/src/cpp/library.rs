@@ -7,6 +7,7 @@ use clang::{Entity, EntityKind};
 use lop2_loop_abi::device_source::NEEDS_CXX20;
 
 use super::{cursor, types};
+use crate::word_list::is_listed;
 
 /// Sections, each after a line `//@ names : needs`.
 const SHIMS: [&str; 5] = [
@@ -36,15 +37,8 @@ const MATH: [(&str, usize); 44] = [
 ];
 
 /// Functions that compilers have built in, or that `with_builtins` supplies.
-const BUILTINS: [&str; 7] = [
-    "__builtin_huge_val",
-    "__builtin_huge_valf",
-    "__builtin_inf",
-    "__builtin_inff",
-    "__builtin_nan",
-    "__builtin_nanf",
-    "__builtin_expect",
-];
+const BUILTINS: &str = "__builtin_huge_val __builtin_huge_valf __builtin_inf __builtin_inff __builtin_nan \
+    __builtin_nanf __builtin_expect";
 
 /// <math.h> and <stdlib.h> bring these overloads of `std` into the global namespace.
 const ALSO_GLOBAL: [&str; 11] =
@@ -146,7 +140,7 @@ pub fn item(entity: Entity) -> Option<Item> {
         return None;
     }
     // Outside those namespaces, only C's own functions are the standard's.
-    if outermost.is_none() && !cursor::has_c_linkage(entity) && !BUILTINS.contains(&name.as_str()) {
+    if outermost.is_none() && !cursor::has_c_linkage(entity) && !is_listed(BUILTINS, &name) {
         return None;
     }
     let is_complex = |it: Entity| {
@@ -172,7 +166,7 @@ pub fn item(entity: Entity) -> Option<Item> {
     } else if shim(&name).is_some() {
         Some(Item::Shim { name, is_global })
     } else {
-        BUILTINS.contains(&name.as_str()).then_some(Item::Builtin)
+        is_listed(BUILTINS, &name).then_some(Item::Builtin)
     }
 }
 

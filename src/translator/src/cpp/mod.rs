@@ -1,9 +1,9 @@
 //! The C++ front end.
 //!
-//! It parses a file, summarises it (`summarise`), finds its loops (`calls`, `args`, `origins`), and works out what each kernel needs
-//! (`closure`, `captures`). It prints just that, free of macros and headers (`outline`, `library`), and parses the result again
-//! (`extract`). The second parse proves that the text is self-contained, and yields the GPU source and the kernels' trees
-//! (`lower`).
+//! It parses a file, summarises it (`summarise`), finds its loops (`calls`, `args`, `origins`), and works out what each
+//! kernel needs (`closure`, `captures`). It prints just that, free of macros and headers (`outline`, `library`), and
+//! parses the result again (`extract`). The second parse proves that the text is self-contained, and yields the GPU
+//! source and the kernels' trees (`lower`).
 
 mod approximate;
 mod args;

@@ -9,6 +9,7 @@ use clang::Entity;
 use clang::EntityKind::*;
 
 use super::{cursor, effects, types};
+use crate::word_list::is_listed;
 
 /// Guards against variables and functions that are defined by themselves.
 const MAX_STEPS: usize = 64;
@@ -193,7 +194,7 @@ impl<'tu> Flow<'tu> {
             (CallExpr, Some(callee), Part::Item(_)) if callee.get_kind() == Constructor => {
                 operands.first().map(|list| from(*list, part)).into_iter().collect()
             }
-            (CallExpr, Some(callee), _) if !is_lop2s_own(callee) => {
+            (CallExpr, Some(callee), _) if !is_listed("op_arg_* op_opt_arg_* op_decl_*", &cursor::name(callee)) => {
                 let Some(function) = callee.get_definition().filter(cursor::is_users) else { return Vec::new() };
                 let context = context.entering(function, *expression);
                 let result = |expression| (Value { expression, context: context.clone(), ..value.clone() }, part);
@@ -247,10 +248,6 @@ impl<'tu> Flow<'tu> {
         let calls = self.callers.get(&function).into_iter().flatten();
         calls.filter_map(|site| cursor::call_operands(site.call, function).1.get(position?).copied()).collect()
     }
-}
-
-fn is_lop2s_own(function: Entity) -> bool {
-    ["op_arg_", "op_opt_arg_", "op_decl_"].iter().any(|start| cursor::name(function).starts_with(start))
 }
 
 /// What a function's `return` statements give.

@@ -1,7 +1,9 @@
 //! What the compiler's flags say about the meaning of a kernel.
 //!
 //! A `-f` flag is followed by the conversion, or is known to leave a correct kernel's results alone. Under any other,
-//! kernels run as the compiler made them. In these lists `*` ends a prefix, and `-fno-X` counts as `-fX` does.
+//! kernels run as the compiler made them. In these lists `-fno-X` counts as `-fX` does.
+
+use crate::word_list::is_listed;
 
 /// A converted kernel is right only under the same choice of these.
 pub const FOLLOWED: &str = "-fdefault-real-* -fdefault-double-8 -fdefault-integer-8 -freal-4-real-8 -freal-8-real-4 \
@@ -68,10 +70,6 @@ pub struct Rules {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Flags<'a>(pub &'a [String]);
-
-pub fn is_listed(list: &str, flag: &str) -> bool {
-    list.split_whitespace().any(|item| item.strip_suffix('*').map_or(item == flag, |start| flag.starts_with(start)))
-}
 
 fn opposite(flag: &str) -> String {
     if flag.starts_with("-fno-") { flag.replacen("-fno-", "-f", 1) } else { flag.replacen("-f", "-fno-", 1) }

@@ -1,8 +1,7 @@
-//! A kernel as one flat routine on scalars: helpers are inlined, but for those that are called often, and array operations have become loops.
+//! A kernel as one flat routine on scalars: array operations have become loops, and most helpers are inlined.
 //!
 //! Values have no effects, and constants fold as they are built. `to_cpp` and `to_tree` spell a routine out.
 
-use crate::traverse::preorder;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -10,6 +9,7 @@ use super::original::Original;
 use crate::location::Location;
 use crate::number::{Number, Operator, Scalar};
 use crate::spell;
+use crate::traverse::preorder;
 
 /// The length, on a GPU, of an automatic array whose size may differ between elements. All its threads have that much.
 pub const GUARDED_LENGTH: usize = 256;

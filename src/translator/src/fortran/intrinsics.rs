@@ -1,5 +1,7 @@
 //! The names that gfortran takes for its own, unless a declaration says otherwise, and those of BLAS.
 
+use crate::word_list::is_listed;
+
 const FUNCTIONS: &str = "abs access achar acos acosd acosh adjustl adjustr aimag aint alarm algama all allocated alog \
     alog10 amax0 amax1 amin0 amin1 amod and anint any asin asind asinh associated atan atan2 atan2d atand atanh besj0 \
     besj1 besjn bessel_j0 bessel_j1 bessel_jn bessel_y0 bessel_y1 bessel_yn besy0 besy1 besyn bge bgt bit_size ble blt \
@@ -40,12 +42,11 @@ pub enum Usage {
 }
 
 pub fn is_intrinsic(name: &str, usage: Usage) -> bool {
-    let names = if usage == Usage::Function { FUNCTIONS } else { SUBROUTINES };
-    names.split(' ').any(|known| known == name)
+    is_listed(if usage == Usage::Function { FUNCTIONS } else { SUBROUTINES }, name)
 }
 
 pub fn is_blas(name: &str) -> bool {
-    name.strip_prefix(['s', 'd', 'c', 'z']).is_some_and(|rest| BLAS_CALLS.split(' ').any(|known| known == rest))
+    name.strip_prefix(['s', 'd', 'c', 'z']).is_some_and(|rest| is_listed(BLAS_CALLS, rest))
 }
 
 /// Whether this is a routine of BLAS or LAPACK that is known only to read its argument at `position`.

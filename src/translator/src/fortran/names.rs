@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::syntax::{Data, Program, Scope, ScopeId, ScopeKind, Symbol};
+use crate::word_list::is_listed;
 
 /// Modules that come with a compiler or a library, and so hold nothing of the program's own.
 const LIBRARY_MODULES: &str = "iso_c_binding iso_fortran_env ieee_arithmetic ieee_exceptions ieee_features \
@@ -79,7 +80,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn is_library(module: &str) -> bool {
-        LIBRARY_MODULES.split(' ').any(|known| known == module)
+        is_listed(LIBRARY_MODULES, module)
     }
 
     /// Whether a `Scope::unseen` is anything but a library's include file.

@@ -5,27 +5,16 @@
 use std::collections::BTreeSet;
 
 use super::context::File;
-use super::flags::is_listed;
+
 use super::names::{LIBRARY_CALLS, Names, external_symbol};
 use super::sentences::is_word;
 use super::syntax::{Scope, ScopeKind, Symbol, Type};
 use crate::location::Location;
+use crate::word_list::is_listed;
 
 /// The calls and types that hand out the library's arrays or its local numbers, or that serve loops run by hand.
-const CALLS: [&str; 12] = [
-    "op_get_dat",
-    "op_put_dat",
-    "op_get_map_ptr",
-    "op_get_g_index",
-    "op_reset_",
-    "op_decl_dat_overlay",
-    "op_mpi_get_data",
-    "op_mpi_halo_exchanges",
-    "op_mpi_probe_halo_index",
-    "fortranplancaller",
-    "op_dat_core",
-    "op_map_core",
-];
+const CALLS: &str = "op_get_dat op_put_dat op_get_map_ptr op_get_g_index op_reset_ op_decl_dat_overlay op_mpi_get_data \
+    op_mpi_halo_exchanges op_mpi_probe_halo_index fortranplancaller op_dat_core op_map_core";
 const HANDLE_POINTERS: [&str; 4] = ["%dataptr", "%datacptr", "%mapptr", "%mapcptr"];
 const PLAIN_FIELDS: &str = "index dim size name type set from to";
 /// Those of an `op_arg` that lead to an array or a handle.
@@ -76,7 +65,7 @@ impl<'a> RawAccessSearch<'a> {
 /// In fixed form, no blank follows `call`.
 fn has_a_call(text: &str) -> bool {
     let starts_a_word = |before: &str| !before.ends_with(is_word) || before.ends_with("call");
-    CALLS.iter().flat_map(|name| text.match_indices(name)).any(|(start, _)| starts_a_word(&text[..start]))
+    CALLS.split(' ').flat_map(|name| text.match_indices(name)).any(|(start, _)| starts_a_word(&text[..start]))
 }
 
 fn first_word(text: &str) -> &str {

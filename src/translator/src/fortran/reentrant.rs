@@ -17,6 +17,7 @@ use super::syntax::{
     Action, Argument, Control, Data, Expr, ScopeId, ScopeKind, Site, Statement, Storage, Symbol, Type,
 };
 use crate::call::{Access, Role};
+use crate::word_list::is_listed;
 
 /// The intrinsic functions that have state, or effects.
 const IMPURE: &str = "access alarm chdir chmod ctime dtime etime fdate fget fgetc fput fputc fstat ftell getcwd hostnm \
@@ -172,7 +173,7 @@ impl Search<'_> {
         let callee = callee_of(self.names, scope, name, usage);
         match &callee {
             Callee::Procedures(all) => all.iter().try_for_each(|procedure| self.procedure(*procedure))?,
-            Callee::Intrinsic => return require(usage == Usage::Function && IMPURE.split(' ').all(|it| it != name)),
+            Callee::Intrinsic => return require(usage == Usage::Function && !is_listed(IMPURE, name)),
             Callee::Data => return Some(()),
             Callee::Outside => require(is_blas(name))?,
             Callee::Unknown => return None,

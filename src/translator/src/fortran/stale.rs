@@ -14,13 +14,14 @@ use std::path::Path;
 use super::dialect::Form;
 use super::encoding::{BYTE_ORDER_MARK, widen};
 use super::fetch::{c_kind, use_kinds};
-use super::flags::{FOLLOWED, Flags, HARMLESS, is_listed};
+use super::flags::{FOLLOWED, Flags, HARMLESS};
 use super::lower::Parameter;
 use super::sentences::{conditional_code, is_word};
 use super::source::Source;
 use crate::description::Excerpt;
 use crate::number::Scalar;
 use crate::spell;
+use crate::word_list::is_listed;
 
 const ADVICE: &str = "run `lop2 translate` again";
 /// The variable of `lop2/fortran.h` that says why the compiler's flags rule out converted kernels, or is null.

@@ -10,13 +10,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::Context;
 use super::convert::Conversion;
-use super::flags::is_listed;
+
 use super::intrinsics::{Usage, is_blas, is_intrinsic};
 use super::names::{Declared, LIBRARY_CALLS, Meaning, Names, external_symbol};
 use super::raw_access::RawAccessSearch;
 use super::syntax::{Action, Expr, ScopeId, ScopeKind, Statement, Symbol, Type, UnparsedName};
 use crate::location::Location;
 use crate::summary::{Call, Exposure, Finding, Function, LoopSite, Provider, RawAccess, Summary};
+use crate::word_list::is_listed;
 
 const MAIN: &str = "main";
 

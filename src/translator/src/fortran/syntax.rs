@@ -1,10 +1,10 @@
 //! A program as it is written. What no kernel can use is kept only as the words that name it in a message.
 
-use crate::traverse::preorder;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::location::Location;
 use crate::number::Operator;
+use crate::traverse::preorder;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {

@@ -188,5 +188,5 @@ impl Builder<'_> {
 }
 
 fn set(flag: Expr, truth: bool) -> Statement {
-    Statement::Evaluate(flag.store(Expr::Number(Number::truth(truth))))
+    Statement::Evaluate(flag.store(Expr::truth(truth)))
 }

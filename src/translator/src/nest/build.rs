@@ -1,10 +1,10 @@
 //! Running a kernel's tree on symbols, which inlines its helpers and leaves the statements of a nest.
 
-use crate::call::Param;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::statement::Label;
 use super::{Nest, Object, Op, Statement, Value, Values};
+use crate::call::Param;
 use crate::number::Number;
 use crate::tree::{Expr, Flow, Jump, Kind, Program, Stop};
 

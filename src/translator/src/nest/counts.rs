@@ -1,10 +1,10 @@
 //! A kernel's counts: the integers that are the same for all elements, and that bound its loops or scale its indices.
 
-use crate::traverse::reachable;
 use std::collections::BTreeSet;
 
 use super::{Nest, Object, Op, Statement, Value, all, assignments};
 use crate::number::Operator;
+use crate::traverse::reachable;
 
 /// Some of what a kernel reads, and the integers by which it looks that up.
 #[derive(Debug, Default)]

@@ -1,9 +1,9 @@
 //! The statements of a nest.
 
-use crate::traverse::preorder;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Op, Value, Values};
+use crate::traverse::preorder;
 use crate::tree::Kind;
 
 #[derive(Clone, Debug)]

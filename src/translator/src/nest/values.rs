@@ -1,10 +1,10 @@
 //! The numbers and pointers of a nest, and their construction with constants folded.
 
-use crate::traverse::reachable;
 use std::collections::{BTreeSet, HashMap};
 
 use super::Polynomial;
 use crate::number::{Number, Operator, Scalar};
+use crate::traverse::reachable;
 use crate::tree::{Kind, Program};
 
 /// A position in `Values`. A value's operands come before it.

@@ -6,8 +6,8 @@ use std::mem::take;
 use crate::nest::{For, Object, Op, Statement, Value, Values, accesses, all};
 use crate::number::{Number, Operator, Scalar};
 
-/// Makes each store to `row` add terms to a load of its own, with no other store to the row between them. Then the store
-/// is right as an atomic increment too, if the load yields zero. Returns whether all stores have that form.
+/// Makes each store to `row` add terms to a load of its own, with no other store to the row between them. Then the
+/// store is right as an atomic increment too, if the load yields zero. Returns whether all stores have that form.
 ///
 /// `current` has the address and the value of what has been loaded or stored since the last store.
 pub fn separate_increments(

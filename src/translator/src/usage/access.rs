@@ -1,6 +1,5 @@
 //! Loads and stores, and what they say about a kernel's parameters.
 
-use crate::traverse::reachable;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -10,6 +9,7 @@ use super::Change;
 use super::memory::{Contents, OUTSIDE, Object};
 use super::value::{Dependence, Name, Offset, Target, Term, Value};
 use super::walk::Walk;
+use crate::traverse::reachable;
 
 impl Walk<'_> {
     pub fn allocate(&mut self, object: Object) -> usize {

@@ -7,14 +7,11 @@ use super::{Approximator, MAX_FUNCTIONS, pure, somewhere};
 use crate::cpp::{cursor, library, names, types};
 use crate::number::{Operator, Scalar};
 use crate::tree::{Expr, Kind, Loop, Statement};
+use crate::word_list::is_listed;
 
-/// The library's functions and classes whose bodies are short and plain. So are its own helpers, with `__`.
-#[rustfmt::skip]
-const FOLLOWED: [&str; 25] = [
-    "min", "max", "clamp", "swap", "exchange", "get", "fill", "fill_n", "copy", "copy_n", "accumulate",
-    "inner_product", "transform", "for_each", "begin", "end", "data", "array", "span", "pair", "plus", "minus",
-    "multiplies", "less", "greater",
-];
+/// The library's functions and classes whose bodies are short and plain. So are its own helpers.
+const FOLLOWED: &str = "min max clamp swap exchange get fill fill_n copy copy_n accumulate inner_product transform \
+    for_each begin end data array span pair plus minus multiplies less greater __*";
 
 /// An argument, with its parameter's type if that is known.
 type Argument<'tu> = (Entity<'tu>, Option<Type<'tu>>);
@@ -22,7 +19,7 @@ type Argument<'tu> = (Entity<'tu>, Option<Type<'tu>>);
 fn is_followed(function: Entity) -> bool {
     let class = cursor::scopes(function).filter(|scope| cursor::is_record(scope.get_kind())).last();
     let name = cursor::name(class.unwrap_or(function));
-    let is_plain = cursor::is_users(&function) || name.starts_with("__") || FOLLOWED.contains(&name.as_str());
+    let is_plain = cursor::is_users(&function) || is_listed(FOLLOWED, &name);
     is_plain && cursor::body(function).is_some() && !function.is_virtual_method() && !function.is_variadic()
 }
 

@@ -6,7 +6,7 @@ use clang::{Entity, Type, TypeKind};
 use super::{Approximator, pure, somewhere};
 use crate::cpp::lower::Shape;
 use crate::cpp::{cursor, types};
-use crate::number::{Number, Operator, Scalar};
+use crate::number::{Operator, Scalar};
 use crate::tree::{Expr, Kind, Statement};
 
 /// A larger array or struct is not taken apart.
@@ -183,7 +183,7 @@ impl<'tu> Approximator<'tu> {
             Some("*") => Meaning::Place(self.value(operand)),
             Some("&") => Meaning::Value(self.place(operand)),
             Some("-") => Meaning::Value(Expr::Negate(self.value(operand).into())),
-            Some("!") => Meaning::Value(self.value(operand).binary(Operator::Xor, Expr::Number(Number::truth(true)))),
+            Some("!") => Meaning::Value(self.value(operand).binary(Operator::Xor, Expr::truth(true))),
             Some("~") => Meaning::Value(pure("~", vec![self.value(operand)])),
             // `+`, `__extension__`, `__real__`.
             _ => self.meaning(operand),
@@ -198,7 +198,7 @@ impl<'tu> Approximator<'tu> {
             return Meaning::Place(self.update(left, operator, operand, scalar(right)).0);
         }
         let is_truth = scalar(expression) == Some(Scalar::Bool);
-        let truth = |value| Expr::Number(Number::truth(value));
+
         Meaning::Value(match symbol.or_else(|| self.guess_operator(left, is_truth)) {
             Some("=") => return Meaning::Place(self.place(left).store(self.value(right))),
             Some(",") => {
@@ -208,8 +208,8 @@ impl<'tu> Approximator<'tu> {
                     Meaning::Value(value) => Meaning::Value(Expr::Sequence(vec![first, value])),
                 };
             }
-            Some("&&") => self.value(left).choose(self.value(right), truth(false)),
-            Some("||") => self.value(left).choose(truth(true), self.value(right)),
+            Some("&&") => self.value(left).choose(self.value(right), Expr::truth(false)),
+            Some("||") => self.value(left).choose(Expr::truth(true), self.value(right)),
             symbol => {
                 let operands = [left, right].map(|it| (self.value(it), pointee(it)));
                 arithmetic(symbol.and_then(Operator::from_symbol), operands, is_truth)

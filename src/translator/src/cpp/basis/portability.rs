@@ -1,51 +1,22 @@
 //! Text that depends on which compiler reads it. libclang may take another branch there than the user's compiler.
 
 use crate::cpp::directives::words;
+use crate::word_list::is_listed;
 
-/// The starts of the macros that differ between compilers, or by flags that the translator passes over.
-const COMPILERS_OWN: [&str; 19] = [
-    "__clang",
-    "__llvm",
-    "__GNUC",
-    "__GNUG",
-    "__INTEL",
-    "__NVCOMPILER",
-    "__PGI",
-    "_CRAY",
-    "__has_builtin",
-    "__has_feature",
-    "__AVX",
-    "__SSE",
-    "__FMA",
-    "__ARM_FEATURE",
-    "__OPTIMIZE",
-    "__FAST_MATH",
-    "__FINITE_MATH",
-    "__SANITIZE",
-    "_OPENMP",
-];
+/// The macros that differ between compilers, or by flags that the translator passes over.
+const COMPILERS_OWN: &str = "__clang* __llvm* __GNUC* __GNUG* __INTEL* __NVCOMPILER* __PGI* _CRAY* __has_builtin* \
+    __has_feature* __AVX* __SSE* __FMA* __ARM_FEATURE* __OPTIMIZE* __FAST_MATH* __FINITE_MATH* __SANITIZE* _OPENMP*";
 
-/// The starts of definitions that only advise the compiler.
-const HINTS: [&str; 11] = [
-    "__attribute",
-    "[[",
-    "_Pragma",
-    "__pragma",
-    "__declspec",
-    "__restrict",
-    "restrict",
-    "inline",
-    "__inline",
-    "__forceinline",
-    "__builtin_expect",
-];
+/// The definitions that only advise the compiler.
+const HINTS: &str = "__attribute* [[* _Pragma* __pragma* __declspec* __restrict* restrict* inline* __inline* \
+    __forceinline* __builtin_expect*";
 
 /// The macro in the line of an `#if` that makes its outcome depend on the compiler, if any.
 pub fn compilers_macro(test: &str) -> Option<&str> {
     // Every compiler that can build a translation defines `__GNUC__`, but not to one number.
     let compares = test.contains(['<', '>', '=']);
     let differs = |word: &&str| compares || !word.starts_with("__GNU");
-    words(test).filter(differs).find(|word| COMPILERS_OWN.iter().any(|start| word.starts_with(start)))
+    words(test).filter(differs).find(|word| is_listed(COMPILERS_OWN, word))
 }
 
 /// Whether the branches of an `#if`, up to its `#endif`, cannot differ in what they compute.
@@ -64,7 +35,7 @@ fn is_hint(definition: &str) -> bool {
     let rest = definition.trim_start().trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let (parameters, body) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", rest));
     let body = body.trim().trim_start_matches("static ");
-    body.trim_matches(['(', ')']) == parameters.trim() || HINTS.iter().any(|hint| body.starts_with(hint))
+    body.trim_matches(['(', ')']) == parameters.trim() || is_listed(HINTS, body)
 }
 
 #[cfg(test)]

@@ -198,10 +198,9 @@ impl<'a, 'tu> Lowering<'a, 'tu> {
     }
 
     fn binary(&mut self, expression: Entity<'tu>, left: Entity<'tu>, right: Entity<'tu>) -> Lowered {
-        let truth = |value| Expr::Number(Number::truth(value));
         match self.binary_symbol(left, right) {
-            "&&" => Ok(self.condition(left)?.choose(self.condition(right)?, truth(false))),
-            "||" => Ok(self.condition(left)?.choose(truth(true), self.condition(right)?)),
+            "&&" => Ok(self.condition(left)?.choose(self.condition(right)?, Expr::truth(false))),
+            "||" => Ok(self.condition(left)?.choose(Expr::truth(true), self.condition(right)?)),
             "," => Ok(Expr::Sequence(vec![self.effect(left), self.value(right)?])),
             symbol => arithmetic(symbol, self.typed(left)?, self.typed(right)?, Shape::of(expression)?),
         }

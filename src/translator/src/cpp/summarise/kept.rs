@@ -7,6 +7,7 @@ use clang::EntityKind::*;
 
 use super::standard;
 use crate::cpp::{cursor, effects, types};
+use crate::word_list::is_listed;
 
 /// How many local pointers and parameters an array is followed through.
 const MAX_ALIASES: usize = 4;
@@ -14,7 +15,8 @@ const MAX_ALIASES: usize = 4;
 /// The system's functions that have done with their arrays when they return, and return no pointer that is often used.
 const BORROWERS: &str = "memcpy memmove memset memcmp fwrite fread read write pread pwrite printf fprintf scanf fscanf \
     sscanf copy copy_n fill fill_n accumulate inner_product equal H5Dwrite H5Dread MPI_Send MPI_Recv MPI_Sendrecv \
-    MPI_Bcast MPI_Reduce MPI_Allreduce MPI_Gather MPI_Gatherv MPI_Allgather MPI_Allgatherv MPI_Scatter MPI_Scatterv";
+    MPI_Bcast MPI_Reduce MPI_Allreduce MPI_Gather MPI_Gatherv MPI_Allgather MPI_Allgatherv MPI_Scatter MPI_Scatterv \
+    cblas_*";
 /// lop2's calls that neither run a loop nor move an array.
 const IDLE_CALLS: [&str; 6] = ["op_printf", "op_print", "op_is_root", "op_get_size", "op_timers", "op_timers_core"];
 
@@ -86,7 +88,7 @@ fn is_kept_by_callee(path: &[Entity], argument: Entity, aliases: usize) -> bool 
     let call = path[path.len() - 1];
     let Some(callee) = cursor::callee(call) else { return true };
     let name = cursor::name(callee);
-    if !cursor::is_users(&callee) && (BORROWERS.split_whitespace().any(|it| it == name) || name.starts_with("cblas_")) {
+    if !cursor::is_users(&callee) && is_listed(BORROWERS, &name) {
         return is_pointer(call) && !is_statement(path);
     }
     let position = cursor::position_among(&cursor::call_operands(call, callee).1, argument);

@@ -11,6 +11,7 @@ use clang::{Entity, Type};
 use super::kept;
 use crate::cpp::{cursor, directives, effects, types};
 use crate::summary::{Exposure, RawAccess};
+use crate::word_list::is_listed;
 
 const DAT_FIELDS: [&str; 2] = ["data", "data_d"];
 const MAP_FIELDS: [&str; 5] = ["map", "map_d", "map_gbl", "map_data", "map_data_d"];
@@ -18,19 +19,11 @@ pub(super) const HANDLES: [&str; 2] = ["op_dat_core", "op_map_core"];
 /// Every field of these gives local numbers away.
 const LOCAL_LISTS: [&str; 3] = ["halo_list_core", "op_plan", "part_core"];
 
-/// The starts of the names of the calls that hand out a dat's array, or that serve loops which are run by hand.
-const DAT_CALLS: [&str; 8] = [
-    "op_get_data_ptr",
-    "op_decl_dat_overlay_ptr",
-    "op_mpi_get_data",
-    "op_arg_set",
-    "op_arg_copy_in",
-    "op_mpi_halo_exchanges",
-    "op_exchange_halo",
-    "op_plan_get",
-];
-const MAP_CALLS: [&str; 6] =
-    ["op_get_map_ptr", "op_get_g_index", "op_arg_set", "op_arg_copy_in", "op_mpi_halo_exchanges", "op_plan_get"];
+/// The calls that hand out a dat's array, or that serve loops which are run by hand.
+const DAT_CALLS: &str = "op_get_data_ptr* op_decl_dat_overlay_ptr* op_mpi_get_data* op_arg_set* op_arg_copy_in* \
+    op_mpi_halo_exchanges* op_exchange_halo* op_plan_get*";
+const MAP_CALLS: &str = "op_get_map_ptr* op_get_g_index* op_arg_set* op_arg_copy_in* op_mpi_halo_exchanges* \
+    op_plan_get*";
 
 const SIGNAL_CALLS: [&str; 4] = ["signal", "sigaction", "sigset", "bsd_signal"];
 
@@ -54,7 +47,8 @@ pub fn may_access(code: &str) -> bool {
     let is_telling = |word: &str| {
         ["include", "op_arg"].contains(&word)
             || word.starts_with("OP_") && word.ends_with("_list")
-            || DAT_CALLS.iter().chain(&MAP_CALLS).any(|call| word.starts_with(call))
+            || is_listed(DAT_CALLS, word)
+            || is_listed(MAP_CALLS, word)
     };
     members.any(|member| DAT_FIELDS.contains(&member) || MAP_FIELDS.contains(&member))
         || directives::words(code).any(is_telling)
@@ -136,10 +130,10 @@ impl<'tu> Search<'tu> {
     /// libclang leads to the instances of templates, and to functions in the system's folders, only from their uses.
     fn function(&mut self, function: Entity<'tu>, at: Entity<'tu>) {
         let name = cursor::name(function);
-        let [dats, maps] = [&DAT_CALLS[..], &MAP_CALLS].map(|calls| calls.iter().any(|call| name.starts_with(call)));
+        let [dats, maps] = [DAT_CALLS, MAP_CALLS].map(|calls| is_listed(calls, &name));
         self.note(dats, maps, Exposure::Escapes, at);
         self.raw_access.is_guardable &= !dats && !maps && !SIGNAL_CALLS.contains(&name.as_str());
-        self.runs_by_hand |= name.starts_with("op_mpi_halo_exchanges") || name.starts_with("op_exchange_halo");
+        self.runs_by_hand |= is_listed("op_mpi_halo_exchanges* op_exchange_halo*", &name);
         self.raw_access.writes_maps |= name == "op_get_map_ptr";
 
         let Some(definition) = function.get_definition().filter(|it| self.seen.insert(*it)) else { return };

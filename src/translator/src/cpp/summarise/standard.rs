@@ -7,6 +7,7 @@ use clang::{Entity, EntityKind};
 use super::{Source, body};
 use crate::cpp::{cursor, library};
 use crate::summary::Provider;
+use crate::word_list::is_listed;
 
 /// Functions without bodies that touch only their arguments, or that threads may call in any order for another reason:
 /// they allocate, print a message, or end the program.
@@ -14,20 +15,11 @@ const STATELESS: &str = "abs labs llabs div ldiv lldiv ffs memcpy memmove memset
     strcmp strncmp strchr strrchr strstr strcpy strncpy strcat strncat sprintf snprintf vsnprintf atoi atof isalpha \
     isdigit tolower toupper qsort bsearch rand_r erand48 nrand48 jrand48 alloca malloc calloc realloc free \
     aligned_alloc posix_memalign printf puts putchar op_printf op_print abort exit terminate __assert_fail \
-    __glibcxx_assert_fail _Hash_bytes to_string declval move forward move_if_noexcept addressof __addressof as_const";
-const STATELESS_PREFIXES: [&str; 9] =
-    ["__builtin_", "_mm", "__throw_", "_Rb_tree_", "operator new", "operator delete", "cblas_", "LAPACKE_", "gsl_sf_"];
+    __glibcxx_assert_fail _Hash_bytes to_string declval move forward move_if_noexcept addressof __addressof as_const \
+    __builtin_* _mm* __throw_* _Rb_tree_* cblas_* LAPACKE_* gsl_sf_*";
 /// Classes of the standard library whose methods are compiled into it, and touch only their objects.
-const STATELESS_CLASSES: [&str; 8] = [
-    "basic_string",
-    "allocator",
-    "_List_node_base",
-    "_Prime_rehash_policy",
-    "exception",
-    "invalid_argument",
-    "out_of_range",
-    "bad_alloc",
-];
+const STATELESS_CLASSES: &str = "basic_string allocator _List_node_base _Prime_rehash_policy exception \
+    invalid_argument out_of_range bad_alloc";
 /// These depend on which thread calls them, or when.
 const PER_THREAD: [&str; 4] = ["_mm_getcsr", "_mm_setcsr", "__builtin_ia32_rdtsc", "__builtin_frame_address"];
 
@@ -59,13 +51,13 @@ fn is_stateless(function: Entity) -> bool {
     let name = cursor::name(function);
     let class = cursor::owner(function).map(cursor::name);
     if let Some(class) = class {
-        return STATELESS_CLASSES.contains(&class.as_str()) || class.ends_with("_error");
+        return is_listed(STATELESS_CLASSES, &class) || class.ends_with("_error");
     }
     let header = cursor::place(function.get_canonical_entity()).map(|(header, _)| header).unwrap_or_default();
     let is_math = header.file_name().is_some_and(|it| it == "math.h" || it.to_string_lossy().contains("mathcalls"));
-    let is_listed = STATELESS.split_whitespace().any(|it| it == name)
-        || STATELESS_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    (is_math || is_listed || library::is_blas(&name)) && !PER_THREAD.contains(&name.as_str())
+    let allocates = name.starts_with("operator new") || name.starts_with("operator delete");
+    (is_math || allocates || is_listed(STATELESS, &name) || library::is_blas(&name))
+        && !PER_THREAD.contains(&name.as_str())
 }
 
 /// Follows a function through the standard library's text, to the program's callbacks and the system's functions.
