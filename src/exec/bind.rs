@@ -9,8 +9,8 @@ use crate::sys::HostBuffer;
 use crate::task::{Arg, Loop};
 
 /// The bindings to the dats and variables themselves.
-pub fn bind(mesh: &Mesh, call: &Loop<'_>) -> Vec<Binding> {
-    let bind = |arg: &Arg| {
+pub fn bind(mesh: &Mesh, call: &Loop<'_>) -> impl Iterator<Item = Binding> {
+    call.args.iter().map(|arg| {
         let routed = arg.via().map_or_else(Binding::default, |via| {
             let table = mesh[via.map].local();
             let slots = via.slots as i32;
@@ -34,36 +34,38 @@ pub fn bind(mesh: &Mesh, call: &Loop<'_>) -> Vec<Binding> {
             }
             Arg::Inactive(slots) => Binding { slots: *slots as i32, kind: OP_ARG_DAT, ..routed },
         }
-    };
-    call.args.iter().map(bind).collect()
+    })
 }
 
-/// Each thread's own record of a loop's globals.
+/// A loop's bindings, and each thread's own record of its globals. Their memory serves call after call.
 #[derive(Default)]
-pub struct ThreadRecords(pub Vec<HostBuffer>);
+pub struct Bindings {
+    /// To the program's own variables.
+    pub shared: Vec<Binding>,
+    /// By thread, to its record.
+    pub private: Vec<Vec<Binding>>,
+    pub records: Vec<HostBuffer>,
+}
 
-impl ThreadRecords {
-    /// Gives each of `threads` a record that holds `start`, and returns `shared` pointed at each one's.
-    pub fn bind(
-        &mut self,
-        shared: &[Binding],
-        record: &Record,
-        start: &[u8],
-        threads: usize,
-    ) -> Result<Vec<Vec<Binding>>> {
-        let records = &mut self.0;
-        if records.len() < threads || records[0].bytes() < start.len() {
-            *records =
-                (0..threads.max(records.len())).map(|_| HostBuffer::zeroed(start.len())).collect::<Result<_>>()?;
+impl Bindings {
+    pub fn bind(&mut self, mesh: &Mesh, call: &Loop<'_>) {
+        self.shared.clear();
+        self.shared.extend(bind(mesh, call));
+    }
+
+    /// Gives each of `threads` a record that holds `start`, and bindings to that.
+    pub fn privatise(&mut self, record: &Record, start: &[u8], threads: usize) -> Result<()> {
+        if self.records.len() < threads || self.records[0].bytes() < start.len() {
+            self.private.resize(threads.max(self.records.len()), Vec::new());
+            self.records = self.private.iter().map(|_| HostBuffer::zeroed(start.len())).collect::<Result<_>>()?;
         }
-        let bind = |buffer: &mut HostBuffer| {
+        for (bindings, buffer) in self.private.iter_mut().zip(&mut self.records[..threads]) {
             buffer.values_mut()[..start.len()].copy_from_slice(start);
-            let mut bindings = shared.to_vec();
+            bindings.clone_from(&self.shared);
             for field in &record.fields {
                 bindings[field.position].data = buffer.as_ptr().expose_provenance() + field.bytes.start;
             }
-            bindings
-        };
-        Ok(records[..threads].iter_mut().map(bind).collect())
+        }
+        Ok(())
     }
 }

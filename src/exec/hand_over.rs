@@ -2,7 +2,7 @@
 //!
 //! That is how a converted Fortran kernel takes an error path. They run after all the others, in the declared order.
 
-use super::bind::{ThreadRecords, bind};
+use super::bind::Bindings;
 use super::{Reducer, release};
 use crate::base::Result;
 use crate::schedule::LoopStep;
@@ -32,14 +32,18 @@ pub fn run(step: &LoopStep<'_>, hand_over: &HandOver, reducer: &Reducer<'_>, sto
 
     release(store, call, place);
     call.dats().try_for_each(|arg| store.make_current(arg.dat, Place::Host))?;
-    let bindings = bind(&store.mesh, call);
+    let mut bindings = Bindings::default();
+    bindings.bind(&store.mesh, call);
     // Their owners count the exec halo's reductions.
-    let mut discarded = ThreadRecords::default();
-    let of_halo = discarded.bind(&bindings, reducer.record, &reducer.start(), 1)?.concat();
+    bindings.privatise(reducer.record, &reducer.start(), 1)?;
     let rows = store.mesh[call.set].former_rows();
     for number in numbers {
         let element = rows.map_or(number, |rows| rows[number].index());
-        hand_over.callee.run(None, if element < owned { &bindings } else { &of_halo }, element..element + 1);
+        hand_over.callee.run(
+            None,
+            if element < owned { &bindings.shared } else { &bindings.private[0] },
+            element..element + 1,
+        );
     }
     release(store, call, Place::Host);
     call.dats().try_for_each(|arg| store.make_current(arg.dat, place))

@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::mesh::Set;
 use crate::sys::thrown::Thrown;
 
-/// How one call's elements run.
+/// How one call's elements run. What few calls have is boxed, as each task is moved several times.
 pub struct Kernel {
     pub host: HostCode,
     /// Whether several threads may run that at once.
@@ -23,9 +23,9 @@ pub struct Kernel {
     pub grain: Grain,
     /// Whether they must run one after another, in the order that they were declared in.
     pub in_declared_order: bool,
-    pub device: Option<DeviceCode>,
+    pub device: Option<Box<DeviceCode>>,
     /// How to run the elements that either may leave untouched.
-    pub hand_over: Option<HandOver>,
+    pub hand_over: Option<Box<HandOver>>,
     pub body_name: &'static str,
     /// Why no faster one runs, and what to change.
     pub why_not_faster: Option<Rc<str>>,

@@ -69,7 +69,7 @@ impl Recorder {
         let mut kernel = host_kernel(store, &checked, callee);
         if checked.on_device {
             match self.device_code(&checked, &args, &captured, conversion.as_ref()) {
-                Ok(code) => kernel.device = Some(code),
+                Ok(code) => kernel.device = Some(Box::new(code)),
                 Err(why) => {
                     store.context.notices.notice(format!("{}loop {name:?} runs on the CPU: {why}", checked.site));
                     kernel.why_not_faster = Some(why.to_string().into());
@@ -241,6 +241,6 @@ fn allow_for(hand_over: HandOver, checked: &CheckedCall, kernel: &mut Kernel) {
         kernel.threaded = false;
         kernel.device = None;
     } else {
-        kernel.hand_over = Some(hand_over);
+        kernel.hand_over = Some(Box::new(hand_over));
     }
 }

@@ -15,7 +15,6 @@ pub struct Task {
     pub work: Work,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost each loop's call an allocation")]
 pub enum Work {
     Loop(LoopTask),
     Operator(Application),

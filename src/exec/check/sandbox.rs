@@ -84,7 +84,7 @@ impl<'a> Sandbox<'a> {
         let mut fences = fences.map_err(|cause| Error::new(format!("no memory for fenced rows: {cause}")))?;
         ensure!(i32::try_from(fences.addresses().len()).is_ok(), "an element's rows are too many or too long to fence");
         let offsets: Box<[Cell<i32>]> = subject.slots.iter().map(|_| Cell::new(0)).collect();
-        let mut bindings = bind(subject.mesh, subject.call);
+        let mut bindings: Vec<Binding> = bind(subject.mesh, subject.call).collect();
         let data = fences.addresses().start;
         // Backwards, so that a vector argument ends up with its first slot.
         for (number, slot) in subject.slots.iter().enumerate().rev() {

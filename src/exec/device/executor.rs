@@ -50,7 +50,7 @@ impl DeviceExecutor {
     pub fn prepare(&mut self, store: &Store, step: &LoopStep<'_>, start: &[u8]) -> Result<Launcher> {
         let context = &store.context;
         let device = &*context.gpu().driver;
-        let code = step.kernel.device.as_ref().expect("the step is for a device");
+        let code = step.kernel.device.as_deref().expect("the step is for a device");
 
         let allows_teams = self.allows_teams(store, step, code)?;
         let choice = self.kernels.choose(context, step, code, allows_teams)?;

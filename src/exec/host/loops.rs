@@ -7,7 +7,7 @@ use lop2_loop_abi::Binding;
 use super::walk::Walk;
 use crate::base::{DatId, Local, Result};
 use crate::exec::Reducer;
-use crate::exec::bind::{ThreadRecords, bind};
+use crate::exec::bind::Bindings;
 use crate::mesh::layout;
 use crate::pattern::Section;
 use crate::schedule::{HostPlan, LoopStep, ThreadPlan};
@@ -16,7 +16,7 @@ use crate::store::{Exchanges, Store, exchange};
 /// The back end for loops in any order that their plan allows.
 #[derive(Default)]
 pub struct HostExecutor {
-    records: ThreadRecords,
+    bindings: Bindings,
 }
 
 impl HostExecutor {
@@ -54,7 +54,7 @@ impl HostExecutor {
         store: &mut Store,
     ) -> Result<()> {
         let sizes = store.mesh[step.call.set].sizes;
-        let mut bindings = bind(&store.mesh, &step.call);
+        self.bindings.bind(&store.mesh, &step.call);
         for section in Section::ALL {
             if section == Section::Boundary {
                 exchange::wait(store)?;
@@ -63,10 +63,14 @@ impl HostExecutor {
             if elements.is_empty() {
                 continue;
             }
-            if section == Section::Exec {
-                bindings = self.records.bind(&bindings, reducer.record, &reducer.start(), 1)?.concat();
-            }
-            let run = |run| walk.run(&store.mesh, &bindings, run);
+            let bindings = if section == Section::Exec {
+                // Their owners count these elements' reductions.
+                self.bindings.privatise(reducer.record, &reducer.start(), 1)?;
+                &self.bindings.private[0]
+            } else {
+                &self.bindings.shared
+            };
+            let run = |run| walk.run(&store.mesh, bindings, run);
             run_polling(&mut store.exchanges, store.flags.test_frequency, elements, run);
         }
         Ok(())
@@ -82,16 +86,18 @@ impl HostExecutor {
     ) -> Result<()> {
         let threads = store.context.pool.threads();
         let start = reducer.start();
-        let bindings = self.records.bind(&bind(&store.mesh, &step.call), reducer.record, &start, threads)?;
-        run_section(core, &bindings, walk, store);
+        self.bindings.bind(&store.mesh, &step.call);
+        self.bindings.privatise(reducer.record, &start, threads)?;
+        let Bindings { private, records, .. } = &self.bindings;
+        run_section(core, private, walk, store);
         exchange::wait(store)?;
-        run_section(boundary, &bindings, walk, store);
+        run_section(boundary, private, walk, store);
         if step.analysis.reduces() {
-            for record in &self.records.0[..threads] {
+            for record in &records[..threads] {
                 reducer.commit(record.values(), &start);
             }
         }
-        run_section(exec, &bindings, walk, store);
+        run_section(exec, private, walk, store);
         Ok(())
     }
 }

@@ -71,7 +71,7 @@ impl<'a> Arguments<'a> {
             offset
         };
         let offsets = sources.iter().zip(&pattern.0).enumerate().map(place).collect();
-        Self { mesh, bindings: bind(mesh, call), sources, offsets, longest, bytes }
+        Self { mesh, bindings: bind(mesh, call).collect(), sources, offsets, longest, bytes }
     }
 
     pub fn is_running(&self, position: usize) -> bool {
