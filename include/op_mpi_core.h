@@ -6,7 +6,7 @@
 
 LOP2_ANNOUNCE(mpi_header, LOP2_USES_MPI)
 
-// The room for a name in the statistics below. A longer one is cut short there, but not in reports.
+// The space for a name in the statistics below. A longer one is cut short there, but not in reports.
 #define NAMESIZE 20
 
 // The messages that one loop has sent for one dat.
