@@ -68,7 +68,7 @@ impl<'a> Bodies<'a> {
             Some(_) => Some(Reproducible::Lanes),
             None => is_scalar_reproducible.then_some(Reproducible::Scalar),
         };
-        let extent = |position| super::extent::of(&unit.program.functions[*kernel.body.as_ref().ok()?], position);
+        let extent = |position| super::extent::of(&unit.program, *kernel.body.as_ref().ok()?, position);
         Self { args, has_scalar, traced, dense, choice, reproducible, extents: (0..args.len()).map(extent).collect() }
     }
 
