@@ -5,11 +5,12 @@ A loop's name ends in its path: `lanes` (and the device), `device` (and threads)
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from harness import BUILD, LOP2, TESTS, needs_tools, on, run
-from harness.compilers import INCLUDE, LINK_SHARED, translate
+from harness.compilers import INCLUDE, LINK_SHARED, compile_cxx, translate
 from harness.outputs import PROFILE, PROFILED, kernels_of, read_profile
 
 SOURCE = TESTS / "calls.cpp"
@@ -77,3 +78,36 @@ def test_passes_when_reproducible(program):
 @on("threads serial")
 def test_passes_when_renumbered(program):
     program(env={"LOP2_RENUMBER": "1"}).expect()
+
+
+GLOBALS = """\
+#include <cstdio>
+#include "op_seq.h"
+void add(const double *whole, const double *understated, const double *indexed, const int *at, double *sum) {
+  *sum += whole[1] + understated[2] + indexed[*at];
+}
+int main(int argc, char **argv) {
+  op_init(argc, argv, 0);
+  op_set set = op_decl_set(2, "set");
+  double values[] = {1, 10, 100, 1000};
+  int at = 3;
+  for (int call = 0; call < 2; call++, values[1] += 10) {
+    double sum = 0;
+    op_par_loop(add, "add", set, op_arg_gbl(values, 2, "double", OP_READ), op_arg_gbl(values, 1, "double", OP_READ),
+                op_arg_gbl(values, 1, "double", OP_READ), op_arg_gbl(&at, 1, "int", OP_READ),
+                op_arg_gbl(&sum, 1, "double", OP_INC));
+    printf("%g\\n", sum);
+  }
+  op_exit();
+}
+"""
+
+
+@on("threads serial")
+def test_a_global_is_copied_only_if_its_kernel_stays_within_it(setup):
+    Path("globals.cpp").write_text(GLOBALS)
+    translate("globals.cpp")
+    extents = re.findall(r"extent_bytes = (\w+)", Path("generated/globals.cpp").read_text())
+    assert extents == ["16", "24", "LOP2_UNKNOWN", "4", "LOP2_UNKNOWN"]
+    compile_cxx("generated/globals.cpp", *LINK_SHARED)
+    assert setup.run("./a.out").expect().stdout.split() == ["2220", "2240"]

@@ -220,11 +220,14 @@ def own_loops_of(setup):
 def test_records_own_loops(program, setup):
     profile = record(program, own_loops_of(setup))
     assert list(kernels_of(profile)) == OWN_LOOPS
+    # Each takes 2 ms. A GPU that other processes share may come to a loop's first event late.
+    assert max(it["seconds"] for kernel in profile["kernels"] for it in kernel["launches"]) > 0.0015
+    least_seconds = 0 if setup.has("gpu") else 0.0015
     for kernel in profile["kernels"]:
         launches = kernel["launches"]
         assert (kernel["code"], kernel["processor"]) == ("upstream", processor_of(setup))
         assert len(launches) == STEPS * max(setup.ranks, 1)
-        assert all(it["seconds"] > 0.0015 and it["bytes"] > 0 for it in launches), "each takes 2 ms"
+        assert all(it["seconds"] > least_seconds and it["bytes"] > 0 for it in launches)
         assert {it["halo_bytes"] > 0 for it in launches} == {setup.ranks > 1}
     assert ("plan", "named first") in activities_of(profile)
 
