@@ -63,7 +63,8 @@ impl OpenDevice {
 
     /// Ends work in the background, as the process must before it exits.
     pub(crate) fn stop_compiling(&self) {
-        if let Some(builder) = &mut *self.builder.borrow_mut() {
+        // The builder is in use if an error is stopping the program from within it.
+        if let Ok(Some(builder)) = self.builder.try_borrow_mut().as_deref_mut() {
             builder.stop();
         }
     }

@@ -1,14 +1,19 @@
 //! The ways that a program ends without `op_exit`: it calls `MPI_Finalize`, or exits, or an error or a signal stops it.
 
+use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex, Once};
 
 use crate::abi::{Library, boundary, caught, if_free, lock, ranks};
 use crate::base::{Error, Rank, Result};
+use crate::context::Context;
 use crate::profile::ProfileWriter;
 use crate::runtime::Runtime;
 use crate::store::consistency;
 use crate::sys::float::StandardMode;
+use crate::sys::fork::Process;
 use crate::sys::reentry::is_inside;
 use crate::sys::termination::{self, Attempt};
 use crate::sys::{console, signals, threads};
@@ -35,7 +40,7 @@ pub fn watch(runtime: &Runtime) {
         ranks::on_error(after_error);
         termination::intercept(|signal| rescue(&format!("{signal} came, and this is what had run until then."), false));
     }
-    tidy_up_at_exit();
+    tidy_up_at_exit(&runtime.context);
     static HANDLERS: Once = Once::new();
     HANDLERS.call_once(|| {
         // Nothing else refers to it, and a static link would leave it out.
@@ -153,8 +158,9 @@ extern "C" fn end_mpi() {
 
 /// Stops background threads, and writes the profile of a lone process, before it exits. `exit` ends the calling thread's
 /// variables before it runs any library's handlers, so a GPU is still there.
-fn tidy_up_at_exit() {
-    struct Guard;
+fn tidy_up_at_exit(context: &Rc<Context>) {
+    /// The reference is never dropped, as only the thread that holds the library may touch its counts.
+    struct Guard(RefCell<Option<(Process, ManuallyDrop<Weak<Context>>)>>);
     impl Drop for Guard {
         fn drop(&mut self) {
             let _mode = StandardMode::enter();
@@ -167,13 +173,23 @@ fn tidy_up_at_exit() {
                     None => rescue_at_exit(),
                 }
             }
-            if_free(|library| {
-                if let Some(device) = &library.runtime.context.open_device {
+            let stop_compiling = |context: &Context| {
+                if let Some(device) = &context.open_device {
                     device.stop_compiling();
                 }
-            });
+            };
+            if_free(|library| stop_compiling(&library.runtime.context));
+            // A kernel that ends the program does so while this thread holds the library.
+            if is_inside()
+                && !signals::is_in_a_handler()
+                && let Some((process, context)) = self.0.get_mut()
+                && process.is_current()
+                && let Some(context) = context.upgrade()
+            {
+                stop_compiling(&context);
+            }
         }
     }
-    thread_local!(static GUARD: Guard = const { Guard });
-    _ = GUARD.try_with(|_| {});
+    thread_local!(static GUARD: Guard = const { Guard(RefCell::new(None)) });
+    _ = GUARD.try_with(|guard| guard.0.replace(Some((Process::current(), ManuallyDrop::new(Rc::downgrade(context))))));
 }
