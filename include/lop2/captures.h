@@ -49,7 +49,8 @@ template <class Kernel> struct Object {
   static lop2_object description;
 };
 
-template <class Kernel> lop2_object Object<Kernel>::description = {sizeof(Kernel), Object<Kernel>::find_capture};
+__extension__ template <class Kernel>
+lop2_object Object<Kernel>::description = {.bytes = sizeof(Kernel), .find_capture = Object<Kernel>::find_capture};
 
 } // namespace lop2
 

@@ -100,8 +100,19 @@ void run(const void *address, const lop2_object *object, const Kernel &kernel, P
   static const int value_bytes[] = {ValueBytes<typename std::remove_cv<T>::type>::value..., 0};
   static const int takes[] = {Takes<T>::value..., 0};
   const op_arg list[] = {args..., op_arg()};
-  const lop2_body body = PlainLoop<Kernel, typename std::remove_cv<T>::type...>::body;
-  const lop2_call call = {address, name.text, name.file, name.line, body, &kernel, value_bytes, takes, name.unit, object};
+  // Compilers take designators before C++20, and `__extension__` keeps them from saying so.
+  __extension__ const lop2_call call = {
+      .kernel = address,
+      .name = name.text,
+      .file = name.file,
+      .line = name.line,
+      .body = PlainLoop<Kernel, typename std::remove_cv<T>::type...>::body,
+      .closure = &kernel,
+      .value_bytes = value_bytes,
+      .takes = takes,
+      .unit = name.unit,
+      .object = object,
+  };
   lop2_par_loop(&call, set, sizeof...(Args), list);
   if (void *exception = lop2_take_exception()) throw_again(exception);
 }
