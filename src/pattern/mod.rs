@@ -4,6 +4,8 @@
 
 mod conflicts;
 mod expectation;
+#[allow(dead_code)]
+pub mod fusion;
 mod record;
 mod retyped;
 mod section;
@@ -91,6 +93,15 @@ impl ArgPattern {
         crate::mesh::layout::extent(self.dim, self.value_bytes)
     }
 
+    /// Whether the kernel's value for it depends on the element's own number, or the loop reduces it.
+    pub fn needs_element(&self) -> bool {
+        match self.kind {
+            Kind::Dat | Kind::Index => !self.indirect,
+            Kind::Global | Kind::Info(_) => !matches!(self.access, Access::Read | Access::Work),
+            Kind::Inactive => false,
+        }
+    }
+
     fn is_indirect_increment(&self) -> bool {
         self.indirect && self.access == Access::Increment
     }
@@ -115,6 +126,12 @@ impl Pattern {
     /// The dat arguments, with their positions.
     pub fn dats(&self) -> impl Iterator<Item = (usize, &ArgPattern)> + Clone {
         self.0.iter().enumerate().filter(|(_, arg)| arg.kind == Kind::Dat)
+    }
+
+    /// The map columns that it reads, as the position and slot of the first argument to use each.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, usize)> {
+        let firsts = self.0.iter().enumerate().filter(|(position, arg)| arg.indirect && arg.same_entry_as == *position);
+        firsts.flat_map(|(position, arg)| (0..arg.rows()).map(move |slot| (position, slot)))
     }
 
     /// The dat arguments on the same storage as the one at `position`, including it.
