@@ -50,7 +50,8 @@ template <class Kernel> struct Object {
 };
 
 __extension__ template <class Kernel>
-lop2_object Object<Kernel>::description = {.bytes = sizeof(Kernel), .find_capture = Object<Kernel>::find_capture};
+lop2_object Object<Kernel>::description = {.bytes = sizeof(Kernel), .find_capture = Object<Kernel>::find_capture,
+    .is_trivially_copyable = std::is_trivially_copyable<Kernel>::value};
 
 } // namespace lop2
 

@@ -437,6 +437,8 @@ typedef struct lop2_object {
   size_t bytes;
   // The address of what a lambda has captured by this name, if that has so many bytes. Otherwise NULL.
   const void *(*find_capture)(const void *closure, const char *name, size_t bytes);
+  // Whether a copy of its bytes is a copy of it.
+  bool is_trivially_copyable;
 } lop2_object;
 
 // One `op_par_loop` call, less its set and arguments.

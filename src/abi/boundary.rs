@@ -1,12 +1,11 @@
 //! The error boundary. OP2's calls cannot return an error, so one that reaches here stops all ranks.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::ranks;
-use crate::base::{Error, Result, limits};
+use crate::base::{Error, Result, caught, limits};
 use crate::sys::reentry::{inside, is_inside};
 
 /// The address of the `&str` that names the call which holds the library.
@@ -20,11 +19,6 @@ pub fn lock<T>(global: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Runs the body of the C function `call`. An error or a panic stops all ranks.
 pub fn boundary<T>(call: &str, body: impl FnOnce() -> Result<T>) -> T {
     caught(body).unwrap_or_else(|error| ranks::stop(&error.within(call)))
-}
-
-/// Runs `body`, and returns a panic or a raised error as any other.
-pub fn caught<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }
 
 /// Runs a step of the loop `name`, which is empty if it is not known, and names that in any error.

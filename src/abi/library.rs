@@ -10,7 +10,7 @@ use super::types::op_dat;
 use super::views::{Views, first_look, release_arrays};
 use crate::base::{DatId, Error, Result, ensure};
 use crate::runtime::Runtime;
-use crate::store::consistency;
+use crate::store::{consistency, distribute};
 use crate::sys::float::StandardMode;
 use crate::sys::reentry::is_inside;
 
@@ -43,7 +43,27 @@ impl Library {
         Decoder { views: &mut self.views, arguments: &self.arguments, store: &mut self.runtime.store, loop_name }
     }
 
-    /// Runs the body of the call `name`, and then shows C what it has changed.
+    /// Collective. Runs the tasks that wait, and shows C what they have changed.
+    #[inline]
+    pub fn run_waiting(&mut self) -> Result<()> {
+        if self.runtime.queue.is_empty() {
+            return Ok(());
+        }
+        self.runtime.flush()?;
+        self.views.publish(&mut self.runtime.store)
+    }
+
+    /// Builds halos and renumbers, where either is due. Rows must not move under a task.
+    #[inline]
+    pub fn ensure_halos(&mut self) -> Result<()> {
+        if distribute::is_ready_for_loops(&self.runtime.store) {
+            return Ok(());
+        }
+        self.run_waiting()?;
+        self.views.ensure_halos(&mut self.runtime.store)
+    }
+
+    /// Runs the body of the call `name`, and then shows C what it has changed, unless the program cannot be looking.
     #[inline]
     fn call<T>(&mut self, name: &str, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if !self.runtime.store.edits.shortened.is_empty() {
@@ -53,7 +73,9 @@ impl Library {
         if self.runtime.context.notices.has_tolerated() {
             self.runtime.context.notices.warn_of_tolerated(name);
         }
-        self.views.publish(&mut self.runtime.store)?;
+        if self.runtime.queue.is_empty() {
+            self.views.publish(&mut self.runtime.store)?;
+        }
         Ok(result)
     }
 }
@@ -73,8 +95,16 @@ pub fn with_slot<T>(call: &str, body: impl FnOnce(&mut Option<Box<Library>>) -> 
     })
 }
 
-/// Runs a call that needs `op_init` first.
+/// Runs a call that needs `op_init` first, once the loops that wait have run.
 pub fn with_library<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
+    while_loops_wait(call, |library| {
+        library.run_waiting()?;
+        body(library)
+    })
+}
+
+/// The same for a call that only makes an argument or a task, and so leaves them waiting.
+pub fn while_loops_wait<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
     with_slot(call, |slot| {
         let library = slot.as_mut().ok_or_else(|| Error::new("called before op_init or after op_exit"))?;
         library.runtime.check_process()?;
@@ -87,14 +117,15 @@ pub fn if_running<T: Default>(call: &str, body: impl FnOnce(&mut Library) -> Res
     with_slot(call, |slot| {
         let Some(library) = slot else { return Ok(T::default()) };
         library.runtime.check_process()?;
+        library.run_waiting()?;
         library.call(call, body)
     })
 }
 
 /// Runs a collective call, once all ranks are known to be in it, with the same declarations.
 pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
-    let _mode = StandardMode::enter();
     with_library(call, |library| {
+        let _mode = StandardMode::enter();
         consistency::check(&mut library.runtime.store, call)?;
         body(library)
     })
@@ -102,8 +133,8 @@ pub fn collectively<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>)
 
 /// The same for a call that goes through all sets, maps and dats, which must match one for one.
 pub fn with_whole_mesh<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<T>) -> T {
-    let _mode = StandardMode::enter();
     with_library(call, |library| {
+        let _mode = StandardMode::enter();
         let Library { views, runtime, .. } = library;
         views.absorb_everything(&mut runtime.store)?;
         consistency::check_whole_mesh(&mut runtime.store, call, Default::default())?;
@@ -114,8 +145,8 @@ pub fn with_whole_mesh<T>(call: &str, body: impl FnOnce(&mut Library) -> Result<
 
 /// The same for a call to which all ranks must give the same dat.
 pub fn with_shared_dat<T>(call: &str, dat: op_dat, body: impl FnOnce(&mut Library, DatId) -> Result<T>) -> T {
-    let _mode = StandardMode::enter();
     with_library(call, |library| {
+        let _mode = StandardMode::enter();
         let Library { views, runtime, .. } = library;
         let dat = views.named_dat(&mut runtime.store, dat)?;
         consistency::check_dat(&mut runtime.store, call, dat)?;

@@ -12,7 +12,7 @@ use super::views::{KnownCall, RawAccess, Views, first_look};
 use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::store::Store;
-use crate::task::{CallSite, Callee, LoopCall, Program, Variable, pattern_of, rules};
+use crate::task::{CallSite, Callee, LoopCall, Program, Variable, Wait, pattern_of, rules};
 
 /// A call in C's terms.
 #[derive(Clone, Copy)]
@@ -34,18 +34,33 @@ impl<'a> Given<'a> {
             callee: self.callee,
             captured,
             conversion: None,
+            wait: Wait::No,
         }
     }
 }
 
-/// Collective, if it has to be checked.
+/// Collective, if it has to be checked, or if the loops that wait must run first.
 ///
 /// # Safety
 /// The call and its arguments come from `op_seq.h` or from Fortran, and its variables outlive the result.
 #[inline]
 pub unsafe fn convert<'a>(library: &mut Library, given: &Given<'a>) -> Result<LoopCall<'a>> {
+    // SAFETY: the caller vouches for the call.
+    let call = unsafe { absorb_and_convert(library, given) }?;
+    if library.runtime.queue.admits(&call) {
+        return Ok(call);
+    }
+    library.run_waiting()?;
+    // SAFETY: as above. Its dats are absorbed again, to be published when it has run.
+    unsafe { absorb_and_convert(library, given) }
+}
+
+/// # Safety
+/// As for [`convert`].
+#[inline]
+unsafe fn absorb_and_convert<'a>(library: &mut Library, given: &Given<'a>) -> Result<LoopCall<'a>> {
+    library.ensure_halos()?;
     let Library { views, runtime: Runtime { store, .. }, .. } = library;
-    views.ensure_halos(store)?;
     if let Some(known) = views.known_calls(store).find(given.call, given.set, given.args)
         && let Some(call) = repeat(views, store, &known, given)?
     {
@@ -96,9 +111,9 @@ unsafe fn get_to_know<'a>(library: &mut Library, given: &Given<'a>) -> Result<Lo
     }
     // SAFETY: the caller vouches for the call.
     let known = Rc::new(unsafe { check(library, given) }?);
-    let Library { views, runtime: Runtime { store, .. }, .. } = library;
     // The call may have made a renumbered mesh go back to its declared order.
-    views.ensure_halos(store)?;
+    library.ensure_halos()?;
+    let Library { views, runtime: Runtime { store, .. }, .. } = library;
     absorb(views, store, &known, given.args)?;
     if let Some(likeness) = views.likeness(&store.mesh, given.args) {
         views.known_calls(store).keep_like(likeness, &known);
@@ -134,6 +149,7 @@ unsafe fn check(library: &mut Library, &Given { call, callee, name, set, args }:
     }
     let found = registry().find(&site, &pattern);
     if !found.as_ref().is_ok_and(|found| found.leaves_handles_alone()) {
+        library.run_waiting()?;
         first_look::stop_awaiting(&mut library.views, &mut library.runtime.store)?;
     }
 

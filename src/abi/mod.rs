@@ -24,9 +24,10 @@ pub use announced::{announce, announced};
 pub use arguments::{
     Arguments, BLANK, Decoder, Flaw, OWN_INDEX, Severity, UserType, access, severity_of_type, unpadded,
 };
-pub use boundary::{boundary, caught, in_loop, lock};
+pub use boundary::{boundary, in_loop, lock};
 pub use convert::{Text, about, array, at_least, between, c_string, device_pointer, loop_args, output, text};
 pub use library::{
-    Library, collectively, if_free, if_running, tolerate, with_library, with_shared_dat, with_slot, with_whole_mesh,
+    Library, collectively, if_free, if_running, tolerate, while_loops_wait, with_library, with_shared_dat, with_slot,
+    with_whole_mesh,
 };
 pub use registry::registry;

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The result of anything that bad input or the machine can stop.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -11,12 +12,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     message: String,
     status: u8,
+    /// Whether the message names its call already.
+    is_complete: bool,
 }
 
 impl Error {
     /// An error that ends the program with status 1.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), status: 1 }
+        Self { message: message.into(), status: 1, is_complete: false }
     }
 
     /// Sets the exit status, where upstream's is part of its interface.
@@ -26,7 +29,12 @@ impl Error {
 
     /// Says where the error arose.
     pub fn within(self, place: impl fmt::Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        if self.is_complete { self } else { Self { message: format!("{place}: {}", self.message), ..self } }
+    }
+
+    /// Says that it is an earlier `call`'s, and not of the one during which it has come to light.
+    pub(crate) fn of_call(self, call: impl fmt::Display) -> Self {
+        Self { is_complete: true, ..self.within(call) }
     }
 
     /// Unwinds to the C boundary, from a call that has no way to return an error.
@@ -56,6 +64,11 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Runs `body`, and returns a panic or a raised error as any other.
+pub fn caught<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}
 
 /// Returns a formatted [`Error`].
 #[macro_export]

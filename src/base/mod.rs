@@ -9,6 +9,7 @@ mod options;
 mod sum;
 mod value;
 
+pub(crate) use error::caught;
 pub use error::{Error, Result, bail, ensure};
 pub(crate) use free_list::FreeList;
 pub(crate) use ids::{DatId, Global, MapId};

@@ -28,6 +28,18 @@ impl Executor for Acquiring {
                     store.mesh[dat].stale_halo = true;
                 }
             }
+            Step::Chain(chain) => {
+                for LoopStep { call, analysis, place, .. } in &chain.loops {
+                    acquire(store, call, &analysis.halo_reads, *place)?;
+                }
+                self.0.run(step, store)?;
+                for LoopStep { call, checked, place, .. } in &chain.loops {
+                    release(store, call, *place);
+                    for &dat in &checked.edited_by_hand {
+                        store.mesh[dat].stale_halo = true;
+                    }
+                }
+            }
             Step::Operator(OperatorStep { application, plan, place, .. }) => {
                 let dats = &application.dats;
                 ghosts::before_application(store, plan, &application.operator.definition.name, dats)?;

@@ -49,6 +49,7 @@ impl Executor for Backends {
     fn run(&mut self, step: &Step<'_>, store: &mut Store) -> Result<()> {
         match step {
             Step::Loop(step) => self.run_loop(step, store),
+            Step::Chain(chain) => chain.loops.iter().try_for_each(|step| self.run_loop(step, store)),
             Step::Operator(step) => operator::apply(step, &mut self.operator_kernels, store),
         }
     }

@@ -6,8 +6,8 @@ use std::mem::ManuallyDrop;
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex, Once};
 
-use crate::abi::{Library, boundary, caught, if_free, lock, ranks};
-use crate::base::{Error, Rank, Result};
+use crate::abi::{Library, boundary, if_free, lock, ranks};
+use crate::base::{Error, Rank, Result, caught};
 use crate::context::Context;
 use crate::profile::ProfileWriter;
 use crate::runtime::Runtime;

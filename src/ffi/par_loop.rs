@@ -7,7 +7,7 @@ use lop2_loop_abi::lop2_call;
 use super::loops::exceptions::FOR_THE_CALLER;
 use crate::abi::loop_call::{self, Given};
 use crate::abi::types::{op_arg, op_set};
-use crate::abi::{in_loop, loop_args, registry, text, with_library};
+use crate::abi::{in_loop, loop_args, registry, text, while_loops_wait};
 use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::task::{Callee, CompileStage, LoopCall};
@@ -16,7 +16,7 @@ use crate::task::{Callee, CompileStage, LoopCall};
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_par_loop(call: *const lop2_call, set: op_set, nargs: c_int, args: *const op_arg) {
     // SAFETY: `op_seq.h` passes a call and that many arguments, whose globals outlive it.
-    with_library("op_par_loop", |library| unsafe {
+    while_loops_wait("op_par_loop", |library| unsafe {
         let call = &*call;
         let name = text(call.name);
         in_loop(&name, || {

@@ -70,8 +70,8 @@ fn write_json(library: &Library, tree: Option<Section>, path: &Path) -> Result<(
 /// Collective. Prints the tree, merged over the ranks, and writes it to `OP_PROFILE_JSON_OUTPUT` if that is set.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_profile_output() {
-    let _mode = StandardMode::enter();
     if_running("op_profile_output", |library| {
+        let _mode = StandardMode::enter();
         consistency::check(&mut library.runtime.store, "op_profile_output")?;
         let context = &library.runtime.context;
         let tree = context.events.sections(&*context.comm);
@@ -85,8 +85,8 @@ pub extern "C" fn op_profile_output() {
 /// Collective. Writes the tree, merged over the ranks, as JSON.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_profile_output_json(filename: Text<'_>) {
-    let _mode = StandardMode::enter();
     if_running("op_profile_output_json", |library| {
+        let _mode = StandardMode::enter();
         consistency::check(&mut library.runtime.store, "op_profile_output_json")?;
         let context = &library.runtime.context;
         write_json(library, context.events.sections(&*context.comm), filename.to_path()?)

@@ -17,7 +17,7 @@ pub struct Profiled {
 impl Executor for Profiled {
     fn run(&mut self, step: &Step<'_>, store: &mut Store) -> Result<()> {
         let Some(profiler) = &mut *self.profiler.borrow_mut() else { return self.inner.run(step, store) };
-        let launch = describe(step, store);
+        let Some(launch) = describe(step, store) else { return self.inner.run(step, store) };
         let passes = match profiler.counting(launch.place) {
             Some(counting) => replay::run_extra_passes(&mut *self.inner, step, launch.place, counting, store)?,
             None => 1,
@@ -37,9 +37,10 @@ impl Executor for Profiled {
     }
 }
 
-fn describe(step: &Step<'_>, store: &Store) -> Launch {
+fn describe(step: &Step<'_>, store: &Store) -> Option<Launch> {
     let bytes = step.traffic();
-    match step {
+    Some(match step {
+        Step::Chain(_) => return None,
         Step::Loop(step) => Launch {
             name: step.id,
             set: step.call.set,
@@ -60,5 +61,5 @@ fn describe(step: &Step<'_>, store: &Store) -> Launch {
             bytes,
             uses_pool: step.place == Place::Host && store.context.is_threaded(),
         },
-    }
+    })
 }

@@ -55,7 +55,7 @@ pub fn run_extra_passes(
     // Ranks need not have the same number of passes, so only the last may send anything.
     let silent = match step {
         Step::Loop(step) => &Step::Loop(LoopStep { across_ranks: false, ..step.clone() }),
-        Step::Operator(_) => step,
+        Step::Operator(_) | Step::Chain(_) => step,
     };
     for pass in 0..passes - 1 {
         store.context.pool.set_gate(counting.start(pass, Threads::Gated));
@@ -78,6 +78,7 @@ fn why_not_repeatable(step: &Step<'_>, store: &Store) -> Option<&'static str> {
             let has_side_effects = step.checked.has_side_effects || step.kernel.hand_over.is_some();
             has_side_effects.then_some("the kernel may change more than its arguments")
         }
+        Step::Chain(_) => Some("the loop runs in a chain"),
         Step::Operator(step) => {
             let mut forests = step.plan.plan.imports.iter().map(|import| &import.forest);
             forests
@@ -93,6 +94,7 @@ impl<'a> Shadow<'a> {
             Step::Loop(step) => {
                 (step.call.dats().filter(|it| it.access.writes()).map(|it| it.dat).collect(), step.call.args)
             }
+            Step::Chain(_) => unreachable!("a chain is not replayed"),
             Step::Operator(step) => (vec![step.application.dats[0]], &[]),
         };
         let holders = sorted_distinct(written.into_iter().map(|dat| store.mesh.holder(dat)));

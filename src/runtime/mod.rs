@@ -1,13 +1,15 @@
 //! The driver. A call has one life, be it a loop or an operator: it is recorded, scheduled and executed.
 
 mod modes;
+mod queue;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 
-use crate::base::{DatId, Options, Result, Target, ensure};
+use queue::Queue;
+
+use crate::base::{DatId, Error, Options, Result, Target, caught, ensure};
 use crate::comm::Comm;
 use crate::context::Context;
 use crate::events::{Event, Span};
@@ -16,7 +18,7 @@ use crate::io::Files;
 use crate::operator::Costs;
 use crate::pattern::Reach;
 use crate::profile::{Profiler, SharedProfiler};
-use crate::schedule::{self, Scheduler};
+use crate::schedule::{self, ChainStep, Scheduler, Step};
 use crate::store::{Place, Store, distribute};
 use crate::sys::fork::Process;
 use crate::sys::thrown::Thrown;
@@ -25,8 +27,7 @@ use crate::task::{CompileStage, HeldOperator, Loop, LoopCall, Recorder, Registry
 /// One rank's parts, from `op_init` to `op_exit`.
 pub struct Runtime {
     pub(crate) recorder: Recorder,
-    /// The tasks that have not run.
-    queue: VecDeque<Task>,
+    pub(crate) queue: Queue,
     scheduler: Scheduler,
     executor: Box<dyn Executor>,
     pub(crate) profiler: SharedProfiler,
@@ -51,7 +52,7 @@ impl Runtime {
         let profiler = Rc::new(Profiler::start(&context).into());
         Ok(Self {
             recorder: Recorder::default(),
-            queue: VecDeque::new(),
+            queue: Queue::default(),
             scheduler: Scheduler::default(),
             executor: modes::executor(&context, &profiler),
             profiler,
@@ -63,58 +64,94 @@ impl Runtime {
         })
     }
 
-    /// Collective. Runs a loop, and returns the exception that its kernel has thrown.
+    /// Collective. Records a loop that the queue admits, and runs it unless it waits. Returns its kernel's exception.
     #[inline]
     pub(crate) fn run_loop(&mut self, call: LoopCall<'_>) -> Result<Option<Thrown>> {
-        self.queue.push_back(self.recorder.record_loop(&mut self.store, call)?);
-        self.flush()
+        let task = self.recorder.record_loop(&mut self.store, call)?;
+        self.submit(task)
     }
 
     /// Collective. Applies an operator to `dats`, of which the first is y and the others are its further inputs.
     pub fn apply(&mut self, operator: &HeldOperator, dats: &[DatId], time: f64) -> Result<()> {
-        let mut record_and_flush = || {
+        let mut record_and_submit = || {
             distribute::ensure_halos(&mut self.store)?;
-            self.queue.push_back(self.recorder.record_application(&self.store, operator, dats.to_vec(), time)?);
-            self.flush()
+            self.submit(self.recorder.record_application(&self.store, operator, dats.to_vec(), time)?)
         };
-        record_and_flush().map(drop).map_err(|error| operator.definition().blame(error))
+        record_and_submit().map(drop).map_err(|error| operator.definition().blame(error))
     }
 
-    /// Collective. Runs the tasks that wait, up to one whose kernel throws.
     #[inline]
-    fn flush(&mut self) -> Result<Option<Thrown>> {
-        while let Some(task) = self.queue.pop_front() {
-            self.execute(&task)?;
-            if let Work::Loop(work) = &task.work
-                && let Some(thrown) = work.kernel.host.finish(&self.store.mesh[work.checked.set])
-            {
-                return Ok(Some(thrown));
-            }
+    fn submit(&mut self, task: Task) -> Result<Option<Thrown>> {
+        if self.queue.push(task) { Ok(None) } else { self.flush() }
+    }
+
+    /// Collective. Runs the tasks that wait. Only one that has run alone can have an exception to return.
+    #[inline]
+    pub(crate) fn flush(&mut self) -> Result<Option<Thrown>> {
+        let mut queue = std::mem::take(&mut self.queue);
+        let mut rest = queue.tasks();
+        while !rest.is_empty() {
+            rest = &rest[self.execute_some(rest)?..];
         }
-        Ok(None)
+        let mut thrown = None;
+        for work in queue.tasks().iter().filter_map(Task::as_loop) {
+            thrown = work.kernel.host.finish(&self.store.mesh[work.checked.set]);
+        }
+        queue.clear();
+        self.queue = queue;
+        Ok(thrown)
+    }
+
+    /// Runs as many of the first `tasks` as make one step, and returns their number.
+    #[inline]
+    fn execute_some(&mut self, tasks: &[Task]) -> Result<usize> {
+        let first = &tasks[0];
+        if tasks.len() == 1 && !first.waits {
+            return self.execute(first).map(|()| 1);
+        }
+        let Some(plan) = blaming(first, || self.scheduler.plan_chain(tasks, &mut self.store))? else {
+            return blaming(first, || self.execute(first)).map(|()| 1);
+        };
+        let tasks = &tasks[..plan.loops()];
+        let mut loops = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            loops.push(blaming(task, || {
+                self.note(task)?;
+                self.scheduler.schedule_in_chain(task, &mut self.store)
+            })?);
+        }
+        blaming(first, || self.executor.run(&Step::Chain(ChainStep { loops, plan }), &mut self.store))?;
+        Ok(tasks.len())
     }
 
     #[inline]
     fn execute(&mut self, task: &Task) -> Result<()> {
-        let Self { scheduler, executor, files, store, context, .. } = self;
-        let class = match &task.work {
-            Work::Loop(work) => {
-                let checked = &work.checked;
-                let call = Loop { name: &task.name, set: checked.set, args: &work.args };
-                in_step::note_loop(store, &call, checked.identity, checked.analysis.reduces() && work.across_ranks)?;
-                files.hints.rotations.note(task.id, call.dats().map(|arg| arg.dat));
-                if checked.analysis.reach == Reach::Direct { "Direct" } else { "Indirect" }
-            }
-            Work::Operator(application) => {
-                in_step::note_operator(store, &task.name, &application.dats)?;
-                "Operator"
-            }
-        };
+        let class = self.note(task)?;
+        let Self { scheduler, executor, store, context, .. } = self;
         let on_device = task.place == Place::Device;
         context.emit_in_sync(Event::Began(Span::Task { id: task.id, on_device, class }))?;
         let step = scheduler.schedule(task, store)?;
         executor.run(&step, store)?;
         context.emit_in_sync(Event::Ended { bytes: step.traffic() })
+    }
+
+    /// Tells those who follow the program's calls of one, and returns what timing tables class it as.
+    #[inline]
+    fn note(&mut self, task: &Task) -> Result<&'static str> {
+        match &task.work {
+            Work::Loop(work) => {
+                let checked = &work.checked;
+                let call = Loop { name: &task.name, set: checked.set, args: &work.args };
+                let reduces = checked.analysis.reduces() && work.across_ranks;
+                in_step::note_loop(&mut self.store, &call, checked.identity, reduces)?;
+                self.files.hints.rotations.note(task.id, call.dats().map(|arg| arg.dat));
+                Ok(if checked.analysis.reach == Reach::Direct { "Direct" } else { "Indirect" })
+            }
+            Work::Operator(application) => {
+                in_step::note_operator(&mut self.store, &task.name, &application.dats)?;
+                Ok("Operator")
+            }
+        }
     }
 
     /// Collective. Plans an operator now, as its first application would.
@@ -170,4 +207,12 @@ impl Runtime {
         self.context.events.set_tracer(None);
         Ok(())
     }
+}
+
+/// Runs some `work` for a task whose call may have returned, and names that call in any error.
+fn blaming<T>(task: &Task, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    caught(work).map_err(|error: Error| match &task.work {
+        Work::Loop(work) => error.of_call(format_args!("op_par_loop: {}loop {:?}", work.checked.site, task.name)),
+        Work::Operator(application) => application.operator.definition().blame(error).of_call("lop2_apply"),
+    })
 }

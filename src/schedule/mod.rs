@@ -1,6 +1,7 @@
 //! From tasks to steps: in what order, and side by side with what, a task's elements may run.
 
 mod by_target;
+mod chain;
 mod colour;
 mod declared;
 mod deferral;
@@ -16,6 +17,7 @@ mod step;
 mod threads;
 
 pub use by_target::ByTarget;
+pub use chain::ChainPlan;
 pub use colour::colour;
 pub use declared::Declared;
 pub use deferral::{Addition, Deferral, Handling};
@@ -28,5 +30,5 @@ pub use ordered::{LevelsKey, OrderedPlan, PiecePlan, Sequence, contested_reads};
 pub use pieces::{LANES, PIECE, Pieces};
 pub use queues::{Increment, Queues};
 pub use scheduler::Scheduler;
-pub use step::{HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
+pub use step::{ChainStep, HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
 pub use threads::ThreadPlan;

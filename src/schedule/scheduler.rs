@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::edited_maps::follow_map_edits;
 use super::ordered::{OrderedPlans, timed};
-use super::{ByTarget, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, ThreadPlan, operator};
+use super::{ByTarget, ChainPlan, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, ThreadPlan, operator};
 use crate::base::{Local, Result, SetId};
 use crate::pattern::{Column, Conflicts, Reach, Section};
 use crate::store::{Cache, Place, Store, hidden_order};
@@ -35,6 +35,16 @@ impl Scheduler {
                 Step::Operator(OperatorStep { application, id, place, plan, has_values: Cell::new(false) })
             }
         })
+    }
+
+    /// A plan that runs the first two or more of `tasks` together, if one would gain. Those are all loops.
+    pub fn plan_chain(&mut self, _tasks: &[Task], _store: &mut Store) -> Result<Option<ChainPlan>> {
+        Ok(None)
+    }
+
+    /// The step for one of the loops that such a plan is for.
+    pub fn schedule_in_chain<'a>(&mut self, task: &'a Task, store: &mut Store) -> Result<LoopStep<'a>> {
+        self.schedule_loop(task, task.as_loop().expect("a plan for a chain has only loops"), store)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{ByTarget, OrderedPlan, ThreadPlan};
+use super::{ByTarget, ChainPlan, OrderedPlan, ThreadPlan};
 use crate::base::Local;
 use crate::events::NameId;
 use crate::store::Place;
@@ -13,6 +13,7 @@ use crate::task::{Analysis, Application, CheckedCall, Kernel, Loop, OperatorPlan
 pub enum Step<'a> {
     Loop(LoopStep<'a>),
     Operator(OperatorStep<'a>),
+    Chain(ChainStep<'a>),
 }
 
 impl Step<'_> {
@@ -20,6 +21,7 @@ impl Step<'_> {
     pub fn traffic(&self) -> usize {
         match self {
             Self::Loop(step) => step.analysis.traffic,
+            Self::Chain(chain) => chain.loops.iter().map(|step| step.analysis.traffic).sum(),
             Self::Operator(step) => step.plan.traffic[usize::from(step.application.value_bytes == size_of::<f64>())],
         }
     }
@@ -61,6 +63,13 @@ pub enum HostPlan {
     Threads { list: Option<Arc<Vec<Local>>>, sections: Rc<[ThreadPlan; 3]> },
     /// The same, with all elements that write one row on one thread.
     ByTarget(Rc<ByTarget>),
+}
+
+/// Consecutive loops of a chain, which one plan runs together.
+pub struct ChainStep<'a> {
+    pub loops: Vec<LoopStep<'a>>,
+    #[expect(dead_code, reason = "no back end has a plan yet")]
+    pub plan: ChainPlan,
 }
 
 pub struct OperatorStep<'a> {

@@ -83,6 +83,11 @@ impl Arg {
         if let Self::Global(global, _) | Self::Info(global, _) = self { Some(global) } else { None }
     }
 
+    /// Whether the loop leaves a value in the variable.
+    pub fn is_result(&self) -> bool {
+        self.global().is_some() && !matches!(self.access(), Some(Access::Read | Access::Work))
+    }
+
     pub fn access(&self) -> Option<Access> {
         match self {
             Self::Dat(DatArg { access, .. }) | Self::Global(_, access) => Some(*access),

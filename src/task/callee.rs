@@ -31,8 +31,8 @@ pub struct CallSite<'a> {
 enum Closure {
     /// A function pointer, and what else a body needs to call it.
     Copied([usize; 2]),
-    /// The address of a lambda or a function object, which C++ does not allow to be copied as bytes.
-    Lent(usize),
+    /// The address of a lambda or a function object, or of a copy of one.
+    Object(usize),
 }
 
 /// A kernel as its own compiler made it, with the body that runs it on any arguments.
@@ -61,7 +61,7 @@ impl Callee {
             let word = |at: usize| if at < words { unsafe { *call.closure.cast::<usize>().add(at) } } else { 0 };
             Closure::Copied([word(0), word(1)])
         } else {
-            Closure::Lent(call.closure.expose_provenance())
+            Closure::Object(call.closure.expose_provenance())
         };
         Ok(Self {
             body: call.body.ok_or_else(|| Error::new("the call has no body"))?,
@@ -77,10 +77,28 @@ impl Callee {
         if self.address == 0 { self.body as usize } else { self.address }
     }
 
+    /// Whether [`Self::detach`] can be called. C++ does not allow every object to be copied as bytes.
+    pub(super) fn can_detach(&self) -> bool {
+        self.object().is_none_or(|class| class.is_trivially_copyable)
+    }
+
+    /// Has it run on a copy of its caller's object, if it has one. The copy must then be kept for as long as it runs.
+    pub(super) fn detach(&mut self) -> Option<Variable> {
+        // SAFETY: whoever made this vouches for the object, which has its class's size.
+        let copy = unsafe { Variable::lent(self.closure().cast(), self.object()?.bytes) }.copy();
+        self.closure = Closure::Object(copy.as_ptr().expose_provenance());
+        Some(copy)
+    }
+
+    fn object(&self) -> Option<&lop2_object> {
+        // SAFETY: a class's description lasts as long as its code.
+        unsafe { with_exposed_provenance::<lop2_object>(self.class).as_ref() }
+    }
+
     fn closure(&self) -> *const c_void {
         match &self.closure {
             Closure::Copied(words) => words.as_ptr().cast(),
-            Closure::Lent(address) => with_exposed_provenance(*address),
+            Closure::Object(address) => with_exposed_provenance(*address),
         }
     }
 
@@ -125,7 +143,7 @@ impl Callee {
         unsafe {
             let follow =
                 |address: *const u8, is_pointer| if is_pointer { *address.cast::<*const u8>() } else { address };
-            let class = with_exposed_provenance::<lop2_object>(self.class).as_ref()?;
+            let class = self.object()?;
             let holder = match usize::try_from(capture.closure_offset) {
                 Ok(offset) if class.bytes == capture.closure_bytes => {
                     follow(self.closure().cast::<u8>().add(offset), capture.by_address)

@@ -13,6 +13,7 @@ use super::obstacles::Obstacles;
 use super::order::{self, Behaviour};
 use super::registry::Found;
 use super::slow::Slow;
+use super::waiting::{Copies, Standing};
 use super::{
     Analysis, Arg, CallSite, Care, Change, CheckedCall, GlobalArg, KernelIdentity, Loop, Order, Precaution, Translated,
     Usage, Variable, pattern_of,
@@ -21,9 +22,6 @@ use crate::base::{Access, DatId, Result, SetId, Target};
 use crate::pattern::{Parameter, Pattern};
 use crate::store::Store;
 use crate::sys::machine;
-
-/// A task copies no longer global than this. Each thread would have to fetch the copy anew in each call.
-const LONGEST_COPY: usize = 1 << 10;
 
 /// What is known of the whole program.
 #[derive(Clone, Copy)]
@@ -91,6 +89,7 @@ pub fn check(
         let choice = choose_body(&found, site, set, &pattern, order, ban);
         Choice { why_not_faster: slow.map(|(_, why)| why.to_string().into()).or(choice.why_not_faster), ..choice }
     };
+    let copies = translated.map(|it| Copies::of(it, &args, &pattern)).unwrap_or_default();
     Ok(CheckedCall {
         fastest: body(precautions.first().map(|it| &*it.misuse)),
         without_lanes: body(Some("floating-point traps are enabled, or rounding is not to nearest")),
@@ -99,7 +98,8 @@ pub fn check(
         // Whatever has kept a kernel from being translated with the others may be a side effect.
         has_side_effects: !is_parallel && program.target.is_some(),
         edited_by_hand: if program.touches_dats { only_declared_as_written(&declared, &args) } else { Vec::new() },
-        copied: translated.map(|it| globals_to_copy(it, &args, &pattern)).unwrap_or_default(),
+        standing: Standing::of(translated, &precautions, &copies),
+        copies,
         identity: if store.comm().size() > 1 { identity_of(site) } else { KernelIdentity::default() },
         translated: found.ok().map(|found| found.translated),
         taken_bytes: site.value_bytes.to_vec(),
@@ -163,20 +163,6 @@ fn choose_body(
         (Ok(Found { misfit, .. }), _) => Choice::own(callee, misfit.clone()),
         (Err(_), _) => Choice::own(callee, None),
     }
-}
-
-/// The globals for which a copy is known to serve the kernel as well as the variable does.
-fn globals_to_copy(translated: &Translated, args: &[Arg], pattern: &Pattern) -> Vec<usize> {
-    // A copy would not show what the kernel writes through another argument.
-    if !translated.is_parallel() || pattern.has_aliased_globals() {
-        return Vec::new();
-    }
-    let can_be_copied = |&position: &usize| {
-        let Arg::Global(global, Access::Read) = &args[position] else { return false };
-        let stays_within = translated.extents[position].is_some_and(|extent| extent <= global.bytes.len());
-        stays_within && translated.usages[position].change == Change::None && global.bytes.len() <= LONGEST_COPY
-    };
-    (0..args.len()).filter(can_be_copied).collect()
 }
 
 /// The dats that a call declares as written, though its kernel only reads them. A program that reaches into dats may have

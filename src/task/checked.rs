@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::bodies::Choice;
+use super::waiting::{Copies, Standing};
 use super::{Analysis, Arg, Callee, KernelIdentity, Order, Precaution, Translated, Variable};
 use crate::base::{Access, DatId, SetId};
 use crate::events::{Events, NameId};
@@ -34,14 +35,14 @@ pub struct CheckedCall {
     pub edited_by_hand: Vec<DatId>,
     /// Whether there is a sign that it changes more than its arguments, so that a profile must not replay it.
     pub has_side_effects: bool,
+    pub standing: Standing,
     pub translated: Option<Arc<Translated>>,
     pub(super) threaded: bool,
     /// The fastest body for the CPU that is right for these arguments.
     pub(super) fastest: Choice,
     /// The same without SIMD lanes, which compute what a branch would skip.
     pub(super) without_lanes: Choice,
-    /// The positions of the globals that a task takes copies of.
-    pub(super) copied: Vec<usize>,
+    pub(super) copies: Copies,
     /// The last call's name, which is nearly always the next one's.
     pub(super) name: RefCell<Option<(Rc<str>, NameId)>>,
 }
@@ -60,10 +61,18 @@ impl CheckedCall {
         (!reads_own_result(translated, &self.declared, &captured)).then_some(captured)
     }
 
-    /// Takes a test's word that threads may run its kernel.
+    /// The memory that a call with these `captured` values is known to reach, apart from its dats.
+    pub fn addresses<'a>(&'a self, captured: &'a [Variable]) -> impl Iterator<Item = Range<usize>> {
+        let globals = self.declared.iter().filter_map(Arg::global).map(|global| &global.bytes);
+        let constants = self.translated.iter().flat_map(|translated| translated.constants.addresses(captured));
+        globals.chain(captured).map(Variable::addresses).chain(constants)
+    }
+
+    /// Takes a test's word that threads may run its kernel, and that this may wait.
     #[cfg(test)]
     pub fn threaded(mut self, grain: super::Grain) -> Self {
         self.threaded = true;
+        self.standing = Standing::Anywhere;
         self.fastest.grain = grain;
         self
     }

@@ -25,10 +25,9 @@ pub struct KernelIdentity {
     pub is_nameless: bool,
 }
 
-/// Collective if halos are yet to be built. Notes one of our loops.
+/// Notes one of our loops.
 #[inline]
 pub fn note_loop(store: &mut Store, call: &Loop<'_>, kernel: KernelIdentity, reduces: bool) -> Result<()> {
-    distribute::ensure_halos(store)?;
     let Some((log, mesh)) = next_step(store)? else { return Ok(()) };
     let name = if kernel.is_nameless { kernel.offset } else { fingerprint(call.name) };
     let identity = Identity { arguments: arguments_of(log, call), name, code: kernel.offset };

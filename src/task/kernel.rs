@@ -8,7 +8,7 @@ use lop2_loop_abi::{Binding, lop2_body};
 
 use super::candidates::Contest;
 use super::exceptions::Catcher;
-use super::{Callee, DeviceCode, Grain};
+use super::{Callee, DeviceCode, Grain, Variable};
 use crate::base::Result;
 use crate::device::Device;
 use crate::mesh::Set;
@@ -17,6 +17,8 @@ use crate::sys::thrown::Thrown;
 /// How one call's elements run. What few calls have is boxed, as each task is moved several times.
 pub struct Kernel {
     pub host: HostCode,
+    /// The copy of a lambda or a function object that it runs on, in a task that waits.
+    pub(super) _object: Option<Box<Variable>>,
     /// Whether several threads may run that at once.
     pub threaded: bool,
     /// How an ordered loop must call it.
@@ -34,6 +36,7 @@ pub struct Kernel {
 /// What a CPU thread calls.
 pub struct HostCode {
     pub(super) callee: Callee,
+
     /// `None` stands for the callee's own.
     pub(super) body: lop2_body,
     /// The bodies that take turns in its place, while they are on trial.

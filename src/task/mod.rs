@@ -30,6 +30,7 @@ mod translated;
 mod trial;
 mod usage;
 mod variable;
+mod waiting;
 mod work;
 
 pub(crate) use access_modes::{Care, Precaution, refuse_on_ranks};
@@ -56,4 +57,5 @@ pub(crate) use tables::Pointer;
 pub(crate) use translated::{CompileStage, Translated};
 pub(crate) use usage::{Change, Usage};
 pub(crate) use variable::Variable;
+pub(crate) use waiting::{Standing, Wait};
 pub(crate) use work::{LoopTask, Task, Work};

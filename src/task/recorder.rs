@@ -9,12 +9,15 @@ use super::registry::Found;
 use super::slow::Slow;
 use super::{
     Application, Arg, CallSite, Callee, Care, CheckedCall, DeviceCode, HandOver, HeldOperator, HostCode, Kernel, Loop,
-    LoopTask, Precaution, Program, Task, Variable, Work, check, refuse_on_ranks, rules,
+    LoopTask, Precaution, Program, Standing, Task, Variable, Wait, Work, check, refuse_on_ranks, rules,
 };
 use crate::base::{DatId, Result, SetId};
 use crate::context::Context;
 use crate::store::{Place, Store, edits};
 use crate::sys::float::Mode;
+
+/// A global of more bytes than this is copied only for a task that waits.
+const SHORT: usize = 1 << 10;
 
 const DEVICE_SET_ASIDE: &str = "the program has turned the GPU off, or has set a floating-point mode that a GPU lacks";
 
@@ -26,6 +29,27 @@ pub struct LoopCall<'a> {
     pub captured: Vec<Variable>,
     /// What a Fortran kernel that was converted to C++ brings.
     pub conversion: Option<Conversion>,
+    pub wait: Wait,
+}
+
+impl LoopCall<'_> {
+    /// Whether it is known to do only what its arguments say, so that it can be in a chain with others.
+    pub fn is_plain(&self) -> bool {
+        self.checked.standing != Standing::Alone && self.conversion.as_ref().is_none_or(|it| it.hand_over.is_none())
+    }
+
+    /// As much as the program allows, and the task can do. A trap must come during the call that has caused it.
+    fn wait_in(&self, context: &Context) -> Wait {
+        let wait = if context.options.assume_waits && !self.checked.analysis.reduces() { Wait::Yes } else { self.wait };
+        let can_wait = wait != Wait::No
+            && context.options.chains
+            && self.is_plain()
+            && self.checked.standing == Standing::Anywhere
+            && (wait == Wait::Yes || self.checked.copies.results.is_some())
+            && self.callee.can_detach()
+            && !Mode::current().has_traps();
+        if can_wait { wait } else { Wait::No }
+    }
 }
 
 /// What one call of a converted Fortran kernel needs.
@@ -64,9 +88,10 @@ impl Recorder {
     /// Collective. The task for a loop.
     #[inline]
     pub fn record_loop(&mut self, store: &mut Store, call: LoopCall<'_>) -> Result<Task> {
-        let LoopCall { checked, name, callee, captured, conversion } = call;
-        let args = own_args(&checked, &captured);
-        let mut kernel = host_kernel(store, &checked, callee);
+        let wait = call.wait_in(&store.context);
+        let LoopCall { checked, name, callee, captured, conversion, .. } = call;
+        let args = own_args(&checked, &captured, wait);
+        let mut kernel = host_kernel(store, &checked, callee, wait);
         if checked.on_device {
             match self.device_code(&checked, &args, &captured, conversion.as_ref()) {
                 Ok(code) => kernel.device = Some(Box::new(code)),
@@ -93,8 +118,9 @@ impl Recorder {
             kernel.why_not_faster = Some(DEVICE_SET_ASIDE.into());
         }
         let (name, id) = checked.intern(name, &store.context.events);
-        let across_ranks = !self.skips_rank_reductions;
-        Ok(Task { name, id, place, work: Work::Loop(LoopTask { checked, args, kernel, across_ranks }) })
+        let across_ranks = !self.skips_rank_reductions && wait != Wait::Discarding;
+        let work = Work::Loop(LoopTask { checked, args, kernel, across_ranks });
+        Ok(Task { name, id, place, waits: wait != Wait::No, work })
     }
 
     /// The task that applies an operator to `dats`, of which the first is y and the others are its further inputs.
@@ -111,6 +137,7 @@ impl Recorder {
             name: name.as_str().into(),
             id: store.context.events.intern(name),
             place: self.choose_place(&store.context),
+            waits: false,
             work: Work::Operator(Application { operator: operator.clone(), dats, value_bytes, time }),
         })
     }
@@ -191,17 +218,21 @@ impl Recorder {
     }
 }
 
-/// A call's arguments, with its own captures, and copies of the globals that it only reads.
+/// A call's arguments, with its own captures, and copies of the globals that the program need not see again.
 #[inline]
-fn own_args(checked: &CheckedCall, captured: &[Variable]) -> Rc<[Arg]> {
+fn own_args(checked: &CheckedCall, captured: &[Variable], wait: Wait) -> Rc<[Arg]> {
     let mut args = Rc::clone(&checked.args);
     for (position, variable) in (checked.declared.len()..).zip(captured) {
         if let Arg::Global(global, _) = &mut Rc::make_mut(&mut args)[position] {
             global.bytes = variable.clone();
         }
     }
-    for &position in &checked.copied {
-        if let Arg::Global(global, _) = &mut Rc::make_mut(&mut args)[position] {
+    let discarded = checked.copies.results.iter().flatten().filter(|_| wait == Wait::Discarding);
+    for &position in checked.copies.inputs.iter().chain(discarded) {
+        if wait == Wait::No && args[position].global().is_some_and(|global| global.bytes.len() > SHORT) {
+            continue;
+        }
+        if let Arg::Global(global, _) | Arg::Info(global, _) = &mut Rc::make_mut(&mut args)[position] {
             global.bytes = global.bytes.copy();
         }
     }
@@ -210,7 +241,8 @@ fn own_args(checked: &CheckedCall, captured: &[Variable]) -> Rc<[Arg]> {
 
 /// The fastest body that is right in the caller's floating-point mode.
 #[inline]
-fn host_kernel(store: &Store, checked: &CheckedCall, callee: Callee) -> Kernel {
+fn host_kernel(store: &Store, checked: &CheckedCall, mut callee: Callee, wait: Wait) -> Kernel {
+    let _object = if wait == Wait::No { None } else { callee.detach().map(Box::new) };
     let mode = Mode::current();
     let choice = if mode.has_traps() || mode.rounds_directedly() { &checked.without_lanes } else { &checked.fastest };
     let (body, body_name) = choice.contest.as_ref().map_or((choice.body, choice.name), |contest| contest.leader());
@@ -222,6 +254,7 @@ fn host_kernel(store: &Store, checked: &CheckedCall, callee: Callee) -> Kernel {
             contest,
             catcher: Catcher::new(store, checked.set, checked.order.at_present(store)),
         },
+        _object,
         threaded: checked.threaded && !checked.analysis.pattern.is_sequential(),
         grain: choice.grain,
         in_declared_order: false,

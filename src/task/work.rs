@@ -12,7 +12,15 @@ pub struct Task {
     pub id: NameId,
     /// Where it runs. That depends on the floating-point mode that it was called in.
     pub place: Place,
+    /// Whether its call may return before it has run. It then refers to its caller only for where its results go.
+    pub waits: bool,
     pub work: Work,
+}
+
+impl Task {
+    pub fn as_loop(&self) -> Option<&LoopTask> {
+        if let Work::Loop(work) = &self.work { Some(work) } else { None }
+    }
 }
 
 pub enum Work {

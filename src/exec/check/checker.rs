@@ -28,6 +28,7 @@ impl Executor for Checker {
         let pause = store.context.events.pause();
         match step {
             Step::Loop(step) => self.check_loop(step, store)?,
+            Step::Chain(_) => unreachable!("no loop waits while it is checked"),
             Step::Operator(OperatorStep { application, .. }) => {
                 consistency::check_operator(store, "lop2_apply", application.operator.definition())?;
                 application.dats.iter().try_for_each(|&dat| consistency::check_dat(store, "lop2_apply", dat))?;

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 use lop2_loop_abi::lop2_type_ops;
 
 use crate::abi::types::*;
-use crate::abi::{BLANK, Flaw, Library, OWN_INDEX, Text, UserType, at_least, with_library};
+use crate::abi::{BLANK, Flaw, Library, OWN_INDEX, Text, UserType, at_least, while_loops_wait};
 use crate::base::{Result, TypeName, limits};
 use crate::mesh::layout;
 
@@ -35,7 +35,7 @@ pub extern "C" fn op_opt_arg_dat(
 ) -> op_arg {
     // It is filled in place, as a result would be copied out through each layer of the boundary.
     let mut arg = op_arg { dat, map, dim, idx, acc, opt: (opt != 0).into(), ..BLANK };
-    with_library("op_arg_dat", |Library { views, arguments, runtime, .. }| {
+    while_loops_wait("op_arg_dat", |Library { views, arguments, runtime, .. }| {
         arg.r#type = arguments.type_names.spelling(r#type);
         views.fill_addresses(&mut runtime.store, &mut arg)
     });
@@ -46,7 +46,7 @@ pub extern "C" fn op_opt_arg_dat(
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx(idx: c_int, map: op_map) -> op_arg {
     let mut arg = op_arg { map, idx, ..OWN_INDEX };
-    with_library("op_arg_idx", |Library { views, runtime, .. }| views.fill_addresses(&mut runtime.store, &mut arg));
+    while_loops_wait("op_arg_idx", |Library { views, runtime, .. }| views.fill_addresses(&mut runtime.store, &mut arg));
     arg
 }
 
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn op_opt_arg_gbl_char(
 ) -> op_arg {
     let opt = (opt != 0 && !data.is_null()).into();
     let mut arg = op_arg { data, dim, acc, argtype: OP_ARG_GBL, opt, ..BLANK };
-    with_library("op_arg_gbl", |Library { arguments, .. }| {
+    while_loops_wait("op_arg_gbl", |Library { arguments, .. }| {
         arguments.globals_made += 1;
         arg.r#type = arguments.type_names.spelling(r#type);
         match global_bytes(dim, size) {
@@ -110,7 +110,7 @@ pub unsafe extern "C" fn op_arg_info_char(
 /// For the C++ layer: says how to reduce values of the program's own type. Only the first call for a type counts.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_declare_type(r#type: Text<'_>, size: c_int, ops: lop2_type_ops) {
-    with_library("op_arg_gbl", |library| {
+    while_loops_wait("op_arg_gbl", |library| {
         let spelling = r#type.to_str();
         let size = at_least(1, size, "the size of a value")?;
         library.arguments.user_types.declare(TypeName::parse(&spelling).name, size, UserType(ops));

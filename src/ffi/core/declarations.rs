@@ -210,8 +210,8 @@ pub extern "C" fn op_partition(
     prime_map: op_map,
     data: op_dat,
 ) {
-    let _mode = StandardMode::enter();
     with_library("op_partition", |Library { views, runtime: Runtime { store, files, .. }, .. }| {
+        let _mode = StandardMode::enter();
         let name = lib_name.to_str();
         let routine = lib_routine.to_str();
         let request = Request {

@@ -94,10 +94,13 @@ pub unsafe extern "C" fn op_init_soa(argc: c_int, argv: *mut *mut c_char, diags:
 /// Collective. Frees everything and ends MPI. If the program started MPI, that waits until the program ends it or exits.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_exit() {
-    let _mode = StandardMode::enter();
     with_slot("op_exit", |slot| {
         // A forked process has nothing of its own to end, and must not end what is its parent's.
         std::mem::forget(slot.take_if(|library| library.runtime.is_forked()));
+        if let Some(library) = slot {
+            library.run_waiting()?;
+        }
+        let _mode = StandardMode::enter();
         if let Some(library) = slot {
             library.views.absorb_all_tables(&mut library.runtime.store)?;
             if consistency::check_at_end(&mut library.runtime.store, "op_exit")? {

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use crate::abi::types::{op_arg, op_dat};
-use crate::abi::{Flaw, Library, Text, at_least, boundary, severity_of_type, tolerate, with_library};
+use crate::abi::{Flaw, Library, Text, at_least, boundary, severity_of_type, tolerate, while_loops_wait, with_library};
 use crate::base::{Error, Result, TypeName, ensure};
 use crate::upstream::known_faults::note_named_constant;
 
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn lop2_check_global(arg: *mut op_arg, given: Text<'_>, ac
     let arg = unsafe { &mut *arg };
     let Some(mistake) = mistyped("the global", &given, &actual) else { return };
     let severity = severity_of_type(&given, arg.size.checked_div(arg.dim).unwrap_or(0) as usize);
-    with_library("op_arg_gbl", |library| {
+    while_loops_wait("op_arg_gbl", |library| {
         // SAFETY: the library keeps the type string.
         unsafe { library.arguments.flaws.mark(arg, Flaw { severity, mistake }) };
         Ok(())

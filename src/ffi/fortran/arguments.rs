@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use super::kinds::{self, Logical, Spelling};
 use crate::abi::types::{op_access, op_arg, op_dat, op_map};
 use crate::abi::views::Views;
-use crate::abi::{BLANK, Flaw, Library, Severity, Text, unpadded, with_library};
+use crate::abi::{BLANK, Flaw, Library, Severity, Text, unpadded, while_loops_wait};
 use crate::base::{Result, ensure};
 use crate::ffi::core::arguments::{op_arg_idx, op_arg_info_char, op_opt_arg_dat, op_opt_arg_gbl_char};
 
@@ -20,7 +20,7 @@ pub extern "C" fn lop2_fortran_check_type(call: Text<'_>, given: Text<'_>, holds
         return;
     }
     let [call, given, holds] = [call, given, holds].map(Text::to_str);
-    with_library(&call, |library| kinds::check(&library.runtime.context.notices, "the variable", &given, &holds));
+    while_loops_wait(&call, |library| kinds::check(&library.runtime.context.notices, "the variable", &given, &holds));
 }
 
 macro_rules! type_checks {
@@ -53,7 +53,7 @@ fn mistyped(object: &str, kind: Spelling, given: &str) -> Option<Flaw> {
 /// The argument has just been made.
 unsafe fn flawed(mut arg: op_arg, flaw: Option<Flaw>) -> op_arg {
     if let Some(flaw) = flaw {
-        with_library("op_arg_dat", |library| {
+        while_loops_wait("op_arg_dat", |library| {
             // SAFETY: a new argument has a type string.
             unsafe { library.arguments.flaws.mark(&mut arg, flaw) };
             Ok(())
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn lop2_fortran_check_global(arg: *mut op_arg, given: Text
 /// Stops unless a dat has this dim.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_fortran_check_dim(dat: op_dat, dim: c_int) {
-    with_library("op_arg_dat", |Library { views, runtime, .. }| {
+    while_loops_wait("op_arg_dat", |Library { views, runtime, .. }| {
         let dat = views.named_dat(&mut runtime.store, dat).map(|dat| &runtime.store.mesh[dat])?;
         let name = &dat.name;
         let declared = dat.shape.dim;
@@ -136,7 +136,7 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
         return op_opt_arg_dat(0, null_mut(), idx, map, dim, unpadded(given).as_c_str().into(), acc);
     }
     let mut arg = op_arg { dat, map, dim, acc, ..BLANK };
-    with_library("op_arg_dat", |library| {
+    while_loops_wait("op_arg_dat", |library| {
         let (idx, bad_index) = slot(library, idx, map);
         arg.idx = idx;
         // This comes before the check of the type, as it finds out whether the handle now shows another dat.
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn lop2_fortran_arg_dat(
 /// `op_arg_idx`, with an index that counts from 1 if there is a map.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_fortran_arg_idx(idx: c_int, map: op_map) -> op_arg {
-    let (idx, flaw) = with_library("op_arg_idx", |library| Ok(slot(library, idx, map)));
+    let (idx, flaw) = while_loops_wait("op_arg_idx", |library| Ok(slot(library, idx, map)));
     // SAFETY: the argument is new.
     unsafe { flawed(op_arg_idx(idx, map), flaw) }
 }
@@ -179,7 +179,7 @@ fn found_or<T>(missing: T, found: Result<T>) -> (T, Option<Flaw>) {
 pub extern "C" fn lop2_fortran_map_of(idx: c_int, table: *const c_int) -> op_map {
     let find =
         |library: &mut Library| Ok(library.views.maps.declared_with(table.addr()).unwrap_or(table.cast_mut().cast()));
-    if idx < 1 { null_mut() } else { with_library("op_arg_dat", find) }
+    if idx < 1 { null_mut() } else { while_loops_wait("op_arg_dat", find) }
 }
 
 /// `op_opt_arg_dat`, of the dat and the map that were declared with these arrays.
@@ -193,7 +193,7 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
     r#type: Text<'_>,
     acc: op_access,
 ) -> op_arg {
-    let (dat, found) = with_library("op_arg_dat", |Library { views, .. }| {
+    let (dat, found) = while_loops_wait("op_arg_dat", |Library { views, .. }| {
         let dat = if opt == 0 { Ok(null_mut()) } else { views.dats.of_array(data.cast()) };
         Ok((dat, index_and_map(views, idx, table)))
     });
@@ -210,7 +210,7 @@ pub unsafe extern "C" fn op_arg_dat_ptr(
 /// `op_arg_idx`, of the map that was declared with this array.
 #[unsafe(no_mangle)]
 pub extern "C" fn op_arg_idx_ptr(idx: c_int, table: *const c_int) -> op_arg {
-    let found = with_library("op_arg_idx", |library| Ok(index_and_map(&library.views, idx, table)));
+    let found = while_loops_wait("op_arg_idx", |library| Ok(index_and_map(&library.views, idx, table)));
     let ((idx, map), no_map) = found_or((DIRECT, null_mut()), found);
     // SAFETY: the argument is new.
     unsafe { flawed(lop2_fortran_arg_idx(idx, map), no_map) }
@@ -227,7 +227,7 @@ pub unsafe extern "C" fn op_opt_arg_gbl_copy(
     acc: op_access,
 ) -> op_arg {
     if size == 4 && r#type.to_str() == "bool" {
-        with_library("op_arg_gbl", |library| {
+        while_loops_wait("op_arg_gbl", |library| {
             library.arguments.user_types.declare("bool", 4, Logical);
             Ok(())
         });

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
 
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
-use crate::abi::{Text, array, lock, registry, text, with_library};
+use crate::abi::{Text, array, lock, registry, text, while_loops_wait};
 use crate::base::{Options, Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
 use crate::events::Notices;
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn lop2_fortran_admit(
     reason: Text<'_>,
     obstacle: Text<'_>,
 ) {
-    with_library("op_par_loop", |library| {
+    while_loops_wait("op_par_loop", |library| {
         let [name, reason, obstacle] = [name, reason, obstacle].map(Text::to_str);
         // SAFETY: the call's name is a string.
         let kernel = unsafe { text(call.name) };

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::ffi::{c_char, c_int};
 
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_INFO, op_arg};
-use crate::abi::{Flaw, Library, Severity, with_library};
+use crate::abi::{Flaw, Library, Severity, while_loops_wait};
 
 #[derive(Default)]
 pub struct Globals {
@@ -59,7 +59,7 @@ pub unsafe extern "C" fn lop2_fortran_hold_global(
     if !is_active_global(arg) {
         return;
     }
-    with_library("op_arg_gbl", |Library { arguments, extensions, .. }| {
+    while_loops_wait("op_arg_gbl", |Library { arguments, extensions, .. }| {
         if arguments.flaws.of(arg).is_some_and(|flaw| flaw.severity == Severity::Fatal) {
             return Ok(());
         }

@@ -11,7 +11,7 @@ use super::globals::Globals;
 use super::kernel::{self, Closure, MOST_ARGUMENTS, Subroutine};
 use crate::abi::loop_call::{self, Given};
 use crate::abi::types::{op_arg, op_set};
-use crate::abi::{Library, OWN_INDEX, in_loop, loop_args, text, with_library};
+use crate::abi::{Library, OWN_INDEX, in_loop, loop_args, text, while_loops_wait};
 use crate::base::{Error, Result, limits};
 use crate::ffi::par_loop::run;
 use crate::task::Callee;
@@ -99,6 +99,9 @@ unsafe fn run_converted(
         let closure =
             Closure { kernel: std::mem::transmute::<*const c_void, Subroutine>(fortran.kernel), first_index: 0 };
         let call = if conversion.0.is_reentrant { fortran } else { complete(Some(&fortran), &closure, args.len()) };
+        if conversion.hands_over() {
+            library.run_waiting()?;
+        }
         let mut call = loop_call::convert(library, &Given { call: &call, callee: callee_of(&call)?, name, set, args })?;
         let state = library.extensions.get();
         call.conversion =
@@ -125,7 +128,7 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
     if site.is_null() {
         super::unread::announce();
     }
-    with_library("op_par_loop", |library| {
+    while_loops_wait("op_par_loop", |library| {
         let kernel = kernel.ok_or_else(|| Error::new("the kernel is NULL"))?;
         // SAFETY: the module passes a site or NULL, and that many arguments, whose globals outlive the call.
         unsafe {

@@ -51,6 +51,8 @@ pub struct lop2_object {
     /// The address of what a lambda has captured by this name, if that has so many bytes. Otherwise NULL.
     pub find_capture:
         Option<unsafe extern "C" fn(closure: *const c_void, name: *const c_char, bytes: usize) -> *const c_void>,
+    /// Whether a copy of its bytes is a copy of it.
+    pub is_trivially_copyable: bool,
 }
 
 /// How to reduce one value of the program's own type. An operation that the type lacks is NULL.

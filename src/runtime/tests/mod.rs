@@ -14,7 +14,7 @@ use lop2_loop_abi::{Binding, lop2_call};
 use super::Runtime;
 use crate::base::{Arithmetic, Scalar};
 use crate::store::distribute;
-use crate::task::{CallSite, Callee, GlobalArg, Grain, Loop, LoopCall, Program, Registry, Variable, pattern_of};
+use crate::task::{CallSite, Callee, GlobalArg, Grain, Loop, LoopCall, Program, Registry, Variable, Wait, pattern_of};
 
 type Body<'a> = &'a (dyn Fn(&[Binding], Range<usize>) + Sync);
 
@@ -56,5 +56,7 @@ fn run_loop(runtime: &mut Runtime, Loop { name, set, args }: Loop<'_>, grain: Gr
     let program = Program { target: None, touches_dats: false };
     let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, set, args.to_vec()).unwrap();
     let checked = Rc::new(checked.threaded(grain));
-    runtime.run_loop(LoopCall { checked, name, callee, captured: Vec::new(), conversion: None }).unwrap();
+    runtime
+        .run_loop(LoopCall { checked, name, callee, captured: Vec::new(), conversion: None, wait: Wait::No })
+        .unwrap();
 }
