@@ -109,6 +109,8 @@ unsafe fn get_to_know<'a>(library: &mut Library, given: &Given<'a>) -> Result<Lo
         views.known_calls(store).keep(known, given.args);
         return Ok(call);
     }
+    // Checking may be collective, and may move rows.
+    library.run_waiting()?;
     // SAFETY: the caller vouches for the call.
     let known = Rc::new(unsafe { check(library, given) }?);
     // The call may have made a renumbered mesh go back to its declared order.
@@ -149,7 +151,6 @@ unsafe fn check(library: &mut Library, &Given { call, callee, name, set, args }:
     }
     let found = registry().find(&site, &pattern);
     if !found.as_ref().is_ok_and(|found| found.leaves_handles_alone()) {
-        library.run_waiting()?;
         first_look::stop_awaiting(&mut library.views, &mut library.runtime.store)?;
     }
 

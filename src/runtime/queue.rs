@@ -1,6 +1,4 @@
 //! The tasks that wait. All that are there when it runs make one *chain*.
-//!
-//! What ends a chain here depends on the calls alone, so that it is the same on all ranks.
 
 use std::ops::Range;
 

@@ -118,7 +118,7 @@ impl Recorder {
             kernel.why_not_faster = Some(DEVICE_SET_ASIDE.into());
         }
         let (name, id) = checked.intern(name, &store.context.events);
-        let across_ranks = !self.skips_rank_reductions && wait != Wait::Discarding;
+        let across_ranks = !self.skips_rank_reductions;
         let work = Work::Loop(LoopTask { checked, args, kernel, across_ranks });
         Ok(Task { name, id, place, waits: wait != Wait::No, work })
     }
