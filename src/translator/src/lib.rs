@@ -22,6 +22,7 @@ mod emit;
 mod error;
 mod explain;
 mod files;
+mod flow;
 mod fortran;
 mod front_end;
 #[cfg(fuzzing)]

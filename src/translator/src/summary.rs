@@ -10,6 +10,7 @@ pub use lop2_loop_abi::Exposure;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Loop;
+use crate::flow::{Flow, Memory, Site};
 use crate::location::{Location, Place};
 use crate::tree::Symbol;
 use crate::usage::Usage;
@@ -20,6 +21,8 @@ pub struct Summary {
     pub functions: BTreeMap<Symbol, Function>,
     pub loops: Vec<LoopSite>,
     pub open_sites: Vec<OpenSite>,
+    /// The loops' calls that may be made otherwise than its functions' flows show.
+    pub stray_sites: Vec<Site>,
     pub addresses_taken: Vec<AddressTaken>,
     pub raw_access: RawAccess,
     /// The source and its headers, less the system's.
@@ -48,6 +51,11 @@ pub struct Function {
     pub pointers_in_rows: Option<PointersInRows>,
     /// For a call operator. If it is a loop's kernel, all elements share its object.
     pub carried: Carried,
+    /// What it reads beside its parameters, and the program could change: `Static` variables, `Member` if one of those
+    /// has members, and `Anywhere` if one has pointers.
+    pub constants: BTreeSet<Memory>,
+    /// Without this, a call of it ends a chain, and its loops' calls must be among the stray sites.
+    pub flow: Option<Flow>,
 }
 
 /// What a call operator does with its object's members and captures. The fields are as in `Function`.

@@ -77,6 +77,7 @@ pub fn file(
         functions: summarise::functions(text, &kernels),
         loops: unit.loops.iter().map(|par_loop| site(par_loop, &closures[par_loop.kernel])).collect(),
         open_sites: open,
+        stray_sites: Vec::new(),
         addresses_taken,
         raw_access: summarise::raw_access::find(&declarations),
         dependencies,

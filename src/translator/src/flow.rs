@@ -1,0 +1,107 @@
+//! A function's control flow, reduced to what decides whether a loop may wait: its calls, and the memory that it uses.
+//!
+//! It may have paths that the function never takes, but must have all that it can. What a front end does not
+//! understand is an [`Action::Tell`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::location::Location;
+use crate::tree::Symbol;
+
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub struct Flow {
+    /// The file that the steps' lines are in.
+    pub file: String,
+    /// Control passes from each to the next, and returns after the last.
+    pub steps: Vec<Step>,
+    /// Whether only the `Call`s of its own file's flows can reach it. Otherwise any code may.
+    pub has_known_callers: bool,
+}
+
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Step {
+    pub action: Action,
+    pub line: u32,
+}
+
+/// Unique within a flow.
+pub type Label = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Action {
+    Label(Label),
+    /// Control may go to the label, or go on.
+    Branch(Label),
+    Jump(Label),
+    Return,
+    /// The process dies, and runs none of the program's handlers.
+    Abort,
+    Loop(LoopCall),
+    /// An operator's application, which may wait like a loop.
+    Operator,
+    /// A call of the library that runs all waiting loops before it does anything else, and calls none of the program.
+    Library,
+    /// A call of one of the program's functions.
+    Call {
+        callee: Symbol,
+        /// For messages.
+        name: String,
+        drops_result: bool,
+    },
+    /// Reads of pointers and handles may be left out, unless they are `Private`.
+    Read(Memory),
+    /// A read that only makes the function's result.
+    ReadForResult(Memory),
+    /// A store that may leave some of the old value.
+    Write(Memory),
+    /// The whole value is replaced, or the variable's life ends. A return ends none by itself.
+    Overwrite(Memory),
+    /// Anything else, as a phrase such as "it calls `printf`". It may run any loops, and use any memory that is not
+    /// `Private`. An exception's handler starts with one.
+    Tell(String),
+}
+
+/// What an access may touch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Memory {
+    /// A variable of the function that only its own steps can reach, on the paths that they show.
+    Private(Variable),
+    /// Any other variable that lives no longer than the function's call.
+    Local(Variable),
+    /// A variable that outlives calls.
+    Static(Variable),
+    /// Through a pointer: a member of some structure, or a pointer.
+    Member,
+    /// Through a pointer: anything that is not `Private`.
+    Anywhere,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Variable {
+    /// Two variables that may share storage have the same one, in all files.
+    pub symbol: Symbol,
+    /// For messages. It follows from the symbol.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LoopCall {
+    pub site: Site,
+    /// Its entry among the functions says what it reads. One that is not known may read anything.
+    pub kernel: Option<Symbol>,
+    /// What else it reads in place when it runs, as a lambda does its captures.
+    pub borrows: Vec<Memory>,
+    /// The globals that the library copies at the call. The flow has no `Read` for these, or for the results.
+    pub inputs: Vec<Memory>,
+    /// The globals that it may change, with their positions. A call that has others does not wait.
+    pub results: Vec<(usize, Memory)>,
+}
+
+/// Where a loop's call is, as the library will be told. Several calls may share one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    /// Its first line.
+    pub location: Location,
+    /// Compilers differ in which of a call's lines they give it.
+    pub last_line: u32,
+}
