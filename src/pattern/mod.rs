@@ -93,13 +93,9 @@ impl ArgPattern {
         crate::mesh::layout::extent(self.dim, self.value_bytes)
     }
 
-    /// Whether the kernel's value for it depends on the element's own number, or the loop reduces it.
+    /// Whether it is the element's own row or number.
     pub fn needs_element(&self) -> bool {
-        match self.kind {
-            Kind::Dat | Kind::Index => !self.indirect,
-            Kind::Global | Kind::Info(_) => !matches!(self.access, Access::Read | Access::Work),
-            Kind::Inactive => false,
-        }
+        matches!(self.kind, Kind::Dat | Kind::Index) && !self.indirect
     }
 
     fn is_indirect_increment(&self) -> bool {

@@ -6,11 +6,17 @@
 //! `LOP2_CONSTANT lop2_constants_t lop2_constants;`, a struct with a field for each, in order. It reads field `n` as
 //! `LOP2_VARIABLE(n, field)`, which it defines unless the library has.
 //!
+//! The library may put the source in a namespace, beside other kernels'. So the source names nothing of its own from the
+//! global scope but [`ROOT`], gives nothing C linkage, and starts the names of its own macros with `LOP2_`.
+//!
 //! A team's source follows that, and defines [`TEAM_KERNEL`]. The library gives it `LOP2_ADDRESS(n)`, the address of
 //! constant `n`, and `team.scratch`, which is `lop2::SCRATCH_BYTES` of shared memory.
 
 /// The function that runs one element.
 pub const KERNEL: &str = "lop2_kernel";
+
+/// The namespace that holds what a source takes from a C++ program.
+pub const ROOT: &str = "lop2_device";
 
 /// The function by which several threads run one element. It takes different parameters for different memory.
 pub const TEAM_KERNEL: &str = "lop2_team_kernel";

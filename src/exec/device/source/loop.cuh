@@ -77,6 +77,13 @@ template <class T, int Slots> struct Pointers {
 
 // ---- Increments
 
+// The row that changes nothing it is added to: for floating point, negative zeros.
+template <class T, int Dim> __device__ inline Row<T, Dim> no_increment() {
+  Row<T, Dim> row;
+  for (T &value : row.values) value = -T();
+  return row;
+}
+
 // Kernels that return early, or add to part of a row, leave many zeros. Those need not touch memory.
 template <class T> __device__ inline void atomic_add(T *sum, T term) {
   if (term == T()) return;
@@ -183,6 +190,7 @@ __device__ inline void add_alone(const Table<T, Dim, Soa> &table, int row, const
 // ---- Stores
 
 template <unsigned Bytes> struct alignas(Bytes) Piece { int words[Bytes / sizeof(int)]; };
+template <> struct Piece<4> { int word; };
 template <> struct Piece<2> { short word; };
 template <> struct Piece<1> { char word; };
 
@@ -230,9 +238,12 @@ __device__ inline void take_payload(T (&mine)[Dim], const T (&theirs)[Dim], int 
 }
 
 template <class T> __device__ inline bool same_bits(const T &a, const T &b) {
+  using Part = Piece<sizeof(T) % sizeof(int) == 0 ? sizeof(int) : 1>;
+  Part parts[2][sizeof(T) / sizeof(Part)];
+  ::memcpy(parts[0], &a, sizeof a);
+  ::memcpy(parts[1], &b, sizeof b);
   bool same = true;
-  for (unsigned at = 0; at < sizeof a; ++at)
-    same &= reinterpret_cast<const char *>(&a)[at] == reinterpret_cast<const char *>(&b)[at];
+  for (unsigned at = 0; at < sizeof(T) / sizeof(Part); ++at) same &= parts[0][at].word == parts[1][at].word;
   return same;
 }
 

@@ -1,20 +1,30 @@
 //! Device code, and the parameters that it takes. Helpers are real files beside this one; only what depends on a
 //! loop's pattern is generated.
 
+#![allow(dead_code)]
+
+mod body;
 mod emit;
+mod fused;
 mod gather;
 mod known;
+mod names;
 mod operator;
 mod program;
 mod record;
 mod shape;
 mod team;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod workspace;
 
-pub use emit::loop_source;
+#[allow(unused_imports)]
+pub use emit::{fused_source, loop_source};
 pub use gather::{Gather, GatherProgram};
 pub use known::{Image, Item, Known, Pointer, Subject, TableStorage};
+#[allow(unused_imports)]
+pub use names::symbols;
 pub use operator::{OperatorProgram, plan_image};
 pub use program::{Launch, LoopProgram, ReductionMode};
 pub use shape::Schedule;

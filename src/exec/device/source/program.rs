@@ -1,19 +1,22 @@
 //! A loop's form on a device, and the layout of its parameter, which the emitted source and the host must agree on.
 //!
 //! That is a [`Launch`], the address of each map column, a [`DeviceTable`] for each dat argument, and then the globals' values
-//! or their address.
+//! or their address. A fused kernel is laid out as one loop with all their arguments. After the columns it has two addresses
+//! for each list of visits, and after the tables one for each second copy.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_collect_to_vec};
 
 use super::known::Known;
+use super::names;
 use super::shape::{Schedule, Shape};
 use super::team::Team;
 use super::workspace::{self, LARGEST_COPIED_ROW, Workspace};
 use crate::base::{Access, DeviceSum, Increments, Sum};
 use crate::mesh::layout;
-use crate::pattern::{Field, Kind, Pattern, Record};
+use crate::pattern::fusion::{Fate, Fusion, MapColumn, VisitList};
+use crate::pattern::{ArgPattern, Field, Kind, Pattern, Record};
 use crate::store::DeviceTable;
 use crate::task::{Facts, TeamCode};
 
@@ -25,6 +28,8 @@ pub(super) const VALUES_ALIGNMENT: usize = 16;
 const SMALLEST_WARP: usize = 32;
 /// Reductions of many values get fewer blocks, so that their records stay within this.
 const SCRATCH_BUDGET: usize = 64 << 20;
+/// Drivers take no longer a parameter.
+const LARGEST_PARAMETER: usize = 4 << 10;
 
 /// What becomes of a launch's reductions: `ReductionMode` in `loop.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +73,15 @@ pub struct OrderedTotal {
     pub sums: Vec<Sum>,
 }
 
-/// The device's form of a loop with one pattern.
+/// The loops that share a kernel.
+#[derive(Debug)]
+pub struct Fused {
+    pub fusion: Fusion,
+    /// What each stage is compiled for, by that loop's own positions.
+    pub known: Vec<Known>,
+}
+
+/// The device's form of a loop with one pattern, or of several that are fused.
 #[derive(Debug)]
 pub struct LoopProgram {
     pub pattern: Pattern,
@@ -93,6 +106,7 @@ pub struct LoopProgram {
     pub known: Known,
     /// The threads that run an element, unless one does on copies of the rows.
     pub team: Option<Team>,
+    pub fused: Option<Fused>,
 }
 
 impl LoopProgram {
@@ -116,6 +130,7 @@ impl LoopProgram {
             workspace: None,
             known,
             team: None,
+            fused: None,
         };
         program.lay_out_record();
         if workspace::is_long_record(program.record_bytes, is_in_order) {
@@ -124,9 +139,7 @@ impl LoopProgram {
         }
         let mut end = program.record_bytes;
         for (position, arg) in pattern.0.iter().enumerate() {
-            if matches!(arg.kind, Kind::Global | Kind::Info(_))
-                && program.record.folded().all(|field| field.position != position)
-            {
+            if matches!(arg.kind, Kind::Global | Kind::Info(_)) && !program.is_reduced(position) {
                 let offset = end.next_multiple_of(VALUES_ALIGNMENT);
                 program.inputs.push((position, offset));
                 end = offset + arg.row_bytes();
@@ -137,7 +150,7 @@ impl LoopProgram {
             program.shape = shape.for_workers();
             let mut copies = program.long_copies();
             // A long increment that is staged goes straight to its place.
-            copies.retain(|&(position, _)| !program.stages(position));
+            copies.retain(|&(position, _)| !program.is_staged(position));
             let term_bytes = program.has_long_record.then(|| program.record.folded_bytes());
             program.workspace = Some(Workspace::new(pattern, &copies, term_bytes, program.record_bytes));
         }
@@ -153,6 +166,33 @@ impl LoopProgram {
         let schedule = if self.pattern.needs_colours() { Schedule::ElementColours } else { Schedule::Free };
         let shape = Shape { schedule, threads: team.threads, batch: 1 };
         Some(Self { shape, workspace: None, team: Some(team), ..self })
+    }
+
+    /// Lays out the loops of a `fusion` as one kernel, if one can hold them. `known` has an item for each.
+    pub fn fused(fusion: &Fusion, increments: Increments, known: Vec<Known>) -> Option<Self> {
+        let mut program = Self::new(&fusion.pattern, increments, Known::default());
+        program.shape = Shape::of_fusion(fusion, program.reduces());
+        program.fused = Some(Fused { fusion: fusion.clone(), known });
+        let mut dats = fusion.pattern.dats();
+        program.has_atomics = dats.any(|(at, arg)| arg.indirect && arg.access.writes() && !program.is_gathered(at));
+
+        let form = |arg: &ArgPattern| (arg.dim, arg.value_bytes, arg.soa);
+        let rows_fit = fusion.pattern.dats().all(|(_, arg)| {
+            arg.row_bytes() <= LARGEST_COPIED_ROW && form(arg) == form(&fusion.pattern.0[arg.same_dat_as])
+        });
+        // Ties are broken by the numbers of the kernel's own set.
+        let can_break_ties = program.leaders().all(|leader| !program.is_gathered(leader.position));
+        let can_add = increments == Increments::Atomic || !program.has_atomics;
+        let fits = rows_fit && program.workspace.is_none() && program.longest_parameter() <= LARGEST_PARAMETER;
+        (fits && can_break_ties && can_add).then_some(program)
+    }
+
+    fn longest_parameter(&self) -> usize {
+        let indices = self.pattern.0.iter().filter(|arg| arg.kind == Kind::Index).count();
+        let addresses = self.pattern.columns().count() + indices + 2 * self.visit_lists().len();
+        let tables = self.pattern.dats().count() + self.second_copies().count();
+        let head = size_of::<Launch>() + addresses * size_of::<u64>() + tables * size_of::<DeviceTable>();
+        head.next_multiple_of(VALUES_ALIGNMENT) + self.values_bytes.min(LARGEST_INLINE_VALUES)
     }
 
     /// The arguments whose long rows the kernel cannot have in place, each with the size of all its rows.
@@ -249,8 +289,92 @@ impl LoopProgram {
     }
 
     /// Whether the argument at `position` is an increment that is staged.
-    pub(super) fn stages(&self, position: usize) -> bool {
-        self.is_in_order && self.shape.schedule == Schedule::Free && self.pattern.is_contested(position)
+    pub(super) fn is_staged(&self, position: usize) -> bool {
+        let stages = self.is_in_order && self.shape.schedule == Schedule::Free && self.fused.is_none();
+        stages && self.pattern.is_contested(position)
+    }
+
+    pub(super) fn is_reduced(&self, position: usize) -> bool {
+        self.record.folded().any(|field| field.position == position)
+    }
+
+    /// The name of the global at `position`, if the kernel is compiled for its value.
+    pub(super) fn known_global(&self, position: usize) -> Option<String> {
+        let Some(Fused { fusion, known }) = &self.fused else { return self.known.global(position) };
+        let stage = fusion.stages.iter().position(|stage| stage.args.contains(&position))?;
+        let name = known[stage].global(position - fusion.stages[stage].args.start)?;
+        Some(format!("{}::{name}", names::namespace(stage)))
+    }
+
+    /// Whether the argument at `position` belongs to a loop that is gathered.
+    fn is_gathered(&self, position: usize) -> bool {
+        let mut stages = self.fused.iter().flat_map(|fused| &fused.fusion.stages);
+        stages.any(|stage| stage.gather.is_some() && stage.args.contains(&position))
+    }
+
+    /// The columns in which a thread looks up its own element.
+    pub(super) fn own_columns(&self) -> impl Iterator<Item = MapColumn> {
+        self.pattern.columns().filter(|&(position, _)| !self.is_gathered(position))
+    }
+
+    /// Each list of visits, with its name and the words of a visit.
+    pub(super) fn visit_lists(&self) -> Vec<(String, &VisitList, usize)> {
+        let mut lists = Vec::new();
+        for (number, stage) in self.fused.iter().flat_map(|fused| &fused.fusion.stages).enumerate() {
+            let Some(gather) = &stage.gather else { continue };
+            for list in &gather.lists {
+                let words = gather.words(list, &self.pattern, stage.args.clone());
+                lists.push((names::visits(number, list), list, words.len()));
+            }
+        }
+        lists
+    }
+
+    /// The dats that are stored to second copies.
+    pub(super) fn second_copies(&self) -> impl Iterator<Item = usize> {
+        let rows = self.fused.iter().flat_map(|fused| &fused.fusion.rows);
+        rows.filter(|row| row.fate == Fate::StoredApart).map(|row| row.dat)
+    }
+
+    /// Each folded field of a fused loop, as its place in that loop's own record and in the kernel's.
+    fn fields_of(&self, stage: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        let fields = self.record.folded().filter(move |field| self.args_of(stage).contains(&field.position));
+        fields.scan(0usize, |end, field| {
+            let start = end.next_multiple_of(field.alignment());
+            *end = start + field.bytes.len();
+            Some((start..*end, field.bytes.clone()))
+        })
+    }
+
+    fn args_of(&self, stage: usize) -> Range<usize> {
+        self.fused.as_ref().map_or(0..self.pattern.0.len(), |fused| fused.fusion.stages[stage].args.clone())
+    }
+
+    /// A fused kernel's record, from those of its loops.
+    pub fn join_records(&self, records: &[impl AsRef<[u8]>]) -> Vec<u8> {
+        let mut joined = vec![0; self.record.folded_bytes()];
+        for (stage, record) in records.iter().enumerate() {
+            for (own, place) in self.fields_of(stage) {
+                joined[place].copy_from_slice(&record.as_ref()[own]);
+            }
+        }
+        joined
+    }
+
+    /// One fused loop's share of a `total`, with its values laid out as in its own record.
+    pub fn record_of(&self, stage: usize, total: &[u8]) -> OrderedTotal {
+        let args = self.args_of(stage);
+        let whole = self.decode(total);
+        let mut values = Vec::new();
+        for (own, place) in self.fields_of(stage) {
+            values.resize(own.start, 0);
+            values.extend(&total[place]);
+        }
+        OrderedTotal {
+            values,
+            winners: share(whole.winners, self.leaders(), &args),
+            sums: share(whole.sums, self.sums_in_digits(), &args),
+        }
     }
 
     pub fn decode(&self, total: &[u8]) -> OrderedTotal {
@@ -315,10 +439,15 @@ impl LoopProgram {
     }
 }
 
+/// Of `items`, which has one for each component of the `fields`, those of the arguments at `positions`.
+fn share<'a, T>(items: Vec<T>, fields: impl Iterator<Item = &'a Field>, positions: &Range<usize>) -> Vec<T> {
+    let owners = fields.flat_map(|field| std::iter::repeat_n(field.position, field.dim));
+    owners.zip(items).filter(|(owner, _)| positions.contains(owner)).map(|(_, item)| item).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::pattern::ArgPattern;
 
     fn program(kind: Kind, access: Access, dim: usize, increments: Increments) -> LoopProgram {
         let is_dat = kind == Kind::Dat;

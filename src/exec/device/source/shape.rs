@@ -4,6 +4,7 @@ use crate::base::Increments;
 use crate::device::BLOCK_THREADS;
 use crate::mesh::layout;
 use crate::pattern::Pattern;
+use crate::pattern::fusion::Fusion;
 
 /// A thread must have about this many bytes on their way to keep the memory busy.
 const BATCH_BYTES: usize = 96;
@@ -38,10 +39,23 @@ impl Shape {
         if schedule != Schedule::Free {
             return Self { schedule, threads: BLOCK_THREADS, batch: 1 };
         }
-        let batch = (BATCH_BYTES / bytes_of_an_element(pattern).max(1)).clamp(1, LARGEST_BATCH);
+        Self::free(bytes_of_an_element(pattern), reduces)
+    }
+
+    pub(super) fn of_fusion(fusion: &Fusion, reduces: bool) -> Self {
+        if fusion.stages.iter().any(|stage| stage.gather.is_some()) {
+            return Self { schedule: Schedule::Free, threads: BLOCK_THREADS, batch: 1 };
+        }
+        let pattern = &fusion.pattern;
+        let repeats = pattern.dats().filter(|(position, arg)| !arg.indirect && arg.same_dat_as != *position);
+        Self::free(bytes_of_an_element(pattern) - repeats.map(|(_, arg)| arg.row_bytes()).sum::<usize>(), reduces)
+    }
+
+    fn free(element_bytes: usize, reduces: bool) -> Self {
+        let batch = (BATCH_BYTES / element_bytes.max(1)).clamp(1, LARGEST_BATCH);
         // So many small blocks would run at once that folding their records took as long as the loop.
         let threads = if reduces && batch > 1 { 2 * BLOCK_THREADS } else { BLOCK_THREADS };
-        Self { schedule, threads, batch }
+        Self { schedule: Schedule::Free, threads, batch }
     }
 
     /// The shape of the same loop if it has a workspace, whose blocks are too short for tiles.
@@ -60,8 +74,7 @@ impl Shape {
 /// The size of an element's rows and map entries.
 fn bytes_of_an_element(pattern: &Pattern) -> usize {
     let rows = pattern.dats().map(|(_, arg)| layout::extent(arg.rows(), arg.row_bytes()));
-    let firsts = pattern.0.iter().enumerate().filter(|(position, arg)| arg.indirect && arg.same_entry_as == *position);
-    rows.chain(firsts.map(|(_, arg)| arg.rows() * size_of::<i32>())).sum()
+    rows.sum::<usize>() + pattern.columns().count() * size_of::<i32>()
 }
 
 #[cfg(test)]

@@ -47,11 +47,4 @@ struct Sum {
   }
 };
 
-// The row that changes nothing it is added to: for floating point, negative zeros.
-template <class T, int Dim> __device__ inline Row<T, Dim> no_increment() {
-  Row<T, Dim> row;
-  for (T &value : row.values) value = -T();
-  return row;
-}
-
 } // namespace lop2
