@@ -9,9 +9,10 @@ that a double holds exactly, so every right way to run it prints the same. To se
 from __future__ import annotations
 
 from . import arrays, loops, misuse
+from .chains import ChainProgram
 from .program import Program, Ranks, Step
 
-__all__ = ["Program", "Ranks", "Step", "generate"]
+__all__ = ["ChainProgram", "Program", "Ranks", "Step", "generate"]
 
 
 def generate(seed: int) -> Program:
