@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::cache::{CacheSettings, DiskCache};
 use super::compiler::Compiler;
 use crate::base::Result;
+use crate::sys::background;
 use crate::sys::float::StandardMode;
 use crate::sys::fork::Process;
 use crate::sys::sanitizer::{self, locked};
@@ -93,7 +94,7 @@ impl Builder {
             let shared = Arc::clone(&self.shared);
             let work = move || {
                 while let Some(source) = locked(&shared.queue, VecDeque::pop_front) {
-                    _ = shared.build(&source);
+                    background::unless_exiting(|| _ = shared.build(&source));
                 }
             };
             self.workers.extend(Thread::start("lop2-compile", STACK_BYTES, || sanitizer::unwatched(work)));

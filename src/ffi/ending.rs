@@ -1,22 +1,20 @@
 //! The ways that a program ends without `op_exit`: it calls `MPI_Finalize`, or exits, or an error or a signal stops it.
 
-use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
-use std::mem::ManuallyDrop;
-use std::rc::{Rc, Weak};
+
 use std::sync::{Arc, Mutex, Once};
 
 use crate::abi::{Library, boundary, if_free, lock, ranks};
 use crate::base::{Error, Rank, Result, caught};
-use crate::context::Context;
+use crate::device::OpenDevice;
 use crate::profile::ProfileWriter;
 use crate::runtime::Runtime;
 use crate::store::consistency;
 use crate::sys::float::StandardMode;
-use crate::sys::fork::Process;
+
 use crate::sys::reentry::is_inside;
 use crate::sys::termination::{self, Attempt};
-use crate::sys::{console, signals, threads};
+use crate::sys::{background, console, signals, threads};
 use crate::upstream::kernel_table::KernelTable;
 
 unsafe extern "C" {
@@ -40,7 +38,7 @@ pub fn watch(runtime: &Runtime) {
         ranks::on_error(after_error);
         termination::intercept(|signal| rescue(&format!("{signal} came, and this is what had run until then."), false));
     }
-    tidy_up_at_exit(&runtime.context);
+    tidy_up_at_exit();
     static HANDLERS: Once = Once::new();
     HANDLERS.call_once(|| {
         // Nothing else refers to it, and a static link would leave it out.
@@ -122,6 +120,8 @@ fn finalizing() {
 }
 
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
+    // It is late for this, but the exiting thread may never have met the library.
+    background::finish();
     let status = status as u8;
     if !ranks::uses_mpi() {
         // A thread other than the main one may have called `exit`.
@@ -158,38 +158,26 @@ extern "C" fn end_mpi() {
 
 /// Stops background threads, and writes the profile of a lone process, before it exits. `exit` ends the calling thread's
 /// variables before it runs any library's handlers, so a GPU is still there.
-fn tidy_up_at_exit(context: &Rc<Context>) {
-    /// The reference is never dropped, as only the thread that holds the library may touch its counts.
-    struct Guard(RefCell<Option<(Process, ManuallyDrop<Weak<Context>>)>>);
+fn tidy_up_at_exit() {
+    struct Guard;
     impl Drop for Guard {
         fn drop(&mut self) {
             let _mode = StandardMode::enter();
             // Any other thread may end while the program goes on.
-            let is_the_main_thread = threads::own_id() as u32 == std::process::id();
-            if is_the_main_thread && !ranks::is_stopping() {
+            if threads::own_id() as u32 != std::process::id() {
+                if_free(|library| library.runtime.context.open_device.as_ref().map(OpenDevice::stop_compiling));
+                return;
+            }
+            if !ranks::is_stopping() {
                 match if_free(|library| library.runtime.store.comm().size()) {
                     Some(1) => finish_profile(),
                     Some(_) => {}
                     None => rescue_at_exit(),
                 }
             }
-            let stop_compiling = |context: &Context| {
-                if let Some(device) = &context.open_device {
-                    device.stop_compiling();
-                }
-            };
-            if_free(|library| stop_compiling(&library.runtime.context));
-            // A kernel that ends the program does so while this thread holds the library.
-            if is_inside()
-                && !signals::is_in_a_handler()
-                && let Some((process, context)) = self.0.get_mut()
-                && process.is_current()
-                && let Some(context) = context.upgrade()
-            {
-                stop_compiling(&context);
-            }
+            background::finish();
         }
     }
-    thread_local!(static GUARD: Guard = const { Guard(RefCell::new(None)) });
-    _ = GUARD.try_with(|guard| guard.0.replace(Some((Process::current(), ManuallyDrop::new(Rc::downgrade(context))))));
+    thread_local!(static GUARD: Guard = const { Guard });
+    _ = GUARD.try_with(|_| ());
 }

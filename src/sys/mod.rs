@@ -1,6 +1,7 @@
 //! Small safe adapters over the operating system.
 
 pub mod affinity;
+pub(crate) mod background;
 mod buffer;
 pub(crate) mod console;
 pub mod counters;
