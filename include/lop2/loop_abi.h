@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 // The version of the loop ABI. Translated code passes the one that it was written for.
-#define LOP2_LOOP_ABI 4
+#define LOP2_LOOP_ABI 5
 
 // The kernel only reads the argument.
 #define OP_READ 0
@@ -275,6 +275,19 @@ typedef struct lop2_candidate {
   enum lop2_body_kind kind;
 } lop2_candidate;
 
+// What a kernel does to a parameter on all of its paths, if no other parameter shares its memory. Each count is of
+// bytes, from the parameter's start.
+typedef struct lop2_definite_stores {
+  // It stores to these, and loads nothing from the parameter that it has not stored.
+  size_t overwritten;
+  // It leaves these as zeros.
+  size_t zeros;
+  // It leaves these equal to those of `source`.
+  size_t copied;
+  // A parameter that it does not change.
+  size_t source;
+} lop2_definite_stores;
+
 // Raises each of `lengths` to what a call needs for `LOP2_CAPACITY_n`. `globals` has the values of each argument that
 // is an `OP_READ` global, and NULL for the others. It returns false if a length depends on those, or is too great.
 typedef bool (*lop2_measure)(const void *const *globals, long *lengths);
@@ -285,6 +298,8 @@ typedef struct lop2_device_facts {
   const int *constants;
   // The same for each parameter, with the `LOP2_TEAM_*` bits.
   const int *params;
+  // One for each parameter, or NULL.
+  const struct lop2_definite_stores *stores;
   // Follows `device_source`, and defines the form by which a team of threads runs one element; or NULL.
   const char *team_source;
   // The shared memory that a team needs, besides any for Fortran's automatic arrays.

@@ -93,11 +93,10 @@ pub enum Origin {
 pub enum Fate {
     /// It has not changed, or nothing will see it.
     Dropped,
+    /// It goes to a table that each launch names: the dat's own, a second copy if other threads still read that, or none.
     Stored,
     /// It is stored where it differs from its origin, which memory holds. That suits a residual that is zeroed again.
     StoredIfChanged,
-    /// It goes to a second copy of the dat, as other threads still read the first.
-    StoredApart,
 }
 
 impl Fusion {

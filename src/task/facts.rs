@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use lop2_loop_abi::DefiniteStores;
+
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// Those in its `lop2_constants`.
@@ -26,6 +28,8 @@ pub struct ParameterFacts {
     pub role: Role,
     pub needs_atomics: bool,
     pub needs_rows: bool,
+    #[allow(dead_code)]
+    pub stores: DefiniteStores,
 }
 
 /// What a team does with a parameter.

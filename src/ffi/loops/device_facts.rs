@@ -31,6 +31,9 @@ pub unsafe fn decode(facts: *const lop2_device_facts, places: Vec<Range<usize>>,
         let source = (!facts.team_source.is_null()).then(|| CStr::from_ptr(facts.team_source));
         (array(facts.constants, places.len(), 1, "constants")?, array(facts.params, params, 1, "params")?, source)
     };
+    // SAFETY: the caller vouches for the array.
+    let stores = unsafe { array(facts.stores, if facts.stores.is_null() { 0 } else { params.len() }, 1, "stores") }?;
+    let stores = stores.iter().copied().chain(std::iter::repeat(DefiniteStores::default()));
     let scratch_bytes = at_least(0, facts.scratch_bytes, "scratch_bytes")?;
     let [trip_count, trip_count_factor] =
         [facts.trip_count, facts.trip_count_factor].map(|number| usize::try_from(number).ok());
@@ -43,12 +46,12 @@ pub unsafe fn decode(facts: *const lop2_device_facts, places: Vec<Range<usize>>,
     };
     Ok(Facts {
         variables: places.into_iter().zip(constants).map(|(bytes, &bits)| variable(bytes, bits)).collect(),
-        parameters: params.iter().copied().map(parameter).collect(),
+        parameters: params.iter().copied().zip(stores).map(parameter).collect(),
         team: source.and_then(|source| source.to_str().ok()).map(team),
     })
 }
 
-fn parameter(bits: c_int) -> ParameterFacts {
+fn parameter((bits, stores): (c_int, DefiniteStores)) -> ParameterFacts {
     ParameterFacts {
         is_count: bits & LOP2_IS_COUNT != 0,
         controls_stores: bits & LOP2_CONTROLS_STORES != 0,
@@ -60,5 +63,6 @@ fn parameter(bits: c_int) -> ParameterFacts {
         },
         needs_atomics: bits & LOP2_TEAM_NEEDS_ATOMICS != 0,
         needs_rows: bits & LOP2_TEAM_NEEDS_ROWS != 0,
+        stores,
     }
 }

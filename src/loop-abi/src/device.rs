@@ -68,6 +68,21 @@ pub const LOP2_TEAM_NEEDS_ATOMICS: c_int = 32;
 /// A team needs each of its rows to be contiguous.
 pub const LOP2_TEAM_NEEDS_ROWS: c_int = 64;
 
+/// What a kernel does to a parameter on all of its paths, if no other parameter shares its memory. Each count is of
+/// bytes, from the parameter's start.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DefiniteStores {
+    /// It stores to these, and loads nothing from the parameter that it has not stored.
+    pub overwritten: usize,
+    /// It leaves these as zeros.
+    pub zeros: usize,
+    /// It leaves these equal to those of `source`.
+    pub copied: usize,
+    /// A parameter that it does not change.
+    pub source: usize,
+}
+
 /// What a GPU can make use of in a kernel.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +91,8 @@ pub struct lop2_device_facts {
     pub constants: *const c_int,
     /// The same for each parameter, with the `LOP2_TEAM_*` bits.
     pub params: *const c_int,
+    /// One for each parameter, or NULL.
+    pub stores: *const DefiniteStores,
     /// Follows `device_source`, and defines the form by which a team of threads runs one element; or NULL.
     pub team_source: *const c_char,
     /// The shared memory that a team needs, besides any for Fortran's automatic arrays.

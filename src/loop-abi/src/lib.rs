@@ -28,4 +28,4 @@ pub use spec::*;
 pub use usage::*;
 
 /// The version of the loop ABI. Translated code passes the one that it was written for.
-pub const LOP2_LOOP_ABI: std::ffi::c_int = 4;
+pub const LOP2_LOOP_ABI: std::ffi::c_int = 5;

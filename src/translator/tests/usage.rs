@@ -73,15 +73,20 @@ const KERNELS: &[(&str, &str)] = &[
     ("if (*x <= *s) goto done; *s = *x; done:;", "reads x; may do anything to s"),
 ];
 
-/// Translates files, each a name and a text.
-fn reports(files: &[(&str, &str)]) -> Vec<Report> {
+/// Translates files, each a name and a text. Returns the first one's output too.
+fn translate(files: &[(&str, &str)]) -> (Vec<Report>, String) {
     let folder = tempfile::tempdir().unwrap();
     let paths: Vec<_> = files.iter().map(|(name, _)| folder.path().join(name)).collect();
     for (path, (_, text)) in paths.iter().zip(files) {
         std::fs::write(path, text).unwrap();
     }
     let options = common::options(&paths[0], &folder.path().join("out"));
-    lop2_translator::translate(&Options { files: paths, ..options }).unwrap()
+    let reports = lop2_translator::translate(&Options { files: paths, ..options }).unwrap();
+    (reports, std::fs::read_to_string(folder.path().join("out").join(files[0].0)).unwrap_or_default())
+}
+
+fn reports(files: &[(&str, &str)]) -> Vec<Report> {
+    translate(files).0
 }
 
 /// A program with a loop for each of these bodies.
@@ -199,4 +204,35 @@ fn an_index_that_may_throw_leaves_the_lanes() {
     let body = "const std::array<double, 2> pair{x[0], x[1]}; *s = sqrt(pair.at(int(*t))) / *t;";
     let reports = reports(&[("kernels.cpp", &program([body.to_owned()]))]);
     assert!(reports[0].cpu.starts_with("SIMD lanes, but scalar for elements"), "{}", reports[0].cpu);
+}
+
+#[test]
+fn what_a_kernel_is_sure_to_store() {
+    // The bytes of `s` that are overwritten, left as zeros, and copied from `x`.
+    let kernels = [
+        ("EACH(i, 4) s[i] = x[i];", [32, 0, 32]),
+        ("EACH(i, 3) EACH(j, 7) s[7 * i + j] = 0;", [168, 168, 0]),
+        ("memset(s, 0, 16); s[3] = 0;", [16, 16, 0]),
+        ("EACH(i, 8) t[i + 1] += s[i], s[i] = 0;", [0, 64, 0]),
+        ("s[0] = 0; s[1] = 0; t[1] = 1; s[1] += s[0] + *x;", [16, 8, 0]),
+        ("s[0] = -0.0; s[1] = 0;", [16, 0, 0]),
+        ("s[0] = x[0]; s[1] = x[0]; s[2] = x[2];", [24, 0, 8]),
+        ("s[0] = float(x[0]);", [8, 0, 0]),
+        ("s[0] = 0; if (*x > 0) return; s[1] = 0;", [8, 8, 0]),
+        ("if (*x > 0) s[0] = s[1] = 0; else s[0] = 0, s[1] = 1;", [16, 8, 0]),
+        ("EACH(i, 8) { if (x[i] < 0) break; s[i] = 0; }", [0, 0, 0]),
+        ("EACH(i, n) s[i] = 0;", [0, 0, 0]),
+        ("s[0] = s[1] = 0; s[n] = 1;", [16, 0, 0]),
+        ("s[0] = 0; EACH(i, n) { if (x[i] < 0) return; s[0] = 1; } s[0] = 0;", [8, 0, 0]),
+        ("s[0] = 0; *(*x > 0 ? s : t + 1) = 2;", [8, 0, 0]),
+        ("t[1] = s[n]; s[0] = 0;", [0, 8, 0]),
+    ];
+    // Each is sure to store something, and so has the facts.
+    let (_, output) = translate(&[("kernels.cpp", &program(kernels.map(|(body, _)| format!("*t = 1; {body}"))))]);
+    let of_s = output.split("lop2_definite_stores stores[] = {\n").skip(1).map(|facts| facts.lines().nth(1).unwrap());
+    assert_eq!(of_s.clone().count(), kernels.len());
+    for (said, (body, [overwritten, zeros, copied])) in of_s.zip(kernels) {
+        let expected = format!("{{.overwritten = {overwritten}, .zeros = {zeros}, .copied = {copied}, .source = 0}},");
+        assert_eq!(said.trim(), expected, "{body}");
+    }
 }

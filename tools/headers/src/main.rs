@@ -46,7 +46,7 @@ const EXTRA_TYPES: [&str; 3] = ["op_dat_entry", "lop2_fortran_site", "lop2_type_
 const LOOP_ABI: &str = "lop2/loop_abi.h";
 
 /// What C calls those of them that have Rust names.
-const C_NAMES: [(&str, &str); 9] = [
+const C_NAMES: [(&str, &str); 10] = [
     ("Binding", "lop2_binding"),
     ("BodyKind", "lop2_body_kind"),
     ("Change", "lop2_change"),
@@ -55,6 +55,7 @@ const C_NAMES: [(&str, &str); 9] = [
     ("Extent", "lop2_extent"),
     ("MapAddress", "const int *"),
     ("Reading", "lop2_reading"),
+    ("DefiniteStores", "lop2_definite_stores"),
     ("Usage", "lop2_usage"),
 ];
 

@@ -131,7 +131,7 @@ fn parameter(program: &LoopProgram) -> Vec<String> {
     lines.extend(program.pattern.dats().map(|(at, arg)| {
         format!("  Table<{}, {}, {}> table{at};", value_type(at), arg.dim, arg.soa && !program.is_staged(at))
     }));
-    lines.extend(program.second_copies().map(|dat| format!("  decltype(table{dat}) second{dat};")));
+    lines.extend(program.outputs().map(|dat| format!("  decltype(table{dat}) output{dat};")));
     lines.push(format!(
         "  {aligned} {};\n}};",
         if program.has_inline_values() { "Values values" } else { "Values *values" }

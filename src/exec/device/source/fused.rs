@@ -130,19 +130,18 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn store(&mut self, &HeldRow { dat, fate, .. }: &HeldRow) {
-        let table = match fate {
+        let (table, test) = match fate {
             Fate::Dropped => return,
-            Fate::StoredApart => format!("p.second{dat}"),
-            Fate::Stored | Fate::StoredIfChanged => format!("p.table{dat}"),
+            Fate::Stored => (format!("p.output{dat}"), format!("p.output{dat}.data")),
+            Fate::StoredIfChanged => (format!("p.table{dat}"), format!("ballot(has_changed{dat})")),
         };
         self.hold(dat);
-        let mut store = self.body.store_together(dat, &table, &format!("held{dat}"));
         if fate == Fate::StoredIfChanged {
             self.body.lines.declare.push(format!("bool has_changed{dat} = false;"));
             self.line(format!("has_changed{dat} = !same_bits(held{dat}, origin{dat});"));
-            store = format!("if (ballot(has_changed{dat})) {store}");
         }
-        self.body.lines.together.push(store);
+        let store = self.body.store_together(dat, &table, &format!("held{dat}"));
+        self.body.lines.together.push(format!("if ({test}) {store}"));
     }
 
     /// The arguments of a stage on the same dat as the one at `position`.

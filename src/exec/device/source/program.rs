@@ -2,7 +2,7 @@
 //!
 //! That is a [`Launch`], the address of each map column, a [`DeviceTable`] for each dat argument, and then the globals' values
 //! or their address. A fused kernel is laid out as one loop with all their arguments. After the columns it has two addresses
-//! for each list of visits, and after the tables one for each second copy.
+//! for each list of visits, and after the tables one for each held row that is `Stored`, whose address may be 0.
 
 use std::ops::Range;
 
@@ -190,7 +190,7 @@ impl LoopProgram {
     fn longest_parameter(&self) -> usize {
         let indices = self.pattern.0.iter().filter(|arg| arg.kind == Kind::Index).count();
         let addresses = self.pattern.columns().count() + indices + 2 * self.visit_lists().len();
-        let tables = self.pattern.dats().count() + self.second_copies().count();
+        let tables = self.pattern.dats().count() + self.outputs().count();
         let head = size_of::<Launch>() + addresses * size_of::<u64>() + tables * size_of::<DeviceTable>();
         head.next_multiple_of(VALUES_ALIGNMENT) + self.values_bytes.min(LARGEST_INLINE_VALUES)
     }
@@ -330,10 +330,10 @@ impl LoopProgram {
         lists
     }
 
-    /// The dats that are stored to second copies.
-    pub(super) fn second_copies(&self) -> impl Iterator<Item = usize> {
+    /// The dats whose held rows go to tables of their own.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = usize> {
         let rows = self.fused.iter().flat_map(|fused| &fused.fusion.rows);
-        rows.filter(|row| row.fate == Fate::StoredApart).map(|row| row.dat)
+        rows.filter(|row| row.fate == Fate::Stored).map(|row| row.dat)
     }
 
     /// Each folded field of a fused loop, as its place in that loop's own record and in the kernel's.

@@ -96,7 +96,7 @@ fn fusion(lists_entries: bool, lists: Vec<VisitList>) -> Fusion {
     Fusion {
         pattern,
         stages: vec![Stage { args: 0..6, gather: Some(gather) }, Stage { args: 6..9, gather: None }],
-        rows: vec![held(0, Fate::StoredApart), held(1, Fate::StoredIfChanged)],
+        rows: vec![held(0, Fate::Stored), held(1, Fate::StoredIfChanged)],
     }
 }
 

@@ -1,5 +1,7 @@
 //! A kernel's `lop2_device_facts`.
 
+use lop2_loop_abi::DefiniteStores;
+
 use super::team;
 use crate::abi::{flags, initialiser, or_null, or_unknown};
 use crate::description::DeviceSource;
@@ -31,10 +33,13 @@ pub fn facts(facts: Option<&Facts>, device: &DeviceSource) -> String {
     };
     let mut text = array("constant_facts", facts.constants.iter().map(of_constant).collect());
     text += &array("param_facts", facts.params.iter().enumerate().map(of_param).collect());
+    let has_stores = !facts.stores.is_empty();
+    text.extend(has_stores.then(|| abi::array("lop2_definite_stores", "stores", facts.stores.iter().map(of_stores))));
     text.extend(team.map(|team| format!("const char team_source[] ={};\n", spell::lines(&team::kernel(team)))));
     let facts = initialiser!(lop2_device_facts {
         constants: "constant_facts",
         params: "param_facts",
+        stores: or_null(has_stores.then_some("stores")),
         team_source: or_null(team.and(Some("team_source"))),
         scratch_bytes: team.map_or(0, |team| team.scratch_bytes()),
         trip_count: or_unknown(facts.trip_count),
@@ -44,4 +49,8 @@ pub fn facts(facts: Option<&Facts>, device: &DeviceSource) -> String {
         measure: or_null(device.variable_arrays.as_ref().and(Some("measure"))),
     });
     text + &abi::array("lop2_device_facts", "device_facts", [facts])
+}
+
+fn of_stores(&DefiniteStores { overwritten, zeros, copied, source }: &DefiniteStores) -> String {
+    initialiser!(DefiniteStores { overwritten: overwritten, zeros: zeros, copied: copied, source: source })
 }

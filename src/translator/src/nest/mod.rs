@@ -7,6 +7,7 @@
 mod build;
 mod control;
 mod counts;
+mod definite;
 mod independence;
 mod polynomial;
 mod prune;
@@ -15,6 +16,7 @@ mod values;
 
 pub use build::{contents, of};
 pub use counts::Inputs;
+pub use definite::definite_stores;
 pub use independence::{Guard, conflicts, independence};
 pub use polynomial::Polynomial;
 pub use statement::{Access, For, Nest, Statement, accesses, all, assignments, has_exit, loop_counts, variables};

@@ -1,4 +1,7 @@
-//! What a GPU can make use of in a kernel: the counts to specialise it on, and its form for a team of threads.
+//! What a GPU can make use of in a kernel: the counts to specialise it on, what it is sure to store, and its form
+//! for a team of threads.
+
+use lop2_loop_abi::DefiniteStores;
 
 use crate::call::Arg;
 use crate::description::{Extent, KernelInfo, Pointer, Unit};
@@ -12,6 +15,8 @@ use crate::{nest, team};
 pub struct Facts {
     pub constants: Vec<Input>,
     pub params: Vec<Input>,
+    /// Empty if nothing is known of any parameter.
+    pub stores: Vec<DefiniteStores>,
     pub team: Option<Team>,
     pub trip_count: Option<i32>,
     pub trip_count_factor: Option<usize>,
@@ -32,8 +37,11 @@ impl Facts {
         let may_change: Vec<bool> = kernel.usages.iter().map(|usage| usage.change != Change::None).collect();
         let nest = kernel.body.clone().and_then(|entry| nest::of(program, entry, &kernel.params, &may_change)).ok();
         let counts = nest.as_ref().map(|nest| nest.counts()).unwrap_or_default();
+        let stores = nest.as_ref().map(|nest| nest::definite_stores(nest, kernel.params.len()));
+        let stores = stores.filter(|all| all.iter().any(|it| *it != DefiniteStores::default())).unwrap_or_default();
         let team = nest.and_then(|nest| team::of(nest, program, kernel, &names, args));
-        if counts.globals.is_empty() && counts.params.is_empty() && team.is_none() && device.variable_arrays.is_none() {
+        let has_counts = !counts.globals.is_empty() || !counts.params.is_empty();
+        if !has_counts && stores.is_empty() && team.is_none() && device.variable_arrays.is_none() {
             return None;
         }
 
@@ -52,6 +60,7 @@ impl Facts {
         Some(Self {
             constants: names.iter().map(constant).collect(),
             params: (0..kernel.params.len()).map(|at| input(&|inputs| inputs.params.contains(&at))).collect(),
+            stores,
             trip_count,
             trip_count_factor: factor.and_then(|global| names.iter().position(|name| *name == name_of(&global))),
             team,
