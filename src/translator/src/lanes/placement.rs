@@ -11,6 +11,8 @@ use super::{Plan, Treatment, facts};
 const NUMBERS_PER_GATHER: f64 = 4.0;
 
 const CACHE_LINE: usize = 64;
+/// Each lane of each thread has its own local arrays. Longer ones would multiply the memory, and fit no cache.
+const MAX_LOCAL_BYTES: usize = 1 << 20;
 
 impl Plan {
     /// The loads and stores that are needed, each with its array.
@@ -86,6 +88,10 @@ impl Plan {
 
     /// Decides which rows get a buffer, and checks that lanes may then run ahead of the journal.
     pub(super) fn place_arrays(&mut self) -> Result<(), String> {
+        let local_bytes = |array: &Array| if let Home::Local { bytes, .. } = array.home { bytes } else { 0 };
+        if self.arrays.iter().map(local_bytes).sum::<usize>() > MAX_LOCAL_BYTES {
+            return Err("its local arrays are too long for each lane to have its own".into());
+        }
         let iterations = self.iterations();
         for array in 0..self.arrays.len() {
             let Home::Row { arg, .. } = self.arrays[array].home else { continue };

@@ -152,6 +152,12 @@ void sum_rows(const double *x, double *sums) {
 void sum_from_elsewhere(const int *k, double *sums) { sums[*k & 1] = sums[0] + 1; }
 void follow_links(const int *k, int **next, double *x) { *x = matrix[next[0][*k & 1] & 15], next[1][0] = *k; }
 
+void long_scratch(const int *k, double *x) {
+  double scratch[1 << 18];
+  for (int i = 0; i < 64; i++) scratch[i << 12] = i * *x;
+  *x = scratch[(*k & 63) << 12];
+}
+
 void optional_rows(const double *in, double *out, double *sums) {
   for (int i = 0; i < points; i++) {
     const double value = in ? in[i] : 1;
@@ -210,5 +216,6 @@ int main() {
               op_arg_gbl(sums, 2, "double", OP_INC), op_arg_gbl(most, 17, "double", OP_MAX));
   op_par_loop(sum_from_elsewhere, "scalar", edges, DIRECT(1, int, OP_READ), op_arg_gbl(sums, 2, "double", OP_INC));
   op_par_loop(follow_links, "scalar", edges, DIRECT(1, int, OP_READ), MAPPED(-2, 2, int, OP_RW), DIRECT(1, double, OP_WRITE));
+  op_par_loop(long_scratch, "scalar host", edges, DIRECT(1, int, OP_READ), DIRECT(1, double, OP_RW));
   op_par_loop(tangent, "lanes", edges, DIRECT(1, Dual, OP_READ), op_arg_gbl(&total, 1, "Dual", OP_INC));
 }
