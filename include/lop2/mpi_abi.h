@@ -21,7 +21,8 @@ typedef struct halo_list_core {
   idx_l_t *disps;
   // The length of each rank's part.
   idx_l_t *sizes;
-  // For exports, local numbers. For imports, the owner's numbers from before it put its core first.
+  // For exports, local numbers. For imports, the owner's: from before it put its core first, unless the mesh has
+  // been renumbered.
   idx_l_t *list;
 } halo_list_core;
 

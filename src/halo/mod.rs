@@ -3,11 +3,13 @@
 //! Owners compute. An element that reaches another rank's elements also runs there, in that rank's exec halo. Whatever
 //! else owned and exec elements reach is the non-exec halo.
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
 use crate::base::{Global, Local, MapId, Result, SetId};
 use crate::comm::{Comm, Sorter, by_rank};
 use crate::forest::{Blocks, Forest, Links, RowSet, renumber_links};
-use crate::mesh::layout::{self, Rows, RowsMut};
-use crate::mesh::{Entries, Map, Mesh, Origin, Role, Sizes, Storage};
+use crate::mesh::layout::{Rows, RowsMut};
+use crate::mesh::{Entries, Map, Mesh, Origin, Role, Sizes, Storage, layout};
 use crate::sys::heap;
 
 /// One set's halo on this rank.
@@ -19,7 +21,7 @@ pub struct Halo {
     pub export_exec: Links,
     /// Owned rows that other ranks only read.
     pub export_nonexec: Links,
-    /// The exec halo, by each owner's numbers from before it put its core first.
+    /// The exec halo, by each owner's numbers. Until rows are renumbered, those are from before it put its core first.
     pub import_exec: Links,
     /// The non-exec halo, likewise.
     pub import_nonexec: Links,
@@ -31,10 +33,20 @@ impl Halo {
         self.forest.roots.is_empty() && self.forest.leaves.is_empty()
     }
 
-    /// Gives each owned row the new number that `renumber` says. Other ranks need not know.
+    /// Gives each owned row the new number that `renumber` says. Exchanges need no more.
     pub fn renumber_owned(&mut self, renumber: impl Fn(Local) -> Local) {
         for links in [&mut self.forest.roots, &mut self.export_exec, &mut self.export_nonexec] {
             renumber_links(links, &renumber);
+        }
+    }
+
+    /// Collective. Gives the imported rows the numbers that their owners now have for them.
+    pub fn update_imports(&mut self, comm: &dyn Comm) {
+        let Self { export_exec, export_nonexec, import_exec, import_nonexec, .. } = self;
+        for (exports, imports) in [(export_exec, import_exec), (export_nonexec, import_nonexec)] {
+            let sends: Vec<_> = exports.iter().map(|(rank, rows)| (*rank, cast_slice(rows))).collect();
+            let mut receives: Vec<_> = imports.iter_mut().map(|(rank, rows)| (*rank, cast_slice_mut(rows))).collect();
+            comm.swap(&sends, &mut receives);
         }
     }
 }

@@ -24,7 +24,8 @@ pub struct halo_list_core {
     pub disps: *mut idx_l_t,
     /// The length of each rank's part.
     pub sizes: *mut idx_l_t,
-    /// For exports, local numbers. For imports, the owner's numbers from before it put its core first.
+    /// For exports, local numbers. For imports, the owner's: from before it put its core first, unless the mesh has
+    /// been renumbered.
     pub list: *mut idx_l_t,
 }
 

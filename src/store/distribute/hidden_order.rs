@@ -165,7 +165,7 @@ pub(super) fn renumber_on_ranks(store: &mut Store) -> Result<()> {
         moved = renumber_sets(store, start, &blocks, |set| may_move[set.0]);
     }
     store.distribution.has_renumbered = store.comm().sum(store.distribution.has_renumbered.into()) > 0;
-    store.comm().agree(moved)
+    renumbering::conclude(store, moved)
 }
 
 fn would_pay(store: &Store) -> bool {

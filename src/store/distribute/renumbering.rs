@@ -48,7 +48,18 @@ pub(super) fn as_requested(store: &mut Store) -> Result<()> {
     let start = Instant::now();
     let blocks = blocks_of_connected_sets(store);
     let moved = undo_hidden(store).and_then(|()| apply(store, orders_for_locality(store), &blocks, start));
-    store.comm().agree(moved)
+    conclude(store, moved)
+}
+
+/// Collective. Ends a move of rows. Programs that exchange halos by hand read the import lists, so those follow.
+pub(super) fn conclude(store: &mut Store, moved: Result<()>) -> Result<()> {
+    store.comm().agree(moved)?;
+    if store.distribution.has_renumbered {
+        for halo in store.distribution.halos.iter_mut().flatten() {
+            halo.update_imports(&*store.context.comm);
+        }
+    }
+    Ok(())
 }
 
 /// Collective. The declared numbering of each set that a map starts or ends at.
@@ -82,14 +93,15 @@ pub(super) fn apply(store: &mut Store, orders: Orders, blocks: &[Option<Blocks>]
     moved
 }
 
-/// Undoes the renumbering of two sets whose rows an overlay is about to tie together.
+/// Undoes the renumbering of two sets whose rows an overlay is about to tie together. Collective if there is any.
 pub fn line_up(store: &mut Store, sets: [SetId; 2]) -> Result<()> {
     let may_differ = sets[0] != sets[1] && store.distribution.has_renumbered && store.distribution.has_halos();
     if !may_differ || renumber::tied_sets(&store.mesh).is_superset(&sets.into()) {
         return Ok(());
     }
     moving::prepare(store)?;
-    undo(store, &sets)?;
+    let moved = undo(store, &sets);
+    conclude(store, moved)?;
     store.start_epoch()
 }
 
