@@ -3,7 +3,7 @@
 use super::clearing;
 use super::{Executor, ghosts};
 use crate::base::Result;
-use crate::schedule::{HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
+use crate::schedule::{ChainPlan, HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
 use crate::store::{Fresh, HaloRead, Place, Store, exchange};
 use crate::task::Loop;
 
@@ -15,7 +15,7 @@ impl Executor for Acquiring {
         match step {
             Step::Loop(LoopStep { call, checked, analysis, place, plan, core_reads_halos, .. }) => {
                 if let LoopPlan::Host(HostPlan::Serial { list: None } | HostPlan::Threads { list: None, .. }) = plan {
-                    clearing::leave_to_loop(store, call, analysis);
+                    clearing::leave_to_loop(store, call, analysis, false);
                 }
                 acquire(store, call, &analysis.halo_reads, *place)?;
                 if *core_reads_halos {
@@ -30,6 +30,9 @@ impl Executor for Acquiring {
             }
             Step::Chain(chain) => {
                 for LoopStep { call, analysis, place, .. } in &chain.loops {
+                    if let ChainPlan::Fronts(_) = chain.plan {
+                        clearing::leave_to_loop(store, call, analysis, true);
+                    }
                     acquire(store, call, &analysis.halo_reads, *place)?;
                 }
                 self.0.run(step, store)?;

@@ -5,8 +5,9 @@ use crate::store::Store;
 use crate::task::{Analysis, Loop};
 
 /// Leaves to a host loop in storage order the uncleared dats of which each of its elements has just its own row.
+/// `in_fronts`, it must write them, or later loops would not wait for it.
 #[inline]
-pub fn leave_to_loop(store: &mut Store, call: &Loop<'_>, analysis: &Analysis) {
+pub fn leave_to_loop(store: &mut Store, call: &Loop<'_>, analysis: &Analysis, in_fronts: bool) {
     if !store.temporaries.has_uncleared() {
         return;
     }
@@ -17,6 +18,9 @@ pub fn leave_to_loop(store: &mut Store, call: &Loop<'_>, analysis: &Analysis) {
     }
     for (position, _) in analysis.pattern.dats() {
         let Some(arg) = call.args[position].dat() else { continue };
+        if in_fronts && !analysis.pattern.is_written(position) {
+            continue;
+        }
         let is_direct = analysis.pattern.sharing(position).all(|arg| !arg.indirect);
         if is_direct && store.mesh[arg.dat].set == call.set && store.temporaries.cancel_clearing(arg.dat) {
             store.temporaries.for_the_loop.push(arg.dat);

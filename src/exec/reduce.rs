@@ -3,6 +3,7 @@
 use crate::base::Arithmetic;
 use crate::comm::Comm;
 use crate::pattern::{Field, Record, Rule};
+use crate::schedule::LoopStep;
 use crate::task::{Arg, GlobalArg};
 
 /// A loop's record, with the variables behind it.
@@ -11,7 +12,11 @@ pub struct Reducer<'a> {
     pub args: &'a [Arg],
 }
 
-impl Reducer<'_> {
+impl<'a> Reducer<'a> {
+    pub fn of(step: &LoopStep<'a>) -> Self {
+        Self { record: &step.analysis.record, args: step.call.args }
+    }
+
     fn global(&self, field: &Field) -> &GlobalArg {
         self.args[field.position].global().expect("fields are globals")
     }

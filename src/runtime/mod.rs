@@ -18,7 +18,7 @@ use crate::io::Files;
 use crate::operator::Costs;
 use crate::pattern::Reach;
 use crate::profile::{Profiler, SharedProfiler};
-use crate::schedule::{self, ChainStep, Scheduler, Step};
+use crate::schedule::{self, ChainPlan, ChainStep, Scheduler, Step};
 use crate::store::{Place, Store, distribute};
 use crate::sys::fork::Process;
 use crate::sys::thrown::Thrown;
@@ -113,6 +113,10 @@ impl Runtime {
             return blaming(first, || self.execute(first)).map(|()| 1);
         };
         let tasks = &tasks[..plan.loops()];
+        if let ChainPlan::LoopByLoop { .. } = plan {
+            tasks.iter().try_for_each(|task| blaming(task, || self.execute(task)))?;
+            return Ok(tasks.len());
+        }
         let mut loops = Vec::with_capacity(tasks.len());
         for task in tasks {
             loops.push(blaming(task, || {

@@ -1,12 +1,28 @@
 //! The plans that run several loops as one step.
 
+use std::rc::Rc;
+
+use super::fronts::Fronts;
+
 /// Which executor runs some consecutive loops of a chain, and how.
 #[derive(Clone)]
-pub enum ChainPlan {}
+pub enum ChainPlan {
+    /// Each is a step by itself, for this reason.
+    LoopByLoop {
+        loops: usize,
+        #[expect(dead_code, reason = "no event carries it yet")]
+        why: &'static str,
+    },
+    /// The CPU runs them block by block.
+    Fronts(Rc<Fronts>),
+}
 
 impl ChainPlan {
     /// How many it is for.
     pub fn loops(&self) -> usize {
-        match *self {}
+        match self {
+            Self::LoopByLoop { loops, .. } => *loops,
+            Self::Fronts(fronts) => fronts.loops(),
+        }
     }
 }

@@ -1,13 +1,12 @@
 //! Plans for loops whose results follow their elements' numbers, and not where those are stored or who runs them.
 
 use std::rc::Rc;
-use std::time::Instant;
 
 use super::declared::fill_halo;
 use super::deferral::Simulation;
+use super::threads::timed;
 use super::{Declared, Deferral, LevelPlan, Pieces, Queues, ThreadPlan, levels};
 use crate::base::{Access, Local, Result, SetId};
-use crate::events::ActivityKind;
 use crate::mesh::Mesh;
 use crate::pattern::{Column, Conflicts, Reach, Section};
 use crate::store::{Cache, HaloRead, Store};
@@ -149,14 +148,6 @@ impl OrderedPlans {
         let plan = self.levels.get_or_make(store.joint_version(&key.columns), key.clone(), plan)?;
         Ok(Sequence::Levels(key, plan))
     }
-}
-
-/// Makes a plan, and reports the time that it takes.
-pub(super) fn timed<T>(store: &Store, call: &Loop<'_>, plan: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
-    let start = Instant::now();
-    let plan = plan()?;
-    store.context.events.activity(ActivityKind::Plan, call.name, start);
-    Ok(Rc::new(plan))
 }
 
 fn plan_pieces(mesh: &Mesh, key: &PiecesKey, contested: &[Column], numbers: &Declared) -> Result<PiecePlan> {

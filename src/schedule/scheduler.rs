@@ -4,19 +4,19 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::edited_maps::follow_map_edits;
-use super::ordered::{OrderedPlans, timed};
-use super::{ByTarget, ChainPlan, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, ThreadPlan, operator};
+use super::fronts::FrontPlanner;
+use super::ordered::OrderedPlans;
+use super::threads::{ThreadPlans, timed};
+use super::{ByTarget, ChainPlan, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, operator};
 use crate::base::{Local, Result, SetId};
-use crate::pattern::{Column, Conflicts, Reach, Section};
+use crate::pattern::{Column, Reach};
 use crate::store::{Cache, Place, Store, hidden_order};
 use crate::task::{Analysis, Loop, LoopTask, Order, Task, Work};
 
-/// Dats are left out, so that loops on different dats share a plan.
-type ThreadPlanKey = (SetId, Reach, Rc<[Column]>);
-
 #[derive(Default)]
 pub struct Scheduler {
-    threads: Cache<ThreadPlanKey, Rc<[ThreadPlan; 3]>>,
+    threads: ThreadPlans,
+    fronts: FrontPlanner,
     by_target: Cache<(SetId, Column, usize), Rc<ByTarget>>,
     ordered: OrderedPlans,
 }
@@ -38,8 +38,15 @@ impl Scheduler {
     }
 
     /// A plan that runs the first two or more of `tasks` together, if one would gain. Those are all loops.
-    pub fn plan_chain(&mut self, _tasks: &[Task], _store: &mut Store) -> Result<Option<ChainPlan>> {
-        Ok(None)
+    pub fn plan_chain(&mut self, tasks: &[Task], store: &mut Store) -> Result<Option<ChainPlan>> {
+        let loops = if store.comm().size() == 1 { FrontPlanner::candidates(tasks, store) } else { 0 };
+        if loops < 2 {
+            return Ok(None);
+        }
+        Ok(Some(match self.fronts.plan(&tasks[..loops], &[], &mut self.threads, store)? {
+            Ok(fronts) => ChainPlan::Fronts(fronts),
+            Err(why) => ChainPlan::LoopByLoop { loops, why },
+        }))
     }
 
     /// The step for one of the loops that such a plan is for.
@@ -108,18 +115,7 @@ impl Scheduler {
         if threads == 1 {
             return Ok(HostPlan::Serial { list });
         }
-        Ok(HostPlan::Threads { list, sections: self.thread_plans(store, call, analysis)? })
-    }
-
-    fn thread_plans(&mut self, store: &Store, call: &Loop<'_>, analysis: &Analysis) -> Result<Rc<[ThreadPlan; 3]>> {
-        let key = (call.set, analysis.reach, Rc::clone(&analysis.contested_columns));
-        self.threads.get_or_make(store.version(&*analysis.contested_columns), key, |(set, reach, columns)| {
-            let conflicts = Conflicts::new(&store.mesh, columns);
-            let sizes = store.mesh[*set].sizes;
-            let threads = store.context.pool.threads();
-            let plan = |section: Section| ThreadPlan::new(section.elements(sizes, *reach), &conflicts, threads);
-            timed(store, call, || Ok(Section::ALL.map(plan)))
-        })
+        Ok(HostPlan::Threads { list, sections: self.threads.of(store, call, analysis)? })
     }
 
     fn by_target(&mut self, store: &Store, call: &Loop<'_>, column: Column, threads: usize) -> Result<Rc<ByTarget>> {

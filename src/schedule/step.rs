@@ -68,7 +68,6 @@ pub enum HostPlan {
 /// Consecutive loops of a chain, which one plan runs together.
 pub struct ChainStep<'a> {
     pub loops: Vec<LoopStep<'a>>,
-    #[expect(dead_code, reason = "no back end has a plan yet")]
     pub plan: ChainPlan,
 }
 

@@ -4,10 +4,16 @@
 //! well-ordered mesh, that is nearly all of them, in a few long runs. The blocks that cross shares are coloured.
 
 use std::ops::Range;
+use std::rc::Rc;
+use std::time::Instant;
 
 use super::colour::{by_colour, colour};
+use crate::base::{Result, SetId};
+use crate::events::ActivityKind;
 use crate::mesh::layout::{self, WORTH_SHARING};
-use crate::pattern::Conflicts;
+use crate::pattern::{Column, Conflicts, Reach, Section};
+use crate::store::{Cache, Store};
+use crate::task::{Analysis, Loop};
 
 /// The elements in a block. Long blocks of a scattered mesh need hundreds of colours; then short ones are taken.
 const BLOCK_LENGTHS: [usize; 2] = [128, 16];
@@ -23,6 +29,11 @@ impl Phase {
     /// Whether only the first thread has work.
     pub fn is_serial(&self) -> bool {
         self.0.iter().skip(1).all(Vec::is_empty)
+    }
+
+    /// The most elements that any thread has.
+    pub fn longest_share(&self) -> usize {
+        self.0.iter().map(|runs| runs.iter().map(Range::len).sum()).max().unwrap_or(0)
     }
 
     pub(super) fn add(&mut self, thread: usize, block: Range<usize>) {
@@ -85,6 +96,34 @@ impl ThreadPlan {
             _ => self.phases.push(phase),
         }
     }
+}
+
+/// Dats are left out, so that loops on different dats share a plan.
+type Key = (SetId, Reach, Rc<[Column]>);
+
+#[derive(Default)]
+pub struct ThreadPlans(Cache<Key, Rc<[ThreadPlan; 3]>>);
+
+impl ThreadPlans {
+    /// Those of a loop's three sections.
+    pub fn of(&mut self, store: &Store, call: &Loop<'_>, analysis: &Analysis) -> Result<Rc<[ThreadPlan; 3]>> {
+        let key = (call.set, analysis.reach, Rc::clone(&analysis.contested_columns));
+        self.0.get_or_make(store.version(&*analysis.contested_columns), key, |(set, reach, columns)| {
+            let conflicts = Conflicts::new(&store.mesh, columns);
+            let sizes = store.mesh[*set].sizes;
+            let threads = store.context.pool.threads();
+            let plan = |section: Section| ThreadPlan::new(section.elements(sizes, *reach), &conflicts, threads);
+            timed(store, call, || Ok(Section::ALL.map(plan)))
+        })
+    }
+}
+
+/// Makes a plan, and reports the time that it takes.
+pub(super) fn timed<T>(store: &Store, call: &Loop<'_>, plan: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+    let start = Instant::now();
+    let plan = plan()?;
+    store.context.events.activity(ActivityKind::Plan, call.name, start);
+    Ok(Rc::new(plan))
 }
 
 /// The thread whose shares hold every contested row of a block. Halo rows count as the last thread's.

@@ -50,6 +50,12 @@ impl<K, V> Default for Cache<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Cache<K, V> {
+    /// The value for `key`, if there is one for this version.
+    pub fn get(&self, version: Version, key: &K) -> Option<&V> {
+        let (made_for, value) = self.0.get(version.epoch)?.get(key)?;
+        (*made_for == version).then_some(value)
+    }
+
     /// The value for `key`, which `make` makes unless there is one for this version.
     pub fn get_or_make(&mut self, version: Version, key: K, make: impl FnOnce(&K) -> Result<V>) -> Result<V> {
         let entries = self.0.get_mut(version.epoch);

@@ -21,7 +21,7 @@ mod statement;
 pub(crate) mod temporary;
 pub(crate) mod validate;
 
-pub(crate) use cache::{Cache, Version};
+pub(crate) use cache::{Cache, PerEpoch, Version};
 pub(crate) use data::Store;
 pub use declare::Contents;
 pub(crate) use distribute::hidden_order;

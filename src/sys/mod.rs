@@ -28,6 +28,6 @@ pub(crate) mod thrown;
 mod vectors;
 
 pub(crate) use buffer::HostBuffer;
-pub(crate) use pool::{Gate, Pool, Team};
+pub(crate) use pool::{Gate, Partner, Pool, Team};
 pub(crate) use shared::Shared;
 pub(crate) use vectors::{prefetch, with_wide_vectors};

@@ -68,6 +68,11 @@ impl CheckedCall {
         globals.chain(captured).map(Variable::addresses).chain(constants)
     }
 
+    /// Whether its kernel is known to stay within the declared dims of its results.
+    pub fn has_bounded_results(&self) -> bool {
+        self.copies.results.is_some()
+    }
+
     /// Takes a test's word that threads may run its kernel, and that this may wait.
     #[cfg(test)]
     pub fn threaded(mut self, grain: super::Grain) -> Self {

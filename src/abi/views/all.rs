@@ -166,7 +166,9 @@ impl Views {
             let is_empty = mesh[mesh[id].from].sizes.runnable() == 0;
             ensure!(is_empty, "the program has set the table of map {:?} to NULL", mesh[id].name);
         }
-        if made_from && (self.watch.raw_access.writes_maps || view.is_lent) {
+        let may_change = self.watch.raw_access.writes_maps || view.is_lent;
+        store.edits.may_go_unseen |= may_change && !made_from;
+        if may_change && made_from {
             edits::note_map_access(store, id, view.visit.withdraw());
             if self.watch.raw_access.maps == Exposure::Direct && !view.is_lent {
                 view.seal(&store.mesh[id].entries);

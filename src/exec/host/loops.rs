@@ -136,7 +136,7 @@ fn run_section(plan: &ThreadPlan, bindings: &[Vec<Binding>], walk: &Walk<'_>, st
 }
 
 /// Runs `elements`, and lets halo messages advance after each `period` of them: many MPIs move them only when called.
-fn run_polling(exchanges: &mut Exchanges, period: u32, elements: Range<usize>, run: impl Fn(Range<usize>)) {
+pub(super) fn run_polling(exchanges: &mut Exchanges, period: u32, elements: Range<usize>, run: impl Fn(Range<usize>)) {
     let period = if exchanges.are_pending() { period as usize } else { elements.len().max(1) };
     for block in layout::blocks(elements, period) {
         run(block);

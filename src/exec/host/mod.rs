@@ -1,7 +1,9 @@
 //! Runs steps on the CPU.
 
+mod fronts;
 mod loops;
 pub mod operators;
 mod walk;
 
+pub use fronts::FrontExecutor;
 pub use loops::HostExecutor;

@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::device;
 use super::host::HostBuffers;
 use super::run::{OrderedRun, Terms};
+use super::tallied::Tallied;
 use super::tally::Rules;
 use super::tree::{Nodes, Tree};
 use crate::base::Result;
@@ -50,19 +51,10 @@ impl OrderedExecutor {
     }
 
     /// Runs this rank's elements on the CPU, and folds their terms into the program's variables.
-    pub fn run_tallied(
-        &mut self,
-        step: &LoopStep<'_>,
-        plan: &OrderedPlan,
-        reducer: &Reducer<'_>,
-        store: &mut Store,
-    ) -> Result<()> {
-        let start = reducer.start();
-        let rules = &Rules::new(reducer, &start);
-        let mut terms = Terms::new(reducer, &start);
-        self.host.run(OrderedRun { step, plan, rules }, &mut terms, store)?;
-        let _mode = StandardMode::enter();
-        reducer.commit(&terms.tally.into_record(rules), &start);
+    pub fn run_tallied(&mut self, step: &LoopStep<'_>, plan: &OrderedPlan, store: &mut Store) -> Result<()> {
+        let mut tallied = Tallied::new(step, plan, &mut self.host);
+        tallied.run(store)?;
+        tallied.commit();
         Ok(())
     }
 }

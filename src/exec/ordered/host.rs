@@ -1,6 +1,6 @@
 //! Runs an ordered loop on the CPU.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
 
@@ -113,7 +113,7 @@ impl HostBuffers {
     }
 
     /// Has `work` done by a worker for each thread, and adds their terms to `terms`.
-    fn with_workers(
+    pub(super) fn with_workers(
         &mut self,
         mesh: &Mesh,
         OrderedRun { step, plan, rules }: OrderedRun<'_>,
@@ -157,14 +157,18 @@ impl HostBuffers {
 }
 
 /// A worker for each thread.
-struct Workers<'a>(Vec<Mutex<Worker<'a>>>);
+pub(super) struct Workers<'a>(Vec<Mutex<Worker<'a>>>);
 
 impl<'a> Workers<'a> {
+    pub fn of(&self, thread: usize) -> MutexGuard<'_, Worker<'a>> {
+        self.0[thread].lock().expect("a panic ends the loop")
+    }
+
     /// Runs `work` on the first `threads` threads.
     fn run(&self, pool: &Pool, threads: usize, work: impl Fn(usize, &mut Worker<'a>) + Sync) {
         let task = |thread: usize| {
             if thread < threads {
-                work(thread, &mut self.0[thread].lock().expect("a panic ends the loop"));
+                work(thread, &mut self.of(thread));
             }
         };
         if threads > 1 { pool.run(&task) } else { task(0) }

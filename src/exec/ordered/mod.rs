@@ -7,8 +7,11 @@ mod host;
 mod run;
 mod scratch;
 mod streams;
+mod tallied;
 mod tally;
 mod tree;
 mod worker;
 
 pub use executor::OrderedExecutor;
+pub use host::HostBuffers;
+pub use tallied::{Runner, Tallied};

@@ -67,6 +67,16 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Runs any owned elements of a loop that has no streams.
+    pub fn run_plain(&mut self, elements: Range<usize>) {
+        let rest = elements.end - elements.len() % LANES;
+        for part in [elements.start..rest, rest..elements.end] {
+            for elements in layout::blocks(part, self.job.arguments.longest) {
+                self.run_piece(elements, 0, true);
+            }
+        }
+    }
+
     /// Runs a piece, or part of a plain one.
     fn run_piece(&mut self, elements: Range<usize>, piece: usize, owned: bool) {
         let job = self.job;

@@ -43,6 +43,8 @@ pub struct Edits {
     pub shortened: BTreeSet<SetId>,
     /// Grows whenever the program changes a set's size.
     pub size_changes: u64,
+    /// Whether the program may change a map that is not being watched, as no loop has needed that.
+    pub may_go_unseen: bool,
     /// The bytes that calls have read so far, only to find out whether the program has changed them.
     pub bytes_compared: Cell<u64>,
 }

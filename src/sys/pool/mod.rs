@@ -4,8 +4,10 @@
 
 mod contention;
 mod home;
+mod milestones;
 mod openmp;
 mod stack;
+mod wait;
 mod work;
 
 use std::cell::{RefCell, UnsafeCell};
@@ -22,7 +24,10 @@ use super::{affinity, float, sanitizer};
 use crate::base::{Error, Result};
 use contention::Monitor;
 use home::Home;
+use milestones::Milestones;
+pub use milestones::Partner;
 use openmp::OpenMpTeam;
+use wait::{wait_for_work, wait_until};
 use work::{Progress, Task, Work};
 
 /// How long an idle worker stays awake: longer than the gap between two loops, shorter than any output or set-up.
@@ -41,9 +46,14 @@ pub struct Team {
     pub stack_bytes: Option<usize>,
 }
 
-#[cfg(test)]
 impl Team {
+    /// How often a thread that waits looks, before it yields.
+    fn spins(&self) -> u32 {
+        if self.crowded { 0 } else { 2000 }
+    }
+
     /// A team that shares the caller's CPUs.
+    #[cfg(test)]
     pub fn unbound(threads: usize) -> Self {
         Self { places: vec![Vec::new(); threads], homes: Vec::new(), crowded: true, stack_bytes: None }
     }
@@ -92,6 +102,7 @@ unsafe impl Sync for Shared {}
 pub struct Pool {
     team: Team,
     workers: RefCell<Option<Workers>>,
+    milestones: Milestones,
     callers_cpus: Vec<usize>,
     gate: RefCell<Option<Arc<dyn Gate>>>,
 }
@@ -99,7 +110,14 @@ pub struct Pool {
 impl Pool {
     /// A pool for `team`. No thread starts yet.
     pub fn new(team: Team) -> Self {
-        Self { team, workers: RefCell::default(), callers_cpus: affinity::thread_cpus(), gate: RefCell::default() }
+        let milestones = Milestones::new(team.places.len(), team.spins());
+        Self {
+            team,
+            milestones,
+            workers: RefCell::default(),
+            callers_cpus: affinity::thread_cpus(),
+            gate: RefCell::default(),
+        }
     }
 
     /// The number of threads, the caller included.
@@ -129,13 +147,26 @@ impl Pool {
 
     /// The same, with `own_share` in the place of `task(0)`. That stays on the calling thread, so it may use anything.
     pub fn run_beside(&self, task: Task<'_>, own_share: impl FnOnce()) {
-        let Some(gate) = self.gate.borrow().clone() else { return self.fork_and_join(task, own_share, true) };
-        let _waiting = self.pause();
-        // Counters follow particular threads.
-        self.fork_and_join(&|thread| working(&*gate, || task(thread)), || working(&*gate, own_share), false);
+        self.run_gated(task, own_share, false);
     }
 
-    fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce(), may_use_openmp: bool) {
+    /// The same, where the threads may wait for one another.
+    pub fn run_together(&self, task: &(dyn Fn(&Partner<'_>) + Sync), own_share: impl FnOnce(&Partner<'_>)) {
+        let milestones = &self.milestones;
+        self.run_gated(&|thread| task(&milestones.enter(thread)), || own_share(&milestones.enter(0)), true);
+    }
+
+    fn run_gated(&self, task: Task<'_>, own_share: impl FnOnce(), must_overlap: bool) {
+        let Some(gate) = self.gate.borrow().clone() else {
+            return self.fork_and_join(task, own_share, true, must_overlap);
+        };
+        let _waiting = self.pause();
+        // Counters follow particular threads.
+        let task = |thread| working(&*gate, || task(thread));
+        self.fork_and_join(&task, || working(&*gate, own_share), false, must_overlap);
+    }
+
+    fn fork_and_join(&self, task: Task<'_>, own_share: impl FnOnce(), may_use_openmp: bool, must_overlap: bool) {
         let mut slot = self.workers.borrow_mut();
         let workers = match &mut *slot {
             Some(workers) if workers.process.is_current() => workers,
@@ -149,9 +180,9 @@ impl Pool {
         let mut own_result = Ok(());
         let mut run_own_share =
             || own_result = own_share.take().map_or(Ok(()), |it| catch_unwind(AssertUnwindSafe(it)));
-        match workers.openmp_team.as_ref().filter(|team| may_use_openmp && team.is_available()) {
-            Some(team) => team.run(work, &workers.shared.progress, &mut run_own_share),
-            None => workers.run(work, &mut run_own_share),
+        let team = workers.openmp_team.as_ref().filter(|team| may_use_openmp && team.is_available());
+        if !team.is_some_and(|team| team.run(work, must_overlap, &workers.shared.progress, &mut run_own_share)) {
+            workers.run(work, &self.milestones, &mut run_own_share);
         }
         let progress = &workers.shared.progress;
         if progress.flags.load(Relaxed) != 0 {
@@ -200,7 +231,7 @@ impl Workers {
         let shared = Arc::new(Shared {
             order: Order { round: AtomicUsize::new(0), work: UnsafeCell::new(None) },
             progress: Progress::default(),
-            spins: if team.crowded { 0 } else { 2000 },
+            spins: team.spins(),
             is_contended: AtomicBool::new(false),
             ids: Mutex::default(),
         });
@@ -235,20 +266,14 @@ impl Workers {
     }
 
     /// Runs a round on the workers. `own_share` must not panic.
-    fn run(&mut self, work: Work, own_share: &mut dyn FnMut()) {
+    fn run(&mut self, work: Work, milestones: &Milestones, own_share: &mut dyn FnMut()) {
         self.home.keep();
         self.announce(Some(work));
         own_share();
         let Shared { progress, spins, .. } = &*self.shared;
-        let mut waiting_since = None;
-        let rest = || {
-            waiting_since.get_or_insert_with(Instant::now);
-            thread::yield_now();
-        };
-        wait_until(*spins, || progress.unfinished.load(Acquire) == 0, rest);
+        let is_late = wait_for_work(*spins, || progress.unfinished.load(Acquire) == 0);
         sanitizer::acquire(progress);
-        let is_late = waiting_since.is_some_and(|start| start.elapsed() > contention::LATE);
-        if self.monitor.is_due(is_late) {
+        if self.monitor.is_due(is_late | milestones.take_lateness()) {
             self.look_for_competitors();
         }
     }
@@ -316,17 +341,6 @@ fn serve(shared: &Shared, thread: usize, place: &[usize], mut home: Home) {
     }
 }
 
-fn wait_until(mut spins: u32, ready: impl Fn() -> bool, mut rest: impl FnMut()) {
-    while !ready() {
-        if spins > 0 {
-            spins -= 1;
-            std::hint::spin_loop();
-        } else {
-            rest();
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -359,8 +373,25 @@ mod tests {
     }
 
     #[test]
+    fn a_thread_waits_for_what_another_announces_in_this_round() {
+        let pool = Pool::new(Team::unbound(3));
+        for _ in 0..50 {
+            let order = Mutex::new(Vec::new());
+            let share = |partner: &Partner<'_>| {
+                if partner.thread < 2 {
+                    partner.wait_for(partner.thread + 1, 7);
+                }
+                order.lock().unwrap().push(partner.thread);
+                partner.announce(7);
+            };
+            pool.run_together(&share, share);
+            assert_eq!(order.into_inner().unwrap(), [2, 1, 0]);
+        }
+    }
+
+    #[test]
     #[should_panic(expected = "a worker thread panicked")]
     fn a_workers_panic_reaches_the_caller() {
-        Pool::new(Team::unbound(2)).run(&|thread| assert_eq!(thread, 0));
+        Pool::new(Team::unbound(2)).run_together(&|partner| assert_eq!(partner.thread, 0), |own| own.wait_for(1, 1));
     }
 }

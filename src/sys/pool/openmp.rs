@@ -105,8 +105,9 @@ impl OpenMpTeam {
             && self.runtime.can_supply(self.stacks.len() + 1)
     }
 
-    /// Runs a round. `own_share` must not panic.
-    pub fn run(&self, work: Work, progress: &Progress, own_share: &mut dyn FnMut()) {
+    /// Runs a round, and returns whether it has. It does not if the shares `must_overlap`, and it gets too few threads for
+    /// that. `own_share` must not panic.
+    pub fn run(&self, work: Work, must_overlap: bool, progress: &Progress, own_share: &mut dyn FnMut()) -> bool {
         struct ForTheMaster<'a>(Cell<Option<&'a mut dyn FnMut()>>);
         // SAFETY: only thread 0 uses it, and that is the caller.
         unsafe impl Sync for ForTheMaster<'_> {}
@@ -114,6 +115,9 @@ impl OpenMpTeam {
         self.runtime.region(&move |number, size| {
             let own_share = &*own_share;
             // A runtime may give a region fewer threads than it said.
+            if must_overlap && size <= self.stacks.len() {
+                return;
+            }
             for share in (number..=self.stacks.len()).step_by(size) {
                 let Some(stack) = share.checked_sub(1).map(|index| &self.stacks[index]) else {
                     if let Some(own_share) = own_share.0.take() {
@@ -126,5 +130,6 @@ impl OpenMpTeam {
                 programs.restore();
             }
         });
+        own_share.0.take().is_none()
     }
 }
