@@ -81,11 +81,15 @@ impl Context {
     /// Emits the start or the end of something. If a view times that by the host's clock, waits for the device first.
     #[inline(always)]
     pub fn emit_in_sync(&self, event: Event<'_>) -> Result<()> {
-        if self.open_device.is_some() && self.events.needs_idle_device(event) {
-            self.synchronize()?;
-        }
+        self.settle_for(event)?;
         self.events.emit(event);
         Ok(())
+    }
+
+    /// That wait alone.
+    #[inline(always)]
+    pub fn settle_for(&self, event: Event<'_>) -> Result<()> {
+        if self.open_device.is_some() && self.events.needs_idle_device(event) { self.synchronize() } else { Ok(()) }
     }
 
     /// Has the device emit the times that it still owes.

@@ -19,10 +19,11 @@ const SAMPLING_PERIOD: u64 = 31;
 /// The most stretches between events that are unread.
 const MOST_BETWEEN_EVENTS: usize = 256;
 
-/// One span's work.
+/// One span's work, or one part of a group's.
 struct Sample {
     stretch: Stretch,
-    ticket: Ticket,
+    /// Those whom it is for, with their shares.
+    tickets: Vec<(Ticket, f64)>,
     /// The stream's overhead when it started; once it has stopped, how much of that it has timed.
     overhead: Duration,
 }
@@ -30,11 +31,20 @@ struct Sample {
 #[derive(Default)]
 struct State {
     open: Option<Sample>,
-    /// How often each task has been called.
-    calls: FxHashMap<NameId, u64>,
+    /// How often each task has been called: alone, and in groups.
+    calls: FxHashMap<NameId, [u64; 2]>,
     /// For each method, oldest first.
     unread: [VecDeque<Sample>; 2],
-    samples: u64,
+}
+
+impl State {
+    /// Returns whether that call is to be timed.
+    fn count_call(&mut self, ticket: Ticket) -> bool {
+        let Some(task) = ticket.task else { return false };
+        let calls = &mut self.calls.entry(task).or_default()[usize::from(ticket.member.is_some())];
+        *calls += 1;
+        *calls <= COLD_CALLS || calls.is_multiple_of(SAMPLING_PERIOD)
+    }
 }
 
 pub struct Sampler {
@@ -47,30 +57,37 @@ impl Sampler {
         Self { timer: Rc::clone(timer), state: RefCell::default() }
     }
 
-    /// Notes that the latest span's work is about to be queued. Returns where its kernels must leave their stamps, or 0.
+    /// Notes that the work of the latest span is about to be queued: its `task`'s, or that of its group's running loops.
+    /// Returns where its kernels must leave their stamps, or 0.
     pub fn start(&self, events: &Events, task: Option<NameId>, method: Method) -> Result<u64> {
-        let State { open, calls, samples, .. } = &mut *self.state.borrow_mut();
-        let is_due = |task| {
-            let calls = calls.entry(task).or_default();
-            *calls += 1;
-            *calls <= COLD_CALLS || calls.is_multiple_of(SAMPLING_PERIOD)
-        };
-        *open = None;
-        if events.is_paused() || !(events.is_traced() || task.is_some_and(is_due)) {
+        let state = &mut *self.state.borrow_mut();
+        state.open = None;
+        if events.is_paused() {
             return Ok(0);
         }
-        *samples += 1;
-        let ticket = Ticket { number: *samples, task };
-        let sample = Sample { stretch: self.timer.start(method)?, ticket, overhead: events.overhead() };
-        Ok(open.insert(sample).stretch.stamps)
+        let mut is_due = events.is_traced();
+        events.for_each_ticket(task, |ticket, _| is_due |= state.count_call(ticket));
+        if !is_due {
+            return Ok(0);
+        }
+        let mut tickets = Vec::new();
+        events.for_each_ticket(task, |ticket, share| tickets.push((ticket, share)));
+        let sample = Sample { stretch: self.timer.start(method)?, tickets, overhead: events.overhead() };
+        Ok(state.open.insert(sample).stretch.stamps)
     }
 
     /// Notes that all of it has been queued.
     pub fn stop(&self, events: &Events) -> Result<()> {
+        if events.is_in_group() && events.needs_idle_device(Event::GroupEnded(&[])) {
+            // Or the host's clock would give this part's time to a later one.
+            self.timer.device.synchronize()?;
+        }
         let State { open, unread: [between_events, stamped], .. } = &mut *self.state.borrow_mut();
         let Some(mut sample) = open.take() else { return Ok(()) };
         sample.stretch.stop()?;
-        events.emit(Event::Queued(sample.ticket));
+        for &(ticket, _) in &sample.tickets {
+            events.emit(Event::Queued(ticket));
+        }
         let is_stamped = sample.stretch.stamps != 0;
         // The device idles between events while the host plans or compiles.
         sample.overhead = if is_stamped { Duration::ZERO } else { events.overhead() - sample.overhead };
@@ -92,7 +109,11 @@ impl Sample {
     fn deliver(self, events: &Events) -> Result<()> {
         let Interval { start, seconds } = self.stretch.interval()?;
         let seconds = (seconds - self.overhead.as_secs_f64()).max(0.0);
-        events.emit(Event::DeviceTimed(self.ticket, Interval { start: start + self.overhead, seconds }));
+        let mut start = start + self.overhead;
+        for (ticket, share) in self.tickets {
+            events.emit(Event::DeviceTimed(ticket, Interval { start, seconds: share * seconds }));
+            start += Duration::from_secs_f64(share * seconds);
+        }
         Ok(())
     }
 }
@@ -101,7 +122,7 @@ impl Sample {
 mod tests {
     use super::*;
     use crate::device::Emulated;
-    use crate::events::{Now, Tracer};
+    use crate::events::{Now, Span, Tracer};
 
     struct Tickets(Rc<RefCell<Vec<u64>>>);
 
@@ -122,6 +143,7 @@ mod tests {
             let sampler = Sampler::new(&Timer::new(Rc::new(Emulated::default())));
             let calls = 4 * MOST_STAMPED;
             for call in 0..calls {
+                events.emit(Event::Began(Span::HandRun(None)));
                 assert_eq!(sampler.start(&events, None, method).unwrap() != 0, method == Method::Stamps);
                 sampler.stop(&events).unwrap();
                 if call == MOST_STAMPED + 7 {

@@ -30,7 +30,7 @@ pub struct Timer {
     /// The start of the last interval that was read from events.
     anchor: Cell<Option<(Event, Instant)>>,
     stamps: RefCell<StampBuffer>,
-    device: Rc<dyn Device>,
+    pub(super) device: Rc<dyn Device>,
 }
 
 #[derive(Default)]

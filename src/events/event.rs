@@ -32,6 +32,31 @@ impl Span {
     }
 }
 
+/// One of several loops that one step runs together. They make a *group*, which is one span.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub id: NameId,
+    pub on_device: bool,
+    pub class: &'static str,
+    /// What it would have to move if it ran alone.
+    pub bytes: usize,
+    /// Its share of the host's time so far, with its waits and without any activities.
+    pub seconds: f64,
+    /// How many parts of the step it has run in.
+    pub parts: u64,
+}
+
+impl Member {
+    pub fn new(id: NameId, on_device: bool, class: &'static str, bytes: usize) -> Self {
+        Self { id, on_device, class, bytes, seconds: 0.0, parts: 0 }
+    }
+
+    /// The span that it would have alone.
+    pub fn span(&self) -> Span {
+        Span::Task { id: self.id, on_device: self.on_device, class: self.class }
+    }
+}
+
 /// The library's work beside loops. Profiles hold these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,10 +80,12 @@ pub enum ActivityKind {
 /// Ties a device's time, which is known only later, to its span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket {
-    /// No other ticket has it.
+    /// No other span's tickets have it.
     pub number: u64,
     /// The span's task, if it is one.
     pub task: Option<NameId>,
+    /// The task's position, if the span is a group's. It has the same ticket in each part.
+    pub member: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +109,30 @@ pub enum Event<'a> {
     Ended {
         bytes: usize,
     },
+    /// Several tasks that have waited are about to run, as one or more spans.
+    ChainBegan,
+    /// `as_graph` is whether a device got any of their launches in a graph.
+    ChainEnded {
+        as_graph: bool,
+    },
+    /// Why a planner has not joined the chain's loops. It follows the word "because".
+    LoopByLoop(&'static str),
+    /// As `Began`, for a group.
+    GroupBegan(&'a [Member]),
+    /// A part of the group's step starts, in which the `loops` at these positions run. They share its time by their
+    /// traffic, and all else counts for the first of them.
+    Running {
+        loops: &'a [usize],
+        /// `fronts`, `fused` or `gathered`; or `None` for one loop that runs as it would alone.
+        way: Option<&'static str>,
+        /// What the part must move, if that is not its loops' traffic.
+        bytes: Option<usize>,
+    },
+    /// The running loops share the part's time by these weights instead, which have been measured.
+    #[allow(dead_code, reason = "no back end has a plan yet")]
+    Divided(&'a [f64]),
+    /// As `Ended`, with each loop's share.
+    GroupEnded(&'a [Member]),
     /// The program has named the loop that it ran last, which may have a name already.
     Named(NameId),
     /// All spans of the name `from`, which was a stand-in, belong to `to`.

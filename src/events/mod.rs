@@ -4,6 +4,7 @@
 //! So does a profile, which is a [`Tracer`].
 
 mod event;
+mod group;
 mod names;
 mod notices;
 mod sections;
@@ -12,7 +13,7 @@ mod table;
 mod timing;
 
 pub use event::ActivityKind;
-pub(crate) use event::{Event, Interval, Now, Span, Ticket};
+pub(crate) use event::{Event, Interval, Member, Now, Span, Ticket};
 pub(crate) use names::{NameId, Names};
 pub(crate) use notices::Notices;
 pub(crate) use sections::Section;

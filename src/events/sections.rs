@@ -114,6 +114,10 @@ impl Section {
     }
 }
 
+fn kernel_name(name: &str, on_device: bool, class: &str) -> String {
+    [name, if on_device { "gpu" } else { "cpu" }, class].join("/")
+}
+
 /// A section that has been entered.
 struct Open {
     /// When it began; `None` if it is left out.
@@ -144,6 +148,7 @@ impl SectionTree {
             _ if self.started.is_none() => false,
             Event::SectionEntered(_) => self.level >= KERNEL_PHASES || !self.is_in_kernel(),
             Event::KernelEntered(_) | Event::Began(Span::Task { .. }) => self.level >= KERNELS,
+            Event::GroupBegan(_) | Event::GroupEnded(_) => self.level >= KERNELS,
             Event::SectionLeft => is_timing(),
             Event::Ended { .. } => self.in_task && is_timing(),
             _ => false,
@@ -161,10 +166,17 @@ impl SectionTree {
             Event::KernelEntered(parts) => self.enter(is_timed.then(|| parts.join("/")).as_deref(), true, now),
             Event::SectionLeft => self.leave(now),
             Event::Began(Span::Task { id, on_device, class }) if is_timed => {
-                self.enter(Some(&[&names[id], if on_device { "gpu" } else { "cpu" }, class].join("/")), true, now);
+                self.enter(Some(&kernel_name(&names[id], on_device, class)), true, now);
                 self.in_task = true;
             }
             Event::Ended { .. } if std::mem::take(&mut self.in_task) => self.leave(now),
+            Event::GroupEnded(members) if is_timed && self.path.len() < limits::TIMED_DEPTH => {
+                let parent = self.innermost();
+                for member in members {
+                    let place = parent.child(&kernel_name(&names[member.id], member.on_device, member.class), true);
+                    parent.children[place].clock.add_call(Duration::from_secs_f64(member.seconds));
+                }
+            }
             _ => {}
         }
     }

@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use super::event::{ActivityKind, Event, Now};
+use super::event::{ActivityKind, Event, Member, Now, Ticket};
+use super::group::Group;
 use super::names::{NameId, Names};
 use super::sections::{Section, SectionTree};
 use super::table::TimingTable;
@@ -23,9 +24,23 @@ struct Views {
     tracer: Option<Box<dyn Tracer>>,
 }
 
+impl Views {
+    #[inline(always)]
+    fn fold(&mut self, event: Event<'_>, now: &Now) {
+        if let Some(tracer) = &mut self.tracer {
+            tracer.fold(&event, now);
+        }
+        self.table.fold(event, now);
+        self.sections.fold(event, now, &self.names);
+    }
+}
+
 #[derive(Default)]
 pub struct Events {
     views: RefCell<Views>,
+    group: RefCell<Group>,
+    /// How many have begun.
+    spans: Cell<u64>,
     overhead: Cell<Duration>,
     pauses: Cell<u32>,
 }
@@ -59,16 +74,49 @@ impl Events {
     #[inline(always)]
     pub fn emit(&self, event: Event<'_>) {
         let now = Now::new(Instant::now);
-        let Views { names, table, sections, tracer } = &mut *self.views.borrow_mut();
-        if let Some(tracer) = tracer {
-            tracer.fold(&event, &now);
-        }
-        table.fold(event, &now);
-        sections.fold(event, &now, names);
+        self.group.borrow_mut().fold(event, || *now);
+        self.views.borrow_mut().fold(event, &now);
         match event {
+            Event::Began(_) => self.spans.update(|spans| spans + 1),
             Event::Activity { since, .. } => self.overhead.update(|so_far| so_far + (*now - since)),
             Event::Excluded(time) => self.overhead.update(|so_far| so_far + time),
             _ => {}
+        }
+    }
+
+    /// Emits [`Event::GroupBegan`].
+    pub fn begin_group(&self, members: impl Iterator<Item = Member>) {
+        let now = Now::new(Instant::now);
+        let mut group = self.group.borrow_mut();
+        group.begin(members, *now);
+        self.spans.update(|spans| spans + 1);
+        self.views.borrow_mut().fold(Event::GroupBegan(&group.members), &now);
+    }
+
+    /// Emits [`Event::GroupEnded`].
+    pub fn end_group(&self) {
+        let now = Now::new(Instant::now);
+        let mut group = self.group.borrow_mut();
+        group.end(*now);
+        self.views.borrow_mut().fold(Event::GroupEnded(&group.members), &now);
+    }
+
+    /// Whether the latest span is a group's, and is not over.
+    #[inline]
+    pub fn is_in_group(&self) -> bool {
+        self.group.borrow().is_open()
+    }
+
+    /// Visits the tickets for what is running, with their shares: the latest span's for its `task`, or its group's loops'.
+    #[inline]
+    pub fn for_each_ticket(&self, task: Option<NameId>, mut visit: impl FnMut(Ticket, f64)) {
+        let number = self.spans.get();
+        let group = self.group.borrow();
+        if !group.is_open() {
+            return visit(Ticket { number, task, member: None }, 1.0);
+        }
+        for (position, share) in group.shares() {
+            visit(Ticket { number, task: Some(group.members[position].id), member: Some(position) }, share);
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
-use super::event::{ActivityKind, Event, Now, Span, Ticket};
+use super::event::{ActivityKind, Event, Member, Now, Span, Ticket};
 use super::names::{NameId, Names};
 use super::timing::{Line, Report, Timing, Timings};
 
@@ -38,7 +38,8 @@ struct Row {
     id: NameId,
     /// With only the host's seconds.
     timing: Timing,
-    device: DeviceCalls,
+    /// Those that ran alone, and those in groups, which are no sample of each other.
+    device: [DeviceCalls; 2],
 }
 
 #[derive(Default)]
@@ -51,6 +52,8 @@ pub struct TimingTable {
     open: Option<(Span, usize)>,
     /// When it began, if the host times it. The host does not wait for a device, and a program keeps its own times.
     began: Option<Instant>,
+    /// The same for each loop of the latest group.
+    group: Vec<(Span, usize)>,
     reports: Vec<Report>,
 }
 
@@ -63,9 +66,12 @@ impl TimingTable {
                 self.open = span.name().map(|id| (span, self.place(id)));
             }
             Event::Ended { bytes } => self.end(bytes, now),
-            Event::DeviceTimed(Ticket { task: Some(id), .. }, interval) => {
+            Event::GroupBegan(members) => self.begin_group(members),
+            Event::Running { loops, .. } => self.open = self.group.get(loops[0]).copied(),
+            Event::GroupEnded(members) => self.end_group(members),
+            Event::DeviceTimed(Ticket { task: Some(id), member, .. }, interval) => {
                 let place = self.place(id);
-                self.rows[place].device.add_sample(interval.seconds);
+                self.rows[place].device[usize::from(member.is_some())].add_sample(interval.seconds);
             }
             Event::Renamed { from, to } => {
                 let place = self.place(from);
@@ -86,7 +92,7 @@ impl TimingTable {
         self.places.resize(self.places.len().max(id.index() + 1), None);
         self.places[id.index()] = Some(self.rows.len());
         let timing = Timing { seconds: vec![0.0], ..Timing::default() };
-        self.rows.push(Row { id, timing, device: DeviceCalls::default() });
+        self.rows.push(Row { id, timing, device: Default::default() });
         self.rows.len() - 1
     }
 
@@ -96,10 +102,34 @@ impl TimingTable {
         let Row { timing, device, .. } = &mut self.rows[place];
         match self.began {
             Some(began) => timing.seconds[0] += (**now - began).as_secs_f64(),
-            None => device.calls += 1,
+            None => device[0].calls += 1,
         }
         timing.count += 1;
         timing.bytes += bytes as f64;
+    }
+
+    fn begin_group(&mut self, members: &[Member]) {
+        self.group.clear();
+        for member in members {
+            let place = self.place(member.id);
+            self.group.push((member.span(), place));
+        }
+        self.open = self.group.first().copied();
+        self.began = None;
+    }
+
+    fn end_group(&mut self, members: &[Member]) {
+        self.open = None;
+        for (member, &(_, place)) in members.iter().zip(&self.group) {
+            let Row { timing, device, .. } = &mut self.rows[place];
+            if member.on_device {
+                device[1].calls += member.parts.max(1);
+            } else {
+                timing.seconds[0] += member.seconds;
+            }
+            timing.count += 1;
+            timing.bytes += member.bytes as f64;
+        }
     }
 
     #[inline(always)]
@@ -124,7 +154,7 @@ impl TimingTable {
 
     pub fn timings(&self, names: &Names) -> Timings {
         let measured = |Row { id, timing, device }: &Row| {
-            let seconds = vec![timing.seconds[0] + device.seconds()];
+            let seconds = vec![timing.seconds[0] + device.iter().map(DeviceCalls::seconds).sum::<f64>()];
             (*id, Timing { seconds, line_bytes: timing.bytes, ..timing.clone() })
         };
         let mut lines: Vec<_> = self.rows.iter().map(measured).collect();
@@ -192,7 +222,7 @@ mod tests {
         }
         for seconds in [100.0, 10.0, 10.0, 10.0, 1.0, 3.0] {
             let interval = Interval { start: Instant::now(), seconds };
-            events.emit(Event::DeviceTimed(Ticket { number: 0, task: Some(id) }, interval));
+            events.emit(Event::DeviceTimed(Ticket { number: 0, task: Some(id), member: None }, interval));
         }
         assert_eq!(events.timings().lines[0].timing.seconds, [130.0 + 6.0 * 2.0]);
     }

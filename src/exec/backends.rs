@@ -52,7 +52,11 @@ impl Executor for Backends {
             Step::Loop(step) => self.run_loop(step, store),
             Step::Chain(ChainStep { loops, plan }) => match plan {
                 ChainPlan::LoopByLoop { .. } => unreachable!("each of those loops is a step"),
-                ChainPlan::Fronts(plan) => self.fronts.run(loops, plan, store, |_, _| Ok(())),
+                ChainPlan::Fronts(plan) => {
+                    let all = Vec::from_iter(0..loops.len());
+                    store.context.events.emit(Event::Running { loops: &all, way: Some("fronts"), bytes: None });
+                    self.fronts.run(loops, plan, store, |_, _| Ok(()))
+                }
             },
             Step::Operator(step) => operator::apply(step, &mut self.operator_kernels, store),
         }

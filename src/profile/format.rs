@@ -46,6 +46,9 @@ pub struct Profile {
     pub counters: Vec<Counter>,
     /// The loops, in the order that they first ran.
     pub kernels: Vec<LoopProfile>,
+    /// The loops that waited, and then ran together. Their launches are in `kernels` too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chains: Vec<ChainProfile>,
     /// The library's other work. None of it counts in a launch's `seconds`.
     pub activities: Vec<Activity>,
 }
@@ -134,6 +137,9 @@ pub struct LoopProfile {
 pub struct Path {
     /// `lanes`, `scalar` or `device`, or the name of a special form of one of those.
     pub body: String,
+    /// How it ran as one with other loops of a chain, if it did: see [`ChainPart::way`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chained: Option<String>,
     /// Whether it ran on the CPU, and could not use threads.
     pub one_thread: bool,
     /// Why it took no faster way, and what to change.
@@ -141,6 +147,32 @@ pub struct Path {
     pub why_not_faster: Option<String>,
     /// How many launches ran so, over all ranks.
     pub launches: u64,
+}
+
+/// All runs of one chain. The same loops have an entry for each way that they ran in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChainProfile {
+    /// Its loops and operators, in the order that they ran.
+    pub parts: Vec<ChainPart>,
+    /// The GPU, if any of them ran there.
+    pub processor: Processor,
+    /// Whether the GPU got its launches as graphs.
+    pub as_graph: bool,
+    /// Why some or all of its loops ran one by one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why_loop_by_loop: Option<String>,
+    /// By rank, and then by start. Each has the sums of its launches, but for `bytes`, which are what the parts moved.
+    pub runs: Vec<Record>,
+}
+
+/// Loops of a chain that ran as one, and so have shares of one time; or one that ran alone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ChainPart {
+    /// Their names.
+    pub loops: Vec<String>,
+    /// `fronts` on a CPU. On a GPU, `fused`, or `gathered` if the kernel ran any from their targets' side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub way: Option<String>,
 }
 
 /// A map that a loop goes through, over all ranks.
@@ -180,6 +212,17 @@ pub struct Record {
     /// By [`Counter::name`]. One that was not counted is absent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub counters: BTreeMap<String, f64>,
+}
+
+impl Record {
+    /// Adds another's times and sizes.
+    pub(super) fn add_figures(&mut self, other: &Self) {
+        self.seconds += other.seconds;
+        self.wait_seconds += other.wait_seconds;
+        self.elements += other.elements;
+        self.bytes += other.bytes;
+        self.halo_bytes += other.halo_bytes;
+    }
 }
 
 /// One kind of the library's work, on one object.

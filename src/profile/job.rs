@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::format::{Activity, Counter, LoopProfile, MapUse, Profile, RankProfile, Record};
+use super::format::{Activity, ChainProfile, Counter, LoopProfile, MapUse, Profile, RankProfile, Record};
 use super::series::absorb;
 use crate::base::{Error, Options, Rank, Result};
 use crate::comm::Comm;
@@ -73,6 +73,7 @@ pub fn join(profiles: impl IntoIterator<Item = Profile>) -> Profile {
         all.ranks.extend(next.ranks);
         all.counters.extend(next.counters);
         all.kernels.extend(next.kernels);
+        all.chains.extend(next.chains);
         all.activities.extend(next.activities);
     }
     tidy(&mut all);
@@ -92,8 +93,13 @@ fn garbled(error: serde_json::Error) -> Error {
 }
 
 fn records(profile: &mut Profile) -> impl Iterator<Item = &mut Record> {
-    let launches = profile.kernels.iter_mut().flat_map(|kernel| &mut kernel.launches);
-    launches.chain(profile.activities.iter_mut().flat_map(|activity| &mut activity.records))
+    lists_of_records(profile).flatten()
+}
+
+fn lists_of_records(profile: &mut Profile) -> impl Iterator<Item = &mut Vec<Record>> {
+    let launches = profile.kernels.iter_mut().map(|kernel| &mut kernel.launches);
+    let runs = profile.chains.iter_mut().map(|chain| &mut chain.runs);
+    launches.chain(runs).chain(profile.activities.iter_mut().map(|activity| &mut activity.records))
 }
 
 /// Folds each item into the first that has its key.
@@ -111,7 +117,8 @@ fn fold_kernel(kernel: &mut LoopProfile, other: LoopProfile) {
     kernel.launches.extend(other.launches);
     kernel.maps.extend(other.maps);
     kernel.paths.extend(other.paths);
-    let way = |it: &super::format::Path| (it.body.clone(), it.one_thread, it.why_not_faster.clone());
+    let way =
+        |it: &super::format::Path| (it.body.clone(), it.chained.clone(), it.one_thread, it.why_not_faster.clone());
     unite(&mut kernel.paths, way, |path, same| path.launches += same.launches);
 }
 
@@ -152,19 +159,20 @@ fn halve(list: &mut Vec<Record>) {
 }
 
 fn tidy(profile: &mut Profile) {
-    let Profile { kernels, activities, counters, notes, ranks, .. } = profile;
+    let Profile { kernels, chains, activities, counters, notes, ranks, .. } = profile;
     notes.retain(|note| !note.starts_with(MERGED));
     unite(ranks, |it| it.rank, fold_rank);
     ranks.sort_by_key(|it| it.rank);
     unite(kernels, |it| (it.name.clone(), it.set.clone(), it.processor, it.code), fold_kernel);
+    let chain_key = |it: &ChainProfile| (it.parts.clone(), it.processor, it.as_graph, it.why_loop_by_loop.clone());
+    unite(chains, chain_key, |it, same| it.runs.extend(same.runs));
     unite(activities, |it| (it.kind, it.name.clone()), |it, Activity { records, .. }| it.records.extend(records));
     unite(counters, |it| (it.name.clone(), it.processor), fold_counter);
     unite(notes, String::clone, |_, _| {});
     for kernel in kernels.iter_mut() {
         unite(&mut kernel.maps, |it| it.name.clone(), fold_map);
     }
-    let launches = kernels.iter_mut().map(|kernel| &mut kernel.launches);
-    let mut lists: Vec<_> = launches.chain(activities.iter_mut().map(|activity| &mut activity.records)).collect();
+    let mut lists: Vec<_> = lists_of_records(profile).collect();
     for list in &mut lists {
         list.sort_by(|a, b| a.rank.cmp(&b.rank).then(a.start.total_cmp(&b.start)));
     }

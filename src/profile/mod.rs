@@ -3,6 +3,7 @@
 //! A `trace` folds the stream of events into `tracks` of records. The `profiler` adds what the stream does not tell: what
 //! was launched, its counts, and the machine. The `writer` saves it all, whenever and however the program ends.
 
+mod chains;
 mod counting;
 mod executor;
 mod floor;

@@ -48,11 +48,7 @@ impl Series {
 pub fn absorb(sum: &mut Record, later: &Record) {
     sum.count += later.count;
     sum.end = later.end;
-    sum.seconds += later.seconds;
-    sum.wait_seconds += later.wait_seconds;
-    sum.elements += later.elements;
-    sum.bytes += later.bytes;
-    sum.halo_bytes += later.halo_bytes;
+    sum.add_figures(later);
     // The count of only some launches would pass for that of all.
     sum.counters.retain(|name, count| later.counters.get(name).map(|more| *count += more).is_some());
 }

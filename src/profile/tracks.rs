@@ -4,13 +4,36 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::chains::ChainKey;
 use super::counting::Counts;
-use super::format::{Activity, ActivityKind, Code, LoopProfile, MapUse, Path, Processor, Record};
+use super::format::{
+    Activity, ActivityKind, ChainPart, ChainProfile, Code, LoopProfile, MapUse, Path, Processor, Profile, Record,
+};
 use super::series::Series;
 use crate::base::{MapId, SetId};
 use crate::events::{NameId, Names};
 use crate::mesh::{Entries, Mesh};
 use crate::renumber::Locality;
+
+/// A program whose loops come in ever new orders has only this many of its chains recorded.
+const MOST_CHAINS: usize = 256;
+const TOO_MANY_CHAINS: &str = "There were too many different chains to list them all. Their loops are all listed.";
+
+/// How a launch ran, as in [`Path`].
+#[derive(Clone, Copy, PartialEq)]
+pub struct Way<'a> {
+    pub body: &'a str,
+    pub chained: Option<&'a str>,
+    pub one_thread: bool,
+    pub why_not_faster: Option<&'a str>,
+}
+
+impl<'a> Way<'a> {
+    fn of(path: &'a Path) -> Self {
+        let Path { body, chained, one_thread, why_not_faster, .. } = path;
+        Self { body, chained: chained.as_deref(), one_thread: *one_thread, why_not_faster: why_not_faster.as_deref() }
+    }
+}
 
 /// What tells loops apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,9 +47,10 @@ pub struct LoopKey {
 #[derive(Clone, Copy, Debug)]
 pub struct TrackId(usize);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Subject {
     Loop(LoopKey),
+    Chain(ChainKey),
     Activity(ActivityKind, NameId),
 }
 
@@ -57,6 +81,9 @@ pub struct Tracks {
     object_names: Names,
     set_names: FxHashMap<SetId, String>,
     maps: FxHashMap<MapId, MapUse>,
+    /// How many tracks are chains', and whether there would have been more.
+    chains: usize,
+    lacks_chains: bool,
     /// How many records there are beyond each track's first, and may be.
     records: usize,
     budget: usize,
@@ -69,8 +96,9 @@ impl Tracks {
     }
 
     fn of(&mut self, subject: Subject) -> TrackId {
-        *self.ids.entry(subject).or_insert_with(|| {
-            self.tracks.push(Track { subject, facts: Facts::default(), series: Series::default() });
+        *self.ids.entry(subject).or_insert_with_key(|subject| {
+            self.chains += usize::from(matches!(subject, Subject::Chain(_)));
+            self.tracks.push(Track { subject: subject.clone(), facts: Facts::default(), series: Series::default() });
             TrackId(self.tracks.len() - 1)
         })
     }
@@ -82,6 +110,16 @@ impl Tracks {
     pub fn of_activity(&mut self, kind: ActivityKind, name: &str) -> TrackId {
         let name = self.object_names.intern(name);
         self.of(Subject::Activity(kind, name))
+    }
+
+    pub fn add_chain(&mut self, key: ChainKey, record: Record) {
+        let subject = Subject::Chain(key);
+        if self.chains < MOST_CHAINS || self.ids.contains_key(&subject) {
+            let track = self.of(subject);
+            self.add(track, record);
+        } else {
+            self.lacks_chains = true;
+        }
     }
 
     pub fn add_name(&mut self, id: NameId, name: &str) {
@@ -129,16 +167,18 @@ impl Tracks {
     }
 
     /// Counts a launch that ran in this way.
-    pub fn count_path(&mut self, track: TrackId, body: &str, one_thread: bool, why_not_faster: Option<&str>) {
+    pub fn count_path(&mut self, track: TrackId, way: Way<'_>) {
         let paths = &mut self.tracks[track.0].facts.paths;
-        let is_same = |it: &&mut Path| {
-            it.body == body && it.one_thread == one_thread && it.why_not_faster.as_deref() == why_not_faster
-        };
-        if let Some(path) = paths.iter_mut().find(is_same) {
+        if let Some(path) = paths.iter_mut().find(|path| Way::of(path) == way) {
             path.launches += 1;
         } else {
-            let why_not_faster = why_not_faster.map(str::to_owned);
-            paths.push(Path { body: body.to_owned(), one_thread, why_not_faster, launches: 1 });
+            paths.push(Path {
+                body: way.body.to_owned(),
+                chained: way.chained.map(str::to_owned),
+                one_thread: way.one_thread,
+                why_not_faster: way.why_not_faster.map(str::to_owned),
+                launches: 1,
+            });
         }
     }
 
@@ -161,15 +201,17 @@ impl Tracks {
         }
     }
 
-    pub fn snapshot(&self) -> (Vec<LoopProfile>, Vec<Activity>) {
-        let mut loops = Vec::new();
-        let mut activities = Vec::new();
+    /// Adds its loops, chains and activities to a profile.
+    pub fn copy_to(&self, profile: &mut Profile) {
+        let Profile { kernels: loops, chains, activities, notes, .. } = profile;
+        notes.extend(self.lacks_chains.then(|| TOO_MANY_CHAINS.to_owned()));
         for Track { subject, facts, series } in self.tracks.iter().filter(|track| track.series.len() > 0) {
             let records = series.records().to_vec();
             match *subject {
                 Subject::Activity(kind, name) => {
                     activities.push(Activity { kind, name: self.object_names[name].to_owned(), records });
                 }
+                Subject::Chain(ref key) => chains.push(self.chain(key, records)),
                 Subject::Loop(LoopKey { name, set, processor, code }) => loops.push(LoopProfile {
                     name: self.loop_names[&name].clone(),
                     set: self.set_names[&set].clone(),
@@ -183,7 +225,20 @@ impl Tracks {
                 }),
             }
         }
-        (loops, activities)
+    }
+
+    fn chain(&self, key: &ChainKey, runs: Vec<Record>) -> ChainProfile {
+        let part = |(loops, way): &(Vec<NameId>, Option<&str>)| ChainPart {
+            loops: loops.iter().map(|name| self.loop_names[name].clone()).collect(),
+            way: way.map(str::to_owned),
+        };
+        ChainProfile {
+            parts: key.parts.iter().map(part).collect(),
+            processor: key.processor.unwrap_or(Processor::Cpu),
+            as_graph: key.as_graph,
+            why_loop_by_loop: key.why_loop_by_loop.map(str::to_owned),
+            runs,
+        }
     }
 }
 
@@ -216,7 +271,9 @@ mod tests {
     }
 
     fn activities(tracks: Tracks) -> Vec<Activity> {
-        tracks.snapshot().1
+        let mut profile = Profile::default();
+        tracks.copy_to(&mut profile);
+        profile.activities
     }
 
     proptest! {

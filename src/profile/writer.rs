@@ -17,6 +17,7 @@ use crate::sys::termination::Attempt;
 
 const UNENDED: &str =
     "Loops that called op_mpi_halo_exchanges but not op_mpi_set_dirtybit have no known end, and are left out.";
+const UNCHAINED: &str = "Each loop ran alone, and not in a chain, so that its counters are its own.";
 
 /// One rank's part in writing a profile.
 pub struct ProfileWriter {
@@ -73,6 +74,7 @@ fn head(context: &Context) -> Profile {
         started: now.as_secs(),
         back_end: back_end.to_owned(),
         reproducible: context.options.reproducible,
+        notes: Vec::from_iter((!context.options.profile_metrics.is_empty()).then(|| UNCHAINED.to_owned())),
         ranks: vec![rank],
         ..Profile::default()
     }
@@ -174,9 +176,9 @@ impl ProfileWriter {
 
 impl State {
     fn snapshot(&self, trace: &Trace) -> Profile {
-        let (kernels, activities) = trace.tracks.snapshot();
-        let notes = Vec::from_iter(trace.has_unended_loops.then(|| UNENDED.to_owned()));
-        let mut profile = Profile { kernels, activities, notes, ..self.head.clone() };
+        let mut profile = self.head.clone();
+        trace.tracks.copy_to(&mut profile);
+        profile.notes.extend(trace.has_unended_loops.then(|| UNENDED.to_owned()));
         let rank = &mut profile.ranks[0];
         rank.seconds = trace.origin.elapsed().as_secs_f64();
         let has_used_a_gpu = profile.kernels.iter().any(|kernel| kernel.processor == Processor::Gpu);

@@ -12,7 +12,7 @@ use queue::Queue;
 use crate::base::{DatId, Error, Options, Result, Target, caught, ensure};
 use crate::comm::Comm;
 use crate::context::Context;
-use crate::events::{Event, Span};
+use crate::events::{Event, Member, Span};
 use crate::exec::{self, Executor};
 use crate::io::Files;
 use crate::operator::Costs;
@@ -89,9 +89,11 @@ impl Runtime {
     #[inline]
     pub(crate) fn flush(&mut self) -> Result<Option<Thrown>> {
         let mut queue = std::mem::take(&mut self.queue);
-        let mut rest = queue.tasks();
-        while !rest.is_empty() {
-            rest = &rest[self.execute_some(rest)?..];
+        match queue.tasks() {
+            [] => {}
+            [task] if !task.waits => self.execute(task)?,
+            [task] => blaming(task, || self.execute(task))?,
+            tasks => self.execute_chain(tasks)?,
         }
         let mut thrown = None;
         for work in queue.tasks().iter().filter_map(Task::as_loop) {
@@ -102,6 +104,16 @@ impl Runtime {
         Ok(thrown)
     }
 
+    fn execute_chain(&mut self, tasks: &[Task]) -> Result<()> {
+        self.context.events.emit(Event::ChainBegan);
+        let mut rest = tasks;
+        while !rest.is_empty() {
+            rest = &rest[self.execute_some(rest)?..];
+        }
+        self.context.events.emit(Event::ChainEnded { as_graph: false });
+        Ok(())
+    }
+
     /// Runs as many of the first `tasks` as make one step, and returns their number.
     #[inline]
     fn execute_some(&mut self, tasks: &[Task]) -> Result<usize> {
@@ -109,14 +121,25 @@ impl Runtime {
         if tasks.len() == 1 && !first.waits {
             return self.execute(first).map(|()| 1);
         }
+        self.context.events.emit(Event::Began(Span::Planning(first.id)));
         let Some(plan) = blaming(first, || self.scheduler.plan_chain(tasks, &mut self.store))? else {
             return blaming(first, || self.execute(first)).map(|()| 1);
         };
         let tasks = &tasks[..plan.loops()];
-        if let ChainPlan::LoopByLoop { .. } = plan {
+        if let ChainPlan::LoopByLoop { why, .. } = plan {
+            self.context.events.emit(Event::LoopByLoop(why));
             tasks.iter().try_for_each(|task| blaming(task, || self.execute(task)))?;
             return Ok(tasks.len());
         }
+        self.execute_together(tasks, plan).map(|()| tasks.len())
+    }
+
+    fn execute_together(&mut self, tasks: &[Task], plan: ChainPlan) -> Result<()> {
+        self.context.settle_for(Event::GroupBegan(&[]))?;
+        self.context.events.begin_group(tasks.iter().map(|task| {
+            let bytes = task.as_loop().map_or(0, |work| work.checked.analysis.traffic);
+            Member::new(task.id, task.place == Place::Device, class(task), bytes)
+        }));
         let mut loops = Vec::with_capacity(tasks.len());
         for task in tasks {
             loops.push(blaming(task, || {
@@ -124,24 +147,26 @@ impl Runtime {
                 self.scheduler.schedule_in_chain(task, &mut self.store)
             })?);
         }
-        blaming(first, || self.executor.run(&Step::Chain(ChainStep { loops, plan }), &mut self.store))?;
-        Ok(tasks.len())
+        blaming(&tasks[0], || self.executor.run(&Step::Chain(ChainStep { loops, plan }), &mut self.store))?;
+        self.context.settle_for(Event::GroupEnded(&[]))?;
+        self.context.events.end_group();
+        Ok(())
     }
 
     #[inline]
     fn execute(&mut self, task: &Task) -> Result<()> {
-        let class = self.note(task)?;
+        self.note(task)?;
         let Self { scheduler, executor, store, context, .. } = self;
         let on_device = task.place == Place::Device;
-        context.emit_in_sync(Event::Began(Span::Task { id: task.id, on_device, class }))?;
+        context.emit_in_sync(Event::Began(Span::Task { id: task.id, on_device, class: class(task) }))?;
         let step = scheduler.schedule(task, store)?;
         executor.run(&step, store)?;
         context.emit_in_sync(Event::Ended { bytes: step.traffic() })
     }
 
-    /// Tells those who follow the program's calls of one, and returns what timing tables class it as.
+    /// Tells those who follow the program's calls of one.
     #[inline]
-    fn note(&mut self, task: &Task) -> Result<&'static str> {
+    fn note(&mut self, task: &Task) -> Result<()> {
         match &task.work {
             Work::Loop(work) => {
                 let checked = &work.checked;
@@ -149,12 +174,9 @@ impl Runtime {
                 let reduces = checked.analysis.reduces() && work.across_ranks;
                 in_step::note_loop(&mut self.store, &call, checked.identity, reduces)?;
                 self.files.hints.rotations.note(task.id, call.dats().map(|arg| arg.dat));
-                Ok(if checked.analysis.reach == Reach::Direct { "Direct" } else { "Indirect" })
+                Ok(())
             }
-            Work::Operator(application) => {
-                in_step::note_operator(&mut self.store, &task.name, &application.dats)?;
-                Ok("Operator")
-            }
+            Work::Operator(application) => in_step::note_operator(&mut self.store, &task.name, &application.dats),
         }
     }
 
@@ -210,6 +232,16 @@ impl Runtime {
         std::mem::forget(self.profiler.take());
         self.context.events.set_tracer(None);
         Ok(())
+    }
+}
+
+/// What timing tables class a task as.
+#[inline]
+fn class(task: &Task) -> &'static str {
+    match &task.work {
+        Work::Loop(work) if work.checked.analysis.reach == Reach::Direct => "Direct",
+        Work::Loop(_) => "Indirect",
+        Work::Operator(_) => "Operator",
     }
 }
 

@@ -18,11 +18,12 @@ pub fn agree_on(comm: &dyn Comm, mut options: Options) -> Result<Options> {
     options.check = check != NOBODY;
     options.reproducible = reproducible != NOBODY;
     options.lenient = lenient != NOBODY;
-    // The checker compares the data before and after each loop.
-    options.chains = unchained == NOBODY && !options.check;
     if profile != NOBODY {
         profile::share_settings(comm, Rank(profile), &mut options)?;
     }
+    // The checker compares the data before and after each loop, and counters are for each loop.
+    let counts = options.profile.is_some() && !options.profile_metrics.is_empty();
+    options.chains = unchained == NOBODY && !options.check && !counts;
     Ok(options)
 }
 

@@ -8,11 +8,7 @@ use super::fronts::Fronts;
 #[derive(Clone)]
 pub enum ChainPlan {
     /// Each is a step by itself, for this reason.
-    LoopByLoop {
-        loops: usize,
-        #[expect(dead_code, reason = "no event carries it yet")]
-        why: &'static str,
-    },
+    LoopByLoop { loops: usize, why: &'static str },
     /// The CPU runs them block by block.
     Fronts(Rc<Fronts>),
 }

@@ -1,11 +1,11 @@
-//! The report for a spreadsheet: a row for each loop or activity, and rank.
+//! The report for a spreadsheet: a row for each loop, chain or activity, and rank.
 
 use std::io::{self, Write};
 
 use lop2::events::csv_text;
 use lop2::profile::format::Counter;
 
-use super::run::{Loop, Overhead, Run, Totals, code_name, floor_of, kind_name, processor_name, ratio};
+use super::run::{Chain, Loop, Overhead, Run, Totals, code_name, floor_of, kind_name, processor_name, ratio};
 use super::table::counted;
 
 const HEADINGS: &str = "profile,kind,name,set,processor,code,rank,calls,seconds,wait_seconds,elements,bytes,halo_bytes,\
@@ -22,6 +22,12 @@ pub fn write(runs: &[Run], out: &mut dyn Write) -> io::Result<()> {
             let texts = [&run.label, "loop", &kernel.name, &kernel.set, processor, code];
             for (rank, totals) in &work.ranks {
                 write_row(texts, *rank, totals, floor_of(run.ranks[rank], kernel.processor), &counters, out)?;
+            }
+        }
+        for it @ Chain { chain, work, .. } in &run.chains {
+            let texts = [&run.label, "chain", &it.outline(), "", processor_name(chain.processor), &it.way()];
+            for (rank, totals) in &work.ranks {
+                write_row(texts, *rank, totals, floor_of(run.ranks[rank], chain.processor), &counters, out)?;
             }
         }
         for Overhead { activity, work, .. } in &run.overheads {

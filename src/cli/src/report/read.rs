@@ -126,7 +126,11 @@ fn check(profile: &Profile) -> Result<(), String> {
     }
     let loops = profile.kernels.iter().map(|kernel| ("loop", &kernel.name, &kernel.launches));
     let others = profile.activities.iter().map(|activity| ("activity", &activity.name, &activity.records));
-    for (kind, name, records) in loops.chain(others) {
+    if profile.chains.iter().any(|chain| chain.parts.is_empty() || chain.parts.iter().any(|it| it.loops.is_empty())) {
+        return Err("a chain, or a part of one, has no loop".into());
+    }
+    let chains = profile.chains.iter().map(|chain| ("the chain from", &chain.parts[0].loops[0], &chain.runs));
+    for (kind, name, records) in loops.chain(chains).chain(others) {
         for (index, record) in records.iter().enumerate() {
             check_record(record, &ranks).map_err(|problem| format!("record {index} of {kind} \"{name}\" {problem}"))?;
         }
@@ -179,10 +183,14 @@ fn sanitise(profile: &mut Profile) {
         }
         sanitise_keys(&mut kernel.uncounted);
         texts.extend([&mut kernel.name, &mut kernel.set].into_iter().chain(kernel.uncounted.values_mut()));
-        texts.extend(
-            kernel.paths.iter_mut().flat_map(|path| [&mut path.body].into_iter().chain(&mut path.why_not_faster)),
-        );
+        for path in &mut kernel.paths {
+            texts.extend([&mut path.body].into_iter().chain(&mut path.chained).chain(&mut path.why_not_faster));
+        }
         texts.extend(kernel.maps.iter_mut().map(|map| &mut map.name));
+    }
+    for chain in &mut profile.chains {
+        texts.extend(chain.parts.iter_mut().flat_map(|part| part.loops.iter_mut().chain(&mut part.way)));
+        texts.extend(&mut chain.why_loop_by_loop);
     }
     texts.extend(profile.activities.iter_mut().map(|activity| &mut activity.name));
     for text in texts {

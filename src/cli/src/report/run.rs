@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use lop2::profile::format::{
-    Activity, ActivityKind, Code, Counter, LoopProfile, Path, Processor, Profile, RankProfile, Record,
+    Activity, ActivityKind, ChainPart, ChainProfile, Code, Counter, LoopProfile, Path, Processor, Profile, RankProfile,
+    Record,
 };
 
 use super::figure::{distinct, listed, plural};
@@ -147,6 +148,40 @@ impl Loop<'_> {
     }
 }
 
+pub struct Chain<'a> {
+    /// Such as "1: save to update".
+    pub title: String,
+    pub chain: &'a ChainProfile,
+    pub work: Work<'a>,
+}
+
+impl Chain<'_> {
+    pub fn loops(&self) -> usize {
+        self.chain.parts.iter().map(|part| part.loops.len()).sum()
+    }
+
+    /// Such as "gathered, fused, graph".
+    pub fn way(&self) -> String {
+        let mut ways = distinct(self.chain.parts.iter().filter_map(|part| part.way.as_deref()));
+        if ways.is_empty() {
+            ways.push("loop by loop");
+        }
+        ways.extend(self.chain.as_graph.then_some("graph"));
+        ways.join(", ")
+    }
+
+    /// Its loops, with those that ran as one in brackets.
+    pub fn outline(&self) -> String {
+        let part = |part: &ChainPart| match &part.way {
+            Some(way) => format!("[{way}: {}]", part.loops.join(", ")),
+            None => part.loops.join(", "),
+        };
+        let parts: Vec<String> = self.chain.parts.iter().map(part).collect();
+        let why = self.chain.why_loop_by_loop.as_ref().map(|why| format!(" Loops ran one by one because {why}."));
+        format!("{}.{}", parts.join(", "), why.unwrap_or_default())
+    }
+}
+
 /// The library's work of one kind on one object.
 pub struct Overhead<'a> {
     pub title: String,
@@ -163,6 +198,8 @@ pub struct Run<'a> {
     pub seconds: f64,
     /// The slowest first.
     pub loops: Vec<Loop<'a>>,
+    /// The slowest first.
+    pub chains: Vec<Chain<'a>>,
     /// The slowest first.
     pub overheads: Vec<Overhead<'a>>,
     pub in_loops: Work<'a>,
@@ -201,6 +238,7 @@ impl<'a> Run<'a> {
             profile,
             seconds: most(profile.ranks.iter().map(|rank| rank.seconds)),
             loops: loops(profile, &ranks),
+            chains: chains(profile),
             ranks,
             overheads,
             in_loops: Work::of(profile.kernels.iter().flat_map(|kernel| &kernel.launches)),
@@ -269,6 +307,11 @@ impl<'a> Run<'a> {
         self.loops.iter().take(top).flat_map(of_loop).collect()
     }
 
+    /// The loops of each of the `top` slowest chains.
+    pub fn chain_outlines(&self, top: usize) -> Vec<String> {
+        (1..).zip(&self.chains).take(top).map(|(number, it)| format!("{number}: {}", it.outline())).collect()
+    }
+
     pub fn is_replayed(&self) -> bool {
         self.loops.iter().any(|it| it.kernel.passes > 1)
     }
@@ -325,6 +368,18 @@ fn loops<'a>(profile: &'a Profile, ranks: &BTreeMap<u32, &RankProfile>) -> Vec<L
     loops
 }
 
+fn chains(profile: &Profile) -> Vec<Chain<'_>> {
+    let have_run = profile.chains.iter().filter(|chain| !chain.runs.is_empty());
+    let mut chains: Vec<Chain> =
+        have_run.map(|chain| Chain { title: String::new(), chain, work: Work::of(&chain.runs) }).collect();
+    chains.sort_by(|a, b| b.work.seconds.total_cmp(&a.work.seconds));
+    for (number, it) in (1..).zip(&mut chains) {
+        let names: Vec<&String> = it.chain.parts.iter().flat_map(|part| &part.loops).collect();
+        it.title = format!("{number}: {} to {}", names[0], names[names.len() - 1]);
+    }
+    chains
+}
+
 type Trait = fn(&LoopProfile) -> &str;
 
 /// What differs among loops of one name.
@@ -366,7 +421,8 @@ pub fn code_name(code: Code) -> &'static str {
 }
 
 fn path_name(path: &Path) -> String {
-    if path.one_thread { format!("{}, one thread", path.body) } else { path.body.clone() }
+    let words = [Some(&*path.body), path.chained.as_deref(), path.one_thread.then_some("one thread")];
+    words.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 pub fn kind_name(kind: ActivityKind) -> &'static str {

@@ -5,6 +5,7 @@ use lop2::profile::format::*;
 use super::run::Run;
 
 pub const SAMPLE: &str = include_str!("../../../../tests/formats/profile-1.json");
+pub const WITH_CHAINS: &str = include_str!("../../../../tests/formats/profile-1-chains.json");
 
 pub fn run(profile: &Profile) -> Run<'_> {
     Run::new(("p.json".into(), profile))

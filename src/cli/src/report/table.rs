@@ -3,7 +3,7 @@
 use lop2::profile::format::Counter;
 
 use super::figure::Figure;
-use super::run::{Loop, Overhead, Run, Totals, code_name, processor_name, ratio};
+use super::run::{Chain, Loop, Overhead, Run, Totals, code_name, processor_name, ratio};
 
 /// Rows of figures, each with a name.
 pub struct Table {
@@ -56,6 +56,23 @@ impl Table {
         };
         let headings = ["computing", "waiting", "elements run", "halos", "host"].map(String::from).into();
         Self { subject: "rank", headings, rows: run.in_loops.ranks.iter().map(row).collect() }
+    }
+
+    pub fn of_chains(run: &Run) -> Self {
+        let row = |it: &Chain| {
+            let figures = vec![
+                Figure::whole(it.loops() as f64),
+                Figure::whole(it.work.calls),
+                Figure::time(it.work.seconds),
+                Figure::time(it.work.seconds_per_call()),
+                Figure::bytes((it.work.all.bytes / it.work.calls).round()),
+                Figure::bandwidth(it.work.bandwidth()),
+                Figure::words(format!("{}, {}", processor_name(it.chain.processor), it.way())),
+            ];
+            (it.title.clone(), figures)
+        };
+        let headings = ["loops", "runs", "time", "per run", "moved per run", "GB/s", "ran as"].map(String::from).into();
+        Self { subject: "chain", headings, rows: run.chains.iter().map(row).collect() }
     }
 
     pub fn of_overheads(run: &Run) -> Self {

@@ -13,6 +13,8 @@ const WIDTH: usize = 100;
 const WIDEST_NAME: usize = 40;
 /// Each loop has a plan, so these rows are many and dull.
 const MOST_OVERHEADS: usize = 8;
+/// A chain has a row for each way that it ran in, and its first few runs matter little.
+const MOST_CHAINS: usize = 6;
 
 /// Shows at most `top` loops in each table.
 pub fn write(runs: &[Run], top: usize, out: &mut dyn Write) -> io::Result<()> {
@@ -42,8 +44,10 @@ fn write_run(run: &Run, top: usize, out: &mut dyn Write) -> io::Result<()> {
         columns.push(table::PATH);
     }
     write_table(&Table::of_loops(run, &columns), top, out)?;
+    write_table(&Table::of_chains(run), top.min(MOST_CHAINS), out)?;
     write_table(&Table::of_overheads(run), MOST_OVERHEADS, out)?;
     write_table(&Table::of_counters(run), top, out)?;
+    write_list("Chains", run.chain_outlines(top.min(MOST_CHAINS)), out)?;
     write_list("Why not faster", run.hindrances(top), out)?;
     write_list("Counters", run.counted_events(), out)?;
     write_list("Unavailable counters", run.missing_counters(), out)?;

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::samples::{SAMPLE, run};
+use super::samples::{SAMPLE, WITH_CHAINS, run};
 use super::{Format, read};
 
 /// The JSON pointers of a value and of all within it.
@@ -28,8 +28,26 @@ fn extremes(like: &Value) -> Vec<Value> {
 }
 
 #[test]
+fn every_format_shows_chains() {
+    let profile = read::parse(WITH_CHAINS.as_bytes()).unwrap();
+    let shown = |format: Format| {
+        let mut bytes = Vec::new();
+        format.write(&[run(&profile)], usize::MAX, &mut bytes).unwrap();
+        String::from_utf8(bytes).unwrap()
+    };
+    let texts: Vec<String> = Format::value_variants().iter().copied().map(shown).collect();
+    let having = |words: &str| texts.iter().filter(|text| text.contains(words)).count();
+    assert_eq!(having("1: copy to update"), 3, "all but the CSV number them");
+    for words in ["copy, [gathered: flux, update].", "gathered, graph", "because it has not run often enough"] {
+        assert_eq!(having(words), 3, "all but the trace say {words:?}");
+    }
+    assert_eq!(having("device, gathered"), 2);
+}
+
+#[test]
 fn any_one_extreme_value_is_refused_or_shown_soundly() {
-    let sample: Value = serde_json::from_str(SAMPLE).unwrap();
+    let mut sample: Value = serde_json::from_str(SAMPLE).unwrap();
+    sample["chains"] = serde_json::from_str::<Value>(WITH_CHAINS).unwrap()["chains"].take();
     let plain = read::parse(SAMPLE.as_bytes()).unwrap();
     let mut accepted = 0;
     for place in &places(&sample, String::new()) {

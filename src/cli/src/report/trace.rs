@@ -58,9 +58,10 @@ fn slices<'a>(run: &'a Run) -> BTreeMap<u32, Vec<Slice<'a>>> {
     let mut slices: BTreeMap<u32, Vec<Slice>> = BTreeMap::new();
     let loops =
         run.loops.iter().map(|it| (&it.title, "loop", processor_name(it.kernel.processor), &it.kernel.launches));
+    let chains = run.chains.iter().map(|it| (&it.title, "chain", "chains", &it.chain.runs));
     let overheads =
         run.overheads.iter().map(|it| (&it.title, kind_name(it.activity.kind), "library", &it.activity.records));
-    for (name, category, track, records) in loops.chain(overheads) {
+    for (name, category, track, records) in chains.chain(loops).chain(overheads) {
         for record in records {
             slices.entry(record.rank).or_default().push(Slice { name, category, track, record });
         }

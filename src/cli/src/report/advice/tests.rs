@@ -61,8 +61,13 @@ fn loops_that_lop2_did_not_translate_are_named_if_they_matter() {
 
 #[test]
 fn one_thread_is_a_fault_only_in_a_build_for_threads() {
-    let path =
-        lop2::profile::format::Path { body: "scalar".into(), one_thread: true, why_not_faster: None, launches: 1 };
+    let path = lop2::profile::format::Path {
+        chained: None,
+        body: "scalar".into(),
+        one_thread: true,
+        why_not_faster: None,
+        launches: 1,
+    };
     let with = |back_end: &str| {
         changed(healthy(), |it| {
             it.kernels[0].paths = vec![path.clone()];

@@ -17,6 +17,7 @@ pub fn sections(run: &Run, colours: &Colours, top: usize) -> Markup {
         (advice(run))
         @if !run.loops.is_empty() {
             (time_by_loop(run, colours, top))
+            (chains(run, top))
             (hindrances(run, top))
             (bandwidth(run, colours, top))
             (imbalance(run, colours, top))
@@ -84,6 +85,20 @@ fn time_by_loop(run: &Run, colours: &Colours, top: usize) -> Markup {
     let figures = Table::of_loops(run, &[TIME, SHARE, CALLS, PER_CALL, ELEMENTS, SET, RAN, PATH]);
     let hint = if run.has_several_ranks() { "A loop's time is its slowest rank's, waiting included." } else { "" };
     section("Time by loop", hint, table(&figures, top, Some(Chart { heading: "", draw: &draw })))
+}
+
+fn chains(run: &Run, top: usize) -> Markup {
+    let Some(longest) = run.chains.first() else { return html! {} };
+    let draw = |row: usize| bar(&[(COMPUTING, run.chains[row].work.seconds)], None, longest.work.seconds);
+    let body = html! {
+        (table(&Table::of_chains(run), top, Some(Chart { heading: "", draw: &draw })))
+        (notes(run.chain_outlines(top)))
+    };
+    section(
+        "Chains",
+        "Loops that waited, and then ran together. Those in brackets ran as one, and share its time.",
+        body,
+    )
 }
 
 fn bandwidth(run: &Run, colours: &Colours, top: usize) -> Markup {
