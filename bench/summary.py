@@ -1,4 +1,4 @@
-"""The headline: each solver with default settings, against its fastest peer."""
+"""The headline: each solver with default settings, against its fastest peer and against itself without chains."""
 
 from __future__ import annotations
 
@@ -12,8 +12,11 @@ SOLVERS_TABLE = "Solvers: an iteration"
 OVER_FLOOR = "x floor"
 PEAK = "peak MiB"
 PEERS_PEAK = "peer's MiB"
+PLANS = "plans ms"
+UNCHAINED = f"{OURS}, no chains"
 
 HEADER = ["Solver", "Mesh", "On", "Fastest peer", "Its ms", "lop2's ms", "Speed-up", "x floor", "MiB", "Peer's MiB"]
+HEADER += ["No chains, ms", "Chains' gain", "Their plans, ms", "No chains, MiB"]
 NAME_COLUMNS = 4
 
 
@@ -21,6 +24,7 @@ NAME_COLUMNS = 4
 class Standing:
     ours: Row
     peer: Row | None
+    unchained: Row | None
 
     @property
     def speed_up(self) -> float:
@@ -40,14 +44,27 @@ class Standing:
             f"{figures[OVER_FLOOR]:.2f}",
             f"{figures[PEAK]:.1f}",
             f"{figures[PEERS_PEAK]:.1f}" if PEERS_PEAK in figures else "",
+            *self._chains_cells(),
+        ]
+
+    def _chains_cells(self) -> list[str]:
+        if not self.unchained:
+            return [""] * 4
+        plans = self.ours.figures.get(PLANS, 0) - self.unchained.figures.get(PLANS, 0)
+        return [
+            f"{self.unchained.seconds * 1e3:.3f}",
+            f"{self.unchained.seconds / self.ours.seconds:.2f}",
+            f"{max(plans, 0):.0f}",
+            f"{self.unchained.figures[PEAK]:.1f}",
         ]
 
 
 def standings(rows: Sequence[Row]) -> list[Standing]:
     rows = [row for row in rows if row.table == SOLVERS_TABLE and not row.failure]
 
-    def fastest_peer(ours: Row) -> Row | None:
-        peers = (it for it in rows if it.case == ours.case and it.on == ours.on and not it.program.startswith(OURS))
-        return min(peers, key=lambda peer: peer.seconds, default=None)
+    def standing(ours: Row) -> Standing:
+        others = [it for it in rows if it.case == ours.case and it.on == ours.on]
+        peer = min((it for it in others if not it.program.startswith(OURS)), key=lambda it: it.seconds, default=None)
+        return Standing(ours, peer, next((it for it in others if it.program == UNCHAINED), None))
 
-    return [Standing(row, fastest_peer(row)) for row in rows if row.program == OURS]
+    return [standing(row) for row in rows if row.program == OURS]

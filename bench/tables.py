@@ -70,7 +70,7 @@ def print_tables(rows: Sequence[Row]) -> None:
 
 def print_conclusion(rows: Sequence[Row]) -> None:
     standings = summary.standings(rows)
-    if any(standing.peer for standing in standings):
+    if any(standing.peer or standing.unchained for standing in standings):
         print_columns("Summary", [summary.HEADER, *(it.cells() for it in standings)], summary.NAME_COLUMNS)
     for table in grouped([row for row in rows if row.baseline_seconds], lambda row: row.table):
         ratios = {", ".join(row.key[1:]): row.seconds / row.baseline_seconds for row in table}

@@ -14,6 +14,7 @@ BENCH = [sys.executable, ROOT / "bench/run.py"]
 BRIEFLY = ["--meshes", "45k", "--variants", "genseq", "--iters", 3]
 SOLVER = ["solvers", "--solvers", "airfoil", *BRIEFLY]
 SOLVERS_TABLE = "Solvers: an iteration"
+OUR_WAYS = {"lop2", "lop2, no chains", "lop2, reproducible"}
 
 
 def needs(*programs):
@@ -63,10 +64,10 @@ def claims(answer):
 def test_reports_loops_and_peers():
     Path("airfoil_genseq_twin").symlink_to(BUILD / "bin/airfoil_seq")
     result, rows = bench(*SOLVER, "--peers", Path.cwd())
-    result.expect("Fastest peer", "All answers agree")
+    result.expect("Fastest peer", "Chains' gain", "All answers agree")
     for loop in ("", " save_soln", " adt_calc", " res_calc", " update"):
         timed = programs((row for row in rows if row["case"] == f"airfoil 45k{loop}"), "seconds")
-        assert timed == {"lop2", "lop2, reproducible", "airfoil_genseq_twin"}
+        assert timed == {*OUR_WAYS, "airfoil_genseq_twin"}
     run(*BENCH, "report", "rows.json").expect("airfoil 45k res_calc", "x floor")
 
 
@@ -75,9 +76,9 @@ def test_fails_a_wrong_peer():
     script(Path("airfoil_genseq"), claims("rms 0.5"))
     script(Path("airfoil_openmp"), "exit 3")
     result, rows = bench(*SOLVER, "--no-loops", "--peers", Path.cwd(), status=1)
-    result.expect("wrong answer: rms is 0.5", "status 3", "2 of 4 rows failed", status=1)
+    result.expect("wrong answer: rms is 0.5", "status 3", "2 of 5 rows failed", status=1)
     assert programs(rows, "failure") == {"airfoil_genseq", "airfoil_openmp"}
-    assert programs(rows, "seconds") == {"lop2", "lop2, reproducible"}
+    assert programs(rows, "seconds") == OUR_WAYS
 
 
 @needs_airfoil
@@ -88,11 +89,23 @@ def test_compares_with_a_baseline():
     slowly = f"""env | grep -E '^(OMP_|OP_|LOP2_RE)' >>{log}.settings; echo >>{log}
 {real} "$@" && echo solve_seconds $((2000 + $(wc -l <{log}) % 2 * 1000))"""
     baseline = other_build(airfoil_genseq=slowly)
-    result, (row,) = bench(*SOLVER, "--no-loops", "--no-reproducible", "--baseline", baseline, "--repeat", 3)
+    alone = ["--no-loops", "--no-reproducible", "--no-unchained"]
+    result, (row,) = bench(*SOLVER, *alone, "--baseline", baseline, "--repeat", 3)
     result.expect("against the baseline: -")
     assert row["baseline_seconds"] == 1000
     assert log.read_text() == "\n" * 3
     assert Path("log.settings").read_text() == ""
+
+
+@needs_airfoil
+def test_compares_with_no_chains():
+    """The stand-in takes twice as long without chains, and then spends less on plans."""
+    table = "      3    1.000000     0.000000      0.${LOP2_CHAINS:-2}50000        1.00  flux"
+    real = BUILD / "bin/airfoil_genseq"
+    stand_in = f'{real} "$@" | grep ^[rts]; echo "{table}"; echo solve_seconds $((4 - ${{LOP2_CHAINS:-2}}))'
+    options = ["--no-loops", "--no-reproducible", "--build", other_build(airfoil_genseq=stand_in), "--no-build"]
+    result = run(*BENCH, *SOLVER, *options).expect("Their plans, ms")
+    assert result.stdout.splitlines()[-3].split()[-3:-1] == ["2.00", "200"]
 
 
 @needs_airfoil
@@ -110,7 +123,7 @@ def test_sets_up_side_by_side():
     script(Path("peers/airfoil_cuda"), "exit 3")
     options = ["--only", "gpu", "--solvers", "airfoil", "--meshes", "45k", "--iters", 11, "--peers", "peers"]
     result = run(*BENCH, *options, "--no-loops", "--build", build, "--no-build")
-    result.expect("lop2, reproducible", "--warm-up 10 --wait", "1 of 3 rows failed", status=1)
+    result.expect("lop2, reproducible", "--warm-up 10 --wait", "1 of 4 rows failed", status=1)
 
 
 def test_checks_translations():
@@ -167,7 +180,8 @@ def test_publishes_results():
         case = {"table": SOLVERS_TABLE, "case": "airfoil 720k", "on": on, "machine": machine}
         ours = {**case, "program": "lop2", "seconds": seconds, "figures": {"x floor": 1.0, "peak MiB": 9.0}}
         peers = [{**case, "program": f"peer{time}", "seconds": time} for time in (0.009, 0.006)]
-        Path("run.json").write_text(json.dumps([ours, *peers]))
+        unchained = {**ours, "program": "lop2, no chains", "seconds": 1.5 * seconds}
+        Path("run.json").write_text(json.dumps([ours, unchained, *peers]))
         run(*BENCH, "publish", "run.json", "--docs", Path.cwd()).expect()
 
     page = Path("benchmark.md")
@@ -177,6 +191,7 @@ def test_publishes_results():
     publish("GPU", "New", 0.006)
     text = page.read_text()
     assert all(words in text for words in ("Above", "Below", "On New", "| 2.000 | 3.00 |", "| 6.000 | 1.00 |"))
+    assert "| 9.000 | 1.50 | 0 | 9.0 |" in text
     assert "Old" not in text
     labels = ElementTree.parse("benchmark.svg").getroot().itertext()
     assert {"1 thread, A <CPU>", "3.0x", "1.0x"} <= set(labels)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import results
@@ -24,11 +25,13 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def markdown(standings: Sequence[Standing]) -> str:
-    """A table for each machine."""
+    """A table for each machine, without the columns that would be empty."""
     rule = ["---" if column < summary.NAME_COLUMNS else "--:" for column in range(len(summary.HEADER))]
     text = "\n"
     for machine in dict.fromkeys(it.ours.machine for it in standings):
-        lines = [summary.HEADER, rule, *(it.cells() for it in standings if it.ours.machine == machine)]
+        rows = [it.cells() for it in standings if it.ours.machine == machine]
+        is_filled = [any(column) for column in zip(*rows)]
+        lines = [compress(line, is_filled) for line in (summary.HEADER, rule, *rows)]
         text += f"On {machine}:\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
     return text
 

@@ -17,7 +17,7 @@ from catalogue import AIRFOIL_FORTRAN, SOLVERS, Mesh, Solver, schedule
 from process import Output
 from results import OURS, Row
 from runner import Bench, Job
-from summary import OVER_FLOOR, PEAK, PEERS_PEAK, SOLVERS_TABLE
+from summary import OVER_FLOOR, PEAK, PEERS_PEAK, PLANS, SOLVERS_TABLE, UNCHAINED
 from tables import skip
 from variants import UNTRANSLATED, Variant
 
@@ -34,6 +34,7 @@ def add_options(parser: ArgumentParser) -> None:
     arguments.add_short(parser)
     parser.add_argument("--solvers", nargs="+", choices=[solver.name for solver in SOLVERS])
     parser.add_argument("--no-loops", action="store_true", help="skip the further runs that time each loop")
+    parser.add_argument("--no-unchained", action="store_true", help="skip the runs with LOP2_CHAINS=0")
     parser.add_argument("--no-reproducible", action="store_true", help="skip the runs with LOP2_REPRODUCIBLE=1")
 
 
@@ -111,6 +112,8 @@ def right_answers(bench: Bench, cases: Sequence[Case]) -> dict[tuple[str, ...], 
 def our_ways(case: Case, options: Namespace) -> dict[str, dict[str, str]]:
     """The first has default settings. The others are to compare it with."""
     ways: dict[str, dict[str, str]] = {OURS: {}}
+    if case.variant.is_translated and not options.no_unchained:
+        ways[UNCHAINED] = {"LOP2_CHAINS": "0"}
     if case.variant.is_translated and not case.mesh.is_ordered:
         ways[f"{OURS}, renumbered"] = {"LOP2_RENUMBER": "1"}
     if case.variant.is_translated and not options.no_reproducible:
@@ -140,6 +143,12 @@ def loop_seconds(profile: Path) -> dict[str, float]:
         name = re.sub(r"^\w+?_\d+_|/.*", "", loop["name"])
         seconds[name] = seconds.get(name, 0) + loop["clock"]["total"] * 1e-9 / max(loop["num_ranks"], 1)
     return seconds
+
+
+def plan_seconds(output: Output) -> float:
+    """From lop2's `op_timing_output`, where they include any waits for a GPU's compiler."""
+    lines = re.findall(r"^ *\d+ +[\d.]+ +[\d.]+ +([\d.]+) +[\d.]+  \S", output.stdout, re.MULTILINE)
+    return sum(map(float, lines))
 
 
 class Comparison:
@@ -195,6 +204,8 @@ class Comparison:
                 seconds = output.number("solve_seconds") / iterations
                 figures = self._rates(case, seconds, sum(solver.loop_bytes.values()))
                 figures |= {"set-up s": output.number("setup_seconds"), PEAK: output.peak_bytes / 2**20}
+                if row.program.startswith(OURS):
+                    figures[PLANS] = plan_seconds(output) * 1e3
                 yield replace(row, seconds=seconds, figures=figures)
 
     def _rates(self, case: Case, seconds: float, bytes_for_an_element: float) -> dict[str, float]:
