@@ -3,12 +3,15 @@
 use std::ffi::c_int;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard};
 
 use lop2_loop_abi::{LOP2_LINKED, LOP2_USES_CUDA, LOP2_USES_HIP, LOP2_USES_MPI, LOP2_USES_OPENMP, LOP2_USES_SOA};
 
+use super::boundary::lock;
 use super::ranks::Job;
 use crate::base::Target;
 use crate::sys::console;
+use crate::task::Registry;
 
 static BY_LINK_NAME: AtomicI32 = AtomicI32::new(0);
 static BY_SOURCE: AtomicI32 = AtomicI32::new(0);
@@ -61,4 +64,11 @@ impl Announced {
             _ => self.device.or(translated).unwrap_or(Target::Sequential),
         }
     }
+}
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry::new());
+
+/// The process's one registry, which translated files fill before `main`.
+pub fn registry() -> MutexGuard<'static, Registry> {
+    lock(&REGISTRY)
 }

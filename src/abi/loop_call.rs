@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use lop2_loop_abi::{Exposure, LOP2_TAKES_VECTOR, lop2_call};
 
+use super::announced::registry;
 use super::convert::{array, text};
 use super::library::Library;
-use super::registry::registry;
 use super::types::{op_arg, op_set};
 use super::views::{KnownCall, RawAccess, Views, first_look};
 use crate::base::Result;

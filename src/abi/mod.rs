@@ -15,12 +15,11 @@ pub mod heap;
 mod library;
 pub mod loop_call;
 pub mod ranks;
-mod registry;
 #[allow(dead_code, unused_imports, reason = "some are only for C")]
 pub mod types;
 pub mod views;
 
-pub use announced::{announce, announced};
+pub use announced::{announce, announced, registry};
 pub use arguments::{
     Arguments, BLANK, Decoder, Flaw, OWN_INDEX, Severity, UserType, access, severity_of_type, unpadded,
 };
@@ -30,4 +29,3 @@ pub use library::{
     Library, collectively, if_free, if_running, tolerate, while_loops_wait, with_library, with_shared_dat, with_slot,
     with_whole_mesh,
 };
-pub use registry::registry;

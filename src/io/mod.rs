@@ -2,12 +2,22 @@
 
 pub(crate) mod checkpoint;
 mod dump;
-mod files;
 pub mod hdf5;
 mod names;
 mod root;
 mod transfer;
 pub mod vtk;
 
+use crate::sys::files::IdleReaders;
+use checkpoint::Hints;
 pub(crate) use dump::{DumpFormat, dump};
-pub(crate) use files::Files;
+use vtk::Histories;
+
+/// What a rank remembers from one file call to the next.
+#[derive(Default)]
+pub(crate) struct Files {
+    /// The HDF5 files that a viewer keeps open.
+    pub(crate) idle_readers: IdleReaders,
+    pub(crate) series: Histories,
+    pub(crate) hints: Hints,
+}

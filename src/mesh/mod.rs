@@ -2,19 +2,18 @@
 
 mod fill;
 pub mod layout;
-mod origin;
 mod set;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::{DatId, Error, Global, Local, MapId, Result, Scalar, SetId};
 use crate::sys::HostBuffer;
 pub(crate) use fill::fill;
 use layout::{Rows, RowsMut};
-pub(crate) use origin::Origin;
-pub(crate) use set::{HiddenOrder, Set, Sizes};
+pub(crate) use set::{HiddenOrder, Origin, Set, Sizes};
 
 /// A map's table.
 pub enum Entries {

@@ -5,10 +5,9 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use super::Selection;
-use super::field::{Field, Site};
 use super::formula::{Affine, Formula, check_finite};
 use super::rows::{Matrix, Mix, RowMap, RowTable, Source, Sum, Terms};
-use super::values::{ValueFunction, Values};
+use super::values::{Field, Site, ValueFunction, Values};
 use crate::base::{Error, MapId, Result, bail, ensure, limits};
 use crate::grid::{Fold, Point, Region, Space, Stencil};
 use crate::mesh::layout;

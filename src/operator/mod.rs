@@ -9,7 +9,6 @@
 //! bits of a result do not depend on ranks, threads or devices.
 
 mod definition;
-mod field;
 mod formula;
 pub(crate) mod host;
 mod imports;
@@ -17,7 +16,6 @@ mod locator;
 mod nest;
 mod part;
 mod placer;
-mod places;
 mod plan;
 mod product;
 mod prune;
@@ -32,8 +30,6 @@ mod values;
 
 pub use definition::Operator;
 pub(crate) use definition::{MOST_INPUTS, RowWriter};
-pub use field::Field;
-pub(crate) use field::Site;
 pub(crate) use formula::{Affine, Formula};
 pub(crate) use locator::Locator;
 pub(crate) use part::{BUNDLE, Body, Group, LEVELS, Part, TableId};
@@ -43,4 +39,5 @@ pub(crate) use prune::{Pruned, Scope};
 pub(crate) use recipe::Recipe;
 pub(crate) use selection::Combination;
 pub use selection::Selection;
-pub(crate) use values::ValueFunction;
+pub use values::Field;
+pub(crate) use values::{Site, ValueFunction};

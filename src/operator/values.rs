@@ -1,9 +1,35 @@
-//! The b of y = A x + b: values that a function gives.
+//! The b of y = A x + b: values that a function gives, and the dats and elements as such callbacks see them.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use super::field::{Field, Site};
+use crate::grid::{Point, Space};
 use crate::mesh::layout::{self, Rows};
+
+/// What a dat that an operator reads or writes must be like.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Its set.
+    pub space: Arc<Space>,
+    /// Its components.
+    pub dim: usize,
+}
+
+/// The element that a callback is asked about.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    /// As the program numbers it.
+    pub element: i64,
+    /// The number of its coordinates.
+    pub axes: usize,
+    pub point: Point,
+}
+
+impl Site {
+    pub(super) fn new(space: &Space, number: u64) -> Self {
+        Self { element: space.element(number), axes: space.axes(), point: space.points.at(number) }
+    }
+}
 
 /// Writes the components of y at a site and a time.
 pub type ValueFunction = dyn Fn(&Site, f64, &mut [f64]);

@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 
 use super::graph::Graph;
 use super::migrate::Owners;
-use super::uncut;
+use super::random::scramble;
 use crate::base::{Global, MapId, Rank, SetId};
 use crate::comm::{Comm, by_rank};
 use crate::forest::{Blocks, Ghosts};
@@ -28,7 +28,7 @@ pub fn spread(
     loop {
         let forced: Vec<&Map> = forced.iter().map(|&map| &mesh[map]).filter(|map| map.to == set).collect();
         if !forced.is_empty() {
-            uncut::unite(comm, &Graph::of_maps(comm, &forced, &blocks[set.0]), &mut parts);
+            unite(comm, &Graph::of_maps(comm, &forced, &blocks[set.0]), &mut parts);
         }
         if mesh[set].is_pinned {
             parts.fill(comm.rank());
@@ -100,4 +100,49 @@ fn follow_sources(comm: &dyn Comm, map: &Map, targets: &Blocks, parts: &[Rank]) 
 fn commonest<T: Copy + Ord>(votes: &mut [T]) -> Option<T> {
     votes.sort_unstable();
     votes.chunk_by(|a, b| a == b).max_by_key(|same| same.len()).map(|same| same[0])
+}
+
+/// Collective. For `force_part`: gives all the vertices of each connected piece of `graph` the part of one of them.
+///
+/// That one is picked at random, which keeps the parts' sizes on average. Its claim crosses a rank in one round.
+fn unite(comm: &dyn Comm, graph: &Graph, parts: &mut [Rank]) {
+    let claim = |vertex: usize| [scramble(graph.blocks.global(vertex).0), parts[vertex].0.into()];
+    let mut claims: Vec<[u64; 2]> = graph.vertices().map(claim).collect();
+    let pieces = local_pieces(graph);
+    loop {
+        graph.ghosts.update(comm, &mut claims);
+        let mut changed = false;
+        for piece in &pieces {
+            let around = piece.iter().flat_map(|&vertex| graph.neighbours(vertex)).map(|n| n.vertex.index());
+            let best = around.chain([piece[0]]).map(|vertex| claims[vertex]).min().unwrap_or_default();
+            for &vertex in piece {
+                changed |= std::mem::replace(&mut claims[vertex], best) != best;
+            }
+        }
+        if comm.sum(changed.into()) == 0 {
+            break;
+        }
+    }
+    for (part, [_, claimed]) in parts.iter_mut().zip(claims) {
+        *part = Rank(claimed as u32);
+    }
+}
+
+/// The owned vertices that have neighbours, grouped by the paths between them on this rank.
+fn local_pieces(graph: &Graph) -> Vec<Vec<usize>> {
+    let mut unseen: Vec<bool> = graph.vertices().map(|vertex| !graph.neighbours(vertex).is_empty()).collect();
+    let mut take = |vertex: usize| unseen.get_mut(vertex).is_some_and(std::mem::take);
+    let mut pieces = Vec::new();
+    for start in graph.vertices() {
+        if take(start) {
+            let mut piece = vec![start];
+            let mut next = 0;
+            while let Some(&vertex) = piece.get(next) {
+                piece.extend(graph.neighbours(vertex).iter().map(|n| n.vertex.index()).filter(|&other| take(other)));
+                next += 1;
+            }
+            pieces.push(piece);
+        }
+    }
+    pieces
 }

@@ -10,7 +10,6 @@ mod multilevel;
 mod points;
 mod random;
 mod shares;
-mod uncut;
 
 use crate::base::Result;
 use crate::comm::Comm;

@@ -20,14 +20,12 @@ pub(crate) mod partitioners;
 mod pool;
 pub(crate) mod reentry;
 pub(crate) mod sanitizer;
-mod shared;
 pub(crate) mod signals;
 pub(crate) mod termination;
 pub(crate) mod threads;
 pub(crate) mod thrown;
 mod vectors;
 
-pub(crate) use buffer::HostBuffer;
+pub(crate) use buffer::{HostBuffer, Shared};
 pub(crate) use pool::{Gate, Partner, Pool, Team};
-pub(crate) use shared::Shared;
 pub(crate) use vectors::{prefetch, with_wide_vectors};

@@ -2,8 +2,7 @@
 
 use std::cell::Cell;
 
-use super::flaws::{Flaw, Severity};
-use super::made::Arguments;
+use super::made::{Arguments, Flaw, Severity};
 use crate::abi::convert::{array, at_least, text};
 use crate::abi::types::{OP_ARG_DAT, OP_ARG_GBL, OP_ARG_IDX, OP_ARG_INFO, op_arg};
 use crate::abi::views::Views;

@@ -4,11 +4,9 @@ mod guard;
 mod handlers;
 mod masks;
 mod segv;
-mod stack;
 mod system;
 
 pub use guard::{Guard, Guardable};
 pub use handlers::{Undisturbed, hold};
-pub use segv::{await_look, catch, on_awaited_look};
-pub use stack::with_ample_stack;
+pub use segv::{await_look, catch, on_awaited_look, with_ample_stack};
 pub use system::is_stood_in_for;

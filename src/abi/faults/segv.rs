@@ -14,11 +14,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{SIG_SETMASK, SIGSEGV, sighandler_t, siginfo_t, ucontext_t};
 
-use super::guard;
-use super::handlers::{self, Handler};
-use super::masks::{self, Mask};
-use super::stack::with_ample_stack;
+use super::handlers::Handler;
+use super::masks::Mask;
 use super::system::{Signal, is_stood_in_for, system};
+use super::{guard, handlers, masks};
 use crate::sys::loader::loaded_function;
 use crate::sys::reentry::is_inside;
 
@@ -219,4 +218,18 @@ unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_
 unsafe extern "C" fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
     // SAFETY: the program passes a handler.
     unsafe { set_handler(signal, handler, libc::SA_RESETHAND | libc::SA_NODEFER, system().sysv_signal) }
+}
+
+/// Runs `work` for a fault, on a thread of its own if the handler has only the program's small stack for signals.
+pub fn with_ample_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    // SAFETY: zeros are valid for the structure, which the call fills.
+    let is_cramped = unsafe {
+        let mut stack: libc::stack_t = std::mem::zeroed();
+        libc::sigaltstack(std::ptr::null(), &mut stack) == 0 && stack.ss_flags & libc::SS_ONSTACK != 0
+    };
+    if is_cramped {
+        std::thread::scope(|scope| scope.spawn(work).join()).expect("a copy does not panic")
+    } else {
+        work()
+    }
 }

@@ -2,21 +2,21 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use lop2_loop_abi::Exposure;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dat_list::DatList;
 use super::dat_view::{DatView, Flags, Identity, Shown};
 use super::detached::Detached;
 use super::handle::{Handle, unknown_handle};
-use super::strings::Strings;
 use super::watch::Watch;
-use crate::abi::convert::text;
+use crate::abi::convert::{c_string, text};
 use crate::abi::faults::Undisturbed;
+use crate::abi::heap;
 use crate::abi::types::{op_dat, op_dat_core, op_set};
 use crate::base::{DatId, Error, Result, limits};
 use crate::mesh::Dat;
@@ -275,5 +275,47 @@ impl Drop for Dats {
         for handle in self.live.values().map(|dat| &dat.handle).chain(freed) {
             self.strings.free_name(handle.read(|fields| fields.name));
         }
+    }
+}
+
+/// Programs write new names into the old ones.
+const NAME_CAPACITY: usize = 64;
+
+/// The strings that handles point at.
+#[derive(Default)]
+struct Strings {
+    /// The names that the library has allocated. Programs swap them between handles, or free them and put in their own.
+    names: FxHashSet<*const c_char>,
+    types: FxHashSet<CString>,
+}
+
+impl Strings {
+    pub fn new_name(&mut self, text: &str) -> *const c_char {
+        let bytes = NAME_CAPACITY.max(text.len() + 1);
+        // SAFETY: the block is zeroed, and longer than what is copied into it.
+        let name = unsafe {
+            let block = libc::calloc(bytes, 1).cast::<u8>();
+            if block.is_null() {
+                heap::run_out(bytes);
+            }
+            block.copy_from_nonoverlapping(text.as_ptr(), text.len());
+            block.cast_const().cast()
+        };
+        self.names.insert(name);
+        name
+    }
+
+    /// Frees the name that a handle has, if it is the library's.
+    pub fn free_name(&mut self, name: *const c_char) {
+        if self.names.remove(&name) {
+            // SAFETY: the name is from `calloc`, and a handle still had it, so the program has not freed it.
+            unsafe { libc::free(name.cast_mut().cast()) };
+        }
+    }
+
+    pub fn type_string(&mut self, text: &str) -> *const c_char {
+        let text = c_string(text);
+        self.types.insert(text.clone());
+        self.types.get(&text).map_or(std::ptr::null(), |kept| kept.as_ptr())
     }
 }

@@ -4,8 +4,7 @@
 //! guarded, and the fault of the first look puts the rows back in their declared order before the look goes on.
 
 use super::all::Views;
-use super::raw_access::RawAccess;
-use super::watch::Watch;
+use super::watch::{RawAccess, Watch};
 use crate::base::Result;
 use crate::store::{Store, Visibility, hidden_order};
 

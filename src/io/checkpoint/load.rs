@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::file::{Checkpoint, blame};
 use super::index::Entry;
+use super::mesh;
 use super::state::{State, Variable};
-use super::{geometry, mesh};
 use crate::base::{DatId, Error, Rank, Result};
 use crate::forest::{Blocks, Forest};
 use crate::mesh::layout::{self, Rows};
@@ -22,7 +22,7 @@ pub fn load(store: &mut Store, path: &Path, state: &mut State) -> Result<()> {
         let notice = format!("checkpoint {path:?} was saved without map {map}, so that cannot be compared");
         store.context.notices.notice(notice);
     }
-    if let Some(item) = geometry::first_difference(store, state, file.geometry())? {
+    if let Some(item) = mesh::first_difference(store, state, file.geometry())? {
         let cause = Error::new(format!("it is for another mesh: {item} has other coordinates there"));
         store.context.notices.tolerate_error(blame(path, cause))?;
     }

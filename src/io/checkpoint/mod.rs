@@ -1,7 +1,6 @@
 //! Saving dats and the program's scalars, and bringing them back on any number of ranks.
 
 mod file;
-mod geometry;
 mod index;
 mod load;
 mod matching;

@@ -6,9 +6,9 @@ use rustc_hash::FxHashSet;
 
 use super::file::NewCheckpoint;
 use super::index::{Selection, Standing};
+use super::mesh;
 use super::rotation::Rotations;
 use super::state::{Member, State, Variable};
-use super::{geometry, mesh};
 use crate::base::{DatId, Result};
 use crate::events::Notices;
 use crate::io::hdf5;
@@ -27,7 +27,7 @@ pub struct Hints {
 pub fn save(store: &mut Store, hints: &Hints, path: &Path, state: State) -> Result<()> {
     let sets = mesh::joined_sets(&store.mesh, &state);
     let mut mesh = mesh::record(store, &state, &sets)?;
-    mesh.geometry = geometry::record(store, &hints.coordinates, &state, &sets)?;
+    mesh.geometry = mesh::record_geometry(store, &hints.coordinates, &state, &sets)?;
     let mut displaced = FxHashSet::default();
     if state.selection == Selection::All {
         notice_namesakes(&store.context.notices, &state);

@@ -14,7 +14,7 @@ use super::file::{File, Format, Mode, reserve};
 use super::library::{Hdf5, Medium};
 use super::table::Table;
 use super::write::load_to_write;
-use super::{STATUS, blame, elsewhere, repair};
+use super::{STATUS, blame, elsewhere, input};
 use crate::base::{Result, ensure};
 use crate::comm::Comm;
 use crate::io::root::{on_root, only_on_root, with_roots};
@@ -101,7 +101,7 @@ struct Change<'a> {
 
 impl<'a> Change<'a> {
     fn begin(hdf5: &Hdf5, path: &'a Path, lock: WriteLock) -> Result<Self> {
-        repair::roll_back(&lock.file).map_err(system_error)?;
+        input::roll_back(&lock.file).map_err(system_error)?;
         let medium_of = |file: &fs::File| file.try_clone().and_then(Overlay::keeping).map(Medium::new);
         let medium = medium_of(&lock.file).map_err(system_error)?;
         let was_empty = medium.overlay.borrow().size() == 0;
@@ -129,7 +129,7 @@ impl<'a> Change<'a> {
         let patches = overlay.patches()?;
         let records = patches.iter().map(|&(offset, bytes)| offset..offset + bytes.len() as u64);
         let ranges: Vec<_> = records.chain(old_rows).collect();
-        let journal = Journal::begin(file, &ranges, overlay.kept(), overlay.size(), repair::flag_offset(file)?)?;
+        let journal = Journal::begin(file, &ranges, overlay.kept(), overlay.size(), input::flag_offset(file)?)?;
         for (offset, bytes) in patches {
             file.write_all_at(bytes, offset)?;
         }
@@ -140,7 +140,7 @@ impl<'a> Change<'a> {
 impl Drop for Change<'_> {
     fn drop(&mut self) {
         // If rolling back fails, the journal stays for the next run that opens the file.
-        if self.is_committed || repair::roll_back(&self.lock.file).is_err() {
+        if self.is_committed || input::roll_back(&self.lock.file).is_err() {
             return;
         }
         let old_len = if self.was_empty { 0 } else { self.medium.overlay.borrow().kept() };

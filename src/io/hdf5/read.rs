@@ -3,17 +3,16 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::blame;
 use super::dataset::{Dataset, Header};
 use super::file::File;
 use super::input::Input;
 use super::library::Hdf5;
-use super::pieces::Pieces;
-use super::values::{self, Kind};
+use super::values::Kind;
+use super::{blame, values};
 use crate::base::{Error, Rank, Result, bail, ensure};
 use crate::comm::Comm;
 use crate::io::root::{on_root, with_roots};
-use crate::io::transfer::{PIECE_BYTES, deal, open_on_all};
+use crate::io::transfer::{deal, open_on_all};
 use crate::mesh::layout;
 
 /// A dataset that is there to be read. Its methods' errors name it and its file.
@@ -158,5 +157,52 @@ impl<'a> Source<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// MPI counts in `int`, and HDF5 and our conversions hold a piece beside the table.
+const PIECE_BYTES: usize = 32 << 20;
+
+/// Rows of a dataset, and how many of them go in one transfer.
+struct Pieces {
+    rows: Range<u64>,
+    rows_each: usize,
+    count: usize,
+}
+
+impl Pieces {
+    /// The pieces of `rows`, which take `row_bytes` each on their way.
+    pub fn new(rows: Range<u64>, row_bytes: usize) -> Self {
+        let rows_each = (PIECE_BYTES / row_bytes.max(1)).max(1);
+        Self { count: rows.clone().count().div_ceil(rows_each), rows, rows_each }
+    }
+
+    /// Collective. Adds empty pieces until all ranks have as many, which collective transfers need.
+    pub fn in_step(self, comm: &dyn Comm) -> Self {
+        Self { count: comm.reduce(self.count, usize::max), ..self }
+    }
+
+    /// Each piece's rows in the file, and its bytes in a table of the block that has `row_bytes` a row.
+    pub fn iter(&self, row_bytes: usize) -> impl Iterator<Item = (Range<u64>, Range<usize>)> {
+        let len = self.rows.clone().count();
+        let padded = layout::blocks(0..len, self.rows_each).chain(std::iter::repeat(0..0)).take(self.count);
+        padded.map(move |piece| {
+            (self.rows.start + piece.start as u64..self.rows.start + piece.end as u64, layout::span(piece, row_bytes))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::ThreadComm;
+
+    #[test]
+    fn ranks_in_step_cover_their_rows_in_as_many_pieces() {
+        let pieces = ThreadComm::run(2, |comm| {
+            let rows = if comm.is_root() { 0..1 } else { 1..4 };
+            Pieces::new(rows, PIECE_BYTES / 2).in_step(&*comm).iter(10).collect::<Vec<_>>()
+        });
+        assert_eq!(pieces, [[(0..1, 0..10), (0..0, 0..0)], [(1..3, 0..20), (3..4, 20..30)]]);
     }
 }

@@ -1,6 +1,5 @@
 //! Meshes and dats as VTK files, by one path for any number of ranks. `docs/meshes.md` describes them.
 
-mod cells;
 mod grid;
 mod index;
 mod legacy;
@@ -8,8 +7,7 @@ mod picture;
 mod series;
 mod xml;
 
-pub use cells::Cells;
-pub use grid::{Array, Grid};
+pub use grid::{Array, Cells, Grid};
 pub use legacy::write as write_legacy;
 pub(crate) use picture::{Histories, Picture};
 pub use xml::write;

@@ -4,7 +4,6 @@
 
 mod airfoil;
 mod build;
-mod dataset;
 mod export;
 mod files;
 mod hdf5;

@@ -1,14 +1,15 @@
 //! A whole mesh, as its HDF5 file holds it.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use bytemuck::{Pod, cast_slice, pod_collect_to_vec, try_cast_slice};
-use lop2::base::{Result, SetId, bail};
-use lop2::io::hdf5::Kind;
+use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_collect_to_vec, try_cast_slice};
+use lop2::base::{Error, Result, SetId, bail};
+use lop2::comm::ThreadComm;
+use lop2::io::hdf5::{Kind, Source, blame};
 use lop2::mesh::layout::{self, Rows};
+use lop2::sys::huge;
 
-use crate::dataset;
 use crate::shape::Shape;
 
 /// Sets, maps and dats, each known by its name.
@@ -90,7 +91,7 @@ impl Dat {
 
     fn converted<T: Pod>(&self, kind: Kind) -> Result<Cow<'_, [T]>> {
         Ok(match &self.values {
-            Values::InFile(_, path, name) => dataset::values(path, name, kind)?.into(),
+            Values::InFile(_, path, name) => values(path, name, kind)?.into(),
             _ if self.kind() != kind => bail!("dat {:?} holds {}, and should hold {kind}", self.name, self.kind()),
             Values::Reals(values) => cast_slice(values).into(),
             Values::Integers(values) => cast_slice(values).into(),
@@ -210,4 +211,14 @@ impl From<Skeleton> for Mesh {
         mesh.add_dat("p_bound", bedges, 1, Values::Integers(bound));
         mesh
     }
+}
+
+/// All of a dataset's values, as `kind`.
+pub fn values<T: Pod>(path: &Path, name: &str, kind: Kind) -> Result<Vec<T>> {
+    let comm = ThreadComm::alone();
+    let source = Source::find(&comm, path, name)?.ok_or_else(|| blame(path, name, Error::new("it is not there")))?;
+    source.expect_values()?;
+    let mut values = huge::zeros(source.values() as usize * kind.bytes() / size_of::<T>());
+    source.read(&comm, 0..source.rows(), kind, cast_slice_mut(&mut values))?;
+    Ok(values)
 }

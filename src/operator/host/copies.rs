@@ -3,7 +3,7 @@
 //! Everything unsafe here asks that the loops and the cursors be this thread's part of a nest of the job's plan.
 
 use super::super::part::TableId;
-use super::cursor::{Cursor, Loops};
+use super::job::{Cursor, Loops};
 use super::tiles::in_pieces;
 use super::{Job, Real};
 use crate::sys::with_wide_vectors;

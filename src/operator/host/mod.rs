@@ -6,7 +6,6 @@
 
 mod bundles;
 mod copies;
-mod cursor;
 mod job;
 mod nests;
 mod tiles;

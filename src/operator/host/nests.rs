@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::super::part::{Group, LEVELS, Nest, TableId};
-use super::cursor::{Cursor, Loops, cursor};
-use super::tiles::{self, Lanes, Sweep, Tile};
-use super::{Job, Real, Share, copies};
+use super::job::{Cursor, Loops, cursor};
+use super::tiles::{Lanes, Sweep, Tile};
+use super::{Job, Real, Share, copies, tiles};
 use crate::mesh::layout;
 use crate::sys::with_wide_vectors;
 

@@ -5,8 +5,9 @@
 
 mod maps;
 mod sets;
-mod shared_rows;
 
-pub use maps::{derives_from_maps, note_map_access, plans_jointly, replace_entries, settle_map};
+pub use maps::{
+    compare_shared_rows, derives_from_maps, note_map_access, plans_jointly, replace_entries, settle_map,
+    take_maps_to_compare,
+};
 pub use sets::set_size;
-pub use shared_rows::{compare_shared_rows, take_maps_to_compare};

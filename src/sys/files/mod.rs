@@ -8,7 +8,6 @@ mod new_file;
 mod open_file;
 mod overlay;
 mod signals;
-mod size_limit;
 mod temporary;
 
 pub(crate) use claim::user_id;
@@ -19,5 +18,4 @@ pub use new_file::{NewFile, cannot_write, replace_with};
 pub use open_file::lead_to_one_file;
 pub(crate) use open_file::{Revision, flush, is_same_file, overwrite, sync};
 pub(crate) use overlay::Overlay;
-pub(crate) use signals::HeldSignals;
-pub(crate) use size_limit::SizeLimitAsError;
+pub(crate) use signals::{HeldSignals, SizeLimitAsError};

@@ -1,16 +1,17 @@
 //! Replacing a file in one step.
 
-use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::fs::{File, Metadata, Permissions};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
+use std::{fs, io};
 
 use nix::unistd::{AccessFlags, access};
 
 use super::names::{Destination, folder_of, follow_links};
 use super::open_file::sync;
-use super::size_limit::SizeLimitAsError;
+use super::signals::SizeLimitAsError;
 use super::temporary::TemporaryFile;
 use crate::base::{Error, Result};
 

@@ -1,10 +1,15 @@
-//! Putting off the signals that end a job, for as long as a file is half changed.
+//! Putting off the signals that end a job, `ulimit -f`'s among them, for as long as a file is half changed.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::sys::signals::{action_of, set_action};
+use nix::sys::signal::{SIGXFSZ, SigSet};
+
+use crate::sys::signals::{action_of, block, set_action};
 
 /// What users, shells and batch systems send to end a job, or to warn it.
 const SIGNALS: [c_int; 8] = [
@@ -63,5 +68,31 @@ impl Drop for HeldSignals {
             // SAFETY: the calls have no preconditions.
             unsafe { libc::kill(libc::getpid(), signal) };
         }
+    }
+}
+
+/// While this lasts, a write of this thread's that passes the limit fails as any other does. It holds back `SIGXFSZ`,
+/// and leaves the program's handler and other threads alone.
+pub struct SizeLimitAsError {
+    was_blocked: bool,
+    _of_this_thread: PhantomData<*const ()>,
+}
+
+impl SizeLimitAsError {
+    pub fn new() -> Self {
+        Self { was_blocked: block(SIGXFSZ.into()).contains(SIGXFSZ), _of_this_thread: PhantomData }
+    }
+}
+
+impl Drop for SizeLimitAsError {
+    fn drop(&mut self) {
+        if self.was_blocked {
+            return;
+        }
+        let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        let signal = SigSet::from(SIGXFSZ);
+        // SAFETY: the set and the time are valid, and the call needs no output.
+        while unsafe { libc::sigtimedwait(signal.as_ref(), null_mut(), &at_once) } == libc::SIGXFSZ {}
+        _ = signal.thread_unblock();
     }
 }

@@ -1,10 +1,16 @@
 //! Finds the object that one of the program's pointers leads into, which bounds all that can be read through it.
 
 pub mod heap;
-mod statics;
 
+use std::fs::File;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::OnceLock;
+
+use elf::ElfStream;
+use elf::endian::NativeEndian;
+
+use super::loader::{Segment, placed, segment_holding};
 
 /// How far a pointer may lie before its array. Programs that count from 1 keep one that is a value short of it.
 const MOST_LEAD: usize = 64;
@@ -12,7 +18,7 @@ const MOST_LEAD: usize = 64;
 /// Readable memory that has all of the object at `address`.
 pub fn holding(address: usize) -> Option<Range<usize>> {
     heap::starting_at(address)
-        .or_else(|| statics::holding(address))
+        .or_else(|| static_holding(address))
         .or_else(|| stack_holding(address))
         .or_else(|| heap::search(address))
 }
@@ -56,6 +62,41 @@ fn this_threads_stack() -> Option<Range<usize>> {
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
     Some(start.addr()..start.addr() + bytes)
+}
+
+/// The static variable at `address`. Where no symbol names one, it is all that lies between those that do.
+fn static_holding(address: usize) -> Option<Range<usize>> {
+    static VARIABLES: OnceLock<Vec<Range<usize>>> = OnceLock::new();
+    let segment = segment_holding(address)?;
+    if !segment.is_executables {
+        return Some(segment.memory);
+    }
+    let variables = VARIABLES.get_or_init(|| variables(&segment).unwrap_or_default());
+    let (before, after) = variables.split_at(variables.partition_point(|variable| variable.end <= address));
+    let found = match after.first() {
+        Some(variable) if variable.contains(&address) => variable.clone(),
+        next => before.last().map_or(0, |last| last.end)..next.map_or(usize::MAX, |next| next.start),
+    };
+    Some(found.start.max(segment.memory.start)..found.end.min(segment.memory.end))
+}
+
+/// The executable's variables in order, with any that overlap as one. `loaded` is one of its segments.
+fn variables(loaded: &Segment) -> Option<Vec<Range<usize>>> {
+    let mut file = ElfStream::<NativeEndian, _>::open_stream(File::open("/proc/self/exe").ok()?).ok()?;
+    // The file is another if the program was started through its loader.
+    file.segments().iter().find(|it| placed(loaded.bias, it.p_vaddr, it.p_memsz) == loaded.memory)?;
+    let (symbols, _names) = file.symbol_table().ok()??;
+    let objects = symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_OBJECT && symbol.st_size > 0);
+    let mut variables: Vec<_> = objects.map(|symbol| placed(loaded.bias, symbol.st_value, symbol.st_size)).collect();
+    variables.sort_unstable_by_key(|variable| variable.start);
+    variables.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    Some(variables)
 }
 
 #[cfg(test)]

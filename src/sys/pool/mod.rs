@@ -6,7 +6,6 @@ mod contention;
 mod home;
 mod milestones;
 mod openmp;
-mod stack;
 mod wait;
 mod work;
 

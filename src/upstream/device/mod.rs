@@ -3,7 +3,6 @@
 mod arrays;
 pub mod c_cuda;
 mod copies;
-mod globals;
 mod jit;
 mod shrink;
 mod specialised;

@@ -1,11 +1,9 @@
 //! Meshes in upstream's HDF5 format.
 
-mod place;
 mod read;
 mod write;
 
-pub use place::Placement;
-pub use read::{add_results, read};
+pub use read::{Placement, add_results, read};
 pub use write::{overwrite, write};
 
 /// The constant that holds [`VERSION`], in the files that have our additions to upstream's datasets.

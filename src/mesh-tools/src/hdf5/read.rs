@@ -1,16 +1,74 @@
-//! Reading a mesh from a file that any program may have written.
+//! Reading a mesh from a file that any program may have written. The format leaves it to the reader which sets a table
+//! joins, so names and sizes have to tell.
 
 use std::path::Path;
 
 use lop2::base::{Error, Result, SetId, bail, ensure};
 use lop2::io::hdf5::{Contents, Entry, Kind, blame, catalogue};
+use lop2::mesh::layout;
 use rustc_hash::FxHashSet;
 
-use super::place::{self, Placement};
 use super::{DIMENSION_NAME, GROUPS, VERSION, VERSION_NAME};
-use crate::dataset::values;
-use crate::mesh::{Group, Values};
+use crate::mesh::{Group, Values, values};
+use crate::renumber::ORIGINAL;
+use crate::shape::Shape;
 use crate::{Mesh, Progress};
+
+/// The sets of a table.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    /// The dataset's name.
+    pub name: String,
+    /// The set that it has a row for.
+    pub set: String,
+    /// The set that its entries are in, if it is a map.
+    pub target: Option<String>,
+}
+
+impl Placement {
+    /// That of a table which we or airfoil write.
+    pub(super) fn usual(name: &str) -> Option<Self> {
+        let of_a_kind = |name: &str| Shape::ALL.into_iter().find(|shape| name.strip_prefix('p') == Some(shape.name()));
+        let (set, target) = match name {
+            "pcell" => ("cells", Some("nodes")),
+            "pedge" => ("edges", Some("nodes")),
+            "pecell" => ("edges", Some("cells")),
+            "pbedge" => ("bedges", Some("nodes")),
+            "pbecell" => ("bedges", Some("cells")),
+            "p_x" | "p_node_tag" => ("nodes", None),
+            "p_q" | "p_qold" | "p_adt" | "p_res" | "p_cell_tag" => ("cells", None),
+            "p_edge_tag" => ("edges", None),
+            "p_bound" | "p_bedge_tag" => ("bedges", None),
+            "p_line_tag" => ("lines", None),
+            _ if name.starts_with(ORIGINAL) => (&name[ORIGINAL.len()..], None),
+            _ if name.ends_with("_cell") => (of_a_kind(name.strip_suffix("_cell")?)?.plural(), Some("cells")),
+            _ => (of_a_kind(name)?.plural(), Some("nodes")),
+        };
+        Some(Self { name: name.to_owned(), set: set.to_owned(), target: target.map(str::to_owned) })
+    }
+}
+
+/// Whether a table is a map; `None` if it could be either. The attribute `size` is a map's rows, or a dat's bytes in one.
+fn is_map(table: &Contents) -> Option<bool> {
+    if !matches!(table.kind, Kind::Signed(4 | 8) | Kind::Unsigned(4 | 8)) {
+        return Some(false);
+    }
+    let row_bytes = layout::extent(table.columns as usize, table.kind.bytes()) as u64;
+    let has_rows = table.size == Some(table.rows);
+    let has_bytes = table.size == Some(row_bytes);
+    (has_rows != has_bytes).then_some(has_rows)
+}
+
+fn sets_of_size(mesh: &Mesh, is_right: impl Fn(usize) -> bool) -> Vec<SetId> {
+    (0..mesh.sets.len()).map(SetId).filter(|&set| is_right(mesh.size(set))).collect()
+}
+
+/// The one set that can hold a map's entries, or else the one whose last element it reaches.
+fn target(mesh: &Mesh, entries: &[u32]) -> Option<SetId> {
+    let needed = *entries.iter().max()? as usize + 1;
+    let only = |sets: Vec<SetId>| (sets.len() == 1).then(|| sets[0]);
+    only(sets_of_size(mesh, |size| size >= needed)).or_else(|| only(sets_of_size(mesh, |size| size == needed)))
+}
 
 const INT: Kind = Kind::Signed(4);
 
@@ -67,7 +125,7 @@ pub fn add_results(mesh: &mut Mesh, path: &Path, sets: [SetId; 2]) -> Result<()>
         let Some(table) = contents.ok().filter(|table| !is_one_integer(table) && !is_constant(table)) else { continue };
         let last_part = name.rsplit('/').next().unwrap_or_default();
         let usual = Placement::usual(last_part);
-        let is_map = usual.as_ref().map_or(place::is_map(&table) == Some(true), |usual| usual.target.is_some());
+        let is_map = usual.as_ref().map_or(is_map(&table) == Some(true), |usual| usual.target.is_some());
         let is_home = |&set: &SetId| {
             mesh.size(set) as u64 == table.rows && usual.as_ref().is_none_or(|usual| usual.set == mesh.name(set))
         };
@@ -139,7 +197,7 @@ fn add_by_its_size(mesh: &mut Mesh, path: &Path, name: &str, table: &Contents) -
     if table.rows == 0 || table.columns == 0 {
         return Ok(());
     }
-    let doubt = match (&place::sets_of_size(mesh, |size| size as u64 == table.rows)[..], place::is_map(table)) {
+    let doubt = match (&sets_of_size(mesh, |size| size as u64 == table.rows)[..], is_map(table)) {
         ([], Some(false)) => return Ok(()),
         ([], _) => "may be a map, but no set has its size",
         ([_], None) => "may be a map or a dat",
@@ -149,7 +207,7 @@ fn add_by_its_size(mesh: &mut Mesh, path: &Path, name: &str, table: &Contents) -
         }
         (&[from], Some(true)) => {
             let entries = values(path, name, INT)?;
-            if let Some(to) = place::target(mesh, &entries) {
+            if let Some(to) = target(mesh, &entries) {
                 let notice =
                     format!("by its entries, map {name:?} is from {:?} to {:?}", mesh.name(from), mesh.name(to));
                 mesh.notices.push(notice);

@@ -11,7 +11,6 @@ mod choices;
 mod compiler;
 mod context;
 mod convert;
-mod dialect;
 mod effects;
 mod encoding;
 mod fetch;
@@ -32,7 +31,6 @@ mod parse;
 mod prepare;
 mod raw_access;
 mod reentrant;
-mod rewrite;
 mod sentences;
 mod source;
 mod stale;
@@ -43,21 +41,20 @@ mod to_tree;
 
 use std::path::{Path, PathBuf};
 
-use compiler::CompiledModules;
-use context::{Context, File, stem};
-use convert::Conversion;
-pub use dialect::is_fortran;
-use flags::Flags;
-use names::Names;
-use source::Source;
-use syntax::Program;
-
 use crate::analysis::Verdict;
 use crate::files::Job;
 use crate::front_end::{Description, FrontEnd};
 use crate::parallel::Workers;
 use crate::summary::Summary;
 use crate::{Error, Options, description, files, spell};
+use compiler::CompiledModules;
+use context::{Context, File, stem};
+use convert::Conversion;
+use flags::Flags;
+pub use flags::is_fortran;
+use names::Names;
+use source::Source;
+use syntax::Program;
 
 pub struct Fortran<'a> {
     jobs: &'a [Job],

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::{Context, File, stem};
 use super::convert::{Call, Conversion, Execution};
+use super::encoding::{narrow, widen};
 use super::fetch::FetchSite;
 use super::flags::Flags;
 use super::glue::Glue;
 use super::names::Names;
-use super::rewrite::Edits;
-use super::sentences::Sentence;
+use super::sentences::{Sentence, spell};
+use super::source::Source;
 use super::stale::Checks;
-use super::{compiler, rewrite, stale};
-use crate::description::{Source, Unconverted, Unit};
+use super::{compiler, stale};
+use crate::description::{self, Unconverted, Unit};
 use crate::digest::digest;
 use crate::files::Job;
 use crate::front_end::Description;
@@ -36,7 +37,7 @@ pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec
             let mut checks = Checks::default();
             checks.twin(&glue.tag, digest(&kernels), &file.path);
             with_kernels.extend(check_origins(&mut checks, &glue, context, &tags));
-            conversion.unit.source = Source::Converted(checks.cpp() + &kernels);
+            conversion.unit.source = description::Source::Converted(checks.cpp() + &kernels);
             edits[number].last.extend(checks.fortran);
         }
         let excerpts = conversion.files.iter().flat_map(|source| stale::excerpts(&context.files[*source].source));
@@ -48,7 +49,7 @@ pub fn all(jobs: &[Job], context: &Context, conversions: Vec<Conversion>) -> Vec
     }
     let describe = |((unit, file), edits): ((Unit, &File), &Edits)| Description {
         unit,
-        rewritten: Some(rewrite::rewritten(BANNER, &file.source, &file.sentences, edits)),
+        rewritten: Some(rewritten(&file.source, &file.sentences, edits)),
     };
     units.into_iter().zip(context.files).zip(&edits).map(describe).collect()
 }
@@ -159,4 +160,51 @@ fn add_fetchers(edits: &mut [Edits], file: usize, glue: &Glue, names: &Names) {
             }
         }
     }
+}
+
+#[derive(Default)]
+struct Edits {
+    /// Statements for the top of the file, and for its end.
+    first: Vec<String>,
+    last: Vec<String>,
+    /// These are by sentence.
+    before: BTreeMap<usize, Vec<String>>,
+    instead: BTreeMap<usize, String>,
+}
+
+fn marker(Location { file, line }: &Location) -> String {
+    format!("# {line} \"{}\"\n", widen(file.replace('\\', "\\\\").replace('"', "\\\"").as_bytes()))
+}
+
+/// Line markers keep the compiler's messages at the user's own files and lines.
+fn rewritten(source: &Source, sentences: &[Sentence], edits: &Edits) -> Vec<u8> {
+    let added =
+        |statements: &[String]| statements.iter().map(|text| spell(None, text, source.form)).collect::<String>();
+    let edited = edits.before.keys().chain(edits.instead.keys());
+    let respelled: BTreeMap<usize, usize> =
+        edited.map(|it| &sentences[*it].lines).map(|it| (it.start, it.end)).collect();
+    let mut text = BANNER.to_owned() + &added(&edits.first);
+    let mut next = 0;
+    let mut expected = None;
+    while let Some(line) = source.lines.get(next) {
+        if let Some(end) = respelled.get(&next) {
+            let first = sentences.partition_point(|sentence| sentence.lines.start < next);
+            for (number, sentence) in
+                sentences.iter().enumerate().skip(first).take_while(|(_, it)| it.lines.start == next)
+            {
+                text += &(added(edits.before.get(&number).map_or(&[], |it| it)) + &marker(&line.location));
+                text += &spell(sentence.label, edits.instead.get(&number).unwrap_or(&sentence.text), source.form);
+            }
+            next = *end;
+            expected = None;
+            continue;
+        }
+        if expected.as_ref() != Some(&line.location) {
+            text += &marker(&line.location);
+        }
+        text.extend([&line.text, "\n"]);
+        next += 1;
+        expected = Some(Location { line: line.location.line.saturating_add(1), ..line.location.clone() });
+    }
+    narrow(&(text + &added(&edits.last)))
 }

@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 
-use super::dialect::Form;
-use super::flags::Flags;
+use super::flags::{Flags, Form};
 use super::source::Source;
 
 /// The width of the lines that we write, which suits any usual limit.

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::compiler;
-use super::dialect::Form;
 use super::encoding::{BYTE_ORDER_MARK, narrow, widen};
-use super::flags::Flags;
+use super::flags::{Flags, Form};
 use crate::Error;
 use crate::location::Location;
 

@@ -11,10 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use super::dialect::Form;
 use super::encoding::{BYTE_ORDER_MARK, widen};
 use super::fetch::{c_kind, use_kinds};
-use super::flags::{FOLLOWED, Flags, HARMLESS};
+use super::flags::{FOLLOWED, Flags, Form, HARMLESS};
 use super::lower::Parameter;
 use super::sentences::{conditional_code, is_word};
 use super::source::Source;

@@ -5,7 +5,6 @@
 //! may be one.
 
 mod choice;
-mod control;
 mod interchange;
 mod reductions;
 mod scratch;
@@ -14,11 +13,6 @@ mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use choice::Choice;
-pub use choice::{Role, Spread};
-pub use reductions::Fold;
-pub use tile::Tile;
-
 use crate::call::{Access, Arg};
 use crate::description::KernelInfo;
 use crate::nest::{Inputs, Nest, Object, Op, Statement, Value, all};
@@ -26,6 +20,10 @@ use crate::number::{Number, Operator, Scalar};
 use crate::tree::{Kind, Program};
 use crate::usage::{Change, Reading, Usage};
 use crate::{call, nest};
+use choice::Choice;
+pub use choice::{Role, Spread};
+pub use reductions::Fold;
+pub use tile::Tile;
 
 /// One thread keeps rows of up to this many values in registers.
 const SHORT_ROW: usize = 8;
@@ -107,7 +105,7 @@ pub fn of(mut nest: Nest, program: &Program, kernel: &KernelInfo, constants: &[&
         globals: globals(program, &nest, constants)?,
         tiles: tile::all_of(&nest, &choice, &roles),
         trip_count: busiest.map(|spread| trip_count(&nest, spread.count)),
-        controls: control::of(&nest, |at| roles[at] == Role::Write),
+        controls: controls(&nest, |at| roles[at] == Role::Write),
         nest,
         choice,
         roles,
@@ -195,4 +193,38 @@ fn globals(program: &Program, nest: &Nest, constants: &[&str]) -> Option<Vec<(us
         globals.push((number, Global::Table(numbers)));
     }
     Some(globals)
+}
+
+/// The control dependences of the stores to the parameters that are `wanted`. `None` if they follow from memory that
+/// the kernel writes.
+fn controls(nest: &Nest, wanted: impl Fn(usize) -> bool) -> Option<Inputs> {
+    let values = &nest.values;
+    let statements = all(&nest.body);
+    let is_wanted = |address| values.argument(address).is_some_and(&wanted);
+    let mut found: BTreeSet<Value> = BTreeSet::new();
+    loop {
+        let inputs = |statement: &Statement| match statement {
+            Statement::Store { address, .. } if is_wanted(*address) => vec![*address],
+            Statement::Assign(pairs) => pairs.iter().filter(|it| found.contains(&it.0)).map(|it| it.1).collect(),
+            _ => Vec::new(),
+        };
+        let matters = |it: &&Statement| matches!(it, Statement::Leave(_)) || !inputs(it).is_empty();
+        let governs = |it: &Statement| it.blocks().into_iter().any(|block| all(block).iter().any(matters));
+        let needed = |it: &&Statement| if governs(it) { it.operands() } else { inputs(it) };
+        let more = values.ingredients(statements.iter().flat_map(needed));
+        if more.len() == found.len() {
+            break;
+        }
+        found = more;
+    }
+    let mut inputs = Inputs::default();
+    for value in found {
+        match *values.op(value) {
+            Op::Load(_) => return None,
+            Op::Global(global) => _ = inputs.globals.insert(global),
+            Op::Read(address) => inputs.params.extend(values.argument(address)),
+            _ => {}
+        }
+    }
+    Some(inputs)
 }

@@ -2,13 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::super::advice::{self, advise};
+use super::super::advice::advise;
 use super::super::figure::Figure;
 use super::super::run::{Run, most, ratio};
-use super::super::table::{self, Table};
-use super::colours::{COMPUTING, Colours, ELSEWHERE, LIBRARY, WAITING};
+use super::super::table::Table;
+use super::super::{advice, table};
 use super::timeline;
-use super::widgets::{Chart, bar, legend, notes, section, table};
+use super::widgets::{COMPUTING, Chart, Colours, ELSEWHERE, LIBRARY, WAITING, bar, legend, notes, section, table};
 
 pub fn sections(run: &Run, colours: &Colours, top: usize) -> Markup {
     html! {

@@ -7,8 +7,7 @@ use maud::{Markup, html};
 use serde::Serialize;
 
 use super::super::run::{Run, most};
-use super::colours::{Colours, LIBRARY, OTHER_LOOPS, WAITING};
-use super::widgets::{self, legend};
+use super::widgets::{self, Colours, LIBRARY, OTHER_LOOPS, WAITING, legend};
 
 /// These keep the page to a few megabytes, and quick to draw. A trace has everything.
 const MOST_LANES: usize = 16;

@@ -1,12 +1,46 @@
-//! The parts of the page: sections, tables, bars and badges.
+//! The parts of the page: sections, tables, bars and badges. A colour is the name of a property in `style.css`.
 
 use maud::{Markup, html};
 
-use super::super::compare::tag;
-use super::super::figure::plural;
-use super::super::run::ratio;
-use super::super::table::Table;
-use super::colours::{hue, paint};
+use crate::report::compare::tag;
+use crate::report::figure::{distinct, plural};
+use crate::report::run::{Loop, Run, ratio};
+use crate::report::table::Table;
+
+pub const COMPUTING: &str = "--hue-0";
+pub const OTHER_LOOPS: &str = "--other-loops";
+pub const WAITING: &str = "--waiting";
+pub const LIBRARY: &str = "--library";
+pub const ELSEWHERE: &str = "--line";
+
+const HUES: usize = 8;
+
+/// The loops that have a hue of their own, which is the same in every run.
+pub struct Colours<'a>(Vec<&'a str>);
+
+impl<'a> Colours<'a> {
+    pub fn new(runs: &'a [Run]) -> Self {
+        let mut loops: Vec<&Loop> = runs.iter().flat_map(|run| &run.loops).collect();
+        loops.sort_by(|a, b| b.share.total_cmp(&a.share));
+        let mut names = distinct(loops.iter().map(|it| &*it.kernel.name));
+        names.truncate(HUES);
+        Self(names)
+    }
+
+    pub fn of(&self, it: &Loop) -> String {
+        self.0.iter().position(|&name| name == it.kernel.name).map_or(OTHER_LOOPS.into(), hue)
+    }
+}
+
+/// That of the loop or the run with this number.
+pub fn hue(index: usize) -> String {
+    format!("--hue-{}", index % HUES)
+}
+
+/// The style that fills an element.
+fn paint(colour: &str) -> String {
+    format!("background:var({colour})")
+}
 
 /// A column of drawings, after the names.
 pub struct Chart<'a> {

@@ -6,7 +6,6 @@
 mod expr;
 mod function;
 mod init;
-mod lambda;
 mod shape;
 mod stmt;
 
