@@ -35,13 +35,11 @@ pub struct Stage {
 }
 
 /// A loop that runs from the side of the rows that it changes through maps. A thread **visits** each element that leads
-/// to its own: it calls the kernel, and keeps what that does to its own rows.
+/// to its own: it calls the kernel, and keeps what that does to its own rows. The loop has no other effects.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gather {
     /// The columns through which the loop changes rows. All lead to the kernel's set. An element has a visit for each.
     pub sides: Vec<MapColumn>,
-    /// Whether a visit lists its element's map entries, which saves looking them up.
-    pub lists_entries: bool,
     /// They run in turn. One for all sides can keep the declared order. One for each lets the compiler drop the work
     /// for other sides, but needs more padding.
     pub lists: Vec<VisitList>,
@@ -109,9 +107,6 @@ impl Fusion {
 impl Gather {
     /// The words of each visit in `list`, for the loop with these `args` of the `pattern`.
     pub fn words(&self, list: &VisitList, pattern: &Pattern, args: Range<usize>) -> Vec<Word> {
-        if !self.lists_entries {
-            return vec![Word::Element];
-        }
         let sides = &self.sides[list.sides.clone()];
         let columns = pattern.columns().filter(|column| args.contains(&column.0) && !sides.contains(column));
         let mut words: Vec<Word> = (0..sides.len() - 1).map(Word::OtherSide).chain(columns.map(Word::Entry)).collect();
@@ -123,15 +118,13 @@ impl Gather {
 }
 
 impl VisitList {
-    /// The low bits of a visit's first word, which hold its tag.
+    /// The low bits of a visit's first word, which hold its side.
     pub fn tag_bits(&self) -> u32 {
-        self.sides.len().next_power_of_two().ilog2() + 1
+        self.sides.len().next_power_of_two().ilog2()
     }
 
-    /// A visit's first word, if its `value` fits. `side` counts within the list. The loop's direct stores and reductions
-    /// take effect in the visit that `commits`, of which an element must have one.
-    pub fn tagged(&self, value: u32, side: usize, commits: bool) -> Option<u32> {
-        let tag = (side as u32) << 1 | u32::from(commits);
-        (value < NO_VISIT >> self.tag_bits()).then(|| value << self.tag_bits() | tag)
+    /// A visit's first word, if its `value` fits. `side` counts within the list.
+    pub fn tagged(&self, value: u32, side: usize) -> Option<u32> {
+        (value < NO_VISIT >> self.tag_bits()).then(|| value << self.tag_bits() | side as u32)
     }
 }

@@ -100,7 +100,12 @@ impl<'a> Body<'a> {
             pointers(position, arg, |slot| match arg.kind {
                 Kind::Dat if program.team.is_some() => format!("p.table{position}.at({}[k])", rows_of(arg, slot)),
                 Kind::Dat => self.dat_row(position, slot),
-                _ => self.other_than_dat(position, slot, &format!("{}[k]", rows_of(arg, slot))),
+                _ => {
+                    let (statement, pointer) =
+                        self.other_than_dat(position, slot, &format!("{}[k]", rows_of(arg, slot)));
+                    self.lines.before.extend(statement);
+                    pointer
+                }
             })
         };
         let arguments: Vec<String> = program.pattern.0.iter().enumerate().map(argument).collect();
@@ -180,22 +185,26 @@ impl<'a> Body<'a> {
 
     fn find_visits(&mut self) {
         for (name, list, words) in self.program.visit_lists() {
+            if list.depth == Some(0) {
+                continue;
+            }
             let form = format!("{words}, {}, {}, {}", list.sides.len(), list.tag_bits(), list.depth.unwrap_or(0));
             self.fetch(&format!("const Visits<{form}> {name}"), |k| format!("{{p.{name}, n[{k}]}}"));
         }
     }
 
-    /// What the kernel gets for one slot of an argument that is no dat. An index is the number of `row`.
-    pub fn other_than_dat(&mut self, position: usize, slot: usize, row: &str) -> String {
+    /// What the kernel gets for one slot of an argument that is no dat, after any statement that declares it. An index
+    /// is the number of `row`.
+    pub fn other_than_dat(&mut self, position: usize, slot: usize, row: &str) -> (Option<String>, String) {
         match self.program.pattern.0[position].kind {
-            Kind::Inactive => "nullptr".to_owned(),
+            Kind::Inactive => (None, "nullptr".to_owned()),
             Kind::Index => {
                 let numbers = format!("p.numbers{position}");
                 let value = value_type(position);
-                self.lines.before.push(format!("{value} a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};"));
-                format!("&a{position}_{slot}")
+                let declaration = format!("{value} a{position}_{slot} = {numbers} ? {numbers}[{row}] : {row};");
+                (Some(declaration), format!("&a{position}_{slot}"))
             }
-            _ => self.global(position),
+            _ => (None, self.global(position)),
         }
     }
 

@@ -25,6 +25,9 @@ template <class Held, class T, int Dim> __device__ inline void add_to(Held &held
 constexpr unsigned SLICE = 32, NO_VISIT = ~0u;
 // A list no deeper than this is loaded at once, and its loop is unrolled.
 constexpr unsigned DEEPEST_UNROLLED = 4;
+// Few threads of a fused kernel fit on a device, too few to hide the memory's latency. So a thread loads this much of
+// its next visits' rows before it runs the present one.
+constexpr unsigned BYTES_AHEAD = 96;
 
 struct VisitList {
   const unsigned *words;
@@ -39,16 +42,14 @@ template <int Words, int Sides, int TagBits> struct Visit {
   }
 
   __device__ bool exists() const { return words[0] != NO_VISIT; }
-  __device__ bool commits() const { return words[0] & 1; }
-  __device__ int side() const { return Sides == 1 ? 0 : (words[0] & ((1 << TagBits) - 1)) >> 1; }
+  __device__ int side() const { return Sides == 1 ? 0 : words[0] & ((1 << TagBits) - 1); }
   __device__ int operator[](int word) const { return word == 0 ? words[0] >> TagBits : words[word]; }
 
   // What the element has for a side: `own` if that is the visit's, and else one of the `others`, which omit the visit's.
-  template <class T, class Other> __device__ T for_side(int wanted, const T &own, Other other) const {
-    if (Sides == 1) return own;
-    if (wanted == 0) return either(side() == 0, own, other(0));
-    if (wanted == Sides - 1) return either(side() == wanted, own, other(wanted - 1));
-    return either(side() == wanted, own, either(side() < wanted, other(wanted - 1), other(wanted)));
+  template <class T> __device__ T for_side(int wanted, const T &own, const T *others) const {
+    if (wanted == 0) return either(side() == 0, own, others[0]);
+    if (wanted == Sides - 1) return either(side() == wanted, own, others[wanted - 1]);
+    return either(side() == wanted, own, either(side() < wanted, others[wanted - 1], others[wanted]));
   }
 };
 
@@ -68,22 +69,39 @@ template <int Words, int Sides, int TagBits, unsigned Depth> struct Visits {
       for (unsigned layer = 0; layer < (UNROLLED ? Depth : 1); ++layer) loaded[layer].load(first, layer);
   }
 
-  template <class Run> __device__ void for_each(Run run) const {
-    if constexpr (UNROLLED) {
+  // Calls `run(visit, load(visit))` for each.
+  template <class Load, class Run> __device__ void for_each(Load load, Run run) const {
+    using Rows = decltype(load(loaded[0]));
+    constexpr unsigned AHEAD = BYTES_AHEAD / sizeof(Rows);
+    if constexpr (UNROLLED) unrolled<Rows, AHEAD < Depth ? AHEAD : Depth>(load, run);
+    else if (depth > 0) rolled<Rows, AHEAD < 1 ? AHEAD : 1>(load, run);
+  }
+
+  template <class Rows, unsigned Ahead, class Load, class Run> __device__ void unrolled(Load load, Run run) const {
+    Rows rows[Depth];
 #pragma unroll
-      for (unsigned layer = 0; layer < Depth; ++layer)
-        if (loaded[layer].exists()) run(loaded[layer]);
-    } else if (depth > 0) {
-      Visit<Words, Sides, TagBits> next;
-      if constexpr (Depth > 0) next = loaded[0];
-      else next.load(first, 0);
-      // The next visit's words are on their way while this one runs.
+    for (unsigned layer = 0; layer < Depth + Ahead; ++layer) {
+      if (layer < Depth && loaded[layer].exists()) rows[layer] = load(loaded[layer]);
+      if (layer >= Ahead && loaded[layer - Ahead].exists()) run(loaded[layer - Ahead], rows[layer - Ahead]);
+    }
+  }
+
+  // A visit's words are loaded one step before its rows.
+  template <class Rows, unsigned Ahead, class Load, class Run> __device__ void rolled(Load load, Run run) const {
+    Visit<Words, Sides, TagBits> listed, pending = {{NO_VISIT}};
+    if constexpr (Depth > 0) listed = loaded[0];
+    else listed.load(first, 0);
+    Rows pending_rows;
 #pragma unroll 1
-      for (unsigned layer = 1; layer <= depth; ++layer) {
-        const auto visit = next;
-        if (layer < depth) next.load(first, layer);
-        if (visit.exists()) run(visit);
-      }
+    for (unsigned layer = 0; layer < depth + Ahead; ++layer) {
+      const auto visit = listed;
+      listed.words[0] = NO_VISIT;
+      if (layer + 1 < depth) listed.load(first, layer + 1);
+      Rows rows;
+      if (visit.exists()) rows = load(visit);
+      if (Ahead == 0) pending = visit, pending_rows = rows;
+      if (pending.exists()) run(pending, pending_rows);
+      pending = visit, pending_rows = rows;
     }
   }
 };

@@ -7,6 +7,7 @@ mod body;
 mod emit;
 mod fused;
 mod gather;
+mod held;
 mod known;
 mod names;
 mod operator;
@@ -16,6 +17,7 @@ mod shape;
 mod team;
 #[cfg(test)]
 mod tests;
+mod visit;
 mod walk;
 mod workspace;
 

@@ -180,11 +180,15 @@ impl LoopProgram {
         let rows_fit = fusion.pattern.dats().all(|(_, arg)| {
             arg.row_bytes() <= LARGEST_COPIED_ROW && form(arg) == form(&fusion.pattern.0[arg.same_dat_as])
         });
-        // Ties are broken by the numbers of the kernel's own set.
-        let can_break_ties = program.leaders().all(|leader| !program.is_gathered(leader.position));
+        // An element has a visit for each side, and would have these effects in each.
+        let is_repeatable = |(position, arg): (usize, &ArgPattern)| {
+            !(program.is_reduced(position) || arg.kind == Kind::Dat && !arg.indirect && arg.access.writes())
+        };
+        let can_gather =
+            fusion.pattern.0.iter().enumerate().filter(|arg| program.is_gathered(arg.0)).all(is_repeatable);
         let can_add = increments == Increments::Atomic || !program.has_atomics;
         let fits = rows_fit && program.workspace.is_none() && program.longest_parameter() <= LARGEST_PARAMETER;
-        (fits && can_break_ties && can_add).then_some(program)
+        (fits && can_gather && can_add).then_some(program)
     }
 
     fn longest_parameter(&self) -> usize {

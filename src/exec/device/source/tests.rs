@@ -16,15 +16,13 @@ use crate::task::DeviceCode;
 const NODES: usize = 150;
 const CELLS: usize = 200;
 /// Each kernel's constant.
-const FACTORS: [f64; 2] = [3.0, 5.0];
+const FACTORS: [f64; 3] = [3.0, 5.0, 7.0];
 
 const SPREAD: &str = "using lop2_arg0_t = double; using lop2_arg1_t = double; using lop2_arg2_t = double;
-using lop2_arg3_t = double; using lop2_arg4_t = int; using lop2_arg5_t = double;
+using lop2_arg3_t = double; using lop2_arg4_t = int;
 LOP2_CONSTANT double lop2_constants;
-inline void lop2_kernel(const double **q, double **res, double *, double *visits, const int *cell, double *sum) {
-  for (int corner = 0; corner < 3; ++corner) res[corner][1] += lop2_constants * q[(corner + 1) % 3][0] + *cell;
-  *visits += 1;
-  *sum += q[0][1];
+inline void lop2_kernel(const double **q, double **res, double *, const double *weight, const int *cell) {
+  for (int at = 0; at < 3; ++at) res[at][1] += lop2_constants * q[(at + 1) % 3][0] + at * *weight + *cell;
 }";
 
 /// It has a type of its own for the values.
@@ -37,12 +35,16 @@ inline void lop2_kernel(lop2_arg0_t *q, double *res, double *largest) {
   res[1] = 0;
 }";
 
-/// Some cells have a node twice, and some nodes have no cell.
+const TOTAL: &str = "using lop2_arg0_t = double; using lop2_arg1_t = double;
+LOP2_CONSTANT double lop2_constants;
+inline void lop2_kernel(const double *q, double *sum) { *sum += lop2_constants * q[0]; }";
+
+/// A node is each corner of at most two cells. Some cells have a node twice, and some nodes have no cell.
 fn corner(cell: usize, corner: usize) -> usize {
-    (cell * cell + corner * (cell % 7)) % (NODES - 40)
+    cell * [1, 3, 7][corner] % (NODES - 40)
 }
 
-/// `q` and `res` on the nodes, the cells' `visits`, and the two reductions.
+/// `q` and `res` on the nodes, the cells' weights, and the two reductions.
 #[derive(Clone, Debug, PartialEq)]
 struct State([Vec<f64>; 3], [f64; 2]);
 
@@ -50,27 +52,27 @@ impl State {
     fn new() -> Self {
         let q = (0..2 * NODES).map(|value| (value * value % 11) as f64).collect();
         let res = (0..2 * NODES).map(|value| f64::from(value == 9)).collect();
-        Self([q, res, vec![1.0; CELLS]], [0.0; 2])
+        Self([q, res, (0..CELLS).map(|cell| (cell % 5) as f64).collect()], [0.0; 2])
     }
 
     fn after_plain_loops() -> Self {
-        let Self([mut q, mut res, mut visits], [mut sum, mut largest]) = Self::new();
-        for (cell, visits) in visits.iter_mut().enumerate() {
+        let Self([mut q, mut res, weights], [mut largest, mut sum]) = Self::new();
+        for (cell, weight) in weights.iter().enumerate() {
             for at in 0..3 {
-                res[2 * corner(cell, at) + 1] += FACTORS[0] * q[2 * corner(cell, (at + 1) % 3)] + cell as f64;
+                let next = q[2 * corner(cell, (at + 1) % 3)];
+                res[2 * corner(cell, at) + 1] += FACTORS[0] * next + at as f64 * weight + cell as f64;
             }
-            *visits += 1.0;
-            sum += q[2 * corner(cell, 0) + 1];
         }
         for (q, res) in zip(q.chunks_mut(2), res.chunks_mut(2)) {
             q[0] += FACTORS[1] * res[1];
             largest = largest.max(std::mem::take(&mut res[1]));
+            sum += FACTORS[2] * q[0];
         }
-        Self([q, res, visits], [sum, largest])
+        Self([q, res, weights], [largest, sum])
     }
 }
 
-fn fusion(lists_entries: bool, lists: Vec<VisitList>) -> Fusion {
+fn fusion(lists: Vec<VisitList>) -> Fusion {
     let doubles = |kind, position, access: Access| ArgPattern {
         access,
         value_bytes: 8,
@@ -84,18 +86,23 @@ fn fusion(lists_entries: bool, lists: Vec<VisitList>) -> Fusion {
         corners(0, Read),
         corners(1, Increment),
         ArgPattern::new(Kind::Inactive, 2),
-        doubles(Kind::Dat, 3, Increment),
+        doubles(Kind::Dat, 3, Read),
         ArgPattern::new(Kind::Index, 4),
-        doubles(Kind::Global, 5, Increment),
         on_nodes(0, ReadWrite),
         on_nodes(1, ReadWrite),
-        doubles(Kind::Global, 8, Max),
+        doubles(Kind::Global, 7, Max),
+        on_nodes(0, Read),
+        doubles(Kind::Global, 9, Increment),
     ]);
-    let gather = Gather { sides: pattern.columns().collect(), lists_entries, lists };
+    let gather = Gather { sides: pattern.columns().collect(), lists };
     let held = |dat, fate| HeldRow { dat, origin: Origin::Loaded, fate };
     Fusion {
         pattern,
-        stages: vec![Stage { args: 0..6, gather: Some(gather) }, Stage { args: 6..9, gather: None }],
+        stages: vec![
+            Stage { args: 0..5, gather: Some(gather) },
+            Stage { args: 5..8, gather: None },
+            Stage { args: 8..10, gather: None },
+        ],
         rows: vec![held(0, Fate::Stored), held(1, Fate::StoredIfChanged)],
     }
 }
@@ -118,9 +125,7 @@ fn invert(words: &[Word], list: &VisitList) -> [Vec<u32>; 2] {
         let depth = list.depth.unwrap_or_else(|| slice.iter().map(Vec::len).max().unwrap());
         for (layer, (at, &word)) in (0..depth).flat_map(|layer| words.iter().enumerate().map(move |it| (layer, it))) {
             stored.extend(slice.iter().map(|visits| match (visits.get(layer), at) {
-                (Some(&visit), 0) => {
-                    list.tagged(value(word, visit) as u32, visit.1 - list.sides.start, visit.1 == 1).unwrap()
-                }
+                (Some(&visit), 0) => list.tagged(value(word, visit) as u32, visit.1 - list.sides.start).unwrap(),
                 (Some(&visit), _) => value(word, visit) as u32,
                 (None, 0) => NO_VISIT,
                 (None, _) => 0,
@@ -140,7 +145,7 @@ fn source(program: &LoopProgram) -> String {
         constants: vec![0; size_of::<f64>()],
         tables: Vec::new(),
     };
-    fused_source(program, &[&code(SPREAD), &code(UPDATE)])
+    fused_source(program, &[&code(SPREAD), &code(UPDATE), &code(TOTAL)])
 }
 
 fn read(buffer: &dyn Buffer) -> Vec<f64> {
@@ -151,7 +156,7 @@ fn read(buffer: &dyn Buffer) -> Vec<f64> {
 
 fn run(fusion: &Fusion) -> State {
     let device: &dyn Device = &Emulated::default();
-    let program = LoopProgram::fused(fusion, Increments::Atomic, vec![Known::default(); 2]).unwrap();
+    let program = LoopProgram::fused(fusion, Increments::Atomic, vec![Known::default(); 3]).unwrap();
     let image = device.compiler().unwrap().compile(&source(&program)).unwrap();
     let module = device.load(&image, c"lop2_main").unwrap();
     for (stage, factor) in FACTORS.iter().enumerate() {
@@ -161,13 +166,14 @@ fn run(fusion: &Fusion) -> State {
     let upload = |words: &[u32]| device.upload(cast_slice(words)).unwrap();
     let gather = fusion.stages[0].gather.as_ref().unwrap();
     let columns = [0, 1, 2].map(|slot| upload(&(0..CELLS).map(|cell| corner(cell, slot) as u32).collect::<Vec<_>>()));
-    let lists = gather.lists.iter().flat_map(|list| invert(&gather.words(list, &fusion.pattern, 0..6), list));
+    let lists = gather.lists.iter().flat_map(|list| invert(&gather.words(list, &fusion.pattern, 0..5), list));
     let lists: Vec<_> = lists.map(|words| upload(&words)).collect();
     let addresses = columns.iter().map(|it| it.address()).chain([0]).chain(lists.iter().map(|it| it.address()));
-    let [q, res, visits] = State::new().0.map(|values| upload(cast_slice(&values)));
+    let [q, res, weights] = State::new().0.map(|values| upload(cast_slice(&values)));
     let second = upload(&[0; 4 * NODES]);
-    let tables = [&q, &res, &visits, &q, &res, &second].map(|it| DeviceTable { address: it.address(), soa_stride: 0 });
-    let values = program.values(&program.join_records(&[[0; 8]; 2]), |_, _| {});
+    let tables =
+        [&q, &res, &weights, &q, &res, &q, &second].map(|it| DeviceTable { address: it.address(), soa_stride: 0 });
+    let values = program.values(&program.join_records(&[[0; 8]; 3]), |_, _| {});
     let mut parameter = program.parameter(addresses, tables.into_iter(), &values);
 
     let [finished, scratch, result] = [1, 64, 2 * program.result_words()].map(|words| upload(&vec![0; words]));
@@ -183,19 +189,19 @@ fn run(fusion: &Fusion) -> State {
     parameter[..size_of::<Launch>()].copy_from_slice(bytes_of(&launch));
     module.launch(Grid { blocks: 1, block_threads: program.shape.threads }, &parameter).unwrap();
     let total = read(&*scratch);
-    let totals = [0, 1].map(|stage| pod_read_unaligned(&program.record_of(stage, cast_slice(&total)).values));
-    State([&second, &res, &visits].map(|buffer| read(&**buffer)), totals)
+    let totals = [1, 2].map(|stage| pod_read_unaligned(&program.record_of(stage, cast_slice(&total)).values));
+    State([&second, &res, &weights].map(|buffer| read(&**buffer)), totals)
 }
 
 #[test]
 fn one_list_for_all_sides_gives_what_plain_loops_do() {
     let list = |depth| vec![VisitList { sides: 0..3, depth }];
-    assert_eq!(run(&fusion(true, list(None))), State::after_plain_loops());
-    assert_eq!(run(&fusion(false, list(Some(40)))), State::after_plain_loops());
+    assert_eq!(run(&fusion(list(None))), State::after_plain_loops());
+    assert_eq!(run(&fusion(list(Some(6)))), State::after_plain_loops());
 }
 
 #[test]
 fn so_do_lists_for_some_sides_each() {
-    let lists = [0..1, 1..3].map(|sides| VisitList { sides, depth: None });
-    assert_eq!(run(&fusion(true, lists.into())), State::after_plain_loops());
+    let lists = [(0..1, None), (1..3, Some(4))].map(|(sides, depth)| VisitList { sides, depth });
+    assert_eq!(run(&fusion(lists.into())), State::after_plain_loops());
 }
