@@ -14,6 +14,14 @@ use crate::sys::partitioners::MpiHandle;
 /// Folds the second value, from higher ranks, into the first.
 pub type Combine<'a> = &'a dyn Fn(&mut [u8], &[u8]);
 
+/// What to do with the values of a reduction that may outlast the call that starts it.
+pub trait Reduction {
+    /// Folds the second value, from higher ranks, into the first.
+    fn combine(&self, lower: &mut [u8], higher: &[u8]);
+    /// Takes the result.
+    fn deliver(&self, result: &[u8]);
+}
+
 /// A hash that is the same on every rank, since it has no random seed.
 pub(crate) fn fingerprint(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
@@ -43,6 +51,18 @@ pub trait Comm {
     fn discover(&self, notes: &[(Rank, u64)]) -> Vec<(Rank, u64)>;
     /// Collective. Folds every rank's value in rank order, and leaves the result with all.
     fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>);
+    /// Collective. The same, but it may wait for [`Self::complete_reductions`] or any other collective, and share messages
+    /// with others that do. Ranks may complete it at different points.
+    fn start_reduction(&self, mut value: Vec<u8>, reduction: Box<dyn Reduction>) {
+        self.all_reduce(&mut value, &|lower, higher| reduction.combine(lower, higher));
+        reduction.deliver(&value);
+    }
+    /// Whether any reduction waits. A peer may be waiting for it too, so this rank must not wait long for a message.
+    fn has_reductions(&self) -> bool {
+        false
+    }
+    /// Completes the reductions that have been started.
+    fn complete_reductions(&self) {}
     /// Collective. Every rank's value, in rank order; all have one size.
     fn all_gather(&self, value: &[u8]) -> Vec<u8>;
     /// Collective. Copies `root`'s value to all.

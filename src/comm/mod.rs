@@ -1,5 +1,6 @@
 //! How ranks talk. A serial run is the one-rank case, and tests run ranks as threads.
 
+pub(crate) mod bundles;
 mod communicator;
 mod history;
 pub(crate) mod in_step;
@@ -10,7 +11,7 @@ mod sorter;
 mod threads;
 
 pub(crate) use communicator::fingerprint;
-pub use communicator::{Combine, Comm};
+pub use communicator::{Combine, Comm, Reduction};
 pub(crate) use messages::DeviceMemory;
 pub use messages::{MessageBuffer, Transfer};
 pub(crate) use sorter::{Sorter, by_rank};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
@@ -25,6 +25,8 @@ enum Channel {
 struct Inbox {
     queues: FxHashMap<(Rank, Channel), VecDeque<Vec<u8>>>,
     notes: Vec<(Rank, u64)>,
+    /// How many reductions its rank has entered.
+    reductions: u64,
     /// Set when another rank has panicked, so that this one need not wait for the timeout.
     abandoned: bool,
 }
@@ -82,6 +84,23 @@ impl ThreadComm {
         }
     }
 
+    /// Waits for a transfer's message, and returns whether its sender has gone into a reduction instead.
+    fn waits_in_vain(&self, from: Rank) -> bool {
+        let start = Instant::now();
+        loop {
+            let theirs = self.inbox(from).reductions;
+            let inbox = self.inbox(self.rank);
+            let has_arrived = inbox.queues.get(&(from, Channel::Transfer)).is_some_and(|queue| !queue.is_empty());
+            if has_arrived || inbox.abandoned || start.elapsed() > TIMEOUT {
+                return false;
+            }
+            if theirs > inbox.reductions {
+                return true;
+            }
+            drop(self.inboxes[self.rank.index()].1.wait_timeout(inbox, Duration::from_millis(1)));
+        }
+    }
+
     fn others(&self) -> impl Iterator<Item = Rank> {
         (0..self.size() as u32).map(Rank).filter(|&rank| rank != self.rank)
     }
@@ -135,6 +154,7 @@ impl Comm for ThreadComm {
     }
 
     fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
+        self.inbox(self.rank).reductions += 1;
         if self.rank == Rank::ROOT {
             for from in self.others() {
                 combine(value, &self.receive(from, Channel::Collective));
@@ -184,13 +204,22 @@ struct ThreadTransfer {
 impl Transfer for ThreadTransfer {
     fn poll(&mut self) {}
 
+    fn ends_unaided(&mut self) -> bool {
+        !self.incoming.messages.iter().any(|&(from, _)| self.comm.waits_in_vain(from))
+    }
+
     fn finish(mut self: Box<Self>) -> Result<(MessageBuffer, MessageBuffer)> {
         for (from, label, part) in self.incoming.labelled().collect::<Vec<_>>() {
             let message = self.comm.receive(from, Channel::Transfer);
             let Some(contents) = message.strip_prefix(&label.to_ne_bytes()) else {
                 bail!("{OUT_OF_STEP}: rank {} has sent something else", from.0);
             };
-            self.incoming.bytes[part].copy_from_slice(contents);
+            assert!((part.len()..=part.len().max(self.incoming.room)).contains(&contents.len()));
+            let end = part.start + contents.len();
+            self.incoming.bytes[part.start..end].copy_from_slice(contents);
+            if end > part.end {
+                self.incoming.surplus.push((from, part.end..end));
+            }
         }
         Ok((self.outgoing, self.incoming))
     }

@@ -1,7 +1,7 @@
 //! Brings a step's data to where it runs, and marks what it has written.
 
 use super::clearing;
-use super::{Executor, ghosts};
+use super::{Executor, finish_reductions, ghosts};
 use crate::base::Result;
 use crate::schedule::{ChainPlan, HostPlan, LoopPlan, LoopStep, OperatorStep, Step};
 use crate::store::{Fresh, HaloRead, Place, Store, exchange};
@@ -13,35 +13,28 @@ pub struct Acquiring(pub Box<dyn Executor>);
 impl Executor for Acquiring {
     fn run(&mut self, step: &Step<'_>, store: &mut Store) -> Result<()> {
         match step {
-            Step::Loop(LoopStep { call, checked, analysis, place, plan, core_reads_halos, .. }) => {
+            Step::Loop(the_loop @ LoopStep { call, analysis, place, plan, core_reads_halos, .. }) => {
                 if let LoopPlan::Host(HostPlan::Serial { list: None } | HostPlan::Threads { list: None, .. }) = plan {
                     clearing::leave_to_loop(store, call, analysis, false);
                 }
-                acquire(store, call, &analysis.halo_reads, *place)?;
+                bring(store, call, *place)?;
+                start_halos(the_loop, store)?;
                 if *core_reads_halos {
                     store.finish_exchanges()?;
                 }
                 self.0.run(step, store)?;
                 store.temporaries.for_the_loop.clear();
-                release(store, call, *place);
-                for &dat in &checked.edited_by_hand {
-                    store.mesh[dat].stale_halo = true;
-                }
+                end_loop(the_loop, store);
             }
+            // Its back end starts the halos and ends the loops, as it gets to each.
             Step::Chain(chain) => {
                 for LoopStep { call, analysis, place, .. } in &chain.loops {
                     if let ChainPlan::Fronts(_) = chain.plan {
                         clearing::leave_to_loop(store, call, analysis, true);
                     }
-                    acquire(store, call, &analysis.halo_reads, *place)?;
+                    bring(store, call, *place)?;
                 }
                 self.0.run(step, store)?;
-                for LoopStep { call, checked, place, .. } in &chain.loops {
-                    release(store, call, *place);
-                    for &dat in &checked.edited_by_hand {
-                        store.mesh[dat].stale_halo = true;
-                    }
-                }
             }
             Step::Operator(OperatorStep { application, plan, place, .. }) => {
                 let dats = &application.dats;
@@ -59,11 +52,35 @@ impl Executor for Acquiring {
 /// Collective. Brings a loop's dats to `place`, and starts the exchange of those of its halo `reads` that are stale.
 #[inline]
 pub fn acquire(store: &mut Store, call: &Loop<'_>, reads: &[HaloRead], place: Place) -> Result<()> {
+    bring(store, call, place)?;
+    exchange::begin(store, reads, place)
+}
+
+#[inline]
+fn bring(store: &mut Store, call: &Loop<'_>, place: Place) -> Result<()> {
     if store.gaps.exist() {
         ghosts::before_loop(store, call)?;
     }
-    call.dats().try_for_each(|arg| store.make_current(arg.dat, place))?;
-    exchange::begin(store, reads, place)
+    call.dats().try_for_each(|arg| store.make_current(arg.dat, place))
+}
+
+/// Collective. Starts the exchange of a loop's stale halos, and sends the rows that are ready for later ones.
+#[inline]
+pub(super) fn start_halos(step: &LoopStep<'_>, store: &mut Store) -> Result<()> {
+    exchange::send_early(store, step.place)?;
+    exchange::begin(store, &step.analysis.halo_reads, step.place)
+}
+
+/// Collective. Records what a task's loop has written, and waits for all results if its caller may need any.
+#[inline]
+pub(super) fn end_loop(step: &LoopStep<'_>, store: &mut Store) {
+    release(store, &step.call, step.place);
+    for &dat in &step.checked.edited_by_hand {
+        store.mesh[dat].stale_halo = true;
+    }
+    if !step.waits {
+        finish_reductions(store);
+    }
 }
 
 /// Records what a loop in `place` has written.

@@ -1,12 +1,11 @@
 //! The innermost executor. It hands each step to the back end that its plan is for.
 
-use std::time::Instant;
-
 use super::device::DeviceExecutor;
 use super::device::operators::OperatorKernels;
 use super::host::{FrontExecutor, HostExecutor};
 use super::ordered::OrderedExecutor;
-use super::{Executor, Reducer, hand_over, operator};
+use super::progress::Progress;
+use super::{Executor, Reducer, hand_over, operator, reduce};
 use crate::base::Result;
 use crate::events::Event;
 use crate::schedule::{ChainPlan, ChainStep, LoopPlan, LoopStep, Step};
@@ -36,13 +35,21 @@ impl Backends {
         if let Some(hand_over) = &step.kernel.hand_over {
             hand_over::run(step, hand_over, &reducer, store)?;
         }
-        if step.across_ranks && step.analysis.reduces() {
-            let since = Instant::now();
-            let _uncounted = store.context.pool.pause();
-            reducer.across_ranks(store.comm(), before.as_deref());
-            store.context.events.emit(Event::Waited { since });
-        }
+        reduce::over_ranks(step, before.as_deref(), store);
         Ok(())
+    }
+
+    fn run_chain(&mut self, ChainStep { loops, plan }: &ChainStep<'_>, store: &mut Store) -> Result<()> {
+        match plan {
+            ChainPlan::LoopByLoop { .. } => unreachable!("each of those loops is a step"),
+            ChainPlan::Fronts(plan) => {
+                let all = Vec::from_iter(0..loops.len());
+                store.context.events.emit(Event::Running { loops: &all, way: Some("fronts"), bytes: None });
+                let mut progress = Progress::new(loops, store)?;
+                self.fronts.run(loops, plan, store, |position, store| progress.reach(position, store))?;
+                progress.end(store)
+            }
+        }
     }
 }
 
@@ -50,14 +57,7 @@ impl Executor for Backends {
     fn run(&mut self, step: &Step<'_>, store: &mut Store) -> Result<()> {
         match step {
             Step::Loop(step) => self.run_loop(step, store),
-            Step::Chain(ChainStep { loops, plan }) => match plan {
-                ChainPlan::LoopByLoop { .. } => unreachable!("each of those loops is a step"),
-                ChainPlan::Fronts(plan) => {
-                    let all = Vec::from_iter(0..loops.len());
-                    store.context.events.emit(Event::Running { loops: &all, way: Some("fronts"), bytes: None });
-                    self.fronts.run(loops, plan, store, |_, _| Ok(()))
-                }
-            },
+            Step::Chain(chain) => self.run_chain(chain, store),
             Step::Operator(step) => operator::apply(step, &mut self.operator_kernels, store),
         }
     }

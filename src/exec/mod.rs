@@ -13,6 +13,7 @@ mod host;
 mod operator;
 mod ordered;
 mod precautions;
+mod progress;
 mod reduce;
 
 pub use acquire::{Acquiring, acquire, release};
@@ -20,4 +21,4 @@ pub use backends::Backends;
 pub use check::Checker;
 pub use executor::Executor;
 pub use precautions::Precautions;
-pub use reduce::Reducer;
+pub use reduce::{Reducer, finish_reductions};

@@ -1,9 +1,13 @@
 //! Folds threads', devices' and ranks' records of a loop's globals into the program's variables.
 
+use std::time::Instant;
+
 use crate::base::Arithmetic;
-use crate::comm::Comm;
+use crate::comm::{Comm, Reduction};
+use crate::events::Event;
 use crate::pattern::{Field, Record, Rule};
 use crate::schedule::LoopStep;
+use crate::store::Store;
 use crate::task::{Arg, GlobalArg};
 
 /// A loop's record, with the variables behind it.
@@ -12,9 +16,25 @@ pub struct Reducer<'a> {
     pub args: &'a [Arg],
 }
 
+/// The same, for a reduction over ranks that outlasts its step.
+pub struct OwnedReducer {
+    record: Record,
+    args: Vec<Arg>,
+}
+
+impl OwnedReducer {
+    pub fn borrow(&self) -> Reducer<'_> {
+        Reducer { record: &self.record, args: &self.args }
+    }
+}
+
 impl<'a> Reducer<'a> {
     pub fn of(step: &LoopStep<'a>) -> Self {
         Self { record: &step.analysis.record, args: step.call.args }
+    }
+
+    pub fn to_owned(&self) -> OwnedReducer {
+        OwnedReducer { record: self.record.clone(), args: self.args.to_vec() }
     }
 
     fn global(&self, field: &Field) -> &GlobalArg {
@@ -76,25 +96,15 @@ impl<'a> Reducer<'a> {
         self.record.folded().any(|field| field.rule == Rule::Written).then(|| self.start())
     }
 
-    /// Collective. Folds the variables over all ranks, in one message. Of written values, one that a rank has changed
-    /// since `start` stays. Among equals, that is the highest rank's that is not zero, as upstream.
+    /// Collective. Starts folding the variables over all ranks. Of written values, one that a rank has changed since
+    /// `start` stays. Among equals, that is the highest rank's that is not zero, as upstream.
     pub fn across_ranks(&self, comm: &dyn Comm, start: Option<&[u8]>) {
         let bytes = self.record.folded_bytes();
         let zeros = vec![0; bytes];
         let mut values = zeros.clone();
         self.load(self.record.folded(), &mut values);
         values.extend(start.map_or(&[][..], |start| &start[..bytes]));
-        comm.all_reduce(&mut values, &|lower, higher| {
-            for field in self.record.folded() {
-                match field.rule {
-                    Rule::Written if start.is_some() => fold_written(field, lower, higher),
-                    _ => self.fold(field, lower, higher, &zeros),
-                }
-            }
-        });
-        for field in self.record.folded() {
-            self.global(field).store(&values[field.bytes.clone()]);
-        }
+        comm.start_reduction(values, Box::new(Records { reducer: self.to_owned(), zeros }));
     }
 
     /// Folds one field, and the infos that follow it. A tie leaves `into` as it is.
@@ -121,6 +131,55 @@ impl<'a> Reducer<'a> {
             }
         }
     }
+}
+
+/// A reduction of the ranks' records. A value that is longer than one has what that began as too.
+struct Records {
+    reducer: OwnedReducer,
+    zeros: Vec<u8>,
+}
+
+impl Reduction for Records {
+    fn combine(&self, lower: &mut [u8], higher: &[u8]) {
+        let reducer = self.reducer.borrow();
+        for field in reducer.record.folded() {
+            match field.rule {
+                Rule::Written if higher.len() > self.zeros.len() => fold_written(field, lower, higher),
+                _ => reducer.fold(field, lower, higher, &self.zeros),
+            }
+        }
+    }
+
+    fn deliver(&self, result: &[u8]) {
+        let reducer = self.reducer.borrow();
+        for field in reducer.record.folded() {
+            reducer.global(field).store(&result[field.bytes.clone()]);
+        }
+    }
+}
+
+/// Collective. Starts the reduction over ranks of a loop that has run, given [`Reducer::start_if_written`].
+#[inline]
+pub fn over_ranks(step: &LoopStep<'_>, start: Option<&[u8]>, store: &Store) {
+    if step.across_ranks && step.analysis.reduces() {
+        as_waiting(store, |comm| Reducer::of(step).across_ranks(comm, start));
+    }
+}
+
+/// Collective. Leaves the results of all loops that have run in the program's variables.
+#[inline]
+pub fn finish_reductions(store: &Store) {
+    if store.comm().has_reductions() {
+        as_waiting(store, |comm| comm.complete_reductions());
+    }
+}
+
+/// Counts `work` as a wait for other ranks.
+pub fn as_waiting(store: &Store, work: impl FnOnce(&dyn Comm)) {
+    let since = Instant::now();
+    let _uncounted = store.context.pool.pause();
+    work(store.comm());
+    store.context.events.emit(Event::Waited { since });
 }
 
 /// Each message is a record, followed by the one that its values began as.

@@ -22,7 +22,7 @@ use crate::schedule::{self, ChainPlan, ChainStep, Scheduler, Step};
 use crate::store::{Place, Store, distribute};
 use crate::sys::fork::Process;
 use crate::sys::thrown::Thrown;
-use crate::task::{CompileStage, HeldOperator, Loop, LoopCall, Recorder, Registry, Task, Work, in_step};
+use crate::task::{CompileStage, HeldOperator, LoopCall, Recorder, Registry, Task, Work, in_step};
 
 /// One rank's parts, from `op_init` to `op_exit`.
 pub struct Runtime {
@@ -95,6 +95,12 @@ impl Runtime {
             [task] => blaming(task, || self.execute(task))?,
             tasks => self.execute_chain(tasks)?,
         }
+        if let Some(last) = queue.tasks().last().filter(|_| self.store.comm().has_reductions()) {
+            blaming(last, || {
+                exec::finish_reductions(&self.store);
+                Ok(())
+            })?;
+        }
         let mut thrown = None;
         for work in queue.tasks().iter().filter_map(Task::as_loop) {
             thrown = work.kernel.host.finish(&self.store.mesh[work.checked.set]);
@@ -122,6 +128,7 @@ impl Runtime {
             return self.execute(first).map(|()| 1);
         }
         self.context.events.emit(Event::Began(Span::Planning(first.id)));
+        blaming(first, || schedule::plan_sends(&mut self.store, tasks))?;
         let Some(plan) = blaming(first, || self.scheduler.plan_chain(tasks, &mut self.store))? else {
             return blaming(first, || self.execute(first)).map(|()| 1);
         };
@@ -142,10 +149,8 @@ impl Runtime {
         }));
         let mut loops = Vec::with_capacity(tasks.len());
         for task in tasks {
-            loops.push(blaming(task, || {
-                self.note(task)?;
-                self.scheduler.schedule_in_chain(task, &mut self.store)
-            })?);
+            self.note_rotation(task);
+            loops.push(blaming(task, || self.scheduler.schedule_in_chain(task, &mut self.store))?);
         }
         blaming(&tasks[0], || self.executor.run(&Step::Chain(ChainStep { loops, plan }), &mut self.store))?;
         self.context.settle_for(Event::GroupEnded(&[]))?;
@@ -155,7 +160,8 @@ impl Runtime {
 
     #[inline]
     fn execute(&mut self, task: &Task) -> Result<()> {
-        self.note(task)?;
+        in_step::note_task(&mut self.store, task)?;
+        self.note_rotation(task);
         let Self { scheduler, executor, store, context, .. } = self;
         let on_device = task.place == Place::Device;
         context.emit_in_sync(Event::Began(Span::Task { id: task.id, on_device, class: class(task) }))?;
@@ -164,19 +170,10 @@ impl Runtime {
         context.emit_in_sync(Event::Ended { bytes: step.traffic() })
     }
 
-    /// Tells those who follow the program's calls of one.
     #[inline]
-    fn note(&mut self, task: &Task) -> Result<()> {
-        match &task.work {
-            Work::Loop(work) => {
-                let checked = &work.checked;
-                let call = Loop { name: &task.name, set: checked.set, args: &work.args };
-                let reduces = checked.analysis.reduces() && work.across_ranks;
-                in_step::note_loop(&mut self.store, &call, checked.identity, reduces)?;
-                self.files.hints.rotations.note(task.id, call.dats().map(|arg| arg.dat));
-                Ok(())
-            }
-            Work::Operator(application) => in_step::note_operator(&mut self.store, &task.name, &application.dats),
+    fn note_rotation(&mut self, task: &Task) {
+        if let Some(work) = task.as_loop() {
+            self.files.hints.rotations.note(task.id, work.args.iter().filter_map(|arg| Some(arg.dat()?.dat)));
         }
     }
 
@@ -248,7 +245,7 @@ fn class(task: &Task) -> &'static str {
 /// Runs some `work` for a task whose call may have returned, and names that call in any error.
 fn blaming<T>(task: &Task, work: impl FnOnce() -> Result<T>) -> Result<T> {
     caught(work).map_err(|error: Error| match &task.work {
-        Work::Loop(work) => error.of_call(format_args!("op_par_loop: {}loop {:?}", work.checked.site, task.name)),
+        Work::Loop(work) => work.checked.blame(&task.name, error),
         Work::Operator(application) => application.operator.definition().blame(error).of_call("lop2_apply"),
     })
 }

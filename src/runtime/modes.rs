@@ -11,13 +11,15 @@ use crate::profile::{self, Profiled, SharedProfiler};
 /// Collective. Turns on each mode that any rank has: a launcher may pass a variable to one machine's ranks only.
 pub fn agree_on(comm: &dyn Comm, mut options: Options) -> Result<Options> {
     const NOBODY: u32 = u32::MAX;
-    let wanted = [options.check, options.reproducible, options.lenient, options.profile.is_some(), !options.chains];
+    let Options { check, reproducible, lenient, chains, flags, .. } = options;
+    let wanted = [check, reproducible, lenient, options.profile.is_some(), !chains, flags.gpu_direct];
     let mut askers = wanted.map(|is_wanted| if is_wanted { comm.rank().0 } else { NOBODY });
     comm.reduce_each(&mut askers, u32::min);
-    let [check, reproducible, lenient, profile, unchained] = askers;
+    let [check, reproducible, lenient, profile, unchained, gpu_direct] = askers;
     options.check = check != NOBODY;
     options.reproducible = reproducible != NOBODY;
     options.lenient = lenient != NOBODY;
+    options.flags.gpu_direct = gpu_direct != NOBODY;
     if profile != NOBODY {
         profile::share_settings(comm, Rank(profile), &mut options)?;
     }

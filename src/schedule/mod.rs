@@ -7,6 +7,7 @@ mod declared;
 mod deferral;
 mod device;
 mod edited_maps;
+mod exchanges;
 mod fronts;
 mod levels;
 pub mod operator;
@@ -24,6 +25,7 @@ pub use declared::Declared;
 pub use deferral::{Addition, Deferral, Handling};
 pub use device::{DevicePlan, Wave};
 pub(crate) use edited_maps::follow_map_edits;
+pub use exchanges::plan_sends;
 pub use fronts::{Fronts, Instruction, Round};
 #[cfg(test)]
 pub use levels::key;

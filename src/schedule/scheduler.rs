@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::edited_maps::follow_map_edits;
+use super::exchanges::stale_halos;
 use super::fronts::FrontPlanner;
 use super::ordered::OrderedPlans;
 use super::threads::{ThreadPlans, timed};
@@ -39,11 +40,12 @@ impl Scheduler {
 
     /// A plan that runs the first two or more of `tasks` together, if one would gain. Those are all loops.
     pub fn plan_chain(&mut self, tasks: &[Task], store: &mut Store) -> Result<Option<ChainPlan>> {
-        let loops = if store.comm().size() == 1 { FrontPlanner::candidates(tasks, store) } else { 0 };
+        let exchanged = stale_halos(store, &tasks[..FrontPlanner::candidates(tasks, store)]);
+        let loops = exchanged.len();
         if loops < 2 {
             return Ok(None);
         }
-        Ok(Some(match self.fronts.plan(&tasks[..loops], &[], &mut self.threads, store)? {
+        Ok(Some(match self.fronts.plan(&tasks[..loops], &exchanged, &mut self.threads, store)? {
             Ok(fronts) => ChainPlan::Fronts(fronts),
             Err(why) => ChainPlan::LoopByLoop { loops, why },
         }))
@@ -87,6 +89,7 @@ impl Scheduler {
             plan,
             core_reads_halos,
             across_ranks,
+            waits: task.waits,
         })
     }
 

@@ -40,6 +40,8 @@ pub struct LoopStep<'a> {
     pub core_reads_halos: bool,
     /// Whether its reductions are over several ranks.
     pub across_ranks: bool,
+    /// Whether those may wait for the end of its chain.
+    pub waits: bool,
 }
 
 /// Which executor runs a loop, and by which plan.

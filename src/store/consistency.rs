@@ -20,7 +20,7 @@ enum Scope {
 #[inline]
 pub fn next_step(store: &mut Store) -> Result<Option<(&StepLog, &Mesh)>> {
     if store.step_log.is_some() {
-        // A message is stamped when it is sent, and belongs to the step that has packed it.
+        // A peer may need what the device has packed to get to the next step.
         store.exchanges.send_packed()?;
     }
     Ok(store.step_log.as_ref().map(|log| (log, &store.mesh)))

@@ -28,5 +28,5 @@ pub(crate) use distribute::hidden_order;
 pub(crate) use exchange::HaloRead;
 pub(crate) use fingerprint::fingerprint;
 pub use parts::Place;
-pub(crate) use parts::exchanges::{Exchanges, Imports, pack_source};
+pub(crate) use parts::exchanges::{EarlySend, Exchanges, Imports, Route, pack_source};
 pub(crate) use parts::{DeviceTable, Effect, Fresh, Gap, Ghosts, Pruning, StepLog, Visibility, VisitKey};

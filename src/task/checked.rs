@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::bodies::Choice;
 use super::waiting::{Copies, Standing};
 use super::{Analysis, Arg, Callee, KernelIdentity, Order, Precaution, Translated, Variable};
-use crate::base::{Access, DatId, SetId};
+use crate::base::{Access, DatId, Error, SetId};
 use crate::events::{Events, NameId};
 
 /// All that is settled once for the calls that repeat one site, set and arguments. It holds until the store's epoch
@@ -71,6 +71,11 @@ impl CheckedCall {
     /// Whether its kernel is known to stay within the declared dims of its results.
     pub fn has_bounded_results(&self) -> bool {
         self.copies.results.is_some()
+    }
+
+    /// Says that an error is that of a call of this `name`, which may have returned.
+    pub fn blame(&self, name: &str, error: Error) -> Error {
+        error.of_call(format_args!("op_par_loop: {}loop {name:?}", self.site))
     }
 
     /// Takes a test's word that threads may run its kernel, and that this may wait.

@@ -8,10 +8,10 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
-use super::{Arg, Loop};
+use super::{Arg, Loop, Task, Work};
 use crate::base::{Access, DatId, Result};
 use crate::comm::fingerprint;
-use crate::comm::in_step::{Identity, Participants};
+use crate::comm::in_step::{Identity, LoopNote, Participants};
 use crate::mesh::Mesh;
 use crate::store::consistency::next_step;
 use crate::store::{StepLog, Store, distribute};
@@ -25,18 +25,30 @@ pub struct KernelIdentity {
     pub is_nameless: bool,
 }
 
+#[inline]
+pub fn note_task(store: &mut Store, task: &Task) -> Result<()> {
+    match &task.work {
+        Work::Loop(work) => note_loop(store, &work.call(&task.name), work.checked.identity, work.reduces_over_ranks()),
+        Work::Operator(application) => note_operator(store, &task.name, &application.dats),
+    }
+}
+
 /// Notes one of our loops.
 #[inline]
 pub fn note_loop(store: &mut Store, call: &Loop<'_>, kernel: KernelIdentity, reduces: bool) -> Result<()> {
     let Some((log, mesh)) = next_step(store)? else { return Ok(()) };
-    let name = if kernel.is_nameless { kernel.offset } else { fingerprint(call.name) };
-    let identity = Identity { arguments: arguments_of(log, call), name, code: kernel.offset };
-    let participants = if reduces { Participants::All } else { writers_of(call).unwrap_or(Participants::Any) };
-    log.steps.note_loop(participants, identity, || describe_loop(mesh, call));
-    if reduces {
-        log.steps.note_reduction(results_of(call.args));
-    }
+    log.steps.note_loop(note_of(log, call, kernel, reduces), || describe_loop(mesh, call));
     Ok(())
+}
+
+/// What [`note_loop`] notes.
+pub fn note_of(log: &StepLog, call: &Loop<'_>, kernel: KernelIdentity, reduces: bool) -> LoopNote {
+    let name = if kernel.is_nameless { kernel.offset } else { fingerprint(call.name) };
+    LoopNote {
+        participants: if reduces { Participants::All } else { writers_of(call).unwrap_or(Participants::Any) },
+        identity: Identity { arguments: arguments_of(log, call), name, code: kernel.offset },
+        results: reduces.then(|| results_of(call.args)),
+    }
 }
 
 /// Collective if halos are yet to be built. Notes a loop that the program runs itself.
@@ -51,7 +63,7 @@ pub fn note_hand_run_loop(store: &mut Store, call: &Loop<'_>) -> Result<()> {
     let identity = Identity { arguments: arguments_of(log, call), name: name.finish(), code: name.finish() };
     let describe = || describe_loop(mesh, call);
     match writers_of(call) {
-        Some(writers) => log.steps.note_loop(writers, identity, describe),
+        Some(participants) => log.steps.note_loop(LoopNote { participants, identity, results: None }, describe),
         None => log.steps.note_skippable_loop(StepLog::group(call.set, call.reach()), identity, describe),
     }
     Ok(())
@@ -65,10 +77,11 @@ pub fn note_hand_run_reduction(store: &mut Store, args: &[Arg]) -> Result<()> {
     Ok(())
 }
 
-pub fn note_operator(store: &mut Store, name: &str, dats: &[DatId]) -> Result<()> {
+fn note_operator(store: &mut Store, name: &str, dats: &[DatId]) -> Result<()> {
     let Some((log, mesh)) = next_step(store)? else { return Ok(()) };
     let arguments = dats.iter().fold(fingerprint(name), |so_far, &dat| fingerprint((so_far, log.key(dat))));
-    log.steps.note_loop(Participants::All, Identity { arguments, ..Identity::default() }, || {
+    let identity = Identity { arguments, ..Identity::default() };
+    log.steps.note_loop(LoopNote { participants: Participants::All, identity, results: None }, || {
         let dats: Vec<String> = dats.iter().map(|&dat| format!("{:?}", mesh[dat].name)).collect();
         format!("operator {name:?} ({})", dats.join(", "))
     });

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Application, Arg, CheckedCall, Kernel};
+use super::{Application, Arg, CheckedCall, Kernel, Loop};
 use crate::events::NameId;
 use crate::store::Place;
 
@@ -15,6 +15,18 @@ pub struct Task {
     /// Whether its call may return before it has run. It then refers to its caller only for where its results go.
     pub waits: bool,
     pub work: Work,
+}
+
+impl LoopTask {
+    /// Its view, given its task's name.
+    pub fn call<'a>(&'a self, name: &'a str) -> Loop<'a> {
+        Loop { name, set: self.checked.set, args: &self.args }
+    }
+
+    /// Whether all ranks must run it, for the sake of its results.
+    pub fn reduces_over_ranks(&self) -> bool {
+        self.across_ranks && self.checked.analysis.reduces()
+    }
 }
 
 impl Task {

@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::context::Context;
 use crate::device::Method;
 use crate::events::{Event, Events, NameId, Span};
-use crate::exec::{Reducer, acquire};
+use crate::exec::{Reducer, acquire, finish_reductions};
 use crate::pattern::Record;
 use crate::profile::Launch;
 use crate::profile::format::Code;
@@ -108,11 +108,9 @@ pub fn reduce(runtime: &mut Runtime, args: &[Arg]) -> Result<()> {
     args.iter().try_for_each(rules::check_reduction)?;
     let store = &mut runtime.store;
     if store.comm().size() > 1 && !runtime.recorder.skips_rank_reductions {
-        let since = Instant::now();
-        let _uncounted = store.context.pool.pause();
         in_step::note_hand_run_reduction(store, args)?;
         Reducer { record: &Record::of(&pattern_of(store, args)), args }.across_ranks(store.comm(), None);
-        store.context.events.emit(Event::Waited { since });
+        finish_reductions(store);
     }
     Ok(())
 }

@@ -3,23 +3,26 @@
 //! Each rank folds its steps into a running signature, which travels on the messages that are sent anyway. A halo's label
 //! has it, so a halo from another step is never taken. A reduction carries it too, and fails on all ranks if they differ.
 
+mod deferred;
 mod signature;
 mod statements;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use bytemuck::{bytes_of, pod_read_unaligned};
 
 use super::history::{History, explain};
 pub use super::history::{Identity, Participants};
-use super::{Combine, Comm, MessageBuffer, Transfer};
+use super::{Combine, Comm, MessageBuffer, Reduction, Transfer};
 use crate::base::{Error, Rank, Target};
 use crate::sys::console;
 use crate::sys::partitioners::MpiHandle;
+use deferred::Deferred;
 use signature::Piggyback;
-pub use signature::Steps;
+pub use signature::{LoopNote, Steps};
 #[cfg(test)]
 pub(crate) use statements::NAMED_DECLARATIONS;
 pub(crate) use statements::{Declarations, Statement, compare_layouts};
@@ -28,6 +31,8 @@ pub(crate) use statements::{Declarations, Statement, compare_layouts};
 pub struct InStep {
     inner: Box<dyn Comm>,
     steps: Rc<Steps>,
+    /// Each other collective completes these first, so that all ranks make them in one order.
+    deferred: RefCell<Deferred>,
 }
 
 impl InStep {
@@ -35,11 +40,12 @@ impl InStep {
     pub fn new(inner: Box<dyn Comm>, steps: Rc<Steps>) -> Self {
         let noted = Rc::clone(&steps);
         inner.explain_with(Box::new(move || noted.history()));
-        Self { inner, steps }
+        Self { inner, steps, deferred: RefCell::default() }
     }
 
     /// Collective. Comes before an operation that cannot carry a signature. It costs nothing after a reduction.
     fn confirm(&self) {
+        self.complete_reductions();
         if !self.steps.are_confirmed() {
             <dyn Comm>::barrier(self);
         }
@@ -69,7 +75,24 @@ impl InStep {
             }
             self.steps.stop_comparing_loops();
         }
-        self.steps.confirm();
+    }
+
+    /// Collective. A reduction that carries a `piggyback`, and fails on all ranks if theirs differ.
+    fn reduce_with(&self, piggyback: Piggyback, value: &mut [u8], combine: Combine<'_>) {
+        // The piggyback comes last, so that the value keeps its alignment.
+        let len = value.len();
+        let mut message = [value, bytes_of(&piggyback)].concat();
+        let piggyback_of =
+            |message: &[u8]| pod_read_unaligned::<Piggyback>(&message[message.len() - size_of::<Piggyback>()..]);
+        self.inner.all_reduce(&mut message, &|lower, higher| {
+            let piggyback = piggyback_of(lower).join(piggyback_of(higher));
+            if piggyback.is_one_call() {
+                combine(&mut lower[..len], &higher[..len]);
+            }
+            lower[len..].copy_from_slice(bytes_of(&piggyback));
+        });
+        self.judge(piggyback_of(&message));
+        value.copy_from_slice(&message[..len]);
     }
 }
 
@@ -87,12 +110,11 @@ impl Comm for InStep {
     }
 
     fn swap(&self, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
+        self.complete_reductions();
         self.inner.swap(sends, receives);
     }
 
-    fn start(&self, mut outgoing: MessageBuffer, mut incoming: MessageBuffer) -> Box<dyn Transfer> {
-        outgoing.stamp = self.steps.stamp();
-        incoming.stamp = outgoing.stamp;
+    fn start(&self, outgoing: MessageBuffer, incoming: MessageBuffer) -> Box<dyn Transfer> {
         self.inner.start(outgoing, incoming)
     }
 
@@ -106,20 +128,28 @@ impl Comm for InStep {
     }
 
     fn all_reduce(&self, value: &mut [u8], combine: Combine<'_>) {
-        // The piggyback comes last, so that the value keeps its alignment.
-        let len = value.len();
-        let mut message = [value, bytes_of(&self.steps.piggyback())].concat();
-        let piggyback_of =
-            |message: &[u8]| pod_read_unaligned::<Piggyback>(&message[message.len() - size_of::<Piggyback>()..]);
-        self.inner.all_reduce(&mut message, &|lower, higher| {
-            let piggyback = piggyback_of(lower).join(piggyback_of(higher));
-            if piggyback.is_one_call() {
-                combine(&mut lower[..len], &higher[..len]);
-            }
-            lower[len..].copy_from_slice(bytes_of(&piggyback));
-        });
-        self.judge(piggyback_of(&message));
-        value.copy_from_slice(&message[..len]);
+        self.complete_reductions();
+        self.reduce_with(self.steps.piggyback(), value, combine);
+        self.steps.confirm();
+    }
+
+    fn start_reduction(&self, value: Vec<u8>, reduction: Box<dyn Reduction>) {
+        let may_wait = self.deferred.borrow_mut().push(&self.steps, value, reduction);
+        if !may_wait {
+            self.complete_reductions();
+        }
+    }
+
+    fn has_reductions(&self) -> bool {
+        !self.deferred.borrow().is_empty()
+    }
+
+    fn complete_reductions(&self) {
+        let mut deferred = self.deferred.borrow_mut();
+        while !deferred.is_empty() {
+            deferred
+                .complete_some(&self.steps, |piggyback, value, combine| self.reduce_with(piggyback, value, combine));
+        }
     }
 
     fn all_gather(&self, value: &[u8]) -> Vec<u8> {

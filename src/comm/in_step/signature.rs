@@ -60,6 +60,15 @@ impl Piggyback {
     }
 }
 
+/// What the ranks compare of a loop, or of an application of an operator.
+#[derive(Clone, Copy)]
+pub struct LoopNote {
+    pub participants: Participants,
+    pub identity: Identity,
+    /// The layout of its results, if it ends in a reduction.
+    pub results: Option<u64>,
+}
+
 /// The ranks that have elements in some kind of loop.
 #[derive(Clone, Copy, Default)]
 struct Group {
@@ -117,6 +126,16 @@ impl State {
         group.signature = group.signature.zip(context.zip(identity, u64::wrapping_add), chain);
         self.loops = self.loops.zip(group.signature, |sum, term| sum.wrapping_add(term.wrapping_mul(group.weight)));
         self.position += u64::from(participants == Participants::All);
+    }
+
+    fn count_results(&mut self, note: LoopNote) {
+        if let Some(layout) = note.results {
+            self.calls = chain(self.calls, layout);
+        }
+    }
+
+    fn stamp(&self, is_lenient: bool) -> u64 {
+        if is_lenient { self.calls } else { self.calls ^ self.everyone.signature.arguments }
     }
 
     fn resolve(&self, participants: Participants) -> Participants {
@@ -187,10 +206,11 @@ impl Steps {
     }
 
     /// Notes a loop, or an application of an operator.
-    pub fn note_loop(&self, participants: Participants, identity: Identity, describe: impl FnOnce() -> String) {
+    pub fn note_loop(&self, note: LoopNote, describe: impl FnOnce() -> String) {
         let mut state = self.state.borrow_mut();
         state.skippable = None;
-        state.take(participants, identity, fingerprint(identity), describe);
+        state.take(note.participants, note.identity, fingerprint(note.identity), describe);
+        state.count_results(note);
     }
 
     /// Notes a loop that any rank may skip, unless [`Self::count_skippable_loop`] follows.
@@ -200,14 +220,8 @@ impl Steps {
         identity: Identity,
         describe: impl FnOnce() -> String,
     ) {
-        self.note_loop(Participants::Any, identity, describe);
+        self.note_loop(LoopNote { participants: Participants::Any, identity, results: None }, describe);
         self.state.borrow_mut().skippable = Some((participants, identity));
-    }
-
-    /// Notes that the loop just noted ends in a reduction, of values with this layout.
-    pub fn note_reduction(&self, layout: u64) {
-        let mut state = self.state.borrow_mut();
-        state.calls = chain(state.calls, layout);
     }
 
     /// Counts the latest loop if it was skippable, now that it has turned out to matter.
@@ -259,10 +273,28 @@ impl Steps {
         self.is_lenient
     }
 
-    /// What the label of a message that is sent now must have.
-    pub(super) fn stamp(&self) -> u64 {
-        let state = self.state.borrow();
-        if self.is_lenient { state.calls } else { state.calls ^ state.everyone.signature.arguments }
+    /// What the labels of the latest step's messages must have.
+    pub fn stamp(&self) -> u64 {
+        self.state.borrow().stamp(self.is_lenient)
+    }
+
+    /// The same for each of the `loops` that are the next steps.
+    pub fn stamps_of(&self, loops: impl Iterator<Item = LoopNote>) -> Vec<u64> {
+        let present = self.state.borrow();
+        let mut future = State { calls: present.calls, everyone: present.everyone, ..State::default() };
+        let mut stamps = Vec::new();
+        for note in loops {
+            if present.resolve(note.participants) == Participants::All {
+                future.count(Participants::All, note.identity);
+            }
+            future.count_results(note);
+            stamps.push(future.stamp(self.is_lenient));
+        }
+        stamps
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.state.borrow().position
     }
 
     pub(super) fn piggyback(&self) -> Piggyback {
@@ -274,12 +306,18 @@ impl Steps {
         self.state.borrow().is_confirmed
     }
 
-    /// Records that all ranks have been found in step. Errors need look back no further than the step that they are in.
+    /// Records that all ranks have been found in step, and know that they are in the same one.
     pub(super) fn confirm(&self) {
-        let mut state = self.state.borrow_mut();
-        let current = state.recent.iter().rposition(|entry| entry.participants == Participants::All);
-        state.recent.drain(..current.unwrap_or(0));
-        state.is_confirmed = true;
+        self.forget_before(self.position());
+        self.state.borrow_mut().is_confirmed = true;
+    }
+
+    /// Records that all ranks were in step at a `position`. Errors need look back no further than the step that led there.
+    pub(super) fn forget_before(&self, position: u64) {
+        let recent = &mut self.state.borrow_mut().recent;
+        let last =
+            recent.iter().rposition(|entry| entry.participants == Participants::All && entry.position < position);
+        recent.drain(..last.unwrap_or(0));
     }
 
     pub(super) fn compares_loops(&self) -> bool {

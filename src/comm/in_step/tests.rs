@@ -6,8 +6,8 @@ use super::*;
 use crate::comm::ThreadComm;
 use crate::testing::seeded;
 
-fn identity(arguments: u64, name: u64, code: u64) -> Identity {
-    Identity { arguments, name, code }
+fn note(participants: Participants, arguments: u64, name: u64, code: u64) -> LoopNote {
+    LoopNote { participants, identity: Identity { arguments, name, code }, results: None }
 }
 
 /// The sum of the ranks' ones after `program`, or the error that all get instead.
@@ -40,7 +40,7 @@ proptest! {
         let result = sum_after(members.len(), |me, comm, steps| {
             steps.form_groups(comm, &members[me as usize]);
             for (at, &group) in groups.iter().enumerate().filter(|&(at, _)| (me as usize, at) != (skipper, skipped)) {
-                steps.note_loop(Participants::Group(group), identity(at as u64, 0, 0), || format!("loop {at}"));
+                steps.note_loop(note(Participants::Group(group), at as u64, 0, 0), || format!("loop {at}"));
             }
         });
         let group = groups[skipped];
@@ -59,7 +59,7 @@ fn a_kernel_may_differ_in_its_name_or_its_code_but_not_in_both() {
     let run = |name: u64, code: u64| {
         sum_after(3, |me, _, steps| {
             let odd = u64::from(me == 2);
-            steps.note_loop(Participants::All, identity(7, odd * name, odd * code), || format!("kernel {odd}"));
+            steps.note_loop(note(Participants::All, 7, odd * name, odd * code), || format!("kernel {odd}"));
         })
     };
     assert_eq!([run(1, 0), run(0, 1)], [Ok(3), Ok(3)]);
@@ -90,10 +90,10 @@ fn a_halo_that_nobody_expects_is_found() {
 fn a_difference_counts_when_it_is_too_old_to_be_named() {
     let error = sum_after(2, |me, _, steps| {
         for _ in 0..10_000 + me {
-            steps.note_loop(Participants::All, identity(1, 1, 1), || "the loop".to_owned());
+            steps.note_loop(note(Participants::All, 1, 1, 1), || "the loop".to_owned());
         }
         for at in 0..5000 {
-            steps.note_loop(Participants::Any, identity(at, 0, 0), || "a reader".to_owned());
+            steps.note_loop(note(Participants::Any, at, 0, 0), || "a reader".to_owned());
         }
     });
     assert!(error.unwrap_err().contains("rank 0 is in the sum, at step 10001; rank 1 is in the sum, at step 10002"));

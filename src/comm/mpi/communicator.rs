@@ -14,7 +14,7 @@ use super::traffic::{Channel, Traffic};
 use super::transfer::{Endpoint, MpiTransfer, PIECE};
 use crate::base::{Rank, Target};
 use crate::comm::history::History;
-use crate::comm::{Combine, Comm, MessageBuffer, Transfer};
+use crate::comm::{Combine, Comm, MessageBuffer, Transfer, fingerprint};
 use crate::sys::loader;
 use crate::sys::partitioners::MpiHandle;
 
@@ -70,8 +70,9 @@ impl MpiComm {
     }
 
     fn swap_labelled(&self, label: u64, sends: &[(Rank, &[u8])], receives: &mut [(Rank, &mut [u8])]) {
-        let sends = sends.iter().map(|&(to, message)| (to, label, std::ptr::from_ref(message).cast_mut()));
-        let receives = receives.iter_mut().map(|(from, buffer)| (*from, label, std::ptr::from_mut::<[u8]>(buffer)));
+        let labelled = |peer, buffer: *mut [u8]| (peer, fingerprint((label, buffer.len())), buffer);
+        let sends = sends.iter().map(|&(to, message)| labelled(to, std::ptr::from_ref(message).cast_mut()));
+        let receives = receives.iter_mut().map(|(from, buffer)| labelled(*from, std::ptr::from_mut::<[u8]>(buffer)));
         // SAFETY: the buffers are borrowed until the wait has returned. If that fails, the receives are cancelled.
         let mut requests = unsafe { self.endpoint.post(Channel::Blocking, sends, receives) };
         if let Err(error) = self.endpoint.wait(&mut requests) {

@@ -70,11 +70,11 @@ impl Traffic {
         &self.comms[channel as usize]
     }
 
-    /// Counts a message of `len` bytes, and returns its tag.
-    pub fn post(&mut self, peer: Rank, channel: Channel, side: Side, label: u64, len: c_int) -> (Posting, c_int) {
+    /// Counts a message, and returns its tag. Its `label` must tell how long it may be.
+    pub fn post(&mut self, peer: Rank, channel: Channel, side: Side, label: u64) -> (Posting, c_int) {
         let count = &mut self.counts.entry((peer, channel)).or_default()[side as usize];
         let number = std::mem::replace(count, *count + 1);
-        let label = fingerprint((label, len)) % self.labels;
+        let label = fingerprint(label) % self.labels;
         (Posting { channel, side, number }, (label * NUMBERS + number % NUMBERS) as c_int)
     }
 

@@ -11,7 +11,7 @@ use mpi::traits::AsRaw;
 
 use super::control::{SharedControl, lock};
 use super::deadlock::Stall;
-use super::handles::{have_completed, is_finalized};
+use super::handles::is_finalized;
 use super::traffic::{Channel, Posting, Side, Traffic};
 use crate::base::{Rank, Result};
 use crate::comm::history::History;
@@ -23,6 +23,8 @@ pub const PIECE: usize = 1 << 30;
 const POLLS: u32 = 256;
 /// A wait that is longer gives its CPU to any other process that wants it.
 const SPIN: Duration = Duration::from_micros(200);
+/// A rank that has waited this long for a halo suspects that its sender waits for a reduction.
+const PATIENCE: Duration = Duration::from_millis(20);
 /// How often a long wait looks for its cause.
 const INQUIRY_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -39,6 +41,8 @@ pub struct Endpoint {
 pub struct Requests {
     handles: Vec<ffi::MPI_Request>,
     postings: Vec<(Rank, Posting)>,
+    /// One for each posting, once all have completed.
+    statuses: Vec<ffi::MPI_Status>,
 }
 
 impl Endpoint {
@@ -56,11 +60,15 @@ impl Endpoint {
         let comm = traffic.comm(channel).as_raw();
         let sides = receives.map(|it| (Side::Receive, it)).chain(sends.map(|it| (Side::Send, it)));
         let count = sides.size_hint().0;
-        let mut requests = Requests { handles: Vec::with_capacity(count), postings: Vec::with_capacity(count) };
+        let mut requests = Requests {
+            handles: Vec::with_capacity(count),
+            postings: Vec::with_capacity(count),
+            statuses: Vec::with_capacity(count),
+        };
         for (side, (peer, label, buffer)) in sides {
             for at in (0..buffer.len()).step_by(PIECE) {
                 let len = PIECE.min(buffer.len() - at) as c_int;
-                let (posting, tag) = traffic.post(peer, channel, side, label, len);
+                let (posting, tag) = traffic.post(peer, channel, side, label);
                 // SAFETY: the piece lies within its buffer, which the caller keeps alive.
                 unsafe {
                     let start = buffer.cast::<c_void>().byte_add(at);
@@ -71,6 +79,7 @@ impl Endpoint {
                         Side::Receive => ffi::MPI_Irecv(start, len, byte, peer.0 as c_int, tag, comm, &mut handle),
                     };
                     requests.handles.push(handle);
+                    requests.statuses.push(zeroed());
                 }
                 requests.postings.push((peer, posting));
             }
@@ -116,10 +125,30 @@ impl Endpoint {
 impl Requests {
     /// Lets them advance, and returns whether all have completed.
     fn poll(&mut self) -> bool {
-        if !self.handles.is_empty() && have_completed(&mut self.handles) {
-            self.handles.clear();
+        let Self { handles, statuses, .. } = self;
+        let mut is_done = c_int::from(handles.is_empty());
+        if is_done == 0 {
+            // SAFETY: the requests are live, and each has a status.
+            unsafe {
+                ffi::MPI_Testall(handles.len() as c_int, handles.as_mut_ptr(), &mut is_done, statuses.as_mut_ptr())
+            };
         }
-        self.handles.is_empty()
+        if is_done != 0 {
+            handles.clear();
+        }
+        is_done != 0
+    }
+
+    /// The sender and the length of each piece that has arrived. All must have completed, and MPI must be running.
+    fn received(&self) -> impl Iterator<Item = (Rank, usize)> {
+        let receives =
+            self.postings.iter().zip(&self.statuses).filter(|((_, posting), _)| posting.side == Side::Receive);
+        receives.map(|(&(peer, _), status)| {
+            let mut len = 0;
+            // SAFETY: the status is a receive's, of bytes.
+            unsafe { ffi::MPI_Get_count(status, ffi::RSMPI_UINT8_T, &mut len) };
+            (peer, len as usize)
+        })
     }
 
     /// Keeps MPI from writing to buffers that an error is about to free.
@@ -168,10 +197,25 @@ impl Transfer for MpiTransfer {
         self.requests.poll();
     }
 
+    fn ends_unaided(&mut self) -> bool {
+        let start = Instant::now();
+        while self.endpoint.polls_in_vain(&mut self.requests, self.endpoint.is_crowded || start.elapsed() > SPIN) {
+            if start.elapsed() > PATIENCE {
+                return false;
+            }
+        }
+        true
+    }
+
     fn finish(mut self: Box<Self>) -> Result<(MessageBuffer, MessageBuffer)> {
         // A program may finalise MPI before `op_exit`.
-        if !self.requests.handles.is_empty() && !is_finalized() {
+        if !is_finalized() {
             self.endpoint.wait(&mut self.requests)?;
+            let MessageBuffer { messages, surplus, .. } = &mut self.buffers.1;
+            for (peer, len) in self.requests.received() {
+                let bundle = messages.iter().find(|(from, part)| *from == peer && len > part.len());
+                surplus.extend(bundle.map(|(_, part)| (peer, part.end..part.start + len)));
+            }
         }
         self.requests.handles.clear();
         Ok(std::mem::take(&mut self.buffers))
@@ -190,12 +234,13 @@ impl Drop for MpiTransfer {
 
 /// Each of a buffer's messages: its rank, its label, and where it is, on the host or on a device.
 fn located(buffer: &mut MessageBuffer) -> impl Iterator<Item = (Rank, u64, *mut [u8])> {
-    let (start, capacity) = match buffer.on_device.as_ref().map(|memory| memory.span()) {
-        Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes),
-        None => (buffer.bytes.as_mut_ptr(), buffer.bytes.len()),
+    let (start, capacity, room) = match buffer.on_device.as_ref().map(|memory| memory.span()) {
+        Some((address, bytes)) => (std::ptr::with_exposed_provenance_mut(address as usize), bytes, 0),
+        None => (buffer.bytes.as_mut_ptr(), buffer.bytes.len(), buffer.room),
     };
     buffer.labelled().map(move |(rank, label, part)| {
-        assert!(part.end <= capacity);
-        (rank, label, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), part.len()))
+        let len = part.len().max(room);
+        assert!(part.start + len <= capacity);
+        (rank, label, std::ptr::slice_from_raw_parts_mut(start.wrapping_add(part.start), len))
     })
 }

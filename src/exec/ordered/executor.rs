@@ -1,18 +1,16 @@
 //! Runs an ordered loop in its place, and makes results of its elements' terms.
 
-use std::time::Instant;
-
 use super::device;
 use super::host::HostBuffers;
 use super::run::{OrderedRun, Terms};
 use super::tallied::Tallied;
-use super::tally::Rules;
+use super::tally::{Rules, Tally};
 use super::tree::{Nodes, Tree};
 use crate::base::Result;
-use crate::comm::Comm;
-use crate::events::Event;
+use crate::comm::{Comm, Reduction};
 use crate::exec::Reducer;
 use crate::exec::device::DeviceExecutor;
+use crate::exec::reduce::{OwnedReducer, as_waiting};
 use crate::schedule::{LoopStep, OrderedPlan};
 use crate::store::{Place, Store};
 use crate::sys::float::StandardMode;
@@ -23,7 +21,7 @@ pub struct OrderedExecutor {
 }
 
 impl OrderedExecutor {
-    /// Collective. Runs a loop, and sets the program's variables to its results.
+    /// Collective. Runs a loop, and sets the program's variables to its results, or starts the reduction that will.
     pub fn run(
         &mut self,
         step: &LoopStep<'_>,
@@ -39,13 +37,21 @@ impl OrderedExecutor {
             Place::Device => device::run(device, run, &mut terms, store)?,
             Place::Host => self.host.run(run, &mut terms, store)?,
         }
-        if step.analysis.reduces() {
-            let since = Instant::now();
+        if !step.analysis.reduces() {
+            return Ok(());
+        }
+        {
+            let _mode = StandardMode::enter();
+            terms.tally.add_variables(run.rules, reducer);
+        }
+        if !step.across_ranks {
             let _uncounted = store.context.pool.pause();
-            reducer.replace(&total(run, reducer, terms, store.comm()), &start);
-            if step.across_ranks {
-                store.context.events.emit(Event::Waited { since });
-            }
+            reducer.replace(&total(run, terms, store.comm()), &start);
+        } else if run.rules.own_sums().next().is_some() {
+            as_waiting(store, |comm| reducer.replace(&total(run, terms, comm), &start));
+        } else {
+            let tallies = Tallies { reducer: reducer.to_owned(), start: start.clone(), mine: terms.tally };
+            as_waiting(store, |comm| comm.start_reduction(tallies.mine.to_bytes(), Box::new(tallies)));
         }
         Ok(())
     }
@@ -59,16 +65,33 @@ impl OrderedExecutor {
     }
 }
 
+/// A reduction of the ranks' tallies, for a loop that has no sum of the program's own type.
+struct Tallies {
+    reducer: OwnedReducer,
+    start: Vec<u8>,
+    mine: Tally,
+}
+
+impl Reduction for Tallies {
+    fn combine(&self, lower: &mut [u8], higher: &[u8]) {
+        let _mode = StandardMode::enter();
+        self.mine.merge_bytes(&Rules::new(&self.reducer.borrow(), &self.start), lower, higher);
+    }
+
+    fn deliver(&self, result: &[u8]) {
+        let reducer = self.reducer.borrow();
+        let total = {
+            let _mode = StandardMode::enter();
+            self.mine.like(result).into_record(&Rules::new(&reducer, &self.start))
+        };
+        reducer.replace(&total, &self.start);
+    }
+}
+
 /// Collective. The record of a loop's results.
-fn total(
-    OrderedRun { step, plan, rules }: OrderedRun<'_>,
-    reducer: &Reducer<'_>,
-    terms: Terms,
-    comm: &dyn Comm,
-) -> Vec<u8> {
+fn total(OrderedRun { step, plan, rules }: OrderedRun<'_>, terms: Terms, comm: &dyn Comm) -> Vec<u8> {
     let _mode = StandardMode::enter();
     let Terms { mut tally, mut own_sums } = terms;
-    tally.add_variables(rules, reducer);
     if step.across_ranks {
         tally.merge_ranks(rules, comm);
     }

@@ -112,19 +112,22 @@ impl Tally {
     /// Collective. Takes in all other ranks' tallies, in one message.
     pub fn merge_ranks(&mut self, rules: &Rules<'_>, comm: &dyn Comm) {
         let mut bytes = self.to_bytes();
-        comm.all_reduce(&mut bytes, &|lower, higher| {
-            let mut both = self.like(lower);
-            both.merge(rules, &self.like(higher));
-            lower.copy_from_slice(&both.to_bytes());
-        });
+        comm.all_reduce(&mut bytes, &|lower, higher| self.merge_bytes(rules, lower, higher));
         *self = self.like(&bytes);
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
+    /// Merges two ranks' tallies that are laid out as this one.
+    pub fn merge_bytes(&self, rules: &Rules<'_>, lower: &mut [u8], higher: &[u8]) {
+        let mut both = self.like(lower);
+        both.merge(rules, &self.like(higher));
+        lower.copy_from_slice(&both.to_bytes());
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
         [&self.values, cast_slice(&self.winners), cast_slice(&self.sums)].concat()
     }
 
-    fn like(&self, bytes: &[u8]) -> Self {
+    pub fn like(&self, bytes: &[u8]) -> Self {
         let (values, rest) = bytes.split_at(self.values.len());
         let (winners, sums) = rest.split_at(size_of_val(&self.winners[..]));
         Self { values: values.to_vec(), winners: pod_collect_to_vec(winners), sums: pod_collect_to_vec(sums) }

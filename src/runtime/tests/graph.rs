@@ -20,8 +20,8 @@ use crate::testing::seeded;
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub nodes: usize,
-    edges: Vec<[i32; 2]>,
-    cuts: Vec<f64>,
+    pub edges: Vec<[i32; 2]>,
+    pub cuts: Vec<f64>,
 }
 
 pub fn graphs() -> impl Strategy<Value = Graph> {
@@ -40,10 +40,10 @@ pub fn graphs() -> impl Strategy<Value = Graph> {
 
 pub struct Declared {
     pub runtime: Runtime,
-    nodes: SetId,
-    edges: SetId,
-    ends: MapId,
-    my_nodes: Range<usize>,
+    pub nodes: SetId,
+    pub edges: SetId,
+    pub ends: MapId,
+    pub my_nodes: Range<usize>,
 }
 
 impl Graph {

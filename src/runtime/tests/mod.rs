@@ -3,6 +3,7 @@
 pub mod graph;
 mod loops;
 mod operators;
+mod ranks;
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -12,7 +13,7 @@ use std::rc::Rc;
 use lop2_loop_abi::{Binding, lop2_call};
 
 use super::Runtime;
-use crate::base::{Arithmetic, Scalar};
+use crate::base::{Arithmetic, Result, Scalar};
 use crate::store::distribute;
 use crate::task::{CallSite, Callee, GlobalArg, Grain, Loop, LoopCall, Program, Registry, Variable, Wait, pattern_of};
 
@@ -20,13 +21,24 @@ type Body<'a> = &'a (dyn Fn(&[Binding], Range<usize>) + Sync);
 
 /// A variable of one number, which must outlive the loop that it is given to.
 fn global<T: bytemuck::Pod>(variable: &mut T, scalar: Scalar) -> GlobalArg {
-    // SAFETY: the tests use it only for a loop that runs at once.
+    // SAFETY: the tests keep it until their loop has run.
     let bytes = unsafe { Variable::lent(std::ptr::from_mut(variable).cast(), size_of::<T>()) };
     GlobalArg { bytes, dim: 1, arithmetic: Some(Arithmetic::Scalar(scalar)) }
 }
 
 /// Runs a loop on threads, with a closure for its body.
-fn run_loop(runtime: &mut Runtime, Loop { name, set, args }: Loop<'_>, grain: Grain, body: Body<'_>) {
+fn run_loop(runtime: &mut Runtime, call: Loop<'_>, grain: Grain, body: Body<'_>) {
+    submit_loop(runtime, call, grain, &(body, call.args.len()), Wait::No).unwrap();
+}
+
+/// The same for one that may `wait`. Its `closure` is its body and the number of its arguments, and must outlast that.
+fn submit_loop(
+    runtime: &mut Runtime,
+    Loop { name, set, args }: Loop<'_>,
+    grain: Grain,
+    closure: &(Body<'_>, usize),
+    wait: Wait,
+) -> Result<()> {
     unsafe extern "C" fn call_closure(closure: *const c_void, bindings: *const Binding, begin: c_int, end: c_int) {
         // SAFETY: the closure is as it was made below, and has the number of bindings.
         unsafe {
@@ -34,7 +46,6 @@ fn run_loop(runtime: &mut Runtime, Loop { name, set, args }: Loop<'_>, grain: Gr
             body(std::slice::from_raw_parts(bindings, count), begin as usize..end as usize);
         }
     }
-    let closure = &(body, args.len());
     let call = lop2_call {
         body: Some(call_closure),
         closure: (&raw const closure).cast(),
@@ -56,7 +67,5 @@ fn run_loop(runtime: &mut Runtime, Loop { name, set, args }: Loop<'_>, grain: Gr
     let program = Program { target: None, touches_dats: false };
     let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, set, args.to_vec()).unwrap();
     let checked = Rc::new(checked.threaded(grain));
-    runtime
-        .run_loop(LoopCall { checked, name, callee, captured: Vec::new(), conversion: None, wait: Wait::No })
-        .unwrap();
+    runtime.run_loop(LoopCall { checked, name, callee, captured: Vec::new(), conversion: None, wait }).map(drop)
 }

@@ -67,29 +67,23 @@ impl StepLog {
         Participants::Group(REACHES.len() * set.0 + usize::from(reach == Reach::Exec))
     }
 
-    /// Notes a halo exchange of `dats`. The outgoing and the incoming buffer come with each segment's dat and first byte.
-    pub fn note_halos<S>(
-        &self,
-        mesh: &Mesh,
-        dats: impl Iterator<Item = DatId> + Clone,
-        buffers: [(&mut MessageBuffer, S); 2],
-    ) where
-        S: Iterator<Item = (DatId, usize)>,
-    {
-        let labelled = buffers.map(|(buffer, segments)| {
-            // Under `LOP2_LENIENT`, a dat's key may differ from rank to rank.
-            for (dat, start) in segments.filter(|_| !self.steps.is_lenient()) {
-                let message = buffer.messages.partition_point(|(_, bytes)| bytes.start <= start) - 1;
-                buffer.labels[message] = fingerprint((buffer.labels[message], self.key(dat)));
-            }
-            &*buffer
-        });
+    /// Has each message's label tell its dats, given each segment's dat and first byte.
+    pub fn label(&self, buffer: &mut MessageBuffer, segments: impl Iterator<Item = (DatId, usize)>) {
+        // Under `LOP2_LENIENT`, a dat's key may differ from rank to rank.
+        for (dat, start) in segments.filter(|_| !self.steps.is_lenient()) {
+            let message = buffer.messages.partition_point(|(_, bytes)| bytes.start <= start) - 1;
+            buffer.labels[message] = fingerprint((buffer.labels[message], self.key(dat)));
+        }
+    }
+
+    /// Notes a halo exchange of `dats`, whose outgoing and incoming buffer have their labels.
+    pub fn note_halos(&self, mesh: &Mesh, dats: &[DatId], buffers: [&MessageBuffer; 2]) {
         let mut all = FxHasher::default();
-        for dat in dats.clone() {
+        for &dat in dats {
             (self.key(dat), mesh[dat].shape.row_bytes()).hash(&mut all);
         }
-        self.steps.note_halos(labelled, all.finish(), || {
-            let dats: Vec<String> = dats.map(|dat| statement::of_dat(mesh, dat).text).collect();
+        self.steps.note_halos(buffers, all.finish(), || {
+            let dats: Vec<String> = dats.iter().map(|&dat| statement::of_dat(mesh, dat).text).collect();
             format!("the halo exchange of {}", dats.join(" and "))
         });
     }

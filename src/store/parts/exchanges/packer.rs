@@ -1,6 +1,7 @@
 //! Packs and unpacks rows on the device. The kernel reaches straight into host memory, which spares a copy and a queue;
 //! or, if MPI takes device memory, into buffers that stay on the device.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -101,28 +102,34 @@ impl Packer {
             return keep_on_device(&*device.driver, outgoing);
         }
         let staging = &mut self.staging[Direction::Out as usize];
-        Ok(device.driver.reserve(&mut staging.buffer, used_bytes(outgoing), Memory::Mapped)?.address())
+        Ok(device.driver.reserve(&mut staging.buffer, outgoing.end(), Memory::Mapped)?.address())
     }
 
     /// Waits until `outgoing` can be sent. Earlier unpacking is over by then too, so its buffer may be filled again.
     pub fn collect_packed(&self, outgoing: &mut MessageBuffer) -> Result<()> {
         let staging = &self.staging[Direction::Out as usize];
         staging.wait(&*self.context.gpu().driver)?;
-        let len = used_bytes(outgoing);
+        let len = outgoing.end();
         staging.buffer.as_ref().map_or(Ok(()), |buffer| buffer.read(0, &mut outgoing.bytes[..len]))
     }
 
-    /// Where the kernel finds messages that have arrived.
-    pub fn incoming_address(&mut self, incoming: &MessageBuffer) -> Result<u64> {
+    /// Where the kernel finds the messages that have arrived in these `parts` of a buffer.
+    pub fn incoming_address(
+        &mut self,
+        incoming: &MessageBuffer,
+        parts: impl Iterator<Item = Range<usize>> + Clone,
+    ) -> Result<u64> {
         if let Some(memory) = &incoming.on_device {
             return Ok(memory.span().0);
         }
         let device = &*self.context.gpu().driver;
-        let bytes = &incoming.bytes[..used_bytes(incoming)];
+        let bytes = parts.clone().last().map_or(0, |part| part.end);
         let staging = &mut self.staging[Direction::In as usize];
         staging.wait(device)?;
-        let buffer = device.reserve(&mut staging.buffer, bytes.len(), Memory::Mapped)?;
-        buffer.write(0, bytes)?;
+        let buffer = device.reserve(&mut staging.buffer, bytes, Memory::Mapped)?;
+        for part in parts {
+            buffer.write(part.start, &incoming.bytes[part])?;
+        }
         Ok(buffer.address())
     }
 
@@ -158,12 +165,8 @@ impl Packer {
     }
 }
 
-fn used_bytes(buffer: &MessageBuffer) -> usize {
-    buffer.messages.last().map_or(0, |(_, bytes)| bytes.end)
-}
-
 fn keep_on_device(device: &dyn Device, buffer: &mut MessageBuffer) -> Result<u64> {
-    let bytes = used_bytes(buffer);
+    let bytes = buffer.end();
     let memory = match buffer.on_device.take().filter(|memory| memory.span().1 >= bytes) {
         Some(memory) => memory,
         None => Box::new(device.allocate(bytes, Memory::Device)?),

@@ -1,85 +1,93 @@
-//! The life of an exchange: pack, send, poll, wait and unpack, on the host or on the device.
+//! The life of an exchange: pack, send, poll, wait and unpack.
+//!
+//! Its rows may be sent before the loop that reads them starts, and in one bundle with those of other exchanges. They are
+//! always received and unpacked for that loop, so a rank need not know what its peers have sent early.
 
 use std::collections::VecDeque;
 use std::mem::take;
 use std::rc::Rc;
 
+use super::exchange::{Exchange, mirror};
 use super::imports::Imports;
 use super::packer::{Direction, PackSegment, Packer};
-use super::plan::{ExchangePlan, Messages, Segment};
-use super::rows::{DeviceRows, RowLists};
+use super::plan::Segment;
+use super::rows::RowLists;
 use crate::base::{DatId, Result};
-use crate::comm::{MessageBuffer, Transfer};
+use crate::comm::bundles::{Backlog, bundle};
+use crate::comm::{Comm, MessageBuffer, Transfer};
 use crate::context::Context;
 use crate::events::Event;
 use crate::mesh::Mesh;
-use crate::mesh::layout::RowsMut;
-use crate::store::parts::mirrors::{DeviceTable, Mirrors};
+use crate::store::parts::Place;
+use crate::store::parts::mirrors::Mirrors;
 use crate::store::parts::step_log::StepLog;
-use crate::sys::heap;
 
-/// Where the rows that arrive go.
-pub enum Receiver {
-    Halos,
-    Copies(Rc<Imports>),
+/// An exchange whose rows are final before its loop starts, with the stamp that its messages will need.
+pub struct EarlySend {
+    pub exchange: Exchange,
+    pub stamp: u64,
 }
 
-/// One exchange. It happens in the place that its plan is for.
-pub struct Exchange {
-    /// One for each of the plan's tables.
-    pub dats: Vec<DatId>,
-    pub plan: Rc<ExchangePlan>,
-    pub receiver: Receiver,
-}
-
-impl Exchange {
-    fn is_on_device(&self) -> bool {
-        matches!(self.plan.outgoing.rows, RowLists::Device { .. })
-    }
-
-    /// What the device is to copy between the buffer at `address` and each `table`, which is given by its position.
-    fn device_segments(
-        &self,
-        mesh: &Mesh,
-        messages: &Messages,
-        lists: &[DeviceRows],
-        address: u64,
-        table: impl Fn(usize) -> DeviceTable,
-    ) -> Vec<PackSegment> {
-        let segment = |(segment, &rows): (&Segment, &DeviceRows)| {
-            let shape = &mesh[self.dats[segment.table]].shape;
-            PackSegment::new(table(segment.table), shape, rows, address + segment.bytes.start as u64)
-        };
-        messages.segments.iter().zip(lists).map(segment).collect()
-    }
-}
+/// An outgoing and an incoming one.
+type Buffers = (MessageBuffer, MessageBuffer);
 
 enum Stage {
     /// The device is packing. The host goes on to queue the core elements before it waits for that.
-    Packing(MessageBuffer, MessageBuffer),
+    Packing(Box<Buffers>),
     Travelling(Box<dyn Transfer>),
 }
 
+impl Stage {
+    fn send(comm: &dyn Comm, (mut outgoing, incoming): Buffers) -> Self {
+        bundle(&mut outgoing);
+        Self::Travelling(comm.start(outgoing, incoming))
+    }
+
+    fn finish(self, comm: &dyn Comm) -> Result<Buffers> {
+        let Self::Travelling(mut transfer) = self else { unreachable!("everything packed has been sent") };
+        // A peer whose chain has ended sooner sends nothing more until it has its results.
+        if comm.has_reductions() && !transfer.ends_unaided() {
+            comm.complete_reductions();
+        }
+        transfer.finish()
+    }
+}
+
 pub struct Exchanges {
-    /// Oldest first.
+    /// For each of the loops that come next, what to send before it starts.
+    pub agenda: VecDeque<Vec<EarlySend>>,
+    /// What has been sent for loops that have not started, in their order.
+    sent: VecDeque<EarlySend>,
+    /// The messages that have been sent early.
+    early: Vec<(Place, Stage)>,
+    /// The exchanges that have started, oldest first.
     pending: VecDeque<(Exchange, Stage)>,
-    /// The last outgoing and incoming buffer of the host, and of the device. The next exchange there uses them again.
-    spare: [(MessageBuffer, MessageBuffer); 2],
+    backlog: Backlog,
+    /// By place.
+    spare: [Vec<Buffers>; 2],
     packer: Packer,
     context: Rc<Context>,
 }
 
 impl Exchanges {
     pub fn new(context: &Rc<Context>) -> Self {
-        let packer = Packer::new(context);
-        Self { pending: VecDeque::new(), spare: Default::default(), packer, context: Rc::clone(context) }
+        Self {
+            agenda: VecDeque::new(),
+            sent: VecDeque::new(),
+            early: Vec::new(),
+            pending: VecDeque::new(),
+            backlog: Backlog::default(),
+            spare: Default::default(),
+            packer: Packer::new(context),
+            context: Rc::clone(context),
+        }
     }
 
     pub fn are_pending(&self) -> bool {
         !self.pending.is_empty()
     }
 
-    /// Packs an exchange's rows, and sends them unless the device is still packing.
+    /// Starts an exchange. Its rows are packed and sent, unless they have gone early.
     pub(in crate::store) fn start(
         &mut self,
         exchange: Exchange,
@@ -87,40 +95,80 @@ impl Exchanges {
         mirrors: Option<&Mirrors>,
         log: Option<&StepLog>,
     ) -> Result<()> {
-        self.send_packed()?;
+        let log = log.expect("there are other ranks");
         let Exchange { dats, plan, .. } = &exchange;
-        let (mut outgoing, mut incoming) = take(&mut self.spare[usize::from(exchange.is_on_device())]);
-        let widest = dats.iter().map(|&dat| &mesh[dat]).max_by_key(|dat| dat.shape.row_bytes());
-        heap::for_object("dat", widest.map_or("", |dat| &dat.name), || {
-            plan.outgoing.lay_out(&mut outgoing);
-            plan.incoming.lay_out(&mut incoming);
-        });
-        if let Some(log) = log {
-            let dat_and_start = |segment: &Segment| (dats[segment.table], segment.bytes.start);
-            let sent = plan.outgoing.segments.iter().map(dat_and_start);
-            let expected = plan.incoming.segments.iter().map(dat_and_start);
-            log.note_halos(mesh, dats.iter().copied(), [(&mut outgoing, sent), (&mut incoming, expected)]);
+        let (mut outgoing, mut incoming) = self.empty_buffers(exchange.place());
+        for (messages, buffer) in [(&plan.outgoing, &mut outgoing), (&plan.incoming, &mut incoming)] {
+            exchange.lay_out(messages, buffer, mesh, log);
+            buffer.stamp = log.steps.stamp();
         }
+        log.note_halos(mesh, dats, [&outgoing, &incoming]);
         for Segment { table, bytes } in &plan.outgoing.segments {
             self.context.events.emit(Event::HaloSent { dat: &mesh[dats[*table]].name, bytes: bytes.len() });
         }
-        let stage = match &plan.outgoing.rows {
-            RowLists::Host(lists) => {
-                for (Segment { table, bytes }, rows) in plan.outgoing.segments.iter().zip(lists) {
-                    rows.gather(mesh.rows(dats[*table]), &mut outgoing.bytes[bytes.clone()]);
-                }
-                Stage::Travelling(self.context.comm.start(outgoing, incoming))
-            }
-            RowLists::Device { lists, .. } => {
-                let address = self.packer.outgoing_address(&mut outgoing, &mut incoming)?;
-                let table = |table: usize| mirror(mesh, mirrors, dats[table]);
-                let segments = exchange.device_segments(mesh, &plan.outgoing, lists, address, table);
-                self.packer.copy_messages(&segments, Direction::Out)?;
-                Stage::Packing(outgoing, incoming)
-            }
-        };
+        self.backlog.deliver(&mut incoming);
+        let mut unsent = Some((&exchange, 0));
+        if let Some(EarlySend { exchange: sent, stamp }) = self.sent.pop_front() {
+            let is_this = sent.dats == *dats && Rc::ptr_eq(&sent.plan, plan) && stamp == outgoing.stamp;
+            assert!(is_this, "another exchange has been sent early");
+            outgoing.clear();
+            unsent = None;
+        }
+        let stage = self.pack(exchange.place(), unsent.as_slice(), (outgoing, incoming), mesh, mirrors)?;
         self.pending.push_back((exchange, stage));
         Ok(())
+    }
+
+    /// Sends the rows of the exchanges that follow those sent so far, in one message to each neighbour.
+    pub(in crate::store) fn send_early(
+        &mut self,
+        sends: Vec<EarlySend>,
+        mesh: &Mesh,
+        mirrors: Option<&Mirrors>,
+        log: &StepLog,
+    ) -> Result<()> {
+        let place = sends[0].exchange.place();
+        let (mut outgoing, incoming) = self.empty_buffers(place);
+        let mut unsent = Vec::new();
+        for EarlySend { exchange, stamp } in &sends {
+            let earlier = outgoing.labels.len();
+            unsent.push((exchange, exchange.lay_out(&exchange.plan.outgoing, &mut outgoing, mesh, log)));
+            outgoing.stamp_from(earlier, *stamp);
+        }
+        let stage = self.pack(place, &unsent, (outgoing, incoming), mesh, mirrors)?;
+        self.early.push((place, stage));
+        self.sent.extend(sends);
+        Ok(())
+    }
+
+    fn empty_buffers(&mut self, place: Place) -> Buffers {
+        let (mut outgoing, mut incoming) = self.spare[place as usize].pop().unwrap_or_default();
+        outgoing.clear();
+        incoming.clear();
+        (outgoing, incoming)
+    }
+
+    /// Packs some exchanges' rows, each from a byte of the buffer, and sends them unless the device is still packing.
+    fn pack(
+        &mut self,
+        place: Place,
+        exchanges: &[(&Exchange, usize)],
+        (mut outgoing, mut incoming): Buffers,
+        mesh: &Mesh,
+        mirrors: Option<&Mirrors>,
+    ) -> Result<Stage> {
+        self.send_packed()?;
+        if place == Place::Host {
+            for &(exchange, start) in exchanges {
+                exchange.pack(mesh, &mut outgoing.bytes[start..]);
+            }
+            return Ok(Stage::send(&*self.context.comm, (outgoing, incoming)));
+        }
+        let address = self.packer.outgoing_address(&mut outgoing, &mut incoming)?;
+        let segments =
+            |&(exchange, start): &(&Exchange, usize)| exchange.to_pack(mesh, mirrors, address + start as u64);
+        self.packer.copy_messages(&exchanges.iter().flat_map(segments).collect::<Vec<_>>(), Direction::Out)?;
+        Ok(Stage::Packing(Box::new((outgoing, incoming))))
     }
 
     /// Copies this rank's own rows of an operator's inputs, which need no message.
@@ -149,13 +197,15 @@ impl Exchanges {
         }
     }
 
-    /// Sends what the device has been packing, which can only be the newest exchange.
+    /// Sends what the device has been packing, which can only be the newest messages.
     pub fn send_packed(&mut self) -> Result<()> {
-        if let Some((_, stage)) = self.pending.back_mut()
-            && let Stage::Packing(outgoing, incoming) = stage
-        {
-            self.packer.collect_packed(outgoing)?;
-            *stage = Stage::Travelling(self.context.comm.start(take(outgoing), take(incoming)));
+        let early = self.early.last_mut().map(|(_, stage)| stage);
+        let pending = self.pending.back_mut().map(|(_, stage)| stage);
+        for stage in early.into_iter().chain(pending) {
+            if let Stage::Packing(buffers) = stage {
+                self.packer.collect_packed(&mut buffers.0)?;
+                *stage = Stage::send(&*self.context.comm, take(&mut **buffers));
+            }
         }
         Ok(())
     }
@@ -169,61 +219,30 @@ impl Exchanges {
 
     /// Lets the messages that have been sent advance.
     pub fn poll(&mut self) {
-        for (_, stage) in &mut self.pending {
+        let early = self.early.iter_mut().map(|(_, stage)| stage);
+        for stage in early.chain(self.pending.iter_mut().map(|(_, stage)| stage)) {
             if let Stage::Travelling(transfer) = stage {
                 transfer.poll();
             }
         }
     }
 
-    /// Waits for every exchange under way, and unpacks it.
+    /// Waits for every exchange that has started, and unpacks it.
     pub(in crate::store) fn finish(&mut self, mesh: &mut Mesh, mirrors: Option<&Mirrors>) -> Result<()> {
         self.send_packed()?;
+        let comm = &*self.context.comm;
         while let Some((exchange, stage)) = self.pending.pop_front() {
-            let Stage::Travelling(transfer) = stage else { unreachable!("everything packed has been sent") };
-            let (outgoing, incoming) = transfer.finish()?;
-            self.unpack(&exchange, &incoming, mesh, mirrors)?;
-            self.spare[usize::from(exchange.is_on_device())] = (outgoing, incoming);
+            let (outgoing, incoming) = stage.finish(comm)?;
+            self.backlog.keep(&incoming);
+            exchange.unpack(&incoming, &mut self.packer, mesh, mirrors)?;
+            self.spare[exchange.place() as usize].push((outgoing, incoming));
+        }
+        // A peer takes a message only when it gets to a loop that needs it.
+        if self.sent.is_empty() {
+            for (place, stage) in self.early.drain(..) {
+                self.spare[place as usize].push(stage.finish(comm)?);
+            }
         }
         Ok(())
     }
-
-    fn unpack(
-        &mut self,
-        exchange: &Exchange,
-        incoming: &MessageBuffer,
-        mesh: &mut Mesh,
-        mirrors: Option<&Mirrors>,
-    ) -> Result<()> {
-        let Exchange { dats, plan, receiver } = exchange;
-        let mut copies = match receiver {
-            Receiver::Halos => None,
-            Receiver::Copies(imports) => Some(imports.copies.borrow_mut()),
-        };
-        match &plan.incoming.rows {
-            RowLists::Host(lists) => {
-                for (&Segment { table, ref bytes }, rows) in plan.incoming.segments.iter().zip(lists) {
-                    let target = match &mut copies {
-                        Some(copies) => RowsMut::new(copies[table].on_host_mut(), mesh[dats[table]].shape.row_bytes()),
-                        None => mesh.rows_mut(dats[table]),
-                    };
-                    rows.scatter(target, &incoming.bytes[bytes.clone()]);
-                }
-                Ok(())
-            }
-            RowLists::Device { lists, .. } => {
-                let address = self.packer.incoming_address(incoming)?;
-                let table = |table: usize| match &copies {
-                    Some(copies) => DeviceTable::aos(copies[table].on_device()),
-                    None => mirror(mesh, mirrors, dats[table]),
-                };
-                let segments = exchange.device_segments(mesh, &plan.incoming, lists, address, table);
-                self.packer.copy_messages(&segments, Direction::In)
-            }
-        }
-    }
-}
-
-fn mirror(mesh: &Mesh, mirrors: Option<&Mirrors>, dat: DatId) -> DeviceTable {
-    mirrors.and_then(|mirrors| mirrors.table(mesh.holder(dat))).expect("dats are mirrored")
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::rows::RowLists;
 use crate::base::{Local, Rank, Result};
+use crate::comm::bundles::BUNDLE_BYTES;
 use crate::comm::{MessageBuffer, fingerprint};
 use crate::device::Device;
 use crate::forest::{Forest, Links};
@@ -24,13 +25,21 @@ pub struct Segment {
 pub struct Messages {
     messages: Vec<(Rank, Range<usize>)>,
     labels: Vec<u64>,
+    /// The bytes that each has to itself, if it is shorter.
+    room: usize,
+    /// The size of their buffer.
+    bytes: usize,
     pub segments: Vec<Segment>,
     pub rows: RowLists,
 }
 
 impl Messages {
     /// Each table is given by its links and the size of its rows.
-    fn new<'a>(device: Option<&dyn Device>, tables: impl Iterator<Item = (&'a Links, usize)>) -> Result<Self> {
+    fn new<'a>(
+        device: Option<&dyn Device>,
+        tables: impl Iterator<Item = (&'a Links, usize)>,
+        room: usize,
+    ) -> Result<Self> {
         let mut pieces: Vec<(Rank, usize, &[Local], usize)> = Vec::new();
         for (table, (links, width)) in tables.enumerate() {
             pieces
@@ -53,16 +62,24 @@ impl Messages {
             }
             messages.push((message[0].0, message_start..end));
             labels.push(label);
+            end = end.max(message_start + room);
         }
-        Ok(Self { messages, labels, segments, rows: RowLists::new(device, &lists)? })
+        Ok(Self { messages, labels, room, bytes: end, segments, rows: RowLists::new(device, &lists)? })
     }
 
-    /// Makes a buffer ready for them. It never shrinks, since growing again would clear it.
-    pub fn lay_out(&self, buffer: &mut MessageBuffer) {
-        buffer.messages.clone_from(&self.messages);
-        buffer.labels.clone_from(&self.labels);
-        let used = self.segments.last().map_or(0, |last| last.bytes.end);
-        buffer.bytes.resize(buffer.bytes.len().max(used), 0);
+    /// Adds them to a buffer's messages, and returns where they start. It never shrinks, since growing would clear it.
+    pub fn append_to(&self, buffer: &mut MessageBuffer) -> usize {
+        let start = buffer.end().next_multiple_of(SEGMENT_ALIGNMENT);
+        buffer.messages.extend(self.messages.iter().map(|(rank, part)| (*rank, start + part.start..start + part.end)));
+        buffer.labels.extend(&self.labels);
+        buffer.room = self.room;
+        buffer.bytes.resize(buffer.bytes.len().max(start + self.bytes), 0);
+        start
+    }
+
+    /// Where each lies in a buffer of their own.
+    pub fn parts(&self) -> impl Iterator<Item = Range<usize>> + Clone {
+        self.messages.iter().map(|(_, part)| part.clone())
     }
 }
 
@@ -76,8 +93,12 @@ impl ExchangePlan {
     /// A plan for `device`, or without one for the host. Each table is given by its forest and the size of its rows.
     pub fn new(device: Option<&dyn Device>, tables: &[(&Forest, usize)]) -> Result<Self> {
         Ok(Self {
-            outgoing: Messages::new(device, tables.iter().map(|(forest, width)| (&forest.roots, *width)))?,
-            incoming: Messages::new(device, tables.iter().map(|(forest, width)| (&forest.leaves, *width)))?,
+            outgoing: Messages::new(device, tables.iter().map(|(forest, width)| (&forest.roots, *width)), 0)?,
+            incoming: Messages::new(
+                device,
+                tables.iter().map(|(forest, width)| (&forest.leaves, *width)),
+                BUNDLE_BYTES,
+            )?,
         })
     }
 

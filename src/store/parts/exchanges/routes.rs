@@ -23,6 +23,13 @@ pub enum Route {
     Part(MapId),
 }
 
+impl Route {
+    /// Whether the halo stays stale, since only part of it travels.
+    pub fn leaves_stale(self) -> bool {
+        matches!(self, Self::Part(_))
+    }
+}
+
 /// A loop's tables, each with the size of its rows, and whether the device packs them.
 type PlanKey = (Vec<(Route, usize)>, bool);
 
@@ -43,7 +50,7 @@ impl Routes {
     /// The route for a dat that is read only through a map. Collective the first time.
     pub fn through(&mut self, id: MapId, comm: &dyn Comm, mesh: &Mesh, halos: &[Halo]) -> Route {
         let map = &mesh[id];
-        let part = self.parts.entry(id).or_insert_with(|| {
+        self.parts.entry(id).or_insert_with(|| {
             let whole = &halos[map.to.0].forest;
             let owned = mesh[map.to].sizes.owned;
             let reached: FxHashSet<Local> =
@@ -51,7 +58,12 @@ impl Routes {
             let is_small = 100 * comm.sum(reached.len()) < LARGEST_PART * comm.sum(whole.leaf_count());
             is_small.then(|| part_of(comm, whole, &reached))
         });
-        if part.is_some() { Route::Part(id) } else { Route::Whole(map.to) }
+        self.known(id, mesh).expect("it is known now")
+    }
+
+    /// The same, if it has been asked for before.
+    pub fn known(&self, id: MapId, mesh: &Mesh) -> Option<Route> {
+        Some(if self.parts.get(&id)?.is_some() { Route::Part(id) } else { Route::Whole(mesh[id].to) })
     }
 
     /// The plan for `tables`, each with the size of its rows: on `device`, or without one on the host.
