@@ -124,6 +124,9 @@
 // It may use the handle of a dat or a map.
 #define LOP2_USES_HANDLES 8
 
+// In a transition, it stands for the application of any operator.
+#define LOP2_OPERATOR_SITE -1
+
 // How a kernel may change a parameter's values.
 typedef enum lop2_change {
   // It changes none of the values.
@@ -429,6 +432,62 @@ typedef struct lop2_loop_spec {
   int effects;
 } lop2_loop_spec;
 
+// Lines that have one or more calls of loops.
+typedef struct lop2_site {
+  // The last component of their file's name.
+  const char *file;
+  // The first of them.
+  int first_line;
+  // The last of them.
+  int last_line;
+} lop2_site;
+
+// What holds for the call that has led to a state.
+typedef struct lop2_state {
+  // A bit for each argument that may be a result. A call with any other does not wait.
+  unsigned long long results;
+  // Whether it may return before it has run.
+  bool waits;
+  // Whether nothing reads its results.
+  bool discards;
+  // Whether it may wait only in a program that keeps no pointer to a dat's values.
+  bool follows_pointers;
+  // Whether the same goes for a pointer by which it changes a map's entries.
+  bool stores_through_pointers;
+  // Whether unknown code may run next. A call that has no transition then takes that of the first state.
+  bool is_open;
+} lop2_state;
+
+// Where a call leads.
+typedef struct lop2_transition {
+  // The number of the state before it.
+  int from;
+  // The number of its site, or `LOP2_OPERATOR_SITE`.
+  int site;
+  // The number of the state after it.
+  int to;
+} lop2_transition;
+
+// For the loops of some files that were translated together.
+typedef struct lop2_automaton {
+  // The length of `digests`.
+  int ndigests;
+  // Those of the files that it was made from. It holds only if the program has them all.
+  const unsigned long long *digests;
+  // The length of `sites`.
+  int nsites;
+  // All the calls of loops in those files.
+  const struct lop2_site *sites;
+  // The length of `states`.
+  int nstates;
+  // In the first, nothing is known of the calls before.
+  const struct lop2_state *states;
+  // The length of `transitions`.
+  int ntransitions;
+  // Every call that can come in a state has one, unless that state is open.
+  const struct lop2_transition *transitions;
+} lop2_automaton;
+
 // The type of `dlsym`.
 typedef void *(*lop2_symbol_finder)(void *handle, const char *name);
 
@@ -546,6 +605,12 @@ void lop2_left_untranslated(const char *file,
 
 // Stops a program whose translation is out of date, with this message.
 void lop2_refuse(const char *message);
+
+// Hands over an automaton, which the library copies.
+void lop2_register_automaton(const struct lop2_automaton *automaton);
+
+// Says that the file with this `lop2::this_unit` is compiled as it was read, and has one of an automaton's `digests`.
+void lop2_announce_flows(const void *unit, unsigned long long digest);
 
 // For `lop2/exceptions.h`: the kernel has thrown at `element`, and its body is about to return. The library calls
 // `discard`, unless it gives the exception back.

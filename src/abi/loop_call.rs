@@ -8,7 +8,8 @@ use super::announced::registry;
 use super::convert::{array, text};
 use super::library::Library;
 use super::types::{op_arg, op_set};
-use super::views::{KnownCall, RawAccess, Views, first_look};
+use super::views::{KeptPointers, KnownCall, RawAccess, Views, first_look};
+use super::waiting;
 use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::store::Store;
@@ -25,17 +26,14 @@ pub struct Given<'a> {
     pub args: &'a [op_arg],
 }
 
+/// A call that has passed its checks, with the values that its kernel has captured.
+type Recognised = (Rc<KnownCall>, Vec<Variable>);
+
 impl<'a> Given<'a> {
     #[inline]
-    fn as_checked(&self, known: &KnownCall, captured: Vec<Variable>) -> LoopCall<'a> {
-        LoopCall {
-            checked: Rc::clone(&known.checked),
-            name: self.name,
-            callee: self.callee,
-            captured,
-            conversion: None,
-            wait: Wait::No,
-        }
+    fn as_checked(&self, known: &KnownCall, captured: Vec<Variable>, wait: Wait) -> LoopCall<'a> {
+        let checked = Rc::clone(&known.checked);
+        LoopCall { checked, name: self.name, callee: self.callee, captured, conversion: None, wait }
     }
 }
 
@@ -46,44 +44,44 @@ impl<'a> Given<'a> {
 #[inline]
 pub unsafe fn convert<'a>(library: &mut Library, given: &Given<'a>) -> Result<LoopCall<'a>> {
     // SAFETY: the caller vouches for the call.
-    let call = unsafe { absorb_and_convert(library, given) }?;
-    if library.runtime.queue.admits(&call) {
+    let (known, captured) = unsafe { recognise(library, given) }?;
+    let runs_alone = waiting::uses_lent_array(&library.runtime.store, &known);
+    let proved = waiting::of_loop(&known);
+    let wait = if runs_alone { Wait::No } else { proved };
+    let call = given.as_checked(&known, captured, wait);
+    if library.runtime.queue.is_empty() || !runs_alone && library.runtime.queue.admits(&call) {
         return Ok(call);
     }
     library.run_waiting()?;
     // SAFETY: as above. Its dats are absorbed again, to be published when it has run.
-    unsafe { absorb_and_convert(library, given) }
+    let (known, captured) = unsafe { recognise(library, given) }?;
+    Ok(given.as_checked(&known, captured, wait))
 }
 
 /// # Safety
 /// As for [`convert`].
 #[inline]
-unsafe fn absorb_and_convert<'a>(library: &mut Library, given: &Given<'a>) -> Result<LoopCall<'a>> {
+unsafe fn recognise(library: &mut Library, given: &Given<'_>) -> Result<Recognised> {
     library.ensure_halos()?;
     let Library { views, runtime: Runtime { store, .. }, .. } = library;
     if let Some(known) = views.known_calls(store).find(given.call, given.set, given.args)
-        && let Some(call) = repeat(views, store, &known, given)?
+        && let Some(captured) = repeat(views, store, &known, given)?
     {
-        return Ok(call);
+        return Ok((known, captured));
     }
     // SAFETY: the caller vouches for the call.
     unsafe { get_to_know(library, given) }
 }
 
-/// An earlier call once more, if all that is known of it still holds.
+/// The captured values of an earlier call that comes once more, if all that is known of it still holds.
 #[inline]
-fn repeat<'a>(
-    views: &mut Views,
-    store: &mut Store,
-    known: &KnownCall,
-    given: &Given<'a>,
-) -> Result<Option<LoopCall<'a>>> {
+fn repeat(views: &mut Views, store: &mut Store, known: &KnownCall, given: &Given<'_>) -> Result<Option<Vec<Variable>>> {
     let generation = views.known_calls(store).generation;
     absorb(views, store, known, given.args)?;
     if views.known_calls(store).generation != generation {
         return Ok(None);
     }
-    Ok(known.checked.captures(&given.callee).map(|captured| given.as_checked(known, captured)))
+    Ok(known.checked.captures(&given.callee))
 }
 
 /// Takes in what the program has done to a call's handles.
@@ -100,14 +98,14 @@ fn absorb(views: &mut Views, store: &mut Store, known: &KnownCall, args: &[op_ar
 ///
 /// # Safety
 /// As for [`convert`].
-unsafe fn get_to_know<'a>(library: &mut Library, given: &Given<'a>) -> Result<LoopCall<'a>> {
+unsafe fn get_to_know(library: &mut Library, given: &Given<'_>) -> Result<Recognised> {
     let Library { views, runtime: Runtime { store, .. }, .. } = library;
     if let Some(likeness) = views.likeness(&store.mesh, given.args)
         && let Some(known) = views.known_calls(store).find_like(&likeness)
-        && let Some(call) = repeat(views, store, &known, given)?
+        && let Some(captured) = repeat(views, store, &known, given)?
     {
-        views.known_calls(store).keep(known, given.args);
-        return Ok(call);
+        views.known_calls(store).keep(Rc::clone(&known), given.args);
+        return Ok((known, captured));
     }
     // Checking may be collective, and may move rows.
     library.run_waiting()?;
@@ -120,9 +118,9 @@ unsafe fn get_to_know<'a>(library: &mut Library, given: &Given<'a>) -> Result<Lo
     if let Some(likeness) = views.likeness(&store.mesh, given.args) {
         views.known_calls(store).keep_like(likeness, &known);
     }
-    let call = given.as_checked(&known, known.checked.captures(&given.callee).unwrap_or_default());
-    views.known_calls(store).keep(known, given.args);
-    Ok(call)
+    let captured = known.checked.captures(&given.callee).unwrap_or_default();
+    views.known_calls(store).keep(Rc::clone(&known), given.args);
+    Ok((known, captured))
 }
 
 /// Decodes a call's arguments, and has it checked.
@@ -163,5 +161,12 @@ unsafe fn check(library: &mut Library, &Given { call, callee, name, set, args }:
     };
     let runtime = &mut library.runtime;
     let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, set, declared)?;
-    Ok(KnownCall { checked: Rc::new(checked), dats, maps })
+    Ok(KnownCall {
+        site: registry().locate(&site),
+        results: waiting::results(&checked.args),
+        kept: KeptPointers::announced(),
+        checked: Rc::new(checked),
+        dats,
+        maps,
+    })
 }

@@ -18,6 +18,7 @@ pub mod ranks;
 #[allow(dead_code, unused_imports, reason = "some are only for C")]
 pub mod types;
 pub mod views;
+pub mod waiting;
 
 pub use announced::{announce, announced, registry};
 pub use arguments::{

@@ -7,7 +7,7 @@ use lop2_loop_abi::lop2_call;
 use super::loops::exceptions::FOR_THE_CALLER;
 use crate::abi::loop_call::{self, Given};
 use crate::abi::types::{op_arg, op_set};
-use crate::abi::{in_loop, loop_args, registry, text, while_loops_wait};
+use crate::abi::{in_loop, loop_args, registry, text, waiting, while_loops_wait};
 use crate::base::Result;
 use crate::runtime::Runtime;
 use crate::task::{Callee, CompileStage, LoopCall};
@@ -36,6 +36,7 @@ pub(super) fn run(runtime: &mut Runtime, call: LoopCall<'_>) -> Result<()> {
         runtime.precompile(&registry(), CompileStage::FirstLoop)?;
     }
     if let Some(thrown) = runtime.run_loop(call)? {
+        waiting::leave_by_exception();
         FOR_THE_CALLER.set(thrown.handle);
     }
     Ok(())

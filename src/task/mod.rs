@@ -3,6 +3,7 @@
 mod access_modes;
 mod analysis;
 mod args;
+mod automaton;
 mod bodies;
 mod call;
 mod callee;
@@ -36,6 +37,7 @@ mod work;
 pub(crate) use access_modes::{Care, Precaution, refuse_on_ranks};
 pub(crate) use analysis::{Analysis, pattern_of};
 pub(crate) use args::{Arg, DatArg, GlobalArg, Via};
+pub(crate) use automaton::{Automaton, Position, Site};
 pub(crate) use bodies::{Bodies, Grain};
 pub(crate) use call::Loop;
 pub(crate) use callee::{CallSite, Callee};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use lop2_loop_abi::LOP2_USES_HANDLES;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::automaton::{Automata, Site};
 use super::slow::Slow;
 use super::{CallSite, CompileStage, DeviceCode, Translated};
 use crate::base::{Options, Target};
@@ -26,6 +27,7 @@ pub struct Registry {
     untranslated: FxHashMap<(String, c_int), String>,
     /// Those of the translated files that are linked.
     digests: Vec<u64>,
+    pub automata: Automata,
 }
 
 pub struct Found {
@@ -48,6 +50,7 @@ impl Registry {
             loops: FxHashMap::with_hasher(FxBuildHasher),
             untranslated: FxHashMap::with_hasher(FxBuildHasher),
             digests: Vec::new(),
+            automata: Automata::new(),
         }
     }
 
@@ -83,6 +86,11 @@ impl Registry {
                 Err((0..3).find_map(at).cloned().map_or(Slow::NotTranslated, Slow::Translator))
             }
         }
+    }
+
+    /// Where a call is, for the automata.
+    pub fn locate(&self, site: &CallSite<'_>) -> Site {
+        self.automata.site(site.callee.unit, file_name(site.file), site.line)
     }
 
     /// Those of a call's kernel.

@@ -6,11 +6,12 @@ use std::rc::Rc;
 use lop2_loop_abi::lop2_call;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::watch::KeptPointers;
 use crate::abi::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use crate::base::{DatId, MapId, SetId};
 use crate::mesh::{Mesh, Shape};
 use crate::store::Version;
-use crate::task::CheckedCall;
+use crate::task::{CheckedCall, Site};
 
 /// A program that passes ever new variables starts afresh after this many.
 const MOST_CALLS: usize = 1 << 13;
@@ -26,6 +27,10 @@ pub struct KnownCall {
     pub dats: Vec<usize>,
     /// The active maps, each once.
     pub maps: Vec<MapId>,
+    pub site: Site,
+    /// A bit for each argument that is a result, unless one has no bit.
+    pub results: Option<u64>,
+    pub kept: KeptPointers,
 }
 
 /// A call's key without its dats' handles, and for each of those all that its checks depend on.

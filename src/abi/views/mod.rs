@@ -24,4 +24,4 @@ pub use all::Views;
 pub use handle::{Pinned, unknown_handle};
 pub use known_calls::KnownCall;
 pub use life_cycle::{free_dat, release_arrays, show_dat, show_map};
-pub use watch::RawAccess;
+pub use watch::{KeptPointers, RawAccess};

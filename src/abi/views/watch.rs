@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use lop2_loop_abi::Exposure;
+use lop2_loop_abi::{Exposure, State};
 
 use crate::abi::announced::announced;
 use crate::abi::boundary::lock;
@@ -156,5 +156,26 @@ impl Watch {
                  next, or read dats with op_fetch_data"
             ));
         }
+    }
+}
+
+/// The pointers to the library's arrays that the program may hold across a loop's call.
+#[derive(Clone, Copy)]
+pub struct KeptPointers {
+    pub to_dats: bool,
+    /// Only those that it may write through count, as no loop changes a map.
+    pub to_maps: bool,
+}
+
+impl KeptPointers {
+    pub fn announced() -> Self {
+        let RawAccess { dats, maps, writes_maps, .. } = RawAccess::announced();
+        Self { to_dats: dats >= Exposure::Escapes, to_maps: writes_maps && maps >= Exposure::Escapes }
+    }
+
+    /// Whether none of them can show that the call which has led to `state` waits.
+    #[inline]
+    pub fn allow(self, state: State) -> bool {
+        !(self.to_dats && state.follows_pointers || self.to_maps && state.stores_through_pointers)
     }
 }

@@ -161,11 +161,14 @@ fn explain(reports: &[Report]) -> io::Result<()> {
     if reports.is_empty() {
         writeln!(output, "no op_par_loop calls")?;
     }
-    for Report { call, cpu, host_reason, usage, at_run_time, .. } in reports {
+    for Report { call, cpu, host_reason, usage, chain, at_run_time, .. } in reports {
         let gpu = host_reason.as_ref().map_or("on the device".into(), |reason| format!("on the host: {reason}"));
         writeln!(output, "{call}\n  CPU: {cpu}\n  GPU: {gpu}")?;
         if let Some(usage) = usage {
             writeln!(output, "  Kernel: {usage}")?;
+        }
+        for outcome in chain {
+            writeln!(output, "  Chain: {outcome}")?;
         }
         for condition in at_run_time {
             writeln!(output, "  At run time: {condition}")?;

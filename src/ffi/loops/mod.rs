@@ -1,5 +1,6 @@
 //! `lop2/loop_abi.h`: how a program says which back end it is for, and hands over its translated loops.
 
+pub mod automata;
 mod device_facts;
 pub mod exceptions;
 mod spec;

@@ -9,7 +9,7 @@ use super::types::{lop2_block, lop2_region};
 use crate::abi::globals::map_base;
 use crate::abi::types::{idx_g_t, op_access, op_dat, op_map, op_set};
 use crate::abi::views::{show_dat, show_map};
-use crate::abi::{Library, Text, about, array, between, boundary, with_library};
+use crate::abi::{Library, Text, about, array, between, boundary, while_loops_wait, with_library};
 use crate::base::{Access, Error, Result, bail, ensure, limits};
 use crate::grid::{self, Point, Region};
 use crate::operator::Selection;
@@ -76,19 +76,21 @@ pub extern "C" fn lop2_decl_block(
 /// The set of all of a block's points, for dats that have ghosts.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_block_points(block: lop2_block) -> op_set {
-    with_library("lop2_block_points", |library| Ok(library.views.sets.handle(handles::block(block)?.points.set)))
+    while_loops_wait("lop2_block_points", |library| Ok(library.views.sets.handle(handles::block(block)?.points.set)))
 }
 
 /// The set of a block's data points, for loops.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_block_interior(block: lop2_block) -> op_set {
-    with_library("lop2_block_interior", |library| Ok(library.views.sets.handle(handles::block(block)?.interior.set)))
+    while_loops_wait("lop2_block_interior", |library| {
+        Ok(library.views.sets.handle(handles::block(block)?.interior.set))
+    })
 }
 
 /// The map from each data point to itself among all points. Loops may write through it, and it needs no halo.
 #[unsafe(no_mangle)]
 pub extern "C" fn lop2_block_centre(block: lop2_block) -> op_map {
-    with_library("lop2_block_centre", |library| Ok(library.views.maps.handle(handles::block(block)?.centre)))
+    while_loops_wait("lop2_block_centre", |library| Ok(library.views.maps.handle(handles::block(block)?.centre)))
 }
 
 /// The declared number, among all of a block's points, of the one with these `ndim` coordinates.

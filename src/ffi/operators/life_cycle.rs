@@ -7,7 +7,7 @@ use super::types::{lop2_costs, lop2_operator};
 use crate::abi::globals::map_base;
 use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
 use crate::abi::views::first_look;
-use crate::abi::{Library, Text, about, array, at_least, between, collectively, if_running, with_library};
+use crate::abi::{Library, Text, about, array, at_least, between, collectively, if_running, waiting, with_library};
 use crate::base::{Result, limits};
 use crate::operator::{Field, Operator, multiply_out};
 use crate::store::{blocks, consistency};
@@ -106,6 +106,7 @@ pub unsafe extern "C" fn lop2_apply(op: lop2_operator, y: op_dat, ninputs: c_int
         let dats = decode();
         let operator = extensions.get::<Operators>().get(op)?;
         let dats = dats.map_err(|error| operator.definition().blame(error))?;
+        waiting::of_application(&runtime.store.mesh, &dats);
         runtime.apply(operator, &dats, time)
     });
 }

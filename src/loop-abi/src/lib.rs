@@ -17,6 +17,7 @@ mod fortran;
 mod program;
 mod spec;
 mod usage;
+mod waiting;
 
 pub use access::*;
 pub use binding::*;
@@ -26,6 +27,7 @@ pub use fortran::*;
 pub use program::*;
 pub use spec::*;
 pub use usage::*;
+pub use waiting::*;
 
 /// The version of the loop ABI. Translated code passes the one that it was written for.
 pub const LOP2_LOOP_ABI: std::ffi::c_int = 5;

@@ -12,6 +12,7 @@ use crate::nest::{Value, Values};
 use crate::summary::{RawAccess, SideEffects};
 use crate::tree::{HostName, Program, Symbol};
 use crate::usage::Usage;
+use crate::waiting::Waiting;
 
 /// One source file, with all that it includes.
 #[derive(Debug, Default)]
@@ -40,6 +41,7 @@ pub struct Unit {
     pub raw_access: Option<RawAccess>,
     /// A digest of its functions that other files' loops rely on, by which the library checks that it is linked.
     pub digest: Option<u64>,
+    pub waiting: Waiting,
 }
 
 /// Where generated code gets the kernels.
@@ -69,6 +71,8 @@ pub struct Basis {
     pub macros: Vec<(String, Option<String>)>,
     /// Likewise, those that could bring in raw access to the library's arrays.
     pub macros_of_raw_access: Vec<(String, Option<String>)>,
+    /// Likewise, those that could change what the program does between its loops.
+    pub macros_of_flows: Vec<(String, Option<String>)>,
     pub excerpts: Vec<Excerpt>,
 }
 

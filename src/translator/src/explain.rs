@@ -7,6 +7,7 @@ use crate::description::{KernelInfo, Unconverted, Unit};
 use crate::plan::{Bodies, Plan};
 use crate::spell;
 use crate::usage::{Change, Reading, Usage, describe};
+use crate::waiting::Outcome;
 
 /// What became of one `op_par_loop` call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub struct Report {
     pub host_reason: Option<String>,
     /// What its kernel does with its parameters, if that is known.
     pub usage: Option<String>,
+    /// Whether it may wait for later loops, or else why its chain ends there. That may depend on the calls before it.
+    pub chain: Vec<String>,
     /// What all this depends on that only a run can show.
     pub at_run_time: Vec<String>,
 }
@@ -40,9 +43,26 @@ pub fn all(unit: &Unit, plan: &Plan) -> Vec<Report> {
     for Unconverted { location, name, reason } in &unit.unconverted {
         reports.push((location, as_it_is(name.clone(), "as Fortran, on one thread", reason)));
     }
+    for (location, report) in &mut reports {
+        let outcomes = unit.waiting.outcomes.iter().filter(|(at, _)| at == *location);
+        report.chain = in_chains(&outcomes.map(|(_, outcome)| outcome).collect::<Vec<_>>());
+    }
     reports.sort_by_key(|(location, _)| (&location.file, location.line));
     reports.dedup();
     reports.into_iter().map(|(_, report)| report).collect()
+}
+
+fn in_chains(outcomes: &[&Outcome]) -> Vec<String> {
+    let sometimes = if outcomes.len() > 1 { "in some calls, " } else { "" };
+    let describe = |outcome: &&Outcome| match outcome {
+        Outcome::Ends(reason) => format!("{sometimes}ends here: {reason}"),
+        Outcome::Waits { discards, follows_pointers } => {
+            let results = if *discards { ", and nothing reads its results" } else { "" };
+            let unless = if *follows_pointers { ", unless some file may keep a pointer from dat->data" } else { "" };
+            format!("{sometimes}waits{results}{unless}")
+        }
+    };
+    outcomes.iter().map(describe).collect()
 }
 
 fn as_it_is(call: String, how: &str, reason: &str) -> Report {
@@ -86,6 +106,7 @@ fn translated(kernel: &KernelInfo, par_loop: &Loop, bodies: &Bodies, all: &[Loop
         host_reason: kernel.device.as_ref().err().cloned().or(in_turn.clone()),
         serial_reason: kernel.safety.serial.clone().or(in_turn),
         usage: Some(describe(&kernel.usages, params)),
+        chain: Vec::new(),
         at_run_time,
     }
 }

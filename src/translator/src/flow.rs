@@ -3,6 +3,8 @@
 //! It may have paths that the function never takes, but must have all that it can. What a front end does not
 //! understand is an [`Action::Tell`].
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::location::Location;
@@ -104,4 +106,52 @@ pub struct Site {
     pub location: Location,
     /// Compilers differ in which of a call's lines they give it.
     pub last_line: u32,
+}
+
+impl Action {
+    /// Whether its order among others can matter to the loops that run.
+    pub fn is_call(&self) -> bool {
+        matches!(self, Self::Loop(_) | Self::Operator | Self::Library | Self::Call { .. } | Self::Return)
+    }
+
+    pub fn memory_mut(&mut self) -> Vec<&mut Memory> {
+        match self {
+            Self::Read(memory) | Self::ReadForResult(memory) | Self::Write(memory) | Self::Overwrite(memory) => {
+                vec![memory]
+            }
+            Self::Loop(LoopCall { borrows, inputs, results, .. }) => {
+                borrows.iter_mut().chain(inputs).chain(results.iter_mut().map(|(_, memory)| memory)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Memory {
+    pub fn is_behind_pointer(&self) -> bool {
+        matches!(self, Self::Member | Self::Anywhere)
+    }
+
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let both = [self, other];
+        self == other
+            || both.iter().any(|it| it.is_behind_pointer()) && !both.iter().any(|it| matches!(it, Self::Private(_)))
+    }
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Private(variable) | Self::Local(variable) | Self::Static(variable) => {
+                write!(formatter, "`{}`", variable.name)
+            }
+            Self::Member | Self::Anywhere => formatter.write_str("memory behind a pointer"),
+        }
+    }
+}
+
+impl LoopCall {
+    pub fn globals(&self) -> impl Iterator<Item = &Memory> {
+        self.inputs.iter().chain(self.results.iter().map(|(_, memory)| memory))
+    }
 }

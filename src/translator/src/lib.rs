@@ -5,7 +5,8 @@
 //! 1. **Read and summarise.** A front end (`cpp`, `fortran`) parses each file, says what its functions do (`summary`),
 //!    and describes its loops (`description`), with their kernels as trees (`tree`) and what those do with their
 //!    parameters (`usage`).
-//! 2. **Analyse.** `analysis` joins the summaries of all files, and finds which kernels may run in parallel.
+//! 2. **Analyse.** `analysis` joins the summaries of all files, and finds which kernels may run in parallel, and which
+//!    loops may wait (`flow`, `waiting`).
 //! 3. **Plan.** `plan` decides how each loop runs: in SIMD lanes across elements (`lanes`), or with the loops within an
 //!    element (`nest`) in vectors (`dense`) or shared among GPU threads (`team`).
 //! 4. **Emit.** `emit` spells the plan as C++, and `explain` reports it.
@@ -42,6 +43,7 @@ mod team;
 mod traverse;
 mod tree;
 mod usage;
+mod waiting;
 mod word_list;
 
 pub use cpp::parser_version;

@@ -46,7 +46,7 @@ const EXTRA_TYPES: [&str; 3] = ["op_dat_entry", "lop2_fortran_site", "lop2_type_
 const LOOP_ABI: &str = "lop2/loop_abi.h";
 
 /// What C calls those of them that have Rust names.
-const C_NAMES: [(&str, &str); 10] = [
+const C_NAMES: [(&str, &str); 12] = [
     ("Binding", "lop2_binding"),
     ("BodyKind", "lop2_body_kind"),
     ("Change", "lop2_change"),
@@ -56,6 +56,8 @@ const C_NAMES: [(&str, &str); 10] = [
     ("MapAddress", "const int *"),
     ("Reading", "lop2_reading"),
     ("DefiniteStores", "lop2_definite_stores"),
+    ("State", "lop2_state"),
+    ("Transition", "lop2_transition"),
     ("Usage", "lop2_usage"),
 ];
 

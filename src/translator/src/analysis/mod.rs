@@ -1,5 +1,6 @@
 //! The analysis of the whole program, from its files' summaries alone. What it cannot see, it assumes the worst of.
 
+mod chains;
 mod pointers;
 mod program;
 mod state;
@@ -16,6 +17,7 @@ use crate::location::Location;
 use crate::summary::{Function, LoopSite, Summary};
 use crate::tree::Symbol;
 use crate::usage::{self, Helpers, Parameter};
+use crate::waiting::Waiting;
 use crate::word_list::is_listed;
 
 /// The functions by which a program can read the floating-point flags.
@@ -42,6 +44,10 @@ pub struct Verdict {
     pub consulted: BTreeSet<usize>,
     /// Whether any file reads the floating-point flags.
     pub reads_flags: bool,
+    /// Which of its loops may wait.
+    waiting: Waiting,
+    /// Its functions whose flows that rests on, in any file. Their text must not change.
+    pub traced: BTreeSet<Symbol>,
 }
 
 /// How a kernel may run.
@@ -60,6 +66,9 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
     let mut verdicts: Vec<Verdict> = summaries.iter().map(|_| Verdict::default()).collect();
     let kernels = place_loops(&program, &mut verdicts);
     note_flag_reader(summaries, &mut verdicts);
+    for proof in chains::prove(&program) {
+        share_out(proof, summaries, &mut verdicts);
+    }
 
     let mut serving_others: Vec<BTreeSet<Defined>> = vec![BTreeSet::new(); summaries.len()];
     let mut judged = Vec::new();
@@ -90,6 +99,29 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
         verdicts[file].kernels.insert(symbol.clone(), judgement);
     }
     verdicts
+}
+
+/// Gives each file its part in a proof that loops may wait.
+fn share_out(proof: chains::Proof, summaries: &[&Summary], verdicts: &mut [Verdict]) {
+    let chains::Proof { automaton, files, relies_on, outcomes } = proof;
+    for (file, verdict) in verdicts.iter_mut().enumerate() {
+        let is_adopted = |location: &Location| verdict.adopted.iter().any(|(_, it)| it.location == *location);
+        let own = outcomes.iter().filter(|(location, _)| files.contains(&file) || is_adopted(location));
+        verdict.waiting.outcomes.extend(own.cloned().collect::<Vec<_>>());
+    }
+    let mut all_files = files.clone();
+    all_files.extend(relies_on.iter().map(|function| function.file));
+    for &file in &all_files {
+        verdicts[file].consulted.extend(all_files.iter().filter(|other| **other != file));
+    }
+    let (Some(automaton), Some(&first)) = (automaton, files.first()) else { return };
+    verdicts[first].waiting.automaton = Some(automaton);
+    for file in all_files {
+        verdicts[file].waiting.digest = Some(chains::digest_of(summaries[file]));
+    }
+    for function in relies_on {
+        verdicts[function.file].traced.insert(function.symbol.clone());
+    }
 }
 
 fn note_flag_reader(summaries: &[&Summary], verdicts: &mut [Verdict]) {
@@ -150,8 +182,8 @@ fn digest_of_functions(program: &Program, functions: &BTreeSet<Defined>) -> u64 
 impl Verdict {
     /// Equal fingerprints give equal translations of one file.
     pub fn fingerprint(&self) -> u64 {
-        let Self { kernels, adopted, given_away, served, guarded, reads_flags, .. } = self;
-        digest((kernels, adopted, given_away, served, guarded, self.digest, reads_flags))
+        let Self { kernels, adopted, given_away, served, guarded, reads_flags, waiting, traced, .. } = self;
+        digest((kernels, adopted, given_away, served, guarded, self.digest, reads_flags, waiting, traced))
     }
 
     /// Takes from a file's loops all that the rest of the program makes unsafe.
@@ -163,6 +195,7 @@ impl Verdict {
         unit.fallbacks.splice(0..0, given_away);
         unit.fallbacks.extend(unit.untranslated.extract_if(.., |(location, _)| self.served.contains(location)));
         unit.digest = self.digest;
+        unit.waiting = self.waiting.clone();
         unit.reads_flags |= self.reads_flags;
         for kernel in &mut unit.kernels {
             let Some(Judgement { safety, no_copies, helpers }) = self.kernels.get(&kernel.symbol) else {

@@ -45,6 +45,11 @@ impl<'a> Program<'a> {
         first.filter(|_| all.all(|other| other == first))
     }
 
+    pub fn functions(&self) -> impl Iterator<Item = Defined<'a>> {
+        let files = self.summaries.iter().enumerate();
+        files.flat_map(|(file, summary)| summary.functions.keys().map(move |symbol| Defined { file, symbol }))
+    }
+
     pub fn function(&self, Defined { file, symbol }: Defined) -> &'a Function {
         &self.summaries[file].functions[symbol]
     }

@@ -1,6 +1,6 @@
 //! The C++ front end.
 //!
-//! It parses a file, summarises it (`summarise`), finds its loops (`calls`, `args`, `origins`), and works out what each
+//! It parses a file, summarises it (`summarise`, `flow`), finds its loops (`calls`, `args`, `origins`), and works out what each
 //! kernel needs (`closure`, `captures`). It prints just that, free of macros and headers (`outline`, `library`), and
 //! parses the result again (`extract`). The second parse proves that the text is self-contained, and yields the GPU
 //! source and the kernels' trees (`lower`).
@@ -20,6 +20,7 @@ mod effects;
 mod equivalence;
 mod extract;
 mod flags;
+mod flow;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod hints;
@@ -31,6 +32,7 @@ mod outline;
 mod printer;
 mod read;
 mod session;
+mod spelling;
 mod stored;
 mod summarise;
 mod tables;

@@ -4,6 +4,7 @@ use clang::{Accessibility, Entity, EntityKind, PrintingPolicyFlag, TemplateArgum
 
 use super::{cursor, types};
 use crate::call::Param;
+use crate::flow::{Memory, Variable};
 use crate::tree::{HostName, Symbol};
 
 const ANONYMOUS: &str = "(anonymous namespace)::";
@@ -135,6 +136,12 @@ pub fn symbol(function: Entity) -> Symbol {
         return name;
     }
     function.get_usr().map_or_else(|| format!("{name} at {}", cursor::location(function)), |usr| usr.0)
+}
+
+/// A variable that outlives calls, as all files know it.
+pub fn static_memory(variable: Entity) -> Memory {
+    let name = cursor::name(variable);
+    Memory::Static(Variable { symbol: variable.get_usr().map_or_else(|| name.clone(), |usr| usr.0), name })
 }
 
 /// The class of a function object, if generated code can name that. Other objects are known by their loop's line.

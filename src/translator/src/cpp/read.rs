@@ -1,6 +1,6 @@
 //! Reading one C++ file: all that is taken from its syntax tree before that is dropped.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use clang::{Entity, EntityKind, Index};
@@ -9,8 +9,9 @@ use super::basis::Texts;
 use super::calls::{Call, Calls};
 use super::closure::Closure;
 use super::constraints::Constraints;
+use super::flow::{Flows, Mentions};
 use super::summarise::Source;
-use super::{basis, calls, cursor, dialect, extract, flags, names, session, stored, summarise, variable_arrays};
+use super::{basis, calls, cursor, dialect, extract, flags, flow, names, session, stored, summarise, variable_arrays};
 use crate::analysis::Verdict;
 use crate::call::{Access, Arg, Loop, Role};
 use crate::description::Unit;
@@ -28,14 +29,17 @@ pub struct Parsed {
     texts: Texts,
     /// What the copies of its kernels were made from.
     copied: Vec<Place>,
+    /// As in `Flows`.
+    constants: BTreeMap<Symbol, Vec<Place>>,
 }
 
 impl Parsed {
     pub fn into_unit(self, summary: &Summary, verdict: &Verdict) -> Unit {
-        let Self { mut unit, texts, copied } = self;
+        let Self { mut unit, texts, copied, constants } = self;
         unit.has_own_allocator = ALLOCATOR.iter().any(|name| summary.functions.contains_key(*name));
-        let guarded = verdict.guarded.iter().flat_map(|symbol| &summary.functions[symbol].text);
-        unit.basis = texts.basis(copied.iter().chain(guarded));
+        let guarded = verdict.guarded.union(&verdict.traced).flat_map(|symbol| &summary.functions[symbol].text);
+        let constants = verdict.traced.iter().filter_map(|symbol| constants.get(symbol)).flatten();
+        unit.basis = texts.basis(copied.iter().chain(guarded).chain(constants));
         unit.raw_access = Some(summary.raw_access.clone()).filter(|_| !texts.may_access_with_another_compiler());
         unit
     }
@@ -71,13 +75,17 @@ pub fn file(
     }
 
     let (pointed_at, addresses_taken): (Vec<Entity>, _) = taken.into_iter().unzip();
-    let kernels: Vec<Entity> = closures.iter().map(|closure| closure.kernel).chain(pointed_at).collect();
+    let mentions = Mentions::find(&declarations);
+    let kernels = closures.iter().map(|closure| closure.kernel).chain(pointed_at);
+    let roots: Vec<Entity> = kernels.chain(mentions.with_loops.iter().copied()).collect();
     let text = Source { top_level: &declarations, thread_private: &texts.thread_private() };
+    let (mut functions, definitions) = summarise::functions(text, &roots);
+    let Flows { stray_sites, constants } = flow::add(&mut functions, &definitions, &mentions, &texts.doubts());
     let summary = Summary {
-        functions: summarise::functions(text, &kernels),
+        functions,
         loops: unit.loops.iter().map(|par_loop| site(par_loop, &closures[par_loop.kernel])).collect(),
         open_sites: open,
-        stray_sites: Vec::new(),
+        stray_sites,
         addresses_taken,
         raw_access: summarise::raw_access::find(&declarations),
         dependencies,
@@ -88,7 +96,8 @@ pub fn file(
         unit.program.stored = stored::find(&declarations, &unit.program);
         variable_arrays::check_arguments(&mut unit);
     }
-    Ok((summary, Parsed { unit, texts, copied: [basis::copied(&closures), basis::carried(&closures)].concat() }))
+    let copied = [basis::copied(&closures), basis::carried(&closures)].concat();
+    Ok((summary, Parsed { unit, texts, copied, constants }))
 }
 
 fn site(par_loop: &Loop, closure: &Closure) -> LoopSite {

@@ -21,9 +21,8 @@ pub fn macros(basis: &Basis) -> String {
     basis.macros.iter().map(check).collect()
 }
 
-/// Defines `lop2_compiled_as_read`: whether the compiler skips all that the translator skipped and that might have raw
-/// access.
-pub fn macros_of_raw_access(basis: &Basis) -> String {
+/// Defines a constant that says whether these macros are as they were for the translator.
+pub fn as_read(constant: &str, macros: &[(String, Option<String>)]) -> String {
     let check = |(name, value): &(String, Option<String>)| match value {
         None => format!("#ifdef {name}\n  && false\n#endif\n"),
         Some(value) if is_an_argument(value) => {
@@ -31,8 +30,8 @@ pub fn macros_of_raw_access(basis: &Basis) -> String {
         }
         Some(_) => format!("#ifndef {name}\n  && false\n#endif\n"),
     };
-    let checks: String = basis.macros_of_raw_access.iter().map(check).collect();
-    format!("constexpr bool lop2_compiled_as_read = true\n{checks};\n")
+    let checks: String = macros.iter().map(check).collect();
+    format!("constexpr bool {constant} = true\n{checks};\n")
 }
 
 /// Whether text can stand in a macro's parentheses, and stay there.

@@ -14,6 +14,7 @@ mod scalar;
 mod spec;
 mod team;
 mod variable_arrays;
+mod waiting;
 
 use std::collections::BTreeSet;
 
@@ -31,9 +32,13 @@ const FORTRAN_BANNER: &str =
 pub fn file(unit: &Unit, plan: &Plan, options: &Options) -> String {
     // The headers refuse a version of the ABI that is not theirs.
     let includes = format!("#define LOP2_TRANSLATED_FOR {LOP2_LOOP_ABI}\n#include <lop2/translated.h>\n");
-    let texts = guard::texts(&unit.basis);
+    let flows = unit.waiting.digest.map(|_| guard::as_read("lop2_flows_as_read", &unit.basis.macros_of_flows));
+    let texts = flows.unwrap_or_default() + &guard::texts(&unit.basis);
     let kernels = match &unit.source {
-        Source::None => return format!("{FORTRAN_BANNER}#include <lop2/fortran.h>\n{texts}"),
+        Source::None if unit.waiting.digest.is_none() => {
+            return format!("{FORTRAN_BANNER}#include <lop2/fortran.h>\n{texts}");
+        }
+        Source::None => format!("{FORTRAN_BANNER}{includes}#include <lop2/fortran.h>\n{texts}\nLOP2_AFTER_SOURCE\n"),
         Source::Converted(glue) => {
             format!("{FORTRAN_BANNER}{includes}#include <lop2/fortran.h>\n{texts}\nLOP2_AFTER_SOURCE\n{glue}")
         }
@@ -45,7 +50,8 @@ pub fn file(unit: &Unit, plan: &Plan, options: &Options) -> String {
                 "{CPP_BANNER}{includes}{heap}\n{captured}{macros}{texts}\nLOP2_BEFORE_SOURCE\n#include \"{source}\"\nLOP2_AFTER_SOURCE\n",
                 heap = heap.unwrap_or_default(),
                 captured = captured_names(unit),
-                macros = guard::macros(&unit.basis) + &guard::macros_of_raw_access(&unit.basis),
+                macros = guard::macros(&unit.basis)
+                    + &guard::as_read("lop2_compiled_as_read", &unit.basis.macros_of_raw_access),
                 source = source.display(),
             )
         }

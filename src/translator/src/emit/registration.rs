@@ -1,6 +1,6 @@
 //! The constructor by which a translated file hands its loops and its facts to the library.
 
-use super::spec;
+use super::{spec, waiting};
 use crate::abi::{constant, enumerator, initialiser, string_or_null};
 use crate::description::Unit;
 use crate::plan::Plan;
@@ -43,5 +43,5 @@ pub fn constructor(unit: &Unit, plan: &Plan, options: &Options) -> String {
         text +=
             &format!("  if (lop2_compiled_as_read) lop2::announce_as_read(__extension__ lop2_raw_access{access});\n");
     }
-    text + "}\n"
+    text + &waiting::statements(&unit.waiting) + "}\n"
 }

@@ -6,14 +6,13 @@
 
 mod call;
 mod expr;
-mod spelling;
 mod stmt;
 
 use std::collections::HashMap;
 
 use clang::{Entity, EntityKind, Type};
-use spelling::Spelling;
 
+use super::spelling::Spelling;
 use super::{cursor, types};
 use crate::number::Scalar;
 use crate::tree::{Expr, Function, Kind, Local, Program, Statement};

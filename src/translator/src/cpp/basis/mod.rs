@@ -1,5 +1,6 @@
 //! Finding the lines and the macros that a file's translation was made from.
 
+mod doubts;
 mod portability;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -7,6 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use clang::{Entity, EntityKind, TranslationUnit};
+pub use doubts::Doubts;
 
 use super::closure::Closure;
 use super::directives::Directives;
@@ -70,8 +72,32 @@ impl Texts {
         Basis {
             macros: self.macros(&search),
             macros_of_raw_access: self.macros(&self.around_skipped_accesses()),
+            macros_of_flows: self.macros_of_flows(),
             excerpts: self.files.iter().filter_map(excerpt).collect(),
         }
+    }
+
+    /// Any `#if` could hide a call or a destructor. What depends on a compiler's own macros is in doubt instead.
+    fn macros_of_flows(&self) -> Vec<(String, Option<String>)> {
+        let tests = self.files.values().flat_map(|file| file.groups().flat_map(|(_, tests)| tests));
+        let mut pending: Vec<&str> = tests.flat_map(|test| directives::words(test).skip(1)).collect();
+        let mut names = BTreeSet::new();
+        while let Some(name) = pending.pop() {
+            for file in self.files.values().filter(|_| !names.contains(name)) {
+                let definitions = file.definitions.get(name).into_iter().flatten();
+                pending.extend(definitions.flat_map(|line| directives::words(&file.code[line.clone()]).skip(2)));
+            }
+            names.insert(name);
+        }
+        names.retain(|name| !self.unchecked.contains(*name) && portability::is_programs(name));
+        let all_words = self.files.values().flat_map(|file| directives::words(&file.code));
+        let implied = all_words.map(|word| if word == "assert" { "NDEBUG" } else { word });
+        names.extend(implied.filter(|word| self.given.contains_key(*word) && portability::is_programs(word)));
+        names.into_iter().map(|name| (name.to_owned(), self.given.get(name).cloned())).collect()
+    }
+
+    pub fn doubts(&self) -> Doubts {
+        Doubts::new(&self.files)
     }
 
     fn around_skipped_accesses(&self) -> Search<'_> {

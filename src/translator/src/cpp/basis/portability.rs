@@ -19,6 +19,11 @@ pub fn compilers_macro(test: &str) -> Option<&str> {
     words(test).filter(differs).find(|word| is_listed(COMPILERS_OWN, word))
 }
 
+/// Whether only the program or its command line can define a word of an `#if`.
+pub fn is_programs(word: &str) -> bool {
+    !is_listed(COMPILERS_OWN, word) && !is_listed("defined linux unix __has_* __LINE__ and or not true false", word)
+}
+
 /// Whether the branches of an `#if`, up to its `#endif`, cannot differ in what they compute.
 pub fn only_advises(group: &str) -> bool {
     group.lines().map(str::trim).filter(|line| !line.is_empty()).all(|line| {

@@ -1,12 +1,13 @@
 //! What the statements of one function call, and what state they touch.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use clang::Entity;
 use clang::EntityKind::*;
 
 use super::{const_escapes, lifetime};
-use crate::cpp::{cursor, effects, types};
+use crate::cpp::{cursor, effects, names, types};
+use crate::flow::Memory;
 use crate::summary::{ConstEscape, Finding};
 
 /// What a function's text leaves open, and the rest of its file settles.
@@ -26,6 +27,7 @@ pub struct Found<'tu> {
     pub state: Option<Finding>,
     pub lends: BTreeMap<ConstEscape, Finding>,
     pub writes: BTreeMap<ConstEscape, Finding>,
+    pub constants: BTreeSet<Memory>,
 }
 
 pub fn search<'tu>(definition: Entity<'tu>, source: Source<'_, 'tu>) -> Found<'tu> {
@@ -69,6 +71,9 @@ impl<'tu> Search<'_, 'tu> {
         if let Some(variable) = named.and_then(|_| effects::written_static(path)) {
             self.state(format!("may write the variable `{}`", cursor::name(variable)), here);
         }
+        if cursor::is_cast(kind) && makes_pointer_of_number(here) {
+            self.found.constants.insert(Memory::Anywhere);
+        }
         if matches!(kind, CallExpr | InitListExpr) {
             self.new_object(here);
         }
@@ -108,6 +113,12 @@ impl<'tu> Search<'_, 'tu> {
         }
         if types::is_closure(types::innermost(ty)) && types::points_to_writable(types::innermost(ty)) {
             return self.state(format!("calls the lambda `{name}`, which may write what it has captured"), here);
+        }
+        if !types::is_compile_time(variable) {
+            let constants = &mut self.found.constants;
+            constants.insert(names::static_memory(variable));
+            constants.extend(types::is_record(types::flattened(ty)).then_some(Memory::Member));
+            constants.extend(types::hides_state(ty).then_some(Memory::Anywhere));
         }
         let mut lend = |escape| {
             self.found.lends.entry(escape).or_insert_with(|| finding(format!("the variable `{name}`"), here));
@@ -196,6 +207,11 @@ fn holder(expression: Entity) -> Option<Entity> {
         ArraySubscriptExpr => holder(whole?),
         _ => None,
     }
+}
+
+fn makes_pointer_of_number(cast: Entity) -> bool {
+    let is_number = |operand: Entity| cursor::has_type(operand, |ty| ty.is_integer()) && operand.evaluate().is_none();
+    cursor::has_type(cast, types::is_pointer) && cursor::operands(cast).pop().is_some_and(is_number)
 }
 
 fn is_constant_table(variable: Entity) -> bool {

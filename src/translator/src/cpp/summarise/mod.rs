@@ -7,7 +7,7 @@ mod kept;
 mod lifetime;
 pub mod raw_access;
 mod side_effects;
-mod standard;
+pub mod standard;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -20,20 +20,24 @@ use super::{cursor, effects, library, names, types};
 use crate::summary::{Call, Function, PointersInRows, Provider};
 use crate::tree::Symbol;
 
-/// The functions that a file defines, with all instances of templates that those and its `kernels` lead to.
-pub fn functions<'tu>(source: Source<'_, 'tu>, kernels: &[Entity<'tu>]) -> BTreeMap<Symbol, Function> {
+/// The functions that a file defines, with all instances of templates that those and the `roots` lead to; and their
+/// definitions.
+pub fn functions<'tu>(
+    source: Source<'_, 'tu>,
+    roots: &[Entity<'tu>],
+) -> (BTreeMap<Symbol, Function>, Vec<Entity<'tu>>) {
     let mut file = File { source, ..File::default() };
     for entity in source.top_level {
         file.find_definitions(*entity);
     }
-    file.pending.extend(kernels.iter().filter_map(Entity::get_definition));
+    file.pending.extend(roots.iter().filter_map(Entity::get_definition));
     let mut done = HashSet::new();
     while let Some(definition) = file.pending.pop() {
         if done.insert(definition) {
             file.summarise(definition);
         }
     }
-    file.functions
+    (file.functions, done.into_iter().collect())
 }
 
 #[derive(Default)]
@@ -82,6 +86,7 @@ impl<'tu> File<'_, 'tu> {
         function.state = function.state.or(found.state);
         function.lends.extend(found.lends);
         function.writes.extend(found.writes);
+        function.constants.extend(found.constants);
         for (callee, at) in found.callees {
             self.add_call(&mut function, callee, at);
         }
