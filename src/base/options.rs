@@ -174,8 +174,6 @@ pub struct Options {
     pub reproducible: bool,
     /// `LOP2_CHAINS`: loops wait where nothing can tell, and then run together.
     pub chains: bool,
-    /// `LOP2_CHAINS=assume`: all do that have no reduction, without proof.
-    pub assume_waits: bool,
 }
 
 impl Default for Options {
@@ -224,8 +222,7 @@ impl Options {
             lenient: choose("LOP2_LENIENT", given("LOP2_LENIENT"), SWITCH)?.unwrap_or(false),
             check: choose("LOP2_CHECK", given("LOP2_CHECK"), SWITCH)?.unwrap_or(false),
             reproducible: choose("LOP2_REPRODUCIBLE", given("LOP2_REPRODUCIBLE"), SWITCH)?.unwrap_or(false),
-            chains: choose("LOP2_CHAINS", given("LOP2_CHAINS").filter(|it| it != "assume"), SWITCH)?.unwrap_or(true),
-            assume_waits: given("LOP2_CHAINS").is_some_and(|it| it == "assume"),
+            chains: choose("LOP2_CHAINS", given("LOP2_CHAINS"), SWITCH)?.unwrap_or(true),
         })
     }
 }

@@ -40,15 +40,14 @@ impl LoopCall<'_> {
 
     /// As much as the program allows, and the task can do. A trap must come during the call that has caused it.
     fn wait_in(&self, context: &Context) -> Wait {
-        let wait = if context.options.assume_waits && !self.checked.analysis.reduces() { Wait::Yes } else { self.wait };
-        let can_wait = wait != Wait::No
+        let can_wait = self.wait != Wait::No
             && context.options.chains
             && self.is_plain()
             && self.checked.standing == Standing::Anywhere
-            && (wait == Wait::Yes || self.checked.copies.results.is_some())
+            && (self.wait == Wait::Yes || self.checked.copies.results.is_some())
             && self.callee.can_detach()
             && !Mode::current().has_traps();
-        if can_wait { wait } else { Wait::No }
+        if can_wait { self.wait } else { Wait::No }
     }
 }
 
