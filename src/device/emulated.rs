@@ -18,7 +18,7 @@ use libloading::Library;
 
 use super::compiler::{Compiler, options_of};
 use super::gpu::{CUDA, HIP, RuntimeCompiler};
-use super::interface::{Buffer, Device, Event, Grid, Memory, Module, check_bounds};
+use super::interface::{Buffer, Device, Event, Graph, Grid, Memory, Module, Node, check_bounds};
 use crate::base::{Error, Result, ensure};
 use crate::sys::HostBuffer;
 use crate::sys::counters::{self, Meter, Source, Threads};
@@ -62,6 +62,14 @@ impl Device for Emulated {
         // SAFETY: `emulated.h` defines the function with this signature; the kernel keeps the library loaded.
         let run = *unsafe { library.get("lop2_emulate") }.map_err(failure)?;
         Ok(Box::new(EmulatedModule { library, run, launched: self.launched.clone() }))
+    }
+
+    fn new_graph(&self, nodes: &[Node]) -> Result<Box<dyn Graph>> {
+        Ok(Box::new(EmulatedGraph(nodes.to_vec())))
+    }
+
+    fn updates_graphs(&self) -> bool {
+        true
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -234,6 +242,20 @@ impl Buffer for EmulatedBuffer {
     fn clear(&self) -> Result<()> {
         self.0.borrow_mut().values_mut().fill(0u8);
         Ok(())
+    }
+}
+
+/// It has its own copy of each parameter, so a missing update shows.
+struct EmulatedGraph(Vec<Node>);
+
+impl Graph for EmulatedGraph {
+    fn update(&mut self, position: usize, node: &Node) -> Result<()> {
+        self.0[position].parameter.clone_from(&node.parameter);
+        Ok(())
+    }
+
+    fn launch(&self) -> Result<()> {
+        self.0.iter().try_for_each(Node::launch)
     }
 }
 

@@ -1,10 +1,12 @@
 //! What every device offers: memory, kernels, and one queue with events in it.
 
+use std::any::Any;
 use std::ffi::{CStr, c_void};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::compiler::Compiler;
-use crate::base::Result;
+use crate::base::{Result, bail};
 use crate::sys::counters::Source;
 
 /// Where a buffer lives.
@@ -38,14 +40,14 @@ pub trait Buffer {
 pub(crate) const BLOCK_THREADS: usize = 128;
 
 /// The threads of one launch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     pub blocks: usize,
     pub block_threads: usize,
 }
 
 /// A compiled program that a device has loaded, with one kernel as its entry point.
-pub trait Module {
+pub trait Module: Any {
     /// Queues a launch of `lop2_main`, which takes one struct.
     fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()>;
     /// The same for a kernel that calls `await_previous_kernel` first, and so may start while the one before it still runs.
@@ -63,6 +65,30 @@ pub trait Module {
     fn resident_blocks(&self, block_threads: usize) -> Result<usize>;
 }
 
+/// One launch, as data.
+#[derive(Clone)]
+pub struct Node {
+    pub module: Rc<dyn Module>,
+    pub grid: Grid,
+    pub parameter: Vec<u8>,
+    /// As for [`Module::launch_early`].
+    pub starts_early: bool,
+}
+
+impl Node {
+    pub fn launch(&self) -> Result<()> {
+        let Self { module, grid, parameter, starts_early } = self;
+        if *starts_early { module.launch_early(*grid, parameter) } else { module.launch(*grid, parameter) }
+    }
+}
+
+/// Consecutive launches, which can be queued again and again as one. It keeps their modules loaded.
+pub trait Graph {
+    /// Gives a node another parameter, for the launches that are not queued yet.
+    fn update(&mut self, position: usize, node: &Node) -> Result<()>;
+    fn launch(&self) -> Result<()>;
+}
+
 /// A place in the queue.
 #[derive(Clone, Copy, Debug)]
 pub struct Event(pub(super) usize);
@@ -77,6 +103,14 @@ pub trait Device {
     fn allocate(&self, bytes: usize, memory: Memory) -> Result<Box<dyn Buffer>>;
     /// Loads a compiled program, with the name of its entry point.
     fn load(&self, image: &[u8], entry: &CStr) -> Result<Box<dyn Module>>;
+    /// A graph of launches of its own modules.
+    fn new_graph(&self, _nodes: &[Node]) -> Result<Box<dyn Graph>> {
+        bail!("{} has no graphs", self.name())
+    }
+    /// Whether a graph may be updated while it is in the queue.
+    fn updates_graphs(&self) -> bool {
+        false
+    }
     /// Waits for everything queued.
     fn synchronize(&self) -> Result<()>;
     /// Makes an event, which lasts as long as the device.

@@ -2,11 +2,13 @@
 //!
 //! All work goes to one queue, which on a GPU is the default stream that the program's own CUDA code also uses.
 
+mod batching;
 mod builder;
 mod cache;
 mod compiler;
 mod emulated;
 mod gpu;
+mod graphs;
 mod interface;
 mod open;
 mod placed;

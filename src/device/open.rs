@@ -3,6 +3,7 @@
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
+use super::batching::Batching;
 use super::builder::Builder;
 use super::cache::CacheSettings;
 use super::emulated::Emulated;
@@ -11,6 +12,7 @@ use super::interface::{Device, Module};
 use super::sampler::Sampler;
 use super::timer::Timer;
 use crate::base::{Error, Options, Result, Target};
+use crate::events::Events;
 
 /// Opens the device for a rank, given its number among its machine's.
 pub fn open(target: Target, local_rank: usize, options: &Options) -> Result<Box<dyn Device>> {
@@ -36,14 +38,31 @@ pub struct OpenDevice {
     /// Whether MPI is handed device memory.
     pub sends_directly: bool,
     pub driver: Rc<dyn Device>,
+    /// The same.
+    batching: Rc<Batching>,
 }
 
 impl OpenDevice {
     pub fn new(driver: Box<dyn Device>, options: &Options, sends_directly: bool) -> Self {
         let cache = CacheSettings::of(options);
-        let driver: Rc<dyn Device> = driver.into();
+        let batching = Rc::new(Batching::new(driver));
+        let driver: Rc<dyn Device> = batching.clone();
         let timer = Timer::new(Rc::clone(&driver));
-        Self { builder: RefCell::default(), cache, sampler: Sampler::new(&timer), timer, sends_directly, driver }
+        let sampler = Sampler::new(&timer);
+        Self { builder: RefCell::default(), cache, sampler, timer, sends_directly, driver, batching }
+    }
+
+    /// Holds launches back until [`Self::release_launches`], to replay them as graphs.
+    pub(crate) fn hold_launches(&self, events: &Events) -> Result<()> {
+        self.sampler.begin_chain(events)?;
+        self.batching.hold();
+        Ok(())
+    }
+
+    /// Returns whether any have gone as a graph.
+    pub(crate) fn release_launches(&self, events: &Events) -> Result<bool> {
+        self.sampler.end_chain(events)?;
+        self.batching.release()
     }
 
     pub(crate) fn builder(&self) -> Result<RefMut<'_, Builder>> {

@@ -91,9 +91,12 @@ impl Runtime {
         let mut queue = std::mem::take(&mut self.queue);
         match queue.tasks() {
             [] => {}
-            [task] if !task.waits => self.execute(task)?,
-            [task] => blaming(task, || self.execute(task))?,
-            tasks => self.execute_chain(tasks)?,
+            tasks @ [_] => _ = self.execute_all(tasks)?,
+            tasks => {
+                self.context.events.emit(Event::ChainBegan);
+                let as_graph = self.execute_all(tasks)?;
+                self.context.events.emit(Event::ChainEnded { as_graph });
+            }
         }
         if let Some(last) = queue.tasks().last().filter(|_| self.store.comm().has_reductions()) {
             blaming(last, || {
@@ -110,22 +113,28 @@ impl Runtime {
         Ok(thrown)
     }
 
-    fn execute_chain(&mut self, tasks: &[Task]) -> Result<()> {
-        self.context.events.emit(Event::ChainBegan);
+    /// Returns whether a device has got any of them as a graph.
+    #[inline]
+    fn execute_all(&mut self, tasks: &[Task]) -> Result<bool> {
+        let gains_by_graphs = exec::device::gains_by_graphs(&self.context, tasks);
+        if gains_by_graphs {
+            self.context.gpu().hold_launches(&self.context.events)?;
+        }
         let mut rest = tasks;
         while !rest.is_empty() {
             rest = &rest[self.execute_some(rest)?..];
         }
-        self.context.events.emit(Event::ChainEnded { as_graph: false });
-        Ok(())
+        if gains_by_graphs { self.context.gpu().release_launches(&self.context.events) } else { Ok(false) }
     }
 
     /// Runs as many of the first `tasks` as make one step, and returns their number.
     #[inline]
     fn execute_some(&mut self, tasks: &[Task]) -> Result<usize> {
         let first = &tasks[0];
-        if tasks.len() == 1 && !first.waits {
-            return self.execute(first).map(|()| 1);
+        match tasks {
+            [_] if first.waits => return blaming(first, || self.execute(first)).map(|()| 1),
+            [_] => return self.execute(first).map(|()| 1),
+            _ => {}
         }
         self.context.events.emit(Event::Began(Span::Planning(first.id)));
         blaming(first, || schedule::plan_sends(&mut self.store, tasks))?;

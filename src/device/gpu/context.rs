@@ -1,8 +1,10 @@
 //! The driver's context for one GPU, through which every call to it goes.
 
 use std::ffi::c_int;
+use std::rc::Rc;
 
-use super::driver::{Driver, Handle, LaunchWithAttributes, Status};
+use super::driver::{AddEdges, Driver, GraphCalls, Handle, LaunchWithAttributes, Status};
+use super::vendor::Vendor;
 use crate::base::{Result, ensure};
 use crate::sys::fork::Process;
 
@@ -12,10 +14,21 @@ pub struct Context {
     pub device: c_int,
     pub handle: Handle,
     pub early_launch: Option<LaunchWithAttributes>,
+    /// For the same in a graph.
+    pub add_edge: Option<AddEdges>,
+    pub graph_calls: Option<Rc<GraphCalls>>,
     pub process: Process,
 }
 
 impl Context {
+    /// Takes over a `handle` that has been retained.
+    pub fn new(driver: Driver, vendor: &Vendor, device: c_int, handle: Handle) -> Self {
+        let early_launch = driver.early_launch(device);
+        let add_edge = early_launch.and_then(|_| driver.add_edges());
+        let graph_calls = driver.graph_calls(vendor).map(Rc::new);
+        Self { driver, device, handle, early_launch, add_edge, graph_calls, process: Process::current() }
+    }
+
     /// Makes a driver call, on whichever thread the program has called us from.
     pub fn call(&self, doing: &str, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
         ensure!(self.process.is_current(), "{doing}: a forked process cannot use its parent's GPU");

@@ -1,7 +1,7 @@
-//! A GPU, its buffers and its modules.
+//! A GPU and its buffers.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int, c_uint};
 use std::ptr::null_mut;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,16 +9,16 @@ use std::sync::Arc;
 use super::compiler::RuntimeCompiler;
 use super::context::Context;
 use super::cupti;
-use super::driver::{self, Driver, Handle, LaunchConfig, START_EARLY};
+use super::driver::{self, DEFAULT_STREAM, Driver, Handle};
+use super::graph::GpuGraph;
+use super::module::GpuModule;
 use super::vendor::{CUDA, Vendor};
-use crate::base::{Error, Result, bail, ensure};
+use crate::base::{Result, bail, ensure};
 use crate::device::compiler::Compiler;
-use crate::device::interface::{Buffer, Device, Event, Grid, Memory, Module, check_bounds};
+use crate::device::interface::{Buffer, Device, Event, Graph, Memory, Module, Node, check_bounds};
 use crate::sys::counters::Source;
-use crate::sys::fork::Process;
 use crate::sys::signals::SignalsBlocked;
 
-const DEFAULT_STREAM: Handle = null_mut();
 const MAP_TO_DEVICE: c_uint = 2;
 
 /// One GPU.
@@ -51,8 +51,7 @@ impl Gpu {
             status = unsafe { (driver.retain_context)(&mut handle, device) };
             if status == 0 {
                 let name = name_of(&driver, device);
-                let early_launch = driver.early_launch(device);
-                let context = Rc::new(Context { driver, device, handle, early_launch, process: Process::current() });
+                let context = Rc::new(Context::new(driver, vendor, device, handle));
                 let gpu = Self { vendor, context, name, events: RefCell::default() };
                 return gpu.synchronize().map(|()| gpu);
             }
@@ -131,6 +130,15 @@ impl Device for Gpu {
         let find = |driver: &Driver| unsafe { (driver.function)(&mut kernel.function, module, entry.as_ptr()) };
         self.context.call("loading a GPU kernel", find)?;
         Ok(Box::new(kernel))
+    }
+
+    fn new_graph(&self, nodes: &[Node]) -> Result<Box<dyn Graph>> {
+        let _inherited = SignalsBlocked::new();
+        Ok(Box::new(GpuGraph::new(&self.context, self.vendor.node_layout, nodes)?))
+    }
+
+    fn updates_graphs(&self) -> bool {
+        self.vendor.updates_graphs
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -270,78 +278,5 @@ impl Drop for GpuBuffer {
             if self.host.is_null() { (driver.free)(self.address) } else { (driver.free_host)(self.host) }
         };
         _ = self.context.call("", free);
-    }
-}
-
-struct GpuModule {
-    context: Rc<Context>,
-    module: Handle,
-    function: Handle,
-    multiprocessors: usize,
-}
-
-fn dimensions(grid: Grid) -> Result<[c_uint; 2]> {
-    let blocks = c_uint::try_from(grid.blocks).map_err(|_| Error::new("a GPU launch has too many blocks"))?;
-    Ok([blocks, grid.block_threads as c_uint])
-}
-
-impl Module for GpuModule {
-    fn launch(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
-        // SAFETY: `source` makes both the kernel's one parameter and these bytes, which the driver only reads.
-        unsafe { self.launch_with(grid, [parameter.as_ptr().cast_mut().cast()].as_mut_ptr()) }
-    }
-
-    fn launch_early(&self, grid: Grid, parameter: &[u8]) -> Result<()> {
-        let Some(launch) = self.context.early_launch else { return self.launch(grid, parameter) };
-        let [blocks, threads] = dimensions(grid)?;
-        let config = LaunchConfig {
-            grid: [blocks, 1, 1],
-            block: [threads, 1, 1],
-            shared_bytes: 0,
-            stream: DEFAULT_STREAM,
-            attributes: &START_EARLY,
-            attribute_count: 1,
-        };
-        let mut arguments = [parameter.as_ptr().cast_mut().cast()];
-        // SAFETY: as for `launch`.
-        let launch = |_: &Driver| unsafe { launch(&config, self.function, arguments.as_mut_ptr(), null_mut()) };
-        self.context.call("launching a GPU kernel", launch)
-    }
-
-    unsafe fn launch_with(&self, grid: Grid, arguments: *mut *mut c_void) -> Result<()> {
-        let [blocks, threads] = dimensions(grid)?;
-        // SAFETY: the caller vouches for the arguments, which the driver copies.
-        self.context.call("launching a GPU kernel", |driver| unsafe {
-            (driver.launch)(self.function, blocks, 1, 1, threads, 1, 1, 0, DEFAULT_STREAM, arguments, null_mut())
-        })
-    }
-
-    fn set_variable(&self, name: &CStr, bytes: &[u8]) -> Result<()> {
-        let mut address = 0;
-        let mut size = 0;
-        let name = name.as_ptr();
-        // SAFETY: the driver reports the variable's size, and the copy stays within it. It has taken pageable
-        // memory's contents when it returns.
-        self.context.call("copying constants to the GPU", |driver| unsafe {
-            match (driver.variable)(&mut address, &mut size, self.module, name) {
-                0 => (driver.queue_upload)(address, bytes.as_ptr(), bytes.len().min(size), DEFAULT_STREAM),
-                failure => failure,
-            }
-        })
-    }
-
-    fn resident_blocks(&self, block_threads: usize) -> Result<usize> {
-        let mut each = 0;
-        // SAFETY: the call writes one integer.
-        let ask = |driver: &Driver| unsafe { (driver.occupancy)(&mut each, self.function, block_threads as c_int, 0) };
-        self.context.call("querying the GPU", ask)?;
-        Ok(each.max(1) as usize * self.multiprocessors)
-    }
-}
-
-impl Drop for GpuModule {
-    fn drop(&mut self) {
-        // SAFETY: the module is ours, and nothing launches it again.
-        _ = self.context.call("", |driver| unsafe { (driver.unload_module)(self.module) });
     }
 }

@@ -15,12 +15,21 @@ pub type Status = c_int;
 /// A context, module, function, event, stream or program.
 pub type Handle = *mut c_void;
 
+pub const DEFAULT_STREAM: Handle = std::ptr::null_mut();
+
 const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
 /// HIP's properties start with a name of this size.
 const DEVICE_NAME_BYTES: usize = 256;
 
 /// The first NVIDIA architecture on which one kernel can start during another.
 const OVERLAPS_FROM: c_int = 9;
+
+/// Whose structure describes a kernel in a graph.
+#[derive(Clone, Copy, Debug)]
+pub enum NodeLayout {
+    Cuda,
+    Hip,
+}
 
 /// `CUlaunchConfig`.
 #[repr(C)]
@@ -48,6 +57,12 @@ pub const START_EARLY: LaunchAttribute = LaunchAttribute { id: 6, padding: 0, va
 /// `cuLaunchKernelEx`.
 pub type LaunchWithAttributes =
     unsafe extern "C" fn(&LaunchConfig<'_>, Handle, *mut *mut c_void, *mut Handle) -> Status;
+
+/// `CUgraphEdgeData`, whose port and type say that the second kernel may start when the first lets it.
+pub const PROGRAMMATIC_EDGE: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
+
+/// `cuGraphAddDependencies_v2`.
+pub type AddEdges = unsafe extern "C" fn(Handle, *const Handle, *const Handle, *const [u8; 8], usize) -> Status;
 
 macro_rules! function_table {
     ($table:ident { $($field:ident [$($symbol:literal),+] ($($parameter:ty),*);)* }) => {
@@ -98,6 +113,17 @@ function_table!(Driver {
     record_event ["cuEventRecord", "hipEventRecord"] (Handle, Handle);
     wait_event ["cuEventSynchronize", "hipEventSynchronize"] (Handle);
     elapsed ["cuEventElapsedTime", "hipEventElapsedTime"] (*mut f32, Handle, Handle);
+});
+
+// An old driver lacks these, and does without.
+function_table!(GraphCalls {
+    create ["cuGraphCreate", "hipGraphCreate"] (*mut Handle, c_uint);
+    destroy ["cuGraphDestroy", "hipGraphDestroy"] (Handle);
+    add_kernel ["cuGraphAddKernelNode", "hipGraphAddKernelNode"] (*mut Handle, Handle, *const Handle, usize, *const c_void);
+    instantiate ["cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags"] (*mut Handle, Handle, u64);
+    destroy_executable ["cuGraphExecDestroy", "hipGraphExecDestroy"] (Handle);
+    update_kernel ["cuGraphExecKernelNodeSetParams", "hipGraphExecKernelNodeSetParams"] (Handle, Handle, *const c_void);
+    launch ["cuGraphLaunch", "hipGraphLaunch"] (Handle, Handle);
 });
 
 function_table!(Rtc {
@@ -153,6 +179,15 @@ impl Driver {
             (self.attribute)(&mut major, COMPUTE_CAPABILITY[0], device);
             (major >= OVERLAPS_FROM).then_some(launch)
         }
+    }
+
+    pub fn add_edges(&self) -> Option<AddEdges> {
+        // SAFETY: that is the signature in NVIDIA's header.
+        unsafe { function(self.library, "cuGraphAddDependencies_v2").ok() }
+    }
+
+    pub fn graph_calls(&self, vendor: &Vendor) -> Option<GraphCalls> {
+        GraphCalls::find(self.library, vendor).ok()
     }
 
     /// The architecture of an NVIDIA GPU, such as `sm_90`.

@@ -5,6 +5,8 @@ mod context;
 mod cupti;
 mod device;
 mod driver;
+mod graph;
+mod module;
 mod vendor;
 
 pub use compiler::RuntimeCompiler;

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::path::PathBuf;
 
-use super::driver::Driver;
+use super::driver::{Driver, NodeLayout};
 use crate::base::Result;
 
 /// A vendor's software.
@@ -30,6 +30,9 @@ pub struct Vendor {
     /// What `loop.cuh` needs from a vendor.
     pub(super) dialect: &'static str,
     pub(super) multiprocessors_attribute: c_int,
+    pub(super) node_layout: NodeLayout,
+    /// Whether its manual promises that an update leaves a graph's queued launches as they were.
+    pub(super) updates_graphs: bool,
     /// A device's architecture, as the compiler names it.
     pub(super) architecture: fn(&Driver, c_int) -> Result<String>,
 }
@@ -49,6 +52,8 @@ pub const CUDA: Vendor = Vendor {
     compiles_in_parallel: true,
     dialect: include_str!("cuda.cuh"),
     multiprocessors_attribute: 16,
+    node_layout: NodeLayout::Cuda,
+    updates_graphs: true,
     architecture: Driver::compute_capability,
 };
 
@@ -68,6 +73,8 @@ pub const HIP: Vendor = Vendor {
     compiles_in_parallel: false,
     dialect: include_str!("hip.cuh"),
     multiprocessors_attribute: 63,
+    node_layout: NodeLayout::Hip,
+    updates_graphs: false,
     architecture: Driver::gfx_name,
 };
 

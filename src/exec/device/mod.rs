@@ -10,6 +10,7 @@ mod launch;
 mod numbers;
 pub(super) mod operators;
 mod programs;
+mod replay;
 mod source;
 mod staging;
 mod tables;
@@ -17,3 +18,4 @@ mod trial;
 
 pub(super) use executor::DeviceExecutor;
 pub use programs::precompile;
+pub use replay::gains_by_graphs;
