@@ -235,7 +235,7 @@ typedef struct lop2_arg_spec {
   int lanes_dim;
   // Whether lanes do not copy its rows, but make or check all their loads and stores in the order of the elements.
   bool in_order;
-  // The bytes from its start that hold all that the kernel loads, if it does nothing else with the pointer. Or unknown.
+  // For a global, the bytes from its start that hold all that the kernel loads and stores. Or unknown.
   int extent_bytes;
   // What the kernel does with it. The bodies do just that, whatever `access` says.
   struct lop2_usage usage;
@@ -446,6 +446,8 @@ typedef struct lop2_site {
 typedef struct lop2_state {
   // A bit for each argument that may be a result. A call with any other does not wait.
   unsigned long long results;
+  // A bit for each global that the program leaves as it is until the call has run, and so needs no copy.
+  unsigned long long steady;
   // Whether it may return before it has run.
   bool waits;
   // Whether nothing reads its results.

@@ -163,7 +163,7 @@ unsafe fn check(library: &mut Library, &Given { call, callee, name, set, args }:
     let checked = runtime.recorder.check(&mut runtime.store, program, &site, found, set, declared)?;
     Ok(KnownCall {
         site: registry().locate(&site),
-        results: waiting::results(&checked.args),
+        needs: checked.needs(),
         kept: KeptPointers::announced(),
         checked: Rc::new(checked),
         dats,

@@ -39,12 +39,6 @@ pub fn of_application(mesh: &Mesh, dats: &[DatId]) -> Wait {
     }
 }
 
-/// For [`KnownCall::results`].
-pub(super) fn results(args: &[Arg]) -> Option<u64> {
-    let mut positions = (0..args.len()).filter(|&position| args[position].is_result());
-    positions.try_fold(0, |bits, position| Some(bits | 1u64.checked_shl(position as u32)?))
-}
-
 /// Whether a loop uses an array of the program's own, which that may also use by its name. It then runs alone.
 #[inline]
 pub(super) fn uses_lent_array(store: &Store, call: &KnownCall) -> bool {
@@ -60,8 +54,8 @@ pub(super) fn uses_lent_array(store: &Store, call: &KnownCall) -> bool {
 pub(super) fn of_loop(call: &KnownCall) -> Wait {
     let state = step(call.site);
     let may_wait = state.waits && call.kept.allow(state);
-    match call.results.filter(|results| may_wait && results & !state.results == 0) {
-        Some(1..) if state.discards => Wait::Discarding,
+    match call.needs.filter(|needs| may_wait && needs.are_met(state)) {
+        Some(needs) if needs.results != 0 && state.discards => Wait::Discarding,
         Some(_) => Wait::Yes,
         None => Wait::No,
     }

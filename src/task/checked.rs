@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::bodies::Choice;
-use super::waiting::{Copies, Standing};
+use super::waiting::{Copies, Needs, Standing};
 use super::{Analysis, Arg, Callee, KernelIdentity, Order, Precaution, Translated, Variable};
 use crate::base::{Access, DatId, Error, SetId};
 use crate::events::{Events, NameId};
@@ -59,6 +59,11 @@ impl CheckedCall {
         };
         let captured = if has_captures { callee.locate(translated.captures)? } else { Vec::new() };
         (!reads_own_result(translated, &self.declared, &captured)).then_some(captured)
+    }
+
+    /// What must be proved of its globals, if it is to wait.
+    pub fn needs(&self) -> Option<Needs> {
+        Needs::of(&self.args, &self.copies)
     }
 
     /// The memory that a call with these `captured` values is known to reach, apart from its dats.

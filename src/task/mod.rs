@@ -59,5 +59,5 @@ pub(crate) use tables::Pointer;
 pub(crate) use translated::{CompileStage, Translated};
 pub(crate) use usage::{Change, Usage};
 pub(crate) use variable::Variable;
-pub(crate) use waiting::{Standing, Wait};
+pub(crate) use waiting::{Needs, Standing, Wait};
 pub(crate) use work::{LoopTask, Task, Work};

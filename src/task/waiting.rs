@@ -3,7 +3,7 @@
 //! That takes two things: a program that cannot tell, which the translator proves for each call site, and a task that
 //! owns all that it reads.
 
-use lop2_loop_abi::{LOP2_PRINTS, LOP2_THROWS, LOP2_USES_HANDLES};
+use lop2_loop_abi::{LOP2_PRINTS, LOP2_THROWS, LOP2_USES_HANDLES, State};
 
 use super::{Arg, Change, Precaution, Translated};
 use crate::base::Access;
@@ -18,7 +18,8 @@ pub enum Wait {
     /// It must have run when it returns.
     #[default]
     No,
-    /// It may run later. Until then the program leaves the variables for its results alone, and keeps them.
+    /// It may run later. Until then the program keeps the variables for its results and its `borrowed` inputs, does not
+    /// change them, and does not read the results.
     Yes,
     /// It may run later, and nothing reads its results.
     Discarding,
@@ -29,7 +30,7 @@ pub enum Wait {
 pub enum Standing {
     /// In none, as it does more than its arguments say, or may do.
     Alone,
-    /// At the end, as it needs its caller's variables themselves.
+    /// At the end, as it may change its caller's variables, and not as results.
     Last,
     Anywhere,
 }
@@ -39,8 +40,8 @@ pub enum Standing {
 pub struct Copies {
     /// The positions of those that the kernel only reads, or has as scratch, and for which a copy serves as well.
     pub inputs: Vec<usize>,
-    /// Whether that leaves out none but the results.
-    has_all_inputs: bool,
+    /// The positions of the other inputs, if the kernel only reads them. It then does so where the program has them.
+    pub borrowed: Option<Vec<usize>>,
     /// The positions of the results, if a copy would serve for each.
     pub results: Option<Vec<usize>>,
 }
@@ -62,12 +63,38 @@ impl Copies {
         };
         let globals = (0..args.len()).filter(|&position| args[position].global().is_some());
         let (results, inputs): (Vec<usize>, Vec<usize>) = globals.partition(|&position| args[position].is_result());
+        let (inputs, borrowed): (Vec<usize>, Vec<usize>) = inputs.into_iter().partition(can_be_copied);
+        let is_only_read = |&position: &usize| translated.usages[position].change == Change::None;
         Self {
-            has_all_inputs: inputs.iter().all(can_be_copied),
-            inputs: inputs.into_iter().filter(can_be_copied).collect(),
+            inputs,
+            borrowed: borrowed.iter().all(is_only_read).then_some(borrowed),
             results: results.iter().copied().all(stays_within).then_some(results),
         }
     }
+}
+
+/// The globals that a task which waits shares with the program, with a bit for each position.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub results: u64,
+    borrowed: u64,
+}
+
+impl Needs {
+    /// `None` if one has no bit.
+    pub(super) fn of(args: &[Arg], copies: &Copies) -> Option<Self> {
+        let results = (0..args.len()).filter(|&position| args[position].is_result());
+        Some(Self { results: mask(results)?, borrowed: mask(copies.borrowed.iter().flatten().copied())? })
+    }
+
+    #[inline]
+    pub fn are_met(self, proved: State) -> bool {
+        self.results & !proved.results == 0 && self.borrowed & !proved.steady == 0
+    }
+}
+
+fn mask(positions: impl Iterator<Item = usize>) -> Option<u64> {
+    positions.map(|position| 1u64.checked_shl(position as u32)).sum()
 }
 
 impl Standing {
@@ -76,7 +103,7 @@ impl Standing {
             |it: &Translated| it.is_parallel() && it.effects & (LOP2_PRINTS | LOP2_THROWS | LOP2_USES_HANDLES) == 0;
         if !translated.is_some_and(is_plain) || !precautions.is_empty() {
             Self::Alone
-        } else if copies.has_all_inputs {
+        } else if copies.borrowed.is_some() {
             Self::Anywhere
         } else {
             Self::Last

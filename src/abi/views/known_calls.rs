@@ -11,7 +11,7 @@ use crate::abi::types::{OP_ARG_DAT, op_arg, op_dat, op_set};
 use crate::base::{DatId, MapId, SetId};
 use crate::mesh::{Mesh, Shape};
 use crate::store::Version;
-use crate::task::{CheckedCall, Site};
+use crate::task::{CheckedCall, Needs, Site};
 
 /// A program that passes ever new variables starts afresh after this many.
 const MOST_CALLS: usize = 1 << 13;
@@ -28,8 +28,7 @@ pub struct KnownCall {
     /// The active maps, each once.
     pub maps: Vec<MapId>,
     pub site: Site,
-    /// A bit for each argument that is a result, unless one has no bit.
-    pub results: Option<u64>,
+    pub needs: Option<Needs>,
     pub kept: KeptPointers,
 }
 

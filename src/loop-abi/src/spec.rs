@@ -110,7 +110,7 @@ pub struct lop2_arg_spec {
     pub lanes_dim: c_int,
     /// Whether lanes do not copy its rows, but make or check all their loads and stores in the order of the elements.
     pub in_order: bool,
-    /// The bytes from its start that hold all that the kernel loads, if it does nothing else with the pointer. Or unknown.
+    /// For a global, the bytes from its start that hold all that the kernel loads and stores. Or unknown.
     pub extent_bytes: c_int,
     /// What the kernel does with it. The bodies do just that, whatever `access` says.
     pub usage: Usage,

@@ -48,6 +48,8 @@ pub struct lop2_site {
 pub struct State {
     /// A bit for each argument that may be a result. A call with any other does not wait.
     pub results: c_ulonglong,
+    /// A bit for each global that the program leaves as it is until the call has run, and so needs no copy.
+    pub steady: c_ulonglong,
     /// Whether it may return before it has run.
     pub waits: bool,
     /// Whether nothing reads its results.

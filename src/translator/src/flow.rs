@@ -50,7 +50,8 @@ pub enum Action {
         name: String,
         drops_result: bool,
     },
-    /// Reads of pointers and handles may be left out, unless they are `Private`.
+    /// Reads of pointers and handles may be left out, unless they are `Private`. So may all uses of a `Private`
+    /// variable that is no loop's global.
     Read(Memory),
     /// A read that only makes the function's result.
     ReadForResult(Memory),
@@ -93,9 +94,9 @@ pub struct LoopCall {
     pub kernel: Option<Symbol>,
     /// What else it reads in place when it runs, as a lambda does its captures.
     pub borrows: Vec<Memory>,
-    /// The globals that the library copies at the call. The flow has no `Read` for these, or for the results.
-    pub inputs: Vec<Memory>,
-    /// The globals that it may change, with their positions. A call that has others does not wait.
+    /// The globals that it only reads, with their positions. The flow has no `Read` for these, or for the results.
+    pub inputs: Vec<(usize, Memory)>,
+    /// The globals that it may change. A call that has others does not wait.
     pub results: Vec<(usize, Memory)>,
 }
 
@@ -120,7 +121,7 @@ impl Action {
                 vec![memory]
             }
             Self::Loop(LoopCall { borrows, inputs, results, .. }) => {
-                borrows.iter_mut().chain(inputs).chain(results.iter_mut().map(|(_, memory)| memory)).collect()
+                borrows.iter_mut().chain(inputs.iter_mut().chain(results).map(|(_, memory)| memory)).collect()
             }
             _ => Vec::new(),
         }
@@ -152,6 +153,6 @@ impl fmt::Display for Memory {
 
 impl LoopCall {
     pub fn globals(&self) -> impl Iterator<Item = &Memory> {
-        self.inputs.iter().chain(self.results.iter().map(|(_, memory)| memory))
+        self.inputs.iter().chain(&self.results).map(|(_, memory)| memory)
     }
 }

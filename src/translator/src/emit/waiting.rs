@@ -29,6 +29,7 @@ fn registration(Automaton { digests, sites, states, transitions }: &Automaton) -
     let states = states.iter().map(|state| {
         initialiser!(State {
             results: format!("{:#x}ull", state.results),
+            steady: format!("{:#x}ull", state.steady),
             waits: state.waits,
             discards: state.discards,
             follows_pointers: state.follows_pointers,

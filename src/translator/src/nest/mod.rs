@@ -8,6 +8,7 @@ mod build;
 mod control;
 mod counts;
 mod definite;
+mod extent;
 mod independence;
 mod polynomial;
 mod prune;

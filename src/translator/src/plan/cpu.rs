@@ -2,11 +2,11 @@
 
 use lop2_loop_abi::BodyKind;
 
-use crate::call::Arg;
+use crate::call::{Arg, Role};
 use crate::dense::Plan as Dense;
 use crate::description::{KernelInfo, Unit};
 use crate::lanes::Plan as Lanes;
-use crate::{dense, lanes};
+use crate::{dense, lanes, nest};
 
 /// Why a kernel with candidates has no lanes beside them.
 const OUTDONE: &str = "the loops within an element run in vectors instead";
@@ -68,8 +68,7 @@ impl<'a> Bodies<'a> {
             Some(_) => Some(Reproducible::Lanes),
             None => is_scalar_reproducible.then_some(Reproducible::Scalar),
         };
-        let extent = |position| super::extent::of(&unit.program, *kernel.body.as_ref().ok()?, position);
-        Self { args, has_scalar, traced, dense, choice, reproducible, extents: (0..args.len()).map(extent).collect() }
+        Self { args, has_scalar, traced, dense, choice, reproducible, extents: extents(unit, kernel, args) }
     }
 
     /// The lanes that are no candidate, or why there are none.
@@ -77,6 +76,14 @@ impl<'a> Bodies<'a> {
         let lanes = self.traced.as_ref().map_err(String::as_str)?;
         if self.choice.has_lanes { Ok(lanes) } else { Err(OUTDONE) }
     }
+}
+
+/// Only those of globals are of use.
+fn extents(unit: &Unit, kernel: &KernelInfo, args: &[Arg]) -> Vec<Option<usize>> {
+    let has_globals = args.iter().any(|arg| !matches!(arg.role, Some(Role::Dat(_) | Role::Index)));
+    let entry = kernel.body.as_ref().ok().filter(|_| has_globals);
+    let nest = entry.and_then(|&entry| nest::of(&unit.program, entry, &kernel.params, &vec![true; args.len()]).ok());
+    nest.map_or_else(|| vec![None; args.len()], |nest| nest.extents(args.len()))
 }
 
 fn why_no_scalar(kernel: &KernelInfo, args: &[Arg]) -> Option<String> {

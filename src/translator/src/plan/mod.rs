@@ -2,7 +2,6 @@
 //! kernel (`gpu`). `emit` spells these decisions, and `explain` reports them.
 
 mod cpu;
-mod extent;
 mod gpu;
 
 pub use cpu::{Bodies, Reproducible};

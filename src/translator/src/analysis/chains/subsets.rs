@@ -2,6 +2,7 @@
 //! may be, given the sites of the calls so far, and allows only what they all do.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::BitAnd;
 
 use lop2_loop_abi::{LOP2_OPERATOR_SITE, State, Transition};
 
@@ -105,13 +106,11 @@ impl Subset {
         if self.end(tasks).is_some() {
             return State { is_open, ..State::default() };
         }
-        let positions = |task: &Task| {
-            let results = task.call.into_iter().flat_map(|call| &call.results);
-            results.fold(0, |bits, (position, _)| bits | 1u64.checked_shl(*position as u32).unwrap_or(0))
-        };
         let members = || self.members(tasks);
+        let results = |task: &Task| mask(task.call.iter().flat_map(|call| &call.results).map(|(position, _)| position));
         State {
-            results: members().map(positions).fold(u64::MAX, |common, bits| common & bits),
+            results: members().map(results).fold(u64::MAX, BitAnd::bitand),
+            steady: members().map(|task| mask(task.steady.iter())).fold(u64::MAX, BitAnd::bitand),
             waits: true,
             discards: members().all(|task| task.discards),
             follows_pointers: members().any(|task| tasks.follows_pointers(task)),
@@ -119,4 +118,9 @@ impl Subset {
             is_open,
         }
     }
+}
+
+/// A position that has no bit is left out, which allows less.
+fn mask<'a>(positions: impl Iterator<Item = &'a usize>) -> u64 {
+    positions.filter_map(|&position| 1u64.checked_shl(position as u32)).sum()
 }

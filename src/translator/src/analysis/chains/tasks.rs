@@ -8,6 +8,7 @@ use super::paths::{Paths, Touch, Walker};
 use crate::analysis::program::{Defined, Program};
 use crate::analysis::state;
 use crate::flow::{Action, LoopCall, Memory};
+use crate::location::Location;
 use crate::summary::Finding;
 use crate::tree::Symbol;
 
@@ -25,6 +26,8 @@ pub struct Task<'a> {
     kernel: Kernel<'a>,
     /// Whether it has results, and nothing reads them.
     pub discards: bool,
+    /// The positions of the inputs that stay as they are while it waits.
+    pub steady: Vec<usize>,
     /// Why it may not wait, if so.
     pub end: Option<String>,
 }
@@ -69,7 +72,7 @@ impl<'a> Tasks<'a> {
             let discards = !results.is_empty() && results.iter().all(|(_, it)| liveness::is_dead(graph, point, it));
             let own_reason = kernel.has_side_effects.then(|| "its kernel may have side effects".to_owned());
             let end = own_reason.or_else(|| paths.tell.as_ref().map(Finding::to_string));
-            all.push(Task { file, call, next, paths, kernel, discards, end });
+            all.push(Task { file, call, next, paths, kernel, discards, steady: Vec::new(), end });
         }
 
         let roots = (0..graph.frames.len()).filter(|&frame| graph.frames[frame].parent.is_none());
@@ -84,6 +87,9 @@ impl<'a> Tasks<'a> {
             if let Some(reason) = tasks.early_use(task) {
                 tasks.all[task].end = Some(reason);
             }
+        }
+        for task in 0..tasks.all.len() {
+            tasks.all[task].steady = tasks.steady_inputs(task);
         }
         tasks
     }
@@ -103,33 +109,48 @@ impl<'a> Tasks<'a> {
         }
     }
 
+    /// A task and those after it that may wait while it does, the nearest first.
+    fn waiting_with(&self, waiting: usize) -> Vec<&Task<'a>> {
+        let mut pending = VecDeque::from([waiting]);
+        let mut seen = HashSet::new();
+        let mut found = Vec::new();
+        while let Some(task) = pending.pop_front() {
+            if seen.insert(task) && self.all[task].end.is_none() {
+                found.push(&self.all[task]);
+                pending.extend(self.all[task].followers());
+            }
+        }
+        found
+    }
+
     /// What may use a task's results before a chain that has it is sure to have ended.
     fn early_use(&self, waiting: usize) -> Option<String> {
         let held: Vec<&Memory> = self.all[waiting].held().collect();
-        let mut pending = VecDeque::from_iter((!held.is_empty()).then_some(waiting));
-        let mut seen = HashSet::new();
-        while let Some(last) = pending.pop_front() {
-            if !seen.insert(last) || self.all[last].end.is_some() {
-                continue;
-            }
-            for (&(memory, touch), location) in &self.all[last].paths.touches {
+        held.first()?;
+        for last in self.waiting_with(waiting) {
+            for (&(memory, touch), location) in &last.paths.touches {
                 if held.iter().any(|result| result.may_overlap(memory)) {
                     let verb = if touch == Touch::Read { "reads" } else { "changes" };
                     return Some(format!("it {verb} {memory}, which may hold a result ({location})"));
                 }
             }
-            for next in self.all[last].followers() {
-                let Task { kernel, call, .. } = &self.all[next];
+            for Task { kernel, call, .. } in last.followers().map(|next| &self.all[next]) {
                 if let (Some(result), Some(call)) = (held.iter().find(|result| kernel.may_read(result)), call) {
-                    return Some(format!(
-                        "a later kernel may read {result}, which holds a result ({})",
-                        call.site.location
-                    ));
+                    let location = &call.site.location;
+                    return Some(format!("a later kernel may read {result}, which holds a result ({location})"));
                 }
-                pending.push_back(next);
             }
         }
         None
+    }
+
+    /// The positions of a task's inputs that nothing changes while it waits.
+    fn steady_inputs(&self, waiting: usize) -> Vec<usize> {
+        let Some(call) = self.all[waiting].call.filter(|call| !call.inputs.is_empty()) else { return Vec::new() };
+        let changed: BTreeSet<&Memory> =
+            self.waiting_with(waiting).into_iter().flat_map(Task::stores).map(|(memory, _)| memory).collect();
+        let steady = call.inputs.iter().filter(|(_, input)| !changed.iter().any(|memory| memory.may_overlap(input)));
+        steady.map(|(position, _)| *position).collect()
     }
 
     /// Whether a pointer to one of the library's arrays could show that a task waits.
@@ -149,14 +170,19 @@ impl<'a> Task<'a> {
         self.paths.functions.iter().chain(&self.kernel.functions).copied()
     }
 
+    /// Those of the paths after it.
+    fn stores(&self) -> impl Iterator<Item = (&'a Memory, &Location)> {
+        let stores = self.paths.touches.iter().filter(|((_, touch), _)| *touch == Touch::Write);
+        stores.map(|((memory, _), location)| (*memory, location))
+    }
+
     pub fn stores_through_pointers(&self) -> bool {
-        self.paths.touches.keys().any(|(memory, touch)| memory.is_behind_pointer() && *touch == Touch::Write)
+        self.stores().any(|(memory, _)| memory.is_behind_pointer())
     }
 
     /// A store after it that a kernel could see.
     fn change_to(&self, kernel: &Kernel) -> Option<String> {
-        let mut stores = self.paths.touches.iter().filter(|((_, touch), _)| *touch == Touch::Write);
-        let ((memory, _), location) = stores.find(|((memory, _), _)| kernel.may_read(memory))?;
+        let (memory, location) = self.stores().find(|(memory, _)| kernel.may_read(memory))?;
         Some(format!("it changes {memory}, which a kernel may read ({location})"))
     }
 

@@ -10,7 +10,7 @@ use super::tracer::Tracer;
 use crate::call::Access;
 use crate::cpp::summarise::standard;
 use crate::cpp::{cursor, names, types};
-use crate::flow::{Action, LoopCall, Memory, Site, Variable};
+use crate::flow::{Action, LoopCall, Memory, Site};
 use crate::location::Location;
 
 /// What a loop's argument has to do with the program's memory.
@@ -83,10 +83,7 @@ impl<'tu> Tracer<'_, 'tu> {
         };
         match object {
             Some(object) => self.escape(&object.memory),
-            None if is_by_reference => {
-                let temporary = Variable { symbol: String::new(), name: "a temporary".into() };
-                self.temporaries.push(Action::Write(Memory::Local(temporary)));
-            }
+            None if is_by_reference => self.refer_to_temporary(),
             None => {}
         }
     }
@@ -118,6 +115,11 @@ impl<'tu> Tracer<'_, 'tu> {
         let objects = self.unordered(operands, |this, position| this.evaluate(operands[position]));
         let gives_reference = cursor::result_type(callee).is_some_and(types::is_reference);
         let first = objects.first().cloned().flatten();
+        if first.is_none()
+            && operands.first().is_some_and(|it| cursor::has_type(*it, |ty| known::is_of_class(ty, "array")))
+        {
+            self.refer_to_temporary();
+        }
         if behaviour == Behaviour::Element {
             return Some(first.map_or(Memory::Member, |array| array.memory).into());
         }
@@ -189,7 +191,7 @@ impl<'tu> Tracer<'_, 'tu> {
         };
         for (position, global) in globals.into_iter().skip(3).enumerate() {
             match global {
-                Some(Global::Input(memory)) => loop_call.inputs.push(memory),
+                Some(Global::Input(memory)) => loop_call.inputs.push((position, memory)),
                 Some(Global::Result(memory)) => loop_call.results.push((position, memory)),
                 None => {}
             }

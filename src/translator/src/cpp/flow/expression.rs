@@ -201,6 +201,9 @@ impl<'tu> Tracer<'_, 'tu> {
 
     fn member(&mut self, expression: Entity<'tu>, base: Option<Entity<'tu>>) -> Option<Object> {
         let whole = base.and_then(|base| self.evaluate(base));
+        if whole.is_none() && base.is_some_and(|base| cursor::has_type(base, types::is_record)) {
+            self.refer_to_temporary();
+        }
         let field = match expression.get_reference() {
             Some(field) if field.get_kind() == FieldDecl => field,
             Some(member) if matches!(member.get_kind(), VarDecl | EnumConstantDecl) => return self.named(expression),

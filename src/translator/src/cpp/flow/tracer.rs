@@ -104,9 +104,9 @@ impl<'a, 'tu> Tracer<'a, 'tu> {
         }
     }
 
-    /// Settles which variables are private, and drops the steps for those that no loop leaves a result in.
+    /// Settles which variables are private, and drops the steps for those that no loop is given.
     fn finish(mut self) -> Traced<'tu> {
-        let mut results = HashSet::new();
+        let mut globals = HashSet::new();
         for step in &mut self.traced.steps {
             for memory in step.action.memory_mut() {
                 if let Memory::Private(variable) = memory
@@ -116,11 +116,11 @@ impl<'a, 'tu> Tracer<'a, 'tu> {
                 }
             }
             if let Action::Loop(call) = &step.action {
-                results.extend(call.results.iter().map(|(_, memory)| memory.clone()));
+                globals.extend(call.globals().cloned());
             }
         }
         self.traced.steps.retain_mut(|step| {
-            let is_idle = |memory: &mut Memory| matches!(memory, Memory::Private(_)) && !results.contains(memory);
+            let is_idle = |memory: &mut Memory| matches!(memory, Memory::Private(_)) && !globals.contains(memory);
             matches!(step.action, Action::Loop(_)) || !step.action.memory_mut().into_iter().any(is_idle)
         });
         self.traced
@@ -250,6 +250,12 @@ impl<'a, 'tu> Tracer<'a, 'tu> {
                 self.escape(&memory);
             }
         }
+    }
+
+    /// For an object without a name whose address may be taken. It ends with the present full expression.
+    pub fn refer_to_temporary(&mut self) {
+        let temporary = Variable { symbol: String::new(), name: "a temporary".into() };
+        self.temporaries.push(Action::Write(Memory::Local(temporary)));
     }
 
     /// Keeps the present full expression's temporaries until the end of the scope.
