@@ -22,6 +22,13 @@ template <class Held, class T, int Dim> __device__ inline void add_to(Held &held
   held = converted<Held>(sum);
 }
 
+// Neighbouring threads have neighbouring rows, so a request for each sector of 32 bytes is enough.
+template <class T, int Dim, bool Soa> __device__ inline void prefetch_row(const Table<T, Dim, Soa> &table, int row) {
+  constexpr int STEP = Soa || sizeof(T) > 32 ? 1 : 32 / sizeof(T);
+#pragma unroll
+  for (int component = 0; component < Dim; component += STEP) prefetch(table.at(row, component));
+}
+
 constexpr unsigned SLICE = 32, NO_VISIT = ~0u;
 // A list no deeper than this is loaded at once, and its loop is unrolled.
 constexpr unsigned DEEPEST_UNROLLED = 4;

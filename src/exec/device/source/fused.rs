@@ -22,6 +22,7 @@ pub fn call_stages<'a>(body: &mut Body<'a>, fusion: &'a Fusion) {
         };
         for list in gather.lists.iter().filter(|list| list.depth != Some(0)) {
             Call::new(body, &mut held, fusion, number).gathered(gather, list);
+            held.visits += list.depth.unwrap_or(0);
         }
     }
     for row in &fusion.rows {

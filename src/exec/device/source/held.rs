@@ -5,7 +5,11 @@
 use lop2_loop_abi::device_source::value_type;
 
 use super::body::{Body, row_type};
+use crate::base::Access;
 use crate::pattern::fusion::{Fate, Fusion, HeldRow, Origin};
+
+/// During more visits than this, the rest of the device would push a prefetched row out of the cache again.
+const MOST_VISITS_TO_PREFETCH: usize = 6;
 
 /// What the statements so far have declared. Each list is of dats.
 pub struct HeldRows<'a> {
@@ -14,11 +18,13 @@ pub struct HeldRows<'a> {
     held: Vec<usize>,
     /// Those with increments that wait for the row.
     sums: Vec<usize>,
+    /// The visits that it has made so far, in lists of one depth.
+    pub visits: usize,
 }
 
 impl<'a> HeldRows<'a> {
     pub fn new(fusion: &'a Fusion) -> Self {
-        Self { fusion, origins: Vec::new(), held: Vec::new(), sums: Vec::new() }
+        Self { fusion, origins: Vec::new(), held: Vec::new(), sums: Vec::new(), visits: 0 }
     }
 
     fn row_type(&self, dat: usize) -> String {
@@ -35,13 +41,21 @@ impl<'a> HeldRows<'a> {
             self.origins.push(dat);
             let ty = self.row_type(dat);
             let value = match self.origin_of(dat) {
-                Origin::Loaded => body.load(dat, "n"),
+                Origin::Loaded => self.load(body, dat),
                 Origin::Zeros => format!("converted<{ty}>(Row<char, sizeof({ty})>{{}})"),
                 Origin::SameAs(other) => format!("converted<{ty}>({})", self.origin(body, other)),
             };
             body.lines.before.push(format!("const {ty} origin{dat} = {value};"));
         }
         format!("origin{dat}")
+    }
+
+    /// A row that is needed only after some visits is brought into the cache meanwhile.
+    fn load(&self, body: &mut Body<'_>, dat: usize) -> String {
+        if (1..=MOST_VISITS_TO_PREFETCH).contains(&self.visits) && self.fusion.pattern.0[dat].access != Access::Write {
+            body.lines.before.insert(0, format!("prefetch_row(p.table{dat}, n[k]);"));
+        }
+        body.load(dat, "n")
     }
 
     /// The name of a row, which has its present values from here on.
