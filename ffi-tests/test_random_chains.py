@@ -37,3 +37,19 @@ def each_run():
 def test_prints_what_it_does_untranslated(seed, way, mesh, setup):
     expected = run(executable(seed, "plain"), mesh, ITERATIONS).expect("end:").stdout
     assert setup.run(executable(seed, way, setup), mesh, ITERATIONS).expect().stdout == expected
+
+
+def each_fused_run():
+    for seed in GPU_SEEDS:
+        for setup in setups("emulated-aos serial", "emulated-soa np2", *ON_A_GPU):
+            needs = pytest.mark.needs(executable(seed, "plain"), executable(seed, "together", setup))
+            for fusion, reproducible in [("sets", "0"), ("gather", "0"), ("gather", "1")]:
+                yield case(seed, fusion, reproducible, setup, long=not setup.has("gpu serial"), marks=[needs])
+
+
+@pytest.mark.parametrize(("seed", "fusion", "reproducible", "setup"), list(each_fused_run()))
+def test_prints_the_same_whichever_kernels_timing_picks(seed, fusion, reproducible, setup):
+    arguments = (1 + seed, ITERATIONS // 4)
+    expected = run(executable(seed, "plain"), *arguments).expect("end:").stdout
+    env = {"LOP2_GPU_FUSION": fusion, "LOP2_REPRODUCIBLE": reproducible}
+    assert setup.run(executable(seed, "together", setup), *arguments, env=env).expect().stdout == expected

@@ -16,7 +16,7 @@ pub(crate) use ids::{DatId, Global, MapId};
 pub use ids::{Local, Rank, SetId};
 pub(crate) use lists::sorted_distinct;
 pub use lop2_loop_abi::Access;
-pub(crate) use options::{Flags, Increments, ThreadBinding};
+pub(crate) use options::{Flags, Increments, Stages, ThreadBinding};
 pub use options::{Options, Target};
 pub(crate) use sum::{DeviceSum, Sum};
 pub(crate) use value::{Arithmetic, UserArithmetic};

@@ -40,6 +40,17 @@ pub enum ThreadBinding {
     Primary,
 }
 
+/// What `LOP2_GPU_FUSION` asks for: the loops of a chain that share a GPU kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stages {
+    /// None do.
+    Single,
+    /// Those on one set, with the small loops that change its rows.
+    OnOneSet,
+    /// Those, and all that can run from the side of its rows.
+    Gathered,
+}
+
 /// What `LOP2_GPU_INC` asks for: how a GPU keeps increments through a map apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Increments {
@@ -160,6 +171,8 @@ pub struct Options {
     pub gpu_increments: Increments,
     /// `LOP2_GPU_TEAM`: the threads for each element where a kernel allows several, or 0 for one on copies of its rows.
     pub gpu_team: Option<usize>,
+    /// `LOP2_GPU_FUSION`. Unset, timing decides.
+    pub gpu_fusion: Option<Stages>,
     /// `LOP2_CACHE_DIR`, or the user's cache: where compiled GPU kernels are kept.
     pub cache_dir: Option<PathBuf>,
     /// `LOP2_CACHE_SIZE`: how much they may take there.
@@ -216,6 +229,7 @@ impl Options {
             gpu_team: given("LOP2_GPU_TEAM")
                 .map(|value| number("LOP2_GPU_TEAM", &value, "0 to 32", |threads| *threads <= 32))
                 .transpose()?,
+            gpu_fusion: choose("LOP2_GPU_FUSION", given("LOP2_GPU_FUSION"), STAGES)?,
             cache_dir: given("LOP2_CACHE_DIR").or_else(|| Some(user_cache? + "/lop2")).map(PathBuf::from),
             cache_bytes: size("LOP2_CACHE_SIZE").unwrap_or(Ok(CACHE_BYTES))?,
             renumber: choose("LOP2_RENUMBER", given("LOP2_RENUMBER"), SWITCH)?,
@@ -242,6 +256,8 @@ const TARGETS: &[(&str, Target)] = &[
 
 const INCREMENTS: &[(&str, Increments)] =
     &[("atomic", Increments::Atomic), ("colour", Increments::Colour), ("color", Increments::Colour)];
+
+const STAGES: &[(&str, Stages)] = &[("none", Stages::Single), ("sets", Stages::OnOneSet), ("gather", Stages::Gathered)];
 
 const BINDINGS: &[(&str, ThreadBinding)] = &[
     ("false", ThreadBinding::Free),

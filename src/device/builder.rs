@@ -101,14 +101,25 @@ impl Builder {
         }
     }
 
-    /// Starts compiling one source. A forked process never does.
-    pub fn start(&mut self, source: String) -> Compilation {
+    /// The same, for a caller that asks how far each has come. A forked process never starts any.
+    pub fn start_each(&mut self, sources: Vec<String>, threads: usize) -> Vec<Compilation> {
         if !self.shared.process.is_current() {
-            return Compilation(Image::default());
+            return sources.iter().map(|_| Compilation(Image::default())).collect();
         }
-        let compilation = Compilation(self.shared.image(self.shared.key(&source)));
-        self.start_all(vec![source], 1);
-        compilation
+        let compilations = sources.iter().map(|it| Compilation(self.shared.image(self.shared.key(it)))).collect();
+        self.start_all(sources, threads);
+        compilations
+    }
+
+    /// Starts compiling one source.
+    pub fn start(&mut self, source: String) -> Compilation {
+        self.start_each(vec![source], 1).remove(0)
+    }
+
+    /// Whether a source has been compiled already, in this run or an earlier one.
+    pub fn has(&self, source: &str) -> bool {
+        let key = self.shared.key(source);
+        self.shared.process.is_current() && self.shared.image(key).get().is_some() || self.shared.disk.has(key)
     }
 
     /// How many threads are at work.

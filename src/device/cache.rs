@@ -63,10 +63,14 @@ impl DiskCache {
         }
     }
 
+    pub fn has(&self, key: u128) -> bool {
+        self.folder.as_deref().is_some_and(|folder| entry(folder, key).exists())
+    }
+
     /// The entry for `key`, from the disk or else from `compile`. Of processes that ask at once, one compiles.
     pub fn get_or_compile(&self, key: u128, compile: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         let Some(folder) = &self.folder else { return compile() };
-        let path = folder.join(format!("{key:032x}.kernel"));
+        let path = entry(folder, key);
         if let Some(image) = read(&path) {
             return Ok(image);
         }
@@ -94,6 +98,10 @@ impl DiskCache {
             self.allowance.store(self.most_bytes / 64, Relaxed);
         }
     }
+}
+
+fn entry(folder: &Path, key: u128) -> PathBuf {
+    folder.join(format!("{key:032x}.kernel"))
 }
 
 /// Removes the entries that were used longest ago, until the rest fit in `capacity`. Other files are left alone.

@@ -1,7 +1,8 @@
 //! The innermost executor. It hands each step to the back end that its plan is for.
 
-use super::device::DeviceExecutor;
 use super::device::operators::OperatorKernels;
+use super::device::{DeviceExecutor, FusedChains};
+use super::fused::FusedRun;
 use super::host::{FrontExecutor, HostExecutor};
 use super::ordered::OrderedExecutor;
 use super::progress::Progress;
@@ -18,6 +19,7 @@ pub struct Backends {
     fronts: FrontExecutor,
     ordered: OrderedExecutor,
     device: DeviceExecutor,
+    fused: FusedChains,
     operator_kernels: OperatorKernels,
 }
 
@@ -48,6 +50,11 @@ impl Backends {
                 let mut progress = Progress::new(loops, store)?;
                 self.fronts.run(loops, plan, store, |position, store| progress.reach(position, store))?;
                 progress.end(store)
+            }
+            ChainPlan::Fused(plan) => {
+                let progress = Progress::new(loops, store)?;
+                let run = FusedRun { loops, progress, device: &mut self.device, ordered: &mut self.ordered };
+                run.run(plan, &mut self.fused, store)
             }
         }
     }

@@ -7,6 +7,7 @@ mod check;
 mod clearing;
 pub mod device;
 mod executor;
+mod fused;
 mod ghosts;
 mod hand_over;
 mod host;

@@ -4,7 +4,6 @@
 
 mod conflicts;
 mod expectation;
-#[allow(dead_code)]
 pub mod fusion;
 mod record;
 mod retyped;

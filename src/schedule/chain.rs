@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::fronts::Fronts;
+use super::fusion::FusionPlan;
 
 /// Which executor runs some consecutive loops of a chain, and how.
 #[derive(Clone)]
@@ -11,6 +12,8 @@ pub enum ChainPlan {
     LoopByLoop { loops: usize, why: &'static str },
     /// The CPU runs them block by block.
     Fronts(Rc<Fronts>),
+    /// The device runs them in fused kernels, where those turn out to be faster.
+    Fused(Rc<FusionPlan>),
 }
 
 impl ChainPlan {
@@ -19,6 +22,7 @@ impl ChainPlan {
         match self {
             Self::LoopByLoop { loops, .. } => *loops,
             Self::Fronts(fronts) => fronts.loops(),
+            Self::Fused(plan) => plan.loops,
         }
     }
 }

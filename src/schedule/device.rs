@@ -7,8 +7,9 @@ use bytemuck::{Pod, Zeroable};
 use super::colour::{by_colour, colour};
 use crate::base::Local;
 use crate::device::BLOCK_THREADS;
-use crate::mesh::layout;
-use crate::pattern::Conflicts;
+use crate::mesh::{Mesh, layout};
+use crate::pattern::{Conflicts, Section};
+use crate::task::{Analysis, Loop};
 
 /// One device thread runs this many elements, or one block this many tiles, in about the time of a launch.
 const WORTH_A_LAUNCH: usize = 4;
@@ -65,7 +66,7 @@ impl<Item> DevicePlan<Item> {
 impl DevicePlan<Local> {
     /// Colours `elements` one by one: in storage order, or in that of the rows in `former`, which then decides which of
     /// two that meet runs first.
-    pub fn of_elements(elements: Range<usize>, former: Option<&[Local]>, conflicts: &Conflicts<'_>) -> Self {
+    fn of_elements(elements: Range<usize>, former: Option<&[Local]>, conflicts: &Conflicts<'_>) -> Self {
         let first = elements.start;
         let element = |turn: usize| former.map_or(first + turn, |rows| rows[first + turn].index());
         let by_turn =
@@ -80,12 +81,33 @@ impl DevicePlan<Local> {
 
 impl DevicePlan<Tile> {
     /// Colours blocks of `elements`, and then the elements within each.
-    pub fn of_tiles(elements: Range<usize>, conflicts: &Conflicts<'_>) -> Self {
+    fn of_tiles(elements: Range<usize>, conflicts: &Conflicts<'_>) -> Self {
         let blocks: Vec<_> = layout::blocks(elements, BLOCK_THREADS).collect();
         let colours = colour(blocks.len(), conflicts.targets(), |block| conflicts.touched(blocks[block].clone()));
         let mut taken = vec![0; conflicts.targets()];
         Self::new(&colours, |block| tile(blocks[block].clone(), conflicts, &mut taken))
     }
+}
+
+/// The plans of a loop's sections, with its elements coloured one by one.
+pub fn colour_elements(mesh: &Mesh, call: &Loop<'_>, analysis: &Analysis) -> [DevicePlan<Local>; 3] {
+    let former = mesh[call.set].former_rows().map(|rows| rows.as_slice());
+    plan_sections(mesh, call, analysis, |elements, conflicts| DevicePlan::of_elements(elements, former, conflicts))
+}
+
+/// The same by blocks.
+pub fn colour_tiles(mesh: &Mesh, call: &Loop<'_>, analysis: &Analysis) -> [DevicePlan<Tile>; 3] {
+    plan_sections(mesh, call, analysis, DevicePlan::of_tiles)
+}
+
+fn plan_sections<Item>(
+    mesh: &Mesh,
+    call: &Loop<'_>,
+    analysis: &Analysis,
+    plan: impl Fn(Range<usize>, &Conflicts<'_>) -> DevicePlan<Item>,
+) -> [DevicePlan<Item>; 3] {
+    let conflicts = Conflicts::new(mesh, &analysis.contested_columns);
+    Section::ALL.map(|section| plan(section.elements(mesh[call.set].sizes, analysis.reach), &conflicts))
 }
 
 /// Colours a block by first fit. `taken` has a bit for each target and colour, and is zero before and after.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::edited_maps::follow_map_edits;
 use super::exchanges::stale_halos;
 use super::fronts::FrontPlanner;
+use super::fusion::FusionPlanner;
 use super::ordered::OrderedPlans;
 use super::threads::{ThreadPlans, timed};
 use super::{ByTarget, ChainPlan, HostPlan, LoopPlan, LoopStep, OperatorStep, Step, operator};
@@ -18,6 +19,7 @@ use crate::task::{Analysis, Loop, LoopTask, Order, Task, Work};
 pub struct Scheduler {
     threads: ThreadPlans,
     fronts: FrontPlanner,
+    fusions: FusionPlanner,
     by_target: Cache<(SetId, Column, usize), Rc<ByTarget>>,
     ordered: OrderedPlans,
 }
@@ -40,15 +42,19 @@ impl Scheduler {
 
     /// A plan that runs the first two or more of `tasks` together, if one would gain. Those are all loops.
     pub fn plan_chain(&mut self, tasks: &[Task], store: &mut Store) -> Result<Option<ChainPlan>> {
-        let exchanged = stale_halos(store, &tasks[..FrontPlanner::candidates(tasks, store)]);
+        let on_device = FusionPlanner::candidates(tasks);
+        let candidates = if on_device > 0 { on_device } else { FrontPlanner::candidates(tasks, store) };
+        let exchanged = stale_halos(store, &tasks[..candidates]);
         let loops = exchanged.len();
         if loops < 2 {
             return Ok(None);
         }
-        Ok(Some(match self.fronts.plan(&tasks[..loops], &exchanged, &mut self.threads, store)? {
-            Ok(fronts) => ChainPlan::Fronts(fronts),
-            Err(why) => ChainPlan::LoopByLoop { loops, why },
-        }))
+        let plan = if on_device > 0 {
+            self.fusions.plan(&tasks[..loops], &exchanged, store)?.map(ChainPlan::Fused)
+        } else {
+            self.fronts.plan(&tasks[..loops], &exchanged, &mut self.threads, store)?.map(ChainPlan::Fronts)
+        };
+        Ok(Some(plan.unwrap_or_else(|why| ChainPlan::LoopByLoop { loops, why })))
     }
 
     /// The step for one of the loops that such a plan is for.
@@ -58,7 +64,7 @@ impl Scheduler {
 
     #[inline]
     fn schedule_loop<'a>(&mut self, task: &'a Task, work: &'a LoopTask, store: &mut Store) -> Result<LoopStep<'a>> {
-        let LoopTask { checked, args, kernel, across_ranks } = work;
+        let LoopTask { checked, args, kernel, across_ranks, .. } = work;
         let call = Loop { name: &task.name, set: checked.set, args };
         let analysis = &checked.analysis;
         let core_reads_halos = follow_map_edits(store, &call, task.place)?;

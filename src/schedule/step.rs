@@ -8,7 +8,7 @@ use super::{ByTarget, ChainPlan, OrderedPlan, ThreadPlan};
 use crate::base::Local;
 use crate::events::NameId;
 use crate::store::Place;
-use crate::task::{Analysis, Application, CheckedCall, Kernel, Loop, OperatorPlan};
+use crate::task::{Analysis, Application, CheckedCall, DeviceCode, Kernel, Loop, OperatorPlan};
 
 pub enum Step<'a> {
     Loop(LoopStep<'a>),
@@ -42,6 +42,13 @@ pub struct LoopStep<'a> {
     pub across_ranks: bool,
     /// Whether those may wait for the end of its chain.
     pub waits: bool,
+}
+
+impl LoopStep<'_> {
+    /// For a step that runs on the device.
+    pub fn device_code(&self) -> &DeviceCode {
+        self.kernel.device.as_deref().expect("the step is for a device")
+    }
 }
 
 /// Which executor runs a loop, and by which plan.

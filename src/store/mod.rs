@@ -29,4 +29,4 @@ pub(crate) use exchange::HaloRead;
 pub(crate) use fingerprint::fingerprint;
 pub use parts::Place;
 pub(crate) use parts::exchanges::{EarlySend, Exchanges, Imports, Route, pack_source};
-pub(crate) use parts::{DeviceTable, Effect, Fresh, Gap, Ghosts, Pruning, StepLog, Visibility, VisitKey};
+pub(crate) use parts::{DeviceTable, Dispensable, Effect, Fresh, Gap, Ghosts, Pruning, StepLog, Visibility, VisitKey};

@@ -28,7 +28,6 @@ pub struct ParameterFacts {
     pub role: Role,
     pub needs_atomics: bool,
     pub needs_rows: bool,
-    #[allow(dead_code)]
     pub stores: DefiniteStores,
 }
 

@@ -118,7 +118,7 @@ impl Recorder {
         }
         let (name, id) = checked.intern(name, &store.context.events);
         let across_ranks = !self.skips_rank_reductions;
-        let work = Work::Loop(LoopTask { checked, args, kernel, across_ranks });
+        let work = Work::Loop(LoopTask { checked, args, kernel, across_ranks, discards: wait == Wait::Discarding });
         Ok(Task { name, id, place, waits: wait != Wait::No, work })
     }
 

@@ -49,4 +49,6 @@ pub struct LoopTask {
     pub kernel: Kernel,
     /// Whether its reductions are over all ranks.
     pub across_ranks: bool,
+    /// Whether nothing will read them.
+    pub discards: bool,
 }

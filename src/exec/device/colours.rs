@@ -1,17 +1,17 @@
-//! The colours of loops that do without atomics, on the device.
+//! The device's copies of the colours of loops that do without atomics.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::Instant;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice};
 
 use super::source::Schedule;
 use crate::base::{Result, SetId};
 use crate::device::{Buffer, Device};
 use crate::events::ActivityKind;
-use crate::pattern::{Column, Conflicts, Reach, Section};
-use crate::schedule::{DevicePlan, LoopStep, Wave};
+use crate::pattern::{Column, Conflicts, Reach};
+use crate::schedule::{DevicePlan, LoopStep, Wave, colour_elements, colour_tiles};
 use crate::store::{Cache, Store};
 
 /// One section's elements or tiles by colour, and its launches.
@@ -20,10 +20,10 @@ pub struct Colouring {
     pub waves: Vec<Wave>,
 }
 
-impl Colouring {
-    fn upload(device: &dyn Device, DevicePlan { order, waves }: DevicePlan<impl Pod>) -> Result<Self> {
-        Ok(Self { order: device.upload(bytemuck::cast_slice(&order))?, waves })
-    }
+fn upload<Item: Pod>(device: &dyn Device, sections: [DevicePlan<Item>; 3]) -> Result<Vec<Colouring>> {
+    let upload =
+        |DevicePlan::<Item> { order, waves }| Ok(Colouring { order: device.upload(cast_slice(&order))?, waves });
+    sections.into_iter().map(upload).collect()
 }
 
 pub struct LoopColours {
@@ -45,17 +45,10 @@ impl Colourings {
         self.0.get_or_make(store.version(&**columns), key, |_| {
             let start = Instant::now();
             let device = &*store.context.gpu().driver;
-            let conflicts = Conflicts::new(&store.mesh, columns);
-            let set = &store.mesh[call.set];
-            let former = set.former_rows().map(|rows| rows.as_slice());
-            let colour = |section: Section| {
-                let elements = section.elements(set.sizes, analysis.reach);
-                match schedule {
-                    Schedule::BlockColours => Colouring::upload(device, DevicePlan::of_tiles(elements, &conflicts)),
-                    _ => Colouring::upload(device, DevicePlan::of_elements(elements, former, &conflicts)),
-                }
+            let sections = match schedule {
+                Schedule::BlockColours => upload(device, colour_tiles(&store.mesh, call, analysis))?,
+                _ => upload(device, colour_elements(&store.mesh, call, analysis))?,
             };
-            let sections = Section::ALL.into_iter().map(colour).collect::<Result<_>>()?;
             store.context.events.activity(ActivityKind::Plan, call.name, start);
             Ok(Rc::new(LoopColours { sections, has_repeats: OnceCell::new() }))
         })

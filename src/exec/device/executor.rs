@@ -13,7 +13,6 @@ use super::source::{LoopProgram, Schedule};
 use super::staging::Staging;
 use super::tables::Tables;
 use crate::base::Result;
-use crate::device::Method;
 use crate::events::Event;
 use crate::exec::Reducer;
 use crate::mesh::layout::Sweep;
@@ -25,9 +24,9 @@ use crate::task::DeviceCode;
 #[derive(Default)]
 pub struct DeviceExecutor {
     kernels: Kernels,
-    tables: Tables,
+    pub(super) tables: Tables,
     colourings: Colourings,
-    buffers: LoopBuffers,
+    pub(super) buffers: LoopBuffers,
     pub numbers: Numbers,
     pub staging: Staging,
     /// The end of storage that the next launch starts from.
@@ -50,12 +49,12 @@ impl DeviceExecutor {
     pub fn prepare(&mut self, store: &Store, step: &LoopStep<'_>, start: &[u8]) -> Result<Launcher> {
         let context = &store.context;
         let device = &*context.gpu().driver;
-        let code = step.kernel.device.as_deref().expect("the step is for a device");
+        let code = step.device_code();
 
         let allows_teams = self.allows_teams(store, step, code)?;
         let choice = self.kernels.choose(context, step, code, allows_teams)?;
         let program = &choice.kernel.program;
-        choice.kernel.update(&self.tables.send(device, code)?, code)?;
+        choice.kernel.update(0, &self.tables.send(device, code)?, code)?;
         let sizes = store.mesh[step.call.set].sizes;
         let mut launcher = Launcher::new(Rc::clone(&choice.kernel), choice.trial, sizes, step.analysis.reach);
 
@@ -74,11 +73,10 @@ impl DeviceExecutor {
         }
 
         launcher.launch.merges = choice.merges.into();
-        launcher.launch.declared = self.numbers.former_tie_breakers(store, step)?;
+        launcher.launch.declared = self.numbers.tie_breakers(store, step)?;
         self.buffers.reserve(device, &choice.kernel, sizes, &mut launcher.launch)?;
         launcher.parameter = self.parameter(store, step, program, start)?;
-        let method = if programs::has_stamps(context) { Method::Stamps } else { Method::Events };
-        launcher.launch.stamps = context.gpu().sampler.start(&context.events, Some(step.id), method)?;
+        launcher.start_timing(context, step.id)?;
         Ok(launcher)
     }
 
@@ -119,11 +117,15 @@ impl DeviceExecutor {
                 global.load(value);
             }
         });
+        Ok(program.parameter(columns.chain(indices), tables, &self.pass_values(store, program, values)?))
+    }
+
+    /// The end of a parameter: the globals' `values`, or the address that they are sent to.
+    pub(super) fn pass_values(&mut self, store: &Store, program: &LoopProgram, values: Vec<u8>) -> Result<Vec<u8>> {
         if program.has_inline_values() {
-            return Ok(program.parameter(columns.chain(indices), tables, &values));
+            return Ok(values);
         }
-        let address = self.buffers.send_values(&*store.context.gpu().driver, &values)?;
-        Ok(program.parameter(columns.chain(indices), tables, &address.to_ne_bytes()))
+        Ok(self.buffers.send_values(&*store.context.gpu().driver, &values)?.to_ne_bytes().to_vec())
     }
 
     /// Ends a call. If it has reduced anything, waits for the total and returns it.

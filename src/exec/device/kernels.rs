@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::ffi::CString;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -12,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::conflicts::Verdicts;
 use super::counts::{self, Variants};
 use super::programs;
-use super::source::{Known, LoopProgram, TableStorage};
+use super::source::{Known, LoopProgram, TableStorage, symbols};
 use super::trial::Trial;
 use crate::base::{Result, SetId};
 use crate::context::Context;
@@ -34,43 +35,48 @@ pub struct LoadedKernel {
     /// The blocks that the device runs at once.
     pub resident_blocks: usize,
     pub most_blocks: usize,
-    /// What its `lop2_constants` and `lop2_tables` hold.
-    constants: RefCell<Vec<u8>>,
-    tables: RefCell<Vec<u8>>,
+    /// For each of its loops.
+    variables: Vec<RefCell<Variables>>,
+}
+
+/// One loop's `lop2_constants` and `lop2_tables`: their symbols, and what they hold.
+struct Variables {
+    symbols: [CString; 2],
+    constants: Vec<u8>,
+    tables: Vec<u8>,
 }
 
 impl LoadedKernel {
-    fn new(context: &Context, program: LoopProgram, code: &DeviceCode) -> Result<Self> {
-        let module = context.gpu().load(&programs::source(context, &program, code))?;
+    pub fn load(context: &Context, program: LoopProgram, source: &str) -> Result<Self> {
+        let module = context.gpu().load(source)?;
         let resident_blocks = module.resident_blocks(program.shape.threads)?;
         let most_blocks = program.most_blocks(resident_blocks);
-        Ok(Self {
-            program,
-            module,
-            resident_blocks,
-            most_blocks,
-            constants: RefCell::default(),
-            tables: RefCell::default(),
-        })
+        let unset = |symbols| RefCell::new(Variables { symbols, constants: Vec::new(), tables: Vec::new() });
+        let variables = match &program.fused {
+            Some(fused) => (0..fused.known.len()).map(symbols).map(unset).collect(),
+            None => vec![unset([c"lop2_constants".into(), c"lop2_tables".into()])],
+        };
+        Ok(Self { program, module, resident_blocks, most_blocks, variables })
     }
 
-    /// Brings its constants up to date, and the tables that are a part of it.
-    pub fn update(&self, constants: &[u8], code: &DeviceCode) -> Result<()> {
-        if *self.constants.borrow() != constants {
-            self.module.set_variable(c"lop2_constants", constants)?;
-            self.constants.replace(constants.to_vec());
+    /// Brings the constants of its loop at `stage` up to date, and the tables that are a part of it.
+    pub fn update(&self, stage: usize, constants: &[u8], code: &DeviceCode) -> Result<()> {
+        let known = self.program.fused.as_ref().map_or(&self.program.known, |fused| &fused.known[stage]);
+        let sent = &mut *self.variables[stage].borrow_mut();
+        if sent.constants != constants {
+            self.module.set_variable(&sent.symbols[0], constants)?;
+            sent.constants = constants.to_vec();
         }
-        let mut sent = self.tables.borrow_mut();
         let mut has_changed = false;
-        for (place, table) in self.program.known.places().iter().zip(&code.tables) {
+        for (place, table) in known.places().iter().zip(&code.tables) {
             let (TableStorage::Stored(bytes), contents) = (place, &table.contents[0]) else { continue };
-            if sent.get(bytes.start..bytes.start + contents.len()) != Some(contents) {
-                sent.resize(self.program.known.tables_bytes(), 0);
-                sent[bytes.start..][..contents.len()].copy_from_slice(contents);
+            if sent.tables.get(bytes.start..bytes.start + contents.len()) != Some(contents) {
+                sent.tables.resize(known.tables_bytes(), 0);
+                sent.tables[bytes.start..][..contents.len()].copy_from_slice(contents);
                 has_changed = true;
             }
         }
-        if has_changed { self.module.set_variable(c"lop2_tables", &sent) } else { Ok(()) }
+        if has_changed { self.module.set_variable(&sent.symbols[1], &sent.tables) } else { Ok(()) }
     }
 }
 
@@ -108,7 +114,8 @@ impl Variant {
             let is_only_form = self.candidates.is_empty() && self.unloaded.is_empty();
             let fallback = (is_only_form && program.team.is_some())
                 .then(|| programs::without_teams(context, &program.pattern, &program.known));
-            match LoadedKernel::new(context, program, code).map(Rc::new) {
+            let source = programs::source(context, &program, code);
+            match LoadedKernel::load(context, program, &source).map(Rc::new) {
                 Ok(kernel) => {
                     self.candidates.push((Rc::clone(&kernel), false));
                     if kernel.program.can_merge() {

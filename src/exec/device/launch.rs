@@ -7,10 +7,13 @@ use std::rc::Rc;
 use super::colours::LoopColours;
 use super::conflicts::ConflictCheck;
 use super::kernels::LoadedKernel;
+use super::programs;
 use super::source::{Launch, ReductionMode, Schedule};
 use super::trial::Trial;
 use crate::base::Result;
-use crate::device::Grid;
+use crate::context::Context;
+use crate::device::{Grid, Method};
+use crate::events::NameId;
 use crate::mesh::Sizes;
 use crate::mesh::layout::Sweep;
 use crate::pattern::{Reach, Section};
@@ -42,6 +45,13 @@ impl Launcher {
     pub(super) fn check_conflicts(&mut self, check: ConflictCheck) {
         self.launch.writers = check.address();
         self.check = Some(check);
+    }
+
+    /// Notes that the work of this task is about to be queued, which may then be timed.
+    pub(super) fn start_timing(&mut self, context: &Context, task: NameId) -> Result<()> {
+        let method = if programs::has_stamps(context) { Method::Stamps } else { Method::Events };
+        self.launch.stamps = context.gpu().sampler.start(&context.events, Some(task), method)?;
+        Ok(())
     }
 
     /// Queues the core elements, waits for the halos, and queues the others.

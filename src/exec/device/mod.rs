@@ -5,6 +5,7 @@ mod colours;
 mod conflicts;
 mod counts;
 mod executor;
+mod fused;
 mod kernels;
 mod launch;
 mod numbers;
@@ -17,5 +18,7 @@ mod tables;
 mod trial;
 
 pub(super) use executor::DeviceExecutor;
+pub(super) use fused::{FusedChains, FusedKernel, Part};
 pub use programs::precompile;
 pub use replay::gains_by_graphs;
+pub(super) use source::OrderedTotal;

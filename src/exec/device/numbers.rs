@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use bytemuck::{Pod, cast_slice};
 
-use crate::base::{Global, Local, Result, SetId};
+use crate::base::{Local, Result, SetId};
 use crate::device::Buffer;
-use crate::schedule::{LevelsKey, LoopStep};
+use crate::schedule::{LevelsKey, LoopPlan, LoopStep};
 use crate::store::{Cache, Store, Version};
 use crate::task::{Arg, Loop};
 
@@ -34,19 +34,22 @@ impl Numbers {
         indices.map(table_of).collect()
     }
 
-    /// What settles ties between elements whose order is hidden, for `Launch::declared`.
-    pub fn former_tie_breakers(&mut self, store: &Store, step: &LoopStep<'_>) -> Result<u64> {
+    /// What settles ties between elements, for `Launch::declared`: their declared numbers in a reproducible loop, and
+    /// otherwise their former ones if their order is hidden.
+    pub fn tie_breakers(&mut self, store: &Store, step: &LoopStep<'_>) -> Result<u64> {
+        let record = &step.analysis.record;
         let set = &store.mesh[step.call.set];
-        if set.hidden.is_none() || step.analysis.record.picked().next().is_none() {
+        if let LoopPlan::Ordered(plan) = &step.plan
+            && let Some(numbers) = &plan.numbers.numbers
+            && record.chosen().next().is_some()
+        {
+            return upload(store, &mut self.declared_tie_breakers, store.version(&[]), step.call.set, || numbers);
+        }
+        if set.hidden.is_none() || record.picked().next().is_none() {
             return Ok(0);
         }
         let widened = || Vec::from_iter(set.former_numbers().unwrap_or_default().iter().map(|it| u64::from(it.0)));
         upload(store, &mut self.former_tie_breakers, store.version(&[]), step.call.set, widened)
-    }
-
-    /// The same for a reproducible loop, from the declared `numbers` of its set.
-    pub fn declared_tie_breakers(&mut self, store: &Store, set: SetId, numbers: &[Global]) -> Result<u64> {
-        upload(store, &mut self.declared_tie_breakers, store.version(&[]), set, || numbers)
     }
 
     /// The elements of a reproducible loop by level, for `Launch::plan`.

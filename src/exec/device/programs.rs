@@ -1,10 +1,11 @@
 //! The forms in which a loop may be compiled: with one thread for an element, or with teams of some size.
 
 use super::counts;
-use super::source::{Known, LoopProgram, Team, loop_source};
+use super::source::{Known, LoopProgram, Team, fused_source, loop_source};
 use crate::base::{Increments, Result};
 use crate::context::Context;
 use crate::pattern::Pattern;
+use crate::pattern::fusion::Fusion;
 use crate::store::pack_source;
 use crate::task::DeviceCode;
 
@@ -52,8 +53,23 @@ pub fn worth_trying(
 }
 
 pub fn source(context: &Context, program: &LoopProgram, code: &DeviceCode) -> String {
-    let switch = if has_stamps(context) { "#define LOP2_STAMPED\n" } else { "" };
-    switch.to_owned() + &loop_source(program, code)
+    switches(context).to_owned() + &loop_source(program, code)
+}
+
+/// A fused kernel and its source, if it can be made. Each stage has its `known` values and its code.
+pub fn fused(
+    context: &Context,
+    fusion: &Fusion,
+    known: Vec<Known>,
+    codes: &[&DeviceCode],
+) -> Option<(LoopProgram, String)> {
+    let program = LoopProgram::fused(fusion, increments(context), known)?;
+    let source = switches(context).to_owned() + &fused_source(&program, codes);
+    Some((program, source))
+}
+
+fn switches(context: &Context) -> &'static str {
+    if has_stamps(context) { "#define LOP2_STAMPED\n" } else { "" }
 }
 
 /// Starts compiling kernels that the program will probably run, if this rank has a device.

@@ -3,8 +3,8 @@
 use super::run::{OrderedRun, Terms};
 use super::tally::Tally;
 use crate::base::Result;
-use crate::exec::device::DeviceExecutor;
-use crate::schedule::Sequence;
+use crate::exec::device::{DeviceExecutor, OrderedTotal};
+use crate::schedule::{Declared, Sequence};
 use crate::store::{Store, exchange};
 
 /// Collective, if it runs in levels.
@@ -12,11 +12,6 @@ pub fn run(device: &mut DeviceExecutor, ordered: OrderedRun<'_>, terms: &mut Ter
     let OrderedRun { step, plan, rules } = ordered;
     let numbers = &plan.numbers;
     let mut launcher = device.prepare(store, step, rules.start)?;
-    if let Some(numbers) = &numbers.numbers
-        && step.analysis.record.chosen().next().is_some()
-    {
-        launcher.launch.declared = device.numbers.declared_tie_breakers(store, step.call.set, numbers)?;
-    }
     if let Sequence::Levels(key, levels) = &plan.sequence {
         exchange::wait(store)?;
         launcher.launch.plan = device.numbers.levels(store, step, key, &levels.order)?;
@@ -31,10 +26,12 @@ pub fn run(device: &mut DeviceExecutor, ordered: OrderedRun<'_>, terms: &mut Ter
         device.staging.add(store, step, numbers, &mut device.sweep)?;
     }
     if let Some(total) = device.finish(store, &mut launcher)? {
-        let total = launcher.kernel.program.decode(&total);
-        let number = |&element: &i32| usize::try_from(element).map_or(0, |element| numbers.number(element) + 1);
-        terms.tally =
-            Tally { values: total.values, winners: total.winners.iter().map(number).collect(), sums: total.sums };
+        terms.tally = tally_of(launcher.kernel.program.decode(&total), numbers);
     }
     Ok(())
+}
+
+pub fn tally_of(total: OrderedTotal, numbers: &Declared) -> Tally {
+    let number = |&element: &i32| usize::try_from(element).map_or(0, |element| numbers.number(element) + 1);
+    Tally { values: total.values, winners: total.winners.iter().map(number).collect(), sums: total.sums }
 }

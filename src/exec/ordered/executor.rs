@@ -9,7 +9,7 @@ use super::tree::{Nodes, Tree};
 use crate::base::Result;
 use crate::comm::{Comm, Reduction};
 use crate::exec::Reducer;
-use crate::exec::device::DeviceExecutor;
+use crate::exec::device::{DeviceExecutor, OrderedTotal};
 use crate::exec::reduce::{OwnedReducer, as_waiting};
 use crate::schedule::{LoopStep, OrderedPlan};
 use crate::store::{Place, Store};
@@ -37,23 +37,17 @@ impl OrderedExecutor {
             Place::Device => device::run(device, run, &mut terms, store)?,
             Place::Host => self.host.run(run, &mut terms, store)?,
         }
-        if !step.analysis.reduces() {
-            return Ok(());
-        }
-        {
-            let _mode = StandardMode::enter();
-            terms.tally.add_variables(run.rules, reducer);
-        }
-        if !step.across_ranks {
-            let _uncounted = store.context.pool.pause();
-            reducer.replace(&total(run, terms, store.comm()), &start);
-        } else if run.rules.own_sums().next().is_some() {
-            as_waiting(store, |comm| reducer.replace(&total(run, terms, comm), &start));
-        } else {
-            let tallies = Tallies { reducer: reducer.to_owned(), start: start.clone(), mine: terms.tally };
-            as_waiting(store, |comm| comm.start_reduction(tallies.mine.to_bytes(), Box::new(tallies)));
+        if step.analysis.reduces() {
+            conclude(run, reducer, terms, store);
         }
         Ok(())
+    }
+
+    /// Collective. The same for the total that a fused kernel has made of a loop's records, which began as `start`.
+    pub fn take_total(step: &LoopStep<'_>, plan: &OrderedPlan, start: &[u8], total: OrderedTotal, store: &mut Store) {
+        let reducer = &Reducer::of(step);
+        let terms = Terms { tally: device::tally_of(total, &plan.numbers), ..Terms::new(reducer, start) };
+        conclude(OrderedRun { step, plan, rules: &Rules::new(reducer, start) }, reducer, terms, store);
     }
 
     /// Runs this rank's elements on the CPU, and folds their terms into the program's variables.
@@ -62,6 +56,24 @@ impl OrderedExecutor {
         tallied.run(store)?;
         tallied.commit();
         Ok(())
+    }
+}
+
+/// Collective. Makes results of a loop's terms.
+fn conclude(run: OrderedRun<'_>, reducer: &Reducer<'_>, mut terms: Terms, store: &mut Store) {
+    let start = run.rules.start;
+    {
+        let _mode = StandardMode::enter();
+        terms.tally.add_variables(run.rules, reducer);
+    }
+    if !run.step.across_ranks {
+        let _uncounted = store.context.pool.pause();
+        reducer.replace(&total(run, terms, store.comm()), start);
+    } else if run.rules.own_sums().next().is_some() {
+        as_waiting(store, |comm| reducer.replace(&total(run, terms, comm), start));
+    } else {
+        let tallies = Tallies { reducer: reducer.to_owned(), start: start.to_vec(), mine: terms.tally };
+        as_waiting(store, |comm| comm.start_reduction(tallies.mine.to_bytes(), Box::new(tallies)));
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Instant;
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
+use super::dispensable::{Dispensable, Dispensables};
 use crate::base::{DatId, FreeList, MapId, Result};
 use crate::context::Context;
 use crate::device::{Buffer, Memory};
@@ -40,6 +41,7 @@ pub struct Mirrors {
     dats: FxHashMap<DatId, Mirror>,
     maps: FxHashMap<MapId, Mirror>,
     spares: FreeList<Box<dyn Buffer>>,
+    dispensables: Dispensables,
     last_revision: Cell<u64>,
     context: Rc<Context>,
 }
@@ -50,6 +52,7 @@ impl Mirrors {
             dats: FxHashMap::default(),
             maps: FxHashMap::default(),
             spares: FreeList::default(),
+            dispensables: Dispensables::default(),
             last_revision: Cell::new(0),
             context: Rc::clone(context),
         }
@@ -78,15 +81,32 @@ impl Mirrors {
     }
 
     fn new_mirror(&mut self, layout: DeviceLayout) -> Result<Mirror> {
-        let spares = &mut self.spares;
-        let buffer = match spares.take(layout.bytes()) {
+        let allocate = || self.context.gpu().driver.allocate(layout.bytes(), Memory::Device);
+        let buffer = match self.spares.take(layout.bytes()) {
             Some(spare) => spare,
-            None => self.context.gpu().driver.allocate(layout.bytes(), Memory::Device).or_else(|_| {
-                spares.clear();
-                self.context.gpu().driver.allocate(layout.bytes(), Memory::Device)
+            None => allocate().or_else(|_| {
+                self.spares.clear();
+                self.dispensables.reclaim();
+                allocate()
             })?,
         };
         Ok(Mirror { buffer, layout, revision: Cell::new(0) })
+    }
+
+    /// Zeros for work that can do without them, if there is room.
+    pub fn allocate_dispensable(&self, bytes: usize) -> Option<Rc<Dispensable>> {
+        let mesh_bytes = self.dats.values().chain(self.maps.values()).map(|mirror| mirror.buffer.bytes()).sum();
+        self.dispensables.allocate(&*self.context.gpu().driver, bytes, mesh_bytes)
+    }
+
+    /// Whether such buffers have had to give way.
+    pub fn is_short_of_memory(&self) -> bool {
+        self.dispensables.are_reclaimed()
+    }
+
+    /// Makes a second copy the one that a dat is found in, and the reverse.
+    pub fn swap_buffer(&mut self, dat: DatId, second: &Dispensable) {
+        second.swap(&mut self.dats.get_mut(&dat).expect("dats are mirrored").buffer);
     }
 
     pub fn mirror_mesh(&mut self, mesh: &Mesh) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What a store is made of. Each part holds one idea, and its methods take what else they need.
 
+mod dispensable;
 mod distribution;
 mod edits;
 pub mod exchanges;
@@ -11,6 +12,7 @@ mod residency;
 mod step_log;
 mod temporaries;
 
+pub use dispensable::Dispensable;
 pub use distribution::{Distribution, Renumbering};
 pub use edits::{EditedMap, Edits};
 pub use gaps::{Effect, Gap, Gaps, Ghosts, Pruning, VisitKey};

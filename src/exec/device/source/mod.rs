@@ -1,8 +1,6 @@
 //! Device code, and the parameters that it takes. Helpers are real files beside this one; only what depends on a
 //! loop's pattern is generated.
 
-#![allow(dead_code)]
-
 mod body;
 mod emit;
 mod fused;
@@ -21,13 +19,11 @@ mod visit;
 mod walk;
 mod workspace;
 
-#[allow(unused_imports)]
 pub use emit::{fused_source, loop_source};
 pub use gather::{Gather, GatherProgram};
 pub use known::{Image, Item, Known, Pointer, Subject, TableStorage};
-#[allow(unused_imports)]
 pub use names::symbols;
 pub use operator::{OperatorProgram, plan_image};
-pub use program::{Launch, LoopProgram, ReductionMode};
+pub use program::{Launch, LoopProgram, OrderedTotal, ReductionMode};
 pub use shape::Schedule;
 pub use team::Team;

@@ -1,0 +1,76 @@
+//! Device memory that only makes loops faster. It has a budget, and gives way when a dat or a map needs the room.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use crate::base::Result;
+use crate::device::{Buffer, Device, Memory};
+
+/// Of the mesh's memory, which is a copy on the host and one on the device, in percent.
+const BUDGET: usize = 30;
+/// This much more is lost in what a process takes to use a GPU at all.
+const UNNOTICED_BYTES: usize = 16 << 20;
+
+/// A buffer that may be taken away between chains. [`Dispensables::are_reclaimed`] tells when all have been.
+pub struct Dispensable(RefCell<Option<Box<dyn Buffer>>>);
+
+impl Dispensable {
+    pub fn with<T>(&self, work: impl FnOnce(&dyn Buffer) -> T) -> T {
+        work(self.0.borrow().as_deref().expect("no reclaimed buffer is used"))
+    }
+
+    pub fn address(&self) -> u64 {
+        self.with(|buffer| buffer.address())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.borrow().as_ref().map_or(0, |buffer| buffer.bytes())
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.with(|buffer| buffer.write(offset, bytes))
+    }
+
+    /// Trades its memory for another buffer's of the same size.
+    pub(super) fn swap(&self, other: &mut Box<dyn Buffer>) {
+        assert_eq!(self.bytes(), other.bytes(), "a second copy is as large as the first");
+        if let Some(buffer) = &mut *self.0.borrow_mut() {
+            std::mem::swap(buffer, other);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Dispensables {
+    granted: RefCell<Vec<Weak<Dispensable>>>,
+    are_reclaimed: Cell<bool>,
+}
+
+impl Dispensables {
+    /// Zeros, if the device has room, and so has the budget of a mesh that takes `mesh_bytes` there.
+    pub fn allocate(&self, device: &dyn Device, bytes: usize, mesh_bytes: usize) -> Option<Rc<Dispensable>> {
+        let mut granted = self.granted.borrow_mut();
+        granted.retain(|buffer| buffer.strong_count() > 0);
+        let in_use: usize = granted.iter().filter_map(Weak::upgrade).map(|buffer| buffer.bytes()).sum();
+        if self.are_reclaimed() || in_use + bytes > 2 * mesh_bytes / 100 * BUDGET + UNNOTICED_BYTES {
+            return None;
+        }
+        let buffer = device.allocate(bytes, Memory::Device).ok()?;
+        buffer.clear().ok()?;
+        let buffer = Rc::new(Dispensable(RefCell::new(Some(buffer))));
+        granted.push(Rc::downgrade(&buffer));
+        Some(buffer)
+    }
+
+    /// Frees them all, and grants no more.
+    pub fn reclaim(&self) {
+        self.are_reclaimed.set(true);
+        for buffer in self.granted.take().iter().filter_map(Weak::upgrade) {
+            buffer.0.take();
+        }
+    }
+
+    pub fn are_reclaimed(&self) -> bool {
+        self.are_reclaimed.get()
+    }
+}
