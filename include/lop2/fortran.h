@@ -15,6 +15,7 @@
 extern "C" {
 void lop2_fortran_was_read();
 void lop2_fortran_admit(lop2_call *call, const char *name, const char *reason, const char *obstacle);
+void lop2_fortran_run_waiting(const void *kernel);
 __attribute__((cold)) void lop2_fortran_hand_over(int number) noexcept;
 void lop2_fortran_check_flags(const char *compiled_with, const char *file, const char *translated_with,
                               const char *significant, const char *harmless, const char **obstacle);
@@ -40,6 +41,20 @@ inline bool fits(int &length, std::initializer_list<long long> sizes, int most) 
   return true;
 }
 
+// Gives a kernel's copy its present values, once the loops that wait to read the former ones have run.
+inline void renew(const void *kernel, void *copy, const void *values, unsigned long bytes) {
+  if (__builtin_memcmp(copy, values, bytes) == 0) return;
+  lop2_fortran_run_waiting(kernel);
+  __builtin_memcpy(copy, values, bytes);
+}
+
+// The same, with values that Fortran fetches.
+template <auto &copy> void renew(const void *kernel, void (*fetch)(void *)) {
+  alignas(8) static char values[sizeof copy];
+  fetch(values);
+  renew(kernel, copy, values, sizeof copy);
+}
+
 // Puts together a copy of the program's variable, which Fortran passes in pieces before each loop.
 template <class T> class pieces {
 public:
@@ -49,10 +64,13 @@ public:
   constexpr explicit pieces(const T *(&pointers)[2]) : ends(pointers) {}
 
   // `first` is `values` only if those are the variable's own memory, and the only piece.
-  void keep(const T *values, const T *first, int at, int count) {
+  void keep(const void *kernel, const T *values, const T *first, int at, int count) {
     in_place = ends && values == first ? values : nullptr;
     if (in_place) return;
     const unsigned long end = static_cast<unsigned long>(at) + count;
+    if (end <= filled) return renew(kernel, copy + at, values, count * sizeof(T));
+    lop2_fortran_run_waiting(kernel);
+    filled = end;
     if (end > capacity) {
       capacity = 2 * end;
       copy = static_cast<T *>(__builtin_realloc(copy, capacity * sizeof(T)));
@@ -61,16 +79,18 @@ public:
     __builtin_memcpy(copy + at, values, count * sizeof(T));
   }
 
-  void finish(int count) {
+  void finish(const void *kernel, int count) {
     if (!ends) return;
-    ends[0] = count == 0 ? nullptr : in_place ? in_place : copy;
-    ends[1] = ends[0] + count;
+    const T *const first = count == 0 ? nullptr : in_place ? in_place : copy;
+    const T *const present[] = {first, first + count};
+    renew(kernel, ends, present, sizeof present);
   }
 
 private:
   const T **ends = nullptr;
   const T *in_place = nullptr;
   T *copy = nullptr;
+  unsigned long filled = 0;
   unsigned long capacity = 0;
 };
 

@@ -22,6 +22,11 @@ impl Queue {
         self.tasks.is_empty()
     }
 
+    #[inline]
+    pub fn has_results(&self) -> bool {
+        !self.results.is_empty()
+    }
+
     /// Whether a call can be recorded while these tasks still wait.
     #[inline]
     pub fn admits(&self, call: &LoopCall<'_>) -> bool {

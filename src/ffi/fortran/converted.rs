@@ -1,20 +1,21 @@
 //! Whether a call runs the kernel that `lop2 translate` converted, or the Fortran one, and what the former needs.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_int, c_longlong};
+use std::ffi::{CStr, c_int, c_longlong, c_void};
 use std::ptr::null;
 use std::rc::Rc;
 use std::sync::Mutex;
 
 use lop2_loop_abi::{lop2_call, lop2_conversion, lop2_fortran_arg};
+use rustc_hash::FxHashMap;
 
 use crate::abi::types::{OP_ARG_GBL, OP_ARG_IDX, op_arg};
-use crate::abi::{Text, array, lock, registry, text, while_loops_wait};
+use crate::abi::{Library, Text, array, lock, registry, text, while_loops_wait};
 use crate::base::{Options, Result, SetId, limits};
 use crate::device::{Buffer, Device, Memory};
 use crate::events::Notices;
-use crate::store::Store;
-use crate::task::{self, Callee, CheckedCall, HandOver, HandedOver};
+use crate::store::{Place, Store};
+use crate::task::{self, Callee, CheckedCall, HandOver, HandedOver, Task};
 use crate::upstream::fallback::Fallback;
 
 /// What is known of a converted kernel beyond its `lop2_loop_spec`.
@@ -29,6 +30,10 @@ static HANDED_OVER: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 pub struct State {
     marks: RefCell<Option<Box<dyn Buffer>>>,
 }
+
+/// For each kernel, the dims that it was last prepared for, which it may keep among its constants. An index has `None`.
+#[derive(Default)]
+struct PreparedDims(FxHashMap<usize, Vec<Option<c_int>>>);
 
 impl Conversion {
     pub fn hands_over(&self) -> bool {
@@ -62,6 +67,21 @@ impl Conversion {
         let hand_over = || HandOver { callee: fortran, elements: state.clone(), reason: self.error_path() };
         let lengths = if checked.on_device { self.lengths() } else { Vec::new() };
         Ok(task::Conversion { lengths, hand_over: self.hands_over().then(hand_over) })
+    }
+
+    /// Collective. Runs the loops that wait, if preparing the `kernel` for these arguments would change it under one.
+    pub fn make_way_for(&self, library: &mut Library, kernel: *const c_void, args: &[op_arg]) -> Result<()> {
+        if self.0.prepare.is_none() {
+            return Ok(());
+        }
+        let dims = || args.iter().map(|arg| (arg.argtype != OP_ARG_IDX).then_some(arg.dim));
+        let prepared = library.extensions.get::<PreparedDims>().0.entry(kernel.addr()).or_default();
+        if dims().eq(prepared.iter().copied()) {
+            return Ok(());
+        }
+        prepared.clear();
+        prepared.extend(dims());
+        run_waiting(library, kernel)
     }
 
     /// Makes the kernel ready for a call, or says why that must run as Fortran.
@@ -128,6 +148,21 @@ impl State {
         unsafe { *conversion.0.marks = marks.address() as c_longlong };
         Ok(())
     }
+}
+
+/// Collective. Runs the loops that wait, if one would read this kernel's constants in place. A device has its own.
+fn run_waiting(library: &mut Library, kernel: *const c_void) -> Result<()> {
+    let reads_them = |task: &Task| {
+        task.place == Place::Host
+            && task.as_loop().is_some_and(|work| work.kernel.host.callee().address == kernel.addr())
+    };
+    if library.runtime.queue.tasks().iter().any(reads_them) { library.run_waiting() } else { Ok(()) }
+}
+
+/// Comes before any change to a converted kernel's copies of the program's variables.
+#[unsafe(no_mangle)]
+pub extern "C" fn lop2_fortran_run_waiting(kernel: *const c_void) {
+    while_loops_wait("op_par_loop", |library| run_waiting(library, kernel));
 }
 
 /// For a converted kernel on the host: it has left the element of this number as it was.

@@ -47,6 +47,10 @@ fn is_active_global(arg: &op_arg) -> bool {
     matches!(arg.argtype, OP_ARG_GBL | OP_ARG_INFO) && arg.opt != 0 && arg.dim > 0 && arg.size > 0
 }
 
+pub fn has_gaps(arg: &op_arg) -> bool {
+    arg.sent > 0 && is_active_global(arg)
+}
+
 /// Takes note of a global that has gaps. It comes with the extent of each of its `axes`, and the address of the `second`
 /// element along each.
 #[unsafe(no_mangle)]
@@ -116,7 +120,7 @@ impl Globals {
     pub unsafe fn copy_in<'a>(&mut self, given: &'a [op_arg]) -> (Cow<'a, [op_arg]>, Vec<Copied>) {
         let mut args = Cow::Borrowed(given);
         let mut copied = Vec::new();
-        for (position, arg) in given.iter().enumerate().filter(|(_, arg)| arg.sent > 0 && is_active_global(arg)) {
+        for (position, arg) in given.iter().enumerate().filter(|(_, arg)| has_gaps(arg)) {
             let number = arg.sent as usize - 1;
             let Some(section) = self.sections.get(number) else { continue };
             // SAFETY: the caller vouches for the array.

@@ -7,14 +7,14 @@ use lop2_loop_abi::{lop2_call, lop2_fortran_site};
 use rustc_hash::FxHashMap;
 
 use super::converted::{self, Conversion};
-use super::globals::Globals;
+use super::globals::{self, Globals};
 use super::kernel::{self, Closure, MOST_ARGUMENTS, Subroutine};
 use crate::abi::loop_call::{self, Given};
 use crate::abi::types::{op_arg, op_set};
 use crate::abi::{Library, OWN_INDEX, in_loop, loop_args, text, while_loops_wait};
 use crate::base::{Error, Result, limits};
 use crate::ffi::par_loop::run;
-use crate::task::Callee;
+use crate::task::{Callee, Wait};
 
 /// For each argument: neither the size of the kernel's values is known, nor whether it writes them.
 static ZEROS: [c_int; MOST_ARGUMENTS] = [0; MOST_ARGUMENTS];
@@ -43,7 +43,7 @@ fn complete(site: Option<&lop2_call>, closure: &Closure, count: usize) -> lop2_c
         closure: std::ptr::from_ref(closure).cast(),
         value_bytes: site.map_or(ZEROS.as_ptr(), |site| site.value_bytes),
         takes: site.map_or(ZEROS.as_ptr(), |site| site.takes),
-        unit: null(),
+        unit: site.map_or(null(), |site| site.unit),
         object: null(),
     }
 }
@@ -69,7 +69,7 @@ unsafe fn run_as_fortran(
     run(&mut library.runtime, call)
 }
 
-/// Runs the converted kernel of a call, or else the Fortran one.
+/// Runs the converted kernel of a call, or else the Fortran one, which never waits.
 ///
 /// # Safety
 /// As for [`lop2_fortran_par_loop`], where `fortran` is the call that its site describes.
@@ -80,6 +80,7 @@ unsafe fn run_converted(
     name: &str,
     set: op_set,
     args: &[op_arg],
+    has_copies: bool,
 ) -> Result<()> {
     // A rank that runs as Fortran has the index too, as all ranks' arguments must match.
     let with_index: Vec<op_arg>;
@@ -89,6 +90,7 @@ unsafe fn run_converted(
     } else {
         args
     };
+    conversion.make_way_for(library, fortran.kernel, args)?;
     // SAFETY: the caller vouches for the call and its arguments. The key of a converted kernel is its address.
     unsafe {
         if let Some(reason) = conversion.prepare(&library.runtime.context.options, args) {
@@ -98,11 +100,19 @@ unsafe fn run_converted(
         // Threads may run a call's own body, so that is the converted kernel too, unless the Fortran one allows for them.
         let closure =
             Closure { kernel: std::mem::transmute::<*const c_void, Subroutine>(fortran.kernel), first_index: 0 };
-        let call = if conversion.0.is_reentrant { fortran } else { complete(Some(&fortran), &closure, args.len()) };
+        let converted = complete(Some(&fortran), &closure, args.len());
+        let call = if conversion.0.is_reentrant { fortran } else { converted };
         if conversion.hands_over() {
             library.run_waiting()?;
         }
         let mut call = loop_call::convert(library, &Given { call: &call, callee: callee_of(&call)?, name, set, args })?;
+        // The copy of a section with gaps lasts only for the call.
+        if has_copies {
+            call.wait = Wait::No;
+        } else if call.wait != Wait::No && call.is_plain() {
+            // The Fortran kernel would read the program's variables, and not their copies.
+            call.callee = callee_of(&converted)?;
+        }
         let state = library.extensions.get();
         call.conversion =
             Some(conversion.for_call(state, &library.runtime.store, &call.checked, callee_of(&fortran)?)?);
@@ -140,11 +150,17 @@ pub unsafe extern "C" fn lop2_fortran_par_loop(
             in_loop(&name, || {
                 let args = loop_args(args, nargs)?;
                 limits::at_most(MOST_ARGUMENTS, args.len(), "the number of arguments")?;
+                // The queue would not know where the copy of a section has come from.
+                if library.runtime.queue.has_results() && args.iter().any(globals::has_gaps) {
+                    library.run_waiting()?;
+                }
                 let (packed, copied) = library.extensions.get::<Globals>().copy_in(args);
                 let closure = Closure { kernel, first_index: 1 };
                 let call = complete(site.map(|site| &site.call), &closure, args.len());
                 match site.and_then(|site| site.conversion.as_ref()).filter(|_| !call.kernel.is_null()) {
-                    Some(conversion) => run_converted(library, &Conversion(*conversion), call, &name, set, &packed),
+                    Some(conversion) => {
+                        run_converted(library, &Conversion(*conversion), call, &name, set, &packed, !copied.is_empty())
+                    }
                     None => run_as_fortran(library, &call, &name, set, &packed),
                 }
                 .map_err(with_numbering)?;

@@ -84,7 +84,7 @@ impl<'a> CompiledModules<'a> {
     }
 }
 
-fn is_gfortran(flags: Flags) -> bool {
+pub fn is_gfortran(flags: Flags) -> bool {
     command(flags).arg("--version").output().is_ok_and(|output| output.stdout.starts_with(b"GNU Fortran"))
 }
 

@@ -18,6 +18,7 @@ const REPORTS: [&str; 3] = ["flush", "backtrace", "perror"];
 /// Those that set all their arguments but the first.
 const QUERIES: [&str; 2] = ["mpi_comm_rank", "mpi_comm_size"];
 const STRING_FUNCTIONS: [&str; 7] = ["trim", "adjustl", "adjustr", "repeat", "achar", "char", "new_line"];
+const OPERATORS: &str = "+ - * / ** // == /= < <= > >= .eq. .ne. .lt. .le. .gt. .ge. .and. .or. .not. .eqv. .neqv.";
 
 /// What a name with arguments is.
 #[derive(Debug, PartialEq, Eq)]
@@ -57,6 +58,11 @@ pub fn callee_of(names: &Names, scope: ScopeId, name: &str, usage: Usage) -> Cal
         Meaning::Undeclared(Some(unseen)) if unseen.is_the_programs => Callee::Unknown,
         Meaning::Undeclared(_) | Meaning::Integer(_) => undeclared(),
     }
+}
+
+/// The generics that a statement may call without naming them.
+pub fn implicit_generics() -> impl Iterator<Item = String> {
+    OPERATORS.split(' ').map(|symbol| format!("operator({symbol})")).chain(["assignment(=)".into()])
 }
 
 pub fn is_intrinsic_function(names: &Names, scope: ScopeId, name: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The Fortran procedures that renew a kernel's copies, and their C++ side.
 //!
-//! A variable of constant shape is assigned to its copy. Any other comes in pieces, from a function that walks its
+//! A variable of constant shape is assigned whole. Any other comes in pieces, from a function that walks its
 //! designator and yields the number of values. `lop2::pieces` keeps only the address of one that is all in one place.
 
 use std::collections::BTreeSet;
@@ -204,8 +204,8 @@ fn subscripts(values: &[String]) -> String {
     if values.is_empty() { String::new() } else { format!("({})", values.join(",")) }
 }
 
-/// What C++ needs for the procedure `name`, which renews the constant `target`.
-pub fn cpp(name: &str, target: &str, copy: &Variable, original: &Original, fetch_site: FetchSite) -> String {
+/// What C++ needs for the procedure `name`, which renews the constant `target` of the kernel with this `key`.
+pub fn cpp(name: &str, key: &str, target: &str, copy: &Variable, original: &Original, fetch_site: FetchSite) -> String {
     if is_whole(copy, original) {
         return format!("void {name}(void *);\n");
     }
@@ -215,7 +215,7 @@ pub fn cpp(name: &str, target: &str, copy: &Variable, original: &Original, fetch
     format!(
         "{declaration}static lop2::pieces<{scalar}> {name}_pieces({target});\n\
          void {name}_keep(const {scalar} *values, const {scalar} *first, int at, int count) {{\n  \
-         {name}_pieces.keep(values, first, at, count);\n}}\n"
+         {name}_pieces.keep({key}, values, first, at, count);\n}}\n"
     )
 }
 

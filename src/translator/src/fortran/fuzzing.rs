@@ -45,7 +45,7 @@ pub fn read(input: &[u8]) -> Result<(Summary, Description), Error> {
     let jobs = [Job { source: path.into(), output: path.into(), flags: Vec::new() }];
     let options = Options::default();
     let mut front_end = Fortran::new(&jobs, &options)?;
-    let summary = front_end.convert(&Names::new(&program, &|_, _| false), &[file])?.remove(0);
+    let summary = front_end.convert(&Names::new(&program, &|_, _| false), &[file], true)?.remove(0);
     let description = front_end.describe(&[&summary], &[Some(&Verdict::default())])?.remove(0);
     Ok((summary, description.expect("it has a verdict")))
 }

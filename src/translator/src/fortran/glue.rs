@@ -171,8 +171,8 @@ impl Glue<'_> {
         let mut made = BTreeSet::new();
         for (kernel, copy, original, fetch_site) in self.conversion.calls.iter().flat_map(copies) {
             if fetch_site != FetchSite::Passed && made.insert((kernel, copy.id)) {
-                text +=
-                    &fetch::cpp(&self.fetcher(copy, kernel), &host_constant(kernel, copy), copy, original, fetch_site);
+                let name = self.fetcher(copy, kernel);
+                text += &fetch::cpp(&name, &key(kernel), &host_constant(kernel, copy), copy, original, fetch_site);
             }
         }
         for (number, call) in self.conversion.calls.iter().enumerate() {
@@ -194,18 +194,19 @@ impl Glue<'_> {
         for (kernel, copy, original, fetch_site) in copies(call) {
             let name = self.fetcher(copy, kernel);
             let target = host_constant(kernel, copy);
+            let key = key(kernel);
             let host = format!("host{}", parameters.len());
             renewals += &match fetch_site {
                 FetchSite::Passed => {
                     parameters.push(format!("const void *{host}"));
-                    format!("  __builtin_memcpy({target}, {host}, sizeof {target});\n")
+                    format!("  lop2::renew({key}, {target}, {host}, sizeof {target});\n")
                 }
                 FetchSite::Internal(_) => {
                     parameters.push(format!("int {host}"));
-                    format!("  {name}_pieces.finish({host});\n")
+                    format!("  {name}_pieces.finish({key}, {host});\n")
                 }
-                _ if fetch::is_whole(copy, original) => format!("  {name}({target});\n"),
-                _ => format!("  {name}_pieces.finish({name}());\n"),
+                _ if fetch::is_whole(copy, original) => format!("  lop2::renew<{target}>({key}, {name});\n"),
+                _ => format!("  {name}_pieces.finish({key}, {name}());\n"),
             };
         }
         let function = self.function(number);
@@ -231,7 +232,6 @@ impl Glue<'_> {
             let used = routine.variables();
             spell::list(routine.arguments.iter().map(|it| if used.contains(it) { it.scalar.bytes() } else { 0 }))
         });
-        let key = kernel.map(|kernel| format!("reinterpret_cast<const void *>(&{}::kernel)", namespace(kernel)));
         // Upstream's name for the loop, which `OP_WHITELIST` matches.
         let loop_name = spell::string(&format!("{}_{}_{}", self.file_stem, call.number + 1, call.kernel_name));
         let name = spell::string(&call.kernel_name);
@@ -244,6 +244,7 @@ impl Glue<'_> {
              lop2_call &call = site.call;\n  \
              if (!call.name) {{\n    \
              call.kernel = {key}, call.name = {name}, call.file = {file}, call.line = {line};\n    \
+             call.unit = &lop2::this_unit;\n    \
              call.value_bytes = sizes, call.takes = takes, site.conversion = {conversion};\n    \
              lop2_fortran_admit(&call, {loop_name}, {reason}, {obstacle});\n  \
              }}\n",
@@ -251,11 +252,16 @@ impl Glue<'_> {
             conversion = or_null(conversion),
             sizes = sizes.unwrap_or_default(),
             takes = takes.join(", "),
-            key = or_null(key),
+            key = or_null(kernel.map(key)),
             reason = string_or_null(reason),
             obstacle = stale::OBSTACLE,
         )
     }
+}
+
+/// The address by which the library knows a kernel.
+fn key(kernel: usize) -> String {
+    format!("reinterpret_cast<const void *>(&{}::kernel)", namespace(kernel))
 }
 
 fn host_constant(kernel: usize, copy: &Variable) -> String {

@@ -30,6 +30,11 @@ const SUBROUTINES: &str = "abort alarm atomic_add atomic_and atomic_cas atomic_d
     ltime move_alloc mvbits perror random_init random_number random_seed rename second signal sleep srand stat symlnk \
     system system_clock ttynam umask unlink";
 
+/// The intrinsic functions that have state, or effects.
+const IMPURE: &str = "access alarm chdir chmod ctime dtime etime fdate fget fgetc fput fputc fstat ftell getcwd hostnm \
+    irand kill link lstat malloc mclock mclock8 ran rand rename secnds second signal stat symlnk system time time8 umask \
+    unlink";
+
 /// Those of BLAS and LAPACK that solvers use, after the letter of their type.
 const BLAS_CALLS: &str = "axpy copy dot nrm2 asum scal swap gemv gemm ger symv symm syrk trsv trsm trmm gesv getrf getrs \
     getri gels geev gesvd gtsv gbsv posv potrf potrs syev geqrf lamch";
@@ -43,6 +48,10 @@ pub enum Usage {
 
 pub fn is_intrinsic(name: &str, usage: Usage) -> bool {
     is_listed(if usage == Usage::Function { FUNCTIONS } else { SUBROUTINES }, name)
+}
+
+pub fn is_impure(function: &str) -> bool {
+    is_listed(IMPURE, function)
 }
 
 pub fn is_blas(name: &str) -> bool {

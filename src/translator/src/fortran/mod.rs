@@ -1,6 +1,6 @@
 //! The Fortran front end.
 //!
-//! A program's files are read (`source`, `sentences`, `parse`) and summarised (`summarise`), and each loop's kernel is
+//! A program's files are read (`source`, `sentences`, `parse`) and summarised (`summarise`, `flow`), and each loop's kernel is
 //! lowered to a flat routine (`lower`, `flat`). That is spelled as C++ and described as a C++ kernel is (`convert`), so
 //! every back end follows. Each file then gives two (`output`): its Fortran, with the calls changed to find their
 //! translations (`rewrite`, `glue`), and the C++ of its loops. Both check that they are up to date (`stale`).
@@ -16,6 +16,7 @@ mod encoding;
 mod fetch;
 mod flags;
 mod flat;
+mod flow;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod glue;
@@ -103,15 +104,16 @@ impl<'a> Fortran<'a> {
         }
         let modules = CompiledModules::new(Flags(&common_flags));
         let lacks = |module: &str, name: &str| modules.lacks(module, name);
-        self.convert(&Names::new(&program, &lacks), &files)
+        self.convert(&Names::new(&program, &lacks), &files, compiler::is_gfortran(Flags(&common_flags)))
     }
 
     /// Any `files` beyond the jobs are only read.
-    fn convert(&mut self, names: &Names, files: &[File]) -> Result<Vec<Summary>, Error> {
+    fn convert(&mut self, names: &Names, files: &[File], is_gfortran: bool) -> Result<Vec<Summary>, Error> {
         let context = Context::new(names, files, self.jobs.len());
         let conversions = (0..self.jobs.len()).map(|file| Conversion::of_file(&context, file));
         let conversions = conversions.collect::<Result<Vec<_>, _>>()?;
-        let summaries = summarise::all(&context, &conversions);
+        let mut summaries = summarise::all(&context, &conversions);
+        flow::add(&mut summaries, &context, &conversions, is_gfortran);
         self.descriptions = output::all(self.jobs, &context, conversions);
         Ok(summaries)
     }

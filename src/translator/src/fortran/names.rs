@@ -39,7 +39,7 @@ pub type Lacks<'a> = &'a dyn Fn(&str, &str) -> bool;
 
 pub struct Names<'a> {
     pub program: &'a Program,
-    lacks: Lacks<'a>,
+    pub lacks: Lacks<'a>,
     /// Modules and external procedures. A name that several have stands for none.
     global: HashMap<(&'a str, bool), Option<ScopeId>>,
     bound: HashSet<&'a str>,

@@ -89,6 +89,11 @@ impl Original {
         }
     }
 
+    /// Whether a kernel may be given the variable itself, as it is all in one array.
+    pub fn may_stay_in_place(&self) -> bool {
+        self.content == Content::Numbers && self.parts.iter().filter(|part| part.rank > 0).count() == 1
+    }
+
     /// Whether a view of this rank may be a whole allocatable or pointer. Without memory that is an absent argument.
     pub fn may_be_absent(&self, rank: usize) -> bool {
         self.content != Content::Descriptors

@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 
 use super::context::Context;
-use super::effects::{Callee, Named, callee_of, declaration};
+use super::effects::{Callee, Named, callee_of, declaration, implicit_generics};
 use super::flags::STACK_BYTES;
 use super::intent;
-use super::intrinsics::{Usage, blas_reads, is_blas};
+use super::intrinsics::{Usage, blas_reads, is_blas, is_impure};
 use super::loops::Written;
 use super::lower::Lowerer;
 use super::names::{Declared, Meaning, Names};
@@ -17,14 +17,7 @@ use super::syntax::{
     Action, Argument, Control, Data, Expr, ScopeId, ScopeKind, Site, Statement, Storage, Symbol, Type,
 };
 use crate::call::{Access, Role};
-use crate::word_list::is_listed;
 
-/// The intrinsic functions that have state, or effects.
-const IMPURE: &str = "access alarm chdir chmod ctime dtime etime fdate fget fgetc fput fputc fstat ftell getcwd hostnm \
-    irand kill link lstat malloc mclock mclock8 ran rand rename secnds second signal stat symlnk system time time8 umask \
-    unlink";
-/// The generics that a statement may call without naming them.
-const OPERATORS: &str = "+ - * / ** // == /= < <= > >= .eq. .ne. .lt. .le. .gt. .ge. .and. .or. .not. .eqv. .neqv.";
 /// The size of `complex(16)`.
 const LARGEST_NUMBER: usize = 32;
 
@@ -65,8 +58,7 @@ impl Search<'_> {
             return Some(());
         }
         self.declarations(id)?;
-        let generics = OPERATORS.split(' ').map(|symbol| format!("operator({symbol})")).chain(["assignment(=)".into()]);
-        for generic in generics {
+        for generic in implicit_generics() {
             if !self.names.generics(id, &generic).0.is_empty() {
                 self.call(id, &generic, &[], Usage::Function)?;
                 // Its operands are not looked at, and an assignment's target may be anything.
@@ -173,7 +165,7 @@ impl Search<'_> {
         let callee = callee_of(self.names, scope, name, usage);
         match &callee {
             Callee::Procedures(all) => all.iter().try_for_each(|procedure| self.procedure(*procedure))?,
-            Callee::Intrinsic => return require(usage == Usage::Function && !is_listed(IMPURE, name)),
+            Callee::Intrinsic => return require(usage == Usage::Function && !is_impure(name)),
             Callee::Data => return Some(()),
             Callee::Outside => require(is_blas(name))?,
             Callee::Unknown => return None,

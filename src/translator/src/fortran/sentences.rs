@@ -49,6 +49,12 @@ pub fn conditional_code(text: &str, form: Form) -> Option<&str> {
     after_sentinel(text, form).filter(|rest| rest.starts_with(is_mark))
 }
 
+/// Whether a line is for OpenMP or OpenACC.
+pub fn is_directive(text: &str, form: Form) -> bool {
+    let word = after_sentinel(text, form).and_then(|rest| rest.get(..3)).unwrap_or_default();
+    word.eq_ignore_ascii_case("omp") || word.eq_ignore_ascii_case("acc") || conditional_code(text, form).is_some()
+}
+
 /// The common blocks that OpenMP directives give each thread a copy of.
 pub fn threadprivate_blocks(source: &Source) -> Vec<String> {
     let directives = source.lines.iter().filter_map(|line| after_sentinel(&line.text, source.form));

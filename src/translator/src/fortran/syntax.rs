@@ -75,6 +75,8 @@ pub enum Type {
 
 pub const CHARACTER: &str = "type `character`";
 pub const POLYMORPHIC: &str = "a polymorphic type";
+pub const UNREADABLE: &str = "a statement that the translator cannot read";
+pub const ENTRY: &str = "an `entry` statement";
 
 #[derive(Clone, Debug)]
 pub struct Statement {
@@ -200,6 +202,8 @@ pub struct Scope {
     pub unread: Option<Location>,
     pub body: Vec<Statement>,
     pub unparsed_names: Vec<UnparsedName>,
+    /// The names in its declarations of strings, whose lengths are not kept.
+    pub names_in_lengths: Vec<String>,
     /// These count the file's sentences.
     pub first_inner: usize,
     pub contains: Option<usize>,
@@ -335,7 +339,7 @@ pub fn in_order<'a>(arguments: &'a [Argument], names: &[impl AsRef<str>]) -> Opt
 }
 
 impl Counter {
-    fn bounds(&self) -> impl Iterator<Item = &Expr> {
+    pub fn bounds(&self) -> impl Iterator<Item = &Expr> {
         [&self.first, &self.last].into_iter().chain(&self.step)
     }
 }

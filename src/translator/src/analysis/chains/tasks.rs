@@ -68,11 +68,17 @@ impl<'a> Tasks<'a> {
             }
             let paths = walker.from([after(point)]);
             let next = paths.next.iter().map(|(point, are_waiting)| (numbers[point], *are_waiting)).collect();
-            let results = call.map_or(&[][..], |call| &call.results);
-            let discards = !results.is_empty() && results.iter().all(|(_, it)| liveness::is_dead(graph, point, it));
             let own_reason = kernel.has_side_effects.then(|| "its kernel may have side effects".to_owned());
             let end = own_reason.or_else(|| paths.tell.as_ref().map(Finding::to_string));
-            all.push(Task { file, call, next, paths, kernel, discards, steady: Vec::new(), end });
+            all.push(Task { file, call, next, paths, kernel, discards: false, steady: Vec::new(), end });
+        }
+        for (number, &point) in points.iter().enumerate() {
+            let is_dead = |(_, result): &(usize, Memory)| {
+                let may_read = |kernel: &Kernel| kernel.has_side_effects || kernel.may_read(result);
+                liveness::is_dead(graph, point, result, |later| may_read(&all[numbers[&later]].kernel))
+            };
+            let results = all[number].call.map_or(&[][..], |call| &call.results);
+            all[number].discards = !results.is_empty() && results.iter().all(is_dead);
         }
 
         let roots = (0..graph.frames.len()).filter(|&frame| graph.frames[frame].parent.is_none());

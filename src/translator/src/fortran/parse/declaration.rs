@@ -1,6 +1,6 @@
 //! The statements that say what a scope's names mean, each of which is one sentence.
 
-use super::cursor::{Cursor, Parsed};
+use super::cursor::{Cursor, Parsed, names_in};
 use crate::fortran::syntax::{Data, Expr, Scope, ScopeKind, Storage, Type, Use};
 
 const ATTRIBUTES: [&str; 19] = [
@@ -36,6 +36,9 @@ struct Attributes {
 
 /// Reads a declaration into `scope`, or says that this is none.
 pub fn read(cursor: &mut Cursor, scope: &mut Scope) -> Parsed<bool> {
+    if cursor.at("character") {
+        scope.names_in_lengths.extend(names_in(*cursor).map(|(name, _)| name));
+    }
     if let Some(ty) = cursor.type_spec()? {
         typed(cursor, scope, Data { ty: Some(ty), ..Data::default() })?;
     } else if cursor.at("parameter(") && cursor.eat("parameter") {

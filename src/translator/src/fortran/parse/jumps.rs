@@ -30,10 +30,11 @@ pub fn structure(list: Vec<Statement>) -> Vec<Statement> {
     let mut rest = list.into_iter();
     while let Some(mut statement) = rest.next() {
         let position = jumps.len() - rest.len() - 1;
-        let Some((label, from)) = statement.label.take().zip(jumps[position].as_ref()) else {
+        let Some((label, from)) = statement.label.zip(jumps[position].as_ref()) else {
             done.push(statement);
             continue;
         };
+        statement.label = None;
         let location = statement.location.clone();
         let unlabelled = |action| Statement { location: location.clone(), label: None, action };
         if from.start < position {

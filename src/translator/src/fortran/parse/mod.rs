@@ -16,7 +16,7 @@ use super::sentences::{Sentence, threadprivate_blocks};
 use super::source::Source;
 use super::syntax::{
     Action, Case, Control, Data, Expr, Infix, Mark, Program, Scope, ScopeId, ScopeKind, Site, Statement, Symbol, Type,
-    UnparsedName,
+    UNREADABLE, UnparsedName,
 };
 use crate::location::Location;
 use crate::number::Operator;
@@ -231,7 +231,7 @@ impl<'a> Parser<'a> {
                     self.program.scopes[scope].unread = Some(location.clone());
                 }
                 self.first_fault.get_or_insert(Fault { location, message });
-                Piece::Action(Action::Unsupported("a statement that the translator cannot read".into()))
+                Piece::Action(Action::Unsupported(UNREADABLE.into()))
             }
         }
     }
@@ -392,6 +392,8 @@ impl<'a> Parser<'a> {
         self.program.scopes[scope].symbols.insert(name, Symbol::Type(id));
         let mut closing = self.block(id, None)?.1;
         while let Closing::Contains = closing {
+            let names = unparsed_names(self.peek(), &self.location(self.next));
+            self.program.scopes[id].unparsed_names.extend(names);
             declaration::bound_procedures(&mut self.peek(), &mut self.program.scopes[id]);
             self.take_end().map_or_else(|| self.next += 1, |end| closing = end);
         }

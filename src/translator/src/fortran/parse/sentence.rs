@@ -3,7 +3,7 @@
 use super::cursor::{Cursor, Parsed};
 use super::declaration;
 use crate::fortran::syntax::{
-    Action, Argument, Control, Counter, Data, Expr, Output, Scope, ScopeKind, Site, Symbol, Type,
+    Action, Argument, Control, Counter, Data, ENTRY, Expr, Output, Scope, ScopeKind, Site, Symbol, Type,
 };
 
 const ENDINGS: [&str; 18] = [
@@ -284,6 +284,7 @@ fn action(cursor: &mut Cursor, site: &mut Option<Site>) -> Parsed<Action> {
         Some("cycle") => Ok(Action::Cycle(cursor.name().ok())),
         Some("return") if cursor.is_done() => Ok(Action::Return),
         Some("return") => unsupported(cursor, "an alternate `return`".into()),
+        Some("entry") => unsupported(cursor, ENTRY.into()),
         Some("continue") => Ok(Action::Nothing),
         Some("go to") => match cursor.label() {
             Some(label) => Ok(Action::GoTo(label)),

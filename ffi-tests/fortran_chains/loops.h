@@ -1,0 +1,6 @@
+#define U(access) op_arg_dat(u, -1, OP_ID, 1, 'real(8)', access)
+#define STEP call op_par_loop_1(step, cells, U(OP_RW))
+#define WEIGH call op_par_loop_1(weigh, cells, U(OP_RW))
+#define SHIFT(by) call op_par_loop_2(shift, cells, U(OP_RW), op_arg_gbl(by, 2, 'real(8)', OP_READ))
+#define SUM(total) call op_par_loop_2(add, cells, U(OP_READ), op_arg_gbl(total, 1, 'real(8)', OP_INC))
+#define SUMS(totals) call op_par_loop_2(add_two, cells, U(OP_READ), op_arg_gbl(totals, 2, 'real(8)', OP_INC))
