@@ -10,7 +10,7 @@ use lop2::grid::{Point, Region};
 use lop2::operator::{Field, Operator, Selection};
 use lop2::runtime::Runtime;
 use lop2::store::{Contents, blocks, declare, fetch};
-use lop2::task::HeldOperator;
+use lop2::task::{HeldOperator, Wait};
 
 const SIDE: i64 = 90;
 const REACH: i64 = 3;
@@ -60,7 +60,7 @@ fn traffic(comm: Box<dyn Comm>) -> Result<[[u64; 2]; 2]> {
     operator.serve(runtime.store.grids.stencil(&runtime.store.mesh, cross)?)?;
     let q =
         declare::dat(&mut runtime.store, "q", space.set, shape.clone(), Contents::Copy(bytemuck::cast_slice(&values)))?;
-    runtime.apply(&HeldOperator::new(operator), &[q], 0.0)?;
+    runtime.apply(&HeldOperator::new(operator), &[q], 0.0, Wait::No)?;
 
     fetch::dat(&mut runtime.store, q, bytemuck::cast_slice_mut(&mut values))?;
     let filled = panels(REACH, 0)?.union(&panels(0, REACH)?).difference(&data);

@@ -284,6 +284,11 @@ impl Operator {
         self.add_supplied(selection, Values::in_time(self.numbers(selection)?, function))
     }
 
+    /// Whether an application calls any of the program's functions.
+    pub(crate) fn calls_the_program(&self) -> bool {
+        self.values.iter().any(|values| values.changes())
+    }
+
     fn add_supplied(&mut self, selection: &Selection, values: Values) -> Result<usize> {
         let source = self.add_function(Rc::new(values))?;
         self.add_rule(selection, Rule::Values, Some(source))

@@ -22,7 +22,7 @@ use crate::schedule::{self, ChainPlan, ChainStep, Scheduler, Step};
 use crate::store::{Place, Store, distribute};
 use crate::sys::fork::Process;
 use crate::sys::thrown::Thrown;
-use crate::task::{CompileStage, HeldOperator, LoopCall, Recorder, Registry, Task, Work, in_step};
+use crate::task::{CompileStage, HeldOperator, LoopCall, Recorder, Registry, Task, Wait, Work, in_step};
 
 /// One rank's parts, from `op_init` to `op_exit`.
 pub struct Runtime {
@@ -72,10 +72,13 @@ impl Runtime {
     }
 
     /// Collective. Applies an operator to `dats`, of which the first is y and the others are its further inputs.
-    pub fn apply(&mut self, operator: &HeldOperator, dats: &[DatId], time: f64) -> Result<()> {
+    pub fn apply(&mut self, operator: &HeldOperator, dats: &[DatId], time: f64, wait: Wait) -> Result<()> {
         let mut record_and_submit = || {
-            distribute::ensure_halos(&mut self.store)?;
-            self.submit(self.recorder.record_application(&self.store, operator, dats.to_vec(), time)?)
+            // Rows must not move under a task.
+            if self.queue.is_empty() {
+                distribute::ensure_halos(&mut self.store)?;
+            }
+            self.submit(self.recorder.record_application(&self.store, operator, dats.to_vec(), time, wait)?)
         };
         record_and_submit().map(drop).map_err(|error| operator.definition().blame(error))
     }

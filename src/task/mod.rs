@@ -59,5 +59,6 @@ pub(crate) use tables::Pointer;
 pub(crate) use translated::{CompileStage, Translated};
 pub(crate) use usage::{Change, Usage};
 pub(crate) use variable::Variable;
-pub(crate) use waiting::{Needs, Standing, Wait};
+pub use waiting::Wait;
+pub(crate) use waiting::{Needs, Standing};
 pub(crate) use work::{LoopTask, Task, Work};

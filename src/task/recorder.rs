@@ -38,17 +38,21 @@ impl LoopCall<'_> {
         self.checked.standing != Standing::Alone && self.conversion.as_ref().is_none_or(|it| it.hand_over.is_none())
     }
 
-    /// As much as the program allows, and the task can do. A trap must come during the call that has caused it.
+    /// As much as the program allows, and the task can do.
     fn wait_in(&self, context: &Context) -> Wait {
         let can_wait = self.wait != Wait::No
-            && context.options.chains
             && self.is_plain()
             && self.checked.standing == Standing::Anywhere
             && (self.wait == Wait::Yes || self.checked.copies.results.is_some())
             && self.callee.can_detach()
-            && !Mode::current().has_traps();
+            && may_wait(context);
         if can_wait { self.wait } else { Wait::No }
     }
+}
+
+/// Whether any call may. A trap must come during the call that has caused it.
+fn may_wait(context: &Context) -> bool {
+    context.options.chains && !Mode::current().has_traps()
 }
 
 /// What one call of a converted Fortran kernel needs.
@@ -129,6 +133,7 @@ impl Recorder {
         operator: &HeldOperator,
         dats: Vec<DatId>,
         time: f64,
+        wait: Wait,
     ) -> Result<Task> {
         let value_bytes = rules::check_operands(store, &operator.definition, &dats)?;
         let name = &operator.definition.name;
@@ -136,7 +141,7 @@ impl Recorder {
             name: name.as_str().into(),
             id: store.context.events.intern(name),
             place: self.choose_place(&store.context),
-            waits: false,
+            waits: wait != Wait::No && may_wait(&store.context) && !operator.definition.calls_the_program(),
             work: Work::Operator(Application { operator: operator.clone(), dats, value_bytes, time }),
         })
     }

@@ -7,7 +7,9 @@ use super::types::{lop2_costs, lop2_operator};
 use crate::abi::globals::map_base;
 use crate::abi::types::{idx_g_t, op_dat, op_map, op_set};
 use crate::abi::views::first_look;
-use crate::abi::{Library, Text, about, array, at_least, between, collectively, if_running, waiting, with_library};
+use crate::abi::{
+    Library, Text, about, array, at_least, between, collectively, if_running, waiting, while_loops_wait, with_library,
+};
 use crate::base::{Result, limits};
 use crate::operator::{Field, Operator, multiply_out};
 use crate::store::{blocks, consistency};
@@ -92,22 +94,28 @@ pub extern "C" fn lop2_operator_build(op: lop2_operator) -> lop2_costs {
 /// `lop2_add_values_in_time`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lop2_apply(op: lop2_operator, y: op_dat, ninputs: c_int, inputs: *const op_dat, time: f64) {
-    with_library("lop2_apply", |Library { views, extensions, runtime, .. }| {
-        views.ensure_halos(&mut runtime.store)?;
-        let mut decode = || {
+    while_loops_wait("lop2_apply", |library| {
+        library.ensure_halos()?;
+        let operator = library.extensions.get::<Operators>().get(op)?.clone();
+        let definition = operator.definition();
+        let decode = |Library { views, runtime, .. }: &mut Library| {
             // SAFETY: the program passes that many handles.
             let inputs =
                 unsafe { array(inputs, at_least(0, ninputs, "the number of inputs")?, 1, "the array of inputs") }?;
-            [&y].into_iter()
-                .chain(inputs)
-                .map(|&dat| views.named_dat(&mut runtime.store, dat))
-                .collect::<Result<Vec<_>>>()
+            let handles = [&y].into_iter().chain(inputs);
+            handles.map(|&dat| views.named_dat(&mut runtime.store, dat)).collect::<Result<Vec<_>>>()
         };
-        let dats = decode();
-        let operator = extensions.get::<Operators>().get(op)?;
-        let dats = dats.map_err(|error| operator.definition().blame(error))?;
-        waiting::of_application(&runtime.store.mesh, &dats);
-        runtime.apply(operator, &dats, time)
+        let mut dats = decode(library).map_err(|error| definition.blame(error))?;
+        let mesh = &library.runtime.store.mesh;
+        let wait = waiting::of_application(mesh, &dats);
+        // The program's functions may look at anything, and loops that wait may read its own arrays by name.
+        let runs_alone = definition.calls_the_program() || dats.iter().any(|&dat| mesh.buffer(dat).is_lent());
+        if runs_alone && !library.runtime.queue.is_empty() {
+            library.run_waiting()?;
+            // They are absorbed again, to be published when it has run.
+            dats = decode(library)?;
+        }
+        library.runtime.apply(&operator, &dats, time, wait)
     });
 }
 

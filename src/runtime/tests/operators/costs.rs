@@ -35,7 +35,7 @@ fn a_shaped_block_has_its_stencil_and_a_nest_for_each_line() {
             let input = operator.edit().add_input(rig.field()).unwrap();
             let formula = Formula::weighing(&offsets, &[1.0, 2.0]).unwrap();
             operator.edit().add_formula(input, &Selection::Points(data.clone()), formula).unwrap();
-            rig.runtime.apply(&operator, &[y, x], 0.0).unwrap();
+            rig.runtime.apply(&operator, &[y, x], 0.0, Wait::No).unwrap();
             assert_eq!(rig.fetch::<f64>(y), expected);
             let parts = operator.plan.take().unwrap().plan.phases.concat().len();
             assert!(parts <= 39 * ranks, "{parts}");
@@ -62,12 +62,12 @@ fn the_terms_of_a_mean_are_in_proportion_to_its_points() {
 
             let y = rig.noise::<f64>();
             let z = rig.noise::<f64>();
-            rig.runtime.apply(&pole, &[y], 0.0).unwrap();
+            rig.runtime.apply(&pole, &[y], 0.0, Wait::No).unwrap();
             let averaged = rig.fetch::<f64>(y);
-            rig.runtime.apply(&smooth, &[y], 0.0).unwrap();
-            rig.runtime.apply(&pole, &[y], 0.0).unwrap();
-            rig.runtime.apply(&smooth, &[y], 0.0).unwrap();
-            rig.runtime.apply(&product, &[z], 0.0).unwrap();
+            rig.runtime.apply(&smooth, &[y], 0.0, Wait::No).unwrap();
+            rig.runtime.apply(&pole, &[y], 0.0, Wait::No).unwrap();
+            rig.runtime.apply(&smooth, &[y], 0.0, Wait::No).unwrap();
+            rig.runtime.apply(&product, &[z], 0.0, Wait::No).unwrap();
             assert!(rig.runtime.build_operator(&pole).unwrap().terms <= 2 * RING as usize);
             assert!(rig.runtime.build_operator(&product).unwrap().terms <= 8 * RING as usize);
             [averaged, rig.fetch::<f64>(y), rig.fetch::<f64>(z)]

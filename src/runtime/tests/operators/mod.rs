@@ -17,7 +17,7 @@ use crate::operator::{Field, Formula, RowWriter, Selection, Site, multiply_out};
 use crate::partition::Request;
 use crate::runtime::Runtime;
 use crate::store::{Contents, Place, blocks, declare, distribute, fetch};
-use crate::task::{Arg, DatArg, HeldOperator, Loop};
+use crate::task::{Arg, DatArg, HeldOperator, Loop, Wait};
 use crate::testing::seeded;
 
 fn rectangle([j, i]: [[i64; 2]; 2]) -> Region {
@@ -225,17 +225,17 @@ proptest! {
             let squared = HeldOperator::new(multiply_out(rig.runtime.store.comm(), "squared", &steps).unwrap());
             let y = rig.noise::<f64>();
             let x = rig.noise::<f64>();
-            rig.runtime.apply(&operator, &[y, x], 1.0).unwrap();
-            rig.runtime.apply(&operator, &[y, y], 2.0).unwrap();
+            rig.runtime.apply(&operator, &[y, x], 1.0, Wait::Yes).unwrap();
+            rig.runtime.apply(&operator, &[y, y], 2.0, Wait::No).unwrap();
             // Declaring a map takes the rows home, and nothing may take them from their boxes afterwards.
             rig.serve_cross(&mut rig.operator());
             let set = Some(rig.block.points.set);
             distribute::partition(&mut rig.runtime.store, &Request { library: "RANDOM", set, ..Request::default() }).unwrap();
-            rig.runtime.apply(&operator, &[y, x], 3.0).unwrap();
+            rig.runtime.apply(&operator, &[y, x], 3.0, Wait::No).unwrap();
             let z = rig.noise::<f64>();
             let floats = [rig.noise::<f32>(), rig.noise::<f32>()];
-            rig.runtime.apply(&squared, &[z, x], 1.0).unwrap();
-            rig.runtime.apply(&operator, &floats, 1.0).unwrap();
+            rig.runtime.apply(&squared, &[z, x], 1.0, Wait::Yes).unwrap();
+            rig.runtime.apply(&operator, &floats, 1.0, Wait::No).unwrap();
             [rig.fetch::<f64>(y), rig.fetch::<f64>(z), rig.fetch::<f32>(floats[0])].map(bytemuck::cast_vec::<_, u64>)
         }).swap_remove(0);
 
@@ -271,7 +271,7 @@ fn threads_share_large_parts_and_change_no_bit() {
                     piece.add_to(operator.edit(), rig, side).unwrap();
                 }
                 let before = rig.fetch::<f64>(y);
-                rig.runtime.apply(&operator, &[y], 0.0).unwrap();
+                rig.runtime.apply(&operator, &[y], 0.0, Wait::No).unwrap();
                 (before, rig.fetch::<f64>(y))
             })
             .swap_remove(0)
@@ -328,7 +328,7 @@ fn ghosts_that_kept_ghosts_read_are_kept() {
         operator.edit().add_rows(0, &ghosts, |site, row| row.add(&read(site.point), 1.0)).unwrap();
         rig.serve_cross(&mut operator);
         for _ in 0..3 {
-            rig.runtime.apply(&operator, &[y], 0.0).unwrap();
+            rig.runtime.apply(&operator, &[y], 0.0, Wait::No).unwrap();
         }
         (rig.runtime.build_operator(&operator).unwrap().pruned_rows, rig.fetch::<f64>(y))
     });
@@ -348,7 +348,7 @@ fn a_halo_goes_stale_only_if_its_rows_are_written() {
         rig.serve_cross(&mut operator);
         for (region, is_stale) in [(full.difference(&data), false), (data.clone(), true)] {
             operator.edit().add_zero(&Selection::Points(region)).unwrap();
-            rig.runtime.apply(&operator, &[y], 0.0).unwrap();
+            rig.runtime.apply(&operator, &[y], 0.0, Wait::No).unwrap();
             assert_eq!(rig.runtime.store.mesh[y].stale_halo, is_stale);
         }
         // Stencils that only read need no exec halo, but their rows beside the cut must wait for the other.

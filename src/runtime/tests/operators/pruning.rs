@@ -147,7 +147,7 @@ impl<'a> Program<'a> {
         let block = Arc::clone(&self.rig.block);
         match step {
             Step::Apply(rule, y, x) => {
-                self.rig.runtime.apply(&self.operators[rule as usize], &[self.dats[y], self.dats[x]], time)
+                self.rig.runtime.apply(&self.operators[rule as usize], &[self.dats[y], self.dats[x]], time, Wait::No)
             }
             Step::CopyFromDiagonal(to, from) => {
                 self.copy(block.interior.set, [(to, Some(block.centre)), (from, Some(self.diagonals))])
