@@ -307,9 +307,7 @@ fn shared_rows(mesh: &Mesh, call: &Loop<'_>, dat: DatId, args: impl Iterator<Ite
             }
         }
     }
-    shared.sort_unstable();
-    shared.dedup();
-    shared
+    sorted_distinct(shared)
 }
 
 /// The present contents of some rows.

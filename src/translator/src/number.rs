@@ -27,6 +27,11 @@ impl Scalar {
         matches!(self, Self::Float | Self::Double)
     }
 
+    /// In lanes, rows of `bool` are loaded and stored as bytes, while values of `bool` are masks.
+    pub fn stored_as(self) -> Self {
+        if self == Self::Bool { Self::Unsigned(1) } else { self }
+    }
+
     /// The type in which C++ applies an arithmetic operator to these two.
     pub fn common(self, other: Self) -> Self {
         let rank = |scalar: &Self| (scalar.is_floating(), scalar.bytes(), matches!(scalar, Self::Unsigned(_)));

@@ -52,6 +52,18 @@ impl Settings {
             most_threads: given("OP_JIT_MAX_THREADS").map_or(Ok(4), count)?,
         })
     }
+
+    /// The form for the result of an attempt to make one.
+    fn report(self, name: &CStr, made: Result<Form>) -> Form {
+        match &made {
+            Ok(Form::Ready(_)) if self.debug => console::notice(format_args!("compiled {name:?} for its constants")),
+            Err(error) if self.debug => {
+                console::notice(format_args!("cannot compile {name:?} for its constants: {error}"))
+            }
+            _ => {}
+        }
+        made.unwrap_or(Form::Failed)
+    }
 }
 
 /// A kernel for one set of values.
@@ -83,20 +95,6 @@ impl History {
 pub(super) struct Jit {
     settings: Settings,
     kernels: FxHashMap<*const lop2_jit_kernel, History>,
-}
-
-impl Settings {
-    /// The form for the result of an attempt to make one.
-    fn report(self, name: &CStr, made: Result<Form>) -> Form {
-        match &made {
-            Ok(Form::Ready(_)) if self.debug => console::notice(format_args!("compiled {name:?} for its constants")),
-            Err(error) if self.debug => {
-                console::notice(format_args!("cannot compile {name:?} for its constants: {error}"))
-            }
-            _ => {}
-        }
-        made.unwrap_or(Form::Failed)
-    }
 }
 
 /// The hash of a kernel's parameters.

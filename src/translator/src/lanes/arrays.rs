@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use super::objects::{self, Nature, Origin};
+use super::objects::{Nature, Origin};
 use crate::number::Scalar;
 
 #[derive(Clone, Debug)]
@@ -20,10 +20,6 @@ pub struct Array {
 }
 
 impl Array {
-    pub fn stored_as(&self) -> Scalar {
-        objects::stored_as(self.scalar)
-    }
-
     pub fn is_fixed(&self) -> bool {
         self.nature == Nature::Fixed
     }

@@ -5,7 +5,7 @@
 
 use super::arrays::{Array, Home};
 use super::code::{ADDRESS, Access, Op, Port, Table, Value};
-use super::objects::{self, Address, Cell, Cells, Item, Nature, Object, Storage, Target, stored_as};
+use super::objects::{self, Address, Cell, Cells, Item, Nature, Object, Storage, Target};
 use super::trace::Tracer;
 use crate::number::{Operator, Scalar};
 use crate::tree::{Flow, Kind, Stop};
@@ -28,7 +28,7 @@ impl Tracer<'_> {
         current.cloned().or_else(|| {
             let Storage::Row { arg, slot, scalar } = self.objects[cell.0].storage else { return None };
             let port = Port { arg, slot, component: cell.1 / scalar.bytes() };
-            let input = self.code.add(Op::Input(port), stored_as(scalar));
+            let input = self.code.add(Op::Input(port), scalar.stored_as());
             Some(Item::Number(self.code.convert(input, scalar)))
         })
     }
@@ -163,7 +163,7 @@ impl Tracer<'_> {
         let loaded = match self.loaded.get(&(array, access.place)) {
             Some(&(value, lanes)) if self.code.implies(access.mask, lanes) => value,
             _ => {
-                let value = self.code.push(Op::Load(array, access), stored_as(scalar));
+                let value = self.code.push(Op::Load(array, access), scalar.stored_as());
                 self.loaded.insert((array, access.place), (value, access.mask));
                 value
             }
@@ -174,7 +174,7 @@ impl Tracer<'_> {
     /// Two arguments may be one row, so nothing that was loaded before is reused.
     fn store_to(&mut self, array: usize, address: &Address, value: Value) {
         let access = self.access(address);
-        let scalar = stored_as(self.arrays[array].scalar);
+        let scalar = self.arrays[array].scalar.stored_as();
         let value = self.code.convert(value, scalar);
         self.code.push(Op::Store(array, access, value), scalar);
         self.forget_what_may_change();
@@ -251,7 +251,7 @@ impl Tracer<'_> {
     fn look_up(&mut self, table: Table, address: &Address, kind: Kind) -> Item {
         let access = self.access(address);
         let scalar = scalar_of(kind);
-        let found = self.code.add(Op::Lookup(table, access), stored_as(scalar));
+        let found = self.code.add(Op::Lookup(table, access), scalar.stored_as());
         item_of(self.code.convert(found, scalar), kind)
     }
 }

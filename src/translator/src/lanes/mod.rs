@@ -153,7 +153,7 @@ fn outputs(tracer: &mut Tracer, operands: &[Operand]) -> Result<BTreeMap<Port, V
             let Some(Item::Number(value)) = tracer.content(cell, current.as_ref()) else {
                 return Err(format!("it writes `{}` as another type", operand.name));
             };
-            outputs.insert(Port { arg, slot, component }, tracer.code.convert(value, operand.stored_as()));
+            outputs.insert(Port { arg, slot, component }, tracer.code.convert(value, scalar.stored_as()));
         }
     }
     Ok(outputs)

@@ -94,8 +94,3 @@ pub fn start_of(object: usize) -> Item {
 pub fn behind(address: Value) -> Item {
     Item::Address(Address { target: Target::Behind(address), offset: 0, terms: Vec::new() })
 }
-
-/// Rows of `bool` are loaded and stored as bytes, while values of `bool` are masks.
-pub fn stored_as(scalar: Scalar) -> Scalar {
-    if scalar == Scalar::Bool { Scalar::Unsigned(1) } else { scalar }
-}

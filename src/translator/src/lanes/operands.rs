@@ -1,6 +1,6 @@
 //! What lanes do with each of a kernel's arguments.
 
-use super::objects::{self, Nature};
+use super::objects::Nature;
 use crate::call::{Access, Arg, Param, Role};
 use crate::number::Scalar;
 use crate::usage::{Change, Reading, Usage};
@@ -51,10 +51,6 @@ impl Operand {
             Treatment::Minimum | Treatment::Maximum => Nature::Extreme,
             _ => Nature::Plain,
         }
-    }
-
-    pub fn stored_as(&self) -> Scalar {
-        objects::stored_as(self.scalar)
     }
 }
 

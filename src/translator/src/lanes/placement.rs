@@ -47,7 +47,7 @@ impl Plan {
         let mut journals = BTreeMap::new();
         for (value, array, _) in self.accesses() {
             let AccessPath::Journal(entry) = self.access_path(value) else { continue };
-            let scalar = self.arrays[array].stored_as();
+            let scalar = self.arrays[array].scalar.stored_as();
             let journal = journals.entry(scalar).or_insert(Journal { scalar, kinds: BTreeSet::new(), length: Some(0) });
             let is_repeated = cycles.iter().any(|cycle| cycle.inside().contains(&value));
             journal.kinds.insert(entry);

@@ -10,13 +10,7 @@ impl Nest {
     pub fn prune(&mut self) {
         remove_blocks(&mut self.body);
         let mut live = BTreeSet::new();
-        loop {
-            let known = live.len();
-            mark(&self.body, &self.values, &mut live);
-            if live.len() == known {
-                break;
-            }
-        }
+        while mark(&self.body, &self.values, &mut live) {}
         sweep(&mut self.body, &live);
     }
 }
@@ -33,7 +27,9 @@ fn is_needed(statement: &Statement, live: &BTreeSet<Value>) -> bool {
     }
 }
 
-fn mark(statements: &[Statement], values: &Values, live: &mut BTreeSet<Value>) {
+/// Returns whether it has found more values that are needed.
+fn mark(statements: &[Statement], values: &Values, live: &mut BTreeSet<Value>) -> bool {
+    let known = live.len();
     for statement in statements.iter().rev() {
         for block in statement.blocks() {
             mark(block, values, live);
@@ -49,6 +45,7 @@ fn mark(statements: &[Statement], values: &Values, live: &mut BTreeSet<Value>) {
             }
         }
     }
+    live.len() > known
 }
 
 fn sweep(statements: &mut Vec<Statement>, live: &BTreeSet<Value>) {

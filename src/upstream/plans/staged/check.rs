@@ -48,7 +48,9 @@ impl StagedPlan {
 
     fn check_order(&self) -> Result<()> {
         let tables = &self.tables;
-        for (block, (elements, part)) in self.blocks().zip(self.colour_start_parts_checked()?).enumerate() {
+        let starts: usize = tables.element_colour_counts.iter().map(|&colours| colours as u32 as usize + 1).sum();
+        ensure!(starts == self.colour_starts.len(), "nthrcol and col_offsets disagree about the number of colours");
+        for (block, (elements, part)) in self.blocks().zip(self.colour_start_parts()).enumerate() {
             let colours = &tables.element_colours[elements.clone()];
             let starts = &self.colour_starts[part];
             ensure!(is_permutation(&tables.element_order[elements]), "col_reord does not list block {block} once");
@@ -57,12 +59,6 @@ impl StagedPlan {
             ensure!(agree, "col_offsets and thrcol disagree about block {block}");
         }
         Ok(())
-    }
-
-    fn colour_start_parts_checked(&self) -> Result<impl Iterator<Item = Range<usize>>> {
-        let starts: usize = self.tables.element_colour_counts.iter().map(|&colours| colours as u32 as usize + 1).sum();
-        ensure!(starts == self.colour_starts.len(), "nthrcol and col_offsets disagree about the number of colours");
-        Ok(self.colour_start_parts())
     }
 
     /// The element that the colour at `at` is for, in the block that begins at `start`.

@@ -44,7 +44,7 @@ fn buffered(plan: &Plan) -> impl Iterator<Item = usize> + '_ {
 /// The buffers and journals, which are made once, before the batches.
 pub fn declarations(plan: &Plan) -> String {
     let buffer = |array: usize| {
-        let number = spell::scalar(plan.arrays[array].stored_as());
+        let number = spell::scalar(plan.arrays[array].scalar.stored_as());
         let length = match (plan.length(array), plan.arrays[array].home) {
             (None, Home::Row { arg, .. }) => {
                 format!("lop2::row_length<{number}, {}>(a{arg})", plan.operands[arg].per_value)

@@ -260,7 +260,7 @@ impl<'a> Writer<'a> {
             return format!("{}[{component}]", Self::row_name(operand, arg, slot));
         }
         // Only the negative zero changes nothing that it is added to, which lets compilers drop the addition.
-        let zero = Number::real(operand.stored_as(), -0.0);
+        let zero = Number::real(operand.scalar.stored_as(), -0.0);
         format!("L::all<{}>({})", spell::scalar(zero.scalar), spell::number(zero))
     }
 
@@ -306,7 +306,7 @@ impl<'a> Writer<'a> {
 
 /// The template arguments that describe a row.
 pub fn row_type(operand: &Operand) -> String {
-    format!("{}, {}", spell::scalar(operand.stored_as()), operand.row_length())
+    format!("{}, {}", spell::scalar(operand.scalar.stored_as()), operand.row_length())
 }
 
 /// The dim that `batches` takes an argument's map to have.

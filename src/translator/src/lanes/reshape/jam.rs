@@ -75,14 +75,9 @@ impl<'a> Nest<'a> {
             return None;
         }
         let mut changing: BTreeSet<Value> = copier.live(outer.variables.clone()).into_iter().collect();
-        loop {
-            let is_changing = |value: &Value| copier.op(*value).operands().iter().any(|it| changing.contains(it));
-            let more: Vec<Value> =
-                body.iter().copied().filter(|it| !changing.contains(it) && is_changing(it)).collect();
-            if more.is_empty() {
-                break;
-            }
-            changing.extend(more);
+        let depends = |value: Value, on: &BTreeSet<Value>| copier.op(value).operands().iter().any(|it| on.contains(it));
+        while let Some(&value) = body.iter().find(|it| !changing.contains(it) && depends(**it, &changing)) {
+            changing.insert(value);
         }
         let mut nest = Self { outer, inner, test, front_end, changing, updates: Vec::new() };
         nest.updates = (0..copier.plan.arrays.len()).filter_map(|array| nest.update(copier, array)).collect();

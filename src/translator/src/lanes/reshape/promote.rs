@@ -27,7 +27,7 @@ pub fn numbers(copier: &mut Copier, cycle: &Cycle) -> bool {
         let place = Place { offset: hoist(copier, place.offset, head.end), index: None };
         let mask = hoist(copier, mask, head.end);
         let access = Access { place, mask: copier.new.and(mask, runs) };
-        let first = copier.new.push(Op::Load(array, access), copier.plan.arrays[array].stored_as());
+        let first = copier.new.push(Op::Load(array, access), copier.plan.arrays[array].scalar.stored_as());
         held.insert(array, (access, copier.new.carry(first)));
     }
 
