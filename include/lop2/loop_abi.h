@@ -488,6 +488,8 @@ typedef struct lop2_automaton {
   int ntransitions;
   // Every call that can come in a state has one, unless that state is open.
   const struct lop2_transition *transitions;
+  // Whether it holds only if the program has no file that includes our headers and was not read.
+  bool is_of_whole_program;
 } lop2_automaton;
 
 // The type of `dlsym`.

@@ -14,7 +14,8 @@ pub struct Automaton {
     sites: Vec<(String, RangeInclusive<c_int>)>,
     /// Each with the states that follow it, by site and in that order.
     states: Vec<(State, Vec<(c_int, usize)>)>,
-    /// Whether the program has all its files. That is settled by its first call, as later ones depend on it.
+    is_of_whole_program: bool,
+    /// Whether the program has the files that it is for. That is settled by its first call, as later ones depend on it.
     holds: OnceLock<bool>,
 }
 
@@ -24,6 +25,7 @@ impl Automaton {
         sites: Vec<(String, RangeInclusive<c_int>)>,
         states: &[State],
         transitions: &[Transition],
+        is_of_whole_program: bool,
     ) -> Result<Self> {
         let exists = |state: c_int| usize::try_from(state).is_ok_and(|state| state < states.len());
         ensure!(
@@ -37,7 +39,7 @@ impl Automaton {
         for (_, next) in &mut states {
             next.sort_unstable();
         }
-        Ok(Self { digests, sites, states, holds: OnceLock::new() })
+        Ok(Self { digests, sites, states, is_of_whole_program, holds: OnceLock::new() })
     }
 
     #[inline]
@@ -53,11 +55,13 @@ pub struct Automata {
     all: Vec<&'static Automaton>,
     /// The `lop2::this_unit` of each file that is compiled as it was read, with its digest.
     units: Vec<(usize, u64)>,
+    /// Whether any file has said that it was not read.
+    pub has_unread_file: bool,
 }
 
 impl Automata {
     pub const fn new() -> Self {
-        Self { all: Vec::new(), units: Vec::new() }
+        Self { all: Vec::new(), units: Vec::new(), has_unread_file: false }
     }
 
     /// It lasts as long as the process, like the positions of its threads.
@@ -74,7 +78,9 @@ impl Automata {
         let has_unit = |it: &Automaton| self.units.iter().any(|known| known.0 == unit && it.digests.contains(&known.1));
         let number = |it: &Automaton| it.sites.iter().position(|(name, lines)| name == file && lines.contains(&line));
         let is_linked = |digest: &u64| self.units.iter().any(|known| known.1 == *digest);
-        let holding = |it: &&Automaton| *it.holds.get_or_init(|| it.digests.iter().all(is_linked));
+        let holds =
+            |it: &Automaton| it.digests.iter().all(is_linked) && !(it.is_of_whole_program && self.has_unread_file);
+        let holding = |it: &&Automaton| *it.holds.get_or_init(|| holds(it));
         let concerned = self.all.iter().copied().filter(|it| has_unit(it) || number(it).is_some()).filter(holding);
         // The linker keeps one copy of an inline function, and that may be another file's.
         match concerned.collect::<Vec<_>>()[..] {
@@ -149,7 +155,7 @@ mod tests {
         let transitions = [(0, 0, 1), (1, 1, 2), (2, 1, 3)].map(|(from, site, to)| Transition { from, site, to });
         let sites = vec![("main.cpp".into(), 3..=4), ("main.cpp".into(), 7..=7)];
         let mut automata = Automata::new();
-        automata.add(Automaton::new(vec![1, 2], sites, &[ends, waits, waits, ends], &transitions).unwrap());
+        automata.add(Automaton::new(vec![1, 2], sites, &[ends, waits, waits, ends], &transitions, true).unwrap());
         for (file, &digest) in linked.iter().enumerate() {
             automata.add_unit(UNIT + file, digest);
         }
@@ -176,7 +182,8 @@ mod tests {
     }
 
     #[test]
-    fn nothing_waits_without_every_file() {
+    fn nothing_waits_in_a_program_of_other_files() {
+        assert_eq!(follow(&Automata { has_unread_file: true, ..automata(&[1, 2]) }, &[A, B, B, A]), "----");
         assert_eq!(follow(&automata(&[1, 3]), &[A, B, B, A]), "----");
     }
 

@@ -18,7 +18,13 @@ pub unsafe extern "C" fn lop2_register_automaton(automaton: *const lop2_automato
         let states = array(given.states, at_least(0, given.nstates, "nstates")?, 1, "states")?;
         let transitions = array(given.transitions, at_least(0, given.ntransitions, "ntransitions")?, 1, "transitions")?;
         let decode = |site: &lop2_site| (text(site.file).into_owned(), site.first_line..=site.last_line);
-        let automaton = Automaton::new(digests.to_vec(), sites.iter().map(decode).collect(), states, transitions)?;
+        let automaton = Automaton::new(
+            digests.to_vec(),
+            sites.iter().map(decode).collect(),
+            states,
+            transitions,
+            given.is_of_whole_program,
+        )?;
         registry().automata.add(automaton);
         Ok(())
     });

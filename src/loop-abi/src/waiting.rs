@@ -28,6 +28,8 @@ pub struct lop2_automaton {
     pub ntransitions: c_int,
     /// Every call that can come in a state has one, unless that state is open.
     pub transitions: *const Transition,
+    /// Whether it holds only if the program has no file that includes our headers and was not read.
+    pub is_of_whole_program: bool,
 }
 
 /// Lines that have one or more calls of loops.

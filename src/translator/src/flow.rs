@@ -3,6 +3,7 @@
 //! It may have paths that the function never takes, but must have all that it can. What a front end does not
 //! understand is an [`Action::Tell`].
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -16,8 +17,22 @@ pub struct Flow {
     pub file: String,
     /// Control passes from each to the next, and returns after the last.
     pub steps: Vec<Step>,
-    /// Whether only the `Call`s of its own file's flows can reach it. Otherwise any code may.
+    /// Whether only the `Call`s of its own file's flows can reach it. Otherwise `Callers` says who may.
     pub has_known_callers: bool,
+}
+
+/// What a file says of who may call the exported functions. By default, any code may.
+#[derive(Debug, Default, Hash, Serialize, Deserialize)]
+pub struct Callers {
+    pub has_main: bool,
+    /// Whether each of its calls names one of the program's functions, or one of a library that knows none of those.
+    pub calls_only_by_name: bool,
+    /// The functions that other files must define, beside those that its functions' entries call.
+    pub needs: BTreeSet<Symbol>,
+    /// Its exported functions that only text with their names can call, with those names.
+    pub by_name: BTreeMap<Symbol, String>,
+    /// The names of functions that it uses other than in the `Call`s of its flows.
+    pub other_uses: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]

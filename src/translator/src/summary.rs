@@ -10,7 +10,7 @@ pub use lop2_loop_abi::Exposure;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Loop;
-use crate::flow::{Flow, Memory, Site};
+use crate::flow::{Callers, Flow, Memory, Site};
 use crate::location::{Location, Place};
 use crate::tree::Symbol;
 use crate::usage::Usage;
@@ -23,6 +23,7 @@ pub struct Summary {
     pub open_sites: Vec<OpenSite>,
     /// The loops' calls that may be made otherwise than its functions' flows show.
     pub stray_sites: Vec<Site>,
+    pub callers: Callers,
     pub addresses_taken: Vec<AddressTaken>,
     pub raw_access: RawAccess,
     /// The source and its headers, less the system's.

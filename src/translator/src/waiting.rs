@@ -21,6 +21,7 @@ pub struct Automaton {
     pub sites: Vec<Lines>,
     pub states: Vec<State>,
     pub transitions: Vec<Transition>,
+    pub is_of_whole_program: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

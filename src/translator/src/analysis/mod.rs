@@ -103,14 +103,12 @@ pub fn analyse(summaries: &[&Summary]) -> Vec<Verdict> {
 
 /// Gives each file its part in a proof that loops may wait.
 fn share_out(proof: chains::Proof, summaries: &[&Summary], verdicts: &mut [Verdict]) {
-    let chains::Proof { automaton, files, relies_on, outcomes } = proof;
+    let chains::Proof { automaton, files, all_files, relies_on, outcomes } = proof;
     for (file, verdict) in verdicts.iter_mut().enumerate() {
         let is_adopted = |location: &Location| verdict.adopted.iter().any(|(_, it)| it.location == *location);
         let own = outcomes.iter().filter(|(location, _)| files.contains(&file) || is_adopted(location));
         verdict.waiting.outcomes.extend(own.cloned().collect::<Vec<_>>());
     }
-    let mut all_files = files.clone();
-    all_files.extend(relies_on.iter().map(|function| function.file));
     for &file in &all_files {
         verdicts[file].consulted.extend(all_files.iter().filter(|other| **other != file));
     }

@@ -38,6 +38,11 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// What a symbol is sure to mean in a file.
+    pub fn resolve(&self, file: usize, symbol: &Symbol) -> Option<Defined<'a>> {
+        <[Defined; 1]>::try_from(self.definitions(file, symbol)).ok().map(|[only]| only)
+    }
+
     /// What a function does through its parameters, if all that it may be in a file agree on that.
     pub fn effects(&self, file: usize, symbol: &Symbol) -> Option<&'a [Usage]> {
         let mut all = self.definitions(file, symbol).into_iter().map(|it| self.function(it).effects.as_deref());

@@ -138,10 +138,10 @@ pub fn symbol(function: Entity) -> Symbol {
     function.get_usr().map_or_else(|| format!("{name} at {}", cursor::location(function)), |usr| usr.0)
 }
 
-/// A variable that outlives calls, as all files know it.
+/// A variable that outlives calls. Any two of one name may be the same, as `extern "C"` sets their scopes aside.
 pub fn static_memory(variable: Entity) -> Memory {
     let name = cursor::name(variable);
-    Memory::Static(Variable { symbol: variable.get_usr().map_or_else(|| name.clone(), |usr| usr.0), name })
+    Memory::Static(Variable { symbol: name.clone(), name })
 }
 
 /// The class of a function object, if generated code can name that. Other objects are known by their loop's line.

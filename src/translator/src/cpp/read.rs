@@ -9,7 +9,7 @@ use super::basis::Texts;
 use super::calls::{Call, Calls};
 use super::closure::Closure;
 use super::constraints::Constraints;
-use super::flow::{Flows, Mentions};
+use super::flow::{Flows, Text};
 use super::summarise::Source;
 use super::{basis, calls, cursor, dialect, extract, flags, flow, names, session, stored, summarise, variable_arrays};
 use crate::analysis::Verdict;
@@ -37,9 +37,11 @@ impl Parsed {
     pub fn into_unit(self, summary: &Summary, verdict: &Verdict) -> Unit {
         let Self { mut unit, texts, copied, constants } = self;
         unit.has_own_allocator = ALLOCATOR.iter().any(|name| summary.functions.contains_key(*name));
-        let guarded = verdict.guarded.union(&verdict.traced).flat_map(|symbol| &summary.functions[symbol].text);
+        let text_of = |symbol| &summary.functions[symbol].text;
+        let guarded = verdict.guarded.iter().flat_map(text_of);
         let constants = verdict.traced.iter().filter_map(|symbol| constants.get(symbol)).flatten();
-        unit.basis = texts.basis(copied.iter().chain(guarded).chain(constants));
+        unit.basis =
+            texts.basis(copied.iter().chain(guarded), verdict.traced.iter().flat_map(text_of).chain(constants));
         unit.raw_access = Some(summary.raw_access.clone()).filter(|_| !texts.may_access_with_another_compiler());
         unit
     }
@@ -75,17 +77,18 @@ pub fn file(
     }
 
     let (pointed_at, addresses_taken): (Vec<Entity>, _) = taken.into_iter().unzip();
-    let mentions = Mentions::find(&declarations);
+    let written = Text::all(&declarations);
     let kernels = closures.iter().map(|closure| closure.kernel).chain(pointed_at);
-    let roots: Vec<Entity> = kernels.chain(mentions.with_loops.iter().copied()).collect();
+    let roots: Vec<Entity> = kernels.chain(written.iter().filter_map(Text::function_with_loops)).collect();
     let text = Source { top_level: &declarations, thread_private: &texts.thread_private() };
     let (mut functions, definitions) = summarise::functions(text, &roots);
-    let Flows { stray_sites, constants } = flow::add(&mut functions, &definitions, &mentions, &texts.doubts());
+    let Flows { stray_sites, callers, constants } = flow::add(&mut functions, &definitions, &written, &texts.doubts());
     let summary = Summary {
         functions,
         loops: unit.loops.iter().map(|par_loop| site(par_loop, &closures[par_loop.kernel])).collect(),
         open_sites: open,
         stray_sites,
+        callers,
         addresses_taken,
         raw_access: summarise::raw_access::find(&declarations),
         dependencies,

@@ -12,7 +12,7 @@ pub fn statements(Waiting { digest, automaton, .. }: &Waiting) -> String {
     text
 }
 
-fn registration(Automaton { digests, sites, states, transitions }: &Automaton) -> String {
+fn registration(Automaton { digests, sites, states, transitions, is_of_whole_program }: &Automaton) -> String {
     let automaton = initialiser!(lop2_automaton {
         ndigests: digests.len(),
         digests: "digests",
@@ -22,6 +22,7 @@ fn registration(Automaton { digests, sites, states, transitions }: &Automaton) -
         states: "states",
         ntransitions: transitions.len(),
         transitions: "transitions",
+        is_of_whole_program: is_of_whole_program,
     });
     let sites = sites.iter().map(|site| {
         initialiser!(lop2_site { file: spell::string(&site.file), first_line: site.first, last_line: site.last })

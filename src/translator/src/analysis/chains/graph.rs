@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::analysis::program::{Defined, Program};
 use crate::flow::{Action, Flow, Label};
 use crate::location::Location;
-use crate::tree::Symbol;
 
 /// Once the copies have this many steps, further calls count as calls of unknown code.
 const MOST_STEPS: usize = 200_000;
@@ -75,9 +74,11 @@ pub struct Graph<'a, 'p> {
 }
 
 impl<'a, 'p> Graph<'a, 'p> {
-    pub fn new(program: &'p Program<'a>) -> Self {
+    /// Only the steps of flows call the `closed` functions.
+    pub fn new(program: &'p Program<'a>, closed: &BTreeSet<Defined>) -> Self {
         let mut graph = Self { program, frames: Vec::new(), with_tasks: functions_with_tasks(program) };
         let mut roots = graph.with_tasks.clone();
+        roots.retain(|function| !closed.contains(function));
         roots.retain(|&function| program.function(function).flow.as_ref().is_some_and(|it| !it.has_known_callers));
         for &root in &roots {
             graph.add_frame(root, None);
@@ -127,14 +128,9 @@ impl<'a, 'p> Graph<'a, 'p> {
     }
 }
 
-/// The function that a call is sure to reach.
-pub fn resolve<'a>(program: &Program<'a>, caller: Defined, callee: &Symbol) -> Option<Defined<'a>> {
-    <[Defined; 1]>::try_from(program.definitions(caller.file, callee)).ok().map(|[only]| only)
-}
-
 fn calls<'a>(program: &Program<'a>, body: &Body) -> impl Iterator<Item = (usize, Defined<'a>)> {
     body.flow.steps.iter().enumerate().filter_map(|(position, step)| match &step.action {
-        Action::Call { callee, .. } => Some((position, resolve(program, body.function, callee)?)),
+        Action::Call { callee, .. } => Some((position, program.resolve(body.function.file, callee)?)),
         _ => None,
     })
 }

@@ -2,8 +2,10 @@
 //!
 //! `graph` copies each function's flow for each of its callers, and `paths` goes from each loop to the next. `tasks`
 //! ends a chain before whatever could tell, and `subsets` makes the automaton by which the library knows which copy of a
-//! loop it has been called for. Any exported function may also be called by code that was not read.
+//! loop it has been called for. An exported function may also be called by code that was not read, unless the
+//! program is `closed`.
 
+mod closed;
 mod graph;
 mod liveness;
 mod paths;
@@ -13,6 +15,7 @@ mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use closed::Closed;
 use graph::Graph;
 use lop2_loop_abi::State;
 use sites::Sites;
@@ -32,6 +35,8 @@ pub struct Proof<'a> {
     pub automaton: Option<Automaton>,
     /// The files with loops.
     pub files: BTreeSet<usize>,
+    /// Those, and all others that it was made from.
+    pub all_files: BTreeSet<usize>,
     /// The functions that it was made from.
     pub relies_on: BTreeSet<Defined<'a>>,
     /// What may come of each call.
@@ -39,15 +44,19 @@ pub struct Proof<'a> {
 }
 
 pub fn prove<'a>(program: &Program<'a>) -> Vec<Proof<'a>> {
-    let graph = Graph::new(program);
+    let mut closed = Closed::of(program);
+    let graph = Graph::new(program, &closed.functions);
+    if !closed.functions.iter().any(|&function| graph.has_tasks(function)) {
+        closed.files.clear();
+    }
     let tasks = Tasks::of(&graph);
-    groups(program, &tasks).into_iter().map(|files| prove_group(program, &tasks, files)).collect()
+    groups(program, &tasks).into_iter().map(|files| prove_group(program, &tasks, files, &closed.files)).collect()
 }
 
 /// What a file tells the library, so that an automaton can check that it is the file that was read.
 pub fn digest_of(summary: &Summary) -> u64 {
     let functions = summary.functions.iter().map(|(symbol, it)| (symbol, &it.flow, &it.constants, &it.state));
-    digest((Vec::from_iter(functions), &summary.stray_sites))
+    digest((Vec::from_iter(functions), &summary.stray_sites, &summary.callers))
 }
 
 fn sites_of(summary: &Summary) -> impl Iterator<Item = &Site> {
@@ -82,7 +91,13 @@ fn groups(program: &Program, tasks: &Tasks) -> Vec<BTreeSet<usize>> {
     groups
 }
 
-fn prove_group<'a>(program: &Program<'a>, tasks: &Tasks<'a>, files: BTreeSet<usize>) -> Proof<'a> {
+/// `whole` has the program's files if the proof takes them to be all, and is empty otherwise.
+fn prove_group<'a>(
+    program: &Program<'a>,
+    tasks: &Tasks<'a>,
+    files: BTreeSet<usize>,
+    whole: &BTreeSet<usize>,
+) -> Proof<'a> {
     let summaries = || files.iter().map(|&file| program.summaries[file]);
     let sites = Sites::new(summaries().flat_map(sites_of));
     let first: Vec<usize> = tasks.first.iter().copied().filter(|&task| files.contains(&tasks.all[task].file)).collect();
@@ -90,7 +105,7 @@ fn prove_group<'a>(program: &Program<'a>, tasks: &Tasks<'a>, files: BTreeSet<usi
     let Some(Subsets { all: subsets, transitions }) = Subsets::new(tasks, &sites, &first, &stray) else {
         let outcome = Outcome::Ends("its program has too many orders of loops to follow".into());
         let outcomes = summaries().flat_map(sites_of).map(|site| (site.location.clone(), outcome.clone())).collect();
-        return Proof { automaton: None, files, relies_on: BTreeSet::new(), outcomes };
+        return Proof { automaton: None, all_files: files.clone(), files, relies_on: BTreeSet::new(), outcomes };
     };
     let states: Vec<State> = subsets.iter().map(|subset| subset.state(tasks)).collect();
 
@@ -107,9 +122,16 @@ fn prove_group<'a>(program: &Program<'a>, tasks: &Tasks<'a>, files: BTreeSet<usi
 
     let own_tasks = tasks.all.iter().filter(|task| files.contains(&task.file));
     let relies_on: BTreeSet<Defined> = own_tasks.flat_map(|task| task.functions()).collect();
-    let all_files: BTreeSet<usize> = relies_on.iter().map(|function| function.file).chain(files.clone()).collect();
-    let digests = all_files.into_iter().map(|file| digest_of(program.summaries[file])).collect();
+    let all_files: BTreeSet<usize> =
+        relies_on.iter().map(|function| function.file).chain(files.union(whole).copied()).collect();
+    let digests = all_files.iter().map(|&file| digest_of(program.summaries[file])).collect();
     let any_waits = states.iter().any(|state| state.waits);
-    let automaton = any_waits.then_some(Automaton { digests, sites: sites.0, states, transitions });
-    Proof { automaton, files, relies_on, outcomes }
+    let automaton = any_waits.then_some(Automaton {
+        digests,
+        sites: sites.0,
+        states,
+        transitions,
+        is_of_whole_program: !whole.is_empty(),
+    });
+    Proof { automaton, files, all_files, relies_on, outcomes }
 }

@@ -1,9 +1,10 @@
 //! What the program may do on its way from one point to its next loop or operator.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::hash::Hash;
 use std::rc::Rc;
 
-use super::graph::{Body, Graph, Point, resolve};
+use super::graph::{Body, Graph, Point};
 use crate::analysis::program::Defined;
 use crate::flow::{Action, Memory};
 use crate::location::Location;
@@ -123,7 +124,7 @@ impl<'a, 'g> Walker<'a, 'g> {
                 return Vec::new();
             }
             Action::Call { callee, name, .. } => {
-                let function = resolve(self.graph.program, body.function, callee);
+                let function = self.graph.program.resolve(body.function.file, callee);
                 let Some(through) = function.and_then(|function| self.through(function)) else {
                     let why = if function.is_some() { "cannot be followed" } else { "is not among the files named" };
                     paths.meet_unknown(are_waiting, format!("it calls `{name}`, which {why}"), body.location(step));
@@ -162,11 +163,8 @@ impl<'a, 'g> Walker<'a, 'g> {
 
 /// Visits each place that `visit` leads to, at most once while loops wait and once after they have run. It goes breadth
 /// first, so what is found first is the nearest.
-fn search<P: Copy + Eq + std::hash::Hash>(
-    starts: impl IntoIterator<Item = P>,
-    mut visit: impl FnMut(P, bool) -> Vec<(P, bool)>,
-) {
-    let mut pending: std::collections::VecDeque<_> = starts.into_iter().map(|start| (start, true)).collect();
+fn search<P: Copy + Eq + Hash>(starts: impl IntoIterator<Item = P>, mut visit: impl FnMut(P, bool) -> Vec<(P, bool)>) {
+    let mut pending: VecDeque<_> = starts.into_iter().map(|start| (start, true)).collect();
     let mut seen = HashSet::new();
     while let Some((place, are_waiting)) = pending.pop_front() {
         if seen.insert((place, are_waiting)) {

@@ -62,15 +62,20 @@ impl Texts {
         Self { files, inclusions, skipped_accesses, given, unchecked }
     }
 
-    /// The lines of `places`, with all that they depend on, and the size of every file.
-    pub fn basis<'a>(&self, places: impl Iterator<Item = &'a Place>) -> Basis {
+    /// The lines that `kernels` and `flows` were made from, with all that they depend on, and the size of every file.
+    pub fn basis<'a>(&self, kernels: impl Iterator<Item = &'a Place>, flows: impl Iterator<Item = &'a Place>) -> Basis {
         let mut search = Search::new(self);
-        for place in places {
+        for place in kernels {
+            search.text(place);
+        }
+        // With other macros, a kernel is wrong, but a flow only goes unused.
+        let macros = self.macros(&search);
+        for place in flows {
             search.text(place);
         }
         let excerpt = |(path, file): (&PathBuf, _)| excerpt(path, file, search.ranges.get(path.as_path()));
         Basis {
-            macros: self.macros(&search),
+            macros,
             macros_of_raw_access: self.macros(&self.around_skipped_accesses()),
             macros_of_flows: self.macros_of_flows(),
             excerpts: self.files.iter().filter_map(excerpt).collect(),

@@ -19,9 +19,16 @@ pub fn compilers_macro(test: &str) -> Option<&str> {
     words(test).filter(differs).find(|word| is_listed(COMPILERS_OWN, word))
 }
 
-/// Whether only the program or its command line can define a word of an `#if`.
+/// Whether the line of an `#if` may have another outcome for the compiler. One translation serves with and without MPI.
+pub fn may_differ(test: &str) -> bool {
+    compilers_macro(test).is_some() || words(test).any(|word| word == "USE_MPI")
+}
+
+/// Whether only the program or its command line can define a word of an `#if`, and must do so as it did for the
+/// translator.
 pub fn is_programs(word: &str) -> bool {
-    !is_listed(COMPILERS_OWN, word) && !is_listed("defined linux unix __has_* __LINE__ and or not true false", word)
+    !is_listed(COMPILERS_OWN, word)
+        && !is_listed("USE_MPI defined linux unix __has_* __LINE__ and or not true false", word)
 }
 
 /// Whether the branches of an `#if`, up to its `#endif`, cannot differ in what they compute.

@@ -282,6 +282,15 @@ impl<'tu> Tracer<'_, 'tu> {
     }
 }
 
+/// Whether a call may reach a function that it does not name.
+pub fn is_indirect(call: Entity) -> bool {
+    let is_erased = |callee: Entity| {
+        cursor::owner(callee).and_then(cursor::type_of).is_some_and(|it| known::is_of_class(it, "function"))
+    };
+    let is_direct = |(callee, _): (Entity, Entity)| !callee.is_virtual_method() && !is_erased(callee);
+    !is_construction(call) && !direct_callee(call).is_some_and(is_direct)
+}
+
 /// libclang names no constructor for a copy that may be elided.
 fn is_elided_copy(call: Entity) -> bool {
     let class = |it: Entity| {

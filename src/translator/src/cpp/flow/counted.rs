@@ -24,10 +24,9 @@ impl<'tu> Tracer<'_, 'tu> {
         };
         let memory = Memory::Private(counter.clone());
         let first_step = self.traced.steps.len();
-        if !self.unroll(trips, test, body, |this| this.substatement(body)) {
+        if !self.take_as_given(start) || !self.unroll(trips, test, body, |this| this.substatement(body)) {
             return false;
         }
-        self.take_as_given(start);
         let changes = |action: &Action| match action {
             Action::Write(changed) | Action::Overwrite(changed) => *changed == memory,
             Action::Loop(call) => call.results.iter().any(|(_, result)| *result == memory),
@@ -59,10 +58,9 @@ impl<'tu> Tracer<'_, 'tu> {
                 && cursor::callee(part).is_some_and(|it| cursor::is_users(&it) || cursor::is_lop2s(it))
         };
         let is_short = (1..=MOST_TRIPS).contains(&trips) && self.copies * trips <= MOST_COPIES;
-        if !is_short || !cursor::descendants(body).chain([body]).any(is_own_call) {
+        if !is_short || !cursor::descendants(body).chain([body]).any(is_own_call) || !self.take_as_given(bound) {
             return false;
         }
-        self.take_as_given(bound);
         let end = self.target();
         self.copies *= trips;
         for _ in 0..trips {
@@ -101,8 +99,9 @@ impl<'tu> Tracer<'_, 'tu> {
         Some((counter, trips.try_into().ok()?))
     }
 
-    /// Notes the declarations that a constant comes from, as their text must then not change.
-    fn take_as_given(&mut self, expression: Entity<'tu>) {
+    /// Notes the declarations that a constant comes from, as their text must then not change. Fails if a compiler may
+    /// read one otherwise.
+    fn take_as_given(&mut self, expression: Entity<'tu>) -> bool {
         let mut pending = vec![expression];
         let mut seen = HashSet::new();
         while let Some(entity) = pending.pop() {
@@ -112,6 +111,7 @@ impl<'tu> Tracer<'_, 'tu> {
                 pending.push(declaration);
             }
         }
+        seen.into_iter().all(|declaration| self.doubts.within(declaration).is_empty())
     }
 }
 

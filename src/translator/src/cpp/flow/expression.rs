@@ -5,7 +5,7 @@ use clang::EntityKind::*;
 use clang::{Entity, Type, TypeKind};
 
 use super::tracer::Tracer;
-use super::{known, plain};
+use super::{hidden, known, plain};
 use crate::cpp::{cursor, names, types};
 use crate::flow::{Action, Memory};
 
@@ -39,7 +39,10 @@ impl<'tu> Tracer<'_, 'tu> {
             (MemberRefExpr, base) => self.member(expression, base.first().copied()),
             (ParenExpr, &[inner]) => self.evaluate(inner),
             (UnexposedExpr, &[operand]) => self.implicit_cast(expression, operand),
-            (_, &[.., operand]) if cursor::is_cast(kind) => self.explicit_cast(expression, operand),
+            (_, &[ref bounds @ .., operand]) if cursor::is_cast(kind) => {
+                self.bounds(bounds);
+                self.explicit_cast(expression, operand)
+            }
             (ArraySubscriptExpr, &[base, index]) => self.element(expression, [base, index]),
             (UnaryOperator, &[operand]) => self.unary(expression, operand),
             (BinaryOperator | CompoundAssignOperator, &[left, right]) => self.binary(expression, [left, right]),
@@ -49,12 +52,7 @@ impl<'tu> Tracer<'_, 'tu> {
                 self.one_of(expression, objects)
             }
             (InitListExpr, items) => self.list(expression, items),
-            (LambdaExpr, captures) => {
-                for &capture in captures {
-                    self.give(capture);
-                }
-                self.make(expression)
-            }
+            (LambdaExpr, _) => self.lambda(expression),
             (CallExpr, _) => self.call(expression, false),
             (ThrowExpr, _) => self.opaque("it throws", expression),
             (NewExpr | DeleteExpr, _) => self.opaque("it allocates or frees memory", expression),
@@ -64,12 +62,11 @@ impl<'tu> Tracer<'_, 'tu> {
 
     /// For an expression that may do anything with what it names.
     pub fn opaque(&mut self, what: &str, expression: Entity<'tu>) -> Option<Object> {
-        let has_statements = expression.get_kind() == StmtExpr
-            || cursor::descendants(expression).any(|part| part.get_kind() == StmtExpr);
-        if has_statements {
+        let parts = hidden::parts(expression);
+        if parts.iter().any(|part| part.get_kind() == StmtExpr) {
             self.unfollowed(what, expression);
         } else {
-            for part in cursor::descendants(expression).chain([expression]) {
+            for part in parts {
                 self.escape_named(part);
             }
             self.tell(what, expression);
@@ -119,6 +116,18 @@ impl<'tu> Tracer<'_, 'tu> {
                     self.load(&object, expression);
                 }
             }
+        }
+    }
+
+    /// For the expressions in a type: the bounds of arrays, which have no casts that load them, and those of `decltype`.
+    pub fn bounds(&mut self, expressions: &[Entity<'tu>]) {
+        for &expression in expressions {
+            self.optionally(|this| {
+                if let Some(object) = this.evaluate(expression) {
+                    this.load(&object, expression);
+                    this.escape(&object.memory);
+                }
+            });
         }
     }
 
@@ -283,18 +292,24 @@ impl<'tu> Tracer<'_, 'tu> {
         if cursor::has_type(right, |ty| ty.get_kind() == TypeKind::MemberPointer) {
             return self.opaque(UNFOLLOWED, expression);
         }
-        let is_truth = cursor::has_type(expression, |ty| ty.get_kind() == TypeKind::Bool);
+        let has_kind = |it, kind| cursor::has_type(it, |ty| ty.get_kind() == kind);
+        // Within a macro, most commas cannot be told from assignments.
+        let symbol = self.spelling.between(left, right);
+        if symbol.as_deref() == Some(",") || parts.into_iter().any(|it| has_kind(it, TypeKind::Void)) {
+            self.discard(left);
+            return self.evaluate(right);
+        }
+        if matches!(symbol.as_deref(), Some("&&" | "||")) {
+            self.give(left);
+            self.optionally(|this| this.give(right));
+            return None;
+        }
         let objects = self.unordered(&parts, |this, position| match position {
-            1 if is_truth => this.optionally(|this| this.evaluate(right)),
+            1 if has_kind(expression, TypeKind::Bool) => this.optionally(|this| this.evaluate(right)),
             _ => this.evaluate(parts[position]),
         });
         let [target, second] = <[Option<Object>; 2]>::try_from(objects).ok()?;
         let Some(target) = target else { return second };
-        // Within a macro, a comma cannot be told from an assignment.
-        let symbol = self.spelling.between(left, right);
-        if symbol.as_deref() == Some(",") {
-            return second;
-        }
         if expression.get_kind() == CompoundAssignOperator {
             self.load(&target, left);
         }
@@ -311,6 +326,36 @@ impl<'tu> Tracer<'_, 'tu> {
         }
         let is_of_member = cursor::has_type(expression, types::is_record);
         objects.iter().any(Option::is_some).then(|| if is_of_member { Memory::Member } else { Memory::Anywhere }.into())
+    }
+
+    /// libclang does not say how a lambda captures each variable that it names.
+    fn lambda(&mut self, lambda: Entity<'tu>) -> Option<Object> {
+        let fields = cursor::type_of(lambda).and_then(|ty| ty.get_fields()).unwrap_or_default();
+        let any_field = |test: fn(Type) -> bool| fields.iter().any(|field| cursor::has_type(*field, test));
+        for initialiser in lambda.get_children().into_iter().flat_map(hidden::capture_initialisers) {
+            self.bind(initialiser);
+        }
+        let parts = hidden::parts(lambda);
+        let is_outside = |it: Entity| {
+            matches!(it.get_kind(), VarDecl | ParmDecl | UnexposedDecl)
+                && !cursor::is_static(it)
+                && !parts.contains(&it)
+        };
+        let names = parts.iter().filter(|part| matches!(part.get_kind(), DeclRefExpr | VariableRef));
+        for &name in names.filter(|name| name.get_reference().is_some_and(is_outside)) {
+            let Some(object) = self.named(name) else { continue };
+            if any_field(types::is_reference) {
+                self.escape(&object.memory);
+            }
+            if any_field(|ty| !types::is_reference(ty)) {
+                self.load(&object, name);
+            }
+        }
+        // It may have a copy of `*this`.
+        if any_field(types::is_record) {
+            self.add(Action::Read(Memory::Member), lambda);
+        }
+        self.make(lambda)
     }
 
     /// libclang shows a list as it is written, without the casts that load its values.

@@ -79,14 +79,10 @@ pub fn behaviour(callee: Entity, object: Option<Entity>, arguments: &[Entity]) -
         let is_ordinary = callee.get_kind() != EntityKind::Destructor && !callee.is_defaulted();
         return if is_ordinary { Behaviour::Program } else { Behaviour::Unknown };
     }
-    let outermost = cursor::namespaces(callee).first().map(|it| cursor::name(*it));
-    match (outermost.as_deref(), owner) {
-        (Some("std" | "__gnu_cxx"), Some(owner)) => of_standard_method(&name, owner, object.is_some()),
-        (Some("std" | "__gnu_cxx"), None) => of_standard_function(&name, arguments),
-        (None, None) if cursor::has_c_linkage(callee) || name.starts_with("__builtin_") => {
-            of_standard_function(&name, arguments)
-        }
-        _ => Behaviour::Unknown,
+    match owner {
+        _ if !plain::is_standard(callee) => Behaviour::Unknown,
+        Some(owner) => of_standard_method(&name, owner, object.is_some()),
+        None => of_standard_function(&name, arguments),
     }
 }
 
@@ -107,7 +103,9 @@ fn of_standard_function(name: &str, arguments: &[Entity]) -> Behaviour {
         |ty: Type| types::is_pointer(ty) || types::is_array(ty) || is_of_class(ty, "basic_string basic_string_view");
     match name {
         _ if is_listed(ABORTS, name) => Behaviour::Aborts,
-        _ if is_numeric && all(|ty| types::scalar(ty).is_some() || types::is_pointer(ty)) => Behaviour::Reads,
+        _ if is_numeric && all(|ty| types::kind(ty).is_some() && !types::is_function(types::referent(ty))) => {
+            Behaviour::Reads
+        }
         "swap" if all(|ty| types::kind(ty).is_some()) => Behaviour::Changes,
         "operator==" | "operator!=" | "operator<" | "operator-" if all(plain::is_iterator) => Behaviour::Views,
         "operator==" | "operator!=" | "strcmp" | "strlen" if all(is_text) => Behaviour::Compares,
@@ -149,6 +147,12 @@ pub fn fixed_length(range: Type) -> Option<usize> {
         return cursor::type_of(*range.get_fields()?.first()?)?.get_size();
     }
     range.get_size()
+}
+
+/// The length of a range that is written as a list, as in `for (double a : {0.5, 1.0})`.
+pub fn list_length(range: Entity) -> Option<usize> {
+    let list = cursor::uncast(range).filter(|it| it.get_kind() == EntityKind::InitListExpr)?;
+    cursor::type_of(list)?.get_size()
 }
 
 /// What a pointer or a reference to this type may lead to.

@@ -4,13 +4,12 @@ use clang::EntityKind::*;
 use clang::{Entity, Type, TypeKind};
 
 use crate::cpp::{cursor, types};
+use crate::word_list::is_listed;
 
 pub fn is_plain(ty: Type) -> bool {
     let ty = types::flattened(ty);
     let Some(class) = ty.get_declaration().filter(|_| types::is_record(ty)) else { return true };
-    let is_standard =
-        cursor::namespaces(class).first().is_some_and(|it| matches!(cursor::name(*it).as_str(), "std" | "__gnu_cxx"));
-    match types::library_class(ty).filter(|_| is_standard).as_deref() {
+    match types::library_class(ty).filter(|_| is_standard(class)).as_deref() {
         Some("initializer_list" | "span" | "basic_string_view") => true,
         Some("array" | "pair" | "complex") => has_plain_arguments(ty),
         Some(_) => is_iterator(ty),
@@ -73,4 +72,16 @@ fn runs_code(member: Entity) -> bool {
 fn is_sign(part: Entity) -> bool {
     part.get_kind() == UnaryOperator
         && cursor::operands(part).iter().all(|it| matches!(it.get_kind(), IntegerLiteral | FloatingLiteral))
+}
+
+/// Whether a declaration of the system's is in the standard library, or is a function for C.
+pub fn is_standard(declaration: Entity) -> bool {
+    let name = cursor::name(declaration);
+    match cursor::namespaces(declaration).first() {
+        Some(outermost) => matches!(cursor::name(*outermost).as_str(), "std" | "__gnu_cxx"),
+        None => {
+            cursor::has_c_linkage(declaration)
+                || is_listed("__builtin_* __sync_* operator*", &name) && cursor::owner(declaration).is_none()
+        }
+    }
 }

@@ -1,17 +1,18 @@
 //! Statements. libclang leaves out the parts that are missing, so where it is unclear which are there, the flow has a
 //! path for each reading.
 
+use std::ops::Range;
+
 use clang::Entity;
 use clang::EntityKind::*;
-use clang::source::SourceRange;
 
 use super::tracer::{Target, Tracer};
-use super::{known, plain};
+use super::{hidden, known, plain};
 use crate::cpp::{cursor, types};
 use crate::flow::{Action, Memory};
 
 const UNFOLLOWED: &str = "it has a statement that cannot be followed";
-const DOUBTFUL: &str = "it has a directive that each compiler takes in its own way";
+const DOUBTFUL: &str = "it has a directive whose effect depends on how it is compiled";
 
 impl<'tu> Tracer<'_, 'tu> {
     pub fn statement(&mut self, statement: Entity<'tu>) {
@@ -25,6 +26,7 @@ impl<'tu> Tracer<'_, 'tu> {
                 self.extend_temporaries();
                 self.temporaries.clear();
             }
+            (TypedefDecl | TypeAliasDecl, _) => self.bounds(&cursor::operands(statement)),
             _ if statement.is_declaration() || statement.is_attribute() => {}
             (CompoundStmt, _) => self.scoped(statement, |this| this.block(statement, &children)),
             (DeclStmt | NullStmt, _) => self.sequence(&children),
@@ -32,7 +34,7 @@ impl<'tu> Tracer<'_, 'tu> {
             (WhileStmt, &[ref head @ .., body]) => self.repeat(statement, head, body, None),
             (DoStmt, &[body, test]) => self.repeat_until(body, test),
             (ForStmt, &[ref head @ .., body]) => self.scoped(statement, |this| this.for_loop(statement, head, body)),
-            (ForRangeStmt, &[item, range, body]) if !has_initialiser(statement, item) => {
+            (ForRangeStmt, &[item, range, body]) if hidden::range_initialiser(statement).is_none() => {
                 self.scoped(statement, |this| this.range_loop(statement, item, range, body));
             }
             (SwitchStmt, &[ref head @ .., body]) => self.scoped(statement, |this| this.switch(head, body)),
@@ -86,13 +88,16 @@ impl<'tu> Tracer<'_, 'tu> {
         let overlap = |start, end| doubts.iter().filter(move |doubt| doubt.start < end && start < doubt.end);
         let mut previous_end = cursor::span(block).start;
         for &statement in statements {
-            let end = cursor::span(statement).end;
+            let Range { start, end } = cursor::span(statement);
             let inner_blocks =
                 || cursor::descendants(statement).chain([statement]).filter(|it| it.get_kind() == CompoundStmt);
-            let is_deeper = |doubt: &std::ops::Range<usize>| {
+            let is_deeper = |doubt: &Range<usize>| {
                 inner_blocks().map(cursor::span).any(|inner| inner.start < doubt.start && doubt.end < inner.end)
             };
-            if overlap(previous_end, end).all(is_deeper) {
+            if overlap(previous_end, start).next().is_some() {
+                self.unknown_code(DOUBTFUL, statement);
+            }
+            if overlap(start, end).all(is_deeper) {
                 self.statement(statement);
             } else {
                 self.unfollowed(DOUBTFUL, statement);
@@ -106,7 +111,7 @@ impl<'tu> Tracer<'_, 'tu> {
 
     /// For a statement or an expression that may do anything with what it names.
     pub fn unfollowed(&mut self, what: &str, entity: Entity<'tu>) {
-        let parts: Vec<Entity> = cursor::descendants(entity).chain([entity]).collect();
+        let parts = hidden::parts(entity);
         if parts.iter().any(|part| cursor::is_label(*part)) {
             self.case();
         }
@@ -120,6 +125,7 @@ impl<'tu> Tracer<'_, 'tu> {
             match part.get_kind() {
                 DeclRefExpr | VariableRef => self.escape_named(part),
                 LabelStmt | GotoStmt | IndirectGotoStmt | AsmStmt => self.escape_all(),
+                ForRangeStmt if hidden::range_initialiser(part).is_some() => self.escape_all(),
                 _ => {}
             }
         }
@@ -154,19 +160,24 @@ impl<'tu> Tracer<'_, 'tu> {
             return;
         }
         let memory = self.declare(variable);
-        let initialiser = cursor::initialiser(variable);
         let is_reference = cursor::has_type(variable, types::is_reference);
         self.full_expression(variable, |this| {
-            for part in cursor::operands(variable) {
-                let trace = |this: &mut Self| if is_reference { this.bind(part) } else { this.give(part) };
-                // The others are bounds, or the operands of `decltype`.
-                if initialiser.is_some_and(|it| it.get_range() == part.get_range()) {
-                    trace(this);
-                } else {
-                    this.optionally(trace);
+            let mut parts = cursor::operands(variable);
+            let value = parts.pop_if(|_| cursor::initialiser(variable).is_some());
+            // Within a macro, the value cannot be told from the others.
+            if is_reference {
+                for &part in &parts {
+                    this.optionally(|this| this.bind(part));
                 }
+            } else {
+                this.bounds(&parts);
             }
-            // So do lists and aggregates of references.
+            match value {
+                Some(value) if is_reference => this.bind(value),
+                Some(value) => this.give(value),
+                None => {}
+            }
+            // A reference keeps its temporaries, and so does a list or an aggregate that has one.
             if cursor::has_type(variable, types::holds_pointers) {
                 this.extend_temporaries();
             }
@@ -294,7 +305,7 @@ impl<'tu> Tracer<'_, 'tu> {
                 this.statement(body);
             });
         };
-        if length.is_some_and(|length| self.unroll(length, range, body, iteration)) {
+        if length.or(known::list_length(range)).is_some_and(|length| self.unroll(length, range, body, iteration)) {
             return;
         }
         let start = self.label();
@@ -390,10 +401,4 @@ fn is_copy_of_variable(expression: Entity) -> bool {
 fn literal(test: Entity) -> Option<bool> {
     let written = cursor::uncast(test).filter(|it| matches!(it.get_kind(), IntegerLiteral | BoolLiteralExpr))?;
     cursor::integer_value(written).map(|value| value != 0)
-}
-
-/// libclang does not show the statement in `for (statement; item : range)`.
-fn has_initialiser<'tu>(statement: Entity<'tu>, item: Entity<'tu>) -> bool {
-    let (Some(whole), Some(item)) = (statement.get_range(), item.get_range()) else { return true };
-    SourceRange::new(whole.get_start(), item.get_start()).tokenize().iter().any(|token| token.get_spelling() == ";")
 }

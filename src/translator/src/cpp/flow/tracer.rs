@@ -295,7 +295,7 @@ fn as_unconditional(Step { action, line }: Step) -> Option<Step> {
 }
 
 /// libclang names few attributes.
-fn has_attribute(declaration: Entity, name: &str) -> bool {
+pub fn has_attribute(declaration: Entity, name: &str) -> bool {
     let printed = || declaration.get_pretty_printer().set_flag(clang::PrintingPolicyFlag::UseTerseOutput, true).print();
     declaration.has_attributes() && printed().contains(name)
 }
